@@ -1,0 +1,1 @@
+//! The Blurt protocol, with no I/O.
