@@ -1,0 +1,229 @@
+//! Amounts of money: an integer count of an asset's smallest unit, with its symbol.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::json::Writer;
+use crate::{Dialect, ToJson, Wire};
+
+/// The chains whose amounts can be read. Only Blurt's transactions can be serialized.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Network {
+    Blurt,
+    Hive,
+    Steem,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Symbol {
+    #[default]
+    Blurt,
+    Vests,
+    Hive,
+    Hbd,
+    Steem,
+    Sbd,
+}
+
+impl Symbol {
+    const ALL: [Self; 6] =
+        [Self::Blurt, Self::Vests, Self::Hive, Self::Hbd, Self::Steem, Self::Sbd];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Blurt => "BLURT",
+            Self::Vests => "VESTS",
+            Self::Hive => "HIVE",
+            Self::Hbd => "HBD",
+            Self::Steem => "STEEM",
+            Self::Sbd => "SBD",
+        }
+    }
+
+    /// The number of decimals.
+    pub fn precision(self) -> u8 {
+        if self == Self::Vests { 6 } else { 3 }
+    }
+
+    /// The typed dialect's asset id. The chains share these, so it takes a network to name one.
+    fn nai(self) -> &'static str {
+        match self {
+            Self::Blurt | Self::Hive | Self::Steem => "@@000000021",
+            Self::Hbd | Self::Sbd => "@@000000013",
+            Self::Vests => "@@000000037",
+        }
+    }
+}
+
+impl Network {
+    fn symbols(self) -> &'static [Symbol] {
+        match self {
+            Self::Blurt => &[Symbol::Blurt, Symbol::Vests],
+            Self::Hive => &[Symbol::Hive, Symbol::Hbd, Symbol::Vests],
+            Self::Steem => &[Symbol::Steem, Symbol::Sbd, Symbol::Vests],
+        }
+    }
+}
+
+impl FromStr for Symbol {
+    type Err = AssetError;
+
+    fn from_str(text: &str) -> Result<Self, AssetError> {
+        Self::ALL.into_iter().find(|symbol| symbol.as_str() == text).ok_or(AssetError::Symbol)
+    }
+}
+
+/// An exact amount, printed as `1.000 BLURT`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Asset {
+    pub units: i64,
+    pub symbol: Symbol,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AssetError {
+    #[error("an amount is digits with an optional decimal point, such as 200 or 0.500")]
+    Number,
+    #[error("the amount has the wrong number of decimals: its asset has {0}")]
+    Precision(u8),
+    #[error("the amount's symbol is not one of this chain's")]
+    Symbol,
+    #[error("the amount is too large")]
+    Overflow,
+}
+
+impl Asset {
+    /// So many thousandths of a BLURT.
+    pub const fn blurt(units: i64) -> Self {
+        Self { units, symbol: Symbol::Blurt }
+    }
+
+    /// Reads a bare number that is not negative, such as `200` or `0.5`. It never rounds.
+    pub fn from_decimal(number: &str, symbol: Symbol) -> Result<Self, AssetError> {
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
+        let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
+        if !is_digits(whole) || !is_digits(fraction) {
+            return Err(AssetError::Number);
+        }
+        let precision = usize::from(symbol.precision());
+        if fraction.len() > precision {
+            return Err(AssetError::Precision(symbol.precision()));
+        }
+        let units = format!("{whole}{fraction:0<precision$}").parse();
+        Ok(Self { units: units.map_err(|_| AssetError::Overflow)?, symbol })
+    }
+
+    /// `None` on overflow or if the symbols differ.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        let units = self.units.checked_add(other.units)?;
+        (self.symbol == other.symbol).then_some(Self { units, ..self })
+    }
+
+    /// `None` on overflow or if the symbols differ.
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        let units = self.units.checked_sub(other.units)?;
+        (self.symbol == other.symbol).then_some(Self { units, ..self })
+    }
+}
+
+impl FromStr for Asset {
+    type Err = AssetError;
+
+    fn from_str(text: &str) -> Result<Self, AssetError> {
+        let (number, symbol) = text.split_once(' ').ok_or(AssetError::Symbol)?;
+        let symbol: Symbol = symbol.parse()?;
+        let decimals = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+        if decimals != usize::from(symbol.precision()) {
+            return Err(AssetError::Precision(symbol.precision()));
+        }
+        match number.strip_prefix('-') {
+            Some(size) => Ok(Self { units: -Self::from_decimal(size, symbol)?.units, symbol }),
+            None => Self::from_decimal(number, symbol),
+        }
+    }
+}
+
+impl fmt::Display for Asset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let precision = usize::from(self.symbol.precision());
+        let scale = 10_u64.pow(self.symbol.precision().into());
+        let size = self.units.unsigned_abs();
+        let sign = if self.units < 0 { "-" } else { "" };
+        write!(f, "{sign}{}.{:0precision$} {}", size / scale, size % scale, self.symbol.as_str())
+    }
+}
+
+impl fmt::Debug for Asset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Wire for Asset {
+    fn write(&self, out: &mut Vec<u8>) {
+        self.units.write(out);
+        out.push(self.symbol.precision());
+        out.extend(self.symbol.as_str().bytes().chain([0; 7]).take(7));
+    }
+}
+
+impl ToJson for Asset {
+    fn write_json(&self, out: &mut Writer) {
+        match out.dialect() {
+            Dialect::Condenser => out.string(self.to_string().as_bytes()),
+            Dialect::Typed => out.object(|object| {
+                object
+                    .member("amount", &self.units.to_string().as_str())
+                    .member("precision", &self.symbol.precision())
+                    .member("nai", &self.symbol.nai());
+            }),
+        }
+    }
+}
+
+impl Serialize for Asset {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+/// Reads an amount of Blurt's. For another chain's, read a [`ServedAsset`].
+impl<'de> Deserialize<'de> for Asset {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        ServedAsset::deserialize(input)?.on(Network::Blurt).map_err(D::Error::custom)
+    }
+}
+
+/// An amount in any shape that a node has served, before we say which chain the node is on.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "an amount")]
+pub enum ServedAsset {
+    Text(String),
+    Object { amount: String, precision: u8, nai: String },
+    Array(String, u8, String),
+}
+
+impl ServedAsset {
+    pub fn on(&self, network: Network) -> Result<Asset, AssetError> {
+        let mut symbols = network.symbols().iter().copied();
+        match self {
+            Self::Text(text) => {
+                let asset: Asset = text.parse()?;
+                symbols
+                    .any(|known| known == asset.symbol)
+                    .then_some(asset)
+                    .ok_or(AssetError::Symbol)
+            }
+            Self::Object { amount, precision, nai } | Self::Array(amount, precision, nai) => {
+                let symbol = symbols.find(|known| known.nai() == nai).ok_or(AssetError::Symbol)?;
+                if *precision != symbol.precision() {
+                    return Err(AssetError::Precision(symbol.precision()));
+                }
+                Ok(Asset { units: amount.parse().map_err(|_| AssetError::Number)?, symbol })
+            }
+        }
+    }
+}

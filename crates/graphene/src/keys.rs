@@ -1,0 +1,139 @@
+//! Key pairs and their text forms.
+
+use std::fmt;
+use std::str::FromStr;
+
+use ripemd::{Digest as _, Ripemd160};
+use secp256k1::SecretKey;
+
+use crate::ids::leading;
+use crate::{Digest, Role, Wire};
+
+const PREFIX: &str = "BLT";
+const WIF_VERSION: u8 = 0x80;
+
+/// The errors never quote their input, which may be a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum KeyError {
+    #[error("a public key starts with BLT")]
+    Prefix,
+    #[error("the key has the wrong length or a character that is not base58")]
+    Shape,
+    #[error("the key's checksum does not match, so it was mistyped or cut")]
+    Checksum,
+}
+
+/// A compressed secp256k1 point, or 33 bytes that pose as one: the chain takes either, and uses
+/// zeros for "no key".
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PublicKey(pub [u8; 33]);
+
+impl PublicKey {
+    /// Whether a private key for it can exist.
+    pub fn is_on_curve(&self) -> bool {
+        secp256k1::PublicKey::from_byte_array_compressed(self.0).is_ok()
+    }
+
+    fn checksum(&self) -> [u8; 4] {
+        leading(&Ripemd160::digest(self.0))
+    }
+}
+
+impl Default for PublicKey {
+    fn default() -> Self {
+        Self([0; 33])
+    }
+}
+
+impl FromStr for PublicKey {
+    type Err = KeyError;
+
+    fn from_str(text: &str) -> Result<Self, KeyError> {
+        let (point, checksum) = decode(text.strip_prefix(PREFIX).ok_or(KeyError::Prefix)?)?;
+        let key = Self(point);
+        (key.checksum() == checksum).then_some(key).ok_or(KeyError::Checksum)
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{PREFIX}{}", encode(self.0, self.checksum()))
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Wire for PublicKey {
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0);
+    }
+}
+
+json_as_text!(PublicKey);
+
+/// A signing key. It parses from a WIF, and has no `Display`, so that it cannot reach a log.
+#[derive(Clone)]
+pub struct PrivateKey(pub(crate) SecretKey);
+
+impl PrivateKey {
+    /// The key whose secret is the SHA-256 of `seed`.
+    pub fn from_seed(seed: &str) -> Self {
+        let secret = SecretKey::from_secret_bytes(Digest::of(seed).0);
+        Self(secret.expect("no known text hashes to a value outside the curve's order"))
+    }
+
+    /// The key that wallets derive from a master password.
+    pub fn from_login(name: &str, role: Role, password: &str) -> Self {
+        Self::from_seed(&format!("{name}{role}{password}"))
+    }
+
+    pub fn public_key(&self) -> PublicKey {
+        PublicKey(self.0.public_key().serialize())
+    }
+
+    pub fn to_wif(&self) -> String {
+        let mut payload = [WIF_VERSION; 33];
+        payload[1..].copy_from_slice(self.0.as_secret_bytes());
+        encode(payload, wif_checksum(&payload))
+    }
+}
+
+impl FromStr for PrivateKey {
+    type Err = KeyError;
+
+    fn from_str(wif: &str) -> Result<Self, KeyError> {
+        let (payload, checksum) = decode(wif)?;
+        let [WIF_VERSION, secret @ ..] = payload else { return Err(KeyError::Shape) };
+        if wif_checksum(&payload) != checksum {
+            return Err(KeyError::Checksum);
+        }
+        SecretKey::from_secret_bytes(secret).map(Self).map_err(|_| KeyError::Shape)
+    }
+}
+
+impl fmt::Debug for PrivateKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PrivateKey(for {})", self.public_key())
+    }
+}
+
+fn wif_checksum(payload: &[u8; 33]) -> [u8; 4] {
+    leading(&Digest::of(Digest::of(payload).0).0)
+}
+
+fn encode(payload: [u8; 33], checksum: [u8; 4]) -> String {
+    bs58::encode([payload.as_slice(), &checksum].concat()).into_string()
+}
+
+/// Decodes into a fixed buffer, which also bounds base58's quadratic cost.
+fn decode(base58: &str) -> Result<([u8; 33], [u8; 4]), KeyError> {
+    let mut bytes = [0; 37];
+    match bs58::decode(base58).onto(&mut bytes) {
+        Ok(37) => Ok((leading(&bytes), leading(&bytes[33..]))),
+        _ => Err(KeyError::Shape),
+    }
+}
