@@ -1,0 +1,190 @@
+//! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
+//! so that one start shows everything that needs fixing.
+
+mod env;
+mod env_file;
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+pub use env::Env;
+use secrecy::{ExposeSecret, SecretString};
+
+/// Reads settings from an [`Env`], and collects their faults.
+///
+/// A reader that returns `None` for a required key has recorded why. One with a default returns
+/// that default after a fault; [`Config::finish`] keeps it from being used.
+#[derive(Debug)]
+pub struct Config {
+    env: Env,
+    faults: Faults,
+}
+
+impl Config {
+    /// A reader with no faults yet.
+    pub fn new(env: Env) -> Self {
+        Self { env, faults: Faults::default() }
+    }
+
+    /// Whether `key` has a value, good or bad.
+    pub fn is_set(&self, key: &str) -> bool {
+        self.env.get(key).is_some()
+    }
+
+    /// A value that must be set.
+    pub fn required<T: FromStr<Err: Display>>(&mut self, key: &str) -> Option<T> {
+        self.required_with(key, str::parse)
+    }
+
+    /// A value that must be set, with a parser of its own.
+    pub fn required_with<T, E: Display>(
+        &mut self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Option<T> {
+        if !self.is_set(key) {
+            self.fault(key, "is required");
+        }
+        self.optional_with(key, parse)
+    }
+
+    /// A value that may be left out.
+    pub fn optional<T: FromStr<Err: Display>>(&mut self, key: &str) -> Option<T> {
+        self.optional_with(key, str::parse)
+    }
+
+    /// A value that may be left out, with a parser of its own.
+    pub fn optional_with<T, E: Display>(
+        &mut self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Option<T> {
+        parse(self.env.get(key)?).map_err(|why| self.fault(key, why)).ok()
+    }
+
+    /// A value with a default.
+    pub fn or<T: FromStr<Err: Display>>(&mut self, key: &str, default: T) -> T {
+        self.optional(key).unwrap_or(default)
+    }
+
+    /// A number inside `range`, with a default.
+    pub fn within<T>(&mut self, key: &str, range: RangeInclusive<T>, default: T) -> T
+    where
+        T: FromStr + PartialOrd + Display,
+    {
+        self.optional_with(key, |text| {
+            let number = text.parse().ok().filter(|number| range.contains(number));
+            number.ok_or(format!("must be a number from {} to {}", range.start(), range.end()))
+        })
+        .unwrap_or(default)
+    }
+
+    /// `true`, `on`, `yes` or `1`, or one of their opposites.
+    pub fn flag(&mut self, key: &str, default: bool) -> bool {
+        self.optional_with(key, |text| match text.to_ascii_lowercase().as_str() {
+            "true" | "on" | "yes" | "1" => Ok(true),
+            "false" | "off" | "no" | "0" => Ok(false),
+            _ => Err("must be true or false"),
+        })
+        .unwrap_or(default)
+    }
+
+    /// Comma-separated values. `default` is written the same way.
+    pub fn list<T: FromStr<Err: Display>>(&mut self, key: &str, default: &str) -> Vec<T> {
+        let text = self.env.get(key).unwrap_or(default).to_owned();
+        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let parse = |(item, position): (&str, usize)| {
+            item.parse().map_err(|why| self.fault(key, format!("item {position}: {why}"))).ok()
+        };
+        items.zip(1..).filter_map(parse).collect()
+    }
+
+    /// A required secret of at least `min_chars` characters.
+    pub fn secret(&mut self, key: &str, min_chars: usize) -> Option<Secret> {
+        self.secret_with(key, |text| match text.chars().count() {
+            chars if chars >= min_chars => Ok(Secret::new(text)),
+            _ => Err(format!("must be at least {min_chars} characters long")),
+        })
+    }
+
+    /// A required secret with a type of its own. Should the parser's error quote the value, the
+    /// fault does not.
+    pub fn secret_with<T, E: Display>(
+        &mut self,
+        key: &str,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Option<T> {
+        self.required_with(key, |text| {
+            parse(text).map_err(|why| match why.to_string() {
+                why if why.contains(text) => "is not valid".to_owned(),
+                why => why,
+            })
+        })
+    }
+
+    /// Records a fault that no single reader can see, such as two keys that disagree.
+    pub fn fault(&mut self, key: &str, why: impl Display) {
+        self.faults.push(key, why);
+    }
+
+    /// Hands back `settings` only if nothing was at fault.
+    pub fn finish<T>(mut self, settings: Option<T>) -> Result<T, Faults> {
+        match settings {
+            Some(settings) if self.faults.0.is_empty() => return Ok(settings),
+            None if self.faults.0.is_empty() => self.fault("settings", "refused with no reason"),
+            _ => {}
+        }
+        Err(self.faults)
+    }
+}
+
+/// Everything that is wrong with a configuration.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults(Vec<(String, String)>);
+
+impl Faults {
+    /// Each fault's key and reason, in the order found.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, why)| (key.as_str(), why.as_str()))
+    }
+
+    fn push(&mut self, key: &str, why: impl Display) {
+        let fault = (key.to_owned(), why.to_string());
+        // Two apps may read the same key.
+        if !self.0.contains(&fault) {
+            self.0.push(fault);
+        }
+    }
+}
+
+impl Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let faults: Vec<_> = self.iter().map(|(key, why)| format!("{key}: {why}")).collect();
+        f.write_str(&faults.join("; "))
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Text that never prints, and is wiped when dropped.
+#[derive(Clone)]
+pub struct Secret(SecretString);
+
+impl Secret {
+    /// Wraps `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into().into())
+    }
+
+    /// The text itself. Each call is a place to check for leaks.
+    pub fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}

@@ -1,0 +1,65 @@
+//! The env file's syntax. Values are literal: `$` and `\` mean nothing, so a generated secret or a
+//! Windows path arrives as written. A fault never quotes its line, which may hold a secret.
+
+use std::collections::BTreeMap;
+
+use super::{Env, Faults};
+
+pub(super) fn parse(bytes: &[u8]) -> Result<Env, Faults> {
+    let mut faults = Faults::default();
+    let Some(text) = decode(bytes) else {
+        faults.push("env file", "must be UTF-8 or UTF-16 text");
+        return Err(faults);
+    };
+    let mut env = Env::new();
+    let mut first_seen = BTreeMap::new();
+    for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        let Some((key, value)) = assignment(line) else {
+            faults.push(&format!("env file line {number}"), "must look like KEY=value");
+            continue;
+        };
+        match (*first_seen.entry(key).or_insert(number), unquote(value)) {
+            (first, _) if first != number => {
+                faults.push(key, format!("is set twice, on lines {first} and {number}"));
+            }
+            (_, Err(why)) => faults.push(key, why),
+            (_, Ok(value)) => env = env.with(key, value),
+        }
+    }
+    if faults.0.is_empty() { Ok(env) } else { Err(faults) }
+}
+
+/// PowerShell's `>` and Notepad's "Unicode" write UTF-16.
+fn decode(bytes: &[u8]) -> Option<String> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        _ => return String::from_utf8(bytes.to_vec()).ok(),
+    };
+    let (pairs, []) = bytes.as_chunks() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
+}
+
+fn assignment(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once('=')?;
+    let ([key] | ["export", key]) = key.split_whitespace().collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some((key, value))
+}
+
+fn unquote(value: &str) -> Result<&str, &'static str> {
+    let trimmed = value.trim_start();
+    let Some(quote) = trimmed.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
+        let comment = [" #", "\t#"].into_iter().filter_map(|mark| value.find(mark)).min();
+        return Ok(value[..comment.unwrap_or(value.len())].trim());
+    };
+    let (inside, rest) = trimmed[1..].split_once(quote).ok_or("has no closing quote")?;
+    match rest.trim_start().chars().next() {
+        None | Some('#') => Ok(inside),
+        Some(_) => Err("has text after its closing quote"),
+    }
+}

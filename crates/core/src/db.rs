@@ -1,0 +1,151 @@
+//! One SQL text on SQLite and PostgreSQL.
+//!
+//! Writers run one at a time on both engines, so whatever a [`WriteTx`] has read stays true until
+//! it commits. Keep one short: never call the network or open a second one inside it.
+//!
+//! | Column type | Rust types |
+//! | --- | --- |
+//! | `BIGINT` | integers, `bool` (0 or 1), [`Timestamp`](crate::Timestamp) (milliseconds) |
+//! | `TEXT` | `str`, `String`, [`Id`](crate::Id), [`Json`]; any `FromStr` by [`Row::parse`] |
+//! | `BYTEA` | `[u8]`, `[u8; N]`, `Vec<u8>` |
+//!
+//! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
+
+mod error;
+mod location;
+mod migrate;
+mod postgres;
+mod row;
+mod sql;
+mod sqlite;
+mod tx;
+mod value;
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use error::{DbError, OpenError};
+pub use location::DatabaseUrl;
+use location::Engine;
+pub use migrate::Migrations;
+use parking_lot::Mutex;
+pub use row::{FromRow, Row};
+pub use sql::Sql;
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::{AnyPool, Executor};
+pub use tx::{ReadTx, WriteTx};
+pub use value::{FromSql, Json, ToSql, Value};
+
+use crate::lease::{self, Fence};
+use crate::{ledger, sql};
+
+const MAX_READERS: u32 = 8;
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// On what terms a process opens the database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// The process that serves. An SQLite file has at most one; PostgreSQL may have several.
+    Owner,
+    /// A command that works beside the owner.
+    Guest,
+}
+
+/// An open, migrated database. Its clones share its connections.
+#[derive(Clone, Debug)]
+pub struct Database {
+    readers: AnyPool,
+    /// One connection, so that this process's writers queue fairly and never starve its readers.
+    writer: AnyPool,
+    is_postgres: bool,
+    owner_lock: Arc<Mutex<Option<File>>>,
+}
+
+impl Database {
+    /// Opens the database, creating an SQLite file if there is none, and applies the kernel's
+    /// migrations and those of `apps`. A database that is not ours is left untouched.
+    pub async fn open(
+        url: &DatabaseUrl,
+        access: Access,
+        apps: &[Migrations],
+    ) -> Result<Self, OpenError> {
+        sqlx::any::install_default_drivers();
+        let db = match &url.engine {
+            Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
+            Engine::Postgres(secret) => postgres::connect(secret).await?,
+        };
+        if let Err(error) = db.prepare(apps).await {
+            db.close().await;
+            return Err(error);
+        }
+        Ok(db)
+    }
+
+    async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
+        let mut tx = self.begin_write().await?;
+        if self.is_postgres {
+            postgres::claim(&mut tx).await?;
+        }
+        migrate::apply(&mut tx, apps).await?;
+        // Holding the owner lock proves that whoever held a lease is gone.
+        if self.owner_lock.lock().is_some() {
+            lease::revoke_all(&mut tx).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+
+    /// A snapshot: all its queries see the database as its first one did.
+    pub async fn read(&self) -> Result<ReadTx, DbError> {
+        let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
+        Ok(ReadTx::new(self.readers.begin_with(begin).await?))
+    }
+
+    /// A write transaction, once every earlier one has ended.
+    pub async fn write(&self) -> Result<WriteTx, DbError> {
+        let mut tx = self.begin_write().await?;
+        if self.is_postgres {
+            let tenant = ledger::DEFAULT_TENANT;
+            let lock =
+                sql!("SELECT seq FROM core_ledger_tips WHERE tenant = $1 FOR UPDATE", tenant);
+            tx.one::<i64>(lock).await?;
+        }
+        Ok(tx)
+    }
+
+    /// A worker's write transaction.
+    ///
+    /// # Errors
+    /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
+    pub async fn write_fenced(&self, fence: &Fence) -> Result<WriteTx, DbError> {
+        let mut tx = self.write().await?;
+        fence.check(&mut tx).await?;
+        Ok(tx)
+    }
+
+    /// Waits for open transactions, closes every connection, and gives up the owner lock.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+        self.owner_lock.lock().take();
+    }
+
+    async fn begin_write(&self) -> Result<WriteTx, DbError> {
+        let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
+        Ok(WriteTx(ReadTx::new(self.writer.begin_with(begin).await?)))
+    }
+}
+
+/// A pool that runs `setup` on each new connection.
+fn pool(options: &AnyConnectOptions, size: u32, setup: &'static str) -> AnyPool {
+    AnyPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(ACQUIRE_TIMEOUT)
+        // A server may have dropped an idle connection; a file cannot.
+        .test_before_acquire(options.database_url.scheme() != "sqlite")
+        .after_connect(move |connection, _| {
+            Box::pin(async move { connection.execute(setup).await.map(drop) })
+        })
+        .connect_lazy_with(options.clone())
+}

@@ -1,0 +1,72 @@
+//! How opening and using a database fail. No message quotes a URL, which may hold a password.
+
+use std::path::PathBuf;
+
+/// A statement or a transaction failed. If the engine refused, the transaction is over.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DbError {
+    /// A row with the same key or unique value exists.
+    #[error("duplicate row: {0}")]
+    Duplicate(String),
+    /// The named lease has changed hands. Its old holder must forget what it holds in memory.
+    #[error("the lease `{0}` has changed hands")]
+    LeaseLost(&'static str),
+    /// A value does not fit its parameter, or a stored one does not fit its type.
+    #[error("{0}")]
+    Value(String),
+    /// The engine refused, or could not be reached. After a commit, the outcome is unknown.
+    #[error("database: {0}")]
+    Engine(String),
+}
+
+impl From<sqlx::Error> for DbError {
+    fn from(error: sqlx::Error) -> Self {
+        match error.as_database_error() {
+            Some(cause) if cause.is_unique_violation() => Self::Duplicate(cause.message().into()),
+            Some(cause) => Self::Engine(cause.message().into()),
+            None => Self::Engine(error.to_string()),
+        }
+    }
+}
+
+/// The database cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The named file or schema holds another program's data.
+    #[error(
+        "{0} is not a Gangway database, and was left untouched. To switch, let the old program \
+         finish its open work, keep its data as an archive, and point DATABASE_URL or \
+         ORDER_STORE_FILE at a new file or an empty database"
+    )]
+    Foreign(String),
+    /// Another process owns this SQLite file.
+    #[error(
+        "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"
+    )]
+    InUse(PathBuf),
+    /// The SQLite file or its lock cannot be opened.
+    #[error("cannot open {0}: {1}")]
+    File(PathBuf, std::io::Error),
+    /// A migration cannot be applied, or does not match the one that was. Nothing was changed.
+    #[error("migration {number} of `{app}` {why}")]
+    #[non_exhaustive]
+    Migration {
+        /// The app that it belongs to.
+        app: &'static str,
+        /// Its number, from 1.
+        number: usize,
+        /// What is wrong.
+        why: String,
+    },
+    /// The engine refused, or could not be reached.
+    #[error(transparent)]
+    Db(#[from] DbError),
+}
+
+impl From<sqlx::Error> for OpenError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Db(error.into())
+    }
+}

@@ -1,0 +1,51 @@
+//! Opening PostgreSQL. An idle transaction is cut off sooner than a lease expires, so a paused
+//! instance cannot keep its successor from writing.
+
+use std::io;
+use std::sync::Arc;
+
+use sqlx::any::AnyConnectOptions;
+use sqlx::{ConnectOptions, Connection};
+
+use super::{ACQUIRE_TIMEOUT, Database, MAX_READERS, OpenError, WriteTx, pool};
+use crate::config::Secret;
+use crate::sql;
+
+pub(super) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+/// Each statement after the lock on the ledger's tip must see what the last writer committed.
+pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
+
+const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
+const WRITER_SETUP: &str =
+    "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '10s'";
+
+pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
+    let options: AnyConnectOptions = url.expose().parse()?;
+    // A pool retries a refused connection and then reports only a timeout. This names the cause.
+    let first = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await;
+    first.map_err(|elapsed| sqlx::Error::Io(io::Error::from(elapsed)))??.close().await?;
+    Ok(Database {
+        readers: pool(&options, MAX_READERS, READER_SETUP),
+        writer: pool(&options, 1, WRITER_SETUP),
+        is_postgres: true,
+        owner_lock: Arc::default(),
+    })
+}
+
+/// Waits for any instance that is migrating this schema, then checks that it is ours or empty.
+pub(super) async fn claim(tx: &mut WriteTx) -> Result<(), OpenError> {
+    tx.script(
+        "SET LOCAL lock_timeout = 0;
+         SELECT 1 FROM pg_advisory_xact_lock(hashtext('gangway.' || current_schema()))",
+    )
+    .await?;
+    let tables: Vec<String> = tx
+        .all(sql!("SELECT tablename::text FROM pg_tables WHERE schemaname = current_schema()"))
+        .await?;
+    match tables.first() {
+        Some(table) if !tables.iter().any(|table| table == "core_migrations") => {
+            Err(OpenError::Foreign(format!("the PostgreSQL schema with the table `{table}`")))
+        }
+        _ => Ok(()),
+    }
+}

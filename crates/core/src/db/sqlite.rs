@@ -1,0 +1,92 @@
+//! Opening an SQLite file: tell ours from a stranger's without writing, then take the owner lock.
+//!
+//! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
+//! when any one of its descriptors closes, and SQLite guards against that only for its own.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
+
+use super::{Access, Database, MAX_READERS, OpenError, pool};
+
+/// "GWAY", in the file's header.
+const APPLICATION_ID: i32 = 0x4757_4159;
+const SQLITE_NOTADB: &str = "26";
+
+pub(super) async fn connect(
+    path: &Path,
+    access: Access,
+    durable: bool,
+) -> Result<Database, OpenError> {
+    let file_error = |error| OpenError::File(path.to_owned(), error);
+    create_if_missing(path).map_err(file_error)?;
+    // Two names for one file must lead to one lock.
+    let path = &path.canonicalize().map_err(file_error)?;
+    let options = SqliteConnectOptions::new().filename(path);
+    let is_new = path.metadata().map_err(file_error)?.len() == 0;
+    if !is_new && !is_ours(options.clone()).await? {
+        return Err(OpenError::Foreign(path.display().to_string()));
+    }
+    let owner_lock = (access == Access::Owner).then(|| lock(path)).transpose()?;
+    if is_new {
+        // Marked before WAL is on, so that the mark is in the file itself, where `is_ours` looks.
+        let mut connection = options.connect().await?;
+        let mark = format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA journal_mode = WAL");
+        connection.execute(AssertSqlSafe(mark)).await?;
+        connection.close().await?;
+    }
+    let options = options.to_url_lossy().as_str().parse()?;
+    let writer_setup = if durable {
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+    } else {
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"
+    };
+    Ok(Database {
+        readers: pool(&options, MAX_READERS, "PRAGMA query_only = ON"),
+        writer: pool(&options, 1, writer_setup),
+        is_postgres: false,
+        owner_lock: Arc::new(Mutex::new(owner_lock)),
+    })
+}
+
+fn create_if_missing(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// `immutable` keeps SQLite from replaying a stranger's journal or making files beside it.
+/// `writable_schema` lets it read the header of a file whose checkpoint a crash cut short.
+async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
+    let options = options.read_only(true).immutable(true).pragma("writable_schema", "ON");
+    let mut connection = options.connect().await?;
+    let id = sqlx::query_scalar::<_, i32>("PRAGMA application_id").fetch_one(&mut connection).await;
+    connection.close().await?;
+    match id {
+        Err(sqlx::Error::Database(e)) if e.code().as_deref() == Some(SQLITE_NOTADB) => Ok(false),
+        id => Ok(id? == APPLICATION_ID),
+    }
+}
+
+/// The operating system lets go of this lock however the process ends.
+fn lock(database: &Path) -> Result<File, OpenError> {
+    let path = database.with_added_extension("lock");
+    let file = File::create(&path).map_err(|error| OpenError::File(path.clone(), error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(OpenError::InUse(database.to_owned())),
+        Err(TryLockError::Error(error)) => Err(OpenError::File(path, error)),
+    }
+}

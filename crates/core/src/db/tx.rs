@@ -1,0 +1,99 @@
+//! Transactions. One that is dropped rolls back, and one in which a statement failed cannot commit.
+//!
+//! Left to themselves the engines differ there: SQLite would commit the other statements, and
+//! PostgreSQL would roll back and report success.
+
+use std::ops::{Deref, DerefMut};
+
+use sqlx::{Any, AnyConnection, Executor, Transaction};
+
+use super::{DbError, FromRow, Row, Sql};
+
+/// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
+/// then accepts a [`WriteTx`] too.
+#[derive(Debug)]
+pub struct ReadTx {
+    inner: Transaction<'static, Any>,
+    /// Set while a statement runs, and for good if it fails or is abandoned.
+    doomed: bool,
+}
+
+/// The right to write, until it commits or is dropped.
+#[derive(Debug)]
+#[must_use = "a write transaction rolls back unless it is committed"]
+pub struct WriteTx(pub(super) ReadTx);
+
+impl ReadTx {
+    pub(super) fn new(inner: Transaction<'static, Any>) -> Self {
+        Self { inner, doomed: false }
+    }
+
+    /// Every row.
+    pub async fn all<T: FromRow>(&mut self, sql: Sql) -> Result<Vec<T>, DbError> {
+        let query = sql.into_query()?;
+        let rows = self.run(|connection| connection.fetch_all(query)).await?;
+        rows.into_iter().map(|row| T::from_row(&Row(row))).collect()
+    }
+
+    /// The first row, if there is one.
+    pub async fn optional<T: FromRow>(&mut self, sql: Sql) -> Result<Option<T>, DbError> {
+        let query = sql.into_query()?;
+        let row = self.run(|connection| connection.fetch_optional(query)).await?;
+        row.map(|row| T::from_row(&Row(row))).transpose()
+    }
+
+    /// The first row, which must exist.
+    pub async fn one<T: FromRow>(&mut self, sql: Sql) -> Result<T, DbError> {
+        Ok(self.optional(sql).await?.ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(
+        &'a mut self,
+        statement: impl FnOnce(&'a mut AnyConnection) -> F,
+    ) -> Result<T, DbError> {
+        if std::mem::replace(&mut self.doomed, true) {
+            return Err(doomed());
+        }
+        let outcome = statement(&mut self.inner).await?;
+        self.doomed = false;
+        Ok(outcome)
+    }
+}
+
+impl WriteTx {
+    /// Runs a statement, and returns how many rows it changed.
+    pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
+        let query = sql.into_query()?;
+        Ok(self.run(|connection| connection.execute(query)).await?.rows_affected())
+    }
+
+    /// Makes the changes durable.
+    pub async fn commit(self) -> Result<(), DbError> {
+        if self.doomed {
+            return Err(doomed());
+        }
+        Ok(self.0.inner.commit().await?)
+    }
+
+    pub(super) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
+        self.run(|connection| connection.execute(statements)).await.map(drop)
+    }
+}
+
+fn doomed() -> DbError {
+    DbError::Engine("an earlier statement of this transaction failed".to_owned())
+}
+
+impl Deref for WriteTx {
+    type Target = ReadTx;
+
+    fn deref(&self) -> &ReadTx {
+        &self.0
+    }
+}
+
+impl DerefMut for WriteTx {
+    fn deref_mut(&mut self) -> &mut ReadTx {
+        &mut self.0
+    }
+}

@@ -1,0 +1,63 @@
+//! Opaque record ids.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use ulid::Ulid;
+
+use crate::{Clock, Random};
+
+/// A ULID: 26 characters that sort by millisecond of creation. It is unique, but no secret.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(Ulid);
+
+/// The text is not an [`Id`].
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("an id is 26 characters of Crockford's base 32")]
+#[non_exhaustive]
+pub struct InvalidId;
+
+impl Id {
+    /// A fresh id.
+    pub fn generate(clock: &Clock, random: &Random) -> Self {
+        let millis = u64::try_from(clock.now().as_millisecond()).unwrap_or(0);
+        Self(Ulid::from_parts(millis, u128::from_be_bytes(random.bytes())))
+    }
+}
+
+impl FromStr for Id {
+    type Err = InvalidId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidId> {
+        // 26 characters hold 130 bits. Above 7 the first one overflows, and would alias another id.
+        if !text.starts_with(|first| matches!(first, '0'..='7')) {
+            return Err(InvalidId);
+        }
+        Ulid::from_string(text).map(Self).map_err(|_| InvalidId)
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl fmt::Debug for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

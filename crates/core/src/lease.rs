@@ -1,0 +1,94 @@
+//! One holder at a time for a named job, across instances.
+//!
+//! The clock decides only when a lease may change hands. Safety rests on its token, which grows
+//! with each change and is checked inside the holder's write transactions. A holder that was
+//! paused, or whose clock is wrong, thus cannot commit once it has a successor.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::db::{Database, DbError, ReadTx, WriteTx};
+use crate::{Clock, sql};
+
+/// How long a lease lasts unless it is renewed.
+pub const TTL: Duration = Duration::from_secs(10);
+pub(crate) const RENEW_EVERY: Duration = Duration::from_secs(3);
+
+/// One contender for a named lease.
+#[derive(Debug)]
+pub struct Lease {
+    name: &'static str,
+    db: Database,
+    clock: Clock,
+    held: Option<Fence>,
+}
+
+/// Proof of having held a lease, for [`Database::write_fenced`]. Two fences are equal only if the
+/// lease did not change hands between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fence {
+    name: &'static str,
+    token: i64,
+}
+
+impl Lease {
+    /// A contender that holds nothing yet.
+    pub fn new(name: &'static str, db: Database, clock: Clock) -> Self {
+        Self { name, db, clock, held: None }
+    }
+
+    /// Takes the lease or renews it, for [`TTL`]. `None` while another contender has it.
+    pub async fn hold(&mut self) -> Result<Option<Fence>, DbError> {
+        let name = self.name;
+        let mut tx = self.db.write().await?;
+        let current: Option<(i64, Timestamp)> = tx
+            .optional(sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", name))
+            .await?;
+        let token = match current {
+            None => 1,
+            Some((token, _)) if self.held == Some(Fence { name, token }) => token,
+            Some((token, expires_at)) if expires_at <= self.clock.now() => token + 1,
+            Some(_) => {
+                self.held = None;
+                return Ok(None);
+            }
+        };
+        tx.execute(sql!(
+            "INSERT INTO core_leases (name, token, expires_at) VALUES ($1, $2, $3)
+             ON CONFLICT (name) DO UPDATE SET token = $2, expires_at = $3",
+            name,
+            token,
+            self.clock.after(TTL),
+        ))
+        .await?;
+        tx.commit().await?;
+        self.held = Some(Fence { name, token });
+        Ok(self.held)
+    }
+
+    /// Lets the next contender in at once, and voids this one's fence.
+    pub async fn release(&mut self) -> Result<(), DbError> {
+        let Some(Fence { name, token }) = self.held.take() else { return Ok(()) };
+        let mut tx = self.db.write().await?;
+        tx.execute(sql!(
+            "UPDATE core_leases SET token = token + 1, expires_at = 0
+             WHERE name = $1 AND token = $2",
+            name,
+            token,
+        ))
+        .await?;
+        tx.commit().await
+    }
+}
+
+impl Fence {
+    pub(crate) async fn check(&self, tx: &mut ReadTx) -> Result<(), DbError> {
+        let token = tx.optional(sql!("SELECT token FROM core_leases WHERE name = $1", self.name));
+        if token.await? == Some(self.token) { Ok(()) } else { Err(DbError::LeaseLost(self.name)) }
+    }
+}
+
+pub(crate) async fn revoke_all(tx: &mut WriteTx) -> Result<(), DbError> {
+    tx.execute(sql!("UPDATE core_leases SET token = token + 1, expires_at = 0")).await.map(drop)
+}

@@ -1,0 +1,165 @@
+//! What an entry holds, and how it is hashed.
+//!
+//! Format 1 is SHA-256 over the previous hash, format, tenant, number, time in milliseconds, kind,
+//! subject, details and seals. Each is preceded by its length in bytes; lengths and numbers are
+//! 8 bytes, big-endian. Details and seals are hashed as the JSON text that is stored, so verifying
+//! never depends on how a later release would write them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::db::{DbError, FromRow, Row, Sql};
+use crate::sql;
+
+pub(super) const GENESIS: [u8; 32] = [0; 32];
+pub(super) const FORMAT: u64 = 1;
+
+/// Something that happened, ready to be appended.
+#[derive(Clone)]
+#[must_use]
+pub struct Event {
+    kind: &'static str,
+    subject: String,
+    details: BTreeMap<&'static str, Value>,
+    pub(super) personal: BTreeMap<&'static str, String>,
+}
+
+/// A fact in an entry: text, an integer or a flag.
+#[derive(Clone, Debug)]
+pub struct Detail(Value);
+
+macro_rules! detail_from {
+    ($($type:ty),+) => {$(
+        impl From<$type> for Detail {
+            fn from(value: $type) -> Self {
+                Self(json!(value))
+            }
+        }
+    )+};
+}
+
+detail_from!(&str, String, bool, i32, i64, u32, u64, crate::Id, Timestamp);
+
+impl Event {
+    /// `kind` is a dotted name such as `shop.order.paid`; `subject` is the opaque id concerned.
+    pub fn new(kind: &'static str, subject: impl Display) -> Self {
+        let subject = subject.to_string();
+        Self { kind, subject, details: BTreeMap::new(), personal: BTreeMap::new() }
+    }
+
+    /// Adds a fact that stays for good.
+    pub fn with(mut self, name: &'static str, value: impl Into<Detail>) -> Self {
+        self.details.insert(name, value.into().0);
+        self
+    }
+
+    /// Adds a fact about a person, which [`Ledger::erase`](super::Ledger::erase) can take back.
+    pub fn personal(mut self, name: &'static str, value: impl Display) -> Self {
+        self.personal.insert(name, value.to_string());
+        self
+    }
+
+    pub(super) fn into_entry(
+        self,
+        tenant: &str,
+        seq: u64,
+        at: Timestamp,
+        seals: &BTreeMap<&str, String>,
+        previous: &[u8; 32],
+    ) -> Entry {
+        let entry = Entry {
+            seq,
+            at,
+            kind: self.kind.to_owned(),
+            subject: self.subject,
+            details: json!(self.details).to_string(),
+            hash: GENESIS,
+            format: FORMAT,
+            seals: json!(seals).to_string(),
+        };
+        Entry { hash: entry.digest(tenant, previous), ..entry }
+    }
+}
+
+/// A link of the chain.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Its number, from 1.
+    pub seq: u64,
+    /// When it was appended.
+    pub at: Timestamp,
+    /// What happened.
+    pub kind: String,
+    /// To what.
+    pub subject: String,
+    /// Its facts, as the text of a JSON object.
+    pub details: String,
+    /// Covers this entry and, through the hash before it, every earlier one.
+    pub hash: [u8; 32],
+    pub(super) format: u64,
+    pub(super) seals: String,
+}
+
+impl Entry {
+    pub(super) fn digest(&self, tenant: &str, previous: &[u8; 32]) -> [u8; 32] {
+        hash_fields(&[
+            previous,
+            &self.format.to_be_bytes(),
+            tenant.as_bytes(),
+            &self.seq.to_be_bytes(),
+            &self.at.as_millisecond().to_be_bytes(),
+            self.kind.as_bytes(),
+            self.subject.as_bytes(),
+            self.details.as_bytes(),
+            self.seals.as_bytes(),
+        ])
+    }
+
+    pub(super) fn insert(&self, tenant: &str) -> Sql {
+        sql!(
+            "INSERT INTO core_ledger (tenant, seq, format, at, kind, subject, details, seals, hash)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+            tenant,
+            self.seq,
+            self.format,
+            self.at,
+            self.kind,
+            self.subject,
+            self.details,
+            self.seals,
+            self.hash,
+        )
+    }
+}
+
+impl FromRow for Entry {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            seq: row.get("seq")?,
+            at: row.get("at")?,
+            kind: row.get("kind")?,
+            subject: row.get("subject")?,
+            details: row.get("details")?,
+            hash: row.get("hash")?,
+            format: row.get("format")?,
+            seals: row.get("seals")?,
+        })
+    }
+}
+
+pub(super) fn seal(salt: &[u8; 16], value: &[u8]) -> String {
+    hex::encode(hash_fields(&[salt, value]))
+}
+
+fn hash_fields(fields: &[&[u8]]) -> [u8; 32] {
+    let mut hasher = Sha256::new();
+    for field in fields {
+        hasher.update((field.len() as u64).to_be_bytes());
+        hasher.update(field);
+    }
+    hasher.finalize().into()
+}

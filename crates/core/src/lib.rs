@@ -1,0 +1,56 @@
+//! The kernel's parts that are not HTTP. Time and chance enter only through [`Clock`] and
+//! [`Random`], so a seed replays a whole run.
+//!
+//! ```no_run
+//! use gangway_core::config::{Config, Env};
+//! use gangway_core::db::{Access, Database, DatabaseUrl, Migrations};
+//! use gangway_core::ledger::{Event, Ledger};
+//! use gangway_core::{Clock, Id, Random, sql};
+//!
+//! // Usually `include_str!("../migrations/001_orders.sql")`, and so on in order.
+//! const MIGRATIONS: Migrations =
+//!     Migrations::new("shop", &["CREATE TABLE shop_orders (id TEXT PRIMARY KEY, cents BIGINT)"]);
+//!
+//! # async fn example() -> anyhow::Result<()> {
+//! // Read every key before the first `?`, so that all faults are reported together.
+//! let mut config = Config::new(Env::load(None)?);
+//! let url = DatabaseUrl::read(&mut config);
+//! let cents = config.within("SHOP_PRICE_CENTS", 1..=10_000, 500);
+//! let url = config.finish(url)?;
+//!
+//! let (clock, random) = (Clock::system(), Random::system());
+//! let db = Database::open(&url, Access::Owner, &[MIGRATIONS]).await?;
+//! let ledger = Ledger::new(clock.clone(), random.clone());
+//!
+//! let id = Id::generate(&clock, &random);
+//! let mut tx = db.write().await?;
+//! tx.execute(sql!("INSERT INTO shop_orders VALUES ($1, $2)", id, cents)).await?;
+//! ledger.append(&mut tx, Event::new("shop.ordered", id).with("cents", cents)).await?;
+//! tx.commit().await?;
+//!
+//! let orders: Vec<(Id, i64)> = db.read().await?.all(sql!("SELECT * FROM shop_orders")).await?;
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+pub mod alert;
+mod clock;
+pub mod config;
+pub mod db;
+mod id;
+pub mod lease;
+pub mod ledger;
+pub mod log;
+pub mod outbound;
+mod random;
+#[cfg(feature = "testing")]
+pub mod testing;
+pub mod worker;
+
+pub use async_trait::async_trait;
+pub use clock::{Clock, ManualClock};
+pub use id::{Id, InvalidId};
+pub use jiff::Timestamp;
+pub use random::Random;

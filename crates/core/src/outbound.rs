@@ -1,0 +1,139 @@
+//! The one HTTP client. Each request has a deadline and a cap on its reply, and is sent at most
+//! once: no retry, no redirect, no proxy from the environment. Errors never quote the URL, which
+//! may hold a key.
+
+use std::error::Error;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::{Client, RequestBuilder, redirect, retry};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;
+
+/// Makes requests. Its clones share one connection pool.
+#[derive(Clone, Debug)]
+pub struct Outbound(Client);
+
+/// Why a request has no reply. A reply with an error status is still a [`Reply`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum OutboundError {
+    /// No byte of the request left this host.
+    #[error("not sent: {0}")]
+    NotSent(String),
+    /// The server may have acted on the request.
+    #[error("no reply: {0}")]
+    NoReply(String),
+    /// The server replied with more than this many bytes.
+    #[error("the reply is over the limit of {0} bytes")]
+    TooLarge(usize),
+}
+
+impl OutboundError {
+    /// False only when the server provably never saw the request.
+    pub fn may_have_been_sent(&self) -> bool {
+        !matches!(self, Self::NotSent(_))
+    }
+
+    fn classify(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+        let root_cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        if error.is_builder() || error.is_connect() {
+            Self::NotSent(root_cause)
+        } else {
+            Self::NoReply(root_cause)
+        }
+    }
+}
+
+impl Outbound {
+    /// A client that calls itself `Gangway/<version>`, and trusts the system's root certificates.
+    pub fn new() -> Result<Self, OutboundError> {
+        let client = Client::builder()
+            .user_agent(concat!("Gangway/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(DEFAULT_TIMEOUT)
+            .redirect(redirect::Policy::none())
+            .retry(retry::never())
+            .no_proxy();
+        client.build().map(Self).map_err(OutboundError::classify)
+    }
+
+    /// Starts a GET.
+    pub fn get(&self, url: &str) -> Request {
+        Request::new(self.0.get(url))
+    }
+
+    /// Starts a POST.
+    pub fn post(&self, url: &str, content_type: &str, body: impl Into<Vec<u8>>) -> Request {
+        Request::new(self.0.post(url).header(CONTENT_TYPE, content_type).body(body.into()))
+    }
+}
+
+/// A request that has not been sent yet.
+#[must_use]
+pub struct Request {
+    builder: RequestBuilder,
+    max_reply_bytes: usize,
+}
+
+impl Request {
+    fn new(builder: RequestBuilder) -> Self {
+        Self { builder, max_reply_bytes: DEFAULT_MAX_REPLY_BYTES }
+    }
+
+    /// Adds a header. `user-agent` replaces the default one.
+    pub fn header(self, name: &str, value: &str) -> Self {
+        Self { builder: self.builder.header(name, value), ..self }
+    }
+
+    /// Bounds the whole exchange, the reply's last byte included. The default is 10 s.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { builder: self.builder.timeout(timeout), ..self }
+    }
+
+    /// Bounds the reply's body. The default is 1 MiB.
+    pub fn max_reply_bytes(self, max_reply_bytes: usize) -> Self {
+        Self { max_reply_bytes, ..self }
+    }
+
+    /// Sends the request, and reads the whole reply.
+    pub async fn send(self) -> Result<Reply, OutboundError> {
+        let mut response = self.builder.send().await.map_err(OutboundError::classify)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(OutboundError::classify)? {
+            if body.len() + chunk.len() > self.max_reply_bytes {
+                return Err(OutboundError::TooLarge(self.max_reply_bytes));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Reply { status: response.status().as_u16(), body, headers })
+    }
+}
+
+/// What a server answered.
+#[derive(Debug)]
+pub struct Reply {
+    /// The HTTP status.
+    pub status: u16,
+    /// The body as sent, which need not be UTF-8.
+    pub body: Vec<u8>,
+    headers: HeaderMap,
+}
+
+impl Reply {
+    /// How long after `now` the server wants to be left alone. A stranger chose this number: cap it.
+    pub fn retry_after(&self, now: Timestamp) -> Option<Duration> {
+        let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
+        text.parse().map(Duration::from_secs).ok().or_else(|| {
+            let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+            Some(date.duration_since(now).try_into().unwrap_or_default())
+        })
+    }
+}

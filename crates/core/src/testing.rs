@@ -1,0 +1,128 @@
+//! Real databases for tests, one per test.
+//!
+//! ```
+//! use gangway_core::testing::TestDatabase;
+//!
+//! gangway_core::test_on_both_databases! {
+//!     async fn an_order_survives_a_crash(store: TestDatabase) {
+//!         let db = store.open(&[/* the app's migrations */]).await;
+//!         // … write …
+//!         db.close().await;
+//!         let db = store.open(&[]).await;
+//!         // … read …
+//!     }
+//! }
+//! ```
+
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+use tempfile::TempDir;
+use url::Url;
+
+use crate::Random;
+use crate::db::{Access, Database, DatabaseUrl, Migrations};
+
+const SERVER_KEY: &str = "GANGWAY_TEST_POSTGRES_URL";
+
+/// Turns each `async fn name(store: TestDatabase)` into the tests `name::sqlite` and
+/// `name::postgres`. The calling crate needs `tokio`.
+#[macro_export]
+macro_rules! test_on_both_databases {
+    ($($(#[$attribute:meta])* async fn $name:ident($store:ident: $type:ty) $body:block)+) => {$(
+        $(#[$attribute])*
+        async fn $name($store: $type) $body
+
+        mod $name {
+            #[tokio::test]
+            async fn sqlite() {
+                super::$name($crate::testing::TestDatabase::sqlite()).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$name($crate::testing::TestDatabase::postgres().await).await;
+            }
+        }
+    )+};
+}
+
+/// An empty database, removed when this is dropped. Its methods panic on failure.
+#[derive(Debug)]
+pub struct TestDatabase {
+    url: String,
+    home: Home,
+}
+
+#[derive(Debug)]
+enum Home {
+    Folder { _removed_on_drop: TempDir },
+    Schema { server: String, name: String },
+}
+
+impl TestDatabase {
+    /// A file in a temporary folder.
+    pub fn sqlite() -> Self {
+        let folder = TempDir::new().expect("a temporary folder");
+        let url = format!("sqlite://{}", folder.path().join("test.db").display());
+        Self { url, home: Home::Folder { _removed_on_drop: folder } }
+    }
+
+    /// A schema of its own on the server that `GANGWAY_TEST_POSTGRES_URL` names.
+    pub async fn postgres() -> Self {
+        let Ok(server) = std::env::var(SERVER_KEY) else {
+            panic!("set {SERVER_KEY} to a PostgreSQL server, or pass `--skip postgres`");
+        };
+        let name = format!("test_{}", hex::encode(Random::system().bytes::<8>()));
+        if let Err(error) = run(&server, format!("CREATE SCHEMA {name}")).await {
+            panic!("cannot use the server in {SERVER_KEY}: {error}");
+        }
+        let mut url = Url::parse(&server).expect("a URL that has just connected");
+        url.query_pairs_mut()
+            .append_pair("options[search_path]", &name)
+            .append_pair("application_name", &name);
+        Self { url: url.into(), home: Home::Schema { server, name } }
+    }
+
+    /// The value for `DATABASE_URL`.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Opens and migrates it as `serve` would, except that SQLite never waits for the disk.
+    ///
+    /// To simulate a crash, [`close`](Database::close) it without releasing leases, and open it
+    /// again.
+    pub async fn open(&self, apps: &[Migrations]) -> Database {
+        self.open_as(Access::Owner, apps).await
+    }
+
+    /// As [`open`](Self::open), on other terms.
+    pub async fn open_as(&self, access: Access, apps: &[Migrations]) -> Database {
+        let mut url: DatabaseUrl = self.url.parse().expect("a valid URL");
+        url.durable = false;
+        Database::open(&url, access, apps).await.unwrap_or_else(|error| panic!("{error}"))
+    }
+}
+
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        let Home::Schema { server, name } = &self.home else { return };
+        // The test's runtime is blocked in this call, so its connections cannot let go of their
+        // locks, and it cannot run the clean-up.
+        let clean_up = format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+             WHERE application_name = '{name}'; DROP SCHEMA {name} CASCADE"
+        );
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+                runtime.block_on(run(server, clean_up))
+            });
+        });
+    }
+}
+
+async fn run(server: &str, statements: String) -> Result<(), sqlx::Error> {
+    let mut connection = PgConnection::connect(server).await?;
+    connection.execute(AssertSqlSafe(statements)).await?;
+    connection.close().await
+}

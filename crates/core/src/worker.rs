@@ -1,0 +1,179 @@
+//! Background work. A worker exposes one `step`, which never spawns or sleeps; a [`Job`] loops over
+//! it in production, and a test calls it by hand. A step may be cut off at any `await`, as by a
+//! crash, and must leave the database fit to go on from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::alert::Alerts;
+use crate::lease::{Fence, Lease, RENEW_EVERY};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+const FAILURES_BEFORE_ALERT: u32 = 5;
+const STEP_GRACE: Duration = Duration::from_secs(3);
+
+/// Work that every instance does for itself.
+#[async_trait]
+pub trait Worker: Send + 'static {
+    /// Does a bounded piece of work, and returns how long to wait before the next.
+    async fn step(&mut self) -> anyhow::Result<Duration>;
+}
+
+/// Work that one instance does for all.
+#[async_trait]
+pub trait LeasedWorker: Send + 'static {
+    /// As [`Worker::step`]. Write only through [`write_fenced`](crate::db::Database::write_fenced).
+    /// If `fence` differs from the last step's, another instance may have worked in between.
+    async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration>;
+}
+
+/// Cuts a worker's wait short. A call during a step is kept, so that no news is missed.
+#[derive(Clone, Debug, Default)]
+pub struct Wake(Arc<Notify>);
+
+impl Wake {
+    /// A handle for one worker.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Asks for a step soon.
+    pub fn wake(&self) {
+        self.0.notify_one();
+    }
+}
+
+/// A worker, with the terms on which it runs.
+#[must_use]
+pub struct Job {
+    pace: Pace,
+    work: Work,
+}
+
+enum Work {
+    Local(Box<dyn Worker>),
+    Leased(Lease, Box<dyn LeasedWorker>),
+}
+
+impl Job {
+    /// Runs `worker` on every instance.
+    pub fn local(name: &'static str, worker: impl Worker) -> Self {
+        Self::new(name, Work::Local(Box::new(worker)))
+    }
+
+    /// Runs `worker` while this instance holds `lease`, which is renewed through steps and waits.
+    pub fn leased(name: &'static str, lease: Lease, worker: impl LeasedWorker) -> Self {
+        Self::new(name, Work::Leased(lease, Box::new(worker)))
+    }
+
+    fn new(name: &'static str, work: Work) -> Self {
+        Self { pace: Pace { name, wake: Wake::new() }, work }
+    }
+
+    /// Lets `wake` cut this job's waits short.
+    pub fn woken_by(mut self, wake: &Wake) -> Self {
+        self.pace.wake = wake.clone();
+        self
+    }
+
+    /// Steps until `stop`, gives a step under way 3 s to finish, and releases the lease.
+    ///
+    /// A failed step is retried after 1 s, doubling to 30 s. From the fifth failure in a row, the
+    /// alert `WORKER-FAILING` is raised.
+    pub async fn run(self, alerts: Alerts, stop: CancellationToken) {
+        let Self { pace, work } = self;
+        match work {
+            Work::Local(mut worker) => pace.drive(&mut *worker, &alerts, &stop).await,
+            Work::Leased(mut lease, worker) => {
+                let (sender, fence) = watch::channel(None);
+                let mut worker = WhileHeld { worker, fence };
+                tokio::select! {
+                    () = pace.drive(&mut worker, &alerts, &stop) => {}
+                    () = pace.renew(&mut lease, sender, &alerts) => {}
+                }
+                if let Err(error) = lease.release().await {
+                    tracing::warn!(worker = pace.name, %error, "The lease is left to expire");
+                }
+            }
+        }
+    }
+}
+
+struct Pace {
+    name: &'static str,
+    wake: Wake,
+}
+
+impl Pace {
+    async fn drive(&self, worker: &mut dyn Worker, alerts: &Alerts, stop: &CancellationToken) {
+        let mut failures = 0;
+        while !stop.is_cancelled() {
+            let outcome = tokio::select! {
+                outcome = worker.step() => outcome,
+                () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,
+            };
+            failures = if outcome.is_ok() { 0 } else { failures + 1 };
+            let wait = outcome.unwrap_or_else(|error| self.failed(&error, failures, alerts));
+            tokio::select! {
+                () = sleep(wait) => {}
+                // Traffic must not turn a failing step into a busy loop.
+                () = self.wake.0.notified(), if failures == 0 => {}
+                () = stop.cancelled() => {}
+            }
+        }
+    }
+
+    async fn renew(&self, lease: &mut Lease, fence: watch::Sender<Option<Fence>>, alerts: &Alerts) {
+        let mut failures = 0;
+        loop {
+            match lease.hold().await {
+                Ok(held) => {
+                    failures = 0;
+                    if fence.send_replace(held) != held {
+                        tracing::info!(worker = self.name, held = held.is_some(), "Lease changed");
+                        self.wake.wake();
+                    }
+                }
+                // The old fence stays: the database judges it at each write.
+                Err(error) => {
+                    failures += 1;
+                    self.failed(&error.into(), failures, alerts);
+                }
+            }
+            sleep(RENEW_EVERY).await;
+        }
+    }
+
+    /// Reports a failure, and returns how long to back off.
+    fn failed(&self, error: &anyhow::Error, failures: u32, alerts: &Alerts) -> Duration {
+        let error = format!("{error:#}");
+        tracing::warn!(worker = self.name, failures, error, "A worker's step failed");
+        if failures >= FAILURES_BEFORE_ALERT {
+            let message = format!("A worker keeps failing: {error}");
+            alerts.raise_about("WORKER-FAILING", self.name, message);
+        }
+        FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures - 1)).min(SLOWEST_RETRY)
+    }
+}
+
+struct WhileHeld {
+    worker: Box<dyn LeasedWorker>,
+    fence: watch::Receiver<Option<Fence>>,
+}
+
+#[async_trait]
+impl Worker for WhileHeld {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        let fence = *self.fence.borrow();
+        match fence {
+            Some(fence) => self.worker.step(&fence).await,
+            None => Ok(RENEW_EVERY),
+        }
+    }
+}
