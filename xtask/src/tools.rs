@@ -1,0 +1,67 @@
+//! Finds the programs that the tests need, and installs those that are missing.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::process::{command, is_root, root, run};
+
+/// Installs the locked npm packages, unless this very lock file is installed already.
+pub(crate) fn npm_packages() -> Result<()> {
+    let lock = fs::read(root().join("package-lock.json"))?;
+    let installed = root().join("node_modules/.installed-lock.json");
+    if fs::read(&installed).is_ok_and(|installed| installed == lock) {
+        return Ok(());
+    }
+    run(&mut command("npm", &["ci", "--ignore-scripts"]))
+        .context("cannot install the npm packages, which need Node.js 20.19 or later")?;
+    Ok(fs::write(installed, lock)?)
+}
+
+/// The browser's executable.
+pub(crate) fn chromium() -> Result<PathBuf> {
+    let find = || {
+        let chosen = env::var_os("GANGWAY_TEST_CHROMIUM").map(PathBuf::from);
+        chosen.or_else(|| ["chromium", "chromium-browser"].into_iter().find_map(on_path))
+    };
+    find_or_install("chromium", find)
+        .context("install Chromium, or name its executable in GANGWAY_TEST_CHROMIUM")
+}
+
+/// The folder that holds the PostgreSQL server's programs.
+pub(crate) fn postgres() -> Result<PathBuf> {
+    let find = || {
+        let initdb = on_path("initdb").or_else(debian_initdb)?.canonicalize().ok()?;
+        initdb.parent().map(Path::to_owned)
+    };
+    find_or_install("postgresql", find).context("install PostgreSQL, with its initdb on PATH")
+}
+
+/// Debian keeps the server's programs off `PATH`, in one folder per version.
+fn debian_initdb() -> Option<PathBuf> {
+    let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
+    versions.map(|version| version.path().join("bin/initdb")).filter(|path| path.is_file()).max()
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = env::var_os("PATH")?;
+    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+fn find_or_install(package: &str, find: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {
+    if let Some(found) = find() {
+        return Ok(found);
+    }
+    on_path("apt-get").context("there is no apt to install it with")?;
+    eprintln!("Installing {package} with apt");
+    apt_get(&["update"])?;
+    apt_get(&["install", "--yes", "--no-install-recommends", package])?;
+    find().with_context(|| format!("apt's {package} package does not provide it"))
+}
+
+fn apt_get(arguments: &[&str]) -> Result<()> {
+    let sudo: &[&str] = if is_root()? { &[] } else { &["sudo", "--non-interactive", "env"] };
+    let apt_get = ["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"];
+    run(command("env", sudo).args(apt_get).args(arguments)).context("apt could not install it")
+}
