@@ -1,0 +1,104 @@
+//! Apps of different types in one list, and the choice among them that `APPS` makes.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use gangway_core::config::Config;
+use gangway_core::db::{Access, Database, DatabaseUrl, Migrations};
+use gangway_web::{App, Context, Fatal, Parts, host};
+
+use crate::Kernel;
+
+/// Work that has its settings, and waits for its database.
+pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
+
+/// [`App`], with its settings type hidden.
+pub(crate) trait AnyApp: Send + Sync {
+    fn name(&self) -> &'static str;
+    fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
+    fn schema(&self) -> Vec<Migrations>;
+    fn command_definitions(&self) -> Vec<clap::Command>;
+    fn configure_start(
+        self: Arc<Self>,
+        config: &mut Config,
+    ) -> Option<Configured<Result<Parts, Fatal>>>;
+    fn configure_command(
+        &self,
+        name: &str,
+        arguments: clap::ArgMatches,
+        config: &mut Config,
+    ) -> Option<Configured<anyhow::Result<()>>>;
+}
+
+impl<A: App> AnyApp for A {
+    fn name(&self) -> &'static str {
+        A::NAME
+    }
+
+    fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl> {
+        shared.file_for(A::NAME).filter(|_| A::OWN_SQLITE_FILE)
+    }
+
+    fn schema(&self) -> Vec<Migrations> {
+        self.migrations()
+    }
+
+    fn command_definitions(&self) -> Vec<clap::Command> {
+        self.commands().iter().map(host::definition).cloned().collect()
+    }
+
+    fn configure_start(
+        self: Arc<Self>,
+        config: &mut Config,
+    ) -> Option<Configured<Result<Parts, Fatal>>> {
+        let settings = self.configure(config)?;
+        Some(Box::new(|context| async move { self.start(settings, context).await }.boxed()))
+    }
+
+    fn configure_command(
+        &self,
+        name: &str,
+        arguments: clap::ArgMatches,
+        config: &mut Config,
+    ) -> Option<Configured<anyhow::Result<()>>> {
+        let mut commands = self.commands().into_iter();
+        let command = commands.find(|command| host::definition(command).get_name() == name)?;
+        let settings = self.configure(config)?;
+        Some(Box::new(|context| host::run(command, arguments, settings, context)))
+    }
+}
+
+impl Kernel {
+    pub(crate) fn chosen_apps(&self, config: &mut Config) -> Vec<Arc<dyn AnyApp>> {
+        let known: Vec<_> = self.apps.iter().map(|app| app.name()).collect();
+        let all = known.join(",");
+        let names: Vec<String> = config.list("APPS", self.default_apps.unwrap_or(&all));
+        if names.is_empty() {
+            config.fault("APPS", format!("names no app; choose from {all}"));
+        }
+        for name in &names {
+            match known.iter().filter(|known| *known == name).count() {
+                0 => config.fault("APPS", format!("there is no app `{name}`; choose from {all}")),
+                1 => {}
+                _ => config.fault("APPS", format!("this binary has two apps named `{name}`")),
+            }
+        }
+        self.apps
+            .iter()
+            .filter(|app| names.iter().any(|name| name == app.name()))
+            .cloned()
+            .collect()
+    }
+}
+
+/// Opens the database that `apps` share, with the tables of those that keep none elsewhere.
+pub(crate) async fn open_shared(
+    url: &DatabaseUrl,
+    access: Access,
+    apps: &[Arc<dyn AnyApp>],
+) -> Result<Database, Fatal> {
+    let sharing = apps.iter().filter(|app| app.own_file(url).is_none());
+    let schema: Vec<_> = sharing.flat_map(|app| app.schema()).collect();
+    Ok(Database::open(url, access, &schema).await?)
+}

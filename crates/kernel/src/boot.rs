@@ -1,0 +1,146 @@
+//! The start-up gate: config, then databases, then each app's own proof, then the routes. Only
+//! when all have passed does a socket open or a worker step.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use gangway_core::config::{Config, Env};
+use gangway_core::db::{Access, Database, DatabaseUrl};
+use gangway_core::log::Logging;
+use gangway_core::{Clock, Random};
+use gangway_web::host::{self, HttpConfig, Server};
+use gangway_web::{Context, Fatal, Parts};
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::apps::{AnyApp, Configured, open_shared};
+use crate::{Kernel, Running};
+
+/// What [`Kernel::start`] runs on. The process's environment plays no part.
+#[derive(Debug)]
+#[must_use]
+pub struct Launch {
+    env: Env,
+    clock: Clock,
+    random: Random,
+    listener: Option<TcpListener>,
+}
+
+impl Launch {
+    /// These settings, on the system's clock and randomness.
+    pub fn new(env: Env) -> Self {
+        Self { env, clock: Clock::system(), random: Random::system(), listener: None }
+    }
+
+    /// The clock for apps, cookies and leases. Waits and deadlines stay in real time.
+    pub fn clock(self, clock: Clock) -> Self {
+        Self { clock, ..self }
+    }
+
+    /// The apps' randomness.
+    pub fn random(self, random: Random) -> Self {
+        Self { random, ..self }
+    }
+
+    /// Serves on `listener` in place of `HOST` and `PORT`. `PUBLIC_ORIGIN` then defaults to
+    /// `http://localhost:<its port>`.
+    pub fn listener(self, listener: TcpListener) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+
+    fn settle_env(&self) -> Result<Env, Fatal> {
+        let Some(listener) = &self.listener else { return Ok(self.env.clone()) };
+        let port = listener.local_addr().map_err(Fatal::startup)?.port();
+        let local = format!("http://localhost:{port}");
+        let origin = self.env.get("PUBLIC_ORIGIN").unwrap_or(&local);
+        Ok(self.env.clone().with("PORT", port).with("PUBLIC_ORIGIN", origin))
+    }
+}
+
+/// A configuration with no fault in it.
+struct Plan {
+    http: HttpConfig,
+    url: DatabaseUrl,
+    apps: Vec<Arc<dyn AnyApp>>,
+    starts: Vec<Configured<Result<Parts, Fatal>>>,
+}
+
+impl Kernel {
+    /// Passes the start-up gate and serves in the background, as `serve` does. It installs no
+    /// logger and no signal handler. After a failure nothing is left open.
+    pub async fn start(self, launch: Launch) -> Result<Running, Fatal> {
+        let plan = self.plan(launch.settle_env()?)?;
+        let mut databases = Vec::new();
+        let started = AssertUnwindSafe(boot(plan, launch, self.code_prefix, &mut databases))
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Err(Fatal::startup("an app panicked while starting")));
+        if started.is_err() {
+            for db in databases {
+                db.close().await;
+            }
+        }
+        started
+    }
+
+    fn plan(&self, env: Env) -> Result<Plan, Fatal> {
+        let mut config = Config::new(env);
+        Logging::read(&mut config, Clock::system());
+        let http = HttpConfig::read(&mut config);
+        let url = DatabaseUrl::read(&mut config);
+        let apps = self.chosen_apps(&mut config);
+        // Collected in two steps, so that one app's fault does not hide the next one's.
+        let starts: Vec<_> =
+            apps.iter().map(|app| app.clone().configure_start(&mut config)).collect();
+        let starts = starts.into_iter().collect::<Option<_>>();
+        let ((http, url), starts) = config.finish(http.zip(url).zip(starts))?;
+        Ok(Plan { http, url, apps, starts })
+    }
+}
+
+async fn boot(
+    Plan { http, url, apps, starts }: Plan,
+    launch: Launch,
+    code_prefix: &str,
+    databases: &mut Vec<Database>,
+) -> Result<Running, Fatal> {
+    let shared = open_shared(&url, Access::Owner, &apps).await?;
+    databases.push(shared.clone());
+    let shared = Context::new(shared, launch.clock.clone(), launch.random)?;
+
+    let (mut routes, mut jobs) = (Vec::new(), Vec::new());
+    for (app, start) in apps.iter().zip(starts) {
+        let mut context = shared.clone();
+        if let Some(own) = app.own_file(&url) {
+            context.db = Database::open(&own, Access::Owner, &app.schema()).await?;
+            databases.push(context.db.clone());
+        }
+        let (its_routes, its_jobs) = host::split(start(context).await?);
+        routes.extend(its_routes);
+        jobs.extend(its_jobs);
+    }
+
+    let stop = CancellationToken::new();
+    let server = Server::new(http.clone(), routes, launch.clock, code_prefix, stop.clone())?;
+    let listener = match launch.listener {
+        Some(listener) => listener,
+        None => bind(http.listen_on()).await?,
+    };
+    let address = listener.local_addr().map_err(Fatal::startup)?;
+    let origin = http.public_origin();
+    let mut running = Running::new(address, origin, shared, databases.clone(), stop.clone());
+    running.spawn(server.serve(listener));
+    for job in jobs {
+        running.spawn(job.run(running.context().alerts.clone(), stop.clone()));
+    }
+    let apps = apps.iter().map(|app| app.name()).collect::<Vec<_>>().join(",");
+    tracing::info!(%address, origin, apps, "Listening");
+    Ok(running)
+}
+
+async fn bind((host, port): (&str, u16)) -> Result<TcpListener, Fatal> {
+    TcpListener::bind((host, port))
+        .await
+        .map_err(|why| Fatal::startup(format!("cannot listen on HOST {host}, PORT {port}: {why}")))
+}

@@ -1,0 +1,132 @@
+//! The one crate that an app's binary needs. It knows nothing of what its apps do.
+//!
+//! ```no_run
+//! use gangway_kernel::core::config::Env;
+//! use gangway_kernel::{Kernel, Launch};
+//! # use gangway_kernel::{core::{async_trait, config::Config}, web::*};
+//! # struct Shop;
+//! # #[async_trait]
+//! # impl App for Shop {
+//! #     const NAME: &'static str = "shop";
+//! #     type Settings = ();
+//! #     fn configure(&self, _: &mut Config) -> Option<()> { Some(()) }
+//! #     async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> { Ok(Parts::new()) }
+//! # }
+//!
+//! fn kernel() -> Kernel {
+//!     Kernel::new().name("shop").version("1.0.0").code_prefix("SHOP").app(Shop)
+//! }
+//!
+//! /// `shop serve [--env-file F]`, the app's commands, and `shop demo`.
+//! fn main() -> std::process::ExitCode {
+//!     kernel().command("demo", demo).run()
+//! }
+//!
+//! /// Runs the shop with no config.
+//! #[derive(clap::Parser)]
+//! struct Demo {}
+//!
+//! async fn demo(_: Demo) -> anyhow::Result<()> {
+//!     let env = Env::new().with("DATABASE_URL", "sqlite:///tmp/shop.db");
+//!     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+//!     let running = kernel().start(Launch::new(env).listener(listener)).await?;
+//!     println!("Open {}", running.public_origin());
+//!     running.until_signal().await // a test calls `running.shutdown()`
+//! }
+//! ```
+
+#![warn(missing_docs)]
+
+mod apps;
+mod boot;
+mod cli;
+mod running;
+mod signal;
+
+use std::sync::Arc;
+
+pub use boot::Launch;
+use futures_util::FutureExt;
+use gangway_web::App;
+pub use running::Running;
+pub use {gangway_core as core, gangway_web as web};
+
+/// A binary's apps and commands.
+#[must_use]
+pub struct Kernel {
+    program: clap::Command,
+    code_prefix: &'static str,
+    default_apps: Option<&'static str>,
+    apps: Vec<Arc<dyn apps::AnyApp>>,
+    commands: Vec<cli::OwnCommand>,
+}
+
+impl Kernel {
+    /// A kernel with no apps.
+    pub fn new() -> Self {
+        Self {
+            program: clap::Command::new("gangway"),
+            code_prefix: "KERNEL",
+            default_apps: None,
+            apps: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// The program's name, for `--help` and `--version`.
+    pub fn name(self, name: &'static str) -> Self {
+        Self { program: self.program.name(name), ..self }
+    }
+
+    /// What `--version` prints.
+    pub fn version(self, version: &'static str) -> Self {
+        Self { program: self.program.version(version), ..self }
+    }
+
+    /// The first line of `--help`.
+    pub fn about(self, about: &'static str) -> Self {
+        Self { program: self.program.about(about), ..self }
+    }
+
+    /// Starts the codes in the log, as in `SHOP-CONFIG`. The default is `KERNEL`.
+    pub fn code_prefix(self, code_prefix: &'static str) -> Self {
+        Self { code_prefix, ..self }
+    }
+
+    /// The comma-separated apps that run when `APPS` is not set. The default is all of them.
+    pub fn default_apps(self, names: &'static str) -> Self {
+        Self { default_apps: Some(names), ..self }
+    }
+
+    /// Adds an app. Apps start in the order in which they were added.
+    pub fn app(mut self, app: impl App) -> Self {
+        self.apps.push(Arc::new(app));
+        self
+    }
+
+    /// Adds a subcommand that needs no config or database, with the arguments and help text of
+    /// `A`. Its error becomes the fatal record.
+    pub fn command<A, F>(
+        mut self,
+        name: &'static str,
+        run: impl FnOnce(A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: clap::Parser,
+        F: Future<Output = anyhow::Result<()>>,
+    {
+        self.commands.push(cli::OwnCommand {
+            definition: A::command().name(name),
+            run: Box::new(|matches| {
+                async move { run(A::from_arg_matches(&matches)?).await }.boxed_local()
+            }),
+        });
+        self
+    }
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,141 @@
+//! Cookies. Each is `HttpOnly`, `SameSite=Lax` and `Path=/`, and `Secure` exactly when
+//! `PUBLIC_ORIGIN` is https, whatever a proxy claims.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::header::COOKIE;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+use gangway_core::config::{Config, Secret};
+use gangway_core::{Clock, Timestamp};
+use hmac::{Hmac, KeyInit, Mac};
+use jiff::fmt::rfc2822::DateTimePrinter;
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use crate::Error;
+use crate::extract::from_pipeline;
+
+/// Browsers drop a larger cookie without a word.
+const MAX_COOKIE_BYTES: usize = 4_096;
+
+/// The request's cookies, and the changes to send back. Changes go out with the handler's reply,
+/// be it a success or a refusal, but never with a 5xx.
+#[derive(Clone)]
+pub struct Cookies(Arc<Jar>);
+
+struct Jar {
+    received: Vec<HeaderValue>,
+    changes: Mutex<Vec<HeaderValue>>,
+    secure: bool,
+    clock: Clock,
+}
+
+impl Cookies {
+    pub(crate) fn new(headers: &HeaderMap, secure: bool, clock: Clock) -> Self {
+        let received = headers.get_all(COOKIE).iter().cloned().collect();
+        Self(Arc::new(Jar { received, changes: Mutex::default(), secure, clock }))
+    }
+
+    pub(crate) fn take_changes(&self) -> Vec<HeaderValue> {
+        std::mem::take(&mut self.0.changes.lock())
+    }
+
+    /// The value that the browser sent.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        // Split as bytes: another site on this domain may have set a cookie that is not text.
+        let pairs = self.0.received.iter().flat_map(|line| line.as_bytes().split(|&b| b == b';'));
+        pairs
+            .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+            .find_map(|(key, value)| (key == name).then_some(value))
+    }
+
+    /// Sets a cookie until `expires`.
+    ///
+    /// # Errors
+    /// If it is over 4,096 bytes, or holds a character that cookies cannot carry.
+    pub fn set(&self, name: &'static str, value: &str, expires: Timestamp) -> Result<(), Error> {
+        let is_safe = |byte: u8| byte.is_ascii_graphic() && !b"\",;\\".contains(&byte);
+        let pair = format!("{name}={value}");
+        if pair.len() > MAX_COOKIE_BYTES || name.contains('=') || !pair.bytes().all(is_safe) {
+            return Err(Error::internal(format!("the value does not fit the cookie {name}")));
+        }
+        let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&expires);
+        let date = date.map_err(Error::internal)?;
+        // `Max-Age` wins in browsers, and does not depend on the visitor's clock being right.
+        let max_age = expires.duration_since(self.0.clock.now()).as_secs().max(0);
+        let secure = if self.0.secure { "; Secure" } else { "" };
+        let line = format!(
+            "{pair}; Path=/; Max-Age={max_age}; Expires={date}; HttpOnly; SameSite=Lax{secure}"
+        );
+        self.0.changes.lock().push(line.try_into().map_err(Error::internal)?);
+        Ok(())
+    }
+
+    /// Tells the browser to forget a cookie.
+    pub fn clear(&self, name: &'static str) {
+        // Only a name that could never have been set is refused.
+        let _ = self.set(name, "", Timestamp::UNIX_EPOCH);
+    }
+
+    /// Sets a cookie that its holder can read, but cannot change, rename or keep past `lifetime`.
+    pub fn set_signed(
+        &self,
+        key: &CookieKey,
+        name: &'static str,
+        value: &impl Serialize,
+        lifetime: Duration,
+    ) -> Result<(), Error> {
+        let (issued, expires) = (self.0.clock.now(), self.0.clock.after(lifetime));
+        let payload = serde_json::to_vec(&Signed { issued, expires, value });
+        let payload = BASE64.encode(payload.map_err(Error::internal)?);
+        let signature = BASE64.encode(key.mac(name, &payload).finalize().into_bytes());
+        self.set(name, &format!("{payload}.{signature}"), expires)
+    }
+
+    /// The value of a signed cookie. One that is forged, malformed, expired or issued in the
+    /// future is absent.
+    pub fn get_signed<T: DeserializeOwned>(&self, key: &CookieKey, name: &str) -> Option<T> {
+        let (payload, signature) = self.get(name)?.split_once('.')?;
+        key.mac(name, payload).verify_slice(&BASE64.decode(signature).ok()?).ok()?;
+        let signed: Signed<T> = serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()?;
+        (signed.issued..signed.expires).contains(&self.0.clock.now()).then_some(signed.value)
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Cookies {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Signed<T> {
+    issued: Timestamp,
+    expires: Timestamp,
+    value: T,
+}
+
+/// The key for signed cookies. Only an app that reads it makes it required.
+#[derive(Clone, Debug)]
+pub struct CookieKey(Secret);
+
+impl CookieKey {
+    /// Reads `COOKIE_INTEGRITY_KEY`, of 32 characters or more.
+    pub fn read(config: &mut Config) -> Option<Self> {
+        config.secret("COOKIE_INTEGRITY_KEY", 32).map(Self)
+    }
+
+    fn mac(&self, name: &str, payload: &str) -> Hmac<Sha256> {
+        let mac = Hmac::new_from_slice(self.0.expose().as_bytes()).expect("HMAC takes any key");
+        mac.chain_update(name).chain_update("=").chain_update(payload)
+    }
+}

@@ -1,0 +1,84 @@
+//! The one HTTP error. The client gets a stable code, in its route's format; the cause goes to the
+//! log alone.
+
+use std::fmt::Display;
+
+use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use gangway_core::db::DbError;
+use serde_json::{Map, Value};
+
+/// A refusal or a failure.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Error(pub(crate) Box<Details>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Details {
+    pub(crate) status: StatusCode,
+    pub(crate) code: &'static str,
+    pub(crate) message: String,
+    pub(crate) fields: Map<String, Value>,
+    pub(crate) cause: Option<String>,
+}
+
+impl Error {
+    /// `code` is in snake case, and never changes between releases.
+    pub fn new(status: StatusCode, code: &'static str) -> Self {
+        let message = status.canonical_reason().unwrap_or("Error").to_owned();
+        Self(Box::new(Details { status, code, message, fields: Map::new(), cause: None }))
+    }
+
+    /// 400 with `code`.
+    pub fn bad_request(code: &'static str) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, code)
+    }
+
+    /// 404 `not_found`.
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "not_found")
+    }
+
+    /// 500 `internal`.
+    pub fn internal(cause: impl Display) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal").caused_by(cause)
+    }
+
+    /// Words for a person, shown on a page or in an envelope. Raw JSON has none.
+    pub fn message(mut self, message: impl Into<String>) -> Self {
+        self.0.message = message.into();
+        self
+    }
+
+    /// A further field for the client, beside the code.
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.0.fields.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Logs `cause` when the error is sent.
+    pub fn caused_by(mut self, cause: impl Display) -> Self {
+        self.0.cause = Some(format!("{cause:#}"));
+        self
+    }
+}
+
+impl From<DbError> for Error {
+    fn from(error: DbError) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::internal(error)
+    }
+}
+
+/// The pipeline writes the body, since only it knows the route's kind.
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        (self.0.status, Extension(self)).into_response()
+    }
+}

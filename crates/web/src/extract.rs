@@ -1,0 +1,96 @@
+//! What a handler can ask of a request. Each refusal has a code of its own.
+
+use std::net::IpAddr;
+
+use axum::body::to_bytes;
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+/// A JSON reply, or a strictly read JSON body: one object, sent as `application/json`, with no
+/// field that `T` does not know.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Json<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
+        if !has_media_type(request.headers(), "application/json") {
+            return Err(Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type")
+                .message("Send the body as application/json."));
+        }
+        // The pipeline has read the body already, within the route's limit.
+        let body = to_bytes(request.into_body(), usize::MAX).await.map_err(Error::internal)?;
+        parse_strictly(&body).map(Self)
+    }
+}
+
+fn parse_strictly<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
+    let refuse = |error: serde_json::Error| {
+        let code = if error.is_data() { "invalid_body" } else { "malformed_json" };
+        Error::bad_request(code).message(error.to_string())
+    };
+    // The syntax is judged whole first, so that the code does not depend on which fault is earlier.
+    // This also keeps serde from filling a struct from an array.
+    if !serde_json::from_slice::<serde_json::Value>(body).map_err(refuse)?.is_object() {
+        return Err(Error::bad_request("invalid_body").message("The body must be an object."));
+    }
+    let mut unknown = None;
+    let mut reader = serde_json::Deserializer::from_slice(body);
+    let value = serde_ignored::deserialize(&mut reader, |path| unknown = Some(path.to_string()));
+    match unknown {
+        Some(path) => Err(Error::bad_request("unknown_field").message(format!("No field {path}."))),
+        None => value.map_err(refuse),
+    }
+}
+
+impl<T: Serialize> IntoResponse for Json<T> {
+    fn into_response(self) -> Response {
+        let body = serde_json::to_vec(&self.0).map_err(Error::internal);
+        body.map(|body| ([(CONTENT_TYPE, "application/json")], body)).into_response()
+    }
+}
+
+pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
+    let value = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    value.split(';').next().is_some_and(|name| name.trim().eq_ignore_ascii_case(expected))
+}
+
+/// The query string. Parameters that `T` does not know are ignored, since links gather them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        serde_urlencoded::from_str(parts.uri.query().unwrap_or_default())
+            .map(Self)
+            .map_err(|error| Error::bad_request("invalid_query").message(error.to_string()))
+    }
+}
+
+/// The peer's address or, behind trusted proxies, the one that they were called from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ClientAddress(pub IpAddr);
+
+impl<S: Sync> FromRequestParts<S> for ClientAddress {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}
+
+/// A value that the pipeline attached to the request.
+pub(crate) fn from_pipeline<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Result<T, Error> {
+    let missing = || format!("this kind of route has no {}", std::any::type_name::<T>());
+    parts.extensions.get().cloned().ok_or_else(|| Error::internal(missing()))
+}

@@ -1,0 +1,79 @@
+//! The names by which browsers know this service.
+
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use url::{Host, Url};
+
+/// `PUBLIC_ORIGIN`, in the form that a browser sends as `Origin`.
+#[derive(Clone, Debug)]
+pub(super) struct Origin {
+    pub(super) text: String,
+    pub(super) host: String,
+    pub(super) port: u16,
+    pub(super) is_https: bool,
+}
+
+impl FromStr for Origin {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const SHAPE: &str = "must look like https://example.com, with no path or credentials";
+        let url = Url::parse(text).map_err(|_| SHAPE)?;
+        let text = url.origin().ascii_serialization();
+        let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
+            return Err(SHAPE);
+        };
+        let is_https = url.scheme() == "https";
+        if url.as_str() != format!("{text}/") || !(is_https || url.scheme() == "http") {
+            return Err(SHAPE);
+        }
+        if !is_https && !is_loopback(host) && !host.ends_with(".onion") {
+            return Err("must be https, unless its host is localhost or an onion address");
+        }
+        Ok(Self { text, host: host.to_owned(), port, is_https })
+    }
+}
+
+/// An item of `ALLOWED_HOSTS`: a host, or `*.` and a domain for all its subdomains.
+#[derive(Clone, Debug)]
+pub(super) enum HostPattern {
+    Exact(String),
+    Suffix(String),
+}
+
+impl HostPattern {
+    pub(super) fn matches(&self, host: &str) -> bool {
+        match self {
+            Self::Exact(name) => host == name,
+            Self::Suffix(suffix) => host.strip_suffix(suffix).is_some_and(|rest| !rest.is_empty()),
+        }
+    }
+}
+
+impl FromStr for HostPattern {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let domain = text.strip_prefix("*.");
+        match (Host::parse(domain.unwrap_or(text)), domain) {
+            (Ok(Host::Domain(name)), Some(_)) if is_host_name(&name) => {
+                Ok(Self::Suffix(format!(".{name}")))
+            }
+            (Ok(host), None) if !text.contains('*') => Ok(Self::Exact(host.to_string())),
+            _ => Err("must be a host or *.domain, with no scheme or port"),
+        }
+    }
+}
+
+pub(super) fn is_host_name(text: &str) -> bool {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
+    };
+    text.split('.').all(is_label)
+}
+
+pub(super) fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || host.ends_with(".localhost") || address.is_ok_and(|ip| ip.is_loopback())
+}

@@ -1,0 +1,82 @@
+//! Who the client is. Each proxy appends its caller to `X-Forwarded-For`, so the list is read from
+//! the right, and only for as long as the one who wrote the item is trusted.
+
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+
+use axum::http::HeaderMap;
+use gangway_core::config::Config;
+use ipnet::IpNet;
+
+const FORWARDED_FOR: &str = "x-forwarded-for";
+
+#[derive(Clone, Debug)]
+pub(super) struct Proxies {
+    pub(super) in_front: bool,
+    /// Empty unless `X-Forwarded-For` counts.
+    trusted: Vec<IpNet>,
+}
+
+impl Proxies {
+    pub(super) fn read(config: &mut Config) -> Self {
+        let headers = config.optional_with("TRUST_PROXY_HEADERS", header_list).unwrap_or_default();
+        let mut ranges: Vec<Ranges> = config.list("TRUSTED_PROXIES", "loopback");
+        if !headers.iter().any(|name| name == FORWARDED_FOR) {
+            ranges.clear();
+        }
+        let trusted = ranges.into_iter().flat_map(|ranges| ranges.0).collect();
+        Self { in_front: !headers.is_empty(), trusted }
+    }
+
+    pub(super) fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
+        let lines = headers.get_all(FORWARDED_FOR).iter().rev();
+        let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
+        let mut client = peer.to_canonical();
+        while self.trusted.iter().any(|range| range.contains(&client))
+            && let Some(caller) = hops.next().and_then(address)
+        {
+            client = caller.to_canonical();
+        }
+        client
+    }
+}
+
+fn address(hop: &[u8]) -> Option<IpAddr> {
+    let hop = str::from_utf8(hop).ok()?.trim();
+    hop.parse().or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip())).ok()
+}
+
+fn header_list(text: &str) -> Result<Vec<String>, &'static str> {
+    let known = |name: &str| match name.trim() {
+        name if name.starts_with("x-forwarded-") => Ok(name.to_owned()),
+        _ => Err("must be true, false or a list of X-Forwarded-* headers"),
+    };
+    match &*text.to_ascii_lowercase() {
+        "true" | "on" | "yes" | "1" => Ok(vec![FORWARDED_FOR.to_owned()]),
+        "false" | "off" | "no" | "0" => Ok(Vec::new()),
+        list => list.split(',').map(known).collect(),
+    }
+}
+
+/// An item of `TRUSTED_PROXIES`.
+struct Ranges(Vec<IpNet>);
+
+impl FromStr for Ranges {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let ranges: &[&str] = match text {
+            "loopback" => &["127.0.0.0/8", "::1"],
+            "linklocal" => &["169.254.0.0/16", "fe80::/10"],
+            "uniquelocal" => &["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"],
+            _ => &[text],
+        };
+        let parse = |range: &&str| match range.parse().or(range.parse::<IpAddr>().map(IpNet::from))
+        {
+            Ok(range) if range.prefix_len() == 0 => Err("would let anyone choose their address"),
+            Ok(range) => Ok(range),
+            Err(_) => Err("must be an address, a CIDR range, loopback, linklocal or uniquelocal"),
+        };
+        ranges.iter().map(parse).collect::<Result<_, _>>().map(Self)
+    }
+}

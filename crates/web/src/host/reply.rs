@@ -1,0 +1,156 @@
+//! The way out: the route's format, then cookies, compression, caching and security headers.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, ETAG, SET_COOKIE, VARY,
+};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use flate2::Compression;
+use futures_util::StreamExt;
+use gangway_core::Id;
+use serde_json::{Map, json};
+
+use super::encoding::{accepts_gzip, client_has, fingerprint, gzip};
+use super::pipeline::Site;
+use crate::error::Details;
+use crate::extract::has_media_type;
+use crate::route::{Declaration, Kind};
+use crate::socket::Slot;
+use crate::{Cache, Cookies, Error, Json, Page};
+
+pub(super) async fn finish(
+    site: &Site,
+    route: &Declaration,
+    request: &HeaderMap,
+    cookies: &Cookies,
+    mut response: Response,
+) -> Response {
+    let request_id = || Id::generate(&site.clock, &site.random);
+    if let Some(error) = take_error(&mut response) {
+        write_error(&mut response, route, &error.0, request_id());
+    } else if route.kind == Kind::Envelope
+        && has_media_type(response.headers(), "application/json")
+        && let Some(data) = take_body(&mut response).await
+    {
+        let rest = format!(r#","error":null,"request_id":"{}"}}"#, request_id());
+        *response.body_mut() = [br#"{"data":"#, &*data, rest.as_bytes()].concat().into();
+    }
+    if !response.status().is_server_error() {
+        for change in cookies.take_changes() {
+            response.headers_mut().append(SET_COOKIE, change);
+        }
+    }
+    if route.kind == Kind::Page {
+        compress(&mut response, request).await;
+    }
+    apply_cache(&mut response, route.cache, request).await;
+    response.headers_mut().extend(site.security_headers.clone());
+    response
+}
+
+/// Keeps `slot` for as long as the body lasts, and ends the body on shutdown.
+pub(super) fn hold_stream(mut response: Response, slot: Arc<Slot>) -> Response {
+    if response.body().size_hint().exact().is_some() {
+        return response;
+    }
+    // Otherwise nginx holds events back until its buffer is full.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    let stopped = async move { slot.stop.cancelled().await };
+    response.map(|body| Body::from_stream(body.into_data_stream().take_until(stopped)))
+}
+
+/// axum's own extractors refuse in plain text. Those refusals get a code too.
+fn take_error(response: &mut Response) -> Option<Error> {
+    let (status, is_text) = (response.status(), has_media_type(response.headers(), "text/plain"));
+    response.extensions_mut().remove().or_else(|| match status.as_u16() {
+        400..500 if is_text => Some(Error::new(status, "bad_request")),
+        500.. if is_text => Some(Error::internal("the handler failed with plain text")),
+        _ => None,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "error.html")]
+struct ErrorPage<'a> {
+    error: &'a Details,
+}
+
+fn write_error(response: &mut Response, route: &Declaration, error: &Details, request_id: Id) {
+    if let Some(cause) = &error.cause {
+        let (method, route, code) = (route.method.as_str(), &route.path, error.code);
+        tracing::error!(method, route, code, %request_id, cause, "A request failed");
+    }
+    let with_fields = |key: &str| {
+        let mut object = Map::from_iter([(key.to_owned(), error.code.into())]);
+        object.extend(error.fields.clone().into_iter().filter(|(name, _)| name != key));
+        object
+    };
+    let written = match route.kind {
+        Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
+        Kind::Page | Kind::Asset => Page(ErrorPage { error }).into_response(),
+        Kind::Envelope => {
+            let mut body = with_fields("code");
+            body.insert("message".to_owned(), error.message.clone().into());
+            Json(json!({ "data": null, "error": body, "request_id": request_id })).into_response()
+        }
+    };
+    let (head, body) = written.into_parts();
+    response.headers_mut().extend(head.headers);
+    *response.body_mut() = body;
+}
+
+async fn compress(response: &mut Response, request: &HeaderMap) {
+    response.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
+    // Another site could learn a private page's secrets from how well its guesses compress.
+    let is_probe = request.contains_key(COOKIE)
+        && request.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
+    if accepts_gzip(request)
+        && !is_probe
+        && response.headers().contains_key(CONTENT_TYPE)
+        && !response.headers().contains_key(CONTENT_ENCODING)
+        && let Some(body) = take_body(response).await
+    {
+        *response.body_mut() = gzip(&body, Compression::default()).into();
+        response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    }
+}
+
+async fn apply_cache(response: &mut Response, cache: Cache, request: &HeaderMap) {
+    let may_keep =
+        response.status() == StatusCode::OK && !response.headers().contains_key(SET_COOKIE);
+    let cache = if may_keep { cache } else { Cache::Never };
+    let control = match cache {
+        Cache::Never => HeaderValue::from_static("no-store"),
+        Cache::Revalidate => HeaderValue::from_static("no-cache"),
+        Cache::For(age) => ascii(format!("public, max-age={}", age.as_secs())),
+        Cache::Immutable => HeaderValue::from_static("public, max-age=31536000, immutable"),
+    };
+    response.headers_mut().insert(CACHE_CONTROL, control);
+    if cache == Cache::Never {
+        return;
+    }
+    if !response.headers().contains_key(ETAG)
+        && let Some(body) = take_body(response).await
+    {
+        response.headers_mut().insert(ETAG, ascii(format!("\"{}\"", fingerprint(&body))));
+        *response.body_mut() = body.into();
+    }
+    if response.headers().get(ETAG).is_some_and(|tag| client_has(request, tag)) {
+        *response.status_mut() = StatusCode::NOT_MODIFIED;
+        *response.body_mut() = Body::empty();
+    }
+}
+
+/// Takes a body that is already in memory, and leaves one that streams.
+async fn take_body(response: &mut Response) -> Option<Bytes> {
+    response.body().size_hint().exact()?;
+    to_bytes(std::mem::take(response.body_mut()), usize::MAX).await.ok()
+}
+
+fn ascii(text: String) -> HeaderValue {
+    text.try_into().expect("digits and letters make a header")
+}

@@ -1,0 +1,98 @@
+//! The kernel's HTTP side. An [`App`] declares each [`Route`] once, and every request passes one
+//! pipeline: host, gate, body limit, deadline, handler, then errors, cookies, cache and security
+//! headers. Handlers are ordinary axum handlers.
+//!
+//! ```
+//! use askama::Template;
+//! use gangway_core::{async_trait, config::Config};
+//! use gangway_web::{App, Asset, Context, Cookies, Error, Fatal, Gate, Json, Page, Parts};
+//! use gangway_web::{Response, Route, State, StatusCode, Upgrade};
+//!
+//! static STYLE: Asset = Asset::new("hello.css", b"p { color: teal }");
+//!
+//! struct Hello;
+//!
+//! #[async_trait]
+//! impl App for Hello {
+//!     const NAME: &'static str = "hello";
+//!     type Settings = String;
+//!
+//!     fn configure(&self, config: &mut Config) -> Option<String> {
+//!         config.required("HELLO_GREETING")
+//!     }
+//!
+//!     async fn start(&self, greeting: String, _: Context) -> Result<Parts, Fatal> {
+//!         let routes = [
+//!             Route::get("/", Gate::Open, home).page(),
+//!             Route::post("/api/hello", Gate::SameOrigin, greet).body_limit(256),
+//!             Route::get("/api/hello/stream", Gate::SameOrigin, stream).stream(100),
+//!             Route::asset(&STYLE),
+//!         ];
+//!         Ok(Parts::new().routes(greeting, routes)) // and `.job(…)` for each worker
+//!     }
+//! }
+//!
+//! #[derive(Template)]
+//! #[template(ext = "html", source = r#"<link rel="stylesheet" href="{{ style }}"><p>Hello"#)]
+//! struct Home {
+//!     style: &'static Asset,
+//! }
+//!
+//! async fn home() -> Page<Home> {
+//!     Page(Home { style: &STYLE })
+//! }
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Visitor {
+//!     name: String,
+//! }
+//!
+//! async fn greet(
+//!     State(greeting): State<String>,
+//!     cookies: Cookies,
+//!     Json(visitor): Json<Visitor>,
+//! ) -> Result<Json<String>, Error> {
+//!     if cookies.get("banned").is_some() {
+//!         return Err(Error::new(StatusCode::FORBIDDEN, "banned")); // {"error":"banned"}
+//!     }
+//!     Ok(Json(format!("{greeting}, {}", visitor.name)))
+//! }
+//!
+//! async fn stream(State(greeting): State<String>, upgrade: Upgrade) -> Response {
+//!     upgrade.accept(|mut socket| async move {
+//!         if socket.send_json(&greeting).await.is_ok() {
+//!             socket.closed().await; // pings the peer, and closes with 1001 on shutdown
+//!         }
+//!     })
+//! }
+//! ```
+
+#![warn(missing_docs)]
+
+mod app;
+mod asset;
+mod command;
+mod cookie;
+mod error;
+mod extract;
+mod fatal;
+#[doc(hidden)]
+pub mod host;
+mod page;
+mod route;
+mod socket;
+
+pub use app::{App, Context, Parts};
+pub use asset::Asset;
+pub use axum;
+pub use axum::extract::{Path, State};
+pub use axum::http::{Method, StatusCode};
+pub use axum::response::{IntoResponse, Response};
+pub use command::Command;
+pub use cookie::{CookieKey, Cookies};
+pub use error::Error;
+pub use extract::{ClientAddress, Json, Query};
+pub use fatal::Fatal;
+pub use page::Page;
+pub use route::{Cache, Gate, Route};
+pub use socket::{Socket, SocketClosed, Upgrade};

@@ -1,0 +1,147 @@
+//! WebSockets. A socket holds one place in its route's budget until it ends, so a peer that is
+//! dead or will not read is cut off.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::extract::ws::{CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::Response;
+use serde::Serialize;
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::Error;
+use crate::extract::from_pipeline;
+
+const HEARTBEAT: Duration = Duration::from_secs(30);
+const SEND_TIMEOUT: Duration = Duration::from_secs(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// The library's default of 128 KiB a socket would be most of an idle server's memory.
+const READ_BUFFER_BYTES: usize = 4 * 1024;
+
+/// One place in a stream route's budget. Shutdown waits until it is dropped.
+pub(crate) struct Slot {
+    pub(crate) stop: CancellationToken,
+    pub(crate) max_message_bytes: usize,
+    pub(crate) _held: (OwnedSemaphorePermit, TaskTrackerToken),
+}
+
+/// A request to open a WebSocket, on a [stream route](crate::Route::stream).
+pub struct Upgrade {
+    inner: WebSocketUpgrade,
+    slot: Arc<Slot>,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
+        let slot = from_pipeline(parts)?;
+        match WebSocketUpgrade::from_request_parts(parts, state).await {
+            Ok(inner) => Ok(Self { inner, slot }),
+            Err(_) => Err(Error::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required")),
+        }
+    }
+}
+
+impl Upgrade {
+    /// The reply that opens the socket. `talk` then runs in a task of its own.
+    pub fn accept<F>(self, talk: impl FnOnce(Socket) -> F + Send + 'static) -> Response
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let Self { inner, slot } = self;
+        inner
+            .read_buffer_size(READ_BUFFER_BYTES)
+            .max_frame_size(slot.max_message_bytes)
+            .max_message_size(slot.max_message_bytes)
+            .on_upgrade(|inner| {
+                let next_ping = Instant::now() + HEARTBEAT;
+                talk(Socket { inner, slot, next_ping, awaiting_pong: false })
+            })
+    }
+}
+
+/// An open WebSocket. Whenever it is not sending, await [`Socket::receive`] or [`Socket::closed`],
+/// usually in a `select!`: they ping the peer every 30 s, and close with 1001 on shutdown.
+pub struct Socket {
+    inner: WebSocket,
+    slot: Arc<Slot>,
+    next_ping: Instant,
+    awaiting_pong: bool,
+}
+
+/// A message could not be sent. Drop the socket.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the socket is closed")]
+#[non_exhaustive]
+pub struct SocketClosed;
+
+impl Socket {
+    /// Sends `message` as JSON text, within 10 s.
+    pub async fn send_json(&mut self, message: &impl Serialize) -> Result<(), SocketClosed> {
+        let text = serde_json::to_string(message).map_err(|error| {
+            tracing::error!(%error, "A socket message cannot be written as JSON");
+            SocketClosed
+        })?;
+        self.send(Message::text(text)).await
+    }
+
+    /// The peer's next text message, or `None` once the socket is over. Safe to cancel.
+    pub async fn receive(&mut self) -> Option<String> {
+        loop {
+            tokio::select! {
+                biased;
+                () = self.slot.stop.cancelled() => {
+                    self.say_goodbye(close_code::AWAY, "shutting down").await;
+                    return None;
+                }
+                message = self.inner.recv() => {
+                    self.awaiting_pong = false;
+                    if let Message::Text(text) = message?.ok()? {
+                        return Some(text.to_string());
+                    }
+                }
+                () = sleep_until(self.next_ping) => {
+                    if std::mem::replace(&mut self.awaiting_pong, true) {
+                        return None;
+                    }
+                    self.next_ping = Instant::now() + HEARTBEAT;
+                    self.send(Message::Ping(Default::default())).await.ok()?;
+                }
+            }
+        }
+    }
+
+    /// Waits until the socket is over, ignoring what the peer says. Safe to cancel.
+    pub async fn closed(&mut self) {
+        while self.receive().await.is_some() {}
+    }
+
+    /// Closes with `code`: 1000 for a normal end, or 4000 and above for the app's own meanings.
+    pub async fn close(mut self, code: u16, reason: &'static str) {
+        self.say_goodbye(code, reason).await;
+    }
+
+    async fn send(&mut self, message: Message) -> Result<(), SocketClosed> {
+        let sent = timeout(SEND_TIMEOUT, self.inner.send(message)).await;
+        sent.ok().and_then(Result::ok).ok_or(SocketClosed)
+    }
+
+    /// Waits for the peer's answer: to hang up on unread bytes would reset the connection, and
+    /// could lose the code.
+    async fn say_goodbye(&mut self, code: u16, reason: &'static str) {
+        let frame = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
+        let _ = timeout(CLOSE_TIMEOUT, async {
+            if self.inner.send(frame).await.is_ok() {
+                while let Some(Ok(_)) = self.inner.recv().await {}
+            }
+        })
+        .await;
+    }
+}
