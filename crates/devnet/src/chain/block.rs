@@ -1,0 +1,80 @@
+//! Making a block, and what is kept beside it.
+
+use gangway_graphene::json::Object;
+use gangway_graphene::{
+    Asset, BlockHeader, BlockId, ChainTime, FeeInfo, FeeSchedule, HeaderExtension, MerkleRoot,
+    PrivateKey, SignedBlock, SignedTransaction, TransactionId,
+};
+
+pub(crate) struct Block {
+    pub(crate) signed: SignedBlock,
+    pub(crate) id: BlockId,
+    pub(crate) transaction_ids: Vec<TransactionId>,
+    /// The rates that its transactions paid. The header lacks the account creation fee.
+    pub(crate) fees: FeeSchedule,
+    /// All BLURT after it.
+    pub(crate) supply: Asset,
+}
+
+impl Block {
+    pub(super) fn new(signed: SignedBlock, fees: FeeSchedule, supply: Asset) -> Self {
+        let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
+        Self { id: signed.id(), transaction_ids, signed, fees, supply }
+    }
+
+    pub(crate) fn time(&self) -> ChainTime {
+        self.signed.header.timestamp
+    }
+
+    pub(crate) fn write_signed_header(&self, object: &mut Object<'_>) {
+        let header = &self.signed.header;
+        object
+            .member("previous", &header.previous)
+            .member("timestamp", &header.timestamp)
+            .member("witness", &header.witness)
+            .member("transaction_merkle_root", &header.transaction_merkle_root)
+            .member("extensions", &header.extensions)
+            .member("witness_signature", &self.signed.witness_signature);
+    }
+
+    /// The same header and id over other content, which its Merkle root gives away.
+    pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
+        let SignedBlock { header, witness_signature, .. } = self.signed.clone();
+        Self::new(SignedBlock { header, witness_signature, transactions }, self.fees, self.supply)
+    }
+
+    /// A self-consistent block in this one's place, with another parent and other content.
+    pub(crate) fn forged(
+        &self,
+        previous: BlockId,
+        transactions: Vec<SignedTransaction>,
+        key: &PrivateKey,
+    ) -> Self {
+        let header = BlockHeader { previous, ..self.signed.header.clone() };
+        Self::new(sign(header, transactions, key), self.fees, self.supply)
+    }
+}
+
+/// A header that lacks only its Merkle root.
+pub(super) fn header(
+    previous: BlockId,
+    timestamp: ChainTime,
+    witness: String,
+    fees: FeeSchedule,
+) -> BlockHeader {
+    let rates = FeeInfo {
+        operation_flat_fee: fees.operation_flat_fee.units,
+        bandwidth_kbytes_fee: fees.bandwidth_kbytes_fee.units,
+    };
+    let extensions = vec![HeaderExtension::FeeInfo(rates)];
+    BlockHeader { previous, timestamp, witness: witness.into(), extensions, ..Default::default() }
+}
+
+pub(super) fn sign(
+    mut header: BlockHeader,
+    transactions: Vec<SignedTransaction>,
+    key: &PrivateKey,
+) -> SignedBlock {
+    header.transaction_merkle_root = MerkleRoot::of(&transactions);
+    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
+}

@@ -1,0 +1,83 @@
+//! What a chain starts with, and the keys that everyone knows.
+
+use std::collections::BTreeSet;
+
+use gangway_graphene::{
+    AccountAuthorities, Asset, Authority, BlockId, ChainId, ChainTime, Digest, FeeSchedule,
+    PrivateKey, Role,
+};
+
+use crate::Profile;
+
+/// The master password of every account that the devnet makes.
+pub const PASSWORD: &str = "devnet";
+
+/// The devnet's own chain id, so that nothing signed for it is valid on mainnet.
+pub fn chain_id() -> ChainId {
+    ChainId(Digest::of("gangway devnet").0)
+}
+
+/// The key that a wallet derives for `name` from [`PASSWORD`].
+pub fn key(name: &str, role: Role) -> PrivateKey {
+    PrivateKey::from_login(name, role, PASSWORD)
+}
+
+/// A chain's rules and first state. The default has mainnet's fees, pace and finality.
+#[derive(Clone, Debug)]
+pub struct Genesis {
+    pub chain_id: ChainId,
+    pub accounts: Vec<GenesisAccount>,
+    pub fees: FeeSchedule,
+    /// How many blocks the last final one trails the head by.
+    pub finality_lag: u32,
+    /// What `get_config` reports, in seconds. Block times are up to whoever produces them.
+    pub block_interval: u32,
+    /// Signs every block.
+    pub witness_key: PrivateKey,
+    /// The block that the first one follows, and its time. Set it to continue a recorded chain.
+    pub parent: (BlockId, ChainTime),
+    /// TaPoS references that pass although their blocks are absent, as a recording's may be.
+    pub foreign_anchors: BTreeSet<(u16, u32)>,
+}
+
+impl Default for Genesis {
+    fn default() -> Self {
+        let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(1_000_000_000));
+        Self {
+            chain_id: chain_id(),
+            accounts: ["alice", "bob", "join"].map(rich).into(),
+            fees: FeeSchedule {
+                account_creation_fee: Asset::blurt(100_000),
+                operation_flat_fee: Asset::blurt(50),
+                bandwidth_kbytes_fee: Asset::blurt(200),
+            },
+            finality_lag: 17,
+            block_interval: 3,
+            witness_key: key("witness", Role::Active),
+            parent: Default::default(),
+            foreign_anchors: BTreeSet::new(),
+        }
+    }
+}
+
+/// An account that exists before the first block.
+#[derive(Clone, Debug)]
+pub struct GenesisAccount {
+    pub profile: Profile,
+    pub balance: Asset,
+}
+
+impl GenesisAccount {
+    /// An account whose four keys derive from `password`.
+    pub fn new(name: &str, password: &str, balance: Asset) -> Self {
+        let public = |role| PrivateKey::from_login(name, role, password).public_key();
+        let authorities = AccountAuthorities {
+            owner: Authority::of_key(public(Role::Owner)),
+            active: Authority::of_key(public(Role::Active)),
+            posting: Authority::of_key(public(Role::Posting)),
+        };
+        let memo_key = public(Role::Memo);
+        let profile = Profile { name: name.into(), authorities, memo_key, ..Profile::default() };
+        Self { profile, balance }
+    }
+}

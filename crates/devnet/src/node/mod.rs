@@ -1,0 +1,161 @@
+//! One JSON-RPC node on the chain, and the ways in which it can be made to misbehave.
+//!
+//! A node holds no chain of its own, only how its view differs from the truth. Faults add up, and
+//! last until [`Node::heal`]. Its lock is always taken before the chain's.
+
+mod lies;
+mod reply;
+mod view;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use gangway_graphene::{ChainId, SignedTransaction, TransactionId};
+use parking_lot::Mutex;
+
+pub use lies::Cover;
+pub use reply::{Deferred, Outage, Reply};
+pub(crate) use view::{Sight, View};
+
+use crate::Devnet;
+use crate::rpc::{self, Request, Session};
+
+/// The most calls in one batch that a healthy node answers.
+const MAX_BATCH: usize = 1_000;
+
+/// One node. Clones share it.
+#[derive(Clone)]
+pub struct Node {
+    devnet: Devnet,
+    inner: Arc<Mutex<Inner>>,
+}
+
+#[derive(Default)]
+struct Inner {
+    faults: Faults,
+    /// The transactions that a synchronous broadcast waits for.
+    awaited: BTreeSet<TransactionId>,
+    requests: usize,
+    calls: BTreeMap<&'static str, usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Faults {
+    outage: Option<Outage>,
+    /// Zero refuses every batch.
+    batch_limit: Option<usize>,
+    pub(crate) sight: Sight,
+    pub(crate) chain_id: Option<ChainId>,
+    pub(crate) replies_to_drop: usize,
+    pub(crate) broadcasts_to_swallow: usize,
+}
+
+impl Node {
+    pub(crate) fn new(devnet: Devnet) -> Self {
+        Self { devnet, inner: Arc::default() }
+    }
+
+    /// Answers the body of one HTTP POST.
+    pub fn handle(&self, body: &[u8]) -> Reply {
+        let request = Request::parse(body);
+        let inner = &mut *self.inner.lock();
+        inner.requests += 1;
+        request.methods().for_each(|method| *inner.calls.entry(method).or_default() += 1);
+
+        if let Some(outage) = inner.faults.outage {
+            return outage.reply(&request);
+        }
+        match (request.batch_size(), inner.faults.batch_limit.unwrap_or(MAX_BATCH)) {
+            (Some(_), 0) => return Reply::page(406, "Not Acceptable"),
+            (Some(size), limit) if size > limit => return Reply::json(rpc::batch_too_large(limit)),
+            _ => {}
+        }
+        let mut session = Session {
+            chain: &mut self.devnet.chain(),
+            faults: &mut inner.faults,
+            awaited: &mut inner.awaited,
+            drops_reply: false,
+        };
+        let answers = request.answer(&mut session);
+        match answers.body(session.chain) {
+            _ if session.drops_reply => Reply::Dropped,
+            Some(body) => Reply::json(body),
+            None => Reply::Deferred(Deferred::new(self.devnet.clone(), answers)),
+        }
+    }
+
+    /// How many requests arrived, answered or not. A batch is one.
+    pub fn requests(&self) -> usize {
+        self.inner.lock().requests
+    }
+
+    /// How many calls of a method arrived, such as `block_api.get_block`, answered or not.
+    pub fn calls(&self, method: &str) -> usize {
+        self.inner.lock().calls.get(method).copied().unwrap_or_default()
+    }
+
+    /// The same for every method that was called. Those that the devnet lacks count as `unknown`.
+    pub fn calls_by_method(&self) -> BTreeMap<&'static str, usize> {
+        self.inner.lock().calls.clone()
+    }
+
+    /// Ends every fault.
+    pub fn heal(&self) {
+        self.inner.lock().faults = Faults::default();
+    }
+
+    /// Stops answering, in one of several ways.
+    pub fn fail(&self, outage: Outage) {
+        self.inner.lock().faults.outage = Some(outage);
+    }
+
+    /// Stays this many blocks behind the head, and judges broadcasts from there.
+    pub fn lag(&self, blocks: u32) {
+        self.inner.lock().faults.sight.lag = blocks;
+    }
+
+    /// Keeps showing the blocks that it shows now, even if a fork replaces them.
+    pub fn stall(&self) {
+        self.inner.lock().faults.sight.freeze(&self.devnet.chain());
+    }
+
+    /// Answers 406 to any batch, as many public nodes do.
+    pub fn refuse_batches(&self) {
+        self.limit_batches(0);
+    }
+
+    /// Answers a larger batch with one JSON-RPC error in place of an array.
+    pub fn limit_batches(&self, calls: usize) {
+        self.inner.lock().faults.batch_limit = Some(calls);
+    }
+
+    /// Shows a transaction that never happened in a block, which may be yet to come.
+    pub fn invent(&self, block: u32, transaction: SignedTransaction, cover: Cover) {
+        self.inner.lock().faults.sight.lies(cover).invent(block, transaction);
+    }
+
+    /// Hides a transaction from whichever block holds it, now or later.
+    pub fn omit(&self, transaction: TransactionId, cover: Cover) {
+        self.inner.lock().faults.sight.lies(cover).omit(transaction);
+    }
+
+    /// Calls its own head irreversible.
+    pub fn overstate_finality(&self) {
+        self.inner.lock().faults.sight.overstates_finality = true;
+    }
+
+    /// Handles the next `count` broadcasts as usual, but drops the connection before the reply.
+    pub fn drop_broadcast_replies(&self, count: usize) {
+        self.inner.lock().faults.replies_to_drop = count;
+    }
+
+    /// Says yes to the next `count` broadcasts, and passes none of them on.
+    pub fn swallow_broadcasts(&self, count: usize) {
+        self.inner.lock().faults.broadcasts_to_swallow = count;
+    }
+
+    /// Claims to be on another chain.
+    pub fn report_chain_id(&self, chain_id: ChainId) {
+        self.inner.lock().faults.chain_id = Some(chain_id);
+    }
+}

@@ -1,0 +1,108 @@
+//! The chain as one node shows it: behind, frozen or forged.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_graphene::{BlockId, ChainTime};
+
+use super::lies::{Cover, Lies};
+use crate::chain::{Block, Chain};
+use crate::state::Snapshot;
+
+/// How a node's view differs from the truth.
+#[derive(Default)]
+pub(crate) struct Sight {
+    pub(super) lag: u32,
+    pub(super) overstates_finality: bool,
+    frozen_at: Option<u32>,
+    tampering: Lies,
+    forgery: Lies,
+    /// The blocks that it shows in place of the chain's, each with the id of the one it replaces.
+    own: BTreeMap<u32, (BlockId, Arc<Block>)>,
+}
+
+impl Sight {
+    pub(super) fn lies(&mut self, cover: Cover) -> &mut Lies {
+        match cover {
+            Cover::TrueHeader => &mut self.tampering,
+            Cover::ForgedBranch => {
+                if self.frozen_at.is_none() {
+                    self.own.clear();
+                }
+                &mut self.forgery
+            }
+        }
+    }
+
+    pub(super) fn freeze(&mut self, chain: &Chain) {
+        let head = self.view(chain).head;
+        let reversible = chain.last_final_at(head) + 1..=head;
+        for block in reversible.filter_map(|number| chain.block(number)) {
+            self.own.entry(block.id.number()).or_insert_with(|| (block.id, block.clone()));
+        }
+        self.frozen_at = Some(head);
+    }
+
+    pub(crate) fn view<'a>(&'a mut self, chain: &'a Chain) -> View<'a> {
+        if self.frozen_at.is_none() {
+            self.forge(chain);
+        }
+        let trailing = chain.head().saturating_sub(self.lag).max(chain.base());
+        View { chain, head: self.frozen_at.unwrap_or(trailing), sight: self }
+    }
+
+    /// Brings the forged branch level with the chain, which may have grown or forked.
+    fn forge(&mut self, chain: &Chain) {
+        while let Some(last) = self.own.last_entry()
+            && chain.stamp(*last.key()).0 != last.get().0
+        {
+            last.remove();
+        }
+        let resumed = self.own.last_key_value().map(|(number, _)| number + 1);
+        let Some(first) = resumed.or_else(|| self.forgery.first_block(chain)) else { return };
+        for real in (first..=chain.head()).filter_map(|number| chain.block(number)) {
+            let forged_parent = self.own.last_key_value().map(|(_, (_, parent))| parent.id);
+            let previous = forged_parent.unwrap_or(real.signed.header.previous);
+            let content = self.forgery.content(real);
+            let forged = real.forged(previous, content, &chain.genesis.witness_key);
+            self.own.insert(real.id.number(), (real.id, Arc::new(forged)));
+        }
+    }
+}
+
+/// What a node knows during one call.
+pub(crate) struct View<'a> {
+    pub(crate) chain: &'a Chain,
+    pub(crate) head: u32,
+    sight: &'a Sight,
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn is_behind(&self) -> bool {
+        self.head < self.chain.head()
+    }
+
+    pub(crate) fn last_final(&self) -> u32 {
+        if self.sight.overstates_finality { self.head } else { self.chain.last_final_at(self.head) }
+    }
+
+    /// The id and time of its head.
+    pub(crate) fn stamp(&self) -> (BlockId, ChainTime) {
+        self.block(self.head).map_or(self.chain.genesis.parent, |block| (block.id, block.time()))
+    }
+
+    pub(crate) fn block(&self, number: u32) -> Option<Arc<Block>> {
+        let own = self.sight.own.get(&number).map(|(_, block)| block);
+        let block = own.or_else(|| self.chain.block(number)).filter(|_| number <= self.head)?;
+        let lies = &self.sight.tampering;
+        Some(match lies.touch(block) {
+            true => Arc::new(block.tampered(lies.content(block))),
+            false => block.clone(),
+        })
+    }
+
+    /// Like a real node's, these include pending transactions, unless it is behind.
+    pub(crate) fn accounts(&self) -> Snapshot<'a> {
+        self.chain.accounts_at(if self.is_behind() { self.head } else { self.head + 1 })
+    }
+}

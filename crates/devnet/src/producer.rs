@@ -1,0 +1,66 @@
+//! Runs a devnet in real time, and keeps it across restarts.
+//!
+//! A block is on disk before any node can show it. Pending transactions are lost in a restart, as
+//! they are on a real node.
+
+use std::convert::Infallible;
+use std::path::Path;
+use std::time::Duration;
+
+use gangway_graphene::ChainTime;
+use tokio::time::{MissedTickBehavior, interval};
+
+use crate::store::Store;
+use crate::{Devnet, Genesis, StoreError};
+
+/// The witness of a running devnet.
+pub struct Producer {
+    devnet: Devnet,
+    store: Option<Store>,
+    cadence: Duration,
+}
+
+impl Producer {
+    /// Starts the default chain, or resumes the one in `folder`. Either way its head's time is
+    /// `now`, and some block is final. `cadence` is the time between blocks, and is not zero.
+    pub fn open(
+        cadence: Duration,
+        folder: Option<&Path>,
+        now: ChainTime,
+    ) -> Result<Self, StoreError> {
+        let block_interval = cadence.as_millis().div_ceil(1_000).try_into().unwrap_or(u32::MAX);
+        let devnet = Devnet::new(Genesis { block_interval, ..Genesis::default() });
+        let mut chain = devnet.chain();
+        let store = folder.map(|folder| Store::open(folder, &mut chain)).transpose()?;
+        if chain.last_final_at(chain.head()) == chain.base() {
+            chain.warm_up(now);
+        }
+        drop(chain);
+
+        let mut producer = Self { devnet, store, cadence };
+        producer.step(now)?;
+        Ok(producer)
+    }
+
+    pub fn devnet(&self) -> &Devnet {
+        &self.devnet
+    }
+
+    /// Makes one block and saves it.
+    pub fn step(&mut self, now: ChainTime) -> Result<(), StoreError> {
+        let mut chain = self.devnet.chain();
+        self.devnet.produce_on(&mut chain, now);
+        self.store.as_mut().map_or(Ok(()), |store| store.save(&chain))
+    }
+
+    /// Makes blocks until one cannot be saved.
+    pub async fn run(mut self, clock: impl Fn() -> ChainTime) -> Result<Infallible, StoreError> {
+        let mut slots = interval(self.cadence);
+        slots.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        slots.reset();
+        loop {
+            slots.tick().await;
+            self.step(clock())?;
+        }
+    }
+}

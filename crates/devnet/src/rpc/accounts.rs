@@ -1,0 +1,150 @@
+//! Reading accounts. Members that the devnet does not model have a new account's values.
+
+use gangway_graphene::json::{Object, Writer};
+use gangway_graphene::{Asset, ChainTime, Dialect, Name, PublicKey, Symbol, ToJson};
+
+use super::errors::RpcError;
+use super::params::{Params, number, read, read_each, within_limit};
+use super::{Outcome, Session, ready};
+use crate::Account;
+use crate::state::NULL_ACCOUNT;
+
+/// Leaves unknown names out.
+pub(super) fn find(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
+    let accounts = session.view().accounts();
+    let found = names.iter().filter_map(|name| accounts.get(name));
+    params.wrapped("accounts", |out| out.array(found.map(Shown::extended)))
+}
+
+pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
+    let accounts = session.view().accounts();
+    let found = names.iter().map(|name| accounts.get(name).map(Shown::plain));
+    ready(params.dialect, |out| out.array(found))
+}
+
+pub(super) fn names(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let [first, limit] = params.take(["lower_bound_name", "limit"])?;
+    let limit = within_limit(number(limit)? as usize)?;
+    let accounts = session.view().accounts().starting_at(read(first)?).take(limit);
+    ready(params.dialect, |out| out.array(accounts.map(|account| &account.profile.name)))
+}
+
+pub(super) fn count(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let count = session.view().accounts().starting_at(Name::default()).count();
+    ready(params.dialect, |out| out.raw(count.to_string().as_bytes()))
+}
+
+pub(super) fn key_references(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let keys: Vec<PublicKey> = read_each(params.take(["keys"])?[0])?;
+    let accounts = session.view().accounts();
+    let holders = |key| -> Vec<&Name> {
+        let profiles = accounts.starting_at(Name::default()).map(|account| &account.profile);
+        let holding = profiles.filter(|profile| {
+            let held = &profile.authorities;
+            [&held.owner, &held.active, &held.posting].iter().any(|a| a.key_auths.contains_key(key))
+        });
+        holding.map(|profile| &profile.name).collect()
+    };
+    params.wrapped("accounts", |out| out.array(keys.iter().map(holders)))
+}
+
+/// Answers as a node without the history plugin does.
+pub(super) fn history(_: &mut Session<'_>, _: Params<'_>) -> Outcome {
+    Err(RpcError::failed_check("_account_history_api: account_history_api_plugin not enabled."))
+}
+
+/// Stake converts at one VESTS per BLURT.
+pub(super) fn vests(staked: Asset) -> Asset {
+    Asset { units: staked.units.saturating_mul(1_000), symbol: Symbol::Vests }
+}
+
+/// Writes members that share one value. `names` are separated by white space.
+pub(super) fn fill(object: &mut Object<'_>, names: &str, value: &impl ToJson) {
+    for name in names.split_whitespace() {
+        object.member(name, value);
+    }
+}
+
+struct Shown<'a> {
+    account: &'a Account,
+    /// `condenser_api.get_accounts` adds some lists that are always empty.
+    is_extended: bool,
+}
+
+impl<'a> Shown<'a> {
+    fn plain(account: &'a Account) -> Self {
+        Self { account, is_extended: false }
+    }
+
+    fn extended(account: &'a Account) -> Self {
+        Self { account, is_extended: true }
+    }
+
+    fn write_modelled(&self, object: &mut Object<'_>) {
+        let Account { profile, balance, staked, .. } = self.account;
+        object
+            .member("id", &profile.id)
+            .member("name", &profile.name)
+            .member("owner", &profile.authorities.owner)
+            .member("active", &profile.authorities.active)
+            .member("posting", &profile.authorities.posting)
+            .member("memo_key", &profile.memo_key)
+            .member("json_metadata", &profile.json_metadata)
+            .member("posting_json_metadata", &profile.posting_json_metadata)
+            .member("last_owner_update", &profile.last_owner_update)
+            .member("last_account_update", &profile.last_account_update)
+            .member("created", &profile.created)
+            .member("recovery_account", &profile.recovery_account)
+            .member("balance", balance)
+            .member("vesting_shares", &vests(*staked));
+    }
+
+    fn write_unmodelled(&self, object: &mut Object<'_>) {
+        let created = self.account.profile.created.unix();
+        let (no_blurt, long_ago) = (Asset::default(), ChainTime::default());
+        object
+            .member("proxy", &"")
+            .member("mined", &false)
+            .member("can_vote", &true)
+            .member("reset_account", &NULL_ACCOUNT)
+            .member("next_vesting_withdrawal", &"1969-12-31T23:59:59")
+            .member("proxied_vsf_votes", &vec![0_u8; 4])
+            .member_with("voting_manabar", |out| {
+                out.object(|bar| {
+                    bar.member("current_mana", &0_u8).member("last_update_time", &created);
+                });
+            });
+        let counts = "comment_count lifetime_vote_count post_count savings_withdraw_requests \
+            withdrawn to_withdraw withdraw_routes curation_rewards posting_rewards \
+            witnesses_voted_for post_bandwidth pending_claimed_accounts";
+        let shares = "reward_vesting_balance delegated_vesting_shares received_vesting_shares \
+            vesting_withdraw_rate";
+        let lists = "transfer_history market_history post_history vote_history other_history \
+            witness_votes tags_usage guest_bloggers";
+        fill(object, counts, &0_u8);
+        fill(object, shares, &vests(no_blurt));
+        fill(object, "savings_balance reward_blurt_balance reward_vesting_blurt", &no_blurt);
+        fill(object, "last_account_recovery last_post last_root_post last_vote_time", &long_ago);
+
+        if object.dialect() == Dialect::Typed {
+            object.member("last_post_edit", &long_ago).member("is_smt", &false);
+            return;
+        }
+        object.member("voting_power", &0_u8);
+        if self.is_extended {
+            object.member("vesting_balance", &no_blurt);
+            fill(object, lists, &Vec::<u8>::new());
+        }
+    }
+}
+
+impl ToJson for Shown<'_> {
+    fn write_json(&self, out: &mut Writer) {
+        out.object(|object| {
+            self.write_modelled(object);
+            self.write_unmodelled(object);
+        });
+    }
+}

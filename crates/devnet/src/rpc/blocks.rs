@@ -1,0 +1,73 @@
+//! Reading blocks.
+
+use std::sync::Arc;
+
+use gangway_graphene::json::Writer;
+use gangway_graphene::{Dialect, SignedTransaction, ToJson, TransactionId};
+
+use super::errors::RpcError;
+use super::params::{Params, number};
+use super::{Outcome, Session, ready};
+use crate::chain::Block;
+
+pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let Some(block) = find(session, params)? else { return absent(params) };
+    let signing_key = session.chain.witness;
+    params.wrapped("block", |out| {
+        out.object(|object| {
+            block.write_signed_header(object);
+            let held = block.signed.transactions.iter().zip(&block.transaction_ids);
+            let placed = (0..).zip(held).map(|(position, (signed, &id))| Placed {
+                signed,
+                id,
+                block: block.id.number(),
+                position,
+            });
+            object
+                .member_with("transactions", |out| out.array(placed))
+                .member("block_id", &block.id)
+                .member("signing_key", &signing_key)
+                .member("transaction_ids", &block.transaction_ids);
+        })
+    })
+}
+
+pub(super) fn header(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let Some(block) = find(session, params)? else { return absent(params) };
+    // Even `condenser_api` prints a bare header's extensions in the typed form.
+    params.wrapped("header", |out| out.raw(&block.signed.header.to_json(Dialect::Typed)))
+}
+
+fn find(session: &mut Session<'_>, params: Params<'_>) -> Result<Option<Arc<Block>>, RpcError> {
+    let [wanted] = params.take(["block_num"])?;
+    Ok(session.view().block(number(wanted)?))
+}
+
+fn absent(params: Params<'_>) -> Outcome {
+    ready(params.dialect, |out| match params.dialect {
+        Dialect::Condenser => out.raw(b"null"),
+        Dialect::Typed => out.raw(b"{}"),
+    })
+}
+
+/// A transaction in a block, to which `condenser_api` adds its place.
+struct Placed<'a> {
+    signed: &'a SignedTransaction,
+    id: TransactionId,
+    block: u32,
+    position: u32,
+}
+
+impl ToJson for Placed<'_> {
+    fn write_json(&self, out: &mut Writer) {
+        out.object(|object| {
+            self.signed.write_members(object);
+            if object.dialect() == Dialect::Condenser {
+                object
+                    .member("transaction_id", &self.id)
+                    .member("block_num", &self.block)
+                    .member("transaction_num", &self.position);
+            }
+        });
+    }
+}

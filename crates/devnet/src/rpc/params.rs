@@ -1,0 +1,96 @@
+//! A call's arguments: by position in `condenser_api`, and by name in every other API.
+
+use gangway_graphene::json::Writer;
+use gangway_graphene::{Dialect, SignedTransaction, ToJson};
+use serde::de::DeserializeOwned;
+
+use super::errors::RpcError;
+use super::{Outcome, ready};
+use crate::lax_json::Json;
+
+#[derive(Clone, Copy)]
+pub(super) struct Params<'a> {
+    pub(super) dialect: Dialect,
+    given: &'a Json,
+}
+
+impl<'a> Params<'a> {
+    pub(super) fn new(given: &'a Json, dialect: Dialect) -> Result<Self, RpcError> {
+        match (dialect, given) {
+            (Dialect::Condenser, Json::Array(_)) | (Dialect::Typed, Json::Object(_)) => {
+                Ok(Self { dialect, given })
+            }
+            (Dialect::Condenser, other) => Err(RpcError::not_an_array(other)),
+            (Dialect::Typed, other) => Err(RpcError::not_an_object(other)),
+        }
+    }
+
+    /// All the arguments. One that is missing from an object is null.
+    pub(super) fn take<const N: usize>(self, names: [&str; N]) -> Result<[&'a Json; N], RpcError> {
+        match self.given {
+            Json::Array(items) => match <&[Json; N]>::try_from(&items[..]) {
+                Ok(items) => Ok(items.each_ref()),
+                Err(_) => Err(RpcError::argument_count(N, items.len())),
+            },
+            object => Ok(names.map(|name| object.member(name).unwrap_or(&Json::Null))),
+        }
+    }
+
+    /// The only argument, a transaction, whose operations must be in this API's dialect.
+    pub(super) fn transaction(self) -> Result<SignedTransaction, RpcError> {
+        let [given] = self.take(["trx"])?;
+        for operation in given.member("operations").map_or(Ok(&[][..]), items)? {
+            match (self.dialect, operation) {
+                (Dialect::Condenser, Json::Array(_)) | (Dialect::Typed, Json::Object(_)) => {}
+                (Dialect::Condenser, other) => return Err(RpcError::not_an_array(other)),
+                (Dialect::Typed, _) => return Err(RpcError::untyped_operation()),
+            }
+        }
+        read(given)
+    }
+
+    /// Prints a result, which the typed APIs wrap in an object with one member.
+    pub(super) fn wrapped(self, member: &str, result: impl FnOnce(&mut Writer)) -> Outcome {
+        ready(self.dialect, |out| match self.dialect {
+            Dialect::Condenser => result(out),
+            Dialect::Typed => out.object(|object| {
+                object.member_with(member, result);
+            }),
+        })
+    }
+}
+
+pub(super) fn read<T: DeserializeOwned>(argument: &Json) -> Result<T, RpcError> {
+    let strict = argument.to_json(Dialect::Typed);
+    serde_json::from_slice(&strict).map_err(|error| RpcError::unreadable_argument(&error))
+}
+
+pub(super) fn items(argument: &Json) -> Result<&[Json], RpcError> {
+    match argument {
+        Json::Array(items) => Ok(items),
+        other => Err(RpcError::not_an_array(other)),
+    }
+}
+
+/// Reads a list, of at most as many items as a node looks up at once.
+pub(super) fn read_each<T: DeserializeOwned>(argument: &Json) -> Result<Vec<T>, RpcError> {
+    let items = items(argument)?;
+    within_limit(items.len())?;
+    items.iter().map(read).collect()
+}
+
+pub(super) fn within_limit(count: usize) -> Result<usize, RpcError> {
+    if count <= 1_000 { Ok(count) } else { Err(RpcError::failed_check("limit <= 1000: ")) }
+}
+
+/// A number, bare or in quotes. One that does not fit wraps around on a node, and is too large
+/// to name anything.
+pub(super) fn number(argument: &Json) -> Result<u32, RpcError> {
+    let integer = match argument {
+        Json::Null => Some(0),
+        Json::Integer(integer) => Some(*integer),
+        other => other.as_str().and_then(|digits| digits.parse().ok()),
+    };
+    let integer = integer.ok_or_else(|| RpcError::not_a_number(argument))?;
+    Ok(integer.try_into().unwrap_or(u32::MAX))
+}

@@ -1,0 +1,116 @@
+//! Layer 1's rules for one transaction, in the order in which a node tries them.
+//!
+//! The order is part of the behaviour: only the first failure is reported, and clients decide from
+//! it whether to retry.
+
+mod effects;
+mod form;
+mod policy;
+
+use std::collections::BTreeSet;
+
+use gangway_graphene::{
+    AuthorityError, ChainId, ChainTime, FeeSchedule, Needs, PublicKey, SignatureError,
+    SignedTransaction, TransactionId, Wire, verify_authority,
+};
+
+pub(crate) use form::{MAX_AUTHORITY_ENTRIES, MAX_MEMO_BYTES};
+pub(crate) use policy::{MAX_CUSTOM_DATA_BYTES, MAX_CUSTOM_OPERATIONS};
+
+use crate::state::{Changes, Draft, NULL_ACCOUNT, Snapshot};
+use crate::{Malformed, Refusal};
+
+pub(crate) const MAX_BLOCK_BYTES: u32 = 65_536;
+/// What a block has room for beside its header.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = MAX_BLOCK_BYTES as usize - 256;
+pub(crate) const MAX_EXPIRATION_SECONDS: u32 = 3_600;
+
+/// A transaction with the facts that do not depend on the chain, since it is judged many times.
+pub(crate) struct Candidate {
+    pub(crate) signed: SignedTransaction,
+    pub(crate) id: TransactionId,
+    pub(crate) size: usize,
+    needs: Needs,
+    form: Result<(), Malformed>,
+    signers: Result<BTreeSet<PublicKey>, SignatureError>,
+}
+
+impl Candidate {
+    pub(crate) fn new(signed: SignedTransaction, chain: ChainId) -> Self {
+        let size = signed.to_bytes().len();
+        let form = form::check(&signed.transaction, size);
+        let signers = if form.is_ok() { signed.signers(chain) } else { Ok(BTreeSet::new()) };
+        Self { id: signed.id(), size, needs: signed.transaction.needs(), form, signers, signed }
+    }
+
+    pub(crate) fn verify_authority(&self, accounts: Snapshot<'_>) -> Result<(), Refusal> {
+        let signers = self.signers.as_ref().map_err(|error| *error)?;
+        let lookup = |name: &_| accounts.get(name).map(|account| &account.profile.authorities);
+        verify_authority(&self.needs, signers, lookup).map_err(|error| match error {
+            AuthorityError::UnknownAccount(name) => Refusal::UnknownAccount(name),
+            other => other.into(),
+        })
+    }
+}
+
+/// Nodes hold a broadcast to more rules than they hold a block to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standard {
+    Consensus,
+    NodePolicy,
+}
+
+/// What the chain says about one transaction's place in it.
+pub(crate) struct Context<'a> {
+    pub(crate) accounts: Snapshot<'a>,
+    /// The block that would hold it.
+    pub(crate) block: u32,
+    /// The time of that block's parent, which is the only clock that the rules know.
+    pub(crate) now: ChainTime,
+    pub(crate) fees: FeeSchedule,
+    /// Whether its id is pending or in a block.
+    pub(crate) is_known: bool,
+    /// The prefix of the block that its `ref_block_num` names.
+    pub(crate) anchor_prefix: u32,
+    pub(crate) standard: Standard,
+}
+
+/// The accounts as the transaction would leave them.
+pub(crate) fn evaluate(candidate: &Candidate, context: &Context<'_>) -> Result<Changes, Refusal> {
+    let transaction = &candidate.signed.transaction;
+    let (expiration, now) = (transaction.expiration, context.now);
+
+    candidate.form.clone()?;
+    // A node forgets an id once it has expired, even if a block holds it.
+    if context.is_known && now <= expiration {
+        return Err(Refusal::Duplicate(candidate.id));
+    }
+    candidate.verify_authority(context.accounts)?;
+    if transaction.ref_block_prefix != context.anchor_prefix {
+        let (named, held) = (transaction.ref_block_prefix, context.anchor_prefix);
+        return Err(Refusal::Tapos { named, held });
+    }
+    if expiration > now.plus_seconds(MAX_EXPIRATION_SECONDS) {
+        return Err(Refusal::ExpirationTooFar { expiration, now });
+    }
+    if expiration <= now {
+        return Err(Refusal::Expired { expiration, now });
+    }
+
+    let mut draft = Draft::new(context.accounts);
+    let fee = context.fees.fee_for(transaction.operations.len(), candidate.size);
+    for payer in candidate.needs.accounts() {
+        let balance = draft.edit(payer)?.balance;
+        if balance.units < fee.units {
+            return Err(Refusal::FundsForFee { balance, fee });
+        }
+        draft.pay(payer, &NULL_ACCOUNT.into(), fee)?;
+    }
+    for operation in &transaction.operations {
+        if context.standard == Standard::NodePolicy {
+            policy::check(operation, context.block, &mut draft)?;
+        }
+        effects::apply(operation, context, &mut draft)?;
+    }
+    Ok(draft.finish())
+}

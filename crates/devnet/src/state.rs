@@ -1,0 +1,174 @@
+//! Accounts, as they stood after every block.
+//!
+//! Each account keeps one version per block that changed it, and pending transactions write to the
+//! block after the head. So a fork, a lagging node's view and the pending state are all a matter
+//! of which height is read, and nothing ever copies the whole state.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_graphene::{AccountAuthorities, Asset, Authority, ChainTime, Name, PublicKey, Text};
+
+use crate::{GenesisAccount, Refusal};
+
+/// Fees go here, and each block empties it.
+pub(crate) const NULL_ACCOUNT: &str = "null";
+
+/// An account at one height.
+#[derive(Clone, Debug, Default)]
+pub struct Account {
+    pub profile: Arc<Profile>,
+    pub balance: Asset,
+    /// BLURT that was powered up. It earns nothing here.
+    pub staked: Asset,
+    /// The last block in which it sent custom operations, and how many.
+    pub(crate) custom_operations: (u32, u32),
+}
+
+/// The part of an account that seldom changes.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    pub id: u32,
+    pub name: Name,
+    pub authorities: AccountAuthorities,
+    pub memo_key: PublicKey,
+    pub json_metadata: Text,
+    pub posting_json_metadata: Text,
+    pub recovery_account: Name,
+    pub created: ChainTime,
+    pub last_account_update: ChainTime,
+    pub last_owner_update: ChainTime,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    versions: BTreeMap<Name, Vec<(u32, Account)>>,
+    /// The height and owner of every version, oldest first.
+    written: Vec<(u32, Name)>,
+}
+
+pub(crate) type Changes = BTreeMap<Name, Account>;
+
+impl State {
+    pub(crate) fn new(height: u32, accounts: &[GenesisAccount]) -> Self {
+        let nobody = Authority { weight_threshold: 1, ..Authority::default() };
+        let authorities =
+            AccountAuthorities { owner: nobody.clone(), active: nobody.clone(), posting: nobody };
+        let null = Profile { name: NULL_ACCOUNT.into(), authorities, ..Profile::default() };
+        let null = GenesisAccount { profile: null, balance: Asset::default() };
+
+        let numbered = (0..).zip([&null].into_iter().chain(accounts)).map(|(id, first)| {
+            let profile = Arc::new(Profile { id, ..first.profile.clone() });
+            (
+                profile.name.clone(),
+                Account { profile, balance: first.balance, ..Account::default() },
+            )
+        });
+        let mut state = Self::default();
+        state.commit(height, numbered.collect());
+        state
+    }
+
+    pub(crate) fn at(&self, height: u32) -> Snapshot<'_> {
+        Snapshot { state: self, height }
+    }
+
+    /// No version may be newer than `height`.
+    pub(crate) fn commit(&mut self, height: u32, changes: Changes) {
+        for (name, account) in changes {
+            let versions = self.versions.entry(name.clone()).or_default();
+            if versions.pop_if(|(written, _)| *written == height).is_none() {
+                self.written.push((height, name));
+            }
+            versions.push((height, account));
+        }
+    }
+
+    /// Forgets everything after `height`.
+    pub(crate) fn rewind(&mut self, height: u32) {
+        while let Some((_, name)) = self.written.pop_if(|(written, _)| *written > height) {
+            let versions = self.versions.get_mut(&name).expect("a written account has versions");
+            versions.pop();
+            if versions.is_empty() {
+                self.versions.remove(&name);
+            }
+        }
+    }
+}
+
+/// The accounts at one height.
+#[derive(Clone, Copy)]
+pub(crate) struct Snapshot<'a> {
+    state: &'a State,
+    height: u32,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn get(self, name: &Name) -> Option<&'a Account> {
+        self.latest(self.state.versions.get(name)?)
+    }
+
+    /// Every account from `first` on, by name.
+    pub(crate) fn starting_at(self, first: Name) -> impl Iterator<Item = &'a Account> {
+        self.state.versions.range(first..).filter_map(move |(_, versions)| self.latest(versions))
+    }
+
+    fn latest(self, versions: &'a [(u32, Account)]) -> Option<&'a Account> {
+        let visible = versions.partition_point(|(written, _)| *written <= self.height);
+        versions[..visible].last().map(|(_, account)| account)
+    }
+}
+
+/// One transaction's changes, which count only if all of it succeeds.
+pub(crate) struct Draft<'a> {
+    base: Snapshot<'a>,
+    changes: Changes,
+    created: usize,
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn new(base: Snapshot<'a>) -> Self {
+        Self { base, changes: Changes::new(), created: 0 }
+    }
+
+    pub(crate) fn get(&self, name: &Name) -> Option<&Account> {
+        self.changes.get(name).or_else(|| self.base.get(name))
+    }
+
+    pub(crate) fn edit(&mut self, name: &Name) -> Result<&mut Account, Refusal> {
+        let current = self.get(name).cloned();
+        let current = current.ok_or_else(|| Refusal::UnknownAccount(name.clone()))?;
+        Ok(self.changes.entry(name.clone()).or_insert(current))
+    }
+
+    pub(crate) fn create(&mut self, profile: Profile) -> Result<(), Refusal> {
+        if self.get(&profile.name).is_some() {
+            return Err(Refusal::NameTaken(profile.name));
+        }
+        let id = u32::try_from(self.base.state.versions.len() + self.created).unwrap_or(u32::MAX);
+        self.created += 1;
+        let profile = Arc::new(Profile { id, ..profile });
+        self.changes.insert(profile.name.clone(), Account { profile, ..Account::default() });
+        Ok(())
+    }
+
+    /// `amount` is BLURT and not negative. No sum overflows, since the supply never grows.
+    pub(crate) fn pay(&mut self, from: &Name, to: &Name, amount: Asset) -> Result<(), Refusal> {
+        self.debit(from, amount)?;
+        self.edit(to)?.balance.units += amount.units;
+        Ok(())
+    }
+
+    pub(crate) fn debit(&mut self, name: &Name, amount: Asset) -> Result<(), Refusal> {
+        let balance = &mut self.edit(name)?.balance;
+        if balance.units < amount.units {
+            return Err(Refusal::Funds { account: name.clone(), amount, balance: *balance });
+        }
+        balance.units -= amount.units;
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Changes {
+        self.changes
+    }
+}

@@ -1,0 +1,4 @@
+//! The devnet, through its public interface.
+
+mod recorded;
+mod support;
