@@ -47,6 +47,6 @@ pub use lax_json::JsonError;
 pub use node::{Cover, Deferred, Node, Outage, Reply};
 pub use producer::Producer;
 pub use refusal::{Malformed, Refusal};
-pub use server::{BindError, Server};
+pub use server::Server;
 pub use state::{Account, Profile};
 pub use store::StoreError;

@@ -23,25 +23,20 @@ const MAX_CONNECTIONS: usize = 256;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-/// A node that answers HTTP on 127.0.0.1 until this is dropped.
+/// A node that answers HTTP until this is dropped.
 pub struct Server {
     address: SocketAddr,
     accepting: JoinHandle<()>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("the devnet cannot listen on 127.0.0.1:{port}")]
-pub struct BindError {
-    pub port: u16,
-    pub source: io::Error,
-}
-
 impl Server {
-    /// Port 0 picks a free one.
-    pub async fn bind(node: Node, port: u16) -> Result<Self, BindError> {
-        let failed = |source| BindError { port, source };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
-        let address = listener.local_addr().map_err(failed)?;
+    /// Listens on 127.0.0.1. Port 0 picks a free one.
+    pub async fn bind(node: Node, port: u16) -> io::Result<Self> {
+        Self::on(TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, node)
+    }
+
+    pub fn on(listener: TcpListener, node: Node) -> io::Result<Self> {
+        let address = listener.local_addr()?;
         Ok(Self { address, accepting: tokio::spawn(accept(listener, node)) })
     }
 

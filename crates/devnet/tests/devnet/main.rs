@@ -1,4 +1,9 @@
 //! The devnet, through its public interface.
 
+mod chain;
+mod forks;
+mod http;
+mod nodes;
 mod recorded;
+mod restart;
 mod support;

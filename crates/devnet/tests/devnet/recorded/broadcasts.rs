@@ -1,14 +1,13 @@
 //! Every recorded broadcast, byte for byte and in order, on the chain as it then stood.
 
-use gangway_devnet::{Devnet, Genesis, Reply};
+use gangway_devnet::{Deferred, Reply};
 use gangway_graphene::operations::CustomJson;
-use gangway_graphene::{
-    Asset, ChainTime, Dialect, Operation, PrivateKey, Role, SignedTransaction, ToJson, Transaction,
-};
+use gangway_graphene::{Asset, Operation, Role, Transaction};
 use gangway_testkit::lines;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::support::{broadcast_request, devnet, send};
 
 fn head_of(line: &Value) -> u32 {
     read(&line["head_block_number"])
@@ -84,7 +83,7 @@ fn every_broadcast_gets_the_recorded_reply_and_lands_in_the_recorded_block() {
                     _ = devnet.produce_block(ChainTime::from_unix(time.unix() - 3 * (left - 1)))
                 }
             }
-            deferred.retain(|(reply, case): &(gangway_devnet::Deferred, &Value)| {
+            deferred.retain(|(reply, case): &(Deferred, &Value)| {
                 let Some(body) = reply.poll() else { return true };
                 assert_same_reply(&parse(&body), &case["response"], &case["name"]);
                 false
@@ -120,15 +119,9 @@ fn every_broadcast_gets_the_recorded_reply_and_lands_in_the_recorded_block() {
 #[test]
 fn every_custom_json_text_gets_the_recorded_verdict() {
     for payload in lines("chain/payloads.jsonl") {
-        let devnet = Devnet::start(Genesis::default(), ChainTime::from_unix(1_800_000_000));
-        let text = payload["json"].as_str().unwrap();
-        let signed: SignedTransaction = devnet.sign(vec![custom_json("alice", text)]);
-        let request = [
-            br#"{"jsonrpc":"2.0","method":"condenser_api.broadcast_transaction","params":["#,
-            &signed.to_json(Dialect::Condenser)[..],
-            b"]}",
-        ];
-        let reply = parse(&post(&devnet.node(), &request.concat()));
+        let (devnet, text) = (devnet(), payload["json"].as_str().unwrap());
+        let signed = devnet.sign(vec![custom_json("alice", text)]);
+        let reply = send(&devnet.node(), &broadcast_request(&signed));
 
         assert_eq!(reply.get("result").is_some(), payload["node_accepts"], "{text}: {reply}");
         assert_eq!(reply["error"]["data"]["name"], payload["error_name"], "{text}");

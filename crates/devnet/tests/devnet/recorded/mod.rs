@@ -2,18 +2,14 @@
 
 mod blocks;
 mod broadcasts;
+mod reads;
 
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, Node};
 use gangway_graphene::{BlockId, Bytes, ChainId, ChainTime, PrivateKey, SignedBlock};
 use gangway_testkit::lines;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::support::post;
-
-fn read<T: DeserializeOwned>(value: &Value) -> T {
-    serde_json::from_str(&value.to_string()).unwrap()
-}
+use crate::support::{parse, post, read};
 
 fn unhex(value: &Value) -> Vec<u8> {
     read::<Bytes>(value).0
@@ -59,10 +55,6 @@ fn request_of(line: &Value) -> Vec<u8> {
         (_, hex @ Value::String(_)) => unhex(hex),
         _ => line["request"].to_string().into(),
     }
-}
-
-fn parse(body: &[u8]) -> Value {
-    serde_json::from_str(&String::from_utf8_lossy(body)).unwrap()
 }
 
 fn ask(node: &Node, line: &Value) -> Value {
