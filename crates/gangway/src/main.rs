@@ -1,1 +1,20 @@
-fn main() {}
+//! The `gangway` binary: picks the apps, and adds the commands that belong to none of them.
+
+mod demo;
+mod devnet;
+
+use std::process::ExitCode;
+
+use gangway_kernel::Kernel;
+
+fn main() -> ExitCode {
+    kernel().command("demo", demo::run).command("devnet", devnet::run).run()
+}
+
+/// What `serve` runs. The demo runs the same, with one app more.
+fn kernel() -> Kernel {
+    Kernel::new()
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .code_prefix("JOIN")
+}

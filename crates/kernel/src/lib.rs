@@ -49,6 +49,7 @@ pub use boot::Launch;
 use futures_util::FutureExt;
 use gangway_web::App;
 pub use running::Running;
+pub use signal::listen as stop_signal;
 pub use {gangway_core as core, gangway_web as web};
 
 /// A binary's apps and commands.

@@ -68,7 +68,8 @@ impl Running {
         self.until(signal::listen()?).await
     }
 
-    pub(crate) async fn until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
+    /// The same, for a [`stop_signal`](crate::stop_signal) from before the start.
+    pub async fn until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
         let outcome = tokio::select! {
             () = signal => Ok(()),
             Some(ended) = self.tasks.join_next() => ended.context("a worker crashed"),

@@ -2,8 +2,9 @@
 
 use std::io;
 
+/// Resolves at SIGINT or SIGTERM.
 #[cfg(unix)]
-pub(crate) fn listen() -> io::Result<impl Future<Output = ()>> {
+pub fn listen() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -16,8 +17,9 @@ pub(crate) fn listen() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// Resolves at Ctrl-C.
 #[cfg(windows)]
-pub(crate) fn listen() -> io::Result<impl Future<Output = ()>> {
+pub fn listen() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move {
         interrupt.recv().await;

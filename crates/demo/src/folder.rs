@@ -1,0 +1,92 @@
+//! The demo's data folder, and the settings file in it.
+//!
+//! The file is an ordinary env file, so `gangway serve` and the other commands can use it too. It
+//! is rewritten at each start, and only its cookie key carries over.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use gangway_core::Random;
+use gangway_core::config::Env;
+use gangway_devnet::{chain_id, key};
+use gangway_graphene::Role;
+use tempfile::{NamedTempFile, TempDir};
+
+const OPERATOR: &str = "join";
+const COOKIE_KEY: &str = "COOKIE_INTEGRITY_KEY";
+const SLOWEST_POLL: Duration = Duration::from_secs(3);
+
+/// Holds the demo's chain, database and settings.
+pub struct Folder {
+    path: PathBuf,
+    _removed_on_drop: Option<TempDir>,
+}
+
+impl Folder {
+    /// Makes `path` if need be. Without one, the folder is temporary.
+    pub fn open(path: Option<&Path>) -> Result<Self> {
+        let Some(path) = path else {
+            let temporary = TempDir::with_prefix("gangway-demo-");
+            let temporary = temporary.context("cannot make a temporary folder")?;
+            return Ok(Self { path: temporary.path().into(), _removed_on_drop: Some(temporary) });
+        };
+        let shown = path.display();
+        let is_plain = path.to_str().is_some_and(|text| !text.contains(['"', '\n', '\r']));
+        ensure!(is_plain, "the folder {shown} has a name that an env file cannot hold");
+        let made = fs::create_dir_all(path).and_then(|()| std::path::absolute(path));
+        let path = made.with_context(|| format!("cannot use the folder {shown}"))?;
+        Ok(Self { path, _removed_on_drop: None })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn settings_file(&self) -> PathBuf {
+        self.path.join("demo.env")
+    }
+
+    /// Writes and returns the settings for Join on `port`, against the devnet at `node_url`.
+    pub fn write_settings(&self, port: u16, node_url: &str, block_time: Duration) -> Result<Env> {
+        let settings = [
+            ("APPS", "join".to_owned()),
+            ("PORT", port.to_string()),
+            ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
+            (COOKIE_KEY, self.cookie_key()),
+            ("ORDER_STORE_FILE", self.path.join("gangway.db").display().to_string()),
+            ("BLURT_RPC_NODES", node_url.to_owned()),
+            ("BLURT_CHAIN_ID", chain_id().to_string()),
+            ("BLURT_PROVISIONING_ACCOUNT", OPERATOR.to_owned()),
+            ("ACCOUNT_CREATE_KEY", key(OPERATOR, Role::Active).to_wif()),
+            ("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", key(OPERATOR, Role::Posting).to_wif()),
+            ("BLURT_MAX_OVERPAYMENT", "100".to_owned()),
+            ("HEAD_POLL_INTERVAL_MS", block_time.min(SLOWEST_POLL).as_millis().to_string()),
+            ("RPC_MAX_REQUESTS_PER_SEC", "0".to_owned()),
+            ("SUPPORT_CONTACT", "help@example.org".to_owned()),
+        ];
+        let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
+        let text = format!("# Rewritten by each `gangway demo`.\n{}", lines.collect::<String>());
+
+        let path = self.settings_file();
+        self.replace(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(settings.into_iter().collect())
+    }
+
+    /// The earlier key if there is one, so that a browser keeps its order across a restart.
+    fn cookie_key(&self) -> String {
+        let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
+        let earlier = earlier.as_ref().and_then(|env| env.get(COOKIE_KEY));
+        earlier.map_or_else(|| hex::encode(Random::system().bytes::<32>()), str::to_owned)
+    }
+
+    /// A temporary file is private from its first byte, and a rename is never half done.
+    fn replace(&self, path: &Path, text: &str) -> Result<()> {
+        let mut file = NamedTempFile::new_in(&self.path)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path)?;
+        Ok(())
+    }
+}
