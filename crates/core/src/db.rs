@@ -128,7 +128,10 @@ impl Database {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
-        self.owner_lock.lock().take();
+        // Closing alone would leave it held by any child process that is between fork and exec.
+        if let Some(lock) = self.owner_lock.lock().take() {
+            let _ = lock.unlock();
+        }
     }
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {

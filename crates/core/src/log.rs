@@ -55,7 +55,7 @@ impl Logging {
     }
 
     /// A subscriber that hands each finished line, without its line break, to `sink`.
-    pub fn subscriber<F>(&self, sink: F) -> impl Subscriber + Send + Sync + use<F>
+    pub(crate) fn subscriber<F>(&self, sink: F) -> impl Subscriber + Send + Sync + use<F>
     where
         F: Fn(Level, &str) + Send + Sync + 'static,
     {

@@ -1,4 +1,4 @@
-//! Real databases for tests, one per test.
+//! Real databases for tests, one per test, and a log that a test can read.
 //!
 //! ```
 //! use gangway_core::testing::TestDatabase;
@@ -14,12 +14,18 @@
 //! }
 //! ```
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
+use tracing::subscriber::DefaultGuard;
 use url::Url;
 
-use crate::Random;
+use crate::config::{Config, Env};
 use crate::db::{Access, Database, DatabaseUrl, Migrations};
+use crate::log::Logging;
+use crate::{Clock, Random};
 
 const SERVER_KEY: &str = "GANGWAY_TEST_POSTGRES_URL";
 
@@ -90,7 +96,7 @@ impl TestDatabase {
     /// Opens and migrates it as `serve` would, except that SQLite never waits for the disk.
     ///
     /// To simulate a crash, [`close`](Database::close) it without releasing leases, and open it
-    /// again.
+    /// again. On PostgreSQL the old leases then last until the clock has passed their term.
     pub async fn open(&self, apps: &[Migrations]) -> Database {
         self.open_as(Access::Owner, apps).await
     }
@@ -125,4 +131,31 @@ async fn run(server: &str, statements: String) -> Result<(), sqlx::Error> {
     let mut connection = PgConnection::connect(server).await?;
     connection.execute(AssertSqlSafe(statements)).await?;
     connection.close().await
+}
+
+/// The lines logged on this thread for as long as this lives. A `#[tokio::test]` runs all its tasks
+/// on one thread.
+#[derive(Debug)]
+pub struct CapturedLog {
+    lines: Arc<Mutex<Vec<String>>>,
+    _guard: DefaultGuard,
+}
+
+impl CapturedLog {
+    /// Starts capturing, with `LOG_LEVEL` and `LOG_FORMAT` from `env`.
+    pub fn start(env: Env, clock: Clock) -> Self {
+        let lines = Arc::<Mutex<Vec<String>>>::default();
+        let sink = lines.clone();
+        let logging = Logging::read(&mut Config::new(env), clock);
+        let subscriber = logging.subscriber(move |_, line| sink.lock().push(line.to_owned()));
+        // While there is just one subscriber, `tracing` lets the first thread to reach a log call
+        // decide for all whether it is on. Another test's thread would turn it off.
+        let _ = tracing::subscriber::set_global_default(logging.subscriber(|_, _| {}));
+        Self { lines, _guard: tracing::subscriber::set_default(subscriber) }
+    }
+
+    /// The lines so far.
+    pub fn lines(&self) -> Vec<String> {
+        self.lines.lock().clone()
+    }
 }

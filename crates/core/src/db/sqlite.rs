@@ -11,6 +11,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
+use url::Url;
 
 use super::{Access, Database, MAX_READERS, OpenError, pool};
 
@@ -40,7 +41,9 @@ pub(super) async fn connect(
         connection.execute(AssertSqlSafe(mark)).await?;
         connection.close().await?;
     }
-    let options = options.to_url_lossy().as_str().parse()?;
+    // sqlx's own conversion to a URL does not escape `%`.
+    let url = Url::from_file_path(path).expect("a canonical path is absolute");
+    let options = url.as_str().replacen("file", "sqlite", 1).parse()?;
     let writer_setup = if durable {
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
     } else {

@@ -1,8 +1,15 @@
 //! The core crate, through its public API and on real databases.
 
+mod config;
 mod database;
 mod lease;
 mod ledger;
+mod log;
+mod opening;
+mod outbound;
+mod recovery;
+mod seeded;
+mod worker;
 
 use gangway_core::ManualClock;
 

@@ -1,0 +1,102 @@
+//! The loop around a worker's step.
+
+use std::time::Duration;
+
+use gangway_core::alert::Alerts;
+use gangway_core::lease::{Fence, Lease};
+use gangway_core::testing::TestDatabase;
+use gangway_core::worker::{Job, LeasedWorker, Wake, Worker};
+use gangway_core::{async_trait, test_on_both_databases};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio_util::sync::CancellationToken;
+
+/// Reports each step, and then fails or asks to wait for good.
+struct Probe {
+    steps: UnboundedSender<Option<Fence>>,
+    fails: bool,
+}
+
+impl Probe {
+    fn new(fails: bool) -> (Self, UnboundedReceiver<Option<Fence>>) {
+        let (steps, reports) = unbounded_channel();
+        (Self { steps, fails }, reports)
+    }
+
+    fn report(&self, fence: Option<Fence>) -> anyhow::Result<Duration> {
+        self.steps.send(fence)?;
+        anyhow::ensure!(!self.fails, "the node is down");
+        Ok(Duration::MAX)
+    }
+}
+
+#[async_trait]
+impl Worker for Probe {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        self.report(None)
+    }
+}
+
+#[async_trait]
+impl LeasedWorker for Probe {
+    async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
+        self.report(Some(*fence))
+    }
+}
+
+/// Runs `job` until `script` ends, and returns the alerts that it raised.
+async fn run_during(job: Job, script: impl Future<Output = ()>) -> Alerts {
+    let (alerts, stop) = (Alerts::new(crate::clock().clock()), CancellationToken::new());
+    let script = async {
+        tokio::time::timeout(Duration::from_secs(60), script).await.unwrap();
+        stop.cancel();
+    };
+    tokio::join!(job.run(alerts.clone(), stop.clone()), script);
+    alerts
+}
+
+#[tokio::test]
+async fn a_waiting_worker_steps_once_per_wake() {
+    let ((probe, mut steps), wake) = (Probe::new(false), Wake::new());
+    let script = async {
+        steps.recv().await.unwrap();
+        wake.wake();
+        steps.recv().await.unwrap();
+    };
+    run_during(Job::local("probe", probe).woken_by(&wake), script).await;
+    assert_eq!(steps.recv().await, None);
+}
+
+#[tokio::test]
+async fn a_failing_worker_is_retried_and_then_reported() {
+    let (probe, mut steps) = Probe::new(true);
+    let script = async {
+        for _ in 0..5 {
+            steps.recv().await.unwrap();
+        }
+    };
+    let [alert] = &run_during(Job::local("probe", probe), script).await.recent()[..] else {
+        panic!("one alert was expected");
+    };
+    assert_eq!((alert.code, &*alert.subject), ("WORKER-FAILING", "probe"));
+    assert!(alert.message.ends_with("the node is down"));
+}
+
+test_on_both_databases! {
+    async fn a_leased_worker_waits_its_turn_and_hands_over_on_shutdown(store: TestDatabase) {
+        let (db, clock) = (store.open(&[]).await, crate::clock());
+        let lease = || Lease::new("probe", db.clone(), clock.clock());
+        let (mut rival, (probe, mut steps)) = (lease(), Probe::new(false));
+        let rivals = rival.hold().await.unwrap().unwrap();
+        let script = async {
+            // Queues behind the job's first attempt on the lease.
+            db.write_fenced(&rivals).await.unwrap().commit().await.unwrap();
+            assert!(steps.is_empty());
+            rival.release().await.unwrap();
+            let fence = steps.recv().await.unwrap().unwrap();
+            db.write_fenced(&fence).await.unwrap().commit().await.unwrap();
+            assert_eq!(rival.hold().await.unwrap(), None);
+        };
+        run_during(Job::leased("probe", lease(), probe), script).await;
+        assert!(rival.hold().await.unwrap().is_some());
+    }
+}
