@@ -1,0 +1,6 @@
+//! The kernel, in this process and as a process of its own.
+
+mod layering;
+#[cfg(unix)]
+mod process;
+mod start;
