@@ -9,7 +9,7 @@ use crate::{Name, Needs, PublicKey};
 /// Account, delegate, delegate's delegate.
 const MAX_DELEGATION_HOPS: u8 = 2;
 
-/// The four keys of an account. The memo key signs nothing.
+/// The four keys of an account, strongest first. The memo key signs nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Owner,

@@ -92,20 +92,14 @@ impl Cookies {
         value: &impl Serialize,
         lifetime: Duration,
     ) -> Result<(), Error> {
-        let (issued, expires) = (self.0.clock.now(), self.0.clock.after(lifetime));
-        let payload = serde_json::to_vec(&Signed { issued, expires, value });
-        let payload = BASE64.encode(payload.map_err(Error::internal)?);
-        let signature = BASE64.encode(key.mac(name, &payload).finalize().into_bytes());
-        self.set(name, &format!("{payload}.{signature}"), expires)
+        let clock = &self.0.clock;
+        self.set(name, &key.sign(name, value, lifetime, clock)?, clock.after(lifetime))
     }
 
     /// The value of a signed cookie. One that is forged, malformed, expired or issued in the
     /// future is absent.
     pub fn get_signed<T: DeserializeOwned>(&self, key: &CookieKey, name: &str) -> Option<T> {
-        let (payload, signature) = self.get(name)?.split_once('.')?;
-        key.mac(name, payload).verify_slice(&BASE64.decode(signature).ok()?).ok()?;
-        let signed: Signed<T> = serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()?;
-        (signed.issued..signed.expires).contains(&self.0.clock.now()).then_some(signed.value)
+        key.verify(name, self.get(name)?, &self.0.clock)
     }
 }
 
@@ -132,6 +126,35 @@ impl CookieKey {
     /// Reads `COOKIE_INTEGRITY_KEY`, of 32 characters or more.
     pub fn read(config: &mut Config) -> Option<Self> {
         config.secret("COOKIE_INTEGRITY_KEY", 32).map(Self)
+    }
+
+    /// The text of a signed cookie, for a value that travels some other way. It is good only for
+    /// the same `purpose`, and for `lifetime`.
+    pub fn sign(
+        &self,
+        purpose: &str,
+        value: &impl Serialize,
+        lifetime: Duration,
+        clock: &Clock,
+    ) -> Result<String, Error> {
+        let (issued, expires) = (clock.now(), clock.after(lifetime));
+        let payload = serde_json::to_vec(&Signed { issued, expires, value });
+        let payload = BASE64.encode(payload.map_err(Error::internal)?);
+        let signature = BASE64.encode(self.mac(purpose, &payload).finalize().into_bytes());
+        Ok(format!("{payload}.{signature}"))
+    }
+
+    /// The value in text that [`sign`](Self::sign) made, while that is good.
+    pub fn verify<T: DeserializeOwned>(
+        &self,
+        purpose: &str,
+        text: &str,
+        clock: &Clock,
+    ) -> Option<T> {
+        let (payload, signature) = text.split_once('.')?;
+        self.mac(purpose, payload).verify_slice(&BASE64.decode(signature).ok()?).ok()?;
+        let signed: Signed<T> = serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()?;
+        (signed.issued..signed.expires).contains(&clock.now()).then_some(signed.value)
     }
 
     fn mac(&self, name: &str, payload: &str) -> Hmac<Sha256> {
