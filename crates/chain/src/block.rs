@@ -1,0 +1,113 @@
+//! A block, reduced to what the apps use.
+
+use gangway_graphene::operations::{CustomJson, Transfer};
+use gangway_graphene::{
+    BlockId, ChainTime, Name, Operation, SignedBlock, SignedTransaction, TransactionId,
+};
+
+/// A place on the chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub id: BlockId,
+    pub time: ChainTime,
+}
+
+impl Position {
+    pub fn number(&self) -> u32 {
+        self.id.number()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Block {
+    pub id: BlockId,
+    pub previous: BlockId,
+    pub time: ChainTime,
+    pub transactions: Vec<BlockTransaction>,
+    /// Whether the id was recomputed from the content. If not, it is only what nodes say.
+    pub proven: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BlockTransaction {
+    /// `None` if the block is not proven and its node is too old to serve ids.
+    pub id: Option<TransactionId>,
+    /// One per operation, in order.
+    pub actions: Vec<Action>,
+    /// The whole transaction, if the block is proven.
+    pub signed: Option<SignedTransaction>,
+}
+
+/// An operation, as far as it means the same on Blurt, Hive and Steem.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Action {
+    Transfer(Transfer),
+    CustomJson(CustomJson),
+    AccountCreation { creator: Name, name: Name },
+    Other,
+}
+
+/// A transfer and where in its block it stands.
+#[derive(Clone, Copy, Debug)]
+pub struct PlacedTransfer<'a> {
+    pub transaction_index: usize,
+    pub operation_index: usize,
+    pub transaction_id: Option<TransactionId>,
+    pub transfer: &'a Transfer,
+}
+
+impl Block {
+    pub fn number(&self) -> u32 {
+        self.id.number()
+    }
+
+    pub fn position(&self) -> Position {
+        Position { id: self.id, time: self.time }
+    }
+
+    pub fn transfers(&self) -> impl Iterator<Item = PlacedTransfer<'_>> {
+        self.transactions.iter().enumerate().flat_map(|(transaction_index, transaction)| {
+            let actions = transaction.actions.iter().enumerate();
+            actions.filter_map(move |(operation_index, action)| match action {
+                Action::Transfer(transfer) => Some(PlacedTransfer {
+                    transaction_index,
+                    operation_index,
+                    transaction_id: transaction.id,
+                    transfer,
+                }),
+                _ => None,
+            })
+        })
+    }
+
+    /// `None` unless the transactions hash to the header's Merkle root.
+    pub(crate) fn prove(block: SignedBlock) -> Option<Self> {
+        block.content_matches_header().then(|| Self {
+            id: block.id(),
+            previous: block.header.previous,
+            time: block.header.timestamp,
+            transactions: block.transactions.into_iter().map(BlockTransaction::from).collect(),
+            proven: true,
+        })
+    }
+}
+
+impl From<SignedTransaction> for BlockTransaction {
+    fn from(signed: SignedTransaction) -> Self {
+        let creation = |creator: &Name, name: &Name| Action::AccountCreation {
+            creator: creator.clone(),
+            name: name.clone(),
+        };
+        let actions = signed.transaction.operations.iter().map(|operation| match operation {
+            Operation::Transfer(op) => Action::Transfer(op.clone()),
+            Operation::CustomJson(op) => Action::CustomJson(op.clone()),
+            Operation::AccountCreate(op) => creation(&op.creator, &op.new_account_name),
+            Operation::CreateClaimedAccount(op) => creation(&op.creator, &op.new_account_name),
+            _ => Action::Other,
+        });
+        Self { id: Some(signed.id()), actions: actions.collect(), signed: Some(signed) }
+    }
+}

@@ -1,0 +1,124 @@
+//! Follows a chain from a cursor that the caller keeps.
+//!
+//! ```text
+//!            final                 reversible
+//!   cursor ← 101 ← 102 ← 103  |  ← 104 ← 105      a quorum has 105
+//!                                    ↖ 105'       dropped at the next poll
+//! ```
+//!
+//! Each poll finds a block that a quorum has, and links it back to the cursor. The follower holds
+//! nothing but a cache, so a poll whose outcome was never committed does no harm: the next one, from
+//! the same cursor, gives the same blocks. The reversible blocks are given whole each time. Whatever
+//! the caller derives from them afresh is right after a fork, also one that it slept through.
+
+use gangway_graphene::BlockId;
+
+use crate::pool::Agreement;
+use crate::{Block, ChainError, Heads, Pool};
+
+/// The most reversible blocks that are kept, should finality stall.
+const MAX_TAIL: u32 = 10_000;
+
+pub struct Follower {
+    blocks_per_poll: u32,
+    /// Consecutive blocks, the first of which follows the cursor of the last poll.
+    tail: Vec<Block>,
+}
+
+/// The chain after the cursor, as far as one poll could establish it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    pub heads: Heads,
+    /// The last of these is the next cursor.
+    pub finalized: &'a [Block],
+    /// What follows them. To be shown, never to be acted on for good.
+    pub reversible: &'a [Block],
+    /// Whether the poll stopped at its limit of blocks, so that the next should follow at once.
+    pub is_behind: bool,
+}
+
+impl Follower {
+    pub fn new(blocks_per_poll: u32) -> Self {
+        Self { blocks_per_poll: blocks_per_poll.max(1), tail: Vec::new() }
+    }
+
+    /// Reads on from `cursor`, which is final. After an error, poll again from the same cursor.
+    pub async fn poll(&mut self, pool: &Pool, cursor: BlockId) -> Result<Progress<'_>, ChainError> {
+        let next = self.tail.iter().position(|block| block.previous == cursor);
+        self.tail.drain(..next.unwrap_or(self.tail.len()));
+
+        let heads = pool.heads().await?;
+        let tip = self.tail.last().map_or(cursor, |block| block.id).number();
+        let limit = tip.saturating_add(self.blocks_per_poll);
+        let reach = heads.head_number().min(limit).min(cursor.number().saturating_add(MAX_TAIL));
+        let heights = heads.items.iter().flat_map(|(_, head)| [head.id.number(), head.last_final]);
+        let heights: Vec<_> = heights.map(|height| height.min(reach)).collect();
+
+        let new_heights = heights.into_iter().filter(|&height| height > cursor.number());
+        let (mut final_count, mut is_behind) = (0, false);
+        if let Some(agreement) = pool.highest_agreement(&heads, new_heights).await? {
+            self.extend(pool, cursor, &agreement).await?;
+            let last_final = self.last_final(pool, &heads, &agreement);
+            final_count = self.tail.partition_point(|block| block.number() <= last_final);
+            is_behind = agreement.id.number() == limit && limit < heads.head_number();
+            if final_count > 0 && agreement.backers().count() < agreement.votes.len() {
+                // The dissent may be a passing fork. Only a final block shows whether it is a lie.
+                pool.count(pool.votes_at(&heads, last_final).await, last_final)?;
+            }
+        } else if reach > cursor.number() {
+            return Err(ChainError::Undecided("the next block"));
+        }
+        let (finalized, reversible) = self.tail.split_at(final_count);
+        Ok(Progress { heads, finalized, reversible, is_behind })
+    }
+
+    /// Makes the tail hold the agreed block, in place of whatever it does not descend from.
+    async fn extend(
+        &mut self,
+        pool: &Pool,
+        cursor: BlockId,
+        agreement: &Agreement,
+    ) -> Result<(), ChainError> {
+        let tip = self.tail.last().map_or(cursor, |block| block.id).number();
+        let mut branch = Vec::new();
+        let mut wanted = agreement.id;
+        while wanted != cursor && !self.holds(wanted) {
+            if wanted.number() <= cursor.number() {
+                return Err(ChainError::Diverged(cursor.number()));
+            }
+            // All that is new in one go; then, after a fork, down the new branch block by block.
+            let numbers = wanted.number().min(tip + 1)..=wanted.number();
+            let blocks = pool.blocks_up_to(wanted, numbers, agreement).await?;
+            if blocks[0].previous.number() + 1 != blocks[0].number() {
+                return Err(ChainError::Unserved(blocks[0].number()));
+            }
+            wanted = blocks[0].previous;
+            branch.splice(..0, blocks);
+        }
+        if !branch.is_empty() {
+            self.tail.retain(|block| block.number() <= wanted.number());
+            self.tail.append(&mut branch);
+        }
+        Ok(())
+    }
+
+    /// The highest block of the tail that a quorum calls final. A node speaks for the tail up to the
+    /// agreed block if it backs that, and else up to its own head if the tail holds it.
+    fn last_final(&self, pool: &Pool, heads: &Heads, agreement: &Agreement) -> u32 {
+        let vouched = heads.items.iter().map(|&(place, head)| {
+            let is_backer = agreement.backers().any(|vote| vote.place == place);
+            let shared =
+                [is_backer.then_some(agreement.id), self.holds(head.id).then_some(head.id)];
+            let height = shared.into_iter().flatten().map(BlockId::number).max().unwrap_or(0);
+            (place, height.min(head.last_final))
+        });
+        crate::Answers { quorum: pool.settings().quorum, items: vouched.collect() }
+            .at_least(|it| *it)
+    }
+
+    fn holds(&self, id: BlockId) -> bool {
+        let index = self.tail.binary_search_by_key(&id.number(), Block::number);
+        index.is_ok_and(|index| self.tail[index].id == id)
+    }
+}

@@ -1,0 +1,40 @@
+//! Talks to nodes that strangers run, that lag, and that sit behind load balancers.
+//!
+//! A [`Pool`] holds nodes against each other, so that with a quorum of two, one node alone can
+//! neither invent nor hide anything. A [`Follower`] reads blocks through it. Neither sleeps nor
+//! spawns: the clock and the [`Transport`] are passed in.
+//!
+//! ```no_run
+//! # use gangway_chain::{ChainError, Follower, Pool};
+//! # async fn example(pool: Pool) -> Result<(), ChainError> {
+//! let mut cursor = pool.final_position(&pool.heads().await?).await?.id;
+//! let mut follower = Follower::new(20);
+//! loop {
+//!     for block in follower.poll(&pool, cursor).await?.finalized {
+//!         // Commit what the block means together with the cursor.
+//!         cursor = block.id;
+//!     }
+//! }
+//! # }
+//! ```
+
+mod block;
+mod follower;
+mod node;
+mod pace;
+mod pool;
+mod refusal;
+mod rpc;
+mod served;
+mod settings;
+mod transport;
+
+pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
+pub use follower::{Follower, Progress};
+pub use node::{Head, Identity, Node};
+pub use pace::Pace;
+pub use pool::{Account, Accounts, Answers, BroadcastError, ChainError, Heads, Pool, Reach};
+pub use refusal::{Refusal, RefusalClass};
+pub use rpc::RpcError;
+pub use settings::{HttpSettings, NodeUrl, PoolSettings};
+pub use transport::{HttpReply, HttpTransport, Transport};

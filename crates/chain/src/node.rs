@@ -1,0 +1,180 @@
+//! One node, taken at its word. [`crate::Pool`] is what holds nodes against each other.
+
+use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use gangway_core::outbound::OutboundError;
+use gangway_graphene::{BlockId, ChainId, ChainTime, Network};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::rpc::{self, RpcError};
+use crate::served::read_blocks;
+use crate::{Block, NodeUrl, Refusal, Transport};
+
+/// The most calls that any node is asked in one batch.
+const MAX_BATCH: u32 = 1_000;
+
+pub struct Node {
+    url: NodeUrl,
+    transport: Arc<dyn Transport>,
+    /// Learnt from refusals; 1 means that the node takes no batches.
+    batch_limit: AtomicU32,
+    /// `block_api` is asked first, since only it shows a transaction's extensions.
+    lacks_block_api: AtomicBool,
+}
+
+/// Which chain a node says that it is on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Identity {
+    pub network: Network,
+    pub chain_id: ChainId,
+    pub block_interval_seconds: Option<u32>,
+}
+
+/// How far a node says that the chain has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct Head {
+    #[serde(rename = "head_block_id")]
+    pub id: BlockId,
+    pub time: ChainTime,
+    #[serde(rename = "last_irreversible_block_num")]
+    pub last_final: u32,
+}
+
+impl Node {
+    pub fn new(url: NodeUrl, transport: Arc<dyn Transport>) -> Self {
+        Self { url, transport, batch_limit: MAX_BATCH.into(), lacks_block_api: false.into() }
+    }
+
+    pub async fn identity(&self) -> Result<Identity, RpcError> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+        struct Config {
+            blurt_chain_id: Option<ChainId>,
+            hive_chain_id: Option<ChainId>,
+            steem_chain_id: Option<ChainId>,
+            blurt_block_interval: Option<u32>,
+            hive_block_interval: Option<u32>,
+            steem_block_interval: Option<u32>,
+        }
+
+        let config: Config = self.call("condenser_api.get_config", "[]").await?;
+        // Hive's nodes report Steem's id too, so the order matters.
+        [
+            (Network::Blurt, config.blurt_chain_id, config.blurt_block_interval),
+            (Network::Hive, config.hive_chain_id, config.hive_block_interval),
+            (Network::Steem, config.steem_chain_id, config.steem_block_interval),
+        ]
+        .into_iter()
+        .find_map(|(network, chain_id, block_interval_seconds)| {
+            Some(Identity { network, chain_id: chain_id?, block_interval_seconds })
+        })
+        .ok_or(RpcError::WrongChain)
+    }
+
+    pub async fn head(&self) -> Result<Head, RpcError> {
+        self.call("condenser_api.get_dynamic_global_properties", "[]").await
+    }
+
+    /// Every block of `numbers`, in order. They are not checked against each other.
+    pub async fn blocks(
+        &self,
+        numbers: RangeInclusive<u32>,
+        network: Network,
+    ) -> Result<Vec<Block>, RpcError> {
+        let mut blocks = Vec::new();
+        let mut wanted = numbers;
+        while !wanted.is_empty() {
+            let (first, last) = wanted.clone().into_inner();
+            let count = (last - first).saturating_add(1).min(self.batch_limit.load(Relaxed));
+            let Some(served) = self.ask_for_blocks(first, count, network).await? else { continue };
+            let mut served = served.into_iter().flatten().collect::<Vec<_>>();
+            // JSON-RPC lets a batch be answered in any order.
+            served.sort_by_key(Block::number);
+            let mut served = served.into_iter();
+            for number in wanted.by_ref().take(count as usize) {
+                let block = served.next().filter(|block| block.number() == number);
+                blocks.push(block.ok_or(RpcError::MissingBlock(number))?);
+            }
+        }
+        Ok(blocks)
+    }
+
+    /// `None` means that we learnt to ask this node another way, and should ask again.
+    async fn ask_for_blocks(
+        &self,
+        first: u32,
+        count: u32,
+        network: Network,
+    ) -> Result<Option<Vec<Option<Block>>>, RpcError> {
+        let use_condenser = self.lacks_block_api.load(Relaxed);
+        let calls = (0..count).map(|offset| first + offset).map(|number| match use_condenser {
+            true => rpc::request(number, "condenser_api.get_block", format_args!("[{number}]")),
+            false => rpc::request(
+                number,
+                "block_api.get_block",
+                format_args!(r#"{{"block_num":{number}}}"#),
+            ),
+        });
+        let calls = calls.collect::<Vec<_>>().join(",");
+        let reply = self.post(if count > 1 { format!("[{calls}]") } else { calls }).await;
+
+        if let Some(limit) = smaller_batch(count, &reply) {
+            self.batch_limit.store(limit, Relaxed);
+            return Ok(None);
+        }
+        match read_blocks(&reply?, network) {
+            Err(RpcError::Refused(Refusal::UnknownMethod)) if !use_condenser => {
+                self.lacks_block_api.store(true, Relaxed);
+                Ok(None)
+            }
+            blocks => blocks.map(Some),
+        }
+    }
+
+    /// Forgets the limits that were learnt, in case they were a proxy's passing mood.
+    pub(crate) fn forget_limits(&self) {
+        self.batch_limit.store(MAX_BATCH, Relaxed);
+        self.lacks_block_api.store(false, Relaxed);
+    }
+
+    pub(crate) async fn call<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        params: impl Display,
+    ) -> Result<T, RpcError> {
+        rpc::result(&self.post(rpc::request(1, method, params)).await?)
+    }
+
+    async fn post(&self, request: String) -> Result<Vec<u8>, RpcError> {
+        let reply = self.transport.post(&self.url, request.into_bytes()).await?;
+        match reply.status {
+            200 => Ok(reply.body),
+            status => Err(RpcError::Http { status, retry_after: reply.retry_after }),
+        }
+    }
+}
+
+/// The size to try next, if `reply` turns down a batch of `count` calls as such.
+fn smaller_batch(count: u32, reply: &Result<Vec<u8>, RpcError>) -> Option<u32> {
+    match reply {
+        _ if count == 1 => None,
+        Ok(body) if rpc::is_batch(body) => None,
+        Err(RpcError::Http { status: 406, .. }) => Some(1),
+        Ok(_)
+        | Err(RpcError::Http { status: 400..=428 | 500 | 501, .. })
+        | Err(RpcError::Transport(OutboundError::TooLarge(_))) => Some(count / 2),
+        Err(_) => None,
+    }
+}
+
+impl Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.url.fmt(f)
+    }
+}

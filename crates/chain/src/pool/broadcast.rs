@@ -1,0 +1,62 @@
+//! Hands a signed transaction to the nodes.
+
+use gangway_core::outbound::OutboundError;
+use gangway_graphene::{Dialect, SignedTransaction, ToJson};
+use serde::de::IgnoredAny;
+
+use super::Pool;
+use crate::{Node, Refusal, RefusalClass, RpcError};
+
+/// Why no node confirmed that it has the transaction.
+///
+/// None of these allows signing a replacement. Once any node may have seen a transaction, only a
+/// scan of final blocks past its expiration shows that it will never be included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BroadcastError {
+    #[error("not_sent")]
+    NotSent,
+    #[error("{0}")]
+    Refused(Refusal),
+    /// A node may have taken it.
+    #[error("no_reply")]
+    Unknown,
+}
+
+impl BroadcastError {
+    pub fn class(self) -> RefusalClass {
+        match self {
+            Self::NotSent => RefusalClass::Transient,
+            Self::Refused(refusal) => refusal.class(),
+            Self::Unknown => RefusalClass::Uncertain,
+        }
+    }
+}
+
+impl Pool {
+    /// Sends to every node, so that no one node can sit on the transaction. `Ok` means that it is
+    /// pending on at least one, and no more.
+    pub async fn broadcast(&self, signed: &SignedTransaction) -> Result<(), BroadcastError> {
+        let json = signed.to_json(Dialect::Condenser);
+        let params = format!("[{}]", String::from_utf8_lossy(&json));
+        let mut outcome = BroadcastError::NotSent;
+        for (_, reply) in self.ask_each(0..self.members.len(), |node| offer(node, &params)).await {
+            outcome = match (reply, outcome) {
+                (Ok(None | Some(Refusal::Duplicate)), _) => return Ok(()),
+                (Ok(Some(refusal)), _) => BroadcastError::Refused(refusal),
+                (Err(RpcError::Transport(OutboundError::NotSent(_)) | RpcError::WrongChain), _)
+                | (Err(_), BroadcastError::Refused(_)) => outcome,
+                (Err(_), _) => BroadcastError::Unknown,
+            };
+        }
+        Err(outcome)
+    }
+}
+
+/// A refusal is an answer, so it does not count against the node's health.
+async fn offer(node: &Node, params: &str) -> Result<Option<Refusal>, RpcError> {
+    match node.call::<IgnoredAny>("condenser_api.broadcast_transaction", params).await {
+        Ok(_) => Ok(None),
+        Err(RpcError::Refused(refusal)) => Ok(Some(refusal)),
+        Err(error) => Err(error),
+    }
+}

@@ -1,0 +1,70 @@
+//! Whether a node is worth asking.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::{Identity, PoolSettings, RpcError};
+
+/// How long a node that the majority contradicts is left out.
+const REMOVAL: Duration = Duration::from_mins(10);
+
+/// The longest `Retry-After` that is honoured.
+const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
+
+#[derive(Debug, Default)]
+pub(super) struct Health {
+    /// Set while the node is known to be on the pinned chain.
+    pub identity: Option<Identity>,
+    /// Set when the node must name its chain again before it is asked anything else.
+    pub is_due_for_check: bool,
+    pub last_error: Option<RpcError>,
+    failures_in_a_row: u32,
+    rest: Option<Rest>,
+}
+
+/// A rest knows its start so that a clock that is set back ends it instead of stretching it.
+#[derive(Debug)]
+struct Rest {
+    from: Timestamp,
+    length: Duration,
+}
+
+impl Health {
+    pub(super) fn is_identified(&self) -> bool {
+        self.identity.is_some() && !self.is_due_for_check
+    }
+
+    pub(super) fn is_resting(&self, now: Timestamp) -> bool {
+        self.rest.as_ref().is_some_and(|rest| (rest.from..rest.from + rest.length).contains(&now))
+    }
+
+    pub(super) fn succeed(&mut self) {
+        self.failures_in_a_row = 0;
+        self.last_error = None;
+    }
+
+    pub(super) fn fail(&mut self, error: &RpcError, settings: &PoolSettings, now: Timestamp) {
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        self.last_error = Some(error.clone());
+        let beyond_threshold = self.failures_in_a_row.checked_sub(settings.failover_threshold);
+        let doubled =
+            settings.retry_base.saturating_mul(1 << beyond_threshold.unwrap_or(0).min(20));
+        let backoff = doubled.min(settings.retry_max);
+        let length = match error {
+            RpcError::Http { status: 429, retry_after } => {
+                retry_after.unwrap_or(backoff).min(MAX_RETRY_AFTER)
+            }
+            RpcError::WrongChain => settings.retry_max,
+            _ if beyond_threshold.is_some() => backoff,
+            _ => return,
+        };
+        if !self.is_resting(now) {
+            self.rest = Some(Rest { from: now, length });
+        }
+    }
+
+    pub(super) fn remove(&mut self, now: Timestamp) {
+        self.rest = Some(Rest { from: now, length: REMOVAL });
+    }
+}

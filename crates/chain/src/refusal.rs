@@ -1,0 +1,156 @@
+//! Names a node's refusal.
+//!
+//! The outer code says little and the message can quote the transaction, so a memo could pose as
+//! any error there. Only the inner code and the first stack frame are read.
+
+use std::fmt;
+
+use gangway_graphene::Text;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+/// Why a node said no. No refusal proves that a transaction is on chain or that it is not:
+/// "duplicate" may be merely pending, and "expired" may be included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    Duplicate,
+    Expired,
+    ExpirationTooFar,
+    Tapos,
+    MissingAuthority,
+    IrrelevantSignature,
+    DuplicateSignature,
+    UnknownAccount,
+    NameTaken,
+    CreationFee,
+    FundsForFee,
+    Funds,
+    CustomOpLimit,
+    Lock,
+    Invalid,
+    UnknownMethod,
+    Unrecognized,
+}
+
+/// What a refusal says about sending the same bytes again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefusalClass {
+    /// The node has them already.
+    Duplicate,
+    /// They will be refused again.
+    Deterministic,
+    /// They may pass later, or on a node that is further ahead.
+    Transient,
+    /// Nothing is known; a proxy may have passed them on.
+    Uncertain,
+}
+
+impl Refusal {
+    pub fn class(self) -> RefusalClass {
+        self.describe().1
+    }
+
+    fn describe(self) -> (&'static str, RefusalClass) {
+        use RefusalClass::{Deterministic, Duplicate, Transient, Uncertain};
+
+        match self {
+            Self::Duplicate => ("duplicate", Duplicate),
+            Self::Expired => ("expired", Deterministic),
+            Self::ExpirationTooFar => ("expiration_too_far", Transient),
+            Self::Tapos => ("tapos", Transient),
+            Self::MissingAuthority => ("missing_authority", Deterministic),
+            Self::IrrelevantSignature => ("irrelevant_signature", Deterministic),
+            Self::DuplicateSignature => ("duplicate_signature", Deterministic),
+            Self::UnknownAccount => ("unknown_account", Transient),
+            Self::NameTaken => ("name_taken", Deterministic),
+            Self::CreationFee => ("creation_fee", Deterministic),
+            Self::FundsForFee => ("funds_for_fee", Transient),
+            Self::Funds => ("funds", Transient),
+            Self::CustomOpLimit => ("custom_op_limit", Transient),
+            Self::Lock => ("lock", Transient),
+            Self::Invalid => ("invalid", Deterministic),
+            Self::UnknownMethod => ("unknown_method", Uncertain),
+            Self::Unrecognized => ("unrecognized", Uncertain),
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.describe().0)
+    }
+}
+
+impl fmt::Display for RefusalClass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Duplicate => "duplicate",
+            Self::Deterministic => "deterministic",
+            Self::Transient => "transient",
+            Self::Uncertain => "uncertain",
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ErrorReply {
+    code: i64,
+    message: Text,
+    data: Option<Exception>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Exception {
+    code: Option<i64>,
+    stack: Vec<Frame>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Frame {
+    format: Text,
+    data: Option<FrameData>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FrameData {
+    what: Text,
+    max_til_exp: Option<IgnoredAny>,
+}
+
+impl ErrorReply {
+    pub(crate) fn classify(self) -> Refusal {
+        if matches!(self.code, -32002 | -32601) {
+            return Refusal::UnknownMethod;
+        }
+        let Some(exception) = self.data else {
+            let is_lock = self.message == "Unable to acquire database lock";
+            return if is_lock { Refusal::Lock } else { Refusal::Unrecognized };
+        };
+        let frame = exception.stack.into_iter().next().unwrap_or_default();
+        let data = frame.data.unwrap_or_default();
+        let (format, what) = (frame.format.to_string(), data.what.to_string());
+        match exception.code {
+            Some(10) if format.contains("Duplicate transaction check failed") => Refusal::Duplicate,
+            Some(10) if format.contains("Transaction is a duplicate") => Refusal::Duplicate,
+            Some(10) if format.contains("exact account creation fee") => Refusal::CreationFee,
+            Some(10) if format.contains("funds for transaction fee") => Refusal::FundsForFee,
+            Some(10) if format.contains("funds for balance adjustment") => Refusal::Funds,
+            Some(13) if what == "unknown key" => Refusal::UnknownAccount,
+            Some(13) if what.contains("uniqueness constraint") => Refusal::NameTaken,
+            Some(3_010_000 | 3_020_000 | 3_030_000) => Refusal::MissingAuthority,
+            Some(3_050_000) => Refusal::IrrelevantSignature,
+            Some(3_060_000) => Refusal::DuplicateSignature,
+            Some(4_030_100) if data.max_til_exp.is_some() => Refusal::ExpirationTooFar,
+            Some(4_030_100) => Refusal::Expired,
+            Some(4_030_200) => Refusal::Tapos,
+            Some(4_100_000) if format.contains("already submitted") => Refusal::CustomOpLimit,
+            Some(0 | 4 | 7 | 10 | 4_100_000) => Refusal::Invalid,
+            _ => Refusal::Unrecognized,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The JSON-RPC envelope.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use gangway_core::outbound::OutboundError;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::refusal::{ErrorReply, Refusal};
+
+/// Why one call to one node gave no result. None of these quotes the node, whose text may echo a
+/// memo.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RpcError {
+    #[error(transparent)]
+    Transport(#[from] OutboundError),
+    #[error("it answered with HTTP status {status}")]
+    Http { status: u16, retry_after: Option<Duration> },
+    #[error("its reply is not what a node sends")]
+    Malformed,
+    #[error("it refused the call ({0})")]
+    Refused(Refusal),
+    #[error("it does not have block {0}")]
+    MissingBlock(u32),
+    #[error("it is on another chain")]
+    WrongChain,
+}
+
+pub(crate) fn request(id: u32, method: &str, params: impl Display) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#)
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    #[serde(default = "absent", deserialize_with = "present", bound = "T: Deserialize<'de>")]
+    result: Option<T>,
+    error: Option<ErrorReply>,
+}
+
+fn absent<T>() -> Option<T> {
+    None
+}
+
+/// Keeps `"result": null` apart from no result at all.
+fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
+}
+
+impl<T> Reply<T> {
+    fn into_result(self) -> Result<T, RpcError> {
+        match self.error {
+            Some(error) => Err(RpcError::Refused(error.classify())),
+            None => self.result.ok_or(RpcError::Malformed),
+        }
+    }
+}
+
+/// The result in a reply to one call.
+pub(crate) fn result<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
+    let mut results = results(reply)?;
+    results.pop().filter(|_| results.is_empty()).ok_or(RpcError::Malformed)
+}
+
+/// The results in a reply to one call or to a batch.
+pub(crate) fn results<T: DeserializeOwned>(reply: &[u8]) -> Result<Vec<T>, RpcError> {
+    let replies: Result<Vec<Reply<T>>, _> = if is_batch(reply) {
+        serde_json::from_slice(reply)
+    } else {
+        serde_json::from_slice(reply).map(|single| vec![single])
+    };
+    replies.map_err(|_| RpcError::Malformed)?.into_iter().map(Reply::into_result).collect()
+}
+
+pub(crate) fn is_batch(reply: &[u8]) -> bool {
+    reply.trim_ascii_start().starts_with(b"[")
+}
