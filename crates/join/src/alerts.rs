@@ -1,0 +1,11 @@
+//! The codes under which Join calls for a person. They never change between releases.
+
+/// The nodes contradict each other or our records, so the scan is paused.
+pub(crate) const CONTRADICTION: &str = "JOIN-CHAIN-CONTRADICTION";
+/// No quorum of current nodes.
+pub(crate) const OUTAGE: &str = "JOIN-CHAIN-OUTAGE";
+pub(crate) const LOW_FUNDS: &str = "JOIN-LOW-FUNDS";
+/// Money arrived that bought nothing.
+pub(crate) const PAYMENT_HELD: &str = "JOIN-PAYMENT-HELD";
+/// A provision or a referral failed for good.
+pub(crate) const INCIDENT: &str = "JOIN-INCIDENT";

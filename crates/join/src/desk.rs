@@ -1,0 +1,131 @@
+//! What a newcomer can do: check a name, open an order, ask how to pay, look, leave and come back.
+//!
+//! Nothing here moves money or drives an order forward. That is the [`crate::Engine`]'s work, which
+//! is why closing the browser loses nothing.
+
+mod instructions;
+mod lookups;
+mod orders;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_chain::ChainError;
+use gangway_core::db::{DbError, ReadTx};
+use gangway_graphene::AccountName;
+use jiff::Timestamp;
+
+pub use self::instructions::Offer;
+use self::lookups::Lookups;
+pub use self::orders::Admission;
+use crate::context::Context;
+use crate::dossier::Dossier;
+use crate::view::ScanView;
+use crate::{Hold, Rail, Settings, Surroundings, Token, View, store};
+
+#[derive(Clone)]
+pub struct Desk {
+    context: Arc<Context>,
+    lookups: Arc<Lookups>,
+}
+
+/// Why the desk did not do what was asked. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeskError {
+    #[error("an account of that name exists")]
+    NameTaken,
+    #[error("another order holds that name")]
+    NameReserved,
+    /// Also for a token that is forged, replaced or too old, so that none can be told apart.
+    #[error("there is no such order")]
+    NoOrder,
+    #[error("the proof does not open any order")]
+    BadProof,
+    #[error("there are too many open orders or requests")]
+    Busy,
+    #[error("no payment can be taken now: {0}")]
+    RailClosed(String),
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
+    Available,
+    /// An account of that name exists.
+    Taken,
+    Reserved(Hold),
+}
+
+impl Desk {
+    pub fn new(settings: Settings, surroundings: Surroundings) -> Self {
+        let context = Arc::new(Context::new(settings, surroundings));
+        Self { lookups: Arc::new(Lookups::new(context.clone())), context }
+    }
+
+    /// Advice only: opening an order decides.
+    pub async fn availability(&self, name: &AccountName) -> Result<Availability, DeskError> {
+        if self.lookups.exists(name, Duration::ZERO).await? {
+            return Ok(Availability::Taken);
+        }
+        let now = self.context.clock.now();
+        let dossiers = dossiers_for(&mut self.context.db.read().await?, name, now).await?;
+        let hold = dossiers.iter().find_map(|dossier| dossier.hold(now));
+        Ok(hold.map_or(Availability::Available, Availability::Reserved))
+    }
+
+    /// The order that `token` opens.
+    pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
+        let snapshot = self.snapshot(token).await?;
+        Ok(snapshot.map(|(dossier, scan)| View::of(&dossier, scan, self.context.clock.now())))
+    }
+
+    pub(crate) async fn snapshot(
+        &self,
+        token: &Token,
+    ) -> Result<Option<(Dossier, ScanView)>, DbError> {
+        let mut tx = self.context.db.read().await?;
+        let Some(dossier) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
+            return Ok(None);
+        };
+        Ok(Some((dossier, self.scan_view(&mut tx).await?)))
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    async fn view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<View, DbError> {
+        Ok(View::of(dossier, self.scan_view(tx).await?, self.context.clock.now()))
+    }
+
+    async fn scan_view(&self, tx: &mut ReadTx) -> Result<ScanView, DbError> {
+        let scan = store::scans::get(tx, Rail::Blurt).await?;
+        Ok(scan.map(|scan| self.context.scan_view(&scan)).unwrap_or_default())
+    }
+}
+
+async fn opened_by(
+    tx: &mut ReadTx,
+    token: &Token,
+    now: Timestamp,
+) -> Result<Option<Dossier>, DbError> {
+    let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
+    Ok(Some(store::dossier(tx, order).await?).filter(|dossier| dossier.is_readable(now)))
+}
+
+/// Newest first.
+async fn dossiers_for(
+    tx: &mut ReadTx,
+    name: &AccountName,
+    now: Timestamp,
+) -> Result<Vec<Dossier>, DbError> {
+    let mut dossiers = Vec::new();
+    for order in store::orders::by_username(tx, name, now).await? {
+        dossiers.push(store::dossier(tx, order).await?);
+    }
+    Ok(dossiers)
+}

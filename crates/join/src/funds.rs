@@ -1,0 +1,52 @@
+//! How much of the provisioning account's balance is ours to spend.
+
+use gangway_graphene::FeeSchedule;
+
+use crate::provisioning::network_fee_bound;
+
+/// A transfer to the collector with this memo is a gift to the service, and no one's payment.
+pub(crate) const TOP_UP_MEMO: &str = "top-up";
+
+/// The claims on the balance, in units of BLURT.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claims {
+    /// Nodes report a balance that includes this, though a fork may yet take it back.
+    pub unfinal_inflow: i64,
+    pub held_for_orders: i64,
+    pub held_unmatched: i64,
+    /// Quotes that may still be paid.
+    pub reserved: Provisions,
+    /// Settled orders whose provision has not ended.
+    pub unfinished: Provisions,
+    /// Those of them that are signed and in no block.
+    pub in_flight: Provisions,
+}
+
+/// Some accounts to be made, and what they are worth together.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Provisions {
+    pub count: i64,
+    pub worth: i64,
+}
+
+impl Provisions {
+    pub(crate) fn cost(self, fees: &FeeSchedule) -> i64 {
+        self.worth.saturating_add(self.count.saturating_mul(network_fee_bound(fees)))
+    }
+}
+
+impl Claims {
+    /// What is left for new orders once every claim is met.
+    pub(crate) fn available(&self, balance: i64, fees: &FeeSchedule) -> i64 {
+        let held = [self.unfinal_inflow, self.held_for_orders, self.held_unmatched];
+        let promised = [self.reserved.cost(fees), self.unfinished.cost(fees)];
+        held.into_iter().chain(promised).fold(balance, i64::saturating_sub)
+    }
+
+    /// What a paid order may use now. It comes before unpaid quotes, and before unmatched transfers,
+    /// since that is how a top-up without its memo arrives.
+    pub(crate) fn spendable(&self, balance: i64, fees: &FeeSchedule) -> i64 {
+        let claims = [self.unfinal_inflow, self.held_for_orders, self.in_flight.cost(fees)];
+        claims.into_iter().fold(balance, i64::saturating_sub)
+    }
+}

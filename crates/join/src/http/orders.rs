@@ -1,0 +1,181 @@
+//! Names, orders and payment instructions.
+
+use gangway_graphene::{AccountName, Asset, NameError};
+use gangway_web::{Cookies, Error, Json, Query, State};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Site, visitor};
+use crate::{Availability, Hold, Keys, View};
+
+#[derive(Serialize)]
+pub(super) struct Capability {
+    blurt: RailCapability,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct RailCapability {
+    available: bool,
+    starting_balance: Asset,
+}
+
+pub(super) async fn capability(State(site): State<Site>) -> Result<Json<Capability>, Error> {
+    let offer = site.desk.offer().await?;
+    let blurt =
+        RailCapability { available: offer.is_available, starting_balance: offer.starting_balance };
+    Ok(Json(Capability { blurt }))
+}
+
+#[derive(Deserialize)]
+pub(super) struct NameQuery {
+    #[serde(default)]
+    username: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub(super) enum NameVerdict {
+    Available,
+    Taken,
+    Reserved {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        retry_at: Option<Timestamp>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        finalizing: bool,
+    },
+    Invalid {
+        reason: &'static str,
+    },
+}
+
+pub(super) async fn check_name(
+    State(site): State<Site>,
+    Query(query): Query<NameQuery>,
+) -> Result<Json<NameVerdict>, Error> {
+    let name = match query.username.parse() {
+        Ok(name) => name,
+        Err(error) => return Ok(Json(NameVerdict::Invalid { reason: reason(error) })),
+    };
+    Ok(Json(match site.desk.availability(&name).await? {
+        Availability::Available => NameVerdict::Available,
+        Availability::Taken => NameVerdict::Taken,
+        Availability::Reserved(hold) => {
+            NameVerdict::Reserved { retry_at: retry_at(hold), finalizing: hold == Hold::Finalizing }
+        }
+    }))
+}
+
+fn reason(error: NameError) -> &'static str {
+    match error {
+        NameError::BadCharacter => "bad_character",
+        NameError::TooShort => "too_short",
+        NameError::TooLong => "too_long",
+        NameError::PartTooShort => "part_too_short",
+        NameError::BadStart => "bad_start",
+        NameError::BadEnd => "bad_end",
+    }
+}
+
+fn retry_at(hold: Hold) -> Option<Timestamp> {
+    match hold {
+        Hold::Until(deadline) => Some(deadline),
+        Hold::Finalizing | Hold::Paid => None,
+    }
+}
+
+pub(super) fn username(text: &str) -> Result<AccountName, Error> {
+    text.parse().map_err(|_| Error::bad_request("invalid_username"))
+}
+
+#[derive(Serialize)]
+pub(super) struct Current {
+    pub order: Option<View>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct NewOrder {
+    username: String,
+    keys: PublicKeys,
+}
+
+#[derive(Deserialize)]
+struct PublicKeys {
+    owner: String,
+    active: String,
+    posting: String,
+    memo: String,
+}
+
+impl PublicKeys {
+    fn parse(&self) -> Option<Keys> {
+        let [owner, active, posting, memo] =
+            [&self.owner, &self.active, &self.posting, &self.memo].map(|key| key.parse().ok());
+        Keys::new([owner?, active?, posting?, memo?])
+    }
+}
+
+pub(super) async fn open(
+    State(site): State<Site>,
+    cookies: Cookies,
+    Json(order): Json<NewOrder>,
+) -> Result<Json<Current>, Error> {
+    let username = username(&order.username)?;
+    let keys = order.keys.parse().ok_or(Error::bad_request("invalid_keys"))?;
+    let (referral, held) = (site.referral(&cookies), visitor::token(&cookies));
+    let admission = site.desk.open_order(&username, keys, referral, held.as_ref()).await?;
+    Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+}
+
+pub(super) async fn show(
+    State(site): State<Site>,
+    cookies: Cookies,
+) -> Result<Json<Current>, Error> {
+    Ok(Json(Current { order: site.current_order(&cookies).await? }))
+}
+
+#[derive(Deserialize)]
+pub(super) struct RailChoice {
+    rail: String,
+}
+
+pub(super) async fn choose_rail(
+    State(site): State<Site>,
+    cookies: Cookies,
+    Json(choice): Json<RailChoice>,
+) -> Result<Json<Current>, Error> {
+    let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
+    let view = site.desk.choose_rail(&visitor::required_token(&cookies)?, rail).await?;
+    Ok(Json(Current { order: Some(view) }))
+}
+
+#[derive(Serialize)]
+pub(super) struct Abandoned {
+    order: Option<View>,
+    release: Release,
+}
+
+/// When the name is free for others again.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Release {
+    status: &'static str,
+    retry_at: Option<Timestamp>,
+}
+
+pub(super) async fn abandon(
+    State(site): State<Site>,
+    cookies: Cookies,
+) -> Result<Json<Abandoned>, Error> {
+    let hold = site.desk.abandon(&visitor::required_token(&cookies)?).await?;
+    visitor::forget_order(&cookies);
+    let status = match hold {
+        None => "released",
+        Some(Hold::Until(_) | Hold::Finalizing) => "pending",
+        Some(Hold::Paid) => "processing",
+    };
+    Ok(Json(Abandoned {
+        order: None,
+        release: Release { status, retry_at: hold.and_then(retry_at) },
+    }))
+}

@@ -1,0 +1,80 @@
+//! The two cookies: which order a browser holds, and who referred it.
+
+use std::time::Duration;
+
+use gangway_web::{Cookies, Error};
+use serde::Deserialize;
+
+use super::Site;
+use crate::{Admission, Attribution, DeskError, Token, View};
+
+const ORDER_COOKIE: &str = "join-order";
+const REFERRAL_COOKIE: &str = "join-referral";
+const REFERRAL_LIFETIME: Duration = Duration::from_hours(24);
+
+/// The query of a referral link.
+#[derive(Deserialize)]
+pub(crate) struct Arrival {
+    r: Option<String>,
+    cid: Option<String>,
+}
+
+pub(super) fn token(cookies: &Cookies) -> Option<Token> {
+    Token::from_cookie(cookies.get(ORDER_COOKIE)?)
+}
+
+pub(super) fn required_token(cookies: &Cookies) -> Result<Token, DeskError> {
+    token(cookies).ok_or(DeskError::NoOrder)
+}
+
+pub(super) fn admit(cookies: &Cookies, admission: Admission) -> Result<View, Error> {
+    cookies.set(ORDER_COOKIE, &admission.token.to_cookie(), admission.readable_until)?;
+    Ok(admission.view)
+}
+
+pub(super) fn forget_order(cookies: &Cookies) {
+    if cookies.get(ORDER_COOKIE).is_some() {
+        cookies.clear(ORDER_COOKIE);
+    }
+}
+
+impl Site {
+    /// The browser's order. A cookie that opens none is cleared, whatever was wrong with it.
+    pub(crate) async fn current_order(&self, cookies: &Cookies) -> Result<Option<View>, Error> {
+        let view = match token(cookies) {
+            Some(token) => self.desk.current(&token).await?,
+            None => None,
+        };
+        if view.is_none() {
+            forget_order(cookies);
+        }
+        Ok(view)
+    }
+
+    /// Remembers the first referrer that is an account. A link that names none changes nothing, and
+    /// a campaign that does not fit is dropped alone.
+    pub(crate) async fn note_arrival(
+        &self,
+        cookies: &Cookies,
+        arrival: Arrival,
+    ) -> Result<(), Error> {
+        let referrer = arrival
+            .r
+            .and_then(|name| name.trim().trim_start_matches('@').to_ascii_lowercase().parse().ok());
+        let Some(referrer) = referrer.filter(|_| self.referral(cookies).is_none()) else {
+            return Ok(());
+        };
+        let campaign = arrival.cid.and_then(|campaign| campaign.parse().ok());
+        match self.desk.vouch_for(Attribution { referrer, campaign }).await {
+            Ok(Some(referral)) => {
+                cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
+            }
+            // The page is shown all the same.
+            Ok(None) | Err(_) => Ok(()),
+        }
+    }
+
+    pub(super) fn referral(&self, cookies: &Cookies) -> Option<Attribution> {
+        cookies.get_signed(&self.cookie_key, REFERRAL_COOKIE)
+    }
+}

@@ -1,0 +1,133 @@
+//! One transaction that must reach the chain once, through however many attempts.
+//!
+//! An attempt is stored before any node hears of it, and is replaced only after the final scan has
+//! passed its expiration without meeting it. What nodes answer to a broadcast paces the retries and
+//! proves nothing. So at most one attempt can ever be included.
+
+use gangway_graphene::{Asset, ChainTime, Dialect, SignedTransaction, ToJson, TransactionId};
+use jiff::Timestamp;
+
+use crate::words::words;
+
+words! {
+    pub(crate) enum Purpose {
+        /// Creates the account and funds it, all or nothing.
+        Provision = "provision",
+        Referral = "referral",
+    }
+}
+
+words! {
+    /// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
+    pub enum Ending {
+        Confirmed = "confirmed",
+        NotRequired = "not_required",
+        /// The creation fee rose above the whole payment.
+        FeeUnpayable = "fee_unpayable",
+        AttemptsExhausted = "attempts_exhausted",
+        NameTaken = "name_taken",
+        /// The referral indexer would no longer count it.
+        ReferralWindowMissed = "referral_window_missed",
+    }
+}
+
+impl Ending {
+    pub(crate) fn is_incident(self) -> bool {
+        !matches!(self, Self::Confirmed | Self::NotRequired)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outgoing {
+    /// How many transactions were signed for it.
+    pub attempts: u32,
+    pub waiting_for_funds: bool,
+    pub attempt: Option<Attempt>,
+    /// Reversible until the row ends as confirmed.
+    pub inclusion: Option<Inclusion>,
+    pub ending: Option<Ending>,
+}
+
+/// A signed transaction that may yet be included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Attempt {
+    pub id: TransactionId,
+    pub signed_json: String,
+    pub expiration: ChainTime,
+    /// Whether some node has said that it holds it.
+    pub is_accepted: bool,
+    pub send_at: Timestamp,
+    pub last_failure: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Inclusion {
+    pub id: TransactionId,
+    pub block: u32,
+    pub time: ChainTime,
+    /// What it transferred.
+    pub amount: Asset,
+}
+
+/// How far the scan has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Horizon {
+    pub final_block: u32,
+    pub final_time: ChainTime,
+    pub tip_block: u32,
+}
+
+/// What a look at the chain changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum News {
+    Included(Inclusion),
+    ForkedOut(Inclusion),
+    Confirmed(Inclusion),
+    Expired(TransactionId),
+}
+
+impl Outgoing {
+    /// Whether it is unfinished with nothing on its way, so that a transaction may be signed.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.ending.is_none() && self.attempt.is_none() && self.inclusion.is_none()
+    }
+
+    pub(crate) fn begin(&mut self, signed: &SignedTransaction, now: Timestamp) {
+        assert!(self.is_idle(), "a second live transaction could pay twice");
+        self.attempts += 1;
+        self.waiting_for_funds = false;
+        self.attempt = Some(Attempt {
+            id: signed.id(),
+            signed_json: String::from_utf8_lossy(&signed.to_json(Dialect::Condenser)).into_owned(),
+            expiration: signed.transaction.expiration,
+            is_accepted: false,
+            send_at: now,
+            last_failure: None,
+        });
+    }
+
+    /// Takes in one stretch of an unbroken scan. `seen` is where in it the transaction stands.
+    pub(crate) fn observe(&mut self, seen: Option<Inclusion>, horizon: Horizon) -> Vec<News> {
+        let mut news = Vec::new();
+        if self.ending.is_some() {
+            return news;
+        }
+        // After a restart the scan may not have come back up to the block yet.
+        let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));
+        if seen != self.inclusion {
+            news.extend(self.inclusion.map(News::ForkedOut));
+            news.extend(seen.map(News::Included));
+            self.inclusion = seen;
+        }
+        if let Some(inclusion) = seen.filter(|seen| seen.block <= horizon.final_block) {
+            self.ending = Some(Ending::Confirmed);
+            self.waiting_for_funds = false;
+            news.push(News::Confirmed(inclusion));
+        } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
+        {
+            // The first block past the expiration could still have held it, and was scanned too.
+            news.push(News::Expired(expired.id));
+        }
+        news
+    }
+}

@@ -1,0 +1,150 @@
+//! Decides how a settled order becomes an account.
+//!
+//! `account_create` and the funding transfer are one transaction. Apart, a fork could drop the
+//! first, a stranger could take the name, and the second would pay the stranger. The referral
+//! follows once that transaction is included, since the new account pays the referral's fee.
+
+mod evidence;
+mod operations;
+
+use gangway_graphene::{Asset, ChainTime, FeeSchedule, Operation};
+
+pub(crate) use self::evidence::Evidence;
+pub(crate) use self::operations::network_fee_bound;
+use crate::Settings;
+use crate::order::Order;
+use crate::outbox::{Ending, Horizon, News, Outgoing, Purpose};
+
+/// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
+/// off that: the account is dated by the block before its own, and a transaction can land in the
+/// block after its expiration.
+const REFERRAL_WINDOW_SECONDS: u32 = 3_600 - 6;
+
+/// A settled order with its two rows of the outbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Provisioning {
+    pub order: Order,
+    pub paid: Asset,
+    pub provision: Outgoing,
+    pub referral: Outgoing,
+}
+
+/// What a quorum of nodes says of the order's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NameIs {
+    Free,
+    /// Created in a block that the final scan has passed without finding it to be ours.
+    TakenForGood,
+    /// The nodes differ, or its creation is pending or reversible.
+    Unsettled,
+}
+
+/// The chain as a quorum has it, just before signing.
+pub(crate) struct Conditions {
+    pub fees: FeeSchedule,
+    /// What a transaction signed now would carry.
+    pub expiration: ChainTime,
+    /// In units of BLURT.
+    pub spendable: i64,
+}
+
+#[derive(Debug)]
+pub(crate) enum Decision {
+    Wait,
+    /// Uses no attempt.
+    WaitForFunds,
+    /// `cost` is the most that it takes from the provisioning account.
+    Sign {
+        operations: Vec<Operation>,
+        cost: i64,
+    },
+    End(Ending),
+}
+
+impl Provisioning {
+    pub(crate) fn row(&mut self, purpose: Purpose) -> &mut Outgoing {
+        match purpose {
+            Purpose::Provision => &mut self.provision,
+            Purpose::Referral => &mut self.referral,
+        }
+    }
+
+    pub(crate) fn observe(
+        &mut self,
+        evidence: &Evidence<'_>,
+        horizon: Horizon,
+    ) -> Vec<(Purpose, News)> {
+        let provision = self.provision.observe(evidence.of_provision(self), horizon);
+        let referral = self.referral.observe(evidence.of_referral(self), horizon);
+        let provision = provision.into_iter().map(|news| (Purpose::Provision, news));
+        provision.chain(referral.into_iter().map(|news| (Purpose::Referral, news))).collect()
+    }
+
+    /// The row that awaits a decision, if one does.
+    pub(crate) fn due(&self) -> Option<Purpose> {
+        let Self { provision, referral, .. } = self;
+        let has_outcome = provision.inclusion.is_some() || provision.ending.is_some();
+        match (provision.is_idle(), referral.is_idle() && has_outcome) {
+            (true, _) => Some(Purpose::Provision),
+            (false, true) => Some(Purpose::Referral),
+            (false, false) => None,
+        }
+    }
+
+    /// The row whose attempt nodes should hear of, if there is one. A referral pauses while a fork
+    /// has its account off the chain.
+    pub(crate) fn on_its_way(&self) -> Option<Purpose> {
+        let (purpose, row) = match self.provision.inclusion {
+            None => (Purpose::Provision, &self.provision),
+            Some(_) => (Purpose::Referral, &self.referral),
+        };
+        (row.ending.is_none() && row.attempt.is_some() && row.inclusion.is_none())
+            .then_some(purpose)
+    }
+
+    /// Only called while the row is idle, so every earlier attempt is proven expired.
+    pub(crate) fn decide_provision(
+        &self,
+        name: NameIs,
+        now: &Conditions,
+        settings: &Settings,
+    ) -> Decision {
+        match name {
+            NameIs::Free => {}
+            NameIs::TakenForGood => return Decision::End(Ending::NameTaken),
+            NameIs::Unsettled => return Decision::Wait,
+        }
+        if self.provision.attempts >= settings.max_attempts {
+            return Decision::End(Ending::AttemptsExhausted);
+        }
+        let fee = now.fees.account_creation_fee;
+        let Some(funding) = self.paid.checked_sub(fee).filter(|rest| rest.units >= 0) else {
+            return Decision::End(Ending::FeeUnpayable);
+        };
+        let cost = self.paid.units.saturating_add(network_fee_bound(&now.fees));
+        if cost > now.spendable {
+            return Decision::WaitForFunds;
+        }
+        let operations = operations::provision(&self.order, &settings.provisioner, fee, funding);
+        Decision::Sign { operations, cost }
+    }
+
+    pub(crate) fn decide_referral(&self, now: &Conditions, settings: &Settings) -> Decision {
+        // An ending is for good, so it waits until the account's fate is.
+        let end = |ending| match self.provision.ending {
+            Some(_) => Decision::End(ending),
+            None => Decision::Wait,
+        };
+        let Some(creation) = self.provision.inclusion else { return end(Ending::NotRequired) };
+        let referral = operations::referral(&self.order);
+        if creation.amount.units < operations::network_fee(&referral, &now.fees) {
+            end(Ending::NotRequired)
+        } else if now.expiration > creation.time.plus_seconds(REFERRAL_WINDOW_SECONDS) {
+            end(Ending::ReferralWindowMissed)
+        } else if self.referral.attempts >= settings.max_attempts {
+            end(Ending::AttemptsExhausted)
+        } else {
+            Decision::Sign { operations: vec![referral], cost: 0 }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What names an order, and what proves that a browser owns it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use gangway_core::Random;
+use gangway_core::db::{FromSql, ToSql, Value};
+use gangway_graphene::{Digest, Text};
+use serde::{Serialize, Serializer};
+
+/// An order's name for support and for the ledger, and the memo that pays it: 24 hex digits.
+/// It becomes public with the payment, so it authorizes nothing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference([u8; 12]);
+
+impl Reference {
+    pub(crate) fn generate(random: &Random) -> Self {
+        Self(random.bytes())
+    }
+
+    /// People copy memos by hand, so case and surrounding white space do not count.
+    pub(crate) fn from_memo(memo: &Text) -> Option<Self> {
+        let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
+        memo.as_str()?.trim_matches(is_invisible).parse().ok()
+    }
+}
+
+impl FromStr for Reference {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Serialize for Reference {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl ToSql for Reference {
+    const NULL: Value = str::NULL;
+
+    fn to_sql(&self) -> anyhow::Result<Value> {
+        self.to_string().to_sql()
+    }
+}
+
+impl FromSql for Reference {
+    fn from_sql(value: Value) -> anyhow::Result<Self> {
+        Ok(String::from_sql(value)?.parse()?)
+    }
+}
+
+/// The secret in a browser's `join-order` cookie. Only its hash is stored, so looking one up leaks
+/// nothing through timing.
+#[derive(Clone)]
+pub struct Token([u8; 32]);
+
+impl Token {
+    pub(crate) fn generate(random: &Random) -> Self {
+        Self(random.bytes())
+    }
+
+    pub(crate) fn from_cookie(value: &str) -> Option<Self> {
+        hex::FromHex::from_hex(value).ok().map(Self)
+    }
+
+    pub(crate) fn to_cookie(&self) -> String {
+        hex::encode(self.0)
+    }
+
+    pub(crate) fn hash(&self) -> [u8; 32] {
+        Digest::of(self.0).0
+    }
+}
+
+impl fmt::Debug for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}

@@ -1,0 +1,52 @@
+//! Adds up the claims on the provisioning account's balance.
+
+use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::sql;
+use gangway_graphene::AccountName;
+
+use super::Result;
+use crate::funds::{Claims, Provisions};
+
+impl FromRow for Claims {
+    fn from_row(row: &Row) -> Result<Self> {
+        let provisions = |name: &str| -> Result<_> {
+            Ok(Provisions { count: row.get(name)?, worth: row.get(&format!("{name}_worth"))? })
+        };
+        Ok(Self {
+            unfinal_inflow: row.get("unfinal_inflow")?,
+            held_for_orders: row.get("held_for_orders")?,
+            held_unmatched: row.get("held_unmatched")?,
+            reserved: provisions("reserved")?,
+            unfinished: provisions("unfinished")?,
+            in_flight: provisions("in_flight")?,
+        })
+    }
+}
+
+pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result<Claims> {
+    tx.one(sql!(
+        "SELECT * FROM
+         (SELECT CAST(COALESCE(SUM(unfinal_inflow), 0) AS BIGINT) AS unfinal_inflow
+          FROM join_scans) AS scans,
+         (SELECT CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NOT NULL), 0) AS BIGINT)
+                     AS held_for_orders,
+                 CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NULL), 0) AS BIGINT)
+                     AS held_unmatched
+          FROM join_payments
+          WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
+         (SELECT COUNT(*) AS reserved,
+                 CAST(COALESCE(SUM(creation_fee + starting_balance), 0) AS BIGINT) AS reserved_worth
+          FROM join_obligations WHERE closed_at IS NULL) AS quotes,
+         (SELECT COUNT(*) AS unfinished,
+                 CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
+                 COUNT(*) FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL)
+                     AS in_flight,
+                 CAST(COALESCE(SUM(paid)
+                     FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL), 0) AS BIGINT)
+                     AS in_flight_worth
+          FROM join_chain_transactions JOIN join_orders ON reference = subject
+          WHERE ending IS NULL AND purpose = 'provision') AS outbox",
+        provisioner.as_str(),
+    ))
+    .await
+}

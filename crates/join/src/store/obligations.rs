@@ -1,0 +1,94 @@
+//! The `join_obligations` table.
+
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::Asset;
+use jiff::Timestamp;
+
+use super::Result;
+use crate::obligation::{Obligation, Quote};
+use crate::{Rail, Reference};
+
+impl FromRow for Obligation {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            reference: row.get("reference")?,
+            rail: row.parse("rail")?,
+            collector: row.parse("collector")?,
+            quote: Quote {
+                amount: Asset { units: row.get("amount")?, symbol: row.parse("symbol")? },
+                creation_fee: Asset::blurt(row.get("creation_fee")?),
+                starting_balance: Asset::blurt(row.get("starting_balance")?),
+            },
+            deadline: row.get("deadline")?,
+            closure_block: row.get("closure_block")?,
+            is_open: row.get::<Option<Timestamp>>("closed_at")?.is_none(),
+        })
+    }
+}
+
+pub(crate) async fn insert(
+    tx: &mut WriteTx,
+    obligation: &Obligation,
+    now: Timestamp,
+) -> Result<()> {
+    let Quote { amount, creation_fee, starting_balance } = obligation.quote;
+    let insert = sql!(
+        "INSERT INTO join_obligations (reference, rail, collector, amount, symbol, creation_fee,
+             starting_balance, issued_at, deadline)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        obligation.reference,
+        obligation.rail,
+        obligation.collector.as_str(),
+        amount.units,
+        amount.symbol.as_str(),
+        creation_fee.units,
+        starting_balance.units,
+        now,
+        obligation.deadline,
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Obligation>> {
+    tx.optional(sql!("SELECT * FROM join_obligations WHERE reference = $1", reference)).await
+}
+
+/// The open obligations whose deadline is no later than `time`.
+pub(crate) async fn due(tx: &mut ReadTx, rail: Rail, time: Timestamp) -> Result<Vec<Obligation>> {
+    tx.all(sql!(
+        "SELECT * FROM join_obligations WHERE closed_at IS NULL AND rail = $1 AND deadline <= $2
+         ORDER BY deadline, reference",
+        rail,
+        time,
+    ))
+    .await
+}
+
+/// The accounts that open obligations name, which an operator may since have replaced.
+pub(crate) async fn collectors(tx: &mut ReadTx, rail: Rail) -> Result<Vec<String>> {
+    tx.all(sql!(
+        "SELECT DISTINCT collector FROM join_obligations WHERE closed_at IS NULL AND rail = $1",
+        rail,
+    ))
+    .await
+}
+
+pub(crate) async fn set_closure(tx: &mut WriteTx, obligation: &Obligation) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_obligations SET closure_block = $3 WHERE reference = $1 AND rail = $2",
+        obligation.reference,
+        obligation.rail,
+        obligation.closure_block,
+    );
+    tx.execute(update).await.map(drop)
+}
+
+pub(crate) async fn close(tx: &mut WriteTx, reference: Reference, now: Timestamp) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_obligations SET closed_at = $2 WHERE reference = $1 AND closed_at IS NULL",
+        reference,
+        now,
+    );
+    tx.execute(update).await.map(drop)
+}

@@ -1,0 +1,166 @@
+//! The `join_orders` table.
+
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::{AccountName, Asset};
+use jiff::Timestamp;
+
+use super::Result;
+use crate::order::{Order, OrderState};
+use crate::{Attribution, Campaign, Keys, Reference, Token};
+
+impl FromRow for Order {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            reference: row.get("reference")?,
+            username: row.parse("username")?,
+            keys: Keys {
+                owner: row.parse("owner_key")?,
+                active: row.parse("active_key")?,
+                posting: row.parse("posting_key")?,
+                memo: row.parse("memo_key")?,
+            },
+            attribution: Attribution {
+                referrer: row.parse("referrer")?,
+                campaign: row.parse_optional("campaign")?,
+            },
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            readable_until: row.get("readable_until")?,
+            state: match (row.get("paid")?, row.parse_optional("review")?) {
+                (Some(paid), _) => OrderState::Settled(Asset::blurt(paid)),
+                (None, Some(review)) => OrderState::Review(review),
+                (None, None) => OrderState::Open,
+            },
+        })
+    }
+}
+
+pub(crate) async fn insert(tx: &mut WriteTx, order: &Order, token: &Token) -> Result<()> {
+    let Keys { owner, active, posting, memo } = order.keys;
+    let insert = sql!(
+        "INSERT INTO join_orders (reference, username, owner_key, active_key, posting_key, memo_key,
+             referrer, campaign, created_at, expires_at, readable_until, token_hash)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+        order.reference,
+        order.username.as_str(),
+        owner.to_string(),
+        active.to_string(),
+        posting.to_string(),
+        memo.to_string(),
+        order.attribution.referrer.as_str(),
+        order.attribution.campaign.as_ref().map(Campaign::as_str),
+        order.created_at,
+        order.expires_at,
+        order.readable_until,
+        token.hash(),
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+pub(crate) async fn by_reference(tx: &mut ReadTx, reference: Reference) -> Result<Option<Order>> {
+    tx.optional(sql!("SELECT * FROM join_orders WHERE reference = $1", reference)).await
+}
+
+pub(crate) async fn by_token(tx: &mut ReadTx, token: &Token) -> Result<Option<Order>> {
+    tx.optional(sql!("SELECT * FROM join_orders WHERE token_hash = $1", token.hash())).await
+}
+
+/// The orders for `username`, newest first, less those that ran out with nothing to show for it.
+pub(crate) async fn by_username(
+    tx: &mut ReadTx,
+    username: &AccountName,
+    now: Timestamp,
+) -> Result<Vec<Order>> {
+    tx.all(sql!(
+        "SELECT * FROM join_orders o WHERE username = $1 AND (
+             expires_at > $2
+             OR EXISTS (SELECT 1 FROM join_obligations b
+                        WHERE b.reference = o.reference AND b.closed_at IS NULL)
+             OR EXISTS (SELECT 1 FROM join_sightings s WHERE s.reference = o.reference)
+             OR EXISTS (SELECT 1 FROM join_payments p WHERE p.reference = o.reference))
+         ORDER BY created_at DESC, reference",
+        username.as_str(),
+        now,
+    ))
+    .await
+}
+
+pub(crate) async fn count_open(tx: &mut ReadTx, now: Timestamp) -> Result<u32> {
+    tx.one(sql!(
+        "SELECT COUNT(*) FROM join_orders WHERE decided_at IS NULL AND expires_at > $1",
+        now
+    ))
+    .await
+}
+
+/// Gives the order to the holder of `token`, and to no earlier one.
+pub(crate) async fn hand_over(tx: &mut WriteTx, order: &Order, token: &Token) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_orders SET token_hash = $2, readable_until = $3 WHERE reference = $1",
+        order.reference,
+        token.hash(),
+        order.readable_until,
+    );
+    tx.execute(update).await.map(drop)
+}
+
+/// Whether a challenge issued at `issued_at` is newer than every one that was used before.
+pub(crate) async fn spend_challenge(
+    tx: &mut WriteTx,
+    reference: Reference,
+    issued_at: Timestamp,
+) -> Result<bool> {
+    let update = sql!(
+        "UPDATE join_orders SET challenged_at = $2
+         WHERE reference = $1 AND (challenged_at IS NULL OR challenged_at < $2)",
+        reference,
+        issued_at,
+    );
+    Ok(tx.execute(update).await? == 1)
+}
+
+/// Whether this is the first time that the order is abandoned.
+pub(crate) async fn abandon(
+    tx: &mut WriteTx,
+    reference: Reference,
+    now: Timestamp,
+) -> Result<bool> {
+    let update = sql!(
+        "UPDATE join_orders SET abandoned_at = $2 WHERE reference = $1 AND abandoned_at IS NULL",
+        reference,
+        now,
+    );
+    Ok(tx.execute(update).await? == 1)
+}
+
+/// Ends an order that never showed payment instructions, which frees its name.
+pub(crate) async fn withdraw(tx: &mut WriteTx, reference: Reference, now: Timestamp) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_orders SET expires_at = $2 WHERE reference = $1 AND expires_at > $2",
+        reference,
+        now,
+    );
+    tx.execute(update).await.map(drop)
+}
+
+pub(crate) async fn decide(
+    tx: &mut WriteTx,
+    reference: Reference,
+    state: OrderState,
+    now: Timestamp,
+) -> Result<()> {
+    let (review, paid) = match state {
+        OrderState::Open => return Ok(()),
+        OrderState::Review(review) => (Some(review), None),
+        OrderState::Settled(paid) => (None, Some(paid.units)),
+    };
+    let update = sql!(
+        "UPDATE join_orders SET review = $2, paid = $3, decided_at = $4 WHERE reference = $1",
+        reference,
+        review,
+        paid,
+        now,
+    );
+    tx.execute(update).await.map(drop)
+}

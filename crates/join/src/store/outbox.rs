@@ -1,0 +1,132 @@
+//! The `join_chain_transactions` table.
+
+use std::collections::HashMap;
+
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::{Asset, ChainTime};
+
+use super::Result;
+use crate::Reference;
+use crate::order::{Order, OrderState};
+use crate::outbox::{Attempt, Inclusion, Outgoing, Purpose};
+use crate::provisioning::Provisioning;
+
+struct Keyed(Reference, Purpose, Outgoing);
+
+impl FromRow for Keyed {
+    fn from_row(row: &Row) -> Result<Self> {
+        let attempt = row.parse_optional("transaction_id")?.map(|id| -> Result<_> {
+            Ok(Attempt {
+                id,
+                signed_json: row.get("signed")?,
+                expiration: ChainTime::floor(row.get("expiration")?),
+                is_accepted: row.get("accepted")?,
+                send_at: row.get("send_at")?,
+                last_failure: row.get("last_failure")?,
+            })
+        });
+        let inclusion = row.parse_optional("included_id")?.map(|id| -> Result<_> {
+            Ok(Inclusion {
+                id,
+                block: row.get("included_block")?,
+                time: ChainTime::floor(row.get("included_time")?),
+                amount: Asset::blurt(row.get("included_amount")?),
+            })
+        });
+        let outgoing = Outgoing {
+            attempts: row.get("attempts")?,
+            waiting_for_funds: row.get("waiting_for_funds")?,
+            attempt: attempt.transpose()?,
+            inclusion: inclusion.transpose()?,
+            ending: row.parse_optional("ending")?,
+        };
+        Ok(Self(row.get("subject")?, row.parse("purpose")?, outgoing))
+    }
+}
+
+/// Each order's provision and referral.
+fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (Outgoing, Outgoing)> {
+    let mut pairs: HashMap<_, (Outgoing, Outgoing)> = HashMap::new();
+    for Keyed(reference, purpose, outgoing) in rows {
+        let pair = pairs.entry(reference).or_default();
+        match purpose {
+            Purpose::Provision => pair.0 = outgoing,
+            Purpose::Referral => pair.1 = outgoing,
+        }
+    }
+    pairs
+}
+
+/// Opens the order's two rows. Doing so twice fails the transaction.
+pub(crate) async fn open(tx: &mut WriteTx, reference: Reference) -> Result<()> {
+    let insert = sql!(
+        "INSERT INTO join_chain_transactions (subject, purpose, attempts, waiting_for_funds)
+         VALUES ($1, $2, 0, 0), ($1, $3, 0, 0)",
+        reference,
+        Purpose::Provision,
+        Purpose::Referral,
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+pub(crate) async fn of_order(
+    tx: &mut ReadTx,
+    reference: Reference,
+) -> Result<Option<(Outgoing, Outgoing)>> {
+    let rows = tx.all(sql!("SELECT * FROM join_chain_transactions WHERE subject = $1", reference));
+    Ok(pairs(rows.await?).remove(&reference))
+}
+
+/// The orders with a row that has not ended, in the order in which they were paid.
+pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
+    let rows = tx.all(sql!(
+        "SELECT * FROM join_chain_transactions
+         WHERE subject IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)"
+    ));
+    let mut pairs = pairs(rows.await?);
+    let orders = tx.all::<Order>(sql!(
+        "SELECT * FROM join_orders
+         WHERE reference IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)
+         ORDER BY decided_at, reference"
+    ));
+    let with_rows = |order: Order| {
+        let OrderState::Settled(paid) = order.state else { return None };
+        let (provision, referral) = pairs.remove(&order.reference)?;
+        Some(Provisioning { order, paid, provision, referral })
+    };
+    Ok(orders.await?.into_iter().filter_map(with_rows).collect())
+}
+
+pub(crate) async fn save(
+    tx: &mut WriteTx,
+    provisioning: &mut Provisioning,
+    purpose: Purpose,
+) -> Result<()> {
+    let reference = provisioning.order.reference;
+    let row = provisioning.row(purpose);
+    let (attempt, inclusion) = (row.attempt.as_ref(), row.inclusion);
+    let update = sql!(
+        "UPDATE join_chain_transactions SET attempts = $3, waiting_for_funds = $4,
+             transaction_id = $5, signed = $6, expiration = $7, accepted = $8, send_at = $9,
+             last_failure = $10, included_id = $11, included_block = $12, included_time = $13,
+             included_amount = $14, ending = $15
+         WHERE subject = $1 AND purpose = $2",
+        reference,
+        purpose,
+        row.attempts,
+        row.waiting_for_funds,
+        attempt.map(|it| it.id.to_string()),
+        attempt.map(|it| &it.signed_json),
+        attempt.map(|it| it.expiration.timestamp()),
+        attempt.map(|it| it.is_accepted),
+        attempt.map(|it| it.send_at),
+        attempt.and_then(|it| it.last_failure.as_ref()),
+        inclusion.map(|it| it.id.to_string()),
+        inclusion.map(|it| it.block),
+        inclusion.map(|it| it.time.timestamp()),
+        inclusion.map(|it| it.amount.units),
+        row.ending,
+    );
+    tx.execute(update).await.map(drop)
+}

@@ -1,0 +1,60 @@
+//! The `join_scans` table, and whether a scan is wanted.
+
+use gangway_chain::Position;
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::{ChainId, ChainTime};
+
+use super::Result;
+use crate::Rail;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Scan {
+    pub chain_id: ChainId,
+    pub cursor: Position,
+    pub tip_block: u32,
+    pub unfinal_inflow: i64,
+}
+
+impl FromRow for Scan {
+    fn from_row(row: &Row) -> Result<Self> {
+        let time = ChainTime::floor(row.get("cursor_time")?);
+        Ok(Self {
+            chain_id: row.parse("chain_id")?,
+            cursor: Position { id: row.parse("cursor_id")?, time },
+            tip_block: row.get("tip_block")?,
+            unfinal_inflow: row.get("unfinal_inflow")?,
+        })
+    }
+}
+
+pub(crate) async fn get(tx: &mut ReadTx, rail: Rail) -> Result<Option<Scan>> {
+    tx.optional(sql!("SELECT * FROM join_scans WHERE rail = $1", rail)).await
+}
+
+pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()> {
+    let upsert = sql!(
+        "INSERT INTO join_scans (rail, chain_id, cursor_id, cursor_time, tip_block, unfinal_inflow)
+         VALUES ($1, $2, $3, $4, $5, $6)
+         ON CONFLICT (rail) DO UPDATE
+         SET cursor_id = $3, cursor_time = $4, tip_block = $5, unfinal_inflow = $6",
+        rail,
+        scan.chain_id.to_string(),
+        scan.cursor.id.to_string(),
+        scan.cursor.time.timestamp(),
+        scan.tip_block,
+        scan.unfinal_inflow,
+    );
+    tx.execute(upsert).await.map(drop)
+}
+
+/// Whether anything depends on the blocks to come. While it does, the cursor skips none.
+pub(crate) async fn is_wanted(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_obligations WHERE closed_at IS NULL AND rail = $1)
+             OR EXISTS (SELECT 1 FROM join_sightings WHERE rail = $1)
+             OR EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
+        rail,
+    ))
+    .await
+}

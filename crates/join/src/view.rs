@@ -1,0 +1,216 @@
+//! An order as its owner sees it: the JSON of the API and of the status stream.
+
+use gangway_graphene::{AccountName, Asset, TransactionId};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::dossier::Dossier;
+use crate::order::OrderState;
+use crate::outbox::Outgoing;
+use crate::words::words;
+use crate::{Ending, Rail, Reference, Review, Status};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct View {
+    pub reference: Reference,
+    pub username: AccountName,
+    pub created_at: Timestamp,
+    pub expires_at: Timestamp,
+    pub status: Status,
+    pub review: Option<Review>,
+    /// The deadline has passed, but a payment made in time may still turn up.
+    pub finalizing: bool,
+    pub payment: Option<PaymentView>,
+    pub detection: Option<DetectionView>,
+    pub provisioning: Option<ProvisioningView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PaymentView {
+    pub rail: Rail,
+    pub to: AccountName,
+    /// The quote, which never changes. What is still to pay is `remaining`.
+    pub amount: Asset,
+    pub memo: Reference,
+    pub fee: Asset,
+    pub starting_balance: Asset,
+    pub received: Asset,
+    pub remaining: Asset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DetectionView {
+    pub head_block: u32,
+    pub last_irreversible_block: u32,
+    pub block_interval_seconds: Option<u32>,
+    pub found_block: Option<u32>,
+    pub transaction_id: Option<TransactionId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProvisioningView {
+    pub status: ProvisioningStatus,
+    pub waiting_for_funds: bool,
+    /// The creation, the funding and the referral. The first two share a transaction.
+    pub operations: [OperationView; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OperationView {
+    pub kind: OperationKind,
+    pub status: OperationStatus,
+    pub incident: Option<Ending>,
+    pub transaction_id: Option<TransactionId>,
+    pub block: Option<u32>,
+    /// The creation fee or the starting balance, once it is on chain.
+    pub amount: Option<Asset>,
+}
+
+words! {
+    pub enum ProvisioningStatus {
+        CreatingAccount = "creating_account",
+        /// The account is on chain, and something is not final yet.
+        Finalizing = "finalizing",
+        Complete = "complete",
+        /// The account is made and funded, and its referral failed.
+        CompleteWithIncident = "complete_with_incident",
+        /// No account was made, and the payment is held.
+        NeedsIntervention = "needs_intervention",
+    }
+}
+
+words! {
+    pub enum OperationKind {
+        AccountCreate = "account_create",
+        Transfer = "transfer",
+        Referral = "referral",
+    }
+}
+
+words! {
+    pub enum OperationStatus {
+        Pending = "pending",
+        /// Signed and stored. A node may have it.
+        BroadcastPending = "broadcast_pending",
+        Broadcast = "broadcast",
+        Included = "included",
+        Confirmed = "confirmed",
+        NotRequired = "not_required",
+        Incident = "incident",
+    }
+}
+
+/// How far the scan has come, which is the same for every order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ScanView {
+    pub tip_block: u32,
+    pub final_block: u32,
+    pub block_interval_seconds: Option<u32>,
+}
+
+impl View {
+    pub(crate) fn of(dossier: &Dossier, scan: ScanView, now: Timestamp) -> Self {
+        let Dossier { order, obligation, receipts, sighting, outbox } = dossier;
+        let found = sighting.filter(|_| order.state == OrderState::Open).or(receipts.latest);
+        let (review, paid) = match order.state {
+            OrderState::Open => (None, None),
+            OrderState::Review(review) => (Some(review), None),
+            OrderState::Settled(paid) => (None, Some(paid)),
+        };
+        Self {
+            reference: order.reference,
+            username: order.username.clone(),
+            created_at: order.created_at,
+            expires_at: order.expires_at,
+            status: dossier.status(now),
+            review,
+            finalizing: dossier.is_finalizing(now),
+            payment: obligation.as_ref().map(|obligation| {
+                let amount = obligation.quote.amount;
+                PaymentView {
+                    rail: obligation.rail,
+                    to: obligation.collector.clone(),
+                    amount,
+                    memo: order.reference,
+                    fee: obligation.quote.creation_fee,
+                    starting_balance: obligation.quote.starting_balance,
+                    received: Asset { units: receipts.received, ..amount },
+                    remaining: Asset { units: (amount.units - receipts.received).max(0), ..amount },
+                }
+            }),
+            detection: obligation.is_some().then(|| DetectionView {
+                head_block: scan.tip_block,
+                last_irreversible_block: scan.final_block,
+                block_interval_seconds: scan.block_interval_seconds,
+                found_block: found.map(|found| found.block),
+                transaction_id: found.and_then(|found| found.transaction_id),
+            }),
+            provisioning: paid.zip(outbox.as_ref()).map(|(paid, (provision, referral))| {
+                ProvisioningView::of(paid, provision, referral)
+            }),
+        }
+    }
+}
+
+impl ProvisioningView {
+    fn of(paid: Asset, provision: &Outgoing, referral: &Outgoing) -> Self {
+        let status = match (provision.ending, referral.ending) {
+            (Some(ending), _) if ending.is_incident() => ProvisioningStatus::NeedsIntervention,
+            (Some(_), Some(ending)) if ending.is_incident() => {
+                ProvisioningStatus::CompleteWithIncident
+            }
+            (Some(_), Some(_)) => ProvisioningStatus::Complete,
+            _ if provision.inclusion.is_some() => ProvisioningStatus::Finalizing,
+            _ => ProvisioningStatus::CreatingAccount,
+        };
+        let funding = provision.inclusion.map(|inclusion| inclusion.amount);
+        let fee = funding.and_then(|funding| paid.checked_sub(funding));
+        let nothing_to_send = Outgoing { ending: Some(Ending::NotRequired), ..Outgoing::default() };
+        let transfer = match funding {
+            Some(Asset { units: 0, .. }) => &nothing_to_send,
+            _ => provision,
+        };
+        Self {
+            status,
+            waiting_for_funds: provision.waiting_for_funds,
+            operations: [
+                OperationView::of(OperationKind::AccountCreate, provision, fee),
+                OperationView::of(OperationKind::Transfer, transfer, funding),
+                OperationView::of(OperationKind::Referral, referral, None),
+            ],
+        }
+    }
+}
+
+impl OperationView {
+    fn of(kind: OperationKind, row: &Outgoing, amount: Option<Asset>) -> Self {
+        let status = match (row.ending, &row.attempt) {
+            (Some(Ending::Confirmed), _) => OperationStatus::Confirmed,
+            (Some(Ending::NotRequired), _) => OperationStatus::NotRequired,
+            (Some(_), _) => OperationStatus::Incident,
+            _ if row.inclusion.is_some() => OperationStatus::Included,
+            (None, Some(attempt)) if attempt.is_accepted => OperationStatus::Broadcast,
+            (None, Some(_)) => OperationStatus::BroadcastPending,
+            (None, None) => OperationStatus::Pending,
+        };
+        let attempt_id = row.attempt.as_ref().map(|attempt| attempt.id);
+        Self {
+            kind,
+            status,
+            incident: row.ending.filter(|ending| ending.is_incident()),
+            transaction_id: row.inclusion.map(|inclusion| inclusion.id).or(attempt_id),
+            block: row.inclusion.map(|inclusion| inclusion.block),
+            amount,
+        }
+    }
+}
