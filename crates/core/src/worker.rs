@@ -2,6 +2,7 @@
 //! it in production, and a test calls it by hand. A step may be cut off at any `await`, as by a
 //! crash, and must leave the database fit to go on from.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -114,6 +115,8 @@ impl Pace {
     async fn drive(&self, worker: &mut dyn Worker, alerts: &Alerts, stop: &CancellationToken) {
         let mut failures = 0;
         while !stop.is_cancelled() {
+            // This step covers every wake so far, so one that is pending is used up.
+            pin!(self.wake.0.notified()).enable();
             let outcome = tokio::select! {
                 outcome = worker.step() => outcome,
                 () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,

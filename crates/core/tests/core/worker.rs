@@ -55,15 +55,40 @@ async fn run_during(job: Job, script: impl Future<Output = ()>) -> Alerts {
 }
 
 #[tokio::test]
-async fn a_waiting_worker_steps_once_per_wake() {
+async fn a_worker_steps_again_only_for_a_wake_that_its_last_step_did_not_cover() {
     let ((probe, mut steps), wake) = (Probe::new(false), Wake::new());
+    wake.wake();
     let script = async {
         steps.recv().await.unwrap();
+        assert!(steps.is_empty());
         wake.wake();
         steps.recv().await.unwrap();
     };
     run_during(Job::local("probe", probe).woken_by(&wake), script).await;
     assert_eq!(steps.recv().await, None);
+}
+
+/// Wakes itself from within its first step.
+struct Busy(Probe, Option<Wake>);
+
+#[async_trait]
+impl Worker for Busy {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        if let Some(wake) = self.1.take() {
+            wake.wake();
+        }
+        self.0.report(None)
+    }
+}
+
+#[tokio::test]
+async fn a_wake_during_a_step_is_kept() {
+    let ((probe, mut steps), wake) = (Probe::new(false), Wake::new());
+    let job = Job::local("busy", Busy(probe, Some(wake.clone()))).woken_by(&wake);
+    run_during(job, async {
+        assert_eq!([steps.recv().await, steps.recv().await], [Some(None); 2])
+    })
+    .await;
 }
 
 #[tokio::test]
