@@ -42,6 +42,8 @@ struct Inner {
 #[derive(Default)]
 pub(crate) struct Faults {
     outage: Option<Outage>,
+    /// The one method that the outage is limited to.
+    failing_method: Option<&'static str>,
     /// Zero refuses every batch.
     batch_limit: Option<usize>,
     pub(crate) sight: Sight,
@@ -62,7 +64,8 @@ impl Node {
         inner.requests += 1;
         request.methods().for_each(|method| *inner.calls.entry(method).or_default() += 1);
 
-        if let Some(outage) = inner.faults.outage {
+        let is_hit = |method| inner.faults.failing_method.is_none_or(|failing| failing == method);
+        if let Some(outage) = inner.faults.outage.filter(|_| request.methods().any(is_hit)) {
             return outage.reply(&request);
         }
         match (request.batch_size(), inner.faults.batch_limit.unwrap_or(MAX_BATCH)) {
@@ -106,7 +109,19 @@ impl Node {
 
     /// Stops answering, in one of several ways.
     pub fn fail(&self, outage: Outage) {
-        self.inner.lock().faults.outage = Some(outage);
+        let faults = &mut self.inner.lock().faults;
+        (faults.outage, faults.failing_method) = (Some(outage), None);
+    }
+
+    /// Fails only requests that call `method`. It replaces any earlier outage.
+    pub fn fail_calls(&self, method: &'static str, outage: Outage) {
+        let faults = &mut self.inner.lock().faults;
+        (faults.outage, faults.failing_method) = (Some(outage), Some(method));
+    }
+
+    /// Ends an outage, and no other fault.
+    pub fn recover(&self) {
+        self.inner.lock().faults.outage = None;
     }
 
     /// Stays this many blocks behind the head, and judges broadcasts from there.

@@ -56,6 +56,15 @@ fn an_outage_handles_nothing_until_the_node_heals() {
 }
 
 #[test]
+fn an_outage_can_be_limited_to_one_method() {
+    let node = devnet().node();
+    node.fail_calls("block_api.get_block", Outage::Down);
+
+    assert!(matches!(handle(&node, &batch(2)), Reply::Dropped));
+    assert!(globals(&node).is_object());
+}
+
+#[test]
 fn batches_can_be_limited_or_refused() {
     let node = devnet().node();
     assert_eq!(send(&node, &batch(1_000)).as_array().unwrap().len(), 1_000);
