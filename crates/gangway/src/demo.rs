@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use gangway_demo::{Demo, Folder};
+use gangway_demo::{Demo, Folder, PAY_SCRIPT};
+use gangway_join::Join;
 use gangway_kernel::web::Fatal;
 use gangway_kernel::{Launch, stop_signal};
 
@@ -40,8 +41,9 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let chain = LocalChain::start(node, Some(folder.path()), block_time)?;
     let node_url = chain.url();
     let settings = folder.write_settings(site.local_addr()?.port(), &node_url, block_time);
-    let launch = Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "demo"));
-    let kernel = crate::kernel().app(Demo::new(chain.devnet().clone()));
+    let launch = Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "join,demo"));
+    let join = Join::new().with_script(PAY_SCRIPT.url());
+    let kernel = crate::kernel(join).app(Demo::new(chain.devnet().clone()));
 
     let serve = async {
         let running = kernel.start(launch.listener(site)).await?;

@@ -5,16 +5,19 @@ mod devnet;
 
 use std::process::ExitCode;
 
+use gangway_join::Join;
 use gangway_kernel::Kernel;
 
 fn main() -> ExitCode {
-    kernel().command("demo", demo::run).command("devnet", devnet::run).run()
+    kernel(Join::new()).command("demo", demo::run).command("devnet", devnet::run).run()
 }
 
 /// What `serve` runs. The demo runs the same, with one app more.
-fn kernel() -> Kernel {
+fn kernel(join: Join) -> Kernel {
     Kernel::new()
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .code_prefix("JOIN")
+        .default_apps("join")
+        .app(join)
 }

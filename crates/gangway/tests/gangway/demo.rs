@@ -1,0 +1,108 @@
+//! `gangway demo`.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use gangway_core::testing::TestDatabase;
+use gangway_demo::PAY_SCRIPT;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::support::{NEWCOMER, Process, Site, Visitor, gangway, rpc};
+
+struct Demo {
+    process: Process,
+    origin: String,
+    node_url: String,
+    settings: String,
+}
+
+fn command() -> Command {
+    gangway(&["demo", "--port", "0", "--devnet-port", "0", "--block-ms", "100"])
+}
+
+async fn start(command: &mut Command) -> Demo {
+    let mut process = Process::spawn(command);
+    Demo {
+        origin: process.printed("The demo is at").await,
+        node_url: process.printed("  Devnet").await,
+        settings: process.printed("  Settings").await,
+        process,
+    }
+}
+
+async fn pay(visitor: &Visitor) {
+    let due = visitor.instructions().await;
+    let payment = json!({"to": due["to"], "amount": due["amount"], "memo": due["memo"]});
+    assert!(visitor.post("/demo/pay", payment).await["transactionId"].is_string());
+}
+
+async fn assert_onboarded(visitor: &Visitor, node_url: &str) {
+    visitor.sees("/provisioning/status", "complete", || ()).await;
+    let accounts = rpc(node_url, "get_accounts", json!([[NEWCOMER]])).await;
+    let balance = accounts[0]["balance"].as_str().unwrap();
+    assert!(balance.starts_with("199.9"), "{balance} is not 200 less the referral's fee");
+}
+
+#[tokio::test]
+async fn a_newcomer_gets_an_account_with_no_config_and_nothing_is_left_behind() {
+    let mut demo = start(command().env("BLURT_ENV_FILE", "/gone").env("PORT", "many")).await;
+    let visitor = Visitor::order_at(&demo.origin).await;
+    assert_eq!(visitor.status_of(PAY_SCRIPT.url()).await, 200);
+    pay(&visitor).await;
+    assert_onboarded(&visitor, &demo.node_url).await;
+
+    assert_eq!(fs::metadata(&demo.settings).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(demo.process.terminate().await.code(), Some(0));
+    assert_eq!(demo.process.stderr(), "");
+    assert!(!Path::new(&demo.settings).parent().unwrap().exists());
+}
+
+#[tokio::test]
+async fn a_paid_order_and_its_cookie_survive_a_kill() {
+    let folder = TempDir::new().unwrap();
+    let data = folder.path().join("a folder #1");
+    let mut first = start(command().arg("--data").arg(&data)).await;
+    let mut visitor = Visitor::order_at(&first.origin).await;
+    pay(&visitor).await;
+    visitor.sees("/payment/remaining", "0.000 BLURT", || ()).await;
+    first.process.kill().await;
+
+    let second = start(command().arg("--data").arg(&data)).await;
+    visitor.origin.clone_from(&second.origin);
+    assert_onboarded(&visitor, &second.node_url).await;
+}
+
+#[tokio::test]
+async fn its_settings_file_runs_serve_which_has_no_pay_route() {
+    let folder = TempDir::new().unwrap();
+    let mut demo = start(command().arg("--data").arg(folder.path())).await;
+    let mut visitor = Visitor::order_at(&demo.origin).await;
+    demo.process.terminate().await;
+
+    // The demo's ports are free for any other test to take by now, so both are replaced.
+    let site = Site::new(TestDatabase::sqlite()).await;
+    let mut serve = gangway(&["serve", "--env-file", &demo.settings]);
+    let mut server = Process::spawn(site.point_here(&mut serve));
+    server.printed("Listening").await;
+
+    visitor.origin = site.origin();
+    assert_eq!(visitor.order().await["username"], NEWCOMER);
+    assert_eq!(visitor.status_of(PAY_SCRIPT.url()).await, 404);
+    assert_eq!(visitor.status_of("/demo/pay").await, 404);
+}
+
+#[tokio::test]
+async fn a_taken_port_is_named_with_its_flag_before_anything_is_written() {
+    let (taken, folder) = (TcpListener::bind("127.0.0.1:0").unwrap(), TempDir::new().unwrap());
+    let port = taken.local_addr().unwrap().port().to_string();
+    for [flag, other] in [["--port", "--devnet-port"], ["--devnet-port", "--port"]] {
+        let mut command = gangway(&["demo", flag, &port, other, "0", "--data"]);
+        let record = Process::spawn(command.arg(folder.path())).fatal_record().await;
+        assert!(record.contains(&format!("port {port} is taken; choose another with {flag} ")));
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}

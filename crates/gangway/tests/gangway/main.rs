@@ -1,0 +1,10 @@
+//! The real binary, as a process. Every node that it is given is a devnet's, on loopback.
+
+#![cfg(unix)]
+
+mod crashes;
+mod demo;
+mod devnet;
+mod gate;
+mod shutdown;
+mod support;

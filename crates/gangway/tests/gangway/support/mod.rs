@@ -1,0 +1,42 @@
+//! A process, a browser's side of the API, and a chain to run them against.
+
+mod process;
+mod site;
+mod visitor;
+
+use std::time::Duration;
+
+pub(crate) use process::{Process, gangway};
+use serde_json::{Value, json};
+pub(crate) use site::{Site, now};
+pub(crate) use visitor::{NEWCOMER, Visitor};
+
+/// Only a test that is about to fail waits this long.
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// Asks until there is an answer.
+pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let answered = async {
+        loop {
+            match probe().await {
+                Some(answer) => return answer,
+                None => tokio::time::sleep(Duration::from_millis(25)).await,
+            }
+        }
+    };
+    tokio::time::timeout(DEADLINE, answered).await.unwrap_or_else(|_| panic!("never saw {what}"))
+}
+
+/// A client that keeps no connection, since servers are killed under it.
+fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap()
+}
+
+/// The result of a `condenser_api` call.
+pub(crate) async fn rpc(node_url: &str, method: &str, params: Value) -> Value {
+    let method = format!("condenser_api.{method}");
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+    let reply = client().post(node_url).json(&call).send().await.unwrap();
+    let reply: Value = reply.json().await.unwrap();
+    reply.get("result").unwrap_or_else(|| panic!("{method} failed: {reply}")).clone()
+}

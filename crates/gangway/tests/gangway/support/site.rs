@@ -1,0 +1,90 @@
+//! Everything around one `gangway serve`: a chain with two nodes, a database and a port.
+
+use gangway_core::Clock;
+use gangway_core::testing::TestDatabase;
+use gangway_devnet::{Devnet, Genesis, Node, Server, key};
+use gangway_graphene::{ChainTime, Role};
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::process::Command;
+
+use super::{Process, gangway};
+
+pub(crate) fn now() -> ChainTime {
+    ChainTime::floor(Clock::system().now())
+}
+
+/// No block is made unless the test makes it.
+pub(crate) struct Site {
+    pub(crate) devnet: Devnet,
+    pub(crate) nodes: [Node; 2],
+    pub(crate) store: TestDatabase,
+    servers: Vec<Server>,
+    /// Bound and never listening, which keeps the port from other tests between restarts.
+    port: TcpSocket,
+}
+
+impl Site {
+    pub(crate) async fn new(store: TestDatabase) -> Self {
+        let devnet = Devnet::start(Genesis::default(), now());
+        let nodes = [devnet.node(), devnet.node()];
+        let mut servers = Vec::new();
+        for node in &nodes {
+            servers.push(Server::bind(node.clone(), 0).await.unwrap());
+        }
+        let port = TcpSocket::new_v4().unwrap();
+        port.set_reuseaddr(true).unwrap();
+        port.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        Self { devnet, nodes, store, servers, port }
+    }
+
+    pub(crate) fn origin(&self) -> String {
+        format!("http://{}", self.port.local_addr().unwrap())
+    }
+
+    pub(crate) async fn is_listening(&self) -> bool {
+        TcpStream::connect(self.port.local_addr().unwrap()).await.is_ok()
+    }
+
+    /// Gives a command this site's port and nodes.
+    pub(crate) fn point_here<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        let node_urls: Vec<_> = self.servers.iter().map(Server::url).collect();
+        command
+            .env("PORT", self.port.local_addr().unwrap().port().to_string())
+            .env("PUBLIC_ORIGIN", self.origin())
+            .env("BLURT_RPC_NODES", node_urls.join(","))
+    }
+
+    /// `gangway serve`, with settings that pass the gate.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = gangway(&["serve"]);
+        self.point_here(&mut command)
+            .env("COOKIE_INTEGRITY_KEY", "a test key of more than 32 characters")
+            .env("DATABASE_URL", self.store.url())
+            .env("BLURT_CHAIN_ID", self.devnet.chain_id().to_string())
+            .env("BLURT_PROVISIONING_ACCOUNT", "join")
+            .env("ACCOUNT_CREATE_KEY", key("join", Role::Active).to_wif())
+            .env("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", key("join", Role::Posting).to_wif())
+            .env("BLURT_MAX_OVERPAYMENT", "10")
+            .env("SUPPORT_CONTACT", "help@example.org")
+            .env("HEAD_POLL_INTERVAL_MS", "50")
+            .env("RPC_MAX_REQUESTS_PER_SEC", "0")
+            .env("RPC_RETRY_BASE_MS", "50")
+            .env("RPC_RETRY_MAX_MS", "200")
+            .env("RATE_LIMITS", "off");
+        command
+    }
+
+    pub(crate) async fn serve(&self) -> Process {
+        self.keep_head_fresh();
+        let mut process = Process::spawn(&mut self.command());
+        process.printed("Listening").await;
+        process
+    }
+
+    /// Makes a block only if Join would soon call the head stale, which takes a slow machine.
+    pub(crate) fn keep_head_fresh(&self) {
+        if self.devnet.head().time.plus_seconds(10) <= now() {
+            self.devnet.produce_block(now());
+        }
+    }
+}
