@@ -6,9 +6,10 @@ use std::process::Command;
 use serde_json::Value;
 
 const ANY: &[&str] = &["*"];
-const USES: [(&str, &[&str]); 12] = [
+const USES: [(&str, &[&str]); 13] = [
     ("core", &[]),
-    ("web", &["core"]),
+    ("macros", &[]),
+    ("web", &["core", "macros"]),
     ("accounts", &["web"]),
     ("pay", &["web"]),
     ("kernel", &["core", "web", "accounts", "pay"]),

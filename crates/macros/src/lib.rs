@@ -1,0 +1,25 @@
+//! The part of `gangway_web::asset!` that runs in the compiler, so that an app's assets are
+//! compressed at build time with no build script.
+
+mod compress;
+
+use std::path::PathBuf;
+
+use proc_macro::{Literal, TokenStream};
+use syn::LitStr;
+
+/// The gzip, brotli and zstd forms of a file, named from the calling crate's folder.
+#[proc_macro]
+pub fn compressed(path: TokenStream) -> TokenStream {
+    expand(path).unwrap_or_else(|error| error.into_compile_error().into())
+}
+
+fn expand(path: TokenStream) -> syn::Result<TokenStream> {
+    let path: LitStr = syn::parse(path)?;
+    let folder = PathBuf::from(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
+    let file = folder.join(path.value());
+    let unreadable = |why| syn::Error::new(path.span(), format!("{}: {why}", file.display()));
+    let bytes = std::fs::read(&file).map_err(unreadable)?;
+    let [gzip, brotli, zstd] = compress::compress(&bytes).map(|form| Literal::byte_string(&form));
+    Ok(format!("[{gzip}, {brotli}, {zstd}]").parse().expect("an array of literals is Rust"))
+}
