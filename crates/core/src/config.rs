@@ -3,13 +3,25 @@
 
 mod env;
 mod env_file;
+mod environment;
+mod key;
+mod service;
+mod spelling;
+pub(crate) mod text_file;
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
 pub use env::Env;
+pub use environment::Environment;
+pub use key::{Key, Source};
+use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
+pub use service::Service;
+pub use spelling::UnknownKey;
 
 /// Reads settings from an [`Env`], and collects their faults.
 ///
@@ -19,17 +31,24 @@ use secrecy::{ExposeSecret, SecretString};
 pub struct Config {
     env: Env,
     faults: Faults,
+    /// Every key that was described or asked for.
+    known: Mutex<BTreeSet<String>>,
 }
 
 impl Config {
     /// A reader with no faults yet.
     pub fn new(env: Env) -> Self {
-        Self { env, faults: Faults::default() }
+        Self { env, faults: Faults::default(), known: Mutex::default() }
+    }
+
+    /// The settings as text.
+    pub fn env(&self) -> &Env {
+        &self.env
     }
 
     /// Whether `key` has a value, good or bad.
     pub fn is_set(&self, key: &str) -> bool {
-        self.env.get(key).is_some()
+        self.text(key).is_some()
     }
 
     /// A value that must be set.
@@ -60,7 +79,7 @@ impl Config {
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
-        parse(self.env.get(key)?).map_err(|why| self.fault(key, why)).ok()
+        parse(self.text(key)?).map_err(|why| self.fault(key, why)).ok()
     }
 
     /// A value with a default.
@@ -92,7 +111,7 @@ impl Config {
 
     /// Comma-separated values. `default` is written the same way.
     pub fn list<T: FromStr<Err: Display>>(&mut self, key: &str, default: &str) -> Vec<T> {
-        let text = self.env.get(key).unwrap_or(default).to_owned();
+        let text = self.text(key).unwrap_or(default).to_owned();
         let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
         let parse = |(item, position): (&str, usize)| {
             item.parse().map_err(|why| self.fault(key, format!("item {position}: {why}"))).ok()
@@ -128,6 +147,18 @@ impl Config {
         self.faults.push(key, why);
     }
 
+    /// Takes `keys` for real settings, whether or not they are read.
+    pub fn describe(&mut self, keys: &[Key]) {
+        self.known.lock().extend(keys.iter().map(|key| key.name.to_owned()));
+    }
+
+    /// The keys in the env files that, so far, no one has described or asked for.
+    pub fn unknown_keys(&self) -> Vec<UnknownKey> {
+        let known = self.known.lock();
+        let unknown = self.env.keys_in_files().filter(|key| !known.contains(*key));
+        unknown.map(|key| UnknownKey::among(key, known.iter().map(String::as_str))).collect()
+    }
+
     /// Hands back `settings` only if nothing was at fault.
     pub fn finish<T>(mut self, settings: Option<T>) -> Result<T, Faults> {
         match settings {
@@ -135,7 +166,18 @@ impl Config {
             None if self.faults.0.is_empty() => self.fault("settings", "refused with no reason"),
             _ => {}
         }
+        for UnknownKey { name, meant } in self.unknown_keys() {
+            let at_fault = self.faults.0.iter_mut().find(|(key, _)| Some(key) == meant.as_ref());
+            if let Some((_, why)) = at_fault {
+                *why = format!("{why} (is {name} a misspelling of it?)");
+            }
+        }
         Err(self.faults)
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        self.known.lock().insert(key.to_owned());
+        self.env.get(key)
     }
 }
 
@@ -147,6 +189,15 @@ impl Faults {
     /// Each fault's key and reason, in the order found.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, why)| (key.as_str(), why.as_str()))
+    }
+
+    fn of(key: &str, why: impl Display) -> Self {
+        Self(vec![(key.to_owned(), why.to_string())])
+    }
+
+    fn in_file(self, path: &Path) -> Self {
+        let place = |(key, why)| (format!("{key} in {}", path.display()), why);
+        Self(self.0.into_iter().map(place).collect())
     }
 
     fn push(&mut self, key: &str, why: impl Display) {

@@ -36,6 +36,7 @@
 #![warn(missing_docs)]
 
 pub mod alert;
+pub mod brand;
 mod clock;
 pub mod config;
 pub mod db;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use gangway_core::config::Config;
-use gangway_core::db::{Access, Database, DatabaseUrl, Migrations};
+use gangway_core::db::{DatabaseUrl, Migrations};
 use gangway_web::{App, Context, Fatal, Parts, host};
 
-use crate::Kernel;
+use crate::{Kernel, built_in};
 
 /// Work that has its settings, and waits for its database.
 pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
@@ -70,6 +70,12 @@ impl<A: App> AnyApp for A {
 }
 
 impl Kernel {
+    /// The binary's apps, on or off, then the built-in ones.
+    pub(crate) fn all_apps(&self) -> Vec<Arc<dyn AnyApp>> {
+        self.apps.iter().cloned().chain(built_in::all()).collect()
+    }
+
+    /// The apps that `APPS` names, then the built-in ones.
     pub(crate) fn chosen_apps(&self, config: &mut Config) -> Vec<Arc<dyn AnyApp>> {
         let known: Vec<_> = self.apps.iter().map(|app| app.name()).collect();
         let all = known.join(",");
@@ -88,17 +94,7 @@ impl Kernel {
             .iter()
             .filter(|app| names.iter().any(|name| name == app.name()))
             .cloned()
+            .chain(built_in::all())
             .collect()
     }
-}
-
-/// Opens the database that `apps` share, with the tables of those that keep none elsewhere.
-pub(crate) async fn open_shared(
-    url: &DatabaseUrl,
-    access: Access,
-    apps: &[Arc<dyn AnyApp>],
-) -> Result<Database, Fatal> {
-    let sharing = apps.iter().filter(|app| app.own_file(url).is_none());
-    let schema: Vec<_> = sharing.flat_map(|app| app.schema()).collect();
-    Ok(Database::open(url, access, &schema).await?)
 }

@@ -2,19 +2,17 @@
 //! when all have passed does a socket open or a worker step.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 
 use futures_util::FutureExt;
-use gangway_core::config::{Config, Env};
-use gangway_core::db::{Access, Database, DatabaseUrl};
-use gangway_core::log::Logging;
+use gangway_core::config::Env;
+use gangway_core::db::{Access, Database};
 use gangway_core::{Clock, Random};
-use gangway_web::host::{self, HttpConfig, Server};
-use gangway_web::{Context, Fatal, Parts};
+use gangway_web::Fatal;
+use gangway_web::host::{self, Server};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::apps::{AnyApp, Configured, open_shared};
+use crate::plan::{self, Plan};
 use crate::{Kernel, Running};
 
 /// What [`Kernel::start`] runs on. The process's environment plays no part.
@@ -58,14 +56,6 @@ impl Launch {
     }
 }
 
-/// A configuration with no fault in it.
-struct Plan {
-    http: HttpConfig,
-    url: DatabaseUrl,
-    apps: Vec<Arc<dyn AnyApp>>,
-    starts: Vec<Configured<Result<Parts, Fatal>>>,
-}
-
 impl Kernel {
     /// Passes the start-up gate and serves in the background, as `serve` does. It installs no
     /// logger and no signal handler. After a failure nothing is left open.
@@ -77,48 +67,26 @@ impl Kernel {
             .await
             .unwrap_or_else(|_| Err(Fatal::startup("an app panicked while starting")));
         if started.is_err() {
-            for db in databases {
-                db.close().await;
-            }
+            plan::close(databases).await;
         }
         started
-    }
-
-    fn plan(&self, env: Env) -> Result<Plan, Fatal> {
-        let mut config = Config::new(env);
-        Logging::read(&mut config, Clock::system());
-        let http = HttpConfig::read(&mut config);
-        let url = DatabaseUrl::read(&mut config);
-        let apps = self.chosen_apps(&mut config);
-        // Collected in two steps, so that one app's fault does not hide the next one's.
-        let starts: Vec<_> =
-            apps.iter().map(|app| app.clone().configure_start(&mut config)).collect();
-        let starts = starts.into_iter().collect::<Option<_>>();
-        let ((http, url), starts) = config.finish(http.zip(url).zip(starts))?;
-        Ok(Plan { http, url, apps, starts })
     }
 }
 
 async fn boot(
-    Plan { http, url, apps, starts }: Plan,
+    Plan { ground, http, apps, starts }: Plan,
     launch: Launch,
     code_prefix: &str,
     databases: &mut Vec<Database>,
 ) -> Result<Running, Fatal> {
-    let shared = open_shared(&url, Access::Owner, &apps).await?;
-    databases.push(shared.clone());
-    let shared = Context::new(shared, launch.clock.clone(), launch.random)?;
+    let sources = (launch.clock.clone(), launch.random);
+    let shared = ground.open(&apps, Access::Owner, sources, databases).await?;
 
     let (mut routes, mut jobs) = (Vec::new(), Vec::new());
     for (app, start) in apps.iter().zip(starts) {
-        let mut context = shared.clone();
-        if let Some(own) = app.own_file(&url) {
-            context.db = Database::open(&own, Access::Owner, &app.schema()).await?;
-            databases.push(context.db.clone());
-        }
-        let (its_routes, its_jobs) = host::split(start(context).await?);
-        routes.extend(its_routes);
-        jobs.extend(its_jobs);
+        let contents = host::unpack(start(plan::lend(&shared, &**app)).await?, &shared);
+        routes.extend(contents.routes);
+        jobs.extend(contents.jobs);
     }
 
     let stop = CancellationToken::new();

@@ -8,12 +8,13 @@ use std::sync::Arc;
 use clap::{Arg, ArgMatches, value_parser};
 use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env};
-use gangway_core::db::{Access, Database, DatabaseUrl};
+use gangway_core::db::Access;
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
-use gangway_web::{Context, Fatal};
+use gangway_web::Fatal;
 
 use crate::apps::AnyApp;
+use crate::plan::{self, Ground};
 use crate::{Kernel, Launch, signal};
 
 const ENV_FILE: &str = "env-file";
@@ -69,7 +70,7 @@ impl Kernel {
             .global(true)
             .help("Read settings from this file, in place of the one that BLURT_ENV_FILE names");
         let serve = clap::Command::new("serve").about("Run the service");
-        let of_apps = self.apps.iter().flat_map(|app| app.command_definitions());
+        let of_apps = self.all_apps().into_iter().flat_map(|app| app.command_definitions());
         self.program
             .clone()
             .subcommand_required(true)
@@ -92,18 +93,23 @@ impl Kernel {
         arguments: ArgMatches,
         mut config: Config,
     ) -> anyhow::Result<()> {
-        let offers = |app: &&Arc<dyn AnyApp>| {
+        let offers = |app: &Arc<dyn AnyApp>| {
             app.command_definitions().iter().any(|command| command.get_name() == name)
         };
-        let app = self.apps.iter().find(offers).expect("clap accepts only defined commands");
-        let url = DatabaseUrl::read(&mut config);
+        let app = self.all_apps().into_iter().find(offers).expect("clap knows only these");
+        // An app's command works while the app is off. A built-in one concerns those that are on.
+        let is_built_in = !self.apps.iter().any(|other| Arc::ptr_eq(other, &app));
+        let apps = if is_built_in { self.chosen_apps(&mut config) } else { vec![app.clone()] };
+        let ground = Ground::read(&mut config);
         let command = app.configure_command(name, arguments, &mut config);
-        let (url, command) = config.finish(url.zip(command)).map_err(Fatal::config)?;
+        let (ground, command) = config.finish(ground.zip(command)).map_err(Fatal::config)?;
 
-        let url = app.own_file(&url).unwrap_or(url);
-        let db = Database::open(&url, Access::Guest, &app.schema()).await.map_err(Fatal::from)?;
-        let outcome = command(Context::new(db.clone(), Clock::system(), Random::system())?).await;
-        db.close().await;
+        let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
+        let outcome = match ground.open(&apps, Access::Guest, sources, &mut databases).await {
+            Ok(shared) => command(plan::lend(&shared, &*app)).await,
+            Err(fatal) => Err(fatal.into()),
+        };
+        plan::close(databases).await;
         outcome
     }
 }

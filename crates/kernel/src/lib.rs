@@ -39,7 +39,9 @@
 
 mod apps;
 mod boot;
+mod built_in;
 mod cli;
+mod plan;
 mod running;
 mod signal;
 

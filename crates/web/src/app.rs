@@ -1,16 +1,25 @@
 //! What an app gives the kernel, and what it gets back. Every chosen app is configured before any
 //! is started, and all are started before the first request or step.
 
+use std::any::Any;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
-use gangway_core::config::Config;
+use gangway_core::brand::Brand;
+use gangway_core::config::{Config, Environment, Key};
 use gangway_core::db::{Database, Migrations};
 use gangway_core::lease::Lease;
 use gangway_core::ledger::Ledger;
 use gangway_core::outbound::Outbound;
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Random, async_trait};
+use parking_lot::Mutex;
 
-use crate::{Command, Fatal, Route};
+use crate::probe::Probe;
+use crate::{Check, Command, Component, Fatal, Reading, Route};
+
+const SHARED_DATABASE: &str = "shared";
 
 /// A part of a service that `APPS` can turn on. One that is off is never configured or started.
 #[async_trait]
@@ -18,12 +27,20 @@ pub trait App: Send + Sync + 'static {
     /// Its name in `APPS`.
     const NAME: &'static str;
 
+    /// What it does, in a few words, for the boot manifest.
+    const ABOUT: &'static str = "";
+
     /// Whether, on SQLite, it keeps its tables, ledger and leases in a file of its own, so that
     /// its writes never hold up another app's.
     const OWN_SQLITE_FILE: bool = false;
 
     /// Its checked configuration.
     type Settings: Send + 'static;
+
+    /// Describes the settings that it reads, in the order in which `init` should write them.
+    fn keys(&self) -> Vec<Key> {
+        Vec::new()
+    }
 
     /// Reads its settings, with no I/O. Read every key before the first `?`, so that all faults
     /// are reported together.
@@ -36,6 +53,11 @@ pub trait App: Send + Sync + 'static {
 
     /// Proves what config alone cannot, and hands over its routes and jobs. Spawns nothing.
     async fn start(&self, settings: Self::Settings, context: Context) -> Result<Parts, Fatal>;
+
+    /// Its lines in `doctor`'s table. It runs beside `serve`, and must change nothing.
+    async fn check(&self, _settings: Self::Settings, _context: Context) -> Vec<Check> {
+        Vec::new()
+    }
 
     /// Subcommands for the binary. They run beside `serve`, without [`App::start`].
     fn commands(&self) -> Vec<Command<Self::Settings>> {
@@ -59,7 +81,15 @@ pub struct Context {
     pub alerts: Alerts,
     /// The HTTP client.
     pub outbound: Outbound,
+    /// Dev, stage or prod.
+    pub environment: Environment,
+    /// Whose site this is.
+    pub brand: Arc<Brand>,
+    pub(crate) databases: Arc<[(&'static str, Database)]>,
+    pub(crate) offers: Arc<Mutex<Vec<Offer>>>,
 }
+
+type Offer = Box<dyn Any + Send>;
 
 impl Context {
     /// A context around an open database. The kernel makes its own; this is for tests.
@@ -67,7 +97,31 @@ impl Context {
         let outbound = Outbound::new()
             .map_err(|error| Fatal::startup(format!("cannot set up the HTTP client: {error}")))?;
         let ledger = Ledger::new(clock.clone(), random.clone());
-        Ok(Self { alerts: Alerts::new(clock.clone()), db, clock, random, ledger, outbound })
+        Ok(Self {
+            alerts: Alerts::new(clock.clone()),
+            environment: Environment::default(),
+            brand: Arc::new(Brand::named("localhost")),
+            databases: Arc::new([(SHARED_DATABASE, db.clone())]),
+            offers: Arc::default(),
+            db,
+            clock,
+            random,
+            ledger,
+            outbound,
+        })
+    }
+
+    /// Every open database: the one that apps share, named `shared`, then those that apps keep
+    /// to themselves, under their names. Each has a ledger of its own.
+    pub fn databases(&self) -> &[(&'static str, Database)] {
+        &self.databases
+    }
+
+    /// Takes every `T` that the apps before this one [offered](Parts::offer).
+    pub fn take_offers<T: Any>(&self) -> Vec<T> {
+        let mut offers = self.offers.lock();
+        let taken = offers.extract_if(.., |offer| offer.is::<T>());
+        taken.filter_map(|offer| offer.downcast().ok().map(|offer| *offer)).collect()
     }
 
     /// A contender for the lease `name`, for [`Job::leased`].
@@ -82,6 +136,9 @@ impl Context {
 pub struct Parts {
     pub(crate) routes: Vec<Route>,
     pub(crate) jobs: Vec<Job>,
+    pub(crate) components: Vec<Component>,
+    pub(crate) probes: Vec<Probe>,
+    pub(crate) offers: Vec<Offer>,
 }
 
 impl Parts {
@@ -102,6 +159,34 @@ impl Parts {
     /// Adds background work.
     pub fn job(mut self, job: Job) -> Self {
         self.jobs.push(job);
+        self
+    }
+
+    /// Adds an entry to the boot manifest.
+    pub fn component(mut self, component: Component) -> Self {
+        self.components.push(component);
+        self
+    }
+
+    /// Reports health and metrics under `name`. `read` runs at most once a second, and only when
+    /// someone asks. It may look at memory and the database, but must call no other service. If it
+    /// fails or takes over 2 s, the part counts as degraded.
+    pub fn probe<F>(
+        mut self,
+        name: &'static str,
+        read: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = anyhow::Result<Reading>> + Send + 'static,
+    {
+        self.probes.push(Probe { name, read: Arc::new(move || read().boxed()) });
+        self
+    }
+
+    /// Leaves `value`, such as an outbox handler, for a part that starts later to
+    /// [take](Context::take_offers). The kernel's own parts start last.
+    pub fn offer(mut self, value: impl Any + Send) -> Self {
+        self.offers.push(Box::new(value));
         self
     }
 }

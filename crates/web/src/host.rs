@@ -13,14 +13,32 @@ mod server;
 
 pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
+use gangway_core::db::Database;
 use gangway_core::worker::Job;
 pub use server::Server;
 
-use crate::{Command, Context, Parts, Route};
+pub use crate::probe::Probe;
+use crate::{Command, Component, Context, Parts, Route};
 
-/// Takes an app's parts apart.
-pub fn split(parts: Parts) -> (Vec<Route>, Vec<Job>) {
-    (parts.routes, parts.jobs)
+/// What an app hands over, laid open.
+#[derive(Default)]
+pub struct Contents {
+    pub routes: Vec<Route>,
+    pub jobs: Vec<Job>,
+    pub components: Vec<Component>,
+    pub probes: Vec<Probe>,
+}
+
+/// Takes an app's parts apart, and leaves its offers in `context` for the apps after it.
+pub fn unpack(parts: Parts, context: &Context) -> Contents {
+    let Parts { routes, jobs, components, probes, offers } = parts;
+    context.offers.lock().extend(offers);
+    Contents { routes, jobs, components, probes }
+}
+
+/// Tells `context` of the databases that apps keep to themselves.
+pub fn add_databases(context: &mut Context, own: Vec<(&'static str, Database)>) {
+    context.databases = context.databases.iter().cloned().chain(own).collect();
 }
 
 /// A command's name, arguments and help.

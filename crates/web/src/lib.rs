@@ -71,7 +71,9 @@
 
 mod app;
 mod asset;
+mod check;
 mod command;
+mod component;
 mod cookie;
 mod error;
 mod extract;
@@ -79,6 +81,7 @@ mod fatal;
 #[doc(hidden)]
 pub mod host;
 mod page;
+mod probe;
 mod route;
 mod socket;
 
@@ -88,11 +91,14 @@ pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
+pub use check::{Check, Verdict};
 pub use command::Command;
+pub use component::{Component, ComponentState};
 pub use cookie::{CookieKey, Cookies};
 pub use error::Error;
 pub use extract::{ClientAddress, Json, Query};
 pub use fatal::Fatal;
 pub use page::Page;
+pub use probe::{Gauge, Health, Reading};
 pub use route::{Cache, Gate, Route};
 pub use socket::{Socket, SocketClosed, Upgrade};

@@ -1,18 +1,21 @@
 //! Where settings come from. Every value is held as a secret, since any of them may be one.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::{Faults, Secret, env_file};
+use super::{Faults, Secret, Service, env_file, text_file};
 
 const FILE_KEY: &str = "BLURT_ENV_FILE";
-const MAX_FILE_BYTES: u64 = 256 * 1024;
 
 /// Settings by name, as text. An empty value counts as not set.
 #[derive(Clone, Debug, Default)]
-pub struct Env(BTreeMap<String, Secret>);
+pub struct Env {
+    values: BTreeMap<String, Secret>,
+    /// The base file, then its overlays.
+    files: Vec<PathBuf>,
+    /// A process's environment is full of strangers' keys, so only these can be misspelt.
+    keys_in_files: BTreeSet<String>,
+}
 
 impl Env {
     /// No settings.
@@ -23,10 +26,16 @@ impl Env {
     /// The process's environment, laid over `file` or else the file that `BLURT_ENV_FILE` names.
     /// No file is ever searched for.
     pub fn load(file: Option<&Path>) -> Result<Self, Faults> {
+        Self::load_for(file, &[])
+    }
+
+    /// The same, with the overlays of `services` between the two. For `env/prod.env`, that of the
+    /// API is `env/api/prod.env`. It need not exist.
+    pub fn load_for(file: Option<&Path>, services: &[Service]) -> Result<Self, Faults> {
         let named = std::env::var_os(FILE_KEY).filter(|path| !path.is_empty()).map(PathBuf::from);
         let mut env = match (file, named) {
-            (Some(path), _) => Self::from_file("--env-file", path)?,
-            (None, Some(path)) => Self::from_file(FILE_KEY, &path)?,
+            (Some(path), _) => Self::from_file("--env-file", path)?.overlaid(path, services)?,
+            (None, Some(path)) => Self::from_file(FILE_KEY, &path)?.overlaid(&path, services)?,
             (None, None) => Self::new(),
         };
         for (key, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
@@ -35,30 +44,74 @@ impl Env {
         Ok(env)
     }
 
+    /// One file's settings, and nothing else.
+    pub fn read_file(path: &Path) -> Result<Self, Faults> {
+        Self::from_file("env file", path)
+    }
+
     /// Reads the contents of an env file.
     pub fn parse(bytes: &[u8]) -> Result<Self, Faults> {
-        env_file::parse(bytes)
+        let text = text_file::decode(bytes).map_err(|why| Faults::of("env file", why))?;
+        env_file::parse(&text)
     }
 
     /// Sets `key`, over any value that it had.
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl ToString) -> Self {
-        self.0.insert(key.into(), Secret::new(value.to_string()));
+        self.values.insert(key.into(), Secret::new(value.to_string()));
         self
     }
 
     /// The value of `key`.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(Secret::expose).filter(|value| !value.is_empty())
+        self.values.get(key).map(Secret::expose).filter(|value| !value.is_empty())
+    }
+
+    /// The files that were read: the base, then its overlays.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
+    pub(super) fn keys_in_files(&self) -> impl Iterator<Item = &str> {
+        self.keys_in_files.iter().map(String::as_str)
     }
 
     fn from_file(named_by: &str, path: &Path) -> Result<Self, Faults> {
-        let bytes = read_bounded(path).map_err(|why| {
-            let mut faults = Faults::default();
-            faults.push(named_by, format!("cannot read {}: {why}", path.display()));
-            faults
+        let text = text_file::read(path).map_err(|why| {
+            Faults::of(named_by, format!("cannot read {}: {why}", path.display()))
         })?;
-        Self::parse(&bytes)
+        let Self { values, .. } = env_file::parse(&text)?;
+        Ok(Self {
+            keys_in_files: values.keys().cloned().collect(),
+            values,
+            files: vec![path.into()],
+        })
+    }
+
+    fn overlaid(mut self, base: &Path, services: &[Service]) -> Result<Self, Faults> {
+        let (mut faults, mut set_by) = (Faults::default(), BTreeMap::new());
+        for service in services {
+            let name = base.file_name().unwrap_or_default();
+            let path = base.with_file_name(service.name()).join(name);
+            if !path.exists() {
+                continue;
+            }
+            let overlay =
+                Self::from_file("overlay", &path).map_err(|faults| faults.in_file(&path))?;
+            for (key, value) in
+                overlay.values.iter().filter(|(_, value)| !value.expose().is_empty())
+            {
+                if let Some(other) = set_by.insert(key.clone(), service)
+                    && self.get(key) != Some(value.expose())
+                {
+                    faults.push(key, format!("the overlays of {other} and {service} disagree"));
+                }
+                self.values.insert(key.clone(), value.clone());
+            }
+            self.keys_in_files.extend(overlay.keys_in_files);
+            self.files.push(path);
+        }
+        if faults.0.is_empty() { Ok(self) } else { Err(faults) }
     }
 }
 
@@ -66,14 +119,4 @@ impl<K: Into<String>, V: ToString> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
         pairs.into_iter().fold(Self::new(), |env, (key, value)| env.with(key, value))
     }
-}
-
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(MAX_FILE_BYTES + 1);
-    file.read_to_end(&mut bytes)?;
-    if file.limit() == 0 {
-        return Err(io::Error::other(format!("it is over {} KiB", MAX_FILE_BYTES / 1024)));
-    }
-    Ok(bytes)
 }

@@ -5,15 +5,11 @@ use std::collections::BTreeMap;
 
 use super::{Env, Faults};
 
-pub(super) fn parse(bytes: &[u8]) -> Result<Env, Faults> {
+pub(super) fn parse(text: &str) -> Result<Env, Faults> {
     let mut faults = Faults::default();
-    let Some(text) = decode(bytes) else {
-        faults.push("env file", "must be UTF-8 or UTF-16 text");
-        return Err(faults);
-    };
     let mut env = Env::new();
     let mut first_seen = BTreeMap::new();
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+    for (line, number) in text.lines().map(str::trim).zip(1..) {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
@@ -30,17 +26,6 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Env, Faults> {
         }
     }
     if faults.0.is_empty() { Ok(env) } else { Err(faults) }
-}
-
-/// PowerShell's `>` and Notepad's "Unicode" write UTF-16.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return String::from_utf8(bytes.to_vec()).ok(),
-    };
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<_, _>>().ok()
 }
 
 fn assignment(line: &str) -> Option<(&str, &str)> {

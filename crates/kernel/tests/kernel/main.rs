@@ -1,5 +1,6 @@
 //! The kernel, in this process and as a process of its own.
 
+mod behaviours;
 mod layering;
 #[cfg(unix)]
 mod process;

@@ -1,0 +1,186 @@
+//! `customer.json`: whose site this is. It holds no secret. Without the file the brand is a bare
+//! name; with it, every field is checked, and one that is unknown or given twice is refused.
+
+mod fields;
+mod hours;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+pub use hours::Hours;
+use serde::Deserialize;
+
+use crate::config::{Config, Service, text_file};
+
+const KEY: &str = "CUSTOMER_FILE";
+const USUAL_NAME: &str = "customer.json";
+
+/// The name, look and contacts that pages and e-mail carry.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Brand {
+    /// What visitors call the site.
+    #[serde(deserialize_with = "fields::line")]
+    pub name: String,
+    /// The name for a footer or an invoice.
+    #[serde(default, deserialize_with = "fields::optional_line")]
+    pub legal_name: Option<String>,
+    /// One line on what the site is for.
+    #[serde(default, deserialize_with = "fields::optional_line")]
+    pub tagline: Option<String>,
+    /// The domain that the deployment's hosts lie under, in lower case.
+    #[serde(default, deserialize_with = "fields::optional_host")]
+    pub domain: Option<String>,
+    /// The accent, as `#rrggbb`.
+    #[serde(default, deserialize_with = "fields::color")]
+    pub color: Option<String>,
+    /// A path on this site, or a `data:image/` URL.
+    #[serde(default, deserialize_with = "fields::image")]
+    pub logo: Option<String>,
+    /// Who answers.
+    #[serde(default)]
+    pub contacts: Vec<Contact>,
+    /// Where they are.
+    #[serde(default)]
+    pub locations: Vec<Location>,
+    /// When they answer.
+    #[serde(default)]
+    pub hours: Vec<Hours>,
+    /// Their pages elsewhere.
+    #[serde(default)]
+    pub socials: Vec<Social>,
+    /// Hosts that serve one service or site.
+    #[serde(default)]
+    pub sites: Vec<SiteBinding>,
+    /// Where this was read from. `None` for a bare name.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
+}
+
+/// A way to reach a person. It has an address, a number, or both.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Contact {
+    /// Such as "Support".
+    #[serde(default, deserialize_with = "fields::optional_line")]
+    pub label: Option<String>,
+    /// An e-mail address.
+    #[serde(default, deserialize_with = "fields::email")]
+    pub email: Option<String>,
+    /// A number, as it is shown.
+    #[serde(default, deserialize_with = "fields::phone")]
+    pub phone: Option<String>,
+    /// At most one is.
+    #[serde(default)]
+    pub primary: bool,
+}
+
+/// A place of business.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Location {
+    /// Such as "Head office".
+    #[serde(default, deserialize_with = "fields::optional_line")]
+    pub label: Option<String>,
+    /// On one line.
+    #[serde(deserialize_with = "fields::line")]
+    pub address: String,
+    /// At most one is.
+    #[serde(default)]
+    pub primary: bool,
+}
+
+/// A link to a page elsewhere.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Social {
+    /// The link's text.
+    #[serde(deserialize_with = "fields::line")]
+    pub name: String,
+    /// Always https.
+    #[serde(deserialize_with = "fields::https_url")]
+    pub url: String,
+}
+
+/// Gives a host to a service.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SiteBinding {
+    /// Exactly this name, in lower case.
+    #[serde(deserialize_with = "fields::host")]
+    pub host: String,
+    /// What it serves.
+    #[serde(deserialize_with = "fields::parsed")]
+    pub service: Service,
+    /// Which of that service's sites. `None` is the main one.
+    #[serde(default, deserialize_with = "fields::optional_line")]
+    pub site: Option<String>,
+}
+
+impl Brand {
+    /// A brand that is only a name.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// Reads the file that `CUSTOMER_FILE` names, or else a `customer.json` beside the env file.
+    /// With neither, the name is the host of `PUBLIC_ORIGIN`.
+    pub fn read(config: &mut Config) -> Self {
+        let beside_env = |path: &Path| match config.env().files().first() {
+            Some(env_file) => env_file.with_file_name("").join(path),
+            None => path.to_owned(),
+        };
+        let named = config.env().get(KEY).map(|path| beside_env(path.as_ref()));
+        let usual = config.env().files().first().map(|_| beside_env(USUAL_NAME.as_ref()));
+        let origin = config.env().get("PUBLIC_ORIGIN").and_then(|text| url::Url::parse(text).ok());
+        let bare = Self::named(origin.as_ref().and_then(url::Url::host_str).unwrap_or("localhost"));
+
+        let key = if config.is_set(KEY) { KEY } else { USUAL_NAME };
+        let Some(path) = named.or(usual.filter(|path| path.exists())) else { return bare };
+        let text = text_file::read(&path).map_err(|why| why.to_string());
+        match text.and_then(|text| Self::parse(&text)) {
+            Ok(brand) => Self { file: Some(path), ..brand },
+            Err(why) => {
+                config.fault(key, format!("cannot use {}: {why}", path.display()));
+                bare
+            }
+        }
+    }
+
+    /// Reads the text of a `customer.json`. The error names the field at fault.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let mut json = serde_json::Deserializer::from_str(text);
+        let brand: Self = serde_path_to_error::deserialize(&mut json).map_err(|e| e.to_string())?;
+        json.end().map_err(|error| error.to_string())?;
+        brand.check_lists()?;
+        Ok(brand)
+    }
+
+    /// The contact that is marked primary, or else the first.
+    pub fn contact(&self) -> Option<&Contact> {
+        self.contacts.iter().find(|contact| contact.primary).or(self.contacts.first())
+    }
+
+    fn check_lists(&self) -> Result<(), String> {
+        let is_mute = |contact: &Contact| contact.email.is_none() && contact.phone.is_none();
+        if let Some(index) = self.contacts.iter().position(is_mute) {
+            return Err(format!("contacts[{index}]: needs an email or a phone"));
+        }
+        if self.contacts.iter().filter(|contact| contact.primary).count() > 1 {
+            return Err("contacts: only one can be primary".to_owned());
+        }
+        if self.locations.iter().filter(|location| location.primary).count() > 1 {
+            return Err("locations: only one can be primary".to_owned());
+        }
+        let mut bound = BTreeSet::new();
+        match self.sites.iter().find(|it| !bound.insert((&it.host, it.service))) {
+            Some(it) => Err(format!("sites: {} is bound to {} twice", it.host, it.service)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The parts that every service has. Each is an ordinary [`App`](gangway_web::App), with settings,
+//! routes, jobs, checks and commands of its own, that `APPS` cannot turn off.
+//!
+//! They start after the binary's apps, so they can take what those
+//! [offer](gangway_web::Parts::offer).
+
+use std::sync::Arc;
+
+use crate::apps::AnyApp;
+
+pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
+    vec![]
+}

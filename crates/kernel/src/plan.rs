@@ -1,0 +1,93 @@
+//! All of a process's settings, read and checked before any socket or database opens.
+
+use std::sync::Arc;
+
+use gangway_core::brand::Brand;
+use gangway_core::config::{Config, Env, Environment};
+use gangway_core::db::{Access, Database, DatabaseUrl};
+use gangway_core::log::Logging;
+use gangway_core::{Clock, Random};
+use gangway_web::host::{self, HttpConfig};
+use gangway_web::{Context, Fatal, Parts};
+
+use crate::Kernel;
+use crate::apps::{AnyApp, Configured};
+
+/// What every command that opens the database needs.
+pub(crate) struct Ground {
+    pub(crate) environment: Environment,
+    pub(crate) brand: Arc<Brand>,
+    pub(crate) url: DatabaseUrl,
+}
+
+/// A configuration with no fault in it.
+pub(crate) struct Plan {
+    pub(crate) ground: Ground,
+    pub(crate) http: HttpConfig,
+    pub(crate) apps: Vec<Arc<dyn AnyApp>>,
+    pub(crate) starts: Vec<Configured<Result<Parts, Fatal>>>,
+}
+
+impl Kernel {
+    pub(crate) fn plan(&self, env: Env) -> Result<Plan, Fatal> {
+        let mut config = Config::new(env);
+        Logging::read(&mut config, Clock::system());
+        let http = HttpConfig::read(&mut config);
+        let ground = Ground::read(&mut config);
+        let apps = self.chosen_apps(&mut config);
+        // Collected in two steps, so that one app's fault does not hide the next one's.
+        let starts: Vec<_> =
+            apps.iter().map(|app| app.clone().configure_start(&mut config)).collect();
+        let starts = starts.into_iter().collect::<Option<_>>();
+        let ((http, ground), starts) = config.finish(http.zip(ground).zip(starts))?;
+        Ok(Plan { ground, http, apps, starts })
+    }
+}
+
+impl Ground {
+    pub(crate) fn read(config: &mut Config) -> Option<Self> {
+        let (environment, brand) = (Environment::read(config), Arc::new(Brand::read(config)));
+        Some(Self { environment, brand, url: DatabaseUrl::read(config)? })
+    }
+
+    /// Opens the databases of `apps`, and notes each in `opened` for the caller to close.
+    pub(crate) async fn open(
+        &self,
+        apps: &[Arc<dyn AnyApp>],
+        access: Access,
+        (clock, random): (Clock, Random),
+        opened: &mut Vec<Database>,
+    ) -> Result<Context, Fatal> {
+        let sharing = apps.iter().filter(|app| app.own_file(&self.url).is_none());
+        let schema: Vec<_> = sharing.flat_map(|app| app.schema()).collect();
+        let shared = Database::open(&self.url, access, &schema).await?;
+        opened.push(shared.clone());
+        let mut own = Vec::new();
+        for app in apps {
+            if let Some(url) = app.own_file(&self.url) {
+                let db = Database::open(&url, access, &app.schema()).await?;
+                opened.push(db.clone());
+                own.push((app.name(), db));
+            }
+        }
+        let mut context = Context::new(shared, clock, random)?;
+        (context.environment, context.brand) = (self.environment, self.brand.clone());
+        host::add_databases(&mut context, own);
+        Ok(context)
+    }
+}
+
+/// `shared`, with the database of `app` if it has one of its own.
+pub(crate) fn lend(shared: &Context, app: &dyn AnyApp) -> Context {
+    let mut context = shared.clone();
+    if let Some((_, own)) = shared.databases()[1..].iter().find(|(name, _)| *name == app.name()) {
+        context.db = own.clone();
+    }
+    context
+}
+
+pub(crate) async fn close(databases: Vec<Database>) {
+    for db in databases {
+        db.close().await;
+    }
+}
