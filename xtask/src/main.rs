@@ -1,5 +1,6 @@
 //! The repository's chores, run as `cargo xtask <task>`.
 
+mod bundle;
 mod postgres;
 mod process;
 mod test;
@@ -10,12 +11,15 @@ use std::process::ExitCode;
 use anyhow::anyhow;
 
 const USAGE: &str = "usage:
-  cargo xtask test              run every check and test, installing what they need";
+  cargo xtask test              run every check and test, installing what they need
+  cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(),
+        ["bundle"] => bundle::write(),
+        ["bundle", "--check"] => bundle::check(),
         _ => Err(anyhow!(USAGE)),
     };
     match outcome {

@@ -31,7 +31,7 @@ impl Join {
         Self::default()
     }
 
-    /// Loads a script of this site on the funnel's pages, such as one that adds a wallet's button.
+    /// Loads a script of this site on the payment page, such as one that adds a wallet's button.
     #[must_use]
     pub fn with_script(mut self, url: impl Into<String>) -> Self {
         self.scripts.push(url.into());

@@ -1,39 +1,126 @@
 //! The pages that take a newcomer from a name to an account.
+//!
+//! A request for a page changes no order. It only decides which page fits the order that the
+//! browser holds; the script, from `browser/`, does the rest through the API.
+
+mod catalogue;
+mod pages;
+mod support;
+
+use std::sync::Arc;
 
 use gangway_core::config::Config;
-use gangway_graphene::AccountName;
-use gangway_web::{Cookies, Error, Gate, Json, Parts, Query, Route, State};
+use gangway_web::axum::extract::FromRequestParts;
+use gangway_web::axum::http::request;
+use gangway_web::axum::response::Redirect;
+use gangway_web::{
+    Asset, Cookies, Error, Gate, IntoResponse, Page, Parts, Query, Response, Route, State,
+};
 
+use self::pages::Frame;
+use self::support::Support;
 use crate::http::{Arrival, Site};
+use crate::{Status, View};
+
+static SCRIPT: Asset = Asset::new("funnel.js", include_bytes!("../assets/funnel.js"));
+static STYLESHEET: Asset = Asset::new("funnel.css", include_bytes!("../assets/funnel.css"));
+static ICON: Asset = Asset::new("join.svg", include_bytes!("../templates/funnel/icon.svg"));
+
+const START: &str = "/";
+const PAYMENT: &str = "/payment";
+const PROGRESS: &str = "/account-creation";
 
 pub(crate) struct Settings {
-    support_contact: Option<String>,
+    support: Support,
 }
 
 impl Settings {
     pub(crate) fn read(config: &mut Config) -> Self {
-        Self { support_contact: config.optional("SUPPORT_CONTACT") }
+        let contact: Option<String> = config.optional("SUPPORT_CONTACT");
+        Self { support: Support::new(contact.as_deref()) }
     }
 }
 
-pub(crate) fn mount(parts: Parts, site: Site, settings: Settings, scripts: Vec<String>) -> Parts {
-    let state = (site, settings.support_contact, scripts);
-    parts.routes(state, [Route::get("/", Gate::Open, home)])
+struct Funnel {
+    site: Site,
+    frame: Frame,
+    /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
+    extensions: Vec<String>,
 }
 
-/// What the pages are made from.
-async fn home(
-    State((site, support, scripts)): State<(Site, Option<String>, Vec<String>)>,
-    Query(arrival): Query<Arrival>,
-    cookies: Cookies,
-) -> Result<Json<serde_json::Value>, Error> {
-    site.note_arrival(&cookies, arrival).await?;
-    let provisioner: &AccountName = &site.desk.context().settings.provisioner;
-    Ok(Json(serde_json::json!({
-        "order": site.current_order(&cookies).await?,
-        "price": site.desk.last_quote().map(|quote| quote.amount),
-        "provisioner": provisioner,
-        "support": support,
-        "scripts": scripts,
-    })))
+pub(crate) fn mount(parts: Parts, site: Site, settings: Settings, scripts: Vec<String>) -> Parts {
+    let provisioner = site.desk.context().settings.provisioner.to_string();
+    let frame = Frame { provisioner, support: settings.support };
+    let routes = [
+        Route::get(START, Gate::Open, start).page(),
+        Route::get("/resume", Gate::Open, resume).page(),
+        Route::get(PAYMENT, Gate::Open, payment).page(),
+        Route::get(PROGRESS, Gate::Open, progress).page(),
+        Route::get("/terms", Gate::Open, terms).page(),
+        Route::asset(&SCRIPT),
+        Route::asset(&STYLESHEET),
+        Route::asset(&ICON),
+    ];
+    parts.routes(Arc::new(Funnel { site, frame, extensions: scripts }), routes)
+}
+
+/// Whoever asks for a page. Any page can be the target of a referral link, so this notes one.
+struct Visitor {
+    order: Option<View>,
+}
+
+impl FromRequestParts<Arc<Funnel>> for Visitor {
+    type Rejection = Error;
+
+    async fn from_request_parts(
+        request: &mut request::Parts,
+        funnel: &Arc<Funnel>,
+    ) -> Result<Self, Error> {
+        let cookies = Cookies::from_request_parts(request, funnel).await?;
+        // A mangled link costs its referrer the credit, not the newcomer the page.
+        if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
+            funnel.site.note_arrival(&cookies, arrival).await?;
+        }
+        Ok(Self { order: funnel.site.current_order(&cookies).await? })
+    }
+}
+
+impl Visitor {
+    /// The order if it belongs on `page`, or else the way to where the visitor does.
+    fn order_for(self, page: &str) -> Result<View, Redirect> {
+        let order = self.order.ok_or_else(|| Redirect::to(START))?;
+        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT };
+        if home == page { Ok(order) } else { Err(Redirect::to(home)) }
+    }
+}
+
+async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
+    let order = visitor.order.filter(|order| order.status != Status::Expired);
+    let price = funnel.site.desk.last_quote();
+    Page(pages::Start { frame: &funnel.frame, price, order }).into_response()
+}
+
+async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor) -> Response {
+    Page(pages::Resume { frame: &funnel.frame }).into_response()
+}
+
+async fn payment(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PAYMENT)?;
+    let extensions = &funnel.extensions;
+    Ok(Page(pages::Payment { frame: &funnel.frame, order, extensions }).into_response())
+}
+
+async fn progress(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    Ok(Page(pages::Progress { frame: &funnel.frame, order }).into_response())
+}
+
+async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor) -> Response {
+    Page(pages::Terms { frame: &funnel.frame }).into_response()
 }

@@ -1,0 +1,50 @@
+// The demo's pay button. It reaches the payment page as any extension script does, through the
+// `#payment-extensions` slot and the `join:due` event, so Join knows nothing of it.
+
+import type { Transfer } from "./order/order.ts";
+import { element, onAction, setStatus } from "./ui/dom.ts";
+
+function create(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]) {
+  const created = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children);
+  return created;
+}
+
+const button = create("button", { id: "demo-pay", class: "button primary" }, "Pay from alice");
+element("payment-extensions").append(
+  create(
+    "div",
+    { class: "notice stack" },
+    create(
+      "p",
+      {},
+      create("strong", {}, "Demo."),
+      " This chain runs on your computer and its BLURT is play money. Send no real funds.",
+    ),
+    button,
+    create("p", { id: "demo-status", class: "status", role: "status" }),
+  ),
+);
+
+let due: Transfer | null = null;
+document.addEventListener("join:due", ({ detail }) => {
+  due = detail;
+  setStatus("demo-status", "neutral", "");
+});
+
+onAction("demo-pay", async () => {
+  const transfer = due;
+  if (!transfer) return;
+  const headers = { "Content-Type": "application/json" };
+  const request = fetch("/demo/pay", { method: "POST", headers, body: JSON.stringify(transfer) });
+  const response = await request.catch(() => null);
+  if (due !== transfer) return;
+  if (response?.ok) {
+    // A second click before the next block would pay twice.
+    due = null;
+    setStatus("demo-status", "good", `alice sent ${transfer.amount}.`);
+  } else {
+    setStatus("demo-status", "bad", "alice could not pay. Is the demo still running?");
+  }
+});

@@ -1,0 +1,20 @@
+// The one script of the funnel's pages.
+
+import { paymentPage } from "./pages/payment.ts";
+import { progressPage } from "./pages/progress.ts";
+import { resumePage } from "./pages/resume.ts";
+import { startPage } from "./pages/start.ts";
+
+const PAGES: Record<string, () => void> = {
+  start: startPage,
+  resume: resumePage,
+  payment: paymentPage,
+  progress: progressPage,
+};
+
+PAGES[document.body.dataset.page ?? ""]?.();
+
+// A page woken from the back-forward cache would still hold keys, or an order as it once was.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) location.reload();
+});

@@ -1,0 +1,105 @@
+import { blockNumber, t } from "../messages.ts";
+import type { Operation, Order, Provisioning } from "./order.ts";
+import { describeWait, type State } from "./state.ts";
+
+export interface ProgressState extends State {
+  /** The account exists for good, whatever else went wrong. */
+  accountReady?: boolean;
+}
+
+export interface Stage {
+  name: "payment" | Operation["kind"];
+  mark: "waiting" | "working" | "included" | "final" | "skipped" | "halted" | "incident";
+  facts: string[];
+  transactionId: string | null;
+}
+
+type Wording = "creating" | "funds" | "referral" | "securing" | "complete" | "no_referral";
+
+export function progressState(name: string, provisioning: Provisioning): ProgressState {
+  const words = (wording: Wording) => ({
+    title: t(`progress.${wording}.title`, { name }),
+    body: t(`progress.${wording}.body`, { name }),
+  });
+  const [account, , referral] = provisioning.operations;
+  const finished = { accountReady: true, isLast: true };
+
+  switch (provisioning.status) {
+    case "creating_account":
+      return provisioning.waitingForFunds
+        ? { ...words("funds"), mood: "lapsed", needsPerson: true }
+        : { ...words("creating"), mood: "working", followsChain: true };
+    case "finalizing":
+      return {
+        ...words(isUnderWay(referral) ? "referral" : "securing"),
+        mood: "working",
+        followsChain: true,
+        awaitedBlock: lastIncludedBlock(provisioning),
+      };
+    case "complete":
+      return { ...words("complete"), ...finished, mood: "success" };
+    case "complete_with_incident":
+      // The account and its balance share a transaction, so only the referral can fail alone.
+      return { ...words("no_referral"), ...finished, mood: "success" };
+    case "needs_intervention": {
+      const { incident } = account;
+      const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
+      const title = t("progress.failed.title", { name });
+      const body = t(`progress.failed.${cause}`);
+      return { title, body, mood: "trouble", needsPerson: true, isLast: true };
+    }
+  }
+}
+
+export function stages({ payment, detection }: Order, provisioning: Provisioning): Stage[] {
+  const inBlock = (block?: number | null) =>
+    block ? t("stage.block", { block: blockNumber(block) }) : null;
+  const paid: Stage = {
+    name: "payment",
+    mark: "final",
+    facts: present(payment?.received, inBlock(detection?.foundBlock)),
+    transactionId: detection?.transactionId ?? null,
+  };
+  const operations = provisioning.operations.map((operation): Stage => {
+    const { kind, amount, block, transactionId } = operation;
+    const mark = markOf(operation, provisioning);
+    const happens = mark !== "incident" && mark !== "halted" && mark !== "skipped";
+    const sum = amount && kind === "account_create" ? t("stage.fee", { amount }) : amount;
+    const wait = mark === "included" && block && detection ? describeWait(block, detection) : null;
+    const facts = happens ? present(sum, inBlock(block), wait) : [];
+    return { name: kind, mark, facts, transactionId };
+  });
+  return [paid, ...operations];
+}
+
+function markOf({ status }: Operation, provisioning: Provisioning): Stage["mark"] {
+  const failed = provisioning.status === "needs_intervention";
+  switch (status) {
+    case "pending":
+      return failed ? "halted" : "waiting";
+    case "broadcast_pending":
+    case "broadcast":
+      return "working";
+    case "confirmed":
+      return "final";
+    case "not_required":
+      return failed ? "halted" : "skipped";
+    case "included":
+    case "incident":
+      return status;
+  }
+}
+
+function isUnderWay({ status }: Operation): boolean {
+  return ["pending", "broadcast_pending", "broadcast"].includes(status);
+}
+
+/** The slowest operation decides the wait. */
+function lastIncludedBlock({ operations }: Provisioning): number | null {
+  const included = operations.filter(({ status }) => status === "included");
+  return Math.max(0, ...included.map(({ block }) => block ?? 0)) || null;
+}
+
+function present(...facts: (string | null | undefined)[]): string[] {
+  return facts.filter((fact) => typeof fact === "string");
+}

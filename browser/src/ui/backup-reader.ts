@@ -1,0 +1,55 @@
+// The form part that takes a backup back in, as a file or as pasted text.
+
+import { type Reading, readBackup, readBackupFile } from "../keys/backup.ts";
+import type { Credentials } from "../keys/credentials.ts";
+import { t } from "../messages.ts";
+import { element, setStatus } from "./dom.ts";
+
+export class BackupReader {
+  private readonly file = element<HTMLInputElement>("reader-file");
+  private readonly text = element<HTMLTextAreaElement>("reader-text");
+  private reading: Promise<Reading> = Promise.resolve({ fault: "empty" });
+  private expected: Credentials | null = null;
+
+  constructor() {
+    this.file.addEventListener("change", () => {
+      const file = this.file.files?.[0];
+      if (!file) return;
+      this.text.value = "";
+      this.reading = readBackupFile(file);
+      // Emptied afterwards, so that choosing a corrected file of the same name is a change too.
+      void this.credentials().then(() => {
+        this.file.value = "";
+      });
+    });
+    this.text.addEventListener("input", () => {
+      this.reading = Promise.resolve(readBackup(this.text.value));
+      void this.credentials();
+    });
+  }
+
+  /** Starts afresh, and from now on accepts only a backup of these credentials. */
+  expect(credentials: Credentials): void {
+    this.expected = credentials;
+    this.reading = Promise.resolve({ fault: "empty" });
+    this.text.value = "";
+    setStatus("reader-status", "neutral", "");
+  }
+
+  /** Shows the verdict on what was last given, and returns its credentials if it is good. */
+  async credentials(): Promise<Credentials | null> {
+    const reading = await this.reading;
+    if ("fault" in reading) return this.refuse(t(`reader.${reading.fault}`));
+    const { username: name, password } = reading.credentials;
+    if (this.expected && this.expected.password !== password) {
+      return this.refuse(t("reader.other_keys", { name }));
+    }
+    setStatus("reader-status", "good", t("reader.good", { name }));
+    return reading.credentials;
+  }
+
+  refuse(reason: string): null {
+    setStatus("reader-status", "bad", reason);
+    return null;
+  }
+}

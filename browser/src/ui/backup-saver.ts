@@ -1,0 +1,51 @@
+// The ways to get a backup off the page. In-app browsers often drop downloads without a word,
+// so copying and sharing are offered beside it, not after a failure.
+
+import { backupFileName, writeBackup } from "../keys/backup.ts";
+import type { Credentials } from "../keys/credentials.ts";
+import { t } from "../messages.ts";
+import { copy } from "./clipboard.ts";
+import { element, onAction, setStatus, setText, show } from "./dom.ts";
+
+export function offerBackup(credentials: Credentials): void {
+  setText("keys-account", `@${credentials.username}`);
+  setText("backup-file", backupFileName(credentials));
+  setText("backup-text", writeBackup(credentials, location.origin));
+  setStatus("backup-status", "neutral", "");
+  emphasise("backup-download");
+}
+
+export function enableBackupButtons(): void {
+  const backup = element("backup-text");
+  const saved = (advice: string) => {
+    setStatus("backup-status", "good", advice);
+    emphasise("keys-next");
+  };
+
+  onAction("backup-download", () => {
+    const link = document.createElement("a");
+    link.download = element("backup-file").textContent;
+    link.href = URL.createObjectURL(new Blob([backup.textContent], { type: "text/plain" }));
+    link.click();
+    saved(t("keys.downloaded", { file: link.download }));
+  });
+
+  onAction("backup-copy", async () => {
+    if (await copy(backup)) saved(t("keys.copied"));
+    else setStatus("backup-status", "bad", t("copy.refused"));
+  });
+
+  show("backup-share", "share" in navigator);
+  onAction("backup-share", () =>
+    navigator.share({ text: backup.textContent }).then(
+      () => saved(t("keys.shared")),
+      () => setStatus("backup-status", "bad", t("keys.share_failed")),
+    ),
+  );
+}
+
+function emphasise(next: "backup-download" | "keys-next"): void {
+  for (const id of ["backup-download", "keys-next"]) {
+    element(id).classList.toggle("primary", id === next);
+  }
+}

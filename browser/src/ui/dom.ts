@@ -1,0 +1,47 @@
+// The few ways in which scripts touch a page. Text is only ever set as text, never as markup.
+
+export type Tone = "neutral" | "good" | "bad";
+
+export function element<Kind extends Element = HTMLElement>(id: string): Kind {
+  const found = document.querySelector<Kind>(`#${id}`);
+  if (!found) throw new Error(`the page has no #${id}`);
+  return found;
+}
+
+/** Leaves unchanged text alone, so that a live update neither drops a selection nor is re-read. */
+export function setText(id: string, text: string): void {
+  const target = element(id);
+  if (target.textContent !== text) target.textContent = text;
+}
+
+export function show(id: string, visible: boolean): void {
+  element(id).hidden = !visible;
+}
+
+export function setStatus(id: string, tone: Tone, text: string): void {
+  element(id).dataset.tone = tone;
+  setText(id, text);
+}
+
+/** Says something to screen readers alone. */
+export function announce(text: string): void {
+  setText("announcer", text);
+}
+
+/**
+ * Handles a button's clicks or a form's submissions, one at a time. The control is marked busy
+ * rather than disabled, because disabling it would throw away the keyboard's focus.
+ */
+export function onAction(id: string, action: () => unknown): void {
+  const target = element(id);
+  target.addEventListener(target instanceof HTMLFormElement ? "submit" : "click", async (event) => {
+    event.preventDefault();
+    if (target.hasAttribute("data-busy")) return;
+    target.toggleAttribute("data-busy", true);
+    try {
+      await action();
+    } finally {
+      target.toggleAttribute("data-busy", false);
+    }
+  });
+}

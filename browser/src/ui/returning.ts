@@ -1,0 +1,40 @@
+// The choice between resuming and abandoning, for a browser that comes back with an order.
+
+import { api, explain, failedWith, type Release, secondsUntil } from "../api.ts";
+import { roughly, t } from "../messages.ts";
+import { embeddedOrder, type Order } from "../order/order.ts";
+import { element, onAction, setStatus, setText, show } from "./dom.ts";
+
+export function greetReturningVisitor(): void {
+  const order = embeddedOrder(element("returning"));
+  const name = order.username;
+  setText("returning-summary", t(`returning.${standing(order)}`, { name }));
+
+  onAction("abandon", async () => {
+    try {
+      const { release } = await api.abandon();
+      element("returning").remove();
+      show("name-step", true);
+      if (standing(order) === "complete") return element("name").focus();
+      showRelease(name, release);
+      element("release").focus();
+    } catch (error) {
+      if (failedWith(error, "order_not_found")) location.reload();
+      else setStatus("abandon-status", "bad", explain(error));
+    }
+  });
+}
+
+function standing({ status, provisioning, payment }: Order) {
+  if (provisioning?.status === "complete") return "complete";
+  const partPaid = payment !== null && payment.remaining !== payment.amount;
+  return status === "awaiting_payment" && !partPaid ? "unpaid" : "paid";
+}
+
+function showRelease(name: string, release: Release): void {
+  const seconds = (release.retryAt && secondsUntil(release.retryAt)) || 0;
+  const status = release.status === "pending" && seconds <= 0 ? "finalizing" : release.status;
+  setText("release", t(`release.${status}`, { name, wait: roughly(seconds) }));
+  show("release", true);
+  if (status === "pending") setTimeout(() => showRelease(name, release), 1000);
+}

@@ -1,0 +1,44 @@
+// Payment through a Keychain-style extension. Its "success" is only a hint for the page: the
+// server alone decides what was paid.
+
+import { nameFault, tidyName } from "../keys/account-name.ts";
+import { t } from "../messages.ts";
+import { splitAmount, type Transfer } from "../order/order.ts";
+import { element, onAction, setStatus, type Tone } from "./dom.ts";
+
+declare global {
+  interface Window {
+    blurt_keychain?: {
+      requestTransfer?(
+        payer: string,
+        to: string,
+        amount: string,
+        memo: string,
+        currency: string,
+        answer: (reply: { success: boolean }) => void,
+      ): void;
+    };
+  }
+}
+
+export function enableWallet(due: () => Transfer | null): void {
+  const say = (tone: Tone, text: string) => setStatus("wallet-status", tone, text);
+
+  // The form does not wait for the answer, as a wallet whose window is closed may never give one.
+  onAction("wallet", () => {
+    const transfer = due();
+    if (!transfer) return;
+    // WhaleVault defines this some time after the page has loaded.
+    const wallet = window.blurt_keychain;
+    if (!wallet?.requestTransfer) return say("bad", t("wallet.missing"));
+    const payer = tidyName(element<HTMLInputElement>("wallet-payer").value);
+    const fault = nameFault(payer);
+    if (fault) return say("bad", t(`name.${fault}`));
+
+    const { figure, symbol } = splitAmount(transfer.amount);
+    say("neutral", t("wallet.waiting"));
+    wallet.requestTransfer(payer, transfer.to, figure, transfer.memo, symbol, ({ success }) =>
+      success ? say("good", t("wallet.sent")) : say("bad", t("wallet.declined")),
+    );
+  });
+}

@@ -1,0 +1,114 @@
+// An order in each state that the server can report, including those that a healthy chain never
+// reaches.
+
+import type { Detection, Operation, Order, Payment, Provisioning } from "../src/order/order.ts";
+
+const reference = "5be07c41d9a2f6830b7e4c19";
+
+const payment: Payment = {
+  to: "join",
+  amount: "300.000 BLURT",
+  memo: reference,
+  fee: "100.000 BLURT",
+  startingBalance: "200.000 BLURT",
+  received: "0.000 BLURT",
+  remaining: "300.000 BLURT",
+};
+
+export const detection: Detection = {
+  headBlock: 54_000_020,
+  lastIrreversibleBlock: 54_000_002,
+  blockIntervalSeconds: 3,
+  foundBlock: null,
+  transactionId: null,
+};
+
+const found = { ...detection, foundBlock: 54_000_012, transactionId: "9c1f".repeat(10) };
+
+const open: Order = {
+  reference,
+  // As long and as wide as a name can be.
+  username: "wwwwwwwwwwwwwwww",
+  expiresAt: new Date(Date.now() + 6 * 3600_000).toISOString(),
+  status: "awaiting_payment",
+  review: null,
+  finalizing: false,
+  payment,
+  detection,
+  provisioning: null,
+};
+
+export const unsettled = {
+  open,
+  short: {
+    ...open,
+    payment: { ...payment, received: "120.000 BLURT", remaining: "180.000 BLURT" },
+  },
+  observed: { ...open, status: "payment_observed", detection: found },
+  closing: { ...open, finalizing: true },
+  expired: { ...open, status: "expired" },
+  late: { ...open, status: "payment_recorded" },
+  underpaid: { ...open, status: "manual_review", review: "underpaid" },
+  overpaid: { ...open, status: "manual_review", review: "overpaid" },
+  wrongAsset: { ...open, status: "manual_review", review: "wrong_asset" },
+} satisfies Record<string, Order>;
+
+type Outcome = Exclude<Operation["status"], "incident"> | NonNullable<Operation["incident"]>;
+
+function operation(kind: Operation["kind"], outcome: Outcome, block: number): Operation {
+  const amounts = { account_create: payment.fee, transfer: payment.startingBalance };
+  const amount = kind === "referral" ? null : amounts[kind];
+  const idle = { kind, amount, incident: null, transactionId: null, block: null };
+  switch (outcome) {
+    case "fee_unpayable":
+    case "attempts_exhausted":
+    case "name_taken":
+    case "referral_window_missed":
+      return { ...idle, status: "incident", incident: outcome };
+    case "included":
+    case "confirmed":
+      return { ...idle, status: outcome, block, transactionId: "e47b".repeat(10) };
+    default:
+      return { ...idle, status: outcome };
+  }
+}
+
+function settledOrder(
+  status: Provisioning["status"],
+  [account, transfer, referral]: [Outcome, Outcome, Outcome],
+  waitingForFunds = false,
+): Order & { provisioning: Provisioning } {
+  const operations: Provisioning["operations"] = [
+    operation("account_create", account, 54_000_010),
+    operation("transfer", transfer, 54_000_010),
+    operation("referral", referral, 54_000_012),
+  ];
+  return {
+    ...open,
+    status: "settled",
+    payment: { ...payment, received: payment.amount, remaining: "0.000 BLURT" },
+    detection: { ...found, foundBlock: 53_999_990 },
+    provisioning: { status, waitingForFunds, operations },
+  };
+}
+
+export const settled = {
+  creating: settledOrder("creating_account", ["broadcast", "broadcast", "pending"]),
+  waitingForFunds: settledOrder("creating_account", ["pending", "pending", "pending"], true),
+  referring: settledOrder("finalizing", ["included", "included", "broadcast"]),
+  securing: settledOrder("finalizing", ["included", "included", "included"]),
+  complete: settledOrder("complete", ["confirmed", "confirmed", "confirmed"]),
+  completeUnreferred: settledOrder("complete", ["confirmed", "confirmed", "not_required"]),
+  referralMissed: settledOrder("complete_with_incident", [
+    "confirmed",
+    "confirmed",
+    "referral_window_missed",
+  ]),
+  nameTaken: settledOrder("needs_intervention", ["name_taken", "name_taken", "not_required"]),
+  feeRose: settledOrder("needs_intervention", ["fee_unpayable", "fee_unpayable", "not_required"]),
+  refused: settledOrder("needs_intervention", [
+    "attempts_exhausted",
+    "attempts_exhausted",
+    "pending",
+  ]),
+};

@@ -1,0 +1,62 @@
+import { expect, test } from "@playwright/test";
+import { countdown, paymentState } from "../src/order/payment-state.ts";
+import { progressState, stages } from "../src/order/progress-state.ts";
+import { describeWait } from "../src/order/state.ts";
+import { detection, settled, unsettled } from "./sample-orders.ts";
+
+function namesWhere<Sample>(samples: Record<string, Sample>, holds: (sample: Sample) => unknown) {
+  return Object.entries(samples).flatMap(([name, sample]) => (holds(sample) ? [name] : []));
+}
+
+test("money is asked for only while sending it is right", () => {
+  expect(namesWhere(unsettled, (order) => paymentState(order, 60).due)).toEqual(["open", "short"]);
+  expect(paymentState(unsettled.open, 0).due).toBeUndefined();
+  expect(paymentState(unsettled.open, null).due).toBeUndefined();
+});
+
+test("after a part payment only the remainder is due", () => {
+  expect(paymentState(unsettled.short, 60).due?.amount).toBe("180.000 BLURT");
+});
+
+test("support is offered wherever nothing more happens by itself", () => {
+  expect(namesWhere(unsettled, (order) => paymentState(order, 60).needsPerson)).toEqual([
+    "expired",
+    "late",
+    "underpaid",
+    "overpaid",
+    "wrongAsset",
+  ]);
+  expect(
+    namesWhere(settled, ({ provisioning }) => progressState("nadia", provisioning).needsPerson),
+  ).toEqual(["waitingForFunds", "nameTaken", "feeRose", "refused"]);
+});
+
+test("success is claimed only for a final, funded account", () => {
+  const moodOf = (order: typeof settled.complete) =>
+    progressState("nadia", order.provisioning).mood;
+  expect(namesWhere(settled, (order) => moodOf(order) === "success")).toEqual([
+    "complete",
+    "completeUnreferred",
+    "referralMissed",
+  ]);
+});
+
+test("the slowest included operation decides the wait", () => {
+  expect(progressState("nadia", settled.securing.provisioning).awaitedBlock).toBe(54_000_012);
+  expect(describeWait(54_000_012, detection)).toBe("10 more blocks, about 30 s");
+  expect(describeWait(54_000_003, detection)).toBe("1 more block, about 3 s");
+  expect(describeWait(54_000_003, { ...detection, blockIntervalSeconds: null })).toBe(
+    "1 more block",
+  );
+  expect(describeWait(54_000_002, detection)).toBe("Confirming against the final blocks");
+});
+
+test("a stage that will not happen shows no amount", () => {
+  const shown = stages(settled.nameTaken, settled.nameTaken.provisioning).slice(1);
+  expect(shown.map(({ mark }) => mark)).toEqual(["incident", "incident", "halted"]);
+  expect(shown.flatMap(({ facts }) => facts)).toEqual([]);
+});
+
+test("time left reads like a clock and stops at zero", () => {
+  expect([3725, 1745.9, 9, -4].map(countdown)).toEqual(["1:02:05", "29:05", "0:09", "0:00"]);
+});
