@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use crate::postgres::Postgres;
 use crate::process::{self, command, root};
-use crate::tools;
+use crate::{bundle, tools};
 
 pub(crate) fn run() -> Result<()> {
     let mut report = Report::default();
@@ -26,6 +26,9 @@ pub(crate) fn run() -> Result<()> {
     if npm {
         report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
         report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
+        report.record("bundle drift", bundle::check());
+        // With the tests' own targets, so that nothing is compiled again with other features.
+        report.run("build", cargo("build").arg("--all-targets"));
         report.run("TypeScript tests", &mut typescript_tests(chromium, recordings));
     }
 
@@ -56,12 +59,12 @@ fn rust_tests(postgres: Option<&Postgres>, recordings: bool) -> Command {
 }
 
 fn typescript_tests(chromium: Option<PathBuf>, recordings: bool) -> Command {
-    let mut tests = command("npm", &["test", "--", "--project=unit"]);
+    let mut tests = command("npm", &["test", "--", "--project=unit", "--project=devnet"]);
     if recordings {
         tests.arg("--project=recorded");
     }
     if let Some(chromium) = chromium {
-        tests.env("GANGWAY_TEST_CHROMIUM", chromium);
+        tests.arg("--project=browser").env("GANGWAY_TEST_CHROMIUM", chromium);
     }
     tests
 }

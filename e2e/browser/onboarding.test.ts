@@ -1,0 +1,126 @@
+import { cryptoUtils, PrivateKey } from "@beblurt/dblurt";
+import { expect, type Page } from "@playwright/test";
+import { type Chain, units } from "../support/chain.ts";
+import { test } from "../support/fixtures.ts";
+import { secretIn } from "../support/newcomer.ts";
+
+const ROLES = ["owner", "active", "posting", "memo"] as const;
+
+/** Everything that a page sends: addresses, headers, bodies and socket frames. */
+function recordOutgoing(page: Page): string[] {
+  const sent: string[] = [];
+  page.on("request", (request) => {
+    sent.push(request.url(), JSON.stringify(request.headers()), request.postData() ?? "");
+  });
+  page.on("websocket", (socket) => {
+    sent.push(socket.url());
+    socket.on("framesent", ({ payload }) => sent.push(payload.toString()));
+  });
+  return sent;
+}
+
+/** Everything that the browser keeps for the site. */
+async function stored(page: Page): Promise<string> {
+  const perTab = await page.evaluate(() => JSON.stringify([sessionStorage, history.state]));
+  return perTab + JSON.stringify(await page.context().storageState({ indexedDB: true }));
+}
+
+async function referralOf(chain: Chain, name: string) {
+  const transaction = await chain.finalTransaction(({ operations }) =>
+    operations.some(
+      ({ 1: body }) => body.id === "referral" && body.required_posting_auths[0] === name,
+    ),
+  );
+  return { transaction, payload: JSON.parse(transaction.operations[0]?.[1].json) };
+}
+
+test("name, keys, pay, close the tab: the account is funded and only its owner has the keys", async ({
+  newcomer,
+  chain,
+}) => {
+  const { page } = newcomer;
+  const outgoing = recordOutgoing(page);
+  await page.goto("/");
+  await newcomer.chooseName("nadia");
+  const backup = await newcomer.downloadBackup();
+  let kept = await stored(page);
+  await newcomer.proveBackup(backup);
+  const { amount } = await newcomer.instructions();
+  kept += await stored(page);
+  const paid = page.waitForResponse("/demo/pay");
+  await newcomer.press("Pay from alice");
+  expect((await paid).ok()).toBe(true);
+  await page.close();
+
+  const referral = await referralOf(chain, "nadia");
+  expect(referral.payload).toEqual({ referrer: "join", campaign: "onboarding" });
+
+  const password = secretIn(backup, "Master password");
+  const keyOf = (role: string) => PrivateKey.fromString(secretIn(backup, `${role} key`));
+  const publicKey = (role: string) => keyOf(role).createPublic("BLT").toString();
+  const authority = (role: string, ...account_auths: unknown[]) => ({
+    weight_threshold: 1,
+    account_auths,
+    key_auths: [[publicKey(role), 1]],
+  });
+  expect(await chain.account("nadia")).toMatchObject({
+    owner: authority("owner"),
+    active: authority("active"),
+    posting: authority("posting", ["join", 1]),
+    memo_key: publicKey("memo"),
+  });
+  const { account_creation_fee } = await chain.client.condenser.getChainProperties();
+  const startingBalance = units(amount) - units(account_creation_fee);
+  const referralFee = await chain.feeOf(referral.transaction);
+  expect(await chain.balance("nadia")).toBe(startingBalance - referralFee);
+
+  const sent = outgoing.join("\n");
+  expect(sent).toContain("/api/orders/current/stream");
+  expect(sent + kept).not.toContain(password.slice(1));
+  for (const role of ROLES) {
+    expect(`${PrivateKey.fromLogin("nadia", password, role)}`).toBe(`${keyOf(role)}`);
+    expect(sent).toContain(publicKey(role));
+    const secret = cryptoUtils.sha256(`nadia${role}${password}`);
+    for (const form of [`${keyOf(role)}`, secret.toString("hex"), secret.toString("base64")]) {
+      expect(sent + kept).not.toContain(form);
+    }
+  }
+
+  const thanks = { from: "nadia", to: "bob", amount: "1.000 BLURT", memo: "thanks" };
+  const { id } = await chain.client.broadcast.transfer(thanks, keyOf("active"));
+  await chain.finalTransaction((_, candidate) => candidate === id);
+  expect(await chain.balance("bob")).toBe(1e9 + 1000);
+});
+
+test("the first referral link is credited on chain", async ({ newcomer, chain }) => {
+  await newcomer.page.goto("/?r=alice&r=mangled");
+  await expect(newcomer.nameField).toBeVisible();
+  await newcomer.page.goto("/terms?r=bob&cid=spring");
+  await newcomer.order("nadia", "/?r=alice");
+  await newcomer.press("Pay from alice");
+
+  await newcomer.isWelcomed("nadia");
+  await newcomer.sees("What to do next");
+  await expect(newcomer.page.locator(".stages .mark")).toHaveText(Array(4).fill("Final"));
+  const { payload } = await referralOf(chain, "nadia");
+  expect(payload).toEqual({ referrer: "bob", campaign: "spring" });
+});
+
+test("the first page is under 50 KB as sent, and all from one origin", async ({
+  newcomer: { page },
+  demo,
+}) => {
+  const sizes: Promise<number>[] = [];
+  const urls: string[] = [];
+  page.on("request", (request) => {
+    urls.push(request.url());
+    sizes.push(request.sizes().then((size) => size.responseBodySize + size.responseHeadersSize));
+  });
+  await page.goto("/", { waitUntil: "networkidle" });
+
+  const total = (await Promise.all(sizes)).reduce((sum, size) => sum + size);
+  console.log(`The first page takes ${total} bytes in ${urls.length} requests.`);
+  expect(urls.filter((url) => url.endsWith(".js"))).toHaveLength(1);
+  expect(urls.filter((url) => !url.startsWith(`${demo.siteUrl}/`))).toEqual([]);
+  expect(total).toBeLessThan(50_000);
+});

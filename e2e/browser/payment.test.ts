@@ -1,0 +1,119 @@
+import { expect } from "@playwright/test";
+import jsQR from "jsqr";
+import { units } from "../support/chain.ts";
+import { test } from "../support/fixtures.ts";
+
+test("the copy buttons and the QR code give what a wallet takes", async ({ newcomer, context }) => {
+  const { page } = newcomer;
+  await context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  await newcomer.order("nadia");
+  const { to, amount, memo } = await newcomer.instructions();
+
+  const fields = { "Send to": to, Amount: amount.replace(" BLURT", ""), Memo: memo };
+  for (const [label, value] of Object.entries(fields)) {
+    await newcomer.press(`Copy ${label}`);
+    await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(value);
+  }
+
+  const picture = await page.getByRole("img", { name: "QR code" }).screenshot();
+  const { width, height, pixels } = await page.evaluate(async (png) => {
+    const bitmap = await createImageBitmap(new Blob([Uint8Array.from(png)]));
+    const { width, height } = bitmap;
+    const canvas = new OffscreenCanvas(width, height).getContext("2d");
+    canvas?.drawImage(bitmap, 0, 0);
+    return { width, height, pixels: [...(canvas?.getImageData(0, 0, width, height).data ?? [])] };
+  }, Array.from(picture));
+  expect(jsQR(Uint8ClampedArray.from(pixels), width, height)?.data).toBe(to);
+});
+
+test("a part payment is followed by a request for the rest", async ({ newcomer, chain }) => {
+  await newcomer.order("nadia");
+  const quoted = await newcomer.instructions();
+  await chain.pay("bob", { ...quoted, amount: "120.500 BLURT" });
+
+  await newcomer.sees(`We have received 120.500 BLURT of ${quoted.amount}`);
+  const rest = await newcomer.instructions();
+  expect(units(rest.amount)).toBe(units(quoted.amount) - 120_500);
+  expect(rest.memo).toBe(quoted.memo);
+  await expect(newcomer.page.locator("#dropped")).toBeHidden();
+
+  await newcomer.press("Pay from alice");
+  await newcomer.isWelcomed("nadia");
+});
+
+test("far too much is held, and support is offered", async ({ newcomer, chain }) => {
+  await newcomer.order("nadia");
+  await chain.pay("bob", { ...(await newcomer.instructions()), amount: "300000.000 BLURT" });
+
+  await expect(newcomer.heading).toHaveText("You sent more than the price");
+  await newcomer.sees("Quote your order reference");
+  await expect(newcomer.page.locator("#instructions")).toBeHidden();
+  expect(await chain.account("nadia")).toBeUndefined();
+});
+
+test("a wallet extension is asked for the exact transfer", async ({ newcomer, chain }) => {
+  const { page } = newcomer;
+  await newcomer.order("nadia");
+  const due = await newcomer.instructions();
+  await page.getByText("Pay with a wallet extension").click();
+  await newcomer.press("Open my wallet");
+  await newcomer.sees("This browser has no Blurt wallet extension");
+
+  // A stand-in that arrives late, as WhaleVault's object does, and declines its first request.
+  const requests: unknown[][] = [];
+  await page.exposeFunction("askOwner", (...request: unknown[]) => requests.push(request) > 1);
+  await page.evaluate(`window.blurt_keychain = {
+    requestTransfer: (payer, to, amount, memo, currency, answer) =>
+      askOwner(payer, to, amount, memo, currency).then((success) => answer({ success })),
+  }`);
+  await newcomer.press("Open my wallet");
+  await newcomer.sees("A name needs at least 3 characters");
+  await page.getByLabel("Account that pays").fill("@Bob");
+  await newcomer.press("Open my wallet");
+  await newcomer.sees("Your wallet did not confirm");
+  await newcomer.press("Open my wallet");
+  await newcomer.sees("Your wallet says that it sent the transfer");
+
+  expect(requests[1]).toEqual(["bob", due.to, due.amount.split(" ")[0], due.memo, "BLURT"]);
+  await expect(newcomer.heading).toHaveText(`Send ${due.amount}`);
+  await chain.pay("bob", due);
+  await newcomer.isWelcomed("nadia");
+});
+
+test("time left follows the server's clock, and its end withdraws the instructions", async ({
+  newcomer,
+}) => {
+  const { page } = newcomer;
+  const day = 24 * 3600_000;
+  await page.clock.install({ time: Date.now() + day });
+  await newcomer.order("nadia");
+  const { order } = await (await page.request.get("/api/orders/current")).json();
+  const allowed = (Date.parse(order.expiresAt) - Date.parse(order.createdAt)) / 1000;
+
+  const shown = (await page.getByRole("timer").innerText()).split(":");
+  const seconds = shown.reduce((total, part) => total * 60 + Number(part), 0);
+  expect(seconds).toBeGreaterThan(0);
+  expect(seconds).toBeLessThanOrEqual(allowed + 1);
+
+  await expect(page.locator("#hurry")).toBeHidden();
+
+  await page.clock.fastForward((seconds - 119) * 1000);
+  await newcomer.sees("Time is nearly up");
+  await page.clock.fastForward(120_000);
+  await expect(newcomer.heading).toHaveText("Time is up");
+  await expect(page.locator("#instructions")).toBeHidden();
+});
+
+test("paused payments are explained, and can be tried again", async ({ newcomer }) => {
+  const { page } = newcomer;
+  const paused = { status: 503, json: { error: "rail_unavailable" } };
+  await page.route("/api/orders/current/rail", (route) => route.fulfill(paused), { times: 1 });
+  await page.goto("/");
+  await newcomer.chooseName("nadia");
+  await newcomer.proveBackup(await newcomer.downloadBackup());
+
+  await newcomer.sees("Payments are paused");
+  await expect(page.locator("#instructions")).toBeHidden();
+  await newcomer.press("Try again");
+  await newcomer.instructions();
+});

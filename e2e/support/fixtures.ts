@@ -1,0 +1,37 @@
+// Gives each browser test a demo of its own, and fails it on any script error or CSP violation.
+
+import { type BrowserContext, test as base, expect } from "@playwright/test";
+import { Chain } from "./chain.ts";
+import { Gangway } from "./gangway.ts";
+import { Newcomer } from "./newcomer.ts";
+
+interface Fixtures {
+  demo: Gangway;
+  chain: Chain;
+  newcomer: Newcomer;
+  /** Someone in another browser, which shares no cookie with the first. */
+  elsewhere: Newcomer;
+}
+
+export const test = base.extend<Fixtures>({
+  // biome-ignore lint/correctness/noEmptyPattern: Playwright reads a fixture's needs from here.
+  demo: ({}, use, info) => Gangway.lend("demo", use, info),
+  baseURL: ({ demo }, use) => use(demo.siteUrl),
+  chain: async ({ demo }, use) => use(await Chain.connect(demo.nodeUrl)),
+  newcomer: ({ context }, use) => visit(context, use),
+  elsewhere: async ({ browser, baseURL }, use) => {
+    const context = await browser.newContext({ baseURL });
+    await visit(context, use);
+    await context.close();
+  },
+});
+
+async function visit(context: BrowserContext, use: (newcomer: Newcomer) => Promise<void>) {
+  const faults: string[] = [];
+  context.on("weberror", (error) => faults.push(String(error.error())));
+  context.on("console", (message) => {
+    if (message.text().includes("Content Security Policy")) faults.push(message.text());
+  });
+  await use(new Newcomer(await context.newPage()));
+  expect(faults).toEqual([]);
+}

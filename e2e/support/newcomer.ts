@@ -1,0 +1,88 @@
+// A person at the funnel. This is the one place that knows how its pages are driven.
+
+import { readFile } from "node:fs/promises";
+import { expect, type Page } from "@playwright/test";
+
+export class Newcomer {
+  constructor(readonly page: Page) {}
+
+  get heading() {
+    return this.page.getByRole("heading", { level: 1 });
+  }
+
+  get nameField() {
+    return this.page.getByLabel("Account name");
+  }
+
+  get pasteField() {
+    return this.page.getByLabel("Or paste the whole backup");
+  }
+
+  press(name: string): Promise<void> {
+    return this.page.getByRole("button", { name, exact: true }).click();
+  }
+
+  follow(name: string): Promise<void> {
+    return this.page.getByRole("main").getByRole("link", { name }).click();
+  }
+
+  sees(text: string | RegExp): Promise<void> {
+    return expect(this.page.getByRole("main").getByText(text)).toBeVisible();
+  }
+
+  async chooseName(name: string): Promise<void> {
+    await this.nameField.fill(name);
+    await this.press("Continue");
+    await expect(this.heading).toHaveText("Save your keys");
+  }
+
+  async downloadBackup(trigger = () => this.press("Download backup")): Promise<string> {
+    const download = this.page.waitForEvent("download");
+    await trigger();
+    return readFile(await (await download).path(), "utf8");
+  }
+
+  chooseFile(content: string | Buffer): Promise<void> {
+    const file = { name: "keys.txt", mimeType: "text/plain", buffer: Buffer.from(content) };
+    return this.page.getByLabel("Choose the backup file").setInputFiles(file);
+  }
+
+  async proveBackup(backup: string): Promise<void> {
+    await this.press("I have saved it");
+    await this.chooseFile(backup);
+    await this.press("Continue to payment");
+  }
+
+  /** Goes from the first page to the payment instructions, and returns the backup. */
+  async order(name: string, from = "/"): Promise<string> {
+    await this.page.goto(from);
+    await this.chooseName(name);
+    const backup = await this.downloadBackup();
+    await this.proveBackup(backup);
+    await this.instructions();
+    return backup;
+  }
+
+  async resumeWith(backup: string): Promise<void> {
+    await this.page.goto("/resume");
+    await this.chooseFile(backup);
+    await this.press("Continue");
+  }
+
+  async instructions() {
+    await expect(this.page.locator("#instructions")).toBeVisible();
+    const read = (field: string) => this.page.locator(`#pay-${field}`).innerText();
+    return { to: await read("to"), amount: await read("amount"), memo: await read("memo") };
+  }
+
+  isWelcomed(name: string): Promise<void> {
+    return expect(this.heading).toHaveText(`Welcome to Blurt, @${name}`);
+  }
+}
+
+/** The secret under a label of the backup, as a person would pick it out. */
+export function secretIn(backup: string, label: string): string {
+  const [, secret] = backup.match(new RegExp(`^${label}.*\\n(\\w+)$`, "im")) ?? [];
+  if (!secret) throw new Error(`the backup has no ${label}`);
+  return secret;
+}
