@@ -1,5 +1,6 @@
 //! The `gangway` binary: picks the apps, and adds the commands that belong to none of them.
 
+mod chain;
 mod demo;
 mod devnet;
 
@@ -9,7 +10,11 @@ use gangway_join::Join;
 use gangway_kernel::Kernel;
 
 fn main() -> ExitCode {
-    kernel(Join::new()).command("demo", demo::run).command("devnet", devnet::run).run()
+    kernel(Join::new())
+        .command("chain", chain::run)
+        .command("demo", demo::run)
+        .command("devnet", devnet::run)
+        .run()
 }
 
 /// What `serve` runs. The demo runs the same, with one app more.

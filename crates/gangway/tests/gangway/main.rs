@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod chain;
 mod crashes;
 mod demo;
 mod devnet;
