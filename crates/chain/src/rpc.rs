@@ -24,7 +24,7 @@ pub enum RpcError {
     Refused(Refusal),
     #[error("it does not have block {0}")]
     MissingBlock(u32),
-    #[error("it is on another chain")]
+    #[error("it is on another chain than the one expected")]
     WrongChain,
 }
 

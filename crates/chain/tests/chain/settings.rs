@@ -1,0 +1,30 @@
+use gangway_chain::{HttpSettings, PoolSettings};
+use gangway_core::config::{Config, Env};
+
+fn faults(settings: &[(&str, &str)]) -> String {
+    let env = settings.iter().fold(Env::new(), |env, &(key, value)| env.with(key, value));
+    let mut config = Config::new(env);
+    let read = (PoolSettings::read_blurt(&mut config), HttpSettings::read(&mut config));
+    config.finish(Some(read)).unwrap_err().to_string()
+}
+
+#[test]
+fn a_pool_that_could_never_reach_its_quorum_is_refused() {
+    assert_eq!(
+        faults(&[("BLURT_RPC_NODES", "http://127.0.0.1:1"), ("RPC_QUORUM", "2")]),
+        "RPC_QUORUM: is more than the 1 in BLURT_RPC_NODES"
+    );
+}
+
+#[test]
+fn a_node_cannot_vote_twice_and_its_key_is_not_quoted() {
+    assert_eq!(
+        faults(&[("BLURT_RPC_NODES", "http://127.0.0.1:1/secret, HTTP://127.0.0.1:1/secret")]),
+        "BLURT_RPC_NODES: names http://127.0.0.1:1 twice, which would give it two votes"
+    );
+}
+
+#[test]
+fn a_user_agent_cannot_add_a_header() {
+    assert!(faults(&[("DBLURT_USER_AGENT", "x\r\nHost: y")]).starts_with("DBLURT_USER_AGENT: "));
+}

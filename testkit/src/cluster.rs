@@ -1,0 +1,125 @@
+//! Nodes of one devnet behind an in-process transport, on a clock that moves only with its blocks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_chain::{HttpReply, NodeUrl, Transport};
+use gangway_core::config::Env;
+use gangway_core::outbound::OutboundError;
+use gangway_core::{ManualClock, async_trait};
+use gangway_devnet::{Devnet, Genesis, Node, Reply};
+use gangway_graphene::ChainTime;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+const BLOCK_INTERVAL: Duration = Duration::from_secs(3);
+
+pub struct Cluster {
+    pub devnet: Devnet,
+    pub nodes: Vec<Node>,
+    pub clock: ManualClock,
+    cut: Mutex<Option<Cut>>,
+    was_cut: Notify,
+}
+
+/// Where a caller is cut off, as by a crash.
+#[derive(Clone, Copy, Debug)]
+pub struct Cut {
+    /// How many requests go through before.
+    pub after_requests: u64,
+    /// Whether the next one still reaches its node.
+    pub is_delivered: bool,
+}
+
+impl Cluster {
+    pub fn new(nodes: usize, genesis: Genesis) -> Arc<Self> {
+        let start = ChainTime::from_unix(1_800_000_000);
+        let devnet = Devnet::start(genesis, start);
+        Arc::new(Self {
+            nodes: (0..nodes).map(|_| devnet.node()).collect(),
+            devnet,
+            clock: ManualClock::new(start.timestamp()),
+            cut: Mutex::default(),
+            was_cut: Notify::new(),
+        })
+    }
+
+    /// The settings that name these nodes. Nothing listens at their addresses.
+    pub fn env(&self) -> Env {
+        let urls: Vec<_> = (0..self.nodes.len()).map(url).collect();
+        Env::new()
+            .with("BLURT_RPC_NODES", urls.join(","))
+            .with("BLURT_CHAIN_ID", self.devnet.chain_id().to_string())
+            .with("RPC_MAX_REQUESTS_PER_SEC", "0")
+    }
+
+    pub fn time(&self) -> ChainTime {
+        ChainTime::floor(self.clock.now())
+    }
+
+    /// Lets one slot pass, and fills it. Returns the block's number.
+    pub fn produce(&self) -> u32 {
+        self.clock.advance(BLOCK_INTERVAL);
+        self.devnet.produce_block(self.time()).number()
+    }
+
+    /// Produces a block, and then enough for that one to be final. Returns its number.
+    pub fn finalize(&self) -> u32 {
+        let number = self.produce();
+        while self.devnet.head().last_final < number {
+            self.produce();
+        }
+        number
+    }
+
+    /// How many requests all nodes have had.
+    pub fn requests(&self) -> usize {
+        self.nodes.iter().map(Node::requests).sum()
+    }
+
+    /// Runs `work`, unless it gets as far as `cut`: it is then dropped where it stands.
+    pub async fn cutting<T>(&self, cut: Cut, work: impl Future<Output = T>) -> Option<T> {
+        *self.cut.lock() = Some(cut);
+        let outcome = tokio::select! {
+            biased;
+            () = self.was_cut.notified() => None,
+            outcome = work => Some(outcome),
+        };
+        *self.cut.lock() = None;
+        outcome
+    }
+
+    /// The cut, once it has been reached.
+    fn count_toward_cut(&self) -> Option<Cut> {
+        let mut armed = self.cut.lock();
+        let cut = armed.as_mut()?;
+        let before = *cut;
+        cut.after_requests = cut.after_requests.saturating_sub(1);
+        cut.is_delivered &= before.after_requests > 0;
+        (before.after_requests == 0).then_some(before)
+    }
+}
+
+fn url(place: usize) -> String {
+    format!("http://127.0.0.1:{}/", place + 1)
+}
+
+#[async_trait]
+impl Transport for Cluster {
+    async fn post(&self, address: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
+        let place = (0..self.nodes.len()).find(|&place| url(place) == address.as_str());
+        let node = &self.nodes[place.expect("the address is one of the cluster's")];
+        if let Some(cut) = self.count_toward_cut() {
+            if cut.is_delivered {
+                node.handle(&request);
+            }
+            self.was_cut.notify_waiters();
+            return std::future::pending().await;
+        }
+        match node.handle(&request) {
+            Reply::Http { status, body } => Ok(HttpReply { status, retry_after: None, body }),
+            Reply::Dropped => Err(OutboundError::NoReply("connection closed".to_owned())),
+            Reply::Hang | Reply::Deferred(_) => Err(OutboundError::NoReply("timed out".to_owned())),
+        }
+    }
+}
