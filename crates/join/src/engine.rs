@@ -33,6 +33,9 @@ pub struct Engine {
     follower: Follower,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
+    /// A catch-up runs on to the head even if its last order ends on the way, since the blocks just
+    /// past a window are where late payments are.
+    is_catching_up: bool,
     /// When the present outage is next to be reported.
     outage_report_at: Option<Timestamp>,
 }
@@ -56,13 +59,20 @@ impl Engine {
     pub fn new(desk: &Desk) -> Self {
         let context = desk.context().clone();
         let follower = Follower::new(context.settings.blocks_per_poll);
-        Self { context, follower, recorded_tip: None, outage_report_at: None }
+        Self {
+            context,
+            follower,
+            recorded_tip: None,
+            is_catching_up: false,
+            outage_report_at: None,
+        }
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
         let context = &*self.context;
         let mut tx = context.db.read().await?;
-        let is_wanted = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
+        let is_wanted =
+            self.is_catching_up || store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
         let Some(mut scan) = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_wanted)
         else {
             self.recorded_tip = None;
@@ -82,6 +92,7 @@ impl Engine {
             self.recorded_tip = Some((*fence, tip.id));
         }
         // A scan that is behind may yet meet a transaction of ours that it has no record of.
+        self.is_catching_up = progress.is_behind;
         if progress.is_behind {
             return Ok(Duration::ZERO);
         }

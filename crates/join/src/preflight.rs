@@ -17,7 +17,8 @@ impl Desk {
         if let Some(scan) = scan.filter(|scan| scan.chain_id != pool.chain_id()) {
             bail!("BLURT_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
         }
-        pool.check().await.context("BLURT_RPC_NODES")?;
+        let pinned = || format!("BLURT_RPC_NODES (for BLURT_CHAIN_ID {})", pool.chain_id());
+        pool.check().await.with_context(pinned)?;
 
         check_key(context, ACTIVE_KEY, &settings.active_key, Role::Active).await?;
         check_key(context, POSTING_KEY, &settings.posting_key, Role::Posting).await?;

@@ -1,0 +1,207 @@
+//! The bodies, codes and cookies that clients rely on.
+
+use std::time::Duration;
+
+use gangway_core::db::Access;
+use gangway_core::sql;
+use gangway_devnet::Outage;
+use gangway_graphene::{Digest, Role};
+use serde_json::{Value, json};
+
+use crate::site::{Site, Visitor, intent};
+use crate::world::secret;
+
+fn refusal(status: u16, code: &str) -> (u16, Value) {
+    (status, json!({"error": code}))
+}
+
+#[tokio::test]
+async fn a_name_gets_a_verdict_with_its_reason() {
+    let site = Site::start().await;
+    let mut visitor = site.visitor();
+    let order = visitor.order("carol").await;
+    for (query, verdict) in [
+        ("username=dave", json!({"status": "available"})),
+        ("username=alice", json!({"status": "taken"})),
+        ("username=carol", json!({"status": "reserved", "retryAt": order["expiresAt"]})),
+        ("username=abcdefghijklmnopq", json!({"status": "invalid", "reason": "too_long"})),
+        ("username=%22%5D%2C%00", json!({"status": "invalid", "reason": "bad_character"})),
+        ("", json!({"status": "invalid", "reason": "too_short"})),
+    ] {
+        assert_eq!(
+            visitor.get(&format!("/api/username-availability?{query}")).await,
+            (200, verdict)
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_order_is_opened_bound_read_and_abandoned() {
+    let site = Site::start().await;
+    let mut visitor = site.visitor();
+    let offer = json!({"blurt": {"available": true, "startingBalance": "200.000 BLURT"}});
+    assert_eq!(visitor.get("/api/payment/capability").await, (200, offer));
+
+    let (_, opened) = visitor.post("/api/orders", intent("carol")).await;
+    assert_eq!(opened["order"]["payment"], Value::Null);
+    let attributes =
+        "Path=/; Max-Age=5400; Expires=Fri, 15 Jan 2027 09:30:00 GMT; HttpOnly; SameSite=Lax";
+    assert_eq!(
+        visitor.last_set,
+        [format!("join-order={}; {attributes}", visitor.cookies["join-order"])]
+    );
+
+    let reference = &opened["order"]["reference"];
+    let bound = json!({"order": {
+        "reference": reference, "username": "carol",
+        "createdAt": "2027-01-15T08:00:00Z", "expiresAt": "2027-01-15T08:30:00Z",
+        "status": "awaiting_payment", "review": null, "finalizing": false,
+        "payment": {
+            "rail": "BLURT", "to": "join", "amount": "300.000 BLURT", "memo": reference,
+            "fee": "100.000 BLURT", "startingBalance": "200.000 BLURT",
+            "received": "0.000 BLURT", "remaining": "300.000 BLURT",
+        },
+        "detection": {
+            "headBlock": 1, "lastIrreversibleBlock": 1, "blockIntervalSeconds": 3,
+            "foundBlock": null, "transactionId": null,
+        },
+        "provisioning": null,
+    }});
+    assert_eq!(
+        visitor.post("/api/orders/current/rail", json!({"rail": "BLURT"})).await,
+        (200, bound.clone())
+    );
+    assert_eq!(
+        visitor.get("/api/orders/current").await.1["order"]["payment"],
+        bound["order"]["payment"]
+    );
+
+    let release = json!({"status": "pending", "retryAt": "2027-01-15T08:30:00Z"});
+    let abandoned = visitor.post("/api/orders/current/abandon", json!({})).await;
+    assert_eq!(abandoned, (200, json!({"order": null, "release": release})));
+    assert!(visitor.cookies.is_empty());
+}
+
+#[tokio::test]
+async fn absent_forged_and_expired_cookies_look_alike() {
+    let site = Site::start().await;
+    let mut owner = site.visitor();
+    owner.post("/api/orders", intent("carol")).await;
+    site.cluster.clock.advance(Duration::from_mins(30));
+    for cookie in
+        [None, Some("junk".into()), Some("0".repeat(64)), owner.cookies.remove("join-order")]
+    {
+        let mut visitor = site.visitor();
+        visitor.cookies.extend(cookie.map(|value| ("join-order".to_owned(), value)));
+        let no_order = refusal(404, "order_not_found");
+        assert_eq!(
+            visitor.post("/api/orders/current/rail", json!({"rail": "BLURT"})).await,
+            no_order
+        );
+        assert_eq!(visitor.post("/api/orders/current/abandon", json!({})).await, no_order);
+        assert_eq!(visitor.get("/api/orders/current").await, (200, json!({"order": null})));
+        assert!(visitor.cookies.is_empty());
+    }
+}
+
+#[tokio::test]
+async fn bad_requests_get_stable_codes() {
+    let site = Site::start().await;
+    site.visitor().order("carol").await;
+    let mut visitor = site.visitor();
+    let edited = |pointer: &str, value: Value| {
+        let mut body = intent("dave");
+        *body.pointer_mut(pointer).unwrap() = value;
+        body
+    };
+    let no_point = "BLT1111111111111111111111111111111114T1Anm";
+    for (body, status, code) in [
+        (edited("/username", json!("Dave")), 400, "invalid_username"),
+        (edited("/username", json!("alice")), 409, "username_taken"),
+        (edited("/username", json!("carol")), 409, "username_reserved"),
+        (edited("/username", json!(7)), 400, "invalid_body"),
+        (edited("/username", json!("a".repeat(5_000))), 413, "body_too_large"),
+        (edited("/keys/owner", json!(no_point)), 400, "invalid_keys"),
+        (edited("/keys/memo", json!(secret("dave", Role::Memo).to_wif())), 400, "invalid_keys"),
+    ] {
+        assert_eq!(visitor.post("/api/orders", body).await, refusal(status, code));
+    }
+    let foreign = visitor.request("POST", "/api/orders").header("origin", "http://localhost:1");
+    assert_eq!(
+        visitor.send(foreign.json(&intent("dave"))).await,
+        refusal(403, "origin_not_allowed")
+    );
+
+    visitor.post("/api/orders", intent("dave")).await;
+    let rail = "/api/orders/current/rail";
+    assert_eq!(visitor.post(rail, json!({"rail": "DOGE"})).await, refusal(400, "unsupported_rail"));
+    site.cluster.nodes[0].fail(Outage::BadGateway);
+    site.cluster.produce();
+    assert_eq!(
+        visitor.post(rail, json!({"rail": "BLURT"})).await,
+        refusal(503, "rail_unavailable")
+    );
+    assert_eq!(
+        visitor.post("/api/orders", intent("erin")).await,
+        refusal(503, "chain_unavailable")
+    );
+    assert_eq!(visitor.get("/api/payment/capability").await.1["blurt"]["available"], false);
+}
+
+/// Opens an order, and returns the referrer and campaign that it froze.
+async fn attribution(visitor: &mut Visitor<'_>, name: &str) -> (String, Option<String>) {
+    visitor.post("/api/orders", intent(name)).await;
+    let db = visitor.site.store.open_as(Access::Guest, &[gangway_join::MIGRATIONS]).await;
+    let query = sql!("SELECT referrer, campaign FROM join_orders WHERE username = $1", name);
+    db.read().await.unwrap().one(query).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_first_referrer_who_exists_wins_for_a_day() {
+    let site = Site::start().await;
+    let mut visitor = site.visitor();
+    for link in ["/?r=nobody&cid=lost", "/?r=%40Alice&cid=spring", "/", "/?r=bob&cid=other"] {
+        assert_eq!(visitor.get(link).await.0, 200);
+    }
+    assert_eq!(attribution(&mut visitor, "carol").await, ("alice".into(), Some("spring".into())));
+
+    site.cluster.clock.advance(Duration::from_hours(24));
+    assert_eq!(attribution(&mut visitor, "dave").await, ("join".into(), Some("onboarding".into())));
+    visitor.get("/?r=bob&cid=twenty-one-characters").await;
+    assert_eq!(attribution(&mut visitor, "erin").await, ("bob".into(), None));
+
+    visitor.cookies.get_mut("join-referral").unwrap().insert(0, 'A');
+    assert_eq!(attribution(&mut visitor, "frank").await.0, "join");
+}
+
+#[tokio::test]
+async fn only_a_fresh_challenge_signed_for_this_site_resumes_an_order() {
+    let site = Site::start().await;
+    let order = site.visitor().order("carol").await;
+    let mut visitor = site.visitor();
+    let ours = visitor.origin().to_owned();
+    let prove = async |challenge_for: &str, origin: &str, role| {
+        let request = json!({"username": challenge_for});
+        let (_, reply) = site.visitor().post("/api/orders/resume/challenge", request).await;
+        let challenge = reply["challenge"].as_str().unwrap();
+        let digest = Digest::of(format!("gangway-join-resume\n{origin}\n{challenge}"));
+        json!({"username": "carol", "challenge": challenge, "signature": secret("carol", role).sign(digest)})
+    };
+    let stale = prove("carol", &ours, Role::Owner).await;
+    site.cluster.clock.advance(Duration::from_mins(5));
+    let good = prove("carol", &ours, Role::Owner).await;
+    for bad in [
+        stale,
+        prove("carol", &ours, Role::Posting).await,
+        prove("carol", "https://example.org", Role::Owner).await,
+        prove("dave", &ours, Role::Owner).await,
+    ] {
+        assert_eq!(visitor.post("/api/orders/resume", bad).await, refusal(403, "invalid_proof"));
+    }
+    assert_eq!(visitor.post("/api/orders/resume", good.clone()).await.0, 200);
+    assert_eq!(
+        visitor.get("/api/orders/current").await.1["order"]["reference"],
+        order["reference"]
+    );
+    assert_eq!(visitor.post("/api/orders/resume", good).await, refusal(403, "invalid_proof"));
+}

@@ -1,0 +1,128 @@
+//! Who holds a name, and who may open an order.
+
+use futures_util::future::join_all;
+use gangway_core::test_on_both_databases;
+use gangway_core::testing::TestDatabase;
+use gangway_devnet::Genesis;
+use gangway_graphene::Role;
+use gangway_join::{Admission, Availability, DeskError, Hold, Rail, Status, Token};
+
+use crate::world::{World, blurt, keys, secret};
+
+/// Asks for `carol` with the keys of `keys_of`.
+async fn ask(world: &World, keys_of: &str, held: Option<&Token>) -> Result<Admission, DeskError> {
+    world.desk().open_order(&"carol".parse().unwrap(), keys(keys_of), None, held).await
+}
+
+async fn resume(world: &World, role: Role) -> Result<Admission, DeskError> {
+    let signer = secret("carol", role).public_key();
+    world.desk().resume(&"carol".parse().unwrap(), signer, world.cluster.clock.now()).await
+}
+
+test_on_both_databases! {
+    async fn the_same_name_and_keys_resume_one_order_under_a_new_token(store: TestDatabase) {
+        let world = World::new(store).await;
+        let first = world.order("carol").await;
+        let instructions = world.view(&first).await.payment;
+        let again = ask(&world, "carol", None).await.unwrap();
+        assert_eq!((again.view.reference, again.view.payment), (first.reference, instructions.clone()));
+        assert_eq!(world.desk().current(&first.token).await.unwrap(), None);
+
+        world.set_creation_fee(blurt(150));
+        world.cluster.produce();
+        let view = world.desk().choose_rail(&again.token, Rail::Blurt).await.unwrap();
+        assert_eq!(view.payment, instructions);
+    }
+
+    async fn of_many_who_race_for_a_name_one_gets_it(store: TestDatabase) {
+        let world = World::new(store).await;
+        let rivals: Vec<_> = (0..8).map(|rival| format!("rival-{rival}")).collect();
+        let outcomes = join_all(rivals.iter().map(|rival| ask(&world, rival, None))).await;
+        let losers = outcomes.iter().filter(|it| matches!(it, Err(DeskError::NameReserved)));
+        assert_eq!((outcomes.iter().flatten().count(), losers.count()), (1, 7));
+    }
+
+    async fn new_keys_replace_ones_own_order_only_before_its_instructions(store: TestDatabase) {
+        let world = World::new(store).await;
+        let first = world.open("carol").await.unwrap();
+        let second = ask(&world, "second", Some(&first.token)).await.unwrap();
+        assert_ne!(second.view.reference, first.reference);
+        assert!(matches!(world.desk().choose_rail(&first.token, Rail::Blurt).await, Err(DeskError::NoOrder)));
+
+        world.desk().choose_rail(&second.token, Rail::Blurt).await.unwrap();
+        assert!(matches!(ask(&world, "third", Some(&second.token)).await, Err(DeskError::NameReserved)));
+    }
+
+    async fn a_name_on_chain_is_refused_up_to_the_moment_of_the_instructions(store: TestDatabase) {
+        let world = World::new(store).await;
+        assert!(matches!(world.open("alice").await, Err(DeskError::NameTaken)));
+        let carol = world.open("carol").await.unwrap();
+        world.chain.create_account("bob", "carol").unwrap();
+        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(DeskError::NameTaken)));
+        assert_eq!(world.availability("carol").await, Availability::Taken);
+    }
+
+    async fn once_paid_an_order_takes_its_cookie_or_its_owner_key(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        let mut carol = world.order("carol").await;
+        world.pay(&carol, blurt(300));
+        world.run(1).await;
+        assert!(matches!(ask(&world, "carol", None).await, Err(DeskError::NameReserved)));
+        carol.token = ask(&world, "carol", Some(&carol.token)).await.unwrap().token;
+        world.assert_completes(&carol, blurt(200)).await;
+        assert!(matches!(ask(&world, "carol", None).await, Err(DeskError::NameTaken)));
+
+        world.skip(90 * 60);
+        assert_eq!(world.desk().current(&carol.token).await.unwrap(), None);
+        assert!(matches!(resume(&world, Role::Active).await, Err(DeskError::BadProof)));
+        carol.token = resume(&world, Role::Owner).await.unwrap().token;
+        assert_eq!(world.view(&carol).await.status, Status::Settled);
+        assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)), "a replay");
+    }
+
+    async fn abandoning_frees_a_name_only_if_no_payment_can_come(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        let unbound = world.open("carol").await.unwrap();
+        assert_eq!(world.desk().abandon(&unbound.token).await.unwrap(), None);
+        assert_eq!(world.availability("carol").await, Availability::Available);
+
+        let carol = world.order("carol").await;
+        let deadline = world.view(&carol).await.expires_at;
+        assert_eq!(world.desk().abandon(&carol.token).await.unwrap(), Some(Hold::Until(deadline)));
+        world.pay(&carol, blurt(300));
+        world.run(1).await;
+        assert_eq!(world.desk().abandon(&carol.token).await.unwrap(), Some(Hold::Paid));
+        world.assert_completes(&carol, blurt(200)).await;
+    }
+
+    async fn an_order_without_instructions_ends_at_its_deadline(store: TestDatabase) {
+        let world = World::with(store, Genesis::default(), &[("MAX_OPEN_ORDERS", "1")]).await;
+        let carol = world.open("carol").await.unwrap();
+        assert!(matches!(world.open("dave").await, Err(DeskError::Busy)));
+        world.skip(30 * 60 - 3);
+        world.cluster.produce();
+        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(DeskError::NoOrder)));
+        assert_ne!(world.open("carol").await.unwrap().reference, carol.reference);
+    }
+
+    async fn name_checks_cannot_use_up_the_nodes(store: TestDatabase) {
+        let world = World::with(store, Genesis::default(), &[("RPC_MAX_REQUESTS_PER_SEC", "10")]).await;
+        let name = "carol".parse().unwrap();
+        for _ in 0..30 {
+            world.desk().availability(&name).await.unwrap();
+        }
+        let before = world.cluster.requests();
+        assert!(matches!(world.desk().availability(&name).await, Err(DeskError::Busy)));
+        assert_eq!(world.cluster.requests(), before);
+        world.open("carol").await.unwrap();
+    }
+
+    async fn a_database_stays_on_its_chain(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        world.order("carol").await;
+        world.env = world.env.clone().with("BLURT_CHAIN_ID", "ab".repeat(32));
+        world.crash().await;
+        let refusal = world.desk().preflight().await.unwrap_err().to_string();
+        assert!(refusal.starts_with("BLURT_CHAIN_ID: this database holds orders of"), "{refusal}");
+    }
+}
