@@ -4,6 +4,7 @@
 mod config;
 pub(crate) mod encoding;
 mod headers;
+mod observe;
 mod origin;
 mod pipeline;
 mod proxy;

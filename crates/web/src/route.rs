@@ -1,5 +1,9 @@
 //! A route's one declaration. Nothing is served without a gate, and every limit has a default.
 
+mod gate;
+mod schema;
+mod terms;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,54 +14,37 @@ use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use crate::Asset;
+pub use self::gate::Gate;
+use self::schema::Schemas;
+pub use self::terms::{Cache, Kind};
+use crate::{Asset, Service};
 
 const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
 
-/// Who may call a route. It is checked before the body is read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Gate {
-    /// Anyone. Refused at start-up on a method that changes something.
-    Open,
-    /// Only a request whose `Origin` is exactly `PUBLIC_ORIGIN`. Browsers send none with a plain
-    /// same-origin GET, but do with a WebSocket.
-    SameOrigin,
-}
-
-/// Who may keep a successful reply. An error, or a reply that sets a cookie, is never kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cache {
-    /// No one. The default.
-    Never,
-    /// Anyone, if they check its `ETag` before each use.
-    Revalidate,
-    /// Anyone, for this long.
-    For(Duration),
-    /// Anyone, for good: the URL changes with the content.
-    Immutable,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Json,
-    Envelope,
-    Page,
-    Asset,
-    Stream { connections: usize },
-}
-
+/// The terms on which a route is served. The router, the route table and `/openapi.json` all come
+/// from these.
 #[derive(Clone, Debug)]
-pub(crate) struct Declaration {
-    pub(crate) method: Method,
-    pub(crate) path: String,
-    pub(crate) gate: Gate,
-    pub(crate) kind: Kind,
-    pub(crate) cache: Cache,
-    pub(crate) body_limit: usize,
-    pub(crate) deadline: Duration,
+#[non_exhaustive]
+pub struct Declaration {
+    /// Its method. A GET also answers HEAD.
+    pub method: Method,
+    /// Its path, with parameters as `{id}`.
+    pub path: String,
+    /// The service that serves it, or `None` if each does.
+    pub service: Option<Service>,
+    /// Who may call it.
+    pub gate: Gate,
+    /// What it replies with.
+    pub kind: Kind,
+    /// Who may keep a reply.
+    pub cache: Cache,
+    /// The most bytes in a body.
+    pub body_limit: usize,
+    /// The time for the body and the handler.
+    pub deadline: Duration,
+    pub(crate) is_probe: bool,
+    pub(crate) schemas: Schemas,
 }
 
 type Endpoint<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send + Sync>;
@@ -79,11 +66,14 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         let declaration = Declaration {
             method,
             path: path.to_owned(),
+            service: Some(Service::Website),
             gate,
             kind: Kind::Json,
             cache: Cache::Never,
             body_limit: DEFAULT_BODY_LIMIT,
             deadline: DEFAULT_DEADLINE,
+            is_probe: false,
+            schemas: Schemas::default(),
         };
         let endpoint = move |request, state| handler.clone().call(request, state).boxed();
         Self { declaration, endpoint: Arc::new(endpoint) }
@@ -107,7 +97,34 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// Serves `asset` at a fixed path, such as `/favicon.ico`.
     pub fn asset_at(path: &str, asset: &'static Asset) -> Self {
         let serve = move |headers: HeaderMap| async move { asset.response(&headers) };
-        Self::get(path, Gate::Open, serve).kind(Kind::Asset).cache(Cache::Revalidate)
+        Self::get(path, Gate::Open, serve)
+            .kind(Kind::Asset)
+            .cache(Cache::Revalidate)
+            .every_service()
+    }
+
+    /// The service that it belongs to, in place of the website.
+    pub fn service(mut self, service: Service) -> Self {
+        self.declaration.service = Some(service);
+        self
+    }
+
+    /// Serves it from whichever services the process runs.
+    pub fn every_service(mut self) -> Self {
+        self.declaration.service = None;
+        self
+    }
+
+    /// For a load balancer or supervisor: every service answers it, under any `Host`, and neither
+    /// a rate limit nor load turns it away.
+    pub fn probe(mut self) -> Self {
+        self.declaration.is_probe = true;
+        self.every_service()
+    }
+
+    /// What it has declared.
+    pub fn declaration(&self) -> &Declaration {
+        &self.declaration
     }
 
     /// Wraps replies as `{"data":…,"error":…,"request_id":…}`.

@@ -6,6 +6,7 @@ use gangway_core::config::Config;
 
 use super::origin::{HostPattern, Origin, is_host_name, is_loopback};
 use super::proxy::Proxies;
+use crate::Service;
 
 /// The checked HTTP settings.
 #[derive(Clone, Debug)]
@@ -15,6 +16,7 @@ pub struct HttpConfig {
     pub(super) origin: Origin,
     pub(super) allowed_hosts: Vec<HostPattern>,
     pub(super) proxies: Proxies,
+    pub(super) services: Vec<Service>,
 }
 
 impl HttpConfig {
@@ -28,6 +30,7 @@ impl HttpConfig {
         let port = config.within("PORT", 1..=u16::MAX, 4000);
         let allowed_hosts: Vec<HostPattern> = config.list("ALLOWED_HOSTS", "localhost,127.0.0.1");
         let proxies = Proxies::read(config);
+        let services = config.list("SERVICES", "website,webapp,admin,api");
         let origin: Origin = config.required("PUBLIC_ORIGIN")?;
 
         if !allowed_hosts.iter().any(|pattern| pattern.matches(&origin.host)) {
@@ -44,12 +47,17 @@ impl HttpConfig {
             config.fault("PUBLIC_ORIGIN", why);
         }
         let host = host.unwrap_or_else(|| "127.0.0.1".to_owned());
-        Some(Self { host, port, origin, allowed_hosts, proxies })
+        Some(Self { host, port, origin, allowed_hosts, proxies, services })
     }
 
     /// `HOST` and `PORT`.
     pub fn listen_on(&self) -> (&str, u16) {
         (&self.host, self.port)
+    }
+
+    /// `SERVICES`: those that this process serves.
+    pub fn services(&self) -> &[Service] {
+        &self.services
     }
 
     /// `PUBLIC_ORIGIN`.

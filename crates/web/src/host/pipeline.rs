@@ -7,20 +7,21 @@ use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::header::{HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::{FutureExt, StreamExt};
 use gangway_core::{Clock, Random};
 use parking_lot::Mutex;
+use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::origin::is_loopback;
-use super::{HttpConfig, reply};
+use super::{HttpConfig, observe, reply};
 use crate::route::Kind;
 use crate::socket::Slot;
 use crate::{ClientAddress, Cookies, Error, Gate, Route};
@@ -59,7 +60,12 @@ impl Pipeline {
         Arc::new(Self { site: site.clone(), route, stream_budget })
     }
 
-    pub(super) async fn handle(self: Arc<Self>, mut request: Request) -> Response {
+    pub(super) async fn handle(self: Arc<Self>, request: Request) -> Response {
+        let rest = |request| self.respond(request);
+        observe::around(&self.site, &self.route.declaration, request, rest).await
+    }
+
+    async fn respond(&self, mut request: Request) -> Response {
         let site = &self.site;
         let headers = request.headers().clone();
         let cookies = Cookies::new(&headers, site.config.origin.is_https, site.clock.clone());
@@ -87,7 +93,7 @@ impl Pipeline {
         // An operator checks the API with curl on the internal port.
         let is_local_check =
             self.route.declaration.kind != Kind::Page && client.is_loopback() && is_loopback(&host);
-        if is_listed || is_local_check {
+        if is_listed || is_local_check || self.route.declaration.is_probe {
             return Ok(());
         }
         Err(Error::bad_request("host_not_allowed")
@@ -97,7 +103,13 @@ impl Pipeline {
     fn check_gate(&self, headers: &HeaderMap) -> Result<(), Error> {
         let (site, origin) = (&self.site, single(headers, ORIGIN));
         let expected = &site.config.origin.text;
-        match self.route.declaration.gate {
+        match &self.route.declaration.gate {
+            Gate::Bearer(secret) => {
+                let sent = single(headers, AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
+                let is_ours = sent.ct_eq(format!("Bearer {}", secret.expose()).as_bytes());
+                let refusal = || Error::new(StatusCode::UNAUTHORIZED, "unauthorized");
+                return bool::from(is_ours).then_some(()).ok_or_else(refusal);
+            }
             Gate::Open => return Ok(()),
             Gate::SameOrigin if origin.is_some_and(|origin| origin == expected) => return Ok(()),
             Gate::SameOrigin => {}

@@ -52,7 +52,7 @@ fn methods(site: &Arc<Site>, kind: Kind, routes: Vec<Route>) -> Result<MethodRou
         if seen.contains(method) {
             return Err(format!("is declared twice for {method}"));
         }
-        if !method.is_safe() && *gate == Gate::Open {
+        if !method.is_safe() && matches!(gate, Gate::Open) {
             return Err(format!("takes {method} from any origin; give it a gate"));
         }
         seen.push(method.clone());

@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 
 use super::pipeline::{Peer, Site};
 use super::{HttpConfig, headers, router};
-use crate::{Fatal, Route};
+use crate::{Declaration, Fatal, Route};
 
 /// Also how long a connection may idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,17 +30,20 @@ const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 pub struct Server {
     router: Router,
     site: Arc<Site>,
+    routes: Vec<Declaration>,
 }
 
 impl Server {
     /// Checks the declarations. `code_prefix` starts the codes that the server logs.
     pub fn new(
         config: HttpConfig,
-        routes: Vec<Route>,
+        mut routes: Vec<Route>,
         clock: Clock,
         code_prefix: &str,
         stop: CancellationToken,
     ) -> Result<Self, Fatal> {
+        routes.retain(|it| it.declaration.service.is_none_or(|it| config.services.contains(&it)));
+        let live = routes.iter().map(|route| route.declaration.clone()).collect();
         let site = Arc::new(Site {
             security_headers: headers::security(&config.origin).map_err(Fatal::startup)?,
             config,
@@ -51,7 +54,12 @@ impl Server {
             stop,
             streams: TaskTracker::new(),
         });
-        Ok(Self { router: router::build(&site, routes)?, site })
+        Ok(Self { router: router::build(&site, routes)?, site, routes: live })
+    }
+
+    /// The live routes, in the order declared.
+    pub fn routes(&self) -> &[Declaration] {
+        &self.routes
     }
 
     /// Serves until stopped, then waits for requests and streams to end. Dropping the future cuts

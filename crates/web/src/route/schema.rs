@@ -1,0 +1,60 @@
+//! What a route tells `/openapi.json` about itself.
+
+use serde_json::{Map, Value, json};
+use utoipa::openapi::path::ParameterIn;
+use utoipa::{IntoParams, ToSchema};
+
+use super::Route;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Schemas {
+    pub(crate) summary: Option<&'static str>,
+    pub(crate) parameters: Vec<Value>,
+    pub(crate) body: Option<Value>,
+    pub(crate) reply: Option<Value>,
+    pub(crate) media_type: Option<&'static str>,
+    /// The named schemas that the others refer to.
+    pub(crate) components: Map<String, Value>,
+}
+
+impl Schemas {
+    fn of<T: ToSchema>(&mut self) -> Value {
+        let mut named = Vec::new();
+        T::schemas(&mut named);
+        self.components.extend(named.into_iter().map(|(name, schema)| (name, json!(schema))));
+        json!(T::schema())
+    }
+}
+
+impl<S> Route<S> {
+    /// One line on what it does.
+    pub fn summary(mut self, summary: &'static str) -> Self {
+        self.declaration.schemas.summary = Some(summary);
+        self
+    }
+
+    /// The query that it reads. `T` may also describe path parameters, which are otherwise text.
+    pub fn query<T: IntoParams>(mut self) -> Self {
+        let parameters = T::into_params(|| Some(ParameterIn::Query));
+        self.declaration.schemas.parameters.extend(parameters.iter().map(|it| json!(it)));
+        self
+    }
+
+    /// The JSON body that it reads.
+    pub fn body<T: ToSchema>(mut self) -> Self {
+        self.declaration.schemas.body = Some(self.declaration.schemas.of::<T>());
+        self
+    }
+
+    /// The JSON that it replies with; in an envelope, the `data`.
+    pub fn reply<T: ToSchema>(mut self) -> Self {
+        self.declaration.schemas.reply = Some(self.declaration.schemas.of::<T>());
+        self
+    }
+
+    /// The type of its reply, where that is not the usual one for its kind.
+    pub fn media_type(mut self, media_type: &'static str) -> Self {
+        self.declaration.schemas.media_type = Some(media_type);
+        self
+    }
+}
