@@ -84,6 +84,15 @@ impl PoolSettings {
         }
     }
 
+    pub fn chain_id(&self) -> ChainId {
+        self.chain_id
+    }
+
+    /// How many nodes must say the same.
+    pub fn quorum(&self) -> usize {
+        self.quorum
+    }
+
     /// How many nodes can be down while the rest still make a quorum.
     pub fn spare_nodes(&self) -> usize {
         self.nodes.len().saturating_sub(self.quorum)

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use gangway_join::Join;
 use gangway_kernel::Kernel;
+use gangway_market::Market;
 
 fn main() -> ExitCode {
     kernel(Join::new())
@@ -25,4 +26,5 @@ fn kernel(join: Join) -> Kernel {
         .code_prefix("JOIN")
         .default_apps("join")
         .app(join)
+        .app(Market::new())
 }

@@ -1,0 +1,41 @@
+//! How ingestion tells the readers in its process that there is news.
+//!
+//! The feed says only how far the tables have come. What changed is in the tables themselves, by
+//! their `changed_block`, so a reader that was slow, or is on another instance, misses nothing.
+
+use std::sync::Arc;
+
+use gangway_chain::Block;
+use tokio::sync::watch;
+
+/// Where ingestion stands. It is published after the commit that it describes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The last block that was applied; 0 before the first.
+    pub indexed_block: u32,
+    /// When this changes, the tables were derived anew and nothing read before holds.
+    pub generation: u64,
+    /// Whether the first catch-up has ended.
+    pub is_caught_up: bool,
+    /// The quorum's head as last polled.
+    pub head_block: Option<u32>,
+}
+
+/// Its clones share one state.
+#[derive(Clone, Debug, Default)]
+pub struct Feed {
+    status: watch::Sender<Status>,
+    reversible: watch::Sender<Arc<[Block]>>,
+}
+
+impl Feed {
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.status.subscribe()
+    }
+
+    /// The blocks after the last final one, given whole at each change. Empty during a catch-up.
+    pub fn reversible(&self) -> watch::Receiver<Arc<[Block]>> {
+        self.reversible.subscribe()
+    }
+}
