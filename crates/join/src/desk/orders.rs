@@ -40,7 +40,8 @@ impl Desk {
         };
         for dossier in dossiers_for(&mut change.tx, username, now).await? {
             let Order { reference, keys: their_keys, .. } = dossier.order;
-            let is_own = own.as_ref().is_some_and(|own| own.reference == reference);
+            let is_own = own.as_ref().is_some_and(|own| own.reference == reference)
+                && dossier.is_readable(now);
             // A payment leads to the name and keys being published, so they then prove nothing.
             let proves_intent = is_own || (dossier.is_live(now) && !dossier.has_payment());
             match dossier.hold(now) {

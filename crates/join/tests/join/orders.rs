@@ -74,6 +74,7 @@ test_on_both_databases! {
 
         world.skip(90 * 60);
         assert_eq!(world.desk().current(&carol.token).await.unwrap(), None);
+        assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(DeskError::NameTaken)));
         assert!(matches!(resume(&world, Role::Active).await, Err(DeskError::BadProof)));
         carol.token = resume(&world, Role::Owner).await.unwrap().token;
         assert_eq!(world.view(&carol).await.status, Status::Settled);
