@@ -56,6 +56,19 @@ test("a broken connection is reported ahead of a slow chain, and retried", async
   await eventually("Still no new block");
 });
 
+test("coming back from a wallet app catches up without waiting for a retry", async ({
+  newcomer,
+}) => {
+  const staged = await StagedOrder.open(newcomer.page, unsettled.open);
+  await staged.connected();
+  await staged.close(1001);
+  await newcomer.sees("Reconnecting");
+  staged.order = unsettled.observed;
+
+  await newcomer.page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await expect(newcomer.heading).toHaveText("Your payment has arrived");
+});
+
 test("a payment lost to a fork is explained before money is asked for again", async ({
   newcomer,
 }) => {

@@ -11,7 +11,8 @@ export class StagedOrder {
 
   private constructor(
     private readonly page: Page,
-    private order: Order,
+    /** What the next page load or new socket is given. */
+    public order: Order,
   ) {}
 
   /** The browser must hold a real order that belongs on the same page as `order`. */

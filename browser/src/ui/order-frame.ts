@@ -25,6 +25,11 @@ export class OrderFrame {
       this.showNotice();
     });
     onAction("connection-reclaim", () => this.stream.open());
+    // A phone drops the socket while its owner is in a wallet app, and may be slow to say so. A
+    // page that still asks for money on their return invites a second payment.
+    document.addEventListener("visibilitychange", () => {
+      if (!document.hidden && this.connection !== "ended") this.stream.open();
+    });
     this.stream.open();
   }
 
