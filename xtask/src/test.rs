@@ -1,7 +1,7 @@
 //! `cargo xtask test`: every check and test, and a summary that accounts for each of them.
 //!
-//! A Rust test says what it needs through its path: `postgres` for the database server, and
-//! `recorded` for the recordings in `../shared`.
+//! A Rust test says what it needs through its path: `postgres` for the database server,
+//! `schemathesis` for that fuzzer, and `recorded` for the recordings in `../shared`.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -17,12 +17,13 @@ pub(crate) fn run() -> Result<()> {
     let npm = report.need("the TypeScript checks and tests", tools::npm_packages()).is_some();
     let recordings = report.need("the tests named `recorded`", recordings()).is_some();
     let chromium = report.need("the browser tests", tools::chromium());
+    let fuzzer = report.need("the test named `schemathesis`", tools::schemathesis());
     let postgres = report.need("the tests named `postgres`", tools::postgres());
     let postgres = postgres.map(Postgres::start).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
     report.run("clippy", cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]));
-    report.run("Rust tests", &mut rust_tests(postgres.as_ref(), recordings));
+    report.run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, recordings));
     if npm {
         report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
         report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
@@ -45,12 +46,16 @@ fn cargo(subcommand: &str) -> Command {
     command("cargo", &[subcommand, "--workspace", "--locked"])
 }
 
-fn rust_tests(postgres: Option<&Postgres>, recordings: bool) -> Command {
+fn rust_tests(postgres: Option<&Postgres>, fuzzer: Option<PathBuf>, recordings: bool) -> Command {
     let mut tests = cargo("test");
     tests.args(["--no-fail-fast", "--"]);
     match postgres {
         Some(postgres) => tests.env("GANGWAY_TEST_POSTGRES_URL", postgres.url()),
         None => tests.args(["--skip", "postgres"]),
+    };
+    match fuzzer {
+        Some(program) => tests.env("GANGWAY_TEST_SCHEMATHESIS", program),
+        None => tests.args(["--skip", "schemathesis"]),
     };
     if !recordings {
         tests.args(["--skip", "recorded"]);

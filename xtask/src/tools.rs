@@ -29,6 +29,22 @@ pub(crate) fn chromium() -> Result<PathBuf> {
         .context("install Chromium, or name its executable in GANGWAY_TEST_CHROMIUM")
 }
 
+/// The API fuzzer's executable, in a Python environment of its own under `target/`.
+pub(crate) fn schemathesis() -> Result<PathBuf> {
+    const VERSION: &str = "4.32.5";
+    let home = root().join(format!("target/schemathesis-{VERSION}"));
+    let program = home.join("bin/schemathesis");
+    if !program.is_file() {
+        let create = || run(command("python3", &["-m", "venv", "--clear"]).arg(&home));
+        // Debian's Python cannot make an environment without this package.
+        find_or_install("python3-venv", || create().ok().map(|()| home.clone()))
+            .context("install Python 3.10 or later, with its venv module")?;
+        let package = format!("schemathesis=={VERSION}");
+        run(&mut command(home.join("bin/pip"), &["install", "--quiet", &package]))?;
+    }
+    Ok(program)
+}
+
 /// The folder that holds the PostgreSQL server's programs.
 pub(crate) fn postgres() -> Result<PathBuf> {
     let find = || {

@@ -65,6 +65,8 @@ impl Folder {
             ("BLURT_MAX_OVERPAYMENT", "100".to_owned()),
             ("HEAD_POLL_INTERVAL_MS", block_time.min(SLOWEST_POLL).as_millis().to_string()),
             ("RPC_MAX_REQUESTS_PER_SEC", "0".to_owned()),
+            ("RATE_LIMITS", "off".to_owned()),
+            ("ACCESS_LOG", "off".to_owned()),
             ("SUPPORT_CONTACT", "help@example.org".to_owned()),
         ];
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));

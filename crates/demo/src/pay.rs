@@ -6,6 +6,7 @@ use gangway_devnet::Devnet;
 use gangway_graphene::{AccountName, TransactionId};
 use gangway_web::{App, Asset, Context, Error, Fatal, Gate, Json, Parts, Route, State, StatusCode};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 const PAYER: &str = "alice";
 /// Room for the longest memo that the chain takes.
@@ -36,23 +37,30 @@ impl App for Demo {
 
     async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> {
         let routes = [
-            Route::post("/demo/pay", Gate::SameOrigin, pay).body_limit(MAX_BODY_BYTES),
+            Route::post("/demo/pay", Gate::SameOrigin, pay)
+                .summary("Pay from a rich account, in play money")
+                .body::<Payment>()
+                .reply::<Receipt>()
+                .body_limit(MAX_BODY_BYTES),
             Route::asset(&PAY_SCRIPT),
         ];
         Ok(Parts::new().routes(self.devnet.clone(), routes))
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 struct Payment {
+    #[schema(value_type = String, example = "join")]
     to: AccountName,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     amount: gangway_graphene::Asset,
     memo: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Receipt {
+    #[schema(value_type = String)]
     transaction_id: TransactionId,
 }
 

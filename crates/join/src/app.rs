@@ -45,6 +45,8 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
+        // Its gates would ask for it too, but only after the database and the chain were opened.
+        config.required::<String>("PUBLIC_ORIGIN");
         let cookie_key = CookieKey::read(config);
         let orders = Settings::read(config);
         let funnel = funnel::Settings::read(config);

@@ -8,8 +8,9 @@ mod visitor;
 
 use std::time::Duration;
 
-use gangway_web::{CookieKey, Gate, Route};
+use gangway_web::{CookieKey, Gate, RateLimit, Route};
 
+use self::orders::Current;
 pub(crate) use self::visitor::Arrival;
 use crate::Desk;
 
@@ -17,6 +18,9 @@ use crate::Desk;
 const MAX_BODY_BYTES: usize = 4_096;
 
 const MAX_STREAMS: usize = 20_000;
+
+/// Room for a classroom behind one address. The funnel already knows how to wait out `capacity`.
+const RATE_LIMIT: RateLimit = RateLimit::new("join", 600, Duration::from_mins(1)).code("capacity");
 
 /// Long enough to wait out a node that hangs, and then ask the others.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -29,17 +33,40 @@ pub(crate) struct Site {
 
 pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
     [
-        Route::get("/api/payment/capability", Gate::Open, orders::capability),
-        Route::get("/api/username-availability", Gate::Open, orders::check_name),
-        Route::post("/api/orders", Gate::SameOrigin, orders::open),
-        Route::get("/api/orders/current", Gate::Open, orders::show),
-        Route::post("/api/orders/current/rail", Gate::SameOrigin, orders::choose_rail),
-        Route::post("/api/orders/current/abandon", Gate::SameOrigin, orders::abandon),
+        Route::get("/api/payment/capability", Gate::Open, orders::capability)
+            .summary("Whether each rail takes payments now")
+            .reply::<orders::Capability>(),
+        Route::get("/api/username-availability", Gate::Open, orders::check_name)
+            .summary("Whether a name can be ordered")
+            .query::<orders::NameQuery>()
+            .reply::<orders::NameVerdict>(),
+        Route::post("/api/orders", Gate::SameOrigin, orders::open)
+            .summary("Order an account, and get the order's cookie")
+            .body::<orders::NewOrder>()
+            .reply::<Current>(),
+        Route::get("/api/orders/current", Gate::Open, orders::show)
+            .summary("The order that the cookie opens")
+            .reply::<Current>(),
+        Route::post("/api/orders/current/rail", Gate::SameOrigin, orders::choose_rail)
+            .summary("Choose how to pay, and get the instructions")
+            .body::<orders::RailChoice>()
+            .reply::<Current>(),
+        Route::post("/api/orders/current/abandon", Gate::SameOrigin, orders::abandon)
+            .summary("Give the order up")
+            .reply::<orders::Abandoned>(),
         Route::get("/api/orders/current/stream", Gate::SameOrigin, stream::open)
+            .summary("A WebSocket that sends the order whenever it changes")
+            .reply::<stream::Snapshot>()
             .stream(MAX_STREAMS),
-        Route::post("/api/orders/resume/challenge", Gate::SameOrigin, resume::issue_challenge),
-        Route::post("/api/orders/resume", Gate::SameOrigin, resume::resume),
+        Route::post("/api/orders/resume/challenge", Gate::SameOrigin, resume::issue_challenge)
+            .summary("A challenge to sign with the owner key")
+            .body::<resume::ChallengeRequest>()
+            .reply::<resume::Challenge>(),
+        Route::post("/api/orders/resume", Gate::SameOrigin, resume::resume)
+            .summary("Take an order back with a signed challenge")
+            .body::<resume::Proof>()
+            .reply::<Current>(),
     ]
     .into_iter()
-    .map(|route| route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE))
+    .map(|route| route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE).rate_limit(RATE_LIMIT))
 }

@@ -3,6 +3,7 @@
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use crate::dossier::Dossier;
 use crate::order::OrderState;
@@ -10,13 +11,17 @@ use crate::outbox::Outgoing;
 use crate::words::words;
 use crate::{Ending, Rail, Reference, Review, Status};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct View {
+    #[schema(value_type = String)]
     pub reference: Reference,
+    #[schema(value_type = String)]
     pub username: AccountName,
+    #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
     pub expires_at: Timestamp,
     pub status: Status,
     pub review: Option<Review>,
@@ -27,22 +32,29 @@ pub struct View {
     pub provisioning: Option<ProvisioningView>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PaymentView {
     pub rail: Rail,
+    #[schema(value_type = String)]
     pub to: AccountName,
     /// The quote, which never changes. What is still to pay is `remaining`.
+    #[schema(value_type = String, example = "210.000 BLURT")]
     pub amount: Asset,
+    #[schema(value_type = String)]
     pub memo: Reference,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     pub fee: Asset,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     pub starting_balance: Asset,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     pub received: Asset,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     pub remaining: Asset,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DetectionView {
@@ -50,10 +62,11 @@ pub struct DetectionView {
     pub last_irreversible_block: u32,
     pub block_interval_seconds: Option<u32>,
     pub found_block: Option<u32>,
+    #[schema(value_type = Option<String>)]
     pub transaction_id: Option<TransactionId>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ProvisioningView {
@@ -63,16 +76,18 @@ pub struct ProvisioningView {
     pub operations: [OperationView; 3],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct OperationView {
     pub kind: OperationKind,
     pub status: OperationStatus,
     pub incident: Option<Ending>,
+    #[schema(value_type = Option<String>)]
     pub transaction_id: Option<TransactionId>,
     pub block: Option<u32>,
     /// The creation fee or the starting balance, once it is on chain.
+    #[schema(value_type = Option<String>, example = "210.000 BLURT")]
     pub amount: Option<Asset>,
 }
 

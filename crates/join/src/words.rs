@@ -27,6 +27,15 @@ macro_rules! words {
             }
         }
 
+        impl utoipa::ToSchema for $name {}
+
+        impl utoipa::PartialSchema for $name {
+            fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+                let text = utoipa::openapi::Object::builder().schema_type(utoipa::openapi::Type::String);
+                text.enum_values(Some([$($word),*])).into()
+            }
+        }
+
         impl gangway_core::db::ToSql for $name {
             const NULL: gangway_core::db::Value = <str as gangway_core::db::ToSql>::NULL;
 

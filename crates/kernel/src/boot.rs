@@ -82,15 +82,24 @@ async fn boot(
     let sources = (launch.clock.clone(), launch.random);
     let shared = ground.open(&apps, Access::Owner, sources, databases).await?;
 
-    let (mut routes, mut jobs) = (Vec::new(), Vec::new());
+    let (mut routes, mut jobs, mut guards) = (Vec::new(), Vec::new(), host::Guards::default());
     for (app, start) in apps.iter().zip(starts) {
         let contents = host::unpack(start(plan::lend(&shared, &**app)).await?, &shared);
         routes.extend(contents.routes);
+        guards.extend(contents.guards);
         jobs.extend(contents.jobs);
     }
 
     let stop = CancellationToken::new();
-    let server = Server::new(http.clone(), routes, launch.clock, code_prefix, stop.clone())?;
+    let server = Server::new(
+        http.clone(),
+        routes,
+        guards,
+        launch.clock,
+        shared.alerts.clone(),
+        code_prefix,
+        stop.clone(),
+    )?;
     let listener = match launch.listener {
         Some(listener) => listener,
         None => bind(http.listen_on()).await?,

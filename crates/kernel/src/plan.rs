@@ -40,6 +40,7 @@ impl Kernel {
             apps.iter().map(|app| app.clone().configure_start(&mut config)).collect();
         let starts = starts.into_iter().collect::<Option<_>>();
         let ((http, ground), starts) = config.finish(http.zip(ground).zip(starts))?;
+        let http = http.with_sites(&ground.brand.sites);
         Ok(Plan { ground, http, apps, starts })
     }
 }
@@ -59,13 +60,15 @@ impl Ground {
         opened: &mut Vec<Database>,
     ) -> Result<Context, Fatal> {
         let sharing = apps.iter().filter(|app| app.own_file(&self.url).is_none());
-        let schema: Vec<_> = sharing.flat_map(|app| app.schema()).collect();
+        let schema: Vec<_> =
+            sharing.flat_map(|app| app.schema()).chain([host::MIGRATIONS]).collect();
         let shared = Database::open(&self.url, access, &schema).await?;
         opened.push(shared.clone());
         let mut own = Vec::new();
         for app in apps {
             if let Some(url) = app.own_file(&self.url) {
-                let db = Database::open(&url, access, &app.schema()).await?;
+                let schema = [app.schema(), vec![host::MIGRATIONS]].concat();
+                let db = Database::open(&url, access, &schema).await?;
                 opened.push(db.clone());
                 own.push((app.name(), db));
             }

@@ -16,8 +16,9 @@ use gangway_core::worker::Job;
 use gangway_core::{Clock, Random, async_trait};
 use parking_lot::Mutex;
 
+use crate::host::Guards;
 use crate::probe::Probe;
-use crate::{Check, Command, Component, Fatal, Reading, Route};
+use crate::{Authenticator, BlockList, Check, Command, Component, Fatal, Reading, Route};
 
 const SHARED_DATABASE: &str = "shared";
 
@@ -135,6 +136,7 @@ impl Context {
 #[must_use]
 pub struct Parts {
     pub(crate) routes: Vec<Route>,
+    pub(crate) guards: Guards,
     pub(crate) jobs: Vec<Job>,
     pub(crate) components: Vec<Component>,
     pub(crate) probes: Vec<Probe>,
@@ -153,6 +155,18 @@ impl Parts {
         S: Clone + Send + Sync + 'static,
     {
         self.routes.extend(routes.into_iter().map(|route| route.with_state(state.clone())));
+        self
+    }
+
+    /// Says who is signed in, for every app's routes. At most one app may.
+    pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
+        self.guards.authenticators.push(Arc::new(authenticator));
+        self
+    }
+
+    /// Turns the addresses on `list` away from every app's routes.
+    pub fn block_list(mut self, list: BlockList) -> Self {
+        self.guards.block_lists.push(list);
         self
     }
 

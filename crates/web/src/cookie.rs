@@ -32,9 +32,16 @@ pub struct Cookies(Arc<Jar>);
 
 struct Jar {
     received: Vec<HeaderValue>,
-    changes: Mutex<Vec<HeaderValue>>,
+    changes: Mutex<Changes>,
     secure: bool,
     clock: Clock,
+}
+
+#[derive(Default)]
+struct Changes {
+    lines: Vec<HeaderValue>,
+    /// How many stand whatever becomes of the handler.
+    settled: usize,
 }
 
 impl Cookies {
@@ -44,7 +51,23 @@ impl Cookies {
     }
 
     pub(crate) fn take_changes(&self) -> Vec<HeaderValue> {
-        std::mem::take(&mut self.0.changes.lock())
+        std::mem::take(&mut *self.0.changes.lock()).lines
+    }
+
+    /// The changes so far are the authenticator's, which has committed them itself. To lose a
+    /// renewed token would make the browser replay the old one.
+    pub(crate) fn settle(&self) {
+        let mut changes = self.0.changes.lock();
+        changes.settled = changes.lines.len();
+    }
+
+    pub(crate) fn forget_unsettled(&self) {
+        let Changes { lines, settled } = &mut *self.0.changes.lock();
+        lines.truncate(*settled);
+    }
+
+    pub(crate) fn are_secure(&self) -> bool {
+        self.0.secure
     }
 
     /// The value that the browser sent.
@@ -74,7 +97,7 @@ impl Cookies {
         let line = format!(
             "{pair}; Path=/; Max-Age={max_age}; Expires={date}; HttpOnly; SameSite=Lax{secure}"
         );
-        self.0.changes.lock().push(line.try_into().map_err(Error::internal)?);
+        self.0.changes.lock().lines.push(line.try_into().map_err(Error::internal)?);
         Ok(())
     }
 

@@ -2,9 +2,11 @@
 //! log alone.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use axum::Extension;
 use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
 use gangway_core::db::DbError;
 use serde_json::{Map, Value};
@@ -21,18 +23,31 @@ pub(crate) struct Details {
     pub(crate) message: String,
     pub(crate) fields: Map<String, Value>,
     pub(crate) cause: Option<String>,
+    retry_after: Option<Duration>,
 }
 
 impl Error {
+    pub(crate) const BRIEFLY: Duration = Duration::from_secs(1);
+
     /// `code` is in snake case, and never changes between releases.
     pub fn new(status: StatusCode, code: &'static str) -> Self {
         let message = status.canonical_reason().unwrap_or("Error").to_owned();
-        Self(Box::new(Details { status, code, message, fields: Map::new(), cause: None }))
+        let fields = Map::new();
+        Self(Box::new(Details { status, code, message, fields, cause: None, retry_after: None }))
     }
 
     /// 400 with `code`.
     pub fn bad_request(code: &'static str) -> Self {
         Self::new(StatusCode::BAD_REQUEST, code)
+    }
+
+    /// 401 `unauthorized`.
+    pub fn unauthorized() -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized")
+    }
+
+    pub(crate) fn busy(code: &'static str) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, code).retry_after(Self::BRIEFLY)
     }
 
     /// 404 `not_found`.
@@ -57,6 +72,27 @@ impl Error {
         self
     }
 
+    /// Sends `Retry-After`, in whole seconds rounded up.
+    pub fn retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Its status.
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    /// Its stable code.
+    pub fn code(&self) -> &'static str {
+        self.0.code
+    }
+
+    /// Its [`message`](Self::message), which is safe to show.
+    pub fn text(&self) -> &str {
+        &self.0.message
+    }
+
     /// Logs `cause` when the error is sent.
     pub fn caused_by(mut self, cause: impl Display) -> Self {
         self.0.cause = Some(format!("{cause:#}"));
@@ -79,6 +115,7 @@ impl From<anyhow::Error> for Error {
 /// The pipeline writes the body, since only it knows the route's kind.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        (self.0.status, Extension(self)).into_response()
+        let seconds = self.0.retry_after.map(|wait| wait.as_millis().div_ceil(1_000).to_string());
+        (self.0.status, seconds.map(|it| [(RETRY_AFTER, it)]), Extension(self), ()).into_response()
     }
 }

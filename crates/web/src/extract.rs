@@ -1,5 +1,7 @@
 //! What a handler can ask of a request. Each refusal has a code of its own.
 
+mod unambiguous;
+
 use std::net::IpAddr;
 
 use axum::body::to_bytes;
@@ -9,12 +11,13 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
+use self::unambiguous::Unambiguous;
 use crate::Error;
 
 /// A JSON reply, or a strictly read JSON body: one object, sent as `application/json`, with no
-/// field that `T` does not know.
+/// field that `T` does not know and no key twice.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 
@@ -39,7 +42,9 @@ fn parse_strictly<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
     };
     // The syntax is judged whole first, so that the code does not depend on which fault is earlier.
     // This also keeps serde from filling a struct from an array.
-    if !serde_json::from_slice::<serde_json::Value>(body).map_err(refuse)?.is_object() {
+    serde_json::from_slice::<IgnoredAny>(body).map_err(refuse)?;
+    serde_json::from_slice::<Unambiguous>(body).map_err(refuse)?;
+    if !body.trim_ascii_start().starts_with(b"{") {
         return Err(Error::bad_request("invalid_body").message("The body must be an object."));
     }
     let mut unknown = None;

@@ -1,13 +1,25 @@
 //! The machinery that serves what apps declare. Its public items are for `gangway-kernel` alone,
 //! and are no part of the stable API.
 
+mod access_log;
+pub(crate) mod budget;
+mod checks;
 mod config;
+mod cors;
 pub(crate) mod encoding;
+mod endpoint;
+pub(crate) mod faces;
+mod gates;
 mod headers;
+mod impatient;
+mod limits;
+mod normalize;
 mod observe;
+mod openapi;
 mod origin;
 mod pipeline;
 mod proxy;
+mod rate;
 mod reply;
 mod router;
 mod server;
@@ -16,15 +28,18 @@ pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;
 use gangway_core::worker::Job;
-pub use server::Server;
+pub use pipeline::STAGES;
+pub use server::{Guards, Server};
 
 pub use crate::probe::Probe;
+pub use crate::transaction::MIGRATIONS;
 use crate::{Command, Component, Context, Parts, Route};
 
 /// What an app hands over, laid open.
 #[derive(Default)]
 pub struct Contents {
     pub routes: Vec<Route>,
+    pub guards: Guards,
     pub jobs: Vec<Job>,
     pub components: Vec<Component>,
     pub probes: Vec<Probe>,
@@ -32,9 +47,9 @@ pub struct Contents {
 
 /// Takes an app's parts apart, and leaves its offers in `context` for the apps after it.
 pub fn unpack(parts: Parts, context: &Context) -> Contents {
-    let Parts { routes, jobs, components, probes, offers } = parts;
+    let Parts { routes, guards, jobs, components, probes, offers } = parts;
     context.offers.lock().extend(offers);
-    Contents { routes, jobs, components, probes }
+    Contents { routes, guards, jobs, components, probes }
 }
 
 /// Tells `context` of the databases that apps keep to themselves.

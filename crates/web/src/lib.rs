@@ -1,6 +1,6 @@
 //! The kernel's HTTP side. An [`App`] declares each [`Route`] once, and every request passes one
-//! pipeline: host, gate, body limit, deadline, handler, then errors, cookies, cache and security
-//! headers. Handlers are ordinary axum handlers.
+//! pipeline, which limits it, checks its host and gate, and shapes its reply. Handlers are ordinary
+//! axum handlers.
 //!
 //! ```
 //! use askama::Template;
@@ -71,10 +71,14 @@
 
 mod app;
 mod asset;
+mod auth;
+mod block_list;
 mod check;
 mod command;
 mod component;
 mod cookie;
+mod csrf;
+mod dialect;
 mod error;
 mod extract;
 mod fatal;
@@ -84,23 +88,33 @@ mod page;
 mod probe;
 mod route;
 mod socket;
+mod transaction;
+mod upload;
 
 pub use app::{App, Context, Parts};
 pub use asset::Asset;
+pub use auth::{Authenticator, Principal};
 pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
+pub use block_list::BlockList;
 pub use check::{Check, Verdict};
 pub use command::Command;
 pub use component::{Component, ComponentState};
 pub use cookie::{CookieKey, Cookies};
+pub use csrf::CsrfToken;
+pub use dialect::Dialect;
 pub use error::Error;
 pub use extract::{ClientAddress, Json, Query};
 pub use fatal::Fatal;
 pub use gangway_core::config::Service;
+pub use host::faces::Host;
+pub use ipnet::IpNet;
 pub use page::Page;
 pub use probe::{Gauge, Health, Reading};
-pub use route::{Cache, Declaration, Gate, Kind, Route};
+pub use route::{Cache, Cors, Declaration, Gate, Kind, RateLimit, Route, Verifier};
 pub use socket::{Socket, SocketClosed, Upgrade};
+pub use transaction::Transaction;
+pub use upload::Upload;
 pub use utoipa;

@@ -2,6 +2,7 @@
 
 mod gate;
 mod schema;
+mod sharing;
 mod terms;
 
 use std::sync::Arc;
@@ -13,14 +14,17 @@ use axum::http::{HeaderMap, Method};
 use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use gangway_core::db::Database;
 
-pub use self::gate::Gate;
+pub use self::gate::{Gate, Verifier};
 use self::schema::Schemas;
+pub use self::sharing::{Cors, RateLimit};
 pub use self::terms::{Cache, Kind};
-use crate::{Asset, Service};
+use crate::{Asset, Dialect, Service};
 
 const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
+const UPLOAD_DEADLINE: Duration = Duration::from_mins(5);
 
 /// The terms on which a route is served. The router, the route table and `/openapi.json` all come
 /// from these.
@@ -33,6 +37,8 @@ pub struct Declaration {
     pub path: String,
     /// The service that serves it, or `None` if each does.
     pub service: Option<Service>,
+    /// The one site of that service that has it, or `None` if all do.
+    pub site: Option<&'static str>,
     /// Who may call it.
     pub gate: Gate,
     /// What it replies with.
@@ -43,11 +49,18 @@ pub struct Declaration {
     pub body_limit: usize,
     /// The time for the body and the handler.
     pub deadline: Duration,
+    /// The other origins that may read its reply.
+    pub cors: Option<Cors>,
+    /// The allowance that a call counts against.
+    pub rate_limit: Option<RateLimit>,
+    pub(crate) dialect: Option<Arc<dyn Dialect>>,
+    pub(crate) database: Option<Database>,
+    pub(crate) is_upload: bool,
     pub(crate) is_probe: bool,
     pub(crate) schemas: Schemas,
 }
 
-type Endpoint<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send + Sync>;
+pub(crate) type Handle<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send + Sync>;
 
 /// A method and path, the terms on which they are served, and a handler that takes `State<S>`.
 ///
@@ -57,7 +70,7 @@ type Endpoint<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send
 #[must_use]
 pub struct Route<S = ()> {
     pub(crate) declaration: Declaration,
-    pub(crate) endpoint: Endpoint<S>,
+    pub(crate) endpoint: Handle<S>,
 }
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
@@ -67,11 +80,17 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             method,
             path: path.to_owned(),
             service: Some(Service::Website),
+            site: None,
             gate,
             kind: Kind::Json,
             cache: Cache::Never,
             body_limit: DEFAULT_BODY_LIMIT,
             deadline: DEFAULT_DEADLINE,
+            cors: None,
+            rate_limit: Some(RateLimit::API),
+            dialect: None,
+            database: None,
+            is_upload: false,
             is_probe: false,
             schemas: Schemas::default(),
         };
@@ -119,7 +138,52 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// a rate limit nor load turns it away.
     pub fn probe(mut self) -> Self {
         self.declaration.is_probe = true;
-        self.every_service()
+        self.every_service().unlimited()
+    }
+
+    /// Serves it only on the hosts that `customer.json` binds to this site, where it takes the
+    /// place of a route for all sites. Unbound hosts show the site `main`.
+    pub fn site(mut self, name: &'static str) -> Self {
+        self.declaration.site = Some(name);
+        self
+    }
+
+    /// Lets scripts on other origins call it.
+    pub fn cors(mut self, cors: Cors) -> Self {
+        self.declaration.cors = Some(cors);
+        self
+    }
+
+    /// Counts calls against `class`, in place of `api` or `pages`.
+    pub fn rate_limit(mut self, class: RateLimit) -> Self {
+        self.declaration.rate_limit = Some(class);
+        self
+    }
+
+    /// Counts calls against no rate limit.
+    pub fn unlimited(mut self) -> Self {
+        self.declaration.rate_limit = None;
+        self
+    }
+
+    /// Answers in the manner of another protocol.
+    pub fn dialect(mut self, dialect: Arc<dyn Dialect>) -> Self {
+        self.declaration.dialect = Some(dialect);
+        self
+    }
+
+    /// Gives the handler a [`Transaction`](crate::Transaction) in `db`. A request may then carry an
+    /// `Idempotency-Key`, and a retry with the same one gets the first reply and writes nothing.
+    pub fn transaction(mut self, db: &Database) -> Self {
+        self.declaration.database = Some(db.clone());
+        self
+    }
+
+    /// Gives the handler an [`Upload`](crate::Upload) of at most `bytes`, and 5 minutes. Uploads
+    /// share a budget of their own, so slow ones never crowd out other requests.
+    pub fn upload(mut self, bytes: usize) -> Self {
+        self.declaration.is_upload = true;
+        self.body_limit(bytes).deadline(UPLOAD_DEADLINE)
     }
 
     /// What it has declared.
@@ -164,6 +228,13 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
 
     fn kind(mut self, kind: Kind) -> Self {
         self.declaration.kind = kind;
+        if self.declaration.rate_limit == Some(RateLimit::API) {
+            self.declaration.rate_limit = match kind {
+                Kind::Page => Some(RateLimit::PAGES),
+                Kind::Asset => None,
+                _ => Some(RateLimit::API),
+            };
+        }
         self
     }
 

@@ -1,6 +1,7 @@
 //! WebSockets. A socket holds one place in its route's budget until it ends, so a peer that is
 //! dead or will not read is cut off.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +11,13 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::Response;
 use serde::Serialize;
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::Error;
 use crate::extract::from_pipeline;
+use crate::host::budget::Place;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
@@ -28,7 +29,7 @@ const READ_BUFFER_BYTES: usize = 4 * 1024;
 pub(crate) struct Slot {
     pub(crate) stop: CancellationToken,
     pub(crate) max_message_bytes: usize,
-    pub(crate) _held: (OwnedSemaphorePermit, TaskTrackerToken),
+    pub(crate) _held: (Place<IpAddr>, TaskTrackerToken),
 }
 
 /// A request to open a WebSocket, on a [stream route](crate::Route::stream).

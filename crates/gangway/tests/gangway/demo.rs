@@ -61,6 +61,35 @@ async fn a_newcomer_gets_an_account_with_no_config_and_nothing_is_left_behind() 
     assert!(!Path::new(&demo.settings).parent().unwrap().exists());
 }
 
+/// It starts from a finished order, so that replies hold every part of one.
+#[tokio::test]
+async fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
+    let program = std::env::var_os("GANGWAY_TEST_SCHEMATHESIS")
+        .expect("set GANGWAY_TEST_SCHEMATHESIS to its executable, or pass `--skip schemathesis`");
+    // Slow blocks, so that the chain leaves a loaded machine to the requests.
+    let demo = ["demo", "--port", "0", "--devnet-port", "0", "--block-ms", "300"];
+    let Demo { origin, process: _running, .. } = start(&mut gangway(&demo)).await;
+    let visitor = Visitor::order_at(&origin).await;
+    pay(&visitor).await;
+    visitor.sees("/provisioning/status", "complete", || ()).await;
+
+    let checks = "not_a_server_error,status_code_conformance,content_type_conformance,\
+                  response_headers_conformance,response_schema_conformance";
+    let scratch = TempDir::new().unwrap();
+    let run = Command::new(program)
+        .args(["run", &format!("{origin}/openapi.json"), "--checks", checks, "--no-color"])
+        .args(["--phases", "examples,coverage,fuzzing", "--max-examples", "30", "--seed", "1"])
+        .args(["--suppress-health-check", "all", "--request-timeout", "60"])
+        .args(["--header", &format!("Origin: {origin}")])
+        .args(["--header", &format!("Cookie: {}", visitor.cookie)])
+        .current_dir(&scratch)
+        .env("NO_PROXY", "*")
+        .output();
+    let run = run.await.unwrap();
+    println!("{}{}", String::from_utf8_lossy(&run.stdout), String::from_utf8_lossy(&run.stderr));
+    assert!(run.status.success());
+}
+
 #[tokio::test]
 async fn a_paid_order_and_its_cookie_survive_a_kill() {
     let folder = TempDir::new().unwrap();

@@ -7,5 +7,6 @@ mod crashes;
 mod demo;
 mod devnet;
 mod gate;
+mod routes;
 mod shutdown;
 mod support;

@@ -4,19 +4,21 @@ use gangway_graphene::{AccountName, Asset, NameError};
 use gangway_web::{Cookies, Error, Json, Query, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use super::{Site, visitor};
 use crate::{Availability, Hold, Keys, View};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Capability {
     blurt: RailCapability,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct RailCapability {
     available: bool,
+    #[schema(value_type = String, example = "210.000 BLURT")]
     starting_balance: Asset,
 }
 
@@ -27,19 +29,21 @@ pub(super) async fn capability(State(site): State<Site>) -> Result<Json<Capabili
     Ok(Json(Capability { blurt }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, IntoParams)]
 pub(super) struct NameQuery {
     #[serde(default)]
     username: String,
 }
 
-#[derive(Serialize)]
-#[serde(tag = "status", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
 pub(super) enum NameVerdict {
     Available,
     Taken,
+    #[serde(rename_all = "camelCase")]
     Reserved {
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[schema(value_type = Option<String>, format = DateTime)]
         retry_at: Option<Timestamp>,
         #[serde(skip_serializing_if = "std::ops::Not::not")]
         finalizing: bool,
@@ -88,18 +92,19 @@ pub(super) fn username(text: &str) -> Result<AccountName, Error> {
     text.parse().map_err(|_| Error::bad_request("invalid_username"))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Current {
     pub order: Option<View>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub(super) struct NewOrder {
+    #[schema(example = "newcomer")]
     username: String,
     keys: PublicKeys,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 struct PublicKeys {
     owner: String,
     active: String,
@@ -134,8 +139,9 @@ pub(super) async fn show(
     Ok(Json(Current { order: site.current_order(&cookies).await? }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub(super) struct RailChoice {
+    #[schema(example = "BLURT")]
     rail: String,
 }
 
@@ -149,17 +155,18 @@ pub(super) async fn choose_rail(
     Ok(Json(Current { order: Some(view) }))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Abandoned {
     order: Option<View>,
     release: Release,
 }
 
 /// When the name is free for others again.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 struct Release {
     status: &'static str,
+    #[schema(value_type = Option<String>, format = DateTime)]
     retry_at: Option<Timestamp>,
 }
 

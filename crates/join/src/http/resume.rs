@@ -10,6 +10,7 @@ use gangway_web::axum::http::{HeaderMap, header};
 use gangway_web::{Cookies, Error, Json, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::orders::{Current, username};
 use super::{Site, visitor};
@@ -18,12 +19,13 @@ use crate::DeskError;
 const LABEL: &str = "gangway-join-resume";
 const LIFETIME: Duration = Duration::from_mins(5);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub(super) struct ChallengeRequest {
+    #[schema(example = "newcomer")]
     username: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Challenge {
     challenge: String,
 }
@@ -38,7 +40,7 @@ pub(super) async fn issue_challenge(
     Ok(Json(Challenge { challenge: site.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, ToSchema)]
 pub(super) struct Proof {
     username: String,
     challenge: String,

@@ -6,6 +6,7 @@ use gangway_core::db::DbError;
 use gangway_web::{Cookies, Response, Socket, State, Upgrade};
 use jiff::Timestamp;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{Site, visitor};
 use crate::feed::Signal;
@@ -15,8 +16,8 @@ use crate::{Desk, Token, View};
 /// end of the cookie's life.
 const REREAD_INTERVAL: Duration = Duration::from_secs(15);
 
-#[derive(Serialize)]
-struct Snapshot<'a> {
+#[derive(Serialize, ToSchema)]
+pub(super) struct Snapshot<'a> {
     version: u8,
     sequence: u64,
     order: Option<&'a View>,

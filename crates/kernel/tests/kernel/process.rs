@@ -93,7 +93,7 @@ async fn the_flag_beats_the_named_file_and_the_environment_beats_both() {
     let record = fatal(command.arg("--env-file").arg(&flagged).env("LOG_FORMAT", "text")).await;
     assert_eq!(
         record.split_once(' ').unwrap().1,
-        "FATAL PUBLIC_ORIGIN: is required; DATABASE_URL: is required, unless ORDER_STORE_FILE \
+        "FATAL DATABASE_URL: is required, unless ORDER_STORE_FILE \
          names an SQLite file; COUNTER_STEP: must be a number from 1 to 100 code=COUNTER-CONFIG"
     );
 }

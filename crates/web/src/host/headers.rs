@@ -1,34 +1,138 @@
-//! The security headers that every reply carries.
+//! The security headers that every reply carries. They are written last, so no handler can weaken
+//! them.
 
-use axum::http::header::InvalidHeaderValue;
-use axum::http::{HeaderMap, HeaderValue};
+use std::str::FromStr;
 
-use super::origin::Origin;
+use axum::http::header::{
+    CONTENT_SECURITY_POLICY, InvalidHeaderValue, REFERRER_POLICY, STRICT_TRANSPORT_SECURITY,
+    X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
+};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use gangway_core::config::Config;
 
-const FIXED: [(&str, &str); 6] = [
+use super::HttpConfig;
+use super::origin::{Origin, is_host_name};
+use crate::{Declaration, Service};
+
+/// All that a dialect's reply is given, and only where it has none of its own.
+const LEAST: [HeaderName; 5] = [
+    CONTENT_SECURITY_POLICY,
+    REFERRER_POLICY,
+    STRICT_TRANSPORT_SECURITY,
+    X_CONTENT_TYPE_OPTIONS,
+    X_FRAME_OPTIONS,
+];
+
+const FIXED: [(&str, &str); 5] = [
     ("cross-origin-opener-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
     ("permissions-policy", "camera=(), geolocation=(), microphone=()"),
     // With `no-referrer`, a browser would post our own forms with `Origin: null`.
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
-    ("x-frame-options", "DENY"),
 ];
 
-pub(super) fn security(origin: &Origin) -> Result<HeaderMap, InvalidHeaderValue> {
+/// The other origins that pages may deal with.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sources {
+    embed: Vec<Source>,
+    connect: Vec<Source>,
+    frame_ancestors: Vec<Source>,
+}
+
+impl Sources {
+    pub(super) fn read(config: &mut Config) -> Self {
+        Self {
+            embed: config.list("CSP_EMBED_SOURCES", ""),
+            connect: config.list("CSP_CONNECT_SOURCES", ""),
+            frame_ancestors: config.list("CSP_FRAME_ANCESTORS", ""),
+        }
+    }
+}
+
+/// An origin, perhaps with `*.` before its host. Being parsed, it cannot carry a directive.
+#[derive(Clone, Debug)]
+struct Source(String);
+
+impl FromStr for Source {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim_end_matches('/').to_ascii_lowercase();
+        let is_socket = text.starts_with("ws");
+        let plain = if is_socket { text.replacen("ws", "http", 1) } else { text.clone() };
+        let plain = plain.replacen("://*.", "://any.", 1);
+        let is_origin = plain
+            .parse::<Origin>()
+            .is_ok_and(|origin| origin.text == plain && is_host_name(&origin.host));
+        is_origin.then_some(Self(text)).ok_or(
+            "must be an https or wss origin such as https://*.example.com, with no path or :443",
+        )
+    }
+}
+
+/// The headers of one host.
+pub(super) struct Security {
+    usual: Vec<(HeaderName, HeaderValue)>,
+    /// The console embeds nothing and is never framed, whatever other pages may do.
+    admin: Vec<(HeaderName, HeaderValue)>,
+}
+
+impl Security {
+    pub(super) fn new(origin: &Origin, config: &HttpConfig) -> Result<Self, InvalidHeaderValue> {
+        let api = config.origin_of(Service::Api);
+        let usual = list(origin, api, &config.sources)?;
+        Ok(Self { usual, admin: list(origin, api, &Sources::default())? })
+    }
+
+    pub(super) fn seal(&self, route: &Declaration, reply: &mut HeaderMap) {
+        let headers = if route.service == Some(Service::Admin) { &self.admin } else { &self.usual };
+        if route.dialect.is_some() {
+            for (name, value) in headers.iter().filter(|(name, _)| LEAST.contains(name)) {
+                reply.entry(name).or_insert_with(|| value.clone());
+            }
+            return;
+        }
+        reply.remove(X_FRAME_OPTIONS);
+        reply.reserve(headers.len());
+        for (name, value) in headers {
+            reply.insert(name, value.clone());
+        }
+    }
+}
+
+fn list(
+    origin: &Origin,
+    api: &Origin,
+    sources: &Sources,
+) -> Result<Vec<(HeaderName, HeaderValue)>, InvalidHeaderValue> {
+    let spaced = |list: &[Source]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
     // Older Safari does not count a same-origin WebSocket as 'self'.
-    let socket = origin.text.replacen("http", "ws", 1);
+    let mut connect = format!(" {}", origin.socket());
+    if api.host != origin.host {
+        connect += &format!(" {} {}", api.text, api.socket());
+    }
+    connect += &spaced(&sources.connect);
+    let embed = match &*spaced(&sources.embed) {
+        "" => String::new(),
+        others => format!("frame-src 'self'{others}; "),
+    };
+    let ancestors = spaced(&sources.frame_ancestors);
     let policy = format!(
-        "default-src 'self'; connect-src 'self' {socket}; img-src 'self' data:; \
-         object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        "default-src 'self'; connect-src 'self'{connect}; img-src 'self' data:; {embed}\
+         object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors{}",
+        if ancestors.is_empty() { " 'none'" } else { &ancestors },
     );
-    let mut headers = HeaderMap::new();
-    headers.insert("content-security-policy", policy.try_into()?);
+    let mut headers = vec![(CONTENT_SECURITY_POLICY, policy.try_into()?)];
     for (name, value) in FIXED {
-        headers.insert(name, HeaderValue::from_static(value));
+        headers.push((HeaderName::from_static(name), HeaderValue::from_static(value)));
+    }
+    // This header cannot name several origins, so a list is left to the policy.
+    if ancestors.is_empty() {
+        headers.push((X_FRAME_OPTIONS, HeaderValue::from_static("DENY")));
     }
     if origin.is_https {
-        headers.insert("strict-transport-security", HeaderValue::from_static("max-age=31536000"));
+        headers.push((STRICT_TRANSPORT_SECURITY, HeaderValue::from_static("max-age=31536000")));
     }
     Ok(headers)
 }

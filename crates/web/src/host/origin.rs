@@ -14,6 +14,23 @@ pub(super) struct Origin {
     pub(super) is_https: bool,
 }
 
+impl Origin {
+    pub(super) fn local(port: u16) -> Self {
+        let text = format!("http://localhost:{port}");
+        Self { text, host: "localhost".to_owned(), port, is_https: false }
+    }
+
+    /// The same scheme and port.
+    pub(super) fn on_host(&self, host: &str) -> Self {
+        let text = self.text.replacen(&format!("//{}", self.host), &format!("//{host}"), 1);
+        Self { text, host: host.to_owned(), ..*self }
+    }
+
+    pub(super) fn socket(&self) -> String {
+        self.text.replacen("http", "ws", 1)
+    }
+}
+
 impl FromStr for Origin {
     type Err = &'static str;
 

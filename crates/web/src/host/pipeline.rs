@@ -1,180 +1,223 @@
-//! The way in, in its fixed order: client address, host, gate, stream budget, body, handler. The
-//! cheap refusals come first, and a handler never sees a request that failed one.
+//! The one way in. Each function here is a stage and calls the next, so the order is that of the
+//! source, and [`STAGES`] names it.
+//!
+//! The route is looked up first, which refuses nothing. It only tells each stage whose limits
+//! apply, and in which format to refuse.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use axum::http::header::HOST;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use futures_util::{FutureExt, StreamExt};
-use gangway_core::{Clock, Random};
+use futures_util::FutureExt;
+use gangway_core::alert::Alerts;
+use gangway_core::{Clock, Random, Timestamp};
 use parking_lot::Mutex;
-use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::access_log::{AccessLog, Entry, masked};
+use super::budget::{Budget, Place};
+use super::endpoint::Endpoint;
+use super::gates::Gatekeeper;
 use super::origin::is_loopback;
-use super::{HttpConfig, observe, reply};
-use crate::route::Kind;
-use crate::socket::Slot;
-use crate::{ClientAddress, Cookies, Error, Gate, Route};
+use super::router::{Router, Table};
+use super::{HttpConfig, cors, normalize, observe, rate, reply};
+use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind};
+
+/// The stages, outermost first.
+pub const STAGES: [&str; 11] = [
+    "trace",
+    "metrics",
+    "panic containment",
+    "security headers",
+    "block list",
+    "rate limit",
+    "admission",
+    "normalization",
+    "access log",
+    "gate",
+    "handler",
+];
 
 /// What all routes of one server share.
 pub(super) struct Site {
     pub(super) config: HttpConfig,
-    pub(super) security_headers: HeaderMap,
     pub(super) clock: Clock,
     /// For request ids. Drawing them from the apps' stream would let traffic change a seeded run.
     pub(super) random: Random,
-    pub(super) origin_code: String,
-    pub(super) origin_logged_at: Mutex<Option<gangway_core::Timestamp>>,
+    pub(super) alerts: Alerts,
+    pub(super) authenticator: Option<Arc<dyn Authenticator>>,
+    pub(super) block_lists: Vec<BlockList>,
+    /// By tenant.
+    pub(super) in_flight: Arc<Budget<Arc<str>>>,
+    pub(super) access_log: AccessLog,
+    pub(super) code_prefix: String,
+    pub(super) signalled_at: Mutex<HashMap<&'static str, Timestamp>>,
     pub(super) stop: CancellationToken,
     pub(super) streams: TaskTracker,
 }
 
-/// The address at the other end of the connection.
-#[derive(Clone, Copy)]
-pub(super) struct Peer(pub(super) IpAddr);
-
-pub(super) struct Pipeline {
-    site: Arc<Site>,
-    route: Route,
-    stream_budget: Option<Arc<Semaphore>>,
+impl Site {
+    /// The code under which to log a refusal, at most once a second for each `reason`, so that a
+    /// flood cannot fill the disk.
+    pub(super) fn signal(&self, kind: &str, reason: &'static str) -> Option<String> {
+        let (now, mut signalled_at) = (self.clock.now(), self.signalled_at.lock());
+        if signalled_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
+            return None;
+        }
+        signalled_at.insert(reason, now);
+        Some(format!("{}-{kind}", self.code_prefix))
+    }
 }
 
-impl Pipeline {
-    pub(super) fn new(site: &Arc<Site>, route: Route) -> Arc<Self> {
-        let stream_budget = match route.declaration.kind {
-            Kind::Stream { connections } => {
-                Some(Arc::new(Semaphore::new(connections.min(Semaphore::MAX_PERMITS))))
-            }
-            _ => None,
-        };
-        Arc::new(Self { site: site.clone(), route, stream_budget })
-    }
+/// One request's way through.
+struct Passage<'a> {
+    site: &'a Site,
+    table: &'a Table,
+    endpoint: &'a Endpoint,
+    client: IpAddr,
+    cookies: Cookies,
+    /// The error is the code that normalization will refuse it with.
+    host: Result<Host, &'static str>,
+    canonical: Result<Option<Uri>, &'static str>,
+}
 
-    pub(super) async fn handle(self: Arc<Self>, request: Request) -> Response {
-        let rest = |request| self.respond(request);
-        observe::around(&self.site, &self.route.declaration, request, rest).await
-    }
+pub(super) async fn handle(
+    site: &Site,
+    router: &Router,
+    peer: IpAddr,
+    request: Request,
+) -> Response {
+    let (headers, config) = (request.headers(), &site.config);
+    let client = config.proxies.client(peer, headers);
+    let name = single(headers, HOST).and_then(|host| normalize::host(host.as_bytes()));
+    let listed = name.as_deref().and_then(|name| router.table_for(name));
+    let table = listed.unwrap_or(&router.main);
+    let (endpoint, canonical) = table.find(&request);
 
-    async fn respond(&self, mut request: Request) -> Response {
-        let site = &self.site;
-        let headers = request.headers().clone();
-        let cookies = Cookies::new(&headers, site.config.origin.is_https, site.clock.clone());
-        request.extensions_mut().insert(cookies.clone());
-        let response = self.admit_and_run(request).await.into_response();
-        reply::finish(site, &self.route.declaration, &headers, &cookies, response).await
-    }
-
-    async fn admit_and_run(&self, mut request: Request) -> Result<Response, Error> {
-        let peer = request.extensions().get().copied();
-        let Peer(peer) = peer.ok_or_else(|| Error::internal("the request has no peer"))?;
-        let client = self.site.config.proxies.client(peer, request.headers());
-        request.extensions_mut().insert(ClientAddress(client));
-        self.check_host(client, request.headers())?;
-        self.check_gate(request.headers())?;
-        let Some(slot) = self.take_stream_slot()? else { return self.run(request).await };
-        request.extensions_mut().insert(slot.clone());
-        Ok(reply::hold_stream(self.run(request).await?, slot))
-    }
-
-    fn check_host(&self, client: IpAddr, headers: &HeaderMap) -> Result<(), Error> {
-        let authority = single(headers, HOST).and_then(|v| Authority::try_from(v.as_bytes()).ok());
-        let host = authority.as_ref().map_or("", Authority::host).to_ascii_lowercase();
-        let is_listed = self.site.config.allowed_hosts.iter().any(|pattern| pattern.matches(&host));
+    let route = &endpoint.declaration;
+    let host = match name {
+        Some(name) if listed.is_some() => Ok(table.host(&name)),
         // An operator checks the API with curl on the internal port.
-        let is_local_check =
-            self.route.declaration.kind != Kind::Page && client.is_loopback() && is_loopback(&host);
-        if is_listed || is_local_check || self.route.declaration.is_probe {
+        Some(name) if route.kind != Kind::Page && client.is_loopback() && is_loopback(&name) => {
+            Ok(table.host(&name))
+        }
+        name if route.is_probe => Ok(table.host(&name.unwrap_or(Cow::Borrowed("")))),
+        Some(_) => Err("host_not_allowed"),
+        None => Err("bad_host"),
+    };
+    let cookies = Cookies::new(headers, table.face.origin.is_https, site.clock.clone());
+    let passage = Passage { site, table, endpoint, client, cookies, host, canonical };
+    observe::around(site, route, request, |request| passage.contain_and_seal(request)).await
+}
+
+impl Passage<'_> {
+    async fn contain_and_seal(&self, request: Request) -> Response {
+        let Self { site, cookies, .. } = self;
+        let (route, headers) = (&self.endpoint.declaration, request.headers().clone());
+        let (method, mut admitted_at) = (request.method().clone(), None);
+        let outcome = AssertUnwindSafe(self.admit(request, &mut admitted_at)).catch_unwind().await;
+        let outcome = outcome.unwrap_or_else(|_| {
+            let subject = format!("{} {}", route.method, route.path);
+            site.alerts.raise_about("REQUEST-PANIC", subject, "A request panicked, and got a 500");
+            Err(Error::internal("the handler panicked"))
+        });
+        let mut reply =
+            reply::finish(site, route, &headers, cookies, outcome.into_response()).await;
+
+        // Written out here, where the status is final, for the requests that reached its stage.
+        if let (Some(since), Ok(host)) = (admitted_at, &self.host)
+            && !(route.is_probe && reply.status().is_success())
+            && site.access_log.wants(&reply)
+        {
+            let (route, host, took) = (&route.path, host.name(), since.elapsed());
+            Entry { method: &method, route, host, client: self.client, took }.write(&reply);
+        }
+        self.table.security.seal(route, reply.headers_mut());
+        if let Some(shared) = &route.cors {
+            cors::share(shared, &site.config, &headers, reply.headers_mut());
+        }
+        reply
+    }
+
+    async fn admit(&self, request: Request, at: &mut Option<Instant>) -> Result<Response, Error> {
+        let route = &self.endpoint.declaration;
+        let mut place = None;
+        if !route.is_probe {
+            self.check_block_lists()?;
+            self.check_rate()?;
+            place = Some(self.take_place()?);
+        }
+        // An upload waits on its client, and has a budget of its own.
+        let _place = place.filter(|_| !route.is_upload);
+
+        let (mut head, body) = request.into_parts();
+        let (host, canonical) = match (&self.host, &self.canonical) {
+            (Ok(host), Ok(canonical)) => (host, canonical),
+            (&Err(code), _) | (_, &Err(code)) => return Ok(malformed(code)),
+        };
+        if let Some(canonical) = canonical {
+            head.uri = canonical.clone();
+        }
+        *at = Some(Instant::now());
+
+        head.extensions.insert(ClientAddress(self.client));
+        head.extensions.insert(host.clone());
+        head.extensions.insert(self.cookies.clone());
+        let Self { site, cookies, .. } = self;
+        let gate = Gatekeeper { site, route, origin: &self.table.face.origin, host, cookies };
+        self.endpoint.serve(&gate, rate::client_key(self.client), head, body).await
+    }
+
+    fn check_block_lists(&self) -> Result<(), Error> {
+        if !self.site.block_lists.iter().any(|list| list.contains(self.client)) {
             return Ok(());
         }
-        Err(Error::bad_request("host_not_allowed")
-            .message("This site is not served at this address."))
+        if let Some(code) = self.site.signal("BLOCKED", "blocked") {
+            tracing::warn!(code, client = %masked(self.client), "Refused a blocked address");
+        }
+        Err(Error::new(StatusCode::FORBIDDEN, "blocked"))
     }
 
-    fn check_gate(&self, headers: &HeaderMap) -> Result<(), Error> {
-        let (site, origin) = (&self.site, single(headers, ORIGIN));
-        let expected = &site.config.origin.text;
-        match &self.route.declaration.gate {
-            Gate::Bearer(secret) => {
-                let sent = single(headers, AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
-                let is_ours = sent.ct_eq(format!("Bearer {}", secret.expose()).as_bytes());
-                let refusal = || Error::new(StatusCode::UNAUTHORIZED, "unauthorized");
-                return bool::from(is_ours).then_some(()).ok_or_else(refusal);
+    fn check_rate(&self) -> Result<(), Error> {
+        let Some((class, limiter)) = &self.endpoint.limiter else { return Ok(()) };
+        limiter.admit(rate::client_key(self.client), self.site.clock.now()).map_err(|wait| {
+            if let Some(code) = self.site.signal("RATE", class.name) {
+                let (class, client) = (class.name, masked(self.client));
+                tracing::warn!(code, class, %client, "A client is over its limit in RATE_LIMITS");
             }
-            Gate::Open => return Ok(()),
-            Gate::SameOrigin if origin.is_some_and(|origin| origin == expected) => return Ok(()),
-            Gate::SameOrigin => {}
-        }
-        let now = site.clock.now();
-        let mut logged_at = site.origin_logged_at.lock();
-        if logged_at.is_none_or(|at| now.duration_since(at).as_secs() != 0) {
-            *logged_at = Some(now);
-            drop(logged_at);
-            let origin = origin.and_then(|origin| origin.to_str().ok()).unwrap_or("none");
-            let (code, route) = (&site.origin_code, &self.route.declaration.path);
-            tracing::warn!(code, origin, expected, route, "Refused a request from another origin");
-        }
-        Err(Error::new(StatusCode::FORBIDDEN, "origin_not_allowed"))
+            Error::new(StatusCode::TOO_MANY_REQUESTS, class.code).retry_after(wait)
+        })
     }
 
-    fn take_stream_slot(&self) -> Result<Option<Arc<Slot>>, Error> {
-        let Some(budget) = self.stream_budget.clone() else { return Ok(None) };
-        let full = |_| Error::new(StatusCode::SERVICE_UNAVAILABLE, "too_many_streams");
-        Ok(Some(Arc::new(Slot {
-            _held: (budget.try_acquire_owned().map_err(full)?, self.site.streams.token()),
-            stop: self.site.stop.clone(),
-            max_message_bytes: self.route.declaration.body_limit,
-        })))
-    }
-
-    async fn run(&self, request: Request) -> Result<Response, Error> {
-        let (declared, started) = (&self.route.declaration, Instant::now());
-        let (head, body) = request.into_parts();
-        let body = timeout(declared.deadline, read_body(body, declared.body_limit))
-            .await
-            .map_err(|_| Error::new(StatusCode::REQUEST_TIMEOUT, "request_timeout"))??;
-        let handler = (self.route.endpoint)(Request::from_parts(head, body), ());
-        let time_left = declared.deadline.saturating_sub(started.elapsed());
-        match timeout(time_left, AssertUnwindSafe(handler).catch_unwind()).await {
-            Ok(Ok(response)) => Ok(response),
-            Ok(Err(_)) => Err(Error::internal("the handler panicked")),
-            Err(late) => {
-                Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, "timeout").caused_by(late))
+    fn take_place(&self) -> Result<Place<Arc<str>>, Error> {
+        let tenant = self.host.as_ref().map_or(&self.table.face.site, |host| &host.name);
+        self.site.in_flight.take(tenant).map_err(|_| {
+            if let Some(code) = self.site.signal("OVERLOAD", "overloaded") {
+                tracing::warn!(code, %tenant, "Shedding requests over MAX_REQUESTS_IN_FLIGHT");
             }
-        }
+            Error::busy("overloaded")
+        })
     }
 }
 
-async fn read_body(body: Body, limit: usize) -> Result<Body, Error> {
-    let too_large = || {
-        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large")
-            .message(format!("The body is over the limit of {limit} bytes."))
+fn malformed(code: &'static str) -> Response {
+    let message = match code {
+        "host_not_allowed" | "bad_host" => "This site is not served at this address.",
+        _ => "This address is malformed or too long.",
     };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        let chunk = chunk.map_err(|_| Error::bad_request("incomplete_body"))?;
-        if bytes.len() + chunk.len() > limit {
-            return Err(too_large());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes.into())
+    ([("x-reject-reason", code)], Error::bad_request(code).message(message)).into_response()
 }
 
-/// A header that is sent twice has no one meaning, and counts as missing.
-fn single(headers: &HeaderMap, name: HeaderName) -> Option<&HeaderValue> {
+/// A header that was sent twice counts as absent, since two readers might pick differently.
+pub(super) fn single(headers: &HeaderMap, name: HeaderName) -> Option<&HeaderValue> {
     let mut values = headers.get_all(name).into_iter();
     values.next().filter(|_| values.next().is_none())
 }

@@ -58,8 +58,8 @@ fn header_list(text: &str) -> Result<Vec<String>, &'static str> {
     }
 }
 
-/// An item of `TRUSTED_PROXIES`.
-struct Ranges(Vec<IpNet>);
+/// An item of `TRUSTED_PROXIES` or `BLOCKED_ADDRESSES`.
+pub(super) struct Ranges(pub(super) Vec<IpNet>);
 
 impl FromStr for Ranges {
     type Err = &'static str;
@@ -73,7 +73,7 @@ impl FromStr for Ranges {
         };
         let parse = |range: &&str| match range.parse().or(range.parse::<IpAddr>().map(IpNet::from))
         {
-            Ok(range) if range.prefix_len() == 0 => Err("would let anyone choose their address"),
+            Ok(range) if range.prefix_len() == 0 => Err("would cover every address"),
             Ok(range) => Ok(range),
             Err(_) => Err("must be an address, a CIDR range, loopback, linklocal or uniquelocal"),
         };

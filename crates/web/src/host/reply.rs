@@ -1,4 +1,4 @@
-//! The way out: the route's format, then cookies, compression, caching and security headers.
+//! The way out: the route's format, then cookies, compression and caching.
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ pub(super) async fn finish(
 ) -> Response {
     let request_id = || Id::generate(&site.clock, &site.random);
     if let Some(error) = take_error(&mut response) {
-        write_error(&mut response, route, &error.0, request_id());
+        write_error(&mut response, route, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
         && let Some(data) = take_body(&mut response).await
@@ -39,16 +39,24 @@ pub(super) async fn finish(
         let rest = format!(r#","error":null,"request_id":"{}"}}"#, request_id());
         *response.body_mut() = [br#"{"data":"#, &*data, rest.as_bytes()].concat().into();
     }
-    if !response.status().is_server_error() {
-        for change in cookies.take_changes() {
-            response.headers_mut().append(SET_COOKIE, change);
-        }
+    if response.status().is_server_error() {
+        cookies.forget_unsettled();
+        response.headers_mut().remove(SET_COOKIE);
+    }
+    for change in cookies.take_changes() {
+        response.headers_mut().append(SET_COOKIE, change);
     }
     if route.kind == Kind::Page {
         compress(&mut response, request).await;
     }
+    let own_control = route.dialect.as_ref().and_then(|dialect| {
+        dialect.finish(request, &mut response);
+        response.headers().get(CACHE_CONTROL).cloned()
+    });
     apply_cache(&mut response, route.cache, request).await;
-    response.headers_mut().extend(site.security_headers.clone());
+    if let Some(control) = own_control {
+        response.headers_mut().insert(CACHE_CONTROL, control);
+    }
     response
 }
 
@@ -79,7 +87,8 @@ struct ErrorPage<'a> {
     error: &'a Details,
 }
 
-fn write_error(response: &mut Response, route: &Declaration, error: &Details, request_id: Id) {
+fn write_error(response: &mut Response, route: &Declaration, whole: &Error, request_id: Id) {
+    let error = &*whole.0;
     if let Some(cause) = &error.cause {
         let (method, route, code) = (route.method.as_str(), &route.path, error.code);
         tracing::error!(method, route, code, %request_id, cause, "A request failed");
@@ -89,7 +98,8 @@ fn write_error(response: &mut Response, route: &Declaration, error: &Details, re
         object.extend(error.fields.clone().into_iter().filter(|(name, _)| name != key));
         object
     };
-    let written = match route.kind {
+    let written = route.dialect.as_ref().map(|dialect| dialect.refuse(whole));
+    let written = written.unwrap_or_else(|| match route.kind {
         Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
         Kind::Page | Kind::Asset => Page(ErrorPage { error }).into_response(),
         Kind::Envelope => {
@@ -97,8 +107,11 @@ fn write_error(response: &mut Response, route: &Declaration, error: &Details, re
             body.insert("message".to_owned(), error.message.clone().into());
             Json(json!({ "data": null, "error": body, "request_id": request_id })).into_response()
         }
-    };
+    });
     let (head, body) = written.into_parts();
+    if route.dialect.is_some() {
+        *response.status_mut() = head.status;
+    }
     response.headers_mut().extend(head.headers);
     *response.body_mut() = body;
 }

@@ -1,73 +1,212 @@
-//! Turns declarations into a router. A bad declaration is an error at start-up, and the replies
-//! for an unknown path or method pass the same pipeline as any other.
+//! From a host, a path and a method to an endpoint. Each host has a table of its own, so a route
+//! that it does not show is not there to be reached. There is always an endpoint: the replies for
+//! an unknown path or method pass the same pipeline as any other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::Request;
-use axum::http::StatusCode;
-use axum::routing::{MethodFilter, MethodRouter};
+use axum::http::header::{ACCESS_CONTROL_REQUEST_METHOD, ALLOW};
+use axum::http::{Method, StatusCode, Uri};
 
-use super::pipeline::{Pipeline, Site};
-use crate::route::{Declaration, Kind};
-use crate::{Error, Fatal, Gate, Route};
+use super::budget::Budget;
+use super::endpoint::Endpoint;
+use super::faces::Face;
+use super::headers::Security;
+use super::limits::Limits;
+use super::origin::HostPattern;
+use super::rate::Limiter;
+use super::{HttpConfig, normalize, openapi};
+use crate::{Declaration, Error, Fatal, Gate, Host, Kind, Route};
 
-pub(super) fn build(site: &Arc<Site>, routes: Vec<Route>) -> Result<Router, Fatal> {
-    let mut by_path = BTreeMap::<String, Vec<Route>>::new();
-    for route in routes {
-        by_path.entry(route.declaration.path.clone()).or_default().push(route);
-    }
-    // axum panics on paths that overlap. The matcher that it uses returns the reason instead.
-    let mut matcher = matchit::Router::new();
-    let mut router = Router::new().without_v07_checks();
-    let mut unknown_under = BTreeMap::new();
-    for (path, routes) in by_path {
-        let refuse = |why| Fatal::startup(format!("the route {path} {why}"));
-        if !path.starts_with('/') {
-            return Err(refuse("must start with /".to_owned()));
-        }
-        matcher.insert(&path, ()).map_err(|why| refuse(format!("cannot be added: {why}")))?;
-        let kind = routes[0].declaration.kind;
-        unknown_under
-            .entry(first_segment(&path).to_owned())
-            .or_insert_with(|| refusal(site, kind, Error::not_found()));
-        router = router.route(&path, methods(site, kind, routes).map_err(refuse)?);
-    }
-    let unknown = refusal(site, Kind::Page, Error::not_found());
-    let unknown_under = Arc::new(unknown_under);
-    Ok(router.fallback(move |request: Request| {
-        let neighbours = unknown_under.get(first_segment(request.uri().path()));
-        neighbours.unwrap_or(&unknown).clone().handle(request)
-    }))
+pub(super) struct Router {
+    /// For `allowed_hosts`.
+    pub(super) main: Table,
+    allowed_hosts: Vec<HostPattern>,
+    by_host: HashMap<String, Table>,
 }
 
-fn methods(site: &Arc<Site>, kind: Kind, routes: Vec<Route>) -> Result<MethodRouter, String> {
-    let not_allowed = Error::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed");
-    let not_allowed = refusal(site, kind, not_allowed);
-    let mut router = MethodRouter::new().fallback(move |request| not_allowed.handle(request));
-    let mut seen = Vec::new();
-    for route in routes {
-        let Declaration { method, gate, .. } = &route.declaration;
-        if seen.contains(method) {
-            return Err(format!("is declared twice for {method}"));
-        }
-        if !method.is_safe() && matches!(gate, Gate::Open) {
-            return Err(format!("takes {method} from any origin; give it a gate"));
-        }
-        seen.push(method.clone());
-        let filter = MethodFilter::try_from(method.clone()).map_err(|why| why.to_string())?;
-        let pipeline = Pipeline::new(site, route);
-        router = router.on(filter, move |request| pipeline.handle(request));
-    }
-    Ok(router)
+pub(super) struct Table {
+    pub(super) face: Face,
+    pub(super) security: Security,
+    /// Its usual name, kept so that most requests need not copy theirs.
+    name: Arc<str>,
+    paths: matchit::Router<Methods>,
+    /// By first segment, so that a 404 is in the format of the routes beside it.
+    unknown_under: HashMap<String, Endpoint>,
+    unknown: Endpoint,
 }
 
-/// Answers with `error`, in the format of a route of `kind`.
-fn refusal(site: &Arc<Site>, kind: Kind, error: Error) -> Arc<Pipeline> {
-    let mut route = Route::get("*", Gate::Open, move || async { error });
-    route.declaration.kind = if let Kind::Stream { .. } = kind { Kind::Json } else { kind };
-    Pipeline::new(site, route)
+struct Methods {
+    declared: Vec<Arc<Endpoint>>,
+    otherwise: Endpoint,
+}
+
+impl Router {
+    pub(super) fn new(config: &HttpConfig, routes: Vec<Route>) -> Result<Self, Fatal> {
+        let limits = &config.limits;
+        let uploads = Budget::new(limits.uploads, limits.share_of(limits.uploads));
+        let mut counters = Counters { limits, limiters: HashMap::new(), uploads };
+        let endpoints: Vec<_> = routes.into_iter().map(|it| counters.attach(it).into()).collect();
+        let mut table = |face| Table::new(face, &endpoints, config, &mut counters);
+
+        let main = table(Face::at(&config.origin, config))?;
+        let others = Face::others(config).into_iter();
+        let by_host = others.map(|face| Ok((face.origin.host.clone(), table(face)?)));
+        let by_host = by_host.collect::<Result<_, Fatal>>()?;
+        Ok(Self { main, allowed_hosts: config.allowed_hosts.clone(), by_host })
+    }
+
+    /// Whether there can be more than one tenant to be fair to. A tenant is a host.
+    pub(super) fn has_tenants(&self) -> bool {
+        let is_wildcard = |pattern| matches!(pattern, &HostPattern::Suffix(_));
+        !self.by_host.is_empty() || self.allowed_hosts.iter().any(is_wildcard)
+    }
+
+    pub(super) fn table_for(&self, host: &str) -> Option<&Table> {
+        let is_allowed = || self.allowed_hosts.iter().any(|pattern| pattern.matches(host));
+        self.by_host.get(host).or_else(|| is_allowed().then_some(&self.main))
+    }
+}
+
+impl Table {
+    fn new(
+        face: Face,
+        endpoints: &[Arc<Endpoint>],
+        config: &HttpConfig,
+        counters: &mut Counters,
+    ) -> Result<Self, Fatal> {
+        let mut shown: Vec<_> =
+            endpoints.iter().filter(|it| face.shows(&it.declaration)).cloned().collect();
+        // A site's own route takes the place of the one for all sites.
+        let own: Vec<_> =
+            shown.iter().filter(|it| it.declaration.site.is_some()).cloned().collect();
+        shown.retain(|it| it.declaration.site.is_some() || !own.iter().any(|own| twins(own, it)));
+        let document = openapi::route(&face.origin, shown.iter().map(|it| &it.declaration));
+        shown.push(counters.attach(document).into());
+
+        let mut by_path = BTreeMap::<&str, Vec<Arc<Endpoint>>>::new();
+        for endpoint in &shown {
+            let Declaration { path, method, .. } = &endpoint.declaration;
+            let declared = by_path.entry(path).or_default();
+            if declared.iter().any(|other| twins(other, endpoint)) {
+                let why = format!("the route {path} is declared twice for {method}");
+                return Err(Fatal::startup(why));
+            }
+            declared.push(endpoint.clone());
+        }
+
+        let mut dialects = shown.iter().map(|it| &it.declaration).filter(|it| it.dialect.is_some());
+        let heir = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
+        let mut not_found = |like| counters.attach(refusal(like, Error::not_found(), None));
+        let unknown = not_found(heir);
+        let mut unknown_under = HashMap::new();
+        let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| heir.is_none());
+        for like in dialects.by_ref().chain(plain) {
+            let segment = first_segment(&like.path).to_owned();
+            unknown_under.entry(segment).or_insert_with(|| not_found(Some(like)));
+        }
+
+        let mut paths = matchit::Router::new();
+        for (&path, declared) in &by_path {
+            let otherwise = counters.attach(wrong_method(declared));
+            let added = paths.insert(path, Methods { declared: declared.clone(), otherwise });
+            added.map_err(|why| {
+                Fatal::startup(format!("the route {path} cannot be added: {why}"))
+            })?;
+        }
+        let security = Security::new(&face.origin, config).map_err(Fatal::startup)?;
+        let name = face.origin.host.as_str().into();
+        Ok(Self { face, security, name, paths, unknown_under, unknown })
+    }
+
+    pub(super) fn host(&self, name: &str) -> Host {
+        let name = if name == &*self.name { self.name.clone() } else { name.into() };
+        Host { name, site: self.face.site.clone() }
+    }
+
+    /// Also gives the canonical target, where it differs, or the reason that there is none.
+    pub(super) fn find(&self, request: &Request) -> (&Endpoint, Result<Option<Uri>, &'static str>) {
+        let as_sent = self.at(request.uri().path(), request);
+        if as_sent.declaration.dialect.is_some() {
+            return (as_sent, Ok(None));
+        }
+        match normalize::target(request.uri()) {
+            Ok(Some(uri)) => (self.at(uri.path(), request), Ok(Some(uri))),
+            unchanged => (as_sent, unchanged),
+        }
+    }
+
+    fn at(&self, path: &str, request: &Request) -> &Endpoint {
+        let Ok(matchit::Match { value: methods, .. }) = self.paths.at(path) else {
+            return self.unknown_under.get(first_segment(path)).unwrap_or(&self.unknown);
+        };
+        let declared = |method: &[u8]| {
+            methods.declared.iter().find(|it| it.declaration.method.as_str().as_bytes() == method)
+        };
+        let found =
+            declared(request.method().as_str().as_bytes()).or_else(|| match *request.method() {
+                Method::HEAD => declared(b"GET"),
+                Method::OPTIONS => {
+                    let wanted = request.headers().get(ACCESS_CONTROL_REQUEST_METHOD)?;
+                    declared(wanted.as_bytes()).filter(|it| it.declaration.cors.is_some())
+                }
+                _ => None,
+            });
+        found.map_or(&methods.otherwise, |endpoint| endpoint)
+    }
+}
+
+/// What endpoints count in common, whichever host they are reached by.
+struct Counters<'a> {
+    limits: &'a Limits,
+    limiters: HashMap<&'static str, Arc<Limiter>>,
+    uploads: Arc<Budget<IpAddr>>,
+}
+
+impl Counters<'_> {
+    fn attach(&mut self, route: Route) -> Endpoint {
+        let (declared, limits) = (&route.declaration, self.limits);
+        let limiter = declared.rate_limit.and_then(|class| {
+            let (requests, window) = limits.allowance(&class)?;
+            let new = || Limiter::new(requests, window).into();
+            Some((class, self.limiters.entry(class.name).or_insert_with(new).clone()))
+        });
+        let budget = match declared.kind {
+            Kind::Stream { connections: n } => Some(Budget::new(n, limits.share_of(n))),
+            _ => declared.is_upload.then(|| self.uploads.clone()),
+        };
+        Endpoint::new(route, limiter, budget)
+    }
+}
+
+fn twins(one: &Endpoint, other: &Endpoint) -> bool {
+    let (one, other) = (&one.declaration, &other.declaration);
+    one.method == other.method && one.path == other.path
+}
+
+fn wrong_method(declared: &[Arc<Endpoint>]) -> Route {
+    let like = &declared[0].declaration;
+    let names = declared.iter().map(|it| match it.declaration.method.as_str() {
+        "GET" => "GET,HEAD",
+        other => other,
+    });
+    let allow = like.dialect.is_none().then(|| names.collect::<Vec<_>>().join(","));
+    refusal(Some(like), Error::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed"), allow)
+}
+
+/// Answers with `error`, in the format of the route that it is `like`, or else as a page.
+fn refusal(like: Option<&Declaration>, error: Error, allow: Option<String>) -> Route {
+    let reply = move || async { (allow.map(|allow| [(ALLOW, allow)]), error) };
+    let route = Route::get("*", Gate::Open, reply);
+    let mut route = match like.map_or(Kind::Page, |like| like.kind) {
+        Kind::Json | Kind::Stream { .. } => route,
+        Kind::Envelope => route.envelope(),
+        Kind::Page | Kind::Asset => route.page(),
+    };
+    route.declaration.dialect = like.and_then(|like| like.dialect.clone());
+    route
 }
 
 fn first_segment(path: &str) -> &str {

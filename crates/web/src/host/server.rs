@@ -1,34 +1,53 @@
 //! Accepting connections, and draining them on shutdown. HTTP/1.1 only: TLS and HTTP/2 end at the
 //! proxy.
 
+use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
+use axum::body::Body;
+use gangway_core::alert::Alerts;
 use gangway_core::{Clock, Random};
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::pipeline::{Peer, Site};
-use super::{HttpConfig, headers, router};
-use crate::{Declaration, Fatal, Route};
+use super::access_log::AccessLog;
+use super::budget::Budget;
+use super::impatient::Impatient;
+use super::pipeline::{self, Site};
+use super::router::Router;
+use super::{HttpConfig, checks, openapi};
+use crate::{Authenticator, BlockList, Declaration, Fatal, Route};
 
 /// Also how long a connection may idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 32 * 1024;
-const MAX_CONNECTIONS: usize = 10_000;
 const ACCEPT_RETRY: Duration = Duration::from_secs(1);
+
+/// What apps lend to the pipeline of all routes.
+#[derive(Default)]
+pub struct Guards {
+    pub authenticators: Vec<Arc<dyn Authenticator>>,
+    pub block_lists: Vec<BlockList>,
+}
+
+impl Guards {
+    /// Adds another app's.
+    pub fn extend(&mut self, more: Self) {
+        self.authenticators.extend(more.authenticators);
+        self.block_lists.extend(more.block_lists);
+    }
+}
 
 /// Checked routes, ready to serve.
 pub struct Server {
-    router: Router,
+    router: Arc<Router>,
     site: Arc<Site>,
     routes: Vec<Declaration>,
 }
@@ -38,23 +57,37 @@ impl Server {
     pub fn new(
         config: HttpConfig,
         mut routes: Vec<Route>,
+        mut guards: Guards,
         clock: Clock,
+        alerts: Alerts,
         code_prefix: &str,
         stop: CancellationToken,
     ) -> Result<Self, Fatal> {
-        routes.retain(|it| it.declaration.service.is_none_or(|it| config.services.contains(&it)));
-        let live = routes.iter().map(|route| route.declaration.clone()).collect();
+        checks::declarations(&routes, &config)?;
+        routes.retain(|it| it.declaration.service.is_none_or(|it| config.services().contains(&it)));
+        checks::needs(&routes, &config, &guards)?;
+        let mut live: Vec<_> = routes.iter().map(|route| route.declaration.clone()).collect();
+        live.push(openapi::route(&config.origin, std::iter::empty()).declaration);
+        let router = Router::new(&config, routes)?;
+
+        let places = config.limits.in_flight;
+        let share = if router.has_tenants() { places - places / 4 } else { places };
+        guards.block_lists.push(config.limits.blocked.clone());
         let site = Arc::new(Site {
-            security_headers: headers::security(&config.origin).map_err(Fatal::startup)?,
-            config,
             clock,
             random: Random::system(),
-            origin_code: format!("{code_prefix}-ORIGIN"),
-            origin_logged_at: Default::default(),
+            alerts,
+            authenticator: guards.authenticators.pop(),
+            block_lists: guards.block_lists,
+            in_flight: Budget::new(places, share),
+            access_log: AccessLog::new(config.access_log),
+            code_prefix: code_prefix.to_owned(),
+            signalled_at: Default::default(),
             stop,
             streams: TaskTracker::new(),
+            config,
         });
-        Ok(Self { router: router::build(&site, routes)?, site, routes: live })
+        Ok(Self { router: router.into(), site, routes: live })
     }
 
     /// The live routes, in the order declared.
@@ -65,13 +98,13 @@ impl Server {
     /// Serves until stopped, then waits for requests and streams to end. Dropping the future cuts
     /// them off.
     pub async fn serve(self, listener: TcpListener) {
-        let mut connections = JoinSet::new();
+        let (mut connections, most) = (JoinSet::new(), self.site.config.limits.connections);
         loop {
             tokio::select! {
                 () = self.site.stop.cancelled() => break,
                 Some(_) = connections.join_next() => {}
-                accepted = accept(&listener), if connections.len() < MAX_CONNECTIONS => {
-                    connections.spawn(talk(accepted, self.router.clone(), self.site.stop.clone()));
+                accepted = accept(&listener), if connections.len() < most => {
+                    connections.spawn(talk(accepted, self.router.clone(), self.site.clone()));
                 }
             }
         }
@@ -97,12 +130,17 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 }
 
 /// A connection's errors are its peer's doing, and are not logged.
-async fn talk((stream, peer): (TcpStream, SocketAddr), router: Router, stop: CancellationToken) {
+async fn talk((stream, peer): (TcpStream, SocketAddr), router: Arc<Router>, site: Arc<Site>) {
     let _ = stream.set_nodelay(true);
-    let router = TowerToHyperService::new(router);
-    let service = service_fn(move |mut request| {
-        request.extensions_mut().insert(Peer(peer.ip()));
-        router.call(request)
+    let stream = Impatient::new(stream, site.config.limits.send_timeout);
+    // A child, so that connections do not all contend for one token's lock.
+    let (stop, site, router) = (site.stop.child_token(), &*site, &*router);
+    // Boxed, so that a connection that only holds a stream open does not pay for a whole request.
+    let service = service_fn(move |request: hyper::Request<_>| {
+        Box::pin(async move {
+            let reply = pipeline::handle(site, router, peer.ip(), request.map(Body::new)).await;
+            Ok::<_, Infallible>(reply)
+        })
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

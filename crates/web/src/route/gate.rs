@@ -1,20 +1,63 @@
 //! Who may call a route.
 
 use std::fmt;
+use std::sync::Arc;
 
+use axum::http::HeaderMap;
+use gangway_core::async_trait;
 use gangway_core::config::Secret;
 
-/// Who may call a route. It is checked before the body is read.
+use crate::Error;
+
+/// Who may call a route.
+///
+/// A *write* below is a WebSocket, or any method other than GET, HEAD and OPTIONS.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Gate {
     /// Anyone. Refused at start-up on a method that changes something.
     Open,
-    /// Only a request whose `Origin` is exactly `PUBLIC_ORIGIN`. Browsers send none with a plain
+    /// Only a request whose `Origin` is exactly the service's. Browsers send none with a plain
     /// same-origin GET, but do with a WebSocket.
     SameOrigin,
+    /// A public form. A write must come from our origin, and echo the [`CsrfToken`] that the page
+    /// was given.
+    ///
+    /// [`CsrfToken`]: crate::CsrfToken
+    Form,
+    /// Anyone, with their [`Principal`](crate::Principal) if they are signed in. A write must come
+    /// from our origin, and echo the session's token if there is a session.
+    MaybeSignedIn,
+    /// The same, for those who are signed in only.
+    SignedIn,
+    /// The same, for those to whom the [`Authenticator`](crate::Authenticator) grants this
+    /// permission at the time of the request.
+    Permission(&'static str),
     /// Only a program that sends `Authorization: Bearer` with this secret.
     Bearer(Secret),
+    /// Only a request that its sender has signed, such as a webhook.
+    Signed(Arc<dyn Verifier>),
+}
+
+/// Checks the signature of a request, for [`Gate::Signed`].
+#[async_trait]
+pub trait Verifier: fmt::Debug + Send + Sync {
+    /// `body` is as it was sent, within the route's limit. The handler runs only after `Ok`.
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), Error>;
+}
+
+impl Gate {
+    pub(crate) fn has_sessions(&self) -> bool {
+        matches!(self, Self::MaybeSignedIn | Self::SignedIn | Self::Permission(_))
+    }
+
+    pub(crate) fn has_tokens(&self) -> bool {
+        self.has_sessions() || matches!(self, Self::Form)
+    }
+
+    pub(crate) fn checks_origin(&self) -> bool {
+        self.has_tokens() || matches!(self, Self::SameOrigin)
+    }
 }
 
 impl fmt::Display for Gate {
@@ -22,7 +65,12 @@ impl fmt::Display for Gate {
         f.pad(match self {
             Self::Open => "open",
             Self::SameOrigin => "same-origin",
+            Self::Form => "form",
+            Self::MaybeSignedIn => "maybe-signed-in",
+            Self::SignedIn => "signed-in",
+            Self::Permission(name) => return f.pad(&format!("permission:{name}")),
             Self::Bearer(_) => "bearer",
+            Self::Signed(_) => "signed",
         })
     }
 }

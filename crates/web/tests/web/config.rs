@@ -7,7 +7,6 @@ use crate::site::{Site, read_config};
 #[test]
 fn each_bad_setting_is_named() {
     for (key, value) in [
-        ("PUBLIC_ORIGIN", ""),
         ("PUBLIC_ORIGIN", "shop.test"),
         ("PUBLIC_ORIGIN", "https://shop.test/join"),
         ("PUBLIC_ORIGIN", "https://user@shop.test"),
@@ -23,6 +22,18 @@ fn each_bad_setting_is_named() {
         ("TRUST_PROXY_HEADERS", "ture"),
         ("TRUSTED_PROXIES", "0.0.0.0/0"),
         ("TRUSTED_PROXIES", "nginx"),
+        ("SERVICES", "website,shop"),
+        ("ADMIN_ORIGIN", "https://shop.test:8443"),
+        ("RATE_LIMITS", "of"),
+        ("RATE_LIMITS", "api=0/60s"),
+        ("RATE_LIMITS", "api=10"),
+        ("BLOCKED_ADDRESSES", "192.0.2"),
+        ("MAX_REQUESTS_IN_FLIGHT", "0"),
+        ("ACCESS_LOG", "-1"),
+        ("CSP_CONNECT_SOURCES", "https://a.test; script-src *"),
+        ("CSP_EMBED_SOURCES", "https://a.test\r\nx-more: 1"),
+        ("CSP_EMBED_SOURCES", "https://a;b.test"),
+        ("CSP_FRAME_ANCESTORS", "*"),
     ] {
         let faults = read_config(&[(key, value)]).expect_err(value);
         assert_eq!(faults.iter().map(|(key, _)| key).collect::<Vec<_>>(), [key], "{value}");

@@ -15,6 +15,7 @@ fn key(letter: &str) -> CookieKey {
 }
 
 async fn set(cookies: Cookies, Path(value): Path<String>) -> Result<(), Error> {
+    let value = if value == "long" { "a".repeat(4_096) } else { value };
     cookies.set("order", &value, "2026-01-02T04:04:05Z".parse().unwrap())?;
     if value == "crash" { Err(Error::internal("the commit failed")) } else { Ok(()) }
 }
@@ -60,7 +61,7 @@ async fn cookies_go_out_with_a_refusal_but_not_with_a_failure() {
     let site = Site::start(routes()).await;
     let refused = site.get("/clear", &[]).await;
     assert!(refused.header("set-cookie").unwrap().starts_with("order=; Path=/; Max-Age=0;"));
-    for value in ["crash", "a;Domain=other.test", &"a".repeat(4_096)] {
+    for value in ["crash", "a;Domain=other.test", "long"] {
         let failed = site.get(&format!("/set/{value}"), &[]).await;
         assert_eq!((failed.status(), failed.header("set-cookie")), ("500", None));
     }

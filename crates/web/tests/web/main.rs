@@ -2,7 +2,13 @@
 
 mod config;
 mod cookies;
+mod dialect;
+mod gates;
+mod limits;
+mod openapi;
 mod pages;
 mod requests;
+mod services;
 mod site;
 mod streams;
+mod transactions;

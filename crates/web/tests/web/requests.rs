@@ -54,6 +54,7 @@ async fn json_is_read_strictly() {
         ("{}", "invalid_body"),
         (r#"{"count":256}"#, "invalid_body"),
         (r#"{"count":1,"count":2}"#, "invalid_body"),
+        (r#"{"x":[{"a":1,"a":2}]}"#, "invalid_body"),
         (r#"{"count":1,"admin":true}"#, "unknown_field"),
     ] {
         post(JSON, body).await.assert_error(400, code);
@@ -103,7 +104,9 @@ async fn a_failure_shows_its_cause_to_the_log_alone() {
     let log = CapturedLog::start(Env::new(), site.clock.clock());
     site.get("/api/panic", &[]).await.assert_error(500, "internal");
     site.get("/api/broken", &[]).await.assert_error(500, "internal");
-    assert!(log.lines()[1].ends_with(r#"cause="disk on fire""#));
+    let lines = log.lines();
+    assert!(lines[0].contains(r#"code=REQUEST-PANIC subject="GET /api/panic""#), "{lines:?}");
+    assert!(lines[2].ends_with(r#"cause="disk on fire""#), "{lines:?}");
 }
 
 #[tokio::test]

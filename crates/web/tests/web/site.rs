@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use gangway_core::ManualClock;
+use gangway_core::alert::Alerts;
 use gangway_core::config::{Config, Env, Faults};
-use gangway_web::host::{HttpConfig, Server};
+use gangway_web::host::{Guards, HttpConfig, Server};
 use gangway_web::{Fatal, Route};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -23,8 +24,11 @@ pub(crate) struct Site {
 }
 
 pub(crate) fn read_config(overrides: &[(&str, &str)]) -> Result<HttpConfig, Faults> {
-    let base =
-        [("PUBLIC_ORIGIN", "https://Shop.test:443/"), ("ALLOWED_HOSTS", "shop.test,*.cdn.test")];
+    let base = [
+        ("PUBLIC_ORIGIN", "https://Shop.test:443/"),
+        ("ALLOWED_HOSTS", "shop.test,*.cdn.test"),
+        ("ACCESS_LOG", "off"),
+    ];
     let mut config = Config::new(base.iter().chain(overrides).copied().collect::<Env>());
     let http = HttpConfig::read(&mut config);
     config.finish(http)
@@ -39,10 +43,19 @@ impl Site {
         env: &[(&str, &str)],
         routes: impl Into<Vec<Route>>,
     ) -> Result<Self, Fatal> {
+        Self::guarded(read_config(env)?, routes, Guards::default()).await
+    }
+
+    pub(crate) async fn guarded(
+        config: HttpConfig,
+        routes: impl Into<Vec<Route>>,
+        guards: Guards,
+    ) -> Result<Self, Fatal> {
         let clock = ManualClock::new("2026-01-02T03:04:05Z".parse().unwrap());
         let stop = CancellationToken::new();
+        let (routes, alerts) = (routes.into(), Alerts::new(clock.clock()));
         let server =
-            Server::new(read_config(env)?, routes.into(), clock.clock(), "SHOP", stop.clone())?;
+            Server::new(config, routes, guards, clock.clock(), alerts, "SHOP", stop.clone())?;
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         Ok(Self { address, clock, stop, served: tokio::spawn(server.serve(listener)) })

@@ -14,7 +14,7 @@ pub(crate) const NEWCOMER: &str = "carol";
 
 pub(crate) struct Visitor {
     pub(crate) origin: String,
-    cookie: String,
+    pub(crate) cookie: String,
 }
 
 impl Visitor {

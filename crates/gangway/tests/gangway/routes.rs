@@ -1,0 +1,115 @@
+//! Every route that the binary serves, as its own table lists them. A new route is covered as soon
+//! as it is declared, and a gate that this test does not know fails it.
+
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use crate::support::{Process, client, gangway};
+
+const ELSEWHERE: &str = "https://elsewhere.test";
+const TOKEN: &str = "a bearer token of more than 32 characters";
+const MALFORMED: [&[u8]; 5] = [b"{\"a\":", b"[]", b"{\"a\":1,\"a\":2}", b"\xff\xfe", b"{} {}"];
+
+struct Route<'a> {
+    origin: &'a str,
+    method: Method,
+    path: String,
+    terms: &'a Value,
+}
+
+impl Route<'_> {
+    fn anonymous(&self) -> RequestBuilder {
+        client().request(self.method.clone(), format!("{}{}", self.origin, self.path))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Response {
+        let reply = request.send().await.unwrap();
+        let header = |name| reply.headers().get(name).map_or("", |it| it.to_str().unwrap());
+        let policy = header("content-security-policy");
+        assert!(policy.contains("frame-ancestors 'none'") && !policy.contains("unsafe"), "{self}");
+        assert_eq!(header("x-content-type-options"), "nosniff", "{self}");
+        assert_eq!(header("x-frame-options"), "DENY", "{self}");
+        assert_ne!(header("referrer-policy"), "", "{self}");
+        assert_eq!(header("access-control-allow-credentials"), "", "{self}");
+        reply
+    }
+
+    async fn check_gate(&self) {
+        let refusals: &[u16] = match self.terms["x-gate"].as_str().unwrap() {
+            "open" => &[],
+            "same-origin" => &[403],
+            "bearer" => &[401],
+            gate => panic!("{self} has the gate {gate}; teach this test how it refuses"),
+        };
+        for request in [self.anonymous(), self.anonymous().header("origin", ELSEWHERE)] {
+            let reply = self.send(request).await;
+            if refusals.is_empty() {
+                assert!(self.method.is_safe() && !reply.status().is_server_error(), "{self}");
+            } else {
+                assert!(refusals.contains(&reply.status().as_u16()), "{self}: {reply:?}");
+                assert!(!reply.headers().contains_key("set-cookie"), "{self}");
+            }
+        }
+    }
+
+    /// The body is announced and never sent, so only a refusal that does not wait for it is a 413.
+    async fn check_oversized_body(&self) {
+        let Self { origin, method, path, .. } = self;
+        let host = origin.trim_start_matches("http://");
+        let length = self.terms["x-body-limit"].as_u64().unwrap() + 1;
+        let head = format!(
+            "{method} {path} HTTP/1.1\r\nhost: {host}\r\norigin: {origin}\r\n\
+             authorization: Bearer {TOKEN}\r\ncontent-length: {length}\r\n\r\n"
+        );
+        let mut stream = BufReader::new(TcpStream::connect(host).await.unwrap());
+        stream.write_all(head.as_bytes()).await.unwrap();
+        let mut status = String::new();
+        stream.read_line(&mut status).await.unwrap();
+        assert!(status.starts_with("HTTP/1.1 413"), "{self}: {status}");
+    }
+
+    /// A route that declares no body ignores one.
+    async fn check_malformed_bodies(&self) {
+        for body in MALFORMED {
+            let request = self.anonymous().header("origin", self.origin).bearer_auth(TOKEN);
+            let request = request.header("content-type", "application/json").body(body);
+            let status = self.send(request).await.status();
+            match self.terms.get("requestBody") {
+                Some(_) => assert_eq!(status, 400, "{self}"),
+                None => assert!(!status.is_server_error(), "{self}"),
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for Route<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.method, self.path)
+    }
+}
+
+#[tokio::test]
+async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
+    let mut demo = Process::spawn(&mut gangway(&["demo", "--port", "0", "--devnet-port", "0"]));
+    let origin = &demo.printed("The demo is at").await;
+    let document = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
+    let document: Value = document.json().await.unwrap();
+
+    let mut walked = Vec::new();
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        for (method, terms) in methods.as_object().unwrap() {
+            let (method, path) =
+                (method.to_uppercase().parse().unwrap(), path.replace(['{', '}'], ""));
+            let route = Route { origin, method, path, terms };
+            route.check_gate().await;
+            route.check_oversized_body().await;
+            route.check_malformed_bodies().await;
+            walked.push(route.to_string());
+        }
+    }
+    for known in ["GET /", "POST /api/orders", "GET /api/orders/current/stream", "POST /demo/pay"] {
+        assert!(walked.iter().any(|route| route == known), "{known} is not among {walked:?}");
+    }
+}

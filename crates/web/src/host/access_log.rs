@@ -1,0 +1,86 @@
+//! One record per request. It names the route and a network, never a query or a person's address.
+
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use axum::body::HttpBody;
+use axum::http::Method;
+use axum::response::Response;
+use gangway_core::config::Config;
+use ipnet::IpNet;
+
+/// `ACCESS_LOG`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Detail {
+    Off,
+    Errors,
+    /// Every error, and one success in this many.
+    OneIn(u64),
+}
+
+impl Detail {
+    pub(super) fn read(config: &mut Config) -> Self {
+        let parse = |text: &str| match (&*text.to_ascii_lowercase(), text.parse()) {
+            ("off", _) => Ok(Self::Off),
+            ("errors", _) => Ok(Self::Errors),
+            ("all", _) => Ok(Self::OneIn(1)),
+            (_, Ok(every @ 1..)) => Ok(Self::OneIn(every)),
+            _ => Err("must be all, errors, off, or N to log one success in N"),
+        };
+        config.optional_with("ACCESS_LOG", parse).unwrap_or(Self::OneIn(1))
+    }
+}
+
+pub(super) struct AccessLog {
+    detail: Detail,
+    successes: AtomicU64,
+}
+
+pub(super) struct Entry<'a> {
+    pub(super) method: &'a Method,
+    /// The declared path, since the one that was sent may hold a token.
+    pub(super) route: &'a str,
+    pub(super) host: &'a str,
+    pub(super) client: IpAddr,
+    pub(super) took: Duration,
+}
+
+impl AccessLog {
+    pub(super) fn new(detail: Detail) -> Self {
+        Self { detail, successes: AtomicU64::new(0) }
+    }
+
+    pub(super) fn wants(&self, reply: &Response) -> bool {
+        match (self.detail, reply.status().as_u16()) {
+            (Detail::Off, _) | (Detail::Errors, ..400) => false,
+            (Detail::OneIn(every), ..400) => {
+                self.successes.fetch_add(1, Ordering::Relaxed).is_multiple_of(every)
+            }
+            _ => true,
+        }
+    }
+}
+
+impl Entry<'_> {
+    pub(super) fn write(&self, reply: &Response) {
+        let Self { method, route, host, .. } = *self;
+        let (status, bytes) = (reply.status().as_u16(), reply.body().size_hint().exact());
+        let client = masked(self.client);
+        let duration_ms = u64::try_from(self.took.as_millis()).unwrap_or(u64::MAX);
+        macro_rules! record {
+            ($level:ident) => {
+                tracing::$level!(%method, route, status, bytes, duration_ms, host, %client, "Request")
+            };
+        }
+        match status {
+            500.. => record!(error),
+            400.. => record!(warn),
+            _ => record!(info),
+        }
+    }
+}
+
+pub(super) fn masked(address: IpAddr) -> IpNet {
+    IpNet::new_assert(address, if address.is_ipv4() { 24 } else { 56 }).trunc()
+}

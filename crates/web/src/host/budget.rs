@@ -1,0 +1,68 @@
+//! A number of places, of which no one holder gets more than a share. Nothing queues.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub(super) struct Budget<K> {
+    places: usize,
+    share: usize,
+    taken: Mutex<Taken<K>>,
+}
+
+struct Taken<K> {
+    in_all: usize,
+    /// Has no more entries than there are places.
+    by_holder: HashMap<K, usize>,
+}
+
+pub(super) enum Spent {
+    Budget,
+    Share,
+}
+
+/// Gives its place back when dropped.
+pub(crate) struct Place<K: Hash + Eq> {
+    budget: Arc<Budget<K>>,
+    holder: Option<K>,
+}
+
+impl<K: Hash + Eq + Clone> Budget<K> {
+    pub(super) fn new(places: usize, share: usize) -> Arc<Self> {
+        let taken = Mutex::new(Taken { in_all: 0, by_holder: HashMap::new() });
+        Arc::new(Self { places, share, taken })
+    }
+
+    pub(super) fn take(self: &Arc<Self>, holder: &K) -> Result<Place<K>, Spent> {
+        let holder = (self.share < self.places).then(|| holder.clone());
+        let mut taken = self.taken.lock();
+        if taken.in_all >= self.places {
+            return Err(Spent::Budget);
+        }
+        if let Some(holder) = &holder {
+            if taken.by_holder.get(holder).is_some_and(|held| *held >= self.share) {
+                return Err(Spent::Share);
+            }
+            *taken.by_holder.entry(holder.clone()).or_default() += 1;
+        }
+        taken.in_all += 1;
+        Ok(Place { budget: self.clone(), holder })
+    }
+}
+
+impl<K: Hash + Eq> Drop for Place<K> {
+    fn drop(&mut self) {
+        let mut taken = self.budget.taken.lock();
+        taken.in_all -= 1;
+        if let Some(holder) = &self.holder
+            && let Some(held) = taken.by_holder.get_mut(holder)
+        {
+            *held -= 1;
+            if *held == 0 {
+                taken.by_holder.remove(holder);
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! A route's own terms, in their order: gate, stream or upload budget, body, token or signature,
+//! handler, commit. The cheap refusals come first.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes, HttpBody};
+use axum::extract::Request;
+use axum::http::header::CONTENT_LENGTH;
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+use tokio::time::{Instant, timeout_at};
+
+use super::budget::{Budget, Place, Spent};
+use super::gates::Gatekeeper;
+use super::rate::Limiter;
+use super::{cors, reply};
+use crate::route::Handle;
+use crate::socket::Slot;
+use crate::transaction::Operation;
+use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
+
+/// A route, with what it counts while serving.
+pub(super) struct Endpoint {
+    pub(super) declaration: Declaration,
+    pub(super) limiter: Option<(RateLimit, Arc<Limiter>)>,
+    /// By client, for streams and uploads.
+    budget: Option<Arc<Budget<IpAddr>>>,
+    handler: Handle<()>,
+}
+
+impl Endpoint {
+    pub(super) fn new(
+        Route { declaration, endpoint }: Route,
+        limiter: Option<(RateLimit, Arc<Limiter>)>,
+        budget: Option<Arc<Budget<IpAddr>>>,
+    ) -> Self {
+        let has_parameters = declaration.path.contains('{');
+        let handler =
+            if has_parameters { with_parameters(&declaration.path, endpoint) } else { endpoint };
+        Self { declaration, limiter, budget, handler }
+    }
+
+    pub(super) async fn serve(
+        &self,
+        gate: &Gatekeeper<'_>,
+        client: IpAddr,
+        mut head: Parts,
+        body: Body,
+    ) -> Result<Response, Error> {
+        let (route, site) = (&self.declaration, gate.site);
+        if let Some(reply) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head)) {
+            return Ok(reply);
+        }
+        if head.method == Method::OPTIONS && route.method != head.method && route.cors.is_some() {
+            return Ok(cors::preflight(&route.method));
+        }
+        let deadline = Instant::now() + route.deadline;
+        if let Some(refusal) = in_time(deadline, gate.check_head(&mut head)).await? {
+            return Ok(refusal);
+        }
+        gate.cookies.settle();
+
+        let mut place = self.take_place(client)?;
+        let slot = place.take_if(|_| !route.is_upload).map(|place| {
+            let (stop, _held) = (site.stop.clone(), (place, site.streams.token()));
+            Arc::new(Slot { stop, max_message_bytes: route.body_limit, _held })
+        });
+        if let Some(slot) = &slot {
+            head.extensions.insert(slot.clone());
+        }
+        let body = self.receive(&mut head, body, deadline).await?;
+        in_time(deadline, gate.check_body(&head, &body)).await?;
+
+        let reply = match &route.database {
+            Some(db) => {
+                let operation = Operation::of(&head, gate.host, &body)?;
+                let transaction = Transaction::new(db.clone(), site.clock.clone(), operation);
+                // Boxed, so that other routes' futures stay small.
+                Box::pin(self.transact(transaction, gate, head, body, deadline)).await?
+            }
+            None => in_time(deadline, self.call(head, body).map(Ok)).await?,
+        };
+        Ok(match slot {
+            Some(slot) => reply::hold_stream(reply, slot),
+            None => reply,
+        })
+    }
+
+    fn take_place(&self, client: IpAddr) -> Result<Option<Place<IpAddr>>, Error> {
+        let route = &self.declaration;
+        let taken = self.budget.as_ref().map(|budget| budget.take(&client)).transpose();
+        taken.map_err(|spent| match (spent, route.kind) {
+            (Spent::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
+            (Spent::Budget, _) => Error::busy("too_many_uploads"),
+            (Spent::Share, _) => {
+                let code = route.rate_limit.unwrap_or(RateLimit::API).code;
+                Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
+            }
+        })
+    }
+
+    async fn receive(&self, head: &mut Parts, body: Body, by: Instant) -> Result<Bytes, Error> {
+        let route = &self.declaration;
+        if body.is_end_stream() && !route.is_upload {
+            return Ok(Bytes::new());
+        }
+        let upload = Upload::new(body, route.body_limit)?;
+        if route.is_upload {
+            head.extensions.insert(upload.wait());
+            return Ok(Bytes::new());
+        }
+        let late = |_| Error::new(StatusCode::REQUEST_TIMEOUT, "request_timeout");
+        timeout_at(by, upload.whole()).await.map_err(late)?
+    }
+
+    /// The commit has no deadline: one that was cut short might still have happened.
+    async fn transact(
+        &self,
+        transaction: Transaction,
+        gate: &Gatekeeper<'_>,
+        mut head: Parts,
+        body: Bytes,
+        deadline: Instant,
+    ) -> Result<Response, Error> {
+        if let Some(reply) = in_time(deadline, transaction.earlier_reply()).await? {
+            return Ok(reply);
+        }
+        head.extensions.insert(transaction.clone());
+        let reply = in_time(deadline, self.call(head, body).map(Ok)).await?;
+        Ok(transaction.settle(reply, gate.cookies).await.into_response())
+    }
+
+    fn call(&self, head: Parts, body: Bytes) -> impl Future<Output = Response> {
+        (self.handler)(Request::from_parts(head, body.into()), ())
+    }
+}
+
+async fn in_time<T>(by: Instant, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let late = |late| Error::new(StatusCode::SERVICE_UNAVAILABLE, "timeout").caused_by(late);
+    timeout_at(by, work).await.map_err(late)?
+}
+
+/// Only axum's own router can fill in its `Path` extractor, so such a route gets one to itself.
+fn with_parameters(path: &str, handler: Handle<()>) -> Handle<()> {
+    let handler = axum::routing::any(move |request| handler(request, ()));
+    let router = axum::Router::new().without_v07_checks().route(path, handler);
+    let router = TowerToHyperService::new(router);
+    Arc::new(move |mut request: Request, ()| {
+        // The reply's body and length are not final yet, so axum must not settle them.
+        if request.method() == Method::HEAD {
+            *request.method_mut() = Method::GET;
+        }
+        let reply = router.call(request).map(|Ok(mut reply)| {
+            reply.headers_mut().remove(CONTENT_LENGTH);
+            reply
+        });
+        reply.boxed()
+    })
+}

@@ -1,0 +1,80 @@
+//! Which services and which site a host shows. The table is built once and matched exactly; a host
+//! that is not in it gets nothing.
+
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+
+use super::HttpConfig;
+use super::origin::Origin;
+use crate::extract::from_pipeline;
+use crate::{Declaration, Error, Service};
+
+pub(super) const MAIN_SITE: &str = "main";
+
+/// What one host shows.
+#[derive(Clone, Debug)]
+pub(super) struct Face {
+    pub(super) origin: Origin,
+    pub(super) services: Vec<Service>,
+    pub(super) site: Arc<str>,
+}
+
+impl Face {
+    /// The face of `PUBLIC_ORIGIN` and `ALLOWED_HOSTS`, or of a host that a service has to itself.
+    pub(super) fn at(origin: &Origin, config: &HttpConfig) -> Self {
+        let is_here = |service: &Service| config.origin_of(*service).host == origin.host;
+        let services = config.services().iter().copied().filter(is_here).collect();
+        Self { origin: origin.clone(), services, site: MAIN_SITE.into() }
+    }
+
+    /// Every face but that of `PUBLIC_ORIGIN`, unless a site is bound there. Of two for one host,
+    /// the later holds.
+    pub(super) fn others(config: &HttpConfig) -> Vec<Self> {
+        let origins = Service::ALL.map(|service| config.origin_of(service));
+        let own = origins.into_iter().filter(|origin| origin.host != config.origin.host);
+        let bound = config.bindings.iter().filter(|it| config.services().contains(&it.service));
+        let bound = bound.map(|binding| {
+            let origin = config.origin_of(binding.service);
+            let site = binding.site.as_deref().unwrap_or(MAIN_SITE).into();
+            if origin.host == binding.host {
+                return Self { site, ..Self::at(origin, config) };
+            }
+            Self { origin: origin.on_host(&binding.host), services: vec![binding.service], site }
+        });
+        own.map(|origin| Self::at(origin, config)).chain(bound).collect()
+    }
+
+    pub(super) fn shows(&self, route: &Declaration) -> bool {
+        route.service.is_none_or(|service| self.services.contains(&service))
+            && route.site.is_none_or(|site| site == &*self.site)
+    }
+}
+
+/// The host that a request came to, once it has been found to be one of ours.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub(super) name: Arc<str>,
+    pub(super) site: Arc<str>,
+}
+
+impl Host {
+    /// In lower case, with no port.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The site that the host is bound to, or else `main`.
+    pub fn site(&self) -> &str {
+        &self.site
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Host {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}

@@ -1,0 +1,121 @@
+//! Enforces a route's [`Gate`]: first all that the head can show, so that a stranger's body is
+//! never read, and then the token or signature.
+
+use axum::http::header::{AUTHORIZATION, ORIGIN, REFERER, UPGRADE, WWW_AUTHENTICATE};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Redirect, Response};
+use subtle::ConstantTimeEq;
+use url::Url;
+
+use super::cors;
+use super::origin::Origin;
+use super::pipeline::{Site, single};
+use crate::csrf::Tokens;
+use crate::{Cookies, Declaration, Error, Gate, Host, Kind, Principal};
+
+pub(super) struct Gatekeeper<'a> {
+    pub(super) site: &'a Site,
+    pub(super) route: &'a Declaration,
+    pub(super) origin: &'a Origin,
+    pub(super) host: &'a Host,
+    pub(super) cookies: &'a Cookies,
+}
+
+impl Gatekeeper<'_> {
+    /// Lets the request go on, or gives the reply that sends it away.
+    pub(super) async fn check_head(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
+        match &self.route.gate {
+            Gate::Open | Gate::Signed(_) => Ok(None),
+            Gate::SameOrigin => self.check_origin(head).map(|()| None),
+            Gate::Bearer(secret) => {
+                let sent = single(&head.headers, AUTHORIZATION).map(HeaderValue::as_bytes);
+                let (scheme, token) =
+                    sent.and_then(|it| it.split_at_checked(7)).unwrap_or_default();
+                let is_ours = scheme.eq_ignore_ascii_case(b"bearer ")
+                    && bool::from(token.ct_eq(secret.expose().as_bytes()));
+                let refusal = || ([(WWW_AUTHENTICATE, "Bearer")], Error::unauthorized());
+                Ok((!is_ours).then(|| refusal().into_response()))
+            }
+            Gate::Form | Gate::MaybeSignedIn | Gate::SignedIn | Gate::Permission(_) => {
+                if !head.method.is_safe() || head.headers.contains_key(UPGRADE) {
+                    self.check_origin(head)?;
+                }
+                Box::pin(self.check_session(head)).await
+            }
+        }
+    }
+
+    pub(super) async fn check_body(&self, head: &Parts, body: &[u8]) -> Result<(), Error> {
+        if let Gate::Signed(verifier) = &self.route.gate {
+            return verifier.verify(&head.headers, body).await;
+        }
+        // A browser can add no header to a WebSocket, so its origin has to be enough.
+        if !self.route.gate.has_tokens() || head.method.is_safe() {
+            return Ok(());
+        }
+        let tokens: Tokens = crate::extract::from_pipeline(head)?;
+        if tokens.session.is_none() && self.route.gate.has_sessions() {
+            return Ok(());
+        }
+        tokens.check(&head.headers, body).map_err(|reason| {
+            if let Some(code) = self.site.signal("CSRF", reason) {
+                tracing::warn!(code, reason, route = self.route.path, "Refused a write's token");
+            }
+            Error::new(StatusCode::FORBIDDEN, reason).message("Reload the page and try again.")
+        })
+    }
+
+    async fn check_session(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
+        let Self { site, route, cookies, .. } = *self;
+        let mut session = None;
+        if let Some(judge) = site.authenticator.as_ref().filter(|_| route.gate.has_sessions()) {
+            let principal = judge.authenticate(self.host, &head.headers, cookies).await?;
+            match (&route.gate, &principal) {
+                (Gate::SignedIn | Gate::Permission(_), None) => {
+                    let url = judge.sign_in_url();
+                    let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
+                    return url.map(|url| Some(sign_in(url, head))).ok_or_else(Error::unauthorized);
+                }
+                (Gate::Permission(name), Some(who)) if !judge.permits(who, name).await? => {
+                    return Err(Error::new(StatusCode::FORBIDDEN, "forbidden"));
+                }
+                _ => session = principal.as_ref().map(|principal| principal.session),
+            }
+            head.extensions.insert::<Option<Principal>>(principal);
+        }
+        let key = site.config.cookie_key.clone().ok_or_else(|| Error::internal("no cookie key"))?;
+        let (cookies, clock, random) = (cookies.clone(), site.clock.clone(), site.random.clone());
+        head.extensions.insert(Tokens { key, session, cookies, clock, random });
+        Ok(None)
+    }
+
+    fn check_origin(&self, head: &Parts) -> Result<(), Error> {
+        let Self { site, route, .. } = *self;
+        let text = |name| single(&head.headers, name).and_then(|value| value.to_str().ok());
+        // Where a token backs the check up, `Referer` may stand in for an `Origin` that is absent.
+        let referer = text(REFERER)
+            .filter(|_| route.gate.has_tokens() && !head.headers.contains_key(ORIGIN))
+            .and_then(|referer| Some(Url::parse(referer).ok()?.origin().ascii_serialization()));
+        let origin = text(ORIGIN).or(referer.as_deref()).unwrap_or("none");
+        let expected = &self.origin.text;
+        if origin == expected
+            || route.cors.as_ref().is_some_and(|it| cors::trusts(it, origin, &site.config))
+            // A tenant's pages are on its own host.
+            || route.gate.has_tokens() && origin == self.origin.on_host(self.host.name()).text
+        {
+            return Ok(());
+        }
+        if let Some(code) = site.signal("ORIGIN", "origin_not_allowed") {
+            let route = &route.path;
+            tracing::warn!(code, origin, expected, route, "Refused a request from another origin");
+        }
+        Err(Error::new(StatusCode::FORBIDDEN, "origin_not_allowed"))
+    }
+}
+
+fn sign_in(url: &str, head: &Parts) -> Response {
+    let here = head.uri.path_and_query().map_or("/", |target| target.as_str());
+    let next: String = url::form_urlencoded::byte_serialize(here.as_bytes()).collect();
+    Redirect::to(&format!("{url}?next={next}")).into_response()
+}

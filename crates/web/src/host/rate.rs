@@ -1,0 +1,118 @@
+//! Per-client rate limits, over a sliding window and in bounded memory.
+//!
+//! A window is counted in sixths, and seven are kept. So a limit is never exceeded, and a request
+//! is forgotten at most a sixth of a window late.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, Ipv6Addr};
+use std::time::Duration;
+
+use gangway_core::Timestamp;
+use parking_lot::Mutex;
+
+const SLICES: usize = 6;
+/// About 7 MB. Past it, newcomers wait for someone to be forgotten.
+const MAX_CLIENTS: usize = 100_000;
+
+/// Whoever has one IPv6 address has its whole /64.
+pub(super) fn client_key(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V4(_) => address,
+        IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
+    }
+}
+
+pub(super) struct Limiter {
+    requests: u32,
+    slice_ms: u64,
+    clients: Mutex<Clients>,
+}
+
+#[derive(Default)]
+struct Clients {
+    slice: u64,
+    /// Requests by slice, the current one first.
+    counts: HashMap<IpAddr, [u32; SLICES + 1]>,
+}
+
+impl Limiter {
+    pub(super) fn new(requests: u32, window: Duration) -> Self {
+        let window_ms = u64::try_from(window.as_millis()).unwrap_or(u64::MAX);
+        let slice_ms = window_ms.div_ceil(SLICES as u64).max(1);
+        Self { requests, slice_ms, clients: Mutex::default() }
+    }
+
+    /// Counts a request, or else says how long to wait. A refused one is not counted.
+    pub(super) fn admit(&self, client: IpAddr, now: Timestamp) -> Result<(), Duration> {
+        let now_ms = u64::try_from(now.as_millisecond()).unwrap_or(0);
+        let wait = |slices: usize| {
+            Duration::from_millis(slices as u64 * self.slice_ms - now_ms % self.slice_ms)
+        };
+        let mut clients = self.clients.lock();
+        clients.move_to(now_ms / self.slice_ms);
+        if clients.counts.len() >= MAX_CLIENTS && !clients.counts.contains_key(&client) {
+            return Err(wait(1));
+        }
+        let counts = clients.counts.entry(client).or_default();
+        if counts.iter().sum::<u32>() >= self.requests {
+            let oldest = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
+            return Err(wait(counts.len() - oldest));
+        }
+        counts[0] += 1;
+        Ok(())
+    }
+}
+
+impl Clients {
+    /// A clock that is set back neither frees nor locks out anyone. One slice back is only a
+    /// request that was overtaken on its way to the lock.
+    fn move_to(&mut self, slice: u64) {
+        if slice == self.slice || slice + 1 == self.slice {
+            return;
+        }
+        let passed = slice.saturating_sub(std::mem::replace(&mut self.slice, slice));
+        let passed = usize::try_from(passed).unwrap_or(usize::MAX).min(SLICES + 1);
+        self.counts.retain(|_, counts| {
+            counts.rotate_right(passed);
+            counts[..passed].fill(0);
+            counts.iter().any(|&count| count > 0)
+        });
+        self.counts.shrink_to(self.counts.len() * 2);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::Ipv4Addr;
+
+    use super::*;
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn client(number: usize) -> IpAddr {
+        Ipv4Addr::from_bits(number.try_into().unwrap()).into()
+    }
+
+    #[test]
+    fn memory_is_bounded_and_known_clients_keep_their_allowance() {
+        let limiter = Limiter::new(2, Duration::from_secs(60));
+        for number in 0..MAX_CLIENTS {
+            limiter.admit(client(number), at(600)).unwrap();
+        }
+        assert!(limiter.admit(client(MAX_CLIENTS), at(600)).is_err());
+        assert_eq!(limiter.admit(client(0), at(600)), Ok(()));
+        assert_eq!(limiter.admit(client(MAX_CLIENTS), at(670)), Ok(()));
+        assert_eq!(limiter.clients.lock().counts.len(), 1);
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_costs_no_one_their_allowance() {
+        let limiter = Limiter::new(2, Duration::from_secs(60));
+        assert_eq!(limiter.admit(client(1), at(6_000)), Ok(()));
+        assert_eq!(limiter.admit(client(1), at(600)), Ok(()));
+        assert_eq!(limiter.admit(client(1), at(600)), Err(Duration::from_secs(70)));
+        assert_eq!(limiter.admit(client(1), at(670)), Ok(()));
+    }
+}
