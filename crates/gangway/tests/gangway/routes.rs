@@ -1,15 +1,16 @@
 //! Every route that the binary serves, as its own table lists them. A new route is covered as soon
 //! as it is declared, and a gate that this test does not know fails it.
 
+use gangway_core::testing::TestDatabase;
+use gangway_demo::PAY_SCRIPT;
 use reqwest::{Method, RequestBuilder, Response};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use crate::support::{Process, client, gangway};
+use crate::support::{Process, Site, client, gangway};
 
 const ELSEWHERE: &str = "https://elsewhere.test";
-const TOKEN: &str = "a bearer token of more than 32 characters";
 const MALFORMED: [&[u8]; 5] = [b"{\"a\":", b"[]", b"{\"a\":1,\"a\":2}", b"\xff\xfe", b"{} {}"];
 
 struct Route<'a> {
@@ -61,22 +62,24 @@ impl Route<'_> {
         let length = self.terms["x-body-limit"].as_u64().unwrap() + 1;
         let head = format!(
             "{method} {path} HTTP/1.1\r\nhost: {host}\r\norigin: {origin}\r\n\
-             authorization: Bearer {TOKEN}\r\ncontent-length: {length}\r\n\r\n"
+             content-length: {length}\r\n\r\n"
         );
         let mut stream = BufReader::new(TcpStream::connect(host).await.unwrap());
         stream.write_all(head.as_bytes()).await.unwrap();
         let mut status = String::new();
         stream.read_line(&mut status).await.unwrap();
-        assert!(status.starts_with("HTTP/1.1 413"), "{self}: {status}");
+        let expected = if self.terms["x-gate"] == "bearer" { "401" } else { "413" };
+        assert_eq!(&status[9..12], expected, "{self}");
     }
 
     /// A route that declares no body ignores one.
     async fn check_malformed_bodies(&self) {
         for body in MALFORMED {
-            let request = self.anonymous().header("origin", self.origin).bearer_auth(TOKEN);
+            let request = self.anonymous().header("origin", self.origin);
             let request = request.header("content-type", "application/json").body(body);
             let status = self.send(request).await.status();
             match self.terms.get("requestBody") {
+                _ if self.terms["x-gate"] == "bearer" => assert_eq!(status, 401, "{self}"),
                 Some(_) => assert_eq!(status, 400, "{self}"),
                 None => assert!(!status.is_server_error(), "{self}"),
             }
@@ -95,7 +98,13 @@ async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
     let mut demo = Process::spawn(&mut gangway(&["demo", "--port", "0", "--devnet-port", "0"]));
     let origin = &demo.printed("The demo is at").await;
     let document = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
-    let document: Value = document.json().await.unwrap();
+    let mut document: Value = document.json().await.unwrap();
+    // The document leaves out itself, and the assets that pages link.
+    let home = client().get(origin).send().await.unwrap().text().await.unwrap();
+    let linked = home.split('"').filter(|text| text.starts_with("/assets/"));
+    for path in linked.chain([PAY_SCRIPT.url(), "/openapi.json"]) {
+        document["paths"][path] = json!({"get": {"x-gate": "open", "x-body-limit": 16 * 1024}});
+    }
 
     let mut walked = Vec::new();
     for (path, methods) in document["paths"].as_object().unwrap() {
@@ -112,4 +121,19 @@ async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
     for known in ["GET /", "POST /api/orders", "GET /api/orders/current/stream", "POST /demo/pay"] {
         assert!(walked.iter().any(|route| route == known), "{known} is not among {walked:?}");
     }
+}
+
+#[tokio::test]
+async fn a_client_over_its_rate_is_told_capacity_and_still_gets_pages() {
+    let site = Site::new(TestDatabase::sqlite()).await;
+    site.keep_head_fresh();
+    let mut server = Process::spawn(site.command().env("RATE_LIMITS", "join=1/3600s"));
+    server.printed("Listening").await;
+    let get = async |path| client().get(site.origin() + path).send().await.unwrap();
+
+    assert_eq!(get("/api/orders/current").await.status(), 200);
+    let refusal = get("/api/orders/current").await;
+    assert_eq!(refusal.status(), 429);
+    assert_eq!(refusal.text().await.unwrap(), r#"{"error":"capacity"}"#);
+    assert_eq!(get("/").await.status(), 200);
 }

@@ -161,7 +161,7 @@ impl Passage<'_> {
         let (mut head, body) = request.into_parts();
         let (host, canonical) = match (&self.host, &self.canonical) {
             (Ok(host), Ok(canonical)) => (host, canonical),
-            (&Err(code), _) | (_, &Err(code)) => return Ok(malformed(code)),
+            (&Err(code), _) | (_, &Err(code)) => return Ok(self.reject(code)),
         };
         if let Some(canonical) = canonical {
             head.uri = canonical.clone();
@@ -206,14 +206,18 @@ impl Passage<'_> {
             Error::busy("overloaded")
         })
     }
-}
 
-fn malformed(code: &'static str) -> Response {
-    let message = match code {
-        "host_not_allowed" | "bad_host" => "This site is not served at this address.",
-        _ => "This address is malformed or too long.",
-    };
-    ([("x-reject-reason", code)], Error::bad_request(code).message(message)).into_response()
+    fn reject(&self, reason: &'static str) -> Response {
+        if let Some(code) = self.site.signal("ADDRESS", reason) {
+            let client = masked(self.client);
+            tracing::warn!(code, reason, %client, "Refused a request's host, path or query");
+        }
+        let message = match reason {
+            "host_not_allowed" | "bad_host" => "This site is not served at this address.",
+            _ => "This address is malformed or too long.",
+        };
+        ([("x-reject-reason", reason)], Error::bad_request(reason).message(message)).into_response()
+    }
 }
 
 /// A header that was sent twice counts as absent, since two readers might pick differently.

@@ -1,7 +1,7 @@
 //! Per-client rate limits, over a sliding window and in bounded memory.
 //!
-//! A window is counted in sixths, and seven are kept. So a limit is never exceeded, and a request
-//! is forgotten at most a sixth of a window late.
+//! Requests are counted by sixths of a window, and each sixth is forgotten one window after its
+//! last request. So a limit is never exceeded, and no one waits for longer than a window.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -11,7 +11,7 @@ use gangway_core::Timestamp;
 use parking_lot::Mutex;
 
 const SLICES: usize = 6;
-/// About 7 MB. Past it, newcomers wait for someone to be forgotten.
+/// About 10 MB. Past it, newcomers wait for someone to be forgotten.
 const MAX_CLIENTS: usize = 100_000;
 
 /// Whoever has one IPv6 address has its whole /64.
@@ -31,8 +31,15 @@ pub(super) struct Limiter {
 #[derive(Default)]
 struct Clients {
     slice: u64,
-    /// Requests by slice, the current one first.
-    counts: HashMap<IpAddr, [u32; SLICES + 1]>,
+    /// The current slice comes first.
+    counts: HashMap<IpAddr, [Slice; SLICES + 1]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Slice {
+    requests: u32,
+    /// How far into the slice the last one came.
+    last_ms: u32,
 }
 
 impl Limiter {
@@ -45,20 +52,23 @@ impl Limiter {
     /// Counts a request, or else says how long to wait. A refused one is not counted.
     pub(super) fn admit(&self, client: IpAddr, now: Timestamp) -> Result<(), Duration> {
         let now_ms = u64::try_from(now.as_millisecond()).unwrap_or(0);
-        let wait = |slices: usize| {
-            Duration::from_millis(slices as u64 * self.slice_ms - now_ms % self.slice_ms)
-        };
+        let into_slice = now_ms % self.slice_ms;
         let mut clients = self.clients.lock();
         clients.move_to(now_ms / self.slice_ms);
         if clients.counts.len() >= MAX_CLIENTS && !clients.counts.contains_key(&client) {
-            return Err(wait(1));
+            return Err(Duration::from_millis(self.slice_ms - into_slice));
         }
-        let counts = clients.counts.entry(client).or_default();
-        if counts.iter().sum::<u32>() >= self.requests {
-            let oldest = counts.iter().rposition(|&count| count > 0).unwrap_or(0);
-            return Err(wait(counts.len() - oldest));
+        let slices = clients.counts.entry(client).or_default();
+        if u64::from(slices[SLICES].last_ms) <= into_slice {
+            slices[SLICES] = Slice::default();
         }
-        counts[0] += 1;
+        if slices.iter().map(|slice| slice.requests).sum::<u32>() >= self.requests {
+            let oldest = slices.iter().rposition(|slice| slice.requests > 0).unwrap_or(0);
+            let end = (SLICES - oldest) as u64 * self.slice_ms + u64::from(slices[oldest].last_ms);
+            return Err(Duration::from_millis(end - into_slice));
+        }
+        slices[0].requests += 1;
+        slices[0].last_ms = slices[0].last_ms.max(into_slice.try_into().unwrap_or(u32::MAX));
         Ok(())
     }
 }
@@ -72,10 +82,10 @@ impl Clients {
         }
         let passed = slice.saturating_sub(std::mem::replace(&mut self.slice, slice));
         let passed = usize::try_from(passed).unwrap_or(usize::MAX).min(SLICES + 1);
-        self.counts.retain(|_, counts| {
-            counts.rotate_right(passed);
-            counts[..passed].fill(0);
-            counts.iter().any(|&count| count > 0)
+        self.counts.retain(|_, slices| {
+            slices.rotate_right(passed);
+            slices[..passed].fill(Slice::default());
+            slices.iter().any(|slice| slice.requests > 0)
         });
         self.counts.shrink_to(self.counts.len() * 2);
     }
@@ -112,7 +122,7 @@ mod tests {
         let limiter = Limiter::new(2, Duration::from_secs(60));
         assert_eq!(limiter.admit(client(1), at(6_000)), Ok(()));
         assert_eq!(limiter.admit(client(1), at(600)), Ok(()));
-        assert_eq!(limiter.admit(client(1), at(600)), Err(Duration::from_secs(70)));
-        assert_eq!(limiter.admit(client(1), at(670)), Ok(()));
+        assert_eq!(limiter.admit(client(1), at(600)), Err(Duration::from_secs(60)));
+        assert_eq!(limiter.admit(client(1), at(660)), Ok(()));
     }
 }

@@ -50,8 +50,8 @@ async fn a_class_shares_one_sliding_allowance_per_client() {
 
     let refusal = site.get("/a", &[ALICE]).await;
     refusal.assert_error(429, "capacity");
-    let wait: u64 = refusal.header("retry-after").unwrap().parse().unwrap();
-    site.clock.advance(Duration::from_secs(wait - 1));
+    assert_eq!(refusal.header("retry-after"), Some("30"));
+    site.clock.advance(Duration::from_secs(29));
     assert_eq!(statuses(&site, ALICE, &["/a"]).await, "429");
     site.clock.advance(Duration::from_secs(1));
     assert_eq!(statuses(&site, ALICE, &["/a", "/a"]).await, "200 429");

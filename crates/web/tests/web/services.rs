@@ -1,6 +1,8 @@
 //! Which host shows what, under which spelling of a path, and with which policy.
 
 use gangway_core::brand::SiteBinding;
+use gangway_core::config::Env;
+use gangway_core::testing::CapturedLog;
 use gangway_web::axum::http::Uri;
 use gangway_web::host::Guards;
 use gangway_web::{Gate, Host, Route, Service};
@@ -107,6 +109,7 @@ async fn a_handler_sees_one_spelling_or_nothing() {
     let site = Site::start(routes()).await;
     let spelt = site.get("/v1/x/%2e%2e//%65cho?b=%2f;a=1", &[]).await;
     assert_eq!(spelt.text(), "200 /v1/echo?a=1&b=%2F");
+    let log = CapturedLog::start(Env::new(), site.clock.clock());
     let long = format!("/v1/echo?{}", "a".repeat(8_193));
     for (path, host, code) in [
         ("/v1/echo", "host: shop..test", "bad_host"),
@@ -117,6 +120,7 @@ async fn a_handler_sees_one_spelling_or_nothing() {
         let refusal = site.get(path, &[host]).await;
         refusal.assert_error(400, code);
         assert_eq!(refusal.header("x-reject-reason"), Some(code));
+        assert!(log.lines().pop().unwrap().contains(&format!("SHOP-ADDRESS reason={code}")));
     }
 }
 
