@@ -20,6 +20,7 @@
 
 mod block;
 mod follower;
+mod keys;
 mod node;
 mod pace;
 mod pool;
@@ -31,9 +32,12 @@ mod transport;
 
 pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
 pub use follower::{Follower, Progress};
+pub use keys::BLURT_KEYS;
 pub use node::{Head, Identity, Node};
 pub use pace::Pace;
-pub use pool::{Account, Accounts, Answers, BroadcastError, ChainError, Heads, Pool, Reach};
+pub use pool::{
+    Account, Accounts, Answers, BroadcastError, ChainError, Heads, NodeState, Pool, Reach,
+};
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
 pub use settings::{HttpSettings, NodeUrl, PoolSettings};

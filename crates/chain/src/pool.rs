@@ -10,8 +10,8 @@ mod health;
 mod reads;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use futures_util::future::join_all;
 use gangway_core::Clock;
@@ -23,7 +23,7 @@ pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 use self::health::Health;
 pub use self::reads::{Account, Accounts, Heads, Reach};
-use crate::{Node, PoolSettings, RpcError, Transport};
+use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
 /// Why the pool has no answer for now.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,6 +49,16 @@ pub struct Pool {
     clock: Clock,
     /// Whether the heads, when last read, were too far from our clock.
     is_stale: AtomicBool,
+    last_head: AtomicU32,
+}
+
+/// How a node did when it was last asked.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct NodeState {
+    pub url: NodeUrl,
+    /// Why it does not count towards a quorum now.
+    pub trouble: Option<String>,
 }
 
 struct Member {
@@ -62,7 +72,13 @@ impl Pool {
             node: Node::new(url.clone(), transport.clone()),
             health: Mutex::default(),
         });
-        Self { members: members.collect(), settings, clock, is_stale: false.into() }
+        Self {
+            members: members.collect(),
+            settings,
+            clock,
+            is_stale: false.into(),
+            last_head: 0.into(),
+        }
     }
 
     pub fn chain_id(&self) -> ChainId {
@@ -79,12 +95,23 @@ impl Pool {
 
     /// Whether a quorum was answering and current when last asked. It asks no one.
     pub fn looks_healthy(&self) -> bool {
-        let now = self.clock.now();
-        let answering = self.members.iter().filter(|member| {
-            let health = member.health.lock();
-            health.identity.is_some() && health.last_error.is_none() && !health.is_resting(now)
-        });
+        let answering = self.nodes().into_iter().filter(|node| node.trouble.is_none());
         answering.count() >= self.settings.quorum && !self.is_stale.load(Relaxed)
+    }
+
+    /// Each node's state. It asks no one.
+    pub fn nodes(&self) -> Vec<NodeState> {
+        let now = self.clock.now();
+        let state = |(url, member): (&NodeUrl, &Member)| NodeState {
+            url: url.clone(),
+            trouble: member.health.lock().trouble(now),
+        };
+        self.settings.nodes.iter().zip(&self.members).map(state).collect()
+    }
+
+    /// The head's number when it was last read, or 0. It asks no one.
+    pub fn last_head(&self) -> u32 {
+        self.last_head.load(Relaxed)
     }
 
     /// Has every node name its chain again, since an address can come to stand for another machine,
@@ -191,14 +218,7 @@ impl Pool {
     }
 
     fn faults(&self) -> String {
-        let now = self.clock.now();
-        let faults = self.members.iter().filter_map(|member| {
-            let health = member.health.lock();
-            match &health.last_error {
-                Some(error) => Some(format!("{}: {error}", member.node)),
-                None => health.is_resting(now).then(|| format!("{}: it is left out", member.node)),
-            }
-        });
-        faults.collect::<Vec<_>>().join("; ")
+        let fault = |node: NodeState| Some(format!("{}: {}", node.url, node.trouble?));
+        self.nodes().into_iter().filter_map(fault).collect::<Vec<_>>().join("; ")
     }
 }

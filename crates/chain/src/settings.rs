@@ -9,7 +9,7 @@ use gangway_core::config::Config;
 use gangway_graphene::{ChainId, Network};
 use url::Url;
 
-const BLURT_NODES: &str = "https://rpc.blurt.blog,https://rpc.beblurt.com";
+pub(crate) const BLURT_NODES: &str = "https://rpc.blurt.blog,https://rpc.beblurt.com";
 const MAX_NODES: usize = 32;
 
 /// A node's address. It prints as its origin alone, since a path or user name may hold a key.

@@ -1,6 +1,7 @@
 //! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
 //! so that one start shows everything that needs fixing.
 
+mod draft;
 mod env;
 mod env_file;
 mod environment;
@@ -9,12 +10,13 @@ mod service;
 mod spelling;
 pub(crate) mod text_file;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
 
+pub use draft::Draft;
 pub use env::Env;
 pub use environment::Environment;
 pub use key::{Key, Source};
@@ -31,8 +33,8 @@ pub use spelling::UnknownKey;
 pub struct Config {
     env: Env,
     faults: Faults,
-    /// Every key that was described or asked for.
-    known: Mutex<BTreeSet<String>>,
+    /// Every key that was asked for or described, and whether it was described.
+    known: Mutex<BTreeMap<String, bool>>,
 }
 
 impl Config {
@@ -149,14 +151,24 @@ impl Config {
 
     /// Takes `keys` for real settings, whether or not they are read.
     pub fn describe(&mut self, keys: &[Key]) {
-        self.known.lock().extend(keys.iter().map(|key| key.name.to_owned()));
+        self.known.lock().extend(keys.iter().map(|key| (key.name.to_owned(), true)));
+    }
+
+    /// The keys that were asked for, and never described.
+    pub fn undescribed_keys(&self) -> Vec<String> {
+        let known = self.known.lock();
+        known
+            .iter()
+            .filter(|(_, is_described)| !**is_described)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     /// The keys in the env files that, so far, no one has described or asked for.
     pub fn unknown_keys(&self) -> Vec<UnknownKey> {
         let known = self.known.lock();
-        let unknown = self.env.keys_in_files().filter(|key| !known.contains(*key));
-        unknown.map(|key| UnknownKey::among(key, known.iter().map(String::as_str))).collect()
+        let unknown = self.env.keys_in_files().filter(|key| !known.contains_key(*key));
+        unknown.map(|key| UnknownKey::among(key, known.keys().map(String::as_str))).collect()
     }
 
     /// Hands back `settings` only if nothing was at fault.
@@ -176,7 +188,7 @@ impl Config {
     }
 
     fn text(&self, key: &str) -> Option<&str> {
-        self.known.lock().insert(key.to_owned());
+        self.known.lock().entry(key.to_owned()).or_default();
         self.env.get(key)
     }
 }

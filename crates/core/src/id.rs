@@ -19,10 +19,14 @@ pub struct Id(Ulid);
 pub struct InvalidId;
 
 impl Id {
-    /// A fresh id.
+    /// A fresh id, above every earlier one from `random` even if the clock stands or goes back.
     pub fn generate(clock: &Clock, random: &Random) -> Self {
         let millis = u64::try_from(clock.now().as_millisecond()).unwrap_or(0);
-        Self(Ulid::from_parts(millis, u128::from_be_bytes(random.bytes())))
+        let (drawn, mut last) = (u128::from_be_bytes(random.bytes()), random.last_id.lock());
+        // A step of up to 64 bits keeps two ids of one millisecond from giving each other away.
+        *last =
+            u128::from(Ulid::from_parts(millis, drawn)).max(last.saturating_add((drawn >> 64) + 1));
+        Self(Ulid::from(*last))
     }
 }
 

@@ -39,6 +39,7 @@ pub mod alert;
 pub mod brand;
 mod clock;
 pub mod config;
+pub mod crypto;
 pub mod db;
 mod id;
 pub mod lease;
@@ -48,6 +49,7 @@ pub mod outbound;
 mod random;
 #[cfg(feature = "testing")]
 pub mod testing;
+pub mod trace;
 pub mod worker;
 
 pub use async_trait::async_trait;

@@ -14,6 +14,7 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::Clock;
 use crate::config::Config;
+use crate::trace::Trace;
 
 const MAX_MESSAGE_CHARS: usize = 4_000;
 const MAX_VALUE_CHARS: usize = 500;
@@ -52,6 +53,16 @@ impl Logging {
     /// Logs to the standard streams for the rest of the process. The first call wins.
     pub fn install(&self) {
         let _ = tracing::subscriber::set_global_default(self.subscriber(print));
+    }
+
+    /// The same for a command whose standard output is its result: only warnings and errors.
+    pub fn install_quietly(&self) {
+        Self { level: self.level.min(Level::WARN), ..self.clone() }.install();
+    }
+
+    /// Whether records are JSON, among which nothing else should be printed.
+    pub fn is_json(&self) -> bool {
+        self.json
     }
 
     /// A subscriber that hands each finished line, without its line break, to `sink`.
@@ -134,6 +145,7 @@ impl<S: Subscriber, F: Fn(Level, &str) + 'static> Layer<S> for Lines<F> {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let mut record = Record::default();
         event.record(&mut record);
+        record.fields.extend(Trace::current().map(|trace| ("trace_id", trace.id().into())));
         let level = *event.metadata().level();
         (self.sink)(level, &self.logging.line(level.as_str(), record));
     }

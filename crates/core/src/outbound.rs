@@ -92,6 +92,14 @@ impl Request {
         Self { builder: self.builder.header(name, value), ..self }
     }
 
+    /// Passes the current trace on. Only for a service of your own: it lets the receiver link
+    /// requests to each other.
+    pub fn traced(self) -> Self {
+        let Some(trace) = crate::trace::Trace::current() else { return self };
+        let request = self.header("traceparent", &trace.to_string());
+        trace.state.iter().fold(request, |request, state| request.header("tracestate", state))
+    }
+
     /// Bounds the whole exchange, the reply's last byte included. The default is 10 s.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { builder: self.builder.timeout(timeout), ..self }

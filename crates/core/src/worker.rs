@@ -68,6 +68,11 @@ impl Job {
         Self::new(name, Work::Local(Box::new(worker)))
     }
 
+    /// What the log and the boot manifest call it.
+    pub fn name(&self) -> &'static str {
+        self.pace.name
+    }
+
     /// Runs `worker` while this instance holds `lease`, which is renewed through steps and waits.
     pub fn leased(name: &'static str, lease: Lease, worker: impl LeasedWorker) -> Self {
         Self::new(name, Work::Leased(lease, Box::new(worker)))

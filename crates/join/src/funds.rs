@@ -7,6 +7,20 @@ use crate::provisioning::network_fee_bound;
 /// A transfer to the collector with this memo is a gift to the service, and no one's payment.
 pub(crate) const TOP_UP_MEMO: &str = "top-up";
 
+/// What is left for new orders, and what one of them takes, in units of BLURT.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Funds {
+    pub available: i64,
+    pub needed: i64,
+}
+
+impl Funds {
+    /// How many more accounts they cover.
+    pub(crate) fn accounts(self) -> i64 {
+        self.available.max(0) / self.needed.max(1)
+    }
+}
+
 /// The claims on the balance, in units of BLURT.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Claims {

@@ -9,6 +9,7 @@ mod support;
 
 use std::sync::Arc;
 
+use gangway_core::brand::Brand;
 use gangway_core::config::Config;
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::request;
@@ -31,13 +32,12 @@ const PAYMENT: &str = "/payment";
 const PROGRESS: &str = "/account-creation";
 
 pub(crate) struct Settings {
-    support: Support,
+    support_contact: Option<String>,
 }
 
 impl Settings {
     pub(crate) fn read(config: &mut Config) -> Self {
-        let contact: Option<String> = config.optional("SUPPORT_CONTACT");
-        Self { support: Support::new(contact.as_deref()) }
+        Self { support_contact: config.optional("SUPPORT_CONTACT") }
     }
 }
 
@@ -48,9 +48,17 @@ struct Funnel {
     extensions: Vec<String>,
 }
 
-pub(crate) fn mount(parts: Parts, site: Site, settings: Settings, scripts: Vec<String>) -> Parts {
+pub(crate) fn mount(
+    parts: Parts,
+    site: Site,
+    settings: Settings,
+    brand: &Brand,
+    scripts: Vec<String>,
+) -> Parts {
     let provisioner = site.desk.context().settings.provisioner.to_string();
-    let frame = Frame { provisioner, support: settings.support };
+    let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
+    let support = Support::new(settings.support_contact.or(of_brand).as_deref());
+    let frame = Frame { provisioner, support, brand: brand.file.is_some().then(|| brand.clone()) };
     let routes = [
         Route::get(START, Gate::Open, start).page(),
         Route::get("/resume", Gate::Open, resume).page(),

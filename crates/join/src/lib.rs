@@ -12,6 +12,7 @@
 
 mod alerts;
 mod app;
+mod checks;
 mod context;
 mod desk;
 mod dossier;
@@ -20,11 +21,13 @@ mod feed;
 mod funds;
 mod funnel;
 mod http;
+mod keys;
 mod monitor;
 mod obligation;
 mod order;
 mod outbox;
 mod preflight;
+mod probe;
 mod provisioning;
 mod reference;
 mod settings;

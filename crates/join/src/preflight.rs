@@ -13,19 +13,13 @@ impl Desk {
     pub async fn preflight(&self) -> anyhow::Result<()> {
         let context = self.context();
         let Context { pool, settings, .. } = &**context;
-        let scan = store::scans::get(&mut context.db.read().await?, Rail::Blurt).await?;
-        if let Some(scan) = scan.filter(|scan| scan.chain_id != pool.chain_id()) {
-            bail!("BLURT_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
-        }
+        check_stored_chain(context).await?;
         let pinned = || format!("BLURT_RPC_NODES (for BLURT_CHAIN_ID {})", pool.chain_id());
         pool.check().await.with_context(pinned)?;
 
         check_key(context, ACTIVE_KEY, &settings.active_key, Role::Active).await?;
         check_key(context, POSTING_KEY, &settings.posting_key, Role::Posting).await?;
-        let collector = &settings.collector;
-        let accounts = pool.accounts(&[collector]).await.context("BLURT_RPC_NODES")?;
-        let exists = accounts.quorum_says(|accounts| accounts.get(collector).is_some());
-        ensure!(exists, "{COLLECTOR}: the chain has no account named {collector}");
+        check_collector(context).await?;
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
         if settings.pool.spare_nodes() == 0 {
@@ -39,8 +33,24 @@ impl Desk {
     }
 }
 
+pub(crate) async fn check_stored_chain(context: &Context) -> anyhow::Result<()> {
+    let scan = store::scans::get(&mut context.db.read().await?, Rail::Blurt).await?;
+    if let Some(scan) = scan.filter(|scan| scan.chain_id != context.pool.chain_id()) {
+        bail!("BLURT_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
+    }
+    Ok(())
+}
+
+pub(crate) async fn check_collector(context: &Context) -> anyhow::Result<()> {
+    let collector = &context.settings.collector;
+    let accounts = context.pool.accounts(&[collector]).await.context("BLURT_RPC_NODES")?;
+    let exists = accounts.quorum_says(|accounts| accounts.get(collector).is_some());
+    ensure!(exists, "{COLLECTOR}: the chain has no account named {collector}");
+    Ok(())
+}
+
 /// The key must meet `role`, and have no part in a stronger one: a server holds no more than it needs.
-async fn check_key(
+pub(crate) async fn check_key(
     context: &Context,
     name: &str,
     key: &PrivateKey,

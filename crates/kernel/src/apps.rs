@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use gangway_core::config::Config;
+use gangway_core::config::{Config, Key};
 use gangway_core::db::{DatabaseUrl, Migrations};
-use gangway_web::{App, Context, Fatal, Parts, host};
+use gangway_web::{App, Check, Context, Fatal, Parts, host};
 
 use crate::{Kernel, built_in};
 
@@ -16,6 +16,8 @@ pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T>
 /// [`App`], with its settings type hidden.
 pub(crate) trait AnyApp: Send + Sync {
     fn name(&self) -> &'static str;
+    fn about(&self) -> &'static str;
+    fn described_keys(&self) -> Vec<Key>;
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
     fn schema(&self) -> Vec<Migrations>;
     fn command_definitions(&self) -> Vec<clap::Command>;
@@ -23,6 +25,7 @@ pub(crate) trait AnyApp: Send + Sync {
         self: Arc<Self>,
         config: &mut Config,
     ) -> Option<Configured<Result<Parts, Fatal>>>;
+    fn configure_check(self: Arc<Self>, config: &mut Config) -> Option<Configured<Vec<Check>>>;
     fn configure_command(
         &self,
         name: &str,
@@ -34,6 +37,14 @@ pub(crate) trait AnyApp: Send + Sync {
 impl<A: App> AnyApp for A {
     fn name(&self) -> &'static str {
         A::NAME
+    }
+
+    fn about(&self) -> &'static str {
+        A::ABOUT
+    }
+
+    fn described_keys(&self) -> Vec<Key> {
+        self.keys()
     }
 
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl> {
@@ -54,6 +65,11 @@ impl<A: App> AnyApp for A {
     ) -> Option<Configured<Result<Parts, Fatal>>> {
         let settings = self.configure(config)?;
         Some(Box::new(|context| async move { self.start(settings, context).await }.boxed()))
+    }
+
+    fn configure_check(self: Arc<Self>, config: &mut Config) -> Option<Configured<Vec<Check>>> {
+        let settings = self.configure(config)?;
+        Some(Box::new(|context| async move { self.check(settings, context).await }.boxed()))
     }
 
     fn configure_command(

@@ -1,18 +1,14 @@
-//! The start-up gate: config, then databases, then each app's own proof, then the routes. Only
+//! The start-up gate: config, then databases, then each app's own proof, then the wiring. Only
 //! when all have passed does a socket open or a worker step.
 
-use std::panic::AssertUnwindSafe;
-
-use futures_util::FutureExt;
 use gangway_core::config::Env;
 use gangway_core::db::{Access, Database};
 use gangway_core::{Clock, Random};
 use gangway_web::Fatal;
-use gangway_web::host::{self, Server};
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::plan::{self, Plan};
+use crate::wiring::Wired;
 use crate::{Kernel, Running};
 
 /// What [`Kernel::start`] runs on. The process's environment plays no part.
@@ -62,10 +58,7 @@ impl Kernel {
     pub async fn start(self, launch: Launch) -> Result<Running, Fatal> {
         let plan = self.plan(launch.settle_env()?)?;
         let mut databases = Vec::new();
-        let started = AssertUnwindSafe(boot(plan, launch, self.code_prefix, &mut databases))
-            .catch_unwind()
-            .await
-            .unwrap_or_else(|_| Err(Fatal::startup("an app panicked while starting")));
+        let started = boot(plan, launch, self.code_prefix, &mut databases).await;
         if started.is_err() {
             plan::close(databases).await;
         }
@@ -74,45 +67,37 @@ impl Kernel {
 }
 
 async fn boot(
-    Plan { ground, http, apps, starts }: Plan,
+    plan: Plan,
     launch: Launch,
     code_prefix: &str,
     databases: &mut Vec<Database>,
 ) -> Result<Running, Fatal> {
-    let sources = (launch.clock.clone(), launch.random);
-    let shared = ground.open(&apps, Access::Owner, sources, databases).await?;
-
-    let (mut routes, mut jobs, mut guards) = (Vec::new(), Vec::new(), host::Guards::default());
-    for (app, start) in apps.iter().zip(starts) {
-        let contents = host::unpack(start(plan::lend(&shared, &**app)).await?, &shared);
-        routes.extend(contents.routes);
-        guards.extend(contents.guards);
-        jobs.extend(contents.jobs);
-    }
-
-    let stop = CancellationToken::new();
-    let server = Server::new(
-        http.clone(),
-        routes,
-        guards,
-        launch.clock,
-        shared.alerts.clone(),
-        code_prefix,
-        stop.clone(),
-    )?;
+    let (sources, http) = ((launch.clock, launch.random), plan.http.clone());
+    let shared = plan.ground.open(&plan.apps, Access::Owner, sources, databases).await?;
+    let apps = plan.apps.iter().map(|app| app.name()).collect::<Vec<_>>().join(",");
+    let Wired { server, jobs, manifest, stop } = plan.wire(&shared, code_prefix).await?;
     let listener = match launch.listener {
         Some(listener) => listener,
         None => bind(http.listen_on()).await?,
     };
     let address = listener.local_addr().map_err(Fatal::startup)?;
     let origin = http.public_origin();
+    tracing::info!(
+        %address,
+        origin,
+        apps,
+        environment = %manifest.environment,
+        services = manifest.services.iter().map(|it| it.name()).collect::<Vec<_>>().join(","),
+        components = manifest.components.len(),
+        routes = manifest.routes.len(),
+        workers = jobs.len(),
+        "Listening"
+    );
     let mut running = Running::new(address, origin, shared, databases.clone(), stop.clone());
     running.spawn(server.serve(listener));
     for job in jobs {
         running.spawn(job.run(running.context().alerts.clone(), stop.clone()));
     }
-    let apps = apps.iter().map(|app| app.name()).collect::<Vec<_>>().join(",");
-    tracing::info!(%address, origin, apps, "Listening");
     Ok(running)
 }
 

@@ -7,7 +7,11 @@
 use std::sync::Arc;
 
 use crate::apps::AnyApp;
+use crate::operations::Operations;
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
-    vec![]
+    vec![
+        // Last, since it takes the probes of all the others.
+        Arc::new(Operations),
+    ]
 }

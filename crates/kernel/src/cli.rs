@@ -1,23 +1,31 @@
 //! The command line. Whatever fails, the process ends with one fatal record and status 1; a usage
 //! error ends with clap's help and status 2.
 
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Arg, ArgMatches, value_parser};
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
 use futures_util::future::LocalBoxFuture;
-use gangway_core::config::{Config, Env};
+use gangway_core::config::{Config, Env, Faults, Service};
 use gangway_core::db::Access;
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
-use gangway_web::Fatal;
+use gangway_web::{Fatal, Manifest};
 
 use crate::apps::AnyApp;
-use crate::plan::{self, Ground};
-use crate::{Kernel, Launch, signal};
+use crate::{Kernel, Launch, init, plan, signal, views};
 
 const ENV_FILE: &str = "env-file";
+const SERVICES: &str = "services";
+
+/// The commands that look at the service that `serve` would run, and print what they find.
+const REPORTS: [(&str, &str); 3] = [
+    ("doctor", "Check the settings and all that they name, with a remedy for each failure"),
+    ("routes", "List the routes that `serve` would answer, with their gates"),
+    ("manifest", "Print the boot manifest as Markdown"),
+];
 
 type Run = Box<dyn FnOnce(ArgMatches) -> LocalBoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 
@@ -37,23 +45,29 @@ impl Kernel {
             .remove_subcommand()
             .expect("clap requires a subcommand");
         let own = self.commands.iter().position(|own| own.definition.get_name() == name);
-        let env = match own {
-            Some(_) => Ok(logging_env()),
-            None => Env::load(arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path)),
-        };
+        let env =
+            if own.is_some() || name == "init" { Ok(logging_env()) } else { load(&arguments) };
         let mut config = Config::new(env.clone().unwrap_or_else(|_| logging_env()));
         let logging = Logging::read(&mut config, Clock::system());
-        logging.install();
+        if REPORTS.iter().any(|(report, _)| *report == name) {
+            logging.install_quietly();
+        } else {
+            logging.install();
+        }
         std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "A bug caused a panic")));
 
         let (prefix, other_stage) =
             (self.code_prefix, if name == "serve" { "RUNTIME" } else { "COMMAND" });
         let outcome = block_on(async {
-            let env = env.map_err(Fatal::config)?;
-            match own {
-                Some(index) => (self.commands.swap_remove(index).run)(arguments).await,
-                None if name == "serve" => self.serve(env).await,
-                None => self.run_app_command(&name, arguments, config).await,
+            match (own, &*name, env) {
+                (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
+                (_, "init", _) => self.init(&FromArgMatches::from_arg_matches(&arguments)?),
+                (_, "doctor", env) => self.doctor(env).await,
+                (.., Err(faults)) => Err(Fatal::config(faults).into()),
+                (_, "serve", Ok(env)) => self.serve(env, &logging).await,
+                (_, "routes", Ok(env)) => self.show(env, |_, it| views::routes(it)).await,
+                (_, "manifest", Ok(env)) => self.show(env, views::markdown).await,
+                _ => self.run_app_command(&name, arguments, config).await,
             }
         });
         let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -69,22 +83,45 @@ impl Kernel {
             .value_parser(value_parser!(PathBuf))
             .global(true)
             .help("Read settings from this file, in place of the one that BLURT_ENV_FILE names");
-        let serve = clap::Command::new("serve").about("Run the service");
+        let services = Arg::new(SERVICES)
+            .long(SERVICES)
+            .value_name("LIST")
+            .value_delimiter(',')
+            .value_parser(str::parse::<Service>)
+            .help("Only these of website, webapp, admin and api, each with its overlay file");
+        let of_service = [("serve", "Run the service")].into_iter().chain(REPORTS);
+        let of_service =
+            of_service.map(|(name, about)| clap::Command::new(name).about(about).arg(&services));
         let of_apps = self.all_apps().into_iter().flat_map(|app| app.command_definitions());
         self.program
             .clone()
             .subcommand_required(true)
             .arg_required_else_help(true)
-            .subcommands([serve].into_iter().chain(of_apps).map(|command| command.arg(&env_file)))
+            .subcommand(init::Arguments::command().name("init"))
+            .subcommands(of_service.chain(of_apps).map(|command| command.arg(&env_file)))
             .subcommands(self.commands.iter().map(|own| &own.definition))
     }
 
-    async fn serve(self, env: Env) -> anyhow::Result<()> {
+    async fn serve(self, env: Env, logging: &Logging) -> anyhow::Result<()> {
         let mut signal = std::pin::pin!(signal::listen().map_err(Fatal::startup)?);
-        tokio::select! {
-            running = self.start(Launch::new(env)) => running?.until(signal).await,
-            () = &mut signal => Ok(()),
+        let title = self.title();
+        let running = tokio::select! {
+            running = self.start(Launch::new(env)) => running?,
+            () = &mut signal => return Ok(()),
+        };
+        if io::stdout().is_terminal() && !logging.is_json() {
+            println!("{}", views::dashboard(&title, running.manifest(), running.public_origin()));
         }
+        running.until(signal).await
+    }
+
+    async fn show(&self, env: Env, view: fn(&str, &Manifest) -> String) -> anyhow::Result<()> {
+        let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
+        Ok(io::stdout().write_all(view(&self.title(), &manifest).as_bytes())?)
+    }
+
+    fn title(&self) -> String {
+        self.program.render_version().trim().to_owned()
     }
 
     async fn run_app_command(
@@ -100,7 +137,7 @@ impl Kernel {
         // An app's command works while the app is off. A built-in one concerns those that are on.
         let is_built_in = !self.apps.iter().any(|other| Arc::ptr_eq(other, &app));
         let apps = if is_built_in { self.chosen_apps(&mut config) } else { vec![app.clone()] };
-        let ground = Ground::read(&mut config);
+        let ground = self.read_ground(&mut config);
         let command = app.configure_command(name, arguments, &mut config);
         let (ground, command) = config.finish(ground.zip(command)).map_err(Fatal::config)?;
 
@@ -112,6 +149,22 @@ impl Kernel {
         plan::close(databases).await;
         outcome
     }
+}
+
+/// The settings, with the overlays of the services that `--services` or else `SERVICES` picks.
+fn load(arguments: &ArgMatches) -> Result<Env, Faults> {
+    let file = arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path);
+    let base = Env::load(file)?;
+    let services: Vec<Service> = match arguments.try_get_many(SERVICES) {
+        Ok(Some(flagged)) => flagged.copied().collect(),
+        _ => Config::new(base.clone()).list("SERVICES", ""),
+    };
+    if services.is_empty() {
+        return Ok(base);
+    }
+    let env = Env::load_for(file, &services)?;
+    let is_flagged = arguments.try_contains_id(SERVICES).unwrap_or(false);
+    Ok(if is_flagged { env.with("SERVICES", views::list(services)) } else { env })
 }
 
 /// All that can be known about logging without an env file.

@@ -17,7 +17,7 @@
 //!     Kernel::new().name("shop").version("1.0.0").code_prefix("SHOP").app(Shop)
 //! }
 //!
-//! /// `shop serve [--env-file F]`, the app's commands, and `shop demo`.
+//! /// `shop serve`, `init`, `doctor` and the rest, the app's commands, and `shop demo`.
 //! fn main() -> std::process::ExitCode {
 //!     kernel().command("demo", demo).run()
 //! }
@@ -41,9 +41,17 @@ mod apps;
 mod boot;
 mod built_in;
 mod cli;
+mod doctor;
+mod guards;
+mod init;
+mod keys;
+mod operations;
 mod plan;
 mod running;
 mod signal;
+mod table;
+mod views;
+mod wiring;
 
 use std::sync::Arc;
 

@@ -10,8 +10,8 @@ use gangway_core::{Clock, Random};
 use gangway_web::host::{self, HttpConfig};
 use gangway_web::{Context, Fatal, Parts};
 
-use crate::Kernel;
 use crate::apps::{AnyApp, Configured};
+use crate::{Kernel, guards};
 
 /// What every command that opens the database needs.
 pub(crate) struct Ground {
@@ -29,28 +29,38 @@ pub(crate) struct Plan {
 }
 
 impl Kernel {
+    /// Also points out the keys that nothing reads, before their absence can cause other trouble.
     pub(crate) fn plan(&self, env: Env) -> Result<Plan, Fatal> {
         let mut config = Config::new(env);
-        Logging::read(&mut config, Clock::system());
-        let http = HttpConfig::read(&mut config);
-        let ground = Ground::read(&mut config);
-        let apps = self.chosen_apps(&mut config);
+        let plan = self.read_plan(&mut config);
+        let unknown = config.unknown_keys();
+        let plan = config.finish(plan)?;
+        unknown.iter().for_each(|key| tracing::warn!("{key}"));
+        Ok(plan)
+    }
+
+    pub(crate) fn read_plan(&self, config: &mut Config) -> Option<Plan> {
+        Logging::read(config, Clock::system());
+        let http = HttpConfig::read(config);
+        let ground = self.read_ground(config);
+        let apps = self.chosen_apps(config);
         // Collected in two steps, so that one app's fault does not hide the next one's.
-        let starts: Vec<_> =
-            apps.iter().map(|app| app.clone().configure_start(&mut config)).collect();
-        let starts = starts.into_iter().collect::<Option<_>>();
-        let ((http, ground), starts) = config.finish(http.zip(ground).zip(starts))?;
-        let http = http.with_sites(&ground.brand.sites);
-        Ok(Plan { ground, http, apps, starts })
+        let starts: Vec<_> = apps.iter().map(|app| app.clone().configure_start(config)).collect();
+        let starts = starts.into_iter().collect::<Option<_>>()?;
+        let ground = ground?;
+        Some(Plan { http: http?.with_sites(&ground.brand.sites), ground, apps, starts })
+    }
+
+    pub(crate) fn read_ground(&self, config: &mut Config) -> Option<Ground> {
+        let (keys, environment) = (self.keys(), Environment::read(config));
+        config.describe(&keys);
+        guards::enforce(config, environment, &keys);
+        let brand = Arc::new(Brand::read(config));
+        Some(Ground { environment, brand, url: DatabaseUrl::read(config)? })
     }
 }
 
 impl Ground {
-    pub(crate) fn read(config: &mut Config) -> Option<Self> {
-        let (environment, brand) = (Environment::read(config), Arc::new(Brand::read(config)));
-        Some(Self { environment, brand, url: DatabaseUrl::read(config)? })
-    }
-
     /// Opens the databases of `apps`, and notes each in `opened` for the caller to close.
     pub(crate) async fn open(
         &self,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use gangway_core::db::Database;
-use gangway_web::Context;
+use gangway_web::{Context, Manifest};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -58,6 +58,11 @@ impl Running {
     /// What its apps were lent: the shared database, the alerts and the rest.
     pub fn context(&self) -> &Context {
         &self.context
+    }
+
+    /// What it is made of, its live routes included.
+    pub fn manifest(&self) -> &Manifest {
+        self.context.manifest().expect("a service is wired before it runs")
     }
 
     /// Serves until SIGINT or SIGTERM, then shuts down.

@@ -2,7 +2,7 @@
 //! is started, and all are started before the first request or step.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use crate::host::Guards;
 use crate::probe::Probe;
-use crate::{Authenticator, BlockList, Check, Command, Component, Fatal, Reading, Route};
+use crate::{Authenticator, BlockList, Check, Command, Component, Fatal, Manifest, Reading, Route};
 
 const SHARED_DATABASE: &str = "shared";
 
@@ -52,7 +52,8 @@ pub trait App: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Proves what config alone cannot, and hands over its routes and jobs. Spawns nothing.
+    /// Proves what config alone cannot, and hands over its routes and jobs. Spawns nothing, and
+    /// changes nothing that a running instance relies on: `routes` and `doctor` call it too.
     async fn start(&self, settings: Self::Settings, context: Context) -> Result<Parts, Fatal>;
 
     /// Its lines in `doctor`'s table. It runs beside `serve`, and must change nothing.
@@ -88,6 +89,7 @@ pub struct Context {
     pub brand: Arc<Brand>,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
     pub(crate) offers: Arc<Mutex<Vec<Offer>>>,
+    pub(crate) manifest: Arc<OnceLock<Arc<Manifest>>>,
 }
 
 type Offer = Box<dyn Any + Send>;
@@ -104,6 +106,7 @@ impl Context {
             brand: Arc::new(Brand::named("localhost")),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),
             offers: Arc::default(),
+            manifest: Arc::default(),
             db,
             clock,
             random,
@@ -116,6 +119,11 @@ impl Context {
     /// to themselves, under their names. Each has a ledger of its own.
     pub fn databases(&self) -> &[(&'static str, Database)] {
         &self.databases
+    }
+
+    /// What the process is made of. `None` until every app has started.
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.manifest.get().map(Arc::as_ref)
     }
 
     /// Takes every `T` that the apps before this one [offered](Parts::offer).
@@ -139,7 +147,6 @@ pub struct Parts {
     pub(crate) guards: Guards,
     pub(crate) jobs: Vec<Job>,
     pub(crate) components: Vec<Component>,
-    pub(crate) probes: Vec<Probe>,
     pub(crate) offers: Vec<Offer>,
 }
 
@@ -185,21 +192,16 @@ impl Parts {
     /// Reports health and metrics under `name`. `read` runs at most once a second, and only when
     /// someone asks. It may look at memory and the database, but must call no other service. If it
     /// fails or takes over 2 s, the part counts as degraded.
-    pub fn probe<F>(
-        mut self,
-        name: &'static str,
-        read: impl Fn() -> F + Send + Sync + 'static,
-    ) -> Self
+    pub fn probe<F>(self, name: &'static str, read: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = anyhow::Result<Reading>> + Send + 'static,
     {
-        self.probes.push(Probe { name, read: Arc::new(move || read().boxed()) });
-        self
+        self.offer(Probe { name, read: Arc::new(move || read().boxed()) })
     }
 
     /// Leaves `value`, such as an outbox handler, for a part that starts later to
     /// [take](Context::take_offers). The kernel's own parts start last.
-    pub fn offer(mut self, value: impl Any + Send) -> Self {
+    pub fn offer<T: Any + Send>(mut self, value: T) -> Self {
         self.offers.push(Box::new(value));
         self
     }

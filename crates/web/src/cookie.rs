@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
-use gangway_core::config::{Config, Secret};
+use gangway_core::config::{Config, Key, Secret};
 use gangway_core::{Clock, Timestamp};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::fmt::rfc2822::DateTimePrinter;
@@ -146,9 +146,15 @@ struct Signed<T> {
 pub struct CookieKey(Secret);
 
 impl CookieKey {
+    /// The description of its setting.
+    pub const SETTING: Key = Key::generated(
+        "COOKIE_INTEGRITY_KEY",
+        "Signs cookies. If it changes, every browser loses what its cookies held.",
+    );
+
     /// Reads `COOKIE_INTEGRITY_KEY`, of 32 characters or more.
     pub fn read(config: &mut Config) -> Option<Self> {
-        config.secret("COOKIE_INTEGRITY_KEY", 32).map(Self)
+        config.secret(Self::SETTING.name, 32).map(Self)
     }
 
     /// The text of a signed cookie, for a value that travels some other way. It is good only for

@@ -24,16 +24,19 @@ mod reply;
 mod router;
 mod server;
 
+use std::sync::Arc;
+
 pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;
 use gangway_core::worker::Job;
+pub use observe::{Exchange, Observer};
 pub use pipeline::STAGES;
 pub use server::{Guards, Server};
 
 pub use crate::probe::Probe;
 pub use crate::transaction::MIGRATIONS;
-use crate::{Command, Component, Context, Parts, Route};
+use crate::{Command, Component, Context, Manifest, Parts, Route};
 
 /// What an app hands over, laid open.
 #[derive(Default)]
@@ -42,14 +45,18 @@ pub struct Contents {
     pub guards: Guards,
     pub jobs: Vec<Job>,
     pub components: Vec<Component>,
-    pub probes: Vec<Probe>,
 }
 
 /// Takes an app's parts apart, and leaves its offers in `context` for the apps after it.
 pub fn unpack(parts: Parts, context: &Context) -> Contents {
-    let Parts { routes, guards, jobs, components, probes, offers } = parts;
+    let Parts { routes, guards, jobs, components, offers } = parts;
     context.offers.lock().extend(offers);
-    Contents { routes, guards, jobs, components, probes }
+    Contents { routes, guards, jobs, components }
+}
+
+/// Lets every app read `manifest`.
+pub fn publish(context: &Context, manifest: Manifest) -> Arc<Manifest> {
+    context.manifest.get_or_init(|| Arc::new(manifest)).clone()
 }
 
 /// Tells `context` of the databases that apps keep to themselves.

@@ -84,6 +84,7 @@ mod extract;
 mod fatal;
 #[doc(hidden)]
 pub mod host;
+mod manifest;
 mod page;
 mod probe;
 mod route;
@@ -111,6 +112,7 @@ pub use fatal::Fatal;
 pub use gangway_core::config::Service;
 pub use host::faces::Host;
 pub use ipnet::IpNet;
+pub use manifest::Manifest;
 pub use page::Page;
 pub use probe::{Gauge, Health, Reading};
 pub use route::{Cache, Cors, Declaration, Gate, Kind, RateLimit, Route, Verifier};

@@ -53,10 +53,11 @@ pub struct Declaration {
     pub cors: Option<Cors>,
     /// The allowance that a call counts against.
     pub rate_limit: Option<RateLimit>,
+    /// Whether it is a [probe](Route::probe).
+    pub is_probe: bool,
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
-    pub(crate) is_probe: bool,
     pub(crate) schemas: Schemas,
 }
 

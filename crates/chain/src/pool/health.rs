@@ -39,6 +39,14 @@ impl Health {
         self.rest.as_ref().is_some_and(|rest| (rest.from..rest.from + rest.length).contains(&now))
     }
 
+    pub(super) fn trouble(&self, now: Timestamp) -> Option<String> {
+        match &self.last_error {
+            Some(error) => Some(error.to_string()),
+            None if self.is_resting(now) => Some("it is left out".to_owned()),
+            None => self.identity.is_none().then(|| "it has not named its chain".to_owned()),
+        }
+    }
+
     pub(super) fn succeed(&mut self) {
         self.failures_in_a_row = 0;
         self.last_error = None;

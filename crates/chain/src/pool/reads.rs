@@ -82,6 +82,7 @@ impl Pool {
     pub async fn heads(&self) -> Result<Heads, ChainError> {
         let heads = self.ask_all(|node| node.head()).await?;
         self.is_stale.store(!heads.are_current(self.clock.now()), Relaxed);
+        self.last_head.store(heads.head_number(), Relaxed);
         Ok(heads)
     }
 

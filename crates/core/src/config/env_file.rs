@@ -22,13 +22,13 @@ pub(super) fn parse(text: &str) -> Result<Env, Faults> {
                 faults.push(key, format!("is set twice, on lines {first} and {number}"));
             }
             (_, Err(why)) => faults.push(key, why),
-            (_, Ok(value)) => env = env.with(key, value),
+            (_, Ok((value, _))) => env = env.with(key, value),
         }
     }
     if faults.0.is_empty() { Ok(env) } else { Err(faults) }
 }
 
-fn assignment(line: &str) -> Option<(&str, &str)> {
+pub(super) fn assignment(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once('=')?;
     let ([key] | ["export", key]) = key.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
@@ -36,15 +36,28 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
     key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some((key, value))
 }
 
-fn unquote(value: &str) -> Result<&str, &'static str> {
-    let trimmed = value.trim_start();
-    let Some(quote) = trimmed.chars().next().filter(|first| matches!(first, '"' | '\'')) else {
-        let comment = [" #", "\t#"].into_iter().filter_map(|mark| value.find(mark)).min();
-        return Ok(value[..comment.unwrap_or(value.len())].trim());
+/// What follows the value in the text after a `=`, with the space before it.
+pub(super) fn comment(text: &str) -> &str {
+    unquote(text).map_or("", |(_, comment)| comment)
+}
+
+/// The value, and its comment.
+fn unquote(text: &str) -> Result<(&str, &str), &'static str> {
+    let trimmed = text.trim_start();
+    let quote = match trimmed.chars().next() {
+        Some(quote @ ('"' | '\'')) => quote,
+        Some('“' | '”' | '„' | '‘' | '’') => {
+            return Err("has curly quotes; use straight ones, or none");
+        }
+        _ => {
+            let comment = [" #", "\t#"].into_iter().filter_map(|mark| text.find(mark)).min();
+            let (value, comment) = text.split_at(comment.unwrap_or(text.len()));
+            return Ok((value.trim(), comment));
+        }
     };
     let (inside, rest) = trimmed[1..].split_once(quote).ok_or("has no closing quote")?;
     match rest.trim_start().chars().next() {
-        None | Some('#') => Ok(inside),
+        None | Some('#') => Ok((inside, rest)),
         Some(_) => Err("has text after its closing quote"),
     }
 }

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
 use crate::config::{Config, Secret};
@@ -43,12 +44,43 @@ impl DatabaseUrl {
         Some(Self { engine: Engine::Sqlite(own), durable: self.durable })
     }
 
+    /// The SQLite file. `None` on PostgreSQL.
+    pub fn file(&self) -> Option<&Path> {
+        let Engine::Sqlite(path) = &self.engine else { return None };
+        Some(path)
+    }
+
+    /// Whether both lead to the same tables, however they are spelt and whoever they sign in as.
+    pub fn is_same_database(&self, other: &Self) -> bool {
+        match (&self.engine, &other.engine) {
+            (Engine::Sqlite(one), Engine::Sqlite(other)) => real_path(one) == real_path(other),
+            (Engine::Postgres(one), Engine::Postgres(other)) => place(one) == place(other),
+            _ => false,
+        }
+    }
+
     fn sqlite(path: &str) -> Result<Self, &'static str> {
         if !Path::new(path).is_absolute() {
             return Err("must name a file by its absolute path");
         }
         Ok(Self { engine: Engine::Sqlite(path.into()), durable: true })
     }
+}
+
+/// With links resolved, as far as the path exists.
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
+        Some((folder, name)) => real_path(folder).join(name),
+        None => path.to_owned(),
+    })
+}
+
+/// The server, the database, and the options, which can choose a schema.
+fn place(url: &Secret) -> Option<impl PartialEq + use<>> {
+    let url: PgConnectOptions = url.expose().parse().ok()?;
+    let host = url.get_host().to_ascii_lowercase().replace("localhost", "127.0.0.1");
+    let database = url.get_database().unwrap_or(url.get_username()).to_owned();
+    Some((host, url.get_port(), database, url.get_options().map(str::to_owned)))
 }
 
 impl FromStr for DatabaseUrl {

@@ -106,3 +106,18 @@ fn the_database_is_named_once_and_absolutely() {
         assert!(fault.starts_with(expected), "{fault}");
     }
 }
+
+#[test]
+fn a_database_is_recognized_however_it_is_spelt() {
+    let folder = tempfile::tempdir().unwrap();
+    let same = |one: &str, other: &str| {
+        let urls = [one, other].map(|url| url.replace("DIR", folder.path().to_str().unwrap()));
+        let [one, other] = urls.map(|url| url.parse::<DatabaseUrl>().unwrap());
+        one.is_same_database(&other)
+    };
+    std::fs::create_dir(folder.path().join("sub")).unwrap();
+    assert!(same("sqlite://DIR/a.db", "sqlite://DIR/./sub/../a.db"));
+    assert!(same("postgres://me:x@LOCALHOST/shop", "postgresql://you@127.0.0.1:5432/shop"));
+    assert!(!same("sqlite://DIR/a.db", "sqlite://DIR/sub/a.db"));
+    assert!(!same("postgres://me@localhost/shop", "postgres://me@localhost/shop_dev"));
+}

@@ -1,6 +1,8 @@
 //! The core crate, through its public API and on real databases.
 
+mod brand;
 mod config;
+mod crypto;
 mod database;
 mod lease;
 mod ledger;
@@ -9,6 +11,7 @@ mod opening;
 mod outbound;
 mod recovery;
 mod seeded;
+mod trace;
 mod worker;
 
 use gangway_core::ManualClock;

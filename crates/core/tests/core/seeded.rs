@@ -27,3 +27,16 @@ fn only_26_characters_that_fit_128_bits_are_an_id() {
         assert!(text.parse::<Id>().is_err(), "{text}");
     }
 }
+
+#[test]
+fn ids_keep_rising_while_the_clock_stands_or_goes_back() {
+    let random = Random::seeded(7);
+    let ids: Vec<_> = (0..10_000)
+        .map(|count| {
+            let now = gangway_core::Timestamp::from_second(1_800_000_000 - count / 100).unwrap();
+            Id::generate(&gangway_core::ManualClock::new(now).clock(), &random)
+        })
+        .collect();
+    assert!(ids.is_sorted_by(|earlier, later| earlier < later));
+    assert_eq!(ids[0].to_string().to_lowercase().parse(), Ok(ids[0]));
+}

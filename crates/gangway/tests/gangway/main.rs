@@ -7,6 +7,7 @@ mod crashes;
 mod demo;
 mod devnet;
 mod gate;
+mod operator;
 mod routes;
 mod shutdown;
 mod support;

@@ -14,7 +14,7 @@ use super::lookups::{PATIENCE, Terms};
 use super::{Desk, DeskError, opened_by};
 use crate::context::Change;
 use crate::dossier::Dossier;
-use crate::funds::{Provisions, TOP_UP_MEMO};
+use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
 use crate::obligation::{Obligation, Quote};
 use crate::store::scans::Scan;
 use crate::{Rail, Token, View, alerts, store};
@@ -134,19 +134,39 @@ impl Desk {
         Quote::in_blurt(terms.fees.account_creation_fee, self.context.settings.starting_balance)
     }
 
+    /// By the fee and the balance as they are now.
+    pub(crate) async fn read_funds(&self) -> Result<Funds, DeskError> {
+        let terms = self.lookups.terms(FOR_DISPLAY).await?;
+        let funds = self.funds(&mut self.context.db.read().await?, terms).await?;
+        funds.ok_or(DeskError::RailClosed("the creation fee is out of range".to_owned()))
+    }
+
+    /// By the fee and the balance that were last read. It asks no node.
+    pub(crate) async fn last_funds(&self, tx: &mut ReadTx) -> store::Result<Option<Funds>> {
+        let Some(terms) = self.lookups.last_terms() else { return Ok(None) };
+        self.funds(tx, terms).await
+    }
+
+    async fn funds(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<Option<Funds>> {
+        let claims = store::funds::claims(tx, &self.context.settings.provisioner).await?;
+        Ok(self.quote(terms).map(|quote| Funds {
+            available: claims.available(terms.balance, &terms.fees),
+            needed: Provisions { count: 1, worth: quote.amount.units }.cost(&terms.fees),
+        }))
+    }
+
     /// `None`, and an alert, if the funds that no one has a claim on do not cover one more account.
     async fn affordable_quote(
         &self,
         tx: &mut ReadTx,
         terms: Terms,
     ) -> store::Result<Option<Quote>> {
-        let Some(quote) = self.quote(terms) else { return Ok(None) };
+        let Some(Funds { available, needed }) = self.funds(tx, terms).await? else {
+            return Ok(None);
+        };
         let account = &self.context.settings.provisioner;
-        let available =
-            store::funds::claims(tx, account).await?.available(terms.balance, &terms.fees);
-        let needed = Provisions { count: 1, worth: quote.amount.units }.cost(&terms.fees);
         if available >= needed {
-            return Ok(Some(quote));
+            return Ok(self.quote(terms));
         }
         let (available, needed) = (Asset::blurt(available), Asset::blurt(needed));
         self.context.alerts.raise(

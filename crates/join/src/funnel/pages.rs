@@ -1,6 +1,7 @@
 //! What each template is given.
 
 use askama::Template;
+use gangway_core::brand::Brand;
 
 use super::catalogue::{MissingMessage, message};
 use super::support::Support;
@@ -20,9 +21,24 @@ const STAGES: [(&str, &str); 4] = [
 pub(super) struct Frame {
     pub(super) provisioner: String,
     pub(super) support: Support,
+    /// The operator's, in place of Join's own name and icon.
+    pub(super) brand: Option<Brand>,
 }
 
 impl Frame {
+    fn name(&self) -> Result<String, MissingMessage> {
+        self.brand.as_ref().map_or_else(|| self.text("site.name"), |brand| Ok(brand.name.clone()))
+    }
+
+    fn description(&self) -> Result<String, MissingMessage> {
+        let tagline = self.brand.as_ref().and_then(|brand| brand.tagline.clone());
+        tagline.map_or_else(|| self.text("site.description"), Ok)
+    }
+
+    fn logo(&self) -> &str {
+        self.brand.as_ref().and_then(|brand| brand.logo.as_deref()).unwrap_or(ICON.url())
+    }
+
     fn text(&self, key: &str) -> Result<String, MissingMessage> {
         Ok(message(key)?.replace("{provisioner}", &self.provisioner))
     }

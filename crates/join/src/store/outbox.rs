@@ -130,3 +130,7 @@ pub(crate) async fn save(
     );
     tx.execute(update).await.map(drop)
 }
+
+pub(crate) async fn count_unfinished(tx: &mut ReadTx) -> Result<u32> {
+    tx.one(sql!("SELECT COUNT(*) FROM join_chain_transactions WHERE ending IS NULL")).await
+}

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use gangway_kernel::Kernel;
-use gangway_kernel::core::config::Config;
+use gangway_kernel::core::config::{Config, Key};
 use gangway_kernel::core::db::{DbError, Migrations};
 use gangway_kernel::core::lease::Fence;
 use gangway_kernel::core::ledger::Event;
@@ -22,7 +22,12 @@ struct Counter;
 #[async_trait]
 impl App for Counter {
     const NAME: &'static str = "counter";
+    const ABOUT: &'static str = "Counts the hours";
     type Settings = u32;
+
+    fn keys(&self) -> Vec<Key> {
+        vec![Key::optional("COUNTER_STEP", "1", "What each hour adds, 1 to 100.")]
+    }
 
     fn configure(&self, config: &mut Config) -> Option<u32> {
         Some(config.within("COUNTER_STEP", 1..=100, 1))

@@ -1,18 +1,88 @@
 //! The outermost stage, which sees every request and its final reply: refusals, unknown paths and
-//! contained panics too. Traces and metrics belong here.
+//! contained panics too. It gives each request its trace, and tells the observer how it ended.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::Request;
+use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
+use gangway_core::trace::Trace;
+use gangway_core::{Random, Timestamp};
+use tokio::time::Instant;
 
 use super::pipeline::Site;
 use crate::Declaration;
 
-/// For a request that matches no route, `route.path` is `*`, so labels stay few.
+/// nginx's status for a client that left before its reply.
+const CLIENT_LEFT: u16 = 499;
+
+/// Hears of every request. It runs on the request's task, so it must not wait.
+pub trait Observer: Send + Sync {
+    /// Whether a request's span will be recorded.
+    fn samples(&self, route: &Declaration, trace: &Trace) -> bool;
+    /// Called once for each request.
+    fn finished(&self, exchange: &Exchange<'_>);
+}
+
+/// A request, up to the head of its reply.
+pub struct Exchange<'a> {
+    /// For a request that matches no route, the path is `*`, so labels stay few.
+    pub route: &'a Declaration,
+    /// Its span.
+    pub trace: Trace,
+    /// The reply's status.
+    pub status: u16,
+    /// When it arrived.
+    pub arrived: Timestamp,
+    /// How long it took.
+    pub duration: Duration,
+}
+
 pub(super) async fn around<F: Future<Output = Response>>(
-    _site: &Site,
-    _route: &Declaration,
+    site: &Site,
+    route: &Declaration,
     request: Request,
     rest: impl FnOnce(Request) -> F,
 ) -> Response {
-    rest(request).await
+    let observer = site.observer.get();
+    let mut trace = trace_of(request.headers(), &site.random);
+    if let Some(observer) = observer {
+        trace.is_sampled = observer.samples(route, &trace);
+    }
+    let (arrived, duration) = (site.clock.now(), Duration::ZERO);
+    let exchange = Exchange { route, trace: trace.clone(), status: CLIENT_LEFT, arrived, duration };
+    let mut report = Report { observer, exchange, started: Instant::now() };
+
+    let header = HeaderValue::try_from(trace.to_string()).expect("hex digits fit a header");
+    let mut response = trace.scope(rest(request)).await;
+    response.headers_mut().insert("traceresponse", header);
+    report.exchange.status = response.status().as_u16();
+    response
+}
+
+fn trace_of(headers: &HeaderMap, random: &Random) -> Trace {
+    let lines = |name| headers.get_all(name).iter().filter_map(|line| line.to_str().ok());
+    let state = lines("tracestate").collect::<Vec<_>>().join(",");
+    let followed = match lines("traceparent").collect::<Vec<_>>()[..] {
+        [parent] => Trace::follow(parent, Some(&*state).filter(|it| !it.is_empty()), random),
+        _ => None,
+    };
+    followed.unwrap_or_else(|| Trace::start(random))
+}
+
+/// Reports when dropped, which also happens when the client leaves.
+struct Report<'a> {
+    observer: Option<&'a Arc<dyn Observer>>,
+    exchange: Exchange<'a>,
+    started: Instant,
+}
+
+impl Drop for Report<'_> {
+    fn drop(&mut self) {
+        self.exchange.duration = self.started.elapsed();
+        if let Some(observer) = self.observer {
+            observer.finished(&self.exchange);
+        }
+    }
 }

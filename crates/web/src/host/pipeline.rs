@@ -62,6 +62,7 @@ pub(super) struct Site {
     pub(super) signalled_at: Mutex<HashMap<&'static str, Timestamp>>,
     pub(super) stop: CancellationToken,
     pub(super) streams: TaskTracker,
+    pub(super) observer: std::sync::OnceLock<Arc<dyn observe::Observer>>,
 }
 
 impl Site {

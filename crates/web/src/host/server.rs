@@ -86,8 +86,14 @@ impl Server {
             stop,
             streams: TaskTracker::new(),
             config,
+            observer: Default::default(),
         });
         Ok(Self { router: router.into(), site, routes: live })
+    }
+
+    /// Tells `observer` of every request. The first call wins.
+    pub fn observe(&self, observer: Arc<dyn super::Observer>) {
+        let _ = self.site.observer.set(observer);
     }
 
     /// The live routes, in the order declared.

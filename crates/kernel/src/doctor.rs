@@ -1,0 +1,168 @@
+//! `doctor`: everything that `serve` would check and more, all in one go, with a remedy for each
+//! failure. It works beside a running service, and creates no SQLite file.
+
+mod files;
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+use gangway_core::config::{Config, Env, Faults, Key};
+use gangway_core::db::{Access, DatabaseUrl};
+use gangway_core::{Clock, Random};
+use gangway_web::{Check, Context, Verdict};
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+
+use crate::guards::is_generated;
+use crate::plan::{self, Plan};
+use crate::{Kernel, table, views};
+
+const FINDING_WIDTH: usize = 64;
+
+impl Kernel {
+    pub(crate) async fn doctor(&self, env: Result<Env, Faults>) -> anyhow::Result<()> {
+        let mut checks = Vec::new();
+        let examined = match env {
+            Ok(env) => self.examine(&env, &mut checks).await,
+            Err(faults) => {
+                checks.extend(self.failures(&faults));
+                None
+            }
+        };
+        if examined.is_none() {
+            checks.push(Check::skip("the rest", "It depends on what has failed."));
+        }
+        print!("{}", report(&checks));
+        let failures = checks.iter().filter(|it| has_failed(it)).count();
+        anyhow::ensure!(failures == 0, "{failures} of {} checks failed", checks.len());
+        Ok(())
+    }
+
+    /// `None` if a failure cut it short.
+    async fn examine(&self, env: &Env, checks: &mut Vec<Check>) -> Option<()> {
+        let mut config = Config::new(env.clone());
+        let plan = self.read_plan(&mut config);
+        checks.extend(files::examine(&config, &self.keys()));
+        let mut plan = config.finish(plan).map_err(|it| checks.extend(self.failures(&it))).ok()?;
+        let names = views::list(plan.apps.iter().map(|app| app.name()));
+        checks.push(Check::pass("settings", format!("Valid for {names}.")));
+        checks.extend(files::examine_ground(env, &plan.ground));
+        checks.push(port(plan.http.listen_on()).await);
+
+        let remedy = "Correct DATABASE_URL, or see that this user may open what it names.";
+        let failed = |why: String| Check::fail("database", why, remedy);
+        let stand_in = stand_in_for_missing_file(&mut plan.ground.url);
+        let stand_in = stand_in.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
+        let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
+        let opened = plan.ground.open(&plan.apps, Access::Guest, sources, &mut databases).await;
+        let examined = match opened {
+            Ok(shared) => {
+                let finding =
+                    if stand_in.is_some() { "`serve` will create it." } else { "It opens." };
+                checks.push(Check::pass("database", finding));
+                self.examine_apps(plan, env, &shared, checks).await
+            }
+            Err(fatal) => {
+                checks.push(failed(fatal.to_string()));
+                None
+            }
+        };
+        plan::close(databases).await;
+        examined
+    }
+
+    async fn examine_apps(
+        &self,
+        plan: Plan,
+        env: &Env,
+        shared: &Context,
+        checks: &mut Vec<Check>,
+    ) -> Option<()> {
+        let before = checks.len();
+        for app in &plan.apps {
+            let check = app.clone().configure_check(&mut Config::new(env.clone()))?;
+            let found = AssertUnwindSafe(check(plan::lend(shared, &**app))).catch_unwind().await;
+            let bug = |_| vec![Check::fail(app.name(), "Its checks panicked.", "Report the bug.")];
+            checks.extend(found.unwrap_or_else(bug));
+        }
+        // An app's start would only repeat what its checks have found.
+        if checks[before..].iter().any(has_failed) {
+            return None;
+        }
+        checks.push(match plan.wire(shared, self.code_prefix).await {
+            Ok(wired) => {
+                let (parts, routes) =
+                    (wired.manifest.components.len(), wired.manifest.routes.len());
+                Check::pass("start-up", format!("{parts} components and {routes} routes fit."))
+            }
+            Err(fatal) if fatal.stage() == "STARTUP" => {
+                Check::fail("start-up", fatal, "Fix the app's code, or leave it out of APPS.")
+            }
+            Err(fatal) => Check::fail("start-up", fatal, "Correct the setting that this concerns."),
+        });
+        Some(())
+    }
+
+    fn failures(&self, faults: &Faults) -> Vec<Check> {
+        let (keys, program) = (self.keys(), self.program.get_name());
+        let remedy = |subject: &str| match keys.iter().find(|key| key.name == subject) {
+            Some(key) if is_generated(key) => {
+                format!("Empty it, then run `{program} init` on the file to make a new one.")
+            }
+            Some(Key { about, .. }) => format!("Set it once, as follows: {about}"),
+            None if ["--env-file", "BLURT_ENV_FILE"].contains(&subject) => {
+                format!("Name a readable text file; `{program} init` writes one.")
+            }
+            None => "Correct it, and run this again.".to_owned(),
+        };
+        faults.iter().map(|(subject, why)| Check::fail(subject, why, remedy(subject))).collect()
+    }
+}
+
+/// Points `url` at a throwaway file if its own is yet to be made. Were that made now, it might
+/// belong to the wrong user.
+fn stand_in_for_missing_file(url: &mut DatabaseUrl) -> anyhow::Result<Option<TempDir>> {
+    let Some(file) = url.file().filter(|file| !file.exists()) else { return Ok(None) };
+    let folder = file.parent().unwrap_or(file);
+    let stand_in = TempDir::new_in(folder)
+        .map_err(|why| anyhow::anyhow!("cannot create {}: {}", file.display(), why.kind()))?;
+    let text = format!("sqlite://{}", stand_in.path().join("trial.db").display());
+    *url = text.parse().map_err(anyhow::Error::msg)?;
+    Ok(Some(stand_in))
+}
+
+async fn port((host, port): (&str, u16)) -> Check {
+    match TcpListener::bind((host, port)).await {
+        Ok(_) => Check::pass("port", format!("{port} is free on {host}.")),
+        Err(error) if error.kind() == std::io::ErrorKind::AddrInUse => {
+            let remedy = "Nothing, if that is this service. Otherwise choose another PORT.";
+            Check::warn("port", format!("Something listens on {host}, port {port}."), remedy)
+        }
+        Err(error) => {
+            let remedy = "Set HOST to an address of this computer, and PORT to 1024 or more.";
+            Check::fail("port", format!("Cannot listen on {host}, port {port}: {error}"), remedy)
+        }
+    }
+}
+
+fn has_failed(check: &Check) -> bool {
+    matches!(check.verdict, Verdict::Failure { .. })
+}
+
+fn report(checks: &[Check]) -> String {
+    let mut rows = vec![["Result", "Check", "Finding"].map(String::from)];
+    for Check { subject, finding, verdict, .. } in checks {
+        let (result, remedy) = match verdict {
+            Verdict::Pass => ("ok", None),
+            Verdict::Skipped => ("skipped", None),
+            Verdict::Warning { remedy } => ("warning", Some(remedy)),
+            Verdict::Failure { remedy } => ("FAILED", Some(remedy)),
+        };
+        let mut lines = table::wrap(finding, FINDING_WIDTH).into_iter();
+        rows.push([result.to_owned(), subject.clone(), lines.next().unwrap_or_default()]);
+        let remedy = remedy.map(|remedy| table::wrap(&format!("Remedy: {remedy}"), FINDING_WIDTH));
+        let lines = lines.chain(remedy.into_iter().flatten());
+        rows.extend(lines.map(|line| [String::new(), String::new(), line]));
+    }
+    table::plain(&rows)
+}

@@ -1,0 +1,109 @@
+//! `/metrics`. Each service has a recorder of its own, so that two in one process never mix.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_core::async_trait;
+use gangway_core::config::Secret;
+use gangway_core::worker::Worker;
+use gangway_web::axum::http::header::CONTENT_TYPE;
+use gangway_web::host::Exchange;
+use gangway_web::{Gate, Gauge, Health, IntoResponse, Route, State};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusRecorder};
+
+use super::health::{Monitor, Readings};
+use super::method_of;
+
+const REQUESTS: &str = "http_requests_total";
+const DURATION: &str = "http_request_duration_seconds";
+pub(super) const BROWSER_ERRORS: &str = "browser_errors_total";
+pub(super) const BROWSER_TIMINGS: &str = "browser_vital_seconds";
+pub(super) const BROWSER_SHIFT: &str = "browser_layout_shift";
+
+const REQUEST_BUCKETS: [f64; 12] =
+    [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0];
+/// Each vital's bounds for "good" and "poor" are among these.
+const VITAL_BUCKETS: [f64; 11] = [0.05, 0.1, 0.2, 0.25, 0.5, 0.8, 1.8, 2.5, 3.0, 4.0, 10.0];
+
+/// Samples pile up until they are sorted into their buckets.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(super) struct Metrics(Arc<PrometheusRecorder>);
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let browser = Matcher::Prefix("browser_".to_owned());
+        let builder = PrometheusBuilder::new()
+            .set_buckets(&REQUEST_BUCKETS)
+            .and_then(|builder| builder.set_buckets_for_metric(browser, &VITAL_BUCKETS));
+        let metrics = Self(Arc::new(builder.expect("there are buckets").build_recorder()));
+        metrics.record(|| {
+            describe_counter!(REQUESTS, "Requests, by declared route and status");
+            describe_histogram!(DURATION, "Time until the head of the reply");
+            describe_counter!(BROWSER_ERRORS, "Errors that browsers reported");
+            describe_histogram!(BROWSER_TIMINGS, "Web vitals that browsers reported");
+            describe_histogram!(BROWSER_SHIFT, "Cumulative layout shift that browsers reported");
+        });
+        metrics
+    }
+
+    /// The `metrics` macros inside `write` count here.
+    pub(super) fn record(&self, write: impl FnOnce()) {
+        metrics::with_local_recorder(&*self.0, write);
+    }
+
+    pub(super) fn count_request(&self, Exchange { route, status, duration, .. }: &Exchange<'_>) {
+        let method = ("method", method_of(route).to_owned());
+        let labels = [method, ("route", route.path.clone()), ("status", status.to_string())];
+        self.record(|| {
+            counter!(REQUESTS, &labels).increment(1);
+            histogram!(DURATION, &labels[..2]).record(*duration);
+        });
+    }
+}
+
+#[async_trait]
+impl Worker for Metrics {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        self.0.handle().run_upkeep();
+        Ok(UPKEEP_INTERVAL)
+    }
+}
+
+/// A peer's address would be no gate: behind a proxy on the same host, everyone's is loopback.
+pub(super) fn route(token: Secret) -> Route<(Metrics, Arc<Monitor>)> {
+    Route::get("/metrics", Gate::Bearer(token), scrape)
+        .summary("Prometheus metrics")
+        .media_type("text/plain")
+        .probe()
+}
+
+async fn scrape(State((metrics, monitor)): State<(Metrics, Arc<Monitor>)>) -> impl IntoResponse {
+    let started = monitor.started.as_duration().as_secs_f64();
+    let started = Gauge::new("process_start_time_seconds", "When it started", started);
+    let text = gauges(&*monitor.readings().await, started) + &metrics.0.handle().render();
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
+}
+
+/// From a fresh recorder, so that a figure that is no longer known is absent and not stale.
+fn gauges(readings: &Readings, started: Gauge) -> String {
+    let states = readings.iter().map(|(part, reading)| {
+        let level = match reading.health {
+            Health::Ok => 0,
+            Health::Degraded => 1,
+            Health::Down => 2,
+        };
+        Gauge::new("part_health", "0 is ok, 1 degraded, 2 down", level).label("part", part)
+    });
+    let figures = readings.values().flat_map(|reading| reading.gauges.iter().cloned());
+    let recorder = PrometheusBuilder::new().build_recorder();
+    metrics::with_local_recorder(&recorder, || {
+        for Gauge { name, help, labels, value, .. } in states.chain(figures).chain([started]) {
+            describe_gauge!(name, help);
+            gauge!(name, &labels).set(value);
+        }
+    });
+    recorder.handle().render()
+}

@@ -1,0 +1,117 @@
+//! The boot manifest as people read it: a dashboard, a route table, and a Markdown page.
+
+use std::fmt::Display;
+
+use gangway_web::{Cache, Component, ComponentState, Declaration, Manifest};
+
+use crate::{table, wiring};
+
+/// A few lines for the person who has just started the service in a terminal.
+pub(crate) fn dashboard(title: &str, manifest: &Manifest, origin: &str) -> String {
+    let named = |is_wanted: &dyn Fn(&Component) -> bool| {
+        let wanted = manifest.components.iter().filter(|component| is_wanted(component));
+        list(wanted.map(|it| it.name.trim_start_matches(wiring::WORKER)))
+    };
+    let database = manifest.components.iter().find(|it| it.name == wiring::DATABASE);
+    let rows = [
+        ("Address", origin.to_owned()),
+        ("Services", list(&manifest.services)),
+        ("Apps", named(&|it| it.details.iter().any(|(name, _)| *name == wiring::ROUTES))),
+        ("Database", list(database.iter().flat_map(|it| &it.details).map(|(_, value)| value))),
+        ("Routes", manifest.routes.len().to_string()),
+        ("Workers", named(&|it| it.name.starts_with(wiring::WORKER))),
+        ("Stand-ins", named(&|it| it.state == ComponentState::StandIn)),
+        ("Off", named(&|it| it.state == ComponentState::Off)),
+    ];
+    let rows = rows.into_iter().flat_map(|(label, value)| {
+        let labels = [label].into_iter().chain(std::iter::repeat(""));
+        labels.zip(table::wrap(&value, 66)).map(|(label, line)| [String::new(), label.into(), line])
+    });
+    let rows: Vec<_> = rows.collect();
+    format!("\n{title} is serving in {}\n\n{}", manifest.environment, table::plain(&rows))
+}
+
+pub(crate) fn routes(manifest: &Manifest) -> String {
+    table::plain(&route_rows(manifest))
+}
+
+pub(crate) fn markdown(title: &str, manifest: &Manifest) -> String {
+    let header = ["Component", "State", "Does", "Uses", "Used by", "Details"].map(String::from);
+    let components = manifest.components.iter().map(|it| {
+        let state = match it.state {
+            ComponentState::Active => "active",
+            ComponentState::Off => "off",
+            ComponentState::StandIn => "stand-in",
+            _ => "failed",
+        };
+        let details = it.details.iter().map(|(name, value)| format!("{name}: {value}"));
+        let (uses, users) = (list(&it.uses), list(manifest.users_of(&it.name)));
+        let details = details.collect::<Vec<_>>().join("; ");
+        [it.name.clone(), state.into(), it.about.clone(), uses, users, details]
+    });
+    let components: Vec<_> = [header].into_iter().chain(components).collect();
+    format!(
+        "# Boot manifest of {title}\n\nEnvironment: {}. Services: {}.\n\n\
+         ## Components\n\n{}\n## Routes\n\n{}",
+        manifest.environment,
+        list(&manifest.services),
+        table::markdown(&components),
+        table::markdown(&route_rows(manifest)),
+    )
+}
+
+pub(crate) fn list(items: impl IntoIterator<Item: Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn route_rows(manifest: &Manifest) -> Vec<[String; 8]> {
+    let header = ["Method", "Path", "Gate", "Service", "Kind", "Cache", "Body limit", "Deadline"];
+    let row = |route: &Declaration| {
+        let cache = match route.cache {
+            Cache::Never => "never".to_owned(),
+            Cache::For(time) => format!("{time:?}"),
+            other => format!("{other:?}").to_lowercase(),
+        };
+        [
+            route.method.to_string(),
+            route.path.clone(),
+            route.gate.to_string(),
+            route.service.map_or("every".to_owned(), |service| service.to_string()),
+            route.kind.to_string(),
+            cache,
+            route.body_limit.to_string(),
+            format!("{:?}", route.deadline),
+        ]
+    };
+    [header.map(String::from)].into_iter().chain(manifest.routes.iter().map(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use gangway_core::config::{Environment, Service};
+
+    use super::*;
+
+    #[test]
+    fn the_dashboard_is_short_and_names_what_is_not_at_work() {
+        let components = vec![
+            Component::new("shop", "").detail(wiring::ROUTES, 0),
+            Component::new("worker:clerk", ""),
+            Component::new("mail", "").state(ComponentState::StandIn),
+            Component::new("database", "").detail("engine", "PostgreSQL"),
+        ];
+        let manifest = Manifest::new(Environment::Dev, &[Service::Api], components, &[]);
+        let expected = "
+shop 1.0 is serving in dev
+
+  Address    http://localhost:4000
+  Services   api
+  Apps       shop
+  Database   PostgreSQL
+  Routes     0
+  Workers    clerk
+  Stand-ins  mail
+";
+        assert_eq!(dashboard("shop 1.0", &manifest, "http://localhost:4000"), expected);
+    }
+}

@@ -1,0 +1,98 @@
+//! Starts the apps and joins what they hand over into a checked whole. Nothing listens or steps
+//! yet, so a command can wire a service just to look at it.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use gangway_core::db::{Access, DatabaseUrl};
+use gangway_core::worker::Job;
+use gangway_core::{Clock, Random};
+use gangway_web::host::{self, Guards, Observer, Server};
+use gangway_web::{Component, Context, Fatal, Manifest};
+use tokio_util::sync::CancellationToken;
+
+use crate::plan::{self, Plan};
+
+pub(crate) const DATABASE: &str = "database";
+/// Starts the name of each job's component.
+pub(crate) const WORKER: &str = "worker:";
+/// The detail that only an app's own component has.
+pub(crate) const ROUTES: &str = "routes";
+
+/// A service that is ready to listen.
+pub(crate) struct Wired {
+    pub(crate) server: Server,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) manifest: Arc<Manifest>,
+    pub(crate) stop: CancellationToken,
+}
+
+impl Plan {
+    /// `shared` must come from this plan's ground.
+    pub(crate) async fn wire(self, shared: &Context, code_prefix: &str) -> Result<Wired, Fatal> {
+        let wired = AssertUnwindSafe(self.try_wire(shared, code_prefix)).catch_unwind().await;
+        wired.unwrap_or_else(|_| Err(Fatal::startup("an app panicked while starting")))
+    }
+
+    /// The manifest of the service that this plan would run. It works beside one that does.
+    pub(crate) async fn manifest(self, code_prefix: &str) -> Result<Arc<Manifest>, Fatal> {
+        let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
+        let wired = match self.ground.open(&self.apps, Access::Guest, sources, &mut databases).await
+        {
+            Ok(shared) => self.wire(&shared, code_prefix).await.map(|wired| wired.manifest),
+            Err(fatal) => Err(fatal),
+        };
+        plan::close(databases).await;
+        wired
+    }
+
+    async fn try_wire(self, shared: &Context, code_prefix: &str) -> Result<Wired, Fatal> {
+        let Self { ground, http, apps, starts } = self;
+        let mut components = vec![database(DATABASE, &ground.url)];
+        let (mut routes, mut jobs, mut guards) = (Vec::new(), Vec::new(), Guards::default());
+        for (app, start) in apps.iter().zip(starts) {
+            let contents = host::unpack(start(plan::lend(shared, &**app)).await?, shared);
+            let mut its_database = DATABASE.to_owned();
+            if let Some(url) = app.own_file(&ground.url) {
+                its_database = format!("{DATABASE}.{}", app.name());
+                components.push(database(&its_database, &url));
+            }
+            let itself = Component::new(app.name(), app.about()).uses(its_database);
+            components.push(itself.detail(ROUTES, contents.routes.len()));
+            components.extend(contents.jobs.iter().map(|job| {
+                Component::new(format!("{WORKER}{}", job.name()), "Background work")
+                    .uses(app.name())
+            }));
+            components.extend(contents.components);
+            routes.extend(contents.routes);
+            guards.extend(contents.guards);
+            jobs.extend(contents.jobs);
+        }
+
+        let (stop, (address, port)) = (CancellationToken::new(), http.listen_on());
+        let listener = Component::new("server", "Takes requests through the pipeline")
+            .detail("listens on", format!("{address}, port {port}"))
+            .detail("origin", http.public_origin())
+            .detail("stages", host::STAGES.join(", "));
+        components.push(listener);
+        let services = http.services().to_vec();
+        let (clock, alerts) = (shared.clock.clone(), shared.alerts.clone());
+        let server = Server::new(http, routes, guards, clock, alerts, code_prefix, stop.clone())?;
+        if let Some(observer) = shared.take_offers::<Arc<dyn Observer>>().pop() {
+            server.observe(observer);
+        }
+        let manifest = Manifest::new(ground.environment, &services, components, server.routes());
+        let faults = manifest.faults();
+        if !faults.is_empty() {
+            return Err(Fatal::startup(format!("the wiring is wrong: {}", faults.join("; "))));
+        }
+        Ok(Wired { server, jobs, manifest: host::publish(shared, manifest), stop })
+    }
+}
+
+fn database(name: &str, url: &DatabaseUrl) -> Component {
+    let engine =
+        url.file().map_or("PostgreSQL".into(), |file| format!("SQLite {}", file.display()));
+    Component::new(name, "Keeps tables, the ledger and leases").detail("engine", engine)
+}

@@ -1,0 +1,140 @@
+//! Overlays, the guards between environments, and the commands that report on a service.
+
+use std::fs;
+
+use crate::folder::{Folder, assert_says};
+
+const PROD: &str = "APP_ENV=prod\nPUBLIC_ORIGIN=https://shop.example\nALLOWED_HOSTS=shop.example\n\
+                    DATABASE_URL=sqlite://DIR/prod.db\n";
+const DEV: &str =
+    "APP_ENV=dev\nPUBLIC_ORIGIN=http://localhost:4000\nDATABASE_URL=sqlite://DIR/dev.db\n";
+
+fn deployment() -> Folder {
+    let folder = Folder::new();
+    folder.write("prod.env", PROD);
+    folder.write("dev.env", DEV);
+    folder
+}
+
+#[test]
+fn a_services_overlay_beats_the_base_and_the_environment_beats_both() {
+    let folder = deployment();
+    folder.write("api/prod.env", "PORT=4003\n");
+    folder.write("admin/prod.env", "PORT=4002\n");
+    folder.write("webapp/prod.env", "PORT\n");
+    let show =
+        |env: &str, flag: &str| folder.run(&format!("{env}manifest --env-file prod.env{flag}"));
+
+    assert_says(&show("", "").unwrap(), &["port 4000", "Services: website, webapp, admin, api."]);
+    assert_says(&show("", " --services website,api").unwrap(), &["port 4003", "website, api."]);
+    assert_says(&show("SERVICES=admin ", "").unwrap(), &["port 4002", "Services: admin."]);
+    assert_says(
+        &show("SERVICES=admin PORT=9 ", " --services api").unwrap(),
+        &["port 9;", ": api."],
+    );
+    let clash = show("", " --services api,admin").unwrap_err();
+    assert_says(&clash, &["PORT: the overlays of api and admin disagree"]);
+    assert_says(&show("", " --services webapp").unwrap_err(), &["line 1 in webapp/prod.env"]);
+}
+
+#[test]
+fn dev_settings_do_not_run_where_others_can_reach_them() {
+    let folder = deployment();
+    folder.run("routes --env-file dev.env").unwrap();
+    for (env, expected) in [
+        ("HOST=0.0.0.0", "APP_ENV: is dev"),
+        ("PUBLIC_ORIGIN=https://shop.example ALLOWED_HOSTS=shop.example", "APP_ENV: is dev"),
+        ("APP_ENV=prod", "DATABASE_URL: is the database of dev.env too"),
+        ("APP_ENV=live", "APP_ENV: must be dev, stage or prod"),
+    ] {
+        let record = folder.run(&format!("{env} routes --env-file dev.env")).unwrap_err();
+        assert_says(&record, &[expected, "code=COUNTER-CONFIG"]);
+    }
+}
+
+#[test]
+fn prod_shares_no_database_or_generated_secret_with_dev_or_stage() {
+    let folder = deployment();
+    let token = format!("METRICS_TOKEN={}\n", "s3cret".repeat(6));
+    folder.write("prod.env", &format!("{PROD}{token}"));
+    folder.write("stage.env", &format!("{}{token}", PROD.replace("=prod", "=stage")));
+    for (file, other) in [("prod.env", "stage.env"), ("stage.env", "prod.env")] {
+        let record = folder.run(&format!("total --env-file {file}")).unwrap_err();
+        assert_says(&record, &[&format!("database of {other}"), "METRICS_TOKEN: is the same in"]);
+        assert!(!record.contains("s3cret"));
+    }
+    assert!(!folder.path("prod.db").exists());
+}
+
+#[test]
+fn a_misspelt_key_is_pointed_out() {
+    let folder = Folder::new();
+    folder.write("a.env", &format!("{PROD}COUNTER_SETP=2\nlog_level=warn\nNODE_ENV=production\n"));
+    assert_says(
+        &folder.run("STRANGERS_KEY=1 routes --env-file a.env").unwrap(),
+        &[
+            "WARN COUNTER_SETP is no setting, and is ignored. Did you mean COUNTER_STEP?",
+            "Did you mean LOG_LEVEL?",
+            "NODE_ENV is no setting, and is ignored 2",
+        ],
+    );
+    folder.write("a.env", &PROD.replace("DATABASE_URL", "DATABSE_URL"));
+    let record = folder.run("routes --env-file a.env").unwrap_err();
+    assert_says(&record, &["DATABASE_URL: is required", "(is DATABSE_URL a misspelling of it?)"]);
+}
+
+#[test]
+fn routes_lists_only_the_live_ones_with_their_gates() {
+    let folder = deployment();
+    let all = folder.run("routes --env-file prod.env").unwrap();
+    assert_says(&all, &["GET /api/total open website json", "POST /telemetry/errors same-origin"]);
+    let admin = folder.run("routes --env-file prod.env --services admin").unwrap();
+    assert!(admin.contains("GET /ready open every") && !admin.contains("/api/total"), "{admin}");
+}
+
+#[test]
+fn the_manifest_is_the_same_markdown_each_time_and_holds_no_secret() {
+    let (folder, token) = (deployment(), "s3cret".repeat(6));
+    let dump =
+        || folder.run(&format!("METRICS_TOKEN={token} manifest --env-file prod.env")).unwrap();
+    let page = dump();
+    assert!(page.starts_with("# Boot manifest of counter") && !page.contains("s3cret"), "{page}");
+    assert_says(&page, &["| database | worker:count | routes: 1 |", "| GET | /metrics | bearer |"]);
+    assert_eq!(page, dump());
+}
+
+#[test]
+fn doctor_gives_every_fault_a_remedy() {
+    let folder = Folder::new();
+    folder.write("a.env", "PROT=1\nCOUNTER_STEP=0\nMETRICS_TOKEN=short\nPUBLIC_ORIGIN=shop\n");
+    folder.write("customer.json", "{}");
+    let report = folder.run("doctor --env-file a.env").unwrap_err();
+    assert_says(
+        &report,
+        &[
+            "Remedy: chmod 600 a.env",
+            "warning PROT No such setting, so it is ignored. Remedy: Did you mean PORT?",
+            "FAILED COUNTER_STEP must be a number from 1 to 100 Remedy:",
+            "FAILED METRICS_TOKEN must be at least 32 characters long Remedy: Empty it",
+            "FAILED customer.json cannot use customer.json: missing field `name`",
+            "FAILED DATABASE_URL",
+            "FAILED PUBLIC_ORIGIN",
+        ],
+    );
+    assert_eq!(report.matches("Remedy:").count(), 7, "{report}");
+    assert_says(&folder.run("doctor --env-file gone.env").unwrap_err(), &["`counter init` writes"]);
+}
+
+#[test]
+fn doctor_passes_a_sound_service_and_creates_nothing() {
+    let folder = deployment();
+    let report = folder.run("doctor --env-file prod.env").unwrap();
+    assert_says(&report, &["ok isolation", "ok database `serve` will create it", "ok start-up"]);
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
+
+    folder.write("prod.db", "someone else's file");
+    let report = folder.run("doctor --env-file prod.env").unwrap_err();
+    assert_says(&report, &["FAILED database", "not a Gangway database"]);
+    let report = folder.run("DATABASE_URL=sqlite://DIR/no/a.db doctor --env-file prod.env");
+    assert_says(&report.unwrap_err(), &["FAILED database cannot create"]);
+}

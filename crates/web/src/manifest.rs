@@ -1,0 +1,76 @@
+//! The boot manifest: everything that a process has wired up, as the parts describe themselves.
+//! It is sorted, so that the same wiring always gives the same manifest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gangway_core::config::{Environment, Service};
+
+use crate::{Component, ComponentState, Declaration};
+
+/// What a process is made of.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Manifest {
+    /// Dev, stage or prod.
+    pub environment: Environment,
+    /// Those that this process serves.
+    pub services: Vec<Service>,
+    /// By name.
+    pub components: Vec<Component>,
+    /// The live routes, by path and method.
+    pub routes: Vec<Declaration>,
+}
+
+impl Manifest {
+    /// Puts a process's parts in order.
+    pub fn new(
+        environment: Environment,
+        services: &[Service],
+        mut components: Vec<Component>,
+        routes: &[Declaration],
+    ) -> Self {
+        components.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut routes = routes.to_vec();
+        routes.sort_by_key(|route| (route.path.clone(), route.method.to_string(), route.service));
+        Self { environment, services: services.to_vec(), components, routes }
+    }
+
+    /// The components that use the one called `name`.
+    pub fn users_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        let users =
+            self.components.iter().filter(move |it| it.uses.iter().any(|used| used == name));
+        users.map(|user| user.name.as_str())
+    }
+
+    /// Everything that is wired wrongly. A process boots only with none.
+    pub fn faults(&self) -> Vec<String> {
+        let (mut faults, mut by_name) = (Vec::new(), BTreeMap::new());
+        for component @ Component { name, about, .. } in &self.components {
+            if name.trim().is_empty() {
+                faults.push(format!("the component \"{about}\" has no name"));
+            } else if by_name.insert(name.as_str(), component).is_some() {
+                faults.push(format!("two components are named {name}"));
+            }
+        }
+        for Component { name, uses, state, .. } in &self.components {
+            let absent = uses.iter().filter(|used| !by_name.contains_key(used.as_str()));
+            faults.extend(absent.map(|used| format!("{name} uses {used}, which is not wired")));
+            if let ComponentState::Failed(why) = state {
+                faults.push(format!("{name} has failed: {why}"));
+                let blocked = self.depending_on(name).into_iter();
+                faults.extend(blocked.map(|user| format!("{user} is blocked by {name}")));
+            }
+        }
+        faults.dedup();
+        faults
+    }
+
+    /// All that use `name`, at first hand or through others.
+    fn depending_on<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
+        let (mut found, mut to_visit) = (BTreeSet::new(), vec![name]);
+        while let Some(next) = to_visit.pop() {
+            to_visit.extend(self.users_of(next).filter(|&user| user != name && found.insert(user)));
+        }
+        found
+    }
+}
