@@ -109,7 +109,7 @@ impl Kernel {
             Some(key) if is_generated(key) => {
                 format!("Empty it, then run `{program} init` on the file to make a new one.")
             }
-            Some(Key { about, .. }) => format!("Set it once, as follows: {about}"),
+            Some(Key { about, .. }) => format!("Give it one valid value. {about}"),
             None if ["--env-file", "BLURT_ENV_FILE"].contains(&subject) => {
                 format!("Name a readable text file; `{program} init` writes one.")
             }

@@ -79,7 +79,7 @@ impl App for Operations {
                 browser::Intake::new(&metrics, &context),
                 browser::routes().into_iter().filter(|_| settings.has_origin),
             )
-            .job(Job::local("operations.metrics", metrics.clone()))
+            .job(Job::local("operations.upkeep", metrics.clone()))
             .component(component.state(state));
 
         #[cfg(feature = "otlp")]

@@ -106,7 +106,7 @@ async fn a_failure_shows_its_cause_to_the_log_alone() {
     site.get("/api/broken", &[]).await.assert_error(500, "internal");
     let lines = log.lines();
     assert!(lines[0].contains(r#"code=REQUEST-PANIC subject="GET /api/panic""#), "{lines:?}");
-    assert!(lines[2].ends_with(r#"cause="disk on fire""#), "{lines:?}");
+    assert!(lines[2].contains(r#"cause="disk on fire" trace_id="#), "{lines:?}");
 }
 
 #[tokio::test]
