@@ -1,7 +1,8 @@
 //! `cargo xtask test`: every check and test, and a summary that accounts for each of them.
 //!
-//! A Rust test says what it needs through its path: `postgres` for the database server,
-//! `schemathesis` for that fuzzer, and `recorded` for the recordings in `../shared`.
+//! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
+//! the mail server, `schemathesis` for that fuzzer, and `recorded` for the recordings in
+//! `../shared`.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,12 +19,13 @@ pub(crate) fn run() -> Result<()> {
     let recordings = report.need("the tests named `recorded`", recordings()).is_some();
     let chromium = report.need("the browser tests", tools::chromium());
     let fuzzer = report.need("the test named `schemathesis`", tools::schemathesis());
+    let python = report.need("the tests named `smtp`", tools::python_with_smtp());
     let postgres = report.need("the tests named `postgres`", tools::postgres());
     let postgres = postgres.map(Postgres::start).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
     report.run("clippy", cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]));
-    report.run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, recordings));
+    report.run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, python, recordings));
     if npm {
         report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
         report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
@@ -46,12 +48,21 @@ fn cargo(subcommand: &str) -> Command {
     command("cargo", &[subcommand, "--workspace", "--locked"])
 }
 
-fn rust_tests(postgres: Option<&Postgres>, fuzzer: Option<PathBuf>, recordings: bool) -> Command {
+fn rust_tests(
+    postgres: Option<&Postgres>,
+    fuzzer: Option<PathBuf>,
+    python: Option<PathBuf>,
+    recordings: bool,
+) -> Command {
     let mut tests = cargo("test");
     tests.args(["--no-fail-fast", "--"]);
     match postgres {
         Some(postgres) => tests.env("GANGWAY_TEST_POSTGRES_URL", postgres.url()),
         None => tests.args(["--skip", "postgres"]),
+    };
+    match python {
+        Some(python) => tests.env("GANGWAY_TEST_PYTHON", python),
+        None => tests.args(["--skip", "smtp"]),
     };
     match fuzzer {
         Some(program) => tests.env("GANGWAY_TEST_SCHEMATHESIS", program),

@@ -1,6 +1,7 @@
 //! Finds the programs that the tests need, and installs those that are missing.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -52,6 +53,16 @@ pub(crate) fn postgres() -> Result<PathBuf> {
         initdb.parent().map(Path::to_owned)
     };
     find_or_install("postgresql", find).context("install PostgreSQL, with its initdb on PATH")
+}
+
+/// A Python that has aiosmtpd, the mail server of the tests.
+pub(crate) fn python_with_smtp() -> Result<PathBuf> {
+    let has_smtp = |python: &PathBuf| {
+        let import = Command::new(python).args(["-c", "import aiosmtpd"]).output();
+        import.is_ok_and(|output| output.status.success())
+    };
+    let find = || ["python3", "/usr/bin/python3"].map(PathBuf::from).into_iter().find(has_smtp);
+    find_or_install("python3-aiosmtpd", find).context("install Python 3 and its aiosmtpd package")
 }
 
 /// Debian keeps the server's programs off `PATH`, in one folder per version.

@@ -1,70 +1,184 @@
 //! Calls for a person. An app may raise the same alert on every step; it goes out once per quiet
-//! period, as an error record in the log.
+//! period, as a record in the log and through the [`Siren`]. Raising one never fails or waits.
+
+mod siren;
 
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
+use serde::Serialize;
+pub use siren::{AlertEmail, AlertWebhook, Notifier, Siren};
 
 use crate::Clock;
 
-const QUIET_PERIOD: SignedDuration = SignedDuration::from_mins(15);
 const REMEMBERED: usize = 1_000;
+const MAX_CHARS: usize = 1_000;
 
 /// The handle through which alerts are raised. Its clones share one memory.
 #[derive(Clone, Debug)]
 pub struct Alerts {
     clock: Clock,
-    sent: Arc<Mutex<VecDeque<Alert>>>,
+    memory: Arc<Mutex<Memory>>,
+}
+
+#[derive(Debug, Default)]
+struct Memory {
+    mode: Mode,
+    raised: u64,
+    recent: VecDeque<Alert>,
 }
 
 /// An alert that went out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Alert {
     /// Names the condition, and never changes between releases.
     pub code: &'static str,
+    /// How urgent it is.
+    pub severity: Severity,
     /// The order, node or other thing concerned. Empty for the service as a whole.
     pub subject: String,
     /// What happened, and what to do.
     pub message: String,
     /// When it went out.
     pub at: Timestamp,
+    #[serde(skip)]
+    number: u64,
+    /// One that reached no one does not keep the next one quiet.
+    #[serde(skip)]
+    was_lost: bool,
+}
+
+/// How urgent an alert is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Worth knowing.
+    Info,
+    /// Needs a person soon.
+    Warning,
+    /// Needs a person now. In peace it has no quiet period, so raise it once per event.
+    Critical,
+}
+
+/// Whether the service is under attack or in an incident.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// The quiet period is 15 minutes, and critical alerts have none.
+    #[default]
+    Peace,
+    /// The quiet period is an hour, for critical alerts too, so that a storm buries no one.
+    War,
 }
 
 impl Alerts {
-    /// A handle that has sent nothing.
+    /// A handle that has sent nothing, in peace.
     pub fn new(clock: Clock) -> Self {
-        Self { clock, sent: Arc::default() }
+        Self { clock, memory: Arc::default() }
     }
 
-    /// Raises an alert about the whole service, unless `code` went out in the last 15 minutes.
+    /// Raises a warning about the whole service, unless `code` is in its quiet period.
     pub fn raise(&self, code: &'static str, message: impl Display) {
         self.raise_about(code, "", message);
     }
 
-    /// Raises an alert about one thing. Each `subject` has a quiet period of its own.
+    /// Raises a warning about one thing. Each `subject` has a quiet period of its own.
     pub fn raise_about(&self, code: &'static str, subject: impl Display, message: impl Display) {
-        let (subject, at) = (subject.to_string(), self.clock.now());
-        let mut sent = self.sent.lock();
-        let last = sent.iter().rfind(|alert| alert.code == code && alert.subject == subject);
-        if last.is_some_and(|last| at.duration_since(last.at).abs() < QUIET_PERIOD) {
+        self.raise_as(Severity::Warning, code, subject, message);
+    }
+
+    /// Raises an alert of any severity. Each severity has a quiet period of its own.
+    pub fn raise_as(
+        &self,
+        severity: Severity,
+        code: &'static str,
+        subject: impl Display,
+        message: impl Display,
+    ) {
+        let (subject, message, at) = (bounded(subject), bounded(message), self.clock.now());
+        let alert = Alert { code, severity, subject, message, at, number: 0, was_lost: false };
+        if !self.memory.lock().admit(&alert) {
             return;
         }
-        if sent.len() == REMEMBERED {
-            sent.pop_front();
-        }
-        let message = message.to_string();
-        sent.push_back(Alert { code, subject: subject.clone(), message: message.clone(), at });
-        drop(sent);
+        let Alert { subject, message, .. } = alert;
         let subject = (!subject.is_empty()).then_some(subject);
-        tracing::error!(code, subject, alert = true, "{message}");
+        let critical = (severity == Severity::Critical).then_some(true);
+        match severity {
+            Severity::Info => tracing::info!(code, subject, alert = true, "{message}"),
+            _ => tracing::error!(code, subject, alert = true, critical, "{message}"),
+        }
+    }
+
+    /// The mode in force.
+    pub fn mode(&self) -> Mode {
+        self.memory.lock().mode
+    }
+
+    /// Changes the mode, from the next alert on.
+    pub fn set_mode(&self, mode: Mode) {
+        self.memory.lock().mode = mode;
     }
 
     /// The last 1,000 alerts that went out, oldest first.
     pub fn recent(&self) -> Vec<Alert> {
-        self.sent.lock().iter().cloned().collect()
+        self.memory.lock().recent.iter().cloned().collect()
     }
+
+    fn after(&self, number: u64, limit: usize) -> Vec<Alert> {
+        let memory = self.memory.lock();
+        memory.recent.iter().filter(|alert| alert.number > number).take(limit).cloned().collect()
+    }
+
+    fn mark_lost(&self, lost: &[Alert]) {
+        for alert in &mut self.memory.lock().recent {
+            alert.was_lost |= lost.iter().any(|lost| lost.number == alert.number);
+        }
+    }
+}
+
+impl Memory {
+    fn admit(&mut self, alert: &Alert) -> bool {
+        let quiet_period = match (self.mode, alert.severity) {
+            (Mode::Peace, Severity::Critical) => SignedDuration::ZERO,
+            (Mode::Peace, _) => SignedDuration::from_mins(15),
+            (Mode::War, _) => SignedDuration::from_hours(1),
+        };
+        let is_recent = |last: &Alert| alert.at.duration_since(last.at).abs() < quiet_period;
+        let last = self.recent.iter().rfind(|last| last.fingerprint() == alert.fingerprint());
+        if last.is_some_and(|last| is_recent(last) && !last.was_lost) {
+            return false;
+        }
+        if self.recent.len() == REMEMBERED {
+            self.recent.pop_front();
+        }
+        self.raised += 1;
+        self.recent.push_back(Alert { number: self.raised, ..alert.clone() });
+        true
+    }
+}
+
+impl Alert {
+    fn fingerprint(&self) -> (&str, Severity, &str) {
+        (self.code, self.severity, &self.subject)
+    }
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "peace" => Ok(Self::Peace),
+            "war" => Ok(Self::War),
+            _ => Err("must be peace or war"),
+        }
+    }
+}
+
+fn bounded(text: impl Display) -> String {
+    text.to_string().chars().take(MAX_CHARS).collect()
 }

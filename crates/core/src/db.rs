@@ -1,7 +1,7 @@
 //! One SQL text on SQLite and PostgreSQL.
 //!
-//! Writers run one at a time on both engines, so whatever a [`WriteTx`] has read stays true until
-//! it commits. Keep one short: never call the network or open a second one inside it.
+//! A tenant's writers run one at a time on both engines, so whatever a [`WriteTx`] has read stays
+//! true until it commits. Keep one short: never call the network or open a second one inside it.
 //!
 //! | Column type | Rust types |
 //! | --- | --- |
@@ -18,6 +18,7 @@ mod postgres;
 mod row;
 mod sql;
 mod sqlite;
+mod turns;
 mod tx;
 mod value;
 
@@ -34,11 +35,12 @@ pub use row::{FromRow, Row};
 pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, Executor};
+use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
 pub use value::{FromSql, Json, ToSql, Value};
 
+use crate::Tenant;
 use crate::lease::{self, Fence};
-use crate::{ledger, sql};
 
 const MAX_READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -57,8 +59,10 @@ pub enum Access {
 #[derive(Clone, Debug)]
 pub struct Database {
     readers: AnyPool,
-    /// One connection, so that this process's writers queue fairly and never starve its readers.
+    /// A pool apart, so that writers never starve readers. On SQLite it has one connection.
     writer: AnyPool,
+    tenant: Tenant,
+    turns: Turns,
     is_postgres: bool,
     owner_lock: Arc<Mutex<Option<File>>>,
 }
@@ -83,6 +87,18 @@ impl Database {
         Ok(db)
     }
 
+    /// The same database, for transactions that reach `tenant`'s ledger and outbox. On PostgreSQL
+    /// they wait only for that tenant's writers, so two tenants must not write the same rows.
+    pub fn for_tenant(&self, tenant: Tenant) -> Self {
+        Self { tenant, ..self.clone() }
+    }
+
+    /// The tenant of its transactions: the default one, unless it came from
+    /// [`for_tenant`](Self::for_tenant).
+    pub fn tenant(&self) -> &Tenant {
+        &self.tenant
+    }
+
     async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
@@ -99,17 +115,14 @@ impl Database {
     /// A snapshot: all its queries see the database as its first one did.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
-        Ok(ReadTx::new(self.readers.begin_with(begin).await?))
+        Ok(ReadTx::new(self.readers.begin_with(begin).await?, self.tenant.clone()))
     }
 
-    /// A write transaction, once every earlier one has ended.
+    /// A write transaction, once every earlier one of its tenant has ended.
     pub async fn write(&self) -> Result<WriteTx, DbError> {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
-            let tenant = ledger::DEFAULT_TENANT;
-            let lock =
-                sql!("SELECT seq FROM core_ledger_tips WHERE tenant = $1 FOR UPDATE", tenant);
-            tx.one::<i64>(lock).await?;
+            postgres::lock_tip(&mut tx).await?;
         }
         Ok(tx)
     }
@@ -120,7 +133,7 @@ impl Database {
     /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
     pub async fn write_fenced(&self, fence: &Fence) -> Result<WriteTx, DbError> {
         let mut tx = self.write().await?;
-        fence.check(&mut tx).await?;
+        fence.check(&mut tx, self.is_postgres).await?;
         Ok(tx)
     }
 
@@ -136,7 +149,9 @@ impl Database {
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
-        Ok(WriteTx(ReadTx::new(self.writer.begin_with(begin).await?)))
+        let _turn = self.turns.wait(&self.tenant).await?;
+        let view = ReadTx::new(self.writer.begin_with(begin).await?, self.tenant.clone());
+        Ok(WriteTx { view, _turn })
     }
 }
 

@@ -33,7 +33,7 @@ pub struct Fence {
 }
 
 impl Lease {
-    /// A contender that holds nothing yet.
+    /// A contender that holds nothing yet. All contenders for `name` must be of one tenant.
     pub fn new(name: &'static str, db: Database, clock: Clock) -> Self {
         Self { name, db, clock, held: None }
     }
@@ -83,8 +83,12 @@ impl Lease {
 }
 
 impl Fence {
-    pub(crate) async fn check(&self, tx: &mut ReadTx) -> Result<(), DbError> {
-        let token = tx.optional(sql!("SELECT token FROM core_leases WHERE name = $1", self.name));
+    pub(crate) async fn check(&self, tx: &mut ReadTx, is_postgres: bool) -> Result<(), DbError> {
+        // The write may be for another tenant than the lease, and a successor must wait for it.
+        let token = tx.optional(match is_postgres {
+            true => sql!("SELECT token FROM core_leases WHERE name = $1 FOR SHARE", self.name),
+            false => sql!("SELECT token FROM core_leases WHERE name = $1", self.name),
+        });
         if token.await? == Some(self.token) { Ok(()) } else { Err(DbError::LeaseLost(self.name)) }
     }
 }

@@ -1,40 +1,81 @@
-//! The audit trail: entries numbered from 1, each hashed together with the hash before it.
+//! The audit trail: per tenant, entries numbered from 1, each hashed together with the hash before it.
 //!
 //! An entry commits with the change that it describes, or not at all. It holds opaque ids and
 //! plain facts. Personal data sits in a side row, and only its salted hash (its seal) is chained,
 //! so it can be erased. No secret belongs in either.
 
+mod anchor;
 mod entry;
+mod projection;
+mod verifier;
 mod verify;
 
 use std::collections::BTreeMap;
 
+pub use anchor::{Anchor, AnchorKey, AnchorPublicKey};
 pub use entry::{Detail, Entry, Event};
-pub use verify::Verdict;
+pub use projection::{Projection, Projector};
+use serde::{Deserialize, Serialize};
+pub use verifier::{Audit, Verifier};
+pub use verify::{Verdict, verify};
 
 use crate::db::{DbError, ReadTx, WriteTx};
 use crate::{Clock, Random, sql};
 
-pub(crate) const DEFAULT_TENANT: &str = "default";
+/// How many entries a worker reads at once.
+const PAGE: u32 = 500;
 
-/// Appends to and reads one tenant's chain, in whichever database a transaction belongs to.
+/// Appends to and reads the chain of whichever tenant and database a transaction belongs to.
 #[derive(Clone, Debug)]
 pub struct Ledger {
-    tenant: String,
     clock: Clock,
     random: Random,
 }
 
+/// The end of a chain. The default is that of an empty one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tip {
+    /// The last entry's number.
+    pub seq: u64,
+    /// The last entry's hash.
+    #[serde(with = "anchor::in_hex")]
+    pub hash: [u8; 32],
+}
+
+/// A run of entries, with all that it takes to verify them.
+#[derive(Clone)]
+pub struct Page {
+    /// The entries, oldest first.
+    pub entries: Vec<Entry>,
+    /// Their personal values that have not been erased.
+    pub personal: Vec<Personal>,
+    /// The end of the whole chain.
+    pub tip: Tip,
+}
+
+/// A personal value, which its entry holds only as a salted hash.
+#[derive(Clone)]
+pub struct Personal {
+    /// Its entry's number.
+    pub seq: u64,
+    /// Its name in the entry.
+    pub name: String,
+    /// Its salt.
+    pub salt: [u8; 16],
+    /// Its text.
+    pub value: Vec<u8>,
+}
+
 impl Ledger {
-    /// The default tenant's ledger.
+    /// A handle that holds no state.
     pub fn new(clock: Clock, random: Random) -> Self {
-        Self { tenant: DEFAULT_TENANT.to_owned(), clock, random }
+        Self { clock, random }
     }
 
     /// Adds `event` to the chain, and returns its number.
     pub async fn append(&self, tx: &mut WriteTx, event: Event) -> Result<u64, DbError> {
-        let tenant = &self.tenant;
-        let (last, previous) = self.tip(tx).await?;
+        let tenant = &tx.tenant().clone();
+        let Tip { seq: last, hash: previous } = tip(tx).await?;
         let seq = last + 1;
         let mut seals = BTreeMap::new();
         for (&name, value) in &event.personal {
@@ -53,7 +94,8 @@ impl Ledger {
         let entry = event.into_entry(tenant, seq, self.clock.now(), &seals, &previous);
         tx.execute(entry.insert(tenant)).await?;
         tx.execute(sql!(
-            "UPDATE core_ledger_tips SET seq = $2, hash = $3 WHERE tenant = $1",
+            "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
+             ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
             tenant,
             seq,
             entry.hash,
@@ -69,20 +111,14 @@ impl Ledger {
         after: u64,
         limit: u32,
     ) -> Result<Vec<Entry>, DbError> {
-        tx.all(sql!(
-            "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
-            self.tenant,
-            after,
-            limit,
-        ))
-        .await
+        entries(tx, after, limit).await
     }
 
     /// Every entry about `subject`, oldest first.
     pub async fn about(&self, tx: &mut ReadTx, subject: &str) -> Result<Vec<Entry>, DbError> {
         tx.all(sql!(
             "SELECT * FROM core_ledger WHERE tenant = $1 AND subject = $2 ORDER BY seq",
-            self.tenant,
+            tx.tenant(),
             subject,
         ))
         .await
@@ -94,8 +130,8 @@ impl Ledger {
         tx: &mut ReadTx,
         seq: u64,
     ) -> Result<BTreeMap<String, String>, DbError> {
-        let rows = self.side_rows(tx, seq).await?.into_iter();
-        Ok(rows.map(|(name, _, value)| (name, String::from_utf8_lossy(&value).into())).collect())
+        let rows = side_rows(tx, seq, seq).await?.into_iter();
+        Ok(rows.map(|row| (row.name, String::from_utf8_lossy(&row.value).into())).collect())
     }
 
     /// Erases the personal data, with its salts, of every entry about `subject`. The chain still
@@ -104,27 +140,46 @@ impl Ledger {
         tx.execute(sql!(
             "DELETE FROM core_ledger_personal WHERE tenant = $1
              AND seq IN (SELECT seq FROM core_ledger WHERE tenant = $1 AND subject = $2)",
-            self.tenant,
+            tx.tenant(),
             subject,
         ))
         .await
     }
-
-    async fn side_rows(&self, tx: &mut ReadTx, seq: u64) -> Result<Vec<SideRow>, DbError> {
-        tx.all(sql!(
-            "SELECT name, salt, value FROM core_ledger_personal WHERE tenant = $1 AND seq = $2",
-            self.tenant,
-            seq,
-        ))
-        .await
-    }
-
-    async fn tip(&self, tx: &mut ReadTx) -> Result<(u64, [u8; 32]), DbError> {
-        let tip = sql!("SELECT seq, hash FROM core_ledger_tips WHERE tenant = $1", self.tenant);
-        let (seq, hash): (u64, Option<[u8; 32]>) = tx.one(tip).await?;
-        Ok((seq, hash.unwrap_or(entry::GENESIS)))
-    }
 }
 
-/// A personal value's name, salt and bytes.
-type SideRow = (String, [u8; 16], Vec<u8>);
+pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page, DbError> {
+    let entries = entries(tx, after, limit).await?;
+    let personal = match entries.last() {
+        Some(last) => side_rows(tx, after + 1, last.seq).await?,
+        None => Vec::new(),
+    };
+    Ok(Page { entries, personal, tip: tip(tx).await? })
+}
+
+async fn entries(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Vec<Entry>, DbError> {
+    tx.all(sql!(
+        "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
+        tx.tenant(),
+        after,
+        limit,
+    ))
+    .await
+}
+
+async fn side_rows(tx: &mut ReadTx, first: u64, last: u64) -> Result<Vec<Personal>, DbError> {
+    let query = sql!(
+        "SELECT seq, name, salt, value FROM core_ledger_personal
+         WHERE tenant = $1 AND seq BETWEEN $2 AND $3",
+        tx.tenant(),
+        first,
+        last,
+    );
+    let rows = tx.all(query).await?.into_iter();
+    Ok(rows.map(|(seq, name, salt, value)| Personal { seq, name, salt, value }).collect())
+}
+
+async fn tip(tx: &mut ReadTx) -> Result<Tip, DbError> {
+    let query = sql!("SELECT seq, hash FROM core_ledger_tips WHERE tenant = $1", tx.tenant());
+    let (seq, hash): (u64, Option<[u8; 32]>) = tx.optional(query).await?.unwrap_or_default();
+    Ok(Tip { seq, hash: hash.unwrap_or(entry::GENESIS) })
+}

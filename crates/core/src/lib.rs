@@ -36,7 +36,9 @@
 #![warn(missing_docs)]
 
 pub mod alert;
+mod backoff;
 pub mod brand;
+pub mod breaker;
 mod clock;
 pub mod config;
 pub mod crypto;
@@ -45,8 +47,12 @@ mod id;
 pub mod lease;
 pub mod ledger;
 pub mod log;
+pub mod mail;
 pub mod outbound;
+pub mod outbox;
 mod random;
+pub mod store;
+mod tenant;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod trace;
@@ -57,3 +63,4 @@ pub use clock::{Clock, ManualClock};
 pub use id::{Id, InvalidId};
 pub use jiff::Timestamp;
 pub use random::Random;
+pub use tenant::{InvalidTenant, Tenant};

@@ -1,6 +1,6 @@
 //! The one HTTP client. Each request has a deadline and a cap on its reply, and is sent at most
-//! once: no retry, no redirect, no proxy from the environment. Errors never quote the URL, which
-//! may hold a key.
+//! once unless its caller asks for retries: no redirect, no proxy from the environment. Errors
+//! never quote the URL, which may hold a key.
 
 use std::error::Error;
 use std::time::Duration;
@@ -10,13 +10,22 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, redirect, retry};
 
+use crate::breaker::Breaker;
+use crate::config::Secret;
+use crate::{Random, backoff};
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;
+const FIRST_RETRY: Duration = Duration::from_millis(200);
+const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 
 /// Makes requests. Its clones share one connection pool.
 #[derive(Clone, Debug)]
-pub struct Outbound(Client);
+pub struct Outbound {
+    client: Client,
+    breaker: Option<Breaker>,
+}
 
 /// Why a request has no reply. A reply with an error status is still a [`Reply`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,17 +70,29 @@ impl Outbound {
             .redirect(redirect::Policy::none())
             .retry(retry::never())
             .no_proxy();
-        client.build().map(Self).map_err(OutboundError::classify)
+        Ok(Self { client: client.build().map_err(OutboundError::classify)?, breaker: None })
+    }
+
+    /// The same client, for one provider. While `breaker` is open, requests are
+    /// [not sent](OutboundError::NotSent). No reply, or a [transient](Reply::is_transient) one,
+    /// counts as a failure.
+    pub fn guarded_by(&self, breaker: Breaker) -> Self {
+        Self { client: self.client.clone(), breaker: Some(breaker) }
     }
 
     /// Starts a GET.
     pub fn get(&self, url: &str) -> Request {
-        Request::new(self.0.get(url))
+        self.start(self.client.get(url))
     }
 
     /// Starts a POST.
     pub fn post(&self, url: &str, content_type: &str, body: impl Into<Vec<u8>>) -> Request {
-        Request::new(self.0.post(url).header(CONTENT_TYPE, content_type).body(body.into()))
+        self.start(self.client.post(url).header(CONTENT_TYPE, content_type).body(body.into()))
+    }
+
+    fn start(&self, builder: RequestBuilder) -> Request {
+        let breaker = self.breaker.clone();
+        Request { builder, breaker, max_reply_bytes: DEFAULT_MAX_REPLY_BYTES, retries: 0 }
     }
 }
 
@@ -79,14 +100,12 @@ impl Outbound {
 #[must_use]
 pub struct Request {
     builder: RequestBuilder,
+    breaker: Option<Breaker>,
     max_reply_bytes: usize,
+    retries: u32,
 }
 
 impl Request {
-    fn new(builder: RequestBuilder) -> Self {
-        Self { builder, max_reply_bytes: DEFAULT_MAX_REPLY_BYTES }
-    }
-
     /// Adds a header. `user-agent` replaces the default one.
     pub fn header(self, name: &str, value: &str) -> Self {
         Self { builder: self.builder.header(name, value), ..self }
@@ -100,7 +119,23 @@ impl Request {
         trace.state.iter().fold(request, |request, state| request.header("tracestate", state))
     }
 
-    /// Bounds the whole exchange, the reply's last byte included. The default is 10 s.
+    /// Adds `Authorization: Bearer`.
+    pub fn bearer(self, token: &Secret) -> Self {
+        Self { builder: self.builder.bearer_auth(token.expose()), ..self }
+    }
+
+    /// Adds `Authorization: Basic`.
+    pub fn basic_auth(self, user: &str, password: &Secret) -> Self {
+        Self { builder: self.builder.basic_auth(user, Some(password.expose())), ..self }
+    }
+
+    /// Tries again up to `retries` times after no reply or a transient one, waiting 0.2 s and
+    /// doubling to 2 s. Only for a request that is safe to repeat.
+    pub fn retries(self, retries: u32) -> Self {
+        Self { retries, ..self }
+    }
+
+    /// Bounds each attempt, the reply's last byte included. The default is 10 s.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { builder: self.builder.timeout(timeout), ..self }
     }
@@ -112,7 +147,38 @@ impl Request {
 
     /// Sends the request, and reads the whole reply.
     pub async fn send(self) -> Result<Reply, OutboundError> {
-        let mut response = self.builder.send().await.map_err(OutboundError::classify)?;
+        let mut may_have_been_sent = false;
+        for failures in 1..=self.retries {
+            match self.attempt().await {
+                Ok(reply) if !reply.is_transient() => return Ok(reply),
+                Err(error @ OutboundError::TooLarge(_)) => return Err(error),
+                Err(OutboundError::NotSent(_)) => {}
+                _ => may_have_been_sent = true,
+            }
+            let delay = backoff::jittered(FIRST_RETRY, SLOWEST_RETRY, failures, &Random::system());
+            tokio::time::sleep(delay).await;
+        }
+        self.attempt().await.map_err(|error| match error {
+            OutboundError::NotSent(why) if may_have_been_sent => OutboundError::NoReply(why),
+            error => error,
+        })
+    }
+
+    async fn attempt(&self) -> Result<Reply, OutboundError> {
+        let permit = self.breaker.as_ref().map(Breaker::allow).transpose();
+        let permit = permit.map_err(|open| OutboundError::NotSent(open.to_string()))?;
+        let reply = self.exchange().await;
+        if let Some(permit) = permit {
+            permit.record(reply.as_ref().is_ok_and(|reply| !reply.is_transient()));
+        }
+        reply
+    }
+
+    async fn exchange(&self) -> Result<Reply, OutboundError> {
+        // The body is in memory, so only a request that could not be built has no copy.
+        let malformed = || OutboundError::NotSent("the URL or a header is malformed".to_owned());
+        let request = self.builder.try_clone().ok_or_else(malformed)?;
+        let mut response = request.send().await.map_err(OutboundError::classify)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(OutboundError::classify)? {
             if body.len() + chunk.len() > self.max_reply_bytes {
@@ -136,6 +202,16 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Whether the status is 2xx.
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Whether the status says "not now": 408, 429 or 5xx.
+    pub fn is_transient(&self) -> bool {
+        matches!(self.status, 408 | 429 | 500..)
+    }
+
     /// How long after `now` the server wants to be left alone. A stranger chose this number: cap it.
     pub fn retry_after(&self, now: Timestamp) -> Option<Duration> {
         let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;

@@ -1,4 +1,4 @@
-//! Real databases for tests, one per test, and a log that a test can read.
+//! Real databases for tests, one per test, a real mail server, and a log that a test can read.
 //!
 //! ```
 //! use gangway_core::testing::TestDatabase;
@@ -14,9 +14,12 @@
 //! }
 //! ```
 
+mod smtp;
+
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+pub use smtp::{ReceivedMail, SmtpServer};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
 use tracing::subscriber::DefaultGuard;

@@ -7,11 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::join_all;
+use serde::Serialize;
 use tokio::sync::{Notify, watch};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use crate::alert::Alerts;
+use crate::backoff;
 use crate::lease::{Fence, Lease, RENEW_EVERY};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -57,15 +60,31 @@ pub struct Job {
     work: Work,
 }
 
+/// What [`Job::drain`] did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Drained {
+    /// How many steps it took.
+    pub steps: u64,
+    /// Whether it ran out of time before it ran out of work.
+    pub more: bool,
+}
+
 enum Work {
-    Local(Box<dyn Worker>),
+    Local(Vec<Box<dyn Worker>>),
     Leased(Lease, Box<dyn LeasedWorker>),
 }
 
 impl Job {
     /// Runs `worker` on every instance.
     pub fn local(name: &'static str, worker: impl Worker) -> Self {
-        Self::new(name, Work::Local(Box::new(worker)))
+        Self::new(name, Work::Local(vec![Box::new(worker)]))
+    }
+
+    /// Runs `lanes` clones of `worker` side by side on every instance, each at its own pace.
+    pub fn lanes(name: &'static str, lanes: usize, worker: impl Worker + Clone) -> Self {
+        let lanes = (0..lanes.max(1)).map(|_| Box::new(worker.clone()) as Box<dyn Worker>);
+        Self::new(name, Work::Local(lanes.collect()))
     }
 
     /// What the log and the boot manifest call it.
@@ -88,6 +107,30 @@ impl Job {
         self
     }
 
+    /// Steps until the worker asks to wait or `budget` is spent: for a host that runs nothing
+    /// between requests. A leased job is refused, since nothing there would renew its lease.
+    pub async fn drain(&mut self, budget: Duration) -> anyhow::Result<Drained> {
+        let Work::Local(lanes) = &mut self.work else {
+            anyhow::bail!("the job `{}` needs a lease, so it cannot run on call", self.pace.name);
+        };
+        let (until, mut total) = (Instant::now() + budget, Drained::default());
+        let lanes = lanes.iter_mut().map(|lane| async move {
+            let mut steps = 1;
+            while lane.step().await?.is_zero() {
+                if Instant::now() >= until {
+                    return Ok(Drained { steps, more: true });
+                }
+                steps += 1;
+            }
+            anyhow::Ok(Drained { steps, more: false })
+        });
+        for lane in join_all(lanes).await {
+            let lane = lane?;
+            total = Drained { steps: total.steps + lane.steps, more: total.more || lane.more };
+        }
+        Ok(total)
+    }
+
     /// Steps until `stop`, gives a step under way 3 s to finish, and releases the lease.
     ///
     /// A failed step is retried after 1 s, doubling to 30 s. From the fifth failure in a row, the
@@ -95,7 +138,10 @@ impl Job {
     pub async fn run(self, alerts: Alerts, stop: CancellationToken) {
         let Self { pace, work } = self;
         match work {
-            Work::Local(mut worker) => pace.drive(&mut *worker, &alerts, &stop).await,
+            Work::Local(mut lanes) => {
+                join_all(lanes.iter_mut().map(|lane| pace.drive(&mut **lane, &alerts, &stop)))
+                    .await;
+            }
             Work::Leased(mut lease, worker) => {
                 let (sender, fence) = watch::channel(None);
                 let mut worker = WhileHeld { worker, fence };
@@ -166,7 +212,7 @@ impl Pace {
             let message = format!("A worker keeps failing: {error}");
             alerts.raise_about("WORKER-FAILING", self.name, message);
         }
-        FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures - 1)).min(SLOWEST_RETRY)
+        backoff::doubling(FIRST_RETRY, SLOWEST_RETRY, failures)
     }
 }
 

@@ -17,6 +17,7 @@ use tempfile::{NamedTempFile, TempDir};
 
 const OPERATOR: &str = "join";
 const COOKIE_KEY: &str = "COOKIE_INTEGRITY_KEY";
+const ANCHOR_KEY: &str = "LEDGER_ANCHOR_KEY";
 const SLOWEST_POLL: Duration = Duration::from_secs(3);
 
 /// Holds the demo's chain, database and settings.
@@ -55,7 +56,8 @@ impl Folder {
             ("APPS", "join".to_owned()),
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
-            (COOKIE_KEY, self.cookie_key()),
+            (COOKIE_KEY, self.secret(COOKIE_KEY)),
+            (ANCHOR_KEY, self.secret(ANCHOR_KEY)),
             ("ORDER_STORE_FILE", self.path.join("gangway.db").display().to_string()),
             ("BLURT_RPC_NODES", node_url.to_owned()),
             ("BLURT_CHAIN_ID", chain_id().to_string()),
@@ -77,10 +79,10 @@ impl Folder {
         Ok(settings.into_iter().collect())
     }
 
-    /// The earlier key if there is one, so that a browser keeps its order across a restart.
-    fn cookie_key(&self) -> String {
+    /// The earlier value if there is one, so that cookies and anchors outlive a restart.
+    fn secret(&self, name: &str) -> String {
         let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
-        let earlier = earlier.as_ref().and_then(|env| env.get(COOKIE_KEY));
+        let earlier = earlier.as_ref().and_then(|env| env.get(name));
         earlier.map_or_else(|| hex::encode(Random::system().bytes::<32>()), str::to_owned)
     }
 

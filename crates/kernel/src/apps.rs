@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use gangway_core::Tenant;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::{DatabaseUrl, Migrations};
 use gangway_web::{App, Check, Context, Fatal, Parts, host};
@@ -19,6 +20,7 @@ pub(crate) trait AnyApp: Send + Sync {
     fn about(&self) -> &'static str;
     fn described_keys(&self) -> Vec<Key>;
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
+    fn tenant(&self) -> Tenant;
     fn schema(&self) -> Vec<Migrations>;
     fn command_definitions(&self) -> Vec<clap::Command>;
     fn configure_start(
@@ -49,6 +51,10 @@ impl<A: App> AnyApp for A {
 
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl> {
         shared.file_for(A::NAME).filter(|_| A::OWN_SQLITE_FILE)
+    }
+
+    fn tenant(&self) -> Tenant {
+        if A::OWN_SQLITE_FILE { Tenant::of_app(A::NAME) } else { Tenant::default() }
     }
 
     fn schema(&self) -> Vec<Migrations> {

@@ -7,10 +7,17 @@
 use std::sync::Arc;
 
 use crate::apps::AnyApp;
+use crate::ledger::Ledger;
 use crate::operations::Operations;
+use crate::outbox::Outbox;
+use crate::workers::Workers;
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
+        Arc::new(Ledger),
+        Arc::new(Outbox),
+        // After those whose chores it takes.
+        Arc::new(Workers),
         // Last, since it takes the probes of all the others.
         Arc::new(Operations),
     ]

@@ -45,13 +45,16 @@ mod doctor;
 mod guards;
 mod init;
 mod keys;
+mod ledger;
 mod operations;
+mod outbox;
 mod plan;
 mod running;
 mod signal;
 mod table;
 mod views;
 mod wiring;
+mod workers;
 
 use std::sync::Arc;
 

@@ -96,6 +96,7 @@ pub(crate) fn lend(shared: &Context, app: &dyn AnyApp) -> Context {
     if let Some((_, own)) = shared.databases()[1..].iter().find(|(name, _)| *name == app.name()) {
         context.db = own.clone();
     }
+    context.db = context.db.for_tenant(app.tenant());
     context
 }
 

@@ -12,6 +12,7 @@ use gangway_core::db::{Database, Migrations};
 use gangway_core::lease::Lease;
 use gangway_core::ledger::Ledger;
 use gangway_core::outbound::Outbound;
+use gangway_core::outbox::Outbox;
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Random, async_trait};
 use parking_lot::Mutex;
@@ -32,7 +33,7 @@ pub trait App: Send + Sync + 'static {
     const ABOUT: &'static str = "";
 
     /// Whether, on SQLite, it keeps its tables, ledger and leases in a file of its own, so that
-    /// its writes never hold up another app's.
+    /// its writes never hold up another app's. On both engines it is then a tenant of its own.
     const OWN_SQLITE_FILE: bool = false;
 
     /// Its checked configuration.
@@ -79,6 +80,8 @@ pub struct Context {
     pub random: Random,
     /// The audit trail in `db`.
     pub ledger: Ledger,
+    /// Messages that follow a commit in `db`.
+    pub outbox: Outbox,
     /// Calls for a person.
     pub alerts: Alerts,
     /// The HTTP client.
@@ -102,6 +105,7 @@ impl Context {
         let ledger = Ledger::new(clock.clone(), random.clone());
         Ok(Self {
             alerts: Alerts::new(clock.clone()),
+            outbox: Outbox::new(clock.clone(), random.clone()),
             environment: Environment::default(),
             brand: Arc::new(Brand::named("localhost")),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),

@@ -72,6 +72,7 @@
 mod app;
 mod asset;
 mod auth;
+mod background;
 mod block_list;
 mod check;
 mod command;

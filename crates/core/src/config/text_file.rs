@@ -8,11 +8,15 @@ const MAX_BYTES: u64 = 256 * 1024;
 
 /// The text of a file of up to 256 KiB, in UTF-8 or UTF-16, with no BOM and with `\n` ending lines.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
+    read_up_to(path, MAX_BYTES)
+}
+
+pub(crate) fn read_up_to(path: &Path, max_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    let mut file = File::open(path)?.take(MAX_BYTES + 1);
+    let mut file = File::open(path)?.take(max_bytes + 1);
     file.read_to_end(&mut bytes)?;
     if file.limit() == 0 {
-        return Err(io::Error::other(format!("it is over {} KiB", MAX_BYTES / 1024)));
+        return Err(io::Error::other(format!("it is over {} KiB", max_bytes / 1024)));
     }
     decode(&bytes).map_err(|why| io::Error::other(format!("it {why}")))
 }

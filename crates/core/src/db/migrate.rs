@@ -5,8 +5,13 @@ use sha2::{Digest, Sha256};
 use super::{OpenError, WriteTx};
 use crate::sql;
 
-const CORE: Migrations =
-    Migrations::new("core", &[include_str!("../../migrations/001_ledger_and_leases.sql")]);
+const CORE: Migrations = Migrations::new(
+    "core",
+    &[
+        include_str!("../../migrations/001_ledger_and_leases.sql"),
+        include_str!("../../migrations/002_outbox_and_cursors.sql"),
+    ],
+);
 
 /// An app's schema, as the scripts that build it.
 #[derive(Clone, Copy, Debug)]

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use sqlx::any::AnyConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
-use super::{ACQUIRE_TIMEOUT, Database, MAX_READERS, OpenError, WriteTx, pool};
+use super::{ACQUIRE_TIMEOUT, Database, DbError, MAX_READERS, OpenError, Turns, WriteTx, pool};
 use crate::config::Secret;
-use crate::sql;
+use crate::{Tenant, sql};
 
 pub(super) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 /// Each statement after the lock on the ledger's tip must see what the last writer committed.
 pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
+/// So many tenants of one process can write at once.
+const MAX_WRITERS: u32 = 4;
 const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
 const WRITER_SETUP: &str =
     "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '10s'";
@@ -26,10 +28,27 @@ pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
     first.map_err(|elapsed| sqlx::Error::Io(io::Error::from(elapsed)))??.close().await?;
     Ok(Database {
         readers: pool(&options, MAX_READERS, READER_SETUP),
-        writer: pool(&options, 1, WRITER_SETUP),
+        writer: pool(&options, MAX_WRITERS, WRITER_SETUP),
+        tenant: Tenant::default(),
+        turns: Turns::default(),
         is_postgres: true,
         owner_lock: Arc::default(),
     })
+}
+
+/// Waits for the tenant's writers in other processes. A tenant's first write makes its tip.
+pub(super) async fn lock_tip(tx: &mut WriteTx) -> Result<(), DbError> {
+    let tenant = tx.tenant().clone();
+    let lock = || sql!("SELECT seq FROM core_ledger_tips WHERE tenant = $1 FOR UPDATE", tenant);
+    if tx.optional::<i64>(lock()).await?.is_none() {
+        tx.execute(sql!(
+            "INSERT INTO core_ledger_tips (tenant, seq) VALUES ($1, 0) ON CONFLICT DO NOTHING",
+            tenant
+        ))
+        .await?;
+        tx.one::<i64>(lock()).await?;
+    }
+    Ok(())
 }
 
 /// Waits for any instance that is migrating this schema, then checks that it is ours or empty.

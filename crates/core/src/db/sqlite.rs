@@ -13,7 +13,8 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 use url::Url;
 
-use super::{Access, Database, MAX_READERS, OpenError, pool};
+use super::{Access, Database, MAX_READERS, OpenError, Turns, pool};
+use crate::Tenant;
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
@@ -52,6 +53,8 @@ pub(super) async fn connect(
     Ok(Database {
         readers: pool(&options, MAX_READERS, "PRAGMA query_only = ON"),
         writer: pool(&options, 1, writer_setup),
+        tenant: Tenant::default(),
+        turns: Turns::default(),
         is_postgres: false,
         owner_lock: Arc::new(Mutex::new(owner_lock)),
     })

@@ -6,14 +6,17 @@
 use std::ops::{Deref, DerefMut};
 
 use sqlx::{Any, AnyConnection, Executor, Transaction};
+use tokio::sync::OwnedMutexGuard;
 
 use super::{DbError, FromRow, Row, Sql};
+use crate::Tenant;
 
 /// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
 /// then accepts a [`WriteTx`] too.
 #[derive(Debug)]
 pub struct ReadTx {
     inner: Transaction<'static, Any>,
+    tenant: Tenant,
     /// Set while a statement runs, and for good if it fails or is abandoned.
     doomed: bool,
 }
@@ -21,11 +24,19 @@ pub struct ReadTx {
 /// The right to write, until it commits or is dropped.
 #[derive(Debug)]
 #[must_use = "a write transaction rolls back unless it is committed"]
-pub struct WriteTx(pub(super) ReadTx);
+pub struct WriteTx {
+    pub(super) view: ReadTx,
+    pub(super) _turn: OwnedMutexGuard<()>,
+}
 
 impl ReadTx {
-    pub(super) fn new(inner: Transaction<'static, Any>) -> Self {
-        Self { inner, doomed: false }
+    pub(super) fn new(inner: Transaction<'static, Any>, tenant: Tenant) -> Self {
+        Self { inner, tenant, doomed: false }
+    }
+
+    /// Whose ledger and outbox it reaches.
+    pub fn tenant(&self) -> &Tenant {
+        &self.tenant
     }
 
     /// Every row.
@@ -72,7 +83,7 @@ impl WriteTx {
         if self.doomed {
             return Err(doomed());
         }
-        Ok(self.0.inner.commit().await?)
+        Ok(self.view.inner.commit().await?)
     }
 
     pub(super) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
@@ -88,12 +99,12 @@ impl Deref for WriteTx {
     type Target = ReadTx;
 
     fn deref(&self) -> &ReadTx {
-        &self.0
+        &self.view
     }
 }
 
 impl DerefMut for WriteTx {
     fn deref_mut(&mut self) -> &mut ReadTx {
-        &mut self.0
+        &mut self.view
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Id;
+use crate::{Id, Tenant};
 
 /// A column's value. NULL has a type too, since PostgreSQL checks it.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,6 +105,7 @@ column!(impl Timestamp as Integer, |at| at.as_millisecond(), |n| Timestamp::from
 column!(impl str as Text, |text| text.to_owned());
 column!(impl String as Text, |text| text.clone(), |text| text);
 column!(impl Id as Text, |id| id.to_string(), |text| text.parse()?);
+column!(impl Tenant as Text, |tenant| tenant.to_string(), |text| text.parse()?);
 column!([T: Serialize] impl Json<T> as Text, |json| serde_json::to_string(&json.0)?);
 column!(impl [u8] as Bytes, |bytes| bytes.to_vec());
 column!(impl Vec<u8> as Bytes, |bytes| bytes.clone(), |bytes| bytes);

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::db::{DbError, FromRow, Row, Sql};
-use crate::sql;
+use crate::{Tenant, sql};
 
 pub(super) const GENESIS: [u8; 32] = [0; 32];
 pub(super) const FORMAT: u64 = 1;
@@ -65,7 +65,7 @@ impl Event {
 
     pub(super) fn into_entry(
         self,
-        tenant: &str,
+        tenant: &Tenant,
         seq: u64,
         at: Timestamp,
         seals: &BTreeMap<&str, String>,
@@ -81,7 +81,7 @@ impl Event {
             format: FORMAT,
             seals: json!(seals).to_string(),
         };
-        Entry { hash: entry.digest(tenant, previous), ..entry }
+        Entry { hash: entry.digest(tenant, seq, previous), ..entry }
     }
 }
 
@@ -100,17 +100,20 @@ pub struct Entry {
     pub details: String,
     /// Covers this entry and, through the hash before it, every earlier one.
     pub hash: [u8; 32],
-    pub(super) format: u64,
-    pub(super) seals: String,
+    /// The version of the way it was hashed.
+    pub format: u64,
+    /// The salted hash of each personal value, as the text of a JSON object.
+    pub seals: String,
 }
 
 impl Entry {
-    pub(super) fn digest(&self, tenant: &str, previous: &[u8; 32]) -> [u8; 32] {
+    /// Its hash, were it entry `seq`.
+    pub(super) fn digest(&self, tenant: &Tenant, seq: u64, previous: &[u8; 32]) -> [u8; 32] {
         hash_fields(&[
             previous,
             &self.format.to_be_bytes(),
-            tenant.as_bytes(),
-            &self.seq.to_be_bytes(),
+            tenant.as_str().as_bytes(),
+            &seq.to_be_bytes(),
             &self.at.as_millisecond().to_be_bytes(),
             self.kind.as_bytes(),
             self.subject.as_bytes(),
@@ -119,7 +122,7 @@ impl Entry {
         ])
     }
 
-    pub(super) fn insert(&self, tenant: &str) -> Sql {
+    pub(super) fn insert(&self, tenant: &Tenant) -> Sql {
         sql!(
             "INSERT INTO core_ledger (tenant, seq, format, at, kind, subject, details, seals, hash)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",

@@ -58,6 +58,14 @@ test_on_both_databases! {
         }
     }
 
+    async fn two_entries_that_changed_places_are_called_reordered(store: TestDatabase) {
+        let (db, ledger) = three_entries(&store).await;
+        let mut tx = db.write().await.unwrap();
+        tx.execute(sql!("UPDATE core_ledger SET seq = 15 - seq WHERE seq > 1")).await.unwrap();
+        tx.execute(sql!("UPDATE core_ledger SET seq = seq - 10 WHERE seq > 1")).await.unwrap();
+        assert_eq!(ledger.verify(&mut tx).await.unwrap(), Verdict::Reordered(2));
+    }
+
     async fn erasing_personal_data_keeps_the_chain_whole(store: TestDatabase) {
         let (db, ledger) = three_entries(&store).await;
         let mut tx = db.write().await.unwrap();

@@ -1,17 +1,26 @@
 //! The core crate, through its public API and on real databases.
 
+mod alerts;
 mod brand;
+mod breaker;
 mod config;
 mod crypto;
 mod database;
 mod lease;
 mod ledger;
 mod log;
+mod mail;
 mod opening;
 mod outbound;
+mod outbox;
+mod projection;
+mod provider;
+mod providers;
 mod recovery;
 mod seeded;
+mod tenants;
 mod trace;
+mod verifier;
 mod worker;
 
 use gangway_core::ManualClock;

@@ -6,9 +6,11 @@ mod folder;
 #[cfg(unix)]
 mod init;
 mod layering;
+#[cfg(unix)]
+mod ledger;
 mod made_of;
 mod operations;
-#[cfg(unix)]
+mod outbox;
 mod process;
 #[cfg(unix)]
 mod settings;

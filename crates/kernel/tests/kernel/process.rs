@@ -16,7 +16,7 @@ fn counter(arguments: &[&str]) -> Command {
     command
 }
 
-fn on(store: &TestDatabase, subcommand: &str) -> Command {
+pub(crate) fn on(store: &TestDatabase, subcommand: &str) -> Command {
     let free = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let mut command = counter(&[subcommand]);
     command.env("DATABASE_URL", store.url()).env("PORT", free.to_string());
@@ -34,14 +34,14 @@ async fn serve(store: &TestDatabase) -> Child {
     child
 }
 
-async fn stdout(command: &mut Command) -> String {
+pub(crate) async fn stdout(command: &mut Command) -> String {
     let output = command.output().await.unwrap();
     assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(0), ""));
     String::from_utf8(output.stdout).unwrap()
 }
 
 /// The one record that a failed command leaves.
-async fn fatal(command: &mut Command) -> String {
+pub(crate) async fn fatal(command: &mut Command) -> String {
     let output = command.output().await.unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), stderr.lines().count()), (Some(1), 1), "{stderr}");

@@ -1,0 +1,93 @@
+//! E-mail and text messages: what they say, how they look, and the providers that carry them.
+//! Apps never send one themselves. They enqueue an [`Intent`](crate::outbox::Intent).
+
+mod address;
+mod email;
+mod plunk;
+mod render;
+mod settings;
+mod sms;
+mod smtp;
+mod twilio;
+
+use std::sync::Arc;
+
+pub use address::{Address, Link, Phone};
+use async_trait::async_trait;
+pub use email::Email;
+pub use render::Rendered;
+pub use settings::MailSettings;
+pub use sms::Sms;
+pub use twilio::Twilio;
+
+use crate::brand::Brand;
+use crate::outbound::Reply;
+use crate::outbox::{Delivery, Handler, Undelivered};
+use crate::{Clock, Id, Random};
+
+/// The handler of the e-mail channel: it brands each message, and hands it to SMTP or Plunk.
+#[derive(Clone)]
+pub struct Mailer {
+    provider: Arc<dyn Provider>,
+    from: Address,
+    brand: Arc<Brand>,
+    clock: Clock,
+    random: Random,
+}
+
+#[async_trait]
+trait Provider: Send + Sync {
+    fn name(&self) -> &'static str;
+    async fn send(&self, letter: &Letter<'_>) -> Result<(), Undelivered>;
+}
+
+/// A message that is ready for a provider.
+struct Letter<'a> {
+    /// The same in each attempt, so that a provider or an inbox can drop a repeat.
+    key: String,
+    attempt: u32,
+    from_name: &'a str,
+    from: &'a Address,
+    email: &'a Email,
+    body: Rendered,
+}
+
+impl Mailer {
+    /// `SMTP` or `Plunk`.
+    pub fn provider(&self) -> &'static str {
+        self.provider.name()
+    }
+
+    /// Makes one attempt, past the outbox: for alerts, and for an operator's test.
+    pub async fn send_now(&self, email: &Email) -> Result<(), Undelivered> {
+        self.send(email, Id::generate(&self.clock, &self.random).to_string(), 1).await
+    }
+
+    async fn send(&self, email: &Email, key: String, attempt: u32) -> Result<(), Undelivered> {
+        email.check().map_err(Undelivered::Refused)?;
+        let (from_name, body) = (&self.brand.name, email.render(&self.brand));
+        self.provider.send(&Letter { key, attempt, from_name, from: &self.from, email, body }).await
+    }
+}
+
+#[async_trait]
+impl Handler for Mailer {
+    async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
+        // An operator's retry moves the expiry, and so counts as a new message.
+        let key = format!("{}.{}", delivery.id, delivery.expires_at.as_millisecond());
+        self.send(&delivery.read()?, key, delivery.attempt).await
+    }
+}
+
+/// Judges an HTTP provider's reply. Bad credentials or a wrong URL are no fault of the message,
+/// which waits for the operator to mend them.
+fn judge(provider: &str, reply: &Reply, code: &serde_json::Value) -> Result<(), Undelivered> {
+    let code = if code.is_null() { String::new() } else { format!(", code {code}") };
+    let why = format!("{provider} answered {}{code}", reply.status);
+    match reply.status {
+        200..300 => Ok(()),
+        401..=404 | 408 | 409 | 429 => Err(Undelivered::Later(why)),
+        400..500 => Err(Undelivered::Refused(why)),
+        _ => Err(Undelivered::Later(why)),
+    }
+}

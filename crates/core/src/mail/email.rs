@@ -1,0 +1,120 @@
+//! What an e-mail says. Every text stays text: the layout escapes it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Link};
+
+const MAX_SUBJECT_CHARS: usize = 200;
+const MAX_STEPS: usize = 10;
+const MAX_FIELDS: usize = 50;
+
+/// An e-mail to one person. Its parts appear in the order of these methods, and only if given.
+#[derive(Clone, Serialize, Deserialize)]
+#[must_use]
+pub struct Email {
+    pub(super) to: Address,
+    pub(super) reply_to: Option<Address>,
+    pub(super) subject: String,
+    pub(super) preheader: Option<String>,
+    pub(super) paragraphs: Vec<String>,
+    pub(super) highlight: Option<String>,
+    pub(super) steps: Vec<String>,
+    pub(super) fields: Vec<(String, String)>,
+    pub(super) action: Option<(String, Link)>,
+    pub(super) signature: Option<String>,
+    pub(super) html: Option<String>,
+}
+
+impl Email {
+    /// Its channel in the outbox.
+    pub const CHANNEL: &str = "email";
+
+    /// `subject` is also the heading. It becomes one line, of up to 200 characters.
+    pub fn new(to: Address, subject: impl AsRef<str>) -> Self {
+        let words = subject.as_ref().split(|c: char| c.is_control() || c.is_whitespace());
+        Self {
+            to,
+            reply_to: None,
+            subject: words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "),
+            preheader: None,
+            paragraphs: Vec::new(),
+            highlight: None,
+            steps: Vec::new(),
+            fields: Vec::new(),
+            action: None,
+            signature: None,
+            html: None,
+        }
+    }
+
+    /// Where an answer goes, such as to whoever filled in a form.
+    pub fn reply_to(self, address: Address) -> Self {
+        Self { reply_to: Some(address), ..self }
+    }
+
+    /// The preview that an inbox shows beside the subject.
+    pub fn preheader(self, text: impl Into<String>) -> Self {
+        Self { preheader: Some(text.into()), ..self }
+    }
+
+    /// Adds a paragraph. Its line breaks are kept.
+    pub fn paragraph(mut self, text: impl Into<String>) -> Self {
+        self.paragraphs.push(text.into());
+        self
+    }
+
+    /// Something to copy, such as a code, in large type.
+    pub fn highlight(self, text: impl Into<String>) -> Self {
+        Self { highlight: Some(text.into()), ..self }
+    }
+
+    /// Adds one of up to 10 numbered steps.
+    pub fn step(mut self, text: impl Into<String>) -> Self {
+        self.steps.push(text.into());
+        self
+    }
+
+    /// Adds one of up to 50 labelled values.
+    pub fn field(mut self, label: impl Into<String>, value: impl Into<String>) -> Self {
+        self.fields.push((label.into(), value.into()));
+        self
+    }
+
+    /// The button.
+    pub fn action(self, label: impl Into<String>, link: Link) -> Self {
+        Self { action: Some((label.into(), link)), ..self }
+    }
+
+    /// The closing lines.
+    pub fn signature(self, text: impl Into<String>) -> Self {
+        Self { signature: Some(text.into()), ..self }
+    }
+
+    /// A layout of the app's own, in place of the branded one. The other parts still make the
+    /// plain-text version.
+    pub fn layout(self, template: &impl askama::Template) -> askama::Result<Self> {
+        Ok(Self { html: Some(template.render()?), ..self })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let is_empty = self.paragraphs.is_empty()
+            && self.steps.is_empty()
+            && self.fields.is_empty()
+            && self.highlight.is_none()
+            && self.action.is_none();
+        let mut labels = (self.fields.iter().map(|(label, _)| label))
+            .chain(self.action.iter().map(|(label, _)| label));
+        let why = if !(1..=MAX_SUBJECT_CHARS).contains(&self.subject.chars().count()) {
+            format!("needs a subject of 1 to {MAX_SUBJECT_CHARS} characters")
+        } else if is_empty {
+            "has nothing to say".to_owned()
+        } else if labels.any(|label| label.trim().is_empty()) {
+            "has a field or a button with no label".to_owned()
+        } else if self.steps.len() > MAX_STEPS || self.fields.len() > MAX_FIELDS {
+            format!("may have {MAX_STEPS} steps and {MAX_FIELDS} fields")
+        } else {
+            return Ok(());
+        };
+        Err(format!("the e-mail {why}"))
+    }
+}

@@ -1,0 +1,146 @@
+//! The outbox's place in a service: providers, the relay, alerts, and the `outbox` command.
+
+mod command;
+
+use std::sync::Arc;
+
+use gangway_core::alert::{AlertEmail, AlertWebhook, Siren};
+use gangway_core::async_trait;
+use gangway_core::config::{Config, Key, Secret};
+use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
+use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
+use gangway_core::store::OutboxStore;
+use gangway_core::worker::Job;
+use gangway_web::{App, Check, Command, Component, ComponentState, Context, Fatal, Gauge};
+use gangway_web::{Parts, Reading};
+
+use crate::workers::job_name;
+
+const ALERT_EMAIL: &str = "ALERT_EMAIL";
+const ALERT_WEBHOOK: &str = "ALERT_WEBHOOK_URL";
+/// So many messages can hang before one waits for another.
+const LANES: usize = 4;
+
+pub(crate) struct Outbox;
+
+pub(crate) struct Settings {
+    mail: MailSettings,
+    alert_email: Option<Address>,
+    alert_webhook: Option<Secret>,
+}
+
+impl Settings {
+    fn mailer(&self, context: &Context) -> Option<Mailer> {
+        self.mail.mailer(&context.brand, &context.outbound, &context.clock, &context.random)
+    }
+
+    fn alert_webhook(&self, context: &Context) -> Option<AlertWebhook> {
+        let url = self.alert_webhook.clone()?;
+        Some(AlertWebhook::new(context.outbound.clone(), url, &context.brand.name))
+    }
+}
+
+#[async_trait]
+impl App for Outbox {
+    const NAME: &'static str = "outbox";
+    const ABOUT: &'static str = "Delivers e-mail, text messages and alerts";
+    type Settings = Settings;
+
+    fn keys(&self) -> Vec<Key> {
+        let alerts = [
+            Key::optional(ALERT_EMAIL, "", "Mails alerts to this address."),
+            Key::optional(ALERT_WEBHOOK, "", "Posts alerts to this URL, as JSON.").secret(),
+        ];
+        [&MailSettings::KEYS[..], &alerts].concat()
+    }
+
+    fn configure(&self, config: &mut Config) -> Option<Settings> {
+        let mail = MailSettings::read(config);
+        let alert_email = config.optional(ALERT_EMAIL);
+        if alert_email.is_some() && !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
+            config.fault(ALERT_EMAIL, "needs SMTP_URL or PLUNK_API_KEY");
+        }
+        let alert_webhook = config.optional::<Link>(ALERT_WEBHOOK);
+        let alert_webhook = alert_webhook.map(|url| Secret::new(url.to_string()));
+        Some(Settings { mail, alert_email, alert_webhook })
+    }
+
+    async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
+        let Context { clock, random, alerts, .. } = &context;
+        let mailer = settings.mailer(&context);
+        let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
+        let mut parts = Parts::new()
+            .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
+            .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
+
+        let mut handlers = Handlers::new();
+        handlers
+            .extend(mailer.clone().map(|it| (Email::CHANNEL, Arc::new(it) as Arc<dyn Handler>)));
+        handlers.extend(twilio.map(|it| (Sms::CHANNEL, Arc::new(it) as Arc<dyn Handler>)));
+        for (channel, handler) in context.take_offers::<Handlers>().into_iter().flatten() {
+            if handlers.insert(channel, handler).is_some() {
+                return Err(Fatal::startup(format!("the channel `{channel}` has two handlers")));
+            }
+        }
+        for (name, db) in context.databases() {
+            let store = Arc::new(db.clone());
+            let relay =
+                Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
+            parts = parts.chore(Job::lanes(job_name("relay", name), LANES, relay));
+        }
+
+        if let Some(webhook) = settings.alert_webhook(&context) {
+            parts = parts.job(Job::local("alert-webhook", Siren::new(alerts.clone(), webhook)));
+        }
+        if let Some((mailer, to)) = mailer.zip(settings.alert_email) {
+            let siren = Siren::new(alerts.clone(), AlertEmail::new(mailer, to));
+            parts = parts.job(Job::local("alert-email", siren));
+        }
+        Ok(parts.probe("outbox", move || reading(context.clone())))
+    }
+
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        let alerts = if settings.alert_email.is_some() || settings.alert_webhook.is_some() {
+            Check::pass("alerts", "they are sent to a person")
+        } else {
+            let remedy = format!("Set {ALERT_EMAIL} or {ALERT_WEBHOOK}");
+            Check::warn("alerts", "they go only to the log", remedy)
+        };
+        let outbox = match depth(&context).await {
+            Ok(Depth { waiting, failed: 0 }) => Check::pass("outbox", format!("{waiting} waiting")),
+            Ok(Depth { failed, .. }) => {
+                Check::warn("outbox", format!("{failed} failed"), "Run `outbox list` to see why")
+            }
+            Err(error) => Check::skip("outbox", error),
+        };
+        vec![alerts, outbox]
+    }
+
+    fn commands(&self) -> Vec<Command<Settings>> {
+        vec![Command::new("outbox", command::run)]
+    }
+}
+
+fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
+    match provider {
+        Some(provider) => Component::new(name, about).detail("provider", provider),
+        None => Component::new(name, about).state(ComponentState::Off),
+    }
+}
+
+async fn depth(context: &Context) -> anyhow::Result<Depth> {
+    let mut total = Depth::default();
+    for (_, db) in context.databases() {
+        let Depth { waiting, failed } = db.depth().await?;
+        total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
+    }
+    Ok(total)
+}
+
+async fn reading(context: Context) -> anyhow::Result<Reading> {
+    let Depth { waiting, failed } = depth(&context).await?;
+    let gauge = |state, count: u64| {
+        Gauge::new("outbox_depth", "Undelivered messages", count as f64).label("state", state)
+    };
+    Ok(Reading::new().gauge(gauge("waiting", waiting)).gauge(gauge("failed", failed)))
+}

@@ -1,0 +1,138 @@
+//! Mail, alerts and `/worker/*` in a running service.
+
+use gangway_kernel::core::config::{Config, Env, Secret};
+use gangway_kernel::core::ledger::{Event, Verifier};
+use gangway_kernel::core::mail::Email;
+use gangway_kernel::core::outbox::{Depth, Intent};
+use gangway_kernel::core::store::OutboxStore;
+use gangway_kernel::core::testing::{SmtpServer, TestDatabase};
+use gangway_kernel::core::{async_trait, test_on_both_databases};
+use gangway_kernel::web::{App, Context, Fatal, Parts};
+use gangway_kernel::{Kernel, Launch, Running};
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use crate::process::{fatal, on, stdout};
+
+const TOKEN: &str = "a worker token, long enough to be accepted";
+const FROM: (&str, &str) = ("MAIL_FROM", "hi@shop.example");
+
+struct Shop;
+
+#[async_trait]
+impl App for Shop {
+    const NAME: &'static str = "shop";
+    type Settings = ();
+
+    fn configure(&self, _: &mut Config) -> Option<()> {
+        Some(())
+    }
+
+    async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
+    }
+}
+
+async fn start(store: &TestDatabase, smtp: &SmtpServer, env: &[(&str, &str)]) -> Running {
+    let env: Env = [env, &[FROM, ("DATABASE_URL", store.url()), ("SMTP_URL", smtp.url())]]
+        .concat()
+        .into_iter()
+        .collect();
+    let launch = Launch::new(env).listener(TcpListener::bind("127.0.0.1:0").await.unwrap());
+    Kernel::new().app(Shop).start(launch).await.unwrap()
+}
+
+async fn sell_to(running: &Running, names: &[&str]) {
+    let Context { db, ledger, outbox, .. } = running.context();
+    let mut tx = db.write().await.unwrap();
+    for name in names {
+        let to = format!("{name}@example.com").parse().unwrap();
+        let email = Email::new(to, "Grüße\r\nBcc: eve@example.com")
+            .paragraph("Your order <7> is ready.\n.\nThanks!")
+            .action("See it", "https://shop.example/orders?id=7&k=1".parse().unwrap());
+        ledger.append(&mut tx, Event::new("shop.sold", name)).await.unwrap();
+        outbox.enqueue(&mut tx, Intent::email(&email).unwrap()).await.unwrap();
+    }
+    tx.commit().await.unwrap();
+}
+
+async fn call(running: &Running, worker: &str, token: &str) -> (u16, Value) {
+    let url = format!("http://{}/worker/{worker}", running.address());
+    let request = running.context().outbound.post(&url, "application/json", "");
+    let request = request.timeout(std::time::Duration::from_secs(60));
+    let reply = request.bearer(&Secret::new(token)).send().await.unwrap();
+    (reply.status, serde_json::from_slice(&reply.body).unwrap_or_default())
+}
+
+test_on_both_databases! {
+    async fn mail_arrives_by_smtp_past_messages_that_fail(store: TestDatabase) {
+        let mut smtp = SmtpServer::start().await;
+        let running = start(&store, &smtp, &[]).await;
+        sell_to(&running, &[["refused"; 6], ["busy"; 6]].concat()).await;
+        sell_to(&running, &["bo"]).await;
+
+        let mail = smtp.next().await;
+        assert_eq!(mail.recipients, ["bo@example.com"]);
+        assert_eq!(mail.headers["from"], "localhost <hi@shop.example>");
+        assert_eq!(mail.headers["subject"], "Grüße Bcc: eve@example.com");
+        assert!(mail.text.starts_with(
+            "Your order <7> is ready.\n.\nThanks!\n\nSee it:\nhttps://shop.example/orders?id=7&k=1"
+        ));
+        assert!(mail.html.contains("Your order &#60;7&#62; is ready."), "{}", mail.html);
+        running.shutdown().await;
+    }
+
+    async fn on_call_workers_run_only_for_the_token_and_then_reach_smtp(store: TestDatabase) {
+        let mut smtp = SmtpServer::start().await;
+        let env = [("WORKERS", "http"), ("WORKER_TOKEN", TOKEN), ("LEDGER_ANCHOR_KEY", TOKEN)];
+        let running = start(&store, &smtp, &env).await;
+        let db = &running.context().db;
+        sell_to(&running, &["refused", "busy", "bo"]).await;
+        for worker in ["relay", "verifier", "anchor"] {
+            assert_eq!(call(&running, worker, "a guess").await.0, 401);
+        }
+        assert_eq!(db.depth().await.unwrap(), Depth { waiting: 3, failed: 0 });
+
+        assert_eq!(call(&running, "relay", TOKEN).await.1["more"], false);
+        assert_eq!(smtp.next().await.recipients, ["bo@example.com"]);
+        assert_eq!(db.depth().await.unwrap(), Depth { waiting: 1, failed: 1 });
+        assert_eq!(call(&running, "verifier", TOKEN).await.0, 200);
+        assert_eq!(Verifier::audits(db).await.unwrap()[0].1.checked_through(), 3);
+        assert_eq!(call(&running, "anchor", TOKEN).await.1[0]["seq"], 3);
+
+        let list = stdout(on(&store, "outbox").arg("list")).await;
+        let failed = list.lines().find(|line| line.contains("failed")).unwrap();
+        assert!(failed.contains("no such user") && !list.contains("example.com"), "{list}");
+        stdout(on(&store, "outbox").args(["retry", &failed[..26]])).await;
+        assert_eq!(db.depth().await.unwrap(), Depth { waiting: 2, failed: 0 });
+        running.shutdown().await;
+    }
+}
+
+#[tokio::test]
+async fn an_alert_arrives_by_smtp_even_when_the_database_is_gone() {
+    let (store, mut smtp) = (TestDatabase::sqlite(), SmtpServer::start().await);
+    let running = start(&store, &smtp, &[("ALERT_EMAIL", "ops@example.com")]).await;
+    assert_eq!(call(&running, "relay", TOKEN).await.0, 404);
+    running.context().db.close().await;
+    running.context().alerts.raise_about("SHOP-STUCK", "A1", "The order is stuck");
+    let mail = smtp.next().await;
+    assert_eq!(mail.headers["subject"], "Alert SHOP-STUCK");
+    assert!(mail.text.starts_with("SHOP-STUCK A1: The order is stuck"), "{}", mail.text);
+    running.shutdown().await;
+}
+
+#[tokio::test]
+async fn the_test_command_reports_what_the_smtp_server_says() {
+    let (store, mut smtp) = (TestDatabase::sqlite(), SmtpServer::start().await);
+    let test = |url: &str, to: &str| {
+        let mut command = on(&store, "outbox");
+        command.args(["test", to]).envs([FROM, ("SMTP_URL", url)]);
+        command
+    };
+    assert!(fatal(&mut test(smtp.url(), "refused@example.com")).await.contains("no such user"));
+    let insisting = format!("{}?tls=required", smtp.url());
+    assert!(fatal(&mut test(&insisting, "eve@example.com")).await.contains("STARTTLS"));
+    assert_eq!(stdout(&mut test(smtp.url(), "bo@example.com")).await, "SMTP took the message.\n");
+    assert_eq!(smtp.next().await.recipients, ["bo@example.com"]);
+}
