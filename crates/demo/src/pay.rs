@@ -13,7 +13,7 @@ const PAYER: &str = "alice";
 const MAX_BODY_BYTES: usize = 4_096;
 
 /// Adds the pay button to the page that loads it.
-pub static PAY_SCRIPT: Asset = Asset::new("demo-pay.js", include_bytes!("../assets/pay.js"));
+pub static PAY_SCRIPT: Asset = gangway_web::asset!("assets/pay.js");
 
 /// Serves [`PAY_SCRIPT`] and `POST /demo/pay`.
 pub struct Demo {

@@ -77,7 +77,7 @@ impl App for Join {
         let parts = parts.probe(Self::NAME, move || probe::read(watched.clone()));
         let site = Site { desk, cookie_key: settings.cookie_key };
         let parts = parts.routes(site.clone(), http::routes());
-        Ok(funnel::mount(parts, site, settings.funnel, &brand, self.scripts.clone()))
+        funnel::mount(parts, site, settings.funnel, &brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {

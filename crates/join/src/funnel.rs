@@ -12,10 +12,11 @@ use std::sync::Arc;
 use gangway_core::brand::Brand;
 use gangway_core::config::Config;
 use gangway_web::axum::extract::FromRequestParts;
-use gangway_web::axum::http::request;
+use gangway_web::axum::http::{HeaderMap, request};
 use gangway_web::axum::response::Redirect;
 use gangway_web::{
-    Asset, Cookies, Error, Gate, IntoResponse, Page, Parts, Query, Response, Route, State,
+    Asset, Cache, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query, Response, Route,
+    State, StaticPage, asset,
 };
 
 use self::pages::Frame;
@@ -23,9 +24,9 @@ use self::support::Support;
 use crate::http::{Arrival, Site};
 use crate::{Status, View};
 
-static SCRIPT: Asset = Asset::new("funnel.js", include_bytes!("../assets/funnel.js"));
-static STYLESHEET: Asset = Asset::new("funnel.css", include_bytes!("../assets/funnel.css"));
-static ICON: Asset = Asset::new("join.svg", include_bytes!("../templates/funnel/icon.svg"));
+static SCRIPT: Asset = asset!("assets/funnel.js");
+static STYLESHEET: Asset = asset!("assets/funnel.css");
+static ICON: Asset = asset!("templates/funnel/icon.svg");
 
 const START: &str = "/";
 const PAYMENT: &str = "/payment";
@@ -44,6 +45,8 @@ impl Settings {
 struct Funnel {
     site: Site,
     frame: Frame,
+    resume: StaticPage,
+    terms: StaticPage,
     /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
     extensions: Vec<String>,
 }
@@ -54,22 +57,30 @@ pub(crate) fn mount(
     settings: Settings,
     brand: &Brand,
     scripts: Vec<String>,
-) -> Parts {
+) -> Result<Parts, Fatal> {
     let provisioner = site.desk.context().settings.provisioner.to_string();
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
     let frame = Frame { provisioner, support, brand: brand.file.is_some().then(|| brand.clone()) };
+    let text = |key| frame.text(key).map_err(Fatal::startup);
     let routes = [
-        Route::get(START, Gate::Open, start).page(),
-        Route::get("/resume", Gate::Open, resume).page(),
+        Route::get(START, Gate::Open, start)
+            .page()
+            .public(text("intro.title")?, text("site.description")?),
+        Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
         Route::get(PAYMENT, Gate::Open, payment).page(),
         Route::get(PROGRESS, Gate::Open, progress).page(),
-        Route::get("/terms", Gate::Open, terms).page(),
+        Route::get("/terms", Gate::Open, terms)
+            .page()
+            .cache(Cache::Revalidate)
+            .public(text("terms.title")?, text("terms.service.title")?),
         Route::asset(&SCRIPT),
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
     ];
-    parts.routes(Arc::new(Funnel { site, frame, extensions: scripts }), routes)
+    let resume = StaticPage::new(&pages::Resume { frame: &frame })?;
+    let terms = StaticPage::new(&pages::Terms { frame: &frame })?;
+    Ok(parts.routes(Arc::new(Funnel { site, frame, resume, terms, extensions: scripts }), routes))
 }
 
 /// Whoever asks for a page. Any page can be the target of a referral link, so this notes one.
@@ -108,8 +119,8 @@ async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response 
     Page(pages::Start { frame: &funnel.frame, price, order }).into_response()
 }
 
-async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor) -> Response {
-    Page(pages::Resume { frame: &funnel.frame }).into_response()
+async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.resume.serve(&request)
 }
 
 async fn payment(
@@ -129,6 +140,6 @@ async fn progress(
     Ok(Page(pages::Progress { frame: &funnel.frame, order }).into_response())
 }
 
-async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor) -> Response {
-    Page(pages::Terms { frame: &funnel.frame }).into_response()
+async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.terms.serve(&request)
 }

@@ -4,7 +4,7 @@ mod command;
 
 use std::sync::Arc;
 
-use gangway_core::alert::{AlertEmail, AlertWebhook, Siren};
+use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
@@ -16,6 +16,7 @@ use gangway_web::{Parts, Reading};
 
 use crate::workers::job_name;
 
+const ALERT_MODE: &str = "ALERT_MODE";
 const ALERT_EMAIL: &str = "ALERT_EMAIL";
 const ALERT_WEBHOOK: &str = "ALERT_WEBHOOK_URL";
 /// So many messages can hang before one waits for another.
@@ -25,6 +26,7 @@ pub(crate) struct Outbox;
 
 pub(crate) struct Settings {
     mail: MailSettings,
+    alert_mode: Mode,
     alert_email: Option<Address>,
     alert_webhook: Option<Secret>,
 }
@@ -48,6 +50,7 @@ impl App for Outbox {
 
     fn keys(&self) -> Vec<Key> {
         let alerts = [
+            Key::optional(ALERT_MODE, "peace", "`war` repeats any alert at most once an hour."),
             Key::optional(ALERT_EMAIL, "", "Mails alerts to this address."),
             Key::optional(ALERT_WEBHOOK, "", "Posts alerts to this URL, as JSON.").secret(),
         ];
@@ -62,11 +65,17 @@ impl App for Outbox {
         }
         let alert_webhook = config.optional::<Link>(ALERT_WEBHOOK);
         let alert_webhook = alert_webhook.map(|url| Secret::new(url.to_string()));
-        Some(Settings { mail, alert_email, alert_webhook })
+        Some(Settings {
+            mail,
+            alert_mode: config.or(ALERT_MODE, Mode::Peace),
+            alert_email,
+            alert_webhook,
+        })
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let Context { clock, random, alerts, .. } = &context;
+        alerts.set_mode(settings.alert_mode);
         let mailer = settings.mailer(&context);
         let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
         let mut parts = Parts::new()

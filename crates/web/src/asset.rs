@@ -1,67 +1,118 @@
-//! Files embedded in the binary. Each is hashed and compressed once, and then served as ready
-//! bytes.
+//! Files embedded in the binary. Each is compressed while the app compiles, and then served as
+//! ready bytes.
+
+#[path = "../../macros/src/compress.rs"]
+mod compress;
+pub(crate) mod ready;
 
 use std::fmt;
 use std::sync::OnceLock;
 
+use axum::Extension;
 use axum::body::Bytes;
-use axum::http::HeaderMap;
-use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, ETAG, VARY};
-use axum::response::{IntoResponse, Response};
-use flate2::Compression;
+use axum::http::{HeaderMap, HeaderValue};
+use axum::response::Response;
 
-use crate::host::encoding::{accepts_gzip, fingerprint, gzip};
+use self::ready::Ready;
+use crate::{Gate, Route};
 
-/// A script, style sheet, image or font. It displays as its URL, so a template writes
-/// `href="{{ STYLE }}"`; [`Route::asset`](crate::Route::asset) serves it.
+/// Embeds a file as an [`Asset`], with its gzip, brotli and zstd forms. The path starts at the
+/// crate's folder, and its extension decides the content type.
+///
+/// ```
+/// static STYLE: gangway_web::Asset = gangway_web::asset!("assets/page.css");
+/// assert!(STYLE.url().starts_with("/assets/page."));
+/// ```
+#[macro_export]
+macro_rules! asset {
+    ($path:literal) => {
+        $crate::Asset::built(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/", $path),
+            // This is also what makes Cargo build again when the file changes.
+            include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path)),
+            $crate::compressed!($path),
+        )
+    };
+}
+
+/// A script, style sheet, image or font, made by [`asset!`](crate::asset!). It displays as its
+/// URL, so a template writes `href="{{ STYLE }}"`; [`Route::asset`] serves it.
 pub struct Asset {
-    name: &'static str,
+    path: &'static str,
     bytes: &'static [u8],
-    prepared: OnceLock<Prepared>,
+    /// Present if `path` is a file that was compressed at build time.
+    compressed: Option<[&'static [u8]; 3]>,
+    prepared: OnceLock<(String, Ready)>,
 }
 
-struct Prepared {
-    url: String,
-    hash: String,
-    content_type: &'static str,
-    gzipped: Option<Bytes>,
-}
+/// Marks a request in dev, for which an asset is read from disk.
+#[derive(Clone, Copy)]
+pub(crate) struct Reload;
 
 impl Asset {
-    /// The extension of `name` decides the content type. `bytes` is usually `include_bytes!(…)`.
+    /// An asset whose bytes are no file of the crate. It is compressed when the service starts.
     pub const fn new(name: &'static str, bytes: &'static [u8]) -> Self {
-        Self { name, bytes, prepared: OnceLock::new() }
+        Self { path: name, bytes, compressed: None, prepared: OnceLock::new() }
+    }
+
+    #[doc(hidden)]
+    pub const fn built(
+        path: &'static str,
+        bytes: &'static [u8],
+        compressed: [&'static [u8]; 3],
+    ) -> Self {
+        Self { path, bytes, compressed: Some(compressed), prepared: OnceLock::new() }
     }
 
     /// `/assets/<stem>.<hash>.<extension>`.
     pub fn url(&self) -> &str {
-        &self.prepared().url
+        &self.prepared().0
     }
 
-    pub(crate) fn response(&self, request: &HeaderMap) -> Response {
-        let Prepared { hash, content_type, gzipped, .. } = self.prepared();
-        let headers = [(CONTENT_TYPE, *content_type), (VARY, "Accept-Encoding")];
-        match gzipped {
-            Some(gzipped) if accepts_gzip(request) => {
-                let tag = [(ETAG, format!("\"{hash}-gzip\""))];
-                (headers, tag, [(CONTENT_ENCODING, "gzip")], gzipped.clone()).into_response()
-            }
-            _ => (headers, [(ETAG, format!("\"{hash}\""))], self.bytes).into_response(),
+    pub(crate) async fn response(
+        &self,
+        request: HeaderMap,
+        reload: Option<Extension<Reload>>,
+    ) -> Response {
+        // A binary that has left its sources behind serves what it holds.
+        if reload.is_some()
+            && self.compressed.is_some()
+            && let Ok(edited) = tokio::fs::read(self.path).await
+            && edited != self.bytes
+        {
+            let content_type = content_type(self.stem_and_extension().1);
+            return Ready::new(content_type, edited.into(), Default::default()).serve(&request);
         }
+        self.prepared().1.serve(&request)
     }
 
-    fn prepared(&self) -> &Prepared {
+    fn stem_and_extension(&self) -> (&str, &str) {
+        let name = self.path.rsplit(['/', '\\']).next().unwrap_or_default();
+        name.rsplit_once('.').unwrap_or((name, "bin"))
+    }
+
+    fn prepared(&self) -> &(String, Ready) {
         self.prepared.get_or_init(|| {
-            let (stem, extension) = self.name.rsplit_once('.').unwrap_or((self.name, "bin"));
-            let hash = fingerprint(self.bytes);
-            let gzipped = gzip(self.bytes, Compression::best());
-            Prepared {
-                url: format!("/assets/{stem}.{hash}.{extension}"),
-                hash,
-                content_type: content_type(extension),
-                gzipped: (gzipped.len() < self.bytes.len()).then_some(gzipped),
-            }
+            let (stem, extension) = self.stem_and_extension();
+            let (content_type, bytes) = (content_type(extension), Bytes::from_static(self.bytes));
+            let ready = match self.compressed {
+                Some(forms) => Ready::new(content_type, bytes, forms.map(Bytes::from_static)),
+                None => Ready::compress(content_type, bytes),
+            };
+            (ready.hashed_url(stem, extension), ready)
         })
+    }
+}
+
+impl<S: Clone + Send + Sync + 'static> Route<S> {
+    /// Serves a service worker at `/sw.js`, with the whole site as its scope. Browsers check it
+    /// for changes before each use.
+    pub fn service_worker(script: &'static Asset) -> Self {
+        let serve = move |request, reload| async move {
+            let scope = [("service-worker-allowed", HeaderValue::from_static("/"))];
+            (scope, script.response(request, reload).await)
+        };
+        Self::get("/sw.js", Gate::Open, serve).file().every_service()
     }
 }
 
@@ -73,21 +124,25 @@ impl fmt::Display for Asset {
 
 impl fmt::Debug for Asset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Asset").field(&self.name).finish()
+        f.debug_tuple("Asset").field(&self.url()).finish()
     }
 }
 
-fn content_type(extension: &str) -> &'static str {
-    match extension {
+pub(crate) fn content_type(extension: &str) -> &'static str {
+    match &*extension.to_ascii_lowercase() {
+        "avif" => "image/avif",
         "css" => "text/css; charset=utf-8",
+        "gif" => "image/gif",
         "html" => "text/html; charset=utf-8",
         "ico" => "image/x-icon",
         "jpeg" | "jpg" => "image/jpeg",
         "js" | "mjs" => "text/javascript; charset=utf-8",
         "json" | "map" => "application/json",
+        "pdf" => "application/pdf",
         "png" => "image/png",
         "svg" => "image/svg+xml",
         "txt" => "text/plain; charset=utf-8",
+        "wasm" => "application/wasm",
         "webmanifest" => "application/manifest+json",
         "webp" => "image/webp",
         "woff2" => "font/woff2",

@@ -8,7 +8,7 @@
 //! use gangway_web::{App, Asset, Context, Cookies, Error, Fatal, Gate, Json, Page, Parts};
 //! use gangway_web::{Response, Route, State, StatusCode, Upgrade};
 //!
-//! static STYLE: Asset = Asset::new("hello.css", b"p { color: teal }");
+//! static STYLE: Asset = gangway_web::asset!("assets/page.css");
 //!
 //! struct Hello;
 //!
@@ -23,7 +23,7 @@
 //!
 //!     async fn start(&self, greeting: String, _: Context) -> Result<Parts, Fatal> {
 //!         let routes = [
-//!             Route::get("/", Gate::Open, home).page(),
+//!             Route::get("/", Gate::Open, home).page().public("Hello", "A greeting."),
 //!             Route::post("/api/hello", Gate::SameOrigin, greet).body_limit(256),
 //!             Route::get("/api/hello/stream", Gate::SameOrigin, stream).stream(100),
 //!             Route::asset(&STYLE),
@@ -111,10 +111,12 @@ pub use error::Error;
 pub use extract::{ClientAddress, Json, Query};
 pub use fatal::Fatal;
 pub use gangway_core::config::Service;
+#[doc(hidden)]
+pub use gangway_macros::compressed;
 pub use host::faces::Host;
 pub use ipnet::IpNet;
 pub use manifest::Manifest;
-pub use page::Page;
+pub use page::{Page, StaticPage};
 pub use probe::{Gauge, Health, Reading};
 pub use route::{Cache, Cors, Declaration, Gate, Kind, RateLimit, Route, Verifier};
 pub use socket::{Socket, SocketClosed, Upgrade};

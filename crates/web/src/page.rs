@@ -1,17 +1,70 @@
-//! Pages from typed templates.
+//! Pages from typed templates. A template that names a missing field fails the build, and every
+//! value is escaped. The security policy allows no inline script or style: link an
+//! [`Asset`](crate::Asset).
+
+mod crawlers;
+mod notice;
+mod scrub;
+pub(crate) mod site;
+
+use std::sync::Arc;
 
 use askama::Template;
+use axum::http::HeaderMap;
 use axum::response::{Html, IntoResponse, Response};
 
-use crate::Error;
+use crate::asset::content_type;
+use crate::asset::ready::Ready;
+use crate::{Cache, Error, Fatal, Gate, Route};
 
-/// Renders an askama template as the reply. The security policy allows no inline script or style:
-/// link an [`Asset`](crate::Asset).
+/// Renders an askama template as the reply.
 #[derive(Clone, Debug)]
 pub struct Page<T>(pub T);
 
 impl<T: Template> IntoResponse for Page<T> {
     fn into_response(self) -> Response {
-        self.0.render().map(Html).map_err(Error::internal).into_response()
+        let failed = |why| Error::internal(format!("{}: {why}", std::any::type_name::<T>()));
+        self.0.render().map(Html).map_err(failed).into_response()
+    }
+}
+
+/// A page that is the same for everyone. It is rendered and compressed once, when its app starts.
+#[derive(Clone, Debug)]
+pub struct StaticPage(Arc<Ready>);
+
+impl StaticPage {
+    /// Renders `template`. One that fails stops the start.
+    pub fn new<T: Template>(template: &T) -> Result<Self, Fatal> {
+        let name = std::any::type_name::<T>();
+        let failed = |why| Fatal::startup(format!("cannot render the page {name}: {why}"));
+        let html = template.render().map_err(failed)?;
+        Ok(Self(Arc::new(Ready::compress(content_type("html"), html))))
+    }
+
+    /// The reply to a request with these headers, for a handler that has something to do first.
+    pub fn serve(&self, request: &HeaderMap) -> Response {
+        self.0.serve(request)
+    }
+}
+
+/// How a public page is listed in `llms.txt`.
+#[derive(Clone, Debug)]
+pub(crate) struct Listing {
+    title: String,
+    summary: String,
+}
+
+impl<S: Clone + Send + Sync + 'static> Route<S> {
+    /// Serves `page` to anyone, who may keep it if they check its `ETag` before each use.
+    pub fn static_page(path: &str, page: StaticPage) -> Self {
+        let serve = move |request: HeaderMap| async move { page.serve(&request) };
+        Self::get(path, Gate::Open, serve).page().cache(Cache::Revalidate)
+    }
+
+    /// Lets search engines index this page, and lists it in `sitemap.xml` and `llms.txt`. Every
+    /// other page is `noindex`. The start stops unless it is an open GET page of the website.
+    pub fn public(mut self, title: impl Into<String>, summary: impl Into<String>) -> Self {
+        self.declaration.listing = Some(Listing { title: title.into(), summary: summary.into() });
+        self
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use axum::extract::Request;
 use axum::handler::Handler;
-use axum::http::{HeaderMap, Method};
+use axum::http::Method;
 use axum::response::Response;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -20,6 +20,7 @@ pub use self::gate::{Gate, Verifier};
 use self::schema::Schemas;
 pub use self::sharing::{Cors, RateLimit};
 pub use self::terms::{Cache, Kind};
+use crate::page::Listing;
 use crate::{Asset, Dialect, Service};
 
 const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
@@ -58,6 +59,7 @@ pub struct Declaration {
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
+    pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
 
@@ -93,6 +95,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             database: None,
             is_upload: false,
             is_probe: false,
+            listing: None,
             schemas: Schemas::default(),
         };
         let endpoint = move |request, state| handler.clone().call(request, state).boxed();
@@ -116,11 +119,12 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
 
     /// Serves `asset` at a fixed path, such as `/favicon.ico`.
     pub fn asset_at(path: &str, asset: &'static Asset) -> Self {
-        let serve = move |headers: HeaderMap| async move { asset.response(&headers) };
-        Self::get(path, Gate::Open, serve)
-            .kind(Kind::Asset)
-            .cache(Cache::Revalidate)
-            .every_service()
+        let serve = move |request, reload| asset.response(request, reload);
+        Self::get(path, Gate::Open, serve).file().every_service()
+    }
+
+    pub(crate) fn file(self) -> Self {
+        self.kind(Kind::Asset).cache(Cache::Revalidate)
     }
 
     /// The service that it belongs to, in place of the website.

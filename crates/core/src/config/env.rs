@@ -72,6 +72,11 @@ impl Env {
         &self.files
     }
 
+    /// Every key with its value. Secrets are among them.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(key, value)| (key.as_str(), value.expose()))
+    }
+
     pub(super) fn keys_in_files(&self) -> impl Iterator<Item = &str> {
         self.keys_in_files.iter().map(String::as_str)
     }

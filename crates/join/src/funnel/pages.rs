@@ -39,7 +39,7 @@ impl Frame {
         self.brand.as_ref().and_then(|brand| brand.logo.as_deref()).unwrap_or(ICON.url())
     }
 
-    fn text(&self, key: &str) -> Result<String, MissingMessage> {
+    pub(super) fn text(&self, key: &str) -> Result<String, MissingMessage> {
         Ok(message(key)?.replace("{provisioner}", &self.provisioner))
     }
 }

@@ -11,6 +11,7 @@ use super::headers::Sources;
 use super::limits::Limits;
 use super::origin::{HostPattern, Origin, is_host_name, is_loopback};
 use super::proxy::Proxies;
+use crate::page::site::Pages;
 use crate::{CookieKey, Service};
 
 const OWN_ORIGINS: [(&str, Service); 3] = [
@@ -32,6 +33,7 @@ pub struct HttpConfig {
     pub(super) bindings: Vec<SiteBinding>,
     pub(super) allowed_hosts: Vec<HostPattern>,
     pub(super) proxies: Proxies,
+    pub(super) pages: Pages,
     pub(super) limits: Limits,
     pub(super) sources: Sources,
     pub(super) access_log: Detail,
@@ -63,6 +65,7 @@ impl HttpConfig {
             bindings: Vec::new(),
             allowed_hosts,
             proxies,
+            pages: Pages::read(config),
             limits: Limits::read(config),
             sources: Sources::read(config),
             access_log: Detail::read(config),

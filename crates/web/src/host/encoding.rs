@@ -9,15 +9,17 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 
-pub(crate) fn accepts_gzip(request: &HeaderMap) -> bool {
-    let weight_of = |wanted: &str| {
+/// A weight only accepts or refuses: of the codings that are accepted, the smallest serves best.
+pub(crate) fn accepts(request: &HeaderMap, coding: &str) -> bool {
+    let verdict_on = |wanted: &str| {
         items(request, ACCEPT_ENCODING).find_map(|item| {
-            let (coding, weight) = item.split_once(';').unwrap_or((item, "q=1"));
-            let weight = weight.split_once('=')?.1.trim().parse::<f32>().ok()?;
-            coding.trim().eq_ignore_ascii_case(wanted).then_some(weight)
+            let mut parts = item.split(';').map(str::trim);
+            parts.next().filter(|name| name.eq_ignore_ascii_case(wanted))?;
+            let weight = parts.find_map(|part| part.strip_prefix(['q', 'Q'])?.strip_prefix('='));
+            Some(weight.is_none_or(|weight| weight.parse().is_ok_and(|weight: f32| weight > 0.0)))
         })
     };
-    weight_of("gzip").or_else(|| weight_of("*")).is_some_and(|weight| weight > 0.0)
+    verdict_on(coding).or_else(|| verdict_on("*")).unwrap_or(false)
 }
 
 pub(crate) fn gzip(bytes: &[u8], level: Compression) -> Bytes {

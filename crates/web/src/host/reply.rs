@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use askama::Template;
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, ETAG, SET_COOKIE, VARY,
@@ -14,13 +13,12 @@ use futures_util::StreamExt;
 use gangway_core::Id;
 use serde_json::{Map, json};
 
-use super::encoding::{accepts_gzip, client_has, fingerprint, gzip};
+use super::encoding::{accepts, client_has, fingerprint, gzip};
 use super::pipeline::Site;
-use crate::error::Details;
 use crate::extract::has_media_type;
 use crate::route::{Declaration, Kind};
 use crate::socket::Slot;
-use crate::{Cache, Cookies, Error, Json, Page};
+use crate::{Cache, Cookies, Error, Json};
 
 pub(super) async fn finish(
     site: &Site,
@@ -31,7 +29,7 @@ pub(super) async fn finish(
 ) -> Response {
     let request_id = || Id::generate(&site.clock, &site.random);
     if let Some(error) = take_error(&mut response) {
-        write_error(&mut response, route, &error, request_id());
+        write_error(&mut response, site, route, request, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
         && let Some(data) = take_body(&mut response).await
@@ -46,7 +44,8 @@ pub(super) async fn finish(
     for change in cookies.take_changes() {
         response.headers_mut().append(SET_COOKIE, change);
     }
-    if route.kind == Kind::Page {
+    // A static page has a tag, and has chosen its encoding.
+    if route.kind == Kind::Page && !response.headers().contains_key(ETAG) {
         compress(&mut response, request).await;
     }
     let own_control = route.dialect.as_ref().and_then(|dialect| {
@@ -81,13 +80,14 @@ fn take_error(response: &mut Response) -> Option<Error> {
     })
 }
 
-#[derive(Template)]
-#[template(path = "error.html")]
-struct ErrorPage<'a> {
-    error: &'a Details,
-}
-
-fn write_error(response: &mut Response, route: &Declaration, whole: &Error, request_id: Id) {
+fn write_error(
+    response: &mut Response,
+    site: &Site,
+    route: &Declaration,
+    request: &HeaderMap,
+    whole: &Error,
+    request_id: Id,
+) {
     let error = &*whole.0;
     if let Some(cause) = &error.cause {
         let (method, route, code) = (route.method.as_str(), &route.path, error.code);
@@ -101,7 +101,7 @@ fn write_error(response: &mut Response, route: &Declaration, whole: &Error, requ
     let written = route.dialect.as_ref().map(|dialect| dialect.refuse(whole));
     let written = written.unwrap_or_else(|| match route.kind {
         Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
-        Kind::Page | Kind::Asset => Page(ErrorPage { error }).into_response(),
+        Kind::Page | Kind::Asset => site.config.pages.error_page(error, route, request, request_id),
         Kind::Envelope => {
             let mut body = with_fields("code");
             body.insert("message".to_owned(), error.message.clone().into());
@@ -121,7 +121,7 @@ async fn compress(response: &mut Response, request: &HeaderMap) {
     // Another site could learn a private page's secrets from how well its guesses compress.
     let is_probe = request.contains_key(COOKIE)
         && request.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
-    if accepts_gzip(request)
+    if accepts(request, "gzip")
         && !is_probe
         && response.headers().contains_key(CONTENT_TYPE)
         && !response.headers().contains_key(CONTENT_ENCODING)

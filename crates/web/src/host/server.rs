@@ -56,13 +56,14 @@ impl Server {
     /// Checks the declarations. `code_prefix` starts the codes that the server logs.
     pub fn new(
         config: HttpConfig,
-        mut routes: Vec<Route>,
+        routes: Vec<Route>,
         mut guards: Guards,
         clock: Clock,
         alerts: Alerts,
         code_prefix: &str,
         stop: CancellationToken,
     ) -> Result<Self, Fatal> {
+        let mut routes = config.pages.complete(routes, config.public_origin())?;
         checks::declarations(&routes, &config)?;
         routes.retain(|it| it.declaration.service.is_none_or(|it| config.services().contains(&it)));
         checks::needs(&routes, &config, &guards)?;

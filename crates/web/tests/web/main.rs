@@ -1,10 +1,13 @@
 //! The web crate, through real sockets on loopback.
 
+mod assets;
 mod config;
 mod cookies;
+mod crawlers;
 mod dialect;
 mod gates;
 mod limits;
+mod notices;
 mod openapi;
 mod pages;
 mod requests;

@@ -8,7 +8,7 @@ use gangway_web::{Asset, Cache, Error, Gate, Json, Page, Route};
 
 use crate::site::{Reply, Site};
 
-const GZIP: &str = "accept-encoding: br, gzip;q=0.5";
+const GZIP: &str = "accept-encoding: deflate, gzip;q=0.5";
 static SCRIPT: Asset = Asset::new("app.js", &[b';'; 4_000]);
 
 #[derive(Template)]
@@ -69,7 +69,7 @@ async fn an_asset_has_a_hashed_url_and_a_tag_per_encoding() {
 
     let has_packed = format!("if-none-match: \"x\", W/{}", packed.header("etag").unwrap());
     assert_eq!(site.get(SCRIPT.url(), &[GZIP, &has_packed]).await.text(), "304 ");
-    let plain = site.get(SCRIPT.url(), &["accept-encoding: *, gzip;q=0", &has_packed]).await;
+    let plain = site.get(SCRIPT.url(), &["accept-encoding: deflate, gzip;q=0", &has_packed]).await;
     assert_eq!((plain.status(), plain.body.len()), ("200", 4_000));
     assert_eq!(site.get("/assets/app.0000.js", &[]).await.status(), "404");
 }

@@ -1,0 +1,143 @@
+//! What the kernel adds to the pages that apps declare: who may index them, the files that every
+//! site has, and error pages. An app that declares one of these paths itself keeps it.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::Request;
+use axum::http::header::LINK;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use gangway_core::Id;
+use gangway_core::brand::Brand;
+use gangway_core::config::{Config, Environment, Service};
+
+use super::notice::{Diagnosis, Notice};
+use super::scrub::Scrubber;
+use super::{Page, StaticPage, crawlers};
+use crate::asset::ready::Ready;
+use crate::asset::{Reload, content_type};
+use crate::error::Details;
+use crate::{Cache, Declaration, Fatal, Gate, Kind, Route};
+
+const ROBOTS: &str = "x-robots-tag";
+const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarchive");
+
+/// The brand and environment, as pages need them.
+#[derive(Clone, Debug)]
+pub(crate) struct Pages {
+    brand: Brand,
+    environment: Environment,
+    style: Ready,
+    style_url: String,
+    /// Present in dev alone, where error pages show their cause.
+    scrubber: Option<Scrubber>,
+}
+
+impl Pages {
+    pub(crate) fn read(config: &mut Config) -> Self {
+        let (brand, environment) = (Brand::read(config), Environment::read(config));
+        let accent = brand.color.iter().map(|color| format!(":root {{ --accent: {color}; }}\n"));
+        let style = include_str!("../../assets/page.css").to_owned() + &accent.collect::<String>();
+        let style = Ready::compress(content_type("css"), style);
+        let scrubber = (environment == Environment::Dev).then(|| Scrubber::new(config.env()));
+        Self { style_url: style.hashed_url("page", "css"), brand, environment, style, scrubber }
+    }
+
+    /// `routes` as they are served, with the kernel's own. A service with no page gets none.
+    pub(crate) fn complete(
+        &self,
+        mut routes: Vec<Route>,
+        origin: &str,
+    ) -> Result<Vec<Route>, Fatal> {
+        let declared: Vec<_> = routes.iter().map(|route| route.declaration.clone()).collect();
+        if let Some(route) = declared.iter().find(|it| it.listing.is_some() && !may_be_public(it)) {
+            let why = "cannot be public: only an open GET page of the website can";
+            return Err(Fatal::startup(format!("the route {} {why}", route.path)));
+        }
+        if declared.iter().any(|route| route.kind == Kind::Page) {
+            let is_free = |own: &Route| declared.iter().all(|it| it.path != own.declaration.path);
+            routes.extend(self.own_routes(&declared, origin)?.into_iter().filter(is_free));
+        }
+        Ok(routes.into_iter().map(|route| self.dress(route, origin)).collect())
+    }
+
+    pub(crate) fn error_page(
+        &self,
+        error: &Details,
+        route: &Declaration,
+        request: &HeaderMap,
+        request_id: Id,
+    ) -> Response {
+        let mut notice = Notice::error(&self.brand, &self.style_url, error, request_id);
+        if let Some((scrubber, cause)) = self.scrubber.as_ref().zip(error.cause.as_ref()) {
+            notice.diagnosis = Some(Diagnosis::new(scrubber, cause, route, request));
+        }
+        ([(ROBOTS, NO_INDEX)], Page(notice)).into_response()
+    }
+
+    fn own_routes(&self, declared: &[Declaration], origin: &str) -> Result<Vec<Route>, Fatal> {
+        // A rehearsal must not compete with the real site in anyone's index.
+        let listed = if self.environment == Environment::Prod { declared } else { &[] };
+        let sitemap = crawlers::Sitemap::new(origin, listed).render().map_err(Fatal::startup)?;
+        let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
+        let text = |text| Ready::compress(content_type("txt"), text);
+        Ok(vec![
+            file("/robots.txt", text(crawlers::robots(origin, listed))),
+            file("/sitemap.xml", Ready::compress(content_type("xml"), sitemap)),
+            file("/llms.txt", text(crawlers::llms(&self.brand, origin, listed))),
+            file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
+            Route::static_page("/offline", offline).every_service(),
+        ])
+    }
+
+    fn dress(&self, mut route: Route, origin: &str) -> Route {
+        let endpoint = route.endpoint.clone();
+        match route.declaration.kind {
+            Kind::Asset if self.environment == Environment::Dev => {
+                route.endpoint = Arc::new(move |mut request: Request, ()| {
+                    request.extensions_mut().insert(Reload);
+                    endpoint(request, ())
+                });
+                route.cache(Cache::Revalidate)
+            }
+            Kind::Page => {
+                let is_indexed =
+                    route.declaration.listing.is_some() && self.environment == Environment::Prod;
+                // A site's own page has another host, so its link stays relative.
+                let origin = if route.declaration.site.is_none() { origin } else { "" };
+                let origin = is_indexed.then(|| origin.to_owned());
+                route.endpoint = Arc::new(move |request: Request, ()| {
+                    let url = origin.as_ref().map(|it| format!("{it}{}", request.uri().path()));
+                    endpoint(request, ()).map(|response| tell_crawlers(response, url)).boxed()
+                });
+                route
+            }
+            _ => route,
+        }
+    }
+}
+
+fn may_be_public(route: &Declaration) -> bool {
+    route.kind == Kind::Page
+        && route.method == Method::GET
+        && matches!(route.gate, Gate::Open)
+        && route.service.is_none_or(|service| service == Service::Website)
+}
+
+fn file(path: &str, ready: Ready) -> Route {
+    let ready = Arc::new(ready);
+    Route::get(path, Gate::Open, move |request: HeaderMap| async move { ready.serve(&request) })
+        .file()
+}
+
+/// Headers do this whatever the template says, or forgets to.
+fn tell_crawlers(mut response: Response, canonical: Option<String>) -> Response {
+    let link = canonical.and_then(|url| format!("<{url}>; rel=\"canonical\"").try_into().ok());
+    match link.filter(|_| response.status() == StatusCode::OK) {
+        Some(link) => response.headers_mut().append(LINK, link),
+        None => response.headers_mut().append(ROBOTS, NO_INDEX),
+    };
+    response
+}
