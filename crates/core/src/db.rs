@@ -11,6 +11,7 @@
 //!
 //! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
 
+mod bulk;
 mod error;
 mod location;
 mod migrate;
@@ -26,6 +27,7 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use bulk::Values;
 pub use error::{DbError, OpenError};
 pub use location::DatabaseUrl;
 use location::Engine;

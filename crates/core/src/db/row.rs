@@ -39,6 +39,12 @@ impl Row {
         text.map(|text| text.parse()).transpose().map_err(|why| misfit(column, why))
     }
 
+    /// Every column's value, in order.
+    pub fn values(&self) -> Result<Vec<Value>, DbError> {
+        let value = |at: usize| self.value(at).map_err(|why| misfit(self.0.column(at).name(), why));
+        (0..self.0.len()).map(value).collect()
+    }
+
     fn at<T: FromSql>(&self, index: usize) -> Result<T, DbError> {
         let column = self.0.try_column(index)?.name();
         self.value(index).and_then(T::from_sql).map_err(|why| misfit(column, why))

@@ -66,15 +66,22 @@ impl Sql {
     }
 
     pub(super) fn into_query(self) -> Result<Query<'static, sqlx::Any, AnyArguments>, DbError> {
-        let values = self.values.map_err(|why| DbError::Value(format!("parameter: {why:#}")))?;
-        values.into_iter().try_fold(sqlx::query(self.text), |query, value| match value {
-            // PostgreSQL refuses it and SQLite does not. Both must behave alike.
-            Value::Text(Some(text)) if text.contains('\0') => {
-                Err(DbError::Value("parameter: text cannot hold NUL".to_owned()))
-            }
-            Value::Text(text) => Ok(query.bind(text)),
-            Value::Integer(integer) => Ok(query.bind(integer)),
-            Value::Bytes(bytes) => Ok(query.bind(bytes)),
-        })
+        bind(sqlx::query(self.text), self.values)
     }
+}
+
+pub(super) fn bind(
+    query: Query<'static, sqlx::Any, AnyArguments>,
+    values: anyhow::Result<Vec<Value>>,
+) -> Result<Query<'static, sqlx::Any, AnyArguments>, DbError> {
+    let values = values.map_err(|why| DbError::Value(format!("parameter: {why:#}")))?;
+    values.into_iter().try_fold(query, |query, value| match value {
+        // PostgreSQL refuses it and SQLite does not. Both must behave alike.
+        Value::Text(Some(text)) if text.contains('\0') => {
+            Err(DbError::Value("parameter: text cannot hold NUL".to_owned()))
+        }
+        Value::Text(text) => Ok(query.bind(text)),
+        Value::Integer(integer) => Ok(query.bind(integer)),
+        Value::Bytes(bytes) => Ok(query.bind(bytes)),
+    })
 }

@@ -58,7 +58,11 @@ impl ReadTx {
         Ok(self.optional(sql).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(
+    pub(super) fn is_sqlite(&self) -> bool {
+        self.inner.backend_name() == "SQLite"
+    }
+
+    pub(super) async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(
         &'a mut self,
         statement: impl FnOnce(&'a mut AnyConnection) -> F,
     ) -> Result<T, DbError> {
