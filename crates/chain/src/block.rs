@@ -2,7 +2,8 @@
 
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{
-    BlockId, ChainTime, Name, Operation, SignedBlock, SignedTransaction, TransactionId,
+    Authority, BlockId, ChainTime, Name, Operation, PublicKey, SignedBlock, SignedTransaction,
+    TransactionId,
 };
 
 /// A place on the chain.
@@ -36,7 +37,7 @@ pub struct BlockTransaction {
     pub id: Option<TransactionId>,
     /// One per operation, in order.
     pub actions: Vec<Action>,
-    /// The whole transaction, if the block is proven.
+    /// The whole transaction, if its id could be reproduced.
     pub signed: Option<SignedTransaction>,
 }
 
@@ -46,7 +47,12 @@ pub struct BlockTransaction {
 pub enum Action {
     Transfer(Transfer),
     CustomJson(CustomJson),
-    AccountCreation { creator: Name, name: Name },
+    /// With the first key of the new account's posting authority, if that is a Blurt key.
+    AccountCreation {
+        creator: Name,
+        name: Name,
+        posting_key: Option<PublicKey>,
+    },
     Other,
 }
 
@@ -97,15 +103,20 @@ impl Block {
 
 impl From<SignedTransaction> for BlockTransaction {
     fn from(signed: SignedTransaction) -> Self {
-        let creation = |creator: &Name, name: &Name| Action::AccountCreation {
+        let creation = |creator: &Name, name: &Name, posting: &Authority| Action::AccountCreation {
             creator: creator.clone(),
             name: name.clone(),
+            posting_key: posting.key_auths.keys().next().copied(),
         };
         let actions = signed.transaction.operations.iter().map(|operation| match operation {
             Operation::Transfer(op) => Action::Transfer(op.clone()),
             Operation::CustomJson(op) => Action::CustomJson(op.clone()),
-            Operation::AccountCreate(op) => creation(&op.creator, &op.new_account_name),
-            Operation::CreateClaimedAccount(op) => creation(&op.creator, &op.new_account_name),
+            Operation::AccountCreate(op) => {
+                creation(&op.creator, &op.new_account_name, &op.posting)
+            }
+            Operation::CreateClaimedAccount(op) => {
+                creation(&op.creator, &op.new_account_name, &op.posting)
+            }
             _ => Action::Other,
         });
         Self { id: Some(signed.id()), actions: actions.collect(), signed: Some(signed) }

@@ -1,8 +1,8 @@
 //! Talks to nodes that strangers run, that lag, and that sit behind load balancers.
 //!
 //! A [`Pool`] holds nodes against each other, so that with a quorum of two, one node alone can
-//! neither invent nor hide anything. A [`Follower`] reads blocks through it. Neither sleeps nor
-//! spawns: the clock and the [`Transport`] are passed in.
+//! neither invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if
+//! it is far behind. None of them sleeps or spawns: the clock and the [`Transport`] are passed in.
 //!
 //! ```no_run
 //! # use gangway_chain::{ChainError, Follower, Pool};
@@ -36,7 +36,8 @@ pub use keys::BLURT_KEYS;
 pub use node::{Head, Identity, Node};
 pub use pace::Pace;
 pub use pool::{
-    Account, Accounts, Answers, BroadcastError, ChainError, Heads, NodeState, Pool, Reach,
+    Account, Accounts, Answers, BroadcastError, CatchUp, ChainError, Heads, NodeState, Pool, Reach,
+    Round,
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;

@@ -13,16 +13,22 @@ use serde::de::DeserializeOwned;
 
 use crate::rpc::{self, RpcError};
 use crate::served::read_blocks;
+use crate::transport::MAX_BATCH_REPLY_BYTES;
 use crate::{Block, NodeUrl, Refusal, Transport};
 
 /// The most calls that any node is asked in one batch.
 const MAX_BATCH: u32 = 1_000;
+
+/// The sizes to try after a refusal. Operators pick round numbers, which halving would miss.
+const USUAL_LIMITS: [u32; 9] = [500, 200, 100, 50, 20, 10, 5, 2, 1];
 
 pub struct Node {
     url: NodeUrl,
     transport: Arc<dyn Transport>,
     /// Learnt from refusals; 1 means that the node takes no batches.
     batch_limit: AtomicU32,
+    /// How many blocks like the last ones fill half of the largest reply that we take.
+    blocks_that_fit: AtomicU32,
     /// `block_api` is asked first, since only it shows a transaction's extensions.
     lacks_block_api: AtomicBool,
 }
@@ -48,7 +54,13 @@ pub struct Head {
 
 impl Node {
     pub fn new(url: NodeUrl, transport: Arc<dyn Transport>) -> Self {
-        Self { url, transport, batch_limit: MAX_BATCH.into(), lacks_block_api: false.into() }
+        Self {
+            url,
+            transport,
+            batch_limit: MAX_BATCH.into(),
+            blocks_that_fit: MAX_BATCH.into(),
+            lacks_block_api: false.into(),
+        }
     }
 
     pub async fn identity(&self) -> Result<Identity, RpcError> {
@@ -90,19 +102,40 @@ impl Node {
         let mut blocks = Vec::new();
         let mut wanted = numbers;
         while !wanted.is_empty() {
-            let (first, last) = wanted.clone().into_inner();
-            let count = (last - first).saturating_add(1).min(self.batch_limit.load(Relaxed));
+            let mut batch = self.leading_blocks(wanted.clone(), network).await?;
+            wanted.nth(batch.len() - 1);
+            blocks.append(&mut batch);
+        }
+        Ok(blocks)
+    }
+
+    /// As many of the first of `numbers` as one reply holds, and at least one.
+    pub(crate) async fn leading_blocks(
+        &self,
+        numbers: RangeInclusive<u32>,
+        network: Network,
+    ) -> Result<Vec<Block>, RpcError> {
+        let (first, last) = numbers.clone().into_inner();
+        loop {
+            let count = (last - first).saturating_add(1).min(self.batch_size());
             let Some(served) = self.ask_for_blocks(first, count, network).await? else { continue };
             let mut served = served.into_iter().flatten().collect::<Vec<_>>();
             // JSON-RPC lets a batch be answered in any order.
             served.sort_by_key(Block::number);
             let mut served = served.into_iter();
-            for number in wanted.by_ref().take(count as usize) {
-                let block = served.next().filter(|block| block.number() == number);
-                blocks.push(block.ok_or(RpcError::MissingBlock(number))?);
-            }
+            let expect = |number| {
+                served
+                    .next()
+                    .filter(|it| it.number() == number)
+                    .ok_or(RpcError::MissingBlock(number))
+            };
+            return numbers.take(count as usize).map(expect).collect();
         }
-        Ok(blocks)
+    }
+
+    /// How many blocks the next request would ask for.
+    pub(crate) fn batch_size(&self) -> u32 {
+        self.batch_limit.load(Relaxed).min(self.blocks_that_fit.load(Relaxed))
     }
 
     /// `None` means that we learnt to ask this node another way, and should ask again.
@@ -125,10 +158,17 @@ impl Node {
         let reply = self.post(if count > 1 { format!("[{calls}]") } else { calls }).await;
 
         if let Some(limit) = smaller_batch(count, &reply) {
-            self.batch_limit.store(limit, Relaxed);
+            self.batch_limit.fetch_min(limit, Relaxed);
             return Ok(None);
         }
-        match read_blocks(&reply?, network) {
+        if count > 1 && matches!(reply, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
+            self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
+            return Ok(None);
+        }
+        let reply = reply?;
+        let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
+        self.blocks_that_fit.store(fit.try_into().unwrap_or(MAX_BATCH).max(1), Relaxed);
+        match read_blocks(&reply, network) {
             Err(RpcError::Refused(Refusal::UnknownMethod)) if !use_condenser => {
                 self.lacks_block_api.store(true, Relaxed);
                 Ok(None)
@@ -166,9 +206,9 @@ fn smaller_batch(count: u32, reply: &Result<Vec<u8>, RpcError>) -> Option<u32> {
         _ if count == 1 => None,
         Ok(body) if rpc::is_batch(body) => None,
         Err(RpcError::Http { status: 406, .. }) => Some(1),
-        Ok(_)
-        | Err(RpcError::Http { status: 400..=428 | 500 | 501, .. })
-        | Err(RpcError::Transport(OutboundError::TooLarge(_))) => Some(count / 2),
+        Ok(_) | Err(RpcError::Http { status: 400..=428 | 500 | 501, .. }) => {
+            USUAL_LIMITS.into_iter().find(|&limit| limit < count)
+        }
         Err(_) => None,
     }
 }

@@ -6,6 +6,7 @@
 mod answers;
 mod blocks;
 mod broadcast;
+mod catch_up;
 mod health;
 mod reads;
 
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 pub use self::answers::Answers;
 pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
+pub use self::catch_up::{CatchUp, Round};
 use self::health::Health;
 pub use self::reads::{Account, Accounts, Heads, Reach};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};

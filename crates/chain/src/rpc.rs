@@ -78,3 +78,22 @@ pub(crate) fn results<T: DeserializeOwned>(reply: &[u8]) -> Result<Vec<T>, RpcEr
 pub(crate) fn is_batch(reply: &[u8]) -> bool {
     reply.trim_ascii_start().starts_with(b"[")
 }
+
+/// The replies within the reply to a batch. `RawValue` would refuse those that are not UTF-8.
+pub(crate) fn split_batch(reply: &[u8]) -> Vec<&[u8]> {
+    let (mut replies, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0_usize, false);
+    let mut bytes = reply.iter().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, is_quoted) {
+            (b'\\', _) => _ = bytes.next(),
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'{', false) => (start, depth) = (if depth == 0 { at } else { start }, depth + 1),
+            (b'}', false) => {
+                replies.extend((depth == 1).then(|| &reply[start..=at]));
+                depth = depth.saturating_sub(1);
+            }
+            _ => {}
+        }
+    }
+    replies
+}

@@ -8,7 +8,7 @@ use gangway_graphene::json::{Tag, Tagged, read_tagged};
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{
     BlockHeader, BlockId, ChainTime, MerkleRoot, Name, Network, ServedAsset, Signature,
-    SignedBlock, Text, TransactionId,
+    SignedBlock, SignedTransaction, Text, Transaction, TransactionId,
 };
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
@@ -43,9 +43,11 @@ fn prove(reply: &[u8]) -> Vec<Option<Block>> {
         Ok(results.map(|result| Block::prove(unwrap(result?))).collect())
     }
 
-    each(reply, |wrapped: Wrapped| wrapped.block)
-        .or_else(|_| each(reply, |bare| bare))
-        .unwrap_or_default()
+    let whole = |reply| each(reply, |it: Wrapped| it.block).or_else(|_| each(reply, |bare| bare));
+    // One block that cannot be read whole must not cost the rest of its batch their proof.
+    whole(reply).unwrap_or_else(|_| {
+        rpc::split_batch(reply).into_iter().map(|one| whole(one).ok()?.pop()?).collect()
+    })
 }
 
 /// A block, or `block_api`'s wrapper around one, or the `{}` that it gives for none.
@@ -65,7 +67,38 @@ struct ServedBlock {
 
 #[derive(Deserialize)]
 struct ServedTransaction {
+    ref_block_num: Option<u16>,
+    ref_block_prefix: Option<u32>,
+    expiration: Option<ChainTime>,
     operations: Vec<ServedOperation>,
+    #[serde(default)]
+    signatures: Vec<Text>,
+}
+
+impl ServedTransaction {
+    fn read(mut self, id: Option<TransactionId>, network: Network) -> BlockTransaction {
+        let actions: Vec<_> = self.operations.drain(..).map(|op| op.into_action(network)).collect();
+        let signed = (network == Network::Blurt).then(|| self.reassemble(&actions)).flatten();
+        BlockTransaction { id, signed: signed.filter(|signed| Some(signed.id()) == id), actions }
+    }
+
+    /// Who signed a transaction must not depend on whether a stranger's in the same block proves.
+    fn reassemble(&self, actions: &[Action]) -> Option<SignedTransaction> {
+        let operations = actions.iter().map(|action| match action {
+            Action::Transfer(op) => Some(op.clone().into()),
+            Action::CustomJson(op) => Some(op.clone().into()),
+            _ => None,
+        });
+        let transaction = Transaction {
+            ref_block_num: self.ref_block_num?,
+            ref_block_prefix: self.ref_block_prefix?,
+            expiration: self.expiration?,
+            operations: operations.collect::<Option<_>>()?,
+            extensions: Vec::new(),
+        };
+        let signatures = self.signatures.iter().map(|text| text.as_str()?.parse().ok());
+        Some(SignedTransaction { transaction, signatures: signatures.collect::<Option<_>>()? })
+    }
 }
 
 impl ServedBlock {
@@ -84,11 +117,7 @@ impl ServedBlock {
         // link to the next block, and the reply is passed over.
         let id = self.block_id.or_else(|| Some(header.id(self.witness_signature?)))?;
         let mut ids = self.transaction_ids.into_iter();
-        let transactions = self.transactions?.into_iter().map(|served| BlockTransaction {
-            id: ids.next(),
-            actions: served.operations.into_iter().map(|op| op.into_action(network)).collect(),
-            signed: None,
-        });
+        let transactions = self.transactions?.into_iter().map(|it| it.read(ids.next(), network));
         Some(Block {
             id,
             previous: header.previous,
@@ -118,6 +147,13 @@ struct ServedTransfer {
 struct ServedCreation {
     creator: Name,
     new_account_name: Name,
+    #[serde(default)]
+    posting: ServedAuthority,
+}
+
+#[derive(Default, Deserialize)]
+struct ServedAuthority {
+    key_auths: Vec<(Text, IgnoredAny)>,
 }
 
 impl ServedOperation {
@@ -130,7 +166,13 @@ impl ServedOperation {
             },
             Self::CustomJson(op) => Action::CustomJson(op),
             Self::AccountCreation(op) => {
-                Action::AccountCreation { creator: op.creator, name: op.new_account_name }
+                let first_key = op.posting.key_auths.first();
+                let posting_key = first_key.and_then(|(key, _)| key.as_str()?.parse().ok());
+                Action::AccountCreation {
+                    creator: op.creator,
+                    name: op.new_account_name,
+                    posting_key,
+                }
             }
             Self::Other => Action::Other,
         }

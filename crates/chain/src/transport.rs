@@ -7,10 +7,14 @@ use gangway_core::outbound::{Outbound, OutboundError};
 use gangway_core::{Clock, async_trait};
 use parking_lot::Mutex;
 
+use crate::rpc::is_batch;
 use crate::{HttpSettings, NodeUrl, Pace};
 
 /// Room for the largest block that nodes produce (2 MiB), should every byte of it need escaping.
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
+
+/// A batch whose reply is larger is asked for again in parts, which bounds a catch-up's memory.
+pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 3 * 1024 * 1024;
 
 #[async_trait]
 pub trait Transport: Send + Sync {
@@ -55,10 +59,12 @@ impl Transport for HttpTransport {
             Some(wait) => tokio::time::sleep(wait).await,
             None => return Err(OutboundError::NotSent("too many requests are queued".to_owned())),
         }
+        let max_reply_bytes =
+            if is_batch(&request) { MAX_BATCH_REPLY_BYTES } else { MAX_REPLY_BYTES };
         let reply = (self.outbound.post(node.as_str(), "application/json", request))
             .header("user-agent", &self.settings.user_agent)
             .timeout(self.settings.timeout)
-            .max_reply_bytes(MAX_REPLY_BYTES)
+            .max_reply_bytes(max_reply_bytes)
             .send()
             .await?;
         let retry_after = reply.retry_after(self.clock.now());

@@ -153,14 +153,14 @@ fn descending(heights: impl Iterator<Item = u32>) -> Vec<u32> {
     heights
 }
 
-fn links_to(last: BlockId, blocks: &[Block]) -> bool {
+pub(super) fn links_to(last: BlockId, blocks: &[Block]) -> bool {
     blocks.last().is_some_and(|block| block.id == last)
         && blocks.windows(2).all(|pair| pair[1].previous == pair[0].id)
 }
 
 /// Settles each block from the newest down, since a settled block names its parent. Going by each
 /// copy's own links would let a block that does not prove vouch for a forged parent that does.
-fn reconcile(copies: &[Vec<Block>], quorum: usize) -> Option<Vec<Block>> {
+pub(super) fn reconcile(copies: &[Vec<Block>], quorum: usize) -> Option<Vec<Block>> {
     let mut wanted = copies[0].last()?.id;
     let mut settled = Vec::new();
     for index in (0..copies[0].len()).rev() {

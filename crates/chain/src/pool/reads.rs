@@ -27,6 +27,11 @@ impl Heads {
         self.at_least(|head| head.id.number())
     }
 
+    /// The highest block that a quorum calls final.
+    pub fn last_final(&self) -> u32 {
+        self.at_least(|head| head.last_final)
+    }
+
     pub fn time(&self) -> ChainTime {
         self.at_least(|head| head.time)
     }
@@ -49,6 +54,10 @@ pub struct Account {
     pub balance: Asset,
     /// The time of the block before the one that created it.
     pub created: ChainTime,
+    #[serde(default)]
+    pub last_owner_update: ChainTime,
+    #[serde(default)]
+    pub last_account_update: ChainTime,
 }
 
 /// One node's answer about some names. Those that it does not know are absent.

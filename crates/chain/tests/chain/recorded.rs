@@ -55,7 +55,7 @@ fn summary(block: &Block) -> Value {
                     "amount": it.amount, "memo": it.memo.as_str(),
                 })),
                 Action::CustomJson(it) => customs.push(json!([trx, op, it.id.as_str()])),
-                Action::AccountCreation { creator, name } => {
+                Action::AccountCreation { creator, name, .. } => {
                     creations.push(json!([trx, op, creator.as_str(), name.as_str()]));
                 }
                 _ => {}
