@@ -2,6 +2,8 @@
 
 mod cluster;
 mod recordings;
+mod replay;
 
 pub use cluster::{Cluster, Cut};
 pub use recordings::{bytes, json, lines, named, path};
+pub use replay::Replay;

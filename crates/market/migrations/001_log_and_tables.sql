@@ -154,8 +154,8 @@ CREATE INDEX market_responses_by_review ON market_responses (review_id);
 --   'review_concentration'  excluded
 --   'trade_concentration'                           excluded
 --
--- 'related' is stored only for pairs that have written to each other. No other pair can have a
--- review or a trade, and all the pairs among one faucet's accounts would grow as their square.
+-- 'related' is stored only where `subject` has written to `other`. A review or a trade takes
+-- messages both ways, and all the pairs among one faucet's accounts would grow as their square.
 CREATE TABLE market_flags (
     subject       TEXT   NOT NULL,
     other         TEXT   NOT NULL,
@@ -191,6 +191,7 @@ CREATE TABLE market_conversations (
     PRIMARY KEY (sender, recipient)
 );
 CREATE INDEX market_conversations_by_recipient ON market_conversations (recipient, last_at);
+CREATE INDEX market_conversations_by_start ON market_conversations (first_at);
 
 -- A row stays after an unblock.
 CREATE TABLE market_blocks (

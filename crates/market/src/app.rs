@@ -1,11 +1,17 @@
 //! Hands Market to the kernel.
 
+use std::sync::Arc;
+
+use gangway_chain::{HttpTransport, Pool};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
-use gangway_web::{App, Context, Fatal, Parts};
+use gangway_core::worker::Job;
+use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::{MIGRATIONS, Settings, settings};
+use crate::cursor::Cursor;
+use crate::ingest::CursorWatch;
+use crate::{Feed, Indexer, MIGRATIONS, Settings, commands, settings};
 
 /// The marketplace indexer.
 #[derive(Debug, Default)]
@@ -37,7 +43,38 @@ impl App for Market {
         vec![MIGRATIONS]
     }
 
-    async fn start(&self, _: Settings, _: Context) -> Result<Parts, Fatal> {
-        Ok(Parts::new())
+    async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
+        let feed = Feed::default();
+        feed.publish(&stored_cursor(&settings, &context).await.map_err(Fatal::startup)?);
+        let (outbound, clock) = (context.outbound.clone(), context.clock.clone());
+        let transport = HttpTransport::new(settings.http.clone(), outbound, clock.clone());
+        let pool = Arc::new(Pool::new(settings.pool.clone(), Arc::new(transport), clock));
+
+        let indexer = Indexer::new(settings, pool, feed.clone(), &context);
+        Ok(Parts::new()
+            .job(Job::leased(Indexer::LEASE, context.lease(Indexer::LEASE), indexer))
+            .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
     }
+
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        let subject = "Market's log";
+        vec![match stored_cursor(&settings, &context).await {
+            Ok(cursor) if cursor.position.is_none() => Check::pass(subject, "is empty"),
+            Ok(cursor) => {
+                Check::pass(subject, format_args!("has reached block {}", cursor.block()))
+            }
+            Err(error) => {
+                Check::fail(subject, error, "Restore that setting, or use a new database.")
+            }
+        }]
+    }
+
+    fn commands(&self) -> Vec<Command<Settings>> {
+        vec![Command::new(Self::NAME, commands::run)]
+    }
+}
+
+async fn stored_cursor(settings: &Settings, context: &Context) -> anyhow::Result<Cursor> {
+    let cursor = Cursor::load(&mut context.db.read().await?).await?;
+    cursor.check_origin(settings).map(|()| cursor)
 }

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use gangway_chain::Block;
 use tokio::sync::watch;
 
+use crate::cursor::Cursor;
+
 /// Where ingestion stands. It is published after the commit that it describes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -37,5 +39,30 @@ impl Feed {
     /// The blocks after the last final one, given whole at each change. Empty during a catch-up.
     pub fn reversible(&self) -> watch::Receiver<Arc<[Block]>> {
         self.reversible.subscribe()
+    }
+
+    pub(crate) fn publish(&self, cursor: &Cursor) {
+        self.update(cursor, None);
+    }
+
+    /// The reversible blocks go second, so that a block which has left them is in the tables.
+    pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
+        self.update(cursor, Some(head));
+        if **self.reversible.borrow() != *reversible {
+            self.reversible.send_replace(reversible.into());
+        }
+    }
+
+    fn update(&self, cursor: &Cursor, head: Option<u32>) {
+        self.status.send_if_modified(|status| {
+            let before = *status;
+            // Two tasks publish, and one may have read its cursor before the other's commit.
+            if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
+                (status.generation, status.indexed_block) = (cursor.generation, cursor.block());
+                status.is_caught_up |= cursor.is_caught_up;
+            }
+            status.head_block = head.or(status.head_block);
+            *status != before
+        });
     }
 }

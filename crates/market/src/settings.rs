@@ -1,6 +1,7 @@
 //! Market's configuration.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::{Config, Key};
@@ -9,6 +10,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 const OFFICIAL_KEY: &str = "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
+const POLL: &str = "HEAD_POLL_INTERVAL_MS";
 pub(crate) const TREASURY: &str = "morphit-fees";
 pub(crate) const START_BLOCK: &str = "MARKET_START_BLOCK";
 
@@ -40,6 +42,8 @@ pub struct Settings {
     pub pool: PoolSettings,
     pub http: HttpSettings,
     pub(crate) start_block: u32,
+    /// In place of the chain's block interval.
+    pub(crate) poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
 }
 
@@ -64,7 +68,9 @@ pub(crate) struct Rules {
 impl Settings {
     /// `None` only if a key is at fault, which `config` then knows.
     pub fn read(config: &mut Config) -> Option<Self> {
+        let poll_ms = config.is_set(POLL).then(|| config.within(POLL, 1..=60_000, 3_000));
         Some(Self {
+            poll_interval: poll_ms.map(Duration::from_millis),
             pool: PoolSettings::read_blurt(config),
             http: HttpSettings::read(config),
             start_block: config.within(START_BLOCK, 1..=u32::MAX, 59_441_298),

@@ -1,0 +1,138 @@
+//! Reads the next final blocks, and turns them into entries whose signers have been checked.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
+use gangway_chain::{Block, CatchUp, Follower, Heads, Pool, Position};
+use gangway_core::alert::Alerts;
+use gangway_graphene::{ChainId, ChainTime};
+
+use super::signers::{self, Mark};
+use crate::Settings;
+use crate::event::{self, Entry, Event};
+
+/// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
+const NEAR: u32 = 25;
+
+pub(super) struct Reader {
+    pool: Arc<Pool>,
+    alerts: Alerts,
+    start_block: u32,
+    is_quorum_of_one: bool,
+    catch_up: CatchUp,
+    follower: Follower,
+    is_near_head: bool,
+}
+
+/// Consecutive final blocks, reduced to their entries. There may be none.
+pub(super) struct Batch {
+    pub after: Option<Position>,
+    pub through: Option<Position>,
+    pub entries: Vec<Entry>,
+    /// Whether more is final already.
+    pub is_behind: bool,
+    pub last_final: u32,
+    pub head: u32,
+    pub reversible: Vec<Block>,
+}
+
+impl Reader {
+    pub(super) fn new(settings: &Settings, pool: Arc<Pool>, alerts: Alerts) -> Self {
+        Self {
+            pool,
+            alerts,
+            start_block: settings.start_block,
+            is_quorum_of_one: settings.pool.quorum() == 1,
+            catch_up: CatchUp::new(event::concerns_us),
+            follower: Follower::new(NEAR),
+            is_near_head: false,
+        }
+    }
+
+    pub(super) async fn read(&mut self, after: Option<Position>) -> Result<Batch> {
+        let (heads, blocks, reversible) = self.fetch(after).await?;
+        let mut positions: Vec<_> = blocks.iter().map(Block::position).collect();
+        let mut entries = entries_of(blocks, self.pool.chain_id()).await?;
+
+        let time_before = |block: u32| match positions.partition_point(|it| it.number() < block) {
+            0 => after
+                .map_or(ChainTime::from_unix(positions[0].time.unix().saturating_sub(3)), |it| {
+                    it.time
+                }),
+            index => positions[index - 1].time,
+        };
+        let marks = signers::marks(&self.pool, &entries, time_before).await?;
+        if let Some(block) = self.note_marks(&mut entries, marks) {
+            entries.retain(|entry| entry.place.block < block);
+            positions.retain(|position| position.number() < block);
+            if positions.is_empty() {
+                bail!("paused at block {block}, which holds an op that its account did not sign");
+            }
+        }
+
+        let through = positions.last().copied().or(after);
+        let (last_final, head) = (heads.last_final(), heads.head_number());
+        let left = through.map_or(0, |through| last_final.saturating_sub(through.number()));
+        self.is_near_head = left <= NEAR;
+        // Without progress, going on at once would only repeat the question.
+        let is_behind = left > 0 && through != after;
+        Ok(Batch { after, through, entries, is_behind, last_final, head, reversible })
+    }
+
+    /// The heads, the final blocks after `after`, and near the head the reversible ones too.
+    async fn fetch(&mut self, after: Option<Position>) -> Result<(Heads, Vec<Block>, Vec<Block>)> {
+        if let Some(after) = after.filter(|_| std::mem::take(&mut self.is_near_head)) {
+            let polled = self.follower.poll(&self.pool, after.id).await?;
+            return Ok((polled.heads, polled.finalized.to_vec(), polled.reversible.to_vec()));
+        }
+        let first = after.map_or(self.start_block, |after| after.number() + 1);
+        let round = self.catch_up.round(&self.pool, first, after.map(|after| after.id)).await?;
+        Ok((round.heads, round.blocks, Vec::new()))
+    }
+
+    /// Gives each op its mark. Returns the block to stop before, if one node's word is all we have.
+    fn note_marks(&self, entries: &mut [Entry], marks: Vec<Option<Mark>>) -> Option<u32> {
+        for (entry, mark) in entries.iter_mut().zip(marks) {
+            let (Event::Op(op), Some(mark)) = (&mut entry.event, mark) else { continue };
+            op.mark = Some(mark.as_str().to_owned());
+            if mark == Mark::Mismatch {
+                let (block, signer) = (entry.place.block, op.signer().unwrap_or_default());
+                let outcome = match self.is_quorum_of_one {
+                    true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
+                    false => "It stands, since a quorum of nodes has its block",
+                };
+                let message = format!(
+                    "Transaction {} in block {block} speaks for {signer}, whose keys did not sign it. {outcome}",
+                    op.trx_id
+                );
+                self.alerts.raise("MARKET-SIGNER-MISMATCH", message);
+                if self.is_quorum_of_one {
+                    return Some(block);
+                }
+            }
+        }
+        None
+    }
+}
+
+/// Recovers the signatures on every core, and off the threads that serve requests.
+async fn entries_of(blocks: Vec<Block>, chain: ChainId) -> Result<Vec<Entry>> {
+    let work =
+        |blocks: &[Block]| blocks.iter().map(|block| block.transactions.len()).sum::<usize>();
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let share = work(&blocks).div_ceil(cores).max(1);
+    let (mut shares, mut done) = (Vec::<Vec<Block>>::new(), 0);
+    for block in blocks {
+        shares.resize_with(done / share + 1, Vec::new);
+        let size = block.transactions.len();
+        shares[done / share].push(block);
+        done += size;
+    }
+    let tasks = shares.into_iter().map(|blocks| {
+        let entries = blocks.into_iter().flat_map(move |block| Entry::all_in(&block, chain));
+        tokio::task::spawn_blocking(|| entries.collect::<Vec<_>>())
+    });
+    Ok(try_join_all(tasks).await?.into_iter().flatten().collect())
+}

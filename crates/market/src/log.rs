@@ -1,0 +1,90 @@
+//! The event log's table.
+
+use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
+use gangway_core::{sql, values};
+use gangway_graphene::ChainTime;
+
+use crate::event::{Entry, Event, Place};
+use crate::ops::Checked;
+
+/// What became of an entry: `None` unless it is an op that has a handler.
+pub(crate) type Verdict = Option<Checked<()>>;
+
+/// An entry, with the verdict that the log holds for it.
+pub(crate) struct Logged {
+    pub entry: Entry,
+    pub status: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl FromRow for Logged {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let place = Place {
+            block: row.get("block")?,
+            trx: row.get("trx_in_block")?,
+            op: row.get("op_in_trx")?,
+        };
+        let Json(mut event) = row.get("event")?;
+        if let Event::Op(op) = &mut event {
+            op.payload = row.get::<Option<_>>("payload")?.unwrap_or_default();
+            op.mark = row.get("mark")?;
+        }
+        let entry = Entry { place, time: ChainTime::floor(row.get("time")?), event };
+        Ok(Self { entry, status: row.get("status")?, reason: row.get("reason")? })
+    }
+}
+
+/// A verdict's status and reason.
+pub(crate) fn spelt(verdict: Verdict) -> (Option<String>, Option<String>) {
+    let status = verdict.map(|it| if it.is_ok() { "applied" } else { "rejected" }.to_owned());
+    (status, verdict.and_then(Result::err).map(|reason| reason.to_string()))
+}
+
+pub(crate) async fn append(
+    tx: &mut WriteTx,
+    entries: &[Entry],
+    verdicts: &[Verdict],
+) -> Result<(), DbError> {
+    let row = |(entry, verdict): (&Entry, &Verdict)| {
+        let (Place { block, trx, op }, (status, reason)) = (entry.place, spelt(*verdict));
+        let (payload, mark) =
+            (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark.as_ref()));
+        values![block, trx, op, entry.millis(), Json(&entry.event), payload, mark, status, reason]
+    };
+    let rows = entries.iter().zip(verdicts).map(row).collect();
+    tx.execute_for("INSERT INTO market_log VALUES {rows}", rows).await
+}
+
+pub(crate) async fn correct(
+    tx: &mut WriteTx,
+    verdicts: &[(Place, Verdict)],
+) -> Result<(), DbError> {
+    let row = |&(Place { block, trx, op }, verdict): &(Place, Verdict)| {
+        let (status, reason) = spelt(verdict);
+        values![block, trx, op, status, reason]
+    };
+    let update = "UPDATE market_log SET status = new.column4, reason = new.column5
+                  FROM (VALUES {rows}) AS new
+                  WHERE block = new.column1 AND trx_in_block = new.column2 AND op_in_trx = new.column3";
+    tx.execute_for(update, verdicts.iter().map(row).collect()).await
+}
+
+/// About a thousand entries after `block`, in whole blocks.
+pub(crate) async fn page_after(tx: &mut ReadTx, block: u32) -> Result<Vec<Logged>, DbError> {
+    tx.all(sql!(
+        "SELECT * FROM market_log
+         WHERE block > $1 AND block <= (SELECT MAX(block) FROM (
+             SELECT block FROM market_log WHERE block > $1 ORDER BY block LIMIT 1000) AS page)
+         ORDER BY block, trx_in_block, op_in_trx",
+        block
+    ))
+    .await
+}
+
+pub(crate) async fn for_each(
+    tx: &mut ReadTx,
+    visit: impl FnMut(Logged) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    tx.for_each(sql!("SELECT * FROM market_log ORDER BY block, trx_in_block, op_in_trx"), visit)
+        .await
+}

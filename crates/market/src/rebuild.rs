@@ -1,0 +1,45 @@
+//! Derives the tables again from the log alone.
+//!
+//! It all happens in the caller's one transaction. Readers see the old tables until that commits,
+//! and the new ones after; a rebuild that is cut off has changed nothing.
+
+use anyhow::Result;
+use gangway_core::db::WriteTx;
+
+use crate::cursor::Cursor;
+use crate::log::{self, Logged};
+use crate::{Settings, tables};
+
+pub(crate) struct Rebuilt {
+    pub cursor: Cursor,
+    /// How many ops have a verdict.
+    pub ops: usize,
+    /// How many of them had another before.
+    pub changed: usize,
+}
+
+pub(crate) async fn rebuild(tx: &mut WriteTx, settings: &Settings) -> Result<Rebuilt> {
+    let mut cursor = Cursor::load(tx).await?;
+    cursor.check_origin(settings)?;
+    tables::reset(tx).await?;
+    let (mut block, mut ops, mut changed) = (0, 0, 0);
+    loop {
+        let apart = |Logged { entry, status, reason }| (entry, (status, reason));
+        let page = log::page_after(tx, block).await?;
+        let (entries, before): (Vec<_>, Vec<_>) = page.into_iter().map(apart).unzip();
+        let Some(last) = entries.last() else { break };
+        block = last.place.block;
+
+        let verdicts = tables::apply(tx, &entries, &settings.rules).await?;
+        let differing: Vec<_> = (0..entries.len())
+            .filter(|&at| log::spelt(verdicts[at]) != before[at])
+            .map(|at| (entries[at].place, verdicts[at]))
+            .collect();
+        log::correct(tx, &differing).await?;
+        ops += verdicts.iter().flatten().count();
+        changed += differing.len();
+    }
+    cursor.rederive(settings);
+    cursor.save(tx).await?;
+    Ok(Rebuilt { cursor, ops, changed })
+}

@@ -1,0 +1,70 @@
+//! The protocol's tests on text. Its lengths and its white space are those of ECMAScript.
+
+use std::ops::RangeBounds;
+
+use unicode_normalization::UnicodeNormalization;
+
+/// The length in UTF-16 code units.
+pub(crate) fn units(text: &str) -> usize {
+    text.chars().map(char::len_utf16).sum()
+}
+
+/// The length in code points.
+pub(crate) fn points(text: &str) -> usize {
+    text.chars().count()
+}
+
+pub(crate) fn nfc(text: &str) -> String {
+    if text.is_ascii() { text.to_owned() } else { text.nfc().collect() }
+}
+
+pub(crate) fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'))
+}
+
+/// Controls, and the invisible characters that can reorder or hide text.
+pub(crate) fn is_forbidden(c: char) -> bool {
+    let is_invisible = matches!(u32::from(c),
+        0x200b | 0x2028..=0x202e | 0x2060..=0x2064 | 0x2066..=0x2069 | 0xfeff);
+    c.is_control() || is_invisible
+}
+
+/// Laxer than the chain's own rule, and the account need not exist.
+pub(crate) fn is_account(text: &str) -> bool {
+    is_run(text, 3..=16, |c| is_lower_alphanumeric(c) || c == '.' || c == '-')
+        && text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.ends_with(is_lower_alphanumeric)
+}
+
+pub(crate) fn is_slug(text: &str) -> bool {
+    text.split('-').all(|run| is_run(run, 1.., is_lower_alphanumeric))
+}
+
+/// Padded. The unused bits at the end may be anything.
+pub(crate) fn is_base64(text: &str) -> bool {
+    text.len().is_multiple_of(4) && is_base64_alphabet(text)
+}
+
+/// Base64's letters, then up to two `=`.
+pub(crate) fn is_base64_alphabet(text: &str) -> bool {
+    let digits = text.trim_end_matches('=');
+    text.len() - digits.len() <= 2
+        && is_run(digits, .., |c| c.is_ascii_alphanumeric() || c == '+' || c == '/')
+}
+
+/// Whether `text` is so many ASCII characters that all pass `test`.
+pub(crate) fn is_run(text: &str, length: impl RangeBounds<usize>, test: fn(char) -> bool) -> bool {
+    length.contains(&text.len()) && text.chars().all(test)
+}
+
+pub(crate) fn is_lower_alphanumeric(c: char) -> bool {
+    matches!(c, 'a'..='z' | '0'..='9')
+}
+
+pub(crate) fn is_lower_hex(c: char) -> bool {
+    matches!(c, 'a'..='f' | '0'..='9')
+}
+
+pub(crate) fn is_base32(c: char) -> bool {
+    matches!(c, 'a'..='z' | '2'..='7')
+}

@@ -1,0 +1,4 @@
+//! Market against the recorded corpus and against a devnet.
+
+mod index;
+mod recorded;

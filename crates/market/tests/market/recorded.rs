@@ -1,0 +1,71 @@
+//! The corpus gives the recorded verdicts and orders, however it is read.
+
+use std::collections::BTreeSet;
+
+use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
+use gangway_testkit::{Replay, lines};
+use serde_json::{Value, json};
+
+use crate::index::Index;
+
+fn picked(line: &Value, keys: &[&str]) -> Value {
+    keys.iter().map(|key| line[key].clone()).collect()
+}
+
+test_on_both_databases! {
+    async fn every_op_and_order_ends_as_recorded(store: TestDatabase) {
+        let index = Index::of_corpus(&store, &Replay::morphit()).await;
+
+        let verdicts: Vec<(u32, u32, u32, String, Option<String>)> = index
+            .all(sql!(
+                "SELECT block, trx_in_block, op_in_trx, status, reason FROM market_log
+                 WHERE status IS NOT NULL ORDER BY block, trx_in_block, op_in_trx"
+            ))
+            .await;
+        let recorded = lines("morphit/conformance/verdicts.jsonl");
+        assert_eq!(verdicts.len(), recorded.len());
+        let keys = ["block_num", "trx_in_block", "op_in_trx", "status", "reason"];
+        let differing: Vec<_> = (verdicts.iter().zip(&recorded))
+            .filter(|(ours, theirs)| json!(ours) != picked(theirs, &keys))
+            .map(|(ours, theirs)| format!("{ours:?} is recorded as {theirs}"))
+            .collect();
+        assert!(differing.is_empty(), "{}", differing.join("\n"));
+
+        let orders: Vec<(String, String, String, String)> =
+            index.all(sql!("SELECT account, permlink, status, fee_status FROM market_orders")).await;
+        let orders: BTreeSet<_> = orders.iter().map(|order| json!(order).to_string()).collect();
+        let keys = ["account", "permlink", "status", "fee_status"];
+        let recorded = lines("morphit/conformance/orders.jsonl");
+        assert_eq!(orders, recorded.iter().map(|it| picked(it, &keys).to_string()).collect());
+
+        let marks: Vec<String> =
+            index.all(sql!("SELECT DISTINCT mark FROM market_log WHERE mark IS NOT NULL")).await;
+        assert_eq!(marks, ["verified"]);
+    }
+
+    async fn block_by_block_ends_as_one_catch_up_on_sqlite_does(store: TestDatabase) {
+        let (node, other) = (Replay::morphit(), TestDatabase::sqlite());
+        let (first, last) = (node.first_block(), node.last_block());
+        let at_once = Index::of_corpus(&other, &node).await;
+
+        node.move_to(first, first);
+        let mut live = Index::of_corpus(&store, &node).await;
+        for block in first + 1..=last {
+            node.move_to(last.min(block + 2), block);
+            live.catch_up().await;
+            assert_eq!(live.status().indexed_block, block);
+        }
+        assert_eq!(live.digest().await, at_once.digest().await);
+    }
+
+    async fn the_windowed_flags_wait_for_a_sweep(store: TestDatabase) {
+        let index = Index::of_corpus(&store, &Replay::morphit()).await;
+        let kinds = || index.all::<String>(sql!("SELECT DISTINCT kind FROM market_flags ORDER BY kind"));
+        assert_eq!(kinds().await, ["related"]);
+
+        index.indexer.force_sweep().await.unwrap();
+        let all = ["pile_on", "reciprocity", "related", "review_concentration", "trade_concentration"];
+        assert_eq!(kinds().await, all);
+    }
+}
