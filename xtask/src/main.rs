@@ -12,12 +12,16 @@ use anyhow::anyhow;
 
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
+  cargo xtask bench market      measure the indexer, on a release build
   cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(),
+        ["bench", name] => {
+            process::run(&mut process::command(env!("CARGO"), &["bench", "--bench", name]))
+        }
         ["bundle"] => bundle::write(),
         ["bundle", "--check"] => bundle::check(),
         _ => Err(anyhow!(USAGE)),

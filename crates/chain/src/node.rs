@@ -27,7 +27,7 @@ pub struct Node {
     transport: Arc<dyn Transport>,
     /// Learnt from refusals; 1 means that the node takes no batches.
     batch_limit: AtomicU32,
-    /// How many blocks like the last ones fill half of the largest reply that we take.
+    /// How many blocks the node has lately managed to serve in time, in a reply of modest size.
     blocks_that_fit: AtomicU32,
     /// `block_api` is asked first, since only it shows a transaction's extensions.
     lacks_block_api: AtomicBool,
@@ -118,7 +118,19 @@ impl Node {
         let (first, last) = numbers.clone().into_inner();
         loop {
             let count = (last - first).saturating_add(1).min(self.batch_size());
-            let Some(served) = self.ask_for_blocks(first, count, network).await? else { continue };
+            let asked = self.ask_for_blocks(first, count, network).await;
+            let has_failed = match &asked {
+                Ok(served) => served.as_ref().is_some_and(|served| served.len() < count as usize),
+                Err(_) => true,
+            };
+            if count > 1 && has_failed {
+                // A node that times out or cuts a batch short would do so again at the same size.
+                self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
+                if matches!(asked, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
+                    continue;
+                }
+            }
+            let Some(served) = asked? else { continue };
             let mut served = served.into_iter().flatten().collect::<Vec<_>>();
             // JSON-RPC lets a batch be answered in any order.
             served.sort_by_key(Block::number);
@@ -161,13 +173,12 @@ impl Node {
             self.batch_limit.fetch_min(limit, Relaxed);
             return Ok(None);
         }
-        if count > 1 && matches!(reply, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
-            self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
-            return Ok(None);
-        }
         let reply = reply?;
-        let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
-        self.blocks_that_fit.store(fit.try_into().unwrap_or(MAX_BATCH).max(1), Relaxed);
+        if count >= self.batch_size() {
+            let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
+            let grown = count + count.div_ceil(4);
+            self.blocks_that_fit.store(fit.try_into().unwrap_or(grown).clamp(1, grown), Relaxed);
+        }
         match read_blocks(&reply, network) {
             Err(RpcError::Refused(Refusal::UnknownMethod)) if !use_condenser => {
                 self.lacks_block_api.store(true, Relaxed);

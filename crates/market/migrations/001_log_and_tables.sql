@@ -244,8 +244,10 @@ CREATE TABLE market_operators (
 -- The directory as the chain has it, the seed entry included. What probes find is not derived
 -- from the log, and is kept apart.
 CREATE TABLE market_instances (
-    origin           TEXT   PRIMARY KEY,
+    -- Unique. In punycode it can outgrow an entry of a PostgreSQL index, so only its start is in one.
+    origin           TEXT   NOT NULL,
     operator_account TEXT   NOT NULL,
     registered_at    BIGINT NOT NULL
 );
+CREATE INDEX market_instances_by_origin ON market_instances (substr(origin, 1, 255));
 CREATE INDEX market_instances_by_operator ON market_instances (operator_account);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gangway_chain::{HttpTransport, Pool};
+use gangway_chain::{BLURT_KEYS, HttpTransport, Pool};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
@@ -32,7 +32,7 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        settings::KEYS.into()
+        [&settings::KEYS, BLURT_KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

@@ -14,10 +14,10 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 use gangway_chain::{ChainError, Pool};
 use gangway_core::alert::Alerts;
-use gangway_core::async_trait;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
 use gangway_core::worker::{LeasedWorker, Worker};
+use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::Context;
 
 use self::progress::Progress;
@@ -29,12 +29,17 @@ use crate::{Feed, Settings, log, tables};
 
 const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
 
+/// How often nodes name their chain again, and get another chance at large batches.
+const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
+
 /// Ingestion, one step at a time.
 pub struct Indexer {
     writer: Writer,
     reader: Reader,
     pool: Arc<Pool>,
     alerts: Alerts,
+    clock: Clock,
+    nodes_checked_at: Timestamp,
     progress: Progress,
     ahead: Option<Batch>,
 }
@@ -54,6 +59,8 @@ impl Indexer {
             writer: Writer { db: context.db.clone(), settings, feed },
             alerts: context.alerts.clone(),
             progress: Progress::new(context.clock.clone()),
+            clock: context.clock.clone(),
+            nodes_checked_at: context.clock.now(),
             ahead: None,
             pool,
         }
@@ -62,6 +69,11 @@ impl Indexer {
     /// Takes in one batch, and says how long to wait before the next: not at all, if more is final.
     pub async fn advance(&mut self, fence: Option<&Fence>) -> Result<Duration> {
         let cursor = self.writer.current_cursor(fence).await?;
+        let now = self.clock.now();
+        if now.duration_since(self.nodes_checked_at).unsigned_abs() >= NODE_CHECK_INTERVAL {
+            self.nodes_checked_at = now;
+            self.pool.check().await?;
+        }
         let batch = match self.ahead.take().filter(|batch| batch.after == cursor.position) {
             Some(batch) => batch,
             None => {

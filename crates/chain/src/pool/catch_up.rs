@@ -18,7 +18,7 @@ use gangway_graphene::BlockId;
 
 use super::blocks::{links_to, reconcile};
 use super::{ChainError, Heads, Pool};
-use crate::{Block, BlockTransaction};
+use crate::{Action, Block, BlockTransaction};
 
 /// Enough to make the vote a small part of the round, and few enough to commit every few seconds.
 const REQUESTS_PER_NODE: usize = 30;
@@ -177,7 +177,7 @@ impl Pool {
 fn estimated_bytes(block: &Block) -> usize {
     let kept = block.transactions.iter().flat_map(|it| &it.actions).map(|action| match action {
         // The payload is held twice: as an action, and in the signed transaction.
-        crate::Action::CustomJson(op) => BYTES_PER_OPERATION + 2 * op.json.as_bytes().len(),
+        Action::CustomJson(op) => BYTES_PER_OPERATION + 2 * op.json.as_bytes().len(),
         _ => size_of_val(action),
     });
     size_of::<Block>() + size_of_val(&block.transactions[..]) + kept.sum::<usize>()

@@ -7,6 +7,7 @@ mod crashes;
 mod demo;
 mod devnet;
 mod gate;
+mod market;
 mod operator;
 mod routes;
 mod shutdown;

@@ -34,7 +34,9 @@ impl Tables<'_> {
             );
             self.tx.execute(unlist).await?;
             let list = sql!(
-                "INSERT INTO market_instances VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+                "INSERT INTO market_instances SELECT $1, $2, $3 WHERE NOT EXISTS (
+                     SELECT 1 FROM market_instances
+                     WHERE substr(origin, 1, 255) = substr($1, 1, 255) AND origin = $1)",
                 origin,
                 at.signer,
                 at.time,

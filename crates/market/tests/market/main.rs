@@ -1,4 +1,7 @@
 //! Market against the recorded corpus and against a devnet.
 
+mod determinism;
 mod index;
+mod nodes;
 mod recorded;
+mod world;

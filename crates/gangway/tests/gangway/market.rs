@@ -1,0 +1,154 @@
+//! `APPS=market` and `gangway market …`, on the Morphit corpus.
+
+mod recorded {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use gangway_core::testing::TestDatabase;
+    use gangway_core::{Random, test_on_both_databases};
+    use gangway_testkit::{Replay, lines};
+    use serde_json::Value;
+    use tokio::net::TcpSocket;
+    use tokio::process::Command;
+
+    use crate::support::{Process, eventually, gangway};
+
+    /// An instance with no secret, and its one node.
+    struct Instance {
+        store: TestDatabase,
+        node: Arc<Replay>,
+        node_url: String,
+        /// Bound and never listening, which keeps the port from other tests between restarts.
+        port: TcpSocket,
+    }
+
+    impl Instance {
+        async fn new(store: TestDatabase) -> Self {
+            let (node, port) = (Replay::morphit(), TcpSocket::new_v4().unwrap());
+            port.set_reuseaddr(true).unwrap();
+            port.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+            Self { store, node_url: node.serve().await, node, port }
+        }
+
+        fn command(&self, arguments: &[&str]) -> Command {
+            let (mut command, address) = (gangway(arguments), self.port.local_addr().unwrap());
+            (command.envs(Replay::morphit_settings()).env("APPS", "market"))
+                .env("DATABASE_URL", self.store.url())
+                .env("BLURT_RPC_NODES", &self.node_url)
+                .env("PORT", address.port().to_string())
+                .env("PUBLIC_ORIGIN", format!("http://{address}"))
+                .env("HEAD_POLL_INTERVAL_MS", "20");
+            command
+        }
+
+        async fn serve(&self) -> Process {
+            let mut process = Process::spawn(&mut self.command(&["serve"]));
+            process.printed("Listening").await;
+            process
+        }
+
+        /// What `gangway market …` printed, or its complaint.
+        async fn market(&self, arguments: &[&str]) -> Result<String, String> {
+            let output = self.command(&[&["market"], arguments].concat()).output().await.unwrap();
+            let text = |bytes| String::from_utf8(bytes).unwrap();
+            if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+        }
+
+        async fn final_digest(&self) -> Value {
+            eventually("the last block", async || {
+                let digest: Value =
+                    serde_json::from_str(&self.market(&["digest"]).await.ok()?).unwrap();
+                (digest["block"] == self.node.last_block()).then_some(digest)
+            })
+            .await
+        }
+
+        async fn synced(store: TestDatabase) -> (Self, Process, Value) {
+            let instance = Self::new(store).await;
+            let process = instance.serve().await;
+            let digest = instance.final_digest().await;
+            (instance, process, digest)
+        }
+    }
+
+    test_on_both_databases! {
+        async fn a_catch_up_that_is_killed_ends_as_a_clean_one(store: TestDatabase) {
+            let (_, _, clean) = Instance::synced(TestDatabase::sqlite()).await;
+            // On PostgreSQL each start waits out the lease of the process before it.
+            let kills = if store.url().starts_with("sqlite") { 12 } else { 1 };
+            let (instance, random) = (Instance::new(store).await, Random::system());
+            let (first, last) = (instance.node.first_block(), instance.node.last_block());
+            for kill in 1..=kills {
+                instance.node.move_to(last, first + (last - first) * kill / kills);
+                let mut process = instance.serve().await;
+                let [milliseconds] = random.bytes();
+                println!("killing after {milliseconds} ms");
+                tokio::time::sleep(Duration::from_millis(milliseconds.into())).await;
+                process.kill().await;
+            }
+            let _process = instance.serve().await;
+            assert_eq!(instance.final_digest().await, clean);
+        }
+
+        async fn a_rebuild_and_an_import_keep_the_digest(store: TestDatabase) {
+            let (source, _process, digest) = Instance::synced(store).await;
+            assert!(source.market(&["rebuild"]).await.unwrap().contains("; 0 verdicts changed"));
+            assert_eq!(source.final_digest().await, digest);
+
+            let folder = tempfile::tempdir().unwrap();
+            let file = folder.path().join("market.zst").display().to_string();
+            source.market(&["export", &file]).await.unwrap();
+            let copy = Instance::new(TestDatabase::sqlite()).await;
+            for instance in [&copy, &source] {
+                instance.market(&["import", &file]).await.unwrap();
+                assert_eq!(instance.final_digest().await, digest);
+            }
+            assert_eq!(copy.market(&["ops"]).await, source.market(&["ops"]).await);
+        }
+
+        async fn ops_prints_the_recorded_verdicts(store: TestDatabase) {
+            let (instance, _process, _) = Instance::synced(store).await;
+            let keys = ["block_num", "trx_in_block", "op_in_trx", "trx_id", "op_id", "signer", "status", "reason"];
+            let picked = |line: &Value| keys.map(|key| line[key].clone());
+            let mut recorded = lines("morphit/conformance/verdicts.jsonl");
+            for arguments in [&["ops"][..], &["ops", "--rejected"]] {
+                let printed = instance.market(arguments).await.unwrap();
+                assert_eq!(printed.lines().count(), recorded.len());
+                for (ours, theirs) in printed.lines().zip(&recorded) {
+                    assert_eq!(picked(&serde_json::from_str(ours).unwrap()), picked(theirs));
+                }
+                recorded.retain(|line| line["status"] == "rejected");
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_bad_file_or_setting_is_named_and_changes_nothing() {
+        let (instance, mut process, digest) = Instance::synced(TestDatabase::sqlite()).await;
+        process.terminate().await;
+        let folder = tempfile::tempdir().unwrap();
+        let file = &folder.path().join("market.zst").display().to_string();
+        instance.market(&["export", file]).await.unwrap();
+
+        for arguments in [&["serve"][..], &["market", "import", file]] {
+            let mut command = instance.command(arguments);
+            let record =
+                Process::spawn(command.env("MARKET_START_BLOCK", "7")).fatal_record().await;
+            assert!(record.contains("MARKET_START_BLOCK is 7, but"), "{record}");
+        }
+        let whole = std::fs::read(file).unwrap();
+        let mut flipped = whole.clone();
+        flipped[whole.len() / 2] ^= 1;
+        for bytes in [&whole[..whole.len() - 2], &whole[..whole.len() / 2], &flipped, b"", b"notes"]
+        {
+            std::fs::write(file, bytes).unwrap();
+            let complaint = instance.market(&["import", file]).await.unwrap_err();
+            assert!(complaint.contains("damaged"), "{complaint}");
+        }
+        assert!(
+            instance.market(&["export", file]).await.unwrap_err().contains("not an earlier export")
+        );
+        assert_eq!(std::fs::read(file).unwrap(), b"notes");
+        assert_eq!(instance.final_digest().await, digest);
+    }
+}
