@@ -174,8 +174,8 @@ impl Node {
             return Ok(None);
         }
         let reply = reply?;
-        if count >= self.batch_size() {
-            let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
+        let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
+        if count >= self.batch_size() || fit < count as usize {
             let grown = count + count.div_ceil(4);
             self.blocks_that_fit.store(fit.try_into().unwrap_or(grown).clamp(1, grown), Relaxed);
         }

@@ -91,6 +91,10 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
 
 /// Puts the file's log in place of the database's, and derives the tables. All of it, or nothing.
 pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+    // Read through once first, so that damage is named as such and holds up no writer.
+    let (mut lines, _) = Lines::open(path)?;
+    while lines.next_entry()?.is_some() {}
+
     let (mut lines, header) = Lines::open(path)?;
     check_origin("the file", header.chain_id, header.first_block, settings)?;
     let mut tx = db.write().await?;
@@ -175,7 +179,8 @@ impl Lines {
         match self.next().context("it is damaged or cut short")? {
             Line::Entry { place, time, mut event, payload, mark } => {
                 if let Event::Op(op) = &mut event {
-                    (op.payload, op.mark) = (BASE64_STANDARD.decode(payload)?, mark);
+                    op.payload = BASE64_STANDARD.decode(payload).context("it is damaged")?;
+                    op.mark = mark;
                 }
                 Ok(Some(Entry { place, time, event }))
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
-use gangway_devnet::{Outage, key};
+use gangway_devnet::{Cover, Outage, key};
 use gangway_graphene::{Asset, Authority, Role};
 use serde_json::{Value, json};
 
@@ -20,8 +20,8 @@ fn trade_five_times(world: &World) {
     for permlink in ["a", "b", "c", "d", "e"] {
         world.send("alice", "order", offer(permlink, json!({})));
         world.send("alice", "order_complete", json!({"permlink": permlink, "counterparty": "bob"}));
+        world.chain.produce();
     }
-    world.chain.produce();
 }
 
 test_on_both_databases! {
@@ -130,18 +130,21 @@ test_on_both_databases! {
 
     async fn no_payload_stops_the_indexer(store: TestDatabase) {
         let world = World::new(1);
-        let deep = format!(r#"{{"json_metadata":{{"short_bio":{}{}}}}}"#, "[".repeat(150), "]".repeat(150));
+        let deep = format!(r#"{{"json_metadata":{{"short_bio":{}{}}}}}"#, "[".repeat(4_000), "]".repeat(4_000));
         let cases: [(&[u8], _); 7] = [
             (br#"{"display_name":"a\u0000b"}"#, "malformed_json"),
             (br#"{"ignored":"\ud800"}"#, "malformed_json"),
             (b"{\"display_name\":\"\xff\xfe\"}", "malformed_json"),
             (br#"{"display_name":"a",}"#, "malformed_json"),
             (br#"{"display_name":"\\u0000"}"#, "applied"),
-            (br#"{"json_metadata":{"nostr_url":1.5e300}}"#, "applied"),
+            (br#"{"json_metadata":{"nostr_url":1e999}}"#, "applied"),
             (deep.as_bytes(), "applied"),
         ];
+        // A stock node would relay few of these, but a witness may put them in a block.
+        let block = world.chain.produce();
         for (payload, _) in cases {
-            world.chain.devnet.send(op("alice", "profile", payload)).unwrap();
+            let signed = world.chain.devnet.sign(vec![op("alice", "profile", payload).into()]);
+            world.chain.nodes[0].invent(block, signed, Cover::ForgedBranch);
         }
         let index = world.index(&store).await;
         assert_eq!(index.verdicts().await, cases.map(|(_, verdict)| verdict));
@@ -201,6 +204,7 @@ test_on_both_databases! {
         for permlink in ["a", "b", "c"] {
             world.pay_for_order("alice", permlink, 125);
             world.send("alice", "order_cancel", json!({"permlink": permlink}));
+            world.chain.produce();
         }
         let mut index = world.index(&store).await;
         for (permlink, wait) in [("d", 23), ("e", 1)] {
