@@ -29,6 +29,8 @@ pub struct Node {
     batch_limit: AtomicU32,
     /// How many blocks the node has lately managed to serve in time, in a reply of modest size.
     blocks_that_fit: AtomicU32,
+    /// In a row.
+    failed_batches: AtomicU32,
     /// `block_api` is asked first, since only it shows a transaction's extensions.
     lacks_block_api: AtomicBool,
 }
@@ -59,6 +61,7 @@ impl Node {
             transport,
             batch_limit: MAX_BATCH.into(),
             blocks_that_fit: MAX_BATCH.into(),
+            failed_batches: 0.into(),
             lacks_block_api: false.into(),
         }
     }
@@ -119,16 +122,17 @@ impl Node {
         loop {
             let count = (last - first).saturating_add(1).min(self.batch_size());
             let asked = self.ask_for_blocks(first, count, network).await;
-            let has_failed = match &asked {
-                Ok(served) => served.as_ref().is_some_and(|served| served.len() < count as usize),
-                Err(_) => true,
-            };
-            if count > 1 && has_failed {
-                // A node that times out or cuts a batch short would do so again at the same size.
+            if count > 1 && matches!(asked, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
                 self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
-                if matches!(asked, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
-                    continue;
+                continue;
+            }
+            match &asked {
+                Ok(None) => {}
+                _ if count == 1 => {}
+                Ok(Some(served)) if served.len() >= count as usize => {
+                    self.failed_batches.store(0, Relaxed)
                 }
+                _ => self.note_failed_batch(count),
             }
             let Some(served) = asked? else { continue };
             let mut served = served.into_iter().flatten().collect::<Vec<_>>();
@@ -142,6 +146,13 @@ impl Node {
                     .ok_or(RpcError::MissingBlock(number))
             };
             return numbers.take(count as usize).map(expect).collect();
+        }
+    }
+
+    /// A node that keeps timing out, or cutting batches short, may do better with smaller ones.
+    fn note_failed_batch(&self, count: u32) {
+        if self.failed_batches.fetch_add(1, Relaxed) >= 2 {
+            self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
         }
     }
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::cursor::{Cursor, check_origin};
-use crate::event::{Entry, Event, Place};
+use crate::event::{Entry, Event, Mark, Place};
 use crate::{Settings, log, tables};
 
 const FORMAT: u32 = 1;
@@ -41,7 +41,7 @@ enum Line {
         time: ChainTime,
         event: Event,
         payload: String,
-        mark: Option<String>,
+        mark: Option<Mark>,
     },
     Sha256(String),
 }
@@ -141,7 +141,7 @@ impl Line {
 impl From<Entry> for Line {
     fn from(entry: Entry) -> Self {
         let payload = entry.op().map(|op| BASE64_STANDARD.encode(&op.payload)).unwrap_or_default();
-        let mark = entry.op().and_then(|op| op.mark.clone());
+        let mark = entry.op().and_then(|op| op.mark);
         Self::Entry { place: entry.place, time: entry.time, event: entry.event, payload, mark }
     }
 }

@@ -51,7 +51,31 @@ pub(crate) struct LoggedOp {
     #[serde(skip)]
     pub payload: Vec<u8>,
     #[serde(skip)]
-    pub mark: Option<String>,
+    pub mark: Option<Mark>,
+}
+
+/// How the keys that signed an op compared with its account's authority, when it was read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mark {
+    Verified,
+    /// They did not meet it, or could not be told, for a reason that an honest op can have.
+    Attested,
+    Mismatch,
+}
+
+impl Mark {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Verified => "verified",
+            Self::Attested => "attested",
+            Self::Mismatch => "mismatch",
+        }
+    }
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        [Self::Verified, Self::Attested, Self::Mismatch].into_iter().find(|it| it.as_str() == name)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

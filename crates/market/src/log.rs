@@ -4,7 +4,7 @@ use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
 use gangway_core::{sql, values};
 use gangway_graphene::ChainTime;
 
-use crate::event::{Entry, Event, Place};
+use crate::event::{Entry, Event, Mark, Place};
 use crate::ops::Checked;
 
 /// What became of an entry: `None` unless it is an op that has a handler.
@@ -27,7 +27,7 @@ impl FromRow for Logged {
         let Json(mut event) = row.get("event")?;
         if let Event::Op(op) = &mut event {
             op.payload = row.get::<Option<_>>("payload")?.unwrap_or_default();
-            op.mark = row.get("mark")?;
+            op.mark = row.get::<Option<String>>("mark")?.as_deref().and_then(Mark::named);
         }
         let entry = Entry { place, time: ChainTime::floor(row.get("time")?), event };
         Ok(Self { entry, status: row.get("status")?, reason: row.get("reason")? })
@@ -48,7 +48,7 @@ pub(crate) async fn append(
     let row = |(entry, verdict): (&Entry, &Verdict)| {
         let (Place { block, trx, op }, (status, reason)) = (entry.place, spelt(*verdict));
         let (payload, mark) =
-            (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark.as_ref()));
+            (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark.map(Mark::as_str)));
         values![block, trx, op, entry.millis(), Json(&entry.event), payload, mark, status, reason]
     };
     let rows = entries.iter().zip(verdicts).map(row).collect();

@@ -34,6 +34,9 @@ pub struct CatchUp {
     is_wanted: fn(&BlockTransaction) -> bool,
     /// Which node goes first. A liar's blocks link to no one else's, so it is exposed in its turn.
     turn: usize,
+    /// Kept when its vote could not be held. A node that allows few requests would else spend them
+    /// all on fetching it again.
+    unvoted: Option<Batch>,
 }
 
 /// What one round established.
@@ -54,7 +57,7 @@ struct Batch {
 impl CatchUp {
     /// A transaction that is not wanted is emptied as it arrives, and keeps only its place.
     pub fn new(is_wanted: fn(&BlockTransaction) -> bool) -> Self {
-        Self { is_wanted, turn: 0 }
+        Self { is_wanted, turn: 0, unvoted: None }
     }
 
     /// Reads on from block `first`, whose `parent` is known unless it is the first ever read.
@@ -69,13 +72,20 @@ impl CatchUp {
             return Ok(Round { heads, blocks: Vec::new() });
         }
         self.turn = self.turn.wrapping_add(1);
-        let Batch { source, blocks } = self.fetch(pool, &heads, first).await;
-        let last = blocks.last().ok_or(ChainError::Unserved(first))?.id;
+        let batch = match self.unvoted.take().filter(|batch| batch.blocks[0].number() == first) {
+            Some(batch) => batch,
+            None => self.fetch(pool, &heads, first).await,
+        };
+        let last = batch.blocks.last().ok_or(ChainError::Unserved(first))?.id;
 
         let mut votes = pool.votes_at(&heads, last.number()).await;
         votes.retain(|vote| vote.last_final >= last.number());
-        let agreement = pool.count(votes, last.number())?;
-        if agreement.ok_or(ChainError::Undecided("a final block"))?.id != last {
+        let Some(agreement) = pool.count(votes, last.number())? else {
+            self.unvoted = Some(batch);
+            return Err(ChainError::Undecided("a final block"));
+        };
+        let Batch { source, blocks } = batch;
+        if agreement.id != last {
             pool.remove(source, last.number());
             return Err(ChainError::Unserved(last.number()));
         }

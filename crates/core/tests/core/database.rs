@@ -2,7 +2,7 @@
 
 use gangway_core::db::{Access, Database, DbError, FromRow, Json, Migrations, Row};
 use gangway_core::testing::TestDatabase;
-use gangway_core::{Id, Random, Timestamp, sql, test_on_both_databases};
+use gangway_core::{Id, Random, Timestamp, sql, test_on_both_databases, values};
 
 const THINGS: &str = "CREATE TABLE shop_things (id BIGINT PRIMARY KEY, n BIGINT, t TEXT, b BYTEA)";
 const SHOP: &[Migrations] = &[Migrations::new("shop", &[THINGS])];
@@ -32,6 +32,25 @@ impl FromRow for Thing {
 }
 
 test_on_both_databases! {
+    async fn any_number_of_rows_is_written_and_read_in_bulk(store: TestDatabase) {
+        let db = store.open(SHOP).await;
+        let mut tx = db.write().await.unwrap();
+        let rows = (0..275).map(|id| values![id, (id % 2 == 0).then_some("it's {rows}?")]).collect();
+        tx.execute_for("INSERT INTO shop_things (id, t) VALUES {rows}", rows).await.unwrap();
+
+        let named = "SELECT id FROM shop_things WHERE t IS NOT NULL AND id IN (VALUES {rows})";
+        let found: Vec<i64> = tx.all_for(named, (0..300).map(|id| values![id]).collect()).await.unwrap();
+        assert_eq!(found.len(), 138);
+
+        let mut ids = Vec::<i64>::new();
+        let note = |id| {
+            ids.push(id);
+            Ok::<_, DbError>(())
+        };
+        tx.for_each(sql!("SELECT id FROM shop_things ORDER BY id"), note).await.unwrap();
+        assert_eq!(ids, Vec::from_iter(0..275));
+    }
+
     async fn nulls_and_values_round_trip_through_one_statement(store: TestDatabase) {
         let (db, clock) = (store.open(SHOP).await, crate::clock());
         let id = Id::generate(&clock.clock(), &Random::seeded(1));

@@ -9,9 +9,9 @@ use gangway_chain::{Block, CatchUp, Follower, Heads, Pool, Position};
 use gangway_core::alert::Alerts;
 use gangway_graphene::{ChainId, ChainTime};
 
-use super::signers::{self, Mark};
+use super::{DEFAULT_BLOCK_INTERVAL_SECONDS, signers};
 use crate::Settings;
-use crate::event::{self, Entry, Event};
+use crate::event::{self, Entry, Mark};
 
 /// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
 const NEAR: u32 = 25;
@@ -24,6 +24,16 @@ pub(super) struct Reader {
     catch_up: CatchUp,
     follower: Follower,
     is_near_head: bool,
+    /// Kept when its signers could not all be looked up, so that a retry asks only for the rest.
+    unmarked: Option<Fetched>,
+}
+
+struct Fetched {
+    after: Option<Position>,
+    heads: Heads,
+    positions: Vec<Position>,
+    entries: Vec<Entry>,
+    reversible: Vec<Block>,
 }
 
 /// Consecutive final blocks, reduced to their entries. There may be none.
@@ -48,23 +58,27 @@ impl Reader {
             catch_up: CatchUp::new(event::concerns_us),
             follower: Follower::new(NEAR),
             is_near_head: false,
+            unmarked: None,
         }
     }
 
     pub(super) async fn read(&mut self, after: Option<Position>) -> Result<Batch> {
-        let (heads, blocks, reversible) = self.fetch(after).await?;
-        let mut positions: Vec<_> = blocks.iter().map(Block::position).collect();
-        let mut entries = entries_of(blocks, self.pool.chain_id()).await?;
-
+        let mut fetched = match self.unmarked.take().filter(|it| it.after == after) {
+            Some(fetched) => fetched,
+            None => self.fetch(after).await?,
+        };
+        let Fetched { positions, entries, .. } = &mut fetched;
         let time_before = |block: u32| match positions.partition_point(|it| it.number() < block) {
-            0 => after
-                .map_or(ChainTime::from_unix(positions[0].time.unix().saturating_sub(3)), |it| {
-                    it.time
-                }),
+            0 => after.map_or_else(|| slot_before(positions[0].time), |after| after.time),
             index => positions[index - 1].time,
         };
-        let marks = signers::marks(&self.pool, &entries, time_before).await?;
-        if let Some(block) = self.note_marks(&mut entries, marks) {
+        if let Err(error) = signers::mark_all(&self.pool, entries, time_before).await {
+            self.unmarked = Some(fetched);
+            return Err(error.into());
+        }
+
+        let Fetched { heads, mut positions, mut entries, reversible, .. } = fetched;
+        if let Some(block) = self.report_mismatch(&entries).filter(|_| self.is_quorum_of_one) {
             entries.retain(|entry| entry.place.block < block);
             positions.retain(|position| position.number() < block);
             if positions.is_empty() {
@@ -81,40 +95,42 @@ impl Reader {
         Ok(Batch { after, through, entries, is_behind, last_final, head, reversible })
     }
 
-    /// The heads, the final blocks after `after`, and near the head the reversible ones too.
-    async fn fetch(&mut self, after: Option<Position>) -> Result<(Heads, Vec<Block>, Vec<Block>)> {
-        if let Some(after) = after.filter(|_| std::mem::take(&mut self.is_near_head)) {
-            let polled = self.follower.poll(&self.pool, after.id).await?;
-            return Ok((polled.heads, polled.finalized.to_vec(), polled.reversible.to_vec()));
-        }
-        let first = after.map_or(self.start_block, |after| after.number() + 1);
-        let round = self.catch_up.round(&self.pool, first, after.map(|after| after.id)).await?;
-        Ok((round.heads, round.blocks, Vec::new()))
+    /// The final blocks after `after`, and near the head the reversible ones too.
+    async fn fetch(&mut self, after: Option<Position>) -> Result<Fetched> {
+        let (heads, blocks, reversible) = match after {
+            Some(after) if std::mem::take(&mut self.is_near_head) => {
+                let polled = self.follower.poll(&self.pool, after.id).await?;
+                (polled.heads, polled.finalized.to_vec(), polled.reversible.to_vec())
+            }
+            _ => {
+                let first = after.map_or(self.start_block, |after| after.number() + 1);
+                let round = self.catch_up.round(&self.pool, first, after.map(|it| it.id)).await?;
+                (round.heads, round.blocks, Vec::new())
+            }
+        };
+        let positions = blocks.iter().map(Block::position).collect();
+        let entries = entries_of(blocks, self.pool.chain_id()).await?;
+        Ok(Fetched { after, heads, positions, entries, reversible })
     }
 
-    /// Gives each op its mark. Returns the block to stop before, if one node's word is all we have.
-    fn note_marks(&self, entries: &mut [Entry], marks: Vec<Option<Mark>>) -> Option<u32> {
-        for (entry, mark) in entries.iter_mut().zip(marks) {
-            let (Event::Op(op), Some(mark)) = (&mut entry.event, mark) else { continue };
-            op.mark = Some(mark.as_str().to_owned());
-            if mark == Mark::Mismatch {
-                let (block, signer) = (entry.place.block, op.signer().unwrap_or_default());
-                let outcome = match self.is_quorum_of_one {
-                    true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
-                    false => "It stands, since a quorum of nodes has its block",
-                };
-                let message = format!(
-                    "Transaction {} in block {block} speaks for {signer}, whose keys did not sign it. {outcome}",
-                    op.trx_id
-                );
-                self.alerts.raise("MARKET-SIGNER-MISMATCH", message);
-                if self.is_quorum_of_one {
-                    return Some(block);
-                }
-            }
-        }
-        None
+    /// Raises an alert for the first op that its account did not sign, and returns its block.
+    fn report_mismatch(&self, entries: &[Entry]) -> Option<u32> {
+        let mut ops = entries.iter().filter_map(|entry| Some((entry.place.block, entry.op()?)));
+        let (block, op) = ops.find(|(_, op)| op.mark == Some(Mark::Mismatch))?;
+        let outcome = match self.is_quorum_of_one {
+            true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
+            false => "It stands, since a quorum of nodes has its block",
+        };
+        let (id, signer) = (&op.trx_id, op.signer().ok()?);
+        let finding = format!("Transaction {id} in block {block} lacks the signature of {signer}");
+        self.alerts.raise("MARKET-SIGNER-MISMATCH", format_args!("{finding}. {outcome}"));
+        Some(block)
     }
+}
+
+/// Stands in for the time of the block before the first one ever read.
+fn slot_before(time: ChainTime) -> ChainTime {
+    ChainTime::from_unix(time.unix().saturating_sub(DEFAULT_BLOCK_INTERVAL_SECONDS))
 }
 
 /// Recovers the signatures on every core, and off the threads that serve requests.

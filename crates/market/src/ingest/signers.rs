@@ -12,28 +12,9 @@ use gangway_graphene::{
     verify_authority,
 };
 
-use crate::event::{Entry, LoggedOp};
+use crate::event::{Entry, Event, LoggedOp, Mark};
 
 const NAMES_PER_CALL: usize = 250;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Mark {
-    /// The account's authority is met.
-    Verified,
-    /// It is not, or cannot be told, for a reason that an honest op can have.
-    Attested,
-    Mismatch,
-}
-
-impl Mark {
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Verified => "verified",
-            Self::Attested => "attested",
-            Self::Mismatch => "mismatch",
-        }
-    }
-}
 
 /// An account as a quorum has it. One that does not exist has authorities that nothing meets.
 #[derive(PartialEq)]
@@ -42,36 +23,38 @@ struct Signer {
     changed_at: ChainTime,
 }
 
-/// A mark for each entry that is an op and passes the envelope's check.
-pub(super) async fn marks(
+/// Marks each op that passes the envelope's check. After an error, the next call goes on from there.
+pub(super) async fn mark_all(
     pool: &Pool,
-    entries: &[Entry],
+    entries: &mut [Entry],
     time_before: impl Fn(u32) -> ChainTime,
-) -> Result<Vec<Option<Mark>>, ChainError> {
+) -> Result<(), ChainError> {
     let mut by_signer = BTreeMap::<Name, Vec<_>>::new();
-    for (index, entry) in entries.iter().enumerate() {
-        if let Some((op, Ok(signer))) = entry.op().map(|op| (op, op.signer())) {
-            by_signer.entry(signer.into()).or_default().push((index, op));
+    for entry in entries {
+        if let Event::Op(op) = &mut entry.event
+            && let (None, Ok(signer)) = (op.mark, op.signer())
+        {
+            by_signer.entry(signer.into()).or_default().push((op, time_before(entry.place.block)));
         }
     }
-    let mut marks = vec![None; entries.len()];
-    for group in Vec::from_iter(by_signer).chunks(NAMES_PER_CALL) {
+    let mut by_signer = Vec::from_iter(by_signer);
+    for group in by_signer.chunks_mut(NAMES_PER_CALL) {
         let mut known = HashMap::new();
         let mut wanted: BTreeSet<_> = group.iter().map(|(signer, _)| signer.clone()).collect();
         // Delegates are fetched only as they turn out to matter.
         while !wanted.is_empty() {
             known.extend(fetch(pool, std::mem::take(&mut wanted)).await?);
-            for (signer, ops) in group {
-                for &(index, op) in ops {
-                    match mark(op, signer, &known, time_before(entries[index].place.block)) {
-                        Ok(mark) => marks[index] = Some(mark),
+            for (signer, ops) in &mut *group {
+                for (op, since) in ops {
+                    match mark(op, signer, &known, *since) {
+                        Ok(mark) => op.mark = Some(mark),
                         Err(delegate) => drop(wanted.insert(delegate)),
                     }
                 }
             }
         }
     }
-    Ok(marks)
+    Ok(())
 }
 
 /// `since` is the time of the block before the op's, which is what a change in its own block is

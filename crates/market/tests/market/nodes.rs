@@ -1,6 +1,9 @@
 //! Nodes that lie, limit and fail, and accounts whose keys have changed.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use gangway_chain::{HttpReply, NodeUrl, Transport};
 use gangway_core::outbound::OutboundError;
@@ -128,27 +131,56 @@ async fn a_catch_up_asks_each_node_for_as_much_as_it_takes() {
     assert!(world.chain.requests() < 80, "{} requests", world.chain.requests());
 }
 
-#[tokio::test]
-async fn a_node_that_times_out_on_large_batches_is_asked_for_smaller_ones() {
-    struct Slow(Arc<Cluster>);
+/// Answers some requests in the node's place.
+struct Proxy<F>(Arc<Cluster>, F);
 
-    #[async_trait]
-    impl Transport for Slow {
-        async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
-            if request.len() > 10_000 {
-                return Err(OutboundError::NoReply("timed out".to_owned()));
-            }
-            self.0.post(node, request).await
+type Answer = Result<HttpReply, OutboundError>;
+
+#[async_trait]
+impl<F: Fn(&[u8]) -> Option<Answer> + Send + Sync> Transport for Proxy<F> {
+    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Answer {
+        match self.1(&request) {
+            Some(answer) => answer,
+            None => self.0.post(node, request).await,
         }
     }
+}
 
+/// How far twenty steps get through 1,000 blocks of one node, with a second between steps.
+async fn reach_behind(
+    proxy: impl Fn(&[u8]) -> Option<Answer> + Send + Sync + 'static,
+    batch: usize,
+) -> u32 {
     let (world, store) = (World::new(1), TestDatabase::sqlite());
+    world.pay_for_order("bob", "honest", 125);
     world.produce_until_final(1_000);
-    let (env, slow) =
-        (world.env.with("RPC_FAILOVER_THRESHOLD", 100), Arc::new(Slow(world.chain.clone())));
-    let mut index = Index::open(&store, env, slow, world.chain.clock.clock()).await;
-    persist(&mut index).await;
-    assert_eq!(index.status().indexed_block, 1_000);
+    world.chain.nodes[0].limit_batches(batch);
+    let env = world.env.with("RPC_RETRY_MAX_MS", 1_000);
+    let proxy = Arc::new(Proxy(world.chain.clone(), proxy));
+    let mut index = Index::open(&store, env, proxy, world.chain.clock.clock()).await;
+    for _ in 0..20 {
+        drop(index.indexer.advance(None).await);
+        world.chain.clock.advance(Duration::from_secs(1));
+    }
+    index.status().indexed_block
+}
+
+#[tokio::test]
+async fn a_node_that_times_out_on_large_batches_is_asked_for_smaller_ones() {
+    let slow = |request: &[u8]| {
+        (request.len() > 10_000).then(|| Err(OutboundError::NoReply("timed out".to_owned())))
+    };
+    assert_eq!(reach_behind(slow, 1_000).await, 1_000);
+}
+
+#[tokio::test]
+async fn a_node_that_refuses_every_sixth_request_is_still_read_to_its_end() {
+    let requests = AtomicU32::new(1);
+    let strict = move |_: &[u8]| {
+        let is_refused = requests.fetch_add(1, Relaxed).is_multiple_of(6);
+        is_refused.then(|| Ok(HttpReply { status: 429, retry_after: None, body: Vec::new() }))
+    };
+    assert_eq!(reach_behind(strict, 100).await, 1_000);
 }
 
 #[tokio::test]

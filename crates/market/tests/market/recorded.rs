@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use gangway_core::testing::TestDatabase;
-use gangway_core::{sql, test_on_both_databases};
+use gangway_core::{Clock, sql, test_on_both_databases};
 use gangway_testkit::{Replay, lines};
 use serde_json::{Value, json};
 
@@ -68,4 +68,26 @@ test_on_both_databases! {
         let all = ["pile_on", "reciprocity", "related", "review_concentration", "trade_concentration"];
         assert_eq!(kinds().await, all);
     }
+}
+
+#[tokio::test]
+async fn blocks_that_cannot_be_proven_give_the_same_state_from_a_quorum() {
+    let stores = [(); 2].map(|()| TestDatabase::sqlite());
+    let proven = Index::of_corpus(&stores[0], &Replay::morphit()).await;
+
+    let mut blocks = lines("morphit/conformance/blocks.jsonl");
+    for block in blocks.iter_mut().skip(1).step_by(2) {
+        let unknown = json!({"operations": [["newer_than_our_table", {"note": "\"}{"}]]});
+        block["transactions"].as_array_mut().unwrap().push(unknown);
+    }
+    let blocks = blocks.iter().map(|block| block.to_string().into()).collect();
+    let accounts = gangway_testkit::json("morphit/conformance/accounts.json");
+    let nodes = Replay::new(blocks, accounts.as_array().unwrap());
+    let env =
+        Replay::morphit_env().with("BLURT_RPC_NODES", "http://127.0.0.1:1,http://127.0.0.1:2");
+    let mut unproven = Index::open(&stores[1], env, nodes, Clock::system()).await;
+    unproven.catch_up().await;
+
+    assert_eq!(unproven.digest().await, proven.digest().await);
+    assert_eq!(unproven.marks().await, proven.marks().await);
 }
