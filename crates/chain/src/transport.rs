@@ -14,7 +14,7 @@ use crate::{HttpSettings, NodeUrl, Pace};
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 
 /// A batch whose reply is larger is asked for again in parts, which bounds a catch-up's memory.
-pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 3 * 1024 * 1024;
+pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 1_536 * 1024;
 
 #[async_trait]
 pub trait Transport: Send + Sync {

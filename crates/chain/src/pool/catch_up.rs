@@ -26,7 +26,7 @@ const IN_FLIGHT_PER_NODE: usize = 2;
 const MAX_IN_FLIGHT: usize = 6;
 
 /// A round asks for no more once it holds this much, by the estimates below.
-const MAX_BYTES: usize = 4 * 1024 * 1024;
+const MAX_BYTES: usize = 1024 * 1024;
 const BYTES_PER_OPERATION: usize = 2_048;
 
 /// Reads final blocks in rounds. It keeps no cursor, so a round that is thrown away does no harm.
