@@ -1,29 +1,11 @@
 // Every step and state, in both themes and at both widths. Each is also photographed, into the
 // test's folder under `target/playwright`.
 
-import { expect, type Locator, type Page } from "@playwright/test";
-import axe from "axe-core";
+import { expect, type Locator } from "@playwright/test";
 import { settled, unsettled } from "../../browser/tests/sample-orders.ts";
+import { audit, SCREENS } from "../support/audit.ts";
 import { test } from "../support/fixtures.ts";
 import { StagedOrder } from "../support/staged-order.ts";
-
-async function audit(page: Page, step: string): Promise<void> {
-  await page.evaluate(axe.source);
-  const faults = await page.evaluate<string[]>(`axe.run().then(({ violations }) =>
-    violations.flatMap(({ id, nodes }) => nodes.map(({ target }) => id + " at " + target)))`);
-  expect.soft(faults, step).toEqual([]);
-  const width = await page.evaluate(() => document.documentElement.scrollWidth);
-  expect.soft(width, `${step} scrolls sideways`).toBe(page.viewportSize()?.width);
-  await expect.soft(page.getByRole("main"), step).not.toContainText(/\{\w+\}|undefined|NaN/);
-  await page.screenshot({ path: test.info().outputPath(`${step}.png`), fullPage: true });
-}
-
-const SCREENS = [
-  ["light", 1200],
-  ["dark", 360],
-  ["dark", 1200],
-  ["light", 360],
-] as const;
 
 for (const [index, [colorScheme, width]] of SCREENS.entries()) {
   test.describe(`${colorScheme} at ${width} px`, () => {

@@ -10,9 +10,11 @@ use crate::process::{command, read, root};
 use crate::tools;
 
 /// Each entry point, and the file that it becomes.
-const BUNDLES: [(&str, &str); 3] = [
+const BUNDLES: [(&str, &str); 5] = [
     ("browser/src/funnel.ts", "crates/join/assets/funnel.js"),
     ("browser/styles/funnel.css", "crates/join/assets/funnel.css"),
+    ("browser/src/market.ts", "crates/market/assets/market.js"),
+    ("browser/styles/market.css", "crates/market/assets/market.css"),
     ("browser/src/demo-pay.ts", "crates/demo/assets/pay.js"),
 ];
 

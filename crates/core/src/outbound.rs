@@ -2,6 +2,8 @@
 //! once unless its caller asks for retries: no redirect, no proxy from the environment. Errors
 //! never quote the URL, which may hold a key.
 
+mod restricted;
+
 use std::error::Error;
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, redirect, retry};
+pub use restricted::Restricted;
 
 use crate::breaker::Breaker;
 use crate::config::Secret;
@@ -63,7 +66,11 @@ impl OutboundError {
 impl Outbound {
     /// A client that calls itself `Gangway/<version>`, and trusts the system's root certificates.
     pub fn new() -> Result<Self, OutboundError> {
-        let client = Client::builder()
+        Self::build(Client::builder())
+    }
+
+    fn build(builder: reqwest::ClientBuilder) -> Result<Self, OutboundError> {
+        let client = builder
             .user_agent(concat!("Gangway/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(DEFAULT_TIMEOUT)

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use gangway_core::Random;
 use gangway_core::config::Env;
-use gangway_devnet::{chain_id, key};
+use gangway_devnet::{SPONSOR, chain_id, key};
 use gangway_graphene::Role;
 use tempfile::{NamedTempFile, TempDir};
 
@@ -50,10 +50,10 @@ impl Folder {
         self.path.join("demo.env")
     }
 
-    /// Writes and returns the settings for Join on `port`, against the devnet at `node_url`.
+    /// Writes and returns the settings for the apps on `port`, against the devnet at `node_url`.
     pub fn write_settings(&self, port: u16, node_url: &str, block_time: Duration) -> Result<Env> {
         let settings = [
-            ("APPS", "join".to_owned()),
+            ("APPS", "join,market".to_owned()),
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
             (COOKIE_KEY, self.secret(COOKIE_KEY)),
@@ -70,6 +70,9 @@ impl Folder {
             ("RATE_LIMITS", "off".to_owned()),
             ("ACCESS_LOG", "off".to_owned()),
             ("SUPPORT_CONTACT", "help@example.org".to_owned()),
+            ("MARKET_START_BLOCK", "1".to_owned()),
+            ("MARKET_RELAY_ACCOUNT", SPONSOR.to_owned()),
+            ("MARKET_PROBE_INSTANCES", "false".to_owned()),
         ];
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
         let text = format!("# Rewritten by each `gangway demo`.\n{}", lines.collect::<String>());

@@ -45,7 +45,7 @@ pub use devnet::{Devnet, Head, Included};
 pub use genesis::{Genesis, GenesisAccount, PASSWORD, chain_id, key};
 pub use lax_json::JsonError;
 pub use node::{Cover, Deferred, Node, Outage, Reply};
-pub use producer::Producer;
+pub use producer::{Producer, SPONSOR};
 pub use refusal::{Malformed, Refusal};
 pub use server::Server;
 pub use state::{Account, Profile};

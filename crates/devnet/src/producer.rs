@@ -7,11 +7,15 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::time::Duration;
 
-use gangway_graphene::ChainTime;
+use gangway_graphene::{Asset, ChainTime};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::store::Store;
-use crate::{Devnet, Genesis, StoreError};
+use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, StoreError};
+
+/// One more rich account on a running devnet. It pays for sample data, so that the others start
+/// with round balances.
+pub const SPONSOR: &str = "sponsor";
 
 /// The witness of a running devnet.
 pub struct Producer {
@@ -29,7 +33,9 @@ impl Producer {
         now: ChainTime,
     ) -> Result<Self, StoreError> {
         let block_interval = cadence.as_millis().div_ceil(1_000).try_into().unwrap_or(u32::MAX);
-        let devnet = Devnet::new(Genesis { block_interval, ..Genesis::default() });
+        let mut genesis = Genesis { block_interval, ..Genesis::default() };
+        genesis.accounts.push(GenesisAccount::new(SPONSOR, PASSWORD, Asset::blurt(1_000_000_000)));
+        let devnet = Devnet::new(genesis);
         let mut chain = devnet.chain();
         let store = folder.map(|folder| Store::open(folder, &mut chain)).transpose()?;
         if chain.last_final_at(chain.head()) == chain.base() {

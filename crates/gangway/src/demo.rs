@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use gangway_demo::{Demo, Folder, PAY_SCRIPT};
+use gangway_demo::{Demo, Folder, PAY_SCRIPT, post_samples};
 use gangway_join::Join;
 use gangway_kernel::web::Fatal;
 use gangway_kernel::{Launch, stop_signal};
 
-use crate::devnet::{LocalChain, block_time, listen};
+use crate::devnet::{LocalChain, block_time, listen, now};
 
 /// Try everything on this computer, on a local chain with play money
 #[derive(clap::Parser)]
@@ -38,16 +38,20 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let node = listen(devnet_port, "--devnet-port").await?;
 
     let folder = Folder::open(data.as_deref()).map_err(Fatal::startup)?;
+    if !folder.settings_file().exists() {
+        post_samples(folder.path(), block_time, now()).map_err(Fatal::startup)?;
+    }
     let chain = LocalChain::start(node, Some(folder.path()), block_time)?;
     let node_url = chain.url();
     let settings = folder.write_settings(site.local_addr()?.port(), &node_url, block_time);
-    let launch = Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "join,demo"));
+    let launch = Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "join,market,demo"));
     let join = Join::new().with_script(PAY_SCRIPT.url());
     let kernel = crate::kernel(join).app(Demo::new(chain.devnet().clone()));
 
     let serve = async {
         let running = kernel.start(launch.listener(site)).await?;
         println!("The demo is at {}", running.public_origin());
+        println!("  Market    {}/market", running.public_origin());
         println!("  Devnet    {node_url}");
         println!("  Settings  {}", folder.settings_file().display());
         println!("Its BLURT is play money. Stop it with Ctrl-C.");

@@ -93,6 +93,6 @@ impl LocalChain {
     }
 }
 
-fn now() -> ChainTime {
+pub(crate) fn now() -> ChainTime {
     ChainTime::floor(Clock::system().now())
 }

@@ -11,7 +11,7 @@ use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
 use crate::cursor::Cursor;
 use crate::ingest::CursorWatch;
-use crate::{Feed, Indexer, MIGRATIONS, Settings, commands, settings};
+use crate::{Feed, Indexer, MIGRATIONS, Settings, commands, settings, site};
 
 /// The marketplace indexer.
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [&settings::KEYS, BLURT_KEYS].concat()
+        [&settings::KEYS[..], &site::KEYS, BLURT_KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
@@ -50,8 +50,9 @@ impl App for Market {
         let transport = HttpTransport::new(settings.http.clone(), outbound, clock.clone());
         let pool = Arc::new(Pool::new(settings.pool.clone(), Arc::new(transport), clock));
 
+        let parts = site::mount(&settings, &context, pool.clone(), feed.clone()).await?;
         let indexer = Indexer::new(settings, pool, feed.clone(), &context);
-        Ok(Parts::new()
+        Ok(parts
             .job(Job::leased(Indexer::LEASE, context.lease(Indexer::LEASE), indexer))
             .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
     }

@@ -7,8 +7,10 @@
 //! The tables depend on the log and the settings alone: not on the clock, the nodes, or how the
 //! blocks were batched. So two instances with the same settings reach the same state.
 
+mod api;
 mod app;
 mod archive;
+mod book;
 mod commands;
 mod cursor;
 mod digest;
@@ -17,12 +19,20 @@ mod feed;
 mod ingest;
 mod json;
 mod log;
+mod mirror;
 mod ops;
+mod page;
+mod probes;
+mod queries;
 mod rebuild;
+mod reputation;
 mod settings;
+mod site;
+mod streams;
 mod sweep;
 mod tables;
 mod text;
+mod wire;
 
 pub use app::Market;
 pub use digest::Digest;
@@ -31,5 +41,10 @@ use gangway_core::db::Migrations;
 pub use ingest::Indexer;
 pub use settings::Settings;
 
-pub const MIGRATIONS: Migrations =
-    Migrations::new("market", &[include_str!("../migrations/001_log_and_tables.sql")]);
+pub const MIGRATIONS: Migrations = Migrations::new(
+    "market",
+    &[
+        include_str!("../migrations/001_log_and_tables.sql"),
+        include_str!("../migrations/002_probes.sql"),
+    ],
+);

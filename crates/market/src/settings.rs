@@ -9,6 +9,8 @@ use gangway_graphene::{AccountName, PublicKey};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use crate::site::SiteSettings;
+
 const OFFICIAL_KEY: &str = "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
 const POLL: &str = "HEAD_POLL_INTERVAL_MS";
 pub(crate) const TREASURY: &str = "morphit-fees";
@@ -45,6 +47,7 @@ pub struct Settings {
     /// In place of the chain's block interval.
     pub(crate) poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
+    pub(crate) site: SiteSettings,
 }
 
 /// The settings that verdicts depend on.
@@ -74,6 +77,7 @@ impl Settings {
             pool: PoolSettings::read_blurt(config),
             http: HttpSettings::read(config),
             start_block: config.within(START_BLOCK, 1..=u32::MAX, 59_441_298),
+            site: SiteSettings::read(config),
             rules: Rules::read(config)?,
         })
     }

@@ -2,6 +2,7 @@
 //! covers all of it. The node shares the machine, and the request cap is lifted.
 
 mod chain;
+mod orderbook;
 mod service;
 
 use std::time::Instant;
@@ -40,6 +41,10 @@ async fn main() -> Result<()> {
     row("10,000 paid orders, 50 a block", measured, "380–467 a second", "4,000");
     let measured = format!("{:.0} a second", orders / recovery.as_secs_f64());
     row("Recovering their signatures alone, on one core", measured, "", "");
+
+    let measured = orderbook::measure(service.address, node.last_block())?;
+    let work = "`/v1/orderbook` at 10,000 live orders, 16 connections, varied filters";
+    row(work, measured, "62 a second, p99 344 ms (one query)", "3,000, p99 20 ms");
 
     let started = Instant::now();
     service.rebuild().await?;

@@ -1,5 +1,6 @@
 //! A release build of `gangway serve` on SQLite, watched from outside through `/proc`.
 
+use std::net::SocketAddr;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ const TICK: Duration = Duration::from_millis(10);
 pub(crate) struct Service {
     /// Market's file, opened as a command would.
     pub db: Database,
+    pub address: SocketAddr,
     process: Child,
     settings: Vec<(&'static str, String)>,
     _folder: TempDir,
@@ -35,6 +37,7 @@ impl Service {
             ("RPC_MAX_REQUESTS_PER_SEC", "0".to_owned()),
             ("HEAD_POLL_INTERVAL_MS", "20".to_owned()),
             ("RATE_LIMITS", "off".to_owned()),
+            ("ACCESS_LOG", "off".to_owned()),
             ("MARKET_START_BLOCK", "1".to_owned()),
             ("MARKET_PROBE_INSTANCES", "false".to_owned()),
         ];
@@ -46,7 +49,7 @@ impl Service {
         let url: DatabaseUrl = url.parse().map_err(anyhow::Error::msg)?;
         let db =
             Database::open(&url.file_for("market").context("no file")?, Access::Guest, &[]).await?;
-        Ok(Self { db, process, settings, _folder: folder })
+        Ok(Self { db, address, process, settings, _folder: folder })
     }
 
     pub(crate) async fn reaches(&self, block: u32) -> Result<()> {

@@ -4,4 +4,5 @@ mod determinism;
 mod index;
 mod nodes;
 mod recorded;
+mod serving;
 mod world;

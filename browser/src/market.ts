@@ -1,0 +1,57 @@
+// Keeps a market page current. The server renders everything: when the stream has news, this
+// fetches the page again and swaps the parts marked `data-live`.
+
+import { setStatus } from "./ui/dom.ts";
+
+/** A burst of events makes one fetch. */
+const SETTLE_MS = 1_000;
+/** Expiry and reputation change without an event. */
+const REFRESH_MS = 60_000;
+const RETRY_MS = 3_000;
+
+const stream = document.querySelector<HTMLElement>("[data-stream]")?.dataset.stream;
+const isSyncing = document.querySelector("#syncing") !== null;
+let source: EventSource | undefined;
+let isDue = false;
+
+function refreshSoon(): void {
+  if (isDue || document.hidden) return;
+  isDue = true;
+  setTimeout(() => {
+    isDue = false;
+    // The stream shows a lost connection, and its next snapshot asks again.
+    refresh().catch(() => {});
+  }, SETTLE_MS);
+}
+
+async function refresh(): Promise<void> {
+  const reply = await fetch(location.href);
+  if (isSyncing && reply.ok) return location.reload();
+  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const focused = document.activeElement?.id;
+  for (const part of fresh.querySelectorAll("[data-live]")) {
+    const shown = document.getElementById(part.id);
+    if (shown && !shown.isEqualNode(part)) shown.replaceWith(part);
+  }
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+/** A browser has only six connections to a host, so a hidden tab gives its own up. */
+function listen(): void {
+  source?.close();
+  if (!stream || document.hidden) return;
+  source = new EventSource(stream);
+  for (const event of ["snapshot", "order_upserted", "order_removed"]) {
+    source.addEventListener(event, refreshSoon);
+  }
+  source.onopen = () => setStatus("connection", "good", "Live");
+  source.onerror = () => {
+    setStatus("connection", "neutral", "Reconnecting…");
+    // It retries a broken connection by itself, but not a refusal.
+    if (source?.readyState === EventSource.CLOSED) setTimeout(listen, RETRY_MS);
+  };
+}
+
+document.addEventListener("visibilitychange", listen);
+setInterval(refreshSoon, isSyncing ? SETTLE_MS : REFRESH_MS);
+listen();

@@ -1,0 +1,86 @@
+//! Morphit's HTTP API. It is read-only and open to all: everything in it is on a public chain.
+
+mod accounts;
+mod chat;
+mod dialect;
+mod instance;
+mod orderbook;
+pub(crate) mod params;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_web::axum::body::Body;
+use gangway_web::axum::handler::Handler;
+use gangway_web::axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use gangway_web::axum::http::{HeaderName, HeaderValue};
+use gangway_web::{Cache, Dialect, Gate, IntoResponse, RateLimit, Response, Route};
+
+use self::dialect::Morphit;
+use self::params::{Filters, Paging, Sorting};
+use crate::site::{Site, SiteSettings};
+
+const MINUTE: Duration = Duration::from_secs(60);
+const LISTS: RateLimit = RateLimit::new("market_lists", 120, MINUTE);
+const LOOKUPS: RateLimit = RateLimit::new("market_lookups", 600, MINUTE);
+const READERS_PER_STREAM: usize = 10_000;
+const EVENT_STREAM: &str = "text/event-stream";
+
+type Header = [(HeaderName, HeaderValue); 1];
+const NO_STORE: Header = cache_control("no-store");
+
+const fn cache_control(value: &'static str) -> Header {
+    [(CACHE_CONTROL, HeaderValue::from_static(value))]
+}
+
+pub(crate) fn routes(settings: &SiteSettings) -> impl Iterator<Item = Route<Arc<Site>>> + use<> {
+    let routes = [
+        list("/v1/orderbook", orderbook::page)
+            .query::<Filters>()
+            .query::<Sorting>()
+            .summary("The orders that are live and paid for"),
+        list("/v1/orders/{account}", accounts::orders).summary("Every order of an account"),
+        list("/v1/accounts/{account}/feedback", accounts::feedback)
+            .summary("The reviews that an account has received"),
+        list("/v1/chat/{a}/{b}", chat::page).summary("The encrypted messages between two accounts"),
+        get("/v1/profiles/{account}", accounts::profile).rate_limit(LOOKUPS).summary("A profile"),
+        get("/v1/profiles", accounts::profiles)
+            .rate_limit(LOOKUPS)
+            .query::<accounts::Batch>()
+            .summary("Up to 100 profiles"),
+        get("/v1/release", instance::release).rate_limit(LOOKUPS).summary("The newest release"),
+        get("/v1/instances", instance::directory)
+            .query::<instance::Wanted>()
+            .summary("The instances that the chain lists"),
+        get("/v1/health", instance::health).summary("How far this instance trails the chain"),
+        stream("/v1/orderbook/stream", orderbook::stream)
+            .query::<Filters>()
+            .query::<orderbook::Focus>()
+            .summary("The order book, and then its changes"),
+        stream("/v1/chat/{a}/{b}/stream", chat::stream).summary("A conversation, as it goes on"),
+        stream("/v1/instances/stream", instance::directory_stream)
+            .summary("The directory, and then its changes"),
+    ];
+    let morphit: Arc<dyn Dialect> = Arc::new(Morphit::new(settings.allowed_origins.clone()));
+    routes.into_iter().map(move |route| route.dialect(morphit.clone()))
+}
+
+/// The kernel adds the `ETag`; `Cache-Control` is the handler's or the dialect's.
+fn get<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+    Route::get(path, Gate::Open, handler).cache(Cache::Revalidate).unlimited()
+}
+
+fn list<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+    get(path, handler).rate_limit(LISTS).query::<Paging>()
+}
+
+fn stream<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+    Route::get(path, Gate::Open, handler)
+        .stream(READERS_PER_STREAM)
+        .unlimited()
+        .media_type(EVENT_STREAM)
+}
+
+fn events(body: Body) -> Response {
+    (cache_control("no-store, no-transform"), [(CONTENT_TYPE, EVENT_STREAM)], body).into_response()
+}

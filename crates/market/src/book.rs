@@ -1,0 +1,151 @@
+//! The listed orders, in memory, ready to be filtered, ranked and written.
+//!
+//! The tables hold the truth; this is a copy that the [mirror](crate::mirror) keeps, one whole
+//! trader at a time. A page costs about the same however many orders there are:
+//!
+//! - Each order has a slot, and each [term](filter::Term) a bitmap of the slots that have it, so
+//!   the candidates for a filter are a few intersections away.
+//! - If they are common, a walk down the ranking soon meets a page of them. If they are rare, there
+//!   are few to sort. The walk is tried first, for about as long as the sort would take.
+
+mod filter;
+mod listing;
+mod ranking;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use gangway_core::Timestamp;
+use roaring::{MultiOps, RoaringBitmap};
+
+use self::filter::Term;
+pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_method};
+pub(crate) use self::listing::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
+use self::ranking::Place;
+pub(crate) use self::ranking::{Cursor, Sort};
+use crate::queries::Page;
+
+/// Sorting one candidate costs about as much as this many steps of a walk.
+const STEPS_PER_CANDIDATE: usize = 4;
+
+type Slot = u32;
+
+#[derive(Default)]
+pub(crate) struct Book {
+    entries: Vec<Option<Entry>>,
+    vacant: Vec<Slot>,
+    slots_by_owner: HashMap<Arc<str>, Vec<Slot>>,
+    /// Keyed by a term's hash. A collision only adds candidates, which are all checked.
+    slots_by_term: HashMap<u64, RoaringBitmap>,
+    hasher: RandomState,
+    rankings: [BTreeMap<Place, Slot>; Sort::ALL.len()],
+}
+
+impl Book {
+    /// Lists the orders of a trader who has none in the book.
+    pub(crate) fn add(&mut self, trader: Trader) {
+        for entry in trader.into_entries() {
+            let slot = self.vacant.pop().unwrap_or_else(|| {
+                self.entries.push(None);
+                Slot::try_from(self.entries.len() - 1).expect("memory ends before slots do")
+            });
+            for term in Term::all_of(&entry) {
+                self.slots_by_term.entry(self.hasher.hash_one(term)).or_default().insert(slot);
+            }
+            for sort in Sort::ALL {
+                self.rankings[sort as usize].insert(Place::of(&entry, sort), slot);
+            }
+            self.slots_by_owner.entry(entry.listing.account.clone()).or_default().push(slot);
+            self.entries[slot as usize] = Some(entry);
+        }
+    }
+
+    /// Takes out every order of `account`.
+    pub(crate) fn remove(&mut self, account: &str) {
+        for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
+            let Some(entry) = self.entries[slot as usize].take() else { continue };
+            for term in Term::all_of(&entry).map(|term| self.hasher.hash_one(term)) {
+                let Some(slots) = self.slots_by_term.get_mut(&term) else { continue };
+                slots.remove(slot);
+                if slots.is_empty() {
+                    self.slots_by_term.remove(&term);
+                }
+            }
+            for sort in Sort::ALL {
+                self.rankings[sort as usize].remove(&Place::of(&entry, sort));
+            }
+            self.vacant.push(slot);
+        }
+    }
+
+    /// The accounts that have an order which has expired. No page shows it, but it takes up room.
+    pub(crate) fn owners_of_expired(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+        let listings = self.entries.iter().flatten().map(|entry| &entry.listing);
+        listings.filter(move |it| it.is_expired(now)).map(|it| &*it.account)
+    }
+
+    pub(crate) fn get(&self, account: &str, permlink: &str) -> Option<&Entry> {
+        let slots = self.slots_by_owner.get(account)?.iter();
+        slots.filter_map(|&slot| self.at(slot)).find(|it| *it.listing.permlink == *permlink)
+    }
+
+    /// Every order, the most recently updated first.
+    pub(crate) fn recent(&self) -> impl Iterator<Item = &Entry> {
+        self.rankings[Sort::Recent as usize].values().filter_map(|&slot| self.at(slot))
+    }
+
+    /// The first `limit` matches that rank after `after`.
+    pub(crate) fn page(
+        &self,
+        filter: &Filter,
+        sort: Sort,
+        after: Option<&Cursor>,
+        limit: usize,
+        now: Timestamp,
+    ) -> Page<&Entry, Cursor> {
+        let after = after.map(Cursor::place);
+        let start = after.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+        let ranked = self.rankings[sort as usize].range((start, Bound::Unbounded));
+        let mut ranked = ranked.map(|(_, &slot)| slot);
+        let matching = |slot| self.at(slot).filter(|entry| filter.matches(entry, now));
+        let cut = |found| Page::cut(found, limit, |last: &&Entry| Cursor::of(last, sort));
+
+        let Some(candidates) = self.candidates(filter) else {
+            return cut(ranked.filter_map(matching).take(limit + 1).collect());
+        };
+        let steps = usize::try_from(candidates.len()).unwrap_or(usize::MAX);
+        let walk = ranked.by_ref().take(steps.saturating_mul(STEPS_PER_CANDIDATE));
+        let met = walk.filter(|&slot| candidates.contains(slot));
+        let mut found: Vec<_> = met.filter_map(matching).take(limit + 1).collect();
+        if found.len() <= limit && ranked.next().is_some() {
+            let is_ahead =
+                |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
+            found = candidates.iter().filter_map(matching).filter(is_ahead).collect();
+            if found.len() > limit {
+                found.select_nth_unstable_by_key(limit, |entry| sort.key(entry));
+                found.truncate(limit + 1);
+            }
+            found.sort_unstable_by_key(|entry| sort.key(entry));
+        }
+        cut(found)
+    }
+
+    /// At least the slots that match, or `None` if the filter narrows nothing.
+    fn candidates(&self, filter: &Filter) -> Option<RoaringBitmap> {
+        if let Some(account) = &filter.account {
+            return Some(self.slots_by_owner.get(&**account).into_iter().flatten().collect());
+        }
+        let slots_with = |term: &Term| self.slots_by_term.get(&self.hasher.hash_one(term));
+        let clauses = filter.clauses();
+        let each = clauses.iter().map(|any_of| any_of.iter().filter_map(slots_with).union());
+        (!clauses.is_empty()).then(|| each.intersection())
+    }
+
+    fn at(&self, slot: Slot) -> Option<&Entry> {
+        self.entries[slot as usize].as_ref()
+    }
+}

@@ -1,0 +1,77 @@
+//! Values as Morphit's clients expect to read them.
+
+use std::fmt;
+
+use gangway_core::Timestamp;
+use gangway_core::db::{FromSql, Json, Value};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+/// A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Time(pub(crate) Timestamp);
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", self.0)
+    }
+}
+
+impl Serialize for Time {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Timestamp::deserialize(deserializer).map(Self)
+    }
+}
+
+impl FromSql for Time {
+    fn from_sql(value: Value) -> anyhow::Result<Self> {
+        Timestamp::from_sql(value).map(Self)
+    }
+}
+
+/// Stored JSON, passed on as it is: it may nest deeper than a parser would follow.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Raw(pub(crate) Box<RawValue>);
+
+impl Raw {
+    /// What `T` reads of it, if it has that shape.
+    pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        serde_json::from_str(self.0.get()).ok()
+    }
+}
+
+impl FromSql for Raw {
+    fn from_sql(value: Value) -> anyhow::Result<Self> {
+        Json::from_sql(value).map(|json| json.0)
+    }
+}
+
+/// Appends `value` as JSON.
+pub(crate) fn write(out: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(out, value).expect("replies have string keys, and a Vec takes any write");
+}
+
+/// Some fields of an object, written once and then copied into any number of replies.
+#[derive(Debug)]
+pub(crate) struct Fields(Box<[u8]>);
+
+impl Fields {
+    /// `object` must serialize as an object with at least one field.
+    pub(crate) fn of(object: &impl Serialize) -> Self {
+        let mut json = Vec::with_capacity(1024);
+        write(&mut json, object);
+        Self(json[1..json.len() - 1].into())
+    }
+
+    /// Appends the fields and a comma.
+    pub(crate) fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.0);
+        out.push(b',');
+    }
+}

@@ -1,0 +1,9 @@
+//! Market as `serve` runs it, asked over real sockets.
+
+mod client;
+mod http;
+mod orderbook;
+mod page;
+mod recorded;
+mod streams;
+mod town;

@@ -1,0 +1,105 @@
+//! A running Market, and the ways to ask it.
+
+use std::time::Duration;
+
+use gangway_core::Clock;
+use gangway_core::config::Env;
+use gangway_core::testing::TestDatabase;
+use gangway_kernel::{Kernel, Launch, Running};
+use gangway_market::Market;
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::time::{sleep, timeout};
+
+/// Reached only by a failure.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub(super) struct Client {
+    pub running: Running,
+    http: reqwest::Client,
+}
+
+impl Client {
+    pub(super) async fn start(env: Env, store: &TestDatabase, clock: Clock) -> Self {
+        let limits = env.get("RATE_LIMITS").unwrap_or("off").to_owned();
+        let env = env
+            .with("DATABASE_URL", store.url())
+            .with("MARKET_PROBE_INSTANCES", "false")
+            .with("HEAD_POLL_INTERVAL_MS", "20")
+            .with("RATE_LIMITS", limits);
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let launch = Launch::new(env).clock(clock).listener(listener);
+        let running = Kernel::new().app(Market::new()).start(launch).await.unwrap();
+        Self { running, http: reqwest::Client::builder().no_proxy().build().unwrap() }
+    }
+
+    pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.http.request(method, format!("http://{}{path}", self.running.address()))
+    }
+
+    pub(super) async fn get(&self, path: &str) -> Response {
+        self.request(Method::GET, path).send().await.unwrap()
+    }
+
+    pub(super) async fn json(&self, path: &str) -> Value {
+        self.get(path).await.error_for_status().unwrap().json().await.unwrap()
+    }
+
+    /// Waits until `/v1/health` says so.
+    pub(super) async fn reaches(&self, indexed_block: u32, head: u32) {
+        let mut health = Value::Null;
+        let waiting = async {
+            while health["indexed_block"] != indexed_block
+                || health["chain_head_block"] != head
+                || health["status"] != "ok"
+            {
+                sleep(Duration::from_millis(20)).await;
+                health = self.json("/v1/health").await;
+            }
+        };
+        let outcome = timeout(PATIENCE, waiting).await;
+        assert!(outcome.is_ok(), "never at block {indexed_block} of {head}: {health}");
+    }
+
+    pub(super) async fn listen(&self, path: &str) -> Listener {
+        Listener { reply: self.get(path).await.error_for_status().unwrap(), unread: Vec::new() }
+    }
+}
+
+pub(super) struct Listener {
+    pub reply: Response,
+    unread: Vec<u8>,
+}
+
+impl Listener {
+    /// The next `{event, data}`, or null once the stream has ended.
+    pub(super) async fn next(&mut self) -> Value {
+        timeout(PATIENCE, self.read()).await.expect("an event")
+    }
+
+    /// An event that is already on its way. Only a test that expects none may rely on the wait.
+    pub(super) async fn stray(&mut self) -> Option<Value> {
+        timeout(Duration::from_millis(50), self.read()).await.ok()
+    }
+
+    async fn read(&mut self) -> Value {
+        loop {
+            let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
+                let Some(chunk) = self.reply.chunk().await.unwrap() else { return Value::Null };
+                self.unread.extend(chunk);
+                continue;
+            };
+            let frame = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
+            if frame != ":keepalive\n\n" {
+                let frame = frame.strip_prefix("event: ").expect("an event's name");
+                let (event, data) = frame.split_once("\ndata: ").expect("an event's data");
+                return json!({"event": event, "data": serde_json::from_str::<Value>(data).unwrap()});
+            }
+        }
+    }
+}
+
+pub(super) fn header<'a>(reply: &'a Response, name: &str) -> Option<&'a str> {
+    reply.headers().get(name).map(|value| value.to_str().unwrap())
+}
