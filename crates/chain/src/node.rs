@@ -3,11 +3,12 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use gangway_core::outbound::OutboundError;
 use gangway_graphene::{BlockId, ChainId, ChainTime, Network};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -31,8 +32,15 @@ pub struct Node {
     blocks_that_fit: AtomicU32,
     /// In a row.
     failed_batches: AtomicU32,
-    /// `block_api` is asked first, since only it shows a transaction's extensions.
-    lacks_block_api: AtomicBool,
+    api: Mutex<Api>,
+}
+
+/// Where blocks are asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Api {
+    /// Tried first, since only it shows a transaction's extensions.
+    Block,
+    Condenser,
 }
 
 /// Which chain a node says that it is on.
@@ -62,7 +70,7 @@ impl Node {
             batch_limit: MAX_BATCH.into(),
             blocks_that_fit: MAX_BATCH.into(),
             failed_batches: 0.into(),
-            lacks_block_api: false.into(),
+            api: Api::Block.into(),
         }
     }
 
@@ -121,20 +129,23 @@ impl Node {
         let (first, last) = numbers.clone().into_inner();
         loop {
             let count = (last - first).saturating_add(1).min(self.batch_size());
-            let asked = self.ask_for_blocks(first, count, network).await;
-            if count > 1 && matches!(asked, Err(RpcError::Transport(OutboundError::TooLarge(_)))) {
-                self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
-                continue;
-            }
-            match &asked {
-                Ok(None) => {}
-                _ if count == 1 => {}
-                Ok(Some(served)) if served.len() >= count as usize => {
-                    self.failed_batches.store(0, Relaxed)
+            let api = *self.api.lock();
+            let served = match self.ask_for_blocks(api, first, count, network).await {
+                Ok(served) => served,
+                Err(refusal) if self.adapt(api, first, count, &refusal, network).await => continue,
+                Err(error) if count == 1 => return Err(error),
+                Err(RpcError::Transport(OutboundError::TooLarge(_))) => {
+                    self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
+                    continue;
                 }
-                _ => self.note_failed_batch(count),
+                Err(error) => {
+                    self.note_failed_batch(count);
+                    return Err(error);
+                }
+            };
+            if count > 1 {
+                self.failed_batches.store(0, Relaxed);
             }
-            let Some(served) = asked? else { continue };
             let mut served = served.into_iter().flatten().collect::<Vec<_>>();
             // JSON-RPC lets a batch be answered in any order.
             served.sort_by_key(Block::number);
@@ -149,7 +160,7 @@ impl Node {
         }
     }
 
-    /// A node that keeps timing out, or cutting batches short, may do better with smaller ones.
+    /// A node that keeps timing out may do better with smaller ones.
     fn note_failed_batch(&self, count: u32) {
         if self.failed_batches.fetch_add(1, Relaxed) >= 2 {
             self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
@@ -161,48 +172,70 @@ impl Node {
         self.batch_limit.load(Relaxed).min(self.blocks_that_fit.load(Relaxed))
     }
 
-    /// `None` means that we learnt to ask this node another way, and should ask again.
+    /// Proxies turn down batches and methods in no standard way. So after a refusal this asks for one
+    /// block, through each API, and learns from what works. If nothing does, it learns nothing.
+    ///
+    /// Returns whether to ask again.
+    async fn adapt(
+        &self,
+        api: Api,
+        first: u32,
+        count: u32,
+        refusal: &RpcError,
+        network: Network,
+    ) -> bool {
+        if !may_be_our_way_of_asking(refusal) {
+            return false;
+        }
+        if count > 1 && self.ask_for_blocks(api, first, 1, network).await.is_ok() {
+            let takes_none = matches!(refusal, RpcError::Http { status: 406, .. });
+            let smaller = USUAL_LIMITS.into_iter().find(|&limit| limit < count && !takes_none);
+            self.batch_limit.fetch_min(smaller.unwrap_or(1), Relaxed);
+            return true;
+        }
+        let other = Api::Condenser;
+        let works = api != other && self.ask_for_blocks(other, first, 1, network).await.is_ok();
+        if works {
+            *self.api.lock() = other;
+        }
+        works
+    }
+
     async fn ask_for_blocks(
         &self,
+        api: Api,
         first: u32,
         count: u32,
         network: Network,
-    ) -> Result<Option<Vec<Option<Block>>>, RpcError> {
-        let use_condenser = self.lacks_block_api.load(Relaxed);
-        let calls = (0..count).map(|offset| first + offset).map(|number| match use_condenser {
-            true => rpc::request(number, "condenser_api.get_block", format_args!("[{number}]")),
-            false => rpc::request(
+    ) -> Result<Vec<Option<Block>>, RpcError> {
+        let calls = (0..count).map(|offset| first + offset).map(|number| match api {
+            Api::Block => rpc::request(
                 number,
                 "block_api.get_block",
                 format_args!(r#"{{"block_num":{number}}}"#),
             ),
+            Api::Condenser => {
+                rpc::request(number, "condenser_api.get_block", format_args!("[{number}]"))
+            }
         });
         let calls = calls.collect::<Vec<_>>().join(",");
-        let reply = self.post(if count > 1 { format!("[{calls}]") } else { calls }).await;
-
-        if let Some(limit) = smaller_batch(count, &reply) {
-            self.batch_limit.fetch_min(limit, Relaxed);
-            return Ok(None);
+        let reply = self.post(if count > 1 { format!("[{calls}]") } else { calls }).await?;
+        let blocks = read_blocks(&reply, network)?;
+        if blocks.len() != count as usize {
+            return Err(RpcError::Malformed);
         }
-        let reply = reply?;
         let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
         if count >= self.batch_size() || fit < count as usize {
             let grown = count + count.div_ceil(4);
             self.blocks_that_fit.store(fit.try_into().unwrap_or(grown).clamp(1, grown), Relaxed);
         }
-        match read_blocks(&reply, network) {
-            Err(RpcError::Refused(Refusal::UnknownMethod)) if !use_condenser => {
-                self.lacks_block_api.store(true, Relaxed);
-                Ok(None)
-            }
-            blocks => blocks.map(Some),
-        }
+        Ok(blocks)
     }
 
     /// Forgets the limits that were learnt, in case they were a proxy's passing mood.
     pub(crate) fn forget_limits(&self) {
         self.batch_limit.store(MAX_BATCH, Relaxed);
-        self.lacks_block_api.store(false, Relaxed);
+        *self.api.lock() = Api::Block;
     }
 
     pub(crate) async fn call<T: DeserializeOwned>(
@@ -222,16 +255,13 @@ impl Node {
     }
 }
 
-/// The size to try next, if `reply` turns down a batch of `count` calls as such.
-fn smaller_batch(count: u32, reply: &Result<Vec<u8>, RpcError>) -> Option<u32> {
-    match reply {
-        _ if count == 1 => None,
-        Ok(body) if rpc::is_batch(body) => None,
-        Err(RpcError::Http { status: 406, .. }) => Some(1),
-        Ok(_) | Err(RpcError::Http { status: 400..=428 | 500 | 501, .. }) => {
-            USUAL_LIMITS.into_iter().find(|&limit| limit < count)
-        }
-        Err(_) => None,
+/// Other failures say that the node is down or busy, and more requests would not help it.
+fn may_be_our_way_of_asking(error: &RpcError) -> bool {
+    match error {
+        RpcError::Refused(refusal) => *refusal != Refusal::Lock,
+        RpcError::Http { status, .. } => matches!(status, 400..=428 | 500 | 501),
+        RpcError::Malformed => true,
+        _ => false,
     }
 }
 

@@ -1,13 +1,12 @@
 //! `gangway chain`: looks at a chain through one node, and takes that node's word.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use gangway_chain::{Block, HttpSettings, HttpTransport, Node, NodeUrl, RpcError};
-use gangway_graphene::{AccountName, Network};
+use gangway_graphene::AccountName;
 use gangway_kernel::core::Clock;
 use gangway_kernel::core::config::{Config, Env};
 use gangway_kernel::core::outbound::Outbound;
@@ -48,15 +47,17 @@ pub(crate) async fn run(Arguments::Transfers(wanted): Arguments) -> anyhow::Resu
     let transport =
         HttpTransport::new(config.finish(Some(http))?, Outbound::new()?, Clock::system());
     let node = Node::new(wanted.node.clone(), Arc::new(transport));
-    let identity =
-        node.identity().await.with_context(|| format!("cannot tell which chain {node} is on"))?;
+    let identity = retrying(|| node.identity())
+        .await
+        .with_context(|| format!("cannot tell which chain {node} is on"))?;
 
+    let fetch = async |first, last| retrying(|| node.blocks(first..=last, identity.network)).await;
     for first in (wanted.from..=wanted.to).step_by(BLOCKS_AT_ONCE as usize) {
         let last = first.saturating_add(BLOCKS_AT_ONCE - 1).min(wanted.to);
-        let (blocks, shortfall) = match fetch(&node, first..=last, identity.network).await {
+        let (blocks, shortfall) = match fetch(first, last).await {
             // What comes before the missing block is printed, so that a rerun knows where to start.
             Err(error @ RpcError::MissingBlock(missing)) => {
-                (fetch(&node, first..=missing - 1, identity.network).await, Err(error))
+                (fetch(first, missing - 1).await, Err(error))
             }
             blocks => (blocks, Ok(())),
         };
@@ -70,20 +71,17 @@ pub(crate) async fn run(Arguments::Transfers(wanted): Arguments) -> anyhow::Resu
     Ok(())
 }
 
-async fn fetch(
-    node: &Node,
-    numbers: RangeInclusive<u32>,
-    network: Network,
-) -> Result<Vec<Block>, RpcError> {
-    let mut pauses = RETRY_SECONDS.into_iter();
-    loop {
-        match (node.blocks(numbers.clone(), network).await, pauses.next()) {
-            (outcome @ (Ok(_) | Err(RpcError::MissingBlock(_))), _) | (outcome, None) => {
-                return outcome;
-            }
-            (Err(_), Some(seconds)) => tokio::time::sleep(Duration::from_secs(seconds)).await,
+async fn retrying<T, F>(ask: impl Fn() -> F) -> Result<T, RpcError>
+where
+    F: Future<Output = Result<T, RpcError>>,
+{
+    for seconds in RETRY_SECONDS {
+        match ask().await {
+            outcome @ (Ok(_) | Err(RpcError::MissingBlock(_))) => return outcome,
+            Err(_) => tokio::time::sleep(Duration::from_secs(seconds)).await,
         }
     }
+    ask().await
 }
 
 fn print(blocks: &[Block], account: Option<&AccountName>) -> io::Result<()> {

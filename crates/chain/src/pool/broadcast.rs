@@ -23,6 +23,13 @@ pub enum BroadcastError {
 }
 
 impl BroadcastError {
+    /// Whether a node found fault with the transaction itself, and not with how or when it got there.
+    pub fn is_verdict(self) -> bool {
+        use Refusal::{Expired, Lock, UnknownMethod, Unrecognized};
+
+        matches!(self, Self::Refused(refusal) if !matches!(refusal, Expired | Lock | UnknownMethod | Unrecognized))
+    }
+
     pub fn class(self) -> RefusalClass {
         match self {
             Self::NotSent => RefusalClass::Transient,
@@ -42,6 +49,7 @@ impl Pool {
         for (_, reply) in self.ask_each(0..self.members.len(), |node| offer(node, &params)).await {
             outcome = match (reply, outcome) {
                 (Ok(None | Some(Refusal::Duplicate)), _) => return Ok(()),
+                (Ok(_), _) if outcome.is_verdict() => outcome,
                 (Ok(Some(refusal)), _) => BroadcastError::Refused(refusal),
                 (Err(RpcError::Transport(OutboundError::NotSent(_)) | RpcError::WrongChain), _)
                 | (Err(_), BroadcastError::Refused(_)) => outcome,

@@ -246,6 +246,41 @@ async fn no_error_page_or_missing_block_passes_for_a_block() {
 }
 
 #[tokio::test]
+async fn however_a_proxy_turns_down_batches_or_block_api_the_blocks_are_read() {
+    let error = json!({"error": {"code": -32603, "message": "no"}});
+    let refusals = [
+        (200, json!([error])),
+        (200, json!([error, error, error])),
+        (200, error),
+        (403, json!("")),
+    ];
+    for (status, refusal) in refusals {
+        for (refuses_batches, refuses_block_api) in [(true, false), (false, true), (true, true)] {
+            let (blocks, refusal) = (lines("chain/blocks.jsonl"), refusal.to_string());
+            let proxy = Replay(move |_: &NodeUrl, request: &str| {
+                let is_batch = request.starts_with('[');
+                if (refuses_batches && is_batch)
+                    || (refuses_block_api && request.contains("block_api"))
+                {
+                    return (status, refusal.clone().into());
+                }
+                let answer = |call: &Value| {
+                    let line = blocks.iter().find(|line| line["block_num"] == call["id"]).unwrap();
+                    json!({"result": line["condenser_api"]})
+                };
+                let reply = match serde_json::from_str(request).unwrap() {
+                    Value::Array(calls) => calls.iter().map(answer).collect(),
+                    call => answer(&call),
+                };
+                (200, reply.to_string().into())
+            });
+            let node = Node::new("http://127.0.0.1:1".parse().unwrap(), Arc::new(proxy));
+            assert_eq!(node.blocks(65..=80, Network::Blurt).await.unwrap().len(), 16);
+        }
+    }
+}
+
+#[tokio::test]
 async fn each_chain_is_told_from_its_config_and_its_head_is_read() {
     let node = |file| node_that_says(200, bytes(&format!("mainnet/{file}.json")));
     for (file, network) in [
