@@ -84,6 +84,7 @@ CREATE TABLE join_chain_transactions (
     signed            TEXT,
     expiration        BIGINT,
     accepted          BIGINT,
+    refused           BIGINT,
     send_at           BIGINT,
     last_failure      TEXT,
     -- Where it was seen. The id differs from the attempt's if it was signed before a restore.

@@ -22,7 +22,9 @@ pub(crate) struct Dossier {
 /// The order's final payments.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipts {
-    /// What was paid against the quote, in its units.
+    /// Whether any of them has not been refunded.
+    pub has_money: bool,
+    /// What was paid against the quote and not refunded, in its units.
     pub received: i64,
     /// Whether a payment is held that came too late, or unasked.
     pub has_stray: bool,
@@ -90,7 +92,8 @@ impl Dossier {
 
     /// The deadline alone never frees a name whose payment may still turn up.
     pub(crate) fn hold(&self, now: Timestamp) -> Option<Hold> {
-        if matches!(self.order.state, OrderState::Settled(_)) || self.sighting.is_some() {
+        let is_settled = matches!(self.order.state, OrderState::Settled(_));
+        if (is_settled && self.receipts.received > 0) || self.sighting.is_some() {
             Some(Hold::Paid)
         } else if self.is_live(now) {
             Some(Hold::Until(self.order.expires_at))

@@ -39,7 +39,7 @@ impl Ending {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outgoing {
-    /// How many transactions were signed for it.
+    /// How many transactions were signed for it, less those that expired with no node's verdict.
     pub attempts: u32,
     pub waiting_for_funds: bool,
     pub attempt: Option<Attempt>,
@@ -56,6 +56,8 @@ pub(crate) struct Attempt {
     pub expiration: ChainTime,
     /// Whether some node has said that it holds it.
     pub is_accepted: bool,
+    /// Whether some node has found fault with it.
+    pub was_refused: bool,
     pub send_at: Timestamp,
     pub last_failure: Option<String>,
 }
@@ -84,6 +86,8 @@ pub(crate) enum News {
     ForkedOut(Inclusion),
     Confirmed(Inclusion),
     Expired(TransactionId),
+    /// It expired with no node's verdict: an outage, which uses no attempt.
+    Unheard(TransactionId),
 }
 
 impl Outgoing {
@@ -101,6 +105,7 @@ impl Outgoing {
             signed_json: String::from_utf8_lossy(&signed.to_json(Dialect::Condenser)).into_owned(),
             expiration: signed.transaction.expiration,
             is_accepted: false,
+            was_refused: false,
             send_at: now,
             last_failure: None,
         });
@@ -126,7 +131,12 @@ impl Outgoing {
         } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
         {
             // The first block past the expiration could still have held it, and was scanned too.
-            news.push(News::Expired(expired.id));
+            if expired.is_accepted || expired.was_refused {
+                news.push(News::Expired(expired.id));
+            } else {
+                self.attempts -= 1;
+                news.push(News::Unheard(expired.id));
+            }
         }
         news
     }

@@ -23,6 +23,9 @@ use crate::{Rail, Token, View, alerts, store};
 const FOR_A_QUOTE: Duration = Duration::from_secs(1);
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
 
+/// A scan that trails the last final block by more than this may be stuck.
+const MAX_SCAN_LAG_BLOCKS: u32 = 100;
+
 /// What a newcomer would be offered now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -115,6 +118,9 @@ impl Desk {
             return Err(DeskError::RailClosed("the nodes are not current".to_owned()));
         }
         let is_idle = !store::scans::is_wanted(&mut change.tx, rail).await?;
+        if !is_idle && stopped_at < last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
+            return Err(DeskError::RailClosed("the scan is behind".to_owned()));
+        }
         if is_idle && stopped_at < Some(last_final.number()) {
             let scan = Scan {
                 chain_id: self.context.pool.chain_id(),

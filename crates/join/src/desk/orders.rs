@@ -96,8 +96,8 @@ impl Desk {
         let mut change = self.context.change(None).await?;
         let now = change.now;
         let mut theirs = dossiers_for(&mut change.tx, username, now).await?;
-        theirs
-            .retain(|dossier| dossier.order.keys.owner == signer && dossier.is_worth_showing(now));
+        theirs.retain(|it| it.order.keys.owner == signer);
+        theirs.retain(|it| it.receipts.has_money || it.hold(now).is_some());
         // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
         let best = theirs
             .into_iter()

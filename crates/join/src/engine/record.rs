@@ -11,7 +11,7 @@ use crate::outbox::{Horizon, Inclusion, News, Purpose};
 use crate::provisioning::Evidence;
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
-use crate::{Rail, Reference};
+use crate::{Rail, Reference, alerts};
 
 /// Returns the scan as it now stands, or `None` if the poll did not start from the stored cursor.
 pub(super) async fn record(
@@ -84,10 +84,17 @@ async fn journal(
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())
         }
-        News::Expired(id) => {
+        News::Expired(id) | News::Unheard(id) => {
             Event::new("join.transaction.expired", order).with("transaction", id.to_string())
         }
     };
+    if matches!(news, News::Unheard(_)) {
+        change.alert(
+            alerts::OUTAGE,
+            "broadcasts",
+            "No node is answering broadcasts; paid orders wait",
+        );
+    }
     change.touch(order);
     change.record(event.with("purpose", purpose.as_str())).await
 }

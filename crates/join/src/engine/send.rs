@@ -74,6 +74,7 @@ fn note(
             is_news.then(|| event("join.transaction.accepted"))
         }
         Err(error) => {
+            attempt.was_refused |= error.is_verdict();
             let cause = error.to_string();
             let is_news = attempt.last_failure.replace(cause.clone()).as_ref() != Some(&cause);
             is_news.then(|| {

@@ -13,8 +13,9 @@ use super::Provisioning;
 use super::operations::{self, REFERRAL_ID};
 use crate::outbox::{Inclusion, Outgoing};
 
-#[derive(Default)]
 pub(crate) struct Evidence<'a> {
+    provisioner: &'a AccountName,
+    creations: HashMap<&'a Name, Place<'a>>,
     by_id: HashMap<TransactionId, Place<'a>>,
     /// The provisioner's transfers, by recipient and memo.
     transfers: HashMap<(Name, Text), Place<'a>>,
@@ -27,9 +28,15 @@ type Place<'a> = (&'a Block, &'a BlockTransaction);
 impl<'a> Evidence<'a> {
     pub(crate) fn gather(
         blocks: impl Iterator<Item = &'a Block>,
-        provisioner: &AccountName,
+        provisioner: &'a AccountName,
     ) -> Self {
-        let mut evidence = Self::default();
+        let mut evidence = Self {
+            provisioner,
+            creations: HashMap::new(),
+            by_id: HashMap::new(),
+            transfers: HashMap::new(),
+            referrals: HashMap::new(),
+        };
         let places = blocks.flat_map(|block| block.transactions.iter().map(move |it| (block, it)));
         for place @ (_, transaction) in places {
             evidence.by_id.extend(transaction.id.map(|id| (id, place)));
@@ -37,6 +44,9 @@ impl<'a> Evidence<'a> {
                 match action {
                     Action::Transfer(op) if op.from == *provisioner => {
                         evidence.transfers.entry((op.to.clone(), op.memo.clone())).or_insert(place);
+                    }
+                    Action::AccountCreation { name, .. } => {
+                        evidence.creations.insert(name, place);
                     }
                     Action::CustomJson(op) if op.id == REFERRAL_ID => {
                         for account in &op.required_posting_auths {
@@ -53,7 +63,15 @@ impl<'a> Evidence<'a> {
     pub(super) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let order = &provisioning.order;
         let funding = ((&order.username).into(), operations::funding_memo(order.reference).into());
-        self.of_attempt(&provisioning.provision).or(self.transfers.get(&funding)).map(inclusion)
+        // A payment that only covered the fee leaves no transfer to go by.
+        let bare_creation = || {
+            let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;
+            let ours =
+                operations::provision(order, self.provisioner, provisioning.paid, Asset::blurt(0));
+            (transaction.signed.as_ref()?.transaction.operations == ours).then_some(place)
+        };
+        let known = self.of_attempt(&provisioning.provision).or(self.transfers.get(&funding));
+        known.or_else(bare_creation).map(inclusion)
     }
 
     pub(super) fn of_referral(&self, provisioning: &Provisioning) -> Option<Inclusion> {

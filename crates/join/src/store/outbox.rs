@@ -22,6 +22,7 @@ impl FromRow for Keyed {
                 signed_json: row.get("signed")?,
                 expiration: ChainTime::floor(row.get("expiration")?),
                 is_accepted: row.get("accepted")?,
+                was_refused: row.get("refused")?,
                 send_at: row.get("send_at")?,
                 last_failure: row.get("last_failure")?,
             })
@@ -110,7 +111,7 @@ pub(crate) async fn save(
         "UPDATE join_chain_transactions SET attempts = $3, waiting_for_funds = $4,
              transaction_id = $5, signed = $6, expiration = $7, accepted = $8, send_at = $9,
              last_failure = $10, included_id = $11, included_block = $12, included_time = $13,
-             included_amount = $14, ending = $15
+             included_amount = $14, ending = $15, refused = $16
          WHERE subject = $1 AND purpose = $2",
         reference,
         purpose,
@@ -127,6 +128,7 @@ pub(crate) async fn save(
         inclusion.map(|it| it.time.timestamp()),
         inclusion.map(|it| it.amount.units),
         row.ending,
+        attempt.map(|it| it.was_refused),
     );
     tx.execute(update).await.map(drop)
 }

@@ -55,17 +55,16 @@ pub(crate) async fn receipts(tx: &mut ReadTx, reference: Reference) -> Result<Re
              CAST(COALESCE(SUM(amount)
                  FILTER (WHERE standing IN ('part', 'completing', 'overpaid')), 0) AS BIGINT),
              COUNT(*) FILTER (WHERE standing IN ('late', 'uninvited') AND disposition = 'held')
-         FROM join_payments WHERE reference = $1",
+         FROM join_payments WHERE reference = $1 AND disposition <> 'refunded'",
         reference,
     );
-    let (count, received, has_stray): (i64, _, _) = tx.one(totals).await?;
+    let (has_money, received, has_stray) = tx.one(totals).await?;
     let latest = sql!(
         "SELECT block, transaction_id FROM join_payments WHERE reference = $1
          ORDER BY standing IN ('late', 'again', 'uninvited'), block DESC, id DESC LIMIT 1",
         reference,
     );
-    let latest = if count > 0 { tx.optional(latest).await? } else { None };
-    Ok(Receipts { received, has_stray, latest })
+    Ok(Receipts { has_money, received, has_stray, latest: tx.optional(latest).await? })
 }
 
 /// Consumes the payments that together meet the order's quote.

@@ -136,6 +136,29 @@ test_on_both_databases! {
         world.assert_completes(&carol, blurt(200)).await;
     }
 
+    async fn an_outage_of_broadcasts_alone_uses_no_attempts(store: TestDatabase) {
+        let attempts = [("PROVISIONING_MAX_ATTEMPTS", "1")];
+        let mut world = World::with(store, Genesis::default(), &attempts).await;
+        for node in &world.cluster.nodes {
+            node.fail_calls("condenser_api.broadcast_transaction", Outage::BadGateway);
+        }
+        let carol = world.paid_order("carol").await;
+        world.run(200).await;
+        assert!(world.has_alerted("JOIN-CHAIN-OUTAGE"));
+        world.cluster.nodes.iter().for_each(|node| node.heal());
+        world.assert_completes(&carol, blurt(200)).await;
+    }
+
+    async fn no_instructions_are_issued_while_the_scan_is_far_behind(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        let (_scanning, dave) = (world.order("carol").await, world.open("dave").await.unwrap());
+        (0..120).for_each(|_| _ = world.cluster.produce());
+        let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
+        assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+        world.step().await;
+        world.desk().choose_rail(&dave.token, Rail::Blurt).await.unwrap();
+    }
+
     async fn a_long_outage_uses_no_attempts_and_few_entries(store: TestDatabase) {
         let mut world = World::new(store).await;
         let carol = world.paid_order("carol").await;
@@ -164,19 +187,26 @@ async fn on_postgres_an_engine_that_lost_its_lease_sends_nothing() {
 
 #[tokio::test]
 async fn a_restored_backup_adopts_what_was_done_since() {
-    let mut world = World::new(TestDatabase::sqlite()).await;
-    let carol = world.order("carol").await;
-    let file = Path::new(world.store.url().trim_start_matches("sqlite://")).to_owned();
-    world.process.db.close().await;
-    let backup = std::fs::read(&file).unwrap();
-    world.crash().await;
+    for starting_balance in [200, 0] {
+        let setting = [("BLURT_STARTING_BALANCE", &*starting_balance.to_string())];
+        let mut world = World::with(TestDatabase::sqlite(), Genesis::default(), &setting).await;
+        let carol = world.order("carol").await;
+        let file = Path::new(world.store.url().trim_start_matches("sqlite://")).to_owned();
+        world.process.db.close().await;
+        let backup = std::fs::read(&file).unwrap();
+        world.crash().await;
 
-    world.pay(&carol, blurt(300));
-    world.assert_completes(&carol, blurt(200)).await;
-    world.process.db.close().await;
-    std::fs::write(&file, backup).unwrap();
-    world.crash().await;
-    assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
-    world.assert_completes(&carol, blurt(200)).await;
-    assert_eq!(world.count(&carol, "transaction.signed").await, 0);
+        world.pay(&carol, blurt(100 + starting_balance));
+        world.run_until_idle().await;
+        let done = (world.record("carol"), world.provisioning(&carol).await);
+        assert_eq!(done.1.status, ProvisioningStatus::Complete);
+        world.process.db.close().await;
+        std::fs::write(&file, backup).unwrap();
+        world.crash().await;
+        assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
+
+        world.run_until_idle().await;
+        assert_eq!((world.record("carol"), world.provisioning(&carol).await), done);
+        assert_eq!(world.count(&carol, "transaction.signed").await, 0);
+    }
 }

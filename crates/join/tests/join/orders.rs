@@ -81,6 +81,19 @@ test_on_both_databases! {
         assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)), "a replay");
     }
 
+    async fn a_failed_order_lets_go_of_its_name_and_its_backup_once_refunded(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        world.paid_order("carol").await;
+        world.set_creation_fee(blurt(400));
+        world.skip(30 * 60);
+        world.run_until_idle().await;
+        assert_eq!(world.availability("carol").await, Availability::Reserved(Hold::Paid));
+
+        world.refund_held().await;
+        assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)));
+        assert_eq!(ask(&world, "carol", None).await.unwrap().view.status, Status::AwaitingPayment);
+    }
+
     async fn abandoning_frees_a_name_only_if_no_payment_can_come(store: TestDatabase) {
         let mut world = World::new(store).await;
         let unbound = world.open("carol").await.unwrap();

@@ -88,6 +88,18 @@ test_on_both_databases! {
         assert_eq!(world.availability("carol").await, Availability::Available);
     }
 
+    async fn a_part_that_was_returned_no_longer_counts(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        let carol = world.order("carol").await;
+        world.pay(&carol, blurt(299));
+        world.finalize().await;
+        world.refund_held().await;
+        world.pay(&carol, blurt(1));
+        world.finalize().await;
+        assert_eq!(world.view(&carol).await.payment.unwrap().remaining, blurt(299));
+        assert_eq!(world.payments().await, ["part refunded", "part held"]);
+    }
+
     async fn a_second_payment_is_held(store: TestDatabase) {
         let mut world = World::new(store).await;
         let carol = world.order("carol").await;

@@ -249,6 +249,15 @@ impl World {
         self.process.db.read().await.unwrap().all(query).await.unwrap()
     }
 
+    /// Marks the held payments as an operator does who has returned them.
+    pub(crate) async fn refund_held(&self) {
+        let mut tx = self.process.db.write().await.unwrap();
+        let update =
+            sql!("UPDATE join_payments SET disposition = 'refunded' WHERE disposition = 'held'");
+        tx.execute(update).await.unwrap();
+        tx.commit().await.unwrap();
+    }
+
     pub(crate) fn ledger(&self) -> Ledger {
         Ledger::new(self.cluster.clock.clock(), self.random.clone())
     }

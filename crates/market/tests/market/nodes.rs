@@ -174,6 +174,17 @@ async fn a_node_that_times_out_on_large_batches_is_asked_for_smaller_ones() {
 }
 
 #[tokio::test]
+async fn a_node_without_block_api_is_read_however_it_says_so() {
+    let lacking = |request: &[u8]| {
+        let error = json!({"error": {"code": -32003, "message": "Could not find API block_api"}});
+        let body = json!([error]).to_string().into();
+        let is_refused = String::from_utf8_lossy(request).contains("block_api");
+        is_refused.then_some(Ok(HttpReply { status: 200, retry_after: None, body }))
+    };
+    assert_eq!(reach_behind(lacking, 1_000).await, 1_000);
+}
+
+#[tokio::test]
 async fn a_node_that_refuses_every_sixth_request_is_still_read_to_its_end() {
     let requests = AtomicU32::new(1);
     let strict = move |_: &[u8]| {
