@@ -123,6 +123,46 @@ async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
     }
 }
 
+/// The demo mounts no bearer route, and the document leaves out assets and crawlers' files.
+#[tokio::test]
+async fn so_does_every_route_that_the_routes_command_lists() {
+    let site = Site::new(TestDatabase::sqlite()).await;
+    site.keep_head_fresh();
+    let spawn = |name| {
+        let mut command = site.subcommand(name);
+        command.env("WORKERS", "http");
+        command.env("WORKER_TOKEN", "a-worker-token-of-more-than-32-characters");
+        Process::spawn(command.env("METRICS_TOKEN", "a-metrics-token-of-more-than-32-characters"))
+    };
+    let mut table = spawn("routes");
+    assert!(table.exit().await.success(), "{}", table.stderr());
+    let mut server = spawn("serve");
+    server.printed("Listening").await;
+    let origin = &site.origin();
+    let document = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
+    let document: Value = document.json().await.unwrap();
+
+    let mut walked = Vec::new();
+    for line in table.stdout().lines().skip_while(|line| !line.starts_with("Method")).skip(1) {
+        let [method, path, gate, .., limit, _] = line.split_whitespace().collect::<Vec<_>>()[..]
+        else {
+            panic!("{line} is not a route");
+        };
+        let mut terms = document["paths"][path][method.to_lowercase()].clone();
+        terms["x-gate"] = gate.into();
+        terms["x-body-limit"] = limit.parse::<u64>().unwrap().into();
+        let route =
+            Route { origin, method: method.parse().unwrap(), path: path.into(), terms: &terms };
+        route.check_gate().await;
+        route.check_oversized_body().await;
+        route.check_malformed_bodies().await;
+        walked.push(route.to_string());
+    }
+    for known in ["GET /robots.txt", "GET /metrics", "POST /worker/relay", "POST /api/orders"] {
+        assert!(walked.iter().any(|route| route == known), "{known} is not among {walked:?}");
+    }
+}
+
 #[tokio::test]
 async fn a_client_over_its_rate_is_told_capacity_and_still_gets_pages() {
     let site = Site::new(TestDatabase::sqlite()).await;

@@ -56,7 +56,11 @@ impl Site {
 
     /// `gangway serve`, with settings that pass the gate.
     pub(crate) fn command(&self) -> Command {
-        let mut command = gangway(&["serve"]);
+        self.subcommand("serve")
+    }
+
+    pub(crate) fn subcommand(&self, name: &str) -> Command {
+        let mut command = gangway(&[name]);
         self.point_here(&mut command)
             .env("COOKIE_INTEGRITY_KEY", "a test key of more than 32 characters")
             .env("DATABASE_URL", self.store.url())
