@@ -28,6 +28,16 @@ impl Id {
             u128::from(Ulid::from_parts(millis, drawn)).max(last.saturating_add((drawn >> 64) + 1));
         Self(Ulid::from(*last))
     }
+
+    /// Its 128 bits, for a protocol that wants bytes.
+    pub fn to_bytes(self) -> [u8; 16] {
+        self.0.to_bytes()
+    }
+
+    /// The id that [`to_bytes`](Self::to_bytes) gave these for.
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(Ulid::from_bytes(bytes))
+    }
 }
 
 impl FromStr for Id {

@@ -1,12 +1,14 @@
 //! Who is signed in. The kernel asks, and decides what follows; one app answers.
 
+use std::net::IpAddr;
+
 use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use gangway_core::{Id, async_trait};
+use gangway_core::{Id, Tenant, async_trait};
 
 use crate::extract::from_pipeline;
-use crate::{Cookies, Error, Host};
+use crate::{Cookies, Error, Host, Role};
 
 /// A signed-in person. A handler takes one behind [`Gate::SignedIn`](crate::Gate::SignedIn) or a
 /// permission, and an `Option` of one behind [`Gate::MaybeSignedIn`](crate::Gate::MaybeSignedIn).
@@ -16,18 +18,32 @@ pub struct Principal {
     /// Who they are.
     pub id: Id,
     /// The tenant that they belong to.
-    pub tenant: String,
-    /// Their role when the session was last checked.
-    pub role: String,
+    pub tenant: Tenant,
+    /// Their role. Behind a permission it is current; elsewhere it may be some minutes old.
+    pub role: Role,
     /// Stays the same from sign-in to sign-out. Their CSRF tokens are good for it alone.
     pub session: Id,
 }
 
 impl Principal {
     /// For an [`Authenticator`] that has verified all four.
-    pub fn new(id: Id, tenant: impl Into<String>, role: impl Into<String>, session: Id) -> Self {
-        Self { id, tenant: tenant.into(), role: role.into(), session }
+    pub fn new(id: Id, tenant: Tenant, role: Role, session: Id) -> Self {
+        Self { id, tenant, role, session }
     }
+}
+
+/// What a request offers an [`Authenticator`].
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Credentials<'a> {
+    /// The host that it came to.
+    pub host: &'a Host,
+    /// Where it came from.
+    pub client: IpAddr,
+    /// Its headers.
+    pub headers: &'a HeaderMap,
+    /// Its cookies, which may be renewed.
+    pub cookies: &'a Cookies,
 }
 
 /// Turns credentials into a [`Principal`]. An app hands one over with
@@ -35,18 +51,13 @@ impl Principal {
 /// without it.
 #[async_trait]
 pub trait Authenticator: Send + Sync + 'static {
-    /// Whoever the request proves itself to be from. Credentials that are missing, stale, or for
-    /// another tenant than that of `host` give `None`. It may renew `cookies`.
-    async fn authenticate(
-        &self,
-        host: &Host,
-        headers: &HeaderMap,
-        cookies: &Cookies,
-    ) -> Result<Option<Principal>, Error>;
+    /// Whoever the request proves itself to be from. Credentials that are missing or stale give
+    /// `None`.
+    async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error>;
 
-    /// Whether `principal` has `permission` now. It is asked on every request, so that a ban or a
-    /// demotion need not wait for a session to end.
-    async fn permits(&self, principal: &Principal, permission: &str) -> Result<bool, Error>;
+    /// `principal` as they are at this moment, or `None` if their session has ended. It is asked
+    /// before each permission is checked, so that a ban or a demotion holds at once.
+    async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
 
     /// Where a page sends someone who must sign in first, with `?next=` and its own path. Without
     /// one they get 401.

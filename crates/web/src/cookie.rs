@@ -1,5 +1,5 @@
-//! Cookies. Each is `HttpOnly`, `SameSite=Lax` and `Path=/`, and `Secure` exactly when
-//! `PUBLIC_ORIGIN` is https, whatever a proxy claims.
+//! Cookies. Each is `SameSite=Lax` and `Path=/`, and `Secure` exactly when `PUBLIC_ORIGIN` is
+//! https, whatever a proxy claims.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,6 +29,15 @@ const MAX_COOKIE_BYTES: usize = 4_096;
 /// be it a success or a refusal, but never with a 5xx.
 #[derive(Clone)]
 pub struct Cookies(Arc<Jar>);
+
+/// Who sees a cookie. The default is this host's server alone.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reach<'a> {
+    /// This domain and every host under it.
+    pub domain: Option<&'a str>,
+    /// The page's scripts too.
+    pub scripts: bool,
+}
 
 struct Jar {
     received: Vec<HeaderValue>,
@@ -66,7 +75,8 @@ impl Cookies {
         lines.truncate(*settled);
     }
 
-    pub(crate) fn are_secure(&self) -> bool {
+    /// Whether they are sent over https alone, and may therefore be named `__Host-…`.
+    pub fn are_secure(&self) -> bool {
         self.0.secure
     }
 
@@ -84,9 +94,22 @@ impl Cookies {
     /// # Errors
     /// If it is over 4,096 bytes, or holds a character that cookies cannot carry.
     pub fn set(&self, name: &'static str, value: &str, expires: Timestamp) -> Result<(), Error> {
+        self.set_for(Reach::default(), name, value, expires)
+    }
+
+    /// As [`set`](Self::set), for others than this host's server. To clear such a cookie, set it
+    /// with the same reach and a time in the past.
+    pub fn set_for(
+        &self,
+        reach: Reach<'_>,
+        name: &str,
+        value: &str,
+        expires: Timestamp,
+    ) -> Result<(), Error> {
         let is_safe = |byte: u8| byte.is_ascii_graphic() && !b"\",;\\".contains(&byte);
         let pair = format!("{name}={value}");
-        if pair.len() > MAX_COOKIE_BYTES || name.contains('=') || !pair.bytes().all(is_safe) {
+        let mut bytes = pair.bytes().chain(reach.domain.unwrap_or_default().bytes());
+        if pair.len() > MAX_COOKIE_BYTES || name.contains('=') || !bytes.all(is_safe) {
             return Err(Error::internal(format!("the value does not fit the cookie {name}")));
         }
         let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&expires);
@@ -94,8 +117,10 @@ impl Cookies {
         // `Max-Age` wins in browsers, and does not depend on the visitor's clock being right.
         let max_age = expires.duration_since(self.0.clock.now()).as_secs().max(0);
         let secure = if self.0.secure { "; Secure" } else { "" };
+        let domain = reach.domain.map(|domain| format!("; Domain={domain}")).unwrap_or_default();
+        let hidden = if reach.scripts { "" } else { "; HttpOnly" };
         let line = format!(
-            "{pair}; Path=/; Max-Age={max_age}; Expires={date}; HttpOnly; SameSite=Lax{secure}"
+            "{pair}{domain}; Path=/; Max-Age={max_age}; Expires={date}{hidden}; SameSite=Lax{secure}"
         );
         self.0.changes.lock().lines.push(line.try_into().map_err(Error::internal)?);
         Ok(())

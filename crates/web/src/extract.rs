@@ -4,7 +4,7 @@ mod unambiguous;
 
 use std::net::IpAddr;
 
-use axum::body::to_bytes;
+use axum::body::{Bytes, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
@@ -25,13 +25,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Json<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        if !has_media_type(request.headers(), "application/json") {
-            return Err(Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type")
-                .message("Send the body as application/json."));
-        }
-        // The pipeline has read the body already, within the route's limit.
-        let body = to_bytes(request.into_body(), usize::MAX).await.map_err(Error::internal)?;
-        parse_strictly(&body).map(Self)
+        parse_strictly(&body_of_type(request, "application/json").await?).map(Self)
     }
 }
 
@@ -68,6 +62,30 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
     value.split(';').next().is_some_and(|name| name.trim().eq_ignore_ascii_case(expected))
 }
 
+/// The fields of a submitted form. Those that `T` does not know, such as `csrf_token`, are ignored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Form<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Form<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
+        let body = body_of_type(request, "application/x-www-form-urlencoded").await?;
+        serde_urlencoded::from_bytes(&body)
+            .map(Self)
+            .map_err(|error| Error::bad_request("invalid_body").message(error.to_string()))
+    }
+}
+
+async fn body_of_type(request: Request, media_type: &str) -> Result<Bytes, Error> {
+    if !has_media_type(request.headers(), media_type) {
+        return Err(Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "unsupported_media_type")
+            .message(format!("Send the body as {media_type}.")));
+    }
+    // The pipeline has read the body already, within the route's limit.
+    to_bytes(request.into_body(), usize::MAX).await.map_err(Error::internal)
+}
+
 /// The query string. Parameters that `T` does not know are ignored, since links gather them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Query<T>(pub T);
@@ -93,6 +111,10 @@ impl<S: Sync> FromRequestParts<S> for ClientAddress {
         from_pipeline(parts)
     }
 }
+
+/// Among a request's extensions if a trusted proxy sent it. Only then do a proxy's headers count.
+#[derive(Clone, Copy, Debug)]
+pub struct ViaTrustedProxy;
 
 /// A value that the pipeline attached to the request.
 pub(crate) fn from_pipeline<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Result<T, Error> {

@@ -17,6 +17,7 @@ mod normalize;
 mod observe;
 mod openapi;
 mod origin;
+pub(crate) mod origins;
 mod pipeline;
 mod proxy;
 mod rate;
@@ -26,6 +27,7 @@ mod server;
 
 use std::sync::Arc;
 
+pub use access_log::masked;
 pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;

@@ -48,6 +48,16 @@ impl MailSettings {
         Self { email: read_email(config), sms: read_twilio(config) }
     }
 
+    /// Whether e-mail can be sent.
+    pub fn has_email(&self) -> bool {
+        self.email.is_some()
+    }
+
+    /// Whether text messages can be sent.
+    pub fn has_sms(&self) -> bool {
+        self.sms.is_some()
+    }
+
     /// The e-mail handler, if a provider is set.
     pub fn mailer(
         &self,

@@ -81,6 +81,7 @@ impl Entry<'_> {
     }
 }
 
-pub(super) fn masked(address: IpAddr) -> IpNet {
+/// The /24 or /56 of `address`: enough to tell networks apart, and too little to name a person.
+pub fn masked(address: IpAddr) -> IpNet {
     IpNet::new_assert(address, if address.is_ipv4() { 24 } else { 56 }).trunc()
 }

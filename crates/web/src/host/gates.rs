@@ -12,7 +12,8 @@ use super::cors;
 use super::origin::Origin;
 use super::pipeline::{Site, single};
 use crate::csrf::Tokens;
-use crate::{Cookies, Declaration, Error, Gate, Host, Kind, Principal};
+use crate::extract::from_pipeline;
+use crate::{ClientAddress, Cookies, Credentials, Declaration, Error, Gate, Host, Kind, Principal};
 
 pub(super) struct Gatekeeper<'a> {
     pub(super) site: &'a Site,
@@ -54,7 +55,7 @@ impl Gatekeeper<'_> {
         if !self.route.gate.has_tokens() || head.method.is_safe() {
             return Ok(());
         }
-        let tokens: Tokens = crate::extract::from_pipeline(head)?;
+        let tokens: Tokens = from_pipeline(head)?;
         if tokens.session.is_none() && self.route.gate.has_sessions() {
             return Ok(());
         }
@@ -70,14 +71,19 @@ impl Gatekeeper<'_> {
         let Self { site, route, cookies, .. } = *self;
         let mut session = None;
         if let Some(judge) = site.authenticator.as_ref().filter(|_| route.gate.has_sessions()) {
-            let principal = judge.authenticate(self.host, &head.headers, cookies).await?;
+            let ClientAddress(client) = from_pipeline(head)?;
+            let request = Credentials { host: self.host, client, headers: &head.headers, cookies };
+            let principal = match (judge.authenticate(request).await?, &route.gate) {
+                (Some(who), Gate::Permission(_)) => judge.confirm(who).await?,
+                (principal, _) => principal,
+            };
             match (&route.gate, &principal) {
                 (Gate::SignedIn | Gate::Permission(_), None) => {
                     let url = judge.sign_in_url();
                     let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
                     return url.map(|url| Some(sign_in(url, head))).ok_or_else(Error::unauthorized);
                 }
-                (Gate::Permission(name), Some(who)) if !judge.permits(who, name).await? => {
+                (Gate::Permission(permission), Some(who)) if !permission.is_held_by(who) => {
                     return Err(Error::new(StatusCode::FORBIDDEN, "forbidden"));
                 }
                 _ => session = principal.as_ref().map(|principal| principal.session),

@@ -29,7 +29,7 @@ use super::gates::Gatekeeper;
 use super::origin::is_loopback;
 use super::router::{Router, Table};
 use super::{HttpConfig, cors, normalize, observe, rate, reply};
-use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind};
+use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
 
 /// The stages, outermost first.
 pub const STAGES: [&str; 11] = [
@@ -94,8 +94,11 @@ pub(super) async fn handle(
     site: &Site,
     router: &Router,
     peer: IpAddr,
-    request: Request,
+    mut request: Request,
 ) -> Response {
+    if site.config.proxies.trusts(peer) {
+        request.extensions_mut().insert(ViaTrustedProxy);
+    }
     let (headers, config) = (request.headers(), &site.config);
     let client = config.proxies.client(peer, headers);
     let name = single(headers, HOST).and_then(|host| normalize::host(host.as_bytes()));

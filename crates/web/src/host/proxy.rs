@@ -28,11 +28,15 @@ impl Proxies {
         Self { in_front: !headers.is_empty(), trusted }
     }
 
+    pub(super) fn trusts(&self, peer: IpAddr) -> bool {
+        self.trusted.iter().any(|range| range.contains(&peer.to_canonical()))
+    }
+
     pub(super) fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all(FORWARDED_FOR).iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
         let mut client = peer.to_canonical();
-        while self.trusted.iter().any(|range| range.contains(&client))
+        while self.trusts(client)
             && let Some(caller) = hops.next().and_then(address)
         {
             client = caller.to_canonical();

@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use gangway_core::async_trait;
 use gangway_core::config::Secret;
 
-use crate::Error;
+use crate::{Error, Permission};
 
 /// Who may call a route.
 ///
@@ -30,9 +30,8 @@ pub enum Gate {
     MaybeSignedIn,
     /// The same, for those who are signed in only.
     SignedIn,
-    /// The same, for those to whom the [`Authenticator`](crate::Authenticator) grants this
-    /// permission at the time of the request.
-    Permission(&'static str),
+    /// The same, for those who hold this permission at the time of the request.
+    Permission(Permission),
     /// Only a program that sends `Authorization: Bearer` with this secret.
     Bearer(Secret),
     /// Only a request that its sender has signed, such as a webhook.
@@ -68,7 +67,7 @@ impl fmt::Display for Gate {
             Self::Form => "form",
             Self::MaybeSignedIn => "maybe-signed-in",
             Self::SignedIn => "signed-in",
-            Self::Permission(name) => return f.pad(&format!("permission:{name}")),
+            Self::Permission(it) => return f.pad(&format!("permission:{}", it.name())),
             Self::Bearer(_) => "bearer",
             Self::Signed(_) => "signed",
         })

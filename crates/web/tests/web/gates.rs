@@ -8,8 +8,8 @@ use gangway_core::testing::CapturedLog;
 use gangway_core::{Id, async_trait};
 use gangway_web::axum::http::HeaderMap;
 use gangway_web::host::Guards;
-use gangway_web::{Authenticator, Cache, Cookies, Cors, CsrfToken, Error, Gate, Host, Principal};
-use gangway_web::{Route, Verifier};
+use gangway_web::{Authenticator, Cache, Cors, Credentials, CsrfToken, Error, Gate, Principal};
+use gangway_web::{Permission, Role, Route, Verifier};
 
 use crate::site::{OUR_ORIGIN, Site, read_config};
 
@@ -21,21 +21,17 @@ struct Sessions;
 
 #[async_trait]
 impl Authenticator for Sessions {
-    async fn authenticate(
-        &self,
-        host: &Host,
-        _: &HeaderMap,
-        cookies: &Cookies,
-    ) -> Result<Option<Principal>, Error> {
+    async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error> {
+        let cookies = request.cookies;
         let Some(session) = cookies.get("session") else { return Ok(None) };
         cookies.set("renewed", "yes", gangway_core::Timestamp::MAX)?;
         let id: Id = format!("{session:0>26}").parse().unwrap();
-        let role = if session == "1" { "staff" } else { "customer" };
-        Ok(Some(Principal::new(id, host.name(), role, id)))
+        let role = if session == "1" { Role::Staff } else { Role::Customer };
+        Ok(Some(Principal::new(id, Default::default(), role, id)))
     }
 
-    async fn permits(&self, principal: &Principal, permission: &str) -> Result<bool, Error> {
-        Ok(principal.role == "staff" && permission == "refund")
+    async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {
+        Ok(Some(principal))
     }
 
     fn sign_in_url(&self) -> Option<&str> {
@@ -56,14 +52,15 @@ impl Verifier for Length {
 
 async fn shop() -> Site {
     let token = async |token: CsrfToken| token.to_string();
-    let role = async |who: Option<Principal>| who.map_or("nobody".to_owned(), |who| who.role);
+    let role = async |who: Option<Principal>| who.map_or("nobody", |who| who.role.as_str());
     let routes = [
         Route::get("/form", Gate::Form, token),
         Route::post("/form", Gate::Form, async || "sent"),
         Route::get("/me", Gate::SignedIn, token),
         Route::post("/me", Gate::SignedIn, role),
         Route::post("/maybe", Gate::MaybeSignedIn, role),
-        Route::get("/refunds", Gate::Permission("refund"), role).page(),
+        Route::get("/refunds", Gate::Permission(Permission::new("refund", Role::Staff)), role)
+            .page(),
         Route::get("/broken", Gate::SignedIn, async || Error::internal("no")),
         Route::get("/socket", Gate::SignedIn, role).stream(4),
         Route::post("/worker", Gate::Bearer(Secret::new("sesame")), async || "stepped"),
