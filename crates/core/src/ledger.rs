@@ -6,6 +6,7 @@
 
 mod anchor;
 mod entry;
+mod page;
 mod projection;
 mod verifier;
 mod verify;
@@ -14,12 +15,14 @@ use std::collections::BTreeMap;
 
 pub use anchor::{Anchor, AnchorKey, AnchorPublicKey};
 pub use entry::{Detail, Entry, Event};
+pub use page::Page;
+pub(crate) use page::page;
 pub use projection::{Projection, Projector};
 use serde::{Deserialize, Serialize};
 pub use verifier::{Audit, Verifier};
 pub use verify::{Verdict, verify};
 
-use crate::db::{DbError, ReadTx, WriteTx};
+use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use crate::{Clock, Random, sql};
 
 /// How many entries a worker reads at once.
@@ -42,17 +45,6 @@ pub struct Tip {
     pub hash: [u8; 32],
 }
 
-/// A run of entries, with all that it takes to verify them.
-#[derive(Clone)]
-pub struct Page {
-    /// The entries, oldest first.
-    pub entries: Vec<Entry>,
-    /// Their personal values that have not been erased.
-    pub personal: Vec<Personal>,
-    /// The end of the whole chain.
-    pub tip: Tip,
-}
-
 /// A personal value, which its entry holds only as a salted hash.
 #[derive(Clone)]
 pub struct Personal {
@@ -64,6 +56,17 @@ pub struct Personal {
     pub salt: [u8; 16],
     /// Its text.
     pub value: Vec<u8>,
+}
+
+impl FromRow for Personal {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            seq: row.get("seq")?,
+            name: row.get("name")?,
+            salt: row.get("salt")?,
+            value: row.get("value")?,
+        })
+    }
 }
 
 impl Ledger {
@@ -130,7 +133,7 @@ impl Ledger {
         tx: &mut ReadTx,
         seq: u64,
     ) -> Result<BTreeMap<String, String>, DbError> {
-        let rows = side_rows(tx, seq, seq).await?.into_iter();
+        let rows = side_rows::<Personal>(tx, seq, seq).await?.into_iter();
         Ok(rows.map(|row| (row.name, String::from_utf8_lossy(&row.value).into())).collect())
     }
 
@@ -147,16 +150,7 @@ impl Ledger {
     }
 }
 
-pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page, DbError> {
-    let entries = entries(tx, after, limit).await?;
-    let personal = match entries.last() {
-        Some(last) => side_rows(tx, after + 1, last.seq).await?,
-        None => Vec::new(),
-    };
-    Ok(Page { entries, personal, tip: tip(tx).await? })
-}
-
-async fn entries(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Vec<Entry>, DbError> {
+async fn entries<T: FromRow>(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Vec<T>, DbError> {
     tx.all(sql!(
         "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
         tx.tenant(),
@@ -166,16 +160,15 @@ async fn entries(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Vec<Entry>, 
     .await
 }
 
-async fn side_rows(tx: &mut ReadTx, first: u64, last: u64) -> Result<Vec<Personal>, DbError> {
-    let query = sql!(
-        "SELECT seq, name, salt, value FROM core_ledger_personal
+async fn side_rows<T: FromRow>(tx: &mut ReadTx, first: u64, last: u64) -> Result<Vec<T>, DbError> {
+    tx.all(sql!(
+        "SELECT CAST(seq AS BIGINT) AS seq, name, salt, value FROM core_ledger_personal
          WHERE tenant = $1 AND seq BETWEEN $2 AND $3",
         tx.tenant(),
         first,
         last,
-    );
-    let rows = tx.all(query).await?.into_iter();
-    Ok(rows.map(|(seq, name, salt, value)| Personal { seq, name, salt, value }).collect())
+    ))
+    .await
 }
 
 async fn tip(tx: &mut ReadTx) -> Result<Tip, DbError> {

@@ -60,7 +60,7 @@ impl<P: Projection> Projector<P> {
             applied.with_context(|| format!("entry {next} of `{tenant}`"))?;
             seq = next;
         }
-        ensure!(seq > cursor.seq, "entry {} of `{tenant}` is missing", seq + 1);
+        ensure!(seq > cursor.seq, "entry {} of `{tenant}` is missing or unreadable", seq + 1);
         // Losing this race means that another instance has applied the same entries.
         self.store
             .move_cursor(tenant, P::NAME, cursor, &Cursor { seq, ..Cursor::default() })

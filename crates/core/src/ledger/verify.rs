@@ -32,6 +32,8 @@ pub enum Verdict {
     Truncated(u64),
     /// The chain links up, but this entry has another hash than it is known to have had.
     Rewritten(u64),
+    /// An entry is numbered below 1, where no hash covers it.
+    Stray,
 }
 
 impl fmt::Display for Verdict {
@@ -45,6 +47,7 @@ impl fmt::Display for Verdict {
             Self::UnknownFormat(n) => write!(f, "entry {n} is in a newer release's format"),
             Self::Truncated(n) => write!(f, "truncated: the chain once reached entry {n}"),
             Self::Rewritten(n) => write!(f, "rewritten at or before entry {n}"),
+            Self::Stray => write!(f, "an entry numbered below 1 was forged"),
         }
     }
 }
@@ -112,9 +115,10 @@ impl Walk {
     }
 
     /// Checks the page that follows `self.at`. After a bad entry it goes on from that entry's
-    /// stored hash, so that one fault does not hide the next. At a gap it stays.
+    /// stored hash, so that one fault does not hide the next. At a gap or an unreadable entry,
+    /// which leave no hash to go on from, it stays.
     pub(super) fn advance(&mut self, tenant: &Tenant, page: &Page) -> Progress {
-        let mut faults = Vec::new();
+        let mut faults = Vec::from_iter(page.has_stray.then_some(Verdict::Stray));
         let mut personal = BTreeMap::<_, Vec<_>>::new();
         for value in &page.personal {
             personal.entry(value.seq).or_default().push(value);
@@ -133,7 +137,9 @@ impl Walk {
             }
         }
         let has_more = page.entries.len() == PAGE as usize;
-        if !has_more {
+        if page.is_cut_short {
+            faults.push(Verdict::Altered(self.at.seq + 1));
+        } else if !has_more {
             faults.extend(self.fault_at_end(page.tip));
         }
         Progress { faults, has_more }

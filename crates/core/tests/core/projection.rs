@@ -59,7 +59,8 @@ test_on_both_databases! {
         tamper(&db, sql!("DELETE FROM core_ledger WHERE tenant = 'a' AND seq = 2")).await;
         let mut projector = Projector::new(Arc::new(db), seen.clone());
         projector.step().await.unwrap();
-        assert_eq!(projector.step().await.unwrap_err().to_string(), "entry 2 of `a` is missing");
+        let error = projector.step().await.unwrap_err();
+        assert_eq!(error.to_string(), "entry 2 of `a` is missing or unreadable");
         assert_eq!(seen.take(), "a1 b1 b2 b3");
     }
 
