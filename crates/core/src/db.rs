@@ -55,6 +55,8 @@ pub enum Access {
     Owner,
     /// A command that works beside the owner.
     Guest,
+    /// A guest that is refused if the database was never set up, and then creates nothing.
+    Inspector,
 }
 
 /// An open, migrated database. Its clones share its connections.
@@ -82,7 +84,7 @@ impl Database {
             Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
             Engine::Postgres(secret) => postgres::connect(secret).await?,
         };
-        if let Err(error) = db.prepare(apps).await {
+        if let Err(error) = db.prepare(access, apps).await {
             db.close().await;
             return Err(error);
         }
@@ -101,10 +103,10 @@ impl Database {
         &self.tenant
     }
 
-    async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
+    async fn prepare(&self, access: Access, apps: &[Migrations]) -> Result<(), OpenError> {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
-            postgres::claim(&mut tx).await?;
+            postgres::claim(&mut tx, access).await?;
         }
         migrate::apply(&mut tx, apps).await?;
         // Holding the owner lock proves that whoever held a lease is gone.

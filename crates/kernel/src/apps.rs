@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use gangway_core::Tenant;
 use gangway_core::config::{Config, Key};
-use gangway_core::db::{DatabaseUrl, Migrations};
+use gangway_core::db::{Access, DatabaseUrl, Migrations};
 use gangway_web::{App, Check, Context, Fatal, Parts, host};
 
 use crate::{Kernel, built_in};
@@ -33,7 +33,7 @@ pub(crate) trait AnyApp: Send + Sync {
         name: &str,
         arguments: clap::ArgMatches,
         config: &mut Config,
-    ) -> Option<Configured<anyhow::Result<()>>>;
+    ) -> Option<(Access, Configured<anyhow::Result<()>>)>;
 }
 
 impl<A: App> AnyApp for A {
@@ -83,11 +83,12 @@ impl<A: App> AnyApp for A {
         name: &str,
         arguments: clap::ArgMatches,
         config: &mut Config,
-    ) -> Option<Configured<anyhow::Result<()>>> {
+    ) -> Option<(Access, Configured<anyhow::Result<()>>)> {
         let mut commands = self.commands().into_iter();
         let command = commands.find(|command| host::definition(command).get_name() == name)?;
         let settings = self.configure(config)?;
-        Some(Box::new(|context| host::run(command, arguments, settings, context)))
+        let access = host::access(&command, &arguments);
+        Some((access, Box::new(|context| host::run(command, arguments, settings, context))))
     }
 }
 

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
 use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env, Faults, Service};
-use gangway_core::db::Access;
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Manifest};
@@ -139,10 +138,11 @@ impl Kernel {
         let apps = if is_built_in { self.chosen_apps(&mut config) } else { vec![app.clone()] };
         let ground = self.read_ground(&mut config);
         let command = app.configure_command(name, arguments, &mut config);
-        let (ground, command) = config.finish(ground.zip(command)).map_err(Fatal::config)?;
+        let (ground, (access, command)) =
+            config.finish(ground.zip(command)).map_err(Fatal::config)?;
 
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
-        let outcome = match ground.open(&apps, Access::Guest, sources, &mut databases).await {
+        let outcome = match ground.open(&apps, access, sources, &mut databases).await {
             Ok(shared) => command(plan::lend(&shared, &*app)).await,
             Err(fatal) => Err(fatal.into()),
         };

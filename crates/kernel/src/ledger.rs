@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
-use gangway_core::ledger::{Anchor, AnchorKey, Verifier};
+use gangway_core::ledger::{Anchor, AnchorKey, Audit, Verifier};
 use gangway_core::store::LedgerStore;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Error, Fatal, Gate, Gauge, Json, Parts, Reading};
@@ -55,7 +55,11 @@ impl App for Ledger {
     }
 
     async fn check(&self, _: Settings, context: Context) -> Vec<Check> {
-        vec![match known_faults(&context).await {
+        let doubt = |audit: &Audit| match audit.began_at {
+            Some(_) => fault(audit),
+            None => Some("never checked".to_owned()),
+        };
+        vec![match findings(&context, doubt).await {
             Ok(faults) if faults.is_empty() => Check::pass("ledger", "no fault is known"),
             Ok(faults) => Check::warn("ledger", faults.join("; "), "Run `ledger verify`"),
             Err(error) => Check::skip("ledger", error),
@@ -63,7 +67,7 @@ impl App for Ledger {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new("ledger", command::run)]
+        vec![Command::new("ledger", command::run).inspecting(&["verify", "anchor"])]
     }
 }
 
@@ -85,18 +89,26 @@ async fn anchors(key: &AnchorKey, context: &Context) -> anyhow::Result<Vec<Ancho
     Ok(anchors)
 }
 
-async fn known_faults(context: &Context) -> anyhow::Result<Vec<String>> {
-    let mut faults = Vec::new();
+/// What `find` says of each chain's audit.
+async fn findings(
+    context: &Context,
+    find: fn(&Audit) -> Option<String>,
+) -> anyhow::Result<Vec<String>> {
+    let mut findings = Vec::new();
     for (_, db) in context.databases() {
         for (tenant, audit) in Verifier::audits(db).await? {
-            faults.extend(audit.fault.map(|fault| format!("{tenant}: {fault}")));
+            findings.extend(find(&audit).map(|finding| format!("{tenant}: {finding}")));
         }
     }
-    Ok(faults)
+    Ok(findings)
+}
+
+fn fault(audit: &Audit) -> Option<String> {
+    audit.fault.map(|fault| fault.to_string())
 }
 
 async fn reading(context: Context) -> anyhow::Result<Reading> {
-    let faults = known_faults(&context).await?;
+    let faults = findings(&context, fault).await?;
     let help = "Chains in which the verifier has found a fault";
     let gauge = Gauge::new("ledger_broken_chains", help, u32::try_from(faults.len())?);
     Ok(faults.into_iter().fold(Reading::new().gauge(gauge), Reading::degraded))

@@ -71,7 +71,10 @@ impl App for Market {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new(Self::NAME, commands::run)]
+        vec![
+            Command::new(Self::NAME, commands::run)
+                .inspecting(&["rebuild", "export", "ops", "digest"]),
+        ]
     }
 }
 

@@ -12,6 +12,7 @@ type Run<S> =
 pub struct Command<S> {
     pub(crate) definition: clap::Command,
     pub(crate) run: Run<S>,
+    pub(crate) inspecting: &'static [&'static str],
 }
 
 impl<S: Send + 'static> Command<S> {
@@ -27,6 +28,13 @@ impl<S: Send + 'static> Command<S> {
         let run: Run<S> = Box::new(|matches, settings, context| {
             async move { run(A::from_arg_matches(&matches)?, settings, context).await }.boxed()
         });
-        Self { definition: A::command().name(name), run }
+        Self { definition: A::command().name(name), run, inspecting: &[] }
+    }
+
+    /// Names the subcommands that look at stored data. They refuse a database that was never set
+    /// up, which the others create: on a mistyped path they would report that all is well.
+    #[must_use]
+    pub fn inspecting(self, subcommands: &'static [&'static str]) -> Self {
+        Self { inspecting: subcommands, ..self }
     }
 }

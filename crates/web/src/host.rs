@@ -30,6 +30,7 @@ use std::sync::Arc;
 pub use access_log::masked;
 pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
+use gangway_core::db::Access;
 use gangway_core::db::Database;
 use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
@@ -69,6 +70,14 @@ pub fn add_databases(context: &mut Context, own: Vec<(&'static str, Database)>) 
 /// A command's name, arguments and help.
 pub fn definition<S>(command: &Command<S>) -> &clap::Command {
     &command.definition
+}
+
+/// On what terms `command` opens the database, given these arguments.
+pub fn access<S>(command: &Command<S>, arguments: &clap::ArgMatches) -> Access {
+    match arguments.subcommand_name() {
+        Some(name) if command.inspecting.contains(&name) => Access::Inspector,
+        _ => Access::Guest,
+    }
 }
 
 /// Runs a command.

@@ -41,6 +41,12 @@ pub enum OpenError {
          ORDER_STORE_FILE at a new file or an empty database"
     )]
     Foreign(String),
+    /// The named file or schema does not exist or is empty, so there is nothing to inspect.
+    #[error(
+        "{0} does not exist or was never set up. Check DATABASE_URL or ORDER_STORE_FILE; `serve` \
+         sets up a new database"
+    )]
+    Missing(String),
     /// Another process owns this SQLite file.
     #[error(
         "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use sqlx::any::AnyConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
-use super::{ACQUIRE_TIMEOUT, Database, DbError, MAX_READERS, OpenError, Turns, WriteTx, pool};
+use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError};
+use super::{Turns, WriteTx, pool};
 use crate::config::Secret;
 use crate::{Tenant, sql};
 
@@ -52,7 +53,7 @@ pub(super) async fn lock_tip(tx: &mut WriteTx) -> Result<(), DbError> {
 }
 
 /// Waits for any instance that is migrating this schema, then checks that it is ours or empty.
-pub(super) async fn claim(tx: &mut WriteTx) -> Result<(), OpenError> {
+pub(super) async fn claim(tx: &mut WriteTx, access: Access) -> Result<(), OpenError> {
     tx.script(
         "SET LOCAL lock_timeout = 0;
          SELECT 1 FROM pg_advisory_xact_lock(hashtext('gangway.' || current_schema()))",
@@ -64,6 +65,10 @@ pub(super) async fn claim(tx: &mut WriteTx) -> Result<(), OpenError> {
     match tables.first() {
         Some(table) if !tables.iter().any(|table| table == "core_migrations") => {
             Err(OpenError::Foreign(format!("the PostgreSQL schema with the table `{table}`")))
+        }
+        None if access == Access::Inspector => {
+            let name: String = tx.one(sql!("SELECT current_database()::text")).await?;
+            Err(OpenError::Missing(format!("the schema in the PostgreSQL database `{name}`")))
         }
         _ => Ok(()),
     }

@@ -26,11 +26,14 @@ pub(super) async fn connect(
     durable: bool,
 ) -> Result<Database, OpenError> {
     let file_error = |error| OpenError::File(path.to_owned(), error);
+    if access == Access::Inspector && is_blank(path).map_err(file_error)? {
+        return Err(OpenError::Missing(path.display().to_string()));
+    }
     create_if_missing(path).map_err(file_error)?;
     // Two names for one file must lead to one lock.
     let path = &path.canonicalize().map_err(file_error)?;
     let options = SqliteConnectOptions::new().filename(path);
-    let is_new = path.metadata().map_err(file_error)?.len() == 0;
+    let is_new = is_blank(path).map_err(file_error)?;
     if !is_new && !is_ours(options.clone()).await? {
         return Err(OpenError::Foreign(path.display().to_string()));
     }
@@ -58,6 +61,10 @@ pub(super) async fn connect(
         is_postgres: false,
         owner_lock: Arc::new(Mutex::new(owner_lock)),
     })
+}
+
+fn is_blank(path: &Path) -> io::Result<bool> {
+    Ok(!path.try_exists()? || path.metadata()?.len() == 0)
 }
 
 fn create_if_missing(path: &Path) -> io::Result<()> {

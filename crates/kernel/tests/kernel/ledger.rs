@@ -1,13 +1,17 @@
 //! `ledger verify` and `ledger anchor`, as an operator and an auditor run them.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use gangway_kernel::core::alert::Alerts;
 use gangway_kernel::core::db::{Access, Database, Sql};
-use gangway_kernel::core::ledger::{Event, Ledger};
+use gangway_kernel::core::ledger::{Event, Ledger, Verifier};
 use gangway_kernel::core::testing::TestDatabase;
+use gangway_kernel::core::worker::Worker;
 use gangway_kernel::core::{Clock, Random, sql, test_on_both_databases};
 use tokio::process::Command;
 
+use crate::folder::assert_says;
 use crate::process::{fatal, on, stdout};
 
 fn ledger(store: &TestDatabase, action: &str) -> Command {
@@ -41,9 +45,44 @@ async fn broken(command: &mut Command) -> String {
 }
 
 test_on_both_databases! {
-    async fn verify_names_the_first_fault_of_each_chain(store: TestDatabase) {
-        assert_eq!(stdout(&mut ledger(&store, "verify")).await, "default: intact, 0 entries\n");
+    async fn a_database_that_was_never_set_up_is_refused_and_not_created(store: TestDatabase) {
+        let file = store.url().strip_prefix("sqlite://");
+        for line in ["ledger verify", "ledger anchor", "outbox list", "outbox retry 01ARZ3NDEKTSV4RRFFQ69G5FAV"] {
+            let words: Vec<_> = line.split(' ').collect();
+            let record = fatal(on(&store, words[0]).args(&words[1..])).await;
+            assert_says(&record, &["never set up", file.unwrap_or("PostgreSQL database `")]);
+        }
+        assert!(file.is_none_or(|file| !Path::new(file).exists()));
+    }
+
+    async fn a_row_that_is_unreadable_or_numbered_below_one_is_named(store: TestDatabase) {
         let db = store.open_as(Access::Guest, &[]).await;
+        for tenant in ["a", "b", "c", "d", "default"] {
+            write(&db.for_tenant(tenant.parse().unwrap()), [], &["1", "2", "3"]).await;
+        }
+        let edits = [
+            sql!("UPDATE core_ledger SET hash = $1 WHERE tenant = 'a' AND seq = 2", [0_u8]),
+            sql!("INSERT INTO core_ledger_personal VALUES ('b', 2, 'name', $1, $1)", [0_u8]),
+            sql!("UPDATE core_ledger_tips SET hash = $1 WHERE tenant = 'c'", [0_u8]),
+            sql!("INSERT INTO core_ledger VALUES ('d', -1, 1, 0, 'k', 's', '', '', $1)", [0_u8; 32]),
+        ];
+        write(&db, edits, &[]).await;
+        assert_eq!(
+            broken(&mut ledger(&store, "verify")).await,
+            "a: entry 2 was edited\nb: entry 2 was edited\nc: entry 3 was edited\n\
+             d: an entry numbered below 1 was forged\ndefault: intact, 3 entries\n"
+        );
+
+        let (clock, alerts) = (Clock::system(), Alerts::new(Clock::system()));
+        Verifier::new(Arc::new(db.clone()), clock, alerts.clone()).step().await.unwrap();
+        let codes: Vec<_> = alerts.recent().iter().map(|alert| alert.code).collect();
+        assert_eq!(codes, ["LEDGER-BROKEN"; 4]);
+        assert_eq!(Verifier::audits(&db).await.unwrap()[4].1.checked_through(), 3);
+    }
+
+    async fn verify_names_the_first_fault_of_each_chain(store: TestDatabase) {
+        let db = store.open_as(Access::Guest, &[]).await;
+        assert_eq!(stdout(&mut ledger(&store, "verify")).await, "default: intact, 0 entries\n");
         for tenant in ["a", "b", "default"] {
             write(&db.for_tenant(tenant.parse().unwrap()), [], &["1", "2", "3"]).await;
         }
@@ -103,4 +142,24 @@ async fn an_auditor_needs_only_the_public_key_and_no_one_else_can_sign() {
         std::fs::write(&file, text).unwrap();
         assert!(fatal(&mut audit()).await.contains(why), "{why}");
     }
+}
+
+#[tokio::test]
+async fn text_in_a_column_of_numbers_is_an_edit() {
+    let store = TestDatabase::sqlite();
+    let db = store.open(&[]).await;
+    write(&db, [], &["1", "2", "3"]).await;
+    write(&db, [sql!("UPDATE core_ledger SET at = 'x' WHERE seq = 2")], &[]).await;
+    assert_eq!(broken(&mut ledger(&store, "verify")).await, "default: entry 2 was edited\n");
+}
+
+#[tokio::test]
+async fn doctor_does_not_vouch_for_a_chain_that_was_never_checked() {
+    let store = TestDatabase::sqlite();
+    let db = store.open(&[]).await;
+    write(&db, [], &["1"]).await;
+    assert_says(&stdout(&mut on(&store, "doctor")).await, &["default: never checked"]);
+    let mut verifier = Verifier::new(Arc::new(db), Clock::system(), Alerts::new(Clock::system()));
+    verifier.step().await.unwrap();
+    assert_says(&stdout(&mut on(&store, "doctor")).await, &["no fault is known"]);
 }
