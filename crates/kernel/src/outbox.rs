@@ -20,7 +20,7 @@ const ALERT_MODE: &str = "ALERT_MODE";
 const ALERT_EMAIL: &str = "ALERT_EMAIL";
 const ALERT_WEBHOOK: &str = "ALERT_WEBHOOK_URL";
 /// So many messages can hang before one waits for another.
-const LANES: usize = 4;
+const LANES: usize = 64;
 
 pub(crate) struct Outbox;
 
@@ -126,7 +126,7 @@ impl App for Outbox {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new("outbox", command::run)]
+        vec![Command::new("outbox", command::run).inspecting(&["list", "retry"])]
     }
 }
 

@@ -17,6 +17,7 @@ use crate::breaker::Breaker;
 use crate::outbox::Undelivered;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) type Transport = AsyncSmtpTransport<Tokio1Executor>;
 
@@ -45,6 +46,11 @@ pub(super) fn transport(text: &str) -> Result<Transport, &'static str> {
 impl Smtp {
     pub(super) fn new(transport: Transport, clock: Clock) -> Self {
         Self { transport, breaker: Breaker::new("The SMTP server", clock.clone()), clock }
+    }
+
+    /// Tells a server that is away from one that hangs on a recipient, which must pause no one else.
+    async fn answers(&self) -> bool {
+        matches!(timeout(GREETING_TIMEOUT, self.transport.test_connection()).await, Ok(Ok(true)))
     }
 
     fn message(&self, letter: &Letter<'_>) -> Result<Message, lettre::error::Error> {
@@ -76,7 +82,10 @@ impl Provider for Smtp {
         let (server_worked, result) = match timeout(TIMEOUT, self.transport.send(message)).await {
             Ok(Ok(_)) => (true, Ok(())),
             Ok(Err(error)) => judge(&error, letter),
-            Err(_) => (false, Err(Undelivered::Later("SMTP: no answer within 20 s".into()))),
+            Err(_) => (
+                self.answers().await,
+                Err(Undelivered::Later("SMTP: no answer within 20 s".into())),
+            ),
         };
         permit.record(server_worked);
         result

@@ -4,12 +4,17 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::{Delivery, Handler, Undelivered};
@@ -19,6 +24,10 @@ use crate::worker::Worker;
 use crate::{Clock, Id, Random, backoff};
 
 const POLL: Duration = Duration::from_secs(1);
+/// So many attempts may be in their first moments at once, which spares a provider in a burst.
+const TURNS: usize = 4;
+/// An attempt that takes longer gives up its turn, and goes on without one.
+const TURN: Duration = Duration::from_millis(500);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const CLAIM_TERM: Duration = Duration::from_mins(2);
 /// How long an intent is left to instances that have a handler for its channel.
@@ -33,8 +42,8 @@ const MAX_ERROR_CHARS: usize = 300;
 /// The handler of each channel.
 pub type Handlers = BTreeMap<&'static str, Arc<dyn Handler>>;
 
-/// One lane of the relay. Run a few clones as [`Job::lanes`](crate::worker::Job::lanes), so that a
-/// slow message holds up no other.
+/// One lane of the relay. Run as many clones, as [`Job::lanes`](crate::worker::Job::lanes), as
+/// messages may hang at once. They take turns, so a lane that is not needed costs no query.
 #[derive(Clone)]
 pub struct Relay {
     store: Arc<dyn OutboxStore>,
@@ -44,7 +53,15 @@ pub struct Relay {
     alerts: Alerts,
     /// An outcome that the store has not taken yet. Forgetting it would send the message twice.
     unsettled: Option<(Id, u32, Outcome)>,
-    purge_at: Timestamp,
+    lanes: Arc<Lanes>,
+}
+
+/// What the clones of a relay share.
+struct Lanes {
+    turns: Semaphore,
+    /// How often a lane has found nothing due.
+    empty_looks: AtomicU64,
+    purge_at: Mutex<Timestamp>,
 }
 
 impl Relay {
@@ -56,7 +73,12 @@ impl Relay {
         random: Random,
         alerts: Alerts,
     ) -> Self {
-        Self { store, handlers, clock, random, alerts, unsettled: None, purge_at: Timestamp::MIN }
+        let lanes = Arc::new(Lanes {
+            turns: Semaphore::new(TURNS),
+            empty_looks: AtomicU64::new(0),
+            purge_at: Mutex::new(Timestamp::MIN),
+        });
+        Self { store, handlers, clock, random, alerts, unsettled: None, lanes }
     }
 
     async fn attempt(&self, delivery: &Delivery) -> Result<(), Undelivered> {
@@ -104,14 +126,20 @@ impl Relay {
         Ok(())
     }
 
-    async fn purge(&mut self, now: Timestamp) -> anyhow::Result<()> {
-        if now >= self.purge_at {
+    async fn purge(&self, now: Timestamp) -> anyhow::Result<()> {
+        if now >= *self.lanes.purge_at.lock() {
             if self.store.depth().await?.failed > 0 {
                 self.store.purge(now.checked_sub(FAILED_KEPT)?).await?;
             }
-            self.purge_at = self.clock.after(PURGE_EVERY);
+            *self.lanes.purge_at.lock() = self.clock.after(PURGE_EVERY);
         }
         Ok(())
+    }
+
+    /// Idle lanes wake together, on the second, so that one look serves them all.
+    fn until_next_look(&self) -> Duration {
+        let past = self.clock.now().subsec_millisecond().unsigned_abs();
+        POLL.saturating_sub(Duration::from_millis(past.into()))
     }
 }
 
@@ -119,6 +147,15 @@ impl Relay {
 impl Worker for Relay {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         self.settle().await?;
+        let lanes = self.lanes.clone();
+        let empty_looks = lanes.empty_looks.load(Relaxed);
+        // A long wait would begin an attempt well after the job was told to stop.
+        let Ok(turn) = timeout(POLL, lanes.turns.acquire()).await else {
+            return Ok(Duration::ZERO);
+        };
+        if lanes.empty_looks.load(Relaxed) != empty_looks {
+            return Ok(self.until_next_look());
+        }
         let now = self.clock.now();
         let claim = Claim {
             channels: &self.handlers.keys().copied().collect::<Vec<_>>(),
@@ -127,9 +164,18 @@ impl Worker for Relay {
             until: self.clock.after(CLAIM_TERM),
         };
         let Some(delivery) = self.store.claim(&claim).await? else {
-            return self.purge(now).await.map(|()| POLL);
+            lanes.empty_looks.fetch_add(1, Relaxed);
+            return self.purge(now).await.map(|()| self.until_next_look());
         };
-        let result = self.attempt(&delivery).await;
+        let result = {
+            let mut attempt = pin!(self.attempt(&delivery));
+            let prompt = timeout(TURN, &mut attempt).await;
+            drop(turn);
+            match prompt {
+                Ok(result) => result,
+                Err(_) => attempt.await,
+            }
+        };
         self.unsettled = Some((delivery.id, delivery.attempt, self.judge(&delivery, result)));
         self.settle().await.map(|()| Duration::ZERO)
     }

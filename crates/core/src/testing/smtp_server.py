@@ -1,6 +1,7 @@
 """An SMTP server on a free loopback port. It prints the port, then each mail as a line of JSON.
 
-It refuses recipients whose name starts with "refused", and defers those with "busy".
+It refuses recipients whose name starts with "refused", defers those with "busy", and never answers
+for those with "hangs".
 """
 
 import asyncio
@@ -18,6 +19,8 @@ class Inbox:
             return f"550 5.1.1 <{address}>: no such user"
         if address.startswith("busy"):
             return "451 4.7.1 try again later"
+        if address.startswith("hangs"):
+            await asyncio.Future()
         envelope.rcpt_tos.append(address)
         return "250 OK"
 

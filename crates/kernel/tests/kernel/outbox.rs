@@ -82,6 +82,19 @@ test_on_both_databases! {
         running.shutdown().await;
     }
 
+    async fn mail_arrives_while_many_recipients_hang(store: TestDatabase) {
+        let mut smtp = SmtpServer::start().await;
+        let running = start(&store, &smtp, &[]).await;
+        sell_to(&running, &["hangs"; 9]).await;
+        sell_to(&running, &["bo"]).await;
+
+        assert_eq!(smtp.next().await.recipients, ["bo@example.com"]);
+        let Context { db, outbox, .. } = running.context();
+        let left = outbox.list(&mut db.read().await.unwrap(), None, 99).await.unwrap();
+        assert!(left.len() >= 9 && left.iter().all(|it| it.error.is_none()), "{left:?}");
+        running.shutdown().await;
+    }
+
     async fn on_call_workers_run_only_for_the_token_and_then_reach_smtp(store: TestDatabase) {
         let mut smtp = SmtpServer::start().await;
         let env = [("WORKERS", "http"), ("WORKER_TOKEN", TOKEN), ("LEDGER_ANCHOR_KEY", TOKEN)];
@@ -135,4 +148,17 @@ async fn the_test_command_reports_what_the_smtp_server_says() {
     assert!(fatal(&mut test(&insisting, "eve@example.com")).await.contains("STARTTLS"));
     assert_eq!(stdout(&mut test(smtp.url(), "bo@example.com")).await, "SMTP took the message.\n");
     assert_eq!(smtp.next().await.recipients, ["bo@example.com"]);
+}
+
+#[tokio::test]
+async fn recipients_that_hang_until_smtp_gives_up_do_not_pause_the_provider() {
+    let (store, mut smtp) = (TestDatabase::sqlite(), SmtpServer::start().await);
+    let running = start(&store, &smtp, &[("WORKERS", "http"), ("WORKER_TOKEN", TOKEN)]).await;
+    for names in [&["hangs"; 6][..], &["bo"]] {
+        sell_to(&running, names).await;
+        assert_eq!(call(&running, "relay", TOKEN).await.0, 200);
+    }
+    assert_eq!(running.context().db.depth().await.unwrap(), Depth { waiting: 6, failed: 0 });
+    assert_eq!(smtp.next().await.recipients, ["bo@example.com"]);
+    running.shutdown().await;
 }
