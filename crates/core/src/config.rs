@@ -38,9 +38,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// A reader with no faults yet.
+    /// A reader whose only faults so far are the keys that a file sets twice.
     pub fn new(env: Env) -> Self {
-        Self { env, faults: Faults::default(), known: Mutex::default() }
+        Self { faults: env.repeats.clone(), env, known: Mutex::default() }
     }
 
     /// The settings as text.

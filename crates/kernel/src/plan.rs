@@ -54,8 +54,8 @@ impl Kernel {
     pub(crate) fn read_ground(&self, config: &mut Config) -> Option<Ground> {
         let (keys, environment) = (self.keys(), Environment::read(config));
         config.describe(&keys);
-        guards::enforce(config, environment, &keys);
         let brand = Arc::new(Brand::read(config));
+        guards::enforce(config, environment, &keys, &brand);
         Some(Ground { environment, brand, url: DatabaseUrl::read(config)? })
     }
 }

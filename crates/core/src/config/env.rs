@@ -15,6 +15,8 @@ pub struct Env {
     files: Vec<PathBuf>,
     /// A process's environment is full of strangers' keys, so only these can be misspelt.
     keys_in_files: BTreeSet<String>,
+    /// The keys that a file sets twice. A [`Config`](super::Config) starts with these faults.
+    pub(super) repeats: Faults,
 }
 
 impl Env {
@@ -46,7 +48,7 @@ impl Env {
 
     /// One file's settings, and nothing else.
     pub fn read_file(path: &Path) -> Result<Self, Faults> {
-        Self::from_file("env file", path)
+        Self::from_file("env file", path)?.without_repeats()
     }
 
     /// Reads the contents of an env file.
@@ -81,14 +83,19 @@ impl Env {
         self.keys_in_files.iter().map(String::as_str)
     }
 
+    pub(super) fn without_repeats(self) -> Result<Self, Faults> {
+        if self.repeats.0.is_empty() { Ok(self) } else { Err(self.repeats) }
+    }
+
     fn from_file(named_by: &str, path: &Path) -> Result<Self, Faults> {
         let text = text_file::read(path).map_err(|why| {
             Faults::of(named_by, format!("cannot read {}: {why}", path.display()))
         })?;
-        let Self { values, .. } = env_file::parse(&text)?;
+        let Self { values, repeats, .. } = env_file::parse_past_repeats(&text)?;
         Ok(Self {
             keys_in_files: values.keys().cloned().collect(),
             values,
+            repeats,
             files: vec![path.into()],
         })
     }
@@ -113,6 +120,7 @@ impl Env {
                 }
                 self.values.insert(key.clone(), value.clone());
             }
+            self.repeats.0.extend(overlay.repeats.in_file(&path).0);
             self.keys_in_files.extend(overlay.keys_in_files);
             self.files.push(path);
         }

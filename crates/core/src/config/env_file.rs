@@ -6,6 +6,12 @@ use std::collections::BTreeMap;
 use super::{Env, Faults};
 
 pub(super) fn parse(text: &str) -> Result<Env, Faults> {
+    parse_past_repeats(text)?.without_repeats()
+}
+
+/// A repeated key still has a value, its first, so the settings can be checked for other faults.
+/// Any other bad line would show there as a missing key.
+pub(super) fn parse_past_repeats(text: &str) -> Result<Env, Faults> {
     let mut faults = Faults::default();
     let mut env = Env::new();
     let mut first_seen = BTreeMap::new();
@@ -19,13 +25,15 @@ pub(super) fn parse(text: &str) -> Result<Env, Faults> {
         };
         match (*first_seen.entry(key).or_insert(number), unquote(value)) {
             (first, _) if first != number => {
-                faults.push(key, format!("is set twice, on lines {first} and {number}"));
+                let why = format!("is set twice, on lines {first} and {number}");
+                faults.push(key, &why);
+                env.repeats.push(key, why);
             }
             (_, Err(why)) => faults.push(key, why),
             (_, Ok((value, _))) => env = env.with(key, value),
         }
     }
-    if faults.0.is_empty() { Ok(env) } else { Err(faults) }
+    if faults == env.repeats { Ok(env) } else { Err(faults) }
 }
 
 pub(super) fn assignment(line: &str) -> Option<(&str, &str)> {

@@ -27,12 +27,12 @@ pub(super) fn examine(config: &Config, keys: &[Key]) -> Vec<Check> {
     }
     let environment = Environment::read(&mut Config::new(env.clone()));
     for (path, other) in guards::counterparts(env, environment) {
-        let path = path.display();
-        let Ok(other) = other else {
+        let (is_off_limits, path) = (guards::is_off_limits(&path), path.display());
+        if is_off_limits {
             let remedy = "Run `doctor` on that file, as a user who may read it.";
             checks.push(Check::warn("isolation", format!("Cannot compare with {path}."), remedy));
-            continue;
-        };
+        }
+        let Ok(other) = other else { continue };
         let shared: Vec<_> = guards::shared_secrets(env, &other, keys).collect();
         if shared.is_empty() && !guards::share_a_database(env, &other) {
             checks

@@ -40,11 +40,17 @@ fn a_services_overlay_beats_the_base_and_the_environment_beats_both() {
 #[test]
 fn dev_settings_do_not_run_where_others_can_reach_them() {
     let folder = deployment();
+    let sites = r#"{"name": "Shop", "sites": [{"host": "api.shop.example", "service": "api"}]}"#;
+    folder.write("live.json", sites);
     folder.run("routes --env-file dev.env").unwrap();
+    folder.run("ALLOWED_HOSTS=LocalHost,*.localhost,[::1], routes --env-file dev.env").unwrap();
     for (env, expected) in [
         ("HOST=0.0.0.0", "APP_ENV: is dev"),
         ("PUBLIC_ORIGIN=https://shop.example ALLOWED_HOSTS=shop.example", "APP_ENV: is dev"),
-        ("APP_ENV=prod", "DATABASE_URL: is the database of dev.env too"),
+        ("ALLOWED_HOSTS=localhost,*.shop.example", "but ALLOWED_HOSTS has a host"),
+        ("ADMIN_ORIGIN=https://admin.shop.example", "but ADMIN_ORIGIN is not"),
+        ("CUSTOMER_FILE=live.json", "has the site api.shop.example"),
+        ("APP_ENV=prod", "APP_ENV: is prod, but the settings are those of dev.env"),
         ("APP_ENV=live", "APP_ENV: must be dev, stage or prod"),
     ] {
         let record = folder.run(&format!("{env} routes --env-file dev.env")).unwrap_err();
@@ -64,6 +70,41 @@ fn prod_shares_no_database_or_generated_secret_with_dev_or_stage() {
         assert!(!record.contains("s3cret"));
     }
     assert!(!folder.path("prod.db").exists());
+}
+
+#[test]
+fn a_prod_file_that_says_dev_is_not_compared_with_itself() {
+    let folder = Folder::new();
+    folder.write("prod.env", &format!("{DEV}METRICS_TOKEN={}\n", "s3cret".repeat(6)));
+    let report = folder.run("doctor --env-file prod.env").unwrap_err();
+    assert_says(&report, &["FAILED APP_ENV is dev, but the settings are those of prod.env"]);
+    assert_eq!(report.matches("FAILED").count(), 1, "{report}");
+}
+
+#[test]
+fn prod_refuses_a_neighbour_that_it_cannot_compare_with() {
+    let folder = deployment();
+    folder.write("dev.env", &format!("{DEV}DATABASE_URL=sqlite://DIR/prod.db\n"));
+    let record = folder.run("routes --env-file prod.env").unwrap_err();
+    assert_says(&record, &["dev.env: must be valid", "DATABASE_URL: is set twice"]);
+}
+
+#[test]
+fn a_bad_port_is_one_fault() {
+    let line = "PORT=x PUBLIC_ORIGIN=http://localhost:4200 routes --env-file dev.env";
+    let record = deployment().run(line).unwrap_err();
+    assert!(record.contains("PORT: must be") && !record.contains("PUBLIC_ORIGIN"), "{record}");
+}
+
+#[test]
+fn a_key_that_is_set_twice_hides_no_other_fault() {
+    let folder = Folder::new();
+    folder.write("a.env", &format!("PORT=1\nPORT=2\n{PROD}COUNTER_STEP=0\n"));
+    for command in ["routes", "doctor", "ledger verify"] {
+        let report = folder.run(&format!("{command} --env-file a.env")).unwrap_err();
+        assert_says(&report, &["is set twice, on lines 1 and 2"]);
+        assert_eq!(report.contains("COUNTER_STEP"), command != "ledger verify", "{report}");
+    }
 }
 
 #[test]

@@ -84,7 +84,9 @@ impl HttpConfig {
         }
         let is_direct = is_loopback(&origin.host) && !origin.is_https && !self.proxies.in_front;
         let is_served = self.services.iter().any(|&it| self.origin_of(it).text == origin.text);
-        if is_direct && is_served && origin.port != *port {
+        // A PORT that is at fault has left only the default to compare with.
+        let is_port_known = config.env().get("PORT").is_none_or(|text| text.parse() == Ok(*port));
+        if is_direct && is_served && is_port_known && origin.port != *port {
             let why = format!(
                 "has port {} but PORT is {port}, so browsers would be refused. Make them equal, \
                  or set TRUST_PROXY_HEADERS if a proxy is in front",
