@@ -6,6 +6,7 @@ use gangway_web::CookieKey;
 
 use crate::Kernel;
 
+pub(crate) const ALLOWED_HOSTS: &str = "ALLOWED_HOSTS";
 pub(crate) const DATABASE_URL: &str = "DATABASE_URL";
 pub(crate) const PUBLIC_ORIGIN: &str = "PUBLIC_ORIGIN";
 
@@ -39,9 +40,10 @@ pub(crate) const OF_THE_KERNEL: &[Key] = &[
     Key::optional("HOST", "127.0.0.1", "The address to listen on."),
     Key::optional("PORT", "4000", "The port to listen on."),
     Key::optional(
-        "ALLOWED_HOSTS",
+        ALLOWED_HOSTS,
         "localhost,127.0.0.1",
-        "The host names to answer to, comma-separated. *.example.com covers subdomains.",
+        "The host names to answer to, comma-separated, with that of PUBLIC_ORIGIN among them. \
+         *.example.com covers subdomains.",
     ),
     Key::optional("TRUST_PROXY_HEADERS", "false", "true, behind a reverse proxy."),
     Key::optional(

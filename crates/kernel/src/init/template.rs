@@ -1,10 +1,10 @@
 //! The words of an env file, from the descriptions of its settings.
 
-use gangway_core::config::{Draft, Env, Key, Source};
+use gangway_core::config::{Config, Draft, Env, Environment, Key, Source};
 
 use super::Section;
-use crate::guards::is_generated;
-use crate::keys::DATABASE_URL;
+use crate::guards::{has_local_origin, is_generated};
+use crate::keys::{ALLOWED_HOSTS, DATABASE_URL, PUBLIC_ORIGIN};
 use crate::table::wrap;
 
 const PREFACE: &str = "This file holds secrets: keep it private, and out of version control. A \
@@ -42,7 +42,17 @@ pub(super) fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> 
 
 pub(super) fn is_missing(key: &Key, env: &Env) -> bool {
     let has_stand_in = key.name == DATABASE_URL && env.get("ORDER_STORE_FILE").is_some();
-    key.source == Source::Required && env.get(key.name).is_none() && !has_stand_in
+    let is_required =
+        key.source == Source::Required || (key.name == ALLOWED_HOSTS && is_public(env));
+    is_required && env.get(key.name).is_none() && !has_stand_in
+}
+
+/// Whether the site is, or is likely to be, on a host that the default `ALLOWED_HOSTS` lacks.
+fn is_public(env: &Env) -> bool {
+    match env.get(PUBLIC_ORIGIN) {
+        Some(_) => !has_local_origin(env),
+        None => Environment::read(&mut Config::new(env.clone())) != Environment::Dev,
+    }
 }
 
 fn introduce(draft: &mut Draft, Key { name, about, source, .. }: &Key, is_needed: bool) {

@@ -29,6 +29,21 @@ fn a_new_file_is_private_commented_and_for_dev_complete() {
 }
 
 #[test]
+fn filling_in_what_it_lists_is_enough_for_prod() {
+    let folder = Folder::new();
+    assert!(!folder.run("init --env dev").unwrap().contains("Fill in"));
+    let list = "by hand: PUBLIC_ORIGIN DATABASE_URL ALLOWED_HOSTS Check";
+    assert_says(&folder.run("init").unwrap(), &[list]);
+    let text = folder
+        .read("env/prod.env")
+        .replace("\nPUBLIC_ORIGIN=", "\nPUBLIC_ORIGIN=https://shop.example")
+        .replace("\nDATABASE_URL=", "\nDATABASE_URL=sqlite://DIR/prod.db")
+        .replace("\nALLOWED_HOSTS=", "\nALLOWED_HOSTS=shop.example");
+    folder.write("env/prod.env", &text);
+    folder.run("routes --env-file env/prod.env").unwrap();
+}
+
+#[test]
 fn an_old_file_keeps_its_lines_and_gains_what_it_lacks() {
     let folder = Folder::new();
     let mine = "# Mine\nORDER_STORE_FILE=/srv/a.db\nPASSWORD_PEPPER='my own' # keep\n";
