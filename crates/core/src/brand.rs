@@ -29,7 +29,7 @@ pub struct Brand {
     /// One line on what the site is for.
     #[serde(default, deserialize_with = "fields::optional_line")]
     pub tagline: Option<String>,
-    /// The domain that the deployment's hosts lie under, in lower case.
+    /// The site's domain, in lower case, for a footer. It has no say in which hosts are served.
     #[serde(default, deserialize_with = "fields::optional_host")]
     pub domain: Option<String>,
     /// The accent, as `#rrggbb`.

@@ -27,7 +27,8 @@ impl Email {
     /// What its reader will see.
     pub fn render(&self, brand: &Brand) -> Rendered {
         let contact = brand.contact().and_then(|it| it.email.as_ref().or(it.phone.as_ref()));
-        let footer = [Some(brand.legal_name.as_ref().unwrap_or(&brand.name)), contact];
+        let name = brand.legal_name.as_ref().unwrap_or(&brand.name);
+        let footer = [Some(name), brand.domain.as_ref(), contact];
         let footer = footer.into_iter().flatten().cloned().collect::<Vec<_>>().join(" · ");
         let layout = Layout { email: self, brand, footer: &footer };
         let html = self.html.clone().unwrap_or_else(|| layout.to_string());

@@ -31,6 +31,13 @@ fn a_part_that_is_not_given_leaves_no_trace() {
 }
 
 #[test]
+fn the_footer_names_the_sender_and_its_domain() {
+    let brand = r#"{"name":"Shop","legal_name":"Shop Ltd","domain":"shop.example"}"#;
+    let body = email("Hi").paragraph("Welcome.").render(&Brand::parse(brand).unwrap());
+    assert!([body.text, body.html].iter().all(|form| form.contains("Shop Ltd · shop.example")));
+}
+
+#[test]
 fn an_address_or_link_cannot_carry_anything_else() {
     for text in
         ["", "bo", "a@b.example, c@d.example", "a@b.example\r\nBcc: c@d", "Bo <a@b.example>"]

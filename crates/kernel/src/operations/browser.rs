@@ -67,6 +67,9 @@ struct Vital {
     /// In milliseconds, but for `CLS`, which has no unit.
     #[schema(minimum = 0, maximum = 600_000)]
     value: f64,
+    /// The `web-vitals` library sends more, such as `id`, `rating` and `entries`. It is ignored.
+    #[serde(flatten)]
+    _others: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -89,8 +92,7 @@ pub(super) fn routes() -> [Route<Intake>; 2] {
             .body::<BrowserError>(),
         Route::post("/telemetry/vitals", Gate::SameOrigin, vital)
             .summary("Report a web vital")
-            .body::<Vital>()
-            .body_limit(256),
+            .body::<Vital>(),
     ]
     .map(|route| route.reply::<Received>().rate_limit(RATE).every_service())
 }
@@ -124,7 +126,7 @@ async fn error(
 
 async fn vital(
     State(intake): State<Intake>,
-    Json(Vital { name, value }): Json<Vital>,
+    Json(Vital { name, value, .. }): Json<Vital>,
 ) -> Result<Json<Received>, Error> {
     if !(0.0..=MAX_VITAL).contains(&value) {
         return Err(Error::bad_request("invalid_body").message("value must be from 0 to 600000."));

@@ -239,3 +239,17 @@ async fn only_sound_vitals_are_counted() {
     ];
     service.assert_metrics(&expected).await;
 }
+
+#[tokio::test]
+async fn a_vital_is_taken_as_the_web_vitals_library_gives_it() {
+    let store = TestDatabase::sqlite();
+    let service = Service::start(&store, Env::new(), Parts::new()).await;
+    let shift = json!({"entryType": "layout-shift", "startTime": 812.4, "value": 0.01});
+    let report = json!({
+        "name": "CLS", "value": 0.2, "rating": "needs-improvement", "delta": 0.2,
+        "id": "v5-1700000000000-1234567890123", "navigationType": "navigate",
+        "entries": vec![shift; 20],
+    });
+    assert_eq!(service.post("/telemetry/vitals", report).await, 200);
+    service.assert_metrics(&["browser_layout_shift_count 1"]).await;
+}
