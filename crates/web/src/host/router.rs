@@ -132,10 +132,21 @@ impl Table {
         if as_sent.declaration.dialect.is_some() {
             return (as_sent, Ok(None));
         }
-        match normalize::target(request.uri()) {
+        let target = normalize::target(request.uri())
+            .map(|uri| self.page_before_slash(uri.as_ref().unwrap_or(request.uri())).or(uri));
+        match target {
             Ok(Some(uri)) => (self.at(uri.path(), request), Ok(Some(uri))),
             unchanged => (as_sent, unchanged),
         }
+    }
+
+    /// People type `/terms/` for `/terms`. A program must spell its path as it was declared.
+    fn page_before_slash(&self, uri: &Uri) -> Option<Uri> {
+        let path = uri.path().strip_suffix('/').filter(|_| self.paths.at(uri.path()).is_err())?;
+        let declared = &self.paths.at(path).ok()?.value.declared;
+        declared.iter().find(|it| it.declaration.kind == Kind::Page)?;
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        format!("{path}{query}").try_into().ok()
     }
 
     fn at(&self, path: &str, request: &Request) -> &Endpoint {

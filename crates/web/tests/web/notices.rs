@@ -31,6 +31,17 @@ async fn the_missing_and_offline_pages_carry_the_brand() {
 }
 
 #[tokio::test]
+async fn a_page_opens_with_a_final_slash_and_no_other_route_does() {
+    let site = shop(&[]).await;
+    for path in ["/offline/", "//offline//?b=1&a=2"] {
+        assert!(site.get(path, &[]).await.text().contains("You are offline"), "{path}");
+    }
+    for path in ["/openapi.json/", "/nowhere/"] {
+        assert_eq!(site.get(path, &[]).await.status(), "404", "{path}");
+    }
+}
+
+#[tokio::test]
 async fn dev_shows_the_cause_with_its_secrets_scrubbed() {
     let site = shop(&[("APP_ENV", "dev"), ("SHOP_PEPPER", "s3cret-2")]).await;
     let page = site.get("/", &["cookie: id=s3cret-6", "user-agent: Probe/1"]).await.text();
