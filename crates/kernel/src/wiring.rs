@@ -69,6 +69,7 @@ impl Plan {
             guards.extend(contents.guards);
             jobs.extend(contents.jobs);
         }
+        routes.extend(host::console(shared, &guards));
 
         let (stop, (address, port)) = (CancellationToken::new(), http.listen_on());
         let listener = Component::new("server", "Takes requests through the pipeline")

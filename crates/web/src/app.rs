@@ -17,6 +17,7 @@ use gangway_core::worker::Job;
 use gangway_core::{Clock, Random, async_trait};
 use parking_lot::Mutex;
 
+use crate::console::Section;
 use crate::host::Guards;
 use crate::probe::Probe;
 use crate::{Authenticator, BlockList, Check, Command, Component, Fatal, Manifest, Reading, Route};
@@ -179,6 +180,11 @@ impl Parts {
     pub fn block_list(mut self, list: BlockList) -> Self {
         self.guards.block_lists.push(list);
         self
+    }
+
+    /// Adds to the operator's console, if some app has an authenticator.
+    pub fn console(self, section: Section) -> Self {
+        self.offer(section)
     }
 
     /// Adds background work.

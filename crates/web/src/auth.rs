@@ -59,6 +59,11 @@ pub trait Authenticator: Send + Sync + 'static {
     /// before each permission is checked, so that a ban or a demotion holds at once.
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
 
+    /// What the console calls `principal`, such as their e-mail address.
+    async fn name_of(&self, _principal: &Principal) -> Result<Option<String>, Error> {
+        Ok(None)
+    }
+
     /// Where a page sends someone who must sign in first, with `?next=` and its own path. Without
     /// one they get 401.
     fn sign_in_url(&self) -> Option<&str> {

@@ -57,6 +57,12 @@ pub fn unpack(parts: Parts, context: &Context) -> Contents {
     Contents { routes, guards, jobs, components }
 }
 
+/// The console's routes, from the sections of all apps. There are none unless someone can sign in.
+pub fn console(context: &Context, guards: &Guards) -> Vec<Route> {
+    let authenticator = guards.authenticators.first().cloned();
+    authenticator.map(|it| crate::console::mount(context, it)).unwrap_or_default()
+}
+
 /// Lets every app read `manifest`.
 pub fn publish(context: &Context, manifest: Manifest) -> Arc<Manifest> {
     context.manifest.get_or_init(|| Arc::new(manifest)).clone()

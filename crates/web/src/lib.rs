@@ -77,6 +77,7 @@ mod block_list;
 mod check;
 mod command;
 mod component;
+pub mod console;
 mod cookie;
 mod csrf;
 mod dialect;

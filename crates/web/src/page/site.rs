@@ -126,7 +126,7 @@ fn may_be_public(route: &Declaration) -> bool {
         && route.service.is_none_or(|service| service == Service::Website)
 }
 
-fn file(path: &str, ready: Ready) -> Route {
+pub(crate) fn file(path: &str, ready: Ready) -> Route {
     let ready = Arc::new(ready);
     Route::get(path, Gate::Open, move |request: HeaderMap| async move { ready.serve(&request) })
         .file()
