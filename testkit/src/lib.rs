@@ -1,9 +1,11 @@
 //! What the tests of several crates share.
 
 mod cluster;
+mod console;
 mod recordings;
 mod replay;
 
 pub use cluster::{Cluster, Cut};
+pub use console::{Doorman, Operator, Seen};
 pub use recordings::{bytes, json, lines, named, path};
 pub use replay::Replay;

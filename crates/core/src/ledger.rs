@@ -117,6 +117,35 @@ impl Ledger {
         entries(tx, after, limit).await
     }
 
+    /// Up to `limit` entries that come before number `before`, newest first: all of them, or those
+    /// about `subject`.
+    pub async fn latest(
+        &self,
+        tx: &mut ReadTx,
+        subject: Option<&str>,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DbError> {
+        let (tenant, before) = (tx.tenant(), before.unwrap_or(i64::MAX.unsigned_abs()));
+        let query = match subject {
+            None => sql!(
+                "SELECT * FROM core_ledger WHERE tenant = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3",
+                tenant,
+                before,
+                limit,
+            ),
+            Some(subject) => sql!(
+                "SELECT * FROM core_ledger WHERE tenant = $1 AND subject = $4 AND seq < $2
+                 ORDER BY seq DESC LIMIT $3",
+                tenant,
+                before,
+                limit,
+                subject,
+            ),
+        };
+        tx.all(query).await
+    }
+
     /// Every entry about `subject`, oldest first.
     pub async fn about(&self, tx: &mut ReadTx, subject: &str) -> Result<Vec<Entry>, DbError> {
         tx.all(sql!(

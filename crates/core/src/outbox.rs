@@ -109,6 +109,15 @@ impl Outbox {
         tx.all(query).await
     }
 
+    /// How many intents are undelivered.
+    pub async fn depth(&self, tx: &mut ReadTx) -> Result<Depth, DbError> {
+        let query = sql!(
+            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
+            tx.tenant(),
+        );
+        tx.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
+    }
+
     /// Every tenant that has an undelivered intent.
     pub async fn tenants(&self, tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
         tx.all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant")).await

@@ -26,6 +26,11 @@ impl Tenant {
         Self(format!("app.{}", name.to_ascii_lowercase()).into())
     }
 
+    /// Whether it is one that [`of_app`](Self::of_app) gives.
+    pub fn is_of_app(&self) -> bool {
+        self.0.starts_with("app.")
+    }
+
     /// Its name.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -1,6 +1,7 @@
 //! The ledger's place in a service: the background verifier, anchors, and the `ledger` command.
 
 mod command;
+mod pages;
 
 use std::sync::Arc;
 
@@ -41,7 +42,7 @@ impl App for Ledger {
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        let mut parts = Parts::new();
+        let mut parts = Parts::new().console(pages::pages(context.clone()));
         for (name, db) in context.databases() {
             let verifier =
                 Verifier::new(Arc::new(db.clone()), context.clock.clone(), context.alerts.clone());

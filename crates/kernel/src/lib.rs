@@ -41,6 +41,7 @@ mod apps;
 mod boot;
 mod built_in;
 mod cli;
+mod console;
 mod doctor;
 mod guards;
 mod init;

@@ -4,6 +4,7 @@ mod browser;
 mod health;
 #[cfg(feature = "otlp")]
 mod otlp;
+mod pages;
 mod prometheus;
 
 use std::sync::Arc;
@@ -73,6 +74,7 @@ impl App for Operations {
         let state = if is_served { ComponentState::Active } else { ComponentState::Off };
         let scrape = settings.metrics_token.map(prometheus::route);
         let parts = Parts::new()
+            .console(pages::pages((monitor.clone(), context.clone())))
             .routes(monitor.clone(), health::routes())
             .routes((metrics.clone(), monitor), scrape)
             .routes(

@@ -1,16 +1,19 @@
 //! The outbox's place in a service: providers, the relay, alerts, and the `outbox` command.
 
 mod command;
+mod pages;
 
 use std::sync::Arc;
 
 use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
-use gangway_core::async_trait;
 use gangway_core::config::{Config, Key, Secret};
+use gangway_core::db::{Database, DbError};
+use gangway_core::ledger::Event;
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
 use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
 use gangway_core::store::OutboxStore;
 use gangway_core::worker::Job;
+use gangway_core::{Id, async_trait};
 use gangway_web::{App, Check, Command, Component, ComponentState, Context, Fatal, Gauge};
 use gangway_web::{Parts, Reading};
 
@@ -79,6 +82,7 @@ impl App for Outbox {
         let mailer = settings.mailer(&context);
         let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
         let mut parts = Parts::new()
+            .console(pages::pages(context.clone()))
             .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
             .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
 
@@ -135,6 +139,18 @@ fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
         Some(provider) => Component::new(name, about).detail("provider", provider),
         None => Component::new(name, about).state(ComponentState::Off),
     }
+}
+
+/// Gives a failed message another day, and records who did so: a user, or else the command line.
+/// Returns whether there was such a message.
+async fn retry(context: &Context, db: &Database, id: Id, by: Option<Id>) -> Result<bool, DbError> {
+    let mut tx = db.write().await?;
+    if !context.outbox.retry(&mut tx, id).await? {
+        return Ok(false);
+    }
+    let actor = by.map_or("command".to_owned(), |user| user.to_string());
+    context.ledger.append(&mut tx, Event::new("outbox.retried", id).with("actor", actor)).await?;
+    tx.commit().await.map(|()| true)
 }
 
 async fn depth(context: &Context) -> anyhow::Result<Depth> {

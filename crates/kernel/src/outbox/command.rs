@@ -78,9 +78,7 @@ async fn list(context: &Context) -> anyhow::Result<()> {
 
 async fn retry(id: Id, context: &Context) -> anyhow::Result<()> {
     for db in outboxes(context).await? {
-        let mut tx = db.write().await?;
-        if context.outbox.retry(&mut tx, id).await? {
-            tx.commit().await?;
+        if super::retry(context, &db, id, None).await? {
             println!("{id} is due again.");
             return Ok(());
         }

@@ -8,7 +8,13 @@ use gangway_kernel::{Kernel, Launch, Running};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 
-struct Shop(Mutex<Parts>);
+pub(crate) struct Shop(Mutex<Parts>);
+
+impl Shop {
+    pub(crate) fn of(parts: Parts) -> Self {
+        Self(parts.into())
+    }
+}
 
 #[async_trait]
 impl App for Shop {
@@ -28,5 +34,5 @@ pub(crate) async fn start(store: &TestDatabase, env: Env, parts: Parts) -> Resul
     let clock = gangway_kernel::core::ManualClock::new("2026-01-02T03:04:05Z".parse().unwrap());
     let launch = Launch::new(env.with("DATABASE_URL", store.url())).clock(clock.clock());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    Kernel::new().app(Shop(parts.into())).start(launch.listener(listener)).await
+    Kernel::new().app(Shop::of(parts)).start(launch.listener(listener)).await
 }

@@ -1,6 +1,7 @@
 //! The kernel, in this process and as a process of its own.
 
 mod behaviours;
+mod console;
 #[cfg(unix)]
 mod folder;
 #[cfg(unix)]

@@ -1,0 +1,122 @@
+//! The ledger in the console. Personal values are never shown.
+
+use askama::Template;
+use gangway_core::db::Database;
+use gangway_core::ledger::{Audit, Entry, Verifier};
+use gangway_core::store::LedgerStore;
+use gangway_web::console::{self, Figure, Frame, Icon, Pager, Screen, Section, Summary, Tabs};
+use gangway_web::console::{Tone, counted, grouped};
+use gangway_web::permission::VIEW_LEDGER;
+use gangway_web::{Context, Error, Query, State};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::console::{Reach, address, section};
+
+const PATH: &str = "/admin/ledger";
+const PAGE: u32 = 50;
+
+pub(super) fn pages(context: Context) -> Section {
+    section()
+        .link("Ledger", Icon::Book, PATH, VIEW_LEDGER)
+        .routes(context.clone(), [console::get(PATH, VIEW_LEDGER, list)])
+        .overview(VIEW_LEDGER, move |frame| summary(context.clone(), frame))
+}
+
+/// How far a chain is known to be whole.
+struct Standing {
+    length: u64,
+    audit: Audit,
+}
+
+impl Standing {
+    async fn of(db: &Database) -> anyhow::Result<Self> {
+        let audit = Verifier::audits(db).await?.into_iter().find(|(it, _)| it == db.tenant());
+        let length = db.page(db.tenant(), 0, 0).await?.tip.seq;
+        Ok(Self { length, audit: audit.map(|(_, audit)| audit).unwrap_or_default() })
+    }
+
+    fn unchecked(&self) -> u64 {
+        self.length.saturating_sub(self.audit.checked_through())
+    }
+
+    fn figure(&self) -> Figure {
+        let (tone, note) = match (self.audit.fault, self.unchecked()) {
+            (Some(_), _) => (Tone::Bad, "Does not verify".to_owned()),
+            (None, 0) => (Tone::Good, "All verified".to_owned()),
+            (None, left) => (Tone::Busy, format!("{} still to verify", grouped(left))),
+        };
+        Figure::new("Ledger entries", grouped(self.length)).tone(tone).note(note).link(PATH)
+    }
+}
+
+async fn reach(frame: &Frame, context: &Context) -> anyhow::Result<Reach> {
+    Reach::of(frame, context, |db| async move {
+        let chains = db.chains("").await?.into_iter().filter(|chain| chain.length > 0);
+        Ok(chains.map(|chain| chain.tenant).collect())
+    })
+    .await
+}
+
+async fn summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
+    let mut summary = Summary::new();
+    for db in reach(&frame, &context).await?.0 {
+        let (tenant, standing) = (db.tenant(), Standing::of(&db).await?);
+        if let Some(fault) = standing.audit.fault {
+            let text = format!("The ledger of {tenant} does not verify: {fault}");
+            summary = summary.task(Tone::Bad, text, address(PATH, tenant));
+        }
+        if *tenant == frame.viewer.tenant {
+            summary = summary.figure(standing.figure());
+        }
+    }
+    Ok(summary)
+}
+
+#[derive(Deserialize)]
+struct Filter {
+    of: Option<String>,
+    #[serde(default)]
+    subject: String,
+    after: Option<i64>,
+}
+
+#[derive(Template)]
+#[template(path = "ledger.html")]
+struct Entries<'a> {
+    frame: &'a Frame,
+    tenant: &'a str,
+    subject: Option<&'a str>,
+    standing: Standing,
+    entries: Vec<Entry>,
+    tabs: Option<Tabs>,
+    pager: Pager,
+}
+
+async fn list(
+    State(context): State<Context>,
+    Query(filter): Query<Filter>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let reach = reach(&frame, &context).await?;
+    let db = reach.pick(filter.of.as_deref())?;
+    let subject = filter.subject.replace('\0', "");
+    let subject = Some(subject.trim()).filter(|it| !it.is_empty());
+    let before = filter.after.and_then(|seq| seq.try_into().ok());
+    let mut entries =
+        context.ledger.latest(&mut db.read().await?, subject, before, PAGE + 1).await?;
+    let pager = frame.paginate(&mut entries, PAGE, |entry| entry.seq);
+    let (tenant, standing, tabs) =
+        (db.tenant().as_str(), Standing::of(db).await?, reach.tabs(&frame));
+    let content = Entries { frame: &frame, tenant, subject, standing, entries, tabs, pager };
+    Ok(frame.page("Ledger", &content).about("Every change, each sealed with the one before it."))
+}
+
+/// An entry's facts. Those of an entry that was tampered with may be no JSON at all.
+fn facts(details: &str) -> Vec<(String, String)> {
+    let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    match serde_json::from_str::<Map<String, Value>>(details) {
+        Ok(facts) => facts.into_iter().map(|(name, value)| (name, plain(value))).collect(),
+        Err(_) => vec![("unreadable".to_owned(), details.to_owned())],
+    }
+}
