@@ -10,7 +10,8 @@ use crate::process::{command, read, root};
 use crate::tools;
 
 /// Each entry point, and the file that it becomes.
-const BUNDLES: [(&str, &str); 5] = [
+const BUNDLES: [(&str, &str); 6] = [
+    ("browser/src/passkeys.ts", "crates/accounts/assets/passkeys.js"),
     ("browser/src/funnel.ts", "crates/join/assets/funnel.js"),
     ("browser/styles/funnel.css", "crates/join/assets/funnel.css"),
     ("browser/src/market.ts", "crates/market/assets/market.js"),

@@ -1,7 +1,7 @@
 //! The demo's data folder, and the settings file in it.
 //!
 //! The file is an ordinary env file, so `gangway serve` and the other commands can use it too. It
-//! is rewritten at each start, and only its cookie key carries over.
+//! is rewritten at each start, and only its generated secrets carry over.
 
 use std::fs;
 use std::io::Write;
@@ -16,8 +16,13 @@ use gangway_graphene::Role;
 use tempfile::{NamedTempFile, TempDir};
 
 const OPERATOR: &str = "join";
-const COOKIE_KEY: &str = "COOKIE_INTEGRITY_KEY";
-const ANCHOR_KEY: &str = "LEDGER_ANCHOR_KEY";
+const SECRETS: [&str; 5] = [
+    "COOKIE_INTEGRITY_KEY",
+    "LEDGER_ANCHOR_KEY",
+    "PASSWORD_PEPPER",
+    "ACCOUNTS_SESSION_KEY",
+    "ACCOUNTS_SEAL_KEY",
+];
 const SLOWEST_POLL: Duration = Duration::from_secs(3);
 
 /// Holds the demo's chain, database and settings.
@@ -53,11 +58,9 @@ impl Folder {
     /// Writes and returns the settings for the apps on `port`, against the devnet at `node_url`.
     pub fn write_settings(&self, port: u16, node_url: &str, block_time: Duration) -> Result<Env> {
         let settings = [
-            ("APPS", "join,market".to_owned()),
+            ("APPS", "accounts,join,market".to_owned()),
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
-            (COOKIE_KEY, self.secret(COOKIE_KEY)),
-            (ANCHOR_KEY, self.secret(ANCHOR_KEY)),
             ("ORDER_STORE_FILE", self.path.join("gangway.db").display().to_string()),
             ("BLURT_RPC_NODES", node_url.to_owned()),
             ("BLURT_CHAIN_ID", chain_id().to_string()),
@@ -74,6 +77,7 @@ impl Folder {
             ("MARKET_RELAY_ACCOUNT", SPONSOR.to_owned()),
             ("MARKET_PROBE_INSTANCES", "false".to_owned()),
         ];
+        let settings = [&settings[..], &SECRETS.map(|name| (name, self.secret(name)))].concat();
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
         let text = format!("# Rewritten by each `gangway demo`.\n{}", lines.collect::<String>());
 
@@ -82,7 +86,7 @@ impl Folder {
         Ok(settings.into_iter().collect())
     }
 
-    /// The earlier value if there is one, so that cookies and anchors outlive a restart.
+    /// The earlier value if there is one, so that cookies, passwords and anchors outlive a restart.
     fn secret(&self, name: &str) -> String {
         let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
         let earlier = earlier.as_ref().and_then(|env| env.get(name));

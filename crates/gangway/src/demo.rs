@@ -9,10 +9,15 @@ use std::time::Duration;
 use anyhow::Result;
 use gangway_demo::{Demo, Folder, PAY_SCRIPT, post_samples};
 use gangway_join::Join;
-use gangway_kernel::web::Fatal;
+use gangway_kernel::accounts::{Accounts, Directory};
+use gangway_kernel::core::Tenant;
+use gangway_kernel::core::mail::Link;
+use gangway_kernel::web::{Fatal, Role};
 use gangway_kernel::{Launch, stop_signal};
 
 use crate::devnet::{LocalChain, block_time, listen, now};
+
+const OPERATOR: &str = "operator@example.org";
 
 /// Try everything on this computer, on a local chain with play money
 #[derive(clap::Parser)]
@@ -44,18 +49,30 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let chain = LocalChain::start(node, Some(folder.path()), block_time)?;
     let node_url = chain.url();
     let settings = folder.write_settings(site.local_addr()?.port(), &node_url, block_time);
-    let launch = Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "join,market,demo"));
+    let launch =
+        Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "accounts,join,market,demo"));
     let join = Join::new().with_script(PAY_SCRIPT.url());
-    let kernel = crate::kernel(join).app(Demo::new(chain.devnet().clone()));
+    let accounts = Accounts::new();
+    let users = accounts.directory();
+    let kernel = crate::kernel(accounts, join).app(Demo::new(chain.devnet().clone()));
 
     let serve = async {
         let running = kernel.start(launch.listener(site)).await?;
+        let console = console_link(&users).await?;
         println!("The demo is at {}", running.public_origin());
         println!("  Market    {}/market", running.public_origin());
+        println!("  Console   {console}");
+        println!("            (signs you in once; `gangway user link {OPERATOR}` gives another)");
         println!("  Devnet    {node_url}");
         println!("  Settings  {}", folder.settings_file().display());
         println!("Its BLURT is play money. Stop it with Ctrl-C.");
         running.until(stop).await
     };
     chain.produce_during(serve).await
+}
+
+async fn console_link(users: &Directory) -> Result<Link> {
+    let (tenant, email) = (Tenant::default(), OPERATOR.parse().map_err(anyhow::Error::msg)?);
+    let operator = users.find_or_create(&tenant, &email, Role::SuperAdmin).await?;
+    Ok(users.sign_in_link(&tenant, operator.id).await?)
 }

@@ -8,10 +8,11 @@ use std::process::ExitCode;
 
 use gangway_join::Join;
 use gangway_kernel::Kernel;
+use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 
 fn main() -> ExitCode {
-    kernel(Join::new())
+    kernel(Accounts::new(), Join::new())
         .command("chain", chain::run)
         .command("demo", demo::run)
         .command("devnet", devnet::run)
@@ -19,12 +20,13 @@ fn main() -> ExitCode {
 }
 
 /// What `serve` runs. The demo runs the same, with one app more.
-fn kernel(join: Join) -> Kernel {
+fn kernel(accounts: Accounts, join: Join) -> Kernel {
     Kernel::new()
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .code_prefix("JOIN")
         .default_apps("join")
+        .app(accounts)
         .app(join)
         .app(Market::new())
 }

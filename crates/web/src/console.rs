@@ -50,6 +50,7 @@ pub use self::icon::Icon;
 use self::overview::Source;
 pub use self::overview::{Figure, Summary};
 pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grouped};
+pub use self::theme::style_url;
 use crate::page::site::file;
 use crate::permission::VIEW_CONSOLE;
 use crate::{Authenticator, Cache, Context, Gate, Permission, Principal, Route, Service};
@@ -186,8 +187,8 @@ pub(crate) fn mount(context: &Context, authenticator: Arc<dyn Authenticator>) ->
         sources.extend(section.sources);
     }
     let style = theme::stylesheet(&context.brand);
-    let style_url = style.hashed_url("console", "css");
-    let style = file(&style_url, style).cache(Cache::Immutable).service(Service::Admin);
+    let style_url = style_url(&context.brand);
+    let style = file(&style_url, style).cache(Cache::Immutable).every_service();
     let is_prod = context.environment == gangway_core::config::Environment::Prod;
     let rehearsal = (!is_prod).then(|| context.environment.as_str());
     let brand = context.brand.clone();

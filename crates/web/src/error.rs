@@ -100,6 +100,15 @@ impl Error {
     }
 }
 
+/// For a command or the log: the cause if there is one, and else the message.
+impl Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.0.cause.as_ref().unwrap_or(&self.0.message))
+    }
+}
+
+impl std::error::Error for Error {}
+
 impl From<DbError> for Error {
     fn from(error: DbError) -> Self {
         Self::internal(error)

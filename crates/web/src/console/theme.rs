@@ -2,6 +2,7 @@
 //! or lightened until text in it can be read.
 
 use gangway_core::brand::Brand;
+use sha2::{Digest, Sha256};
 
 use crate::asset::content_type;
 use crate::asset::ready::Ready;
@@ -24,13 +25,23 @@ const CONTRAST: f64 = 4.5;
 const LIGHT_SURFACE: Rgb = [0xe4; 3];
 const DARK_SURFACE: Rgb = [0x3a; 3];
 
+/// Where the console's style sheet is, for other pages that should look the same. Every service
+/// has it, once an app hands over an authenticator.
+pub fn style_url(brand: &Brand) -> String {
+    format!("/assets/console.{}.css", hex::encode(&Sha256::digest(css(brand))[..8]))
+}
+
 pub(super) fn stylesheet(brand: &Brand) -> Ready {
+    Ready::compress(content_type("css"), css(brand))
+}
+
+fn css(brand: &Brand) -> String {
     let color = brand.color.as_deref().and_then(|it| hex::FromHex::from_hex(&it[1..]).ok());
     let color = color.unwrap_or(USUAL_ACCENT);
     let light = hex::encode(readable(color, LIGHT_SURFACE, 0x00));
     let dark = hex::encode(readable(color, DARK_SURFACE, 0xff));
     let accents = format!(":root {{ --accent-on-light: #{light}; --accent-on-dark: #{dark}; }}\n");
-    Ready::compress(content_type("css"), accents + STYLE)
+    accents + STYLE
 }
 
 /// `color`, moved no further toward black or white than it takes to stand out from `surface`.

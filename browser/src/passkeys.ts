@@ -1,0 +1,112 @@
+// Works the passkey buttons of the sign-in and account pages. They stay hidden in a browser that
+// has no passkeys. Bytes are converted by hand, since `toJSON` and its kin are too new to rely on.
+
+import { base64urlnopad } from "@scure/base";
+
+interface Challenge<Options> {
+  token: string;
+  options: Options;
+}
+
+interface CreationOptions
+  extends Omit<PublicKeyCredentialCreationOptions, "challenge" | "user" | "excludeCredentials"> {
+  challenge: string;
+  user: { id: string; name: string; displayName: string };
+  excludeCredentials?: { id: string }[];
+}
+
+interface RequestOptions extends Omit<PublicKeyCredentialRequestOptions, "challenge"> {
+  challenge: string;
+}
+
+class Refusal extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const bytes = (text: string) => new Uint8Array(base64urlnopad.decode(text));
+const text = (buffer: ArrayBuffer) => base64urlnopad.encode(new Uint8Array(buffer));
+
+async function post<Reply>(csrf: string, path: string, body: object = {}): Promise<Reply> {
+  const reply = await fetch(`/v1/auth/${path}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf },
+    body: JSON.stringify(body),
+  });
+  const { data, error } = await reply.json();
+  if (error) throw new Refusal(error.code, error.message);
+  return data;
+}
+
+function answer(credential: PublicKeyCredential, response: Record<string, string | null>) {
+  const { id, rawId, type } = credential;
+  const clientDataJSON = text(credential.response.clientDataJSON);
+  return { id, rawId: text(rawId), type, response: { clientDataJSON, ...response } };
+}
+
+async function add(csrf: string): Promise<void> {
+  const { token, options } = await post<Challenge<CreationOptions>>(csrf, "passkeys/options");
+  const held = options.excludeCredentials ?? [];
+  const made = (await navigator.credentials.create({
+    publicKey: {
+      ...options,
+      challenge: bytes(options.challenge),
+      user: { ...options.user, id: bytes(options.user.id) },
+      excludeCredentials: held.map(({ id }) => ({ type: "public-key", id: bytes(id) })),
+    },
+  })) as PublicKeyCredential;
+  const { attestationObject } = made.response as AuthenticatorAttestationResponse;
+  const credential = answer(made, { attestationObject: text(attestationObject) });
+  await post(csrf, "passkeys", { token, credential });
+}
+
+async function use(csrf: string): Promise<void> {
+  const { token, options } = await post<Challenge<RequestOptions>>(csrf, "sign-in/passkey/options");
+  const publicKey = { ...options, challenge: bytes(options.challenge) };
+  const used = (await navigator.credentials.get({ publicKey })) as PublicKeyCredential;
+  const { authenticatorData, signature, userHandle } =
+    used.response as AuthenticatorAssertionResponse;
+  const credential = answer(used, {
+    authenticatorData: text(authenticatorData),
+    signature: text(signature),
+    userHandle: userHandle && text(userHandle),
+  });
+  await post(csrf, "sign-in/passkey", { token, credential });
+}
+
+function explain(error: unknown): string {
+  if (error instanceof Refusal) return error.message;
+  const name = error instanceof DOMException ? error.name : "";
+  if (name === "NotAllowedError") return "No passkey was used. You can try again.";
+  if (name === "InvalidStateError") return "This device already has a passkey for your account.";
+  return "That did not work. Check your connection, and try again.";
+}
+
+async function run(button: HTMLButtonElement): Promise<void> {
+  const { passkey, csrf = "", onward = "/account" } = button.dataset;
+  button.disabled = true;
+  try {
+    await (passkey === "add" ? add(csrf) : use(csrf));
+    location.assign(onward);
+  } catch (error) {
+    const problem = document.getElementById("problem");
+    if (error instanceof Refusal && error.code === "step_up_required") {
+      location.assign("/account/confirm");
+    } else if (problem) {
+      problem.textContent = explain(error);
+      problem.hidden = false;
+      problem.scrollIntoView({ block: "nearest" });
+    }
+  } finally {
+    button.disabled = false;
+  }
+}
+
+for (const button of document.querySelectorAll<HTMLButtonElement>("[data-passkey]")) {
+  button.hidden = !("PublicKeyCredential" in window);
+  button.addEventListener("click", () => void run(button));
+}

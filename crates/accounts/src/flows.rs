@@ -1,0 +1,74 @@
+//! What a person can do with their account. The API and the pages are both thin layers over these.
+//!
+//! Each flow reads, decides and commits once, and starts over if it loses a race. A password is
+//! hashed before that, and so only once.
+
+pub(crate) mod links;
+pub(crate) mod passkeys;
+pub(crate) mod password;
+pub(crate) mod phone;
+pub(crate) mod profile;
+pub(crate) mod register;
+pub(crate) mod second_factor;
+pub(crate) mod sign_in;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use gangway_web::Error;
+
+use crate::account::Account;
+use crate::letters::Letter;
+use crate::refusal;
+use crate::secrets::SentCode;
+use crate::store::ChangeSet;
+use crate::visit::Visit;
+
+pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
+/// Longer than the writes that only a known address causes.
+const LEAST_TIME: Duration = Duration::from_millis(250);
+
+/// Keeps the time that `work` takes from showing whether an address is known.
+async fn in_even_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::join!(work, tokio::time::sleep(LEAST_TIME)).0
+}
+
+impl Visit {
+    /// Commits a change to how `account` signs in, and tells its owner `what` it was.
+    async fn commit_security_change(
+        &self,
+        account: &Account,
+        kind: &'static str,
+        what: &'static str,
+        mut changes: ChangeSet,
+    ) -> Result<(), Error> {
+        self.mail(&account.user, Letter::SecurityChange(what), &mut changes)?;
+        account.save(self.describe(account.event(kind)), &mut changes);
+        self.records.commit(changes).await
+    }
+
+    /// Six digits to send, and what to store of them. They are good for `subject` alone.
+    fn new_code(&self, subject: impl Display) -> (String, SentCode) {
+        let code = format!("{:06}", self.realm.random.below(1_000_000));
+        let digest = self.realm.signer.digest("code", format_args!("{subject} {code}"));
+        (code, SentCode { digest, expires_at: self.realm.clock.after(CODE_LIFETIME) })
+    }
+
+    fn check_code(
+        &self,
+        sent: Option<SentCode>,
+        subject: impl Display,
+        typed: &str,
+    ) -> Result<(), Error> {
+        let typed = format!("{subject} {}", bare_code(typed));
+        sent.filter(|sent| self.now() < sent.expires_at)
+            .filter(|sent| self.realm.signer.is_digest(&sent.digest, "code", &typed))
+            .map(drop)
+            .ok_or_else(refusal::wrong_code)
+    }
+}
+
+/// A code without the spaces and hyphens that people type or paste with it.
+fn bare_code(typed: &str) -> String {
+    typed.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}

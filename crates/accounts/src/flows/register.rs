@@ -1,0 +1,86 @@
+//! Registering, and confirming the address.
+
+use gangway_web::Error;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::links::{MAILING, TokenAndPassword};
+use super::sign_in::{self, Entrance};
+use super::{in_even_time, password};
+use crate::account::{Account, Handle};
+use crate::letters::Letter;
+use crate::refusal;
+use crate::store::{ChangeSet, retrying};
+use crate::throttle::Throttle;
+use crate::ticket::{Holder, Scope};
+use crate::user::{EmailAddress, Name, Status, User};
+use crate::visit::Visit;
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Register {
+    pub(crate) email: String,
+    pub(crate) password: String,
+    #[serde(default)]
+    pub(crate) name: String,
+}
+
+pub(crate) fn require_open(visit: &Visit) -> Result<(), Error> {
+    let closed = || refusal::denied("registration_closed", "This site takes no new registrations.");
+    visit.realm.offers.registration.then_some(()).ok_or_else(closed)
+}
+
+/// Ends the same way for an address that is taken. Only its mailbox learns which it was.
+pub(crate) async fn register(visit: &Visit, request: &Register) -> Result<(), Error> {
+    require_open(visit)?;
+    let email: EmailAddress = refusal::parse("email", &request.email)?;
+    let name: Option<Name> = refusal::parse_optional("name", &request.name)?;
+    let hash = password::hash(visit, "password", &request.password).await?;
+    in_even_time(retrying(|| async {
+        let mut changes = ChangeSet::default();
+        Throttle::new(visit, MAILING, &email).count(&mut changes).await?;
+        let found = Account::find(&visit.records, Handle::Email(&email)).await?;
+        let new = || Account::new(User::new(visit.realm.new_id(), email.clone(), visit.now()));
+        let mut account = found.unwrap_or_else(new);
+        match account.user.status {
+            // Whoever registered it before has proven nothing, so the latest to ask takes over.
+            Status::Pending => {
+                account.user.name.clone_from(&name);
+                account.secrets.password_hash = Some(hash.clone());
+                account.move_anchor(&mut changes);
+                let link = visit.realm.link(
+                    &visit.site,
+                    "/verify-email",
+                    Scope::VERIFY_EMAIL,
+                    &account,
+                )?;
+                visit.mail(&account.user, Letter::VerifyEmail(link), &mut changes)?;
+                account.save(visit.describe(account.event("user.registered")), &mut changes);
+            }
+            Status::Active => visit.mail(&account.user, Letter::AlreadyRegistered, &mut changes)?,
+            _ => {}
+        }
+        visit.records.commit(changes).await
+    }))
+    .await
+}
+
+/// Takes the password too. Otherwise someone could register a stranger's address, and share the
+/// account once the stranger had followed the link.
+pub(crate) async fn verify_email(
+    visit: &Visit,
+    request: &TokenAndPassword,
+) -> Result<Entrance, Error> {
+    let redeem = || async {
+        let mut changes = ChangeSet::default();
+        let holder: Holder =
+            Scope::VERIFY_EMAIL.redeem(visit, &request.token, &mut changes).await?;
+        Ok::<_, Error>((holder.account(visit).await?, changes))
+    };
+    password::check(visit, &redeem().await?.0, &request.password).await?;
+    retrying(|| async {
+        let (mut account, changes) = redeem().await?;
+        account.user.email_verified = true;
+        sign_in::admit(visit, account, "registration", changes).await
+    })
+    .await
+}

@@ -1,0 +1,222 @@
+//! The pages of someone who is signed in.
+
+use std::sync::Arc;
+
+use gangway_core::Tenant;
+use gangway_web::axum::response::Redirect;
+use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, Role, Route, Service};
+use serde::Deserialize;
+
+use super::{Overview, Screen, Stage, View};
+use crate::api::id_in_path;
+use crate::flows::passkeys;
+use crate::flows::password::{self, ChangePassword, StepUp};
+use crate::flows::phone::{self, Code};
+use crate::flows::profile::{self, Closing, ProfileChange};
+use crate::flows::second_factor::{self, TokenAndCode};
+use crate::realm::Realm;
+use crate::session::Caller;
+use crate::visit::Visit;
+
+type Shown = Result<Response, Error>;
+
+/// What `?done=` can say. The text is ours, so that a link cannot put words on the page.
+const NOTICES: [(&str, &str); 9] = [
+    ("profile", "Your profile is saved."),
+    ("password", "Your password is changed, and your other sessions have ended."),
+    ("code-sent", "We have sent a code to your number."),
+    ("phone", "Your number is verified."),
+    ("passkey-added", "Your passkey is ready to use."),
+    ("passkey-removed", "That passkey no longer signs you in."),
+    ("totp-off", "Signing in no longer takes a code."),
+    ("session", "That session has ended."),
+    ("confirmed", "Thank you. For ten minutes you can change how you sign in."),
+];
+
+pub(super) fn routes() -> [Route<Arc<Realm>>; 17] {
+    const GATE: gangway_web::Gate = Caller::GATE;
+    [
+        Route::get("/account", GATE, account_page),
+        Route::get("/account/confirm", GATE, step_up_page),
+        Route::post("/account/confirm", GATE, step_up),
+        Route::post("/account/profile", GATE, change_profile),
+        Route::post("/account/password", GATE, change_password),
+        Route::post("/account/phone/code", GATE, send_phone_code),
+        Route::post("/account/phone/verify", GATE, verify_phone),
+        Route::post("/account/totp", GATE, offer_totp),
+        Route::post("/account/totp/confirm", GATE, enable_totp),
+        Route::post("/account/totp/disable", GATE, disable_totp),
+        Route::post("/account/recovery-codes", GATE, replace_recovery_codes),
+        Route::post("/account/passkeys/{id}/revoke", GATE, revoke_passkey),
+        Route::post("/account/sessions/{id}/end", GATE, end_session),
+        Route::post("/account/close/code", GATE, begin_closing),
+        Route::post("/account/close", GATE, close),
+        Route::post("/sign-out/everywhere", GATE, sign_out_everywhere),
+        Route::post("/sign-out", Visit::GATE, sign_out),
+    ]
+}
+
+async fn overview(caller: &Caller) -> Result<Box<Overview>, Error> {
+    let account = caller.live().await?.account;
+    let (secrets, origins) = (&account.secrets, &caller.realm.hosts.origins);
+    let console = if origins.shows(Service::Admin, caller.host.name()) {
+        Some("/admin".to_owned())
+    } else {
+        (caller.site.tenant == Tenant::default())
+            .then(|| format!("{}/admin", origins.of(Service::Admin)))
+    };
+    Ok(Box::new(Overview {
+        has_password: secrets.password_hash.is_some(),
+        recovery_codes_left: secrets.totp.as_ref().map(|_| secrets.recovery_codes.len()),
+        passkeys: secrets.passkeys.iter().map(Into::into).collect(),
+        sessions: caller.sessions(&account).await?,
+        console: console.filter(|_| account.user.role >= Role::Staff),
+        user: account.user.value,
+    }))
+}
+
+impl Stage {
+    /// Shows `view` of the caller's account, with the reason if there is a `refusal`.
+    async fn show_account(
+        &self,
+        caller: &Caller,
+        view: fn(Box<Overview>) -> View,
+        refusal: Option<Error>,
+    ) -> Response {
+        match (overview(caller).await, refusal) {
+            (Ok(overview), None) => self.show(view(overview)),
+            (Ok(overview), Some(error)) => self.refuse(error, view(overview)),
+            (Err(error), _) => self.refuse(error, View::SignIn { login: String::new() }),
+        }
+    }
+
+    /// The reply to a form on the account page: what `then` makes of a success, or that page again.
+    async fn after<T>(
+        &self,
+        caller: &Caller,
+        outcome: Result<T, Error>,
+        then: impl FnOnce(T) -> Response,
+    ) -> Response {
+        match outcome {
+            Ok(value) => then(value),
+            Err(error) => self.show_account(caller, View::Account, Some(error)).await,
+        }
+    }
+}
+
+fn done<T>(notice: &'static str) -> impl FnOnce(T) -> Response {
+    move |_| Redirect::to(&format!("/account?done={notice}")).into_response()
+}
+
+fn signed_out((): ()) -> Response {
+    Redirect::to("/sign-in").into_response()
+}
+
+#[derive(Deserialize)]
+struct Arrival {
+    done: Option<String>,
+}
+
+async fn account_page(stage: Stage, caller: Caller, Query(arrival): Query<Arrival>) -> Response {
+    let notice = NOTICES.iter().find(|(name, _)| Some(*name) == arrival.done.as_deref());
+    let show = |overview| {
+        let notice = notice.map(|(_, text)| *text);
+        stage.render(&Screen { notice, ..stage.screen(View::Account(overview)) })
+    };
+    stage.after(&caller, overview(&caller).await, show).await
+}
+
+async fn step_up_page(stage: Stage, caller: Caller) -> Response {
+    stage.show_account(&caller, View::StepUp, None).await
+}
+
+async fn step_up(stage: Stage, caller: Caller, Form(form): Form<StepUp>) -> Response {
+    match password::step_up(&caller, &form).await {
+        Ok(()) => done("confirmed")(()),
+        Err(error) => stage.show_account(&caller, View::StepUp, Some(error)).await,
+    }
+}
+
+async fn change_profile(stage: Stage, caller: Caller, Form(form): Form<ProfileChange>) -> Response {
+    let changed = profile::change(&caller, caller.principal.id, &form).await;
+    stage.after(&caller, changed, done("profile")).await
+}
+
+async fn change_password(
+    stage: Stage,
+    caller: Caller,
+    Form(form): Form<ChangePassword>,
+) -> Response {
+    stage.after(&caller, password::change(&caller, &form).await, done("password")).await
+}
+
+async fn send_phone_code(stage: Stage, caller: Caller) -> Response {
+    stage.after(&caller, phone::send_code(&caller).await, done("code-sent")).await
+}
+
+async fn verify_phone(stage: Stage, caller: Caller, Form(form): Form<Code>) -> Response {
+    stage.after(&caller, phone::verify(&caller, &form).await, done("phone")).await
+}
+
+async fn offer_totp(stage: Stage, caller: Caller) -> Response {
+    let show = |offer| stage.show(View::NewTotp(offer));
+    stage.after(&caller, second_factor::offer(&caller).await, show).await
+}
+
+async fn enable_totp(stage: Stage, caller: Caller, Form(form): Form<TokenAndCode>) -> Response {
+    match second_factor::enable(&caller, &form).await {
+        Ok(recovery) => stage.show(View::RecoveryCodes(recovery.codes)),
+        Err(error) => {
+            let ask_again = |offer| stage.refuse(error, View::NewTotp(offer));
+            stage
+                .after(&caller, second_factor::offer_again(&caller, &form.token).await, ask_again)
+                .await
+        }
+    }
+}
+
+async fn disable_totp(stage: Stage, caller: Caller) -> Response {
+    stage.after(&caller, second_factor::disable(&caller).await, done("totp-off")).await
+}
+
+async fn replace_recovery_codes(stage: Stage, caller: Caller) -> Response {
+    let codes = second_factor::replace_recovery_codes(&caller).await.map(|it| it.codes);
+    stage.after(&caller, codes, |codes| stage.show(View::RecoveryCodes(codes))).await
+}
+
+async fn revoke_passkey(stage: Stage, caller: Caller, Path(id): Path<String>) -> Shown {
+    let revoked = passkeys::revoke(&caller, id_in_path(&id)?).await;
+    Ok(stage.after(&caller, revoked, done("passkey-removed")).await)
+}
+
+async fn end_session(stage: Stage, caller: Caller, Path(id): Path<String>) -> Shown {
+    let ended = caller.sign_out(Some(id_in_path(&id)?)).await;
+    Ok(stage.after(&caller, ended, done("session")).await)
+}
+
+async fn begin_closing(stage: Stage, caller: Caller) -> Response {
+    match profile::mail_closing_code(&caller).await {
+        Ok(()) => stage.show_account(&caller, View::Close, None).await,
+        Err(error) => stage.show_account(&caller, View::Account, Some(error)).await,
+    }
+}
+
+async fn close(stage: Stage, caller: Caller, Form(form): Form<Closing>) -> Response {
+    match profile::close(&caller, caller.principal.id, &form).await {
+        Ok(()) => {
+            let screen = stage.screen(View::SignIn { login: String::new() });
+            stage.render(&Screen { notice: Some("Your account is closed."), ..screen })
+        }
+        Err(error) => stage.show_account(&caller, View::Close, Some(error)).await,
+    }
+}
+
+async fn sign_out_everywhere(stage: Stage, caller: Caller) -> Response {
+    stage.after(&caller, caller.sign_out(None).await, signed_out).await
+}
+
+/// Someone whose session has already ended gets what they asked for, too.
+async fn sign_out(stage: Stage, caller: Result<Caller, Error>) -> Response {
+    let Ok(caller) = caller else { return signed_out(()) };
+    stage.after(&caller, caller.sign_out(Some(caller.principal.session)).await, signed_out).await
+}

@@ -1,0 +1,72 @@
+//! What every request and command of the app shares.
+
+use std::sync::Arc;
+
+use gangway_core::brand::Brand;
+use gangway_core::crypto::{Passwords, Sealer};
+use gangway_core::{Clock, Id, Random, Tenant};
+use gangway_web::{Context, console};
+
+use crate::hosts::Hosts;
+use crate::session::Signer;
+use crate::settings::{Offers, Settings};
+use crate::store::{Records, SqlStore, Store};
+use crate::theme::Theme;
+
+pub(crate) struct Realm {
+    store: Arc<dyn Store>,
+    pub(crate) clock: Clock,
+    pub(crate) random: Random,
+    pub(crate) brand: Arc<Brand>,
+    pub(crate) hosts: Hosts,
+    pub(crate) passwords: Passwords,
+    pub(crate) signer: Signer,
+    pub(crate) sealer: Sealer,
+    pub(crate) offers: Offers,
+    pub(crate) theme: Arc<dyn Theme>,
+    pub(crate) base_style: String,
+}
+
+type OpenStore = dyn Fn(&Context) -> Arc<dyn Store> + Send + Sync;
+
+/// How a realm differs from the usual one.
+#[derive(Clone)]
+pub(crate) struct Choices {
+    pub(crate) store: Arc<OpenStore>,
+    pub(crate) theme: Arc<dyn Theme>,
+}
+
+impl Default for Choices {
+    fn default() -> Self {
+        Self { store: Arc::new(|context| Arc::new(SqlStore::new(context))), theme: Arc::new(()) }
+    }
+}
+
+impl Realm {
+    pub(crate) fn new(settings: Settings, context: &Context, choices: &Choices) -> Arc<Self> {
+        let Settings { origins, passwords, session_key, sealer, offers } = settings;
+        let store = (choices.store)(context);
+        let directory = Records::new(store.clone(), Tenant::default());
+        Arc::new(Self {
+            hosts: Hosts::new(origins, &context.brand, directory),
+            store,
+            clock: context.clock.clone(),
+            random: context.random.clone(),
+            brand: context.brand.clone(),
+            passwords,
+            signer: Signer::new(&session_key),
+            sealer,
+            offers,
+            base_style: console::style_url(&context.brand),
+            theme: choices.theme.clone(),
+        })
+    }
+
+    pub(crate) fn records(&self, tenant: Tenant) -> Records {
+        Records::new(self.store.clone(), tenant)
+    }
+
+    pub(crate) fn new_id(&self) -> Id {
+        Id::generate(&self.clock, &self.random)
+    }
+}

@@ -1,0 +1,130 @@
+//! Documents as Rust types, within one tenant.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use gangway_core::{Tenant, Timestamp};
+use gangway_web::{Error, StatusCode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{ABSENT, ChangeSet, CommitError, Document, Range, Store, Write};
+
+const CONFLICT: &str = "try_again";
+/// One of the rivals wins each round, so this is how many at once are sure to get through.
+const ATTEMPTS: usize = 10;
+
+/// A type that is stored. Its JSON is a stored format: a new field needs a default.
+pub(crate) trait Record: Serialize + DeserializeOwned {
+    const KIND: &'static str;
+
+    fn key(&self) -> String;
+
+    fn expires_at(&self) -> Option<Timestamp> {
+        None
+    }
+}
+
+/// A record, with the version that it was read at.
+#[derive(Clone)]
+pub(crate) struct Stored<T> {
+    version: u64,
+    pub(crate) value: T,
+}
+
+impl<T> Stored<T> {
+    /// One whose key must turn out to be free.
+    pub(crate) fn new(value: T) -> Self {
+        Self { version: ABSENT, value }
+    }
+}
+
+impl<T> Deref for Stored<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Stored<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+/// One tenant's records. The rest of the crate has no other way to the store.
+#[derive(Clone)]
+pub(crate) struct Records {
+    store: Arc<dyn Store>,
+    tenant: Tenant,
+}
+
+impl Records {
+    pub(crate) fn new(store: Arc<dyn Store>, tenant: Tenant) -> Self {
+        Self { store, tenant }
+    }
+
+    pub(crate) async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>, Error> {
+        self.store.get(&self.tenant, T::KIND, key).await?.map(decode).transpose()
+    }
+
+    pub(crate) async fn list<T: Record>(&self, range: Range<'_>) -> Result<Vec<Stored<T>>, Error> {
+        self.store.list(&self.tenant, T::KIND, range).await?.into_iter().map(decode).collect()
+    }
+
+    /// A conflict becomes the error that [`retrying`] looks for.
+    pub(crate) async fn commit(&self, changes: ChangeSet) -> Result<(), Error> {
+        self.store.commit(&self.tenant, changes).await.map_err(|error| match error {
+            CommitError::Conflict => Error::new(StatusCode::CONFLICT, CONFLICT)
+                .message("Something else changed at the same moment. Please try again."),
+            CommitError::Store(error) => error.into(),
+        })
+    }
+}
+
+/// Runs `attempt`, which reads afresh and then commits, again whenever it loses a race.
+pub(crate) async fn retrying<T, F>(attempt: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(error) if error.code() == CONFLICT => {}
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}
+
+fn decode<T: Record>(Document { version, body, .. }: Document) -> Result<Stored<T>, Error> {
+    // Serde's own words may quote the document, which may hold a secret.
+    let unreadable = |why: serde_json::Error| {
+        Error::internal(format!("a stored {} is unreadable at column {}", T::KIND, why.column()))
+    };
+    Ok(Stored { version, value: serde_json::from_str(&body).map_err(unreadable)? })
+}
+
+impl ChangeSet {
+    /// Writes `record`, unless someone else has since it was read.
+    pub(crate) fn put<T: Record>(&mut self, record: &Stored<T>) {
+        self.writes.push(Write {
+            kind: T::KIND,
+            key: record.key(),
+            expected: Some(record.version),
+            body: Some(serde_json::to_string(&record.value).expect("a record is plain data")),
+            expires_at: record.expires_at(),
+        });
+    }
+
+    /// Deletes whatever is under `key`.
+    pub(crate) fn remove<T: Record>(&mut self, key: String) {
+        self.writes.push(Write {
+            kind: T::KIND,
+            key,
+            expected: None,
+            body: None,
+            expires_at: None,
+        });
+    }
+}

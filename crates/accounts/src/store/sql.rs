@@ -1,0 +1,155 @@
+//! The store on SQLite and PostgreSQL. A tenant's writers take turns there, so a version that was
+//! checked stays true until the commit.
+
+use gangway_core::db::{Database, DbError, FromRow, Migrations, Row, WriteTx};
+use gangway_core::ledger::Ledger;
+use gangway_core::outbox::Outbox;
+use gangway_core::{Clock, Tenant, async_trait, sql};
+use gangway_web::Context;
+
+use super::{ABSENT, ChangeSet, CommitError, Document, Range, Store, Write};
+
+/// A byte that UTF-8 never has, and so sorts after the rest of any key.
+const END: u8 = 0xff;
+
+/// Documents in the kernel's database, beside its ledger and outbox.
+pub struct SqlStore {
+    db: Database,
+    ledger: Ledger,
+    outbox: Outbox,
+    clock: Clock,
+}
+
+impl SqlStore {
+    /// Its schema.
+    pub const MIGRATIONS: Migrations =
+        Migrations::new("accounts", &[include_str!("../../migrations/001_documents.sql")]);
+
+    /// The store in the database of `context`.
+    pub fn new(context: &Context) -> Self {
+        let Context { db, ledger, outbox, clock, .. } = context.clone();
+        Self { db, ledger, outbox, clock }
+    }
+}
+
+#[async_trait]
+impl Store for SqlStore {
+    async fn get(
+        &self,
+        tenant: &Tenant,
+        kind: &str,
+        key: &str,
+    ) -> Result<Option<Document>, DbError> {
+        let query = sql!(
+            "SELECT key, version, body FROM accounts_documents
+             WHERE tenant = $1 AND kind = $2 AND key = $3",
+            tenant,
+            kind,
+            key.as_bytes(),
+        );
+        self.db.read().await?.optional(query).await
+    }
+
+    async fn list(
+        &self,
+        tenant: &Tenant,
+        kind: &str,
+        Range { prefix, after, is_descending, limit }: Range<'_>,
+    ) -> Result<Vec<Document>, DbError> {
+        let (from, below) = (prefix.as_bytes().to_vec(), [prefix.as_bytes(), &[END]].concat());
+        let query = if is_descending {
+            sql!(
+                "SELECT key, version, body FROM accounts_documents
+                 WHERE tenant = $1 AND kind = $2 AND key >= $3 AND key < $4
+                 ORDER BY key DESC LIMIT $5",
+                tenant,
+                kind,
+                from,
+                after.map_or(&below[..], |after| after.as_bytes().min(&below)),
+                limit,
+            )
+        } else {
+            let next = after.map(|after| [after.as_bytes(), &[0]].concat());
+            sql!(
+                "SELECT key, version, body FROM accounts_documents
+                 WHERE tenant = $1 AND kind = $2 AND key >= $3 AND key < $4 ORDER BY key LIMIT $5",
+                tenant,
+                kind,
+                next.unwrap_or_default().max(from),
+                below,
+                limit,
+            )
+        };
+        self.db.read().await?.all(query).await
+    }
+
+    async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
+        let mut tx = self.db.for_tenant(tenant.clone()).write().await?;
+        for write in changes.writes {
+            apply(&mut tx, write).await?;
+        }
+        for subject in changes.erasures {
+            self.ledger.erase(&mut tx, &subject).await?;
+            self.outbox.erase(&mut tx, &subject).await?;
+        }
+        for event in changes.events {
+            self.ledger.append(&mut tx, event).await?;
+        }
+        for intent in changes.intents {
+            self.outbox.enqueue(&mut tx, intent).await?;
+        }
+        // Each commit drops more than it can add, so no worker is needed.
+        tx.execute(sql!(
+            "DELETE FROM accounts_documents WHERE tenant = $1 AND (kind, key) IN (
+                 SELECT kind, key FROM accounts_documents
+                 WHERE tenant = $1 AND expires_at < $2 LIMIT 100)",
+            tenant,
+            self.clock.now(),
+        ))
+        .await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
+    let Write { kind, key, expected, body, expires_at } = write;
+    let (tenant, key) = (tx.tenant().clone(), key.into_bytes());
+    let query = sql!(
+        "SELECT version FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
+        tenant,
+        kind,
+        key,
+    );
+    let version = tx.optional(query).await?.unwrap_or(ABSENT);
+    if expected.is_some_and(|expected| expected != version) {
+        return Err(CommitError::Conflict);
+    }
+    tx.execute(match body {
+        Some(body) => sql!(
+            "INSERT INTO accounts_documents VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (tenant, kind, key) DO UPDATE SET version = $4, body = $5, expires_at = $6",
+            tenant,
+            kind,
+            key,
+            version + 1,
+            body,
+            expires_at,
+        ),
+        None => sql!(
+            "DELETE FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
+            tenant,
+            kind,
+            key,
+        ),
+    })
+    .await?;
+    Ok(())
+}
+
+impl FromRow for Document {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let key = String::from_utf8(row.get("key")?);
+        let key = key.map_err(|why| DbError::Value(format!("column `key`: {why}")))?;
+        Ok(Self { key, version: row.get("version")?, body: row.get("body")? })
+    }
+}

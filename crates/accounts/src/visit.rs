@@ -1,0 +1,60 @@
+//! One request, with the tenant that its host stands for. A handler reaches storage through this.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use gangway_core::Timestamp;
+use gangway_core::ledger::Event;
+use gangway_web::axum::extract::FromRequestParts;
+use gangway_web::axum::http::request::Parts;
+use gangway_web::{ClientAddress, Cookies, Error, Gate, Host, StatusCode, masked};
+
+use crate::agent::Agent;
+use crate::hosts::Site;
+use crate::realm::Realm;
+use crate::store::Records;
+
+pub(crate) struct Visit {
+    pub(crate) realm: Arc<Realm>,
+    pub(crate) site: Site,
+    pub(crate) records: Records,
+    pub(crate) host: Host,
+    pub(crate) client: IpAddr,
+    pub(crate) agent: Agent,
+    pub(crate) cookies: Cookies,
+}
+
+impl Visit {
+    /// The gate of a route that takes one.
+    pub(crate) const GATE: Gate = Gate::MaybeSignedIn;
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.realm.clock.now()
+    }
+
+    /// Adds where the request came from, as data that can be erased.
+    pub(crate) fn describe(&self, event: Event) -> Event {
+        event.personal("network", masked(self.client)).personal("agent", self.agent)
+    }
+}
+
+impl FromRequestParts<Arc<Realm>> for Visit {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, realm: &Arc<Realm>) -> Result<Self, Error> {
+        let host = Host::from_request_parts(parts, realm).await?;
+        let site = realm.hosts.site(host.name()).ok_or_else(|| {
+            Error::new(StatusCode::NOT_FOUND, "unknown_tenant")
+                .message("There are no accounts at this address.")
+        })?;
+        Ok(Self {
+            records: realm.records(site.tenant.clone()),
+            realm: realm.clone(),
+            site,
+            host,
+            client: ClientAddress::from_request_parts(parts, realm).await?.0,
+            agent: Agent::of(&parts.headers),
+            cookies: Cookies::from_request_parts(parts, realm).await?,
+        })
+    }
+}

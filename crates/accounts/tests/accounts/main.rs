@@ -1,0 +1,12 @@
+mod authenticator;
+mod browser;
+mod contract;
+mod links;
+mod pages;
+mod passkeys;
+mod passwords;
+mod second_factor;
+mod sessions;
+mod site;
+mod tenants;
+mod users;

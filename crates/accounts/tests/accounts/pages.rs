@@ -1,0 +1,102 @@
+//! The pages, without a browser's help.
+
+use askama::Template;
+use gangway_accounts::{Accounts, Letter, Screen, Theme, User, View};
+use gangway_core::mail::Email;
+use gangway_core::testing::TestDatabase;
+use serde_json::json;
+
+use crate::site::{PASSWORD, Site};
+
+const BO: &str = "bo@example.com";
+
+#[tokio::test]
+async fn a_sign_in_goes_on_to_a_page_of_this_site_only() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    site.customer(BO).await;
+    let stranger = site.browser().get("/account?done=profile").await;
+    assert_eq!(stranger.header("location"), ["/sign-in?next=%2Faccount%3Fdone%3Dprofile"]);
+    for (next, location) in [
+        ("%2Fshop%3Fa%3D1", "/shop?a=1"),
+        ("https://evil.test", "/account"),
+        ("//evil.test", "/account"),
+        ("/%5Cevil.test", "/account"),
+        ("/%09/evil.test", "/account"),
+    ] {
+        let form = [("login", BO), ("password", PASSWORD)];
+        let reply = site.browser().submit(&format!("/sign-in?next={next}"), &form).await;
+        assert_eq!(reply.header("location"), [location], "{next}");
+    }
+}
+
+#[tokio::test]
+async fn a_refused_form_says_why_and_keeps_what_was_typed_as_text() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let form = [("email", BO), ("name", r#""><script>"#), ("password", "too short")];
+    let reply = site.browser().submit("/register", &form).await;
+    assert_eq!(reply.status, 400);
+    assert!(reply.body.contains("at least 12 characters.</p>") && reply.body.contains(BO));
+    assert!(!reply.body.contains("<script>") && !reply.body.contains("too short"));
+}
+
+#[tokio::test]
+async fn opening_a_link_does_not_spend_it() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    site.customer(BO).await;
+    let mut bo = site.browser();
+    bo.submit("/sign-in/email", &[("email", BO)]).await;
+    let token = site.mailed_token().await;
+    assert!(bo.get(&format!("/sign-in/link?token={token}")).await.body.contains(&token));
+    assert!(!bo.is_signed_in().await);
+    assert_eq!(
+        bo.submit("/sign-in/link", &[("token", &token)]).await.header("location"),
+        ["/account"]
+    );
+    assert!(bo.submit("/sign-in/link", &[("token", &token)]).await.body.contains("has been used"));
+}
+
+#[tokio::test]
+async fn a_stale_session_is_sent_to_step_up_and_an_ended_one_to_sign_in() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer(BO).await;
+    site.wait(600);
+    assert_eq!(bo.submit("/account/totp", &[]).await.header("location"), ["/account/confirm"]);
+    bo.submit("/account/confirm", &[("password", PASSWORD)]).await;
+    assert!(bo.submit("/account/totp", &[]).await.body.contains("data:image/svg+xml"));
+
+    let mut copy = bo.clone();
+    assert_eq!(bo.submit("/sign-out", &[]).await.header("location"), ["/sign-in"]);
+    assert_eq!(copy.get("/account").await.header("location"), ["/sign-in"]);
+}
+
+struct Bakery;
+
+#[derive(Template)]
+#[template(ext = "html", source = "Welcome to the bakery, {{ login }}")]
+struct Welcome<'a> {
+    login: &'a str,
+}
+
+impl Theme for Bakery {
+    fn page(&self, screen: &Screen) -> Option<askama::Result<String>> {
+        let View::SignIn { login } = &screen.view else { return None };
+        Some(Welcome { login }.render())
+    }
+
+    fn email(&self, user: &User, letter: &Letter, usual: Email) -> Email {
+        let Letter::SignInLink(link) = letter else { return usual };
+        Email::new(user.email.address(), "Fresh bread").action("Come in", link.clone())
+    }
+}
+
+#[tokio::test]
+async fn an_app_can_override_a_page_and_an_email() {
+    let site =
+        Site::start_with(TestDatabase::sqlite(), Accounts::new().theme(Bakery), |env| env).await;
+    let mut bo = site.customer(BO).await;
+    let reply = bo.submit("/sign-in", &[("login", "bobo"), ("password", "")]).await;
+    assert_eq!(reply.body, "Welcome to the bakery, bobo");
+    assert!(bo.get("/register").await.body.contains("Create an account"));
+    bo.post("/v1/auth/magic-link", json!({"email": BO})).await.ok();
+    assert_eq!(site.subjects().await, ["Fresh bread"]);
+}
