@@ -58,6 +58,8 @@ impl Folder {
     /// Writes and returns the settings for the apps on `port`, against the devnet at `node_url`.
     pub fn write_settings(&self, port: u16, node_url: &str, block_time: Duration) -> Result<Env> {
         let settings = [
+            // Not dev, which would serve assets from the source tree, uncompressed.
+            ("APP_ENV", "stage".to_owned()),
             ("APPS", "accounts,join,market".to_owned()),
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),

@@ -56,6 +56,9 @@ async fn a_newcomer_gets_an_account_with_no_config_and_nothing_is_left_behind() 
     assert_onboarded(&visitor, &demo.node_url).await;
 
     assert_eq!(fs::metadata(&demo.settings).unwrap().permissions().mode() & 0o777, 0o600);
+    let report = gangway(&["doctor", "--env-file", &demo.settings]).output().await.unwrap();
+    let report = String::from_utf8(report.stdout).unwrap();
+    assert!(report.contains(" stage\n") && !report.contains("APP_ENV"), "{report}");
     assert_eq!(demo.process.terminate().await.code(), Some(0));
     assert_eq!(demo.process.stderr(), "");
     assert!(!Path::new(&demo.settings).parent().unwrap().exists());
