@@ -22,7 +22,8 @@ pub(crate) const TICKERS: [&str; 17] = [
 ];
 
 #[rustfmt::skip]
-pub(crate) const KEYS: [Key; 12] = [
+pub(crate) const KEYS: [Key; 13] = [
+    Key::optional(POLL, "", "How often Market reads the head; else once a block."),
     Key::optional(START_BLOCK, "59441298", "The first block to index."),
     Key::optional("MARKET_OFFICIAL_ACCOUNT", "morphit", "The account whose releases are valid."),
     Key::optional("MARKET_OFFICIAL_POSTING_PUBKEY", OFFICIAL_KEY, "The key that must sign them."),
