@@ -6,6 +6,7 @@ mod dialect;
 mod instance;
 mod orderbook;
 pub(crate) mod params;
+mod shapes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,10 @@ use gangway_web::{Cache, Dialect, Gate, IntoResponse, RateLimit, Response, Route
 
 use self::dialect::Morphit;
 use self::params::{Filters, Paging, Sorting};
+use crate::queries::profiles::Profile;
+use crate::queries::release::Release;
 use crate::site::{Site, SiteSettings};
+use crate::streams::Listing;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const LISTS: RateLimit = RateLimit::new("market_lists", 120, MINUTE);
@@ -36,23 +40,39 @@ const fn cache_control(value: &'static str) -> Header {
 pub(crate) fn routes(settings: &SiteSettings) -> impl Iterator<Item = Route<Arc<Site>>> + use<> {
     let routes = [
         list("/v1/orderbook", orderbook::page)
+            .reply::<shapes::BookPage>()
             .query::<Filters>()
             .query::<Sorting>()
             .summary("The orders that are live and paid for"),
-        list("/v1/orders/{account}", accounts::orders).summary("Every order of an account"),
+        list("/v1/orders/{account}", accounts::orders)
+            .reply::<shapes::Orders>()
+            .summary("Every order of an account"),
         list("/v1/accounts/{account}/feedback", accounts::feedback)
+            .reply::<accounts::Reviews>()
             .summary("The reviews that an account has received"),
-        list("/v1/chat/{a}/{b}", chat::page).summary("The encrypted messages between two accounts"),
-        get("/v1/profiles/{account}", accounts::profile).rate_limit(LOOKUPS).summary("A profile"),
+        list("/v1/chat/{a}/{b}", chat::page)
+            .reply::<shapes::Messages>()
+            .summary("The encrypted messages between two accounts"),
+        get("/v1/profiles/{account}", accounts::profile)
+            .reply::<Profile>()
+            .rate_limit(LOOKUPS)
+            .summary("A profile"),
         get("/v1/profiles", accounts::profiles)
+            .reply::<accounts::Profiles>()
             .rate_limit(LOOKUPS)
             .query::<accounts::Batch>()
             .summary("Up to 100 profiles"),
-        get("/v1/release", instance::release).rate_limit(LOOKUPS).summary("The newest release"),
+        get("/v1/release", instance::release)
+            .reply::<Release>()
+            .rate_limit(LOOKUPS)
+            .summary("The newest release"),
         get("/v1/instances", instance::directory)
+            .reply::<Listing>()
             .query::<instance::Wanted>()
             .summary("The instances that the chain lists"),
-        get("/v1/health", instance::health).summary("How far this instance trails the chain"),
+        get("/v1/health", instance::health)
+            .reply::<shapes::Health>()
+            .summary("How far this instance trails the chain"),
         stream("/v1/orderbook/stream", orderbook::stream)
             .query::<Filters>()
             .query::<orderbook::Focus>()

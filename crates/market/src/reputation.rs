@@ -3,6 +3,7 @@
 use std::fmt;
 
 use gangway_core::Timestamp;
+use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const DAY_MS: f64 = 86_400_000.0;
@@ -19,7 +20,8 @@ const TIE_MARGIN: f64 = 1e-10;
 pub(crate) const TRADES_OF_A_REGULAR: u32 = 4;
 
 /// A rating or score from 0 to 5, in hundredths.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
+#[schema(as = market::Stars, value_type = f64)]
 pub(crate) struct Stars(u16);
 
 impl Stars {
@@ -57,7 +59,8 @@ impl fmt::Display for Stars {
 }
 
 /// What a set of counted reviews adds up to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = market::Rating)]
 pub(crate) struct Rating {
     pub(crate) count: u32,
     pub(crate) weighted_rating: Option<Stars>,

@@ -10,6 +10,7 @@ mod peek;
 use gangway_core::Timestamp;
 
 pub(crate) use self::buffer::Frame;
+pub(crate) use self::directory::Listing;
 pub(crate) use self::peek::{Sighting, sightings};
 use crate::book::Book;
 

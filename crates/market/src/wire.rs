@@ -1,14 +1,19 @@
 //! Values as Morphit's clients expect to read them.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use gangway_core::Timestamp;
 use gangway_core::db::{FromSql, Json, Value};
+use gangway_web::utoipa::openapi::RefOr;
+use gangway_web::utoipa::openapi::schema::{Object, Schema, SchemaType, Type};
+use gangway_web::utoipa::{self, PartialSchema, ToSchema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 /// A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
+#[schema(as = market::Time, value_type = String, format = DateTime)]
 pub(crate) struct Time(pub(crate) Timestamp);
 
 impl fmt::Display for Time {
@@ -46,6 +51,20 @@ impl Raw {
     }
 }
 
+/// Anything but null, so that an optional one matches only one of its two forms.
+impl PartialSchema for Raw {
+    fn schema() -> RefOr<Schema> {
+        let types = [Type::Object, Type::Array, Type::String, Type::Number, Type::Boolean];
+        Object::with_type(SchemaType::from_iter(types)).into()
+    }
+}
+
+impl ToSchema for Raw {
+    fn name() -> Cow<'static, str> {
+        "market.Raw".into()
+    }
+}
+
 impl FromSql for Raw {
     fn from_sql(value: Value) -> anyhow::Result<Self> {
         Json::from_sql(value).map(|json| json.0)
@@ -58,7 +77,7 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &impl Serialize) {
 }
 
 /// Some fields of an object, written once and then copied into any number of replies.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Fields(Box<[u8]>);
 
 impl Fields {

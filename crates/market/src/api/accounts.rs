@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gangway_web::axum::http::Uri;
-use gangway_web::utoipa::{self, IntoParams};
+use gangway_web::utoipa::{self, IntoParams, ToSchema};
 use gangway_web::{Error, IntoResponse, Json, Path, Response, State};
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use super::params::{self, Paged, Paging, Params, refuse};
 use super::{Header, NO_STORE, cache_control};
 use crate::queries::feedback::{self, Feedback, Summary};
 use crate::queries::orders::{self, OwnOrder};
-use crate::queries::profiles;
+use crate::queries::profiles::{self, Profile};
 use crate::site::Site;
 use crate::text::trim;
 
@@ -30,10 +30,11 @@ pub(super) async fn orders(
     Ok(Json(orders::of_account(tx, account, after, limit, site.clock.now()).await?.into()))
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Reviews {
     summary: Summary,
     #[serde(flatten)]
+    #[schema(inline)]
     page: Paged<Feedback>,
 }
 
@@ -69,6 +70,11 @@ pub(super) struct Batch {
     accounts: Option<String>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub(super) struct Profiles<'a> {
+    profiles: BTreeMap<&'a str, Profile>,
+}
+
 pub(super) async fn profiles(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error> {
     let list = Params::of(&uri).reversed().read::<Batch>()?.accounts.unwrap_or_default();
     let names = list.split(',').map(trim).filter(|name| !name.is_empty());
@@ -83,5 +89,5 @@ pub(super) async fn profiles(State(site): State<Arc<Site>>, uri: Uri) -> Result<
     // Someone who has just published a first profile must not look nameless for minutes.
     let published = found.values().filter(|profile| profile.updated_at.is_some()).count();
     let caching = if published == names.len() { COMPLETE_BATCH } else { NO_STORE };
-    Ok((caching, Json(BTreeMap::from([("profiles", found)]))).into_response())
+    Ok((caching, Json(Profiles { profiles: found })).into_response())
 }

@@ -10,7 +10,7 @@ use base64::engine::general_purpose::NO_PAD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose};
 use gangway_web::Error;
 use gangway_web::axum::http::Uri;
-use gangway_web::utoipa::{self, IntoParams};
+use gangway_web::utoipa::{self, IntoParams, ToSchema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -167,7 +167,7 @@ impl<T, P: Serialize> Page<T, P> {
 }
 
 /// A page as a reply has it.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(super) struct Paged<T> {
     items: Vec<T>,
     next_cursor: Option<String>,

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use gangway_core::brand::Brand;
 use gangway_core::outbound::{OutboundError, Restricted};
+use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -17,7 +18,8 @@ const NETWORKS: [&str; 7] = ["tor", "lokinet", "i2p_b32", "i2p_name", "ens", "i2
 const HIDDEN_SUFFIXES: [&str; 3] = [".onion", ".i2p", ".loki"];
 
 /// What an instance says of itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[schema(as = market::Report)]
 pub(crate) struct Report {
     name: Option<String>,
     tagline: Option<String>,

@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row};
 use gangway_core::sql;
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use crate::probes::{FAILURES_BEFORE_REMOVAL, Report};
 use crate::wire::Time;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = market::Instance)]
 pub(crate) struct Instance {
     pub(crate) origin: String,
     operator_account: String,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::{Timestamp, sql};
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::standing::{self, review_counts};
@@ -20,7 +21,8 @@ macro_rules! page {
     };
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Summary)]
 pub(crate) struct Summary {
     pub(crate) count: u32,
     /// Zero if there is no review.
@@ -32,14 +34,16 @@ pub(crate) struct Summary {
     pub(crate) reciprocity_flagged: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::BySide)]
 struct BySide {
     buy: Rating,
     sell: Rating,
 }
 
 record! {
-    #[derive(Serialize)]
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Review)]
     pub(crate) struct Review {
         id: i64,
         reviewer: String,
@@ -55,7 +59,8 @@ record! {
 }
 
 record! {
-    #[derive(Serialize)]
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Response)]
     pub(crate) struct Response {
         #[serde(skip)]
         review_id: i64,
@@ -65,7 +70,8 @@ record! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Feedback)]
 pub(crate) struct Feedback {
     #[serde(flatten)]
     pub(crate) review: Review,

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::{Timestamp, sql};
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::{Moment, Page, record};
 use crate::wire::{Raw, Time};
 
 record! {
-    #[derive(Clone, Debug, Serialize)]
+    #[derive(Clone, Debug, Serialize, ToSchema)]
+    #[schema(as = market::Message)]
     pub(crate) struct Message {
         id: i64,
         sender: String,

@@ -2,6 +2,7 @@
 
 use gangway_core::db::{DbError, FromRow, ReadTx, Row};
 use gangway_core::{Timestamp, sql};
+use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Serialize};
 
 use super::standing::{self, StandingFields};
@@ -11,7 +12,8 @@ use crate::wire::{Raw, Time};
 
 record! {
     /// The fields that every list of orders has.
-    #[derive(Debug, Serialize)]
+    #[derive(Debug, Serialize, ToSchema)]
+    #[schema(as = market::Order)]
     pub(crate) struct Order {
         account: String,
         permlink: String,
@@ -34,7 +36,8 @@ record! {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::StoredOrder)]
 struct Stored {
     #[serde(flatten)]
     order: Order,
@@ -52,7 +55,8 @@ impl FromRow for Stored {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::OwnOrder)]
 pub(crate) struct OwnOrder {
     #[serde(flatten)]
     stored: Stored,

@@ -2,6 +2,7 @@
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::record;
@@ -9,7 +10,8 @@ use crate::wire::{Raw, Time};
 
 record! {
     /// All but the name and the key are null for an account that never published one.
-    #[derive(Serialize)]
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Profile)]
     pub(crate) struct Profile {
         account: String,
         display_name: Option<String>,

@@ -2,13 +2,15 @@
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::record;
 use crate::wire::{Raw, Time};
 
 record! {
-    #[derive(Serialize)]
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Release)]
     pub(crate) struct Release {
         version: String,
         hash_manifest: Raw,

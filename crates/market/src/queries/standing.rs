@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::{Timestamp, sql};
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::Accounts;
@@ -27,7 +28,8 @@ pub(crate) struct Standing {
 }
 
 /// The fields of an order that its owner's standing decides, but for the score, which ages.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Standing)]
 pub(crate) struct StandingFields {
     feedback_count: u32,
     weighted_rating: Option<Stars>,

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use gangway_core::Timestamp;
 use gangway_web::axum::body::Body;
+use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,7 +19,8 @@ pub(crate) struct Directory {
     readers: Vec<Outlet>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Directory)]
 pub(crate) struct Listing<'a> {
     version: u8,
     directory_updated_at: Time,

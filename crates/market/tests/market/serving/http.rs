@@ -164,3 +164,24 @@ test_on_both_databases! {
         }
     }
 }
+
+#[tokio::test]
+async fn each_reply_has_a_schema_whose_parts_are_all_there() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    let document = town.serve().await.json("/openapi.json").await;
+    let paths = document["paths"].as_object().unwrap().iter();
+    let ours = paths.filter(|(path, _)| path.starts_with("/v1/") && !path.ends_with("/stream"));
+    let schemas = ours.map(|(_, it)| &it["get"]["responses"]["2XX"]["content"]["application/json"]);
+    assert_eq!(schemas.filter(|it| it["schema"] != json!({})).count(), 9);
+    for pointer in document.to_string().split('"').filter_map(|text| text.strip_prefix("#/")) {
+        assert!(document.pointer(&format!("/{pointer}")).is_some(), "{pointer} is missing");
+    }
+}
+
+#[tokio::test]
+async fn a_final_slash_is_forgiven_on_the_page_and_not_in_the_api() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    let client = town.serve().await;
+    assert_eq!(client.get("/market/?side=buy").await.status(), 200);
+    assert_eq!(client.get("/v1/orderbook/").await.status(), 404);
+}
