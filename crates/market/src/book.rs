@@ -11,6 +11,7 @@
 mod filter;
 mod listing;
 mod ranking;
+mod revision;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_m
 pub(crate) use self::listing::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
 use self::ranking::Place;
 pub(crate) use self::ranking::{Cursor, Sort};
+pub(crate) use self::revision::Revision;
 use crate::queries::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
@@ -47,7 +49,7 @@ pub(crate) struct Book {
 
 impl Book {
     /// Lists the orders of a trader who has none in the book.
-    pub(crate) fn add(&mut self, trader: Trader) {
+    fn add(&mut self, trader: Trader) {
         for entry in trader.into_entries() {
             let slot = self.vacant.pop().unwrap_or_else(|| {
                 self.entries.push(None);
@@ -65,7 +67,7 @@ impl Book {
     }
 
     /// Takes out every order of `account`.
-    pub(crate) fn remove(&mut self, account: &str) {
+    fn remove(&mut self, account: &str) {
         for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
             let Some(entry) = self.entries[slot as usize].take() else { continue };
             for term in Term::all_of(&entry).map(|term| self.hasher.hash_one(term)) {
@@ -89,8 +91,11 @@ impl Book {
     }
 
     pub(crate) fn get(&self, account: &str, permlink: &str) -> Option<&Entry> {
-        let slots = self.slots_by_owner.get(account)?.iter();
-        slots.filter_map(|&slot| self.at(slot)).find(|it| *it.listing.permlink == *permlink)
+        self.entries_of(account).find(|it| *it.listing.permlink == *permlink)
+    }
+
+    pub(crate) fn owners(&self) -> impl Iterator<Item = &str> {
+        self.slots_by_owner.keys().map(|account| &**account)
     }
 
     /// Every order, the most recently updated first.
@@ -143,6 +148,10 @@ impl Book {
         let clauses = filter.clauses();
         let each = clauses.iter().map(|any_of| any_of.iter().filter_map(slots_with).union());
         (!clauses.is_empty()).then(|| each.intersection())
+    }
+
+    fn entries_of(&self, account: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.slots_by_owner.get(account).into_iter().flatten().filter_map(|&slot| self.at(slot))
     }
 
     fn at(&self, slot: Slot) -> Option<&Entry> {

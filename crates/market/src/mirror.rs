@@ -13,10 +13,10 @@ use gangway_core::worker::Worker;
 use gangway_core::{Timestamp, async_trait};
 use gangway_graphene::BlockId;
 
-use crate::book::Book;
+use crate::book::Revision;
 use crate::queries::changes::{self, Version};
 use crate::queries::{Accounts, directory, messages, traders};
-use crate::site::{Copy, Site};
+use crate::site::Site;
 use crate::streams::{Sighting, sightings};
 
 /// A step with no news is one read of one row.
@@ -37,7 +37,7 @@ impl Worker for Mirror {
         let tx = &mut self.site.db.read().await?;
         let version = changes::version(tx).await?;
         if !version.caught_up {
-            self.start_over(Copy { version, book: Book::default() });
+            self.start_over(self.whole_book(), version);
             return Ok(STEP_EVERY);
         }
         if self.directory.is_due(now) || version != shown {
@@ -45,9 +45,9 @@ impl Worker for Mirror {
             self.site.hub.lock().directory.update(instances);
         }
         if !shown.caught_up || version.generation != shown.generation {
-            let mut book = Book::default();
-            traders::all(tx, now).await?.into_iter().for_each(|trader| book.add(trader));
-            self.start_over(Copy { version, book });
+            let (mut revision, copy) = (self.whole_book(), &self.site.copy);
+            traders::all(tx, now, |traders| revision.found(traders, &copy.read().book)).await?;
+            self.start_over(revision, version);
         } else if version != shown {
             self.advance(tx, shown.block, version, now).await?;
         }
@@ -67,10 +67,20 @@ impl Mirror {
     }
 
     /// No events lead from the old tables to these, so readers are sent back for a snapshot.
-    fn start_over(&self, copy: Copy) {
+    fn start_over(&self, revision: Revision, version: Version) {
         let mut hub = self.site.hub.lock();
         hub.drop_readers();
-        let _freed_after_the_lock = std::mem::replace(&mut *self.site.copy.write(), copy);
+        self.revise(revision, version);
+    }
+
+    fn revise(&self, revision: Revision, version: Version) {
+        let mut copy = self.site.copy.write();
+        revision.apply(&mut copy.book);
+        copy.version = version;
+    }
+
+    fn whole_book(&self) -> Revision {
+        Revision::of(self.site.copy.read().book.owners())
     }
 
     async fn advance(&self, tx: &mut ReadTx, from: u32, to: Version, now: Timestamp) -> Result<()> {
@@ -95,14 +105,12 @@ impl Mirror {
         version: Version,
         now: Timestamp,
     ) -> Result<()> {
-        let mut traders = Vec::new();
+        let mut revision = Revision::of(&accounts);
         for account in &accounts {
-            traders.extend(traders::among(tx, Accounts::only(account), now).await?);
+            let traders = traders::among(tx, Accounts::only(account), now).await?;
+            revision.found(traders, &self.site.copy.read().book);
         }
-        let mut copy = self.site.copy.write();
-        accounts.iter().for_each(|account| copy.book.remove(account));
-        traders.into_iter().for_each(|trader| copy.book.add(trader));
-        copy.version = version;
+        self.revise(revision, version);
         Ok(())
     }
 

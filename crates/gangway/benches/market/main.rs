@@ -46,12 +46,14 @@ async fn main() -> Result<()> {
     let work = "`/v1/orderbook` at 10,000 live orders, 16 connections, varied filters";
     row(work, measured, "62 a second, p99 344 ms (one query)", "3,000, p99 20 ms");
 
-    let started = Instant::now();
+    let (wait_for_switch, started) = (orderbook::watch(service.address)?, Instant::now());
     service.rebuild().await?;
     let measured = format!("{:.0} orders a second", orders / started.elapsed().as_secs_f64());
     row("`market rebuild`", measured, "", "");
 
-    let measured = format!("{:.0} MB", service.peak_megabytes()?);
+    wait_for_switch()?;
+    let (peak, files) = (service.megabytes("VmHWM:")?, service.megabytes("RssFile:")?);
+    let measured = format!("{peak:.0} MB, of which {files:.0} are program code");
     row("Peak memory of the service", measured, "140–233 MB, plus PostgreSQL", "60 MB");
     println!("\nLoad average: {}", std::fs::read_to_string("/proc/loadavg")?.trim());
     Ok(())

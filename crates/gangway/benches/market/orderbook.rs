@@ -1,6 +1,6 @@
 //! Load on `/v1/orderbook`: each connection asks again as soon as it has read its answer.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -36,6 +36,18 @@ pub(crate) fn measure(address: SocketAddr, block: u32) -> Result<String> {
     let p99 = answers[answers.len() * 99 / 100].0.as_secs_f64() * 1e3;
     let kilobytes = answers.iter().map(|(_, bytes)| bytes).sum::<usize>() / answers.len() / 1_000;
     Ok(format!("{rate:.0} a second, p99 {p99:.1} ms ({kilobytes} KB a page)"))
+}
+
+/// Opens a stream. The function returns when it ends, as it does once rebuilt tables are served.
+pub(crate) fn watch(address: SocketAddr) -> Result<impl FnOnce() -> io::Result<u64>> {
+    let mut connection = TcpStream::connect(address)?;
+    connection.set_read_timeout(Some(Duration::from_secs(20)))?;
+    let head = "GET /v1/orderbook/stream HTTP/1.1\r\nhost: 127.0.0.1\r\nconnection: close\r\n\r\n";
+    connection.write_all(head.as_bytes())?;
+    let mut status = [0; 12];
+    connection.read_exact(&mut status)?;
+    ensure!(&status == b"HTTP/1.1 200", "the stream was refused");
+    Ok(move || io::copy(&mut connection, &mut io::sink()))
 }
 
 fn wait_for(address: SocketAddr, block: u32) -> Result<()> {

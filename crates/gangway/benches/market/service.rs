@@ -77,10 +77,11 @@ impl Service {
         Ok(TICK * ticks.sum::<Result<u32, _>>()?)
     }
 
-    pub(crate) fn peak_megabytes(&self) -> Result<f64> {
+    /// One of the sizes in `/proc`'s `status`.
+    pub(crate) fn megabytes(&self, label: &str) -> Result<f64> {
         let status = self.proc("status")?;
-        let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1);
-        Ok(kibibytes.context("no VmHWM")?.parse::<f64>()? * 1_024.0 / 1e6)
+        let kibibytes = status.split_whitespace().skip_while(|word| *word != label).nth(1);
+        Ok(kibibytes.context("no such size")?.parse::<f64>()? * 1_024.0 / 1e6)
     }
 
     fn proc(&self, file: &str) -> Result<String> {

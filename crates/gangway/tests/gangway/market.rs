@@ -11,7 +11,7 @@ mod recorded {
     use tokio::net::TcpSocket;
     use tokio::process::Command;
 
-    use crate::support::{Process, eventually, gangway};
+    use crate::support::{Process, client, eventually, gangway};
 
     /// An instance with no secret, and its one node.
     struct Instance {
@@ -37,6 +37,8 @@ mod recorded {
                 .env("BLURT_RPC_NODES", &self.node_url)
                 .env("PORT", address.port().to_string())
                 .env("PUBLIC_ORIGIN", format!("http://{address}"))
+                .env("RATE_LIMITS", "off")
+                .env("ACCESS_LOG", "off")
                 .env("HEAD_POLL_INTERVAL_MS", "20");
             command
         }
@@ -106,6 +108,25 @@ mod recorded {
             assert_eq!(copy.market(&["ops"]).await, source.market(&["ops"]).await);
         }
 
+        async fn reads_during_a_rebuild_see_whole_tables(store: TestDatabase) {
+            let (instance, _process, _) = Instance::synced(store).await;
+            let owner = lines("morphit/conformance/orders.jsonl")[0]["account"].take();
+            let address = instance.port.local_addr().unwrap();
+            let url = format!("http://{address}/v1/orders/{}", owner.as_str().unwrap());
+            let client = client();
+            let count = async || {
+                let page: Value = client.get(&url).send().await.unwrap().json().await.unwrap();
+                page["items"].as_array().map(Vec::len)
+            };
+            let before = eventually("the first page", &count).await;
+            assert!(before > 0);
+            let mut rebuild = instance.command(&["market", "rebuild"]).spawn().unwrap();
+            while rebuild.try_wait().unwrap().is_none() {
+                assert_eq!(count().await, Some(before));
+            }
+            assert!(rebuild.wait().await.unwrap().success());
+        }
+
         async fn ops_prints_the_recorded_verdicts(store: TestDatabase) {
             let (instance, _process, _) = Instance::synced(store).await;
             let keys = ["block_num", "trx_in_block", "op_in_trx", "trx_id", "op_id", "signer", "status", "reason"];
@@ -119,6 +140,15 @@ mod recorded {
                 }
                 recorded.retain(|line| line["status"] == "rejected");
             }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_command_that_only_looks_creates_no_database() {
+        let instance = Instance::new(TestDatabase::sqlite()).await;
+        for action in ["digest", "ops", "rebuild"] {
+            let complaint = instance.market(&[action]).await.unwrap_err();
+            assert!(complaint.contains("never set up"), "{complaint}");
         }
     }
 

@@ -35,6 +35,7 @@ pub(crate) struct Filter {
 }
 
 /// An order as filters see it.
+#[derive(PartialEq)]
 pub(super) struct Traits {
     /// Its own, those it takes in barter, and those it can be paid in.
     assets: Box<[&'static str]>,

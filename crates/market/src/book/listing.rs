@@ -1,6 +1,7 @@
 //! A listed order and its owner. Their JSON is written once, when they change; a reply copies it,
 //! and adds the two figures that follow the clock.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use crate::wire::{self, Fields, Raw};
 
 pub(crate) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
 
+#[derive(PartialEq)]
 pub(crate) struct Listing {
     pub(crate) account: Arc<str>,
     pub(crate) permlink: Arc<str>,
@@ -49,10 +51,12 @@ impl Listing {
 
 /// An account with all its listed orders.
 pub(crate) struct Trader {
+    pub(super) account: String,
     owner: Arc<OwnerFields>,
-    listings: Vec<Listing>,
+    listings: Vec<Arc<Listing>>,
 }
 
+#[derive(PartialEq)]
 struct OwnerFields {
     standing: Standing,
     record: Fields,
@@ -74,8 +78,29 @@ impl Trader {
             display_name: &owner.display_name,
             profile_json_metadata: &owner.json_metadata,
         });
-        let owner = Arc::new(OwnerFields { standing, record: Fields::of(&record), profile });
-        Self { owner, listings }
+        Self {
+            account: owner.account.clone(),
+            owner: Arc::new(OwnerFields { standing, record: Fields::of(&record), profile }),
+            listings: listings.into_iter().map(Arc::new).collect(),
+        }
+    }
+
+    /// Gives up its own copy of each order that `entries` has too. Returns whether they are
+    /// exactly this trader.
+    pub(super) fn share_with(&mut self, entries: &[&Entry]) -> bool {
+        let by_permlink: HashMap<_, _> =
+            entries.iter().map(|entry| (&entry.listing.permlink, entry)).collect();
+        let mut is_same = entries.len() == self.listings.len();
+        for listing in &mut self.listings {
+            match by_permlink.get(&listing.permlink).filter(|entry| entry.listing == *listing) {
+                Some(entry) => {
+                    *listing = entry.listing.clone();
+                    is_same &= entry.owner == self.owner;
+                }
+                None => is_same = false,
+            }
+        }
+        is_same
     }
 
     pub(super) fn into_entries(self) -> impl Iterator<Item = Entry> {
@@ -93,7 +118,7 @@ pub(crate) enum View {
 
 /// One line of the book.
 pub(crate) struct Entry {
-    pub(crate) listing: Listing,
+    pub(crate) listing: Arc<Listing>,
     owner: Arc<OwnerFields>,
 }
 

@@ -122,3 +122,31 @@ fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
     assert!(book.slots_by_term.is_empty() && book.rankings.iter().all(BTreeMap::is_empty));
     assert_eq!(book.vacant.len(), book.entries.len());
 }
+
+#[test]
+fn a_revision_ends_as_a_new_book_would_and_leaves_unchanged_orders_in_place() {
+    let traders = |seeds: [u64; 3], count| -> Vec<_> {
+        let trader =
+            |n: usize| Dice(Random::seeded(seeds[n % 3] + n as u64)).trader(&format!("t{n}"));
+        (0..count).map(trader).collect()
+    };
+    let revise = |book: &mut Book, traders| {
+        let mut revision = Revision::of(book.owners());
+        revision.found(traders, book);
+        revision.apply(book);
+    };
+    let written = |book: &Book| {
+        let (entries, mut json): (Vec<_>, _) = (book.recent().collect(), Vec::new());
+        Entry::write_all(&entries, &mut json, View::Book, Timestamp::UNIX_EPOCH);
+        String::from_utf8(json).unwrap()
+    };
+    let (mut book, mut new) = (Book::default(), Book::default());
+    revise(&mut book, traders([0, 0, 0], 60));
+    let before: Vec<_> = book.recent().map(|entry| entry.listing.clone()).collect();
+    revise(&mut book, traders([0, 0, 0], 60));
+    assert!(before.len() > 60 && before.iter().all(|listing| Arc::strong_count(listing) == 2));
+
+    revise(&mut book, traders([0, 100, 0], 50));
+    traders([0, 100, 0], 50).into_iter().for_each(|trader| new.add(trader));
+    assert_eq!(written(&book), written(&new));
+}

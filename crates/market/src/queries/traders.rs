@@ -32,9 +32,13 @@ impl FromRow for Listing {
     }
 }
 
-/// Every account that has a listed order.
-pub(crate) async fn all(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Trader>, DbError> {
-    let (mut traders, mut done) = (Vec::new(), String::new());
+/// Gives every account that has a listed order to `take`, some at a time.
+pub(crate) async fn all(
+    tx: &mut ReadTx,
+    now: Timestamp,
+    mut take: impl FnMut(Vec<Trader>),
+) -> Result<(), DbError> {
+    let mut done = String::new();
     loop {
         let next = sql!(
             "SELECT MIN(account), MAX(account) FROM (
@@ -43,8 +47,8 @@ pub(crate) async fn all(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Trader>, 
             ORDERS_PER_READ
         );
         let (first, last): (Option<String>, Option<String>) = tx.one(next).await?;
-        let Some((first, last)) = first.zip(last) else { return Ok(traders) };
-        traders.extend(among(tx, Accounts { first: &first, last: &last }, now).await?);
+        let Some((first, last)) = first.zip(last) else { return Ok(()) };
+        take(among(tx, Accounts { first: &first, last: &last }, now).await?);
         done = last;
     }
 }

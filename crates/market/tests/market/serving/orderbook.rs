@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use gangway_core::test_on_both_databases;
+use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
 use serde_json::{Value, json};
 
 use super::town::{Town, column};
@@ -104,6 +105,29 @@ async fn expiry_and_engagement_follow_the_clock_with_no_block() {
 }
 
 test_on_both_databases! {
+    async fn tables_that_are_replaced_end_the_streams_and_renew_the_book(store: TestDatabase) {
+        let town = Town::new(store).await;
+        for (owner, permlink) in [("ann", "kept"), ("ann", "new"), ("ben", "gone"), ("cat", "same")] {
+            town.list(owner, permlink, json!({}));
+        }
+        let client = town.serve().await;
+        let mut stream = client.listen("/v1/orderbook/stream").await;
+        assert_eq!(stream.next().await["event"], "snapshot");
+
+        let url: DatabaseUrl = town.store.url().parse().unwrap();
+        let db = Database::open(&url.file_for("market").unwrap_or(url), Access::Guest, &[]).await.unwrap();
+        let mut tx = db.write().await.unwrap();
+        tx.execute(sql!("UPDATE market_orders SET terms = 'Other' WHERE permlink = 'new'")).await.unwrap();
+        tx.execute(sql!("DELETE FROM market_orders WHERE permlink = 'gone'")).await.unwrap();
+        tx.execute(sql!("UPDATE market_cursor SET generation = generation + 1")).await.unwrap();
+        tx.commit().await.unwrap();
+
+        while !stream.next().await.is_null() {}
+        let book = client.listen("/v1/orderbook/stream").await.next().await["data"].take();
+        assert_eq!(column(&book, "permlink"), json!(["kept", "new", "same"]));
+        assert_eq!(column(&book, "terms"), json!([null, "Other", null]));
+    }
+
     async fn a_review_of_a_permlink_that_both_own_counts_twice_in_the_summary(store: TestDatabase) {
         let town = Town::new(store).await;
         town.list("ann", "same", json!({}));
