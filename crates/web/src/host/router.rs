@@ -129,7 +129,8 @@ impl Table {
     /// Also gives the canonical target, where it differs, or the reason that there is none.
     pub(super) fn find(&self, request: &Request) -> (&Endpoint, Result<Option<Uri>, &'static str>) {
         let as_sent = self.at(request.uri().path(), request);
-        if as_sent.declaration.dialect.is_some() {
+        if as_sent.declaration.dialect.is_some() && self.page_before_slash(request.uri()).is_none()
+        {
             return (as_sent, Ok(None));
         }
         let target = normalize::target(request.uri())
