@@ -8,7 +8,7 @@ mod environment;
 mod key;
 mod service;
 mod spelling;
-pub(crate) mod text_file;
+pub mod text_file;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};

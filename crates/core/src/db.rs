@@ -43,6 +43,7 @@ pub use value::{FromSql, Json, ToSql, Value};
 
 use crate::Tenant;
 use crate::lease::{self, Fence};
+use crate::ledger::ArchiveFolder;
 
 const MAX_READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,6 +67,7 @@ pub struct Database {
     /// A pool apart, so that writers never starve readers. On SQLite it has one connection.
     writer: AnyPool,
     tenant: Tenant,
+    archive: Option<ArchiveFolder>,
     turns: Turns,
     is_postgres: bool,
     owner_lock: Arc<Mutex<Option<File>>>,
@@ -97,6 +99,12 @@ impl Database {
         Self { tenant, ..self.clone() }
     }
 
+    /// The same database, with the folder of its ledger's cold archive. Without one, archived
+    /// entries cannot be read.
+    pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
+        Self { archive, ..self.clone() }
+    }
+
     /// The tenant of its transactions: the default one, unless it came from
     /// [`for_tenant`](Self::for_tenant).
     pub fn tenant(&self) -> &Tenant {
@@ -119,7 +127,7 @@ impl Database {
     /// A snapshot: all its queries see the database as its first one did.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
-        Ok(ReadTx::new(self.readers.begin_with(begin).await?, self.tenant.clone()))
+        Ok(ReadTx::new(self.readers.begin_with(begin).await?, self))
     }
 
     /// A write transaction, once every earlier one of its tenant has ended.
@@ -141,6 +149,16 @@ impl Database {
         Ok(tx)
     }
 
+    /// After an erasure, empties SQLite's write-ahead log, which still holds the old pages. Returns
+    /// `false` if a long reader was in the way. PostgreSQL's files are left to its own vacuum.
+    pub async fn scrub(&self) -> Result<bool, DbError> {
+        if self.is_postgres {
+            return Ok(true);
+        }
+        let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
+        Ok(checkpoint.fetch_one(&self.writer).await? == 0)
+    }
+
     /// Waits for open transactions, closes every connection, and gives up the owner lock.
     pub async fn close(&self) {
         self.readers.close().await;
@@ -154,7 +172,7 @@ impl Database {
     async fn begin_write(&self) -> Result<WriteTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
         let _turn = self.turns.wait(&self.tenant).await?;
-        let view = ReadTx::new(self.writer.begin_with(begin).await?, self.tenant.clone());
+        let view = ReadTx::new(self.writer.begin_with(begin).await?, self);
         Ok(WriteTx { view, _turn })
     }
 }

@@ -5,6 +5,7 @@
 //! so it can be erased. No secret belongs in either.
 
 mod anchor;
+mod archive;
 mod entry;
 mod page;
 mod projection;
@@ -14,6 +15,7 @@ mod verify;
 use std::collections::BTreeMap;
 
 pub use anchor::{Anchor, AnchorKey, AnchorPublicKey};
+pub use archive::{ArchiveFile, ArchiveFolder, archive};
 pub use entry::{Detail, Entry, Event};
 pub use page::Page;
 pub(crate) use page::page;
@@ -58,6 +60,12 @@ pub struct Personal {
     pub value: Vec<u8>,
 }
 
+impl Personal {
+    fn as_text(&self) -> (String, String) {
+        (self.name.clone(), String::from_utf8_lossy(&self.value).into())
+    }
+}
+
 impl FromRow for Personal {
     fn from_row(row: &Row) -> Result<Self, DbError> {
         Ok(Self {
@@ -85,12 +93,13 @@ impl Ledger {
             let (salt, value) = (self.random.bytes(), value.as_bytes());
             seals.insert(name, entry::seal(&salt, value));
             tx.execute(sql!(
-                "INSERT INTO core_ledger_personal VALUES ($1, $2, $3, $4, $5)",
+                "INSERT INTO core_ledger_personal VALUES ($1, $2, $3, $4, $5, $6)",
                 tenant,
                 seq,
                 name,
                 salt,
                 value,
+                event.subject,
             ))
             .await?;
         }
@@ -114,7 +123,9 @@ impl Ledger {
         after: u64,
         limit: u32,
     ) -> Result<Vec<Entry>, DbError> {
-        entries(tx, after, limit).await
+        let page = page(tx, after, limit).await?;
+        page.run_from(after).map_err(|fault| archive::unreadable(tx.tenant(), fault))?;
+        Ok(page.entries)
     }
 
     /// Up to `limit` entries that come before number `before`, newest first: all of them, or those
@@ -126,34 +137,12 @@ impl Ledger {
         before: Option<u64>,
         limit: u32,
     ) -> Result<Vec<Entry>, DbError> {
-        let (tenant, before) = (tx.tenant(), before.unwrap_or(i64::MAX.unsigned_abs()));
-        let query = match subject {
-            None => sql!(
-                "SELECT * FROM core_ledger WHERE tenant = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3",
-                tenant,
-                before,
-                limit,
-            ),
-            Some(subject) => sql!(
-                "SELECT * FROM core_ledger WHERE tenant = $1 AND subject = $4 AND seq < $2
-                 ORDER BY seq DESC LIMIT $3",
-                tenant,
-                before,
-                limit,
-                subject,
-            ),
-        };
-        tx.all(query).await
+        latest(tx, subject, before, limit).await
     }
 
     /// Every entry about `subject`, oldest first.
     pub async fn about(&self, tx: &mut ReadTx, subject: &str) -> Result<Vec<Entry>, DbError> {
-        tx.all(sql!(
-            "SELECT * FROM core_ledger WHERE tenant = $1 AND subject = $2 ORDER BY seq",
-            tx.tenant(),
-            subject,
-        ))
-        .await
+        Ok(latest(tx, Some(subject), None, u32::MAX).await?.into_iter().rev().collect())
     }
 
     /// The personal data of entry `seq` that has not been erased, by name.
@@ -162,16 +151,14 @@ impl Ledger {
         tx: &mut ReadTx,
         seq: u64,
     ) -> Result<BTreeMap<String, String>, DbError> {
-        let rows = side_rows::<Personal>(tx, seq, seq).await?.into_iter();
-        Ok(rows.map(|row| (row.name, String::from_utf8_lossy(&row.value).into())).collect())
+        personal(tx, seq).await
     }
 
     /// Erases the personal data, with its salts, of every entry about `subject`. The chain still
     /// verifies. Returns how many values were erased.
     pub async fn erase(&self, tx: &mut WriteTx, subject: &str) -> Result<u64, DbError> {
         tx.execute(sql!(
-            "DELETE FROM core_ledger_personal WHERE tenant = $1
-             AND seq IN (SELECT seq FROM core_ledger WHERE tenant = $1 AND subject = $2)",
+            "DELETE FROM core_ledger_personal WHERE tenant = $1 AND subject = $2",
             tx.tenant(),
             subject,
         ))
@@ -179,14 +166,46 @@ impl Ledger {
     }
 }
 
-async fn entries<T: FromRow>(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Vec<T>, DbError> {
-    tx.all(sql!(
-        "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
-        tx.tenant(),
-        after,
-        limit,
-    ))
-    .await
+pub(crate) async fn latest(
+    tx: &mut ReadTx,
+    subject: Option<&str>,
+    before: Option<u64>,
+    limit: u32,
+) -> Result<Vec<Entry>, DbError> {
+    let archived = archive::end(tx).await?;
+    let (tenant, before) = (tx.tenant(), before.unwrap_or(u64::MAX).min(i64::MAX.unsigned_abs()));
+    let query = match subject {
+        None => sql!(
+            "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 AND seq < $3
+             ORDER BY seq DESC LIMIT $4",
+            tenant,
+            archived,
+            before,
+            limit,
+        ),
+        Some(subject) => sql!(
+            "SELECT * FROM core_ledger WHERE tenant = $1 AND subject = $5 AND seq > $2 AND seq < $3
+             ORDER BY seq DESC LIMIT $4",
+            tenant,
+            archived,
+            before,
+            limit,
+            subject,
+        ),
+    };
+    let mut entries: Vec<Entry> = tx.all(query).await?;
+    if archived > 0 {
+        entries
+            .extend(archive::preceding(tx, subject, before, limit as usize - entries.len()).await?);
+    }
+    Ok(entries)
+}
+
+pub(crate) async fn personal(
+    tx: &mut ReadTx,
+    seq: u64,
+) -> Result<BTreeMap<String, String>, DbError> {
+    Ok(side_rows(tx, seq, seq).await?.iter().map(Personal::as_text).collect())
 }
 
 async fn side_rows<T: FromRow>(tx: &mut ReadTx, first: u64, last: u64) -> Result<Vec<T>, DbError> {

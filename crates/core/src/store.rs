@@ -5,11 +5,13 @@
 
 mod sql;
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::db::DbError;
-use crate::ledger::Page;
+use crate::ledger::{Entry, Page};
 use crate::outbox::{Delivery, Depth};
 use crate::{Id, Tenant};
 
@@ -21,6 +23,16 @@ pub trait LedgerStore: Send + Sync + 'static {
 
     /// Up to `limit` entries that follow number `after`, and the tip, as of one moment.
     async fn page(&self, tenant: &Tenant, after: u64, limit: u32) -> Result<Page, DbError>;
+
+    /// Up to `limit` entries about `subject` that come before number `before`, newest first, each
+    /// with its personal values that have not been erased.
+    async fn about(
+        &self,
+        tenant: &Tenant,
+        subject: &str,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<(Entry, BTreeMap<String, String>)>, DbError>;
 
     /// Moves the cursor of `reader` to `to`, if it still equals `from`. Returns whether it did.
     async fn move_cursor(

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::Context as _;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
-use gangway_core::ledger::{Anchor, AnchorKey, Audit, Verifier};
+use gangway_core::ledger::{Anchor, AnchorKey, ArchiveFolder, Audit, Verifier};
 use gangway_core::store::LedgerStore;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Error, Fatal, Gate, Gauge, Json, Parts, Reading};
@@ -32,7 +32,10 @@ impl App for Ledger {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        vec![Key::generated_per_database(ANCHOR_KEY, "Signs the tips that `ledger anchor` prints.")]
+        vec![
+            Key::generated_per_database(ANCHOR_KEY, "Signs the tips that `ledger anchor` prints."),
+            ArchiveFolder::KEY,
+        ]
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
@@ -68,7 +71,7 @@ impl App for Ledger {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new("ledger", command::run).inspecting(&["verify", "anchor"])]
+        vec![Command::new("ledger", command::run).inspecting(&["verify", "anchor", "archive"])]
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment};
 use gangway_core::db::{Access, Database, DatabaseUrl};
+use gangway_core::ledger::ArchiveFolder;
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
 use gangway_web::host::{self, HttpConfig};
@@ -18,6 +19,7 @@ pub(crate) struct Ground {
     pub(crate) environment: Environment,
     pub(crate) brand: Arc<Brand>,
     pub(crate) url: DatabaseUrl,
+    archive: Option<ArchiveFolder>,
 }
 
 /// A configuration with no fault in it.
@@ -56,7 +58,8 @@ impl Kernel {
         config.describe(&keys);
         let brand = Arc::new(Brand::read(config));
         guards::enforce(config, environment, &keys, &brand);
-        Some(Ground { environment, brand, url: DatabaseUrl::read(config)? })
+        let archive = ArchiveFolder::read(config);
+        Some(Ground { environment, brand, archive, url: DatabaseUrl::read(config)? })
     }
 }
 
@@ -72,13 +75,15 @@ impl Ground {
         let sharing = apps.iter().filter(|app| app.own_file(&self.url).is_none());
         let schema: Vec<_> =
             sharing.flat_map(|app| app.schema()).chain([host::MIGRATIONS]).collect();
-        let shared = Database::open(&self.url, access, &schema).await?;
+        let shared =
+            Database::open(&self.url, access, &schema).await?.with_archive(self.archive.clone());
         opened.push(shared.clone());
         let mut own = Vec::new();
         for app in apps {
             if let Some(url) = app.own_file(&self.url) {
                 let schema = [app.schema(), vec![host::MIGRATIONS]].concat();
-                let db = Database::open(&url, access, &schema).await?;
+                let db =
+                    Database::open(&url, access, &schema).await?.with_archive(self.archive.clone());
                 opened.push(db.clone());
                 own.push((app.name(), db));
             }

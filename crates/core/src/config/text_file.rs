@@ -7,7 +7,7 @@ use std::path::Path;
 const MAX_BYTES: u64 = 256 * 1024;
 
 /// The text of a file of up to 256 KiB, in UTF-8 or UTF-16, with no BOM and with `\n` ending lines.
-pub(crate) fn read(path: &Path) -> io::Result<String> {
+pub fn read(path: &Path) -> io::Result<String> {
     read_up_to(path, MAX_BYTES)
 }
 

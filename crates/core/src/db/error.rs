@@ -15,6 +15,9 @@ pub enum DbError {
     /// A value does not fit its parameter, or a stored one does not fit its type.
     #[error("{0}")]
     Value(String),
+    /// The ledger's cold archive cannot be read or written.
+    #[error("ledger archive: {0}")]
+    Archive(String),
     /// The engine refused, or could not be reached. After a commit, the outcome is unknown.
     #[error("database: {0}")]
     Engine(String),

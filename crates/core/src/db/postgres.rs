@@ -31,6 +31,7 @@ pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
         readers: pool(&options, MAX_READERS, READER_SETUP),
         writer: pool(&options, MAX_WRITERS, WRITER_SETUP),
         tenant: Tenant::default(),
+        archive: None,
         turns: Turns::default(),
         is_postgres: true,
         owner_lock: Arc::default(),

@@ -48,15 +48,18 @@ pub(super) async fn connect(
     // sqlx's own conversion to a URL does not escape `%`.
     let url = Url::from_file_path(path).expect("a canonical path is absolute");
     let options = url.as_str().replacen("file", "sqlite", 1).parse()?;
+    // `secure_delete` zeroes what is deleted, so that erased personal data leaves the file too.
     let writer_setup = if durable {
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+        "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
+         PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
     } else {
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF"
+        "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF"
     };
     Ok(Database {
         readers: pool(&options, MAX_READERS, "PRAGMA query_only = ON"),
         writer: pool(&options, 1, writer_setup),
         tenant: Tenant::default(),
+        archive: None,
         turns: Turns::default(),
         is_postgres: false,
         owner_lock: Arc::new(Mutex::new(owner_lock)),

@@ -8,8 +8,9 @@ use std::ops::{Deref, DerefMut};
 use sqlx::{Any, AnyConnection, Executor, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{DbError, FromRow, Row, Sql};
+use super::{Database, DbError, FromRow, Row, Sql};
 use crate::Tenant;
+use crate::ledger::ArchiveFolder;
 
 /// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
 /// then accepts a [`WriteTx`] too.
@@ -17,6 +18,7 @@ use crate::Tenant;
 pub struct ReadTx {
     inner: Transaction<'static, Any>,
     tenant: Tenant,
+    archive: Option<ArchiveFolder>,
     /// Set while a statement runs, and for good if it fails or is abandoned.
     doomed: bool,
 }
@@ -30,8 +32,12 @@ pub struct WriteTx {
 }
 
 impl ReadTx {
-    pub(super) fn new(inner: Transaction<'static, Any>, tenant: Tenant) -> Self {
-        Self { inner, tenant, doomed: false }
+    pub(super) fn new(inner: Transaction<'static, Any>, db: &Database) -> Self {
+        Self { inner, tenant: db.tenant.clone(), archive: db.archive.clone(), doomed: false }
+    }
+
+    pub(crate) fn archive(&self) -> Option<&ArchiveFolder> {
+        self.archive.as_ref()
     }
 
     /// Whose ledger and outbox it reaches.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -23,7 +24,7 @@ pub(super) const FORMAT: u64 = 1;
 #[must_use]
 pub struct Event {
     kind: &'static str,
-    subject: String,
+    pub(super) subject: String,
     details: BTreeMap<&'static str, Value>,
     pub(super) personal: BTreeMap<&'static str, String>,
 }
@@ -85,8 +86,8 @@ impl Event {
     }
 }
 
-/// A link of the chain.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A link of the chain. Its JSON is a line of an archive file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
     /// Its number, from 1.
     pub seq: u64,
@@ -99,6 +100,7 @@ pub struct Entry {
     /// Its facts, as the text of a JSON object.
     pub details: String,
     /// Covers this entry and, through the hash before it, every earlier one.
+    #[serde(with = "super::anchor::in_hex")]
     pub hash: [u8; 32],
     /// The version of the way it was hashed.
     pub format: u64,

@@ -1,7 +1,10 @@
 //! Reading a chain that may have been tampered with. A row that no longer fits its types is a
 //! finding about that chain, so it must not fail the read.
 
-use super::{Entry, Personal, Tip, entries, side_rows};
+use std::collections::BTreeMap;
+
+use super::archive::{self, Cold};
+use super::{Entry, Personal, Tip, Verdict, side_rows};
 use crate::db::{DbError, FromRow, ReadTx, Row};
 use crate::sql;
 
@@ -14,10 +17,26 @@ pub struct Page {
     pub personal: Vec<Personal>,
     /// The end of the whole chain.
     pub tip: Tip,
-    /// Whether the run ends early because the next entry, or its personal data, cannot be read.
-    pub is_cut_short: bool,
+    /// Why the run ends early: the next entry, or its personal data, cannot be read.
+    pub cut_short_by: Option<Verdict>,
     /// Whether this is the first page, and an entry is numbered below 1.
     pub has_stray: bool,
+}
+
+impl Page {
+    /// For a reader that may skip nothing: the entries, if they follow number `after` with no gap
+    /// and are not cut short.
+    pub fn run_from(&self, after: u64) -> Result<&[Entry], Verdict> {
+        let gap = self.entries.iter().zip(after + 1..).find(|(entry, seq)| entry.seq != *seq);
+        let is_gone = self.entries.is_empty() && after < self.tip.seq;
+        let fault = gap.map(|(_, seq)| Verdict::Missing(seq)).or(self.cut_short_by);
+        fault.or(is_gone.then_some(Verdict::Missing(after + 1))).map_or(Ok(&self.entries), Err)
+    }
+
+    /// The personal values of entry `seq`, by name.
+    pub fn personal_of(&self, seq: u64) -> BTreeMap<String, String> {
+        self.personal.iter().filter(|value| value.seq == seq).map(Personal::as_text).collect()
+    }
 }
 
 /// A row's value or, if it does not fit, the row's number as far as that can be read.
@@ -30,9 +49,16 @@ impl<T: FromRow> FromRow for Stored<T> {
 }
 
 pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page, DbError> {
-    let rows: Vec<Stored<Entry>> = entries(tx, after, limit).await?;
-    let stored = rows.len();
-    let mut entries: Vec<_> = rows.into_iter().map_while(|row| row.0.ok()).collect();
+    let Cold { mut entries, fault } = archive::following(tx, after, limit).await?;
+    let rest = sql!(
+        "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
+        tx.tenant(),
+        entries.last().map_or(after, |entry| entry.seq),
+        if fault.is_some() { 0 } else { limit as usize - entries.len() } as u64,
+    );
+    let rows: Vec<Stored<Entry>> = tx.all(rest).await?;
+    let stored = entries.len() + rows.len();
+    entries.extend(rows.into_iter().map_while(|row| row.0.ok()));
     let mut personal = Vec::new();
     if let Some(last) = entries.last().map(|entry| entry.seq) {
         for Stored(row) in side_rows(tx, after + 1, last).await? {
@@ -43,8 +69,9 @@ pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page
         }
     }
     let has_stray = after == 0 && has_stray(tx).await?;
-    let is_cut_short = entries.len() < stored;
-    Ok(Page { entries, personal, tip: tip(tx).await?, is_cut_short, has_stray })
+    let next = after + entries.len() as u64 + 1;
+    let cut_short_by = (entries.len() < stored).then_some(Verdict::Altered(next)).or(fault);
+    Ok(Page { entries, personal, tip: tip(tx).await?, cut_short_by, has_stray })
 }
 
 async fn has_stray(tx: &mut ReadTx) -> Result<bool, DbError> {

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 
 use super::{Entry, PAGE};
@@ -59,6 +59,9 @@ impl<P: Projection> Projector<P> {
             let applied = self.projection.apply(tenant, entry).await;
             applied.with_context(|| format!("entry {next} of `{tenant}`"))?;
             seq = next;
+        }
+        if let Some(fault) = page.cut_short_by.filter(|_| seq == cursor.seq) {
+            bail!("the ledger of `{tenant}` cannot be followed: {fault}");
         }
         ensure!(seq > cursor.seq, "entry {} of `{tenant}` is missing or unreadable", seq + 1);
         // Losing this race means that another instance has applied the same entries.

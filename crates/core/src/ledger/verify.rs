@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::entry::{self, Entry};
-use super::{Ledger, PAGE, Page, Personal, Tip};
+use super::{ArchiveFile, Ledger, PAGE, Page, Personal, Tip};
 use crate::Tenant;
 use crate::db::{DbError, ReadTx};
 use crate::store::LedgerStore;
@@ -34,6 +34,10 @@ pub enum Verdict {
     Rewritten(u64),
     /// An entry is numbered below 1, where no hash covers it.
     Stray,
+    /// This file of the cold archive is not in its folder.
+    ArchiveMissing(ArchiveFile),
+    /// This file of the cold archive is not as it was written.
+    ArchiveAltered(ArchiveFile),
 }
 
 impl fmt::Display for Verdict {
@@ -48,6 +52,8 @@ impl fmt::Display for Verdict {
             Self::Truncated(n) => write!(f, "truncated: the chain once reached entry {n}"),
             Self::Rewritten(n) => write!(f, "rewritten at or before entry {n}"),
             Self::Stray => write!(f, "an entry numbered below 1 was forged"),
+            Self::ArchiveMissing(file) => write!(f, "archive file {file} is missing"),
+            Self::ArchiveAltered(file) => write!(f, "archive file {file} was edited"),
         }
     }
 }
@@ -137,8 +143,8 @@ impl Walk {
             }
         }
         let has_more = page.entries.len() == PAGE as usize;
-        if page.is_cut_short {
-            faults.push(Verdict::Altered(self.at.seq + 1));
+        if let Some(fault) = page.cut_short_by {
+            faults.push(fault);
         } else if !has_more {
             faults.extend(self.fault_at_end(page.tip));
         }

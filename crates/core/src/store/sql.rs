@@ -1,11 +1,13 @@
 //! The store traits on SQLite and PostgreSQL.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use super::{Chain, Claim, Cursor, LedgerStore, OutboxStore, Outcome};
 use crate::db::{Database, DbError, ReadTx, Sql, WriteTx};
-use crate::ledger::{self, Page};
+use crate::ledger::{self, Entry, Page};
 use crate::outbox::{Delivery, Depth};
 use crate::{Id, Tenant, sql};
 
@@ -30,6 +32,7 @@ impl LedgerStore for Database {
             "SELECT known.tenant, COALESCE(t.seq, 0), COALESCE(c.seq, 0), COALESCE(c.note, '')
              FROM (SELECT tenant FROM core_ledger_tips t
                    WHERE seq > 0 OR EXISTS (SELECT 1 FROM core_ledger WHERE tenant = t.tenant)
+                       OR EXISTS (SELECT 1 FROM core_ledger_runs WHERE tenant = t.tenant)
                    UNION SELECT tenant FROM core_ledger_cursors) known
              LEFT JOIN core_ledger_tips t ON t.tenant = known.tenant
              LEFT JOIN core_ledger_cursors c ON c.tenant = known.tenant AND c.reader = $1
@@ -44,6 +47,21 @@ impl LedgerStore for Database {
 
     async fn page(&self, tenant: &Tenant, after: u64, limit: u32) -> Result<Page, DbError> {
         ledger::page(&mut self.for_tenant(tenant.clone()).read().await?, after, limit).await
+    }
+
+    async fn about(
+        &self,
+        tenant: &Tenant,
+        subject: &str,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<(Entry, BTreeMap<String, String>)>, DbError> {
+        let (mut tx, mut told) = (self.for_tenant(tenant.clone()).read().await?, Vec::new());
+        for entry in ledger::latest(&mut tx, Some(subject), before, limit).await? {
+            let personal = ledger::personal(&mut tx, entry.seq).await?;
+            told.push((entry, personal));
+        }
+        Ok(told)
     }
 
     async fn move_cursor(

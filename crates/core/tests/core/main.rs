@@ -1,6 +1,7 @@
 //! The core crate, through its public API and on real databases.
 
 mod alerts;
+mod archive;
 mod brand;
 mod breaker;
 mod config;

@@ -1,19 +1,20 @@
-//! `ledger verify` and `ledger anchor`.
+//! `ledger verify`, `ledger anchor` and `ledger archive`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
 use gangway_core::Tenant;
 use gangway_core::ledger::{self, Anchor, AnchorKey, AnchorPublicKey, Tip, Verdict};
-use gangway_core::store::LedgerStore;
+use gangway_core::store::{Chain, LedgerStore};
 use gangway_web::Context;
 
 use super::{ANCHOR_KEY, Settings};
 
 type Known = BTreeMap<Tenant, Vec<Tip>>;
 
-/// Check the audit trail, or sign its tip
+/// Check the audit trail, sign its tip, or archive its old entries
 #[derive(clap::Parser)]
 pub(super) enum Action {
     /// Check every chain, and name the first edited, dropped or reordered entry of each
@@ -27,6 +28,13 @@ pub(super) enum Action {
     },
     /// Print each chain's tip, signed, to keep somewhere else
     Anchor,
+    /// Move old entries from the database to files in LEDGER_ARCHIVE_DIR
+    Archive {
+        /// Keep the entries of so many days in the database
+        #[arg(long, value_name = "DAYS", default_value_t = 365)]
+        #[arg(value_parser = clap::value_parser!(u64).range(..=36_500))]
+        keep_days: u64,
+    },
 }
 
 pub(super) async fn run(
@@ -43,6 +51,7 @@ pub(super) async fn run(
             let known = open(&file, &key).with_context(|| format!("cannot use {}", file.display()));
             verify(known?, &context).await
         }
+        Action::Archive { keep_days } => archive(keep_days, &context).await,
         Action::Anchor => {
             let key = own_key.with_context(|| format!("set {ANCHOR_KEY}, which `init` makes"))?;
             let anchors = super::anchors(key, &context).await?;
@@ -55,6 +64,33 @@ pub(super) async fn run(
             Ok(())
         }
     }
+}
+
+/// One chain's fault does not keep the others from being archived.
+async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
+    let cutoff = context.clock.now() - Duration::from_hours(keep_days * 24);
+    let (mut faults, mut is_idle) = (Vec::new(), true);
+    for (_, db) in context.databases() {
+        for Chain { tenant, .. } in db.chains("").await? {
+            match ledger::archive(&db.for_tenant(tenant.clone()), cutoff).await {
+                Ok(files) => {
+                    for file in files {
+                        println!(
+                            "{tenant}: moved entries {} to {} into {file}",
+                            file.first, file.last
+                        );
+                        is_idle = false;
+                    }
+                }
+                Err(error) => faults.push(format!("{tenant}: {error:#}")),
+            }
+        }
+    }
+    ensure!(faults.is_empty(), "cannot archive {}", faults.join("; "));
+    if is_idle {
+        println!("The database holds no entry that is older than --keep-days {keep_days}.");
+    }
+    Ok(())
 }
 
 fn open(file: &Path, key: &AnchorPublicKey) -> anyhow::Result<Known> {

@@ -45,6 +45,26 @@ async fn broken(command: &mut Command) -> String {
 }
 
 test_on_both_databases! {
+    async fn archived_entries_still_verify_and_a_lost_file_is_named(store: TestDatabase) {
+        let (db, folder) = (store.open_as(Access::Guest, &[]).await, tempfile::tempdir().unwrap());
+        write(&db, [], &["1", "2", "3"]).await;
+        let run = |action: &str, arguments: &[&str]| {
+            let mut command = ledger(&store, action);
+            command.args(arguments).env("LEDGER_ARCHIVE_DIR", folder.path());
+            command
+        };
+        assert_says(&fatal(&mut ledger(&store, "archive")).await, &["LEDGER_ARCHIVE_DIR is not set"]);
+        assert_says(&stdout(&mut run("archive", &[])).await, &["no entry that is older"]);
+
+        let moved = stdout(&mut run("archive", &["--keep-days", "0"])).await;
+        let file = moved.trim().strip_prefix("default: moved entries 1 to 3 into ").unwrap();
+        write(&db, [], &["4"]).await;
+        assert_eq!(stdout(&mut run("verify", &[])).await, "default: intact, 4 entries\n");
+        std::fs::remove_file(folder.path().join("default.ledger").join(file)).unwrap();
+        let verdict = broken(&mut run("verify", &[])).await;
+        assert_eq!(verdict, format!("default: archive file {file} is missing\n"));
+    }
+
     async fn a_database_that_was_never_set_up_is_refused_and_not_created(store: TestDatabase) {
         let file = store.url().strip_prefix("sqlite://");
         for line in ["ledger verify", "ledger anchor", "outbox list", "outbox retry 01ARZ3NDEKTSV4RRFFQ69G5FAV"] {
@@ -62,7 +82,7 @@ test_on_both_databases! {
         }
         let edits = [
             sql!("UPDATE core_ledger SET hash = $1 WHERE tenant = 'a' AND seq = 2", [0_u8]),
-            sql!("INSERT INTO core_ledger_personal VALUES ('b', 2, 'name', $1, $1)", [0_u8]),
+            sql!("INSERT INTO core_ledger_personal VALUES ('b', 2, 'name', $1, $1, '')", [0_u8]),
             sql!("UPDATE core_ledger_tips SET hash = $1 WHERE tenant = 'c'", [0_u8]),
             sql!("INSERT INTO core_ledger VALUES ('d', -1, 1, 0, 'k', 's', '', '', $1)", [0_u8; 32]),
         ];
