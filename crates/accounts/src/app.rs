@@ -6,16 +6,18 @@ use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
 use gangway_core::worker::Job;
-use gangway_web::{App, Check, Component, Context, Fatal, Parts};
+use gangway_web::{App, Check, Command, Component, Context, Fatal, Parts};
 
+use crate::admin::{self, ip_blocks};
 use crate::directory::Directory;
 use crate::hosts::Reloader;
+use crate::projections::Follower;
 use crate::realm::{Choices, Realm};
 use crate::session::Sessions;
 use crate::settings::Settings;
 use crate::store::{SqlStore, Store};
 use crate::theme::Theme;
-use crate::{api, pages};
+use crate::{api, commands, console, pages};
 
 /// The app that signs people in, for every other app's routes.
 #[derive(Default)]
@@ -70,15 +72,29 @@ impl App for Accounts {
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let realm = Realm::new(settings, &context, &self.choices);
         realm.hosts.reload().await.map_err(Fatal::startup)?;
+        ip_blocks::reload(&realm).await.map_err(Fatal::startup)?;
         self.directory.0.get_or_init(|| realm.clone());
         let registration = if realm.offers.registration { "open" } else { "closed" };
         let sign_in = Component::new("accounts.sign-in", "Passwords, links, passkeys and codes");
         Ok(Parts::new()
-            .component(sign_in.detail("registration", registration))
+            .component(
+                sign_in
+                    .detail("registration", registration)
+                    .detail("places", realm.places.source()),
+            )
             .authenticator(Sessions(realm.clone()))
             .job(Job::local("accounts.tenants", Reloader(realm.clone())))
+            .block_list(realm.blocks.list.clone())
+            .job(Job::local("accounts.ip-blocks", ip_blocks::Reloader(realm.clone())))
+            .chore(Job::local(Follower::NAME, Follower::new(realm.clone())))
+            .console(console::section(realm.clone()))
+            .routes(realm.clone(), admin::api::routes())
             .routes(realm.clone(), api::routes())
             .routes(realm, pages::routes()))
+    }
+
+    fn commands(&self) -> Vec<Command<Settings>> {
+        commands::all(&self.choices)
     }
 
     async fn check(&self, settings: Settings, _: Context) -> Vec<Check> {

@@ -49,8 +49,18 @@ impl Directory {
 
     /// A link that signs the user in, once, within 15 minutes. A second factor is still asked for.
     pub async fn sign_in_link(&self, tenant: &Tenant, id: Id) -> Result<Link, Error> {
-        let realm = self.realm()?;
-        let (site, records) = (realm.hosts.home_of(tenant).await?, realm.records(tenant.clone()));
+        self.realm()?.issue_link(tenant, id).await
+    }
+
+    fn realm(&self) -> Result<&Arc<Realm>, Error> {
+        self.0.get().ok_or_else(|| Error::internal("the app `accounts` has not started"))
+    }
+}
+
+impl Realm {
+    /// See [`Directory::sign_in_link`].
+    pub(crate) async fn issue_link(&self, tenant: &Tenant, id: Id) -> Result<Link, Error> {
+        let (site, records) = (self.hosts.home_of(tenant).await?, self.records(tenant.clone()));
         retrying(|| async {
             let account = Account::load(&records, id).await?.ok_or_else(Error::not_found)?;
             if !account.user.status.takes_links() {
@@ -60,12 +70,8 @@ impl Directory {
             let mut changes = ChangeSet::default();
             account.save(account.event("user.link_issued"), &mut changes);
             records.commit(changes).await?;
-            realm.sign_in_link(&site, &account)
+            self.sign_in_link(&site, &account)
         })
         .await
-    }
-
-    fn realm(&self) -> Result<&Arc<Realm>, Error> {
-        self.0.get().ok_or_else(|| Error::internal("the app `accounts` has not started"))
     }
 }

@@ -22,6 +22,8 @@ use crate::letters::Letter;
 use crate::refusal;
 use crate::secrets::SentCode;
 use crate::store::ChangeSet;
+use crate::throttle::Throttle;
+use crate::user::User;
 use crate::visit::Visit;
 
 pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
@@ -34,6 +36,20 @@ async fn in_even_time<T>(work: impl Future<Output = T>) -> T {
 }
 
 impl Visit {
+    /// Removes the counts that are kept under a digest of one of the user's handles.
+    pub(crate) fn forget_attempts(&self, user: &User, changes: &mut ChangeSet) {
+        let (email, username) = (user.email.to_string(), user.username.as_ref());
+        let counts = [
+            (links::MAILING, Some(email.clone())),
+            (password::GUESS, Some(email)),
+            (password::GUESS, username.map(ToString::to_string)),
+            (phone::TEXTING, user.phone.as_ref().map(ToString::to_string)),
+        ];
+        for (kind, handle) in counts.into_iter().filter_map(|(kind, it)| Some((kind, it?))) {
+            Throttle::new(self, kind, handle).forgive(changes);
+        }
+    }
+
     /// Commits a change to how `account` signs in, and tells its owner `what` it was.
     async fn commit_security_change(
         &self,

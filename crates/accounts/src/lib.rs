@@ -22,15 +22,20 @@
 #![warn(missing_docs)]
 
 mod account;
+mod admin;
 mod agent;
 mod api;
 mod app;
+mod commands;
+mod console;
 mod directory;
 mod flows;
 mod hosts;
 mod letters;
 mod pages;
+mod place;
 pub mod policy;
+mod projections;
 mod realm;
 mod refusal;
 mod secrets;

@@ -1,12 +1,38 @@
-//! What each role may do to other people's accounts.
+//! What each role may do to other people's accounts. Whatever is not granted here is denied.
 
 use gangway_web::{Permission, Role};
 
+/// To list users, read their profiles and see the counts.
+pub const VIEW_USERS: Permission = Permission::new("users.view", Role::Staff).in_every_tenant();
 /// To read and change others' profiles through the user API.
 pub const MANAGE_USERS: Permission = Permission::new("users.manage", Role::Admin).in_every_tenant();
+/// To block, unblock and ban users.
+pub const BLOCK_USERS: Permission = Permission::new("users.block", Role::Admin).in_every_tenant();
+/// To give a user one of the [`assignable_roles`].
+pub const ASSIGN_ROLES: Permission = Permission::new("users.role", Role::Admin).in_every_tenant();
+/// To see where, and on what, users sign in.
+pub const LOCATE_USERS: Permission = Permission::new("users.locate", Role::Admin).in_every_tenant();
+/// To erase a user for good.
+pub const ERASE_USERS: Permission =
+    Permission::new("users.erase", Role::SuperAdmin).in_every_tenant();
+/// To download the users, the counts and the ledger.
+pub const EXPORT: Permission = Permission::new("data.export", Role::Admin).in_every_tenant();
+/// To turn addresses away from the whole deployment.
+pub const BLOCK_ADDRESSES: Permission = Permission::new("addresses.block", Role::Admin);
+/// To create, suspend and resume tenants.
+pub const MANAGE_TENANTS: Permission = Permission::new("tenants.manage", Role::SuperAdmin);
 
 /// Whether someone with the role `actor` may change the account of someone else who has `target`.
-/// Otherwise an admin could shut out those who could stop them.
+/// Equals may not, or each could shut out those who could stop them.
 pub fn may_act_on(actor: Role, target: Role) -> bool {
-    actor == Role::SuperAdmin || (actor == Role::Admin && target < actor)
+    actor >= Role::Admin && actor > target
+}
+
+/// The roles that `actor` may give.
+pub fn assignable_roles(actor: Role) -> &'static [Role] {
+    match actor {
+        Role::SuperAdmin => &Role::ALL,
+        Role::Admin => &[Role::Staff],
+        Role::Staff | Role::Customer => &[],
+    }
 }

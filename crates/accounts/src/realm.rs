@@ -7,7 +7,9 @@ use gangway_core::crypto::{Passwords, Sealer};
 use gangway_core::{Clock, Id, Random, Tenant};
 use gangway_web::{Context, console};
 
+use crate::admin::ip_blocks::Enforced;
 use crate::hosts::Hosts;
+use crate::place::Places;
 use crate::session::Signer;
 use crate::settings::{Offers, Settings};
 use crate::store::{Records, SqlStore, Store};
@@ -19,6 +21,8 @@ pub(crate) struct Realm {
     pub(crate) random: Random,
     pub(crate) brand: Arc<Brand>,
     pub(crate) hosts: Hosts,
+    pub(crate) blocks: Enforced,
+    pub(crate) places: Places,
     pub(crate) passwords: Passwords,
     pub(crate) signer: Signer,
     pub(crate) sealer: Sealer,
@@ -44,7 +48,7 @@ impl Default for Choices {
 
 impl Realm {
     pub(crate) fn new(settings: Settings, context: &Context, choices: &Choices) -> Arc<Self> {
-        let Settings { origins, passwords, session_key, sealer, offers } = settings;
+        let Settings { origins, passwords, session_key, sealer, offers, places } = settings;
         let store = (choices.store)(context);
         let directory = Records::new(store.clone(), Tenant::default());
         Arc::new(Self {
@@ -53,6 +57,8 @@ impl Realm {
             clock: context.clock.clone(),
             random: context.random.clone(),
             brand: context.brand.clone(),
+            blocks: Enforced::default(),
+            places,
             passwords,
             signer: Signer::new(&session_key),
             sealer,
@@ -64,6 +70,11 @@ impl Realm {
 
     pub(crate) fn records(&self, tenant: Tenant) -> Records {
         Records::new(self.store.clone(), tenant)
+    }
+
+    /// The default tenant's records, which include those of the whole deployment.
+    pub(crate) fn directory(&self) -> Records {
+        self.records(Tenant::default())
     }
 
     pub(crate) fn new_id(&self) -> Id {

@@ -5,6 +5,8 @@ use gangway_core::crypto::{Passwords, Sealer};
 use gangway_core::mail::MailSettings;
 use gangway_web::{CookieKey, Origins};
 
+use crate::place::Places;
+
 const REGISTRATION: Key =
     Key::optional("ACCOUNTS_REGISTRATION", "false", "Lets anyone register, as a customer.");
 const SESSION_KEY: Key = Key::generated_per_database(
@@ -24,6 +26,7 @@ pub struct Settings {
     pub(crate) session_key: Secret,
     pub(crate) sealer: Sealer,
     pub(crate) offers: Offers,
+    pub(crate) places: Places,
 }
 
 /// What the settings make possible.
@@ -40,7 +43,10 @@ pub struct Offers {
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
-        vec![REGISTRATION, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
+        [REGISTRATION, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
+            .into_iter()
+            .chain(Places::KEYS)
+            .collect()
     }
 
     pub(crate) fn read(config: &mut Config) -> Option<Self> {
@@ -58,6 +64,7 @@ impl Settings {
         let session_key = config.secret(SESSION_KEY.name, 32);
         let sealer = Sealer::read(config, SEAL_KEY.name);
         Some(Self {
+            places: Places::read(config),
             origins: origins?,
             passwords: passwords?,
             session_key: session_key?,

@@ -9,9 +9,10 @@ mod sql;
 use gangway_core::db::DbError;
 use gangway_core::ledger::Event;
 use gangway_core::outbox::Intent;
+use gangway_core::store::LedgerStore;
 use gangway_core::{Tenant, Timestamp, async_trait};
 
-pub(crate) use self::records::{Record, Records, Stored, retrying};
+pub(crate) use self::records::{Record, Records, Stored, is_conflict, retrying};
 pub use self::sql::SqlStore;
 
 /// The version of a document that does not exist.
@@ -38,6 +39,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// Applies all of `changes`, or none.
     async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError>;
+
+    /// The ledger that commits append to.
+    fn ledger(&self) -> &dyn LedgerStore;
 }
 
 /// A stored value.

@@ -7,10 +7,11 @@ use gangway_core::Timestamp;
 use gangway_core::ledger::Event;
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::request::Parts;
-use gangway_web::{ClientAddress, Cookies, Error, Gate, Host, StatusCode, masked};
+use gangway_web::{ClientAddress, Cookies, Error, Gate, Host, StatusCode, ViaTrustedProxy, masked};
 
 use crate::agent::Agent;
 use crate::hosts::Site;
+use crate::place::Place;
 use crate::realm::Realm;
 use crate::store::Records;
 
@@ -22,6 +23,8 @@ pub(crate) struct Visit {
     pub(crate) client: IpAddr,
     pub(crate) agent: Agent,
     pub(crate) cookies: Cookies,
+    /// Where a trusted proxy says that it came from.
+    pub(crate) stated_place: Option<Place>,
 }
 
 impl Visit {
@@ -34,7 +37,11 @@ impl Visit {
 
     /// Adds where the request came from, as data that can be erased.
     pub(crate) fn describe(&self, event: Event) -> Event {
-        event.personal("network", masked(self.client)).personal("agent", self.agent)
+        let event = event.personal("network", masked(self.client)).personal("agent", self.agent);
+        match self.stated_place.clone().or_else(|| self.realm.places.look_up(self.client)) {
+            Some(place) => event.personal("place", serde_json::json!(place)),
+            None => event,
+        }
     }
 }
 
@@ -47,7 +54,9 @@ impl FromRequestParts<Arc<Realm>> for Visit {
             Error::new(StatusCode::NOT_FOUND, "unknown_tenant")
                 .message("There are no accounts at this address.")
         })?;
+        let proxy = parts.extensions.get::<ViaTrustedProxy>();
         Ok(Self {
+            stated_place: proxy.and_then(|_| realm.places.stated(&parts.headers)),
             records: realm.records(site.tenant.clone()),
             realm: realm.clone(),
             site,

@@ -14,6 +14,8 @@ use crate::store::{ChangeSet, retrying};
 use crate::throttle::Throttle;
 use crate::user::User;
 
+pub(super) const TEXTING: &str = "texting";
+
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct Code {
     pub(crate) code: String,
@@ -27,8 +29,8 @@ pub(crate) async fn send_code(caller: &Caller) -> Result<(), Error> {
         let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
         let phone = unverified_number(&account)?;
         // Each message costs money, and one number could be entered in many accounts.
-        Throttle::new(caller, "texting", account.user.id).count(&mut changes).await?;
-        Throttle::new(caller, "texting", &phone).count(&mut changes).await?;
+        Throttle::new(caller, TEXTING, account.user.id).count(&mut changes).await?;
+        Throttle::new(caller, TEXTING, &phone).count(&mut changes).await?;
         let (code, sent) = caller.new_code(&phone);
         account.secrets.phone_code = Some(sent);
         let intent = Intent::sms(&Sms::code(phone, code)).map_err(Error::internal)?;

@@ -29,6 +29,7 @@ impl Authenticator for Sessions {
             client: request.client,
             agent: Agent::of(request.headers),
             cookies: request.cookies.clone(),
+            stated_place: None,
         };
         match jar::principal(&visit) {
             Some(principal) => check_tenant(&visit, &principal.tenant).map(|()| Some(principal)),

@@ -3,6 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use gangway_core::store::LedgerStore;
 use gangway_core::{Tenant, Timestamp};
 use gangway_web::{Error, StatusCode};
 use serde::Serialize;
@@ -73,6 +74,23 @@ impl Records {
         self.store.list(&self.tenant, T::KIND, range).await?.into_iter().map(decode).collect()
     }
 
+    /// As [`get`](Self::get), for a record that may be unreadable.
+    pub(crate) async fn document<T: Record>(&self, key: &str) -> Result<Option<Document>, Error> {
+        Ok(self.store.get(&self.tenant, T::KIND, key).await?)
+    }
+
+    /// As [`list`](Self::list), for records that may be unreadable.
+    pub(crate) async fn documents<T: Record>(
+        &self,
+        range: Range<'_>,
+    ) -> Result<Vec<Document>, Error> {
+        Ok(self.store.list(&self.tenant, T::KIND, range).await?)
+    }
+
+    pub(crate) fn ledger(&self) -> &dyn LedgerStore {
+        self.store.ledger()
+    }
+
     /// A conflict becomes the error that [`retrying`] looks for.
     pub(crate) async fn commit(&self, changes: ChangeSet) -> Result<(), Error> {
         self.store.commit(&self.tenant, changes).await.map_err(|error| match error {
@@ -90,11 +108,15 @@ where
 {
     for _ in 1..ATTEMPTS {
         match attempt().await {
-            Err(error) if error.code() == CONFLICT => {}
+            Err(error) if is_conflict(&error) => {}
             outcome => return outcome,
         }
     }
     attempt().await
+}
+
+pub(crate) fn is_conflict(error: &Error) -> bool {
+    error.code() == CONFLICT
 }
 
 fn decode<T: Record>(Document { version, body, .. }: Document) -> Result<Stored<T>, Error> {
@@ -108,11 +130,16 @@ fn decode<T: Record>(Document { version, body, .. }: Document) -> Result<Stored<
 impl ChangeSet {
     /// Writes `record`, unless someone else has since it was read.
     pub(crate) fn put<T: Record>(&mut self, record: &Stored<T>) {
+        self.overwrite(&record.value, Some(record.version));
+    }
+
+    /// Writes `record` over the version `expected`, or over any.
+    pub(crate) fn overwrite<T: Record>(&mut self, record: &T, expected: Option<u64>) {
         self.writes.push(Write {
             kind: T::KIND,
             key: record.key(),
-            expected: Some(record.version),
-            body: Some(serde_json::to_string(&record.value).expect("a record is plain data")),
+            expected,
+            body: Some(serde_json::to_string(record).expect("a record is plain data")),
             expires_at: record.expires_at(),
         });
     }

@@ -4,6 +4,7 @@
 use gangway_core::db::{Database, DbError, FromRow, Migrations, Row, WriteTx};
 use gangway_core::ledger::Ledger;
 use gangway_core::outbox::Outbox;
+use gangway_core::store::LedgerStore;
 use gangway_core::{Clock, Tenant, async_trait, sql};
 use gangway_web::Context;
 
@@ -88,6 +89,7 @@ impl Store for SqlStore {
         for write in changes.writes {
             apply(&mut tx, write).await?;
         }
+        let has_erased = !changes.erasures.is_empty();
         for subject in changes.erasures {
             self.ledger.erase(&mut tx, &subject).await?;
             self.outbox.erase(&mut tx, &subject).await?;
@@ -107,7 +109,17 @@ impl Store for SqlStore {
             self.clock.now(),
         ))
         .await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        if has_erased && !self.db.scrub().await.unwrap_or(false) {
+            tracing::warn!(
+                "Erased data stays in SQLite's write-ahead log until that is next emptied"
+            );
+        }
+        Ok(())
+    }
+
+    fn ledger(&self) -> &dyn LedgerStore {
+        &self.db
     }
 }
 

@@ -1,3 +1,4 @@
+mod admin;
 mod authenticator;
 mod browser;
 mod contract;

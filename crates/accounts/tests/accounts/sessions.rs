@@ -77,6 +77,10 @@ struct Counted(SqlStore, Arc<AtomicUsize>);
 
 #[async_trait]
 impl Store for Counted {
+    fn ledger(&self) -> &dyn gangway_core::store::LedgerStore {
+        self.0.ledger()
+    }
+
     async fn get(
         &self,
         tenant: &Tenant,

@@ -1,0 +1,64 @@
+//! `tenant create`, `list`, `suspend` and `resume`.
+
+use std::sync::Arc;
+
+use crate::admin::Actor::CommandLine;
+use crate::admin::tenants::{self, NewTenant};
+use crate::realm::Realm;
+
+/// Manage the sites that have users of their own
+#[derive(clap::Parser)]
+pub(super) enum Action {
+    /// Add a tenant
+    Create {
+        /// Its name in commands and in the ledger, such as `bakery`. It cannot be changed
+        slug: String,
+        /// Where it is served. ALLOWED_HOSTS must cover it
+        #[arg(long)]
+        host: String,
+        /// What its users see it called [default: the slug]
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// List the tenants
+    List,
+    /// Keep a tenant's users from signing in, and from using their sessions
+    Suspend { slug: String },
+    /// Let a suspended tenant's users back
+    Resume { slug: String },
+}
+
+pub(super) async fn run(action: Action, realm: Arc<Realm>) -> anyhow::Result<()> {
+    match action {
+        Action::Create { slug, host, name } => {
+            let new = NewTenant { name: name.unwrap_or_else(|| slug.clone()), slug, host };
+            let tenant = tenants::create(&realm, CommandLine, &new).await?;
+            let (slug, origin) = (&tenant.slug, realm.hosts.site_of(&tenant).origin);
+            println!("Created the tenant {slug} at {origin}");
+            println!(
+                "Give it an admin with `user create EMAIL --tenant {slug} --role super_admin`."
+            );
+        }
+        Action::List => {
+            let tenants = tenants::list(&realm).await?;
+            let slugs = tenants.iter().map(|it| it.slug.as_str().len()).max().unwrap_or(0);
+            let hosts = tenants.iter().map(|it| it.host.len()).max().unwrap_or(0);
+            for it in &tenants {
+                let state = if it.is_suspended { "suspended" } else { "active" };
+                println!("{:slugs$}  {:hosts$}  {state:9}  {}", it.slug, it.host, it.name);
+            }
+            if tenants.is_empty() {
+                eprintln!("There is no tenant but the default one.");
+            }
+        }
+        Action::Suspend { slug } => {
+            tenants::set_suspended(&realm, CommandLine, &slug, true).await?;
+            println!("The tenant {slug} is suspended.");
+        }
+        Action::Resume { slug } => {
+            tenants::set_suspended(&realm, CommandLine, &slug, false).await?;
+            println!("The tenant {slug} is active.");
+        }
+    }
+    Ok(())
+}

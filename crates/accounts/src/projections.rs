@@ -1,0 +1,176 @@
+//! What is derived from a tenant's ledger: a [`Footprint`] for each user, the [`Signal`]s in those,
+//! and the [`Tally`] over all of them.
+//!
+//! The tally holds the cursor, and every change to any of the three commits on its version. So an
+//! entry counts exactly once, however many instances follow, and a page that was read before an
+//! erasure cannot bring the erased values back.
+
+mod footprint;
+mod rebuild;
+mod tally;
+
+use std::collections::btree_map::Entry as Slot;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_core::worker::Worker;
+use gangway_core::{Id, Tenant, async_trait};
+use gangway_web::Error;
+
+pub(crate) use self::footprint::{Device, Footprint, Signal};
+pub(crate) use self::rebuild::rebuild;
+pub(crate) use self::tally::{Stats, Tally};
+use crate::realm::Realm;
+use crate::store::{ChangeSet, Range, Record, Records, Stored, retrying};
+
+/// The kind of a user's last entry.
+pub(crate) const ERASED: &str = "user.erased";
+/// Keeps a commit within the 500 writes that a document store may allow.
+const PAGE: u32 = 100;
+const POLL: Duration = Duration::from_secs(1);
+
+/// Changes to footprints, from which those to the signals and the tally follow.
+struct Draft<'a> {
+    records: &'a Records,
+    tally: Stored<Tally>,
+    /// Each as it was read, and as it is now.
+    footprints: BTreeMap<Id, (Footprint, Footprint)>,
+}
+
+impl<'a> Draft<'a> {
+    async fn open(records: &'a Records) -> Result<Self, Error> {
+        Ok(Self { records, tally: Tally::load(records).await?, footprints: BTreeMap::new() })
+    }
+
+    async fn footprint(&mut self, user: Id) -> Result<&mut Footprint, Error> {
+        Ok(match self.footprints.entry(user) {
+            Slot::Occupied(slot) => &mut slot.into_mut().1,
+            Slot::Vacant(slot) => {
+                let found = Footprint::load(self.records, user).await?;
+                &mut slot.insert((found.clone(), found)).1
+            }
+        })
+    }
+
+    fn save(mut self, changes: &mut ChangeSet) {
+        for (before, after) in self.footprints.into_values() {
+            self.tally.stats.count(&before, -1);
+            self.tally.stats.count(&after, 1);
+            for gone in before.places.iter().filter(|it| !after.places.contains(it)) {
+                changes.remove::<Signal>(gone.key());
+            }
+            for new in after.places.iter().filter(|it| !before.places.contains(it)) {
+                changes.overwrite(new, None);
+            }
+            if after.fields.is_empty() {
+                changes.remove::<Footprint>(after.key());
+            } else {
+                changes.overwrite(&after, None);
+            }
+        }
+        changes.put(&self.tally);
+    }
+}
+
+/// Adds to `changes` the removal of all that was derived from the personal values of `user`. What
+/// is left is what the ledger gives without those values.
+pub(crate) async fn forget(
+    records: &Records,
+    user: Id,
+    changes: &mut ChangeSet,
+) -> Result<(), Error> {
+    let mut draft = Draft::open(records).await?;
+    draft.footprint(user).await?.forget();
+    draft.save(changes);
+    Ok(())
+}
+
+/// Takes in one page, and returns the cursor. `None` asks for another call whatever the cursor is.
+async fn advance(records: &Records) -> Result<Option<u64>, Error> {
+    let (mut draft, mut changes) = (Draft::open(records).await?, ChangeSet::default());
+    if draft.tally.is_clearing {
+        return clear_some(records, draft.tally).await.map(|()| None);
+    }
+    let (tenant, after) = (records.tenant(), draft.tally.stats.through_entry);
+    let page = records.ledger().page(tenant, after, PAGE).await?;
+    let entries = page.run_from(after).map_err(|fault| {
+        Error::internal(format!("the ledger of `{tenant}` cannot be followed: {fault}"))
+    })?;
+    let Some(last) = entries.last() else { return Ok(Some(after)) };
+    for entry in entries.iter().filter(|entry| entry.kind.starts_with("user.")) {
+        let Ok(user) = entry.subject.parse() else { continue };
+        draft.footprint(user).await?.apply(entry, &page.personal_of(entry.seq));
+        draft.tally.stats.sign_ins += u64::from(entry.kind == footprint::SIGNED_IN);
+    }
+    draft.tally.stats.through_entry = last.seq;
+    draft.save(&mut changes);
+    records.commit(changes).await.map(|()| Some(last.seq))
+}
+
+/// Signals go first, since an erasure finds them through their footprints.
+async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), Error> {
+    let mut changes = ChangeSet::default();
+    for signal in records.documents::<Signal>(Range::first(PAGE)).await? {
+        changes.remove::<Signal>(signal.key);
+    }
+    if changes.writes.is_empty() {
+        for footprint in records.documents::<Footprint>(Range::first(PAGE)).await? {
+            changes.remove::<Footprint>(footprint.key);
+        }
+    }
+    tally.value = Tally { is_clearing: !changes.writes.is_empty(), ..Tally::default() };
+    changes.put(&tally);
+    records.commit(changes).await
+}
+
+/// Takes in every entry that there is now.
+async fn catch_up(records: &Records) -> Result<(), Error> {
+    let length = records.ledger().page(records.tenant(), 0, 0).await?.tip.seq;
+    loop {
+        match advance(records).await {
+            Ok(Some(cursor)) if cursor >= length => return Ok(()),
+            // A race is lost only to someone who did the same work.
+            Err(error) if !crate::store::is_conflict(&error) => return Err(error),
+            _ => {}
+        }
+    }
+}
+
+/// Follows every tenant's ledger.
+pub(crate) struct Follower {
+    realm: Arc<Realm>,
+    /// So that a quiet tenant costs no read.
+    reached: HashMap<Tenant, u64>,
+}
+
+impl Follower {
+    pub(crate) const NAME: &str = "accounts.projections";
+
+    pub(crate) fn new(realm: Arc<Realm>) -> Self {
+        Self { realm, reached: HashMap::new() }
+    }
+}
+
+#[async_trait]
+impl Worker for Follower {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        let (mut wait, mut failure) = (POLL, None);
+        for chain in self.realm.directory().ledger().chains(Self::NAME).await? {
+            let is_quiet = self.reached.get(&chain.tenant).is_some_and(|&seq| seq >= chain.length);
+            if is_quiet || chain.tenant.is_of_app() {
+                continue;
+            }
+            let records = self.realm.records(chain.tenant.clone());
+            match retrying(|| advance(&records)).await {
+                Ok(Some(seq)) if seq >= chain.length => {
+                    drop(self.reached.insert(chain.tenant, seq))
+                }
+                Ok(_) => wait = Duration::ZERO,
+                Err(error) => failure = Some(error),
+            }
+        }
+        // A failure slows the worker down, so it is reported only when no other chain can go on.
+        failure.filter(|_| !wait.is_zero()).map_or(Ok(wait), |error| Err(error.into()))
+    }
+}
