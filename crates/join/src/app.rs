@@ -11,7 +11,9 @@ use gangway_web::{App, Check, Component, Context, CookieKey, Fatal, Parts};
 
 use crate::http::{self, Site};
 use crate::monitor::Monitor;
-use crate::{Desk, Engine, MIGRATIONS, Settings, Surroundings, checks, funnel, keys, probe};
+use crate::{
+    Desk, Engine, MIGRATIONS, Settings, Surroundings, checks, console, funnel, keys, probe,
+};
 
 /// The onboarding app.
 #[derive(Default)]
@@ -72,7 +74,8 @@ impl App for Join {
         let parts = Parts::new()
             .job(engine.woken_by(&desk.context().wake))
             .job(Job::local("join.monitor", Monitor::new(desk.clone())))
-            .component(pool_component(&desk));
+            .component(pool_component(&desk))
+            .console(console::section(desk.clone()));
         let watched = desk.clone();
         let parts = parts.probe(Self::NAME, move || probe::read(watched.clone()));
         let site = Site { desk, cookie_key: settings.cookie_key };

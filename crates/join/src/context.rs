@@ -38,7 +38,7 @@ pub(crate) struct Context {
     pub feed: Feed,
     /// Rouses the engine when a scan is wanted again.
     pub wake: Wake,
-    ledger: Ledger,
+    pub ledger: Ledger,
 }
 
 impl Context {

@@ -13,6 +13,7 @@
 mod alerts;
 mod app;
 mod checks;
+mod console;
 mod context;
 mod desk;
 mod dossier;
@@ -32,6 +33,7 @@ mod provisioning;
 mod reference;
 mod settings;
 mod settlement;
+mod stage;
 mod store;
 mod view;
 mod words;

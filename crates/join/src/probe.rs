@@ -1,38 +1,86 @@
 //! Join's health and metrics. They come from the database and from what the nodes last said, and
 //! never from a request to one: being watched must not wake an idle service.
 
+use std::time::Duration;
+
+use gangway_chain::NodeState;
 use gangway_web::{Gauge, Reading};
 
 use crate::context::Context;
+use crate::funds::Funds;
 use crate::{Desk, Rail, store};
 
 /// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.
-const MAX_LAG_SECONDS: f64 = 300.0;
+const MAX_LAG: Duration = Duration::from_mins(5);
 const UNITS_PER_BLURT: f64 = 1_000.0;
 
-pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
-    let Context { db, pool, clock, settings, .. } = &**desk.context();
-    let (now, mut tx) = (clock.now(), db.read().await?);
-    let open = store::orders::count_open(&mut tx, now).await?;
-    let unfinished = store::outbox::count_unfinished(&mut tx).await?;
-    let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
-    let scan = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_scanning);
-    let funds = desk.last_funds(&mut tx).await?;
+/// What the probe and the console both report.
+pub(crate) struct Vitals {
+    pub open_orders: u32,
+    pub unfinished: u32,
+    pub is_scanning: bool,
+    /// `None` while idle.
+    pub lag: Option<Lag>,
+    pub nodes: Vec<NodeState>,
+    pub quorum: usize,
+    pub has_quorum: bool,
+    pub funds: Option<Funds>,
+}
 
-    let lag = scan.map_or(0.0, |it| now.duration_since(it.cursor.time.timestamp()).as_secs_f64());
-    let lag_blocks =
-        scan.map_or(0, |it| pool.last_head().max(it.tip_block).saturating_sub(it.cursor.number()));
-    let nodes = pool.nodes();
-    let healthy = nodes.iter().filter(|node| node.trouble.is_none()).count();
+/// How far the last final block that was scanned lies behind our clock, and behind the head.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lag {
+    pub age: Duration,
+    pub blocks: u32,
+}
+
+impl Lag {
+    pub(crate) fn is_too_long(self) -> bool {
+        self.age > MAX_LAG
+    }
+}
+
+impl Vitals {
+    pub(crate) async fn read(desk: &Desk) -> store::Result<Self> {
+        let Context { db, pool, clock, settings, .. } = &**desk.context();
+        let (now, mut tx) = (clock.now(), db.read().await?);
+        let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
+        let scan = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_scanning);
+        let lag = scan.map(|it| Lag {
+            age: now.duration_since(it.cursor.time.timestamp()).try_into().unwrap_or_default(),
+            blocks: pool.last_head().max(it.tip_block).saturating_sub(it.cursor.number()),
+        });
+        Ok(Self {
+            open_orders: store::orders::count_open(&mut tx, now).await?,
+            unfinished: store::outbox::count_unfinished(&mut tx).await?,
+            is_scanning,
+            lag,
+            nodes: pool.nodes(),
+            quorum: settings.pool.quorum(),
+            has_quorum: pool.looks_healthy(),
+            funds: desk.last_funds(&mut tx).await?,
+        })
+    }
+
+    pub(crate) fn healthy_nodes(&self) -> usize {
+        self.nodes.iter().filter(|node| node.trouble.is_none()).count()
+    }
+}
+
+pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
+    let vitals = Vitals::read(&desk).await?;
+    let Vitals { open_orders, unfinished, is_scanning, quorum, funds, .. } = vitals;
+    let (lag, healthy) = (vitals.lag.unwrap_or_default(), vitals.healthy_nodes());
+    let lag_seconds = lag.age.as_secs_f64();
     let mut reading = [
-        ("join_open_orders", "Orders that are open", f64::from(open)),
+        ("join_open_orders", "Orders that are open", f64::from(open_orders)),
         ("join_outbox_depth", "Our chain transactions that are not yet final", unfinished.into()),
         ("join_scanning", "1 while an order depends on the chain", u8::from(is_scanning).into()),
-        ("join_chain_lag_seconds", "Age of the last final block scanned; 0 if idle", lag.max(0.0)),
-        ("join_chain_lag_blocks", "From that block to the head; 0 if idle", lag_blocks.into()),
-        ("join_pool_nodes", "Nodes that are configured", nodes.len() as f64),
+        ("join_chain_lag_seconds", "Age of the last final block scanned; 0 if idle", lag_seconds),
+        ("join_chain_lag_blocks", "From that block to the head; 0 if idle", lag.blocks.into()),
+        ("join_pool_nodes", "Nodes that are configured", vitals.nodes.len() as f64),
         ("join_pool_healthy_nodes", "Nodes that answered when last asked", healthy as f64),
-        ("join_pool_quorum", "Nodes that must agree", settings.pool.quorum() as f64),
+        ("join_pool_quorum", "Nodes that must agree", quorum as f64),
     ]
     .into_iter()
     .fold(Reading::new(), |all, (name, help, value)| all.gauge(Gauge::new(name, help, value)));
@@ -49,9 +97,9 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
             .gauge(Gauge::new("join_affordable_accounts", "The accounts that it covers", accounts));
     }
     let troubles = [
-        (!pool.looks_healthy(), "no quorum of nodes is answering and current"),
+        (!vitals.has_quorum, "no quorum of nodes is answering and current"),
         (funds.is_some_and(|funds| funds.accounts() == 0), "the funds cover no further account"),
-        (lag > MAX_LAG_SECONDS, "the scan is over five minutes behind"),
+        (lag.is_too_long(), "the scan is over five minutes behind"),
     ];
     Ok(troubles
         .into_iter()

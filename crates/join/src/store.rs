@@ -1,10 +1,12 @@
 //! Join's queries, one named function each. None decides anything.
 
 pub(crate) mod funds;
+pub(crate) mod listing;
 pub(crate) mod obligations;
 pub(crate) mod orders;
 pub(crate) mod outbox;
 pub(crate) mod payments;
+pub(crate) mod reports;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
@@ -14,8 +16,10 @@ use crate::dossier::{Dossier, Found};
 use crate::order::{Order, OrderState};
 
 /// Join's tables.
-pub const MIGRATIONS: Migrations =
-    Migrations::new("join", &[include_str!("../migrations/001_orders.sql")]);
+pub const MIGRATIONS: Migrations = Migrations::new(
+    "join",
+    &[include_str!("../migrations/001_orders.sql"), include_str!("../migrations/002_console.sql")],
+);
 
 pub(crate) type Result<T> = std::result::Result<T, DbError>;
 

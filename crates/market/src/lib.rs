@@ -12,6 +12,7 @@ mod app;
 mod archive;
 mod book;
 mod commands;
+mod console;
 mod cursor;
 mod digest;
 mod event;
@@ -46,5 +47,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
     &[
         include_str!("../migrations/001_log_and_tables.sql"),
         include_str!("../migrations/002_probes.sql"),
+        include_str!("../migrations/003_rejections.sql"),
     ],
 );

@@ -23,7 +23,7 @@ use crate::probes::{self, Prober};
 use crate::queries::changes::Version;
 use crate::settings::Rules;
 use crate::streams::Hub;
-use crate::{Feed, Settings, api, page};
+use crate::{Feed, Settings, api, console, page};
 
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 
@@ -74,6 +74,7 @@ pub(crate) async fn mount(
     Ok(parts
         .job(Job::local("market.mirror", mirror))
         .routes(site.clone(), api::routes(&site.settings))
+        .console(console::section(site.clone(), settings.start_block))
         .routes(site, page::routes()))
 }
 

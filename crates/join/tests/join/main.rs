@@ -2,6 +2,7 @@
 //! is always judged from the devnet's blocks.
 
 mod api;
+mod console;
 mod faults;
 mod funds;
 mod orders;

@@ -1,6 +1,7 @@
 //! Market as `serve` runs it, asked over real sockets.
 
 mod client;
+mod console;
 mod http;
 mod orderbook;
 mod page;

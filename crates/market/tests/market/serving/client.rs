@@ -7,6 +7,7 @@ use gangway_core::config::Env;
 use gangway_core::testing::TestDatabase;
 use gangway_kernel::{Kernel, Launch, Running};
 use gangway_market::Market;
+use gangway_testkit::Doorman;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -30,7 +31,13 @@ impl Client {
             .with("RATE_LIMITS", limits);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(env).clock(clock).listener(listener);
-        let running = Kernel::new().app(Market::new()).start(launch).await.unwrap();
+        let running = Kernel::new()
+            .app(Market::new())
+            .app(Doorman)
+            .default_apps("market")
+            .start(launch)
+            .await
+            .unwrap();
         Self { running, http: reqwest::Client::builder().no_proxy().build().unwrap() }
     }
 

@@ -8,7 +8,7 @@ use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Genesis, GenesisAccount, PASSWORD, Server};
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{Asset, Operation};
-use gangway_testkit::Cluster;
+use gangway_testkit::{Cluster, Doorman};
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -38,6 +38,10 @@ impl Town {
 
     pub(super) async fn serve_with(&self, env: Env) -> Client {
         Client::start(env, &self.store, self.cluster.clock.clock()).await
+    }
+
+    pub(super) async fn serve_console(&self, env: Env) -> Client {
+        self.serve_with(Doorman::env(env).with("APPS", "market,doorman")).await
     }
 
     pub(super) async fn serve(&self) -> Client {

@@ -1,0 +1,89 @@
+//! Every order as CSV, read and sent a batch at a time, so that neither memory nor a transaction
+//! is held for a slow download.
+
+use futures_util::{StreamExt, stream};
+use gangway_core::db::DbError;
+use gangway_web::axum::body::Body;
+use gangway_web::axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use gangway_web::console::Frame;
+use gangway_web::{IntoResponse, Response, State};
+use jiff::Timestamp;
+
+use super::lists::place_of;
+use crate::stage::Line;
+use crate::store::listing::{self, Place, Show};
+use crate::{Campaign, Desk};
+
+const BATCH: u32 = 1_000;
+/// Without the byte order mark, Excel reads UTF-8 as a local code page.
+const HEADER: &str =
+    "\u{feff}reference,opened_at,name,stage,reason,paid_blurt,referrer,campaign\r\n";
+
+pub(super) async fn orders(State(desk): State<Desk>, Frame { now, .. }: Frame) -> Response {
+    let db = desk.context().db.clone();
+    let batches = stream::try_unfold((db, Place::default()), move |(db, after)| async move {
+        let read =
+            async { listing::orders(&mut db.read().await?, Show::All, &after, BATCH, now).await };
+        // The client sees the download break off, and never a short file that looks whole.
+        let lines =
+            read.await.inspect_err(|error| tracing::error!(%error, "An export broke off"))?;
+        let rows: String = lines.iter().map(|line| row(line, now)).collect();
+        Ok::<_, DbError>(lines.last().map(|last| (rows, (db, place_of(last)))))
+    });
+    let body = Body::from_stream(stream::iter([Ok(HEADER.to_owned())]).chain(batches));
+    let file = format!("attachment; filename=\"orders-{}.csv\"", now.strftime("%F"));
+    ([(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, &file)], body)
+        .into_response()
+}
+
+fn row(line: &Line, now: Timestamp) -> String {
+    let (order, paid) = (&line.order, line.paid().map(|it| it.to_string()).unwrap_or_default());
+    let cells: [&str; 8] = [
+        &order.reference.to_string(),
+        &format!("{:.0}", order.created_at),
+        &text(order.username.as_str()),
+        line.stage(now).as_str(),
+        line.trouble().unwrap_or_default(),
+        paid.split(' ').next().unwrap_or_default(),
+        &text(order.attribution.referrer.as_str()),
+        &text(order.attribution.campaign.as_ref().map_or("", Campaign::as_str)),
+    ];
+    cells.join(",") + "\r\n"
+}
+
+/// A cell that a spreadsheet takes for neither a formula nor a number: an apostrophe goes before
+/// anything but a letter. The same goes for what follows a semicolon, at which spreadsheets split
+/// cells in much of the world.
+fn text(value: &str) -> String {
+    let guard = |part: &str| match part.starts_with(|first: char| !first.is_alphabetic()) {
+        true => format!("'{part}"),
+        false => part.to_owned(),
+    };
+    let guarded = value.split(';').map(guard).collect::<Vec<_>>().join(";");
+    format!("\"{}\"", guarded.replace('"', "\"\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::text;
+
+    #[test]
+    fn users_text_stays_text() {
+        let cases = [
+            ("", r#""""#),
+            ("été", r#""été""#),
+            ("a,\"b\"", r#""a,""b""""#),
+            ("=1+1", r#""'=1+1""#),
+            ("+1", r#""'+1""#),
+            ("-1", r#""'-1""#),
+            ("@SUM(A1)", r#""'@SUM(A1)""#),
+            (" =1", r#""' =1""#),
+            ("＝1", r#""'＝1""#),
+            ("007", r#""'007""#),
+            ("a;=1+1;b", r#""a;'=1+1;b""#),
+        ];
+        for (value, cell) in cases {
+            assert_eq!(text(value), cell);
+        }
+    }
+}

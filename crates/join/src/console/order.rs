@@ -1,0 +1,78 @@
+//! One order: all that happened to it, and all that is recorded about it.
+
+use askama::Template;
+use gangway_web::console::{Frame, Pager, Screen, Time, Tone, grouped};
+use gangway_web::{Error, Path, Query, State};
+use serde::Deserialize;
+
+use super::timeline::Moment;
+use super::{ORDERS, wording};
+use crate::Desk;
+use crate::funds::TOP_UP_MEMO;
+use crate::obligation::Obligation;
+use crate::stage::{Line, Stage};
+use crate::store::listing::{self, Received};
+use crate::store::obligations;
+
+/// Anyone can add to an order's story by paying it dust, so a page has an end.
+const PAGE: u32 = 200;
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    after: Option<u32>,
+}
+
+#[derive(Template)]
+#[template(path = "console/order.html")]
+struct Story<'a> {
+    frame: &'a Frame,
+    line: &'a Line,
+    advice: Option<(Tone, String)>,
+    obligation: Option<Obligation>,
+    payments: Vec<Received>,
+    moments: Vec<Moment>,
+    pager: Pager,
+}
+
+pub(super) async fn page(
+    State(desk): State<Desk>,
+    Path(reference): Path<String>,
+    Query(filter): Query<Filter>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let missing = || Error::not_found().message("There is no such order");
+    let (context, reference) = (desk.context(), reference.parse().map_err(|_| missing())?);
+    let mut tx = context.db.read().await?;
+    let line = listing::order(&mut tx, reference).await?.ok_or_else(missing)?;
+    let (subject, before) = (reference.to_string(), filter.after.map(u64::from));
+    let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
+    let stage = line.stage(frame.now);
+    let story = Story {
+        frame: &frame,
+        line: &line,
+        advice: advice(&line, stage, context.settings.provisioner.as_str()),
+        obligation: obligations::of_order(&mut tx, reference).await?,
+        payments: listing::payments_of(&mut tx, reference, PAGE).await?,
+        pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
+        moments: entries.iter().rev().map(Moment::of).collect(),
+    };
+    let page = frame.page(format!("@{}", line.order.username), &story);
+    Ok(page.badge(wording::stage(stage)).parent("Orders", ORDERS))
+}
+
+fn advice(line: &Line, stage: Stage, provisioner: &str) -> Option<(Tone, String)> {
+    let trouble =
+        line.trouble().map_or("Money came that the order could not take.", wording::trouble);
+    let held = format!("{trouble} The payment is held: ask the payer where to return it.");
+    match stage {
+        Stage::WaitingForFunds => Some((
+            Tone::Bad,
+            format!(
+                "Send BLURT to @{provisioner} with the memo {TOP_UP_MEMO}. The order then goes on by itself."
+            ),
+        )),
+        Stage::NeedsIntervention => Some((Tone::Bad, held)),
+        Stage::AwaitingPayment | Stage::PaymentObserved => None,
+        _ => line.has_held_payment.then_some((Tone::Warning, held)),
+    }
+}

@@ -1,0 +1,253 @@
+//! Orders and payments as the console lists them. Each query walks an index and stops at its
+//! limit, or reads only what is unfinished.
+
+use std::fmt;
+use std::str::FromStr;
+
+use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::sql;
+use gangway_graphene::{Asset, TransactionId};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::Result;
+use crate::Reference;
+use crate::order::Order;
+use crate::settlement::Standing;
+use crate::stage::Line;
+
+/// The [`Line`] of each order that `$orders` selects.
+macro_rules! lines {
+    ($orders:expr, $sorted_by:literal) => {
+        concat!(
+            "SELECT o.*,
+                 (SELECT ending FROM join_chain_transactions
+                  WHERE subject = o.reference AND purpose = 'provision') AS provision,
+                 (SELECT waiting_for_funds FROM join_chain_transactions
+                  WHERE subject = o.reference AND purpose = 'provision') AS waiting_for_funds,
+                 (SELECT COUNT(*) FROM join_payments
+                  WHERE reference = o.reference AND disposition = 'held') AS held,
+                 (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
+             FROM (SELECT * FROM join_orders WHERE ",
+            $orders,
+            ") AS o ORDER BY ",
+            $sorted_by,
+        )
+    };
+}
+
+/// A page of the orders that meet `$condition`. It takes a [`Place`] and a limit.
+macro_rules! page {
+    ($condition:literal) => {
+        lines!(
+            concat!(
+                $condition,
+                " AND (created_at, reference) < ($1, $2)
+                 ORDER BY created_at DESC, reference DESC LIMIT $3"
+            ),
+            "created_at DESC, reference DESC"
+        )
+    };
+}
+
+/// Which orders a list shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Show {
+    #[default]
+    All,
+    /// Those that may still be paid.
+    Open,
+    Paid,
+    /// Those for which money is held that will buy nothing unless a person acts.
+    Stuck,
+}
+
+/// Where a list that runs from the newest has come to. The default is its start.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Place {
+    millis: i64,
+    key: String,
+}
+
+/// A final transfer to a collector.
+pub(crate) struct Received {
+    pub id: String,
+    pub order: Option<(Reference, String)>,
+    pub sender: String,
+    pub amount: Asset,
+    pub memo: Vec<u8>,
+    pub transaction_id: Option<TransactionId>,
+    pub standing: Standing,
+    pub disposition: String,
+    pub recorded_at: Timestamp,
+}
+
+impl Place {
+    pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
+        Self { millis: at.as_millisecond(), key: key.to_string() }
+    }
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self::new(Timestamp::MAX, "")
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.millis, self.key)
+    }
+}
+
+impl TryFrom<String> for Place {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let parts = text.split_once('.').filter(|(_, key)| !key.contains(char::is_control));
+        let place = |(millis, key): (&str, &str)| {
+            Some(Self { millis: i64::from_str(millis).ok()?, key: key.to_owned() })
+        };
+        parts.and_then(place).ok_or("this is no place in a list")
+    }
+}
+
+impl FromRow for Line {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            order: Order::from_row(row)?,
+            provision: row.parse_optional("provision")?,
+            is_waiting_for_funds: row.get::<Option<bool>>("waiting_for_funds")? == Some(true),
+            has_held_payment: row.get("held")?,
+            has_sighting: row.get("sightings")?,
+        })
+    }
+}
+
+impl FromRow for Received {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            order: row.get::<Option<Reference>>("reference")?.zip(row.get("username")?),
+            sender: row.get("sender")?,
+            amount: Asset { units: row.get("amount")?, symbol: row.parse("symbol")? },
+            memo: row.get("memo")?,
+            transaction_id: row.parse_optional("transaction_id")?,
+            standing: row.parse("standing")?,
+            disposition: row.get("disposition")?,
+            recorded_at: row.get("recorded_at")?,
+        })
+    }
+}
+
+/// Newest first.
+pub(crate) async fn orders(
+    tx: &mut ReadTx,
+    show: Show,
+    Place { millis, key }: &Place,
+    limit: u32,
+    now: Timestamp,
+) -> Result<Vec<Line>> {
+    tx.all(match show {
+        Show::All => sql!(page!("TRUE"), millis, key, limit),
+        Show::Paid => sql!(page!("paid IS NOT NULL"), millis, key, limit),
+        Show::Open => sql!(
+            page!(
+                "reference IN (SELECT reference FROM join_orders
+                               WHERE decided_at IS NULL AND expires_at > $4)"
+            ),
+            millis,
+            key,
+            limit,
+            now,
+        ),
+        Show::Stuck => sql!(
+            page!(
+                "reference IN (SELECT reference FROM join_payments
+                               WHERE disposition = 'held' AND reference IS NOT NULL)
+                 AND (decided_at IS NOT NULL OR expires_at <= $4)"
+            ),
+            millis,
+            key,
+            limit,
+            now,
+        ),
+    })
+    .await
+}
+
+pub(crate) async fn order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Line>> {
+    tx.optional(sql!(lines!("reference = $1", "reference"), reference)).await
+}
+
+/// The range is for the index, and holds in any collation; `substr` makes the match exact.
+pub(crate) async fn orders_named(tx: &mut ReadTx, start: &str, limit: u32) -> Result<Vec<Line>> {
+    let query = sql!(
+        lines!(
+            "username >= $1 AND username <= $2 AND substr(username, 1, length($1)) = $1
+             ORDER BY username, created_at DESC LIMIT $3",
+            "username, created_at DESC"
+        ),
+        start,
+        format!("{start}zzzzzzzzzzzzzzzz"),
+        limit,
+    );
+    tx.all(query).await
+}
+
+/// The orders that the transaction pays, creates or refers.
+pub(crate) async fn orders_in(tx: &mut ReadTx, transaction: TransactionId) -> Result<Vec<Line>> {
+    let query = sql!(
+        lines!(
+            "reference IN (SELECT reference FROM join_payments WHERE transaction_id = $1
+                 UNION SELECT reference FROM join_sightings WHERE transaction_id = $1
+                 UNION SELECT subject FROM join_chain_transactions WHERE transaction_id = $1
+                 UNION SELECT subject FROM join_chain_transactions WHERE included_id = $1)",
+            "created_at DESC"
+        ),
+        transaction.to_string(),
+    );
+    tx.all(query).await
+}
+
+macro_rules! payments {
+    ($rest:literal) => {
+        concat!(
+            "SELECT p.*, (SELECT username FROM join_orders WHERE reference = p.reference) AS username
+             FROM join_payments p WHERE ",
+            $rest,
+        )
+    };
+}
+
+/// Newest first.
+pub(crate) async fn held(tx: &mut ReadTx, after: &Place, limit: u32) -> Result<Vec<Received>> {
+    let query = sql!(
+        payments!(
+            "disposition = 'held' AND (recorded_at, id) < ($1, $2)
+             ORDER BY recorded_at DESC, id DESC LIMIT $3"
+        ),
+        after.millis,
+        after.key,
+        limit,
+    );
+    tx.all(query).await
+}
+
+pub(crate) async fn payments_of(
+    tx: &mut ReadTx,
+    order: Reference,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    tx.all(sql!(payments!("reference = $1 ORDER BY block, id LIMIT $2"), order, limit)).await
+}
+
+pub(crate) async fn payments_in(
+    tx: &mut ReadTx,
+    id: TransactionId,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), id.to_string(), limit)).await
+}
