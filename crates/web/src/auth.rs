@@ -59,6 +59,16 @@ pub trait Authenticator: Send + Sync + 'static {
     /// before each permission is checked, so that a ban or a demotion holds at once.
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
 
+    /// Whether `principal` has proven who they are in the last few minutes.
+    async fn is_stepped_up(&self, _principal: &Principal) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    /// Where a page sends someone who must prove that first, with `?next=` and its own path.
+    fn step_up_url(&self) -> Option<&str> {
+        None
+    }
+
     /// What the console calls `principal`, such as their e-mail address.
     async fn name_of(&self, _principal: &Principal) -> Result<Option<String>, Error> {
         Ok(None)

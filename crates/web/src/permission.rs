@@ -71,19 +71,27 @@ pub struct Permission {
     name: &'static str,
     least_role: Role,
     is_in_every_tenant: bool,
+    pub(crate) needs_step_up: bool,
 }
 
 impl Permission {
     /// Held by `least_role` and above in the default tenant, whose people run the deployment.
     /// `name` is dotted, such as `shop.refund`.
     pub const fn new(name: &'static str, least_role: Role) -> Self {
-        Self { name, least_role, is_in_every_tenant: false }
+        Self { name, least_role, is_in_every_tenant: false, needs_step_up: false }
     }
 
     /// Held in the other tenants too. Its routes must then keep to the caller's tenant.
     #[must_use]
     pub const fn in_every_tenant(self) -> Self {
         Self { is_in_every_tenant: true, ..self }
+    }
+
+    /// Usable only by someone who has just proven who they are, so that a browser left open
+    /// cannot move money. A page sends them to do so, and anything else answers 403.
+    #[must_use]
+    pub const fn with_step_up(self) -> Self {
+        Self { needs_step_up: true, ..self }
     }
 
     /// Its name.

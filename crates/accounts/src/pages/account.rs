@@ -132,6 +132,7 @@ async fn step_up_page(stage: Stage, caller: Caller) -> Response {
 
 async fn step_up(stage: Stage, caller: Caller, Form(form): Form<StepUp>) -> Response {
     match password::step_up(&caller, &form).await {
+        Ok(()) if stage.next.is_some() => stage.go_on(caller.principal.role),
         Ok(()) => done("confirmed")(()),
         Err(error) => stage.show_account(&caller, View::StepUp, Some(error)).await,
     }

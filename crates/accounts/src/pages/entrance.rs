@@ -57,7 +57,7 @@ struct Link {
 }
 
 impl Stage {
-    fn go_on(&self, role: Role) -> Response {
+    pub(super) fn go_on(&self, role: Role) -> Response {
         let Visit { realm, host, .. } = &self.visit;
         let has_console =
             role >= Role::Staff && realm.hosts.origins.shows(Service::Admin, host.name());

@@ -43,6 +43,16 @@ impl Authenticator for Sessions {
         Ok(live.map(|live| Principal::new(id, tenant, live.account.user.role, session)))
     }
 
+    async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
+        let (records, now) = (self.0.records(principal.tenant.clone()), self.0.clock.now());
+        let live = Live::load(&records, principal.session, now).await?;
+        Ok(live.is_some_and(|live| live.family.is_stepped_up(now)))
+    }
+
+    fn step_up_url(&self) -> Option<&str> {
+        Some("/account/confirm")
+    }
+
     async fn name_of(&self, principal: &Principal) -> Result<Option<String>, Error> {
         let records = self.0.records(principal.tenant.clone());
         Ok(records.get::<User>(&principal.id.to_string()).await?.map(|user| user.email.to_string()))

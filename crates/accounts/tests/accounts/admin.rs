@@ -14,10 +14,10 @@ use std::time::Duration;
 
 use gangway_accounts::store::Range;
 use gangway_accounts::{Accounts, User};
+use gangway_core::Tenant;
 use gangway_core::config::{Config, Env};
 use gangway_core::ledger::{self, ArchiveFolder, Verdict};
 use gangway_core::testing::TestDatabase;
-use gangway_core::Tenant;
 use gangway_web::{App, Role, host};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -65,7 +65,8 @@ impl Office {
         let mut browser = self.site.browser();
         let token = browser.csrf_token().await;
         let request = browser.request("POST", "/v1/auth/sign-in").header("x-csrf-token", token);
-        let request = headers.iter().fold(request, |it, (name, value)| it.header(*name, value.as_bytes()));
+        let request =
+            headers.iter().fold(request, |it, (name, value)| it.header(*name, value.as_bytes()));
         browser.send(request.json(&json!({"login": email, "password": PASSWORD}))).await.ok();
         browser
     }
@@ -91,7 +92,8 @@ impl Office {
 
     /// Moves every entry so far to the archive.
     async fn archive_all(&self) {
-        let db = self.site.running.context().db.with_archive(ArchiveFolder::new(self.archive.path()));
+        let db =
+            self.site.running.context().db.with_archive(ArchiveFolder::new(self.archive.path()));
         let cutoff = self.site.clock.now() + Duration::from_secs(1);
         assert_eq!(ledger::archive(&db, cutoff).await.unwrap().len(), 1);
     }
@@ -119,7 +121,9 @@ async fn act(browser: &mut Browser, action: &str, id: impl std::fmt::Display) ->
     match action {
         "erase" => browser.call("DELETE", &path, json!({})).await,
         "unblock" => browser.post(&format!("{path}/unblock"), json!({})).await,
-        "block" | "ban" => browser.post(&format!("{path}/{action}"), json!({"reason": "Sold <fake> bread"})).await,
+        "block" | "ban" => {
+            browser.post(&format!("{path}/{action}"), json!({"reason": "Sold <fake> bread"})).await
+        }
         role => browser.post(&format!("{path}/role"), json!({"role": role})).await,
     }
 }

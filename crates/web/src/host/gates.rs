@@ -77,14 +77,24 @@ impl Gatekeeper<'_> {
                 (Some(who), Gate::Permission(_)) => judge.confirm(who).await?,
                 (principal, _) => principal,
             };
+            let detour = |url: Option<&str>| {
+                let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
+                url.map(|url| Some(by_way_of(url, head)))
+            };
             match (&route.gate, &principal) {
                 (Gate::SignedIn | Gate::Permission(_), None) => {
-                    let url = judge.sign_in_url();
-                    let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
-                    return url.map(|url| Some(sign_in(url, head))).ok_or_else(Error::unauthorized);
+                    return detour(judge.sign_in_url()).ok_or_else(Error::unauthorized);
                 }
                 (Gate::Permission(permission), Some(who)) if !permission.is_held_by(who) => {
                     return Err(Error::new(StatusCode::FORBIDDEN, "forbidden"));
+                }
+                (Gate::Permission(permission), Some(who))
+                    if permission.needs_step_up && !judge.is_stepped_up(who).await? =>
+                {
+                    return detour(judge.step_up_url()).ok_or_else(|| {
+                        Error::new(StatusCode::FORBIDDEN, "step_up_required")
+                            .message("Nothing was done. Go back, reload, and confirm it is you.")
+                    });
                 }
                 _ => session = principal.as_ref().map(|principal| principal.session),
             }
@@ -120,7 +130,7 @@ impl Gatekeeper<'_> {
     }
 }
 
-fn sign_in(url: &str, head: &Parts) -> Response {
+fn by_way_of(url: &str, head: &Parts) -> Response {
     let here = head.uri.path_and_query().map_or("/", |target| target.as_str());
     let next: String = url::form_urlencoded::byte_serialize(here.as_bytes()).collect();
     Redirect::to(&format!("{url}?next={next}")).into_response()

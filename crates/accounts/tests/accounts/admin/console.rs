@@ -46,9 +46,14 @@ async fn a_refused_form_keeps_what_was_typed() {
     let page = submit(&mut office.root, "/admin/tenants", &tenant).await;
     assert!(page.contains("does not cover") && page.contains("value=\"acme.elsewhere.test\""));
 
-    for (range, says) in [("127.0.0.1", "value=\"Guessing\""), ("203.0.113.9", "203.0.113.9/32 is blocked")] {
+    for (range, says) in
+        [("127.0.0.1", "value=\"Guessing\""), ("203.0.113.9", "203.0.113.9/32 is blocked")]
+    {
         let block = [("range", range), ("reason", "Guessing"), ("hours", "0")];
-        assert!(submit(&mut office.root, "/admin/ip-blocks", &block).await.contains(says), "{range}");
+        assert!(
+            submit(&mut office.root, "/admin/ip-blocks", &block).await.contains(says),
+            "{range}"
+        );
     }
     let id = office.root.get("/v1/admin/ip-blocks").await.ok()["blocks"][0]["id"].take();
     let lift = format!("/admin/ip-blocks/{}/lift", id.as_str().unwrap());

@@ -11,7 +11,9 @@ use crate::site::PASSWORD;
 
 async fn sell(office: &Office, loaves: u64) {
     let mut changes = ChangeSet::default();
-    changes.events.extend((0..loaves).map(|loaf| Event::new("shop.sold", loaf).with("note", "\"]}\n")));
+    changes
+        .events
+        .extend((0..loaves).map(|loaf| Event::new("shop.sold", loaf).with("note", "\"]}\n")));
     office.site.documents().commit(&Tenant::default(), changes).await.unwrap();
 }
 

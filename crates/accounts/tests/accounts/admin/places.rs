@@ -14,7 +14,9 @@ fn encode(value: &Value) -> Vec<u8> {
     match value {
         Value::String(text) => [&[0x40 | size(text.len())], text.as_bytes()].concat(),
         Value::Number(number) => [&[0x68][..], &number.as_f64().unwrap().to_be_bytes()].concat(),
-        Value::Array(items) => [size(items.len()), 4].into_iter().chain(items.iter().flat_map(encode)).collect(),
+        Value::Array(items) => {
+            [size(items.len()), 4].into_iter().chain(items.iter().flat_map(encode)).collect()
+        }
         Value::Object(map) => {
             let pairs = map.iter().flat_map(|(key, value)| [encode(&json!(key)), encode(value)]);
             [0xe0 | size(map.len())].into_iter().chain(pairs.flatten()).collect()
@@ -31,7 +33,9 @@ fn geoip_file() -> Vec<u8> {
         "city": {"names": {"en": "Lyon"}},
         "location": {"latitude": 45.7485, "longitude": 4.8467},
     });
-    let mut file = [&[0, 0, 1, 0, 0, 17][..], &[0; 16], &encode(&lyon), b"\xab\xcd\xefMaxMind.com\xe9"].concat();
+    let mut file =
+        [&[0, 0, 1, 0, 0, 17][..], &[0; 16], &encode(&lyon), b"\xab\xcd\xefMaxMind.com\xe9"]
+            .concat();
     for (key, value) in [
         ("binary_format_major_version", vec![0xa1, 2]),
         ("binary_format_minor_version", vec![0xa0]),
@@ -49,14 +53,21 @@ fn geoip_file() -> Vec<u8> {
 }
 
 /// The source, and the place that a sign-in with each set of headers was given.
-async fn places(change: impl FnOnce(Env) -> Env, requests: &[&[(&str, &str)]]) -> (Value, Vec<Value>) {
-    let (mut office, mut places) = (Office::open_with(TestDatabase::sqlite(), change).await, Vec::new());
+async fn places(
+    change: impl FnOnce(Env) -> Env,
+    requests: &[&[(&str, &str)]],
+) -> (Value, Vec<Value>) {
+    let (mut office, mut places) =
+        (Office::open_with(TestDatabase::sqlite(), change).await, Vec::new());
     for (number, headers) in requests.iter().enumerate() {
         let email = format!("{number}@example.com");
         let id = office.site.customer(&email).await.id().await;
         office.sign_in(&email, headers).await;
         office.follow().await;
-        places.push(office.root.get(&format!("/v1/admin/users/{id}")).await.ok()["places"][0]["place"].clone());
+        places.push(
+            office.root.get(&format!("/v1/admin/users/{id}")).await.ok()["places"][0]["place"]
+                .clone(),
+        );
     }
     (office.root.get("/v1/admin/geo").await.ok()["source"].take(), places)
 }
@@ -67,11 +78,21 @@ fn lyon() -> Value {
 
 #[tokio::test]
 async fn a_proxys_headers_count_only_where_they_are_sound_and_it_is_trusted() {
-    let whole = [("x-country", "fr"), ("x-region", "Rhône"), ("x-city", "Lyon"), ("x-latitude", "45.7485"), ("x-longitude", "4.8467")];
+    let whole = [
+        ("x-country", "fr"),
+        ("x-region", "Rhône"),
+        ("x-city", "Lyon"),
+        ("x-latitude", "45.7485"),
+        ("x-longitude", "4.8467"),
+    ];
     let long = "x".repeat(81);
-    let unsound = [("x-country", "FR"), ("x-city", &long), ("x-latitude", "NaN"), ("x-longitude", "4")];
-    let found = places(|env| env, &[&whole, &unsound, &[("x-country", "XX")], &[("x-country", "France")]]).await;
-    let france = json!({"country": "FR", "region": null, "city": null, "latitude": null, "longitude": null});
+    let unsound =
+        [("x-country", "FR"), ("x-city", &long), ("x-latitude", "NaN"), ("x-longitude", "4")];
+    let found =
+        places(|env| env, &[&whole, &unsound, &[("x-country", "XX")], &[("x-country", "France")]])
+            .await;
+    let france =
+        json!({"country": "FR", "region": null, "city": null, "latitude": null, "longitude": null});
     assert_eq!(found, (json!("proxy"), vec![lyon(), france, Value::Null, Value::Null]));
 
     let elsewhere = places(|env| env.with("TRUSTED_PROXIES", "192.0.2.1"), &[&whole]).await;
@@ -83,14 +104,21 @@ async fn a_proxys_headers_count_only_where_they_are_sound_and_it_is_trusted() {
 #[tokio::test]
 async fn a_geoip_file_names_the_place_of_the_clients_address() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let settings = |env: Env| env.with("ACCOUNTS_PLACE_HEADERS", "").with("ACCOUNTS_GEOIP_FILE", file.path().to_str().unwrap());
+    let settings = |env: Env| {
+        env.with("ACCOUNTS_PLACE_HEADERS", "")
+            .with("ACCOUNTS_GEOIP_FILE", file.path().to_str().unwrap())
+    };
     let mut config = Config::new(settings(crate::site::env(&TestDatabase::sqlite())));
     let read = Accounts::new().configure(&mut config).map(drop);
     let faults = config.finish(read).unwrap_err().to_string();
-    assert!(faults.contains("ACCOUNTS_GEOIP_FILE") && faults.contains("MaxMind DB file"), "{faults}");
+    assert!(
+        faults.contains("ACCOUNTS_GEOIP_FILE") && faults.contains("MaxMind DB file"),
+        "{faults}"
+    );
 
     std::fs::write(&file, geoip_file()).unwrap();
     let from = |address| [("x-forwarded-for", address)];
-    let found = places(settings, &[&from("203.0.113.9"), &from("10.0.0.1"), &from("2001:db8::1")]).await;
+    let found =
+        places(settings, &[&from("203.0.113.9"), &from("10.0.0.1"), &from("2001:db8::1")]).await;
     assert_eq!(found, (json!("file"), vec![lyon(), Value::Null, Value::Null]));
 }

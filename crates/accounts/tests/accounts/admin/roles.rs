@@ -128,7 +128,8 @@ async fn the_table_has_a_row_for_every_admin_route_of_the_api() {
         let methods = methods.as_object().unwrap().keys().filter(|_| path.starts_with("/v1/admin"));
         described.extend(methods.map(|method| format!("{} {path}", method.to_uppercase())));
     }
-    let mut listed: Vec<_> = ROUTES.iter().map(|row| row.0).filter(|it| it.contains("/v1")).collect();
+    let mut listed: Vec<_> =
+        ROUTES.iter().map(|row| row.0).filter(|it| it.contains("/v1")).collect();
     described.sort();
     listed.sort_unstable();
     assert_eq!(described, listed);
