@@ -71,7 +71,7 @@ impl Hosts {
         }
     }
 
-    fn site_of(&self, tenant: &TenantRecord) -> Site {
+    pub(crate) fn site_of(&self, tenant: &TenantRecord) -> Site {
         Site {
             tenant: tenant.slug.clone(),
             name: tenant.name.to_string(),

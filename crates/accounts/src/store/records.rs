@@ -87,6 +87,10 @@ impl Records {
         Ok(self.store.list(&self.tenant, T::KIND, range).await?)
     }
 
+    pub(crate) fn tenant(&self) -> &Tenant {
+        &self.tenant
+    }
+
     pub(crate) fn ledger(&self) -> &dyn LedgerStore {
         self.store.ledger()
     }
