@@ -164,7 +164,7 @@ impl Worker for Follower {
             let records = self.realm.records(chain.tenant.clone());
             match retrying(|| advance(&records)).await {
                 Ok(Some(seq)) if seq >= chain.length => {
-                    drop(self.reached.insert(chain.tenant, seq))
+                    self.reached.insert(chain.tenant, seq);
                 }
                 Ok(_) => wait = Duration::ZERO,
                 Err(error) => failure = Some(error),

@@ -24,7 +24,7 @@ pub(crate) struct Site {
     pub(crate) running: Running,
     pub(crate) clock: ManualClock,
     pub(crate) users: Directory,
-    _store: TestDatabase,
+    pub(crate) store: TestDatabase,
 }
 
 /// Stands for any other app: `/me` is for those who are signed in, and `/stock` for staff.
@@ -84,7 +84,7 @@ impl Site {
         let launch = Launch::new(change(env(&store))).clock(clock.clock()).listener(listener);
         let users = accounts.directory();
         let running = Kernel::new().app(accounts).app(Shop).start(launch).await.unwrap();
-        Self { running, clock, users, _store: store }
+        Self { running, clock, users, store }
     }
 
     pub(crate) fn wait(&self, seconds: u64) {

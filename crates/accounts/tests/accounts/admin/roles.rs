@@ -2,7 +2,7 @@
 
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
-use gangway_web::Role::{self, Admin, Customer, Staff, SuperAdmin};
+use gangway_web::Role::{self, Admin, Staff, SuperAdmin};
 use serde_json::json;
 
 use super::{Office, act};
