@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use gangway_devnet::{Genesis, Producer, SPONSOR};
 use gangway_graphene::operations::{CustomJson, Transfer};
-use gangway_graphene::{Asset, ChainTime, Operation, TransactionId};
+use gangway_graphene::{Asset, ChainTime, Network, Operation, TransactionId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -43,7 +43,8 @@ pub fn post_samples(folder: &Path, block_time: Duration, now: ChainTime) -> Resu
         serde_json::from_str(include_str!("../assets/samples.json"))?;
     let ago = |seconds: u32| ChainTime::from_unix(now.unix().saturating_sub(seconds));
     let days = u32::try_from(trades.len())?;
-    let mut past = Past(Producer::open(block_time, Some(folder), ago((days + 1) * DAY))?);
+    let mut past =
+        Past(Producer::open(Network::Blurt, block_time, Some(folder), ago((days + 1) * DAY))?);
     if past.0.devnet().account(TREASURY).is_some() {
         return Ok(());
     }

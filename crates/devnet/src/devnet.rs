@@ -5,8 +5,8 @@
 use std::sync::Arc;
 
 use gangway_graphene::{
-    Asset, BlockId, ChainId, ChainTime, FeeSchedule, Operation, SignedBlock, SignedTransaction,
-    TransactionId,
+    Asset, BlockId, ChainId, ChainTime, FeeSchedule, Network, Operation, SignedBlock,
+    SignedTransaction, TransactionId,
 };
 use parking_lot::{Mutex, MutexGuard};
 
@@ -117,6 +117,10 @@ impl Devnet {
     /// Forgets every pending transaction, as a restarted node does, and returns them.
     pub fn discard_pending(&self) -> Vec<SignedTransaction> {
         self.chain().take_pending().iter().map(|candidate| candidate.signed.clone()).collect()
+    }
+
+    pub fn network(&self) -> Network {
+        self.chain().genesis.network
     }
 
     pub fn chain_id(&self) -> ChainId {

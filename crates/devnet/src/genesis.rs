@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use gangway_graphene::{
     AccountAuthorities, Asset, Authority, BlockId, ChainId, ChainTime, Digest, FeeSchedule,
-    PrivateKey, Role,
+    Network, PrivateKey, Role,
 };
 
 use crate::Profile;
@@ -25,6 +25,7 @@ pub fn key(name: &str, role: Role) -> PrivateKey {
 /// A chain's rules and first state. The default has mainnet's fees, pace and finality.
 #[derive(Clone, Debug)]
 pub struct Genesis {
+    pub network: Network,
     pub chain_id: ChainId,
     pub accounts: Vec<GenesisAccount>,
     pub fees: FeeSchedule,
@@ -44,6 +45,7 @@ impl Default for Genesis {
     fn default() -> Self {
         let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(1_000_000_000));
         Self {
+            network: Network::Blurt,
             chain_id: chain_id(),
             accounts: ["alice", "bob", "join"].map(rich).into(),
             fees: FeeSchedule {
@@ -60,11 +62,41 @@ impl Default for Genesis {
     }
 }
 
+impl Genesis {
+    /// The default for a chain. On Hive and Steem, each account has a million of both tokens, and
+    /// transactions are free.
+    pub fn of(network: Network) -> Self {
+        let blurt = Self::default();
+        let Some(dollar) = network.dollar() else { return blurt };
+        let coins = |units| Asset { units, symbol: network.coin() };
+        let rich = |GenesisAccount { profile, balance: Asset { units, .. }, .. }| GenesisAccount {
+            profile,
+            balance: coins(units),
+            dollars: Some(Asset { units, symbol: dollar }),
+        };
+        Self {
+            network,
+            chain_id: ChainId(Digest::of(format!("gangway {network} devnet")).0),
+            accounts: blurt.accounts.into_iter().map(rich).collect(),
+            fees: FeeSchedule {
+                account_creation_fee: coins(3_000),
+                operation_flat_fee: coins(0),
+                bandwidth_kbytes_fee: coins(0),
+            },
+            finality_lag: if network == Network::Hive { 1 } else { blurt.finality_lag },
+            witness_key: key(&format!("{network}-witness"), Role::Active),
+            ..blurt
+        }
+    }
+}
+
 /// An account that exists before the first block.
 #[derive(Clone, Debug)]
 pub struct GenesisAccount {
     pub profile: Profile,
     pub balance: Asset,
+    /// HBD or SBD, if it starts with any.
+    pub dollars: Option<Asset>,
 }
 
 impl GenesisAccount {
@@ -78,6 +110,6 @@ impl GenesisAccount {
         };
         let memo_key = public(Role::Memo);
         let profile = Profile { name: name.into(), authorities, memo_key, ..Profile::default() };
-        Self { profile, balance }
+        Self { profile, balance, dollars: None }
     }
 }

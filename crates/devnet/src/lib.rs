@@ -1,4 +1,5 @@
-//! A local stand-in for the Blurt chain, for the demo and for tests.
+//! A local stand-in for the Blurt chain, for the demo and for tests. With [`Genesis::of`] it plays
+//! Hive or Steem instead, as far as a payment needs.
 //!
 //! A [`Devnet`] is one chain, and a [`Node`] is one JSON-RPC view of it that can be made to
 //! misbehave. Both are synchronous and have no clock, socket or randomness of their own, so the
@@ -36,6 +37,7 @@ mod refusal;
 mod rpc;
 mod rules;
 mod server;
+mod sibling;
 mod state;
 mod store;
 mod wallet;

@@ -7,13 +7,13 @@ use std::convert::Infallible;
 use std::path::Path;
 use std::time::Duration;
 
-use gangway_graphene::{Asset, ChainTime};
+use gangway_graphene::{Asset, ChainTime, Network};
 use tokio::time::{MissedTickBehavior, interval};
 
 use crate::store::Store;
 use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, StoreError};
 
-/// One more rich account on a running devnet. It pays for sample data, so that the others start
+/// One more rich account on a running Blurt devnet. It pays for sample data, so that the others start
 /// with round balances.
 pub const SPONSOR: &str = "sponsor";
 
@@ -25,16 +25,20 @@ pub struct Producer {
 }
 
 impl Producer {
-    /// Starts the default chain, or resumes the one in `folder`. Either way its head's time is
+    /// Starts a chain, or resumes the one in `folder`. Either way its head's time is
     /// `now`, and some block is final. `cadence` is the time between blocks, and is not zero.
     pub fn open(
+        network: Network,
         cadence: Duration,
         folder: Option<&Path>,
         now: ChainTime,
     ) -> Result<Self, StoreError> {
         let block_interval = cadence.as_millis().div_ceil(1_000).try_into().unwrap_or(u32::MAX);
-        let mut genesis = Genesis { block_interval, ..Genesis::default() };
-        genesis.accounts.push(GenesisAccount::new(SPONSOR, PASSWORD, Asset::blurt(1_000_000_000)));
+        let mut genesis = Genesis { block_interval, ..Genesis::of(network) };
+        if network == Network::Blurt {
+            let sponsor = GenesisAccount::new(SPONSOR, PASSWORD, Asset::blurt(1_000_000_000));
+            genesis.accounts.push(sponsor);
+        }
         let devnet = Devnet::new(genesis);
         let mut chain = devnet.chain();
         let store = folder.map(|folder| Store::open(folder, &mut chain)).transpose()?;

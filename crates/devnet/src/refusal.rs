@@ -56,8 +56,8 @@ pub enum Malformed {
     NoOperations,
     #[error("{0} is not a valid account name")]
     Name(Name),
-    #[error("the amount is not BLURT")]
-    NotBlurt,
+    #[error("the operation does not take that token")]
+    WrongAsset,
     #[error("the amount is not above zero")]
     NotPositive,
     #[error("the memo is too long")]

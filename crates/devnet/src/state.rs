@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use gangway_graphene::{AccountAuthorities, Asset, Authority, ChainTime, Name, PublicKey, Text};
 
-use crate::{GenesisAccount, Refusal};
+use crate::{Genesis, GenesisAccount, Refusal};
 
 /// Fees go here, and each block empties it.
 pub(crate) const NULL_ACCOUNT: &str = "null";
@@ -19,10 +19,20 @@ pub(crate) const NULL_ACCOUNT: &str = "null";
 pub struct Account {
     pub profile: Arc<Profile>,
     pub balance: Asset,
-    /// BLURT that was powered up. It earns nothing here.
+    /// HBD or SBD. Blurt has no such token.
+    pub dollars: Option<Asset>,
+    /// What was powered up. It earns nothing here.
     pub staked: Asset,
     /// The last block in which it sent custom operations, and how many.
     pub(crate) custom_operations: (u32, u32),
+}
+
+impl Account {
+    /// Where it keeps a liquid token of its chain.
+    fn purse(&mut self, token: Asset) -> &mut Asset {
+        let dollars = self.dollars.as_mut().filter(|dollars| dollars.symbol == token.symbol);
+        dollars.unwrap_or(&mut self.balance)
+    }
 }
 
 /// The part of an account that seldom changes.
@@ -50,22 +60,28 @@ pub(crate) struct State {
 pub(crate) type Changes = BTreeMap<Name, Account>;
 
 impl State {
-    pub(crate) fn new(height: u32, accounts: &[GenesisAccount]) -> Self {
+    pub(crate) fn new(genesis: &Genesis) -> Self {
+        let Genesis { network, accounts, parent, .. } = genesis;
+        let nothing = Asset::zero(network.coin());
         let nobody = Authority { weight_threshold: 1, ..Authority::default() };
         let authorities =
             AccountAuthorities { owner: nobody.clone(), active: nobody.clone(), posting: nobody };
         let null = Profile { name: NULL_ACCOUNT.into(), authorities, ..Profile::default() };
-        let null = GenesisAccount { profile: null, balance: Asset::default() };
+        let null = GenesisAccount { profile: null, balance: nothing, dollars: None };
 
         let numbered = (0..).zip([&null].into_iter().chain(accounts)).map(|(id, first)| {
             let profile = Arc::new(Profile { id, ..first.profile.clone() });
-            (
-                profile.name.clone(),
-                Account { profile, balance: first.balance, ..Account::default() },
-            )
+            let account = Account {
+                profile,
+                balance: first.balance,
+                dollars: first.dollars.or(network.dollar().map(Asset::zero)),
+                staked: nothing,
+                ..Account::default()
+            };
+            (first.profile.name.clone(), account)
         });
         let mut state = Self::default();
-        state.commit(height, numbered.collect());
+        state.commit(parent.0.number(), numbered.collect());
         state
     }
 
@@ -152,15 +168,15 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// `amount` is BLURT and not negative. No sum overflows, since the supply never grows.
+    /// `amount` is liquid and not negative. No sum overflows, since the supply never grows.
     pub(crate) fn pay(&mut self, from: &Name, to: &Name, amount: Asset) -> Result<(), Refusal> {
         self.debit(from, amount)?;
-        self.edit(to)?.balance.units += amount.units;
+        self.edit(to)?.purse(amount).units += amount.units;
         Ok(())
     }
 
     pub(crate) fn debit(&mut self, name: &Name, amount: Asset) -> Result<(), Refusal> {
-        let balance = &mut self.edit(name)?.balance;
+        let balance = self.edit(name)?.purse(amount);
         if balance.units < amount.units {
             return Err(Refusal::Funds { account: name.clone(), amount, balance: *balance });
         }

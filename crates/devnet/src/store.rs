@@ -1,4 +1,5 @@
-//! Keeps the chain in a folder, as one line of JSON per block.
+//! Keeps the chain in a folder, as one line of JSON per block. Each of the three chains has a file
+//! of its own, so they can share the folder.
 //!
 //! Accounts are not stored: opening the file runs its blocks through the rules again. A line counts
 //! once its newline is written, so a process that is killed at any moment leaves a valid chain.
@@ -8,12 +9,11 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use gangway_graphene::json::Writer;
-use gangway_graphene::{BlockId, Dialect, FeeSchedule, SignedBlock};
+use gangway_graphene::{AssetError, BlockId, Dialect, FeeSchedule, Network, SignedBlock};
 use serde::Deserialize;
 
 use crate::chain::{Block, Chain};
-
-const FILE_NAME: &str = "blocks.jsonl";
+use crate::sibling::{OnChain, ServedBlock};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -33,15 +33,31 @@ pub(crate) struct Store {
 }
 
 #[derive(Deserialize)]
-struct Line {
+struct Line<B = SignedBlock> {
     fees: FeeSchedule,
-    block: SignedBlock,
+    block: B,
+}
+
+impl OnChain for Line {
+    type Served = Line<ServedBlock>;
+
+    fn on(Line { mut fees, block }: Self::Served, network: Network) -> Result<Self, AssetError> {
+        let FeeSchedule { account_creation_fee, operation_flat_fee, bandwidth_kbytes_fee } =
+            &mut fees;
+        for fee in [account_creation_fee, operation_flat_fee, bandwidth_kbytes_fee] {
+            fee.symbol = network.coin();
+        }
+        Ok(Self { fees, block: SignedBlock::on(block, network)? })
+    }
 }
 
 impl Store {
     /// Locks the folder's file, and replays it onto `chain`, which has no block yet.
     pub(crate) fn open(folder: &Path, chain: &mut Chain) -> Result<Self, StoreError> {
-        let path = folder.join(FILE_NAME);
+        let path = folder.join(match chain.genesis.network {
+            Network::Blurt => "blocks.jsonl".to_owned(),
+            other => format!("{other}-blocks.jsonl"),
+        });
         let failed = |source| StoreError::Io { path: path.clone(), source };
         fs::create_dir_all(folder).map_err(failed)?;
         let file =
@@ -86,7 +102,7 @@ impl Store {
 }
 
 fn replay(line: &[u8], chain: &mut Chain) -> Result<BlockId, Box<dyn std::error::Error>> {
-    let Line { fees, block } = serde_json::from_slice(line)?;
+    let Line { fees, block } = Line::read(line, chain.genesis.network)?;
     chain.replay(block, fees)?;
     Ok(chain.stamp(chain.head()).0)
 }

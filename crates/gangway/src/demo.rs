@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use gangway_demo::{Demo, Folder, PAY_SCRIPT, post_samples};
+use gangway_graphene::Network;
 use gangway_join::Join;
 use gangway_kernel::accounts::{Accounts, Directory};
 use gangway_kernel::core::Tenant;
@@ -46,7 +47,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     if !folder.settings_file().exists() {
         post_samples(folder.path(), block_time, now()).map_err(Fatal::startup)?;
     }
-    let chain = LocalChain::start(node, Some(folder.path()), block_time)?;
+    let chain = LocalChain::start(Network::Blurt, node, Some(folder.path()), block_time)?;
     let node_url = chain.url();
     let settings = folder.write_settings(site.local_addr()?.port(), &node_url, block_time);
     let launch =

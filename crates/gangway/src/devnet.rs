@@ -9,15 +9,18 @@ use anyhow::Result;
 use clap::builder::TypedValueParser;
 use clap::value_parser;
 use gangway_devnet::{Devnet, PASSWORD, Producer, Server};
-use gangway_graphene::ChainTime;
+use gangway_graphene::{ChainTime, Network};
 use gangway_kernel::core::Clock;
 use gangway_kernel::stop_signal;
 use gangway_kernel::web::Fatal;
 use tokio::net::TcpListener;
 
-/// Run a local stand-in for the Blurt chain, as a JSON-RPC node
+/// Run a local stand-in for Blurt, Hive or Steem, as a JSON-RPC node
 #[derive(clap::Parser)]
 pub(crate) struct Arguments {
+    /// The chain to play: blurt, hive or steem
+    #[arg(long = "chain", value_name = "CHAIN", default_value = "blurt")]
+    network: Network,
     /// The port on 127.0.0.1; 0 picks a free one
     #[arg(long, default_value_t = 8090)]
     port: u16,
@@ -34,9 +37,10 @@ pub(crate) fn block_time() -> impl TypedValueParser<Value = Duration> {
     value_parser!(u64).range(100..=10_000).map(Duration::from_millis)
 }
 
-pub(crate) async fn run(Arguments { port, data, block_time }: Arguments) -> Result<()> {
+pub(crate) async fn run(Arguments { network, port, data, block_time }: Arguments) -> Result<()> {
     let stop = stop_signal()?;
-    let chain = LocalChain::start(listen(port, "--port").await?, data.as_deref(), block_time)?;
+    let listener = listen(port, "--port").await?;
+    let chain = LocalChain::start(network, listener, data.as_deref(), block_time)?;
     println!("The devnet is at {}", chain.url());
     println!("  Chain id  {}", chain.devnet().chain_id());
     println!("  Accounts  alice, bob and join, with the master password `{PASSWORD}`");
@@ -66,11 +70,12 @@ pub(crate) struct LocalChain {
 
 impl LocalChain {
     pub(crate) fn start(
+        network: Network,
         listener: TcpListener,
         folder: Option<&Path>,
         block_time: Duration,
     ) -> Result<Self, Fatal> {
-        let producer = Producer::open(block_time, folder, now())
+        let producer = Producer::open(network, block_time, folder, now())
             .map_err(|error| Fatal::startup(anyhow::Error::new(error)))?;
         let server = Server::on(listener, producer.devnet().node()).map_err(Fatal::startup)?;
         Ok(Self { producer, server })

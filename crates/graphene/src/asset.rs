@@ -7,15 +7,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::json::Writer;
-use crate::{Dialect, ToJson, Wire};
-
-/// The chains whose amounts can be read. Only Blurt's transactions can be serialized.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Network {
-    Blurt,
-    Hive,
-    Steem,
-}
+use crate::{Dialect, Network, ToJson, Wire};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Symbol {
@@ -101,6 +93,10 @@ impl Asset {
         Self { units, symbol: Symbol::Blurt }
     }
 
+    pub const fn zero(symbol: Symbol) -> Self {
+        Self { units: 0, symbol }
+    }
+
     /// Reads a bare number that is not negative, such as `200` or `0.5`. It never rounds.
     pub fn from_decimal(number: &str, symbol: Symbol) -> Result<Self, AssetError> {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
@@ -166,7 +162,13 @@ impl Wire for Asset {
     fn write(&self, out: &mut Vec<u8>) {
         self.units.write(out);
         out.push(self.symbol.precision());
-        out.extend(self.symbol.as_str().bytes().chain([0; 7]).take(7));
+        // Hive renamed its tokens, but not in the bytes that are signed.
+        let packed = match self.symbol {
+            Symbol::Hive => Symbol::Steem,
+            Symbol::Hbd => Symbol::Sbd,
+            other => other,
+        };
+        out.extend(packed.as_str().bytes().chain([0; 7]).take(7));
     }
 }
 

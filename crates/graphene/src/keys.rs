@@ -7,9 +7,8 @@ use ripemd::{Digest as _, Ripemd160};
 use secp256k1::SecretKey;
 
 use crate::ids::leading;
-use crate::{Digest, Role, Wire};
+use crate::{Digest, Network, Role, Wire};
 
-const PREFIX: &str = "BLT";
 const WIF_VERSION: u8 = 0x80;
 
 /// The errors never quote their input, which may be a secret.
@@ -34,6 +33,11 @@ impl PublicKey {
         secp256k1::PublicKey::from_byte_array_compressed(self.0).is_ok()
     }
 
+    /// As that chain's nodes print it.
+    pub fn text_on(&self, network: Network) -> String {
+        format!("{}{}", network.key_prefix(), encode(self.0, self.checksum()))
+    }
+
     fn checksum(&self) -> [u8; 4] {
         leading(&Ripemd160::digest(self.0))
     }
@@ -49,7 +53,8 @@ impl FromStr for PublicKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let (point, checksum) = decode(text.strip_prefix(PREFIX).ok_or(KeyError::Prefix)?)?;
+        let base58 = text.strip_prefix(Network::Blurt.key_prefix()).ok_or(KeyError::Prefix)?;
+        let (point, checksum) = decode(base58)?;
         let key = Self(point);
         (key.checksum() == checksum).then_some(key).ok_or(KeyError::Checksum)
     }
@@ -57,7 +62,7 @@ impl FromStr for PublicKey {
 
 impl fmt::Display for PublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{PREFIX}{}", encode(self.0, self.checksum()))
+        f.write_str(&self.text_on(Network::Blurt))
     }
 }
 

@@ -12,7 +12,7 @@ pub(crate) struct Block {
     pub(crate) transaction_ids: Vec<TransactionId>,
     /// The rates that its transactions paid. The header lacks the account creation fee.
     pub(crate) fees: FeeSchedule,
-    /// All BLURT after it.
+    /// All of the chain's coin after it.
     pub(crate) supply: Asset,
 }
 
@@ -55,18 +55,18 @@ impl Block {
     }
 }
 
-/// A header that lacks only its Merkle root.
+/// A header that lacks only its Merkle root. Only Blurt's name `fees`.
 pub(super) fn header(
     previous: BlockId,
     timestamp: ChainTime,
     witness: String,
-    fees: FeeSchedule,
+    fees: Option<FeeSchedule>,
 ) -> BlockHeader {
-    let rates = FeeInfo {
+    let rates = fees.map(|fees| FeeInfo {
         operation_flat_fee: fees.operation_flat_fee.units,
         bandwidth_kbytes_fee: fees.bandwidth_kbytes_fee.units,
-    };
-    let extensions = vec![HeaderExtension::FeeInfo(rates)];
+    });
+    let extensions = rates.map(HeaderExtension::FeeInfo).into_iter().collect();
     BlockHeader { previous, timestamp, witness: witness.into(), extensions, ..Default::default() }
 }
 

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gangway_graphene::{
-    Asset, BlockId, ChainTime, FeeSchedule, PublicKey, SignedBlock, SignedTransaction,
+    Asset, BlockId, ChainTime, FeeSchedule, Network, PublicKey, SignedBlock, SignedTransaction,
     TransactionId,
 };
 
@@ -45,7 +45,7 @@ impl Chain {
         Self {
             witness: genesis.witness_key.public_key(),
             fees: genesis.fees,
-            state: State::new(genesis.parent.0.number(), &genesis.accounts),
+            state: State::new(&genesis),
             genesis,
             blocks: Vec::new(),
             pending: Vec::new(),
@@ -90,7 +90,8 @@ impl Chain {
 
     pub(crate) fn supply_at(&self, head: u32) -> Asset {
         let first = || self.genesis.accounts.iter().map(|account| account.balance.units).sum();
-        self.block(head).map_or_else(|| Asset::blurt(first()), |block| block.supply)
+        let symbol = self.genesis.network.coin();
+        self.block(head).map_or_else(|| Asset { units: first(), symbol }, |block| block.supply)
     }
 
     /// The height after the head shows the pending transactions too.
@@ -108,7 +109,7 @@ impl Chain {
     }
 
     pub(crate) fn candidate(&self, signed: SignedTransaction) -> Arc<Candidate> {
-        Arc::new(Candidate::new(signed, self.genesis.chain_id))
+        Arc::new(Candidate::new(signed, &self.genesis))
     }
 
     pub(crate) fn admit(&mut self, candidate: Arc<Candidate>) -> Result<(), Refusal> {
@@ -187,6 +188,7 @@ impl Chain {
         let anchor = (transaction.ref_block_num, transaction.ref_block_prefix);
         let is_foreign = self.genesis.foreign_anchors.contains(&anchor);
         let context = Context {
+            network: self.genesis.network,
             accounts: self.state.at(visible),
             block: head + 1,
             now: self.stamp(head).1,
@@ -209,16 +211,18 @@ impl Chain {
     fn seal(&mut self, time: ChainTime, transactions: Vec<SignedTransaction>) {
         let (previous, previous_time) = self.stamp(self.head());
         let witness = format!("witness-{}", self.forks);
-        let header = block::header(previous, time.max(previous_time), witness, self.fees);
+        let fees = (self.genesis.network == Network::Blurt).then_some(self.fees);
+        let header = block::header(previous, time.max(previous_time), witness, fees);
         self.append(block::sign(header, transactions, &self.genesis.witness_key));
     }
 
     fn append(&mut self, signed: SignedBlock) {
         let number = signed.header.number();
         let null = self.state.at(number).get(&NULL_ACCOUNT.into()).cloned().unwrap_or_default();
-        let supply = Asset::blurt(self.supply_at(self.head()).units - null.balance.units);
+        let mut supply = self.supply_at(self.head());
+        supply.units -= null.balance.units;
         if null.balance.units > 0 {
-            let emptied = Account { balance: Asset::default(), ..null };
+            let emptied = Account { balance: Asset::zero(supply.symbol), ..null };
             self.state.commit(number, [(NULL_ACCOUNT.into(), emptied)].into());
         }
         self.blocks.push(Arc::new(Block::new(signed, self.fees, supply)));

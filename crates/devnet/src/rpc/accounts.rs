@@ -1,9 +1,12 @@
 //! Reading accounts. Members that the devnet does not model have a new account's values.
 
 use gangway_graphene::json::{Object, Writer};
-use gangway_graphene::{Asset, ChainTime, Dialect, Name, PublicKey, Symbol, ToJson};
+use gangway_graphene::{
+    Asset, Authority, ChainTime, Dialect, Name, Network, PublicKey, Symbol, ToJson,
+};
 
 use super::errors::RpcError;
+use super::members::{self, manabar, named};
 use super::params::{Params, number, read, read_each, within_limit};
 use super::{Outcome, Session, ready};
 use crate::Account;
@@ -14,13 +17,14 @@ pub(super) fn find(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
     let accounts = session.view().accounts();
     let found = names.iter().filter_map(|name| accounts.get(name));
-    params.wrapped("accounts", |out| out.array(found.map(Shown::extended)))
+    params.wrapped("accounts", |out| out.array(found.map(|it| Shown::extended(it, params.network))))
 }
 
 pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
     let accounts = session.view().accounts();
-    let found = names.iter().map(|name| accounts.get(name).map(Shown::plain));
+    let found =
+        names.iter().map(|name| accounts.get(name).map(|it| Shown::plain(it, params.network)));
     ready(params.dialect, |out| out.array(found))
 }
 
@@ -55,7 +59,7 @@ pub(super) fn history(_: &mut Session<'_>, _: Params<'_>) -> Outcome {
     Err(RpcError::failed_check("_account_history_api: account_history_api_plugin not enabled."))
 }
 
-/// Stake converts at one VESTS per BLURT.
+/// Stake converts at one VESTS per coin.
 pub(super) fn vests(staked: Asset) -> Asset {
     Asset { units: staked.units.saturating_mul(1_000), symbol: Symbol::Vests }
 }
@@ -69,17 +73,32 @@ pub(super) fn fill(object: &mut Object<'_>, names: &str, value: &impl ToJson) {
 
 struct Shown<'a> {
     account: &'a Account,
+    network: Network,
     /// `condenser_api.get_accounts` adds some lists that are always empty.
     is_extended: bool,
 }
 
 impl<'a> Shown<'a> {
-    fn plain(account: &'a Account) -> Self {
-        Self { account, is_extended: false }
+    fn plain(account: &'a Account, network: Network) -> Self {
+        Self { account, network, is_extended: false }
     }
 
-    fn extended(account: &'a Account) -> Self {
-        Self { account, is_extended: true }
+    fn extended(account: &'a Account, network: Network) -> Self {
+        Self { account, network, is_extended: true }
+    }
+
+    fn write_authority(&self, out: &mut Writer, authority: &Authority) {
+        let keys =
+            authority.key_auths.iter().map(|(key, weight)| (key.text_on(self.network), weight));
+        let keys: Vec<_> = keys.collect();
+        out.object(|object| {
+            object
+                .member("weight_threshold", &authority.weight_threshold)
+                .member("account_auths", &authority.account_auths)
+                .member_with("key_auths", |out| {
+                    out.array(keys.iter().map(|(key, weight)| (key.as_str(), weight)));
+                });
+        });
     }
 
     fn write_modelled(&self, object: &mut Object<'_>) {
@@ -87,10 +106,10 @@ impl<'a> Shown<'a> {
         object
             .member("id", &profile.id)
             .member("name", &profile.name)
-            .member("owner", &profile.authorities.owner)
-            .member("active", &profile.authorities.active)
-            .member("posting", &profile.authorities.posting)
-            .member("memo_key", &profile.memo_key)
+            .member_with("owner", |out| self.write_authority(out, &profile.authorities.owner))
+            .member_with("active", |out| self.write_authority(out, &profile.authorities.active))
+            .member_with("posting", |out| self.write_authority(out, &profile.authorities.posting))
+            .member("memo_key", &profile.memo_key.text_on(self.network).as_str())
             .member("json_metadata", &profile.json_metadata)
             .member("posting_json_metadata", &profile.posting_json_metadata)
             .member("last_owner_update", &profile.last_owner_update)
@@ -102,20 +121,15 @@ impl<'a> Shown<'a> {
     }
 
     fn write_unmodelled(&self, object: &mut Object<'_>) {
-        let created = self.account.profile.created.unix();
-        let (no_blurt, long_ago) = (Asset::default(), ChainTime::default());
+        let (nothing, long_ago) = (Asset::zero(self.network.coin()), ChainTime::default());
         object
             .member("proxy", &"")
             .member("mined", &false)
             .member("can_vote", &true)
             .member("reset_account", &NULL_ACCOUNT)
             .member("next_vesting_withdrawal", &"1969-12-31T23:59:59")
-            .member("proxied_vsf_votes", &vec![0_u8; 4])
-            .member_with("voting_manabar", |out| {
-                out.object(|bar| {
-                    bar.member("current_mana", &0_u8).member("last_update_time", &created);
-                });
-            });
+            .member("proxied_vsf_votes", &vec![0_u8; 4]);
+        manabar(object, "voting_manabar", self.account);
         let counts = "comment_count lifetime_vote_count post_count savings_withdraw_requests \
             withdrawn to_withdraw withdraw_routes curation_rewards posting_rewards \
             witnesses_voted_for post_bandwidth pending_claimed_accounts";
@@ -124,8 +138,12 @@ impl<'a> Shown<'a> {
         let lists = "transfer_history market_history post_history vote_history other_history \
             witness_votes tags_usage guest_bloggers";
         fill(object, counts, &0_u8);
-        fill(object, shares, &vests(no_blurt));
-        fill(object, "savings_balance reward_blurt_balance reward_vesting_blurt", &no_blurt);
+        fill(object, shares, &vests(nothing));
+        fill(
+            object,
+            &named(self.network, "savings_balance reward_$coin_balance reward_vesting_$coin"),
+            &nothing,
+        );
         fill(object, "last_account_recovery last_post last_root_post last_vote_time", &long_ago);
 
         if object.dialect() == Dialect::Typed {
@@ -134,7 +152,7 @@ impl<'a> Shown<'a> {
         }
         object.member("voting_power", &0_u8);
         if self.is_extended {
-            object.member("vesting_balance", &no_blurt);
+            object.member("vesting_balance", &nothing);
             fill(object, lists, &Vec::<u8>::new());
         }
     }
@@ -145,6 +163,7 @@ impl ToJson for Shown<'_> {
         out.object(|object| {
             self.write_modelled(object);
             self.write_unmodelled(object);
+            members::of_account(object, self.network, self.account);
         });
     }
 }

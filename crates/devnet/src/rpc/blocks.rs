@@ -12,7 +12,7 @@ use crate::chain::Block;
 
 pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let Some(block) = find(session, params)? else { return absent(params) };
-    let signing_key = session.chain.witness;
+    let signing_key = session.chain.witness.text_on(params.network);
     params.wrapped("block", |out| {
         out.object(|object| {
             block.write_signed_header(object);
@@ -26,7 +26,7 @@ pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
             object
                 .member_with("transactions", |out| out.array(placed))
                 .member("block_id", &block.id)
-                .member("signing_key", &signing_key)
+                .member("signing_key", &signing_key.as_str())
                 .member("transaction_ids", &block.transaction_ids);
         })
     })

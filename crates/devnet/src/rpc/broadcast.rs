@@ -6,7 +6,7 @@ use gangway_graphene::json::Writer;
 use gangway_graphene::{Bytes, ChainTime, Dialect, ToJson, TransactionId, Wire};
 
 use super::errors::RpcError;
-use super::params::{Params, read};
+use super::params::Params;
 use super::{Answer, Outcome, Session, ready};
 use crate::Refusal;
 use crate::chain::Chain;
@@ -33,7 +33,7 @@ pub(super) fn synchronous(session: &mut Session<'_>, params: Params<'_>) -> Outc
 
 pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let [block] = params.take(["block"])?;
-    session.chain.accept(read(block)?)?;
+    session.chain.accept(params.read(block)?)?;
     ready(params.dialect, |out| out.raw(b"{}"))
 }
 

@@ -6,6 +6,7 @@ mod accounts;
 mod blocks;
 mod broadcast;
 mod errors;
+mod members;
 mod methods;
 mod params;
 mod properties;
@@ -70,9 +71,10 @@ impl Request {
     }
 
     pub(crate) fn answer(self, session: &mut Session<'_>) -> Answers {
+        let network = session.chain.genesis.network;
         let answers = self.calls.into_iter().map(|Call { id, target }| {
             let outcome = target.and_then(|(method, params)| {
-                (method.run)(session, Params::new(&params, method.dialect())?)
+                (method.run)(session, Params::new(&params, method.dialect(), network)?)
             });
             (id, outcome)
         });

@@ -1,24 +1,30 @@
 //! A call's arguments: by position in `condenser_api`, and by name in every other API.
 
 use gangway_graphene::json::Writer;
-use gangway_graphene::{Dialect, SignedTransaction, ToJson};
+use gangway_graphene::{Dialect, Network, SignedTransaction, ToJson};
 use serde::de::DeserializeOwned;
 
 use super::errors::RpcError;
 use super::{Outcome, ready};
 use crate::lax_json::Json;
+use crate::sibling::OnChain;
 
 #[derive(Clone, Copy)]
 pub(super) struct Params<'a> {
     pub(super) dialect: Dialect,
+    pub(super) network: Network,
     given: &'a Json,
 }
 
 impl<'a> Params<'a> {
-    pub(super) fn new(given: &'a Json, dialect: Dialect) -> Result<Self, RpcError> {
+    pub(super) fn new(
+        given: &'a Json,
+        dialect: Dialect,
+        network: Network,
+    ) -> Result<Self, RpcError> {
         match (dialect, given) {
             (Dialect::Condenser, Json::Array(_)) | (Dialect::Typed, Json::Object(_)) => {
-                Ok(Self { dialect, given })
+                Ok(Self { dialect, network, given })
             }
             (Dialect::Condenser, other) => Err(RpcError::not_an_array(other)),
             (Dialect::Typed, other) => Err(RpcError::not_an_object(other)),
@@ -46,7 +52,13 @@ impl<'a> Params<'a> {
                 (Dialect::Typed, _) => return Err(RpcError::untyped_operation()),
             }
         }
-        read(given)
+        self.read(given)
+    }
+
+    /// Reads an argument that holds amounts.
+    pub(super) fn read<T: OnChain>(self, argument: &Json) -> Result<T, RpcError> {
+        T::read(&argument.to_json(Dialect::Typed), self.network)
+            .map_err(|error| RpcError::unreadable_argument(&error))
     }
 
     /// Prints a result, which the typed APIs wrap in an object with one member.

@@ -62,7 +62,7 @@ impl From<Refusal> for RpcError {
                  adjustment. Required: ${r}, Available: ${a}",
             )
             .with("acc", &account)
-            .with("r", &Asset::blurt(-amount.units))
+            .with("r", &Asset { units: -amount.units, ..amount })
             .with("a", &balance),
             Refusal::UnknownAccount(_) => Self::foreign(UNKNOWN_KEY, ""),
             Refusal::NameTaken(_) => Self::foreign(NOT_UNIQUE, ""),
@@ -120,7 +120,7 @@ impl From<Malformed> for RpcError {
             Malformed::NoOperations => {
                 "operations.size() > 0: A transaction must have at least one operation"
             }
-            Malformed::NotBlurt => {
+            Malformed::WrongAsset => {
                 "amount.symbol.is_vesting() == false: Transfer of vesting is not allowed."
             }
             Malformed::NotPositive => {

@@ -1,6 +1,8 @@
 //! The checks that need nothing but the transaction itself.
 
-use gangway_graphene::{AccountName, Asset, Authority, Name, Operation, Symbol, Text, Transaction};
+use gangway_graphene::{
+    AccountName, Asset, Authority, Name, Network, Operation, Symbol, Text, Transaction,
+};
 
 use super::MAX_PAYLOAD_BYTES;
 use crate::Malformed;
@@ -11,28 +13,28 @@ pub(crate) const MAX_AUTHORITY_ENTRIES: u16 = 40;
 
 type Checked = Result<(), Malformed>;
 
-pub(super) fn check(transaction: &Transaction, signed_size: usize) -> Checked {
+pub(super) fn check(transaction: &Transaction, signed_size: usize, network: Network) -> Checked {
     require(signed_size <= MAX_PAYLOAD_BYTES, Malformed::TooLarge)?;
     require(!transaction.operations.is_empty(), Malformed::NoOperations)?;
-    transaction.operations.iter().try_for_each(operation)
+    transaction.operations.iter().try_for_each(|it| operation(it, network))
 }
 
-fn operation(operation: &Operation) -> Checked {
+fn operation(operation: &Operation, network: Network) -> Checked {
     match operation {
         Operation::Transfer(op) => {
             name(&op.from)?;
             name(&op.to)?;
-            payment(op.amount)?;
+            payment(op.amount, &[Some(network.coin()), network.dollar()])?;
             require(op.memo.as_bytes().len() <= MAX_MEMO_BYTES.into(), Malformed::MemoTooLong)?;
             utf8(&op.memo)
         }
         Operation::TransferToVesting(op) => {
             name(&op.from)?;
-            payment(op.amount)
+            payment(op.amount, &[Some(network.coin())])
         }
         Operation::AccountCreate(op) => {
             name(&op.new_account_name)?;
-            require(op.fee.symbol == Symbol::Blurt, Malformed::NotBlurt)?;
+            require(op.fee.symbol == Symbol::Blurt, Malformed::WrongAsset)?;
             [&op.owner, &op.active, &op.posting].into_iter().try_for_each(authority)?;
             metadata(&op.json_metadata)
         }
@@ -56,8 +58,8 @@ fn name(name: &Name) -> Checked {
     AccountName::try_from(name).map(drop).map_err(|_| Malformed::Name(name.clone()))
 }
 
-fn payment(amount: Asset) -> Checked {
-    require(amount.symbol == Symbol::Blurt, Malformed::NotBlurt)?;
+fn payment(amount: Asset, tokens: &[Option<Symbol>]) -> Checked {
+    require(tokens.contains(&Some(amount.symbol)), Malformed::WrongAsset)?;
     require(amount.units > 0, Malformed::NotPositive)
 }
 

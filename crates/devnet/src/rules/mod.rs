@@ -10,7 +10,7 @@ mod policy;
 use std::collections::BTreeSet;
 
 use gangway_graphene::{
-    AuthorityError, ChainId, ChainTime, FeeSchedule, Needs, PublicKey, SignatureError,
+    AuthorityError, ChainTime, FeeSchedule, Needs, Network, PublicKey, SignatureError,
     SignedTransaction, TransactionId, Wire, verify_authority,
 };
 
@@ -18,7 +18,7 @@ pub(crate) use form::{MAX_AUTHORITY_ENTRIES, MAX_MEMO_BYTES};
 pub(crate) use policy::{MAX_CUSTOM_DATA_BYTES, MAX_CUSTOM_OPERATIONS};
 
 use crate::state::{Changes, Draft, NULL_ACCOUNT, Snapshot};
-use crate::{Malformed, Refusal};
+use crate::{Genesis, Malformed, Refusal, sibling};
 
 pub(crate) const MAX_BLOCK_BYTES: u32 = 65_536;
 /// What a block has room for beside its header.
@@ -36,9 +36,10 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub(crate) fn new(signed: SignedTransaction, chain: ChainId) -> Self {
+    pub(crate) fn new(signed: SignedTransaction, genesis: &Genesis) -> Self {
+        let chain = genesis.chain_id;
         let size = signed.to_bytes().len();
-        let form = form::check(&signed.transaction, size);
+        let form = form::check(&signed.transaction, size, genesis.network);
         let signers = if form.is_ok() { signed.signers(chain) } else { Ok(BTreeSet::new()) };
         Self { id: signed.id(), size, needs: signed.transaction.needs(), form, signers, signed }
     }
@@ -62,6 +63,7 @@ pub(crate) enum Standard {
 
 /// What the chain says about one transaction's place in it.
 pub(crate) struct Context<'a> {
+    pub(crate) network: Network,
     pub(crate) accounts: Snapshot<'a>,
     /// The block that would hold it.
     pub(crate) block: u32,
@@ -80,6 +82,11 @@ pub(crate) fn evaluate(candidate: &Candidate, context: &Context<'_>) -> Result<C
     let transaction = &candidate.signed.transaction;
     let (expiration, now) = (transaction.expiration, context.now);
 
+    let is_blurt = context.network == Network::Blurt;
+    if let Some(other) = transaction.operations.iter().find(|op| !is_blurt && !sibling::admits(op))
+    {
+        return Err(Refusal::NotModelled(other.name()));
+    }
     candidate.form.clone()?;
     // A node forgets an id once it has expired, even if a block holds it.
     if context.is_known && now <= expiration {
@@ -98,13 +105,8 @@ pub(crate) fn evaluate(candidate: &Candidate, context: &Context<'_>) -> Result<C
     }
 
     let mut draft = Draft::new(context.accounts);
-    let fee = context.fees.fee_for(transaction.operations.len(), candidate.size);
-    for payer in candidate.needs.accounts() {
-        let balance = draft.edit(payer)?.balance;
-        if balance.units < fee.units {
-            return Err(Refusal::FundsForFee { balance, fee });
-        }
-        draft.pay(payer, &NULL_ACCOUNT.into(), fee)?;
+    if is_blurt {
+        charge_fee(candidate, context, &mut draft)?;
     }
     for operation in &transaction.operations {
         if context.standard == Standard::NodePolicy {
@@ -113,4 +115,20 @@ pub(crate) fn evaluate(candidate: &Candidate, context: &Context<'_>) -> Result<C
         effects::apply(operation, context, &mut draft)?;
     }
     Ok(draft.finish())
+}
+
+fn charge_fee(
+    candidate: &Candidate,
+    context: &Context<'_>,
+    draft: &mut Draft<'_>,
+) -> Result<(), Refusal> {
+    let fee = context.fees.fee_for(candidate.signed.transaction.operations.len(), candidate.size);
+    for payer in candidate.needs.accounts() {
+        let balance = draft.edit(payer)?.balance;
+        if balance.units < fee.units {
+            return Err(Refusal::FundsForFee { balance, fee });
+        }
+        draft.pay(payer, &NULL_ACCOUNT.into(), fee)?;
+    }
+    Ok(())
 }

@@ -6,4 +6,5 @@ mod http;
 mod nodes;
 mod recorded;
 mod restart;
+mod siblings;
 mod support;

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use gangway_devnet::{Fork, Producer, StoreError};
 use gangway_graphene::operations::CustomJson;
-use gangway_graphene::{ChainTime, FeeSchedule};
+use gangway_graphene::{ChainTime, FeeSchedule, Network};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::*;
 
 fn open(folder: &TempDir, now: ChainTime) -> Result<Producer, StoreError> {
-    Producer::open(Duration::from_millis(100), Some(folder.path()), now)
+    Producer::open(Network::Blurt, Duration::from_millis(100), Some(folder.path()), now)
 }
 
 #[test]
@@ -81,7 +81,8 @@ fn one_folder_serves_one_devnet() {
 #[test]
 fn the_reported_interval_is_the_cadence_rounded_up() {
     for (millis, seconds) in [(100, 1), (1_000, 1), (1_001, 2), (3_000, 3)] {
-        let producer = Producer::open(Duration::from_millis(millis), None, START).unwrap();
+        let producer =
+            Producer::open(Network::Blurt, Duration::from_millis(millis), None, START).unwrap();
         let config = call(&producer.devnet().node(), "condenser_api.get_config", json!([]));
         assert_eq!(config["BLURT_BLOCK_INTERVAL"], seconds);
     }

@@ -60,3 +60,11 @@ async fn a_block_time_out_of_range_is_a_usage_error() {
     assert_eq!(process.exit().await.code(), Some(2));
     assert!(process.stderr().contains("100..=10000"));
 }
+
+#[tokio::test]
+async fn it_plays_the_chain_that_is_named() {
+    let mut hive = Process::spawn(&mut gangway(&["devnet", "--port", "0", "--chain", "hive"]));
+    let url = hive.printed("The devnet is at").await;
+    let join = &rpc(&url, "get_accounts", json!([["join"]])).await[0];
+    assert_eq!(join["hbd_balance"], "1000000.000 HBD");
+}

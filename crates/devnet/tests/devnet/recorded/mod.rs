@@ -3,6 +3,7 @@
 mod blocks;
 mod broadcasts;
 mod reads;
+mod siblings;
 
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, Node};
 use gangway_graphene::{BlockId, Bytes, ChainId, ChainTime, PrivateKey, SignedBlock};

@@ -37,7 +37,7 @@ const SAME_SHAPE: [&str; 13] = [
 ];
 
 /// The value with each leaf replaced by its type. Nodes quote large numbers, so digits are numbers.
-fn shape(value: &Value) -> Value {
+pub(super) fn shape(value: &Value) -> Value {
     match value {
         Value::Object(members) => members.iter().map(|(k, v)| (k.clone(), shape(v))).collect(),
         Value::Array(items) => items.iter().map(shape).collect(),
