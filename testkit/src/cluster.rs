@@ -8,7 +8,7 @@ use gangway_core::config::Env;
 use gangway_core::outbound::OutboundError;
 use gangway_core::{ManualClock, async_trait};
 use gangway_devnet::{Devnet, Genesis, Node, Reply};
-use gangway_graphene::ChainTime;
+use gangway_graphene::{ChainTime, Network};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -18,6 +18,7 @@ pub struct Cluster {
     pub devnet: Devnet,
     pub nodes: Vec<Node>,
     pub clock: ManualClock,
+    network: Network,
     cut: Mutex<Option<Cut>>,
     was_cut: Notify,
 }
@@ -33,12 +34,18 @@ pub struct Cut {
 
 impl Cluster {
     pub fn new(nodes: usize, genesis: Genesis) -> Arc<Self> {
-        let start = ChainTime::from_unix(1_800_000_000);
-        let devnet = Devnet::start(genesis, start);
+        Self::on(ManualClock::new(ChainTime::from_unix(1_800_000_000).timestamp()), nodes, genesis)
+    }
+
+    /// A cluster that shares its clock, as those in [`Clusters`] do.
+    pub fn on(clock: ManualClock, nodes: usize, genesis: Genesis) -> Arc<Self> {
+        let network = genesis.network;
+        let devnet = Devnet::start(genesis, ChainTime::floor(clock.now()));
         Arc::new(Self {
             nodes: (0..nodes).map(|_| devnet.node()).collect(),
             devnet,
-            clock: ManualClock::new(start.timestamp()),
+            clock,
+            network,
             cut: Mutex::default(),
             was_cut: Notify::new(),
         })
@@ -46,10 +53,11 @@ impl Cluster {
 
     /// The settings that name these nodes. Nothing listens at their addresses.
     pub fn env(&self) -> Env {
-        let urls: Vec<_> = (0..self.nodes.len()).map(url).collect();
+        let urls: Vec<_> = (0..self.nodes.len()).map(|place| self.url(place)).collect();
+        let prefix = self.network.coin().as_str();
         Env::new()
-            .with("BLURT_RPC_NODES", urls.join(","))
-            .with("BLURT_CHAIN_ID", self.devnet.chain_id().to_string())
+            .with(format!("{prefix}_RPC_NODES"), urls.join(","))
+            .with(format!("{prefix}_CHAIN_ID"), self.devnet.chain_id().to_string())
             .with("RPC_MAX_REQUESTS_PER_SEC", "0")
     }
 
@@ -60,6 +68,11 @@ impl Cluster {
     /// Lets one slot pass, and fills it. Returns the block's number.
     pub fn produce(&self) -> u32 {
         self.clock.advance(BLOCK_INTERVAL);
+        self.fill_slot()
+    }
+
+    /// Produces a block at the present time, and returns its number.
+    pub fn fill_slot(&self) -> u32 {
         self.devnet.produce_block(self.time()).number()
     }
 
@@ -98,17 +111,46 @@ impl Cluster {
         cut.is_delivered &= before.after_requests > 0;
         (before.after_requests == 0).then_some(before)
     }
+
+    /// Blurt's nodes have ports from 1, Hive's from 101 and Steem's from 201.
+    fn url(&self, place: usize) -> String {
+        format!("http://127.0.0.1:{}/", 100 * self.network as usize + place + 1)
+    }
+
+    fn node_at(&self, address: &NodeUrl) -> Option<&Node> {
+        let place = (0..self.nodes.len()).find(|&place| self.url(place) == address.as_str());
+        place.map(|place| &self.nodes[place])
+    }
 }
 
-fn url(place: usize) -> String {
-    format!("http://127.0.0.1:{}/", place + 1)
+/// Clusters of different chains on one clock, behind one transport.
+pub struct Clusters(pub Vec<Arc<Cluster>>);
+
+impl Clusters {
+    pub fn env(&self) -> Env {
+        let each: Vec<_> = self.0.iter().map(|cluster| cluster.env()).collect();
+        each.iter().flat_map(Env::iter).collect()
+    }
+
+    /// Lets one slot pass, and fills it on every chain.
+    pub fn produce(&self) {
+        self.0[0].clock.advance(BLOCK_INTERVAL);
+        self.0.iter().for_each(|cluster| _ = cluster.fill_slot());
+    }
+}
+
+#[async_trait]
+impl Transport for Clusters {
+    async fn post(&self, address: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
+        let cluster = self.0.iter().find(|cluster| cluster.node_at(address).is_some());
+        cluster.expect("the address is a cluster's").post(address, request).await
+    }
 }
 
 #[async_trait]
 impl Transport for Cluster {
     async fn post(&self, address: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
-        let place = (0..self.nodes.len()).find(|&place| url(place) == address.as_str());
-        let node = &self.nodes[place.expect("the address is one of the cluster's")];
+        let node = self.node_at(address).expect("the address is one of the cluster's");
         if let Some(cut) = self.count_toward_cut() {
             if cut.is_delivered {
                 node.handle(&request);

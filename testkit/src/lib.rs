@@ -5,7 +5,7 @@ mod console;
 mod recordings;
 mod replay;
 
-pub use cluster::{Cluster, Cut};
+pub use cluster::{Cluster, Clusters, Cut};
 pub use console::{Doorman, Operator, Seen};
 pub use recordings::{bytes, json, lines, named, path};
 pub use replay::Replay;

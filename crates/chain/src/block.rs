@@ -101,6 +101,12 @@ impl Block {
     }
 }
 
+impl BlockTransaction {
+    pub fn has_transfer(&self) -> bool {
+        self.actions.iter().any(|action| matches!(action, Action::Transfer(_)))
+    }
+}
+
 impl From<SignedTransaction> for BlockTransaction {
     fn from(signed: SignedTransaction) -> Self {
         let creation = |creator: &Name, name: &Name, posting: &Authority| Action::AccountCreation {

@@ -55,10 +55,8 @@ impl Follower {
         let heights = heads.items.iter().flat_map(|(_, head)| [head.id.number(), head.last_final]);
         let heights: Vec<_> = heights.map(|height| height.min(reach)).collect();
 
-        let new_heights = heights.into_iter().filter(|&height| height > cursor.number());
         let (mut final_count, mut is_behind) = (0, false);
-        if let Some(agreement) = pool.highest_agreement(&heads, new_heights).await? {
-            self.extend(pool, cursor, &agreement).await?;
+        if let Some(agreement) = self.advance(pool, cursor, &heads, heights).await? {
             let last_final = self.last_final(pool, &heads, &agreement);
             final_count = self.tail.partition_point(|block| block.number() <= last_final);
             is_behind = agreement.id.number() == limit && limit < heads.head_number();
@@ -71,6 +69,32 @@ impl Follower {
         }
         let (finalized, reversible) = self.tail.split_at(final_count);
         Ok(Progress { heads, finalized, reversible, is_behind })
+    }
+
+    /// Extends the tail to the highest of `heights` that a quorum has and serves.
+    ///
+    /// Only a block's backers are asked for what leads up to it. Where content takes a quorum, one
+    /// liar among them can block that, and it takes a node that lags, at its height, to outvote it.
+    async fn advance(
+        &mut self,
+        pool: &Pool,
+        cursor: BlockId,
+        heads: &Heads,
+        mut heights: Vec<u32>,
+    ) -> Result<Option<Agreement>, ChainError> {
+        let tip = self.tail.last().map_or(cursor, |block| block.id).number();
+        heights.retain(|&height| height > cursor.number());
+        let mut outcome = Ok(None);
+        while let Some(agreement) =
+            pool.highest_agreement(heads, heights.clone().into_iter()).await?
+        {
+            match self.extend(pool, cursor, &agreement).await {
+                Err(unserved @ ChainError::Unserved(_)) => outcome = Err(unserved),
+                extended => return extended.map(|()| Some(agreement)),
+            }
+            heights.retain(|&height| tip < height && height < agreement.id.number());
+        }
+        outcome
     }
 
     /// Makes the tail hold the agreed block, in place of whatever it does not descend from.

@@ -20,3 +20,17 @@ pub const BLURT_KEYS: &[Key] = &[
     Key::optional("RPC_RETRY_MAX_MS", "30000", "A node's longest rest."),
     Key::optional("DBLURT_USER_AGENT", "", "What nodes are told this client is called."),
 ];
+
+/// Beside [`BLURT_KEYS`], for an app that may read the Hive pool's settings.
+pub const HIVE_KEYS: &[Key] = &[
+    Key::optional("HIVE_RPC_NODES", "", "The Hive nodes to ask. Required to take HIVE."),
+    Key::optional("HIVE_RPC_QUORUM", "", "How many must agree: 2, or 1 if there is only one."),
+    Key::optional("HIVE_CHAIN_ID", "", "The chain's id, if it is not Hive's mainnet."),
+];
+
+/// Beside [`BLURT_KEYS`], for an app that may read the Steem pool's settings.
+pub const STEEM_KEYS: &[Key] = &[
+    Key::optional("STEEM_RPC_NODES", "", "The Steem nodes to ask. Required to take STEEM."),
+    Key::optional("STEEM_RPC_QUORUM", "", "How many must agree: 2, or 1 if there is only one."),
+    Key::optional("STEEM_CHAIN_ID", "", "The chain's id, if it is not Steem's mainnet."),
+];

@@ -2,7 +2,8 @@
 //!
 //! A [`Pool`] holds nodes against each other, so that with a quorum of two, one node alone can
 //! neither invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if
-//! it is far behind. None of them sleeps or spawns: the clock and the [`Transport`] are passed in.
+//! it is far behind, and a [`Scan`] reads a range of them. None of them sleeps or spawns: the clock
+//! and the [`Transport`] are passed in.
 //!
 //! ```no_run
 //! # use gangway_chain::{ChainError, Follower, Pool};
@@ -26,20 +27,22 @@ mod pace;
 mod pool;
 mod refusal;
 mod rpc;
+mod scan;
 mod served;
 mod settings;
 mod transport;
 
 pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
 pub use follower::{Follower, Progress};
-pub use keys::BLURT_KEYS;
+pub use keys::{BLURT_KEYS, HIVE_KEYS, STEEM_KEYS};
 pub use node::{Head, Identity, Node};
 pub use pace::Pace;
 pub use pool::{
-    Account, Accounts, Answers, BroadcastError, CatchUp, ChainError, Heads, NodeState, Pool, Reach,
-    Round,
+    Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
+    Pool, Reach, Round,
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
+pub use scan::Scan;
 pub use settings::{HttpSettings, NodeUrl, PoolSettings};
 pub use transport::{HttpReply, HttpTransport, Transport};

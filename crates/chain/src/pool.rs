@@ -4,6 +4,7 @@
 //! for longer each time. The quorum never shrinks: with too few nodes left, the pool has no answer.
 
 mod answers;
+mod balances;
 mod blocks;
 mod broadcast;
 mod catch_up;
@@ -16,10 +17,11 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use futures_util::future::join_all;
 use gangway_core::Clock;
-use gangway_graphene::ChainId;
+use gangway_graphene::{ChainId, Network};
 use parking_lot::Mutex;
 
 pub use self::answers::Answers;
+pub use self::balances::Balances;
 pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round};
@@ -81,6 +83,10 @@ impl Pool {
             is_stale: false.into(),
             last_head: 0.into(),
         }
+    }
+
+    pub fn network(&self) -> Network {
+        self.settings.network
     }
 
     pub fn chain_id(&self) -> ChainId {

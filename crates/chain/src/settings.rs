@@ -59,9 +59,22 @@ pub struct PoolSettings {
 impl PoolSettings {
     /// The Blurt pool: `BLURT_RPC_NODES`, `BLURT_CHAIN_ID` and the `RPC_*` keys.
     pub fn read_blurt(config: &mut Config) -> Self {
-        let key = "BLURT_RPC_NODES";
-        let nodes: Vec<NodeUrl> = config.list(key, BLURT_NODES);
-        if !(1..=MAX_NODES).contains(&nodes.len()) {
+        Self::read(config, Network::Blurt)
+    }
+
+    /// Any chain's pool. Hive's is set by `HIVE_RPC_NODES`, which has no default, `HIVE_RPC_QUORUM`
+    /// and `HIVE_CHAIN_ID`, and Steem's likewise. The other `RPC_*` keys hold for all.
+    pub fn read(config: &mut Config, network: Network) -> Self {
+        let own = |name| format!("{}_{name}", network.coin().as_str());
+        let key = &own("RPC_NODES");
+        let (default_nodes, quorum_key) = match network {
+            Network::Blurt => (BLURT_NODES, "RPC_QUORUM".to_owned()),
+            _ => ("", own("RPC_QUORUM")),
+        };
+        let nodes: Vec<NodeUrl> = config.list(key, default_nodes);
+        if nodes.is_empty() && !config.is_set(key) {
+            config.fault(key, "is required");
+        } else if !(1..=MAX_NODES).contains(&nodes.len()) {
             config.fault(key, format_args!("must name from 1 to {MAX_NODES} nodes"));
         }
         let mut seen = HashSet::new();
@@ -69,19 +82,23 @@ impl PoolSettings {
             config
                 .fault(key, format_args!("names {repeated} twice, which would give it two votes"));
         }
-        let quorum = config.within("RPC_QUORUM", 1..=MAX_NODES, nodes.len().clamp(1, 2));
+        let quorum = config.within(&quorum_key, 1..=MAX_NODES, nodes.len().clamp(1, 2));
         if quorum > nodes.len().max(1) {
-            config.fault("RPC_QUORUM", format_args!("is more than the {} in {key}", nodes.len()));
+            config.fault(&quorum_key, format_args!("is more than the {} in {key}", nodes.len()));
         }
         Self {
-            network: Network::Blurt,
-            chain_id: config.or("BLURT_CHAIN_ID", ChainId::MAINNET),
+            network,
+            chain_id: config.or(&own("CHAIN_ID"), network.mainnet_id()),
             nodes,
             quorum,
             failover_threshold: config.within("RPC_FAILOVER_THRESHOLD", 1..=100, 2),
             retry_base: milliseconds(config, "RPC_RETRY_BASE_MS", 1_000),
             retry_max: milliseconds(config, "RPC_RETRY_MAX_MS", 30_000),
         }
+    }
+
+    pub fn network(&self) -> Network {
+        self.network
     }
 
     pub fn chain_id(&self) -> ChainId {

@@ -32,6 +32,8 @@ const BYTES_PER_OPERATION: usize = 2_048;
 /// Reads final blocks in rounds. It keeps no cursor, so a round that is thrown away does no harm.
 pub struct CatchUp {
     is_wanted: fn(&BlockTransaction) -> bool,
+    /// No block after this one is read.
+    last: u32,
     /// Which node goes first. A liar's blocks link to no one else's, so it is exposed in its turn.
     turn: usize,
     /// Kept when its vote could not be held. A node that allows few requests would else spend them
@@ -57,7 +59,11 @@ struct Batch {
 impl CatchUp {
     /// A transaction that is not wanted is emptied as it arrives, and keeps only its place.
     pub fn new(is_wanted: fn(&BlockTransaction) -> bool) -> Self {
-        Self { is_wanted, turn: 0, unvoted: None }
+        Self { is_wanted, last: u32::MAX, turn: 0, unvoted: None }
+    }
+
+    pub(crate) fn up_to(self, last: u32) -> Self {
+        Self { last, ..self }
     }
 
     /// Reads on from block `first`, whose `parent` is known unless it is the first ever read.
@@ -97,7 +103,7 @@ impl CatchUp {
 
     /// As many linked blocks as the round may hold, with the source of the last.
     async fn fetch(&self, pool: &Pool, heads: &Heads, first: u32) -> Batch {
-        let (nodes, last_final) = (heads.items.len(), heads.last_final());
+        let (nodes, last_final) = (heads.items.len(), heads.last_final().min(self.last));
         let mut all = Batch { source: 0, blocks: Vec::new() };
         let (mut in_flight, mut next, mut requests, mut bytes) =
             (FuturesOrdered::new(), first, 0, 0);

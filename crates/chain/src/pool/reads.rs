@@ -95,6 +95,7 @@ impl Pool {
         Ok(heads)
     }
 
+    /// On Blurt only.
     pub async fn fees(&self) -> Result<FeeSchedule, ChainError> {
         self.ask_all(|node| node.call::<FeeSchedule>("condenser_api.get_chain_properties", "[]"))
             .await?
@@ -102,6 +103,7 @@ impl Pool {
             .ok_or(ChainError::Undecided("the fees"))
     }
 
+    /// On Blurt only. [`Self::balances`] reads all three chains.
     pub async fn accounts(&self, names: &[&AccountName]) -> Result<Answers<Accounts>, ChainError> {
         let params = serde_json::json!([names]);
         self.ask_all(|node| node.call("condenser_api.get_accounts", &params)).await

@@ -4,6 +4,7 @@ mod follower;
 mod pool;
 mod recorded;
 mod settings;
+mod siblings;
 
 use std::sync::Arc;
 
@@ -14,8 +15,12 @@ use gangway_testkit::Cluster;
 
 /// `nodes` nodes with the default quorum.
 fn start(nodes: usize) -> (Arc<Cluster>, Pool) {
-    let cluster = Cluster::new(nodes, Genesis::default());
-    let settings = PoolSettings::read_blurt(&mut Config::new(cluster.env()));
+    start_on(nodes, Genesis::default())
+}
+
+fn start_on(nodes: usize, genesis: Genesis) -> (Arc<Cluster>, Pool) {
+    let cluster = Cluster::new(nodes, genesis);
+    let settings = PoolSettings::read(&mut Config::new(cluster.env()), cluster.devnet.network());
     let pool = Pool::new(settings, cluster.clone(), cluster.clock.clock());
     (cluster, pool)
 }

@@ -305,4 +305,64 @@ async fn mainnets_fees_and_accounts_are_read() {
     let name = served["name"].as_str().unwrap().parse().unwrap();
     let balance = pool.accounts(&[&name]).await.unwrap().balance_of(&name);
     assert_eq!(gangway_graphene::Asset::blurt(balance).to_string(), served["balance"]);
+    let balances = pool.balances(&name).await.unwrap().unwrap();
+    assert_eq!((balances.coin.units, balances.dollars), (balance, None));
+}
+
+/// A pool on `network`'s mainnet, whose two nodes answer with the recordings of `chain`.
+fn recorded_pool(network: Network, chain: Network, config: &'static str) -> Pool {
+    let replay = Replay(move |_: &NodeUrl, request: &str| {
+        let request: Value = serde_json::from_str(request).unwrap();
+        let method = request["method"].as_str().unwrap();
+        let file = if method.ends_with("get_config") { config } else { method };
+        (200, bytes(&format!("mainnet/{chain}/{file}.json")))
+    });
+    let key = format!("{}_RPC_NODES", network.coin().as_str());
+    let env = Env::new().with(key, "http://127.0.0.1:1,http://127.0.0.1:2");
+    Pool::new(PoolSettings::read(&mut Config::new(env), network), Arc::new(replay), Clock::system())
+}
+
+#[tokio::test]
+async fn hives_and_steems_pools_read_their_own_nodes_and_refuse_each_others() {
+    let hive = (Network::Hive, "ned", ["13.423 HIVE", "6823.211 HBD"], 66_592_771);
+    let steem = (Network::Steem, "inertia", ["22.332 STEEM", "0.020 SBD"], 66_379_811);
+    for ((chain, name, expected, last_final), config, other) in [
+        (hive, "condenser_api.get_config.2023", Network::Steem),
+        (hive, "database_api.get_config", Network::Steem),
+        (steem, "condenser_api.get_config", Network::Hive),
+    ] {
+        let pool = recorded_pool(chain, chain, config);
+        assert_eq!(pool.heads().await.unwrap().last_final(), last_final);
+        let balances = pool.balances(&name.parse().unwrap()).await.unwrap().unwrap();
+        assert_eq!([balances.coin, balances.dollars.unwrap()].map(|it| it.to_string()), expected);
+        assert_eq!(pool.balances(&"nobody".parse().unwrap()).await, Ok(None));
+
+        for network in [other, Network::Blurt] {
+            let error = recorded_pool(network, chain, config).heads().await.unwrap_err();
+            assert!(error.to_string().ends_with("it is on another chain than the one expected"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hive_block_is_followed_when_the_head_itself_is_final() {
+    let reply = json("mainnet/hive/block_api.get_block.3286849.json");
+    let block = reply["result"]["block"].clone();
+    let cursor = block["previous"].as_str().unwrap().parse().unwrap();
+    let mut globals = json("mainnet/hive/condenser_api.get_dynamic_global_properties.2023.json");
+    globals["result"]["head_block_id"] = block["block_id"].clone();
+    globals["result"]["last_irreversible_block_num"] = json!(3_286_849);
+    let replay = Replay(move |_: &NodeUrl, request: &str| match request {
+        _ if request.contains("get_block") => (200, reply.to_string().into()),
+        _ if request.contains("get_config") => {
+            (200, bytes("mainnet/hive/condenser_api.get_config.2023.json"))
+        }
+        _ => (200, globals.to_string().into()),
+    });
+    let env = Env::new().with("HIVE_RPC_NODES", "http://127.0.0.1:1,http://127.0.0.1:2");
+    let settings = PoolSettings::read(&mut Config::new(env), Network::Hive);
+    let pool = Pool::new(settings, Arc::new(replay), Clock::system());
+    let mut follower = Follower::new(20);
+    let blocks = follower.poll(&pool, cursor).await.unwrap().finalized;
+    assert_eq!(blocks.iter().flat_map(Block::transfers).count(), 19);
 }

@@ -1,5 +1,6 @@
-use gangway_chain::{HttpSettings, PoolSettings};
+use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpSettings, PoolSettings, STEEM_KEYS};
 use gangway_core::config::{Config, Env};
+use gangway_graphene::Network;
 
 fn faults(settings: &[(&str, &str)]) -> String {
     let env = settings.iter().fold(Env::new(), |env, &(key, value)| env.with(key, value));
@@ -27,4 +28,17 @@ fn a_node_cannot_vote_twice_and_its_key_is_not_quoted() {
 #[test]
 fn a_user_agent_cannot_add_a_header() {
     assert!(faults(&[("DBLURT_USER_AGENT", "x\r\nHost: y")]).starts_with("DBLURT_USER_AGENT: "));
+}
+
+#[test]
+fn hive_and_steem_have_no_default_nodes_and_a_quorum_of_their_own() {
+    let env = Env::new().with("STEEM_RPC_NODES", "http://127.0.0.1:1").with("STEEM_RPC_QUORUM", 2);
+    let mut config = Config::new(env);
+    [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS].iter().for_each(|keys| config.describe(keys));
+    let read = Network::ALL.map(|network| PoolSettings::read(&mut config, network));
+    assert_eq!(config.undescribed_keys(), [""; 0]);
+    assert_eq!(
+        config.finish(Some(read)).unwrap_err().to_string(),
+        "HIVE_RPC_NODES: is required; STEEM_RPC_QUORUM: is more than the 1 in STEEM_RPC_NODES"
+    );
 }

@@ -1,0 +1,53 @@
+//! Reads a chosen range of final blocks, beside whatever else follows the chain.
+
+use std::ops::RangeInclusive;
+
+use gangway_graphene::BlockId;
+
+use crate::{Block, BlockTransaction, CatchUp, ChainError, Pool};
+
+/// A [`CatchUp`] that keeps its own place, and has an end.
+pub struct Scan {
+    catch_up: CatchUp,
+    remaining: RangeInclusive<u32>,
+    /// The block before the first that remains, if its id is known.
+    parent: Option<BlockId>,
+}
+
+impl Scan {
+    /// A transaction that is not wanted is emptied, and keeps only its place. There is no block 0.
+    pub fn of(numbers: RangeInclusive<u32>, is_wanted: fn(&BlockTransaction) -> bool) -> Self {
+        let (first, last) = numbers.into_inner();
+        let catch_up = CatchUp::new(is_wanted).up_to(last);
+        Self { catch_up, remaining: first.max(1)..=last, parent: None }
+    }
+
+    /// The blocks after `cursor`, through `last`. They must descend from it.
+    pub fn after(cursor: BlockId, last: u32, is_wanted: fn(&BlockTransaction) -> bool) -> Self {
+        let first = cursor.number().saturating_add(1);
+        Self { parent: Some(cursor), ..Self::of(first..=last, is_wanted) }
+    }
+
+    /// The next few blocks, in order. There are none once the scan is done, or while the next one
+    /// is not final. After an error, or if it is cut off, the scan stands where it stood.
+    pub async fn read(&mut self, pool: &Pool) -> Result<Vec<Block>, ChainError> {
+        if self.is_done() {
+            return Ok(Vec::new());
+        }
+        let blocks = self.catch_up.round(pool, *self.remaining.start(), self.parent).await?.blocks;
+        if let Some(last) = blocks.last() {
+            self.parent = Some(last.id);
+            self.remaining.nth(blocks.len() - 1);
+        }
+        Ok(blocks)
+    }
+
+    /// The numbers of the blocks that have not been handed out.
+    pub fn remaining(&self) -> RangeInclusive<u32> {
+        self.remaining.clone()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.remaining.is_empty()
+    }
+}
