@@ -28,6 +28,8 @@ mod obligation;
 mod order;
 mod outbox;
 mod preflight;
+#[cfg_attr(not(test), expect(dead_code, unused_imports, reason = "no rail asks for a rate yet"))]
+mod prices;
 mod probe;
 mod provisioning;
 mod reference;

@@ -1,0 +1,114 @@
+//! Converts amounts exactly, and rounds once: up for what is asked, down for what is given.
+//!
+//! Amounts of a coin are in thousandths. Each conversion is `None` for a negative amount, and for
+//! one too large to work out.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::decimal::Decimal;
+
+const UNITS_PER_COIN: u128 = 1_000;
+
+/// What one whole coin is worth in the currency. It is above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Rate(pub(super) Decimal);
+
+impl Rate {
+    /// What `units` of this coin cost, in the currency's minor units, of which 10^`exponent` make
+    /// one.
+    pub(crate) fn cost_in_fiat(self, units: i64, exponent: u32) -> Option<i64> {
+        convert(units, self.per_unit(exponent)?, u128::div_ceil)
+    }
+
+    /// What `units` of this coin cost, in units of the coin whose rate is `other`.
+    pub(crate) fn cost_in_coin(self, units: i64, other: Self) -> Option<i64> {
+        convert(units, (self.0.0, other.0.0), u128::div_ceil)
+    }
+
+    /// The units of this coin that `minor` units of the currency buy.
+    pub(crate) fn bought_with_fiat(self, minor: i64, exponent: u32) -> Option<i64> {
+        let (numerator, denominator) = self.per_unit(exponent)?;
+        convert(minor, (denominator, numerator), u128::div_euclid)
+    }
+
+    /// The units of this coin that `units` of the coin whose rate is `other` buy.
+    pub(crate) fn bought_with_coin(self, units: i64, other: Self) -> Option<i64> {
+        convert(units, (other.0.0, self.0.0), u128::div_euclid)
+    }
+
+    /// The minor units that one unit is worth, as a fraction.
+    fn per_unit(self, exponent: u32) -> Option<(u128, u128)> {
+        let numerator = self.0.0.checked_mul(10_u128.checked_pow(exponent)?)?;
+        Some((numerator, Decimal::SCALE * UNITS_PER_COIN))
+    }
+}
+
+fn convert(
+    amount: i64,
+    (numerator, denominator): (u128, u128),
+    divide: fn(u128, u128) -> u128,
+) -> Option<i64> {
+    let product = u128::try_from(amount).ok()?.checked_mul(numerator)?;
+    divide(product, denominator).try_into().ok()
+}
+
+/// Reads what `Display` writes, so a rate can be stored as text.
+impl FromStr for Rate {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rate(text: &str) -> Rate {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn a_cost_rounds_up_and_a_purchase_rounds_down() {
+        let (blurt, hive) = (rate("0.002"), rate("0.3"));
+        assert_eq!(blurt.cost_in_fiat(300_000, 2), Some(60));
+        assert_eq!(blurt.cost_in_fiat(300_001, 2), Some(61));
+        assert_eq!(blurt.cost_in_fiat(300_000, 0), Some(1));
+        assert_eq!(blurt.cost_in_fiat(0, 2), Some(0));
+        assert_eq!(blurt.cost_in_coin(300_000, hive), Some(2_000));
+        assert_eq!(blurt.cost_in_coin(300_001, hive), Some(2_001));
+        assert_eq!(rate("0.003").bought_with_fiat(50, 2), Some(166_666));
+        assert_eq!(rate("0.007").bought_with_coin(1_000, hive), Some(42_857));
+    }
+
+    #[test]
+    fn a_cost_is_the_least_that_buys_the_amount() {
+        let (blurt, hive) = (rate("0.002137000001"), rate("0.299999999999"));
+        for units in (1..2_000_000).step_by(997) {
+            let cents = blurt.cost_in_fiat(units, 2).unwrap();
+            assert!(blurt.bought_with_fiat(cents, 2).unwrap() >= units);
+            assert!(blurt.bought_with_fiat(cents - 1, 2).unwrap() < units);
+            let coins = blurt.cost_in_coin(units, hive).unwrap();
+            assert!(blurt.bought_with_coin(coins, hive).unwrap() >= units);
+            assert!(blurt.bought_with_coin(coins - 1, hive).unwrap() < units);
+        }
+    }
+
+    #[test]
+    fn what_is_negative_or_does_not_fit_has_no_result() {
+        let (tiny, huge) = (rate("0.000000000001"), rate("999999999999"));
+        assert_eq!(tiny.cost_in_fiat(-1, 2), None);
+        assert_eq!(tiny.cost_in_fiat(1, 40), None);
+        assert_eq!(huge.cost_in_fiat(i64::MAX, 2), None);
+        assert_eq!(huge.cost_in_coin(1, tiny), None);
+        assert_eq!(tiny.bought_with_fiat(i64::MAX, 0), None);
+    }
+}
