@@ -78,8 +78,10 @@ pub(crate) async fn verify_email(
     };
     password::check(visit, &redeem().await?.0, &request.password).await?;
     retrying(|| async {
-        let (mut account, changes) = redeem().await?;
+        let (mut account, mut changes) = redeem().await?;
         account.user.email_verified = true;
+        // Or the limit on mail would come one request sooner for an address that has an account.
+        Throttle::new(visit, MAILING, &account.user.email).forgive(&mut changes);
         sign_in::admit(visit, account, "registration", changes).await
     })
     .await

@@ -25,7 +25,7 @@ async fn only_an_admin_reaches_others_and_changes_only_those_below() {
     let site = Site::start(TestDatabase::sqlite()).await;
     assert_eq!(site.browser().get("/v1/users/me").await.status, 401);
     // For each target from customer to super admin: r to read, w to change and close as well.
-    for (actor, row) in Role::ALL.into_iter().zip(["----", "----", "wwrr", "wwww"]) {
+    for (actor, row) in Role::ALL.into_iter().zip(["----", "----", "wwrr", "wwwr"]) {
         let (_, mut browser) = site.member("default", &format!("{actor}@example.com"), actor).await;
         for (target, cell) in Role::ALL.into_iter().zip(row.chars()) {
             let (user, _) =
