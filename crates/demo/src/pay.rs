@@ -29,6 +29,7 @@ impl Demo {
 #[async_trait]
 impl App for Demo {
     const NAME: &'static str = "demo";
+    const ABOUT: &'static str = "Pays for an order with play money";
     type Settings = ();
 
     fn configure(&self, _: &mut Config) -> Option<()> {

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod accounts;
 mod chain;
 mod crashes;
 mod demo;

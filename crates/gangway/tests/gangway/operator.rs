@@ -7,6 +7,7 @@ use gangway_devnet::{Node, Outage, Server, key};
 use gangway_graphene::Role;
 use gangway_join::Join;
 use gangway_kernel::Kernel;
+use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 use tokio::process::Command;
 
@@ -43,7 +44,11 @@ async fn figure(site: &Site, name: &str) -> f64 {
 #[test]
 fn every_setting_that_is_read_is_described() {
     // Each alone, or one app's description would cover for the other.
-    for kernel in [Kernel::new().app(Join::new()), Kernel::new().app(Market::new())] {
+    for kernel in [
+        Kernel::new().app(Accounts::new()),
+        Kernel::new().app(Join::new()),
+        Kernel::new().app(Market::new()),
+    ] {
         let undescribed = kernel.undescribed_keys();
         assert_eq!(undescribed, [""; 0], "add these to the `keys` of the app that reads them");
     }

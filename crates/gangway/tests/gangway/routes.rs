@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use crate::support::{Process, Site, client, gangway};
+use crate::support::{Member, Process, Site, client, gangway};
 
 const ELSEWHERE: &str = "https://elsewhere.test";
 const MALFORMED: [&[u8]; 5] = [b"{\"a\":", b"[]", b"{\"a\":1,\"a\":2}", b"\xff\xfe", b"{} {}"];
@@ -33,26 +33,52 @@ impl Route<'_> {
         assert_eq!(header("x-content-type-options"), "nosniff", "{self}");
         assert_eq!(header("x-frame-options"), "DENY", "{self}");
         assert_ne!(header("referrer-policy"), "", "{self}");
-        assert_eq!(header("access-control-allow-credentials"), "", "{self}");
+        if !header("access-control-allow-credentials").is_empty() {
+            assert_eq!(header("access-control-allow-origin"), self.origin, "{self}");
+        }
         reply
     }
 
+    /// Without the name of a permission.
+    fn gate(&self) -> &str {
+        self.terms["x-gate"].as_str().unwrap().split(':').next().unwrap()
+    }
+
+    /// How it refuses a request from our own origin that has no session or secret, if it does.
+    fn refusal_of_strangers(&self) -> Option<u16> {
+        let is_page = self.terms["x-kind"] == "page" && self.method.is_safe();
+        match self.gate() {
+            "signed-in" | "permission" if is_page => Some(303),
+            "signed-in" | "permission" | "bearer" => Some(401),
+            _ => None,
+        }
+    }
+
     async fn check_gate(&self) {
-        let refusals: &[u16] = match self.terms["x-gate"].as_str().unwrap() {
-            "open" => &[],
-            "same-origin" => &[403],
-            "bearer" => &[401],
+        let refusal = match self.gate() {
+            "open" | "bearer" => self.refusal_of_strangers(),
+            "same-origin" => Some(403),
+            "maybe-signed-in" | "signed-in" | "permission" if !self.method.is_safe() => Some(403),
+            "maybe-signed-in" | "signed-in" | "permission" => self.refusal_of_strangers(),
             gate => panic!("{self} has the gate {gate}; teach this test how it refuses"),
         };
         for request in [self.anonymous(), self.anonymous().header("origin", ELSEWHERE)] {
             let reply = self.send(request).await;
-            if refusals.is_empty() {
-                assert!(self.method.is_safe() && !reply.status().is_server_error(), "{self}");
-            } else {
-                assert!(refusals.contains(&reply.status().as_u16()), "{self}: {reply:?}");
+            if let Some(status) = refusal {
+                assert_eq!(reply.status(), status, "{self}");
                 assert!(!reply.headers().contains_key("set-cookie"), "{self}");
+            } else {
+                assert!(self.method.is_safe() && !reply.status().is_server_error(), "{self}");
             }
         }
+    }
+
+    /// A customer holds no permission, and a super admin holds each.
+    async fn check_permission(&self, customer: &Member, operator: &Member) {
+        let status = async |who: &Member| self.send(who.sign(self.anonymous())).await.status();
+        assert_eq!(status(customer).await, 403, "{self}");
+        let status = status(operator).await.as_u16();
+        assert!(matches!(status, 200 | 400 | 404 | 415), "{self}: {status}");
     }
 
     /// The body is announced and never sent, so only a refusal that does not wait for it is a 413.
@@ -68,8 +94,7 @@ impl Route<'_> {
         stream.write_all(head.as_bytes()).await.unwrap();
         let mut status = String::new();
         stream.read_line(&mut status).await.unwrap();
-        let expected = if self.terms["x-gate"] == "bearer" { "401" } else { "413" };
-        assert_eq!(&status[9..12], expected, "{self}");
+        assert_eq!(status[9..12].parse(), Ok(self.refusal_of_strangers().unwrap_or(413)), "{self}");
     }
 
     /// A route that declares no body ignores one.
@@ -78,9 +103,8 @@ impl Route<'_> {
             let request = self.anonymous().header("origin", self.origin);
             let request = request.header("content-type", "application/json").body(body);
             let status = self.send(request).await.status();
-            match self.terms.get("requestBody") {
-                _ if self.terms["x-gate"] == "bearer" => assert_eq!(status, 401, "{self}"),
-                Some(_) => assert_eq!(status, 400, "{self}"),
+            match self.refusal_of_strangers().or(self.terms.get("requestBody").map(|_| 400)) {
+                Some(expected) => assert_eq!(status, expected, "{self}"),
                 None => assert!(!status.is_server_error(), "{self}"),
             }
         }
@@ -97,6 +121,10 @@ impl std::fmt::Display for Route<'_> {
 async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
     let mut demo = Process::spawn(&mut gangway(&["demo", "--port", "0", "--devnet-port", "0"]));
     let origin = &demo.printed("The demo is at").await;
+    let operator = Member::follow(&demo.printed("  Console").await).await.unwrap();
+    let mut create = gangway(&["user", "create", "bo@example.org", "--role", "customer"]);
+    let link = create.env("BLURT_ENV_FILE", demo.printed("  Settings").await).output().await;
+    let customer = Member::follow(str::from_utf8(&link.unwrap().stdout).unwrap()).await.unwrap();
     let document = client().get(format!("{origin}/openapi.json")).send().await.unwrap();
     let mut document: Value = document.json().await.unwrap();
     // The document leaves out itself, and the assets that pages link.
@@ -115,10 +143,13 @@ async fn every_live_route_holds_its_gate_its_headers_and_its_limits() {
             route.check_gate().await;
             route.check_oversized_body().await;
             route.check_malformed_bodies().await;
+            if route.gate() == "permission" {
+                route.check_permission(&customer, &operator).await;
+            }
             walked.push(route.to_string());
         }
     }
-    for known in ["GET /", "POST /api/orders", "GET /api/orders/current/stream", "POST /demo/pay"] {
+    for known in ["GET /", "GET /admin", "GET /api/orders/current/stream", "POST /demo/pay"] {
         assert!(walked.iter().any(|route| route == known), "{known} is not among {walked:?}");
     }
 }

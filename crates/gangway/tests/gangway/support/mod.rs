@@ -1,11 +1,14 @@
 //! A process, a browser's side of the API, and a chain to run them against.
 
+mod member;
 mod process;
 mod site;
 mod visitor;
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
+pub(crate) use member::Member;
 pub(crate) use process::{Process, gangway};
 use serde_json::{Value, json};
 pub(crate) use site::{Site, now};
@@ -27,9 +30,14 @@ pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Op
     tokio::time::timeout(DEADLINE, answered).await.unwrap_or_else(|_| panic!("never saw {what}"))
 }
 
-/// A client that keeps no connection, since servers are killed under it.
+/// A client that follows no redirect, and keeps no connection, since servers are killed under it.
 pub(crate) fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap()
+    // Each new one would read the system's certificates.
+    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
+        let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        client.no_proxy().pool_max_idle_per_host(0).build().unwrap()
+    });
+    CLIENT.clone()
 }
 
 /// The result of a `condenser_api` call.
