@@ -10,7 +10,9 @@ export async function audit(page: Page, step: string): Promise<void> {
   expect.soft(faults, step).toEqual([]);
   const width = await page.evaluate(() => document.documentElement.scrollWidth);
   expect.soft(width, `${step} scrolls sideways`).toBe(page.viewportSize()?.width);
-  await expect.soft(page.getByRole("main"), step).not.toContainText(/\{\w+\}|undefined|NaN/);
+  // Braces after a slash belong to a route's path.
+  const unfilled = /(?<!\/)\{\w+\}|undefined|NaN/;
+  await expect.soft(page.getByRole("main"), step).not.toContainText(unfilled);
   await page.screenshot({ path: test.info().outputPath(`${step}.png`), fullPage: true });
 }
 
@@ -20,3 +22,12 @@ export const SCREENS = [
   ["dark", 1200],
   ["light", 360],
 ] as const;
+
+/** Audits the page as it stands in each scheme and at each width, in place of a run for each. */
+export async function auditAround(page: Page, step: string): Promise<void> {
+  for (const [colorScheme, width] of SCREENS.slice(0, 2).reverse()) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 740 });
+    await audit(page, `${step}-${colorScheme}-${width}`);
+  }
+}

@@ -3,11 +3,14 @@
 import { type BrowserContext, test as base, expect } from "@playwright/test";
 import { Chain } from "./chain.ts";
 import { Gangway } from "./gangway.ts";
+import { Inbox } from "./inbox.ts";
 import { Newcomer } from "./newcomer.ts";
 
 interface Fixtures {
   demo: Gangway;
   chain: Chain;
+  /** A test that uses it has the tag `@smtp`. */
+  inbox: Inbox;
   newcomer: Newcomer;
   /** Someone in another browser, which shares no cookie with the first. */
   elsewhere: Newcomer;
@@ -18,6 +21,8 @@ export const test = base.extend<Fixtures>({
   demo: ({}, use, info) => Gangway.lend("demo", use, info),
   baseURL: ({ demo }, use) => use(demo.siteUrl),
   chain: async ({ demo }, use) => use(await Chain.connect(demo.nodeUrl)),
+  // biome-ignore lint/correctness/noEmptyPattern: as above.
+  inbox: ({}, use) => Inbox.lend(use),
   newcomer: ({ context }, use) => visit(context, use),
   elsewhere: async ({ browser, baseURL }, use) => {
     const context = await browser.newContext({ baseURL });

@@ -1,10 +1,11 @@
 // Runs the real binary, as built for debugging, on free loopback ports and a folder of its own.
 
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { promisify } from "node:util";
 import { expect, type TestInfo } from "@playwright/test";
 
 type Command = "demo" | "devnet";
@@ -45,6 +46,33 @@ export class Gangway {
     this.process = spawn(BINARY, [this.command, ...options], { env: {} });
     [this.siteUrl, this.nodeUrl] = await this.addresses(this.process);
     if (isDemo) await expect.poll(() => this.takesPayments()).toBe(true);
+  }
+
+  /** Puts `gangway serve` in the demo's place, with `settings` laid over the demo's own. */
+  async serveInstead(settings: Record<string, string>): Promise<void> {
+    await this.kill();
+    const from = this.log.length;
+    this.process = spawn(BINARY, ["serve"], { env: { ...this.env, ...settings } });
+    for (const stream of [this.process.stdout, this.process.stderr]) {
+      stream?.on("data", (chunk) => {
+        this.log += chunk;
+      });
+    }
+    await expect.poll(() => this.log.slice(from)).toContain("Listening");
+  }
+
+  /** Runs a command beside the demo, and gives what it prints. */
+  async run(...command: string[]): Promise<string> {
+    return (await promisify(execFile)(BINARY, command, { env: this.env })).stdout.trim();
+  }
+
+  /** The link that the demo has printed, which signs its operator in once. */
+  get consoleLink(): string {
+    return this.log.match(/^ +Console +(\S+)$/m)?.[1] ?? "";
+  }
+
+  private get env() {
+    return { BLURT_ENV_FILE: join(this.data, "demo.env") };
   }
 
   async kill(): Promise<void> {

@@ -25,14 +25,15 @@ pub(crate) fn run() -> Result<()> {
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
     report.run("clippy", cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]));
-    report.run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, python, recordings));
+    report
+        .run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, python.clone(), recordings));
     if npm {
         report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
         report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
         report.record("bundle drift", bundle::check());
         // With the tests' own targets, so that nothing is compiled again with other features.
         report.run("build", cargo("build").arg("--all-targets"));
-        report.run("TypeScript tests", &mut typescript_tests(chromium, recordings));
+        report.run("TypeScript tests", &mut typescript_tests(chromium, python, recordings));
     }
 
     eprintln!("\n{}", report.lines.join("\n"));
@@ -74,7 +75,11 @@ fn rust_tests(
     tests
 }
 
-fn typescript_tests(chromium: Option<PathBuf>, recordings: bool) -> Command {
+fn typescript_tests(
+    chromium: Option<PathBuf>,
+    python: Option<PathBuf>,
+    recordings: bool,
+) -> Command {
     let mut tests = command("npm", &["test", "--", "--project=unit", "--project=devnet"]);
     if recordings {
         tests.arg("--project=recorded");
@@ -82,6 +87,10 @@ fn typescript_tests(chromium: Option<PathBuf>, recordings: bool) -> Command {
     if let Some(chromium) = chromium {
         tests.arg("--project=browser").env("GANGWAY_TEST_CHROMIUM", chromium);
     }
+    match python {
+        Some(python) => tests.env("GANGWAY_TEST_PYTHON", python),
+        None => tests.arg("--grep-invert=@smtp"),
+    };
     tests
 }
 
