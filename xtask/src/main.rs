@@ -12,7 +12,7 @@ use anyhow::anyhow;
 
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
-  cargo xtask bench market      measure the indexer, on a release build
+  cargo xtask bench NAME        measure `market`, `console` or `export`, on a release build
   cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
 
 fn main() -> ExitCode {
