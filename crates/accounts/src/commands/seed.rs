@@ -42,7 +42,7 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Vec<Newcomer>> {
     let outline: Value = serde_json::from_str(&text).context("it is not JSON")?;
     ensure!(
         outline.get("version").is_some_and(|it| *it == VERSION),
-        "its `version` must be {VERSION}"
+        "its `version` must be {VERSION}, with no quotes or point"
     );
     let is_list = outline["accounts"].as_array().is_some_and(|it| it.iter().all(Value::is_object));
     ensure!(is_list, "its `accounts` must be a list of objects");
