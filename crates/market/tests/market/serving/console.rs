@@ -20,6 +20,8 @@ test_on_both_databases! {
         town.list("cat", "bad", json!({"side": "<b>sideways"}));
         for number in 0..50 {
             town.post("ben", "order_cancel", json!({"permlink": format!("none-{number}")}));
+            // A block takes only a few ops from one account.
+            town.cluster.produce();
         }
         let client = town.serve_console(town.env()).await;
         town.settle(&client).await;
