@@ -15,6 +15,8 @@ use crate::workers::Workers;
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
         Arc::new(Ledger),
+        // Before the outbox, which takes its handler.
+        Arc::new(gangway_pay::Checkouts),
         Arc::new(Outbox),
         // After those whose chores it takes.
         Arc::new(Workers),

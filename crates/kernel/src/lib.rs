@@ -64,7 +64,9 @@ use futures_util::FutureExt;
 use gangway_web::App;
 pub use running::Running;
 pub use signal::listen as stop_signal;
-pub use {gangway_accounts as accounts, gangway_core as core, gangway_web as web};
+pub use {
+    gangway_accounts as accounts, gangway_core as core, gangway_pay as pay, gangway_web as web,
+};
 
 /// A binary's apps and commands.
 #[must_use]

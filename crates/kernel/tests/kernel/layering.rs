@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::Value;
 
 const ANY: &[&str] = &["*"];
-const USES: [(&str, &[&str]); 13] = [
+const USES: [(&str, &[&str]); 14] = [
     ("core", &[]),
     ("macros", &[]),
     ("web", &["core", "macros"]),
@@ -16,6 +16,7 @@ const USES: [(&str, &[&str]); 13] = [
     ("graphene", &[]),
     ("chain", &["graphene", "core"]),
     ("devnet", &["graphene"]),
+    ("standins", &["core"]),
     ("join", &["web", "pay", "chain"]),
     ("market", &["web", "chain"]),
     ("demo", ANY),

@@ -1,0 +1,90 @@
+//! Hands the sellers to the kernel. Each brings its own worker; the routes are mounted once for all.
+
+use std::sync::Arc;
+
+use gangway_core::async_trait;
+use gangway_core::config::Config;
+use gangway_core::lease::Lease;
+use gangway_core::outbox::{Delivery, Handler, Undelivered};
+use gangway_core::worker::Job;
+use gangway_web::{App, Context, Fatal, Gauge, Parts, Reading};
+
+use crate::worker::Watch;
+use crate::{Cashier, Notice, Pay, http, report};
+
+impl Cashier {
+    /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
+    /// `/v1/pay` for it. With no provider on, there is only the entry.
+    pub fn mount(self, parts: Parts) -> Parts {
+        let Pay { app, db, clock, wake, gateways, .. } = &self.pay;
+        let parts = parts.component(self.pay.component());
+        if gateways.is_empty() {
+            return parts;
+        }
+        // The name lives as long as the job, which lives as long as the service.
+        let name = format!("{app}.pay").leak();
+        let lease = Lease::new(name, db.clone(), clock.clone());
+        parts.job(Job::leased(name, lease, self.clone()).woken_by(wake)).offer(self)
+    }
+}
+
+/// The kernel's built-in app that serves `/v1/pay` for every [mounted](Cashier::mount) seller. If
+/// there is none, it does nothing.
+pub struct Checkouts;
+
+#[async_trait]
+impl App for Checkouts {
+    const NAME: &'static str = "pay";
+    const ABOUT: &'static str = "Takes payment providers' webhooks, and buyers' returns";
+    type Settings = ();
+
+    fn configure(&self, _: &mut Config) -> Option<()> {
+        Some(())
+    }
+
+    async fn start(&self, (): (), context: Context) -> Result<Parts, Fatal> {
+        let sellers = Sellers(context.take_offers().into());
+        if sellers.0.is_empty() {
+            return Ok(Parts::new());
+        }
+        let watch = Watch(sellers.0.iter().map(|cashier| cashier.pay.clone()).collect());
+        Ok(Parts::new()
+            .routes(sellers.clone(), http::routes(&sellers))
+            .outbox_handler(report::CHANNEL, sellers.clone())
+            .job(Job::local("pay.watch", watch))
+            .probe(Self::NAME, move || std::future::ready(Ok(sellers.reading()))))
+    }
+}
+
+/// Every app that sells.
+#[derive(Clone)]
+pub(crate) struct Sellers(pub(crate) Arc<[Cashier]>);
+
+impl Sellers {
+    fn reading(&self) -> Reading {
+        let mut reading = Reading::new();
+        for Cashier { pay, .. } in self.0.iter() {
+            for provider in pay.providers() {
+                let is_up = pay.is_reachable(provider);
+                let gauge =
+                    Gauge::new("pay_provider_up", "Whether calls are made", u8::from(is_up));
+                reading = reading.gauge(gauge.label("app", pay.app).label("provider", provider));
+                if !is_up {
+                    reading = reading.degraded(format!("{} keeps failing", provider.name()));
+                }
+            }
+        }
+        reading
+    }
+}
+
+#[async_trait]
+impl Handler for Sellers {
+    async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
+        let (app, notice): (String, Notice) = delivery.read()?;
+        match self.0.iter().find(|cashier| cashier.pay.app == app) {
+            Some(cashier) => cashier.seller.follow_up(&notice).await,
+            None => Err(Undelivered::Later(format!("the app `{app}` is off"))),
+        }
+    }
+}

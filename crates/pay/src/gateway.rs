@@ -1,0 +1,119 @@
+//! The providers' APIs behind one trait. Nothing above it knows their shapes.
+
+pub(crate) mod btcpay;
+pub(crate) mod paypal;
+mod sighting;
+pub(crate) mod stripe;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Debug};
+use std::sync::Arc;
+
+use gangway_core::breaker::Breaker;
+use gangway_core::outbound::Outbound;
+use gangway_core::{Clock, async_trait};
+use gangway_web::axum::http::HeaderMap;
+use serde_json::Value;
+pub(crate) use sighting::{Hint, Page, Progress, Receipt, SeenRefund, Sighting};
+pub(crate) use wire::{Fault, web_url};
+
+use crate::dossier::Dossier;
+use crate::settings::is_local;
+use crate::{Checkout, Payment, Provider, Refund, Settings, WebhookError};
+
+/// The providers that are on, each with the breaker that guards its calls.
+pub(crate) type Gateways = BTreeMap<Provider, (Arc<dyn Gateway>, Breaker)>;
+
+#[async_trait]
+pub(crate) trait Gateway: Debug + Send + Sync {
+    fn mode(&self) -> Mode;
+
+    /// The body that opens a checkout.
+    fn request(&self, draft: &Draft<'_>) -> String;
+
+    /// Sends that body. `is_retry` if an earlier attempt may have reached the provider.
+    async fn create(&self, dossier: &Dossier, is_retry: bool) -> Result<Page, Fault>;
+
+    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault>;
+
+    /// Takes the money that the buyer has approved, where that is a step of its own.
+    async fn capture(&self, _: &Dossier) -> Result<Option<Sighting>, Fault> {
+        Ok(None)
+    }
+
+    /// Stops a checkout from being paid, where that takes a call.
+    async fn expire(&self, _: &Dossier) -> Result<Option<Sighting>, Fault> {
+        Ok(None)
+    }
+
+    /// Makes `refund`, labelled with its id so that [`look`](Self::look) finds it.
+    async fn refund(
+        &self,
+        dossier: &Dossier,
+        payment: &Payment,
+        refund: &Refund,
+    ) -> Result<SeenRefund, Fault>;
+
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError>;
+
+    /// What a verified event is about.
+    fn hint(&self, event: &Value) -> Hint;
+
+    /// A call that changes nothing, and needs our key.
+    async fn ping(&self) -> Result<(), Fault>;
+}
+
+pub(crate) struct Draft<'a> {
+    pub(crate) checkout: &'a Checkout,
+    pub(crate) description: &'a str,
+    pub(crate) return_url: &'a str,
+    pub(crate) cancel_url: &'a str,
+}
+
+/// Whether a provider's money is real, as far as the settings show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Live,
+    Test,
+    /// On this computer: a stand-in, or a BTCPay Server beside us.
+    Local,
+}
+
+impl Mode {
+    fn of(url: &str, is_live: bool) -> Self {
+        match web_url(url) {
+            Some(url) if is_local(&url) => Self::Local,
+            _ if is_live => Self::Live,
+            _ => Self::Test,
+        }
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Live => "live",
+            Self::Test => "test mode",
+            Self::Local => "on this computer",
+        })
+    }
+}
+
+pub(crate) fn connect(
+    Settings { stripe, paypal, btcpay, .. }: Settings,
+    outbound: &Outbound,
+    clock: &Clock,
+) -> Gateways {
+    let connect = |provider: Provider| {
+        let breaker = Breaker::new(provider.name(), clock.clone());
+        let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());
+        let gateway: Arc<dyn Gateway> = match provider {
+            Provider::Stripe => Arc::new(stripe::Stripe { account: stripe.clone()?, http, clock }),
+            Provider::PayPal => Arc::new(paypal::PayPal::new(paypal.clone()?, http, clock)),
+            Provider::BtcPay => Arc::new(btcpay::BtcPay { account: btcpay.clone()?, http, clock }),
+        };
+        Some((provider, (gateway, breaker)))
+    };
+    Provider::ALL.into_iter().filter_map(connect).collect()
+}

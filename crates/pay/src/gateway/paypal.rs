@@ -1,0 +1,182 @@
+//! PayPal's Orders v2. A buyer only approves; no money moves until we capture.
+
+mod read;
+mod session;
+
+use gangway_core::config::Secret;
+use gangway_core::outbound::Outbound;
+use gangway_core::{Clock, Timestamp, async_trait};
+use gangway_web::axum::http::HeaderMap;
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
+use crate::dossier::Dossier;
+use crate::{CheckoutState, Payment, Refund, WebhookError};
+
+/// Each ends in a slash, so that `api.paypal.com.example.org` is none of them.
+const CERTIFICATE_HOMES: [&str; 4] = [
+    "https://api.paypal.com/",
+    "https://api-m.paypal.com/",
+    "https://api.sandbox.paypal.com/",
+    "https://api-m.sandbox.paypal.com/",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Account {
+    pub(crate) url: String,
+    pub(crate) client_id: String,
+    pub(crate) secret: Secret,
+    pub(crate) webhook_id: String,
+    pub(crate) seller: Option<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct PayPal {
+    account: Account,
+    http: Outbound,
+    clock: Clock,
+    /// With the time until which it is used.
+    token: Mutex<Option<(Secret, Timestamp)>>,
+}
+
+#[derive(Serialize)]
+struct Verification<'a> {
+    auth_algo: &'a str,
+    cert_url: &'a str,
+    transmission_id: &'a str,
+    transmission_sig: &'a str,
+    transmission_time: &'a str,
+    webhook_id: &'a str,
+    /// The bytes as they came, since those are what was signed.
+    webhook_event: &'a RawValue,
+}
+
+impl PayPal {
+    pub(super) fn new(account: Account, http: Outbound, clock: Clock) -> Self {
+        Self { account, http, clock, token: Mutex::default() }
+    }
+}
+
+fn order_path(dossier: &Dossier) -> String {
+    format!("/v2/checkout/orders/{}", dossier.provider_id.as_deref().unwrap_or_default())
+}
+
+#[async_trait]
+impl Gateway for PayPal {
+    fn mode(&self) -> Mode {
+        Mode::of(&self.account.url, !self.account.url.contains("sandbox"))
+    }
+
+    fn request(&self, &Draft { checkout, description, return_url, cancel_url }: &Draft) -> String {
+        let mut unit = json!({
+            "custom_id": checkout.id,
+            // Unique for each merchant, so PayPal itself refuses a second payment.
+            "invoice_id": checkout.id,
+            "description": description,
+            "amount": read::amount(checkout.amount),
+        });
+        if let Some((fee, seller)) = checkout.commission.zip(self.account.seller.as_ref()) {
+            unit["payee"] = json!({"merchant_id": seller});
+            if fee.minor() > 0 {
+                unit["payment_instruction"] =
+                    json!({"platform_fees": [{"amount": read::amount(fee)}]});
+            }
+        }
+        let experience = json!({
+            "return_url": return_url,
+            "cancel_url": cancel_url,
+            "user_action": "PAY_NOW",
+            "shipping_preference": "NO_SHIPPING",
+        });
+        let source = json!({"paypal": {"experience_context": experience}});
+        json!({"intent": "CAPTURE", "purchase_units": [unit], "payment_source": source}).to_string()
+    }
+
+    async fn create(&self, dossier: &Dossier, _: bool) -> Result<Page, Fault> {
+        let key = dossier.idempotency_key.to_string();
+        let order = self.post("/v2/checkout/orders", &dossier.request, Some(&key)).await?;
+        let link = read::link(&order, "payer-action").or_else(|| read::link(&order, "approve"));
+        Page::new(&order["id"], link.unwrap_or(&Value::Null))
+    }
+
+    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault> {
+        let reply = self.get(&order_path(dossier)).await?;
+        // PayPal forgets an order that was never captured.
+        let is_unpaid =
+            matches!(dossier.checkout.state, CheckoutState::Open | CheckoutState::Closed);
+        if reply.status == 404 && is_unpaid {
+            return Ok(Progress::Open.into());
+        }
+        read::order(&session::json(&reply)?, self.clock.now())
+    }
+
+    async fn capture(&self, dossier: &Dossier) -> Result<Option<Sighting>, Fault> {
+        let (path, id) = (format!("{}/capture", order_path(dossier)), dossier.checkout.id);
+        match self.post(&path, "{}", Some(&format!("{id}-capture"))).await {
+            Ok(_) => {}
+            // Another caller was first, or the buyer's card was declined. The order shows which.
+            Err(Fault::Refused(why)) => tracing::info!(checkout.id = %id, why, "No capture"),
+            Err(fault) => return Err(fault),
+        }
+        self.look(dossier).await.map(Some)
+    }
+
+    async fn refund(
+        &self,
+        _: &Dossier,
+        payment: &Payment,
+        refund: &Refund,
+    ) -> Result<SeenRefund, Fault> {
+        let path = format!("/v2/payments/captures/{}/refund", payment.provider_id);
+        let id = refund.id.to_string();
+        let body = json!({"amount": read::amount(refund.amount), "custom_id": id}).to_string();
+        read::refund(&self.post(&path, &body, Some(&id)).await?)
+    }
+
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
+        let event = serde_json::from_slice(body);
+        let verification = Verification {
+            auth_algo: wire::header(headers, "paypal-auth-algo")?,
+            cert_url: wire::header(headers, "paypal-cert-url")?,
+            transmission_id: wire::header(headers, "paypal-transmission-id")?,
+            transmission_sig: wire::header(headers, "paypal-transmission-sig")?,
+            transmission_time: wire::header(headers, "paypal-transmission-time")?,
+            webhook_id: &self.account.webhook_id,
+            webhook_event: event.map_err(|_| WebhookError::Forged("the body is not JSON"))?,
+        };
+        if !CERTIFICATE_HOMES.iter().any(|home| verification.cert_url.starts_with(home)) {
+            return Err(WebhookError::Forged("the certificate is not PayPal's"));
+        }
+        let body = serde_json::to_string(&verification).map_err(anyhow::Error::from)?;
+        match self.post("/v1/notifications/verify-webhook-signature", &body, None).await {
+            Ok(verdict) if verdict["verification_status"] == "SUCCESS" => Ok(()),
+            Ok(_) | Err(Fault::Refused(_)) => Err(WebhookError::Forged("PayPal does not know it")),
+            Err(fault) => Err(WebhookError::Later(fault.into())),
+        }
+    }
+
+    fn hint(&self, event: &Value) -> Hint {
+        let (resource, kind) = (&event["resource"], event["event_type"].as_str());
+        let disputed = &resource["disputed_transactions"][0];
+        let names = [
+            &resource["id"],
+            &resource["order_id"],
+            &resource["supplementary_data"]["related_ids"]["order_id"],
+            &resource["custom_id"],
+            &disputed["seller_transaction_id"],
+            &disputed["custom"],
+        ];
+        // A refund names its capture only in a link.
+        let parent = read::link(resource, "up").and_then(|it| it.as_str()?.rsplit('/').next());
+        let is_dispute =
+            matches!(kind, Some("CUSTOMER.DISPUTE.CREATED" | "PAYMENT.CAPTURE.REVERSED"));
+        Hint::new(names.map(Value::as_str).into_iter().chain([parent]), is_dispute)
+    }
+
+    async fn ping(&self) -> Result<(), Fault> {
+        self.sign_in().await.map(drop)
+    }
+}

@@ -1,0 +1,69 @@
+//! PayPal's objects and amounts.
+
+use gangway_core::Timestamp;
+use serde_json::{Value, json};
+
+use crate::gateway::{Fault, Progress, Receipt, SeenRefund, Sighting, wire};
+use crate::{Money, Provider, RefundState};
+
+pub(super) fn amount(amount: Money) -> Value {
+    let (currency, decimal) = (amount.currency(), amount.decimal());
+    let is_whole = Provider::PayPal.step(currency) > 1;
+    let value = decimal.strip_suffix(".00").filter(|_| is_whole).unwrap_or(&decimal);
+    json!({"currency_code": currency, "value": value})
+}
+
+fn money(amount: &Value) -> Result<Money, Fault> {
+    let parts = amount["value"].as_str().zip(wire::parsed(&amount["currency_code"]));
+    let money = parts.and_then(|(value, currency)| Money::from_decimal(value, currency).ok());
+    money.ok_or_else(|| wire::malformed("an amount"))
+}
+
+pub(super) fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
+    wire::items(&object["links"]).find(|link| link["rel"] == relation).map(|link| &link["href"])
+}
+
+/// The capture decides, and not the order, which is `COMPLETED` even if its capture was declined.
+pub(super) fn order(order: &Value, now: Timestamp) -> Result<Sighting, Fault> {
+    let unit = &order["purchase_units"][0];
+    let capture = |statuses: &[&str]| {
+        let mut captures = wire::items(&unit["payments"]["captures"]);
+        captures.find(|it| statuses.iter().any(|status| it["status"] == *status))
+    };
+    let progress = match capture(&["COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED"]) {
+        Some(capture) => Progress::Paid(Receipt {
+            provider_id: wire::id(&capture["id"])?,
+            reference: wire::word(&unit["custom_id"])
+                .or_else(|| wire::word(&capture["custom_id"]))
+                .unwrap_or_default(),
+            total: money(&capture["amount"])?,
+            paid_at: wire::parsed(&capture["create_time"]).unwrap_or(now),
+            flaw: None,
+        }),
+        None if capture(&["PENDING"]).is_some() => Progress::Pending,
+        None => match order["status"].as_str() {
+            Some("CREATED" | "PAYER_ACTION_REQUIRED" | "SAVED") => Progress::Open,
+            Some("APPROVED") => Progress::Approved,
+            Some("VOIDED") => Progress::Closed,
+            Some("COMPLETED") if capture(&["DECLINED", "FAILED"]).is_some() => Progress::Closed,
+            _ => return Err(wire::malformed("a status that we know")),
+        },
+    };
+    let refunds = wire::items(&unit["payments"]["refunds"]).map(refund);
+    Ok(Sighting { refunds: refunds.collect::<Result<_, _>>()?, ..progress.into() })
+}
+
+pub(super) fn refund(refund: &Value) -> Result<SeenRefund, Fault> {
+    Ok(SeenRefund {
+        provider_id: Some(wire::id(&refund["id"])?),
+        label: wire::parsed(&refund["custom_id"]),
+        amount: money(&refund["amount"])?,
+        state: match refund["status"].as_str() {
+            Some("COMPLETED") => RefundState::Succeeded,
+            Some("FAILED" | "CANCELLED") => RefundState::Failed,
+            _ => RefundState::Pending,
+        },
+        claim_url: None,
+        failure: wire::word(&refund["status_details"]["reason"]),
+    })
+}

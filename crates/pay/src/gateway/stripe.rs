@@ -1,0 +1,170 @@
+//! Stripe Checkout.
+
+mod read;
+
+use gangway_core::config::Secret;
+use gangway_core::outbound::{Outbound, Request};
+use gangway_core::{Clock, async_trait};
+use gangway_web::axum::http::HeaderMap;
+use serde_json::Value;
+use url::form_urlencoded::Serializer;
+
+use super::{Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
+use crate::dossier::Dossier;
+use crate::{Payment, Refund, WebhookError};
+
+const API_VERSION: &str = "2026-12-16.endive";
+const SIGNATURE_TOLERANCE_SECS: u64 = 300;
+/// Stripe wants a session to last 30 minutes. With this margin the stored request is valid right up
+/// to our own deadline, at which we expire the session.
+const OUTLASTS_DEADLINE_SECS: i64 = 35 * 60;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Account {
+    pub(crate) url: String,
+    pub(crate) key: Secret,
+    pub(crate) webhook_secret: Secret,
+    pub(crate) seller: Option<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Stripe {
+    pub(super) account: Account,
+    pub(super) http: Outbound,
+    pub(super) clock: Clock,
+}
+
+impl Stripe {
+    fn is_live(&self) -> bool {
+        self.account.key.expose().get(2..8) == Some("_live_")
+    }
+
+    async fn get(&self, path: &str) -> Result<Value, Fault> {
+        self.send(self.http.get(&format!("{}{path}", self.account.url))).await
+    }
+
+    fn post(&self, path: &str, form: &str) -> Request {
+        let url = format!("{}{path}", self.account.url);
+        self.http.post(&url, "application/x-www-form-urlencoded", form)
+    }
+
+    async fn send(&self, request: Request) -> Result<Value, Fault> {
+        let request = request.bearer(&self.account.key).header("stripe-version", API_VERSION);
+        wire::json(&request.send().await?, &["/error/code", "/error/type"])
+    }
+}
+
+fn session_path(dossier: &Dossier) -> String {
+    format!("/v1/checkout/sessions/{}", dossier.provider_id.as_deref().unwrap_or_default())
+}
+
+#[async_trait]
+impl Gateway for Stripe {
+    fn mode(&self) -> Mode {
+        Mode::of(&self.account.url, self.is_live())
+    }
+
+    fn request(&self, &Draft { checkout, description, return_url, cancel_url }: &Draft) -> String {
+        let (id, amount) = (checkout.id.to_string(), checkout.amount);
+        let expires_at = checkout.deadline.as_second() + OUTLASTS_DEADLINE_SECS;
+        let mut form = Serializer::new(String::new());
+        form.extend_pairs([
+            ("mode", "payment"),
+            ("success_url", return_url),
+            ("cancel_url", cancel_url),
+            ("client_reference_id", &id),
+            ("expires_at", &expires_at.to_string()),
+            ("allowed_payment_method_types[0]", "card"),
+            ("adaptive_pricing[enabled]", "false"),
+            ("line_items[0][quantity]", "1"),
+            ("line_items[0][price_data][currency]", &amount.currency().code().to_lowercase()),
+            ("line_items[0][price_data][unit_amount]", &read::units(amount)),
+            ("line_items[0][price_data][product_data][name]", description),
+            ("metadata[reference]", &checkout.reference),
+            ("payment_intent_data[metadata][checkout]", &id),
+        ]);
+        if let Some((fee, seller)) = checkout.commission.zip(self.account.seller.as_ref()) {
+            form.append_pair("payment_intent_data[transfer_data][destination]", seller);
+            if fee.minor() > 0 {
+                form.append_pair("payment_intent_data[application_fee_amount]", &read::units(fee));
+            }
+        }
+        form.finish()
+    }
+
+    async fn create(&self, dossier: &Dossier, _: bool) -> Result<Page, Fault> {
+        let request = self.post("/v1/checkout/sessions", &dossier.request);
+        let key = dossier.idempotency_key.to_string();
+        let session = self.send(request.header("idempotency-key", &key)).await?;
+        Page::new(&session["id"], &session["url"])
+    }
+
+    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault> {
+        let path = format!("{}?expand[0]=payment_intent.latest_charge", session_path(dossier));
+        let session = self.get(&path).await?;
+        let progress = read::progress(&session, self.is_live(), dossier.checkout.deadline)?;
+        let Progress::Paid(receipt) = &progress else { return Ok(progress.into()) };
+        let charge = &session["payment_intent"]["latest_charge"];
+        let mut refunds = Vec::new();
+        if charge["amount_refunded"] != 0 || !dossier.refunds.is_empty() {
+            let path = format!("/v1/refunds?payment_intent={}&limit=100", receipt.provider_id);
+            let list = self.get(&path).await?;
+            let list = list["data"].as_array().ok_or_else(|| wire::malformed("the refunds"))?;
+            refunds = list.iter().rev().map(read::refund).collect::<Result<_, _>>()?;
+        }
+        Ok(Sighting { progress, refunds, is_disputed: charge["disputed"] == true })
+    }
+
+    async fn expire(&self, dossier: &Dossier) -> Result<Option<Sighting>, Fault> {
+        match self.send(self.post(&format!("{}/expire", session_path(dossier)), "")).await {
+            // A refusal means that it is no longer open: the buyer may just have paid.
+            Ok(_) | Err(Fault::Refused(_)) => self.look(dossier).await.map(Some),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn refund(
+        &self,
+        dossier: &Dossier,
+        payment: &Payment,
+        refund: &Refund,
+    ) -> Result<SeenRefund, Fault> {
+        let (id, units) = (refund.id.to_string(), read::units(refund.amount));
+        let commission = dossier.checkout.commission;
+        let fields = [
+            Some(("payment_intent", payment.provider_id.as_str())),
+            Some(("amount", &units)),
+            Some(("metadata[refund]", &id)),
+            commission.map(|_| ("reverse_transfer", "true")),
+            commission.filter(|fee| fee.minor() > 0).map(|_| ("refund_application_fee", "true")),
+        ];
+        let form = Serializer::new(String::new()).extend_pairs(fields.iter().flatten()).finish();
+        let request = self.post("/v1/refunds", &form).header("idempotency-key", &id);
+        read::refund(&self.send(request).await?)
+    }
+
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
+        let header = wire::header(headers, "stripe-signature")?;
+        let values = |key| header.split(',').filter_map(move |it| it.trim().strip_prefix(key));
+        let time = values("t=").next().unwrap_or_default();
+        let signed = [time.as_bytes(), b".", body];
+        // Stripe sends one for each secret that is in use, so two while one is being replaced.
+        let mut claims = values("v1=").take(8);
+        if !claims.any(|claim| wire::is_signed(&self.account.webhook_secret, &signed, claim)) {
+            return Err(WebhookError::Forged("the signature does not match"));
+        }
+        let age = time.parse().map(|time| self.clock.now().as_second().abs_diff(time));
+        let is_fresh = age.is_ok_and(|age| age <= SIGNATURE_TOLERANCE_SECS);
+        is_fresh.then_some(()).ok_or(WebhookError::Forged("its time is over 5 minutes from ours"))
+    }
+
+    fn hint(&self, event: &Value) -> Hint {
+        let object = &event["data"]["object"];
+        let names = [&object["id"], &object["payment_intent"], &object["metadata"]["checkout"]];
+        Hint::new(names.map(Value::as_str), event["type"] == "charge.dispute.created")
+    }
+
+    async fn ping(&self) -> Result<(), Fault> {
+        self.get("/v1/checkout/sessions?limit=1").await.map(drop)
+    }
+}

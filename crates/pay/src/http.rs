@@ -1,0 +1,82 @@
+//! `/v1/pay`: the routes that all sellers share.
+
+pub(crate) mod catalogue;
+mod webhooks;
+
+use std::time::Duration;
+
+use gangway_core::{Id, Timestamp};
+use gangway_web::axum::response::Redirect;
+use gangway_web::{Error, Gate, Json, Path, RateLimit, Route, State};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::app::Sellers;
+use crate::dossier::Dossier;
+use crate::{Cashier, CheckoutState, Money, Provider, store};
+
+/// For the routes on which a stranger can make us call a provider.
+const CALLS_PROVIDER: RateLimit = RateLimit::new("pay", 60, Duration::from_mins(1));
+/// How long a buyer who returns waits for the provider's word.
+const PATIENCE: Duration = Duration::from_secs(8);
+
+pub(crate) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
+    let for_buyers = [
+        Route::get("/v1/pay/checkouts/{id}", Gate::Open, show)
+            .summary("How far a checkout has come")
+            .reply::<CheckoutView>(),
+        Route::get("/v1/pay/checkouts/{id}/return", Gate::Open, come_back)
+            .summary("Where a provider sends the buyer; redirects to the seller's page")
+            .rate_limit(CALLS_PROVIDER),
+    ];
+    let routes = for_buyers.into_iter().chain(webhooks::routes(sellers));
+    routes.map(|route| route.envelope().every_service())
+}
+
+#[derive(Serialize, ToSchema)]
+struct CheckoutView {
+    #[schema(value_type = String)]
+    id: Id,
+    provider: Provider,
+    #[schema(value_type = String, example = "12.50 USD")]
+    amount: Money,
+    state: CheckoutState,
+    #[schema(value_type = String, format = DateTime)]
+    deadline: Timestamp,
+}
+
+async fn show(
+    State(sellers): State<Sellers>,
+    Path(id): Path<String>,
+) -> Result<Json<CheckoutView>, Error> {
+    let crate::Checkout { id, provider, amount, state, deadline, .. } =
+        find(&sellers, &id).await?.1.checkout;
+    Ok(Json(CheckoutView { id, provider, amount, state, deadline }))
+}
+
+/// A return proves nothing, so the provider is asked. The buyer goes on whatever it says.
+async fn come_back(
+    State(sellers): State<Sellers>,
+    Path(id): Path<String>,
+) -> Result<Redirect, Error> {
+    let (cashier, dossier) = find(&sellers, &id).await?;
+    if !dossier.has_ended() {
+        let outcome = tokio::time::timeout(PATIENCE, cashier.refresh(dossier.checkout.id)).await;
+        if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
+            let error = format!("{error:#}");
+            tracing::warn!(checkout.id = id, error, "A buyer's return is left to the worker");
+        }
+    }
+    Ok(Redirect::to(&dossier.return_url))
+}
+
+async fn find<'a>(sellers: &'a Sellers, id: &str) -> Result<(&'a Cashier, Dossier), Error> {
+    let id = id.parse().map_err(|_| Error::not_found())?;
+    for cashier in sellers.0.iter() {
+        let mut tx = cashier.pay.db.read().await?;
+        if let Some(dossier) = store::find(&mut tx, cashier.pay.app, id).await? {
+            return Ok((cashier, dossier));
+        }
+    }
+    Err(Error::not_found())
+}

@@ -1,0 +1,65 @@
+//! The providers' webhooks. A 4xx says "never", and a 5xx asks for the delivery again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_core::async_trait;
+use gangway_web::axum::body::Bytes;
+use gangway_web::axum::http::HeaderMap;
+use gangway_web::{Error, Gate, Json, Route, State, StatusCode, Verifier};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::app::Sellers;
+use crate::gateway::Gateway;
+use crate::{Provider, WebhookError};
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const DEADLINE: Duration = Duration::from_secs(25);
+
+#[derive(Serialize, ToSchema)]
+struct Received {
+    received: bool,
+}
+
+pub(super) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
+    Provider::ALL.into_iter().filter_map(|provider| {
+        // All sellers read the same keys.
+        let gateway = sellers.0.iter().find_map(|cashier| cashier.pay.gateway(provider))?;
+        let gate = Gate::Signed(Arc::new(Signature(gateway.clone())));
+        let handler = move |State(sellers), body| heed(sellers, provider, body);
+        let route = Route::post(&format!("/v1/pay/webhooks/{provider}"), gate, handler);
+        let route = route.summary("A provider's webhook").reply::<Received>();
+        Some(route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE))
+    })
+}
+
+async fn heed(sellers: Sellers, provider: Provider, body: Bytes) -> Result<Json<Received>, Error> {
+    for cashier in sellers.0.iter() {
+        cashier.heed(provider, &body).await.map_err(WebhookError::Later)?;
+    }
+    Ok(Json(Received { received: true }))
+}
+
+#[derive(Debug)]
+struct Signature(Arc<dyn Gateway>);
+
+#[async_trait]
+impl Verifier for Signature {
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), Error> {
+        Ok(self.0.verify(headers, body).await?)
+    }
+}
+
+impl From<WebhookError> for Error {
+    fn from(error: WebhookError) -> Self {
+        match error {
+            WebhookError::Forged(why) => {
+                Self::bad_request("invalid_signature").message(format!("Not verified: {why}."))
+            }
+            WebhookError::Later(cause) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "try_again").caused_by(cause)
+            }
+        }
+    }
+}

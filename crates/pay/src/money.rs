@@ -1,0 +1,125 @@
+//! Exact amounts. No float is ever involved, and nothing rounds unless its name says so.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Currency;
+
+/// A number of a currency's minor units. It is written `12.50 USD`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Money {
+    minor: i64,
+    currency: Currency,
+}
+
+/// The text is not an amount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvalidMoney {
+    /// It is not digits with at most one point, and a code.
+    #[error("must look like 12.50 USD")]
+    Shape,
+    /// No currency has that code.
+    #[error("must name a currency by its ISO code, such as USD")]
+    Currency,
+    /// It has a fraction of the minor unit.
+    #[error("has more decimals than {0} has")]
+    TooFine(Currency),
+    /// It does not fit 64 bits.
+    #[error("is too large")]
+    TooLarge,
+}
+
+impl Money {
+    /// `minor` cents, or whatever the currency's smallest unit is.
+    pub const fn new(minor: i64, currency: Currency) -> Self {
+        Self { minor, currency }
+    }
+
+    /// Reads a number such as `12.5`.
+    pub fn from_decimal(text: &str, currency: Currency) -> Result<Self, InvalidMoney> {
+        let (minor, is_exact) = scale(text, currency)?;
+        is_exact.then_some(Self { minor, currency }).ok_or(InvalidMoney::TooFine(currency))
+    }
+
+    pub(crate) fn truncating(text: &str, currency: Currency) -> Result<Self, InvalidMoney> {
+        scale(text, currency).map(|(minor, _)| Self { minor, currency })
+    }
+
+    /// The number of minor units.
+    pub const fn minor(self) -> i64 {
+        self.minor
+    }
+
+    /// Its currency.
+    pub const fn currency(self) -> Currency {
+        self.currency
+    }
+
+    /// The number alone, with all the currency's decimals.
+    pub fn decimal(self) -> String {
+        let (sign, size) = (if self.minor < 0 { "-" } else { "" }, self.minor.unsigned_abs());
+        let unit = 10u64.pow(self.currency.exponent());
+        match self.currency.exponent() as usize {
+            0 => format!("{sign}{size}"),
+            width => format!("{sign}{}.{:0width$}", size / unit, size % unit),
+        }
+    }
+
+    /// `None` on overflow, or if the currencies differ.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        self.combine(other, i64::checked_add)
+    }
+
+    /// `None` on overflow, or if the currencies differ.
+    pub fn checked_sub(self, other: Self) -> Option<Self> {
+        self.combine(other, i64::checked_sub)
+    }
+
+    /// `None` on overflow.
+    pub fn checked_mul(self, times: u32) -> Option<Self> {
+        Some(Self { minor: self.minor.checked_mul(times.into())?, ..self })
+    }
+
+    fn combine(self, other: Self, operation: fn(i64, i64) -> Option<i64>) -> Option<Self> {
+        let minor = operation(self.minor, other.minor)?;
+        (self.currency == other.currency).then_some(Self { minor, ..self })
+    }
+}
+
+/// The minor units in `text`, and whether nothing was cut off.
+fn scale(text: &str, currency: Currency) -> Result<(i64, bool), InvalidMoney> {
+    let (sign, size) = text.strip_prefix('-').map_or(("", text), |size| ("-", size));
+    let (whole, fraction) = size.split_once('.').unwrap_or((size, "0"));
+    let is_digits = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
+    if !is_digits(whole) || !is_digits(fraction) {
+        return Err(InvalidMoney::Shape);
+    }
+    let width = currency.exponent() as usize;
+    let (kept, cut) = fraction.split_at(fraction.len().min(width));
+    let minor = format!("{sign}{whole}{kept:0<width$}").parse();
+    Ok((minor.map_err(|_| InvalidMoney::TooLarge)?, cut.bytes().all(|digit| digit == b'0')))
+}
+
+impl FromStr for Money {
+    type Err = InvalidMoney;
+
+    fn from_str(text: &str) -> Result<Self, InvalidMoney> {
+        let (number, code) = text.split_once(' ').ok_or(InvalidMoney::Shape)?;
+        Self::from_decimal(number, code.parse()?)
+    }
+}
+
+impl fmt::Display for Money {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{} {}", self.decimal(), self.currency))
+    }
+}
+
+impl fmt::Debug for Money {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+crate::text::as_text!(Money);

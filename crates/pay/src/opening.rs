@@ -1,0 +1,189 @@
+//! Opening a checkout: store the request, send it, store the answer.
+//!
+//! A page's address is handed out only once it is stored. So whatever a lost reply or a race left
+//! at the provider can be paid by no one, and is left to expire there.
+
+use std::time::Duration;
+
+use gangway_core::db::DbError;
+use gangway_core::ledger::Event;
+use gangway_core::{Id, Timestamp};
+use url::Url;
+
+use crate::dossier::Dossier;
+use crate::gateway::{Draft, Fault, Gateway, web_url};
+use crate::{Checkout, CheckoutState, Money, Pay, Provider, Purchase, Sale, store};
+
+/// PayPal keeps neither an order nor its idempotency key for longer.
+const LONGEST: Duration = Duration::from_hours(6);
+const MAX_REFERENCE_BYTES: usize = 128;
+const MAX_DESCRIPTION_CHARS: usize = 127;
+
+/// A checkout that can be paid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Opened {
+    /// Its id.
+    pub id: Id,
+    /// The provider's page, to send the buyer to.
+    pub url: String,
+    /// When it closes.
+    pub deadline: Timestamp,
+}
+
+/// Why there is no page to send the buyer to.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OpenError {
+    /// The provider's keys are not set.
+    #[error("{} is not set up", .0.name())]
+    Off(Provider),
+    /// The sale is malformed.
+    #[error("{0}")]
+    Invalid(&'static str),
+    /// The amount is outside the provider's [`Terms`](crate::Terms).
+    #[error("{} cannot charge {}", .0.name(), .1)]
+    Unchargeable(Provider, Money),
+    /// The reference has a checkout with this provider for something else.
+    #[error("the reference is already in use for another amount or product")]
+    Conflict,
+    /// Its checkout is paid, being paid, closed or past its deadline.
+    #[error("the checkout is over")]
+    Over,
+    /// The provider did not answer. The same call may be made again.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The provider said no, and an alert says why.
+    #[error("{0}")]
+    Refused(String),
+    /// The database failed.
+    #[error(transparent)]
+    Db(#[from] DbError),
+}
+
+impl Pay {
+    /// Opens a checkout for `sale`, or finds the one that its reference has with its provider. It
+    /// calls the provider, so hold no transaction.
+    ///
+    /// After `Unavailable` or `Refused` the checkout exists, and gets `Closed` at its deadline.
+    pub async fn open(&self, sale: Sale) -> Result<Opened, OpenError> {
+        self.open_for(sale, None).await
+    }
+
+    pub(crate) async fn open_for(
+        &self,
+        sale: Sale,
+        purchase: Option<Purchase>,
+    ) -> Result<Opened, OpenError> {
+        let gateway = self.gateway(sale.provider).ok_or(OpenError::Off(sale.provider))?;
+        let (mut dossier, is_retry) = self.reserve(self.draft(&**gateway, sale, purchase)?).await?;
+        if dossier.checkout.state == CheckoutState::Opening && !dossier.is_over(self.clock.now()) {
+            let created = gateway.create(&dossier, is_retry).await;
+            let mut tx = self.db.write().await?;
+            dossier = store::get(&mut tx, dossier.checkout.id).await?;
+            if dossier.checkout.state == CheckoutState::Opening {
+                match &created {
+                    Ok(page) => dossier.open(page, self.clock.now()),
+                    // Stripe would replay its error for as long as the key lives.
+                    Err(Fault::Failed(_) | Fault::Refused(_)) => {
+                        dossier.idempotency_key = self.new_id();
+                    }
+                    Err(Fault::Unanswered(_)) => {}
+                }
+                store::update(&mut tx, &dossier).await?;
+                tx.commit().await?;
+                created.map_err(|fault| self.explain(dossier.checkout.provider, fault))?;
+            }
+        }
+        let is_over = dossier.is_over(self.clock.now());
+        match dossier.checkout {
+            Checkout { state: CheckoutState::Open, url: Some(url), id, deadline, .. }
+                if !is_over =>
+            {
+                Ok(Opened { id, url, deadline })
+            }
+            _ => Err(OpenError::Over),
+        }
+    }
+
+    fn draft(
+        &self,
+        gateway: &dyn Gateway,
+        sale: Sale,
+        purchase: Option<Purchase>,
+    ) -> Result<Dossier, OpenError> {
+        let (return_url, cancel_url) = check(&sale)?;
+        let Sale { reference, provider, amount, description, deadline, .. } = sale;
+        let checkout = Checkout {
+            id: self.new_id(),
+            commission: self.split.as_ref().map(|split| split.commission(amount, provider)),
+            created_at: self.clock.now(),
+            deadline: deadline.min(self.clock.after(LONGEST)),
+            state: CheckoutState::Opening,
+            url: None,
+            reference,
+            provider,
+            amount,
+            purchase,
+        };
+        let origin = return_url.origin().ascii_serialization();
+        let request = gateway.request(&Draft {
+            checkout: &checkout,
+            description: &description,
+            return_url: &format!("{origin}/v1/pay/checkouts/{}/return", checkout.id),
+            cancel_url: cancel_url.as_str(),
+        });
+        Ok(Dossier::new(checkout, return_url.into(), request))
+    }
+
+    /// Stores `new`, unless its reference has a checkout already. Says whether it had.
+    async fn reserve(&self, new: Dossier) -> Result<(Dossier, bool), OpenError> {
+        let Checkout { id, reference, provider, amount, purchase, .. } = &new.checkout;
+        let mut tx = self.db.write().await?;
+        let earlier = store::by_reference(&mut tx, self.app, reference).await?;
+        if let Some(old) = earlier.into_iter().find(|it| it.checkout.provider == *provider) {
+            let is_same = old.checkout.amount == *amount && old.checkout.purchase == *purchase;
+            return is_same.then_some((old, true)).ok_or(OpenError::Conflict);
+        }
+        if new.is_over(self.clock.now()) {
+            return Err(OpenError::Over);
+        }
+        store::insert(&mut tx, self.app, &new).await?;
+        let event = Event::new("pay.opened", id)
+            .with("app", self.app)
+            .with("reference", reference.as_str())
+            .with("provider", provider.as_str())
+            .with("amount", amount.to_string());
+        self.ledger.append(&mut tx, event).await?;
+        tx.commit().await?;
+        Ok((new, false))
+    }
+
+    fn explain(&self, provider: Provider, fault: Fault) -> OpenError {
+        let why = format!("{} opened no checkout: {fault}", provider.name());
+        self.alerts.raise_about("PAY-NOT-OPENED", provider, &why);
+        match fault {
+            Fault::Refused(_) => OpenError::Refused(why),
+            Fault::Failed(_) | Fault::Unanswered(_) => OpenError::Unavailable(why),
+        }
+    }
+}
+
+/// Returns the URLs for return and cancellation.
+pub(crate) fn check(sale: &Sale) -> Result<(Url, Url), OpenError> {
+    let is_line = |text: &str| !text.trim().is_empty() && !text.contains(char::is_control);
+    if !is_line(&sale.reference) || sale.reference.len() > MAX_REFERENCE_BYTES {
+        return Err(OpenError::Invalid("the reference must be one line of 1 to 128 bytes"));
+    }
+    if !is_line(&sale.description) || sale.description.chars().count() > MAX_DESCRIPTION_CHARS {
+        return Err(OpenError::Invalid("the description must be one line of 1 to 127 characters"));
+    }
+    let urls = web_url(&sale.return_url).zip(web_url(&sale.cancel_url));
+    let urls = urls.ok_or(OpenError::Invalid(
+        "the return and cancel URLs must be absolute, http or https, and up to 2,000 bytes",
+    ))?;
+    if !sale.provider.can_charge(sale.amount) {
+        return Err(OpenError::Unchargeable(sale.provider, sale.amount));
+    }
+    Ok(urls)
+}

@@ -1,0 +1,229 @@
+//! The queries.
+
+use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
+use gangway_core::{Id, Timestamp, sql};
+
+use crate::dossier::Dossier;
+use crate::{Checkout, Payment, Provider, Refund};
+
+pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<Dossier, DbError> {
+    let dossier = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
+    complete(tx, dossier).await
+}
+
+pub(crate) async fn find(tx: &mut ReadTx, app: &str, id: Id) -> Result<Option<Dossier>, DbError> {
+    let query = sql!("SELECT * FROM pay_checkouts WHERE app = $1 AND id = $2", app, id);
+    Ok(load(tx, query).await?.pop())
+}
+
+pub(crate) async fn by_reference(
+    tx: &mut ReadTx,
+    app: &str,
+    reference: &str,
+) -> Result<Vec<Dossier>, DbError> {
+    let query = sql!(
+        "SELECT * FROM pay_checkouts WHERE app = $1 AND reference = $2 ORDER BY id",
+        app,
+        reference
+    );
+    load(tx, query).await
+}
+
+pub(crate) async fn by_payment(
+    tx: &mut ReadTx,
+    app: &str,
+    payment: Id,
+) -> Result<Option<Dossier>, DbError> {
+    let query = sql!(
+        "SELECT * FROM pay_checkouts
+         WHERE app = $1 AND id = (SELECT checkout FROM pay_payments WHERE id = $2)",
+        app,
+        payment
+    );
+    Ok(load(tx, query).await?.pop())
+}
+
+/// The checkout that `name` stands for: our id, the provider's, or that of its payment there.
+pub(crate) async fn named(
+    tx: &mut ReadTx,
+    app: &str,
+    provider: Provider,
+    name: &str,
+) -> Result<Option<Id>, DbError> {
+    tx.optional(sql!(
+        "SELECT id FROM pay_checkouts WHERE app = $1 AND provider = $2 AND id IN (
+             SELECT id FROM pay_checkouts WHERE id = $3 OR provider_id = $3
+             UNION SELECT checkout FROM pay_payments WHERE provider_id = $3)",
+        app,
+        provider,
+        name
+    ))
+    .await
+}
+
+pub(crate) async fn due(
+    tx: &mut ReadTx,
+    app: &str,
+    now: Timestamp,
+    limit: usize,
+) -> Result<Vec<Id>, DbError> {
+    tx.all(sql!(
+        "SELECT id FROM pay_checkouts WHERE app = $1 AND due_at <= $2 ORDER BY due_at, id LIMIT $3",
+        app,
+        now,
+        limit
+    ))
+    .await
+}
+
+pub(crate) async fn insert(tx: &mut WriteTx, app: &str, new: &Dossier) -> Result<(), DbError> {
+    let checkout = &new.checkout;
+    tx.execute(sql!(
+        "INSERT INTO pay_checkouts
+         (id, app, reference, provider, amount, commission, purchase, return_url, created_at,
+          deadline, request, idempotency_key, state, due_at, is_withdrawn, is_disputed, failures)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, 0, 0)",
+        checkout.id,
+        app,
+        checkout.reference,
+        checkout.provider,
+        checkout.amount,
+        checkout.commission,
+        checkout.purchase.as_ref().map(Json),
+        new.return_url,
+        checkout.created_at,
+        checkout.deadline,
+        new.request,
+        new.idempotency_key,
+        checkout.state,
+        new.due_at,
+    ))
+    .await
+    .map(drop)
+}
+
+/// `dossier` must have been read in `tx`.
+pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), DbError> {
+    let id = dossier.checkout.id;
+    tx.execute(sql!(
+        "UPDATE pay_checkouts SET state = $2, url = $3, idempotency_key = $4, provider_id = $5,
+         is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10
+         WHERE id = $1",
+        id,
+        dossier.checkout.state,
+        dossier.checkout.url,
+        dossier.idempotency_key,
+        dossier.provider_id,
+        dossier.is_withdrawn,
+        dossier.is_disputed,
+        dossier.capturing_at,
+        dossier.failures,
+        dossier.due_at,
+    ))
+    .await?;
+    for (position, payment) in dossier.payments.iter().enumerate() {
+        tx.execute(sql!(
+            "INSERT INTO pay_payments VALUES ($1, $2, $3, $4, $5, $6, $7)
+             ON CONFLICT (id) DO NOTHING",
+            payment.id,
+            id,
+            position,
+            payment.provider_id,
+            payment.amount,
+            payment.paid_at,
+            payment.flaw,
+        ))
+        .await?;
+    }
+    for refund in &dossier.refunds {
+        tx.execute(sql!(
+            "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+             ON CONFLICT (id) DO UPDATE
+             SET state = $6, sent_at = $8, provider_id = $9, claim_url = $10, failure = $11",
+            refund.id,
+            id,
+            refund.payment,
+            refund.amount,
+            refund.is_outside,
+            refund.state,
+            refund.created_at,
+            refund.sent_at,
+            refund.provider_id,
+            refund.claim_url,
+            refund.failure,
+        ))
+        .await?;
+    }
+    Ok(())
+}
+
+async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<Dossier>, DbError> {
+    let mut dossiers = Vec::new();
+    for dossier in tx.all(checkouts).await? {
+        dossiers.push(complete(tx, dossier).await?);
+    }
+    Ok(dossiers)
+}
+
+async fn complete(tx: &mut ReadTx, dossier: Dossier) -> Result<Dossier, DbError> {
+    let id = dossier.checkout.id;
+    let payments = sql!("SELECT * FROM pay_payments WHERE checkout = $1 ORDER BY position", id);
+    let refunds = sql!("SELECT * FROM pay_refunds WHERE checkout = $1 ORDER BY id", id);
+    Ok(Dossier { payments: tx.all(payments).await?, refunds: tx.all(refunds).await?, ..dossier })
+}
+
+impl FromRow for Dossier {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let checkout = Checkout {
+            id: row.get("id")?,
+            reference: row.get("reference")?,
+            provider: row.get("provider")?,
+            amount: row.get("amount")?,
+            commission: row.get("commission")?,
+            purchase: row.get::<Option<Json<_>>>("purchase")?.map(|json| json.0),
+            created_at: row.get("created_at")?,
+            deadline: row.get("deadline")?,
+            state: row.get("state")?,
+            url: row.get("url")?,
+        };
+        Ok(Self {
+            idempotency_key: row.get("idempotency_key")?,
+            provider_id: row.get("provider_id")?,
+            is_withdrawn: row.get("is_withdrawn")?,
+            is_disputed: row.get("is_disputed")?,
+            capturing_at: row.get("capturing_at")?,
+            failures: row.get("failures")?,
+            due_at: row.get("due_at")?,
+            ..Self::new(checkout, row.get("return_url")?, row.get("request")?)
+        })
+    }
+}
+
+impl FromRow for Payment {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            provider_id: row.get("provider_id")?,
+            amount: row.get("amount")?,
+            paid_at: row.get("paid_at")?,
+            flaw: row.get("flaw")?,
+        })
+    }
+}
+
+impl FromRow for Refund {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            payment: row.get("payment")?,
+            amount: row.get("amount")?,
+            is_outside: row.get("is_outside")?,
+            state: row.get("state")?,
+            created_at: row.get("created_at")?,
+            sent_at: row.get("sent_at")?,
+            provider_id: row.get("provider_id")?,
+            claim_url: row.get("claim_url")?,
+            failure: row.get("failure")?,
+        })
+    }
+}

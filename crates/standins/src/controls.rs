@@ -1,0 +1,184 @@
+//! What a test can make happen. A checkout is named by its page's URL. A control that changes one
+//! returns once its webhooks have been answered, and panics if the change is impossible.
+
+use crate::world::{Change, Stage, World};
+use crate::{Call, StandIn, Webhook, amount};
+
+/// A refund that a stand-in has made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RefundMade {
+    /// The URL of its checkout's page.
+    pub checkout: String,
+    /// Such as `12.50 USD`.
+    pub amount: String,
+}
+
+impl StandIn {
+    /// The buyer pays the price or, at PayPal, approves it. BTCPay takes money after expiry too.
+    pub async fn pay(&self, checkout: &str) {
+        self.change(checkout, |world, at| world.pay(at, world.checkouts[at].price)).await;
+    }
+
+    /// The same with another amount, such as `4.99`.
+    pub async fn pay_amount(&self, checkout: &str, amount: &str) {
+        self.change(checkout, |world, at| world.pay(at, decimal(amount))).await;
+    }
+
+    /// The buyer pays by a method that stays pending until [`settle`](Self::settle) or
+    /// [`decline`](Self::decline).
+    pub async fn pay_slowly(&self, checkout: &str) {
+        self.change(checkout, |world, at| world.checkouts[at].is_slow = true).await;
+        self.pay(checkout).await;
+    }
+
+    /// A pending payment arrives.
+    pub async fn settle(&self, checkout: &str) {
+        self.conclude(checkout, Stage::Paid).await;
+    }
+
+    /// A pending payment fails.
+    pub async fn decline(&self, checkout: &str) {
+        self.conclude(checkout, Stage::Failed).await;
+    }
+
+    /// From now on the provider says that the checkout is in `currency`.
+    pub async fn switch_currency(&self, checkout: &str, currency: &str) {
+        self.change(checkout, |world, at| world.checkouts[at].currency = currency.into()).await;
+    }
+
+    /// The buyer disputes the payment. BTCPay has no disputes, and says nothing.
+    pub async fn dispute(&self, checkout: &str) {
+        self.change(checkout, |world, at| {
+            assert_eq!(world.checkouts[at].stage, Stage::Paid, "only a payment can be disputed");
+            world.checkouts[at].is_disputed = true;
+            world.raise(at, Change::Disputed);
+        })
+        .await;
+    }
+
+    /// Someone refunds `amount` in the provider's dashboard.
+    pub async fn refund_at_provider(&self, checkout: &str, amount: &str) {
+        self.change(checkout, |world, at| {
+            world.refund(at, decimal(amount), None).expect("that much is left to refund");
+        })
+        .await;
+    }
+
+    /// New refunds at Stripe and PayPal stay pending until [`end_refunds`](Self::end_refunds).
+    pub fn delay_refunds(&self) {
+        self.shared.world().delays_refunds = true;
+    }
+
+    /// Every refund of the checkout succeeds, or fails.
+    pub async fn end_refunds(&self, checkout: &str, succeed: bool) {
+        self.change(checkout, |world, at| {
+            let stage = if succeed { Stage::Paid } else { Stage::Failed };
+            world.checkouts[at].refunds.iter_mut().for_each(|refund| refund.stage = stage);
+            world.raise(at, Change::Refunded);
+        })
+        .await;
+    }
+
+    /// While it is down, its API answers 503.
+    pub fn set_down(&self, is_down: bool) {
+        self.shared.world().is_down = is_down;
+    }
+
+    /// The next request that changes something takes effect, and its connection is then cut.
+    pub fn lose_next_reply(&self) {
+        self.shared.world().loses_next_reply = true;
+    }
+
+    /// Forgets every idempotency key, as providers do in time.
+    pub fn forget_keys(&self) {
+        self.shared.world().replays.clear();
+    }
+
+    /// Sends webhooks to the route that the service at `origin` has for this provider. Until then
+    /// they are only [kept](Self::take_webhooks).
+    pub fn send_webhooks_to(&self, origin: &str) {
+        let url = self.webhook_url(origin);
+        self.shared.world().webhook_url = Some(url);
+    }
+
+    /// How often each new webhook is sent: 0 drops it, and 2 duplicates it.
+    pub fn set_webhook_copies(&self, copies: usize) {
+        self.shared.world().webhook_copies = copies;
+    }
+
+    /// The webhooks that were raised since the last call, whether or not they were sent.
+    pub fn take_webhooks(&self) -> Vec<Webhook> {
+        std::mem::take(&mut self.shared.world().webhooks)
+    }
+
+    /// Sends one to the service at `origin`, and returns the status of the answer, if there is one.
+    pub async fn deliver(&self, webhook: &Webhook, origin: &str) -> Option<u16> {
+        webhook.post(&self.shared.http, &self.webhook_url(origin)).await
+    }
+
+    /// The URLs of its checkouts' pages, oldest first.
+    pub fn checkouts(&self) -> Vec<String> {
+        let world = self.shared.world();
+        world.checkouts.iter().map(|checkout| world.page_of(checkout)).collect()
+    }
+
+    /// Whether the checkout's page still takes a payment.
+    pub fn is_open(&self, checkout: &str) -> bool {
+        self.stage(checkout) == Stage::Open
+    }
+
+    /// Whether the seller has the checkout's money.
+    pub fn is_paid(&self, checkout: &str) -> bool {
+        self.stage(checkout) == Stage::Paid
+    }
+
+    /// Every refund that has not failed.
+    pub fn refunds(&self) -> Vec<RefundMade> {
+        let (world, mut made) = (self.shared.world(), Vec::new());
+        for checkout in &world.checkouts {
+            let refunds = checkout.refunds.iter().filter(|refund| refund.stage != Stage::Failed);
+            made.extend(refunds.map(|refund| RefundMade {
+                checkout: world.page_of(checkout),
+                amount: format!("{} {}", checkout.show(refund.amount), checkout.currency),
+            }));
+        }
+        made
+    }
+
+    /// Every request to its API so far.
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.world().calls.clone()
+    }
+
+    fn webhook_url(&self, origin: &str) -> String {
+        format!("{origin}/v1/pay/webhooks/{}", self.shared.world().dialect.name().to_lowercase())
+    }
+
+    fn stage(&self, checkout: &str) -> Stage {
+        let world = self.shared.world();
+        world.checkouts[position(&world, checkout)].stage
+    }
+
+    async fn conclude(&self, checkout: &str, stage: Stage) {
+        assert_eq!(self.stage(checkout), Stage::Pending, "no payment is pending");
+        self.change(checkout, |world, at| world.advance(at, stage)).await;
+    }
+
+    async fn change(&self, checkout: &str, change: impl FnOnce(&mut World, usize)) {
+        {
+            let mut world = self.shared.world();
+            let at = position(&world, checkout);
+            change(&mut world, at);
+        }
+        self.shared.flush().await;
+    }
+}
+
+fn position(world: &World, checkout: &str) -> usize {
+    let id = checkout.rsplit('/').next().unwrap_or_default();
+    world.find(id).unwrap_or_else(|| panic!("{checkout} is not this stand-in's"))
+}
+
+fn decimal(amount: &str) -> i64 {
+    amount::parse(amount, 8).expect("an amount such as 4.99")
+}

@@ -1,0 +1,78 @@
+//! Local stand-ins for Stripe, PayPal and BTCPay: each provider's API on a loopback port, a
+//! labelled page with Pay and Cancel, signed webhooks, and controls for what can go wrong.
+//!
+//! They follow the providers' documents, and share no code with `gangway-pay`. They keep
+//! everything in memory, and move no money.
+//!
+//! ```
+//! # use gangway_core::{Clock, config::Env};
+//! # async fn example(url: &str) -> std::io::Result<()> {
+//! let providers = gangway_standins::StandIns::start(Clock::system()).await?;
+//! let env = providers.env(Env::new()); // start the service with this
+//! providers.send_webhooks_to("http://localhost:4000");
+//! // … the service opens a checkout, whose page is `url` …
+//! providers.stripe.pay(url).await;
+//! # Ok(())
+//! # }
+//! ```
+
+#![warn(missing_docs)]
+
+mod amount;
+mod btcpay;
+mod controls;
+mod page;
+mod paypal;
+mod server;
+mod stripe;
+mod webhook;
+mod world;
+
+use std::io;
+
+pub use controls::RefundMade;
+use gangway_core::Clock;
+use gangway_core::config::Env;
+pub use server::{Call, StandIn};
+pub use webhook::Webhook;
+
+/// All three. They stop when dropped.
+pub struct StandIns {
+    /// Stripe's.
+    pub stripe: StandIn,
+    /// PayPal's.
+    pub paypal: StandIn,
+    /// BTCPay's.
+    pub btcpay: StandIn,
+}
+
+impl StandIns {
+    /// Starts each on a free port.
+    pub async fn start(clock: Clock) -> io::Result<Self> {
+        Ok(Self {
+            stripe: StandIn::stripe(clock.clone()).await?,
+            paypal: StandIn::paypal(clock.clone()).await?,
+            btcpay: StandIn::btcpay(clock).await?,
+        })
+    }
+
+    /// Each in turn.
+    pub fn each(&self) -> [&StandIn; 3] {
+        [&self.stripe, &self.paypal, &self.btcpay]
+    }
+
+    /// The settings that point a service at them.
+    pub fn settings(&self) -> Vec<(&'static str, String)> {
+        self.each().into_iter().flat_map(StandIn::settings).collect()
+    }
+
+    /// `env`, with those settings.
+    pub fn env(&self, env: Env) -> Env {
+        self.each().into_iter().fold(env, |env, stand_in| stand_in.env(env))
+    }
+
+    /// Has each [send its webhooks](StandIn::send_webhooks_to) to the service at `origin`.
+    pub fn send_webhooks_to(&self, origin: &str) {
+        self.each().into_iter().for_each(|stand_in| stand_in.send_webhooks_to(origin));
+    }
+}

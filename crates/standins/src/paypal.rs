@@ -1,0 +1,196 @@
+//! PayPal's Orders v2. Only PayPal can check its own signatures, so an HMAC plays their part.
+
+mod objects;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use gangway_core::Timestamp;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::world::{Answer, Change, Checkout, Dialect, Stage, World};
+use crate::{Call, amount, webhook};
+
+const CLIENT_ID: &str = "standin-client";
+const SECRET: &str = "standin-secret";
+const WEBHOOK_ID: &str = "STANDIN0WEBHOOK";
+const TOKEN_SECS: i64 = 9 * 3_600;
+const TIME_TO_APPROVE: Duration = Duration::from_hours(6);
+
+pub(crate) struct PayPal;
+
+/// Its sign-in and its check of a signature are POSTs too.
+pub(crate) fn changes_nothing(call: &Call) -> bool {
+    call.path.starts_with("/v1/oauth2/") || call.path.starts_with("/v1/notifications/")
+}
+
+impl Dialect for PayPal {
+    fn name(&self) -> &'static str {
+        "PayPal"
+    }
+
+    fn settings(&self, url: &str) -> Vec<(&'static str, String)> {
+        vec![
+            ("PAYPAL_URL", url.into()),
+            ("PAYPAL_CLIENT_ID", CLIENT_ID.into()),
+            ("PAYPAL_CLIENT_SECRET", SECRET.into()),
+            ("PAYPAL_WEBHOOK_ID", WEBHOOK_ID.into()),
+        ]
+    }
+
+    fn answer(&self, world: &mut World, call: &Call) -> Answer {
+        let (sent, now) =
+            (call.header("authorization").unwrap_or(""), world.clock.now().as_second());
+        if call.path == "/v1/oauth2/token" {
+            let ours = format!("Basic {}", BASE64_STANDARD.encode(format!("{CLIENT_ID}:{SECRET}")));
+            if sent != ours || call.fields()["grant_type"] != "client_credentials" {
+                return (401, json!({"error": "invalid_client"}));
+            }
+            let token = format!("until-{}", now + TOKEN_SECS);
+            return (200, json!({"access_token": token, "expires_in": TOKEN_SECS}));
+        }
+        let until = sent.strip_prefix("Bearer until-").and_then(|it| it.parse::<i64>().ok());
+        if until.is_none_or(|until| until <= now) {
+            return (401, json!({"error": "invalid_token"}));
+        }
+        let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
+        let answer = world.once(call.header("paypal-request-id"), call, act);
+        answer.unwrap_or(error(422, "DUPLICATE_REQUEST_ID"))
+    }
+
+    fn stage_on_paying(&self, checkout: &Checkout) -> Stage {
+        assert_eq!(checkout.stage, Stage::Open, "only an open order can be approved");
+        Stage::Approved
+    }
+
+    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
+        let (kind, resource) = match (change, checkout.stage) {
+            (Change::Disputed, _) => {
+                ("CUSTOMER.DISPUTE.CREATED", objects::dispute(world, checkout))
+            }
+            (Change::Refunded, _) => {
+                let refund = objects::refund(world, checkout, checkout.refunds.last()?);
+                ("PAYMENT.CAPTURE.REFUNDED", refund)
+            }
+            (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", objects::order(world, checkout)),
+            (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", objects::capture(checkout)),
+            (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", objects::capture(checkout)),
+            (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", objects::capture(checkout)),
+            (_, Stage::Open | Stage::Expired) => return None,
+        };
+        let event = json!({"id": world.new_id("WH-"), "event_type": kind, "resource": resource});
+        Some((kind.to_owned(), event))
+    }
+
+    fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {
+        let time = now.to_string();
+        webhook::headers([
+            ("paypal-auth-algo", "SHA256withRSA"),
+            ("paypal-cert-url", "https://api.sandbox.paypal.com/v1/notifications/certs/STANDIN"),
+            ("paypal-transmission-id", &now.as_millisecond().to_string()),
+            ("paypal-transmission-sig", &signature(&time, WEBHOOK_ID, body)),
+            ("paypal-transmission-time", &time),
+        ])
+    }
+}
+
+fn signature(time: &str, webhook_id: &str, body: &[u8]) -> String {
+    webhook::hmac(SECRET, &[time.as_bytes(), webhook_id.as_bytes(), body])
+}
+
+fn error(status: u16, issue: &str) -> Answer {
+    let name = if status == 404 { "RESOURCE_NOT_FOUND" } else { "UNPROCESSABLE_ENTITY" };
+    (status, json!({"name": name, "details": [{"issue": issue}]}))
+}
+
+fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
+    let (body, (method, path)) = (call.fields(), call.route());
+    let find = |id| {
+        let at = world.find(id).filter(|&at| world.checkouts[at].stage != Stage::Expired);
+        at.ok_or(error(404, "INVALID_RESOURCE_ID"))
+    };
+    let object = match (method, &path[..]) {
+        ("POST", ["v1", "notifications", "verify-webhook-signature"]) => return Ok(verify(call)),
+        ("GET", ["v2", "checkout", "orders", id]) => {
+            return Ok((200, objects::order(world, &world.checkouts[find(id)?])));
+        }
+        ("POST", ["v2", "checkout", "orders"]) => {
+            let checkout = create(world, body)?;
+            world.checkouts.push(checkout.clone());
+            objects::order(world, &checkout)
+        }
+        ("POST", ["v2", "checkout", "orders", id, "capture"]) => {
+            let at = find(id)?;
+            let checkout = &mut world.checkouts[at];
+            let stage = match checkout.stage {
+                Stage::Open => return Err(error(422, "ORDER_NOT_APPROVED")),
+                Stage::Approved if checkout.is_slow => Stage::Pending,
+                Stage::Approved => Stage::Paid,
+                _ => return Err(error(422, "ORDER_ALREADY_CAPTURED")),
+            };
+            checkout.paid_at = world.clock.now();
+            world.advance(at, stage);
+            objects::order(world, &world.checkouts[at])
+        }
+        ("POST", ["v2", "payments", "captures", id, "refund"]) => {
+            let at = find(id)?;
+            let checkout = world.checkouts[at].clone();
+            let amount = match body.get("amount") {
+                Some(amount) => money(amount)?.0,
+                None => checkout.received - checkout.refunded(),
+            };
+            let refund = world.refund(at, amount, body["custom_id"].as_str());
+            objects::refund(world, &checkout, &refund.ok_or(error(422, "REFUND_AMOUNT_EXCEEDED"))?)
+        }
+        _ => return Err(error(404, "INVALID_RESOURCE_ID")),
+    };
+    let brief = json!({"id": object["id"], "status": object["status"], "links": object["links"]});
+    Ok((201, if call.header("prefer") == Some("return=representation") { object } else { brief }))
+}
+
+/// A forgery gets 200 too.
+fn verify(call: &Call) -> Answer {
+    let raw: HashMap<&str, &RawValue> = serde_json::from_str(&call.body).unwrap_or_default();
+    let (fields, event) = (call.fields(), raw.get("webhook_event").map_or("", |it| it.get()));
+    let text = |name| fields[name].as_str().unwrap_or_default();
+    let ours = signature(text("transmission_time"), text("webhook_id"), event.as_bytes());
+    let verdict = if ours == text("transmission_sig") { "SUCCESS" } else { "FAILURE" };
+    (200, json!({"verification_status": verdict}))
+}
+
+/// The amount, its currency, and that one's decimals.
+fn money(amount: &Value) -> Result<(i64, &str, usize), Answer> {
+    let currency =
+        amount["currency_code"].as_str().ok_or(error(400, "MISSING_REQUIRED_PARAMETER"))?;
+    let decimals = if matches!(currency, "JPY" | "HUF" | "TWD") { 0 } else { 2 };
+    let value = amount["value"].as_str().and_then(|text| amount::parse(text, decimals));
+    Ok((value.ok_or(error(422, "DECIMAL_PRECISION"))?, currency, decimals))
+}
+
+fn create(world: &World, request: Value) -> Result<Checkout, Answer> {
+    let missing = || error(400, "MISSING_REQUIRED_PARAMETER");
+    let experience = &request["payment_source"]["paypal"]["experience_context"];
+    let url = |name| experience[name].as_str().map(str::to_owned).ok_or_else(missing);
+    let unit = &request["purchase_units"][0];
+    let (price, currency, decimals) = money(&unit["amount"])?;
+    if request["intent"] != "CAPTURE" {
+        return Err(missing());
+    }
+    Ok(Checkout {
+        id: world.new_id(""),
+        payment_id: world.new_id(""),
+        description: unit["description"].as_str().unwrap_or_default().to_owned(),
+        return_url: url("return_url")?,
+        cancel_url: url("cancel_url")?,
+        currency: currency.to_owned(),
+        decimals,
+        price,
+        created_at: world.clock.now(),
+        expires_at: world.clock.after(TIME_TO_APPROVE),
+        request,
+        ..Checkout::default()
+    })
+}

@@ -1,0 +1,184 @@
+//! Stripe Checkout.
+
+mod objects;
+
+use axum::http::HeaderMap;
+use gangway_core::Timestamp;
+use serde_json::{Value, json};
+
+use crate::world::{Answer, Change, Checkout, Dialect, Stage, World};
+use crate::{Call, amount, webhook};
+
+const KEY: &str = "sk_test_standin";
+const WEBHOOK_SECRET: &str = "whsec_standin";
+const API_VERSION: &str = "2026-12-16.endive";
+const NO_DECIMALS: &str = "BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF";
+const LIFETIME_SECS: std::ops::RangeInclusive<i64> = 30 * 60..=24 * 3_600;
+
+pub(crate) struct Stripe;
+
+impl Dialect for Stripe {
+    fn name(&self) -> &'static str {
+        "Stripe"
+    }
+
+    fn settings(&self, url: &str) -> Vec<(&'static str, String)> {
+        vec![
+            ("STRIPE_URL", url.into()),
+            ("STRIPE_SECRET_KEY", KEY.into()),
+            ("STRIPE_WEBHOOK_SECRET", WEBHOOK_SECRET.into()),
+        ]
+    }
+
+    fn answer(&self, world: &mut World, call: &Call) -> Answer {
+        // It takes a live key too, and stays in test mode: a way to see a mismatch of modes.
+        let key = call.header("authorization").and_then(|it| it.strip_prefix("Bearer "));
+        if key.is_none_or(|key| key.replace("_live_", "_test_") != KEY) {
+            return error(401, "api_key_invalid");
+        }
+        let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
+        let answer = world.once(call.header("idempotency-key"), call, act);
+        answer.unwrap_or((400, json!({"error": {"type": "idempotency_error"}})))
+    }
+
+    fn stage_on_paying(&self, checkout: &Checkout) -> Stage {
+        assert_eq!(checkout.stage, Stage::Open, "Stripe takes money only for an open session");
+        if checkout.is_slow { Stage::Pending } else { Stage::Paid }
+    }
+
+    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
+        let session = |kind| (kind, objects::session(world, checkout));
+        let (kind, object) = match (change, checkout.stage) {
+            (Change::Disputed, _) => ("charge.dispute.created", objects::dispute(world, checkout)),
+            (Change::Refunded, _) => match checkout.refunds.last()? {
+                refund if refund.stage == Stage::Failed => {
+                    ("refund.failed", objects::refund(checkout, refund))
+                }
+                _ => ("charge.refunded", objects::charge(checkout)),
+            },
+            (_, Stage::Expired) => session("checkout.session.expired"),
+            (_, Stage::Failed) => session("checkout.session.async_payment_failed"),
+            (Change::Moved { from: Stage::Pending }, _) => {
+                session("checkout.session.async_payment_succeeded")
+            }
+            _ => session("checkout.session.completed"),
+        };
+        let event = json!({
+            "id": world.new_id("evt_"),
+            "object": "event",
+            "api_version": API_VERSION,
+            "created": world.clock.now().as_second(),
+            "livemode": false,
+            "type": kind,
+            "data": {"object": object},
+        });
+        Some((kind.to_owned(), event))
+    }
+
+    fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {
+        let time = now.as_second().to_string();
+        let signature = webhook::hmac(WEBHOOK_SECRET, &[time.as_bytes(), b".", body]);
+        webhook::headers([("stripe-signature", &format!("t={time},v1={signature},v0=00"))])
+    }
+}
+
+fn error(status: u16, code: &str) -> Answer {
+    (status, json!({"error": {"type": "invalid_request_error", "code": code, "message": code}}))
+}
+
+fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
+    let (fields, (method, path)) = (call.fields(), call.route());
+    let find =
+        |id: Option<&str>| world.find(id.unwrap_or("")).ok_or(error(404, "resource_missing"));
+    let list = |data: Vec<Value>| json!({"object": "list", "url": call.path, "has_more": false, "data": data});
+    let object = match (method, &path[..]) {
+        ("POST", ["v1", "checkout", "sessions"]) => {
+            let checkout = create(world, fields)?;
+            world.checkouts.push(checkout.clone());
+            objects::session(world, &checkout)
+        }
+        ("GET", ["v1", "checkout", "sessions"]) => {
+            list(world.checkouts.iter().rev().map(|it| objects::session(world, it)).collect())
+        }
+        ("GET", ["v1", "checkout", "sessions", id]) => {
+            let checkout = &world.checkouts[find(Some(id))?];
+            let mut session = objects::session(world, checkout);
+            let expands = fields["expand[0]"] == "payment_intent.latest_charge";
+            if expands && !session["payment_intent"].is_null() {
+                session["payment_intent"] = objects::intent(checkout);
+            }
+            session
+        }
+        ("POST", ["v1", "checkout", "sessions", id, "expire"]) => {
+            let at = find(Some(id))?;
+            if world.checkouts[at].stage != Stage::Open {
+                return Err(error(400, "checkout_session_not_open"));
+            }
+            world.advance(at, Stage::Expired);
+            objects::session(world, &world.checkouts[at])
+        }
+        ("POST", ["v1", "refunds"]) => {
+            let at = find(fields["payment_intent"].as_str())?;
+            refund(world, at, &fields)?
+        }
+        ("GET", ["v1", "refunds"]) => {
+            let checkout = &world.checkouts[find(fields["payment_intent"].as_str())?];
+            list(checkout.refunds.iter().rev().map(|it| objects::refund(checkout, it)).collect())
+        }
+        _ => return Err(error(404, "resource_missing")),
+    };
+    Ok((200, object))
+}
+
+fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
+    let text = |name| form[name].as_str().map(str::to_owned).ok_or(error(400, "parameter_missing"));
+    let number =
+        |name| text(name)?.parse::<i64>().map_err(|_| error(400, "parameter_invalid_integer"));
+    let currency = text("line_items[0][price_data][currency]")?.to_uppercase();
+    let units = number("line_items[0][price_data][unit_amount]")?
+        .saturating_mul(number("line_items[0][quantity]")?);
+    let now = world.clock.now();
+    let expires_at = number("expires_at").unwrap_or(now.as_second() + LIFETIME_SECS.end());
+    let faults = [
+        (form.get("payment_method_types[0]").is_some(), "parameter_unknown"),
+        (text("mode")? != "payment", "parameter_invalid"),
+        (!LIFETIME_SECS.contains(&expires_at.saturating_sub(now.as_second())), "invalid_expiry"),
+        (units < if currency == "GBP" { 30 } else { 50 }, "amount_too_small"),
+        (units > 99_999_999, "amount_too_large"),
+        (matches!(&*currency, "ISK" | "UGX") && units % 100 != 0, "invalid_amount"),
+    ];
+    if let Some((_, code)) = faults.into_iter().find(|(holds, _)| *holds) {
+        return Err(error(400, code));
+    }
+    Ok(Checkout {
+        id: world.new_id("cs_test_"),
+        payment_id: world.new_id("pi_"),
+        description: text("line_items[0][price_data][product_data][name]")?,
+        return_url: text("success_url")?,
+        cancel_url: text("cancel_url")?,
+        decimals: if NO_DECIMALS.contains(&currency) { 0 } else { 2 },
+        price: units * unit(&currency),
+        currency,
+        created_at: now,
+        expires_at: Timestamp::from_second(expires_at).unwrap_or(now),
+        request: form,
+        ..Checkout::default()
+    })
+}
+
+fn refund(world: &mut World, at: usize, form: &Value) -> Result<Value, Answer> {
+    let checkout = world.checkouts[at].clone();
+    if checkout.is_disputed {
+        return Err(error(400, "charge_disputed"));
+    }
+    let units = form["amount"].as_str().map(|text| text.parse::<i64>().unwrap_or(0));
+    let amount = units.map(|units| units.saturating_mul(unit(&checkout.currency)));
+    let amount = amount.unwrap_or(checkout.received - checkout.refunded());
+    let refund = world.refund(at, amount, form["metadata[refund]"].as_str());
+    Ok(objects::refund(&checkout, &refund.ok_or(error(400, "charge_already_refunded"))?))
+}
+
+/// What one of Stripe's units is worth.
+fn unit(currency: &str) -> i64 {
+    if NO_DECIMALS.contains(currency) { amount::ONE } else { amount::ONE / 100 }
+}

@@ -1,0 +1,209 @@
+//! What a stand-in remembers, in terms that all three providers share.
+
+use std::collections::HashMap;
+
+use axum::http::HeaderMap;
+use gangway_core::{Clock, Random, Timestamp};
+use serde_json::Value;
+
+use crate::{Call, Webhook, amount};
+
+/// A status and a body.
+pub(crate) type Answer = (u16, Value);
+
+/// One provider's way of saying things.
+pub(crate) trait Dialect: Send + Sync {
+    fn name(&self) -> &'static str;
+    fn settings(&self, url: &str) -> Vec<(&'static str, String)>;
+    fn answer(&self, world: &mut World, call: &Call) -> Answer;
+    /// Where a checkout goes when its buyer pays.
+    fn stage_on_paying(&self, checkout: &Checkout) -> Stage;
+    /// The type and body of the event that `change` raises, if it raises one.
+    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)>;
+    fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stage {
+    #[default]
+    Open,
+    Approved,
+    Pending,
+    Paid,
+    Failed,
+    Expired,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Change {
+    Moved { from: Stage },
+    Refunded,
+    Disputed,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Checkout {
+    pub(crate) id: String,
+    pub(crate) payment_id: String,
+    /// The body that made it. A form is an object with one key for each field.
+    pub(crate) request: Value,
+    pub(crate) description: String,
+    pub(crate) return_url: String,
+    pub(crate) cancel_url: String,
+    pub(crate) currency: String,
+    pub(crate) decimals: usize,
+    pub(crate) price: i64,
+    pub(crate) received: i64,
+    pub(crate) created_at: Timestamp,
+    pub(crate) expires_at: Timestamp,
+    pub(crate) paid_at: Timestamp,
+    pub(crate) stage: Stage,
+    pub(crate) is_slow: bool,
+    pub(crate) is_disputed: bool,
+    pub(crate) refunds: Vec<Refund>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Refund {
+    pub(crate) id: String,
+    pub(crate) label: Option<String>,
+    pub(crate) amount: i64,
+    pub(crate) created_at: Timestamp,
+    /// `Pending`, `Paid` or `Failed`.
+    pub(crate) stage: Stage,
+}
+
+impl Checkout {
+    pub(crate) fn show(&self, amount: i64) -> String {
+        amount::show(amount, self.decimals)
+    }
+
+    pub(crate) fn refunded(&self) -> i64 {
+        self.refunds.iter().filter(|it| it.stage != Stage::Failed).map(|it| it.amount).sum()
+    }
+}
+
+pub(crate) struct World {
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) url: String,
+    pub(crate) clock: Clock,
+    pub(crate) checkouts: Vec<Checkout>,
+    pub(crate) calls: Vec<Call>,
+    /// Every webhook that no test has taken, and those that are yet to be sent.
+    pub(crate) webhooks: Vec<Webhook>,
+    pub(crate) unsent: Vec<Webhook>,
+    pub(crate) webhook_url: Option<String>,
+    pub(crate) webhook_copies: usize,
+    pub(crate) is_down: bool,
+    pub(crate) loses_next_reply: bool,
+    pub(crate) delays_refunds: bool,
+    /// By idempotency key: the request's path and body, and its answer.
+    pub(crate) replays: HashMap<String, (String, Answer)>,
+    random: Random,
+}
+
+impl World {
+    pub(crate) fn new(dialect: &'static dyn Dialect, url: String, clock: Clock) -> Self {
+        Self {
+            dialect,
+            url,
+            clock,
+            checkouts: Vec::new(),
+            calls: Vec::new(),
+            webhooks: Vec::new(),
+            unsent: Vec::new(),
+            webhook_url: None,
+            webhook_copies: 1,
+            is_down: false,
+            loses_next_reply: false,
+            delays_refunds: false,
+            replays: HashMap::new(),
+            random: Random::system(),
+        }
+    }
+
+    pub(crate) fn new_id(&self, prefix: &str) -> String {
+        format!("{prefix}{}", hex::encode_upper(self.random.bytes::<9>()))
+    }
+
+    pub(crate) fn page_of(&self, checkout: &Checkout) -> String {
+        format!("{}/pay/{}", self.url, checkout.id)
+    }
+
+    /// The position of the checkout that has this id, or whose payment has.
+    pub(crate) fn find(&self, id: &str) -> Option<usize> {
+        self.checkouts.iter().position(|it| it.id == id || it.payment_id == id)
+    }
+
+    /// Runs `act`, unless `key` has been seen. `None` if that was with another request.
+    pub(crate) fn once(
+        &mut self,
+        key: Option<&str>,
+        call: &Call,
+        act: impl FnOnce(&mut Self) -> Answer,
+    ) -> Option<Answer> {
+        let request = format!("{} {}", call.path, call.body);
+        if let Some((first, answer)) = key.and_then(|key| self.replays.get(key)) {
+            return (*first == request).then(|| answer.clone());
+        }
+        let answer = act(self);
+        if let Some(key) = key.filter(|_| answer.0 < 400) {
+            self.replays.insert(key.to_owned(), (request, answer.clone()));
+        }
+        Some(answer)
+    }
+
+    pub(crate) fn expire_what_is_due(&mut self) {
+        for at in 0..self.checkouts.len() {
+            let Checkout { stage, expires_at, .. } = self.checkouts[at];
+            if matches!(stage, Stage::Open | Stage::Approved) && self.clock.now() >= expires_at {
+                self.advance(at, Stage::Expired);
+            }
+        }
+    }
+
+    pub(crate) fn pay(&mut self, at: usize, amount: i64) {
+        let checkout = &mut self.checkouts[at];
+        checkout.received += amount;
+        checkout.paid_at = self.clock.now();
+        let stage = self.dialect.stage_on_paying(checkout);
+        self.advance(at, stage);
+    }
+
+    pub(crate) fn advance(&mut self, at: usize, stage: Stage) {
+        let from = std::mem::replace(&mut self.checkouts[at].stage, stage);
+        self.raise(at, Change::Moved { from });
+    }
+
+    /// `None` if that much is not left.
+    pub(crate) fn refund(&mut self, at: usize, amount: i64, label: Option<&str>) -> Option<Refund> {
+        let checkout = &self.checkouts[at];
+        let has_money = matches!(checkout.stage, Stage::Paid | Stage::Expired);
+        if !has_money || !(1..=checkout.received - checkout.refunded()).contains(&amount) {
+            return None;
+        }
+        let refund = Refund {
+            id: self.new_id("re_"),
+            label: label.map(str::to_owned),
+            amount,
+            created_at: self.clock.now(),
+            stage: if self.delays_refunds { Stage::Pending } else { Stage::Paid },
+        };
+        self.checkouts[at].refunds.push(refund.clone());
+        self.raise(at, Change::Refunded);
+        Some(refund)
+    }
+
+    pub(crate) fn raise(&mut self, at: usize, change: Change) {
+        let Some((kind, event)) = self.dialect.event(self, &self.checkouts[at], change) else {
+            return;
+        };
+        // Indented, as providers do, so that a verifier which writes it out again fails.
+        let body = format!("{event:#}").into_bytes();
+        let webhook = Webhook { kind, headers: self.dialect.sign(&body, self.clock.now()), body };
+        if self.webhook_url.is_some() {
+            self.unsent.extend(std::iter::repeat_n(webhook.clone(), self.webhook_copies));
+        }
+        self.webhooks.push(webhook);
+    }
+}
