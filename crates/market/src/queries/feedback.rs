@@ -28,6 +28,7 @@ pub(crate) struct Summary {
     /// Zero if there is no review.
     pub(crate) weighted_rating: Stars,
     /// All null if there is no review.
+    #[schema(value_type = BTreeMap<String, Option<usize>>)]
     pub(crate) by_rating: BTreeMap<u8, Option<usize>>,
     by_side: BySide,
     pub(crate) last_traded_at: Option<Time>,
