@@ -1,8 +1,8 @@
 //! `cargo xtask test`: every check and test, and a summary that accounts for each of them.
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
-//! the mail server, `schemathesis` for that fuzzer, and `recorded` for the recordings in
-//! `../shared`.
+//! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, and
+//! `recorded` for the recordings in `../shared`.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,14 +19,17 @@ pub(crate) fn run() -> Result<()> {
     let recordings = report.need("the tests named `recorded`", recordings()).is_some();
     let chromium = report.need("the browser tests", tools::chromium());
     let fuzzer = report.need("the test named `schemathesis`", tools::schemathesis());
+    let stripe = report.need("the tests named `stripe_sdk`", tools::python_with_stripe());
     let python = report.need("the tests named `smtp`", tools::python_with_smtp());
     let postgres = report.need("the tests named `postgres`", tools::postgres());
     let postgres = postgres.map(Postgres::start).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
     report.run("clippy", cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]));
-    report
-        .run("Rust tests", &mut rust_tests(postgres.as_ref(), fuzzer, python.clone(), recordings));
+    report.run(
+        "Rust tests",
+        &mut rust_tests(postgres.as_ref(), fuzzer, stripe, python.clone(), recordings),
+    );
     if npm {
         report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
         report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
@@ -52,6 +55,7 @@ fn cargo(subcommand: &str) -> Command {
 fn rust_tests(
     postgres: Option<&Postgres>,
     fuzzer: Option<PathBuf>,
+    stripe: Option<PathBuf>,
     python: Option<PathBuf>,
     recordings: bool,
 ) -> Command {
@@ -64,6 +68,10 @@ fn rust_tests(
     match python {
         Some(python) => tests.env("GANGWAY_TEST_PYTHON", python),
         None => tests.args(["--skip", "smtp"]),
+    };
+    match stripe {
+        Some(python) => tests.env("GANGWAY_TEST_STRIPE_PYTHON", python),
+        None => tests.args(["--skip", "stripe_sdk"]),
     };
     match fuzzer {
         Some(program) => tests.env("GANGWAY_TEST_SCHEMATHESIS", program),

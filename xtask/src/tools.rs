@@ -30,20 +30,29 @@ pub(crate) fn chromium() -> Result<PathBuf> {
         .context("install Chromium, or name its executable in GANGWAY_TEST_CHROMIUM")
 }
 
-/// The API fuzzer's executable, in a Python environment of its own under `target/`.
+/// The API fuzzer's executable.
 pub(crate) fn schemathesis() -> Result<PathBuf> {
-    const VERSION: &str = "4.32.5";
-    let home = root().join(format!("target/schemathesis-{VERSION}"));
-    let program = home.join("bin/schemathesis");
-    if !program.is_file() {
+    Ok(python_package("schemathesis", "4.32.5")?.join("schemathesis"))
+}
+
+/// A Python that has Stripe's SDK.
+pub(crate) fn python_with_stripe() -> Result<PathBuf> {
+    Ok(python_package("stripe", "17.2.0")?.join("python"))
+}
+
+/// The programs of a Python environment under `target/` that holds this package alone.
+fn python_package(name: &str, version: &str) -> Result<PathBuf> {
+    let home = root().join(format!("target/{name}-{version}"));
+    let show = command(home.join("bin/pip"), &["show", "--quiet", name]).output();
+    if !show.is_ok_and(|output| output.status.success()) {
         let create = || run(command("python3", &["-m", "venv", "--clear"]).arg(&home));
         // Debian's Python cannot make an environment without this package.
         find_or_install("python3-venv", || create().ok().map(|()| home.clone()))
             .context("install Python 3.10 or later, with its venv module")?;
-        let package = format!("schemathesis=={VERSION}");
+        let package = format!("{name}=={version}");
         run(&mut command(home.join("bin/pip"), &["install", "--quiet", &package]))?;
     }
-    Ok(program)
+    Ok(home.join("bin"))
 }
 
 /// The folder that holds the PostgreSQL server's programs.

@@ -58,6 +58,7 @@ impl Route<'_> {
         let refusal = match self.gate() {
             "open" | "bearer" => self.refusal_of_strangers(),
             "same-origin" => Some(403),
+            "signed" => Some(400),
             "maybe-signed-in" | "signed-in" | "permission" if !self.method.is_safe() => Some(403),
             "maybe-signed-in" | "signed-in" | "permission" => self.refusal_of_strangers(),
             gate => panic!("{self} has the gate {gate}; teach this test how it refuses"),
