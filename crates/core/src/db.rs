@@ -112,6 +112,11 @@ impl Database {
     }
 
     async fn prepare(&self, access: Access, apps: &[Migrations]) -> Result<(), OpenError> {
+        // SQLite has one writer, and a guest that has nothing to write must not wait for it.
+        let is_sqlite_guest = !self.is_postgres && access != Access::Owner;
+        if is_sqlite_guest && migrate::is_current_on_sqlite(&mut self.read().await?, apps).await? {
+            return Ok(());
+        }
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
             postgres::claim(&mut tx, access).await?;

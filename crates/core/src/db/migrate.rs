@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{OpenError, WriteTx};
+use super::{OpenError, ReadTx, WriteTx};
 use crate::sql;
 
 const CORE: Migrations = Migrations::new(
@@ -27,34 +27,56 @@ impl Migrations {
         Self { app, scripts }
     }
 
-    async fn apply(&self, tx: &mut WriteTx) -> Result<(), OpenError> {
-        let app = self.app;
-        let refuse = |number, why: &str| OpenError::Migration { app, number, why: why.to_owned() };
-        let applied: Vec<[u8; 32]> = tx
-            .all(sql!("SELECT checksum FROM core_migrations WHERE app = $1 ORDER BY number", app))
-            .await?;
+    /// How many of the scripts have been applied, provided that they are these very ones.
+    async fn applied(&self, tx: &mut ReadTx) -> Result<usize, OpenError> {
+        let query =
+            sql!("SELECT checksum FROM core_migrations WHERE app = $1 ORDER BY number", self.app);
+        let applied: Vec<[u8; 32]> = tx.all(query).await?;
         if applied.len() > self.scripts.len() {
-            return Err(refuse(applied.len(), "comes from a newer release; upgrade this one"));
+            return Err(self.refuse(applied.len(), "comes from a newer release; upgrade this one"));
         }
-        for (script, number) in self.scripts.iter().zip(1..) {
-            // Git may check a script out with either line ending.
-            let checksum: [u8; 32] = Sha256::digest(script.replace("\r\n", "\n")).into();
-            match applied.get(number - 1) {
-                Some(known) if *known == checksum => continue,
-                Some(_) => return Err(refuse(number, "was edited after it was applied")),
-                None => {}
-            }
-            tx.script(script).await.map_err(|error| refuse(number, &format!("failed: {error}")))?;
+        match applied.iter().zip(self.scripts).position(|(known, it)| *known != checksum(it)) {
+            Some(index) => Err(self.refuse(index + 1, "was edited after it was applied")),
+            None => Ok(applied.len()),
+        }
+    }
+
+    async fn apply(&self, tx: &mut WriteTx) -> Result<(), OpenError> {
+        let applied = self.applied(tx).await?;
+        for (script, number) in self.scripts.iter().zip(1..).skip(applied) {
+            let failed = |error| self.refuse(number, &format!("failed: {error}"));
+            tx.script(script).await.map_err(failed)?;
             tx.execute(sql!(
                 "INSERT INTO core_migrations VALUES ($1, $2, $3)",
-                app,
+                self.app,
                 number,
-                checksum
+                checksum(script)
             ))
             .await?;
         }
         Ok(())
     }
+
+    fn refuse(&self, number: usize, why: &str) -> OpenError {
+        OpenError::Migration { app: self.app, number, why: why.to_owned() }
+    }
+}
+
+/// Git may check a script out with either line ending.
+fn checksum(script: &str) -> [u8; 32] {
+    Sha256::digest(script.replace("\r\n", "\n")).into()
+}
+
+pub(super) async fn is_current_on_sqlite(
+    tx: &mut ReadTx,
+    apps: &[Migrations],
+) -> Result<bool, OpenError> {
+    let mut is_current: bool =
+        tx.one(sql!("SELECT COUNT(*) FROM sqlite_schema WHERE name = 'core_migrations'")).await?;
+    for migrations in [&[CORE], apps].concat() {
+        is_current = is_current && migrations.applied(tx).await? == migrations.scripts.len();
+    }
+    Ok(is_current)
 }
 
 pub(super) async fn apply(tx: &mut WriteTx, apps: &[Migrations]) -> Result<(), OpenError> {

@@ -128,6 +128,12 @@ test_on_both_databases! {
         assert_eq!(tx.one::<i64>(sql!("SELECT n FROM shop_things")).await.unwrap(), 40);
     }
 
+    async fn a_guest_opens_and_reads_while_a_long_write_goes_on(store: TestDatabase) {
+        let owner = store.open(SHOP).await;
+        let _long_write = owner.write().await.unwrap();
+        assert_eq!(count(&store.open_as(Access::Inspector, SHOP).await).await, 0);
+    }
+
     async fn migrations_apply_once_and_all_or_nothing(store: TestDatabase) {
         const SEED: &str = "INSERT INTO shop_things (id) VALUES (7)";
         let db = store.open(SHOP).await;
