@@ -10,7 +10,7 @@ use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
 use crate::cursor::Cursor;
-use crate::ingest::CursorWatch;
+use crate::watch::{CursorWatch, HeadWatch};
 use crate::{Feed, Indexer, MIGRATIONS, Settings, commands, settings, site};
 
 /// The marketplace indexer.
@@ -51,9 +51,11 @@ impl App for Market {
         let pool = Arc::new(Pool::new(settings.pool.clone(), Arc::new(transport), clock));
 
         let parts = site::mount(&settings, &context, pool.clone(), feed.clone()).await?;
+        let head_watch = HeadWatch::new(settings.clone(), pool.clone(), feed.clone());
         let indexer = Indexer::new(settings, pool, feed.clone(), &context);
         Ok(parts
             .job(Job::leased(Indexer::LEASE, context.lease(Indexer::LEASE), indexer))
+            .job(Job::local("market.head", head_watch))
             .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
     }
 

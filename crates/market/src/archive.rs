@@ -65,7 +65,9 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     );
 
     let folder = std::path::absolute(path)?.parent().context("it names no file")?.to_owned();
-    let mut out = zstd::Encoder::new(tempfile::NamedTempFile::new_in(folder)?, 9)?;
+    // Made as any other file is, and not private as a temporary one: an export is for handing on.
+    let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut out = zstd::Encoder::new(file, 9)?;
     out.include_checksum(true)?;
     let (mut hash, mut entries) = (Sha256::new(), 0);
     let header = Line::MarketLog {
@@ -91,6 +93,7 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
 
 /// Puts the file's log in place of the database's, and derives the tables. All of it, or nothing.
 pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+    ensure!(path.metadata()?.is_file(), "it is read twice, so it must be a plain file");
     // Read through once first, so that damage is named as such and holds up no writer.
     let (mut lines, _) = Lines::open(path)?;
     while lines.next_entry()?.is_some() {}

@@ -1,7 +1,7 @@
 //! One hash of all that is derived from the log, the same on either database.
 //!
 //! It leaves out what depends on when an instance synced: signer marks, probe results, and when a
-//! flag was noted.
+//! flag was noted. It leaves out the last block too, which two live instances seldom share.
 
 use anyhow::{Result, ensure};
 use gangway_core::db::{Database, DbError, FromRow, Row, Value};
@@ -13,7 +13,7 @@ use sha2::digest::Digest as _;
 use crate::Settings;
 use crate::cursor::Cursor;
 
-/// Two instances agree if, at the same block and with the same settings, their states are equal.
+/// Two instances with the same settings agree if their digests are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Digest {
@@ -55,7 +55,7 @@ impl Digest {
         );
         let mut hash = Sha256::new();
         for table in [
-            sql!("SELECT block_id, last_review_id, last_message_id FROM market_cursor"),
+            sql!("SELECT last_review_id, last_message_id FROM market_cursor"),
             sql!(
                 "SELECT block, trx_in_block, op_in_trx, status, reason FROM market_log
                  WHERE status IS NOT NULL"

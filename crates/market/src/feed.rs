@@ -4,6 +4,8 @@
 //! their `changed_block`, so a reader that was slow, or is on another instance, misses nothing.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gangway_chain::Block;
 use tokio::sync::watch;
@@ -22,6 +24,8 @@ pub struct Status {
     pub is_caught_up: bool,
     /// The quorum's head as last polled.
     pub head_block: Option<u32>,
+    /// Whether no quorum answered when the head was last asked for.
+    pub is_cut_off: bool,
 }
 
 /// Its clones share one state.
@@ -29,6 +33,7 @@ pub struct Status {
 pub struct Feed {
     status: watch::Sender<Status>,
     reversible: watch::Sender<Arc<[Block]>>,
+    polls: Arc<AtomicU64>,
 }
 
 impl Feed {
@@ -42,18 +47,6 @@ impl Feed {
     }
 
     pub(crate) fn publish(&self, cursor: &Cursor) {
-        self.update(cursor, None);
-    }
-
-    /// The reversible blocks go second, so that a block which has left them is in the tables.
-    pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
-        self.update(cursor, Some(head));
-        if **self.reversible.borrow() != *reversible {
-            self.reversible.send_replace(reversible.into());
-        }
-    }
-
-    fn update(&self, cursor: &Cursor, head: Option<u32>) {
         self.status.send_if_modified(|status| {
             let before = *status;
             // Two tasks publish, and one may have read its cursor before the other's commit.
@@ -61,8 +54,31 @@ impl Feed {
                 (status.generation, status.indexed_block) = (cursor.generation, cursor.block());
                 status.is_caught_up |= cursor.is_caught_up;
             }
-            status.head_block = head.or(status.head_block);
             *status != before
         });
+    }
+
+    /// `None` says that no quorum answered.
+    pub(crate) fn publish_head(&self, head: Option<u32>) {
+        self.status.send_if_modified(|status| {
+            let before = *status;
+            (status.head_block, status.is_cut_off) = (head.or(status.head_block), head.is_none());
+            *status != before
+        });
+    }
+
+    /// The reversible blocks go second, so that a block which has left them is in the tables.
+    pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
+        self.polls.fetch_add(1, Relaxed);
+        self.publish(cursor);
+        self.publish_head(Some(head));
+        if **self.reversible.borrow() != *reversible {
+            self.reversible.send_replace(reversible.into());
+        }
+    }
+
+    /// How many polls this process's indexer has completed.
+    pub(crate) fn polls(&self) -> u64 {
+        self.polls.load(Relaxed)
     }
 }

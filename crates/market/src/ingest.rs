@@ -16,7 +16,7 @@ use gangway_chain::{ChainError, Pool};
 use gangway_core::alert::Alerts;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
-use gangway_core::worker::{LeasedWorker, Worker};
+use gangway_core::worker::LeasedWorker;
 use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::Context;
 
@@ -26,8 +26,6 @@ use crate::cursor::Cursor;
 use crate::event::Entry;
 use crate::rebuild::rebuild;
 use crate::{Feed, Settings, log, tables};
-
-const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
 
 /// How often nodes name their chain again, and get another chance at large batches.
 const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
@@ -90,7 +88,7 @@ impl Indexer {
         let block = committed?.block();
         let from = cursor.block().max(self.writer.settings.start_block - 1);
         self.progress.show(from, block, last_final, is_behind);
-        Ok(if is_behind { Duration::ZERO } else { self.poll_interval() })
+        Ok(if is_behind { Duration::ZERO } else { self.writer.settings.poll_interval(&self.pool) })
     }
 
     /// Sweeps for reputation flags now, out of turn. The sweep is logged, and so survives a rebuild,
@@ -105,14 +103,6 @@ impl Indexer {
         tx.commit().await?;
         self.writer.feed.publish(&cursor);
         Ok(())
-    }
-
-    fn poll_interval(&self) -> Duration {
-        let seconds = self.pool.block_interval_seconds().unwrap_or(DEFAULT_BLOCK_INTERVAL_SECONDS);
-        self.writer
-            .settings
-            .poll_interval
-            .unwrap_or(Duration::from_secs(seconds.clamp(1, 60).into()))
     }
 
     fn call_for_help(&self, error: &anyhow::Error) {
@@ -176,19 +166,5 @@ impl Writer {
             Some(fence) => self.db.write_fenced(fence).await?,
             None => self.db.write().await?,
         })
-    }
-}
-
-/// Tells this process's readers what another process wrote: a command, or the lease's holder.
-pub(crate) struct CursorWatch {
-    pub db: Database,
-    pub feed: Feed,
-}
-
-#[async_trait]
-impl Worker for CursorWatch {
-    async fn step(&mut self) -> Result<Duration> {
-        self.feed.publish(&Cursor::load(&mut self.db.read().await?).await?);
-        Ok(Duration::from_secs(1))
     }
 }

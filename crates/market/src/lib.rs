@@ -17,6 +17,7 @@ mod cursor;
 mod digest;
 mod event;
 mod feed;
+mod health;
 mod ingest;
 mod json;
 mod log;
@@ -33,6 +34,7 @@ mod streams;
 mod sweep;
 mod tables;
 mod text;
+mod watch;
 mod wire;
 
 pub use app::Market;

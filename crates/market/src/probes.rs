@@ -59,14 +59,14 @@ impl LeasedWorker for Prober {
             return Ok(Duration::from_secs(1));
         }
         let due = sql!(
-            "SELECT i.origin, i.registered_at, COALESCE(p.consecutive_failures, 0)
+            "SELECT i.origin, i.operator_account, i.registered_at, COALESCE(p.consecutive_failures, 0)
              FROM market_instances i
-             LEFT JOIN market_probes p ON p.origin = i.origin AND p.registered_at = i.registered_at
+             LEFT JOIN market_probes p USING (operator_account, origin, registered_at)
              WHERE COALESCE(p.due_at, 0) <= $1 ORDER BY COALESCE(p.due_at, 0) LIMIT $2",
             clock.now(),
             AT_ONCE
         );
-        let due: Vec<(String, Timestamp, u32)> = db.read().await?.all(due).await?;
+        let due: Vec<(String, String, Timestamp, u32)> = db.read().await?.all(due).await?;
         if due.is_empty() {
             return Ok(LOOK_EVERY);
         }
@@ -75,17 +75,20 @@ impl LeasedWorker for Prober {
         let mut tx = db.write_fenced(fence).await?;
         tx.execute(sql!(
             "DELETE FROM market_probes WHERE NOT EXISTS (
-                 SELECT 1 FROM market_instances i WHERE i.origin = market_probes.origin
+                 SELECT 1 FROM market_instances i
+                 WHERE i.operator_account = market_probes.operator_account
+                   AND i.origin = market_probes.origin
                    AND i.registered_at = market_probes.registered_at)"
         ))
         .await?;
-        for ((origin, registered_at, failures), finding) in due.iter().zip(findings) {
+        for ((origin, operator, registered_at, failures), finding) in due.iter().zip(findings) {
             let failures = if finding.is_failure() { failures + 1 } else { 0 };
             tx.execute(sql!(
-                "INSERT INTO market_probes VALUES ($1, $2, $3, $4, $5, $6, $7)
-                 ON CONFLICT (origin) DO UPDATE
-                 SET status = $3, probed_at = $4, due_at = $5, consecutive_failures = $6,
-                     report = COALESCE($7, market_probes.report)",
+                "INSERT INTO market_probes VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                 ON CONFLICT (operator_account) DO UPDATE
+                 SET status = $4, probed_at = $5, due_at = $6, consecutive_failures = $7,
+                     report = COALESCE($8, market_probes.report)",
+                operator,
                 origin,
                 registered_at,
                 finding.status,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use gangway_chain::{HttpSettings, PoolSettings};
+use gangway_chain::{HttpSettings, Pool, PoolSettings};
 use gangway_core::config::{Config, Key};
 use gangway_graphene::{AccountName, PublicKey};
 use serde::Serialize;
@@ -13,6 +13,7 @@ use crate::site::SiteSettings;
 
 const OFFICIAL_KEY: &str = "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
 const POLL: &str = "HEAD_POLL_INTERVAL_MS";
+pub(crate) const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
 pub(crate) const TREASURY: &str = "morphit-fees";
 pub(crate) const START_BLOCK: &str = "MARKET_START_BLOCK";
 
@@ -46,7 +47,7 @@ pub struct Settings {
     pub http: HttpSettings,
     pub(crate) start_block: u32,
     /// In place of the chain's block interval.
-    pub(crate) poll_interval: Option<Duration>,
+    poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
     pub(crate) site: SiteSettings,
 }
@@ -87,6 +88,12 @@ impl Settings {
     pub fn hash(&self) -> String {
         let decisive = (self.pool.chain_id().to_string(), self.start_block, &self.rules);
         hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))
+    }
+
+    /// How long to wait between polls at the head.
+    pub(crate) fn poll_interval(&self, pool: &Pool) -> Duration {
+        let seconds = pool.block_interval_seconds().unwrap_or(DEFAULT_BLOCK_INTERVAL_SECONDS);
+        self.poll_interval.unwrap_or(Duration::from_secs(seconds.clamp(1, 60).into()))
     }
 }
 

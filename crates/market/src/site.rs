@@ -13,7 +13,7 @@ use gangway_core::brand::Brand;
 use gangway_core::db::{Database, ReadTx};
 use gangway_core::worker::{Job, Worker};
 use gangway_core::{Clock, Timestamp};
-use gangway_web::{Context, Error, Fatal, Parts, StatusCode};
+use gangway_web::{App, Context, Error, Fatal, Parts, StatusCode};
 use parking_lot::{Mutex, RwLock};
 
 pub(crate) use self::settings::{KEYS, SiteSettings};
@@ -23,7 +23,7 @@ use crate::probes::{self, Prober};
 use crate::queries::changes::Version;
 use crate::settings::Rules;
 use crate::streams::Hub;
-use crate::{Feed, Settings, api, console, page};
+use crate::{Feed, Market, Settings, Status, api, console, health, page};
 
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 
@@ -66,7 +66,9 @@ pub(crate) async fn mount(
     // A restart must not refuse its first requests for want of a book.
     let mut mirror = Mirror::new(site.clone());
     mirror.step().await.map_err(Fatal::startup)?;
-    let mut parts = Parts::new();
+    let watched = site.clone();
+    let mut parts =
+        Parts::new().probe(Market::NAME, move || std::future::ready(Ok(health::read(&watched))));
     if site.settings.probes_instances {
         let prober = Prober::new(site.clone(), probes::is_public).map_err(Fatal::startup)?;
         parts = parts.job(Job::leased(Prober::LEASE, context.lease(Prober::LEASE), prober));
@@ -116,13 +118,16 @@ impl Site {
     /// The indexed block is the book's, so every route already shows what is reported here.
     pub(crate) fn lag(&self) -> Lag {
         let Version { block, caught_up, .. } = self.copy.read().version;
-        let head = self.feed.status().borrow().head_block;
+        let Status { head_block: head, is_cut_off, .. } = *self.feed.status().borrow();
         let blocks = head.unwrap_or(0).saturating_sub(block);
         Lag {
             head_block: head.unwrap_or(0),
             indexed_block: block,
             blocks,
-            is_stale: !caught_up || head.is_none() || blocks > self.settings.stale_lag,
+            is_stale: !caught_up
+                || head.is_none()
+                || is_cut_off
+                || blocks > self.settings.stale_lag,
         }
     }
 }

@@ -175,6 +175,8 @@ mod recorded {
             let complaint = instance.market(&["import", file]).await.unwrap_err();
             assert!(complaint.contains("damaged"), "{complaint}");
         }
+        let complaint = instance.market(&["import", "/dev/null"]).await.unwrap_err();
+        assert!(complaint.contains("must be a plain file"), "{complaint}");
         assert!(
             instance.market(&["export", file]).await.unwrap_err().contains("not an earlier export")
         );

@@ -9,9 +9,10 @@ use gangway_chain::{Block, CatchUp, Follower, Heads, Pool, Position};
 use gangway_core::alert::Alerts;
 use gangway_graphene::{ChainId, ChainTime};
 
-use super::{DEFAULT_BLOCK_INTERVAL_SECONDS, signers};
+use super::signers;
 use crate::Settings;
 use crate::event::{self, Entry, Mark};
+use crate::settings::DEFAULT_BLOCK_INTERVAL_SECONDS;
 
 /// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
 const NEAR: u32 = 25;

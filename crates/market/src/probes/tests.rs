@@ -10,6 +10,7 @@ use gangway_testkit::Cluster;
 use gangway_web::axum::{self, Router, http::Uri};
 use gangway_web::{Context, Json as Reply, StatusCode};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
 use super::*;
@@ -107,6 +108,13 @@ test_on_both_databases! {
         assert_eq!(rig.after(60).await, json!([]));
         peer.status.store(200, SeqCst);
         assert_eq!(verdict(&rig.after(24 * 60).await), json!(["good", 0]));
+    }
+
+    async fn an_origin_too_long_for_an_index_is_probed_like_any_other(store: TestDatabase) {
+        let labels = (0..200_u32).map(|at| hex::encode(Sha256::digest(at.to_be_bytes())));
+        let origin = format!("http://{}.onion", Vec::from_iter(labels).join("."));
+        let mut rig = Rig::listing(&store, &origin, |_| false).await;
+        assert_eq!(verdict(&rig.after(0).await), json!(["good", 0]));
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError>
                 COALESCE(p.consecutive_failures, 0) AS consecutive_failures
          FROM market_instances i
          LEFT JOIN market_operators o ON o.account = i.operator_account
-         LEFT JOIN market_probes p ON p.origin = i.origin AND p.registered_at = i.registered_at
+         LEFT JOIN market_probes p USING (operator_account, origin, registered_at)
          WHERE COALESCE(p.consecutive_failures, 0) < $1",
         FAILURES_BEFORE_REMOVAL
     );

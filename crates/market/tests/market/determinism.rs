@@ -174,6 +174,20 @@ test_on_both_databases! {
         assert_eq!(index.all::<String>(listed).await, ["alice"]);
     }
 
+    async fn the_digest_changes_with_the_state_and_not_with_the_block(store: TestDatabase) {
+        let world = World::new(1);
+        let mut index = world.index(&store).await;
+        let before = index.digest().await;
+        world.settle(&mut index).await;
+        let later = index.digest().await;
+        assert!(later.block > before.block);
+        assert_eq!(later.digest, before.digest);
+
+        world.send("bob", "profile", json!({"display_name": "Bob"}));
+        world.settle(&mut index).await;
+        assert_ne!(index.digest().await.digest, before.digest);
+    }
+
     async fn an_op_without_a_handler_is_logged_without_a_verdict(store: TestDatabase) {
         let world = World::new(1);
         world.send("alice", "settings", json!({"blob": "aGk="}));

@@ -2,6 +2,7 @@
 
 mod client;
 mod console;
+mod health;
 mod http;
 mod orderbook;
 mod page;
