@@ -4,6 +4,14 @@ import type { NameFault } from "./keys/account-name.ts";
 import type { PublicKeys } from "./keys/credentials.ts";
 import { t } from "./messages.ts";
 import type { Order } from "./order/order.ts";
+import type { Rail } from "./order/rails.ts";
+
+export interface Offer {
+  available: boolean;
+  startingBalance: string;
+  /** Absent while it cannot be worked out. */
+  price?: string;
+}
 
 export type Availability =
   | { status: "available" | "taken" }
@@ -32,6 +40,7 @@ const EXPLAINED_CODES = [
   "username_taken",
   "username_reserved",
   "order_not_found",
+  "not_renamable",
 ] as const;
 const TIMEOUT_MS = 30_000;
 
@@ -56,7 +65,11 @@ export const api = {
   currentOrder: () => request<{ order: Order | null }>("/api/orders/current"),
   createOrder: (username: string, keys: PublicKeys) =>
     post<{ order: Order }>("/api/orders", { username, keys }),
-  chooseRail: () => post<{ order: Order }>("/api/orders/current/rail", { rail: "BLURT" }),
+  /** By each rail's name in lower case. */
+  offers: () => request<Record<string, Offer>>("/api/payment/capability"),
+  chooseRail: (rail: Rail) => post<{ order: Order }>("/api/orders/current/rail", { rail }),
+  rename: (username: string, keys: PublicKeys) =>
+    post<{ order: Order }>("/api/orders/current/rename", { username, keys }),
   abandon: () => request<{ release: Release }>("/api/orders/current/abandon", { method: "POST" }),
   challenge: (username: string) =>
     post<{ challenge: string }>("/api/orders/resume/challenge", { username }),

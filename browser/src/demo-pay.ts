@@ -1,4 +1,4 @@
-// The demo's pay button. It reaches the payment page as any extension script does, through the
+// The demo's label and pay button. It reaches the payment page as any extension script does, through the
 // `#payment-extensions` slot and the `join:due` event, so Join knows nothing of it.
 
 import type { Transfer } from "./order/order.ts";
@@ -11,17 +11,21 @@ function create(tag: string, attributes: Record<string, string>, ...children: (N
   return created;
 }
 
+element("order").prepend(
+  create(
+    "p",
+    { class: "notice wide", "data-tone": "warning" },
+    create("strong", {}, "Demo."),
+    " The chains run on your computer, and Stripe, PayPal and BTCPay are stand-ins. It is all play money.",
+  ),
+);
+
 const button = create("button", { id: "demo-pay", class: "button primary" }, "Pay from alice");
 element("payment-extensions").append(
   create(
     "div",
     { class: "notice stack" },
-    create(
-      "p",
-      {},
-      create("strong", {}, "Demo."),
-      " This chain runs on your computer and its BLURT is play money. Send no real funds.",
-    ),
+    create("p", {}, "Pay with this button. A real wallet would send real coins to a stranger."),
     button,
     create("p", { id: "demo-status", class: "status", role: "status" }),
   ),

@@ -3,10 +3,11 @@
 import { paymentPage } from "./pages/payment.ts";
 import { progressPage } from "./pages/progress.ts";
 import { resumePage } from "./pages/resume.ts";
-import { startPage } from "./pages/start.ts";
+import { renamePage, startPage } from "./pages/start.ts";
 
 const PAGES: Record<string, () => void> = {
   start: startPage,
+  rename: renamePage,
   resume: resumePage,
   payment: paymentPage,
   progress: progressPage,

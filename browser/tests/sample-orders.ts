@@ -1,12 +1,21 @@
 // An order in each state that the server can report, including those that a healthy chain never
 // reaches.
 
-import type { Detection, Operation, Order, Payment, Provisioning } from "../src/order/order.ts";
+import type {
+  Detection,
+  Operation,
+  Order,
+  Payment,
+  Provisioning,
+  Refund,
+} from "../src/order/order.ts";
 
 const reference = "5be07c41d9a2f6830b7e4c19";
 
 const payment: Payment = {
+  rail: "BLURT",
   to: "join",
+  checkoutUrl: null,
   amount: "300.000 BLURT",
   memo: reference,
   fee: "100.000 BLURT",
@@ -16,6 +25,7 @@ const payment: Payment = {
 };
 
 export const detection: Detection = {
+  chain: "BLURT",
   headBlock: 54_000_020,
   lastIrreversibleBlock: 54_000_002,
   blockIntervalSeconds: 3,
@@ -36,6 +46,27 @@ const open: Order = {
   payment,
   detection,
   provisioning: null,
+  canRename: false,
+  refunds: [],
+};
+
+const byCard: Payment = {
+  ...payment,
+  rail: "CARD",
+  to: null,
+  checkoutUrl: "https://checkout.example/pay",
+  amount: "0.60 USD",
+  received: "0.00 USD",
+  remaining: "0.60 USD",
+};
+const atProvider: Order = { ...open, payment: byCard, detection: null };
+
+const refund: Refund = {
+  rail: "BLURT",
+  amount: "300.000 BLURT",
+  status: "done",
+  to: "bob",
+  claimUrl: null,
 };
 
 export const unsettled = {
@@ -51,6 +82,19 @@ export const unsettled = {
   underpaid: { ...open, status: "manual_review", review: "underpaid" },
   overpaid: { ...open, status: "manual_review", review: "overpaid" },
   wrongAsset: { ...open, status: "manual_review", review: "wrong_asset" },
+  checkout: atProvider,
+  pending: { ...atProvider, status: "payment_observed" },
+  closed: { ...atProvider, payment: { ...byCard, checkoutUrl: null } },
+  refunded: {
+    ...open,
+    status: "manual_review",
+    review: "overpaid",
+    refunds: [
+      { ...refund, status: "pending" },
+      { ...refund, rail: "CARD", amount: "0.60 USD", to: null },
+      { ...refund, rail: "LIGHTNING", amount: "0.60 USD", to: null, claimUrl: "https://a.example" },
+    ],
+  },
 } satisfies Record<string, Order>;
 
 type Outcome = Exclude<Operation["status"], "incident"> | NonNullable<Operation["incident"]>;
@@ -92,6 +136,8 @@ function settledOrder(
   };
 }
 
+const nameTaken = settledOrder("needs_intervention", ["name_taken", "name_taken", "not_required"]);
+
 export const settled = {
   creating: settledOrder("creating_account", ["broadcast", "broadcast", "pending"]),
   waitingForFunds: settledOrder("creating_account", ["pending", "pending", "pending"], true),
@@ -104,7 +150,9 @@ export const settled = {
     "confirmed",
     "referral_window_missed",
   ]),
-  nameTaken: settledOrder("needs_intervention", ["name_taken", "name_taken", "not_required"]),
+  nameTaken,
+  renamable: { ...nameTaken, canRename: true },
+  givenBack: { ...nameTaken, payment, refunds: [refund] },
   feeRose: settledOrder("needs_intervention", ["fee_unpayable", "fee_unpayable", "not_required"]),
   refused: settledOrder("needs_intervention", [
     "attempts_exhausted",

@@ -14,6 +14,19 @@ test("money is asked for only while sending it is right", () => {
   expect(paymentState(unsettled.open, null).due).toBeUndefined();
 });
 
+test("another rail is offered only while no money is known to be on its way", () => {
+  const offered = namesWhere(unsettled, (order) => paymentState(order, 60).mayChoose);
+  expect(offered).toEqual(["open", "checkout", "closed"]);
+  expect(paymentState(unsettled.checkout, 0).mayChoose).toBeUndefined();
+});
+
+test("a provider's page is offered only while it can be paid", () => {
+  expect(namesWhere(unsettled, (order) => paymentState(order, 60).checkout)).toEqual(["checkout"]);
+  expect(paymentState(unsettled.checkout, 0).checkout).toBeUndefined();
+  expect(paymentState(unsettled.checkout, 60, "returned").title).toBe("Waiting for Stripe");
+  expect(paymentState(unsettled.checkout, 60, "cancelled").title).toBe("You left without paying");
+});
+
 test("after a part payment only the remainder is due", () => {
   expect(paymentState(unsettled.short, 60).due?.amount).toBe("180.000 BLURT");
 });
@@ -27,13 +40,12 @@ test("support is offered wherever nothing more happens by itself", () => {
     "wrongAsset",
   ]);
   expect(
-    namesWhere(settled, ({ provisioning }) => progressState("nadia", provisioning).needsPerson),
+    namesWhere(settled, (order) => progressState(order, order.provisioning).needsPerson),
   ).toEqual(["waitingForFunds", "nameTaken", "feeRose", "refused"]);
 });
 
 test("success is claimed only for a final, funded account", () => {
-  const moodOf = (order: typeof settled.complete) =>
-    progressState("nadia", order.provisioning).mood;
+  const moodOf = (order: typeof settled.complete) => progressState(order, order.provisioning).mood;
   expect(namesWhere(settled, (order) => moodOf(order) === "success")).toEqual([
     "complete",
     "completeUnreferred",
@@ -42,7 +54,9 @@ test("success is claimed only for a final, funded account", () => {
 });
 
 test("the slowest included operation decides the wait", () => {
-  expect(progressState("nadia", settled.securing.provisioning).awaitedBlock).toBe(54_000_012);
+  expect(progressState(settled.securing, settled.securing.provisioning).awaitedBlock).toBe(
+    54_000_012,
+  );
   expect(describeWait(54_000_012, detection)).toBe("10 more blocks, about 30 s");
   expect(describeWait(54_000_003, detection)).toBe("1 more block, about 3 s");
   expect(describeWait(54_000_003, { ...detection, blockIntervalSeconds: null })).toBe(

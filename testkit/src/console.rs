@@ -45,6 +45,11 @@ impl Authenticator for Doorman {
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {
         Ok(Some(principal))
     }
+
+    /// Only a super admin has, so that a test can be on either side of a step-up.
+    async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
+        Ok(principal.role == Role::SuperAdmin)
+    }
 }
 
 /// Someone at the console. Their browser keeps cookies, and follows redirects.
@@ -76,7 +81,12 @@ impl Operator {
 
     /// Posts a form with the token that `page` holds.
     pub async fn submit(&mut self, page: &Seen, path: &str) -> Seen {
-        let form = [("csrf_token", page.between(r#"name="csrf_token" value=""#, "\"")[0])];
+        self.submit_with(page, path, &[]).await
+    }
+
+    pub async fn submit_with(&mut self, page: &Seen, path: &str, fields: &[(&str, &str)]) -> Seen {
+        let token = ("csrf_token", page.between(r#"name="csrf_token" value=""#, "\"")[0]);
+        let form = [&[token], fields].concat();
         let request = self.http.post(format!("{}{path}", self.origin));
         self.send(request.header("origin", &self.origin).form(&form)).await
     }

@@ -1,6 +1,8 @@
 // An order as the server shows it. Amounts are text such as "300.000 BLURT", and the browser
 // never computes with them.
 
+import type { Chain, Rail } from "./rails.ts";
+
 export interface Order {
   reference: string;
   username: string;
@@ -18,6 +20,9 @@ export interface Order {
   payment: Payment | null;
   detection: Detection | null;
   provisioning: Provisioning | null;
+  /** Its name was taken, and its payment will buy another. */
+  canRename: boolean;
+  refunds: Refund[];
 }
 
 export interface Transfer {
@@ -26,14 +31,31 @@ export interface Transfer {
   memo: string;
 }
 
-export interface Payment extends Transfer {
+export interface Payment {
+  rail: Rail;
+  /** The account to pay, on a chain. */
+  to: string | null;
+  /** The provider's page, for as long as it can be paid. */
+  checkoutUrl: string | null;
+  amount: string;
+  memo: string;
   fee: string;
   startingBalance: string;
   received: string;
   remaining: string;
 }
 
+export interface Refund {
+  rail: Rail;
+  amount: string;
+  status: "pending" | "done";
+  to: string | null;
+  /** Where a Lightning payer claims it. */
+  claimUrl: string | null;
+}
+
 export interface Detection {
+  chain: Chain;
   headBlock: number;
   lastIrreversibleBlock: number;
   blockIntervalSeconds: number | null;
@@ -75,6 +97,11 @@ export function embeddedOrder(holder: HTMLElement): Order {
 
 export function pageOf(order: Order): string {
   return order.provisioning ? "/account-creation" : "/payment";
+}
+
+/** Whether anything is paid against the quote, and not refunded. */
+export function hasReceived({ payment }: Order): boolean {
+  return payment !== null && payment.remaining !== payment.amount;
 }
 
 export function splitAmount(amount: string): { figure: string; symbol: string } {

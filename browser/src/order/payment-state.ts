@@ -1,11 +1,19 @@
 import { t, type Values } from "../messages.ts";
-import type { Order, Transfer } from "./order.ts";
-import type { State } from "./state.ts";
+import { hasReceived, type Order, type Payment, type Transfer } from "./order.ts";
+import { isChain, type Provider } from "./rails.ts";
+import { refundedState, type State } from "./state.ts";
 
 export interface PaymentState extends State {
   /** What to send. Absent whenever sending would be a mistake. */
   due?: Transfer;
+  /** The provider's page, while it can be paid. */
+  checkout?: { url: string; label: string };
+  /** No money is known to be on its way, so another rail may be chosen. */
+  mayChoose?: boolean;
 }
+
+/** How the buyer came back from a provider's page. It is a hint, and proves no payment. */
+export type Return = "returned" | "cancelled" | null;
 
 type Wording =
   | NonNullable<Order["review"]>
@@ -13,22 +21,35 @@ type Wording =
   | "late"
   | "expired"
   | "observed"
+  | "pending"
   | "closing"
+  | "closing_checkout"
+  | "choose"
+  | "change"
+  | "checkout"
+  | "closed"
+  | NonNullable<Return>
   | "preparing"
   | "open"
   | "short";
 
 /** `secondsLeft` is null until the server's clock is known. */
-export function paymentState(order: Order, secondsLeft: number | null): PaymentState {
+export function paymentState(
+  order: Order,
+  secondsLeft: number | null,
+  cameBack: Return = null,
+): PaymentState {
+  const refunded = refundedState(order);
   switch (order.status) {
     case "manual_review":
-      return { ...words(order.review ?? "review"), mood: "trouble", needsPerson: true };
+      return refunded ?? { ...words(order.review ?? "review"), mood: "trouble", needsPerson: true };
     case "payment_recorded":
       return { ...words("late"), mood: "trouble", needsPerson: true };
     case "expired":
-      return { ...words("expired"), mood: "lapsed", needsPerson: true };
+      return refunded ?? { ...words("expired"), mood: "lapsed", needsPerson: true };
     case "payment_observed":
     case "settled":
+      if (isAtProvider(order)) return { ...words("pending"), mood: "working" };
       return {
         ...words("observed"),
         mood: "working",
@@ -36,22 +57,52 @@ export function paymentState(order: Order, secondsLeft: number | null): PaymentS
         awaitedBlock: order.detection?.foundBlock,
       };
     case "awaiting_payment":
-      return unpaidState(order, secondsLeft);
+      return unpaidState(order, secondsLeft, cameBack);
   }
 }
 
-function unpaidState({ payment, finalizing }: Order, secondsLeft: number | null): PaymentState {
+/** What the page says above the list of rails. */
+export function choosingState({ payment }: Order): PaymentState {
+  return { ...words(payment ? "change" : "choose"), mood: "asking" };
+}
+
+function unpaidState(order: Order, secondsLeft: number | null, cameBack: Return): PaymentState {
+  const { payment, finalizing } = order;
   if (finalizing || (secondsLeft !== null && secondsLeft <= 0)) {
-    return { ...words("closing"), mood: "working", followsChain: true };
+    const wording = isAtProvider(order) ? "closing_checkout" : "closing";
+    return { ...words(wording), mood: "working", followsChain: true };
   }
-  if (!payment || secondsLeft === null) return { ...words("preparing"), mood: "working" };
-  const { to, memo, received, amount: total, remaining: amount } = payment;
+  if (!payment || secondsLeft === null) {
+    return { ...words("preparing"), mood: "working", mayChoose: secondsLeft !== null };
+  }
+  const { rail, to, memo, received, amount: total, remaining: amount } = payment;
+  if (!isChain(rail)) return checkoutState(rail, payment, cameBack);
+  const network = t(`network.${rail}`);
   return {
-    ...words(amount === total ? "open" : "short", { amount, received, total }),
+    ...words(hasReceived(order) ? "short" : "open", { amount, received, total, network }),
     mood: "asking",
     followsChain: true,
-    due: { to, amount, memo },
+    due: { to: to as string, amount, memo },
+    // A part payment counts on its own rail alone.
+    mayChoose: !hasReceived(order),
   };
+}
+
+function checkoutState(rail: Provider, payment: Payment, cameBack: Return): PaymentState {
+  const { amount, checkoutUrl: url } = payment;
+  if (!url) return { ...words("closed"), mood: "lapsed", mayChoose: true };
+  const provider = t(`provider.${rail}`);
+  const isAwaited = cameBack === "returned";
+  return {
+    ...words(cameBack ?? "checkout", { amount, provider }),
+    mood: isAwaited ? "working" : "asking",
+    checkout: { url, label: t(isAwaited ? "checkout.again" : "checkout.open", { provider }) },
+    mayChoose: true,
+  };
+}
+
+function isAtProvider({ payment }: Order): boolean {
+  return payment !== null && !isChain(payment.rail);
 }
 
 function words(wording: Wording, values?: Values) {

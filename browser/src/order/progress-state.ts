@@ -1,6 +1,6 @@
 import { blockNumber, t } from "../messages.ts";
-import type { Operation, Order, Provisioning } from "./order.ts";
-import { describeWait, type State } from "./state.ts";
+import { hasReceived, type Operation, type Order, type Provisioning } from "./order.ts";
+import { describeWait, refundedState, type State } from "./state.ts";
 
 export interface ProgressState extends State {
   /** The account exists for good, whatever else went wrong. */
@@ -16,7 +16,8 @@ export interface Stage {
 
 type Wording = "creating" | "funds" | "referral" | "securing" | "complete" | "no_referral";
 
-export function progressState(name: string, provisioning: Provisioning): ProgressState {
+export function progressState(order: Order, provisioning: Provisioning): ProgressState {
+  const name = order.username;
   const words = (wording: Wording) => ({
     title: t(`progress.${wording}.title`, { name }),
     body: t(`progress.${wording}.body`, { name }),
@@ -42,22 +43,25 @@ export function progressState(name: string, provisioning: Provisioning): Progres
       // The account and its balance share a transaction, so only the referral can fail alone.
       return { ...words("no_referral"), ...finished, mood: "success" };
     case "needs_intervention": {
+      // Not the last state: a new name, a retry or a refund may follow.
+      const title = t("progress.failed.title", { name });
+      if (order.canRename) return { title, body: t("progress.failed.rename"), mood: "trouble" };
       const { incident } = account;
       const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
-      const title = t("progress.failed.title", { name });
       const body = t(`progress.failed.${cause}`);
-      return { title, body, mood: "trouble", needsPerson: true, isLast: true };
+      return refundedState(order) ?? { title, body, mood: "trouble", needsPerson: true };
     }
   }
 }
 
-export function stages({ payment, detection }: Order, provisioning: Provisioning): Stage[] {
+export function stages(order: Order, provisioning: Provisioning): Stage[] {
+  const { payment, detection } = order;
   const inBlock = (block?: number | null) =>
     block ? t("stage.block", { block: blockNumber(block) }) : null;
   const paid: Stage = {
     name: "payment",
     mark: "final",
-    facts: present(payment?.received, inBlock(detection?.foundBlock)),
+    facts: present(hasReceived(order) ? payment?.received : null, inBlock(detection?.foundBlock)),
     transactionId: detection?.transactionId ?? null,
   };
   const operations = provisioning.operations.map((operation): Stage => {

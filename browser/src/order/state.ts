@@ -1,7 +1,7 @@
 // What a page says about an order. Deciding it is pure; `OrderFrame` draws it.
 
 import { roughly, t } from "../messages.ts";
-import type { Detection } from "./order.ts";
+import { type Detection, hasReceived, type Order } from "./order.ts";
 
 export interface State {
   mood: "asking" | "working" | "success" | "trouble" | "lapsed";
@@ -18,6 +18,12 @@ export interface State {
 
 export function goneState(): State {
   return { mood: "lapsed", title: t("order.gone.title"), body: t("order.gone.body"), isLast: true };
+}
+
+/** For an order that has no account: its state once all that it was paid is on its way back. */
+export function refundedState(order: Order): State | null {
+  if (order.refunds.length === 0 || hasReceived(order)) return null;
+  return { mood: "lapsed", title: t("order.refunded.title"), body: t("order.refunded.body") };
 }
 
 /** Only the server calls something final, so a count that has run out is "confirming". */

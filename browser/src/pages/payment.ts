@@ -1,21 +1,22 @@
 // Asks for the payment and follows it until the order is settled.
 
-import { api, explain, secondsUntil } from "../api.ts";
+import { api, explain, failedWith, secondsUntil } from "../api.ts";
 import { t } from "../messages.ts";
-import { embeddedOrder, type Order, pageOf, splitAmount, type Transfer } from "../order/order.ts";
-import { countdown, type PaymentState, paymentState } from "../order/payment-state.ts";
+import { embeddedOrder, type Order, pageOf, type Transfer } from "../order/order.ts";
+import {
+  choosingState,
+  countdown,
+  type PaymentState,
+  paymentState,
+  type Return,
+} from "../order/payment-state.ts";
+import type { Rail } from "../order/rails.ts";
 import { goneState } from "../order/state.ts";
+import { Chooser } from "../ui/chooser.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
+import { showInstructions } from "../ui/instructions.ts";
 import { OrderFrame } from "../ui/order-frame.ts";
-import { drawQr } from "../ui/qr.ts";
 import { enableWallet } from "../ui/wallet.ts";
-
-declare global {
-  interface DocumentEventMap {
-    /** Tells extension scripts what is due now, or null when nothing should be sent. */
-    "join:due": CustomEvent<Transfer | null>;
-  }
-}
 
 const HURRY_SECONDS = 120;
 
@@ -23,54 +24,68 @@ export function paymentPage(): void {
   let order: Order | null = embeddedOrder(element("order"));
   let due: Transfer | null = null;
   let failure: string | null = null;
+  let isChanging = false;
   const frame = new OrderFrame(update);
+  const chooser = new Chooser(choose);
 
   function update(next: Order | null): void {
     if (next?.provisioning) {
       location.replace(pageOf(next));
       return;
     }
-    if (next?.status !== order?.status) show("dropped", wasDropped(order, next));
+    if (next?.status !== order?.status) {
+      show("dropped", wasDropped(order, next));
+      isChanging = false;
+    }
     order = next;
     render();
   }
 
   function render(): void {
     const secondsLeft = order && secondsUntil(order.expiresAt);
-    let state: PaymentState = order ? paymentState(order, secondsLeft) : goneState();
-    const unprepared = order?.status === "awaiting_payment" && !state.followsChain;
-    const stuck = unprepared ? failure : null;
-    if (stuck) {
-      state = {
-        mood: "trouble",
-        title: t("pay.unavailable.title"),
-        body: stuck,
-        needsPerson: true,
-      };
+    let state: PaymentState = order ? paymentState(order, secondsLeft, cameBack()) : goneState();
+    const unprepared = !order?.payment || secondsLeft === null;
+    const isUnpaid = order?.status === "awaiting_payment" && !state.followsChain;
+    const stuck = isUnpaid && unprepared ? failure : null;
+    const mayChoose = chooser.hasChoice && state.mayChoose === true && !stuck;
+    const isChoosing = mayChoose && (isChanging || !order?.payment);
+    if (stuck) state = stuckState(stuck);
+    if (order && isChoosing) {
+      state = choosingState(order);
+      chooser.open(order.payment);
+    } else {
+      chooser.close();
     }
+
     frame.show(order, state);
     show("retry", stuck !== null);
     show("restart", stuck !== null || order?.status === "expired");
     show("renew", order?.status === "expired");
+    if (order?.refunds.length) element<HTMLAnchorElement>("renew").search = "renew";
+    show("change-rail", mayChoose && !isChoosing);
+    show("deadline", state.mood === "asking");
     setText("time-left", countdown(secondsLeft ?? 0));
-    show("hurry", secondsLeft !== null && secondsLeft < HURRY_SECONDS);
-    if (order) showSummary(order);
+    show("hurry", state.mood === "asking" && secondsLeft !== null && secondsLeft < HURRY_SECONDS);
+    showCheckout(state);
+    if (order) showSummary(order, isChoosing);
     if (JSON.stringify(state.due ?? null) !== JSON.stringify(due)) {
       due = state.due ?? null;
       showInstructions(due);
     }
   }
 
-  /** Gets the instructions if there are none yet. Either reply also tells the server's clock. */
+  async function takeRail(rail: Rail): Promise<void> {
+    const before = order?.payment?.rail;
+    const reply = await api.chooseRail(rail);
+    // The stream may have overtaken this reply, and then knows better.
+    if (order?.status === "awaiting_payment" && order.payment?.rail === before) order = reply.order;
+  }
+
+  /** Takes the only rail if there is no choice. Either reply also tells the server's clock. */
   async function prepare(): Promise<void> {
     try {
-      if (order?.status === "awaiting_payment" && !order.payment) {
-        const reply = await api.chooseRail();
-        // The stream may have overtaken this reply, and then knows better.
-        if (order && !order.payment) order = reply.order;
-      } else {
-        await api.currentOrder();
-      }
+      const lacksRail = order?.status === "awaiting_payment" && !order.payment;
+      await (lacksRail && !chooser.hasChoice ? takeRail("BLURT") : api.currentOrder());
       failure = null;
     } catch (error) {
       failure = explain(error);
@@ -78,11 +93,43 @@ export function paymentPage(): void {
     render();
   }
 
+  async function choose(rail: Rail): Promise<string | null> {
+    try {
+      await takeRail(rail);
+    } catch (error) {
+      // No other rail would help.
+      if (failedWith(error, "username_taken")) failure = explain(error);
+      return failedWith(error, "rail_unavailable") ? t("chooser.refused") : explain(error);
+    }
+    history.replaceState(null, "", location.pathname);
+    setChanging(false);
+    return null;
+  }
+
+  /** The control that was pressed goes away, so the keyboard starts again from the heading. */
+  function setChanging(changing: boolean): void {
+    isChanging = changing;
+    render();
+    scrollTo(0, 0);
+    element("state-title").focus();
+  }
+
   enableWallet(() => due);
   onAction("retry", prepare);
+  onAction("change-rail", () => setChanging(true));
+  onAction("chooser-back", () => setChanging(false));
   render();
   setInterval(render, 1000);
   void prepare();
+}
+
+function cameBack(): Return {
+  const how = new URLSearchParams(location.search).get("checkout");
+  return how === "returned" || how === "cancelled" ? how : null;
+}
+
+function stuckState(body: string): PaymentState {
+  return { mood: "trouble", title: t("pay.unavailable.title"), body, needsPerson: true };
 }
 
 /** A payment that was in a block and now counts for nothing has been lost to a fork. */
@@ -90,29 +137,25 @@ function wasDropped(before: Order | null, after: Order | null): boolean {
   return (
     before?.status === "payment_observed" &&
     after?.status === "awaiting_payment" &&
+    before.detection !== null &&
     after.payment?.received === before.payment?.received
   );
 }
 
-function showSummary({ username, payment }: Order): void {
+function showCheckout({ checkout, mood }: PaymentState): void {
+  show("checkout", checkout !== undefined);
+  if (!checkout) return;
+  const link = element<HTMLAnchorElement>("checkout");
+  link.href = checkout.url;
+  link.classList.toggle("primary", mood === "asking");
+  setText("checkout", checkout.label);
+}
+
+function showSummary({ username, payment }: Order, isChoosing: boolean): void {
   setText("summary-name", `@${username}`);
-  show("summary-price", payment !== null);
+  show("summary-price", payment !== null && !isChoosing);
   if (!payment) return;
   setText("summary-fee", payment.fee);
   setText("summary-balance", payment.startingBalance);
   setText("summary-total", payment.amount);
-}
-
-function showInstructions(due: Transfer | null): void {
-  show("instructions", due !== null);
-  show("scan", due !== null);
-  document.dispatchEvent(new CustomEvent("join:due", { detail: due }));
-  if (!due) return;
-  setText("pay-to", due.to);
-  setText("pay-amount", due.amount);
-  // A wallet's amount field takes the figure alone.
-  element("pay-amount").dataset.value = splitAmount(due.amount).figure;
-  setText("pay-memo", due.memo);
-  setText("wallet-status", "");
-  drawQr(due.to);
 }

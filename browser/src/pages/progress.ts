@@ -13,14 +13,15 @@ export function progressPage(): void {
   function update(order: Order | null): void {
     let state: ProgressState = goneState();
     if (order?.provisioning) {
-      state = progressState(order.username, order.provisioning);
+      state = progressState(order, order.provisioning);
       stages(order, order.provisioning).forEach(showStage);
     } else if (order) {
       location.replace(pageOf(order));
       return;
     }
     frame.show(order, state);
-    show("leave", !state.isLast);
+    show("leave", !state.isLast && order?.provisioning?.status !== "needs_intervention");
+    show("rename", order?.canRename === true);
     show("next", state.accountReady === true);
   }
 

@@ -5,27 +5,51 @@ import { type Credentials, proveOwnership, publicKeys } from "../keys/credential
 import { t } from "../messages.ts";
 import { type Order, pageOf } from "../order/order.ts";
 import { BackupReader } from "../ui/backup-reader.ts";
-import { onAction } from "../ui/dom.ts";
+import { element, onAction, setText, show } from "../ui/dom.ts";
 
 export function resumePage(): void {
   const reader = new BackupReader();
-  onAction("resume", async () => {
+
+  /** `find` gives null if the person must first be asked something. */
+  const continueBy = (find: (credentials: Credentials) => Promise<Order | null>) => async () => {
     const credentials = await reader.credentials();
     if (!credentials) return;
     try {
-      location.assign(pageOf(await findOrOpenOrder(credentials)));
+      const order = await find(credentials);
+      if (order) location.assign(pageOf(order));
     } catch (error) {
       const taken = failedWith(error, "username_taken");
       reader.refuse(taken ? t("resume.taken", { name: credentials.username }) : explain(error));
     }
-  });
+  };
+
+  onAction("resume", continueBy(findOrOpenOrder));
+  onAction("resume-rename", continueBy(rename));
+  // The offer names the backup that it was made for.
+  element("resume").addEventListener("input", () => show("resume-paid", false));
 }
 
 /** Looks first, so that someone whose payment is being held is not asked to pay again. */
-async function findOrOpenOrder(credentials: Credentials): Promise<Order> {
+async function findOrOpenOrder(credentials: Credentials): Promise<Order | null> {
   const found = await findOrder(credentials);
-  if (found && found.status !== "expired") return found;
-  return (await api.createOrder(credentials.username, publicKeys(credentials))).order;
+  if (found && (found.status !== "expired" || hasRefundToShow(found))) return found;
+  const { order: held } = await api.currentOrder();
+  if (!held?.canRename) {
+    return (await api.createOrder(credentials.username, publicKeys(credentials))).order;
+  }
+  setText("resume-offer", t("resume.offer", { lost: held.username, name: credentials.username }));
+  show("resume-paid", true);
+  element("resume-offer").focus();
+  return null;
+}
+
+/** Its page is the only place to claim one. Whoever comes from that page has seen it. */
+function hasRefundToShow({ refunds }: Order): boolean {
+  return refunds.length > 0 && !new URLSearchParams(location.search).has("renew");
+}
+
+async function rename(credentials: Credentials): Promise<Order> {
+  return (await api.rename(credentials.username, publicKeys(credentials))).order;
 }
 
 async function findOrder(credentials: Credentials): Promise<Order | null> {

@@ -1,5 +1,6 @@
 // Name, keys and proof of the backup. They share one page because the keys exist only in its
-// memory; the browser's history holds just the step and the name.
+// memory; the browser's history holds just the step and the name. A paid order whose name was taken
+// goes through the same steps for its second name.
 
 import { api, explain, failedWith } from "../api.ts";
 import { type Credentials, newCredentials, publicKeys } from "../keys/credentials.ts";
@@ -12,7 +13,11 @@ import { greetReturningVisitor } from "../ui/returning.ts";
 
 type Step = "name" | "keys" | "proof";
 
-export function startPage(): void {
+export const startPage = () => guide(api.createOrder);
+export const renamePage = () => guide(api.rename);
+
+/** `submit` is given the name and its public keys, once the backup is proved. */
+function guide(submit: typeof api.createOrder): void {
   const nameField = new NameField();
   const reader = new BackupReader();
   // Coming back to a name must bring back its keys, or a backup already saved would be useless.
@@ -57,13 +62,16 @@ export function startPage(): void {
     const credentials = await reader.credentials();
     if (!credentials) return;
     try {
-      const { order } = await api.createOrder(credentials.username, publicKeys(credentials));
+      const { order } = await submit(credentials.username, publicKeys(credentials));
       history.replaceState(null, "");
       location.assign(pageOf(order));
     } catch (error) {
       if (failedWith(error, "username_taken", "username_reserved")) {
         advance("name", credentials.username);
         nameField.refuse(explain(error));
+      } else if (failedWith(error, "not_renamable")) {
+        // An earlier request went through, or support has acted: the order's page says which.
+        location.assign("/account-creation");
       } else {
         reader.refuse(explain(error));
       }

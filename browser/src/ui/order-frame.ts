@@ -8,10 +8,12 @@ import { describeWait, type State } from "../order/state.ts";
 import { type Connection, OrderStream } from "../order/stream.ts";
 import { enableCopyButtons } from "./clipboard.ts";
 import { announce, element, onAction, setText, show } from "./dom.ts";
+import { showRefunds } from "./refunds.ts";
 
 export class OrderFrame {
   private connection: Connection = "live";
   private delay: Delay | null = null;
+  private network = "";
   private readonly stream: OrderStream;
   private readonly delayWatch = new DelayWatch((delay) => {
     this.delay = delay;
@@ -42,14 +44,17 @@ export class OrderFrame {
     show("support", state.needsPerson === true);
     show("recover", order === null);
     showFinality(order, state);
+    const refunds = order?.refunds ?? [];
+    showRefunds(refunds);
+    this.network = t(`network.${order?.detection?.chain ?? "BLURT"}`);
     this.delayWatch.observe(state.followsChain ? (order?.detection ?? null) : null);
-    if (state.isLast) this.stream.end();
+    if (state.isLast && refunds.every(({ status }) => status === "done")) this.stream.end();
   }
 
   private showNotice(): void {
-    const { connection, delay } = this;
+    const { connection, delay, network } = this;
     let text = "";
-    if (connection === "live") text = delay ? t(`delay.${delay}`) : "";
+    if (connection === "live") text = delay ? t(`delay.${delay}`, { network }) : "";
     else if (connection !== "ended") text = t(`connection.${connection}`);
     if (text !== element("connection-text").textContent) announce(text);
     setText("connection-text", text);

@@ -2,7 +2,7 @@
 
 import { api, explain, failedWith, type Release, secondsUntil } from "../api.ts";
 import { roughly, t } from "../messages.ts";
-import { embeddedOrder, type Order } from "../order/order.ts";
+import { embeddedOrder, hasReceived, type Order } from "../order/order.ts";
 import { element, onAction, setStatus, setText, show } from "./dom.ts";
 
 export function greetReturningVisitor(): void {
@@ -25,10 +25,10 @@ export function greetReturningVisitor(): void {
   });
 }
 
-function standing({ status, provisioning, payment }: Order) {
-  if (provisioning?.status === "complete") return "complete";
-  const partPaid = payment !== null && payment.remaining !== payment.amount;
-  return status === "awaiting_payment" && !partPaid ? "unpaid" : "paid";
+function standing(order: Order) {
+  if (order.provisioning?.status === "complete") return "complete";
+  if (order.canRename) return "taken";
+  return order.status === "awaiting_payment" && !hasReceived(order) ? "unpaid" : "paid";
 }
 
 function showRelease(name: string, release: Release): void {

@@ -4,22 +4,33 @@
 import { nameFault, tidyName } from "../keys/account-name.ts";
 import { t } from "../messages.ts";
 import { splitAmount, type Transfer } from "../order/order.ts";
+import type { Chain } from "../order/rails.ts";
 import { element, onAction, setStatus, type Tone } from "./dom.ts";
+
+interface Keychain {
+  requestTransfer?(
+    payer: string,
+    to: string,
+    amount: string,
+    memo: string,
+    currency: string,
+    answer: (reply: { success: boolean }) => void,
+  ): void;
+}
 
 declare global {
   interface Window {
-    blurt_keychain?: {
-      requestTransfer?(
-        payer: string,
-        to: string,
-        amount: string,
-        memo: string,
-        currency: string,
-        answer: (reply: { success: boolean }) => void,
-      ): void;
-    };
+    blurt_keychain?: Keychain;
+    hive_keychain?: Keychain;
+    steem_keychain?: Keychain;
   }
 }
+
+const KEYCHAINS = {
+  BLURT: "blurt_keychain",
+  HIVE: "hive_keychain",
+  STEEM: "steem_keychain",
+} as const;
 
 export function enableWallet(due: () => Transfer | null): void {
   const say = (tone: Tone, text: string) => setStatus("wallet-status", tone, text);
@@ -28,14 +39,15 @@ export function enableWallet(due: () => Transfer | null): void {
   onAction("wallet", () => {
     const transfer = due();
     if (!transfer) return;
+    const { figure, symbol } = splitAmount(transfer.amount);
+    const chain = symbol as Chain;
     // WhaleVault defines this some time after the page has loaded.
-    const wallet = window.blurt_keychain;
-    if (!wallet?.requestTransfer) return say("bad", t("wallet.missing"));
+    const wallet = window[KEYCHAINS[chain]];
+    if (!wallet?.requestTransfer) return say("bad", t(`wallet.missing.${chain}`));
     const payer = tidyName(element<HTMLInputElement>("wallet-payer").value);
     const fault = nameFault(payer);
     if (fault) return say("bad", t(`name.${fault}`));
 
-    const { figure, symbol } = splitAmount(transfer.amount);
     say("neutral", t("wallet.waiting"));
     wallet.requestTransfer(payer, transfer.to, figure, transfer.memo, symbol, ({ success }) =>
       success ? say("good", t("wallet.sent")) : say("bad", t("wallet.declined")),

@@ -107,13 +107,14 @@ async fn fill(store: &TestDatabase, size: u32, now: Timestamp) -> anyhow::Result
             now,
         ),
         sql!(
-            "INSERT INTO join_obligations SELECT reference, 'BLURT', 'join', 300000, 'BLURT', 100000,
-                 200000, created_at, 0, 0, 0 FROM join_orders"
+            "INSERT INTO join_obligations SELECT reference, 'BLURT', 'join', NULL, 300000, 'BLURT',
+                 100000, 200000, 300000, created_at, 0, 0, 0, 0 FROM join_orders"
         ),
         sql!(
             "INSERT INTO join_payments SELECT reference, 'BLURT', reference, 'alice', 'join', paid,
                  'BLURT', $1, 1, '0000000000000000' || reference, 'completing',
-                 CASE WHEN username <= 'user1000050' THEN 'held' ELSE 'consumed' END, created_at
+                 CASE WHEN username <= 'user1000050' THEN 'held' ELSE 'consumed' END, 1, 0,
+                 created_at
              FROM join_orders WHERE paid IS NOT NULL",
             b"memo",
         ),

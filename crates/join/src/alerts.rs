@@ -7,5 +7,8 @@ pub(crate) const OUTAGE: &str = "JOIN-CHAIN-OUTAGE";
 pub(crate) const LOW_FUNDS: &str = "JOIN-LOW-FUNDS";
 /// Money arrived that bought nothing.
 pub(crate) const PAYMENT_HELD: &str = "JOIN-PAYMENT-HELD";
-/// A provision or a referral failed for good.
+/// A rail other than BLURT takes no payments: its nodes or its price cannot be trusted, or the
+/// daily cap is reached.
+pub(crate) const RAIL_CLOSED: &str = "JOIN-RAIL-CLOSED";
+/// A provision, a referral or a refund failed for good.
 pub(crate) const INCIDENT: &str = "JOIN-INCIDENT";

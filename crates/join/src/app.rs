@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use gangway_chain::{BLURT_KEYS, HttpTransport};
+use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpTransport, STEEM_KEYS};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
 use gangway_core::worker::Job;
-use gangway_web::{App, Check, Component, Context, CookieKey, Fatal, Parts};
+use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
 use crate::http::{self, Site};
-use crate::monitor::Monitor;
 use crate::{
-    Desk, Engine, MIGRATIONS, Settings, Surroundings, checks, console, funnel, keys, probe,
+    Desk, Engine, MIGRATIONS, Monitor, Office, Settings, Surroundings, Sweeper, checks, command,
+    console, funnel, keys, prices, probe,
 };
 
 /// The onboarding app.
@@ -48,7 +48,8 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
-        [keys::OF_ORDERS, BLURT_KEYS].concat()
+        [keys::OF_ORDERS, BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, prices::KEYS, gangway_pay::KEYS]
+            .concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
@@ -61,38 +62,61 @@ impl App for Join {
     }
 
     fn migrations(&self) -> Vec<Migrations> {
-        vec![MIGRATIONS]
+        vec![MIGRATIONS, gangway_pay::MIGRATIONS]
     }
 
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
-        let lease = context.lease(Engine::LEASE);
-        let brand = context.brand.clone();
-        let desk = open_desk(settings.orders, context);
+        let desk = open_desk(settings.orders, context.clone());
         desk.preflight().await.map_err(Fatal::preflight)?;
 
-        let engine = Job::leased(Engine::LEASE, lease, Engine::new(&desk));
-        let parts = Parts::new()
-            .job(engine.woken_by(&desk.context().wake))
-            .job(Job::local("join.monitor", Monitor::new(desk.clone())))
-            .component(pool_component(&desk))
-            .console(console::section(desk.clone()));
+        let mut parts = jobs(&desk, &context).into_iter().fold(Parts::new(), Parts::job);
+        parts = parts.component(pool_component(&desk)).console(console::section(desk.clone()));
+        // Also for a rail that has been turned off, whose payments can still be disputed or refunded.
+        if desk.context().pay.providers().next().is_some() {
+            parts = desk.cashier().mount(parts);
+        }
         let watched = desk.clone();
         let parts = parts.probe(Self::NAME, move || probe::read(watched.clone()));
         let site = Site { desk, cookie_key: settings.cookie_key };
         let parts = parts.routes(site.clone(), http::routes());
-        funnel::mount(parts, site, settings.funnel, &brand, self.scripts.clone())
+        funnel::mount(parts, site, settings.funnel, &context.brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
         let environment = context.environment;
         checks::run(&open_desk(settings.orders, context), environment).await
     }
+
+    fn commands(&self) -> Vec<Command<JoinSettings>> {
+        let run = |action, settings: JoinSettings, context| {
+            command::run(action, Office::new(open_desk(settings.orders, context), "command line"))
+        };
+        vec![Command::new("orders", run).inspecting(command::SUBCOMMANDS)]
+    }
+}
+
+fn jobs(desk: &Desk, context: &Context) -> Vec<Job> {
+    let engines = Engine::all(desk).into_iter().map(|it| {
+        let wake = it.wake();
+        Job::leased(it.lease(), context.lease(it.lease()), it).woken_by(&wake)
+    });
+    let sweepers = Sweeper::all(desk)
+        .into_iter()
+        .map(|it| Job::leased(it.lease(), context.lease(it.lease()), it));
+    let monitors = Monitor::all(desk).into_iter().map(|it| Job::local(it.name(), it));
+    let prices = desk.context().prices.refresher(context.outbound.clone(), context.clock.clone());
+    engines
+        .chain(sweepers)
+        .chain(monitors)
+        .chain(prices.map(|it| Job::local("join.prices", it)))
+        .collect()
 }
 
 fn open_desk(settings: Settings, context: Context) -> Desk {
     let Context { db, clock, random, alerts, outbound, .. } = context;
-    let transport = HttpTransport::new(settings.http.clone(), outbound, clock.clone());
-    let surroundings = Surroundings { db, clock, random, alerts, transport: Arc::new(transport) };
+    let transport = HttpTransport::new(settings.http.clone(), outbound.clone(), clock.clone());
+    let surroundings =
+        Surroundings { db, clock, random, alerts, transport: Arc::new(transport), outbound };
     Desk::new(settings, surroundings)
 }
 
@@ -101,6 +125,7 @@ fn pool_component(desk: &Desk) -> Component {
     let nodes: Vec<_> = pool.nodes().iter().map(|node| node.url.to_string()).collect();
     Component::new("join.pool", "Reads the chain through nodes that check each other")
         .detail("nodes", nodes.join(", "))
-        .detail("quorum", settings.pool.quorum())
+        .detail("quorum", settings.pool().quorum())
         .detail("chain", pool.chain_id())
+        .detail("rails", settings.rails.iter().map(|it| it.as_str()).collect::<Vec<_>>().join(", "))
 }

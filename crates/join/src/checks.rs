@@ -3,14 +3,15 @@
 
 use gangway_chain::{NodeState, PoolSettings};
 use gangway_core::config::Environment;
+use gangway_core::worker::Worker;
 use gangway_graphene::{Asset, ChainId, Role};
 use gangway_web::Check;
 
-use crate::Desk;
 use crate::context::Context;
 use crate::funds::TOP_UP_MEMO;
 use crate::preflight::{check_collector, check_key, check_stored_chain};
 use crate::settings::{ACTIVE_KEY, POSTING_KEY};
+use crate::{Desk, Rail, monitor};
 
 /// Fewer accounts than this leave an operator little time to top up.
 const COMFORTABLE_ACCOUNTS: i64 = 10;
@@ -18,7 +19,7 @@ const COMFORTABLE_ACCOUNTS: i64 = 10;
 pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
     let context = &**desk.context();
     let Context { pool, settings, clock, .. } = context;
-    let mut checks = vec![chain(context, environment).await, redundancy(&settings.pool)];
+    let mut checks = vec![chain(context, environment).await, redundancy(settings.pool())];
     checks.extend(settings.ignored_rails.iter().map(|rail| {
         let finding = format!("{rail} is unknown or repeated, and is ignored.");
         Check::warn("join: rails", finding, "Take it out of ACTIVATED_PAYMENT_RAILS.")
@@ -53,10 +54,58 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
         });
     }
     checks.push(match check_collector(context).await {
-        Ok(()) => Check::pass("join: collector", format!("{} exists.", settings.collector)),
+        Ok(()) => Check::pass(
+            "join: collector",
+            format!("{} exists.", context.chain(Rail::Blurt).collector),
+        ),
         Err(why) => Check::fail("join: collector", why, "Name an account that you control."),
     });
     checks.push(funds(desk).await);
+    checks.extend(other_rails(desk).await);
+    checks.extend(context.pay.checks(environment).await);
+    checks
+}
+
+async fn other_rails(desk: &Desk) -> Vec<Check> {
+    let context = desk.context();
+    let mut checks = Vec::new();
+    for (rail, chain) in context.chains.iter().filter(|(rail, _)| **rail != Rail::Blurt) {
+        let subject = format!("join: {rail} chain");
+        let remedy = format!("Check {rail}_RPC_NODES and {rail}_PAYMENT_ACCOUNT.");
+        checks.push(match monitor::check(chain, || context.clock.now()).await {
+            Err(why) => Check::fail(subject, why, remedy),
+            Ok(()) if context.settings.chains[rail].0.quorum() == 1 => {
+                let remedy =
+                    format!("List three nodes of different operators in {rail}_RPC_NODES.");
+                Check::warn(
+                    subject,
+                    "One node alone is believed, and could fake a payment.",
+                    remedy,
+                )
+            }
+            Ok(()) => Check::pass(subject, format!("Current, and {} exists.", chain.collector)),
+        });
+    }
+    if let Some(mut refresher) =
+        context.prices.refresher(context.outbound.clone(), context.clock.clone())
+    {
+        // A source that fails shows below, as a rail with no price.
+        _ = refresher.step().await;
+    }
+    let offers = desk.offers().await.unwrap_or_default();
+    checks.extend(offers.into_iter().filter(|it| it.rail != Rail::Blurt).map(|offer| {
+        let subject = format!("join: {} rail", offer.rail);
+        match (offer.trouble, offer.price) {
+            (None, Some(price)) => Check::pass(
+                subject,
+                format!("{price} buys an account with {}.", offer.starting_balance),
+            ),
+            (why, _) => {
+                let remedy = "Mend that, or take the rail out of ACTIVATED_PAYMENT_RAILS.";
+                Check::fail(subject, format!("Closed: {}.", why.unwrap_or_default()), remedy)
+            }
+        }
+    }));
     checks
 }
 

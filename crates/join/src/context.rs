@@ -1,7 +1,8 @@
 //! What the desk and the engine share, and the one way in which either writes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use gangway_chain::{Pool, Transport};
@@ -9,15 +10,22 @@ use gangway_core::alert::Alerts;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
 use gangway_core::ledger::{Event, Ledger};
+use gangway_core::outbound::Outbound;
 use gangway_core::worker::Wake;
 use gangway_core::{Clock, Random};
+use gangway_graphene::FeeSchedule;
+use gangway_pay::Pay;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 
+use crate::chain::Chain;
 use crate::feed::Feed;
+use crate::outbox::Errand;
+use crate::prices::Prices;
 use crate::store::Result;
 use crate::store::scans::Scan;
 use crate::view::ScanView;
-use crate::{Reference, Settings};
+use crate::{Rail, Reference, Settings};
 
 /// Join's whole outside world. A test that supplies these decides everything that happens.
 pub struct Surroundings {
@@ -25,7 +33,10 @@ pub struct Surroundings {
     pub clock: Clock,
     pub random: Random,
     pub alerts: Alerts,
+    /// Reaches the nodes of every chain.
     pub transport: Arc<dyn Transport>,
+    /// Reaches the providers and the sources of prices.
+    pub outbound: Outbound,
 }
 
 pub(crate) struct Context {
@@ -34,21 +45,51 @@ pub(crate) struct Context {
     pub clock: Clock,
     pub random: Random,
     pub alerts: Alerts,
-    pub pool: Pool,
+    /// Blurt's.
+    pub pool: Arc<Pool>,
+    pub chains: BTreeMap<Rail, Chain>,
+    pub pay: Pay,
+    pub prices: Prices,
+    pub outbound: Outbound,
+    /// The chain's fees when this process last signed.
+    pub signing_fees: Mutex<Option<FeeSchedule>>,
     pub feed: Feed,
-    /// Rouses the engine when a scan is wanted again.
-    pub wake: Wake,
     pub ledger: Ledger,
 }
 
 impl Context {
     pub(crate) fn new(settings: Settings, surroundings: Surroundings) -> Self {
-        let Surroundings { db, clock, random, alerts, transport } = surroundings;
+        let Surroundings { db, clock, random, alerts, transport, outbound } = surroundings;
+        let chains = settings.chains.iter().map(|(&rail, (pool, collector))| {
+            let is_blurt = rail == Rail::Blurt;
+            let chain = Chain {
+                rail,
+                pool: Arc::new(Pool::new(pool.clone(), transport.clone(), clock.clone())),
+                collector: collector.clone(),
+                provisioner: is_blurt.then(|| settings.provisioner.clone()),
+                wake: Wake::new(),
+                // The preflight proves Blurt's.
+                has_collector: is_blurt.into(),
+            };
+            (rail, chain)
+        });
+        let chains: BTreeMap<_, _> = chains.collect();
+        let of_pay = gangway_pay::Surroundings {
+            db: db.clone(),
+            clock: clock.clone(),
+            random: random.clone(),
+            alerts: alerts.clone(),
+            outbound: outbound.clone(),
+        };
         Self {
-            pool: Pool::new(settings.pool.clone(), transport, clock.clone()),
+            pool: chains[&Rail::Blurt].pool.clone(),
+            pay: Pay::new("join", settings.pay.clone(), of_pay),
+            prices: Prices::new(settings.prices.clone()),
+            signing_fees: Mutex::default(),
+            chains,
+            outbound,
             ledger: Ledger::new(clock.clone(), random.clone()),
             feed: Feed::default(),
-            wake: Wake::new(),
             settings,
             db,
             clock,
@@ -63,26 +104,74 @@ impl Context {
             Some(fence) => self.db.write_fenced(fence).await?,
             None => self.db.write().await?,
         };
-        let now = self.clock.now();
-        Ok(Change { tx, now, context: self, touched: BTreeSet::new(), alerts: Vec::new() })
+        Ok(self.change_in(Tx::Own(tx)))
     }
 
-    pub(crate) fn scan_view(&self, scan: &Scan) -> ScanView {
+    /// Its commit only lets its effects go: `tx` is for its owner to commit.
+    pub(crate) fn change_within<'a>(&'a self, tx: &'a mut WriteTx) -> Change<'a> {
+        self.change_in(Tx::Lent(tx))
+    }
+
+    fn change_in<'a>(&'a self, tx: Tx<'a>) -> Change<'a> {
+        let (touched, woken, alerts) = Default::default();
+        Change { tx, now: self.clock.now(), context: self, touched, woken, alerts }
+    }
+
+    /// `rail` must be a chain that is on.
+    pub(crate) fn chain(&self, rail: Rail) -> &Chain {
+        &self.chains[&rail]
+    }
+
+    /// Whether the slow checks are due again. A clock that was set back makes them so.
+    pub(crate) fn is_check_due(&self, last: Timestamp) -> bool {
+        self.clock.now().duration_since(last).unsigned_abs() >= self.settings.check_interval
+    }
+
+    pub(crate) fn scan_view(&self, rail: Rail, scan: &Scan) -> ScanView {
         ScanView {
             tip_block: scan.tip_block,
             final_block: scan.cursor.number(),
-            block_interval_seconds: self.pool.block_interval_seconds(),
+            block_interval_seconds: self
+                .chains
+                .get(&rail)
+                .and_then(|it| it.pool.block_interval_seconds()),
         }
     }
 }
 
 /// A write transaction whose effects on the outside wait for its commit.
 pub(crate) struct Change<'a> {
-    pub tx: WriteTx,
+    pub tx: Tx<'a>,
     pub now: Timestamp,
-    context: &'a Context,
+    pub context: &'a Context,
     touched: BTreeSet<Reference>,
+    woken: BTreeSet<Rail>,
     alerts: Vec<(&'static str, String, String)>,
+}
+
+pub(crate) enum Tx<'a> {
+    Own(WriteTx),
+    Lent(&'a mut WriteTx),
+}
+
+impl Deref for Tx<'_> {
+    type Target = WriteTx;
+
+    fn deref(&self) -> &WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
+}
+
+impl DerefMut for Tx<'_> {
+    fn deref_mut(&mut self) -> &mut WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
 }
 
 impl Change<'_> {
@@ -101,6 +190,30 @@ impl Change<'_> {
         self.record(details(Event::new(kind, reference))).await
     }
 
+    /// Records an entry in the story of a payment's order or, if it has none, in its own.
+    pub(crate) async fn journal_payment(
+        &mut self,
+        payment: &str,
+        order: Option<Reference>,
+        kind: &'static str,
+        details: impl FnOnce(Event) -> Event,
+    ) -> Result<()> {
+        self.touched.extend(order);
+        let subject = order.map_or(payment.to_owned(), |order| order.to_string());
+        self.record(details(Event::new(kind, subject).with("payment", payment))).await
+    }
+
+    /// Records an [event of `errand`](Errand::event).
+    pub(crate) async fn journal_errand(&mut self, errand: &Errand, event: Event) -> Result<()> {
+        self.touched.extend(errand.order);
+        self.record(event).await
+    }
+
+    /// Rouses the engine of a chain.
+    pub(crate) fn wake(&mut self, chain: Rail) {
+        self.woken.insert(chain);
+    }
+
     pub(crate) fn touch(&mut self, reference: Reference) {
         self.touched.insert(reference);
     }
@@ -115,10 +228,14 @@ impl Change<'_> {
     }
 
     pub(crate) async fn commit(self) -> Result<()> {
-        let outcome = self.tx.commit().await;
+        let outcome = match self.tx {
+            Tx::Own(tx) => tx.commit().await,
+            Tx::Lent(_) => Ok(()),
+        };
         // A commit that reports failure may have happened, and a needless read does no harm.
         self.touched.into_iter().for_each(|reference| self.context.feed.order_changed(reference));
         outcome?;
+        self.woken.into_iter().for_each(|rail| self.context.chain(rail).wake.wake());
         for (code, subject, message) in self.alerts {
             self.context.alerts.raise_about(code, subject, message);
         }

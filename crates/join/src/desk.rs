@@ -5,7 +5,9 @@
 
 mod instructions;
 mod lookups;
+mod offers;
 mod orders;
+mod rename;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,13 +17,14 @@ use gangway_core::db::{DbError, ReadTx};
 use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
-pub use self::instructions::Offer;
 use self::lookups::Lookups;
+pub(crate) use self::lookups::Terms;
+pub use self::offers::Offer;
 pub use self::orders::Admission;
 use crate::context::Context;
 use crate::dossier::Dossier;
 use crate::view::ScanView;
-use crate::{Hold, Rail, Settings, Surroundings, Token, View, store};
+use crate::{Hold, Settings, Surroundings, Token, View, store};
 
 #[derive(Clone)]
 pub struct Desk {
@@ -44,6 +47,10 @@ pub enum DeskError {
     BadProof,
     #[error("there are too many open orders or requests")]
     Busy,
+    #[error("that rail is not on")]
+    RailOff,
+    #[error("the order has no payment to spend on another name")]
+    NotRenamable,
     #[error("no payment can be taken now: {0}")]
     RailClosed(String),
     #[error(transparent)]
@@ -91,7 +98,13 @@ impl Desk {
         let Some(dossier) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
             return Ok(None);
         };
-        Ok(Some((dossier, self.scan_view(&mut tx).await?)))
+        let scan = self.scan_view(&mut tx, &dossier).await?;
+        Ok(Some((dossier, scan)))
+    }
+
+    /// The fees and the provisioning account's balance, as a quorum has them now.
+    pub(crate) async fn terms(&self) -> Result<Terms, ChainError> {
+        self.lookups.terms(Duration::ZERO).await
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {
@@ -99,12 +112,13 @@ impl Desk {
     }
 
     async fn view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<View, DbError> {
-        Ok(View::of(dossier, self.scan_view(tx).await?, self.context.clock.now()))
+        Ok(View::of(dossier, self.scan_view(tx, dossier).await?, self.context.clock.now()))
     }
 
-    async fn scan_view(&self, tx: &mut ReadTx) -> Result<ScanView, DbError> {
-        let scan = store::scans::get(tx, Rail::Blurt).await?;
-        Ok(scan.map(|scan| self.context.scan_view(&scan)).unwrap_or_default())
+    async fn scan_view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<ScanView, DbError> {
+        let Some(chain) = View::watched_chain(dossier) else { return Ok(ScanView::default()) };
+        let scan = store::scans::get(tx, chain).await?;
+        Ok(scan.map(|scan| self.context.scan_view(chain, &scan)).unwrap_or_default())
     }
 }
 
@@ -118,7 +132,7 @@ async fn opened_by(
 }
 
 /// Newest first.
-async fn dossiers_for(
+pub(crate) async fn dossiers_for(
     tx: &mut ReadTx,
     name: &AccountName,
     now: Timestamp,

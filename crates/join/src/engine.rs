@@ -1,25 +1,33 @@
-//! The one worker that moves money: it scans the chain, settles payments and makes accounts.
+//! The worker that scans a chain and settles its payments. Blurt's also makes the accounts and the
+//! refunds, and so is the one that moves money.
 //!
 //! A step reads the chain, commits what that means together with the cursor, signs and commits what
 //! is due, and only then broadcasts. It keeps nothing in memory that the database lacks, so it may
 //! be cut off anywhere. While no order depends on the chain, it asks the nodes nothing.
 
-mod payments;
+mod calm;
 mod record;
 mod send;
 mod sign;
+mod windows;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_chain::{ChainError, Follower};
 use gangway_core::async_trait;
+use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
-use gangway_core::worker::LeasedWorker;
+use gangway_core::worker::{LeasedWorker, Wake};
 use gangway_graphene::BlockId;
 use jiff::Timestamp;
 
+use self::calm::Calm;
+use crate::chain::Chain;
 use crate::context::Context;
+use crate::provisioning::Provisioning;
+use crate::refund::Repayment;
+use crate::store::scans::Scan;
 use crate::{Desk, Rail, alerts, store};
 
 /// How often an idle engine looks for orders that another instance has taken.
@@ -28,21 +36,40 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 /// How long the chain may be out of reach before it is reported, and how often it then is.
 const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
+/// How far ahead of our clock a head can be, when an expiration is counted from it.
+const MAX_HEAD_DRIFT: Duration = Duration::from_secs(30);
+
 pub struct Engine {
     context: Arc<Context>,
+    rail: Rail,
     follower: Follower,
+    calm: Calm,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
-    /// A catch-up runs on to the head even if its last order ends on the way, since the blocks just
-    /// past a window are where late payments are.
-    is_catching_up: bool,
+    /// When it started or took over. Before then, another may have signed what we have no record of.
+    in_charge_since: Option<(Fence, Timestamp)>,
     /// When the present outage is next to be reported.
     outage_report_at: Option<Timestamp>,
 }
 
+/// The rows of the outbox that have not ended.
+struct Unfinished {
+    orders: Vec<Provisioning>,
+    refunds: Vec<Repayment>,
+}
+
+impl Unfinished {
+    async fn read(tx: &mut ReadTx) -> store::Result<Self> {
+        Ok(Self {
+            orders: store::outbox::unfinished(tx).await?,
+            refunds: store::refunds::unfinished(tx).await?,
+        })
+    }
+}
+
 /// Why a step ended early.
 #[derive(Debug, thiserror::Error)]
-enum Halt {
+pub(crate) enum Halt {
     /// Costs no attempt: the same work is tried again at the next poll.
     #[error(transparent)]
     Chain(#[from] ChainError),
@@ -53,69 +80,101 @@ enum Halt {
 }
 
 impl Engine {
-    /// The lease that its steps need.
+    /// The lease that the steps of Blurt's engine need.
     pub const LEASE: &str = "join.engine";
 
+    /// Blurt's, which alone signs.
     pub fn new(desk: &Desk) -> Self {
+        Self::on(desk, Rail::Blurt)
+    }
+
+    /// One for each chain that is on, so that an outage of one holds up no other.
+    pub fn all(desk: &Desk) -> Vec<Self> {
+        desk.context().chains.keys().map(|&rail| Self::on(desk, rail)).collect()
+    }
+
+    fn on(desk: &Desk, rail: Rail) -> Self {
         let context = desk.context().clone();
-        let follower = Follower::new(context.settings.blocks_per_poll);
         Self {
-            context,
-            follower,
+            follower: Follower::new(context.settings.blocks_per_poll),
+            calm: Calm::default(),
             recorded_tip: None,
-            is_catching_up: false,
+            in_charge_since: None,
             outage_report_at: None,
+            context,
+            rail,
         }
     }
 
+    /// The lease that its steps need.
+    pub fn lease(&self) -> &'static str {
+        match self.rail {
+            Rail::Hive => "join.engine.hive",
+            Rail::Steem => "join.engine.steem",
+            _ => Self::LEASE,
+        }
+    }
+
+    pub(crate) fn wake(&self) -> Wake {
+        self.context.chain(self.rail).wake.clone()
+    }
+
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
-        let context = &*self.context;
-        let mut tx = context.db.read().await?;
-        let is_wanted =
-            self.is_catching_up || store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
-        let Some(mut scan) = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_wanted)
-        else {
+        let (context, chain) = (&*self.context, self.context.chain(self.rail));
+        self.in_charge_since.take_if(|(earlier, _)| earlier != fence);
+        let (_, since) = *self.in_charge_since.get_or_insert((*fence, context.clock.now()));
+        // Until this poll has been observed, so that no reading outlives blocks that it never saw.
+        let mut calm = std::mem::take(&mut self.calm);
+        let Some(mut scan) = running_scan(context, chain, fence).await? else {
             self.recorded_tip = None;
             return Ok(IDLE_INTERVAL);
         };
-        drop(tx);
 
-        let progress = self.follower.poll(&context.pool, scan.cursor.id).await?;
+        let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
         let newest = progress.reversible.last().or(progress.finalized.last());
         let tip = newest.map_or(scan.cursor, |block| block.position());
         if !progress.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
             self.recorded_tip = None;
-            let Some(moved) = record::record(context, fence, &scan, &progress).await? else {
+            let Some(moved) = record::record(context, chain, fence, &scan, &progress).await? else {
                 return Ok(Duration::ZERO);
             };
             scan = moved;
             self.recorded_tip = Some((*fence, tip.id));
         }
         // A scan that is behind may yet meet a transaction of ours that it has no record of.
-        self.is_catching_up = progress.is_behind;
         if progress.is_behind {
             return Ok(Duration::ZERO);
         }
         if !progress.heads.are_current(context.clock.now()) {
             return Err(Halt::Stale);
         }
+        calm.observe(context, chain, fence, &scan, &progress).await?;
+        self.calm = calm;
+        if chain.provisioner.is_none() {
+            return Ok(context.settings.poll_interval);
+        }
 
-        let mut unfinished = store::outbox::unfinished(&mut context.db.read().await?).await?;
-        let signing = sign::sign_due(context, fence, &scan, &progress.heads, &mut unfinished).await;
+        let expiration = Duration::from_secs(context.settings.expiration_seconds.into());
+        let (heads, earlier_expiry) = (&progress.heads, since + MAX_HEAD_DRIFT + expiration);
+        let mut unfinished = Unfinished::read(&mut context.db.read().await?).await?;
+        let has_more =
+            sign::sign_due(context, fence, &scan, heads, earlier_expiry, &mut unfinished).await;
         // What is signed already goes out even if the nodes cannot agree on the next fee.
-        if !matches!(signing, Err(Halt::Database(_))) {
+        if !matches!(has_more, Err(Halt::Database(_))) {
             send::send_due(context, fence, &mut unfinished).await?;
         }
-        Ok(if signing?.has_more { Duration::ZERO } else { context.settings.poll_interval })
+        Ok(if has_more? { Duration::ZERO } else { context.settings.poll_interval })
     }
 
     /// Reports at intervals, so that a long outage fills neither the log nor the ledger.
     async fn endure(&mut self, outage: &Halt, fence: &Fence) -> store::Result<()> {
-        let context = &*self.context;
+        let (context, rail) = (&*self.context, self.rail);
         if let Halt::Chain(ChainError::Tie(_) | ChainError::Diverged(_)) = outage {
-            context
-                .alerts
-                .raise(alerts::CONTRADICTION, format_args!("The scan is paused: {outage}"));
+            context.alerts.raise_about(
+                alerts::CONTRADICTION,
+                rail,
+                format_args!("The scan of {rail} is paused: {outage}"),
+            );
         }
         let is_lasting = match self.outage_report_at {
             Some(report_at) if context.clock.now() < report_at => return Ok(()),
@@ -123,11 +182,12 @@ impl Engine {
         };
         self.outage_report_at = Some(context.clock.after(OUTAGE_REPORT_INTERVAL));
         if !is_lasting {
-            tracing::warn!(cause = %outage, "The chain cannot be read; orders wait for it");
+            tracing::warn!(%rail, cause = %outage, "The chain cannot be read; orders wait for it");
             return Ok(());
         }
         let mut change = context.change(Some(fence)).await?;
-        for waiting in store::outbox::unfinished(&mut change.tx).await? {
+        let unfinished = store::outbox::unfinished(&mut change.tx).await?;
+        for waiting in unfinished.into_iter().filter(|_| rail == Rail::Blurt) {
             let reference = waiting.order.reference;
             let cause = outage.to_string();
             change
@@ -136,11 +196,37 @@ impl Engine {
         }
         change.alert(
             alerts::OUTAGE,
-            "",
-            format_args!("Orders are waiting for the chain: {outage}"),
+            rail,
+            format_args!("Orders are waiting for the chain of {rail}: {outage}"),
         );
         change.commit().await
     }
+}
+
+/// The scan, unless it rests. One that a payment on another rail or a refund needs is started.
+async fn running_scan(
+    context: &Context,
+    chain: &Chain,
+    fence: &Fence,
+) -> Result<Option<Scan>, Halt> {
+    let running = async |tx: &mut ReadTx| -> store::Result<_> {
+        let is_resting = store::rests::get(tx, chain.rail).await?.is_some();
+        Ok(store::scans::get(tx, chain.rail).await?.filter(|_| !is_resting))
+    };
+    let mut tx = context.db.read().await?;
+    let scan = running(&mut tx).await?;
+    if scan.is_some() || !store::scans::is_wanted(&mut tx, chain.rail).await? {
+        return Ok(scan);
+    }
+    drop(tx);
+    let last_final = chain.pool.final_position(&chain.pool.heads().await?).await?;
+    let mut change = context.change(Some(fence)).await?;
+    if running(&mut change.tx).await?.is_none() {
+        chain.resume(&mut change, last_final).await?;
+    }
+    let scan = running(&mut change.tx).await?;
+    change.commit().await?;
+    Ok(scan)
 }
 
 #[async_trait]
@@ -149,7 +235,7 @@ impl LeasedWorker for Engine {
         match self.advance(fence).await {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {
-                    tracing::info!("The chain can be read again");
+                    tracing::info!(rail = %self.rail, "The chain can be read again");
                 }
                 Ok(wait)
             }

@@ -1,20 +1,20 @@
 //! Tells open status streams that there is something new to read. It carries no order's state, so a
 //! stream can only ever show what is committed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::Reference;
 use crate::view::ScanView;
+use crate::{Rail, Reference};
 
 #[derive(Clone, Default)]
 pub(crate) struct Feed {
     listeners: Arc<Mutex<HashMap<Reference, Arc<Listener>>>>,
-    scan: watch::Sender<ScanView>,
+    scans: watch::Sender<BTreeMap<Rail, ScanView>>,
 }
 
 #[derive(Default)]
@@ -28,12 +28,13 @@ pub(crate) struct Subscription {
     feed: Feed,
     reference: Reference,
     listener: Arc<Listener>,
-    scan: watch::Receiver<ScanView>,
+    scans: watch::Receiver<BTreeMap<Rail, ScanView>>,
 }
 
 pub(crate) enum Signal {
     OrderChanged,
-    ScanMoved(ScanView),
+    /// `None` if the watched chain has not moved since this process started.
+    ScanMoved(Option<ScanView>),
     Superseded,
 }
 
@@ -44,8 +45,8 @@ impl Feed {
         }
     }
 
-    pub(crate) fn scan_moved(&self, scan: ScanView) {
-        self.scan.send_replace(scan);
+    pub(crate) fn scan_moved(&self, chain: Rail, scan: ScanView) {
+        self.scans.send_modify(|scans| _ = scans.insert(chain, scan));
     }
 
     /// Read the order after this call, so that no change falls between the two.
@@ -54,18 +55,21 @@ impl Feed {
         if let Some(older) = self.listeners.lock().insert(reference, listener.clone()) {
             older.superseded.cancel();
         }
-        Subscription { feed: self.clone(), reference, listener, scan: self.scan.subscribe() }
+        Subscription { feed: self.clone(), reference, listener, scans: self.scans.subscribe() }
     }
 }
 
 impl Subscription {
     /// Signals that come while no one waits merge into one, so a slow reader costs no memory.
-    pub(crate) async fn next(&mut self) -> Signal {
+    pub(crate) async fn next(&mut self, watched: Option<Rail>) -> Signal {
         tokio::select! {
             biased;
             () = self.listener.superseded.cancelled() => Signal::Superseded,
             () = self.listener.changed.notified() => Signal::OrderChanged,
-            _ = self.scan.changed() => Signal::ScanMoved(*self.scan.borrow_and_update()),
+            _ = self.scans.changed() => {
+                let scans = self.scans.borrow_and_update();
+                Signal::ScanMoved(watched.and_then(|chain| scans.get(&chain).copied()))
+            }
         }
     }
 }

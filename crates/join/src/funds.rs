@@ -28,15 +28,17 @@ pub(crate) struct Claims {
     pub unfinal_inflow: i64,
     pub held_for_orders: i64,
     pub held_unmatched: i64,
-    /// Quotes that may still be paid.
+    /// Orders that may still be paid, each at its largest quote.
     pub reserved: Provisions,
     /// Settled orders whose provision has not ended.
     pub unfinished: Provisions,
     /// Those of them that are signed and in no block.
     pub in_flight: Provisions,
+    /// Refunds that are in no block.
+    pub refunds: Provisions,
 }
 
-/// Some accounts to be made, and what they are worth together.
+/// Some transactions to be made, and what they move together.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Provisions {
     pub count: i64,
@@ -53,14 +55,17 @@ impl Claims {
     /// What is left for new orders once every claim is met.
     pub(crate) fn available(&self, balance: i64, fees: &FeeSchedule) -> i64 {
         let held = [self.unfinal_inflow, self.held_for_orders, self.held_unmatched];
-        let promised = [self.reserved.cost(fees), self.unfinished.cost(fees)];
+        let promised = [self.reserved, self.unfinished, self.refunds].map(|it| it.cost(fees));
         held.into_iter().chain(promised).fold(balance, i64::saturating_sub)
     }
 
     /// What a paid order may use now. It comes before unpaid quotes, and before unmatched transfers,
     /// since that is how a top-up without its memo arrives.
     pub(crate) fn spendable(&self, balance: i64, fees: &FeeSchedule) -> i64 {
-        let claims = [self.unfinal_inflow, self.held_for_orders, self.in_flight.cost(fees)];
-        claims.into_iter().fold(balance, i64::saturating_sub)
+        let promised = [self.in_flight, self.refunds].map(|it| it.cost(fees));
+        [self.unfinal_inflow, self.held_for_orders]
+            .into_iter()
+            .chain(promised)
+            .fold(balance, i64::saturating_sub)
     }
 }

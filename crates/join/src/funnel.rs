@@ -29,8 +29,9 @@ static STYLESHEET: Asset = asset!("assets/funnel.css");
 static ICON: Asset = asset!("templates/funnel/icon.svg");
 
 const START: &str = "/";
-const PAYMENT: &str = "/payment";
+pub(crate) const PAYMENT: &str = "/payment";
 const PROGRESS: &str = "/account-creation";
+const RENAME: &str = "/rename";
 
 pub(crate) struct Settings {
     support_contact: Option<String>,
@@ -58,10 +59,12 @@ pub(crate) fn mount(
     brand: &Brand,
     scripts: Vec<String>,
 ) -> Result<Parts, Fatal> {
-    let provisioner = site.desk.context().settings.provisioner.to_string();
+    let orders = &site.desk.context().settings;
+    let (provisioner, rails) = (orders.provisioner.to_string(), orders.rails.clone());
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
-    let frame = Frame { provisioner, support, brand: brand.file.is_some().then(|| brand.clone()) };
+    let brand = brand.file.is_some().then(|| brand.clone());
+    let frame = Frame { provisioner, rails, support, brand };
     let text = |key| frame.text(key).map_err(Fatal::startup);
     let routes = [
         Route::get(START, Gate::Open, start)
@@ -70,6 +73,7 @@ pub(crate) fn mount(
         Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
         Route::get(PAYMENT, Gate::Open, payment).page(),
         Route::get(PROGRESS, Gate::Open, progress).page(),
+        Route::get(RENAME, Gate::Open, rename).page(),
         Route::get("/terms", Gate::Open, terms)
             .page()
             .cache(Cache::Revalidate)
@@ -138,6 +142,14 @@ async fn progress(
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PROGRESS)?;
     Ok(Page(pages::Progress { frame: &funnel.frame, order }).into_response())
+}
+
+async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    if !order.can_rename {
+        return Err(Redirect::to(PROGRESS));
+    }
+    Ok(Page(pages::Rename { frame: &funnel.frame, order }).into_response())
 }
 
 async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {

@@ -51,6 +51,10 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
             .summary("Choose how to pay, and get the instructions")
             .body::<orders::RailChoice>()
             .reply::<Current>(),
+        Route::post("/api/orders/current/rename", Gate::SameOrigin, orders::rename)
+            .summary("Spend the payment on another name, if the first was taken")
+            .body::<orders::NewOrder>()
+            .reply::<Current>(),
         Route::post("/api/orders/current/abandon", Gate::SameOrigin, orders::abandon)
             .summary("Give the order up")
             .reply::<orders::Abandoned>(),

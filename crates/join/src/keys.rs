@@ -2,7 +2,7 @@
 
 use gangway_core::config::Key;
 
-use crate::settings::{ACTIVE_KEY, COLLECTOR, POSTING_KEY, PROVISIONER};
+use crate::settings::{ACTIVE_KEY, COLLECTOR, POSTING_KEY, PROVISIONER, RAILS, REVERSIBLE_CAP};
 
 pub(crate) const OF_ORDERS: &[Key] = &[
     Key::required(PROVISIONER, "The account that creates and funds the new ones."),
@@ -17,7 +17,26 @@ pub(crate) const OF_ORDERS: &[Key] = &[
     Key::optional(COLLECTOR, "", "The account that is paid, if not the one that creates accounts."),
     Key::optional("BLURT_STARTING_BALANCE", "200", "The BLURT that a new account starts with."),
     Key::optional("SUPPORT_CONTACT", "", "Where pages send people for help: an address or a link."),
-    Key::optional("ACTIVATED_PAYMENT_RAILS", "BLURT", "The ways to pay. It must include BLURT."),
+    Key::optional(
+        RAILS,
+        "BLURT",
+        "The ways to pay: BLURT, and any of HIVE, STEEM, CARD, PAYPAL and LIGHTNING.",
+    ),
+    Key::optional(
+        "HIVE_PAYMENT_ACCOUNT",
+        "",
+        "The Hive account that is paid. Required to take HIVE.",
+    ),
+    Key::optional(
+        "STEEM_PAYMENT_ACCOUNT",
+        "",
+        "The Steem account that is paid. Required to take STEEM.",
+    ),
+    Key::optional(
+        REVERSIBLE_CAP,
+        "10000",
+        "The most BLURT that cards and PayPal may buy in 24 hours.",
+    ),
     Key::optional(
         "DEFAULT_REFERRAL_CAMPAIGN",
         "onboarding",
@@ -39,6 +58,6 @@ pub(crate) const OF_ORDERS: &[Key] = &[
     Key::optional(
         "RPC_NODES_CHECK_INTERVAL_MS",
         "900000",
-        "How often nodes and funds are checked.",
+        "How often nodes, funds and the balances of idle chains are checked.",
     ),
 ];

@@ -1,18 +1,25 @@
 //! Turns a newcomer's payment into a funded Blurt account, exactly once, without ever seeing their
 //! private keys.
 //!
-//! [`Join`] is the app. It has two halves, which meet only in the database:
+//! [`Join`] is the app. Its parts meet only in the database:
 //!
-//! - the [`Desk`] serves people: names, orders, payment instructions, status;
-//! - the [`Engine`] serves the chain: it scans, settles, signs and broadcasts.
+//! - the [`Desk`] serves newcomers: names, orders, payment instructions, status;
+//! - an [`Engine`] serves each chain: it scans and settles, and Blurt's signs and broadcasts;
+//! - a [`Sweeper`] finds what was paid while its chain's engine was idle;
+//! - the [cashier](Desk::cashier) takes in cards, PayPal and Lightning;
+//! - the [`Office`] serves operators: cases, refunds and the books.
 //!
-//! The rules themselves are plain functions, in `obligation`, `settlement`, `outbox`,
-//! `provisioning`, `funds` and `dossier`. Both halves take their clock, randomness and transport
-//! from [`Surroundings`], so a seed replays a whole run.
+//! The rules themselves are plain functions, in `quote`, `obligation`, `settlement`, `outbox`,
+//! `provisioning`, `refund`, `funds` and `dossier`. All parts take their clock, randomness and
+//! transport from [`Surroundings`], so a seed replays a whole run.
 
 mod alerts;
+mod amount;
 mod app;
+mod chain;
+mod checkout;
 mod checks;
+mod command;
 mod console;
 mod context;
 mod desk;
@@ -22,36 +29,51 @@ mod feed;
 mod funds;
 mod funnel;
 mod http;
+mod inbox;
 mod keys;
+mod memo;
 mod monitor;
+mod movement;
 mod obligation;
+mod office;
 mod order;
 mod outbox;
+mod payment;
 mod preflight;
-#[cfg_attr(not(test), expect(dead_code, unused_imports, reason = "no rail asks for a rate yet"))]
 mod prices;
 mod probe;
 mod provisioning;
+mod quote;
+mod rail;
 mod reference;
+mod refund;
 mod settings;
 mod settlement;
 mod stage;
 mod store;
+mod sweeper;
+mod till;
 mod view;
 mod words;
 
+pub use amount::{Amount, Unit};
 pub use app::{Join, JoinSettings};
 pub use context::Surroundings;
 pub use desk::{Admission, Availability, Desk, DeskError, Offer};
 pub use dossier::{Hold, Status};
 pub use engine::Engine;
-pub use obligation::Rail;
+pub use monitor::Monitor;
+pub use office::{Balance, Books, Office, OfficeError, Period, RefundOrder};
 pub use order::{Attribution, Campaign, Keys, Review};
 pub use outbox::Ending;
+pub use rail::Rail;
 pub use reference::{Reference, Token};
+pub use refund::RefundState;
 pub use settings::Settings;
 pub use store::MIGRATIONS;
+pub use store::books::{Flows, Takings};
+pub use sweeper::Sweeper;
 pub use view::{
     DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
-    ProvisioningView, View,
+    ProvisioningView, RefundView, View,
 };

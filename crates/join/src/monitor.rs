@@ -1,5 +1,5 @@
-//! Checks the nodes and the funds at a slow pace, so that trouble is reported before a newcomer
-//! meets it. It reads no blocks.
+//! Checks a chain's nodes at a slow pace, and with Blurt's the funds and the prices, so that trouble
+//! is reported before a newcomer meets it. It reads no blocks.
 
 use std::time::Duration;
 
@@ -7,48 +7,74 @@ use gangway_core::async_trait;
 use gangway_core::worker::Worker;
 use jiff::Timestamp;
 
-use crate::{Desk, alerts};
+use crate::chain::Chain;
+use crate::{Desk, Rail, alerts};
 
 /// How often a pool that looks unwell is checked again.
 const RECHECK: Duration = Duration::from_secs(10);
 
-pub(crate) struct Monitor {
+pub struct Monitor {
     desk: Desk,
+    rail: Rail,
     checked_at: Timestamp,
 }
 
 impl Monitor {
-    /// Follows a preflight, which was the first check.
-    pub(crate) fn new(desk: Desk) -> Self {
-        Self { checked_at: desk.context().clock.now(), desk }
+    /// One for each chain that is on. They follow a preflight, which was the first check of Blurt.
+    /// The other chains look down until their monitor's first step.
+    pub fn all(desk: &Desk) -> Vec<Self> {
+        let checked_at = desk.context().clock.now();
+        desk.context()
+            .chains
+            .keys()
+            .map(|&rail| Self { desk: desk.clone(), rail, checked_at })
+            .collect()
     }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self.rail {
+            Rail::Hive => "join.monitor.hive",
+            Rail::Steem => "join.monitor.steem",
+            _ => "join.monitor",
+        }
+    }
+}
+
+/// Why `chain` cannot take payments.
+pub(crate) async fn check(chain: &Chain, now: impl Fn() -> Timestamp) -> anyhow::Result<()> {
+    let heads = chain.pool.check().await?;
+    anyhow::ensure!(
+        heads.are_current(now()),
+        "no quorum of heads is within 30 s of this host's clock"
+    );
+    let Chain { rail, collector, .. } = chain;
+    anyhow::ensure!(
+        chain.collector_exists().await?,
+        "{rail}_PAYMENT_ACCOUNT: the chain has no account named {collector}"
+    );
+    Ok(())
 }
 
 #[async_trait]
 impl Worker for Monitor {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        let context = self.desk.context();
-        let (now, interval) = (context.clock.now(), context.settings.check_interval);
-        if now.duration_since(self.checked_at).unsigned_abs() >= interval
-            || !context.pool.looks_healthy()
-        {
-            self.checked_at = now;
-            match context.pool.check().await {
-                Ok(heads) if heads.are_current(context.clock.now()) => {
-                    // Working out the offer raises the alert for low funds.
-                    self.desk.offer().await?;
-                }
-                Ok(_) => context.alerts.raise(
-                    alerts::OUTAGE,
-                    "No payments are taken: no quorum of heads is within 30 s of this host's clock",
-                ),
-                Err(error) => {
-                    context
-                        .alerts
-                        .raise(alerts::OUTAGE, format_args!("No payments are taken: {error}"));
+        let (context, rail) = (self.desk.context(), self.rail);
+        let chain = context.chain(rail);
+        if context.is_check_due(self.checked_at) || !chain.looks_up() {
+            self.checked_at = context.clock.now();
+            match (check(chain, || context.clock.now()).await, rail) {
+                // Working out the offers raises the alerts for low funds and bad prices.
+                (Ok(()), Rail::Blurt) => drop(self.desk.offers().await?),
+                (Ok(()), _) => {}
+                (Err(why), Rail::Blurt) => context
+                    .alerts
+                    .raise(alerts::OUTAGE, format_args!("No payments are taken: {why}")),
+                (Err(why), _) => {
+                    let message = format!("No payments are taken by {rail}: {why}");
+                    context.alerts.raise_about(alerts::RAIL_CLOSED, rail, message);
                 }
             }
         }
-        Ok(interval.min(RECHECK))
+        Ok(context.settings.check_interval.min(RECHECK))
     }
 }

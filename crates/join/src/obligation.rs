@@ -13,44 +13,30 @@ use gangway_chain::{Block, Position};
 use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
-use crate::Reference;
-use crate::words::words;
+use crate::quote::Quote;
+use crate::{Rail, Reference};
 
 /// Blocks past the deadline that still count, since a transfer sent in time takes a moment to land.
 const INCLUSION_MARGIN: u32 = 3;
-
-words! {
-    /// A way to pay.
-    pub enum Rail { Blurt = "BLURT" }
-}
 
 /// The terms never change once they are shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Obligation {
     pub reference: Reference,
     pub rail: Rail,
-    pub collector: AccountName,
+    /// The account to pay, on a chain.
+    pub collector: Option<AccountName>,
+    /// The page to pay on, once a provider has opened it.
+    pub checkout_url: Option<String>,
     pub quote: Quote,
+    /// The BLURT that is set aside for it.
+    pub reserved: Asset,
     pub deadline: Timestamp,
     pub closure_block: Option<u32>,
-    /// Until the order is decided or the final scan has passed the closure block.
+    /// Whether its provider has said that a slow payment is under way.
+    pub is_pending: bool,
+    /// Until the order is decided, or the final scan or the provider says that it cannot be paid.
     pub is_open: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Quote {
-    pub amount: Asset,
-    pub creation_fee: Asset,
-    pub starting_balance: Asset,
-}
-
-impl Quote {
-    /// `None` if the nodes named a fee that is no amount of BLURT.
-    pub(crate) fn in_blurt(creation_fee: Asset, starting_balance: Asset) -> Option<Self> {
-        let amount =
-            creation_fee.checked_add(starting_balance).filter(|_| creation_fee.units >= 0)?;
-        Some(Self { amount, creation_fee, starting_balance })
-    }
 }
 
 impl Obligation {

@@ -7,8 +7,8 @@ use gangway_graphene::{AccountName, Asset, PublicKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Reference;
 use crate::words::words;
+use crate::{Rail, Reference};
 
 /// How long a newcomer has to pay.
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
@@ -25,15 +25,18 @@ pub(crate) struct Order {
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     pub readable_until: Timestamp,
+    /// The rail last chosen, and then the one that decided the order.
+    pub rail: Option<Rail>,
+    pub is_renamed: bool,
     pub state: OrderState,
 }
 
-/// An order leaves `Open` once, and only on a final block.
+/// An order leaves `Open` once, and only on money that is final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OrderState {
     Open,
     Review(Review),
-    /// Holds what was paid, in BLURT.
+    /// Holds the payment's worth in BLURT.
     Settled(Asset),
 }
 

@@ -4,9 +4,11 @@
 //! passed its expiration without meeting it. What nodes answer to a broadcast paces the retries and
 //! proves nothing. So at most one attempt can ever be included.
 
+use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, ChainTime, Dialect, SignedTransaction, ToJson, TransactionId};
 use jiff::Timestamp;
 
+use crate::Reference;
 use crate::words::words;
 
 words! {
@@ -14,6 +16,7 @@ words! {
         /// Creates the account and funds it, all or nothing.
         Provision = "provision",
         Referral = "referral",
+        Refund = "refund",
     }
 }
 
@@ -28,12 +31,36 @@ words! {
         NameTaken = "name_taken",
         /// The referral indexer would no longer count it.
         ReferralWindowMissed = "referral_window_missed",
+        /// The chain shows the payment spent or refunded, which a restored backup had no record of.
+        AlreadySpent = "already_spent",
     }
 }
 
 impl Ending {
     pub(crate) fn is_incident(self) -> bool {
         !matches!(self, Self::Confirmed | Self::NotRequired)
+    }
+}
+
+/// Names a row of the outbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Errand {
+    pub purpose: Purpose,
+    /// The order's reference or, for a refund, the payment's id.
+    pub subject: String,
+    pub order: Option<Reference>,
+}
+
+impl Errand {
+    pub(crate) fn of_order(purpose: Purpose, order: Reference) -> Self {
+        Self { purpose, subject: order.to_string(), order: Some(order) }
+    }
+
+    /// An entry in its order's story or, if it has no order, in its payment's.
+    pub(crate) fn event(&self, kind: &'static str) -> Event {
+        let subject = self.order.map_or(self.subject.clone(), |order| order.to_string());
+        let event = Event::new(kind, subject).with("purpose", self.purpose.as_str());
+        if self.purpose == Purpose::Refund { event.with("payment", &*self.subject) } else { event }
     }
 }
 
@@ -96,6 +123,11 @@ impl Outgoing {
         self.ending.is_none() && self.attempt.is_none() && self.inclusion.is_none()
     }
 
+    /// Whether nodes should hear of its attempt.
+    pub(crate) fn is_on_its_way(&self) -> bool {
+        self.ending.is_none() && self.attempt.is_some() && self.inclusion.is_none()
+    }
+
     pub(crate) fn begin(&mut self, signed: &SignedTransaction, now: Timestamp) {
         assert!(self.is_idle(), "a second live transaction could pay twice");
         self.attempts += 1;
@@ -109,6 +141,13 @@ impl Outgoing {
             send_at: now,
             last_failure: None,
         });
+    }
+
+    /// Ends it with a transaction that is final.
+    pub(crate) fn confirm(&mut self, inclusion: Inclusion) -> News {
+        (self.inclusion, self.ending) = (Some(inclusion), Some(Ending::Confirmed));
+        self.waiting_for_funds = false;
+        News::Confirmed(inclusion)
     }
 
     /// Takes in one stretch of an unbroken scan. `seen` is where in it the transaction stands.
@@ -125,9 +164,7 @@ impl Outgoing {
             self.inclusion = seen;
         }
         if let Some(inclusion) = seen.filter(|seen| seen.block <= horizon.final_block) {
-            self.ending = Some(Ending::Confirmed);
-            self.waiting_for_funds = false;
-            news.push(News::Confirmed(inclusion));
+            news.push(self.confirm(inclusion));
         } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
         {
             // The first block past the expiration could still have held it, and was scanned too.

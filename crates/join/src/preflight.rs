@@ -9,7 +9,8 @@ use crate::settings::{ACTIVE_KEY, COLLECTOR, POSTING_KEY, PROVISIONER};
 use crate::{Desk, Rail, store};
 
 impl Desk {
-    /// Fails with a message that names the setting to fix.
+    /// Fails with a message that names the setting to fix. No other rail can stop the boot by being
+    /// down: it is shown as down until it is up.
     pub async fn preflight(&self) -> anyhow::Result<()> {
         let context = self.context();
         let Context { pool, settings, .. } = &**context;
@@ -22,27 +23,29 @@ impl Desk {
         check_collector(context).await?;
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
-        if settings.pool.spare_nodes() == 0 {
+        if settings.pool().spare_nodes() == 0 {
             tracing::info!("No node is spare: orders will wait while any one is down");
         }
         for rail in &settings.ignored_rails {
             tracing::warn!(rail, "ACTIVATED_PAYMENT_RAILS: an unknown or repeated rail is ignored");
         }
-        self.offer().await?;
+        self.warn_of_low_funds().await?;
         Ok(())
     }
 }
 
 pub(crate) async fn check_stored_chain(context: &Context) -> anyhow::Result<()> {
-    let scan = store::scans::get(&mut context.db.read().await?, Rail::Blurt).await?;
-    if let Some(scan) = scan.filter(|scan| scan.chain_id != context.pool.chain_id()) {
-        bail!("BLURT_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
+    for (&rail, chain) in &context.chains {
+        let scan = store::scans::get(&mut context.db.read().await?, rail).await?;
+        if let Some(scan) = scan.filter(|scan| scan.chain_id != chain.pool.chain_id()) {
+            bail!("{rail}_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
+        }
     }
     Ok(())
 }
 
 pub(crate) async fn check_collector(context: &Context) -> anyhow::Result<()> {
-    let collector = &context.settings.collector;
+    let collector = &context.chain(Rail::Blurt).collector;
     let accounts = context.pool.accounts(&[collector]).await.context("BLURT_RPC_NODES")?;
     let exists = accounts.quorum_says(|accounts| accounts.get(collector).is_some());
     ensure!(exists, "{COLLECTOR}: the chain has no account named {collector}");

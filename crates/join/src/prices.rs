@@ -49,11 +49,6 @@ impl Prices {
         Self(Arc::new(Shared { settings, readings: Mutex::default() }))
     }
 
-    /// The ISO code of the currency that rates are in.
-    pub(crate) fn currency(&self) -> &str {
-        &self.0.settings.currency
-    }
-
     /// It asks no one. A coin that the settings were not read for has never been fetched.
     pub(crate) fn rate(&self, coin: Coin, now: Timestamp) -> Result<Rate, Unpriced> {
         match self.0.settings.coins.get(&coin).ok_or(Unpriced::NeverFetched)? {

@@ -8,7 +8,7 @@ use gangway_web::{Gauge, Reading};
 
 use crate::context::Context;
 use crate::funds::Funds;
-use crate::{Desk, Rail, store};
+use crate::{Desk, Offer, Rail, store};
 
 /// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.
 const MAX_LAG: Duration = Duration::from_mins(5);
@@ -25,6 +25,7 @@ pub(crate) struct Vitals {
     pub quorum: usize,
     pub has_quorum: bool,
     pub funds: Option<Funds>,
+    pub offers: Vec<Offer>,
 }
 
 /// How far the last final block that was scanned lies behind our clock, and behind the head.
@@ -41,7 +42,7 @@ impl Lag {
 }
 
 impl Vitals {
-    pub(crate) async fn read(desk: &Desk) -> store::Result<Self> {
+    pub(crate) async fn read(desk: &Desk) -> anyhow::Result<Self> {
         let Context { db, pool, clock, settings, .. } = &**desk.context();
         let (now, mut tx) = (clock.now(), db.read().await?);
         let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
@@ -56,9 +57,10 @@ impl Vitals {
             is_scanning,
             lag,
             nodes: pool.nodes(),
-            quorum: settings.pool.quorum(),
+            quorum: settings.pool().quorum(),
             has_quorum: pool.looks_healthy(),
             funds: desk.last_funds(&mut tx).await?,
+            offers: desk.last_offers(&mut tx).await?,
         })
     }
 
@@ -96,6 +98,12 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
             ))
             .gauge(Gauge::new("join_affordable_accounts", "The accounts that it covers", accounts));
     }
+    let closed = vitals.offers.iter().filter(|it| !it.is_available).count() as f64;
+    reading = reading.gauge(Gauge::new(
+        "join_closed_rails",
+        "Rails that are on and take no payment",
+        closed,
+    ));
     let troubles = [
         (!vitals.has_quorum, "no quorum of nodes is answering and current"),
         (funds.is_some_and(|funds| funds.accounts() == 0), "the funds cover no further account"),

@@ -13,7 +13,7 @@ pub(crate) use self::evidence::Evidence;
 pub(crate) use self::operations::network_fee_bound;
 use crate::Settings;
 use crate::order::Order;
-use crate::outbox::{Ending, Horizon, News, Outgoing, Purpose};
+use crate::outbox::{Ending, Errand, Horizon, News, Outgoing, Purpose};
 
 /// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
 /// off that: the account is dated by the block before its own, and a transaction can land in the
@@ -35,7 +35,7 @@ pub(crate) enum NameIs {
     Free,
     /// Created in a block that the final scan has passed without finding it to be ours.
     TakenForGood,
-    /// The nodes differ, or its creation is pending or reversible.
+    /// The nodes differ, or its creation is pending, reversible or in a block still to be read.
     Unsettled,
 }
 
@@ -46,6 +46,9 @@ pub(crate) struct Conditions {
     pub expiration: ChainTime,
     /// In units of BLURT.
     pub spendable: i64,
+    /// Whether every transaction of ours that an earlier process or a lost database may have signed
+    /// is by now either recorded or expired.
+    pub is_past_known: bool,
 }
 
 #[derive(Debug)]
@@ -65,8 +68,12 @@ impl Provisioning {
     pub(crate) fn row(&mut self, purpose: Purpose) -> &mut Outgoing {
         match purpose {
             Purpose::Provision => &mut self.provision,
-            Purpose::Referral => &mut self.referral,
+            _ => &mut self.referral,
         }
+    }
+
+    pub(crate) fn errand(&self, purpose: Purpose) -> Errand {
+        Errand::of_order(purpose, self.order.reference)
     }
 
     pub(crate) fn observe(
@@ -98,8 +105,7 @@ impl Provisioning {
             None => (Purpose::Provision, &self.provision),
             Some(_) => (Purpose::Referral, &self.referral),
         };
-        (row.ending.is_none() && row.attempt.is_some() && row.inclusion.is_none())
-            .then_some(purpose)
+        row.is_on_its_way().then_some(purpose)
     }
 
     /// Only called while the row is idle, so every earlier attempt is proven expired.
@@ -110,6 +116,8 @@ impl Provisioning {
         settings: &Settings,
     ) -> Decision {
         match name {
+            // Under its old name, the chain itself would refuse a second account.
+            NameIs::Free if self.order.is_renamed && !now.is_past_known => return Decision::Wait,
             NameIs::Free => {}
             NameIs::TakenForGood => return Decision::End(Ending::NameTaken),
             NameIs::Unsettled => return Decision::Wait,

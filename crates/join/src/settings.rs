@@ -1,31 +1,43 @@
 //! Join's configuration.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::Config;
 use gangway_graphene::{AccountName, Asset, PrivateKey, Symbol};
+use gangway_pay::Currency;
 
+use crate::prices::PriceSettings;
 use crate::{Campaign, Rail};
 
 pub(crate) const ACTIVE_KEY: &str = "ACCOUNT_CREATE_KEY";
 pub(crate) const POSTING_KEY: &str = "BLURT_PROVISIONING_ACCOUNT_POSTING_KEY";
 pub(crate) const PROVISIONER: &str = "BLURT_PROVISIONING_ACCOUNT";
 pub(crate) const COLLECTOR: &str = "BLURT_PAYMENT_ACCOUNT";
+pub(crate) const RAILS: &str = "ACTIVATED_PAYMENT_RAILS";
+pub(crate) const REVERSIBLE_CAP: &str = "REVERSIBLE_RAILS_DAILY_CAP";
 
 /// Above the whole supply, and far enough below `i64::MAX` that sums of quotes cannot overflow.
 const MAX_AMOUNT: Asset = Asset::blurt(1_000_000_000_000);
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub(crate) pool: PoolSettings,
+    pub(crate) rails: Vec<Rail>,
+    /// For each rail that is a chain: its nodes, and the account that receives the payments.
+    pub(crate) chains: BTreeMap<Rail, (PoolSettings, AccountName)>,
+    pub(crate) pay: gangway_pay::Settings,
+    pub(crate) prices: PriceSettings,
+    pub(crate) currency: Currency,
+    /// Where a provider sends people back to.
+    pub(crate) origin: String,
+    /// The most BLURT that cards and PayPal may buy in 24 hours.
+    pub(crate) reversible_cap: Asset,
     pub(crate) http: HttpSettings,
     /// Creates and funds the accounts.
     pub(crate) provisioner: AccountName,
     pub(crate) active_key: PrivateKey,
     pub(crate) posting_key: PrivateKey,
-    /// Receives the payments.
-    pub(crate) collector: AccountName,
     pub(crate) starting_balance: Asset,
     pub(crate) max_overpayment: Asset,
     pub(crate) default_campaign: Campaign,
@@ -35,7 +47,7 @@ pub struct Settings {
     pub(crate) poll_interval: Duration,
     pub(crate) blocks_per_poll: u32,
     pub(crate) check_interval: Duration,
-    /// Items of `ACTIVATED_PAYMENT_RAILS` that name no rail of this build, or repeat one.
+    /// Items of `ACTIVATED_PAYMENT_RAILS` that name no rail, or repeat one.
     pub(crate) ignored_rails: Vec<String>,
 }
 
@@ -43,7 +55,22 @@ impl Settings {
     /// `None` if a required key is at fault, which `config` then knows.
     pub fn read(config: &mut Config) -> Option<Self> {
         let provisioner: Option<AccountName> = config.required(PROVISIONER);
-        let collector = config.optional(COLLECTOR).or_else(|| provisioner.clone());
+        let (rails, ignored_rails) = rails(config);
+        let networks = || rails.iter().filter_map(|rail| Some((*rail, rail.network()?)));
+        let chains: Vec<_> = networks()
+            .map(|(rail, network)| {
+                let collector = match rail {
+                    Rail::Blurt => config.optional(COLLECTOR).or_else(|| provisioner.clone()),
+                    _ => config.required(&format!("{rail}_PAYMENT_ACCOUNT")),
+                };
+                let pool = PoolSettings::read(config, network);
+                Some((rail, (pool, collector?)))
+            })
+            .collect();
+        let priced: Vec<_> = networks().map(|(_, coin)| coin).filter(|_| rails.len() > 1).collect();
+        let (prices, pay) =
+            (PriceSettings::read(config, &priced), gangway_pay::Settings::read(config));
+        let origin: String = config.optional("PUBLIC_ORIGIN").unwrap_or_default();
         let active_key = config.secret_with(ACTIVE_KEY, str::parse);
         let posting_key = config.secret_with(POSTING_KEY, str::parse);
         let max_overpayment = config.required_with("BLURT_MAX_OVERPAYMENT", blurt);
@@ -52,7 +79,11 @@ impl Settings {
         let poll_ms = config.within("HEAD_POLL_INTERVAL_MS", 1..=60_000, 3_000);
         let check_ms = config.within("RPC_NODES_CHECK_INTERVAL_MS", 100..=86_400_000, 900_000);
         Some(Self {
-            pool: PoolSettings::read_blurt(config),
+            currency: currency(config, &rails, &prices, &pay),
+            origin: origin.trim_end_matches('/').to_owned(),
+            reversible_cap: config
+                .optional_with(REVERSIBLE_CAP, blurt)
+                .unwrap_or(Asset::blurt(10_000_000)),
             http: HttpSettings::read(config),
             starting_balance: starting_balance.unwrap_or(Asset::blurt(200_000)),
             max_open_orders: config.within("MAX_OPEN_ORDERS", 1..=1_000_000, 10_000),
@@ -61,20 +92,33 @@ impl Settings {
             poll_interval: Duration::from_millis(poll_ms),
             blocks_per_poll: config.within("HEAD_MAX_BLOCKS_PER_POLL", 1..=1_000, 20),
             check_interval: Duration::from_millis(check_ms),
-            ignored_rails: ignored_rails(config),
+            ignored_rails,
+            rails,
+            prices,
+            pay,
             // Last, since a `?` skips the keys after it.
             default_campaign: default_campaign.or_else(|| "onboarding".parse().ok())?,
             provisioner: provisioner?,
-            collector: collector?,
+            chains: chains.into_iter().collect::<Option<_>>()?,
             active_key: active_key?,
             posting_key: posting_key?,
             max_overpayment: max_overpayment?,
         })
     }
+
+    /// How much BLURT beyond a quote's worth is accepted. No one types the amount on a provider's page.
+    pub(crate) fn leeway(&self, rail: Rail) -> Asset {
+        if rail.network().is_some() { self.max_overpayment } else { Asset::blurt(0) }
+    }
+
+    /// Blurt's.
+    pub(crate) fn pool(&self) -> &PoolSettings {
+        &self.chains[&Rail::Blurt].0
+    }
 }
 
 /// Takes `200`, `0.5` or `200.000 BLURT`.
-fn blurt(text: &str) -> Result<Asset, String> {
+pub(crate) fn blurt(text: &str) -> Result<Asset, String> {
     let number = text.strip_suffix("BLURT").unwrap_or(text).trim_end();
     match Asset::from_decimal(number, Symbol::Blurt) {
         Ok(amount) if amount.units <= MAX_AMOUNT.units => Ok(amount),
@@ -83,12 +127,39 @@ fn blurt(text: &str) -> Result<Asset, String> {
     }
 }
 
-fn ignored_rails(config: &mut Config) -> Vec<String> {
-    let (key, required) = ("ACTIVATED_PAYMENT_RAILS", Rail::Blurt.as_str());
-    let mut names: Vec<String> = config.list(key, required);
-    match names.iter().position(|name| name.eq_ignore_ascii_case(required)) {
-        Some(position) => drop(names.remove(position)),
-        None => config.fault(key, format_args!("must include {required}")),
+/// The rails that are on, in their own order, and the items that name none or repeat one.
+fn rails(config: &mut Config) -> (Vec<Rail>, Vec<String>) {
+    let (mut rails, mut ignored) = (BTreeSet::new(), Vec::new());
+    for name in config.list::<String>(RAILS, Rail::Blurt.as_str()) {
+        if !name.to_ascii_uppercase().parse().is_ok_and(|rail| rails.insert(rail)) {
+            ignored.push(name);
+        }
     }
-    names
+    if rails.insert(Rail::Blurt) {
+        config.fault(RAILS, format_args!("must include {}", Rail::Blurt));
+    }
+    (rails.into_iter().collect(), ignored)
+}
+
+/// The currency of the prices, which each provider that a rail needs must take and be set up for.
+fn currency(
+    config: &mut Config,
+    rails: &[Rail],
+    prices: &PriceSettings,
+    pay: &gangway_pay::Settings,
+) -> Currency {
+    let currency: Option<Currency> = prices.currency.parse().ok();
+    for (rail, provider) in rails.iter().filter_map(|rail| Some((rail, rail.provider()?))) {
+        let name = provider.name();
+        if !pay.has(provider) {
+            let prefix = name.to_ascii_uppercase();
+            config.fault(RAILS, format_args!("names {rail}, which needs the {prefix}_* settings"));
+        }
+        if currency.and_then(|it| provider.terms(it)).is_none() {
+            config
+                .fault("PRICE_CURRENCY", format_args!("{name} does not take {}", prices.currency));
+        }
+    }
+    // With no provider, it is only the unit in which two coins are compared.
+    currency.unwrap_or(Currency::USD)
 }

@@ -1,17 +1,23 @@
 //! Join's queries, one named function each. None decides anything.
 
+pub(crate) mod books;
 pub(crate) mod funds;
+pub(crate) mod gaps;
 pub(crate) mod listing;
+pub(crate) mod movements;
 pub(crate) mod obligations;
 pub(crate) mod orders;
 pub(crate) mod outbox;
 pub(crate) mod payments;
+pub(crate) mod refunds;
 pub(crate) mod reports;
+pub(crate) mod rests;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, FromRow, Migrations, ReadTx, Row};
 
+use crate::Rail;
 use crate::dossier::{Dossier, Found};
 use crate::order::{Order, OrderState};
 
@@ -25,10 +31,18 @@ pub(crate) type Result<T> = std::result::Result<T, DbError>;
 
 pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
     let reference = order.reference;
+    let obligations = obligations::of_order(tx, reference).await?;
+    let sighting = sightings::of_order(tx, reference).await?;
+    let shown = Dossier::shown_rail(&order, &obligations, sighting);
+    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::Blurt)).await?;
     Ok(Dossier {
-        obligation: obligations::of_order(tx, reference).await?,
-        receipts: payments::receipts(tx, reference).await?,
-        sighting: sightings::of_order(tx, reference).await?,
+        refunds: match receipts.has_any {
+            true => refunds::of_order(tx, reference).await?,
+            false => Vec::new(),
+        },
+        obligations,
+        receipts,
+        sighting,
         outbox: match order.state {
             OrderState::Settled(_) => outbox::of_order(tx, reference).await?,
             _ => None,
@@ -39,6 +53,10 @@ pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
 
 impl FromRow for Found {
     fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self { block: row.get("block")?, transaction_id: row.parse_optional("transaction_id")? })
+        Ok(Self {
+            rail: row.parse("rail")?,
+            block: row.get("block")?,
+            transaction_id: row.parse_optional("transaction_id")?,
+        })
     }
 }

@@ -9,7 +9,7 @@ use crate::dossier::Dossier;
 use crate::order::OrderState;
 use crate::outbox::Outgoing;
 use crate::words::words;
-use crate::{Ending, Rail, Reference, Review, Status};
+use crate::{Amount, Ending, Rail, Reference, RefundState, Review, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +30,9 @@ pub struct View {
     pub payment: Option<PaymentView>,
     pub detection: Option<DetectionView>,
     pub provisioning: Option<ProvisioningView>,
+    /// Its name was taken, and its payment will buy another.
+    pub can_rename: bool,
+    pub refunds: Vec<RefundView>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -37,11 +40,14 @@ pub struct View {
 #[non_exhaustive]
 pub struct PaymentView {
     pub rail: Rail,
-    #[schema(value_type = String)]
-    pub to: AccountName,
+    /// The account to pay, on a chain.
+    #[schema(value_type = Option<String>)]
+    pub to: Option<AccountName>,
+    /// The provider's page, for as long as it can be paid.
+    pub checkout_url: Option<String>,
     /// The quote, which never changes. What is still to pay is `remaining`.
     #[schema(value_type = String, example = "210.000 BLURT")]
-    pub amount: Asset,
+    pub amount: Amount,
     #[schema(value_type = String)]
     pub memo: Reference,
     #[schema(value_type = String, example = "210.000 BLURT")]
@@ -49,15 +55,31 @@ pub struct PaymentView {
     #[schema(value_type = String, example = "210.000 BLURT")]
     pub starting_balance: Asset,
     #[schema(value_type = String, example = "210.000 BLURT")]
-    pub received: Asset,
+    pub received: Amount,
     #[schema(value_type = String, example = "210.000 BLURT")]
-    pub remaining: Asset,
+    pub remaining: Amount,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RefundView {
+    pub rail: Rail,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub amount: Amount,
+    pub status: RefundState,
+    #[schema(value_type = Option<String>)]
+    pub to: Option<AccountName>,
+    /// Where a Lightning payer claims it.
+    pub claim_url: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DetectionView {
+    /// Whose blocks these are: the rail's while the order is unpaid, and then Blurt's.
+    pub chain: Rail,
     pub head_block: u32,
     pub last_irreversible_block: u32,
     pub block_interval_seconds: Option<u32>,
@@ -134,9 +156,20 @@ pub(crate) struct ScanView {
 }
 
 impl View {
+    /// The chain whose progress the order's owner is waiting on.
+    pub(crate) fn watched_chain(dossier: &Dossier) -> Option<Rail> {
+        match dossier.outbox {
+            Some(_) => Some(Rail::Blurt),
+            None => dossier.shown().map(|it| it.rail).filter(|rail| rail.network().is_some()),
+        }
+    }
+
+    /// `scan` is that of the [watched chain](Self::watched_chain).
     pub(crate) fn of(dossier: &Dossier, scan: ScanView, now: Timestamp) -> Self {
-        let Dossier { order, obligation, receipts, sighting, outbox } = dossier;
-        let found = sighting.filter(|_| order.state == OrderState::Open).or(receipts.latest);
+        let Dossier { order, receipts, sighting, outbox, refunds, .. } = dossier;
+        let chain = Self::watched_chain(dossier);
+        let unfinal = sighting.filter(|_| order.state == OrderState::Open);
+        let found = unfinal.into_iter().chain(receipts.latest).find(|it| Some(it.rail) == chain);
         let (review, paid) = match order.state {
             OrderState::Open => (None, None),
             OrderState::Review(review) => (Some(review), None),
@@ -150,20 +183,26 @@ impl View {
             status: dossier.status(now),
             review,
             finalizing: dossier.is_finalizing(now),
-            payment: obligation.as_ref().map(|obligation| {
+            payment: dossier.shown().map(|obligation| {
                 let amount = obligation.quote.amount;
                 PaymentView {
                     rail: obligation.rail,
                     to: obligation.collector.clone(),
+                    checkout_url: (obligation.checkout_url.clone())
+                        .filter(|_| obligation.is_open && dossier.is_live(now)),
                     amount,
                     memo: order.reference,
                     fee: obligation.quote.creation_fee,
                     starting_balance: obligation.quote.starting_balance,
-                    received: Asset { units: receipts.received, ..amount },
-                    remaining: Asset { units: (amount.units - receipts.received).max(0), ..amount },
+                    received: Amount { units: receipts.received, ..amount },
+                    remaining: Amount {
+                        units: (amount.units - receipts.received).max(0),
+                        ..amount
+                    },
                 }
             }),
-            detection: obligation.is_some().then(|| DetectionView {
+            detection: chain.map(|chain| DetectionView {
+                chain,
                 head_block: scan.tip_block,
                 last_irreversible_block: scan.final_block,
                 block_interval_seconds: scan.block_interval_seconds,
@@ -173,6 +212,18 @@ impl View {
             provisioning: paid.zip(outbox.as_ref()).map(|(paid, (provision, referral))| {
                 ProvisioningView::of(paid, provision, referral)
             }),
+            can_rename: dossier.can_rename(),
+            refunds: refunds
+                .iter()
+                .filter(|it| it.state != RefundState::Failed)
+                .map(|it| RefundView {
+                    rail: it.rail,
+                    amount: it.amount,
+                    status: it.state,
+                    to: it.destination.clone(),
+                    claim_url: it.claim_url.clone(),
+                })
+                .collect(),
         }
     }
 }

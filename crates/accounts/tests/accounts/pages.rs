@@ -69,6 +69,19 @@ async fn a_stale_session_is_sent_to_step_up_and_an_ended_one_to_sign_in() {
     assert_eq!(copy.get("/account").await.header("location"), ["/sign-in"]);
 }
 
+#[tokio::test]
+async fn a_page_that_needs_a_step_up_is_returned_to_after_one() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer(BO).await;
+    assert_eq!(bo.get("/till").await.body, "The till");
+    site.wait(600);
+    let confirm = "/account/confirm?next=%2Ftill";
+    assert_eq!(bo.get("/till").await.header("location"), [confirm]);
+    assert!(bo.get(confirm).await.body.contains(&format!(r#"action="{confirm}""#)));
+    assert_eq!(bo.submit(confirm, &[("password", PASSWORD)]).await.header("location"), ["/till"]);
+    assert_eq!(bo.get("/till").await.body, "The till");
+}
+
 struct Bakery;
 
 #[derive(Template)]

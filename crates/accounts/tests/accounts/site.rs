@@ -27,7 +27,8 @@ pub(crate) struct Site {
     pub(crate) store: TestDatabase,
 }
 
-/// Stands for any other app: `/me` is for those who are signed in, and `/stock` for staff.
+/// Stands for any other app: `/me` is for those who are signed in, `/stock` for staff, and `/till`
+/// for those who have just proven who they are.
 struct Shop;
 
 #[async_trait]
@@ -45,7 +46,10 @@ impl App for Shop {
         };
         let staff = Gate::Permission(Permission::new("shop.view", Role::Staff));
         let routes = [Route::get("/me", Gate::SignedIn, who), Route::get("/stock", staff, who)];
-        Ok(Parts::new().routes((), routes.map(|route| route.envelope().every_service())))
+        let refund = Permission::new("shop.refund", Role::Customer).with_step_up();
+        let till = Route::get("/till", Gate::Permission(refund), async || "The till").page();
+        let routes = routes.map(Route::envelope).into_iter().chain([till]);
+        Ok(Parts::new().routes((), routes.map(Route::every_service)))
     }
 }
 

@@ -10,6 +10,7 @@ mod devnet;
 mod gate;
 mod market;
 mod operator;
+mod orders;
 mod routes;
 mod shutdown;
 mod support;

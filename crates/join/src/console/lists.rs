@@ -7,13 +7,14 @@ use gangway_web::console::{Frame, Icon, Pager, Screen, Tabs, grouped};
 use gangway_web::{Error, IntoResponse, Query, Response, State};
 use serde::Deserialize;
 
-use super::{EXPORT, ORDERS, wording};
+use super::{EXPORT, ORDERS, PAYMENTS, wording};
 use crate::Desk;
 use crate::stage::Line;
 use crate::store::listing::{self, Place, Received, Show};
 
 const PAGE: u32 = 50;
 const MAX_NAME_CHARS: usize = 16;
+const MAX_PROVIDER_ID_BYTES: usize = 255;
 const TABS: [(&str, &str); 4] =
     [("", "All"), ("stuck", "Needs a person"), ("open", "Open"), ("paid", "Paid")];
 
@@ -70,12 +71,22 @@ pub(super) fn place_of(line: &Line) -> Place {
 
 /// A reference has 24 digits, a transaction's id 40, and a name at most 16 characters.
 async fn search(tx: &mut ReadTx, query: &str) -> Result<(Vec<Line>, Vec<Received>), Error> {
+    // A provider's id for a payment keeps its case.
+    let at_provider = match query.len() <= MAX_PROVIDER_ID_BYTES
+        && query.bytes().all(|it| it.is_ascii_graphic())
+    {
+        true => listing::payments_in(tx, query, PAGE).await?,
+        false => Vec::new(),
+    };
+    if at_provider.iter().any(|it| it.payment.rail.provider().is_some()) {
+        return Ok((Vec::new(), at_provider));
+    }
     let query = query.trim_start_matches('@').to_ascii_lowercase();
     let is_of_a_name = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-');
     Ok(if let Ok(reference) = query.parse() {
         (listing::order(tx, reference).await?.into_iter().collect(), Vec::new())
     } else if let Ok(id) = query.parse() {
-        (listing::orders_in(tx, id).await?, listing::payments_in(tx, id, PAGE).await?)
+        (listing::orders_in(tx, id).await?, listing::payments_in(tx, &query, PAGE).await?)
     } else if query.len() <= MAX_NAME_CHARS && query.bytes().all(is_of_a_name) {
         (listing::orders_named(tx, &query, PAGE).await?, Vec::new())
     } else {
@@ -98,8 +109,8 @@ pub(super) async fn held(
 ) -> Result<Screen, Error> {
     let mut tx = desk.context().db.read().await?;
     let mut payments = listing::held(&mut tx, &filter.after, PAGE + 1).await?;
-    let pager = frame.paginate(&mut payments, PAGE, |it| Place::new(it.recorded_at, &it.id));
-    let about = "Money that has bought nothing. Ask the payer where to return it, since the sender \
-                 may be an exchange.";
+    let pager = frame
+        .paginate(&mut payments, PAGE, |it| Place::new(it.payment.recorded_at, &it.payment.id));
+    let about = "Money that has bought nothing. Open a payment to accept, attach or refund it.";
     Ok(frame.page("Held payments", &Held { frame: &frame, payments, pager }).about(about))
 }

@@ -1,18 +1,18 @@
 //! One order: all that happened to it, and all that is recorded about it.
 
 use askama::Template;
-use gangway_web::console::{Frame, Pager, Screen, Time, Tone, grouped};
+use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Path, Query, State};
 use serde::Deserialize;
 
 use super::timeline::Moment;
-use super::{ORDERS, wording};
+use super::{ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::Desk;
 use crate::funds::TOP_UP_MEMO;
 use crate::obligation::Obligation;
 use crate::stage::{Line, Stage};
 use crate::store::listing::{self, Received};
-use crate::store::obligations;
+use crate::{Ending, store};
 
 /// Anyone can add to an order's story by paying it dust, so a page has an end.
 const PAGE: u32 = 200;
@@ -28,7 +28,7 @@ struct Story<'a> {
     frame: &'a Frame,
     line: &'a Line,
     advice: Option<(Tone, String)>,
-    obligation: Option<Obligation>,
+    obligations: Vec<Obligation>,
     payments: Vec<Received>,
     moments: Vec<Moment>,
     pager: Pager,
@@ -47,23 +47,38 @@ pub(super) async fn page(
     let (subject, before) = (reference.to_string(), filter.after.map(u64::from));
     let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
     let stage = line.stage(frame.now);
+    let dossier = store::dossier(&mut tx, line.order.clone()).await?;
     let story = Story {
         frame: &frame,
         line: &line,
         advice: advice(&line, stage, context.settings.provisioner.as_str()),
-        obligation: obligations::of_order(&mut tx, reference).await?,
+        obligations: dossier.obligations.clone(),
         payments: listing::payments_of(&mut tx, reference, PAGE).await?,
         pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
         moments: entries.iter().rev().map(Moment::of).collect(),
     };
-    let page = frame.page(format!("@{}", line.order.username), &story);
+    let mut page = frame.page(format!("@{}", line.order.username), &story);
+    let has_failed_step = match dossier.incident() {
+        Some(incident) => incident != Ending::NameTaken && dossier.receipts.is_whole,
+        None => dossier.outbox.is_some_and(|it| it.1.ending == Some(Ending::AttemptsExhausted)),
+    };
+    if has_failed_step && frame.may(RESOLVE) {
+        page = page.action("Try again", Icon::Forward, format!("{ORDERS}/{reference}/retry"));
+    }
     Ok(page.badge(wording::stage(stage)).parent("Orders", ORDERS))
 }
 
 fn advice(line: &Line, stage: Stage, provisioner: &str) -> Option<(Tone, String)> {
     let trouble =
         line.trouble().map_or("Money came that the order could not take.", wording::trouble);
-    let held = format!("{trouble} The payment is held: ask the payer where to return it.");
+    let remedy = match line.provision {
+        Some(Ending::NameTaken) => {
+            "The newcomer can pick another name on their order's page, or you can refund them below."
+        }
+        Some(Ending::Confirmed) => "Open the payment below to refund it.",
+        _ => "Open the payment below to accept or refund it.",
+    };
+    let held = format!("{trouble} {remedy}");
     match stage {
         Stage::WaitingForFunds => Some((
             Tone::Bad,

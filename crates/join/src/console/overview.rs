@@ -7,10 +7,10 @@ use gangway_web::console::{Badge, Columns, Figure, Frame, Icon, Summary, Tone, c
 
 use super::reports::{Days, in_blurt};
 use super::{CONVERSION, HELD, ORDERS};
-use crate::Desk;
 use crate::funds::Funds;
 use crate::probe::Vitals;
 use crate::store::reports::{self, Backlog};
+use crate::{Desk, Offer};
 
 /// Funds that cover fewer accounts than this are shown as running low.
 const FEW_ACCOUNTS: i64 = 10;
@@ -20,6 +20,7 @@ const FEW_ACCOUNTS: i64 = 10;
 struct Panel<'a> {
     per_day: Columns,
     nodes: &'a [NodeState],
+    offers: &'a [Offer],
 }
 
 pub(super) async fn summary(desk: Desk, frame: Frame) -> anyhow::Result<Summary> {
@@ -32,7 +33,7 @@ pub(super) async fn summary(desk: Desk, frame: Frame) -> anyhow::Result<Summary>
         .figure(open.link(format!("{ORDERS}?show=open")))
         .figure(pool(&vitals))
         .figure(lag(&vitals));
-    Ok(summary.panel(&Panel { per_day, nodes: &vitals.nodes })?)
+    Ok(summary.panel(&Panel { per_day, nodes: &vitals.nodes, offers: &vitals.offers })?)
 }
 
 fn tasks(backlog: &Backlog) -> Summary {

@@ -27,8 +27,11 @@ impl Moment {
         let explanation =
             trouble.map(|it| wording::trouble(&it).to_owned()).or_else(|| take("cause"));
         let (tone, title) = headline(&entry.kind);
-        let subject =
-            if purpose.as_deref() == Some("referral") { "Referral" } else { "Account creation" };
+        let subject = match purpose.as_deref() {
+            Some("referral") => "Referral",
+            Some("refund") => "Refund",
+            _ => "Account creation",
+        };
         let fact = |(name, value): (String, Value)| {
             let value = plain(value);
             let value = match &*name {
@@ -64,6 +67,16 @@ fn headline(kind: &str) -> (Tone, &str) {
         "payment.observed" => (Tone::Busy, "Payment seen, not final yet"),
         "payment.recorded" => (Tone::Good, "Payment final"),
         "payment.held_again" => (Tone::Warning, "Payment held again"),
+        "payment.accepted" => (Tone::Good, "Payment accepted by an operator"),
+        "payment.attached" => (Tone::Neutral, "Payment attached by an operator"),
+        "payment.disputed" => (Tone::Bad, "Payment disputed"),
+        "payment.refunded_at_provider" => (Tone::Warning, "Refunded at the provider"),
+        "refund.ordered" => (Tone::Busy, "Refund ordered"),
+        "refund.done" => (Tone::Good, "Refund sent by the provider"),
+        "refund.adopted" => (Tone::Warning, "An earlier refund found on chain"),
+        "refund.failed" => (Tone::Bad, "Refund failed"),
+        "order.retried" => (Tone::Busy, "Tried again by an operator"),
+        "order.renamed" => (Tone::Busy, "Another name picked"),
         "window.drained" => (Tone::Neutral, "Time to pay ran out"),
         "order.in_review" => (Tone::Warning, "Sent to manual review"),
         "order.settled" => (Tone::Good, "Order paid in full"),

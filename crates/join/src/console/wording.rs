@@ -1,10 +1,13 @@
 //! Join's words, as the console says them.
 
+use gangway_graphene::Asset;
 use gangway_web::console::{Badge, Tone};
 
+use crate::payment::{Disposition, Payment};
+use crate::refund::Refund;
 use crate::settlement::Standing;
 use crate::stage::Stage;
-use crate::store::listing::Received;
+use crate::{Books, RefundState};
 
 const MAX_MEMO_CHARS: usize = 200;
 /// A private key has 51 characters, and a master password 52.
@@ -26,8 +29,10 @@ pub(super) fn stage(stage: Stage) -> Badge {
     Badge::new(tone, text)
 }
 
-pub(super) fn standing(payment: &Received) -> Badge {
+pub(super) fn standing(payment: &Payment) -> Badge {
     let why_held = match payment.standing {
+        _ if payment.is_counted => "Account not made",
+        Standing::Suspect => "Not as ordered",
         Standing::Part => "Part of the quote",
         Standing::Completing => "Account not made",
         Standing::Overpaid => "Overpaid",
@@ -37,11 +42,45 @@ pub(super) fn standing(payment: &Received) -> Badge {
         Standing::Uninvited => "Not asked for",
         Standing::Unmatched => "No matching order",
     };
-    match &*payment.disposition {
-        "consumed" => Badge::new(Tone::Good, "Accepted"),
-        "refunded" => Badge::new(Tone::Neutral, "Refunded"),
-        _ => Badge::new(Tone::Warning, why_held),
+    match payment.disposition {
+        Disposition::Consumed if payment.taken_back > 0 => Badge::new(Tone::Bad, "Taken back"),
+        Disposition::Consumed => Badge::new(Tone::Good, "Accepted"),
+        Disposition::Refunded => Badge::new(Tone::Neutral, "Refunded"),
+        Disposition::Held => Badge::new(Tone::Warning, why_held),
     }
+}
+
+pub(super) fn refund(refund: &Refund) -> Badge {
+    match refund.state {
+        RefundState::Pending => Badge::new(Tone::Busy, "On its way"),
+        RefundState::Done => Badge::new(Tone::Good, "Sent"),
+        RefundState::Failed => Badge::new(Tone::Bad, "Failed"),
+    }
+}
+
+/// The BLURT side of the books, as titled lists.
+pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
+    let flows = &books.flows;
+    let went_out = [
+        ("Creation fees", flows.creation_fees),
+        ("Network fees", flows.network_fees),
+        ("Starting balances", flows.funding),
+        ("Refunds", flows.refunds),
+        ("Sent by hand", flows.other),
+        ("Total", flows.went_out()),
+    ];
+    let went_out = went_out.map(|(label, amount)| (label.to_owned(), amount));
+    let balance = books.balance.map(|it| {
+        vec![
+            (format!("On chain at block {}", it.opening_block), it.opening),
+            ("+ Came in".to_owned(), it.came_in),
+            ("- Went out".to_owned(), it.went_out),
+            ("= By the books".to_owned(), it.expected),
+            (format!("On chain at block {}", it.closing_block), it.on_chain),
+        ]
+    });
+    let balance = balance.map(|rows| ("The provisioning account", rows));
+    [("BLURT that went out", went_out.into())].into_iter().chain(balance).collect()
 }
 
 /// A review's reason or a transaction's ending, as a sentence.
@@ -54,13 +93,14 @@ pub(super) fn trouble(word: &str) -> &str {
         "attempts_exhausted" => "Every transaction that was signed for it expired.",
         "name_taken" => "Someone else took the name first.",
         "referral_window_missed" => "The hour in which a referral counts had passed.",
+        "already_spent" => "The chain shows that the payment was used before a restore.",
         "not_required" => "There was no account, or too little in it for the fee.",
         other => other,
     }
 }
 
 /// People paste keys into memos, and a key on a screen is one more copy of it.
-pub(super) fn memo(bytes: &[u8]) -> String {
+pub(crate) fn memo(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     if text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= KEY_CHARS) {
         return "(hidden, since it may hold a key)".to_owned();

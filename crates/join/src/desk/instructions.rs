@@ -1,68 +1,88 @@
 //! Tells a newcomer how to pay, once it is certain that the payment will be seen and can be honoured.
 //!
 //! The obligation and the cursor from which its blocks will be scanned commit together, before the
-//! instructions are shown. So no payment can fall into a block that the scan skips.
+//! instructions are shown. So no payment can fall into a block that the scan skips. A provider's
+//! page is likewise opened only for an obligation that is stored.
 
 use std::time::Duration;
 
-use gangway_chain::{ChainError, Heads, Position};
+use gangway_chain::{Heads, Position};
 use gangway_core::db::ReadTx;
 use gangway_core::ledger::Event;
-use gangway_graphene::Asset;
+use gangway_pay::{OpenError, Sale};
 
-use super::lookups::{PATIENCE, Terms};
+use super::lookups::PATIENCE;
 use super::{Desk, DeskError, opened_by};
+use crate::chain::Chain;
 use crate::context::Change;
 use crate::dossier::Dossier;
-use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
-use crate::obligation::{Obligation, Quote};
-use crate::store::scans::Scan;
-use crate::{Rail, Token, View, alerts, store};
+use crate::funnel::PAYMENT;
+use crate::obligation::Obligation;
+use crate::order::OrderState;
+use crate::{Rail, Token, View, store};
 
-/// How old a reading may be when a quote is made from it, and when it is only displayed.
+/// How old a reading may be when a quote is made from it.
 const FOR_A_QUOTE: Duration = Duration::from_secs(1);
-const FOR_DISPLAY: Duration = Duration::from_secs(3);
 
 /// A scan that trails the last final block by more than this may be stuck.
 const MAX_SCAN_LAG_BLOCKS: u32 = 100;
 
-/// What a newcomer would be offered now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Offer {
-    /// Whether instructions would be issued.
-    pub is_available: bool,
-    pub starting_balance: Asset,
+fn closed(why: impl ToString) -> DeskError {
+    DeskError::RailClosed(why.to_string())
 }
 
 impl Desk {
-    pub async fn offer(&self) -> Result<Offer, DeskError> {
-        let quote = match self.lookups.terms(FOR_DISPLAY).await {
-            Ok(terms) => self.affordable_quote(&mut self.context.db.read().await?, terms).await?,
-            Err(_) => None,
-        };
-        Ok(Offer {
-            is_available: quote.is_some() && self.context.pool.looks_healthy(),
-            starting_balance: self.context.settings.starting_balance,
-        })
-    }
-
-    /// The price by the last fee that was read. It asks no node, so a page never waits for one.
-    pub(crate) fn last_quote(&self) -> Option<Quote> {
-        self.quote(self.lookups.last_terms()?)
-    }
-
-    /// Binds the order to a rail. Asking again gives the same instructions.
+    /// Puts the order on a rail. Asking again gives the same instructions, and those of a rail that
+    /// was chosen earlier stay good.
     pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, DeskError> {
+        if !self.context.settings.rails.contains(&rail) {
+            return Err(DeskError::RailOff);
+        }
         let mut tx = self.context.db.read().await?;
-        let dossier = self.payable(&mut tx, token).await?;
-        if dossier.obligation.is_some() {
+        let mut dossier = self.payable(&mut tx, token).await?;
+        if dossier.order.state != OrderState::Open || dossier.order.rail == Some(rail) {
             return Ok(self.view(&mut tx, &dossier).await?);
         }
         drop(tx);
 
-        let closed = |error: ChainError| DeskError::RailClosed(error.to_string());
-        let (heads, last_final) = self.lookups.footing(FOR_A_QUOTE).await.map_err(closed)?;
+        if dossier.obligation(rail).is_none() {
+            dossier = self.oblige(token, &dossier, rail).await?;
+        }
+        let page = self.open_checkout(&dossier, rail).await?;
+
+        let mut change = self.context.change(None).await?;
+        let order = self.payable(&mut change.tx, token).await?.order;
+        if let Some(url) = &page {
+            store::obligations::set_checkout(&mut change.tx, order.reference, rail, url).await?;
+        }
+        if order.state == OrderState::Open {
+            store::orders::set_rail(&mut change.tx, order.reference, rail).await?;
+            change.touch(order.reference);
+        }
+        let dossier = self.payable(&mut change.tx, token).await?;
+        let view = self.view(&mut change.tx, &dossier).await?;
+        change.commit().await?;
+        Ok(view)
+    }
+
+    /// Quotes the order on `rail`, and sets its BLURT aside.
+    async fn oblige(
+        &self,
+        token: &Token,
+        dossier: &Dossier,
+        rail: Rail,
+    ) -> Result<Dossier, DeskError> {
+        let chain = self.context.chains.get(&rail);
+        let of_blurt = self.lookups.footing(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
+        let footing = match chain {
+            Some(chain) if rail != Rail::Blurt => {
+                if !chain.collector_exists().await.map_err(closed)? {
+                    return Err(closed("its collector does not exist"));
+                }
+                self.lookups.footing(rail, FOR_A_QUOTE).await.map_err(closed)?
+            }
+            _ => of_blurt.clone(),
+        };
         let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(closed)?;
         if self.lookups.exists(&dossier.order.username, PATIENCE).await? {
             return Err(DeskError::NameTaken);
@@ -70,31 +90,62 @@ impl Desk {
 
         let mut change = self.context.change(None).await?;
         let mut dossier = self.payable(&mut change.tx, token).await?;
-        let mut was_idle = false;
-        if dossier.obligation.is_none() {
-            was_idle = self.ready_scan(&mut change, rail, &heads, last_final).await?;
-            let quote = self.affordable_quote(&mut change.tx, terms).await?;
-            let obligation = Obligation {
-                reference: dossier.order.reference,
-                rail,
-                collector: self.context.settings.collector.clone(),
-                quote: quote.ok_or(DeskError::RailClosed("funds are low".to_owned()))?,
-                deadline: dossier.order.expires_at,
-                closure_block: None,
-                is_open: true,
-            };
-            store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
-            let amount = obligation.quote.amount.to_string();
-            let details = |event: Event| event.with("rail", rail.as_str()).with("amount", amount);
-            change.journal(obligation.reference, "join.instructions.issued", details).await?;
-            dossier.obligation = Some(obligation);
+        if dossier.order.state != OrderState::Open || dossier.obligation(rail).is_some() {
+            return Ok(dossier);
         }
-        let view = self.view(&mut change.tx, &dossier).await?;
+        if !of_blurt.0.are_current(change.now) {
+            return Err(closed("the nodes are not current"));
+        }
+        if let Some(chain) = chain {
+            ready_scan(&mut change, chain, &footing.0, footing.1).await?;
+        }
+        let quote = self.sellable_quote(&mut change.tx, rail, terms, &dossier.obligations).await?;
+        let obligation = Obligation {
+            reference: dossier.order.reference,
+            rail,
+            collector: chain.map(|it| it.collector.clone()),
+            checkout_url: None,
+            quote,
+            reserved: self.reserve(rail, &quote),
+            deadline: dossier.order.expires_at,
+            closure_block: None,
+            is_pending: false,
+            is_open: true,
+        };
+        store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
+        let details =
+            |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
+        change.journal(obligation.reference, "join.instructions.issued", details).await?;
         change.commit().await?;
-        if was_idle {
-            self.context.wake.wake();
+        dossier.obligations.push(obligation);
+        Ok(dossier)
+    }
+
+    /// The provider's page for the order's obligation on `rail`, if that is paid on one.
+    async fn open_checkout(
+        &self,
+        dossier: &Dossier,
+        rail: Rail,
+    ) -> Result<Option<String>, DeskError> {
+        let Some(obligation) = dossier.obligation(rail) else { return Ok(None) };
+        let Some((provider, amount)) = rail.provider().zip(obligation.quote.amount.money()) else {
+            return Ok(None);
+        };
+        let page = format!("{}{PAYMENT}", self.context.settings.origin);
+        let sale = Sale {
+            reference: obligation.reference.to_string(),
+            provider,
+            amount,
+            description: format!("The Blurt account @{}", dossier.order.username),
+            return_url: format!("{page}?checkout=returned"),
+            cancel_url: format!("{page}?checkout=cancelled"),
+            deadline: obligation.deadline,
+        };
+        match self.context.pay.open(sale).await {
+            Ok(opened) => Ok(Some(opened.url)),
+            Err(OpenError::Db(error)) => Err(error.into()),
+            Err(refusal) => Err(closed(refusal)),
         }
-        Ok(view)
     }
 
     /// A token's say over payment ends at the deadline, though it may still read.
@@ -102,86 +153,27 @@ impl Desk {
         let now = self.context.clock.now();
         opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(DeskError::NoOrder)
     }
+}
 
-    /// Moves an idle scan up to the last final block, since what lies before it can pay no order.
-    /// Returns whether it was idle.
-    async fn ready_scan(
-        &self,
-        change: &mut Change<'_>,
-        rail: Rail,
-        heads: &Heads,
-        last_final: Position,
-    ) -> Result<bool, DeskError> {
-        let stopped_at =
-            store::scans::get(&mut change.tx, rail).await?.map(|it| it.cursor.number());
-        if !heads.are_current(change.now) || stopped_at > Some(heads.head_number()) {
-            return Err(DeskError::RailClosed("the nodes are not current".to_owned()));
-        }
-        let is_idle = !store::scans::is_wanted(&mut change.tx, rail).await?;
-        if !is_idle && stopped_at < last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
-            return Err(DeskError::RailClosed("the scan is behind".to_owned()));
-        }
-        if is_idle && stopped_at < Some(last_final.number()) {
-            let scan = Scan {
-                chain_id: self.context.pool.chain_id(),
-                cursor: last_final,
-                tip_block: last_final.number(),
-                unfinal_inflow: 0,
-            };
-            store::scans::put(&mut change.tx, rail, &scan).await?;
-            let skip = Event::new("join.scan.skipped", rail.as_str());
-            let skip = skip.with("after", stopped_at.unwrap_or(0)).with("through", scan.tip_block);
-            change.record(skip).await?;
-        }
-        Ok(is_idle)
+/// Makes sure that the scan of `chain` will read every block after `last_final`, and soon.
+async fn ready_scan(
+    change: &mut Change<'_>,
+    chain: &Chain,
+    heads: &Heads,
+    last_final: Position,
+) -> Result<(), DeskError> {
+    let stopped_at =
+        store::scans::get(&mut change.tx, chain.rail).await?.map(|it| it.cursor.number());
+    if !heads.are_current(change.now) || stopped_at > Some(heads.head_number()) {
+        return Err(closed("the nodes are not current"));
     }
-
-    fn quote(&self, terms: Terms) -> Option<Quote> {
-        Quote::in_blurt(terms.fees.account_creation_fee, self.context.settings.starting_balance)
+    let is_resting =
+        stopped_at.is_none() || store::rests::get(&mut change.tx, chain.rail).await?.is_some();
+    if !is_resting && stopped_at >= last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
+        return Ok(());
     }
-
-    /// By the fee and the balance as they are now.
-    pub(crate) async fn read_funds(&self) -> Result<Funds, DeskError> {
-        let terms = self.lookups.terms(FOR_DISPLAY).await?;
-        let funds = self.funds(&mut self.context.db.read().await?, terms).await?;
-        funds.ok_or(DeskError::RailClosed("the creation fee is out of range".to_owned()))
+    if !is_resting && store::scans::is_wanted(&mut change.tx, chain.rail).await? {
+        return Err(closed("the scan is behind"));
     }
-
-    /// By the fee and the balance that were last read. It asks no node.
-    pub(crate) async fn last_funds(&self, tx: &mut ReadTx) -> store::Result<Option<Funds>> {
-        let Some(terms) = self.lookups.last_terms() else { return Ok(None) };
-        self.funds(tx, terms).await
-    }
-
-    async fn funds(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<Option<Funds>> {
-        let claims = store::funds::claims(tx, &self.context.settings.provisioner).await?;
-        Ok(self.quote(terms).map(|quote| Funds {
-            available: claims.available(terms.balance, &terms.fees),
-            needed: Provisions { count: 1, worth: quote.amount.units }.cost(&terms.fees),
-        }))
-    }
-
-    /// `None`, and an alert, if the funds that no one has a claim on do not cover one more account.
-    async fn affordable_quote(
-        &self,
-        tx: &mut ReadTx,
-        terms: Terms,
-    ) -> store::Result<Option<Quote>> {
-        let Some(Funds { available, needed }) = self.funds(tx, terms).await? else {
-            return Ok(None);
-        };
-        let account = &self.context.settings.provisioner;
-        if available >= needed {
-            return Ok(self.quote(terms));
-        }
-        let (available, needed) = (Asset::blurt(available), Asset::blurt(needed));
-        self.context.alerts.raise(
-            alerts::LOW_FUNDS,
-            format_args!(
-                "No new payments are taken: {available} is available, and one account takes \
-                 {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
-            ),
-        );
-        Ok(None)
-    }
+    Ok(chain.resume(change, last_final).await?)
 }

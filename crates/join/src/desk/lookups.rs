@@ -1,7 +1,7 @@
 //! The chain reads that visitors cause. They are cached and rationed, so that no crowd can use up
 //! the requests that the engine needs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use gangway_graphene::{AccountName, FeeSchedule};
 use jiff::Timestamp;
 
 use super::DeskError;
+use crate::Rail;
 use crate::context::Context;
 
 /// How long an order's lookup may wait for its turn. A name check that would have to is refused.
@@ -24,11 +25,11 @@ pub(super) struct Lookups {
     ration: Pace,
     existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
     terms: Cached<Terms>,
-    footing: Cached<(Heads, Position)>,
+    footings: BTreeMap<Rail, Cached<(Heads, Position)>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Terms {
+pub(crate) struct Terms {
     pub fees: FeeSchedule,
     /// The provisioner's, in units.
     pub balance: i64,
@@ -42,7 +43,7 @@ impl Lookups {
             ration: Pace::new(per_second * 30, per_second * 3),
             existing: Default::default(),
             terms: Cached::default(),
-            footing: Cached::default(),
+            footings: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
             context,
         }
     }
@@ -85,14 +86,18 @@ impl Lookups {
     }
 
     /// The heads, and the newest block that a quorum calls final.
-    pub(super) async fn footing(&self, max_age: Duration) -> Result<(Heads, Position), ChainError> {
-        let pool = &self.context.pool;
+    pub(super) async fn footing(
+        &self,
+        chain: Rail,
+        max_age: Duration,
+    ) -> Result<(Heads, Position), ChainError> {
+        let pool = &self.context.chain(chain).pool;
         let read = async {
             let heads = pool.heads().await?;
             let position = pool.final_position(&heads).await?;
             Ok((heads, position))
         };
-        self.footing.get(&self.context, max_age, read).await
+        self.footings[&chain].get(&self.context, max_age, read).await
     }
 
     /// The terms as last read, however old. It never waits.

@@ -8,7 +8,7 @@ use super::{Desk, DeskError, dossiers_for, opened_by};
 use crate::context::Change;
 use crate::dossier::Dossier;
 use crate::order::{Order, OrderState, PAYMENT_WINDOW, READ_GRACE};
-use crate::{Attribution, Hold, Keys, Reference, Token, View, store};
+use crate::{Attribution, Hold, Keys, Reference, Token, View, store, till};
 
 /// An order, with the token that opens it from now on.
 #[derive(Debug)]
@@ -53,7 +53,7 @@ impl Desk {
                 }
                 Some(_) if is_taken => {}
                 // New keys for one's own order, which no one was ever told how to pay.
-                Some(_) if is_own && dossier.obligation.is_none() && !dossier.has_payment() => {
+                Some(_) if is_own && dossier.obligations.is_empty() && !dossier.has_payment() => {
                     store::orders::withdraw(&mut change.tx, reference, now).await?;
                     change.journal(reference, "join.order.superseded", |it| it).await?;
                 }
@@ -77,6 +77,8 @@ impl Desk {
             created_at: now,
             expires_at: now + PAYMENT_WINDOW,
             readable_until: now + PAYMENT_WINDOW + READ_GRACE,
+            rail: None,
+            is_renamed: false,
             state: OrderState::Open,
         };
         let token = Token::generate(&self.context.random);
@@ -97,7 +99,7 @@ impl Desk {
         let now = change.now;
         let mut theirs = dossiers_for(&mut change.tx, username, now).await?;
         theirs.retain(|it| it.order.keys.owner == signer);
-        theirs.retain(|it| it.receipts.has_money || it.hold(now).is_some());
+        theirs.retain(|it| it.receipts.has_any || it.hold(now).is_some());
         // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
         let best = theirs
             .into_iter()
@@ -123,11 +125,12 @@ impl Desk {
         if store::orders::abandon(&mut change.tx, reference, now).await? {
             change.journal(reference, "join.order.abandoned", |it| it).await?;
         }
-        let hold = if dossier.obligation.is_none() && dossier.sighting.is_none() {
+        let hold = if dossier.obligations.is_empty() && dossier.sighting.is_none() {
             store::orders::withdraw(&mut change.tx, reference, now).await?;
             change.touch(reference);
             None
         } else {
+            till::withdraw_checkouts(&mut change, &dossier.obligations).await?;
             dossier.hold(now)
         };
         change.commit().await?;
@@ -168,7 +171,7 @@ impl Desk {
         self.admit(change, &dossier, token).await
     }
 
-    async fn admit(
+    pub(super) async fn admit(
         &self,
         mut change: Change<'_>,
         dossier: &Dossier,

@@ -2,90 +2,123 @@
 
 use gangway_chain::Progress;
 use gangway_core::lease::Fence;
-use gangway_core::ledger::Event;
-use gangway_graphene::Symbol;
+use gangway_graphene::{AccountName, Symbol};
 
-use super::payments::Till;
+use super::{Halt, Unfinished, windows};
+use crate::alerts;
+use crate::chain::Chain;
 use crate::context::{Change, Context};
-use crate::outbox::{Horizon, Inclusion, News, Purpose};
+use crate::inbox::{self, Inbox};
+use crate::outbox::{Errand, Horizon, Inclusion, News, Outgoing, Purpose};
 use crate::provisioning::Evidence;
+use crate::refund::{Refund, RefundState};
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
-use crate::{Rail, Reference, alerts};
 
 /// Returns the scan as it now stands, or `None` if the poll did not start from the stored cursor.
 pub(super) async fn record(
     context: &Context,
+    chain: &Chain,
     fence: &Fence,
     from: &Scan,
     progress: &Progress<'_>,
-) -> Result<Option<Scan>> {
+) -> std::result::Result<Option<Scan>, Halt> {
+    let (rail, finalized, reversible) = (chain.rail, progress.finalized, progress.reversible);
+    let fees = inbox::fees_for(context, chain, finalized).await?;
     let mut change = context.change(Some(fence)).await?;
-    let stored = store::scans::get(&mut change.tx, Rail::Blurt).await?;
+    let stored = store::scans::get(&mut change.tx, rail).await?;
     if stored.is_none_or(|stored| stored.cursor != from.cursor) {
         return Ok(None);
     }
-    let cursor = progress.finalized.last().map_or(from.cursor, |block| block.position());
-    let horizon = Horizon {
-        final_block: cursor.number(),
-        final_time: cursor.time,
-        tip_block: progress.reversible.last().map_or(cursor.number(), |block| block.number()),
-    };
+    let cursor = finalized.last().map_or(from.cursor, |block| block.position());
+    let tip_block = reversible.last().map_or(cursor.number(), |block| block.number());
 
     // Payments come first: after a restore, the same blocks may hold an order's payment and the
     // provision that an earlier life signed for it.
-    let till = Till::open(&mut change, &context.settings).await?;
-    till.take_final(&mut change, progress.finalized).await?;
-    till.show_reversible(&mut change, progress.reversible, horizon).await?;
+    let inbox = Inbox::open(&mut change.tx, chain).await?;
+    windows::bound(&mut change, rail, finalized).await?;
+    inbox.take(&mut change, finalized, fees, true).await?;
+    windows::drain(&mut change, rail, finalized).await?;
+    windows::show_reversible(&mut change, rail, &inbox, reversible, tip_block).await?;
 
-    let blocks = progress.finalized.iter().chain(progress.reversible);
-    let evidence = Evidence::gather(blocks, &context.settings.provisioner);
-    for mut provisioning in store::outbox::unfinished(&mut change.tx).await? {
-        for (purpose, news) in provisioning.observe(&evidence, horizon) {
-            store::outbox::save(&mut change.tx, &mut provisioning, purpose).await?;
-            journal(&mut change, provisioning.order.reference, purpose, news).await?;
-        }
+    let mut scan = Scan { cursor, tip_block, ..*from };
+    if let Some(provisioner) = &chain.provisioner {
+        let horizon = Horizon { final_block: cursor.number(), final_time: cursor.time, tip_block };
+        let evidence = Evidence::gather(finalized.iter().chain(reversible), provisioner);
+        observe_outbox(&mut change, &evidence, horizon).await?;
+        scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
     }
-
-    // An idle scan would never learn that this inflow became final.
-    let is_wanted = store::scans::is_wanted(&mut change.tx, Rail::Blurt).await?;
-    let unfinal_inflow = if is_wanted { unfinal_inflow(context, progress) } else { 0 };
-    let scan = Scan { cursor, tip_block: horizon.tip_block, unfinal_inflow, ..*from };
-    store::scans::put(&mut change.tx, Rail::Blurt, &scan).await?;
+    store::scans::put(&mut change.tx, rail, &scan).await?;
     change.commit().await?;
-    context.feed.scan_moved(context.scan_view(&scan));
-    tracing::debug!(final_block = horizon.final_block, tip_block = horizon.tip_block, "Scanned");
+    context.feed.scan_moved(rail, context.scan_view(rail, &scan));
+    tracing::debug!(%rail, final_block = cursor.number(), tip_block, "Scanned");
     Ok(Some(scan))
 }
 
-fn unfinal_inflow(context: &Context, progress: &Progress<'_>) -> i64 {
+async fn observe_outbox(
+    change: &mut Change<'_>,
+    evidence: &Evidence<'_>,
+    horizon: Horizon,
+) -> Result<()> {
+    let Unfinished { orders, refunds } = Unfinished::read(&mut change.tx).await?;
+    for mut provisioning in orders {
+        for (purpose, news) in provisioning.observe(evidence, horizon) {
+            save(change, &provisioning.errand(purpose), provisioning.row(purpose), news).await?;
+        }
+    }
+    for mut repayment in refunds {
+        for news in repayment.row.observe(evidence.of_refund(&repayment), horizon) {
+            save(change, &repayment.errand(), &repayment.row, news).await?;
+        }
+    }
+    Ok(())
+}
+
+fn unfinal_inflow(provisioner: &AccountName, progress: &Progress<'_>) -> i64 {
     let transfers = progress.reversible.iter().flat_map(|block| block.transfers());
     transfers
         .map(|placed| placed.transfer)
-        .filter(|it| it.to == context.settings.provisioner && it.amount.symbol == Symbol::Blurt)
+        .filter(|it| it.to == *provisioner && it.amount.symbol == Symbol::Blurt)
         .fold(0, |sum, transfer| sum.saturating_add(transfer.amount.units))
 }
 
-async fn journal(
+/// Stores `row`, which has taken in `news`, with all that follows from that.
+pub(super) async fn save(
     change: &mut Change<'_>,
-    order: Reference,
-    purpose: Purpose,
+    errand: &Errand,
+    row: &Outgoing,
     news: News,
 ) -> Result<()> {
+    store::outbox::save(&mut change.tx, errand, row).await?;
+    let Errand { subject, purpose, .. } = errand;
     let placed = |kind, inclusion: Inclusion| {
-        let event = Event::new(kind, order).with("transaction", inclusion.id.to_string());
-        event.with("block", inclusion.block)
+        errand
+            .event(kind)
+            .with("transaction", inclusion.id.to_string())
+            .with("block", inclusion.block)
     };
     let event = match news {
         News::Included(inclusion) => placed("join.transaction.included", inclusion),
         News::ForkedOut(inclusion) => placed("join.transaction.forked_out", inclusion),
         News::Confirmed(inclusion) => {
-            tracing::info!(%order, purpose = purpose.as_str(), block = inclusion.block, "A transaction is final");
+            tracing::info!(
+                subject,
+                purpose = purpose.as_str(),
+                block = inclusion.block,
+                "A transaction is final"
+            );
+            if *purpose == Purpose::Refund
+                && let Some(asked) = store::refunds::of_payment(&mut change.tx, subject).await?
+            {
+                let transaction_id = Some(inclusion.id.to_string());
+                let done = Refund { state: RefundState::Done, transaction_id, ..asked };
+                store::refunds::put(&mut change.tx, subject, &done, change.now).await?;
+            }
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())
         }
         News::Expired(id) | News::Unheard(id) => {
-            Event::new("join.transaction.expired", order).with("transaction", id.to_string())
+            errand.event("join.transaction.expired").with("transaction", id.to_string())
         }
     };
     if matches!(news, News::Unheard(_)) {
@@ -95,6 +128,5 @@ async fn journal(
             "No node is answering broadcasts; paid orders wait",
         );
     }
-    change.touch(order);
-    change.record(event.with("purpose", purpose.as_str())).await
+    change.journal_errand(errand, event).await
 }

@@ -9,9 +9,9 @@ use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
 use gangway_graphene::SignedTransaction;
 
+use super::Unfinished;
 use crate::context::Context;
 use crate::outbox::Attempt;
-use crate::provisioning::Provisioning;
 use crate::store;
 
 /// No more than the default request cap lets through at once.
@@ -24,20 +24,24 @@ const RESEND_AFTER_FAILURE: Duration = Duration::from_secs(3);
 pub(super) async fn send_due(
     context: &Context,
     fence: &Fence,
-    unfinished: &mut [Provisioning],
+    unfinished: &mut Unfinished,
 ) -> store::Result<()> {
     let now = context.clock.now();
+    let of_orders = unfinished.orders.iter_mut().filter_map(|it| {
+        let purpose = it.on_its_way()?;
+        Some((it.errand(purpose), it.row(purpose)))
+    });
+    let refunds = unfinished.refunds.iter_mut().filter(|it| it.row.is_on_its_way());
     let mut due = Vec::new();
-    for provisioning in unfinished {
-        let Some(purpose) = provisioning.on_its_way() else { continue };
-        let Some(attempt) = &provisioning.row(purpose).attempt else { continue };
+    for (errand, row) in of_orders.chain(refunds.map(|it| (it.errand(), &mut it.row))) {
+        let Some(attempt) = &row.attempt else { continue };
         // A time further off than any wait means that the clock was set back.
         if attempt.send_at <= now || attempt.send_at > now + RESEND_AFTER_ACCEPTANCE {
             let signed: SignedTransaction =
                 serde_json::from_str(&attempt.signed_json).map_err(|why| {
                     DbError::Value(format!("a stored transaction is unreadable: {why}"))
                 })?;
-            due.push((provisioning, purpose, signed));
+            due.push((errand, row, signed));
         }
     }
 
@@ -45,17 +49,16 @@ pub(super) async fn send_due(
         let replies =
             join_all(group.iter().map(|(_, _, signed)| context.pool.broadcast(signed))).await;
         let mut change = context.change(Some(fence)).await?;
-        for ((provisioning, purpose, signed), reply) in group.iter_mut().zip(replies) {
-            let order = provisioning.order.reference;
-            let Some(attempt) = &mut provisioning.row(*purpose).attempt else { continue };
+        for ((errand, row, signed), reply) in group.iter_mut().zip(replies) {
+            let Some(attempt) = &mut row.attempt else { continue };
             let wait = if reply.is_ok() { RESEND_AFTER_ACCEPTANCE } else { RESEND_AFTER_FAILURE };
             attempt.send_at = change.now + wait;
-            if let Some(event) = note(attempt, reply, |kind| Event::new(kind, order)) {
-                let event = event.with("purpose", purpose.as_str());
-                change.record(event.with("transaction", signed.id().to_string())).await?;
-                change.touch(order);
+            if let Some(event) = note(attempt, reply, |kind| errand.event(kind)) {
+                change
+                    .journal_errand(errand, event.with("transaction", signed.id().to_string()))
+                    .await?;
             }
-            store::outbox::save(&mut change.tx, provisioning, *purpose).await?;
+            store::outbox::save(&mut change.tx, errand, row).await?;
         }
         change.commit().await?;
     }

@@ -6,8 +6,8 @@ use gangway_core::brand::Brand;
 use super::catalogue::{MissingMessage, message};
 use super::support::Support;
 use super::{ICON, SCRIPT, STYLESHEET};
-use crate::View;
-use crate::obligation::Quote;
+use crate::quote::Quote;
+use crate::{Rail, View};
 
 /// The stages of the progress page: the name that its script knows each by, and its label.
 const STAGES: [(&str, &str); 4] = [
@@ -20,6 +20,8 @@ const STAGES: [(&str, &str); 4] = [
 /// What is the same on every page of one deployment.
 pub(super) struct Frame {
     pub(super) provisioner: String,
+    /// Those that are on.
+    pub(super) rails: Vec<Rail>,
     pub(super) support: Support,
     /// The operator's, in place of Join's own name and icon.
     pub(super) brand: Option<Brand>,
@@ -37,6 +39,25 @@ impl Frame {
 
     fn logo(&self) -> &str {
         self.brand.as_ref().and_then(|brand| brand.logo.as_deref()).unwrap_or(ICON.url())
+    }
+
+    /// The rails besides BLURT as they read in a sentence: "HIVE, a card or PayPal".
+    fn other_rails(&self) -> Result<Option<String>, MissingMessage> {
+        let name = |rail| message(&format!("rails.{rail}")).or(message(&format!("rail.{rail}")));
+        let others = self.rails.iter().filter(|&&rail| rail != Rail::Blurt);
+        Ok(match others.map(name).collect::<Result<Vec<_>, _>>()?.as_slice() {
+            [] => None,
+            [only] => Some((*only).to_owned()),
+            [others @ .., last] => Some(
+                message("rails.last")?
+                    .replace("{others}", &others.join(", "))
+                    .replace("{last}", last),
+            ),
+        })
+    }
+
+    fn has_provider(&self) -> bool {
+        self.rails.iter().any(|rail| rail.provider().is_some())
     }
 
     pub(super) fn text(&self, key: &str) -> Result<String, MissingMessage> {
@@ -70,6 +91,13 @@ pub(super) struct Payment<'a> {
 #[derive(Template)]
 #[template(path = "funnel/progress.html")]
 pub(super) struct Progress<'a> {
+    pub(super) frame: &'a Frame,
+    pub(super) order: View,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/rename.html")]
+pub(super) struct Rename<'a> {
     pub(super) frame: &'a Frame,
     pub(super) order: View,
 }

@@ -12,6 +12,8 @@ impl From<DeskError> for Error {
             DeskError::NameReserved => Self::new(StatusCode::CONFLICT, "username_reserved"),
             DeskError::NoOrder => Self::new(StatusCode::NOT_FOUND, "order_not_found"),
             DeskError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
+            DeskError::RailOff => Self::bad_request("unsupported_rail"),
+            DeskError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
             DeskError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
             DeskError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),
             DeskError::Chain(cause) => unavailable("chain_unavailable").caused_by(cause),

@@ -1,5 +1,7 @@
 //! Names, orders and payment instructions.
 
+use std::collections::BTreeMap;
+
 use gangway_graphene::{AccountName, Asset, NameError};
 use gangway_web::{Cookies, Error, Json, Query, State};
 use jiff::Timestamp;
@@ -7,12 +9,11 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Site, visitor};
-use crate::{Availability, Hold, Keys, View};
+use crate::{Amount, Availability, Hold, Keys, Offer, View};
 
+/// A member for each rail that is on, named in lower case.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Capability {
-    blurt: RailCapability,
-}
+pub(super) struct Capability(BTreeMap<String, RailCapability>);
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -20,13 +21,18 @@ struct RailCapability {
     available: bool,
     #[schema(value_type = String, example = "210.000 BLURT")]
     starting_balance: Asset,
+    /// Left out while it cannot be worked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "0.60 USD")]
+    price: Option<Amount>,
 }
 
 pub(super) async fn capability(State(site): State<Site>) -> Result<Json<Capability>, Error> {
-    let offer = site.desk.offer().await?;
-    let blurt =
-        RailCapability { available: offer.is_available, starting_balance: offer.starting_balance };
-    Ok(Json(Capability { blurt }))
+    let rails = site.desk.offers().await?.into_iter().map(|offer| {
+        let Offer { rail, is_available: available, starting_balance, price, .. } = offer;
+        (rail.as_str().to_ascii_lowercase(), RailCapability { available, starting_balance, price })
+    });
+    Ok(Json(Capability(rails.collect())))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -112,6 +118,15 @@ struct PublicKeys {
     memo: String,
 }
 
+impl NewOrder {
+    fn parse(&self) -> Result<(AccountName, Keys), Error> {
+        Ok((
+            username(&self.username)?,
+            self.keys.parse().ok_or(Error::bad_request("invalid_keys"))?,
+        ))
+    }
+}
+
 impl PublicKeys {
     fn parse(&self) -> Option<Keys> {
         let [owner, active, posting, memo] =
@@ -125,10 +140,19 @@ pub(super) async fn open(
     cookies: Cookies,
     Json(order): Json<NewOrder>,
 ) -> Result<Json<Current>, Error> {
-    let username = username(&order.username)?;
-    let keys = order.keys.parse().ok_or(Error::bad_request("invalid_keys"))?;
+    let (username, keys) = order.parse()?;
     let (referral, held) = (site.referral(&cookies), visitor::token(&cookies));
     let admission = site.desk.open_order(&username, keys, referral, held.as_ref()).await?;
+    Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+}
+
+pub(super) async fn rename(
+    State(site): State<Site>,
+    cookies: Cookies,
+    Json(order): Json<NewOrder>,
+) -> Result<Json<Current>, Error> {
+    let (username, keys) = order.parse()?;
+    let admission = site.desk.rename(&visitor::required_token(&cookies)?, &username, keys).await?;
     Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }
 

@@ -77,8 +77,8 @@ impl Stream {
                 }
                 shown = view;
                 tokio::select! {
-                    signal = subscription.next() => match signal {
-                        Signal::ScanMoved(moved) => scan = moved,
+                    signal = subscription.next(View::watched_chain(&dossier)) => match signal {
+                        Signal::ScanMoved(moved) => scan = moved.unwrap_or(scan),
                         Signal::OrderChanged => break,
                         Signal::Superseded => return Ok(End::Superseded),
                     },

@@ -32,11 +32,6 @@ impl Rate {
         convert(minor, (denominator, numerator), u128::div_euclid)
     }
 
-    /// The units of this coin that `units` of the coin whose rate is `other` buy.
-    pub(crate) fn bought_with_coin(self, units: i64, other: Self) -> Option<i64> {
-        convert(units, (other.0.0, self.0.0), u128::div_euclid)
-    }
-
     /// The minor units that one unit is worth, as a fraction.
     fn per_unit(self, exponent: u32) -> Option<(u128, u128)> {
         let numerator = self.0.0.checked_mul(10_u128.checked_pow(exponent)?)?;
@@ -86,19 +81,15 @@ mod tests {
         assert_eq!(blurt.cost_in_coin(300_000, hive), Some(2_000));
         assert_eq!(blurt.cost_in_coin(300_001, hive), Some(2_001));
         assert_eq!(rate("0.003").bought_with_fiat(50, 2), Some(166_666));
-        assert_eq!(rate("0.007").bought_with_coin(1_000, hive), Some(42_857));
     }
 
     #[test]
     fn a_cost_is_the_least_that_buys_the_amount() {
-        let (blurt, hive) = (rate("0.002137000001"), rate("0.299999999999"));
+        let blurt = rate("0.002137000001");
         for units in (1..2_000_000).step_by(997) {
             let cents = blurt.cost_in_fiat(units, 2).unwrap();
             assert!(blurt.bought_with_fiat(cents, 2).unwrap() >= units);
             assert!(blurt.bought_with_fiat(cents - 1, 2).unwrap() < units);
-            let coins = blurt.cost_in_coin(units, hive).unwrap();
-            assert!(blurt.bought_with_coin(coins, hive).unwrap() >= units);
-            assert!(blurt.bought_with_coin(coins - 1, hive).unwrap() < units);
         }
     }
 

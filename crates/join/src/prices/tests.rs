@@ -116,7 +116,7 @@ fn nothing_is_fetched_unless_a_needed_coin_lacks_a_fixed_rate() {
         [("PRICE_SOURCES", "coingecko"), ("PRICE_BLURT", "0.3"), ("PRICE_CURRENCY", "jpy")];
     let prices = read(&settings, &[Coin::Blurt]).unwrap();
     assert!(prices.refresher(Outbound::new().unwrap(), Clock::system()).is_none());
-    assert_eq!(prices.currency(), "JPY");
+    assert_eq!(prices.0.settings.currency, "JPY");
     assert!(read(&[], &[]).is_ok());
 }
 

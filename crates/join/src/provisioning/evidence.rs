@@ -11,7 +11,9 @@ use gangway_graphene::{AccountName, Asset, Name, Operation, Text, TransactionId}
 
 use super::Provisioning;
 use super::operations::{self, REFERRAL_ID};
+use crate::memo;
 use crate::outbox::{Inclusion, Outgoing};
+use crate::refund::Repayment;
 
 pub(crate) struct Evidence<'a> {
     provisioner: &'a AccountName,
@@ -62,7 +64,7 @@ impl<'a> Evidence<'a> {
 
     pub(super) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let order = &provisioning.order;
-        let funding = ((&order.username).into(), operations::funding_memo(order.reference).into());
+        let funding = ((&order.username).into(), memo::of_funding(order.reference).into());
         // A payment that only covered the fee leaves no transfer to go by.
         let bare_creation = || {
             let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;
@@ -87,6 +89,11 @@ impl<'a> Evidence<'a> {
             places.find(|(block, _)| block.number() >= created_in)
         };
         self.of_attempt(referral).or_else(lookalike).map(inclusion)
+    }
+
+    pub(crate) fn of_refund(&self, repayment: &Repayment) -> Option<Inclusion> {
+        let transfer = ((&repayment.destination).into(), repayment.memo().into());
+        self.of_attempt(&repayment.row).or(self.transfers.get(&transfer)).map(inclusion)
     }
 
     fn of_attempt(&self, row: &Outgoing) -> Option<&Place<'a>> {

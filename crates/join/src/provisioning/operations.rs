@@ -6,7 +6,7 @@ use gangway_graphene::{
     Transaction,
 };
 
-use crate::Reference;
+use crate::memo;
 use crate::order::Order;
 
 pub(super) const REFERRAL_ID: &str = "referral";
@@ -38,14 +38,9 @@ pub(super) fn provision(
         from: provisioner.into(),
         to: (&order.username).into(),
         amount: funding,
-        memo: funding_memo(order.reference).into(),
+        memo: memo::of_funding(order.reference).into(),
     };
     [create.into()].into_iter().chain((funding.units > 0).then(|| fund.into())).collect()
-}
-
-/// A scan knows our funding by this memo, also one signed before a restore: it must never change.
-pub(super) fn funding_memo(reference: Reference) -> String {
-    format!("Starting balance for order {reference}")
 }
 
 pub(super) fn referral(order: &Order) -> Operation {

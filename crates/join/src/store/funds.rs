@@ -3,6 +3,7 @@
 use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
 use gangway_graphene::AccountName;
+use jiff::Timestamp;
 
 use super::Result;
 use crate::funds::{Claims, Provisions};
@@ -19,6 +20,7 @@ impl FromRow for Claims {
             reserved: provisions("reserved")?,
             unfinished: provisions("unfinished")?,
             in_flight: provisions("in_flight")?,
+            refunds: provisions("refunds")?,
         })
     }
 }
@@ -35,8 +37,12 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
           FROM join_payments
           WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
          (SELECT COUNT(*) AS reserved,
-                 CAST(COALESCE(SUM(creation_fee + starting_balance), 0) AS BIGINT) AS reserved_worth
-          FROM join_obligations WHERE closed_at IS NULL) AS quotes,
+                 CAST(COALESCE(SUM(most), 0) AS BIGINT) AS reserved_worth
+          FROM (SELECT MAX(reserved) AS most FROM join_obligations WHERE closed_at IS NULL
+                GROUP BY reference) AS open_orders) AS quotes,
+         (SELECT COUNT(*) AS refunds, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS refunds_worth
+          FROM join_chain_transactions JOIN join_payments ON id = subject
+          WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL) AS repayments,
          (SELECT COUNT(*) AS unfinished,
                  CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
                  COUNT(*) FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL)
@@ -47,6 +53,20 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
           FROM join_chain_transactions JOIN join_orders ON reference = subject
           WHERE ending IS NULL AND purpose = 'provision') AS outbox",
         provisioner.as_str(),
+    ))
+    .await
+}
+
+/// The BLURT that cards and PayPal have bought since `since`, or may yet buy.
+pub(crate) async fn reversible(tx: &mut ReadTx, since: Timestamp) -> Result<i64> {
+    tx.one(sql!(
+        "SELECT CAST(COALESCE(SUM(worth), 0) AS BIGINT) FROM (
+             SELECT paid AS worth FROM join_orders
+             WHERE rail IN ('CARD', 'PAYPAL') AND decided_at > $1
+             UNION ALL
+             SELECT MAX(reserved) FROM join_obligations
+             WHERE closed_at IS NULL AND rail IN ('CARD', 'PAYPAL') GROUP BY reference) AS sales",
+        since,
     ))
     .await
 }

@@ -6,14 +6,14 @@ use std::str::FromStr;
 
 use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
-use gangway_graphene::{Asset, TransactionId};
+use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
 use crate::Reference;
 use crate::order::Order;
-use crate::settlement::Standing;
+use crate::payment::Payment;
 use crate::stage::Line;
 
 /// The [`Line`] of each order that `$orders` selects.
@@ -71,17 +71,10 @@ pub(crate) struct Place {
     key: String,
 }
 
-/// A final transfer to a collector.
+/// A payment, with the name that its order is for.
 pub(crate) struct Received {
-    pub id: String,
-    pub order: Option<(Reference, String)>,
-    pub sender: String,
-    pub amount: Asset,
-    pub memo: Vec<u8>,
-    pub transaction_id: Option<TransactionId>,
-    pub standing: Standing,
-    pub disposition: String,
-    pub recorded_at: Timestamp,
+    pub payment: Payment,
+    pub username: Option<String>,
 }
 
 impl Place {
@@ -128,17 +121,7 @@ impl FromRow for Line {
 
 impl FromRow for Received {
     fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            id: row.get("id")?,
-            order: row.get::<Option<Reference>>("reference")?.zip(row.get("username")?),
-            sender: row.get("sender")?,
-            amount: Asset { units: row.get("amount")?, symbol: row.parse("symbol")? },
-            memo: row.get("memo")?,
-            transaction_id: row.parse_optional("transaction_id")?,
-            standing: row.parse("standing")?,
-            disposition: row.get("disposition")?,
-            recorded_at: row.get("recorded_at")?,
-        })
+        Ok(Self { payment: Payment::from_row(row)?, username: row.get("username")? })
     }
 }
 
@@ -241,13 +224,14 @@ pub(crate) async fn payments_of(
     order: Reference,
     limit: u32,
 ) -> Result<Vec<Received>> {
-    tx.all(sql!(payments!("reference = $1 ORDER BY block, id LIMIT $2"), order, limit)).await
+    tx.all(sql!(payments!("reference = $1 ORDER BY recorded_at, block, id LIMIT $2"), order, limit))
+        .await
 }
 
 pub(crate) async fn payments_in(
     tx: &mut ReadTx,
-    id: TransactionId,
+    transaction: &str,
     limit: u32,
 ) -> Result<Vec<Received>> {
-    tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), id.to_string(), limit)).await
+    tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), transaction, limit)).await
 }

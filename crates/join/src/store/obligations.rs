@@ -6,7 +6,8 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::obligation::{Obligation, Quote};
+use crate::obligation::Obligation;
+use crate::quote::Quote;
 use crate::{Rail, Reference};
 
 impl FromRow for Obligation {
@@ -14,12 +15,15 @@ impl FromRow for Obligation {
         Ok(Self {
             reference: row.get("reference")?,
             rail: row.parse("rail")?,
-            collector: row.parse("collector")?,
+            collector: row.parse_optional("collector")?,
+            checkout_url: row.get("checkout_url")?,
             quote: Quote {
-                amount: Asset { units: row.get("amount")?, symbol: row.parse("symbol")? },
+                amount: super::payments::amount(row, "amount")?,
                 creation_fee: Asset::blurt(row.get("creation_fee")?),
                 starting_balance: Asset::blurt(row.get("starting_balance")?),
             },
+            reserved: Asset::blurt(row.get("reserved")?),
+            is_pending: row.get::<Option<Timestamp>>("pending_at")?.is_some(),
             deadline: row.get("deadline")?,
             closure_block: row.get("closure_block")?,
             is_open: row.get::<Option<Timestamp>>("closed_at")?.is_none(),
@@ -35,23 +39,28 @@ pub(crate) async fn insert(
     let Quote { amount, creation_fee, starting_balance } = obligation.quote;
     let insert = sql!(
         "INSERT INTO join_obligations (reference, rail, collector, amount, symbol, creation_fee,
-             starting_balance, issued_at, deadline)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+             starting_balance, issued_at, deadline, reserved)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         obligation.reference,
         obligation.rail,
-        obligation.collector.as_str(),
+        obligation.collector.as_ref().map(|it| it.as_str()),
         amount.units,
-        amount.symbol.as_str(),
+        amount.unit.code(),
         creation_fee.units,
         starting_balance.units,
         now,
         obligation.deadline,
+        obligation.reserved.units,
     );
     tx.execute(insert).await.map(drop)
 }
 
-pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Obligation>> {
-    tx.optional(sql!("SELECT * FROM join_obligations WHERE reference = $1", reference)).await
+pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Obligation>> {
+    tx.all(sql!(
+        "SELECT * FROM join_obligations WHERE reference = $1 ORDER BY issued_at, rail",
+        reference
+    ))
+    .await
 }
 
 /// The open obligations whose deadline is no later than `time`.
@@ -61,6 +70,17 @@ pub(crate) async fn due(tx: &mut ReadTx, rail: Rail, time: Timestamp) -> Result<
          ORDER BY deadline, reference",
         rail,
         time,
+    ))
+    .await
+}
+
+/// As [`due`], on every rail but BLURT.
+pub(crate) async fn overdue(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Obligation>> {
+    tx.all(sql!(
+        "SELECT * FROM join_obligations WHERE closed_at IS NULL AND deadline <= $1
+             AND rail IN ('HIVE', 'STEEM', 'CARD', 'PAYPAL', 'LIGHTNING')
+         ORDER BY deadline, reference, rail",
+        now,
     ))
     .await
 }
@@ -84,11 +104,49 @@ pub(crate) async fn set_closure(tx: &mut WriteTx, obligation: &Obligation) -> Re
     tx.execute(update).await.map(drop)
 }
 
-pub(crate) async fn close(tx: &mut WriteTx, reference: Reference, now: Timestamp) -> Result<()> {
+pub(crate) async fn set_checkout(
+    tx: &mut WriteTx,
+    reference: Reference,
+    rail: Rail,
+    url: &str,
+) -> Result<()> {
     let update = sql!(
-        "UPDATE join_obligations SET closed_at = $2 WHERE reference = $1 AND closed_at IS NULL",
+        "UPDATE join_obligations SET checkout_url = $3 WHERE reference = $1 AND rail = $2",
         reference,
+        rail,
+        url,
+    );
+    tx.execute(update).await.map(drop)
+}
+
+pub(crate) async fn set_pending(
+    tx: &mut WriteTx,
+    reference: Reference,
+    rail: Rail,
+    now: Timestamp,
+) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_obligations SET pending_at = $3 WHERE reference = $1 AND rail = $2",
+        reference,
+        rail,
         now,
     );
     tx.execute(update).await.map(drop)
+}
+
+/// Whether it was open.
+pub(crate) async fn close(
+    tx: &mut WriteTx,
+    reference: Reference,
+    rail: Rail,
+    now: Timestamp,
+) -> Result<bool> {
+    let update = sql!(
+        "UPDATE join_obligations SET closed_at = $3
+         WHERE reference = $1 AND rail = $2 AND closed_at IS NULL",
+        reference,
+        rail,
+        now,
+    );
+    Ok(tx.execute(update).await? == 1)
 }

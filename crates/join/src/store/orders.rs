@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Result;
 use crate::order::{Order, OrderState};
-use crate::{Attribution, Campaign, Keys, Reference, Token};
+use crate::{Attribution, Campaign, Keys, Rail, Reference, Token};
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {
@@ -27,6 +27,8 @@ impl FromRow for Order {
             created_at: row.get("created_at")?,
             expires_at: row.get("expires_at")?,
             readable_until: row.get("readable_until")?,
+            rail: row.parse_optional("rail")?,
+            is_renamed: row.get::<Option<Timestamp>>("renamed_at")?.is_some(),
             state: match (row.get("paid")?, row.parse_optional("review")?) {
                 (Some(paid), _) => OrderState::Settled(Asset::blurt(paid)),
                 (None, Some(review)) => OrderState::Review(review),
@@ -144,9 +146,34 @@ pub(crate) async fn withdraw(tx: &mut WriteTx, reference: Reference, now: Timest
     tx.execute(update).await.map(drop)
 }
 
+pub(crate) async fn set_rail(tx: &mut WriteTx, reference: Reference, rail: Rail) -> Result<()> {
+    let update = sql!("UPDATE join_orders SET rail = $2 WHERE reference = $1", reference, rail);
+    tx.execute(update).await.map(drop)
+}
+
+/// Stores the order's new name and keys, and how long its cookie now lasts.
+pub(crate) async fn rename(tx: &mut WriteTx, order: &Order, now: Timestamp) -> Result<()> {
+    let Keys { owner, active, posting, memo } = order.keys;
+    let update = sql!(
+        "UPDATE join_orders SET username = $2, owner_key = $3, active_key = $4, posting_key = $5,
+             memo_key = $6, readable_until = $7, renamed_at = $8
+         WHERE reference = $1",
+        order.reference,
+        order.username.as_str(),
+        owner.to_string(),
+        active.to_string(),
+        posting.to_string(),
+        memo.to_string(),
+        order.readable_until,
+        now,
+    );
+    tx.execute(update).await.map(drop)
+}
+
 pub(crate) async fn decide(
     tx: &mut WriteTx,
     reference: Reference,
+    rail: Rail,
     state: OrderState,
     now: Timestamp,
 ) -> Result<()> {
@@ -156,11 +183,13 @@ pub(crate) async fn decide(
         OrderState::Settled(paid) => (None, Some(paid.units)),
     };
     let update = sql!(
-        "UPDATE join_orders SET review = $2, paid = $3, decided_at = $4 WHERE reference = $1",
+        "UPDATE join_orders SET review = $2, paid = $3, decided_at = $4, rail = $5
+         WHERE reference = $1",
         reference,
         review,
         paid,
         now,
+        rail,
     );
     tx.execute(update).await.map(drop)
 }

@@ -9,12 +9,10 @@ use gangway_graphene::{Asset, ChainTime};
 use super::Result;
 use crate::Reference;
 use crate::order::{Order, OrderState};
-use crate::outbox::{Attempt, Inclusion, Outgoing, Purpose};
+use crate::outbox::{Attempt, Errand, Inclusion, Outgoing, Purpose};
 use crate::provisioning::Provisioning;
 
-struct Keyed(Reference, Purpose, Outgoing);
-
-impl FromRow for Keyed {
+impl FromRow for Outgoing {
     fn from_row(row: &Row) -> Result<Self> {
         let attempt = row.parse_optional("transaction_id")?.map(|id| -> Result<_> {
             Ok(Attempt {
@@ -35,14 +33,21 @@ impl FromRow for Keyed {
                 amount: Asset::blurt(row.get("included_amount")?),
             })
         });
-        let outgoing = Outgoing {
+        Ok(Self {
             attempts: row.get("attempts")?,
             waiting_for_funds: row.get("waiting_for_funds")?,
             attempt: attempt.transpose()?,
             inclusion: inclusion.transpose()?,
             ending: row.parse_optional("ending")?,
-        };
-        Ok(Self(row.get("subject")?, row.parse("purpose")?, outgoing))
+        })
+    }
+}
+
+struct Keyed(Reference, Purpose, Outgoing);
+
+impl FromRow for Keyed {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self(row.get("subject")?, row.parse("purpose")?, Outgoing::from_row(row)?))
     }
 }
 
@@ -53,20 +58,27 @@ fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (Outgoing, Outgoing)> {
         let pair = pairs.entry(reference).or_default();
         match purpose {
             Purpose::Provision => pair.0 = outgoing,
-            Purpose::Referral => pair.1 = outgoing,
+            _ => pair.1 = outgoing,
         }
     }
     pairs
 }
 
-/// Opens the order's two rows. Doing so twice fails the transaction.
-pub(crate) async fn open(tx: &mut WriteTx, reference: Reference) -> Result<()> {
+/// Opens a row, or starts afresh one that failed. Any other fails the transaction, since it could
+/// pay twice.
+pub(crate) async fn open(tx: &mut WriteTx, errand: &Errand) -> Result<()> {
+    let forget = sql!(
+        "DELETE FROM join_chain_transactions
+         WHERE subject = $1 AND purpose = $2 AND ending <> 'confirmed'",
+        &errand.subject,
+        errand.purpose,
+    );
+    tx.execute(forget).await?;
     let insert = sql!(
         "INSERT INTO join_chain_transactions (subject, purpose, attempts, waiting_for_funds)
-         VALUES ($1, $2, 0, 0), ($1, $3, 0, 0)",
-        reference,
-        Purpose::Provision,
-        Purpose::Referral,
+         VALUES ($1, $2, 0, 0)",
+        &errand.subject,
+        errand.purpose,
     );
     tx.execute(insert).await.map(drop)
 }
@@ -83,7 +95,8 @@ pub(crate) async fn of_order(
 pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
     let rows = tx.all(sql!(
         "SELECT * FROM join_chain_transactions
-         WHERE subject IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)"
+         WHERE subject IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)
+             AND purpose <> 'refund'"
     ));
     let mut pairs = pairs(rows.await?);
     let orders = tx.all::<Order>(sql!(
@@ -99,13 +112,7 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
     Ok(orders.await?.into_iter().filter_map(with_rows).collect())
 }
 
-pub(crate) async fn save(
-    tx: &mut WriteTx,
-    provisioning: &mut Provisioning,
-    purpose: Purpose,
-) -> Result<()> {
-    let reference = provisioning.order.reference;
-    let row = provisioning.row(purpose);
+pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> Result<()> {
     let (attempt, inclusion) = (row.attempt.as_ref(), row.inclusion);
     let update = sql!(
         "UPDATE join_chain_transactions SET attempts = $3, waiting_for_funds = $4,
@@ -113,8 +120,8 @@ pub(crate) async fn save(
              last_failure = $10, included_id = $11, included_block = $12, included_time = $13,
              included_amount = $14, ending = $15, refused = $16
          WHERE subject = $1 AND purpose = $2",
-        reference,
-        purpose,
+        &errand.subject,
+        errand.purpose,
         row.attempts,
         row.waiting_for_funds,
         attempt.map(|it| it.id.to_string()),
@@ -135,4 +142,13 @@ pub(crate) async fn save(
 
 pub(crate) async fn count_unfinished(tx: &mut ReadTx) -> Result<u32> {
     tx.one(sql!("SELECT COUNT(*) FROM join_chain_transactions WHERE ending IS NULL")).await
+}
+
+/// Whether any transaction of ours may yet change a balance, or be taken back.
+pub(crate) async fn has_attempts(tx: &mut ReadTx) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_chain_transactions
+                        WHERE ending IS NULL AND transaction_id IS NOT NULL)"
+    ))
+    .await
 }

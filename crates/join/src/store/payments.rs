@@ -1,79 +1,141 @@
 //! The `join_payments` table.
 
-use gangway_chain::PlacedTransfer;
-use gangway_core::db::{ReadTx, WriteTx};
+use gangway_core::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use jiff::Timestamp;
 
 use super::Result;
 use crate::dossier::Receipts;
-use crate::settlement::Standing;
-use crate::{Rail, Reference};
+use crate::payment::Payment;
+use crate::{Amount, Rail, Reference, Unit};
 
-/// A final transfer to a collector.
-pub(crate) struct Payment<'a> {
-    pub rail: Rail,
-    pub block: u32,
-    pub placed: PlacedTransfer<'a>,
-    pub order: Option<Reference>,
-    pub standing: Standing,
+/// The number in `column`, in the row's `symbol` on its `rail`.
+pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
+    let code: String = row.get("symbol")?;
+    let unit = Unit::on(row.parse("rail")?, &code);
+    let unit = unit.ok_or_else(|| DbError::Value(format!("{code} is no known asset")))?;
+    Ok(Amount { units: row.get(column)?, unit })
 }
 
-impl Payment<'_> {
-    pub(crate) fn id(&self) -> String {
-        let PlacedTransfer { transaction_index, operation_index, .. } = self.placed;
-        format!("{}:{}:{transaction_index}:{operation_index}", self.rail.as_str(), self.block)
+impl FromRow for Payment {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: row.get("id")?,
+            rail: row.parse("rail")?,
+            order: row.get("reference")?,
+            amount: amount(row, "amount")?,
+            sender: row.get("sender")?,
+            recipient: row.get("recipient")?,
+            memo: row.get("memo")?,
+            block: row.get("block")?,
+            transaction_id: row.get("transaction_id")?,
+            standing: row.parse("standing")?,
+            disposition: row.parse("disposition")?,
+            is_counted: row.get("counted")?,
+            taken_back: row.get("taken_back")?,
+            recorded_at: row.get("recorded_at")?,
+        })
     }
 }
 
-/// Records it as held. A second record of the same transfer fails the transaction.
-pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment<'_>, now: Timestamp) -> Result<()> {
-    let transfer = payment.placed.transfer;
+/// Records it as held. A second record of the same payment fails the transaction.
+pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
     let insert = sql!(
         "INSERT INTO join_payments (id, rail, reference, sender, recipient, amount, symbol, memo,
              block, transaction_id, standing, disposition, recorded_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12)",
-        payment.id(),
+        &payment.id,
         payment.rail,
         payment.order,
-        transfer.from.to_string(),
-        transfer.to.to_string(),
-        transfer.amount.units,
-        transfer.amount.symbol.as_str(),
-        transfer.memo.as_bytes(),
+        payment.sender.as_ref(),
+        payment.recipient.as_ref(),
+        payment.amount.units,
+        payment.amount.unit.code(),
+        &payment.memo,
         payment.block,
-        payment.placed.transaction_id.map(|id| id.to_string()),
+        payment.transaction_id.as_ref(),
         payment.standing,
-        now,
+        payment.recorded_at,
     );
     tx.execute(insert).await.map(drop)
 }
 
-pub(crate) async fn receipts(tx: &mut ReadTx, reference: Reference) -> Result<Receipts> {
-    let totals = sql!(
-        "SELECT COUNT(*),
-             CAST(COALESCE(SUM(amount)
-                 FILTER (WHERE standing IN ('part', 'completing', 'overpaid')), 0) AS BIGINT),
-             COUNT(*) FILTER (WHERE standing IN ('late', 'uninvited') AND disposition = 'held')
-         FROM join_payments WHERE reference = $1 AND disposition <> 'refunded'",
-        reference,
+/// Stores all that can change about a payment.
+pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
+    let update = sql!(
+        "UPDATE join_payments
+         SET reference = $2, standing = $3, disposition = $4, counted = $5, taken_back = $6
+         WHERE id = $1",
+        &payment.id,
+        payment.order,
+        payment.standing,
+        payment.disposition,
+        payment.is_counted,
+        payment.taken_back,
     );
-    let (has_money, received, has_stray) = tx.one(totals).await?;
-    let latest = sql!(
-        "SELECT block, transaction_id FROM join_payments WHERE reference = $1
-         ORDER BY standing IN ('late', 'again', 'uninvited'), block DESC, id DESC LIMIT 1",
-        reference,
-    );
-    Ok(Receipts { has_money, received, has_stray, latest: tx.optional(latest).await? })
+    tx.execute(update).await.map(drop)
 }
 
-/// Consumes the payments that together meet the order's quote.
-pub(crate) async fn consume(tx: &mut WriteTx, reference: Reference) -> Result<()> {
-    let update = sql!(
-        "UPDATE join_payments SET disposition = 'consumed'
-         WHERE reference = $1 AND disposition = 'held' AND standing IN ('part', 'completing')",
+pub(crate) async fn get(tx: &mut ReadTx, id: &str) -> Result<Option<Payment>> {
+    tx.optional(sql!("SELECT * FROM join_payments WHERE id = $1", id)).await
+}
+
+/// Oldest first.
+pub(crate) async fn held_for(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Payment>> {
+    tx.all(sql!(
+        "SELECT * FROM join_payments WHERE reference = $1 AND disposition = 'held'
+         ORDER BY recorded_at, block, id",
+        reference,
+    ))
+    .await
+}
+
+/// What was paid against the order's quote on `rail`, and not refunded, in the quote's units.
+pub(crate) async fn received(tx: &mut ReadTx, reference: Reference, rail: Rail) -> Result<i64> {
+    tx.one(sql!(
+        "SELECT CAST(COALESCE(SUM(p.amount), 0) AS BIGINT)
+         FROM join_payments p JOIN join_obligations USING (reference, rail, symbol)
+         WHERE reference = $1 AND rail = $2 AND disposition <> 'refunded'
+             AND (counted = 1 OR standing IN ('part', 'completing', 'overpaid'))",
+        reference,
+        rail,
+    ))
+    .await
+}
+
+pub(crate) async fn receipts(
+    tx: &mut ReadTx,
+    reference: Reference,
+    shown: Rail,
+) -> Result<Receipts> {
+    let counts = sql!(
+        "SELECT COUNT(*), COUNT(*) FILTER (WHERE counted = 1 AND disposition <> 'refunded'),
+             COUNT(*) FILTER (WHERE counted = 1 AND (disposition = 'refunded' OR taken_back > 0)),
+             COUNT(*) FILTER (WHERE standing IN ('late', 'uninvited', 'suspect') AND disposition = 'held')
+         FROM join_payments WHERE reference = $1",
         reference,
     );
+    let (has_any, has_counted, is_broken, has_stray): (bool, bool, bool, bool) =
+        tx.one(counts).await?;
+    let is_whole = has_counted && !is_broken;
+    let mut receipts =
+        Receipts { has_any, has_counted, is_whole, has_stray, received: 0, latest: None };
+    if has_any {
+        let latest = sql!(
+            "SELECT rail, block, transaction_id FROM join_payments
+             WHERE reference = $1 AND rail = $2 AND block IS NOT NULL
+             ORDER BY standing IN ('late', 'again', 'uninvited'), block DESC, id DESC LIMIT 1",
+            reference,
+            shown,
+        );
+        receipts.latest = tx.optional(latest).await?;
+        receipts.received = received(tx, reference, shown).await?;
+    }
+    Ok(receipts)
+}
+
+/// Makes the order count no payment, before it is settled with others.
+pub(crate) async fn uncount(tx: &mut WriteTx, reference: Reference) -> Result<()> {
+    let update = sql!("UPDATE join_payments SET counted = 0 WHERE reference = $1", reference);
     tx.execute(update).await.map(drop)
 }
 

@@ -21,7 +21,7 @@ pub(crate) async fn backlog(tx: &mut ReadTx) -> Result<Backlog> {
              (SELECT COUNT(*) FROM join_chain_transactions
               WHERE ending IS NULL AND waiting_for_funds = 1),
              (SELECT COUNT(*) FROM join_payments WHERE disposition = 'held'
-              AND standing IN ('late', 'again', 'uninvited', 'unmatched'))
+              AND standing IN ('late', 'again', 'uninvited', 'unmatched', 'suspect') AND counted = 0)
          FROM (SELECT (SELECT review FROM join_orders WHERE reference = held.reference) AS review,
                       (SELECT ending FROM join_chain_transactions
                        WHERE subject = held.reference AND purpose = 'provision') AS ending

@@ -48,12 +48,12 @@ pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()>
     tx.execute(upsert).await.map(drop)
 }
 
-/// Whether anything depends on the blocks to come. While it does, the cursor skips none.
+/// Whether any order or refund depends on the blocks to come.
 pub(crate) async fn is_wanted(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
     tx.one(sql!(
         "SELECT EXISTS (SELECT 1 FROM join_obligations WHERE closed_at IS NULL AND rail = $1)
              OR EXISTS (SELECT 1 FROM join_sightings WHERE rail = $1)
-             OR EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
+             OR $1 = 'BLURT' AND EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
         rail,
     ))
     .await

@@ -10,7 +10,11 @@ use crate::dossier::Found;
 use crate::{Rail, Reference};
 
 pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Found>> {
-    tx.optional(sql!("SELECT * FROM join_sightings WHERE reference = $1", reference)).await
+    tx.optional(sql!(
+        "SELECT * FROM join_sightings WHERE reference = $1 ORDER BY rail LIMIT 1",
+        reference
+    ))
+    .await
 }
 
 pub(crate) async fn all(tx: &mut ReadTx, rail: Rail) -> Result<BTreeMap<Reference, Found>> {
@@ -27,18 +31,13 @@ pub(crate) async fn all(tx: &mut ReadTx, rail: Rail) -> Result<BTreeMap<Referenc
 }
 
 /// Whether there is such an order.
-pub(crate) async fn put(
-    tx: &mut WriteTx,
-    rail: Rail,
-    reference: Reference,
-    found: Found,
-) -> Result<bool> {
+pub(crate) async fn put(tx: &mut WriteTx, reference: Reference, found: Found) -> Result<bool> {
     let upsert = sql!(
         "INSERT INTO join_sightings (reference, rail, block, transaction_id)
          SELECT reference, $2, $3, $4 FROM join_orders WHERE reference = $1
          ON CONFLICT (reference, rail) DO UPDATE SET block = $3, transaction_id = $4",
         reference,
-        rail,
+        found.rail,
         found.block,
         found.transaction_id.map(|id| id.to_string()),
     );

@@ -39,7 +39,9 @@ async fn a_name_gets_a_verdict_with_its_reason() {
 async fn an_order_is_opened_bound_read_and_abandoned() {
     let site = Site::start().await;
     let mut visitor = site.visitor();
-    let offer = json!({"blurt": {"available": true, "startingBalance": "200.000 BLURT"}});
+    let offer = json!({"blurt": {
+        "available": true, "startingBalance": "200.000 BLURT", "price": "300.000 BLURT",
+    }});
     assert_eq!(visitor.get("/api/payment/capability").await, (200, offer));
 
     let (_, opened) = visitor.post("/api/orders", intent("carol")).await;
@@ -59,13 +61,13 @@ async fn an_order_is_opened_bound_read_and_abandoned() {
         "payment": {
             "rail": "BLURT", "to": "join", "amount": "300.000 BLURT", "memo": reference,
             "fee": "100.000 BLURT", "startingBalance": "200.000 BLURT",
-            "received": "0.000 BLURT", "remaining": "300.000 BLURT",
+            "received": "0.000 BLURT", "remaining": "300.000 BLURT", "checkoutUrl": null,
         },
         "detection": {
             "headBlock": 1, "lastIrreversibleBlock": 1, "blockIntervalSeconds": 3,
-            "foundBlock": null, "transactionId": null,
+            "chain": "BLURT", "foundBlock": null, "transactionId": null,
         },
-        "provisioning": null,
+        "provisioning": null, "canRename": false, "refunds": [],
     }});
     assert_eq!(
         visitor.post("/api/orders/current/rail", json!({"rail": "BLURT"})).await,

@@ -12,10 +12,12 @@ use tokio::net::TcpListener;
 
 use crate::world::{World, blurt, keys};
 
+mod cases;
+
 const ORDERS: &str = "/admin/join/orders";
 
 /// Ends the world's own process, and serves its database as `serve` would.
-async fn serve(world: &World) -> (Operator, Running, Server) {
+pub(crate) async fn serve(world: &World) -> (Operator, Running, Server) {
     world.process.db.close().await;
     let node = Server::bind(world.cluster.nodes[0].clone(), 0).await.unwrap();
     let env = Doorman::env(world.env.clone())
@@ -74,7 +76,8 @@ test_on_both_databases! {
 
         let routes = running.manifest().routes.iter().map(|route| &route.path);
         let pages: Vec<_> = routes.filter(|path| path.starts_with("/admin/join")).collect();
-        assert_eq!(pages.len(), 6);
+        assert!(pages.len() > 6);
+        let pages: Vec<_> = pages.into_iter().map(|it| it.replace("{id}", "x")).collect();
         for (role, tenant) in [(Role::Customer, "default"), (Role::SuperAdmin, "acme")] {
             let mut outsider = Operator::new(running.public_origin(), role, tenant);
             for page in &pages {
@@ -110,7 +113,7 @@ test_on_both_databases! {
         assert_eq!(names(&staff.open(&format!("{ORDERS}?show=open")).await), ["part"]);
         assert_eq!(names(&staff.open(&format!("{ORDERS}?show=paid")).await).len(), 2);
         let story = staff.open(&format!("{ORDERS}/{}", taken.reference)).await;
-        story.assert_shows(&["Someone else took the name first. The payment is held"]);
+        story.assert_shows(&["Someone else took the name first. The newcomer can pick another name"]);
 
         let held = staff.open("/admin/join/held").await;
         held.assert_shows(&[

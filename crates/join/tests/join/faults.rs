@@ -132,7 +132,7 @@ test_on_both_databases! {
         assert_eq!(world.count(&carol, "transaction.signed").await, 0);
         let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
         assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
-        assert!(!world.desk().offer().await.unwrap().is_available);
+        assert!(!world.desk().offers().await.unwrap()[0].is_available);
         world.assert_completes(&carol, blurt(200)).await;
     }
 

@@ -14,7 +14,7 @@ async fn world_with(store: TestDatabase, balance: i64, settings: &[(&str, &str)]
 }
 
 async fn is_on_offer(world: &World) -> bool {
-    world.desk().offer().await.unwrap().is_available
+    world.desk().offers().await.unwrap()[0].is_available
 }
 
 test_on_both_databases! {

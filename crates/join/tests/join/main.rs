@@ -2,12 +2,19 @@
 //! is always judged from the devnet's blocks.
 
 mod api;
+mod books;
+mod cases;
 mod console;
 mod faults;
 mod funds;
+mod hosted;
+mod idle;
 mod orders;
 mod payments;
 mod provisioning;
+mod quotes;
+mod rails;
+mod refunds;
 mod seeded;
 mod site;
 mod stream;

@@ -81,7 +81,7 @@ test_on_both_databases! {
         assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)), "a replay");
     }
 
-    async fn a_failed_order_lets_go_of_its_name_and_its_backup_once_refunded(store: TestDatabase) {
+    async fn a_refunded_order_lets_go_of_its_name_and_its_backup_shows_the_refund(store: TestDatabase) {
         let mut world = World::new(store).await;
         world.paid_order("carol").await;
         world.set_creation_fee(blurt(400));
@@ -90,7 +90,7 @@ test_on_both_databases! {
         assert_eq!(world.availability("carol").await, Availability::Reserved(Hold::Paid));
 
         world.refund_held().await;
-        assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)));
+        assert_eq!(resume(&world, Role::Owner).await.unwrap().view.refunds.len(), 1);
         assert_eq!(ask(&world, "carol", None).await.unwrap().view.status, Status::AwaitingPayment);
     }
 

@@ -8,17 +8,26 @@ use gangway_core::config::{Config, Env};
 use gangway_core::db::Database;
 use gangway_core::lease::{Fence, Lease};
 use gangway_core::ledger::{Ledger, Verdict};
+use gangway_core::outbound::Outbound;
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::LeasedWorker;
 use gangway_core::{Random, sql};
 use gangway_devnet::{Devnet, Genesis, key};
 use gangway_graphene::{Asset, Operation, PrivateKey, Role, SignedTransaction, TransactionId};
 use gangway_join::*;
-use gangway_testkit::{Cluster, Cut};
+use gangway_standins::StandIns;
+use gangway_testkit::{Cluster, Clusters, Cut};
+
+mod rails;
+
+pub(crate) use self::rails::*;
 
 pub(crate) struct World {
     pub cluster: Arc<Cluster>,
     pub chain: Devnet,
+    /// Blurt's, and then those of Hive and Steem if they are on.
+    pub clusters: Arc<Clusters>,
+    pub providers: Option<StandIns>,
     pub env: Env,
     pub alerts: Alerts,
     pub store: TestDatabase,
@@ -31,6 +40,8 @@ pub(crate) struct Process {
     pub db: Database,
     pub desk: Desk,
     pub engine: Engine,
+    /// The workers beside Blurt's engine, in a world [with every rail](World::with_every_rail).
+    pub others: Vec<Box<dyn LeasedWorker>>,
     pub fence: Fence,
 }
 
@@ -82,13 +93,13 @@ pub(crate) fn join_env(env: Env) -> Env {
 impl Process {
     async fn boot(
         store: &TestDatabase,
-        cluster: &Arc<Cluster>,
+        clusters: &Arc<Clusters>,
         env: &Env,
         random: &Random,
         alerts: &Alerts,
     ) -> Self {
-        let db = store.open(&[MIGRATIONS]).await;
-        let clock = cluster.clock.clock();
+        let db = store.open(&[MIGRATIONS, gangway_pay::MIGRATIONS]).await;
+        let clock = clusters.0[0].clock.clock();
         let mut config = Config::new(env.clone());
         let settings = Settings::read(&mut config);
         let surroundings = Surroundings {
@@ -96,7 +107,8 @@ impl Process {
             clock: clock.clone(),
             random: random.clone(),
             alerts: alerts.clone(),
-            transport: cluster.clone(),
+            transport: clusters.clone(),
+            outbound: Outbound::new().unwrap(),
         };
         let desk = Desk::new(config.finish(settings).unwrap(), surroundings);
         let mut lease = Lease::new(Engine::LEASE, db.clone(), clock);
@@ -104,10 +116,11 @@ impl Process {
         let fence = loop {
             match lease.hold().await.unwrap() {
                 Some(fence) => break fence,
-                None => _ = cluster.produce(),
+                None => clusters.produce(),
             }
         };
-        Self { db, engine: Engine::new(&desk), desk, fence }
+        let others = if clusters.0.len() > 1 { other_workers(&desk).await } else { Vec::new() };
+        Self { db, engine: Engine::new(&desk), others, desk, fence }
     }
 }
 
@@ -121,14 +134,32 @@ impl World {
         genesis: Genesis,
         settings: &[(&str, &str)],
     ) -> Self {
-        let cluster = Cluster::new(3, genesis);
-        let env = settings
-            .iter()
-            .fold(join_env(cluster.env()), |env, &(key, value)| env.with(key, value));
+        Self::on(store, Clusters(vec![Cluster::new(3, genesis)]), None, settings).await
+    }
+
+    async fn on(
+        store: TestDatabase,
+        clusters: Clusters,
+        providers: Option<StandIns>,
+        settings: &[(&str, &str)],
+    ) -> Self {
+        let (cluster, clusters) = (clusters.0[0].clone(), Arc::new(clusters));
+        let env = providers.iter().fold(join_env(clusters.env()), |env, it| it.env(env));
+        let env = settings.iter().fold(env, |env, &(key, value)| env.with(key, value));
         let (random, alerts) = (Random::seeded(1), Alerts::new(cluster.clock.clock()));
-        let process = Process::boot(&store, &cluster, &env, &random, &alerts).await;
+        let process = Process::boot(&store, &clusters, &env, &random, &alerts).await;
         process.desk.preflight().await.unwrap();
-        Self { chain: cluster.devnet.clone(), cluster, env, alerts, store, process, random }
+        Self {
+            chain: cluster.devnet.clone(),
+            cluster,
+            clusters,
+            providers,
+            env,
+            alerts,
+            store,
+            process,
+            random,
+        }
     }
 
     pub(crate) async fn crash(&mut self) {
@@ -137,7 +168,7 @@ impl World {
     }
 
     pub(crate) async fn boot_another(&self) -> Process {
-        Process::boot(&self.store, &self.cluster, &self.env, &self.random, &self.alerts).await
+        Process::boot(&self.store, &self.clusters, &self.env, &self.random, &self.alerts).await
     }
 
     pub(crate) fn desk(&self) -> &Desk {
@@ -146,7 +177,10 @@ impl World {
 
     /// Lets the engine do all that it can with the chain as it stands.
     pub(crate) async fn step(&mut self) {
-        let Process { engine, fence, .. } = &mut self.process;
+        let Process { engine, others, fence, .. } = &mut self.process;
+        for worker in others {
+            while worker.step(fence).await.unwrap().is_zero() {}
+        }
         while engine.step(fence).await.unwrap().is_zero() {}
     }
 
@@ -162,7 +196,7 @@ impl World {
     /// Lets `blocks` pass, with a step after each.
     pub(crate) async fn run(&mut self, blocks: u32) {
         for _ in 0..blocks {
-            self.cluster.produce();
+            self.clusters.produce();
             self.step().await;
         }
     }
@@ -172,9 +206,22 @@ impl World {
         self.cluster.clock.advance(Duration::from_secs(seconds));
     }
 
+    pub(crate) fn make_final(&self) {
+        self.clusters.produce();
+        let heads: Vec<_> =
+            self.clusters.0.iter().map(|it| (&it.devnet, it.devnet.head().id.number())).collect();
+        while heads.iter().any(|(chain, number)| chain.head().last_final < *number) {
+            self.clusters.produce();
+        }
+    }
+
+    pub(crate) fn requests(&self) -> usize {
+        self.clusters.0.iter().map(|it| it.requests()).sum()
+    }
+
     /// Makes what is pending final, and then steps.
     pub(crate) async fn finalize(&mut self) {
-        self.cluster.finalize();
+        self.make_final();
         self.step().await;
     }
 
@@ -182,9 +229,9 @@ impl World {
     pub(crate) async fn run_until_idle(&mut self) {
         let mut quiet_rounds = 0;
         for _ in 0..400 {
-            let before = self.cluster.requests();
+            let before = self.requests();
             self.finalize().await;
-            quiet_rounds = if self.cluster.requests() == before { quiet_rounds + 1 } else { 0 };
+            quiet_rounds = if self.requests() == before { quiet_rounds + 1 } else { 0 };
             if quiet_rounds == 2 {
                 let mut tx = self.process.db.read().await.unwrap();
                 let verdict = self.ledger().verify(&mut tx).await.unwrap();
@@ -244,18 +291,28 @@ impl World {
 
     /// Each payment's standing and disposition, oldest first.
     pub(crate) async fn payments(&self) -> Vec<String> {
-        let query =
-            sql!("SELECT standing || ' ' || disposition FROM join_payments ORDER BY block, id");
+        let query = sql!(
+            "SELECT standing || ' ' || disposition FROM join_payments ORDER BY recorded_at, block, id"
+        );
         self.process.db.read().await.unwrap().all(query).await.unwrap()
     }
 
-    /// Marks the held payments as an operator does who has returned them.
+    pub(crate) fn office(&self) -> Office {
+        Office::new(self.desk().clone(), "the test")
+    }
+
+    /// The ids of the held payments, oldest first.
+    pub(crate) async fn held(&self) -> Vec<String> {
+        let query = sql!(
+            "SELECT id FROM join_payments WHERE disposition = 'held' ORDER BY recorded_at, block, id"
+        );
+        self.process.db.read().await.unwrap().all(query).await.unwrap()
+    }
+
     pub(crate) async fn refund_held(&self) {
-        let mut tx = self.process.db.write().await.unwrap();
-        let update =
-            sql!("UPDATE join_payments SET disposition = 'refunded' WHERE disposition = 'held'");
-        tx.execute(update).await.unwrap();
-        tx.commit().await.unwrap();
+        for id in self.held().await {
+            self.office().refund(&id, back_to("alice")).await.unwrap();
+        }
     }
 
     pub(crate) fn ledger(&self) -> Ledger {

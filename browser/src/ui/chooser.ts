@@ -1,0 +1,89 @@
+// The list of the ways to pay, with what each costs and gives. The server renders a button for
+// each rail that is on.
+
+import { api, type Offer } from "../api.ts";
+import { t } from "../messages.ts";
+import type { Payment } from "../order/order.ts";
+import type { Rail } from "../order/rails.ts";
+import { element, onAction, setStatus, setText, show } from "./dom.ts";
+
+const REFRESH_MS = 10_000;
+
+export class Chooser {
+  private readonly rails = [...document.querySelectorAll<HTMLElement>("[data-rail]")].map(
+    ({ dataset }) => dataset.rail as Rail,
+  );
+  private offers: Record<string, Offer> = {};
+  private current: Payment | null = null;
+  private refresher: number | undefined;
+  private isBusy = false;
+
+  /** `choose` gives the reason if the rail could not be had. */
+  constructor(choose: (rail: Rail) => Promise<string | null>) {
+    for (const rail of this.rails) {
+      onAction(`rail-${rail}`, async () => {
+        if (this.isBusy || !this.offerOn(rail)?.available) return;
+        this.isBusy = true;
+        const refusal = await choose(rail);
+        this.isBusy = false;
+        setStatus("chooser-status", "bad", refusal ?? "");
+        if (refusal) await this.refresh();
+      });
+    }
+  }
+
+  get hasChoice(): boolean {
+    return this.rails.length > 1;
+  }
+
+  /** Shows the list, and keeps its prices fresh. `current` is the rail that the order is on. */
+  open(current: Payment | null): void {
+    this.current = current;
+    this.draw();
+    show("chooser", true);
+    show("chooser-warning", current !== null);
+    show("chooser-back", current !== null);
+    if (this.refresher !== undefined) return;
+    this.refresher = window.setInterval(() => this.refresh(), REFRESH_MS);
+    void this.refresh();
+  }
+
+  close(): void {
+    show("chooser", false);
+    clearInterval(this.refresher);
+    this.refresher = undefined;
+  }
+
+  private async refresh(): Promise<void> {
+    const offers = await api.offers().catch(() => null);
+    show("chooser-unpriced", offers === null);
+    this.offers = offers ?? this.offers;
+    this.draw();
+  }
+
+  /** The order's own quote stands, whatever a newcomer would be offered now. */
+  private offerOn(rail: Rail): Offer | undefined {
+    if (this.current?.rail !== rail) return this.offers[rail.toLowerCase()];
+    const { to, checkoutUrl, amount, startingBalance } = this.current;
+    return { available: Boolean(to ?? checkoutUrl), price: amount, startingBalance };
+  }
+
+  private draw(): void {
+    const figure = (offer?: Offer) => Number.parseFloat(offer?.startingBalance ?? "");
+    for (const rail of this.rails) {
+      const offer = this.offerOn(rail);
+      const button = element(`rail-${rail}`);
+      button.setAttribute("aria-disabled", String(!offer?.available));
+      button.setAttribute("aria-current", String(this.current?.rail === rail));
+      setText(`rail-${rail}-price`, (offer?.available && offer.price) || "");
+      const isRaised = figure(offer) > figure(this.offers.blurt);
+      setText(`rail-${rail}-gives`, describe(offer, isRaised));
+    }
+  }
+}
+
+function describe(offer: Offer | undefined, isRaised: boolean): string {
+  if (!offer) return t("chooser.loading");
+  if (!offer.available) return t("chooser.down");
+  return t(isRaised ? "chooser.raised" : "chooser.gives", { balance: offer.startingBalance });
+}

@@ -1,0 +1,171 @@
+//! `gangway orders`. It works beside `serve`, whose engine carries out what is decided here.
+
+mod report;
+
+use anyhow::{bail, ensure};
+use gangway_graphene::{AccountName, Asset, TransactionId};
+use jiff::Timestamp;
+use jiff::civil::Date;
+
+use crate::store::listing::{self, Place};
+use crate::{Office, Period, Rail, Reference, RefundOrder, RefundState, settings};
+
+pub(crate) const SUBCOMMANDS: &[&str] =
+    &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
+
+/// Resolve Join's cases, and check its books
+#[derive(clap::Parser)]
+pub(crate) enum Action {
+    /// List the payments that have bought nothing, newest first
+    Held {
+        /// Print a JSON object on each line
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make the account with a held payment, and all that its order holds in the same asset
+    Accept {
+        /// The payment's id, or its order's reference
+        payment: String,
+        /// What they are worth together, creation fee included [default: by the order's quote]
+        #[arg(long, value_name = "BLURT", value_parser = settings::blurt)]
+        worth: Option<Asset>,
+    },
+    /// Give a transfer whose memo names no order to one
+    Attach {
+        /// The payment's id
+        payment: String,
+        /// The order's reference
+        #[arg(value_parser = reference)]
+        order: Reference,
+    },
+    /// Try again the step of an order that failed
+    Retry {
+        /// The order's reference
+        #[arg(value_parser = reference)]
+        order: Reference,
+    },
+    /// Give a held payment back
+    Refund {
+        /// The payment's id, or its order's reference
+        payment: String,
+        /// For BLURT: the account to send it to. Ask the payer, since the sender may be an exchange
+        #[arg(long, value_name = "ACCOUNT", value_parser = account, conflicts_with = "transaction")]
+        to: Option<AccountName>,
+        /// For HIVE and STEEM: the transaction in which you have sent it back
+        #[arg(long, value_name = "ID")]
+        transaction: Option<TransactionId>,
+    },
+    /// Look for payments in a range of final blocks, and hold those that are new
+    Scan {
+        /// blurt, hive or steem
+        #[arg(long, default_value = "blurt", value_parser = rail)]
+        chain: Rail,
+        /// The first block
+        #[arg(long)]
+        from: u32,
+        /// The last block
+        #[arg(long)]
+        to: u32,
+    },
+    /// Show the books, and fail if they differ from the chain or blocks are unscanned
+    Reconcile {
+        /// The first day, in UTC [default: the beginning]
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        from: Option<Date>,
+        /// The last day [default: now]
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        to: Option<Date>,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub(crate) fn reference(text: &str) -> Result<Reference, &'static str> {
+    text.trim().parse().map_err(|_| "an order's reference has 24 hex digits")
+}
+
+pub(crate) fn account(text: &str) -> Result<AccountName, gangway_graphene::NameError> {
+    text.trim().trim_start_matches('@').to_ascii_lowercase().parse()
+}
+
+fn rail(text: &str) -> Result<Rail, &'static str> {
+    let rail = text.to_ascii_uppercase().parse::<Rail>().ok();
+    rail.filter(|it| it.network().is_some()).ok_or("must be blurt, hive or steem")
+}
+
+pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
+    match action {
+        Action::Held { json } => {
+            if list_held(&office, Timestamp::UNIX_EPOCH, json).await? == 0 {
+                eprintln!("No payment is held.");
+            }
+        }
+        Action::Accept { payment, worth } => {
+            let worth = office.accept(&payment, worth).await?;
+            println!("Accepted as {worth}. The service now makes the account.");
+        }
+        Action::Attach { payment, order } => match office.attach(&payment, order).await? {
+            true => println!("Attached. It pays the order, and the service now makes the account."),
+            false => {
+                println!("Attached. It does not pay the order by itself: accept it or refund it.")
+            }
+        },
+        Action::Retry { order } => {
+            office.retry(order).await?;
+            println!("The service now tries again.");
+        }
+        Action::Refund { payment, to, transaction } => {
+            let how = to.map(RefundOrder::To).or(transaction.map(RefundOrder::MadeByHand));
+            match office.refund(&payment, how.unwrap_or(RefundOrder::ThroughProvider)).await? {
+                RefundState::Done => println!("Recorded as refunded."),
+                _ => println!("The service now makes the refund."),
+            }
+        }
+        Action::Scan { chain, from, to } => {
+            let start = office.context().clock.now();
+            office.scan(chain, from, to).await?;
+            let found = list_held(&office, start, false).await?;
+            eprintln!("Scanned the {chain} blocks {from} to {to}. New payments held: {found}.");
+        }
+        Action::Reconcile { from, to, json } => {
+            let books = office.books(Period::of_days(from, to)?).await?;
+            match json {
+                true => println!("{}", serde_json::to_string(&books)?),
+                false => print!("{}", report::books(&books)),
+            }
+            if !books.findings.is_empty() {
+                bail!("The books do not balance");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Prints the held payments that were recorded from `since` on, and counts them.
+async fn list_held(office: &Office, since: Timestamp, json: bool) -> anyhow::Result<usize> {
+    let (mut after, mut count) = (Place::default(), 0);
+    loop {
+        let mut page = listing::held(&mut office.context().db.read().await?, &after, 500).await?;
+        page.retain(|it| it.payment.recorded_at.as_millisecond() >= since.as_millisecond());
+        let Some(last) = page.last() else { return Ok(count) };
+        after = Place::new(last.payment.recorded_at, &last.payment.id);
+        count += page.len();
+        page.iter().for_each(|it| println!("{}", report::payment(it, json)));
+    }
+}
+
+impl Period {
+    /// From the start of the day `first` to the end of the day `last`, in UTC.
+    pub(crate) fn of_days(first: Option<Date>, last: Option<Date>) -> anyhow::Result<Self> {
+        ensure!(
+            first.zip(last).is_none_or(|(first, last)| first <= last),
+            "The first day is after the last."
+        );
+        let start = |day: Date| jiff::tz::Offset::UTC.to_timestamp(day.into());
+        Ok(Self {
+            from: first.map(start).transpose()?,
+            to: last.map(|day| start(day.tomorrow()?)).transpose()?,
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! What `gangway orders` prints.
+
+use std::fmt::Write;
+
+use crate::Books;
+use crate::console::wording;
+use crate::store::listing::Received;
+
+pub(super) fn payment(Received { payment, username }: &Received, json: bool) -> String {
+    let memo = payment.order.is_none().then(|| wording::memo(&payment.memo));
+    let (at, standing) = (payment.recorded_at, payment.standing.as_str());
+    if json {
+        let line = serde_json::json!({
+            "id": payment.id,
+            "rail": payment.rail,
+            "amount": payment.amount,
+            "standing": standing,
+            "from": payment.sender,
+            "transactionId": payment.transaction_id,
+            "order": payment.order,
+            "username": username,
+            "memo": memo,
+            "recordedAt": at,
+        });
+        return line.to_string();
+    }
+    let from = payment.sender.as_ref().map(|it| format!("from @{it}, ")).unwrap_or_default();
+    let about = match payment.order.zip(username.as_ref()) {
+        Some((order, name)) => format!("order {order} for @{name}"),
+        None => format!("memo {:?}", memo.unwrap_or_default()),
+    };
+    format!(
+        "{}  {:20}  {:>16}  {standing:11}  {from}{about}",
+        at.strftime("%F %R"),
+        payment.id,
+        payment.amount
+    )
+}
+
+pub(super) fn books(books: &Books) -> String {
+    let mut out = String::new();
+    write_books(&mut out, books).expect("a string takes all that is written to it");
+    out
+}
+
+fn write_books(out: &mut String, books: &Books) -> std::fmt::Result {
+    let heads = ["Received", "= Consumed", "+ Refunded", "+ Held", "Taken back"];
+    writeln!(out, "{:10}{}", "Rail", heads.map(|it| format!("{it:>19}")).concat())?;
+    for it in &books.takings {
+        let amounts = [it.received, it.consumed, it.refunded, it.held, it.taken_back];
+        writeln!(out, "{:10}{}", it.rail, amounts.map(|it| format!("{it:>19}")).concat())?;
+    }
+    if books.takings.is_empty() {
+        writeln!(out, "Nothing was received.")?;
+    }
+    for (title, rows) in wording::sums(books) {
+        writeln!(out, "\n{title}")?;
+        for (label, amount) in rows {
+            writeln!(out, "  {label:34}{:>22}", amount.to_string())?;
+        }
+    }
+    writeln!(out)?;
+    if books.findings.is_empty() {
+        writeln!(out, "The books balance.")?;
+    }
+    books.findings.iter().try_for_each(|finding| writeln!(out, "! {finding}"))
+}

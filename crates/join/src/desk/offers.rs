@@ -1,0 +1,195 @@
+//! What an account costs on each rail, and whether it can be sold there now.
+
+use std::time::Duration;
+
+use gangway_core::db::ReadTx;
+use gangway_graphene::Asset;
+
+use super::lookups::Terms;
+use super::{Desk, DeskError};
+use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
+use crate::obligation::Obligation;
+use crate::quote::{Quote, Unquotable};
+use crate::{Amount, Rail, alerts, store};
+
+/// How old a reading may be when it is only displayed.
+const FOR_DISPLAY: Duration = Duration::from_secs(3);
+
+/// What a newcomer would be offered now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Offer {
+    pub rail: Rail,
+    /// Whether instructions would be issued.
+    pub is_available: bool,
+    /// Why not, in words for an operator.
+    pub trouble: Option<String>,
+    /// `None` while it cannot be worked out.
+    pub price: Option<Amount>,
+    pub starting_balance: Asset,
+}
+
+impl Desk {
+    /// One for each rail that is on, with BLURT's first. Only Blurt's nodes are asked, so no other
+    /// rail's outage delays it.
+    pub async fn offers(&self) -> Result<Vec<Offer>, DeskError> {
+        let terms = self.lookups.terms(FOR_DISPLAY).await;
+        let mut tx = self.context.db.read().await?;
+        self.offers_on(&mut tx, terms.ok()).await
+    }
+
+    /// For the boot, before which no price has been fetched.
+    pub(crate) async fn warn_of_low_funds(&self) -> Result<(), DeskError> {
+        let terms = self.lookups.terms(FOR_DISPLAY).await?;
+        match self.sellable_quote(&mut self.context.db.read().await?, Rail::Blurt, terms, &[]).await
+        {
+            Ok(_) | Err(DeskError::RailClosed(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// By the fee and the balance that were last read. It asks no node.
+    pub(crate) async fn last_offers(&self, tx: &mut ReadTx) -> Result<Vec<Offer>, DeskError> {
+        self.offers_on(tx, self.lookups.last_terms()).await
+    }
+
+    async fn offers_on(
+        &self,
+        tx: &mut ReadTx,
+        terms: Option<Terms>,
+    ) -> Result<Vec<Offer>, DeskError> {
+        let mut offers = Vec::new();
+        for &rail in &self.context.settings.rails {
+            let quote = terms.and_then(|terms| self.quote(rail, terms).ok());
+            let trouble = match (terms, self.outage(rail)) {
+                (None, _) => Some("Blurt's nodes cannot be read".to_owned()),
+                (_, Some(outage)) => Some(outage),
+                (Some(terms), None) => match self.sellable_quote(tx, rail, terms, &[]).await {
+                    Err(DeskError::RailClosed(why)) => Some(why),
+                    other => other.map(|_| None)?,
+                },
+            };
+            offers.push(Offer {
+                rail,
+                is_available: trouble.is_none(),
+                trouble,
+                price: quote.map(|it| it.amount),
+                starting_balance: quote
+                    .map_or(self.context.settings.starting_balance, |it| it.starting_balance),
+            });
+        }
+        Ok(offers)
+    }
+
+    fn outage(&self, rail: Rail) -> Option<String> {
+        match rail.provider() {
+            _ if !self.context.pool.looks_healthy() => {
+                Some("Blurt's nodes cannot be read".to_owned())
+            }
+            Some(provider) => (!self.context.pay.is_reachable(provider))
+                .then(|| format!("{} is not answering", provider.name())),
+            None => (!self.context.chain(rail).looks_up())
+                .then(|| "its nodes cannot be read, or do not know its collector".to_owned()),
+        }
+    }
+
+    /// The price in BLURT by the last fee that was read. It asks no node, so a page never waits.
+    pub(crate) fn last_quote(&self) -> Option<Quote> {
+        self.quote(Rail::Blurt, self.lookups.last_terms()?).ok()
+    }
+
+    pub(crate) fn quote(&self, rail: Rail, terms: Terms) -> Result<Quote, Unquotable> {
+        let (context, fee) = (&self.context, terms.fees.account_creation_fee);
+        let in_blurt = Quote::in_blurt(fee, context.settings.starting_balance);
+        let rate_of = |coin| context.prices.rate(coin, context.clock.now());
+        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, context.settings.currency, rate_of)
+    }
+
+    /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.
+    pub(super) fn reserve(&self, rail: Rail, quote: &Quote) -> Asset {
+        let leeway = if rail == Rail::Blurt { 0 } else { self.context.settings.leeway(rail).units };
+        Asset::blurt(quote.worth().units.saturating_add(leeway))
+    }
+
+    /// The quote, if it can be honoured. An order that has `earlier` obligations has their BLURT set
+    /// aside already, and can be settled only once. A refusal raises an alert.
+    pub(super) async fn sellable_quote(
+        &self,
+        tx: &mut ReadTx,
+        rail: Rail,
+        terms: Terms,
+        earlier: &[Obligation],
+    ) -> Result<Quote, DeskError> {
+        let context = &*self.context;
+        let closed = |why: String| {
+            context.alerts.raise_about(
+                alerts::RAIL_CLOSED,
+                rail,
+                format_args!("No payments are taken by {rail}: {why}"),
+            );
+            DeskError::RailClosed(why)
+        };
+        let quote = self.quote(rail, terms).map_err(|why| closed(why.to_string()))?;
+        let reserve = self.reserve(rail, &quote).units;
+        let set_aside = |is_counted: fn(Rail) -> bool| {
+            earlier
+                .iter()
+                .filter(|it| it.is_open && is_counted(it.rail))
+                .map(|it| it.reserved.units)
+                .max()
+        };
+
+        let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
+        let needed = cost(reserve) - set_aside(|_| true).map_or(0, cost);
+        let available = self.available(tx, terms).await?;
+        if needed > 0 && available < needed {
+            let (available, needed) = (Asset::blurt(available), Asset::blurt(needed));
+            let account = &context.settings.provisioner;
+            let message = format!(
+                "No new payments are taken by {rail}: {available} is available, and one account takes \
+                 {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
+            );
+            context.alerts.raise(alerts::LOW_FUNDS, message);
+            return Err(DeskError::RailClosed("funds are low".to_owned()));
+        }
+        if rail.is_reversible() {
+            let (cap, since) =
+                (context.settings.reversible_cap, context.clock.now() - Duration::from_hours(24));
+            let others = store::funds::reversible(tx, since).await?
+                - set_aside(Rail::is_reversible).unwrap_or(0);
+            if others.saturating_add(reserve) > cap.units {
+                return Err(closed(format!(
+                    "cards and PayPal have reached their cap of {cap} a day"
+                )));
+            }
+        }
+        Ok(quote)
+    }
+
+    /// By the fee and the balance as they are now.
+    pub(crate) async fn read_funds(&self) -> Result<Funds, DeskError> {
+        let terms = self.lookups.terms(FOR_DISPLAY).await?;
+        let funds = self.funds(&mut self.context.db.read().await?, terms).await?;
+        funds.ok_or(DeskError::RailClosed("the creation fee is out of range".to_owned()))
+    }
+
+    /// By the fee and the balance that were last read. It asks no node.
+    pub(crate) async fn last_funds(&self, tx: &mut ReadTx) -> store::Result<Option<Funds>> {
+        let Some(terms) = self.lookups.last_terms() else { return Ok(None) };
+        self.funds(tx, terms).await
+    }
+
+    async fn funds(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<Option<Funds>> {
+        let available = self.available(tx, terms).await?;
+        Ok(self.quote(Rail::Blurt, terms).ok().map(|quote| Funds {
+            available,
+            needed: Provisions { count: 1, worth: quote.worth().units }.cost(&terms.fees),
+        }))
+    }
+
+    /// What no one has a claim on, in units.
+    pub(crate) async fn available(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<i64> {
+        let claims = store::funds::claims(tx, &self.context.settings.provisioner).await?;
+        Ok(claims.available(terms.balance, &terms.fees))
+    }
+}

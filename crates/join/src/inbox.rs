@@ -1,0 +1,118 @@
+//! What a chain's blocks hold for us: payments to a collector, and whatever else moves the
+//! provisioning account's balance.
+
+use gangway_chain::{Block, ChainError, PlacedTransfer};
+use gangway_core::db::ReadTx;
+use gangway_graphene::{FeeSchedule, Name};
+
+use crate::chain::Chain;
+use crate::context::{Change, Context};
+use crate::funds::TOP_UP_MEMO;
+use crate::movement::{self, Movement};
+use crate::outbox::Purpose;
+use crate::payment::Payment;
+use crate::store::{self, Result};
+use crate::{Reference, alerts, till};
+
+pub(crate) struct Inbox<'a> {
+    chain: &'a Chain,
+    collectors: Vec<Name>,
+    provisioner: Option<Name>,
+}
+
+impl<'a> Inbox<'a> {
+    pub(crate) async fn open(tx: &mut ReadTx, chain: &'a Chain) -> Result<Self> {
+        let promised = store::obligations::collectors(tx, chain.rail).await?;
+        let collectors = promised.into_iter().map(Name::from).chain([(&chain.collector).into()]);
+        let provisioner = chain.provisioner.as_ref().map(Name::from);
+        Ok(Self { chain, collectors: collectors.collect(), provisioner })
+    }
+
+    pub(crate) fn payments_in<'b>(
+        &self,
+        block: &'b Block,
+    ) -> impl Iterator<Item = PlacedTransfer<'b>> {
+        block.transfers().filter(|PlacedTransfer { transfer, .. }| {
+            let is_top_up = || {
+                transfer.memo.as_bytes().trim_ascii().eq_ignore_ascii_case(TOP_UP_MEMO.as_bytes())
+            };
+            self.collectors.contains(&transfer.to) && !self.is_ours(&transfer.from) && !is_top_up()
+        })
+    }
+
+    /// Whether `block` changes a balance of ours, as far as its operations tell.
+    pub(crate) fn is_stirred_by(&self, block: &Block) -> bool {
+        let mut transfers = block.transfers().map(|placed| placed.transfer);
+        transfers.any(|it| self.is_ours(&it.to) || self.is_ours(&it.from))
+            || charges(self.chain, block)
+    }
+
+    /// Records final `blocks`. Those that were skipped, and so are not `is_live`, settle nothing.
+    pub(crate) async fn take(
+        &self,
+        change: &mut Change<'_>,
+        blocks: &[Block],
+        fees: Option<FeeSchedule>,
+        is_live: bool,
+    ) -> Result<()> {
+        for block in blocks {
+            for placed in self.payments_in(block) {
+                let order = Reference::from_memo(&placed.transfer.memo);
+                let payment =
+                    Payment::of_transfer(self.chain.rail, block.number(), placed, change.now);
+                till::take(change, payment, order, |it| is_live && it.admits(block.position()))
+                    .await?;
+            }
+            let Some(provisioner) = &self.chain.provisioner else { continue };
+            for movement in Movement::in_block(block, provisioner, fees) {
+                if store::movements::insert(&mut change.tx, &movement).await? {
+                    recognize(change, &movement).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_ours(&self, name: &Name) -> bool {
+        self.collectors.contains(name) || self.provisioner.as_ref() == Some(name)
+    }
+}
+
+fn charges(chain: &Chain, block: &Block) -> bool {
+    let provisioner = chain.provisioner.as_ref().map(Name::from);
+    provisioner
+        .is_some_and(|name| block.transactions.iter().any(|it| movement::is_charged(it, &name)))
+}
+
+/// The fees by which [`Inbox::take`] books `blocks`, if it needs any: those that we last signed with.
+/// It may ask the nodes, so it comes before the transaction.
+pub(crate) async fn fees_for(
+    context: &Context,
+    chain: &Chain,
+    blocks: &[Block],
+) -> std::result::Result<Option<FeeSchedule>, ChainError> {
+    let known = *context.signing_fees.lock();
+    match known {
+        None if blocks.iter().any(|block| charges(chain, block)) => {
+            chain.pool.fees().await.map(Some)
+        }
+        known => Ok(known),
+    }
+}
+
+/// Deals with a transfer of ours that no row of the outbox awaits, as after a restore.
+async fn recognize(change: &mut Change<'_>, movement: &Movement) -> Result<()> {
+    let Some((purpose, subject, recipient)) = &movement.errand else { return Ok(()) };
+    if *purpose == Purpose::Refund {
+        return till::adopt_refund(change, subject).await;
+    }
+    if let Ok(order) = subject.parse()
+        && store::movements::has_unclaimed_funding(&mut change.tx, order).await?
+    {
+        let message = format!(
+            "The chain shows {recipient} funded for the order {order}, and this database does not"
+        );
+        change.alert(alerts::INCIDENT, order, message);
+    }
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! Making a held payment buy its account after all.
+
+use gangway_core::ledger::Event;
+use gangway_graphene::Asset;
+
+use super::{Office, Result, dossier, held_payment, refuse};
+use crate::context::Change;
+use crate::desk::{Terms, dossiers_for};
+use crate::dossier::Dossier;
+use crate::funds::{Provisions, TOP_UP_MEMO};
+use crate::order::{OrderState, Review};
+use crate::outbox::{Ending, Errand, Purpose};
+use crate::payment::Payment;
+use crate::settlement::{self, Before, Standing};
+use crate::{Amount, Rail, Reference, store, till};
+
+impl Office {
+    /// Makes the order's account with `payment`, and with all else that the order holds in the same
+    /// asset on the same rail. They are worth `worth`, or else what the quote makes them. Returns that.
+    pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
+        let terms = self.desk.terms().await?;
+        let mut change = self.context().change(None).await?;
+        let named = held_payment(&mut change.tx, payment, true).await?;
+        let Some(order) = named.order else {
+            refuse!("The payment names no order. Attach it to one first.")
+        };
+        let dossier = dossier(&mut change.tx, order).await?;
+        require_restartable(&mut change, &dossier).await?;
+        let mut payments = store::payments::held_for(&mut change.tx, order).await?;
+        payments.retain(|it| it.is_like(&named));
+        if payments.iter().any(|it| it.taken_back > 0) {
+            refuse!("The payment is disputed, or partly refunded at its provider.");
+        }
+
+        let units = payments.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
+        let total = Amount { units, ..named.amount };
+        let worth = self.appraise(&dossier, named.rail, total, worth, terms)?;
+        self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
+        let details = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
+        change.journal_payment(&named.id, Some(order), "join.payment.accepted", details).await?;
+        till::consume(&mut change, order, named.rail, payments, worth).await?;
+        change.wake(Rail::Blurt);
+        change.commit().await?;
+        Ok(worth)
+    }
+
+    fn appraise(
+        &self,
+        dossier: &Dossier,
+        rail: Rail,
+        total: Amount,
+        stated: Option<Asset>,
+        terms: Terms,
+    ) -> Result<Asset> {
+        let quote =
+            dossier.obligation(rail).map(|it| it.quote).filter(|it| it.amount.unit == total.unit);
+        let at_quote = total.blurt().or_else(|| quote?.worth_of(total.units));
+        let Some(worth) = stated.or(at_quote) else {
+            refuse!(
+                "The order has no quote in {}. Say what {total} is worth in BLURT.",
+                total.unit.code()
+            );
+        };
+        let (settings, fee) = (&self.context().settings, terms.fees.account_creation_fee);
+        let usual = [fee, settings.starting_balance, settings.max_overpayment].map(|it| it.units);
+        let most = Asset::blurt(
+            usual.into_iter().fold(0, i64::saturating_add).max(at_quote.map_or(0, |it| it.units)),
+        );
+        if worth.units < fee.units {
+            refuse!(
+                "{worth} does not cover the creation fee of {fee}. Refund it, or state a higher worth."
+            );
+        }
+        if worth.units > most.units {
+            refuse!("The most that it can be worth is {most}.");
+        }
+        Ok(worth)
+    }
+
+    /// Open orders keep what is set aside for them.
+    async fn require_funds(
+        &self,
+        change: &mut Change<'_>,
+        dossier: &Dossier,
+        payments: &[Payment],
+        worth: Asset,
+        terms: Terms,
+    ) -> Result<()> {
+        let account = &self.context().settings.provisioner;
+        let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
+        let set_aside = dossier
+            .obligations
+            .iter()
+            .filter(|it| it.is_open)
+            .map(|it| cost(it.reserved.units))
+            .max();
+        let own = payments.iter().map(|it| it.blurt_in(account)).chain(set_aside);
+        let available =
+            own.fold(self.desk.available(&mut change.tx, terms).await?, i64::saturating_add);
+        if available < cost(worth.units) {
+            let short = Asset::blurt(cost(worth.units).saturating_sub(available));
+            refuse!(
+                "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives an unmatched transfer to `order`, as if its memo had named that in time. Returns whether
+    /// the order is paid by it. If not, it stays held, and can be accepted or refunded.
+    pub async fn attach(&self, payment: &str, order: Reference) -> Result<bool> {
+        let mut change = self.context().change(None).await?;
+        let mut payment = held_payment(&mut change.tx, payment, false).await?;
+        if let Some(own) = payment.order {
+            refuse!("The payment belongs to the order {own}.");
+        }
+        let dossier = dossier(&mut change.tx, order).await?;
+        let (mut before, obligation) = till::before(&mut change, &dossier.order, &payment).await?;
+        if before.state == OrderState::Review(Review::Underpaid) {
+            before = Before { state: OrderState::Open, ..before };
+        }
+        let is_name_free = rival(&mut change, &dossier).await?.is_none();
+        let (standing, mut state) = settlement::settle(&before, payment.amount, is_name_free);
+        if standing == Standing::Part && !dossier.obligations.iter().any(|it| it.is_open) {
+            state = OrderState::Review(Review::Underpaid);
+        }
+
+        (payment.order, payment.standing) = (Some(order), standing);
+        store::payments::update(&mut change.tx, &payment).await?;
+        let details =
+            |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
+        change.journal_payment(&payment.id, Some(order), "join.payment.attached", details).await?;
+        if let Some(obligation) = obligation.filter(|_| state != dossier.order.state) {
+            till::decide(&mut change, order, obligation.rail, state).await?;
+        }
+        change.wake(Rail::Blurt);
+        change.commit().await?;
+        Ok(standing == Standing::Completing)
+    }
+
+    /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
+    pub async fn retry(&self, order: Reference) -> Result<()> {
+        let mut change = self.context().change(None).await?;
+        let dossier = dossier(&mut change.tx, order).await?;
+        change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
+        match (dossier.order.state, dossier.incident(), &dossier.outbox) {
+            (OrderState::Settled(worth), Some(incident), _) => {
+                require_restartable(&mut change, &dossier).await?;
+                if !dossier.receipts.is_whole {
+                    refuse!("The order's payment has been refunded or taken back.");
+                }
+                let is_ours =
+                    store::movements::has_unclaimed_funding(&mut change.tx, order).await?;
+                if incident == Ending::NameTaken && !is_ours {
+                    refuse!(
+                        "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
+                    );
+                }
+                till::consume_again(&mut change, &dossier.order, worth).await?;
+            }
+            (_, None, Some((_, referral)))
+                if referral.ending == Some(Ending::AttemptsExhausted) =>
+            {
+                store::outbox::open(&mut change.tx, &Errand::of_order(Purpose::Referral, order))
+                    .await?;
+                change.wake(Rail::Blurt);
+            }
+            _ => refuse!("No step of the order has failed that can be tried again."),
+        }
+        Ok(change.commit().await?)
+    }
+}
+
+async fn require_restartable(change: &mut Change<'_>, dossier: &Dossier) -> Result<()> {
+    if dossier.is_provisioned() {
+        refuse!(
+            "The order has its account already, or is about to. This payment can only be refunded."
+        );
+    }
+    if dossier.is_unfinished() {
+        refuse!("A transaction of the order may still be on its way. Try again in a few minutes.");
+    }
+    if rival(change, dossier).await?.is_some() {
+        refuse!(
+            "Another order for @{} may still be paid. Try again once it has ended.",
+            dossier.order.username
+        );
+    }
+    Ok(())
+}
+
+/// Another order that has been promised the same name, and is not paid yet.
+async fn rival(change: &mut Change<'_>, own: &Dossier) -> store::Result<Option<Dossier>> {
+    let all = dossiers_for(&mut change.tx, &own.order.username, change.now).await?;
+    let mut others = all.into_iter().filter(|it| it.order.reference != own.order.reference);
+    Ok(others.find(|it| it.outbox.is_none() && it.hold(change.now).is_some()))
+}

@@ -1,0 +1,168 @@
+//! The sums that the books are made of.
+
+use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::sql;
+use gangway_graphene::Asset;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Result;
+use super::payments::amount;
+use crate::{Amount, Rail};
+
+/// What one rail received in one asset.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Takings {
+    pub rail: Rail,
+    pub received: Amount,
+    /// By orders whose account is made or being made.
+    pub consumed: Amount,
+    /// By refunds that are done or on their way.
+    pub refunded: Amount,
+    pub held: Amount,
+    /// Of what is consumed or held: what is disputed, or was refunded at the provider.
+    pub taken_back: Amount,
+}
+
+/// What moved the provisioning account.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Flows {
+    /// Payments and top-ups.
+    pub received: Asset,
+    pub creation_fees: Asset,
+    pub network_fees: Asset,
+    pub funding: Asset,
+    pub refunds: Asset,
+    /// What someone else sent with the account's key.
+    pub other: Asset,
+}
+
+impl Flows {
+    pub fn went_out(&self) -> Asset {
+        let all = [self.creation_fees, self.network_fees, self.funding, self.refunds, self.other];
+        Asset::blurt(all.iter().map(|it| it.units).sum())
+    }
+}
+
+impl FromRow for Takings {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            rail: row.parse("rail")?,
+            received: amount(row, "received")?,
+            consumed: amount(row, "consumed")?,
+            refunded: amount(row, "refunded")?,
+            held: amount(row, "held")?,
+            taken_back: amount(row, "taken_back")?,
+        })
+    }
+}
+
+impl FromRow for Flows {
+    fn from_row(row: &Row) -> Result<Self> {
+        let blurt = |column| row.get::<Option<i64>>(column).map(|it| Asset::blurt(it.unwrap_or(0)));
+        Ok(Self {
+            received: blurt("received")?,
+            creation_fees: blurt("creation_fees")?,
+            network_fees: blurt("network_fees")?,
+            funding: blurt("funding")?,
+            refunds: blurt("refunds")?,
+            other: blurt("other")?,
+        })
+    }
+}
+
+pub(crate) async fn takings(
+    tx: &mut ReadTx,
+    from: Timestamp,
+    to: Timestamp,
+) -> Result<Vec<Takings>> {
+    tx.all(sql!(
+        "SELECT rail, symbol, CAST(SUM(amount) AS BIGINT) AS received,
+             CAST(SUM(CASE WHEN counted = 1 AND EXISTS (
+                 SELECT 1 FROM join_chain_transactions WHERE subject = p.reference
+                     AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+                 THEN amount ELSE 0 END) AS BIGINT) AS consumed,
+             CAST(SUM(CASE WHEN EXISTS (
+                 SELECT 1 FROM join_refunds WHERE payment = p.id AND state <> 'failed')
+                 THEN amount ELSE 0 END) AS BIGINT) AS refunded,
+             CAST(SUM(CASE WHEN disposition = 'held' THEN amount ELSE 0 END) AS BIGINT) AS held,
+             CAST(SUM(CASE WHEN disposition = 'refunded' THEN 0 ELSE taken_back END) AS BIGINT)
+                 AS taken_back
+         FROM join_payments p WHERE recorded_at >= $1 AND recorded_at < $2
+         GROUP BY rail, symbol ORDER BY rail, symbol",
+        from,
+        to,
+    ))
+    .await
+}
+
+macro_rules! flows {
+    ($condition:literal) => {
+        concat!(
+            "SELECT CAST(SUM(received) AS BIGINT) AS received,
+                 CAST(SUM(creation_fee) AS BIGINT) AS creation_fees,
+                 CAST(SUM(network_fee) AS BIGINT) AS network_fees,
+                 CAST(SUM(sent) FILTER (WHERE purpose = 'provision') AS BIGINT) AS funding,
+                 CAST(SUM(sent) FILTER (WHERE purpose = 'refund') AS BIGINT) AS refunds,
+                 CAST(SUM(sent) FILTER (WHERE purpose IS NULL) AS BIGINT) AS other
+             FROM join_movements WHERE ",
+            $condition,
+        )
+    };
+}
+
+pub(crate) async fn flows_during(tx: &mut ReadTx, from: Timestamp, to: Timestamp) -> Result<Flows> {
+    tx.one(sql!(flows!("time >= $1 AND time < $2"), from, to)).await
+}
+
+pub(crate) async fn flows_after(tx: &mut ReadTx, block: u32, through: u32) -> Result<Flows> {
+    tx.one(sql!(flows!("block > $1 AND block <= $2"), block, through)).await
+}
+
+/// The block and the balance of the last reading before the period and of the first after it. Where
+/// there is no such reading, the nearest stands in.
+pub(crate) async fn readings_around(
+    tx: &mut ReadTx,
+    from: Timestamp,
+    to: Timestamp,
+) -> Result<Option<[(u32, i64); 2]>> {
+    let ends = sql!(
+        "SELECT block, balance FROM join_balances WHERE block IN (
+             SELECT COALESCE(MAX(block) FILTER (WHERE read_at <= $1), MIN(block)) FROM join_balances
+             UNION
+             SELECT COALESCE(MIN(block) FILTER (WHERE read_at >= $2), MAX(block)) FROM join_balances)
+         ORDER BY block",
+        from,
+        to,
+    );
+    let ends: Vec<(u32, i64)> = tx.all(ends).await?;
+    Ok(ends.first().zip(ends.last()).map(|(first, last)| [*first, *last]))
+}
+
+/// The id, purpose and subject of up to 100 transfers that say they are ours, and that no order or
+/// refund accounts for in that amount. Of two for one subject, the later is such a one.
+pub(crate) async fn unexplained(
+    tx: &mut ReadTx,
+    from: Timestamp,
+    to: Timestamp,
+) -> Result<Vec<(String, String, String)>> {
+    tx.all(sql!(
+        "SELECT transaction_id, purpose, subject FROM join_movements m
+         WHERE time >= $1 AND time < $2 AND purpose IS NOT NULL AND (
+             EXISTS (SELECT 1 FROM join_movements e WHERE e.subject = m.subject
+                     AND (e.block, e.place) < (m.block, m.place))
+             OR NOT EXISTS (SELECT 1 FROM join_payments
+                            WHERE id = m.subject AND disposition = 'refunded' AND amount = m.sent)
+             AND NOT EXISTS (SELECT 1 FROM join_orders JOIN join_chain_transactions t ON t.subject = reference
+                             WHERE reference = m.subject AND paid = m.sent + m.creation_fee
+                                 AND t.purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed'))
+         ORDER BY block, place LIMIT 100",
+        from,
+        to,
+    ))
+    .await
+}

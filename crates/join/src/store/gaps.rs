@@ -1,0 +1,83 @@
+//! The `join_gaps` table.
+
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+
+use super::Result;
+use crate::Rail;
+
+/// Final blocks that are still to be read, from `next` through `last`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Gap {
+    pub rail: Rail,
+    pub first: u32,
+    pub last: u32,
+    pub next: u32,
+    /// As they were before it, until they have been compared.
+    pub balances: Option<String>,
+    /// Whether the scan skipped it. Otherwise an operator asked.
+    pub is_skipped: bool,
+}
+
+impl FromRow for Gap {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            rail: row.parse("rail")?,
+            first: row.get("first_block")?,
+            last: row.get("last_block")?,
+            next: row.get("next_block")?,
+            balances: row.get("balances")?,
+            is_skipped: row.get("is_skipped")?,
+        })
+    }
+}
+
+pub(crate) async fn insert(tx: &mut WriteTx, gap: &Gap) -> Result<()> {
+    let insert = sql!(
+        "INSERT INTO join_gaps (rail, first_block, last_block, next_block, balances, is_skipped)
+         VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+        gap.rail,
+        gap.first,
+        gap.last,
+        gap.next,
+        gap.balances.as_ref(),
+        gap.is_skipped,
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+/// Notes that the blocks before `next` are read, and forgets a gap that has none left.
+pub(crate) async fn advance(tx: &mut WriteTx, gap: &Gap, next: u32) -> Result<()> {
+    let Gap { rail, first, last, .. } = *gap;
+    let statement = if next > last {
+        sql!(
+            "DELETE FROM join_gaps WHERE rail = $1 AND first_block = $2 AND last_block = $3",
+            rail,
+            first,
+            last,
+        )
+    } else {
+        sql!(
+            "UPDATE join_gaps SET next_block = $4, balances = NULL
+             WHERE rail = $1 AND first_block = $2 AND last_block = $3 AND next_block <= $4",
+            rail,
+            first,
+            last,
+            next,
+        )
+    };
+    tx.execute(statement).await.map(drop)
+}
+
+/// The skipped ones first, since refunds wait for them.
+pub(crate) async fn all(tx: &mut ReadTx) -> Result<Vec<Gap>> {
+    tx.all(sql!(
+        "SELECT * FROM join_gaps ORDER BY balances IS NULL, is_skipped DESC, rail, first_block"
+    ))
+    .await
+}
+
+pub(crate) async fn has_skipped(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
+    tx.one(sql!("SELECT EXISTS (SELECT 1 FROM join_gaps WHERE rail = $1 AND is_skipped = 1)", rail))
+        .await
+}

@@ -1,0 +1,108 @@
+//! The `join_movements` and `join_balances` tables.
+
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::ChainTime;
+use jiff::Timestamp;
+
+use super::Result;
+use crate::Reference;
+use crate::movement::Movement;
+use crate::outbox::Purpose;
+
+impl FromRow for Movement {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            block: row.get("block")?,
+            place: row.get("place")?,
+            time: ChainTime::floor(row.get("time")?),
+            transaction_id: row.parse("transaction_id")?,
+            errand: match row.parse_optional("purpose")? {
+                Some(purpose) => Some((purpose, row.get("subject")?, row.get("recipient")?)),
+                None => None,
+            },
+            received: row.get("received")?,
+            sent: row.get("sent")?,
+            creation_fee: row.get("creation_fee")?,
+            network_fee: row.get("network_fee")?,
+        })
+    }
+}
+
+/// Whether it is new.
+pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool> {
+    let errand = movement.errand.as_ref();
+    let insert = sql!(
+        "INSERT INTO join_movements (block, place, time, transaction_id, purpose, subject, recipient,
+             received, sent, creation_fee, network_fee)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING",
+        movement.block,
+        movement.place,
+        movement.time.timestamp(),
+        movement.transaction_id.to_string(),
+        errand.map(|it| it.0),
+        errand.map(|it| &it.1),
+        errand.map(|it| &it.2),
+        movement.received,
+        movement.sent,
+        movement.creation_fee,
+        movement.network_fee,
+    );
+    Ok(tx.execute(insert).await? == 1)
+}
+
+/// The first transaction that did what this row of the outbox is for.
+pub(crate) async fn of_errand(
+    tx: &mut ReadTx,
+    purpose: Purpose,
+    subject: &str,
+) -> Result<Option<Movement>> {
+    tx.optional(sql!(
+        "SELECT * FROM join_movements WHERE subject = $1 AND purpose = $2
+         ORDER BY block, place LIMIT 1",
+        subject,
+        purpose,
+    ))
+    .await
+}
+
+/// Whether the chain shows an account funded for the order, while its outbox shows none.
+pub(crate) async fn has_unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_movements WHERE subject = $1 AND purpose = 'provision')
+             AND NOT EXISTS (SELECT 1 FROM join_chain_transactions WHERE subject = $1
+                 AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')",
+        order,
+    ))
+    .await
+}
+
+/// Whether the chain shows a refund of a payment that the order was settled with.
+pub(crate) async fn has_refund_for(tx: &mut ReadTx, order: Reference) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_payments JOIN join_movements ON subject = id
+                        WHERE reference = $1 AND counted = 1)",
+        order,
+    ))
+    .await
+}
+
+pub(crate) async fn note_balance(
+    tx: &mut WriteTx,
+    block: u32,
+    balance: i64,
+    now: Timestamp,
+) -> Result<()> {
+    let insert = sql!(
+        "INSERT INTO join_balances (block, read_at, balance) VALUES ($1, $2, $3)
+         ON CONFLICT DO NOTHING",
+        block,
+        now,
+        balance,
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+pub(crate) async fn balance_noted_at(tx: &mut ReadTx) -> Result<Option<Timestamp>> {
+    tx.optional(sql!("SELECT read_at FROM join_balances ORDER BY block DESC LIMIT 1")).await
+}

@@ -1,0 +1,52 @@
+//! The books show each coin, and what does not add up.
+
+use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
+use gangway_graphene::Asset;
+use gangway_join::{Period, Rail};
+
+use crate::world::{World, back_to, blurt};
+
+test_on_both_databases! {
+    async fn a_period_shows_what_came_in_and_what_went_out(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        world.paid_order("carol").await;
+        world.assert_books_balance().await;
+        let middle = Some(world.cluster.clock.now());
+
+        world.pay(&world.order("dave").await, blurt(310));
+        world.pay(&world.order("erin").await, blurt(500));
+        world.send(Rail::Blurt, "0.001 BLURT", "advertising");
+        world.send(Rail::Blurt, "1000.000 BLURT", "top-up");
+        world.chain.transfer("join", "bob", blurt(25), "by hand").unwrap();
+        world.finalize().await;
+        world.office().refund(&world.held().await[0], back_to("alice")).await.unwrap();
+        world.assert_books_balance().await;
+
+        let before = world.office().books(Period { from: None, to: middle }).await.unwrap();
+        assert_eq!((before.takings[0].consumed, before.flows.funding), (blurt(300).into(), blurt(200)));
+        let after = world.office().books(Period { from: middle, to: None }).await.unwrap();
+        let (it, flows) = (after.takings[0], after.flows);
+        assert_eq!([it.received, it.consumed, it.refunded, it.held], [810_001, 310_000, 500_000, 1].map(Asset::blurt));
+        assert_eq!([flows.creation_fees, flows.funding, flows.refunds, flows.other], [100, 210, 500, 25].map(blurt));
+        assert!(flows.network_fees.units > 0 && flows.received == Asset::blurt(1_810_001));
+        assert_eq!((before.findings, after.findings), (vec![], vec![]));
+    }
+
+    async fn a_record_that_was_tampered_with_shows_as_a_difference(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        world.paid_order("carol").await;
+        world.assert_books_balance().await;
+        for (change, finding) in [
+            (sql!("UPDATE join_payments SET disposition = 'held'"), "What BLURT received differs by -300.000 BLURT"),
+            (sql!("UPDATE join_orders SET paid = paid + 1"), "that the records do not call for"),
+            (sql!("DELETE FROM join_movements WHERE received > 0"), "differs from the books by 300.000 BLURT"),
+        ] {
+            let mut tx = world.process.db.write().await.unwrap();
+            tx.execute(change).await.unwrap();
+            tx.commit().await.unwrap();
+            let findings = world.office().books(Period::default()).await.unwrap().findings;
+            assert!(findings.iter().any(|it| it.contains(finding)), "{findings:?}");
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Payments that come while no order is open, and so no block is read.
+
+use gangway_core::test_on_both_databases;
+use gangway_core::testing::TestDatabase;
+use gangway_join::{Period, Rail};
+
+use crate::world::{Record, World, blurt, refusal};
+
+const CHAINS: [(Rail, &str); 3] =
+    [(Rail::Blurt, "300.000 BLURT"), (Rail::Hive, "1.000 HBD"), (Rail::Steem, "4.000 STEEM")];
+
+test_on_both_databases! {
+    async fn they_are_found_on_every_chain_at_the_next_check_and_held(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.order("carol").await;
+        world.assert_books_balance().await;
+        for (rail, amount) in CHAINS {
+            world.send(rail, amount, carol.reference);
+        }
+        world.finalize().await;
+        let findings = world.office().books(Period::default()).await.unwrap().findings;
+        assert_eq!(findings.iter().filter(|it| it.contains("a balance has changed")).count(), 3, "{findings:?}");
+
+        world.wait(16).await;
+        assert_eq!(world.payments().await.len(), 3);
+        world.assert_books_balance().await;
+        let mut payments = world.payments().await;
+        payments.sort();
+        assert_eq!(payments, ["late held", "uninvited held", "uninvited held"]);
+        assert!(world.has_alerted("JOIN-PAYMENT-HELD") && world.record("carol") == Record::default());
+    }
+
+    async fn an_order_that_starts_the_scan_after_one_does_not_hide_it(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        for (rail, amount) in CHAINS {
+            world.send(rail, amount, "for my account");
+        }
+        world.make_final();
+        world.make_final();
+        let carol = world.order("carol").await;
+        world.choose(&carol, Rail::Hive).await;
+        world.choose(&carol, Rail::Steem).await;
+        world.crash().await;
+        world.run(2).await;
+        assert_eq!(world.payments().await, ["unmatched held"; 3]);
+        world.assert_books_balance().await;
+    }
+
+    async fn an_operator_scans_a_range_and_nothing_is_recorded_twice(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        // The balance ends where it was, so no check would look.
+        world.send(Rail::Hive, "5.000 HIVE", "hello");
+        let hive = world.cluster_of(Rail::Hive).devnet.clone();
+        hive.transfer("join", "bob", "5.000 HIVE".parse().unwrap(), "").unwrap();
+        world.assert_books_balance().await;
+        assert_eq!(world.payments().await, [""; 0]);
+
+        let last = hive.head().last_final;
+        world.office().order_scan(Rail::Hive, 1, last).await.unwrap();
+        let findings = world.office().books(Period::default()).await.unwrap().findings;
+        assert_eq!(findings, [format!("The HIVE blocks 1 to {last} are not scanned yet.")]);
+        world.step().await;
+        world.office().scan(Rail::Hive, 2, last).await.unwrap();
+        assert_eq!(world.payments().await, ["unmatched held"]);
+
+        for (rail, first, last, why) in [
+            (Rail::Hive, 1, last + 100, "newest block"),
+            (Rail::Hive, 9, 8, "no later than"),
+            (Rail::Hive, 1, 1_000_001, "at most"),
+            (Rail::Card, 1, 2, "no chain"),
+        ] {
+            assert!(refusal(world.office().scan(rail, first, last).await).contains(why));
+        }
+        world.assert_books_balance().await;
+    }
+}
+
+#[tokio::test]
+async fn while_no_balance_changes_no_block_is_read() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let carol = world.paid_order("carol").await;
+    world.assert_completes(&carol, blurt(200)).await;
+    let before = world.requests();
+    world.wait(61).await;
+    // On each of nine nodes, four times: the head, and the collector's balance.
+    assert_eq!(world.requests() - before, 9 * 4 * 2);
+    world.assert_books_balance().await;
+}

@@ -1,0 +1,169 @@
+//! Paying in HIVE and STEEM, and changing one's mind.
+
+use gangway_core::test_on_both_databases;
+use gangway_core::testing::TestDatabase;
+use gangway_devnet::{Fork, Outage};
+use gangway_graphene::operations::TransferToVesting;
+use gangway_join::{DeskError, Rail, Review, Status};
+
+use crate::world::{HOSTED, Record, World, blurt, check_chains};
+
+test_on_both_databases! {
+    async fn every_rail_ends_in_one_account_with_the_same_balance(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let rails = [[Rail::Blurt, Rail::Hive, Rail::Steem], HOSTED].concat();
+        let mut prices = Vec::new();
+        for rail in rails {
+            let (newcomer, payment) = world.order_by(&format!("by-{}", rail.as_str().to_lowercase()), rail).await;
+            prices.push(payment.amount.to_string());
+            world.follow(&payment).await;
+            world.wait(1).await;
+            world.assert_completes(&newcomer, blurt(200)).await;
+        }
+        assert_eq!(prices, ["300.000 BLURT", "3.000 HIVE", "4.000 STEEM", "0.60 USD", "0.60 USD", "0.60 USD"]);
+        assert_eq!(world.payments().await, ["completing consumed"; 6]);
+        let books = world.assert_books_balance().await;
+        assert_eq!((books.flows.creation_fees, books.flows.funding), (blurt(600), blurt(1_200)));
+        assert!(books.takings.iter().all(|it| it.received == it.consumed), "{books:?}");
+    }
+
+    async fn only_a_final_transfer_in_the_quoted_asset_pays(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (carol, _) = world.order_by("carol", Rail::Steem).await;
+        let steem = world.cluster_of(Rail::Steem).devnet.clone();
+        let power_up = TransferToVesting { from: "alice".into(), to: "join".into(), amount: "4.000 STEEM".parse().unwrap() };
+        steem.send(power_up).unwrap();
+        world.send(Rail::Steem, "4.000 STEEM", carol.reference);
+        world.run(2).await;
+        let view = world.view(&carol).await;
+        assert_eq!((view.status, view.detection.unwrap().chain), (Status::PaymentObserved, Rail::Steem));
+
+        steem.fork(Fork::of_depth(2).discarding()).unwrap();
+        world.run(3).await;
+        assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
+        world.send(Rail::Steem, "4.000 SBD", carol.reference);
+        world.finalize().await;
+        assert_eq!(world.view(&carol).await.review, Some(Review::WrongAsset));
+        assert_eq!((world.payments().await, world.record("carol")), (vec!["wrong_asset held".into()], Record::default()));
+        world.assert_books_balance().await;
+    }
+
+    async fn parts_add_up_within_a_rail_and_an_excess_buys_at_the_quoted_rate(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.order("carol").await;
+        world.pay(&carol, blurt(150));
+        world.choose(&carol, Rail::Hive).await;
+        world.send(Rail::Hive, "1.500 HIVE", carol.reference);
+        world.finalize().await;
+        assert_eq!(world.view(&carol).await.payment.unwrap().remaining.to_string(), "1.500 HIVE");
+
+        world.send(Rail::Hive, "1.600 HIVE", carol.reference);
+        world.assert_completes(&carol, blurt(210)).await;
+        assert_eq!(world.held().await.len(), 1, "the BLURT bought nothing");
+        world.assert_books_balance().await;
+    }
+
+    async fn a_payment_on_the_earlier_rail_counts_and_one_on_the_second_is_held(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (carol, in_hive) = world.order_by("carol", Rail::Hive).await;
+        let by_card = world.choose(&carol, Rail::Card).await;
+        let in_steem = world.choose(&carol, Rail::Steem).await;
+        assert_eq!(world.choose(&carol, Rail::Card).await, by_card, "a quote never changes");
+        world.follow(&in_hive).await;
+        world.assert_completes(&carol, blurt(200)).await;
+        assert_eq!(world.view(&carol).await.payment.unwrap().rail, Rail::Hive);
+        assert!(!world.provider(Rail::Card).is_open(&by_card.checkout_url.unwrap()));
+
+        world.follow(&in_steem).await;
+        world.assert_books_balance().await;
+        assert_eq!(world.payments().await, ["completing consumed", "again held"]);
+        assert_eq!(world.record("carol").fundings, [blurt(200)]);
+    }
+
+    async fn a_short_payment_waits_for_the_other_rails_before_it_goes_to_review(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.order("carol").await;
+        world.pay(&carol, blurt(10));
+        let in_hive = world.choose(&carol, Rail::Hive).await;
+        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+        world.follow(&in_hive).await;
+        world.wait(31).await;
+        world.run(25).await;
+        assert!(world.view(&carol).await.finalizing);
+
+        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
+        world.wait(1).await;
+        world.assert_completes(&carol, blurt(200)).await;
+        world.assert_books_balance().await;
+    }
+}
+
+#[tokio::test]
+async fn a_rail_that_is_down_is_shown_as_down_and_holds_up_no_other() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.order_by("dave", Rail::Hive).await;
+    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+    world.provider(Rail::PayPal).set_down(true);
+    world.crash().await;
+    world.desk().preflight().await.unwrap();
+    assert!(
+        !world.offer(Rail::Hive).await.is_available && world.offer(Rail::Steem).await.is_available
+    );
+    assert!(world.has_alerted("JOIN-RAIL-CLOSED"));
+
+    let carol = world.open("carol").await.unwrap();
+    for rail in [Rail::Hive, Rail::PayPal] {
+        let refusal = world.desk().choose_rail(&carol.token, rail).await;
+        assert!(matches!(refusal, Err(DeskError::RailClosed(_))), "{refusal:?}");
+        assert_eq!(world.view(&carol).await.payment, None);
+    }
+    world.follow(&world.choose(&carol, Rail::Steem).await).await;
+    world.run(70).await;
+    assert_eq!(world.record("carol").fundings, [blurt(200)]);
+
+    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
+    world.wait(1).await;
+    check_chains(world.desk()).await;
+    assert!(world.offer(Rail::Hive).await.is_available);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_chain_is_read_only_while_an_order_waits_on_it() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.order_by("carol", Rail::Hive).await;
+    let requests = |world: &World| {
+        [Rail::Blurt, Rail::Hive, Rail::Steem].map(|it| world.cluster_of(it).requests())
+    };
+    let before = requests(&world);
+    world.run(20).await;
+    let after = requests(&world);
+    assert_eq!([0, 1, 2].map(|it| after[it] > before[it]), [false, true, false]);
+    world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn no_one_is_told_to_pay_a_collector_that_does_not_exist() {
+    let world =
+        World::with_every_rail(TestDatabase::sqlite(), &[("HIVE_PAYMENT_ACCOUNT", "nobody")]).await;
+    assert!(!world.offer(Rail::Hive).await.is_available);
+    let carol = world.open("carol").await.unwrap();
+    assert!(matches!(
+        world.desk().choose_rail(&carol.token, Rail::Hive).await,
+        Err(DeskError::RailClosed(_))
+    ));
+}
+
+#[tokio::test]
+async fn an_order_on_a_rail_that_was_turned_off_still_ends() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let (carol, _) = world.order_by("carol", Rail::Hive).await;
+    world.env = world.env.clone().with("ACTIVATED_PAYMENT_RAILS", "BLURT");
+    world.crash().await;
+    assert!(matches!(
+        world.desk().choose_rail(&carol.token, Rail::Steem).await,
+        Err(DeskError::RailOff)
+    ));
+    world.assert_books_balance().await;
+    assert_eq!(world.availability("carol").await, gangway_join::Availability::Available);
+}
