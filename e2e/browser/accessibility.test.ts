@@ -31,6 +31,9 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
       await audit(page, "proof");
 
       await newcomer.press("Continue to payment");
+      await expect(newcomer.offer("CARD")).toBeEnabled();
+      await audit(page, "rails");
+      await newcomer.choose("HIVE");
       await page.getByText("Pay with a wallet extension").click();
       await audit(page, "payment");
       await page.goto("/");
@@ -59,6 +62,10 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         underpaid: "fell short",
         overpaid: "more than the price",
         wrongAsset: "another currency",
+        checkout: "Pay 0.60 USD",
+        pending: "on its way",
+        closed: "This checkout has closed",
+        refunded: "is refunded",
       };
       for (const [state, order] of Object.entries(unsettled)) {
         await staged.load(order);
@@ -81,6 +88,8 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         completeUnreferred: "Not needed",
         referralMissed: "Your account and its balance are not affected",
         nameTaken: "Someone else registered the name",
+        renamable: "good for another name",
+        givenBack: "has been sent to @bob",
         feeRose: "rose above what you paid",
         refused: "after several tries",
       };
@@ -118,6 +127,9 @@ test("the keyboard alone gets a newcomer to an account", async ({ newcomer }) =>
   await tabTo(newcomer.pasteField);
   await page.keyboard.insertText(backup);
   await tabTo(button("Continue to payment"));
+  await page.keyboard.press("Enter");
+  await expect(newcomer.offer("BLURT")).toBeEnabled();
+  await tabTo(newcomer.offer("BLURT"));
   await page.keyboard.press("Enter");
   await tabTo(button("Copy Memo"));
   await tabTo(button("Pay from alice"));

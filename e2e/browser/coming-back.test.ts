@@ -15,6 +15,7 @@ for (const step of ["keys", "proof"]) {
     await newcomer.follow("Continue with a backup");
     await newcomer.chooseFile(backup);
     await newcomer.press("Continue");
+    await newcomer.choose("BLURT");
     await newcomer.press("Pay from alice");
     await newcomer.isWelcomed("nadia");
     const memoKey = PrivateKey.fromString(secretIn(backup, "Memo key")).createPublic("BLT");

@@ -5,12 +5,6 @@ import { auditAround } from "../support/audit.ts";
 import { test } from "../support/fixtures.ts";
 import type { Newcomer } from "../support/newcomer.ts";
 
-async function enter(operator: Newcomer, link: string): Promise<void> {
-  await operator.page.goto(link);
-  await operator.press("Continue");
-  await expect(operator.heading).toHaveText("Overview");
-}
-
 async function plugInAuthenticator({ page }: Newcomer): Promise<void> {
   const devtools = await page.context().newCDPSession(page);
   await devtools.send("WebAuthn.enable");
@@ -36,7 +30,7 @@ test("an operator adds a passkey, signs in with it, and opens an order's timelin
 
   const { page } = operator;
   await plugInAuthenticator(operator);
-  await enter(operator, demo.consoleLink);
+  await operator.enter(demo.consoleLink);
   await page.getByRole("link", { name: "Super admin" }).click();
   await operator.press("Add a passkey");
   await operator.sees("Your passkey is ready to use.");
@@ -69,7 +63,7 @@ test("every page in the menu is sound on a desktop and on a phone", async ({
   await nadia.isWelcomed("nadia");
 
   const { page } = operator;
-  await enter(operator, demo.consoleLink);
+  await operator.enter(demo.consoleLink);
   const menu = page.getByRole("navigation", { name: "Console" }).getByRole("link");
   const names = await menu.allInnerTexts();
   expect(names).toEqual(expect.arrayContaining(["Orders", "Sync", "Users", "Ledger"]));
@@ -84,10 +78,10 @@ test.describe("on a phone", () => {
   test.use({ viewport: { width: 360, height: 740 } });
 
   test("a block shuts a colleague out at once", async ({ newcomer: operator, elsewhere, demo }) => {
-    await enter(elsewhere, await demo.run("user", "create", "bo@example.org", "--role", "staff"));
+    await elsewhere.enter(await demo.run("user", "create", "bo@example.org", "--role", "staff"));
 
     const { page } = operator;
-    await enter(operator, demo.consoleLink);
+    await operator.enter(demo.consoleLink);
     await operator.press("Menu");
     await page.screenshot({ path: test.info().outputPath("menu.png") });
     await page.getByRole("navigation").getByRole("link", { name: "Users" }).click();

@@ -61,7 +61,7 @@ test("no order is made until the right backup has been read back", async ({ newc
 
   await newcomer.chooseFile(`\ufeff${backup.replaceAll("\n", "\r\n")}`);
   await newcomer.press("Continue to payment");
-  await newcomer.instructions();
+  await expect(newcomer.heading).toHaveText("Choose how to pay");
 });
 
 test("without downloads, the backup is copied or shared, and pasted back", async ({
@@ -86,7 +86,7 @@ test("without downloads, the backup is copied or shared, and pasted back", async
   await newcomer.press("I have saved it");
   await newcomer.pasteField.fill(`  ${backup.replaceAll("\n", " ")}`);
   await newcomer.press("Continue to payment");
-  await newcomer.instructions();
+  await expect(newcomer.heading).toHaveText("Choose how to pay");
 });
 
 test("where copying is refused, the backup is shown and selected", async ({ newcomer }) => {

@@ -45,6 +45,7 @@ test("name, keys, pay, close the tab: the account is funded and only its owner h
   const backup = await newcomer.downloadBackup();
   let kept = await stored(page);
   await newcomer.proveBackup(backup);
+  await newcomer.choose("BLURT");
   const { amount } = await newcomer.instructions();
   kept += await stored(page);
   const paid = page.waitForResponse("/demo/pay");

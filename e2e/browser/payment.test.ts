@@ -1,5 +1,4 @@
 import { expect } from "@playwright/test";
-import jsQR from "jsqr";
 import { units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
@@ -15,15 +14,7 @@ test("the copy buttons and the QR code give what a wallet takes", async ({ newco
     await expect.poll(() => page.evaluate(() => navigator.clipboard.readText())).toBe(value);
   }
 
-  const picture = await page.getByRole("img", { name: "QR code" }).screenshot();
-  const { width, height, pixels } = await page.evaluate(async (png) => {
-    const bitmap = await createImageBitmap(new Blob([Uint8Array.from(png)]));
-    const { width, height } = bitmap;
-    const canvas = new OffscreenCanvas(width, height).getContext("2d");
-    canvas?.drawImage(bitmap, 0, 0);
-    return { width, height, pixels: [...(canvas?.getImageData(0, 0, width, height).data ?? [])] };
-  }, Array.from(picture));
-  expect(jsQR(Uint8ClampedArray.from(pixels), width, height)?.data).toBe(to);
+  expect(await newcomer.scan()).toBe(to);
 });
 
 test("a part payment is followed by a request for the rest", async ({ newcomer, chain }) => {
@@ -104,16 +95,16 @@ test("time left follows the server's clock, and its end withdraws the instructio
   await expect(page.locator("#instructions")).toBeHidden();
 });
 
-test("paused payments are explained, and can be tried again", async ({ newcomer }) => {
+test("with one rail there is no choice, and a pause is explained", async ({ newcomer, demo }) => {
   const { page } = newcomer;
+  await demo.serveRails("BLURT");
   const paused = { status: 503, json: { error: "rail_unavailable" } };
   await page.route("/api/orders/current/rail", (route) => route.fulfill(paused), { times: 1 });
-  await page.goto("/");
-  await newcomer.chooseName("nadia");
-  await newcomer.proveBackup(await newcomer.downloadBackup());
+  await newcomer.reserve("nadia");
 
   await newcomer.sees("Payments are paused");
   await expect(page.locator("#instructions")).toBeHidden();
   await newcomer.press("Try again");
   await newcomer.instructions();
+  await expect(page.locator("#change-rail")).toBeHidden();
 });

@@ -26,6 +26,17 @@ export class Chain {
     return this.client.broadcast.transfer({ from, ...transfer }, devnetKey(from, "active"));
   }
 
+  /** Has bob register `name`, with his own key. */
+  async takeName(name: string): Promise<void> {
+    const key = devnetKey("bob", "active");
+    const memo_key = key.createPublic("BLT").toString();
+    const bob = { weight_threshold: 1, account_auths: [], key_auths: [[memo_key, 1]] };
+    const { account_creation_fee: fee } = await this.client.condenser.getChainProperties();
+    const keys = { owner: bob, active: bob, posting: bob, memo_key };
+    const creation = { fee, creator: "bob", new_account_name: name, ...keys, json_metadata: "" };
+    await this.client.broadcast.sendOperations([["account_create", creation]], key);
+  }
+
   /** Waits until a final block holds a transaction that `matches`. */
   async finalTransaction(matches: (transaction: SignedTransaction, id?: string) => boolean) {
     let next = 1;

@@ -14,6 +14,8 @@ interface Fixtures {
   newcomer: Newcomer;
   /** Someone in another browser, which shares no cookie with the first. */
   elsewhere: Newcomer;
+  /** Opens one more such browser at each call. */
+  arrive: () => Promise<Newcomer>;
 }
 
 export const test = base.extend<Fixtures>({
@@ -23,20 +25,29 @@ export const test = base.extend<Fixtures>({
   chain: async ({ demo }, use) => use(await Chain.connect(demo.nodeUrl)),
   // biome-ignore lint/correctness/noEmptyPattern: as above.
   inbox: ({}, use) => Inbox.lend(use),
-  newcomer: ({ context }, use) => visit(context, use),
-  elsewhere: async ({ browser, baseURL }, use) => {
-    const context = await browser.newContext({ baseURL });
-    await visit(context, use);
-    await context.close();
+  newcomer: async ({ context }, use) => {
+    const faults: string[] = [];
+    await use(await visit(context, faults));
+    expect(faults).toEqual([]);
+  },
+  elsewhere: async ({ arrive }, use) => use(await arrive()),
+  arrive: async ({ browser, baseURL }, use) => {
+    const faults: string[] = [];
+    const contexts: BrowserContext[] = [];
+    await use(async () => {
+      const context = await browser.newContext({ baseURL });
+      contexts.push(context);
+      return visit(context, faults);
+    });
+    await Promise.all(contexts.map((context) => context.close()));
+    expect(faults).toEqual([]);
   },
 });
 
-async function visit(context: BrowserContext, use: (newcomer: Newcomer) => Promise<void>) {
-  const faults: string[] = [];
+async function visit(context: BrowserContext, faults: string[]): Promise<Newcomer> {
   context.on("weberror", (error) => faults.push(String(error.error())));
   context.on("console", (message) => {
     if (message.text().includes("Content Security Policy")) faults.push(message.text());
   });
-  await use(new Newcomer(await context.newPage()));
-  expect(faults).toEqual([]);
+  return new Newcomer(await context.newPage());
 }

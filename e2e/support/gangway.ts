@@ -18,6 +18,9 @@ export class Gangway {
   siteUrl = "http://localhost:0";
   nodeUrl = "http://127.0.0.1:0";
   private process: ChildProcess | undefined;
+  /** The devnets that run beside `gangway serve`. */
+  private readonly chains: ChildProcess[] = [];
+  private settings: Record<string, string> = {};
   private log = "";
 
   private constructor(
@@ -32,7 +35,7 @@ export class Gangway {
       await gangway.start();
       await use(gangway);
     } finally {
-      await gangway.kill();
+      await Promise.all([gangway.kill(), ...gangway.chains.map(kill)]);
       await test.attach("gangway.log", { body: gangway.log });
       await rm(gangway.data, { recursive: true });
     }
@@ -45,14 +48,15 @@ export class Gangway {
     const options = [...ports, "--data", this.data, "--block-ms", BLOCK_MS];
     this.process = spawn(BINARY, [this.command, ...options], { env: {} });
     [this.siteUrl, this.nodeUrl] = await this.addresses(this.process);
-    if (isDemo) await expect.poll(() => this.takesPayments()).toBe(true);
+    if (isDemo) await expect.poll(() => this.isOpen("blurt", "hive", "steem")).toBe(true);
   }
 
   /** Puts `gangway serve` in the demo's place, with `settings` laid over the demo's own. */
   async serveInstead(settings: Record<string, string>): Promise<void> {
     await this.kill();
+    this.settings = settings;
     const from = this.log.length;
-    this.process = spawn(BINARY, ["serve"], { env: { ...this.env, ...settings } });
+    this.process = spawn(BINARY, ["serve"], { env: this.env });
     for (const stream of [this.process.stdout, this.process.stderr]) {
       stream?.on("data", (chunk) => {
         this.log += chunk;
@@ -61,22 +65,46 @@ export class Gangway {
     await expect.poll(() => this.log.slice(from)).toContain("Listening");
   }
 
+  /** Serves Join with these `rails` on. Of all that the demo ran, only Blurt's chain is up. */
+  async serveRails(rails: string): Promise<void> {
+    await this.kill();
+    await this.resumeChain("Blurt");
+    await this.serveInstead({ ACTIVATED_PAYMENT_RAILS: rails });
+    await expect.poll(() => this.isOpen("blurt")).toBe(true);
+  }
+
+  /** Runs a chain of the stopped demo by itself, at the address that it had. */
+  async resumeChain(name: "Blurt" | "Hive" | "Steem"): Promise<void> {
+    const { port } = new URL(name === "Blurt" ? this.nodeUrl : this.printed(name));
+    const options = ["--port", port, "--data", this.data, "--block-ms", BLOCK_MS];
+    const chain = spawn(BINARY, ["devnet", "--chain", name.toLowerCase(), ...options], { env: {} });
+    this.chains.push(chain);
+    await this.addresses(chain);
+  }
+
   /** Runs a command beside the demo, and gives what it prints. */
   async run(...command: string[]): Promise<string> {
-    return (await promisify(execFile)(BINARY, command, { env: this.env })).stdout.trim();
+    const { stdout } = await promisify(execFile)(BINARY, command, { env: this.env }).catch(
+      (error) => Promise.reject(new Error(error.message + error.stdout)),
+    );
+    return stdout.trim();
   }
 
   /** The link that the demo has printed, which signs its operator in once. */
   get consoleLink(): string {
-    return this.log.match(/^ +Console +(\S+)$/m)?.[1] ?? "";
+    return this.printed("Console");
+  }
+
+  private printed(label: string): string {
+    return this.log.match(new RegExp(`^ +${label} +(\\S+)$`, "m"))?.[1] ?? "";
   }
 
   private get env() {
-    return { BLURT_ENV_FILE: join(this.data, "demo.env") };
+    return { BLURT_ENV_FILE: join(this.data, "demo.env"), ...this.settings };
   }
 
-  async kill(): Promise<void> {
-    if (this.process?.kill("SIGKILL")) await once(this.process, "exit");
+  kill(): Promise<void> {
+    return kill(this.process);
   }
 
   /** Reads the site's and the node's address from what the process prints when it is ready. */
@@ -97,8 +125,12 @@ export class Gangway {
     });
   }
 
-  private async takesPayments(): Promise<boolean> {
-    const reply = await fetch(`${this.siteUrl}/api/payment/capability`);
-    return (await reply.json()).blurt.available;
+  private async isOpen(...rails: string[]): Promise<boolean> {
+    const offers = await (await fetch(`${this.siteUrl}/api/payment/capability`)).json();
+    return rails.every((rail) => offers[rail].available);
   }
+}
+
+async function kill(child: ChildProcess | undefined): Promise<void> {
+  if (child?.kill("SIGKILL")) await once(child, "exit");
 }

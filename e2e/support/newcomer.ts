@@ -2,6 +2,8 @@
 
 import { readFile } from "node:fs/promises";
 import { expect, type Page } from "@playwright/test";
+import jsQR from "jsqr";
+import type { Rail } from "../../browser/src/order/rails.ts";
 
 export class Newcomer {
   constructor(readonly page: Page) {}
@@ -47,20 +49,66 @@ export class Newcomer {
     return this.page.getByLabel("Choose the backup file").setInputFiles(file);
   }
 
-  async proveBackup(backup: string): Promise<void> {
+  async proveBackup(backup: string, submit = "Continue to payment"): Promise<void> {
     await this.press("I have saved it");
     await this.chooseFile(backup);
-    await this.press("Continue to payment");
+    await this.press(submit);
   }
 
-  /** Goes from the first page to the payment instructions, and returns the backup. */
-  async order(name: string, from = "/"): Promise<string> {
+  /** Goes from the first page to the payment page, and returns the backup. */
+  async reserve(name: string, from = "/"): Promise<string> {
     await this.page.goto(from);
     await this.chooseName(name);
     const backup = await this.downloadBackup();
     await this.proveBackup(backup);
+    await expect(this.page).toHaveURL("/payment");
+    return backup;
+  }
+
+  /** The same, and on to the instructions for paying in BLURT. */
+  async order(name: string, from = "/"): Promise<string> {
+    const backup = await this.reserve(name, from);
+    await this.choose("BLURT");
     await this.instructions();
     return backup;
+  }
+
+  offer(rail: Rail) {
+    return this.page.locator(`#rail-${rail}`);
+  }
+
+  async choose(rail: Rail): Promise<void> {
+    await this.offer(rail).click();
+    await expect(this.offer(rail)).toBeHidden();
+  }
+
+  /** Goes to the provider's stand-in, and comes back by one of its buttons. */
+  async checkOut(button: "Pay" | "Cancel"): Promise<void> {
+    await this.follow("Continue to");
+    await expect(this.page.getByRole("banner")).toHaveText("Demo stand-in, no real money");
+    await this.press(button);
+  }
+
+  /** What a camera reads in the page's QR code. */
+  async scan(): Promise<string | undefined> {
+    const picture = await this.page.getByRole("img", { name: "QR code" }).screenshot();
+    const { width, height, pixels } = await this.page.evaluate(async (png) => {
+      const bitmap = await createImageBitmap(new Blob([Uint8Array.from(png)]));
+      const { width, height } = bitmap;
+      const canvas = new OffscreenCanvas(width, height).getContext("2d");
+      canvas?.drawImage(bitmap, 0, 0);
+      const { data } = canvas?.getImageData(0, 0, width, height) ?? { data: [] };
+      // As one string, which crosses to the test far faster than an array of numbers.
+      return { width, height, pixels: data.join() };
+    }, Array.from(picture));
+    return jsQR(Uint8ClampedArray.from(pixels.split(","), Number), width, height)?.data;
+  }
+
+  /** Opens the console with a link that signs in. */
+  async enter(link: string): Promise<void> {
+    await this.page.goto(link);
+    await this.press("Continue");
+    await expect(this.heading).toHaveText("Overview");
   }
 
   async resumeWith(backup: string): Promise<void> {

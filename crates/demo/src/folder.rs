@@ -11,11 +11,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use gangway_core::Random;
 use gangway_core::config::Env;
-use gangway_devnet::{SPONSOR, chain_id, key};
+use gangway_devnet::{SPONSOR, key};
 use gangway_graphene::Role;
 use tempfile::{NamedTempFile, TempDir};
 
-const OPERATOR: &str = "join";
+use crate::{OPERATOR, Rails};
+
+const HEADER: &str = "\
+# Rewritten by each `gangway demo`. The nodes are devnets and the providers are stand-ins, which
+# stop with it.
+";
 const SECRETS: [&str; 5] = [
     "COOKIE_INTEGRITY_KEY",
     "LEDGER_ANCHOR_KEY",
@@ -55,8 +60,8 @@ impl Folder {
         self.path.join("demo.env")
     }
 
-    /// Writes and returns the settings for the apps on `port`, against the devnet at `node_url`.
-    pub fn write_settings(&self, port: u16, node_url: &str, block_time: Duration) -> Result<Env> {
+    /// Writes and returns the settings for the apps on `port`, against `rails`.
+    pub fn write_settings(&self, port: u16, rails: &Rails, block_time: Duration) -> Result<Env> {
         let settings = [
             // Not dev, which would serve assets from the source tree, uncompressed.
             ("APP_ENV", "stage".to_owned()),
@@ -64,13 +69,15 @@ impl Folder {
             ("PORT", port.to_string()),
             ("PUBLIC_ORIGIN", format!("http://localhost:{port}")),
             ("ORDER_STORE_FILE", self.path.join("gangway.db").display().to_string()),
-            ("BLURT_RPC_NODES", node_url.to_owned()),
-            ("BLURT_CHAIN_ID", chain_id().to_string()),
             ("BLURT_PROVISIONING_ACCOUNT", OPERATOR.to_owned()),
             ("ACCOUNT_CREATE_KEY", key(OPERATOR, Role::Active).to_wif()),
             ("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", key(OPERATOR, Role::Posting).to_wif()),
             ("BLURT_MAX_OVERPAYMENT", "100".to_owned()),
             ("HEAD_POLL_INTERVAL_MS", block_time.min(SLOWEST_POLL).as_millis().to_string()),
+            // The least there is, since refunds and renames wait this long after a start.
+            ("PROVISIONING_TX_EXPIRATION_SECS", "60".to_owned()),
+            // So that a payment made while no order is open shows up at once.
+            ("RPC_NODES_CHECK_INTERVAL_MS", "5000".to_owned()),
             ("RPC_MAX_REQUESTS_PER_SEC", "0".to_owned()),
             ("RATE_LIMITS", "off".to_owned()),
             ("ACCESS_LOG", "off".to_owned()),
@@ -79,9 +86,11 @@ impl Folder {
             ("MARKET_RELAY_ACCOUNT", SPONSOR.to_owned()),
             ("MARKET_PROBE_INSTANCES", "false".to_owned()),
         ];
-        let settings = [&settings[..], &SECRETS.map(|name| (name, self.secret(name)))].concat();
+        let own = settings.into_iter().chain(SECRETS.map(|name| (name, self.secret(name))));
+        let own = own.map(|(name, value)| (name.to_owned(), value));
+        let settings: Vec<_> = own.chain(rails.settings()).collect();
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
-        let text = format!("# Rewritten by each `gangway demo`.\n{}", lines.collect::<String>());
+        let text = format!("{HEADER}{}", lines.collect::<String>());
 
         let path = self.settings_file();
         self.replace(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;

@@ -1,10 +1,15 @@
-//! What the demo adds to the real apps: settings that point them at a devnet, a button that
-//! pays from `alice`, and sample trades. No other app knows that it runs in a demo.
+//! What the demo adds to the real apps: settings that point them at devnets and stand-ins, a
+//! button that pays from `alice`, and sample trades. No other app knows that it runs in a demo.
 
 mod folder;
 mod pay;
+mod rails;
 mod samples;
 
 pub use folder::Folder;
 pub use pay::{Demo, PAY_SCRIPT};
+pub use rails::Rails;
 pub use samples::post_samples;
+
+/// The service's own account, on each chain.
+const OPERATOR: &str = "join";

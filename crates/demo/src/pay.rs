@@ -1,12 +1,14 @@
-//! Stands in for the newcomer's wallet.
+//! Stands in for the newcomer's wallet, on each chain.
 
 use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_devnet::Devnet;
 use gangway_graphene::{AccountName, TransactionId};
 use gangway_web::{App, Asset, Context, Error, Fatal, Gate, Json, Parts, Route, State, StatusCode};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
+
+use crate::rails;
 
 const PAYER: &str = "alice";
 /// Room for the longest memo that the chain takes.
@@ -17,12 +19,13 @@ pub static PAY_SCRIPT: Asset = gangway_web::asset!("assets/pay.js");
 
 /// Serves [`PAY_SCRIPT`] and `POST /demo/pay`.
 pub struct Demo {
-    devnet: Devnet,
+    devnets: Vec<Devnet>,
 }
 
 impl Demo {
-    pub fn new(devnet: Devnet) -> Self {
-        Self { devnet }
+    /// A payment goes to the one of `devnets` that has its asset.
+    pub fn new(devnets: Vec<Devnet>) -> Self {
+        Self { devnets }
     }
 }
 
@@ -45,7 +48,7 @@ impl App for Demo {
                 .body_limit(MAX_BODY_BYTES),
             Route::asset(&PAY_SCRIPT),
         ];
-        Ok(Parts::new().routes(self.devnet.clone(), routes))
+        Ok(Parts::new().routes(self.devnets.clone(), routes).console(rails::label()))
     }
 }
 
@@ -54,8 +57,14 @@ struct Payment {
     #[schema(value_type = String, example = "join")]
     to: AccountName,
     #[schema(value_type = String, example = "210.000 BLURT")]
+    #[serde(deserialize_with = "of_any_chain")]
     amount: gangway_graphene::Asset,
     memo: String,
+}
+
+/// An asset's own `Deserialize` reads Blurt's alone.
+fn of_any_chain<'de, D: Deserializer<'de>>(input: D) -> Result<gangway_graphene::Asset, D::Error> {
+    String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,12 +75,19 @@ struct Receipt {
 }
 
 async fn pay(
-    State(devnet): State<Devnet>,
+    State(devnets): State<Vec<Devnet>>,
     Json(Payment { to, amount, memo }): Json<Payment>,
 ) -> Result<Json<Receipt>, Error> {
-    let transaction_id = devnet.transfer(PAYER, to.as_str(), amount, &memo).map_err(|refusal| {
-        Error::new(StatusCode::UNPROCESSABLE_ENTITY, "transfer_refused")
-            .with("reason", refusal.to_string())
-    })?;
+    let has_asset = |devnet: &&Devnet| {
+        [Some(devnet.network().coin()), devnet.network().dollar()].contains(&Some(amount.symbol))
+    };
+    let devnet =
+        devnets.iter().find(has_asset).ok_or_else(|| refused("no chain has that asset"))?;
+    let transaction_id = devnet.transfer(PAYER, to.as_str(), amount, &memo).map_err(refused)?;
     Ok(Json(Receipt { transaction_id }))
+}
+
+fn refused(reason: impl std::fmt::Display) -> Error {
+    Error::new(StatusCode::UNPROCESSABLE_ENTITY, "transfer_refused")
+        .with("reason", reason.to_string())
 }

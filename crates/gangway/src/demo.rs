@@ -1,13 +1,14 @@
-//! `gangway demo`: the real apps on a devnet in the same process, with no config.
+//! `gangway demo`: the real apps on devnets and stand-ins in the same process, with no config.
 //!
 //! Both ports are taken before anything is written, so a second demo that fails to start leaves the
 //! first one's settings alone.
 
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use gangway_demo::{Demo, Folder, PAY_SCRIPT, post_samples};
+use gangway_demo::{Demo, Folder, PAY_SCRIPT, Rails, post_samples};
 use gangway_graphene::Network;
 use gangway_join::Join;
 use gangway_kernel::accounts::{Accounts, Directory};
@@ -15,18 +16,19 @@ use gangway_kernel::core::Tenant;
 use gangway_kernel::core::mail::Link;
 use gangway_kernel::web::{Fatal, Role};
 use gangway_kernel::{Launch, stop_signal};
+use tokio::net::TcpListener;
 
 use crate::devnet::{LocalChain, block_time, listen, now};
 
 const OPERATOR: &str = "operator@example.org";
 
-/// Try everything on this computer, on a local chain with play money
+/// Try everything on this computer, on local chains with play money
 #[derive(clap::Parser)]
 pub(crate) struct Arguments {
     /// The site's port on 127.0.0.1; 0 picks a free one
     #[arg(long, default_value_t = 4000)]
     port: u16,
-    /// The local chain's port
+    /// The local Blurt chain's port
     #[arg(long, value_name = "PORT", default_value_t = 8090)]
     devnet_port: u16,
     /// Keep the chain and the orders in this folder, in place of a temporary one
@@ -47,29 +49,43 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     if !folder.settings_file().exists() {
         post_samples(folder.path(), block_time, now()).map_err(Fatal::startup)?;
     }
-    let chain = LocalChain::start(Network::Blurt, node, Some(folder.path()), block_time)?;
-    let node_url = chain.url();
-    let settings = folder.write_settings(site.local_addr()?.port(), &node_url, block_time);
+    let start = |network, node| LocalChain::start(network, node, Some(folder.path()), block_time);
+    let blurt = start(Network::Blurt, node)?;
+    let hive = start(Network::Hive, any_port().await?)?;
+    let steem = start(Network::Steem, any_port().await?)?;
+    let chains = [&blurt, &hive, &steem];
+    let [blurt_url, hive_url, steem_url] = chains.map(LocalChain::url);
+    let rails = Rails::start(chains.map(|it| (it.devnet().clone(), it.url())).into()).await;
+    let rails = rails.map_err(Fatal::startup)?;
+    let settings = folder.write_settings(site.local_addr()?.port(), &rails, block_time);
     let launch =
         Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "accounts,join,market,demo"));
     let join = Join::new().with_script(PAY_SCRIPT.url());
     let accounts = Accounts::new();
     let users = accounts.directory();
-    let kernel = crate::kernel(accounts, join).app(Demo::new(chain.devnet().clone()));
+    let kernel = crate::kernel(accounts, join).app(Demo::new(rails.devnets()));
 
     let serve = async {
         let running = kernel.start(launch.listener(site)).await?;
+        rails.send_webhooks_to(&format!("http://{}", running.address()));
         let console = console_link(&users).await?;
         println!("The demo is at {}", running.public_origin());
         println!("  Market    {}/market", running.public_origin());
         println!("  Console   {console}");
         println!("            (signs you in once; `gangway user link {OPERATOR}` gives another)");
-        println!("  Devnet    {node_url}");
+        println!("  Devnet    {blurt_url}");
+        println!("  Hive      {hive_url}");
+        println!("  Steem     {steem_url}");
         println!("  Settings  {}", folder.settings_file().display());
-        println!("Its BLURT is play money. Stop it with Ctrl-C.");
+        println!("Its chains are local, and Stripe, PayPal and BTCPay are stand-ins.");
+        println!("All of it is play money. Stop it with Ctrl-C.");
         running.until(stop).await
     };
-    chain.produce_during(serve).await
+    blurt.produce_during(hive.produce_during(steem.produce_during(Box::pin(serve)))).await
+}
+
+async fn any_port() -> Result<TcpListener, Fatal> {
+    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(Fatal::startup)
 }
 
 async fn console_link(users: &Directory) -> Result<Link> {

@@ -1,9 +1,9 @@
-//! The pay route, on a real kernel and a devnet.
+//! The pay route, on a real kernel and two devnets.
 
 use gangway_core::config::Env;
 use gangway_demo::{Demo, Folder, PAY_SCRIPT};
 use gangway_devnet::{Devnet, Genesis};
-use gangway_graphene::{Asset, ChainTime};
+use gangway_graphene::{Asset, ChainTime, Network};
 use gangway_kernel::{Kernel, Launch, Running};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -12,6 +12,7 @@ const NOW: ChainTime = ChainTime::from_unix(1_800_000_000);
 
 struct Site {
     devnet: Devnet,
+    hive: Devnet,
     running: Running,
     _folder: Folder,
 }
@@ -22,8 +23,10 @@ impl Site {
             (Devnet::start(Genesis::default(), NOW), Folder::open(None).unwrap());
         let env = Env::new().with("ORDER_STORE_FILE", folder.path().join("test.db").display());
         let launch = Launch::new(env).listener(TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let running = Kernel::new().app(Demo::new(devnet.clone())).start(launch).await.unwrap();
-        Self { devnet, running, _folder: folder }
+        let hive = Devnet::start(Genesis::of(Network::Hive), NOW);
+        let demo = Demo::new(vec![devnet.clone(), hive.clone()]);
+        let running = Kernel::new().app(demo).start(launch).await.unwrap();
+        Self { devnet, hive, running, _folder: folder }
     }
 
     async fn pay_from(&self, origin: &str, payment: Value) -> (u16, Value) {
@@ -55,6 +58,16 @@ async fn alice_pays_what_the_page_asks() {
     let id = receipt["transactionId"].as_str().unwrap().parse().unwrap();
     assert_eq!(site.devnet.find(id), Some(block.number()));
     assert_eq!(site.devnet.balance("join"), Some(Asset::blurt(1_000_001_500)));
+}
+
+#[tokio::test]
+async fn the_asset_picks_the_chain() {
+    let site = Site::start().await;
+
+    assert_eq!(site.pay(payment("join", "1.000 HIVE")).await.0, 200);
+    assert_eq!(site.pay(payment("join", "1.000 HBD")).await.0, 200);
+    assert_eq!(site.pay(payment("join", "1.000 STEEM")).await.0, 422);
+    assert_eq!((site.hive.pending().len(), site.devnet.pending().len()), (2, 0));
 }
 
 #[tokio::test]

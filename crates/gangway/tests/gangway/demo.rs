@@ -117,9 +117,11 @@ async fn its_settings_file_runs_serve_which_has_no_pay_route() {
     let mut visitor = Visitor::order_at(&demo.origin).await;
     demo.process.terminate().await;
 
-    // The demo's ports are free for any other test to take by now, so both are replaced.
+    // The demo's ports are free for any other test to take by now, so two are replaced and
+    // the rails that use the rest are off.
     let site = Site::new(TestDatabase::sqlite()).await;
     let mut serve = gangway(&["serve", "--env-file", &demo.settings]);
+    serve.env("ACTIVATED_PAYMENT_RAILS", "BLURT");
     let mut server = Process::spawn(site.point_here(&mut serve));
     server.printed("Listening").await;
 

@@ -1,0 +1,139 @@
+// Payments that bought no account, and what becomes of them.
+
+import { PrivateKey } from "@beblurt/dblurt";
+import { expect } from "@playwright/test";
+import { isChain, type Rail } from "../../browser/src/order/rails.ts";
+import { auditAround } from "../support/audit.ts";
+import { balancedBooks } from "../support/books.ts";
+import type { Chain } from "../support/chain.ts";
+import { test } from "../support/fixtures.ts";
+import { type Newcomer, secretIn } from "../support/newcomer.ts";
+
+/** Pays for a name that bob has just taken, and returns the backup. */
+async function payTooLate(payer: Newcomer, name: string, rail: Rail, chain: Chain) {
+  const backup = await payer.reserve(name);
+  await payer.choose(rail);
+  await chain.takeName(name);
+  await (isChain(rail) ? payer.press("Pay from alice") : payer.checkOut("Pay"));
+  return backup;
+}
+
+async function chooseAnotherName(payer: Newcomer, name: string): Promise<string> {
+  await payer.follow("Choose another name");
+  await payer.sees("there is nothing more to pay");
+  await auditAround(payer.page, `rename-${name}`);
+  await payer.chooseName(name);
+  return payer.downloadBackup();
+}
+
+async function openCase(operator: Newcomer, amount: string): Promise<void> {
+  await operator.page.goto("/admin/join/held");
+  await operator.follow(amount);
+  await operator.follow("Resolve");
+}
+
+// One test, since renames and BLURT refunds alike wait out the first 90 s after a start.
+test("of three whose names were taken, two pick another and one is sent the BLURT back", async ({
+  newcomer: nadia,
+  elsewhere: omar,
+  arrive,
+  chain,
+  demo,
+}) => {
+  const [pia, operator] = [await arrive(), await arrive()];
+  await payTooLate(nadia, "nadia", "PAYPAL", chain);
+  const lostBackup = await payTooLate(omar, "omar", "STEEM", chain);
+  await payTooLate(pia, "pia", "BLURT", chain);
+
+  const byCookie = await chooseAnotherName(nadia, "nadia-two");
+  await nadia.proveBackup(byCookie, "Create my account");
+  await expect(nadia.heading).toHaveText("Creating @nadia-two");
+
+  await omar.page.context().clearCookies();
+  await omar.page.goto("/rename");
+  await expect(omar.page).toHaveURL("/");
+  await omar.resumeWith(lostBackup);
+  const byBackup = await chooseAnotherName(omar, "omar-two");
+  // He leaves with the new backup saved and not yet proved.
+  await omar.resumeWith(byBackup);
+  await omar.sees("The same payment can create @omar-two");
+  await auditAround(omar.page, "resume-offer");
+  await omar.press("Create my account");
+
+  await pia.sees("good for another name");
+  await operator.enter(demo.consoleLink);
+  await openCase(operator, "300.000 BLURT");
+  await auditAround(operator.page, "resolve");
+  const before = await chain.balance("bob");
+  await operator.page.getByLabel("Blurt account").fill("bob");
+  await operator.press("Send 300.000 BLURT");
+  await pia.sees("300.000 BLURT is on its way back to you");
+  await pia.page.goto("/rename");
+  await expect(pia.page).toHaveURL("/account-creation");
+
+  await expect(pia.page.getByText("has been sent to @bob")).toBeVisible({ timeout: 150_000 });
+  expect(await chain.balance("bob")).toBe(before + 300_000);
+  for (const [payer, name, backup] of [
+    [nadia, "nadia-two", byCookie],
+    [omar, "omar-two", byBackup],
+  ] as const) {
+    await payer.isWelcomed(name);
+    const key = PrivateKey.fromString(secretIn(backup, "Owner key")).createPublic("BLT");
+    expect((await chain.account(name))?.owner.key_auths).toEqual([[key.toString(), 1]]);
+  }
+  expect(await balancedBooks(demo, chain)).toEqual([
+    "BLURT: 300.000 BLURT = 0 + 300 + 0",
+    "PAYPAL: 0.45 USD = 0.45 + 0 + 0",
+    "STEEM: 5.000 STEEM = 5 + 0 + 0",
+  ]);
+});
+
+test("an operator refunds in the console, the payers see it, and the books balance", async ({
+  newcomer: operator,
+  elsewhere: nadia,
+  arrive,
+  chain,
+  demo,
+}) => {
+  const { page } = operator;
+  const omar = await arrive();
+  await payTooLate(nadia, "nadia", "LIGHTNING", chain);
+  await omar.reserve("omar");
+  await omar.choose("HIVE");
+  const due = await omar.instructions();
+  const overpayment = {
+    data: { ...due, amount: "30.000 HIVE" },
+    headers: { origin: demo.siteUrl },
+  };
+  await expect(await omar.page.request.post("/demo/pay", overpayment)).toBeOK();
+  await expect(omar.heading).toHaveText("You sent more than the price");
+
+  await operator.enter(demo.consoleLink);
+  await operator.sees("Stand-ins");
+  await openCase(operator, "30.000 HIVE");
+  await page.getByLabel("transaction id").fill("5e".repeat(20));
+  await operator.press("Record the refund");
+  await operator.sees("The refund is recorded");
+  await auditAround(page, "payment");
+  await omar.sees("30.000 HIVE has been sent back to you");
+
+  await nadia.sees("good for another name");
+  await openCase(operator, "0.45 USD");
+  await operator.press("Refund 0.45 USD");
+  await expect(nadia.heading).toHaveText("Your payment is refunded");
+  await nadia.follow("Claim my refund");
+  await expect(nadia.page.getByText("Demo stand-in")).toBeVisible();
+
+  expect(await balancedBooks(demo, chain)).toEqual([
+    "HIVE: 30.000 HIVE = 0 + 30 + 0",
+    "LIGHTNING: 0.45 USD = 0 + 0.45 + 0",
+  ]);
+  await page.goto("/admin/join/books");
+  await expect(page.getByText("Balanced", { exact: true })).toBeVisible();
+  await auditAround(page, "books");
+  await operator.follow("Scan blocks");
+  await auditAround(page, "scan");
+
+  await page.goto(`/admin/join/orders/${due.memo}/retry`);
+  await auditAround(page, "retry");
+});
