@@ -4,8 +4,10 @@
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, and
 //! `recorded` for the recordings in `../shared`.
 
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 
 use anyhow::{Result, ensure};
 
@@ -15,32 +17,51 @@ use crate::{bundle, tools};
 
 pub(crate) fn run() -> Result<()> {
     let mut report = Report::default();
-    let npm = report.need("the TypeScript checks and tests", tools::npm_packages()).is_some();
-    let recordings = report.need("the tests named `recorded`", recordings()).is_some();
-    let chromium = report.need("the browser tests", tools::chromium());
-    let fuzzer = report.need("the test named `schemathesis`", tools::schemathesis());
-    let stripe = report.need("the tests named `stripe_sdk`", tools::python_with_stripe());
-    let python = report.need("the tests named `smtp`", tools::python_with_smtp());
-    let postgres = report.need("the tests named `postgres`", tools::postgres());
-    let postgres = postgres.map(Postgres::start).transpose()?;
+    // Installing mostly waits for the network, so the compiler works meanwhile.
+    let (needs, built) = together(|| Needs::gather(&mut report), build);
+    report.record("build", built);
+    let postgres = needs.postgres.clone().map(Postgres::start).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
-    report.run("clippy", cargo("clippy").args(["--all-targets", "--", "--deny", "warnings"]));
-    report.run(
-        "Rust tests",
-        &mut rust_tests(postgres.as_ref(), fuzzer, stripe, python.clone(), recordings),
-    );
-    if npm {
-        report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
-        report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
-        report.record("bundle drift", bundle::check());
-        // With the tests' own targets, so that nothing is compiled again with other features.
-        report.run("build", cargo("build").arg("--all-targets"));
-        report.run("TypeScript tests", &mut typescript_tests(chromium, python, recordings));
-    }
+    report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
+    // The browser mostly waits for blocks, and clippy takes the processor time that it leaves.
+    let ((), linted) = together(|| typescript(&needs, &mut report), clippy);
+    report.record("clippy", linted);
 
     eprintln!("\n{}", report.lines.join("\n"));
     report.verdict(std::env::var_os("CI").is_some())
+}
+
+fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
+}
+
+/// What the suites need, as far as this machine has it or can get it.
+struct Needs {
+    npm: bool,
+    recordings: bool,
+    chromium: Option<PathBuf>,
+    fuzzer: Option<PathBuf>,
+    stripe: Option<PathBuf>,
+    smtp: Option<PathBuf>,
+    postgres: Option<PathBuf>,
+}
+
+impl Needs {
+    fn gather(report: &mut Report) -> Self {
+        Self {
+            npm: report.need("the TypeScript checks and tests", tools::npm_packages()).is_some(),
+            recordings: report.need("the tests named `recorded`", recordings()).is_some(),
+            chromium: report.need("the browser tests", tools::chromium()),
+            fuzzer: report.need("the test named `schemathesis`", tools::schemathesis()),
+            stripe: report.need("the tests named `stripe_sdk`", tools::python_with_stripe()),
+            smtp: report.need("the tests named `smtp`", tools::python_with_smtp()),
+            postgres: report.need("the tests named `postgres`", tools::postgres()),
+        }
+    }
 }
 
 fn recordings() -> Result<()> {
@@ -48,54 +69,58 @@ fn recordings() -> Result<()> {
     Ok(())
 }
 
-fn cargo(subcommand: &str) -> Command {
-    command("cargo", &[subcommand, "--workspace", "--locked"])
+/// The binary that the browser tests run is built with the Rust tests, so that it shares their
+/// features and nothing is compiled twice.
+fn build() -> Result<()> {
+    process::run(&mut command("cargo", &["build", "--workspace", "--locked", "--all-targets"]))
 }
 
-fn rust_tests(
-    postgres: Option<&Postgres>,
-    fuzzer: Option<PathBuf>,
-    stripe: Option<PathBuf>,
-    python: Option<PathBuf>,
-    recordings: bool,
-) -> Command {
-    let mut tests = cargo("test");
-    tests.args(["--no-fail-fast", "--"]);
+fn clippy() -> Result<()> {
+    let mut clippy = command("nice", &["-n", "19", "cargo", "clippy", "--quiet"]);
+    clippy.args(["--workspace", "--locked", "--all-targets", "--", "--deny", "warnings"]);
+    process::run(&mut clippy)
+}
+
+fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
+    let mut tests = command("cargo", &["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
     match postgres {
         Some(postgres) => tests.env("GANGWAY_TEST_POSTGRES_URL", postgres.url()),
         None => tests.args(["--skip", "postgres"]),
     };
-    match python {
-        Some(python) => tests.env("GANGWAY_TEST_PYTHON", python),
-        None => tests.args(["--skip", "smtp"]),
-    };
-    match stripe {
-        Some(python) => tests.env("GANGWAY_TEST_STRIPE_PYTHON", python),
-        None => tests.args(["--skip", "stripe_sdk"]),
-    };
-    match fuzzer {
-        Some(program) => tests.env("GANGWAY_TEST_SCHEMATHESIS", program),
-        None => tests.args(["--skip", "schemathesis"]),
-    };
-    if !recordings {
+    for (program, variable, name) in [
+        (&needs.smtp, "GANGWAY_TEST_PYTHON", "smtp"),
+        (&needs.stripe, "GANGWAY_TEST_STRIPE_PYTHON", "stripe_sdk"),
+        (&needs.fuzzer, "GANGWAY_TEST_SCHEMATHESIS", "schemathesis"),
+    ] {
+        match program {
+            Some(program) => tests.env(variable, program),
+            None => tests.args(["--skip", name]),
+        };
+    }
+    if !needs.recordings {
         tests.args(["--skip", "recorded"]);
     }
     tests
 }
 
-fn typescript_tests(
-    chromium: Option<PathBuf>,
-    python: Option<PathBuf>,
-    recordings: bool,
-) -> Command {
+fn typescript(needs: &Needs, report: &mut Report) {
+    if needs.npm {
+        report.run("TypeScript lint", &mut command("npm", &["run", "lint"]));
+        report.run("TypeScript types", &mut command("npm", &["run", "typecheck"]));
+        report.record("bundle drift", bundle::check());
+        report.run("TypeScript tests", &mut typescript_tests(needs));
+    }
+}
+
+fn typescript_tests(needs: &Needs) -> Command {
     let mut tests = command("npm", &["test", "--", "--project=unit", "--project=devnet"]);
-    if recordings {
+    if needs.recordings {
         tests.arg("--project=recorded");
     }
-    if let Some(chromium) = chromium {
+    if let Some(chromium) = &needs.chromium {
         tests.arg("--project=browser").env("GANGWAY_TEST_CHROMIUM", chromium);
     }
-    match python {
+    match &needs.smtp {
         Some(python) => tests.env("GANGWAY_TEST_PYTHON", python),
         None => tests.arg("--grep-invert=@smtp"),
     };
