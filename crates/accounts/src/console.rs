@@ -27,6 +27,7 @@ pub(crate) fn section(realm: Arc<Realm>) -> Section {
         console::post("/admin/users/{id}/block", BLOCK_USERS, user::block),
         console::post("/admin/users/{id}/unblock", BLOCK_USERS, user::unblock),
         console::post("/admin/users/{id}/ban", BLOCK_USERS, user::ban),
+        console::get("/admin/users/{id}/role", ASSIGN_ROLES, user::offer_roles),
         console::post("/admin/users/{id}/role", ASSIGN_ROLES, user::assign_role),
         console::get("/admin/users/{id}/erase", ERASE_USERS, user::ask_to_erase),
         console::post("/admin/users/{id}/erase", ERASE_USERS, user::erase),

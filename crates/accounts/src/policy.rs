@@ -9,12 +9,13 @@ pub const MANAGE_USERS: Permission = Permission::new("users.manage", Role::Admin
 /// To block, unblock and ban users.
 pub const BLOCK_USERS: Permission = Permission::new("users.block", Role::Admin).in_every_tenant();
 /// To give a user one of the [`assignable_roles`].
-pub const ASSIGN_ROLES: Permission = Permission::new("users.role", Role::Admin).in_every_tenant();
+pub const ASSIGN_ROLES: Permission =
+    Permission::new("users.role", Role::Admin).in_every_tenant().with_step_up();
 /// To see where, and on what, users sign in.
 pub const LOCATE_USERS: Permission = Permission::new("users.locate", Role::Admin).in_every_tenant();
 /// To erase a user for good.
 pub const ERASE_USERS: Permission =
-    Permission::new("users.erase", Role::SuperAdmin).in_every_tenant();
+    Permission::new("users.erase", Role::SuperAdmin).in_every_tenant().with_step_up();
 /// To download the users, the counts and the ledger.
 pub const EXPORT: Permission = Permission::new("data.export", Role::Admin).in_every_tenant();
 /// To turn addresses away from the whole deployment.

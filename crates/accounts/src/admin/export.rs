@@ -28,6 +28,7 @@ type Chunks = BoxStream<'static, Result<Vec<u8>, Error>>;
 #[serde(rename_all = "snake_case")]
 pub(super) enum Segment {
     #[default]
+    #[serde(alias = "")]
     Everything,
     Users,
     Stats,

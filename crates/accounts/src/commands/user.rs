@@ -1,4 +1,4 @@
-//! `user create`, `link`, `role`, `seed` and `rebuild`.
+//! `user create`, `link`, `role`, `remove-authenticator`, `seed` and `rebuild`.
 
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use crate::admin::enrol::{Newcomer, enrol};
 use crate::admin::{Actor, actions, tenants};
 use crate::projections;
 use crate::realm::Realm;
+use crate::refusal::conflict;
 use crate::store::{ChangeSet, Records, retrying};
 use crate::user::{EmailAddress, Name, NewPassword, Username};
 
@@ -56,6 +57,8 @@ enum Action {
         /// customer, staff, admin or super_admin
         role: Role,
     },
+    /// Turn off the authenticator app of someone who has lost it, and sign them out everywhere
+    RemoveAuthenticator { email: EmailAddress },
     /// Make the accounts that a JSON file lists: all of them, or none
     Seed { file: PathBuf },
     /// Derive users, counts, devices and places again from the ledger
@@ -84,6 +87,7 @@ pub(super) async fn run(
             print_link(&realm, records, find(records, &email).await?.user.id).await
         }
         Action::Role { email, role } => set_role(records, &email, role).await,
+        Action::RemoveAuthenticator { email } => remove_authenticator(records, &email).await,
         Action::Seed { file } => sow(&realm, records, &file).await,
         Action::Rebuild => rebuild(records).await,
     }
@@ -130,6 +134,22 @@ async fn set_role(records: &Records, email: &EmailAddress, role: Role) -> anyhow
     })
     .await?;
     println!("The role of {email} is {role}.");
+    Ok(())
+}
+
+async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow::Result<()> {
+    retrying(|| async {
+        let (mut account, mut changes) = (find(records, email).await?, ChangeSet::default());
+        if account.secrets.totp.take().is_none() {
+            return Err(conflict("totp_off", format!("{email} has no authenticator app.")));
+        }
+        account.secrets.recovery_codes.clear();
+        account.move_anchor(&mut changes);
+        account.save(Actor::CommandLine.sign(account.event("user.totp_disabled")), &mut changes);
+        records.commit(changes).await
+    })
+    .await?;
+    println!("{email} now signs in without an authenticator app.");
     Ok(())
 }
 

@@ -36,11 +36,8 @@ impl Details<'_> {
         self.frame.may(BLOCK_USERS) && self.details.user.status.may_become(status)
     }
 
-    fn other_roles(&self) -> Vec<Role> {
-        let User { role, status, .. } = self.details.user;
-        let is_open = self.frame.may(ASSIGN_ROLES) && actions::takes_roles(status);
-        let roles = assignable_roles(self.frame.viewer.role).iter().copied();
-        roles.filter(|&other| is_open && other != role).collect()
+    fn may_change_role(&self) -> bool {
+        !other_roles(self.frame, &self.details.user).is_empty()
     }
 
     fn ways_in(&self) -> String {
@@ -127,6 +124,31 @@ pub(super) async fn ban(
         actions::ban(&caller, id, &form.reason).await,
         "They are banned, and signed out.",
     )
+}
+
+fn other_roles(frame: &Frame, user: &User) -> Vec<Role> {
+    let is_open = frame.may(ASSIGN_ROLES) && actions::takes_roles(user.status);
+    let roles = assignable_roles(frame.viewer.role).iter().copied();
+    roles.filter(|&other| is_open && other != user.role).collect()
+}
+
+/// A page of its own, so that opening it asks for the step-up that its form needs.
+#[derive(Template)]
+#[template(path = "console/role.html")]
+struct RoleChoice<'a> {
+    frame: &'a Frame,
+    user: &'a User,
+    roles: Vec<Role>,
+}
+
+pub(super) async fn offer_roles(
+    caller: Caller,
+    Path(id): Path<String>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let user = actions::target(&caller, id_in_path(&id)?).await?.0.user.value;
+    let choice = RoleChoice { frame: &frame, user: &user, roles: other_roles(&frame, &user) };
+    Ok(frame.page("Change their role", &choice).parent(&user.email, format!("{USERS}/{}", user.id)))
 }
 
 pub(super) async fn assign_role(

@@ -100,6 +100,9 @@ pub(crate) async fn reset_password(
     let hash = password::hash(visit, "password", &request.password).await?;
     retrying(|| async {
         let (mut account, mut changes) = redeem().await?;
+        if account.secrets.totp.is_some() {
+            return sign_in::ask_for_code(visit, &account, "reset", Some(&hash), changes).await;
+        }
         password::replace(visit, &mut account, &hash, &mut changes)?;
         sign_in::admit(visit, account, "reset", changes).await
     })

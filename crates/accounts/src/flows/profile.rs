@@ -2,7 +2,7 @@
 
 use gangway_core::Id;
 use gangway_core::mail::Phone;
-use gangway_web::{Error, Principal};
+use gangway_web::{Error, Principal, Role};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -130,10 +130,20 @@ pub(super) async fn require_free(
     }
 }
 
+/// A super admin may be the only one, and the tenant would be left with no one to run it.
+fn require_closable(own: &User) -> Result<(), Error> {
+    let why =
+        "A super admin cannot close their account. Have `gangway user role` demote you first.";
+    (own.role != Role::SuperAdmin)
+        .then_some(())
+        .ok_or_else(|| refusal::conflict("super_admin", why))
+}
+
 pub(crate) async fn mail_closing_code(caller: &Caller) -> Result<(), Error> {
     caller.require_mail()?;
     retrying(|| async {
         let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
+        require_closable(&account.user)?;
         Throttle::new(caller, MAILING, account.user.id).count(&mut changes).await?;
         let (code, sent) = caller.new_code(DELETION);
         account.secrets.deletion_code = Some(sent);
@@ -148,6 +158,7 @@ pub(crate) async fn mail_closing_code(caller: &Caller) -> Result<(), Error> {
 pub(crate) async fn close(caller: &Caller, id: Id, request: &Closing) -> Result<(), Error> {
     let is_own = id == caller.principal.id;
     if is_own {
+        require_closable(&caller.live().await?.account.user)?;
         password::prove(caller, request.current_password.as_deref()).await?;
         Throttle::new(caller, "deletion-guess", id).count_now().await?;
     }

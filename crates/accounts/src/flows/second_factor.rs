@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{bare_code, sign_in};
+use super::{bare_code, password, sign_in};
 use crate::account::Account;
 use crate::letters::Letter;
 use crate::refusal::{self, bad_token, wrong_code};
@@ -56,14 +56,17 @@ pub(super) fn guesses<'a>(visit: &'a Visit, account: &Account) -> Throttle<'a> {
 pub(crate) async fn sign_in(visit: &Visit, request: &TokenAndCode) -> Result<User, Error> {
     let redeem = || async {
         let mut changes = ChangeSet::default();
-        let holder: Holder =
+        let (holder, new_password): (Holder, Option<String>) =
             Scope::SECOND_FACTOR.redeem(visit, &request.token, &mut changes).await?;
-        Ok::<_, Error>((holder.account(visit).await?, changes))
+        Ok::<_, Error>((holder.account(visit).await?, new_password, changes))
     };
     guesses(visit, &redeem().await?.0).count_now().await?;
     retrying(|| async {
-        let (mut account, mut changes) = redeem().await?;
+        let (mut account, new_password, mut changes) = redeem().await?;
         let method = use_code(visit, &mut account, &request.code, &mut changes)?;
+        if let Some(hash) = new_password {
+            password::replace(visit, &mut account, &hash, &mut changes)?;
+        }
         let event = sign_in::signed_in(&account, method);
         session::begin(visit, account, event, changes).await
     })

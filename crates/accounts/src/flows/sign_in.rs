@@ -76,15 +76,27 @@ pub(super) async fn admit(
     visit: &Visit,
     account: Account,
     method: &'static str,
-    mut changes: ChangeSet,
+    changes: ChangeSet,
 ) -> Result<Entrance, Error> {
     if account.secrets.totp.is_none() {
         let event = signed_in(&account, method);
         return session::begin(visit, account, event, changes).await.map(Entrance::from);
     }
+    ask_for_code(visit, &account, method, None, changes).await
+}
+
+/// The hash of a `new_password` waits in the ticket, so that a mailbox alone changes nothing.
+pub(super) async fn ask_for_code(
+    visit: &Visit,
+    account: &Account,
+    method: &'static str,
+    new_password: Option<&str>,
+    mut changes: ChangeSet,
+) -> Result<Entrance, Error> {
     account.save(account.event("user.second_factor_asked").with("method", method), &mut changes);
     visit.records.commit(changes).await?;
-    let token = Scope::SECOND_FACTOR.issue(&visit.realm, &visit.site.tenant, Holder::of(&account));
+    let content = (Holder::of(account), new_password);
+    let token = Scope::SECOND_FACTOR.issue(&visit.realm, &visit.site.tenant, content);
     Ok(Entrance::SecondFactor { token })
 }
 

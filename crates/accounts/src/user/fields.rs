@@ -80,7 +80,7 @@ fn username(text: &str) -> Result<String, &'static str> {
 fn name(text: &str) -> Result<String, &'static str> {
     (NAME_CHARS.contains(&text.chars().count()) && !text.contains(char::is_control))
         .then(|| text.to_owned())
-        .ok_or("A name is one line of up to 100 characters.")
+        .ok_or("A name is one line of 1 to 100 characters.")
 }
 
 /// A password that is good enough to be set.

@@ -9,7 +9,7 @@ use crate::site::{PASSWORD, Site, text};
 
 const BO: &str = "bo@example.com";
 
-struct Phone(totp_rs::Totp);
+pub(crate) struct Phone(totp_rs::Totp);
 
 impl Phone {
     fn code(&self, site: &Site) -> String {
@@ -17,7 +17,7 @@ impl Phone {
     }
 }
 
-async fn enrol(site: &Site) -> (Browser, Phone, Value) {
+pub(crate) async fn enrol(site: &Site) -> (Browser, Phone, Value) {
     let mut bo = site.customer(BO).await;
     let offer = bo.post("/v1/auth/totp", json!({})).await.ok();
     let phone = Phone(totp_rs::Totp::from_url(text(&offer["uri"])).unwrap());
@@ -81,6 +81,25 @@ async fn neither_a_link_nor_a_reset_gets_past_the_second_factor() {
         let answer = json!({"token": entrance["token"], "code": phone.code(&site)});
         browser.post("/v1/auth/second-factor", answer).await.ok();
     }
+}
+
+#[tokio::test]
+async fn a_reset_changes_nothing_until_the_second_factor_is_given() {
+    const NEW: &str = "another long password";
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let (mut bo, phone, _) = enrol(&site).await;
+    let mut browser = site.browser();
+    browser.post("/v1/auth/password-reset", json!({"email": BO})).await.ok();
+    let reset = json!({"token": site.mailed_token().await, "password": NEW});
+    let token = browser.post("/v1/auth/password-reset/confirm", reset).await.ok()["token"].take();
+    assert!(bo.is_signed_in().await);
+    assert_ne!(site.browser().sign_in_with(BO, NEW).await.status, 200);
+
+    site.wait(30);
+    let answer = json!({"token": token, "code": phone.code(&site)});
+    browser.post("/v1/auth/second-factor", answer).await.ok();
+    assert!(browser.is_signed_in().await && !bo.is_signed_in().await);
+    assert_eq!(site.browser().sign_in_with(BO, NEW).await.status, 200);
 }
 
 #[tokio::test]

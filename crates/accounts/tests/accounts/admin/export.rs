@@ -27,6 +27,7 @@ test_on_both_databases! {
             ("?segment=users", "users"),
             ("?segment=stats", "stats"),
             ("?segment=ledger", "ledger"),
+            ("?segment=", "stats users ledger"),
             ("?segment=everything", "stats users ledger"),
             ("", "stats users ledger"),
         ] {

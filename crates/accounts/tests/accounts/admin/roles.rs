@@ -9,7 +9,7 @@ use super::{Office, act};
 
 const NOBODY: &str = "01ARZ3NDEKTSV4RRFFQ69G5FAV";
 /// Each route, the least role that gets past its gate, and whether other tenants' people do.
-const ROUTES: [(&str, Role, bool); 28] = [
+const ROUTES: [(&str, Role, bool); 29] = [
     ("GET /v1/admin/users", Staff, true),
     ("GET /v1/admin/users/{id}", Staff, true),
     ("GET /v1/admin/stats", Staff, true),
@@ -28,6 +28,7 @@ const ROUTES: [(&str, Role, bool); 28] = [
     ("POST /admin/users/{id}/block", Admin, true),
     ("POST /admin/users/{id}/unblock", Admin, true),
     ("POST /admin/users/{id}/ban", Admin, true),
+    ("GET /admin/users/{id}/role", Admin, true),
     ("POST /admin/users/{id}/role", Admin, true),
     ("GET /admin/users/{id}/erase", SuperAdmin, true),
     ("POST /admin/users/{id}/erase", SuperAdmin, true),

@@ -7,6 +7,7 @@ use gangway_web::Role;
 use serde_json::{Value, json};
 
 use super::{Office, act, column};
+use crate::second_factor::enrol;
 use crate::site::text;
 
 test_on_both_databases! {
@@ -118,5 +119,37 @@ test_on_both_databases! {
         for whereabouts in ["Firefox", "127.0.0.0", "\"FR\""] {
             assert!(rest.to_string().contains(whereabouts) && !seen.contains(whereabouts), "{whereabouts}");
         }
+    }
+}
+
+#[tokio::test]
+async fn the_operator_lets_back_someone_who_has_lost_their_authenticator_app() {
+    let office = Office::open(TestDatabase::sqlite()).await;
+    let (mut on_the_lost_phone, ..) = enrol(&office.site).await;
+    let command = "user remove-authenticator bo@example.com";
+    office.command(command).await.unwrap();
+    assert!(!on_the_lost_phone.is_signed_in().await);
+    assert_eq!(office.site.browser().sign_in("bo@example.com").await.ok()["outcome"], "signed_in");
+    assert!(office.command(command).await.unwrap_err().contains("no authenticator app"));
+}
+
+#[tokio::test]
+async fn giving_a_role_and_erasing_take_a_proof_from_the_last_ten_minutes() {
+    let mut office = Office::open(TestDatabase::sqlite()).await;
+    let id = office.user("bo@example.com", Role::Customer).await.id;
+    office.site.wait(600);
+    for (action, page) in [("super_admin", "role"), ("erase", "erase")] {
+        assert_eq!(act(&mut office.root, action, id).await.outcome(), "403 step_up_required");
+        let form = office.root.get(&format!("/admin/users/{id}/{page}")).await;
+        assert!(form.header("location")[0].starts_with("/account/confirm?"));
+    }
+    assert_eq!(act(&mut office.root, "block", id).await.status, 200);
+}
+
+#[tokio::test]
+async fn a_super_admin_cannot_close_their_own_account() {
+    let mut office = Office::open(TestDatabase::sqlite()).await;
+    for path in ["/v1/users/me/delete-code", "/v1/users/me/delete"] {
+        assert_eq!(office.root.post(path, json!({})).await.outcome(), "409 super_admin");
     }
 }
