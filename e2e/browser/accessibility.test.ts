@@ -58,7 +58,7 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         observed: "Your payment has arrived",
         closing: "Time is up",
         expired: "This order has expired",
-        late: "after the deadline",
+        late: "late, or not as ordered",
         underpaid: "fell short",
         overpaid: "more than the price",
         wrongAsset: "another currency",

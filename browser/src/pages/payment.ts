@@ -59,7 +59,8 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    show("restart", stuck !== null || order?.status === "expired");
+    const isRefunded = order?.status === "manual_review" && state.mood === "lapsed";
+    show("restart", stuck !== null || order?.status === "expired" || isRefunded);
     show("renew", order?.status === "expired");
     if (order?.refunds.length) element<HTMLAnchorElement>("renew").search = "renew";
     show("change-rail", mayChoose && !isChoosing);

@@ -13,6 +13,9 @@ use crate::store::gaps::Gap;
 use crate::store::scans::Scan;
 use crate::{Rail, store};
 
+/// A scan that trails the last final block by more than this may be stuck.
+pub(crate) const MAX_SCAN_LAG_BLOCKS: u32 = 100;
+
 pub(crate) struct Chain {
     pub rail: Rail,
     pub pool: Arc<Pool>,

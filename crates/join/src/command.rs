@@ -54,6 +54,9 @@ pub(crate) enum Action {
         /// For HIVE and STEEM: the transaction in which you have sent it back
         #[arg(long, value_name = "ID")]
         transaction: Option<TransactionId>,
+        /// For a disputed payment: record that the payer has won, and so has it back
+        #[arg(long, conflicts_with_all = ["to", "transaction"])]
+        charged_back: bool,
     },
     /// Look for payments in a range of final blocks, and hold those that are new
     Scan {
@@ -115,8 +118,9 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
             office.retry(order).await?;
             println!("The service now tries again.");
         }
-        Action::Refund { payment, to, transaction } => {
+        Action::Refund { payment, to, transaction, charged_back } => {
             let how = to.map(RefundOrder::To).or(transaction.map(RefundOrder::MadeByHand));
+            let how = how.or(charged_back.then_some(RefundOrder::ChargedBack));
             match office.refund(&payment, how.unwrap_or(RefundOrder::ThroughProvider)).await? {
                 RefundState::Done => println!("Recorded as refunded."),
                 _ => println!("The service now makes the refund."),
@@ -162,10 +166,13 @@ impl Period {
             first.zip(last).is_none_or(|(first, last)| first <= last),
             "The first day is after the last."
         );
-        let start = |day: Date| jiff::tz::Offset::UTC.to_timestamp(day.into());
+        let start = |day: Date| {
+            let beyond_time = if day.year() > 0 { Timestamp::MAX } else { Timestamp::MIN };
+            jiff::tz::Offset::UTC.to_timestamp(day.into()).unwrap_or(beyond_time)
+        };
         Ok(Self {
-            from: first.map(start).transpose()?,
-            to: last.map(|day| start(day.tomorrow()?)).transpose()?,
+            from: first.map(start),
+            to: last.map(|day| start(day.tomorrow().unwrap_or(day))),
         })
     }
 }

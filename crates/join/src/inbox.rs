@@ -9,10 +9,9 @@ use crate::chain::Chain;
 use crate::context::{Change, Context};
 use crate::funds::TOP_UP_MEMO;
 use crate::movement::{self, Movement};
-use crate::outbox::Purpose;
 use crate::payment::Payment;
 use crate::store::{self, Result};
-use crate::{Reference, alerts, till};
+use crate::{Reference, restore, till};
 
 pub(crate) struct Inbox<'a> {
     chain: &'a Chain,
@@ -34,7 +33,9 @@ impl<'a> Inbox<'a> {
     ) -> impl Iterator<Item = PlacedTransfer<'b>> {
         block.transfers().filter(|PlacedTransfer { transfer, .. }| {
             let is_top_up = || {
-                transfer.memo.as_bytes().trim_ascii().eq_ignore_ascii_case(TOP_UP_MEMO.as_bytes())
+                let memo = transfer.memo.as_bytes().trim_ascii();
+                self.provisioner.as_ref() == Some(&transfer.to)
+                    && memo.eq_ignore_ascii_case(TOP_UP_MEMO.as_bytes())
             };
             self.collectors.contains(&transfer.to) && !self.is_ours(&transfer.from) && !is_top_up()
         })
@@ -66,7 +67,8 @@ impl<'a> Inbox<'a> {
             let Some(provisioner) = &self.chain.provisioner else { continue };
             for movement in Movement::in_block(block, provisioner, fees) {
                 if store::movements::insert(&mut change.tx, &movement).await? {
-                    recognize(change, &movement).await?;
+                    let transaction = &block.transactions[movement.place as usize];
+                    restore::recognize(change, &movement, transaction).await?;
                 }
             }
         }
@@ -98,21 +100,4 @@ pub(crate) async fn fees_for(
         }
         known => Ok(known),
     }
-}
-
-/// Deals with a transfer of ours that no row of the outbox awaits, as after a restore.
-async fn recognize(change: &mut Change<'_>, movement: &Movement) -> Result<()> {
-    let Some((purpose, subject, recipient)) = &movement.errand else { return Ok(()) };
-    if *purpose == Purpose::Refund {
-        return till::adopt_refund(change, subject).await;
-    }
-    if let Ok(order) = subject.parse()
-        && store::movements::has_unclaimed_funding(&mut change.tx, order).await?
-    {
-        let message = format!(
-            "The chain shows {recipient} funded for the order {order}, and this database does not"
-        );
-        change.alert(alerts::INCIDENT, order, message);
-    }
-    Ok(())
 }

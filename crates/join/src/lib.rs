@@ -47,6 +47,7 @@ mod quote;
 mod rail;
 mod reference;
 mod refund;
+mod restore;
 mod settings;
 mod settlement;
 mod stage;

@@ -17,7 +17,7 @@ pub use self::refund::RefundOrder;
 use crate::context::Context;
 use crate::dossier::Dossier;
 use crate::payment::Payment;
-use crate::{Desk, Reference, store};
+use crate::{Desk, Reference, restore, store};
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
 
@@ -90,6 +90,19 @@ pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<P
         return Ok(None);
     }
     store::payments::get(tx, &id.to_ascii_uppercase()).await
+}
+
+/// Refuses to let a payment for `order` go elsewhere while it may have bought an account.
+async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
+    match (restore::possible_buyer(tx, order).await?, order) {
+        (None, _) => Ok(()),
+        (Some(_), Some(_)) => refuse!(
+            "The chain shows an account funded for this order. Accept the payment, which records that."
+        ),
+        (Some(funded), None) => refuse!(
+            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if it has none here."
+        ),
+    }
 }
 
 async fn dossier(tx: &mut ReadTx, reference: Reference) -> Result<Dossier> {

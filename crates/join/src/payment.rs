@@ -92,6 +92,16 @@ impl Payment {
         self.amount.blurt().filter(|_| is_there).map_or(0, |it| it.units)
     }
 
+    /// One that its provider has refunded in full is no longer held.
+    pub(crate) fn is_disputed(&self) -> bool {
+        self.is_held() && self.taken_back > 0 && self.taken_back == self.amount.units
+    }
+
+    /// What a refund would send.
+    pub(crate) fn amount_left(&self) -> Amount {
+        Amount { units: self.amount.units - self.taken_back, ..self.amount }
+    }
+
     pub(crate) fn amount_taken_back(&self) -> Option<Amount> {
         (self.taken_back > 0).then_some(Amount { units: self.taken_back, ..self.amount })
     }

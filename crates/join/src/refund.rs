@@ -56,8 +56,8 @@ impl Repayment {
         memo::of_refund(&self.payment, self.order)
     }
 
-    /// Only called while the row is idle. `is_spent` says that the chain shows an account bought
-    /// for its order, which our records do not.
+    /// Only called while the row is idle. `is_spent` says that the chain shows an account that
+    /// it may have bought, which our records do not.
     pub(crate) fn decide(&self, is_spent: bool, now: &Conditions, settings: &Settings) -> Decision {
         if !now.is_past_known {
             Decision::Wait

@@ -182,8 +182,8 @@ pub(crate) async fn decide(
     }
 }
 
-/// Spends held `payments` on an account that is worth `worth`. If the order has one made or under
-/// way, the transaction fails.
+/// Spends held `payments` on an account that is worth `worth`, or on the one that the chain shows
+/// from before a restore. If the order has one made or under way, the transaction fails.
 pub(crate) async fn consume(
     change: &mut Change<'_>,
     order: Reference,
@@ -191,6 +191,7 @@ pub(crate) async fn consume(
     payments: Vec<Payment>,
     worth: Asset,
 ) -> Result<()> {
+    let worth = store::movements::unclaimed_funding(&mut change.tx, order).await?.unwrap_or(worth);
     close(change, order, rail, OrderState::Settled(worth)).await?;
     store::payments::uncount(&mut change.tx, order).await?;
     for mut payment in payments {

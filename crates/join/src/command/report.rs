@@ -8,13 +8,14 @@ use crate::store::listing::Received;
 
 pub(super) fn payment(Received { payment, username }: &Received, json: bool) -> String {
     let memo = payment.order.is_none().then(|| wording::memo(&payment.memo));
-    let (at, standing) = (payment.recorded_at, payment.standing.as_str());
+    let (at, why) = (payment.recorded_at, wording::why_held(payment));
     if json {
         let line = serde_json::json!({
             "id": payment.id,
             "rail": payment.rail,
             "amount": payment.amount,
-            "standing": standing,
+            "standing": payment.standing.as_str(),
+            "takenBack": payment.amount_taken_back(),
             "from": payment.sender,
             "transactionId": payment.transaction_id,
             "order": payment.order,
@@ -30,7 +31,7 @@ pub(super) fn payment(Received { payment, username }: &Received, json: bool) -> 
         None => format!("memo {:?}", memo.unwrap_or_default()),
     };
     format!(
-        "{}  {:20}  {:>16}  {standing:11}  {from}{about}",
+        "{}  {:20}  {:>16}  {why:17}  {from}{about}",
         at.strftime("%F %R"),
         payment.id,
         payment.amount

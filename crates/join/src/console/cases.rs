@@ -7,10 +7,12 @@ use serde::Deserialize;
 
 use super::timeline::Moment;
 use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
+use crate::dossier::Dossier;
 use crate::payment::Payment;
 use crate::refund::Refund;
 use crate::{
-    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, command, office, settings, store,
+    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, command, office, restore, settings,
+    store,
 };
 
 const MAX_MOMENTS: u32 = 50;
@@ -26,7 +28,7 @@ struct Case<'a> {
     moments: Vec<Moment>,
     /// `None` on the page that only shows it.
     typed: Option<Typed>,
-    /// Whether its order still lacks an account.
+    /// Whether it could buy its order's account, or has bought the one that the chain shows.
     is_acceptable: bool,
     refusal: Option<String>,
 }
@@ -74,6 +76,9 @@ async fn screen(
     {
         dossier = Some(store::dossier(&mut tx, order).await?);
     }
+    let is_spent = restore::possible_buyer(&mut tx, payment.order).await?.is_some();
+    let can_buy =
+        |it: &Dossier| !it.is_provisioned() && !it.can_rename() && payment.taken_back == 0;
     let entries = context.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
     let case = Case {
         frame,
@@ -81,7 +86,7 @@ async fn screen(
         username: dossier.as_ref().map(|it| it.order.username.to_string()),
         refund: store::refunds::of_payment(&mut tx, &payment.id).await?,
         moments: entries.iter().rev().map(Moment::of).collect(),
-        is_acceptable: dossier.is_some_and(|it| !it.is_provisioned()),
+        is_acceptable: dossier.is_some_and(|it| is_spent || can_buy(&it)),
         typed,
         refusal,
     };
@@ -134,6 +139,7 @@ async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeE
             RefundOrder::MadeByHand(id.map_err(mistyped("The transaction's id"))?)
         }
         "refund" => RefundOrder::ThroughProvider,
+        "charged_back" => RefundOrder::ChargedBack,
         _ => return Err(OfficeError::Refused("Choose what to do.".into())),
     };
     Ok(match office.refund(id, how).await? {

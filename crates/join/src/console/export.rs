@@ -12,12 +12,12 @@ use jiff::Timestamp;
 use super::lists::place_of;
 use crate::stage::Line;
 use crate::store::listing::{self, Place, Show};
-use crate::{Campaign, Desk};
+use crate::{Campaign, Desk, Rail};
 
 const BATCH: u32 = 1_000;
 /// Without the byte order mark, Excel reads UTF-8 as a local code page.
 const HEADER: &str =
-    "\u{feff}reference,opened_at,name,stage,reason,paid_blurt,referrer,campaign\r\n";
+    "\u{feff}reference,opened_at,name,stage,reason,rail,worth_blurt,referrer,campaign\r\n";
 
 pub(super) async fn orders(State(desk): State<Desk>, Frame { now, .. }: Frame) -> Response {
     let db = desk.context().db.clone();
@@ -38,12 +38,13 @@ pub(super) async fn orders(State(desk): State<Desk>, Frame { now, .. }: Frame) -
 
 fn row(line: &Line, now: Timestamp) -> String {
     let (order, paid) = (&line.order, line.paid().map(|it| it.to_string()).unwrap_or_default());
-    let cells: [&str; 8] = [
+    let cells: [&str; 9] = [
         &order.reference.to_string(),
         &format!("{:.0}", order.created_at),
         &text(order.username.as_str()),
         line.stage(now).as_str(),
         line.trouble().unwrap_or_default(),
+        order.rail.map_or("", Rail::as_str),
         paid.split(' ').next().unwrap_or_default(),
         &text(order.attribution.referrer.as_str()),
         &text(order.attribution.campaign.as_ref().map_or("", Campaign::as_str)),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::timeline::Moment;
 use super::{ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::Desk;
+use crate::dossier::Dossier;
 use crate::funds::TOP_UP_MEMO;
 use crate::obligation::Obligation;
 use crate::stage::{Line, Stage};
@@ -16,6 +17,10 @@ use crate::{Ending, store};
 
 /// Anyone can add to an order's story by paying it dust, so a page has an end.
 const PAGE: u32 = 200;
+
+const AFTER_A_RESTORE: &str = "The chain shows this account, and the restored database does not. \
+    Accept the payment that bought it, after attaching it if it is unmatched. If there is none here, \
+    as for a card, press Try again. Neither sends anything.";
 
 #[derive(Deserialize)]
 pub(super) struct Filter {
@@ -48,10 +53,14 @@ pub(super) async fn page(
     let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
     let stage = line.stage(frame.now);
     let dossier = store::dossier(&mut tx, line.order.clone()).await?;
+    let is_funded = store::movements::unclaimed_funding(&mut tx, reference).await?.is_some();
     let story = Story {
         frame: &frame,
         line: &line,
-        advice: advice(&line, stage, context.settings.provisioner.as_str()),
+        advice: match is_funded {
+            true => Some((Tone::Bad, AFTER_A_RESTORE.to_owned())),
+            false => advice(&line, stage, &dossier, context.settings.provisioner.as_str()),
+        },
         obligations: dossier.obligations.clone(),
         payments: listing::payments_of(&mut tx, reference, PAGE).await?,
         pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
@@ -62,20 +71,26 @@ pub(super) async fn page(
         Some(incident) => incident != Ending::NameTaken && dossier.receipts.is_whole,
         None => dossier.outbox.is_some_and(|it| it.1.ending == Some(Ending::AttemptsExhausted)),
     };
-    if has_failed_step && frame.may(RESOLVE) {
+    if (has_failed_step || is_funded && !line.has_held_payment) && frame.may(RESOLVE) {
         page = page.action("Try again", Icon::Forward, format!("{ORDERS}/{reference}/retry"));
     }
     Ok(page.badge(wording::stage(stage)).parent("Orders", ORDERS))
 }
 
-fn advice(line: &Line, stage: Stage, provisioner: &str) -> Option<(Tone, String)> {
+fn advice(
+    line: &Line,
+    stage: Stage,
+    dossier: &Dossier,
+    provisioner: &str,
+) -> Option<(Tone, String)> {
     let trouble =
         line.trouble().map_or("Money came that the order could not take.", wording::trouble);
     let remedy = match line.provision {
-        Some(Ending::NameTaken) => {
+        Some(Ending::NameTaken) if dossier.receipts.is_whole => {
             "The newcomer can pick another name on their order's page, or you can refund them below."
         }
         Some(Ending::Confirmed) => "Open the payment below to refund it.",
+        Some(_) if !dossier.receipts.is_whole => "Open the payment below to see what can be done.",
         _ => "Open the payment below to accept or refund it.",
     };
     let held = format!("{trouble} {remedy}");

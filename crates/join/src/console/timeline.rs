@@ -60,6 +60,7 @@ fn plain(value: Value) -> String {
 fn headline(kind: &str) -> (Tone, &str) {
     match kind.trim_start_matches("join.") {
         "order.opened" => (Tone::Neutral, "Order opened"),
+        "order.recovered" => (Tone::Warning, "Found on chain after a restore"),
         "order.resumed" => (Tone::Neutral, "Resumed in a browser"),
         "order.abandoned" => (Tone::Neutral, "Abandoned by the newcomer"),
         "order.superseded" => (Tone::Neutral, "Replaced by a newer order"),
@@ -70,6 +71,7 @@ fn headline(kind: &str) -> (Tone, &str) {
         "payment.accepted" => (Tone::Good, "Payment accepted by an operator"),
         "payment.attached" => (Tone::Neutral, "Payment attached by an operator"),
         "payment.disputed" => (Tone::Bad, "Payment disputed"),
+        "payment.charged_back" => (Tone::Neutral, "Recorded as charged back"),
         "payment.refunded_at_provider" => (Tone::Warning, "Refunded at the provider"),
         "refund.ordered" => (Tone::Busy, "Refund ordered"),
         "refund.done" => (Tone::Good, "Refund sent by the provider"),

@@ -29,8 +29,10 @@ pub(super) fn stage(stage: Stage) -> Badge {
     Badge::new(tone, text)
 }
 
-pub(super) fn standing(payment: &Payment) -> Badge {
-    let why_held = match payment.standing {
+pub(crate) fn why_held(payment: &Payment) -> &'static str {
+    match payment.standing {
+        _ if payment.is_disputed() => "Disputed",
+        _ if payment.taken_back > 0 => "Partly refunded",
         _ if payment.is_counted => "Account not made",
         Standing::Suspect => "Not as ordered",
         Standing::Part => "Part of the quote",
@@ -41,12 +43,15 @@ pub(super) fn standing(payment: &Payment) -> Badge {
         Standing::Again => "Paid again",
         Standing::Uninvited => "Not asked for",
         Standing::Unmatched => "No matching order",
-    };
+    }
+}
+
+pub(super) fn standing(payment: &Payment) -> Badge {
     match payment.disposition {
         Disposition::Consumed if payment.taken_back > 0 => Badge::new(Tone::Bad, "Taken back"),
         Disposition::Consumed => Badge::new(Tone::Good, "Accepted"),
         Disposition::Refunded => Badge::new(Tone::Neutral, "Refunded"),
-        Disposition::Held => Badge::new(Tone::Warning, why_held),
+        Disposition::Held => Badge::new(Tone::Warning, why_held(payment)),
     }
 }
 
@@ -93,8 +98,10 @@ pub(super) fn trouble(word: &str) -> &str {
         "attempts_exhausted" => "Every transaction that was signed for it expired.",
         "name_taken" => "Someone else took the name first.",
         "referral_window_missed" => "The hour in which a referral counts had passed.",
-        "already_spent" => "The chain shows that the payment was used before a restore.",
-        "not_required" => "There was no account, or too little in it for the fee.",
+        "already_spent" => "The chain shows that the payment may have been used before a restore.",
+        "not_required" => {
+            "There was no account, too little in it for the fee, or it was made before a restore."
+        }
         other => other,
     }
 }

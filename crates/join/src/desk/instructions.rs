@@ -13,7 +13,7 @@ use gangway_pay::{OpenError, Sale};
 
 use super::lookups::PATIENCE;
 use super::{Desk, DeskError, opened_by};
-use crate::chain::Chain;
+use crate::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::context::Change;
 use crate::dossier::Dossier;
 use crate::funnel::PAYMENT;
@@ -23,9 +23,6 @@ use crate::{Rail, Token, View, store};
 
 /// How old a reading may be when a quote is made from it.
 const FOR_A_QUOTE: Duration = Duration::from_secs(1);
-
-/// A scan that trails the last final block by more than this may be stuck.
-const MAX_SCAN_LAG_BLOCKS: u32 = 100;
 
 fn closed(why: impl ToString) -> DeskError {
     DeskError::RailClosed(why.to_string())

@@ -15,7 +15,7 @@ use crate::outbox::{Errand, Outgoing, Purpose};
 use crate::provisioning::{Conditions, Decision, NameIs, Provisioning};
 use crate::refund::Repayment;
 use crate::store::scans::Scan;
-use crate::{Ending, Rail, alerts, store, till};
+use crate::{Ending, Rail, alerts, restore, store, till};
 
 /// Few enough that all are sent long before they expire, even at the default request cap.
 const SIGNATURES_PER_STEP: usize = 100;
@@ -141,7 +141,9 @@ impl Signer<'_> {
                 store::orders::rename(&mut self.change.tx, &provisioning.order, self.change.now)
                     .await?;
             }
-            return Ok(());
+            // The scan is past any referral that followed, and a second would cost the account a fee.
+            let errand = provisioning.errand(Purpose::Referral);
+            return self.end(&errand, &mut provisioning.referral, Ending::NotRequired).await;
         }
         let order = provisioning.order.reference;
         let decision = match store::movements::has_refund_for(&mut self.change.tx, order).await? {
@@ -158,12 +160,8 @@ impl Signer<'_> {
         if self.adopt(&errand, &mut repayment.row).await?.is_some() {
             return Ok(());
         }
-        let is_spent = match repayment.order {
-            Some(order) => {
-                store::movements::has_unclaimed_funding(&mut self.change.tx, order).await?
-            }
-            None => false,
-        };
+        let is_spent =
+            restore::possible_buyer(&mut self.change.tx, repayment.order).await?.is_some();
         let decision = repayment.decide(is_spent, &self.conditions, &self.change.context.settings);
         self.act(&errand, &mut repayment.row, decision).await
     }

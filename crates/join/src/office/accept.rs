@@ -3,7 +3,7 @@
 use gangway_core::ledger::Event;
 use gangway_graphene::Asset;
 
-use super::{Office, Result, dossier, held_payment, refuse};
+use super::{Office, Result, dossier, held_payment, refuse, require_unspent};
 use crate::context::Change;
 use crate::desk::{Terms, dossiers_for};
 use crate::dossier::Dossier;
@@ -25,17 +25,26 @@ impl Office {
             refuse!("The payment names no order. Attach it to one first.")
         };
         let dossier = dossier(&mut change.tx, order).await?;
-        require_restartable(&mut change, &dossier).await?;
+        let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
+        require_restartable(&mut change, &dossier, funded).await?;
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
-        if payments.iter().any(|it| it.taken_back > 0) {
+        if let Some(cost) = funded {
+            keep_those_that_reach(&mut payments, &dossier, cost);
+        } else if payments.iter().any(|it| it.taken_back > 0) {
             refuse!("The payment is disputed, or partly refunded at its provider.");
         }
 
         let units = payments.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
         let total = Amount { units, ..named.amount };
-        let worth = self.appraise(&dossier, named.rail, total, worth, terms)?;
-        self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
+        let worth = match funded {
+            Some(cost) => cost,
+            None => {
+                let worth = self.appraise(&dossier, named.rail, total, worth, terms)?;
+                self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
+                worth
+            }
+        };
         let details = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
         change.journal_payment(&named.id, Some(order), "join.payment.accepted", details).await?;
         till::consume(&mut change, order, named.rail, payments, worth).await?;
@@ -52,9 +61,7 @@ impl Office {
         stated: Option<Asset>,
         terms: Terms,
     ) -> Result<Asset> {
-        let quote =
-            dossier.obligation(rail).map(|it| it.quote).filter(|it| it.amount.unit == total.unit);
-        let at_quote = total.blurt().or_else(|| quote?.worth_of(total.units));
+        let at_quote = worth_at_quote(dossier, rail, total);
         let Some(worth) = stated.or(at_quote) else {
             refuse!(
                 "The order has no quote in {}. Say what {total} is worth in BLURT.",
@@ -70,6 +77,9 @@ impl Office {
             refuse!(
                 "{worth} does not cover the creation fee of {fee}. Refund it, or state a higher worth."
             );
+        }
+        if total.blurt().is_some_and(|paid| worth.units < paid.units) {
+            refuse!("{total} was paid, so it is worth no less. The rest could never be refunded.");
         }
         if worth.units > most.units {
             refuse!("The most that it can be worth is {most}.");
@@ -115,6 +125,12 @@ impl Office {
             refuse!("The payment belongs to the order {own}.");
         }
         let dossier = dossier(&mut change.tx, order).await?;
+        if dossier.is_provisioned() {
+            refuse!("The order {order} has its account already, or is about to.");
+        }
+        if store::movements::unclaimed_funding(&mut change.tx, order).await?.is_none() {
+            require_unspent(&mut change.tx, None).await?;
+        }
         let (mut before, obligation) = till::before(&mut change, &dossier.order, &payment).await?;
         if before.state == OrderState::Review(Review::Underpaid) {
             before = Before { state: OrderState::Open, ..before };
@@ -139,22 +155,23 @@ impl Office {
     }
 
     /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
+    /// After a restore, it records an account whose payment the database has no trace of.
     pub async fn retry(&self, order: Reference) -> Result<()> {
         let mut change = self.context().change(None).await?;
         let dossier = dossier(&mut change.tx, order).await?;
         change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
+        let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
         match (dossier.order.state, dossier.incident(), &dossier.outbox) {
-            (OrderState::Settled(worth), Some(incident), _) => {
-                require_restartable(&mut change, &dossier).await?;
+            (OrderState::Open | OrderState::Review(_), ..) if let Some(cost) = funded => {
+                if !store::payments::held_for(&mut change.tx, order).await?.is_empty() {
+                    refuse!("The order holds a payment. Accept that, which records the account.");
+                }
+                till::consume_again(&mut change, &dossier.order, cost).await?;
+            }
+            (OrderState::Settled(worth), Some(_), _) => {
+                require_restartable(&mut change, &dossier, funded).await?;
                 if !dossier.receipts.is_whole {
                     refuse!("The order's payment has been refunded or taken back.");
-                }
-                let is_ours =
-                    store::movements::has_unclaimed_funding(&mut change.tx, order).await?;
-                if incident == Ending::NameTaken && !is_ours {
-                    refuse!(
-                        "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
-                    );
                 }
                 till::consume_again(&mut change, &dossier.order, worth).await?;
             }
@@ -171,7 +188,28 @@ impl Office {
     }
 }
 
-async fn require_restartable(change: &mut Change<'_>, dossier: &Dossier) -> Result<()> {
+fn worth_at_quote(dossier: &Dossier, rail: Rail, total: Amount) -> Option<Asset> {
+    let quote =
+        dossier.obligation(rail).map(|it| it.quote).filter(|it| it.amount.unit == total.unit);
+    total.blurt().or_else(|| quote?.worth_of(total.units))
+}
+
+/// Keeps the oldest `payments` that add up to `cost`, so that a repeated one can still be refunded.
+fn keep_those_that_reach(payments: &mut Vec<Payment>, dossier: &Dossier, cost: Asset) {
+    let mut units = 0_i64;
+    payments.retain(|it| {
+        let so_far = worth_at_quote(dossier, it.rail, Amount { units, ..it.amount });
+        units = units.saturating_add(it.amount.units);
+        so_far.is_none_or(|worth| worth.units < cost.units)
+    });
+}
+
+/// `funded` is the cost of an account that the chain shows for the order from before a restore.
+async fn require_restartable(
+    change: &mut Change<'_>,
+    dossier: &Dossier,
+    funded: Option<Asset>,
+) -> Result<()> {
     if dossier.is_provisioned() {
         refuse!(
             "The order has its account already, or is about to. This payment can only be refunded."
@@ -179,6 +217,14 @@ async fn require_restartable(change: &mut Change<'_>, dossier: &Dossier) -> Resu
     }
     if dossier.is_unfinished() {
         refuse!("A transaction of the order may still be on its way. Try again in a few minutes.");
+    }
+    if funded.is_some() {
+        return Ok(());
+    }
+    if dossier.can_rename() {
+        refuse!(
+            "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
+        );
     }
     if rival(change, dossier).await?.is_some() {
         refuse!(

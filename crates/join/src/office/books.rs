@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Office, Result};
-use crate::chain::Chain;
+use crate::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::store::books::{Flows, Takings};
 use crate::{Amount, store};
 
@@ -89,13 +89,25 @@ impl Office {
     async fn unread_change(&self, chain: &Chain) -> store::Result<Option<String>> {
         let rail = chain.rail;
         let rest = store::rests::get(&mut self.context().db.read().await?, rail).await?;
-        let Some(rest) = rest else { return Ok(None) };
+        let Some(rest) = rest else { return self.stalled_scan(chain).await };
         let unscanned =
             format!("The {rail} blocks after {} are not scanned yet", rest.clean_through);
         Ok(match chain.read_balances().await {
             Ok(reading) if reading.balances == rest.balances => None,
             Ok(_) => Some(format!("{unscanned}, and a balance has changed in them.")),
             Err(why) => Some(format!("{unscanned}, and the balances cannot be read: {why}.")),
+        })
+    }
+
+    /// A running scan always trails the chain by a few blocks, which is no finding.
+    async fn stalled_scan(&self, chain: &Chain) -> store::Result<Option<String>> {
+        let scan = store::scans::get(&mut self.context().db.read().await?, chain.rail).await?;
+        let Some(cursor) = scan.map(|it| it.cursor.number()) else { return Ok(None) };
+        let unscanned = format!("The {} blocks after {cursor} are not scanned yet", chain.rail);
+        Ok(match chain.pool.heads().await.map(|heads| heads.last_final().saturating_sub(cursor)) {
+            Ok(lag) if lag <= MAX_SCAN_LAG_BLOCKS => None,
+            Ok(lag) => Some(format!("{unscanned}, and {lag} of them are final.")),
+            Err(why) => Some(format!("{unscanned}, and the chain cannot be read: {why}.")),
         })
     }
 }

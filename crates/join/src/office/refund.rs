@@ -4,7 +4,7 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_pay::RefundError;
 
-use super::{Office, Result, held_payment, refuse};
+use super::{Office, Result, held_payment, refuse, require_unspent};
 use crate::context::Change;
 use crate::desk::Terms;
 use crate::funds::{Provisions, TOP_UP_MEMO};
@@ -15,6 +15,7 @@ use crate::{Rail, store};
 
 /// How a payment goes back.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum RefundOrder {
     /// BLURT, which we send. The sender is no default, since it may be an exchange.
     To(AccountName),
@@ -22,6 +23,8 @@ pub enum RefundOrder {
     ThroughProvider,
     /// HIVE or STEEM, whose keys we do not hold: the operator has sent it in this transaction.
     MadeByHand(TransactionId),
+    /// The payer has won a dispute, so the provider has given it back already.
+    ChargedBack,
 }
 
 impl Office {
@@ -32,14 +35,9 @@ impl Office {
         };
         let mut change = self.context().change(None).await?;
         let mut payment = held_payment(&mut change.tx, payment, false).await?;
-        if let Some(order) = payment.order
-            && store::movements::has_unclaimed_funding(&mut change.tx, order).await?
-        {
-            refuse!(
-                "The chain shows an account funded for this order. Accept the payment or retry the order, which records that."
-            );
-        }
+        require_unspent(&mut change.tx, payment.order).await?;
 
+        let is_chargeback = matches!(how, RefundOrder::ChargedBack);
         let mut refund = Refund::of(&payment, RefundState::Pending);
         match (how, payment.rail, terms) {
             (RefundOrder::To(destination), Rail::Blurt, Some(terms)) => {
@@ -52,6 +50,13 @@ impl Office {
                 }
                 (refund.state, refund.transaction_id) = (RefundState::Done, Some(id.to_string()));
             }
+            (RefundOrder::ChargedBack, ..) if payment.is_disputed() => {
+                refund.state = RefundState::Done;
+            }
+            (RefundOrder::ChargedBack, ..) => refuse!("The payment is not disputed."),
+            (RefundOrder::ThroughProvider, ..) if payment.is_disputed() => refuse!(
+                "The payment is disputed. If you win, refund it at the provider. If you lose, record it as charged back."
+            ),
             (RefundOrder::ThroughProvider, ..) if let Some(id) = payment.id_in_pay() => {
                 match self.context().pay.refund(&mut change.tx, id, None).await {
                     Ok(_) => {}
@@ -84,7 +89,8 @@ impl Office {
                 _ => event,
             }
         };
-        change.journal_payment(&payment.id, payment.order, "join.refund.ordered", details).await?;
+        let kind = if is_chargeback { "join.payment.charged_back" } else { "join.refund.ordered" };
+        change.journal_payment(&payment.id, payment.order, kind, details).await?;
         change.commit().await?;
         Ok(refund.state)
     }

@@ -2,7 +2,7 @@
 
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::ChainTime;
+use gangway_graphene::{Asset, ChainTime};
 use jiff::Timestamp;
 
 use super::Result;
@@ -66,14 +66,33 @@ pub(crate) async fn of_errand(
     .await
 }
 
-/// Whether the chain shows an account funded for the order, while its outbox shows none.
-pub(crate) async fn has_unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<bool> {
-    tx.one(sql!(
-        "SELECT EXISTS (SELECT 1 FROM join_movements WHERE subject = $1 AND purpose = 'provision')
-             AND NOT EXISTS (SELECT 1 FROM join_chain_transactions WHERE subject = $1
-                 AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')",
-        order,
-    ))
+/// The fundings on chain that meet `$condition`, and that their order's outbox does not show.
+macro_rules! unclaimed {
+    ($column:literal, $condition:literal) => {
+        concat!(
+            "SELECT ",
+            $column,
+            " FROM join_movements m WHERE purpose = 'provision' AND ",
+            $condition,
+            " AND NOT EXISTS (SELECT 1 FROM join_chain_transactions WHERE subject = m.subject
+                 AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+             ORDER BY block, place LIMIT 1",
+        )
+    };
+}
+
+/// What an account cost that the chain shows for the order, while its outbox shows none.
+pub(crate) async fn unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<Option<Asset>> {
+    let cost = tx.optional(sql!(unclaimed!("sent + creation_fee", "subject = $1"), order)).await?;
+    Ok(cost.map(Asset::blurt))
+}
+
+/// The first order that has an [`unclaimed_funding`].
+pub(crate) async fn first_unclaimed_order(tx: &mut ReadTx) -> Result<Option<Reference>> {
+    tx.optional(sql!(unclaimed!(
+        "subject",
+        "EXISTS (SELECT 1 FROM join_orders WHERE reference = m.subject)"
+    )))
     .await
 }
 

@@ -89,6 +89,10 @@ pub(crate) async fn held_for(tx: &mut ReadTx, reference: Reference) -> Result<Ve
     .await
 }
 
+pub(crate) async fn unmatched(tx: &mut ReadTx) -> Result<Vec<Payment>> {
+    tx.all(sql!("SELECT * FROM join_payments WHERE reference IS NULL")).await
+}
+
 /// What was paid against the order's quote on `rail`, and not refunded, in the quote's units.
 pub(crate) async fn received(tx: &mut ReadTx, reference: Reference, rail: Rail) -> Result<i64> {
     tx.one(sql!(

@@ -2,6 +2,7 @@
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
+use gangway_devnet::Outage;
 use gangway_graphene::Asset;
 use gangway_join::{Period, Rail};
 
@@ -31,6 +32,33 @@ test_on_both_databases! {
         assert_eq!([flows.creation_fees, flows.funding, flows.refunds, flows.other], [100, 210, 500, 25].map(blurt));
         assert!(flows.network_fees.units > 0 && flows.received == Asset::blurt(1_810_001));
         assert_eq!((before.findings, after.findings), (vec![], vec![]));
+    }
+
+    async fn a_top_up_is_one_only_where_accounts_are_paid_from(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[("BLURT_PAYMENT_ACCOUNT", "bob")]).await;
+        world.send(Rail::Blurt, "5.000 BLURT", "top-up");
+        world.chain.transfer("alice", "bob", blurt(6), "top-up").unwrap();
+        world.send(Rail::Hive, "4.000 HIVE", "top-up");
+        let books = world.assert_books_balance().await;
+        let held: Vec<_> = books.takings.iter().map(|it| it.held.to_string()).collect();
+        assert_eq!(held, ["6.000 BLURT", "4.000 HIVE"]);
+    }
+
+    async fn a_chain_that_an_order_waits_on_is_listed_while_it_is_not_read(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        world.order_by("carol", Rail::Hive).await;
+        world.run(3).await;
+        let lists_hive = async |world: &World| {
+            let findings = world.office().books(Period::default()).await.unwrap().findings;
+            findings.iter().any(|it| it.starts_with("The HIVE blocks after"))
+        };
+        assert!(!lists_hive(&world).await);
+        (0..200).for_each(|_| world.clusters.produce());
+        assert!(lists_hive(&world).await, "the service has stopped");
+        world.step().await;
+        assert!(!lists_hive(&world).await);
+        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+        assert!(lists_hive(&world).await, "the nodes are down");
     }
 
     async fn a_record_that_was_tampered_with_shows_as_a_difference(store: TestDatabase) {

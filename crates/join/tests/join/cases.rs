@@ -90,6 +90,19 @@ test_on_both_databases! {
         world.assert_books_balance().await;
     }
 
+    async fn an_action_that_would_only_strand_money_is_refused(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (carol, dave) = (world.paid_order("carol").await, world.order("dave").await);
+        world.send(Rail::Blurt, "300.000 BLURT", "for someone");
+        world.pay(&dave, blurt(900));
+        let erin = name_lost(&mut world, "erin").await;
+        let (office, held) = (world.office(), world.held().await);
+        assert!(refusal(office.attach(&held[0], carol.reference).await).contains("has its account"));
+        assert!(refusal(office.accept(&held[1], Some(blurt(100))).await).contains("900.000 BLURT"));
+        assert!(refusal(office.accept(&erin.reference.to_string(), None).await).contains("pick another"));
+        assert_eq!(world.held().await, held);
+    }
+
     async fn a_failed_step_is_tried_again(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[("PROVISIONING_MAX_ATTEMPTS", "1")]).await;
         let carol = world.order("carol").await;

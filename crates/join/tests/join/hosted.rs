@@ -157,6 +157,21 @@ test_on_both_databases! {
         assert!(world.has_alerted("JOIN-INCIDENT"));
     }
 
+    async fn a_disputed_payment_that_bought_nothing_ends_as_the_dispute_does(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (carol, page) = checkout(&world, "carol", Rail::Card).await;
+        world.provider(Rail::Card).pay_amount(&page, "0.55").await;
+        deliver_all(&world, Rail::Card).await;
+        let (office, order) = (world.office(), carol.reference.to_string());
+        assert!(refusal(office.refund(&order, RefundOrder::ChargedBack).await).contains("not disputed"));
+        world.provider(Rail::Card).dispute(&page).await;
+        deliver_all(&world, Rail::Card).await;
+        assert!(refusal(office.refund(&order, RefundOrder::ThroughProvider).await).contains("charged back"));
+        assert_eq!(office.refund(&order, RefundOrder::ChargedBack).await.unwrap(), RefundState::Done);
+        assert_eq!(world.assert_books_balance().await.takings[0].refunded.to_string(), "0.55 USD");
+        assert!(world.provider(Rail::Card).refunds().is_empty());
+    }
+
     async fn a_dispute_or_a_refund_at_the_provider_is_recorded_and_alerts(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let (carol, page) = checkout(&world, "carol", Rail::Card).await;

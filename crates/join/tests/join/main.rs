@@ -15,6 +15,7 @@ mod provisioning;
 mod quotes;
 mod rails;
 mod refunds;
+mod restore;
 mod seeded;
 mod site;
 mod stream;

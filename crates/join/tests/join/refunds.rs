@@ -6,31 +6,19 @@ use gangway_graphene::{Operation, SignedTransaction};
 use gangway_join::{Rail, RefundOrder, RefundState};
 use gangway_testkit::Cut;
 
-use crate::world::{Newcomer, World, back_to, blurt, keys, refusal};
+use crate::world::{Newcomer, World, back_to, blurt, refusal};
 
-fn is_refund(signed: &SignedTransaction) -> bool {
+pub(crate) fn is_refund(signed: &SignedTransaction) -> bool {
     matches!(&signed.transaction.operations[0], Operation::Transfer(op) if op.from == "join")
 }
 
 /// An order in review, long enough after the start that refunds need not wait.
-async fn overpaid(world: &mut World) -> Newcomer {
+pub(crate) async fn overpaid(world: &mut World) -> Newcomer {
     let carol = world.order("carol").await;
     world.pay(&carol, blurt(400));
     world.wait(5).await;
     world.run_until_idle().await;
     carol
-}
-
-/// Runs `forgotten`, and then puts the SQLite file back as it was before.
-async fn restore_after(world: &mut World, forgotten: impl AsyncFnOnce(&mut World)) {
-    let file = world.store.url().strip_prefix("sqlite://").unwrap().to_owned();
-    world.process.db.close().await;
-    let backup = std::fs::read(&file).unwrap();
-    world.process = world.boot_another().await;
-    forgotten(world).await;
-    world.process.db.close().await;
-    std::fs::write(&file, backup).unwrap();
-    world.process = world.boot_another().await;
 }
 
 test_on_both_databases! {
@@ -126,63 +114,5 @@ async fn a_crash_at_any_request_of_a_refund_pays_it_once() {
             break;
         }
     }
-    world.assert_books_balance().await;
-}
-
-#[tokio::test]
-async fn a_restored_backup_adopts_a_refund_that_it_has_no_record_of() {
-    for is_ordered_again in [false, true] {
-        let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-        let carol = overpaid(&mut world).await;
-        let order = carol.reference.to_string();
-        restore_after(&mut world, async |world| {
-            world.office().refund(&order, back_to("bob")).await.unwrap();
-            // It is signed, and still on its way when the backup takes over.
-            world.chain.withhold(is_refund);
-            while world.chain.pending().is_empty() {
-                world.run(1).await;
-            }
-        })
-        .await;
-        if is_ordered_again {
-            world.office().refund(&order, back_to("alice")).await.unwrap();
-        }
-        world.run(20).await;
-        world.chain.release();
-        world.assert_books_balance().await;
-        assert_eq!((world.sent_to("bob").len(), world.sent_to("alice").len()), (1, 0));
-        assert_eq!(world.payments().await, ["overpaid refunded"]);
-    }
-}
-
-#[tokio::test]
-async fn a_restored_backup_neither_refunds_nor_spends_again_what_a_forgotten_rename_spent() {
-    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let carol = world.order("carol").await;
-    world.pay(&carol, blurt(300));
-    world.chain.create_account("bob", "carol").unwrap();
-    world.run_until_idle().await;
-    let rename = async |world: &World, name: &str| {
-        world.desk().rename(&carol.token, &name.parse().unwrap(), keys(name)).await.unwrap()
-    };
-    restore_after(&mut world, async |world| {
-        rename(world, "caroline").await;
-        world.run_until_idle().await;
-    })
-    .await;
-
-    world.office().refund(&carol.reference.to_string(), back_to("alice")).await.unwrap();
-    world.run_until_idle().await;
-    assert_eq!(
-        (world.sent_to("alice"), world.payments().await),
-        (vec![], vec!["completing held".into()])
-    );
-    rename(&world, "carolyn").await;
-    world.run_until_idle().await;
-    assert_eq!(world.view(&carol).await.username.as_str(), "caroline");
-    assert_eq!(
-        (world.record("caroline").fundings.len(), world.chain.account("carolyn").is_some()),
-        (1, false)
-    );
     world.assert_books_balance().await;
 }
