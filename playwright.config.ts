@@ -6,7 +6,8 @@ export default defineConfig({
   reporter: "list",
   forbidOnly: true,
   fullyParallel: true,
-  workers: 2,
+  // A test spends much of its time waiting for blocks.
+  workers: 3,
   // Tests wait on conditions, so these deadlines are reached only by a failure.
   timeout: 240_000,
   expect: { timeout: 60_000 },

@@ -15,6 +15,8 @@ use crate::postgres::Postgres;
 use crate::process::{self, command, root};
 use crate::{bundle, tools};
 
+const LEAST_TEST_THREADS: usize = 6;
+
 pub(crate) fn run() -> Result<()> {
     let mut report = Report::default();
     // Installing mostly waits for the network, so the compiler works meanwhile.
@@ -83,6 +85,9 @@ fn clippy() -> Result<()> {
 
 fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
     let mut tests = command("cargo", &["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
+    // Most tests wait for a disk, a database or a block, so one for each core would leave it idle.
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    tests.arg(format!("--test-threads={}", cores.max(LEAST_TEST_THREADS)));
     match postgres {
         Some(postgres) => tests.env("GANGWAY_TEST_POSTGRES_URL", postgres.url()),
         None => tests.args(["--skip", "postgres"]),

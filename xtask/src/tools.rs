@@ -20,13 +20,14 @@ pub(crate) fn npm_packages() -> Result<()> {
     Ok(fs::write(installed, lock)?)
 }
 
-/// The browser's executable.
+/// The browser's executable. The build that has no windows needs far less processor time.
 pub(crate) fn chromium() -> Result<PathBuf> {
     let find = || {
         let chosen = env::var_os("GANGWAY_TEST_CHROMIUM").map(PathBuf::from);
-        chosen.or_else(|| ["chromium", "chromium-browser"].into_iter().find_map(on_path))
+        let builds = ["chromium-headless-shell", "chromium", "chromium-browser"];
+        chosen.or_else(|| builds.into_iter().find_map(on_path))
     };
-    find_or_install("chromium", find)
+    find_or_install("chromium-headless-shell", find)
         .context("install Chromium, or name its executable in GANGWAY_TEST_CHROMIUM")
 }
 

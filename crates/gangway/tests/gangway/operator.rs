@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use gangway_core::db::{Access, Database};
+use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Node, Outage, Server, key};
 use gangway_graphene::Role;
@@ -127,6 +129,11 @@ async fn metrics_follow_an_order_and_ask_no_node_while_idle() {
     let site = Site::new(TestDatabase::sqlite()).await;
     let mut process = Process::spawn(site.command().env("METRICS_TOKEN", TOKEN));
     process.printed("Listening").await;
+    // The engine's first step reads the balances that it will rest on.
+    let db = Database::open(&site.store.url().parse().unwrap(), Access::Guest, &[]).await.unwrap();
+    let rest = || sql!("SELECT rail FROM join_rests");
+    eventually("rest", async || db.read().await.unwrap().optional::<String>(rest()).await.unwrap())
+        .await;
     let asked = site.nodes.each_ref().map(Node::requests);
     for path in ["/live", "/ready", "/health", "/status"] {
         assert!(get(&site, path).await.contains(r#""status":"ok""#));

@@ -203,6 +203,7 @@ impl Run {
     }
 }
 
+#[tokio::main(flavor = "current_thread")]
 async fn run(seed: u64) -> Outcome {
     let world = World::new(TestDatabase::sqlite()).await;
     let dice = Random::seeded(seed);
@@ -230,15 +231,16 @@ async fn run(seed: u64) -> Outcome {
     Outcome { tally: run.tally, ledger_tip, head: run.world.chain.head().id }
 }
 
-#[tokio::test]
-async fn a_thousand_orders_end_well_and_the_same_way_twice() {
+#[test]
+fn a_thousand_orders_end_well_and_the_same_way_twice() {
     let seed = std::env::var("GANGWAY_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let first = run(seed).await;
+    let runs = [seed; 2].map(|seed| std::thread::spawn(move || run(seed)));
+    let [first, second] = runs.map(|run| run.join().unwrap());
     println!("seed {seed}: {:?}", first.tally);
     for case in
         ["complete", "name_taken", "underpaid", "overpaid", "late", "unpaid", "crash", "fork"]
     {
         assert!(first.tally.contains_key(case), "the run never reached `{case}`");
     }
-    assert_eq!(run(seed).await, first);
+    assert_eq!(second, first);
 }
