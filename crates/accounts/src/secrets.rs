@@ -64,6 +64,12 @@ impl Secrets {
             deletion_code: None,
         }
     }
+
+    /// The recovery codes only stand in for the app, so they go with it.
+    pub(crate) fn remove_totp(&mut self) {
+        self.totp = None;
+        self.recovery_codes.clear();
+    }
 }
 
 impl Record for Secrets {

@@ -140,10 +140,10 @@ async fn set_role(records: &Records, email: &EmailAddress, role: Role) -> anyhow
 async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow::Result<()> {
     retrying(|| async {
         let (mut account, mut changes) = (find(records, email).await?, ChangeSet::default());
-        if account.secrets.totp.take().is_none() {
+        if account.secrets.totp.is_none() {
             return Err(conflict("totp_off", format!("{email} has no authenticator app.")));
         }
-        account.secrets.recovery_codes.clear();
+        account.secrets.remove_totp();
         account.move_anchor(&mut changes);
         account.save(Actor::CommandLine.sign(account.event("user.totp_disabled")), &mut changes);
         records.commit(changes).await

@@ -126,6 +126,12 @@ pub(super) async fn ban(
     )
 }
 
+/// The user that the path names, if the caller may act on them.
+async fn target(caller: &Caller, id: &str) -> Result<User, Error> {
+    let (account, _) = actions::target(caller, id_in_path(id)?).await?;
+    Ok(account.user.value)
+}
+
 fn other_roles(frame: &Frame, user: &User) -> Vec<Role> {
     let is_open = frame.may(ASSIGN_ROLES) && actions::takes_roles(user.status);
     let roles = assignable_roles(frame.viewer.role).iter().copied();
@@ -146,7 +152,7 @@ pub(super) async fn offer_roles(
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let user = actions::target(&caller, id_in_path(&id)?).await?.0.user.value;
+    let user = target(&caller, &id).await?;
     let choice = RoleChoice { frame: &frame, user: &user, roles: other_roles(&frame, &user) };
     Ok(frame.page("Change their role", &choice).parent(&user.email, format!("{USERS}/{}", user.id)))
 }
@@ -173,7 +179,7 @@ pub(super) async fn ask_to_erase(
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let user = actions::target(&caller, id_in_path(&id)?).await?.0.user.value;
+    let user = target(&caller, &id).await?;
     let screen = frame.page("Erase this user?", &Erasure { frame: &frame, user: &user });
     Ok(screen.parent(&user.email, format!("{USERS}/{}", user.id)))
 }
@@ -189,7 +195,7 @@ pub(super) async fn erase(
     frame: Frame,
     Form(form): Form<Confirmation>,
 ) -> Result<Response, Error> {
-    let user = actions::target(&caller, id_in_path(&id)?).await?.0.user.value;
+    let user = target(&caller, &id).await?;
     if form.email.parse() != Ok(user.email) {
         let why = "That is not their address. Nothing was erased.";
         return Ok(frame.redirect(&format!("{USERS}/{}/erase", user.id), Tone::Bad, why));

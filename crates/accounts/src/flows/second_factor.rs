@@ -136,7 +136,7 @@ pub(crate) async fn enable(
 pub(crate) async fn disable(caller: &Caller) -> Result<(), Error> {
     retrying(|| async {
         let mut account = with_totp(caller).await?;
-        (account.secrets.totp, account.secrets.recovery_codes) = (None, Vec::new());
+        account.secrets.remove_totp();
         let what = "Signing in no longer takes a code from an authenticator app.";
         caller.commit_security_change(&account, "user.totp_disabled", what, <_>::default()).await
     })
