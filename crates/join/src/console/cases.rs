@@ -7,12 +7,10 @@ use serde::Deserialize;
 
 use super::timeline::Moment;
 use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
-use crate::dossier::Dossier;
 use crate::payment::Payment;
 use crate::refund::Refund;
 use crate::{
-    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, command, office, restore, settings,
-    store,
+    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, command, office, settings, store,
 };
 
 const MAX_MOMENTS: u32 = 50;
@@ -70,23 +68,24 @@ async fn screen(
     let mut tx = context.db.read().await?;
     let payment = office::payment(&mut tx, id).await?;
     let payment = payment.ok_or_else(|| Error::not_found().message("There is no such payment"))?;
-    let mut dossier = None;
+    let (mut username, mut is_acceptable) = (None, false);
     if let Some(order) = payment.order
         && let Some(order) = store::orders::by_reference(&mut tx, order).await?
     {
-        dossier = Some(store::dossier(&mut tx, order).await?);
+        let funded = store::movements::unclaimed_funding(&mut tx, order.reference).await?;
+        let dossier = store::dossier(&mut tx, order).await?;
+        let can_buy = !dossier.is_provisioned() && !dossier.can_rename() && payment.taken_back == 0;
+        is_acceptable = funded.is_some() || can_buy;
+        username = Some(dossier.order.username.to_string());
     }
-    let is_spent = restore::possible_buyer(&mut tx, payment.order).await?.is_some();
-    let can_buy =
-        |it: &Dossier| !it.is_provisioned() && !it.can_rename() && payment.taken_back == 0;
     let entries = context.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
     let case = Case {
         frame,
         payment: &payment,
-        username: dossier.as_ref().map(|it| it.order.username.to_string()),
+        username,
         refund: store::refunds::of_payment(&mut tx, &payment.id).await?,
         moments: entries.iter().rev().map(Moment::of).collect(),
-        is_acceptable: dossier.is_some_and(|it| is_spent || can_buy(&it)),
+        is_acceptable,
         typed,
         refusal,
     };
