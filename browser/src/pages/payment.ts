@@ -11,7 +11,7 @@ import {
   type Return,
 } from "../order/payment-state.ts";
 import type { Rail } from "../order/rails.ts";
-import { goneState } from "../order/state.ts";
+import { goneState, refundedState } from "../order/state.ts";
 import { Chooser } from "../ui/chooser.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
 import { showInstructions } from "../ui/instructions.ts";
@@ -59,7 +59,7 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    const isRefunded = order?.status === "manual_review" && state.mood === "lapsed";
+    const isRefunded = order?.status === "manual_review" && refundedState(order) !== null;
     show("restart", stuck !== null || order?.status === "expired" || isRefunded);
     show("renew", order?.status === "expired");
     if (order?.refunds.length) element<HTMLAnchorElement>("renew").search = "renew";
