@@ -1,6 +1,7 @@
 //! The repository's chores, run as `cargo xtask <task>`.
 
 mod bundle;
+mod fuzz;
 mod postgres;
 mod process;
 mod test;
@@ -13,6 +14,8 @@ use anyhow::anyhow;
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
   cargo xtask bench NAME        measure `market`, `console` or `export`, on a release build
+  cargo xtask fuzz TARGET [--seconds N]
+                                fuzz a parser, for ten minutes unless told otherwise
   cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
 
 fn main() -> ExitCode {
@@ -22,6 +25,8 @@ fn main() -> ExitCode {
         ["bench", name] => {
             process::run(&mut process::command(env!("CARGO"), &["bench", "--bench", name]))
         }
+        ["fuzz", target] => fuzz::run(target, "600"),
+        ["fuzz", target, "--seconds", seconds] => fuzz::run(target, seconds),
         ["bundle"] => bundle::write(),
         ["bundle", "--check"] => bundle::check(),
         _ => Err(anyhow!(USAGE)),

@@ -79,6 +79,7 @@ fn build() -> Result<()> {
 
 fn clippy() -> Result<()> {
     let mut clippy = command("nice", &["-n", "19", "cargo", "clippy", "--quiet"]);
+    clippy.arg("--features=gangway-fuzz/targets");
     clippy.args(["--workspace", "--locked", "--all-targets", "--", "--deny", "warnings"]);
     process::run(&mut clippy)
 }

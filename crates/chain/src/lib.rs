@@ -21,6 +21,8 @@
 
 mod block;
 mod follower;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod keys;
 mod node;
 mod pace;

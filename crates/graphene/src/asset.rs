@@ -99,6 +99,11 @@ impl Asset {
 
     /// Reads a bare number that is not negative, such as `200` or `0.5`. It never rounds.
     pub fn from_decimal(number: &str, symbol: Symbol) -> Result<Self, AssetError> {
+        Self::with_sign("", number, symbol)
+    }
+
+    /// The sign is read with the digits, since the most negative amount has no opposite.
+    fn with_sign(sign: &str, number: &str, symbol: Symbol) -> Result<Self, AssetError> {
         let (whole, fraction) = number.split_once('.').unwrap_or((number, "0"));
         let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());
         if !is_digits(whole) || !is_digits(fraction) {
@@ -108,7 +113,7 @@ impl Asset {
         if fraction.len() > precision {
             return Err(AssetError::Precision(symbol.precision()));
         }
-        let units = format!("{whole}{fraction:0<precision$}").parse();
+        let units = format!("{sign}{whole}{fraction:0<precision$}").parse();
         Ok(Self { units: units.map_err(|_| AssetError::Overflow)?, symbol })
     }
 
@@ -136,7 +141,7 @@ impl FromStr for Asset {
             return Err(AssetError::Precision(symbol.precision()));
         }
         match number.strip_prefix('-') {
-            Some(size) => Ok(Self { units: -Self::from_decimal(size, symbol)?.units, symbol }),
+            Some(size) => Self::with_sign("-", size, symbol),
             None => Self::from_decimal(number, symbol),
         }
     }

@@ -25,6 +25,8 @@ mod asset;
 mod authority;
 mod block;
 mod fees;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod ids;
 pub mod json;
 mod keys;

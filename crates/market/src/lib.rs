@@ -17,6 +17,8 @@ mod cursor;
 mod digest;
 mod event;
 mod feed;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 mod health;
 mod ingest;
 mod json;

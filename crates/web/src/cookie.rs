@@ -82,10 +82,11 @@ impl Cookies {
 
     /// The value that the browser sent.
     pub fn get(&self, name: &str) -> Option<&str> {
-        // Split as bytes: another site on this domain may have set a cookie that is not text.
+        // Split as bytes: another site on this domain may have set a cookie that is not text. Nor
+        // may a Unicode space be trimmed, or that site could pass its cookie off as a `__Host-` one.
         let pairs = self.0.received.iter().flat_map(|line| line.as_bytes().split(|&b| b == b';'));
         pairs
-            .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+            .filter_map(|pair| str::from_utf8(pair.trim_ascii()).ok()?.split_once('='))
             .find_map(|(key, value)| (key == name).then_some(value))
     }
 
@@ -209,6 +210,13 @@ impl CookieKey {
         self.mac(purpose, payload).verify_slice(&BASE64.decode(signature).ok()?).ok()?;
         let signed: Signed<T> = serde_json::from_slice(&BASE64.decode(payload).ok()?).ok()?;
         (signed.issued..signed.expires).contains(&clock.now()).then_some(signed.value)
+    }
+
+    /// Stands for `text` where that should not be stored. It is the same on every instance, and
+    /// without the key no guess at `text` can be checked.
+    pub fn pseudonym(&self, text: &str) -> [u8; 32] {
+        // No cookie can have this name.
+        self.mac("a pseudonym", text).finalize().into_bytes().into()
     }
 
     fn mac(&self, name: &str, payload: &str) -> Hmac<Sha256> {

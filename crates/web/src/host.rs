@@ -13,7 +13,7 @@ mod gates;
 mod headers;
 mod impatient;
 mod limits;
-mod normalize;
+pub(crate) mod normalize;
 mod observe;
 mod openapi;
 mod origin;

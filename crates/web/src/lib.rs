@@ -84,6 +84,8 @@ mod dialect;
 mod error;
 mod extract;
 mod fatal;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod fuzzing;
 #[doc(hidden)]
 pub mod host;
 mod manifest;

@@ -1,6 +1,7 @@
 use gangway_core::testing::TestDatabase;
 use gangway_pay::Provider::{BtcPay, PayPal, Stripe};
 use gangway_pay::{Currency, InvalidMoney, Money, Sale, Split};
+use proptest::prelude::*;
 
 use crate::rig::{Rig, money, test_with};
 
@@ -128,5 +129,20 @@ test_with! { [stripe, paypal]
         assert!(!whole.body.contains("acct_1") && whole.fields().pointer(fee).is_none());
         assert!(split.body.contains("acct_1"));
         assert_eq!(split.fields().pointer(fee).unwrap(), fee_sent);
+    }
+}
+
+proptest! {
+    #[test]
+    fn any_amount_survives_printing(minor: i64, currency in "USD|JPY|KWD") {
+        let amount = Money::new(minor, currency.parse().unwrap());
+        prop_assert_eq!(amount.to_string().parse(), Ok(amount));
+    }
+
+    #[test]
+    fn any_commission_is_the_share_rounded_down(total in 0..=i64::MAX, points in 0..=10_000_u16) {
+        let split = Split::new(points, Vec::new()).unwrap();
+        let commission = split.commission(Money::new(total, Currency::USD), Stripe).minor();
+        prop_assert_eq!(i128::from(commission), i128::from(total) * i128::from(points) / 10_000);
     }
 }

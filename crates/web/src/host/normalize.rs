@@ -13,7 +13,7 @@ const MAX_PATH_BYTES: usize = 2_048;
 const MAX_QUERY_BYTES: usize = 8_192;
 
 /// The name in a `Host` header: in lower case, with no port and no final dot.
-pub(super) fn host(header: &[u8]) -> Option<Cow<'_, str>> {
+pub(crate) fn host(header: &[u8]) -> Option<Cow<'_, str>> {
     let text = str::from_utf8(header).ok()?;
     let name = match text.rsplit_once(':') {
         Some((name, port)) if !text.ends_with(']') => {
@@ -34,7 +34,7 @@ pub(super) fn host(header: &[u8]) -> Option<Cow<'_, str>> {
 }
 
 /// The canonical path and query, if `uri` has any other.
-pub(super) fn target(uri: &Uri) -> Result<Option<Uri>, &'static str> {
+pub(crate) fn target(uri: &Uri) -> Result<Option<Uri>, &'static str> {
     let (sent_path, sent_query) = (uri.path(), uri.query().unwrap_or_default());
     let (path, query) = (path(sent_path)?, query(sent_query)?);
     if path == sent_path && query == sent_query {

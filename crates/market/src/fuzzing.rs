@@ -1,0 +1,7 @@
+//! Fuzz targets. Each takes any bytes, and panics if a property of its parsers fails on them.
+
+mod cursors;
+mod payloads;
+
+pub use cursors::cursors;
+pub use payloads::payloads;

@@ -1,0 +1,142 @@
+//! Every payload gets a verdict, the verdict does not depend on how the JSON is spelt, and what is
+//! kept of it can be read again. Our JSON reader is held against `serde_json`.
+
+use std::sync::LazyLock;
+
+use gangway_core::config::{Config, Env};
+use serde_json::Value;
+
+use crate::Settings;
+use crate::json::Document;
+use crate::ops::profile::{Metadata, Profile};
+use crate::ops::release::Treasury;
+use crate::ops::{Checked, Handler, Op, Sent};
+use crate::settings::Rules;
+
+/// 2026-11-01.
+const SENT: Sent<'_> = Sent { signer: "morphit", time: 1_793_491_200_000 };
+
+static RULES: LazyLock<Rules> =
+    LazyLock::new(|| Settings::read(&mut Config::new(Env::new())).unwrap().rules);
+
+/// Takes the bytes as an op's id, a space, and its payload.
+pub fn payloads(bytes: &[u8]) {
+    let mut parts = bytes.splitn(2, |&byte| byte == b' ');
+    let (id, payload) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let respelt = str::from_utf8(payload).ok().and_then(respelt);
+    let Some(handler) = str::from_utf8(id).ok().and_then(Handler::of) else { return };
+
+    let verdict = |payload| handler.read(payload, SENT, &RULES).and_then(can_be_kept);
+    let given = verdict(payload);
+    // The size limit is on the text as it was sent, so near it the spelling does count.
+    if let Some(respelt) = &respelt
+        && respelt.len().max(payload.len()) <= 16_384
+    {
+        assert_eq!(verdict(respelt.as_bytes()), given);
+    }
+}
+
+/// `text` in our own spelling, if `serde_json` can vouch that it means the same.
+fn respelt(text: &str) -> Option<String> {
+    let reference = serde_json::from_str::<Value>(text).ok();
+    let Some(ours) = Document::parse(text).map(|document| document.root().compact()) else {
+        assert!(reference.is_none() || text.contains(r"\u0000"), "valid JSON was refused");
+        return None;
+    };
+    assert_eq!(Document::parse(&ours).unwrap().root().compact(), ours);
+    assert!(are_alike(&reference?, &serde_json::from_str(&ours).ok()?), "{ours}");
+    Some(ours)
+}
+
+fn are_alike(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(left), Value::Number(right)) => {
+            // `serde_json` gives up the last digit of a float for speed.
+            let (left, right) = (left.as_f64().unwrap(), right.as_f64().unwrap());
+            (left - right).abs() <= left.abs() * 1e-14 + f64::MIN_POSITIVE
+        }
+        // It also rounds down to the largest float what ECMAScript rounds up to infinity.
+        (Value::Number(left), Value::Null) => left.as_f64().unwrap().abs() > 1.797e308,
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(a, b)| are_alike(a, b))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len() && left.iter().all(|(key, it)| are_alike(it, &right[key]))
+        }
+        _ => left == right,
+    }
+}
+
+fn can_be_kept(op: Op) -> Checked<()> {
+    let is_json = |text: &str| assert!(Document::parse(text).is_some(), "{text}");
+    match op {
+        Op::Order(order) => is_json(&order.listing.price_model),
+        Op::Replace(listing) => is_json(&listing.price_model),
+        Op::Chat(message) => is_json(&message.header),
+        Op::Profile(update) => {
+            let kept = update.decide(Profile::default(), [false; 2])?.metadata.to_json();
+            assert_eq!(Metadata::from_json(&kept).unwrap().to_json(), kept);
+        }
+        Op::Release(release) => {
+            [release.hash_manifest, release.endpoints].iter().for_each(|it| is_json(it));
+            release.distribution.iter().for_each(|it| is_json(it));
+            assert!(release.treasury.is_none_or(|kept| Treasury::from_json(&kept).is_some()));
+        }
+        Op::Register(registration) => {
+            if let Some(origin) = registration.origin {
+                assert_eq!(
+                    url::Url::parse(&origin).unwrap().origin().ascii_serialization(),
+                    origin
+                );
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    /// Payloads that are applied when `?` is `{}` or `null`.
+    const FORMS: [&str; 5] = [
+        r#"morphit_order_v1 {"permlink":"a","side":"buy","asset":"BTC","fiat_currency":"EUR",
+            "payment_methods":["cash"],"price_model":{"kind":"other","note":?}}"#,
+        r#"morphit_chat_v1 {"recipient":"bob","ciphertext":"AAAA","header":{"self":?}}"#,
+        r#"morphit_profile_v1 {"json_metadata":{"short_bio":?,"avatar_svg":?}}"#,
+        r#"morphit_release_v1 {"version":"1.0.0","hash_manifest":{"a":?},"treasury":?}"#,
+        r#"morphit_feedback_v1 {"subject":"bob","rating":5,"unknown":?}"#,
+    ];
+
+    fn json() -> impl Strategy<Value = String> {
+        let string = r#""([a-c\[{:,é😀]|\\["\\n/]|\\u(0000|001f|00e9|d83d|d83d\\ude00)){0,4}""#;
+        let number = r"-?(0|[1-9][0-9]{0,22})(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?";
+        prop_oneof![string, number, "null|true|false"].prop_recursive(3, 12, 4, |inner| {
+            let member = (r#" ?"[a-c]" ?:"#, inner.clone()).prop_map(|(key, value)| key + &value);
+            prop_oneof![
+                vec(inner, 0..4).prop_map(|items| format!("[{}]", items.join(" ,\n"))),
+                vec(member, 0..4).prop_map(|members| format!("{{{}}}", members.join(","))),
+            ]
+        })
+    }
+
+    #[test]
+    fn the_forms_reach_the_end_of_their_handlers() {
+        for (id, payload) in FORMS.map(|form| form.split_once(' ').unwrap()) {
+            let payload = payload.replace('?', "{}");
+            Handler::of(id).unwrap().read(payload.as_bytes(), SENT, &RULES).unwrap();
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_json_gets_one_verdict_however_it_is_spelt(form in select(&FORMS), json in json()) {
+            payloads(form.replace('?', &json).as_bytes());
+        }
+    }
+}

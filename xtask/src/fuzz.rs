@@ -1,0 +1,34 @@
+//! `cargo xtask fuzz`: builds the instrumented driver, and runs one target under libFuzzer.
+
+use std::fs;
+use std::num::NonZeroU32;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{self, command, root};
+
+/// Past the longest path and query, and room for a Morphit payload of the largest size.
+const MAX_INPUT_BYTES: u32 = 20_000;
+/// One input that takes this long is a finding.
+const MAX_INPUT_SECONDS: u32 = 10;
+
+pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
+    let seconds: NonZeroU32 = seconds.parse().context("--seconds takes a number above zero")?;
+    let is_name = !target.is_empty() && target.bytes().all(|byte| byte.is_ascii_lowercase());
+    ensure!(is_name, "`{target}` is no target's name: docs/fuzzing.md lists them");
+
+    let mut build = command(env!("CARGO"), &["build", "--workspace", "--example", "fuzz"]);
+    build.args(["--features", "gangway-fuzz/libfuzzer", "--target-dir", "target"]);
+    process::run(build.env("RUSTC_WORKSPACE_WRAPPER", root().join("fuzz/instrument.sh")))?;
+
+    let folder = root().join("target/fuzz").join(target);
+    fs::create_dir_all(folder.join("corpus"))?;
+    let mut fuzzer = command(root().join("target/debug/examples/fuzz"), &["corpus"]);
+    fuzzer.current_dir(&folder).env("GANGWAY_FUZZ_TARGET", target).args([
+        format!("-max_total_time={seconds}"),
+        format!("-max_len={MAX_INPUT_BYTES}"),
+        format!("-timeout={MAX_INPUT_SECONDS}"),
+    ]);
+    process::run(&mut fuzzer)
+        .with_context(|| format!("an input that failed is kept in {}", folder.display()))
+}
