@@ -34,6 +34,7 @@ export class ApiError extends Error {
 const EXPLAINED_CODES = [
   "network",
   "capacity",
+  "unpaid_orders",
   "chain_unavailable",
   "rail_unavailable",
   "origin_not_allowed",

@@ -8,6 +8,7 @@ mod lookups;
 mod offers;
 mod orders;
 mod rename;
+mod shares;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,12 +25,13 @@ pub use self::orders::Admission;
 use crate::context::Context;
 use crate::dossier::Dossier;
 use crate::view::ScanView;
-use crate::{Hold, Settings, Surroundings, Token, View, store};
+use crate::{Client, Hold, Settings, Surroundings, Token, View, store};
 
 #[derive(Clone)]
 pub struct Desk {
     context: Arc<Context>,
     lookups: Arc<Lookups>,
+    client: Option<Client>,
 }
 
 /// Why the desk did not do what was asked. Nothing was changed.
@@ -47,6 +49,8 @@ pub enum DeskError {
     BadProof,
     #[error("there are too many open orders or requests")]
     Busy,
+    #[error("the client's unpaid orders hold its whole share")]
+    OverShare,
     #[error("that rail is not on")]
     RailOff,
     #[error("the order has no payment to spend on another name")]
@@ -70,12 +74,12 @@ pub enum Availability {
 impl Desk {
     pub fn new(settings: Settings, surroundings: Surroundings) -> Self {
         let context = Arc::new(Context::new(settings, surroundings));
-        Self { lookups: Arc::new(Lookups::new(context.clone())), context }
+        Self { lookups: Arc::new(Lookups::new(context.clone())), context, client: None }
     }
 
     /// Advice only: opening an order decides.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, DeskError> {
-        if self.lookups.exists(name, Duration::ZERO).await? {
+        if self.lookups.exists(name, self.client, Duration::ZERO).await? {
             return Ok(Availability::Taken);
         }
         let now = self.context.clock.now();

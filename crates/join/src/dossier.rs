@@ -143,9 +143,11 @@ impl Dossier {
         self.has_money_on_its_way() || self.receipts.has_any
     }
 
-    /// The deadline alone never frees a name whose payment may still turn up.
+    /// The deadline alone never frees a name whose payment may still turn up. A transfer that can
+    /// no longer pay holds nothing, or a trickle of dust would keep a name for ever.
     pub(crate) fn hold(&self, now: Timestamp) -> Option<Hold> {
-        if self.receipts.has_counted || self.has_money_on_its_way() {
+        let is_payable = self.obligations.iter().any(|it| it.is_open);
+        if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
             Some(Hold::Paid)
         } else if self.is_live(now) {
             Some(Hold::Until(self.order.expires_at))

@@ -15,8 +15,8 @@ use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::{HeaderMap, request};
 use gangway_web::axum::response::Redirect;
 use gangway_web::{
-    Asset, Cache, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query, Response, Route,
-    State, StaticPage, asset,
+    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
+    Response, Route, State, StaticPage, asset,
 };
 
 use self::pages::Frame;
@@ -102,7 +102,8 @@ impl FromRequestParts<Arc<Funnel>> for Visitor {
         let cookies = Cookies::from_request_parts(request, funnel).await?;
         // A mangled link costs its referrer the credit, not the newcomer the page.
         if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
-            funnel.site.note_arrival(&cookies, arrival).await?;
+            let address = ClientAddress::from_request_parts(request, funnel).await?;
+            funnel.site.note_arrival(&cookies, address, arrival).await?;
         }
         Ok(Self { order: funnel.site.current_order(&cookies).await? })
     }

@@ -44,6 +44,11 @@ pub(crate) const OF_ORDERS: &[Key] = &[
     ),
     Key::optional("MAX_OPEN_ORDERS", "10000", "The most orders that may be open at once."),
     Key::optional(
+        "UNPAID_ORDERS_PER_HOUR",
+        "40",
+        "How many orders one address may open in an hour and not pay. 0 if all visitors share one.",
+    ),
+    Key::optional(
         "PROVISIONING_TX_EXPIRATION_SECS",
         "180",
         "How long a signed transaction stays valid, 60 to 1800.",

@@ -10,7 +10,7 @@
 //! - the [`Office`] serves operators: cases, refunds and the books.
 //!
 //! The rules themselves are plain functions, in `quote`, `obligation`, `settlement`, `outbox`,
-//! `provisioning`, `refund`, `funds` and `dossier`. All parts take their clock, randomness and
+//! `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock, randomness and
 //! transport from [`Surroundings`], so a seed replays a whole run.
 
 mod alerts;
@@ -42,6 +42,8 @@ mod payment;
 mod preflight;
 mod prices;
 mod probe;
+#[cfg(test)]
+mod properties;
 mod provisioning;
 mod quote;
 mod rail;
@@ -50,6 +52,7 @@ mod refund;
 mod restore;
 mod settings;
 mod settlement;
+mod share;
 mod stage;
 mod store;
 mod sweeper;
@@ -71,6 +74,7 @@ pub use rail::Rail;
 pub use reference::{Reference, Token};
 pub use refund::RefundState;
 pub use settings::Settings;
+pub use share::Client;
 pub use store::MIGRATIONS;
 pub use store::books::{Flows, Takings};
 pub use sweeper::Sweeper;

@@ -1,5 +1,6 @@
 //! Checks a chain's nodes at a slow pace, and with Blurt's the funds and the prices, so that trouble
-//! is reported before a newcomer meets it. It reads no blocks.
+//! is reported before a newcomer meets it. It reads no blocks. Since it runs whether or not orders
+//! come, it also has the desk forget past clients.
 
 use std::time::Duration;
 
@@ -74,6 +75,9 @@ impl Worker for Monitor {
                     context.alerts.raise_about(alerts::RAIL_CLOSED, rail, message);
                 }
             }
+        }
+        if rail == Rail::Blurt {
+            self.desk.forget_clients().await?;
         }
         Ok(context.settings.check_interval.min(RECHECK))
     }

@@ -42,6 +42,8 @@ pub struct Settings {
     pub(crate) max_overpayment: Asset,
     pub(crate) default_campaign: Campaign,
     pub(crate) max_open_orders: u32,
+    /// For one client. 0 lifts every limit on a client's share.
+    pub(crate) unpaid_orders_per_hour: u32,
     pub(crate) expiration_seconds: u32,
     pub(crate) max_attempts: u32,
     pub(crate) poll_interval: Duration,
@@ -87,6 +89,7 @@ impl Settings {
             http: HttpSettings::read(config),
             starting_balance: starting_balance.unwrap_or(Asset::blurt(200_000)),
             max_open_orders: config.within("MAX_OPEN_ORDERS", 1..=1_000_000, 10_000),
+            unpaid_orders_per_hour: config.within("UNPAID_ORDERS_PER_HOUR", 0..=1_000, 40),
             expiration_seconds: config.within("PROVISIONING_TX_EXPIRATION_SECS", 60..=1_800, 180),
             max_attempts: config.within("PROVISIONING_MAX_ATTEMPTS", 1..=20, 5),
             poll_interval: Duration::from_millis(poll_ms),

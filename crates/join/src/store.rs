@@ -1,6 +1,7 @@
 //! Join's queries, one named function each. None decides anything.
 
 pub(crate) mod books;
+pub(crate) mod clients;
 pub(crate) mod funds;
 pub(crate) mod gaps;
 pub(crate) mod listing;
@@ -24,7 +25,11 @@ use crate::order::{Order, OrderState};
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
     "join",
-    &[include_str!("../migrations/001_orders.sql"), include_str!("../migrations/002_console.sql")],
+    &[
+        include_str!("../migrations/001_orders.sql"),
+        include_str!("../migrations/002_console.sql"),
+        include_str!("../migrations/003_clients.sql"),
+    ],
 );
 
 pub(crate) type Result<T> = std::result::Result<T, DbError>;

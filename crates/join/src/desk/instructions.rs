@@ -81,7 +81,7 @@ impl Desk {
             _ => of_blurt.clone(),
         };
         let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(closed)?;
-        if self.lookups.exists(&dossier.order.username, PATIENCE).await? {
+        if self.lookups.exists(&dossier.order.username, self.client, PATIENCE).await? {
             return Err(DeskError::NameTaken);
         }
 
@@ -110,6 +110,7 @@ impl Desk {
             is_open: true,
         };
         store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
+        self.charge_quote(&mut change, &obligation, &dossier.obligations, terms).await?;
         let details =
             |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
         change.journal(obligation.reference, "join.instructions.issued", details).await?;

@@ -1,5 +1,5 @@
 //! The chain reads that visitors cause. They are cached and rationed, so that no crowd can use up
-//! the requests that the engine needs.
+//! the requests that the engine needs, and no one client those of the crowd.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use gangway_graphene::{AccountName, FeeSchedule};
 use jiff::Timestamp;
 
 use super::DeskError;
-use crate::Rail;
 use crate::context::Context;
+use crate::{Client, Rail};
 
 /// How long an order's lookup may wait for its turn. A name check that would have to is refused.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
@@ -19,10 +19,12 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 /// Short, since the account may have been only pending.
 const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED_NAMES: usize = 10_000;
+const MAX_REMEMBERED_CLIENTS: usize = 10_000;
 
 pub(super) struct Lookups {
     context: Arc<Context>,
     ration: Pace,
+    rations_of_clients: parking_lot::Mutex<HashMap<Client, Pace>>,
     existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
     terms: Cached<Terms>,
     footings: BTreeMap<Rail, Cached<(Heads, Position)>>,
@@ -41,6 +43,7 @@ impl Lookups {
         Self {
             // Half of what each node is sent at most.
             ration: Pace::new(per_second * 30, per_second * 3),
+            rations_of_clients: Default::default(),
             existing: Default::default(),
             terms: Cached::default(),
             footings: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
@@ -51,6 +54,7 @@ impl Lookups {
     pub(super) async fn exists(
         &self,
         name: &AccountName,
+        client: Option<Client>,
         patience: Duration,
     ) -> Result<bool, DeskError> {
         let now = self.context.clock.now();
@@ -58,10 +62,10 @@ impl Lookups {
         {
             return Ok(true);
         }
-        match self.ration.take(now, patience).ok_or(DeskError::Busy)? {
-            Duration::ZERO => {}
-            wait => tokio::time::sleep(wait).await,
+        if let Some(client) = client {
+            wait_for(self.turn_of(client, now, patience)).await?;
         }
+        wait_for(self.ration.take(self.context.clock.now(), patience)).await?;
         let answers = self.context.pool.accounts(&[name]).await?;
         let exists = answers.agreed(|accounts| accounts.get(name).is_some());
         let exists = exists.ok_or(ChainError::Undecided("whether an account exists"))?;
@@ -73,6 +77,17 @@ impl Lookups {
             existing.insert(name.clone(), now);
         }
         Ok(exists)
+    }
+
+    /// One client gets half of the ration.
+    fn turn_of(&self, client: Client, now: Timestamp, patience: Duration) -> Option<Duration> {
+        let per_second = self.context.settings.http.max_requests_per_second;
+        let mut rations = self.rations_of_clients.lock();
+        if rations.len() >= MAX_REMEMBERED_CLIENTS {
+            rations.clear();
+        }
+        let half = || Pace::new(per_second * 15, (per_second * 3).div_ceil(2));
+        rations.entry(client).or_insert_with(half).take(now, patience)
     }
 
     pub(super) async fn terms(&self, max_age: Duration) -> Result<Terms, ChainError> {
@@ -138,6 +153,14 @@ impl<T: Clone> Cached<T> {
             }
         }
     }
+}
+
+async fn wait_for(turn: Option<Duration>) -> Result<(), DeskError> {
+    match turn.ok_or(DeskError::Busy)? {
+        Duration::ZERO => {}
+        wait => tokio::time::sleep(wait).await,
+    }
+    Ok(())
 }
 
 fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {

@@ -153,17 +153,21 @@ impl Desk {
             return Err(DeskError::RailClosed("funds are low".to_owned()));
         }
         if rail.is_reversible() {
-            let (cap, since) =
-                (context.settings.reversible_cap, context.clock.now() - Duration::from_hours(24));
-            let others = store::funds::reversible(tx, since).await?
-                - set_aside(Rail::is_reversible).unwrap_or(0);
-            if others.saturating_add(reserve) > cap.units {
+            let needed = reserve - set_aside(Rail::is_reversible).unwrap_or(0);
+            if self.left_of_daily_cap(tx).await? < needed {
+                let cap = context.settings.reversible_cap;
                 return Err(closed(format!(
                     "cards and PayPal have reached their cap of {cap} a day"
                 )));
             }
         }
         Ok(quote)
+    }
+
+    /// What cards and PayPal may still buy, in units.
+    pub(super) async fn left_of_daily_cap(&self, tx: &mut ReadTx) -> store::Result<i64> {
+        let since = self.context.clock.now() - Duration::from_hours(24);
+        Ok(self.context.settings.reversible_cap.units - store::funds::reversible(tx, since).await?)
     }
 
     /// By the fee and the balance as they are now.

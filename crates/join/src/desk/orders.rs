@@ -29,7 +29,7 @@ impl Desk {
         referral: Option<Attribution>,
         held: Option<&Token>,
     ) -> Result<Admission, DeskError> {
-        let is_taken = self.lookups.exists(username, PATIENCE).await?;
+        let is_taken = self.lookups.exists(username, self.client, PATIENCE).await?;
         let attribution = self.attribute(referral).await?;
 
         let mut change = self.context.change(None).await?;
@@ -63,11 +63,9 @@ impl Desk {
         if is_taken {
             return Err(DeskError::NameTaken);
         }
-        if store::orders::count_open(&mut change.tx, now).await?
-            >= self.context.settings.max_open_orders
-        {
-            return Err(DeskError::Busy);
-        }
+        let open = store::orders::count_open(&mut change.tx, now).await?;
+        let places_left =
+            self.context.settings.max_open_orders.checked_sub(open + 1).ok_or(DeskError::Busy)?;
 
         let order = Order {
             reference: Reference::generate(&self.context.random),
@@ -83,6 +81,7 @@ impl Desk {
         };
         let token = Token::generate(&self.context.random);
         store::orders::insert(&mut change.tx, &order, &token).await?;
+        self.charge_order(&mut change, &order, places_left).await?;
         change.journal(order.reference, "join.order.opened", |it| it).await?;
         let dossier = store::dossier(&mut change.tx, order).await?;
         self.admit(change, &dossier, token).await
@@ -99,7 +98,7 @@ impl Desk {
         let now = change.now;
         let mut theirs = dossiers_for(&mut change.tx, username, now).await?;
         theirs.retain(|it| it.order.keys.owner == signer);
-        theirs.retain(|it| it.receipts.has_any || it.hold(now).is_some());
+        theirs.retain(|it| it.has_payment() || it.hold(now).is_some());
         // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
         let best = theirs
             .into_iter()
@@ -142,7 +141,11 @@ impl Desk {
         &self,
         referral: Attribution,
     ) -> Result<Option<Attribution>, DeskError> {
-        Ok(self.lookups.exists(&referral.referrer, PATIENCE).await?.then_some(referral))
+        Ok(self
+            .lookups
+            .exists(&referral.referrer, self.client, PATIENCE)
+            .await?
+            .then_some(referral))
     }
 
     async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, DeskError> {

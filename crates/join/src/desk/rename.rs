@@ -20,7 +20,7 @@ impl Desk {
     ) -> Result<Admission, DeskError> {
         let now = self.context.clock.now();
         renamable(opened_by(&mut self.context.db.read().await?, token, now).await?)?;
-        if self.lookups.exists(username, PATIENCE).await? {
+        if self.lookups.exists(username, self.client, PATIENCE).await? {
             return Err(DeskError::NameTaken);
         }
 

@@ -15,6 +15,7 @@ impl From<DeskError> for Error {
             DeskError::RailOff => Self::bad_request("unsupported_rail"),
             DeskError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
             DeskError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
+            DeskError::OverShare => Self::new(StatusCode::TOO_MANY_REQUESTS, "unpaid_orders"),
             DeskError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),
             DeskError::Chain(cause) => unavailable("chain_unavailable").caused_by(cause),
             DeskError::Database(cause) => cause.into(),

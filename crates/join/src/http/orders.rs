@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gangway_graphene::{AccountName, Asset, NameError};
-use gangway_web::{Cookies, Error, Json, Query, State};
+use gangway_web::{ClientAddress, Cookies, Error, Json, Query, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -61,13 +61,14 @@ pub(super) enum NameVerdict {
 
 pub(super) async fn check_name(
     State(site): State<Site>,
+    address: ClientAddress,
     Query(query): Query<NameQuery>,
 ) -> Result<Json<NameVerdict>, Error> {
     let name = match query.username.parse() {
         Ok(name) => name,
         Err(error) => return Ok(Json(NameVerdict::Invalid { reason: reason(error) })),
     };
-    Ok(Json(match site.desk.availability(&name).await? {
+    Ok(Json(match site.desk_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
         Availability::Reserved(hold) => {
@@ -137,22 +138,26 @@ impl PublicKeys {
 
 pub(super) async fn open(
     State(site): State<Site>,
+    address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
 ) -> Result<Json<Current>, Error> {
     let (username, keys) = order.parse()?;
     let (referral, held) = (site.referral(&cookies), visitor::token(&cookies));
-    let admission = site.desk.open_order(&username, keys, referral, held.as_ref()).await?;
+    let admission =
+        site.desk_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
     Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }
 
 pub(super) async fn rename(
     State(site): State<Site>,
+    address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
 ) -> Result<Json<Current>, Error> {
     let (username, keys) = order.parse()?;
-    let admission = site.desk.rename(&visitor::required_token(&cookies)?, &username, keys).await?;
+    let admission =
+        site.desk_for(address).rename(&visitor::required_token(&cookies)?, &username, keys).await?;
     Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }
 
@@ -171,11 +176,13 @@ pub(super) struct RailChoice {
 
 pub(super) async fn choose_rail(
     State(site): State<Site>,
+    address: ClientAddress,
     cookies: Cookies,
     Json(choice): Json<RailChoice>,
 ) -> Result<Json<Current>, Error> {
     let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
-    let view = site.desk.choose_rail(&visitor::required_token(&cookies)?, rail).await?;
+    let view =
+        site.desk_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
     Ok(Json(Current { order: Some(view) }))
 }
 

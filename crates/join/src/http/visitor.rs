@@ -1,16 +1,21 @@
-//! The two cookies: which order a browser holds, and who referred it.
+//! Who a visitor is: their network, and the two cookies that say which order they hold and who
+//! referred them.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use gangway_web::{Cookies, Error};
+use gangway_web::{ClientAddress, Cookies, Error, IpNet};
 use serde::Deserialize;
 
 use super::Site;
-use crate::{Admission, Attribution, DeskError, Token, View};
+use crate::{Admission, Attribution, Client, Desk, DeskError, Token, View};
 
 const ORDER_COOKIE: &str = "join-order";
 const REFERRAL_COOKIE: &str = "join-referral";
 const REFERRAL_LIFETIME: Duration = Duration::from_hours(24);
+
+/// One subscriber is often given a whole /48.
+const IPV6_PREFIX_BITS: u8 = 48;
 
 /// The query of a referral link.
 #[derive(Deserialize)]
@@ -39,6 +44,17 @@ pub(super) fn forget_order(cookies: &Cookies) {
 }
 
 impl Site {
+    /// The desk that serves the client at `address`. Loopback is a Tor daemon or a proxy that names
+    /// no one: it stands for everyone, and one share for all would let anyone shut out the rest.
+    pub(super) fn desk_for(&self, ClientAddress(address): ClientAddress) -> Desk {
+        let network = match address {
+            _ if address.is_loopback() => return self.desk.clone(),
+            IpAddr::V4(_) => IpNet::from(address),
+            IpAddr::V6(_) => IpNet::new_assert(address, IPV6_PREFIX_BITS).trunc(),
+        };
+        self.desk.serving(Client(self.cookie_key.pseudonym(&network.to_string())))
+    }
+
     /// The browser's order. A cookie that opens none is cleared, whatever was wrong with it.
     pub(crate) async fn current_order(&self, cookies: &Cookies) -> Result<Option<View>, Error> {
         let view = match token(cookies) {
@@ -56,6 +72,7 @@ impl Site {
     pub(crate) async fn note_arrival(
         &self,
         cookies: &Cookies,
+        address: ClientAddress,
         arrival: Arrival,
     ) -> Result<(), Error> {
         let referrer = arrival
@@ -65,7 +82,7 @@ impl Site {
             return Ok(());
         };
         let campaign = arrival.cid.and_then(|campaign| campaign.parse().ok());
-        match self.desk.vouch_for(Attribution { referrer, campaign }).await {
+        match self.desk_for(address).vouch_for(Attribution { referrer, campaign }).await {
             Ok(Some(referral)) => {
                 cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
             }

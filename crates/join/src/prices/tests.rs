@@ -96,6 +96,17 @@ async fn both_sources_make_a_rate_that_outlasts_an_outage_until_it_is_stale() {
 }
 
 #[tokio::test]
+async fn a_reply_over_64_kib_gives_no_price() {
+    for (bytes, has_price) in [(64 * 1024, true), (64 * 1024 + 1, false)] {
+        let price = r#"{"hive":{"usd":0.3,"last_updated_at":1800000000}}"#;
+        let padded = price.to_owned() + &" ".repeat(bytes - price.len());
+        let rig = Rig::start().await;
+        rig.refresh(&[(GECKO, padded.leak())]).await;
+        assert_eq!(rig.rate(Coin::Hive).is_ok(), has_price);
+    }
+}
+
+#[tokio::test]
 async fn a_coin_without_a_usable_price_does_not_cost_the_others_theirs() {
     for gecko in [
         r#"{"hive":{"usd":0.3,"last_updated_at":1800000000}}"#,

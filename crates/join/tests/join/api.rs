@@ -207,3 +207,13 @@ async fn only_a_fresh_challenge_signed_for_this_site_resumes_an_order() {
     );
     assert_eq!(visitor.post("/api/orders/resume", good).await, refusal(403, "invalid_proof"));
 }
+
+#[tokio::test]
+async fn a_client_may_call_600_times_a_minute() {
+    let site = Site::with(&[("RATE_LIMITS", "on")]).await;
+    let request = site.visitor().request("GET", "/api/orders/current");
+    for call in 1..=601 {
+        let status = request.try_clone().unwrap().send().await.unwrap().status();
+        assert_eq!(status, if call <= 600 { 200 } else { 429 }, "call {call}");
+    }
+}

@@ -7,7 +7,11 @@ use gangway_join::{DeskError, Rail};
 
 use crate::world::{World, blurt};
 
-async fn world_with(store: TestDatabase, balance: i64, settings: &[(&str, &str)]) -> World {
+pub(crate) async fn world_with(
+    store: TestDatabase,
+    balance: i64,
+    settings: &[(&str, &str)],
+) -> World {
     let accounts = [("alice", 10_000), ("bob", 10_000), ("join", balance)]
         .map(|(name, whole)| GenesisAccount::new(name, PASSWORD, blurt(whole)));
     World::with(store, Genesis { accounts: accounts.into(), ..Genesis::default() }, settings).await

@@ -17,6 +17,7 @@ mod rails;
 mod refunds;
 mod restore;
 mod seeded;
+mod shares;
 mod site;
 mod stream;
 mod world;

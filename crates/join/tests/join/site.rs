@@ -31,6 +31,10 @@ pub(crate) struct Visitor<'a> {
 
 impl Site {
     pub(crate) async fn start() -> Self {
+        Self::with(&[]).await
+    }
+
+    pub(crate) async fn with(settings: &[(&str, &str)]) -> Self {
         let cluster = Cluster::new(1, Genesis { finality_lag: 2, ..Genesis::default() });
         let node = Server::bind(cluster.nodes[0].clone(), 0).await.unwrap();
         let store = TestDatabase::sqlite();
@@ -40,6 +44,7 @@ impl Site {
             .with("COOKIE_INTEGRITY_KEY", "c2f1a7d09be34c58a1f06d7e92b4c3a85e17f0d6")
             .with("HEAD_POLL_INTERVAL_MS", "10")
             .with("RATE_LIMITS", "off");
+        let env = settings.iter().fold(env, |env, &(key, value)| env.with(key, value));
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(env).clock(cluster.clock.clock()).listener(listener);
         let running = Kernel::new().app(Join::new()).start(launch).await.unwrap();
