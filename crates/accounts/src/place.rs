@@ -1,8 +1,8 @@
 //! Roughly where a request came from: as a trusted proxy states it, or from a local GeoIP file.
 //! No address is ever sent to anyone.
 
-use std::fmt;
 use std::net::IpAddr;
+use std::{fmt, fs};
 
 use gangway_core::config::{Config, Key};
 use gangway_web::axum::http::{HeaderMap, HeaderName};
@@ -21,6 +21,7 @@ const FILE: Key = Key::optional(
     "",
     "A MaxMind DB file of countries or cities, to tell where users sign in from.",
 );
+const MAX_FILE_MIB: u64 = 512;
 const MAX_NAME_CHARS: usize = 80;
 
 /// A country, and what more is known.
@@ -87,6 +88,10 @@ impl Places {
             config.fault(HEADERS.name, "needs TRUST_PROXY_HEADERS, since anyone can send a header");
         }
         let open = |path: &str| {
+            // The whole file is read into memory.
+            if fs::metadata(path).is_ok_and(|it| !it.is_file() || it.len() > MAX_FILE_MIB << 20) {
+                return Err(format!("must name a plain file of at most {MAX_FILE_MIB} MiB"));
+            }
             Reader::open_readfile(path).map_err(|why| format!("must name a MaxMind DB file: {why}"))
         };
         Self { headers, file: config.optional_with(FILE.name, open) }

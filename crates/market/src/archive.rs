@@ -206,3 +206,19 @@ impl Lines {
         Ok(line)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_file_cannot_unpack_into_an_endless_line() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let frame = zstd::encode_all(&*vec![b'x'; 1024 * 1024], 1).unwrap();
+        std::fs::write(&file, frame.repeat(1_000)).unwrap();
+        let input = BufReader::new(zstd::Decoder::new(file.reopen().unwrap()).unwrap());
+        let mut lines = Lines { input, hash: Sha256::new(), bytes: 0 };
+        assert_eq!(lines.next_entry().unwrap_err().to_string(), "it is damaged or cut short");
+        assert_eq!(lines.bytes, 16 * 1024 * 1024);
+    }
+}

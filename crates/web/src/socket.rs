@@ -20,6 +20,8 @@ use crate::extract::from_pipeline;
 use crate::host::budget::Place;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
+/// A hundred a second. No rate limit counts what comes over an open socket.
+const MAX_MESSAGES_PER_HEARTBEAT: u32 = 3_000;
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The library's default of 128 KiB a socket would be most of an idle server's memory.
@@ -63,18 +65,21 @@ impl Upgrade {
             .max_message_size(slot.max_message_bytes)
             .on_upgrade(|inner| {
                 let next_ping = Instant::now() + HEARTBEAT;
-                talk(Socket { inner, slot, next_ping, awaiting_pong: false })
+                talk(Socket { inner, slot, next_ping, awaiting_pong: false, received: 0 })
             })
     }
 }
 
 /// An open WebSocket. Whenever it is not sending, await [`Socket::receive`] or [`Socket::closed`],
-/// usually in a `select!`: they ping the peer every 30 s, and close with 1001 on shutdown.
+/// usually in a `select!`: they ping the peer every 30 s, close with 1008 if it floods us, and
+/// with 1001 on shutdown.
 pub struct Socket {
     inner: WebSocket,
     slot: Arc<Slot>,
     next_ping: Instant,
     awaiting_pong: bool,
+    /// Since the last ping.
+    received: u32,
 }
 
 /// A message could not be sent. Drop the socket.
@@ -103,7 +108,11 @@ impl Socket {
                     return None;
                 }
                 message = self.inner.recv() => {
-                    self.awaiting_pong = false;
+                    (self.awaiting_pong, self.received) = (false, self.received + 1);
+                    if self.received > MAX_MESSAGES_PER_HEARTBEAT {
+                        self.say_goodbye(close_code::POLICY, "too many messages").await;
+                        return None;
+                    }
                     if let Message::Text(text) = message?.ok()? {
                         return Some(text.to_string());
                     }
@@ -112,7 +121,7 @@ impl Socket {
                     if std::mem::replace(&mut self.awaiting_pong, true) {
                         return None;
                     }
-                    self.next_ping = Instant::now() + HEARTBEAT;
+                    (self.next_ping, self.received) = (Instant::now() + HEARTBEAT, 0);
                     self.send(Message::Ping(Default::default())).await.ok()?;
                 }
             }

@@ -4,6 +4,7 @@ mod console;
 mod erasure;
 mod export;
 mod ip_blocks;
+mod limits;
 mod places;
 mod projections;
 mod roles;

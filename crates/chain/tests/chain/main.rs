@@ -1,6 +1,7 @@
 //! The pool and the follower against nodes that misbehave, and the readers against real replies.
 
 mod follower;
+mod limits;
 mod pool;
 mod recorded;
 mod settings;

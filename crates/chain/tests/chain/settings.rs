@@ -26,6 +26,13 @@ fn a_node_cannot_vote_twice_and_its_key_is_not_quoted() {
 }
 
 #[test]
+fn a_pool_has_at_most_32_nodes() {
+    let nodes: Vec<_> = (1..=33).map(|port| format!("http://127.0.0.1:{port}")).collect();
+    let faults = faults(&[("BLURT_RPC_NODES", &nodes.join(","))]);
+    assert_eq!(faults, "BLURT_RPC_NODES: must name from 1 to 32 nodes");
+}
+
+#[test]
 fn a_user_agent_cannot_add_a_header() {
     assert!(faults(&[("DBLURT_USER_AGENT", "x\r\nHost: y")]).starts_with("DBLURT_USER_AGENT: "));
 }

@@ -56,6 +56,13 @@ fn an_address_or_link_cannot_carry_anything_else() {
     for text in ["020 7946 0000", "+0123456789", "+1", "+1500555000x"] {
         assert!(text.parse::<Phone>().is_err(), "{text:?}");
     }
+    let domain = vec!["a".repeat(60); 4].join(".");
+    for (extra, is_taken) in [(0, true), (1, false)] {
+        let address = format!("{}@{domain}", "b".repeat(254 - 244 + extra));
+        assert_eq!(address.parse::<Address>().is_ok(), is_taken);
+        let link = format!("https://a.example/{}", "b".repeat(2_000 - 18 + extra));
+        assert_eq!(link.parse::<Link>().is_ok(), is_taken);
+    }
     assert_eq!(" bo@example.com\n".parse::<Address>().unwrap().to_string(), "bo@example.com");
 }
 
@@ -68,6 +75,8 @@ fn a_malformed_message_is_refused_with_its_reason() {
         (email("Hi"), "has nothing to say"),
         (email("Hi").action("", "https://a.example".parse().unwrap()), "no label"),
         (with_fields(51), "50 fields"),
+        ((0..11).fold(email("Hi"), |email, _| email.step("a")), "10 steps"),
+        (email(&"é".repeat(201)).paragraph("a"), "1 to 200 characters"),
     ] {
         assert!(Intent::email(&email).err().unwrap().to_string().contains(why), "{why}");
     }

@@ -105,6 +105,7 @@ async fn a_seed_file_that_has_drifted_is_refused_by_its_cause() {
         (EXAMPLE.repeat(2), "trailing characters"),
         (EXAMPLE.replace("support@", "owner@"), "comes twice"),
         (listing(json!([])), "1 to 100 accounts"),
+        (listing(json!(vec![json!({"email": "a@b.example", "role": "staff"}); 101])), "1 to 100"),
         (with("send_email", json!(true)), "unknown field `send_email`"),
         (with("role", json!("root")), "account 1: `role`"),
         (with("password", json!([PASSWORD])), "`password` must be text"),

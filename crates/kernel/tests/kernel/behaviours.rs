@@ -1,31 +1,49 @@
-//! The table in `docs/kernel.md` names only modules and tests that exist.
+//! The tables in `docs/kernel.md` and `docs/limits.md` name only modules and tests that exist.
 
 use std::fs;
 use std::path::Path;
+
+fn read(path: &str) -> Option<String> {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).ok()
+}
+
+/// The rows of the table in `page` that starts with `head`.
+fn rows(page: &str, head: &str) -> Vec<String> {
+    let page = read(&format!("../docs/{page}")).unwrap();
+    let lines = page.split_once(head).unwrap().1.lines().skip(2);
+    let rows: Vec<_> = lines.take_while(|line| line.starts_with('|')).map(str::to_owned).collect();
+    assert!(!rows.is_empty());
+    rows
+}
+
+/// The cell that is `place` from the right, which counts from 1.
+fn cell(row: &str, place: usize) -> &str {
+    row.rsplit('|').nth(place).unwrap_or_else(|| panic!("a cell is missing: {row}"))
+}
 
 /// The parts of `cell` that are in backticks and name a Rust file.
 fn paths(cell: &str) -> impl Iterator<Item = &str> {
     cell.split('`').skip(1).step_by(2).filter(|code| code.contains(".rs"))
 }
 
+fn is_test(path: &str) -> bool {
+    let (file, name) = path.split_once("::").unwrap_or((path, ""));
+    read(file).is_some_and(|source| source.contains(&format!("fn {name}(")))
+}
+
 #[test]
 fn every_module_and_test_in_the_table_exists() {
-    let crates = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let page = fs::read_to_string(crates.join("../docs/kernel.md")).unwrap();
-    let (_, table) = page.split_once("| Behaviour | Module | Test |").unwrap();
-    let (mut missing, mut tests) = (Vec::new(), 0);
-    for row in table.lines().skip(2).take_while(|line| line.starts_with('|')) {
-        let [_, test_cell, module_cell, _] = row.rsplitn(4, '|').collect::<Vec<_>>()[..] else {
-            panic!("a row needs three cells: {row}");
-        };
-        missing.extend(paths(module_cell).filter(|module| !crates.join(module).is_file()));
-        for test in paths(test_cell) {
-            let (file, name) = test.split_once("::").unwrap_or((test, ""));
-            let source = fs::read_to_string(crates.join(file)).unwrap_or_default();
-            missing.extend((!source.contains(&format!("fn {name}("))).then_some(test));
-            tests += 1;
-        }
-    }
+    let rows = rows("kernel.md", "| Behaviour | Module | Test |");
+    let modules = rows.iter().flat_map(|row| paths(cell(row, 2))).filter(|it| read(it).is_none());
+    let tests = rows.iter().flat_map(|row| paths(cell(row, 1))).filter(|it| !is_test(it));
+    let missing: Vec<_> = modules.chain(tests).collect();
     assert_eq!(missing, [""; 0], "the table names these, which do not exist");
-    assert!(tests > 0);
+}
+
+#[test]
+fn every_limit_names_a_test_that_exists() {
+    let mut limits = rows("limits.md", "| Limit | Value | Setting | Past it | Test |");
+    limits.retain(|row| !row.starts_with("| **"));
+    limits.retain(|row| paths(cell(row, 1)).next().is_none() || !paths(cell(row, 1)).all(is_test));
+    assert_eq!(limits, [""; 0], "these have no test");
 }

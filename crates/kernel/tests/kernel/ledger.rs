@@ -162,6 +162,8 @@ async fn an_auditor_needs_only_the_public_key_and_no_one_else_can_sign() {
         std::fs::write(&file, text).unwrap();
         assert!(fatal(&mut audit()).await.contains(why), "{why}");
     }
+    file.as_file().set_len(32 * 1024 * 1024 + 1).unwrap();
+    assert!(fatal(&mut audit()).await.contains("it is over 32768 KiB"));
 }
 
 #[tokio::test]

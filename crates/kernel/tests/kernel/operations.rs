@@ -219,6 +219,16 @@ async fn a_browsers_errors_are_logged_scrubbed_and_rationed() {
 }
 
 #[tokio::test]
+async fn a_browser_may_report_120_times_a_minute() {
+    let store = TestDatabase::sqlite();
+    let service = Service::start(&store, Env::new(), Parts::new()).await;
+    for report in 1..=121 {
+        let status = service.post("/telemetry/errors", json!({})).await;
+        assert_eq!(status, if report <= 120 { 400 } else { 429 }, "report {report}");
+    }
+}
+
+#[tokio::test]
 async fn only_sound_vitals_are_counted() {
     let store = TestDatabase::sqlite();
     let service = Service::start(&store, Env::new(), Parts::new()).await;

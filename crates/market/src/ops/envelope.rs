@@ -29,3 +29,15 @@ pub(super) fn payload(bytes: &[u8]) -> Checked<Document> {
     let document = text.and_then(Document::parse).filter(|document| !document.root().is_null());
     document.ok_or(Reason::of("malformed_json"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_payload_has_at_most_16384_utf16_units() {
+        let string_of = |letters| format!(r#""😀{}""#, "é".repeat(letters));
+        assert!(payload(string_of(16_380).as_bytes()).is_ok());
+        assert_eq!(payload(string_of(16_381).as_bytes()).err(), Some(Reason::of("malformed_json")));
+    }
+}

@@ -140,3 +140,18 @@ async fn our_own_origin_and_hidden_services_are_judged_without_a_call() {
         assert_eq!(verdict(&rig.after(0).await), json!([status, 0]), "{origin}");
     }
 }
+
+#[tokio::test]
+async fn an_instance_that_says_too_much_is_not_heard() {
+    for (bytes, status, is_named) in
+        [(512, "good", true), (513, "good", false), (64 * 1024, "unreachable", false)]
+    {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let origin = format!("http://{}", listener.local_addr().unwrap());
+        let answer =
+            move || async move { Reply(json!({"status": "ok", "name": "n".repeat(bytes)})) };
+        tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
+        let finding = Caller::new(loopback).unwrap().call(&origin).await;
+        assert_eq!((finding.status, json!(finding.report)["name"].is_string()), (status, is_named));
+    }
+}

@@ -176,6 +176,7 @@ test_on_both_databases! {
             ("provider", json!("cash"), (400, "invalid_body")),
             ("quantity", json!(0), (400, "invalid_quantity")),
             ("quantity", json!(u32::MAX), (400, "invalid_quantity")),
+            ("quantity", json!(1_001), (400, "invalid_quantity")),
         ] {
             let mut wish = json!({"product": "red", "provider": "stripe"});
             wish[field] = value;
@@ -198,4 +199,15 @@ test_on_both_databases! {
         assert_eq!(*providers, json!(["stripe", "paypal", "btcpay"]));
         site.running.shutdown().await;
     }
+}
+
+#[tokio::test]
+async fn a_client_may_ask_for_sixty_checkouts_a_minute() {
+    let store = TestDatabase::sqlite();
+    let site = Site::start(&store).await;
+    for wish in 1..=61 {
+        let (status, _) = send(site.order("mugs", json!({}))).await;
+        assert_eq!(status, if wish <= 60 { 400 } else { 429 }, "wish {wish}");
+    }
+    site.running.shutdown().await;
 }

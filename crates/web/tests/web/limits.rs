@@ -11,7 +11,8 @@ use gangway_web::axum::body::Body;
 use gangway_web::axum::response::sse::{Event, Sse};
 use gangway_web::host::Guards;
 use gangway_web::{BlockList, Error, Gate, RateLimit, Route, Upload};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
 use crate::site::{OUR_ORIGIN, Reply, Site, eventually, read_config, read_through};
@@ -55,6 +56,40 @@ async fn a_class_shares_one_sliding_allowance_per_client() {
     assert_eq!(statuses(&site, ALICE, &["/a"]).await, "429");
     site.clock.advance(Duration::from_secs(1));
     assert_eq!(statuses(&site, ALICE, &["/a", "/a"]).await, "200 429");
+}
+
+#[tokio::test]
+async fn a_client_gets_1200_pages_and_600_other_replies_a_minute() {
+    let mut routes = routes();
+    routes.push(Route::get("/", Gate::Open, async || "").page());
+    let site = Site::start(routes).await;
+    let mut connection = TcpStream::connect(site.address).await.unwrap();
+    for (path, allowed) in [("/", 1_200), ("/c", 600)] {
+        for request in 1..=allowed + 1 {
+            let status = if request <= allowed { "200" } else { "429" };
+            assert_eq!(ask_again(&mut connection, path).await, status, "{path}, {request}");
+        }
+    }
+}
+
+/// The status of one more request on a connection that stays open.
+async fn ask_again(connection: &mut TcpStream, path: &str) -> String {
+    let request = format!("HEAD {path} HTTP/1.1\r\nhost: shop.test\r\n\r\n");
+    connection.write_all(request.as_bytes()).await.unwrap();
+    read_through(&mut BufReader::new(connection), "\r\n\r\n").await[9..12].to_owned()
+}
+
+#[tokio::test]
+async fn a_connection_over_the_limit_waits_for_another_to_end() {
+    let site = Site::with(&[("MAX_CONNECTIONS", "1")], routes()).await.unwrap();
+    let mut first = TcpStream::connect(site.address).await.unwrap();
+    let second = site.open("GET /a", &[], "").await;
+    // They share an allowance of two, so the statuses tell who was served first.
+    for path in ["/c", "/c", "/a", "/a"] {
+        assert_eq!(ask_again(&mut first, path).await, "200");
+    }
+    drop(first);
+    assert_eq!(Reply::read(second).await.status(), "429");
 }
 
 #[tokio::test]

@@ -62,6 +62,20 @@ async fn json_is_read_strictly() {
 }
 
 #[tokio::test]
+async fn json_nests_at_most_127_deep() {
+    let site =
+        Site::start([Route::post("/any", Gate::SameOrigin, async |_: Json<Value>| "")]).await;
+    let post = async |depth: usize| {
+        let body = format!(r#"{{"a":{}{}}}"#, "[".repeat(depth - 1), "]".repeat(depth - 1));
+        site.post("/any", &[OUR_ORIGIN, JSON], &body).await
+    };
+    assert_eq!(post(127).await.status(), "200");
+    for depth in [128, 8_000] {
+        post(depth).await.assert_error(400, "malformed_json");
+    }
+}
+
+#[tokio::test]
 async fn a_body_is_bounded_in_size_and_time() {
     let site = shop().await;
     let send =
@@ -78,6 +92,8 @@ async fn a_body_is_bounded_in_size_and_time() {
 async fn headers_are_bounded_in_size_and_time() {
     let site = shop().await;
     assert_eq!(site.get("/", &[&format!("x: {}", "a".repeat(33 * 1024))]).await.status(), "431");
+    assert_eq!(site.get("/", &["x: a"; 98]).await.status(), "200");
+    assert_eq!(site.get("/", &["x: a"; 99]).await.status(), "431");
     let mut stalled = TcpStream::connect(site.address).await.unwrap();
     stalled.write_all(b"GET / HTTP/1.1\r\n").await.unwrap();
     assert_eq!(eventually(stalled.read_to_end(&mut Vec::new())).await.unwrap(), 0);

@@ -90,7 +90,7 @@ pub(crate) async fn eventually<T>(work: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), work).await.expect("it never happened")
 }
 
-pub(crate) async fn read_through(stream: &mut TcpStream, end: &str) -> String {
+pub(crate) async fn read_through(stream: &mut (impl AsyncReadExt + Unpin), end: &str) -> String {
     let mut text = String::new();
     while !text.ends_with(end) {
         text.push(eventually(stream.read_u8()).await.unwrap().into());

@@ -91,6 +91,17 @@ async fn a_socket_needs_our_origin_and_a_free_place() {
 }
 
 #[tokio::test]
+async fn a_peer_that_floods_a_socket_is_closed_with_1008() {
+    let site = shop().await;
+    let mut client = connect_when_free(&site).await;
+    for _ in 0..3_001 {
+        client.feed(Message::binary(&b"noise"[..])).await.unwrap();
+    }
+    client.send("bye".into()).await.unwrap();
+    assert_eq!(close_code(client).await, Some(1008));
+}
+
+#[tokio::test]
 async fn shutdown_closes_sockets_with_1001_and_ends_events() {
     let site = shop().await;
     let client = connect_when_free(&site).await;

@@ -27,6 +27,7 @@ async fn write(
         "refuse" => return Err(Error::bad_request("refused")),
         "panic" => panic!("a bug"),
         "hang" => std::future::pending().await,
+        "ramble" => return Ok((StatusCode::CREATED, " ".repeat(1024 * 1024 + 1))),
         "spoil" => _ = tx.execute(sql!("INSERT INTO nowhere VALUES (1)")).await,
         _ => {}
     }
@@ -71,6 +72,7 @@ test_on_both_databases! {
         let (site, db) = start(&database).await;
         let post = async |operation, text| site.post("/notes", &[OUR_ORIGIN, operation], text).await;
         post(OPERATION, "refuse").await.assert_error(400, "refused");
+        post(OPERATION, "ramble").await.assert_error(500, "internal");
 
         let mut replies = join_all((0..10).map(|_| post(OPERATION, "once"))).await;
         replies.push(post(OPERATION, "once").await);
@@ -80,6 +82,8 @@ test_on_both_databases! {
 
         post(OPERATION, "other").await.assert_error(422, "operation_id_reused");
         post("idempotency-key: 1", "once").await.assert_error(400, "invalid_operation_id");
+        let long = format!("idempotency-key: {:x<129}", "");
+        site.post("/notes", &[OUR_ORIGIN, &long], "once").await.assert_error(400, "invalid_operation_id");
         assert_eq!(notes(&db).await, ["once"]);
         for expected in ["201 note 2", "201 note 3"] {
             assert_eq!(post("idempotency-key: ", "no id").await.text(), expected);

@@ -109,6 +109,18 @@ async fn lists_share_one_allowance_which_an_onion_service_can_raise() {
 }
 
 #[tokio::test]
+async fn a_client_may_make_600_lookups_a_minute() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    let client = town.serve_with(town.env().with("RATE_LIMITS", "on")).await;
+    town.settle(&client).await;
+    town.wait(Duration::from_secs(70));
+    for lookup in 1..=601 {
+        let status = client.get("/v1/profiles?accounts=X").await.status();
+        assert_eq!(status, if lookup <= 600 { 400 } else { 429 }, "lookup {lookup}");
+    }
+}
+
+#[tokio::test]
 async fn a_large_or_chunked_body_is_refused_unread() {
     let town = Town::new(TestDatabase::sqlite()).await;
     let client = town.serve().await;
