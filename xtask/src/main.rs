@@ -2,7 +2,6 @@
 
 mod bundle;
 mod fuzz;
-mod postgres;
 mod process;
 mod test;
 mod tools;

@@ -1,17 +1,18 @@
 //! `cargo xtask test`: every check and test, and a summary that accounts for each of them.
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
-//! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, and
-//! `recorded` for the recordings in `../shared`.
+//! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
+//! for `prlimit`, and `recorded` for the recordings in `../shared`.
 
+use std::net::TcpListener;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
 
 use anyhow::{Result, ensure};
+use gangway_test_postgres::Postgres;
 
-use crate::postgres::Postgres;
 use crate::process::{self, command, root};
 use crate::{bundle, tools};
 
@@ -22,7 +23,8 @@ pub(crate) fn run() -> Result<()> {
     // Installing mostly waits for the network, so the compiler works meanwhile.
     let (needs, built) = together(|| Needs::gather(&mut report), build);
     report.record("build", built);
-    let postgres = needs.postgres.clone().map(Postgres::start).transpose()?;
+    let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+    let postgres = needs.postgres.clone().map(|it| Postgres::start(it, port)).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
     report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
@@ -45,6 +47,7 @@ fn together<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + 
 struct Needs {
     npm: bool,
     recordings: bool,
+    prlimit: bool,
     chromium: Option<PathBuf>,
     fuzzer: Option<PathBuf>,
     stripe: Option<PathBuf>,
@@ -57,6 +60,7 @@ impl Needs {
         Self {
             npm: report.need("the TypeScript checks and tests", tools::npm_packages()).is_some(),
             recordings: report.need("the tests named `recorded`", recordings()).is_some(),
+            prlimit: report.need("the test named `full_disk`", tools::prlimit()).is_some(),
             chromium: report.need("the browser tests", tools::chromium()),
             fuzzer: report.need("the test named `schemathesis`", tools::schemathesis()),
             stripe: report.need("the tests named `stripe_sdk`", tools::python_with_stripe()),
@@ -102,6 +106,9 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
             Some(program) => tests.env(variable, program),
             None => tests.args(["--skip", name]),
         };
+    }
+    if !needs.prlimit {
+        tests.args(["--skip", "full_disk"]);
     }
     if !needs.recordings {
         tests.args(["--skip", "recorded"]);

@@ -1,6 +1,6 @@
 //! Finds the programs that the tests need, and installs those that are missing.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
@@ -58,11 +58,13 @@ fn python_package(name: &str, version: &str) -> Result<PathBuf> {
 
 /// The folder that holds the PostgreSQL server's programs.
 pub(crate) fn postgres() -> Result<PathBuf> {
-    let find = || {
-        let initdb = on_path("initdb").or_else(debian_initdb)?.canonicalize().ok()?;
-        initdb.parent().map(Path::to_owned)
-    };
-    find_or_install("postgresql", find).context("install PostgreSQL, with its initdb on PATH")
+    find_or_install("postgresql", gangway_test_postgres::programs)
+        .context("install PostgreSQL, with its initdb on PATH")
+}
+
+/// The program that limits the size of a running process's files.
+pub(crate) fn prlimit() -> Result<PathBuf> {
+    find_or_install("util-linux", || on_path("prlimit")).context("it needs Linux, with util-linux")
 }
 
 /// A Python that has aiosmtpd, the mail server of the tests.
@@ -73,12 +75,6 @@ pub(crate) fn python_with_smtp() -> Result<PathBuf> {
     };
     let find = || ["python3", "/usr/bin/python3"].map(PathBuf::from).into_iter().find(has_smtp);
     find_or_install("python3-aiosmtpd", find).context("install Python 3 and its aiosmtpd package")
-}
-
-/// Debian keeps the server's programs off `PATH`, in one folder per version.
-fn debian_initdb() -> Option<PathBuf> {
-    let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten();
-    versions.map(|version| version.path().join("bin/initdb")).filter(|path| path.is_file()).max()
 }
 
 fn on_path(program: &str) -> Option<PathBuf> {
