@@ -15,6 +15,7 @@ mod bulk;
 mod error;
 mod location;
 mod migrate;
+mod peers;
 mod postgres;
 mod row;
 mod sql;
@@ -33,6 +34,8 @@ pub use location::DatabaseUrl;
 use location::Engine;
 pub use migrate::Migrations;
 use parking_lot::Mutex;
+use peers::Peers;
+pub use peers::{Heard, Topic};
 pub use row::{FromRow, Row};
 pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
@@ -70,6 +73,7 @@ pub struct Database {
     archive: Option<ArchiveFolder>,
     turns: Turns,
     is_postgres: bool,
+    peers: Option<Arc<Peers>>,
     owner_lock: Arc<Mutex<Option<File>>>,
 }
 
@@ -178,7 +182,7 @@ impl Database {
         let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
         let _turn = self.turns.wait(&self.tenant).await?;
         let view = ReadTx::new(self.writer.begin_with(begin).await?, self);
-        Ok(WriteTx { view, _turn })
+        Ok(WriteTx { view, peers: self.peers.clone(), _turn })
     }
 }
 

@@ -13,6 +13,8 @@ use crate::{Clock, sql};
 
 /// How long a lease lasts unless it is renewed.
 pub const TTL: Duration = Duration::from_secs(10);
+/// How often a job that lacks its lease asks for it. A takeover thus waits [`TTL`] and this at most.
+pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) const RENEW_EVERY: Duration = Duration::from_secs(3);
 
 /// One contender for a named lease.
@@ -41,18 +43,14 @@ impl Lease {
     /// Takes the lease or renews it, for [`TTL`]. `None` while another contender has it.
     pub async fn hold(&mut self) -> Result<Option<Fence>, DbError> {
         let name = self.name;
+        // One that only waits takes no lock, so it holds up no writer even if it is paused.
+        if self.held.is_none() && self.token_to_take(&mut self.db.read().await?).await?.is_none() {
+            return Ok(None);
+        }
         let mut tx = self.db.write().await?;
-        let current: Option<(i64, Timestamp)> = tx
-            .optional(sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", name))
-            .await?;
-        let token = match current {
-            None => 1,
-            Some((token, _)) if self.held == Some(Fence { name, token }) => token,
-            Some((token, expires_at)) if expires_at <= self.clock.now() => token + 1,
-            Some(_) => {
-                self.held = None;
-                return Ok(None);
-            }
+        let Some(token) = self.token_to_take(&mut tx).await? else {
+            self.held = None;
+            return Ok(None);
         };
         tx.execute(sql!(
             "INSERT INTO core_leases (name, token, expires_at) VALUES ($1, $2, $3)
@@ -65,6 +63,18 @@ impl Lease {
         tx.commit().await?;
         self.held = Some(Fence { name, token });
         Ok(self.held)
+    }
+
+    async fn token_to_take(&self, tx: &mut ReadTx) -> Result<Option<i64>, DbError> {
+        let name = self.name;
+        let current: Option<(i64, Timestamp)> = tx
+            .optional(sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", name))
+            .await?;
+        Ok(match current {
+            None => Some(1),
+            Some((token, _)) if self.held == Some(Fence { name, token }) => Some(token),
+            Some((token, expires_at)) => (expires_at <= self.clock.now()).then_some(token + 1),
+        })
     }
 
     /// Lets the next contender in at once, and voids this one's fence.

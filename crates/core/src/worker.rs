@@ -15,7 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::alert::Alerts;
 use crate::backoff;
-use crate::lease::{Fence, Lease, RENEW_EVERY};
+use crate::db::Database;
+use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
@@ -98,12 +99,19 @@ impl Job {
     }
 
     fn new(name: &'static str, work: Work) -> Self {
-        Self { pace: Pace { name, wake: Wake::new() }, work }
+        Self { pace: Pace { name, wake: Wake::new(), recovery: Arc::default() }, work }
     }
 
     /// Lets `wake` cut this job's waits short.
     pub fn woken_by(mut self, wake: &Wake) -> Self {
         self.pace.wake = wake.clone();
+        self
+    }
+
+    /// Lets the return of `db` from an outage end this job's wait after a failed step.
+    pub fn recovering_with(self, db: &Database) -> Self {
+        let recovery = self.pace.recovery.clone();
+        db.on_reconnect(move || recovery.notify_waiters());
         self
     }
 
@@ -160,6 +168,8 @@ impl Job {
 struct Pace {
     name: &'static str,
     wake: Wake,
+    /// Says that what made a step fail may be over.
+    recovery: Arc<Notify>,
 }
 
 impl Pace {
@@ -168,6 +178,7 @@ impl Pace {
         while !stop.is_cancelled() {
             // This step covers every wake so far, so one that is pending is used up.
             pin!(self.wake.0.notified()).enable();
+            let recovered = self.recovery.notified();
             let outcome = tokio::select! {
                 outcome = worker.step() => outcome,
                 () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,
@@ -178,6 +189,7 @@ impl Pace {
                 () = sleep(wait) => {}
                 // Traffic must not turn a failing step into a busy loop.
                 () = self.wake.0.notified(), if failures == 0 => {}
+                () = recovered, if failures > 0 => {}
                 () = stop.cancelled() => {}
             }
         }
@@ -188,8 +200,11 @@ impl Pace {
         loop {
             match lease.hold().await {
                 Ok(held) => {
-                    failures = 0;
-                    if fence.send_replace(held) != held {
+                    let has_changed = fence.send_replace(held) != held;
+                    if std::mem::take(&mut failures) > 0 || has_changed {
+                        self.recovery.notify_waiters();
+                    }
+                    if has_changed {
                         tracing::info!(worker = self.name, held = held.is_some(), "Lease changed");
                         self.wake.wake();
                     }
@@ -200,7 +215,8 @@ impl Pace {
                     self.failed(&error.into(), failures, alerts);
                 }
             }
-            sleep(RENEW_EVERY).await;
+            let is_held = fence.borrow().is_some();
+            sleep(if is_held { RENEW_EVERY } else { LOOK_EVERY }).await;
         }
     }
 

@@ -4,7 +4,7 @@
 use gangway_core::config::Env;
 use gangway_core::db::{Access, Database};
 use gangway_core::{Clock, Random};
-use gangway_web::Fatal;
+use gangway_web::{Context, Fatal};
 use tokio::net::TcpListener;
 
 use crate::plan::{self, Plan};
@@ -95,9 +95,11 @@ async fn boot(
     );
     let mut running = Running::new(address, origin, shared, databases.clone(), stop.clone());
     running.spawn(server.serve(listener));
+    let Context { db, alerts, .. } = running.context().clone();
     for job in jobs {
-        running.spawn(job.run(running.context().alerts.clone(), stop.clone()));
+        running.spawn(job.recovering_with(&db).run(alerts.clone(), stop.clone()));
     }
+    running.spawn(async move { _ = stop.run_until_cancelled(db.listen()).await });
     Ok(running)
 }
 

@@ -1,4 +1,4 @@
-//! Opening PostgreSQL. An idle transaction is cut off sooner than a lease expires, so a paused
+//! Opening PostgreSQL. A stalled transaction is cut off sooner than a lease expires, so a paused
 //! instance cannot keep its successor from writing.
 
 use std::io;
@@ -8,7 +8,7 @@ use sqlx::any::AnyConnectOptions;
 use sqlx::{ConnectOptions, Connection};
 
 use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError};
-use super::{Turns, WriteTx, pool};
+use super::{Peers, Turns, WriteTx, pool};
 use crate::config::Secret;
 use crate::{Tenant, sql};
 
@@ -19,8 +19,9 @@ pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 /// So many tenants of one process can write at once.
 const MAX_WRITERS: u32 = 4;
 const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
-const WRITER_SETUP: &str =
-    "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '10s'";
+/// A client that stops reading a long reply is not idle. Only `tcp_user_timeout` ends that wait.
+const WRITER_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s';
+                            SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'";
 
 pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
     let options: AnyConnectOptions = url.expose().parse()?;
@@ -34,6 +35,7 @@ pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
         archive: None,
         turns: Turns::default(),
         is_postgres: true,
+        peers: Some(Peers::new(url)),
         owner_lock: Arc::default(),
     })
 }

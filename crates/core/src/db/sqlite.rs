@@ -62,6 +62,7 @@ pub(super) async fn connect(
         archive: None,
         turns: Turns::default(),
         is_postgres: false,
+        peers: None,
         owner_lock: Arc::new(Mutex::new(owner_lock)),
     })
 }
@@ -74,13 +75,18 @@ fn create_if_missing(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Err(io::ErrorKind::IsADirectory.into());
     }
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    match options.write(true).create_new(true).open(path) {
+    match create_private(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
+}
+
+/// An empty file that only its owner can read.
+pub(super) fn create_private(path: &Path) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path).map(drop)
 }
 
 /// `immutable` keeps SQLite from replaying a stranger's journal or making files beside it.

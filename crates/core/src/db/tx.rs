@@ -4,11 +4,12 @@
 //! PostgreSQL would roll back and report success.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use sqlx::{Any, AnyConnection, Executor, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Database, DbError, FromRow, Row, Sql};
+use super::{Database, DbError, FromRow, Peers, Row, Sql};
 use crate::Tenant;
 use crate::ledger::ArchiveFolder;
 
@@ -28,6 +29,7 @@ pub struct ReadTx {
 #[must_use = "a write transaction rolls back unless it is committed"]
 pub struct WriteTx {
     pub(super) view: ReadTx,
+    pub(super) peers: Option<Arc<Peers>>,
     pub(super) _turn: OwnedMutexGuard<()>,
 }
 

@@ -1,11 +1,14 @@
 //! A lease has one holder, and a former holder cannot write.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use gangway_core::db::{Access, DbError};
 use gangway_core::lease::{Lease, TTL};
-use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 test_on_both_databases! {
     async fn a_paused_holder_is_fenced_out_by_its_successor(store: TestDatabase) {
@@ -26,6 +29,13 @@ test_on_both_databases! {
         db.write_fenced(&successor).await.unwrap().commit().await.unwrap();
     }
 
+    async fn a_contender_that_must_wait_queues_behind_no_writer(store: TestDatabase) {
+        let (db, clock) = (store.open(&[]).await, crate::clock());
+        let [mut holder, mut rival] = [(); 2].map(|()| Lease::new("job", db.clone(), clock.clock()));
+        let _at_work = db.write_fenced(&holder.hold().await.unwrap().unwrap()).await.unwrap();
+        assert_eq!(rival.hold().await.unwrap(), None);
+    }
+
     async fn a_released_lease_is_free_at_once(store: TestDatabase) {
         let (db, clock) = (store.open(&[]).await, crate::clock());
         let mut old = Lease::new("job", db.clone(), clock.clock());
@@ -34,6 +44,29 @@ test_on_both_databases! {
         assert!(matches!(db.write_fenced(&fence).await, Err(DbError::LeaseLost("job"))));
         assert!(Lease::new("job", db, clock.clock()).hold().await.unwrap().is_some());
     }
+}
+
+/// The server is then not idle but blocked, sending rows that no one reads.
+#[tokio::test]
+async fn on_postgres_a_holder_that_is_paused_in_a_long_reply_loses_its_locks() {
+    let (store, clock) = (TestDatabase::postgres().await, crate::clock());
+    let (paused, successor) = (store.open(&[]).await, store.open(&[]).await);
+    let mut tx = paused.write().await.unwrap();
+    let rows = sql!("SELECT repeat('x', 100000) FROM generate_series(1, 10000)");
+    let has_begun = Notify::new();
+    let mut reading = pin!(tx.for_each(rows, |_: String| {
+        has_begun.notify_one();
+        anyhow::Ok(())
+    }));
+    tokio::select! {
+        biased;
+        () = has_begun.notified() => {}
+        outcome = &mut reading => panic!("it ended with {outcome:?}"),
+    }
+    // A busy server may need longer than one write waits.
+    let mut lease = Lease::new("job", successor, clock.clock());
+    let taken = timeout(Duration::from_mins(1), async { while lease.hold().await.is_err() {} });
+    taken.await.expect("the paused writer is cut off");
 }
 
 #[tokio::test]

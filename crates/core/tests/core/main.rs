@@ -14,6 +14,7 @@ mod mail;
 mod opening;
 mod outbound;
 mod outbox;
+mod peers;
 mod projection;
 mod provider;
 mod providers;

@@ -106,6 +106,22 @@ async fn a_failing_worker_is_retried_and_then_reported() {
     assert!(alert.message.ends_with("the node is down"));
 }
 
+#[tokio::test]
+async fn on_postgres_a_failing_worker_is_retried_at_once_when_the_database_is_back() {
+    let store = TestDatabase::postgres().await;
+    let (db, (probe, mut steps)) = (store.open(&[]).await, Probe::new(true));
+    // Its own retries would take over two minutes.
+    let script = async {
+        for _ in 0..10 {
+            tokio::select! {
+                never = db.listen() => match never {},
+                _ = steps.recv() => {}
+            }
+        }
+    };
+    run_during(Job::local("probe", probe).recovering_with(&db), script).await;
+}
+
 test_on_both_databases! {
     async fn a_leased_worker_waits_its_turn_and_hands_over_on_shutdown(store: TestDatabase) {
         let (db, clock) = (store.open(&[]).await, crate::clock());

@@ -1,0 +1,189 @@
+//! News between the processes that share a PostgreSQL schema, by `LISTEN` and `NOTIFY`.
+//!
+//! News only says that reading again is worthwhile, so losing some costs time and nothing else. A
+//! process that may have lost some is told so. On SQLite, which has one instance, there is none.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sqlx::Executor;
+use sqlx::postgres::PgListener;
+use tokio::time::{sleep, timeout};
+
+use super::{ACQUIRE_TIMEOUT, Database, DbError, WriteTx};
+use crate::config::Secret;
+use crate::{Random, sql};
+
+/// Channels belong to a database, which may hold several services' schemas.
+const CHANNEL: &str = "SELECT 'gangway.' || hashtext(current_schema())";
+const MAX_PAYLOAD_BYTES: usize = 7_999;
+/// A connection that died without a word is noticed only by using it.
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+const RECONNECT_EVERY: Duration = Duration::from_secs(1);
+
+/// A kind of news, and its type.
+#[derive(Debug)]
+pub struct Topic<T> {
+    name: &'static str,
+    news: PhantomData<fn(T)>,
+}
+
+impl<T> Topic<T> {
+    /// Start `name` with the app's.
+    pub const fn new(name: &'static str) -> Self {
+        Self { name, news: PhantomData }
+    }
+}
+
+/// What a process learns of the others.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Heard<T> {
+    /// One of them has committed this.
+    News(T),
+    /// Anything may have happened: the connection is new, or the news was too long or unreadable.
+    Gap,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope<T> {
+    from: u64,
+    topic: String,
+    /// `None` if it did not fit.
+    news: Option<T>,
+}
+
+type Subscriber = (&'static str, Box<dyn Fn(Option<&serde_json::Value>) + Send + Sync>);
+
+/// This process's end.
+pub(super) struct Peers {
+    url: Secret,
+    own_id: u64,
+    subscribers: RwLock<Vec<Subscriber>>,
+}
+
+impl WriteTx {
+    /// Tells `news` to every other process, if and when this transaction commits.
+    pub async fn announce<T: Serialize>(
+        &mut self,
+        topic: &Topic<T>,
+        news: &T,
+    ) -> Result<(), DbError> {
+        let Some(peers) = &self.peers else { return Ok(()) };
+        let seal = |news| {
+            let envelope = Envelope { from: peers.own_id, topic: topic.name.to_owned(), news };
+            serde_json::to_string(&envelope).map_err(|why| DbError::Value(format!("news: {why}")))
+        };
+        let whole = seal(Some(news))?;
+        let payload = if whole.len() <= MAX_PAYLOAD_BYTES { whole } else { seal(None)? };
+        let notify =
+            sql!("SELECT 1 FROM pg_notify('gangway.' || hashtext(current_schema()), $1)", payload);
+        self.execute(notify).await.map(drop)
+    }
+}
+
+impl Database {
+    /// Calls `hear`, which must not block, with what other processes [announce](WriteTx::announce).
+    pub fn subscribe<T: DeserializeOwned>(
+        &self,
+        topic: &Topic<T>,
+        hear: impl Fn(Heard<T>) + Send + Sync + 'static,
+    ) {
+        let Some(peers) = &self.peers else { return };
+        let parse = move |news: Option<&serde_json::Value>| {
+            hear(news.and_then(|it| T::deserialize(it).ok()).map_or(Heard::Gap, Heard::News));
+        };
+        peers.subscribers.write().push((topic.name, Box::new(parse)));
+    }
+
+    /// Calls `then` each time that [`listen`](Self::listen) reaches the server anew.
+    pub fn on_reconnect(&self, then: impl Fn() + Send + Sync + 'static) {
+        // Nothing is announced on it, which leaves the gaps.
+        self.subscribe(&Topic::<()>::new("core.reconnected"), move |_| then());
+    }
+
+    /// Serves the subscribers for as long as it is polled, through any outage. `serve` runs it.
+    pub async fn listen(&self) -> Infallible {
+        let Some(peers) = &self.peers else { return std::future::pending().await };
+        let mut is_reported = false;
+        loop {
+            let error = match patiently(peers.connect()).await {
+                Ok(connection) => {
+                    is_reported = false;
+                    let Err(error) = peers.relay(connection).await;
+                    error
+                }
+                Err(error) => error,
+            };
+            if !std::mem::replace(&mut is_reported, true) {
+                tracing::warn!(%error, "News from other instances is cut off; reconnecting");
+            }
+            sleep(RECONNECT_EVERY).await;
+        }
+    }
+}
+
+impl Peers {
+    pub(super) fn new(url: &Secret) -> Arc<Self> {
+        Arc::new(Self {
+            url: url.clone(),
+            own_id: u64::from_be_bytes(Random::system().bytes()),
+            subscribers: RwLock::default(),
+        })
+    }
+
+    async fn connect(&self) -> sqlx::Result<(PgListener, String)> {
+        let mut listener = PgListener::connect(self.url.expose()).await?;
+        listener.eager_reconnect(false);
+        // The server keeps all news until its slowest listener has taken it.
+        listener.execute("SET tcp_user_timeout = '60s'").await?;
+        let channel: String = sqlx::query_scalar(CHANNEL).fetch_one(&mut listener).await?;
+        listener.listen(&channel).await?;
+        Ok((listener, channel))
+    }
+
+    async fn relay(
+        &self,
+        (mut listener, channel): (PgListener, String),
+    ) -> Result<Infallible, DbError> {
+        self.subscribers.read().iter().for_each(|(_, hear)| hear(None));
+        loop {
+            match timeout(LONGEST_SILENCE, listener.try_recv()).await {
+                Ok(received) => {
+                    let closed = || DbError::Engine("the connection was closed".to_owned());
+                    self.deliver(received?.ok_or_else(closed)?.payload());
+                }
+                // Listening twice changes nothing.
+                Err(_) => {
+                    let again = sqlx::AssertSqlSafe(format!(r#"LISTEN "{channel}""#));
+                    patiently(listener.execute(again)).await?;
+                }
+            }
+        }
+    }
+
+    fn deliver(&self, payload: &str) {
+        let Ok(Envelope { from, topic, news }) = serde_json::from_str(payload) else { return };
+        for (name, hear) in self.subscribers.read().iter() {
+            if from != self.own_id && *name == topic {
+                hear(news.as_ref());
+            }
+        }
+    }
+}
+
+async fn patiently<T>(call: impl Future<Output = sqlx::Result<T>>) -> Result<T, DbError> {
+    let silent = |_| DbError::Engine("the server does not answer".to_owned());
+    Ok(timeout(ACQUIRE_TIMEOUT, call).await.map_err(silent)??)
+}
+
+impl fmt::Debug for Peers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Peers").finish_non_exhaustive()
+    }
+}
