@@ -10,6 +10,7 @@ use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
 use crate::http::{self, Site};
+use crate::news::Audience;
 use crate::{
     Desk, Engine, MIGRATIONS, Monitor, Office, Settings, Surroundings, Sweeper, checks, command,
     console, funnel, keys, prices, probe,
@@ -68,6 +69,7 @@ impl App for Join {
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
         let desk = open_desk(settings.orders, context.clone());
         desk.preflight().await.map_err(Fatal::preflight)?;
+        Audience::subscribe(desk.context());
 
         let mut parts = jobs(&desk, &context).into_iter().fold(Parts::new(), Parts::job);
         parts = parts.component(pool_component(&desk)).console(console::section(desk.clone()));

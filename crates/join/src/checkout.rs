@@ -30,6 +30,7 @@ impl Seller for Hook {
             Rail::of_provider(notice.checkout.provider).context("no rail has that provider")?;
         let mut change = self.0.change_within(tx);
         take_in(&mut change, order, rail, &notice.fact).await?;
+        change.touch(order);
         Ok(change.commit().await?)
     }
 

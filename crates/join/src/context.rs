@@ -1,6 +1,6 @@
 //! What the desk and the engine share, and the one way in which either writes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 
 use crate::chain::Chain;
 use crate::feed::Feed;
+use crate::news::{Audience, News};
 use crate::outbox::Errand;
 use crate::prices::Prices;
 use crate::store::Result;
@@ -113,8 +114,8 @@ impl Context {
     }
 
     fn change_in<'a>(&'a self, tx: Tx<'a>) -> Change<'a> {
-        let (touched, woken, alerts) = Default::default();
-        Change { tx, now: self.clock.now(), context: self, touched, woken, alerts }
+        let (news, alerts) = Default::default();
+        Change { tx, now: self.clock.now(), context: self, news, alerts }
     }
 
     /// `rail` must be a chain that is on.
@@ -144,8 +145,7 @@ pub(crate) struct Change<'a> {
     pub tx: Tx<'a>,
     pub now: Timestamp,
     pub context: &'a Context,
-    touched: BTreeSet<Reference>,
-    woken: BTreeSet<Rail>,
+    news: News,
     alerts: Vec<(&'static str, String, String)>,
 }
 
@@ -198,24 +198,29 @@ impl Change<'_> {
         kind: &'static str,
         details: impl FnOnce(Event) -> Event,
     ) -> Result<()> {
-        self.touched.extend(order);
+        self.news.orders.extend(order);
         let subject = order.map_or(payment.to_owned(), |order| order.to_string());
         self.record(details(Event::new(kind, subject).with("payment", payment))).await
     }
 
     /// Records an [event of `errand`](Errand::event).
     pub(crate) async fn journal_errand(&mut self, errand: &Errand, event: Event) -> Result<()> {
-        self.touched.extend(errand.order);
+        self.news.orders.extend(errand.order);
         self.record(event).await
     }
 
     /// Rouses the engine of a chain.
     pub(crate) fn wake(&mut self, chain: Rail) {
-        self.woken.insert(chain);
+        self.news.engines.insert(chain);
     }
 
     pub(crate) fn touch(&mut self, reference: Reference) {
-        self.touched.insert(reference);
+        self.news.orders.insert(reference);
+    }
+
+    /// Tells the streams how far a chain's scan has come.
+    pub(crate) fn show_scan(&mut self, chain: Rail, scan: &Scan) {
+        self.news.scans.insert(chain, self.context.scan_view(chain, scan));
     }
 
     pub(crate) fn alert(
@@ -227,15 +232,18 @@ impl Change<'_> {
         self.alerts.push((code, subject.to_string(), message.to_string()));
     }
 
-    pub(crate) async fn commit(self) -> Result<()> {
+    pub(crate) async fn commit(mut self) -> Result<()> {
+        self.news.announce(&mut self.tx).await?;
         let outcome = match self.tx {
             Tx::Own(tx) => tx.commit().await,
             Tx::Lent(_) => Ok(()),
         };
-        // A commit that reports failure may have happened, and a needless read does no harm.
-        self.touched.into_iter().for_each(|reference| self.context.feed.order_changed(reference));
+        if outcome.is_err() {
+            // It may have happened all the same, and a needless read does no harm.
+            self.news = News { orders: self.news.orders, ..News::default() };
+        }
+        Audience::of(self.context).tell(self.news);
         outcome?;
-        self.woken.into_iter().for_each(|rail| self.context.chain(rail).wake.wake());
         for (code, subject, message) in self.alerts {
             self.context.alerts.raise_about(code, subject, message);
         }

@@ -30,7 +30,7 @@ use crate::refund::Repayment;
 use crate::store::scans::Scan;
 use crate::{Desk, Rail, alerts, store};
 
-/// How often an idle engine looks for orders that another instance has taken.
+/// How often an idle engine looks for work of which no news has reached it.
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 
 /// How long the chain may be out of reach before it is reported, and how often it then is.
@@ -121,7 +121,11 @@ impl Engine {
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
         let (context, chain) = (&*self.context, self.context.chain(self.rail));
-        self.in_charge_since.take_if(|(earlier, _)| earlier != fence);
+        let is_back = self.in_charge_since.take_if(|(earlier, _)| earlier != fence).is_some();
+        if is_back && chain.provisioner.is_some() {
+            // Another may have signed since, at other fees.
+            *context.signing_fees.lock() = None;
+        }
         let (_, since) = *self.in_charge_since.get_or_insert((*fence, context.clock.now()));
         // Until this poll has been observed, so that no reading outlives blocks that it never saw.
         let mut calm = std::mem::take(&mut self.calm);

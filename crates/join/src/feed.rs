@@ -33,7 +33,7 @@ pub(crate) struct Subscription {
 
 pub(crate) enum Signal {
     OrderChanged,
-    /// `None` if the watched chain has not moved since this process started.
+    /// `None` if the watched chain is not known to have moved.
     ScanMoved(Option<ScanView>),
     Superseded,
 }
@@ -43,6 +43,12 @@ impl Feed {
         if let Some(listener) = self.listeners.lock().get(&reference) {
             listener.changed.notify_one();
         }
+    }
+
+    /// Has every stream read again, and forgets the scans, which may be out of date.
+    pub(crate) fn anything_changed(&self) {
+        self.listeners.lock().values().for_each(|listener| listener.changed.notify_one());
+        self.scans.send_modify(BTreeMap::clear);
     }
 
     pub(crate) fn scan_moved(&self, chain: Rail, scan: ScanView) {

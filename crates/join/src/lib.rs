@@ -34,6 +34,7 @@ mod keys;
 mod memo;
 mod monitor;
 mod movement;
+mod news;
 mod obligation;
 mod office;
 mod order;

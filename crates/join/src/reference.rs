@@ -6,7 +6,7 @@ use std::str::FromStr;
 use gangway_core::Random;
 use gangway_core::db::{FromSql, ToSql, Value};
 use gangway_graphene::{Digest, Text};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An order's name for support and for the ledger, and the memo that pays it: 24 hex digits.
 /// It becomes public with the payment, so it authorizes nothing.
@@ -48,6 +48,12 @@ impl fmt::Debug for Reference {
 impl Serialize for Reference {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Reference {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
     }
 }
 

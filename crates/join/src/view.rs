@@ -148,7 +148,7 @@ words! {
 }
 
 /// How far the scan has come, which is the same for every order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub(crate) struct ScanView {
     pub tip_block: u32,
     pub final_block: u32,

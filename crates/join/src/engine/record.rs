@@ -49,8 +49,8 @@ pub(super) async fn record(
         scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
     }
     store::scans::put(&mut change.tx, rail, &scan).await?;
+    change.show_scan(rail, &scan);
     change.commit().await?;
-    context.feed.scan_moved(rail, context.scan_view(rail, &scan));
     tracing::debug!(%rail, final_block = cursor.number(), tip_block, "Scanned");
     Ok(Some(scan))
 }

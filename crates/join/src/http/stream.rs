@@ -12,8 +12,8 @@ use super::{Site, visitor};
 use crate::feed::Signal;
 use crate::{Desk, Token, View};
 
-/// The order is read again this often unprompted, which covers another instance's changes and the
-/// end of the cookie's life.
+/// The order is read again this often unprompted, which covers a command's changes on SQLite and
+/// the end of the cookie's life.
 const REREAD_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, ToSchema)]

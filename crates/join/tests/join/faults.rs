@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use gangway_core::lease::{Lease, TTL};
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::LeasedWorker;
 use gangway_devnet::{Cover, Fork, Genesis, Outage};
+use gangway_graphene::FeeSchedule;
 use gangway_graphene::operations::Transfer;
-use gangway_join::{DeskError, OperationStatus, ProvisioningStatus, Rail, Status};
+use gangway_join::{DeskError, Engine, OperationStatus, ProvisioningStatus, Rail, Status};
 use gangway_testkit::Cut;
 
 use crate::world::{Record, World, blurt};
@@ -183,6 +185,25 @@ async fn on_postgres_an_engine_that_lost_its_lease_sends_nothing() {
     assert_eq!(error.to_string(), "the lease `join.engine` has changed hands");
     assert_eq!(world.chain.pending(), []);
     world.assert_completes(&carol, blurt(200)).await;
+}
+
+#[tokio::test]
+async fn on_postgres_an_engine_that_takes_over_again_books_by_the_fees_of_today() {
+    let mut world = World::with_every_rail(TestDatabase::postgres().await, &[]).await;
+    let carol = world.paid_order("carol").await;
+    world.assert_completes(&carol, blurt(200)).await;
+    let second = world.boot_another().await;
+    let mut first = std::mem::replace(&mut world.process, second);
+    world.chain.set_fees(FeeSchedule { operation_flat_fee: blurt(1), ..world.chain.fees() });
+    world.paid_order("dave").await;
+    world.step().await;
+
+    let mut lease = Lease::new(Engine::LEASE, first.db.clone(), world.cluster.clock.clock());
+    world.skip(TTL.as_secs());
+    first.fence = lease.hold().await.unwrap().unwrap();
+    world.process = first;
+    world.make_final();
+    world.assert_books_balance().await;
 }
 
 #[tokio::test]
