@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gangway_chain::Block;
+use gangway_graphene::BlockId;
 use tokio::sync::watch;
 
 use crate::cursor::Cursor;
@@ -26,6 +27,7 @@ pub struct Status {
     pub head_block: Option<u32>,
     /// Whether no quorum answered when the head was last asked for.
     pub is_cut_off: bool,
+    pub(crate) indexed_id: Option<BlockId>,
 }
 
 /// Its clones share one state.
@@ -52,6 +54,7 @@ impl Feed {
             // Two tasks publish, and one may have read its cursor before the other's commit.
             if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
                 (status.generation, status.indexed_block) = (cursor.generation, cursor.block());
+                status.indexed_id = cursor.position.map(|it| it.id);
                 status.is_caught_up |= cursor.is_caught_up;
             }
             *status != before
@@ -72,8 +75,12 @@ impl Feed {
         self.polls.fetch_add(1, Relaxed);
         self.publish(cursor);
         self.publish_head(Some(head));
-        if **self.reversible.borrow() != *reversible {
-            self.reversible.send_replace(reversible.into());
+        self.publish_reversible(&reversible);
+    }
+
+    pub(crate) fn publish_reversible(&self, blocks: &[Block]) {
+        if **self.reversible.borrow() != *blocks {
+            self.reversible.send_replace(blocks.into());
         }
     }
 
