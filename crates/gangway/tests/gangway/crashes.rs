@@ -7,8 +7,9 @@ use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Node, Outage, key};
 use gangway_graphene::{Asset, Authority, Operation, Role};
+use serde_json::Value;
 
-use crate::support::{NEWCOMER, Process, Site, Visitor, eventually, now};
+use crate::support::{NEWCOMER, Process, Site, Visitor, eventually, expire_leases, now, pay};
 
 const BROADCAST: &str = "condenser_api.broadcast_transaction";
 const STARTING_BALANCE: Asset = Asset::blurt(200_000);
@@ -43,8 +44,7 @@ struct Story {
     server: Process,
     visitor: Visitor,
     site: Site,
-    /// The amount and the memo.
-    instructions: Option<(Asset, String)>,
+    instructions: Value,
 }
 
 impl Story {
@@ -53,7 +53,7 @@ impl Story {
         site.devnet.withhold(|_| true);
         let server = site.serve().await;
         let visitor = Visitor::order_at(&site.origin()).await;
-        Self { server, visitor, site, instructions: None }
+        Self { server, visitor, site, instructions: Value::Null }
     }
 
     /// Goes on from the stage before.
@@ -61,11 +61,7 @@ impl Story {
         let devnet = &self.site.devnet;
         match stage {
             Stage::Created => self.sees("/status", "awaiting_payment").await,
-            Stage::Instructed => {
-                let payment = self.visitor.instructions().await;
-                let [amount, memo] = ["amount", "memo"].map(|name| payment[name].as_str().unwrap());
-                self.instructions = Some((amount.parse().unwrap(), memo.to_owned()));
-            }
+            Stage::Instructed => self.instructions = self.visitor.instructions().await,
             Stage::PaymentObserved => {
                 self.pay();
                 self.sees("/status", "payment_observed").await;
@@ -103,8 +99,7 @@ impl Story {
     }
 
     fn pay(&self) {
-        let (amount, memo) = self.instructions.as_ref().unwrap();
-        self.site.devnet.transfer("alice", "join", *amount, memo).unwrap();
+        pay(&self.site.devnet, &self.instructions);
         self.site.devnet.produce_lenient_block(now());
     }
 
@@ -168,6 +163,7 @@ async fn killed_at(last: Stage, store: TestDatabase) {
         story.enter(stage).await;
     }
     story.server.kill().await;
+    expire_leases(&story.site.store).await;
 
     story.let_go();
     if last == Stage::Instructed {

@@ -8,35 +8,30 @@ mod recorded {
     use gangway_core::{Random, test_on_both_databases};
     use gangway_testkit::{Replay, lines};
     use serde_json::Value;
-    use tokio::net::TcpSocket;
     use tokio::process::Command;
 
-    use crate::support::{Process, client, eventually, gangway};
+    use crate::support::{Port, Process, client, eventually, expire_leases, gangway, outcome};
 
     /// An instance with no secret, and its one node.
     struct Instance {
         store: TestDatabase,
         node: Arc<Replay>,
         node_url: String,
-        /// Bound and never listening, which keeps the port from other tests between restarts.
-        port: TcpSocket,
+        port: Port,
     }
 
     impl Instance {
         async fn new(store: TestDatabase) -> Self {
-            let (node, port) = (Replay::morphit(), TcpSocket::new_v4().unwrap());
-            port.set_reuseaddr(true).unwrap();
-            port.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-            Self { store, node_url: node.serve().await, node, port }
+            let node = Replay::morphit();
+            Self { store, node_url: node.serve().await, node, port: Port::reserve() }
         }
 
         fn command(&self, arguments: &[&str]) -> Command {
-            let (mut command, address) = (gangway(arguments), self.port.local_addr().unwrap());
+            let mut command = gangway(arguments);
             (command.envs(Replay::morphit_settings()).env("APPS", "market"))
                 .env("DATABASE_URL", self.store.url())
                 .env("BLURT_RPC_NODES", &self.node_url)
-                .env("PORT", address.port().to_string())
-                .env("PUBLIC_ORIGIN", format!("http://{address}"))
+                .envs(self.port.settings())
                 .env("RATE_LIMITS", "off")
                 .env("ACCESS_LOG", "off")
                 .env("HEAD_POLL_INTERVAL_MS", "20");
@@ -44,16 +39,12 @@ mod recorded {
         }
 
         async fn serve(&self) -> Process {
-            let mut process = Process::spawn(&mut self.command(&["serve"]));
-            process.printed("Listening").await;
-            process
+            Process::listening(&mut self.command(&["serve"])).await
         }
 
         /// What `gangway market …` printed, or its complaint.
         async fn market(&self, arguments: &[&str]) -> Result<String, String> {
-            let output = self.command(&[&["market"], arguments].concat()).output().await.unwrap();
-            let text = |bytes| String::from_utf8(bytes).unwrap();
-            if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+            outcome(&mut self.command(&[&["market"], arguments].concat())).await
         }
 
         async fn final_digest(&self) -> Value {
@@ -76,7 +67,6 @@ mod recorded {
     test_on_both_databases! {
         async fn a_catch_up_that_is_killed_ends_as_a_clean_one(store: TestDatabase) {
             let (_, _, clean) = Instance::synced(TestDatabase::sqlite()).await;
-            // On PostgreSQL each start waits out the lease of the process before it.
             let kills = if store.url().starts_with("sqlite") { 12 } else { 1 };
             let (instance, random) = (Instance::new(store).await, Random::system());
             let (first, last) = (instance.node.first_block(), instance.node.last_block());
@@ -87,6 +77,7 @@ mod recorded {
                 println!("killing after {milliseconds} ms");
                 tokio::time::sleep(Duration::from_millis(milliseconds.into())).await;
                 process.kill().await;
+                expire_leases(&instance.store).await;
             }
             let _process = instance.serve().await;
             assert_eq!(instance.final_digest().await, clean);
@@ -111,8 +102,7 @@ mod recorded {
         async fn reads_during_a_rebuild_see_whole_tables(store: TestDatabase) {
             let (instance, _process, _) = Instance::synced(store).await;
             let owner = lines("morphit/conformance/orders.jsonl")[0]["account"].take();
-            let address = instance.port.local_addr().unwrap();
-            let url = format!("http://{address}/v1/orders/{}", owner.as_str().unwrap());
+            let url = format!("{}/v1/orders/{}", instance.port.origin(), owner.as_str().unwrap());
             let client = client();
             let count = async || {
                 let page: Value = client.get(&url).send().await.unwrap().json().await.unwrap();

@@ -5,14 +5,10 @@ use gangway_core::testing::TestDatabase;
 use gangway_graphene::Asset;
 use serde_json::Value;
 
-use crate::support::{NEWCOMER, Site, Visitor, eventually, now};
+use crate::support::{NEWCOMER, Site, Visitor, eventually, now, outcome};
 
-/// What it printed: to standard output if it succeeded, and else to both.
 async fn orders(site: &Site, arguments: &[&str]) -> Result<String, String> {
-    let output = site.subcommand("orders").args(arguments).output().await.unwrap();
-    let [printed, complaint] =
-        [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    if output.status.success() { Ok(printed) } else { Err(printed + &complaint) }
+    outcome(site.subcommand("orders").args(arguments)).await
 }
 
 test_on_both_databases! {

@@ -1,6 +1,8 @@
 //! A process, a browser's side of the API, and a chain to run them against.
 
+mod crowd;
 mod member;
+mod port;
 mod process;
 mod site;
 mod visitor;
@@ -8,11 +10,16 @@ mod visitor;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+pub(crate) use crowd::{Crowd, post_to_market};
+use gangway_core::db::Access;
+use gangway_core::sql;
+use gangway_core::testing::TestDatabase;
 pub(crate) use member::Member;
-pub(crate) use process::{Process, gangway};
+pub(crate) use port::Port;
+pub(crate) use process::{Process, gangway, outcome};
 use serde_json::{Value, json};
 pub(crate) use site::{Site, now};
-pub(crate) use visitor::{NEWCOMER, Visitor};
+pub(crate) use visitor::{NEWCOMER, Visitor, pay};
 
 /// Only a test that is about to fail waits this long.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -28,6 +35,19 @@ pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Op
         }
     };
     tokio::time::timeout(DEADLINE, answered).await.unwrap_or_else(|_| panic!("never saw {what}"))
+}
+
+/// Spares a test the wait for a killed process's leases, which `instances::takeover` sits out.
+pub(crate) async fn expire_leases(store: &TestDatabase) {
+    // On SQLite the next start frees them, and should meet the files as the kill left them.
+    if store.url().starts_with("sqlite") {
+        return;
+    }
+    let db = store.open_as(Access::Guest, &[]).await;
+    let mut tx = db.write().await.unwrap();
+    tx.execute(sql!("UPDATE core_leases SET expires_at = 0")).await.unwrap();
+    tx.commit().await.unwrap();
+    db.close().await;
 }
 
 /// A client that follows no redirect, and keeps no connection, since servers are killed under it.

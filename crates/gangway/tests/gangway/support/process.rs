@@ -14,6 +14,14 @@ pub(crate) fn gangway(arguments: &[&str]) -> Command {
     command
 }
 
+/// Runs a command to its end. Gives what it printed, and after a failure its complaint too.
+pub(crate) async fn outcome(command: &mut Command) -> Result<String, String> {
+    let output = command.output().await.unwrap();
+    let [printed, complaint] =
+        [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    if output.status.success() { Ok(printed) } else { Err(printed + &complaint) }
+}
+
 /// Dropping it kills the process, and shows its output if the test is failing.
 pub(crate) struct Process {
     child: Child,
@@ -26,6 +34,13 @@ impl Process {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command.stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         Self { child: command.spawn().unwrap(), stdout, stderr }
+    }
+
+    /// Spawns a `serve`, and waits until it has passed the gate.
+    pub(crate) async fn listening(command: &mut Command) -> Self {
+        let mut process = Self::spawn(command);
+        process.printed("Listening").await;
+        process
     }
 
     pub(crate) fn stdout(&self) -> String {
@@ -54,9 +69,17 @@ impl Process {
 
     /// SIGTERM.
     pub(crate) async fn terminate(&mut self) -> ExitStatus {
-        let kill = format!("kill -TERM {}", self.child.id().unwrap());
-        assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
+        self.signal("TERM").await;
         self.exit().await
+    }
+
+    pub(crate) async fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.id());
+        outcome(Command::new("sh").args(["-c", &kill])).await.unwrap();
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id().unwrap()
     }
 
     /// Waits for it to fail, and returns the one record that it left.

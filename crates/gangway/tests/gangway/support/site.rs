@@ -4,10 +4,10 @@ use gangway_core::Clock;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Devnet, Genesis, Node, Server, key};
 use gangway_graphene::{ChainTime, Role};
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio::process::Command;
 
-use super::{Process, gangway};
+use super::{Port, Process, gangway};
 
 pub(crate) fn now() -> ChainTime {
     ChainTime::floor(Clock::system().now())
@@ -19,39 +19,53 @@ pub(crate) struct Site {
     pub(crate) nodes: [Node; 2],
     pub(crate) store: TestDatabase,
     servers: Vec<Server>,
-    /// Bound and never listening, which keeps the port from other tests between restarts.
-    port: TcpSocket,
+    port: Port,
 }
 
 impl Site {
     pub(crate) async fn new(store: TestDatabase) -> Self {
-        let devnet = Devnet::start(Genesis::default(), now());
+        Self::on(Genesis::default(), store).await
+    }
+
+    /// With a chain whose blocks are soon final.
+    pub(crate) async fn brisk(store: TestDatabase) -> Self {
+        Self::on(Genesis { finality_lag: 3, ..Genesis::default() }, store).await
+    }
+
+    async fn on(genesis: Genesis, store: TestDatabase) -> Self {
+        let devnet = Devnet::start(genesis, now());
         let nodes = [devnet.node(), devnet.node()];
         let mut servers = Vec::new();
         for node in &nodes {
             servers.push(Server::bind(node.clone(), 0).await.unwrap());
         }
-        let port = TcpSocket::new_v4().unwrap();
-        port.set_reuseaddr(true).unwrap();
-        port.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-        Self { devnet, nodes, store, servers, port }
+        Self { devnet, nodes, store, servers, port: Port::reserve() }
     }
 
     pub(crate) fn origin(&self) -> String {
-        format!("http://{}", self.port.local_addr().unwrap())
+        self.port.origin()
     }
 
     pub(crate) async fn is_listening(&self) -> bool {
-        TcpStream::connect(self.port.local_addr().unwrap()).await.is_ok()
+        TcpStream::connect(self.port.address()).await.is_ok()
     }
 
     /// Gives a command this site's port and nodes.
     pub(crate) fn point_here<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let node_urls: Vec<_> = self.servers.iter().map(Server::url).collect();
+        command.envs(self.port.settings()).env("BLURT_RPC_NODES", node_urls.join(","))
+    }
+
+    /// A command line, with Market on beside Join.
+    pub(crate) fn with_market(&self, line: &str) -> Command {
+        let mut words = line.split(' ');
+        let mut command = self.subcommand(words.next().unwrap());
+        (command.args(words).env("APPS", "join,market"))
+            .env("MARKET_START_BLOCK", "1")
+            .env("MARKET_PROBE_INSTANCES", "false")
+            .env("HEAD_POLL_INTERVAL_MS", "400")
+            .env("ACCESS_LOG", "off");
         command
-            .env("PORT", self.port.local_addr().unwrap().port().to_string())
-            .env("PUBLIC_ORIGIN", self.origin())
-            .env("BLURT_RPC_NODES", node_urls.join(","))
     }
 
     /// `gangway serve`, with settings that pass the gate.
@@ -80,9 +94,7 @@ impl Site {
 
     pub(crate) async fn serve(&self) -> Process {
         self.keep_head_fresh();
-        let mut process = Process::spawn(&mut self.command());
-        process.printed("Listening").await;
-        process
+        Process::listening(&mut self.command()).await
     }
 
     /// Makes a block only if Join would soon call the head stale, which takes a slow machine.

@@ -1,6 +1,7 @@
 //! A newcomer's browser: one cookie, and the calls that the funnel makes.
 
-use gangway_devnet::key;
+use anyhow::{Result, ensure};
+use gangway_devnet::{Devnet, key};
 use gangway_graphene::Role;
 use reqwest::header::{COOKIE, ORIGIN, SET_COOKIE};
 use serde_json::{Value, json};
@@ -12,6 +13,12 @@ use super::{client, eventually};
 
 pub(crate) const NEWCOMER: &str = "carol";
 
+/// Follows payment instructions, from alice's wallet.
+pub(crate) fn pay(devnet: &Devnet, instructions: &Value) {
+    let [amount, memo] = ["amount", "memo"].map(|field| instructions[field].as_str().unwrap());
+    devnet.transfer("alice", "join", amount.parse().unwrap(), memo).unwrap();
+}
+
 pub(crate) struct Visitor {
     pub(crate) origin: String,
     pub(crate) cookie: String,
@@ -20,26 +27,39 @@ pub(crate) struct Visitor {
 impl Visitor {
     /// Creates an order for [`NEWCOMER`], with its devnet keys.
     pub(crate) async fn order_at(origin: &str) -> Self {
+        Self::try_to_order(origin, NEWCOMER).await.unwrap()
+    }
+
+    pub(crate) async fn try_to_order(origin: &str, name: &str) -> Result<Self> {
         let [owner, active, posting, memo] = [Role::Owner, Role::Active, Role::Posting, Role::Memo]
-            .map(|role| key(NEWCOMER, role).public_key());
+            .map(|role| key(name, role).public_key());
         let keys = json!({"owner": owner, "active": active, "posting": posting, "memo": memo});
 
         let mut visitor = Self { origin: origin.to_owned(), cookie: String::new() };
-        let reply = visitor.send("/api/orders", json!({"username": NEWCOMER, "keys": keys})).await;
+        let reply = visitor.send("/api/orders", json!({"username": name, "keys": keys})).await?;
         let cookies = reply.headers().get_all(SET_COOKIE).iter().map(|set| set.to_str().unwrap());
         let pairs: Vec<_> = cookies.filter_map(|set| set.split(';').next()).collect();
         visitor.cookie = pairs.join("; ");
-        visitor
+        Ok(visitor)
+    }
+
+    /// The same browser, at another instance.
+    pub(crate) fn at(&self, origin: &str) -> Self {
+        Self { origin: origin.to_owned(), cookie: self.cookie.clone() }
     }
 
     /// Chooses BLURT, and returns what to pay.
     pub(crate) async fn instructions(&self) -> Value {
-        let reply = self.post("/api/orders/current/rail", json!({"rail": "BLURT"})).await;
-        reply["order"]["payment"].clone()
+        self.try_for_instructions().await.unwrap()
+    }
+
+    pub(crate) async fn try_for_instructions(&self) -> Result<Value> {
+        let reply = self.send("/api/orders/current/rail", json!({"rail": "BLURT"})).await?;
+        Ok(reply.json::<Value>().await?["order"]["payment"].take())
     }
 
     pub(crate) async fn post(&self, path: &str, body: Value) -> Value {
-        self.send(path, body).await.json().await.unwrap()
+        self.send(path, body).await.unwrap().json().await.unwrap()
     }
 
     async fn get(&self, path: &str) -> String {
@@ -73,11 +93,12 @@ impl Visitor {
         connect_async(request).await.unwrap().0
     }
 
-    async fn send(&self, path: &str, body: Value) -> reqwest::Response {
+    async fn send(&self, path: &str, body: Value) -> Result<reqwest::Response> {
         let request = client().post(format!("{}{path}", self.origin)).json(&body);
         let request = request.header(ORIGIN, &self.origin).header(COOKIE, &self.cookie);
-        let reply = request.send().await.unwrap();
-        assert!(reply.status().is_success(), "{path}: {}", reply.text().await.unwrap());
-        reply
+        let reply = request.send().await?;
+        let status = reply.status();
+        ensure!(status.is_success(), "{path}: {status} {}", reply.text().await?);
+        Ok(reply)
     }
 }
