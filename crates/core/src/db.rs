@@ -11,6 +11,7 @@
 //!
 //! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
 
+mod backup;
 mod bulk;
 mod error;
 mod location;

@@ -10,10 +10,12 @@ use crate::apps::AnyApp;
 use crate::ledger::Ledger;
 use crate::operations::Operations;
 use crate::outbox::Outbox;
+use crate::store::Store;
 use crate::workers::Workers;
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
+        Arc::new(Store),
         Arc::new(Ledger),
         // Before the outbox, which takes its handler.
         Arc::new(gangway_pay::Checkouts),

@@ -52,6 +52,7 @@ mod outbox;
 mod plan;
 mod running;
 mod signal;
+mod store;
 mod table;
 mod views;
 mod wiring;

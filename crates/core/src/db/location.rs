@@ -59,7 +59,7 @@ impl DatabaseUrl {
         }
     }
 
-    fn sqlite(path: &str) -> Result<Self, &'static str> {
+    pub(super) fn sqlite(path: &str) -> Result<Self, &'static str> {
         if !Path::new(path).is_absolute() {
             return Err("must name a file by its absolute path");
         }

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod accounts;
+mod backup;
 mod chain;
 mod crashes;
 mod demo;

@@ -1,0 +1,45 @@
+//! A copy of a live SQLite file, as of one moment. Making it holds up no writer.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use sqlx::{ConnectOptions, Connection};
+
+use super::{Access, Database, DatabaseUrl, sqlite};
+use crate::sql;
+
+impl Database {
+    /// Writes all that is committed to the new file `to`, waits for the disk, and reads it back.
+    /// Gives the copy, open. After a failure, `to` is for the caller to remove.
+    pub async fn back_up(&self, to: &Path) -> Result<Self> {
+        ensure!(!self.is_postgres, "only an SQLite file can be copied");
+        let name = to.to_str().context("the path is not UTF-8")?;
+        let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
+        sqlite::create_private(to)?;
+        // The readers' connections may write to no file at all, and the writer's may be busy.
+        let mut connection = self.readers.connect_options().connect().await?;
+        let written = sqlx::query("VACUUM INTO $1").bind(name).execute(&mut connection).await;
+        connection.close().await?;
+        written.map_err(super::DbError::from)?;
+        File::options().write(true).open(to)?.sync_all()?;
+
+        let copy = Self::open(&url, Access::Inspector, &[]).await?;
+        if let Err(damage) = copy.check_integrity().await {
+            copy.close().await;
+            return Err(damage.context("the copy is damaged"));
+        }
+        Ok(copy.with_archive(self.archive.clone()))
+    }
+
+    async fn check_integrity(&self) -> Result<()> {
+        let mut tx = self.read().await?;
+        let verdict: String = tx.one(sql!("SELECT * FROM pragma_integrity_check")).await?;
+        ensure!(verdict == "ok", verdict);
+        let orphaned = sql!(r#"SELECT "table" FROM pragma_foreign_key_check"#);
+        match tx.optional::<String>(orphaned).await? {
+            Some(table) => bail!("a row of {table} refers to one that is missing"),
+            None => Ok(()),
+        }
+    }
+}
