@@ -30,5 +30,5 @@ pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
         format!("-timeout={MAX_INPUT_SECONDS}"),
     ]);
     process::run(&mut fuzzer)
-        .with_context(|| format!("an input that failed is kept in {}", folder.display()))
+        .with_context(|| format!("the run failed; any input to blame is in {}", folder.display()))
 }

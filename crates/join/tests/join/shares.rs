@@ -149,6 +149,12 @@ async fn instances_on_postgres_share_one_count() {
 }
 
 #[tokio::test]
+async fn where_everyone_shares_an_address_the_operator_can_lift_the_share() {
+    let world = world_with(TestDatabase::sqlite(), 1_850, &[("UNPAID_ORDERS_PER_HOUR", "0")]).await;
+    assert_eq!(hoard(&world, Rail::Blurt).await.len(), 6);
+}
+
+#[tokio::test]
 async fn a_client_gets_half_of_the_name_checks() {
     let settings = [("RPC_MAX_REQUESTS_PER_SEC", "10")];
     let world = World::with(TestDatabase::sqlite(), Genesis::default(), &settings).await;
