@@ -34,7 +34,7 @@ mod recorded {
                 .envs(self.port.settings())
                 .env("RATE_LIMITS", "off")
                 .env("ACCESS_LOG", "off")
-                .env("HEAD_POLL_INTERVAL_MS", "20");
+                .env("HEAD_POLL_INTERVAL_MS", "500");
             command
         }
 
@@ -48,17 +48,27 @@ mod recorded {
         }
 
         async fn final_digest(&self) -> Value {
+            let digest: Value =
+                serde_json::from_str(&self.market(&["digest"]).await.unwrap()).unwrap();
+            assert_eq!(digest["block"], self.node.last_block());
+            digest
+        }
+
+        /// Serves until the routes show the last block.
+        async fn catch_up(&self) -> Process {
+            let (process, url) = (self.serve().await, format!("{}/v1/health", self.port.origin()));
             eventually("the last block", async || {
-                let digest: Value =
-                    serde_json::from_str(&self.market(&["digest"]).await.ok()?).unwrap();
-                (digest["block"] == self.node.last_block()).then_some(digest)
+                tokio::time::sleep(Duration::from_millis(200)).await;
+                let health: Value = client().get(&url).send().await.ok()?.json().await.ok()?;
+                (health["indexed_block"] == self.node.last_block()).then_some(())
             })
-            .await
+            .await;
+            process
         }
 
         async fn synced(store: TestDatabase) -> (Self, Process, Value) {
             let instance = Self::new(store).await;
-            let process = instance.serve().await;
+            let process = instance.catch_up().await;
             let digest = instance.final_digest().await;
             (instance, process, digest)
         }
@@ -79,7 +89,7 @@ mod recorded {
                 process.kill().await;
                 expire_leases(&instance.store).await;
             }
-            let _process = instance.serve().await;
+            let _process = instance.catch_up().await;
             assert_eq!(instance.final_digest().await, clean);
         }
 

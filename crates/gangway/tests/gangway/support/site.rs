@@ -64,6 +64,7 @@ impl Site {
             .env("MARKET_START_BLOCK", "1")
             .env("MARKET_PROBE_INSTANCES", "false")
             .env("HEAD_POLL_INTERVAL_MS", "400")
+            .env("UNPAID_ORDERS_PER_HOUR", "0")
             .env("ACCESS_LOG", "off");
         command
     }
