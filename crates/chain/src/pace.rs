@@ -23,6 +23,9 @@ impl Pace {
 
     /// Takes a turn and says how long to wait for it, unless that would be longer than `patience`.
     pub fn take(&self, now: Timestamp, patience: Duration) -> Option<Duration> {
+        if self.gap.is_zero() {
+            return Some(Duration::ZERO);
+        }
         let mut earned_at = self.earned_at.lock();
         // The upper bound matters only after the clock was set back.
         let start = (*earned_at).clamp(now, now + self.burst + patience);

@@ -96,4 +96,6 @@ fn a_pace_allows_a_burst_and_then_its_rate() {
 
     let unlimited = Pace::new(0, 0);
     assert!((0..100).all(|_| unlimited.take(now, Duration::ZERO) == Some(Duration::ZERO)));
+    let set_back = now - Duration::from_hours(1);
+    assert_eq!(unlimited.take(set_back, patience), Some(Duration::ZERO));
 }
