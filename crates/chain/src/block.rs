@@ -2,8 +2,8 @@
 
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{
-    Authority, BlockId, ChainTime, Name, Operation, PublicKey, SignedBlock, SignedTransaction,
-    TransactionId,
+    Asset, Authority, BlockId, ChainTime, FeeSchedule, HeaderExtension, Name, Operation, PublicKey,
+    SignedBlock, SignedTransaction, TransactionId,
 };
 
 /// A place on the chain.
@@ -28,6 +28,8 @@ pub struct Block {
     pub transactions: Vec<BlockTransaction>,
     /// Whether the id was recomputed from the content. If not, it is only what nodes say.
     pub proven: bool,
+    /// What its transactions were charged, if a proven header says. It has no creation fee.
+    pub rates: Option<FeeSchedule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,10 +97,20 @@ impl Block {
             id: block.id(),
             previous: block.header.previous,
             time: block.header.timestamp,
+            rates: block.header.extensions.iter().find_map(rates),
             transactions: block.transactions.into_iter().map(BlockTransaction::from).collect(),
             proven: true,
         })
     }
+}
+
+fn rates(extension: &HeaderExtension) -> Option<FeeSchedule> {
+    let HeaderExtension::FeeInfo(info) = extension else { return None };
+    Some(FeeSchedule {
+        account_creation_fee: Asset::blurt(0),
+        operation_flat_fee: Asset::blurt(info.operation_flat_fee),
+        bandwidth_kbytes_fee: Asset::blurt(info.bandwidth_kbytes_fee),
+    })
 }
 
 impl BlockTransaction {

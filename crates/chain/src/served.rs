@@ -124,6 +124,7 @@ impl ServedBlock {
             time: header.timestamp,
             transactions: transactions.collect(),
             proven: false,
+            rates: None,
         })
     }
 }

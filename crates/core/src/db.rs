@@ -14,6 +14,7 @@
 mod backup;
 mod bulk;
 mod error;
+mod intercept;
 mod location;
 mod migrate;
 mod peers;
@@ -31,6 +32,8 @@ use std::time::Duration;
 
 pub use bulk::Values;
 pub use error::{DbError, OpenError};
+use intercept::Intercept;
+pub use intercept::{Interceptor, WritePoint};
 pub use location::DatabaseUrl;
 use location::Engine;
 pub use migrate::Migrations;
@@ -73,6 +76,7 @@ pub struct Database {
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
     turns: Turns,
+    intercept: Intercept,
     is_postgres: bool,
     peers: Option<Arc<Peers>>,
     owner_lock: Arc<Mutex<Option<File>>>,
@@ -108,6 +112,12 @@ impl Database {
     /// entries cannot be read.
     pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
         Self { archive, ..self.clone() }
+    }
+
+    /// The same database, with every write passing `interceptor`.
+    #[cfg(feature = "testing")]
+    pub fn intercepted_by(&self, interceptor: Arc<dyn Interceptor>) -> Self {
+        Self { intercept: Intercept(Some(interceptor)), ..self.clone() }
     }
 
     /// The tenant of its transactions: the default one, unless it came from
@@ -181,9 +191,9 @@ impl Database {
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
-        let _turn = self.turns.wait(&self.tenant).await?;
+        let turn = self.turns.wait(&self.tenant).await?;
         let view = ReadTx::new(self.writer.begin_with(begin).await?, self);
-        Ok(WriteTx { view, peers: self.peers.clone(), _turn })
+        Ok(WriteTx { view, turn, peers: self.peers.clone(), intercept: self.intercept.clone() })
     }
 }
 

@@ -51,6 +51,7 @@ pub mod mail;
 pub mod outbound;
 pub mod outbox;
 mod random;
+pub mod restore;
 pub mod store;
 mod tenant;
 #[cfg(feature = "testing")]

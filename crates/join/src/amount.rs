@@ -7,6 +7,7 @@ use gangway_pay::{Currency, Money};
 use serde::{Serialize, Serializer};
 
 use crate::Rail;
+use crate::quote::Quote;
 
 /// A number of the smallest units of a coin or a currency. It is written `0.420 HIVE` or `0.60 USD`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,12 @@ impl Amount {
 
     pub(crate) fn blurt(self) -> Option<Asset> {
         self.coins().filter(|coins| coins.symbol == Symbol::Blurt)
+    }
+
+    /// The BLURT that it is, or that it buys at the rate of `quote`.
+    pub(crate) fn worth_at(self, quote: Option<Quote>) -> Option<Asset> {
+        self.blurt()
+            .or_else(|| quote.filter(|it| it.amount.unit == self.unit)?.worth_of(self.units))
     }
 }
 

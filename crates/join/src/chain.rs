@@ -10,11 +10,15 @@ use gangway_graphene::AccountName;
 
 use crate::context::Change;
 use crate::store::gaps::Gap;
+use crate::store::rests::Rest;
 use crate::store::scans::Scan;
-use crate::{Rail, store};
+use crate::{Rail, restore, store};
 
 /// A scan that trails the last final block by more than this may be stuck.
 pub(crate) const MAX_SCAN_LAG_BLOCKS: u32 = 100;
+
+/// An hour: how long an operator may take to record what they have sent.
+const OUTFLOW_NOTICE_BLOCKS: u32 = 1_200;
 
 pub(crate) struct Chain {
     pub rail: Rail,
@@ -68,6 +72,16 @@ impl Chain {
         Ok(reading)
     }
 
+    /// Has the blocks read in which money has left the collector. It may have cancelled out a payment,
+    /// so that the balances never looked changed.
+    pub(crate) async fn note_outflow(rail: Rail, change: &mut Change<'_>) -> store::Result<()> {
+        store::gaps::distrust_balances(&mut change.tx, rail).await?;
+        let Some(rest) = store::rests::get(&mut change.tx, rail).await? else { return Ok(()) };
+        let clean_through = rest.clean_through.saturating_sub(OUTFLOW_NOTICE_BLOCKS);
+        let doubted = Rest { balances: String::new(), clean_through, ..rest };
+        store::rests::put(&mut change.tx, rail, &doubted).await
+    }
+
     /// Starts the scan after `last_final`, since what lies before it can pay no order. The blocks
     /// that it skips are left to the sweeper.
     pub(crate) async fn resume(
@@ -92,6 +106,9 @@ impl Chain {
         };
         store::scans::put(&mut change.tx, rail, &scan).await?;
         let clean_through = rest.as_ref().map(|it| it.clean_through).max(stopped_at);
+        if clean_through.is_none() {
+            restore::warn_of_unread(change, rail).await?;
+        }
         if let Some(first) = clean_through.filter(|&it| it < through).map(|it| it + 1) {
             let balances = rest.map(|it| it.balances);
             let gap = Gap { rail, first, last: through, next: first, balances, is_skipped: true };

@@ -11,15 +11,40 @@ use crate::context::{Change, Context};
 use crate::payment::{Disposition, Payment};
 use crate::refund::{Refund, RefundState};
 use crate::settlement::Standing;
-use crate::{Desk, Rail, Reference, store, till};
+use crate::{Desk, Rail, Reference, alerts, store, till};
 
 struct Hook(Arc<Context>);
 
 impl Desk {
     /// The worker and the webhooks of the rails that a provider hosts.
     pub fn cashier(&self) -> Cashier {
-        Cashier::new(self.context().pay.clone(), Hook(self.context().clone()))
+        cashier(self.context())
     }
+}
+
+fn cashier(context: &Arc<Context>) -> Cashier {
+    Cashier::new(context.pay.clone(), Hook(context.clone()))
+}
+
+/// Asks the providers about each payment that could still buy an account. One may have gone back since
+/// a backup was made. Returns whether all have answered.
+pub(crate) async fn refresh_unspent(context: &Arc<Context>) -> store::Result<bool> {
+    let (mut tx, mut checkouts) = (context.db.read().await?, Vec::new());
+    for order in store::payments::orders_unspent_off_chain(&mut tx).await? {
+        checkouts.extend(context.pay.checkouts(&mut tx, &order.to_string()).await?);
+    }
+    drop(tx);
+    for checkout in checkouts.iter().filter(|it| context.settings.pay.has(it.provider)) {
+        if let Err(why) = cashier(context).refresh(checkout.id).await {
+            let (name, order) = (checkout.provider.name(), &checkout.reference);
+            let message = format!(
+                "The restored backup waits for {name} to answer about the order {order}: {why:#}"
+            );
+            context.alerts.raise_about(alerts::INCIDENT, name, message);
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 #[async_trait]

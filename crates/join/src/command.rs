@@ -43,6 +43,9 @@ pub(crate) enum Action {
         /// The order's reference
         #[arg(value_parser = reference)]
         order: Reference,
+        /// After a restore: record its account as bought by card, PayPal or Lightning
+        #[arg(long)]
+        paid_off_chain: bool,
     },
     /// Give a held payment back
     Refund {
@@ -106,17 +109,27 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
         }
         Action::Accept { payment, worth } => {
             let worth = office.accept(&payment, worth).await?;
-            println!("Accepted as {worth}. The service now makes the account.");
+            println!(
+                "Accepted as {worth}. The service now makes the account, unless the chain has it."
+            );
         }
         Action::Attach { payment, order } => match office.attach(&payment, order).await? {
-            true => println!("Attached. It pays the order, and the service now makes the account."),
+            true => println!(
+                "Attached. It pays the order, and the service now makes the account, unless the chain has it."
+            ),
             false => {
-                println!("Attached. It does not pay the order by itself: accept it or refund it.")
+                println!(
+                    "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing."
+                )
             }
         },
-        Action::Retry { order } => {
+        Action::Retry { order, paid_off_chain: true } => {
+            office.record_as_paid_off_chain(order).await?;
+            println!("Recorded. Nothing is sent.");
+        }
+        Action::Retry { order, .. } => {
             office.retry(order).await?;
-            println!("The service now tries again.");
+            println!("The service now does what the chain does not show as done.");
         }
         Action::Refund { payment, to, transaction, charged_back } => {
             let how = to.map(RefundOrder::To).or(transaction.map(RefundOrder::MadeByHand));

@@ -13,10 +13,8 @@ use gangway_core::ledger::{Event, Ledger};
 use gangway_core::outbound::Outbound;
 use gangway_core::worker::Wake;
 use gangway_core::{Clock, Random};
-use gangway_graphene::FeeSchedule;
 use gangway_pay::Pay;
 use jiff::Timestamp;
-use parking_lot::Mutex;
 
 use crate::chain::Chain;
 use crate::feed::Feed;
@@ -52,8 +50,6 @@ pub(crate) struct Context {
     pub pay: Pay,
     pub prices: Prices,
     pub outbound: Outbound,
-    /// The chain's fees when this process last signed.
-    pub signing_fees: Mutex<Option<FeeSchedule>>,
     pub feed: Feed,
     pub ledger: Ledger,
 }
@@ -86,7 +82,6 @@ impl Context {
             pool: chains[&Rail::Blurt].pool.clone(),
             pay: Pay::new("join", settings.pay.clone(), of_pay),
             prices: Prices::new(settings.prices.clone()),
-            signing_fees: Mutex::default(),
             chains,
             outbound,
             ledger: Ledger::new(clock.clone(), random.clone()),

@@ -6,6 +6,7 @@
 //! be cut off anywhere. While no order depends on the chain, it asks the nodes nothing.
 
 mod calm;
+mod past;
 mod record;
 mod send;
 mod sign;
@@ -23,6 +24,7 @@ use gangway_graphene::BlockId;
 use jiff::Timestamp;
 
 use self::calm::Calm;
+use self::past::Past;
 use crate::chain::Chain;
 use crate::context::Context;
 use crate::provisioning::Provisioning;
@@ -36,9 +38,6 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 /// How long the chain may be out of reach before it is reported, and how often it then is.
 const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
-/// How far ahead of our clock a head can be, when an expiration is counted from it.
-const MAX_HEAD_DRIFT: Duration = Duration::from_secs(30);
-
 pub struct Engine {
     context: Arc<Context>,
     rail: Rail,
@@ -46,8 +45,7 @@ pub struct Engine {
     calm: Calm,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
-    /// When it started or took over. Before then, another may have signed what we have no record of.
-    in_charge_since: Option<(Fence, Timestamp)>,
+    past: Past,
     /// When the present outage is next to be reported.
     outage_report_at: Option<Timestamp>,
 }
@@ -99,7 +97,7 @@ impl Engine {
             follower: Follower::new(context.settings.blocks_per_poll),
             calm: Calm::default(),
             recorded_tip: None,
-            in_charge_since: None,
+            past: Past::default(),
             outage_report_at: None,
             context,
             rail,
@@ -121,20 +119,22 @@ impl Engine {
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
         let (context, chain) = (&*self.context, self.context.chain(self.rail));
-        let is_back = self.in_charge_since.take_if(|(earlier, _)| earlier != fence).is_some();
-        if is_back && chain.provisioner.is_some() {
-            // Another may have signed since, at other fees.
-            *context.signing_fees.lock() = None;
-        }
-        let (_, since) = *self.in_charge_since.get_or_insert((*fence, context.clock.now()));
         // Until this poll has been observed, so that no reading outlives blocks that it never saw.
         let mut calm = std::mem::take(&mut self.calm);
         let Some(mut scan) = running_scan(context, chain, fence).await? else {
             self.recorded_tip = None;
+            // Once, so that a refund that comes days later need not wait.
+            if chain.provisioner.is_some()
+                && !self.past.is_dated(fence)
+                && let Ok(heads) = chain.pool.heads().await
+            {
+                self.past.date(context, fence, &heads);
+            }
             return Ok(IDLE_INTERVAL);
         };
 
         let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
+        self.past.date(context, fence, &progress.heads);
         let newest = progress.reversible.last().or(progress.finalized.last());
         let tip = newest.map_or(scan.cursor, |block| block.position());
         if !progress.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
@@ -158,11 +158,13 @@ impl Engine {
             return Ok(context.settings.poll_interval);
         }
 
-        let expiration = Duration::from_secs(context.settings.expiration_seconds.into());
-        let (heads, earlier_expiry) = (&progress.heads, since + MAX_HEAD_DRIFT + expiration);
+        if !self.past.allows_signing(&self.context, fence, &scan).await? {
+            return Ok(context.settings.poll_interval);
+        }
+        let (heads, has_outlived_past) = (&progress.heads, self.past.is_outlived_by(fence, &scan));
         let mut unfinished = Unfinished::read(&mut context.db.read().await?).await?;
         let has_more =
-            sign::sign_due(context, fence, &scan, heads, earlier_expiry, &mut unfinished).await;
+            sign::sign_due(context, fence, &scan, heads, has_outlived_past, &mut unfinished).await;
         // What is signed already goes out even if the nodes cannot agree on the next fee.
         if !matches!(has_more, Err(Halt::Database(_))) {
             send::send_due(context, fence, &mut unfinished).await?;

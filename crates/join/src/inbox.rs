@@ -6,7 +6,7 @@ use gangway_core::db::ReadTx;
 use gangway_graphene::{FeeSchedule, Name};
 
 use crate::chain::Chain;
-use crate::context::{Change, Context};
+use crate::context::Change;
 use crate::funds::TOP_UP_MEMO;
 use crate::movement::{self, Movement};
 use crate::payment::Payment;
@@ -65,7 +65,7 @@ impl<'a> Inbox<'a> {
                     .await?;
             }
             let Some(provisioner) = &self.chain.provisioner else { continue };
-            for movement in Movement::in_block(block, provisioner, fees) {
+            for movement in Movement::in_block(block, provisioner, block.rates.or(fees)) {
                 if store::movements::insert(&mut change.tx, &movement).await? {
                     let transaction = &block.transactions[movement.place as usize];
                     restore::recognize(change, &movement, transaction).await?;
@@ -86,18 +86,14 @@ fn charges(chain: &Chain, block: &Block) -> bool {
         .is_some_and(|name| block.transactions.iter().any(|it| movement::is_charged(it, &name)))
 }
 
-/// The fees by which [`Inbox::take`] books `blocks`, if it needs any: those that we last signed with.
-/// It may ask the nodes, so it comes before the transaction.
+/// Today's fees, if [`Inbox::take`] needs them for a block that does not state its own. It may ask
+/// the nodes, so it comes before the transaction.
 pub(crate) async fn fees_for(
-    context: &Context,
     chain: &Chain,
     blocks: &[Block],
 ) -> std::result::Result<Option<FeeSchedule>, ChainError> {
-    let known = *context.signing_fees.lock();
-    match known {
-        None if blocks.iter().any(|block| charges(chain, block)) => {
-            chain.pool.fees().await.map(Some)
-        }
-        known => Ok(known),
+    match blocks.iter().any(|block| block.rates.is_none() && charges(chain, block)) {
+        true => chain.pool.fees().await.map(Some),
+        false => Ok(None),
     }
 }

@@ -6,7 +6,9 @@
 
 mod accept;
 mod books;
+mod reclaim;
 mod refund;
+mod retry;
 mod scan;
 
 use gangway_chain::ChainError;
@@ -62,6 +64,7 @@ impl Office {
 /// The held payment that `name` means: its id, or the reference of an order that holds no other.
 /// With `is_any_of_a_kind`, the order may hold several in one asset on one rail.
 async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Result<Payment> {
+    require_caught_up(tx).await?;
     let name = name.trim();
     if let Ok(order) = name.parse::<Reference>() {
         dossier(tx, order).await?;
@@ -92,6 +95,15 @@ pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<P
     store::payments::get(tx, &id.to_ascii_uppercase()).await
 }
 
+async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
+    if restore::is_catching_up(tx).await? {
+        refuse!(
+            "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
+        );
+    }
+    Ok(())
+}
+
 /// Refuses to let a payment for `order` go elsewhere while it may have bought an account.
 async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
     match (restore::possible_buyer(tx, order).await?, order) {
@@ -100,7 +112,7 @@ async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()
             "The chain shows an account funded for this order. Accept the payment, which records that."
         ),
         (Some(funded), None) => refuse!(
-            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if it has none here."
+            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if a provider took that."
         ),
     }
 }

@@ -31,7 +31,8 @@ words! {
         NameTaken = "name_taken",
         /// The referral indexer would no longer count it.
         ReferralWindowMissed = "referral_window_missed",
-        /// The chain shows the payment spent or refunded, which a restored backup had no record of.
+        /// The payment has gone back at its provider, or the chain shows it spent or refunded, which a
+        /// restored backup had no record of.
         AlreadySpent = "already_spent",
     }
 }

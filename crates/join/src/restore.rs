@@ -4,8 +4,8 @@
 //! says which payment bought it. Until then no payment that may be the one can leave.
 
 use gangway_chain::BlockTransaction;
-use gangway_core::db::ReadTx;
-use gangway_graphene::{Authority, Operation};
+use gangway_core::db::{ReadTx, WriteTx};
+use gangway_graphene::{Asset, Authority, Operation};
 
 use crate::context::Change;
 use crate::movement::Movement;
@@ -13,7 +13,29 @@ use crate::order::{Order, OrderState};
 use crate::outbox::Purpose;
 use crate::settlement::Standing;
 use crate::store::{self, Result};
-use crate::{Attribution, Keys, Reference, Token, alerts, till};
+use crate::{Attribution, Keys, Rail, Reference, Token, alerts, till};
+
+const APP: &str = "join";
+
+/// Whether the database is known to be a backup, and the scan has yet to make up for that.
+pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
+    gangway_core::restore::is_marked(tx, APP).await
+}
+
+pub(crate) async fn end_catching_up(tx: &mut WriteTx) -> Result<()> {
+    gangway_core::restore::clear(tx, APP).await
+}
+
+/// Call it when `rail` is read for the first time. A backup from before then has no block to go on from.
+pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Result<()> {
+    if is_catching_up(&mut change.tx).await? {
+        let message = format!(
+            "The backup is from before {rail} was first read. Find the payments since with `gangway orders scan`"
+        );
+        change.alert(alerts::INCIDENT, rail, message);
+    }
+    Ok(())
+}
 
 /// Deals with a transfer of ours if no row of the outbox awaits it.
 pub(crate) async fn recognize(
@@ -27,8 +49,9 @@ pub(crate) async fn recognize(
     }
     let Ok(reference) = subject.parse() else { return Ok(()) };
     if store::movements::unclaimed_funding(&mut change.tx, reference).await?.is_none() {
-        return Ok(());
+        return review(change, reference).await;
     }
+    store::payments::restore(&mut change.tx, reference).await?;
     if store::orders::by_reference(&mut change.tx, reference).await?.is_none()
         && let Some(order) = order_behind(reference, movement, transaction)
     {
@@ -39,6 +62,28 @@ pub(crate) async fn recognize(
     );
     change.alert(alerts::INCIDENT, reference, message);
     Ok(())
+}
+
+/// Holds an order's payments again if the chain shows that its account was bought with others: it cost
+/// something else, or one of them was refunded. Its funding is then unclaimed.
+pub(crate) async fn review(change: &mut Change<'_>, reference: Reference) -> Result<()> {
+    let tx = &mut change.tx;
+    let subject = reference.to_string();
+    let Some(funding) = store::movements::of_errand(tx, Purpose::Provision, &subject).await? else {
+        return Ok(());
+    };
+    let cost = Asset::blurt(funding.sent + funding.creation_fee);
+    let state = store::orders::by_reference(tx, reference).await?.map(|it| it.state);
+    if state == Some(OrderState::Settled(cost))
+        && !store::movements::has_refund_for(tx, reference).await?
+    {
+        return Ok(());
+    }
+    store::payments::restore(tx, reference).await?;
+    let message =
+        format!("The chain shows the order {reference} paid otherwise than this database does");
+    change.alert(alerts::INCIDENT, reference, message);
+    change.journal(reference, "join.payment.held_again", |it| it).await
 }
 
 /// An order whose unrecorded account may have been bought with a payment for `order`. A payment

@@ -17,7 +17,7 @@ use crate::engine::Halt;
 use crate::inbox::{self, Inbox};
 use crate::store::gaps::Gap;
 use crate::store::rests::Rest;
-use crate::{Desk, Rail, store, till};
+use crate::{Desk, Rail, restore, store, till};
 
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
@@ -91,6 +91,9 @@ impl Sweeper {
         if let Some(last_final) = last_final {
             chain.resume(&mut change, last_final).await?;
         } else {
+            if before.0.is_none() {
+                restore::warn_of_unread(&mut change, rail).await?;
+            }
             if let (None, Some(balance)) = (&before.0, reading.provisioner) {
                 store::movements::note_balance(
                     &mut change.tx,
@@ -131,7 +134,7 @@ impl Sweeper {
         let scan = self.scan.get_or_insert_with(|| Scan::of(remaining, is_wanted));
         let blocks = scan.read(&chain.pool).await?;
         let Some(last) = blocks.last() else { return Ok(false) };
-        let fees = inbox::fees_for(context, chain, &blocks).await?;
+        let fees = inbox::fees_for(chain, &blocks).await?;
 
         let mut change = context.change(fence).await?;
         Inbox::open(&mut change.tx, chain).await?.take(&mut change, &blocks, fees, false).await?;

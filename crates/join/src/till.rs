@@ -9,12 +9,12 @@ use gangway_graphene::Asset;
 use crate::context::Change;
 use crate::obligation::Obligation;
 use crate::order::{Order, OrderState, Review};
-use crate::outbox::{Errand, Purpose};
+use crate::outbox::{Ending, Errand, Purpose};
 use crate::payment::{Disposition, Payment};
 use crate::refund::{Refund, RefundState};
 use crate::settlement::{self, Before, Standing};
 use crate::store::{self, Result};
-use crate::{Rail, Reference, alerts};
+use crate::{Rail, Reference, alerts, restore};
 
 /// Records a payment that names `order`, unless it is recorded already, and settles what it can.
 pub(crate) async fn take(
@@ -92,19 +92,23 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     Ok(())
 }
 
-/// Marks a held payment as refunded if the chain shows that it was, before a restore.
+/// Marks a payment as refunded if the chain shows that it was, before a restore.
 pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()> {
     let Some(movement) = store::movements::of_errand(&mut change.tx, Purpose::Refund, id).await?
     else {
         return Ok(());
     };
-    let Some(mut payment) =
-        store::payments::get(&mut change.tx, id).await?.filter(Payment::is_held)
+    let Some(mut payment) = store::payments::get(&mut change.tx, id)
+        .await?
+        .filter(|it| it.disposition != Disposition::Refunded)
     else {
         return Ok(());
     };
-    payment.disposition = Disposition::Refunded;
+    let was = std::mem::replace(&mut payment.disposition, Disposition::Refunded);
     store::payments::update(&mut change.tx, &payment).await?;
+    if let Some(order) = payment.order.filter(|_| was == Disposition::Consumed) {
+        restore::review(change, order).await?;
+    }
     let transaction = movement.transaction_id.to_string();
     let refund = Refund {
         destination: movement.errand.and_then(|(_, _, recipient)| recipient.parse().ok()),
@@ -183,7 +187,7 @@ pub(crate) async fn decide(
 }
 
 /// Spends held `payments` on an account that is worth `worth`, or on the one that the chain shows
-/// from before a restore. If the order has one made or under way, the transaction fails.
+/// from before a restore. If the order has any other made or under way, the transaction fails.
 pub(crate) async fn consume(
     change: &mut Change<'_>,
     order: Reference,
@@ -191,7 +195,9 @@ pub(crate) async fn consume(
     payments: Vec<Payment>,
     worth: Asset,
 ) -> Result<()> {
-    let worth = store::movements::unclaimed_funding(&mut change.tx, order).await?.unwrap_or(worth);
+    let is_funded = store::movements::unclaimed_funding(&mut change.tx, order).await?.is_some();
+    let outbox = store::outbox::of_order(&mut change.tx, order).await?;
+    let is_provisioned = outbox.is_some_and(|(it, _)| !it.ending.is_some_and(Ending::is_incident));
     close(change, order, rail, OrderState::Settled(worth)).await?;
     store::payments::uncount(&mut change.tx, order).await?;
     for mut payment in payments {
@@ -199,14 +205,17 @@ pub(crate) async fn consume(
         (payment.disposition, payment.is_counted) = (Disposition::Consumed, true);
         store::payments::update(&mut change.tx, &payment).await?;
     }
-    for purpose in [Purpose::Provision, Purpose::Referral] {
-        store::outbox::open(&mut change.tx, &Errand::of_order(purpose, order)).await?;
+    if !(is_funded && is_provisioned) {
+        for purpose in [Purpose::Provision, Purpose::Referral] {
+            store::outbox::open(&mut change.tx, &Errand::of_order(purpose, order)).await?;
+        }
     }
     if rail != Rail::Blurt {
         change.wake(Rail::Blurt);
     }
     let details = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
-    change.journal(order, "join.order.settled", details).await
+    change.journal(order, "join.order.settled", details).await?;
+    if is_funded { restore::review(change, order).await } else { Ok(()) }
 }
 
 /// Spends again the payments of an order whose account could not be made.

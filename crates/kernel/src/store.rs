@@ -4,14 +4,14 @@ mod backup;
 
 use std::path::PathBuf;
 
-use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::db::DatabaseUrl;
+use gangway_core::{async_trait, restore};
 use gangway_web::{App, Command, Context, Fatal, Parts};
 
 pub(crate) struct Store;
 
-/// Back up the database
+/// Back up the database, or mark it as restored
 #[derive(clap::Parser)]
 enum Action {
     /// Copy the SQLite files into a new folder while the service runs, and verify the copies
@@ -19,6 +19,8 @@ enum Action {
         /// The folder to make
         folder: PathBuf,
     },
+    /// Mark a database that was restored by other means, before `serve` starts on it
+    Restored,
 }
 
 #[async_trait]
@@ -36,12 +38,19 @@ impl App for Store {
     }
 
     fn commands(&self) -> Vec<Command<DatabaseUrl>> {
-        vec![Command::new(Self::NAME, run).inspecting(&["backup"])]
+        vec![Command::new(Self::NAME, run).inspecting(&["backup", "restored"])]
     }
 }
 
 async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
     match action {
         Action::Backup { folder } => backup::run(&url, &context, &folder).await,
+        Action::Restored => {
+            for (_, db) in context.databases().iter() {
+                restore::mark(db).await?;
+            }
+            println!("Marked as a restored backup.");
+            Ok(())
+        }
     }
 }

@@ -7,11 +7,11 @@ use anyhow::{Context as _, Result, bail, ensure};
 use sqlx::{ConnectOptions, Connection};
 
 use super::{Access, Database, DatabaseUrl, sqlite};
-use crate::sql;
+use crate::{restore, sql};
 
 impl Database {
     /// Writes all that is committed to the new file `to`, waits for the disk, and reads it back.
-    /// Gives the copy, open. After a failure, `to` is for the caller to remove.
+    /// Gives the copy, open and [marked](restore) as a backup. After a failure, `to` is for the caller to remove.
     pub async fn back_up(&self, to: &Path) -> Result<Self> {
         ensure!(!self.is_postgres, "only an SQLite file can be copied");
         let name = to.to_str().context("the path is not UTF-8")?;
@@ -25,11 +25,19 @@ impl Database {
         File::options().write(true).open(to)?.sync_all()?;
 
         let copy = Self::open(&url, Access::Inspector, &[]).await?;
-        if let Err(damage) = copy.check_integrity().await {
+        if let Err(error) = copy.finish_backup().await {
             copy.close().await;
-            return Err(damage.context("the copy is damaged"));
+            return Err(error);
         }
         Ok(copy.with_archive(self.archive.clone()))
+    }
+
+    async fn finish_backup(&self) -> Result<()> {
+        self.check_integrity().await.context("the copy is damaged")?;
+        restore::mark(self).await?;
+        // The file must be whole without its write-ahead log.
+        ensure!(self.scrub().await?, "another program has the copy open");
+        Ok(())
     }
 
     async fn check_integrity(&self) -> Result<()> {

@@ -11,6 +11,7 @@ const CORE: Migrations = Migrations::new(
         include_str!("../../migrations/001_ledger_and_leases.sql"),
         include_str!("../../migrations/002_outbox_and_cursors.sql"),
         include_str!("../../migrations/003_ledger_archive.sql"),
+        include_str!("../../migrations/004_restores.sql"),
     ],
 );
 

@@ -34,6 +34,7 @@ pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
         tenant: Tenant::default(),
         archive: None,
         turns: Turns::default(),
+        intercept: Default::default(),
         is_postgres: true,
         peers: Some(Peers::new(url)),
         owner_lock: Arc::default(),

@@ -61,6 +61,7 @@ pub(super) async fn connect(
         tenant: Tenant::default(),
         archive: None,
         turns: Turns::default(),
+        intercept: Default::default(),
         is_postgres: false,
         peers: None,
         owner_lock: Arc::new(Mutex::new(owner_lock)),

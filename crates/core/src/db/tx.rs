@@ -9,7 +9,7 @@ use std::sync::Arc;
 use sqlx::{Any, AnyConnection, Executor, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Database, DbError, FromRow, Peers, Row, Sql};
+use super::{Database, DbError, FromRow, Intercept, Peers, Row, Sql, WritePoint};
 use crate::Tenant;
 use crate::ledger::ArchiveFolder;
 
@@ -30,7 +30,8 @@ pub struct ReadTx {
 pub struct WriteTx {
     pub(super) view: ReadTx,
     pub(super) peers: Option<Arc<Peers>>,
-    pub(super) _turn: OwnedMutexGuard<()>,
+    pub(super) turn: OwnedMutexGuard<()>,
+    pub(super) intercept: Intercept,
 }
 
 impl ReadTx {
@@ -87,6 +88,7 @@ impl WriteTx {
     /// Runs a statement, and returns how many rows it changed.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
         let query = sql.into_query()?;
+        self.intercept.pass(WritePoint::Statement).await.inspect_err(|_| self.doomed = true)?;
         Ok(self.run(|connection| connection.execute(query)).await?.rows_affected())
     }
 
@@ -95,7 +97,10 @@ impl WriteTx {
         if self.doomed {
             return Err(doomed());
         }
-        Ok(self.view.inner.commit().await?)
+        self.intercept.pass(WritePoint::BeforeCommit).await?;
+        self.view.inner.commit().await?;
+        drop(self.turn);
+        self.intercept.pass(WritePoint::AfterCommit).await
     }
 
     pub(super) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {

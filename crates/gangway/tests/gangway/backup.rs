@@ -7,7 +7,7 @@ use std::path::Path;
 use gangway_core::db::Access;
 use gangway_core::ledger::{Event, Ledger};
 use gangway_core::testing::TestDatabase;
-use gangway_core::{Clock, Random, sql};
+use gangway_core::{Clock, Random, restore, sql, test_on_both_databases};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::Command;
@@ -70,7 +70,21 @@ async fn a_backup_of_live_files_can_take_their_place() {
     pay(&site.devnet, &payment);
     site.devnet.finalize(now());
     let _server = Process::listening(&mut restored("serve")).await;
-    visitor.sees("/provisioning/status", "complete", || _ = site.devnet.produce_block(now())).await;
+    visitor.sees("/status", "settled", || _ = site.devnet.produce_block(now())).await;
+    let refusal = outcome(&mut restored("orders refund BLURT:1:0:0")).await.unwrap_err();
+    assert!(refusal.contains("is a restored backup"), "{refusal}");
+}
+
+test_on_both_databases! {
+    async fn a_database_that_was_restored_by_other_means_can_be_marked(store: TestDatabase) {
+        let db = store.open(&[gangway_join::MIGRATIONS]).await;
+        let is_marked = async || restore::is_marked(&mut db.read().await.unwrap(), "join").await;
+        assert!(!is_marked().await.unwrap());
+        for _ in 0..2 {
+            outcome(gangway(&["store", "restored"]).env("DATABASE_URL", store.url())).await.unwrap();
+            assert!(is_marked().await.unwrap());
+        }
+    }
 }
 
 #[tokio::test]

@@ -117,16 +117,16 @@ async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeE
             let worth = Some(typed.worth.trim()).filter(|it| !it.is_empty());
             let worth = worth.map(settings::blurt).transpose().map_err(mistyped("The worth"))?;
             return Ok(format!(
-                "Accepted as {}. The account is being made.",
+                "Accepted as {}. The account is being made, unless the chain has it.",
                 office.accept(id, worth).await?
             ));
         }
         "attach" => {
             let order = command::reference(&typed.order).map_err(mistyped("The reference"))?;
             return Ok(match office.attach(id, order).await? {
-                true => "Attached. It pays the order, and the account is being made.".into(),
+                true => "Attached. It pays the order, and the account is being made, unless the chain has it.".into(),
                 false => {
-                    "Attached. It does not pay the order by itself: accept it or refund it.".into()
+                    "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing.".into()
                 }
             });
         }

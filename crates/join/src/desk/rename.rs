@@ -7,7 +7,7 @@ use super::lookups::PATIENCE;
 use super::{Admission, Desk, DeskError, dossiers_for, opened_by};
 use crate::dossier::Dossier;
 use crate::order::{OrderState, READ_GRACE};
-use crate::{Keys, Token, store, till};
+use crate::{Keys, Token, restore, store, till};
 
 impl Desk {
     /// Spends the order's payment on `username`. Wallets derive keys from the name, so a new name
@@ -27,6 +27,9 @@ impl Desk {
         let mut change = self.context.change(None).await?;
         let now = change.now;
         let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
+        if restore::is_catching_up(&mut change.tx).await? {
+            return Err(DeskError::Busy);
+        }
         let OrderState::Settled(worth) = order.state else { return Err(DeskError::NotRenamable) };
         if dossiers_for(&mut change.tx, username, now)
             .await?

@@ -24,7 +24,7 @@ pub(super) async fn record(
     progress: &Progress<'_>,
 ) -> std::result::Result<Option<Scan>, Halt> {
     let (rail, finalized, reversible) = (chain.rail, progress.finalized, progress.reversible);
-    let fees = inbox::fees_for(context, chain, finalized).await?;
+    let fees = inbox::fees_for(chain, finalized).await?;
     let mut change = context.change(Some(fence)).await?;
     let stored = store::scans::get(&mut change.tx, rail).await?;
     if stored.is_none_or(|stored| stored.cursor != from.cursor) {

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use gangway_chain::{Accounts, Answers, ChainError, Heads};
 use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, BlockId, ChainTime, Operation, Transaction};
-use jiff::Timestamp;
 
 use super::{Halt, Unfinished, record};
 use crate::context::{Change, Context};
@@ -22,8 +21,7 @@ const SIGNATURES_PER_STEP: usize = 100;
 
 const NAMES_PER_REQUEST: usize = 100;
 
-/// Returns whether more was due than one step signs. Whatever an earlier process signed has expired
-/// by `earlier_expiry`.
+/// Returns whether more was due than one step signs.
 ///
 /// After a database error, `unfinished` holds attempts that were never stored: send none of them.
 pub(super) async fn sign_due(
@@ -31,7 +29,7 @@ pub(super) async fn sign_due(
     fence: &Fence,
     scan: &Scan,
     heads: &Heads,
-    earlier_expiry: Timestamp,
+    has_outlived_past: bool,
     unfinished: &mut Unfinished,
 ) -> Result<bool, Halt> {
     let orders: Vec<_> =
@@ -42,7 +40,6 @@ pub(super) async fn sign_due(
     }
     let settings = &context.settings;
     let fees = context.pool.fees().await?;
-    *context.signing_fees.lock() = Some(fees);
     let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
     let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
     let (balance, names) = match (to_create.is_empty(), refunds.is_empty()) {
@@ -60,7 +57,7 @@ pub(super) async fn sign_due(
         fees,
         expiration: heads.time().plus_seconds(settings.expiration_seconds),
         spendable: claims.spendable(balance, &fees),
-        is_past_known: !has_gaps && scan.cursor.time.timestamp() > earlier_expiry,
+        is_past_known: has_outlived_past && !has_gaps,
     };
     let mut signer = Signer { change, conditions, anchor: scan.cursor.id, signatures: 0 };
     for repayment in refunds {
@@ -73,11 +70,14 @@ pub(super) async fn sign_due(
             break;
         }
         if purpose == Purpose::Provision {
-            let name = match names[&provisioning.order.username] {
-                NameIs::TakenForGood if has_gaps => NameIs::Unsettled,
-                name => name,
-            };
-            signer.provision(provisioning, name).await?;
+            let (name, order) = (names[&provisioning.order.username], provisioning.order.reference);
+            // Unread blocks may show that the name is ours, or that the payment has gone back.
+            let must_wait = has_gaps
+                && (name == NameIs::TakenForGood
+                    || store::gaps::follow_payment_of(&mut signer.change.tx, order).await?);
+            signer
+                .provision(provisioning, if must_wait { NameIs::Unsettled } else { name })
+                .await?;
         } else {
             let decision = provisioning.decide_referral(&signer.conditions, settings);
             signer.act(&provisioning.errand(purpose), &mut provisioning.referral, decision).await?;
@@ -146,7 +146,9 @@ impl Signer<'_> {
             return self.end(&errand, &mut provisioning.referral, Ending::NotRequired).await;
         }
         let order = provisioning.order.reference;
-        let decision = match store::movements::has_refund_for(&mut self.change.tx, order).await? {
+        let is_gone = store::movements::has_refund_for(&mut self.change.tx, order).await?
+            || store::payments::is_taken_back(&mut self.change.tx, order).await?;
+        let decision = match is_gone {
             true => Decision::End(Ending::AlreadySpent),
             false => {
                 provisioning.decide_provision(name, &self.conditions, &self.change.context.settings)
@@ -265,9 +267,6 @@ impl Signer<'_> {
         if errand.purpose == Purpose::Provision {
             store::payments::restore(&mut change.tx, order).await?;
             change.journal(order, "join.payment.held_again", |it| it).await?;
-            for payment in store::payments::held_for(&mut change.tx, order).await? {
-                till::adopt_refund(change, &payment.id).await?;
-            }
         }
         Ok(())
     }

@@ -3,14 +3,14 @@
 use gangway_core::ledger::Event;
 use gangway_graphene::Asset;
 
-use super::{Office, Result, dossier, held_payment, refuse, require_unspent};
+use super::{Office, Result, dossier, held_payment, reclaim, refuse, require_unspent};
 use crate::context::Change;
 use crate::desk::{Terms, dossiers_for};
 use crate::dossier::Dossier;
 use crate::funds::{Provisions, TOP_UP_MEMO};
 use crate::order::{OrderState, Review};
-use crate::outbox::{Ending, Errand, Purpose};
 use crate::payment::Payment;
+use crate::quote::Quote;
 use crate::settlement::{self, Before, Standing};
 use crate::{Amount, Rail, Reference, store, till};
 
@@ -30,7 +30,8 @@ impl Office {
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
         if let Some(cost) = funded {
-            keep_those_that_reach(&mut payments, &dossier, cost);
+            let quotes = (quote_on(&dossier, named.rail), self.desk.quote(named.rail, terms).ok());
+            payments = reclaim::those_that_bought(payments, cost, worth, quotes)?;
         } else if payments.iter().any(|it| it.taken_back > 0) {
             refuse!("The payment is disputed, or partly refunded at its provider.");
         }
@@ -61,7 +62,7 @@ impl Office {
         stated: Option<Asset>,
         terms: Terms,
     ) -> Result<Asset> {
-        let at_quote = worth_at_quote(dossier, rail, total);
+        let at_quote = total.worth_at(quote_on(dossier, rail));
         let Some(worth) = stated.or(at_quote) else {
             refuse!(
                 "The order has no quote in {}. Say what {total} is worth in BLURT.",
@@ -125,10 +126,10 @@ impl Office {
             refuse!("The payment belongs to the order {own}.");
         }
         let dossier = dossier(&mut change.tx, order).await?;
-        if dossier.is_provisioned() {
-            refuse!("The order {order} has its account already, or is about to.");
-        }
         if store::movements::unclaimed_funding(&mut change.tx, order).await?.is_none() {
+            if dossier.is_provisioned() {
+                refuse!("The order {order} has its account already, or is about to.");
+            }
             require_unspent(&mut change.tx, None).await?;
         }
         let (mut before, obligation) = till::before(&mut change, &dossier.order, &payment).await?;
@@ -153,63 +154,21 @@ impl Office {
         change.commit().await?;
         Ok(standing == Standing::Completing)
     }
-
-    /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
-    /// After a restore, it records an account whose payment the database has no trace of.
-    pub async fn retry(&self, order: Reference) -> Result<()> {
-        let mut change = self.context().change(None).await?;
-        let dossier = dossier(&mut change.tx, order).await?;
-        change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
-        let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
-        match (dossier.order.state, dossier.incident(), &dossier.outbox) {
-            (OrderState::Open | OrderState::Review(_), ..) if let Some(cost) = funded => {
-                if !store::payments::held_for(&mut change.tx, order).await?.is_empty() {
-                    refuse!("The order holds a payment. Accept that, which records the account.");
-                }
-                till::consume_again(&mut change, &dossier.order, cost).await?;
-            }
-            (OrderState::Settled(worth), Some(_), _) => {
-                require_restartable(&mut change, &dossier, funded).await?;
-                if !dossier.receipts.is_whole {
-                    refuse!("The order's payment has been refunded or taken back.");
-                }
-                till::consume_again(&mut change, &dossier.order, worth).await?;
-            }
-            (_, None, Some((_, referral)))
-                if referral.ending == Some(Ending::AttemptsExhausted) =>
-            {
-                store::outbox::open(&mut change.tx, &Errand::of_order(Purpose::Referral, order))
-                    .await?;
-                change.wake(Rail::Blurt);
-            }
-            _ => refuse!("No step of the order has failed that can be tried again."),
-        }
-        Ok(change.commit().await?)
-    }
 }
 
-fn worth_at_quote(dossier: &Dossier, rail: Rail, total: Amount) -> Option<Asset> {
-    let quote =
-        dossier.obligation(rail).map(|it| it.quote).filter(|it| it.amount.unit == total.unit);
-    total.blurt().or_else(|| quote?.worth_of(total.units))
-}
-
-/// Keeps the oldest `payments` that add up to `cost`, so that a repeated one can still be refunded.
-fn keep_those_that_reach(payments: &mut Vec<Payment>, dossier: &Dossier, cost: Asset) {
-    let mut units = 0_i64;
-    payments.retain(|it| {
-        let so_far = worth_at_quote(dossier, it.rail, Amount { units, ..it.amount });
-        units = units.saturating_add(it.amount.units);
-        so_far.is_none_or(|worth| worth.units < cost.units)
-    });
+fn quote_on(dossier: &Dossier, rail: Rail) -> Option<Quote> {
+    dossier.obligation(rail).map(|it| it.quote)
 }
 
 /// `funded` is the cost of an account that the chain shows for the order from before a restore.
-async fn require_restartable(
+pub(super) async fn require_restartable(
     change: &mut Change<'_>,
     dossier: &Dossier,
     funded: Option<Asset>,
 ) -> Result<()> {
+    if dossier.is_provisioned() && funded.is_some() {
+        return Ok(());
+    }
     if dossier.is_provisioned() {
         refuse!(
             "The order has its account already, or is about to. This payment can only be refunded."

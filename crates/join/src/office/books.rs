@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Office, Result};
 use crate::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::store::books::{Flows, Takings};
-use crate::{Amount, store};
+use crate::{Amount, restore, store};
 
 /// From `from` up to, but not including, `to`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -71,6 +71,12 @@ impl Office {
         }
         for (transaction, purpose, subject) in store::books::unexplained(&mut tx, from, to).await? {
             findings.push(format!("The transaction {transaction} is a {purpose} for {subject} that the records do not call for."));
+        }
+        if restore::is_catching_up(&mut tx).await? {
+            findings.push(
+                "This database is a restored backup, and has not caught up with the chain."
+                    .to_owned(),
+            );
         }
         for gap in store::gaps::all(&mut tx).await? {
             findings.push(format!(

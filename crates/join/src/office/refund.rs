@@ -5,6 +5,7 @@ use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_pay::RefundError;
 
 use super::{Office, Result, held_payment, refuse, require_unspent};
+use crate::chain::Chain;
 use crate::context::Change;
 use crate::desk::Terms;
 use crate::funds::{Provisions, TOP_UP_MEMO};
@@ -49,6 +50,7 @@ impl Office {
                     refuse!("That is the transaction of the payment itself. Give the refund's.");
                 }
                 (refund.state, refund.transaction_id) = (RefundState::Done, Some(id.to_string()));
+                Chain::note_outflow(payment.rail, &mut change).await?;
             }
             (RefundOrder::ChargedBack, ..) if payment.is_disputed() => {
                 refund.state = RefundState::Done;

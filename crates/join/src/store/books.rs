@@ -159,7 +159,9 @@ pub(crate) async fn unexplained(
                             WHERE id = m.subject AND disposition = 'refunded' AND amount = m.sent)
              AND NOT EXISTS (SELECT 1 FROM join_orders JOIN join_chain_transactions t ON t.subject = reference
                              WHERE reference = m.subject AND paid = m.sent + m.creation_fee
-                                 AND t.purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed'))
+                                 AND t.purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+             OR EXISTS (SELECT 1 FROM join_payments WHERE reference = m.subject
+                        AND counted = 1 AND disposition <> 'consumed'))
          ORDER BY block, place LIMIT 100",
         from,
         to,

@@ -4,7 +4,7 @@ use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::Rail;
+use crate::{Rail, Reference};
 
 /// Final blocks that are still to be read, from `next` through `last`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,4 +80,20 @@ pub(crate) async fn all(tx: &mut ReadTx) -> Result<Vec<Gap>> {
 pub(crate) async fn has_skipped(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
     tx.one(sql!("SELECT EXISTS (SELECT 1 FROM join_gaps WHERE rail = $1 AND is_skipped = 1)", rail))
         .await
+}
+
+/// Whether skipped blocks of Blurt come after a payment that the order was settled with.
+pub(crate) async fn follow_payment_of(tx: &mut ReadTx, order: Reference) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_payments JOIN join_gaps USING (rail)
+                        WHERE reference = $1 AND counted = 1 AND rail = 'BLURT'
+                            AND is_skipped = 1 AND block <= last_block)",
+        order,
+    ))
+    .await
+}
+
+/// Has the gaps of `rail` read even if the balances are what they were before them.
+pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
+    tx.execute(sql!("UPDATE join_gaps SET balances = NULL WHERE rail = $1", rail)).await.map(drop)
 }

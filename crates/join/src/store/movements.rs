@@ -66,7 +66,8 @@ pub(crate) async fn of_errand(
     .await
 }
 
-/// The fundings on chain that meet `$condition`, and that their order's outbox does not show.
+/// The fundings on chain that meet `$condition`, and that their order's outbox does not show, or whose
+/// payments are not all consumed.
 macro_rules! unclaimed {
     ($column:literal, $condition:literal) => {
         concat!(
@@ -74,14 +75,16 @@ macro_rules! unclaimed {
             $column,
             " FROM join_movements m WHERE purpose = 'provision' AND ",
             $condition,
-            " AND NOT EXISTS (SELECT 1 FROM join_chain_transactions WHERE subject = m.subject
-                 AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+            " AND (NOT EXISTS (SELECT 1 FROM join_chain_transactions WHERE subject = m.subject
+                     AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+                 OR EXISTS (SELECT 1 FROM join_payments WHERE reference = m.subject
+                     AND counted = 1 AND disposition <> 'consumed'))
              ORDER BY block, place LIMIT 1",
         )
     };
 }
 
-/// What an account cost that the chain shows for the order, while its outbox shows none.
+/// What an account cost that the chain shows for the order, while nothing here has paid for it.
 pub(crate) async fn unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<Option<Asset>> {
     let cost = tx.optional(sql!(unclaimed!("sent + creation_fee", "subject = $1"), order)).await?;
     Ok(cost.map(Asset::blurt))

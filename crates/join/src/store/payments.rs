@@ -152,3 +152,24 @@ pub(crate) async fn restore(tx: &mut WriteTx, reference: Reference) -> Result<()
     );
     tx.execute(update).await.map(drop)
 }
+
+/// The orders with a provider's payment that is held, or whose account is not made yet.
+pub(crate) async fn orders_unspent_off_chain(tx: &mut ReadTx) -> Result<Vec<Reference>> {
+    tx.all(sql!(
+        "SELECT DISTINCT reference FROM join_payments
+         WHERE block IS NULL AND reference IS NOT NULL AND (disposition = 'held' OR reference IN (
+             SELECT subject FROM join_chain_transactions WHERE ending IS NULL))
+         ORDER BY reference"
+    ))
+    .await
+}
+
+/// Whether a provider has refunded, or is disputing, a payment that the order was settled with.
+pub(crate) async fn is_taken_back(tx: &mut ReadTx, order: Reference) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_payments
+                        WHERE reference = $1 AND counted = 1 AND taken_back > 0)",
+        order,
+    ))
+    .await
+}

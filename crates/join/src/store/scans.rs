@@ -6,7 +6,7 @@ use gangway_core::sql;
 use gangway_graphene::{ChainId, ChainTime};
 
 use super::Result;
-use crate::Rail;
+use crate::{Rail, restore};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scan {
@@ -48,13 +48,13 @@ pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()>
     tx.execute(upsert).await.map(drop)
 }
 
-/// Whether any order or refund depends on the blocks to come.
+/// Whether any order, refund or restore depends on the blocks to come.
 pub(crate) async fn is_wanted(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
-    tx.one(sql!(
+    let has_work = tx.one(sql!(
         "SELECT EXISTS (SELECT 1 FROM join_obligations WHERE closed_at IS NULL AND rail = $1)
              OR EXISTS (SELECT 1 FROM join_sightings WHERE rail = $1)
              OR $1 = 'BLURT' AND EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
         rail,
-    ))
-    .await
+    ));
+    Ok(has_work.await? || rail == Rail::Blurt && restore::is_catching_up(tx).await?)
 }

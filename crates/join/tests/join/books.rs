@@ -3,7 +3,7 @@
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Outage;
-use gangway_graphene::Asset;
+use gangway_graphene::{Asset, FeeSchedule};
 use gangway_join::{Period, Rail};
 
 use crate::world::{World, back_to, blurt};
@@ -77,4 +77,14 @@ test_on_both_databases! {
             assert!(findings.iter().any(|it| it.contains(finding)), "{findings:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_network_fee_is_booked_at_the_rates_of_its_block() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.paid_order("carol").await;
+    world.step().await;
+    world.chain.set_fees(FeeSchedule { operation_flat_fee: blurt(1), ..world.chain.fees() });
+    let books = world.assert_books_balance().await;
+    assert!(books.flows.network_fees.units > 2_000);
 }

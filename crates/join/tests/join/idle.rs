@@ -2,7 +2,7 @@
 
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
-use gangway_join::{Period, Rail};
+use gangway_join::{Period, Rail, RefundOrder};
 
 use crate::world::{Record, World, blurt, refusal};
 
@@ -85,4 +85,19 @@ async fn while_no_balance_changes_no_block_is_read() {
     // On each of nine nodes, four times: the head, and the collector's balance.
     assert_eq!(world.requests() - before, 9 * 4 * 2);
     world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn a_refund_by_hand_does_not_hide_a_payment_of_the_same_amount() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.send(Rail::Hive, "5.000 HIVE", "hello");
+    world.assert_books_balance().await;
+    world.send(Rail::Hive, "5.000 HIVE", "hello again");
+    let hive = &world.cluster_of(Rail::Hive).devnet;
+    let sent = hive.transfer("join", "alice", "5.000 HIVE".parse().unwrap(), "").unwrap();
+    world.make_final();
+    world.wait(16).await;
+    world.office().refund(&world.held().await[0], RefundOrder::MadeByHand(sent)).await.unwrap();
+    world.assert_books_balance().await;
+    assert_eq!(world.payments().await, ["unmatched refunded", "unmatched held"]);
 }

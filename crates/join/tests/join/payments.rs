@@ -197,6 +197,8 @@ test_on_both_databases! {
     async fn with_no_open_order_the_nodes_are_asked_nothing(store: TestDatabase) {
         let mut world = World::new(store).await;
         world.open("carol").await.unwrap();
+        // An engine that takes charge asks for the time.
+        world.step().await;
         let before = world.cluster.requests();
         world.run(500).await;
         assert_eq!(world.cluster.requests(), before);

@@ -1,5 +1,9 @@
 //! A restored backup pays for nothing twice, and its books can be made to balance.
 
+mod attribution;
+mod in_flight;
+mod providers;
+
 use gangway_core::testing::TestDatabase;
 use gangway_join::{Period, Rail};
 
@@ -99,7 +103,12 @@ async fn an_order_that_was_opened_since_the_backup_is_recovered_from_the_chain()
         if let [payment] = &*world.held().await {
             assert!(refusal(office.refund(payment, back_to("bob")).await).contains("funded"));
             assert!(refusal(office.retry(order).await).contains("Accept"));
-            assert_eq!(office.accept(payment, None).await.unwrap(), blurt(300));
+            // The order's quote is lost with it, so only a person can say what HIVE was worth.
+            let worth = (rail == Rail::Hive).then_some(blurt(300));
+            if worth.is_some() {
+                assert!(refusal(office.accept(payment, None).await).contains("state that worth"));
+            }
+            assert_eq!(office.accept(payment, worth).await.unwrap(), blurt(300));
         } else {
             assert_eq!(rail, Rail::Card, "only a provider's payment is on no chain");
             office.retry(order).await.unwrap();

@@ -1,0 +1,61 @@
+//! What a provider knows, and a restored backup does not.
+
+use gangway_core::restore;
+use gangway_core::testing::TestDatabase;
+use gangway_join::{DeskError, Rail, RefundOrder};
+
+use super::restore_after;
+use crate::world::{World, blurt, keys, refusal};
+
+#[tokio::test]
+async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
+    for rail in [Rail::Card, Rail::PayPal] {
+        let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+        let (carol, instructions) = world.order_by("carol", rail).await;
+        world.chain.create_account("bob", "carol").unwrap();
+        world.follow(&instructions).await;
+        world.wait(1).await;
+        world.run_until_idle().await;
+        // The next routine look at the provider is then well after the restore.
+        world.wait(22).await;
+        let order = carol.reference.to_string();
+        restore_after(&mut world, async |world| {
+            world.office().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
+            world.run(5).await;
+        })
+        .await;
+        restore::mark(&world.process.db).await.unwrap();
+
+        let rename = async |world: &World| {
+            world.desk().rename(&carol.token, &"caroline".parse().unwrap(), keys("caroline")).await
+        };
+        assert!(matches!(rename(&world).await, Err(DeskError::Busy)));
+        world.run_until_idle().await;
+        assert!(matches!(rename(&world).await, Err(DeskError::NotRenamable)));
+        assert_eq!(world.payments().await, ["completing refunded"]);
+    }
+}
+
+#[tokio::test]
+async fn an_account_is_put_down_to_a_provider_only_on_purpose_while_a_transfer_is_unmatched() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    world.send(Rail::Blurt, "300.000 BLURT", "for someone");
+    world.assert_books_balance().await;
+    let mut forgotten = None;
+    restore_after(&mut world, async |world| {
+        let (carol, instructions) = world.order_by("carol", Rail::Card).await;
+        world.follow(&instructions).await;
+        world.wait(1).await;
+        world.assert_completes(&carol, blurt(200)).await;
+        forgotten = Some(carol.reference);
+    })
+    .await;
+    restore::mark(&world.process.db).await.unwrap();
+    world.run_until_idle().await;
+
+    let (office, order) = (world.office(), forgotten.unwrap());
+    assert!(refusal(office.retry(order).await).contains("--paid-off-chain"));
+    office.record_as_paid_off_chain(order).await.unwrap();
+    world.assert_books_balance().await;
+    assert!(refusal(office.record_as_paid_off_chain(order).await).contains("no account"));
+}
