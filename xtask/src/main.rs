@@ -3,6 +3,7 @@
 mod bundle;
 mod fuzz;
 mod process;
+mod sim;
 mod test;
 mod tools;
 
@@ -13,6 +14,9 @@ use anyhow::anyhow;
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
   cargo xtask bench NAME        measure `market`, `console` or `export`, on a release build
+  cargo xtask sim [--seed N] [--runs N]
+                                simulate the money path through faults; --help has more
+  cargo xtask sabotage          break six safeguards in a scratch copy, for the simulator to catch
   cargo xtask fuzz TARGET [--seconds N]
                                 fuzz a parser, for ten minutes unless told otherwise
   cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
@@ -26,6 +30,8 @@ fn main() -> ExitCode {
         }
         ["fuzz", target] => fuzz::run(target, "600"),
         ["fuzz", target, "--seconds", seconds] => fuzz::run(target, seconds),
+        ["sim", ref options @ ..] => sim::run(options),
+        ["sabotage"] => sim::sabotage(),
         ["bundle"] => bundle::write(),
         ["bundle", "--check"] => bundle::check(),
         _ => Err(anyhow!(USAGE)),

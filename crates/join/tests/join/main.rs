@@ -16,7 +16,6 @@ mod quotes;
 mod rails;
 mod refunds;
 mod restore;
-mod seeded;
 mod shares;
 mod site;
 mod stream;

@@ -1,0 +1,124 @@
+//! The ways in which people behave once they have been told how to pay.
+
+use gangway_graphene::Asset;
+use gangway_join::Rail;
+
+use crate::diary::Quote;
+use crate::dice::Dice;
+use crate::scenario::MAX_OVERPAYMENT;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Conduct {
+    Exact,
+    SloppyMemo,
+    NoMemo,
+    PartWithoutMemo,
+    Generous,
+    TooMuch,
+    Short,
+    InParts,
+    Twice,
+    Late,
+    OnTheBoundary,
+    WrongAsset,
+    Never,
+    Abandons,
+    PaysAndLeaves,
+    ChangesRail,
+    PaysBothRails,
+    /// Wants the name of someone who came just before, and pays exactly if they get it.
+    Races,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Memo {
+    Exact,
+    Sloppy,
+    Missing,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Deed {
+    Open,
+    Choose(Rail),
+    Pay(Rail, Asset, Memo),
+    Abandon,
+    Look,
+    Rename,
+}
+
+impl Conduct {
+    pub(crate) const ALL: [(Self, &str); 18] = [
+        (Self::Exact, "pay exactly"),
+        (Self::SloppyMemo, "retype the memo"),
+        (Self::NoMemo, "forget the memo"),
+        (Self::PartWithoutMemo, "forget the memo on one part"),
+        (Self::Generous, "pay a little more"),
+        (Self::TooMuch, "pay too much"),
+        (Self::Short, "pay short"),
+        (Self::InParts, "pay in parts"),
+        (Self::Twice, "pay twice"),
+        (Self::Late, "pay late"),
+        (Self::OnTheBoundary, "pay on the boundary"),
+        (Self::WrongAsset, "pay in the wrong asset"),
+        (Self::Never, "never pay"),
+        (Self::Abandons, "abandon"),
+        (Self::PaysAndLeaves, "pay and abandon"),
+        (Self::ChangesRail, "change rail"),
+        (Self::PaysBothRails, "pay on two rails"),
+        (Self::Races, "race for a name"),
+    ];
+
+    pub(crate) fn needs_a_second_chain(self) -> bool {
+        matches!(self, Self::WrongAsset | Self::ChangesRail | Self::PaysBothRails)
+    }
+
+    /// What they will do, and after how many seconds, on being told `quote`. `other` is a rail that
+    /// they have not tried, and `left` is the time to the deadline.
+    pub(crate) fn plan(
+        self,
+        dice: &Dice,
+        (rail, quote): (Rail, Quote),
+        other: Option<Rail>,
+        left: u32,
+    ) -> Vec<(u32, Deed)> {
+        let price = quote.amount.units;
+        let leeway = MAX_OVERPAYMENT.units * price / quote.worth;
+        let pay_with = |memo, units| Deed::Pay(rail, Asset { units, ..quote.amount }, memo);
+        let pay = |units| pay_with(Memo::Exact, units);
+        let (soon, later, part) =
+            (dice.within(0..=60), dice.within(0..=600), dice.up_to(price - 1));
+        match (self, other) {
+            (Self::SloppyMemo, _) => vec![(soon, pay_with(Memo::Sloppy, price))],
+            (Self::NoMemo, _) => vec![(soon, pay_with(Memo::Missing, price))],
+            (Self::PartWithoutMemo, _) => {
+                vec![(soon, pay_with(Memo::Missing, part)), (later, pay(price - part))]
+            }
+            (Self::Generous, _) => vec![(soon, pay(price + dice.pick(&[1, leeway / 2, leeway])))],
+            (Self::TooMuch, _) => vec![(soon, pay(price + leeway + dice.pick(&[1, price])))],
+            (Self::Short, _) => vec![(soon, pay(dice.pick(&[part, price - 1])))],
+            (Self::InParts, _) => vec![(soon, pay(part)), (later, pay(price - part))],
+            (Self::Twice, _) => vec![(soon, pay(price)), (later, pay(price + dice.pick(&[0, 7])))],
+            (Self::Late, _) => vec![(left + 100 + later, pay(price))],
+            (Self::OnTheBoundary, _) => vec![((left + soon).saturating_sub(20), pay(price))],
+            (Self::WrongAsset, _) => {
+                let symbol = rail.network().and_then(|it| it.dollar()).expect("a chain with two");
+                let wrong = Deed::Pay(rail, Asset { units: price, symbol }, Memo::Exact);
+                [(soon, wrong)]
+                    .into_iter()
+                    .chain(dice.one_in(2).then_some((later, pay(price))))
+                    .collect()
+            }
+            (Self::Never, _) => vec![],
+            (Self::Abandons, _) => vec![(soon, Deed::Abandon)],
+            (Self::PaysAndLeaves, _) => {
+                vec![(soon, Deed::Abandon), (dice.within(0..=60), pay(price))]
+            }
+            (Self::ChangesRail, Some(other)) => vec![(soon, Deed::Choose(other))],
+            (Self::PaysBothRails, Some(other)) => {
+                vec![(0, Deed::Choose(other)), (soon, pay(price))]
+            }
+            _ => vec![(soon, pay(price))],
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Faults that strike in the middle of Join's work.
+//!
+//! Work that is struck stands still where it is. Whoever drives it then drops it, which is a crash,
+//! or lets the world go on before polling it again, which is a pause.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use gangway_core::async_trait;
+use gangway_core::db::{DbError, Interceptor, WritePoint};
+use parking_lot::Mutex;
+
+use super::Fault;
+use crate::dice::{Dice, Part};
+use crate::world::World;
+
+const INJECTED: &str = "the simulator failed this write";
+
+pub(crate) fn is_injected(error: &impl fmt::Display) -> bool {
+    error.to_string().contains(INJECTED)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Interruption {
+    Crash,
+    Pause,
+}
+
+pub(crate) struct Hazards {
+    world: Arc<World>,
+    pub dice: Dice,
+    work: Mutex<Work>,
+}
+
+/// What is being driven.
+#[derive(Default)]
+struct Work {
+    name: &'static str,
+    can_pause: bool,
+    struck: Option<Interruption>,
+}
+
+impl Hazards {
+    pub(crate) fn new(world: Arc<World>) -> Arc<Self> {
+        let dice = Dice::new(world.scenario.seed, Part::Hazards);
+        Arc::new(Self { world, dice, work: Mutex::default() })
+    }
+
+    /// Drives `work` until it is done or struck.
+    pub(crate) async fn drive<F: Future + ?Sized>(
+        &self,
+        name: &'static str,
+        can_pause: bool,
+        mut work: Pin<&mut F>,
+    ) -> Result<F::Output, Interruption> {
+        *self.work.lock() = Work { name, can_pause, struck: None };
+        poll_fn(|context| match work.as_mut().poll(context) {
+            Poll::Ready(output) => Poll::Ready(Ok(output)),
+            Poll::Pending => {
+                self.work.lock().struck.take().map_or(Poll::Pending, |it| Err(it).into())
+            }
+        })
+        .await
+    }
+
+    /// A point at which `fault`, a crash or a pause, may strike.
+    pub(super) async fn risk(&self, fault: Fault) {
+        let interruption =
+            if fault == Fault::Pause { Interruption::Pause } else { Interruption::Crash };
+        let is_possible = {
+            let work = self.work.lock();
+            work.struck.is_none() && (work.can_pause || interruption == Interruption::Crash)
+        };
+        if !is_possible || !self.strikes(fault) {
+            return;
+        }
+        self.work.lock().struck = Some(interruption);
+        poll_fn(|context| {
+            context.waker().wake_by_ref();
+            if self.work.lock().struck.is_some() { Poll::Pending } else { Poll::Ready(()) }
+        })
+        .await;
+    }
+
+    fn strikes(&self, fault: Fault) -> bool {
+        let strikes = self.world.strikes(&self.dice, fault);
+        if strikes {
+            self.world.suffer(fault, format_args!("{}: {}", self.work.lock().name, fault.name()));
+        }
+        strikes
+    }
+
+    fn fail_by(&self, fault: Fault) -> Result<(), DbError> {
+        if self.strikes(fault) { Err(DbError::Engine(INJECTED.to_owned())) } else { Ok(()) }
+    }
+}
+
+#[async_trait]
+impl Interceptor for Hazards {
+    async fn pass(&self, point: WritePoint) -> Result<(), DbError> {
+        match point {
+            WritePoint::BeforeCommit => {
+                self.risk(Fault::CrashBeforeCommit).await;
+                self.fail_by(Fault::FailedCommit)
+            }
+            // Only here can a writer pause: before, it would hold the lock that all others need.
+            WritePoint::AfterCommit => {
+                self.risk(Fault::CrashAfterCommit).await;
+                self.risk(Fault::Pause).await;
+                self.fail_by(Fault::UnconfirmedCommit)
+            }
+            _ => self.fail_by(Fault::FailedStatement),
+        }
+    }
+}
+
+impl fmt::Debug for Hazards {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hazards").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,249 @@
+//! Makes the blocks, and between them changes how the chains, the nodes and the clock behave.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_devnet::{Cover, Fork, Node, Outage};
+use gangway_graphene::operations::Transfer;
+use gangway_graphene::{Asset, ChainTime, FeeSchedule, SignedTransaction};
+use gangway_join::Rail;
+
+use super::{Fault, Wire};
+use crate::diary::{CaseId, Diary};
+use crate::dice::{Dice, Part};
+use crate::tally::Heading;
+use crate::world::World;
+
+const SLOT_SECONDS: u32 = 3;
+/// Once faults have stopped there is mostly waiting to do, so blocks come as slowly as Join allows.
+const CALM_SLOTS_PER_BLOCK: u32 = 9;
+const STRANGER: &str = "bob";
+/// Of each chain's three nodes, any may fail, and this one may also lie.
+const LIAR: usize = 0;
+
+pub(crate) struct Weather {
+    world: Arc<World>,
+    wire: Arc<Wire>,
+    dice: Dice,
+    /// When each of the present troubles ends.
+    troubles: BTreeMap<Trouble, ChainTime>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Node(Rail, usize),
+    Halt(Rail),
+    Broadcasts,
+    Clock,
+    Fees,
+}
+
+impl Weather {
+    pub(crate) fn new(world: Arc<World>, wire: Arc<Wire>) -> Self {
+        let dice = Dice::new(world.scenario.seed, Part::Weather);
+        Self { world, wire, dice, troubles: BTreeMap::new() }
+    }
+
+    /// Lets time pass until the next block, and makes it on every chain that runs.
+    pub(crate) fn produce(&self) {
+        let world = &self.world;
+        let slots = match world.is_calm() {
+            true => CALM_SLOTS_PER_BLOCK,
+            false => self.dice.within(1..=world.scenario.slots_per_block),
+        };
+        world.pass(slots * SLOT_SECONDS);
+        let late = self.wire.take_due().into_iter().filter_map(|it| world.blurt().push(it).ok());
+        let has_late = late.count() > 0;
+        for &rail in &world.scenario.rails {
+            match (self.troubles.contains_key(&Trouble::Halt(rail)), has_late) {
+                (true, _) => {}
+                (false, true) => _ = world.chain(rail).produce_lenient_block(world.now()),
+                (false, false) => _ = world.chain(rail).produce_block(world.now()),
+            }
+        }
+    }
+
+    pub(crate) fn change(&mut self, diary: &Diary, is_join_down: bool) {
+        let (now, is_calm) = (self.world.now(), self.world.is_calm());
+        let over = self.troubles.extract_if(.., |_, until| is_calm || *until <= now);
+        over.collect::<Vec<_>>().into_iter().for_each(|(trouble, _)| self.end(trouble));
+
+        let rail = self.dice.pick(&self.world.scenario.rails);
+        for &fault in Fault::ALL {
+            let strikes = || self.world.strikes(&self.dice, fault);
+            match fault {
+                Fault::Fork | Fault::OfflineFork => {
+                    if (fault == Fault::OfflineFork) == is_join_down && strikes() {
+                        self.fork(fault, rail, diary);
+                    }
+                }
+                Fault::Lag | Fault::Stall | Fault::Outage if strikes() => self.fail(fault, rail),
+                Fault::Invention | Fault::Omission | Fault::FalseFinality if strikes() => {
+                    self.lie(fault, rail, diary);
+                }
+                Fault::LostBroadcast
+                | Fault::LateBroadcast
+                | Fault::DoubledBroadcast
+                | Fault::UnansweredBroadcast
+                    if strikes() =>
+                {
+                    self.wire.cast(Some(fault));
+                    let seconds = self.begin(Trouble::Broadcasts, 400);
+                    self.world.note(None, format_args!("for {seconds} s, each {}", fault.name()));
+                }
+                Fault::Halt if strikes() => {
+                    let seconds = self.begin(Trouble::Halt(rail), 300);
+                    self.world.suffer(fault, format_args!("{rail} halts for {seconds} s"));
+                }
+                Fault::ClockJump if strikes() => self.jump(),
+                Fault::FeeChange if strikes() => self.change_fees(),
+                Fault::Squatter if strikes() => self.squat(diary),
+                _ => {}
+            }
+        }
+    }
+
+    /// Returns for how many seconds it will last.
+    fn begin(&mut self, trouble: Trouble, longest: u32) -> u32 {
+        let seconds = self.dice.within(SLOT_SECONDS..=longest);
+        self.troubles.insert(trouble, self.world.after(seconds));
+        seconds
+    }
+
+    fn end(&self, trouble: Trouble) {
+        match trouble {
+            Trouble::Node(rail, place) => self.node(rail, place).heal(),
+            Trouble::Halt(_) => {}
+            Trouble::Broadcasts => self.wire.cast(None),
+            Trouble::Clock => self.world.skew_clock(0),
+            Trouble::Fees => self.set_fees(self.usual_fees()),
+        }
+    }
+
+    fn node(&self, rail: Rail, place: usize) -> &Node {
+        &self.world.cluster(rail).nodes[place]
+    }
+
+    fn fork(&self, fault: Fault, rail: Rail, diary: &Diary) {
+        let (chain, dice) = (self.world.chain(rail), &self.dice);
+        let head = chain.head();
+        let depth = dice.within(1..=head.number - head.last_final);
+        let (plain, fate) = match dice.one_in(2) {
+            true => (Fork::of_depth(depth).discarding(), "lost"),
+            false => (Fork::of_depth(depth), "pending again"),
+        };
+        // The other branch may hold a transaction of Join's that this one never saw, or a stranger's.
+        let leader = match dice.within(1..=3) {
+            _ if rail != Rail::Blurt => None,
+            1 => dice.any(&self.wire.kept()).cloned(),
+            2 if self.world.scenario.odds_of(Fault::Squatter).is_some() => {
+                self.squatting(diary).map(|(_, creation)| creation)
+            }
+            _ => None,
+        };
+        let led = leader.and_then(|leader| chain.fork(plain.clone().led_by(leader)).ok());
+        let dropped = led.or_else(|| chain.fork(plain).ok()).expect("the blocks are reversible");
+        let count = dropped.len();
+        let what = format_args!("{rail} forks {depth} deep, and {count} transactions are {fate}");
+        self.world.suffer(fault, what);
+    }
+
+    fn fail(&mut self, fault: Fault, rail: Rail) {
+        let place = self.dice.index(self.world.cluster(rail).nodes.len());
+        let seconds = self.begin(Trouble::Node(rail, place), 120);
+        let (node, dice) = (self.node(rail, place), &self.dice);
+        match fault {
+            Fault::Lag => node.lag(dice.pick(&[1, 2, 5, 25])),
+            Fault::Stall => node.stall(),
+            _ if dice.one_in(4) => node.limit_batches(dice.pick(&[0, 2])),
+            _ => node.fail(dice.pick(&[
+                Outage::Down,
+                Outage::Hanging,
+                Outage::RateLimited,
+                Outage::BadGateway,
+                Outage::Busy,
+            ])),
+        }
+        self.world.suffer(fault, format_args!("{rail} {} ({place}, {seconds} s)", fault.name()));
+    }
+
+    fn lie(&mut self, fault: Fault, rail: Rail, diary: &Diary) {
+        let (chain, node) = (self.world.chain(rail), self.node(rail, LIAR));
+        let cover = self.dice.pick(&[Cover::TrueHeader, Cover::ForgedBranch]);
+        match fault {
+            Fault::Invention => {
+                let Some(payment) = self.false_payment(rail, diary) else { return };
+                node.invent(chain.head().number + 1, payment, cover);
+            }
+            Fault::Omission => {
+                let Some(hidden) = self.dice.any(&chain.pending()).map(|it| it.id()) else {
+                    return;
+                };
+                node.omit(hidden, cover);
+            }
+            _ => node.overstate_finality(),
+        }
+        let seconds = self.begin(Trouble::Node(rail, LIAR), 400);
+        self.world.suffer(fault, format_args!("{rail} {} ({LIAR}, {seconds} s)", fault.name()));
+    }
+
+    /// What would settle an order, had it happened.
+    fn false_payment(&self, rail: Rail, diary: &Diary) -> Option<SignedTransaction> {
+        let case = &diary[*self.dice.any(&diary.recent())?];
+        let transfer = Transfer {
+            from: STRANGER.into(),
+            to: self.world.scenario.collector_on(rail).into(),
+            amount: case.quotes.get(&rail)?.amount,
+            memo: case.order?.reference.to_string().into(),
+        };
+        Some(self.world.chain(rail).sign(vec![transfer.into()]))
+    }
+
+    fn squatting(&self, diary: &Diary) -> Option<(CaseId, SignedTransaction)> {
+        let (case, blurt) = (*self.dice.any(&diary.recent())?, self.world.blurt());
+        Some((case, blurt.sign(vec![blurt.account_creation(STRANGER, &diary[case].name)])))
+    }
+
+    fn squat(&self, diary: &Diary) {
+        if let Some((case, creation)) = self.squatting(diary)
+            && self.world.blurt().push(creation).is_ok()
+        {
+            self.world.count(Heading::Faults, Fault::Squatter.name());
+            self.world.note(Some(case), format_args!("a stranger goes for @{}", diary[case].name));
+        }
+    }
+
+    fn jump(&mut self) {
+        let skew = self.dice.pick(&[10, 25, 300, 3_600]) * self.dice.pick(&[-1, 1]);
+        self.world.skew_clock(skew);
+        let seconds = self.begin(Trouble::Clock, 180);
+        self.world
+            .suffer(Fault::ClockJump, format_args!("the clock is {skew:+} s off for {seconds} s"));
+    }
+
+    fn change_fees(&mut self) {
+        let mut fees = self.usual_fees();
+        // Above any payment, but not for long.
+        if self.dice.one_in(4) {
+            fees.account_creation_fee = Asset::blurt(400_000);
+            self.begin(Trouble::Fees, 90);
+        }
+        self.set_fees(fees);
+        self.world.count(Heading::Faults, Fault::FeeChange.name());
+    }
+
+    fn usual_fees(&self) -> FeeSchedule {
+        let around = |units: i64| Asset::blurt(units * 9 / 10 + self.dice.up_to(units / 5));
+        FeeSchedule {
+            account_creation_fee: around(100_000),
+            operation_flat_fee: around(50),
+            bandwidth_kbytes_fee: around(200),
+        }
+    }
+
+    fn set_fees(&self, fees: FeeSchedule) {
+        self.world.blurt().set_fees(fees);
+        let what = format_args!("fees change: an account costs {}", fees.account_creation_fee);
+        self.world.note(None, what);
+    }
+}

@@ -1,0 +1,136 @@
+//! The network between Join and the nodes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_chain::{HttpReply, NodeUrl, Transport};
+use gangway_core::async_trait;
+use gangway_core::outbound::OutboundError;
+use gangway_graphene::{ChainTime, SignedTransaction, TransactionId};
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+use super::{Fault, Hazards};
+use crate::tally::Heading;
+use crate::world::World;
+
+type Reply = Result<HttpReply, OutboundError>;
+
+pub(crate) struct Wire {
+    world: Arc<World>,
+    hazards: Arc<Hazards>,
+    traffic: Mutex<Traffic>,
+}
+
+#[derive(Default)]
+struct Traffic {
+    /// What befalls every broadcast for now. One node's failure alone would be hidden by the others.
+    spell: Option<Fault>,
+    /// Transactions that someone on the way has kept, each with when they will pass it on.
+    limbo: BTreeMap<TransactionId, (ChainTime, SignedTransaction)>,
+    /// What has left Join since the judge last looked.
+    sent: Vec<SignedTransaction>,
+}
+
+#[derive(Deserialize)]
+struct Broadcast {
+    params: [SignedTransaction; 1],
+}
+
+impl Wire {
+    pub(crate) fn new(world: Arc<World>, hazards: Arc<Hazards>) -> Arc<Self> {
+        Arc::new(Self { world, hazards, traffic: Mutex::default() })
+    }
+
+    pub(crate) fn take_sent(&self) -> Vec<SignedTransaction> {
+        std::mem::take(&mut self.traffic.lock().sent)
+    }
+
+    pub(super) fn cast(&self, spell: Option<Fault>) {
+        self.traffic.lock().spell = spell;
+    }
+
+    /// What was kept, and is now passed on.
+    pub(super) fn take_due(&self) -> Vec<SignedTransaction> {
+        let (now, limbo) = (self.world.now(), &mut self.traffic.lock().limbo);
+        limbo.extract_if(.., |_, (due, _)| *due <= now).map(|(_, (_, signed))| signed).collect()
+    }
+
+    /// What was kept, as a witness on another branch may have it.
+    pub(super) fn kept(&self) -> Vec<SignedTransaction> {
+        self.traffic.lock().limbo.values().map(|(_, signed)| signed.clone()).collect()
+    }
+
+    async fn broadcast(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+        let Broadcast { params: [signed] } =
+            serde_json::from_slice(&request).expect("Join sends a transaction");
+        let spell = {
+            let mut traffic = self.traffic.lock();
+            if traffic.sent.last() != Some(&signed) {
+                traffic.sent.push(signed.clone());
+            }
+            traffic.spell
+        };
+        let Some(spell) = spell else { return self.world.chains.post(node, request).await };
+        self.world.count(Heading::Faults, spell.name());
+        if matches!(spell, Fault::LateBroadcast | Fault::DoubledBroadcast) {
+            self.keep(signed);
+        }
+        match spell {
+            Fault::DoubledBroadcast => self.world.chains.post(node, request).await,
+            Fault::UnansweredBroadcast => {
+                self.world.chains.post(node, request).await.and(timeout())
+            }
+            _ if self.hazards.dice.one_in(2) => timeout(),
+            _ => result("{}"),
+        }
+    }
+
+    fn keep(&self, signed: SignedTransaction) {
+        let (dice, expiration) = (&self.hazards.dice, signed.transaction.expiration);
+        let due = match dice.within(1..=3) {
+            1 => self.world.after(dice.within(3..=90)),
+            // The first block past the expiration can still carry it.
+            2 => expiration.plus_seconds(1),
+            // Too late, unless a fork rewrites the blocks before.
+            _ => expiration.plus_seconds(120),
+        };
+        self.traffic.lock().limbo.entry(signed.id()).or_insert((due, signed));
+    }
+
+    async fn deliver(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+        let strikes = |fault: Fault| {
+            let strikes = self.world.strikes(&self.hazards.dice, fault);
+            strikes.then(|| self.world.count(Heading::Faults, fault.name())).is_some()
+        };
+        if strikes(Fault::Timeout) {
+            timeout()
+        } else if strikes(Fault::NullReply) {
+            result("null")
+        } else if String::from_utf8_lossy(&request).contains("broadcast_transaction") {
+            self.broadcast(node, request).await
+        } else {
+            self.world.chains.post(node, request).await
+        }
+    }
+}
+
+#[async_trait]
+impl Transport for Wire {
+    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
+        self.hazards.risk(Fault::CrashBeforeCall).await;
+        self.hazards.risk(Fault::Pause).await;
+        let reply = self.deliver(node, request).await;
+        self.hazards.risk(Fault::CrashAfterCall).await;
+        reply
+    }
+}
+
+fn timeout() -> Reply {
+    Err(OutboundError::NoReply("timed out".to_owned()))
+}
+
+fn result(json: &str) -> Reply {
+    let body = format!(r#"{{"jsonrpc":"2.0","id":1,"result":{json}}}"#).into_bytes();
+    Ok(HttpReply { status: 200, retry_after: None, body })
+}

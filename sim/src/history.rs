@@ -1,0 +1,185 @@
+//! What the devnets' final blocks hold, read from the chains themselves and through no node. What may
+//! happen only once is judged as it is read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gangway_graphene::operations::{AccountCreate, Transfer};
+use gangway_graphene::{Asset, Authority, ChainTime, Operation, SignedTransaction, TransactionId};
+use gangway_join::Rail;
+
+use crate::diary::{CaseId, Diary, Sender};
+use crate::judge::{Rule, Verdict};
+use crate::scenario::PROVISIONER;
+use crate::world::World;
+
+pub(crate) const REFUND_MEMO: &str = "Refund of payment ";
+
+/// The blocks at or past the deadline in which a transfer still counts.
+const MARGIN: usize = 3;
+
+#[derive(Default)]
+pub(crate) struct History {
+    /// By the id that Join's manual gives each.
+    pub payments: BTreeMap<String, Payment>,
+    pub accounts: BTreeMap<CaseId, Account>,
+    pub refunded: BTreeSet<String>,
+    /// The block of each transaction on Blurt.
+    pub blocks: BTreeMap<TransactionId, u32>,
+    paid_by: BTreeMap<CaseId, Vec<String>>,
+    referred: BTreeSet<String>,
+    /// The time of each final block, from the first.
+    times: BTreeMap<Rail, Vec<ChainTime>>,
+}
+
+pub(crate) struct Payment {
+    pub id: String,
+    pub rail: Rail,
+    pub amount: Asset,
+    pub sender: Sender,
+    pub is_in_time: bool,
+}
+
+/// An account that Join made, or is trying to.
+pub(crate) struct Account {
+    pub name: String,
+    /// The creation fee and the starting balance, in units.
+    pub cost: i64,
+}
+
+impl History {
+    /// Oldest first on each chain.
+    pub(crate) fn payments_of(&self, case: CaseId) -> impl Iterator<Item = &Payment> + Clone {
+        self.paid_by.get(&case).into_iter().flatten().map(|id| &self.payments[id])
+    }
+
+    pub(crate) fn last_final(&self, rail: Rail) -> u32 {
+        self.times.get(&rail).map_or(0, Vec::len).try_into().expect("a block number")
+    }
+
+    pub(crate) fn final_time(&self) -> ChainTime {
+        self.times[&Rail::Blurt].last().copied().unwrap_or_default()
+    }
+
+    /// Reads the blocks that have become final. Returns the cases for which money has gone out.
+    pub(crate) fn read_on(&mut self, world: &World, diary: &Diary) -> Verdict<BTreeSet<CaseId>> {
+        let mut paid_out = BTreeSet::new();
+        for &rail in &world.scenario.rails {
+            let chain = world.chain(rail);
+            for number in self.last_final(rail) + 1..=chain.head().last_final {
+                let block = chain.block(number).expect("a final block exists");
+                self.times.entry(rail).or_default().push(block.header.timestamp);
+                for (place, signed) in block.transactions.iter().enumerate() {
+                    self.blocks.extend((rail == Rail::Blurt).then(|| (signed.id(), number)));
+                    let id = format!("{rail}:{number}:{place}:0");
+                    paid_out.extend(self.read(rail, id, signed, world, diary)?);
+                }
+            }
+        }
+        Ok(paid_out)
+    }
+
+    fn read(
+        &mut self,
+        rail: Rail,
+        id: String,
+        signed: &SignedTransaction,
+        world: &World,
+        diary: &Diary,
+    ) -> Verdict<Option<CaseId>> {
+        match &signed.transaction.operations[..] {
+            [Operation::AccountCreate(create), rest @ ..] if create.creator == PROVISIONER => {
+                let (case, account) = Account::made_by(create, rest, diary)?;
+                let cost = Asset::blurt(account.cost);
+                world.note(Some(case), format_args!("final: @{} is made for {cost}", account.name));
+                let earlier = self.accounts.insert(case, account);
+                Rule::AtMostOnce.require(earlier.is_none(), case, "the order has two accounts")?;
+                Ok(Some(case))
+            }
+            [Operation::Transfer(transfer)] if transfer.from == PROVISIONER => {
+                self.read_refund(rail, transfer, world, diary).map(Some)
+            }
+            [Operation::Transfer(Transfer { amount, .. })]
+                if let Some(&sender) = diary.senders.get(&signed.id()) =>
+            {
+                let deadline = diary[sender.case].order.expect("they have paid").deadline;
+                let times = self.times[&rail].iter().rev();
+                let is_in_time =
+                    times.take_while(|it| it.timestamp() >= deadline).count() <= MARGIN;
+                let timing = if is_in_time { "in time" } else { "late" };
+                world.note(Some(sender.case), format_args!("final: {id} of {amount}, {timing}"));
+                self.paid_by.entry(sender.case).or_default().push(id.clone());
+                self.payments
+                    .insert(id.clone(), Payment { id, rail, amount: *amount, sender, is_in_time });
+                Ok(None)
+            }
+            [Operation::CustomJson(referral)] => {
+                let name = referral.required_posting_auths.first().expect("a signer").to_string();
+                let Some((&case, _)) = self.accounts.iter().find(|(_, it)| it.name == name) else {
+                    return Rule::NoStranger.broken(None, format_args!("@{name} is referred"));
+                };
+                world.note(Some(case), "final: the referral");
+                Rule::AtMostOnce.require(
+                    self.referred.insert(name),
+                    case,
+                    "it is referred twice",
+                )?;
+                Ok(None)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Whatever else leaves the provisioning account must be a refund.
+    fn read_refund(
+        &mut self,
+        rail: Rail,
+        Transfer { to, amount, memo, .. }: &Transfer,
+        world: &World,
+        diary: &Diary,
+    ) -> Verdict<CaseId> {
+        let memo = memo.to_string();
+        let id = memo.strip_prefix(REFUND_MEMO).and_then(|rest| rest.split(' ').next());
+        let Some(payment) = id.and_then(|id| self.payments.get(id)) else {
+            return Rule::NoStranger.broken(None, format_args!("@{to} gets {amount} for {memo:?}"));
+        };
+        let (id, case) = (&payment.id, payment.sender.case);
+        world.note(Some(case), format_args!("final: {amount} goes back to @{to} for {id}"));
+        let is_ordered = diary.refunds_ordered.contains(&(id.clone(), to.to_string()));
+        Rule::NoStranger.require(is_ordered || rail != Rail::Blurt, case, "no one ordered that")?;
+        Rule::Covered.require(
+            *amount == payment.amount,
+            case,
+            "the refund is not what was paid",
+        )?;
+        Rule::AtMostOnce.require(self.refunded.insert(id.clone()), case, "it is refunded twice")?;
+        Ok(case)
+    }
+}
+
+impl Account {
+    /// Whose account a transaction of Join's makes, going by its keys.
+    pub(crate) fn made_by(
+        create: &AccountCreate,
+        rest: &[Operation],
+        diary: &Diary,
+    ) -> Verdict<(CaseId, Self)> {
+        let name = &create.new_account_name;
+        let Some(&case) = create.owner.key_auths.keys().find_map(|it| diary.owner_keys.get(it))
+        else {
+            return Rule::NoStranger
+                .broken(None, format_args!("no newcomer has the keys of @{name}"));
+        };
+        let [owner, active, posting, memo] = case.keys(&name.to_string());
+        let is_theirs = create.owner == Authority::of_key(owner)
+            && create.active == Authority::of_key(active)
+            && create.posting == Authority::of_key(posting).with_delegate(PROVISIONER.into())
+            && create.memo_key == memo;
+        Rule::NoStranger.require(is_theirs, case, "the account has other keys than theirs")?;
+        let funding = match rest {
+            [] => 0,
+            [Operation::Transfer(transfer)] if transfer.to == *name => transfer.amount.units,
+            _ => return Rule::NoStranger.broken(case, "its funding goes elsewhere"),
+        };
+        Ok((case, Self { name: name.to_string(), cost: create.fee.units + funding }))
+    }
+}

@@ -1,0 +1,125 @@
+//! The rules that a run must keep. They are judged from the chains and from what people did. Join's
+//! own word counts only as what it shows, which is then held against those.
+
+mod ending;
+mod money;
+mod sent;
+mod shown;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use gangway_core::db::DbError;
+use gangway_graphene::SignedTransaction;
+use gangway_join::View;
+
+pub(crate) use self::ending::{ledger_verifies, loose_end};
+pub(crate) use self::money::bought;
+use self::sent::Sent;
+use self::shown::Shown;
+use crate::diary::{CaseId, Diary};
+use crate::history::History;
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rule {
+    AtMostOnce,
+    NoStranger,
+    Finality,
+    Deadline,
+    Covered,
+    Honoured,
+    Accounted,
+    Books,
+    StaysFinal,
+    Ledger,
+    AllEnds,
+    NoSurprise,
+}
+
+pub(crate) struct Violation {
+    pub rule: Rule,
+    pub case: Option<CaseId>,
+    pub detail: String,
+}
+
+pub(crate) type Verdict<T = ()> = Result<T, Violation>;
+
+impl Rule {
+    pub(crate) fn broken<T>(
+        self,
+        case: impl Into<Option<CaseId>>,
+        detail: impl Display,
+    ) -> Verdict<T> {
+        Err(Violation { rule: self, case: case.into(), detail: detail.to_string() })
+    }
+
+    pub(crate) fn require(
+        self,
+        holds: bool,
+        case: impl Into<Option<CaseId>>,
+        otherwise: impl Display,
+    ) -> Verdict {
+        if holds { Ok(()) } else { self.broken(case, otherwise) }
+    }
+}
+
+impl Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::AtMostOnce => "each creation, funding, referral and refund happens at most once",
+            Self::NoStranger => "no stranger is funded",
+            Self::Finality => "nothing is provisioned on a payment that is not final",
+            Self::Deadline => "a late payment buys nothing by itself",
+            Self::Covered => "a payment is spent once",
+            Self::Honoured => "a payment in full and in time settles its order",
+            Self::Accounted => "every payment ends as an account, a refund or a visible case",
+            Self::Books => "the books balance",
+            Self::StaysFinal => "nothing shown as final reverts",
+            Self::Ledger => "the ledger verifies",
+            Self::AllEnds => "once faults stop, every order ends and ingestion goes idle",
+            Self::NoSurprise => "nothing fails but what was made to",
+        })
+    }
+}
+
+impl From<DbError> for Violation {
+    fn from(error: DbError) -> Self {
+        Self { rule: Rule::NoSurprise, case: None, detail: error.to_string() }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Judge {
+    pub history: History,
+    sent: Sent,
+    shown: BTreeMap<CaseId, Shown>,
+}
+
+impl Judge {
+    pub(crate) fn read_chains(&mut self, world: &World, diary: &Diary) -> Verdict {
+        let paid_out = self.history.read_on(world, diary)?;
+        paid_out.into_iter().try_for_each(|case| money::spent_once(case, &self.history, diary))
+    }
+
+    /// Judges a transaction that Join has just sent, whether or not any node will hear of it.
+    pub(crate) fn overhear(
+        &mut self,
+        signed: &SignedTransaction,
+        world: &World,
+        diary: &Diary,
+    ) -> Verdict {
+        self.sent.add(signed, world, &self.history, diary)
+    }
+
+    /// Judges what a newcomer has just been shown.
+    pub(crate) fn behold(&mut self, case: CaseId, view: &View, diary: &Diary) -> Verdict {
+        self.shown.entry(case).or_default().add(case, view, &self.history, diary)
+    }
+
+    /// A restored database shows its orders as they were, and sends what it has stored, until it has
+    /// caught up. What it calls final must still be so.
+    pub(crate) fn allow_for_restore(&mut self) {
+        (self.sent, self.shown) = Default::default();
+    }
+}

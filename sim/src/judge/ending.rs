@@ -1,0 +1,132 @@
+//! How things must stand once faults have stopped and Join has had its time.
+
+use std::collections::BTreeSet;
+
+use gangway_core::ledger::{self, Ledger};
+use gangway_core::{Clock, Random, sql};
+use gangway_graphene::Asset;
+use gangway_join::{Desk, Office, Period, Reference};
+
+use super::{Judge, Rule, Verdict, money};
+use crate::diary::{CaseId, Diary};
+use crate::history::{History, Payment};
+use crate::operator;
+use crate::scenario::{MAX_OVERPAYMENT, PROVISIONER};
+use crate::service::Service;
+use crate::tally::Heading;
+use crate::world::World;
+
+/// Something that Join has yet to finish, and the order or payment that it is about.
+pub(crate) async fn loose_end(service: &Service) -> Verdict<Option<(String, String)>> {
+    let query = sql!(
+        "SELECT 'a window is open for', reference FROM join_obligations WHERE closed_at IS NULL
+         UNION ALL SELECT 'a transfer is sighted for', reference FROM join_sightings
+         UNION ALL SELECT 'a ' || purpose || ' is unfinished for', subject
+             FROM join_chain_transactions WHERE ending IS NULL
+         UNION ALL SELECT 'blocks are unscanned on', rail FROM join_gaps
+         UNION ALL SELECT 'a restore is unfinished for', app FROM core_restores WHERE app = 'join'
+         LIMIT 1"
+    );
+    Ok(service.list(query).await?.pop())
+}
+
+/// Returns the hash at its tip, which covers all that Join has decided.
+pub(crate) async fn ledger_verifies(service: &Service, clock: Clock) -> Verdict<Vec<u8>> {
+    let Some(db) = service.db() else { return Ok(Vec::new()) };
+    let verdict = Ledger::new(clock, Random::seeded(0)).verify(&mut db.read().await?).await?;
+    Rule::Ledger.require(matches!(verdict, ledger::Verdict::Intact(_)), None, verdict)?;
+    Ok(service.list::<Vec<u8>>(sql!("SELECT hash FROM core_ledger_tips")).await?.concat())
+}
+
+impl Judge {
+    pub(crate) async fn conclude(
+        &self,
+        service: &mut Service,
+        world: &World,
+        diary: &Diary,
+    ) -> Verdict {
+        let held: BTreeSet<_> = operator::held(service).await?.into_iter().map(|it| it.0).collect();
+        let settled = sql!("SELECT reference FROM join_orders WHERE paid IS NOT NULL");
+        let settled: Vec<Reference> = service.list(settled).await?;
+        if let Some(id) = held.iter().find(|id| !self.history.payments.contains_key(*id)) {
+            return Rule::Finality.broken(None, format_args!("{id} is held, and is on no chain"));
+        }
+        for case in diary.ids() {
+            let Some(order) = diary[case].order else { continue };
+            let is_honoured =
+                settled.contains(&order.reference) || !must_settle(case, &self.history, diary);
+            Rule::Honoured.require(is_honoured, case, "the order is not settled")?;
+            world.count(Heading::Endings, account_for(case, &held, &self.history, diary)?);
+        }
+        books_balance(service, world).await
+    }
+}
+
+/// Whether the newcomer's own transfers, on one rail, came to the price and no more in time.
+fn must_settle(case: CaseId, history: &History, diary: &Diary) -> bool {
+    let (newcomer, payments) = (&diary[case], money::claimable(case, history, diary));
+    let Some(quote) = payments.first().map(|first| newcomer.quotes[&first.rail]) else {
+        return false;
+    };
+    let mut total = 0;
+    let has_reached = payments.iter().filter(|it| it.is_in_time).any(|it| {
+        total += it.amount.units;
+        total >= quote.amount.units
+    });
+    has_reached
+        && quote.worth_of(total) <= quote.worth + MAX_OVERPAYMENT.units
+        && payments.iter().all(|it| it.amount.symbol == quote.amount.symbol)
+        && !newcomer.is_disturbed
+}
+
+/// What is neither refunded nor on show must be what the account cost. Returns how the order ended.
+fn account_for(
+    case: CaseId,
+    held: &BTreeSet<String>,
+    history: &History,
+    diary: &Diary,
+) -> Verdict<&'static str> {
+    let newcomer = &diary[case];
+    if newcomer.has_lost_hand_refund {
+        return Ok("not judged: a restore lost a refund that was made by hand");
+    }
+    let is_refunded = |it: &Payment| history.refunded.contains(&it.id);
+    let is_held = |it: &Payment| held.contains(&it.id);
+    let payments = history.payments_of(case);
+    if let Some(both) = payments.clone().find(|it| is_refunded(it) && is_held(it)) {
+        return Rule::Accounted
+            .broken(case, format_args!("{} is refunded, and shown as held", both.id));
+    }
+    let kept: Vec<_> = payments.clone().filter(|it| !is_refunded(it) && !is_held(it)).collect();
+    let ids: Vec<_> = kept.iter().map(|it| &it.id).collect();
+    let Some(account) = history.accounts.get(&case) else {
+        Rule::Accounted.require(kept.is_empty(), case, format_args!("{ids:?} bought nothing"))?;
+        return Ok(match (payments.clone().any(is_held), payments.count()) {
+            (true, _) => "a visible case",
+            (false, 0) => "unpaid",
+            (false, _) => "refunded",
+        });
+    };
+    let is_even = money::worths(newcomer, &kept).iter().sum::<i64>() == account.cost;
+    Rule::Accounted.require(
+        is_even || money::is_granted(newcomer, &kept, account.cost),
+        case,
+        format_args!("{ids:?} are kept for an account of {}", Asset::blurt(account.cost)),
+    )?;
+    Ok("an account")
+}
+
+async fn books_balance(service: &mut Service, world: &World) -> Verdict {
+    let reconcile =
+        async |desk: &Desk| Office::new(desk.clone(), "the judge").books(Period::default()).await;
+    let Ok(books) = service.request("the judge", reconcile).await? else {
+        return Rule::Books.broken(None, "they cannot be read");
+    };
+    Rule::Books.require(books.findings.is_empty(), None, books.findings.join(" "))?;
+    let (booked, real) = (books.balance.map(|it| it.expected), world.blurt().balance(PROVISIONER));
+    Rule::Books.require(
+        booked == real,
+        None,
+        format_args!("they make it {booked:?}, and it is {real:?}"),
+    )
+}

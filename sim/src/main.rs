@@ -1,0 +1,101 @@
+//! Runs Join's real follower, settlement, provisioning, refunds and SQL against the devnet's rules,
+//! through every fault that it claims to survive, on a virtual clock.
+//!
+//! A run has one thread, awaits one thing at a time, and draws all chance from its seed. So a seed
+//! gives one run, and the same standard output, on any machine.
+//!
+//! | Part | Modules |
+//! | --- | --- |
+//! | The loop | `run`, `scenario`, `world` |
+//! | Who acts | `people`, `conduct`, `operator` |
+//! | What is tried | `service`, `instance`, `backup` |
+//! | What goes wrong | `faults` |
+//! | What must hold | `judge`, from `history` and `diary` |
+
+mod backup;
+mod conduct;
+mod diary;
+mod dice;
+mod faults;
+mod history;
+mod instance;
+mod judge;
+mod operator;
+mod people;
+mod report;
+mod run;
+mod scenario;
+mod service;
+mod tally;
+mod timeline;
+mod world;
+
+use std::io;
+use std::num::NonZero;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use clap::{Parser, value_parser};
+use futures_util::{StreamExt, stream};
+
+use crate::report::Report;
+
+/// Runs Join's money path through faults on a virtual clock, and judges it from the chain.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask sim")]
+struct Options {
+    /// The first seed. Each further run takes the next.
+    #[arg(long, default_value_t = 1)]
+    seed: u32,
+    /// How many runs to make [default: 1, or as many as fit into --minutes]
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    runs: Option<u32>,
+    /// Start no run after this many minutes.
+    #[arg(long, value_parser = value_parser!(u32).range(1..))]
+    minutes: Option<u32>,
+    /// How many runs to make at once, which changes no output [default: one for each core]
+    #[arg(long)]
+    jobs: Option<NonZero<u8>>,
+    /// Go on after a run that fails.
+    #[arg(long)]
+    keep_going: bool,
+    /// Print each run's whole timeline.
+    #[arg(long)]
+    timeline: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match sweep(&Options::parse()).await {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            eprintln!("cannot print the report: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Whether every run kept every rule.
+async fn sweep(options: &Options) -> io::Result<bool> {
+    let started = Instant::now();
+    let budget = options.minutes.map(|minutes| Duration::from_mins(minutes.into()));
+    let runs = options.runs.unwrap_or(if budget.is_some() { u32::MAX } else { 1 });
+    let seeds = (options.seed..=options.seed.saturating_add(runs - 1))
+        .take_while(|_| budget.is_none_or(|budget| started.elapsed() < budget));
+    let cores = std::thread::available_parallelism()?.get();
+    let mut outcomes = stream::iter(seeds)
+        .map(|seed| tokio::task::spawn_blocking(move || run::simulate(seed)))
+        .buffered(options.jobs.map_or(cores, |jobs| jobs.get().into()));
+
+    let mut report = Report::new(io::stdout(), options.timeline);
+    while let Some(outcome) = outcomes.next().await {
+        report.add(&outcome?)?;
+        if !report.is_clean() && !options.keep_going {
+            break;
+        }
+    }
+    report.sum_up()?;
+    eprintln!("It took {} s.", started.elapsed().as_secs());
+    Ok(report.is_clean())
+}

@@ -1,0 +1,118 @@
+//! What a seed decides before its run starts.
+//!
+//! Each run leaves some faults out and makes others frequent. Were all of them always on, they would
+//! hide each other: a service that is always crashing never gets far enough to meet a late broadcast.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use gangway_core::config::Env;
+use gangway_devnet::key;
+use gangway_graphene::{Asset, Role};
+use gangway_join::Rail;
+
+use crate::dice::{Dice, Part};
+use crate::faults::Fault;
+
+pub(crate) const PROVISIONER: &str = "join";
+pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
+
+pub(crate) struct Scenario {
+    pub seed: u32,
+    pub newcomers: u32,
+    /// For how long people arrive and faults strike.
+    pub storm_seconds: u32,
+    /// Blurt, and perhaps a second chain.
+    pub rails: Vec<Rail>,
+    /// Witnesses miss slots, so a block takes up to this many.
+    pub slots_per_block: u32,
+    /// The account that is paid on Blurt.
+    pub collector: &'static str,
+    pub funds: Asset,
+    pub expiration_seconds: u32,
+    pub check_seconds: u32,
+    starting_balance: u32,
+    max_attempts: u32,
+    blocks_per_poll: u32,
+    odds: BTreeMap<Fault, u32>,
+}
+
+impl Scenario {
+    pub(crate) fn of(seed: u32) -> Self {
+        let dice = Dice::new(seed, Part::Scenario);
+        let severity = |fault: Fault| {
+            let odds = fault.usual_odds() * dice.pick(&[1, 2, 2, 4]) / 2;
+            (!dice.one_in(3)).then_some((fault, odds))
+        };
+        let odds: BTreeMap<_, _> = Fault::ALL.iter().copied().filter_map(severity).collect();
+        // A handful of people leave the scan resting between them; a crowd never does.
+        let (newcomers, minutes) = dice.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
+        let slots_per_block = dice.pick(&[1, 4, 6, 8]).max(minutes / 20);
+        let second = dice.pick(&[None, None, Some(Rail::Hive), Some(Rail::Steem)]);
+        // An account with no starting balance leaves no memo by which a restore could know it.
+        let is_bare = dice.one_in(8) && !odds.contains_key(&Fault::Restore);
+        Self {
+            seed,
+            newcomers,
+            storm_seconds: minutes * 60,
+            rails: [Rail::Blurt].into_iter().chain(second).collect(),
+            slots_per_block,
+            collector: dice.pick(&[PROVISIONER, PROVISIONER, "till"]),
+            funds: Asset::blurt(if dice.one_in(6) { 6_000_000 } else { 1_000_000_000 }),
+            expiration_seconds: dice.pick(&[60, 180]),
+            check_seconds: dice.pick(&[60, 900]),
+            starting_balance: if is_bare { 0 } else { 200 },
+            max_attempts: dice.pick(&[1, 2, 5]),
+            blocks_per_poll: dice.pick(&[3, 20, 20, 200]),
+            odds,
+        }
+    }
+
+    /// One in how many chances it strikes, unless this run leaves it out.
+    pub(crate) fn odds_of(&self, fault: Fault) -> Option<u32> {
+        self.odds.get(&fault).copied()
+    }
+
+    pub(crate) fn collector_on(&self, rail: Rail) -> &'static str {
+        if rail == Rail::Blurt { self.collector } else { PROVISIONER }
+    }
+
+    /// Adds Join's settings to those that name the nodes.
+    pub(crate) fn configure(&self, nodes: Env) -> Env {
+        let rails: Vec<_> = self.rails.iter().map(|rail| rail.as_str()).collect();
+        let collectors = self.rails.iter().fold(nodes, |env, &rail| {
+            env.with(format!("{rail}_PAYMENT_ACCOUNT"), self.collector_on(rail))
+        });
+        let posting_key = key(PROVISIONER, Role::Posting).to_wif();
+        collectors
+            .with("ACTIVATED_PAYMENT_RAILS", rails.join(","))
+            .with("BLURT_PROVISIONING_ACCOUNT", PROVISIONER)
+            .with("ACCOUNT_CREATE_KEY", key(PROVISIONER, Role::Active).to_wif())
+            .with("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", posting_key)
+            .with("BLURT_MAX_OVERPAYMENT", MAX_OVERPAYMENT)
+            .with("BLURT_STARTING_BALANCE", self.starting_balance)
+            .with("PROVISIONING_TX_EXPIRATION_SECS", self.expiration_seconds)
+            .with("PROVISIONING_MAX_ATTEMPTS", self.max_attempts)
+            .with("HEAD_MAX_BLOCKS_PER_POLL", self.blocks_per_poll)
+            .with("RPC_NODES_CHECK_INTERVAL_MS", self.check_seconds * 1_000)
+            .with("PRICE_BLURT", "0.002")
+            .with("PRICE_HIVE", "0.2")
+            .with("PRICE_STEEM", "0.15")
+    }
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rails: Vec<_> = self.rails.iter().map(|rail| rail.as_str()).collect();
+        write!(
+            f,
+            "{} people pay in {} to @{}. Join has {}, and makes {} attempts of {} s each.",
+            self.newcomers,
+            rails.join(" and "),
+            self.collector,
+            self.funds,
+            self.max_attempts,
+            self.expiration_seconds,
+        )
+    }
+}

@@ -1,0 +1,119 @@
+//! What every part of a run shares: the chains, the two clocks and the record of what happened.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_core::ManualClock;
+use gangway_devnet::{Devnet, Genesis, GenesisAccount, PASSWORD};
+use gangway_graphene::{Asset, ChainTime, Network};
+use gangway_join::Rail;
+use gangway_testkit::{Cluster, Clusters};
+use jiff::SignedDuration;
+use parking_lot::Mutex;
+
+use crate::diary::CaseId;
+use crate::dice::Dice;
+use crate::faults::Fault;
+use crate::scenario::{PROVISIONER, Scenario};
+use crate::tally::{Heading, Tally};
+use crate::timeline::{Moment, Timeline};
+
+const START: ChainTime = ChainTime::from_unix(1_800_000_000);
+const NODES: usize = 3;
+
+pub(crate) struct World {
+    pub scenario: Scenario,
+    /// One for each of the scenario's rails. Their clock tells the true time.
+    pub chains: Clusters,
+    /// The clock that Join reads.
+    pub host_clock: ManualClock,
+    pub timeline: Mutex<Timeline>,
+    pub tally: Mutex<Tally>,
+}
+
+impl World {
+    pub(crate) fn new(scenario: Scenario) -> Arc<Self> {
+        let clock = ManualClock::new(START.timestamp());
+        let networks = scenario.rails.iter().filter_map(|rail| rail.network());
+        let chains = networks.map(|it| Cluster::on(clock.clone(), NODES, genesis(it, &scenario)));
+        Arc::new(Self {
+            chains: Clusters(chains.collect()),
+            host_clock: ManualClock::new(START.timestamp()),
+            timeline: Mutex::default(),
+            tally: Mutex::default(),
+            scenario,
+        })
+    }
+
+    pub(crate) fn cluster(&self, rail: Rail) -> &Cluster {
+        let place = self.scenario.rails.iter().position(|it| *it == rail);
+        &self.chains.0[place.expect("the rail is on")]
+    }
+
+    pub(crate) fn chain(&self, rail: Rail) -> &Devnet {
+        &self.cluster(rail).devnet
+    }
+
+    pub(crate) fn blurt(&self) -> &Devnet {
+        self.chain(Rail::Blurt)
+    }
+
+    /// The true time.
+    pub(crate) fn now(&self) -> ChainTime {
+        self.chains.0[0].time()
+    }
+
+    pub(crate) fn after(&self, seconds: u32) -> ChainTime {
+        self.now().plus_seconds(seconds)
+    }
+
+    pub(crate) fn pass(&self, seconds: u32) {
+        let time = Duration::from_secs(seconds.into());
+        self.chains.0[0].clock.advance(time);
+        self.host_clock.advance(time);
+    }
+
+    /// Puts Join's clock this many seconds ahead of the true time.
+    pub(crate) fn skew_clock(&self, seconds: i64) {
+        self.host_clock.set(self.now().timestamp() + SignedDuration::from_secs(seconds));
+    }
+
+    pub(crate) fn storm_ends_at(&self) -> ChainTime {
+        START.plus_seconds(self.scenario.storm_seconds)
+    }
+
+    pub(crate) fn is_calm(&self) -> bool {
+        self.now() >= self.storm_ends_at()
+    }
+
+    /// Whether `fault` takes this chance to strike.
+    pub(crate) fn strikes(&self, dice: &Dice, fault: Fault) -> bool {
+        !self.is_calm() && self.scenario.odds_of(fault).is_some_and(|odds| dice.one_in(odds))
+    }
+
+    pub(crate) fn count(&self, heading: Heading, what: &'static str) {
+        self.tally.lock().count(heading, what);
+    }
+
+    /// Counts a fault that has struck, and puts it on the timeline.
+    pub(crate) fn suffer(&self, fault: Fault, what: impl Display) {
+        self.count(Heading::Faults, fault.name());
+        self.note(None, what);
+    }
+
+    pub(crate) fn note(&self, case: Option<CaseId>, what: impl Display) {
+        let (second, block) = (self.now().unix() - START.unix(), self.blurt().head().number);
+        self.timeline.lock().push(Moment { second, block, case, what: what.to_string() });
+    }
+}
+
+fn genesis(network: Network, scenario: &Scenario) -> Genesis {
+    let mut genesis = Genesis::of(network);
+    if network == Network::Blurt {
+        genesis.accounts.retain(|account| account.profile.name != PROVISIONER);
+        genesis.accounts.push(GenesisAccount::new(PROVISIONER, PASSWORD, scenario.funds));
+        genesis.accounts.push(GenesisAccount::new("till", PASSWORD, Asset::blurt(0)));
+    }
+    genesis
+}

@@ -1,0 +1,75 @@
+//! Six safeguards of the money path, each with a mistake that would remove it.
+
+pub(super) struct Safeguard {
+    pub name: &'static str,
+    /// A file, a piece of it, and what to put there instead.
+    pub edits: &'static [(&'static str, &'static str, &'static str)],
+}
+
+pub(super) const SAFEGUARDS: &[Safeguard] = &[
+    // Payments are taken from reversible blocks too.
+    Safeguard {
+        name: "finality gate",
+        edits: &[(
+            "crates/join/src/engine/record.rs",
+            "inbox.take(&mut change, finalized, fees, true)",
+            "inbox.take(&mut change, &[finalized, reversible].concat(), fees, true)",
+        )],
+    },
+    // A transaction is replaced once the newest block, and not a final one, is past its expiration.
+    Safeguard {
+        name: "expiry proof",
+        edits: &[(
+            "crates/join/src/engine/record.rs",
+            "final_time: cursor.time,",
+            "final_time: reversible.last().map_or(cursor.time, |it| it.time),",
+        )],
+    },
+    // A payment that has bought an account is still held, and so can be refunded.
+    Safeguard {
+        name: "consume-once",
+        edits: &[(
+            "crates/join/src/till.rs",
+            "(Disposition::Consumed, true)",
+            "(Disposition::Held, false)",
+        )],
+    },
+    // A fork undoes only the inclusions that this process has seen for itself.
+    Safeguard {
+        name: "offline fork revert",
+        edits: &[
+            (
+                "crates/join/src/outbox.rs",
+                "let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));",
+                "SEEN.with_borrow_mut(|ids| ids.extend(seen.map(|it| it.id)));
+                 let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block
+                     || !SEEN.with_borrow(|ids| ids.contains(&earlier.id))));",
+            ),
+            (
+                "crates/join/src/outbox.rs",
+                "impl Outgoing {",
+                "thread_local!(pub(crate) static SEEN: std::cell::RefCell<Vec<TransactionId>> = Default::default());
+                 impl Outgoing {",
+            ),
+            (
+                "crates/join/src/engine.rs",
+                "let context = desk.context().clone();",
+                "crate::outbox::SEEN.take(); let context = desk.context().clone();",
+            ),
+        ],
+    },
+    // The window closes one block late.
+    Safeguard {
+        name: "closure boundary",
+        edits: &[(
+            "crates/join/src/obligation.rs",
+            "crossing.number() - 1 + INCLUSION_MARGIN",
+            "crossing.number() + INCLUSION_MARGIN",
+        )],
+    },
+    // One node's word is enough.
+    Safeguard {
+        name: "quorum",
+        edits: &[("crates/chain/src/settings.rs", "nodes.len().clamp(1, 2)", "1")],
+    },
+];
