@@ -9,6 +9,7 @@ use std::panic::resume_unwind;
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use gangway_test_postgres::Postgres;
@@ -17,6 +18,9 @@ use crate::process::{self, command, root};
 use crate::{bundle, tools};
 
 const LEAST_TEST_THREADS: usize = 6;
+
+/// Lets `cargo test` find its binaries built before clippy takes the lock of the build folder.
+const HEAD_START: Duration = Duration::from_secs(15);
 
 pub(crate) fn run() -> Result<()> {
     let mut report = Report::default();
@@ -27,9 +31,15 @@ pub(crate) fn run() -> Result<()> {
     let postgres = needs.postgres.clone().map(|it| Postgres::start(it, port)).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
-    report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
-    // The browser mostly waits for blocks, and clippy takes the processor time that it leaves.
-    let ((), linted) = together(|| typescript(&needs, &mut report), clippy);
+    let tests = || {
+        report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
+        typescript(&needs, &mut report);
+    };
+    // Tests mostly wait for blocks, and clippy takes the processor time that they leave.
+    let ((), linted) = together(tests, || {
+        thread::sleep(HEAD_START);
+        clippy()
+    });
     report.record("clippy", linted);
 
     eprintln!("\n{}", report.lines.join("\n"));
