@@ -62,7 +62,10 @@ impl People {
                 let outcome = match deed {
                     Deed::Open => self.open(case, service, diary).await?,
                     Deed::Choose(rail) => self.choose(case, rail, service, diary).await?,
-                    Deed::Pay(rail, amount, memo) => Ok(self.pay(case, rail, amount, memo, diary)),
+                    Deed::Pay(rail, amount, memo) => {
+                        self.pay(case, rail, amount, memo, diary);
+                        Ok(())
+                    }
                     Deed::Abandon => self.abandon(case, service).await?,
                     Deed::Look => self.look(case, service, diary, judge).await?,
                     Deed::Rename => self.rename(case, service, diary).await?,

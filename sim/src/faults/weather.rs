@@ -72,11 +72,8 @@ impl Weather {
         for &fault in Fault::ALL {
             let strikes = || self.world.strikes(&self.dice, fault);
             match fault {
-                Fault::Fork | Fault::OfflineFork => {
-                    if (fault == Fault::OfflineFork) == is_join_down && strikes() {
-                        self.fork(fault, rail, diary);
-                    }
-                }
+                Fault::Fork if !is_join_down && strikes() => self.fork(fault, rail, diary),
+                Fault::OfflineFork if is_join_down && strikes() => self.fork(fault, rail, diary),
                 Fault::Lag | Fault::Stall | Fault::Outage if strikes() => self.fail(fault, rail),
                 Fault::Invention | Fault::Omission | Fault::FalseFinality if strikes() => {
                     self.lie(fault, rail, diary);
