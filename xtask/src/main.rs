@@ -1,6 +1,7 @@
 //! The repository's chores, run as `cargo xtask <task>`.
 
 mod bundle;
+mod firestore;
 mod fuzz;
 mod process;
 mod sim;

@@ -2,7 +2,7 @@
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
-//! for `prlimit`, and `recorded` for the recordings in `../shared`.
+//! for `prlimit`, `firestore` for its emulator, and `recorded` for the recordings in `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;
@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use gangway_test_postgres::Postgres;
 
+use crate::firestore::Emulator;
 use crate::process::{self, command, root};
 use crate::{bundle, tools};
 
@@ -63,6 +64,7 @@ struct Needs {
     stripe: Option<PathBuf>,
     smtp: Option<PathBuf>,
     postgres: Option<PathBuf>,
+    firestore: Option<Emulator>,
 }
 
 impl Needs {
@@ -76,6 +78,7 @@ impl Needs {
             stripe: report.need("the tests named `stripe_sdk`", tools::python_with_stripe()),
             smtp: report.need("the tests named `smtp`", tools::python_with_smtp()),
             postgres: report.need("the tests named `postgres`", tools::postgres()),
+            firestore: report.need("the tests named `firestore`", Emulator::start()),
         }
     }
 }
@@ -106,6 +109,10 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
     match postgres {
         Some(postgres) => tests.env("GANGWAY_TEST_POSTGRES_URL", postgres.url()),
         None => tests.args(["--skip", "postgres"]),
+    };
+    match &needs.firestore {
+        Some(emulator) => tests.env("GANGWAY_TEST_FIRESTORE_HOST", emulator.host()),
+        None => tests.args(["--skip", "firestore"]),
     };
     for (program, variable, name) in [
         (&needs.smtp, "GANGWAY_TEST_PYTHON", "smtp"),

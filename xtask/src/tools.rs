@@ -77,7 +77,7 @@ pub(crate) fn python_with_smtp() -> Result<PathBuf> {
     find_or_install("python3-aiosmtpd", find).context("install Python 3 and its aiosmtpd package")
 }
 
-fn on_path(program: &str) -> Option<PathBuf> {
+pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
     let folders = env::var_os("PATH")?;
     env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
