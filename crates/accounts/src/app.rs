@@ -15,7 +15,7 @@ use crate::projections::Follower;
 use crate::realm::{Choices, Realm};
 use crate::session::Sessions;
 use crate::settings::Settings;
-use crate::store::{SqlStore, Store};
+use crate::store::{self, SqlStore, Store};
 use crate::theme::Theme;
 use crate::{api, commands, console, pages};
 
@@ -46,7 +46,7 @@ impl Accounts {
 
     /// Keeps accounts in the store that `open` gives.
     pub fn store<S: Store>(mut self, open: impl Fn(&Context) -> S + Send + Sync + 'static) -> Self {
-        self.choices.store = Arc::new(move |context| Arc::new(open(context)));
+        self.choices.store = Some(Arc::new(move |context| Arc::new(open(context))));
         self
     }
 }
@@ -62,6 +62,10 @@ impl App for Accounts {
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
+        if self.choices.store.is_some() && config.is_set(store::URL.name) {
+            config
+                .fault(store::URL.name, "cannot be set, since this binary has a store of its own");
+        }
         Settings::read(config)
     }
 

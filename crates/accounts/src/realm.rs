@@ -36,20 +36,29 @@ type OpenStore = dyn Fn(&Context) -> Arc<dyn Store> + Send + Sync;
 /// How a realm differs from the usual one.
 #[derive(Clone)]
 pub(crate) struct Choices {
-    pub(crate) store: Arc<OpenStore>,
+    pub(crate) store: Option<Arc<OpenStore>>,
     pub(crate) theme: Arc<dyn Theme>,
 }
 
 impl Default for Choices {
     fn default() -> Self {
-        Self { store: Arc::new(|context| Arc::new(SqlStore::new(context))), theme: Arc::new(()) }
+        Self { store: None, theme: Arc::new(()) }
+    }
+}
+
+impl Choices {
+    /// The binary's own store, or the one that the kernel has opened for accounts, or its database.
+    fn store_in(&self, context: &Context) -> Arc<dyn Store> {
+        let own = self.store.as_ref().map(|open| open(context));
+        let opened = own.or_else(|| context.take_offers().pop());
+        opened.unwrap_or_else(|| Arc::new(SqlStore::new(context)))
     }
 }
 
 impl Realm {
     pub(crate) fn new(settings: Settings, context: &Context, choices: &Choices) -> Arc<Self> {
         let Settings { origins, passwords, session_key, sealer, offers, places } = settings;
-        let store = (choices.store)(context);
+        let store = choices.store_in(context);
         let directory = Records::new(store.clone(), Tenant::default());
         Arc::new(Self {
             hosts: Hosts::new(origins, &context.brand, directory),

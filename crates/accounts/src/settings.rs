@@ -6,6 +6,7 @@ use gangway_core::mail::MailSettings;
 use gangway_web::{CookieKey, Origins};
 
 use crate::place::Places;
+use crate::store;
 
 const REGISTRATION: Key =
     Key::optional("ACCOUNTS_REGISTRATION", "false", "Lets anyone register, as a customer.");
@@ -43,7 +44,7 @@ pub struct Offers {
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
-        [REGISTRATION, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
+        [REGISTRATION, store::URL, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
             .into_iter()
             .chain(Places::KEYS)
             .collect()

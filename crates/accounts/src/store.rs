@@ -3,9 +3,12 @@
 //! No transaction stays open while a caller thinks. It reads, decides, and commits on the condition
 //! that what it read still stands, which a document store can promise as well as SQL can.
 
+#[cfg(feature = "firestore")]
+pub mod firestore;
 mod records;
 mod sql;
 
+use gangway_core::config::Key;
 use gangway_core::db::DbError;
 use gangway_core::ledger::Event;
 use gangway_core::outbox::Intent;
@@ -14,6 +17,15 @@ use gangway_core::{Tenant, Timestamp, async_trait};
 
 pub(crate) use self::records::{Record, Records, Stored, is_conflict, retrying};
 pub use self::sql::SqlStore;
+
+/// The setting that gives accounts a store of their own.
+pub const URL: Key = Key::optional(
+    "ACCOUNTS_STORE_URL",
+    "",
+    "Keeps accounts and tenants, with their ledger and outbox, apart from DATABASE_URL: in \
+     firestore://PROJECT, postgres://… or sqlite://….",
+)
+.secret();
 
 /// The version of a document that does not exist.
 pub const ABSENT: u64 = 0;

@@ -44,7 +44,7 @@ pub use row::{FromRow, Row};
 pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, Executor};
-use turns::Turns;
+pub use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
 pub use value::{FromSql, Json, ToSql, Value};
 
@@ -112,6 +112,11 @@ impl Database {
     /// entries cannot be read.
     pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
         Self { archive, ..self.clone() }
+    }
+
+    /// Whether it is a file, and not a server.
+    pub fn is_sqlite(&self) -> bool {
+        !self.is_postgres
     }
 
     /// The same database, with every write passing `interceptor`.

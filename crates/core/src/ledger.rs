@@ -25,7 +25,7 @@ pub use verifier::{Audit, Verifier};
 pub use verify::{Verdict, verify};
 
 use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
-use crate::{Clock, Random, sql};
+use crate::{Clock, Random, Tenant, sql};
 
 /// How many entries a worker reads at once.
 const PAGE: u32 = 500;
@@ -61,7 +61,8 @@ pub struct Personal {
 }
 
 impl Personal {
-    fn as_text(&self) -> (String, String) {
+    /// Its name and its text.
+    pub fn as_text(&self) -> (String, String) {
         (self.name.clone(), String::from_utf8_lossy(&self.value).into())
     }
 }
@@ -86,12 +87,9 @@ impl Ledger {
     /// Adds `event` to the chain, and returns its number.
     pub async fn append(&self, tx: &mut WriteTx, event: Event) -> Result<u64, DbError> {
         let tenant = &tx.tenant().clone();
-        let Tip { seq: last, hash: previous } = tip(tx).await?;
-        let seq = last + 1;
-        let mut seals = BTreeMap::new();
-        for (&name, value) in &event.personal {
-            let (salt, value) = (self.random.bytes(), value.as_bytes());
-            seals.insert(name, entry::seal(&salt, value));
+        let (entry, personal) = self.link(tenant, tip(tx).await?, event);
+        let seq = entry.seq;
+        for Personal { name, salt, value, .. } in personal {
             tx.execute(sql!(
                 "INSERT INTO core_ledger_personal VALUES ($1, $2, $3, $4, $5, $6)",
                 tenant,
@@ -99,11 +97,10 @@ impl Ledger {
                 name,
                 salt,
                 value,
-                event.subject,
+                entry.subject,
             ))
             .await?;
         }
-        let entry = event.into_entry(tenant, seq, self.clock.now(), &seals, &previous);
         tx.execute(entry.insert(tenant)).await?;
         tx.execute(sql!(
             "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
@@ -114,6 +111,18 @@ impl Ledger {
         ))
         .await?;
         Ok(seq)
+    }
+
+    /// The entry that `event` becomes after `tip`, and its personal values. A store that is not SQL
+    /// commits them on the condition that `tip` still ends the chain.
+    pub fn link(&self, tenant: &Tenant, tip: Tip, event: Event) -> (Entry, Vec<Personal>) {
+        let (seq, mut seals, mut personal) = (tip.seq + 1, BTreeMap::new(), Vec::new());
+        for (&name, value) in &event.personal {
+            let (salt, value) = (self.random.bytes(), value.as_bytes());
+            seals.insert(name, entry::seal(&salt, value));
+            personal.push(Personal { seq, name: name.to_owned(), salt, value: value.to_vec() });
+        }
+        (event.into_entry(tenant, seq, self.clock.now(), &seals, &tip.hash), personal)
     }
 
     /// Up to `limit` entries that follow number `after`, oldest first.

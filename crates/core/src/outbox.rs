@@ -17,6 +17,7 @@
 
 mod handler;
 mod intent;
+mod message;
 mod relay;
 
 use std::time::Duration;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub use handler::{Delivery, Handler, Undelivered};
 pub use intent::{Intent, InvalidIntent};
 use jiff::Timestamp;
+pub use message::Message;
 pub use relay::{Handlers, Relay};
 
 use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
@@ -76,20 +78,45 @@ impl Outbox {
 
     /// Stores `intent`, to be delivered if `tx` commits.
     pub async fn enqueue(&self, tx: &mut WriteTx, intent: Intent) -> Result<Id, DbError> {
-        let id = Id::generate(&self.clock, &self.random);
+        let Message { id, channel, subject, payload, created_at, expires_at, .. } =
+            self.message(tx.tenant(), intent);
         let statement = sql!(
             "INSERT INTO core_outbox
              (id, tenant, channel, subject, payload, attempts, created_at, due_at, expires_at)
              VALUES ($1, $2, $3, $4, $5, 0, $6, $6, $7)",
             id,
             tx.tenant(),
-            intent.channel,
-            intent.subject,
-            intent.payload,
-            self.clock.now(),
-            self.clock.after(intent.lifetime),
+            channel,
+            subject,
+            payload,
+            created_at,
+            expires_at,
         );
         tx.execute(statement).await.map(|_| id)
+    }
+
+    /// What [`enqueue`](Self::enqueue) stores, for a store that is not SQL.
+    pub fn message(&self, tenant: &Tenant, intent: Intent) -> Message {
+        let Intent { channel, subject, payload, lifetime } = intent;
+        let now = self.clock.now();
+        Message {
+            id: Id::generate(&self.clock, &self.random),
+            tenant: tenant.clone(),
+            channel: channel.to_owned(),
+            subject,
+            payload,
+            attempts: 0,
+            created_at: now,
+            expires_at: self.clock.after(lifetime),
+            due_at: Some(now),
+            error: None,
+        }
+    }
+
+    /// What [`retry`](Self::retry) makes of a failed message, for a store that is not SQL.
+    pub fn renewed(&self, failed: Message) -> Message {
+        let (due_at, expires_at) = (Some(self.clock.now()), self.clock.after(MAX_LIFETIME));
+        Message { attempts: 0, due_at, expires_at, ..failed }
     }
 
     /// Up to `limit` undelivered intents whose ids follow `after`, oldest first.
@@ -99,28 +126,17 @@ impl Outbox {
         after: Option<Id>,
         limit: u32,
     ) -> Result<Vec<Queued>, DbError> {
-        let query = sql!(
-            "SELECT id, channel, subject, attempts, created_at, due_at, error FROM core_outbox
-             WHERE tenant = $1 AND id > COALESCE($2, '') ORDER BY id LIMIT $3",
-            tx.tenant(),
-            after,
-            limit,
-        );
-        tx.all(query).await
+        list(tx, after, limit).await
     }
 
     /// How many intents are undelivered.
     pub async fn depth(&self, tx: &mut ReadTx) -> Result<Depth, DbError> {
-        let query = sql!(
-            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
-            tx.tenant(),
-        );
-        tx.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
+        depth(tx).await
     }
 
     /// Every tenant that has an undelivered intent.
     pub async fn tenants(&self, tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
-        tx.all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant")).await
+        tenants(tx).await
     }
 
     /// Gives a failed intent another 24 hours. Returns whether there was one with this id.
@@ -145,6 +161,33 @@ impl Outbox {
         );
         tx.execute(statement).await
     }
+}
+
+pub(crate) async fn list(
+    tx: &mut ReadTx,
+    after: Option<Id>,
+    limit: u32,
+) -> Result<Vec<Queued>, DbError> {
+    let query = sql!(
+        "SELECT id, channel, subject, attempts, created_at, due_at, error FROM core_outbox
+         WHERE tenant = $1 AND id > COALESCE($2, '') ORDER BY id LIMIT $3",
+        tx.tenant(),
+        after,
+        limit,
+    );
+    tx.all(query).await
+}
+
+pub(crate) async fn depth(tx: &mut ReadTx) -> Result<Depth, DbError> {
+    let query = sql!(
+        "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
+        tx.tenant(),
+    );
+    tx.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
+}
+
+pub(crate) async fn tenants(tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
+    tx.all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant")).await
 }
 
 impl FromRow for Queued {

@@ -3,17 +3,58 @@
 //!
 //! Each method is atomic, and safe to call from several instances at once.
 
+mod journal;
 mod sql;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 
 use crate::db::DbError;
-use crate::ledger::{Entry, Page};
-use crate::outbox::{Delivery, Depth};
+use crate::ledger::{Entry, Event, Ledger, Page};
+use crate::outbox::{Delivery, Depth, Outbox, Queued};
 use crate::{Id, Tenant};
+
+/// A store's ledger and outbox together, with what an operator's pages and commands need of them.
+#[async_trait]
+pub trait Journal: LedgerStore + OutboxStore + Debug {
+    /// Up to `limit` entries that come before number `before`, newest first: all of them, or those
+    /// about `subject`.
+    async fn latest(
+        &self,
+        tenant: &Tenant,
+        subject: Option<&str>,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DbError>;
+
+    /// Every tenant that has an undelivered intent, in order.
+    async fn queues(&self) -> Result<Vec<Tenant>, DbError>;
+
+    /// Up to `limit` of a tenant's undelivered intents whose ids follow `after`, oldest first.
+    async fn queued(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError>;
+
+    /// How many of a tenant's intents are undelivered.
+    async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError>;
+
+    /// Gives a failed intent another 24 hours by the clock of `outbox`, and has `ledger` append
+    /// `record` in the same commit. Returns whether there was such an intent.
+    async fn retry(
+        &self,
+        tenant: &Tenant,
+        id: Id,
+        record: Event,
+        ledger: &Ledger,
+        outbox: &Outbox,
+    ) -> Result<bool, DbError>;
+}
 
 /// Every tenant's chain, and how far each reader has come in it.
 #[async_trait]

@@ -14,10 +14,12 @@
 //! }
 //! ```
 
+mod firestore;
 mod smtp;
 
 use std::sync::Arc;
 
+pub use firestore::TestFirestore;
 use parking_lot::Mutex;
 pub use smtp::{ReceivedMail, SmtpServer};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};

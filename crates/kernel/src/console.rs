@@ -1,9 +1,10 @@
 //! What the kernel's own pages in the console share.
 
 use gangway_core::Tenant;
-use gangway_core::db::Database;
 use gangway_web::console::{Frame, Section, Tabs};
 use gangway_web::{Context, Error};
+
+use crate::books::{ACCOUNTS, Book};
 
 /// The query parameter that picks one of a viewer's [`Reach`].
 const OF: &str = "of";
@@ -14,39 +15,38 @@ pub(crate) fn section() -> Section {
 
 /// The ledgers or outboxes that a viewer may see: their own tenant's, and, for the default tenant,
 /// those that apps keep to themselves.
-pub(crate) struct Reach(pub(crate) Vec<Database>);
+pub(crate) struct Reach(pub(crate) Vec<Book>);
 
 impl Reach {
-    /// `tenants_in` lists the tenants that have anything in a database.
-    pub(crate) async fn of<F: Future<Output = anyhow::Result<Vec<Tenant>>>>(
+    /// `in_use` gives the books that have anything to show.
+    pub(crate) async fn of(
         frame: &Frame,
         context: &Context,
-        tenants_in: impl Fn(Database) -> F,
+        in_use: impl Future<Output = anyhow::Result<Vec<Book>>>,
     ) -> anyhow::Result<Self> {
-        let mut reach = vec![context.db.for_tenant(frame.viewer.tenant.clone())];
-        if frame.viewer.tenant == Tenant::default() {
-            for (_, db) in context.databases() {
-                let of_apps = tenants_in(db.clone()).await?.into_iter().filter(Tenant::is_of_app);
-                reach.extend(of_apps.map(|tenant| db.for_tenant(tenant)));
-            }
+        let own = &frame.viewer.tenant;
+        let mut reach = vec![Book::shared(context, own.clone())];
+        reach.extend(Book::in_store(context, ACCOUNTS, own.clone()));
+        if *own == Tenant::default() {
+            reach.extend(in_use.await?.into_iter().filter(|book| book.tenant.is_of_app()));
         }
         Ok(Self(reach))
     }
 
     /// The one with this name, or with none, the viewer's own.
-    pub(crate) fn pick(&self, name: Option<&str>) -> Result<&Database, Error> {
-        let is_named = |db: &&Database| name.is_none_or(|name| name == db.tenant().as_str());
+    pub(crate) fn pick(&self, name: Option<&str>) -> Result<&Book, Error> {
+        let is_named = |book: &&Book| name.is_none_or(|name| name == book.to_string());
         self.0.iter().find(is_named).ok_or_else(Error::not_found)
     }
 
     pub(crate) fn tabs(&self, frame: &Frame) -> Option<Tabs> {
-        let names: Vec<_> =
-            self.0.iter().map(|db| db.tenant().as_str()).map(|it| (it, it)).collect();
+        let names: Vec<_> = self.0.iter().map(Book::to_string).collect();
+        let names: Vec<_> = names.iter().map(|name| (&**name, &**name)).collect();
         (names.len() > 1).then(|| frame.tabs(OF, &names))
     }
 }
 
-/// The page at `path`, showing what is `tenant`'s.
-pub(crate) fn address(path: &str, tenant: &Tenant) -> String {
-    format!("{path}?{OF}={tenant}")
+/// The page at `path`, showing `book`.
+pub(crate) fn address(path: &str, book: &Book) -> String {
+    format!("{path}?{OF}={book}")
 }

@@ -5,16 +5,21 @@ mod files;
 
 use std::panic::AssertUnwindSafe;
 
+use anyhow::Context as _;
 use futures_util::FutureExt;
-use gangway_core::config::{Config, Env, Faults, Key};
+use gangway_accounts::store;
+use gangway_core::config::{Config, Env, Environment, Faults, Key};
 use gangway_core::db::{Access, DatabaseUrl};
 use gangway_core::{Clock, Random};
 use gangway_web::{Check, Context, Verdict};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
+use crate::books::ACCOUNTS;
 use crate::guards::is_generated;
-use crate::plan::{self, Plan};
+use crate::keys::DATABASE_URL;
+use crate::plan::{self, Ground, Plan};
+use crate::store::location::StoreUrl;
 use crate::{Kernel, table, views};
 
 const FINDING_WIDTH: usize = 64;
@@ -49,8 +54,15 @@ impl Kernel {
         checks.extend(files::examine_ground(env, &plan.ground));
         checks.push(port(plan.http.listen_on()).await);
 
-        let remedy = "Correct DATABASE_URL, or see that this user may open what it names.";
-        let failed = |why: String| Check::fail("database", why, remedy);
+        let failed = |why: String| {
+            let key = if why.starts_with(store::URL.name) { store::URL.name } else { DATABASE_URL };
+            let remedy = format!("Correct {key}, or see that this user may open what it names.");
+            Check::fail("database", why, remedy)
+        };
+        let has_accounts = plan.apps.iter().any(|app| app.name() == ACCOUNTS);
+        let accounts = has_accounts.then(|| examine_accounts_store(&mut plan.ground)).flatten();
+        let accounts = accounts.transpose();
+        let accounts = accounts.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
         let stand_in = stand_in_for_missing_file(&mut plan.ground.url);
         let stand_in = stand_in.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
@@ -60,6 +72,7 @@ impl Kernel {
                 let finding =
                     if stand_in.is_some() { "`serve` will create it." } else { "It opens." };
                 checks.push(Check::pass("database", finding));
+                checks.extend(accounts.as_ref().map(|(check, _)| check.clone()));
                 self.examine_apps(plan, env, &shared, checks).await
             }
             Err(fatal) => {
@@ -117,6 +130,21 @@ impl Kernel {
         };
         faults.iter().map(|(subject, why)| Check::fail(subject, why, remedy(subject))).collect()
     }
+}
+
+/// What to say of the accounts' own store once it has opened, and the stand-in for its file.
+fn examine_accounts_store(ground: &mut Ground) -> Option<anyhow::Result<(Check, Option<TempDir>)>> {
+    let (url, subject) = (ground.accounts.as_mut()?, "accounts store");
+    let check = if url.is_emulated() && ground.environment != Environment::Dev {
+        let finding = format!("{}, which forgets everything when it stops.", url.engine());
+        Check::warn(subject, finding, "Unset FIRESTORE_EMULATOR_HOST.")
+    } else {
+        Check::pass(subject, url.engine())
+    };
+    let Some(mut database) = url.database().cloned() else { return Some(Ok((check, None))) };
+    let stand_in = stand_in_for_missing_file(&mut database).context(store::URL.name);
+    *url = StoreUrl::Sql(database);
+    Some(stand_in.map(|stand_in| (check, stand_in)))
 }
 
 /// Points `url` at a throwaway file if its own is yet to be made. Were that made now, it might

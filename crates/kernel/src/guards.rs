@@ -6,12 +6,14 @@ use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use gangway_accounts::store;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment, Faults, Key, Source};
 use gangway_core::db::DatabaseUrl;
 use url::Url;
 
 use crate::keys::{ALLOWED_HOSTS, DATABASE_URL, PUBLIC_ORIGIN};
+use crate::store::location::StoreUrl;
 
 const SERVICE_ORIGINS: [&str; 3] = ["WEBAPP_ORIGIN", "ADMIN_ORIGIN", "API_ORIGIN"];
 
@@ -41,9 +43,9 @@ pub(crate) fn enforce(config: &mut Config, environment: Environment, keys: &[Key
             }
         };
         let path = path.display();
-        if share_a_database(&env, &other) {
+        for key in shared_stores(&env, &other) {
             let why = format!("is the database of {path} too; prod must have one of its own");
-            config.fault(DATABASE_URL, why);
+            config.fault(key, why);
         }
         for key in shared_secrets(&env, &other, keys).filter(|key| is_generated(key)) {
             config.fault(key.name, format!("is the same in {path}; prod must have its own"));
@@ -79,8 +81,20 @@ fn files_apart(env: &Env, environment: Environment) -> Vec<PathBuf> {
 }
 
 pub(crate) fn share_a_database(one: &Env, other: &Env) -> bool {
-    let [one, other] = [one, other].map(|env| DatabaseUrl::read(&mut Config::new(env.clone())));
-    one.zip(other).is_some_and(|(one, other)| one.is_same_database(&other))
+    !shared_stores(one, other).is_empty()
+}
+
+/// The keys of `one` that name a store which `other` uses too.
+fn shared_stores(one: &Env, other: &Env) -> Vec<&'static str> {
+    let [one, other] = [one, other].map(|env| {
+        let mut config = Config::new(env.clone());
+        let shared = DatabaseUrl::read(&mut config).map(StoreUrl::Sql);
+        let accounts = StoreUrl::read(&mut config, store::URL.name);
+        let stores = [(DATABASE_URL, shared), (store::URL.name, accounts)].into_iter();
+        stores.filter_map(|(key, url)| Some((key, url?))).collect::<Vec<_>>()
+    });
+    let is_shared = |url: &StoreUrl| other.iter().any(|(_, theirs)| theirs.is_same(url));
+    one.iter().filter(|(_, url)| is_shared(url)).map(|(key, _)| *key).collect()
 }
 
 pub(crate) fn shared_secrets<'a>(

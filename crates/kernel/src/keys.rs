@@ -81,6 +81,8 @@ impl Kernel {
     /// Every setting that is described: the kernel's, then each app's, whether it is on or off.
     pub fn keys(&self) -> Vec<Key> {
         let mut keys = OF_THE_KERNEL.to_vec();
+        #[cfg(feature = "firestore")]
+        keys.extend(gangway_accounts::store::firestore::FirestoreUrl::KEYS);
         for key in self.all_apps().iter().flat_map(|app| app.described_keys()) {
             if !keys.iter().any(|earlier| earlier.name == key.name) {
                 keys.push(key);

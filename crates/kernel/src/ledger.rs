@@ -5,15 +5,14 @@ mod pages;
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::ledger::{Anchor, AnchorKey, ArchiveFolder, Audit, Verifier};
-use gangway_core::store::LedgerStore;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Error, Fatal, Gate, Gauge, Json, Parts, Reading};
 use gangway_web::{Route, State};
 
+use crate::books::{self, Book};
 use crate::workers::{Trigger, job_name};
 
 const ANCHOR_KEY: &str = "LEDGER_ANCHOR_KEY";
@@ -46,9 +45,9 @@ impl App for Ledger {
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let mut parts = Parts::new().console(pages::pages(context.clone()));
-        for (name, db) in context.databases() {
+        for (name, journal) in context.journals() {
             let verifier =
-                Verifier::new(Arc::new(db.clone()), context.clock.clone(), context.alerts.clone());
+                Verifier::new(journal.clone(), context.clock.clone(), context.alerts.clone());
             parts = parts.chore(Job::local(job_name("verifier", name), verifier));
         }
         if let Settings { anchor_key: Some(key), trigger: Trigger::Http(token) } = settings {
@@ -84,11 +83,9 @@ async fn anchor(
 /// The signed tip of each chain that has an entry.
 async fn anchors(key: &AnchorKey, context: &Context) -> anyhow::Result<Vec<Anchor>> {
     let mut anchors = Vec::new();
-    for (name, db) in context.databases() {
-        for chain in db.chains("").await.with_context(|| format!("the {name} database"))? {
-            let tip = db.page(&chain.tenant, 0, 0).await?.tip;
-            anchors.push(key.sign(chain.tenant, tip, context.clock.now()));
-        }
+    for Book { journal, tenant, apart } in Book::with_entries(context).await? {
+        let tip = journal.page(&tenant, 0, 0).await?.tip;
+        anchors.push(key.sign_in(apart, tenant, tip, context.clock.now()));
     }
     Ok(anchors)
 }
@@ -99,9 +96,10 @@ async fn findings(
     find: fn(&Audit) -> Option<String>,
 ) -> anyhow::Result<Vec<String>> {
     let mut findings = Vec::new();
-    for (_, db) in context.databases() {
-        for (tenant, audit) in Verifier::audits(db).await? {
-            findings.extend(find(&audit).map(|finding| format!("{tenant}: {finding}")));
+    for (store, journal) in context.journals() {
+        for (tenant, audit) in Verifier::audits(&**journal).await? {
+            let chain = books::name(store, &tenant);
+            findings.extend(find(&audit).map(|finding| format!("{chain}: {finding}")));
         }
     }
     Ok(findings)

@@ -38,6 +38,7 @@
 #![warn(missing_docs)]
 
 mod apps;
+mod books;
 mod boot;
 mod built_in;
 mod cli;

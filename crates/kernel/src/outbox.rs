@@ -7,16 +7,16 @@ use std::sync::Arc;
 
 use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
 use gangway_core::config::{Config, Key, Secret};
-use gangway_core::db::{Database, DbError};
+use gangway_core::db::DbError;
 use gangway_core::ledger::Event;
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
 use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
-use gangway_core::store::OutboxStore;
 use gangway_core::worker::Job;
 use gangway_core::{Id, async_trait};
 use gangway_web::{App, Check, Command, Component, ComponentState, Context, Fatal, Gauge};
 use gangway_web::{Parts, Reading};
 
+use crate::books::Book;
 use crate::workers::job_name;
 
 const ALERT_MODE: &str = "ALERT_MODE";
@@ -95,8 +95,8 @@ impl App for Outbox {
                 return Err(Fatal::startup(format!("the channel `{channel}` has two handlers")));
             }
         }
-        for (name, db) in context.databases() {
-            let store = Arc::new(db.clone());
+        for (name, journal) in context.journals() {
+            let store = journal.clone();
             let relay =
                 Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
             parts = parts.chore(Job::lanes(job_name("relay", name), LANES, relay));
@@ -143,20 +143,16 @@ fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
 
 /// Gives a failed message another day, and records who did so: a user, or else the command line.
 /// Returns whether there was such a message.
-async fn retry(context: &Context, db: &Database, id: Id, by: Option<Id>) -> Result<bool, DbError> {
-    let mut tx = db.write().await?;
-    if !context.outbox.retry(&mut tx, id).await? {
-        return Ok(false);
-    }
+async fn retry(context: &Context, book: &Book, id: Id, by: Option<Id>) -> Result<bool, DbError> {
     let actor = by.map_or("command".to_owned(), |user| user.to_string());
-    context.ledger.append(&mut tx, Event::new("outbox.retried", id).with("actor", actor)).await?;
-    tx.commit().await.map(|()| true)
+    let record = Event::new("outbox.retried", id).with("actor", actor);
+    book.journal.retry(&book.tenant, id, record, &context.ledger, &context.outbox).await
 }
 
 async fn depth(context: &Context) -> anyhow::Result<Depth> {
     let mut total = Depth::default();
-    for (_, db) in context.databases() {
-        let Depth { waiting, failed } = db.depth().await?;
+    for (_, journal) in context.journals() {
+        let Depth { waiting, failed } = journal.depth().await?;
         total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
     }
     Ok(total)

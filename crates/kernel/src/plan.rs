@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gangway_accounts::store;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment};
 use gangway_core::db::{Access, Database, DatabaseUrl};
@@ -12,6 +13,8 @@ use gangway_web::host::{self, HttpConfig};
 use gangway_web::{Context, Fatal, Parts};
 
 use crate::apps::{AnyApp, Configured};
+use crate::books::ACCOUNTS;
+use crate::store::location::StoreUrl;
 use crate::{Kernel, guards};
 
 /// What every command that opens the database needs.
@@ -19,6 +22,8 @@ pub(crate) struct Ground {
     pub(crate) environment: Environment,
     pub(crate) brand: Arc<Brand>,
     pub(crate) url: DatabaseUrl,
+    /// The store that accounts have to themselves.
+    pub(crate) accounts: Option<StoreUrl>,
     archive: Option<ArchiveFolder>,
 }
 
@@ -59,11 +64,21 @@ impl Kernel {
         let brand = Arc::new(Brand::read(config));
         guards::enforce(config, environment, &keys, &brand);
         let archive = ArchiveFolder::read(config);
-        Some(Ground { environment, brand, archive, url: DatabaseUrl::read(config)? })
+        let has_accounts = self.apps.iter().any(|app| app.name() == ACCOUNTS);
+        let accounts = has_accounts.then(|| StoreUrl::read(config, store::URL.name)).flatten();
+        let url = DatabaseUrl::read(config)?;
+        let accounts = accounts.filter(|it| !it.is_same(&StoreUrl::Sql(url.clone())));
+        Some(Ground { environment, brand, url, accounts, archive })
     }
 }
 
 impl Ground {
+    /// Where `app` keeps its data, unless that is the shared database.
+    pub(crate) fn store_of(&self, app: &dyn AnyApp) -> Option<StoreUrl> {
+        let of_accounts = self.accounts.clone().filter(|_| app.name() == ACCOUNTS);
+        of_accounts.or_else(|| app.own_file(&self.url).map(StoreUrl::Sql))
+    }
+
     /// Opens the databases of `apps`, and notes each in `opened` for the caller to close.
     pub(crate) async fn open(
         &self,
@@ -91,6 +106,16 @@ impl Ground {
         let mut context = Context::new(shared, clock, random)?;
         (context.environment, context.brand) = (self.environment, self.brand.clone());
         host::add_databases(&mut context, own);
+        if let Some(url) = &self.accounts
+            && apps.iter().any(|app| app.name() == ACCOUNTS)
+        {
+            let refused = |why| Fatal::preflight(format!("{}: {why:#}", store::URL.name));
+            let sources = (context.clock.clone(), context.random.clone());
+            let accounts =
+                url.open(access, sources, self.archive.clone()).await.map_err(refused)?;
+            opened.extend(accounts.database.clone());
+            accounts.lend(&mut context);
+        }
         Ok(context)
     }
 }

@@ -1,6 +1,7 @@
 //! The `store` command, which works on the databases as a whole.
 
 mod backup;
+pub(crate) mod location;
 
 use std::path::PathBuf;
 

@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use gangway_core::db::{Access, DatabaseUrl};
+use gangway_core::db::Access;
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Random};
 use gangway_web::host::{self, Guards, Observer, Server};
@@ -13,6 +13,7 @@ use gangway_web::{Component, Context, Fatal, Manifest};
 use tokio_util::sync::CancellationToken;
 
 use crate::plan::{self, Plan};
+use crate::store::location::StoreUrl;
 
 pub(crate) const DATABASE: &str = "database";
 /// Starts the name of each job's component.
@@ -49,12 +50,12 @@ impl Plan {
 
     async fn try_wire(self, shared: &Context, code_prefix: &str) -> Result<Wired, Fatal> {
         let Self { ground, http, apps, starts } = self;
-        let mut components = vec![database(DATABASE, &ground.url)];
+        let mut components = vec![database(DATABASE, &StoreUrl::Sql(ground.url.clone()))];
         let (mut routes, mut jobs, mut guards) = (Vec::new(), Vec::new(), Guards::default());
         for (app, start) in apps.iter().zip(starts) {
             let contents = host::unpack(start(plan::lend(shared, &**app)).await?, shared);
             let mut its_database = DATABASE.to_owned();
-            if let Some(url) = app.own_file(&ground.url) {
+            if let Some(url) = ground.store_of(&**app) {
                 its_database = format!("{DATABASE}.{}", app.name());
                 components.push(database(&its_database, &url));
             }
@@ -92,8 +93,6 @@ impl Plan {
     }
 }
 
-fn database(name: &str, url: &DatabaseUrl) -> Component {
-    let engine =
-        url.file().map_or("PostgreSQL".into(), |file| format!("SQLite {}", file.display()));
-    Component::new(name, "Keeps tables, the ledger and leases").detail("engine", engine)
+fn database(name: &str, url: &StoreUrl) -> Component {
+    Component::new(name, "Keeps tables, the ledger and leases").detail("engine", url.engine())
 }

@@ -13,6 +13,7 @@ use gangway_core::lease::Lease;
 use gangway_core::ledger::Ledger;
 use gangway_core::outbound::Outbound;
 use gangway_core::outbox::Outbox;
+use gangway_core::store::Journal;
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Random, async_trait};
 use parking_lot::Mutex;
@@ -92,6 +93,7 @@ pub struct Context {
     /// Whose site this is.
     pub brand: Arc<Brand>,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
+    pub(crate) journals: Arc<[(&'static str, Arc<dyn Journal>)]>,
     pub(crate) offers: Arc<Mutex<Vec<Offer>>>,
     pub(crate) manifest: Arc<OnceLock<Arc<Manifest>>>,
 }
@@ -110,6 +112,7 @@ impl Context {
             environment: Environment::default(),
             brand: Arc::new(Brand::named("localhost")),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),
+            journals: Arc::new([(SHARED_DATABASE, Arc::new(db.clone()) as Arc<dyn Journal>)]),
             offers: Arc::default(),
             manifest: Arc::default(),
             db,
@@ -124,6 +127,12 @@ impl Context {
     /// to themselves, under their names. Each has a ledger of its own.
     pub fn databases(&self) -> &[(&'static str, Database)] {
         &self.databases
+    }
+
+    /// Every ledger with its outbox: that of each database, by the same name and in the same order,
+    /// and that of a store that is not SQL.
+    pub fn journals(&self) -> &[(&'static str, Arc<dyn Journal>)] {
+        &self.journals
     }
 
     /// What the process is made of. `None` until every app has started.

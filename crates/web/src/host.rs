@@ -32,6 +32,7 @@ pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Access;
 use gangway_core::db::Database;
+use gangway_core::store::Journal;
 use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
 pub use pipeline::STAGES;
@@ -70,7 +71,20 @@ pub fn publish(context: &Context, manifest: Manifest) -> Arc<Manifest> {
 
 /// Tells `context` of the databases that apps keep to themselves.
 pub fn add_databases(context: &mut Context, own: Vec<(&'static str, Database)>) {
+    for (name, db) in &own {
+        set_journal(context, name, Arc::new(db.clone()));
+    }
     context.databases = context.databases.iter().cloned().chain(own).collect();
+}
+
+/// Tells `context` of a ledger and outbox, in place of any that had this name.
+pub fn set_journal(context: &mut Context, name: &'static str, journal: Arc<dyn Journal>) {
+    let mut journals = context.journals.to_vec();
+    match journals.iter_mut().find(|(known, _)| *known == name) {
+        Some((_, known)) => *known = journal,
+        None => journals.push((name, journal)),
+    }
+    context.journals = journals.into();
 }
 
 /// A command's name, arguments and help.

@@ -1,30 +1,96 @@
-//! What every store must do. Each case takes only the port and the ledger's and outbox's readers.
+//! What every store must do. Each case takes only the ports.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use gangway_accounts::store::firestore::{Firestore, FirestoreUrl};
 use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, SqlStore, Store, Write};
+use gangway_core::config::Env;
+use gangway_core::db::Access;
 use gangway_core::ledger::Event;
 use gangway_core::outbox::Intent;
-use gangway_core::store::{LedgerStore, OutboxStore};
-use gangway_core::testing::TestDatabase;
-use gangway_core::{ManualClock, Random, Tenant, Timestamp, test_on_both_databases};
+use gangway_core::store::Journal;
+use gangway_core::testing::{TestDatabase, TestFirestore};
+use gangway_core::{ManualClock, Random, Tenant, Timestamp};
 use gangway_web::Context;
+
+/// Turns each `async fn name(it: Subject)` into `name::sqlite`, `name::postgres` and
+/// `name::firestore`.
+macro_rules! test_on_every_store {
+    ($(async fn $name:ident($it:ident: $type:ty) $body:block)+) => {$(
+        async fn $name($it: $type) $body
+
+        mod $name {
+            use gangway_core::testing::{TestDatabase, TestFirestore};
+
+            use crate::contract::{Home, Subject};
+
+            #[tokio::test]
+            async fn sqlite() {
+                super::$name(Subject::new(Home::Sql(TestDatabase::sqlite())).await).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$name(Subject::new(Home::Sql(TestDatabase::postgres().await)).await).await;
+            }
+
+            #[tokio::test]
+            async fn firestore() {
+                super::$name(Subject::new(Home::Firestore(TestFirestore::new())).await).await;
+            }
+        }
+    )+};
+}
+
+mod firestore;
+mod ledger;
+mod outbox;
+
+enum Home {
+    Sql(TestDatabase),
+    Firestore(TestFirestore),
+}
 
 struct Subject {
     store: Arc<dyn Store>,
-    ledger: Arc<dyn LedgerStore>,
-    outbox: Arc<dyn OutboxStore>,
+    journal: Arc<dyn Journal>,
     clock: ManualClock,
+    home: Arc<Home>,
 }
 
-async fn open(database: &TestDatabase) -> Subject {
-    let db = database.open(&[SqlStore::MIGRATIONS]).await;
-    let clock = ManualClock::new(Timestamp::UNIX_EPOCH);
-    let context = Context::new(db.clone(), clock.clock(), Random::seeded(1)).unwrap();
-    let store = Arc::new(SqlStore::new(&context));
-    Subject { store, ledger: Arc::new(db.clone()), outbox: Arc::new(db), clock }
+impl Subject {
+    async fn new(home: Home) -> Self {
+        Self::open(Arc::new(home), ManualClock::new(Timestamp::UNIX_EPOCH)).await
+    }
+
+    /// The same store, as another instance has it open.
+    async fn rival(&self) -> Self {
+        Self::open(self.home.clone(), self.clock.clone()).await
+    }
+
+    async fn open(home: Arc<Home>, clock: ManualClock) -> Self {
+        let (access, random) = (Access::Guest, Random::system());
+        match &*home {
+            Home::Sql(database) => {
+                let db = database.open_as(access, &[SqlStore::MIGRATIONS]).await;
+                let context = Context::new(db.clone(), clock.clock(), random).unwrap();
+                Self {
+                    store: Arc::new(SqlStore::new(&context)),
+                    journal: Arc::new(db),
+                    clock,
+                    home,
+                }
+            }
+            Home::Firestore(project) => {
+                let url = FirestoreUrl::parse(project.url(), &project.env(Env::new())).unwrap();
+                let store = Firestore::open(&url, access, clock.clock(), random).await.unwrap();
+                let store = Arc::new(store);
+                Self { store: store.clone(), journal: store, clock, home }
+            }
+        }
+    }
 }
 
 fn tenant(name: &str) -> Tenant {
@@ -65,14 +131,13 @@ impl Subject {
 
     /// How many entries and personal values the tenant has, and how many intents all tenants have.
     async fn trail(&self, name: &str) -> (usize, usize, u64) {
-        let page = self.ledger.page(&tenant(name), 0, 100).await.unwrap();
-        (page.entries.len(), page.personal.len(), self.outbox.depth().await.unwrap().waiting)
+        let page = self.journal.page(&tenant(name), 0, 100).await.unwrap();
+        (page.entries.len(), page.personal.len(), self.journal.depth().await.unwrap().waiting)
     }
 }
 
-test_on_both_databases! {
-    async fn a_write_needs_the_version_that_was_read(database: TestDatabase) {
-        let it = open(&database).await;
+test_on_every_store! {
+    async fn a_write_needs_the_version_that_was_read(it: Subject) {
         assert!(!it.commit("a", audited([put("k", 1, "0")])).await);
         assert!(it.commit("a", audited([put("k", ABSENT, "1")])).await);
         assert!(!it.commit("a", audited([put("k", ABSENT, "2")])).await);
@@ -85,8 +150,7 @@ test_on_both_databases! {
         assert_eq!(it.get("a", "k").await, None);
     }
 
-    async fn a_change_set_commits_whole_or_not_at_all(database: TestDatabase) {
-        let it = open(&database).await;
+    async fn a_change_set_commits_whole_or_not_at_all(it: Subject) {
         assert!(!it.commit("a", audited([put("one", ABSENT, "1"), put("two", 7, "2")])).await);
         assert_eq!((it.get("a", "one").await, it.trail("a").await), (None, (0, 0, 0)));
 
@@ -95,15 +159,15 @@ test_on_both_databases! {
         assert_eq!(it.trail("a").await, (1, 1, 1));
     }
 
-    async fn of_twenty_rivals_one_commits(database: TestDatabase) {
-        let it = open(&database).await;
-        let won = join_all((0..20).map(|_| it.commit("a", audited([put("k", ABSENT, "1")])))).await;
+    async fn of_twenty_rivals_one_commits(it: Subject) {
+        let rival = it.rival().await;
+        let rivals = [&it, &rival].into_iter().cycle().take(20);
+        let won = join_all(rivals.map(|it| it.commit("a", audited([put("k", ABSENT, "1")])))).await;
         assert_eq!(won.into_iter().filter(|won| *won).count(), 1);
         assert_eq!(it.trail("a").await, (1, 1, 1));
     }
 
-    async fn keys_are_listed_by_their_bytes_and_a_prefix_is_plain_text(database: TestDatabase) {
-        let it = open(&database).await;
+    async fn keys_are_listed_by_their_bytes_and_a_prefix_is_plain_text(it: Subject) {
         let keys = ["B", "a", "a%", "a/1", "a/2", "a/é", "a0", "a_b", "b"];
         let other_kind = Write { kind: "other", ..put("a/3", ABSENT, "1") };
         let writes = keys.iter().rev().map(|key| put(key, ABSENT, "1")).chain([other_kind]);
@@ -126,8 +190,23 @@ test_on_both_databases! {
         }
     }
 
-    async fn no_operation_crosses_tenants(database: TestDatabase) {
-        let it = open(&database).await;
+    async fn any_text_is_a_key_and_any_name_a_tenant(it: Subject) {
+        let (longest, endless) = ("é".repeat(512), "é".repeat(5_000));
+        let keys = ["", "\0", "..", "__id__", "a/b?c#d", &longest];
+        for name in ["..", "__a__"] {
+            assert!(it.commit(name, audited(keys.map(|key| put(key, ABSENT, name)))).await);
+            assert_eq!(it.keys(name, Range::first(u32::MAX)).await, keys);
+            assert_eq!(it.get(name, "..").await, Some((1, name.into())));
+        }
+        assert_eq!(it.get("..", &endless).await, None);
+        let after = Range { after: Some(&endless), ..Range::first(1) };
+        assert_eq!(it.keys("..", Range { is_descending: true, ..after }).await, [&*longest]);
+        for range in [after, Range { prefix: &endless, ..Range::first(1) }, Range::first(0)] {
+            assert!(it.keys("..", range).await.is_empty());
+        }
+    }
+
+    async fn no_operation_crosses_tenants(it: Subject) {
         let brief = Write { expires_at: Some(it.clock.now()), ..put("brief", ABSENT, "a") };
         assert!(it.commit("a", audited([put("k", ABSENT, "a"), brief])).await);
         assert_eq!(it.get("b", "k").await, None);
@@ -145,8 +224,7 @@ test_on_both_databases! {
         assert_eq!((it.trail("a").await, it.trail("b").await), ((1, 1, 1), (0, 0, 1)));
     }
 
-    async fn an_erasure_takes_what_came_before_it_and_keeps_the_entries(database: TestDatabase) {
-        let it = open(&database).await;
+    async fn an_erasure_takes_what_came_before_it_and_keeps_the_entries(it: Subject) {
         assert!(it.commit("a", audited([])).await && it.commit("a", audited([])).await);
         let mut changes = audited([]);
         changes.erasures.push("bo".into());
@@ -154,8 +232,7 @@ test_on_both_databases! {
         assert_eq!(it.trail("a").await, (3, 1, 1));
     }
 
-    async fn a_document_is_dropped_only_once_it_has_expired(database: TestDatabase) {
-        let it = open(&database).await;
+    async fn a_document_is_dropped_only_once_it_has_expired(it: Subject) {
         let lasting = |key, seconds| {
             let expires_at = Some(it.clock.now() + Duration::from_secs(seconds));
             Write { expires_at, ..put(key, ABSENT, "1") }

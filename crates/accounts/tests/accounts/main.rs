@@ -1,4 +1,5 @@
 mod admin;
+mod apart;
 mod authenticator;
 mod browser;
 mod contract;

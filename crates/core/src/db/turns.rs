@@ -10,11 +10,13 @@ use tokio::time::timeout;
 use super::{ACQUIRE_TIMEOUT, DbError};
 use crate::Tenant;
 
+/// A queue for each tenant's writers. Its clones share the queues.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Turns(Arc<parking_lot::Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>);
+pub struct Turns(Arc<parking_lot::Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>);
 
 impl Turns {
-    pub(super) async fn wait(&self, tenant: &Tenant) -> Result<OwnedMutexGuard<()>, DbError> {
+    /// Waits up to 10 s for the turn, which lasts until the guard is dropped.
+    pub async fn wait(&self, tenant: &Tenant) -> Result<OwnedMutexGuard<()>, DbError> {
         let queue = {
             let mut queues = self.0.lock();
             queues.retain(|_, queue| Arc::strong_count(queue) > 1);

@@ -1,7 +1,7 @@
 //! Signed tips, to keep where whoever can write the database cannot.
 //!
 //! The signature is Ed25519 over the text `gangway-anchor-1 <tenant> <seq> <hash> <at>`, with the
-//! hash in hex and the time in milliseconds.
+//! hash in hex and the time in milliseconds. An anchor that names its store has `<store>/<tenant>`.
 
 use std::fmt;
 use std::path::Path;
@@ -24,6 +24,8 @@ const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 /// A statement that a tenant's chain had a certain tip. It is written as one line of JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    store: Option<String>,
     tenant: Tenant,
     #[serde(flatten)]
     tip: Tip,
@@ -61,9 +63,14 @@ impl Anchor {
         Ok(anchors)
     }
 
+    /// The store that its chain is in, if that is not one of the service's databases.
+    pub fn store(&self) -> Option<&str> {
+        self.store.as_deref()
+    }
+
     /// The chain and its tip, if `key` signed them. The key that an anchor names is never trusted.
     pub fn open(&self, key: &AnchorPublicKey) -> Option<(Tenant, Tip)> {
-        let statement = statement(&self.tenant, self.tip, self.at);
+        let statement = statement(self.store(), &self.tenant, self.tip, self.at);
         let key = UnparsedPublicKey::new(&ED25519, key.0);
         key.verify(statement.as_bytes(), &self.signature).ok()?;
         Some((self.tenant.clone(), self.tip))
@@ -84,14 +91,22 @@ impl AnchorKey {
 
     /// Signs `tip`, without verifying the chain that leads to it.
     pub fn sign(&self, tenant: Tenant, tip: Tip, at: Timestamp) -> Anchor {
-        let signature = self.0.sign(statement(&tenant, tip, at).as_bytes());
+        self.sign_in(None, tenant, tip, at)
+    }
+
+    /// The same, naming the `store` that the chain is in, where a tenant has one in several.
+    pub fn sign_in(&self, store: Option<&str>, tenant: Tenant, tip: Tip, at: Timestamp) -> Anchor {
+        let signature = self.0.sign(statement(store, &tenant, tip, at).as_bytes());
         let signature = signature.as_ref().try_into().expect("the signature has 64 bytes");
-        Anchor { tenant, tip, at, public_key: self.public_key().0, signature }
+        let (store, public_key) = (store.map(str::to_owned), self.public_key().0);
+        Anchor { store, tenant, tip, at, public_key, signature }
     }
 }
 
-fn statement(tenant: &Tenant, Tip { seq, hash }: Tip, at: Timestamp) -> String {
-    format!("gangway-anchor-1 {tenant} {seq} {} {}", hex::encode(hash), at.as_millisecond())
+fn statement(store: Option<&str>, tenant: &Tenant, tip: Tip, at: Timestamp) -> String {
+    let chain = store.map_or_else(|| tenant.to_string(), |store| format!("{store}/{tenant}"));
+    let Tip { seq, hash } = tip;
+    format!("gangway-anchor-1 {chain} {seq} {} {}", hex::encode(hash), at.as_millisecond())
 }
 
 impl FromStr for AnchorPublicKey {

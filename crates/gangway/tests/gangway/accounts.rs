@@ -1,5 +1,7 @@
 //! The commands that make the first admin and the tenants.
 
+mod apart;
+
 use std::fs;
 
 use gangway_core::test_on_both_databases;

@@ -11,8 +11,10 @@ use gangway_core::store::{Chain, LedgerStore};
 use gangway_web::Context;
 
 use super::{ANCHOR_KEY, Settings};
+use crate::books::{self, Book};
 
-type Known = BTreeMap<Tenant, Vec<Tip>>;
+/// The chains that were anchored, by name, each with its tips.
+type Known = BTreeMap<String, (Book, Vec<Tip>)>;
 
 /// Check the audit trail, sign its tip, or archive its old entries
 #[derive(clap::Parser)]
@@ -48,8 +50,8 @@ pub(super) async fn run(
         Action::Verify { anchor: Some(file), public_key } => {
             let key = public_key.or(own_key.map(AnchorKey::public_key));
             let key = key.with_context(|| format!("give --public-key, or set {ANCHOR_KEY}"))?;
-            let known = open(&file, &key).with_context(|| format!("cannot use {}", file.display()));
-            verify(known?, &context).await
+            let known = open(&file, &key, &context);
+            verify(known.with_context(|| format!("cannot use {}", file.display()))?, &context).await
         }
         Action::Archive { keep_days } => archive(keep_days, &context).await,
         Action::Anchor => {
@@ -70,9 +72,10 @@ pub(super) async fn run(
 async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     let cutoff = context.clock.now() - Duration::from_hours(keep_days * 24);
     let (mut faults, mut is_idle) = (Vec::new(), true);
-    for (_, db) in context.databases() {
+    for (store, db) in context.databases() {
         for Chain { tenant, .. } in db.chains("").await? {
-            match ledger::archive(&db.for_tenant(tenant.clone()), cutoff).await {
+            let (db, tenant) = (db.for_tenant(tenant.clone()), books::name(store, &tenant));
+            match ledger::archive(&db, cutoff).await {
                 Ok(files) => {
                     for file in files {
                         println!(
@@ -93,37 +96,38 @@ async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn open(file: &Path, key: &AnchorPublicKey) -> anyhow::Result<Known> {
+fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result<Known> {
     let mut known = Known::new();
     for (anchor, number) in Anchor::read_file(file)?.iter().zip(1..) {
         let forged = || format!("anchor {number} was changed, or not signed by the key {key}");
         let (tenant, tip) = anchor.open(key).with_context(forged)?;
-        known.entry(tenant).or_default().push(tip);
+        // Accounts that have moved into the shared database took their chains along.
+        let apart = anchor.store().and_then(|it| Book::in_store(context, it, tenant.clone()));
+        let book = apart.unwrap_or_else(|| Book::shared(context, tenant));
+        known.entry(book.to_string()).or_insert((book, Vec::new())).1.push(tip);
     }
     Ok(known)
 }
 
 async fn verify(known: Known, context: &Context) -> anyhow::Result<()> {
-    let mut chains = Vec::new();
-    for (_, db) in context.databases() {
-        chains.extend(db.chains("").await?.into_iter().map(|chain| (chain.tenant, db)));
-    }
+    let mut books = Book::with_entries(context).await?;
     // A chain that was anchored, and is now gone altogether, must fail too.
-    for tenant in known.keys().chain([&Tenant::default()]) {
-        if !chains.iter().any(|(listed, _)| listed == tenant) {
-            chains.push((tenant.clone(), &context.db));
+    let anchored = known.values().map(|(book, _)| book.clone());
+    for book in anchored.chain([Book::shared(context, Tenant::default())]) {
+        if !books.iter().any(|it| it.tenant == book.tenant && it.apart == book.apart) {
+            books.push(book);
         }
     }
     let mut faults = Vec::new();
-    for (tenant, db) in chains {
-        let tips = known.get(&tenant).map_or(&[][..], Vec::as_slice);
-        let verdict = ledger::verify(db, &tenant, tips).await?;
+    for book in books {
+        let tips = known.get(&book.to_string()).map_or(&[][..], |(_, tips)| tips);
+        let verdict = ledger::verify(&*book.journal, &book.tenant, tips).await?;
         let is_intact = matches!(verdict, Verdict::Intact(_));
         match tips.iter().map(|tip| tip.seq).max().filter(|_| is_intact) {
-            Some(seq) => println!("{tenant}: {verdict}, anchored through {seq}"),
-            None => println!("{tenant}: {verdict}"),
+            Some(seq) => println!("{book}: {verdict}, anchored through {seq}"),
+            None => println!("{book}: {verdict}"),
         }
-        faults.extend((!is_intact).then(|| format!("{tenant}: {verdict}")));
+        faults.extend((!is_intact).then(|| format!("{book}: {verdict}")));
     }
     ensure!(faults.is_empty(), "the ledger does not verify ({})", faults.join("; "));
     Ok(())

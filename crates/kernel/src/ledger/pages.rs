@@ -1,9 +1,7 @@
 //! The ledger in the console. Personal values are never shown.
 
 use askama::Template;
-use gangway_core::db::Database;
 use gangway_core::ledger::{Audit, Entry, Verifier};
-use gangway_core::store::LedgerStore;
 use gangway_web::console::{self, Figure, Frame, Icon, Pager, Screen, Section, Summary, Tabs};
 use gangway_web::console::{Tone, counted, grouped};
 use gangway_web::permission::VIEW_LEDGER;
@@ -11,6 +9,7 @@ use gangway_web::{Context, Error, Query, State};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::books::Book;
 use crate::console::{Reach, address, section};
 
 const PATH: &str = "/admin/ledger";
@@ -30,9 +29,9 @@ struct Standing {
 }
 
 impl Standing {
-    async fn of(db: &Database) -> anyhow::Result<Self> {
-        let audit = Verifier::audits(db).await?.into_iter().find(|(it, _)| it == db.tenant());
-        let length = db.page(db.tenant(), 0, 0).await?.tip.seq;
+    async fn of(Book { journal, tenant, .. }: &Book) -> anyhow::Result<Self> {
+        let audit = Verifier::audits(&**journal).await?.into_iter().find(|(it, _)| it == tenant);
+        let length = journal.page(tenant, 0, 0).await?.tip.seq;
         Ok(Self { length, audit: audit.map(|(_, audit)| audit).unwrap_or_default() })
     }
 
@@ -40,34 +39,34 @@ impl Standing {
         self.length.saturating_sub(self.audit.checked_through())
     }
 
-    fn figure(&self) -> Figure {
+    fn figure(&self, book: &Book) -> Figure {
         let (tone, note) = match (self.audit.fault, self.unchecked()) {
             (Some(_), _) => (Tone::Bad, "Does not verify".to_owned()),
             (None, 0) => (Tone::Good, "All verified".to_owned()),
             (None, left) => (Tone::Busy, format!("{} still to verify", grouped(left))),
         };
-        Figure::new("Ledger entries", grouped(self.length)).tone(tone).note(note).link(PATH)
+        let (label, link) = match book.apart {
+            Some(_) => ("Accounts' ledger entries", address(PATH, book)),
+            None => ("Ledger entries", PATH.to_owned()),
+        };
+        Figure::new(label, grouped(self.length)).tone(tone).note(note).link(link)
     }
 }
 
 async fn reach(frame: &Frame, context: &Context) -> anyhow::Result<Reach> {
-    Reach::of(frame, context, |db| async move {
-        let chains = db.chains("").await?.into_iter().filter(|chain| chain.length > 0);
-        Ok(chains.map(|chain| chain.tenant).collect())
-    })
-    .await
+    Reach::of(frame, context, Book::with_entries(context)).await
 }
 
 async fn summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
     let mut summary = Summary::new();
-    for db in reach(&frame, &context).await?.0 {
-        let (tenant, standing) = (db.tenant(), Standing::of(&db).await?);
+    for book in reach(&frame, &context).await?.0 {
+        let standing = Standing::of(&book).await?;
         if let Some(fault) = standing.audit.fault {
-            let text = format!("The ledger of {tenant} does not verify: {fault}");
-            summary = summary.task(Tone::Bad, text, address(PATH, tenant));
+            let text = format!("The ledger of {book} does not verify: {fault}");
+            summary = summary.task(Tone::Bad, text, address(PATH, &book));
         }
-        if *tenant == frame.viewer.tenant {
-            summary = summary.figure(standing.figure());
+        if book.tenant == frame.viewer.tenant {
+            summary = summary.figure(standing.figure(&book));
         }
     }
     Ok(summary)
@@ -85,7 +84,7 @@ struct Filter {
 #[template(path = "ledger.html")]
 struct Entries<'a> {
     frame: &'a Frame,
-    tenant: &'a str,
+    book: &'a Book,
     subject: Option<&'a str>,
     standing: Standing,
     entries: Vec<Entry>,
@@ -99,16 +98,14 @@ async fn list(
     frame: Frame,
 ) -> Result<Screen, Error> {
     let reach = reach(&frame, &context).await?;
-    let db = reach.pick(filter.of.as_deref())?;
+    let book = reach.pick(filter.of.as_deref())?;
     let subject = filter.subject.replace('\0', "");
     let subject = Some(subject.trim()).filter(|it| !it.is_empty());
     let before = filter.after.and_then(|seq| seq.try_into().ok());
-    let mut entries =
-        context.ledger.latest(&mut db.read().await?, subject, before, PAGE + 1).await?;
+    let mut entries = book.journal.latest(&book.tenant, subject, before, PAGE + 1).await?;
     let pager = frame.paginate(&mut entries, PAGE, |entry| entry.seq);
-    let (tenant, standing, tabs) =
-        (db.tenant().as_str(), Standing::of(db).await?, reach.tabs(&frame));
-    let content = Entries { frame: &frame, tenant, subject, standing, entries, tabs, pager };
+    let (standing, tabs) = (Standing::of(book).await?, reach.tabs(&frame));
+    let content = Entries { frame: &frame, book, subject, standing, entries, tabs, pager };
     Ok(frame.page("Ledger", &content).about("Every change, each sealed with the one before it."))
 }
 

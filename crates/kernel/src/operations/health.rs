@@ -10,13 +10,15 @@ use anyhow::{Context as _, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use gangway_core::db::Database;
-use gangway_core::{Clock, Timestamp, sql};
+use gangway_core::{Clock, Tenant, Timestamp, sql};
 use gangway_web::host::Probe;
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Context, Gate, Health, Json, Reading, Route, State, StatusCode};
 use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
+
+use crate::books::{ACCOUNTS, Book};
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -26,6 +28,8 @@ pub(super) type Readings = BTreeMap<&'static str, Reading>;
 pub(super) struct Monitor {
     probes: Vec<Probe>,
     databases: Vec<Database>,
+    /// In the accounts' own store, which need not be SQL.
+    accounts: Option<Book>,
     latest: Mutex<Option<(Instant, Arc<Readings>)>>,
     environment: &'static str,
     clock: Clock,
@@ -37,6 +41,7 @@ impl Monitor {
         Self {
             probes: context.take_offers(),
             databases: context.databases().iter().map(|(_, db)| db.clone()).collect(),
+            accounts: Book::in_store(context, ACCOUNTS, Tenant::default()),
             latest: Mutex::default(),
             environment: context.environment.as_str(),
             clock: context.clock.clone(),
@@ -65,6 +70,9 @@ impl Monitor {
         let database = guarded(async {
             for db in &self.databases {
                 db.read().await?.one::<i64>(sql!("SELECT COUNT(*) FROM core_migrations")).await?;
+            }
+            if let Some(Book { journal, tenant, .. }) = &self.accounts {
+                journal.page(tenant, 0, 0).await?;
             }
             Ok(Reading::new())
         });

@@ -1,13 +1,13 @@
 //! `outbox list`, `outbox retry` and `outbox test`.
 
 use anyhow::{Context as _, bail};
-use gangway_core::db::Database;
+use gangway_core::Id;
 use gangway_core::mail::{Address, Email};
 use gangway_core::outbox::Queued;
-use gangway_core::{Id, Tenant};
 use gangway_web::Context;
 
 use super::Settings;
+use crate::books::Book;
 
 const PAGE: u32 = 500;
 
@@ -46,30 +46,21 @@ pub(super) async fn run(
     }
 }
 
-async fn outboxes(context: &Context) -> anyhow::Result<Vec<Database>> {
-    let mut outboxes = Vec::new();
-    for (_, db) in context.databases() {
-        let tenants: Vec<Tenant> = context.outbox.tenants(&mut db.read().await?).await?;
-        outboxes.extend(tenants.into_iter().map(|tenant| db.for_tenant(tenant)));
-    }
-    Ok(outboxes)
-}
-
 async fn list(context: &Context) -> anyhow::Result<()> {
-    let outboxes = outboxes(context).await?;
+    let outboxes = Book::with_messages(context).await?;
     if outboxes.is_empty() {
         println!("Nothing is waiting.");
     }
-    for db in outboxes {
+    for book in outboxes {
         let mut after = None;
         loop {
-            let page = context.outbox.list(&mut db.read().await?, after, PAGE).await?;
+            let page = book.journal.queued(&book.tenant, after, PAGE).await?;
             let Some(last) = page.last() else { break };
             after = Some(last.id);
             for Queued { id, channel, attempts, due_at, error, .. } in page {
                 let state = due_at.map_or("failed".to_owned(), |at| format!("due {at:.0}"));
                 let error = error.map(|error| format!(": {error}")).unwrap_or_default();
-                println!("{id} {} {channel}, {state}, tried {attempts}×{error}", db.tenant());
+                println!("{id} {book} {channel}, {state}, tried {attempts}×{error}");
             }
         }
     }
@@ -77,8 +68,8 @@ async fn list(context: &Context) -> anyhow::Result<()> {
 }
 
 async fn retry(id: Id, context: &Context) -> anyhow::Result<()> {
-    for db in outboxes(context).await? {
-        if super::retry(context, &db, id, None).await? {
+    for book in Book::with_messages(context).await? {
+        if super::retry(context, &book, id, None).await? {
             println!("{id} is due again.");
             return Ok(());
         }

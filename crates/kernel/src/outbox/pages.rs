@@ -8,6 +8,7 @@ use gangway_web::console::{Tabs, Tone, counted, grouped};
 use gangway_web::{Context, Error, Path, Permission, Query, Response, Role, State};
 use serde::Deserialize;
 
+use crate::books::Book;
 use crate::console::{Reach, address, section};
 
 const MANAGE: Permission = Permission::new("outbox.manage", Role::Admin).in_every_tenant();
@@ -26,20 +27,17 @@ pub(super) fn pages(context: Context) -> Section {
 }
 
 async fn reach(frame: &Frame, context: &Context) -> anyhow::Result<Reach> {
-    Reach::of(frame, context, |db| async move {
-        Ok(context.outbox.tenants(&mut db.read().await?).await?)
-    })
-    .await
+    Reach::of(frame, context, Book::with_messages(context)).await
 }
 
 async fn summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
     let (mut summary, mut total) = (Summary::new(), Depth::default());
-    for db in reach(&frame, &context).await?.0 {
-        let Depth { waiting, failed } = context.outbox.depth(&mut db.read().await?).await?;
+    for book in reach(&frame, &context).await?.0 {
+        let Depth { waiting, failed } = book.journal.depth_of(&book.tenant).await?;
         total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
         if failed > 0 {
             let text = format!("{} could not be delivered", counted(failed, "message", "messages"));
-            summary = summary.task(Tone::Warning, text, address(PATH, db.tenant()));
+            summary = summary.task(Tone::Warning, text, address(PATH, &book));
         }
     }
     let figure = Figure::new("Outbox", grouped(total.waiting)).unit("waiting").link(PATH);
@@ -59,7 +57,7 @@ struct Filter {
 #[template(path = "outbox.html")]
 struct Messages<'a> {
     frame: &'a Frame,
-    tenant: &'a str,
+    book: &'a Book,
     messages: Vec<Queued>,
     tabs: Option<Tabs>,
     pager: Pager,
@@ -72,11 +70,10 @@ async fn list(
 ) -> Result<Screen, Error> {
     let reach = reach(&frame, &context).await?;
     // An app's outbox drops out of reach once its last message is delivered.
-    let db = reach.pick(filter.of.as_deref()).or_else(|_| reach.pick(None))?;
-    let mut messages = context.outbox.list(&mut db.read().await?, filter.after, PAGE + 1).await?;
+    let book = reach.pick(filter.of.as_deref()).or_else(|_| reach.pick(None))?;
+    let mut messages = book.journal.queued(&book.tenant, filter.after, PAGE + 1).await?;
     let pager = frame.paginate(&mut messages, PAGE, |message| message.id);
-    let (tenant, tabs) = (db.tenant().as_str(), reach.tabs(&frame));
-    let content = Messages { frame: &frame, tenant, messages, tabs, pager };
+    let content = Messages { frame: &frame, book, messages, tabs: reach.tabs(&frame), pager };
     let about =
         "Messages that have not been delivered, oldest first. What they say is never shown.";
     Ok(frame.page("Outbox", &content).about(about))
@@ -89,12 +86,12 @@ async fn retry(
     frame: Frame,
 ) -> Result<Response, Error> {
     let reach = reach(&frame, &context).await?;
-    let db = reach.pick(filter.of.as_deref())?;
-    let (tone, message) = match super::retry(&context, db, id, Some(frame.viewer.id)).await? {
+    let book = reach.pick(filter.of.as_deref())?;
+    let (tone, message) = match super::retry(&context, book, id, Some(frame.viewer.id)).await? {
         true => (Tone::Good, "The message is due again, and has another 24 hours."),
         false => (Tone::Warning, "That message is no longer among the failed ones."),
     };
-    Ok(frame.redirect(&address(PATH, db.tenant()), tone, message))
+    Ok(frame.redirect(&address(PATH, book), tone, message))
 }
 
 fn state(message: &Queued) -> Badge {

@@ -11,6 +11,8 @@ use gangway_core::ledger::{self, Tip, Verdict};
 use gangway_core::store::LedgerStore;
 use gangway_web::Context;
 
+use crate::books::{self, ACCOUNTS};
+
 const ON_POSTGRES: &str = "`store backup` copies SQLite files. Back up PostgreSQL with \
                            `pg_dump --format=custom`, which also works while the service runs";
 
@@ -24,7 +26,8 @@ pub(super) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
     let draft = draft.with_context(|| format!("cannot write in {}", parent.display()))?;
 
     let (mut lines, mut faults) = (Vec::new(), Vec::new());
-    for (place, (app, db)) in context.databases().iter().enumerate() {
+    let files: Vec<_> = context.databases().iter().filter(|(_, db)| db.is_sqlite()).collect();
+    for (place, (app, db)) in files.iter().enumerate() {
         let own = url.file_for(app).filter(|_| place > 0);
         let file = own.as_ref().unwrap_or(url).file().and_then(Path::file_name);
         let name = file.context("the database has no file name")?;
@@ -33,11 +36,15 @@ pub(super) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
         let verdicts = verdicts.with_context(|| format!("cannot copy {}", name.display()))?;
         lines.push(format!("{}: {} bytes, verified", name.display(), copy.metadata()?.len()));
         for (tenant, verdict) in verdicts {
+            let tenant = books::name(app, &tenant);
             lines.push(format!("  ledger {tenant}: {verdict}"));
             if !matches!(verdict, Verdict::Intact(_)) {
                 faults.push(format!("{tenant}: {verdict}"));
             }
         }
+    }
+    if files.len() < context.journals().len() {
+        lines.push(format!("{ACCOUNTS}: NOT COPIED; back up ACCOUNTS_STORE_URL by its own means"));
     }
     publish(draft.path(), folder, parent).with_context(|| format!("cannot make {shown}"))?;
     println!("{}\nBacked up to {shown}.", lines.join("\n"));

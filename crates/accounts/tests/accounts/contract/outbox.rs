@@ -1,0 +1,110 @@
+//! What every store's outbox must do, for the relay and for an operator.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_accounts::store::ChangeSet;
+use gangway_core::alert::Alerts;
+use gangway_core::ledger::{Event, Ledger, Verdict};
+use gangway_core::outbox::{Delivery, Depth, Handler, Handlers, Intent, Outbox, Queued};
+use gangway_core::outbox::{Relay, Undelivered};
+use gangway_core::store::Outcome;
+use gangway_core::worker::Worker;
+use gangway_core::{Id, Random, async_trait};
+use parking_lot::Mutex;
+
+use super::{Subject, tenant};
+
+/// Notes each word that it delivers, which is any but two.
+#[derive(Default)]
+struct Courier(Mutex<Vec<String>>);
+
+#[async_trait]
+impl Handler for Courier {
+    async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
+        match &*delivery.read::<String>()? {
+            "refuse" => return Err(Undelivered::Refused("no".into())),
+            "defer" => return Err(Undelivered::Later("busy".into())),
+            word => self.0.lock().push(word.to_owned()),
+        }
+        Ok(())
+    }
+}
+
+impl Subject {
+    async fn enqueue(&self, name: &str, channel: &'static str, words: &[&str]) {
+        let mut changes = ChangeSet::default();
+        changes.intents.extend(words.iter().map(|word| Intent::new(channel, word).unwrap()));
+        assert!(self.commit(name, changes).await);
+    }
+
+    /// Runs a relay of the channel `word` until it is idle, and gives what it delivered.
+    async fn drain(&self) -> Vec<String> {
+        let (courier, clock) = (Arc::new(Courier::default()), self.clock.clock());
+        let handlers = Handlers::from([("word", courier.clone() as Arc<dyn Handler>)]);
+        let alerts = Alerts::new(clock.clone());
+        let mut relay = Relay::new(self.journal.clone(), handlers, clock, Random::system(), alerts);
+        while relay.step().await.unwrap().is_zero() {}
+        courier.0.lock().clone()
+    }
+
+    async fn queued(&self, name: &str, after: Option<Id>) -> Vec<Queued> {
+        self.journal.queued(&tenant(name), after, 9).await.unwrap()
+    }
+
+    async fn retry(&self, name: &str, id: Id) -> bool {
+        let ledger = Ledger::new(self.clock.clock(), Random::system());
+        let outbox = Outbox::new(self.clock.clock(), Random::system());
+        let record = Event::new("outbox.retried", id);
+        self.journal.retry(&tenant(name), id, record, &ledger, &outbox).await.unwrap()
+    }
+}
+
+test_on_every_store! {
+    async fn two_instances_deliver_each_message_once(it: Subject) {
+        let (rival, words) = (it.rival().await, ["a", "b", "c", "d", "e", "f"]);
+        it.enqueue("a", "word", &words).await;
+        let (ours, theirs) = tokio::join!(it.drain(), rival.drain());
+        assert!(ours.is_sorted() && theirs.is_sorted());
+        let mut delivered = [ours, theirs].concat();
+        delivered.sort();
+        assert_eq!(delivered, words);
+        assert_eq!(it.journal.queues().await.unwrap(), []);
+    }
+
+    async fn another_channel_is_left_to_others_for_a_minute_and_holds_up_nothing(it: Subject) {
+        it.enqueue("a", "pigeon", &["coo"]).await;
+        it.enqueue("b", "word", &["hello"]).await;
+        assert_eq!(it.drain().await, ["hello"]);
+        assert_eq!(it.queued("a", None).await[0].attempts, 0);
+        it.clock.advance(Duration::from_mins(1));
+        it.drain().await;
+        assert!(it.queued("a", None).await[0].error.as_ref().unwrap().contains("no sender"));
+    }
+
+    async fn a_failure_is_kept_until_it_is_retried_by_its_tenant_or_purged(it: Subject) {
+        it.enqueue("a", "word", &["refuse", "defer"]).await;
+        it.enqueue("b", "word", &["refuse"]).await;
+        assert!(it.drain().await.is_empty());
+        assert_eq!(it.journal.depth().await.unwrap(), Depth { waiting: 1, failed: 2 });
+        assert_eq!(it.journal.depth_of(&tenant("b")).await.unwrap(), Depth { waiting: 0, failed: 1 });
+        assert_eq!(it.journal.queues().await.unwrap(), ["a", "b"].map(tenant));
+        let [failed, deferred] = &it.queued("a", None).await[..] else { panic!("two are left") };
+        assert_eq!((failed.attempts, failed.due_at, failed.error.as_deref()), (1, None, Some("no")));
+
+        // The outcome of an attempt that a later one has overtaken.
+        let stale = Outcome::Failed { error: "late".into(), retry_at: None };
+        it.journal.settle(deferred.id, 0, &stale).await.unwrap();
+        assert_eq!(it.queued("a", Some(failed.id)).await, std::slice::from_ref(deferred));
+
+        assert!(!it.retry("b", failed.id).await && !it.retry("a", deferred.id).await);
+        assert!(it.retry("a", failed.id).await);
+        assert_eq!(it.queued("a", None).await[0].attempts, 0);
+        assert_eq!([it.verdict("a").await, it.verdict("b").await], [1, 0].map(Verdict::Intact));
+
+        for (hours, failed) in [(24, 1), (25, 0)] {
+            it.journal.purge(it.clock.now() + Duration::from_hours(hours)).await.unwrap();
+            assert_eq!(it.journal.depth().await.unwrap(), Depth { waiting: 2, failed });
+        }
+    }
+}
