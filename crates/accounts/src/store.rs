@@ -7,6 +7,7 @@
 pub mod firestore;
 mod records;
 mod sql;
+mod verbatim;
 
 use gangway_core::config::Key;
 use gangway_core::db::DbError;
@@ -17,6 +18,7 @@ use gangway_core::{Tenant, Timestamp, async_trait};
 
 pub(crate) use self::records::{Record, Records, Stored, is_conflict, retrying};
 pub use self::sql::SqlStore;
+pub use self::verbatim::{Edit, Filed, Verbatim};
 
 /// The setting that gives accounts a store of their own.
 pub const URL: Key = Key::optional(
@@ -88,7 +90,7 @@ impl Range<'_> {
 }
 
 /// What commits together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct ChangeSet {
     /// Applied in order.
@@ -100,9 +102,13 @@ pub struct ChangeSet {
     pub events: Vec<Event>,
     /// Put in the tenant's outbox.
     pub intents: Vec<Intent>,
+    /// The [mark](Verbatim::mark) that a store which can be moved must still have, or it is a
+    /// conflict. This is how no commit reaches a store after its data has left.
+    pub mark: String,
 }
 
 /// A change to one document.
+#[derive(Clone)]
 pub struct Write {
     /// Its kind.
     pub kind: &'static str,

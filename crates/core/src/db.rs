@@ -22,6 +22,7 @@ mod postgres;
 mod row;
 mod sql;
 mod sqlite;
+mod tables;
 mod turns;
 mod tx;
 mod value;
@@ -45,6 +46,7 @@ pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, Executor};
 pub use turns::Turns;
+pub use tables::{Exclusive, Tables};
 pub use tx::{ReadTx, WriteTx};
 pub use value::{FromSql, Json, ToSql, Value};
 
@@ -142,6 +144,9 @@ impl Database {
             postgres::claim(&mut tx, access).await?;
         }
         migrate::apply(&mut tx, apps).await?;
+        if access == Access::Owner {
+            crate::moving::admit(&mut tx).await?;
+        }
         // Holding the owner lock proves that whoever held a lease is gone.
         if self.owner_lock.lock().is_some() {
             lease::revoke_all(&mut tx).await?;

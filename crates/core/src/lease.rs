@@ -106,3 +106,10 @@ impl Fence {
 pub(crate) async fn revoke_all(tx: &mut WriteTx) -> Result<(), DbError> {
     tx.execute(sql!("UPDATE core_leases SET token = token + 1, expires_at = 0")).await.map(drop)
 }
+
+/// As [`revoke_all`], and no one can take one until that is called.
+pub(crate) async fn withhold_all(tx: &mut WriteTx) -> Result<(), DbError> {
+    const YEAR_9999: Timestamp = Timestamp::constant(253_370_764_800, 0);
+    let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", YEAR_9999);
+    tx.execute(withhold).await.map(drop)
+}

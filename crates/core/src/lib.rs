@@ -48,6 +48,7 @@ pub mod lease;
 pub mod ledger;
 pub mod log;
 pub mod mail;
+pub mod moving;
 pub mod outbound;
 pub mod outbox;
 mod random;

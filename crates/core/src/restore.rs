@@ -9,12 +9,16 @@ use crate::sql;
 /// Marks the database as a backup, for every app that has tables in it.
 pub async fn mark(db: &Database) -> Result<(), DbError> {
     let mut tx = db.write().await?;
+    mark_in(&mut tx).await?;
+    tx.commit().await
+}
+
+pub(crate) async fn mark_in(tx: &mut WriteTx) -> Result<(), DbError> {
     let insert = sql!(
         "INSERT INTO core_restores SELECT app FROM core_migrations WHERE number = 1
          ON CONFLICT DO NOTHING"
     );
-    tx.execute(insert).await?;
-    tx.commit().await
+    tx.execute(insert).await.map(drop)
 }
 
 /// Whether the mark stands for `app`, which is the name of its migrations.

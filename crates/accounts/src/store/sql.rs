@@ -1,14 +1,17 @@
 //! The store on SQLite and PostgreSQL. A tenant's writers take turns there, so a version that was
 //! checked stays true until the commit.
 
+mod verbatim;
+
 use gangway_core::db::{Database, DbError, FromRow, Migrations, Row, WriteTx};
 use gangway_core::ledger::Ledger;
+use gangway_core::moving::Scope;
 use gangway_core::outbox::Outbox;
 use gangway_core::store::LedgerStore;
 use gangway_core::{Clock, Tenant, async_trait, sql};
 use gangway_web::Context;
 
-use super::{ABSENT, ChangeSet, CommitError, Document, Range, Store, Write};
+use super::{ABSENT, ChangeSet, CommitError, Document, Filed, Range, Store, Write};
 
 /// A byte that UTF-8 never has, and so sorts after the rest of any key.
 const END: u8 = 0xff;
@@ -30,6 +33,14 @@ impl SqlStore {
     pub fn new(context: &Context) -> Self {
         let Context { db, ledger, outbox, clock, .. } = context.clone();
         Self { db, ledger, outbox, clock }
+    }
+
+    async fn scrub(&self) {
+        if !self.db.scrub().await.unwrap_or(false) {
+            tracing::warn!(
+                "Erased data stays in SQLite's write-ahead log until that is next emptied"
+            );
+        }
     }
 }
 
@@ -86,6 +97,9 @@ impl Store for SqlStore {
 
     async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
         let mut tx = self.db.for_tenant(tenant.clone()).write().await?;
+        if Scope::Accounts.hold(&mut tx).await? != changes.mark {
+            return Err(CommitError::Conflict);
+        }
         for write in changes.writes {
             apply(&mut tx, write).await?;
         }
@@ -110,10 +124,8 @@ impl Store for SqlStore {
         ))
         .await?;
         tx.commit().await?;
-        if has_erased && !self.db.scrub().await.unwrap_or(false) {
-            tracing::warn!(
-                "Erased data stays in SQLite's write-ahead log until that is next emptied"
-            );
+        if has_erased {
+            self.scrub().await;
         }
         Ok(())
     }
@@ -125,37 +137,43 @@ impl Store for SqlStore {
 
 async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
     let Write { kind, key, expected, body, expires_at } = write;
-    let (tenant, key) = (tx.tenant().clone(), key.into_bytes());
     let query = sql!(
         "SELECT version FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-        tenant,
+        tx.tenant(),
         kind,
-        key,
+        key.as_bytes(),
     );
     let version = tx.optional(query).await?.unwrap_or(ABSENT);
     if expected.is_some_and(|expected| expected != version) {
         return Err(CommitError::Conflict);
     }
-    tx.execute(match body {
-        Some(body) => sql!(
-            "INSERT INTO accounts_documents VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (tenant, kind, key) DO UPDATE SET version = $4, body = $5, expires_at = $6",
-            tenant,
-            kind,
-            key,
-            version + 1,
-            body,
-            expires_at,
-        ),
-        None => sql!(
-            "DELETE FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-            tenant,
-            kind,
-            key,
-        ),
-    })
-    .await?;
-    Ok(())
+    let Some(body) = body else { return Ok(remove(tx, kind, &key).await?) };
+    let (kind, version) = (kind.to_owned(), version + 1);
+    Ok(put(tx, &Filed { kind, key, version, body, expires_at }).await?)
+}
+
+async fn put(tx: &mut WriteTx, document: &Filed) -> Result<(), DbError> {
+    let statement = sql!(
+        "INSERT INTO accounts_documents VALUES ($1, $2, $3, $4, $5, $6)
+         ON CONFLICT (tenant, kind, key) DO UPDATE SET version = $4, body = $5, expires_at = $6",
+        tx.tenant(),
+        document.kind,
+        document.key.as_bytes(),
+        document.version,
+        document.body,
+        document.expires_at,
+    );
+    tx.execute(statement).await.map(drop)
+}
+
+async fn remove(tx: &mut WriteTx, kind: &str, key: &str) -> Result<(), DbError> {
+    let statement = sql!(
+        "DELETE FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
+        tx.tenant(),
+        kind,
+        key.as_bytes(),
+    );
+    tx.execute(statement).await.map(drop)
 }
 
 impl FromRow for Document {

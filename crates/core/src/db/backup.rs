@@ -40,7 +40,7 @@ impl Database {
         Ok(())
     }
 
-    async fn check_integrity(&self) -> Result<()> {
+    pub(super) async fn check_integrity(&self) -> Result<()> {
         let mut tx = self.read().await?;
         let verdict: String = tx.one(sql!("SELECT * FROM pragma_integrity_check")).await?;
         ensure!(verdict == "ok", verdict);

@@ -55,6 +55,9 @@ pub enum OpenError {
         "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"
     )]
     InUse(PathBuf),
+    /// It is part of a move between stores, and not the part that may be served.
+    #[error("this database {0}")]
+    Moving(&'static str),
     /// The SQLite file or its lock cannot be opened.
     #[error("cannot open {0}: {1}")]
     File(PathBuf, std::io::Error),

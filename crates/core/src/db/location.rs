@@ -52,10 +52,14 @@ impl DatabaseUrl {
 
     /// Whether both lead to the same tables, however they are spelt and whoever they sign in as.
     pub fn is_same_database(&self, other: &Self) -> bool {
-        match (&self.engine, &other.engine) {
-            (Engine::Sqlite(one), Engine::Sqlite(other)) => real_path(one) == real_path(other),
-            (Engine::Postgres(one), Engine::Postgres(other)) => place(one) == place(other),
-            _ => false,
+        self.place() == other.place()
+    }
+
+    /// Where its tables are, in one spelling and with no user or password.
+    pub fn place(&self) -> String {
+        match &self.engine {
+            Engine::Sqlite(path) => format!("sqlite://{}", real_path(path).display()),
+            Engine::Postgres(url) => format!("postgres://{}", place(url).unwrap_or_default()),
         }
     }
 
@@ -76,11 +80,11 @@ fn real_path(path: &Path) -> PathBuf {
 }
 
 /// The server, the database, and the options, which can choose a schema.
-fn place(url: &Secret) -> Option<impl PartialEq + use<>> {
+fn place(url: &Secret) -> Option<String> {
     let url: PgConnectOptions = url.expose().parse().ok()?;
     let host = url.get_host().to_ascii_lowercase().replace("localhost", "127.0.0.1");
-    let database = url.get_database().unwrap_or(url.get_username()).to_owned();
-    Some((host, url.get_port(), database, url.get_options().map(str::to_owned)))
+    let database = url.get_database().unwrap_or(url.get_username());
+    Some(format!("{host}:{}/{database} {}", url.get_port(), url.get_options().unwrap_or_default()))
 }
 
 impl FromStr for DatabaseUrl {

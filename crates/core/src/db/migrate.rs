@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{OpenError, ReadTx, WriteTx};
+use super::{Database, DbError, OpenError, ReadTx, WriteTx};
 use crate::sql;
 
 const CORE: Migrations = Migrations::new(
@@ -12,6 +12,7 @@ const CORE: Migrations = Migrations::new(
         include_str!("../../migrations/002_outbox_and_cursors.sql"),
         include_str!("../../migrations/003_ledger_archive.sql"),
         include_str!("../../migrations/004_restores.sql"),
+        include_str!("../../migrations/005_moves.sql"),
     ],
 );
 
@@ -26,6 +27,11 @@ impl Migrations {
     /// `scripts` are numbered by position, from 1. Add to the end; never edit or reorder them.
     pub const fn new(app: &'static str, scripts: &'static [&'static str]) -> Self {
         Self { app, scripts }
+    }
+
+    /// The name under which the database records them.
+    pub const fn app(&self) -> &'static str {
+        self.app
     }
 
     /// How many of the scripts have been applied, provided that they are these very ones.
@@ -60,6 +66,15 @@ impl Migrations {
 
     fn refuse(&self, number: usize, why: &str) -> OpenError {
         OpenError::Migration { app: self.app, number, why: why.to_owned() }
+    }
+}
+
+impl Database {
+    /// The [names](Migrations::app) of the migrations that it has had, other than the kernel's own.
+    pub async fn migrated_apps(&self) -> Result<Vec<String>, DbError> {
+        let query =
+            sql!("SELECT app FROM core_migrations WHERE number = 1 AND app <> $1", CORE.app);
+        self.read().await?.all(query).await
     }
 }
 

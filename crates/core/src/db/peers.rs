@@ -142,6 +142,8 @@ impl Peers {
         listener.eager_reconnect(false);
         // The server keeps all news until its slowest listener has taken it.
         listener.execute("SET tcp_user_timeout = '60s'").await?;
+        let serving = format!("SELECT pg_advisory_lock_shared({})", super::postgres::SERVING);
+        listener.execute(sqlx::AssertSqlSafe(serving)).await?;
         let channel: String = sqlx::query_scalar(CHANNEL).fetch_one(&mut listener).await?;
         listener.listen(&channel).await?;
         Ok((listener, channel))

@@ -16,6 +16,9 @@ pub(super) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ 
 /// Each statement after the lock on the ledger's tip must see what the last writer committed.
 pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
+/// The advisory lock that every `serve` shares, and that a copy takes for itself.
+pub(super) const SERVING: &str = "hashtext('gangway.serving'), hashtext(current_schema())";
+
 /// So many tenants of one process can write at once.
 const MAX_WRITERS: u32 = 4;
 const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";

@@ -104,7 +104,7 @@ async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
 }
 
 /// The operating system lets go of this lock however the process ends.
-fn lock(database: &Path) -> Result<File, OpenError> {
+pub(super) fn lock(database: &Path) -> Result<File, OpenError> {
     let path = database.with_added_extension("lock");
     let file = File::create(&path).map_err(|error| OpenError::File(path.clone(), error))?;
     match file.try_lock() {

@@ -67,7 +67,7 @@ impl ReadTx {
         Ok(self.optional(sql).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    pub(super) fn is_sqlite(&self) -> bool {
+    pub(crate) fn is_sqlite(&self) -> bool {
         self.inner.backend_name() == "SQLite"
     }
 
@@ -103,7 +103,7 @@ impl WriteTx {
         self.intercept.pass(WritePoint::AfterCommit).await
     }
 
-    pub(super) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
+    pub(crate) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
         self.run(|connection| connection.execute(statements)).await.map(drop)
     }
 }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::{Id, Tenant};
 
 /// A column's value. NULL has a type too, since PostgreSQL checks it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Value {
     /// `BIGINT`.

@@ -1,0 +1,176 @@
+//! Writing a copy. Foreign keys are set aside until the end, so that tables and rows may come in any
+//! order, and a deletion takes nothing with it. Each statement commits, so a kill loses one batch.
+
+use anyhow::{Context as _, Result};
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+
+use super::merge::{Merge, Side};
+use super::schema::{Part, Record, Table};
+use super::{Tables, rows, run};
+use crate::db::sql::bind;
+use crate::db::{DbError, Value};
+use crate::moving::Progress;
+
+/// Both engines take 32,766 parameters, and SQLite is slow to number that many.
+const BATCH_VALUES: usize = 4_000;
+const BATCH_BYTES: usize = 4 << 20;
+
+/// One transaction, so that a constraint is never gone without its definition being kept.
+const SET_ASIDE: &str = "DO $$ DECLARE it record; BEGIN
+    FOR it IN SELECT c.conrelid::regclass AS owner, c.conname, pg_get_constraintdef(c.oid) AS rule
+        FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
+        WHERE c.contype = 'f' AND n.nspname = current_schema()
+    LOOP
+        INSERT INTO core_move_constraints
+        VALUES (format('ALTER TABLE %s ADD CONSTRAINT %I %s', it.owner, it.conname, it.rule));
+        EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', it.owner, it.conname);
+    END LOOP;
+END $$";
+/// Also moves each column's sequence past the values that were copied into it.
+const PUT_BACK: &str = "DO $$ DECLARE it record; BEGIN
+    FOR it IN DELETE FROM core_move_constraints RETURNING statement LOOP
+        EXECUTE it.statement;
+    END LOOP;
+    FOR it IN SELECT table_name, column_name FROM information_schema.columns
+        WHERE table_schema = current_schema()
+            AND (is_identity = 'YES' OR column_default LIKE 'nextval(%')
+    LOOP
+        EXECUTE format('SELECT setval(%L, MAX(%I)) FROM %I HAVING MAX(%2$I) > 0',
+            pg_get_serial_sequence(quote_ident(it.table_name), it.column_name),
+            it.column_name, it.table_name);
+    END LOOP;
+END $$";
+
+pub(super) struct Writer {
+    connection: AnyConnection,
+    is_postgres: bool,
+    batch: Vec<Record>,
+    bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Verb {
+    Delete,
+    Insert,
+}
+
+impl Writer {
+    pub(super) async fn open(tables: &Tables) -> Result<Self> {
+        let (mut connection, is_postgres) =
+            (tables.session().await?.connection, tables.shared.is_postgres);
+        let sqlite = "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON";
+        run(&mut connection, if is_postgres { SET_ASIDE } else { sqlite }).await?;
+        run(&mut connection, "DELETE FROM core_ledger_tips WHERE seq = 0").await?;
+        Ok(Self { connection, is_postgres, batch: Vec::new(), bytes: 0 })
+    }
+
+    /// Makes `to` equal to `from`, and returns how many rows that deleted and inserted. All that is
+    /// stale goes first, since it may hold a unique value that another row now has.
+    pub(super) async fn equalize(
+        &mut self,
+        (source, from): Side<'_>,
+        (table, to): Side<'_>,
+        progress: &dyn Progress,
+    ) -> Result<u64> {
+        let (mut changes, present) = (0, table.count(to).await?);
+        if present > 0 {
+            let (mut merge, mut is_short) = (Merge::new((source, from), (table, to)), false);
+            while let Some([wanted, found]) = merge.next().await? {
+                is_short |= wanted != found;
+                match found {
+                    Some(found) if wanted.as_ref() == Some(&found) => progress.advance(1),
+                    Some(_) if table.key.is_empty() => {
+                        changes = present;
+                        self.empty(table).await?;
+break;
+                    }
+                    Some(stale) => changes += self.push(Verb::Delete, table, stale).await?,
+                    None => {}
+                }
+            }
+            self.flush(Verb::Delete, table).await?;
+            if !is_short {
+                return Ok(0);
+            }
+        }
+        let mut merge = Merge::new((source, from), (table, to));
+        while let Some(sides) = merge.next().await? {
+            if let [Some(missing), None] = sides {
+                changes += self.push(Verb::Insert, table, missing).await?;
+                progress.advance(1);
+            }
+        }
+        self.flush(Verb::Insert, table).await.map(|()| changes)
+    }
+
+    pub(super) async fn finish(mut self) -> Result<()> {
+        if self.is_postgres {
+            let checked = run(&mut self.connection, PUT_BACK).await;
+            checked.context("a row refers to one that is missing")?;
+        }
+        Ok(self.connection.close().await.map_err(DbError::from)?)
+    }
+
+    /// A row with no key cannot be told from its equals, so all of them go.
+    async fn empty(&mut self, table: &Table) -> Result<()> {
+        for Part { path, .. } in &table.parts {
+            rows(&mut self.connection, format!("DELETE FROM {path}")).await?;
+        }
+        Ok(())
+    }
+
+    async fn push(&mut self, verb: Verb, table: &Table, record: Record) -> Result<u64> {
+        self.bytes += record.iter().map(size).sum::<usize>();
+        self.batch.push(record);
+        if self.bytes >= BATCH_BYTES || self.batch.len() * table.columns.len() >= BATCH_VALUES {
+            self.flush(verb, table).await?;
+        }
+        Ok(1)
+    }
+
+    async fn flush(&mut self, verb: Verb, table: &Table) -> Result<()> {
+        let batch = std::mem::take(&mut self.batch);
+        self.bytes = 0;
+        for part in &table.parts {
+            let (places, records): (Vec<_>, Vec<_>) = match verb {
+                Verb::Delete => (table.key.clone(), batch.iter().collect()),
+                Verb::Insert => (
+                    (0..table.columns.len()).collect(),
+                    batch.iter().filter(|record| table.belongs_in(part, record)).collect(),
+                ),
+            };
+            if records.is_empty() {
+                continue;
+            }
+            let (path, columns) = (&part.path, table.list(places.iter().copied()));
+            let list = self.placeholders(records.len(), places.len());
+            let text = match verb {
+                Verb::Delete => format!(
+                    "DELETE FROM {path} WHERE ({columns}) IN (SELECT * FROM (VALUES {list}) AS stale)"
+                ),
+                Verb::Insert if self.is_postgres => {
+                    format!("INSERT INTO {path} ({columns}) OVERRIDING SYSTEM VALUE VALUES {list}")
+                }
+                Verb::Insert => format!("INSERT INTO {path} ({columns}) VALUES {list}"),
+            };
+            let values = records.iter().flat_map(|it| places.iter().map(|&at| it[at].clone()));
+            let query = bind(sqlx::query(AssertSqlSafe(text)), Ok(values.collect()))?;
+            self.connection.execute(query).await.map_err(DbError::from)?;
+        }
+        Ok(())
+    }
+
+    fn placeholders(&self, rows: usize, width: usize) -> String {
+        let one = |number| if self.is_postgres { format!("${number}") } else { "?".to_owned() };
+        let row = |row| (1..=width).map(|at| one(row * width + at)).collect::<Vec<_>>().join(",");
+        format!("({})", (0..rows).map(row).collect::<Vec<_>>().join("),("))
+    }
+}
+
+fn size(value: &Value) -> usize {
+    match value {
+        Value::Text(Some(text)) => text.len(),
+        Value::Bytes(Some(bytes)) => bytes.len(),
+        _ => size_of::<i64>(),
+    }
+}

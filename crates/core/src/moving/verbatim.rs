@@ -1,0 +1,154 @@
+//! The ledger and the outbox of an SQL database, read and written exactly as they are stored.
+
+use std::collections::BTreeMap;
+
+use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
+use crate::ledger::{self, Entry, Personal, Tip};
+use crate::outbox::Message;
+use crate::store::Cursor;
+use crate::{Id, Tenant, sql, values};
+
+/// Each tenant that has an entry, a cursor or a message.
+pub async fn tenants(tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
+    tx.all(sql!(
+        "SELECT tenant FROM core_ledger_tips WHERE seq > 0
+         UNION SELECT tenant FROM core_ledger_cursors UNION SELECT tenant FROM core_outbox"
+    ))
+    .await
+}
+
+/// Adds `entries` to the chain, if that still ends at `after`. Returns whether it did.
+pub async fn extend(
+    tx: &mut WriteTx,
+    after: Tip,
+    entries: &[Entry],
+    personal: &[Personal],
+) -> Result<bool, DbError> {
+    if ledger::page(tx, 0, 0).await?.tip != after {
+        return Ok(false);
+    }
+    let (tenant, mut rows, mut side_rows) = (tx.tenant().clone(), Vec::new(), Vec::new());
+    for Entry { seq, format, at, kind, subject, details, seals, hash } in entries {
+        rows.push(values![tenant, seq, format, at, kind, subject, details, seals, hash]);
+        for Personal { name, salt, value, .. } in personal.iter().filter(|it| it.seq == *seq) {
+            side_rows.push(values![tenant, seq, name, salt, value, subject]);
+        }
+    }
+    tx.execute_for("INSERT INTO core_ledger VALUES {rows}", rows).await?;
+    tx.execute_for("INSERT INTO core_ledger_personal VALUES {rows}", side_rows).await?;
+    let Some(last) = entries.last() else { return Ok(true) };
+    let tip = sql!(
+        "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
+         ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
+        tenant,
+        last.seq,
+        last.hash,
+    );
+    tx.execute(tip).await.map(|_| true)
+}
+
+/// Erases the personal values of entry `seq`.
+pub async fn forget(tx: &mut WriteTx, seq: u64) -> Result<(), DbError> {
+    let erase =
+        sql!("DELETE FROM core_ledger_personal WHERE tenant = $1 AND seq = $2", tx.tenant(), seq);
+    tx.execute(erase).await.map(drop)
+}
+
+/// Each reader's place in the chain.
+pub async fn cursors(tx: &mut ReadTx) -> Result<BTreeMap<String, Cursor>, DbError> {
+    let query =
+        sql!("SELECT reader, seq, note FROM core_ledger_cursors WHERE tenant = $1", tx.tenant());
+    let rows: Vec<(String, u64, String)> = tx.all(query).await?;
+    Ok(rows.into_iter().map(|(reader, seq, note)| (reader, Cursor { seq, note })).collect())
+}
+
+/// Sets or deletes the cursor of `reader`.
+pub async fn set_cursor(
+    tx: &mut WriteTx,
+    reader: &str,
+    cursor: Option<&Cursor>,
+) -> Result<(), DbError> {
+    let tenant = tx.tenant();
+    let statement = match cursor {
+        Some(Cursor { seq, note }) => sql!(
+            "INSERT INTO core_ledger_cursors VALUES ($1, $2, $3, $4)
+             ON CONFLICT (tenant, reader) DO UPDATE SET seq = $3, note = $4",
+            tenant,
+            reader,
+            seq,
+            note,
+        ),
+        None => {
+            sql!(
+                "DELETE FROM core_ledger_cursors WHERE tenant = $1 AND reader = $2",
+                tenant,
+                reader
+            )
+        }
+    };
+    tx.execute(statement).await.map(drop)
+}
+
+/// Up to `limit` of every tenant's messages whose ids follow `after`.
+pub async fn messages(
+    tx: &mut ReadTx,
+    after: Option<Id>,
+    limit: u32,
+) -> Result<Vec<Message>, DbError> {
+    // Some languages sort pairs of letters as one.
+    tx.all(match tx.is_sqlite() {
+        true => sql!(
+            "SELECT * FROM core_outbox WHERE id > COALESCE($1, '') ORDER BY id LIMIT $2",
+            after,
+            limit,
+        ),
+        false => sql!(
+            r#"SELECT * FROM core_outbox WHERE id COLLATE "C" > COALESCE($1, '')
+               ORDER BY id COLLATE "C" LIMIT $2"#,
+            after,
+            limit,
+        ),
+    })
+    .await
+}
+
+/// Stores `message`, in place of any with its id.
+pub async fn enqueue(tx: &mut WriteTx, message: &Message) -> Result<(), DbError> {
+    dequeue(tx, message.id).await?;
+    let insert = sql!(
+        "INSERT INTO core_outbox VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        message.id,
+        message.tenant,
+        message.channel,
+        message.subject,
+        message.payload,
+        message.attempts,
+        message.created_at,
+        message.expires_at,
+        message.due_at,
+        message.error,
+    );
+    tx.execute(insert).await.map(drop)
+}
+
+/// Deletes the message `id`.
+pub async fn dequeue(tx: &mut WriteTx, id: Id) -> Result<(), DbError> {
+    tx.execute(sql!("DELETE FROM core_outbox WHERE id = $1", id)).await.map(drop)
+}
+
+impl FromRow for Message {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            tenant: row.get("tenant")?,
+            channel: row.get("channel")?,
+            subject: row.get("subject")?,
+            payload: row.get("payload")?,
+            attempts: row.get("attempts")?,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            due_at: row.get("due_at")?,
+            error: row.get("error")?,
+        })
+    }
+}
