@@ -17,6 +17,7 @@ mod message;
 mod outbox;
 mod query;
 mod shapes;
+mod verbatim;
 mod write;
 
 use std::collections::HashMap;

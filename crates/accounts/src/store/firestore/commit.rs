@@ -9,8 +9,7 @@ use super::client::{Found, Snapshot};
 use super::fields::Field;
 use super::write::Write;
 use super::{Firestore, documents, entry, layout, message, shapes};
-use crate::store::{self, ABSENT, ChangeSet, CommitError};
-use documents::Filed;
+use crate::store::{self, ABSENT, ChangeSet, CommitError, Filed};
 
 /// An erasure with this many entries or messages would outgrow a commit sooner or later.
 const ERASED_AT_ONCE: u32 = 500;
@@ -49,7 +48,7 @@ impl Firestore {
         let Found { documents: found, .. } = self.client.get_all(&paths).await?;
 
         let mark = found.get(layout::MARK);
-        if mark_in(mark)? != "" {
+        if mark_in(mark)? != changes.mark {
             return Err(CommitError::Conflict);
         }
         let mut rest = Vec::new();

@@ -12,20 +12,12 @@ use super::layout::{self, MAX_INDEXED_BYTES};
 use super::query::Bound;
 use super::write::Write;
 use super::{Firestore, shapes};
-use crate::store::{ChangeSet, CommitError, Document, Range, Store};
+use crate::store::{ChangeSet, CommitError, Document, Filed, Range, Store};
 
 /// A byte that UTF-8 never has, and so sorts after the rest of any key.
 const END: u8 = 0xff;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 const SWEPT_AT_ONCE: u32 = 100;
-
-pub(super) struct Filed {
-    pub(super) kind: String,
-    pub(super) key: String,
-    pub(super) version: u64,
-    pub(super) body: String,
-    pub(super) expires_at: Option<Timestamp>,
-}
 
 #[async_trait]
 impl Store for Firestore {
