@@ -62,9 +62,10 @@ impl App for Accounts {
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        if self.choices.store.is_some() && config.is_set(store::URL.name) {
-            config
-                .fault(store::URL.name, "cannot be set, since this binary has a store of its own");
+        for key in [store::URL.name, store::MIRROR_URL.name] {
+            if self.choices.store.is_some() && config.is_set(key) {
+                config.fault(key, "cannot be set, since this binary has a store of its own");
+            }
         }
         Settings::read(config)
     }

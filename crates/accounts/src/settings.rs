@@ -44,7 +44,7 @@ pub struct Offers {
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
-        [REGISTRATION, store::URL, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
+        [REGISTRATION, store::URL, store::MIRROR_URL, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
             .into_iter()
             .chain(Places::KEYS)
             .collect()

@@ -3,8 +3,10 @@
 //! No transaction stays open while a caller thinks. It reads, decides, and commits on the condition
 //! that what it read still stands, which a document store can promise as well as SQL can.
 
+mod dual;
 #[cfg(feature = "firestore")]
 pub mod firestore;
+mod moving;
 mod records;
 mod sql;
 mod verbatim;
@@ -16,6 +18,8 @@ use gangway_core::outbox::Intent;
 use gangway_core::store::LedgerStore;
 use gangway_core::{Tenant, Timestamp, async_trait};
 
+pub use self::dual::Dual;
+pub use self::moving::{Move, Moved};
 pub(crate) use self::records::{Record, Records, Stored, is_conflict, retrying};
 pub use self::sql::SqlStore;
 pub use self::verbatim::{Edit, Filed, Verbatim};
@@ -26,6 +30,14 @@ pub const URL: Key = Key::optional(
     "",
     "Keeps accounts and tenants, with their ledger and outbox, apart from DATABASE_URL: in \
      firestore://PROJECT, postgres://… or sqlite://….",
+)
+.secret();
+
+/// The setting that names the other store of a move.
+pub const MIRROR_URL: Key = Key::optional(
+    "ACCOUNTS_MIRROR_URL",
+    "",
+    "A second store that gets every change to accounts, to move them with no downtime.",
 )
 .secret();
 

@@ -45,8 +45,8 @@ pub use row::{FromRow, Row};
 pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
 use sqlx::{AnyPool, Executor};
-pub use turns::Turns;
 pub use tables::{Exclusive, Tables};
+pub use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
 pub use value::{FromSql, Json, ToSql, Value};
 

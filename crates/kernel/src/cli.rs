@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, value_parser};
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Subcommand, value_parser};
 use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env, Faults, Service};
 use gangway_core::log::Logging;
@@ -14,6 +14,7 @@ use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Manifest};
 
 use crate::apps::AnyApp;
+use crate::store::{self, moving};
 use crate::{Kernel, Launch, init, plan, signal, views};
 
 const ENV_FILE: &str = "env-file";
@@ -66,6 +67,9 @@ impl Kernel {
                 (_, "serve", Ok(env)) => self.serve(env, &logging).await,
                 (_, "routes", Ok(env)) => self.show(env, |_, it| views::routes(it)).await,
                 (_, "manifest", Ok(env)) => self.show(env, views::markdown).await,
+                (_, "store", _) if is_move(&arguments) => {
+                    self.move_store(moving::Action::from_arg_matches(&arguments)?, config).await
+                }
                 _ => self.run_app_command(&name, arguments, config).await,
             }
         });
@@ -98,6 +102,7 @@ impl Kernel {
             .arg_required_else_help(true)
             .subcommand(init::Arguments::command().name("init"))
             .subcommands(of_service.chain(of_apps).map(|command| command.arg(&env_file)))
+            .mut_subcommand("store", moving::Action::augment_subcommands)
             .subcommands(self.commands.iter().map(|own| &own.definition))
     }
 
@@ -142,13 +147,21 @@ impl Kernel {
             config.finish(ground.zip(command)).map_err(Fatal::config)?;
 
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
-        let outcome = match ground.open(&apps, access, sources, &mut databases).await {
-            Ok(shared) => command(plan::lend(&shared, &*app)).await,
-            Err(fatal) => Err(fatal.into()),
-        };
+        let outcome = async {
+            let shared = ground.open(&apps, access, sources, &mut databases).await?;
+            if !["store", "ledger"].contains(&name) {
+                store::refuse_if_moving(&shared).await.map_err(Fatal::preflight)?;
+            }
+            command(plan::lend(&shared, &*app)).await
+        }
+        .await;
         plan::close(databases).await;
         outcome
     }
+}
+
+fn is_move(arguments: &ArgMatches) -> bool {
+    arguments.subcommand_name().is_some_and(moving::Action::has_subcommand)
 }
 
 /// The settings, with the overlays of the services that `--services` or else `SERVICES` picks.

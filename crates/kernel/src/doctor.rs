@@ -55,7 +55,8 @@ impl Kernel {
         checks.push(port(plan.http.listen_on()).await);
 
         let failed = |why: String| {
-            let key = if why.starts_with(store::URL.name) { store::URL.name } else { DATABASE_URL };
+            let mut keys = [store::URL.name, store::MIRROR_URL.name].into_iter();
+            let key = keys.find(|key| why.starts_with(key)).unwrap_or(DATABASE_URL);
             let remedy = format!("Correct {key}, or see that this user may open what it names.");
             Check::fail("database", why, remedy)
         };

@@ -89,8 +89,9 @@ fn shared_stores(one: &Env, other: &Env) -> Vec<&'static str> {
     let [one, other] = [one, other].map(|env| {
         let mut config = Config::new(env.clone());
         let shared = DatabaseUrl::read(&mut config).map(StoreUrl::Sql);
-        let accounts = StoreUrl::read(&mut config, store::URL.name);
-        let stores = [(DATABASE_URL, shared), (store::URL.name, accounts)].into_iter();
+        let of_accounts = [store::URL.name, store::MIRROR_URL.name];
+        let of_accounts = of_accounts.map(|key| (key, StoreUrl::read(&mut config, key)));
+        let stores = [(DATABASE_URL, shared)].into_iter().chain(of_accounts);
         stores.filter_map(|(key, url)| Some((key, url?))).collect::<Vec<_>>()
     });
     let is_shared = |url: &StoreUrl| other.iter().any(|(_, theirs)| theirs.is_same(url));

@@ -24,7 +24,9 @@ pub(crate) struct Ground {
     pub(crate) url: DatabaseUrl,
     /// The store that accounts have to themselves.
     pub(crate) accounts: Option<StoreUrl>,
-    archive: Option<ArchiveFolder>,
+    /// The other store of a move of accounts. It may be the shared database.
+    pub(crate) mirror: Option<StoreUrl>,
+    pub(crate) archive: Option<ArchiveFolder>,
 }
 
 /// A configuration with no fault in it.
@@ -65,10 +67,15 @@ impl Kernel {
         guards::enforce(config, environment, &keys, &brand);
         let archive = ArchiveFolder::read(config);
         let has_accounts = self.apps.iter().any(|app| app.name() == ACCOUNTS);
-        let accounts = has_accounts.then(|| StoreUrl::read(config, store::URL.name)).flatten();
+        let [accounts, mirror] = [store::URL, store::MIRROR_URL]
+            .map(|key| has_accounts.then(|| StoreUrl::read(config, key.name)).flatten());
         let url = DatabaseUrl::read(config)?;
-        let accounts = accounts.filter(|it| !it.is_same(&StoreUrl::Sql(url.clone())));
-        Some(Ground { environment, brand, url, accounts, archive })
+        let shared = StoreUrl::Sql(url.clone());
+        if mirror.as_ref().is_some_and(|it| it.is_same(accounts.as_ref().unwrap_or(&shared))) {
+            config.fault(store::MIRROR_URL.name, "is the store that accounts are in already");
+        }
+        let accounts = accounts.filter(|it| !it.is_same(&shared));
+        Some(Ground { environment, brand, url, accounts, mirror, archive })
     }
 }
 
@@ -106,15 +113,8 @@ impl Ground {
         let mut context = Context::new(shared, clock, random)?;
         (context.environment, context.brand) = (self.environment, self.brand.clone());
         host::add_databases(&mut context, own);
-        if let Some(url) = &self.accounts
-            && apps.iter().any(|app| app.name() == ACCOUNTS)
-        {
-            let refused = |why| Fatal::preflight(format!("{}: {why:#}", store::URL.name));
-            let sources = (context.clock.clone(), context.random.clone());
-            let accounts =
-                url.open(access, sources, self.archive.clone()).await.map_err(refused)?;
-            opened.extend(accounts.database.clone());
-            accounts.lend(&mut context);
+        if apps.iter().any(|app| app.name() == ACCOUNTS) {
+            self.open_accounts(access, &mut context, opened).await.map_err(Fatal::preflight)?;
         }
         Ok(context)
     }

@@ -1,18 +1,25 @@
-//! The `store` command, which works on the databases as a whole.
+//! The `store` command, which works on the databases as a whole, and the upkeep of a mirror.
 
+mod accounts;
 mod backup;
 pub(crate) mod location;
+pub(crate) mod moving;
 
 use std::path::PathBuf;
 
+use anyhow::bail;
 use gangway_core::config::Config;
 use gangway_core::db::DatabaseUrl;
+use gangway_core::moving::{Mark, Stage, mark_of, remark};
+use gangway_core::worker::Job;
 use gangway_core::{async_trait, restore};
-use gangway_web::{App, Command, Context, Fatal, Parts};
+use gangway_web::{App, Check, Command, Context, Fatal, Parts};
+
+use self::accounts::{MIRROR, dual_in};
 
 pub(crate) struct Store;
 
-/// Back up the database, or mark it as restored
+/// Back up the database, mark it as restored, or move it to another store
 #[derive(clap::Parser)]
 enum Action {
     /// Copy the SQLite files into a new folder while the service runs, and verify the copies
@@ -34,8 +41,33 @@ impl App for Store {
         DatabaseUrl::read(config)
     }
 
-    async fn start(&self, _: DatabaseUrl, _: Context) -> Result<Parts, Fatal> {
-        Ok(Parts::new())
+    async fn start(&self, _: DatabaseUrl, context: Context) -> Result<Parts, Fatal> {
+        let Some(dual) = dual_in(&context).filter(|dual| dual.has_mirror()) else {
+            return Ok(Parts::new());
+        };
+        Ok(Parts::new().chore(Job::local(MIRROR, dual.clone())).probe(MIRROR, move || {
+            let dual = dual.clone();
+            async move { dual.reading().await }
+        }))
+    }
+
+    async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
+        let (subject, remedy) = ("move", "See docs/moving.md.");
+        let found = async {
+            refuse_if_moving(&context).await?;
+            let Some(dual) = dual_in(&context) else { return Ok(None) };
+            let reasons = dual.reading().await?.reasons;
+            anyhow::Ok(dual.has_mirror().then_some((reasons, dual.has_switched().await?)))
+        };
+        vec![match found.await {
+            Ok(None) => return Vec::new(),
+            Ok(Some((reasons, _))) if !reasons.is_empty() => {
+                Check::warn(subject, reasons.join("; "), remedy)
+            }
+            Ok(Some((_, true))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL leads."),
+            Ok(Some((_, false))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL follows."),
+            Err(why) => Check::fail(subject, format!("{why:#}"), remedy),
+        }]
     }
 
     fn commands(&self) -> Vec<Command<DatabaseUrl>> {
@@ -46,12 +78,35 @@ impl App for Store {
 async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
     match action {
         Action::Backup { folder } => backup::run(&url, &context, &folder).await,
-        Action::Restored => {
-            for (_, db) in context.databases().iter() {
-                restore::mark(db).await?;
-            }
-            println!("Marked as a restored backup.");
-            Ok(())
+        Action::Restored => restored(&context).await,
+    }
+}
+
+/// Also opens a store whose partner in a move is lost, since that is a backup too.
+async fn restored(context: &Context) -> anyhow::Result<()> {
+    for (_, db) in context.databases() {
+        let mark = mark_of(db).await?;
+        if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
+            bail!("this database {why}");
+        }
+        restore::mark(db).await?;
+        if mark.stage != Stage::Free && !remark(db, &mark, &Mark::default()).await? {
+            bail!("a `store copy` is at work on this database");
         }
     }
+    if let Some(dual) = dual_in(context) {
+        dual.reopen().await?;
+    }
+    println!("Marked as a restored backup.");
+    Ok(())
+}
+
+/// What is written to a database that cannot be served would be lost.
+pub(crate) async fn refuse_if_moving(context: &Context) -> anyhow::Result<()> {
+    for (_, db) in context.databases() {
+        if let Some(why) = mark_of(db).await?.refusal() {
+            bail!("this database {why}");
+        }
+    }
+    Ok(())
 }

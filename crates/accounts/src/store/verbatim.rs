@@ -20,13 +20,12 @@ pub trait Verbatim: Store {
     /// Each tenant that has a document, an entry, a cursor or a message, in any order.
     async fn tenants(&self) -> Result<Vec<Tenant>, DbError>;
 
-    /// One document.
-    async fn document(
+    /// The document with each of these kinds and keys, if there is one.
+    async fn documents_at(
         &self,
         tenant: &Tenant,
-        kind: &str,
-        key: &str,
-    ) -> Result<Option<Filed>, DbError>;
+        names: &[(String, String)],
+    ) -> Result<Vec<Option<Filed>>, DbError>;
 
     /// The next `limit` documents, in the order of their kinds' and then their keys' bytes.
     async fn documents(

@@ -12,6 +12,7 @@ mod full_disk;
 mod gate;
 mod instances;
 mod market;
+mod moving;
 mod operator;
 mod orders;
 mod routes;

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 #[cfg(feature = "firestore")]
 use gangway_accounts::store::firestore::{Firestore, FirestoreUrl};
-use gangway_accounts::store::{SqlStore, Store};
+use gangway_accounts::store::{SqlStore, Verbatim};
 use gangway_core::config::{Config, Env};
 use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::ledger::ArchiveFolder;
 use gangway_core::store::Journal;
 use gangway_core::{Clock, Random};
-use gangway_web::{Context, Parts, host};
-
-use crate::books::ACCOUNTS;
+use gangway_web::Context;
 
 /// `sqlite://…`, `postgres://…` or `firestore://PROJECT[/DATABASE]`. No password prints.
 #[derive(Clone, Debug)]
@@ -24,7 +22,7 @@ pub(crate) enum StoreUrl {
 
 /// An open store, by each of its ports.
 pub(crate) struct Opened {
-    pub(crate) documents: Arc<dyn Store>,
+    pub(crate) documents: Arc<dyn Verbatim>,
     pub(crate) journal: Arc<dyn Journal>,
     /// If it is SQL. Whoever opened it closes it.
     pub(crate) database: Option<Database>,
@@ -79,6 +77,15 @@ impl StoreUrl {
         }
     }
 
+    /// Where its data is, in one spelling and with no password.
+    pub(crate) fn place(&self) -> String {
+        match self {
+            Self::Sql(url) => url.place(),
+            #[cfg(feature = "firestore")]
+            Self::Firestore(url) => url.place(),
+        }
+    }
+
     /// What it is, in words that are safe to print.
     pub(crate) fn engine(&self) -> String {
         match self {
@@ -110,14 +117,5 @@ impl StoreUrl {
                 Ok(Opened { documents: store.clone(), journal: store, database: None })
             }
         }
-    }
-}
-
-impl Opened {
-    /// Makes it the accounts' store, which the kernel's workers, commands and pages then cover too.
-    pub(crate) fn lend(self, context: &mut Context) {
-        host::add_databases(context, self.database.into_iter().map(|db| (ACCOUNTS, db)).collect());
-        host::set_journal(context, ACCOUNTS, self.journal);
-        host::unpack(Parts::new().offer(self.documents), context);
     }
 }

@@ -10,6 +10,8 @@ mod layering;
 #[cfg(unix)]
 mod ledger;
 mod made_of;
+#[cfg(unix)]
+mod moving;
 mod operations;
 mod outbox;
 mod process;

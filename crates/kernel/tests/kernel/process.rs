@@ -9,7 +9,7 @@ use gangway_kernel::core::testing::TestDatabase;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
-fn counter(arguments: &[&str]) -> Command {
+pub(crate) fn counter(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_counter-example"));
     command.args(arguments).env_clear().kill_on_drop(true);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -25,7 +25,7 @@ pub(crate) fn on(store: &TestDatabase, subcommand: &str) -> Command {
 }
 
 /// Starts `serve`, and waits for its worker's first step.
-async fn serve(store: &TestDatabase) -> Child {
+pub(crate) async fn serve(store: &TestDatabase) -> Child {
     let mut child = on(store, "serve").spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
     let counted =

@@ -31,14 +31,16 @@ impl Verbatim for Firestore {
         Ok(tenants.into_iter().collect())
     }
 
-    async fn document(
+    async fn documents_at(
         &self,
         tenant: &Tenant,
-        kind: &str,
-        key: &str,
-    ) -> Result<Option<Filed>, DbError> {
-        let found = self.client.get(&layout::document(tenant, kind, key)).await?;
-        found.as_ref().map(documents::filed).transpose()
+        names: &[(String, String)],
+    ) -> Result<Vec<Option<Filed>>, DbError> {
+        let paths: Vec<_> =
+            names.iter().map(|(kind, key)| layout::document(tenant, kind, key)).collect();
+        let asked: Vec<_> = paths.iter().map(String::as_str).collect();
+        let Found { documents: found, .. } = self.client.get_all(&asked).await?;
+        paths.iter().map(|path| found.get(path).map(documents::filed).transpose()).collect()
     }
 
     async fn documents(

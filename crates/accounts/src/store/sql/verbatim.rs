@@ -33,19 +33,22 @@ impl Verbatim for SqlStore {
         Ok(tenants)
     }
 
-    async fn document(
+    async fn documents_at(
         &self,
         tenant: &Tenant,
-        kind: &str,
-        key: &str,
-    ) -> Result<Option<Filed>, DbError> {
-        let query = sql!(
-            "SELECT * FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-            tenant,
-            kind,
-            key.as_bytes(),
-        );
-        self.db.read().await?.optional(query).await
+        names: &[(String, String)],
+    ) -> Result<Vec<Option<Filed>>, DbError> {
+        let (mut tx, mut found) = (self.db.read().await?, Vec::new());
+        for (kind, key) in names {
+            let query = sql!(
+                "SELECT * FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
+                tenant,
+                kind,
+                key.as_bytes(),
+            );
+            found.push(tx.optional(query).await?);
+        }
+        Ok(found)
     }
 
     /// A kind at a time, since PostgreSQL's index has the kinds in the order of some language.

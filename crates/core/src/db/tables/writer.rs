@@ -82,7 +82,7 @@ impl Writer {
                     Some(_) if table.key.is_empty() => {
                         changes = present;
                         self.empty(table).await?;
-break;
+                        break;
                     }
                     Some(stale) => changes += self.push(Verb::Delete, table, stale).await?,
                     None => {}

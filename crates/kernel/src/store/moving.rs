@@ -1,0 +1,140 @@
+//! `store copy`, `store switch` and `store compare`. They name both their stores, so they need none
+//! of the service's settings and open no other database.
+
+mod accounts;
+mod database;
+mod layout;
+mod progress;
+
+use std::io::{self, Write};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use gangway_core::Tenant;
+use gangway_core::config::Config;
+use gangway_core::db::Database;
+use gangway_core::ledger::{ArchiveFolder, Verdict};
+use gangway_core::moving::{Difference, Keys, Mark, Stage};
+use gangway_web::Fatal;
+
+use self::progress::Bar;
+use super::location::StoreUrl;
+use crate::{Kernel, plan};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Action {
+    /// Copy to a blank store, or bring an earlier copy up to date. Run it again after a kill
+    Copy(Stores),
+    /// Copy, then close the source for good and open the destination
+    Switch(Stores),
+    /// Name each difference between two stores, and end with status 1 if there is any
+    Compare {
+        #[command(flatten)]
+        stores: Stores,
+        /// Print keys as they are, though they may be addresses or tokens
+        #[arg(long)]
+        show_keys: bool,
+    },
+}
+
+/// The URLs are parsed later, since a usage error would quote them with their passwords.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct Stores {
+    /// The source: sqlite://…, postgres://… or firestore://…
+    #[arg(long, value_name = "URL")]
+    from: String,
+    /// The destination
+    #[arg(long, value_name = "URL")]
+    to: String,
+    /// Only accounts and tenants, with their ledger and outbox. Implied by Firestore
+    #[arg(long)]
+    accounts: bool,
+}
+
+/// What one command works with.
+struct Errand<'a> {
+    kernel: &'a Kernel,
+    /// The name of the two stores in their marks.
+    pair: String,
+    archive: Option<ArchiveFolder>,
+    bar: Bar,
+    /// To be closed at the end.
+    opened: Vec<Database>,
+}
+
+/// What the destination has become, and what verifying each of its chains found.
+type Arrival = (Stage, Vec<(Tenant, Verdict)>);
+
+impl Kernel {
+    pub(crate) async fn move_store(&self, action: Action, mut config: Config) -> Result<()> {
+        let (Action::Copy(stores) | Action::Switch(stores) | Action::Compare { stores, .. }) =
+            &action;
+        let archive = ArchiveFolder::read(&mut config);
+        let [from, to] = [("--from", &stores.from), ("--to", &stores.to)].map(|(flag, text)| {
+            let parsed = StoreUrl::parse(text, config.env());
+            parsed.map_err(|why| config.fault(flag, why)).ok()
+        });
+        let (from, to) = config.finish(from.zip(to)).map_err(Fatal::config)?;
+        ensure!(!from.is_same(&to), "--from and --to are the same store");
+
+        let pair = Mark::pair_of([from.place(), to.place()]);
+        let mut errand = Errand { kernel: self, pair, archive, bar: Bar::new(), opened: vec![] };
+        let outcome = errand.run(&action, [&from, &to], stores.accounts).await;
+        drop(errand.bar);
+        plan::close(errand.opened).await;
+        outcome
+    }
+}
+
+impl Errand<'_> {
+    async fn run(&mut self, action: &Action, urls: [&StoreUrl; 2], accounts: bool) -> Result<()> {
+        let whole = urls[0].database().zip(urls[1].database()).filter(|_| !accounts);
+        let is_switch = matches!(action, Action::Switch(_));
+        let Action::Compare { show_keys, .. } = action else {
+            let arrival = match whole {
+                Some((from, to)) => self.move_database(from, to, is_switch).await?,
+                None => self.move_accounts(urls, is_switch).await?,
+            };
+            return report(arrival);
+        };
+        let (keys, bar) = (if *show_keys { Keys::Plain } else { Keys::Hashed }, self.bar.clone());
+        let mut count = 0u64;
+        let mut differs = |difference: Difference| {
+            count += 1;
+            bar.print(&difference);
+        };
+        match whole {
+            Some((from, to)) => self.compare_databases(from, to, keys, &mut differs).await?,
+            None => self.compare_accounts(urls, keys, &mut differs).await?,
+        }
+        match count {
+            0 => Ok(writeln!(io::stdout(), "No differences.")?),
+            1 => bail!("the stores have 1 difference"),
+            _ => bail!("the stores have {count} differences"),
+        }
+    }
+}
+
+fn report((stage, verdicts): Arrival) -> Result<()> {
+    let mut faults = Vec::new();
+    for (tenant, verdict) in verdicts {
+        println!("ledger {tenant}: {verdict}");
+        if !matches!(verdict, Verdict::Intact(_)) {
+            faults.push(format!("{tenant}: {verdict}"));
+        }
+    }
+    println!(
+        "{}",
+        match stage {
+            Stage::Ready => {
+                "Copied. To move, run `store switch`, which closes the source. Never serve both."
+            }
+            Stage::Free => "Switched. The source is closed; start `serve` on the destination.",
+            Stage::Leading => "Switched. Instances use the destination, and mirror to the source.",
+            _ => "Copied while the source was in use. It can be served after `store switch`.",
+        }
+    );
+    // A ledger that was once tampered with stays so, and its service may still have to move.
+    let faults = faults.join("; ");
+    faults.is_empty().then_some(()).ok_or_else(|| anyhow!("the ledger does not verify ({faults})"))
+}

@@ -1,0 +1,171 @@
+//! Moving a whole database. Its destination is `Unfinished` from before the first write, and then:
+//!
+//! | After | Source | Destination |
+//! | --- | --- | --- |
+//! | A copy of a source in use | | `Standby`, which is not served |
+//! | A copy of a source at rest | | `Ready`, which is served as a restored backup |
+//! | A switch | `Closed` | `Free` |
+
+use anyhow::{Context as _, Result, bail, ensure};
+use gangway_core::Tenant;
+use gangway_core::db::{DatabaseUrl, Exclusive, Tables};
+use gangway_core::ledger::{self, Verdict};
+use gangway_core::moving::{self, Difference, Keys, Mark, Stage};
+use gangway_core::store::{Chain, LedgerStore};
+
+use super::layout::Layout;
+use super::{Arrival, Errand};
+
+const NEVER_SET_UP: &str = "it does not exist, or was never set up";
+
+impl Errand<'_> {
+    pub(super) async fn compare_databases(
+        &mut self,
+        from: &DatabaseUrl,
+        to: &DatabaseUrl,
+        keys: Keys,
+        differs: &mut dyn FnMut(Difference),
+    ) -> Result<()> {
+        let (_, from) = self.open_as_it_is(from).await.context("--from")?;
+        let (_, to) = self.open_as_it_is(to).await.context("--to")?;
+        from.compare(&to, keys, &self.bar, differs).await
+    }
+
+    pub(super) async fn move_database(
+        &mut self,
+        from: &DatabaseUrl,
+        to: &DatabaseUrl,
+        is_switch: bool,
+    ) -> Result<Arrival> {
+        let (layout, source) = self.open_as_it_is(from).await.context("--from")?;
+        // A copy lets go at once, so that it never keeps the source from being served.
+        let at_rest = source.shared().exclusive().await?.map(|lock| is_switch.then_some(lock));
+        ensure!(!is_switch || at_rest.is_some(), "a `serve` is using --from. Stop each one first");
+        let origin = moving::mark_of(source.shared()).await?;
+        let is_resumed = is_switch && origin.stage == Stage::Closed && origin.pair == self.pair;
+        if let Some(why) = origin.refusal().filter(|_| !is_resumed) {
+            bail!("--from {why}");
+        }
+        let is_a_copy = origin.stage == Stage::Ready;
+        ensure!(!(is_switch && is_a_copy), "--from is itself a copy. Switch from its source");
+
+        let (found, _alone) = self.vet(to, &layout, &source).await.context("--to")?;
+        ensure!(
+            !is_resumed || found.stage == Stage::Unfinished,
+            "--from has been switched already"
+        );
+        let copy = self.open_tables(to, &layout).await.context("--to")?;
+        let unfinished = Mark { pair: self.pair.clone(), ..found.then(Stage::Unfinished) };
+        remark(&copy, &found, &unfinished).await?;
+        source.copy_to(&copy, &self.bar).await?;
+        let verdicts = verify(&copy).await?;
+
+        let stage = if is_switch {
+            let closed = Mark { pair: self.pair.clone(), ..origin.then(Stage::Closed) };
+            remark(&source, &origin, &closed).await?;
+            if let Some(late) = self.first_difference(&source, &copy).await? {
+                bail!("something wrote to --from meanwhile ({late}). Stop it, and run this again");
+            }
+            Stage::Free
+        } else if at_rest.is_some()
+            && self.first_difference(&source, &copy).await?.is_none()
+            && source.shared().exclusive().await?.is_some()
+        {
+            Stage::Ready
+        } else {
+            Stage::Standby
+        };
+        remark(&copy, &unfinished, &unfinished.then(stage)).await?;
+        Ok((stage, verdicts))
+    }
+
+    async fn open_as_it_is(&mut self, url: &DatabaseUrl) -> Result<(Layout, Tables)> {
+        let layout = self.layout_of(url).await?.context(NEVER_SET_UP)?;
+        ensure!(url.file().is_none_or(|file| file.exists()), NEVER_SET_UP);
+        let tables = self.open_tables(url, &layout).await?;
+        Ok((layout, tables))
+    }
+
+    /// Locks the destination and gives its mark, provided that nothing in it would be lost.
+    async fn vet(
+        &mut self,
+        url: &DatabaseUrl,
+        wanted: &Layout,
+        source: &Tables,
+    ) -> Result<(Mark, Exclusive)> {
+        let layout = self.layout_of(url).await?;
+        let tables = self.open_tables(url, layout.as_ref().unwrap_or(wanted)).await?;
+        let alone = tables.shared().exclusive().await?;
+        let alone = alone.context("a `serve` or another copy is using it")?;
+        let mark = moving::mark_of(tables.shared()).await?;
+        let Some(layout) = layout else { return Ok((mark, alone)) };
+        if mark.stage == Stage::Free {
+            let folder = tempfile::tempdir()?;
+            let blank = format!("sqlite://{}", folder.path().join("blank.db").display());
+            let blank =
+                self.open_tables(&blank.parse().map_err(anyhow::Error::msg)?, &layout).await?;
+            let own = self.first_difference(&blank, &tables).await?;
+            for db in blank.databases() {
+                db.close().await;
+            }
+            ensure!(
+                own.is_none(),
+                "it holds data of its own, and was left untouched. Check which store is which, or \
+                 name a blank one"
+            );
+        } else {
+            let why = "it belongs to a move with another store, and was left untouched";
+            ensure!(mark.pair == self.pair, why);
+        }
+        if let Some(app) = layout.apps.difference(&wanted.apps).next() {
+            bail!("it has the tables of `{app}`, and --from does not. Name a blank store");
+        }
+        for (tenant, length, hash) in tips(&tables).await? {
+            let page = source.home_of(&tenant).page(&tenant, length - 1, 1).await?;
+            ensure!(
+                page.entries.first().is_some_and(|entry| entry.hash == hash),
+                "its ledger of `{tenant}` has entries that --from does not, so it was left \
+                 untouched. Name a blank store"
+            );
+        }
+        Ok((mark, alone))
+    }
+
+    async fn first_difference(&self, one: &Tables, other: &Tables) -> Result<Option<Difference>> {
+        let mut first = None;
+        one.compare(other, Keys::Hashed, &self.bar, &mut |it| _ = first.get_or_insert(it)).await?;
+        Ok(first)
+    }
+}
+
+/// The shared database's mark is the one that counts, so it changes last.
+async fn remark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
+    for own in &tables.databases()[1..] {
+        moving::remark(own, &moving::mark_of(own).await?, to).await?;
+    }
+    let is_set = moving::remark(tables.shared(), from, to).await?;
+    ensure!(is_set, "a `serve` or another copy has come between");
+    Ok(())
+}
+
+async fn tips(tables: &Tables) -> Result<Vec<(Tenant, u64, [u8; 32])>> {
+    let mut tips = Vec::new();
+    for db in tables.databases() {
+        for Chain { tenant, .. } in db.chains("").await? {
+            let tip = db.page(&tenant, 0, 0).await?.tip;
+            tips.extend((tip.seq > 0).then_some((tenant, tip.seq, tip.hash)));
+        }
+    }
+    Ok(tips)
+}
+
+async fn verify(tables: &Tables) -> Result<Vec<(Tenant, Verdict)>> {
+    let mut verdicts = Vec::new();
+    for db in tables.databases() {
+        for Chain { tenant, .. } in db.chains("").await? {
+            let verdict = ledger::verify(db, &tenant, &[]).await?;
+            verdicts.push((tenant, verdict));
+        }
+    }
+    Ok(verdicts)
+}

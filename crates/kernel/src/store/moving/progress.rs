@@ -1,0 +1,51 @@
+//! A bar on a terminal. Anywhere, a line for each table or tenant that was changed, and elsewhere
+//! also now and then during a long one.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use gangway_core::moving::Progress;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+const ROWS_PER_LINE: u64 = 100_000;
+
+#[derive(Clone)]
+pub(super) struct Bar(ProgressBar);
+
+impl Bar {
+    pub(super) fn new() -> Self {
+        Self(ProgressBar::no_length().with_finish(ProgressFinish::AndClear))
+    }
+
+    /// A reader that has gone away is no reason to stop a copy.
+    pub(super) fn print(&self, line: &dyn Display) {
+        let _ = self.0.suspend(|| writeln!(io::stdout(), "{line}"));
+    }
+}
+
+impl Progress for Bar {
+    fn begin(&self, what: &str, total: Option<u64>) {
+        let template = match total {
+            Some(_) => "{msg} {wide_bar} {human_pos}/{human_len} rows, {eta} left",
+            None => "{msg} {spinner} {human_pos} rows",
+        };
+        self.0.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        self.0.reset();
+        self.0.set_length(total.unwrap_or(u64::MAX));
+        self.0.set_message(what.to_owned());
+    }
+
+    fn advance(&self, rows: u64) {
+        self.0.inc(rows);
+        let done = self.0.position();
+        if done % ROWS_PER_LINE < rows && self.0.is_hidden() {
+            eprintln!("{}: {done} rows so far", self.0.message());
+        }
+    }
+
+    fn end(&self, changes: u64) {
+        if changes > 0 {
+            self.print(&format_args!("{}: {changes} written or deleted", self.0.message()));
+        }
+    }
+}
