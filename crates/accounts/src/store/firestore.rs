@@ -95,7 +95,8 @@ impl Firestore {
         self.client.commit(&[Write::put(layout::VERSION, version())]).await
     }
 
-    /// A missing index would otherwise show only when its query is first needed.
+    /// A missing index would otherwise show only when its query is first needed. An index serves
+    /// every collection of its name, so any parent will do.
     async fn try_indexes(&self) -> Result<(), DbError> {
         for shape in shapes::ALL.iter().filter(|shape| shape.needs_an_index()) {
             let blanks = vec![String::new().encode(); shape.equal.len()];

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use gangway_accounts::store::firestore::{Firestore, FirestoreUrl};
-use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, SqlStore, Store, Write};
+use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, SqlStore, Verbatim, Write};
 use gangway_core::config::Env;
 use gangway_core::db::Access;
 use gangway_core::ledger::Event;
@@ -47,6 +47,7 @@ macro_rules! test_on_every_store {
 mod firestore;
 mod ledger;
 mod outbox;
+mod verbatim;
 
 enum Home {
     Sql(TestDatabase),
@@ -54,7 +55,7 @@ enum Home {
 }
 
 struct Subject {
-    store: Arc<dyn Store>,
+    store: Arc<dyn Verbatim>,
     journal: Arc<dyn Journal>,
     clock: ManualClock,
     home: Arc<Home>,

@@ -127,4 +127,7 @@ async fn tenants_are_listed_past_one_page() {
     };
     write(project, (0..301).map(tip).collect()).await;
     assert_eq!(it.journal.chains("").await.unwrap().len(), 301);
+    // The last in order, and with no chain.
+    tamper(project, "gangway_tenants/t-z/gangway_documents/1", Some(json!({}))).await;
+    assert_eq!(it.store.tenants().await.unwrap().len(), 302);
 }

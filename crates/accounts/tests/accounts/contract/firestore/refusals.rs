@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use axum::http::{StatusCode, Uri};
 use gangway_accounts::store::firestore::Firestore;
-use gangway_accounts::store::{ABSENT, CommitError, Range, Store};
+use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, Store, Verbatim};
 use gangway_core::db::Access;
+use gangway_core::outbox::Intent;
 use gangway_core::testing::TestFirestore;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -92,6 +93,18 @@ async fn a_refused_commit_is_never_a_conflict_and_only_a_lost_race_is_sent_again
         assert!(matches!(outcome, Err(CommitError::Store(why)) if why.to_string().contains(name)));
         assert_eq!(gate.rule.lock().answered, sent);
     }
+}
+
+#[tokio::test]
+async fn a_mark_that_is_set_after_it_was_read_stops_the_commit() {
+    let (gate, a) = (Gate::start().await, tenant("a"));
+    let store = gate.open().await.unwrap();
+    store.apply(&a, "", "moving", Vec::new()).await.unwrap();
+    gate.answer(":batchGet", 200, json!([{"missing": "the mark"}]));
+    let mut changes = ChangeSet::default();
+    changes.intents.push(Intent::new("note", &"hello").unwrap());
+    assert!(store.commit(&a, changes).await.unwrap_err().to_string().contains("ALREADY_EXISTS"));
+    assert!(store.messages(None, 1).await.unwrap().is_empty());
 }
 
 #[tokio::test]
