@@ -10,7 +10,7 @@ import { expect, type TestInfo } from "@playwright/test";
 
 type Command = "demo" | "devnet";
 
-const BINARY = resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/gangway");
+export const BINARY = resolve(process.env.CARGO_TARGET_DIR ?? "target", "debug/gangway");
 const BLOCK_MS = "150";
 
 export class Gangway {

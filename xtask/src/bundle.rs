@@ -10,13 +10,14 @@ use crate::process::{command, read, root};
 use crate::tools;
 
 /// Each entry point, and the file that it becomes.
-const BUNDLES: [(&str, &str); 6] = [
+const BUNDLES: [(&str, &str); 7] = [
     ("browser/src/passkeys.ts", "crates/accounts/assets/passkeys.js"),
     ("browser/src/funnel.ts", "crates/join/assets/funnel.js"),
     ("browser/styles/funnel.css", "crates/join/assets/funnel.css"),
     ("browser/src/market.ts", "crates/market/assets/market.js"),
     ("browser/styles/market.css", "crates/market/assets/market.css"),
     ("browser/src/demo-pay.ts", "crates/demo/assets/pay.js"),
+    ("browser/src/reload.ts", "crates/scaffold/assets/reload.js"),
 ];
 
 pub(crate) fn write() -> Result<()> {

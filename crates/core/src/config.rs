@@ -1,5 +1,16 @@
 //! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
 //! so that one start shows everything that needs fixing.
+//!
+//! ```
+//! use gangway_core::config::{Config, Env};
+//!
+//! let mut config = Config::new(Env::new().with("SHOP_SEATS", "many"));
+//! let name: Option<String> = config.required("SHOP_NAME");
+//! let seats = config.within("SHOP_SEATS", 1..=100, 10);
+//!
+//! let faults = config.finish(name.map(|name| (name, seats))).unwrap_err();
+//! assert_eq!(faults.iter().count(), 2);
+//! ```
 
 mod draft;
 mod env;

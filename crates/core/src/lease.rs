@@ -3,6 +3,26 @@
 //! The clock decides only when a lease may change hands. Safety rests on its token, which grows
 //! with each change and is checked inside the holder's write transactions. A holder that was
 //! paused, or whose clock is wrong, thus cannot commit once it has a successor.
+//!
+//! ```
+//! use gangway_core::lease::{Lease, TTL};
+//! use gangway_core::{ManualClock, Timestamp};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let store = gangway_core::testing::TestDatabase::sqlite();
+//! # let db = store.open(&[]).await;
+//! let time = ManualClock::new(Timestamp::UNIX_EPOCH);
+//! let [mut one, mut other] = [(); 2].map(|()| Lease::new("restock", db.clone(), time.clock()));
+//! let fence = one.hold().await?.expect("it was free");
+//! assert!(other.hold().await?.is_none());
+//!
+//! time.advance(TTL * 2);
+//! assert!(other.hold().await?.is_some());
+//! assert!(db.write_fenced(&fence).await.is_err());
+//! # Ok(())
+//! # }
+//! ```
 
 use std::time::Duration;
 

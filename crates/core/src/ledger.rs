@@ -3,6 +3,27 @@
 //! An entry commits with the change that it describes, or not at all. It holds opaque ids and
 //! plain facts. Personal data sits in a side row, and only its salted hash (its seal) is chained,
 //! so it can be erased. No secret belongs in either.
+//!
+//! ```
+//! use gangway_core::ledger::{Event, Ledger};
+//! use gangway_core::{Clock, Random};
+//!
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let store = gangway_core::testing::TestDatabase::sqlite();
+//! # let db = store.open(&[]).await;
+//! let ledger = Ledger::new(Clock::system(), Random::system());
+//! let event = Event::new("shop.shipped", "order-7").personal("street", "1 Harbour Road");
+//! let mut tx = db.write().await?;
+//! let seq = ledger.append(&mut tx, event).await?;
+//!
+//! ledger.erase(&mut tx, "order-7").await?;
+//! assert!(ledger.personal(&mut tx, seq).await?.is_empty());
+//! assert_eq!(ledger.about(&mut tx, "order-7").await?[0].kind, "shop.shipped");
+//! tx.commit().await?;
+//! # Ok(())
+//! # }
+//! ```
 
 mod anchor;
 mod archive;

@@ -1,7 +1,7 @@
 //! The kernel's parts that are not HTTP. Time and chance enter only through [`Clock`] and
 //! [`Random`], so a seed replays a whole run.
 //!
-//! ```no_run
+//! ```
 //! use gangway_core::config::{Config, Env};
 //! use gangway_core::db::{Access, Database, DatabaseUrl, Migrations};
 //! use gangway_core::ledger::{Event, Ledger};
@@ -11,9 +11,15 @@
 //! const MIGRATIONS: Migrations =
 //!     Migrations::new("shop", &["CREATE TABLE shop_orders (id TEXT PRIMARY KEY, cents BIGINT)"]);
 //!
-//! # async fn example() -> anyhow::Result<()> {
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let folder = tempfile::tempdir()?;
+//! # let file = folder.path().join("shop.db");
+//! // Usually `Env::load(None)?`, which reads the process's environment and its env file.
+//! let env = Env::new().with("DATABASE_URL", format!("sqlite://{}", file.display()));
+//!
 //! // Read every key before the first `?`, so that all faults are reported together.
-//! let mut config = Config::new(Env::load(None)?);
+//! let mut config = Config::new(env);
 //! let url = DatabaseUrl::read(&mut config);
 //! let cents = config.within("SHOP_PRICE_CENTS", 1..=10_000, 500);
 //! let url = config.finish(url)?;
@@ -29,6 +35,7 @@
 //! tx.commit().await?;
 //!
 //! let orders: Vec<(Id, i64)> = db.read().await?.all(sql!("SELECT * FROM shop_orders")).await?;
+//! assert_eq!(orders, [(id, 500)]);
 //! # Ok(())
 //! # }
 //! ```

@@ -2,8 +2,12 @@
 //! [`Relay`] delivers it at least once.
 //!
 //! ```
-//! # use gangway_core::{db::Database, mail::Email, outbox::{Intent, Outbox}};
-//! # async fn example(db: Database, outbox: Outbox) -> anyhow::Result<()> {
+//! # use gangway_core::{Clock, Random, mail::Email, outbox::{Intent, Outbox}};
+//! # #[tokio::main]
+//! # async fn main() -> anyhow::Result<()> {
+//! # let store = gangway_core::testing::TestDatabase::sqlite();
+//! # let db = store.open(&[]).await;
+//! # let outbox = Outbox::new(Clock::system(), Random::system());
 //! let email = Email::new("bo@example.com".parse()?, "Your order is ready")
 //!     .paragraph("Thank you for waiting.")
 //!     .action("See the order", "https://shop.example.com/orders/7".parse()?);

@@ -12,7 +12,7 @@ use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 
 fn main() -> ExitCode {
-    kernel(Accounts::new(), Join::new())
+    gangway_scaffold::with_commands(kernel(Accounts::new(), Join::new()))
         .command("chain", chain::run)
         .command("demo", demo::run)
         .command("devnet", devnet::run)

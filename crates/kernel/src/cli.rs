@@ -14,6 +14,7 @@ use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Manifest};
 
 use crate::apps::AnyApp;
+use crate::project::{DEV_ENV_FILE, Providers};
 use crate::store::{self, moving};
 use crate::{Kernel, Launch, init, plan, signal, views};
 
@@ -39,14 +40,21 @@ impl Kernel {
     /// Runs the subcommand that the process's arguments name. Return its result from `main`.
     #[must_use]
     pub fn run(mut self) -> ExitCode {
+        let (project, mut words) = (self.cargo_project(), Vec::from_iter(std::env::args_os()));
+        if project.is_some() && words.len() == 1 {
+            words.push("serve".into());
+        }
         let (name, arguments) = self
             .definition()
-            .get_matches()
+            .get_matches_from(words)
             .remove_subcommand()
             .expect("clap requires a subcommand");
         let own = self.commands.iter().position(|own| own.definition.get_name() == name);
-        let env =
-            if own.is_some() || name == "init" { Ok(logging_env()) } else { load(&arguments) };
+        let env = if own.is_some() || name == "init" {
+            Ok(logging_env())
+        } else {
+            load(&arguments, project.map(|root| root.join(DEV_ENV_FILE)))
+        };
         let mut config = Config::new(env.clone().unwrap_or_else(|_| logging_env()));
         let logging = Logging::read(&mut config, Clock::system());
         if REPORTS.iter().any(|(report, _)| *report == name) {
@@ -59,6 +67,13 @@ impl Kernel {
         let (prefix, other_stage) =
             (self.code_prefix, if name == "serve" { "RUNTIME" } else { "COMMAND" });
         let outcome = block_on(async {
+            let (env, _providers) = match env {
+                Ok(env) if self.is_project => match Providers::start_for(&env).await? {
+                    Some(providers) => (Ok(providers.complete(env)), Some(providers)),
+                    None => (Ok(env), None),
+                },
+                env => (env, None),
+            };
             match (own, &*name, env) {
                 (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
                 (_, "init", _) => self.init(&FromArgMatches::from_arg_matches(&arguments)?),
@@ -70,7 +85,7 @@ impl Kernel {
                 (_, "store", _) if is_move(&arguments) => {
                     self.move_store(moving::Action::from_arg_matches(&arguments)?, config).await
                 }
-                _ => self.run_app_command(&name, arguments, config).await,
+                (.., Ok(env)) => self.run_app_command(&name, arguments, env).await,
             }
         });
         let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -132,8 +147,10 @@ impl Kernel {
         &self,
         name: &str,
         arguments: ArgMatches,
-        mut config: Config,
+        env: Env,
     ) -> anyhow::Result<()> {
+        let mut config = Config::new(env);
+        Logging::read(&mut config, Clock::system());
         let offers = |app: &Arc<dyn AnyApp>| {
             app.command_definitions().iter().any(|command| command.get_name() == name)
         };
@@ -165,9 +182,14 @@ fn is_move(arguments: &ArgMatches) -> bool {
 }
 
 /// The settings, with the overlays of the services that `--services` or else `SERVICES` picks.
-fn load(arguments: &ArgMatches) -> Result<Env, Faults> {
-    let file = arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path);
-    let base = Env::load(file)?;
+/// `usual` is the env file if none is named.
+fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
+    let mut file = arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path);
+    let mut base = Env::load(file)?;
+    if base.files().is_empty() && usual.is_some() {
+        file = usual.as_deref();
+        base = Env::load(file)?;
+    }
     let services: Vec<Service> = match arguments.try_get_many(SERVICES) {
         Ok(Some(flagged)) => flagged.copied().collect(),
         _ => Config::new(base.clone()).list("SERVICES", ""),

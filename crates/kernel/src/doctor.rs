@@ -19,6 +19,7 @@ use crate::books::ACCOUNTS;
 use crate::guards::is_generated;
 use crate::keys::DATABASE_URL;
 use crate::plan::{self, Ground, Plan};
+use crate::project::{self, Index};
 use crate::store::location::StoreUrl;
 use crate::{Kernel, table, views};
 
@@ -26,8 +27,14 @@ const FINDING_WIDTH: usize = 64;
 
 impl Kernel {
     pub(crate) async fn doctor(&self, env: Result<Env, Faults>) -> anyhow::Result<()> {
-        let mut checks = Vec::new();
+        let project = self.cargo_project().or_else(project::root);
+        let mut checks = project.as_deref().map(Index::examine_all).unwrap_or_default();
         let examined = match env {
+            // A project that does not compile can still be examined, by another binary.
+            Ok(env) if project.is_some() && !self.is_project && env.files().is_empty() => {
+                checks.push(Check::skip("settings", "`cargo run -- doctor` checks them too."));
+                Some(())
+            }
             Ok(env) => self.examine(&env, &mut checks).await,
             Err(faults) => {
                 checks.extend(self.failures(&faults));

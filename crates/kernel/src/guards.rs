@@ -138,7 +138,7 @@ fn sign_of_deployment(env: &Env, brand: &Brand) -> Option<String> {
     is_exposed.then(|| "HOST lets other computers in".to_owned())
 }
 
-fn is_local(host: &str) -> bool {
+pub(crate) fn is_local(host: &str) -> bool {
     let host = host.to_ascii_lowercase();
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost" || host.ends_with(".localhost") || address.is_ok_and(|ip| ip.is_loopback())

@@ -16,7 +16,7 @@ use crate::guards::is_generated;
 use crate::keys::{DATABASE_URL, OF_THE_KERNEL, PUBLIC_ORIGIN};
 
 /// Write a commented env file with fresh secrets, or fill the gaps in one
-#[derive(clap::Parser)]
+#[derive(Default, clap::Parser)]
 pub(crate) struct Arguments {
     /// The file to write [default: env/ENV.env]
     #[arg(long, value_name = "FILE", env = "BLURT_ENV_FILE", hide_env_values = true)]
@@ -42,12 +42,25 @@ impl Kernel {
     pub(crate) fn init(&self, arguments: &Arguments) -> Result<()> {
         let usual = format!("env/{}.env", arguments.environment.unwrap_or_default());
         let path = arguments.env_file.clone().unwrap_or(usual.into());
-        let _lock = files::lock_folder_of(&path)?;
-        let earlier = Draft::read(&path)?;
+        print!("{}", self.complete_file(&path, arguments)?);
+        Ok(())
+    }
+
+    /// Does what `init --env-file <path>` does, and prints nothing.
+    pub fn write_env_file(&self, path: &Path) -> Result<()> {
+        self.complete_file(path, &Arguments::default()).map(drop)
+    }
+
+    /// Returns what to tell the operator.
+    fn complete_file(&self, path: &Path, arguments: &Arguments) -> Result<String> {
+        let _lock = files::lock_folder_of(path)?;
+        let earlier = Draft::read(path)?;
         let before = earlier.as_ref().map(Draft::text);
         let mut draft = earlier.unwrap_or_default();
 
-        let given = arguments.laid_over(draft.env()?, before.is_none(), &path)?;
+        let found =
+            if before.is_some() { draft.env()? } else { Env::from_iter(self.presets.clone()) };
+        let given = arguments.laid_over(found, before.is_none(), path)?;
         let mut config = Config::new(given.clone());
         let apps = self.chosen_apps(&mut config);
         config.optional::<DatabaseUrl>(DATABASE_URL);
@@ -58,29 +71,31 @@ impl Kernel {
         let keys = template::complete(&mut draft, &sections, &given);
 
         let secrets: Vec<_> = keys.iter().copied().filter(is_generated).collect();
-        let mut partners = files::sharing_a_database(&path, &given);
+        let mut partners = files::sharing_a_database(path, &given);
         let report = arguments.fill(&mut draft, &secrets, &mut partners)?;
         let is_changed = before.as_ref() != Some(&draft.text());
         if is_changed {
-            files::write(&path, &draft)?;
+            files::write(path, &draft)?;
         }
         for partner in partners.iter().filter(|partner| partner.is_changed) {
             files::write(&partner.path, &partner.draft)?;
         }
 
         let verb = if is_changed { "Wrote" } else { "Nothing to change in" };
-        println!("{verb} {}\n{}", path.display(), crate::table::plain(&report));
-        self.say_what_is_next(&path, &draft.env()?, &keys);
-        Ok(())
+        let next = self.what_is_next(path, &draft.env()?, &keys);
+        Ok(format!("{verb} {}\n{}\n{next}", path.display(), crate::table::plain(&report)))
     }
 
-    fn say_what_is_next(&self, path: &Path, env: &Env, keys: &[Key]) {
+    fn what_is_next(&self, path: &Path, env: &Env, keys: &[Key]) -> String {
         let missing = keys.iter().filter(|key| template::is_missing(key, env));
         let missing: Vec<_> = missing.map(|key| format!("  {}\n", key.name)).collect();
-        if !missing.is_empty() {
-            println!("Fill in by hand:\n{}", missing.concat());
+        let (program, path) = (self.program.get_name(), path.display());
+        let check = format!("Check it with: {program} doctor --env-file {path}\n");
+        if missing.is_empty() {
+            check
+        } else {
+            format!("Fill in by hand:\n{}\n{check}", missing.concat())
         }
-        println!("Check it with: {} doctor --env-file {}", self.program.get_name(), path.display());
     }
 }
 

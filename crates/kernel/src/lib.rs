@@ -1,39 +1,49 @@
 //! The one crate that an app's binary needs. It knows nothing of what its apps do.
 //!
-//! ```no_run
-//! use gangway_kernel::core::config::Env;
-//! use gangway_kernel::{Kernel, Launch};
-//! # use gangway_kernel::{core::{async_trait, config::Config}, web::*};
-//! # struct Shop;
-//! # #[async_trait]
-//! # impl App for Shop {
-//! #     const NAME: &'static str = "shop";
-//! #     type Settings = ();
-//! #     fn configure(&self, _: &mut Config) -> Option<()> { Some(()) }
-//! #     async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> { Ok(Parts::new()) }
-//! # }
+//! ```
+//! use gangway_kernel::Kernel;
+//! use gangway_kernel::core::{async_trait, config::Config};
+//! use gangway_kernel::project::TestSite;
+//! use gangway_kernel::web::{App, Context, Fatal, Gate, Json, Parts, Route, State};
 //!
+//! struct Shop;
+//!
+//! #[async_trait]
+//! impl App for Shop {
+//!     const NAME: &'static str = "shop";
+//!     type Settings = u32;
+//!
+//!     fn configure(&self, config: &mut Config) -> Option<u32> {
+//!         Some(config.within("SHOP_LOAVES", 1..=100, 12))
+//!     }
+//!
+//!     async fn start(&self, loaves: u32, _: Context) -> Result<Parts, Fatal> {
+//!         let stock = async |State(loaves): State<u32>| Json(loaves);
+//!         Ok(Parts::new().routes(loaves, [Route::get("/api/stock", Gate::Open, stock)]))
+//!     }
+//! }
+//!
+//! /// A `main` that returns `kernel().run()` has `serve`, `init`, `doctor` and the rest.
 //! fn kernel() -> Kernel {
 //!     Kernel::new().name("shop").version("1.0.0").code_prefix("SHOP").app(Shop)
 //! }
 //!
-//! /// `shop serve`, `init`, `doctor` and the rest, the app's commands, and `shop demo`.
-//! fn main() -> std::process::ExitCode {
-//!     kernel().command("demo", demo).run()
-//! }
-//!
-//! /// Runs the shop with no config.
-//! #[derive(clap::Parser)]
-//! struct Demo {}
-//!
-//! async fn demo(_: Demo) -> anyhow::Result<()> {
-//!     let env = Env::new().with("DATABASE_URL", "sqlite:///tmp/shop.db");
-//!     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-//!     let running = kernel().start(Launch::new(env).listener(listener)).await?;
-//!     println!("Open {}", running.public_origin());
-//!     running.until_signal().await // a test calls `running.shutdown()`
-//! }
+//! # #[tokio::main]
+//! # async fn main() {
+//! let site = TestSite::start(kernel()).await;
+//! assert_eq!(site.visitor().get("/api/stock").await.text, "12");
+//! # }
 //! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | Declare routes and pages | [`web::Route`], [`web::Gate`], [`web::Page`], [`web::console`] |
+//! | Read settings | [`core::config`] |
+//! | Store, audit and mail | [`core::db`], [`core::ledger`], [`core::outbox`] |
+//! | Work in the background | [`core::worker`], [`core::lease`] |
+//! | Sign people in | [`accounts`] |
+//! | Take payments | [`pay`] |
+//! | Test a whole site | [`project`], or [`Kernel::start`] |
 
 #![warn(missing_docs)]
 
@@ -51,6 +61,7 @@ mod ledger;
 mod operations;
 mod outbox;
 mod plan;
+pub mod project;
 mod running;
 mod signal;
 mod store;
@@ -76,6 +87,8 @@ pub struct Kernel {
     program: clap::Command,
     code_prefix: &'static str,
     default_apps: Option<&'static str>,
+    is_project: bool,
+    presets: Vec<(&'static str, &'static str)>,
     apps: Vec<Arc<dyn apps::AnyApp>>,
     commands: Vec<cli::OwnCommand>,
 }
@@ -87,6 +100,8 @@ impl Kernel {
             program: clap::Command::new("gangway"),
             code_prefix: "KERNEL",
             default_apps: None,
+            is_project: false,
+            presets: Vec::new(),
             apps: Vec::new(),
             commands: Vec::new(),
         }

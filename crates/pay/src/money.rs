@@ -6,6 +6,16 @@ use std::str::FromStr;
 use crate::Currency;
 
 /// A number of a currency's minor units. It is written `12.50 USD`.
+///
+/// ```
+/// use gangway_pay::{InvalidMoney, Money};
+///
+/// let price: Money = "12.50 USD".parse()?;
+/// assert_eq!(price.checked_mul(3), Some("37.50 USD".parse()?));
+/// assert_eq!(price.checked_add("1.00 EUR".parse()?), None);
+/// assert!("0.001 USD".parse::<Money>().is_err());
+/// # Ok::<(), InvalidMoney>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Money {
     minor: i64,

@@ -2,7 +2,7 @@
 //! labelled page with Pay and Cancel, signed webhooks, and controls for what can go wrong.
 //!
 //! They follow the providers' documents, and share no code with `gangway-pay`. They keep
-//! everything in memory, and move no money.
+//! everything in memory, and move no money. [`Inbox`] stands in for a mail provider.
 //!
 //! ```
 //! # use gangway_core::{Clock, config::Env};
@@ -21,6 +21,7 @@
 mod amount;
 mod btcpay;
 mod controls;
+mod inbox;
 mod page;
 mod paypal;
 mod server;
@@ -33,6 +34,7 @@ use std::io;
 pub use controls::RefundMade;
 use gangway_core::Clock;
 use gangway_core::config::Env;
+pub use inbox::{Inbox, Mail};
 pub use server::{Call, StandIn};
 pub use webhook::Webhook;
 

@@ -114,10 +114,7 @@ impl StandIn {
             .route("/claim/{id}", get(page::claim))
             .fallback(api)
             .with_state(shared.clone());
-        let stop = CancellationToken::new();
-        let server = axum::serve(listener, router);
-        tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
-        Ok(Self { shared, _stop: stop.drop_guard() })
+        Ok(Self { shared, _stop: spawn(listener, router) })
     }
 
     /// Where it listens.
@@ -135,6 +132,14 @@ impl StandIn {
     pub fn env(&self, env: Env) -> Env {
         self.settings().into_iter().fold(env, |env, (key, value)| env.with(key, value))
     }
+}
+
+/// Serves until the guard is dropped.
+pub(crate) fn spawn(listener: TcpListener, router: Router) -> DropGuard {
+    let stop = CancellationToken::new();
+    let server = axum::serve(listener, router);
+    tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+    stop.drop_guard()
 }
 
 async fn api(

@@ -15,6 +15,7 @@ mod market;
 mod moving;
 mod operator;
 mod orders;
+mod project;
 mod routes;
 mod shutdown;
 mod support;

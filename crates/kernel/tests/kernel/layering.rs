@@ -6,13 +6,14 @@ use std::process::Command;
 use serde_json::Value;
 
 const ANY: &[&str] = &["*"];
-const USES: [(&str, &[&str]); 14] = [
+const USES: &[(&str, &[&str])] = &[
     ("core", &[]),
     ("macros", &[]),
     ("web", &["core", "macros"]),
     ("accounts", &["web"]),
     ("pay", &["web"]),
-    ("kernel", &["core", "web", "accounts", "pay"]),
+    ("kernel", &["core", "web", "accounts", "pay", "standins"]),
+    ("scaffold", &["kernel"]),
     ("graphene", &[]),
     ("chain", &["graphene", "core"]),
     ("devnet", &["graphene"]),

@@ -1,0 +1,91 @@
+//! What a project that `gangway new` has made relies on: starting with a bare `cargo run`,
+//! stand-ins for the providers that it has no keys for yet, its generated files, and a site for its
+//! tests.
+//!
+//! ```
+//! use gangway_kernel::Kernel;
+//! use gangway_kernel::accounts::Accounts;
+//! use gangway_kernel::project::TestSite;
+//!
+//! fn kernel() -> Kernel {
+//!     Kernel::new().project().preset("ACCOUNTS_REGISTRATION", "true").app(Accounts::new())
+//! }
+//!
+//! # #[tokio::main]
+//! # async fn main() {
+//! let site = TestSite::start(kernel()).await;
+//! let page = site.sign_up("bo@example.com").await.get("/account").await;
+//! assert!(page.text.contains("bo@example.com"));
+//! # }
+//! ```
+
+mod index;
+mod providers;
+mod test_site;
+mod visitor;
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+pub use gangway_standins::Mail;
+#[doc(hidden)]
+pub use index::{Index, Piece};
+#[doc(hidden)]
+pub use providers::Providers;
+pub use test_site::{TestSite, eventually};
+pub use visitor::{Reply, Visitor};
+
+use crate::Kernel;
+
+/// The line of a `Cargo.toml` that makes its folder a project.
+const MARK: &str = "[package.metadata.gangway]";
+
+/// The settings that a project runs with on its developer's computer.
+pub const DEV_ENV_FILE: &str = "env/dev.env";
+
+impl Kernel {
+    /// Makes this a project's binary. Under `cargo run` its command defaults to `serve`, and its
+    /// env file to [`DEV_ENV_FILE`]. With `APP_ENV=dev`, local stand-ins take its mail and its
+    /// payments until it is given a provider.
+    pub fn project(self) -> Self {
+        Self { is_project: true, ..self }
+    }
+
+    /// A setting that `init` writes into each new env file, and that a [`TestSite`] has.
+    pub fn preset(mut self, key: &'static str, value: &'static str) -> Self {
+        self.presets.push((key, value));
+        self
+    }
+
+    /// The project's folder, if Cargo has started this process from it.
+    pub(crate) fn cargo_project(&self) -> Option<PathBuf> {
+        let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR")?);
+        (self.is_project && is_root(&folder)).then_some(folder)
+    }
+}
+
+/// The folder of the project that the working directory lies in.
+pub fn root() -> Option<PathBuf> {
+    env::current_dir().ok()?.ancestors().find(|folder| is_root(folder)).map(Path::to_owned)
+}
+
+fn is_root(folder: &Path) -> bool {
+    let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
+    manifest.lines().any(|line| line.trim_start().starts_with(MARK))
+}
+
+/// `migrations`, less those at the end that hold only comments. One that has been applied can never
+/// be edited, so a new one must wait until it has been written.
+///
+/// ```
+/// let all = &["CREATE TABLE site_notes (id TEXT);", "-- Nothing yet.\n"];
+/// assert_eq!(gangway_kernel::project::written(all).len(), 1);
+/// ```
+pub fn written(migrations: &'static [&'static str]) -> &'static [&'static str] {
+    let is_statement = |line: &str| {
+        let line = line.trim_start_matches('\u{feff}').trim();
+        !line.is_empty() && !line.starts_with("--")
+    };
+    let last = migrations.iter().rposition(|script| script.lines().any(is_statement));
+    &migrations[..last.map_or(0, |last| last + 1)]
+}

@@ -1,0 +1,107 @@
+//! `dev`: builds and runs a project, again after each change. Browsers talk to a proxy that outlives
+//! the builds, so that there is always something to show a failure, and to tell them to reload.
+
+mod build;
+mod failure;
+mod proxy;
+mod site;
+mod sources;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, ensure};
+use gangway_kernel::core::config::{Config, Env};
+use gangway_kernel::core::{Clock, Id, Random};
+use gangway_kernel::project::{DEV_ENV_FILE, Providers};
+use gangway_kernel::stop_signal;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use self::failure::Failure;
+use self::site::Site;
+use self::sources::Sources;
+
+/// Run the project in this folder, rebuild it on each change, and reload the browser
+#[derive(clap::Parser)]
+pub(crate) struct Arguments {
+    /// The port, on this computer alone [default: PORT in env/dev.env, or else 4000]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+/// What browsers should see.
+#[derive(Clone)]
+struct Stage {
+    /// Differs after each build, and between runs. A page that has another one reloads.
+    version: Id,
+    /// `None` while a build is under way.
+    outcome: Option<Result<SocketAddr, Arc<Failure>>>,
+}
+
+pub(crate) async fn run(Arguments { port }: Arguments) -> Result<()> {
+    let root = &crate::project_root()?;
+    let has_settings = root.join(DEV_ENV_FILE).exists();
+    ensure!(has_settings, "there is no {DEV_ENV_FILE}; `cargo run -- init --env dev` writes it");
+    let port = port.unwrap_or_else(|| Config::new(settings(root)).or("PORT", 4000));
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
+    let listener = listener.with_context(|| format!("cannot listen on port {port}; try --port"))?;
+    let origin = format!("http://localhost:{}", listener.local_addr()?.port());
+    let (stage, staged) = watch::channel(Stage { version: new_version(), outcome: None });
+    let stop = stop_signal()?;
+    println!("Open {origin}");
+    tokio::select! {
+        ended = axum::serve(listener, proxy::router(staged)) => Ok(ended?),
+        ended = keep_running(root, &origin, &stage) => ended,
+        () = stop => Ok(()),
+    }
+}
+
+async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -> Result<()> {
+    // These outlive the builds too, so that a mail or a checkout does.
+    let providers = Providers::start().await?;
+    let show = |outcome: Result<SocketAddr, Failure>| {
+        match &outcome {
+            Ok(_) => println!("Serving {origin}"),
+            Err(failure) => println!("{}. Waiting for a change.", failure.heading),
+        }
+        let outcome = Some(outcome.map_err(Arc::new));
+        stage.send_replace(Stage { version: new_version(), outcome });
+    };
+    loop {
+        let sources = Sources::scan(root);
+        stage.send_modify(|stage| stage.outcome = None);
+        let started = match build::build(root).await? {
+            Ok(program) => {
+                let stand_ins = providers.settings(&settings(root).with("PUBLIC_ORIGIN", origin));
+                Site::start(root, &program, origin, stand_ins).await?
+            }
+            Err(failure) => Err(failure),
+        };
+        match started {
+            Ok(mut site) => {
+                show(Ok(site.address));
+                tokio::select! {
+                    () = sources.changed() => {
+                        stage.send_modify(|stage| stage.outcome = None);
+                        site.stop().await?;
+                        continue;
+                    }
+                    failure = site.ended() => show(Err(failure?)),
+                }
+            }
+            Err(failure) => show(Err(failure)),
+        }
+        sources.changed().await;
+    }
+}
+
+/// A file at fault gives none. The site reads it too, and says what is wrong.
+fn settings(root: &Path) -> Env {
+    Env::load(Some(&root.join(DEV_ENV_FILE))).unwrap_or_default()
+}
+
+fn new_version() -> Id {
+    Id::generate(&Clock::system(), &Random::system())
+}

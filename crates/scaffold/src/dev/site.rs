@@ -1,0 +1,76 @@
+//! The project's own process, on a port that only the proxy knows.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use gangway_kernel::project::DEV_ENV_FILE;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::process::{Child, Command};
+use tokio::task::JoinHandle;
+
+use super::failure::{Failure, Problem, overhear};
+
+const KNOCK_EVERY: Duration = Duration::from_millis(25);
+
+/// Killed when dropped.
+pub(super) struct Site {
+    pub(super) address: SocketAddr,
+    process: Child,
+    said: JoinHandle<String>,
+}
+
+impl Site {
+    /// Runs `serve`, until it listens or has ended.
+    pub(super) async fn start(
+        root: &Path,
+        program: &Path,
+        origin: &str,
+        stand_ins: Vec<(&str, String)>,
+    ) -> Result<Result<Self, Failure>> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?.local_addr()?;
+        let mut process = Command::new(program)
+            .args(["serve", "--env-file", DEV_ENV_FILE])
+            .envs(stand_ins)
+            .env("HOST", address.ip().to_string())
+            .env("PORT", address.port().to_string())
+            .env("PUBLIC_ORIGIN", origin)
+            .env("TRUST_PROXY_HEADERS", "true")
+            .current_dir(root)
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        let said = tokio::spawn(overhear(process.stderr.take()));
+        let mut site = Self { address, process, said };
+        let listening = async {
+            while TcpStream::connect(address).await.is_err() {
+                tokio::time::sleep(KNOCK_EVERY).await;
+            }
+        };
+        tokio::select! {
+            () = listening => Ok(Ok(site)),
+            failure = site.ended() => Ok(Err(failure?)),
+        }
+    }
+
+    /// Waits for it to end by itself.
+    pub(super) async fn ended(&mut self) -> Result<Failure> {
+        let status = self.process.wait().await?;
+        let mut text = format!("{}\n\nIt ended with {status}.", (&mut self.said).await?);
+        if text.contains("was edited after it was applied") {
+            text += " Undo the edit and add a migration, or delete env/dev.db and save again.";
+        }
+        Ok(Failure {
+            heading: "The site has stopped",
+            problems: vec![Problem { place: None, text }],
+        })
+    }
+
+    /// The kernel is made to survive this, and the next start needs the database free.
+    pub(super) async fn stop(mut self) -> Result<()> {
+        Ok(self.process.kill().await?)
+    }
+}

@@ -1,0 +1,106 @@
+//! What the site hands the kernel: its settings, its tables, and each page, route and worker.
+
+use gangway_kernel::core::async_trait;
+use gangway_kernel::core::brand::Brand;
+use gangway_kernel::core::config::{Config, Key};
+use gangway_kernel::core::db::Migrations;
+use gangway_kernel::pay::{self, Cashier, Pay};
+use gangway_kernel::project::written;
+use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
+
+use crate::{assets, console, migrations, orders, pages, routes, workers};
+
+/// What every handler and worker is given. Cheap to clone.
+#[derive(Clone)]
+pub struct Site {
+    /// The database, the ledger, the outbox, the clock and more.
+    pub context: Context,
+    /// Opens checkouts, and refunds.
+    pub pay: Pay,
+    /// The address that browsers see.
+    pub origin: String,
+}
+
+impl Site {
+    /// What `env/customer.json` says.
+    pub fn brand(&self) -> &Brand {
+        &self.context.brand
+    }
+
+    /// Who gets the contact form's mail.
+    pub fn owner(&self) -> Option<&str> {
+        self.brand().contact()?.email.as_deref()
+    }
+}
+
+/// How a page, a route or a worker adds itself.
+pub type Mount = fn(&Site, Parts) -> Parts;
+
+pub struct SiteApp;
+
+pub struct Settings {
+    origin: String,
+    pay: pay::Settings,
+}
+
+impl Settings {
+    fn into_site(self, context: Context) -> Site {
+        let pay = Pay::new(SiteApp::NAME, self.pay, (&context).into());
+        Site { context, pay, origin: self.origin.trim_end_matches('/').to_owned() }
+    }
+}
+
+#[async_trait]
+impl App for SiteApp {
+    const NAME: &'static str = "site";
+    const ABOUT: &'static str = "The site's own pages, routes and workers";
+    type Settings = Settings;
+
+    fn keys(&self) -> Vec<Key> {
+        pay::KEYS.to_vec()
+    }
+
+    fn configure(&self, config: &mut Config) -> Option<Settings> {
+        let pay = pay::Settings::read(config);
+        Some(Settings { pay, origin: config.required("PUBLIC_ORIGIN")? })
+    }
+
+    fn migrations(&self) -> Vec<Migrations> {
+        vec![pay::MIGRATIONS, Migrations::new(Self::NAME, written(migrations::ALL))]
+    }
+
+    async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
+        let site = settings.into_site(context);
+        let parts = Cashier::new(site.pay.clone(), orders::Fulfilment).mount(Parts::new());
+        let mounts = [&[assets::mount, console::mount], pages::ALL, routes::ALL, workers::ALL];
+        Ok(mounts.concat().into_iter().fold(parts, |parts, mount| mount(&site, parts)))
+    }
+
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        let site = settings.into_site(context);
+        let mut checks = site.pay.checks(site.context.environment).await;
+        checks.push(match site.owner().filter(|owner| !owner.ends_with("@example.com")) {
+            Some(owner) => Check::pass("contact form", format!("It mails {owner}.")),
+            None => Check::warn("contact form", "It reaches no one.", "Edit env/customer.json."),
+        });
+        checks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gangway_kernel::core::sql;
+    use gangway_kernel::project::TestSite;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn every_migration_applies_to_an_empty_database() {
+        let site = TestSite::start(crate::kernel()).await;
+
+        let query = sql!("SELECT COUNT(*) FROM core_migrations WHERE app = $1", SiteApp::NAME);
+        let applied: u64 = site.context().db.read().await.unwrap().one(query).await.unwrap();
+
+        assert_eq!(applied, written(migrations::ALL).len() as u64);
+    }
+}

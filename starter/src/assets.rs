@@ -1,0 +1,23 @@
+//! The files in `assets/`, which are compressed and built into the binary.
+
+use gangway_kernel::web::{Asset, Cache, Gate, IntoResponse, Parts, Route, State, asset};
+
+use crate::app::Site;
+
+pub static STYLE: Asset = asset!("assets/site.css");
+static LOGO: Asset = asset!("assets/logo.svg");
+
+pub fn mount(site: &Site, parts: Parts) -> Parts {
+    let routes = [
+        Route::asset(&STYLE),
+        Route::asset_at("/logo.svg", &LOGO),
+        Route::get("/brand.css", Gate::Open, brand_style).cache(Cache::Revalidate).unlimited(),
+    ];
+    parts.routes(site.clone(), routes)
+}
+
+/// Pages may hold no inline style, so the colour from `customer.json` comes as a file.
+async fn brand_style(State(site): State<Site>) -> impl IntoResponse {
+    let rule = site.brand().color.as_ref().map(|color| format!(":root {{ --accent: {color}; }}"));
+    ([("content-type", "text/css; charset=utf-8")], rule.unwrap_or_default())
+}

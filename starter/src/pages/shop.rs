@@ -1,0 +1,82 @@
+//! The page at `/shop`, where someone who is signed in buys the membership.
+
+use askama::Template;
+use gangway_kernel::pay::Provider;
+use gangway_kernel::web::axum::response::Redirect;
+use gangway_kernel::web::{CsrfToken, Error, Form, Gate, IntoResponse, Page, Parts, Principal};
+use gangway_kernel::web::{Response, Route, State};
+use serde::Deserialize;
+
+use crate::app::Site;
+use crate::orders::MEMBERSHIP;
+
+const PATH: &str = "/shop";
+
+pub fn mount(site: &Site, parts: Parts) -> Parts {
+    let routes = [Route::get(PATH, Gate::SignedIn, show), Route::post(PATH, Gate::SignedIn, buy)];
+    parts.routes(site.clone(), routes.map(Route::page))
+}
+
+#[derive(Template)]
+#[template(path = "shop.html")]
+struct View {
+    site: Site,
+    csrf_token: CsrfToken,
+    providers: Vec<Provider>,
+    is_owned: bool,
+}
+
+async fn show(
+    State(site): State<Site>,
+    user: Principal,
+    csrf_token: CsrfToken,
+) -> Result<Page<View>, Error> {
+    let is_owned = MEMBERSHIP.is_owned_by(&site, user.id).await?;
+    let providers = site.pay.providers().collect();
+    Ok(Page(View { site, csrf_token, providers, is_owned }))
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    provider: Provider,
+}
+
+#[derive(Template)]
+#[template(path = "to_checkout.html")]
+struct ToCheckout {
+    site: Site,
+    url: String,
+}
+
+async fn buy(
+    State(site): State<Site>,
+    user: Principal,
+    Form(Choice { provider }): Form<Choice>,
+) -> Result<Response, Error> {
+    if MEMBERSHIP.is_owned_by(&site, user.id).await? {
+        return Ok(Redirect::to(PATH).into_response());
+    }
+    let url = MEMBERSHIP.sell(&site, user.id, provider, PATH).await?;
+    // The security policy lets no form redirect to another site, so a page goes on from here.
+    Ok(([("refresh", format!("0; url={url}"))], Page(ToCheckout { site, url })).into_response())
+}
+
+#[cfg(test)]
+mod tests {
+    use gangway_kernel::project::TestSite;
+
+    #[tokio::test]
+    async fn only_someone_who_has_paid_becomes_a_member() {
+        let site = TestSite::start(crate::kernel()).await;
+        assert_eq!(site.visitor().get("/shop").await.url.path(), "/sign-in");
+        let mut bo = site.sign_up("bo@example.com").await;
+        let mut cy = site.sign_up("cy@example.com").await;
+
+        let checkout = bo.submit("/shop", &[("provider", "stripe")]).await;
+        assert!(!bo.get("/shop").await.text.contains("You are a member"));
+        let page = bo.pay(&checkout).await;
+
+        assert!(page.text.contains("You are a member"));
+        assert!(!cy.get("/shop").await.text.contains("You are a member"));
+    }
+}
