@@ -159,3 +159,22 @@ impl ChangeSet {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_conflict_that_lasts_is_told_after_ten_attempts() {
+        let attempts = Cell::new(0);
+        let outcome = retrying(|| async {
+            attempts.set(attempts.get() + 1);
+            Err::<(), _>(Error::new(StatusCode::CONFLICT, CONFLICT))
+        });
+
+        assert_eq!(outcome.await.unwrap_err().code(), "try_again");
+        assert_eq!(attempts.get(), 10);
+    }
+}

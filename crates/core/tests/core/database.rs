@@ -89,6 +89,18 @@ test_on_both_databases! {
         assert_eq!(count(&store.open(SHOP).await).await, 1);
     }
 
+    async fn no_other_broken_constraint_reads_as_a_duplicate(store: TestDatabase) {
+        const PARTS: &str =
+            "CREATE TABLE shop_parts (thing BIGINT NOT NULL REFERENCES shop_things, n BIGINT CHECK (n > 0))";
+        let db = store.open(&[Migrations::new("shop", &[THINGS, PARTS])]).await;
+        insert(&db, 1).await.unwrap();
+        for (thing, n) in [(None, 1), (Some(2), 1), (Some(1), 0)] {
+            let part = sql!("INSERT INTO shop_parts VALUES ($1, $2)", thing, n);
+            let refusal = db.write().await.unwrap().execute(part).await;
+            assert!(matches!(refusal, Err(DbError::Engine(_))), "{refusal:?}");
+        }
+    }
+
     async fn a_transaction_with_a_failed_statement_cannot_commit(store: TestDatabase) {
         let db = store.open(SHOP).await;
         let mut tx = db.write().await.unwrap();

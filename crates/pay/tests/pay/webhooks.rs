@@ -63,6 +63,15 @@ test_with! { [stripe, paypal, btcpay]
         assert!(rig.stand_in.calls().iter().all(|call| call.method != "GET"));
     }
 
+    async fn one_about_another_sites_checkout_is_taken_and_ignored(rig) {
+        let webhook = pay(rig).await;
+        let mut tx = rig.db.write().await.unwrap();
+        tx.execute(gangway_core::sql!("UPDATE pay_checkouts SET app = 'other'")).await.unwrap();
+        tx.commit().await.unwrap();
+        rig.receive(&webhook).await.unwrap();
+        assert_eq!(rig.news().await, crate::rig::NOTHING);
+    }
+
     async fn an_unpaid_one_fulfils_nothing(rig) {
         let url = rig.open().await.url;
         rig.stand_in.pay_slowly(&url).await;

@@ -58,6 +58,9 @@ async fn a_service_with_a_host_of_its_own_appears_on_no_other() {
     ] {
         assert_eq!(shown(&site, host).await, expected, "{host}");
     }
+    let page = site.get("/app", &[]).await;
+    let policy = page.header("content-security-policy").unwrap();
+    assert!(policy.contains(" https://api.test wss://api.test;"), "{policy}");
     for path in ["/app/../admin/users", "//admin/users", "/%61dmin/users"] {
         assert_eq!(site.get(path, &[]).await.status(), "404");
     }
