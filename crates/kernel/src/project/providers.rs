@@ -71,7 +71,7 @@ mod tests {
         assert_eq!(stood_in(dev.clone().with("SMTP_URL", "")), [true, true]);
         assert_eq!(stood_in(dev.clone().with("SMTP_URL", "smtp://localhost")), [false, true]);
         assert_eq!(stood_in(dev.with("PAYPAL_CLIENT_ID", "ours")), [true, false]);
-        for other in ["", "stage", "prod", "development"] {
+        for other in ["", "stage", "prod", "devel"] {
             assert_eq!(stood_in(Env::new().with("APP_ENV", other)), [false, false], "{other}");
         }
     }

@@ -38,8 +38,13 @@ async fn stock(db: &Database) {
     let people = ["émile", "zoe", "b_o", "b-o", "Zed", ""];
     for (desk, address) in people.into_iter().enumerate() {
         let (boss, photo) = (desk.checked_sub(1).map(|it| people[it]), &[0, 255u8][..desk % 3]);
-        let insert =
-            sql!("INSERT INTO shop_People VALUES ($1, $2, $3, $4)", address, desk, photo, boss);
+        let insert = sql!(
+            "INSERT INTO shop_People VALUES ($1, $2, $3, $4, NULL)",
+            address,
+            desk,
+            photo,
+            boss
+        );
         tx.execute(insert).await.unwrap();
     }
     let orders = (1..=4_500).map(|id| values![id, "zoe"]).collect();
