@@ -102,7 +102,8 @@ impl Replay {
         url
     }
 
-    fn handle(&self, request: &[u8]) -> Vec<u8> {
+    /// Answers the body of one HTTP POST.
+    pub fn handle(&self, request: &[u8]) -> Vec<u8> {
         if !request.starts_with(b"[") {
             return self.answer(&serde_json::from_slice(request).expect("a call"));
         }

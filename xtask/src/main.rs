@@ -1,5 +1,6 @@
 //! The repository's chores, run as `cargo xtask <task>`.
 
+mod bench;
 mod bundle;
 mod firestore;
 mod fuzz;
@@ -14,7 +15,7 @@ use anyhow::anyhow;
 
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
-  cargo xtask bench NAME        measure `market`, `console` or `export`, on a release build
+  cargo xtask bench [GROUP...]  measure a release build beside its baselines; --help has the groups
   cargo xtask sim [--seed N] [--runs N]
                                 simulate the money path through faults; --help has more
   cargo xtask sabotage          break six safeguards in a scratch copy, for the simulator to catch
@@ -26,9 +27,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(),
-        ["bench", name] => {
-            process::run(&mut process::command(env!("CARGO"), &["bench", "--bench", name]))
-        }
+        ["bench", ref groups @ ..] => bench::run(groups),
         ["fuzz", target] => fuzz::run(target, "600"),
         ["fuzz", target, "--seconds", seconds] => fuzz::run(target, seconds),
         ["sim", ref options @ ..] => sim::run(options),

@@ -67,6 +67,18 @@ pub(crate) fn prlimit() -> Result<PathBuf> {
     find_or_install("util-linux", || on_path("prlimit")).context("it needs Linux, with util-linux")
 }
 
+/// The web server that the benchmarks compare with.
+pub(crate) fn nginx() -> Result<PathBuf> {
+    // Debian leaves `/usr/sbin` off a user's `PATH`.
+    let debian = || Some(PathBuf::from("/usr/sbin/nginx")).filter(|path| path.is_file());
+    find_or_install("nginx-light", || on_path("nginx").or_else(debian)).context("install nginx")
+}
+
+/// The benchmarks' load generator.
+pub(crate) fn wrk() -> Result<PathBuf> {
+    find_or_install("wrk", || on_path("wrk")).context("install wrk")
+}
+
 /// A Python that has aiosmtpd, the mail server of the tests.
 pub(crate) fn python_with_smtp() -> Result<PathBuf> {
     let has_smtp = |python: &PathBuf| {

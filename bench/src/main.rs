@@ -1,0 +1,76 @@
+//! Measures the release binary from outside, as processes on loopback, each job beside its baseline.
+//! `docs/performance.md` has the method and the figures.
+
+mod report;
+mod rig;
+mod rows;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::rig::twins;
+
+/// Prints a Markdown table for each group
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Arguments {
+    /// All of them, if none is named
+    groups: Vec<Group>,
+    /// Leave out the runs at ten times the size
+    #[arg(long)]
+    quick: bool,
+    #[arg(long, hide = true, default_value = "nginx")]
+    nginx: PathBuf,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Group {
+    /// Market reading a quiet chain
+    CatchUp,
+    /// Indexing orders, rebuilding, and the order book under load
+    Market,
+    /// Market's pages at two sizes, on both databases
+    Pages,
+    /// A precompressed page, and a signed-in read
+    Http,
+    /// Orders from payment to account
+    Join,
+    /// Idle WebSocket and SSE subscribers
+    Streams,
+    /// Start to ready, and memory at rest
+    Start,
+    /// The console's pages at two sizes, on both databases
+    Console,
+    /// An export of a million ledger entries
+    Export,
+}
+
+fn main() -> Result<ExitCode> {
+    if std::env::var_os(twins::SWITCH).is_some() {
+        return Ok(twins::run());
+    }
+    tokio::runtime::Runtime::new()?.block_on(run(Arguments::parse()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn run(Arguments { groups, quick, nginx }: Arguments) -> Result<()> {
+    let scales: &[u32] = if quick { &[1] } else { &[1, 10] };
+    report::machine()?;
+    for group in if groups.is_empty() { Group::value_variants() } else { &groups } {
+        match group {
+            Group::CatchUp => rows::catch_up::measure(scales).await,
+            Group::Market => rows::market::measure(scales, &nginx).await,
+            Group::Pages => rows::pages::measure(scales).await,
+            Group::Http => rows::http::measure(&nginx).await,
+            Group::Join => rows::join::measure(scales).await,
+            Group::Streams => rows::streams::measure().await,
+            Group::Start => rows::start::measure().await,
+            Group::Console => rows::console::measure(scales).await,
+            Group::Export => rows::export::measure().await,
+        }?;
+    }
+    Ok(())
+}

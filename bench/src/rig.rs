@@ -1,0 +1,48 @@
+//! What the rows are measured with.
+
+pub(crate) mod bazaar;
+pub(crate) mod blocks;
+pub(crate) mod nginx;
+pub(crate) mod node;
+pub(crate) mod service;
+pub(crate) mod shop;
+pub(crate) mod store;
+pub(crate) mod twins;
+pub(crate) mod wrk;
+
+use std::net::{SocketAddr, TcpListener};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use gangway_graphene::ChainTime;
+use gangway_kernel::core::Clock;
+
+/// Under load, a server has this core and the load has [`CLIENT_CORE`], so that a ratio compares
+/// what one core can serve.
+const SERVER_CORE: &str = "0";
+const CLIENT_CORE: &str = "1";
+
+/// Only a run that has stalled waits this long.
+const PATIENCE: Duration = Duration::from_mins(10);
+
+pub(crate) fn now() -> ChainTime {
+    ChainTime::floor(Clock::system().now())
+}
+
+pub(crate) fn client() -> Result<reqwest::Client> {
+    Ok(reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?)
+}
+
+fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
+}
+
+/// Asks every few milliseconds.
+pub(crate) async fn until(what: &str, mut is_so: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+    let started = Instant::now();
+    while !is_so().await? {
+        ensure!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(4)).await;
+    }
+    Ok(())
+}

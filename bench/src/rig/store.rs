@@ -1,0 +1,54 @@
+//! A blank database that lasts for one run.
+
+use anyhow::{Context, Result};
+use gangway_kernel::core::db::{Access, Database, DatabaseUrl};
+use gangway_test_postgres::{Postgres, programs};
+use tempfile::TempDir;
+
+use super::free_address;
+
+pub(crate) enum Store {
+    Sqlite(TempDir),
+    /// With `fsync` off, so it is good for timing reads alone.
+    Postgres(Postgres),
+}
+
+impl Store {
+    pub(crate) const BOTH: [fn() -> Result<Self>; 2] = [Self::sqlite, Self::postgres];
+
+    /// Beside the binary, since the temporary folder may be in memory, where a sync is free.
+    pub(crate) fn sqlite() -> Result<Self> {
+        Ok(Self::Sqlite(TempDir::with_prefix_in(
+            "bench-",
+            std::env::current_exe()?.with_file_name(""),
+        )?))
+    }
+
+    fn postgres() -> Result<Self> {
+        let programs = programs().context("PostgreSQL is not installed")?;
+        Postgres::start(programs, free_address()?.port()).map(Self::Postgres)
+    }
+
+    pub(crate) fn engine(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "SQLite",
+            Self::Postgres(_) => "PostgreSQL",
+        }
+    }
+
+    pub(crate) fn url(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => {
+                format!("sqlite://{}", folder.path().join("store.db").display())
+            }
+            Self::Postgres(server) => server.url(),
+        }
+    }
+
+    /// Opens it as a command would. `own_file` names an app that has one on SQLite.
+    pub(crate) async fn open(&self, own_file: Option<&str>) -> Result<Database> {
+        let url: DatabaseUrl = self.url().parse().map_err(anyhow::Error::msg)?;
+        let url = own_file.and_then(|app| url.file_for(app)).unwrap_or(url);
+        Ok(Database::open(&url, Access::Guest, &[]).await?)
+    }
+}

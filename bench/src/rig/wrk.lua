@@ -1,0 +1,20 @@
+-- Asks for each path of the file in turn, and prints the totals on one line.
+
+local requests, turn = {}, 0
+
+function init(arguments)
+  for path in io.lines(arguments[1]) do
+    requests[#requests + 1] = wrk.format(nil, path)
+  end
+end
+
+function request()
+  turn = turn % #requests + 1
+  return requests[turn]
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  local failed = errors.connect + errors.read + errors.write + errors.status + errors.timeout
+  print(string.format("totals %d %d %d %d", summary.requests, summary.duration, failed, latency:percentile(99)))
+end

@@ -1,0 +1,11 @@
+//! One module for each group of rows.
+
+pub(crate) mod catch_up;
+pub(crate) mod console;
+pub(crate) mod export;
+pub(crate) mod http;
+pub(crate) mod join;
+pub(crate) mod market;
+pub(crate) mod pages;
+pub(crate) mod start;
+pub(crate) mod streams;

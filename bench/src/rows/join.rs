@@ -1,0 +1,145 @@
+//! Orders that are open at once, each with its page open, from their payments to their accounts.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use gangway_devnet::{Devnet, Genesis, Node};
+use gangway_graphene::{Operation, SignedTransaction};
+use tokio::task::JoinSet;
+
+use crate::report::{self, Cost, Target, grouped, rounded};
+use crate::rig::now;
+use crate::rig::shop::{Newcomer, Shop, hears};
+use crate::rig::store::Store;
+
+const ORDERS: u32 = 1_000;
+const PAID_PER_BLOCK: usize = 100;
+/// A third of mainnet's, which leaves Join a third of the time. It polls once a block, as there.
+const BLOCK_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_BLOCKS_PAST_THE_LAST_PAYMENT: usize = 200;
+
+struct Run {
+    opening: Cost,
+    whole: Cost,
+    /// The most blocks by which an order was complete later than the chain allowed.
+    blocks_late: u32,
+    /// For heads and blocks.
+    requests_per_block: f64,
+}
+
+pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
+    report::table("Join");
+    let (alone, mut openings, mut wholes) = (run(1).await?, Vec::new(), Vec::new());
+    for orders in scales.iter().map(|scale| scale * ORDERS) {
+        let Run { opening, whole, blocks_late, requests_per_block } = run(orders).await?;
+        let work = format!("{} orders: the latest, past the chain's floor", grouped(orders));
+        let baseline = format!("{} for one order", alone.blocks_late);
+        report::row(&work, "", baseline, blocks_late.into(), Target::AtMost(3.0, " blocks"));
+        let [ours, baseline] = [requests_per_block, alone.requests_per_block];
+        let work = "Their requests for heads and blocks, for each block";
+        report::row(
+            work,
+            rounded(ours),
+            format!("{} for one order", rounded(baseline)),
+            ours / baseline,
+            Target::AtMost(1.0, "×"),
+        );
+        openings.push(opening);
+        wholes.push(whole);
+    }
+    report::growth("Opening the orders", &openings);
+    report::growth("Completing them", &wholes);
+    Ok(())
+}
+
+async fn run(orders: u32) -> Result<Run> {
+    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
+    let setup =
+        shop.setup("join", &store)?.with("HEAD_POLL_INTERVAL_MS", BLOCK_INTERVAL.as_millis());
+    let (service, producing) = (setup.serve().await?, shop.keep_producing(BLOCK_INTERVAL));
+    let started = Instant::now();
+    let crowd = Newcomer::crowd(&service, orders).await?;
+    let opening = service.cost(started.elapsed())?;
+
+    let mut completions = JoinSet::new();
+    for newcomer in &crowd {
+        let (mut socket, devnet, name) =
+            (newcomer.watch(&service).await?, shop.devnet.clone(), newcomer.name.clone());
+        completions.spawn(async move {
+            hears(&mut socket, r#""provisioning":{"status":"complete""#).await?;
+            anyhow::Ok((name, devnet.head().number))
+        });
+    }
+    drop(producing);
+
+    let (started, asked, first) =
+        (Instant::now(), ingestion(&shop.nodes), shop.devnet.head().number);
+    let (mut floors, mut blocks_late) = (Floors::default(), 0);
+    let mut payers =
+        crowd.chunks(PAID_PER_BLOCK).chain([&[][..]; MAX_BLOCKS_PAST_THE_LAST_PAYMENT]);
+    let mut slots = tokio::time::interval(BLOCK_INTERVAL);
+    while !completions.is_empty() {
+        let paying = payers.next();
+        ensure!(paying.is_some(), "{} orders never completed", completions.len());
+        for Newcomer { name, amount, memo, .. } in paying.unwrap_or_default() {
+            shop.devnet.transfer("alice", "join", *amount, memo)?;
+            floors.payers.insert(memo.clone(), name.clone());
+        }
+        slots.tick().await;
+        floors.produce_block(&shop.devnet);
+        while let Some(completion) = completions.try_join_next() {
+            let (name, block) = completion??;
+            blocks_late = blocks_late.max(block.saturating_sub(floors.by_name[&name]));
+        }
+    }
+    let (requests, blocks) = (ingestion(&shop.nodes) - asked, shop.devnet.head().number - first);
+    let created = shop
+        .devnet
+        .operations()
+        .into_iter()
+        .filter(|it| matches!(it.operation, Operation::AccountCreate(_)));
+    ensure!(created.count() == crowd.len(), "some accounts are missing");
+    let requests_per_block = requests as f64 / f64::from(blocks);
+    Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
+}
+
+fn ingestion(nodes: &[Node]) -> usize {
+    let is_ingestion =
+        |method: &str| method.contains("get_block") || method.contains("global_properties");
+    let calls = nodes.iter().flat_map(Node::calls_by_method);
+    calls.filter(|(method, _)| is_ingestion(method)).map(|(_, calls)| calls).sum()
+}
+
+/// For each order, the first block at which the chain would allow it to be complete: its payment is
+/// final, the next block creates the account, and that is final too.
+#[derive(Default)]
+struct Floors {
+    /// Names, by memo.
+    payers: HashMap<String, String>,
+    by_name: HashMap<String, u32>,
+}
+
+impl Floors {
+    fn produce_block(&mut self, devnet: &Devnet) {
+        let (pending, block) = (devnet.pending(), devnet.produce_block(now()).number());
+        let finality = Genesis::default().finality_lag;
+        for SignedTransaction { transaction, .. } in pending {
+            let is_included = devnet.find(transaction.id()).is_some();
+            let name = match &transaction.operations[0] {
+                Operation::Transfer(payment) if is_included => {
+                    let name = self.payers[&payment.memo.to_string()].clone();
+                    self.by_name.insert(name, block + finality + 1 + finality);
+                    continue;
+                }
+                Operation::AccountCreate(creation) => Some(&creation.new_account_name),
+                Operation::CustomJson(referral) => referral.required_posting_auths.first(),
+                _ => None,
+            };
+            // The wait for room in a block is the chain's own.
+            if let Some(name) = name.filter(|_| !is_included) {
+                self.by_name.entry(name.to_string()).and_modify(|floor| *floor += 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What one of Market's pages costs as the book grows.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::report::{self, grouped, median};
+use crate::rig::bazaar::{Bazaar, Indexer, book_shows, queries};
+use crate::rig::service::Service;
+use crate::rig::store::Store;
+
+const ORDERS: u32 = 10_000;
+const RUNS: usize = 9;
+/// Each filter is absent, or matches many orders, or few or none.
+const FILTERS: [&[&str]; 6] = [
+    &["", "side=sell"],
+    &["", "asset=XMR", "asset=DOGE"],
+    &["", "fiat_currency=USD,EUR", "fiat_currency=JPY"],
+    &["", "location_region=a", "location_region=berlin", "location_region=berlima"],
+    &["", "payment_methods=bank_transfer", "payment_methods=pix"],
+    &["", "min_trades=1", "min_trades=50"],
+];
+const BOOK: [&str; 3] = [
+    "`/v1/orderbook`, the middle one of all combinations",
+    "The slowest combination",
+    "The slowest second page",
+];
+const OTHERS: [(&str, &str); 5] = [
+    ("An account's orders", "/v1/orders/trader8"),
+    ("Its reviews", "/v1/accounts/trader8/feedback"),
+    ("A conversation", "/v1/chat/trader8/buyer8"),
+    ("`/market`", "/market?asset=XMR&sort=rating"),
+    ("A trader's page", "/market/traders/trader8"),
+];
+
+pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
+    let mut runs = Vec::new();
+    for orders in scales.iter().map(|scale| scale * ORDERS) {
+        let bazaar = Bazaar::new(orders);
+        for store in Store::BOTH {
+            let store = store()?;
+            let indexer = Indexer::start(&bazaar, &store).await?;
+            indexer.fill(&bazaar).await?;
+            indexer.service.stop().await?;
+            let service = indexer.setup.without("HEAD_POLL_INTERVAL_MS").serve().await?;
+            book_shows(&service, bazaar.reviewed).await?;
+            runs.push((
+                format!("{}, {}", store.engine(), grouped(orders)),
+                time_all(&service).await?,
+            ));
+        }
+    }
+    runs.sort_by_key(|(name, _)| !name.starts_with("SQLite"));
+    report::times("Market's pages", &[&BOOK[..], &OTHERS.map(|(label, _)| label)].concat(), &runs);
+    Ok(())
+}
+
+async fn time_all(service: &Service) -> Result<Vec<Duration>> {
+    let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+    for path in queries(&FILTERS) {
+        let (time, page) = service.time(&path, "", RUNS).await?;
+        firsts.push(time);
+        if let Some(cursor) = serde_json::from_str::<Value>(&page)?["next_cursor"].as_str() {
+            seconds.push(service.time(&format!("{path}&cursor={cursor}"), "", RUNS).await?.0);
+        }
+    }
+    let slowest = |times: &[Duration]| times.iter().copied().max().context("there is no such page");
+    let mut times = vec![median(firsts.clone()), slowest(&firsts)?, slowest(&seconds)?];
+    for (_, path) in OTHERS {
+        let (time, page) = service.time(path, "", 10 * RUNS).await?;
+        ensure!(page.contains("trader"), "{path} is empty");
+        times.push(time);
+    }
+    Ok(times)
+}

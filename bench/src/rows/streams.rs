@@ -1,0 +1,135 @@
+//! What an idle subscriber holds, and how long a new block takes to reach the last of them.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::report::{self, Target, grouped, median, millis};
+use crate::rig::bazaar::{Bazaar, Indexer};
+use crate::rig::now;
+use crate::rig::service::Service;
+use crate::rig::shop::{Newcomer, Shop, hears};
+use crate::rig::store::Store;
+
+const SUBSCRIBERS: u32 = 10_000;
+const EVENTS: u32 = 9;
+const BETWEEN_EVENTS: Duration = Duration::from_secs(1);
+
+pub(crate) async fn measure() -> Result<()> {
+    report::table("Streams");
+    web_sockets().await?;
+    event_streams().await
+}
+
+/// Each has an unpaid order, and is told of each new head.
+async fn web_sockets() -> Result<()> {
+    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
+    let setup = shop.setup("join", &store)?;
+    let (service, producing) = (setup.serve().await?, shop.keep_producing(BETWEEN_EVENTS));
+    let crowd = Newcomer::crowd(&service, SUBSCRIBERS).await?;
+    drop(producing);
+    // Memory that the orders have freed would hide what the streams take.
+    service.stop().await?;
+    let service = setup.with("HEAD_POLL_INTERVAL_MS", 10).serve().await?;
+
+    let (mut audience, head) = (Audience::of(&service)?, shop.devnet.head().number);
+    for newcomer in &crowd {
+        let (mut socket, heard) = (newcomer.watch(&service).await?, audience.heard.clone());
+        audience.listeners.spawn(async move {
+            for block in head + 1.. {
+                hears(&mut socket, &format!(r#""headBlock":{block},"#)).await?;
+                heard.send(())?;
+            }
+            Ok(())
+        });
+    }
+    audience.report("WebSockets", &service, |_| _ = shop.devnet.produce_block(now())).await
+}
+
+/// Each follows a fifth of the book, in which each block lists one order.
+async fn event_streams() -> Result<()> {
+    let (bazaar, store) = (Bazaar::new(1_000), Store::sqlite()?);
+    let indexer = Indexer::start(&bazaar, &store).await?;
+    indexer.fill(&bazaar).await?;
+    let service = &indexer.service;
+
+    let mut audience = Audience::of(service)?;
+    let request =
+        format!("GET /v1/orderbook/stream?asset=BTC HTTP/1.1\r\nhost: {}\r\n\r\n", service.address);
+    for _ in 0..SUBSCRIBERS {
+        let mut stream = BufReader::new(TcpStream::connect(service.address).await?);
+        stream.write_all(request.as_bytes()).await?;
+        skip_past(&mut stream, "data: ").await?;
+        let heard = audience.heard.clone();
+        audience.listeners.spawn(async move {
+            loop {
+                skip_past(&mut stream, "event: order_upserted").await?;
+                heard.send(())?;
+            }
+        });
+    }
+    let next_block = |nth| bazaar.replay.move_to(bazaar.reviewed + nth, bazaar.reviewed + nth);
+    audience.report("SSE streams", service, next_block).await
+}
+
+async fn skip_past(stream: &mut BufReader<TcpStream>, start_of_line: &str) -> Result<()> {
+    let mut line = Vec::new();
+    while !line.starts_with(start_of_line.as_bytes()) {
+        line.clear();
+        ensure!(stream.read_until(b'\n', &mut line).await? > 0, "the stream ended");
+    }
+    Ok(())
+}
+
+struct Audience {
+    megabytes_before: f64,
+    listeners: JoinSet<Result<()>>,
+    /// Each listener sends to this for each event.
+    heard: mpsc::UnboundedSender<()>,
+    hearings: mpsc::UnboundedReceiver<()>,
+}
+
+impl Audience {
+    fn of(service: &Service) -> Result<Self> {
+        let (megabytes_before, (heard, hearings)) =
+            (service.megabytes("RssAnon")?, mpsc::unbounded_channel());
+        Ok(Self { megabytes_before, listeners: JoinSet::new(), heard, hearings })
+    }
+
+    /// `cause` makes the chain show its `nth` new block.
+    async fn report(mut self, kind: &str, service: &Service, cause: impl Fn(u32)) -> Result<()> {
+        let mut times = Vec::new();
+        for nth in 1..=EVENTS {
+            tokio::time::sleep(BETWEEN_EVENTS).await;
+            let caused = Instant::now();
+            cause(nth);
+            for _ in 0..SUBSCRIBERS {
+                tokio::select! {
+                    _ = self.hearings.recv() => {}
+                    Some(failure) = self.listeners.join_next() => return failure?,
+                }
+            }
+            times.push(caused.elapsed());
+        }
+        let megabytes = service.megabytes("RssAnon")? - self.megabytes_before;
+        let (work, each) = (
+            format!("{} {kind}: memory for each", grouped(SUBSCRIBERS)),
+            megabytes * 1e3 / f64::from(SUBSCRIBERS),
+        );
+        report::row(&work, format!("{megabytes:.0} MB"), "", each, Target::AtMost(20.0, " KB"));
+        let (usual, slowest) = (median(times.clone()), times.into_iter().max().unwrap_or_default());
+        let usual = format!("Usually {:.0} ms", millis(usual));
+        report::row(
+            "From a new block to the last of them, at worst",
+            usual,
+            "",
+            millis(slowest),
+            Target::AtMost(250.0, " ms"),
+        );
+        Ok(())
+    }
+}
