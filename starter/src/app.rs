@@ -79,6 +79,10 @@ impl App for SiteApp {
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
         let site = settings.into_site(context);
         let mut checks = site.pay.checks(site.context.environment).await;
+        if site.pay.providers().next().is_none() {
+            let remedy = "Set the STRIPE_, PAYPAL_ or BTCPAY_ keys.";
+            checks.push(Check::warn("shop", "It has no payment provider.", remedy));
+        }
         checks.push(match site.owner().filter(|owner| !owner.ends_with("@example.com")) {
             Some(owner) => Check::pass("contact form", format!("It mails {owner}.")),
             None => Check::warn("contact form", "It reaches no one.", "Edit env/customer.json."),

@@ -1,5 +1,6 @@
-//! The files in `assets/`, which are compressed and built into the binary.
+//! The files in `assets/`, which are compressed and built into the binary. Each needs a line here.
 
+use gangway_kernel::web::console::accent_rule;
 use gangway_kernel::web::{Asset, Cache, Gate, IntoResponse, Parts, Route, State, asset};
 
 use crate::app::Site;
@@ -18,6 +19,5 @@ pub fn mount(site: &Site, parts: Parts) -> Parts {
 
 /// Pages may hold no inline style, so the colour from `customer.json` comes as a file.
 async fn brand_style(State(site): State<Site>) -> impl IntoResponse {
-    let rule = site.brand().color.as_ref().map(|color| format!(":root {{ --accent: {color}; }}"));
-    ([("content-type", "text/css; charset=utf-8")], rule.unwrap_or_default())
+    ([("content-type", "text/css; charset=utf-8")], accent_rule(site.brand()))
 }

@@ -44,7 +44,7 @@ pub use peers::{Heard, Topic};
 pub use row::{FromRow, Row};
 pub use sql::Sql;
 use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyPool, Executor};
+use sqlx::{AnyPool, ConnectOptions, Executor};
 pub use tables::{Exclusive, Tables};
 pub use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
@@ -217,5 +217,6 @@ fn pool(options: &AnyConnectOptions, size: u32, setup: &'static str) -> AnyPool 
         .after_connect(move |connection, _| {
             Box::pin(async move { connection.execute(setup).await.map(drop) })
         })
-        .connect_lazy_with(options.clone())
+        // A copy or a backup is rightly slow, and sqlx's warning quotes the whole statement.
+        .connect_lazy_with(options.clone().disable_statement_logging())
 }

@@ -14,7 +14,7 @@ use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Manifest};
 
 use crate::apps::AnyApp;
-use crate::project::{DEV_ENV_FILE, Providers};
+use crate::project::{self, DEV_ENV_FILE, Providers};
 use crate::store::{self, moving};
 use crate::{Kernel, Launch, init, plan, signal, views};
 
@@ -76,6 +76,10 @@ impl Kernel {
             };
             match (own, &*name, env) {
                 (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
+                (_, name, _) if self.is_visiting(name, &arguments) => anyhow::bail!(
+                    "this folder is a project, with settings and tables of its own. Run \
+                     `cargo run -- {name} …` here, or run this from another folder"
+                ),
                 (_, "init", _) => self.init(&FromArgMatches::from_arg_matches(&arguments)?),
                 (_, "doctor", env) => self.doctor(env).await,
                 (.., Err(faults)) => Err(Fatal::config(faults).into()),
@@ -94,13 +98,24 @@ impl Kernel {
         ExitCode::FAILURE
     }
 
+    /// Whether a command was typed in a project to a binary that is not the project's. Such a
+    /// binary can examine the generated files, and nothing else.
+    fn is_visiting(&self, command: &str, arguments: &ArgMatches) -> bool {
+        let reads_settings = || command != "doctor" || arguments.contains_id(ENV_FILE);
+        !self.is_project && project::root().is_some() && reads_settings()
+    }
+
     fn definition(&self) -> clap::Command {
         let env_file = Arg::new(ENV_FILE)
             .long(ENV_FILE)
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .global(true)
-            .help("Read settings from this file, in place of the one that BLURT_ENV_FILE names");
+            .help(if self.is_project {
+                "Read settings from this file"
+            } else {
+                "Read settings from this file, in place of the one that BLURT_ENV_FILE names"
+            });
         let services = Arg::new(SERVICES)
             .long(SERVICES)
             .value_name("LIST")

@@ -20,6 +20,7 @@
 //! ```
 
 mod index;
+mod named_files;
 mod providers;
 mod test_site;
 mod visitor;

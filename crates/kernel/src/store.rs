@@ -84,8 +84,10 @@ async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Resu
 
 /// Also opens a store whose partner in a move is lost, since that is a backup too.
 async fn restored(context: &Context) -> anyhow::Result<()> {
+    let mut was_shut = false;
     for (_, db) in context.databases() {
         let mark = mark_of(db).await?;
+        was_shut |= mark.refusal().is_some();
         if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
             bail!("this database {why}");
         }
@@ -95,9 +97,15 @@ async fn restored(context: &Context) -> anyhow::Result<()> {
         }
     }
     if let Some(dual) = dual_in(context) {
-        dual.reopen().await?;
+        was_shut |= dual.reopen().await?;
     }
     println!("Marked as a restored backup.");
+    if was_shut {
+        println!(
+            "A move had shut this store, and it is open again. It lacks what the other store has \
+             taken since. Never serve both."
+        );
+    }
     Ok(())
 }
 

@@ -26,7 +26,7 @@ impl FromStr for Name {
         if !starts_well || text.len() > MAX_LENGTH || !words.iter().all(is_word) {
             return Err(format!(
                 "a name starts with a letter, and is up to {MAX_LENGTH} lowercase letters and \
-                 digits, with `-` between words"
+                 digits, with `-` or `_` between words"
             ));
         }
         if KEYWORDS.split_whitespace().any(|keyword| keyword == text) {

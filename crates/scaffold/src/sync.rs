@@ -20,18 +20,34 @@ pub(crate) struct Arguments;
 pub(crate) async fn run(_: Arguments) -> Result<()> {
     let root = &crate::project_root()?;
     let manifest = Manifest::read(root)?;
-    let stop = stop_signal()?;
+    let (stop, hang_up) = (stop_signal()?, hang_up()?);
     let saved = ["Cargo.toml", "Cargo.lock"].map(|file| Saved::take(root.join(file)));
     let saved = saved.into_iter().collect::<Result<Vec<_>>>()?;
     let outcome = tokio::select! {
         outcome = advance(root, manifest) => outcome,
         () = stop => Err(anyhow!("interrupted")),
+        () = hang_up => Err(anyhow!("the terminal was closed")),
     };
     // Cargo may rewrite the lock file even when it is only asked about patches.
     if !matches!(outcome, Ok(true)) {
         saved.iter().try_for_each(Saved::put_back)?;
     }
     outcome.map(drop).context("the project is as it was")
+}
+
+/// Resolves when the terminal is closed, which would otherwise end the process with the pin moved.
+#[cfg(unix)]
+fn hang_up() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut signal = signal(SignalKind::hangup())?;
+    Ok(async move { _ = signal.recv().await })
+}
+
+#[cfg(windows)]
+fn hang_up() -> Result<impl Future<Output = ()>> {
+    let mut signal = tokio::signal::windows::ctrl_close()?;
+    Ok(async move { _ = signal.recv().await })
 }
 
 /// Returns whether the pin has moved.

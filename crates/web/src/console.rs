@@ -50,7 +50,7 @@ pub use self::icon::Icon;
 use self::overview::Source;
 pub use self::overview::{Figure, Summary};
 pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grouped};
-pub use self::theme::style_url;
+pub use self::theme::{accent_rule, style_url};
 use crate::page::site::file;
 use crate::permission::VIEW_CONSOLE;
 use crate::{Authenticator, Cache, Context, Gate, Permission, Principal, Route, Service};

@@ -91,17 +91,18 @@ impl Dual {
     }
 
     /// Opens the configured store although a move has left it closed, or a step behind.
-    pub async fn reopen(&self) -> Result<()> {
+    /// Returns whether it was shut.
+    pub async fn reopen(&self) -> Result<bool> {
         let (store, mark) = (&*self.stores[0], mark_of(&*self.stores[0]).await?);
         match (mark.stage, mark.refusal()) {
-            (_, None) => Ok(()),
+            (_, None) => Ok(false),
             _ if self.has_mirror() => {
                 bail!("unset ACCOUNTS_MIRROR_URL, and name the store to keep")
             }
             (Stage::Unfinished, Some(why)) => bail!("the accounts' store {why}"),
             _ => {
                 ensure!(swap(store, &mark, &Mark::default()).await?, "a move is at work on it");
-                Ok(())
+                Ok(true)
             }
         }
     }

@@ -116,6 +116,12 @@ async fn a_sync_that_fails_changes_nothing(workshop: &Workshop, project: &Projec
     assert!(refusal.contains("Break the build"), "{refusal}");
     assert!(refusal.contains("the project is as it was"), "{refusal}");
     assert!(project.files() == before);
+
+    let mut sync = Process::spawn(&mut project.command(workshop::GANGWAY, "sync"));
+    let manifest = &before[&project.path("Cargo.toml")];
+    eventually(async || (project.read("Cargo.toml").as_bytes() != manifest).then_some(())).await;
+    sync.signal("HUP").await;
+    assert!(!sync.exit().await.success() && project.files() == before);
     workshop.commit("Mend the build", macros, "mod missing;", "mod compress;").await;
 }
 

@@ -157,7 +157,8 @@ impl<'a> Index<'a> {
 
     /// `doctor`'s lines on the project in `root`.
     pub(crate) fn examine_all(root: &Path) -> Vec<Check> {
-        Piece::ALL.into_iter().flat_map(|piece| Index::new(root, piece).examine()).collect()
+        let indexes = Piece::ALL.into_iter().flat_map(|piece| Index::new(root, piece).examine());
+        indexes.chain(super::named_files::missing(root)).collect()
     }
 
     fn examine(&self) -> Vec<Check> {
@@ -179,8 +180,7 @@ impl<'a> Index<'a> {
             let finding = format!("It does not list {}.", self.piece.file(name));
             failed(finding, "Delete the file if you do not need it")
         });
-        let templates = pieces.iter().flat_map(|name| self.missing_templates(name));
-        let mut checks: Vec<_> = gone.chain(unlisted).chain(templates).collect();
+        let mut checks: Vec<_> = gone.chain(unlisted).collect();
         if checks.is_empty() {
             checks.push(if listed == pieces {
                 Check::pass(self.file(), format!("It lists all {} files.", pieces.len()))
@@ -189,16 +189,5 @@ impl<'a> Index<'a> {
             });
         }
         checks
-    }
-
-    fn missing_templates(&self, name: &str) -> Vec<Check> {
-        let file = self.piece.file(name);
-        let source = fs::read_to_string(self.root.join(&file)).unwrap_or_default();
-        let named =
-            source.split("#[template(path = \"").skip(1).filter_map(|it| it.split_once('"'));
-        let paths = named.map(|(template, _)| format!("templates/{template}"));
-        let missing = paths.filter(|path| !self.root.join(path).is_file());
-        let remedy = "Bring it back, or name another.";
-        missing.map(|it| Check::fail(&file, format!("Its {it} is missing."), remedy)).collect()
     }
 }

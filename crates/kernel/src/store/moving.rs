@@ -117,6 +117,9 @@ impl Errand<'_> {
 
 fn report((stage, verdicts): Arrival) -> Result<()> {
     let mut faults = Vec::new();
+    if verdicts.is_empty() {
+        println!("Warning: --from has no ledger entry. Is it the store that you meant?");
+    }
     for (tenant, verdict) in verdicts {
         println!("ledger {tenant}: {verdict}");
         if !matches!(verdict, Verdict::Intact(_)) {

@@ -1,12 +1,12 @@
 //! The project's own process, on a port that only the proxy knows.
 
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use gangway_kernel::project::DEV_ENV_FILE;
+use gangway_kernel::project::{DEV_ENV_FILE, Index, Piece};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
@@ -18,6 +18,7 @@ const KNOCK_EVERY: Duration = Duration::from_millis(25);
 /// Killed when dropped.
 pub(super) struct Site {
     pub(super) address: SocketAddr,
+    root: PathBuf,
     process: Child,
     said: JoinHandle<String>,
 }
@@ -44,7 +45,7 @@ impl Site {
             .spawn()
             .with_context(|| format!("cannot run {}", program.display()))?;
         let said = tokio::spawn(overhear(process.stderr.take()));
-        let mut site = Self { address, process, said };
+        let mut site = Self { address, root: root.to_owned(), process, said };
         let listening = async {
             while TcpStream::connect(address).await.is_err() {
                 tokio::time::sleep(KNOCK_EVERY).await;
@@ -65,8 +66,16 @@ impl Site {
         }
         Ok(Failure {
             heading: "The site has stopped",
-            problems: vec![Problem { place: None, text }],
+            problems: vec![Problem { place: self.migration_in(&text), text }],
         })
+    }
+
+    /// The file of the project's migration that `complaint` names by its number.
+    fn migration_in(&self, complaint: &str) -> Option<String> {
+        let names = Index::new(&self.root, Piece::Migration).pieces().ok()?;
+        let is_named = |number| complaint.contains(&format!("migration {number} of `site`"));
+        let (name, _) = names.iter().zip(1..).find(|(_, number)| is_named(*number))?;
+        Some(Piece::Migration.file(name))
     }
 
     /// The kernel is made to survive this, and the next start needs the database free.

@@ -36,12 +36,17 @@ pub(super) fn stylesheet(brand: &Brand) -> Ready {
 }
 
 fn css(brand: &Brand) -> String {
+    accent_rule(brand) + STYLE
+}
+
+/// A CSS rule that sets `--accent-on-light` and `--accent-on-dark` to the brand's colour, each
+/// adjusted until it can be read on such a background, and that background's colour on it.
+pub fn accent_rule(brand: &Brand) -> String {
     let color = brand.color.as_deref().and_then(|it| hex::FromHex::from_hex(&it[1..]).ok());
     let color = color.unwrap_or(USUAL_ACCENT);
     let light = hex::encode(readable(color, LIGHT_SURFACE, 0x00));
     let dark = hex::encode(readable(color, DARK_SURFACE, 0xff));
-    let accents = format!(":root {{ --accent-on-light: #{light}; --accent-on-dark: #{dark}; }}\n");
-    accents + STYLE
+    format!(":root {{ --accent-on-light: #{light}; --accent-on-dark: #{dark}; }}\n")
 }
 
 /// `color`, moved no further toward black or white than it takes to stand out from `surface`.

@@ -60,7 +60,9 @@ async fn doctor_finds_each_generated_file_that_is_missing_or_has_drifted() {
 
     fs::rename(project.path("src/pages/store.rs"), project.path("src/pages/shop.rs")).unwrap();
     fs::remove_file(project.path("src/workers/mod.rs")).unwrap();
-    fs::remove_file(project.path("templates/home.html")).unwrap();
+    for file in ["templates/home.html", "templates/layout.html", "assets/logo.svg"] {
+        fs::remove_file(project.path(file)).unwrap();
+    }
     fs::write(project.path("migrations/001_theirs.sql"), "").unwrap();
     project.edit("src/routes/mod.rs", "ALL", "EVERY");
     let findings = project.gangway("doctor").await.unwrap_err();
@@ -70,9 +72,24 @@ async fn doctor_finds_each_generated_file_that_is_missing_or_has_drifted() {
         "It does not list src/pages/shop.rs.",
         "FAILED src/workers/mod.rs Missing.",
         "Its templates/home.html is missing.",
+        "Its templates/layout.html is missing.",
+        "Its assets/logo.svg is missing.",
         "migrations/001_theirs.sql is migration 2",
         "src/routes/mod.rs was edited by hand",
     ] {
         assert!(findings.contains(finding), "{finding}\n{findings}");
     }
+}
+
+#[tokio::test]
+async fn a_command_for_the_projects_own_binary_is_sent_there() {
+    let workshop = Workshop::new().await;
+    let project = workshop.project("site").await;
+    let before = project.files();
+
+    for command in ["init --env dev", "routes", "doctor --env-file env/dev.env"] {
+        let refusal = project.gangway(command).await.unwrap_err();
+        assert!(refusal.contains("`cargo run -- "), "{refusal}");
+    }
+    assert!(project.files() == before);
 }

@@ -49,11 +49,12 @@ impl Errand<'_> {
         let is_a_copy = origin.stage == Stage::Ready;
         ensure!(!(is_switch && is_a_copy), "--from is itself a copy. Switch from its source");
 
+        if is_resumed {
+            let (_, heir) = self.open_as_it_is(to).await.context("--to")?;
+            let is_cut_short = moving::mark_of(heir.shared()).await?.stage == Stage::Unfinished;
+            ensure!(is_cut_short, "--from has been switched already. Serve --to");
+        }
         let (found, _alone) = self.vet(to, &layout, &source).await.context("--to")?;
-        ensure!(
-            !is_resumed || found.stage == Stage::Unfinished,
-            "--from has been switched already"
-        );
         let copy = self.open_tables(to, &layout).await.context("--to")?;
         let unfinished = Mark { pair: self.pair.clone(), ..found.then(Stage::Unfinished) };
         remark(&copy, &found, &unfinished).await?;

@@ -38,7 +38,10 @@ impl Errand<'_> {
             apps.iter().flat_map(|it| it.schema()).chain([host::MIGRATIONS]).collect();
         let mut found = layout.iter().flat_map(|layout| &layout.apps);
         if let Some(app) = found.find(|app| !known.iter().any(|known| known.app() == *app)) {
-            bail!("it holds the tables of `{app}`, which is no part of this program");
+            bail!(
+                "it holds the tables of `{app}`, which is no part of this program. Run the command \
+                 with the program that serves it"
+            );
         }
         Ok(layout)
     }

@@ -147,7 +147,8 @@ test_on_both_databases! {
         assert_eq!(lease.hold().await.unwrap(), None);
         serve(&new).await.kill().await.unwrap();
         assert!(!is_restored(&new).await);
-        store("switch", old.url(), new.url()).await.unwrap_err();
+        let again = store("switch", old.url(), new.url()).await.unwrap_err();
+        assert_says(&again, &["switched already"]);
 
         store("switch", new.url(), old.url()).await.unwrap();
         serve(&old).await.kill().await.unwrap();
@@ -155,7 +156,7 @@ test_on_both_databases! {
 
         // Should the other side be lost, a closed one is as good as a backup.
         assert_says(&fatal(&mut on(&new, "total")).await, &["was closed"]);
-        stdout(on(&new, "store").arg("restored")).await;
+        assert_says(&stdout(on(&new, "store").arg("restored")).await, &["Never serve both"]);
         assert_eq!(stdout(&mut on(&new, "total")).await, "2\n");
         assert!(is_restored(&new).await);
     }
