@@ -3,6 +3,7 @@
 mod chain;
 mod demo;
 mod devnet;
+mod manual;
 
 use std::process::ExitCode;
 
@@ -12,11 +13,15 @@ use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 
 fn main() -> ExitCode {
+    program().run()
+}
+
+fn program() -> Kernel {
     gangway_scaffold::with_commands(kernel(Accounts::new(), Join::new()))
         .command("chain", chain::run)
         .command("demo", demo::run)
         .command("devnet", devnet::run)
-        .run()
+        .command("manual", manual::run)
 }
 
 /// What `serve` runs. The demo runs the same, with one app more.

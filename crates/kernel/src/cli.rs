@@ -45,7 +45,7 @@ impl Kernel {
             words.push("serve".into());
         }
         let (name, arguments) = self
-            .definition()
+            .command_line()
             .get_matches_from(words)
             .remove_subcommand()
             .expect("clap requires a subcommand");
@@ -105,7 +105,8 @@ impl Kernel {
         !self.is_project && project::root().is_some() && reads_settings()
     }
 
-    fn definition(&self) -> clap::Command {
+    /// Every command and flag, for making completions or man pages.
+    pub fn command_line(&self) -> clap::Command {
         let env_file = Arg::new(ENV_FILE)
             .long(ENV_FILE)
             .value_name("FILE")

@@ -1,10 +1,12 @@
 //! The descriptions of the kernel's own settings, and the list of everyone's.
 
-use gangway_core::config::{Environment, Key};
+use std::collections::HashSet;
+
+use gangway_core::config::{Environment, Key, Source};
 use gangway_core::crypto::Passwords;
 use gangway_web::CookieKey;
 
-use crate::Kernel;
+use crate::{Kernel, table};
 
 pub(crate) const ALLOWED_HOSTS: &str = "ALLOWED_HOSTS";
 pub(crate) const DATABASE_URL: &str = "DATABASE_URL";
@@ -91,6 +93,25 @@ impl Kernel {
         keys
     }
 
+    /// A section with a table for the kernel's settings, and one for those that each app adds.
+    pub fn settings_as_markdown(&self) -> String {
+        let service = ("Service", "What every process reads", OF_THE_KERNEL.to_vec());
+        let apps = self.all_apps();
+        let of_apps = apps.iter().map(|app| (app.name(), app.about(), app.described_keys()));
+        let (mut text, mut listed) = (String::new(), HashSet::new());
+        for (name, about, mut keys) in [service].into_iter().chain(of_apps) {
+            keys.retain(|key| listed.insert(key.name));
+            let header = ["Key", "Default", "Meaning"].map(String::from);
+            let rows = Vec::from_iter([header].into_iter().chain(keys.iter().map(row)));
+            if !keys.is_empty() {
+                let (initial, rest) = name.split_at(1);
+                let (initial, table) = (initial.to_uppercase(), table::markdown(&rows));
+                text += &format!("\n## {initial}{rest}\n\n{about}.\n\n{table}");
+            }
+        }
+        text
+    }
+
     /// The settings that are read with every app on, and that no one describes. `init` would
     /// leave them out, so a binary's tests should expect none.
     #[cfg(feature = "testing")]
@@ -102,4 +123,15 @@ impl Kernel {
         self.read_plan(&mut config);
         config.undescribed_keys()
     }
+}
+
+fn row(Key { name, about, source, is_secret, .. }: &Key) -> [String; 3] {
+    let default = match source {
+        Source::Required => "Required".to_owned(),
+        Source::Optional("") => String::new(),
+        Source::Optional(default) => format!("`{default}`"),
+        _ => "Made by `init`".to_owned(),
+    };
+    let secrecy = if *is_secret { "**Secret.** " } else { "" };
+    [format!("`{name}`"), default, format!("{secrecy}{}", about.replace('*', "\\*"))]
 }

@@ -1,0 +1,50 @@
+//! `gangway manual`: what the binary can say of itself, from the declarations that it runs on.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap_complete::Shell;
+
+const PREFACE: &str = "\
+# Configuration
+
+<!-- Written by `gangway manual settings`. To change it, change the declarations. -->
+
+Settings come from the file that `--env-file` or else `BLURT_ENV_FILE` names, and from the \
+environment, which wins. An empty value counts as unset. All are checked before anything opens, and \
+an app that is off needs none. [Operations](operations.md) has `init`, which writes such a file, \
+and `doctor`, which checks one. [Firestore](firestore.md) adds a few in a build that has it.
+";
+
+/// Print the settings' reference or a shell's completions, or write the man pages
+#[derive(clap::Parser)]
+pub(crate) enum Arguments {
+    /// Print every setting as Markdown, with its default
+    Settings,
+    /// Print the script that completes commands in a shell
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
+    /// Write a man page for each command
+    Pages {
+        /// The folder to write them in, such as /usr/local/share/man/man1
+        folder: PathBuf,
+    },
+}
+
+pub(crate) async fn run(arguments: Arguments) -> Result<()> {
+    let (program, mut text) = (crate::program(), Vec::new());
+    match arguments {
+        Arguments::Settings => write!(text, "{PREFACE}{}", program.settings_as_markdown())?,
+        Arguments::Completions { shell } => {
+            clap_complete::generate(shell, &mut program.command_line(), "gangway", &mut text);
+        }
+        Arguments::Pages { folder } => fs::create_dir_all(&folder)
+            .and_then(|()| clap_mangen::generate_to(program.command_line(), &folder))
+            .with_context(|| format!("cannot write in {}", folder.display()))?,
+    }
+    Ok(io::stdout().write_all(&text)?)
+}
