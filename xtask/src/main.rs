@@ -2,6 +2,7 @@
 
 mod bench;
 mod bundle;
+mod dist;
 mod firestore;
 mod fuzz;
 mod process;
@@ -15,6 +16,7 @@ use anyhow::anyhow;
 
 const USAGE: &str = "usage:
   cargo xtask test              run every check and test, installing what they need
+  cargo xtask dist              make a tarball and a .deb in target/dist
   cargo xtask bench [GROUP...]  measure a release build beside its baselines; --help has the groups
   cargo xtask sim [--seed N] [--runs N]
                                 simulate the money path through faults; --help has more
@@ -27,6 +29,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::run(),
+        ["dist"] => dist::write(),
         ["bench", ref groups @ ..] => bench::run(groups),
         ["fuzz", target] => fuzz::run(target, "600"),
         ["fuzz", target, "--seconds", seconds] => fuzz::run(target, seconds),

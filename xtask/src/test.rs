@@ -2,7 +2,8 @@
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
-//! for `prlimit`, `firestore` for its emulator, and `recorded` for the recordings in `../shared`.
+//! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, and `recorded` for the
+//! recordings in `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;
@@ -32,6 +33,10 @@ pub(crate) fn run() -> Result<()> {
     let postgres = needs.postgres.clone().map(|it| Postgres::start(it, port)).transpose()?;
 
     report.run("rustfmt", &mut command("cargo", &["fmt", "--all", "--check"]));
+    if let Some(deny) = &needs.deny {
+        let check = ["--locked", "check", "--hide-inclusion-graph", "licenses", "sources", "bans"];
+        report.run("licences and sources", &mut command(deny, &check));
+    }
     let tests = || {
         report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
         typescript(&needs, &mut report);
@@ -63,6 +68,8 @@ struct Needs {
     fuzzer: Option<PathBuf>,
     stripe: Option<PathBuf>,
     smtp: Option<PathBuf>,
+    nginx: Option<PathBuf>,
+    deny: Option<PathBuf>,
     postgres: Option<PathBuf>,
     firestore: Option<Emulator>,
 }
@@ -77,6 +84,8 @@ impl Needs {
             fuzzer: report.need("the test named `schemathesis`", tools::schemathesis()),
             stripe: report.need("the tests named `stripe_sdk`", tools::python_with_stripe()),
             smtp: report.need("the tests named `smtp`", tools::python_with_smtp()),
+            nginx: report.need("the test named `nginx`", tools::nginx()),
+            deny: report.need("the check of licences and sources", tools::cargo_deny()),
             postgres: report.need("the tests named `postgres`", tools::postgres()),
             firestore: report.need("the tests named `firestore`", Emulator::start()),
         }
@@ -117,6 +126,7 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
     for (program, variable, name) in [
         (&needs.smtp, "GANGWAY_TEST_PYTHON", "smtp"),
         (&needs.stripe, "GANGWAY_TEST_STRIPE_PYTHON", "stripe_sdk"),
+        (&needs.nginx, "GANGWAY_TEST_NGINX", "nginx"),
         (&needs.fuzzer, "GANGWAY_TEST_SCHEMATHESIS", "schemathesis"),
     ] {
         match program {

@@ -67,8 +67,32 @@ pub(crate) fn prlimit() -> Result<PathBuf> {
     find_or_install("util-linux", || on_path("prlimit")).context("it needs Linux, with util-linux")
 }
 
-/// The web server that the benchmarks compare with.
+/// The checker of licences and sources. conda-forge's build spares minutes of compiling.
+pub(crate) fn cargo_deny() -> Result<PathBuf> {
+    let home = root().join("target/cargo-deny");
+    let program = on_path("cargo-deny").unwrap_or(home.join("bin/cargo-deny"));
+    if !program.is_file() {
+        let mut install = if on_path("micromamba").is_some() {
+            let package = ["--override-channels", "--channel=conda-forge", "cargo-deny=0.19"];
+            command(
+                "micromamba",
+                &[&["create", "--yes", "--quiet"], &package[..], &["-p"]].concat(),
+            )
+        } else {
+            command(
+                env!("CARGO"),
+                &["install", "--locked", "--debug", "cargo-deny@0.19.0", "--root"],
+            )
+        };
+        run(install.arg(home)).context("install cargo-deny")?;
+    }
+    Ok(program)
+}
+
+/// The proxy of the deployment's test, which makes its certificate with OpenSSL. The benchmarks
+/// compare with it too.
 pub(crate) fn nginx() -> Result<PathBuf> {
+    find_or_install("openssl", || on_path("openssl")).context("install OpenSSL")?;
     // Debian leaves `/usr/sbin` off a user's `PATH`.
     let debian = || Some(PathBuf::from("/usr/sbin/nginx")).filter(|path| path.is_file());
     find_or_install("nginx-light", || on_path("nginx").or_else(debian)).context("install nginx")

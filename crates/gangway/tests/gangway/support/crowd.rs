@@ -9,14 +9,15 @@ use std::time::Duration;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::Devnet;
 use gangway_graphene::Operation;
-use gangway_graphene::operations::CustomJson;
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use super::{DEADLINE, Port, Process, Site, Visitor, eventually, now, outcome, pay};
+use super::{
+    DEADLINE, Port, Process, Site, Visitor, eventually, now, outcome, pay, post_to_market,
+};
 
 const BLOCK_INTERVAL: Duration = Duration::from_millis(400);
 const QUEUES: usize = 2;
@@ -89,16 +90,6 @@ impl Crowd {
         assert_eq!(site.devnet.pending(), []);
         println!("{} accounts and {market_ops} ops, each once", expected.len());
     }
-}
-
-pub(crate) fn post_to_market(devnet: &Devnet, kind: &str, payload: &Value) {
-    let op = CustomJson {
-        required_posting_auths: ["bob".into()].into(),
-        id: format!("morphit_{kind}_v1").as_str().into(),
-        json: payload.to_string().as_str().into(),
-        ..CustomJson::default()
-    };
-    devnet.send(op).unwrap();
 }
 
 async fn run_chain(devnet: Devnet, state: watch::Sender<State>) {

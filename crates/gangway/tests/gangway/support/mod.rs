@@ -5,12 +5,13 @@ mod member;
 mod port;
 mod process;
 mod site;
+mod trader;
 mod visitor;
 
 use std::sync::LazyLock;
 use std::time::Duration;
 
-pub(crate) use crowd::{Crowd, post_to_market};
+pub(crate) use crowd::Crowd;
 use gangway_core::db::Access;
 use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
@@ -19,10 +20,11 @@ pub(crate) use port::Port;
 pub(crate) use process::{Process, gangway, outcome};
 use serde_json::{Value, json};
 pub(crate) use site::{Site, now};
+pub(crate) use trader::{list_an_order, post_to_market};
 pub(crate) use visitor::{NEWCOMER, Visitor, pay};
 
 /// Only a test that is about to fail waits this long.
-const DEADLINE: Duration = Duration::from_secs(120);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Asks until there is an answer.
 pub(crate) async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {

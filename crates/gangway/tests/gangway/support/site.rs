@@ -52,8 +52,11 @@ impl Site {
 
     /// Gives a command this site's port and nodes.
     pub(crate) fn point_here<'a>(&self, command: &'a mut Command) -> &'a mut Command {
-        let node_urls: Vec<_> = self.servers.iter().map(Server::url).collect();
-        command.envs(self.port.settings()).env("BLURT_RPC_NODES", node_urls.join(","))
+        command.envs(self.port.settings()).env("BLURT_RPC_NODES", self.node_urls())
+    }
+
+    pub(crate) fn node_urls(&self) -> String {
+        Vec::from_iter(self.servers.iter().map(Server::url)).join(",")
     }
 
     /// A command line, with Market on beside Join.

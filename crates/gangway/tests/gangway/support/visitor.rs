@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use gangway_devnet::{Devnet, key};
 use gangway_graphene::Role;
+use reqwest::Client;
 use reqwest::header::{COOKIE, ORIGIN, SET_COOKIE};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -22,6 +23,7 @@ pub(crate) fn pay(devnet: &Devnet, instructions: &Value) {
 pub(crate) struct Visitor {
     pub(crate) origin: String,
     pub(crate) cookie: String,
+    client: Client,
 }
 
 impl Visitor {
@@ -31,11 +33,15 @@ impl Visitor {
     }
 
     pub(crate) async fn try_to_order(origin: &str, name: &str) -> Result<Self> {
+        Self::order_through(client(), origin, name).await
+    }
+
+    pub(crate) async fn order_through(client: Client, origin: &str, name: &str) -> Result<Self> {
         let [owner, active, posting, memo] = [Role::Owner, Role::Active, Role::Posting, Role::Memo]
             .map(|role| key(name, role).public_key());
         let keys = json!({"owner": owner, "active": active, "posting": posting, "memo": memo});
 
-        let mut visitor = Self { origin: origin.to_owned(), cookie: String::new() };
+        let mut visitor = Self { origin: origin.to_owned(), cookie: String::new(), client };
         let reply = visitor.send("/api/orders", json!({"username": name, "keys": keys})).await?;
         let cookies = reply.headers().get_all(SET_COOKIE).iter().map(|set| set.to_str().unwrap());
         let pairs: Vec<_> = cookies.filter_map(|set| set.split(';').next()).collect();
@@ -45,7 +51,7 @@ impl Visitor {
 
     /// The same browser, at another instance.
     pub(crate) fn at(&self, origin: &str) -> Self {
-        Self { origin: origin.to_owned(), cookie: self.cookie.clone() }
+        Self { origin: origin.to_owned(), cookie: self.cookie.clone(), client: client() }
     }
 
     /// Chooses BLURT, and returns what to pay.
@@ -63,12 +69,13 @@ impl Visitor {
     }
 
     async fn get(&self, path: &str) -> String {
-        let request = client().get(format!("{}{path}", self.origin)).header(COOKIE, &self.cookie);
+        let request =
+            self.client.get(format!("{}{path}", self.origin)).header(COOKIE, &self.cookie);
         request.send().await.unwrap().error_for_status().unwrap().text().await.unwrap()
     }
 
     pub(crate) async fn status_of(&self, path: &str) -> u16 {
-        client().get(format!("{}{path}", self.origin)).send().await.unwrap().status().as_u16()
+        self.client.get(format!("{}{path}", self.origin)).send().await.unwrap().status().as_u16()
     }
 
     pub(crate) async fn order(&self) -> Value {
@@ -94,7 +101,7 @@ impl Visitor {
     }
 
     async fn send(&self, path: &str, body: Value) -> Result<reqwest::Response> {
-        let request = client().post(format!("{}{path}", self.origin)).json(&body);
+        let request = self.client.post(format!("{}{path}", self.origin)).json(&body);
         let request = request.header(ORIGIN, &self.origin).header(COOKIE, &self.cookie);
         let reply = request.send().await?;
         let status = reply.status();
