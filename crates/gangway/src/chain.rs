@@ -10,6 +10,7 @@ use gangway_graphene::AccountName;
 use gangway_kernel::core::Clock;
 use gangway_kernel::core::config::{Config, Env};
 use gangway_kernel::core::outbound::Outbound;
+use gangway_kernel::web::Output;
 use serde_json::json;
 
 const BLOCKS_AT_ONCE: u32 = 100;
@@ -17,27 +18,29 @@ const BLOCKS_AT_ONCE: u32 = 100;
 /// The pauses before a failed request is made again.
 const RETRY_SECONDS: [u64; 3] = [1, 2, 4];
 
-/// Reads a Blurt, Hive or Steem node.
+/// Read a Blurt, Hive or Steem node
 #[derive(clap::Parser)]
 pub(crate) enum Arguments {
-    /// Prints each transfer in a range of blocks as one line of JSON.
+    /// Print each transfer in a range of blocks as one line of JSON
     Transfers(Transfers),
 }
 
 #[derive(clap::Args)]
 pub(crate) struct Transfers {
-    /// The node's address.
+    /// The node's address
     #[arg(long, value_name = "URL")]
     node: NodeUrl,
-    /// The first block.
+    /// The first block
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     from: u32,
-    /// The last block.
+    /// The last block
     #[arg(long, value_name = "N")]
     to: u32,
-    /// Only transfers from or to this account.
+    /// Only transfers from or to this account
     #[arg(long, value_name = "NAME")]
     account: Option<AccountName>,
+    #[command(flatten)]
+    _always_json: Output,
 }
 
 pub(crate) async fn run(Arguments::Transfers(wanted): Arguments) -> anyhow::Result<()> {

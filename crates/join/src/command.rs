@@ -4,6 +4,7 @@ mod report;
 
 use anyhow::{bail, ensure};
 use gangway_graphene::{AccountName, Asset, TransactionId};
+use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
@@ -17,11 +18,7 @@ pub(crate) const SUBCOMMANDS: &[&str] =
 #[derive(clap::Parser)]
 pub(crate) enum Action {
     /// List the payments that have bought nothing, newest first
-    Held {
-        /// Print a JSON object on each line
-        #[arg(long)]
-        json: bool,
-    },
+    Held(Output),
     /// Make the account with a held payment, and all that its order holds in the same asset
     Accept {
         /// The payment's id, or its order's reference
@@ -81,9 +78,8 @@ pub(crate) enum Action {
         /// The last day [default: now]
         #[arg(long, value_name = "YYYY-MM-DD")]
         to: Option<Date>,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        output: Output,
     },
 }
 
@@ -102,8 +98,8 @@ fn rail(text: &str) -> Result<Rail, &'static str> {
 
 pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
     match action {
-        Action::Held { json } => {
-            if list_held(&office, Timestamp::UNIX_EPOCH, json).await? == 0 {
+        Action::Held(output) => {
+            if list_held(&office, Timestamp::UNIX_EPOCH, output).await? == 0 {
                 eprintln!("No payment is held.");
             }
         }
@@ -142,15 +138,13 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
         Action::Scan { chain, from, to } => {
             let start = office.context().clock.now();
             office.scan(chain, from, to).await?;
-            let found = list_held(&office, start, false).await?;
+            let found = list_held(&office, start, Output::default()).await?;
             eprintln!("Scanned the {chain} blocks {from} to {to}. New payments held: {found}.");
         }
-        Action::Reconcile { from, to, json } => {
+        Action::Reconcile { from, to, output } => {
             let books = office.books(Period::of_days(from, to)?).await?;
-            match json {
-                true => println!("{}", serde_json::to_string(&books)?),
-                false => print!("{}", report::books(&books)),
-            }
+            output.text(report::books(&books).trim_end())?;
+            output.json(&books)?;
             if !books.findings.is_empty() {
                 bail!("The books do not balance");
             }
@@ -160,7 +154,7 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
 }
 
 /// Prints the held payments that were recorded from `since` on, and counts them.
-async fn list_held(office: &Office, since: Timestamp, json: bool) -> anyhow::Result<usize> {
+async fn list_held(office: &Office, since: Timestamp, output: Output) -> anyhow::Result<usize> {
     let (mut after, mut count) = (Place::default(), 0);
     loop {
         let mut page = listing::held(&mut office.context().db.read().await?, &after, 500).await?;
@@ -168,7 +162,10 @@ async fn list_held(office: &Office, since: Timestamp, json: bool) -> anyhow::Res
         let Some(last) = page.last() else { return Ok(count) };
         after = Place::new(last.payment.recorded_at, &last.payment.id);
         count += page.len();
-        page.iter().for_each(|it| println!("{}", report::payment(it, json)));
+        for received in &page {
+            output.text(report::payment(received))?;
+            output.json(&report::payment_json(received))?;
+        }
     }
 }
 

@@ -1,17 +1,17 @@
 //! The command line. Whatever fails, the process ends with one fatal record and status 1; a usage
 //! error ends with clap's help and status 2.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Subcommand, value_parser};
+use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Subcommand, value_parser};
 use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env, Faults, Service};
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
-use gangway_web::{Fatal, Manifest};
+use gangway_web::{Fatal, Output};
 
 use crate::apps::AnyApp;
 use crate::project::{self, DEV_ENV_FILE, Providers};
@@ -57,7 +57,7 @@ impl Kernel {
         };
         let mut config = Config::new(env.clone().unwrap_or_else(|_| logging_env()));
         let logging = Logging::read(&mut config, Clock::system());
-        if REPORTS.iter().any(|(report, _)| *report == name) {
+        if Output::is_json_in(&arguments) || REPORTS.iter().any(|(report, _)| *report == name) {
             logging.install_quietly();
         } else {
             logging.install();
@@ -74,6 +74,7 @@ impl Kernel {
                 },
                 env => (env, None),
             };
+            let output = || Output::from_arg_matches(&arguments);
             match (own, &*name, env) {
                 (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
                 (_, name, _) if self.is_visiting(name, &arguments) => anyhow::bail!(
@@ -81,11 +82,11 @@ impl Kernel {
                      `cargo run -- {name} …` here, or run this from another folder"
                 ),
                 (_, "init", _) => self.init(&FromArgMatches::from_arg_matches(&arguments)?),
-                (_, "doctor", env) => self.doctor(env).await,
+                (_, "doctor", env) => self.doctor(env, output()?).await,
                 (.., Err(faults)) => Err(Fatal::config(faults).into()),
                 (_, "serve", Ok(env)) => self.serve(env, &logging).await,
-                (_, "routes", Ok(env)) => self.show(env, |_, it| views::routes(it)).await,
-                (_, "manifest", Ok(env)) => self.show(env, views::markdown).await,
+                (_, "routes", Ok(env)) => self.show_routes(env, output()?).await,
+                (_, "manifest", Ok(env)) => self.show_manifest(env, output()?).await,
                 (_, "store", _) if is_move(&arguments) => {
                     self.move_store(moving::Action::from_arg_matches(&arguments)?, config).await
                 }
@@ -122,9 +123,10 @@ impl Kernel {
             .value_delimiter(',')
             .value_parser(str::parse::<Service>)
             .help("Only these of website, webapp, admin and api, each with its overlay file");
-        let of_service = [("serve", "Run the service")].into_iter().chain(REPORTS);
-        let of_service =
-            of_service.map(|(name, about)| clap::Command::new(name).about(about).arg(&services));
+        let serve = clap::Command::new("serve").about("Run the service");
+        let reports = REPORTS
+            .map(|(name, about)| Output::augment_args(clap::Command::new(name)).about(about));
+        let of_service = [serve].into_iter().chain(reports).map(|command| command.arg(&services));
         let of_apps = self.all_apps().into_iter().flat_map(|app| app.command_definitions());
         self.program
             .clone()
@@ -149,9 +151,16 @@ impl Kernel {
         running.until(signal).await
     }
 
-    async fn show(&self, env: Env, view: fn(&str, &Manifest) -> String) -> anyhow::Result<()> {
+    async fn show_routes(&self, env: Env, output: Output) -> anyhow::Result<()> {
         let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
-        Ok(io::stdout().write_all(view(&self.title(), &manifest).as_bytes())?)
+        output.text(views::routes(&manifest).trim_end())?;
+        Ok(output.json(&views::json::routes(&manifest))?)
+    }
+
+    async fn show_manifest(&self, env: Env, output: Output) -> anyhow::Result<()> {
+        let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
+        output.text(views::markdown(&self.title(), &manifest).trim_end())?;
+        Ok(output.json(&views::json::manifest(&self.title(), &manifest))?)
     }
 
     fn title(&self) -> String {

@@ -2,6 +2,7 @@
 //! failure. It works beside a running service, and creates no SQLite file.
 
 mod files;
+mod report;
 
 use std::panic::AssertUnwindSafe;
 
@@ -11,7 +12,7 @@ use gangway_accounts::store;
 use gangway_core::config::{Config, Env, Environment, Faults, Key};
 use gangway_core::db::{Access, DatabaseUrl};
 use gangway_core::{Clock, Random};
-use gangway_web::{Check, Context, Verdict};
+use gangway_web::{Check, Context, Output, Verdict};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
@@ -21,12 +22,14 @@ use crate::keys::DATABASE_URL;
 use crate::plan::{self, Ground, Plan};
 use crate::project::{self, Index};
 use crate::store::location::StoreUrl;
-use crate::{Kernel, table, views};
-
-const FINDING_WIDTH: usize = 64;
+use crate::{Kernel, views};
 
 impl Kernel {
-    pub(crate) async fn doctor(&self, env: Result<Env, Faults>) -> anyhow::Result<()> {
+    pub(crate) async fn doctor(
+        &self,
+        env: Result<Env, Faults>,
+        output: Output,
+    ) -> anyhow::Result<()> {
         let project = self.cargo_project().or_else(project::root);
         let mut checks = project.as_deref().map(Index::examine_all).unwrap_or_default();
         let examined = match env {
@@ -44,7 +47,8 @@ impl Kernel {
         if examined.is_none() {
             checks.push(Check::skip("the rest", "It depends on what has failed."));
         }
-        print!("{}", report(&checks));
+        output.text(report::text(&checks).trim_end())?;
+        output.json(&report::json(&checks))?;
         let failures = checks.iter().filter(|it| has_failed(it)).count();
         anyhow::ensure!(failures == 0, "{failures} of {} checks failed", checks.len());
         Ok(())
@@ -183,22 +187,4 @@ async fn port((host, port): (&str, u16)) -> Check {
 
 fn has_failed(check: &Check) -> bool {
     matches!(check.verdict, Verdict::Failure { .. })
-}
-
-fn report(checks: &[Check]) -> String {
-    let mut rows = vec![["Result", "Check", "Finding"].map(String::from)];
-    for Check { subject, finding, verdict, .. } in checks {
-        let (result, remedy) = match verdict {
-            Verdict::Pass => ("ok", None),
-            Verdict::Skipped => ("skipped", None),
-            Verdict::Warning { remedy } => ("warning", Some(remedy)),
-            Verdict::Failure { remedy } => ("FAILED", Some(remedy)),
-        };
-        let mut lines = table::wrap(finding, FINDING_WIDTH).into_iter();
-        rows.push([result.to_owned(), subject.clone(), lines.next().unwrap_or_default()]);
-        let remedy = remedy.map(|remedy| table::wrap(&format!("Remedy: {remedy}"), FINDING_WIDTH));
-        let lines = lines.chain(remedy.into_iter().flatten());
-        rows.extend(lines.map(|line| [String::new(), String::new(), line]));
-    }
-    table::plain(&rows)
 }

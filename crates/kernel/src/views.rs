@@ -1,5 +1,7 @@
 //! The boot manifest as people read it: a dashboard, a route table, and a Markdown page.
 
+pub(crate) mod json;
+
 use std::fmt::Display;
 
 use gangway_web::{Cache, Component, ComponentState, Declaration, Manifest};
@@ -38,16 +40,10 @@ pub(crate) fn routes(manifest: &Manifest) -> String {
 pub(crate) fn markdown(title: &str, manifest: &Manifest) -> String {
     let header = ["Component", "State", "Does", "Uses", "Used by", "Details"].map(String::from);
     let components = manifest.components.iter().map(|it| {
-        let state = match it.state {
-            ComponentState::Active => "active",
-            ComponentState::Off => "off",
-            ComponentState::StandIn => "stand-in",
-            _ => "failed",
-        };
         let details = it.details.iter().map(|(name, value)| format!("{name}: {value}"));
         let (uses, users) = (list(&it.uses), list(manifest.users_of(&it.name)));
         let details = details.collect::<Vec<_>>().join("; ");
-        [it.name.clone(), state.into(), it.about.clone(), uses, users, details]
+        [it.name.clone(), state(it).into(), it.about.clone(), uses, users, details]
     });
     let components: Vec<_> = [header].into_iter().chain(components).collect();
     format!(
@@ -64,21 +60,32 @@ pub(crate) fn list(items: impl IntoIterator<Item: Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+fn state(component: &Component) -> &'static str {
+    match component.state {
+        ComponentState::Active => "active",
+        ComponentState::Off => "off",
+        ComponentState::StandIn => "stand-in",
+        _ => "failed",
+    }
+}
+
+fn cache(route: &Declaration) -> String {
+    match route.cache {
+        Cache::For(time) => format!("{time:?}"),
+        other => format!("{other:?}").to_lowercase(),
+    }
+}
+
 fn route_rows(manifest: &Manifest) -> Vec<[String; 8]> {
     let header = ["Method", "Path", "Gate", "Service", "Kind", "Cache", "Body limit", "Deadline"];
     let row = |route: &Declaration| {
-        let cache = match route.cache {
-            Cache::Never => "never".to_owned(),
-            Cache::For(time) => format!("{time:?}"),
-            other => format!("{other:?}").to_lowercase(),
-        };
         [
             route.method.to_string(),
             route.path.clone(),
             route.gate.to_string(),
             route.service.map_or("every".to_owned(), |service| service.to_string()),
             route.kind.to_string(),
-            cache,
+            cache(route),
             route.body_limit.to_string(),
             format!("{:?}", route.deadline),
         ]

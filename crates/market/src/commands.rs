@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use gangway_core::db::Database;
-use gangway_web::Context;
+use gangway_web::{Context, Output};
 use serde_json::json;
 
 use crate::archive::{self, Moved};
@@ -19,9 +19,15 @@ pub(crate) enum Arguments {
     /// Derive the tables again from the log, while reads go on
     Rebuild,
     /// Write the log to one compressed, checksummed file
-    Export { file: PathBuf },
+    Export {
+        /// The file to write
+        file: PathBuf,
+    },
     /// Take the log from an exported file, and derive the tables
-    Import { file: PathBuf },
+    Import {
+        /// A file that `market export` wrote
+        file: PathBuf,
+    },
     /// Print each op's verdict as a line of JSON, in chain order
     Ops {
         /// Only the rejected ones
@@ -30,9 +36,11 @@ pub(crate) enum Arguments {
         /// Only those that have no handler, and so no verdict
         #[arg(long, conflicts_with = "rejected")]
         unhandled: bool,
+        #[command(flatten)]
+        _always_json: Output,
     },
-    /// Print one hash of the derived state, to compare with another operator's
-    Digest,
+    /// Print one hash of the derived state as JSON, to compare with another operator's
+    Digest(Output),
 }
 
 pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Context) -> Result<()> {
@@ -57,7 +65,7 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
                 moved.context(format!("cannot import {}", file.display()))?;
             println!("Imported {entries} entries through block {block}.");
         }
-        Arguments::Ops { rejected, unhandled } => {
+        Arguments::Ops { rejected, unhandled, .. } => {
             let is_wanted = |it: &Logged| {
                 it.status.is_none() == unhandled && (!rejected || it.reason.is_some())
             };
@@ -69,7 +77,7 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
                 outcome => outcome?,
             }
         }
-        Arguments::Digest => println!("{}", json!(Digest::of(db, &settings).await?)),
+        Arguments::Digest(_) => println!("{}", json!(Digest::of(db, &settings).await?)),
     }
     Ok(())
 }

@@ -89,6 +89,7 @@ pub mod fuzzing;
 #[doc(hidden)]
 pub mod host;
 mod manifest;
+mod output;
 mod page;
 pub mod permission;
 mod probe;
@@ -122,6 +123,7 @@ pub use host::masked;
 pub use host::origins::Origins;
 pub use ipnet::IpNet;
 pub use manifest::Manifest;
+pub use output::Output;
 pub use page::{Page, StaticPage};
 pub use permission::{Permission, Role};
 pub use probe::{Gauge, Health, Reading};

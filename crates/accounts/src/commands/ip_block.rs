@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use gangway_web::Output;
+use serde_json::{Value, json};
+
 use crate::admin::{Actor, ip_blocks};
 use crate::realm::Realm;
 
@@ -9,7 +12,7 @@ use crate::realm::Realm;
 #[derive(clap::Parser)]
 pub(super) enum Action {
     /// List the blocks in force
-    List,
+    List(Output),
     /// Lift a block
     Lift {
         /// As `list` prints it
@@ -19,14 +22,18 @@ pub(super) enum Action {
 
 pub(super) async fn run(action: Action, realm: Arc<Realm>) -> anyhow::Result<()> {
     match action {
-        Action::List => {
+        Action::List(output) => {
             let blocks = ip_blocks::list(&realm).await?;
             let widest = blocks.iter().map(|it| it.range.len()).max().unwrap_or(0);
             for block in &blocks {
                 let end = block.expires_at.map(|at| at.strftime("%Y-%m-%d %H:%M UTC").to_string());
                 let end = end.as_deref().unwrap_or("lifted");
-                println!("{:widest$}  until {end:20}  {}", block.range, block.reason);
+                output
+                    .text(format!("{:widest$}  until {end:20}  {}", block.range, block.reason))?;
             }
+            output.json(&Value::from_iter(blocks.iter().map(
+                |it| json!({"range": it.range, "expires_at": it.expires_at, "reason": it.reason}),
+            )))?;
             if blocks.is_empty() {
                 eprintln!("No address is blocked.");
             }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
+use gangway_web::Output;
+use serde_json::json;
+
 use crate::admin::Actor::CommandLine;
 use crate::admin::tenants::{self, NewTenant};
 use crate::realm::Realm;
+use crate::tenant::TenantRecord;
 
 /// Manage the sites that have users of their own
 #[derive(clap::Parser)]
@@ -21,11 +25,17 @@ pub(super) enum Action {
         name: Option<String>,
     },
     /// List the tenants
-    List,
+    List(Output),
     /// Keep a tenant's users from signing in, and from using their sessions
-    Suspend { slug: String },
+    Suspend {
+        /// As `list` prints it
+        slug: String,
+    },
     /// Let a suspended tenant's users back
-    Resume { slug: String },
+    Resume {
+        /// As `list` prints it
+        slug: String,
+    },
 }
 
 pub(super) async fn run(action: Action, realm: Arc<Realm>) -> anyhow::Result<()> {
@@ -39,14 +49,17 @@ pub(super) async fn run(action: Action, realm: Arc<Realm>) -> anyhow::Result<()>
                 "Give it an admin with `user create EMAIL --tenant {slug} --role super_admin`."
             );
         }
-        Action::List => {
+        Action::List(output) => {
             let tenants = tenants::list(&realm).await?;
             let slugs = tenants.iter().map(|it| it.slug.as_str().len()).max().unwrap_or(0);
             let hosts = tenants.iter().map(|it| it.host.len()).max().unwrap_or(0);
-            for it in &tenants {
-                let state = if it.is_suspended { "suspended" } else { "active" };
-                println!("{:slugs$}  {:hosts$}  {state:9}  {}", it.slug, it.host, it.name);
+            let mut listed = Vec::new();
+            for TenantRecord { slug, name, host, is_suspended, .. } in &tenants {
+                let state = if *is_suspended { "suspended" } else { "active" };
+                output.text(format!("{slug:slugs$}  {host:hosts$}  {state:9}  {name}"))?;
+                listed.push(json!({"slug": slug, "host": host, "state": state, "name": name}));
             }
+            output.json(&listed)?;
             if tenants.is_empty() {
                 eprintln!("There is no tenant but the default one.");
             }

@@ -35,6 +35,7 @@ pub(super) struct Arguments {
 enum Action {
     /// Make an account, and print a link that signs it in once
     Create {
+        /// The address that they sign in with
         email: EmailAddress,
         /// customer, staff, admin or super_admin
         #[arg(long)]
@@ -50,17 +51,27 @@ enum Action {
         password_stdin: bool,
     },
     /// Print a link that signs someone in once
-    Link { email: EmailAddress },
+    Link {
+        /// The address of their account
+        email: EmailAddress,
+    },
     /// Change someone's role, even a super admin's
     Role {
+        /// The address of their account
         email: EmailAddress,
         /// customer, staff, admin or super_admin
         role: Role,
     },
     /// Turn off the authenticator app of someone who has lost it, and sign them out everywhere
-    RemoveAuthenticator { email: EmailAddress },
+    RemoveAuthenticator {
+        /// The address of their account
+        email: EmailAddress,
+    },
     /// Make the accounts that a JSON file lists: all of them, or none
-    Seed { file: PathBuf },
+    Seed {
+        /// An object with `version` and `accounts`
+        file: PathBuf,
+    },
     /// Derive users, counts, devices and places again from the ledger
     Rebuild,
 }
@@ -88,7 +99,7 @@ pub(super) async fn run(
         }
         Action::Role { email, role } => set_role(records, &email, role).await,
         Action::RemoveAuthenticator { email } => remove_authenticator(records, &email).await,
-        Action::Seed { file } => sow(&realm, records, &file).await,
+        Action::Seed { file } => enrol_from(&realm, records, &file).await,
         Action::Rebuild => rebuild(records).await,
     }
 }
@@ -153,7 +164,7 @@ async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow
     Ok(())
 }
 
-async fn sow(realm: &Realm, records: &Records, file: &Path) -> anyhow::Result<()> {
+async fn enrol_from(realm: &Realm, records: &Records, file: &Path) -> anyhow::Result<()> {
     let refused = || format!("no account was made from {}", file.display());
     let newcomers = seed::read(file).with_context(refused)?;
     let accounts = enrol(realm, records, newcomers, "seed").await.with_context(refused)?;

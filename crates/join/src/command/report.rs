@@ -2,33 +2,19 @@
 
 use std::fmt::Write;
 
+use serde_json::{Value, json};
+
 use crate::Books;
 use crate::console::wording;
+use crate::payment::Payment;
 use crate::store::listing::Received;
 
-pub(super) fn payment(Received { payment, username }: &Received, json: bool) -> String {
-    let memo = payment.order.is_none().then(|| wording::memo(&payment.memo));
+pub(super) fn payment(Received { payment, username }: &Received) -> String {
     let (at, why) = (payment.recorded_at, wording::why_held(payment));
-    if json {
-        let line = serde_json::json!({
-            "id": payment.id,
-            "rail": payment.rail,
-            "amount": payment.amount,
-            "standing": payment.standing.as_str(),
-            "takenBack": payment.amount_taken_back(),
-            "from": payment.sender,
-            "transactionId": payment.transaction_id,
-            "order": payment.order,
-            "username": username,
-            "memo": memo,
-            "recordedAt": at,
-        });
-        return line.to_string();
-    }
     let from = payment.sender.as_ref().map(|it| format!("from @{it}, ")).unwrap_or_default();
     let about = match payment.order.zip(username.as_ref()) {
         Some((order, name)) => format!("order {order} for @{name}"),
-        None => format!("memo {:?}", memo.unwrap_or_default()),
+        None => format!("memo {:?}", unmatched_memo(payment).unwrap_or_default()),
     };
     format!(
         "{}  {:20}  {:>16}  {why:17}  {from}{about}",
@@ -36,6 +22,26 @@ pub(super) fn payment(Received { payment, username }: &Received, json: bool) -> 
         payment.id,
         payment.amount
     )
+}
+
+pub(super) fn payment_json(Received { payment, username }: &Received) -> Value {
+    json!({
+        "id": payment.id,
+        "rail": payment.rail,
+        "amount": payment.amount,
+        "standing": payment.standing.as_str(),
+        "takenBack": payment.amount_taken_back(),
+        "from": payment.sender,
+        "transactionId": payment.transaction_id,
+        "order": payment.order,
+        "username": username,
+        "memo": unmatched_memo(payment),
+        "recordedAt": payment.recorded_at,
+    })
+}
+
+fn unmatched_memo(payment: &Payment) -> Option<String> {
+    payment.order.is_none().then(|| wording::memo(&payment.memo))
 }
 
 pub(super) fn books(books: &Books) -> String {

@@ -8,7 +8,8 @@ use anyhow::{Context as _, ensure};
 use gangway_core::Tenant;
 use gangway_core::ledger::{self, Anchor, AnchorKey, AnchorPublicKey, Tip, Verdict};
 use gangway_core::store::{Chain, LedgerStore};
-use gangway_web::Context;
+use gangway_web::{Context, Output};
+use serde_json::json;
 
 use super::{ANCHOR_KEY, Settings};
 use crate::books::{self, Book};
@@ -27,9 +28,11 @@ pub(super) enum Action {
         /// Who signed the anchors, in place of the key in LEDGER_ANCHOR_KEY
         #[arg(long, value_name = "HEX", requires = "anchor")]
         public_key: Option<AnchorPublicKey>,
+        #[command(flatten)]
+        output: Output,
     },
-    /// Print each chain's tip, signed, to keep somewhere else
-    Anchor,
+    /// Print each chain's tip, signed, as a line of JSON to keep somewhere else
+    Anchor(Output),
     /// Move old entries from the database to files in LEDGER_ARCHIVE_DIR
     Archive {
         /// Keep the entries of so many days in the database
@@ -46,15 +49,16 @@ pub(super) async fn run(
 ) -> anyhow::Result<()> {
     let own_key = settings.anchor_key.as_ref();
     match action {
-        Action::Verify { anchor: None, .. } => verify(Known::new(), &context).await,
-        Action::Verify { anchor: Some(file), public_key } => {
+        Action::Verify { anchor: None, output, .. } => verify(Known::new(), &context, output).await,
+        Action::Verify { anchor: Some(file), public_key, output } => {
             let key = public_key.or(own_key.map(AnchorKey::public_key));
             let key = key.with_context(|| format!("give --public-key, or set {ANCHOR_KEY}"))?;
             let known = open(&file, &key, &context);
-            verify(known.with_context(|| format!("cannot use {}", file.display()))?, &context).await
+            let known = known.with_context(|| format!("cannot use {}", file.display()))?;
+            verify(known, &context, output).await
         }
         Action::Archive { keep_days } => archive(keep_days, &context).await,
-        Action::Anchor => {
+        Action::Anchor(_) => {
             let key = own_key.with_context(|| format!("set {ANCHOR_KEY}, which `init` makes"))?;
             let anchors = super::anchors(key, &context).await?;
             if anchors.is_empty() {
@@ -109,7 +113,7 @@ fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result
     Ok(known)
 }
 
-async fn verify(known: Known, context: &Context) -> anyhow::Result<()> {
+async fn verify(known: Known, context: &Context, output: Output) -> anyhow::Result<()> {
     let mut books = Book::with_entries(context).await?;
     // A chain that was anchored, and is now gone altogether, must fail too.
     let anchored = known.values().map(|(book, _)| book.clone());
@@ -118,17 +122,25 @@ async fn verify(known: Known, context: &Context) -> anyhow::Result<()> {
             books.push(book);
         }
     }
-    let mut faults = Vec::new();
+    let (mut chains, mut faults) = (Vec::new(), Vec::new());
     for book in books {
         let tips = known.get(&book.to_string()).map_or(&[][..], |(_, tips)| tips);
         let verdict = ledger::verify(&*book.journal, &book.tenant, tips).await?;
-        let is_intact = matches!(verdict, Verdict::Intact(_));
-        match tips.iter().map(|tip| tip.seq).max().filter(|_| is_intact) {
-            Some(seq) => println!("{book}: {verdict}, anchored through {seq}"),
-            None => println!("{book}: {verdict}"),
-        }
+        let entries = if let Verdict::Intact(entries) = verdict { Some(entries) } else { None };
+        let is_intact = entries.is_some();
+        let anchored = tips.iter().map(|tip| tip.seq).max().filter(|_| is_intact);
+        let through = anchored.map(|seq| format!(", anchored through {seq}")).unwrap_or_default();
+        output.text(format_args!("{book}: {verdict}{through}"))?;
+        chains.push(json!({
+            "chain": book.to_string(),
+            "intact": is_intact,
+            "entries": entries,
+            "anchored_through": anchored,
+            "finding": verdict.to_string(),
+        }));
         faults.extend((!is_intact).then(|| format!("{book}: {verdict}")));
     }
+    output.json(&chains)?;
     ensure!(faults.is_empty(), "the ledger does not verify ({})", faults.join("; "));
     Ok(())
 }

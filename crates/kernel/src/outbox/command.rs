@@ -4,7 +4,8 @@ use anyhow::{Context as _, bail};
 use gangway_core::Id;
 use gangway_core::mail::{Address, Email};
 use gangway_core::outbox::Queued;
-use gangway_web::Context;
+use gangway_web::{Context, Output};
+use serde_json::json;
 
 use super::Settings;
 use crate::books::Book;
@@ -15,7 +16,7 @@ const PAGE: u32 = 500;
 #[derive(clap::Parser)]
 pub(super) enum Action {
     /// Print each undelivered message, with why its last attempt failed
-    List,
+    List(Output),
     /// Give a failed message another 24 hours
     Retry {
         /// As `outbox list` prints it
@@ -34,7 +35,7 @@ pub(super) async fn run(
     context: Context,
 ) -> anyhow::Result<()> {
     match action {
-        Action::List => list(&context).await,
+        Action::List(output) => list(&context, output).await,
         Action::Retry { id } => retry(id, &context).await,
         Action::Test { to } => {
             let mailer = settings.mailer(&context).context("set SMTP_URL or PLUNK_API_KEY")?;
@@ -46,10 +47,10 @@ pub(super) async fn run(
     }
 }
 
-async fn list(context: &Context) -> anyhow::Result<()> {
+async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
     let outboxes = Book::with_messages(context).await?;
     if outboxes.is_empty() {
-        println!("Nothing is waiting.");
+        output.text("Nothing is waiting.")?;
     }
     for book in outboxes {
         let mut after = None;
@@ -58,9 +59,17 @@ async fn list(context: &Context) -> anyhow::Result<()> {
             let Some(last) = page.last() else { break };
             after = Some(last.id);
             for Queued { id, channel, attempts, due_at, error, .. } in page {
+                output.json(&json!({
+                    "id": id,
+                    "outbox": book.to_string(),
+                    "channel": channel,
+                    "due_at": due_at,
+                    "attempts": attempts,
+                    "error": error,
+                }))?;
                 let state = due_at.map_or("failed".to_owned(), |at| format!("due {at:.0}"));
                 let error = error.map(|error| format!(": {error}")).unwrap_or_default();
-                println!("{id} {book} {channel}, {state}, tried {attempts}×{error}");
+                output.text(format!("{id} {book} {channel}, {state}, tried {attempts}×{error}"))?;
             }
         }
     }

@@ -6,15 +6,14 @@ mod database;
 mod layout;
 mod progress;
 
-use std::io::{self, Write};
-
 use anyhow::{Result, anyhow, bail, ensure};
 use gangway_core::Tenant;
 use gangway_core::config::Config;
 use gangway_core::db::Database;
 use gangway_core::ledger::{ArchiveFolder, Verdict};
-use gangway_core::moving::{Difference, Keys, Mark, Stage};
-use gangway_web::Fatal;
+use gangway_core::moving::{Difference, Keys, Mark, Mismatch, Stage};
+use gangway_web::{Fatal, Output};
+use serde_json::{Value, json};
 
 use self::progress::Bar;
 use super::location::StoreUrl;
@@ -33,6 +32,8 @@ pub(crate) enum Action {
         /// Print keys as they are, though they may be addresses or tokens
         #[arg(long)]
         show_keys: bool,
+        #[command(flatten)]
+        output: Output,
     },
 }
 
@@ -90,7 +91,7 @@ impl Errand<'_> {
     async fn run(&mut self, action: &Action, urls: [&StoreUrl; 2], accounts: bool) -> Result<()> {
         let whole = urls[0].database().zip(urls[1].database()).filter(|_| !accounts);
         let is_switch = matches!(action, Action::Switch(_));
-        let Action::Compare { show_keys, .. } = action else {
+        let Action::Compare { show_keys, output, .. } = action else {
             let arrival = match whole {
                 Some((from, to)) => self.move_database(from, to, is_switch).await?,
                 None => self.move_accounts(urls, is_switch).await?,
@@ -101,17 +102,25 @@ impl Errand<'_> {
         let mut count = 0u64;
         let mut differs = |difference: Difference| {
             count += 1;
-            bar.print(&difference);
+            bar.above(|| output.text(&difference).and(output.json(&to_json(&difference))));
         };
         match whole {
             Some((from, to)) => self.compare_databases(from, to, keys, &mut differs).await?,
             None => self.compare_accounts(urls, keys, &mut differs).await?,
         }
         match count {
-            0 => Ok(writeln!(io::stdout(), "No differences.")?),
+            0 => Ok(output.text("No differences.")?),
             1 => bail!("the stores have 1 difference"),
             _ => bail!("the stores have {count} differences"),
         }
+    }
+}
+
+fn to_json(Difference { what, how }: &Difference) -> Value {
+    match how {
+        Mismatch::Missing => json!({"what": what, "how": "only_in_from"}),
+        Mismatch::Extra => json!({"what": what, "how": "only_in_to"}),
+        Mismatch::Changed(fields) => json!({"what": what, "how": "differs", "fields": fields}),
     }
 }
 

@@ -1,7 +1,6 @@
 //! A bar on a terminal. Anywhere, a line for each table or tenant that was changed, and elsewhere
 //! also now and then during a long one.
 
-use std::fmt::Display;
 use std::io::{self, Write};
 
 use gangway_core::moving::Progress;
@@ -17,9 +16,9 @@ impl Bar {
         Self(ProgressBar::no_length().with_finish(ProgressFinish::AndClear))
     }
 
-    /// A reader that has gone away is no reason to stop a copy.
-    pub(super) fn print(&self, line: &dyn Display) {
-        let _ = self.0.suspend(|| writeln!(io::stdout(), "{line}"));
+    /// Makes room for `print`. A reader that has gone away is no reason to stop a copy.
+    pub(super) fn above(&self, print: impl FnOnce() -> io::Result<()>) {
+        let _ = self.0.suspend(print);
     }
 }
 
@@ -45,7 +44,9 @@ impl Progress for Bar {
 
     fn end(&self, changes: u64) {
         if changes > 0 {
-            self.print(&format_args!("{}: {changes} written or deleted", self.0.message()));
+            // Read first, since the bar is locked while it makes room.
+            let what = self.0.message();
+            self.above(|| writeln!(io::stdout(), "{what}: {changes} written or deleted"));
         }
     }
 }
