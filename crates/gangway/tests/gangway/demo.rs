@@ -13,18 +13,18 @@ use tokio::process::Command;
 
 use crate::support::{NEWCOMER, Process, Site, Visitor, gangway, rpc};
 
-struct Demo {
-    process: Process,
-    origin: String,
-    node_url: String,
-    settings: String,
+pub(crate) struct Demo {
+    pub(crate) process: Process,
+    pub(crate) origin: String,
+    pub(crate) node_url: String,
+    pub(crate) settings: String,
 }
 
-fn command() -> Command {
+pub(crate) fn command() -> Command {
     gangway(&["demo", "--port", "0", "--devnet-port", "0", "--block-ms", "100"])
 }
 
-async fn start(command: &mut Command) -> Demo {
+pub(crate) async fn start(command: &mut Command) -> Demo {
     let mut process = Process::spawn(command);
     Demo {
         origin: process.printed("The demo is at").await,

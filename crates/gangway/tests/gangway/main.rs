@@ -5,6 +5,7 @@
 mod accounts;
 mod backup;
 mod chain;
+mod command_line;
 mod crashes;
 mod demo;
 mod devnet;
