@@ -3,6 +3,7 @@
 //! never quote the URL, which may hold a key.
 
 mod restricted;
+mod secure;
 
 use std::error::Error;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, redirect, retry};
 pub use restricted::Restricted;
+pub use secure::{is_loopback, is_secure};
 
 use crate::breaker::Breaker;
 use crate::config::Secret;

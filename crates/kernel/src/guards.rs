@@ -3,13 +3,13 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use gangway_accounts::store;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment, Faults, Key, Source};
 use gangway_core::db::DatabaseUrl;
+use gangway_web::host::is_loopback;
 use url::Url;
 
 use crate::keys::{ALLOWED_HOSTS, DATABASE_URL, PUBLIC_ORIGIN};
@@ -139,7 +139,5 @@ fn sign_of_deployment(env: &Env, brand: &Brand) -> Option<String> {
 }
 
 pub(crate) fn is_local(host: &str) -> bool {
-    let host = host.to_ascii_lowercase();
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost" || host.ends_with(".localhost") || address.is_ok_and(|ip| ip.is_loopback())
+    is_loopback(&host.to_ascii_lowercase())
 }

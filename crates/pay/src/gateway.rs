@@ -11,7 +11,7 @@ use std::fmt::{self, Debug};
 use std::sync::Arc;
 
 use gangway_core::breaker::Breaker;
-use gangway_core::outbound::Outbound;
+use gangway_core::outbound::{Outbound, is_loopback};
 use gangway_core::{Clock, async_trait};
 use gangway_web::axum::http::HeaderMap;
 use serde_json::Value;
@@ -19,7 +19,6 @@ pub(crate) use sighting::{Hint, Page, Progress, Receipt, SeenRefund, Sighting};
 pub(crate) use wire::{Fault, web_url};
 
 use crate::dossier::Dossier;
-use crate::settings::is_local;
 use crate::{Checkout, Payment, Provider, Refund, Settings, WebhookError};
 
 /// The providers that are on, each with the breaker that guards its calls.
@@ -83,7 +82,7 @@ pub(crate) enum Mode {
 impl Mode {
     fn of(url: &str, is_live: bool) -> Self {
         match web_url(url) {
-            Some(url) if is_local(&url) => Self::Local,
+            Some(url) if is_loopback(&url) => Self::Local,
             _ if is_live => Self::Live,
             _ => Self::Test,
         }

@@ -1,8 +1,7 @@
 //! Which providers are on. Each is, once any of its keys is set, and then needs them all.
 
-use std::net::IpAddr;
-
 use gangway_core::config::{Config, Key, Secret};
+use gangway_core::outbound::is_secure;
 use url::Url;
 
 use crate::gateway::{btcpay, paypal, stripe};
@@ -153,13 +152,7 @@ fn base_url(text: &str) -> Result<String, &'static str> {
     let is_bare = |url: &Url| {
         url.query().is_none() && url.fragment().is_none() && !url.authority().contains('@')
     };
-    let is_safe = |url: &Url| url.scheme() == "https" || url.scheme() == "http" && is_local(url);
-    let url = Url::parse(text).ok().filter(is_safe).filter(is_bare);
+    let url = Url::parse(text).ok().filter(is_secure).filter(is_bare);
     url.map(|url| url.as_str().trim_end_matches('/').to_owned())
         .ok_or("must be an https URL, or http on localhost, with no query or credentials")
-}
-
-pub(crate) fn is_local(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

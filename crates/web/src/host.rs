@@ -35,6 +35,7 @@ use gangway_core::db::Database;
 use gangway_core::store::Journal;
 use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
+pub use origin::is_loopback;
 pub use pipeline::STAGES;
 pub use server::{Guards, Server};
 

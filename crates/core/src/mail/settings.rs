@@ -1,6 +1,5 @@
 //! Which providers carry mail and text messages. Each is on once its first key is set.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use url::Url;
@@ -12,7 +11,7 @@ use super::{Address, Mailer, Phone, Provider};
 use crate::brand::Brand;
 use crate::breaker::Breaker;
 use crate::config::{Config, Key, Secret};
-use crate::outbound::Outbound;
+use crate::outbound::{Outbound, is_secure};
 use crate::{Clock, Random};
 
 const PLUNK_URL: &str = "https://api.useplunk.com";
@@ -133,14 +132,7 @@ fn is_sid(prefix: &str, text: &str) -> bool {
 /// The provider's key travels to this URL.
 fn base_url(config: &mut Config, key: &str, default: &str) -> String {
     let url = config.optional_with(key, |text| {
-        let is_safe =
-            |url: &Url| url.scheme() == "https" || url.scheme() == "http" && is_loopback(url);
-        Url::parse(text).ok().filter(is_safe).ok_or("must be an https URL, or http on localhost")
+        Url::parse(text).ok().filter(is_secure).ok_or("must be an https URL, or http on localhost")
     });
     url.as_ref().map_or(default, Url::as_str).trim_end_matches('/').to_owned()
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }

@@ -10,10 +10,10 @@ use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use tokio::time::timeout;
 use url::Url;
 
-use super::settings::is_loopback;
 use super::{Address, Letter, Provider};
 use crate::Clock;
 use crate::breaker::Breaker;
+use crate::outbound::is_loopback;
 use crate::outbox::Undelivered;
 
 const TIMEOUT: Duration = Duration::from_secs(20);

@@ -1,11 +1,11 @@
 //! Which coins have a fixed rate, who is asked for the others, and how far they are trusted.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use gangway_core::config::{Config, Key, Secret};
+use gangway_core::outbound::is_secure;
 use jiff::SignedDuration;
 use url::Url;
 
@@ -145,17 +145,9 @@ fn source(config: &mut Config, provider: Provider, coins: &[Coin]) -> Source {
 
 /// Whoever could change a reply on its way would set our prices.
 fn base_url(text: &str) -> Result<String, &'static str> {
-    let is_safe = |url: &Url| {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        url.scheme() == "https" || url.scheme() == "http" && is_local
-    };
-    let url = Url::parse(text).ok().filter(is_safe);
-    Ok(url
-        .ok_or("must be an https URL, or http on localhost")?
-        .as_str()
-        .trim_end_matches('/')
-        .into())
+    let url = Url::parse(text).ok().filter(is_secure);
+    let url = url.ok_or("must be an https URL, or http on localhost")?;
+    Ok(url.as_str().trim_end_matches('/').into())
 }
 
 fn api_key(text: &str) -> Result<Secret, &'static str> {

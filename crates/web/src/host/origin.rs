@@ -90,7 +90,8 @@ pub(super) fn is_host_name(text: &str) -> bool {
     text.split('.').all(is_label)
 }
 
-pub(super) fn is_loopback(host: &str) -> bool {
+/// Whether `host`, in lower case, is this computer.
+pub fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost" || host.ends_with(".localhost") || address.is_ok_and(|ip| ip.is_loopback())
 }
