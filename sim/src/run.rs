@@ -74,7 +74,7 @@ impl Run {
         self.judge.conclude(&mut self.service, &self.world, &self.diary).await?;
         let tip = judge::ledger_verifies(&self.service, self.world.host_clock.clock()).await?;
         let digest = Digest::of([&tip[..], &self.world.blurt().head().id.0].concat());
-        Ok(digest.0[..6].iter().map(|byte| format!("{byte:02x}")).collect())
+        Ok(digest.to_string()[..12].to_owned())
     }
 
     /// One block, and all that happens before the next.

@@ -179,6 +179,14 @@ impl Database {
         Ok(tx)
     }
 
+    /// For code that serves both a worker, which has a fence, and a request, which has none.
+    pub async fn write_as(&self, worker: Option<&Fence>) -> Result<WriteTx, DbError> {
+        match worker {
+            Some(fence) => self.write_fenced(fence).await,
+            None => self.write().await,
+        }
+    }
+
     /// After an erasure, empties SQLite's write-ahead log, which still holds the old pages. Returns
     /// `false` if a long reader was in the way. PostgreSQL's files are left to its own vacuum.
     pub async fn scrub(&self) -> Result<bool, DbError> {

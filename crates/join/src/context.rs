@@ -1,30 +1,30 @@
-//! What the desk and the engine share, and the one way in which either writes.
+//! What the desk and the engine share.
+
+mod change;
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use gangway_chain::{Pool, Transport};
 use gangway_core::alert::Alerts;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
-use gangway_core::ledger::{Event, Ledger};
+use gangway_core::ledger::Ledger;
 use gangway_core::outbound::Outbound;
 use gangway_core::worker::Wake;
 use gangway_core::{Clock, Random};
 use gangway_pay::Pay;
 use jiff::Timestamp;
 
+pub(crate) use self::change::Change;
+use self::change::Tx;
 use crate::chain::Chain;
 use crate::feed::Feed;
-use crate::news::{Audience, News};
-use crate::outbox::Errand;
 use crate::prices::Prices;
 use crate::store::Result;
 use crate::store::scans::Scan;
 use crate::view::ScanView;
-use crate::{Rail, Reference, Settings};
+use crate::{Rail, Settings};
 
 /// Join's whole outside world. A test that supplies these decides everything that happens.
 pub struct Surroundings {
@@ -96,21 +96,12 @@ impl Context {
 
     /// A worker passes its fence, so that it cannot commit once it has a successor.
     pub(crate) async fn change(&self, fence: Option<&Fence>) -> Result<Change<'_>> {
-        let tx = match fence {
-            Some(fence) => self.db.write_fenced(fence).await?,
-            None => self.db.write().await?,
-        };
-        Ok(self.change_in(Tx::Own(tx)))
+        Ok(Change::new(self, Tx::Own(self.db.write_as(fence).await?)))
     }
 
     /// Its commit only lets its effects go: `tx` is for its owner to commit.
     pub(crate) fn change_within<'a>(&'a self, tx: &'a mut WriteTx) -> Change<'a> {
-        self.change_in(Tx::Lent(tx))
-    }
-
-    fn change_in<'a>(&'a self, tx: Tx<'a>) -> Change<'a> {
-        let (news, alerts) = Default::default();
-        Change { tx, now: self.clock.now(), context: self, news, alerts }
+        Change::new(self, Tx::Lent(tx))
     }
 
     /// `rail` must be a chain that is on.
@@ -132,116 +123,5 @@ impl Context {
                 .get(&rail)
                 .and_then(|it| it.pool.block_interval_seconds()),
         }
-    }
-}
-
-/// A write transaction whose effects on the outside wait for its commit.
-pub(crate) struct Change<'a> {
-    pub tx: Tx<'a>,
-    pub now: Timestamp,
-    pub context: &'a Context,
-    news: News,
-    alerts: Vec<(&'static str, String, String)>,
-}
-
-pub(crate) enum Tx<'a> {
-    Own(WriteTx),
-    Lent(&'a mut WriteTx),
-}
-
-impl Deref for Tx<'_> {
-    type Target = WriteTx;
-
-    fn deref(&self) -> &WriteTx {
-        match self {
-            Self::Own(tx) => tx,
-            Self::Lent(tx) => tx,
-        }
-    }
-}
-
-impl DerefMut for Tx<'_> {
-    fn deref_mut(&mut self) -> &mut WriteTx {
-        match self {
-            Self::Own(tx) => tx,
-            Self::Lent(tx) => tx,
-        }
-    }
-}
-
-impl Change<'_> {
-    pub(crate) async fn record(&mut self, event: Event) -> Result<()> {
-        self.context.ledger.append(&mut self.tx, event).await.map(drop)
-    }
-
-    /// Records an entry about an order, whose stream will then read it again.
-    pub(crate) async fn journal(
-        &mut self,
-        reference: Reference,
-        kind: &'static str,
-        details: impl FnOnce(Event) -> Event,
-    ) -> Result<()> {
-        self.touch(reference);
-        self.record(details(Event::new(kind, reference))).await
-    }
-
-    /// Records an entry in the story of a payment's order or, if it has none, in its own.
-    pub(crate) async fn journal_payment(
-        &mut self,
-        payment: &str,
-        order: Option<Reference>,
-        kind: &'static str,
-        details: impl FnOnce(Event) -> Event,
-    ) -> Result<()> {
-        self.news.orders.extend(order);
-        let subject = order.map_or(payment.to_owned(), |order| order.to_string());
-        self.record(details(Event::new(kind, subject).with("payment", payment))).await
-    }
-
-    /// Records an [event of `errand`](Errand::event).
-    pub(crate) async fn journal_errand(&mut self, errand: &Errand, event: Event) -> Result<()> {
-        self.news.orders.extend(errand.order);
-        self.record(event).await
-    }
-
-    /// Rouses the engine of a chain.
-    pub(crate) fn wake(&mut self, chain: Rail) {
-        self.news.engines.insert(chain);
-    }
-
-    pub(crate) fn touch(&mut self, reference: Reference) {
-        self.news.orders.insert(reference);
-    }
-
-    /// Tells the streams how far a chain's scan has come.
-    pub(crate) fn show_scan(&mut self, chain: Rail, scan: &Scan) {
-        self.news.scans.insert(chain, self.context.scan_view(chain, scan));
-    }
-
-    pub(crate) fn alert(
-        &mut self,
-        code: &'static str,
-        subject: impl Display,
-        message: impl Display,
-    ) {
-        self.alerts.push((code, subject.to_string(), message.to_string()));
-    }
-
-    pub(crate) async fn commit(mut self) -> Result<()> {
-        self.news.announce(&mut self.tx).await?;
-        let outcome = match self.tx {
-            Tx::Own(tx) => tx.commit().await,
-            Tx::Lent(_) => Ok(()),
-        };
-        if outcome.is_err() {
-            // It may have happened all the same, and a needless read does no harm.
-            self.news = News { orders: self.news.orders, ..News::default() };
-        }
-        Audience::of(self.context).tell(self.news);
-        outcome?;
-        for (code, subject, message) in self.alerts {
-            self.context.alerts.raise_about(code, subject, message);
-        }
-        Ok(())
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use askama::Template;
 use gangway_core::Timestamp;
 use gangway_web::axum::http::Uri;
+use gangway_web::console::grouped;
 use gangway_web::{
     Asset, Error, Gate, IntoResponse, Page, Path, Response, Route, State, StatusCode, asset,
 };
@@ -167,12 +168,4 @@ async fn trader(
 fn count(number: impl std::borrow::Borrow<u32>, noun: &str) -> String {
     let number = *number.borrow();
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
-
-/// With commas between the thousands.
-fn grouped(number: impl ToString) -> String {
-    let mut text = number.to_string();
-    let whole = text.find('.').unwrap_or(text.len());
-    (1..whole).rev().skip(2).step_by(3).for_each(|place| text.insert(place, ','));
-    text
 }

@@ -118,7 +118,7 @@ impl Cashier {
         asked_at: Timestamp,
         fence: Option<&Fence>,
     ) -> anyhow::Result<()> {
-        let mut tx = self.write(fence).await?;
+        let mut tx = self.pay.db.write_as(fence).await?;
         let mut dossier = store::get(&mut tx, id).await?;
         let facts = dossier.absorb(sighting, asked_at, &|| self.pay.new_id());
         dossier.schedule(self.pay.clock.now());
@@ -144,18 +144,11 @@ impl Cashier {
         fence: Option<&Fence>,
         decide: impl FnOnce(&mut Dossier) -> Option<T>,
     ) -> anyhow::Result<Option<T>> {
-        let mut tx = self.write(fence).await?;
+        let mut tx = self.pay.db.write_as(fence).await?;
         let mut dossier = store::get(&mut tx, id).await?;
         let Some(decision) = decide(&mut dossier) else { return Ok(None) };
         store::update(&mut tx, &dossier).await?;
         tx.commit().await?;
         Ok(Some(decision))
-    }
-
-    async fn write(&self, fence: Option<&Fence>) -> anyhow::Result<gangway_core::db::WriteTx> {
-        Ok(match fence {
-            Some(fence) => self.pay.db.write_fenced(fence).await?,
-            None => self.pay.db.write().await?,
-        })
     }
 }

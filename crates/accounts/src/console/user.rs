@@ -94,12 +94,8 @@ pub(super) async fn block(
     Form(form): Form<Reason>,
 ) -> Result<Response, Error> {
     let id = id_in_path(&id)?;
-    back(
-        &frame,
-        id,
-        actions::block(&caller, id, &form.reason).await,
-        "They are blocked, and signed out.",
-    )
+    let outcome = actions::block(&caller, id, &form.reason).await;
+    back(&frame, id, outcome, "They are blocked, and signed out.")
 }
 
 pub(super) async fn unblock(
@@ -118,12 +114,8 @@ pub(super) async fn ban(
     Form(form): Form<Reason>,
 ) -> Result<Response, Error> {
     let id = id_in_path(&id)?;
-    back(
-        &frame,
-        id,
-        actions::ban(&caller, id, &form.reason).await,
-        "They are banned, and signed out.",
-    )
+    let outcome = actions::ban(&caller, id, &form.reason).await;
+    back(&frame, id, outcome, "They are banned, and signed out.")
 }
 
 /// The user that the path names, if the caller may act on them.

@@ -1,37 +1,22 @@
 //! Mail, alerts and `/worker/*` in a running service.
 
-use gangway_kernel::core::config::{Config, Env, Secret};
+use gangway_kernel::core::config::{Env, Secret};
 use gangway_kernel::core::ledger::{Event, Verifier};
 use gangway_kernel::core::mail::Email;
 use gangway_kernel::core::outbox::{Depth, Intent};
 use gangway_kernel::core::store::OutboxStore;
+use gangway_kernel::core::test_on_both_databases;
 use gangway_kernel::core::testing::{SmtpServer, TestDatabase};
-use gangway_kernel::core::{async_trait, test_on_both_databases};
-use gangway_kernel::web::{App, Context, Fatal, Parts};
+use gangway_kernel::web::{Context, Parts};
 use gangway_kernel::{Kernel, Launch, Running};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
+use crate::made_of::Shop;
 use crate::process::{fatal, on, stdout};
 
 const TOKEN: &str = "a worker token, long enough to be accepted";
 const FROM: (&str, &str) = ("MAIL_FROM", "hi@shop.example");
-
-struct Shop;
-
-#[async_trait]
-impl App for Shop {
-    const NAME: &'static str = "shop";
-    type Settings = ();
-
-    fn configure(&self, _: &mut Config) -> Option<()> {
-        Some(())
-    }
-
-    async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> {
-        Ok(Parts::new())
-    }
-}
 
 async fn start(store: &TestDatabase, smtp: &SmtpServer, env: &[(&str, &str)]) -> Running {
     let env: Env = [env, &[FROM, ("DATABASE_URL", store.url()), ("SMTP_URL", smtp.url())]]
@@ -39,7 +24,7 @@ async fn start(store: &TestDatabase, smtp: &SmtpServer, env: &[(&str, &str)]) ->
         .into_iter()
         .collect();
     let launch = Launch::new(env).listener(TcpListener::bind("127.0.0.1:0").await.unwrap());
-    Kernel::new().app(Shop).start(launch).await.unwrap()
+    Kernel::new().app(Shop::of(Parts::new())).start(launch).await.unwrap()
 }
 
 async fn sell_to(running: &Running, names: &[&str]) {

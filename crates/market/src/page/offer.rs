@@ -2,9 +2,9 @@
 
 use gangway_core::Timestamp;
 use gangway_web::Error;
+use gangway_web::console::grouped;
 use serde::Deserialize;
 
-use super::grouped;
 use super::person::Person;
 use crate::book::{Entry, Side, View};
 use crate::reputation::Stars;
