@@ -2,14 +2,14 @@
 
 mod report;
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::store::listing::{self, Place};
-use crate::{Office, Period, Rail, Reference, RefundOrder, RefundState, settings};
+use crate::{Office, Period, Rail, Reference, RefundOrder, RefundState, settings, typed};
 
 pub(crate) const SUBCOMMANDS: &[&str] =
     &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
@@ -32,13 +32,13 @@ pub(crate) enum Action {
         /// The payment's id
         payment: String,
         /// The order's reference
-        #[arg(value_parser = reference)]
+        #[arg(value_parser = typed::reference)]
         order: Reference,
     },
     /// Try again the step of an order that failed
     Retry {
         /// The order's reference
-        #[arg(value_parser = reference)]
+        #[arg(value_parser = typed::reference)]
         order: Reference,
         /// After a restore: record its account as bought by card, PayPal or Lightning
         #[arg(long)]
@@ -49,7 +49,7 @@ pub(crate) enum Action {
         /// The payment's id, or its order's reference
         payment: String,
         /// For BLURT: the account to send it to. Ask the payer, since the sender may be an exchange
-        #[arg(long, value_name = "ACCOUNT", value_parser = account, conflicts_with = "transaction")]
+        #[arg(long, value_name = "ACCOUNT", value_parser = typed::account, conflicts_with = "transaction")]
         to: Option<AccountName>,
         /// For HIVE and STEEM: the transaction in which you have sent it back
         #[arg(long, value_name = "ID")]
@@ -61,7 +61,7 @@ pub(crate) enum Action {
     /// Look for payments in a range of final blocks, and hold those that are new
     Scan {
         /// blurt, hive or steem
-        #[arg(long, default_value = "blurt", value_parser = rail)]
+        #[arg(long, default_value = "blurt", value_parser = typed::chain)]
         chain: Rail,
         /// The first block
         #[arg(long)]
@@ -81,19 +81,6 @@ pub(crate) enum Action {
         #[command(flatten)]
         output: Output,
     },
-}
-
-pub(crate) fn reference(text: &str) -> Result<Reference, &'static str> {
-    text.trim().parse().map_err(|_| "an order's reference has 24 hex digits")
-}
-
-pub(crate) fn account(text: &str) -> Result<AccountName, gangway_graphene::NameError> {
-    text.trim().trim_start_matches('@').to_ascii_lowercase().parse()
-}
-
-fn rail(text: &str) -> Result<Rail, &'static str> {
-    let rail = text.to_ascii_uppercase().parse::<Rail>().ok();
-    rail.filter(|it| it.network().is_some()).ok_or("must be blurt, hive or steem")
 }
 
 pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
@@ -166,23 +153,5 @@ async fn list_held(office: &Office, since: Timestamp, output: Output) -> anyhow:
             output.text(report::payment(received))?;
             output.json(&report::payment_json(received))?;
         }
-    }
-}
-
-impl Period {
-    /// From the start of the day `first` to the end of the day `last`, in UTC.
-    pub(crate) fn of_days(first: Option<Date>, last: Option<Date>) -> anyhow::Result<Self> {
-        ensure!(
-            first.zip(last).is_none_or(|(first, last)| first <= last),
-            "The first day is after the last."
-        );
-        let start = |day: Date| {
-            let beyond_time = if day.year() > 0 { Timestamp::MAX } else { Timestamp::MIN };
-            jiff::tz::Offset::UTC.to_timestamp(day.into()).unwrap_or(beyond_time)
-        };
-        Ok(Self {
-            from: first.map(start),
-            to: last.map(|day| start(day.tomorrow().unwrap_or(day))),
-        })
     }
 }

@@ -1,6 +1,8 @@
 //! Join's `/api`. Handlers translate; the [`Desk`] decides.
 
+mod capability;
 mod errors;
+mod names;
 mod orders;
 mod resume;
 mod stream;
@@ -33,13 +35,13 @@ pub(crate) struct Site {
 
 pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
     [
-        Route::get("/api/payment/capability", Gate::Open, orders::capability)
+        Route::get("/api/payment/capability", Gate::Open, capability::show)
             .summary("Whether each rail takes payments now")
-            .reply::<orders::Capability>(),
-        Route::get("/api/username-availability", Gate::Open, orders::check_name)
+            .reply::<capability::Capability>(),
+        Route::get("/api/username-availability", Gate::Open, names::check)
             .summary("Whether a name can be ordered")
-            .query::<orders::NameQuery>()
-            .reply::<orders::NameVerdict>(),
+            .query::<names::NameQuery>()
+            .reply::<names::NameVerdict>(),
         Route::post("/api/orders", Gate::SameOrigin, orders::open)
             .summary("Order an account, and get the order's cookie")
             .body::<orders::NewOrder>()

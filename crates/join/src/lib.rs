@@ -58,6 +58,7 @@ mod stage;
 mod store;
 mod sweeper;
 mod till;
+mod typed;
 mod view;
 mod words;
 

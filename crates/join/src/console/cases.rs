@@ -10,7 +10,7 @@ use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::payment::Payment;
 use crate::refund::Refund;
 use crate::{
-    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, command, office, settings, store,
+    Desk, Office, OfficeError, Rail, RefundOrder, RefundState, office, settings, store, typed,
 };
 
 const MAX_MOMENTS: u32 = 50;
@@ -122,7 +122,7 @@ async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeE
             ));
         }
         "attach" => {
-            let order = command::reference(&typed.order).map_err(mistyped("The reference"))?;
+            let order = typed::reference(&typed.order).map_err(mistyped("The reference"))?;
             return Ok(match office.attach(id, order).await? {
                 true => "Attached. It pays the order, and the account is being made, unless the chain has it.".into(),
                 false => {
@@ -130,9 +130,7 @@ async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeE
                 }
             });
         }
-        "send_back" => {
-            RefundOrder::To(command::account(&typed.to).map_err(mistyped("The account"))?)
-        }
+        "send_back" => RefundOrder::To(typed::account(&typed.to).map_err(mistyped("The account"))?),
         "record_refund" => {
             let id = typed.transaction.trim().parse().map_err(|_| "it has 40 hex digits");
             RefundOrder::MadeByHand(id.map_err(mistyped("The transaction's id"))?)
@@ -161,7 +159,7 @@ pub(super) async fn offer_retry(
     Path(reference): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let order = command::reference(&reference).map_err(|_| Error::not_found())?;
+    let order = typed::reference(&reference).map_err(|_| Error::not_found())?;
     Ok(frame
         .page("Try again?", &Retry { frame: &frame })
         .parent("The order", format!("{ORDERS}/{order}")))
@@ -172,7 +170,7 @@ pub(super) async fn retry(
     Path(reference): Path<String>,
     frame: Frame,
 ) -> Result<Response, Error> {
-    let order = command::reference(&reference).map_err(|_| Error::not_found())?;
+    let order = typed::reference(&reference).map_err(|_| Error::not_found())?;
     let outcome = Office::new(desk, frame.viewer.id).retry(order).await;
     report(&frame, &format!("{ORDERS}/{order}"), outcome, "It is being tried again.")
 }

@@ -1,103 +1,14 @@
-//! Names, orders and payment instructions.
+//! Orders and their payment instructions.
 
-use std::collections::BTreeMap;
-
-use gangway_graphene::{AccountName, Asset, NameError};
-use gangway_web::{ClientAddress, Cookies, Error, Json, Query, State};
+use gangway_graphene::AccountName;
+use gangway_web::{ClientAddress, Cookies, Error, Json, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
+use utoipa::ToSchema;
 
+use super::names::{retry_at, username};
 use super::{Site, visitor};
-use crate::{Amount, Availability, Hold, Keys, Offer, View};
-
-/// A member for each rail that is on, named in lower case.
-#[derive(Serialize, ToSchema)]
-pub(super) struct Capability(BTreeMap<String, RailCapability>);
-
-#[derive(Serialize, ToSchema)]
-#[serde(rename_all = "camelCase")]
-struct RailCapability {
-    available: bool,
-    #[schema(value_type = String, example = "210.000 BLURT")]
-    starting_balance: Asset,
-    /// Left out while it cannot be worked out.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<String>, example = "0.60 USD")]
-    price: Option<Amount>,
-}
-
-pub(super) async fn capability(State(site): State<Site>) -> Result<Json<Capability>, Error> {
-    let rails = site.desk.offers().await?.into_iter().map(|offer| {
-        let Offer { rail, is_available: available, starting_balance, price, .. } = offer;
-        (rail.as_str().to_ascii_lowercase(), RailCapability { available, starting_balance, price })
-    });
-    Ok(Json(Capability(rails.collect())))
-}
-
-#[derive(Deserialize, IntoParams)]
-pub(super) struct NameQuery {
-    #[serde(default)]
-    username: String,
-}
-
-#[derive(Serialize, ToSchema)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub(super) enum NameVerdict {
-    Available,
-    Taken,
-    #[serde(rename_all = "camelCase")]
-    Reserved {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        #[schema(value_type = Option<String>, format = DateTime)]
-        retry_at: Option<Timestamp>,
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
-        finalizing: bool,
-    },
-    Invalid {
-        reason: &'static str,
-    },
-}
-
-pub(super) async fn check_name(
-    State(site): State<Site>,
-    address: ClientAddress,
-    Query(query): Query<NameQuery>,
-) -> Result<Json<NameVerdict>, Error> {
-    let name = match query.username.parse() {
-        Ok(name) => name,
-        Err(error) => return Ok(Json(NameVerdict::Invalid { reason: reason(error) })),
-    };
-    Ok(Json(match site.desk_for(address).availability(&name).await? {
-        Availability::Available => NameVerdict::Available,
-        Availability::Taken => NameVerdict::Taken,
-        Availability::Reserved(hold) => {
-            NameVerdict::Reserved { retry_at: retry_at(hold), finalizing: hold == Hold::Finalizing }
-        }
-    }))
-}
-
-fn reason(error: NameError) -> &'static str {
-    match error {
-        NameError::BadCharacter => "bad_character",
-        NameError::TooShort => "too_short",
-        NameError::TooLong => "too_long",
-        NameError::PartTooShort => "part_too_short",
-        NameError::BadStart => "bad_start",
-        NameError::BadEnd => "bad_end",
-    }
-}
-
-fn retry_at(hold: Hold) -> Option<Timestamp> {
-    match hold {
-        Hold::Until(deadline) => Some(deadline),
-        Hold::Finalizing | Hold::Paid => None,
-    }
-}
-
-pub(super) fn username(text: &str) -> Result<AccountName, Error> {
-    text.parse().map_err(|_| Error::bad_request("invalid_username"))
-}
+use crate::{Hold, Keys, View};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Current {

@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::orders::{Current, username};
+use super::names::username;
+use super::orders::Current;
 use super::{Site, visitor};
 use crate::DeskError;
 

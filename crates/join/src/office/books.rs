@@ -1,10 +1,12 @@
 //! The books of a period. Each side of an equation comes from records of its own, and the last word
 //! is the chain's, so a mistake in one shows as a difference.
 
+use anyhow::ensure;
 use futures_util::future::join_all;
 use gangway_core::db::ReadTx;
 use gangway_graphene::Asset;
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::Serialize;
 
 use super::{Office, Result};
@@ -17,6 +19,24 @@ use crate::{Amount, restore, store};
 pub struct Period {
     pub from: Option<Timestamp>,
     pub to: Option<Timestamp>,
+}
+
+impl Period {
+    /// From the start of the day `first` to the end of the day `last`, in UTC.
+    pub(crate) fn of_days(first: Option<Date>, last: Option<Date>) -> anyhow::Result<Self> {
+        ensure!(
+            first.zip(last).is_none_or(|(first, last)| first <= last),
+            "The first day is after the last."
+        );
+        let start = |day: Date| {
+            let beyond_time = if day.year() > 0 { Timestamp::MAX } else { Timestamp::MIN };
+            jiff::tz::Offset::UTC.to_timestamp(day.into()).unwrap_or(beyond_time)
+        };
+        Ok(Self {
+            from: first.map(start),
+            to: last.map(|day| start(day.tomorrow().unwrap_or(day))),
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,8 +1,7 @@
 //! Orders and payments as the console lists them. Each query walks an index and stops at its
 //! limit, or reads only what is unfinished.
 
-use std::fmt;
-use std::str::FromStr;
+mod place;
 
 use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
@@ -10,6 +9,7 @@ use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+pub(crate) use self::place::Place;
 use super::Result;
 use crate::Reference;
 use crate::order::Order;
@@ -63,48 +63,10 @@ pub(crate) enum Show {
     Stuck,
 }
 
-/// Where a list that runs from the newest has come to. The default is its start.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Place {
-    millis: i64,
-    key: String,
-}
-
 /// A payment, with the name that its order is for.
 pub(crate) struct Received {
     pub payment: Payment,
     pub username: Option<String>,
-}
-
-impl Place {
-    pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
-        Self { millis: at.as_millisecond(), key: key.to_string() }
-    }
-}
-
-impl Default for Place {
-    fn default() -> Self {
-        Self::new(Timestamp::MAX, "")
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}", self.millis, self.key)
-    }
-}
-
-impl TryFrom<String> for Place {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
-        let parts = text.split_once('.').filter(|(_, key)| !key.contains(char::is_control));
-        let place = |(millis, key): (&str, &str)| {
-            Some(Self { millis: i64::from_str(millis).ok()?, key: key.to_owned() })
-        };
-        parts.and_then(place).ok_or("this is no place in a list")
-    }
 }
 
 impl FromRow for Line {

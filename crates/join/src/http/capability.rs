@@ -1,0 +1,35 @@
+//! Which rails take payments now, and at what price.
+
+use std::collections::BTreeMap;
+
+use gangway_graphene::Asset;
+use gangway_web::{Error, Json, State};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Site;
+use crate::{Amount, Offer};
+
+/// A member for each rail that is on, named in lower case.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Capability(BTreeMap<String, RailCapability>);
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct RailCapability {
+    available: bool,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    starting_balance: Asset,
+    /// Left out while it cannot be worked out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "0.60 USD")]
+    price: Option<Amount>,
+}
+
+pub(super) async fn show(State(site): State<Site>) -> Result<Json<Capability>, Error> {
+    let rails = site.desk.offers().await?.into_iter().map(|offer| {
+        let Offer { rail, is_available: available, starting_balance, price, .. } = offer;
+        (rail.as_str().to_ascii_lowercase(), RailCapability { available, starting_balance, price })
+    });
+    Ok(Json(Capability(rails.collect())))
+}
