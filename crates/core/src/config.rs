@@ -16,23 +16,25 @@ mod draft;
 mod env;
 mod env_file;
 mod environment;
+mod faults;
 mod key;
+mod secret;
 mod service;
 mod spelling;
 pub mod text_file;
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::Path;
 use std::str::FromStr;
 
 pub use draft::Draft;
 pub use env::Env;
 pub use environment::Environment;
+pub use faults::Faults;
 pub use key::{Key, Source};
 use parking_lot::Mutex;
-use secrecy::{ExposeSecret, SecretString};
+pub use secret::Secret;
 pub use service::Service;
 pub use spelling::UnknownKey;
 
@@ -201,64 +203,5 @@ impl Config {
     fn text(&self, key: &str) -> Option<&str> {
         self.known.lock().entry(key.to_owned()).or_default();
         self.env.get(key)
-    }
-}
-
-/// Everything that is wrong with a configuration.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Faults(Vec<(String, String)>);
-
-impl Faults {
-    /// Each fault's key and reason, in the order found.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, why)| (key.as_str(), why.as_str()))
-    }
-
-    fn of(key: &str, why: impl Display) -> Self {
-        Self(vec![(key.to_owned(), why.to_string())])
-    }
-
-    fn in_file(self, path: &Path) -> Self {
-        let place = |(key, why)| (format!("{key} in {}", path.display()), why);
-        Self(self.0.into_iter().map(place).collect())
-    }
-
-    fn push(&mut self, key: &str, why: impl Display) {
-        let fault = (key.to_owned(), why.to_string());
-        // Two apps may read the same key.
-        if !self.0.contains(&fault) {
-            self.0.push(fault);
-        }
-    }
-}
-
-impl Display for Faults {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let faults: Vec<_> = self.iter().map(|(key, why)| format!("{key}: {why}")).collect();
-        f.write_str(&faults.join("; "))
-    }
-}
-
-impl std::error::Error for Faults {}
-
-/// Text that never prints, and is wiped when dropped.
-#[derive(Clone)]
-pub struct Secret(SecretString);
-
-impl Secret {
-    /// Wraps `text`.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into().into())
-    }
-
-    /// The text itself. Each call is a place to check for leaks.
-    pub fn expose(&self) -> &str {
-        self.0.expose_secret()
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[redacted]")
     }
 }

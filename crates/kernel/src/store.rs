@@ -4,15 +4,16 @@ mod accounts;
 mod backup;
 pub(crate) mod location;
 pub(crate) mod moving;
+mod restored;
 
 use std::path::PathBuf;
 
 use anyhow::bail;
+use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::db::DatabaseUrl;
-use gangway_core::moving::{Mark, Stage, mark_of, remark};
+use gangway_core::moving::mark_of;
 use gangway_core::worker::Job;
-use gangway_core::{async_trait, restore};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
 use self::accounts::{MIRROR, dual_in};
@@ -78,35 +79,8 @@ impl App for Store {
 async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
     match action {
         Action::Backup { folder } => backup::run(&url, &context, &folder).await,
-        Action::Restored => restored(&context).await,
+        Action::Restored => restored::run(&context).await,
     }
-}
-
-/// Also opens a store whose partner in a move is lost, since that is a backup too.
-async fn restored(context: &Context) -> anyhow::Result<()> {
-    let mut was_shut = false;
-    for (_, db) in context.databases() {
-        let mark = mark_of(db).await?;
-        was_shut |= mark.refusal().is_some();
-        if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
-            bail!("this database {why}");
-        }
-        restore::mark(db).await?;
-        if mark.stage != Stage::Free && !remark(db, &mark, &Mark::default()).await? {
-            bail!("a `store copy` is at work on this database");
-        }
-    }
-    if let Some(dual) = dual_in(context) {
-        was_shut |= dual.reopen().await?;
-    }
-    println!("Marked as a restored backup.");
-    if was_shut {
-        println!(
-            "A move had shut this store, and it is open again. It lacks what the other store has \
-             taken since. Never serve both."
-        );
-    }
-    Ok(())
 }
 
 /// What is written to a database that cannot be served would be lost.

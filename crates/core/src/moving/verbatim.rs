@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
+use crate::db::{DbError, ReadTx, WriteTx};
 use crate::ledger::{self, Entry, Personal, Tip};
 use crate::outbox::Message;
 use crate::store::Cursor;
@@ -134,21 +134,4 @@ pub async fn enqueue(tx: &mut WriteTx, message: &Message) -> Result<(), DbError>
 /// Deletes the message `id`.
 pub async fn dequeue(tx: &mut WriteTx, id: Id) -> Result<(), DbError> {
     tx.execute(sql!("DELETE FROM core_outbox WHERE id = $1", id)).await.map(drop)
-}
-
-impl FromRow for Message {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            tenant: row.get("tenant")?,
-            channel: row.get("channel")?,
-            subject: row.get("subject")?,
-            payload: row.get("payload")?,
-            attempts: row.get("attempts")?,
-            created_at: row.get("created_at")?,
-            expires_at: row.get("expires_at")?,
-            due_at: row.get("due_at")?,
-            error: row.get("error")?,
-        })
-    }
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Delivery, Queued};
+use crate::db::{DbError, FromRow, Row};
 use crate::{Id, Tenant};
 
 /// All that a store keeps of an undelivered intent.
@@ -41,5 +42,22 @@ impl From<Message> for Delivery {
     fn from(message: Message) -> Self {
         let Message { id, tenant, channel, payload, attempts, expires_at, .. } = message;
         Self { id, tenant, channel, payload, attempt: attempts, expires_at }
+    }
+}
+
+impl FromRow for Message {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            tenant: row.get("tenant")?,
+            channel: row.get("channel")?,
+            subject: row.get("subject")?,
+            payload: row.get("payload")?,
+            attempts: row.get("attempts")?,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            due_at: row.get("due_at")?,
+            error: row.get("error")?,
+        })
     }
 }

@@ -1,0 +1,35 @@
+//! `store restored`.
+
+use anyhow::bail;
+use gangway_core::moving::{Mark, Stage, mark_of, remark};
+use gangway_core::restore;
+use gangway_web::Context;
+
+use super::accounts::dual_in;
+
+/// Also opens a store whose partner in a move is lost, since that is a backup too.
+pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
+    let mut was_shut = false;
+    for (_, db) in context.databases() {
+        let mark = mark_of(db).await?;
+        was_shut |= mark.refusal().is_some();
+        if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
+            bail!("this database {why}");
+        }
+        restore::mark(db).await?;
+        if mark.stage != Stage::Free && !remark(db, &mark, &Mark::default()).await? {
+            bail!("a `store copy` is at work on this database");
+        }
+    }
+    if let Some(dual) = dual_in(context) {
+        was_shut |= dual.reopen().await?;
+    }
+    println!("Marked as a restored backup.");
+    if was_shut {
+        println!(
+            "A move had shut this store, and it is open again. It lacks what the other store has \
+             taken since. Never serve both."
+        );
+    }
+    Ok(())
+}
