@@ -1,31 +1,21 @@
 //! Queries and path segments, read as Morphit reads them: as ECMAScript text and numbers, with
 //! lengths in UTF-16 units. Unknown parameters are ignored, and of a repeated one the last counts.
 
+mod filters;
+mod paging;
+
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use base64::Engine;
-use base64::alphabet::URL_SAFE;
-use base64::engine::general_purpose::NO_PAD;
-use base64::engine::{DecodePaddingMode, GeneralPurpose};
 use gangway_web::Error;
 use gangway_web::axum::http::Uri;
-use gangway_web::utoipa::{self, IntoParams, ToSchema};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::book::{Cursor, Filter, MOST_TRADES_ASKED, Sort, fold_case, fold_method};
-use crate::queries::Page;
-use crate::settings::TICKERS;
-use crate::text::{is_account, trim, units};
-use crate::wire;
-
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 100;
-const MAX_METHOD_UNITS: usize = 32;
-const CURSORS: GeneralPurpose =
-    GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent));
+pub(crate) use self::filters::{Filters, Sorting};
+pub(super) use self::paging::Paged;
+pub(crate) use self::paging::Paging;
+use crate::text::{is_account, trim};
 
 /// A query string, decoded.
 pub(crate) struct Params(Vec<(String, String)>);
@@ -56,129 +46,6 @@ impl Params {
     }
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
-pub(crate) struct Filters {
-    /// A ticker that the order trades, takes in barter or can be paid in.
-    pub(crate) asset: Option<String>,
-    /// `buy` or `sell`. A barter order matches the opposite of its own side.
-    pub(crate) side: Option<String>,
-    /// Currency codes in capitals, joined by commas.
-    pub(crate) fiat_currency: Option<String>,
-    /// A part of the region, in any case.
-    pub(crate) location_region: Option<String>,
-    /// Payment methods in any case, joined by commas.
-    pub(crate) payment_methods: Option<String>,
-    /// The fewest completed trades of the owner, from 0 to 100.
-    pub(crate) min_trades: Option<String>,
-}
-
-impl Filters {
-    pub(crate) fn check(&self) -> Result<Filter, Error> {
-        let ticker = |text: &str| TICKERS.into_iter().find(|ticker| *ticker == text);
-        let region = |text: &str| (1..=128).contains(&units(text)).then(|| fold_case(text));
-        let trades = |text: &str| integer(text, 0..=MOST_TRADES_ASKED);
-        let codes = "codes in capitals joined by commas, 120 characters at most";
-        let methods_rule = "names of up to 32 characters joined by commas, 256 at most";
-        Ok(Filter {
-            asset: optional("asset", &self.asset, "a ticker in capitals, such as BTC", ticker)?,
-            side: optional("side", &self.side, "buy or sell", variant)?,
-            fiats: optional("fiat_currency", &self.fiat_currency, codes, fiats)?
-                .unwrap_or_default(),
-            region: optional(
-                "location_region",
-                &self.location_region,
-                "1 to 128 characters",
-                region,
-            )?,
-            methods: optional("payment_methods", &self.payment_methods, methods_rule, methods)?
-                .unwrap_or_default(),
-            min_trades: optional(
-                "min_trades",
-                &self.min_trades,
-                "an integer from 0 to 100",
-                trades,
-            )?
-            .unwrap_or(0),
-            account: None,
-            permlink: None,
-        })
-    }
-}
-
-fn fiats(text: &str) -> Option<Vec<String>> {
-    let is_code = |code: &str| !code.is_empty() && code.bytes().all(|it| it.is_ascii_uppercase());
-    let is_valid = text.len() <= 120 && text.split(',').all(is_code);
-    is_valid.then(|| text.split(',').map(str::to_owned).collect())
-}
-
-fn methods(text: &str) -> Option<Vec<String>> {
-    let tokens = text.split(',').map(trim).filter(|it| (1..=MAX_METHOD_UNITS).contains(&units(it)));
-    let methods: Vec<_> = (units(text) <= 256).then(|| tokens.map(fold_method).collect())?;
-    (!methods.is_empty()).then_some(methods)
-}
-
-#[derive(Serialize, Deserialize, IntoParams)]
-pub(crate) struct Sorting {
-    /// `recent` (the default), `rating` or `trades`.
-    pub(crate) sort: Option<String>,
-}
-
-impl Sorting {
-    pub(crate) fn check(&self, after: Option<&Cursor>) -> Result<Sort, Error> {
-        let sort = optional("sort", &self.sort, "recent, rating or trades", variant)?;
-        let sort = sort.unwrap_or_default();
-        match after {
-            Some(cursor) if cursor.sort != sort => Err(refuse("cursor", "one of the same sort")),
-            _ => Ok(sort),
-        }
-    }
-}
-
-#[derive(Deserialize, IntoParams)]
-pub(crate) struct Paging {
-    /// How many items, from 1 to 100. The default is 50.
-    limit: Option<String>,
-    /// The `next_cursor` of the page before.
-    cursor: Option<String>,
-}
-
-impl Paging {
-    pub(crate) fn limit(&self) -> Result<usize, Error> {
-        let limit = |text: &str| integer(text, 1..=MAX_LIMIT);
-        let limit = optional("limit", &self.limit, "an integer from 1 to 100", limit)?;
-        Ok(limit.unwrap_or(DEFAULT_LIMIT) as usize)
-    }
-
-    pub(crate) fn after<P: DeserializeOwned>(&self) -> Result<Option<P>, Error> {
-        optional("cursor", &self.cursor, "the next_cursor of an earlier page", |text| {
-            let json = CURSORS.decode(text).ok().filter(|_| text.len() <= 512)?;
-            // Serde would also fill a struct from an array.
-            serde_json::from_value(serde_json::from_slice::<Map<_, _>>(&json).ok()?.into()).ok()
-        })
-    }
-}
-
-impl<T, P: Serialize> Page<T, P> {
-    pub(crate) fn next_cursor(&self) -> Option<String> {
-        let mut json = Vec::new();
-        wire::write(&mut json, self.next.as_ref()?);
-        Some(CURSORS.encode(json))
-    }
-}
-
-/// A page as a reply has it.
-#[derive(Serialize, ToSchema)]
-pub(super) struct Paged<T> {
-    items: Vec<T>,
-    next_cursor: Option<String>,
-}
-
-impl<T, P: Serialize> From<Page<T, P>> for Paged<T> {
-    fn from(page: Page<T, P>) -> Self {
-        Self { next_cursor: page.next_cursor(), items: page.items }
-    }
-}
-
 pub(super) fn account(name: &str) -> Result<&str, Error> {
     let rule = "3 to 16 lower-case letters, digits, dots or hyphens";
     if is_account(name) { Ok(name) } else { Err(refuse("An account name", rule)) }
@@ -196,10 +63,6 @@ pub(super) fn optional<T>(
 
 pub(super) fn refuse(what: &str, rule: impl Display) -> Error {
     Error::bad_request("bad_request").message(format!("{what} must be {rule}."))
-}
-
-fn variant<T: DeserializeOwned>(text: &str) -> Option<T> {
-    serde_json::from_value(text.into()).ok()
 }
 
 /// As ECMAScript's `Number(text)`: blank is 0, and `2e0`, `+2.` and `0x2` are all 2.
