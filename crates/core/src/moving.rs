@@ -8,7 +8,7 @@ mod difference;
 mod mark;
 pub mod verbatim;
 
-pub use difference::{Difference, Keys, Mismatch};
+pub use difference::{Difference, KeyNaming, Mismatch};
 pub use mark::{Mark, Stage};
 
 use crate::db::{Database, DbError, OpenError, ReadTx, WriteTx};
@@ -81,7 +81,7 @@ pub async fn mark_of(db: &Database) -> Result<Mark, DbError> {
 }
 
 /// Gives `db` as a whole the mark `to`, if it still has `from`. Returns whether it had.
-pub async fn remark(db: &Database, from: &Mark, to: &Mark) -> Result<bool, DbError> {
+pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool, DbError> {
     let mut tx = db.for_tenant(Tenant::of_app("kernel")).write().await?;
     if !Scope::Database.swap(&mut tx, &from.to_string(), &to.to_string()).await? {
         return Ok(false);

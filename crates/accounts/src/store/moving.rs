@@ -28,7 +28,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use gangway_core::db::DbError;
 use gangway_core::ledger::{self, Verdict};
-use gangway_core::moving::{Keys, Mark, Progress, Stage};
+use gangway_core::moving::{KeyNaming, Mark, Progress, Stage};
 use gangway_core::{Clock, Id, Tenant};
 
 pub(super) use self::note::Note;
@@ -72,7 +72,7 @@ impl Move {
         let (epoch, verdicts) = self.fill(progress).await?;
         let mut is_at_rest = epoch.is_none();
         if is_at_rest {
-            self.compare(Keys::Hashed, progress, &mut |_| is_at_rest = false).await?;
+            self.compare(KeyNaming::Hashed, progress, &mut |_| is_at_rest = false).await?;
         }
         let stage = if is_at_rest { Stage::Ready } else { Stage::Standby };
         self.finish(epoch, stage).await?;

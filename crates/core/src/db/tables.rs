@@ -19,7 +19,7 @@ use self::schema::Table;
 use self::writer::Writer;
 use super::{Database, DbError, OpenError, Row, sqlite};
 use crate::Tenant;
-use crate::moving::{Difference, Keys, Mismatch, Progress};
+use crate::moving::{Difference, KeyNaming, Mismatch, Progress};
 
 /// The server takes a moment to notice that a lock's holder has gone.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -70,7 +70,7 @@ impl Tables {
     pub async fn compare(
         &self,
         other: &Self,
-        keys: Keys,
+        keys: KeyNaming,
         progress: &dyn Progress,
         differs: &mut dyn FnMut(Difference),
     ) -> Result<()> {

@@ -59,14 +59,14 @@ impl fmt::Display for Difference {
 
 /// How a key of text is named. It may be someone's address, or a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keys {
+pub enum KeyNaming {
     /// By `#` and the start of its SHA-256, unless it is an [`Id`].
     Hashed,
     /// As it is.
     Plain,
 }
 
-impl Keys {
+impl KeyNaming {
     /// The name of `key`.
     pub fn name(self, key: &[u8]) -> String {
         match (self, str::from_utf8(key)) {

@@ -15,7 +15,7 @@ use super::{ANCHOR_KEY, Settings};
 use crate::books::{self, Book};
 
 /// The chains that were anchored, by name, each with its tips.
-type Known = BTreeMap<String, (Book, Vec<Tip>)>;
+type AnchoredChains = BTreeMap<String, (Book, Vec<Tip>)>;
 
 /// Check the audit trail, sign its tip, or archive its old entries
 #[derive(clap::Parser)]
@@ -49,7 +49,9 @@ pub(super) async fn run(
 ) -> anyhow::Result<()> {
     let own_key = settings.anchor_key.as_ref();
     match action {
-        Action::Verify { anchor: None, output, .. } => verify(Known::new(), &context, output).await,
+        Action::Verify { anchor: None, output, .. } => {
+            verify(AnchoredChains::new(), &context, output).await
+        }
         Action::Verify { anchor: Some(file), public_key, output } => {
             let key = public_key.or(own_key.map(AnchorKey::public_key));
             let key = key.with_context(|| format!("give --public-key, or set {ANCHOR_KEY}"))?;
@@ -100,8 +102,8 @@ async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result<Known> {
-    let mut known = Known::new();
+fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result<AnchoredChains> {
+    let mut known = AnchoredChains::new();
     for (anchor, number) in Anchor::read_file(file)?.iter().zip(1..) {
         let forged = || format!("anchor {number} was changed, or not signed by the key {key}");
         let (tenant, tip) = anchor.open(key).with_context(forged)?;
@@ -113,7 +115,7 @@ fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result
     Ok(known)
 }
 
-async fn verify(known: Known, context: &Context, output: Output) -> anyhow::Result<()> {
+async fn verify(known: AnchoredChains, context: &Context, output: Output) -> anyhow::Result<()> {
     let mut books = Book::with_entries(context).await?;
     // A chain that was anchored, and is now gone altogether, must fail too.
     let anchored = known.values().map(|(book, _)| book.clone());

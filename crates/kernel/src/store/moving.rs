@@ -11,7 +11,7 @@ use gangway_core::Tenant;
 use gangway_core::config::Config;
 use gangway_core::db::Database;
 use gangway_core::ledger::{ArchiveFolder, Verdict};
-use gangway_core::moving::{Difference, Keys, Mark, Mismatch, Stage};
+use gangway_core::moving::{Difference, KeyNaming, Mark, Mismatch, Stage};
 use gangway_web::{Fatal, Output};
 use serde_json::{Value, json};
 
@@ -53,7 +53,7 @@ pub(crate) struct Stores {
 }
 
 /// What one command works with.
-struct Errand<'a> {
+struct Mover<'a> {
     kernel: &'a Kernel,
     /// The name of the two stores in their marks.
     pair: String,
@@ -79,15 +79,15 @@ impl Kernel {
         ensure!(!from.is_same(&to), "--from and --to are the same store");
 
         let pair = Mark::pair_of([from.place(), to.place()]);
-        let mut errand = Errand { kernel: self, pair, archive, bar: Bar::new(), opened: vec![] };
-        let outcome = errand.run(&action, [&from, &to], stores.accounts).await;
-        drop(errand.bar);
-        plan::close(errand.opened).await;
+        let mut mover = Mover { kernel: self, pair, archive, bar: Bar::new(), opened: vec![] };
+        let outcome = mover.run(&action, [&from, &to], stores.accounts).await;
+        drop(mover.bar);
+        plan::close(mover.opened).await;
         outcome
     }
 }
 
-impl Errand<'_> {
+impl Mover<'_> {
     async fn run(&mut self, action: &Action, urls: [&StoreUrl; 2], accounts: bool) -> Result<()> {
         let whole = urls[0].database().zip(urls[1].database()).filter(|_| !accounts);
         let is_switch = matches!(action, Action::Switch(_));
@@ -98,7 +98,8 @@ impl Errand<'_> {
             };
             return report(arrival);
         };
-        let (keys, bar) = (if *show_keys { Keys::Plain } else { Keys::Hashed }, self.bar.clone());
+        let (keys, bar) =
+            (if *show_keys { KeyNaming::Plain } else { KeyNaming::Hashed }, self.bar.clone());
         let mut count = 0u64;
         let mut differs = |difference: Difference| {
             count += 1;

@@ -1,7 +1,7 @@
 //! `store restored`.
 
 use anyhow::bail;
-use gangway_core::moving::{Mark, Stage, mark_of, remark};
+use gangway_core::moving::{Mark, Stage, mark_of, replace_mark};
 use gangway_core::restore;
 use gangway_web::Context;
 
@@ -17,7 +17,7 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
             bail!("this database {why}");
         }
         restore::mark(db).await?;
-        if mark.stage != Stage::Free && !remark(db, &mark, &Mark::default()).await? {
+        if mark.stage != Stage::Free && !replace_mark(db, &mark, &Mark::default()).await? {
             bail!("a `store copy` is at work on this database");
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use gangway_core::ledger::Entry;
-use gangway_core::moving::{Difference, Keys, Mismatch, Progress, Stage};
+use gangway_core::moving::{Difference, KeyNaming, Mismatch, Progress, Stage};
 use gangway_core::outbox::Message;
 use gangway_core::store::Cursor;
 use gangway_core::{Id, Tenant};
@@ -94,7 +94,7 @@ impl Move {
     /// nor do the messages and cursors of stores that have been mirrored or switched.
     pub async fn compare(
         &self,
-        keys: Keys,
+        keys: KeyNaming,
         progress: &dyn Progress,
         differs: &mut dyn FnMut(Difference),
     ) -> Result<()> {

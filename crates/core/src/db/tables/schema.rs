@@ -7,7 +7,7 @@ use sqlx::AnyConnection;
 use super::rows;
 use crate::Tenant;
 use crate::db::{FromRow, Value};
-use crate::moving::{Difference, Keys, Mismatch};
+use crate::moving::{Difference, KeyNaming, Mismatch};
 
 /// These are about one database and its processes, and stay behind.
 const LOCAL: [&str; 3] = ["core_migrations", "core_leases", "core_move_constraints"];
@@ -170,7 +170,11 @@ impl Table {
         self.parts.iter().find(is_own).unwrap_or(&self.parts[0]).path == part.path
     }
 
-    pub(super) fn difference(&self, sides: &[Option<Record>; 2], keys: Keys) -> Option<Difference> {
+    pub(super) fn difference(
+        &self,
+        sides: &[Option<Record>; 2],
+        keys: KeyNaming,
+    ) -> Option<Difference> {
         let how = Mismatch::between(sides, |from, to| -> Vec<_> {
             let is_same = from.iter().zip(to).map(|(from, to)| from == to);
             self.columns.iter().map(|column| column.name.as_str()).zip(is_same).collect()
@@ -179,7 +183,7 @@ impl Table {
         let name = |at: usize| {
             let column = self.columns[at].name.as_str();
             let is_public = self.name.starts_with("core_") || ["tenant", "kind"].contains(&column);
-            let keys = if is_public { Keys::Plain } else { keys };
+            let keys = if is_public { KeyNaming::Plain } else { keys };
             let value = match &record[at] {
                 Value::Integer(Some(number)) => number.to_string(),
                 Value::Text(Some(text)) => keys.name(text.as_bytes()),

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result, bail};
 use gangway_accounts::store::{Move, Moved, Verbatim};
 use gangway_core::db::Access;
-use gangway_core::moving::{self, Difference, Keys};
+use gangway_core::moving::{self, Difference, KeyNaming};
 use gangway_core::{Clock, Random};
 
-use super::{Arrival, Errand};
+use super::{Arrival, Mover};
 use crate::store::location::StoreUrl;
 
-impl Errand<'_> {
+impl Mover<'_> {
     pub(super) async fn move_accounts(
         &mut self,
         urls: [&StoreUrl; 2],
@@ -33,7 +33,7 @@ impl Errand<'_> {
     pub(super) async fn compare_accounts(
         &mut self,
         urls: [&StoreUrl; 2],
-        keys: Keys,
+        keys: KeyNaming,
         differs: &mut dyn FnMut(Difference),
     ) -> Result<()> {
         self.open_accounts(urls, Access::Inspector).await?.compare(keys, &self.bar, differs).await

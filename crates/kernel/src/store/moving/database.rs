@@ -10,20 +10,20 @@ use anyhow::{Context as _, Result, bail, ensure};
 use gangway_core::Tenant;
 use gangway_core::db::{DatabaseUrl, Exclusive, Tables};
 use gangway_core::ledger::{self, Verdict};
-use gangway_core::moving::{self, Difference, Keys, Mark, Stage};
+use gangway_core::moving::{self, Difference, KeyNaming, Mark, Stage};
 use gangway_core::store::{Chain, LedgerStore};
 
 use super::layout::Layout;
-use super::{Arrival, Errand};
+use super::{Arrival, Mover};
 
 const NEVER_SET_UP: &str = "it does not exist, or was never set up";
 
-impl Errand<'_> {
+impl Mover<'_> {
     pub(super) async fn compare_databases(
         &mut self,
         from: &DatabaseUrl,
         to: &DatabaseUrl,
-        keys: Keys,
+        keys: KeyNaming,
         differs: &mut dyn FnMut(Difference),
     ) -> Result<()> {
         let (_, from) = self.open_as_it_is(from).await.context("--from")?;
@@ -57,13 +57,13 @@ impl Errand<'_> {
         let (found, _alone) = self.vet(to, &layout, &source).await.context("--to")?;
         let copy = self.open_tables(to, &layout).await.context("--to")?;
         let unfinished = Mark { pair: self.pair.clone(), ..found.then(Stage::Unfinished) };
-        remark(&copy, &found, &unfinished).await?;
+        replace_mark(&copy, &found, &unfinished).await?;
         source.copy_to(&copy, &self.bar).await?;
         let verdicts = verify(&copy).await?;
 
         let stage = if is_switch {
             let closed = Mark { pair: self.pair.clone(), ..origin.then(Stage::Closed) };
-            remark(&source, &origin, &closed).await?;
+            replace_mark(&source, &origin, &closed).await?;
             if let Some(late) = self.first_difference(&source, &copy).await? {
                 bail!("something wrote to --from meanwhile ({late}). Stop it, and run this again");
             }
@@ -76,7 +76,7 @@ impl Errand<'_> {
         } else {
             Stage::Standby
         };
-        remark(&copy, &unfinished, &unfinished.then(stage)).await?;
+        replace_mark(&copy, &unfinished, &unfinished.then(stage)).await?;
         Ok((stage, verdicts))
     }
 
@@ -134,17 +134,18 @@ impl Errand<'_> {
 
     async fn first_difference(&self, one: &Tables, other: &Tables) -> Result<Option<Difference>> {
         let mut first = None;
-        one.compare(other, Keys::Hashed, &self.bar, &mut |it| _ = first.get_or_insert(it)).await?;
+        one.compare(other, KeyNaming::Hashed, &self.bar, &mut |it| _ = first.get_or_insert(it))
+            .await?;
         Ok(first)
     }
 }
 
 /// The shared database's mark is the one that counts, so it changes last.
-async fn remark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
+async fn replace_mark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
     for own in &tables.databases()[1..] {
-        moving::remark(own, &moving::mark_of(own).await?, to).await?;
+        moving::replace_mark(own, &moving::mark_of(own).await?, to).await?;
     }
-    let is_set = moving::remark(tables.shared(), from, to).await?;
+    let is_set = moving::replace_mark(tables.shared(), from, to).await?;
     ensure!(is_set, "a `serve` or another copy has come between");
     Ok(())
 }

@@ -8,7 +8,7 @@ use gangway_core::db::{Access, Database, DatabaseUrl, Migrations, OpenError, Tab
 use gangway_core::store::LedgerStore;
 use gangway_web::host;
 
-use super::Errand;
+use super::Mover;
 
 /// What a database has, in all its files.
 #[derive(Default)]
@@ -19,7 +19,7 @@ pub(super) struct Layout {
     chains: BTreeSet<Tenant>,
 }
 
-impl Errand<'_> {
+impl Mover<'_> {
     /// `None` if nothing was ever set up there.
     pub(super) async fn layout_of(&self, url: &DatabaseUrl) -> Result<Option<Layout>> {
         let (apps, mut layout) = (self.kernel.all_apps(), None::<Layout>);

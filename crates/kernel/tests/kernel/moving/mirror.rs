@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use gangway_kernel::accounts::store::{Dual, Move, SqlStore, Store, Verbatim};
 use gangway_kernel::core::db::{Access, DbError, Interceptor, WritePoint};
 use gangway_kernel::core::ledger::Event;
-use gangway_kernel::core::moving::{Keys, Mark, Stage};
+use gangway_kernel::core::moving::{KeyNaming, Mark, Stage};
 use gangway_kernel::core::outbox::Intent;
 use gangway_kernel::core::testing::TestDatabase;
 use gangway_kernel::core::worker::Worker;
@@ -71,7 +71,7 @@ impl Rig {
     }
 
     async fn assert_alike(&self) {
-        self.forth().compare(Keys::Plain, &Quiet, &mut |it| panic!("{it}")).await.unwrap();
+        self.forth().compare(KeyNaming::Plain, &Quiet, &mut |it| panic!("{it}")).await.unwrap();
     }
 
     /// As a switch does before it is killed.

@@ -2,7 +2,7 @@
 
 use gangway_kernel::core::db::{Database, Migrations, Tables};
 use gangway_kernel::core::ledger::{Event, Ledger};
-use gangway_kernel::core::moving::Keys;
+use gangway_kernel::core::moving::KeyNaming;
 use gangway_kernel::core::testing::TestDatabase;
 use gangway_kernel::core::{Clock, Random, Tenant, sql, values};
 
@@ -21,7 +21,7 @@ const SHOP: Migrations = Migrations::new(
 );
 const DIARY: Migrations = Migrations::new("diary", &["CREATE TABLE diary_days (day BIGINT)"]);
 
-async fn differences(from: &Tables, to: &Tables, keys: Keys) -> Vec<String> {
+async fn differences(from: &Tables, to: &Tables, keys: KeyNaming) -> Vec<String> {
     let mut found = Vec::new();
     from.compare(to, keys, &Quiet, &mut |it| found.push(it.to_string())).await.unwrap();
     found
@@ -29,7 +29,7 @@ async fn differences(from: &Tables, to: &Tables, keys: Keys) -> Vec<String> {
 
 async fn copy(from: &Tables, to: &Tables) {
     from.copy_to(to, &Quiet).await.unwrap();
-    assert_eq!(differences(from, to, Keys::Plain).await, [""; 0]);
+    assert_eq!(differences(from, to, KeyNaming::Plain).await, [""; 0]);
 }
 
 async fn stock(db: &Database) {
@@ -92,8 +92,8 @@ async fn keys_cycles_sequences_and_own_files_go_to_postgres_and_back() {
         "shop_orders id=12: only in --to",
         "shop_tally a row: only in --to",
     ];
-    assert_eq!(differences(&source, &far, Keys::Plain).await, named);
-    assert!(!differences(&source, &far, Keys::Hashed).await.concat().contains("zoe"));
+    assert_eq!(differences(&source, &far, KeyNaming::Plain).await, named);
+    assert!(!differences(&source, &far, KeyNaming::Hashed).await.concat().contains("zoe"));
     copy(&source, &far).await;
     copy(&far, &back).await;
 
