@@ -72,7 +72,7 @@ impl Cluster {
     }
 
     /// Produces a block at the present time, and returns its number.
-    pub fn fill_slot(&self) -> u32 {
+    fn fill_slot(&self) -> u32 {
         self.devnet.produce_block(self.time()).number()
     }
 

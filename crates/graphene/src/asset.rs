@@ -36,7 +36,7 @@ impl Symbol {
     }
 
     /// The number of decimals.
-    pub fn precision(self) -> u8 {
+    pub(crate) fn precision(self) -> u8 {
         if self == Self::Vests { 6 } else { 3 }
     }
 

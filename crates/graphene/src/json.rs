@@ -4,6 +4,7 @@
 mod read;
 mod write;
 
-pub use read::{Tag, Tagged, read_integer, read_tagged};
+pub(crate) use read::read_integer;
+pub use read::{Tag, Tagged, read_tagged};
 pub(crate) use read::{read_integers, read_pairs, read_text};
 pub use write::{Dialect, Object, ToJson, Writer};

@@ -49,7 +49,7 @@ struct Writer {
 }
 
 impl Indexer {
-    pub const LEASE: &str = "market.ingest";
+    pub(crate) const LEASE: &str = "market.ingest";
 
     pub fn new(settings: Settings, pool: Arc<Pool>, feed: Feed, context: &Context) -> Self {
         Self {

@@ -85,7 +85,7 @@ impl Settings {
     }
 
     /// Equal for two instances that must reach the same state, however their files spell it.
-    pub fn hash(&self) -> String {
+    pub(crate) fn hash(&self) -> String {
         let decisive = (self.pool.chain_id().to_string(), self.start_block, &self.rules);
         hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))
     }

@@ -20,7 +20,7 @@ impl<T> Answers<T> {
     }
 
     /// The highest value that a quorum says has been reached. Fewer nodes cannot inflate it.
-    pub fn at_least<V: Ord>(&self, value: impl Fn(&T) -> V) -> V {
+    pub(crate) fn at_least<V: Ord>(&self, value: impl Fn(&T) -> V) -> V {
         let mut values: Vec<V> = self.items.iter().map(|(_, item)| value(item)).collect();
         values.sort_unstable_by(|a, b| b.cmp(a));
         values.swap_remove(self.quorum - 1)

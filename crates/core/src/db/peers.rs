@@ -102,7 +102,7 @@ impl Database {
     }
 
     /// Calls `then` each time that [`listen`](Self::listen) reaches the server anew.
-    pub fn on_reconnect(&self, then: impl Fn() + Send + Sync + 'static) {
+    pub(crate) fn on_reconnect(&self, then: impl Fn() + Send + Sync + 'static) {
         // Nothing is announced on it, which leaves the gaps.
         self.subscribe(&Topic::<()>::new("core.reconnected"), move |_| then());
     }

@@ -106,7 +106,7 @@ where
 }
 
 /// Reads an integer, which nodes put in quotes when it is large.
-pub fn read_integer<'de, D: Deserializer<'de>>(input: D) -> Result<i64, D::Error> {
+pub(crate) fn read_integer<'de, D: Deserializer<'de>>(input: D) -> Result<i64, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "a 64-bit integer")]
     enum Printed<'a> {
