@@ -1,3 +1,5 @@
+//! The accounts app in a running kernel, through its API, its pages and its stores.
+
 mod admin;
 mod apart;
 mod authenticator;

@@ -1,3 +1,5 @@
+//! Following a chain through forks, lag and nodes that lie.
+
 use std::sync::Arc;
 
 use gangway_chain::{Block, ChainError, Follower, Pool};

@@ -1,3 +1,5 @@
+//! Which nodes the pool asks, and what it makes of a broadcast.
+
 use std::time::Duration;
 
 use gangway_chain::{BroadcastError, ChainError, Pace, Refusal};

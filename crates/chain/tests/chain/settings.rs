@@ -1,3 +1,5 @@
+//! Which lists of nodes and quorums are refused.
+
 use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpSettings, PoolSettings, STEEM_KEYS};
 use gangway_core::config::{Config, Env};
 use gangway_graphene::Network;

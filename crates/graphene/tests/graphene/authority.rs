@@ -1,3 +1,5 @@
+//! Which signatures satisfy an authority.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use AuthorityError::{IrrelevantSignature, Missing, MixedRoles, UnknownAccount};

@@ -1,3 +1,5 @@
+//! Reading and writing the protocol's values.
+
 use gangway_graphene::*;
 
 #[test]

@@ -1,3 +1,5 @@
+//! Money, in our units and in each provider's.
+
 use gangway_core::testing::TestDatabase;
 use gangway_pay::Provider::{BtcPay, PayPal, Stripe};
 use gangway_pay::{Currency, InvalidMoney, Money, Sale, Split};

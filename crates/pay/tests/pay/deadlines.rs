@@ -1,3 +1,5 @@
+//! When a checkout closes, and what becomes of money near that time.
+
 use gangway_pay::OpenError;
 
 use crate::rig::{NOTHING, PAID, TIME_TO_PAY, test_with};

@@ -1,3 +1,5 @@
+//! Opening a checkout once, whatever the provider does.
+
 use futures_util::future::join_all;
 use gangway_core::config::Environment;
 use gangway_pay::{OpenError, Sale};

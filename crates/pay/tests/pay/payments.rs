@@ -1,3 +1,5 @@
+//! What is found out about a payment, and what is flagged.
+
 use gangway_pay::Sale;
 
 use crate::rig::{NOTHING, PAID, TIME_TO_PAY, test_with};

@@ -1,3 +1,5 @@
+//! Refunds, through outages and lost replies.
+
 use gangway_pay::{Fact, Provider, RefundError};
 
 use crate::rig::{NOTHING, PAID, money, test_with};

@@ -1,3 +1,5 @@
+//! The providers' settings.
+
 use gangway_core::config::{Config, Env};
 use gangway_pay::{KEYS, Settings};
 

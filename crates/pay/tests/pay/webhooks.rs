@@ -1,3 +1,5 @@
+//! Webhooks that are repeated, out of order or forged.
+
 use futures_util::future::join_all;
 use gangway_pay::WebhookError::{Forged, Later};
 use gangway_standins::Webhook;

@@ -1,3 +1,5 @@
+//! `gangway generate`, and what `doctor` says of its files.
+
 use std::fs;
 
 use gangway_kernel::Kernel;

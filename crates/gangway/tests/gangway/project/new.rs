@@ -1,3 +1,5 @@
+//! `gangway new`.
+
 use std::fs;
 use std::path::Path;
 
