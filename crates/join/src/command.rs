@@ -2,13 +2,14 @@
 
 mod report;
 
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use gangway_graphene::{AccountName, Asset, TransactionId};
+use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
 use crate::store::listing::{self, Place};
-use crate::{Office, Period, Rail, Reference, RefundOrder, RefundState, settings};
+use crate::{Office, Period, Rail, Reference, RefundOrder, RefundState, settings, typed};
 
 pub(crate) const SUBCOMMANDS: &[&str] =
     &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
@@ -17,11 +18,7 @@ pub(crate) const SUBCOMMANDS: &[&str] =
 #[derive(clap::Parser)]
 pub(crate) enum Action {
     /// List the payments that have bought nothing, newest first
-    Held {
-        /// Print a JSON object on each line
-        #[arg(long)]
-        json: bool,
-    },
+    Held(Output),
     /// Make the account with a held payment, and all that its order holds in the same asset
     Accept {
         /// The payment's id, or its order's reference
@@ -35,13 +32,13 @@ pub(crate) enum Action {
         /// The payment's id
         payment: String,
         /// The order's reference
-        #[arg(value_parser = reference)]
+        #[arg(value_parser = typed::reference)]
         order: Reference,
     },
     /// Try again the step of an order that failed
     Retry {
         /// The order's reference
-        #[arg(value_parser = reference)]
+        #[arg(value_parser = typed::reference)]
         order: Reference,
         /// After a restore: record its account as bought by card, PayPal or Lightning
         #[arg(long)]
@@ -52,7 +49,7 @@ pub(crate) enum Action {
         /// The payment's id, or its order's reference
         payment: String,
         /// For BLURT: the account to send it to. Ask the payer, since the sender may be an exchange
-        #[arg(long, value_name = "ACCOUNT", value_parser = account, conflicts_with = "transaction")]
+        #[arg(long, value_name = "ACCOUNT", value_parser = typed::account, conflicts_with = "transaction")]
         to: Option<AccountName>,
         /// For HIVE and STEEM: the transaction in which you have sent it back
         #[arg(long, value_name = "ID")]
@@ -64,7 +61,7 @@ pub(crate) enum Action {
     /// Look for payments in a range of final blocks, and hold those that are new
     Scan {
         /// blurt, hive or steem
-        #[arg(long, default_value = "blurt", value_parser = rail)]
+        #[arg(long, default_value = "blurt", value_parser = typed::chain)]
         chain: Rail,
         /// The first block
         #[arg(long)]
@@ -81,29 +78,15 @@ pub(crate) enum Action {
         /// The last day [default: now]
         #[arg(long, value_name = "YYYY-MM-DD")]
         to: Option<Date>,
-        /// Print one JSON object
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        output: Output,
     },
-}
-
-pub(crate) fn reference(text: &str) -> Result<Reference, &'static str> {
-    text.trim().parse().map_err(|_| "an order's reference has 24 hex digits")
-}
-
-pub(crate) fn account(text: &str) -> Result<AccountName, gangway_graphene::NameError> {
-    text.trim().trim_start_matches('@').to_ascii_lowercase().parse()
-}
-
-fn rail(text: &str) -> Result<Rail, &'static str> {
-    let rail = text.to_ascii_uppercase().parse::<Rail>().ok();
-    rail.filter(|it| it.network().is_some()).ok_or("must be blurt, hive or steem")
 }
 
 pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
     match action {
-        Action::Held { json } => {
-            if list_held(&office, Timestamp::UNIX_EPOCH, json).await? == 0 {
+        Action::Held(output) => {
+            if list_held(&office, Timestamp::UNIX_EPOCH, output).await? == 0 {
                 eprintln!("No payment is held.");
             }
         }
@@ -142,15 +125,13 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
         Action::Scan { chain, from, to } => {
             let start = office.context().clock.now();
             office.scan(chain, from, to).await?;
-            let found = list_held(&office, start, false).await?;
+            let found = list_held(&office, start, Output::default()).await?;
             eprintln!("Scanned the {chain} blocks {from} to {to}. New payments held: {found}.");
         }
-        Action::Reconcile { from, to, json } => {
+        Action::Reconcile { from, to, output } => {
             let books = office.books(Period::of_days(from, to)?).await?;
-            match json {
-                true => println!("{}", serde_json::to_string(&books)?),
-                false => print!("{}", report::books(&books)),
-            }
+            output.text(report::books(&books).trim_end())?;
+            output.json(&books)?;
             if !books.findings.is_empty() {
                 bail!("The books do not balance");
             }
@@ -160,7 +141,7 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
 }
 
 /// Prints the held payments that were recorded from `since` on, and counts them.
-async fn list_held(office: &Office, since: Timestamp, json: bool) -> anyhow::Result<usize> {
+async fn list_held(office: &Office, since: Timestamp, output: Output) -> anyhow::Result<usize> {
     let (mut after, mut count) = (Place::default(), 0);
     loop {
         let mut page = listing::held(&mut office.context().db.read().await?, &after, 500).await?;
@@ -168,24 +149,9 @@ async fn list_held(office: &Office, since: Timestamp, json: bool) -> anyhow::Res
         let Some(last) = page.last() else { return Ok(count) };
         after = Place::new(last.payment.recorded_at, &last.payment.id);
         count += page.len();
-        page.iter().for_each(|it| println!("{}", report::payment(it, json)));
-    }
-}
-
-impl Period {
-    /// From the start of the day `first` to the end of the day `last`, in UTC.
-    pub(crate) fn of_days(first: Option<Date>, last: Option<Date>) -> anyhow::Result<Self> {
-        ensure!(
-            first.zip(last).is_none_or(|(first, last)| first <= last),
-            "The first day is after the last."
-        );
-        let start = |day: Date| {
-            let beyond_time = if day.year() > 0 { Timestamp::MAX } else { Timestamp::MIN };
-            jiff::tz::Offset::UTC.to_timestamp(day.into()).unwrap_or(beyond_time)
-        };
-        Ok(Self {
-            from: first.map(start),
-            to: last.map(|day| start(day.tomorrow().unwrap_or(day))),
-        })
+        for received in &page {
+            output.text(report::payment(received))?;
+            output.json(&report::payment_json(received))?;
+        }
     }
 }
