@@ -12,7 +12,7 @@ test("a name is judged as it is typed, with the reason", async ({ newcomer, else
     ab: "at least 3 characters",
     na_dia: "Use only the letters",
     "1nadia": "Begin with a letter",
-    P5KQwrPbwdL6PhXujxW37FSSQZ1JiwsST4cqQzDeyXtP79zkvFD3: "16 characters at most",
+    P5KQwrPbwdL6PhXujxW37FSSQZ1JiwsST4cqQzDeyXtP79zkvFD4: "16 characters at most",
     alice: "@alice already exists",
     held: /An unpaid order holds @held for about \d+ min/,
     " @Nadia": "@nadia is available",

@@ -21,7 +21,8 @@ pub(crate) const OF_THE_KERNEL: &[Key] = &[
     Key::optional(
         "APPS",
         "",
-        "The apps to run, comma-separated. One that is off needs no settings.",
+        "The apps to run, comma-separated. Gangway's default is join, and a project's is all of its \
+         own. One that is off needs no settings.",
     ),
     Key::required(
         PUBLIC_ORIGIN,

@@ -27,7 +27,7 @@ fn command(site: &Site, line: &str) -> Command {
     let mut command = site.with_market(line);
     let secrets = ["PASSWORD_PEPPER", "ACCOUNTS_SESSION_KEY", "ACCOUNTS_SEAL_KEY"];
     command.envs(secrets.into_iter().zip(["1", "2", "3"].map(|digit| digit.repeat(64))));
-    command.env("APPS", "accounts,join,market").env("MARKET_FEE_RECIPIENT", "alice");
+    command.env("APPS", "accounts,join,market");
     command
 }
 

@@ -1,4 +1,4 @@
-//! The tables in `docs/kernel.md` and `docs/limits.md` name only modules and tests that exist.
+//! The tables of behaviours, invariants and limits name only modules and tests that exist.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +9,7 @@ fn read(path: &str) -> Option<String> {
 
 /// The rows of the table in `page` that starts with `head`.
 fn rows(page: &str, head: &str) -> Vec<String> {
-    let page = read(&format!("../docs/{page}")).unwrap();
+    let page = read(&format!("../{page}")).unwrap();
     let lines = page.split_once(head).unwrap().1.lines().skip(2);
     let rows: Vec<_> = lines.take_while(|line| line.starts_with('|')).map(str::to_owned).collect();
     assert!(!rows.is_empty());
@@ -32,8 +32,9 @@ fn is_test(path: &str) -> bool {
 }
 
 #[test]
-fn every_module_and_test_in_the_table_exists() {
-    let rows = rows("kernel.md", "| Behaviour | Module | Test |");
+fn every_module_and_test_in_the_tables_exists() {
+    let behaviours = rows("docs/kernel.md", "| Behaviour | Module | Test |");
+    let rows = [behaviours, rows("ARCHITECTURE.md", "| Invariant | Enforced in | Test |")].concat();
     let modules = rows.iter().flat_map(|row| paths(cell(row, 2))).filter(|it| read(it).is_none());
     let tests = rows.iter().flat_map(|row| paths(cell(row, 1))).filter(|it| !is_test(it));
     let missing: Vec<_> = modules.chain(tests).collect();
@@ -42,7 +43,7 @@ fn every_module_and_test_in_the_table_exists() {
 
 #[test]
 fn every_limit_names_a_test_that_exists() {
-    let mut limits = rows("limits.md", "| Limit | Value | Setting | Past it | Test |");
+    let mut limits = rows("docs/limits.md", "| Limit | Value | Setting | Past it | Test |");
     limits.retain(|row| !row.starts_with("| **"));
     limits.retain(|row| paths(cell(row, 1)).next().is_none() || !paths(cell(row, 1)).all(is_test));
     assert_eq!(limits, [""; 0], "these have no test");

@@ -103,7 +103,6 @@ fn env_file(site: &Site) -> String {
         ("BLURT_CHAIN_ID", site.devnet.chain_id().to_string()),
         ("APPS", "join,market".to_owned()),
         ("MARKET_START_BLOCK", "1".to_owned()),
-        ("MARKET_FEE_RECIPIENT", "alice".to_owned()),
         ("MARKET_PROBE_INSTANCES", "false".to_owned()),
     ];
     settings.map(|(name, value)| format!("{name}={value}\n")).concat()

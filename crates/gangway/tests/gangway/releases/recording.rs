@@ -49,17 +49,24 @@ async fn trade(site: &Site) {
     post_to_market(devnet, "order_cancel", &json!({"permlink": "never-listed"}));
     list_an_order(devnet, "btc-for-euros");
 
-    let settled = Visitor::try_to_order(origin, "settled").await.unwrap();
-    pay(devnet, &settled.instructions().await);
+    // On so quick a chain, the scan can pass the head that the desk read a moment ago.
+    let order = async |name| {
+        let visitor = Visitor::try_to_order(origin, name).await.unwrap();
+        let ask = async || visitor.try_for_instructions().await.ok();
+        let instructions = eventually("instructions", ask).await;
+        (visitor, instructions)
+    };
+    let (settled, instructions) = order("settled").await;
+    pay(devnet, &instructions);
     devnet.transfer("alice", "join", Asset::blurt(5_000), "a gift").unwrap();
     settled.sees("/provisioning/status", "complete", advance).await;
 
-    let reviewed = Visitor::try_to_order(origin, "reviewed").await.unwrap();
-    let memo = reviewed.instructions().await["memo"].take();
-    devnet.transfer("alice", "join", Asset::blurt(1_000_000), memo.as_str().unwrap()).unwrap();
+    let (reviewed, instructions) = order("reviewed").await;
+    let memo = instructions["memo"].as_str().unwrap();
+    devnet.transfer("alice", "join", Asset::blurt(1_000_000), memo).unwrap();
     reviewed.sees("/status", "manual_review", advance).await;
 
-    Visitor::try_to_order(origin, LEFT_OPEN).await.unwrap().instructions().await;
+    order(LEFT_OPEN).await;
     let has_all = async || (run(site, "market ops").await.lines().count() == 3).then_some(());
     eventually("the ops", has_all).await;
 }

@@ -5,13 +5,16 @@ use gangway_graphene::Asset;
 use gangway_graphene::operations::{CustomJson, Transfer};
 use serde_json::{Value, json};
 
+const TREASURY: &str = "morphit-fees";
+
 pub(crate) fn post_to_market(devnet: &Devnet, kind: &str, payload: &Value) {
     let required_posting_auths = ["bob".into()].into();
     devnet.send(CustomJson { required_posting_auths, ..op(kind, payload) }).unwrap();
 }
 
-/// Its fee goes to alice, so it is listed where she is `MARKET_FEE_RECIPIENT`.
+/// Once for a devnet, since it also makes the account that takes the fee.
 pub(crate) fn list_an_order(devnet: &Devnet, permlink: &str) {
+    devnet.send(devnet.account_creation("alice", TREASURY)).unwrap();
     let order = json!({
         "permlink": permlink, "side": "sell", "asset": "BTC", "fiat_currency": "EUR",
         "price_model": {"kind": "spread", "percent": 1}, "payment_methods": ["sepa"],
@@ -19,7 +22,7 @@ pub(crate) fn list_an_order(devnet: &Devnet, permlink: &str) {
     let order = CustomJson { required_auths: ["bob".into()].into(), ..op("order", &order) };
     let memo = format!("morphit-fee:{permlink}").as_str().into();
     let fee =
-        Transfer { from: "bob".into(), to: "alice".into(), amount: Asset::blurt(200_000), memo };
+        Transfer { from: "bob".into(), to: TREASURY.into(), amount: Asset::blurt(200_000), memo };
     devnet.push(devnet.sign(vec![order.into(), fee.into()])).unwrap();
 }
 
