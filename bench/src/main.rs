@@ -13,6 +13,10 @@ use clap::{Parser, ValueEnum};
 
 use crate::rig::twins;
 
+/// As in `gangway`, since this program serves the [`twins`].
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Prints a Markdown table for each group
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]

@@ -33,7 +33,7 @@ impl Nginx {
         let (folder, address) = (TempDir::new()?, free_address()?);
         let mut added = String::new();
         for (name, value) in headers.iter().filter(|(name, _)| !ITS_OWN.contains(&name.as_str())) {
-            added += &format!("add_header {name} \"{}\";\n", value.to_str()?);
+            added += &format!("add_header {name} {:?};\n", value.to_str()?);
         }
         let spools = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let spools = spools.map(|it| format!("{it}_temp_path spool;")).concat();

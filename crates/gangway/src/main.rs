@@ -12,6 +12,10 @@ use gangway_kernel::Kernel;
 use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 
+/// Rows and blocks are freed on other threads than made them, which the C library's is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     program().run()
 }

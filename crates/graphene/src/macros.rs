@@ -141,10 +141,9 @@ macro_rules! fixed_bytes {
             type Err = $crate::HexError;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
-                let mut bytes = [0; $length];
-                hex::decode_to_slice(text, &mut bytes)
-                    .map_err(|_| $crate::HexError { digits: 2 * $length })?;
-                Ok(Self(bytes))
+                // The library would also take `0x` before the digits.
+                let bytes = const_hex::decode_to_array(text).ok().filter(|_| text.len() == 2 * $length);
+                bytes.map(Self).ok_or($crate::HexError { digits: 2 * $length })
             }
         }
 

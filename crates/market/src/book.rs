@@ -3,7 +3,7 @@
 //! The tables hold the truth; this is a copy that the [mirror](crate::mirror) keeps, one whole
 //! trader at a time. A page costs about the same however many orders there are:
 //!
-//! - Each order has a slot, and each [term](filter::Term) a bitmap of the slots that have it, so
+//! - Each order has a slot, and each [term](filter::Term) the set of slots that have it, so
 //!   the candidates for a filter are a few intersections away.
 //! - If they are common, a walk down the ranking soon meets a page of them. If they are rare, there
 //!   are few to sort. The walk is tried first, for about as long as the sort would take.
@@ -12,6 +12,7 @@ mod filter;
 mod listing;
 mod ranking;
 mod revision;
+mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -20,8 +21,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use gangway_core::Timestamp;
-use roaring::{MultiOps, RoaringBitmap};
 
 use self::filter::Term;
 pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_method};
@@ -29,12 +30,11 @@ pub(crate) use self::listing::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
 use self::ranking::Place;
 pub(crate) use self::ranking::{Cursor, Sort};
 pub(crate) use self::revision::Revision;
+use self::slots::{Slot, Slots};
 use crate::queries::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
 const STEPS_PER_CANDIDATE: usize = 4;
-
-type Slot = u32;
 
 #[derive(Default)]
 pub(crate) struct Book {
@@ -42,7 +42,7 @@ pub(crate) struct Book {
     vacant: Vec<Slot>,
     slots_by_owner: HashMap<Arc<str>, Vec<Slot>>,
     /// Keyed by a term's hash. A collision only adds candidates, which are all checked.
-    slots_by_term: HashMap<u64, RoaringBitmap>,
+    slots_by_term: HashMap<u64, Slots>,
     hasher: RandomState,
     rankings: [BTreeMap<Place, Slot>; Sort::ALL.len()],
 }
@@ -53,7 +53,7 @@ impl Book {
         for entry in trader.into_entries() {
             let slot = self.vacant.pop().unwrap_or_else(|| {
                 self.entries.push(None);
-                Slot::try_from(self.entries.len() - 1).expect("memory ends before slots do")
+                self.entries.len() - 1
             });
             for term in Term::all_of(&entry) {
                 self.slots_by_term.entry(self.hasher.hash_one(term)).or_default().insert(slot);
@@ -62,14 +62,14 @@ impl Book {
                 self.rankings[sort as usize].insert(Place::of(&entry, sort), slot);
             }
             self.slots_by_owner.entry(entry.listing.account.clone()).or_default().push(slot);
-            self.entries[slot as usize] = Some(entry);
+            self.entries[slot] = Some(entry);
         }
     }
 
     /// Takes out every order of `account`.
     fn remove(&mut self, account: &str) {
         for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
-            let Some(entry) = self.entries[slot as usize].take() else { continue };
+            let Some(entry) = self.entries[slot].take() else { continue };
             for term in Term::all_of(&entry).map(|term| self.hasher.hash_one(term)) {
                 let Some(slots) = self.slots_by_term.get_mut(&term) else { continue };
                 slots.remove(slot);
@@ -122,14 +122,14 @@ impl Book {
         let Some(candidates) = self.candidates(filter) else {
             return cut(ranked.filter_map(matching).take(limit + 1).collect());
         };
-        let steps = usize::try_from(candidates.len()).unwrap_or(usize::MAX);
+        let steps = candidates.count_ones(..);
         let walk = ranked.by_ref().take(steps.saturating_mul(STEPS_PER_CANDIDATE));
         let met = walk.filter(|&slot| candidates.contains(slot));
         let mut found: Vec<_> = met.filter_map(matching).take(limit + 1).collect();
         if found.len() <= limit && ranked.next().is_some() {
             let is_ahead =
                 |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
-            found = candidates.iter().filter_map(matching).filter(is_ahead).collect();
+            found = candidates.ones().filter_map(matching).filter(is_ahead).collect();
             if found.len() > limit {
                 found.select_nth_unstable_by_key(limit, |entry| sort.key(entry));
                 found.truncate(limit + 1);
@@ -140,14 +140,23 @@ impl Book {
     }
 
     /// At least the slots that match, or `None` if the filter narrows nothing.
-    fn candidates(&self, filter: &Filter) -> Option<RoaringBitmap> {
+    fn candidates(&self, filter: &Filter) -> Option<FixedBitSet> {
         if let Some(account) = &filter.account {
-            return Some(self.slots_by_owner.get(&**account).into_iter().flatten().collect());
+            return Some(
+                self.slots_by_owner.get(&**account).into_iter().flatten().copied().collect(),
+            );
         }
-        let slots_with = |term: &Term| self.slots_by_term.get(&self.hasher.hash_one(term));
-        let clauses = filter.clauses();
-        let each = clauses.iter().map(|any_of| any_of.iter().filter_map(slots_with).union());
-        (!clauses.is_empty()).then(|| each.intersection())
+        let with_any_of = |terms: &Vec<Term>| {
+            let mut found = FixedBitSet::with_capacity(self.entries.len());
+            let sets =
+                terms.iter().filter_map(|it| self.slots_by_term.get(&self.hasher.hash_one(it)));
+            sets.for_each(|slots| slots.add_to(&mut found));
+            found
+        };
+        filter.clauses().iter().map(with_any_of).reduce(|mut all, next| {
+            all.intersect_with(&next);
+            all
+        })
     }
 
     fn entries_of(&self, account: &str) -> impl Iterator<Item = &Entry> + use<'_> {
@@ -155,6 +164,6 @@ impl Book {
     }
 
     fn at(&self, slot: Slot) -> Option<&Entry> {
-        self.entries[slot as usize].as_ref()
+        self.entries[slot].as_ref()
     }
 }

@@ -137,9 +137,13 @@ impl Entry {
                 entries.push(Self { place: Place { block: number, trx, op }, time, event });
             }
         }
-        entries.extend(number.is_multiple_of(SWEEP_INTERVAL).then(|| Self::sweep(number, time)));
+        entries.extend(ends_in_a_sweep(number).then(|| Self::sweep(number, time)));
         entries
     }
+}
+
+pub(crate) fn ends_in_a_sweep(block: u32) -> bool {
+    block.is_multiple_of(SWEEP_INTERVAL)
 }
 
 /// Whether the transaction gives any entry.

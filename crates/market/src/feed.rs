@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gangway_chain::Block;
+use gangway_core::worker::Wake;
 use gangway_graphene::BlockId;
 use tokio::sync::watch;
 
@@ -36,6 +37,8 @@ pub struct Feed {
     status: watch::Sender<Status>,
     reversible: watch::Sender<Arc<[Block]>>,
     polls: Arc<AtomicU64>,
+    /// For the mirror, when the tables or the reversible blocks have changed.
+    pub(crate) news: Wake,
 }
 
 impl Feed {
@@ -49,7 +52,7 @@ impl Feed {
     }
 
     pub(crate) fn publish(&self, cursor: &Cursor) {
-        self.status.send_if_modified(|status| {
+        let is_news = self.status.send_if_modified(|status| {
             let before = *status;
             // Two tasks publish, and one may have read its cursor before the other's commit.
             if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
@@ -59,6 +62,9 @@ impl Feed {
             }
             *status != before
         });
+        if is_news {
+            self.news.wake();
+        }
     }
 
     /// `None` says that no quorum answered.
@@ -81,6 +87,7 @@ impl Feed {
     pub(crate) fn publish_reversible(&self, blocks: &[Block]) {
         if **self.reversible.borrow() != *blocks {
             self.reversible.send_replace(blocks.into());
+            self.news.wake();
         }
     }
 

@@ -126,7 +126,7 @@ impl Writer {
         if cursor.is_derived_with(&self.settings) {
             return Ok(cursor);
         }
-        let mut tx = self.begin(fence).await?;
+        let mut tx = self.db.write_as(fence).await?;
         let rebuilt = rebuild(&mut tx, &self.settings).await?;
         tx.commit().await?;
         if cursor.position.is_some() {
@@ -146,7 +146,7 @@ impl Writer {
         cursor.position = batch.through;
         cursor.is_caught_up |= !batch.is_behind;
         if cursor != *before {
-            let mut tx = self.begin(fence).await?;
+            let mut tx = self.db.write_as(fence).await?;
             ensure!(Cursor::load(&mut tx).await? == *before, "a rebuild or an import came between");
             self.record(&mut tx, &batch.entries).await?;
             cursor.save(&mut tx).await?;
@@ -159,12 +159,5 @@ impl Writer {
     async fn record(&self, tx: &mut WriteTx, entries: &[Entry]) -> Result<()> {
         let verdicts = tables::apply(tx, entries, &self.settings.rules).await?;
         Ok(log::append(tx, entries, &verdicts).await?)
-    }
-
-    async fn begin(&self, fence: Option<&Fence>) -> Result<WriteTx> {
-        Ok(match fence {
-            Some(fence) => self.db.write_fenced(fence).await?,
-            None => self.db.write().await?,
-        })
     }
 }

@@ -19,7 +19,7 @@ use crate::queries::{Accounts, directory, messages, traders};
 use crate::site::Site;
 use crate::streams::{Sighting, sightings};
 
-/// A step with no news is one read of one row.
+/// For what another process writes. A step with no news is one read of one row.
 const STEP_EVERY: Duration = Duration::from_millis(200);
 
 pub(crate) struct Mirror {

@@ -74,7 +74,7 @@ pub(crate) async fn mount(
         parts = parts.job(Job::leased(Prober::LEASE, context.lease(Prober::LEASE), prober));
     }
     Ok(parts
-        .job(Job::local("market.mirror", mirror))
+        .job(Job::local("market.mirror", mirror).woken_by(&site.feed.news))
         .routes(site.clone(), api::routes(&site.settings))
         .console(console::section(site.clone(), settings.start_block))
         .routes(site, page::routes()))

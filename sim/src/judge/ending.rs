@@ -20,6 +20,8 @@ use crate::world::World;
 pub(crate) async fn loose_end(service: &Service) -> Verdict<Option<(String, String)>> {
     let query = sql!(
         "SELECT 'a window is open for', reference FROM join_obligations WHERE closed_at IS NULL
+         UNION ALL SELECT 'funds are reserved for', 'no order' FROM join_reservations
+             WHERE orders <> 0 OR worth <> 0
          UNION ALL SELECT 'a transfer is sighted for', reference FROM join_sightings
          UNION ALL SELECT 'a ' || purpose || ' is unfinished for', subject
              FROM join_chain_transactions WHERE ending IS NULL

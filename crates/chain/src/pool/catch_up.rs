@@ -32,6 +32,7 @@ const BYTES_PER_OPERATION: usize = 2_048;
 /// Reads final blocks in rounds. It keeps no cursor, so a round that is thrown away does no harm.
 pub struct CatchUp {
     is_wanted: fn(&BlockTransaction) -> bool,
+    is_landmark: fn(u32) -> bool,
     /// No block after this one is read.
     last: u32,
     /// Which node goes first. A liar's blocks link to no one else's, so it is exposed in its turn.
@@ -46,11 +47,12 @@ pub struct CatchUp {
 #[non_exhaustive]
 pub struct Round {
     pub heads: Heads,
-    /// Consecutive and final. Empty if there is nothing to read yet.
+    /// Final, and consecutive unless some are [skipped](CatchUp::skipping_all_but). Empty if there
+    /// is nothing to read yet.
     pub blocks: Vec<Block>,
 }
 
-/// Blocks that link to each other, and the node that served them.
+/// Blocks that were seen to link to each other, and the node that served them.
 struct Batch {
     source: usize,
     blocks: Vec<Block>,
@@ -59,7 +61,15 @@ struct Batch {
 impl CatchUp {
     /// A transaction that is not wanted is emptied as it arrives, and keeps only its place.
     pub fn new(is_wanted: fn(&BlockTransaction) -> bool) -> Self {
-        Self { is_wanted, last: u32::MAX, turn: 0, unvoted: None }
+        Self { is_wanted, is_landmark: |_| true, last: u32::MAX, turn: 0, unvoted: None }
+    }
+
+    /// Leaves out the blocks that hold nothing wanted, so that a round over a quiet stretch can be
+    /// long. It keeps those whose number `is_landmark`, each one before a block that holds
+    /// something, and the round's first and last.
+    #[must_use]
+    pub fn skipping_all_but(self, is_landmark: fn(u32) -> bool) -> Self {
+        Self { is_landmark, ..self }
     }
 
     pub(crate) fn up_to(self, last: u32) -> Self {
@@ -149,10 +159,22 @@ impl CatchUp {
             let others: Vec<_> = places.iter().copied().filter(|&place| place != source).collect();
             if pool.confirm(&mut blocks, &others).await && links_to(blocks.last()?.id, &blocks) {
                 blocks.iter_mut().for_each(|block| self.thin_out(block));
-                return Some(Batch { source, blocks });
+                return Some(Batch { source, blocks: self.skip_idle(blocks) });
             }
         }
         None
+    }
+
+    fn skip_idle(&self, blocks: Vec<Block>) -> Vec<Block> {
+        let (mut blocks, mut kept) = (blocks.into_iter().peekable(), Vec::new());
+        let is_idle = |block: &Block| block.transactions.is_empty();
+        while let Some(block) = blocks.next() {
+            let is_amid_idle = !kept.is_empty() && blocks.peek().is_some_and(is_idle);
+            if !is_idle(&block) || !is_amid_idle || (self.is_landmark)(block.number()) {
+                kept.push(block);
+            }
+        }
+        kept
     }
 
     fn thin_out(&self, block: &mut Block) {

@@ -16,8 +16,9 @@ use crate::refund::Repayment;
 use crate::store::scans::Scan;
 use crate::{Ending, Rail, alerts, restore, store, till};
 
-/// Few enough that all are sent long before they expire, even at the default request cap.
-const SIGNATURES_PER_STEP: usize = 100;
+/// Few enough that all are sent long before they expire, even at the default request cap. More than
+/// a block has room for, so that a rush costs no poll of its own.
+const SIGNATURES_PER_STEP: usize = 250;
 
 const NAMES_PER_REQUEST: usize = 100;
 

@@ -36,10 +36,7 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
                      AS held_unmatched
           FROM join_payments
           WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
-         (SELECT COUNT(*) AS reserved,
-                 CAST(COALESCE(SUM(most), 0) AS BIGINT) AS reserved_worth
-          FROM (SELECT MAX(reserved) AS most FROM join_obligations WHERE closed_at IS NULL
-                GROUP BY reference) AS open_orders) AS quotes,
+         (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
          (SELECT COUNT(*) AS refunds, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS refunds_worth
           FROM join_chain_transactions JOIN join_payments ON id = subject
           WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL) AS repayments,

@@ -1,6 +1,6 @@
-//! The `join_obligations` table.
+//! The `join_obligations` table, and its running totals in `join_reservations`.
 
-use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::db::{FromRow, ReadTx, Row, Sql, WriteTx};
 use gangway_core::sql;
 use gangway_graphene::Asset;
 use jiff::Timestamp;
@@ -52,7 +52,29 @@ pub(crate) async fn insert(
         obligation.deadline,
         obligation.reserved.units,
     );
-    tx.execute(insert).await.map(drop)
+    open_or_close(tx, obligation.reference, insert).await.map(drop)
+}
+
+/// Runs `change`, which alters what `order` has open, and moves the totals by the difference.
+async fn open_or_close(tx: &mut WriteTx, order: Reference, change: Sql) -> Result<u64> {
+    let most = || {
+        sql!(
+            "SELECT MAX(reserved) FROM join_obligations WHERE reference = $1 AND closed_at IS NULL",
+            order
+        )
+    };
+    let before: Option<i64> = tx.one(most()).await?;
+    let changed = tx.execute(change).await?;
+    let after: Option<i64> = tx.one(most()).await?;
+    if after != before {
+        tx.execute(sql!(
+            "UPDATE join_reservations SET orders = orders + $1, worth = worth + $2",
+            i64::from(after.is_some()) - i64::from(before.is_some()),
+            after.unwrap_or(0) - before.unwrap_or(0),
+        ))
+        .await?;
+    }
+    Ok(changed)
 }
 
 pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Obligation>> {
@@ -148,5 +170,5 @@ pub(crate) async fn close(
         rail,
         now,
     );
-    Ok(tx.execute(update).await? == 1)
+    Ok(open_or_close(tx, reference, update).await? == 1)
 }

@@ -1,7 +1,7 @@
 //! Join never sells more than it holds.
 
-use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::{Genesis, GenesisAccount, PASSWORD};
 use gangway_join::{DeskError, Rail};
 
@@ -36,6 +36,28 @@ test_on_both_databases! {
 
         world.run_until_idle().await;
         assert!(is_on_offer(&world).await);
+    }
+
+    async fn the_running_total_of_reservations_is_what_its_migration_counts(store: TestDatabase) {
+        let mut world = world_with(store, 10_000, &[]).await;
+        world.paid_order("carol").await;
+        world.order("dave").await;
+        world.order("erin").await;
+        world.finalize().await;
+
+        let total = async |world: &World| {
+            let query = sql!("SELECT orders, worth FROM join_reservations");
+            world.process.db.read().await.unwrap().one::<(i64, i64)>(query).await.unwrap()
+        };
+        assert_eq!(total(&world).await, (2, blurt(600).units));
+
+        let mut tx = world.process.db.write().await.unwrap();
+        tx.execute(sql!("DROP TABLE join_reservations")).await.unwrap();
+        let forget = sql!("DELETE FROM core_migrations WHERE app = 'join' AND number = 4");
+        tx.execute(forget).await.unwrap();
+        tx.commit().await.unwrap();
+        world.crash().await;
+        assert_eq!(total(&world).await, (2, blurt(600).units));
     }
 
     async fn money_that_is_held_or_not_final_is_not_available(store: TestDatabase) {

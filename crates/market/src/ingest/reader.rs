@@ -56,7 +56,7 @@ impl Reader {
             alerts,
             start_block: settings.start_block,
             is_quorum_of_one: settings.pool.quorum() == 1,
-            catch_up: CatchUp::new(event::concerns_us),
+            catch_up: CatchUp::new(event::concerns_us).skipping_all_but(event::ends_in_a_sweep),
             follower: Follower::new(NEAR),
             is_near_head: false,
             unmarked: None,

@@ -8,6 +8,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
+use twox_hash::XxHash3_128;
 
 /// A weight only accepts or refuses: of the codings that are accepted, the smallest serves best.
 pub(crate) fn accepts(request: &HeaderMap, coding: &str) -> bool {
@@ -29,6 +30,12 @@ pub(crate) fn gzip(bytes: &[u8], level: Compression) -> Bytes {
 
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     hex::encode(&Sha256::digest(bytes)[..8])
+}
+
+/// For a reply that is made anew each time, where SHA-256 would be a fifth of the work. A forged
+/// collision could only keep a client on an earlier reply of the same address.
+pub(super) fn tag_of(body: &[u8]) -> String {
+    format!("\"{:032x}\"", XxHash3_128::oneshot(body))
 }
 
 /// Proxies weaken the tags of what they compress, so `W/` is ignored. `*` never matches.

@@ -13,7 +13,7 @@ use futures_util::StreamExt;
 use gangway_core::Id;
 use serde_json::{Map, json};
 
-use super::encoding::{accepts, client_has, fingerprint, gzip};
+use super::encoding::{accepts, client_has, gzip, tag_of};
 use super::pipeline::Site;
 use crate::extract::has_media_type;
 use crate::route::{Declaration, Kind};
@@ -149,7 +149,7 @@ async fn apply_cache(response: &mut Response, cache: Cache, request: &HeaderMap)
     if !response.headers().contains_key(ETAG)
         && let Some(body) = take_body(response).await
     {
-        response.headers_mut().insert(ETAG, ascii(format!("\"{}\"", fingerprint(&body))));
+        response.headers_mut().insert(ETAG, ascii(tag_of(&body)));
         *response.body_mut() = body.into();
     }
     if response.headers().get(ETAG).is_some_and(|tag| client_has(request, tag)) {
