@@ -10,6 +10,7 @@ mod past;
 mod record;
 mod send;
 mod sign;
+mod signer;
 mod windows;
 
 use std::sync::Arc;
