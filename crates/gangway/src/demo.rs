@@ -69,14 +69,16 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         let running = kernel.start(launch.listener(site)).await?;
         rails.send_webhooks_to(&format!("http://{}", running.address()));
         let console = console_link(&users).await?;
+        let settings_file = folder.settings_file().display().to_string();
         println!("The demo is at {}", running.public_origin());
         println!("  Market    {}/market", running.public_origin());
         println!("  Console   {console}");
-        println!("            (signs you in once; `gangway user link {OPERATOR}` gives another)");
+        println!("            It signs you in once. For another link:");
+        println!("            gangway user link {OPERATOR} --env-file {settings_file}");
         println!("  Devnet    {blurt_url}");
         println!("  Hive      {hive_url}");
         println!("  Steem     {steem_url}");
-        println!("  Settings  {}", folder.settings_file().display());
+        println!("  Settings  {settings_file}");
         println!("Its chains are local, and Stripe, PayPal and BTCPay are stand-ins.");
         println!("All of it is play money. Stop it with Ctrl-C.");
         running.until(stop).await

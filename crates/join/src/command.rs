@@ -133,7 +133,7 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
             output.text(report::books(&books).trim_end())?;
             output.json(&books)?;
             if !books.findings.is_empty() {
-                bail!("The books do not balance");
+                bail!("The books do not balance, or cannot be checked yet");
             }
         }
     }

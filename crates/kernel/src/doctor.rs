@@ -130,9 +130,16 @@ impl Kernel {
 
     fn failures(&self, faults: &Faults) -> Vec<Check> {
         let (keys, program) = (self.keys(), self.program.get_name());
-        let remedy = |subject: &str| match keys.iter().find(|key| key.name == subject) {
+        let names_a_key =
+            |why: &str| why.split([' ', ',']).any(|it| keys.iter().any(|key| key.name == it));
+        let remedy = |subject: &str, why: &str| match keys.iter().find(|key| key.name == subject) {
+            _ if why.starts_with("is set twice") => "Delete one of the two lines.".to_owned(),
+            // A new secret would undo what the old one has signed or hashed.
             Some(key) if is_generated(key) => {
-                format!("Empty it, then run `{program} init` on the file to make a new one.")
+                format!("Put back the one in use. If none is, empty it and run `{program} init`.")
+            }
+            Some(Key { about, .. }) if names_a_key(why) => {
+                format!("Change it, or the other setting. {about}")
             }
             Some(Key { about, .. }) => format!("Give it one valid value. {about}"),
             None if ["--env-file", "BLURT_ENV_FILE"].contains(&subject) => {
@@ -140,7 +147,10 @@ impl Kernel {
             }
             None => "Correct it, and run this again.".to_owned(),
         };
-        faults.iter().map(|(subject, why)| Check::fail(subject, why, remedy(subject))).collect()
+        faults
+            .iter()
+            .map(|(subject, why)| Check::fail(subject, why, remedy(subject, why)))
+            .collect()
     }
 }
 

@@ -95,6 +95,14 @@ fn find<'a>(list: &'a Value, field: &str, wanted: &str) -> &'a Value {
 }
 
 #[tokio::test]
+async fn the_command_that_the_demo_suggests_runs_as_printed() {
+    let mut demo = demo::start(&mut demo::command()).await;
+    let arguments = demo.process.printed("  gangway ").await;
+    let printed = outcome(&mut gangway(&Vec::from_iter(arguments.split(' ')))).await.unwrap();
+    assert!(printed.contains("token="), "{printed}");
+}
+
+#[tokio::test]
 async fn every_read_only_command_prints_json_beside_a_running_demo() {
     let folder = TempDir::new().unwrap();
     let mut demo = demo::start(demo::command().arg("--data").arg(folder.path())).await;

@@ -156,7 +156,7 @@ fn doctor_gives_every_fault_a_remedy() {
             "Remedy: chmod 600 a.env",
             "warning PROT No such setting, so it is ignored. Remedy: Did you mean PORT?",
             "FAILED COUNTER_STEP must be a number from 1 to 100 Remedy:",
-            "FAILED METRICS_TOKEN must be at least 32 characters long Remedy: Empty it",
+            "FAILED METRICS_TOKEN must be at least 32 characters long Remedy: Put back",
             "FAILED customer.json cannot use customer.json: missing field `name`",
             "FAILED DATABASE_URL",
             "FAILED PUBLIC_ORIGIN",
@@ -164,6 +164,19 @@ fn doctor_gives_every_fault_a_remedy() {
     );
     assert_eq!(report.matches("Remedy:").count(), 7, "{report}");
     assert_says(&folder.run("doctor --env-file gone.env").unwrap_err(), &["`counter init` writes"]);
+}
+
+#[test]
+fn doctor_blames_no_value_for_a_fault_that_lies_elsewhere() {
+    let (folder, token) = (Folder::new(), format!("METRICS_TOKEN={}\n", "a".repeat(32)));
+    folder.write("a.env", &format!("{token}{token}ALERT_EMAIL=bo@example.org\n{PROD}"));
+    assert_says(
+        &folder.run("doctor --env-file a.env").unwrap_err(),
+        &[
+            "is set twice, on lines 1 and 2 Remedy: Delete one of the two lines.",
+            "needs SMTP_URL or PLUNK_API_KEY Remedy: Change it, or the other setting.",
+        ],
+    );
 }
 
 #[test]
