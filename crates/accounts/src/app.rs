@@ -87,7 +87,7 @@ impl App for Accounts {
                     .detail("registration", registration)
                     .detail("places", realm.places.source()),
             )
-            .authenticator(Sessions(realm.clone()))
+            .authenticator(Sessions::new(realm.clone()))
             .job(Job::local("accounts.tenants", Reloader(realm.clone())))
             .block_list(realm.blocks.list.clone())
             .job(Job::local("accounts.ip-blocks", ip_blocks::Reloader(realm.clone())))

@@ -63,12 +63,28 @@ impl Hosts {
 
     /// `None` for the host of a suspended tenant, and for one under a wildcard that is no tenant's.
     pub(crate) fn site(&self, host: &str) -> Option<Site> {
-        let is_own = self.origins.own_hosts().any(|own| own == host);
-        match self.tenants.read().get(host).filter(|_| !is_own) {
-            Some(tenant) => (!tenant.is_suspended).then(|| self.site_of(tenant)),
+        self.resolve(host, |tenant| match tenant {
+            Some(tenant) => self.site_of(tenant),
+            None => self.default_site(host, self.is_own(host)),
+        })
+    }
+
+    /// The tenant of [`site`](Self::site), for a fraction of its cost.
+    pub(crate) fn tenant(&self, host: &str) -> Option<Tenant> {
+        self.resolve(host, |tenant| tenant.map(|it| it.slug.clone()).unwrap_or_default())
+    }
+
+    /// `read` is given no record for the default tenant.
+    fn resolve<T>(&self, host: &str, read: impl FnOnce(Option<&TenantRecord>) -> T) -> Option<T> {
+        match self.tenants.read().get(host).filter(|_| !self.is_own(host)) {
+            Some(tenant) => (!tenant.is_suspended).then(|| read(Some(tenant))),
             None if self.origins.is_wildcard(host) => None,
-            None => Some(self.default_site(host, is_own)),
+            None => Some(read(None)),
         }
+    }
+
+    fn is_own(&self, host: &str) -> bool {
+        self.origins.own_hosts().any(|own| own == host)
     }
 
     pub(crate) fn site_of(&self, tenant: &TenantRecord) -> Site {

@@ -3,6 +3,7 @@
 mod authenticator;
 mod family;
 mod jar;
+mod passed;
 mod signer;
 
 use std::ops::Deref;

@@ -7,6 +7,7 @@ use gangway_core::{Tenant, async_trait};
 use gangway_web::{Authenticator, Credentials, Error, Principal};
 
 use super::family::{Advance, Generation};
+use super::passed::{Fingerprint, Passed};
 use super::{Family, Live, jar};
 use crate::agent::Agent;
 use crate::realm::Realm;
@@ -15,15 +16,25 @@ use crate::store::{ChangeSet, retrying};
 use crate::user::User;
 use crate::visit::Visit;
 
-pub(crate) struct Sessions(pub(crate) Arc<Realm>);
+pub(crate) struct Sessions {
+    realm: Arc<Realm>,
+    passed: Passed,
+}
 
-#[async_trait]
-impl Authenticator for Sessions {
-    async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error> {
-        let Some(site) = self.0.hosts.site(request.host.name()) else { return Ok(None) };
+impl Sessions {
+    pub(crate) fn new(realm: Arc<Realm>) -> Self {
+        Self { realm, passed: Passed::default() }
+    }
+
+    async fn check(
+        &self,
+        request: Credentials<'_>,
+        fingerprint: Fingerprint,
+    ) -> Result<Option<Principal>, Error> {
+        let Some(site) = self.realm.hosts.site(request.host.name()) else { return Ok(None) };
         let visit = Visit {
-            realm: self.0.clone(),
-            records: self.0.records(site.tenant.clone()),
+            realm: self.realm.clone(),
+            records: self.realm.records(site.tenant.clone()),
             site,
             host: request.host.clone(),
             client: request.client,
@@ -31,20 +42,37 @@ impl Authenticator for Sessions {
             cookies: request.cookies.clone(),
             stated_place: None,
         };
-        match jar::principal(&visit) {
-            Some(principal) => check_tenant(&visit, &principal.tenant).map(|()| Some(principal)),
-            None => refresh(&visit).await,
+        let Some(access) = jar::access(&visit) else { return refresh(&visit).await };
+        check_tenant(&visit, &access.principal.tenant)?;
+        self.passed.remember(fingerprint, access.clone());
+        Ok(Some(access.principal))
+    }
+}
+
+#[async_trait]
+impl Authenticator for Sessions {
+    async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error> {
+        let fingerprint = Fingerprint::of(&request);
+        if let Some(access) = self.passed.recall(&fingerprint)
+            && access.holds_at(self.realm.clock.now())
+            && self.realm.hosts.tenant(request.host.name()).as_ref()
+                == Some(&access.principal.tenant)
+        {
+            return Ok(Some(access.principal));
         }
+        // Boxed, so that the usual request's future stays small.
+        Box::pin(self.check(request, fingerprint)).await
     }
 
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {
         let Principal { id, tenant, session, .. } = principal;
-        let live = Live::load(&self.0.records(tenant.clone()), session, self.0.clock.now()).await?;
+        let live = Live::load(&self.realm.records(tenant.clone()), session, self.realm.clock.now())
+            .await?;
         Ok(live.map(|live| Principal::new(id, tenant, live.account.user.role, session)))
     }
 
     async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
-        let (records, now) = (self.0.records(principal.tenant.clone()), self.0.clock.now());
+        let (records, now) = (self.realm.records(principal.tenant.clone()), self.realm.clock.now());
         let live = Live::load(&records, principal.session, now).await?;
         Ok(live.is_some_and(|live| live.family.is_stepped_up(now)))
     }
@@ -54,7 +82,7 @@ impl Authenticator for Sessions {
     }
 
     async fn name_of(&self, principal: &Principal) -> Result<Option<String>, Error> {
-        let records = self.0.records(principal.tenant.clone());
+        let records = self.realm.records(principal.tenant.clone());
         Ok(records.get::<User>(&principal.id.to_string()).await?.map(|user| user.email.to_string()))
     }
 

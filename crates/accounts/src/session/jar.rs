@@ -52,14 +52,29 @@ pub(super) struct RefreshClaims {
     pub(super) generation: Generation,
 }
 
-/// Whom the access token names, if it is whole and has not expired.
-pub(super) fn principal(visit: &Visit) -> Option<Principal> {
+/// What an access token says.
+#[derive(Clone)]
+pub(super) struct Access {
+    pub(super) principal: Principal,
+    ends_at_second: i64,
+}
+
+impl Access {
+    pub(super) fn holds_at(&self, now: Timestamp) -> bool {
+        now.as_second() < self.ends_at_second
+    }
+}
+
+/// The access token, if it is whole and has not expired.
+pub(super) fn access(visit: &Visit) -> Option<Access> {
     let signer = &visit.realm.signer;
     let claims: AccessClaims = signer.access.verify(get(visit, ACCESS)?)?;
     let proof = claims.proof + get(visit, SERVER)?;
-    let is_good = signer.is_digest(&proof, "proof", proven(claims.sid, claims.seq, device(visit)?))
-        && visit.now().as_second() < claims.exp;
-    is_good.then(|| Principal::new(claims.sub, claims.tid, claims.role, claims.sid))
+    let is_whole =
+        signer.is_digest(&proof, "proof", proven(claims.sid, claims.seq, device(visit)?));
+    let principal = Principal::new(claims.sub, claims.tid, claims.role, claims.sid);
+    let access = Access { principal, ends_at_second: claims.exp };
+    (is_whole && access.holds_at(visit.now())).then_some(access)
 }
 
 pub(super) fn refresh_token(visit: &Visit) -> Option<RefreshClaims> {

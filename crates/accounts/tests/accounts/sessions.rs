@@ -67,6 +67,7 @@ async fn an_access_token_is_useless_alone_altered_or_in_another_browser() {
         *thief.cookie(cookie) = value.clone();
         assert_eq!(thief.get("/me").await.status, 401, "{cookie}={value}");
     }
+    assert_eq!(al.get("/me").await.status, 200);
     al.agent = "Mozilla/5.0 (Windows NT 10.0) Chrome/140.0 Safari/537.36";
     assert_eq!(al.get("/me").await.status, 401);
     site.wait(ACCESS_SECONDS);
