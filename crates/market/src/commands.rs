@@ -48,7 +48,7 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
     match arguments {
         Arguments::Rebuild => {
             let mut tx = db.write().await?;
-            let Rebuilt { cursor, ops, changed } = rebuild(&mut tx, &settings).await?;
+            let Rebuilt { cursor, ops, changed } = rebuild(db, &mut tx, &settings).await?;
             tx.commit().await?;
             let block = cursor.block();
             println!("Rebuilt from {ops} ops through block {block}; {changed} verdicts changed.");

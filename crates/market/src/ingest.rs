@@ -127,7 +127,7 @@ impl Writer {
             return Ok(cursor);
         }
         let mut tx = self.db.write_as(fence).await?;
-        let rebuilt = rebuild(&mut tx, &self.settings).await?;
+        let rebuilt = rebuild(&self.db, &mut tx, &self.settings).await?;
         tx.commit().await?;
         if cursor.position.is_some() {
             let (ops, verdicts_changed) = (rebuilt.ops, rebuilt.changed);

@@ -4,7 +4,8 @@
 //! and the new ones after; a rebuild that is cut off has changed nothing.
 
 use anyhow::Result;
-use gangway_core::db::WriteTx;
+use gangway_core::db::{Database, DbError, WriteTx};
+use tokio::task::JoinHandle;
 
 use crate::cursor::Cursor;
 use crate::log::{self, Logged};
@@ -18,17 +19,21 @@ pub(crate) struct Rebuilt {
     pub changed: usize,
 }
 
-pub(crate) async fn rebuild(tx: &mut WriteTx, settings: &Settings) -> Result<Rebuilt> {
+pub(crate) async fn rebuild(
+    db: &Database,
+    tx: &mut WriteTx,
+    settings: &Settings,
+) -> Result<Rebuilt> {
     let mut cursor = Cursor::load(tx).await?;
     cursor.check_origin(settings)?;
+    let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
     tables::reset(tx).await?;
-    let (mut block, mut ops, mut changed) = (0, 0, 0);
     loop {
         let apart = |Logged { entry, status, reason }| (entry, (status, reason));
-        let page = log::page_after(tx, block).await?;
+        let page = ahead.await??;
         let (entries, before): (Vec<_>, Vec<_>) = page.into_iter().map(apart).unzip();
         let Some(last) = entries.last() else { break };
-        block = last.place.block;
+        ahead = read_ahead(db, last.place.block);
 
         let verdicts = tables::apply(tx, &entries, &settings.rules).await?;
         let differing: Vec<_> = (0..entries.len())
@@ -42,4 +47,11 @@ pub(crate) async fn rebuild(tx: &mut WriteTx, settings: &Settings) -> Result<Reb
     cursor.rederive(settings);
     cursor.save(tx).await?;
     Ok(Rebuilt { cursor, ops, changed })
+}
+
+/// Reads the log's next page on another connection, while this one writes. The log that it sees is
+/// the same, since the rebuild keeps other writers out and changes only pages that it has passed.
+fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<Logged>, DbError>> {
+    let db = db.clone();
+    tokio::spawn(async move { log::page_after(&mut db.read().await?, block).await })
 }
