@@ -15,8 +15,8 @@ use crate::rig::store::Store;
 
 const ORDERS: u32 = 1_000;
 const PAID_PER_BLOCK: usize = 100;
-/// A third of mainnet's, which leaves Join a third of the time. It polls once a block, as there.
-const BLOCK_INTERVAL: Duration = Duration::from_secs(1);
+/// Mainnet's, and so the default time between Join's polls.
+const BLOCK_INTERVAL: Duration = Duration::from_secs(3);
 const MAX_BLOCKS_PAST_THE_LAST_PAYMENT: usize = 200;
 
 struct Run {
@@ -55,8 +55,7 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 
 async fn run(orders: u32) -> Result<Run> {
     let (shop, store) = (Shop::new().await?, Store::sqlite()?);
-    let setup =
-        shop.setup("join", &store)?.with("HEAD_POLL_INTERVAL_MS", BLOCK_INTERVAL.as_millis());
+    let setup = shop.setup("join", &store)?.without("HEAD_POLL_INTERVAL_MS");
     let (service, producing) = (setup.serve().await?, shop.keep_producing(BLOCK_INTERVAL));
     let started = Instant::now();
     let crowd = Newcomer::crowd(&service, orders).await?;
