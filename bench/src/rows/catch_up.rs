@@ -52,10 +52,15 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
         };
         let cost = catch_up(&replay, &Vec::from_iter(&nodes), polite).await?;
         let (ours, allowed) = (rate(blocks, cost.time), ALLOWED_PER_SECOND);
+        let batches: usize = nodes.iter().map(|node| node.take_batches().len()).sum();
         let work = "The same from three nodes, 50 ms away, at the default cap";
         report::row(
             work,
-            per_second(ours),
+            format!(
+                "{}, {} a batch",
+                per_second(ours),
+                grouped(f64::from(blocks) / batches as f64)
+            ),
             per_second(allowed),
             ours / allowed,
             Target::AtLeast(0.9, "×"),

@@ -1,6 +1,7 @@
 //! Orders that are open at once, each with its page open, from their payments to their accounts.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -18,6 +19,9 @@ const PAID_PER_BLOCK: usize = 100;
 /// Mainnet's, and so the default time between Join's polls.
 const BLOCK_INTERVAL: Duration = Duration::from_secs(3);
 const MAX_BLOCKS_PAST_THE_LAST_PAYMENT: usize = 200;
+/// Requests are counted between these blocks of a run, when even a lone order is under way. A run's
+/// first and last polls would else weigh more in a short one.
+const COUNTED: Range<usize> = 3..33;
 
 struct Run {
     opening: Cost,
@@ -72,8 +76,7 @@ async fn run(orders: u32) -> Result<Run> {
     }
     drop(producing);
 
-    let (started, asked, first) =
-        (Instant::now(), ingestion(&shop.nodes), shop.devnet.head().number);
+    let (started, mut asked_by_block) = (Instant::now(), Vec::new());
     let (mut floors, mut blocks_late) = (Floors::default(), 0);
     let mut payers =
         crowd.chunks(PAID_PER_BLOCK).chain([&[][..]; MAX_BLOCKS_PAST_THE_LAST_PAYMENT]);
@@ -86,20 +89,21 @@ async fn run(orders: u32) -> Result<Run> {
             floors.payers.insert(memo.clone(), name.clone());
         }
         slots.tick().await;
+        asked_by_block.push(ingestion(&shop.nodes));
         floors.produce_block(&shop.devnet);
         while let Some(completion) = completions.try_join_next() {
             let (name, block) = completion??;
             blocks_late = blocks_late.max(block.saturating_sub(floors.by_name[&name]));
         }
     }
-    let (requests, blocks) = (ingestion(&shop.nodes) - asked, shop.devnet.head().number - first);
     let created = shop
         .devnet
         .operations()
         .into_iter()
         .filter(|it| matches!(it.operation, Operation::AccountCreate(_)));
     ensure!(created.count() == crowd.len(), "some accounts are missing");
-    let requests_per_block = requests as f64 / f64::from(blocks);
+    let requests = asked_by_block[COUNTED.end] - asked_by_block[COUNTED.start];
+    let requests_per_block = requests as f64 / COUNTED.len() as f64;
     Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
 }
 

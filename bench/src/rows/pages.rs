@@ -22,7 +22,7 @@ const FILTERS: [&[&str]; 6] = [
     &["", "min_trades=1", "min_trades=50"],
 ];
 const BOOK: [&str; 3] = [
-    "`/v1/orderbook`, the middle one of all combinations",
+    "`/v1/orderbook`, the middle one of the combinations that find orders",
     "The slowest combination",
     "The slowest second page",
 ];
@@ -57,16 +57,18 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 }
 
 async fn time_all(service: &Service) -> Result<Vec<Duration>> {
-    let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+    let (mut firsts, mut fruitful, mut seconds) = (Vec::new(), Vec::new(), Vec::new());
     for path in queries(&FILTERS) {
         let (time, page) = service.time(&path, "", RUNS).await?;
+        let page: Value = serde_json::from_str(&page)?;
         firsts.push(time);
-        if let Some(cursor) = serde_json::from_str::<Value>(&page)?["next_cursor"].as_str() {
+        fruitful.extend(page["items"].get(0).map(|_| time));
+        if let Some(cursor) = page["next_cursor"].as_str() {
             seconds.push(service.time(&format!("{path}&cursor={cursor}"), "", RUNS).await?.0);
         }
     }
     let slowest = |times: &[Duration]| times.iter().copied().max().context("there is no such page");
-    let mut times = vec![median(firsts.clone()), slowest(&firsts)?, slowest(&seconds)?];
+    let mut times = vec![median(fruitful), slowest(&firsts)?, slowest(&seconds)?];
     for (_, path) in OTHERS {
         let (time, page) = service.time(path, "", 10 * RUNS).await?;
         ensure!(page.contains("trader"), "{path} is empty");
