@@ -97,10 +97,10 @@ fn recordings() -> Result<()> {
     Ok(())
 }
 
-/// The binary that the browser tests run is built with the Rust tests, so that it shares their
-/// features and nothing is compiled twice.
+/// This builds the binary that the browser tests run too, so nothing is compiled twice. With debug
+/// information on, `cargo test` would not reuse all that `cargo build` has made.
 fn build() -> Result<()> {
-    process::run(&mut command("cargo", &["build", "--workspace", "--locked", "--all-targets"]))
+    process::run(&mut command("cargo", &["test", "--workspace", "--locked", "--no-run"]))
 }
 
 fn clippy() -> Result<()> {
