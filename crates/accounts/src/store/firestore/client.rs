@@ -37,13 +37,6 @@ pub(super) struct Client {
     root: String,
 }
 
-/// Documents as of one moment.
-pub(super) struct Found {
-    /// Those that exist, by path.
-    pub(super) documents: HashMap<String, Snapshot>,
-    pub(super) read_time: Option<String>,
-}
-
 impl Client {
     pub(super) async fn connect(url: &FirestoreUrl) -> anyhow::Result<Self> {
         let origin = match &url.route {
@@ -55,19 +48,21 @@ impl Client {
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Option<Snapshot>, DbError> {
-        Ok(self.get_all(&[path]).await?.documents.remove(path))
+        Ok(self.get_all(&[path]).await?.remove(path))
     }
 
-    /// No path may come twice.
-    pub(super) async fn get_all(&self, paths: &[&str]) -> Result<Found, DbError> {
+    /// Those that exist, by path. No path may come twice.
+    pub(super) async fn get_all(
+        &self,
+        paths: &[&str],
+    ) -> Result<HashMap<String, Snapshot>, DbError> {
         let names: Vec<_> = paths.iter().map(|path| format!("{}/{path}", self.root)).collect();
         let lines = self.read(None, "batchGet", json!({"documents": names})).await?;
         if lines.iter().filter(|line| line.is_an_answer()).count() != paths.len() {
             return Err(Failure::other("the reply leaves out a document").into());
         }
-        let read_time = lines.iter().find_map(|line| line.read_time.clone());
         let documents = lines.into_iter().filter_map(|line| line.document);
-        Ok(Found { documents: documents.map(|it| (it.path.clone(), it)).collect(), read_time })
+        Ok(documents.map(|it| (it.path.clone(), it)).collect())
     }
 
     pub(super) async fn query(&self, query: &Query, limit: u32) -> Result<Vec<Snapshot>, DbError> {
@@ -101,9 +96,6 @@ impl Client {
         if let Some(Snapshot { path, .. }) = after {
             let name = json!({"referenceValue": format!("{}/{path}", self.root)});
             body["structuredQuery"]["startAt"] = json!({"values": [name], "before": false});
-        }
-        if let Some(time) = &query.read_time {
-            body["readTime"] = time.as_str().into();
         }
         let lines = self.read(query.parent.as_deref(), "runQuery", body).await?;
         Ok(lines.into_iter().filter_map(|line| line.document).collect())

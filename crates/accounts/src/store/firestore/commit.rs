@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gangway_core::Tenant;
 use gangway_core::db::DbError;
 
-use super::client::{Found, Snapshot};
+use super::client::Snapshot;
 use super::fields::Field;
 use super::write::Write;
 use super::{Firestore, documents, entry, layout, message, shapes};
@@ -45,7 +45,7 @@ impl Firestore {
         }
         let paths = by_path.keys().map(String::as_str).chain([layout::MARK]);
         let paths: Vec<_> = paths.chain((!changes.events.is_empty()).then_some(&*tip)).collect();
-        let Found { documents: found, .. } = self.client.get_all(&paths).await?;
+        let found = self.client.get_all(&paths).await?;
 
         let mark = found.get(layout::MARK);
         if mark_in(mark)? != changes.mark {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use gangway_core::db::DbError;
-use gangway_core::ledger::{Entry, Page, Personal, Verdict};
+use gangway_core::ledger::{Entry, Page, Personal, Tip, Verdict};
 use gangway_core::store::{Chain, Cursor, LedgerStore};
 use gangway_core::{Tenant, async_trait};
 
-use super::client::{Found, Snapshot};
+use super::client::Snapshot;
 use super::fields::{Field, Fields};
 use super::layout::{self, MAX_INDEXED_BYTES};
 use super::query::Bound;
@@ -37,16 +37,23 @@ impl LedgerStore for Firestore {
     }
 
     async fn page(&self, tenant: &Tenant, after: u64, limit: u32) -> Result<Page, DbError> {
-        let tip = layout::tenant(tenant);
-        let Found { documents, read_time } = self.client.get_all(&[&tip]).await?;
-        let mut entries = shapes::ENTRIES_RISING.of(tenant, []);
-        entries.read_time = read_time;
+        let mut tip = self.tip_of(tenant).await?;
+        let entries = shapes::ENTRIES_RISING.of(tenant, []);
         let strays = entries.clone().bound(Bound::Below, Some(&1u64));
         let entries = entries.bound(Bound::Above, Some(&after.min(MAX_SEQ)));
-        let (stored, strays) = tokio::try_join!(
+        let (mut stored, strays) = tokio::try_join!(
             self.client.query(&entries, limit),
             self.client.query(&strays, u32::from(after == 0 && limit > 0)),
         )?;
+        // Entries past the tip were appended since it was read, or else forged. To read them as of
+        // the tip's `readTime` would not tell which: the emulator's can be later than its read.
+        let number = |found: &Snapshot| found.fields.get::<u64>("seq").unwrap_or_default();
+        if let Some(last) = stored.last().map(number).filter(|last| *last > tip.seq) {
+            match self.tip_of(tenant).await? {
+                later if last <= later.seq => stored.retain(|found| number(found) <= tip.seq),
+                later => tip = later,
+            }
+        }
 
         let readable = stored.iter().map_while(|found| entry::read(found).ok());
         let (entries, personal): (Vec<_>, Vec<_>) = readable.unzip();
@@ -55,7 +62,7 @@ impl LedgerStore for Firestore {
             cut_short_by: (entries.len() < stored.len()).then_some(Verdict::Altered(next)),
             entries,
             personal: personal.into_iter().flatten().collect(),
-            tip: documents.get(&tip).map(entry::tip_as_far_as_readable).unwrap_or_default(),
+            tip,
             has_stray: !strays.is_empty(),
         })
     }
@@ -90,6 +97,11 @@ impl LedgerStore for Firestore {
 }
 
 impl Firestore {
+    async fn tip_of(&self, tenant: &Tenant) -> Result<Tip, DbError> {
+        let found = self.client.get(&layout::tenant(tenant)).await?;
+        Ok(found.as_ref().map(entry::tip_as_far_as_readable).unwrap_or_default())
+    }
+
     pub(super) async fn newest(
         &self,
         tenant: &Tenant,

@@ -19,8 +19,6 @@ pub(super) struct Query {
     shape: &'static Shape,
     /// The document that its collection lies under, if any.
     pub(super) parent: Option<String>,
-    /// The moment to read at, in place of now.
-    pub(super) read_time: Option<String>,
     filters: Vec<Value>,
 }
 
@@ -28,7 +26,7 @@ impl Query {
     pub(super) fn new(shape: &'static Shape, parent: Option<String>, values: Vec<Value>) -> Self {
         assert_eq!(shape.equal.len(), values.len(), "each field of the shape needs a value");
         let filters = shape.equal.iter().zip(values).map(|(field, it)| filter(field, "EQUAL", it));
-        Self { shape, parent, read_time: None, filters: filters.collect() }
+        Self { shape, parent, filters: filters.collect() }
     }
 
     /// Bounds the field that it is ordered by. `None` leaves it open.

@@ -8,7 +8,6 @@ use gangway_core::outbox::Message;
 use gangway_core::store::{Cursor, Journal, LedgerStore};
 use gangway_core::{Id, Tenant, async_trait};
 
-use super::client::Found;
 use super::commit::mark_in;
 use super::fields::{Field, Fields};
 use super::query::Bound;
@@ -39,7 +38,7 @@ impl Verbatim for Firestore {
         let paths: Vec<_> =
             names.iter().map(|(kind, key)| layout::document(tenant, kind, key)).collect();
         let asked: Vec<_> = paths.iter().map(String::as_str).collect();
-        let Found { documents: found, .. } = self.client.get_all(&asked).await?;
+        let found = self.client.get_all(&asked).await?;
         paths.iter().map(|path| found.get(path).map(documents::filed).transpose()).collect()
     }
 
@@ -73,7 +72,7 @@ impl Verbatim for Firestore {
     ) -> Result<(), CommitError> {
         let tip = layout::tenant(tenant);
         let plan = || async {
-            let Found { documents: found, .. } = self.client.get_all(&[layout::MARK, &tip]).await?;
+            let found = self.client.get_all(&[layout::MARK, &tip]).await?;
             let (mark, tip) = (found.get(layout::MARK), found.get(&tip));
             if mark_in(mark)? != from {
                 return Err(CommitError::Conflict);

@@ -110,6 +110,7 @@ async fn tampering_is_a_finding_and_never_a_failed_read() {
             Verdict::Stray,
         ),
         ("tip", "", text("hash"), Verdict::Altered(3)),
+        ("past-the-tip", "", Some(json!({"seq": {"integerValue": "1"}})), Verdict::Altered(2)),
     ] {
         assert!(it.commit(name, about(["bo"; 3])).await);
         tamper(project, &format!("gangway_tenants/t-{name}{path}"), fields).await;

@@ -36,7 +36,8 @@ test_on_every_store! {
         };
         let verifying = async {
             while !is_done.load(Relaxed) {
-                assert!(matches!(it.verdict("a").await, Verdict::Intact(_)));
+                let verdict = it.verdict("a").await;
+                assert!(matches!(verdict, Verdict::Intact(_)), "{verdict}");
             }
         };
         assert_eq!(tokio::join!(appending, verifying).0, [true; 8]);

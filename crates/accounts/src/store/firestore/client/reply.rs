@@ -30,7 +30,6 @@ pub(super) struct Line {
     pub(super) document: Option<Snapshot>,
     missing: Option<String>,
     pub(super) result: Option<Aggregate>,
-    pub(super) read_time: Option<String>,
     pub(super) error: Option<Failure>,
 }
 
