@@ -65,7 +65,7 @@ impl Hosts {
     pub(crate) fn site(&self, host: &str) -> Option<Site> {
         self.resolve(host, |tenant| match tenant {
             Some(tenant) => self.site_of(tenant),
-            None => self.default_site(host, self.is_own(host)),
+            None => self.default_site(host, self.origins.is_own(host)),
         })
     }
 
@@ -76,15 +76,11 @@ impl Hosts {
 
     /// `read` is given no record for the default tenant.
     fn resolve<T>(&self, host: &str, read: impl FnOnce(Option<&TenantRecord>) -> T) -> Option<T> {
-        match self.tenants.read().get(host).filter(|_| !self.is_own(host)) {
+        match self.tenants.read().get(host).filter(|_| !self.origins.is_own(host)) {
             Some(tenant) => (!tenant.is_suspended).then(|| read(Some(tenant))),
             None if self.origins.is_wildcard(host) => None,
             None => Some(read(None)),
         }
-    }
-
-    fn is_own(&self, host: &str) -> bool {
-        self.origins.own_hosts().any(|own| own == host)
     }
 
     pub(crate) fn site_of(&self, tenant: &TenantRecord) -> Site {

@@ -68,7 +68,7 @@ fn parse_host(typed: &str, origins: &Origins) -> Result<String, Error> {
         }
         _ => return Err(invalid("host", "Enter a host name alone, such as shop.example.com.")),
     };
-    if origins.own_hosts().any(|own| own == host) {
+    if origins.is_own(&host) {
         return Err(invalid("host", format!("{host} is one of the deployment's own hosts.")));
     }
     if !origins.allows(&host) {

@@ -45,10 +45,14 @@ impl Origins {
         services.chain(self.0.bindings.iter().map(|binding| binding.host.as_str()))
     }
 
+    /// Whether `host` is a service's or a bound site's.
+    pub fn is_own(&self, host: &str) -> bool {
+        self.own_hosts().any(|own| own == host)
+    }
+
     /// Whether this process shows the main site of `service` at `host`.
     pub fn shows(&self, service: Service, host: &str) -> bool {
-        let is_own = self.own_hosts().any(|own| own == host);
-        let host = if is_own { host } else { &self.0.origin.host };
+        let host = if self.is_own(host) { host } else { &self.0.origin.host };
         self.0.services().contains(&service) && self.host_of(service) == host
     }
 
@@ -56,7 +60,7 @@ impl Origins {
     pub fn is_wildcard(&self, host: &str) -> bool {
         let mut patterns = self.0.allowed_hosts.iter();
         self.allows(host)
-            && !self.own_hosts().any(|own| own == host)
+            && !self.is_own(host)
             && !patterns.any(|it| matches!(it, HostPattern::Exact(name) if name == host))
     }
 
