@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use gangway_core::{Tenant, async_trait};
+use gangway_web::axum::http::header::COOKIE;
 use gangway_web::{Authenticator, Credentials, Error, Principal};
 
 use super::family::{Advance, Generation};
@@ -52,6 +53,9 @@ impl Sessions {
 #[async_trait]
 impl Authenticator for Sessions {
     async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error> {
+        if !request.headers.contains_key(COOKIE) {
+            return Ok(None);
+        }
         let fingerprint = Fingerprint::of(&request);
         if let Some(access) = self.passed.recall(&fingerprint)
             && access.holds_at(self.realm.clock.now())
