@@ -5,10 +5,12 @@
 //!
 //! - Each order has a slot, and each [term](filter::Term) the set of slots that have it, so
 //!   the candidates for a filter are a few intersections away.
-//! - If they are common, a walk down the ranking soon meets a page of them. If they are rare, there
-//!   are few to sort. The walk is tried first, for about as long as the sort would take.
+//! - If they are common, a walk down the [ladder](Ladder) soon meets a page of them. If they are
+//!   rare, there are few to sort. The walk is tried first, for about as long as the sort would take.
+//! - Either way, only the best candidates are read, since each read is likely to miss the cache.
 
 mod filter;
+mod ladder;
 mod listing;
 mod ranking;
 mod revision;
@@ -16,9 +18,8 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Bound;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
@@ -26,15 +27,13 @@ use gangway_core::Timestamp;
 
 use self::filter::Term;
 pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_method};
+use self::ladder::Ladder;
 pub(crate) use self::listing::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
 use self::ranking::Place;
 pub(crate) use self::ranking::{Cursor, Sort};
 pub(crate) use self::revision::Revision;
 use self::slots::{Slot, Slots};
 use crate::queries::Page;
-
-/// Sorting one candidate costs about as much as this many steps of a walk.
-const STEPS_PER_CANDIDATE: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Book {
@@ -44,7 +43,7 @@ pub(crate) struct Book {
     /// Keyed by a term's hash. A collision only adds candidates, which are all checked.
     slots_by_term: HashMap<u64, Slots>,
     hasher: RandomState,
-    rankings: [BTreeMap<Place, Slot>; Sort::ALL.len()],
+    ladders: [Ladder; Sort::ALL.len()],
 }
 
 impl Book {
@@ -59,7 +58,7 @@ impl Book {
                 self.slots_by_term.entry(self.hasher.hash_one(term)).or_default().insert(slot);
             }
             for sort in Sort::ALL {
-                self.rankings[sort as usize].insert(Place::of(&entry, sort), slot);
+                self.ladders[sort as usize].insert(Place::of(&entry, sort), slot);
             }
             self.slots_by_owner.entry(entry.listing.account.clone()).or_default().push(slot);
             self.entries[slot] = Some(entry);
@@ -78,7 +77,7 @@ impl Book {
                 }
             }
             for sort in Sort::ALL {
-                self.rankings[sort as usize].remove(&Place::of(&entry, sort));
+                self.ladders[sort as usize].remove(&Place::of(&entry, sort));
             }
             self.vacant.push(slot);
         }
@@ -100,7 +99,7 @@ impl Book {
 
     /// Every order, the most recently updated first.
     pub(crate) fn recent(&self) -> impl Iterator<Item = &Entry> {
-        self.rankings[Sort::Recent as usize].values().filter_map(|&slot| self.at(slot))
+        self.ladders[Sort::Recent as usize].walk(None).filter_map(|slot| self.at(slot))
     }
 
     /// The first `limit` matches that rank after `after`.
@@ -112,30 +111,35 @@ impl Book {
         limit: usize,
         now: Timestamp,
     ) -> Page<&Entry, Cursor> {
-        let after = after.map(Cursor::place);
-        let start = after.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
-        let ranked = self.rankings[sort as usize].range((start, Bound::Unbounded));
-        let mut ranked = ranked.map(|(_, &slot)| slot);
+        let (ladder, after) = (&self.ladders[sort as usize], after.map(Cursor::place));
+        let mut ranked = ladder.walk(after.as_ref());
         let matching = |slot| self.at(slot).filter(|entry| filter.matches(entry, now));
         let cut = |found| Page::cut(found, limit, |last: &&Entry| Cursor::of(last, sort));
 
         let Some(candidates) = self.candidates(filter) else {
             return cut(ranked.filter_map(matching).take(limit + 1).collect());
         };
-        let steps = candidates.count_ones(..);
-        let walk = ranked.by_ref().take(steps.saturating_mul(STEPS_PER_CANDIDATE));
-        let met = walk.filter(|&slot| candidates.contains(slot));
-        let mut found: Vec<_> = met.filter_map(matching).take(limit + 1).collect();
-        if found.len() <= limit && ranked.next().is_some() {
-            let is_ahead =
-                |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
-            found = candidates.ones().filter_map(matching).filter(is_ahead).collect();
-            if found.len() > limit {
-                found.select_nth_unstable_by_key(limit, |entry| sort.key(entry));
-                found.truncate(limit + 1);
+        let count = candidates.count_ones(..);
+        // Whether a walk of `count` steps would meet a page of them, were they spread evenly.
+        if count * count > limit * ladder.len() {
+            let met = ranked.by_ref().take(count).filter(|&slot| candidates.contains(slot));
+            let found: Vec<_> = met.filter_map(matching).take(limit + 1).collect();
+            if found.len() > limit || ranked.next().is_none() {
+                return cut(found);
             }
-            found.sort_unstable_by_key(|entry| sort.key(entry));
         }
+
+        let is_ahead = |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
+        let mut found = Vec::<&Entry>::new();
+        for (rank, slot) in ladder.sort(&candidates, after.as_ref()) {
+            // Names break a tie, so all that tie with the page's last order are needed.
+            if found.get(limit).is_some_and(|last| sort.key(last).0 < rank) {
+                break;
+            }
+            found.extend(matching(slot).filter(is_ahead));
+        }
+        found.sort_unstable_by_key(|entry| sort.key(entry));
+        found.truncate(limit + 1);
         cut(found)
     }
 

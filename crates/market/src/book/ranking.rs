@@ -22,9 +22,13 @@ pub(crate) enum Sort {
     Trades,
 }
 
-/// Ascending is best first: the owner's merit, then the time, the account and the permlink.
+/// Ascending is best first: the rank, then the account and the permlink.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key<Name>(Reverse<Merit>, Reverse<i64>, Name, Name);
+pub(super) struct Key<Name>(pub(super) Rank, Name, Name);
+
+/// The owner's merit, then the time. Only orders of one block can tie.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank(Reverse<Merit>, Reverse<i64>);
 
 type Merit = (Option<Stars>, u32);
 pub(super) type Place = Key<Arc<str>>;
@@ -54,7 +58,7 @@ impl Sort {
 
 impl<Name> Key<Name> {
     fn new(merit: Merit, updated_at: Timestamp, account: Name, permlink: Name) -> Self {
-        Self(Reverse(merit), Reverse(updated_at.as_millisecond()), account, permlink)
+        Self(Rank(Reverse(merit), Reverse(updated_at.as_millisecond())), account, permlink)
     }
 }
 
@@ -64,7 +68,7 @@ impl Place {
     }
 
     pub(super) fn precedes(&self, entry: &Entry, sort: Sort) -> bool {
-        Key(self.0, self.1, &*self.2, &*self.3) < sort.key(entry)
+        Key(self.0, &*self.1, &*self.2) < sort.key(entry)
     }
 }
 
