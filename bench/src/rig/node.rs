@@ -1,7 +1,7 @@
-//! A [`Replay`] behind a loopback port, which can be slow to answer, and remembers its batches.
+//! A [`Replay`] behind a loopback port, which can be slow to answer, and remembers its requests.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use axum::body::Bytes;
@@ -16,32 +16,38 @@ use super::until;
 
 pub(crate) struct Node {
     pub(crate) url: String,
-    batches: Arc<Mutex<Vec<Bytes>>>,
+    /// Each with the time at which it came.
+    requests: Arc<Mutex<Vec<(Instant, Bytes)>>>,
     _serving: JoinSet<std::io::Result<()>>,
 }
 
 impl Node {
     pub(crate) async fn serve(replay: &Arc<Replay>, latency: Duration) -> Result<Self> {
-        let (listener, batches) =
+        let (listener, requests) =
             (TcpListener::bind("127.0.0.1:0").await?, Arc::<Mutex<Vec<_>>>::default());
         let (url, replay, seen) =
-            (format!("http://{}/", listener.local_addr()?), replay.clone(), batches.clone());
+            (format!("http://{}/", listener.local_addr()?), replay.clone(), requests.clone());
         let answer = move |request: Bytes| async move {
+            seen.lock().push((Instant::now(), request.clone()));
             if !latency.is_zero() {
                 tokio::time::sleep(latency).await;
             }
-            seen.lock().extend(request.starts_with(b"[").then(|| request.clone()));
             replay.handle(&request)
         };
         let serving = axum::serve(listener, axum::Router::new().fallback(answer)).into_future();
-        Ok(Self { url, batches, _serving: JoinSet::from_iter([serving]) })
+        Ok(Self { url, requests, _serving: JoinSet::from_iter([serving]) })
     }
 
-    /// The batches that it was sent since the last call, but for those that it could not answer.
-    pub(crate) fn take_batches(&self) -> Vec<Bytes> {
-        let mut batches = std::mem::take(&mut *self.batches.lock());
-        batches.retain(|batch| !String::from_utf8_lossy(batch).contains("block_api"));
-        batches
+    pub(crate) fn first_asked_after(&self, moment: Instant) -> Option<Instant> {
+        self.requests.lock().iter().map(|(at, _)| *at).find(|at| *at > moment)
+    }
+
+    /// The batches that it was sent, but for those that it could not answer.
+    pub(crate) fn batches(&self) -> Vec<Bytes> {
+        let is_answered = |batch: &Bytes| !String::from_utf8_lossy(batch).contains("block_api");
+        let requests = self.requests.lock();
+        let requests = requests.iter().map(|(_, request)| request.clone());
+        requests.filter(|it| it.starts_with(b"[") && is_answered(it)).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use gangway_graphene::operations::{Comment, Vote};
 use gangway_graphene::{BlockId, ChainTime, Operation, SignedTransaction, Transaction};
@@ -47,12 +47,10 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
         near.push(cost);
 
         let nodes = try_join_all([(); 3].map(|()| Node::serve(&replay, LATENCY))).await?;
-        let polite = |setup: Setup| {
-            setup.without("RPC_MAX_REQUESTS_PER_SEC").with("HEAD_POLL_INTERVAL_MS", 100)
-        };
+        let polite = |setup: Setup| setup.without("RPC_MAX_REQUESTS_PER_SEC");
         let cost = catch_up(&replay, &Vec::from_iter(&nodes), polite).await?;
         let (ours, allowed) = (rate(blocks, cost.time), ALLOWED_PER_SECOND);
-        let batches: usize = nodes.iter().map(|node| node.take_batches().len()).sum();
+        let batches: usize = nodes.iter().map(|node| node.batches().len()).sum();
         let work = "The same from three nodes, 50 ms away, at the default cap";
         report::row(
             work,
@@ -75,18 +73,21 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 async fn catch_up(replay: &Replay, nodes: &[&Node], adjust: fn(Setup) -> Setup) -> Result<Cost> {
     let (store, urls) = (Store::sqlite()?, Vec::from_iter(nodes.iter().map(|node| &*node.url)));
     replay.move_to(1, 1);
-    let service = adjust(Setup::new("market", &store)?.indexing(&urls)).serve().await?;
+    let setup = Setup::new("market", &store)?.indexing(&urls).without("HEAD_POLL_INTERVAL_MS");
+    let service = adjust(setup).serve().await?;
     let market = store.open(Some("market")).await?;
     index_through(replay, &market, 1).await?;
 
-    let started = Instant::now();
+    let shown = Instant::now();
     index_through(replay, &market, replay.last_block()).await?;
-    service.cost(started.elapsed())
+    // The wait for the next poll is no part of the work.
+    let started = nodes.iter().filter_map(|node| node.first_asked_after(shown)).min();
+    service.cost(started.context("no node was asked")?.elapsed())
 }
 
 /// Sends `node` the batches that it has been sent, one after the other.
 async fn fetch_and_drop(node: &Node) -> Result<Duration> {
-    let (client, batches, started) = (client()?, node.take_batches(), Instant::now());
+    let (client, batches, started) = (client()?, node.batches(), Instant::now());
     for batch in batches {
         let mut reply = client.post(&node.url).body(batch).send().await?.error_for_status()?;
         while reply.chunk().await?.is_some() {}

@@ -23,6 +23,9 @@ const MAX_BATCH: u32 = 1_000;
 /// The sizes to try after a refusal. Operators pick round numbers, which halving would miss.
 const USUAL_LIMITS: [u32; 9] = [500, 200, 100, 50, 20, 10, 5, 2, 1];
 
+/// Reading one takes several times as long as handing it to another thread.
+const LONG_REPLY_BYTES: usize = 64 * 1024;
+
 pub struct Node {
     url: NodeUrl,
     transport: Arc<dyn Transport>,
@@ -220,16 +223,27 @@ impl Node {
         });
         let calls = calls.collect::<Vec<_>>().join(",");
         let reply = self.post(if count > 1 { format!("[{calls}]") } else { calls }).await?;
-        let blocks = read_blocks(&reply, network)?;
+        let reply_bytes = reply.len();
+        let blocks = self.read(reply, network).await?;
         if blocks.len() != count as usize {
             return Err(RpcError::Malformed);
         }
-        let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply.len().max(1);
+        let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply_bytes.max(1);
         if count >= self.batch_size() || fit < count as usize {
             let grown = count + count.div_ceil(4);
             self.blocks_that_fit.store(fit.try_into().unwrap_or(grown).clamp(1, grown), Relaxed);
         }
         Ok(blocks)
+    }
+
+    /// Reads a long reply on another thread, so that a catch-up has every core, and stalls none of
+    /// the threads that serve requests.
+    async fn read(&self, reply: Vec<u8>, network: Network) -> Result<Vec<Option<Block>>, RpcError> {
+        if reply.len() < LONG_REPLY_BYTES || !self.transport.allows_threads() {
+            return read_blocks(&reply, network);
+        }
+        let reading = tokio::task::spawn_blocking(move || read_blocks(&reply, network));
+        reading.await.map_err(|_| RpcError::Malformed)?
     }
 
     /// Forgets the limits that were learnt, in case they were a proxy's passing mood.

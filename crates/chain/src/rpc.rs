@@ -67,12 +67,15 @@ pub(crate) fn result<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
 
 /// The results in a reply to one call or to a batch.
 pub(crate) fn results<T: DeserializeOwned>(reply: &[u8]) -> Result<Vec<T>, RpcError> {
-    let replies: Result<Vec<Reply<T>>, _> = if is_batch(reply) {
-        serde_json::from_slice(reply)
-    } else {
-        serde_json::from_slice(reply).map(|single| vec![single])
-    };
-    replies.map_err(|_| RpcError::Malformed)?.into_iter().map(Reply::into_result).collect()
+    let replies: Vec<Reply<T>> = if is_batch(reply) { parse(reply)? } else { vec![parse(reply)?] };
+    replies.into_iter().map(Reply::into_result).collect()
+}
+
+/// Nearly every reply is UTF-8, and to check that once is far quicker than for each of its strings.
+fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
+    str::from_utf8(reply)
+        .map_or_else(|_| serde_json::from_slice(reply), serde_json::from_str)
+        .map_err(|_| RpcError::Malformed)
 }
 
 pub(crate) fn is_batch(reply: &[u8]) -> bool {

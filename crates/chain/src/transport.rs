@@ -20,6 +20,12 @@ pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 1_536 * 1024;
 pub trait Transport: Send + Sync {
     /// Sends `request` once.
     async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError>;
+
+    /// Whether long replies may be read on other threads. The order of later requests then varies,
+    /// which a run that is to be replayed from a seed cannot have.
+    fn allows_threads(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -69,5 +75,9 @@ impl Transport for HttpTransport {
             .await?;
         let retry_after = reply.retry_after(self.clock.now());
         Ok(HttpReply { status: reply.status, retry_after, body: reply.body })
+    }
+
+    fn allows_threads(&self) -> bool {
+        true
     }
 }
