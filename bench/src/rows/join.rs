@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use gangway_devnet::{Devnet, Genesis, Node};
 use gangway_graphene::{Operation, SignedTransaction};
+use gangway_kernel::core::Clock;
 use tokio::task::JoinSet;
+use tokio::time::{Interval, interval_at};
 
 use crate::report::{self, Cost, Target, grouped, rounded};
 use crate::rig::now;
@@ -80,7 +82,7 @@ async fn run(orders: u32) -> Result<Run> {
     let (mut floors, mut blocks_late) = (Floors::default(), 0);
     let mut payers =
         crowd.chunks(PAID_PER_BLOCK).chain([&[][..]; MAX_BLOCKS_PAST_THE_LAST_PAYMENT]);
-    let mut slots = tokio::time::interval(BLOCK_INTERVAL);
+    let mut slots = slots();
     while !completions.is_empty() {
         let paying = payers.next();
         ensure!(paying.is_some(), "{} orders never completed", completions.len());
@@ -105,6 +107,13 @@ async fn run(orders: u32) -> Result<Run> {
     let requests = asked_by_block[COUNTED.end] - asked_by_block[COUNTED.start];
     let requests_per_block = requests as f64 / COUNTED.len() as f64;
     Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
+}
+
+/// Mainnet's, which begin at the multiples of the interval.
+fn slots() -> Interval {
+    let now = Clock::system().now().as_duration().unsigned_abs();
+    let into_this_one = Duration::from_nanos_u128(now.as_nanos() % BLOCK_INTERVAL.as_nanos());
+    interval_at((Instant::now() + BLOCK_INTERVAL - into_this_one).into(), BLOCK_INTERVAL)
 }
 
 fn ingestion(nodes: &[Node]) -> usize {

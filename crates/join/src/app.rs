@@ -9,6 +9,7 @@ use gangway_core::db::Migrations;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
+use crate::engine::OnTheBeat;
 use crate::http::{self, Site};
 use crate::news::Audience;
 use crate::{
@@ -100,7 +101,7 @@ impl App for Join {
 fn jobs(desk: &Desk, context: &Context) -> Vec<Job> {
     let engines = Engine::all(desk).into_iter().map(|it| {
         let wake = it.wake();
-        Job::leased(it.lease(), context.lease(it.lease()), it).woken_by(&wake)
+        Job::leased(it.lease(), context.lease(it.lease()), OnTheBeat(it)).woken_by(&wake)
     });
     let sweepers = Sweeper::all(desk)
         .into_iter()

@@ -5,6 +5,7 @@
 //! is due, and only then broadcasts. It keeps nothing in memory that the database lacks, so it may
 //! be cut off anywhere. While no order depends on the chain, it asks the nodes nothing.
 
+mod beat;
 mod calm;
 mod past;
 mod record;
@@ -24,6 +25,7 @@ use gangway_core::worker::{LeasedWorker, Wake};
 use gangway_graphene::BlockId;
 use jiff::Timestamp;
 
+pub(crate) use self::beat::OnTheBeat;
 use self::calm::Calm;
 use self::past::Past;
 use crate::chain::Chain;
