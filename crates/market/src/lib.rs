@@ -52,5 +52,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/001_log_and_tables.sql"),
         include_str!("../migrations/002_probes.sql"),
         include_str!("../migrations/003_rejections.sql"),
+        include_str!("../migrations/004_sweeps.sql"),
     ],
 );

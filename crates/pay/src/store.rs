@@ -50,10 +50,12 @@ pub(crate) async fn named(
     provider: Provider,
     name: &str,
 ) -> Result<Option<Id>, DbError> {
+    // `CROSS JOIN` keeps SQLite from walking all of the app's checkouts.
     tx.optional(sql!(
-        "SELECT id FROM pay_checkouts WHERE app = $1 AND provider = $2 AND id IN (
-             SELECT id FROM pay_checkouts WHERE id = $3 OR provider_id = $3
-             UNION SELECT checkout FROM pay_payments WHERE provider_id = $3)",
+        "SELECT id FROM (
+             SELECT id AS found FROM pay_checkouts WHERE id = $3 OR provider_id = $3
+             UNION SELECT checkout FROM pay_payments WHERE provider_id = $3) AS named
+         CROSS JOIN pay_checkouts WHERE id = found AND app = $1 AND provider = $2",
         app,
         provider,
         name

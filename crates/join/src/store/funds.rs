@@ -25,6 +25,7 @@ impl FromRow for Claims {
     }
 }
 
+/// Only `ending` picks the outbox's rows, so that SQLite reads the unfinished ones and no history.
 pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result<Claims> {
     tx.one(sql!(
         "SELECT * FROM
@@ -37,9 +38,11 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
           FROM join_payments
           WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
          (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
-         (SELECT COUNT(*) AS refunds, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS refunds_worth
+         (SELECT COUNT(*) FILTER (WHERE included_id IS NULL) AS refunds,
+                 CAST(COALESCE(SUM(amount) FILTER (WHERE included_id IS NULL), 0) AS BIGINT)
+                     AS refunds_worth
           FROM join_chain_transactions JOIN join_payments ON id = subject
-          WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL) AS repayments,
+          WHERE ending IS NULL AND purpose = 'refund') AS repayments,
          (SELECT COUNT(*) AS unfinished,
                  CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
                  COUNT(*) FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL)

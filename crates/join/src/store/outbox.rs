@@ -147,8 +147,7 @@ pub(crate) async fn count_unfinished(tx: &mut ReadTx) -> Result<u32> {
 /// Whether any transaction of ours may yet change a balance, or be taken back.
 pub(crate) async fn has_attempts(tx: &mut ReadTx) -> Result<bool> {
     tx.one(sql!(
-        "SELECT EXISTS (SELECT 1 FROM join_chain_transactions
-                        WHERE ending IS NULL AND transaction_id IS NOT NULL)"
+        "SELECT COUNT(transaction_id) > 0 FROM join_chain_transactions WHERE ending IS NULL"
     ))
     .await
 }

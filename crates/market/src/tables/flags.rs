@@ -26,14 +26,16 @@ impl FromRow for Reviews {
 /// The four flags that look back over a window, which ends at the sweep's block.
 pub(super) async fn sweep(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
     let (time, block) = (at.millis(), at.place.block);
+    // With one bound alone, SQLite would read every review, in the order of the groups.
     let reviews = sql!(
         "SELECT reviewer, subject, COUNT(*) AS month_count, CAST(SUM(rating) AS BIGINT) AS month_sum,
              COUNT(*) FILTER (WHERE created_at >= $2) AS week_count,
              CAST(SUM(CASE WHEN created_at >= $2 THEN rating ELSE 0 END) AS BIGINT) AS week_sum,
              (SELECT first_activity_at FROM market_accounts WHERE name = reviewer) AS active_since
-         FROM market_reviews WHERE created_at >= $1 GROUP BY reviewer, subject",
+         FROM market_reviews WHERE created_at BETWEEN $1 AND $3 GROUP BY reviewer, subject",
         time - MONTH,
-        time - WEEK
+        time - WEEK,
+        time
     );
     let trades = sql!(
         "SELECT account, completed_counterparty FROM market_orders
@@ -64,19 +66,20 @@ pub(super) async fn relate(
     last: &Entry,
     rules: &Rules,
 ) -> Result<(), DbError> {
+    // `UNION ALL` and `CROSS JOIN` keep SQLite to the indexes on time, and off the whole tables.
     let raise = sql!(
         "INSERT INTO market_flags
          SELECT pair.sender, pair.recipient, 'related', $2, $3
          FROM (
              SELECT sender, recipient FROM market_conversations WHERE first_at >= $1
-             UNION SELECT sender, recipient FROM market_accounts CROSS JOIN market_conversations
+             UNION ALL SELECT sender, recipient FROM market_accounts CROSS JOIN market_conversations
                  WHERE first_activity_at >= $1 AND sender = name
-             UNION SELECT sender, recipient FROM market_accounts CROSS JOIN market_conversations
+             UNION ALL SELECT sender, recipient FROM market_accounts CROSS JOIN market_conversations
                  WHERE first_activity_at >= $1 AND recipient = name
          ) AS pair
-         JOIN market_accounts AS one ON one.name = pair.sender
-         JOIN market_accounts AS other ON other.name = pair.recipient
-         WHERE one.creator = other.creator AND one.creator <> $4
+         CROSS JOIN market_accounts AS one CROSS JOIN market_accounts AS other
+         WHERE one.name = pair.sender AND other.name = pair.recipient
+           AND one.creator = other.creator AND one.creator <> $4
            AND ABS(one.first_activity_at - other.first_activity_at) <= $5
          ON CONFLICT DO NOTHING",
         since,
