@@ -130,15 +130,16 @@ impl Table {
 
     /// Its rows, in no order.
     pub(super) fn select(&self) -> String {
-        let filter = match self.name.as_str() {
+        let (parts, filter) = match self.name.as_str() {
             // The tip of an empty chain is only there to be locked.
-            "core_ledger_tips" => "WHERE seq <> 0",
-            "core_moves" => "WHERE scope <> 'database'",
-            _ => "",
+            "core_ledger_tips" => (&self.parts[..], "WHERE seq <> 0"),
+            // The accounts' mark is the one in the shared file.
+            "core_moves" => (&self.parts[..1], "WHERE scope <> 'database'"),
+            _ => (&self.parts[..], ""),
         };
         let columns = self.list(0..self.columns.len());
         let select = |part: &Part| format!("SELECT {columns} FROM {} {filter}", part.path);
-        self.parts.iter().map(select).collect::<Vec<_>>().join(" UNION ")
+        parts.iter().map(select).collect::<Vec<_>>().join(" UNION ")
     }
 
     /// Its rows, in the order in which [`Value`]s sort.

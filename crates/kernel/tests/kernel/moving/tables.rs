@@ -2,7 +2,7 @@
 
 use gangway_kernel::core::db::{Database, Migrations, Tables};
 use gangway_kernel::core::ledger::{Event, Ledger};
-use gangway_kernel::core::moving::KeyNaming;
+use gangway_kernel::core::moving::{KeyNaming, Scope};
 use gangway_kernel::core::testing::TestDatabase;
 use gangway_kernel::core::{Clock, Random, Tenant, sql, values};
 
@@ -67,6 +67,10 @@ async fn keys_cycles_sequences_and_own_files_go_to_postgres_and_back() {
     let server = TestDatabase::postgres().await;
     let far = Tables::new(server.open(&[SHOP, DIARY]).await, Vec::new());
     stock(source.shared()).await;
+    // An earlier move of the accounts has left its mark in the shared file alone.
+    let mut tx = source.shared().write().await.unwrap();
+    assert!(Scope::Accounts.swap(&mut tx, "", "closed").await.unwrap());
+    tx.commit().await.unwrap();
     let mut tx = source.home_of(&diary).for_tenant(diary.clone()).write().await.unwrap();
     tx.execute(sql!("INSERT INTO diary_days VALUES (1)")).await.unwrap();
     ledger.append(&mut tx, Event::new("diary.written", "1")).await.unwrap();
@@ -97,6 +101,8 @@ async fn keys_cycles_sequences_and_own_files_go_to_postgres_and_back() {
     copy(&source, &far).await;
     copy(&far, &back).await;
 
+    let mark = Scope::Accounts.mark(&mut back.shared().read().await.unwrap()).await;
+    assert_eq!(mark.unwrap(), "closed");
     let entries = || sql!("SELECT COUNT(*) FROM core_ledger");
     for (db, count) in back.databases().into_iter().zip([0, 1]) {
         assert_eq!(db.read().await.unwrap().one::<u32>(entries()).await.unwrap(), count);
