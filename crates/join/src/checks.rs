@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::funds::TOP_UP_MEMO;
 use crate::preflight::{check_collector, check_key, check_stored_chain};
 use crate::settings::{ACTIVE_KEY, POSTING_KEY};
-use crate::{Desk, Rail, monitor};
+use crate::{Desk, Rail, monitor, restore};
 
 /// Fewer accounts than this leave an operator little time to top up.
 const COMFORTABLE_ACCOUNTS: i64 = 10;
@@ -24,6 +24,8 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
         let finding = format!("{rail} is unknown or repeated, and is ignored.");
         Check::warn("join: rails", finding, "Take it out of ACTIVATED_PAYMENT_RAILS.")
     }));
+
+    checks.extend(restored(context).await);
 
     let heads = pool.check().await;
     checks.extend(pool.nodes().into_iter().map(node));
@@ -64,6 +66,13 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
     checks.extend(other_rails(desk).await);
     checks.extend(context.pay.checks(environment).await);
     checks
+}
+
+/// A database that cannot be read is another check's finding.
+async fn restored(context: &Context) -> Option<Check> {
+    let is_restored = restore::is_catching_up(&mut context.db.read().await.ok()?).await.ok()?;
+    let remedy = "Let `serve` run for about five minutes, then see docs/cases.md.";
+    is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }
 
 async fn other_rails(desk: &Desk) -> Vec<Check> {

@@ -8,7 +8,7 @@ use gangway_web::{Gauge, Reading};
 
 use crate::context::Context;
 use crate::funds::Funds;
-use crate::{Desk, Offer, Rail, store};
+use crate::{Desk, Offer, Rail, restore, store};
 
 /// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.
 const MAX_LAG: Duration = Duration::from_mins(5);
@@ -19,6 +19,7 @@ pub(crate) struct Vitals {
     pub open_orders: u32,
     pub unfinished: u32,
     pub is_scanning: bool,
+    pub is_restored: bool,
     /// `None` while idle.
     pub lag: Option<Lag>,
     pub nodes: Vec<NodeState>,
@@ -55,6 +56,7 @@ impl Vitals {
             open_orders: store::orders::count_open(&mut tx, now).await?,
             unfinished: store::outbox::count_unfinished(&mut tx).await?,
             is_scanning,
+            is_restored: restore::is_catching_up(&mut tx).await?,
             lag,
             nodes: pool.nodes(),
             quorum: settings.pool().quorum(),
@@ -108,6 +110,7 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
         (!vitals.has_quorum, "no quorum of nodes is answering and current"),
         (funds.is_some_and(|funds| funds.accounts() == 0), "the funds cover no further account"),
         (lag.is_too_long(), "the scan is over five minutes behind"),
+        (vitals.is_restored, restore::CATCHING_UP),
     ];
     Ok(troubles
         .into_iter()

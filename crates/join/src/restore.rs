@@ -17,6 +17,9 @@ use crate::{Attribution, Keys, Rail, Reference, Token, alerts, till};
 
 const APP: &str = "join";
 
+pub(crate) const CATCHING_UP: &str =
+    "the database is a restored backup, and nothing is signed until the scan has caught up";
+
 /// Whether the database is known to be a backup, and the scan has yet to make up for that.
 pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
     gangway_core::restore::is_marked(tx, APP).await

@@ -8,12 +8,12 @@ use gangway_core::db::Access;
 use gangway_core::ledger::{Event, Ledger};
 use gangway_core::testing::TestDatabase;
 use gangway_core::{Clock, Random, restore, sql, test_on_both_databases};
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::support::{
-    Process, Site, Visitor, eventually, gangway, now, outcome, pay, post_to_market,
+    Process, Site, Visitor, client, eventually, gangway, now, outcome, pay, post_to_market,
 };
 
 fn names_in(folder: &Path) -> Vec<String> {
@@ -73,6 +73,10 @@ async fn a_backup_of_live_files_can_take_their_place() {
     visitor.sees("/status", "settled", || _ = site.devnet.produce_block(now())).await;
     let refusal = outcome(&mut restored("orders refund BLURT:1:0:0")).await.unwrap_err();
     assert!(refusal.contains("is a restored backup"), "{refusal}");
+    let findings = outcome(&mut restored("doctor")).await.unwrap_or_else(|findings| findings);
+    assert!(findings.contains("is a restored backup"), "{findings}");
+    let health = client().get(format!("{}/health", site.origin())).send().await.unwrap();
+    assert_eq!(health.json::<Value>().await.unwrap()["parts"]["join"], "degraded");
 }
 
 test_on_both_databases! {
