@@ -80,6 +80,7 @@ pub struct Database {
     turns: Turns,
     intercept: Intercept,
     is_postgres: bool,
+    access: Access,
     peers: Option<Arc<Peers>>,
     owner_lock: Arc<Mutex<Option<File>>>,
 }
@@ -95,9 +96,9 @@ impl Database {
         sqlx::any::install_default_drivers();
         let db = match &url.engine {
             Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
-            Engine::Postgres(secret) => postgres::connect(secret).await?,
+            Engine::Postgres(secret) => postgres::connect(secret, access).await?,
         };
-        if let Err(error) = db.prepare(access, apps).await {
+        if let Err(error) = db.prepare(apps).await {
             db.close().await;
             return Err(error);
         }
@@ -133,7 +134,8 @@ impl Database {
         &self.tenant
     }
 
-    async fn prepare(&self, access: Access, apps: &[Migrations]) -> Result<(), OpenError> {
+    async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
+        let access = self.access;
         // SQLite has one writer, and a guest that has nothing to write must not wait for it.
         let is_sqlite_guest = !self.is_postgres && access != Access::Owner;
         if is_sqlite_guest && migrate::is_current_on_sqlite(&mut self.read().await?, apps).await? {
@@ -165,6 +167,10 @@ impl Database {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
             postgres::lock_tip(&mut tx).await?;
+            // A switch cannot see an instance that has lost its connections, and may have gone ahead.
+            if self.access == Access::Owner {
+                crate::moving::ensure_servable(&mut tx).await?;
+            }
         }
         Ok(tx)
     }

@@ -80,6 +80,12 @@ pub async fn mark_of(db: &Database) -> Result<Mark, DbError> {
     Scope::Database.mark(&mut db.read().await?).await?.parse()
 }
 
+/// Fails, and says why, if a move has shut the database.
+pub async fn ensure_servable(tx: &mut ReadTx) -> Result<(), DbError> {
+    let mark: Mark = Scope::Database.mark(tx).await?.parse()?;
+    mark.refusal().map_or(Ok(()), |why| Err(DbError::Shut(why)))
+}
+
 /// Gives `db` as a whole the mark `to`, if it still has `from`. Returns whether it had.
 pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool, DbError> {
     let mut tx = db.for_tenant(Tenant::of_app("kernel")).write().await?;

@@ -8,11 +8,10 @@ mod restored;
 
 use std::path::PathBuf;
 
-use anyhow::bail;
 use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::db::DatabaseUrl;
-use gangway_core::moving::mark_of;
+use gangway_core::moving::ensure_servable;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
@@ -57,7 +56,9 @@ impl App for Store {
         let found = async {
             refuse_if_moving(&context).await?;
             let Some(dual) = dual_in(&context) else { return Ok(None) };
-            let reasons = dual.reading().await?.reasons;
+            let mut reasons = dual.reading().await?.reasons;
+            let parted = dual.check_chains().await.err();
+            reasons.extend(parted.map(|why| format!("the mirror cannot follow: {why:#}")));
             anyhow::Ok(dual.has_mirror().then_some((reasons, dual.has_switched().await?)))
         };
         vec![match found.await {
@@ -86,9 +87,7 @@ async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Resu
 /// What is written to a database that cannot be served would be lost.
 pub(crate) async fn refuse_if_moving(context: &Context) -> anyhow::Result<()> {
     for (_, db) in context.databases() {
-        if let Some(why) = mark_of(db).await?.refusal() {
-            bail!("this database {why}");
-        }
+        ensure_servable(&mut db.read().await?).await?;
     }
     Ok(())
 }

@@ -12,6 +12,9 @@ pub enum DbError {
     /// The named lease has changed hands. Its old holder must forget what it holds in memory.
     #[error("the lease `{0}` has changed hands")]
     LeaseLost(&'static str),
+    /// A move has shut the database, for this reason.
+    #[error("this database {0}")]
+    Shut(&'static str),
     /// A value does not fit its parameter, or a stored one does not fit its type.
     #[error("{0}")]
     Value(String),

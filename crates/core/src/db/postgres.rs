@@ -26,7 +26,7 @@ const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
 const WRITER_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s';
                             SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'";
 
-pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
+pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, OpenError> {
     let options: AnyConnectOptions = url.expose().parse()?;
     // A pool retries a refused connection and then reports only a timeout. This names the cause.
     let first = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await;
@@ -39,6 +39,7 @@ pub(super) async fn connect(url: &Secret) -> Result<Database, OpenError> {
         turns: Turns::default(),
         intercept: Default::default(),
         is_postgres: true,
+        access,
         peers: Some(Peers::new(url)),
         owner_lock: Arc::default(),
     })

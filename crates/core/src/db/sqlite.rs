@@ -63,6 +63,7 @@ pub(super) async fn connect(
         turns: Turns::default(),
         intercept: Default::default(),
         is_postgres: false,
+        access,
         peers: None,
         owner_lock: Arc::new(Mutex::new(owner_lock)),
     })

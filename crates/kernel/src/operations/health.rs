@@ -10,7 +10,8 @@ use anyhow::{Context as _, anyhow};
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 use gangway_core::db::Database;
-use gangway_core::{Clock, Tenant, Timestamp, sql};
+use gangway_core::moving::ensure_servable;
+use gangway_core::{Clock, Tenant, Timestamp};
 use gangway_web::host::Probe;
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Context, Gate, Health, Json, Reading, Route, State, StatusCode};
@@ -69,7 +70,7 @@ impl Monitor {
     async fn read(&self) -> Readings {
         let database = guarded(async {
             for db in &self.databases {
-                db.read().await?.one::<i64>(sql!("SELECT COUNT(*) FROM core_migrations")).await?;
+                ensure_servable(&mut db.read().await?).await?;
             }
             if let Some(Book { journal, tenant, .. }) = &self.accounts {
                 journal.page(tenant, 0, 0).await?;

@@ -5,12 +5,15 @@ use std::fs::{self, File};
 use std::path::{self, Path};
 
 use anyhow::{Context as _, Result, ensure};
+use gangway_accounts::store;
 use gangway_core::Tenant;
 use gangway_core::db::{Database, DatabaseUrl};
 use gangway_core::ledger::{self, Tip, Verdict};
 use gangway_core::store::LedgerStore;
 use gangway_web::Context;
 
+use super::accounts::MIRROR;
+use super::refuse_if_moving;
 use crate::books::{self, ACCOUNTS};
 
 const ON_POSTGRES: &str = "`store backup` copies SQLite files. Back up PostgreSQL with \
@@ -43,15 +46,19 @@ pub(super) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
             }
         }
     }
-    if files.len() < context.journals().len() {
-        lines.push(format!("{ACCOUNTS}: NOT COPIED; back up ACCOUNTS_STORE_URL by its own means"));
+    for (name, key) in [(ACCOUNTS, store::URL.name), (MIRROR, store::MIRROR_URL.name)] {
+        let is_open = context.journals().iter().any(|(it, _)| *it == name);
+        if is_open && !files.iter().any(|(it, _)| *it == name) {
+            lines.push(format!("{name}: NOT COPIED; back up {key} by its own means"));
+        }
     }
     publish(draft.path(), folder, parent).with_context(|| format!("cannot make {shown}"))?;
     println!("{}\nBacked up to {shown}.", lines.join("\n"));
     // A ledger that was once tampered with stays so, and its service still needs backups.
     let faults = faults.join("; ");
     ensure!(faults.is_empty(), "the backup was made, but its ledger does not verify ({faults})");
-    Ok(())
+    // A job that still names the old store would else report good backups for ever.
+    refuse_if_moving(context).await.context("the backup was made, but cannot be served")
 }
 
 /// Holds each chain of the copy to the tip that it had before the copy began.

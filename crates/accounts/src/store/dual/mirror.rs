@@ -38,6 +38,12 @@ impl Dual {
         })
     }
 
+    /// Fails if the mirror has a ledger entry that the leading store does not, as after a restore.
+    pub async fn check_chains(&self) -> Result<()> {
+        let side = self.look().await?.side;
+        if self.has_mirror() { self.moving(side).check_chains().await } else { Ok(()) }
+    }
+
     /// Whether the store that was configured as the mirror is the one that leads.
     pub async fn has_switched(&self) -> Result<bool> {
         Ok(self.look().await?.side == 1)

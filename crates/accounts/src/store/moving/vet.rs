@@ -58,6 +58,11 @@ impl Move {
                 "the destination belongs to a move with another store, and was left untouched"
             ),
         }
+        self.check_chains().await
+    }
+
+    /// Fails if the destination has a ledger entry that the source does not.
+    pub(crate) async fn check_chains(&self) -> Result<()> {
         for chain in self.to.ledger().chains("").await? {
             self.entries_lacking(&chain.tenant, 0).await?;
         }

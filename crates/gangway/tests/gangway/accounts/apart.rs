@@ -67,6 +67,16 @@ async fn the_commands_cover_a_second_file() {
 }
 
 #[tokio::test]
+async fn a_backup_names_the_mirror_as_what_it_left_out() {
+    let [mirror, store] = [(); 2].map(|()| TestDatabase::sqlite());
+    let (site, folder) = (Site::new(store).await, tempfile::tempdir().unwrap());
+    outcome(&mut command(&site, "user create bo@example.org --role admin")).await.unwrap();
+    let mut backup = command(&site, &format!("store backup {}/new", folder.path().display()));
+    let told = outcome(backup.env("ACCOUNTS_MIRROR_URL", mirror.url())).await.unwrap();
+    assert!(told.contains("accounts.mirror: NOT COPIED") && !told.contains(STORE_URL), "{told}");
+}
+
+#[tokio::test]
 async fn prod_shares_its_accounts_with_no_other_environment() {
     let (site, folder) = (Site::new(TestDatabase::sqlite()).await, tempfile::tempdir().unwrap());
     let folder = folder.path().display();

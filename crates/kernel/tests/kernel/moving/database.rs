@@ -1,17 +1,22 @@
 //! A whole database, moved by real processes.
 
+use gangway_kernel::core::config::Env;
 use gangway_kernel::core::db::{Access, Database, Migrations};
 use gangway_kernel::core::lease::Lease;
 use gangway_kernel::core::ledger::{self, ArchiveFolder, Event, Ledger};
+use gangway_kernel::core::moving::{Mark, Stage, replace_mark};
 use gangway_kernel::core::testing::TestDatabase;
 use gangway_kernel::core::{
     Clock, Random, Tenant, Timestamp, restore, sql, test_on_both_databases,
 };
-use gangway_kernel::web::host;
+use gangway_kernel::web::{Parts, host};
+use gangway_kernel::{Kernel, Launch};
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpListener;
 
 use super::{command, eventually, outcome, store};
 use crate::folder::assert_says;
+use crate::made_of::Shop;
 use crate::process::{fatal, on, serve, stdout};
 
 const SCHEMA: [Migrations; 2] = [
@@ -160,6 +165,46 @@ test_on_both_databases! {
         assert_eq!(stdout(&mut on(&new, "total")).await, "2\n");
         assert!(is_restored(&new).await);
     }
+}
+
+#[tokio::test]
+async fn an_instance_that_was_cut_off_from_postgres_during_a_switch_writes_no_more() {
+    let (old, new) = (TestDatabase::postgres().await, TestDatabase::sqlite());
+    sell(&old, &["ann"]).await;
+    // It does not listen, and so holds no lock for the switch to notice.
+    let overlooked = old.open_as(Access::Owner, &SCHEMA).await;
+    assert_says(&store("switch", old.url(), new.url()).await.unwrap(), &["Switched."]);
+
+    let refusal = overlooked.write().await.unwrap_err();
+    assert_says(&refusal.to_string(), &["was closed by `store switch`"]);
+}
+
+#[tokio::test]
+async fn an_instance_on_a_postgres_schema_that_was_closed_is_not_ready() {
+    let store = TestDatabase::postgres().await;
+    let launch = Launch::new(Env::new().with("DATABASE_URL", store.url()));
+    let launch = launch.listener(TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let running = Kernel::new().app(Shop::of(Parts::new())).start(launch).await.unwrap();
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let ready = format!("{}/ready", running.public_origin());
+    let status = async || client.get(&ready).send().await.unwrap().status();
+    assert_eq!(status().await, 200);
+
+    let (db, free) = (store.open_as(Access::Guest, &[]).await, Mark::default());
+    assert!(replace_mark(&db, &free, &free.then(Stage::Closed)).await.unwrap());
+    eventually("a refusal", async || status().await == 503).await;
+}
+
+#[tokio::test]
+async fn a_backup_of_a_store_that_was_left_is_made_and_reported() {
+    let ([old, new], folder) = ([(); 2].map(|()| TestDatabase::sqlite()), tempfile::tempdir());
+    let backup = folder.as_ref().unwrap().path().join("monday");
+    sell(&old, &["ann"]).await;
+    store("switch", old.url(), new.url()).await.unwrap();
+
+    let told = outcome(on(&old, "store").arg("backup").arg(&backup)).await.unwrap_err();
+    assert_says(&told, &["the backup was made", "was closed by `store switch`"]);
+    assert!(backup.is_dir());
 }
 
 #[tokio::test]

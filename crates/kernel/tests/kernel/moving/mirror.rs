@@ -169,9 +169,12 @@ async fn a_commit_by_an_instance_with_no_mirror_is_not_lost() {
 async fn once_another_app_appends_to_the_old_chain_there_is_no_way_back() {
     let (rig, tenant) = (Rig::mirroring().await, &Tenant::default());
     rig.forth().switch(&Quiet).await.unwrap();
+    rig.dual.check_chains().await.unwrap();
     let mut tx = rig.context.db.write().await.unwrap();
     rig.context.ledger.append(&mut tx, Event::new("shop.sold", "1")).await.unwrap();
     tx.commit().await.unwrap();
+    let parted = rig.dual.check_chains().await.unwrap_err();
+    assert!(parted.to_string().contains("have gone separate ways"), "{parted}");
 
     rig.dual.commit(tenant, erasure("ann")).await.unwrap();
     assert!(rig.reasons().await.contains("have gone separate ways"));
