@@ -66,8 +66,12 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(Arguments { folder, kernel }: Arguments) -> Result<()> {
     let (shown, typed) = (folder.display(), folder.file_name().unwrap_or_default().display());
-    let name: Name = typed.to_string().parse().map_err(anyhow::Error::msg)?;
-    ensure!(!TAKEN.split(' ').any(|it| it == name.dashed()), "Cargo cannot call a project {typed}");
+    let name: Name =
+        typed.to_string().parse().map_err(|why| anyhow::anyhow!("`{shown}`: {why}"))?;
+    ensure!(
+        !TAKEN.split(' ').any(|it| it == name.dashed()),
+        "Cargo cannot call a project {typed}, which is the name of a dependency or a build folder"
+    );
     ensure!(folder.symlink_metadata().is_err(), "{shown} is there already");
     let url = upstream::locate(&kernel.map_or_else(own_checkout, Ok)?)?;
     let upstream = Upstream::fetch(url.as_str()).await?;

@@ -183,7 +183,7 @@ impl<'a> Index<'a> {
         let mut checks: Vec<_> = gone.chain(unlisted).collect();
         if checks.is_empty() {
             checks.push(if listed == pieces {
-                Check::pass(self.file(), format!("It lists all {} files.", pieces.len()))
+                Check::pass(self.file(), "It matches the files.")
             } else {
                 failed("Its order differs from the files'.".to_owned(), "Check their names")
             });
