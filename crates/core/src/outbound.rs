@@ -188,7 +188,8 @@ impl Request {
         let malformed = || OutboundError::NotSent("the URL or a header is malformed".to_owned());
         let request = self.builder.try_clone().ok_or_else(malformed)?;
         let mut response = request.send().await.map_err(OutboundError::classify)?;
-        let mut body = Vec::new();
+        let announced = response.content_length().and_then(|length| length.try_into().ok());
+        let mut body = Vec::with_capacity(announced.unwrap_or(0).min(self.max_reply_bytes));
         while let Some(chunk) = response.chunk().await.map_err(OutboundError::classify)? {
             if body.len() + chunk.len() > self.max_reply_bytes {
                 return Err(OutboundError::TooLarge(self.max_reply_bytes));

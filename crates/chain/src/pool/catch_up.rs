@@ -23,6 +23,8 @@ use crate::{Action, Block, BlockTransaction};
 /// Enough to make the vote a small part of the round, and few enough to commit every few seconds.
 const REQUESTS_PER_NODE: usize = 30;
 const IN_FLIGHT_PER_NODE: usize = 2;
+/// With one node, two batches are then being fetched while two are proven.
+const MIN_IN_FLIGHT: usize = 4;
 const MAX_IN_FLIGHT: usize = 6;
 
 /// A round asks for no more once it holds this much, by the estimates below.
@@ -121,7 +123,8 @@ impl CatchUp {
             while next <= last_final
                 && bytes < MAX_BYTES
                 && requests < REQUESTS_PER_NODE * nodes
-                && in_flight.len() < MAX_IN_FLIGHT.min(IN_FLIGHT_PER_NODE * nodes)
+                && in_flight.len()
+                    < (IN_FLIGHT_PER_NODE * nodes).clamp(MIN_IN_FLIGHT, MAX_IN_FLIGHT)
             {
                 let in_turn =
                     heads.items.iter().cycle().skip((self.turn % nodes + requests) % nodes);
