@@ -32,14 +32,18 @@ pub(crate) struct Served {
     each: Duration,
 }
 
-/// Each one's median round. They take turns, so that a slow spell of the machine hits both.
+/// Each one's median round, with the worst 99th percentile of any. They take turns, so that a slow
+/// spell of the machine hits both.
 pub(crate) async fn compare(one: Load<'_>, other: Load<'_>) -> Result<[Served; 2]> {
     let mut rounds = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         rounds[0].push(one.apply().await?);
         rounds[1].push(other.apply().await?);
     }
-    Ok(rounds.map(median))
+    Ok(rounds.map(|rounds| {
+        let p99 = rounds.iter().map(|round| round.p99).max().unwrap_or_default();
+        Served { p99, ..median(rounds) }
+    }))
 }
 
 impl Load<'_> {

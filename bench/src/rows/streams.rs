@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::report::{self, Target, grouped, median, millis};
-use crate::rig::bazaar::{Bazaar, Indexer};
+use crate::rig::bazaar::{Bazaar, Indexer, book_shows};
 use crate::rig::now;
 use crate::rig::service::Service;
 use crate::rig::shop::{Newcomer, Shop, hears};
@@ -55,7 +55,10 @@ async fn event_streams() -> Result<()> {
     let (bazaar, store) = (Bazaar::new(1_000), Store::sqlite()?);
     let indexer = Indexer::start(&bazaar, &store).await?;
     indexer.fill(&bazaar).await?;
-    let service = &indexer.service;
+    // As above.
+    indexer.service.stop().await?;
+    let service = &indexer.setup.serve().await?;
+    book_shows(service, bazaar.reviewed).await?;
 
     let mut audience = Audience::of(service)?;
     let request =
