@@ -84,10 +84,24 @@ impl Dual {
             }
             return self.look().await.map(drop);
         }
+        self.ensure_one_leads().await?;
         let mirror = mark_of(&*self.stores[1 - lead.side]).await?;
         let is_known = mirror.pair == self.pair && mirror.stage != Stage::Leading;
         // A mirror that has fallen out of step is reported, and must not keep the service down.
         self.enlist().await.map(drop).or_else(|why| if is_known { Ok(()) } else { Err(why) })
+    }
+
+    /// Fails if both stores claim to lead, which no switch leaves behind, but a restore can.
+    pub async fn ensure_one_leads(&self) -> Result<()> {
+        let [one, other] = &self.stores[..] else { return Ok(()) };
+        // The first is read twice, since a switch may come between any two reads.
+        let marks = [mark_of(&**one).await?, mark_of(&**other).await?, mark_of(&**one).await?];
+        ensure!(
+            !marks.iter().all(|mark| mark.stage == Stage::Leading && mark.pair == self.pair),
+            "both of the accounts' stores claim to lead, so one is a backup from before the switch. \
+             Name the other in ACCOUNTS_STORE_URL, and unset the mirror"
+        );
+        Ok(())
     }
 
     /// Opens the configured store although a move has left it closed, or a step behind.

@@ -35,9 +35,11 @@ impl Ground {
             let pair = Mark::pair_of([url.place(), other.place()]);
             dual = dual.mirrored_to(mirror.context(store::MIRROR_URL.name)?, pair);
         }
-        if access == Access::Owner {
-            let key = if dual.has_mirror() { store::MIRROR_URL } else { store::URL };
-            dual.admit().await.context(key.name)?;
+        let key = if dual.has_mirror() { store::MIRROR_URL } else { store::URL };
+        match access {
+            Access::Owner => dual.admit().await.context(key.name)?,
+            Access::Guest => dual.ensure_one_leads().await.context(key.name)?,
+            _ => {}
         }
         let store: Arc<dyn Store> = Arc::new(dual.clone());
         host::unpack(Parts::new().offer(store).offer(dual), context);

@@ -12,7 +12,7 @@ use gangway_core::ledger::{self, Tip, Verdict};
 use gangway_core::store::LedgerStore;
 use gangway_web::Context;
 
-use super::accounts::MIRROR;
+use super::accounts::{MIRROR, dual_in};
 use super::refuse_if_moving;
 use crate::books::{self, ACCOUNTS};
 
@@ -58,7 +58,15 @@ pub(super) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
     let faults = faults.join("; ");
     ensure!(faults.is_empty(), "the backup was made, but its ledger does not verify ({faults})");
     // A job that still names the old store would else report good backups for ever.
-    refuse_if_moving(context).await.context("the backup was made, but cannot be served")
+    ensure_current(context).await.context("the backup was made, but cannot be served")
+}
+
+async fn ensure_current(context: &Context) -> Result<()> {
+    refuse_if_moving(context).await?;
+    match dual_in(context) {
+        Some(accounts) => accounts.reading().await.map(drop),
+        None => Ok(()),
+    }
 }
 
 /// Holds each chain of the copy to the tip that it had before the copy began.

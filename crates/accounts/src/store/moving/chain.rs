@@ -38,7 +38,7 @@ impl Move {
         ensure!(
             after.seq == 0 || entries.next().is_some_and(|entry| entry.hash == after.hash),
             "the ledgers of `{tenant}` have gone separate ways, and a chain is never merged. \
-             Move to a blank store"
+             If the switch is done, finish the move; if not, move to a blank store"
         );
         let personal = page.personal.into_iter().filter(|it| it.seq > after.seq).collect();
         Ok(vec![Edit::Append { after, entries: entries.collect(), personal }])

@@ -77,6 +77,19 @@ async fn a_backup_names_the_mirror_as_what_it_left_out() {
 }
 
 #[tokio::test]
+async fn a_backup_says_that_the_accounts_have_moved_on() {
+    let [store, new] = [(); 2].map(|()| TestDatabase::sqlite());
+    let (site, folder) = (Site::new(store).await, tempfile::tempdir().unwrap());
+    let run = async |line: &str| outcome(&mut command(&site, line)).await;
+    run("user create bo@example.org --role admin").await.unwrap();
+    let switch = format!("store switch --accounts --from {} --to {}", site.store.url(), new.url());
+    run(&switch).await.unwrap();
+
+    let told = run(&format!("store backup {}/new", folder.path().display())).await.unwrap_err();
+    assert!(told.contains("the accounts' store was closed"), "{told}");
+}
+
+#[tokio::test]
 async fn prod_shares_its_accounts_with_no_other_environment() {
     let (site, folder) = (Site::new(TestDatabase::sqlite()).await, tempfile::tempdir().unwrap());
     let folder = folder.path().display();

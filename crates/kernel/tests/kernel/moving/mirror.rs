@@ -187,6 +187,19 @@ async fn once_another_app_appends_to_the_old_chain_there_is_no_way_back() {
 }
 
 #[tokio::test]
+async fn a_backup_from_before_the_switch_does_not_lead_again() {
+    let rig = Rig::mirroring().await;
+    let backed_up = rig.old.mark().await.unwrap();
+    rig.forth().switch(&Quiet).await.unwrap();
+    let closed = rig.old.mark().await.unwrap();
+    rig.old.apply(&Tenant::default(), &closed, &backed_up, Vec::new()).await.unwrap();
+
+    let restarted = Dual::new(rig.old.clone(), &rig.context).mirrored_to(rig.new, PAIR.into());
+    let refusal = restarted.admit().await.unwrap_err().to_string();
+    assert!(refusal.contains("a backup from before the switch"), "{refusal}");
+}
+
+#[tokio::test]
 async fn a_mirror_holds_no_strangers_data_and_no_message_that_the_source_delivers() {
     let (rig, tenant) = (Rig::new().await, &Tenant::default());
     let mut letter = arrival("bo");
