@@ -35,6 +35,9 @@ pub(crate) use self::revision::Revision;
 use self::slots::{Slot, Slots};
 use crate::queries::Page;
 
+/// Sorting one candidate costs about as much as this many steps of a walk.
+const STEPS_PER_CANDIDATE: usize = 16;
+
 #[derive(Default)]
 pub(crate) struct Book {
     entries: Vec<Option<Entry>>,
@@ -99,7 +102,7 @@ impl Book {
 
     /// Every order, the most recently updated first.
     pub(crate) fn recent(&self) -> impl Iterator<Item = &Entry> {
-        self.ladders[Sort::Recent as usize].walk(None).filter_map(|slot| self.at(slot))
+        self.ladders[Sort::Recent as usize].walk(None).flatten().filter_map(|&slot| self.at(slot))
     }
 
     /// The first `limit` matches that rank after `after`.
@@ -112,25 +115,32 @@ impl Book {
         now: Timestamp,
     ) -> Page<&Entry, Cursor> {
         let (ladder, after) = (&self.ladders[sort as usize], after.map(Cursor::place));
-        let mut ranked = ladder.walk(after.as_ref());
         let matching = |slot| self.at(slot).filter(|entry| filter.matches(entry, now));
         let cut = |found| Page::cut(found, limit, |last: &&Entry| Cursor::of(last, sort));
 
         let Some(candidates) = self.candidates(filter) else {
+            let ranked = ladder.walk(after.as_ref()).flatten().copied();
             return cut(ranked.filter_map(matching).take(limit + 1).collect());
         };
-        let count = candidates.count_ones(..);
-        // Whether a walk of `count` steps would meet a page of them, were they spread evenly.
-        if count * count > limit * ladder.len() {
-            let met = ranked.by_ref().take(count).filter(|&slot| candidates.contains(slot));
-            let found: Vec<_> = met.filter_map(matching).take(limit + 1).collect();
-            if found.len() > limit || ranked.next().is_none() {
+        let (count, mut found) = (candidates.count_ones(..), Vec::new());
+        let mut steps = count * STEPS_PER_CANDIDATE;
+        // Whether that many would meet a page of them, were they spread evenly.
+        if steps.saturating_mul(count) > limit * self.entries.len() {
+            for run in ladder.walk(after.as_ref()) {
+                let met = run.iter().copied().filter(|&slot| candidates.contains(slot));
+                found.extend(met.filter_map(matching).take(limit + 1 - found.len()));
+                steps = steps.saturating_sub(run.len());
+                if found.len() > limit || steps == 0 {
+                    break;
+                }
+            }
+            if found.len() > limit || steps > 0 {
                 return cut(found);
             }
+            found.clear();
         }
 
         let is_ahead = |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
-        let mut found = Vec::<&Entry>::new();
         for (rank, slot) in ladder.sort(&candidates, after.as_ref()) {
             // Names break a tie, so all that tie with the page's last order are needed.
             if found.get(limit).is_some_and(|last| sort.key(last).0 < rank) {

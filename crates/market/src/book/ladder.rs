@@ -1,40 +1,66 @@
-//! The book's slots in the order of one sort.
+//! The book's slots in the order of one sort. They lie in short sorted runs, and not in a tree, so
+//! that a walk past thousands of them reads memory in a row.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
-use std::ops::Bound;
+use std::collections::BinaryHeap;
 
 use fixedbitset::FixedBitSet;
 
 use super::ranking::{Place, Rank};
 use super::slots::Slot;
 
+/// A run that grows past this is halved. Tests have small books.
+const LONGEST_RUN: usize = if cfg!(test) { 4 } else { 128 };
+
 #[derive(Default)]
 pub(super) struct Ladder {
-    slots: BTreeMap<Place, Slot>,
-    /// By slot, and side by side, so that thousands can be compared with no order being read.
+    /// None is empty.
+    runs: Vec<Run>,
+    /// By slot, so that thousands can be compared with no order being read.
     ranks: Vec<Rank>,
+}
+
+/// Places in order, and the slot of each.
+#[derive(Default)]
+struct Run {
+    places: Vec<Place>,
+    slots: Vec<Slot>,
 }
 
 impl Ladder {
     pub(super) fn insert(&mut self, place: Place, slot: Slot) {
         self.ranks.resize(self.ranks.len().max(slot + 1), Rank::default());
         self.ranks[slot] = place.0;
-        self.slots.insert(place, slot);
+        let (index, at) = self.find(|it| *it < place);
+        if self.runs.is_empty() {
+            self.runs.push(Run::default());
+        }
+        let Run { places, slots } = &mut self.runs[index];
+        places.insert(at, place);
+        slots.insert(at, slot);
+        if slots.len() > LONGEST_RUN {
+            let half = slots.len() / 2;
+            let rest = Run { places: places.split_off(half), slots: slots.split_off(half) };
+            places.shrink_to_fit();
+            self.runs.insert(index + 1, rest);
+        }
     }
 
+    /// `place` must have been inserted.
     pub(super) fn remove(&mut self, place: &Place) {
-        self.slots.remove(place);
+        let (index, at) = self.find(|it| it < place);
+        let Run { places, slots } = &mut self.runs[index];
+        places.remove(at);
+        slots.remove(at);
+        if slots.is_empty() {
+            self.runs.remove(index);
+        }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.slots.len()
-    }
-
-    /// Every slot past `after`, best first.
-    pub(super) fn walk(&self, after: Option<&Place>) -> impl Iterator<Item = Slot> + use<'_> {
-        let start = after.map_or(Bound::Unbounded, Bound::Excluded);
-        self.slots.range((start, Bound::Unbounded)).map(|(_, &slot)| slot)
+    /// Every slot past `after`, best first, a run at a time.
+    pub(super) fn walk(&self, after: Option<&Place>) -> impl Iterator<Item = &[Slot]> + use<'_> {
+        let (index, mut at) = after.map_or((0, 0), |after| self.find(|it| it <= after));
+        self.runs[index..].iter().map(move |run| &run.slots[std::mem::take(&mut at)..])
     }
 
     /// Those of `slots` that rank no better than `after`, best first, and ties in any order.
@@ -47,5 +73,12 @@ impl Ladder {
         let ahead = ranked.filter(|(rank, _)| after.is_none_or(|after| after.0 <= *rank));
         let mut heap: BinaryHeap<_> = ahead.map(Reverse).collect();
         std::iter::from_fn(move || heap.pop().map(|best| best.0))
+    }
+
+    /// The run, and the position in it, where the places that `is_before` end.
+    fn find(&self, is_before: impl Fn(&Place) -> bool) -> (usize, usize) {
+        let Some((_, all_but_last)) = self.runs.split_last() else { return (0, 0) };
+        let index = all_but_last.partition_point(|run| run.places.last().is_some_and(&is_before));
+        (index, self.runs[index].places.partition_point(is_before))
     }
 }

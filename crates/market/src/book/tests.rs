@@ -119,7 +119,9 @@ fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
     assert!(compared > 10_000, "the filters matched only {compared} orders");
 
     (0..120).for_each(|number| book.remove(&format!("trader-{number}")));
-    assert!(book.slots_by_term.is_empty() && book.ladders.iter().all(|it| it.len() == 0));
+    assert!(
+        book.slots_by_term.is_empty() && book.ladders.iter().all(|it| it.walk(None).count() == 0)
+    );
     assert_eq!(book.vacant.len(), book.entries.len());
 }
 
