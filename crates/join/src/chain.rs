@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use gangway_chain::{ChainError, Pool, Position};
 use gangway_core::ledger::Event;
@@ -19,6 +20,9 @@ pub(crate) const MAX_SCAN_LAG_BLOCKS: u32 = 100;
 
 /// An hour: how long an operator may take to record what they have sent.
 const OUTFLOW_NOTICE_BLOCKS: u32 = 1_200;
+
+/// How long what they have recorded may take to reach a block.
+const OUTFLOW_DELAY: Duration = Duration::from_mins(10);
 
 pub(crate) struct Chain {
     pub rail: Rail,
@@ -72,14 +76,29 @@ impl Chain {
         Ok(reading)
     }
 
-    /// Has the blocks read in which money has left the collector. It may have cancelled out a payment,
-    /// so that the balances never looked changed.
+    /// Has the blocks read in which money has left the collector, or is about to. It may cancel out
+    /// a payment, so that the balances never look changed.
     pub(crate) async fn note_outflow(rail: Rail, change: &mut Change<'_>) -> store::Result<()> {
-        store::gaps::distrust_balances(&mut change.tx, rail).await?;
-        let Some(rest) = store::rests::get(&mut change.tx, rail).await? else { return Ok(()) };
-        let clean_through = rest.clean_through.saturating_sub(OUTFLOW_NOTICE_BLOCKS);
-        let doubted = Rest { balances: String::new(), clean_through, ..rest };
-        store::rests::put(&mut change.tx, rail, &doubted).await
+        let (expected_by, tx) = (change.context.clock.after(OUTFLOW_DELAY), &mut change.tx);
+        store::scans::expect_outflow(tx, rail, expected_by).await?;
+        store::gaps::distrust_balances(tx, rail).await?;
+
+        let rest = store::rests::get(tx, rail).await?;
+        let stopped_at = store::scans::get(tx, rail).await?.map_or(0, |it| it.cursor.number());
+        let newest = rest.as_ref().map_or(0, |it| it.clean_through).max(stopped_at);
+        let clean_through = newest.saturating_sub(OUTFLOW_NOTICE_BLOCKS);
+        if let Some(rest) = rest {
+            let doubted = Rest { balances: String::new(), clean_through, ..rest };
+            store::rests::put(tx, rail, &doubted).await?;
+        }
+        // The scan may have skipped some of these, on the word of the balances.
+        if clean_through < stopped_at {
+            let (first, last) = (clean_through + 1, stopped_at);
+            let gap = Gap { rail, first, last, next: first, balances: None, is_skipped: false };
+            store::gaps::insert(tx, &gap).await?;
+        }
+        change.wake(rail);
+        Ok(())
     }
 
     /// Starts the scan after `last_final`, since what lies before it can pay no order. The blocks

@@ -30,6 +30,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/002_console.sql"),
         include_str!("../migrations/003_clients.sql"),
         include_str!("../migrations/004_reservations.sql"),
+        include_str!("../migrations/005_outflows.sql"),
     ],
 );
 

@@ -15,7 +15,7 @@ pub(crate) struct Gap {
     pub next: u32,
     /// As they were before it, until they have been compared.
     pub balances: Option<String>,
-    /// Whether the scan skipped it. Otherwise an operator asked.
+    /// Whether the scan skipped it. Otherwise an operator asked, or recorded a refund.
     pub is_skipped: bool,
 }
 

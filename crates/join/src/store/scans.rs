@@ -4,6 +4,7 @@ use gangway_chain::Position;
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 use gangway_graphene::{ChainId, ChainTime};
+use jiff::Timestamp;
 
 use super::Result;
 use crate::{Rail, restore};
@@ -48,11 +49,24 @@ pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()>
     tx.execute(upsert).await.map(drop)
 }
 
+/// Keeps the scan wanted until it is past `moment`.
+pub(crate) async fn expect_outflow(tx: &mut WriteTx, rail: Rail, moment: Timestamp) -> Result<()> {
+    let upsert = sql!(
+        "INSERT INTO join_outflows (rail, expected_by) VALUES ($1, $2)
+         ON CONFLICT (rail) DO UPDATE SET expected_by = $2",
+        rail,
+        moment,
+    );
+    tx.execute(upsert).await.map(drop)
+}
+
 /// Whether any order, refund or restore depends on the blocks to come.
 pub(crate) async fn is_wanted(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
     let has_work = tx.one(sql!(
         "SELECT EXISTS (SELECT 1 FROM join_obligations WHERE closed_at IS NULL AND rail = $1)
              OR EXISTS (SELECT 1 FROM join_sightings WHERE rail = $1)
+             OR EXISTS (SELECT 1 FROM join_outflows LEFT JOIN join_scans USING (rail)
+                        WHERE rail = $1 AND COALESCE(cursor_time, 0) <= expected_by)
              OR $1 = 'BLURT' AND EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
         rail,
     ));

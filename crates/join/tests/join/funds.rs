@@ -53,7 +53,8 @@ test_on_both_databases! {
 
         let mut tx = world.process.db.write().await.unwrap();
         tx.execute(sql!("DROP TABLE join_reservations")).await.unwrap();
-        let forget = sql!("DELETE FROM core_migrations WHERE app = 'join' AND number = 4");
+        tx.execute(sql!("DROP TABLE join_outflows")).await.unwrap();
+        let forget = sql!("DELETE FROM core_migrations WHERE app = 'join' AND number >= 4");
         tx.execute(forget).await.unwrap();
         tx.commit().await.unwrap();
         world.crash().await;

@@ -2,6 +2,7 @@
 
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
+use gangway_graphene::TransactionId;
 use gangway_join::{Period, Rail, RefundOrder};
 
 use crate::world::{Record, World, blurt, refusal};
@@ -87,17 +88,58 @@ async fn while_no_balance_changes_no_block_is_read() {
     world.assert_books_balance().await;
 }
 
-#[tokio::test]
-async fn a_refund_by_hand_does_not_hide_a_payment_of_the_same_amount() {
-    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+/// An idle world that holds a payment of 5 HIVE, and checks its balances every five minutes.
+async fn holding_a_payment(store: TestDatabase) -> World {
+    let mut world =
+        World::with_every_rail(store, &[("RPC_NODES_CHECK_INTERVAL_MS", "300000")]).await;
     world.send(Rail::Hive, "5.000 HIVE", "hello");
     world.assert_books_balance().await;
+    world
+}
+
+/// Sends that payment back as another of the same amount comes, which leaves the balance as it was.
+fn refund_beside_a_payment(world: &World) -> TransactionId {
     world.send(Rail::Hive, "5.000 HIVE", "hello again");
     let hive = &world.cluster_of(Rail::Hive).devnet;
     let sent = hive.transfer("join", "alice", "5.000 HIVE".parse().unwrap(), "").unwrap();
     world.make_final();
-    world.wait(16).await;
+    sent
+}
+
+async fn record_refund(world: &World, sent: TransactionId) {
     world.office().refund(&world.held().await[0], RefundOrder::MadeByHand(sent)).await.unwrap();
+}
+
+async fn assert_finds_the_payment(world: &mut World) {
     world.assert_books_balance().await;
     assert_eq!(world.payments().await, ["unmatched refunded", "unmatched held"]);
+}
+
+test_on_both_databases! {
+    async fn a_refund_by_hand_does_not_hide_a_payment_of_the_same_amount(store: TestDatabase) {
+        let mut world = holding_a_payment(store).await;
+        let sent = refund_beside_a_payment(&world);
+        world.wait(16).await;
+        record_refund(&world, sent).await;
+        assert_finds_the_payment(&mut world).await;
+    }
+
+    async fn nor_does_one_that_is_recorded_before_it_reaches_a_block(store: TestDatabase) {
+        let mut world = holding_a_payment(store).await;
+        record_refund(&world, TransactionId::default()).await;
+        world.wait(6).await;
+        world.run(10).await;
+        refund_beside_a_payment(&world);
+        assert_finds_the_payment(&mut world).await;
+    }
+
+    async fn nor_does_one_that_is_recorded_after_an_order_has_skipped_its_block(store: TestDatabase) {
+        let mut world = holding_a_payment(store).await;
+        let sent = refund_beside_a_payment(&world);
+        world.make_final();
+        world.order_by("carol", Rail::Hive).await;
+        world.run(2).await;
+        record_refund(&world, sent).await;
+        assert_finds_the_payment(&mut world).await;
+    }
 }
