@@ -39,5 +39,6 @@ pinned! {
     35 => a_part_that_was_attached_before_a_restore_is_not_refunded,
     50 => a_restore_keeps_no_more_than_an_account_cost,
     237 => a_chain_that_the_backup_had_not_read_is_scanned,
+    653 => a_refund_by_hand_that_a_restore_lost_hides_no_payment,
     1543 => a_refund_by_hand_that_lands_late_hides_no_payment,
 }

@@ -6,12 +6,14 @@
 use gangway_chain::BlockTransaction;
 use gangway_core::db::{ReadTx, WriteTx};
 use gangway_graphene::{Asset, Authority, Operation};
+use jiff::Timestamp;
 
 use crate::context::Change;
 use crate::movement::Movement;
 use crate::order::{Order, OrderState};
 use crate::outbox::Purpose;
 use crate::settlement::Standing;
+use crate::store::rests::Rest;
 use crate::store::{self, Result};
 use crate::{Attribution, Keys, Rail, Reference, Token, alerts, till};
 
@@ -38,6 +40,15 @@ pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Resul
         change.alert(alerts::INCIDENT, rail, message);
     }
     Ok(())
+}
+
+/// Has all blocks since the backup read on a chain whose refunds are made by hand. A forgotten one
+/// may have cancelled out a payment, so that the balances look unchanged.
+pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
+    store::gaps::distrust_balances(tx, rail).await?;
+    let Some(rest) = store::rests::get(tx, rail).await? else { return Ok(()) };
+    let overdue = Rest { balances: String::new(), read_at: Timestamp::UNIX_EPOCH, ..rest };
+    store::rests::put(tx, rail, &overdue).await
 }
 
 /// Deals with a transfer of ours if no row of the outbox awaits it.

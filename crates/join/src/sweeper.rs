@@ -27,6 +27,8 @@ pub struct Sweeper {
     rail: Rail,
     /// Kept between steps for what it has learnt of the nodes.
     scan: Option<Scan>,
+    /// Whether the last step found a restored backup, and has dealt with that.
+    was_restored: bool,
 }
 
 impl Sweeper {
@@ -36,7 +38,7 @@ impl Sweeper {
     }
 
     pub(crate) fn new(context: Arc<Context>, rail: Rail) -> Self {
-        Self { context, rail, scan: None }
+        Self { context, rail, scan: None, was_restored: false }
     }
 
     /// The lease that its steps need.
@@ -51,6 +53,8 @@ impl Sweeper {
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
         if self.rail == Rail::Blurt {
             lapse(&self.context, fence).await?;
+        } else {
+            self.allow_for_restore(fence).await?;
         }
         self.watch(fence).await?;
         let gaps = store::gaps::all(&mut self.context.db.read().await?).await?;
@@ -59,6 +63,17 @@ impl Sweeper {
         };
         let has_moved = self.sweep(&gap, Some(fence)).await?;
         Ok(if has_moved { Duration::ZERO } else { IDLE_INTERVAL })
+    }
+
+    async fn allow_for_restore(&mut self, fence: &Fence) -> store::Result<()> {
+        let is_restored = restore::is_catching_up(&mut self.context.db.read().await?).await?;
+        if is_restored && !self.was_restored {
+            let mut change = self.context.change(Some(fence)).await?;
+            restore::distrust_balances(&mut change.tx, self.rail).await?;
+            change.commit().await?;
+        }
+        self.was_restored = is_restored;
+        Ok(())
     }
 
     async fn watch(&self, fence: &Fence) -> Result<(), Halt> {

@@ -89,7 +89,7 @@ async fn while_no_balance_changes_no_block_is_read() {
 }
 
 /// An idle world that holds a payment of 5 HIVE, and checks its balances every five minutes.
-async fn holding_a_payment(store: TestDatabase) -> World {
+pub(crate) async fn holding_a_payment(store: TestDatabase) -> World {
     let mut world =
         World::with_every_rail(store, &[("RPC_NODES_CHECK_INTERVAL_MS", "300000")]).await;
     world.send(Rail::Hive, "5.000 HIVE", "hello");
@@ -98,7 +98,7 @@ async fn holding_a_payment(store: TestDatabase) -> World {
 }
 
 /// Sends that payment back as another of the same amount comes, which leaves the balance as it was.
-fn refund_beside_a_payment(world: &World) -> TransactionId {
+pub(crate) fn refund_beside_a_payment(world: &World) -> TransactionId {
     world.send(Rail::Hive, "5.000 HIVE", "hello again");
     let hive = &world.cluster_of(Rail::Hive).devnet;
     let sent = hive.transfer("join", "alice", "5.000 HIVE".parse().unwrap(), "").unwrap();
@@ -106,7 +106,7 @@ fn refund_beside_a_payment(world: &World) -> TransactionId {
     sent
 }
 
-async fn record_refund(world: &World, sent: TransactionId) {
+pub(crate) async fn record_refund(world: &World, sent: TransactionId) {
     world.office().refund(&world.held().await[0], RefundOrder::MadeByHand(sent)).await.unwrap();
 }
 

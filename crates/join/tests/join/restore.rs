@@ -7,6 +7,7 @@ mod providers;
 use gangway_core::testing::TestDatabase;
 use gangway_join::{Period, Rail};
 
+use crate::idle::{holding_a_payment, record_refund, refund_beside_a_payment};
 use crate::refunds::{is_refund, overpaid};
 use crate::world::{World, back_to, blurt, keys, refusal};
 
@@ -165,4 +166,18 @@ async fn a_transfer_that_was_attached_since_the_backup_is_neither_refunded_nor_s
     assert!(office.attach(&payment, carol.reference).await.unwrap());
     world.assert_books_balance().await;
     assert_eq!(world.record("carol").fundings, [blurt(201)]);
+}
+
+#[tokio::test]
+async fn a_forgotten_refund_by_hand_does_not_hide_a_payment_of_the_same_amount() {
+    let mut world = holding_a_payment(TestDatabase::sqlite()).await;
+    restore_after(&mut world, async |world| {
+        let sent = refund_beside_a_payment(world);
+        record_refund(world, sent).await;
+        world.assert_books_balance().await;
+    })
+    .await;
+    gangway_core::restore::mark(&world.process.db).await.unwrap();
+    world.assert_books_balance().await;
+    assert_eq!(world.payments().await, ["unmatched held"; 2]);
 }
