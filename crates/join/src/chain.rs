@@ -88,8 +88,7 @@ impl Chain {
         let newest = rest.as_ref().map_or(0, |it| it.clean_through).max(stopped_at);
         let clean_through = newest.saturating_sub(OUTFLOW_NOTICE_BLOCKS);
         if let Some(rest) = rest {
-            let doubted = Rest { balances: String::new(), clean_through, ..rest };
-            store::rests::put(tx, rail, &doubted).await?;
+            store::rests::put(tx, rail, &Rest { clean_through, ..rest.distrusted() }).await?;
         }
         // The scan may have skipped some of these, on the word of the balances.
         if clean_through < stopped_at {

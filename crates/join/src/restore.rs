@@ -47,7 +47,7 @@ pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Resul
 pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
     store::gaps::distrust_balances(tx, rail).await?;
     let Some(rest) = store::rests::get(tx, rail).await? else { return Ok(()) };
-    let overdue = Rest { balances: String::new(), read_at: Timestamp::UNIX_EPOCH, ..rest };
+    let overdue = Rest { read_at: Timestamp::UNIX_EPOCH, ..rest.distrusted() };
     store::rests::put(tx, rail, &overdue).await
 }
 

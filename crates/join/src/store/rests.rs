@@ -16,6 +16,13 @@ pub(crate) struct Rest {
     pub read_at: Timestamp,
 }
 
+impl Rest {
+    /// With balances that match no reading, so that the blocks after `clean_through` are read.
+    pub(crate) fn distrusted(self) -> Self {
+        Self { balances: String::new(), ..self }
+    }
+}
+
 impl FromRow for Rest {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {

@@ -124,7 +124,7 @@ test_on_both_databases! {
         assert_finds_the_payment(&mut world).await;
     }
 
-    async fn nor_does_one_that_is_recorded_before_it_reaches_a_block(store: TestDatabase) {
+    async fn a_refund_recorded_before_it_reaches_a_block_hides_no_payment(store: TestDatabase) {
         let mut world = holding_a_payment(store).await;
         record_refund(&world, TransactionId::default()).await;
         world.wait(6).await;
@@ -133,7 +133,7 @@ test_on_both_databases! {
         assert_finds_the_payment(&mut world).await;
     }
 
-    async fn nor_does_one_that_is_recorded_after_an_order_has_skipped_its_block(store: TestDatabase) {
+    async fn a_refund_in_a_block_that_an_order_skipped_hides_no_payment(store: TestDatabase) {
         let mut world = holding_a_payment(store).await;
         let sent = refund_beside_a_payment(&world);
         world.make_final();
