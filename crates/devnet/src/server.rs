@@ -1,9 +1,16 @@
 //! Puts a node on a loopback port.
 //!
+//! Like `blurtd`, it answers one request on each connection and then closes it, without a
+//! `Connection` header to say so. [`Server::keep_alive`] makes it behave like a node behind a proxy.
+//!
 //! Any page may call it, as with a public node: nothing on a devnet is secret or worth anything.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
@@ -13,6 +20,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, header};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
 use tokio::task::{JoinHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
@@ -22,11 +30,21 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 const MAX_CONNECTIONS: usize = 256;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long a connection stays open after its reply. A request that arrives meanwhile is lost, as
+/// it is when a real node's hang-up is still on its way to the client.
+const LINGER: Duration = Duration::from_millis(20);
 
 /// A node that answers HTTP until this is dropped.
 pub struct Server {
     address: SocketAddr,
+    shared: Arc<Shared>,
     accepting: JoinHandle<()>,
+}
+
+struct Shared {
+    node: Node,
+    keeps_alive: AtomicBool,
+    connections: AtomicUsize,
 }
 
 impl Server {
@@ -37,7 +55,18 @@ impl Server {
 
     pub fn on(listener: TcpListener, node: Node) -> io::Result<Self> {
         let address = listener.local_addr()?;
-        Ok(Self { address, accepting: tokio::spawn(accept(listener, node)) })
+        let shared = Arc::new(Shared { node, keeps_alive: false.into(), connections: 0.into() });
+        Ok(Self { address, accepting: tokio::spawn(accept(listener, shared.clone())), shared })
+    }
+
+    /// From now on, answers any number of requests on one connection.
+    pub fn keep_alive(&self) {
+        self.shared.keeps_alive.store(true, Relaxed);
+    }
+
+    /// How many connections it has accepted.
+    pub fn connections(&self) -> usize {
+        self.shared.connections.load(Relaxed)
     }
 
     pub fn url(&self) -> String {
@@ -51,13 +80,13 @@ impl Drop for Server {
     }
 }
 
-async fn accept(listener: TcpListener, node: Node) {
+async fn accept(listener: TcpListener, shared: Arc<Shared>) {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(converse(stream, node.clone()))),
+                Ok((stream, _)) => drop(connections.spawn(converse(stream, shared.clone()))),
                 // Out of file descriptors, most likely, which trying again at once cannot mend.
                 Err(_) => sleep(POLL_INTERVAL).await,
             },
@@ -65,10 +94,26 @@ async fn accept(listener: TcpListener, node: Node) {
     }
 }
 
-async fn converse(stream: TcpStream, node: Node) -> hyper::Result<()> {
-    let service = service_fn(|request| respond(&node, request));
+async fn converse(stream: TcpStream, shared: Arc<Shared>) -> hyper::Result<()> {
+    shared.connections.fetch_add(1, Relaxed);
+    let (is_used, answered) = (&AtomicBool::new(false), &Notify::new());
+    let (node, hangs_up) = (&shared.node, !shared.keeps_alive.load(Relaxed));
+    let service = service_fn(|request| async move {
+        if hangs_up && is_used.swap(true, Relaxed) {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        respond(node, request).await.inspect(|_| answered.notify_one())
+    });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await
+    let mut connection =
+        pin!(http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
+    tokio::select! {
+        outcome = &mut connection => return outcome,
+        () = async { answered.notified().await; sleep(LINGER).await }, if hangs_up => {}
+    }
+    // A long reply is still written to its end.
+    connection.as_mut().graceful_shutdown();
+    connection.await
 }
 
 /// An error closes the connection with no reply.

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod acceptance;
 mod accounts;
 mod backup;
 mod chain;
