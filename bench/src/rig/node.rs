@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use axum::body::Bytes;
+use axum::http::StatusCode;
 use gangway_kernel::core::db::Database;
 use gangway_kernel::core::sql;
 use gangway_testkit::Replay;
@@ -23,6 +24,15 @@ pub(crate) struct Node {
 
 impl Node {
     pub(crate) async fn serve(replay: &Arc<Replay>, latency: Duration) -> Result<Self> {
+        Self::limited(replay, latency, usize::MAX).await
+    }
+
+    /// Refuses batches of more than `calls`: with 406 if that is 1, as public nodes do.
+    pub(crate) async fn limited(
+        replay: &Arc<Replay>,
+        latency: Duration,
+        calls: usize,
+    ) -> Result<Self> {
         let (listener, requests) =
             (TcpListener::bind("127.0.0.1:0").await?, Arc::<Mutex<Vec<_>>>::default());
         let (url, replay, seen) =
@@ -32,7 +42,12 @@ impl Node {
             if !latency.is_zero() {
                 tokio::time::sleep(latency).await;
             }
-            replay.handle(&request)
+            let count = || request.windows(8).filter(|it| it == b"\"method\"").count();
+            match calls {
+                1 if request.starts_with(b"[") => Err(StatusCode::NOT_ACCEPTABLE),
+                ..usize::MAX if count() > calls => Err(StatusCode::PAYLOAD_TOO_LARGE),
+                _ => Ok(replay.handle(&request)),
+            }
         };
         let serving = axum::serve(listener, axum::Router::new().fallback(answer)).into_future();
         Ok(Self { url, requests, _serving: JoinSet::from_iter([serving]) })

@@ -1,4 +1,5 @@
-//! Market reading a long, quiet chain: from one node at full speed, and from three that are far off.
+//! Market reading a long, quiet chain: from one node at full speed, from three that are far off,
+//! and from a mix like that of the public nodes.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use futures_util::future::try_join_all;
 use gangway_graphene::operations::{Comment, Vote};
 use gangway_graphene::{BlockId, ChainTime, Operation, SignedTransaction, Transaction};
 use gangway_testkit::Replay;
+use tokio::net::TcpSocket;
 
 use crate::report::{self, Cost, Target, grouped, median, per_second, rate};
 use crate::rig::blocks::{Blocks, UNCHECKED};
@@ -65,12 +67,44 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
         );
         far.push(cost);
     }
+    unequal_nodes().await?;
     report::growth("Cap lifted", &near);
     report::growth("Default cap", &far);
     Ok(())
 }
 
-async fn catch_up(replay: &Replay, nodes: &[&Node], adjust: fn(Setup) -> Setup) -> Result<Cost> {
+/// Two nodes that take no batches, one that takes 100 blocks, and one that is down.
+async fn unequal_nodes() -> Result<()> {
+    const BLOCKS: u32 = 60_000;
+    const ALLOWED: f64 = 10.0 * (1.0 + 1.0 + 100.0);
+
+    let replay = quiet_chain(BLOCKS);
+    let nodes =
+        try_join_all([1, 1, 100].map(|calls| Node::limited(&replay, LATENCY, calls))).await?;
+    // Bound and never listening, so it refuses every connection.
+    let down = TcpSocket::new_v4()?;
+    down.bind("127.0.0.1:0".parse()?)?;
+    let urls: String = nodes.iter().map(|node| format!("{},", node.url)).collect();
+    let urls = format!("{urls}http://{}/", down.local_addr()?);
+    let adjust =
+        |setup: Setup| setup.without("RPC_MAX_REQUESTS_PER_SEC").with("BLURT_RPC_NODES", &urls);
+    let ours = rate(BLOCKS, catch_up(&replay, &Vec::from_iter(&nodes), adjust).await?.time);
+    let work = "60,000 blocks from two nodes with no batches, one with 100 and one that is down";
+    report::row(
+        work,
+        per_second(ours),
+        per_second(ALLOWED),
+        ours / ALLOWED,
+        Target::AtLeast(0.9, "×"),
+    );
+    Ok(())
+}
+
+async fn catch_up(
+    replay: &Replay,
+    nodes: &[&Node],
+    adjust: impl Fn(Setup) -> Setup,
+) -> Result<Cost> {
     let (store, urls) = (Store::sqlite()?, Vec::from_iter(nodes.iter().map(|node| &*node.url)));
     replay.move_to(1, 1);
     let setup = Setup::new("market", &store)?.indexing(&urls).without("HEAD_POLL_INTERVAL_MS");

@@ -14,13 +14,18 @@
 use gangway_graphene::BlockId;
 
 use crate::pool::Agreement;
-use crate::{Block, ChainError, Heads, Pool};
+use crate::{Block, CatchUp, ChainError, Filter, Heads, Pool, Round};
 
 /// The most reversible blocks that are kept, should finality stall.
 const MAX_TAIL: u32 = 10_000;
 
+/// With more final blocks than this to read, a poll is a round of a [`CatchUp`].
+const FAR_BEHIND: u32 = 100;
+
 pub struct Follower {
     blocks_per_poll: u32,
+    filter: Filter,
+    catch_up: CatchUp,
     /// Consecutive blocks, the first of which follows the cursor of the last poll.
     tail: Vec<Block>,
 }
@@ -39,8 +44,15 @@ pub struct Progress<'a> {
 }
 
 impl Follower {
+    /// Near the head, a poll reads at most `blocks_per_poll` new blocks.
     pub fn new(blocks_per_poll: u32) -> Self {
-        Self { blocks_per_poll: blocks_per_poll.max(1), tail: Vec::new() }
+        Self::filtered(blocks_per_poll, Filter::everything())
+    }
+
+    /// A follower that keeps only what `filter` wants of each block.
+    pub fn filtered(blocks_per_poll: u32, filter: Filter) -> Self {
+        let (blocks_per_poll, catch_up) = (blocks_per_poll.max(1), CatchUp::new(filter.clone()));
+        Self { blocks_per_poll, filter, catch_up, tail: Vec::new() }
     }
 
     /// Reads on from `cursor`, which is final. After an error, poll again from the same cursor.
@@ -50,6 +62,12 @@ impl Follower {
 
         let heads = pool.heads().await?;
         let tip = self.tail.last().map_or(cursor, |block| block.id).number();
+        if heads.last_final() > tip.saturating_add(FAR_BEHIND) {
+            let round = self.catch_up.round_under(heads, pool, cursor.number() + 1, Some(cursor));
+            let Round { heads, blocks } = round.await?;
+            self.tail = blocks;
+            return Ok(Progress { heads, finalized: &self.tail, reversible: &[], is_behind: true });
+        }
         let limit = tip.saturating_add(self.blocks_per_poll);
         let reach = heads.head_number().min(limit).min(cursor.number().saturating_add(MAX_TAIL));
         let heights = heads.items.iter().flat_map(|(_, head)| [head.id.number(), head.last_final]);
@@ -112,8 +130,8 @@ impl Follower {
                 return Err(ChainError::Diverged(cursor.number()));
             }
             // All that is new in one go; then, after a fork, down the new branch block by block.
-            let numbers = wanted.number().min(tip + 1)..=wanted.number();
-            let blocks = pool.blocks_up_to(wanted, numbers, agreement).await?;
+            let first = wanted.number().min(tip + 1);
+            let blocks = pool.blocks_up_to(wanted, first, agreement, &self.filter).await?;
             if blocks[0].previous.number() + 1 != blocks[0].number() {
                 return Err(ChainError::Unserved(blocks[0].number()));
             }

@@ -1,6 +1,7 @@
 //! The descriptions of the settings that this crate reads.
 
 use gangway_core::config::Key;
+use gangway_core::outbound::Proxy;
 
 use crate::settings::BLURT_NODES;
 
@@ -13,12 +14,13 @@ pub const BLURT_KEYS: &[Key] = &[
     ),
     Key::optional("RPC_QUORUM", "", "How many nodes must agree: 2, or 1 if there is only one."),
     Key::optional("BLURT_CHAIN_ID", "", "The chain's id, if it is not Blurt's mainnet."),
-    Key::optional("RPC_TIMEOUT_MS", "5000", "How long a node has to answer."),
+    Key::optional("RPC_TIMEOUT_MS", "", "How long a node has to answer: 5000, or 20000 by proxy."),
     Key::optional("RPC_MAX_REQUESTS_PER_SEC", "10", "The most for each node. 0 lifts the cap."),
     Key::optional("RPC_FAILOVER_THRESHOLD", "2", "The failures in a row after which a node rests."),
     Key::optional("RPC_RETRY_BASE_MS", "1000", "A node's first rest, which then doubles."),
     Key::optional("RPC_RETRY_MAX_MS", "30000", "A node's longest rest."),
     Key::optional("DBLURT_USER_AGENT", "", "What nodes are told this client is called."),
+    Proxy::KEY,
 ];
 
 /// Beside [`BLURT_KEYS`], for an app that may read the Hive pool's settings.

@@ -2,8 +2,8 @@
 //!
 //! A [`Pool`] holds nodes against each other, so that with a quorum of two, one node alone can
 //! neither invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if
-//! it is far behind, and a [`Scan`] reads a range of them. None of them sleeps or spawns: the clock
-//! and the [`Transport`] are passed in.
+//! it is far behind, and a [`Scan`] reads a range of them. None of them spawns or has a timer of
+//! its own: the clock and the [`Transport`] are passed in.
 //!
 //! ```no_run
 //! # use gangway_chain::{ChainError, Follower, Pool};
@@ -20,6 +20,7 @@
 //! ```
 
 mod block;
+mod filter;
 mod follower;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
@@ -35,6 +36,7 @@ mod settings;
 mod transport;
 
 pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
+pub use filter::Filter;
 pub use follower::{Follower, Progress};
 pub use keys::{BLURT_KEYS, HIVE_KEYS, STEEM_KEYS};
 pub use node::{Head, Identity, Node};

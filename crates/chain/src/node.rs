@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use gangway_core::outbound::OutboundError;
 use gangway_graphene::{BlockId, ChainId, ChainTime, Network};
@@ -35,6 +35,8 @@ pub struct Node {
     blocks_that_fit: AtomicU32,
     /// In a row.
     failed_batches: AtomicU32,
+    /// The size of its last reply with blocks in it.
+    reply_bytes: AtomicUsize,
     api: Mutex<Api>,
 }
 
@@ -73,8 +75,13 @@ impl Node {
             batch_limit: MAX_BATCH.into(),
             blocks_that_fit: MAX_BATCH.into(),
             failed_batches: 0.into(),
+            reply_bytes: (MAX_BATCH_REPLY_BYTES / 2).into(),
             api: Api::Block.into(),
         }
+    }
+
+    pub fn url(&self) -> &NodeUrl {
+        &self.url
     }
 
     pub async fn identity(&self) -> Result<Identity, RpcError> {
@@ -175,6 +182,11 @@ impl Node {
         self.batch_limit.load(Relaxed).min(self.blocks_that_fit.load(Relaxed))
     }
 
+    /// How large the reply to that request is likely to be.
+    pub(crate) fn expected_reply_bytes(&self) -> usize {
+        self.reply_bytes.load(Relaxed)
+    }
+
     /// Proxies turn down batches and methods in no standard way. So after a refusal this asks for one
     /// block, through each API, and learns from what works. If nothing does, it learns nothing.
     ///
@@ -228,6 +240,7 @@ impl Node {
         if blocks.len() != count as usize {
             return Err(RpcError::Malformed);
         }
+        self.reply_bytes.store(reply_bytes, Relaxed);
         let fit = MAX_BATCH_REPLY_BYTES / 2 * count as usize / reply_bytes.max(1);
         if count >= self.batch_size() || fit < count as usize {
             let grown = count + count.div_ceil(4);

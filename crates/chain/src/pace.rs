@@ -5,6 +5,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
+/// No caller waits this long for a turn.
+const MAX_QUEUE: Duration = Duration::from_secs(30);
+
 /// Gives out turns at a steady rate, with a burst after a quiet spell. It never waits itself.
 #[derive(Debug)]
 pub struct Pace {
@@ -19,6 +22,14 @@ impl Pace {
     pub fn new(per_minute: u32, burst: u32) -> Self {
         let gap = Duration::from_mins(1).checked_div(per_minute).unwrap_or_default();
         Self { gap, burst: gap * burst, earned_at: Timestamp::UNIX_EPOCH.into() }
+    }
+
+    /// How long until a turn could be taken with no wait. It takes none.
+    pub fn next_turn_in(&self, now: Timestamp) -> Duration {
+        let start = (*self.earned_at.lock()).max(now);
+        let owed = (start + self.gap).duration_since(now).unsigned_abs();
+        // The bound matters only after the clock was set back.
+        Some(owed.saturating_sub(self.burst)).filter(|wait| *wait <= MAX_QUEUE).unwrap_or_default()
     }
 
     /// Takes a turn and says how long to wait for it, unless that would be longer than `patience`.

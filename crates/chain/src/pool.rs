@@ -4,28 +4,31 @@
 //! for longer each time. The quorum never shrinks: with too few nodes left, the pool has no answer.
 
 mod answers;
+mod ask;
 mod balances;
 mod blocks;
 mod broadcast;
 mod catch_up;
+mod checks;
+mod fetch;
 mod health;
 mod reads;
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use futures_util::future::join_all;
 use gangway_core::Clock;
 use gangway_graphene::{ChainId, Network};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub use self::answers::Answers;
+use self::ask::WaitFor;
 pub use self::balances::Balances;
 pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round};
-use self::health::Health;
+use self::health::{Health, Period};
 pub use self::reads::{Account, Accounts, Heads, Reach};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
@@ -37,6 +40,15 @@ pub enum ChainError {
     NoQuorum { answered: usize, quorum: usize, faults: String },
     #[error("the nodes do not yet agree on {0}")]
     Undecided(&'static str),
+    #[error("the nodes differ on the fees: {0}")]
+    FeesDiffer(String),
+    #[error(
+        "no quorum of heads is within 30 s of this host's clock, so the clock is wrong or the \
+         nodes are behind"
+    )]
+    Stale,
+    #[error("finality has stalled at block {last_final}, while the head is at {head}")]
+    FinalityStalled { head: u32, last_final: u32 },
     #[error("no node served the blocks up to {0} as the quorum has them")]
     Unserved(u32),
     /// Takes an operator: some node lies or is broken, and there is no telling which.
@@ -51,9 +63,11 @@ pub struct Pool {
     members: Vec<Member>,
     settings: PoolSettings,
     clock: Clock,
-    /// Whether the heads, when last read, were too far from our clock.
-    is_stale: AtomicBool,
-    last_head: AtomicU32,
+    transport: Arc<dyn Transport>,
+    /// With the time at which they were read.
+    last_heads: Mutex<Option<(Heads, Timestamp)>>,
+    /// While it lasts, questions wait for every node.
+    doubt: Mutex<Option<Period>>,
 }
 
 /// How a node did when it was last asked.
@@ -80,8 +94,9 @@ impl Pool {
             members: members.collect(),
             settings,
             clock,
-            is_stale: false.into(),
-            last_head: 0.into(),
+            transport,
+            last_heads: Mutex::default(),
+            doubt: Mutex::default(),
         }
     }
 
@@ -101,10 +116,22 @@ impl Pool {
         intervals.get(intervals.len() / 2).copied()
     }
 
-    /// Whether a quorum was answering and current when last asked. It asks no one.
-    pub fn looks_healthy(&self) -> bool {
-        let answering = self.nodes().into_iter().filter(|node| node.trouble.is_none());
-        answering.count() >= self.settings.quorum && !self.is_stale.load(Relaxed)
+    /// Whether a quorum answered when last asked. It asks no one.
+    pub fn has_quorum(&self) -> bool {
+        self.answering() >= self.settings.quorum
+    }
+
+    /// What was wrong with the nodes or their heads when they were last asked. It asks no one.
+    pub fn trouble(&self) -> Option<ChainError> {
+        if !self.has_quorum() {
+            return Some(self.no_quorum(self.answering()));
+        }
+        self.last_heads.lock().as_ref().and_then(|(heads, read_at)| heads.check(*read_at).err())
+    }
+
+    fn answering(&self) -> usize {
+        let now = self.clock.now();
+        self.members.iter().filter(|member| member.health.lock().trouble(now).is_none()).count()
     }
 
     /// Each node's state. It asks no one.
@@ -119,68 +146,31 @@ impl Pool {
 
     /// The head's number when it was last read, or 0. It asks no one.
     pub fn last_head(&self) -> u32 {
-        self.last_head.load(Relaxed)
+        self.last_heads.lock().as_ref().map_or(0, |(heads, _)| heads.head_number())
     }
 
     /// Has every node name its chain again, since an address can come to stand for another machine,
-    /// and reads the heads.
+    /// and reads the heads. It waits for all nodes, however slow.
     pub async fn check(&self) -> Result<Heads, ChainError> {
         for member in &self.members {
-            member.health.lock().is_due_for_check = true;
+            let mut health = member.health.lock();
+            (health.is_due_for_check, health.block_latency) = (true, None);
             member.node.forget_limits();
         }
-        self.heads().await
+        self.read_heads(WaitFor::All).await
     }
 
-    /// Puts one question to every node that is not resting, all at once.
-    async fn ask_all<'a, T, F>(
-        &'a self,
-        ask: impl Fn(&'a Node) -> F,
-    ) -> Result<Answers<T>, ChainError>
-    where
-        F: Future<Output = Result<T, RpcError>>,
-    {
-        let replies = self.ask_each(0..self.members.len(), ask).await;
-        let items: Vec<_> =
-            replies.into_iter().filter_map(|(place, reply)| Some((place, reply.ok()?))).collect();
-        let quorum = self.settings.quorum;
-        if items.len() < quorum {
-            return Err(ChainError::NoQuorum {
-                answered: items.len(),
-                quorum,
-                faults: self.faults(),
-            });
-        }
-        Ok(Answers { quorum, items })
+    fn places(&self) -> Range<usize> {
+        0..self.members.len()
     }
 
-    /// Puts one question to those of `places` that are not resting, all at once.
-    pub(crate) async fn ask_each<'a, T, F>(
-        &'a self,
-        places: impl IntoIterator<Item = usize>,
-        ask: impl Fn(&'a Node) -> F,
-    ) -> Vec<(usize, Result<T, RpcError>)>
-    where
-        F: Future<Output = Result<T, RpcError>>,
-    {
-        let now = self.clock.now();
-        let mut calls = Vec::new();
-        for place in places {
-            let member = &self.members[place];
-            if !member.health.lock().is_resting(now) {
-                let call = ask(&member.node);
-                calls.push(async move { (place, self.checked(member, call).await) });
-            }
-        }
-        join_all(calls).await
-    }
-
-    /// Makes a call once the node's chain is known, and notes how it went.
-    async fn checked<T>(
+    /// Makes a call to the node at `place` once its chain is known, and notes how it went.
+    async fn call<T>(
         &self,
-        member: &Member,
+        place: usize,
         call: impl Future<Output = Result<T, RpcError>>,
     ) -> Result<T, RpcError> {
+        let member = &self.members[place];
         let outcome = match self.identify(member).await {
             Ok(()) => call.await,
             Err(error) => Err(error),
@@ -210,7 +200,7 @@ impl Pool {
         if is_ours { Ok(()) } else { Err(RpcError::WrongChain) }
     }
 
-    pub(crate) fn settings(&self) -> &PoolSettings {
+    pub fn settings(&self) -> &PoolSettings {
         &self.settings
     }
 
@@ -225,8 +215,9 @@ impl Pool {
         );
     }
 
-    fn faults(&self) -> String {
+    fn no_quorum(&self, answered: usize) -> ChainError {
         let fault = |node: NodeState| Some(format!("{}: {}", node.url, node.trouble?));
-        self.nodes().into_iter().filter_map(fault).collect::<Vec<_>>().join("; ")
+        let faults = self.nodes().into_iter().filter_map(fault).collect::<Vec<_>>().join("; ");
+        ChainError::NoQuorum { answered, quorum: self.settings.quorum, faults }
     }
 }

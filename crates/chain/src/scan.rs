@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use gangway_graphene::BlockId;
 
-use crate::{Block, BlockTransaction, CatchUp, ChainError, Pool};
+use crate::{Block, CatchUp, ChainError, Filter, Pool};
 
 /// A [`CatchUp`] that keeps its own place, and has an end.
 pub struct Scan {
@@ -15,17 +15,23 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// A transaction that is not wanted is emptied, and keeps only its place. There is no block 0.
-    pub fn of(numbers: RangeInclusive<u32>, is_wanted: fn(&BlockTransaction) -> bool) -> Self {
+    /// There is no block 0.
+    pub fn of(numbers: RangeInclusive<u32>, filter: Filter) -> Self {
         let (first, last) = numbers.into_inner();
-        let catch_up = CatchUp::new(is_wanted).up_to(last);
+        let catch_up = CatchUp::new(filter).up_to(last);
         Self { catch_up, remaining: first.max(1)..=last, parent: None }
     }
 
     /// The blocks after `cursor`, through `last`. They must descend from it.
-    pub fn after(cursor: BlockId, last: u32, is_wanted: fn(&BlockTransaction) -> bool) -> Self {
+    pub fn after(cursor: BlockId, last: u32, filter: Filter) -> Self {
         let first = cursor.number().saturating_add(1);
-        Self { parent: Some(cursor), ..Self::of(first..=last, is_wanted) }
+        Self { parent: Some(cursor), ..Self::of(first..=last, filter) }
+    }
+
+    /// Leaves out most of the blocks that hold nothing wanted, which makes a long scan quicker.
+    #[must_use]
+    pub fn skipping_idle_blocks(self) -> Self {
+        Self { catch_up: self.catch_up.skipping_all_but(|_| false), ..self }
     }
 
     /// The next few blocks, in order. There are none once the scan is done, or while the next one
@@ -37,7 +43,7 @@ impl Scan {
         let blocks = self.catch_up.round(pool, *self.remaining.start(), self.parent).await?.blocks;
         if let Some(last) = blocks.last() {
             self.parent = Some(last.id);
-            self.remaining.nth(blocks.len() - 1);
+            self.remaining.nth((last.number() - self.remaining.start()) as usize);
         }
         Ok(blocks)
     }

@@ -6,15 +6,18 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use gangway_core::config::Config;
+use gangway_core::outbound::{Proxy, is_onion};
 use gangway_graphene::{ChainId, Network};
 use url::Url;
 
-pub(crate) const BLURT_NODES: &str = "https://rpc.blurt.blog,https://rpc.beblurt.com";
+pub(crate) const BLURT_NODES: &str = "https://rpc.drakernoise.com,https://blurtrpc.dagobert.uk,\
+    https://rpc.blurt.blog,https://rpc.beblurt.com,https://rpc.blurt.one,\
+    https://blurt-rpc.saboin.com";
 const MAX_NODES: usize = 32;
 
 /// A node's address. It prints as its origin alone, since a path or user name may hold a key.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct NodeUrl(Url);
+pub struct NodeUrl(pub(crate) Url);
 
 impl NodeUrl {
     pub fn as_str(&self) -> &str {
@@ -82,6 +85,11 @@ impl PoolSettings {
             config
                 .fault(key, format_args!("names {repeated} twice, which would give it two votes"));
         }
+        if let Some(hidden) = nodes.iter().find(|node| is_onion(&node.0))
+            && !config.is_set(Proxy::KEY.name)
+        {
+            config.fault(key, format_args!("names {hidden}, which needs SOCKS_PROXY to be set"));
+        }
         let quorum = config.within(&quorum_key, 1..=MAX_NODES, nodes.len().clamp(1, 2));
         if quorum > nodes.len().max(1) {
             config.fault(&quorum_key, format_args!("is more than the {} in {key}", nodes.len()));
@@ -105,6 +113,11 @@ impl PoolSettings {
         self.chain_id
     }
 
+    /// The setting that lists the nodes.
+    pub fn nodes_key(&self) -> String {
+        format!("{}_RPC_NODES", self.network.coin().as_str())
+    }
+
     /// How many nodes must say the same.
     pub fn quorum(&self) -> usize {
         self.quorum
@@ -124,6 +137,7 @@ pub struct HttpSettings {
     /// For each node. 0 lifts the cap.
     pub max_requests_per_second: u32,
     pub user_agent: String,
+    pub proxy: Option<Proxy>,
 }
 
 impl HttpSettings {
@@ -132,8 +146,11 @@ impl HttpSettings {
             let fits = text.len() <= 200 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
             fits.then(|| text.to_owned()).ok_or("must be at most 200 printable ASCII characters")
         });
+        let proxy = Proxy::read(config);
+        let timeout = if proxy.is_some() { 20_000 } else { 5_000 };
         Self {
-            timeout: milliseconds(config, "RPC_TIMEOUT_MS", 5_000),
+            timeout: milliseconds(config, "RPC_TIMEOUT_MS", timeout),
+            proxy,
             max_requests_per_second: config.within("RPC_MAX_REQUESTS_PER_SEC", 0..=100_000, 10),
             user_agent: user_agent.unwrap_or(concat!("Gangway/", env!("CARGO_PKG_VERSION")).into()),
         }

@@ -1,5 +1,6 @@
 //! Calls for a person. An app may raise the same alert on every step; it goes out once per quiet
 //! period, as a record in the log and through the [`Siren`]. Raising one never fails or waits.
+//! When its cause has gone, [`Alerts::clear`] sends the all-clear the same way.
 
 mod siren;
 
@@ -17,6 +18,8 @@ use crate::Clock;
 
 const REMEMBERED: usize = 1_000;
 const MAX_CHARS: usize = 1_000;
+/// Short, since trouble that comes back is news. It only keeps a flapping condition from flooding.
+const QUIET_AFTER_ALL_CLEAR: SignedDuration = SignedDuration::from_secs(30);
 
 /// The handle through which alerts are raised. Its clones share one memory.
 #[derive(Clone, Debug)]
@@ -46,6 +49,9 @@ pub struct Alert {
     pub message: String,
     /// When it went out.
     pub at: Timestamp,
+    /// Whether this is the all-clear for the earlier alerts of its code and subject.
+    #[serde(rename = "resolved")]
+    pub is_all_clear: bool,
     #[serde(skip)]
     number: u64,
     /// One that reached no one does not keep the next one quiet.
@@ -99,17 +105,44 @@ impl Alerts {
         subject: impl Display,
         message: impl Display,
     ) {
-        let (subject, message, at) = (bounded(subject), bounded(message), self.clock.now());
-        let alert = Alert { code, severity, subject, message, at, number: 0, was_lost: false };
-        if !self.memory.lock().admit(&alert) {
-            return;
+        let alert = self.compose(severity, code, subject, message);
+        if self.memory.lock().admit(&alert) {
+            alert.log();
         }
-        let Alert { subject, message, .. } = alert;
-        let subject = (!subject.is_empty()).then_some(subject);
-        let critical = (severity == Severity::Critical).then_some(true);
-        match severity {
-            Severity::Info => tracing::info!(code, subject, alert = true, "{message}"),
-            _ => tracing::error!(code, subject, alert = true, critical, "{message}"),
+    }
+
+    /// Sends the all-clear for an alert about the whole service. See [`Self::clear_about`].
+    pub fn clear(&self, code: &'static str, message: impl Display) {
+        self.clear_about(code, "", message);
+    }
+
+    /// Sends the all-clear, if this process has raised `code` about `subject` and not cleared it
+    /// since. Otherwise it does nothing, so it may be called on every step that finds all well.
+    pub fn clear_about(&self, code: &'static str, subject: impl Display, message: impl Display) {
+        let message = format_args!("All clear: {message}");
+        let alert =
+            Alert { is_all_clear: true, ..self.compose(Severity::Info, code, subject, message) };
+        if self.memory.lock().admit(&alert) {
+            alert.log();
+        }
+    }
+
+    fn compose(
+        &self,
+        severity: Severity,
+        code: &'static str,
+        subject: impl Display,
+        message: impl Display,
+    ) -> Alert {
+        Alert {
+            code,
+            severity,
+            subject: bounded(subject),
+            message: bounded(message),
+            at: self.clock.now(),
+            is_all_clear: false,
+            number: 0,
+            was_lost: false,
         }
     }
 
@@ -128,6 +161,18 @@ impl Alerts {
         self.memory.lock().recent.iter().cloned().collect()
     }
 
+    /// Those of [`Self::recent`] that no all-clear has followed.
+    pub fn uncleared(&self) -> Vec<Alert> {
+        let mut open = Vec::<Alert>::new();
+        for alert in &self.memory.lock().recent {
+            match alert.is_all_clear {
+                true => open.retain(|earlier| !earlier.is_about_the_same_as(alert)),
+                false => open.push(alert.clone()),
+            }
+        }
+        open
+    }
+
     fn after(&self, number: u64, limit: usize) -> Vec<Alert> {
         let memory = self.memory.lock();
         memory.recent.iter().filter(|alert| alert.number > number).take(limit).cloned().collect()
@@ -142,14 +187,7 @@ impl Alerts {
 
 impl Memory {
     fn admit(&mut self, alert: &Alert) -> bool {
-        let quiet_period = match (self.mode, alert.severity) {
-            (Mode::Peace, Severity::Critical) => SignedDuration::ZERO,
-            (Mode::Peace, _) => SignedDuration::from_mins(15),
-            (Mode::War, _) => SignedDuration::from_hours(1),
-        };
-        let is_recent = |last: &Alert| alert.at.duration_since(last.at).abs() < quiet_period;
-        let last = self.recent.iter().rfind(|last| last.fingerprint() == alert.fingerprint());
-        if last.is_some_and(|last| is_recent(last) && !last.was_lost) {
+        if !self.is_news(alert) {
             return false;
         }
         if self.recent.len() == REMEMBERED {
@@ -159,11 +197,39 @@ impl Memory {
         self.recent.push_back(Alert { number: self.raised, ..alert.clone() });
         true
     }
+
+    fn is_news(&self, alert: &Alert) -> bool {
+        let mut earlier = self.recent.iter().rev().filter(|it| it.is_about_the_same_as(alert));
+        if alert.is_all_clear {
+            return earlier.next().is_some_and(|last| !last.is_all_clear);
+        }
+        let Some(last) = earlier.find(|it| it.is_all_clear || it.severity == alert.severity) else {
+            return true;
+        };
+        let quiet_period = match (self.mode, alert.severity) {
+            (Mode::War, _) => SignedDuration::from_hours(1),
+            (Mode::Peace, Severity::Critical) => SignedDuration::ZERO,
+            (Mode::Peace, _) if last.is_all_clear => QUIET_AFTER_ALL_CLEAR,
+            (Mode::Peace, _) => SignedDuration::from_mins(15),
+        };
+        last.was_lost || alert.at.duration_since(last.at).abs() >= quiet_period
+    }
 }
 
 impl Alert {
-    fn fingerprint(&self) -> (&str, Severity, &str) {
-        (self.code, self.severity, &self.subject)
+    fn is_about_the_same_as(&self, other: &Self) -> bool {
+        self.code == other.code && self.subject == other.subject
+    }
+
+    fn log(&self) {
+        let Self { code, severity, subject, message, .. } = self;
+        let subject = (!subject.is_empty()).then_some(subject);
+        let critical = (*severity == Severity::Critical).then_some(true);
+        let resolved = self.is_all_clear.then_some(true);
+        match severity {
+            Severity::Info => tracing::info!(code, subject, alert = true, resolved, "{message}"),
+            _ => tracing::error!(code, subject, alert = true, critical, "{message}"),
+        }
     }
 }
 

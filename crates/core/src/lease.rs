@@ -1,8 +1,14 @@
 //! One holder at a time for a named job, across instances.
 //!
-//! The clock decides only when a lease may change hands. Safety rests on its token, which grows
-//! with each change and is checked inside the holder's write transactions. A holder that was
-//! paused, or whose clock is wrong, thus cannot commit once it has a successor.
+//! Safety rests on a lease's token, which grows with each change of hands and is checked inside the
+//! holder's write transactions. A holder that was paused thus cannot commit once it has a successor.
+//!
+//! Time decides only when a lease may change hands, and it is the database's time, so that one
+//! instance's wrong clock neither takes a lease early nor keeps it for long. SQLite runs inside the
+//! process, so its time is that of the [`Clock`].
+//!
+//! A holder that cannot do the job lets its lease lapse, but keeps its token. It goes on trying
+//! until a contender that can do the job takes over. If there is none, the lease stays where it is.
 //!
 //! ```
 //! use gangway_core::lease::{Lease, TTL};
@@ -26,7 +32,7 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::db::{Database, DbError, ReadTx, WriteTx};
 use crate::{Clock, sql};
@@ -36,6 +42,11 @@ pub const TTL: Duration = Duration::from_secs(10);
 /// How often a job that lacks its lease asks for it. A takeover thus waits [`TTL`] and this at most.
 pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) const RENEW_EVERY: Duration = Duration::from_secs(3);
+
+/// An instance whose clock is further than this from the database's is not fit for any job.
+const MAX_CLOCK_ERROR: SignedDuration = SignedDuration::from_secs(30);
+/// The end of a lease that no one may take.
+const WITHHELD: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 /// One contender for a named lease.
 #[derive(Debug)]
@@ -54,6 +65,21 @@ pub struct Fence {
     token: i64,
 }
 
+#[derive(Clone, Copy)]
+struct Term {
+    token: i64,
+    expires_at: Timestamp,
+}
+
+impl Term {
+    /// Whether it ended at least `grace` ago. One that ends too far ahead to have been granted by
+    /// this clock is over too, so that setting the clock back stops no job.
+    fn is_over(self, now: Timestamp, grace: Duration) -> bool {
+        self.expires_at <= now - grace
+            || (self.expires_at > now + 2 * TTL && self.expires_at != WITHHELD)
+    }
+}
+
 impl Lease {
     /// A contender that holds nothing yet. All contenders for `name` must be of one tenant.
     pub fn new(name: &'static str, db: Database, clock: Clock) -> Self {
@@ -62,13 +88,26 @@ impl Lease {
 
     /// Takes the lease or renews it, for [`TTL`]. `None` while another contender has it.
     pub async fn hold(&mut self) -> Result<Option<Fence>, DbError> {
+        self.contend(|_| true).await
+    }
+
+    /// As [`Self::hold`] if `can_work`, and this host's clock is right. Otherwise it takes only a
+    /// lease that has been abandoned, and leaves one that it holds open to any other contender.
+    pub(crate) async fn hold_if_fit(&mut self, can_work: bool) -> Result<Option<Fence>, DbError> {
+        self.contend(|clock_error| can_work && clock_error.abs() <= MAX_CLOCK_ERROR).await
+    }
+
+    async fn contend(
+        &mut self,
+        is_fit: impl Fn(SignedDuration) -> bool,
+    ) -> Result<Option<Fence>, DbError> {
         let name = self.name;
         // One that only waits takes no lock, so it holds up no writer even if it is paused.
-        if self.held.is_none() && self.token_to_take(&mut self.db.read().await?).await?.is_none() {
+        if self.held.is_none() && self.claim(&mut self.db.read().await?, &is_fit).await?.is_none() {
             return Ok(None);
         }
         let mut tx = self.db.write().await?;
-        let Some(token) = self.token_to_take(&mut tx).await? else {
+        let Some(Term { token, expires_at }) = self.claim(&mut tx, &is_fit).await? else {
             self.held = None;
             return Ok(None);
         };
@@ -77,7 +116,7 @@ impl Lease {
              ON CONFLICT (name) DO UPDATE SET token = $2, expires_at = $3",
             name,
             token,
-            self.clock.after(TTL),
+            expires_at,
         ))
         .await?;
         tx.commit().await?;
@@ -85,16 +124,42 @@ impl Lease {
         Ok(self.held)
     }
 
-    async fn token_to_take(&self, tx: &mut ReadTx) -> Result<Option<i64>, DbError> {
-        let name = self.name;
-        let current: Option<(i64, Timestamp)> = tx
-            .optional(sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", name))
-            .await?;
-        Ok(match current {
+    /// The term that this contender may begin now.
+    async fn claim(
+        &self,
+        tx: &mut ReadTx,
+        is_fit: impl Fn(SignedDuration) -> bool,
+    ) -> Result<Option<Term>, DbError> {
+        let (current, now) = self.read(tx).await?;
+        let is_fit = is_fit(self.clock.now().duration_since(now));
+        let token = match current {
             None => Some(1),
-            Some((token, _)) if self.held == Some(Fence { name, token }) => Some(token),
-            Some((token, expires_at)) => (expires_at <= self.clock.now()).then_some(token + 1),
-        })
+            Some(Term { token, .. }) if self.held.is_some_and(|it| it.token == token) => {
+                Some(token)
+            }
+            Some(term) => {
+                let grace = if is_fit { Duration::ZERO } else { TTL };
+                term.is_over(now, grace).then_some(term.token + 1)
+            }
+        };
+        Ok(token.map(|token| Term { token, expires_at: if is_fit { now + TTL } else { now } }))
+    }
+
+    /// Whether some contender, on any instance, holds the lease and is fit for the job.
+    pub async fn has_fit_holder(&self) -> Result<bool, DbError> {
+        let (current, now) = self.read(&mut self.db.read().await?).await?;
+        Ok(current.is_some_and(|term| !term.is_over(now, Duration::ZERO)))
+    }
+
+    /// The stored term, and the database's time.
+    async fn read(&self, tx: &mut ReadTx) -> Result<(Option<Term>, Timestamp), DbError> {
+        let stored = sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", self.name);
+        let term = tx.optional(stored).await?.map(|(token, expires_at)| Term { token, expires_at });
+        if tx.is_sqlite() {
+            return Ok((term, self.clock.now()));
+        }
+        let now = sql!("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)");
+        Ok((term, tx.one(now).await?))
     }
 
     /// Lets the next contender in at once, and voids this one's fence.
@@ -129,7 +194,6 @@ pub(crate) async fn revoke_all(tx: &mut WriteTx) -> Result<(), DbError> {
 
 /// As [`revoke_all`], and no one can take one until that is called.
 pub(crate) async fn withhold_all(tx: &mut WriteTx) -> Result<(), DbError> {
-    const YEAR_9999: Timestamp = Timestamp::constant(253_370_764_800, 0);
-    let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", YEAR_9999);
+    let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", WITHHELD);
     tx.execute(withhold).await.map(drop)
 }

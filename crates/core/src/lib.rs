@@ -46,6 +46,7 @@ pub mod alert;
 mod backoff;
 pub mod brand;
 pub mod breaker;
+mod check;
 mod clock;
 pub mod config;
 pub mod crypto;
@@ -68,6 +69,7 @@ pub mod trace;
 pub mod worker;
 
 pub use async_trait::async_trait;
+pub use check::{Check, Verdict};
 pub use clock::{Clock, ManualClock};
 pub use id::{Id, InvalidId};
 pub use jiff::Timestamp;

@@ -1,26 +1,35 @@
-//! The one HTTP client. Each request has a deadline and a cap on its reply, and is sent at most
-//! once unless its caller asks for retries: no redirect, no proxy from the environment. Errors
-//! never quote the URL, which may hold a key.
+//! The one HTTP client. Each request has a deadline and a cap on its reply. It follows no redirect,
+//! and takes no proxy from the environment. Errors never quote the URL, which may hold a key.
+//!
+//! A server may close a connection at any time without saying so, and a request that is sent into
+//! that connection is lost. The client cannot tell this from a server that acted and then died. So:
+//!
+//! - A request that is [safe to repeat](Request::idempotent) reuses connections. If its connection
+//!   closes before the reply, it is sent once more on a new one.
+//! - Any other request is sent once, on a new connection.
 
+mod clients;
+mod proxy;
 mod restricted;
 mod secure;
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
+pub use proxy::{Proxy, is_onion};
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
-use reqwest::{Client, RequestBuilder, redirect, retry};
+use reqwest::{RequestBuilder, Response};
 pub use restricted::Restricted;
 pub use secure::{is_loopback, is_secure};
 
+use self::clients::{Clients, Route};
 use crate::breaker::Breaker;
 use crate::config::Secret;
 use crate::{Random, backoff};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 const SLOWEST_RETRY: Duration = Duration::from_secs(2);
@@ -28,7 +37,7 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(2);
 /// Makes requests. Its clones share one connection pool.
 #[derive(Clone, Debug)]
 pub struct Outbound {
-    client: Client,
+    clients: Arc<Clients>,
     breaker: Option<Breaker>,
 }
 
@@ -68,40 +77,48 @@ impl OutboundError {
 impl Outbound {
     /// A client that calls itself `Gangway/<version>`, and trusts the system's root certificates.
     pub fn new() -> Result<Self, OutboundError> {
-        Self::build(Client::builder())
+        Self::on(Route::default())
     }
 
-    fn build(builder: reqwest::ClientBuilder) -> Result<Self, OutboundError> {
-        let client = builder
-            .user_agent(concat!("Gangway/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .timeout(DEFAULT_TIMEOUT)
-            .redirect(redirect::Policy::none())
-            .retry(retry::never())
-            .no_proxy();
-        Ok(Self { client: client.build().map_err(OutboundError::classify)?, breaker: None })
+    fn on(route: Route) -> Result<Self, OutboundError> {
+        Ok(Self { clients: Arc::new(Clients::new(route)?), breaker: None })
+    }
+
+    /// A client whose requests go through `proxy`, or this one if there is none. The proxy resolves
+    /// host names, so `.onion` hosts work. Loopback addresses are still called directly.
+    pub fn through(&self, proxy: Option<&Proxy>) -> Result<Self, OutboundError> {
+        match proxy {
+            Some(proxy) => Self::on(Route { proxy: Some(proxy.clone()), is_allowed: None }),
+            None => Ok(self.clone()),
+        }
     }
 
     /// The same client, for one provider. While `breaker` is open, requests are
     /// [not sent](OutboundError::NotSent). No reply, or a [transient](Reply::is_transient) one,
     /// counts as a failure.
     pub fn guarded_by(&self, breaker: Breaker) -> Self {
-        Self { client: self.client.clone(), breaker: Some(breaker) }
+        Self { clients: self.clients.clone(), breaker: Some(breaker) }
     }
 
-    /// Starts a GET.
+    /// Starts a GET, which counts as [idempotent](Request::idempotent).
     pub fn get(&self, url: &str) -> Request {
-        self.start(self.client.get(url))
+        self.start(self.clients.pooled.get(url)).idempotent()
     }
 
     /// Starts a POST.
     pub fn post(&self, url: &str, content_type: &str, body: impl Into<Vec<u8>>) -> Request {
-        self.start(self.client.post(url).header(CONTENT_TYPE, content_type).body(body.into()))
+        let post = self.clients.pooled.post(url);
+        self.start(post.header(CONTENT_TYPE, content_type).body(body.into()))
     }
 
     fn start(&self, builder: RequestBuilder) -> Request {
-        let breaker = self.breaker.clone();
-        Request { builder, breaker, max_reply_bytes: DEFAULT_MAX_REPLY_BYTES, retries: 0 }
+        Request {
+            builder,
+            outbound: self.clone(),
+            delivery: Delivery::OnceOnNewConnection,
+            max_reply_bytes: DEFAULT_MAX_REPLY_BYTES,
+            retries: 0,
+        }
     }
 }
 
@@ -109,9 +126,17 @@ impl Outbound {
 #[must_use]
 pub struct Request {
     builder: RequestBuilder,
-    breaker: Option<Breaker>,
+    outbound: Outbound,
+    delivery: Delivery,
     max_reply_bytes: usize,
     retries: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery {
+    OnceOnNewConnection,
+    OnceOnAnyConnection,
+    Repeatable,
 }
 
 impl Request {
@@ -138,13 +163,25 @@ impl Request {
         Self { builder: self.builder.basic_auth(user, Some(password.expose())), ..self }
     }
 
+    /// Says that the server may safely get this request twice.
+    pub fn idempotent(self) -> Self {
+        Self { delivery: Delivery::Repeatable, ..self }
+    }
+
+    /// Lets a request that must not be repeated reuse a connection. Only for a server that is known
+    /// to announce when it closes one, as HTTP/2 servers do.
+    pub fn reusing_connections(self) -> Self {
+        Self { delivery: Delivery::OnceOnAnyConnection, ..self }
+    }
+
     /// Tries again up to `retries` times after no reply or a transient one, waiting 0.2 s and
     /// doubling to 2 s. Only for a request that is safe to repeat.
     pub fn retries(self, retries: u32) -> Self {
-        Self { retries, ..self }
+        Self { retries, ..self.idempotent() }
     }
 
-    /// Bounds each attempt, the reply's last byte included. The default is 10 s.
+    /// Bounds each attempt, the reply's last byte included. The default is 10 s, or 30 s through a
+    /// proxy.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { builder: self.builder.timeout(timeout), ..self }
     }
@@ -174,7 +211,7 @@ impl Request {
     }
 
     async fn attempt(&self) -> Result<Reply, OutboundError> {
-        let permit = self.breaker.as_ref().map(Breaker::allow).transpose();
+        let permit = self.outbound.breaker.as_ref().map(Breaker::allow).transpose();
         let permit = permit.map_err(|open| OutboundError::NotSent(open.to_string()))?;
         let reply = self.exchange().await;
         if let Some(permit) = permit {
@@ -184,10 +221,7 @@ impl Request {
     }
 
     async fn exchange(&self) -> Result<Reply, OutboundError> {
-        // The body is in memory, so only a request that could not be built has no copy.
-        let malformed = || OutboundError::NotSent("the URL or a header is malformed".to_owned());
-        let request = self.builder.try_clone().ok_or_else(malformed)?;
-        let mut response = request.send().await.map_err(OutboundError::classify)?;
+        let mut response = self.deliver().await?;
         let announced = response.content_length().and_then(|length| length.try_into().ok());
         let mut body = Vec::with_capacity(announced.unwrap_or(0).min(self.max_reply_bytes));
         while let Some(chunk) = response.chunk().await.map_err(OutboundError::classify)? {
@@ -198,6 +232,35 @@ impl Request {
         }
         let headers = std::mem::take(response.headers_mut());
         Ok(Reply { status: response.status().as_u16(), body, headers })
+    }
+
+    /// Sends the request, and waits for the head of the reply.
+    async fn deliver(&self) -> Result<Response, OutboundError> {
+        let clients = &*self.outbound.clients;
+        let client = match self.delivery {
+            Delivery::OnceOnNewConnection => clients.unpooled()?,
+            Delivery::OnceOnAnyConnection | Delivery::Repeatable => &clients.pooled,
+        };
+        let error = match client.execute(self.build()?).await {
+            Ok(response) => return Ok(response),
+            Err(error) => error,
+        };
+        let was_cut_off = error.is_request() && !error.is_connect() && !error.is_timeout();
+        let error = OutboundError::classify(error);
+        if !was_cut_off || self.delivery != Delivery::Repeatable {
+            return Err(error);
+        }
+        // The first error stands, since it says that the request may have arrived.
+        clients.unpooled()?.execute(self.build()?).await.map_err(|_| error)
+    }
+
+    fn build(&self) -> Result<reqwest::Request, OutboundError> {
+        // The body is in memory, so only a request that could not be built has no copy.
+        let malformed = || OutboundError::NotSent("the URL or a header is malformed".to_owned());
+        let request =
+            self.builder.try_clone().and_then(|it| it.build().ok()).ok_or_else(malformed)?;
+        self.outbound.clients.route.admit(request.url())?;
+        Ok(request)
     }
 }
 

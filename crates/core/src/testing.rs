@@ -16,12 +16,14 @@
 
 mod firestore;
 mod smtp;
+mod socks;
 
 use std::sync::Arc;
 
 pub use firestore::TestFirestore;
 use parking_lot::Mutex;
 pub use smtp::{ReceivedMail, SmtpServer};
+pub use socks::SocksServer;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
 use tracing::subscriber::DefaultGuard;
@@ -101,9 +103,18 @@ impl TestDatabase {
     /// Opens and migrates it as `serve` would, except that SQLite never waits for the disk.
     ///
     /// To simulate a crash, [`close`](Database::close) it without releasing leases, and open it
-    /// again. On PostgreSQL the old leases then last until the clock has passed their term.
+    /// again. On PostgreSQL the old leases then last for their term: see [`Self::age_leases`].
     pub async fn open(&self, apps: &[Migrations]) -> Database {
         self.open_as(Access::Owner, apps).await
+    }
+
+    /// Lets `time` pass for the leases. Call it whenever a test advances its clock: PostgreSQL judges
+    /// leases by a clock of its own, which a test cannot move. On SQLite it does nothing.
+    pub async fn age_leases(&self, time: std::time::Duration) {
+        let Home::Schema { server, name } = &self.home else { return };
+        let millis = time.as_millis();
+        let update = format!("UPDATE {name}.core_leases SET expires_at = expires_at - {millis}");
+        run(server, update).await.expect("the leases can be updated");
     }
 
     /// As [`open`](Self::open), on other terms.

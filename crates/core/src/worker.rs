@@ -2,6 +2,7 @@
 //! it in production, and a test calls it by hand. A step may be cut off at any `await`, as by a
 //! crash, and must leave the database fit to go on from.
 
+mod leased;
 mod pace;
 
 use std::sync::Arc;
@@ -10,14 +11,15 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::future::join_all;
 use serde::Serialize;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use self::leased::Leased;
 use self::pace::Pace;
 use crate::alert::Alerts;
 use crate::db::Database;
-use crate::lease::{Fence, Lease, RENEW_EVERY};
+use crate::lease::{Fence, Lease};
 
 /// Work that every instance does for itself.
 #[async_trait]
@@ -69,7 +71,7 @@ pub struct Drained {
 
 enum Work {
     Local(Vec<Box<dyn Worker>>),
-    Leased(Lease, Box<dyn LeasedWorker>),
+    Leased(Leased),
 }
 
 impl Job {
@@ -90,8 +92,21 @@ impl Job {
     }
 
     /// Runs `worker` while this instance holds `lease`, which is renewed through steps and waits.
+    /// If its steps keep failing, or this host's clock is wrong, another instance may take over.
     pub fn leased(name: &'static str, lease: Lease, worker: impl LeasedWorker) -> Self {
-        Self::new(name, Work::Leased(lease, Box::new(worker)))
+        Self::leased_if(name, lease, worker, || true)
+    }
+
+    /// As [`Job::leased`], but while `can_work` is false, the job is left to any instance where it
+    /// is true. It is asked every few seconds, whether or not this instance holds the lease.
+    pub fn leased_if(
+        name: &'static str,
+        lease: Lease,
+        worker: impl LeasedWorker,
+        can_work: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let (worker, can_work) = (Box::new(worker), Box::new(can_work));
+        Self::new(name, Work::Leased(Leased { lease, worker, can_work }))
     }
 
     fn new(name: &'static str, work: Work) -> Self {
@@ -138,7 +153,7 @@ impl Job {
     /// Steps until `stop`, gives a step under way 3 s to finish, and releases the lease.
     ///
     /// A failed step is retried after 1 s, doubling to 30 s. From the fifth failure in a row, the
-    /// alert `WORKER-FAILING` is raised.
+    /// alert `WORKER-FAILING` is raised, and the next step that succeeds clears it.
     pub async fn run(self, alerts: Alerts, stop: CancellationToken) {
         let Self { pace, work } = self;
         match work {
@@ -146,33 +161,7 @@ impl Job {
                 join_all(lanes.iter_mut().map(|lane| pace.drive(&mut **lane, &alerts, &stop)))
                     .await;
             }
-            Work::Leased(mut lease, worker) => {
-                let (sender, fence) = watch::channel(None);
-                let mut worker = WhileHeld { worker, fence };
-                tokio::select! {
-                    () = pace.drive(&mut worker, &alerts, &stop) => {}
-                    () = pace.renew(&mut lease, sender, &alerts) => {}
-                }
-                if let Err(error) = lease.release().await {
-                    tracing::warn!(worker = pace.name, %error, "The lease is left to expire");
-                }
-            }
-        }
-    }
-}
-
-struct WhileHeld {
-    worker: Box<dyn LeasedWorker>,
-    fence: watch::Receiver<Option<Fence>>,
-}
-
-#[async_trait]
-impl Worker for WhileHeld {
-    async fn step(&mut self) -> anyhow::Result<Duration> {
-        let fence = *self.fence.borrow();
-        match fence {
-            Some(fence) => self.worker.step(&fence).await,
-            None => Ok(RENEW_EVERY),
+            Work::Leased(leased) => leased.run(&pace, &alerts, &stop).await,
         }
     }
 }

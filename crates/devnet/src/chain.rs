@@ -38,6 +38,8 @@ pub(crate) struct Chain {
     side_blocks: BTreeMap<BlockId, SignedBlock>,
     /// Part of the witness's name, so that a replaced block never gets its old id.
     forks: u32,
+    /// No later block becomes final while this is set.
+    pub(crate) finality_ceiling: Option<u32>,
 }
 
 impl Chain {
@@ -53,6 +55,7 @@ impl Chain {
             applied: Vec::new(),
             side_blocks: BTreeMap::new(),
             forks: 0,
+            finality_ceiling: None,
         }
     }
 
@@ -67,7 +70,8 @@ impl Chain {
 
     /// The last final block while the head was `head`.
     pub(crate) fn last_final_at(&self, head: u32) -> u32 {
-        head.saturating_sub(self.genesis.finality_lag).max(self.base())
+        let usual = head.saturating_sub(self.genesis.finality_lag).max(self.base());
+        self.finality_ceiling.map_or(usual, |ceiling| usual.min(ceiling))
     }
 
     pub(crate) fn blocks(&self) -> &[Arc<Block>] {

@@ -119,6 +119,16 @@ impl Devnet {
         self.chain().take_pending().iter().map(|candidate| candidate.signed.clone()).collect()
     }
 
+    /// Blocks go on coming but none becomes final, as when over a quarter of the witnesses stop.
+    pub fn stall_finality(&self) {
+        let mut chain = self.chain();
+        chain.finality_ceiling = Some(chain.last_final_at(chain.head()));
+    }
+
+    pub fn resume_finality(&self) {
+        self.chain().finality_ceiling = None;
+    }
+
     pub fn network(&self) -> Network {
         self.chain().genesis.network
     }

@@ -10,7 +10,7 @@ mod view;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gangway_graphene::{ChainId, SignedTransaction, TransactionId};
+use gangway_graphene::{ChainId, FeeSchedule, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 
 pub use lies::Cover;
@@ -46,6 +46,7 @@ pub(crate) struct Faults {
     failing_method: Option<&'static str>,
     /// Zero refuses every batch.
     batch_limit: Option<usize>,
+    cuts_text_at_nul: bool,
     pub(crate) sight: Sight,
     pub(crate) chain_id: Option<ChainId>,
     pub(crate) replies_to_drop: usize,
@@ -82,6 +83,7 @@ impl Node {
         let answers = request.answer(&mut session);
         match answers.body(session.chain) {
             _ if session.drops_reply => Reply::Dropped,
+            Some(body) if session.faults.cuts_text_at_nul => Reply::json(reply::cut_at_nul(&body)),
             Some(body) => Reply::json(body),
             None => Reply::Deferred(Deferred::new(self.devnet.clone(), answers)),
         }
@@ -152,6 +154,16 @@ impl Node {
     /// Hides a transaction from whichever block holds it, now or later.
     pub fn omit(&self, transaction: TransactionId, cover: Cover) {
         self.inner.lock().faults.sight.lies(cover).omit(transaction);
+    }
+
+    /// Names other fees than the chain charges.
+    pub fn misstate_fees(&self, fees: FeeSchedule) {
+        self.inner.lock().faults.sight.false_fees = Some(fees);
+    }
+
+    /// Ends each string at its first NUL, as honest Hive nodes do that keep blocks in PostgreSQL.
+    pub fn cut_text_at_nul(&self) {
+        self.inner.lock().faults.cuts_text_at_nul = true;
     }
 
     /// Calls its own head irreversible.

@@ -48,7 +48,7 @@ pub(crate) async fn run(Arguments::Transfers(wanted): Arguments) -> anyhow::Resu
     let mut config = Config::new(Env::load(None)?);
     let http = HttpSettings::read(&mut config);
     let transport =
-        HttpTransport::new(config.finish(Some(http))?, Outbound::new()?, Clock::system());
+        HttpTransport::new(config.finish(Some(http))?, &Outbound::new()?, Clock::system())?;
     let node = Node::new(wanted.node.clone(), Arc::new(transport));
     let identity = retrying(|| node.identity())
         .await

@@ -2,8 +2,12 @@
 
 /// The nodes contradict each other or our records, so the scan is paused.
 pub(crate) const CONTRADICTION: &str = "JOIN-CHAIN-CONTRADICTION";
-/// No quorum of current nodes.
+/// Blurt's nodes do not answer, lag, disagree or refuse our transactions, or finality has stalled.
 pub(crate) const OUTAGE: &str = "JOIN-CHAIN-OUTAGE";
+/// A configured key no longer meets the provisioning account's authority.
+pub(crate) const KEY_REJECTED: &str = "JOIN-KEY-REJECTED";
+/// No instance's engine is making progress.
+pub(crate) const ENGINE_STALLED: &str = "JOIN-ENGINE-STALLED";
 pub(crate) const LOW_FUNDS: &str = "JOIN-LOW-FUNDS";
 /// Money arrived that bought nothing.
 pub(crate) const PAYMENT_HELD: &str = "JOIN-PAYMENT-HELD";

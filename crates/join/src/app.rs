@@ -6,6 +6,7 @@ use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpTransport, STEEM_KEYS};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
+use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
@@ -68,11 +69,12 @@ impl App for Join {
     }
 
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
-        let desk = open_desk(settings.orders, context.clone());
+        let desk = open_desk(settings.orders, context.clone()).map_err(Fatal::startup)?;
         desk.preflight().await.map_err(Fatal::preflight)?;
         Audience::subscribe(desk.context());
 
-        let mut parts = jobs(&desk, &context).into_iter().fold(Parts::new(), Parts::job);
+        let jobs = jobs(&desk, &context).map_err(Fatal::startup)?;
+        let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
         parts = parts.component(pool_component(&desk)).console(console::section(desk.clone()));
         // Also for a rail that has been turned off, whose payments can still be disputed or refunded.
         if desk.context().pay.providers().next().is_some() {
@@ -87,40 +89,45 @@ impl App for Join {
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
         let environment = context.environment;
-        checks::run(&open_desk(settings.orders, context), environment).await
+        match open_desk(settings.orders, context) {
+            Ok(desk) => checks::run(&desk, environment).await,
+            Err(error) => vec![Check::fail("join: nodes", error, "Check SOCKS_PROXY.")],
+        }
     }
 
     fn commands(&self) -> Vec<Command<JoinSettings>> {
-        let run = |action, settings: JoinSettings, context| {
-            command::run(action, Office::new(open_desk(settings.orders, context), "command line"))
+        let run = |action, settings: JoinSettings, context| async move {
+            let desk = open_desk(settings.orders, context)?;
+            command::run(action, Office::new(desk, "command line")).await
         };
         vec![Command::new("orders", run).inspecting(command::SUBCOMMANDS)]
     }
 }
 
-fn jobs(desk: &Desk, context: &Context) -> Vec<Job> {
+fn jobs(desk: &Desk, context: &Context) -> Result<Vec<Job>, OutboundError> {
+    let join = desk.context();
+    let is_workable = |rail| {
+        let join = join.clone();
+        move || join.chain(rail).is_workable(join.clock.now())
+    };
     let engines = Engine::all(desk).into_iter().map(|it| {
-        let wake = it.wake();
-        Job::leased(it.lease(), context.lease(it.lease()), OnTheBeat(it)).woken_by(&wake)
+        let (name, rail) = (it.lease(), it.rail());
+        Job::leased_if(name, context.lease(name), OnTheBeat(it), is_workable(rail))
+            .woken_by(&join.chain(rail).wake)
     });
-    let sweepers = Sweeper::all(desk)
-        .into_iter()
-        .map(|it| Job::leased(it.lease(), context.lease(it.lease()), it));
+    let sweepers = Sweeper::all(desk).into_iter().map(|it| {
+        let (name, rail) = (it.lease(), it.rail());
+        Job::leased_if(name, context.lease(name), it, is_workable(rail))
+    });
     let monitors = Monitor::all(desk).into_iter().map(|it| Job::local(it.name(), it));
-    let prices = desk.context().prices.refresher(context.outbound.clone(), context.clock.clone());
-    engines
-        .chain(sweepers)
-        .chain(monitors)
-        .chain(prices.map(|it| Job::local("join.prices", it)))
-        .collect()
+    let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
+    Ok(engines.chain(sweepers).chain(monitors).chain(prices).collect())
 }
 
-fn open_desk(settings: Settings, context: Context) -> Desk {
+fn open_desk(settings: Settings, context: Context) -> Result<Desk, OutboundError> {
     let Context { db, clock, random, alerts, outbound, .. } = context;
-    let transport = HttpTransport::new(settings.http.clone(), outbound.clone(), clock.clone());
-    let surroundings =
-        Surroundings { db, clock, random, alerts, transport: Arc::new(transport), outbound };
-    Desk::new(settings, surroundings)
+    let transport = Arc::new(HttpTransport::new(settings.http.clone(), &outbound, clock.clone())?);
+    Ok(Desk::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
 }
 
 fn pool_component(desk: &Desk) -> Component {

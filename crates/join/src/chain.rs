@@ -1,5 +1,6 @@
 //! One of the chains that payments come by.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,11 +9,14 @@ use gangway_chain::{ChainError, Pool, Position};
 use gangway_core::ledger::Event;
 use gangway_core::worker::Wake;
 use gangway_graphene::AccountName;
+use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use crate::context::Change;
 use crate::store::gaps::Gap;
 use crate::store::rests::Rest;
 use crate::store::scans::Scan;
+use crate::trouble::Trouble;
 use crate::{Rail, restore, store};
 
 /// A scan that trails the last final block by more than this may be stuck.
@@ -24,6 +28,9 @@ const OUTFLOW_NOTICE_BLOCKS: u32 = 1_200;
 /// How long what they have recorded may take to reach a block.
 const OUTFLOW_DELAY: Duration = Duration::from_mins(10);
 
+/// How long a failed step of its engine counts against an instance, unless a later one succeeds.
+const HALT_MEMORY: Duration = Duration::from_mins(1);
+
 pub(crate) struct Chain {
     pub rail: Rail,
     pub pool: Arc<Pool>,
@@ -33,7 +40,22 @@ pub(crate) struct Chain {
     /// Rouses its engine.
     pub wake: Wake,
     /// Whether the collector has been found to exist.
-    pub has_collector: AtomicBool,
+    has_collector: AtomicBool,
+    /// What each source found when it last looked.
+    troubles: Mutex<BTreeMap<Source, Trouble>>,
+    /// When the last step of its engine on this instance failed, if it did.
+    halted_at: Mutex<Option<Timestamp>>,
+}
+
+/// Where trouble comes to light, apart from the pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Source {
+    /// Reading the fees and the provisioning account.
+    Terms,
+    /// Finding the last final block, where a scan would start.
+    FinalBlock,
+    /// Watching the progress of the engine, on whichever instance it runs.
+    Engine,
 }
 
 /// What our accounts on one chain hold.
@@ -46,9 +68,65 @@ pub(crate) struct Reading {
 }
 
 impl Chain {
-    /// By what the nodes last said. It asks none.
-    pub(crate) fn looks_up(&self) -> bool {
-        self.has_collector.load(Ordering::Relaxed) && self.pool.looks_healthy()
+    /// `provisioner` is given for Blurt, whose collector the preflight proves to exist.
+    pub(crate) fn new(
+        rail: Rail,
+        pool: Pool,
+        collector: AccountName,
+        provisioner: Option<AccountName>,
+    ) -> Self {
+        Self {
+            has_collector: provisioner.is_some().into(),
+            pool: Arc::new(pool),
+            wake: Wake::new(),
+            troubles: Mutex::default(),
+            halted_at: Mutex::default(),
+            rail,
+            collector,
+            provisioner,
+        }
+    }
+
+    /// Why no payment should be asked for, by what was last seen. It asks no node.
+    pub(crate) fn trouble(&self) -> Option<Trouble> {
+        self.local_trouble().or_else(|| self.found_by(Source::Engine))
+    }
+
+    /// The part of that which this instance sees for itself, in the nodes and its own settings.
+    pub(crate) fn local_trouble(&self) -> Option<Trouble> {
+        let is_unproven = !self.has_collector.load(Ordering::Relaxed);
+        (self.pool.trouble().map(Trouble::Nodes))
+            .or_else(|| self.found_by(Source::Terms))
+            .or_else(|| self.found_by(Source::FinalBlock))
+            .or_else(|| {
+                is_unproven.then(|| Trouble::NoCollector(self.rail, self.collector.clone()))
+            })
+    }
+
+    pub(crate) fn found_by(&self, source: Source) -> Option<Trouble> {
+        self.troubles.lock().get(&source).cloned()
+    }
+
+    /// Replaces what `source` found before. A missing quorum is left to the pool, which learns of
+    /// its return from any call.
+    pub(crate) fn note(&self, source: Source, trouble: Option<Trouble>) {
+        match trouble {
+            None | Some(Trouble::Nodes(ChainError::NoQuorum { .. })) => {
+                self.troubles.lock().remove(&source)
+            }
+            Some(trouble) => self.troubles.lock().insert(source, trouble),
+        };
+    }
+
+    pub(crate) fn note_step(&self, has_succeeded: bool, now: Timestamp) {
+        *self.halted_at.lock() = (!has_succeeded).then_some(now);
+    }
+
+    /// Whether this instance should run the chain's workers, if another one could.
+    pub(crate) fn is_workable(&self, now: Timestamp) -> bool {
+        let has_halted =
+            self.halted_at.lock().is_some_and(|at| (at..at + HALT_MEMORY).contains(&now));
+        !has_halted && self.local_trouble().is_none()
     }
 
     /// Asks the nodes until they have once said yes: no one must be told to pay a name that a

@@ -1,7 +1,6 @@
 //! Join's lines in `doctor`'s table: what the start-up gate proves, one by one, and what it lets
 //! pass although an operator should know.
 
-use gangway_chain::{NodeState, PoolSettings};
 use gangway_core::config::Environment;
 use gangway_core::worker::Worker;
 use gangway_graphene::{Asset, ChainId, Role};
@@ -11,7 +10,7 @@ use crate::context::Context;
 use crate::funds::TOP_UP_MEMO;
 use crate::preflight::{check_collector, check_key, check_stored_chain};
 use crate::settings::{ACTIVE_KEY, POSTING_KEY};
-use crate::{Desk, Rail, monitor, restore};
+use crate::{Desk, Rail, restore};
 
 /// Fewer accounts than this leave an operator little time to top up.
 const COMFORTABLE_ACCOUNTS: i64 = 10;
@@ -19,7 +18,7 @@ const COMFORTABLE_ACCOUNTS: i64 = 10;
 pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
     let context = &**desk.context();
     let Context { pool, settings, clock, .. } = context;
-    let mut checks = vec![chain(context, environment).await, redundancy(settings.pool())];
+    let mut checks = vec![chain(context, environment).await];
     checks.extend(settings.ignored_rails.iter().map(|rail| {
         let finding = format!("{rail} is unknown or repeated, and is ignored.");
         Check::warn("join: rails", finding, "Take it out of ACTIVATED_PAYMENT_RAILS.")
@@ -27,21 +26,23 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
 
     checks.extend(restored(context).await);
 
-    let heads = pool.check().await;
-    checks.extend(pool.nodes().into_iter().map(node));
-    let heads = match heads {
+    checks.extend(pool.checks("join:", settings.http.proxy.is_some()).await);
+    let remedy = "List nodes in BLURT_RPC_NODES that are up and on this chain.";
+    let heads = match pool.heads().await {
         Ok(heads) => heads,
         Err(why) => {
-            let remedy = "List nodes in BLURT_RPC_NODES that are up and on this chain.";
             checks.push(Check::fail("join: quorum", why, remedy));
             return checks;
         }
     };
-    checks.push(if heads.are_current(clock.now()) {
-        Check::pass("join: quorum", format!("Current, at block {}.", heads.head_number()))
-    } else {
-        let finding = "No quorum of heads is within 30 s of this clock, so no payment is taken.";
-        Check::fail("join: quorum", finding, "Set this computer's clock, or replace lagging nodes.")
+    checks.push(match heads.check(clock.now()) {
+        Ok(()) => {
+            Check::pass("join: quorum", format!("Current, at block {}.", heads.head_number()))
+        }
+        Err(why) => {
+            let remedy = "Check this computer's clock, and replace nodes that lag.";
+            Check::fail("join: quorum", format!("No payment is taken: {why}."), remedy)
+        }
     });
 
     let account = &settings.provisioner;
@@ -79,25 +80,21 @@ async fn other_rails(desk: &Desk) -> Vec<Check> {
     let context = desk.context();
     let mut checks = Vec::new();
     for (rail, chain) in context.chains.iter().filter(|(rail, _)| **rail != Rail::Blurt) {
+        let is_proxied = context.settings.http.proxy.is_some();
+        checks.extend(chain.pool.checks(&format!("join: {rail}"), is_proxied).await);
+        // For Hive and Steem it does not read the database, and so cannot fail.
+        _ = desk.look_for_trouble(*rail).await;
         let subject = format!("join: {rail} chain");
-        let remedy = format!("Check {rail}_RPC_NODES and {rail}_PAYMENT_ACCOUNT.");
-        checks.push(match monitor::check(chain, || context.clock.now()).await {
-            Err(why) => Check::fail(subject, why, remedy),
-            Ok(()) if context.settings.chains[rail].0.quorum() == 1 => {
-                let remedy =
-                    format!("List three nodes of different operators in {rail}_RPC_NODES.");
-                Check::warn(
-                    subject,
-                    "One node alone is believed, and could fake a payment.",
-                    remedy,
-                )
-            }
-            Ok(()) => Check::pass(subject, format!("Current, and {} exists.", chain.collector)),
+        checks.push(match chain.local_trouble() {
+            None => Check::pass(subject, format!("Current, and {} exists.", chain.collector)),
+            Some(why) => Check::fail(
+                subject,
+                why,
+                format!("Check {rail}_RPC_NODES and {rail}_PAYMENT_ACCOUNT."),
+            ),
         });
     }
-    if let Some(mut refresher) =
-        context.prices.refresher(context.outbound.clone(), context.clock.clone())
-    {
+    if let Ok(Some(mut refresher)) = context.price_refresher() {
         // A source that fails shows below, as a rail with no price.
         _ = refresher.step().await;
     }
@@ -134,37 +131,6 @@ async fn chain(context: &Context, environment: Environment) -> Check {
         }
         (true, _) => Check::pass(subject, "Mainnet."),
         (false, _) => Check::pass(subject, "Not mainnet: its money is play money."),
-    }
-}
-
-fn redundancy(pool: &PoolSettings) -> Check {
-    let (subject, quorum, spare) = ("join: redundancy", pool.quorum(), pool.spare_nodes());
-    let remedy = format!(
-        "List {} or more nodes of different operators in BLURT_RPC_NODES{}. With a quorum of \
-         two, surviving one node's outage takes three nodes.",
-        quorum.max(2) + 1,
-        if quorum == 1 { ", and leave RPC_QUORUM unset" } else { "" },
-    );
-    match (quorum, spare) {
-        (1, _) => {
-            Check::warn(subject, "One node alone is believed, and could fake a payment.", remedy)
-        }
-        (_, 0) => {
-            let finding =
-                format!("All {quorum} nodes must agree, so orders wait while one is down.");
-            Check::warn(subject, finding, remedy)
-        }
-        _ => Check::pass(subject, format!("{quorum} nodes must agree, and {spare} can be down.")),
-    }
-}
-
-fn node(NodeState { url, trouble, .. }: NodeState) -> Check {
-    match trouble {
-        None => Check::pass("join: node", format!("{url} answers, on this chain.")),
-        Some(why) => {
-            let remedy = "Replace it in BLURT_RPC_NODES, unless this passes.";
-            Check::warn("join: node", format!("{url}: {why}"), remedy)
-        }
     }
 }
 

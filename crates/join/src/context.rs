@@ -10,8 +10,8 @@ use gangway_core::alert::Alerts;
 use gangway_core::db::{Database, WriteTx};
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Ledger;
-use gangway_core::outbound::Outbound;
-use gangway_core::worker::Wake;
+use gangway_core::outbound::{Outbound, OutboundError};
+use gangway_core::worker::Worker;
 use gangway_core::{Clock, Random};
 use gangway_pay::Pay;
 use jiff::Timestamp;
@@ -23,6 +23,7 @@ use crate::feed::Feed;
 use crate::prices::Prices;
 use crate::store::Result;
 use crate::store::scans::Scan;
+use crate::trouble::Trouble;
 use crate::view::ScanView;
 use crate::{Rail, Settings};
 
@@ -58,17 +59,9 @@ impl Context {
     pub(crate) fn new(settings: Settings, surroundings: Surroundings) -> Self {
         let Surroundings { db, clock, random, alerts, transport, outbound } = surroundings;
         let chains = settings.chains.iter().map(|(&rail, (pool, collector))| {
-            let is_blurt = rail == Rail::Blurt;
-            let chain = Chain {
-                rail,
-                pool: Arc::new(Pool::new(pool.clone(), transport.clone(), clock.clone())),
-                collector: collector.clone(),
-                provisioner: is_blurt.then(|| settings.provisioner.clone()),
-                wake: Wake::new(),
-                // The preflight proves Blurt's.
-                has_collector: is_blurt.into(),
-            };
-            (rail, chain)
+            let pool = Pool::new(pool.clone(), transport.clone(), clock.clone());
+            let provisioner = (rail == Rail::Blurt).then(|| settings.provisioner.clone());
+            (rail, Chain::new(rail, pool, collector.clone(), provisioner))
         });
         let chains: BTreeMap<_, _> = chains.collect();
         let of_pay = gangway_pay::Surroundings {
@@ -107,6 +100,19 @@ impl Context {
     /// `rail` must be a chain that is on.
     pub(crate) fn chain(&self, rail: Rail) -> &Chain {
         &self.chains[&rail]
+    }
+
+    /// Why `rail` can take no payments, as far as chains go. Every rail depends on Blurt.
+    pub(crate) fn chain_trouble(&self, rail: Rail) -> Option<Trouble> {
+        self.chain(Rail::Blurt).trouble().or_else(|| self.chains.get(&rail)?.trouble())
+    }
+
+    /// The worker that fetches prices, through the proxy if there is one. `None` if none is needed.
+    pub(crate) fn price_refresher(
+        &self,
+    ) -> std::result::Result<Option<impl Worker + use<>>, OutboundError> {
+        let outbound = self.outbound.through(self.settings.http.proxy.as_ref())?;
+        Ok(self.prices.refresher(outbound, self.clock.clone()))
     }
 
     /// Whether the slow checks are due again. A clock that was set back makes them so.

@@ -19,13 +19,15 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use self::lookups::Lookups;
-pub(crate) use self::lookups::Terms;
 pub use self::offers::Offer;
 pub use self::orders::Admission;
+use crate::chain::Source;
 use crate::context::Context;
 use crate::dossier::Dossier;
+use crate::engine::Halt;
+use crate::terms::Terms;
 use crate::view::ScanView;
-use crate::{Client, Hold, Settings, Surroundings, Token, View, store};
+use crate::{Client, Hold, Rail, Settings, Surroundings, Token, View, store};
 
 #[derive(Clone)]
 pub struct Desk {
@@ -61,6 +63,15 @@ pub enum DeskError {
     Chain(#[from] ChainError),
     #[error(transparent)]
     Database(#[from] DbError),
+}
+
+impl From<Halt> for DeskError {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Chain(error) => Self::Chain(error),
+            Halt::Database(error) => Self::Database(error),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +118,26 @@ impl Desk {
     }
 
     /// The fees and the provisioning account's balance, as a quorum has them now.
-    pub(crate) async fn terms(&self) -> Result<Terms, ChainError> {
+    pub(crate) async fn terms(&self) -> Result<Terms, Halt> {
         self.lookups.terms(Duration::ZERO).await
+    }
+
+    /// Asks the nodes of a chain about all that a quote depends on, so that
+    /// [`Chain::trouble`](crate::chain::Chain::trouble) is up to date. It reads no block, unless
+    /// that is what failed.
+    pub(crate) async fn look_for_trouble(&self, rail: Rail) -> Result<(), DbError> {
+        let chain = self.context.chain(rail);
+        // Each of these notes its own failure.
+        if chain.found_by(Source::FinalBlock).is_some() {
+            _ = self.lookups.footing(rail, Duration::ZERO).await;
+        }
+        if rail != Rail::Blurt {
+            chain.pool.refresh_heads(Duration::ZERO).await;
+            _ = chain.collector_exists().await;
+        } else if let Err(Halt::Database(error)) = self.terms().await {
+            return Err(error);
+        }
+        Ok(())
     }
 
     pub(crate) fn context(&self) -> &Arc<Context> {

@@ -14,22 +14,26 @@ mod sign;
 mod signer;
 mod windows;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_chain::{ChainError, Follower};
+use gangway_core::alert::Alerts;
 use gangway_core::async_trait;
 use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
-use gangway_core::worker::{LeasedWorker, Wake};
-use gangway_graphene::BlockId;
+use gangway_core::worker::LeasedWorker;
+use gangway_graphene::{BlockId, Name};
 use jiff::Timestamp;
 
 pub(crate) use self::beat::OnTheBeat;
 use self::calm::Calm;
 use self::past::Past;
+use self::signer::{PAID_ORDERS, REFUNDS};
 use crate::chain::Chain;
 use crate::context::Context;
+use crate::inbox::Inbox;
 use crate::provisioning::Provisioning;
 use crate::refund::Repayment;
 use crate::store::scans::Scan;
@@ -38,13 +42,15 @@ use crate::{Desk, Rail, alerts, store};
 /// How often an idle engine looks for work of which no news has reached it.
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 
-/// How long the chain may be out of reach before it is reported, and how often it then is.
+/// How often an outage is noted in the story of each order that waits for it to end.
 const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
 pub struct Engine {
     context: Arc<Context>,
     rail: Rail,
     follower: Follower,
+    /// The accounts whose transfers the follower keeps.
+    watched: BTreeSet<Name>,
     calm: Calm,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
@@ -66,6 +72,15 @@ impl Unfinished {
             refunds: store::refunds::unfinished(tx).await?,
         })
     }
+
+    fn clear_alerts_for_funds(&self, alerts: &Alerts) {
+        if !self.orders.iter().any(|it| it.provision.waiting_for_funds) {
+            alerts.clear_about(alerts::LOW_FUNDS, PAID_ORDERS, "no paid order waits for funds");
+        }
+        if !self.refunds.iter().any(|it| it.row.waiting_for_funds) {
+            alerts.clear_about(alerts::LOW_FUNDS, REFUNDS, "no refund waits for funds");
+        }
+    }
 }
 
 /// Why a step ended early.
@@ -74,8 +89,6 @@ pub(crate) enum Halt {
     /// Costs no attempt: the same work is tried again at the next poll.
     #[error(transparent)]
     Chain(#[from] ChainError),
-    #[error("no quorum of heads is within 30 s of this host's clock")]
-    Stale,
     #[error(transparent)]
     Database(#[from] gangway_core::db::DbError),
 }
@@ -98,6 +111,7 @@ impl Engine {
         let context = desk.context().clone();
         Self {
             follower: Follower::new(context.settings.blocks_per_poll),
+            watched: BTreeSet::new(),
             calm: Calm::default(),
             recorded_tip: None,
             past: Past::default(),
@@ -109,15 +123,19 @@ impl Engine {
 
     /// The lease that its steps need.
     pub fn lease(&self) -> &'static str {
-        match self.rail {
+        Self::lease_of(self.rail)
+    }
+
+    pub(crate) fn lease_of(rail: Rail) -> &'static str {
+        match rail {
             Rail::Hive => "join.engine.hive",
             Rail::Steem => "join.engine.steem",
             _ => Self::LEASE,
         }
     }
 
-    pub(crate) fn wake(&self) -> Wake {
-        self.context.chain(self.rail).wake.clone()
+    pub(crate) fn rail(&self) -> Rail {
+        self.rail
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
@@ -136,6 +154,11 @@ impl Engine {
             return Ok(IDLE_INTERVAL);
         };
 
+        let inbox = Inbox::open(&mut context.db.read().await?, chain).await?;
+        if inbox.accounts() != self.watched {
+            self.follower = Follower::filtered(context.settings.blocks_per_poll, inbox.filter());
+            self.watched = inbox.accounts();
+        }
         let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
         self.past.date(context, fence, &progress.heads);
         let newest = progress.reversible.last().or(progress.finalized.last());
@@ -153,7 +176,7 @@ impl Engine {
             return Ok(Duration::ZERO);
         }
         if !progress.heads.are_current(context.clock.now()) {
-            return Err(Halt::Stale);
+            return Err(ChainError::Stale.into());
         }
         calm.observe(context, chain, fence, &scan, &progress).await?;
         self.calm = calm;
@@ -172,10 +195,12 @@ impl Engine {
         if !matches!(has_more, Err(Halt::Database(_))) {
             send::send_due(context, fence, &mut unfinished).await?;
         }
+        unfinished.clear_alerts_for_funds(&context.alerts);
         Ok(if has_more? { Duration::ZERO } else { context.settings.poll_interval })
     }
 
-    /// Reports at intervals, so that a long outage fills neither the log nor the ledger.
+    /// Records an outage at intervals, so that a long one fills neither the log nor the ledger. The
+    /// monitor raises its alert.
     async fn endure(&mut self, outage: &Halt, fence: &Fence) -> store::Result<()> {
         let (context, rail) = (&*self.context, self.rail);
         if let Halt::Chain(ChainError::Tie(_) | ChainError::Diverged(_)) = outage {
@@ -203,11 +228,6 @@ impl Engine {
                 .journal(reference, "join.chain.read_failed", |it| it.with("cause", cause))
                 .await?;
         }
-        change.alert(
-            alerts::OUTAGE,
-            rail,
-            format_args!("Orders are waiting for the chain of {rail}: {outage}"),
-        );
         change.commit().await
     }
 }
@@ -241,9 +261,13 @@ async fn running_scan(
 #[async_trait]
 impl LeasedWorker for Engine {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
-        match self.advance(fence).await {
+        let outcome = self.advance(fence).await;
+        let Context { alerts, clock, .. } = &*self.context;
+        self.context.chain(self.rail).note_step(outcome.is_ok(), clock.now());
+        match outcome {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {
+                    alerts.clear_about(alerts::CONTRADICTION, self.rail, "the scan goes on");
                     tracing::info!(rail = %self.rail, "The chain can be read again");
                 }
                 Ok(wait)

@@ -22,7 +22,7 @@ impl Funds {
 }
 
 /// The claims on the balance, in units of BLURT.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Claims {
     /// Nodes report a balance that includes this, though a fork may yet take it back.
     pub unfinal_inflow: i64,
@@ -30,16 +30,18 @@ pub(crate) struct Claims {
     pub held_unmatched: i64,
     /// Orders that may still be paid, each at its largest quote.
     pub reserved: Provisions,
-    /// Settled orders whose provision has not ended.
+    /// Settled orders whose provision is in no block, and has not ended.
     pub unfinished: Provisions,
-    /// Those of them that are signed and in no block.
+    /// Those of them that are signed.
     pub in_flight: Provisions,
     /// Refunds that are in no block.
     pub refunds: Provisions,
+    /// Those of them that a node has accepted, and so has taken off the balance already.
+    pub pending_refunds: Provisions,
 }
 
 /// Some transactions to be made, and what they move together.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Provisions {
     pub count: i64,
     pub worth: i64,
@@ -55,8 +57,15 @@ impl Claims {
     /// What is left for new orders once every claim is met.
     pub(crate) fn available(&self, balance: i64, fees: &FeeSchedule) -> i64 {
         let held = [self.unfinal_inflow, self.held_for_orders, self.held_unmatched];
-        let promised = [self.reserved, self.unfinished, self.refunds].map(|it| it.cost(fees));
-        held.into_iter().chain(promised).fold(balance, i64::saturating_sub)
+        held.into_iter().chain([self.promised(fees)]).fold(balance, i64::saturating_sub)
+    }
+
+    /// What has been promised and has not left the balance yet.
+    pub(crate) fn promised(&self, fees: &FeeSchedule) -> i64 {
+        let unsent_refunds = self.refunds.cost(fees) - self.pending_refunds.cost(fees);
+        [self.reserved.cost(fees), self.unfinished.cost(fees)]
+            .into_iter()
+            .fold(unsent_refunds, i64::saturating_add)
     }
 
     /// What a paid order may use now. It comes before unpaid quotes, and before unmatched transfers,

@@ -1,7 +1,9 @@
 //! What a chain's blocks hold for us: payments to a collector, and whatever else moves the
 //! provisioning account's balance.
 
-use gangway_chain::{Block, ChainError, PlacedTransfer};
+use std::collections::BTreeSet;
+
+use gangway_chain::{Action, Block, ChainError, Filter, PlacedTransfer};
 use gangway_core::db::ReadTx;
 use gangway_graphene::{FeeSchedule, Name};
 
@@ -10,6 +12,7 @@ use crate::context::Change;
 use crate::funds::TOP_UP_MEMO;
 use crate::movement::{self, Movement};
 use crate::payment::Payment;
+use crate::provisioning::REFERRAL_ID;
 use crate::store::{self, Result};
 use crate::{Reference, restore, till};
 
@@ -25,6 +28,30 @@ impl<'a> Inbox<'a> {
         let collectors = promised.into_iter().map(Name::from).chain([(&chain.collector).into()]);
         let provisioner = chain.provisioner.as_ref().map(Name::from);
         Ok(Self { chain, collectors: collectors.collect(), provisioner })
+    }
+
+    /// Our accounts on this chain.
+    pub(crate) fn accounts(&self) -> BTreeSet<Name> {
+        self.collectors.iter().chain(&self.provisioner).cloned().collect()
+    }
+
+    /// The part of a block that Join reads. On Blurt it keeps whole transactions, since the engine
+    /// needs them to recognise its own and to work out their fees.
+    pub(crate) fn filter(&self) -> Filter {
+        let accounts = self.accounts();
+        let Some(provisioner) = self.provisioner.clone() else {
+            return Filter::transfers_of(accounts);
+        };
+        Filter::transactions(move |transaction| {
+            let concerns_us = |action: &Action| match action {
+                Action::Transfer(it) => accounts.contains(&it.to) || accounts.contains(&it.from),
+                Action::AccountCreation { creator, .. } => *creator == provisioner,
+                Action::CustomJson(it) => it.id == REFERRAL_ID,
+                _ => false,
+            };
+            transaction.actions.iter().any(concerns_us)
+                || movement::is_charged(transaction, &provisioner)
+        })
     }
 
     pub(crate) fn payments_in<'b>(

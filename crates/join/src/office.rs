@@ -18,6 +18,7 @@ pub use self::books::{Balance, Books, Period};
 pub use self::refund::RefundOrder;
 use crate::context::Context;
 use crate::dossier::Dossier;
+use crate::engine::Halt;
 use crate::payment::Payment;
 use crate::{Desk, Reference, restore, store};
 
@@ -40,6 +41,15 @@ pub enum OfficeError {
     Chain(#[from] ChainError),
     #[error(transparent)]
     Database(#[from] DbError),
+}
+
+impl From<Halt> for OfficeError {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Chain(error) => Self::Chain(error),
+            Halt::Database(error) => Self::Database(error),
+        }
+    }
 }
 
 type Result<T> = std::result::Result<T, OfficeError>;

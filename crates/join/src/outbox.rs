@@ -4,8 +4,9 @@
 //! passed its expiration without meeting it. What nodes answer to a broadcast paces the retries and
 //! proves nothing. So at most one attempt can ever be included.
 
+use gangway_chain::{BroadcastError, Refusal};
 use gangway_core::ledger::Event;
-use gangway_graphene::{Asset, ChainTime, Dialect, SignedTransaction, ToJson, TransactionId};
+use gangway_graphene::{Asset, ChainTime, Dialect, Role, SignedTransaction, ToJson, TransactionId};
 use jiff::Timestamp;
 
 use crate::Reference;
@@ -17,6 +18,16 @@ words! {
         Provision = "provision",
         Referral = "referral",
         Refund = "refund",
+    }
+}
+
+impl Purpose {
+    /// The provisioning account's authority that signs it.
+    pub(crate) fn role(self) -> Role {
+        match self {
+            Self::Provision | Self::Refund => Role::Active,
+            Self::Referral => Role::Posting,
+        }
     }
 }
 
@@ -67,7 +78,7 @@ impl Errand {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outgoing {
-    /// How many transactions were signed for it, less those that expired with no node's verdict.
+    /// How many transactions were signed for it, less those that [were excused](Attempt::is_excused).
     pub attempts: u32,
     pub waiting_for_funds: bool,
     pub attempt: Option<Attempt>,
@@ -88,6 +99,40 @@ pub(crate) struct Attempt {
     pub was_refused: bool,
     pub send_at: Timestamp,
     pub last_failure: Option<String>,
+}
+
+/// Refusals that any transaction of ours would have met: they are about our key, our funds, the
+/// fee that the nodes told us, or a node that is behind.
+const NOT_THE_ORDERS_FAULT: [Refusal; 6] = [
+    Refusal::MissingAuthority,
+    Refusal::CreationFee,
+    Refusal::Funds,
+    Refusal::FundsForFee,
+    Refusal::Tapos,
+    Refusal::ExpirationTooFar,
+];
+
+impl Attempt {
+    /// Notes that no node took it this time. Returns whether the cause differs from the last one.
+    pub(crate) fn note_failure(&mut self, error: BroadcastError) -> bool {
+        // Every attempt that is not included ends this way, which would hide the real cause.
+        if error == BroadcastError::Refused(Refusal::Expired) && self.last_failure.is_some() {
+            return false;
+        }
+        let cause = Some(error.to_string());
+        let is_news = std::mem::replace(&mut self.last_failure, cause.clone()) != cause;
+        self.was_refused |= error.is_verdict() && !self.met_general_trouble();
+        is_news
+    }
+
+    /// Whether it failed through trouble of the whole service, and so does not count as an attempt.
+    fn is_excused(&self) -> bool {
+        self.met_general_trouble() || !(self.is_accepted || self.was_refused)
+    }
+
+    fn met_general_trouble(&self) -> bool {
+        NOT_THE_ORDERS_FAULT.iter().any(|it| self.last_failure == Some(it.to_string()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,8 +159,6 @@ pub(crate) enum News {
     ForkedOut(Inclusion),
     Confirmed(Inclusion),
     Expired(TransactionId),
-    /// It expired with no node's verdict: an outage, which uses no attempt.
-    Unheard(TransactionId),
 }
 
 impl Outgoing {
@@ -169,12 +212,8 @@ impl Outgoing {
         } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
         {
             // The first block past the expiration could still have held it, and was scanned too.
-            if expired.is_accepted || expired.was_refused {
-                news.push(News::Expired(expired.id));
-            } else {
-                self.attempts -= 1;
-                news.push(News::Unheard(expired.id));
-            }
+            self.attempts -= u32::from(expired.is_excused());
+            news.push(News::Expired(expired.id));
         }
         news
     }

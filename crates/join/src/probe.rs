@@ -1,6 +1,7 @@
 //! Join's health and metrics. They come from the database and from what the nodes last said, and
 //! never from a request to one: being watched must not wake an idle service.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gangway_chain::NodeState;
@@ -60,7 +61,7 @@ impl Vitals {
             lag,
             nodes: pool.nodes(),
             quorum: settings.pool().quorum(),
-            has_quorum: pool.looks_healthy(),
+            has_quorum: pool.has_quorum(),
             funds: desk.last_funds(&mut tx).await?,
             offers: desk.last_offers(&mut tx).await?,
         })
@@ -106,14 +107,17 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
         "Rails that are on and take no payment",
         closed,
     ));
-    let troubles = [
-        (!vitals.has_quorum, "no quorum of nodes is answering and current"),
-        (funds.is_some_and(|funds| funds.accounts() == 0), "the funds cover no further account"),
-        (lag.is_too_long(), "the scan is over five minutes behind"),
-        (vitals.is_restored, restore::CATCHING_UP),
-    ];
-    Ok(troubles
+    let mut closed_for = BTreeMap::<_, Vec<_>>::new();
+    for Offer { rail, trouble, .. } in &vitals.offers {
+        trouble.iter().for_each(|why| closed_for.entry(why).or_default().push(rail.as_str()));
+    }
+    let closures = closed_for
         .into_iter()
-        .filter(|(is_so, _)| *is_so)
-        .fold(reading, |it, (_, why)| it.degraded(why)))
+        .map(|(why, rails)| format!("no payments are taken by {}: {why}", rails.join(", ")));
+    let others = [
+        lag.is_too_long().then_some("the scan is over five minutes behind"),
+        vitals.is_restored.then_some(restore::CATCHING_UP),
+    ];
+    let reasons = closures.chain(others.into_iter().flatten().map(str::to_owned));
+    Ok(reasons.fold(reading, Reading::degraded))
 }

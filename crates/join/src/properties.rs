@@ -69,6 +69,7 @@ fn claims(units: [i64; 7], count: i64) -> Claims {
         reserved: some(reserved),
         unfinished: some(signed.saturating_add(unsigned)),
         in_flight: some(signed),
+        pending_refunds: Provisions::default(),
         refunds: some(refunds),
     }
 }

@@ -10,7 +10,7 @@ mod operations;
 use gangway_graphene::{Asset, ChainTime, FeeSchedule, Operation};
 
 pub(crate) use self::evidence::Evidence;
-pub(crate) use self::operations::network_fee_bound;
+pub(crate) use self::operations::{REFERRAL_ID, network_fee_bound};
 use crate::Settings;
 use crate::order::Order;
 use crate::outbox::{Ending, Errand, Horizon, News, Outgoing, Purpose};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::Config;
-use gangway_graphene::{AccountName, Asset, PrivateKey, Symbol};
+use gangway_graphene::{AccountName, Asset, PrivateKey, Role, Symbol};
 use gangway_pay::Currency;
 
 use crate::prices::PriceSettings;
@@ -115,6 +115,11 @@ impl Settings {
     }
 
     /// Blurt's.
+    /// The provisioning account's posting key, or for any other role its active key.
+    pub(crate) fn key(&self, role: Role) -> &PrivateKey {
+        if role == Role::Posting { &self.posting_key } else { &self.active_key }
+    }
+
     pub(crate) fn pool(&self) -> &PoolSettings {
         &self.chains[&Rail::Blurt].0
     }

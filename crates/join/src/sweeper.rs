@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_chain::{BlockTransaction, Scan};
+use gangway_chain::Scan;
 use gangway_core::async_trait;
 use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
@@ -39,6 +39,10 @@ impl Sweeper {
 
     pub(crate) fn new(context: Arc<Context>, rail: Rail) -> Self {
         Self { context, rail, scan: None, was_restored: false }
+    }
+
+    pub(crate) fn rail(&self) -> Rail {
+        self.rail
     }
 
     /// The lease that its steps need.
@@ -144,15 +148,15 @@ impl Sweeper {
 
         let remaining = gap.next..=gap.last;
         self.scan.take_if(|scan| scan.remaining() != remaining);
-        let is_wanted =
-            if self.rail == Rail::Blurt { |_: &_| true } else { BlockTransaction::has_transfer };
-        let scan = self.scan.get_or_insert_with(|| Scan::of(remaining, is_wanted));
+        let inbox = Inbox::open(&mut context.db.read().await?, chain).await?;
+        let start = || Scan::of(remaining, inbox.filter()).skipping_idle_blocks();
+        let scan = self.scan.get_or_insert_with(start);
         let blocks = scan.read(&chain.pool).await?;
         let Some(last) = blocks.last() else { return Ok(false) };
         let fees = inbox::fees_for(chain, &blocks).await?;
 
         let mut change = context.change(fence).await?;
-        Inbox::open(&mut change.tx, chain).await?.take(&mut change, &blocks, fees, false).await?;
+        inbox.take(&mut change, &blocks, fees, false).await?;
         store::gaps::advance(&mut change.tx, gap, last.number() + 1).await?;
         change.commit().await?;
         Ok(true)

@@ -6,6 +6,7 @@ use gangway_chain::{BLURT_KEYS, HttpTransport, Pool};
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
+use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
@@ -46,22 +47,21 @@ impl App for Market {
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let feed = Feed::default();
         feed.publish(&stored_cursor(&settings, &context).await.map_err(Fatal::startup)?);
-        let (outbound, clock) = (context.outbound.clone(), context.clock.clone());
-        let transport = HttpTransport::new(settings.http.clone(), outbound, clock.clone());
-        let pool = Arc::new(Pool::new(settings.pool.clone(), Arc::new(transport), clock));
+        let pool = Arc::new(open_pool(&settings, &context).map_err(Fatal::startup)?);
 
         let parts = site::mount(&settings, &context, pool.clone(), feed.clone()).await?;
         let head_watch = HeadWatch::new(settings.clone(), pool.clone(), feed.clone());
-        let indexer = Indexer::new(settings, pool, feed.clone(), &context);
+        let indexer = Indexer::new(settings, pool.clone(), feed.clone(), &context);
+        let lease = context.lease(Indexer::LEASE);
         Ok(parts
-            .job(Job::leased(Indexer::LEASE, context.lease(Indexer::LEASE), indexer))
+            .job(Job::leased_if(Indexer::LEASE, lease, indexer, move || pool.has_quorum()))
             .job(Job::local("market.head", head_watch))
             .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
     }
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
         let subject = "Market's log";
-        vec![match stored_cursor(&settings, &context).await {
+        let log = match stored_cursor(&settings, &context).await {
             Ok(cursor) if cursor.position.is_none() => Check::pass(subject, "is empty"),
             Ok(cursor) => {
                 Check::pass(subject, format_args!("has reached block {}", cursor.block()))
@@ -69,7 +69,16 @@ impl App for Market {
             Err(error) => {
                 Check::fail(subject, error, "Restore that setting, or use a new database.")
             }
-        }]
+        };
+        let mut checks = vec![log];
+        match open_pool(&settings, &context) {
+            Ok(pool) => {
+                checks.extend(pool.checks("market:", settings.http.proxy.is_some()).await);
+                checks.push(quorum(&pool, &context).await);
+            }
+            Err(error) => checks.push(Check::fail("market: nodes", error, "Check SOCKS_PROXY.")),
+        }
+        checks
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
@@ -77,6 +86,25 @@ impl App for Market {
             Command::new(Self::NAME, commands::run)
                 .inspecting(&["rebuild", "export", "ops", "digest"]),
         ]
+    }
+}
+
+fn open_pool(settings: &Settings, context: &Context) -> Result<Pool, OutboundError> {
+    let clock = &context.clock;
+    let transport = HttpTransport::new(settings.http.clone(), &context.outbound, clock.clone())?;
+    Ok(Pool::new(settings.pool.clone(), Arc::new(transport), clock.clone()))
+}
+
+/// Market indexes whatever is final, so heads that are stale stop nothing.
+async fn quorum(pool: &Pool, context: &Context) -> Check {
+    let (subject, remedy) =
+        ("market: quorum", "List nodes in BLURT_RPC_NODES that are up and on this chain.");
+    match pool.heads().await.map(|heads| (heads.check(context.clock.now()), heads)) {
+        Ok((Ok(()), heads)) => {
+            Check::pass(subject, format!("Current, at block {}.", heads.head_number()))
+        }
+        Ok((Err(why), _)) => Check::warn(subject, why, remedy),
+        Err(why) => Check::fail(subject, why, remedy),
     }
 }
 

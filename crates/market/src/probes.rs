@@ -12,7 +12,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use gangway_core::db::Json;
 use gangway_core::lease::Fence;
-use gangway_core::outbound::OutboundError;
+use gangway_core::outbound::{OutboundError, Proxy};
 use gangway_core::worker::LeasedWorker;
 use gangway_core::{Timestamp, async_trait, sql};
 
@@ -36,9 +36,10 @@ impl Prober {
 
     pub(crate) fn new(
         site: Arc<Site>,
+        proxy: Option<&Proxy>,
         may_call: fn(IpAddr) -> bool,
     ) -> Result<Self, OutboundError> {
-        Ok(Self { site, caller: Caller::new(may_call)? })
+        Ok(Self { site, caller: Caller::new(proxy, may_call)? })
     }
 
     async fn probe(&self, origin: &str) -> Finding {

@@ -70,7 +70,8 @@ pub(crate) async fn mount(
     let mut parts =
         Parts::new().probe(Market::NAME, move || std::future::ready(Ok(health::read(&watched))));
     if site.settings.probes_instances {
-        let prober = Prober::new(site.clone(), probes::is_public).map_err(Fatal::startup)?;
+        let prober = Prober::new(site.clone(), settings.http.proxy.as_ref(), probes::is_public);
+        let prober = prober.map_err(Fatal::startup)?;
         parts = parts.job(Job::leased(Prober::LEASE, context.lease(Prober::LEASE), prober));
     }
     Ok(parts

@@ -1,6 +1,7 @@
 //! Draws one conclusion from several nodes' answers.
 
-/// What the nodes that answered said, one item each. There are at least as many as the quorum.
+/// What the nodes that answered said, one item each. The pool hands out none with fewer
+/// items than the quorum.
 #[derive(Clone, Debug)]
 pub struct Answers<T> {
     pub(crate) quorum: usize,
@@ -20,7 +21,7 @@ impl<T> Answers<T> {
     }
 
     /// The highest value that a quorum says has been reached. Fewer nodes cannot inflate it.
-    pub(crate) fn at_least<V: Ord>(&self, value: impl Fn(&T) -> V) -> V {
+    pub fn at_least<V: Ord>(&self, value: impl Fn(&T) -> V) -> V {
         let mut values: Vec<V> = self.items.iter().map(|(_, item)| value(item)).collect();
         values.sort_unstable_by(|a, b| b.cmp(a));
         values.swap_remove(self.quorum - 1)
@@ -28,6 +29,6 @@ impl<T> Answers<T> {
 
     /// Whether `test` holds for a quorum.
     pub fn quorum_says(&self, test: impl Fn(&T) -> bool) -> bool {
-        self.at_least(test)
+        self.items.iter().filter(|(_, item)| test(item)).count() >= self.quorum
     }
 }

@@ -28,7 +28,7 @@ impl Pool {
     /// The balances that a quorum has, or `None` if a quorum has no such account. While a transfer
     /// has reached only some nodes, they may be [undecided](ChainError::Undecided).
     pub async fn balances(&self, name: &AccountName) -> Result<Option<Balances>, ChainError> {
-        let answers = self.ask_all(|node| balances(node, name, self.network())).await?;
+        let answers = self.ask_for_agreement(|node| balances(node, name, self.network())).await?;
         answers.agreed(|balances| *balances).ok_or(ChainError::Undecided("an account's balances"))
     }
 }

@@ -1,14 +1,14 @@
 //! Which block stands at a height, and what is in it.
 //!
-//! Nodes vote on an id. The content then needs no vote if it hashes to that id; otherwise a quorum
-//! must serve the same.
-
-use std::ops::RangeInclusive;
+//! Nodes vote on an id. The blocks that lead up to it then need no vote, since each is named by its
+//! successor.
 
 use gangway_graphene::BlockId;
 
+use super::ask::WaitFor;
+use super::fetch::{Fetch, Run};
 use super::{Answers, ChainError, Heads, Pool};
-use crate::{Block, Position};
+use crate::{Block, Filter, Node, Position};
 
 /// One node's word on the block at some height.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +44,9 @@ impl Pool {
             let mut votes = self.votes_at(heads, height).await;
             votes.retain(|vote| vote.last_final >= height);
             if let Some(agreement) = self.count(votes, height)? {
-                let blocks = self.blocks_up_to(agreement.id, height..=height, &agreement).await?;
+                let header_only = Filter::transactions(|_| false);
+                let blocks =
+                    self.blocks_up_to(agreement.id, height, &agreement, &header_only).await?;
                 return Ok(blocks[0].position());
             }
         }
@@ -73,18 +75,27 @@ impl Pool {
 
     /// A node whose head is at `height` has voted already. Those further on are asked.
     pub(crate) async fn votes_at(&self, heads: &Heads, height: u32) -> Vec<Vote> {
-        let network = self.settings.network;
+        let votes_with = |served: &Answers<BlockId>| -> Vec<Vote> {
+            let votes = heads.items.iter().filter_map(|&(place, head)| {
+                let served = served.items.iter().find(|(asked, _)| *asked == place);
+                let id = served.map_or(head.id, |&(_, id)| id);
+                (id.number() == height).then_some(Vote { place, id, last_final: head.last_final })
+            });
+            votes.collect()
+        };
         let ahead = heads.items.iter().filter(|(_, head)| head.id.number() > height);
         let ahead: Vec<_> = ahead.map(|&(place, _)| place).collect();
-        let served = self.ask_each(ahead, |node| node.blocks(height..=height, network)).await;
-        let votes = heads.items.iter().filter_map(|&(place, head)| {
-            let id = match served.iter().find(|(asked, _)| *asked == place) {
-                Some((_, blocks)) => blocks.as_ref().ok()?.first()?.id,
-                None => head.id,
-            };
-            (id.number() == height).then_some(Vote { place, id, last_final: head.last_final })
-        });
-        votes.collect()
+        let network = self.settings.network;
+        let read_id =
+            |node| async move { Ok(Node::blocks(node, height..=height, network).await?[0].id) };
+        let has_leader = |served: &Answers<BlockId>| self.leader(&votes_with(served)).is_some();
+        votes_with(&self.ask(ahead, read_id, has_leader, WaitFor::Enough).await.answers)
+    }
+
+    /// The id that a quorum has voted for, unless as many have voted for another.
+    fn leader(&self, votes: &[Vote]) -> Option<BlockId> {
+        let items = votes.iter().map(|vote| (vote.place, vote.id)).collect();
+        Answers { quorum: self.settings.quorum, items }.agreed(|id| *id)
     }
 
     /// Nodes may differ on a reversible block. On a final one, the majority removes the others.
@@ -93,57 +104,58 @@ impl Pool {
         votes: Vec<Vote>,
         height: u32,
     ) -> Result<Option<Agreement>, ChainError> {
-        let leader = |votes: &[Vote]| {
-            let items = votes.iter().map(|vote| (vote.place, vote.id)).collect();
-            Answers { quorum: self.settings.quorum, items }.agreed(|id| *id)
-        };
+        let leader = self.leader(&votes);
+        if leader.is_none() {
+            self.doubt();
+        }
         let finals: Vec<_> =
             votes.iter().filter(|vote| vote.last_final >= height).copied().collect();
         if finals.iter().any(|vote| vote.id != finals[0].id) {
             let is_majority = |id: &BlockId| {
                 2 * finals.iter().filter(|vote| vote.id == *id).count() > finals.len()
             };
-            let id = leader(&finals).filter(is_majority).ok_or(ChainError::Tie(height))?;
+            let id = self.leader(&finals).filter(is_majority).ok_or(ChainError::Tie(height))?;
             for vote in finals.iter().filter(|vote| vote.id != id) {
                 self.remove(vote.place, height);
             }
             return Ok(Some(Agreement { id, votes }));
         }
-        Ok(leader(&votes).map(|id| Agreement { id, votes }))
+        Ok(leader.map(|id| Agreement { id, votes }))
     }
 
-    /// The blocks of `numbers`, linked by `previous` and ending in `last`, from the nodes that back
+    /// The blocks from number `first` through `last`, linked by `previous`, from the nodes that back
     /// `agreement`.
     pub(crate) async fn blocks_up_to(
         &self,
         last: BlockId,
-        numbers: RangeInclusive<u32>,
+        first: u32,
         agreement: &Agreement,
+        filter: &Filter,
     ) -> Result<Vec<Block>, ChainError> {
-        let network = self.settings.network;
-        let mut places: Vec<_> = agreement.backers().map(|vote| vote.place).collect();
+        let mut sources: Vec<_> = agreement.backers().map(|it| (it.place, last.number())).collect();
         // Spreads the load, and differently for each block.
-        let turn = usize::from(last.0[19]) % places.len();
-        places.rotate_left(turn);
-
-        let mut copies: Vec<Vec<Block>> = Vec::new();
-        for place in places {
-            let mut replies =
-                self.ask_each([place], |node| node.blocks(numbers.clone(), network)).await;
-            let Some((_, Ok(blocks))) = replies.pop() else { continue };
-            if !links_to(last, &blocks) {
-                continue;
+        let turn = usize::from(last.0[19]) % sources.len();
+        sources.rotate_left(turn);
+        loop {
+            let runs = Fetch::new(self, first..=last.number(), &sources, filter).run().await;
+            if runs.last().is_none_or(|run| run.last().number() < last.number()) {
+                self.doubt();
+                return Err(ChainError::Unserved(last.number()));
             }
-            if blocks.iter().all(|block| block.proven) {
-                return Ok(blocks);
-            }
-            copies.push(blocks);
-            if let Some(blocks) = reconcile(&copies, self.settings.quorum) {
-                return Ok(blocks);
+            match first_stray(last, &runs) {
+                None => return Ok(runs.into_iter().flat_map(|run| run.blocks).collect()),
+                Some(stray) => sources.retain(|&(place, _)| place != stray.source),
             }
         }
-        Err(ChainError::Unserved(last.number()))
     }
+}
+
+/// Going down from `last`, the first run that is not what its successor names.
+fn first_stray(last: BlockId, runs: &[Run]) -> Option<&Run> {
+    let mut wanted = last;
+    runs.iter()
+        .rev()
+        .find(|run| std::mem::replace(&mut wanted, run.first().previous) != run.last().id)
 }
 
 fn descending(heights: impl Iterator<Item = u32>) -> Vec<u32> {
@@ -151,26 +163,4 @@ fn descending(heights: impl Iterator<Item = u32>) -> Vec<u32> {
     heights.sort_unstable_by(|a, b| b.cmp(a));
     heights.dedup();
     heights
-}
-
-pub(super) fn links_to(last: BlockId, blocks: &[Block]) -> bool {
-    blocks.last().is_some_and(|block| block.id == last)
-        && blocks.windows(2).all(|pair| pair[1].previous == pair[0].id)
-}
-
-/// Settles each block from the newest down, since a settled block names its parent. Going by each
-/// copy's own links would let a block that does not prove vouch for a forged parent that does.
-pub(super) fn reconcile(copies: &[Vec<Block>], quorum: usize) -> Option<Vec<Block>> {
-    let mut wanted = copies[0].last()?.id;
-    let mut settled = Vec::new();
-    for index in (0..copies[0].len()).rev() {
-        let versions = copies.iter().map(|copy| &copy[index]).filter(|block| block.id == wanted);
-        let versions = Answers { quorum, items: versions.enumerate().collect() };
-        let proven = versions.items.iter().map(|&(_, block)| block).find(|block| block.proven);
-        let block = proven.or_else(|| versions.agreed(|block| *block))?;
-        wanted = block.previous;
-        settled.push(block.clone());
-    }
-    settled.reverse();
-    Some(settled)
 }

@@ -4,7 +4,8 @@ use gangway_core::outbound::OutboundError;
 use gangway_graphene::{Dialect, SignedTransaction, ToJson};
 use serde::de::IgnoredAny;
 
-use super::Pool;
+use super::ask::{Replies, WaitFor};
+use super::{Answers, Pool};
 use crate::{Node, Refusal, RefusalClass, RpcError};
 
 /// Why no node confirmed that it has the transaction.
@@ -40,30 +41,33 @@ impl BroadcastError {
 }
 
 impl Pool {
-    /// Sends to every node, so that no one node can sit on the transaction. `Ok` means that it is
-    /// pending on at least one, and no more.
+    /// Sends to all nodes at once, and waits for a quorum to take it, so that no one node can sit on
+    /// the transaction. `Ok` means that it is pending on at least one, and no more.
     pub async fn broadcast(&self, signed: &SignedTransaction) -> Result<(), BroadcastError> {
         let json = signed.to_json(Dialect::Condenser);
         let params = format!("[{}]", String::from_utf8_lossy(&json));
-        let mut outcome = BroadcastError::NotSent;
-        for (_, reply) in self.ask_each(0..self.members.len(), |node| offer(node, &params)).await {
-            outcome = match (reply, outcome) {
-                (Ok(None | Some(Refusal::Duplicate)), _) => return Ok(()),
-                (Ok(_), _) if outcome.is_verdict() => outcome,
-                (Ok(Some(refusal)), _) => BroadcastError::Refused(refusal),
-                (Err(RpcError::Transport(OutboundError::NotSent(_)) | RpcError::WrongChain), _)
-                | (Err(_), BroadcastError::Refused(_)) => outcome,
-                (Err(_), _) => BroadcastError::Unknown,
-            };
-        }
-        Err(outcome)
+        let is_taken = |answers: &Answers<_>| answers.quorum_says(Option::is_none);
+        let Replies { answers, errors } =
+            self.ask(self.places(), |node| offer(node, &params), is_taken, WaitFor::Enough).await;
+
+        let refusals: Option<Vec<_>> = answers.items.into_iter().map(|(_, it)| it).collect();
+        let Some(refusals) = refusals else { return Ok(()) };
+        let refusals = refusals.into_iter().map(BroadcastError::Refused);
+        let may_have_arrived = |error: &RpcError| {
+            !matches!(error, RpcError::Transport(OutboundError::NotSent(_)) | RpcError::WrongChain)
+        };
+        Err(match refusals.min_by_key(|refusal| !refusal.is_verdict()) {
+            Some(refusal) => refusal,
+            None if errors.iter().any(may_have_arrived) => BroadcastError::Unknown,
+            None => BroadcastError::NotSent,
+        })
     }
 }
 
 /// A refusal is an answer, so it does not count against the node's health.
 async fn offer(node: &Node, params: &str) -> Result<Option<Refusal>, RpcError> {
     match node.call::<IgnoredAny>("condenser_api.broadcast_transaction", params).await {
-        Ok(_) => Ok(None),
+        Ok(_) | Err(RpcError::Refused(Refusal::Duplicate)) => Ok(None),
         Err(RpcError::Refused(refusal)) => Ok(Some(refusal)),
         Err(error) => Err(error),
     }

@@ -9,6 +9,9 @@ use crate::{Identity, PoolSettings, RpcError};
 /// How long a node that the majority contradicts is left out.
 const REMOVAL: Duration = Duration::from_mins(10);
 
+/// How long a node that was slower than a quorum is asked only if the others do not suffice.
+const DEMOTION: Duration = Duration::from_mins(1);
+
 /// The longest `Retry-After` that is honoured.
 const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
 
@@ -20,14 +23,23 @@ pub(super) struct Health {
     pub is_due_for_check: bool,
     pub last_error: Option<RpcError>,
     failures_in_a_row: u32,
-    rest: Option<Rest>,
+    /// How long its last request for blocks took. `None` until we know how to ask it for them.
+    pub block_latency: Option<Duration>,
+    rest: Option<Period>,
+    demotion: Option<Period>,
 }
 
-/// A rest knows its start so that a clock that is set back ends it instead of stretching it.
-#[derive(Debug)]
-struct Rest {
-    from: Timestamp,
-    length: Duration,
+/// It knows its start, so that a clock that is set back ends it instead of stretching it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Period {
+    pub from: Timestamp,
+    pub length: Duration,
+}
+
+impl Period {
+    pub(super) fn contains(self, now: Timestamp) -> bool {
+        (self.from..self.from + self.length).contains(&now)
+    }
 }
 
 impl Health {
@@ -36,7 +48,15 @@ impl Health {
     }
 
     pub(super) fn is_resting(&self, now: Timestamp) -> bool {
-        self.rest.as_ref().is_some_and(|rest| (rest.from..rest.from + rest.length).contains(&now))
+        self.rest.is_some_and(|rest| rest.contains(now))
+    }
+
+    pub(super) fn is_slow(&self, now: Timestamp) -> bool {
+        self.demotion.is_some_and(|demotion| demotion.contains(now))
+    }
+
+    pub(super) fn mark_slow(&mut self, now: Timestamp) {
+        self.demotion = Some(Period { from: now, length: DEMOTION });
     }
 
     pub(super) fn trouble(&self, now: Timestamp) -> Option<String> {
@@ -68,11 +88,11 @@ impl Health {
             _ => return,
         };
         if !self.is_resting(now) {
-            self.rest = Some(Rest { from: now, length });
+            self.rest = Some(Period { from: now, length });
         }
     }
 
     pub(super) fn remove(&mut self, now: Timestamp) {
-        self.rest = Some(Rest { from: now, length: REMOVAL });
+        self.rest = Some(Period { from: now, length: REMOVAL });
     }
 }

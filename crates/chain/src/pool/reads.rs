@@ -1,7 +1,7 @@
 //! What the pool can say about the chain's present state.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use gangway_graphene::{
     AccountAuthorities, AccountName, Asset, Authority, AuthorityError, ChainTime, FeeSchedule,
@@ -10,17 +10,27 @@ use gangway_graphene::{
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
+use super::ask::WaitFor;
 use super::{Answers, ChainError, Pool};
-use crate::Head;
+use crate::{Head, Node};
 
 /// How far a head's time may be from our clock for the node to count as current.
 const MAX_DRIFT: SignedDuration = SignedDuration::from_secs(30);
+
+/// While enough witnesses produce, the last final block trails the head by 15 to 30 blocks.
+const MAX_FINALITY_LAG: u32 = 35;
 
 /// Nodes themselves look at no more accounts than this for one authority.
 const MAX_AUTHORITY_ACCOUNTS: usize = 125;
 
 /// Where each node says that the chain stands.
 pub type Heads = Answers<Head>;
+
+impl Head {
+    pub(super) fn is_current(&self, now: Timestamp) -> bool {
+        now.duration_since(self.time.timestamp()).abs() <= MAX_DRIFT
+    }
+}
 
 impl Heads {
     pub fn head_number(&self) -> u32 {
@@ -39,7 +49,23 @@ impl Heads {
     /// Whether a quorum of heads is within 30 s of `now`. Nothing should be promised or signed
     /// otherwise, since either the nodes or our clock is off.
     pub fn are_current(&self, now: Timestamp) -> bool {
-        self.quorum_says(|head| now.duration_since(head.time.timestamp()).abs() <= MAX_DRIFT)
+        self.quorum_says(|head| head.is_current(now))
+    }
+
+    /// Whether a payment made at `now` would soon be seen, and soon be final.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::Stale`] or [`ChainError::FinalityStalled`].
+    pub fn check(&self, now: Timestamp) -> Result<(), ChainError> {
+        if !self.are_current(now) {
+            return Err(ChainError::Stale);
+        }
+        let (head, last_final) = (self.head_number(), self.last_final());
+        if head.saturating_sub(last_final) > MAX_FINALITY_LAG {
+            return Err(ChainError::FinalityStalled { head, last_final });
+        }
+        Ok(())
     }
 }
 
@@ -60,8 +86,15 @@ pub struct Account {
     pub last_account_update: ChainTime,
 }
 
+impl Account {
+    pub fn authorities(&self) -> AccountAuthorities {
+        let Self { owner, active, posting, .. } = self.clone();
+        AccountAuthorities { owner, active, posting }
+    }
+}
+
 /// One node's answer about some names. Those that it does not know are absent.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Accounts(Vec<Account>);
 
 impl Accounts {
@@ -89,24 +122,50 @@ pub struct Reach {
 
 impl Pool {
     pub async fn heads(&self) -> Result<Heads, ChainError> {
-        let heads = self.ask_all(|node| node.head()).await?;
-        self.is_stale.store(!heads.are_current(self.clock.now()), Relaxed);
-        self.last_head.store(heads.head_number(), Relaxed);
+        self.read_heads(WaitFor::Enough).await
+    }
+
+    /// Reads the heads unless that was done within `max_age`, so that [`Self::trouble`] is recent.
+    pub async fn refresh_heads(&self, max_age: Duration) {
+        let read_at = self.last_heads.lock().as_ref().map(|&(_, at)| at);
+        let is_recent = read_at.is_some_and(|at| (at..at + max_age).contains(&self.clock.now()));
+        if !is_recent || self.trouble().is_some() {
+            // A failure is noted against the nodes, where `trouble` finds it.
+            _ = self.heads().await;
+        }
+    }
+
+    pub(super) async fn read_heads(&self, wait_for: WaitFor) -> Result<Heads, ChainError> {
+        // A quick node that lags must not keep a slow one that is current from being heard.
+        let are_sound = |heads: &Heads| heads.check(self.clock.now()).is_ok();
+        let heads =
+            self.quorum_of(self.ask(self.places(), Node::head, are_sound, wait_for).await)?;
+        *self.last_heads.lock() = Some((heads.clone(), self.clock.now()));
         Ok(heads)
     }
 
     /// On Blurt only.
     pub async fn fees(&self) -> Result<FeeSchedule, ChainError> {
-        self.ask_all(|node| node.call::<FeeSchedule>("condenser_api.get_chain_properties", "[]"))
-            .await?
-            .agreed(|fees| *fees)
-            .ok_or(ChainError::Undecided("the fees"))
+        let method = "condenser_api.get_chain_properties";
+        let answers = self.ask_for_agreement(|node| node.call::<FeeSchedule>(method, "[]")).await?;
+        let quote = |(place, fees): &(usize, FeeSchedule)| {
+            format!(
+                "{} says {} for an account, {} for an operation and {} for a KiB",
+                self.members[*place].node,
+                fees.account_creation_fee,
+                fees.operation_flat_fee,
+                fees.bandwidth_kbytes_fee,
+            )
+        };
+        answers.agreed(|fees| *fees).ok_or_else(|| {
+            ChainError::FeesDiffer(answers.items.iter().map(quote).collect::<Vec<_>>().join("; "))
+        })
     }
 
     /// On Blurt only. [`Self::balances`] reads all three chains.
     pub async fn accounts(&self, names: &[&AccountName]) -> Result<Answers<Accounts>, ChainError> {
         let params = serde_json::json!([names]);
-        self.ask_all(|node| node.call("condenser_api.get_accounts", &params)).await
+        self.ask_for_agreement(|node| node.call("condenser_api.get_accounts", &params)).await
     }
 
     /// `None` if there is no such account.
@@ -148,10 +207,7 @@ impl Pool {
         name: &AccountName,
     ) -> Result<Option<AccountAuthorities>, ChainError> {
         let answers = self.accounts(&[name]).await?;
-        let agreed = answers.agreed(|accounts| {
-            let Account { owner, active, posting, .. } = accounts.get(name)?.clone();
-            Some(AccountAuthorities { owner, active, posting })
-        });
+        let agreed = answers.agreed(|accounts| accounts.get(name).map(Account::authorities));
         agreed.ok_or(ChainError::Undecided("an account's authorities"))
     }
 }

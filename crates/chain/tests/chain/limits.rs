@@ -11,7 +11,7 @@ use tokio::net::TcpListener;
 async fn an_endless_reply_is_cut_off_and_a_batch_s_sooner() {
     let settings = HttpSettings::read(&mut Config::new(Env::new().with("RPC_TIMEOUT_MS", 60_000)));
     let clock = ManualClock::new(Timestamp::UNIX_EPOCH).clock();
-    let transport = HttpTransport::new(settings, Outbound::new().unwrap(), clock);
+    let transport = HttpTransport::new(settings, &Outbound::new().unwrap(), clock).unwrap();
     for (request, kibibytes) in [("{}", 32 * 1024), ("[]", 1_536)] {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let node = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();

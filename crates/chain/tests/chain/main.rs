@@ -1,7 +1,9 @@
 //! The pool and the follower against nodes that misbehave, and the readers against real replies.
 
+mod connections;
 mod follower;
 mod limits;
+mod pacing;
 mod pool;
 mod recorded;
 mod settings;

@@ -18,7 +18,7 @@ async fn a_node_on_another_chain_is_asked_nothing_else() {
         "1 of the 2 nodes needed answered: http://127.0.0.1:2: it is on another chain than the one expected"
     );
     assert_eq!(cluster.nodes[1].calls("condenser_api.get_config"), cluster.nodes[1].requests());
-    assert!(!pool.looks_healthy());
+    assert!(pool.trouble().is_some());
 }
 
 #[tokio::test]
@@ -48,7 +48,7 @@ async fn heads_are_current_only_within_30_seconds_of_our_clock() {
 
     cluster.nodes[0].lag(11);
     assert!(!pool.heads().await.unwrap().are_current(now));
-    assert!(!pool.looks_healthy());
+    assert!(pool.trouble().is_some());
 }
 
 #[tokio::test]
@@ -68,7 +68,7 @@ async fn a_lost_reply_is_unknown_and_a_refusal_is_named() {
     cluster.nodes[0].drop_broadcast_replies(1);
     assert_eq!(pool.broadcast(&create()).await, Err(BroadcastError::Unknown));
     assert_eq!(pool.broadcast(&create()).await, Err(BroadcastError::Refused(Refusal::NameTaken)));
-    assert!(pool.looks_healthy(), "a refusal is no fault of the node's");
+    assert!(pool.trouble().is_none(), "a refusal is no fault of the node's");
 }
 
 #[tokio::test]

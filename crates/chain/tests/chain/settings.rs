@@ -28,6 +28,20 @@ fn a_node_cannot_vote_twice_and_its_key_is_not_quoted() {
 }
 
 #[test]
+fn the_default_pool_survives_four_outages() {
+    let settings = PoolSettings::read_blurt(&mut Config::new(Env::new()));
+    assert_eq!((settings.quorum(), settings.spare_nodes()), (2, 4));
+}
+
+#[test]
+fn an_onion_node_needs_a_proxy() {
+    assert_eq!(
+        faults(&[("BLURT_RPC_NODES", "http://node.onion")]),
+        "BLURT_RPC_NODES: names http://node.onion, which needs SOCKS_PROXY to be set"
+    );
+}
+
+#[test]
 fn a_pool_has_at_most_32_nodes() {
     let nodes: Vec<_> = (1..=33).map(|port| format!("http://127.0.0.1:{port}")).collect();
     let faults = faults(&[("BLURT_RPC_NODES", &nodes.join(","))]);

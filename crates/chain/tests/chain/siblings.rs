@@ -96,7 +96,8 @@ async fn a_scan_gives_exactly_its_range_whatever_one_node_invents() {
             let forged = Transfer { from, to, amount, memo: "forged".into() };
             cluster.nodes[1].invent(first, cluster.devnet.sign(vec![forged.into()]), cover);
 
-            let mut scan = Scan::of(first..=last, BlockTransaction::has_transfer);
+            let mut scan =
+                Scan::of(first..=last, Filter::transactions(BlockTransaction::has_transfer));
             let blocks = read_to_end(&mut scan, &pool).await;
             assert!(blocks.iter().map(Block::number).eq(first..=last));
             assert_eq!(
@@ -111,7 +112,7 @@ async fn a_scan_gives_exactly_its_range_whatever_one_node_invents() {
 async fn a_scan_waits_for_finality_and_keeps_its_place_through_an_outage() {
     let (cluster, pool) = start_on(2, Genesis::of(Network::Hive));
     let head = cluster.devnet.head();
-    let mut scan = Scan::of(0..=head.number, |_| true);
+    let mut scan = Scan::of(0..=head.number, Filter::everything());
     assert_eq!(scan.read(&pool).await.unwrap().last().unwrap().number(), head.last_final);
     assert_eq!(scan.read(&pool).await, Ok(Vec::new()));
 
@@ -128,8 +129,11 @@ async fn a_scan_from_a_remembered_block_must_descend_from_it() {
     let (cluster, pool) = start_on(2, Genesis::of(Network::Steem));
     let mut cursor = cluster.devnet.head().id;
     let last = cluster.finalize();
-    assert_eq!(read_to_end(&mut Scan::after(cursor, last, |_| true), &pool).await.len(), 1);
+    assert_eq!(
+        read_to_end(&mut Scan::after(cursor, last, Filter::everything()), &pool).await.len(),
+        1
+    );
     cursor.0[19] ^= 1;
-    let outcome = Scan::after(cursor, last, |_| true).read(&pool).await;
+    let outcome = Scan::after(cursor, last, Filter::everything()).read(&pool).await;
     assert_eq!(outcome, Err(ChainError::Diverged(cursor.number())));
 }

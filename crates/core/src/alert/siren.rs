@@ -116,6 +116,7 @@ fn headline(alerts: &[Alert]) -> String {
         return String::new();
     };
     let severity = match worst.severity {
+        Severity::Info if worst.is_all_clear => "All clear for",
         Severity::Info => "Notice",
         Severity::Warning => "Alert",
         Severity::Critical => "Critical alert",

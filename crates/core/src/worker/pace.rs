@@ -1,18 +1,18 @@
-//! The loops behind a running job: when it steps again, and when it renews its lease.
+//! The loop behind a running job: when it steps again.
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{Wake, Worker};
 use crate::alert::Alerts;
 use crate::backoff;
-use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 
+const WORKER_FAILING: &str = "WORKER-FAILING";
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 const FAILURES_BEFORE_ALERT: u32 = 5;
@@ -41,7 +41,10 @@ impl Pace {
                 outcome = worker.step() => outcome,
                 () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,
             };
-            failures = if outcome.is_ok() { 0 } else { failures + 1 };
+            match outcome {
+                Ok(_) => self.recovered(std::mem::take(&mut failures), alerts),
+                Err(_) => failures += 1,
+            }
             let wait = outcome.unwrap_or_else(|error| self.failed(&error, failures, alerts));
             tokio::select! {
                 () = sleep(wait) => {}
@@ -53,43 +56,20 @@ impl Pace {
         }
     }
 
-    pub(super) async fn renew(
-        &self,
-        lease: &mut Lease,
-        fence: watch::Sender<Option<Fence>>,
-        alerts: &Alerts,
-    ) {
-        let mut failures = 0;
-        loop {
-            match lease.hold().await {
-                Ok(held) => {
-                    let has_changed = fence.send_replace(held) != held;
-                    if std::mem::take(&mut failures) > 0 || has_changed {
-                        self.recovery.notify_waiters();
-                    }
-                    if has_changed {
-                        tracing::info!(worker = self.name, held = held.is_some(), "Lease changed");
-                        self.wake.wake();
-                    }
-                }
-                // The old fence stays: the database judges it at each write.
-                Err(error) => {
-                    failures += 1;
-                    self.failed(&error.into(), failures, alerts);
-                }
-            }
-            let is_held = fence.borrow().is_some();
-            sleep(if is_held { RENEW_EVERY } else { LOOK_EVERY }).await;
+    /// Sends the all-clear, if `failures` in a row have raised an alert.
+    pub(super) fn recovered(&self, failures: u32, alerts: &Alerts) {
+        if failures >= FAILURES_BEFORE_ALERT {
+            alerts.clear_about(WORKER_FAILING, self.name, "the worker is running again");
         }
     }
 
     /// Reports a failure, and returns how long to back off.
-    fn failed(&self, error: &anyhow::Error, failures: u32, alerts: &Alerts) -> Duration {
+    pub(super) fn failed(&self, error: &anyhow::Error, failures: u32, alerts: &Alerts) -> Duration {
         let error = format!("{error:#}");
         tracing::warn!(worker = self.name, failures, error, "A worker's step failed");
         if failures >= FAILURES_BEFORE_ALERT {
             let message = format!("A worker keeps failing: {error}");
-            alerts.raise_about("WORKER-FAILING", self.name, message);
+            alerts.raise_about(WORKER_FAILING, self.name, message);
         }
         backoff::doubling(FIRST_RETRY, SLOWEST_RETRY, failures)
     }

@@ -35,6 +35,24 @@ fn a_critical_alert_always_goes_out_in_peace_and_hourly_in_war() {
 }
 
 #[test]
+fn an_all_clear_follows_an_alert_once_and_a_relapse_is_reported_soon() {
+    let clock = crate::clock();
+    let alerts = Alerts::new(clock.clock());
+    alerts.clear("SHOP-FUNDS", "never raised");
+    alerts.raise("SHOP-FUNDS", "Low");
+    alerts.raise_about("SHOP-FUNDS", "reserve", "Low too");
+    alerts.clear("SHOP-FUNDS", "topped up");
+    alerts.clear("SHOP-FUNDS", "said already");
+    assert_eq!(Vec::from_iter(alerts.uncleared().iter().map(|it| &*it.subject)), ["reserve"]);
+    alerts.raise("SHOP-FUNDS", "Flapping");
+    clock.advance(Duration::from_secs(30));
+    alerts.raise("SHOP-FUNDS", "Low again");
+
+    let messages = Vec::from_iter(alerts.recent().into_iter().map(|it| it.message));
+    assert_eq!(messages, ["Low", "Low too", "All clear: topped up", "Low again"]);
+}
+
+#[test]
 fn a_flood_of_distinct_alerts_takes_bounded_memory() {
     let alerts = Alerts::new(crate::clock().clock());
     (0..1_001).for_each(|order| alerts.raise_about("SHOP-STUCK", order, "x".repeat(5_000)));

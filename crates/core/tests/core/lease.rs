@@ -6,7 +6,7 @@ use std::time::Duration;
 use gangway_core::db::{Access, DbError};
 use gangway_core::lease::{Lease, TTL};
 use gangway_core::testing::TestDatabase;
-use gangway_core::{sql, test_on_both_databases};
+use gangway_core::{Clock, ManualClock, sql, test_on_both_databases};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -15,13 +15,17 @@ test_on_both_databases! {
         let (db, clock) = (store.open(&[]).await, crate::clock());
         let [mut old, mut new] = [(); 2].map(|()| Lease::new("job", db.clone(), clock.clock()));
         let fence = old.hold().await.unwrap().unwrap();
+        let pass = async |time| {
+            clock.advance(time);
+            store.age_leases(time).await;
+        };
         for _ in 0..3 {
-            clock.advance(TTL - Duration::from_millis(1));
+            pass(TTL / 2).await;
             assert_eq!(new.hold().await.unwrap(), None);
             assert_eq!(old.hold().await.unwrap(), Some(fence));
         }
 
-        clock.advance(TTL);
+        pass(TTL).await;
         let successor = new.hold().await.unwrap().unwrap();
         assert!(matches!(db.write_fenced(&fence).await, Err(DbError::LeaseLost("job"))));
         old.release().await.unwrap();
@@ -44,6 +48,32 @@ test_on_both_databases! {
         assert!(matches!(db.write_fenced(&fence).await, Err(DbError::LeaseLost("job"))));
         assert!(Lease::new("job", db, clock.clock()).hold().await.unwrap().is_some());
     }
+}
+
+#[tokio::test]
+async fn on_postgres_a_wrong_clock_neither_takes_a_lease_early_nor_keeps_it_for_long() {
+    let (store, fast) = (TestDatabase::postgres().await, ManualClock::new(Clock::system().now()));
+    fast.advance(Duration::from_hours(1));
+    let db = store.open(&[]).await;
+    let mut healthy = Lease::new("job", db.clone(), Clock::system());
+    let mut wrong = Lease::new("job", db, fast.clock());
+    healthy.hold().await.unwrap().unwrap();
+    assert_eq!(wrong.hold().await.unwrap(), None);
+
+    healthy.release().await.unwrap();
+    wrong.hold().await.unwrap().unwrap();
+    store.age_leases(TTL).await;
+    assert!(!healthy.has_fit_holder().await.unwrap());
+    assert!(healthy.hold().await.unwrap().is_some());
+}
+
+#[tokio::test]
+async fn a_clock_that_is_set_back_does_not_stretch_a_dead_holders_lease() {
+    let (store, clock) = (TestDatabase::sqlite(), crate::clock());
+    let db = store.open(&[]).await;
+    Lease::new("job", db.clone(), clock.clock()).hold().await.unwrap().unwrap();
+    clock.set(clock.now() - Duration::from_hours(1));
+    assert!(Lease::new("job", db, clock.clock()).hold().await.unwrap().is_some());
 }
 
 /// The server is then not idle but blocked, sending rows that no one reads.

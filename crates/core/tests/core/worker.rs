@@ -1,12 +1,14 @@
 //! The loop around a worker's step.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use gangway_core::alert::Alerts;
 use gangway_core::lease::{Fence, Lease};
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::{Job, LeasedWorker, Wake, Worker};
-use gangway_core::{async_trait, test_on_both_databases};
+use gangway_core::{Clock, async_trait, test_on_both_databases};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
@@ -124,8 +126,8 @@ async fn on_postgres_a_failing_worker_is_retried_at_once_when_the_database_is_ba
 
 test_on_both_databases! {
     async fn a_leased_worker_waits_its_turn_and_hands_over_on_shutdown(store: TestDatabase) {
-        let (db, clock) = (store.open(&[]).await, crate::clock());
-        let lease = || Lease::new("probe", db.clone(), clock.clock());
+        let db = store.open(&[]).await;
+        let lease = || Lease::new("probe", db.clone(), Clock::system());
         let (mut rival, (probe, mut steps)) = (lease(), Probe::new(false));
         let rivals = rival.hold().await.unwrap().unwrap();
         let script = async {
@@ -139,5 +141,30 @@ test_on_both_databases! {
         };
         run_during(Job::leased("probe", lease(), probe), script).await;
         assert!(rival.hold().await.unwrap().is_some());
+    }
+
+    async fn a_holder_that_cannot_work_hands_over_only_to_one_that_can(store: TestDatabase) {
+        let db = store.open(&[]).await;
+        let lease = || Lease::new("probe", db.clone(), Clock::system());
+        let [(first, mut first_steps), (second, mut second_steps)] = [false; 2].map(Probe::new);
+        let [first_can, second_can] = [true, false].map(|it| Arc::new(AtomicBool::new(it)));
+        let job = |probe, can: Arc<AtomicBool>| {
+            Job::leased_if("probe", lease(), probe, move || can.load(Ordering::Relaxed))
+        };
+        let script = async {
+            let fence = first_steps.recv().await.unwrap().unwrap();
+            run_during(job(second, second_can.clone()), async {
+                first_can.store(false, Ordering::Relaxed);
+                while lease().has_fit_holder().await.unwrap() {
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+                tokio::time::sleep(2 * gangway_core::lease::LOOK_EVERY).await;
+                db.write_fenced(&fence).await.expect("no one could do better").commit().await.unwrap();
+                second_can.store(true, Ordering::Relaxed);
+                assert_ne!(second_steps.recv().await.unwrap(), Some(fence));
+            })
+            .await;
+        };
+        run_during(job(first, first_can.clone()), script).await;
     }
 }

@@ -30,6 +30,20 @@ impl Reply {
     }
 }
 
+/// `json` with each string ended at its first NUL.
+pub(super) fn cut_at_nul(json: &[u8]) -> Vec<u8> {
+    let (mut kept, mut rest, mut is_cutting) = (Vec::new(), json, false);
+    while let Some(&first) = rest.first() {
+        is_cutting = rest.starts_with(br"\u0000") || (is_cutting && first != b'"');
+        let (unit, after) = rest.split_at(if first == b'\\' { 2 } else { 1 });
+        if !is_cutting {
+            kept.extend(unit);
+        }
+        rest = after;
+    }
+    kept
+}
+
 /// A way to be unavailable. The request is not handled in any of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outage {

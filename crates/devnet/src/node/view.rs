@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gangway_graphene::{BlockId, ChainTime};
+use gangway_graphene::{BlockId, ChainTime, FeeSchedule};
 
 use super::lies::{Cover, Lies};
 use crate::chain::{Block, Chain};
@@ -14,6 +14,7 @@ use crate::state::Snapshot;
 pub(crate) struct Sight {
     pub(super) lag: u32,
     pub(super) overstates_finality: bool,
+    pub(super) false_fees: Option<FeeSchedule>,
     frozen_at: Option<u32>,
     tampering: Lies,
     forgery: Lies,
@@ -84,6 +85,10 @@ impl<'a> View<'a> {
 
     pub(crate) fn last_final(&self) -> u32 {
         if self.sight.overstates_finality { self.head } else { self.chain.last_final_at(self.head) }
+    }
+
+    pub(crate) fn fees(&self) -> FeeSchedule {
+        self.sight.false_fees.unwrap_or_else(|| self.chain.fees_at(self.head))
     }
 
     /// The id and time of its head.

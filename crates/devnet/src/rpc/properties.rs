@@ -71,7 +71,7 @@ pub(super) fn hardfork_version(_: &mut Session<'_>, params: Params<'_>) -> Outco
 
 pub(super) fn chain(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let view = session.view();
-    let fees = view.chain.fees_at(view.head);
+    let fees = view.fees();
     ready(params.dialect, |out| {
         out.object(|properties| {
             properties

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use gangway_core::testing::TestDatabase;
+use gangway_devnet::{Outage, Server};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -20,6 +21,30 @@ async fn owner_and_bystander(site: &Site) -> Fleet<'_> {
     assert_eq!(fleet.owners_of(&[ENGINE, INGEST]).await, [0]);
     fleet.start(&[1]).await;
     fleet
+}
+
+#[tokio::test]
+async fn on_postgres_an_owner_that_is_cut_off_from_its_nodes_hands_over() {
+    let site = Site::brisk(TestDatabase::postgres().await).await;
+    let own_node = site.devnet.node();
+    let server = Server::bind(own_node.clone(), 0).await.unwrap();
+    let mut fleet = Fleet::new(&site, site.store.url(), 2);
+    fleet.start_on(&server.url(), &[0]).await;
+    assert_eq!(fleet.owners_of(&[ENGINE, INGEST]).await, [0]);
+    fleet.start(&[1]).await;
+
+    own_node.fail(Outage::Down);
+    site.devnet.produce_block(now());
+    let visitor = Visitor::order_at(&fleet.origins()[1]).await;
+    pay(&site.devnet, &visitor.instructions().await);
+    visitor.sees("/provisioning/status", "complete", || _ = site.devnet.produce_block(now())).await;
+    eventually("the healthy instance own both", async || {
+        site.keep_head_fresh();
+        (fleet.owners_of(&[ENGINE, INGEST]).await == [1]).then_some(())
+    })
+    .await;
+    let health = client().get(fleet.origins()[0].clone() + "/health").send().await.unwrap();
+    assert_eq!(health.json::<Value>().await.unwrap()["parts"]["join"], "degraded");
 }
 
 #[tokio::test]

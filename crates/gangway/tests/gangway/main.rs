@@ -17,6 +17,7 @@ mod instances;
 mod manual;
 mod market;
 mod moving;
+mod nodes;
 mod operator;
 mod orders;
 mod project;

@@ -16,6 +16,7 @@ use super::{Desk, DeskError, opened_by};
 use crate::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::context::Change;
 use crate::dossier::Dossier;
+use crate::engine::Halt;
 use crate::funnel::PAYMENT;
 use crate::obligation::Obligation;
 use crate::order::OrderState;
@@ -80,9 +81,15 @@ impl Desk {
             }
             _ => of_blurt.clone(),
         };
-        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(closed)?;
         if self.lookups.exists(&dossier.order.username, self.client, PATIENCE).await? {
             return Err(DeskError::NameTaken);
+        }
+        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(|halt| match halt {
+            Halt::Chain(why) => closed(why),
+            Halt::Database(error) => error.into(),
+        })?;
+        if let Some(trouble) = self.context.chain_trouble(rail) {
+            return Err(closed(trouble));
         }
 
         let mut change = self.context.change(None).await?;
@@ -90,9 +97,7 @@ impl Desk {
         if dossier.order.state != OrderState::Open || dossier.obligation(rail).is_some() {
             return Ok(dossier);
         }
-        if !of_blurt.0.are_current(change.now) {
-            return Err(closed("the nodes are not current"));
-        }
+        of_blurt.0.check(change.now).map_err(closed)?;
         if let Some(chain) = chain {
             ready_scan(&mut change, chain, &footing.0, footing.1).await?;
         }

@@ -6,12 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_chain::{ChainError, Heads, Pace, Position};
-use gangway_graphene::{AccountName, FeeSchedule};
+use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::DeskError;
+use crate::chain::Source;
 use crate::context::Context;
-use crate::{Client, Rail};
+use crate::engine::Halt;
+use crate::terms::Terms;
+use crate::trouble::Trouble;
+use crate::{Client, Rail, store};
 
 /// How long an order's lookup may wait for its turn. A name check that would have to is refused.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
@@ -21,21 +25,23 @@ const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED_NAMES: usize = 10_000;
 const MAX_REMEMBERED_CLIENTS: usize = 10_000;
 
+/// How old the heads may be when the terms are read.
+const HEADS_LIFETIME: Duration = Duration::from_secs(5);
+/// The terms are read again if money moves while they are being read, but not for ever.
+const MAX_READINGS: usize = 3;
+
 pub(super) struct Lookups {
     context: Arc<Context>,
     ration: Pace,
     rations_of_clients: parking_lot::Mutex<HashMap<Client, Pace>>,
     existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
     terms: Cached<Terms>,
+    last_good_terms: parking_lot::Mutex<Option<Terms>>,
     footings: BTreeMap<Rail, Cached<(Heads, Position)>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Terms {
-    pub fees: FeeSchedule,
-    /// The provisioner's, in units.
-    pub balance: i64,
-}
+/// The latest reading and its time. All callers share it, also while it is being taken.
+type Cached<T> = tokio::sync::Mutex<Option<(Timestamp, Result<T, ChainError>)>>;
 
 impl Lookups {
     pub(super) fn new(context: Arc<Context>) -> Self {
@@ -46,6 +52,7 @@ impl Lookups {
             rations_of_clients: Default::default(),
             existing: Default::default(),
             terms: Cached::default(),
+            last_good_terms: Default::default(),
             footings: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
             context,
         }
@@ -90,68 +97,74 @@ impl Lookups {
         rations.entry(client).or_insert_with(half).take(now, patience)
     }
 
-    pub(super) async fn terms(&self, max_age: Duration) -> Result<Terms, ChainError> {
-        let Context { pool, settings, .. } = &*self.context;
-        let read = async {
-            let fees = pool.fees().await?;
-            let accounts = pool.accounts(&[&settings.provisioner]).await?;
-            Ok(Terms { fees, balance: accounts.balance_of(&settings.provisioner) })
+    /// A reading that is no older than `max_age`, and since which no money has moved.
+    pub(super) async fn terms(&self, max_age: Duration) -> Result<Terms, Halt> {
+        let Context { db, clock, settings, .. } = &*self.context;
+        let mut latest = self.terms.lock().await;
+        let mut reading = match &*latest {
+            Some((at, reading)) if is_within(max_age, *at, clock.now()) => reading.clone()?,
+            _ => self.read_terms(&mut latest).await?,
         };
-        self.terms.get(&self.context, max_age, read).await
+        for _ in 1..MAX_READINGS {
+            let claims = store::funds::claims(&mut db.read().await?, &settings.provisioner).await?;
+            if reading.is_current(&claims) {
+                break;
+            }
+            reading = self.read_terms(&mut latest).await?;
+        }
+        *self.last_good_terms.lock() = Some(reading);
+        Ok(reading)
+    }
+
+    async fn read_terms(
+        &self,
+        latest: &mut Option<(Timestamp, Result<Terms, ChainError>)>,
+    ) -> Result<Terms, Halt> {
+        let context = &*self.context;
+        let (reading, ()) =
+            tokio::join!(Terms::read(context), context.pool.refresh_heads(HEADS_LIFETIME));
+        let reading = match reading {
+            Ok(terms) => Ok(terms),
+            Err(Halt::Chain(error)) => Err(error),
+            Err(error) => return Err(error),
+        };
+        let rejected = |role| Trouble::KeyRejected(role, context.settings.provisioner.clone());
+        let trouble = match &reading {
+            Ok(terms) => terms.rejected_key.map(rejected),
+            Err(error) => Some(error.clone().into()),
+        };
+        context.chain(Rail::Blurt).note(Source::Terms, trouble);
+        *latest = Some((context.clock.now(), reading.clone()));
+        Ok(reading?)
     }
 
     /// The heads, and the newest block that a quorum calls final.
     pub(super) async fn footing(
         &self,
-        chain: Rail,
+        rail: Rail,
         max_age: Duration,
     ) -> Result<(Heads, Position), ChainError> {
-        let pool = &self.context.chain(chain).pool;
+        let (chain, clock) = (self.context.chain(rail), &self.context.clock);
+        let mut latest = self.footings[&rail].lock().await;
+        if let Some((at, reading)) = &*latest
+            && is_within(max_age, *at, clock.now())
+        {
+            return reading.clone();
+        }
         let read = async {
-            let heads = pool.heads().await?;
-            let position = pool.final_position(&heads).await?;
+            let heads = chain.pool.heads().await?;
+            let position = chain.pool.final_position(&heads).await?;
             Ok((heads, position))
         };
-        self.footings[&chain].get(&self.context, max_age, read).await
+        let reading: Result<_, ChainError> = read.await;
+        chain.note(Source::FinalBlock, reading.as_ref().err().cloned().map(Trouble::Nodes));
+        *latest = Some((clock.now(), reading.clone()));
+        reading
     }
 
     /// The terms as last read, however old. It never waits.
     pub(super) fn last_terms(&self) -> Option<Terms> {
-        self.terms.last_good.lock().as_ref().copied()
-    }
-}
-
-/// One reading that all callers share, also while it is being taken.
-struct Cached<T> {
-    latest: tokio::sync::Mutex<Option<(Timestamp, Result<T, ChainError>)>>,
-    last_good: parking_lot::Mutex<Option<T>>,
-}
-
-impl<T> Default for Cached<T> {
-    fn default() -> Self {
-        Self { latest: None.into(), last_good: None.into() }
-    }
-}
-
-impl<T: Clone> Cached<T> {
-    async fn get(
-        &self,
-        context: &Context,
-        max_age: Duration,
-        read: impl Future<Output = Result<T, ChainError>>,
-    ) -> Result<T, ChainError> {
-        let mut latest = self.latest.lock().await;
-        match &*latest {
-            Some((at, reading)) if is_within(max_age, *at, context.clock.now()) => reading.clone(),
-            _ => {
-                let reading = read.await;
-                if let Ok(value) = &reading {
-                    *self.last_good.lock() = Some(value.clone());
-                }
-                *latest = Some((context.clock.now(), reading.clone()));
-                reading
-            }
-        }
+        *self.last_good_terms.lock()
     }
 }
 

@@ -5,15 +5,18 @@ use std::time::Duration;
 use gangway_core::db::ReadTx;
 use gangway_graphene::Asset;
 
-use super::lookups::Terms;
 use super::{Desk, DeskError};
+use crate::engine::Halt;
 use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
 use crate::obligation::Obligation;
 use crate::quote::{Quote, Unquotable};
+use crate::terms::Terms;
 use crate::{Amount, Rail, alerts, store};
 
 /// How old a reading may be when it is only displayed.
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
+
+const FUNDS_ARE_LOW: &str = "funds are low";
 
 /// What a newcomer would be offered now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,13 +32,21 @@ pub struct Offer {
     pub starting_balance: Asset,
 }
 
+impl Offer {
+    pub(crate) fn lacks_funds(&self) -> bool {
+        self.trouble.as_deref() == Some(FUNDS_ARE_LOW)
+    }
+}
+
 impl Desk {
     /// One for each rail that is on, with BLURT's first. Only Blurt's nodes are asked, so no other
     /// rail's outage delays it.
     pub async fn offers(&self) -> Result<Vec<Offer>, DeskError> {
-        let terms = self.lookups.terms(FOR_DISPLAY).await;
-        let mut tx = self.context.db.read().await?;
-        self.offers_on(&mut tx, terms.ok()).await
+        let terms = match self.lookups.terms(FOR_DISPLAY).await {
+            Err(Halt::Database(error)) => return Err(error.into()),
+            terms => terms.ok(),
+        };
+        self.offers_on(&mut self.context.db.read().await?, terms).await
     }
 
     /// For the boot, before which no price has been fetched.
@@ -62,8 +73,8 @@ impl Desk {
         for &rail in &self.context.settings.rails {
             let quote = terms.and_then(|terms| self.quote(rail, terms).ok());
             let trouble = match (terms, self.outage(rail)) {
-                (None, _) => Some("Blurt's nodes cannot be read".to_owned()),
                 (_, Some(outage)) => Some(outage),
+                (None, None) => Some("Blurt's nodes cannot be read".to_owned()),
                 (Some(terms), None) => match self.sellable_quote(tx, rail, terms, &[]).await {
                     Err(DeskError::RailClosed(why)) => Some(why),
                     other => other.map(|_| None)?,
@@ -82,14 +93,13 @@ impl Desk {
     }
 
     fn outage(&self, rail: Rail) -> Option<String> {
+        if let Some(trouble) = self.context.chain_trouble(rail) {
+            return Some(trouble.to_string());
+        }
         match rail.provider() {
-            _ if !self.context.pool.looks_healthy() => {
-                Some("Blurt's nodes cannot be read".to_owned())
-            }
             Some(provider) => (!self.context.pay.is_reachable(provider))
                 .then(|| format!("{} is not answering", provider.name())),
-            None => (!self.context.chain(rail).looks_up())
-                .then(|| "its nodes cannot be read, or do not know its collector".to_owned()),
+            None => None,
         }
     }
 
@@ -150,7 +160,7 @@ impl Desk {
                  {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
             );
             context.alerts.raise(alerts::LOW_FUNDS, message);
-            return Err(DeskError::RailClosed("funds are low".to_owned()));
+            return Err(DeskError::RailClosed(FUNDS_ARE_LOW.to_owned()));
         }
         if rail.is_reversible() {
             let needed = reserve - set_aside(Rail::is_reversible).unwrap_or(0);
@@ -194,6 +204,6 @@ impl Desk {
     /// What no one has a claim on, in units.
     pub(crate) async fn available(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<i64> {
         let claims = store::funds::claims(tx, &self.context.settings.provisioner).await?;
-        Ok(claims.available(terms.balance, &terms.fees))
+        Ok(terms.available(&claims))
     }
 }

@@ -3,12 +3,12 @@
 
 use gangway_core::db::DbError;
 
-use super::lookups::Terms;
 use super::{Desk, DeskError};
 use crate::context::Change;
 use crate::obligation::Obligation;
 use crate::order::Order;
 use crate::share::MEMORY;
+use crate::terms::Terms;
 use crate::{Client, Rail, store};
 
 impl Desk {

@@ -5,7 +5,6 @@ use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, Symbol};
 
 use super::{Halt, Unfinished, windows};
-use crate::alerts;
 use crate::chain::Chain;
 use crate::context::{Change, Context};
 use crate::inbox::{self, Inbox};
@@ -117,16 +116,9 @@ pub(super) async fn save(
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())
         }
-        News::Expired(id) | News::Unheard(id) => {
+        News::Expired(id) => {
             errand.event("join.transaction.expired").with("transaction", id.to_string())
         }
     };
-    if matches!(news, News::Unheard(_)) {
-        change.alert(
-            alerts::OUTAGE,
-            "broadcasts",
-            "No node is answering broadcasts; paid orders wait",
-        );
-    }
     change.journal_errand(errand, event).await
 }

@@ -76,14 +76,9 @@ fn note(
             let is_news = !std::mem::replace(&mut attempt.is_accepted, true);
             is_news.then(|| event("join.transaction.accepted"))
         }
-        Err(error) => {
-            attempt.was_refused |= error.is_verdict();
-            let cause = error.to_string();
-            let is_news = attempt.last_failure.replace(cause.clone()).as_ref() != Some(&cause);
-            is_news.then(|| {
-                let refused = event("join.transaction.not_accepted");
-                refused.with("cause", cause).with("class", error.class().to_string())
-            })
-        }
+        Err(error) => attempt.note_failure(error).then(|| {
+            let refused = event("join.transaction.not_accepted");
+            refused.with("cause", error.to_string()).with("class", error.class().to_string())
+        }),
     }
 }

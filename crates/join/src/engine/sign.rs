@@ -12,6 +12,7 @@ use crate::context::Context;
 use crate::outbox::Purpose;
 use crate::provisioning::{Conditions, NameIs};
 use crate::store::scans::Scan;
+use crate::terms::Terms;
 use crate::{Rail, store};
 
 const NAMES_PER_REQUEST: usize = 100;
@@ -34,27 +35,25 @@ pub(super) async fn sign_due(
         return Ok(false);
     }
     let settings = &context.settings;
-    let fees = context.pool.fees().await?;
     let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
     let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
-    let (balance, names) = match (to_create.is_empty(), refunds.is_empty()) {
-        (true, true) => Default::default(),
-        _ => look_up(context, &to_create, scan.cursor.time).await?,
-    };
+    let (terms, names) =
+        tokio::join!(Terms::read(context), look_up(context, &to_create, scan.cursor.time));
+    let (terms, names) = (terms?, names?);
 
     let mut change = context.change(Some(fence)).await?;
     if !heads.are_current(change.now) {
-        return Err(Halt::Stale);
+        return Err(ChainError::Stale.into());
     }
     let claims = store::funds::claims(&mut change.tx, &settings.provisioner).await?;
     let has_gaps = store::gaps::has_skipped(&mut change.tx, Rail::Blurt).await?;
     let conditions = Conditions {
-        fees,
+        fees: terms.fees,
         expiration: heads.time().plus_seconds(settings.expiration_seconds),
-        spendable: claims.spendable(balance, &fees),
+        spendable: terms.spendable(&claims),
         is_past_known: has_outlived_past && !has_gaps,
     };
-    let mut signer = Signer::new(change, conditions, scan.cursor.id);
+    let mut signer = Signer::new(change, conditions, scan.cursor.id, terms.rejected_key);
     for repayment in refunds {
         if !signer.is_full() {
             signer.refund(repayment).await?;
@@ -82,21 +81,19 @@ pub(super) async fn sign_due(
     Ok(has_more)
 }
 
-/// The provisioner's balance in units, and how each of `names` stands.
+/// How each of `names` stands.
 async fn look_up(
     context: &Context,
     names: &[&AccountName],
     final_time: ChainTime,
-) -> Result<(i64, HashMap<AccountName, NameIs>), ChainError> {
-    let provisioner = &context.settings.provisioner;
-    let (mut balance, mut standings) = (0, HashMap::new());
-    for names in names.chunks(NAMES_PER_REQUEST).chain(names.is_empty().then_some(names)) {
-        let answers = context.pool.accounts(&[names, &[provisioner]].concat()).await?;
-        balance = answers.balance_of(provisioner);
+) -> Result<HashMap<AccountName, NameIs>, ChainError> {
+    let mut standings = HashMap::new();
+    for names in names.chunks(NAMES_PER_REQUEST) {
+        let answers = context.pool.accounts(names).await?;
         standings
             .extend(names.iter().map(|&name| (name.clone(), standing(&answers, name, final_time))));
     }
-    Ok((balance, standings))
+    Ok(standings)
 }
 
 fn standing(answers: &Answers<Accounts>, name: &AccountName, final_time: ChainTime) -> NameIs {

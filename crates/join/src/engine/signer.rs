@@ -1,6 +1,6 @@
 //! Carries out one step's decisions in one transaction: each errand is signed, waits or ends.
 
-use gangway_graphene::{BlockId, Operation, Transaction};
+use gangway_graphene::{BlockId, Operation, Role, Transaction};
 
 use super::record;
 use crate::context::{Change, Context};
@@ -15,17 +15,27 @@ use crate::{Ending, alerts, restore, store, till};
 /// a block has room for, so that a rush costs no poll of its own.
 const SIGNATURES_PER_STEP: usize = 250;
 
+/// The subjects of the alerts for what waits for funds.
+pub(super) const PAID_ORDERS: &str = "paid orders";
+pub(super) const REFUNDS: &str = "refunds";
+
 pub(super) struct Signer<'a> {
     pub change: Change<'a>,
     conditions: Conditions,
     /// Anchored at the cursor, a transaction cannot be in any block that the scan has passed.
     anchor: BlockId,
+    rejected_key: Option<Role>,
     signatures: usize,
 }
 
 impl<'a> Signer<'a> {
-    pub(super) fn new(change: Change<'a>, conditions: Conditions, anchor: BlockId) -> Self {
-        Self { change, conditions, anchor, signatures: 0 }
+    pub(super) fn new(
+        change: Change<'a>,
+        conditions: Conditions,
+        anchor: BlockId,
+        rejected_key: Option<Role>,
+    ) -> Self {
+        Self { change, conditions, anchor, rejected_key, signatures: 0 }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -105,6 +115,8 @@ impl<'a> Signer<'a> {
             Decision::Wait => Ok(()),
             Decision::WaitForFunds => self.wait_for_funds(errand, row).await,
             Decision::End(ending) => self.end(errand, row, ending).await,
+            // The chain would refuse it, and the next one would have to wait for it to expire.
+            Decision::Sign { .. } if self.rejected_key == Some(errand.purpose.role()) => Ok(()),
             Decision::Sign { operations, cost } => {
                 self.conditions.spendable -= cost;
                 self.signatures += 1;
@@ -120,10 +132,7 @@ impl<'a> Signer<'a> {
         operations: Vec<Operation>,
     ) -> store::Result<()> {
         let Context { settings, pool, .. } = self.change.context;
-        let key = match errand.purpose {
-            Purpose::Provision | Purpose::Refund => &settings.active_key,
-            Purpose::Referral => &settings.posting_key,
-        };
+        let key = settings.key(errand.purpose.role());
         let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
         let signed = transaction.sign(pool.chain_id(), &[key]);
         row.begin(&signed, self.change.now);
@@ -140,10 +149,11 @@ impl<'a> Signer<'a> {
 
     async fn wait_for_funds(&mut self, errand: &Errand, row: &mut Outgoing) -> store::Result<()> {
         let account = &self.change.context.settings.provisioner;
-        let waiting = if errand.purpose == Purpose::Refund { "Refunds" } else { "Paid orders" };
-        let message =
-            format!("{waiting} are waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}");
-        self.change.alert(alerts::LOW_FUNDS, waiting.to_lowercase(), message);
+        let waiting = if errand.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
+        let message = format!(
+            "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
+        );
+        self.change.alert(alerts::LOW_FUNDS, waiting, message);
         if !std::mem::replace(&mut row.waiting_for_funds, true) {
             store::outbox::save(&mut self.change.tx, errand, row).await?;
             self.change

@@ -5,13 +5,14 @@ use gangway_graphene::Asset;
 
 use super::{Office, Result, dossier, held_payment, reclaim, refuse, require_unspent};
 use crate::context::Change;
-use crate::desk::{Terms, dossiers_for};
+use crate::desk::dossiers_for;
 use crate::dossier::Dossier;
 use crate::funds::{Provisions, TOP_UP_MEMO};
 use crate::order::{OrderState, Review};
 use crate::payment::Payment;
 use crate::quote::Quote;
 use crate::settlement::{self, Before, Standing};
+use crate::terms::Terms;
 use crate::{Amount, Rail, Reference, store, till};
 
 impl Office {

@@ -7,11 +7,11 @@ use gangway_pay::RefundError;
 use super::{Office, Result, held_payment, refuse, require_unspent};
 use crate::chain::Chain;
 use crate::context::Change;
-use crate::desk::Terms;
 use crate::funds::{Provisions, TOP_UP_MEMO};
 use crate::outbox::{Errand, Purpose};
 use crate::payment::{Disposition, Payment};
 use crate::refund::{Refund, RefundState};
+use crate::terms::Terms;
 use crate::{Rail, store};
 
 /// How a payment goes back.

@@ -9,7 +9,7 @@ use gangway_graphene::{
 use crate::memo;
 use crate::order::Order;
 
-pub(super) const REFERRAL_ID: &str = "referral";
+pub(crate) const REFERRAL_ID: &str = "referral";
 
 /// More than the signed size of any provision.
 const PROVISION_BYTES: usize = 512;

@@ -21,6 +21,7 @@ impl FromRow for Claims {
             unfinished: provisions("unfinished")?,
             in_flight: provisions("in_flight")?,
             refunds: provisions("refunds")?,
+            pending_refunds: provisions("pending_refunds")?,
         })
     }
 }
@@ -38,20 +39,20 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
           FROM join_payments
           WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
          (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
-         (SELECT COUNT(*) FILTER (WHERE included_id IS NULL) AS refunds,
-                 CAST(COALESCE(SUM(amount) FILTER (WHERE included_id IS NULL), 0) AS BIGINT)
-                     AS refunds_worth
+         (SELECT COUNT(*) AS refunds, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS refunds_worth,
+                 COUNT(*) FILTER (WHERE accepted = 1) AS pending_refunds,
+                 CAST(COALESCE(SUM(amount) FILTER (WHERE accepted = 1), 0) AS BIGINT)
+                     AS pending_refunds_worth
           FROM join_chain_transactions JOIN join_payments ON id = subject
-          WHERE ending IS NULL AND purpose = 'refund') AS repayments,
-         (SELECT COUNT(*) AS unfinished,
-                 CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
-                 COUNT(*) FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL)
-                     AS in_flight,
-                 CAST(COALESCE(SUM(paid)
-                     FILTER (WHERE transaction_id IS NOT NULL AND included_id IS NULL), 0) AS BIGINT)
+          WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL
+         ) AS repayments,
+         (SELECT COUNT(*) AS unfinished, CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
+                 COUNT(transaction_id) AS in_flight,
+                 CAST(COALESCE(SUM(paid) FILTER (WHERE transaction_id IS NOT NULL), 0) AS BIGINT)
                      AS in_flight_worth
           FROM join_chain_transactions JOIN join_orders ON reference = subject
-          WHERE ending IS NULL AND purpose = 'provision') AS outbox",
+          WHERE ending IS NULL AND purpose = 'provision' AND included_id IS NULL
+         ) AS outbox",
         provisioner.as_str(),
     ))
     .await

@@ -140,6 +140,30 @@ pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> R
     tx.execute(update).await.map(drop)
 }
 
+/// Up to `limit` orders whose provision is signed and in no block.
+pub(crate) async fn orders_in_flight(tx: &mut ReadTx, limit: u32) -> Result<Vec<Order>> {
+    tx.all(sql!(
+        "SELECT * FROM join_orders WHERE reference IN (
+             SELECT subject FROM join_chain_transactions
+             WHERE ending IS NULL AND purpose = 'provision'
+                 AND transaction_id IS NOT NULL AND included_id IS NULL)
+         ORDER BY decided_at, reference LIMIT $1",
+        limit,
+    ))
+    .await
+}
+
+/// The last reply to a provision or a refund that no node has either accepted or found fault with.
+pub(crate) async fn broadcast_failure(tx: &mut ReadTx) -> Result<Option<String>> {
+    tx.optional(sql!(
+        "SELECT last_failure FROM join_chain_transactions
+         WHERE ending IS NULL AND purpose <> 'referral' AND included_id IS NULL
+             AND accepted = 0 AND refused = 0 AND last_failure IS NOT NULL
+         LIMIT 1"
+    ))
+    .await
+}
+
 pub(crate) async fn count_unfinished(tx: &mut ReadTx) -> Result<u32> {
     tx.one(sql!("SELECT COUNT(*) FROM join_chain_transactions WHERE ending IS NULL")).await
 }

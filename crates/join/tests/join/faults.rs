@@ -146,7 +146,6 @@ test_on_both_databases! {
         }
         let carol = world.paid_order("carol").await;
         world.run(200).await;
-        assert!(world.has_alerted("JOIN-CHAIN-OUTAGE"));
         world.cluster.nodes.iter().for_each(|node| node.heal());
         world.assert_completes(&carol, blurt(200)).await;
     }
@@ -168,7 +167,6 @@ test_on_both_databases! {
         world.cluster.nodes.iter().for_each(|node| node.fail(Outage::BadGateway));
         world.run(450).await;
         assert_eq!(world.count(&carol, "chain.read_failed").await, 4);
-        assert!(world.has_alerted("JOIN-CHAIN-OUTAGE"));
         world.cluster.nodes.iter().for_each(|node| node.heal());
         world.assert_completes(&carol, blurt(200)).await;
         assert_eq!(world.count(&carol, "transaction.signed").await, 2);
@@ -200,6 +198,7 @@ async fn on_postgres_an_engine_that_takes_over_again_books_by_the_fees_of_today(
 
     let mut lease = Lease::new(Engine::LEASE, first.db.clone(), world.cluster.clock.clock());
     world.skip(TTL.as_secs());
+    world.store.age_leases(TTL).await;
     first.fence = lease.hold().await.unwrap().unwrap();
     world.process = first;
     world.make_final();

@@ -19,4 +19,5 @@ mod restore;
 mod shares;
 mod site;
 mod stream;
+mod trouble;
 mod world;

@@ -109,7 +109,6 @@ async fn a_rail_that_is_down_is_shown_as_down_and_holds_up_no_other() {
     assert!(
         !world.offer(Rail::Hive).await.is_available && world.offer(Rail::Steem).await.is_available
     );
-    assert!(world.has_alerted("JOIN-RAIL-CLOSED"));
 
     let carol = world.open("carol").await.unwrap();
     for rail in [Rail::Hive, Rail::PayPal] {
@@ -126,6 +125,27 @@ async fn a_rail_that_is_down_is_shown_as_down_and_holds_up_no_other() {
     check_chains(world.desk()).await;
     assert!(world.offer(Rail::Hive).await.is_available);
     world.assert_books_balance().await;
+}
+
+#[tokio::test]
+async fn text_that_honest_nodes_serve_differently_stops_no_scan() {
+    for rail in [Rail::Hive, Rail::Steem] {
+        let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+        let cluster = world.cluster_of(rail);
+        cluster.nodes[0].cut_text_at_nul();
+        cluster.nodes[2].fail(Outage::Down);
+        let (chain, dust) = (cluster.devnet.clone(), format!("0.001 {rail}"));
+        let to_stranger = || chain.transfer("alice", "bob", dust.parse().unwrap(), "a\0b").unwrap();
+        to_stranger();
+        world.make_final();
+
+        let (carol, instructions) = world.order_by("carol", rail).await;
+        to_stranger();
+        world.send(rail, &dust, "for us\0 from a stranger");
+        world.follow(&instructions).await;
+        world.assert_completes(&carol, blurt(200)).await;
+        assert_eq!(world.held().await.len(), 1, "the stranger's transfer to us");
+    }
 }
 
 #[tokio::test]

@@ -43,6 +43,7 @@ pub(crate) struct Process {
     /// The workers beside Blurt's engine, in a world [with every rail](World::with_every_rail).
     pub others: Vec<Box<dyn LeasedWorker>>,
     pub fence: Fence,
+    pub lease: Lease,
 }
 
 pub(crate) struct Newcomer {
@@ -116,11 +117,14 @@ impl Process {
         let fence = loop {
             match lease.hold().await.unwrap() {
                 Some(fence) => break fence,
-                None => clusters.produce(),
+                None => {
+                    clusters.produce();
+                    store.age_leases(Duration::from_secs(3)).await;
+                }
             }
         };
         let others = if clusters.0.len() > 1 { other_workers(&desk).await } else { Vec::new() };
-        Self { db, engine: Engine::new(&desk), others, desk, fence }
+        Self { db, engine: Engine::new(&desk), others, desk, fence, lease }
     }
 }
 

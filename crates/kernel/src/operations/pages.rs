@@ -44,7 +44,7 @@ async fn summary((monitor, context): Process, frame: Frame) -> anyhow::Result<Su
             summary = summary.task(Tone::Bad, format!("Trouble in {part}: {reason}"), HEALTH);
         }
     }
-    let mut open = context.alerts.recent();
+    let mut open = context.alerts.uncleared();
     open.retain(|alert| alert.severity > Severity::Info && alert.at + OPEN_FOR > frame.now);
     let codes: BTreeSet<_> = open.iter().map(|alert| alert.code).collect();
     let alerts = Figure::new("Open alerts", codes.len()).note("Raised in the last hour");

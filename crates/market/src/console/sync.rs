@@ -40,7 +40,7 @@ struct Progress<'a> {
 impl<'a> Progress<'a> {
     async fn read(Index { site, first_block }: &Index, frame: &'a Frame) -> Result<Self, DbError> {
         let (cursor, lag) = (Cursor::load(&mut site.db.read().await?).await?, site.lag());
-        let phase = match (cursor.is_caught_up, lag.is_stale || !site.pool.looks_healthy()) {
+        let phase = match (cursor.is_caught_up, lag.is_stale || site.pool.trouble().is_some()) {
             (false, _) => Phase::CatchingUp,
             (true, false) => Phase::Following,
             (true, true) => Phase::Behind,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures_util::future::try_join_all;
-use gangway_chain::{Block, CatchUp, Follower, Heads, Pool, Position};
+use gangway_chain::{Block, CatchUp, Filter, Follower, Heads, Pool, Position};
 use gangway_core::alert::Alerts;
 use gangway_graphene::{ChainId, ChainTime};
 
@@ -51,13 +51,14 @@ pub(super) struct Batch {
 
 impl Reader {
     pub(super) fn new(settings: &Settings, pool: Arc<Pool>, alerts: Alerts) -> Self {
+        let filter = Filter::transactions(event::concerns_us);
         Self {
             pool,
             alerts,
             start_block: settings.start_block,
             is_quorum_of_one: settings.pool.quorum() == 1,
-            catch_up: CatchUp::new(event::concerns_us).skipping_all_but(event::ends_in_a_sweep),
-            follower: Follower::new(NEAR),
+            catch_up: CatchUp::new(filter.clone()).skipping_all_but(event::ends_in_a_sweep),
+            follower: Follower::filtered(NEAR, filter),
             is_near_head: false,
             unmarked: None,
         }

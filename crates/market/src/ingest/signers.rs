@@ -101,9 +101,8 @@ async fn fetch(pool: &Pool, names: BTreeSet<Name>) -> Result<Vec<(Name, Signer)>
 
 impl Signer {
     fn of(account: &Account) -> Self {
-        let Account { owner, active, posting, .. } = account.clone();
         Self {
-            authorities: AccountAuthorities { owner, active, posting },
+            authorities: account.authorities(),
             changed_at: account.last_account_update.max(account.last_owner_update),
         }
     }

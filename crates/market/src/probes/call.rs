@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use gangway_core::brand::Brand;
-use gangway_core::outbound::{OutboundError, Restricted};
+use gangway_core::outbound::{OutboundError, Proxy, Restricted, is_onion};
 use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -72,17 +72,24 @@ impl Finding {
     }
 }
 
-pub(super) struct Caller(Restricted);
+pub(super) struct Caller {
+    client: Restricted,
+    has_proxy: bool,
+}
 
 impl Caller {
-    pub(super) fn new(may_call: fn(IpAddr) -> bool) -> Result<Self, OutboundError> {
-        Restricted::new(may_call).map(Self)
+    pub(super) fn new(
+        proxy: Option<&Proxy>,
+        may_call: fn(IpAddr) -> bool,
+    ) -> Result<Self, OutboundError> {
+        Ok(Self { client: Restricted::through(proxy, may_call)?, has_proxy: proxy.is_some() })
     }
 
     pub(super) async fn call(&self, origin: &str) -> Finding {
         let url = Url::parse(origin).ok();
         let host = url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_end_matches('.');
-        if HIDDEN_SUFFIXES.iter().any(|suffix| host.ends_with(suffix)) {
+        let is_hidden = HIDDEN_SUFFIXES.iter().any(|suffix| host.ends_with(suffix));
+        if is_hidden && !(self.has_proxy && url.as_ref().is_some_and(is_onion)) {
             return Finding { status: "good", report: None };
         }
         let health = self.fetch(origin, "/v1/health").await.unwrap_or_default();
@@ -96,7 +103,7 @@ impl Caller {
     }
 
     async fn fetch(&self, origin: &str, path: &str) -> Option<Value> {
-        let request = self.0.get(&format!("{origin}{path}"));
+        let request = self.client.get(&format!("{origin}{path}"));
         let reply = async { request?.max_reply_bytes(MAX_REPLY_BYTES).send().await }.await;
         let reply = reply.inspect_err(|error| tracing::debug!(origin, %error, "A probe failed"));
         serde_json::from_slice(&reply.ok().filter(|reply| reply.status == 200)?.body).ok()

@@ -65,7 +65,7 @@ impl Rig {
         let context = Context::new(db, clock, Random::seeded(1)).unwrap();
         let site = Arc::new(Site::new(&settings, &context, pool, Feed::default()));
         site.copy.write().version.caught_up = true;
-        Self { cluster, context, prober: Prober::new(site, may_call).unwrap() }
+        Self { cluster, context, prober: Prober::new(site, None, may_call).unwrap() }
     }
 
     /// The directory after `minutes` and one step.
@@ -128,7 +128,7 @@ async fn an_address_that_is_not_public_gets_no_request_by_number_or_by_name() {
     }
     assert_eq!(peer.requests.load(SeqCst), 0);
     let by_name = format!("http://localhost:{}", peer.port);
-    assert_eq!(Caller::new(loopback).unwrap().call(&by_name).await.status, "good");
+    assert_eq!(Caller::new(None, loopback).unwrap().call(&by_name).await.status, "good");
 }
 
 #[tokio::test]
@@ -151,7 +151,7 @@ async fn an_instance_that_says_too_much_is_not_heard() {
         let answer =
             move || async move { Reply(json!({"status": "ok", "name": "n".repeat(bytes)})) };
         tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        let finding = Caller::new(loopback).unwrap().call(&origin).await;
+        let finding = Caller::new(None, loopback).unwrap().call(&origin).await;
         assert_eq!((finding.status, json!(finding.report)["name"].is_string()), (status, is_named));
     }
 }

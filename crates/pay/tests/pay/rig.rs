@@ -82,6 +82,7 @@ impl Rig {
     pub(crate) async fn restart(&mut self, settings: &[(&str, &str)]) {
         self.db.close().await;
         self.pass(15);
+        self.store.age_leases(std::time::Duration::from_secs(15)).await;
         self.db = self.store.open(&MIGRATIONS).await;
         let env =
             settings.iter().fold(self.stand_in.env(Env::new()), |env, it| env.with(it.0, it.1));

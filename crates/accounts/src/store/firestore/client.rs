@@ -165,7 +165,8 @@ impl Client {
         if body.len() > MAX_REQUEST_BYTES {
             return Err(Failure::other("the commit is over the limit of 10 MiB"));
         }
-        self.send::<IgnoredAny>(self.post(None, "commit", body)).await.map(drop)
+        let commit = self.post(None, "commit", body).reusing_connections();
+        self.send::<IgnoredAny>(commit).await.map(drop)
     }
 
     async fn read(

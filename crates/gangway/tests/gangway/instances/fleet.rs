@@ -35,11 +35,16 @@ impl<'a> Fleet<'a> {
 
     /// Starts them all at the same moment.
     pub(super) async fn start(&mut self, instances: &[usize]) {
+        self.start_on(&self.site.node_urls(), instances).await;
+    }
+
+    pub(super) async fn start_on(&mut self, nodes: &str, instances: &[usize]) {
         self.site.keep_head_fresh();
         let started = join_all(instances.iter().map(async |&instance| {
             let joint = if self.url.contains('?') { '&' } else { '?' };
             let url = format!("{}{joint}application_name={}", self.url, self.name(instance));
             let mut serve = self.command("serve");
+            serve.env("BLURT_RPC_NODES", nodes);
             Process::listening(serve.env("DATABASE_URL", url).envs(self.ports[instance].settings()))
                 .await
         }));
