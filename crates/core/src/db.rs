@@ -13,6 +13,7 @@
 
 mod backup;
 mod bulk;
+mod driver;
 mod error;
 mod intercept;
 mod location;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use bulk::Values;
+use driver::{Driver, Pool};
 pub use error::{DbError, OpenError};
 use intercept::Intercept;
 pub use intercept::{Interceptor, WritePoint};
@@ -43,8 +45,6 @@ use peers::Peers;
 pub use peers::{Heard, Topic};
 pub use row::{FromRow, Row};
 pub use sql::Sql;
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::{AnyPool, ConnectOptions, Executor};
 pub use tables::{Exclusive, Tables};
 pub use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
@@ -72,9 +72,9 @@ pub enum Access {
 /// An open, migrated database. Its clones share its connections.
 #[derive(Clone, Debug)]
 pub struct Database {
-    readers: AnyPool,
+    readers: Pool,
     /// A pool apart, so that writers never starve readers. On SQLite it has one connection.
-    writer: AnyPool,
+    writer: Pool,
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
     turns: Turns,
@@ -87,13 +87,13 @@ pub struct Database {
 
 impl Database {
     /// Opens the database, creating an SQLite file if there is none, and applies the kernel's
-    /// migrations and those of `apps`. A database that is not ours is left untouched.
+    /// migrations and those of `apps`. A database that is not ours, or whose encoding is not
+    /// UTF-8, is refused and left untouched.
     pub async fn open(
         url: &DatabaseUrl,
         access: Access,
         apps: &[Migrations],
     ) -> Result<Self, OpenError> {
-        sqlx::any::install_default_drivers();
         let db = match &url.engine {
             Engine::Sqlite(path) => sqlite::connect(path, access, url.durable).await?,
             Engine::Postgres(secret) => postgres::connect(secret, access).await?,
@@ -159,7 +159,7 @@ impl Database {
     /// A snapshot: all its queries see the database as its first one did.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
-        Ok(ReadTx::new(self.readers.begin_with(begin).await?, self))
+        Ok(ReadTx::new(self.readers.begin(begin).await?, self))
     }
 
     /// A write transaction, once every earlier one of its tenant has ended.
@@ -196,11 +196,9 @@ impl Database {
     /// After an erasure, empties SQLite's write-ahead log, which still holds the old pages. Returns
     /// `false` if a long reader was in the way. PostgreSQL's files are left to its own vacuum.
     pub async fn scrub(&self) -> Result<bool, DbError> {
-        if self.is_postgres {
-            return Ok(true);
-        }
+        let Driver::Sqlite(writer) = &self.writer else { return Ok(true) };
         let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
-        Ok(checkpoint.fetch_one(&self.writer).await? == 0)
+        Ok(checkpoint.fetch_one(writer).await? == 0)
     }
 
     /// Waits for open transactions, closes every connection, and gives up the owner lock.
@@ -216,21 +214,7 @@ impl Database {
     async fn begin_write(&self) -> Result<WriteTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
         let turn = self.turns.wait(&self.tenant).await?;
-        let view = ReadTx::new(self.writer.begin_with(begin).await?, self);
+        let view = ReadTx::new(self.writer.begin(begin).await?, self);
         Ok(WriteTx { view, turn, peers: self.peers.clone(), intercept: self.intercept.clone() })
     }
-}
-
-/// A pool that runs `setup` on each new connection.
-fn pool(options: &AnyConnectOptions, size: u32, setup: &'static str) -> AnyPool {
-    AnyPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(ACQUIRE_TIMEOUT)
-        // A server may have dropped an idle connection; a file cannot.
-        .test_before_acquire(options.database_url.scheme() != "sqlite")
-        .after_connect(move |connection, _| {
-            Box::pin(async move { connection.execute(setup).await.map(drop) })
-        })
-        // A copy or a backup is rightly slow, and sqlx's warning quotes the whole statement.
-        .connect_lazy_with(options.clone().disable_statement_logging())
 }

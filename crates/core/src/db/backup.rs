@@ -4,7 +4,6 @@ use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use sqlx::{ConnectOptions, Connection};
 
 use super::{Access, Database, DatabaseUrl, sqlite};
 use crate::{restore, sql};
@@ -18,8 +17,8 @@ impl Database {
         let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
         sqlite::create_private(to)?;
         // The readers' connections may write to no file at all, and the writer's may be busy.
-        let mut connection = self.readers.connect_options().connect().await?;
-        let written = sqlx::query("VACUUM INTO $1").bind(name).execute(&mut connection).await;
+        let mut connection = self.readers.connect().await?;
+        let written = connection.execute(sql!("VACUUM INTO $1", name).into_statement()?).await;
         connection.close().await?;
         written.map_err(super::DbError::from)?;
         File::options().write(true).open(to)?.sync_all()?;

@@ -3,12 +3,10 @@
 //! A round trip costs more than a row does, on SQLite too, where each is a hop to another thread.
 
 use futures_util::TryStreamExt;
-use sqlx::any::AnyArguments;
-use sqlx::query::Query;
-use sqlx::{Any, AssertSqlSafe, Executor};
+use sqlx::AssertSqlSafe;
 
-use super::sql::bind;
-use super::{DbError, FromRow, ReadTx, Row, Sql, Value, WriteTx};
+use super::driver::Statement;
+use super::{DbError, FromRow, ReadTx, Sql, Value, WriteTx};
 
 /// Few sizes mean few prepared statements.
 const ROWS_PER_STATEMENT: [usize; 3] = [128, 8, 1];
@@ -43,7 +41,7 @@ impl ReadTx {
         let (mut rows, mut found) = (rows.into_iter(), Vec::new());
         while let Some(query) = next_group(text, &mut rows, self.is_sqlite())? {
             for row in self.run(|connection| connection.fetch_all(query)).await? {
-                found.push(T::from_row(&Row(row))?);
+                found.push(T::from_row(&row)?);
             }
         }
         Ok(found)
@@ -55,11 +53,11 @@ impl ReadTx {
         sql: Sql,
         mut visit: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
-        let query = sql.into_query()?;
+        let query = sql.into_statement()?;
         self.run(|connection| async move {
             let mut rows = connection.fetch(query);
             while let Some(row) = rows.try_next().await? {
-                if let Err(error) = T::from_row(&Row(row)).map_err(E::from).and_then(&mut visit) {
+                if let Err(error) = T::from_row(&row).map_err(E::from).and_then(&mut visit) {
                     return Ok(Err(error));
                 }
             }
@@ -89,7 +87,7 @@ fn next_group<const N: usize>(
     text: &'static str,
     rows: &mut std::vec::IntoIter<Values<N>>,
     is_sqlite: bool,
-) -> Result<Option<Query<'static, Any, AnyArguments>>, DbError> {
+) -> Result<Option<Statement>, DbError> {
     let Some(count) = ROWS_PER_STATEMENT.into_iter().find(|&count| count <= rows.len()) else {
         return Ok(None);
     };
@@ -103,6 +101,6 @@ fn next_group<const N: usize>(
         // SQLite finds a numbered parameter by searching through all of them.
         if is_sqlite { list.push('?') } else { list.push_str(&format!("${}", index + 1)) }
     }
-    let query = sqlx::query(AssertSqlSafe(text.replace("{rows}", &(list + ")"))));
-    bind(query, rows.take(count).flat_map(|row| row.0).collect()).map(Some)
+    let text = AssertSqlSafe(text.replace("{rows}", &(list + ")")));
+    Statement::new(text, rows.take(count).flat_map(|row| row.0).collect()).map(Some)
 }

@@ -53,6 +53,20 @@ pub enum OpenError {
          sets up a new database"
     )]
     Missing(String),
+    /// The PostgreSQL database cannot hold every character. Nothing was changed.
+    #[error(
+        "the PostgreSQL database `{name}` has the encoding {encoding}, and was left untouched. \
+         Gangway needs UTF8. Make a new database with `createdb --encoding=UTF8 --locale=C \
+         --template=template0 NEW`, copy any data with `pg_dump --encoding=UTF8 {name} | psql \
+         NEW`, and name the new database in the URL"
+    )]
+    #[non_exhaustive]
+    Encoding {
+        /// The database's name.
+        name: String,
+        /// Its encoding, such as `LATIN1`.
+        encoding: String,
+    },
     /// Another process owns this SQLite file.
     #[error(
         "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"

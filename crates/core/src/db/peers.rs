@@ -13,11 +13,11 @@ use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sqlx::Executor;
-use sqlx::postgres::PgListener;
+use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
 use tokio::time::{sleep, timeout};
 
+use super::postgres::{SERVING, within};
 use super::{ACQUIRE_TIMEOUT, Database, DbError, WriteTx};
-use crate::config::Secret;
 use crate::{Random, sql};
 
 /// Channels belong to a database, which may hold several services' schemas.
@@ -62,7 +62,7 @@ type Subscriber = (&'static str, Box<dyn Fn(Option<&serde_json::Value>) + Send +
 
 /// This process's end.
 pub(super) struct Peers {
-    url: Secret,
+    options: PgConnectOptions,
     own_id: u64,
     subscribers: RwLock<Vec<Subscriber>>,
 }
@@ -112,13 +112,13 @@ impl Database {
         let Some(peers) = &self.peers else { return std::future::pending().await };
         let mut is_reported = false;
         loop {
-            let error = match patiently(peers.connect()).await {
+            let error = match within(ACQUIRE_TIMEOUT, peers.connect()).await {
                 Ok(connection) => {
                     is_reported = false;
                     let Err(error) = peers.relay(connection).await;
                     error
                 }
-                Err(error) => error,
+                Err(error) => error.into(),
             };
             if !std::mem::replace(&mut is_reported, true) {
                 tracing::warn!(%error, "News from other instances is cut off; reconnecting");
@@ -129,20 +129,23 @@ impl Database {
 }
 
 impl Peers {
-    pub(super) fn new(url: &Secret) -> Arc<Self> {
+    pub(super) fn new(options: PgConnectOptions) -> Arc<Self> {
         Arc::new(Self {
-            url: url.clone(),
+            options,
             own_id: u64::from_be_bytes(Random::system().bytes()),
             subscribers: RwLock::default(),
         })
     }
 
     async fn connect(&self) -> sqlx::Result<(PgListener, String)> {
-        let mut listener = PgListener::connect(self.url.expose()).await?;
+        // A listener takes its one connection from a pool.
+        let pool = PgPoolOptions::new().max_connections(1).max_lifetime(None).idle_timeout(None);
+        let pool = pool.connect_lazy_with(self.options.clone());
+        let mut listener = PgListener::connect_with(&pool).await?;
         listener.eager_reconnect(false);
         // The server keeps all news until its slowest listener has taken it.
         listener.execute("SET tcp_user_timeout = '60s'").await?;
-        let serving = format!("SELECT pg_advisory_lock_shared({})", super::postgres::SERVING);
+        let serving = format!("SELECT pg_advisory_lock_shared({SERVING})");
         listener.execute(sqlx::AssertSqlSafe(serving)).await?;
         let channel: String = sqlx::query_scalar(CHANNEL).fetch_one(&mut listener).await?;
         listener.listen(&channel).await?;
@@ -163,7 +166,7 @@ impl Peers {
                 // Listening twice changes nothing.
                 Err(_) => {
                     let again = sqlx::AssertSqlSafe(format!(r#"LISTEN "{channel}""#));
-                    patiently(listener.execute(again)).await?;
+                    within(ACQUIRE_TIMEOUT, listener.execute(again)).await?;
                 }
             }
         }
@@ -177,11 +180,6 @@ impl Peers {
             }
         }
     }
-}
-
-async fn patiently<T>(call: impl Future<Output = sqlx::Result<T>>) -> Result<T, DbError> {
-    let silent = |_| DbError::Engine("the server does not answer".to_owned());
-    Ok(timeout(ACQUIRE_TIMEOUT, call).await.map_err(silent)??)
 }
 
 impl fmt::Debug for Peers {

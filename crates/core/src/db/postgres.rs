@@ -3,12 +3,16 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
-use sqlx::any::AnyConnectOptions;
-use sqlx::{ConnectOptions, Connection};
+use sqlx::postgres::{PgConnectOptions, PgSslMode};
+use sqlx::{ConnectOptions, Connection, PgConnection, Postgres};
+use tokio::time::timeout;
+use url::Url;
 
+use super::driver::{Pool, pool_options};
 use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError};
-use super::{Peers, Turns, WriteTx, pool};
+use super::{Peers, Turns, WriteTx};
 use crate::config::Secret;
 use crate::{Tenant, sql};
 
@@ -26,11 +30,16 @@ const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
 const WRITER_SETUP: &str = "SET idle_in_transaction_session_timeout = '5s';
                             SET tcp_user_timeout = '5s'; SET lock_timeout = '10s'";
 
+/// How long an idle connection has to answer, before a new one takes its place.
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
+
 pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, OpenError> {
-    let options: AnyConnectOptions = url.expose().parse()?;
+    let options = options(url)?;
     // A pool retries a refused connection and then reports only a timeout. This names the cause.
-    let first = tokio::time::timeout(ACQUIRE_TIMEOUT, options.connect()).await;
-    first.map_err(|elapsed| sqlx::Error::Io(io::Error::from(elapsed)))??.close().await?;
+    let (name, encoding) = within(ACQUIRE_TIMEOUT, name_and_encoding(&options)).await?;
+    if encoding != "UTF8" {
+        return Err(OpenError::Encoding { name, encoding });
+    }
     Ok(Database {
         readers: pool(&options, MAX_READERS, READER_SETUP),
         writer: pool(&options, MAX_WRITERS, WRITER_SETUP),
@@ -40,9 +49,51 @@ pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, Op
         intercept: Default::default(),
         is_postgres: true,
         access,
-        peers: Some(Peers::new(url)),
+        peers: Some(Peers::new(options)),
         owner_lock: Arc::default(),
     })
+}
+
+/// sqlx asks for the client encoding UTF8 as it connects, which outranks any other setting of it.
+fn options(url: &Secret) -> sqlx::Result<PgConnectOptions> {
+    let url = Url::parse(url.expose()).map_err(|why| sqlx::Error::Configuration(why.into()))?;
+    let options = PgConnectOptions::from_url(&url)?
+        // PgBouncer refuses this start-up parameter, and no floating-point number is ever read.
+        .extra_float_digits(None)
+        // A copy is rightly slow, and sqlx's warning quotes the whole statement.
+        .disable_statement_logging();
+    // This is how libpq asks for `verify-full` with the system's roots. sqlx would open a file.
+    if url.query_pairs().any(|(key, value)| key == "sslrootcert" && value == "system") {
+        return Ok(options.ssl_mode(PgSslMode::VerifyFull).ssl_root_cert_from_pem(Vec::new()));
+    }
+    Ok(options)
+}
+
+async fn name_and_encoding(options: &PgConnectOptions) -> sqlx::Result<(String, String)> {
+    let mut connection = options.connect().await?;
+    let query = "SELECT current_database()::text, current_setting('server_encoding')";
+    let found = sqlx::query_as(query).fetch_one(&mut connection).await?;
+    connection.close().await?;
+    Ok(found)
+}
+
+/// A server may close an idle connection, and a firewall may forget one without telling either end.
+/// So each is pinged before it is used, and replaced unless it answers soon.
+fn pool(options: &PgConnectOptions, size: u32, setup: &'static str) -> Pool {
+    let pool =
+        pool_options::<Postgres>(size, setup).before_acquire(|idle: &mut PgConnection, _| {
+            Box::pin(async move { Ok(within(PING_TIMEOUT, idle.ping()).await.is_ok()) })
+        });
+    Pool::Postgres(pool.connect_lazy_with(options.clone()))
+}
+
+/// Fails if the server takes longer than `limit` to answer.
+pub(super) async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = sqlx::Result<T>>,
+) -> sqlx::Result<T> {
+    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "the server does not answer");
+    timeout(limit, call).await.map_err(silent)?
 }
 
 /// Waits for the tenant's writers in other processes. A tenant's first write makes its tip.

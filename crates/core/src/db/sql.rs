@@ -1,8 +1,6 @@
 //! A statement with its parameters. The text is a constant, so no input can become SQL.
 
-use sqlx::any::AnyArguments;
-use sqlx::query::Query;
-
+use super::driver::Statement;
 use super::{DbError, Value};
 
 /// Builds a [`Sql`] from constant text and the values of `$1`, `$2`, …, which it borrows.
@@ -65,23 +63,7 @@ impl Sql {
         highest
     }
 
-    pub(super) fn into_query(self) -> Result<Query<'static, sqlx::Any, AnyArguments>, DbError> {
-        bind(sqlx::query(self.text), self.values)
+    pub(super) fn into_statement(self) -> Result<Statement, DbError> {
+        Statement::new(self.text, self.values)
     }
-}
-
-pub(super) fn bind(
-    query: Query<'static, sqlx::Any, AnyArguments>,
-    values: anyhow::Result<Vec<Value>>,
-) -> Result<Query<'static, sqlx::Any, AnyArguments>, DbError> {
-    let values = values.map_err(|why| DbError::Value(format!("parameter: {why:#}")))?;
-    values.into_iter().try_fold(query, |query, value| match value {
-        // PostgreSQL refuses it and SQLite does not. Both must behave alike.
-        Value::Text(Some(text)) if text.contains('\0') => {
-            Err(DbError::Value("parameter: text cannot hold NUL".to_owned()))
-        }
-        Value::Text(text) => Ok(query.bind(text)),
-        Value::Integer(integer) => Ok(query.bind(integer)),
-        Value::Bytes(bytes) => Ok(query.bind(bytes)),
-    })
 }

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
-use url::Url;
 
-use super::{Access, Database, MAX_READERS, OpenError, Turns, pool};
+use super::driver::{Pool, pool_options};
+use super::{Access, Database, MAX_READERS, OpenError, Turns};
 use crate::Tenant;
 
 /// "GWAY", in the file's header.
@@ -45,9 +45,10 @@ pub(super) async fn connect(
         connection.execute(AssertSqlSafe(mark)).await?;
         connection.close().await?;
     }
-    // sqlx's own conversion to a URL does not escape `%`.
-    let url = Url::from_file_path(path).expect("a canonical path is absolute");
-    let options = url.as_str().replacen("file", "sqlite", 1).parse()?;
+    // A copy or a backup is rightly slow, and sqlx's warning quotes the whole statement.
+    let options = options.disable_statement_logging();
+    let pool =
+        |size, setup| Pool::Sqlite(pool_options(size, setup).connect_lazy_with(options.clone()));
     // `secure_delete` zeroes what is deleted, so that erased personal data leaves the file too.
     let writer_setup = if durable {
         "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
@@ -56,8 +57,8 @@ pub(super) async fn connect(
         "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF"
     };
     Ok(Database {
-        readers: pool(&options, MAX_READERS, "PRAGMA query_only = ON"),
-        writer: pool(&options, 1, writer_setup),
+        readers: pool(MAX_READERS, "PRAGMA query_only = ON"),
+        writer: pool(1, writer_setup),
         tenant: Tenant::default(),
         archive: None,
         turns: Turns::default(),

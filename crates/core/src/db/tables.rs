@@ -12,11 +12,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use sqlx::{AnyConnection, AssertSqlSafe, ConnectOptions, Executor};
+use sqlx::AssertSqlSafe;
 
 use self::merge::Merge;
 use self::schema::Table;
 use self::writer::Writer;
+use super::driver::{Connection, Statement};
 use super::{Database, DbError, OpenError, Row, sqlite};
 use crate::Tenant;
 use crate::moving::{Difference, KeyNaming, Mismatch, Progress};
@@ -36,12 +37,12 @@ pub struct Tables {
 #[must_use]
 pub struct Exclusive {
     _file: Option<File>,
-    _session: Option<AnyConnection>,
+    _session: Option<Connection>,
 }
 
 /// A connection that reaches all the tables, outside the pools and their time limits.
 struct Session {
-    connection: AnyConnection,
+    connection: Connection,
     tables: Vec<Table>,
 }
 
@@ -168,8 +169,8 @@ impl Database {
         Ok(None)
     }
 
-    async fn connect(&self) -> Result<AnyConnection, DbError> {
-        Ok(self.readers.connect_options().connect().await?)
+    async fn connect(&self) -> Result<Connection, DbError> {
+        Ok(self.readers.connect().await?)
     }
 
     async fn file(&self) -> Result<PathBuf, DbError> {
@@ -179,14 +180,10 @@ impl Database {
 }
 
 /// The text of these statements is made of names from the schema, which are quoted.
-async fn run(connection: &mut AnyConnection, script: impl Into<String>) -> Result<(), DbError> {
-    Ok(connection.execute(AssertSqlSafe(script.into())).await.map(drop)?)
+async fn run(connection: &mut Connection, script: impl Into<String>) -> Result<(), DbError> {
+    Ok(connection.script(AssertSqlSafe(script.into())).await?)
 }
 
-async fn rows(
-    connection: &mut AnyConnection,
-    query: impl Into<String>,
-) -> Result<Vec<Row>, DbError> {
-    let rows = connection.fetch_all(sqlx::query(AssertSqlSafe(query.into()))).await?;
-    Ok(rows.into_iter().map(Row).collect())
+async fn rows(connection: &mut Connection, query: impl Into<String>) -> Result<Vec<Row>, DbError> {
+    Ok(connection.fetch_all(Statement::plain(AssertSqlSafe(query.into()))).await?)
 }

@@ -6,10 +6,10 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use sqlx::{Any, AnyConnection, Executor, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Database, DbError, FromRow, Intercept, Peers, Row, Sql, WritePoint};
+use super::driver::{Driver, Transaction};
+use super::{Database, DbError, FromRow, Intercept, Peers, Sql, WritePoint};
 use crate::Tenant;
 use crate::ledger::ArchiveFolder;
 
@@ -17,7 +17,7 @@ use crate::ledger::ArchiveFolder;
 /// then accepts a [`WriteTx`] too.
 #[derive(Debug)]
 pub struct ReadTx {
-    inner: Transaction<'static, Any>,
+    inner: Transaction,
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
     /// Set while a statement runs, and for good if it fails or is abandoned.
@@ -35,7 +35,7 @@ pub struct WriteTx {
 }
 
 impl ReadTx {
-    pub(super) fn new(inner: Transaction<'static, Any>, db: &Database) -> Self {
+    pub(super) fn new(inner: Transaction, db: &Database) -> Self {
         Self { inner, tenant: db.tenant.clone(), archive: db.archive.clone(), doomed: false }
     }
 
@@ -50,16 +50,16 @@ impl ReadTx {
 
     /// Every row.
     pub async fn all<T: FromRow>(&mut self, sql: Sql) -> Result<Vec<T>, DbError> {
-        let query = sql.into_query()?;
+        let query = sql.into_statement()?;
         let rows = self.run(|connection| connection.fetch_all(query)).await?;
-        rows.into_iter().map(|row| T::from_row(&Row(row))).collect()
+        rows.iter().map(T::from_row).collect()
     }
 
     /// The first row, if there is one.
     pub async fn optional<T: FromRow>(&mut self, sql: Sql) -> Result<Option<T>, DbError> {
-        let query = sql.into_query()?;
+        let query = sql.into_statement()?;
         let row = self.run(|connection| connection.fetch_optional(query)).await?;
-        row.map(|row| T::from_row(&Row(row))).transpose()
+        row.as_ref().map(T::from_row).transpose()
     }
 
     /// The first row, which must exist.
@@ -68,12 +68,12 @@ impl ReadTx {
     }
 
     pub(crate) fn is_sqlite(&self) -> bool {
-        self.inner.backend_name() == "SQLite"
+        matches!(self.inner, Driver::Sqlite(_))
     }
 
     pub(super) async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(
         &'a mut self,
-        statement: impl FnOnce(&'a mut AnyConnection) -> F,
+        statement: impl FnOnce(&'a mut Transaction) -> F,
     ) -> Result<T, DbError> {
         if std::mem::replace(&mut self.doomed, true) {
             return Err(doomed());
@@ -87,9 +87,9 @@ impl ReadTx {
 impl WriteTx {
     /// Runs a statement, and returns how many rows it changed.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
-        let query = sql.into_query()?;
+        let query = sql.into_statement()?;
         self.intercept.pass(WritePoint::Statement).await.inspect_err(|_| self.doomed = true)?;
-        Ok(self.run(|connection| connection.execute(query)).await?.rows_affected())
+        self.run(|connection| connection.execute(query)).await
     }
 
     /// Makes the changes durable.
@@ -104,7 +104,7 @@ impl WriteTx {
     }
 
     pub(crate) async fn script(&mut self, statements: &'static str) -> Result<(), DbError> {
-        self.run(|connection| connection.execute(statements)).await.map(drop)
+        self.run(|connection| connection.script(statements)).await
     }
 }
 

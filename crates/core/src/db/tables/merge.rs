@@ -6,14 +6,14 @@ use std::mem::discriminant;
 use anyhow::{Context as _, Result, ensure};
 use futures_util::stream::{BoxStream, Fuse};
 use futures_util::{StreamExt, TryStreamExt};
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, AssertSqlSafe, Executor};
+use sqlx::AssertSqlSafe;
 
 use super::schema::{Record, Table};
+use crate::db::driver::{Connection, Statement};
 use crate::db::{DbError, Row, Value};
 
 /// A table, and the connection to read it on.
-pub(super) type Side<'a> = (&'a Table, &'a mut AnyConnection);
+pub(super) type Side<'a> = (&'a Table, &'a mut Connection);
 
 pub(super) struct Merge<'a> {
     readers: [Reader<'a>; 2],
@@ -22,7 +22,7 @@ pub(super) struct Merge<'a> {
 
 struct Reader<'a> {
     table: &'a Table,
-    rows: Fuse<BoxStream<'a, sqlx::Result<AnyRow>>>,
+    rows: Fuse<BoxStream<'a, sqlx::Result<Row>>>,
     head: Option<Record>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Merge<'a> {
 
 impl<'a> Reader<'a> {
     fn new((table, connection): Side<'a>) -> Self {
-        let rows = connection.fetch(sqlx::query(AssertSqlSafe(table.select_in_order())));
+        let rows = connection.fetch(Statement::plain(AssertSqlSafe(table.select_in_order())));
         Self { table, rows: rows.fuse(), head: None }
     }
 
@@ -58,7 +58,7 @@ impl<'a> Reader<'a> {
             let row = self.rows.try_next().await.map_err(DbError::from);
             let record = row
                 .map_err(Into::into)
-                .and_then(|row| row.map(|row| typed(self.table, Row(row).values()?)).transpose());
+                .and_then(|row| row.map(|row| typed(self.table, row.values()?)).transpose());
             self.head = record.with_context(|| format!("cannot read `{}`", self.table.name))?;
         }
         Ok(self.head.as_ref())

@@ -2,10 +2,10 @@
 //! as each has the ledger's, is one table here, as it is on PostgreSQL.
 
 use anyhow::{Context as _, Result, bail};
-use sqlx::AnyConnection;
 
 use super::rows;
 use crate::Tenant;
+use crate::db::driver::Connection;
 use crate::db::{FromRow, Value};
 use crate::moving::{Difference, KeyNaming, Mismatch};
 
@@ -54,7 +54,7 @@ pub(super) struct Part {
 
 /// `own` has the names under which the apps' files are attached.
 pub(super) async fn read(
-    connection: &mut AnyConnection,
+    connection: &mut Connection,
     is_postgres: bool,
     own: Vec<(String, Tenant)>,
 ) -> Result<Vec<Table>> {
@@ -158,7 +158,7 @@ impl Table {
         format!("{} ORDER BY {}", self.select(), order.join(", "))
     }
 
-    pub(super) async fn count(&self, connection: &mut AnyConnection) -> Result<u64> {
+    pub(super) async fn count(&self, connection: &mut Connection) -> Result<u64> {
         let query = format!("SELECT COUNT(*) AS total FROM ({}) AS every_row", self.select());
         Ok(rows(connection, query).await?.first().context("no count")?.get("total")?)
     }

@@ -2,12 +2,12 @@
 //! order, and a deletion takes nothing with it. Each statement commits, so a kill loses one batch.
 
 use anyhow::{Context as _, Result};
-use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
+use sqlx::AssertSqlSafe;
 
 use super::merge::{Merge, Side};
 use super::schema::{Part, Record, Table};
 use super::{Tables, rows, run};
-use crate::db::sql::bind;
+use crate::db::driver::{Connection, Statement};
 use crate::db::{DbError, Value};
 use crate::moving::Progress;
 
@@ -42,7 +42,7 @@ const PUT_BACK: &str = "DO $$ DECLARE it record; BEGIN
 END $$";
 
 pub(super) struct Writer {
-    connection: AnyConnection,
+    connection: Connection,
     is_postgres: bool,
     batch: Vec<Record>,
     bytes: usize,
@@ -154,7 +154,7 @@ impl Writer {
                 Verb::Insert => format!("INSERT INTO {path} ({columns}) VALUES {list}"),
             };
             let values = records.iter().flat_map(|it| places.iter().map(|&at| it[at].clone()));
-            let query = bind(sqlx::query(AssertSqlSafe(text)), Ok(values.collect()))?;
+            let query = Statement::new(AssertSqlSafe(text), Ok(values.collect()))?;
             self.connection.execute(query).await.map_err(DbError::from)?;
         }
         Ok(())
