@@ -25,6 +25,8 @@ use crate::outbound::Reply;
 use crate::outbox::{Delivery, Handler, Undelivered};
 use crate::{Clock, Id, Random};
 
+const MAX_QUOTE_CHARS: usize = 300;
+
 /// The handler of the e-mail channel: it brands each message, and hands it to SMTP or Plunk.
 #[derive(Clone)]
 pub struct Mailer {
@@ -79,11 +81,19 @@ impl Handler for Mailer {
     }
 }
 
+impl Letter<'_> {
+    /// Makes a provider's message fit for a log or an alert: one short line, without the recipient.
+    fn quote(&self, message: &str) -> String {
+        let message = message.replace(&self.email.to.to_string(), "recipient");
+        let printable = |c: char| if c.is_control() { ' ' } else { c };
+        message.chars().take(MAX_QUOTE_CHARS).map(printable).collect()
+    }
+}
+
 /// Judges an HTTP provider's reply. Bad credentials or a wrong URL are no fault of the message,
-/// which waits for the operator to mend them.
-fn judge(provider: &str, reply: &Reply, code: &serde_json::Value) -> Result<(), Undelivered> {
-    let code = if code.is_null() { String::new() } else { format!(", code {code}") };
-    let why = format!("{provider} answered {}{code}", reply.status);
+/// which waits for the operator to fix them. `detail` follows the status in the error.
+fn judge(provider: &str, reply: &Reply, detail: &str) -> Result<(), Undelivered> {
+    let why = format!("{provider} answered {}{detail}", reply.status);
     match reply.status {
         200..300 => Ok(()),
         401..=404 | 408 | 409 | 429 => Err(Undelivered::Later(why)),

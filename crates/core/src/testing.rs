@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use firestore::TestFirestore;
 use parking_lot::Mutex;
-pub use smtp::{ReceivedMail, SmtpServer};
+pub use smtp::{ReceivedMail, SmtpFault, SmtpOptions, SmtpServer};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 use tempfile::TempDir;
 use tracing::subscriber::DefaultGuard;

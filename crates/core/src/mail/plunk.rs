@@ -44,17 +44,31 @@ impl Provider for Plunk {
         }
         let body = body.to_string();
         let (mut reply, mut json) = self.post(&body, &letter.key).await?;
-        match (reply.status, json["error"]["details"]["originalStatusCode"].as_u64()) {
-            (409, Some(200..300)) => return Ok(()),
-            // The key is spent, and no one knows whether that attempt was sent. Twice beats never.
-            (409, Some(500..)) => {
-                (reply, json) =
-                    self.post(&body, &format!("{}.{}", letter.key, letter.attempt)).await?;
+        // An error of Plunk's own spends the key, and no one knows whether that mail was sent. A
+        // repeat is better than a loss, so the next key of a fixed series is tried. Each earlier
+        // attempt may have spent one.
+        for spare in 1..=letter.attempt {
+            if !matches!(first_status(&reply, &json), Some(500..)) {
+                break;
             }
-            _ => {}
+            (reply, json) = self.post(&body, &format!("{}.{spare}", letter.key)).await?;
         }
-        judge("Plunk", &reply, &json["error"]["code"])?;
+        if matches!(first_status(&reply, &json), Some(200..300)) {
+            return Ok(());
+        }
+        judge("Plunk", &reply, &letter.quote(&explanation(&json)))?;
         let unconfirmed = || Undelivered::Later("Plunk's reply does not confirm the mail".into());
         (json["success"] == true).then_some(()).ok_or_else(unconfirmed)
     }
+}
+
+/// If Plunk has seen the key before, how it answered then. `None` while that request is in flight.
+fn first_status(reply: &Reply, json: &Value) -> Option<u64> {
+    json["error"]["details"]["originalStatusCode"].as_u64().filter(|_| reply.status == 409)
+}
+
+/// Plunk's own code and message. Its older generation has the message at the top level.
+fn explanation(json: &Value) -> String {
+    let parts = [&json["error"]["code"], &json["error"]["message"], &json["message"]];
+    parts.into_iter().filter_map(Value::as_str).map(|part| format!(": {part}")).collect()
 }

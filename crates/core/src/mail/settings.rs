@@ -14,7 +14,7 @@ use crate::config::{Config, Key, Secret};
 use crate::outbound::{Outbound, is_secure};
 use crate::{Clock, Random};
 
-const PLUNK_URL: &str = "https://api.useplunk.com";
+const PLUNK_URL: &str = "https://next-api.useplunk.com";
 const TWILIO_URL: &str = "https://api.twilio.com";
 
 /// The checked settings of the mail and SMS providers.
@@ -24,7 +24,7 @@ pub struct MailSettings {
 }
 
 enum Carrier {
-    Smtp(Box<smtp::Transport>),
+    Smtp(smtp::Server),
     Plunk { base_url: String, api_key: Secret },
 }
 
@@ -67,7 +67,7 @@ impl MailSettings {
     ) -> Option<Mailer> {
         let (from, carrier) = self.email.as_ref()?;
         let provider: Arc<dyn Provider> = match carrier {
-            Carrier::Smtp(transport) => Arc::new(Smtp::new((**transport).clone(), clock.clone())),
+            Carrier::Smtp(server) => Arc::new(Smtp::new(server.clone(), clock.clone())),
             Carrier::Plunk { base_url, api_key } => Arc::new(Plunk {
                 outbound: outbound.guarded_by(Breaker::new("Plunk", clock.clone())),
                 base_url: base_url.clone(),
@@ -93,7 +93,9 @@ fn read_email(config: &mut Config) -> Option<(Address, Carrier)> {
     let carrier = match (config.is_set("SMTP_URL"), config.is_set("PLUNK_API_KEY")) {
         (false, false) => return None,
         (true, false) => {
-            config.secret_with("SMTP_URL", smtp::transport).map(Box::new).map(Carrier::Smtp)
+            let site = config.env().get("PUBLIC_ORIGIN").and_then(|text| Url::parse(text).ok());
+            let parse = |text: &str| smtp::Server::parse(text, site.as_ref());
+            config.secret_with("SMTP_URL", parse).map(Carrier::Smtp)
         }
         (false, true) => {
             let base_url = base_url(config, "PLUNK_URL", PLUNK_URL);

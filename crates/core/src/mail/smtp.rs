@@ -1,56 +1,74 @@
-//! Mail through an SMTP server. Anywhere but on loopback the connection is encrypted, unless the
-//! URL says `?tls=none`.
+//! Mail through an SMTP server. Each message gets a connection of its own, so a server that closes
+//! an idle or a used one costs no mail.
+
+mod server;
 
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
+use lettre::Message;
 use lettre::message::{Mailbox, MultiPart};
 use lettre::transport::smtp::Error;
-use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
-use tokio::time::timeout;
-use url::Url;
+use tokio::time::{Instant, timeout, timeout_at};
 
+pub(super) use self::server::Server;
 use super::{Address, Letter, Provider};
 use crate::Clock;
 use crate::breaker::Breaker;
-use crate::outbound::is_loopback;
 use crate::outbox::Undelivered;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
-const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub(super) type Transport = AsyncSmtpTransport<Tokio1Executor>;
+const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
+const NO_ANSWER: &str = "no answer within 20 s";
 
 pub(super) struct Smtp {
-    transport: Transport,
+    server: Server,
     breaker: Breaker,
     clock: Clock,
 }
 
-/// Reads `SMTP_URL`. No error quotes it, since it holds the password.
-pub(super) fn transport(text: &str) -> Result<Transport, &'static str> {
-    let why = "must be smtp://user:password@host:port or smtps://…, with any symbols in the user \
-               and password percent-encoded";
-    let mut url = Url::parse(text).map_err(|_| why)?;
-    let query = match (url.scheme(), url.query()) {
-        ("smtps", None) | ("smtp", Some("tls=none")) => None,
-        ("smtp", None) if is_loopback(&url) => None,
-        ("smtp", None | Some("tls=required")) => Some("tls=required"),
-        ("smtp" | "smtps", _) => return Err("takes only ?tls=required or ?tls=none, with smtp://"),
-        _ => return Err(why),
-    };
-    url.set_query(query);
-    Ok(Transport::from_url(url.as_str()).map_err(|_| why)?.build())
+/// Why an attempt failed.
+enum Failure {
+    /// The server takes no mail from us at present. Only this counts toward the breaker.
+    Server(String),
+    /// It may take this message later.
+    Deferred(String),
+    /// It will never take this message.
+    Refused(String),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let why = error.to_string();
+        match error.status().map(u16::from) {
+            // The server lacks an extension that this message needs.
+            None if error.is_client() => Self::Deferred(why),
+            // It has gone, is closing, or wants TLS or a sign-in.
+            None | Some(421 | 530..=538) => Self::Server(why),
+            Some(500..) => Self::Refused(why),
+            Some(_) => Self::Deferred(why),
+        }
+    }
 }
 
 impl Smtp {
-    pub(super) fn new(transport: Transport, clock: Clock) -> Self {
-        Self { transport, breaker: Breaker::new("The SMTP server", clock.clone()), clock }
+    pub(super) fn new(server: Server, clock: Clock) -> Self {
+        Self { server, breaker: Breaker::new("The SMTP server", clock.clone()), clock }
     }
 
-    /// Tells a server that is away from one that hangs on a recipient, which must pause no one else.
-    async fn answers(&self) -> bool {
-        matches!(timeout(GREETING_TIMEOUT, self.transport.test_connection()).await, Ok(Ok(true)))
+    async fn attempt(&self, message: &Message) -> Result<(), Failure> {
+        let deadline = Instant::now() + TIMEOUT;
+        let mut session = timeout_at(deadline, self.server.open())
+            .await
+            .map_err(|_| Failure::Server(NO_ANSWER.to_owned()))?
+            .map_err(|error| Failure::Server(error.to_string()))?;
+        // A server that hangs on one recipient must not pause the mail to all others.
+        timeout_at(deadline, session.send(message.envelope(), &message.formatted()))
+            .await
+            .map_err(|_| Failure::Deferred(NO_ANSWER.to_owned()))??;
+        // The server has the message, whether or not it answers `QUIT`.
+        let _ = timeout(QUIT_TIMEOUT, session.abort()).await;
+        Ok(())
     }
 
     fn message(&self, letter: &Letter<'_>) -> Result<Message, lettre::error::Error> {
@@ -79,28 +97,12 @@ impl Provider for Smtp {
     async fn send(&self, letter: &Letter<'_>) -> Result<(), Undelivered> {
         let message = self.message(letter).map_err(|why| Undelivered::Refused(why.to_string()))?;
         let permit = self.breaker.allow().map_err(|why| Undelivered::Later(why.to_string()))?;
-        let (server_worked, result) = match timeout(TIMEOUT, self.transport.send(message)).await {
-            Ok(Ok(_)) => (true, Ok(())),
-            Ok(Err(error)) => judge(&error, letter),
-            Err(_) => (
-                self.answers().await,
-                Err(Undelivered::Later("SMTP: no answer within 20 s".into())),
-            ),
-        };
-        permit.record(server_worked);
-        result
-    }
-}
-
-fn judge(error: &Error, letter: &Letter<'_>) -> (bool, Result<(), Undelivered>) {
-    // Servers quote the recipient, who does not belong in a log.
-    let why = format!("SMTP: {error}").replace(&letter.email.to.to_string(), "recipient");
-    match error.status().map(u16::from) {
-        // The server lacks something that this message needs, or our way to sign in.
-        None if error.is_client() => (true, Err(Undelivered::Later(why))),
-        // It is away, closing, or refuses our credentials.
-        None | Some(421 | 530..=538) => (false, Err(Undelivered::Later(why))),
-        Some(500..) => (true, Err(Undelivered::Refused(why))),
-        Some(_) => (true, Err(Undelivered::Later(why))),
+        let outcome = self.attempt(&message).await;
+        permit.record(!matches!(outcome, Err(Failure::Server(_))));
+        let told = |why: String| format!("SMTP: {}", letter.quote(&why));
+        outcome.map_err(|failure| match failure {
+            Failure::Server(why) | Failure::Deferred(why) => Undelivered::Later(told(why)),
+            Failure::Refused(why) => Undelivered::Refused(told(why)),
+        })
     }
 }

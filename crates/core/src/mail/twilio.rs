@@ -51,6 +51,7 @@ impl Handler for Twilio {
             reply => reply?,
         };
         let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-        judge("Twilio", &reply, &json["code"])
+        let code = json["code"].as_u64().map(|code| format!(", code {code}"));
+        judge("Twilio", &reply, &code.unwrap_or_default())
     }
 }

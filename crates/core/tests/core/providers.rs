@@ -23,7 +23,11 @@ fn settings(env: &[(&str, &str)]) -> Result<MailSettings, String> {
 }
 
 fn plunk(url: &str) -> Mailer {
-    let env = [("PLUNK_URL", url), ("PLUNK_API_KEY", "sk_1"), ("MAIL_FROM", "hi@shop.example")];
+    mailer(&[("PLUNK_URL", url), ("PLUNK_API_KEY", "sk_1")])
+}
+
+pub(crate) fn mailer(provider: &[(&str, &str)]) -> Mailer {
+    let env = [provider, &[("MAIL_FROM", "hi@shop.example")]].concat();
     let (brand, outbound) = (Arc::new(Brand::named("Shop")), Outbound::new().unwrap());
     let (clock, random) = (crate::clock().clock(), Random::seeded(1));
     settings(&env).unwrap().mailer(&brand, &outbound, &clock, &random).unwrap()
@@ -52,7 +56,7 @@ fn delivery(payload: Value) -> Delivery {
     }
 }
 
-fn email(text: &str) -> Delivery {
+pub(crate) fn email(text: &str) -> Delivery {
     delivery(json!(Email::new("bo@example.com".parse().unwrap(), text).paragraph(text)))
 }
 
@@ -117,6 +121,30 @@ async fn a_key_that_plunk_spent_on_a_failure_is_replaced() {
     plunk(&provider.url).deliver(&email("Hi")).await.unwrap();
     let calls = provider.calls();
     assert_ne!(calls[0].headers["idempotency-key"], calls[1].headers["idempotency-key"]);
+}
+
+#[tokio::test]
+async fn a_replaced_key_is_asked_about_again_so_a_lost_reply_sends_no_second_mail() {
+    let replies = [reused(json!(500)), (504, Value::Null), reused(json!(500)), reused(json!(200))];
+    let provider = Provider::start(replies).await;
+    let plunk = plunk(&provider.url);
+    assert_eq!(kind(plunk.deliver(&email("Hi")).await), "later");
+    assert_eq!(kind(plunk.deliver(&Delivery { attempt: 3, ..email("Hi") }).await), "sent");
+    let calls = provider.calls();
+    assert_eq!(calls[1].headers["idempotency-key"], calls[3].headers["idempotency-key"]);
+}
+
+#[tokio::test]
+async fn plunks_explanation_is_passed_on_as_one_short_line_without_the_recipient() {
+    let message = format!("Cannot send to bo@example.com:\nverify shop.example{}", "!".repeat(999));
+    for body in [json!({ "error": { "message": message } }), json!({ "message": message })] {
+        let provider = Provider::start([(403, body)]).await;
+        let Err(Undelivered::Later(why)) = plunk(&provider.url).deliver(&email("Hi")).await else {
+            panic!("the mail should wait for the operator");
+        };
+        let start = "Plunk answered 403: Cannot send to recipient: verify shop.example!";
+        assert!(why.starts_with(start) && why.len() < 400, "{why}");
+    }
 }
 
 #[tokio::test]
