@@ -2,8 +2,8 @@
 //!
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
-//! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, and `recorded` for the
-//! recordings in `../shared`.
+//! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, `pgbouncer` for that pooler,
+//! and `recorded` for the recordings in `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;
@@ -64,6 +64,7 @@ struct Needs {
     npm: bool,
     recordings: bool,
     prlimit: bool,
+    pgbouncer: bool,
     chromium: Option<PathBuf>,
     fuzzer: Option<PathBuf>,
     stripe: Option<PathBuf>,
@@ -87,6 +88,7 @@ impl Needs {
             nginx: report.need("the test named `nginx`", tools::nginx()),
             deny: report.need("the check of licences and sources", tools::cargo_deny()),
             postgres: report.need("the tests named `postgres`", tools::postgres()),
+            pgbouncer: report.need("the test named `pgbouncer`", tools::pgbouncer()).is_some(),
             firestore: report.need("the tests named `firestore`", Emulator::start()),
         }
     }
@@ -136,6 +138,9 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
     }
     if !needs.prlimit {
         tests.args(["--skip", "full_disk"]);
+    }
+    if !needs.pgbouncer {
+        tests.args(["--skip", "pgbouncer"]);
     }
     if !needs.recordings {
         tests.args(["--skip", "recorded"]);

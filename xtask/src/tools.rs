@@ -5,6 +5,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use gangway_test_postgres::PgBouncer;
+pub(crate) use gangway_test_postgres::on_path;
 
 use crate::process::{command, is_root, root, run};
 
@@ -58,8 +60,19 @@ fn python_package(name: &str, version: &str) -> Result<PathBuf> {
 
 /// The folder that holds the PostgreSQL server's programs.
 pub(crate) fn postgres() -> Result<PathBuf> {
+    openssl()?;
     find_or_install("postgresql", gangway_test_postgres::programs)
         .context("install PostgreSQL, with its initdb on PATH")
+}
+
+/// The connection pooler that the manual allows in front of PostgreSQL.
+pub(crate) fn pgbouncer() -> Result<PathBuf> {
+    find_or_install("pgbouncer", PgBouncer::program).context("install PgBouncer")
+}
+
+/// The tests of nginx, PostgreSQL and SMTP make their certificates with it.
+fn openssl() -> Result<PathBuf> {
+    find_or_install("openssl", || on_path("openssl")).context("install OpenSSL")
 }
 
 /// The program that limits the size of a running process's files.
@@ -89,10 +102,9 @@ pub(crate) fn cargo_deny() -> Result<PathBuf> {
     Ok(program)
 }
 
-/// The proxy of the deployment's test, which makes its certificate with OpenSSL. The benchmarks
-/// compare with it too.
+/// The proxy of the deployment's test. The benchmarks compare with it too.
 pub(crate) fn nginx() -> Result<PathBuf> {
-    find_or_install("openssl", || on_path("openssl")).context("install OpenSSL")?;
+    openssl()?;
     // Debian leaves `/usr/sbin` off a user's `PATH`.
     let debian = || Some(PathBuf::from("/usr/sbin/nginx")).filter(|path| path.is_file());
     find_or_install("nginx-light", || on_path("nginx").or_else(debian)).context("install nginx")
@@ -105,17 +117,13 @@ pub(crate) fn wrk() -> Result<PathBuf> {
 
 /// A Python that has aiosmtpd, the mail server of the tests.
 pub(crate) fn python_with_smtp() -> Result<PathBuf> {
+    openssl()?;
     let has_smtp = |python: &PathBuf| {
         let import = Command::new(python).args(["-c", "import aiosmtpd"]).output();
         import.is_ok_and(|output| output.status.success())
     };
     let find = || ["python3", "/usr/bin/python3"].map(PathBuf::from).into_iter().find(has_smtp);
     find_or_install("python3-aiosmtpd", find).context("install Python 3 and its aiosmtpd package")
-}
-
-pub(crate) fn on_path(program: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 fn find_or_install(package: &str, find: impl Fn() -> Option<PathBuf>) -> Result<PathBuf> {

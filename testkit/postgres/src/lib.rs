@@ -1,16 +1,20 @@
-//! A PostgreSQL server on loopback that lasts for one test, or one run of them.
+//! A PostgreSQL server on loopback that lasts for one test, or one run of them, and a PgBouncer to
+//! put in front of it.
 
 #![cfg(unix)]
 
-use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
+mod pgbouncer;
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+pub use pgbouncer::PgBouncer;
 use tempfile::TempDir;
 
 /// A commit reaches the operating system before it is confirmed, so it outlives a crash of the
@@ -26,9 +30,13 @@ const SETTINGS: [&str; 5] = [
 
 /// The folder that holds the server's programs, if they are installed.
 pub fn programs() -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&path).map(|it| it.join("initdb")).find(|it| it.is_file());
-    on_path.or_else(debian_initdb)?.canonicalize().ok()?.parent().map(Path::to_owned)
+    on_path("initdb").or_else(debian_initdb)?.canonicalize().ok()?.parent().map(Path::to_owned)
+}
+
+/// Where `PATH` finds a program.
+pub fn on_path(program: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 /// Debian keeps the server's programs off `PATH`, in one folder per version.
@@ -60,6 +68,16 @@ impl Postgres {
         Ok(fs::read_to_string(self.cluster.log())?)
     }
 
+    /// Restarts the server, so that it offers TLS with these PEM files.
+    pub fn offer_tls(&mut self, certificate: &Path, key: &Path) -> Result<()> {
+        let home = &self.cluster.home;
+        home.write("data/server.crt", &fs::read(certificate)?)?;
+        home.write("data/server.key", &fs::read(key)?)?;
+        home.write("data/postgresql.auto.conf", b"ssl = on\n")?;
+        self.crash()?;
+        self.resume()
+    }
+
     /// Ends every connection at once and writes no checkpoint, so the next start is a recovery.
     pub fn crash(&mut self) -> Result<()> {
         let Some(mut server) = self.server.take() else { return Ok(()) };
@@ -74,16 +92,9 @@ impl Postgres {
         let mut command = self.cluster.command("postgres", &["-p", &self.port.to_string()]);
         command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
         let server = self.server.insert(command.stderr(File::create(self.cluster.log())?).spawn()?);
-        for _ in 0..600 {
-            if read(&mut probe).is_ok() {
-                return Ok(());
-            }
-            if server.try_wait()?.is_some() {
-                break;
-            }
-            sleep(Duration::from_millis(100));
-        }
-        bail!("PostgreSQL did not start: {}", self.log()?)
+        let is_ready = becomes_ready(server, || read(&mut probe).is_ok())?;
+        ensure!(is_ready, "PostgreSQL did not start: {}", self.log()?);
+        Ok(())
     }
 }
 
@@ -98,38 +109,84 @@ impl Drop for Postgres {
 /// A data folder, and the way to run PostgreSQL's programs on it.
 struct Cluster {
     programs: PathBuf,
-    folder: TempDir,
-    /// PostgreSQL refuses to run as root, so root lends it these user and group ids.
-    owner: Option<(u32, u32)>,
+    home: Home,
 }
 
 impl Cluster {
     fn create(programs: PathBuf) -> Result<Self> {
-        let folder = TempDir::with_prefix("gangway-postgres-")?;
-        let is_root = folder.path().metadata()?.uid() == 0;
-        let owner = if is_root { Some((nobody("-u")?, nobody("-g")?)) } else { None };
-        if let Some((user, group)) = owner {
-            std::os::unix::fs::chown(&folder, Some(user), Some(group))?;
-        }
-        let cluster = Self { programs, folder, owner };
+        let cluster = Self { programs, home: Home::create()? };
         let options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"];
         read(cluster.command("initdb", &options).arg("--no-sync"))?;
         Ok(cluster)
     }
 
     fn log(&self) -> PathBuf {
-        self.folder.path().join("server.log")
+        self.home.path("server.log")
     }
 
     fn command(&self, program: &str, arguments: &[&str]) -> Command {
-        let mut command = Command::new(self.programs.join(program));
-        command.args(arguments).stdin(Stdio::null());
-        command.current_dir(&self.folder).env("PGDATA", self.folder.path().join("data"));
+        let mut command = self.home.command(&self.programs.join(program));
+        command.args(arguments).env("PGDATA", self.home.path("data"));
+        command
+    }
+}
+
+/// A temporary folder in which a server runs.
+struct Home {
+    folder: TempDir,
+    /// PostgreSQL and PgBouncer refuse to run as root, so root lends them these user and group ids.
+    owner: Option<(u32, u32)>,
+}
+
+impl Home {
+    fn create() -> Result<Self> {
+        let folder = TempDir::with_prefix("gangway-postgres-")?;
+        let is_root = folder.path().metadata()?.uid() == 0;
+        let owner = if is_root { Some((nobody("-u")?, nobody("-g")?)) } else { None };
+        let home = Self { folder, owner };
+        home.hand_over(home.folder.path())?;
+        Ok(home)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes a file that only the server can read.
+    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        let path = self.path(name);
+        fs::write(&path, content)?;
+        fs::set_permissions(&path, Permissions::from_mode(0o600))?;
+        self.hand_over(&path)
+    }
+
+    fn hand_over(&self, path: &Path) -> Result<()> {
+        let (user, group) = self.owner.unzip();
+        Ok(chown(path, user, group)?)
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.stdin(Stdio::null()).current_dir(&self.folder);
         if let Some((user, group)) = self.owner {
             command.uid(user).gid(group);
         }
         command
     }
+}
+
+/// Waits up to a minute for `probe` to pass. `false` if it does not, or if `server` ends first.
+fn becomes_ready(server: &mut Child, mut probe: impl FnMut() -> bool) -> Result<bool> {
+    for _ in 0..600 {
+        if probe() {
+            return Ok(true);
+        }
+        if server.try_wait()?.is_some() {
+            break;
+        }
+        sleep(Duration::from_millis(100));
+    }
+    Ok(false)
 }
 
 fn nobody(id_flag: &str) -> Result<u32> {

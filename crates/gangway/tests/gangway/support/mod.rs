@@ -1,5 +1,6 @@
 //! A process, a browser's side of the API, and a chain to run them against.
 
+mod certificate;
 mod crowd;
 mod member;
 mod port;
@@ -11,6 +12,7 @@ mod visitor;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+pub(crate) use certificate::Certificate;
 pub(crate) use crowd::Crowd;
 use gangway_core::db::Access;
 use gangway_core::sql;
