@@ -18,8 +18,9 @@ pub(crate) use block::Block;
 pub use forks::{BlockError, Fork};
 
 use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, Standard};
+use crate::stake::coins_for;
 use crate::state::{Changes, NULL_ACCOUNT, Snapshot, State};
-use crate::{Account, Genesis, Refusal};
+use crate::{Account, Genesis, GenesisAccount, Refusal};
 
 pub(crate) struct Chain {
     pub(crate) genesis: Genesis,
@@ -89,7 +90,12 @@ impl Chain {
     }
 
     pub(crate) fn supply_at(&self, head: u32) -> Asset {
-        let first = || self.genesis.accounts.iter().map(|account| account.balance.units).sum();
+        let owned = |GenesisAccount { balance, rewards, .. }: &GenesisAccount| {
+            balance.units
+                + rewards.liquid.units
+                + coins_for(rewards.vests.units, balance.symbol).units
+        };
+        let first = || self.genesis.accounts.iter().map(owned).sum();
         let symbol = self.genesis.network.coin();
         self.block(head).map_or_else(|| Asset { units: first(), symbol }, |block| block.supply)
     }
@@ -225,7 +231,8 @@ impl Chain {
             let emptied = Account { balance: Asset::zero(supply.symbol), ..null };
             self.state.commit(number, [(NULL_ACCOUNT.into(), emptied)].into());
         }
-        self.blocks.push(Arc::new(Block::new(signed, self.fees, supply)));
+        let stake_events = self.state.advance(number, signed.header.timestamp);
+        self.blocks.push(Arc::new(Block::new(signed, self.fees, supply, stake_events)));
     }
 
     /// Undoes everything after block `number`, and returns the blocks that this removed.

@@ -7,10 +7,29 @@ use gangway_graphene::{
     Network, PrivateKey, Role,
 };
 
-use crate::Profile;
+use crate::state::NULL_ACCOUNT;
+use crate::{Profile, Rewards};
 
 /// The master password of every account that the devnet makes.
 pub const PASSWORD: &str = "devnet";
+
+pub(crate) const MINER_ACCOUNT: &str = "miners";
+/// Anyone may spend from it, with no signature.
+pub(crate) const TEMP_ACCOUNT: &str = "temp";
+
+/// The accounts that a real chain makes for itself, in the order of their ids. None has a key.
+pub(crate) fn built_in_names(network: Network) -> impl Iterator<Item = &'static str> {
+    let regent = (network == Network::Blurt).then_some("blurt.regent");
+    [MINER_ACCOUNT, NULL_ACCOUNT, treasury(network), TEMP_ACCOUNT].into_iter().chain(regent)
+}
+
+pub(crate) fn treasury(network: Network) -> &'static str {
+    match network {
+        Network::Blurt => "blurt.dao",
+        Network::Hive => "hive.fund",
+        Network::Steem => "steem.dao",
+    }
+}
 
 /// The devnet's own chain id, so that nothing signed for it is valid on mainnet.
 pub fn chain_id() -> ChainId {
@@ -73,6 +92,7 @@ impl Genesis {
             profile,
             balance: coins(units),
             dollars: Some(Asset { units, symbol: dollar }),
+            rewards: Rewards::default(),
         };
         Self {
             network,
@@ -97,6 +117,8 @@ pub struct GenesisAccount {
     pub balance: Asset,
     /// HBD or SBD, if it starts with any.
     pub dollars: Option<Asset>,
+    /// What it can claim. The devnet pays no other reward.
+    pub rewards: Rewards,
 }
 
 impl GenesisAccount {
@@ -110,6 +132,25 @@ impl GenesisAccount {
         };
         let memo_key = public(Role::Memo);
         let profile = Profile { name: name.into(), authorities, memo_key, ..Profile::default() };
-        Self { profile, balance, dollars: None }
+        Self { profile, balance, dollars: None, rewards: Rewards::default() }
+    }
+
+    pub(crate) fn built_in(name: &str, network: Network) -> Self {
+        let keyless = |weight_threshold| Authority { weight_threshold, ..Authority::default() };
+        let spending = keyless(u32::from(name != TEMP_ACCOUNT));
+        let authorities =
+            AccountAuthorities { owner: spending.clone(), active: spending, posting: keyless(1) };
+        let recovery_account = if name == treasury(network) { name } else { "" }.into();
+        Self {
+            profile: Profile {
+                name: name.into(),
+                authorities,
+                recovery_account,
+                ..Profile::default()
+            },
+            balance: Asset::zero(network.coin()),
+            dollars: None,
+            rewards: Rewards::default(),
+        }
     }
 }

@@ -48,6 +48,7 @@ pub(crate) struct Faults {
     batch_limit: Option<usize>,
     pub(crate) sight: Sight,
     pub(crate) chain_id: Option<ChainId>,
+    pub(crate) lacks_history: bool,
     pub(crate) replies_to_drop: usize,
     pub(crate) broadcasts_to_swallow: usize,
 }
@@ -142,6 +143,11 @@ impl Node {
     /// Answers a larger batch with one JSON-RPC error in place of an array.
     pub fn limit_batches(&self, calls: usize) {
         self.inner.lock().faults.batch_limit = Some(calls);
+    }
+
+    /// Refuses `get_account_history` and `get_transaction`, as a node without that plugin does.
+    pub fn disable_history(&self) {
+        self.inner.lock().faults.lacks_history = true;
     }
 
     /// Shows a transaction that never happened in a block, which may be yet to come.

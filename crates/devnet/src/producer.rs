@@ -10,11 +10,12 @@ use std::time::Duration;
 use gangway_graphene::{Asset, ChainTime, Network};
 use tokio::time::{MissedTickBehavior, interval};
 
+use crate::stake::vests;
 use crate::store::Store;
-use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, StoreError};
+use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, Rewards, StoreError};
 
 /// One more rich account on a running Blurt devnet. It pays for sample data, so that the others start
-/// with round balances.
+/// with round balances, and it has rewards to claim.
 pub const SPONSOR: &str = "sponsor";
 
 /// The witness of a running devnet.
@@ -37,7 +38,8 @@ impl Producer {
         let mut genesis = Genesis { block_interval, ..Genesis::of(network) };
         if network == Network::Blurt {
             let sponsor = GenesisAccount::new(SPONSOR, PASSWORD, Asset::blurt(1_000_000_000));
-            genesis.accounts.push(sponsor);
+            let rewards = Rewards { liquid: Asset::blurt(100_000), vests: vests(100_000_000) };
+            genesis.accounts.push(GenesisAccount { rewards, ..sponsor });
         }
         let devnet = Devnet::new(genesis);
         let mut chain = devnet.chain();

@@ -1,7 +1,7 @@
 //! Why the chain refuses a transaction. How a node words each reason is in `rpc::refusals`.
 
 use gangway_graphene::{
-    Asset, AuthorityError, ChainTime, Name, Role, SignatureError, TransactionId,
+    Asset, AuthorityError, ChainTime, Name, Role, SignatureError, Symbol, Text, TransactionId,
 };
 
 use crate::JsonError;
@@ -41,10 +41,43 @@ pub enum Refusal {
     CustomDataTooLong,
     #[error("{0} has sent too many custom operations in this block")]
     TooManyCustomOperations(Name),
+    #[error("the owner authority was changed within the last hour")]
+    OwnerChangedRecently,
+    #[error("{author} has no post {permlink}")]
+    UnknownPost { author: Name, permlink: Text },
+    #[error(transparent)]
+    Stake(#[from] StakeError),
+    #[error("the operation is deprecated")]
+    Deprecated,
     #[error("the operation is disabled")]
     Disabled,
     #[error("the devnet does not model the operation {0}")]
     NotModelled(&'static str),
+}
+
+/// Why VESTS cannot be delegated or withdrawn, or rewards claimed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StakeError {
+    #[error("the delegation needs {required}, and {account} has {available} free")]
+    Unavailable { account: Name, required: Asset, available: Asset },
+    #[error("a delegation is at least {0}")]
+    DelegationTooSmall(Asset),
+    #[error("a delegation grows by at least {0}")]
+    IncreaseTooSmall(Asset),
+    #[error("a delegation shrinks by at least {0}")]
+    DecreaseTooSmall(Asset),
+    #[error("a delegation is removed, or left at {0} or more")]
+    RemainderTooSmall(Asset),
+    #[error("{account} cannot power down the negative amount {vests}")]
+    NegativeWithdrawal { account: Name, vests: Asset },
+    #[error("the amount to power down is more than the account holds and has not delegated")]
+    WithdrawalTooLarge,
+    #[error("there is no power-down to stop")]
+    NotPoweringDown,
+    #[error("the account is powering down at that rate already")]
+    SameRate,
+    #[error("the rewards are {held}, which is less than {claimed}")]
+    ClaimTooLarge { claimed: Asset, held: Asset },
 }
 
 /// A fault that shows without looking at the chain.
@@ -66,6 +99,20 @@ pub enum Malformed {
     NotUtf8,
     #[error("the custom operation names no account")]
     NoAccounts,
+    #[error("the amount to power down is not in VESTS")]
+    WithdrawalNotVests,
+    #[error("an account cannot delegate to itself")]
+    DelegationToSelf,
+    #[error("the delegation is not in VESTS")]
+    DelegationNotVests,
+    #[error("the delegation is negative")]
+    DelegationNegative,
+    #[error("the claim of {} names another token", .0.as_str())]
+    ClaimNotIn(Symbol),
+    #[error("the claim of {} is negative", .0.as_str())]
+    ClaimNegative(Symbol),
+    #[error("nothing is claimed")]
+    ClaimEmpty,
     #[error("an authority has too many entries")]
     AuthorityTooLarge,
     #[error(transparent)]

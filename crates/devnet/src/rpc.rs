@@ -6,6 +6,8 @@ mod accounts;
 mod blocks;
 mod broadcast;
 mod errors;
+mod history;
+mod loose;
 mod members;
 mod methods;
 mod params;

@@ -6,6 +6,7 @@
 mod effects;
 mod form;
 mod policy;
+mod vesting;
 
 use std::collections::BTreeSet;
 
@@ -57,6 +58,9 @@ impl Candidate {
 /// Nodes hold a broadcast to more rules than they hold a block to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Standard {
+    /// For a block that this chain made itself. A data folder may hold a vote on an unknown post,
+    /// a second owner change within the hour, or an account with a built-in name.
+    Stored,
     Consensus,
     NodePolicy,
 }

@@ -22,12 +22,10 @@ pub(crate) trait OnChain: DeserializeOwned {
 
     fn on(served: Self::Served, network: Network) -> Result<Self, AssetError>;
 
-    fn read(json: &[u8], network: Network) -> serde_json::Result<Self> {
+    fn read<'de, D: Deserializer<'de>>(input: D, network: Network) -> Result<Self, D::Error> {
         match network {
-            Network::Blurt => serde_json::from_slice(json),
-            _ => {
-                Self::on(serde_json::from_slice(json)?, network).map_err(serde_json::Error::custom)
-            }
+            Network::Blurt => Self::deserialize(input),
+            _ => Self::on(Self::Served::deserialize(input)?, network).map_err(D::Error::custom),
         }
     }
 }

@@ -4,11 +4,13 @@
 //! block after the head. So a fork, a lagging node's view and the pending state are all a matter
 //! of which height is read, and nothing ever copies the whole state.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gangway_graphene::{AccountAuthorities, Asset, Authority, ChainTime, Name, PublicKey, Text};
+use gangway_graphene::{AccountAuthorities, Asset, ChainTime, Name, PublicKey, Text};
 
+use crate::genesis::built_in_names;
+use crate::stake::{Stake, StakeEvent, coins_for, vests};
 use crate::{Genesis, GenesisAccount, Refusal};
 
 /// Fees go here, and each block empties it.
@@ -21,13 +23,47 @@ pub struct Account {
     pub balance: Asset,
     /// HBD or SBD. Blurt has no such token.
     pub dollars: Option<Asset>,
-    /// What was powered up. It earns nothing here.
+    /// What its own VESTS are worth. They earn nothing here.
     pub staked: Asset,
+    pub rewards: Rewards,
+    pub(crate) stake: Stake,
+    /// The permlinks of its posts and comments.
+    pub(crate) posts: Arc<BTreeSet<Text>>,
     /// The last block in which it sent custom operations, and how many.
     pub(crate) custom_operations: (u32, u32),
 }
 
+/// What an account has yet to claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rewards {
+    pub liquid: Asset,
+    pub vests: Asset,
+}
+
+impl Default for Rewards {
+    fn default() -> Self {
+        Self { liquid: Asset::blurt(0), vests: vests(0) }
+    }
+}
+
 impl Account {
+    pub(crate) fn add_shares(&mut self, shares: i64) {
+        self.stake.shares = self.stake.shares.saturating_add(shares);
+        self.staked = coins_for(self.stake.shares, self.balance.symbol);
+    }
+
+    /// Does what is due to its stake by `now`.
+    fn advance(&mut self, now: ChainTime) -> Vec<StakeEvent> {
+        let (events, coin) = (self.stake.advance(now), self.balance.symbol);
+        for event in &events {
+            if let StakeEvent::Withdrawn { shares } = *event {
+                self.balance.units += coins_for(shares, coin).units;
+            }
+        }
+        self.staked = coins_for(self.stake.shares, coin);
+        events
+    }
+
     /// Where it keeps a liquid token of its chain.
     fn purse(&mut self, token: Asset) -> &mut Asset {
         let dollars = self.dollars.as_mut().filter(|dollars| dollars.symbol == token.symbol);
@@ -55,6 +91,8 @@ pub(crate) struct State {
     versions: BTreeMap<Name, Vec<(u32, Account)>>,
     /// The height and owner of every version, oldest first.
     written: Vec<(u32, Name)>,
+    /// The accounts that have had a stake event ahead of them, on any branch.
+    scheduled: BTreeSet<Name>,
 }
 
 pub(crate) type Changes = BTreeMap<Name, Account>;
@@ -63,22 +101,18 @@ impl State {
     pub(crate) fn new(genesis: &Genesis) -> Self {
         let Genesis { network, accounts, parent, .. } = genesis;
         let nothing = Asset::zero(network.coin());
-        let nobody = Authority { weight_threshold: 1, ..Authority::default() };
-        let authorities =
-            AccountAuthorities { owner: nobody.clone(), active: nobody.clone(), posting: nobody };
-        let null = Profile { name: NULL_ACCOUNT.into(), authorities, ..Profile::default() };
-        let null = GenesisAccount { profile: null, balance: nothing, dollars: None };
-
-        let numbered = (0..).zip([&null].into_iter().chain(accounts)).map(|(id, first)| {
-            let profile = Arc::new(Profile { id, ..first.profile.clone() });
+        let built_in = built_in_names(*network).map(|it| GenesisAccount::built_in(it, *network));
+        let numbered = (0..).zip(built_in.chain(accounts.iter().cloned())).map(|(id, first)| {
+            let profile = Arc::new(Profile { id, ..first.profile });
             let account = Account {
                 profile,
                 balance: first.balance,
                 dollars: first.dollars.or(network.dollar().map(Asset::zero)),
                 staked: nothing,
+                rewards: first.rewards,
                 ..Account::default()
             };
-            (first.profile.name.clone(), account)
+            (account.profile.name.clone(), account)
         });
         let mut state = Self::default();
         state.commit(parent.0.number(), numbered.collect());
@@ -92,12 +126,29 @@ impl State {
     /// No version may be newer than `height`.
     pub(crate) fn commit(&mut self, height: u32, changes: Changes) {
         for (name, account) in changes {
+            if account.stake.next_event().is_some() {
+                self.scheduled.insert(name.clone());
+            }
             let versions = self.versions.entry(name.clone()).or_default();
             if versions.pop_if(|(written, _)| *written == height).is_none() {
                 self.written.push((height, name));
             }
             versions.push((height, account));
         }
+    }
+
+    /// Pays the power-downs and returns the delegations that are due in the block at `height`.
+    pub(crate) fn advance(&mut self, height: u32, now: ChainTime) -> Vec<(Name, StakeEvent)> {
+        let (mut changes, mut events) = (Changes::new(), Vec::new());
+        for name in &self.scheduled {
+            let is_due = |it: &&Account| it.stake.next_event().is_some_and(|time| time <= now);
+            if let Some(mut account) = self.at(height).get(name).filter(is_due).cloned() {
+                events.extend(account.advance(now).into_iter().map(|event| (name.clone(), event)));
+                changes.insert(name.clone(), account);
+            }
+        }
+        self.commit(height, changes);
+        events
     }
 
     /// Forgets everything after `height`.

@@ -102,7 +102,9 @@ impl Store {
 }
 
 fn replay(line: &[u8], chain: &mut Chain) -> Result<BlockId, Box<dyn std::error::Error>> {
-    let Line { fees, block } = Line::read(line, chain.genesis.network)?;
+    let mut json = serde_json::Deserializer::from_slice(line);
+    let Line { fees, block } = Line::read(&mut json, chain.genesis.network)?;
+    json.end()?;
     chain.replay(block, fees)?;
     Ok(chain.stamp(chain.head()).0)
 }

@@ -2,7 +2,7 @@
 
 use gangway_graphene::operations::{AccountCreate, AccountUpdate, Transfer};
 use gangway_graphene::{
-    AccountAuthorities, Asset, Needs, Operation, Role, SignedTransaction, Transaction,
+    AccountAuthorities, Asset, Needs, Operation, PrivateKey, Role, SignedTransaction, Transaction,
     TransactionId,
 };
 
@@ -26,7 +26,10 @@ impl Devnet {
             .iter()
             .flat_map(|(role, names)| names.iter().map(|name| key(&name.to_string(), *role)))
             .collect();
+        self.sign_with(operations, &keys)
+    }
 
+    fn sign_with(&self, operations: Vec<Operation>, keys: &[PrivateKey]) -> SignedTransaction {
         let chain = self.chain();
         let anchor = chain.stamp(chain.last_final_at(chain.head())).0;
         let expiration = chain.stamp(chain.head()).1.plus_seconds(LIFETIME_SECONDS);
@@ -73,6 +76,7 @@ impl Devnet {
     }
 
     /// Sends the authorities that `change` leaves, signed with the account's devnet owner key.
+    /// The owner authority is sent only if it changes, which the chain allows once an hour.
     pub fn update_authorities(
         &self,
         name: &str,
@@ -81,12 +85,13 @@ impl Devnet {
         let account = self.account(name).ok_or_else(|| Refusal::UnknownAccount(name.into()))?;
         let mut authorities = account.profile.authorities.clone();
         change(&mut authorities);
-        self.send(AccountUpdate {
+        let update = AccountUpdate {
             account: name.into(),
-            owner: Some(authorities.owner),
+            owner: Some(authorities.owner).filter(|it| *it != account.profile.authorities.owner),
             active: Some(authorities.active),
             posting: Some(authorities.posting),
             ..AccountUpdate::default()
-        })
+        };
+        self.push(self.sign_with(vec![update.into()], &[key(name, Role::Owner)]))
     }
 }

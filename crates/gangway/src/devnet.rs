@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::builder::TypedValueParser;
 use clap::value_parser;
-use gangway_devnet::{Devnet, PASSWORD, Producer, Server};
+use gangway_devnet::{Devnet, Node, PASSWORD, Producer, Server};
 use gangway_graphene::{ChainTime, Network};
 use gangway_kernel::core::Clock;
 use gangway_kernel::stop_signal;
@@ -30,6 +30,9 @@ pub(crate) struct Arguments {
     /// Milliseconds between blocks, from 100 to 10000
     #[arg(long = "block-ms", value_name = "MS", default_value = "3000", value_parser = block_time())]
     block_time: Duration,
+    /// Answer as a node without the history plugin does
+    #[arg(long)]
+    no_history: bool,
 }
 
 /// Join stops at a head that is 30 s old, so a much slower chain would be of no use.
@@ -37,10 +40,14 @@ pub(crate) fn block_time() -> impl TypedValueParser<Value = Duration> {
     value_parser!(u64).range(100..=10_000).map(Duration::from_millis)
 }
 
-pub(crate) async fn run(Arguments { network, port, data, block_time }: Arguments) -> Result<()> {
+pub(crate) async fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { network, port, data, block_time, no_history } = arguments;
     let stop = stop_signal()?;
     let listener = listen(port, "--port").await?;
     let chain = LocalChain::start(network, listener, data.as_deref(), block_time)?;
+    if no_history {
+        chain.node.disable_history();
+    }
     println!("The devnet is at {}", chain.url());
     println!("  Chain id  {}", chain.devnet().chain_id());
     println!("  Accounts  alice, bob and join, with the master password `{PASSWORD}`");
@@ -65,6 +72,7 @@ pub(crate) async fn listen(port: u16, flag: &str) -> Result<TcpListener, Fatal> 
 /// A devnet on the wall clock, with one node.
 pub(crate) struct LocalChain {
     producer: Producer,
+    node: Node,
     server: Server,
 }
 
@@ -77,8 +85,9 @@ impl LocalChain {
     ) -> Result<Self, Fatal> {
         let producer = Producer::open(network, block_time, folder, now())
             .map_err(|error| Fatal::startup(anyhow::Error::new(error)))?;
-        let server = Server::on(listener, producer.devnet().node()).map_err(Fatal::startup)?;
-        Ok(Self { producer, server })
+        let node = producer.devnet().node();
+        let server = Server::on(listener, node.clone()).map_err(Fatal::startup)?;
+        Ok(Self { producer, node, server })
     }
 
     pub(crate) fn devnet(&self) -> &Devnet {

@@ -3,8 +3,10 @@
 use gangway_graphene::json::Object;
 use gangway_graphene::{
     Asset, BlockHeader, BlockId, ChainTime, FeeInfo, FeeSchedule, HeaderExtension, MerkleRoot,
-    PrivateKey, SignedBlock, SignedTransaction, TransactionId,
+    Name, PrivateKey, SignedBlock, SignedTransaction, TransactionId,
 };
+
+use crate::stake::StakeEvent;
 
 pub(crate) struct Block {
     pub(crate) signed: SignedBlock,
@@ -14,12 +16,19 @@ pub(crate) struct Block {
     pub(crate) fees: FeeSchedule,
     /// All of the chain's coin after it.
     pub(crate) supply: Asset,
+    /// What fell due in it, and for whom.
+    pub(crate) stake_events: Vec<(Name, StakeEvent)>,
 }
 
 impl Block {
-    pub(super) fn new(signed: SignedBlock, fees: FeeSchedule, supply: Asset) -> Self {
+    pub(super) fn new(
+        signed: SignedBlock,
+        fees: FeeSchedule,
+        supply: Asset,
+        stake_events: Vec<(Name, StakeEvent)>,
+    ) -> Self {
         let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
-        Self { id: signed.id(), transaction_ids, signed, fees, supply }
+        Self { id: signed.id(), transaction_ids, signed, fees, supply, stake_events }
     }
 
     pub(crate) fn time(&self) -> ChainTime {
@@ -40,7 +49,7 @@ impl Block {
     /// The same header and id over other content, which its Merkle root gives away.
     pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
         let SignedBlock { header, witness_signature, .. } = self.signed.clone();
-        Self::new(SignedBlock { header, witness_signature, transactions }, self.fees, self.supply)
+        self.replaced_by(SignedBlock { header, witness_signature, transactions })
     }
 
     /// A self-consistent block in this one's place, with another parent and other content.
@@ -51,7 +60,11 @@ impl Block {
         key: &PrivateKey,
     ) -> Self {
         let header = BlockHeader { previous, ..self.signed.header.clone() };
-        Self::new(sign(header, transactions, key), self.fees, self.supply)
+        self.replaced_by(sign(header, transactions, key))
+    }
+
+    fn replaced_by(&self, signed: SignedBlock) -> Self {
+        Self::new(signed, self.fees, self.supply, self.stake_events.clone())
     }
 }
 

@@ -73,7 +73,7 @@ impl Chain {
         self.forks += 1;
         let mut first = fork.first;
         self.switch(ancestor, fork.discards, |chain| {
-            chain.apply_all(&first)?;
+            chain.apply_all(&first, Standard::Consensus)?;
             times.into_iter().for_each(|time| chain.seal(time, std::mem::take(&mut first)));
             Ok(())
         })
@@ -93,8 +93,9 @@ impl Chain {
             branch.push(side.clone());
         }
         if block.header.number() > self.head() {
-            let grow =
-                |chain: &mut Self| branch.into_iter().rev().try_for_each(|b| chain.extend(b));
+            let grow = |chain: &mut Self| {
+                branch.into_iter().rev().try_for_each(|it| chain.extend(it, Standard::Consensus))
+            };
             return self.switch(parent.number(), false, grow).map(drop);
         }
         if parent.number() < last_final {
@@ -120,7 +121,7 @@ impl Chain {
             return Err(BlockError::WrongContent);
         }
         self.fees = fees;
-        self.extend(block)
+        self.extend(block, Standard::Stored)
     }
 
     fn check_seal(&self, block: &SignedBlock) -> Result<(), BlockError> {
@@ -164,18 +165,22 @@ impl Chain {
         self.fees = current;
     }
 
-    fn extend(&mut self, block: SignedBlock) -> Result<(), BlockError> {
+    fn extend(&mut self, block: SignedBlock, standard: Standard) -> Result<(), BlockError> {
         if block.header.timestamp < self.stamp(self.head()).1 {
             return Err(BlockError::Backdated);
         }
-        self.apply_all(&block.transactions)?;
+        self.apply_all(&block.transactions, standard)?;
         self.append(block);
         Ok(())
     }
 
-    fn apply_all(&mut self, transactions: &[SignedTransaction]) -> Result<(), Refusal> {
+    fn apply_all(
+        &mut self,
+        transactions: &[SignedTransaction],
+        standard: Standard,
+    ) -> Result<(), Refusal> {
         transactions
             .iter()
-            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), Standard::Consensus))
+            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), standard))
     }
 }

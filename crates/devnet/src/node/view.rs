@@ -7,6 +7,7 @@ use gangway_graphene::{BlockId, ChainTime};
 
 use super::lies::{Cover, Lies};
 use crate::chain::{Block, Chain};
+use crate::rules::Candidate;
 use crate::state::Snapshot;
 
 /// How a node's view differs from the truth.
@@ -99,6 +100,11 @@ impl<'a> View<'a> {
             true => Arc::new(block.tampered(lies.content(block))),
             false => block.clone(),
         })
+    }
+
+    /// The transactions that wait for a block. A node that is behind knows none.
+    pub(crate) fn pending(&self) -> &'a [Arc<Candidate>] {
+        if self.is_behind() { &[] } else { self.chain.pending() }
     }
 
     /// Like a real node's, these include pending transactions, unless it is behind.

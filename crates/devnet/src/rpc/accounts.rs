@@ -1,27 +1,29 @@
 //! Reading accounts. Members that the devnet does not model have a new account's values.
 
 use gangway_graphene::json::{Object, Writer};
-use gangway_graphene::{
-    Asset, Authority, ChainTime, Dialect, Name, Network, PublicKey, Symbol, ToJson,
-};
+use gangway_graphene::{Asset, Authority, ChainTime, Dialect, Name, Network, PublicKey, ToJson};
 
-use super::errors::RpcError;
 use super::members::{self, manabar, named};
-use super::params::{Params, number, read, read_each, within_limit};
+use super::params::{Params, within_limit};
 use super::{Outcome, Session, ready};
 use crate::Account;
+use crate::genesis::built_in_names;
+use crate::stake::{Stake, coins_for, vests};
 use crate::state::NULL_ACCOUNT;
+
+/// How a node prints the latest time that it can hold.
+const NEVER: &str = "1969-12-31T23:59:59";
 
 /// Leaves unknown names out.
 pub(super) fn find(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
-    let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
+    let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
     let found = names.iter().filter_map(|name| accounts.get(name));
     params.wrapped("accounts", |out| out.array(found.map(|it| Shown::extended(it, params.network))))
 }
 
 pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
-    let names: Vec<Name> = read_each(params.take(["accounts"])?[0])?;
+    let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
     let found =
         names.iter().map(|name| accounts.get(name).map(|it| Shown::plain(it, params.network)));
@@ -30,18 +32,19 @@ pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Out
 
 pub(super) fn names(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let [first, limit] = params.take(["lower_bound_name", "limit"])?;
-    let limit = within_limit(number(limit)? as usize)?;
-    let accounts = session.view().accounts().starting_at(read(first)?).take(limit);
+    let limit = within_limit(params.read::<u32>(limit)? as usize)?;
+    let accounts = session.view().accounts().starting_at(params.read(first)?).take(limit);
     ready(params.dialect, |out| out.array(accounts.map(|account| &account.profile.name)))
 }
 
 pub(super) fn count(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     let count = session.view().accounts().starting_at(Name::default()).count();
     ready(params.dialect, |out| out.raw(count.to_string().as_bytes()))
 }
 
 pub(super) fn key_references(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
-    let keys: Vec<PublicKey> = read_each(params.take(["keys"])?[0])?;
+    let keys: Vec<PublicKey> = params.list("keys")?;
     let accounts = session.view().accounts();
     let holders = |key| -> Vec<&Name> {
         let profiles = accounts.starting_at(Name::default()).map(|account| &account.profile);
@@ -52,16 +55,6 @@ pub(super) fn key_references(session: &mut Session<'_>, params: Params<'_>) -> O
         holding.map(|profile| &profile.name).collect()
     };
     params.wrapped("accounts", |out| out.array(keys.iter().map(holders)))
-}
-
-/// Answers as a node without the history plugin does.
-pub(super) fn history(_: &mut Session<'_>, _: Params<'_>) -> Outcome {
-    Err(RpcError::failed_check("_account_history_api: account_history_api_plugin not enabled."))
-}
-
-/// Stake converts at one VESTS per coin.
-pub(super) fn vests(staked: Asset) -> Asset {
-    Asset { units: staked.units.saturating_mul(1_000), symbol: Symbol::Vests }
 }
 
 /// Writes members that share one value. `names` are separated by white space.
@@ -102,7 +95,7 @@ impl<'a> Shown<'a> {
     }
 
     fn write_modelled(&self, object: &mut Object<'_>) {
-        let Account { profile, balance, staked, .. } = self.account;
+        let Account { profile, balance, .. } = self.account;
         object
             .member("id", &profile.id)
             .member("name", &profile.name)
@@ -116,34 +109,50 @@ impl<'a> Shown<'a> {
             .member("last_account_update", &profile.last_account_update)
             .member("created", &profile.created)
             .member("recovery_account", &profile.recovery_account)
-            .member("balance", balance)
-            .member("vesting_shares", &vests(*staked));
+            .member("mined", &built_in_names(self.network).any(|it| profile.name == it))
+            .member("balance", balance);
+    }
+
+    fn write_stake(&self, object: &mut Object<'_>) {
+        let Account { stake: stake @ Stake { power_down, .. }, rewards, .. } = self.account;
+        let coin = self.network.coin();
+        object
+            .member("vesting_shares", &vests(stake.shares))
+            .member("delegated_vesting_shares", &vests(stake.delegated()))
+            .member("received_vesting_shares", &vests(stake.received))
+            .member("vesting_withdraw_rate", &vests(power_down.rate))
+            .member_with("next_vesting_withdrawal", |out| match power_down.next {
+                Some(time) => time.write_json(out),
+                None => NEVER.write_json(out),
+            })
+            .member("to_withdraw", &power_down.total)
+            .member("withdrawn", &power_down.withdrawn)
+            .member(
+                &named(self.network, "reward_$coin_balance"),
+                &Asset { symbol: coin, ..rewards.liquid },
+            )
+            .member("reward_vesting_balance", &rewards.vests)
+            .member(
+                &named(self.network, "reward_vesting_$coin"),
+                &coins_for(rewards.vests.units, coin),
+            );
     }
 
     fn write_unmodelled(&self, object: &mut Object<'_>) {
         let (nothing, long_ago) = (Asset::zero(self.network.coin()), ChainTime::default());
         object
             .member("proxy", &"")
-            .member("mined", &false)
             .member("can_vote", &true)
             .member("reset_account", &NULL_ACCOUNT)
-            .member("next_vesting_withdrawal", &"1969-12-31T23:59:59")
             .member("proxied_vsf_votes", &vec![0_u8; 4]);
         manabar(object, "voting_manabar", self.account);
         let counts = "comment_count lifetime_vote_count post_count savings_withdraw_requests \
-            withdrawn to_withdraw withdraw_routes curation_rewards posting_rewards \
+            withdraw_routes curation_rewards posting_rewards \
             witnesses_voted_for post_bandwidth pending_claimed_accounts";
-        let shares = "reward_vesting_balance delegated_vesting_shares received_vesting_shares \
-            vesting_withdraw_rate";
         let lists = "transfer_history market_history post_history vote_history other_history \
             witness_votes tags_usage guest_bloggers";
         fill(object, counts, &0_u8);
-        fill(object, shares, &vests(nothing));
-        fill(
-            object,
-            &named(self.network, "savings_balance reward_$coin_balance reward_vesting_$coin"),
-            &nothing,
-        );
+        object.member("savings_balance", &nothing);
         fill(object, "last_account_recovery last_post last_root_post last_vote_time", &long_ago);
 
         if object.dialect() == Dialect::Typed {
@@ -162,6 +171,7 @@ impl ToJson for Shown<'_> {
     fn write_json(&self, out: &mut Writer) {
         out.object(|object| {
             self.write_modelled(object);
+            self.write_stake(object);
             self.write_unmodelled(object);
             members::of_account(object, self.network, self.account);
         });

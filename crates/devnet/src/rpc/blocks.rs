@@ -6,7 +6,7 @@ use gangway_graphene::json::Writer;
 use gangway_graphene::{Dialect, SignedTransaction, ToJson, TransactionId};
 
 use super::errors::RpcError;
-use super::params::{Params, number};
+use super::params::Params;
 use super::{Outcome, Session, ready};
 use crate::chain::Block;
 
@@ -16,15 +16,8 @@ pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     params.wrapped("block", |out| {
         out.object(|object| {
             block.write_signed_header(object);
-            let held = block.signed.transactions.iter().zip(&block.transaction_ids);
-            let placed = (0..).zip(held).map(|(position, (signed, &id))| Placed {
-                signed,
-                id,
-                block: block.id.number(),
-                position,
-            });
             object
-                .member_with("transactions", |out| out.array(placed))
+                .member_with("transactions", |out| out.array(Placed::all_in(&block)))
                 .member("block_id", &block.id)
                 .member("signing_key", &signing_key.as_str())
                 .member("transaction_ids", &block.transaction_ids);
@@ -40,7 +33,7 @@ pub(super) fn header(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
 
 fn find(session: &mut Session<'_>, params: Params<'_>) -> Result<Option<Arc<Block>>, RpcError> {
     let [wanted] = params.take(["block_num"])?;
-    Ok(session.view().block(number(wanted)?))
+    Ok(session.view().block(params.read(wanted)?))
 }
 
 fn absent(params: Params<'_>) -> Outcome {
@@ -50,24 +43,38 @@ fn absent(params: Params<'_>) -> Outcome {
     })
 }
 
-/// A transaction in a block, to which `condenser_api` adds its place.
-struct Placed<'a> {
-    signed: &'a SignedTransaction,
-    id: TransactionId,
+/// A transaction in a block.
+pub(super) struct Placed<'a> {
+    pub(super) signed: &'a SignedTransaction,
+    pub(super) id: TransactionId,
     block: u32,
-    position: u32,
+    pub(super) position: u32,
 }
 
-impl ToJson for Placed<'_> {
-    fn write_json(&self, out: &mut Writer) {
+impl<'a> Placed<'a> {
+    pub(super) fn all_in(block: &'a Block) -> impl Iterator<Item = Self> {
+        let held = block.signed.transactions.iter().zip(&block.transaction_ids);
+        let block = block.id.number();
+        (0..).zip(held).map(move |(position, (signed, &id))| Self { signed, id, block, position })
+    }
+
+    pub(super) fn write_with_place(&self, out: &mut Writer) {
         out.object(|object| {
             self.signed.write_members(object);
-            if object.dialect() == Dialect::Condenser {
-                object
-                    .member("transaction_id", &self.id)
-                    .member("block_num", &self.block)
-                    .member("transaction_num", &self.position);
-            }
+            object
+                .member("transaction_id", &self.id)
+                .member("block_num", &self.block)
+                .member("transaction_num", &self.position);
         });
+    }
+}
+
+/// Within a block, only `condenser_api` adds its place.
+impl ToJson for Placed<'_> {
+    fn write_json(&self, out: &mut Writer) {
+        match out.dialect() {
+            Dialect::Condenser => self.write_with_place(out),
+            Dialect::Typed => self.signed.write_json(out),
+        }
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn synchronous(session: &mut Session<'_>, params: Params<'_>) -> Outc
 
 pub(super) fn block(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let [block] = params.take(["block"])?;
-    session.chain.accept(params.read(block)?)?;
+    session.chain.accept(params.read_on_chain(block)?)?;
     ready(params.dialect, |out| out.raw(b"{}"))
 }
 

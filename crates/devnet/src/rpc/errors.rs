@@ -2,8 +2,12 @@
 //!
 //! Clients tell errors apart by their codes and format strings, so these are a real node's.
 
+use std::fmt;
+
 use gangway_graphene::json::Writer;
-use gangway_graphene::{AssetError, Dialect, KeyError, SignedTransaction, TimeError, ToJson};
+use gangway_graphene::{
+    AssetError, Dialect, KeyError, SignedTransaction, TimeError, ToJson, TransactionId,
+};
 
 use crate::JsonError;
 use crate::lax_json::Json;
@@ -14,7 +18,7 @@ const FAILED_CHECK: i64 = -32_003;
 const BAD_ENVELOPE: i64 = -32_600;
 
 /// An exception's code, name and message.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Kind(pub(super) u32, pub(super) &'static str, pub(super) &'static str);
 
 pub(super) const ASSERT: Kind = Kind(10, "assert_exception", "Assert Exception");
@@ -27,6 +31,8 @@ const BAD_TIME: Kind = Kind(
     "bad lexical cast: source type value could not be interpreted as target",
 );
 
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.message())]
 pub(super) struct RpcError {
     code: i64,
     /// The whole message, or the format of an exception's.
@@ -102,8 +108,7 @@ impl RpcError {
     }
 
     pub(super) fn not_an_array(given: &Json) -> Self {
-        Self::thrown(BAD_CAST, "Invalid cast from ${type} to Array")
-            .with("type", &given.type_name())
+        Self::bad_cast(given, "Array")
     }
 
     pub(super) fn not_an_object(given: &Json) -> Self {
@@ -111,9 +116,21 @@ impl RpcError {
             .with("type", &given.type_name())
     }
 
-    pub(super) fn not_a_number(given: &Json) -> Self {
-        Self::thrown(BAD_CAST, "Invalid cast from ${type} to uint64")
+    pub(super) fn bad_cast(given: &Json, wanted: &str) -> Self {
+        Self::thrown(BAD_CAST, &format!("Invalid cast from ${{type}} to {wanted}"))
             .with("type", &given.type_name())
+    }
+
+    pub(super) fn not_digits() -> Self {
+        JsonError::Overflow.into()
+    }
+
+    pub(super) fn pending_transaction() -> Self {
+        Self::failed_check("blk->transactions.size() > itr->trx_in_block: ")
+    }
+
+    pub(super) fn unknown_transaction(id: TransactionId) -> Self {
+        Self::failed_check("false: Unknown Transaction ${t}").with("t", &id)
     }
 
     pub(super) fn untyped_operation() -> Self {
@@ -134,8 +151,7 @@ impl RpcError {
     }
 
     /// Serde keeps only the text of an error, so that is what tells the causes apart.
-    pub(super) fn unreadable_argument(error: &serde_json::Error) -> Self {
-        let text = error.to_string();
+    fn unreadable_argument(text: &str) -> Self {
         let is = |cause: &dyn std::error::Error| text.starts_with(&cause.to_string());
         if is(&KeyError::Prefix) {
             Self::failed_check("base58str.substr( 0, prefix_len ) == prefix: ")
@@ -153,7 +169,7 @@ impl RpcError {
             Self::failed_check("itr != to_full_tag.end(): Invalid operation name: ${n}")
                 .with("n", &rest.split('`').next().unwrap_or_default())
         } else {
-            Self::thrown(BAD_CAST, "${cause}").with("cause", &text.as_str())
+            Self::thrown(BAD_CAST, "${cause}").with("cause", &text)
         }
     }
 
@@ -165,6 +181,12 @@ impl RpcError {
             text.replace(&format!("${{{name}}}"), &value)
         });
         format!("{summary}:{detail}")
+    }
+}
+
+impl serde::de::Error for RpcError {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        Self::unreadable_argument(&cause.to_string())
     }
 }
 

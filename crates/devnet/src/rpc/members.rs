@@ -4,8 +4,9 @@
 use gangway_graphene::json::Object;
 use gangway_graphene::{Asset, ChainId, ChainTime, Dialect, Network, Symbol};
 
-use super::accounts::{fill, vests};
+use super::accounts::fill;
 use crate::Account;
+use crate::stake::vests;
 
 const COIN_NAI: &[u8] = br#"{"nai":"@@000000021","decimals":3}"#;
 const DOLLAR_NAI: &[u8] = br#"{"nai":"@@000000013","decimals":3}"#;
@@ -46,7 +47,7 @@ pub(super) fn of_globals(
     if network == Network::Blurt {
         globals.member("sps_interval_ledger", &none).member("sps_fund_percent", &0_u8);
         if globals.dialect() == Dialect::Typed {
-            fill(globals, "regent_init_vesting_shares regent_vesting_shares", &vests(none));
+            fill(globals, "regent_init_vesting_shares regent_vesting_shares", &vests(0));
         }
         return;
     }
@@ -87,7 +88,7 @@ pub(super) fn of_account(object: &mut Object<'_>, network: Network, account: &Ac
     manabar(object, "downvote_manabar", account);
     if network == Network::Hive {
         object
-            .member("post_voting_power", &vests(account.staked))
+            .member("post_voting_power", &vests(account.stake.shares))
             .member("governance_vote_expiration_ts", &ChainTime::default())
             .member("delayed_votes", &Vec::<u8>::new());
         fill(object, "pending_transfers open_recurrent_transfers", &0_u8);

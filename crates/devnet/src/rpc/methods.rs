@@ -4,7 +4,7 @@ use gangway_graphene::Dialect;
 
 use super::errors::RpcError;
 use super::params::Params;
-use super::{Outcome, Session, accounts, blocks, broadcast, properties, ready};
+use super::{Outcome, Session, accounts, blocks, broadcast, history, properties, ready};
 
 type Handler = fn(&mut Session<'_>, Params<'_>) -> Outcome;
 
@@ -19,13 +19,15 @@ const fn method(name: &'static str, run: Handler) -> Method {
 
 static METHODS: &[Method] = &[
     method("account_by_key_api.get_key_references", accounts::key_references),
+    method("account_history_api.get_account_history", history::of_account),
+    method("account_history_api.get_transaction", history::transaction),
     method("block_api.get_block", blocks::block),
     method("block_api.get_block_header", blocks::header),
     method("condenser_api.broadcast_block", broadcast::block),
     method("condenser_api.broadcast_transaction", broadcast::transaction),
     method("condenser_api.broadcast_transaction_synchronous", broadcast::synchronous),
     method("condenser_api.get_account_count", accounts::count),
-    method("condenser_api.get_account_history", accounts::history),
+    method("condenser_api.get_account_history", history::of_account),
     method("condenser_api.get_accounts", accounts::find),
     method("condenser_api.get_block", blocks::block),
     method("condenser_api.get_block_header", blocks::header),
@@ -34,6 +36,7 @@ static METHODS: &[Method] = &[
     method("condenser_api.get_dynamic_global_properties", properties::dynamic),
     method("condenser_api.get_hardfork_version", properties::hardfork_version),
     method("condenser_api.get_key_references", accounts::key_references),
+    method("condenser_api.get_transaction", history::transaction),
     method("condenser_api.get_transaction_hex", broadcast::hex),
     method("condenser_api.get_version", properties::version),
     method("condenser_api.lookup_account_names", accounts::find_or_null),
@@ -66,6 +69,7 @@ impl Method {
     }
 }
 
-fn list(_: &mut Session<'_>, params: Params<'_>) -> Outcome {
-    ready(params.dialect, |out| out.array(METHODS.iter().map(|method| method.name)))
+fn list(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    let is_served = |name: &&str| !(session.faults.lacks_history && name.starts_with(history::API));
+    ready(params.dialect, |out| out.array(METHODS.iter().map(|it| it.name).filter(is_served)))
 }

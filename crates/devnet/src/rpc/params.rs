@@ -1,10 +1,11 @@
 //! A call's arguments: by position in `condenser_api`, and by name in every other API.
 
 use gangway_graphene::json::Writer;
-use gangway_graphene::{Dialect, Network, SignedTransaction, ToJson};
+use gangway_graphene::{Dialect, Network, SignedTransaction};
 use serde::de::DeserializeOwned;
 
 use super::errors::RpcError;
+use super::loose::Loose;
 use super::{Outcome, ready};
 use crate::lax_json::Json;
 use crate::sibling::OnChain;
@@ -52,13 +53,27 @@ impl<'a> Params<'a> {
                 (Dialect::Typed, _) => return Err(RpcError::untyped_operation()),
             }
         }
-        self.read(given)
+        self.read_on_chain(given)
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(self, argument: &Json) -> Result<T, RpcError> {
+        T::deserialize(self.loose(argument))
     }
 
     /// Reads an argument that holds amounts.
-    pub(super) fn read<T: OnChain>(self, argument: &Json) -> Result<T, RpcError> {
-        T::read(&argument.to_json(Dialect::Typed), self.network)
-            .map_err(|error| RpcError::unreadable_argument(&error))
+    pub(super) fn read_on_chain<T: OnChain>(self, argument: &Json) -> Result<T, RpcError> {
+        T::read(self.loose(argument), self.network)
+    }
+
+    /// The only argument, a list of at most as many items as a node looks up at once.
+    pub(super) fn list<T: DeserializeOwned>(self, name: &str) -> Result<Vec<T>, RpcError> {
+        let [list] = self.take([name])?;
+        within_limit(items(list)?.len())?;
+        self.read(list)
+    }
+
+    fn loose(self, json: &Json) -> Loose<'_> {
+        Loose { json, dialect: self.dialect, network: self.network }
     }
 
     /// Prints a result, which the typed APIs wrap in an object with one member.
@@ -72,37 +87,13 @@ impl<'a> Params<'a> {
     }
 }
 
-pub(super) fn read<T: DeserializeOwned>(argument: &Json) -> Result<T, RpcError> {
-    let strict = argument.to_json(Dialect::Typed);
-    serde_json::from_slice(&strict).map_err(|error| RpcError::unreadable_argument(&error))
-}
-
-pub(super) fn items(argument: &Json) -> Result<&[Json], RpcError> {
+fn items(argument: &Json) -> Result<&[Json], RpcError> {
     match argument {
         Json::Array(items) => Ok(items),
         other => Err(RpcError::not_an_array(other)),
     }
 }
 
-/// Reads a list, of at most as many items as a node looks up at once.
-pub(super) fn read_each<T: DeserializeOwned>(argument: &Json) -> Result<Vec<T>, RpcError> {
-    let items = items(argument)?;
-    within_limit(items.len())?;
-    items.iter().map(read).collect()
-}
-
 pub(super) fn within_limit(count: usize) -> Result<usize, RpcError> {
     if count <= 1_000 { Ok(count) } else { Err(RpcError::failed_check("limit <= 1000: ")) }
-}
-
-/// A number, bare or in quotes. One that does not fit wraps around on a node, and is too large
-/// to name anything.
-pub(super) fn number(argument: &Json) -> Result<u32, RpcError> {
-    let integer = match argument {
-        Json::Null => Some(0),
-        Json::Integer(integer) => Some(*integer),
-        other => other.as_str().and_then(|digits| digits.parse().ok()),
-    };
-    let integer = integer.ok_or_else(|| RpcError::not_a_number(argument))?;
-    Ok(integer.try_into().unwrap_or(u32::MAX))
 }

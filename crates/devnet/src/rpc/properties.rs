@@ -2,14 +2,16 @@
 
 use gangway_graphene::{Asset, ChainId, Dialect, Network, ToJson};
 
-use super::accounts::{fill, vests};
+use super::accounts::fill;
 use super::members::{self, named};
 use super::params::Params;
 use super::{Outcome, Session, ready};
+use crate::genesis::{MINER_ACCOUNT, TEMP_ACCOUNT, treasury};
 use crate::rules::{
     MAX_AUTHORITY_ENTRIES, MAX_BLOCK_BYTES, MAX_CUSTOM_DATA_BYTES, MAX_EXPIRATION_SECONDS,
     MAX_MEMO_BYTES,
 };
+use crate::stake::{DELEGATION_RETURN_SECONDS, shares_for, vests};
 use crate::state::NULL_ACCOUNT;
 
 /// The version of the node software whose replies the devnet follows, and of its last hard fork.
@@ -23,6 +25,7 @@ fn versions(network: Network) -> (&'static str, &'static str) {
 
 /// Only the constants that the devnet's own rules obey.
 pub(super) fn config(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     let network = params.network;
     let key = |name| format!("{}_{name}", network.coin().as_str());
     let (version, hardfork) = versions(network);
@@ -45,13 +48,17 @@ pub(super) fn config(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
                 .member(&key("MAX_SIG_CHECK_DEPTH"), &2_u8)
                 .member(&key("MAX_TIME_UNTIL_EXPIRATION"), &MAX_EXPIRATION_SECONDS)
                 .member(&key("MIN_ACCOUNT_NAME_LENGTH"), &3_u8)
-                .member(&key("NULL_ACCOUNT"), &NULL_ACCOUNT);
+                .member(&key("MINER_ACCOUNT"), &MINER_ACCOUNT)
+                .member(&key("NULL_ACCOUNT"), &NULL_ACCOUNT)
+                .member(&key("TEMP_ACCOUNT"), &TEMP_ACCOUNT)
+                .member(&key("TREASURY_ACCOUNT"), &treasury(network));
             members::of_config(config, network);
         })
     })
 }
 
 pub(super) fn version(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     let (network, is_hive) = (params.network, params.network == Network::Hive);
     let chain_id =
         (params.dialect == Dialect::Typed || is_hive).then(|| reported_chain_id(session));
@@ -66,10 +73,12 @@ pub(super) fn version(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
 }
 
 pub(super) fn hardfork_version(_: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     ready(params.dialect, |out| versions(params.network).1.write_json(out))
 }
 
 pub(super) fn chain(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     let view = session.view();
     let fees = view.chain.fees_at(view.head);
     ready(params.dialect, |out| {
@@ -90,6 +99,7 @@ pub(super) fn chain(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
 }
 
 pub(super) fn dynamic(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
+    params.take([])?;
     let view = session.view();
     let (id, time) = view.stamp();
     let witness = view.block(view.head).map(|block| block.signed.header.witness.clone());
@@ -108,14 +118,15 @@ pub(super) fn dynamic(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
                 .member("last_irreversible_block_num", &view.last_final())
                 .member("current_aslot", &view.head)
                 .member(&named(network, "total_vesting_fund_$coin"), &nominal_stake)
-                .member("total_vesting_shares", &vests(nominal_stake))
+                .member("total_vesting_shares", &vests(shares_for(nominal_stake)))
                 .member("total_reward_shares2", &"0")
-                .member("pending_rewarded_vesting_shares", &vests(none))
+                .member("pending_rewarded_vesting_shares", &vests(0))
                 .member("recent_slots_filled", &u128::MAX.to_string().as_str())
                 .member("participation_count", &128_u8)
+                .member("delegation_return_period", &DELEGATION_RETURN_SECONDS)
                 .member("vote_power_reserve_rate", &10_u8);
             let rewards = "total_reward_fund_$coin pending_rewarded_vesting_$coin";
-            let settings = "delegation_return_period reverse_auction_seconds \
+            let settings = "reverse_auction_seconds \
             available_account_subsidies content_reward_percent vesting_reward_percent";
             fill(globals, &named(network, rewards), &none);
             fill(globals, settings, &0_u8);

@@ -1,10 +1,10 @@
 //! How a node words each reason to refuse a transaction or a block.
 
-use gangway_graphene::{Asset, AuthorityError, Role, SignatureError};
+use gangway_graphene::{Asset, AuthorityError, Role, SignatureError, Symbol};
 
 use super::errors::{ASSERT, Kind, RpcError};
 use crate::rules::{MAX_CUSTOM_DATA_BYTES, MAX_CUSTOM_OPERATIONS, MAX_EXPIRATION_SECONDS};
-use crate::{BlockError, Malformed, Refusal};
+use crate::{BlockError, Malformed, Refusal, StakeError};
 
 const UNSPECIFIED: Kind = Kind(0, "exception", "unspecified");
 const UNKNOWN_KEY: Kind = Kind(13, "N5boost10wrapexceptISt12out_of_rangeEE", "unknown key");
@@ -96,6 +96,15 @@ impl From<Refusal> for RpcError {
             )
             .with("a", &account)
             .with("n", &MAX_CUSTOM_OPERATIONS),
+            Refusal::OwnerChangedRecently => assertion(
+                "_db.head_block_time() - account_auth.last_owner_update > \
+                 BLURT_OWNER_UPDATE_LIMIT: Owner authority can only be updated once an hour.",
+            ),
+            Refusal::UnknownPost { author, permlink } => {
+                Self::foreign(UNKNOWN_KEY, "").with("author", &author).with("permlink", &permlink)
+            }
+            Refusal::Stake(fault) => fault.into(),
+            Refusal::Deprecated => assertion("false: custom_binary_operation is deprecated"),
             Refusal::Disabled => assertion("false: This operation is disable since hard fork 2."),
             Refusal::NotModelled(_) => assertion(&refusal.to_string()),
         }
@@ -126,12 +135,102 @@ impl From<Malformed> for RpcError {
             Malformed::NotPositive => {
                 "amount.amount > 0: Cannot transfer a negative amount (aka: stealing)"
             }
+            Malformed::WithdrawalNotVests => {
+                "is_asset_type( vesting_shares, VESTS_SYMBOL): Amount must be VESTS"
+            }
+            Malformed::DelegationToSelf => {
+                "delegator != delegatee: You cannot delegate VESTS to yourself"
+            }
+            Malformed::DelegationNotVests => {
+                "is_asset_type( vesting_shares, VESTS_SYMBOL ): Delegation must be VESTS"
+            }
+            Malformed::DelegationNegative => {
+                "vesting_shares >= asset( 0, VESTS_SYMBOL ): Delegation cannot be negative"
+            }
+            Malformed::ClaimNotIn(Symbol::Vests) => {
+                "is_asset_type( reward_vests, VESTS_SYMBOL ): Reward Steem must be VESTS"
+            }
+            Malformed::ClaimNotIn(_) => {
+                "is_asset_type( reward_blurt, BLURT_SYMBOL ): Reward Steem must be BLURT"
+            }
+            Malformed::ClaimNegative(Symbol::Vests) => {
+                "reward_vests.amount >= 0: Cannot claim a negative amount"
+            }
+            Malformed::ClaimNegative(_) => {
+                "reward_blurt.amount >= 0: Cannot claim a negative amount"
+            }
+            Malformed::ClaimEmpty => {
+                "reward_blurt.amount > 0 || reward_vests.amount > 0: Must claim something."
+            }
             Malformed::MemoTooLong => "memo.size() < BLURT_MAX_MEMO_SIZE: Memo is too large",
             Malformed::NoAccounts => {
                 "(required_auths.size() + required_posting_auths.size()) > 0: at least one account \
                  must be specified"
             }
         })
+    }
+}
+
+impl From<StakeError> for RpcError {
+    fn from(fault: StakeError) -> Self {
+        match fault {
+            StakeError::Unavailable { account, required, available } => assertion(
+                "available_shares >= op.vesting_shares: Account ${acc} does not have enough mana \
+                 to delegate. required: ${r} available: ${a}",
+            )
+            .with("acc", &account)
+            .with("r", &required)
+            .with("a", &available),
+            StakeError::DelegationTooSmall(least) => assertion(
+                "op.vesting_shares >= min_delegation: Account must delegate a minimum of ${v}",
+            )
+            .with("v", &least),
+            StakeError::IncreaseTooSmall(least) => assertion(
+                "delta >= min_update: Steem Power increase is not enough of a difference. \
+                 min_update: ${min}",
+            )
+            .with("min", &least),
+            StakeError::DecreaseTooSmall(least) => assertion(
+                "delta >= min_update: Steem Power decrease is not enough of a difference. \
+                 min_update: ${min}",
+            )
+            .with("min", &least),
+            StakeError::RemainderTooSmall(least) => assertion(
+                "op.vesting_shares >= min_delegation: Delegation must be removed or leave minimum \
+                 delegation amount of ${v}",
+            )
+            .with("v", &least),
+            StakeError::NegativeWithdrawal { account, vests } => assertion(
+                "o.vesting_shares.amount >= 0: Cannot withdraw negative VESTS. account: \
+                 ${account}, vests:${vests}",
+            )
+            .with("account", &account)
+            .with("vests", &vests),
+            StakeError::WithdrawalTooLarge => assertion(
+                "account.vesting_shares - account.delegated_vesting_shares >= o.vesting_shares: \
+                 Account does not have sufficient Steem Power for withdraw.",
+            ),
+            StakeError::NotPoweringDown => assertion(
+                "account.vesting_withdraw_rate.amount != 0: This operation would not change the \
+                 vesting withdraw rate.",
+            ),
+            StakeError::SameRate => assertion(
+                "account.vesting_withdraw_rate != new_vesting_withdraw_rate: This operation would \
+                 not change the vesting withdraw rate.",
+            ),
+            StakeError::ClaimTooLarge { claimed, held } => assertion(match held.symbol {
+                Symbol::Vests => {
+                    "op.reward_vests <= acnt.reward_vesting_balance: Cannot claim that much VESTS. \
+                     Claim: ${c} Actual: ${a}"
+                }
+                _ => {
+                    "op.reward_blurt <= acnt.reward_blurt_balance: Cannot claim that much BLURT. \
+                     Claim: ${c} Actual: ${a}"
+                }
+            })
+            .with("c", &claimed)
+            .with("a", &held),
+        }
     }
 }
 

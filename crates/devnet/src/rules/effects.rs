@@ -6,11 +6,15 @@
 use std::sync::Arc;
 
 use gangway_graphene::operations::{AccountCreate, AccountUpdate};
-use gangway_graphene::{AccountAuthorities, Authority, Name, Operation, Role};
+use gangway_graphene::{AccountAuthorities, Authority, Name, Operation, Role, Text};
 
-use super::Context;
+use super::{Context, Standard, vesting};
+use crate::genesis::built_in_names;
+use crate::stake::shares_for;
 use crate::state::{Draft, NULL_ACCOUNT};
 use crate::{Profile, Refusal};
+
+const OWNER_UPDATE_LIMIT_SECONDS: u32 = 3_600;
 
 pub(super) fn apply(
     operation: &Operation,
@@ -24,26 +28,52 @@ pub(super) fn apply(
         Op::TransferToVesting(op) => {
             draft.debit(&op.from, op.amount)?;
             let holder = if op.to.is_empty() { &op.from } else { &op.to };
-            draft.edit(holder)?.staked.units += op.amount.units;
+            draft.edit(holder)?.add_shares(shares_for(op.amount));
             Ok(())
         }
+        Op::WithdrawVesting(op) => vesting::withdraw(op, context, draft),
+        Op::DelegateVestingShares(op) => vesting::delegate(op, context, draft),
+        Op::ClaimRewardBalance(op) => vesting::claim(op, draft),
         Op::AccountCreate(op) => create_account(op, context, draft),
         Op::AccountUpdate(op) => update_account(op, context, draft),
 
-        // These pay their fee and land in a block. No posts or votes are kept.
-        Op::CustomJson(_)
-        | Op::Custom(_)
-        | Op::Comment(_)
-        | Op::CommentOptions(_)
-        | Op::DeleteComment(_)
-        | Op::Vote(_) => Ok(()),
+        // Of a post, only its permlink is kept. Votes are not counted.
+        Op::Comment(op) => {
+            if !op.parent_author.is_empty() {
+                require_post(&op.parent_author, &op.parent_permlink, context, draft)?;
+            }
+            Arc::make_mut(&mut draft.edit(&op.author)?.posts).insert(op.permlink.clone());
+            Ok(())
+        }
+        Op::DeleteComment(op) => {
+            require_post(&op.author, &op.permlink, context, draft)?;
+            Arc::make_mut(&mut draft.edit(&op.author)?.posts).remove(&op.permlink);
+            Ok(())
+        }
+        Op::CommentOptions(op) => require_post(&op.author, &op.permlink, context, draft),
+        Op::Vote(op) => require_post(&op.author, &op.permlink, context, draft),
+        Op::CustomJson(_) | Op::Custom(_) => Ok(()),
 
         Op::ClaimAccount(_)
         | Op::CreateClaimedAccount(_)
         | Op::ResetAccount(_)
         | Op::SetResetAccount(_) => Err(Refusal::Disabled),
+        Op::CustomBinary(_) => Err(Refusal::Deprecated),
         other => Err(Refusal::NotModelled(other.name())),
     }
+}
+
+fn require_post(
+    author: &Name,
+    permlink: &Text,
+    context: &Context<'_>,
+    draft: &Draft<'_>,
+) -> Result<(), Refusal> {
+    let exists = draft.get(author).is_some_and(|author| author.posts.contains(permlink));
+    if exists || context.standard == Standard::Stored {
+        return Ok(());
+    }
+    Err(Refusal::UnknownPost { author: author.clone(), permlink: permlink.clone() })
 }
 
 fn create_account(
@@ -62,7 +92,7 @@ fn create_account(
         posting: with_known_delegates(&op.posting, Role::Posting, name, draft)?,
     };
     draft.pay(&op.creator, &NULL_ACCOUNT.into(), due)?;
-    draft.create(Profile {
+    let profile = Profile {
         name: name.clone(),
         authorities,
         memo_key: op.memo_key,
@@ -70,7 +100,14 @@ fn create_account(
         recovery_account: op.creator.clone(),
         created: context.now,
         ..Profile::default()
-    })
+    };
+    if context.standard == Standard::Stored && built_in_names(context.network).any(|it| *name == it)
+    {
+        let held = &mut draft.edit(name)?.profile;
+        *held = Arc::new(Profile { id: held.id, ..profile });
+        return Ok(());
+    }
+    draft.create(profile)
 }
 
 fn update_account(
@@ -79,6 +116,11 @@ fn update_account(
     draft: &mut Draft<'_>,
 ) -> Result<(), Refusal> {
     let mut profile = Profile::clone(&draft.edit(&op.account)?.profile);
+    let is_too_soon =
+        context.now <= profile.last_owner_update.plus_seconds(OWNER_UPDATE_LIMIT_SECONDS);
+    if op.owner.is_some() && is_too_soon && context.standard != Standard::Stored {
+        return Err(Refusal::OwnerChangedRecently);
+    }
     let AccountAuthorities { owner, active, posting } = &mut profile.authorities;
     for (role, held, given) in [
         (Role::Owner, owner, &op.owner),

@@ -32,6 +32,28 @@ fn operation(operation: &Operation, network: Network) -> Checked {
             name(&op.from)?;
             payment(op.amount, &[Some(network.coin())])
         }
+        Operation::WithdrawVesting(op) => {
+            name(&op.account)?;
+            require(op.vesting_shares.symbol == Symbol::Vests, Malformed::WithdrawalNotVests)
+        }
+        Operation::DelegateVestingShares(op) => {
+            name(&op.delegator)?;
+            name(&op.delegatee)?;
+            require(op.delegator != op.delegatee, Malformed::DelegationToSelf)?;
+            require(op.vesting_shares.symbol == Symbol::Vests, Malformed::DelegationNotVests)?;
+            require(op.vesting_shares.units >= 0, Malformed::DelegationNegative)
+        }
+        Operation::ClaimRewardBalance(op) => {
+            name(&op.account)?;
+            let claims = [(op.reward_blurt, Symbol::Blurt), (op.reward_vests, Symbol::Vests)];
+            for (claimed, due) in claims {
+                require(claimed.symbol == due, Malformed::ClaimNotIn(due))?;
+            }
+            for (claimed, due) in claims {
+                require(claimed.units >= 0, Malformed::ClaimNegative(due))?;
+            }
+            require(claims.iter().any(|(claimed, _)| claimed.units > 0), Malformed::ClaimEmpty)
+        }
         Operation::AccountCreate(op) => {
             name(&op.new_account_name)?;
             require(op.fee.symbol == Symbol::Blurt, Malformed::WrongAsset)?;

@@ -1,10 +1,11 @@
 //! Blocks, pending transactions, fees and time.
 
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, PASSWORD, Refusal, key};
-use gangway_graphene::operations::{Transfer, TransferToSavings};
+use gangway_graphene::operations::{Comment, DeleteComment, Transfer, TransferToSavings, Vote};
 use gangway_graphene::{
     Asset, Authority, AuthorityError, ChainId, FeeSchedule, Role, SignedTransaction, Wire,
 };
+use serde_json::json;
 
 use crate::support::*;
 
@@ -70,6 +71,51 @@ fn a_replaced_key_stops_signing() {
 
     assert!(matches!(devnet.transfer("alice", "bob", ONE, ""), Err(Refusal::Authority(_))));
     assert_eq!(devnet.account("alice").unwrap().profile.last_account_update, START);
+}
+
+#[test]
+fn the_owner_authority_changes_at_most_once_an_hour_and_the_others_at_any_time() {
+    let devnet = devnet();
+    let add = |authority: &mut Authority, name| {
+        authority.key_auths.insert(key(name, Role::Active).public_key(), 1);
+    };
+    let change = |name| {
+        let outcome = devnet.update_authorities("alice", |held| add(&mut held.owner, name));
+        tick(&devnet);
+        outcome.map(drop)
+    };
+    change("first").unwrap();
+    devnet.produce_block(START.plus_seconds(3_600));
+    devnet.update_authorities("alice", |held| add(&mut held.active, "other")).unwrap();
+    assert_eq!(change("second"), Err(Refusal::OwnerChangedRecently));
+    change("second").unwrap();
+}
+
+#[test]
+fn a_post_can_be_voted_on_until_it_is_deleted() {
+    let (devnet, author, permlink) = (devnet(), || "alice".into(), || "a-post".into());
+    let vote = Vote { voter: "bob".into(), author: author(), permlink: permlink(), weight: 1 };
+    devnet.send(Comment { author: author(), permlink: permlink(), ..Comment::default() }).unwrap();
+    devnet.send(vote.clone()).unwrap();
+    devnet.send(DeleteComment { author: author(), permlink: permlink() }).unwrap();
+    assert!(matches!(devnet.send(vote), Err(Refusal::UnknownPost { .. })));
+}
+
+#[test]
+fn numbers_and_strings_stand_for_each_other_anywhere_in_a_transaction() {
+    let devnet = devnet();
+    let post = Comment { author: "alice".into(), permlink: "7".into(), ..Comment::default() };
+    let vote =
+        Vote { voter: "alice".into(), author: "alice".into(), permlink: "7".into(), weight: -1 };
+    let signed = devnet.sign(vec![post.into(), vote.into()]);
+    let mut request = broadcast_request(&signed);
+    let operations = &mut request["params"][0]["operations"];
+    operations[0][1]["permlink"] = json!(7);
+    operations[0][1]["title"] = json!(null);
+    operations[1][1]["weight"] = json!("65535");
+
+    assert_eq!(send(&devnet.node(), &request).get("error"), None);
+    assert_eq!(devnet.pending(), [signed]);
 }
 
 #[test]

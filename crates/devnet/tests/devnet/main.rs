@@ -2,9 +2,11 @@
 
 mod chain;
 mod forks;
+mod history;
 mod http;
 mod nodes;
 mod recorded;
 mod restart;
 mod siblings;
+mod stake;
 mod support;

@@ -2,6 +2,8 @@
 
 mod blocks;
 mod broadcasts;
+mod edges;
+mod history;
 mod reads;
 mod siblings;
 

@@ -3,9 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use gangway_devnet::{Fork, Producer, StoreError};
+use gangway_devnet::{Fork, Producer, StoreError, key};
 use gangway_graphene::operations::CustomJson;
-use gangway_graphene::{ChainTime, FeeSchedule, Network};
+use gangway_graphene::{Authority, ChainTime, FeeSchedule, Network, Role};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -38,6 +38,23 @@ fn blocks_accounts_and_fees_come_back_and_the_next_block_has_the_present_time() 
     assert_eq!((after.head().time, after.fees()), (next_day, before.fees()));
     assert_eq!((after.operations().len(), after.operations()), (4, before.operations()));
     assert_eq!(after.balance("carol"), Some(ONE));
+}
+
+/// Release 0.1.0 made this folder. It let `temp` be created, paid and given two new owner keys in
+/// a row, and took a vote on a post that does not exist.
+#[test]
+fn a_folder_of_the_first_release_opens_whole() {
+    let folder = TempDir::new().unwrap();
+    let stored = include_str!("../fixtures/0.1.0/blocks.jsonl");
+    fs::write(folder.path().join("blocks.jsonl"), stored).unwrap();
+    let devnet = open(&folder, START).unwrap().devnet().clone();
+
+    let names: Vec<_> = devnet.operations().iter().map(|it| it.operation.name()).collect();
+    assert_eq!(names, ["account_create", "transfer", "account_update", "account_update", "vote"]);
+    assert_eq!(devnet.head().number as usize, stored.lines().count() + 1);
+    assert_eq!(devnet.balance("temp").unwrap().to_string(), "9.850 BLURT");
+    let active = &devnet.account("temp").unwrap().profile.authorities.active;
+    assert_eq!(*active, Authority::of_key(key("temp", Role::Active).public_key()));
 }
 
 #[test]

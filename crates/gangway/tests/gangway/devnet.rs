@@ -6,7 +6,7 @@ use gangway_graphene::{Asset, Dialect, Role, ToJson, Transaction};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Process, gangway, now, rpc};
+use crate::support::{Process, client, gangway, now, rpc};
 
 fn spawn(folder: &TempDir) -> Process {
     let arguments = ["devnet", "--port", "0", "--block-ms", "100", "--data"];
@@ -59,6 +59,21 @@ async fn a_block_time_out_of_range_is_a_usage_error() {
     let mut process = Process::spawn(&mut gangway(&["devnet", "--port", "0", "--block-ms", "0"]));
     assert_eq!(process.exit().await.code(), Some(2));
     assert!(process.stderr().contains("100..=10000"));
+}
+
+#[tokio::test]
+async fn it_serves_history_unless_told_not_to() {
+    let folder = TempDir::new().unwrap();
+    let mut with = spawn(&folder);
+    let url = with.printed("The devnet is at").await;
+    let block = pay_bob(&url).await;
+    assert_eq!(rpc(&url, "get_account_history", json!(["bob", -1, 1])).await[0][1]["block"], block);
+
+    let mut without = Process::spawn(&mut gangway(&["devnet", "--port", "0", "--no-history"]));
+    let method = "condenser_api.get_account_history";
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": ["bob", -1, 1]});
+    let reply = client().post(without.printed("The devnet is at").await).json(&call).send().await;
+    assert!(reply.unwrap().text().await.unwrap().contains("not enabled"));
 }
 
 #[tokio::test]

@@ -85,7 +85,8 @@ impl Writer {
         self.bytes.push(b']');
     }
 
-    pub(crate) fn variant(&mut self, tag: &dyn ToJson, type_name: &str, body: &dyn ToJson) {
+    /// Writes one case of a union: under `tag` in `condenser_api`, and else under `type_name`.
+    pub fn variant(&mut self, tag: &dyn ToJson, type_name: &str, body: &dyn ToJson) {
         match self.dialect {
             Dialect::Condenser => self.array([tag, body]),
             Dialect::Typed => self.object(|object| {

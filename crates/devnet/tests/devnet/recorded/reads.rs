@@ -83,6 +83,7 @@ fn every_read_gets_the_recorded_reply() {
             continue;
         }
         let node = chain_for(name).node();
+        node.disable_history();
         if name == "database_busy" {
             node.fail(Outage::Busy);
         }
