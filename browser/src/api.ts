@@ -3,10 +3,10 @@
 import type { NameFault } from "./keys/account-name.ts";
 import type { PublicKeys } from "./keys/credentials.ts";
 import { t } from "./messages.ts";
-import type { Order } from "./order/order.ts";
+import type { Order, PriceLines } from "./order/order.ts";
 import type { Rail } from "./order/rails.ts";
 
-export interface Offer {
+export interface Offer extends PriceLines {
   available: boolean;
   startingBalance: string;
   /** Absent while it cannot be worked out. */

@@ -83,7 +83,7 @@ test("of three whose names were taken, two pick another and one is sent the BLUR
   }
   expect(await balancedBooks(demo, chain)).toEqual([
     "BLURT: 300.000 BLURT = 0 + 300 + 0",
-    "PAYPAL: 0.45 USD = 0.45 + 0 + 0",
+    "PAYPAL: 0.98 USD = 0.98 + 0 + 0",
     "STEEM: 5.000 STEEM = 5 + 0 + 0",
   ]);
 });

@@ -7,13 +7,13 @@ import { balancedBooks } from "../support/books.ts";
 import { units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
-/** At the demo's prices. Stripe takes no less than 0.50 USD, so a card buys more. */
+/** At the demo's prices. A card and PayPal add their providers' list fees to 0.45 USD. */
 const OFFERS = [
   ["BLURT", "300.000 BLURT", "200.000 BLURT"],
   ["HIVE", "3.000 HIVE", "200.000 BLURT"],
   ["STEEM", "5.000 STEEM", "200.000 BLURT"],
-  ["CARD", "0.50 USD", "233.333 BLURT"],
-  ["PAYPAL", "0.45 USD", "200.000 BLURT"],
+  ["CARD", "0.78 USD", "200.000 BLURT"],
+  ["PAYPAL", "0.98 USD", "200.000 BLURT"],
   ["LIGHTNING", "0.45 USD", "200.000 BLURT"],
 ] as const;
 
@@ -49,8 +49,51 @@ test("each rail gives an account, at the price and with the balance shown", asyn
   expect(await balancedBooks(demo, chain)).toEqual(spent.sort());
 });
 
+test("a margin and a surcharge are shown at each step, and buy no BLURT", async ({
+  newcomer,
+  elsewhere: operator,
+  chain,
+  demo,
+}) => {
+  const { page } = newcomer;
+  const fees = { MARGIN_BLURT: "10%", SURCHARGE_BLURT: "1.5 BLURT", SURCHARGE_CARD: "0" };
+  await demo.serveRails("BLURT,CARD,PAYPAL", fees);
+  const lines = /Service fee\s+30.000 BLURT\s+Payment fee\s+1.500 BLURT\s+Price\s+331.500 BLURT/;
+  await page.goto("/");
+  await expect(page.locator(".price")).toContainText(lines, { useInnerText: true });
+
+  await newcomer.reserve("nadia");
+  await expect(newcomer.offer("BLURT")).toContainText(
+    "Includes a service fee of 30.000 BLURT and a payment fee of 1.500 BLURT",
+  );
+  await expect(newcomer.offer("CARD")).toContainText("the provider’s smallest payment");
+  await expect(newcomer.offer("CARD")).not.toContainText("Includes");
+  await auditAround(page, "fees-offered");
+  await newcomer.choose("BLURT");
+  await expect(page.locator("#summary-price")).toContainText(lines, { useInnerText: true });
+  await auditAround(page, "fees-billed");
+
+  const due = await newcomer.instructions();
+  await chain.pay("bob", due);
+  await newcomer.isWelcomed("nadia");
+  await newcomer.sees("200.000 BLURT");
+  await balancedBooks(demo, chain);
+  expect(await demo.run("orders", "reconcile")).toMatch(
+    /Surcharges +Margins\nBLURT +331.500 BLURT +1.500 BLURT +30.000 BLURT/,
+  );
+
+  await operator.enter(demo.consoleLink);
+  await operator.page.goto(`/admin/join/orders/${due.memo}`);
+  await operator.sees("Including a surcharge of 1.500 BLURT and a margin of 30.000 BLURT");
+  await auditAround(operator.page, "fees-order");
+  await operator.page.goto("/admin/join/books");
+  await operator.sees("Surcharges and margins");
+  await auditAround(operator.page, "fees-books");
+});
+
 test("Hive and Steem wallets get the transfer by link, QR code and extension", async ({
   newcomer,
+  demo,
 }) => {
   const { page } = newcomer;
   await newcomer.reserve("nadia");
@@ -92,7 +135,7 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
   const inBlurt = await newcomer.instructions();
   await newcomer.press("Pay another way");
   await newcomer.sees("Do not pay twice");
-  await expect(newcomer.offer("CARD")).toContainText("the provider’s smallest payment");
+  await expect(newcomer.offer("CARD")).toContainText("Includes a payment fee of 0.33 USD");
   await auditAround(page, "change");
   await newcomer.press("Go back");
   expect(await newcomer.instructions()).toEqual(inBlurt);
@@ -103,6 +146,10 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
   const checkout = await page
     .getByRole("link", { name: "Continue to Stripe" })
     .getAttribute("href");
+  await expect(page.locator("#summary-price")).toContainText(
+    /Subtotal\s+0.45 USD\s+Payment fee\s+0.33 USD\s+Price\s+0.78 USD/,
+    { useInnerText: true },
+  );
   await newcomer.checkOut("Cancel");
   await expect(newcomer.heading).toHaveText("You left without paying");
   await auditAround(page, "cancelled");

@@ -66,10 +66,10 @@ export class Gangway {
   }
 
   /** Serves Join with these `rails` on. Of all that the demo ran, only Blurt's chain is up. */
-  async serveRails(rails: string): Promise<void> {
+  async serveRails(rails: string, settings: Record<string, string> = {}): Promise<void> {
     await this.kill();
     await this.resumeChain("Blurt");
-    await this.serveInstead({ ACTIVATED_PAYMENT_RAILS: rails });
+    await this.serveInstead({ ...settings, ACTIVATED_PAYMENT_RAILS: rails });
     await expect.poll(() => this.isOpen("blurt")).toBe(true);
   }
 
@@ -93,6 +93,11 @@ export class Gangway {
   /** The link that the demo has printed, which signs its operator in once. */
   get consoleLink(): string {
     return this.printed("Console");
+  }
+
+  /** The origin of the demo's node for one of the other two chains. */
+  nodeOf(chain: "HIVE" | "STEEM"): string {
+    return new URL(this.printed(chain === "HIVE" ? "Hive" : "Steem")).origin;
   }
 
   private printed(label: string): string {

@@ -83,13 +83,13 @@ async fn fill(store: &Store, size: u32) -> Result<()> {
         ),
         sql!(
             "INSERT INTO join_obligations SELECT reference, 'BLURT', 'join', NULL, 300000, 'BLURT',
-                 100000, 200000, 300000, created_at, 0, 0, 0, 0 FROM join_orders"
+                 100000, 200000, 300000, created_at, 0, 0, 0, 0, 0, 0 FROM join_orders"
         ),
         sql!(
             "INSERT INTO join_payments SELECT reference, 'BLURT', reference, 'alice', 'join', paid,
                  'BLURT', $1, 1, '0000000000000000' || reference, 'completing',
                  CASE WHEN username <= 'user1000050' THEN 'held' ELSE 'consumed' END, 1, 0,
-                 created_at
+                 created_at, 0, 0
              FROM join_orders WHERE paid IS NOT NULL",
             b"memo",
         ),

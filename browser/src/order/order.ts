@@ -31,7 +31,14 @@ export interface Transfer {
   memo: string;
 }
 
-export interface Payment {
+/** The lines that add up to a price. One with neither a margin nor a surcharge has none. */
+export interface PriceLines {
+  subtotal?: string;
+  margin?: string;
+  surcharge?: string;
+}
+
+export interface Payment extends PriceLines {
   rail: Rail;
   /** The account to pay, on a chain. */
   to: string | null;

@@ -158,5 +158,9 @@ function showSummary({ username, payment }: Order, isChoosing: boolean): void {
   if (!payment) return;
   setText("summary-fee", payment.fee);
   setText("summary-balance", payment.startingBalance);
+  for (const line of ["subtotal", "margin", "surcharge"] as const) {
+    show(`summary-${line}-row`, payment[line] !== undefined);
+    setText(`summary-${line}`, payment[line] ?? "");
+  }
   setText("summary-total", payment.amount);
 }

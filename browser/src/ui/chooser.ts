@@ -3,7 +3,7 @@
 
 import { api, type Offer } from "../api.ts";
 import { t } from "../messages.ts";
-import type { Payment } from "../order/order.ts";
+import type { Payment, PriceLines } from "../order/order.ts";
 import type { Rail } from "../order/rails.ts";
 import { element, onAction, setStatus, setText, show } from "./dom.ts";
 
@@ -64,8 +64,8 @@ export class Chooser {
   /** The order's own quote stands, whatever a newcomer would be offered now. */
   private offerOn(rail: Rail): Offer | undefined {
     if (this.current?.rail !== rail) return this.offers[rail.toLowerCase()];
-    const { to, checkoutUrl, amount, startingBalance } = this.current;
-    return { available: Boolean(to ?? checkoutUrl), price: amount, startingBalance };
+    const { to, checkoutUrl, amount } = this.current;
+    return { ...this.current, available: Boolean(to ?? checkoutUrl), price: amount };
   }
 
   private draw(): void {
@@ -78,6 +78,7 @@ export class Chooser {
       setText(`rail-${rail}-price`, (offer?.available && offer.price) || "");
       const isRaised = figure(offer) > figure(this.offers.blurt);
       setText(`rail-${rail}-gives`, describe(offer, isRaised));
+      setText(`rail-${rail}-lines`, offer?.available ? describeFees(offer) : "");
     }
   }
 }
@@ -86,4 +87,10 @@ function describe(offer: Offer | undefined, isRaised: boolean): string {
   if (!offer) return t("chooser.loading");
   if (!offer.available) return t("chooser.down");
   return t(isRaised ? "chooser.raised" : "chooser.gives", { balance: offer.startingBalance });
+}
+
+function describeFees({ margin, surcharge }: PriceLines): string {
+  if (margin && surcharge) return t("chooser.margin_and_surcharge", { margin, surcharge });
+  if (margin) return t("chooser.margin", { margin });
+  return surcharge ? t("chooser.surcharge", { surcharge }) : "";
 }

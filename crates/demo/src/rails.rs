@@ -11,8 +11,7 @@ use gangway_web::permission::VIEW_CONSOLE;
 
 use crate::OPERATOR;
 
-/// The prices put an account at 0.45 USD. That is under Stripe's minimum, so the card shows a
-/// raised starting balance.
+/// The prices put an account at 0.45 USD, before the surcharges of the card and PayPal.
 const SETTINGS: [(&str, &str); 4] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),
     ("PRICE_BLURT", "0.0015"),

@@ -37,6 +37,14 @@ impl Unit {
             Self::Fiat(currency) => currency.code(),
         }
     }
+
+    /// The decimals of an amount that can be paid. Every coin that a transfer can carry has three.
+    pub(crate) fn decimals(self) -> usize {
+        match self {
+            Self::Coin(_) => 3,
+            Self::Fiat(currency) => currency.exponent() as usize,
+        }
+    }
 }
 
 impl Amount {
@@ -54,10 +62,12 @@ impl Amount {
         self.coins().filter(|coins| coins.symbol == Symbol::Blurt)
     }
 
-    /// The BLURT that it is, or that it buys at the rate of `quote`.
+    /// The BLURT that it buys by `quote`. Without a quote in its unit, only BLURT has a worth.
     pub(crate) fn worth_at(self, quote: Option<Quote>) -> Option<Asset> {
-        self.blurt()
-            .or_else(|| quote.filter(|it| it.amount.unit == self.unit)?.worth_of(self.units))
+        match quote.filter(|it| it.amount.unit == self.unit) {
+            Some(quote) => quote.worth_of(self.units),
+            None => self.blurt(),
+        }
     }
 }
 

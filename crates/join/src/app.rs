@@ -14,7 +14,7 @@ use crate::http::{self, Site};
 use crate::news::Audience;
 use crate::{
     Desk, Engine, MIGRATIONS, Monitor, Office, Settings, Surroundings, Sweeper, checks, command,
-    console, funnel, keys, prices, probe,
+    console, funnel, keys, markup, prices, probe,
 };
 
 /// The onboarding app.
@@ -50,8 +50,8 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
-        [keys::OF_ORDERS, BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, prices::KEYS, gangway_pay::KEYS]
-            .concat()
+        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS].concat();
+        [keys::OF_ORDERS, &chains, prices::KEYS, markup::KEYS, gangway_pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {

@@ -9,9 +9,9 @@
 //! - the [cashier](Desk::cashier) takes in cards, PayPal and Lightning;
 //! - the [`Office`] serves operators: cases, refunds and the books.
 //!
-//! The rules themselves are plain functions, in `quote`, `obligation`, `settlement`, `outbox`,
-//! `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock, randomness and
-//! transport from [`Surroundings`], so a seed replays a whole run.
+//! The rules themselves are plain functions, in `quote`, `markup`, `obligation`, `settlement`,
+//! `outbox`, `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock,
+//! randomness and transport from [`Surroundings`], so a seed replays a whole run.
 
 mod alerts;
 mod amount;
@@ -31,6 +31,7 @@ mod funnel;
 mod http;
 mod inbox;
 mod keys;
+mod markup;
 mod memo;
 mod monitor;
 mod movement;
@@ -68,6 +69,7 @@ pub use context::Surroundings;
 pub use desk::{Admission, Availability, Desk, DeskError, Offer};
 pub use dossier::{Hold, Status};
 pub use engine::Engine;
+pub use markup::PriceLines;
 pub use monitor::Monitor;
 pub use office::{Balance, Books, Office, OfficeError, Period, RefundOrder};
 pub use order::{Attribution, Campaign, Keys, Review};

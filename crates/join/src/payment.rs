@@ -5,6 +5,7 @@ use gangway_core::Id;
 use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
+use crate::markup::{Markup, PriceLines};
 use crate::settlement::Standing;
 use crate::words::words;
 use crate::{Amount, Rail, Reference};
@@ -27,6 +28,8 @@ pub(crate) struct Payment {
     pub disposition: Disposition,
     /// Whether its order was settled with it. That stays so if it is held again.
     pub is_counted: bool,
+    /// The parts of it that bought no BLURT when its order was settled with it.
+    pub markup: Markup,
     /// How many of its units were refunded at the provider, or are disputed there.
     pub taken_back: i64,
     pub recorded_at: Timestamp,
@@ -97,6 +100,14 @@ impl Payment {
         self.is_held() && self.taken_back > 0 && self.taken_back == self.amount.units
     }
 
+    /// The surcharge and the margin that were kept of it. They count only while it is consumed.
+    pub(crate) fn kept_markup(&self) -> PriceLines {
+        match self.disposition {
+            Disposition::Consumed => self.markup.lines(self.amount),
+            Disposition::Held | Disposition::Refunded => PriceLines::default(),
+        }
+    }
+
     /// What a refund would send.
     pub(crate) fn amount_left(&self) -> Amount {
         Amount { units: self.amount.units - self.taken_back, ..self.amount }
@@ -120,6 +131,7 @@ impl Payment {
             standing: Standing::Unmatched,
             disposition: Disposition::Held,
             is_counted: false,
+            markup: Markup::default(),
             taken_back: 0,
             recorded_at: now,
         }

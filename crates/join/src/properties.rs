@@ -1,5 +1,6 @@
 //! What the rules of money guarantee, for any prices and amounts.
 
+use gangway_core::config::{Config, Env};
 use gangway_graphene::{Asset, FeeSchedule, Network};
 use gangway_pay::Currency;
 use proptest::collection::vec;
@@ -7,6 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::funds::{Claims, Provisions};
+use crate::markup::MarkupRates;
 use crate::order::{OrderState, Review};
 use crate::prices::Rate;
 use crate::quote::Quote;
@@ -35,14 +37,31 @@ fn usual_rates() -> impl Strategy<Value = (Rate, Rate)> {
     (rate(), rate())
 }
 
-fn on(quote: Quote, rail: Rail, currency: Currency, (blurt, other): (Rate, Rate)) -> Quote {
+/// A surcharge or a margin, as an operator writes it. An empty one is the rail's default.
+fn fee() -> impl Strategy<Value = String> {
+    r"|0|[1-4]?[0-9]\.[0-9]{2}% \+ [0-3]"
+}
+
+fn on(
+    quote: Quote,
+    rail: Rail,
+    currency: Currency,
+    (blurt, other): (Rate, Rate),
+    [surcharge, margin]: [String; 2],
+) -> Quote {
+    let env = Env::new()
+        .with(format!("SURCHARGE_{rail}"), surcharge)
+        .with(format!("MARGIN_{rail}"), margin);
+    let mut config = Config::new(env);
+    let rates = MarkupRates::read(&mut config, rail, currency);
+    let rates = config.finish(Some(rates)).unwrap();
     let rate_of = |coin| Ok(if coin == Network::Blurt { blurt } else { other });
-    quote.on(rail, currency, rate_of).unwrap()
+    quote.on(rail, currency, rates, rate_of).unwrap()
 }
 
 fn any_quote() -> impl Strategy<Value = Quote> {
-    (in_blurt(), select(&[Rail::Blurt, Rail::Hive, Rail::Card]), usual_rates())
-        .prop_map(|(quote, rail, rates)| on(quote, rail, Currency::USD, rates))
+    (in_blurt(), select(&[Rail::Blurt, Rail::Hive, Rail::Card]), usual_rates(), [fee(), fee()])
+        .prop_map(|(quote, rail, rates, fees)| on(quote, rail, Currency::USD, rates, fees))
 }
 
 /// Pays `parts` one after another, as the till does, up to the one that decides the order.
@@ -99,12 +118,13 @@ proptest! {
         rail in select(&[Rail::Card, Rail::PayPal, Rail::Lightning]),
         currency in "USD|GBP|JPY|HUF",
         rates in usual_rates(),
+        fees in [fee(), fee()],
     ) {
         let currency: Currency = currency.parse().unwrap();
-        let quote = on(base, rail, currency, rates);
+        let quote = on(base, rail, currency, rates, fees);
         prop_assert!(rail.provider().unwrap().can_charge(quote.amount.money().unwrap()));
         let cost = rates.0.cost_in_fiat(quote.worth().units, currency.exponent()).unwrap();
-        prop_assert!(cost <= quote.amount.units);
+        prop_assert!(cost <= quote.amount.units - quote.markup.total());
         prop_assert!(quote.starting_balance.units >= base.starting_balance.units);
     }
 
@@ -129,6 +149,8 @@ proptest! {
             prop_assert_eq!(pay(quote, leeway, &[at_once]).0, state);
         }
         let (asked, worth) = (i128::from(quote.amount.units), i128::from(quote.worth().units));
+        let markup = i128::from(quote.markup.total());
+        let (asked, total) = (asked - markup, total - markup);
         match state {
             OrderState::Open => prop_assert!(total < asked),
             OrderState::Settled(bought) => {

@@ -3,13 +3,18 @@
 use gangway_graphene::{Asset, Network};
 use gangway_pay::{Currency, Money, Provider};
 
+use crate::markup::{Markup, MarkupRates, PriceLines};
+use crate::payment::Payment;
 use crate::prices::{Rate, Unpriced};
 use crate::{Amount, Rail};
 
 /// It stands for the life of its obligation, whatever prices do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Quote {
+    /// All that the buyer pays.
     pub amount: Amount,
+    /// The parts of `amount` that buy no BLURT.
+    pub markup: Markup,
     pub creation_fee: Asset,
     pub starting_balance: Asset,
 }
@@ -23,43 +28,72 @@ pub(crate) enum Unquotable {
 }
 
 impl Quote {
-    /// `None` if the nodes named a fee that is no amount of BLURT.
+    /// An account at cost, with no markup. `None` if the nodes named a fee that is no amount of BLURT.
     pub(crate) fn in_blurt(creation_fee: Asset, starting_balance: Asset) -> Option<Self> {
         let amount =
             creation_fee.checked_add(starting_balance).filter(|_| creation_fee.units >= 0)?;
-        Some(Self { amount: amount.into(), creation_fee, starting_balance })
+        Some(Self {
+            amount: amount.into(),
+            markup: Markup::default(),
+            creation_fee,
+            starting_balance,
+        })
     }
 
-    /// This quote in BLURT, as `rail` would have it.
+    /// Converts this quote in BLURT to what `rail` charges, with the markup that `rates` give.
+    ///
+    /// # Errors
+    ///
+    /// If a coin that the conversion needs has no price, or the charge overflows or is more than the
+    /// provider takes.
     pub(crate) fn on(
         self,
         rail: Rail,
         currency: Currency,
+        rates: MarkupRates,
         rate_of: impl Fn(Network) -> Result<Rate, Unpriced>,
     ) -> Result<Self, Unquotable> {
         let rate = |coin| rate_of(coin).map_err(|why| Unquotable::Unpriced(coin, why));
         let quote = match (rail.network(), rail.provider()) {
-            (_, Some(provider)) => self.through(provider, currency, rate(Network::Blurt)?),
-            (Some(Network::Blurt) | None, _) => Some(self),
+            (_, Some(provider)) => {
+                let blurt = rate(Network::Blurt)?;
+                let minimum = provider.terms(currency).map(|terms| terms.minimum);
+                minimum.and_then(|minimum| self.through(provider, minimum, rates, blurt))
+            }
+            (Some(Network::Blurt) | None, _) => self.by_transfer(self.worth(), rates),
             (Some(coin), _) => {
                 let units = rate(Network::Blurt)?.cost_in_coin(self.worth().units, rate(coin)?);
-                let amount = units.map(|units| Asset { units: units.max(1), symbol: coin.coin() });
-                amount.map(|amount| Self { amount: amount.into(), ..self })
+                let price = units.map(|units| Asset { units: units.max(1), symbol: coin.coin() });
+                price.and_then(|price| self.by_transfer(price, rates))
             }
         };
         quote.ok_or(Unquotable::OutOfRange)
     }
 
-    /// Whoever must pay more than the price to reach a provider's minimum gets that much more.
-    fn through(self, provider: Provider, currency: Currency, blurt: Rate) -> Option<Self> {
-        let price = blurt.cost_in_fiat(self.worth().units, currency.exponent())?;
-        let charge = provider.round_up(Money::new(price, currency))?;
-        let mut starting_balance = self.starting_balance;
-        if price < provider.terms(currency)?.minimum.minor() {
-            let worth = blurt.bought_with_fiat(charge.minor(), currency.exponent())?;
-            starting_balance = Asset::blurt(worth).checked_sub(self.creation_fee)?;
+    fn by_transfer(self, price: Asset, rates: MarkupRates) -> Option<Self> {
+        let units = rates.gross_up(price.units)?;
+        Some(Self { amount: Asset { units, ..price }.into(), markup: rates.within(units)?, ..self })
+    }
+
+    /// The charge at `provider`, in the currency of `minimum`. A charge that has to be raised to
+    /// `minimum` gets a larger starting balance: all that its markup leaves buys BLURT.
+    fn through(
+        self,
+        provider: Provider,
+        minimum: Money,
+        rates: MarkupRates,
+        blurt: Rate,
+    ) -> Option<Self> {
+        let currency = minimum.currency();
+        let least = rates.gross_up(blurt.cost_in_fiat(self.worth().units, currency.exponent())?)?;
+        let charge = provider.round_up(Money::new(least.max(minimum.minor()), currency))?;
+        let mut quote =
+            Self { amount: charge.into(), markup: rates.within(charge.minor())?, ..self };
+        if least < minimum.minor() {
+            let worth = blurt.bought_with_fiat(quote.subtotal(), currency.exponent())?;
+            quote.starting_balance = Asset::blurt(worth).checked_sub(self.creation_fee)?;
         }
-        Some(Self { amount: charge.into(), starting_balance, ..self })
+        Some(quote)
     }
 
     /// The BLURT that it buys.
@@ -67,12 +101,41 @@ impl Quote {
         Asset::blurt(self.creation_fee.units + self.starting_balance.units)
     }
 
-    /// The BLURT that `units` of its asset buy at its rate.
-    pub(crate) fn worth_of(&self, units: i64) -> Option<Asset> {
-        if self.amount.blurt().is_some() {
-            return Some(Asset::blurt(units));
+    pub(crate) fn lines(&self) -> PriceLines {
+        self.markup.lines(self.amount)
+    }
+
+    /// The units of `amount` that pay for the BLURT.
+    fn subtotal(&self) -> i64 {
+        self.amount.units - self.markup.total()
+    }
+
+    /// The quote's rate: the units of its asset, and the units of BLURT that they buy.
+    fn rate(&self) -> (i128, i128) {
+        match self.amount.blurt() {
+            Some(_) => (1, 1),
+            None => (self.subtotal().max(1).into(), self.worth().units.into()),
         }
-        let scaled = i128::from(units) * i128::from(self.worth().units);
-        scaled.checked_div(self.amount.units.into())?.try_into().ok().map(Asset::blurt)
+    }
+
+    /// The BLURT that a payment of `units` buys, rounded down. The whole markup comes off first,
+    /// whether the payment is short, exact or over. `None` on overflow.
+    pub(crate) fn worth_of(&self, units: i64) -> Option<Asset> {
+        let (cost, worth) = self.rate();
+        let net = units.saturating_sub(self.markup.total()).max(0);
+        (i128::from(net) * worth / cost).try_into().ok().map(Asset::blurt)
+    }
+
+    /// Notes on `payments` the markup that they keep when they buy `worth`. That is the quoted
+    /// markup, less whatever an operator gave away by stating a higher worth. Payments in another
+    /// asset keep none.
+    pub(crate) fn book_markup(mut self, payments: &mut [Payment], worth: Asset) {
+        let (cost, quoted_worth) = self.rate();
+        let paid: i128 = payments.iter().map(|it| i128::from(it.amount.units)).sum();
+        let spare = paid - (i128::from(worth.units) * cost).checked_div(quoted_worth).unwrap_or(0);
+        let mut kept = self.markup.take(spare.max(0).try_into().unwrap_or(i64::MAX));
+        for payment in payments.iter_mut().filter(|it| it.amount.unit == self.amount.unit) {
+            payment.markup = kept.take(payment.amount.units);
+        }
     }
 }

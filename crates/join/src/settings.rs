@@ -8,6 +8,7 @@ use gangway_core::config::Config;
 use gangway_graphene::{AccountName, Asset, PrivateKey, Symbol};
 use gangway_pay::Currency;
 
+use crate::markup::MarkupRates;
 use crate::prices::PriceSettings;
 use crate::{Campaign, Rail};
 
@@ -29,6 +30,7 @@ pub struct Settings {
     pub(crate) pay: gangway_pay::Settings,
     pub(crate) prices: PriceSettings,
     pub(crate) currency: Currency,
+    markups: BTreeMap<Rail, MarkupRates>,
     /// Where a provider sends people back to.
     pub(crate) origin: String,
     /// The most BLURT that cards and PayPal may buy in 24 hours.
@@ -80,8 +82,13 @@ impl Settings {
         let default_campaign = config.optional("DEFAULT_REFERRAL_CAMPAIGN");
         let poll_ms = config.within("HEAD_POLL_INTERVAL_MS", 1..=60_000, 3_000);
         let check_ms = config.within("RPC_NODES_CHECK_INTERVAL_MS", 100..=86_400_000, 900_000);
+        let currency = currency(config, &rails, &prices, &pay);
         Some(Self {
-            currency: currency(config, &rails, &prices, &pay),
+            currency,
+            markups: rails
+                .iter()
+                .map(|&it| (it, MarkupRates::read(config, it, currency)))
+                .collect(),
             origin: origin.trim_end_matches('/').to_owned(),
             reversible_cap: config
                 .optional_with(REVERSIBLE_CAP, blurt)
@@ -112,6 +119,11 @@ impl Settings {
     /// How much BLURT beyond a quote's worth is accepted. No one types the amount on a provider's page.
     pub(crate) fn leeway(&self, rail: Rail) -> Asset {
         if rail.network().is_some() { self.max_overpayment } else { Asset::blurt(0) }
+    }
+
+    /// The surcharge and the margin on `rail`. A rail that is off has none.
+    pub(crate) fn markup_rates(&self, rail: Rail) -> MarkupRates {
+        self.markups.get(&rail).copied().unwrap_or_default()
     }
 
     /// Blurt's.

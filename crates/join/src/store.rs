@@ -31,6 +31,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/003_clients.sql"),
         include_str!("../migrations/004_reservations.sql"),
         include_str!("../migrations/005_outflows.sql"),
+        include_str!("../migrations/006_markups_and_prices.sql"),
     ],
 );
 

@@ -181,6 +181,10 @@ pub(crate) async fn decide(
             payments.retain(|it| {
                 it.rail == rail && matches!(it.standing, Standing::Part | Standing::Completing)
             });
+            let obligations = store::obligations::of_order(&mut change.tx, order).await?;
+            if let Some(obligation) = obligations.iter().find(|it| it.rail == rail) {
+                obligation.quote.book_markup(&mut payments, worth);
+            }
             consume(change, order, rail, payments, worth).await
         }
     }

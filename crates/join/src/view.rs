@@ -12,7 +12,7 @@ pub use self::progress::{
 };
 use crate::dossier::Dossier;
 use crate::order::OrderState;
-use crate::{Amount, Rail, Reference, RefundState, Review, Status};
+use crate::{Amount, PriceLines, Rail, Reference, RefundState, Review, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,6 +51,9 @@ pub struct PaymentView {
     /// The quote, which never changes. What is still to pay is `remaining`.
     #[schema(value_type = String, example = "210.000 BLURT")]
     pub amount: Amount,
+    /// The surcharge and the margin within `amount`.
+    #[serde(flatten)]
+    pub lines: PriceLines,
     #[schema(value_type = String)]
     pub memo: Reference,
     #[schema(value_type = String, example = "210.000 BLURT")]
@@ -135,6 +138,7 @@ impl View {
                     checkout_url: (obligation.checkout_url.clone())
                         .filter(|_| obligation.is_open && dossier.is_live(now)),
                     amount,
+                    lines: obligation.quote.lines(),
                     memo: order.reference,
                     fee: obligation.quote.creation_fee,
                     starting_balance: obligation.quote.starting_balance,

@@ -1,6 +1,6 @@
 //! What `gangway orders` prints.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use serde_json::{Value, json};
 
@@ -50,15 +50,27 @@ pub(super) fn books(books: &Books) -> String {
     out
 }
 
+fn write_row(out: &mut String, rail: impl Display, cells: &[impl Display]) -> std::fmt::Result {
+    write!(out, "{rail:10}")?;
+    cells.iter().try_for_each(|cell| write!(out, "{cell:>19}"))?;
+    writeln!(out)
+}
+
 fn write_books(out: &mut String, books: &Books) -> std::fmt::Result {
     let heads = ["Received", "= Consumed", "+ Refunded", "+ Held", "Taken back"];
-    writeln!(out, "{:10}{}", "Rail", heads.map(|it| format!("{it:>19}")).concat())?;
+    write_row(out, "Rail", &heads)?;
     for it in &books.takings {
-        let amounts = [it.received, it.consumed, it.refunded, it.held, it.taken_back];
-        writeln!(out, "{:10}{}", it.rail, amounts.map(|it| format!("{it:>19}")).concat())?;
+        write_row(out, it.rail, &[it.received, it.consumed, it.refunded, it.held, it.taken_back])?;
     }
     if books.takings.is_empty() {
         writeln!(out, "Nothing was received.")?;
+    }
+    if books.has_markup() {
+        writeln!(out, "\nSurcharges and margins")?;
+        write_row(out, "Rail", &["Consumed", "Surcharges", "Margins"])?;
+    }
+    for it in books.takings.iter().filter(|it| it.has_markup()) {
+        write_row(out, it.rail, &[it.consumed, it.surcharge, it.margin])?;
     }
     for (title, rows) in wording::sums(books) {
         writeln!(out, "\n{title}")?;

@@ -6,7 +6,7 @@ use gangway_graphene::Asset;
 use gangway_web::console::{Badge, Columns, Figure, Frame, Icon, Summary, Tone, counted, grouped};
 
 use super::reports::{Days, in_blurt};
-use super::{CONVERSION, HELD, ORDERS};
+use super::{CONVERSION, HELD, ORDERS, wording};
 use crate::funds::Funds;
 use crate::probe::Vitals;
 use crate::store::reports::{self, Backlog};

@@ -1,13 +1,13 @@
 //! Join's words, as the console says them.
 
 use gangway_graphene::Asset;
-use gangway_web::console::{Badge, Tone};
+use gangway_web::console::{Badge, Tone, grouped};
 
 use crate::payment::{Disposition, Payment};
 use crate::refund::Refund;
 use crate::settlement::Standing;
 use crate::stage::Stage;
-use crate::{Books, RefundState};
+use crate::{Books, PriceLines, RefundState};
 
 const MAX_MEMO_CHARS: usize = 200;
 /// A private key has 51 characters, and a master password 52.
@@ -61,6 +61,14 @@ pub(super) fn refund(refund: &Refund) -> Badge {
         RefundState::Done => Badge::new(Tone::Good, "Sent"),
         RefundState::Failed => Badge::new(Tone::Bad, "Failed"),
     }
+}
+
+/// Such as `a surcharge of 0.33 USD and a margin of 0.06 USD`. `None` if there is neither.
+pub(super) fn markup(lines: &PriceLines) -> Option<String> {
+    let parts = [("surcharge", lines.surcharge), ("margin", lines.margin)].into_iter();
+    let parts =
+        parts.filter_map(|(name, amount)| Some(format!("a {name} of {}", grouped(amount?))));
+    parts.reduce(|first, second| format!("{first} and {second}"))
 }
 
 /// The BLURT side of the books, as titled lists.

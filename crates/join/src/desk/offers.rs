@@ -10,7 +10,7 @@ use super::{Desk, DeskError};
 use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
 use crate::obligation::Obligation;
 use crate::quote::{Quote, Unquotable};
-use crate::{Amount, Rail, alerts, store};
+use crate::{Amount, PriceLines, Rail, alerts, store};
 
 /// How old a reading may be when it is only displayed.
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
@@ -24,8 +24,10 @@ pub struct Offer {
     pub is_available: bool,
     /// Why not, in words for an operator.
     pub trouble: Option<String>,
-    /// `None` while it cannot be worked out.
+    /// All that the buyer pays. `None` while it cannot be worked out.
     pub price: Option<Amount>,
+    /// The surcharge and the margin within `price`.
+    pub lines: PriceLines,
     pub starting_balance: Asset,
 }
 
@@ -74,6 +76,7 @@ impl Desk {
                 is_available: trouble.is_none(),
                 trouble,
                 price: quote.map(|it| it.amount),
+                lines: quote.map(|it| it.lines()).unwrap_or_default(),
                 starting_balance: quote
                     .map_or(self.context.settings.starting_balance, |it| it.starting_balance),
             });
@@ -102,7 +105,8 @@ impl Desk {
         let (context, fee) = (&self.context, terms.fees.account_creation_fee);
         let in_blurt = Quote::in_blurt(fee, context.settings.starting_balance);
         let rate_of = |coin| context.prices.rate(coin, context.clock.now());
-        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, context.settings.currency, rate_of)
+        let rates = context.settings.markup_rates(rail);
+        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, context.settings.currency, rates, rate_of)
     }
 
     /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Site;
-use crate::{Amount, Offer};
+use crate::{Amount, Offer, PriceLines};
 
 /// A member for each rail that is on, named in lower case.
 #[derive(Serialize, ToSchema)]
@@ -24,12 +24,15 @@ struct RailCapability {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, example = "0.60 USD")]
     price: Option<Amount>,
+    #[serde(flatten)]
+    lines: PriceLines,
 }
 
 pub(super) async fn show(State(site): State<Site>) -> Result<Json<Capability>, Error> {
     let rails = site.desk.offers().await?.into_iter().map(|offer| {
-        let Offer { rail, is_available: available, starting_balance, price, .. } = offer;
-        (rail.as_str().to_ascii_lowercase(), RailCapability { available, starting_balance, price })
+        let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
+        let capability = RailCapability { available, starting_balance, price, lines };
+        (rail.as_str().to_ascii_lowercase(), capability)
     });
     Ok(Json(Capability(rails.collect())))
 }

@@ -16,7 +16,8 @@ use crate::{Amount, Rail, Reference, store, till};
 
 impl Office {
     /// Makes the order's account with `payment`, and with all else that the order holds in the same
-    /// asset on the same rail. They are worth `worth`, or else what the quote makes them. Returns that.
+    /// asset on the same rail. They are worth `worth`, or else what the quote makes them after its
+    /// surcharge and margin. Returns that.
     pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
         let terms = self.desk.terms().await?;
         let mut change = self.context().change(None).await?;
@@ -29,8 +30,12 @@ impl Office {
         require_restartable(&mut change, &dossier, funded).await?;
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
+        let (quoted, today) =
+            (quote_on(&dossier, named.rail), self.desk.quote(named.rail, terms).ok());
+        // BLURT needs no rate, so it can be accepted with no quote. It then pays today's markup.
+        let quote = quoted.or(today.filter(|_| named.rail == Rail::Blurt));
         if let Some(cost) = funded {
-            let quotes = (quote_on(&dossier, named.rail), self.desk.quote(named.rail, terms).ok());
+            let quotes = (quoted, today);
             payments = reclaim::those_that_bought(payments, cost, worth, quotes)?;
         } else if payments.iter().any(|it| it.taken_back > 0) {
             refuse!("The payment is disputed, or partly refunded at its provider.");
@@ -41,28 +46,36 @@ impl Office {
         let worth = match funded {
             Some(cost) => cost,
             None => {
-                let worth = self.appraise(&dossier, named.rail, total, worth, terms)?;
+                let worth = self.appraise(quote, total, worth, terms)?;
                 self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
                 worth
             }
         };
         let details = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
         change.journal_payment(&named.id, Some(order), "join.payment.accepted", details).await?;
+        if let Some(quote) = quote {
+            quote.book_markup(&mut payments, worth);
+        }
         till::consume(&mut change, order, named.rail, payments, worth).await?;
         change.wake(Rail::Blurt);
         change.commit().await?;
         Ok(worth)
     }
 
+    /// The BLURT that `total` buys: what the operator has `stated`, or else what `quote` makes it.
+    ///
+    /// # Errors
+    ///
+    /// It is refused if there is neither, if it is less than the creation fee or than the BLURT that
+    /// was paid after the markup, or if it is more than any order could be worth.
     fn appraise(
         &self,
-        dossier: &Dossier,
-        rail: Rail,
+        quote: Option<Quote>,
         total: Amount,
         stated: Option<Asset>,
         terms: Terms,
     ) -> Result<Asset> {
-        let at_quote = total.worth_at(quote_on(dossier, rail));
+        let at_quote = total.worth_at(quote);
         let Some(worth) = stated.or(at_quote) else {
             refuse!(
                 "The order has no quote in {}. Say what {total} is worth in BLURT.",
@@ -79,8 +92,10 @@ impl Office {
                 "{worth} does not cover the creation fee of {fee}. Refund it, or state a higher worth."
             );
         }
-        if total.blurt().is_some_and(|paid| worth.units < paid.units) {
-            refuse!("{total} was paid, so it is worth no less. The rest could never be refunded.");
+        if let Some(least) = total.blurt().and(at_quote).filter(|it| worth.units < it.units) {
+            refuse!(
+                "{total} was paid, so it is worth no less than {least}. The rest could never be refunded."
+            );
         }
         if worth.units > most.units {
             refuse!("The most that it can be worth is {most}.");

@@ -54,6 +54,12 @@ pub struct Books {
     pub findings: Vec<String>,
 }
 
+impl Books {
+    pub(crate) fn has_markup(&self) -> bool {
+        self.takings.iter().any(Takings::has_markup)
+    }
+}
+
 /// The provisioning account between the two readings of its balance that enclose the period.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

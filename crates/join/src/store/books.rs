@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Result;
 use super::payments::amount;
-use crate::{Amount, Rail};
+use crate::{Amount, Rail, Reference};
 
 /// What one rail received in one asset.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -24,6 +24,10 @@ pub struct Takings {
     pub held: Amount,
     /// Of what is consumed or held: what is disputed, or was refunded at the provider.
     pub taken_back: Amount,
+    /// Of what is consumed: what covered providers' fees, and bought no BLURT.
+    pub surcharge: Amount,
+    /// Of what is consumed: what the operator kept.
+    pub margin: Amount,
 }
 
 /// What moved the provisioning account.
@@ -39,6 +43,12 @@ pub struct Flows {
     pub refunds: Asset,
     /// What someone else sent with the account's key.
     pub other: Asset,
+}
+
+impl Takings {
+    pub(crate) fn has_markup(&self) -> bool {
+        self.surcharge.units > 0 || self.margin.units > 0
+    }
 }
 
 impl Flows {
@@ -57,6 +67,8 @@ impl FromRow for Takings {
             refunded: amount(row, "refunded")?,
             held: amount(row, "held")?,
             taken_back: amount(row, "taken_back")?,
+            surcharge: amount(row, "surcharge")?,
+            margin: amount(row, "margin")?,
         })
     }
 }
@@ -91,11 +103,50 @@ pub(crate) async fn takings(
                  THEN amount ELSE 0 END) AS BIGINT) AS refunded,
              CAST(SUM(CASE WHEN disposition = 'held' THEN amount ELSE 0 END) AS BIGINT) AS held,
              CAST(SUM(CASE WHEN disposition = 'refunded' THEN 0 ELSE taken_back END) AS BIGINT)
-                 AS taken_back
+                 AS taken_back,
+             CAST(SUM(CASE WHEN disposition = 'consumed' THEN surcharge ELSE 0 END) AS BIGINT)
+                 AS surcharge,
+             CAST(SUM(CASE WHEN disposition = 'consumed' THEN margin ELSE 0 END) AS BIGINT) AS margin
          FROM join_payments p WHERE recorded_at >= $1 AND recorded_at < $2
          GROUP BY rail, symbol ORDER BY rail, symbol",
         from,
         to,
+    ))
+    .await
+}
+
+/// What the consumed payments of one order kept besides the price of its BLURT.
+pub(crate) struct OrderMarkup {
+    pub reference: Reference,
+    pub surcharge: Amount,
+    pub margin: Amount,
+}
+
+impl FromRow for OrderMarkup {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            reference: row.get("reference")?,
+            surcharge: amount(row, "surcharge")?,
+            margin: amount(row, "margin")?,
+        })
+    }
+}
+
+/// The markups of the orders that were opened from `first` through `last`, for those that have any.
+pub(crate) async fn markups(
+    tx: &mut ReadTx,
+    first: Timestamp,
+    last: Timestamp,
+) -> Result<Vec<OrderMarkup>> {
+    tx.all(sql!(
+        "SELECT reference, rail, symbol, CAST(SUM(surcharge) AS BIGINT) AS surcharge,
+             CAST(SUM(margin) AS BIGINT) AS margin
+         FROM join_payments WHERE disposition = 'consumed' AND surcharge + margin > 0
+             AND reference IN (SELECT reference FROM join_orders
+                               WHERE created_at >= $1 AND created_at <= $2 AND paid IS NOT NULL)
+         GROUP BY reference, rail, symbol",
+        first,
+        last,
     ))
     .await
 }

@@ -6,6 +6,7 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
+use crate::markup::Markup;
 use crate::obligation::Obligation;
 use crate::quote::Quote;
 use crate::{Rail, Reference};
@@ -19,6 +20,7 @@ impl FromRow for Obligation {
             checkout_url: row.get("checkout_url")?,
             quote: Quote {
                 amount: super::payments::amount(row, "amount")?,
+                markup: Markup::from_row(row)?,
                 creation_fee: Asset::blurt(row.get("creation_fee")?),
                 starting_balance: Asset::blurt(row.get("starting_balance")?),
             },
@@ -36,11 +38,11 @@ pub(crate) async fn insert(
     obligation: &Obligation,
     now: Timestamp,
 ) -> Result<()> {
-    let Quote { amount, creation_fee, starting_balance } = obligation.quote;
+    let Quote { amount, markup, creation_fee, starting_balance } = obligation.quote;
     let insert = sql!(
         "INSERT INTO join_obligations (reference, rail, collector, amount, symbol, creation_fee,
-             starting_balance, issued_at, deadline, reserved)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+             starting_balance, issued_at, deadline, reserved, surcharge, margin)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         obligation.reference,
         obligation.rail,
         obligation.collector.as_ref().map(|it| it.as_str()),
@@ -51,6 +53,8 @@ pub(crate) async fn insert(
         now,
         obligation.deadline,
         obligation.reserved.units,
+        markup.surcharge,
+        markup.margin,
     );
     open_or_close(tx, obligation.reference, insert).await.map(drop)
 }

@@ -5,6 +5,7 @@ use gangway_core::sql;
 
 use super::Result;
 use crate::dossier::Receipts;
+use crate::markup::Markup;
 use crate::payment::Payment;
 use crate::{Amount, Rail, Reference, Unit};
 
@@ -14,6 +15,12 @@ pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
     let unit = Unit::on(row.parse("rail")?, &code);
     let unit = unit.ok_or_else(|| DbError::Value(format!("{code} is no known asset")))?;
     Ok(Amount { units: row.get(column)?, unit })
+}
+
+impl FromRow for Markup {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self { surcharge: row.get("surcharge")?, margin: row.get("margin")? })
+    }
 }
 
 impl FromRow for Payment {
@@ -31,6 +38,7 @@ impl FromRow for Payment {
             standing: row.parse("standing")?,
             disposition: row.parse("disposition")?,
             is_counted: row.get("counted")?,
+            markup: Markup::from_row(row)?,
             taken_back: row.get("taken_back")?,
             recorded_at: row.get("recorded_at")?,
         })
@@ -63,7 +71,8 @@ pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
 pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
     let update = sql!(
         "UPDATE join_payments
-         SET reference = $2, standing = $3, disposition = $4, counted = $5, taken_back = $6
+         SET reference = $2, standing = $3, disposition = $4, counted = $5, taken_back = $6,
+             surcharge = $7, margin = $8
          WHERE id = $1",
         &payment.id,
         payment.order,
@@ -71,6 +80,8 @@ pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
         payment.disposition,
         payment.is_counted,
         payment.taken_back,
+        payment.markup.surcharge,
+        payment.markup.margin,
     );
     tx.execute(update).await.map(drop)
 }

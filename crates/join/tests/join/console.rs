@@ -161,8 +161,8 @@ test_on_both_databases! {
 
         let export = staff.open("/admin/join/orders.csv").await;
         assert_eq!(export.body.lines().count(), 5);
-        assert!(export.body.contains(",\"linked\",awaiting_payment,,,,\"bob\",\"'=1+1\"\r\n"));
-        assert!(export.body.contains(",\"carol\",complete,,BLURT,320.000,\"join\",\"onboarding\"\r\n"));
+        assert!(export.body.contains(",\"linked\",awaiting_payment,,,,\"bob\",\"'=1+1\",,,\r\n"));
+        assert!(export.body.contains(",\"carol\",complete,,BLURT,320.000,\"join\",\"onboarding\",,,\r\n"));
     }
 
     async fn paging_and_the_export_give_each_order_once_even_of_one_moment(store: TestDatabase) {

@@ -9,6 +9,7 @@ mod faults;
 mod funds;
 mod hosted;
 mod idle;
+mod markups;
 mod orders;
 mod payments;
 mod provisioning;

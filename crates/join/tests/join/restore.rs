@@ -12,7 +12,7 @@ use crate::refunds::{is_refund, overpaid};
 use crate::world::{World, back_to, blurt, keys, refusal};
 
 /// Runs `forgotten`, and then puts the SQLite file back as it was before.
-async fn restore_after(world: &mut World, forgotten: impl AsyncFnOnce(&mut World)) {
+pub(crate) async fn restore_after(world: &mut World, forgotten: impl AsyncFnOnce(&mut World)) {
     let file = world.store.url().strip_prefix("sqlite://").unwrap().to_owned();
     world.process.db.close().await;
     let backup = std::fs::read(&file).unwrap();

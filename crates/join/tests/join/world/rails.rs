@@ -1,4 +1,5 @@
 //! A world with all six rails, in which an account of 300 BLURT costs 0.60 USD, 3 HIVE or 4 STEEM.
+//! No rail has a surcharge, unless a test sets one or asks for the default with an empty value.
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::{LeasedWorker, Worker};
@@ -12,13 +13,15 @@ use super::{Newcomer, World};
 
 pub(crate) const HOSTED: [Rail; 3] = [Rail::Card, Rail::PayPal, Rail::Lightning];
 
-const SETTINGS: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 9] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),
     ("HIVE_PAYMENT_ACCOUNT", "join"),
     ("STEEM_PAYMENT_ACCOUNT", "join"),
     ("PRICE_BLURT", "0.002"),
     ("PRICE_HIVE", "0.2"),
     ("PRICE_STEEM", "0.15"),
+    ("SURCHARGE_CARD", "0"),
+    ("SURCHARGE_PAYPAL", "0"),
     ("PUBLIC_ORIGIN", "http://127.0.0.1:1"),
 ];
 
