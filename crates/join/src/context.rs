@@ -81,7 +81,7 @@ impl Context {
         Self {
             pool: chains[&Rail::Blurt].pool.clone(),
             pay: Pay::new("join", settings.pay.clone(), of_pay),
-            prices: Prices::new(settings.prices.clone()),
+            prices: Prices::new(settings.prices.clone(), db.clone()),
             chains,
             outbound,
             ledger: Ledger::new(clock.clone(), random.clone()),

@@ -6,31 +6,30 @@
 mod decimal;
 mod judgement;
 mod rate;
+mod refresher;
+mod schedule;
 mod settings;
 mod sources;
+mod store;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use futures_util::future::join_all;
+use gangway_core::Clock;
+use gangway_core::db::Database;
 use gangway_core::outbound::Outbound;
-use gangway_core::worker::Worker;
-use gangway_core::{Clock, async_trait};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub(crate) use self::judgement::Unpriced;
 use self::judgement::{Reading, judge};
 pub(crate) use self::rate::Rate;
+use self::refresher::Refresher;
 use self::settings::Basis;
 pub(crate) use self::settings::{KEYS, PriceSettings};
-use self::sources::Provider;
-
-/// The longest wait after a source has failed. Free plans allow about a call a minute.
-const RETRY: Duration = Duration::from_secs(60);
+use self::sources::{Provider, Query, Readings};
 
 /// What is priced: a chain's own liquid token. All three have three decimals.
 pub(crate) type Coin = gangway_graphene::Network;
@@ -41,12 +40,13 @@ pub(crate) struct Prices(Arc<Shared>);
 
 struct Shared {
     settings: PriceSettings,
+    db: Database,
     readings: Mutex<BTreeMap<Coin, BTreeMap<Provider, Reading>>>,
 }
 
 impl Prices {
-    pub(crate) fn new(settings: PriceSettings) -> Self {
-        Self(Arc::new(Shared { settings, readings: Mutex::default() }))
+    pub(crate) fn new(settings: PriceSettings, db: Database) -> Self {
+        Self(Arc::new(Shared { settings, db, readings: Mutex::default() }))
     }
 
     /// It asks no one. A coin that the settings were not read for has never been fetched.
@@ -63,39 +63,17 @@ impl Prices {
 
     /// For `Job::local`. `None` if there is nothing to fetch.
     pub(crate) fn refresher(&self, outbound: Outbound, clock: Clock) -> Option<Refresher> {
-        let has_work = !self.0.settings.sources.is_empty();
-        has_work.then(|| Refresher { prices: self.clone(), outbound, clock })
+        let has_work = !self.0.settings.queries.is_empty();
+        has_work.then(|| Refresher::new(self.clone(), outbound, clock))
     }
-}
 
-/// Asks every source. What one said before stands until it says something else, or is too old.
-pub(crate) struct Refresher {
-    prices: Prices,
-    outbound: Outbound,
-    clock: Clock,
-}
-
-#[async_trait]
-impl Worker for Refresher {
-    async fn step(&mut self) -> anyhow::Result<Duration> {
-        let Shared { settings, readings } = &*self.prices.0;
-        let (outbound, clock) = (&self.outbound, &self.clock);
-        let asked = settings.sources.iter().map(|it| it.ask(&settings.currency, outbound, clock));
-        let mut wait = settings.refresh_every;
-        for (source, answers) in settings.sources.iter().zip(join_all(asked).await) {
-            for (coin, answer) in answers {
-                match answer {
-                    Ok(reading) => {
-                        readings.lock().entry(coin).or_default().insert(source.provider, reading);
-                    }
-                    Err(cause) => {
-                        let source = source.provider.name();
-                        tracing::warn!(source, %coin, %cause, "A source gave no price");
-                        wait = wait.min(RETRY);
-                    }
-                }
+    /// What a source said before stands until it says something else, or is too old.
+    fn remember(&self, query: &Query, readings: &Readings) {
+        let mut all = self.0.readings.lock();
+        for (coin, id) in &query.coins {
+            if let Some(reading) = readings.get(id) {
+                all.entry(*coin).or_default().insert(query.provider, *reading);
             }
         }
-        Ok(wait)
     }
 }

@@ -3,11 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 const DECIMALS: usize = 12;
 const MAX_CHARS: usize = 64;
 
 /// A number from 0 to under 10¹², as a count of 10⁻¹².
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Decimal(pub(super) u128);
 
 impl Decimal {

@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::Rate;
 use super::decimal::Decimal;
 
 /// One source's price for one coin.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Reading {
     pub price: Decimal,
     pub as_of: Timestamp,

@@ -11,7 +11,8 @@ use url::Url;
 
 use super::decimal::Decimal;
 use super::judgement::Limits;
-use super::sources::{Provider, Source};
+use super::schedule::{self, Schedule, USUAL_INTERVAL};
+use super::sources::{Provider, Query, Source};
 use super::{Coin, Rate};
 
 const COINGECKO_URL: &str = "https://api.coingecko.com";
@@ -23,7 +24,12 @@ pub(crate) const KEYS: &[Key] = &[
     Key::optional("PRICE_HIVE", "", "A fixed price of one HIVE, in place of the sources'."),
     Key::optional("PRICE_STEEM", "", "A fixed price of one STEEM, in place of the sources'."),
     Key::optional("PRICE_SOURCES", "", "Who is asked for prices: coingecko, coinpaprika or both."),
-    Key::optional("PRICE_REFRESH_SECS", "300", "How often the sources are asked."),
+    Key::optional(
+        "PRICE_REFRESH_SECS",
+        "",
+        "How often the sources are asked. Unset, each is asked every 300 s, or as much less often \
+         as its free plan needs.",
+    ),
     Key::optional("PRICE_MAX_AGE_SECS", "1800", "How old a source's price may be."),
     Key::optional("PRICE_MAX_SPREAD_PERCENT", "10", "How far the sources may be apart."),
     Key::optional("PRICE_BLURT_RANGE", "", "The plausible prices of BLURT. In USD, 0.0005..0.05."),
@@ -31,10 +37,12 @@ pub(crate) const KEYS: &[Key] = &[
     Key::optional("PRICE_STEEM_RANGE", "", "The plausible prices of STEEM. In USD, 0.01..5."),
     Key::optional("COINGECKO_URL", COINGECKO_URL, "Where CoinGecko's API is."),
     Key::optional("COINGECKO_API_KEY", "", "A key for CoinGecko's free or paid plan.").secret(),
+    Key::optional("COINGECKO_REFRESH_SECS", "", "PRICE_REFRESH_SECS for CoinGecko alone."),
     Key::optional("COINGECKO_BLURT_ID", "blurt", "What CoinGecko calls BLURT."),
     Key::optional("COINGECKO_HIVE_ID", "hive", "What CoinGecko calls HIVE."),
     Key::optional("COINGECKO_STEEM_ID", "steem", "What CoinGecko calls STEEM."),
     Key::optional("COINPAPRIKA_URL", COINPAPRIKA_URL, "Where CoinPaprika's API is."),
+    Key::optional("COINPAPRIKA_REFRESH_SECS", "", "PRICE_REFRESH_SECS for CoinPaprika alone."),
     Key::optional("COINPAPRIKA_BLURT_ID", "blurt-blurt", "What CoinPaprika calls BLURT."),
     Key::optional("COINPAPRIKA_HIVE_ID", "hive-hive", "What CoinPaprika calls HIVE."),
     Key::optional("COINPAPRIKA_STEEM_ID", "steem-steem", "What CoinPaprika calls STEEM."),
@@ -46,8 +54,7 @@ pub(crate) struct PriceSettings {
     pub currency: String,
     pub(super) coins: BTreeMap<Coin, Basis>,
     /// Empty unless some coin is fetched.
-    pub(super) sources: Vec<Source>,
-    pub(super) refresh_every: Duration,
+    pub(super) queries: Vec<Query>,
 }
 
 /// Where one coin's rate comes from.
@@ -66,13 +73,8 @@ impl PriceSettings {
         });
         let currency = currency.unwrap_or_else(|| "USD".to_owned());
         let providers = BTreeSet::<Provider>::from_iter(config.list("PRICE_SOURCES", ""));
-        let refresh_seconds: u32 = config.within("PRICE_REFRESH_SECS", 10..=86_400, 300);
-        let max_age_seconds = config.within("PRICE_MAX_AGE_SECS", 20..=604_800, 1_800);
-        if max_age_seconds <= refresh_seconds {
-            let why = format_args!("must be more than PRICE_REFRESH_SECS ({refresh_seconds})");
-            config.fault("PRICE_MAX_AGE_SECS", why);
-        }
-        let max_age = SignedDuration::from_secs(max_age_seconds.into());
+        let max_age = Duration::from_secs(config.within("PRICE_MAX_AGE_SECS", 20..=604_800, 1_800));
+        let interval = interval(config, "PRICE_REFRESH_SECS");
         let max_spread_percent = config.within("PRICE_MAX_SPREAD_PERCENT", 0..=1_000, 10);
 
         let (mut coins, mut fetched) = (BTreeMap::new(), Vec::new());
@@ -83,6 +85,7 @@ impl PriceSettings {
             } else if !providers.is_empty() {
                 fetched.push(coin);
                 let plausible = plausible(config, &format!("{key}_RANGE"), coin, &currency);
+                let max_age = max_age.try_into().unwrap_or(SignedDuration::MAX);
                 plausible
                     .map(|it| Basis::Fetched(Limits { max_age, plausible: it, max_spread_percent }))
             } else {
@@ -91,15 +94,44 @@ impl PriceSettings {
             };
             coins.extend(basis.map(|basis| (coin, basis)));
         }
-        let sources = providers.into_iter().filter(|_| !fetched.is_empty());
-        let sources = sources.map(|provider| source(config, provider, &fetched)).collect();
-        Self {
-            currency,
-            coins,
-            sources,
-            refresh_every: Duration::from_secs(refresh_seconds.into()),
+        let mut queries = Vec::new();
+        for provider in providers.into_iter().filter(|_| !fetched.is_empty()) {
+            let ids = Vec::from_iter(fetched.iter().map(|&it| (it, coin_id(config, provider, it))));
+            let batches = provider.batches(&ids);
+            let schedule = schedule(config, provider, batches.len(), interval, max_age);
+            let source = source(config, provider, schedule);
+            queries.extend(batches.map(|coins| source.query(coins, &currency)));
         }
+        Self { currency, coins, queries }
     }
+}
+
+/// An interval that the operator has set.
+fn interval(config: &mut Config, key: &str) -> Option<Duration> {
+    config.is_set(key).then(|| Duration::from_secs(config.within(key, 10..=86_400, 10)))
+}
+
+/// The pace of a source that gets `queries` requests in each round. The operator's interval for
+/// this source, or else the `shared` one, is kept even if it is beyond the free plan.
+fn schedule(
+    config: &mut Config,
+    provider: Provider,
+    queries: usize,
+    shared: Option<Duration>,
+    max_age: Duration,
+) -> Schedule {
+    let own = interval(config, &key(provider, "REFRESH_SECS"));
+    let interval = own.or(shared).unwrap_or_else(|| {
+        let free = schedule::interval_within(provider.free_monthly_calls(), queries);
+        // A maximum age too short for the free plan's pace is the operator's choice of a faster one.
+        if free < max_age { free.max(USUAL_INTERVAL) } else { USUAL_INTERVAL }
+    });
+    if max_age <= interval {
+        let (seconds, name) = (interval.as_secs(), provider.name());
+        let why = format_args!("must be more than the {seconds} s between two requests to {name}");
+        config.fault("PRICE_MAX_AGE_SECS", why);
+    }
+    Schedule { interval, slowest: max_age / 2 }
 }
 
 fn plausible(
@@ -126,21 +158,25 @@ fn plausible(
     }
 }
 
-fn source(config: &mut Config, provider: Provider, coins: &[Coin]) -> Source {
-    let key = |name: &str| format!("{}_{name}", provider.name()).to_uppercase();
+fn key(provider: Provider, name: &str) -> String {
+    format!("{}_{name}", provider.name()).to_uppercase()
+}
+
+fn source(config: &mut Config, provider: Provider, schedule: Schedule) -> Source {
     let (default_url, api_key) = match provider {
-        Provider::CoinGecko => (COINGECKO_URL, config.optional_with(&key("API_KEY"), api_key)),
+        Provider::CoinGecko => (COINGECKO_URL, config.optional_with("COINGECKO_API_KEY", api_key)),
         Provider::CoinPaprika => (COINPAPRIKA_URL, None),
     };
-    let base_url = config.optional_with(&key("URL"), base_url).unwrap_or(default_url.to_owned());
-    let id = |&coin: &Coin| {
-        let default = match provider {
-            Provider::CoinGecko => coin.to_string(),
-            Provider::CoinPaprika => format!("{coin}-{coin}"),
-        };
-        (coin, config.optional_with(&key(&format!("{coin}_ID")), coin_id).unwrap_or(default))
-    };
-    Source { provider, base_url, api_key, ids: coins.iter().map(id).collect() }
+    let base_url = config.optional_with(&key(provider, "URL"), base_url);
+    Source { provider, base_url: base_url.unwrap_or(default_url.to_owned()), api_key, schedule }
+}
+
+fn coin_id(config: &mut Config, provider: Provider, coin: Coin) -> String {
+    let id = config.optional_with(&key(provider, &format!("{coin}_ID")), plain_id);
+    id.unwrap_or_else(|| match provider {
+        Provider::CoinGecko => coin.to_string(),
+        Provider::CoinPaprika => format!("{coin}-{coin}"),
+    })
 }
 
 /// Whoever could change a reply on its way would set our prices.
@@ -155,7 +191,7 @@ fn api_key(text: &str) -> Result<Secret, &'static str> {
     fits.then(|| Secret::new(text)).ok_or("must be at most 200 ASCII characters, with no space")
 }
 
-fn coin_id(text: &str) -> Result<String, &'static str> {
+fn plain_id(text: &str) -> Result<String, &'static str> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
     let fits = text.len() <= 100 && text.bytes().all(is_plain);
     fits.then(|| text.to_lowercase()).ok_or("must be at most 100 letters, digits and hyphens")

@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::str::FromStr;
+use std::time::Duration;
 
-use futures_util::future::join_all;
-use gangway_core::Clock;
 use gangway_core::config::Secret;
-use gangway_core::outbound::{Outbound, OutboundError, Request};
+use gangway_core::outbound::{Outbound, OutboundError};
+use gangway_graphene::Digest;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::Coin;
 use super::decimal::Decimal;
 use super::judgement::Reading;
+use super::schedule::{Outcome, Schedule};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 
@@ -31,6 +31,22 @@ impl Provider {
             Self::CoinPaprika => "coinpaprika",
         }
     }
+
+    /// The calls that its free plan allows in a month.
+    pub(super) fn free_monthly_calls(self) -> u64 {
+        match self {
+            Self::CoinGecko => 10_000,
+            Self::CoinPaprika => 20_000,
+        }
+    }
+
+    /// Groups `coins` by request. CoinGecko prices them all in one, and CoinPaprika one in each.
+    pub(super) fn batches<T>(self, coins: &[T]) -> std::slice::Chunks<'_, T> {
+        coins.chunks(match self {
+            Self::CoinGecko => Coin::ALL.len(),
+            Self::CoinPaprika => 1,
+        })
+    }
 }
 
 impl FromStr for Provider {
@@ -43,22 +59,39 @@ impl FromStr for Provider {
     }
 }
 
-#[derive(Clone, Debug)]
+/// Where a source is, and how often it is asked.
 pub(super) struct Source {
     pub provider: Provider,
     pub base_url: String,
     pub api_key: Option<Secret>,
-    /// The coins to ask for, and what it calls them. No id needs escaping in a URL.
-    pub ids: BTreeMap<Coin, String>,
+    pub schedule: Schedule,
 }
+
+/// One request that is repeated to a source. Each has its own schedule, so a coin that fails
+/// changes the pace of no other.
+#[derive(Clone, Debug)]
+pub(super) struct Query {
+    /// Changes with any setting that changes the request, and reveals none of them.
+    pub id: String,
+    pub provider: Provider,
+    /// The coins that it asks for, and the source's id for each. No id needs escaping in a URL.
+    pub coins: Vec<(Coin, String)>,
+    pub schedule: Schedule,
+    url: String,
+    api_key: Option<Secret>,
+    currency: String,
+}
+
+/// By the source's id for the coin.
+pub(super) type Readings = BTreeMap<String, Reading>;
 
 /// Why a source gave no price. None of these quotes it.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum SourceError {
+enum SourceError {
     #[error(transparent)]
     Transport(#[from] OutboundError),
-    #[error("it answered with HTTP status {0}")]
-    Http(u16),
+    #[error("it answered with HTTP status {status}")]
+    Http { status: u16, retry_after: Option<Duration> },
     #[error("its reply is not in the documented shape")]
     Malformed,
     #[error("it has no price for that coin id in that currency")]
@@ -67,82 +100,104 @@ pub(super) enum SourceError {
     Undated,
 }
 
-type Answer = Result<Reading, SourceError>;
 type Members = HashMap<String, Box<RawValue>>;
 
 impl Source {
-    pub(super) async fn ask(
-        &self,
-        currency: &str,
-        outbound: &Outbound,
-        clock: &Clock,
-    ) -> Vec<(Coin, Answer)> {
-        let now = clock.now();
-        let answers = match self.provider {
-            Provider::CoinGecko => self.ask_coingecko(&currency.to_lowercase(), outbound).await,
-            Provider::CoinPaprika => {
-                let each =
-                    self.ids.values().map(|id| self.ask_coinpaprika(id, currency, outbound, now));
-                join_all(each).await
-            }
+    /// The query for one of the provider's [batches](Provider::batches).
+    pub(super) fn query(&self, coins: &[(Coin, String)], currency: &str) -> Query {
+        let Self { provider, base_url, api_key, schedule } = self;
+        let ids = Vec::from_iter(coins.iter().map(|(_, id)| id.as_str())).join(",");
+        let url = match provider {
+            Provider::CoinGecko => format!(
+                "{base_url}/api/v3/simple/price?ids={ids}&vs_currencies={}\
+                 &include_last_updated_at=true&precision=full",
+                currency.to_lowercase()
+            ),
+            Provider::CoinPaprika => format!("{base_url}/v1/tickers/{ids}?quotes={currency}"),
         };
-        // A date in the future would keep a price fresh for as long as the source is down.
-        let bounded = |it: Reading| Reading { as_of: it.as_of.min(now), ..it };
-        self.ids.keys().copied().zip(answers.into_iter().map(|it| it.map(bounded))).collect()
-    }
-
-    async fn ask_coingecko(&self, currency: &str, outbound: &Outbound) -> Vec<Answer> {
-        let ids: Vec<_> = self.ids.values().map(String::as_str).collect();
-        let mut request = outbound.get(&format!(
-            "{}/api/v3/simple/price?ids={}&vs_currencies={currency}\
-             &include_last_updated_at=true&precision=full",
-            self.base_url,
-            ids.join(",")
-        ));
-        if let Some(key) = &self.api_key {
-            let is_paid = self.base_url.starts_with("https://pro-api.");
-            let header = if is_paid { "x-cg-pro-api-key" } else { "x-cg-demo-api-key" };
-            request = request.header(header, key.expose());
+        let request = format!("{url} {}", api_key.as_ref().map_or("", Secret::expose));
+        Query {
+            id: hex::encode(Digest::of(request).0),
+            provider: *provider,
+            coins: coins.to_vec(),
+            schedule: *schedule,
+            url,
+            api_key: api_key.clone(),
+            currency: currency.to_owned(),
         }
-        let reply = fetch::<HashMap<String, Members>>(request).await;
-        let read = |id: &str| {
-            let coin =
-                reply.as_ref().map_err(Clone::clone)?.get(id).ok_or(SourceError::Unlisted)?;
-            let price = price(coin, currency)?;
-            // It goes on serving the last price of a coin that no longer trades.
-            let seconds = coin.get("last_updated_at").and_then(|it| it.get().parse().ok());
-            let as_of = seconds.and_then(|it| Timestamp::from_second(it).ok());
-            Ok(Reading { price, as_of: as_of.ok_or(SourceError::Undated)? })
-        };
-        ids.into_iter().map(read).collect()
-    }
-
-    async fn ask_coinpaprika(
-        &self,
-        id: &str,
-        currency: &str,
-        outbound: &Outbound,
-        now: Timestamp,
-    ) -> Answer {
-        #[derive(Deserialize)]
-        struct Ticker {
-            quotes: HashMap<String, Members>,
-            last_updated: Option<Timestamp>,
-        }
-
-        let url = format!("{}/v1/tickers/{id}?quotes={currency}", self.base_url);
-        let Ticker { quotes, last_updated } = fetch(outbound.get(&url)).await?;
-        let quote = quotes.get(currency).ok_or(SourceError::Unlisted)?;
-        Ok(Reading { price: price(quote, "price")?, as_of: last_updated.unwrap_or(now) })
     }
 }
 
-async fn fetch<T: DeserializeOwned>(request: Request) -> Result<T, SourceError> {
-    let reply = request.max_reply_bytes(MAX_REPLY_BYTES).send().await?;
-    if !reply.is_success() {
-        return Err(SourceError::Http(reply.status));
+impl Query {
+    /// Sends the request once, and logs each coin that it gives no price for.
+    pub(super) async fn ask(&self, outbound: &Outbound, now: Timestamp) -> (Readings, Outcome) {
+        let body = self.fetch(outbound, now).await;
+        let mut readings = Readings::new();
+        for (coin, id) in &self.coins {
+            let answer = body.as_ref().map_err(Clone::clone).and_then(|body| match self.provider {
+                Provider::CoinGecko => read_coingecko(body, id, &self.currency),
+                Provider::CoinPaprika => read_coinpaprika(body, &self.currency, now),
+            });
+            match answer {
+                // A date in the future would keep a price fresh for as long as the source is down.
+                Ok(it) => {
+                    _ = readings.insert(id.clone(), Reading { as_of: it.as_of.min(now), ..it })
+                }
+                Err(cause) => {
+                    let source = self.provider.name();
+                    tracing::warn!(source, %coin, %cause, "A source gave no price");
+                }
+            }
+        }
+        let outcome = match body {
+            Ok(_) if !readings.is_empty() => Outcome::Priced,
+            Err(SourceError::Transport(why)) if !why.may_have_been_sent() => Outcome::NotSent,
+            Err(SourceError::Http { retry_after, .. }) => Outcome::Failed { retry_after },
+            _ => Outcome::Failed { retry_after: None },
+        };
+        (readings, outcome)
     }
-    serde_json::from_slice(&reply.body).map_err(|_| SourceError::Malformed)
+
+    async fn fetch(&self, outbound: &Outbound, now: Timestamp) -> Result<Vec<u8>, SourceError> {
+        let mut request = outbound.get(&self.url).max_reply_bytes(MAX_REPLY_BYTES);
+        if let Some(key) = &self.api_key {
+            let is_paid = self.url.starts_with("https://pro-api.");
+            let header = if is_paid { "x-cg-pro-api-key" } else { "x-cg-demo-api-key" };
+            request = request.header(header, key.expose());
+        }
+        let reply = request.send().await?;
+        if !reply.is_success() {
+            return Err(SourceError::Http {
+                status: reply.status,
+                retry_after: reply.retry_after(now),
+            });
+        }
+        Ok(reply.body)
+    }
+}
+
+fn read_coingecko(body: &[u8], id: &str, currency: &str) -> Result<Reading, SourceError> {
+    let reply: HashMap<String, Members> =
+        serde_json::from_slice(body).map_err(|_| SourceError::Malformed)?;
+    let coin = reply.get(id).ok_or(SourceError::Unlisted)?;
+    let price = price(coin, &currency.to_lowercase())?;
+    // It goes on serving the last price of a coin that no longer trades.
+    let seconds = coin.get("last_updated_at").and_then(|it| it.get().parse().ok());
+    let as_of = seconds.and_then(|it| Timestamp::from_second(it).ok());
+    Ok(Reading { price, as_of: as_of.ok_or(SourceError::Undated)? })
+}
+
+fn read_coinpaprika(body: &[u8], currency: &str, now: Timestamp) -> Result<Reading, SourceError> {
+    #[derive(Deserialize)]
+    struct Ticker {
+        quotes: HashMap<String, Members>,
+        last_updated: Option<Timestamp>,
+    }
+
+    let Ticker { quotes, last_updated } =
+        serde_json::from_slice(body).map_err(|_| SourceError::Malformed)?;
+    let quote = quotes.get(currency).ok_or(SourceError::Unlisted)?;
+    Ok(Reading { price: price(quote, "price")?, as_of: last_updated.unwrap_or(now) })
 }
 
 fn price(members: &Members, name: &str) -> Result<Decimal, SourceError> {
