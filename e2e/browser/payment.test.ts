@@ -42,7 +42,7 @@ test("far too much is held, and support is offered", async ({ newcomer, chain })
   expect(await chain.account("nadia")).toBeUndefined();
 });
 
-test("a wallet extension is asked for the exact transfer", async ({ newcomer, chain }) => {
+test("a wallet extension is asked for the exact transfer", async ({ newcomer, chain, demo }) => {
   const { page } = newcomer;
   await newcomer.order("nadia");
   const due = await newcomer.instructions();
@@ -54,8 +54,8 @@ test("a wallet extension is asked for the exact transfer", async ({ newcomer, ch
   const requests: unknown[][] = [];
   await page.exposeFunction("askOwner", (...request: unknown[]) => requests.push(request) > 1);
   await page.evaluate(`window.blurt_keychain = {
-    requestTransfer: (payer, to, amount, memo, currency, answer) =>
-      askOwner(payer, to, amount, memo, currency).then((success) => answer({ success })),
+    requestTransfer: (payer, to, amount, memo, currency, answer, enforce, rpc) =>
+      askOwner(payer, to, amount, memo, currency, rpc).then((success) => answer({ success })),
   }`);
   await newcomer.press("Open my wallet");
   await newcomer.sees("A name needs at least 3 characters");
@@ -65,10 +65,34 @@ test("a wallet extension is asked for the exact transfer", async ({ newcomer, ch
   await newcomer.press("Open my wallet");
   await newcomer.sees("Your wallet says that it sent the transfer");
 
-  expect(requests[1]).toEqual(["bob", due.to, due.amount.split(" ")[0], due.memo, "BLURT"]);
+  const [figure, node] = [due.amount.split(" ")[0], new URL(demo.nodeUrl).origin];
+  expect(requests[1]).toEqual(["bob", due.to, figure, due.memo, "BLURT", node]);
   await expect(newcomer.heading).toHaveText(`Send ${due.amount}`);
   await chain.pay("bob", due);
   await newcomer.isWelcomed("nadia");
+});
+
+test("a wallet gets the next node at each attempt, and never one with a key", async ({
+  newcomer,
+  demo,
+}) => {
+  const { page } = newcomer;
+  const { origin, port } = new URL(demo.nodeUrl);
+  await demo.serveRails("BLURT", {
+    BLURT_RPC_NODES: `http://join:hunter2@localhost:${port},${origin}`,
+    BLURT_WALLET_NODE: demo.siteUrl,
+  });
+  await newcomer.reserve("nadia");
+  await newcomer.instructions();
+  expect(await page.content()).not.toContain("hunter2");
+
+  await page.evaluate(`window.nodes = [];
+    window.blurt_keychain = { requestTransfer: (...request) => nodes.push(request[7]) }`);
+  await page.getByText("Pay with a wallet extension").click();
+  await page.getByLabel("Account that pays").fill("bob");
+  for (let attempt = 0; attempt < 3; attempt++) await newcomer.press("Open my wallet");
+  const named = new URL(demo.siteUrl).origin;
+  expect(await page.evaluate("nodes")).toEqual([named, origin, named]);
 });
 
 test("time left follows the server's clock, and its end withdraws the instructions", async ({

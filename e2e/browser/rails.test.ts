@@ -112,7 +112,7 @@ test("Hive and Steem wallets get the transfer by link, QR code and extension", a
     await expect(page.getByText("Hivesigner")).toBeVisible({ visible: rail === "HIVE" });
 
     await page.evaluate(`window.${network}_keychain = {
-      requestTransfer: (...request) => noteRequest("${network}", ...request.slice(0, 5)),
+      requestTransfer: (...request) => noteRequest("${network}", ...request.slice(0, 5), request[7]),
     }`);
     if (rail === "HIVE") await page.getByText("Pay with a wallet extension").click();
     await page.getByLabel("Account that pays").fill("bob");
@@ -120,7 +120,7 @@ test("Hive and Steem wallets get the transfer by link, QR code and extension", a
     const figure = due.amount.split(" ")[0];
     await expect
       .poll(() => requests.at(-1))
-      .toEqual([network, "bob", due.to, figure, due.memo, rail]);
+      .toEqual([network, "bob", due.to, figure, due.memo, rail, demo.nodeOf(rail)]);
     await newcomer.press("Pay another way");
   }
 });

@@ -15,6 +15,8 @@ interface Keychain {
     memo: string,
     currency: string,
     answer: (reply: { success: boolean }) => void,
+    enforcePayer: boolean,
+    node: string | undefined,
   ): void;
 }
 
@@ -34,6 +36,10 @@ const KEYCHAINS = {
 
 export function enableWallet(due: () => Transfer | null): void {
   const say = (tone: Tone, text: string) => setStatus("wallet-status", tone, text);
+  const nodes: Partial<Record<Chain, string[]>> = JSON.parse(
+    element("wallet").dataset.nodes ?? "{}",
+  );
+  let attempts = 0;
 
   // The form does not wait for the answer, as a wallet whose window is closed may never give one.
   onAction("wallet", () => {
@@ -49,8 +55,12 @@ export function enableWallet(due: () => Transfer | null): void {
     if (fault) return say("bad", t(`name.${fault}`));
 
     say("neutral", t("wallet.waiting"));
-    wallet.requestTransfer(payer, transfer.to, figure, transfer.memo, symbol, ({ success }) =>
-      success ? say("good", t("wallet.sent")) : say("bad", t("wallet.declined")),
-    );
+    // A failure does not say whether the node was at fault, so each attempt takes the next one.
+    // With no node, the wallet uses its own.
+    const offered = nodes[chain] ?? [];
+    const node = offered[attempts++ % offered.length];
+    const report = ({ success }: { success: boolean }) =>
+      success ? say("good", t("wallet.sent")) : say("bad", t("wallet.declined"));
+    wallet.requestTransfer(payer, transfer.to, figure, transfer.memo, symbol, report, false, node);
   });
 }

@@ -50,7 +50,7 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
-        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS].concat();
+        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::KEYS].concat();
         [keys::OF_ORDERS, &chains, prices::KEYS, markup::KEYS, gangway_pay::KEYS].concat()
     }
 

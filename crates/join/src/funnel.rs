@@ -6,7 +6,9 @@
 mod catalogue;
 mod pages;
 mod support;
+mod wallet_nodes;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gangway_core::brand::Brand;
@@ -21,8 +23,10 @@ use gangway_web::{
 
 use self::pages::Frame;
 use self::support::Support;
+pub(crate) use self::wallet_nodes::KEYS;
+use self::wallet_nodes::WalletNodes;
 use crate::http::{Arrival, Site};
-use crate::{Status, View};
+use crate::{Rail, Status, View};
 
 static SCRIPT: Asset = asset!("assets/funnel.js");
 static STYLESHEET: Asset = asset!("assets/funnel.css");
@@ -35,11 +39,15 @@ const RENAME: &str = "/rename";
 
 pub(crate) struct Settings {
     support_contact: Option<String>,
+    wallet_nodes: WalletNodes,
 }
 
 impl Settings {
     pub(crate) fn read(config: &mut Config) -> Self {
-        Self { support_contact: config.optional("SUPPORT_CONTACT") }
+        Self {
+            support_contact: config.optional("SUPPORT_CONTACT"),
+            wallet_nodes: WalletNodes::read(config),
+        }
     }
 }
 
@@ -50,6 +58,19 @@ struct Funnel {
     terms: StaticPage,
     /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
     extensions: Vec<String>,
+    wallet_nodes: WalletNodes,
+}
+
+impl Funnel {
+    /// For each chain that is on, the nodes that a wallet extension may be given.
+    fn wallet_nodes(&self) -> BTreeMap<Rail, Vec<String>> {
+        let chains = self.site.desk.context().chains.iter().map(|(&rail, chain)| {
+            let nodes = chain.pool.nodes();
+            let pool = nodes.iter().map(|node| (node.url.as_str(), node.trouble.is_none()));
+            (rail, self.wallet_nodes.offer(rail, pool))
+        });
+        chains.collect()
+    }
 }
 
 pub(crate) fn mount(
@@ -84,7 +105,9 @@ pub(crate) fn mount(
     ];
     let resume = StaticPage::new(&pages::Resume { frame: &frame })?;
     let terms = StaticPage::new(&pages::Terms { frame: &frame })?;
-    Ok(parts.routes(Arc::new(Funnel { site, frame, resume, terms, extensions: scripts }), routes))
+    let wallet_nodes = settings.wallet_nodes;
+    let funnel = Funnel { site, frame, resume, terms, extensions: scripts, wallet_nodes };
+    Ok(parts.routes(Arc::new(funnel), routes))
 }
 
 /// Whoever asks for a page. Any page can be the target of a referral link, so this notes one.
@@ -133,8 +156,9 @@ async fn payment(
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PAYMENT)?;
-    let extensions = &funnel.extensions;
-    Ok(Page(pages::Payment { frame: &funnel.frame, order, extensions }).into_response())
+    let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
+    Ok(Page(pages::Payment { frame: &funnel.frame, order, extensions, wallet_nodes })
+        .into_response())
 }
 
 async fn progress(

@@ -1,5 +1,7 @@
 //! What each template is given.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use gangway_core::brand::Brand;
 
@@ -86,6 +88,7 @@ pub(super) struct Payment<'a> {
     pub(super) frame: &'a Frame,
     pub(super) order: View,
     pub(super) extensions: &'a [String],
+    pub(super) wallet_nodes: BTreeMap<Rail, Vec<String>>,
 }
 
 #[derive(Template)]
