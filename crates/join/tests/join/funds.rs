@@ -51,13 +51,7 @@ test_on_both_databases! {
         };
         assert_eq!(total(&world).await, (2, blurt(600).units));
 
-        let mut tx = world.process.db.write().await.unwrap();
-        tx.execute(sql!("DROP TABLE join_reservations")).await.unwrap();
-        tx.execute(sql!("DROP TABLE join_outflows")).await.unwrap();
-        let forget = sql!("DELETE FROM core_migrations WHERE app = 'join' AND number >= 4");
-        tx.execute(forget).await.unwrap();
-        tx.commit().await.unwrap();
-        world.crash().await;
+        world.migrate_again_from(4).await;
         assert_eq!(total(&world).await, (2, blurt(600).units));
     }
 

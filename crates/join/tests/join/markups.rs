@@ -61,6 +61,24 @@ test_on_both_databases! {
         ]);
     }
 
+    async fn orders_stored_before_the_migration_have_none(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.paid_order("carol").await;
+        world.assert_completes(&carol, blurt(200)).await;
+        let (dave, payment) = world.order_by("dave", Rail::Card).await;
+        world.env = MARKUPS.iter().fold(world.env.clone(), |env, &(key, value)| env.with(key, value));
+        world.migrate_again_from(6).await;
+
+        assert_eq!(bill(world.view(&dave).await.payment), "-, -, -, 0.60 USD");
+        world.follow(&payment).await;
+        world.wait(1).await;
+        world.assert_completes(&dave, blurt(200)).await;
+        assert_eq!(
+            booked(&mut world).await,
+            ["300.000 BLURT, 0.000 BLURT, 0.000 BLURT", "0.60 USD, 0.00 USD, 0.00 USD"]
+        );
+    }
+
     async fn the_console_and_its_export_show_them(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &MARKUPS).await;
         let (carol, _) = world.order_by("carol", Rail::Hive).await;

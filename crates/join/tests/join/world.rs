@@ -167,6 +167,27 @@ impl World {
         self.process = self.boot_another().await;
     }
 
+    /// Takes the database back to before the migration `first`, and restarts, which migrates it.
+    pub(crate) async fn migrate_again_from(&mut self, first: u32) {
+        let undoing = [
+            (4, sql!("DROP TABLE join_reservations")),
+            (5, sql!("DROP TABLE join_outflows")),
+            (6, sql!("DROP TABLE join_price_queries")),
+            (6, sql!("ALTER TABLE join_obligations DROP COLUMN surcharge")),
+            (6, sql!("ALTER TABLE join_obligations DROP COLUMN margin")),
+            (6, sql!("ALTER TABLE join_payments DROP COLUMN surcharge")),
+            (6, sql!("ALTER TABLE join_payments DROP COLUMN margin")),
+        ];
+        let mut tx = self.process.db.write().await.unwrap();
+        for (_, undo) in undoing.into_iter().filter(|(number, _)| *number >= first) {
+            tx.execute(undo).await.unwrap();
+        }
+        let forget = sql!("DELETE FROM core_migrations WHERE app = 'join' AND number >= $1", first);
+        tx.execute(forget).await.unwrap();
+        tx.commit().await.unwrap();
+        self.crash().await;
+    }
+
     pub(crate) async fn boot_another(&self) -> Process {
         Process::boot(&self.store, &self.clusters, &self.env, &self.random, &self.alerts).await
     }
