@@ -33,6 +33,9 @@ pub(crate) struct Arguments {
     /// Answer as a node without the history plugin does
     #[arg(long)]
     no_history: bool,
+    /// Keep connections open, as a node behind a proxy does. By default it hangs up after each reply
+    #[arg(long)]
+    keep_alive: bool,
 }
 
 /// Join stops at a head that is 30 s old, so a much slower chain would be of no use.
@@ -41,12 +44,15 @@ pub(crate) fn block_time() -> impl TypedValueParser<Value = Duration> {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { network, port, data, block_time, no_history } = arguments;
+    let Arguments { network, port, data, block_time, no_history, keep_alive } = arguments;
     let stop = stop_signal()?;
     let listener = listen(port, "--port").await?;
     let chain = LocalChain::start(network, listener, data.as_deref(), block_time)?;
     if no_history {
         chain.node.disable_history();
+    }
+    if keep_alive {
+        chain.server.keep_alive();
     }
     println!("The devnet is at {}", chain.url());
     println!("  Chain id  {}", chain.devnet().chain_id());
