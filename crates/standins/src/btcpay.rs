@@ -1,4 +1,9 @@
 //! BTCPay Server's Greenfield API, for one store.
+//!
+//! The store's own policy settles an invoice without waiting for a confirmation. Links repeat the
+//! host of the request, and nothing stops an invoice from being refunded twice.
+
+mod objects;
 
 use std::time::Duration;
 
@@ -12,6 +17,7 @@ use crate::{Call, amount, webhook};
 const STORE: &str = "StandInStore";
 const KEY: &str = "standin0key";
 const WEBHOOK_SECRET: &str = "standin-webhook-secret";
+const NEWEST_VERSION: [u32; 3] = [2, 4, 1];
 
 pub(crate) struct BtcPay;
 
@@ -37,9 +43,11 @@ impl Dialect for BtcPay {
     }
 
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage {
+        let policy = checkout.request["checkout"]["speedPolicy"].as_str();
+        let waits_for_confirmation = policy.is_some_and(|it| it != "HighSpeed");
         match checkout.stage {
             Stage::Open if checkout.received < checkout.price => Stage::Open,
-            Stage::Open if checkout.is_slow => Stage::Pending,
+            Stage::Open if checkout.is_slow && waits_for_confirmation => Stage::Pending,
             Stage::Open => Stage::Paid,
             stage => stage,
         }
@@ -57,6 +65,7 @@ impl Dialect for BtcPay {
         let delivery = world.new_id("");
         let event = json!({
             "deliveryId": delivery,
+            "webhookId": "StandInWebhook",
             "originalDeliveryId": delivery,
             "isRedelivery": false,
             "type": kind,
@@ -77,38 +86,92 @@ fn error(status: u16, code: &str) -> Answer {
     (status, json!({"code": code, "message": code}))
 }
 
+fn invalid(path: &str, message: &str) -> Answer {
+    (400, json!([{"path": path, "message": message}]))
+}
+
+fn version(world: &World) -> [u32; 3] {
+    world.account.version.unwrap_or(NEWEST_VERSION)
+}
+
 fn route(world: &mut World, call: &Call) -> Result<Value, Answer> {
-    let (fields, (method, path)) = (call.fields(), call.route());
-    let ["api", "v1", "stores", STORE, path @ ..] = &path[..] else {
-        return Err(error(404, "store-not-found"));
-    };
+    match call.route() {
+        ("GET", path) if path == ["api", "v1", "server", "info"] => {
+            let version = version(world).map(|part| part.to_string()).join(".");
+            Ok(json!({"version": version, "fullySynched": true}))
+        }
+        ("GET", path) if path == ["api", "v1", "api-keys", "current"] => {
+            let permissions = world.account.permissions.clone();
+            let permissions = permissions.unwrap_or(vec!["unrestricted".to_owned()]);
+            Ok(json!({"apiKey": KEY, "label": "Stand-in", "permissions": permissions}))
+        }
+        (method, path) => match path.strip_prefix(&["api", "v1", "stores", STORE]) {
+            Some(path) => route_in_store(world, call, method, path),
+            None => Err(error(404, "store-not-found")),
+        },
+    }
+}
+
+fn route_in_store(
+    world: &mut World,
+    call: &Call,
+    method: &str,
+    path: &[&str],
+) -> Result<Value, Answer> {
+    let fields = call.fields();
+    let origin = format!("http://{}", call.header("host").unwrap_or_default());
     let find = |id| world.find(id).ok_or(error(404, "invoice-not-found"));
     Ok(match (method, path) {
         ("POST", ["invoices"]) => {
-            let checkout = create(world, fields).ok_or(error(422, "validation-error"))?;
+            if let Some((path, message)) = &world.account.refusal {
+                return Err(invalid(path, message));
+            }
+            let checkout = create(world, fields).ok_or(invalid("amount", "A field is missing"))?;
             world.checkouts.push(checkout.clone());
-            invoice(world, &checkout)
+            objects::invoice(world, &checkout, &origin)
         }
         ("GET", ["invoices"]) => {
             let (order, all) = (fields.get("orderId"), world.checkouts.iter().rev());
             let found =
                 all.filter(|it| order.is_none_or(|id| it.request["metadata"]["orderId"] == *id));
-            found.map(|it| invoice(world, it)).collect()
+            found.map(|it| objects::invoice(world, it, &origin)).collect()
         }
-        ("GET", ["invoices", id]) => invoice(world, &world.checkouts[find(id)?]),
+        ("GET", ["invoices", id]) => {
+            let checkout = &world.checkouts[find(id)?];
+            let mut invoice = objects::invoice(world, checkout, &origin);
+            if fields["includePaymentMethods"] == "true" && version(world) >= [2, 4, 1] {
+                invoice["paymentMethods"] = objects::payment_methods(checkout);
+            }
+            invoice
+        }
+        ("GET", ["invoices", id, "payment-methods"]) => {
+            objects::payment_methods(&world.checkouts[find(id)?])
+        }
         ("POST", ["invoices", id, "refund"]) => {
-            let (at, text) = (find(id)?, |name| fields[name].as_str());
-            let amount = text("customAmount").and_then(|it| amount::parse(it, 8));
-            let amount = amount.filter(|_| text("refundVariant") == Some("Custom"));
-            let refund = amount.and_then(|amount| world.refund(at, amount, text("name")));
-            pull_payment(world, &refund.ok_or(error(400, "non-refundable"))?)
+            let at = find(id)?;
+            objects::pull_payment(&refund(world, at, &fields)?, &origin)
         }
         ("GET", ["pull-payments"]) => {
             let refunds = world.checkouts.iter().flat_map(|checkout| &checkout.refunds);
-            refunds.map(|refund| pull_payment(world, refund)).collect()
+            refunds.map(|refund| objects::pull_payment(refund, &origin)).collect()
         }
         _ => return Err(error(404, "not-found")),
     })
+}
+
+fn refund(world: &mut World, at: usize, request: &Value) -> Result<Refund, Answer> {
+    let text = |name| request[name].as_str();
+    let Checkout { stage, received, .. } = world.checkouts[at];
+    if received == 0 || matches!(stage, Stage::Open | Stage::Pending) {
+        return Err(error(400, "non-refundable"));
+    }
+    if version(world) < [2, 4, 1] && text("payoutMethodId").is_none() {
+        return Err(invalid("PayoutMethodId", "Select a payout method"));
+    }
+    let amount = text("customAmount").and_then(|it| amount::parse(it, 8));
+    let amount = amount.filter(|_| text("refundVariant") == Some("Custom"));
+    let amount = amount.ok_or(invalid("CustomAmount", "Give a custom amount"))?;
+    Ok(world.add_refund(at, amount, text("name")))
 }
 
 fn create(world: &World, request: Value) -> Option<Checkout> {
@@ -128,41 +191,4 @@ fn create(world: &World, request: Value) -> Option<Checkout> {
         request,
         ..Checkout::default()
     })
-}
-
-fn invoice(world: &World, checkout: &Checkout) -> Value {
-    let Checkout { stage, price, received, .. } = *checkout;
-    let status = match stage {
-        Stage::Open | Stage::Approved => "New",
-        Stage::Pending => "Processing",
-        Stage::Paid => "Settled",
-        Stage::Failed => "Invalid",
-        Stage::Expired => "Expired",
-    };
-    let detail = match stage {
-        _ if received == 0 => "None",
-        _ if received < price => "PaidPartial",
-        Stage::Expired => "PaidLate",
-        _ if received > price => "PaidOver",
-        _ => "None",
-    };
-    json!({
-        "id": checkout.id,
-        "storeId": STORE,
-        "amount": checkout.show(price),
-        "paidAmount": checkout.show(received),
-        "currency": checkout.currency,
-        "checkoutLink": world.page_of(checkout),
-        "createdTime": checkout.created_at.as_second(),
-        "expirationTime": checkout.expires_at.as_second(),
-        "status": status,
-        "additionalStatus": detail,
-        "metadata": checkout.request["metadata"],
-        "checkout": checkout.request["checkout"],
-    })
-}
-
-fn pull_payment(world: &World, refund: &Refund) -> Value {
-    let link = format!("{}/claim/{}", world.url, refund.id);
-    json!({"id": refund.id, "name": refund.label, "archived": false, "viewLink": link})
 }

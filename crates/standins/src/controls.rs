@@ -1,8 +1,11 @@
 //! What a test can make happen. A checkout is named by its page's URL. A control that changes one
 //! returns once its webhooks have been answered, and panics if the change is impossible.
 
+use serde_json::Value;
+use tokio::sync::oneshot;
+
 use crate::world::{Change, Stage, World};
-use crate::{Call, StandIn, Webhook, amount};
+use crate::{Call, Exchange, StandIn, Webhook, amount};
 
 /// A refund that a stand-in has made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +14,12 @@ pub struct RefundMade {
     pub checkout: String,
     /// Such as `12.50 USD`.
     pub amount: String,
+}
+
+/// A request that is on its way to a stand-in. It arrives when this is dropped.
+#[derive(Debug)]
+pub struct HeldRequest {
+    _release: oneshot::Sender<()>,
 }
 
 impl StandIn {
@@ -31,19 +40,40 @@ impl StandIn {
         self.pay(checkout).await;
     }
 
-    /// A pending payment arrives.
+    /// At PayPal, the buyer approves the price, and each capture is refused with `issue`, such as
+    /// `INSTRUMENT_DECLINED`. The buyer can then [pay](Self::pay) again.
+    pub async fn pay_refused(&self, checkout: &str, issue: &str) {
+        self.change(checkout, |world, at| world.pay_refused(at, issue)).await;
+    }
+
+    /// A pending payment arrives. At BTCPay, the invoice may have ended meanwhile.
     pub async fn settle(&self, checkout: &str) {
-        self.conclude(checkout, Stage::Paid).await;
+        self.change(checkout, |world, at| {
+            let checkout = &mut world.checkouts[at];
+            assert!(std::mem::take(&mut checkout.unconfirmed) > 0, "no payment is pending");
+            let stage = if checkout.stage == Stage::Pending { Stage::Paid } else { checkout.stage };
+            world.advance(at, stage);
+        })
+        .await;
     }
 
     /// A pending payment fails.
     pub async fn decline(&self, checkout: &str) {
-        self.conclude(checkout, Stage::Failed).await;
+        assert_eq!(self.stage(checkout), Stage::Pending, "no payment is pending");
+        self.change(checkout, |world, at| world.advance(at, Stage::Failed)).await;
     }
 
     /// From now on the provider says that the checkout is in `currency`.
     pub async fn switch_currency(&self, checkout: &str, currency: &str) {
         self.change(checkout, |world, at| world.checkouts[at].currency = currency.into()).await;
+    }
+
+    /// From now on BTCPay gives `value` for this member of the invoice. A null leaves it out.
+    pub async fn misreport(&self, checkout: &str, member: &str, value: Value) {
+        self.change(checkout, |world, at| {
+            world.checkouts[at].overrides.insert(member.to_owned(), value);
+        })
+        .await;
     }
 
     /// The buyer disputes the payment. BTCPay has no disputes, and says nothing.
@@ -77,6 +107,41 @@ impl StandIn {
             world.raise(at, Change::Refunded);
         })
         .await;
+    }
+
+    /// Refuses to open checkouts, and at PayPal to capture, until
+    /// [`accept_payments`](Self::accept_payments).
+    pub fn refuse_payments(&self, code: &str, message: &str) {
+        self.shared.world().account.refusal = Some((code.to_owned(), message.to_owned()));
+    }
+
+    /// Ends [`refuse_payments`](Self::refuse_payments).
+    pub fn accept_payments(&self) {
+        self.shared.world().account.refusal = None;
+    }
+
+    /// Stripe converts each charge into `currency`, and applies that currency's minimum.
+    pub fn set_payout_currency(&self, currency: &str) {
+        self.shared.world().account.payout_currency = Some(currency.to_owned());
+    }
+
+    /// BTCPay behaves as this version does, such as `[2, 1, 1]`.
+    pub fn set_version(&self, version: [u32; 3]) {
+        self.shared.world().account.version = Some(version);
+    }
+
+    /// BTCPay's key has only these permissions.
+    pub fn set_permissions(&self, permissions: &[&str]) {
+        let permissions = permissions.iter().map(|&it| it.to_owned()).collect();
+        self.shared.world().account.permissions = Some(permissions);
+    }
+
+    /// Stops the next request that changes something before it arrives, as if its sender had been
+    /// paused. The future is ready once that request has been sent.
+    pub fn hold_next_request(&self) -> impl Future<Output = HeldRequest> + use<> {
+        let (holder, held) = oneshot::channel();
+        self.shared.world().holds_next_request = Some(holder);
+        async { HeldRequest { _release: held.await.expect("the stand-in is running") } }
     }
 
     /// While it is down, its API answers 503.
@@ -124,7 +189,8 @@ impl StandIn {
 
     /// Whether the checkout's page still takes a payment.
     pub fn is_open(&self, checkout: &str) -> bool {
-        self.stage(checkout) == Stage::Open
+        let world = self.shared.world();
+        world.checkouts[position(&world, checkout)].is_payable()
     }
 
     /// Whether the seller has the checkout's money.
@@ -150,6 +216,11 @@ impl StandIn {
         self.shared.world().calls.clone()
     }
 
+    /// Every request that it has answered while it was up, with the reply.
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        self.shared.world().exchanges.clone()
+    }
+
     fn webhook_url(&self, origin: &str) -> String {
         format!("{origin}/v1/pay/webhooks/{}", self.shared.world().dialect.name().to_lowercase())
     }
@@ -157,11 +228,6 @@ impl StandIn {
     fn stage(&self, checkout: &str) -> Stage {
         let world = self.shared.world();
         world.checkouts[position(&world, checkout)].stage
-    }
-
-    async fn conclude(&self, checkout: &str, stage: Stage) {
-        assert_eq!(self.stage(checkout), Stage::Pending, "no payment is pending");
-        self.change(checkout, |world, at| world.advance(at, stage)).await;
     }
 
     async fn change(&self, checkout: &str, change: impl FnOnce(&mut World, usize)) {

@@ -31,11 +31,11 @@ mod world;
 
 use std::io;
 
-pub use controls::RefundMade;
+pub use controls::{HeldRequest, RefundMade};
 use gangway_core::Clock;
 use gangway_core::config::Env;
 pub use inbox::{Inbox, Mail};
-pub use server::{Call, StandIn};
+pub use server::{Call, Exchange, StandIn};
 pub use webhook::Webhook;
 
 /// All three. They stop when dropped.

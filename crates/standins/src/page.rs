@@ -8,7 +8,6 @@ use axum::response::{Html, Redirect};
 use serde::Deserialize;
 
 use crate::server::Shared;
-use crate::world::Stage;
 
 type Refusal = (StatusCode, &'static str);
 
@@ -21,6 +20,7 @@ struct Page<'a> {
     description: &'a str,
     amount: String,
     is_open: bool,
+    can_decline: bool,
 }
 
 pub(crate) async fn show(
@@ -33,7 +33,8 @@ pub(crate) async fn show(
         provider: world.dialect.name(),
         description: &checkout.description,
         amount: format!("{} {}", checkout.show(checkout.price), checkout.currency),
-        is_open: checkout.stage == Stage::Open,
+        is_open: checkout.is_payable(),
+        can_decline: world.dialect.name() == "PayPal",
     };
     Ok(Html(page.to_string()))
 }
@@ -51,13 +52,17 @@ pub(crate) async fn choose(
     let mut world = shared.world();
     let at = world.find(&id).ok_or(UNKNOWN)?;
     let checkout = world.checkouts[at].clone();
-    if choice != "pay" {
+    if !matches!(&*choice, "pay" | "decline") {
         return Ok(Redirect::to(&checkout.cancel_url));
     }
-    if checkout.stage != Stage::Open {
+    if !checkout.is_payable() {
         return Ok(Redirect::to(&world.page_of(&checkout)));
     }
-    world.pay(at, checkout.price - checkout.received);
+    match &*choice {
+        "decline" => world.pay_refused(at, "INSTRUMENT_DECLINED"),
+        _ if checkout.capture_issue.is_some() => world.pay(at, checkout.price),
+        _ => world.pay(at, checkout.price - checkout.received),
+    }
     drop(world);
     // The webhook and the buyer race, as they do at the real providers.
     tokio::spawn(shared.flush());

@@ -17,6 +17,7 @@ use crate::{Call, amount, webhook};
 const CLIENT_ID: &str = "standin-client";
 const SECRET: &str = "standin-secret";
 const WEBHOOK_ID: &str = "STANDIN0WEBHOOK";
+const DEBUG_ID: &str = "standin0debug";
 const TOKEN_SECS: i64 = 9 * 3_600;
 const TIME_TO_APPROVE: Duration = Duration::from_hours(6);
 
@@ -47,7 +48,10 @@ impl Dialect for PayPal {
         if call.path == "/v1/oauth2/token" {
             let ours = format!("Basic {}", BASE64_STANDARD.encode(format!("{CLIENT_ID}:{SECRET}")));
             if sent != ours || call.fields()["grant_type"] != "client_credentials" {
-                return (401, json!({"error": "invalid_client"}));
+                return (
+                    401,
+                    json!({"error": "invalid_client", "error_description": "Client Authentication failed"}),
+                );
             }
             let token = format!("until-{}", now + TOKEN_SECS);
             return (200, json!({"access_token": token, "expires_in": TOKEN_SECS}));
@@ -59,6 +63,11 @@ impl Dialect for PayPal {
         let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
         let answer = world.once(call.header("paypal-request-id"), call, act);
         answer.unwrap_or(error(422, "DUPLICATE_REQUEST_ID"))
+    }
+
+    /// A decline is an outcome like any other, so the next capture needs a new request id.
+    fn is_replayed(&self, (status, body): &Answer) -> bool {
+        *status < 400 || body["details"][0]["issue"] == "INSTRUMENT_DECLINED"
     }
 
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage {
@@ -76,9 +85,9 @@ impl Dialect for PayPal {
                 ("PAYMENT.CAPTURE.REFUNDED", refund)
             }
             (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", objects::order(world, checkout)),
-            (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", objects::capture(checkout)),
-            (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", objects::capture(checkout)),
-            (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", objects::capture(checkout)),
+            (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", objects::capture_in_event(checkout)),
+            (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", objects::capture_in_event(checkout)),
+            (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", objects::capture_in_event(checkout)),
             (_, Stage::Open | Stage::Expired) => return None,
         };
         let event = json!({"id": world.new_id("WH-"), "event_type": kind, "resource": resource});
@@ -102,8 +111,19 @@ fn signature(time: &str, webhook_id: &str, body: &[u8]) -> String {
 }
 
 fn error(status: u16, issue: &str) -> Answer {
-    let name = if status == 404 { "RESOURCE_NOT_FOUND" } else { "UNPROCESSABLE_ENTITY" };
-    (status, json!({"name": name, "details": [{"issue": issue}]}))
+    let name = match status {
+        400 => "INVALID_REQUEST",
+        404 => "RESOURCE_NOT_FOUND",
+        _ => "UNPROCESSABLE_ENTITY",
+    };
+    (status, json!({"name": name, "details": [{"issue": issue}], "debug_id": DEBUG_ID}))
+}
+
+fn check_account(world: &World) -> Result<(), Answer> {
+    let Some((issue, description)) = &world.account.refusal else { return Ok(()) };
+    let (status, mut body) = error(422, issue);
+    body["details"][0]["description"] = description.as_str().into();
+    Err((status, body))
 }
 
 fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
@@ -118,13 +138,19 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
             return Ok((200, objects::order(world, &world.checkouts[find(id)?])));
         }
         ("POST", ["v2", "checkout", "orders"]) => {
+            check_account(world)?;
             let checkout = create(world, body)?;
             world.checkouts.push(checkout.clone());
             objects::order(world, &checkout)
         }
         ("POST", ["v2", "checkout", "orders", id, "capture"]) => {
             let at = find(id)?;
+            check_account(world)?;
             let checkout = &mut world.checkouts[at];
+            // The order stays approved, so only this reply shows the refusal.
+            if let Some(issue) = &checkout.capture_issue {
+                return Err(error(422, issue));
+            }
             let stage = match checkout.stage {
                 Stage::Open => return Err(error(422, "ORDER_NOT_APPROVED")),
                 Stage::Approved if checkout.is_slow => Stage::Pending,

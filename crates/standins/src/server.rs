@@ -15,6 +15,7 @@ use gangway_core::outbound::Outbound;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::net::TcpListener;
+use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use url::form_urlencoded;
 
@@ -42,6 +43,18 @@ pub struct Call {
     pub body: String,
 }
 
+/// A request, and the JSON with which the stand-in answered it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// The request.
+    pub call: Call,
+    /// The status of the reply.
+    pub status: u16,
+    /// The body of the reply.
+    pub reply: Value,
+}
+
 impl Call {
     /// The value of a header.
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -54,6 +67,10 @@ impl Call {
             let form = if self.body.is_empty() { &self.query } else { &self.body };
             form_urlencoded::parse(form.as_bytes()).into_owned().collect()
         })
+    }
+
+    fn is_change(&self) -> bool {
+        self.method == Method::POST && !paypal::changes_nothing(self)
     }
 
     pub(crate) fn route(&self) -> (&str, Vec<&str>) {
@@ -151,6 +168,12 @@ async fn api(
 ) -> Response {
     let (path, query) = (uri.path().to_owned(), uri.query().unwrap_or_default().to_owned());
     let call = Call { method, path, query, headers, body };
+    let holder = shared.world().holds_next_request.take_if(|_| call.is_change());
+    if let Some(holder) = holder {
+        let (release, released) = oneshot::channel();
+        _ = holder.send(release);
+        _ = released.await;
+    }
     let mut world = shared.world();
     world.calls.push(call.clone());
     if world.is_down {
@@ -158,8 +181,8 @@ async fn api(
     }
     let dialect = world.dialect;
     let (status, json) = dialect.answer(&mut world, &call);
-    let is_change = call.method == Method::POST && !paypal::changes_nothing(&call);
-    let is_lost = is_change && std::mem::take(&mut world.loses_next_reply);
+    let is_lost = call.is_change() && std::mem::take(&mut world.loses_next_reply);
+    world.exchanges.push(Exchange { call, status, reply: json.clone() });
     drop(world);
     // The caller may be the receiver too, and is waiting for this answer.
     tokio::spawn(shared.flush());

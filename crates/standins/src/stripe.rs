@@ -1,5 +1,6 @@
 //! Stripe Checkout.
 
+mod minimums;
 mod objects;
 
 use axum::http::HeaderMap;
@@ -34,7 +35,8 @@ impl Dialect for Stripe {
         // It takes a live key too, and stays in test mode: a way to see a mismatch of modes.
         let key = call.header("authorization").and_then(|it| it.strip_prefix("Bearer "));
         if key.is_none_or(|key| key.replace("_live_", "_test_") != KEY) {
-            return error(401, "api_key_invalid");
+            let message = format!("Invalid API Key provided: {}", key.unwrap_or_default());
+            return explained(401, "api_key_invalid", &message);
         }
         let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
         let answer = world.once(call.header("idempotency-key"), call, act);
@@ -83,7 +85,11 @@ impl Dialect for Stripe {
 }
 
 fn error(status: u16, code: &str) -> Answer {
-    (status, json!({"error": {"type": "invalid_request_error", "code": code, "message": code}}))
+    explained(status, code, code)
+}
+
+fn explained(status: u16, code: &str, message: &str) -> Answer {
+    (status, json!({"error": {"type": "invalid_request_error", "code": code, "message": message}}))
 }
 
 fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
@@ -131,6 +137,14 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
 }
 
 fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
+    if let Some((code, message)) = &world.account.refusal {
+        return Err(explained(400, code, message));
+    }
+    // As on many new accounts, Managed Payments is on unless the request turns it off.
+    if form["managed_payments[enabled]"] != "false" {
+        let message = "Managed Payments is enabled on this account, and needs a product tax code.";
+        return Err((400, json!({"error": {"type": "invalid_request_error", "message": message}})));
+    }
     let text = |name| form[name].as_str().map(str::to_owned).ok_or(error(400, "parameter_missing"));
     let number =
         |name| text(name)?.parse::<i64>().map_err(|_| error(400, "parameter_invalid_integer"));
@@ -143,12 +157,17 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
         (form.get("payment_method_types[0]").is_some(), "parameter_unknown"),
         (text("mode")? != "payment", "parameter_invalid"),
         (!LIFETIME_SECS.contains(&expires_at.saturating_sub(now.as_second())), "invalid_expiry"),
-        (units < if currency == "GBP" { 30 } else { 50 }, "amount_too_small"),
         (units > 99_999_999, "amount_too_large"),
         (matches!(&*currency, "ISK" | "UGX") && units % 100 != 0, "invalid_amount"),
     ];
     if let Some((_, code)) = faults.into_iter().find(|(holds, _)| *holds) {
         return Err(error(400, code));
+    }
+    let price = units * unit(&currency);
+    let payout = world.account.payout_currency.as_ref().unwrap_or(&currency);
+    if let Some(minimum) = minimums::missed_by(price, &currency, payout) {
+        let message = format!("The total amount must convert to at least {minimum} {payout}.");
+        return Err(explained(400, "amount_too_small", &message));
     }
     Ok(Checkout {
         id: world.new_id("cs_test_"),
@@ -157,7 +176,7 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
         return_url: text("success_url")?,
         cancel_url: text("cancel_url")?,
         decimals: if NO_DECIMALS.contains(&currency) { 0 } else { 2 },
-        price: units * unit(&currency),
+        price,
         currency,
         created_at: now,
         expires_at: Timestamp::from_second(expires_at).unwrap_or(now),

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use axum::http::HeaderMap;
 use gangway_core::{Clock, Random, Timestamp};
-use serde_json::Value;
+use serde_json::{Map, Value};
+use tokio::sync::oneshot;
 
-use crate::{Call, Webhook, amount};
+use crate::{Call, Exchange, Webhook, amount};
 
 /// A status and a body.
 pub(crate) type Answer = (u16, Value);
@@ -16,6 +17,10 @@ pub(crate) trait Dialect: Send + Sync {
     fn name(&self) -> &'static str;
     fn settings(&self, url: &str) -> Vec<(&'static str, String)>;
     fn answer(&self, world: &mut World, call: &Call) -> Answer;
+    /// Whether a request with the same idempotency key gets this answer again.
+    fn is_replayed(&self, answer: &Answer) -> bool {
+        answer.0 < 400
+    }
     /// Where a checkout goes when its buyer pays.
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage;
     /// The type and body of the event that `change` raises, if it raises one.
@@ -54,12 +59,18 @@ pub(crate) struct Checkout {
     pub(crate) decimals: usize,
     pub(crate) price: i64,
     pub(crate) received: i64,
+    /// The part of `received` that a slow method has not confirmed.
+    pub(crate) unconfirmed: i64,
     pub(crate) created_at: Timestamp,
     pub(crate) expires_at: Timestamp,
     pub(crate) paid_at: Timestamp,
     pub(crate) stage: Stage,
     pub(crate) is_slow: bool,
     pub(crate) is_disputed: bool,
+    /// Why PayPal refuses to capture the buyer's approval.
+    pub(crate) capture_issue: Option<String>,
+    /// Members that replace those of a BTCPay invoice. A null removes one.
+    pub(crate) overrides: Map<String, Value>,
     pub(crate) refunds: Vec<Refund>,
 }
 
@@ -74,6 +85,11 @@ pub(crate) struct Refund {
 }
 
 impl Checkout {
+    /// Whether its page takes a payment. At PayPal the buyer may approve again after a refusal.
+    pub(crate) fn is_payable(&self) -> bool {
+        self.stage == Stage::Open || self.stage == Stage::Approved && self.capture_issue.is_some()
+    }
+
     pub(crate) fn show(&self, amount: i64) -> String {
         amount::show(amount, self.decimals)
     }
@@ -83,12 +99,27 @@ impl Checkout {
     }
 }
 
+/// The seller's account at the provider.
+#[derive(Default)]
+pub(crate) struct Account {
+    /// The code and the message with which it refuses every payment.
+    pub(crate) refusal: Option<(String, String)>,
+    /// What Stripe pays out in, if that is not the currency of the charge.
+    pub(crate) payout_currency: Option<String>,
+    /// BTCPay's version, if it is not the newest.
+    pub(crate) version: Option<[u32; 3]>,
+    /// What the BTCPay key may do, if it is not unrestricted.
+    pub(crate) permissions: Option<Vec<String>>,
+}
+
 pub(crate) struct World {
     pub(crate) dialect: &'static dyn Dialect,
     pub(crate) url: String,
     pub(crate) clock: Clock,
     pub(crate) checkouts: Vec<Checkout>,
+    pub(crate) account: Account,
     pub(crate) calls: Vec<Call>,
+    pub(crate) exchanges: Vec<Exchange>,
     /// Every webhook that no test has taken, and those that are yet to be sent.
     pub(crate) webhooks: Vec<Webhook>,
     pub(crate) unsent: Vec<Webhook>,
@@ -96,6 +127,8 @@ pub(crate) struct World {
     pub(crate) webhook_copies: usize,
     pub(crate) is_down: bool,
     pub(crate) loses_next_reply: bool,
+    /// Receives the next request that changes something, as the means to let it go on.
+    pub(crate) holds_next_request: Option<oneshot::Sender<oneshot::Sender<()>>>,
     pub(crate) delays_refunds: bool,
     /// By idempotency key: the request's path and body, and its answer.
     pub(crate) replays: HashMap<String, (String, Answer)>,
@@ -109,13 +142,16 @@ impl World {
             url,
             clock,
             checkouts: Vec::new(),
+            account: Account::default(),
             calls: Vec::new(),
+            exchanges: Vec::new(),
             webhooks: Vec::new(),
             unsent: Vec::new(),
             webhook_url: None,
             webhook_copies: 1,
             is_down: false,
             loses_next_reply: false,
+            holds_next_request: None,
             delays_refunds: false,
             replays: HashMap::new(),
             random: Random::system(),
@@ -147,7 +183,7 @@ impl World {
             return (*first == request).then(|| answer.clone());
         }
         let answer = act(self);
-        if let Some(key) = key.filter(|_| answer.0 < 400) {
+        if let Some(key) = key.filter(|_| self.dialect.is_replayed(&answer)) {
             self.replays.insert(key.to_owned(), (request, answer.clone()));
         }
         Some(answer)
@@ -164,10 +200,23 @@ impl World {
 
     pub(crate) fn pay(&mut self, at: usize, amount: i64) {
         let checkout = &mut self.checkouts[at];
+        if checkout.capture_issue.take().is_some() {
+            (checkout.stage, checkout.received) = (Stage::Open, 0);
+        }
         checkout.received += amount;
+        checkout.unconfirmed += if checkout.is_slow { amount } else { 0 };
         checkout.paid_at = self.clock.now();
         let stage = self.dialect.stage_on_paying(checkout);
+        if stage == Stage::Paid && checkout.stage == Stage::Open {
+            checkout.unconfirmed = 0;
+        }
         self.advance(at, stage);
+    }
+
+    /// The buyer approves the price, and PayPal will refuse to capture it.
+    pub(crate) fn pay_refused(&mut self, at: usize, issue: &str) {
+        self.pay(at, self.checkouts[at].price);
+        self.checkouts[at].capture_issue = Some(issue.to_owned());
     }
 
     pub(crate) fn advance(&mut self, at: usize, stage: Stage) {
@@ -182,6 +231,10 @@ impl World {
         if !has_money || !(1..=checkout.received - checkout.refunded()).contains(&amount) {
             return None;
         }
+        Some(self.add_refund(at, amount, label))
+    }
+
+    pub(crate) fn add_refund(&mut self, at: usize, amount: i64, label: Option<&str>) -> Refund {
         let refund = Refund {
             id: self.new_id("re_"),
             label: label.map(str::to_owned),
@@ -191,7 +244,7 @@ impl World {
         };
         self.checkouts[at].refunds.push(refund.clone());
         self.raise(at, Change::Refunded);
-        Some(refund)
+        refund
     }
 
     pub(crate) fn raise(&mut self, at: usize, change: Change) {

@@ -50,8 +50,14 @@ pub(super) fn capture(checkout: &Checkout) -> Value {
         "amount": money(checkout, checkout.received),
         "custom_id": custom_id(checkout),
         "create_time": checkout.paid_at,
-        "supplementary_data": {"related_ids": {"order_id": checkout.id}},
     })
+}
+
+/// In an event, a capture also names its order.
+pub(super) fn capture_in_event(checkout: &Checkout) -> Value {
+    let mut capture = capture(checkout);
+    capture["supplementary_data"] = json!({"related_ids": {"order_id": checkout.id}});
+    capture
 }
 
 pub(super) fn refund(world: &World, checkout: &Checkout, refund: &Refund) -> Value {
