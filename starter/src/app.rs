@@ -78,7 +78,7 @@ impl App for SiteApp {
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
         let site = settings.into_site(context);
-        let mut checks = site.pay.checks(site.context.environment).await;
+        let mut checks = Vec::new();
         if site.pay.providers().next().is_none() {
             let remedy = "Set the STRIPE_, PAYPAL_ or BTCPAY_ keys.";
             checks.push(Check::warn("shop", "It has no payment provider.", remedy));

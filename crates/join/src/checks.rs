@@ -64,7 +64,6 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
     });
     checks.push(funds(desk).await);
     checks.extend(other_rails(desk).await);
-    checks.extend(context.pay.checks(environment).await);
     checks
 }
 

@@ -7,18 +7,18 @@ use gangway_core::config::Config;
 use gangway_core::lease::Lease;
 use gangway_core::outbox::{Delivery, Handler, Undelivered};
 use gangway_core::worker::Job;
-use gangway_web::{App, Context, Fatal, Gauge, Parts, Reading};
+use gangway_web::{App, Check, Context, Fatal, Gauge, Parts, Reading};
 
 use crate::worker::Watch;
-use crate::{Cashier, Notice, Pay, http, report};
+use crate::{Cashier, Notice, Pay, Settings, http, report};
 
 impl Cashier {
     /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
     /// `/v1/pay` for it. With no provider on, there is only the entry.
     pub fn mount(self, parts: Parts) -> Parts {
-        let Pay { app, db, clock, wake, gateways, .. } = &self.pay;
+        let Pay { app, db, clock, wake, connections, .. } = &self.pay;
         let parts = parts.component(self.pay.component());
-        if gateways.is_empty() {
+        if connections.is_empty() {
             return parts;
         }
         // The name lives as long as the job, which lives as long as the service.
@@ -29,20 +29,25 @@ impl Cashier {
 }
 
 /// The kernel's built-in app that serves `/v1/pay` for every [mounted](Cashier::mount) seller. If
-/// there is none, it does nothing.
+/// there is none, it serves nothing. It also gives `doctor` its lines about the providers.
 pub struct Checkouts;
 
 #[async_trait]
 impl App for Checkouts {
     const NAME: &'static str = "pay";
     const ABOUT: &'static str = "Takes payment providers' webhooks, and buyers' returns";
-    type Settings = ();
+    type Settings = Settings;
 
-    fn configure(&self, _: &mut Config) -> Option<()> {
-        Some(())
+    /// The apps that sell declare these keys and report their faults, so it reads a copy.
+    fn configure(&self, config: &mut Config) -> Option<Settings> {
+        Some(Settings::read(&mut Config::new(config.env().clone())))
     }
 
-    async fn start(&self, (): (), context: Context) -> Result<Parts, Fatal> {
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        Pay::new(Self::NAME, settings, (&context).into()).checks(context.environment).await
+    }
+
+    async fn start(&self, _: Settings, context: Context) -> Result<Parts, Fatal> {
         let sellers = Sellers(context.take_offers().into());
         if sellers.0.is_empty() {
             return Ok(Parts::new());
@@ -65,12 +70,13 @@ impl Sellers {
         let mut reading = Reading::new();
         for Cashier { pay, .. } in self.0.iter() {
             for provider in pay.providers() {
-                let is_up = pay.is_reachable(provider);
+                let trouble = pay.trouble(provider);
+                let is_up = trouble.is_none();
                 let gauge =
                     Gauge::new("pay_provider_up", "Whether calls are made", u8::from(is_up));
                 reading = reading.gauge(gauge.label("app", pay.app).label("provider", provider));
-                if !is_up {
-                    reading = reading.degraded(format!("{} keeps failing", provider.name()));
+                if let Some(why) = trouble {
+                    reading = reading.degraded(why);
                 }
             }
         }

@@ -9,7 +9,7 @@ use gangway_core::{Id, Timestamp};
 use gangway_web::axum::http::HeaderMap;
 
 use crate::dossier::Dossier;
-use crate::gateway::{Progress, Sighting};
+use crate::gateway::{Connection, Progress, Sighting};
 use crate::{Fact, Notice, Pay, Provider, Seller, report, store};
 
 /// An app's [`Pay`] with its [`Seller`]. It is the app's leased worker, and serves its share of
@@ -38,8 +38,16 @@ impl Cashier {
         Self { pay, seller: Arc::new(seller) }
     }
 
-    /// Brings one checkout up to date now, as the buyer's return does.
+    /// Brings one checkout up to date now, as the buyer's return does. So it lets a PayPal payment
+    /// that was [declined](crate::Decline) be tried again.
     pub async fn refresh(&self, checkout: Id) -> anyhow::Result<()> {
+        if self.find(checkout).await?.awaits_capture() {
+            let note_return = |it: &mut Dossier| {
+                it.note_return(self.pay.clock.now());
+                Some(())
+            };
+            self.change(checkout, None, note_return).await?;
+        }
         self.review(checkout, false, None).await
     }
 
@@ -75,12 +83,16 @@ impl Cashier {
         is_disputed: bool,
         fence: Option<&Fence>,
     ) -> anyhow::Result<()> {
-        let dossier = store::find(&mut self.pay.db.read().await?, self.pay.app, id).await?;
-        let dossier = dossier.context("there is no such checkout")?;
+        let dossier = self.find(id).await?;
         let asked_at = self.pay.clock.now();
         let mut sighting = self.ask(dossier, asked_at, fence).await?;
         sighting.is_disputed |= is_disputed;
         self.record(id, &sighting, asked_at, fence).await
+    }
+
+    async fn find(&self, id: Id) -> anyhow::Result<Dossier> {
+        let dossier = store::find(&mut self.pay.db.read().await?, self.pay.app, id).await?;
+        dossier.context("there is no such checkout")
     }
 
     async fn ask(
@@ -94,23 +106,20 @@ impl Cashier {
         if dossier.provider_id.is_none() || dossier.is_untouched() && dossier.is_over(now) {
             return Ok(Progress::Open.into());
         }
-        let gateway = self.pay.gateway(provider).context("its provider is no longer set up")?;
-        let sighting = gateway.look(&dossier).await?;
+        let connection = self.pay.connections.get(&provider);
+        let Connection { gateway, availability, .. } =
+            connection.context("its provider is no longer set up")?;
+        let sighting = gateway.look(&dossier).await;
+        let sighting = sighting.inspect_err(|fault| availability.lock().call_failed(fault))?;
         let next = match sighting.progress {
             Progress::Open if dossier.is_over(now) => gateway.expire(&dossier).await?,
-            Progress::Approved => {
-                let begin = |it: &mut Dossier| it.begin_capture(self.pay.clock.now());
-                match self.change(id, fence, begin).await? {
-                    Some(()) => gateway.capture(&dossier).await?,
-                    None => None,
-                }
-            }
+            Progress::Approved => self.capture(&**gateway, id, fence).await?,
             _ => None,
         };
         Ok(next.unwrap_or(sighting))
     }
 
-    /// The one place where a fact is born.
+    /// Stores what the provider said and calls the app's hook, in one transaction.
     pub(crate) async fn record(
         &self,
         id: Id,

@@ -1,9 +1,10 @@
 //! One attempt to collect one amount through one provider.
 
+use gangway_core::db::{DbError, ReadTx};
 use gangway_core::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, Provider};
+use crate::{Money, Provider, store};
 
 /// What an app wants collected.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +41,17 @@ crate::text::words! {
     }
 }
 
+crate::text::words! {
+    /// Why the provider refused a payment that the buyer had approved. No money has moved. The
+    /// checkout stays open, and is tried again once the buyer has been back to its page.
+    pub enum Decline {
+        /// The buyer's card or account was refused.
+        Buyer = "buyer",
+        /// The cause is not the buyer's, so another way to pay is the better choice.
+        Seller = "seller",
+    }
+}
+
 /// A stored checkout.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -64,6 +76,17 @@ pub struct Checkout {
     pub state: CheckoutState,
     /// The provider's page for it, once it has opened.
     pub url: Option<String>,
+    /// Set while it is open and its last payment was refused. Tell the buyer.
+    pub decline: Option<Decline>,
+}
+
+impl Checkout {
+    /// The checkouts that the app called `app` has for `reference`, oldest first. It is
+    /// [`Pay::checkouts`](crate::Pay::checkouts) for code that has only a transaction.
+    pub async fn of(tx: &mut ReadTx, app: &str, reference: &str) -> Result<Vec<Self>, DbError> {
+        let dossiers = store::by_reference(tx, app, reference).await?;
+        Ok(dossiers.into_iter().map(|dossier| dossier.checkout).collect())
+    }
 }
 
 /// What a caller picked from a catalogue.

@@ -4,18 +4,20 @@ use futures_util::future::join_all;
 use gangway_core::config::Environment;
 use gangway_web::{Check, Component, ComponentState};
 
-use crate::gateway::{Gateway, Mode};
+use crate::gateway::{Fault, Gateway, Mode};
 use crate::{Pay, Provider};
 
 impl Pay {
-    /// One line for each provider that is on. Each is asked whether it takes our key.
+    /// Asks each provider that is on whether it takes our key, and BTCPay for its version and the
+    /// key's permissions. The kernel's `doctor` shows these lines without any app's help.
     pub async fn checks(&self, environment: Environment) -> Vec<Check> {
-        let gateways = self.gateways.iter();
-        join_all(gateways.map(|(&it, (gateway, _))| check(it, &**gateway, environment))).await
+        let connections = self.connections.iter();
+        let checks = connections.map(|(&provider, it)| checks(provider, &*it.gateway, environment));
+        join_all(checks).await.into_iter().flatten().collect()
     }
 
     pub(crate) fn component(&self) -> Component {
-        let modes = || self.gateways.iter().map(|(it, (gateway, _))| (*it, gateway.mode()));
+        let modes = || self.connections.iter().map(|(provider, it)| (*provider, it.gateway.mode()));
         let state = match modes().next() {
             None => ComponentState::Off,
             Some(_) if modes().all(|(_, mode)| mode == Mode::Local) => ComponentState::StandIn,
@@ -27,13 +29,20 @@ impl Pay {
     }
 }
 
-async fn check(provider: Provider, gateway: &dyn Gateway, environment: Environment) -> Check {
+async fn checks(provider: Provider, gateway: &dyn Gateway, environment: Environment) -> Vec<Check> {
     let (name, prefix) = (provider.name(), provider.as_str().to_uppercase());
-    match (gateway.ping().await, gateway.mode(), environment) {
-        (Err(fault), ..) => Check::fail(name, fault, format!("Check the {prefix}_ settings")),
+    let remedy = format!("Check the {prefix}_ settings");
+    let ping = gateway.ping().await;
+    let mut checks = vec![match (&ping, gateway.mode(), environment) {
+        (Err(fault), ..) => Check::fail(name, fault, &remedy),
         (Ok(()), Mode::Test, Environment::Prod) => {
             Check::warn(name, "test payments buy real goods", "Use the live account's keys")
         }
         (Ok(()), mode, _) => Check::pass(name, format!("it takes our key ({mode})")),
+    }];
+    checks.extend(gateway.misconfiguration().map(|why| Check::fail(name, why, &remedy)));
+    if !matches!(ping, Err(Fault::Unanswered(_))) {
+        checks.extend(gateway.checks().await);
     }
+    checks
 }

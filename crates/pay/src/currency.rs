@@ -46,6 +46,11 @@ impl Currency {
     pub(crate) fn is_among(self, codes: &str) -> bool {
         codes.split(' ').any(|code| code == self.code)
     }
+
+    /// The value of the row that lists this currency among its codes.
+    pub(crate) fn look_up<T: Copy>(self, table: &[(T, &str)]) -> Option<T> {
+        table.iter().find(|(_, codes)| self.is_among(codes)).map(|(value, _)| *value)
+    }
 }
 
 /// A code in either case.

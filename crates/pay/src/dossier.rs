@@ -8,6 +8,7 @@
 //! Every change moves one way, so a provider's answer that is stale, or is seen twice, changes
 //! nothing.
 
+mod captures;
 mod refunds;
 mod schedule;
 
@@ -19,7 +20,7 @@ use crate::gateway::{Page, Progress, Receipt, Sighting};
 use crate::{Checkout, Fact, Flaw, Payment, Provider, Refund};
 
 /// A request that was begun longer ago than this has either taken effect or never will.
-const IN_FLIGHT: SignedDuration = SignedDuration::from_mins(1);
+pub(crate) const IN_FLIGHT: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Dossier {
@@ -31,6 +32,10 @@ pub(crate) struct Dossier {
     pub(crate) is_withdrawn: bool,
     pub(crate) is_disputed: bool,
     pub(crate) capturing_at: Option<Timestamp>,
+    pub(crate) declined_at: Option<Timestamp>,
+    /// How many captures have been refused.
+    pub(crate) declines: u32,
+    pub(crate) has_returned: bool,
     pub(crate) failures: u32,
     pub(crate) due_at: Option<Timestamp>,
     pub(crate) payments: Vec<Payment>,
@@ -49,6 +54,9 @@ impl Dossier {
             is_withdrawn: false,
             is_disputed: false,
             capturing_at: None,
+            declined_at: None,
+            declines: 0,
+            has_returned: false,
             failures: 0,
             payments: Vec::new(),
             refunds: Vec::new(),
@@ -82,11 +90,6 @@ impl Dossier {
             || self.checkout.provider == Provider::PayPal && self.capturing_at.is_none()
     }
 
-    /// Notes that a capture begins, if one may. While it could be in flight, nothing closes.
-    pub(crate) fn begin_capture(&mut self, now: Timestamp) -> Option<()> {
-        (self.checkout.state == Open && !self.is_over(now)).then(|| self.capturing_at = Some(now))
-    }
-
     /// Takes in what the provider said when it was asked at `asked_at`, and returns what is new.
     pub(crate) fn absorb(
         &mut self,
@@ -109,6 +112,7 @@ impl Dossier {
             Some(Fact::Closed) => Closed,
             _ => self.checkout.state,
         };
+        self.checkout.decline.take_if(|_| self.checkout.state != Open);
         for seen in &sighting.refunds {
             facts.extend(self.absorb_refund(seen, asked_at, new_id));
         }

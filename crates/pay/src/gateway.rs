@@ -13,20 +13,49 @@ use std::sync::Arc;
 use gangway_core::breaker::Breaker;
 use gangway_core::outbound::{Outbound, is_loopback};
 use gangway_core::{Clock, async_trait};
+use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
+use parking_lot::Mutex;
 use serde_json::Value;
 pub(crate) use sighting::{Hint, Page, Progress, Receipt, SeenRefund, Sighting};
 pub(crate) use wire::{Fault, web_url};
 
+use crate::availability::Availability;
 use crate::dossier::Dossier;
 use crate::{Checkout, Payment, Provider, Refund, Settings, WebhookError};
 
-/// The providers that are on, each with the breaker that guards its calls.
-pub(crate) type Gateways = BTreeMap<Provider, (Arc<dyn Gateway>, Breaker)>;
+/// The providers that are on.
+pub(crate) type Connections = BTreeMap<Provider, Connection>;
+
+/// A provider's API, and what this process knows of its state.
+pub(crate) struct Connection {
+    pub(crate) gateway: Arc<dyn Gateway>,
+    pub(crate) breaker: Breaker,
+    pub(crate) availability: Mutex<Availability>,
+}
+
+/// What a refusal is due to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cause {
+    /// The buyer's card or account. The buyer can try again.
+    Buyer,
+    /// The seller's account, which will fail other buyers too.
+    Seller,
+    /// The checkout has used all the attempts that the provider allows.
+    NoAttemptsLeft,
+    /// Another request has taken the money, or is taking it.
+    AlreadyCaptured,
+    Unknown,
+}
 
 #[async_trait]
 pub(crate) trait Gateway: Debug + Send + Sync {
     fn mode(&self) -> Mode;
+
+    /// Why no buyer can be sent to it until a setting changes.
+    fn misconfiguration(&self) -> Option<&'static str> {
+        None
+    }
 
     /// The body that opens a checkout.
     fn request(&self, draft: &Draft<'_>) -> String;
@@ -37,8 +66,12 @@ pub(crate) trait Gateway: Debug + Send + Sync {
     async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault>;
 
     /// Takes the money that the buyer has approved, where that is a step of its own.
-    async fn capture(&self, _: &Dossier) -> Result<Option<Sighting>, Fault> {
-        Ok(None)
+    async fn capture(&self, _: &Dossier) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn cause(&self, _: &Fault) -> Cause {
+        Cause::Unknown
     }
 
     /// Stops a checkout from being paid, where that takes a call.
@@ -61,6 +94,11 @@ pub(crate) trait Gateway: Debug + Send + Sync {
 
     /// A call that changes nothing, and needs our key.
     async fn ping(&self) -> Result<(), Fault>;
+
+    /// What `doctor` says of it, beyond whether it takes our key.
+    async fn checks(&self) -> Vec<Check> {
+        Vec::new()
+    }
 }
 
 pub(crate) struct Draft<'a> {
@@ -103,7 +141,7 @@ pub(crate) fn connect(
     Settings { stripe, paypal, btcpay, .. }: Settings,
     outbound: &Outbound,
     clock: &Clock,
-) -> Gateways {
+) -> Connections {
     let connect = |provider: Provider| {
         let breaker = Breaker::new(provider.name(), clock.clone());
         let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());
@@ -112,7 +150,7 @@ pub(crate) fn connect(
             Provider::PayPal => Arc::new(paypal::PayPal::new(paypal.clone()?, http, clock)),
             Provider::BtcPay => Arc::new(btcpay::BtcPay { account: btcpay.clone()?, http, clock }),
         };
-        Some((provider, (gateway, breaker)))
+        Some((provider, Connection { gateway, breaker, availability: Mutex::default() }))
     };
     Provider::ALL.into_iter().filter_map(connect).collect()
 }

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::app::Sellers;
 use crate::dossier::Dossier;
-use crate::{Cashier, CheckoutState, Money, Provider, store};
+use crate::{Cashier, CheckoutState, Decline, Money, Provider, store};
 
 /// For the routes on which a stranger can make us call a provider.
 const CALLS_PROVIDER: RateLimit = RateLimit::new("pay", 60, Duration::from_mins(1));
@@ -41,6 +41,8 @@ struct CheckoutView {
     #[schema(value_type = String, example = "12.50 USD")]
     amount: Money,
     state: CheckoutState,
+    /// Set while its last payment stands refused.
+    decline: Option<Decline>,
     #[schema(value_type = String, format = DateTime)]
     deadline: Timestamp,
 }
@@ -49,9 +51,9 @@ async fn show(
     State(sellers): State<Sellers>,
     Path(id): Path<String>,
 ) -> Result<Json<CheckoutView>, Error> {
-    let crate::Checkout { id, provider, amount, state, deadline, .. } =
+    let crate::Checkout { id, provider, amount, state, decline, deadline, .. } =
         find(&sellers, &id).await?.1.checkout;
-    Ok(Json(CheckoutView { id, provider, amount, state, deadline }))
+    Ok(Json(CheckoutView { id, provider, amount, state, decline, deadline }))
 }
 
 /// A return proves nothing, so the provider is asked. The buyer goes on whatever it says.

@@ -11,7 +11,7 @@
 //! use gangway_core::db::{Migrations, WriteTx};
 //! use gangway_core::{async_trait, sql};
 //! use gangway_pay::{Cashier, Fact, Notice, Pay, Seller, Settings};
-//! use gangway_web::{App, Check, Context, Fatal, Parts};
+//! use gangway_web::{App, Context, Fatal, Parts};
 //!
 //! struct Shop;
 //!
@@ -36,10 +36,6 @@
 //!         let pay = Pay::new(Self::NAME, settings, (&context).into()); // for `pay.open(…)`
 //!         Ok(Cashier::new(pay, Shop).mount(Parts::new()))
 //!     }
-//!
-//!     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
-//!         Pay::new(Self::NAME, settings, (&context).into()).checks(context.environment).await
-//!     }
 //! }
 //!
 //! #[async_trait]
@@ -59,11 +55,14 @@
 #![warn(missing_docs)]
 
 mod app;
+mod availability;
+mod capture;
 mod cashier;
 mod checkout;
 mod checks;
 mod currency;
 mod dossier;
+mod floor;
 mod gateway;
 mod http;
 mod money;
@@ -81,7 +80,7 @@ mod worker;
 
 pub use app::Checkouts;
 pub use cashier::{Cashier, WebhookError};
-pub use checkout::{Checkout, CheckoutState, Purchase, Sale};
+pub use checkout::{Checkout, CheckoutState, Decline, Purchase, Sale};
 pub use currency::Currency;
 use gangway_core::db::Migrations;
 pub use http::catalogue::{Catalogue, Product};
@@ -95,5 +94,10 @@ pub use settings::{KEYS, Settings};
 pub use split::Split;
 
 /// The tables. Every app that sells lists these; they are applied once.
-pub const MIGRATIONS: Migrations =
-    Migrations::new("pay", &[include_str!("../migrations/001_checkouts.sql")]);
+pub const MIGRATIONS: Migrations = Migrations::new(
+    "pay",
+    &[
+        include_str!("../migrations/001_checkouts.sql"),
+        include_str!("../migrations/002_refusals.sql"),
+    ],
+);

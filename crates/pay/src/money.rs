@@ -48,12 +48,12 @@ impl Money {
 
     /// Reads a number such as `12.5`.
     pub fn from_decimal(text: &str, currency: Currency) -> Result<Self, InvalidMoney> {
-        let (minor, is_exact) = scale(text, currency)?;
+        let (minor, is_exact) = scale(text, currency.exponent())?;
         is_exact.then_some(Self { minor, currency }).ok_or(InvalidMoney::TooFine(currency))
     }
 
     pub(crate) fn truncating(text: &str, currency: Currency) -> Result<Self, InvalidMoney> {
-        scale(text, currency).map(|(minor, _)| Self { minor, currency })
+        scale(text, currency.exponent()).map(|(minor, _)| Self { minor, currency })
     }
 
     /// The number of minor units.
@@ -97,15 +97,15 @@ impl Money {
     }
 }
 
-/// The minor units in `text`, and whether nothing was cut off.
-fn scale(text: &str, currency: Currency) -> Result<(i64, bool), InvalidMoney> {
+/// The number in `text` times ten to the power of `decimals`, and whether nothing was cut off.
+pub(crate) fn scale(text: &str, decimals: u32) -> Result<(i64, bool), InvalidMoney> {
     let (sign, size) = text.strip_prefix('-').map_or(("", text), |size| ("-", size));
     let (whole, fraction) = size.split_once('.').unwrap_or((size, "0"));
     let is_digits = |it: &str| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit());
     if !is_digits(whole) || !is_digits(fraction) {
         return Err(InvalidMoney::Shape);
     }
-    let width = currency.exponent() as usize;
+    let width = decimals as usize;
     let (kept, cut) = fraction.split_at(fraction.len().min(width));
     let minor = format!("{sign}{whole}{kept:0<width$}").parse();
     Ok((minor.map_err(|_| InvalidMoney::TooLarge)?, cut.bytes().all(|digit| digit == b'0')))

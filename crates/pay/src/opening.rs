@@ -50,7 +50,7 @@ pub enum OpenError {
     /// Its checkout is paid, being paid, closed or past its deadline.
     #[error("the checkout is over")]
     Over,
-    /// The provider did not answer. The same call may be made again.
+    /// The provider did not answer, or is [closed](Pay::trouble). The same call may be made again.
     #[error("{0}")]
     Unavailable(String),
     /// The provider said no, and an alert says why.
@@ -75,24 +75,28 @@ impl Pay {
         sale: Sale,
         purchase: Option<Purchase>,
     ) -> Result<Opened, OpenError> {
-        let gateway = self.gateway(sale.provider).ok_or(OpenError::Off(sale.provider))?;
-        let (mut dossier, is_retry) = self.reserve(self.draft(&**gateway, sale, purchase)?).await?;
+        let provider = sale.provider;
+        let connection = self.connections.get(&provider).ok_or(OpenError::Off(provider))?;
+        let gateway = &*connection.gateway;
+        let (mut dossier, is_retry) = self.reserve(self.draft(gateway, sale, purchase)?).await?;
         if dossier.checkout.state == CheckoutState::Opening && !dossier.is_over(self.clock.now()) {
+            if let Some(why) = connection.closure() {
+                return Err(OpenError::Unavailable(format!("{} {why}", provider.name())));
+            }
             let created = gateway.create(&dossier, is_retry).await;
+            self.note_opening(connection, &dossier, created.as_ref().err());
             let mut tx = self.db.write().await?;
             dossier = store::get(&mut tx, dossier.checkout.id).await?;
             if dossier.checkout.state == CheckoutState::Opening {
                 match &created {
                     Ok(page) => dossier.open(page, self.clock.now()),
-                    // Stripe would replay its error for as long as the key lives.
-                    Err(Fault::Failed(_) | Fault::Refused(_)) => {
-                        dossier.idempotency_key = self.new_id();
-                    }
                     Err(Fault::Unanswered(_)) => {}
+                    // Stripe would replay its error for as long as the key lives.
+                    Err(_) => dossier.idempotency_key = self.new_id(),
                 }
                 store::update(&mut tx, &dossier).await?;
                 tx.commit().await?;
-                created.map_err(|fault| self.explain(dossier.checkout.provider, fault))?;
+                created.map_err(|fault| self.explain(provider, fault))?;
             }
         }
         let is_over = dossier.is_over(self.clock.now());
@@ -106,7 +110,7 @@ impl Pay {
         }
     }
 
-    fn draft(
+    pub(crate) fn draft(
         &self,
         gateway: &dyn Gateway,
         sale: Sale,
@@ -121,6 +125,7 @@ impl Pay {
             deadline: deadline.min(self.clock.after(LONGEST)),
             state: CheckoutState::Opening,
             url: None,
+            decline: None,
             reference,
             provider,
             amount,
@@ -163,8 +168,8 @@ impl Pay {
         let why = format!("{} opened no checkout: {fault}", provider.name());
         self.alerts.raise_about("PAY-NOT-OPENED", provider, &why);
         match fault {
-            Fault::Refused(_) => OpenError::Refused(why),
-            Fault::Failed(_) | Fault::Unanswered(_) => OpenError::Unavailable(why),
+            Fault::Refused { .. } => OpenError::Refused(why),
+            _ => OpenError::Unavailable(why),
         }
     }
 }

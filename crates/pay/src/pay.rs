@@ -12,8 +12,9 @@ use gangway_core::{Clock, Id, Random};
 use gangway_web::Context;
 
 use crate::dossier::Dossier;
-use crate::gateway::{self, Gateway, Gateways};
-use crate::{Checkout, Money, Provider, Refund, Settings, Split, store};
+use crate::floor::Floors;
+use crate::gateway::{self, Connections, Gateway};
+use crate::{Checkout, Currency, Money, Provider, Refund, Settings, Split, store};
 
 /// What [`Pay`] works with. A kernel's [`Context`] converts into it.
 #[derive(Clone, Debug)]
@@ -48,7 +49,8 @@ pub struct Pay {
     pub(crate) ledger: Ledger,
     pub(crate) wake: Wake,
     pub(crate) split: Option<Split>,
-    pub(crate) gateways: Arc<Gateways>,
+    pub(crate) floors: Floors,
+    pub(crate) connections: Arc<Connections>,
 }
 
 /// Why a refund was not recorded. The caller's transaction is as it was, unless the database failed.
@@ -81,7 +83,8 @@ impl Pay {
         let Surroundings { db, clock, random, alerts, outbound } = surroundings;
         Self {
             split: settings.split.take(),
-            gateways: Arc::new(gateway::connect(settings, &outbound, &clock)),
+            floors: settings.floors.clone(),
+            connections: Arc::new(gateway::connect(settings, &outbound, &clock)),
             ledger: Ledger::new(clock.clone(), random.clone()),
             wake: Wake::new(),
             app,
@@ -94,12 +97,12 @@ impl Pay {
 
     /// The providers that are on.
     pub fn providers(&self) -> impl Iterator<Item = Provider> {
-        self.gateways.keys().copied()
+        self.connections.keys().copied()
     }
 
-    /// Whether `provider` is on, and this process has not paused its calls to it. It asks no one.
-    pub fn is_reachable(&self, provider: Provider) -> bool {
-        self.gateways.get(&provider).is_some_and(|(_, breaker)| !breaker.is_open())
+    /// The least to charge through `provider`, as [`Settings::minimum`] gives it.
+    pub fn minimum(&self, provider: Provider, currency: Currency) -> Option<Money> {
+        self.floors.minimum(provider, currency)
     }
 
     /// The checkouts of `reference`, oldest first.
@@ -108,8 +111,7 @@ impl Pay {
         tx: &mut ReadTx,
         reference: &str,
     ) -> Result<Vec<Checkout>, DbError> {
-        let dossiers = store::by_reference(tx, self.app, reference).await?;
-        Ok(dossiers.into_iter().map(|dossier| dossier.checkout).collect())
+        Checkout::of(tx, self.app, reference).await
     }
 
     /// The refunds of `payment`, oldest first.
@@ -159,7 +161,7 @@ impl Pay {
     }
 
     pub(crate) fn gateway(&self, provider: Provider) -> Option<&Arc<dyn Gateway>> {
-        self.gateways.get(&provider).map(|(gateway, _)| gateway)
+        self.connections.get(&provider).map(|connection| &connection.gateway)
     }
 
     pub(crate) fn new_id(&self) -> Id {

@@ -31,7 +31,7 @@ crate::text::words! {
         Reference = "reference",
         /// It is in another currency.
         Currency = "currency",
-        /// The BTCPay invoice is invalid, or an administrator set its status.
+        /// The BTCPay invoice is invalid or cannot be read, or an administrator set its status.
         Unsettled = "unsettled",
         /// It came after the deadline, or after the checkout had ended.
         Late = "late",
@@ -74,6 +74,9 @@ pub struct Refund {
     pub created_at: Timestamp,
     /// When it was last sent to the provider.
     pub sent_at: Option<Timestamp>,
+    /// Whether that attempt is known to have ended, so that it cannot still take effect.
+    #[serde(skip)]
+    pub(crate) has_attempt_ended: bool,
     /// The provider's id for it.
     pub provider_id: Option<String>,
     /// Where the buyer claims a BTCPay refund. Whoever has this link can, so show it to no one else.

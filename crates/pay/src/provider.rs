@@ -4,6 +4,18 @@ use crate::{Currency, Money};
 
 const AT_PAYPAL: &str = "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP \
                          PLN SEK SGD THB TWD USD";
+/// In minor units.
+const STRIPE_MINIMUMS: [(i64, &str); 9] = [
+    (30, "GBP"),
+    (50, "AUD BRL CAD CHF EUR INR JPY NZD SGD USD"),
+    (200, "AED MYR PLN RON"),
+    (250, "DKK"),
+    (300, "NOK SEK"),
+    (400, "HKD"),
+    (1_000, "MXN THB"),
+    (1_500, "CZK"),
+    (17_500, "HUF"),
+];
 /// Stripe takes eight digits. The others are held to the same.
 const MAX_UNITS: i64 = 99_999_999;
 
@@ -46,14 +58,14 @@ impl Provider {
 
     /// `None` if it does not take `currency`.
     pub fn terms(self, currency: Currency) -> Option<Terms> {
-        let (minimum, step) = match (self, currency.code()) {
+        let step = match (self, currency.code()) {
             (Self::Stripe, _) if currency.exponent() > 2 => return None,
-            (Self::Stripe, "AUD" | "CAD" | "CHF" | "EUR" | "JPY" | "USD") => (50, 1),
-            (Self::Stripe, "GBP") => (30, 1),
-            (Self::Stripe, "MGA") | (Self::PayPal, "HUF" | "TWD") => (100, 100),
+            (Self::Stripe, "MGA") | (Self::PayPal, "HUF" | "TWD") => 100,
             (Self::PayPal, _) if !currency.is_among(AT_PAYPAL) => return None,
-            _ => (1, 1),
+            _ => 1,
         };
+        let listed = currency.look_up(&STRIPE_MINIMUMS).filter(|_| self == Self::Stripe);
+        let minimum = listed.unwrap_or(step);
         let maximum = match (self, currency.code()) {
             (Self::Stripe, "ISK" | "UGX") => MAX_UNITS / 100,
             _ => MAX_UNITS * step,

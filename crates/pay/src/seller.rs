@@ -18,6 +18,12 @@ pub trait Seller: Send + Sync + 'static {
     /// Runs after that commit, unless the process dies first. For waking a worker.
     fn committed(&self, _notice: &Notice) {}
 
+    /// Runs after a checkout's [`decline`](Checkout::decline) has been stored, unless the process
+    /// dies first. For telling a buyer who is watching a page.
+    async fn declined(&self, _checkout: &Checkout) -> anyhow::Result<()> {
+        Ok(())
+    }
+
     /// Runs at least once after each [`Fact::Paid`], from the outbox. For what lies outside the
     /// database, such as a receipt.
     async fn follow_up(&self, _notice: &Notice) -> Result<(), Undelivered> {

@@ -4,11 +4,13 @@ use gangway_core::config::{Config, Key, Secret};
 use gangway_core::outbound::is_secure;
 use url::Url;
 
+use crate::floor::Floors;
 use crate::gateway::{btcpay, paypal, stripe};
-use crate::{Provider, Split, split};
+use crate::{Currency, Money, Provider, Split, split};
 
 pub(crate) const STRIPE_URL: &str = "https://api.stripe.com";
 pub(crate) const PAYPAL_URL: &str = "https://api-m.paypal.com";
+pub(crate) const STRIPE_KEY_PREFIXES: [&str; 4] = ["sk_live_", "sk_test_", "rk_live_", "rk_test_"];
 const BASIS_POINTS: &str = "PAY_COMMISSION_BASIS_POINTS";
 const MINIMUMS: &str = "PAY_COMMISSION_MINIMUMS";
 
@@ -17,15 +19,27 @@ pub const KEYS: &[Key] = &[
     Key::optional("STRIPE_SECRET_KEY", "", "Takes cards through Stripe: sk_… or rk_….").secret(),
     Key::optional("STRIPE_WEBHOOK_SECRET", "", "The whsec_… of /v1/pay/webhooks/stripe.").secret(),
     Key::optional("STRIPE_URL", STRIPE_URL, "Where Stripe's API is."),
+    Key::optional(
+        "STRIPE_MINIMUM_CHARGE",
+        "",
+        "The least that a card is charged, such as 0.50 USD. In a currency that it does not name, \
+         an amount worth about 1 USD, which is safe in any payout currency.",
+    ),
     Key::optional("PAYPAL_CLIENT_ID", "", "Takes PayPal, through this REST app."),
     Key::optional("PAYPAL_CLIENT_SECRET", "", "That app's secret.").secret(),
     Key::optional("PAYPAL_WEBHOOK_ID", "", "PayPal's id for /v1/pay/webhooks/paypal."),
     Key::optional("PAYPAL_URL", PAYPAL_URL, "The sandbox is https://api-m.sandbox.paypal.com."),
     Key::optional("BTCPAY_URL", "", "Takes Lightning through this BTCPay Server."),
+    Key::optional("BTCPAY_PUBLIC_URL", "", "Where buyers reach that server, if not at BTCPAY_URL."),
     Key::optional("BTCPAY_STORE_ID", "", "The store on that server."),
     Key::optional("BTCPAY_API_KEY", "", "A Greenfield key for that store.").secret(),
     Key::optional("BTCPAY_WEBHOOK_SECRET", "", "The secret of /v1/pay/webhooks/btcpay.").secret(),
     Key::optional("BTCPAY_PAYMENT_METHODS", "BTC-LN", "BTC-LN, BTC-CHAIN, or both."),
+    Key::optional(
+        "BTCPAY_CONFIRMATIONS",
+        "1",
+        "The blocks that confirm a payment on chain: 1, 2 or 6.",
+    ),
     Key::optional(
         BASIS_POINTS,
         "",
@@ -43,6 +57,7 @@ pub struct Settings {
     pub(crate) paypal: Option<paypal::Account>,
     pub(crate) btcpay: Option<btcpay::Account>,
     pub(crate) split: Option<Split>,
+    pub(crate) floors: Floors,
 }
 
 impl Settings {
@@ -53,7 +68,15 @@ impl Settings {
             paypal: read_paypal(config),
             btcpay: read_btcpay(config),
             split: read_split(config),
+            floors: config.or("STRIPE_MINIMUM_CHARGE", Floors::default()),
         }
+    }
+
+    /// The least to charge through `provider`, so that it does not refuse the amount as too small.
+    /// At Stripe this is `STRIPE_MINIMUM_CHARGE` or its default, and never under the minimum of the
+    /// provider's [`Terms`](crate::Terms). `None` if the provider does not take `currency`.
+    pub fn minimum(&self, provider: Provider, currency: Currency) -> Option<Money> {
+        self.floors.minimum(provider, currency)
     }
 
     /// Whether `provider` is on.
@@ -68,8 +91,7 @@ impl Settings {
 
 fn read_stripe(config: &mut Config) -> Option<stripe::Account> {
     any_set(config, &["STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET"])?;
-    let prefixes = ["sk_live_", "sk_test_", "rk_live_", "rk_test_"];
-    let key = credential(config, "STRIPE_SECRET_KEY", &prefixes);
+    let key = credential(config, "STRIPE_SECRET_KEY", &STRIPE_KEY_PREFIXES);
     let webhook_secret = credential(config, "STRIPE_WEBHOOK_SECRET", &["whsec_"]);
     let url = config.optional_with("STRIPE_URL", base_url).unwrap_or(STRIPE_URL.into());
     let seller = seller(config, "STRIPE_SELLER_ACCOUNT");
@@ -100,8 +122,22 @@ fn read_btcpay(config: &mut Config) -> Option<btcpay::Account> {
     if config.is_set(BASIS_POINTS) {
         config.fault(BASIS_POINTS, "cannot be set together with BTCPay, which splits no payment");
     }
+    let speed_policy = config.optional_with("BTCPAY_CONFIRMATIONS", speed_policy);
+    let public_url = config.optional_with("BTCPAY_PUBLIC_URL", base_url);
     let (url, store, key, webhook_secret) = (url?, store?, key?, webhook_secret?);
-    Some(btcpay::Account { url, store, key, webhook_secret, methods })
+    let links = btcpay::Links::new(&url, public_url, config.env().get("PUBLIC_ORIGIN"));
+    let speed_policy = speed_policy.unwrap_or("MediumSpeed");
+    Some(btcpay::Account { url, links, store, key, webhook_secret, methods, speed_policy })
+}
+
+/// BTCPay's name for a number of confirmations.
+fn speed_policy(confirmations: &str) -> Result<&'static str, &'static str> {
+    match confirmations {
+        "1" => Ok("MediumSpeed"),
+        "2" => Ok("LowMediumSpeed"),
+        "6" => Ok("LowSpeed"),
+        _ => Err("must be 1, 2 or 6"),
+    }
 }
 
 fn read_split(config: &mut Config) -> Option<Split> {

@@ -3,6 +3,7 @@
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
 use gangway_core::{Id, Timestamp, sql};
 
+use crate::availability::{Refusal, SellerRefusal};
 use crate::dossier::Dossier;
 use crate::{Checkout, Payment, Provider, Refund};
 
@@ -109,7 +110,8 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
     let id = dossier.checkout.id;
     tx.execute(sql!(
         "UPDATE pay_checkouts SET state = $2, url = $3, idempotency_key = $4, provider_id = $5,
-         is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10
+         is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10,
+         decline = $11, declined_at = $12, declines = $13, has_returned = $14
          WHERE id = $1",
         id,
         dossier.checkout.state,
@@ -121,6 +123,10 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
         dossier.capturing_at,
         dossier.failures,
         dossier.due_at,
+        dossier.checkout.decline,
+        dossier.declined_at,
+        dossier.declines,
+        dossier.has_returned,
     ))
     .await?;
     for (position, payment) in dossier.payments.iter().enumerate() {
@@ -139,9 +145,10 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
     }
     for refund in &dossier.refunds {
         tx.execute(sql!(
-            "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+            "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
              ON CONFLICT (id) DO UPDATE
-             SET state = $6, sent_at = $8, provider_id = $9, claim_url = $10, failure = $11",
+             SET state = $6, sent_at = $8, provider_id = $9, claim_url = $10, failure = $11,
+                 has_attempt_ended = $12",
             refund.id,
             id,
             refund.payment,
@@ -153,10 +160,37 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
             refund.provider_id,
             refund.claim_url,
             refund.failure,
+            refund.has_attempt_ended,
         ))
         .await?;
     }
     Ok(())
+}
+
+pub(crate) async fn seller_refusals(tx: &mut ReadTx) -> Result<Vec<SellerRefusal>, DbError> {
+    tx.all(sql!(
+        "SELECT refusal.provider, reason, refused_at, amount, return_url
+         FROM pay_seller_refusals AS refusal JOIN pay_checkouts ON id = checkout"
+    ))
+    .await
+}
+
+pub(crate) async fn put_seller_refusal(
+    tx: &mut WriteTx,
+    checkout: &Checkout,
+    reason: &str,
+    now: Timestamp,
+) -> Result<(), DbError> {
+    tx.execute(sql!(
+        "INSERT INTO pay_seller_refusals VALUES ($1, $2, $3, $4)
+         ON CONFLICT (provider) DO UPDATE SET checkout = $2, reason = $3, refused_at = $4",
+        checkout.provider,
+        checkout.id,
+        reason,
+        now
+    ))
+    .await
+    .map(drop)
 }
 
 async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<Dossier>, DbError> {
@@ -187,6 +221,7 @@ impl FromRow for Dossier {
             deadline: row.get("deadline")?,
             state: row.get("state")?,
             url: row.get("url")?,
+            decline: row.get("decline")?,
         };
         Ok(Self {
             idempotency_key: row.get("idempotency_key")?,
@@ -194,10 +229,24 @@ impl FromRow for Dossier {
             is_withdrawn: row.get("is_withdrawn")?,
             is_disputed: row.get("is_disputed")?,
             capturing_at: row.get("capturing_at")?,
+            declined_at: row.get("declined_at")?,
+            declines: row.get("declines")?,
+            has_returned: row.get("has_returned")?,
             failures: row.get("failures")?,
             due_at: row.get("due_at")?,
             ..Self::new(checkout, row.get("return_url")?, row.get("request")?)
         })
+    }
+}
+
+impl FromRow for SellerRefusal {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let refusal = Refusal {
+            reason: row.get("reason")?,
+            amount: row.get("amount")?,
+            return_url: row.get("return_url")?,
+        };
+        Ok(Self { provider: row.get("provider")?, refused_at: row.get("refused_at")?, refusal })
     }
 }
 
@@ -223,6 +272,7 @@ impl FromRow for Refund {
             state: row.get("state")?,
             created_at: row.get("created_at")?,
             sent_at: row.get("sent_at")?,
+            has_attempt_ended: row.get("has_attempt_ended")?,
             provider_id: row.get("provider_id")?,
             claim_url: row.get("claim_url")?,
             failure: row.get("failure")?,

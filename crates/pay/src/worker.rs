@@ -8,9 +8,9 @@ use gangway_core::lease::Fence;
 use gangway_core::worker::{LeasedWorker, Worker};
 use gangway_core::{Id, async_trait};
 
-use crate::dossier::Dossier;
+use crate::dossier::{Dossier, IN_FLIGHT};
 use crate::gateway::{Fault, Progress, SeenRefund, Sighting};
-use crate::{Cashier, Pay, store};
+use crate::{Cashier, Pay, Payment, Refund, store};
 
 const BATCH: usize = 8;
 const IDLE: Duration = Duration::from_secs(1);
@@ -56,39 +56,55 @@ impl Cashier {
         let asked_at = clock.now();
         self.review(id, false, Some(fence)).await?;
         let dossier = store::get(&mut db.read().await?, id).await?;
+        let record = async |seen| {
+            let sighting = Sighting { refunds: vec![seen], ..Progress::Open.into() };
+            self.record(id, &sighting, asked_at, Some(fence)).await
+        };
+        for lost in dossier.lost_refunds(asked_at) {
+            record(lost).await?;
+        }
         for _ in 0..dossier.unfinished_refunds().count() {
             let begin = |it: &mut Dossier| it.begin_refund(asked_at, clock.now());
             let Some((payment, refund)) = self.change(id, Some(fence), begin).await? else { break };
-            let gateway =
-                self.pay.gateway(dossier.checkout.provider).context("it is not set up")?;
-            let seen = match gateway.refund(&dossier, &payment, &refund).await {
-                Ok(seen) => SeenRefund { label: Some(refund.id), ..seen },
-                Err(Fault::Refused(why)) => SeenRefund::refused(&refund, why),
+            match self.send_refund(&dossier, &payment, &refund).await {
+                Ok(seen) => record(SeenRefund { label: Some(refund.id), ..seen }).await?,
+                Err(Fault::Refused { why, .. }) => {
+                    record(SeenRefund::refused(&refund, why)).await?
+                }
                 Err(fault) => {
+                    // Only the sender can know this, so it is stored even if the lease has moved on.
+                    if !fault.may_still_arrive() {
+                        self.change(id, None, |it| it.end_refund_attempt(refund.id)).await?;
+                    }
                     if refund.created_at.duration_until(asked_at).as_mins() >= 10 {
                         self.alert_stuck(&dossier, &fault.to_string());
                     }
                     return Err(fault).context("a refund was not confirmed");
                 }
-            };
-            let sighting = Sighting { refunds: vec![seen], ..Progress::Open.into() };
-            self.record(id, &sighting, asked_at, Some(fence)).await?;
+            }
         }
         Ok(())
     }
-}
 
-impl Pay {
-    /// Tries each provider to which calls are paused. No buyer is sent to one that is shown as
-    /// down, so nothing else would notice its return.
-    pub async fn retry_unreachable(&self) {
-        let paused = self.gateways.values().filter(|(_, breaker)| breaker.is_open());
-        // The breaker hears how each call went.
-        join_all(paused.map(|(gateway, _)| gateway.ping())).await;
+    async fn send_refund(
+        &self,
+        dossier: &Dossier,
+        payment: &Payment,
+        refund: &Refund,
+    ) -> Result<SeenRefund, Fault> {
+        let unsent = |why: &str| Fault::Failed(why.to_owned());
+        let gateway = self.pay.gateway(dossier.checkout.provider);
+        let gateway = gateway.ok_or_else(|| unsent("its provider is not set up"))?;
+        // After a long pause, a successor may have dealt with it.
+        let now = self.pay.clock.now();
+        if refund.sent_at.is_some_and(|at| now.duration_since(at) > IN_FLIGHT / 2) {
+            return Err(unsent("this process was paused before it could send it"));
+        }
+        gateway.refund(dossier, payment, refund).await
     }
 }
 
-/// Runs on every instance, since each has breakers of its own.
+/// Runs on every instance, since each closes and reopens providers for itself.
 pub(crate) struct Watch(pub(crate) Vec<Pay>);
 
 #[async_trait]

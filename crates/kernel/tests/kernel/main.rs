@@ -16,6 +16,8 @@ mod operations;
 mod outbox;
 mod process;
 #[cfg(unix)]
+mod providers;
+#[cfg(unix)]
 mod settings;
 mod start;
 mod wiring;

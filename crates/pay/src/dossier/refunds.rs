@@ -1,11 +1,14 @@
 //! The rules of refunds.
 
 use gangway_core::{Id, Timestamp};
+use jiff::SignedDuration;
 
 use super::{Dossier, IN_FLIGHT};
 use crate::RefundState::{Failed, Pending, Requested, Succeeded};
 use crate::gateway::SeenRefund;
-use crate::{Fact, Money, Payment, Refund, RefundError};
+use crate::{Fact, Money, Payment, Provider, Refund, RefundError};
+
+const GIVEN_UP: SignedDuration = SignedDuration::from_mins(10);
 
 impl Dossier {
     pub(crate) fn request_refund(
@@ -40,18 +43,45 @@ impl Dossier {
     }
 
     /// Notes that a refund is being sent, if the provider did not have it when asked at `asked_at`
-    /// and no earlier attempt could still have been on its way.
+    /// and no earlier attempt could make it a second time.
     pub(crate) fn begin_refund(
         &mut self,
         asked_at: Timestamp,
         now: Timestamp,
     ) -> Option<(Payment, Refund)> {
         let is_lost = |sent_at| asked_at.duration_since(sent_at) > IN_FLIGHT;
-        let mut refunds = self.refunds.iter_mut();
-        let refund = refunds.find(|it| it.state == Requested && it.sent_at.is_none_or(is_lost))?;
+        let is_due = |it: &Refund| {
+            it.state == Requested && it.sent_at.is_none_or(is_lost) && !self.may_double(it)
+        };
+        let position = self.refunds.iter().position(is_due)?;
+        let refund = &mut self.refunds[position];
         refund.sent_at = Some(now);
+        refund.has_attempt_ended = false;
         let refund = refund.clone();
         Some((self.payment(refund.payment)?.clone(), refund))
+    }
+
+    /// Notes that the attempt to send a refund was answered, or never left.
+    pub(crate) fn end_refund_attempt(&mut self, id: Id) -> Option<()> {
+        self.refunds.iter_mut().find(|it| it.id == id).map(|it| it.has_attempt_ended = true)
+    }
+
+    /// The refunds that cannot be sent again, and that the provider still lacked at `asked_at`, long
+    /// after they were sent. Should one arrive after all, no one is given the link that claims it.
+    pub(crate) fn lost_refunds(&self, asked_at: Timestamp) -> Vec<SeenRefund> {
+        let is_old = |sent_at| asked_at.duration_since(sent_at) > GIVEN_UP;
+        let lost = self
+            .unfinished_refunds()
+            .filter(|it| self.may_double(it) && it.sent_at.is_some_and(is_old));
+        lost.map(|it| SeenRefund::refused(it, "the request did not arrive".to_owned())).collect()
+    }
+
+    /// Whether sending `refund` again could make two. BTCPay has no idempotency keys, and an
+    /// attempt that has not ended may belong to a process that is only paused.
+    fn may_double(&self, refund: &Refund) -> bool {
+        self.checkout.provider == Provider::BtcPay
+            && refund.sent_at.is_some()
+            && !refund.has_attempt_ended
     }
 
     pub(super) fn absorb_refund(
@@ -105,6 +135,7 @@ fn new_refund(id: Id, payment: Id, amount: Money, created_at: Timestamp) -> Refu
         state: Requested,
         created_at,
         sent_at: None,
+        has_attempt_ended: false,
         provider_id: None,
         claim_url: None,
         failure: None,

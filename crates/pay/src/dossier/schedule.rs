@@ -13,6 +13,7 @@ const SLOWEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
 const FIRST_REVIEW: SignedDuration = SignedDuration::from_mins(10);
 /// BTCPay watches an invoice for a day after it has expired.
 const LATE_MONEY: SignedDuration = SignedDuration::from_hours(31);
+const UNREAD_INVOICE: SignedDuration = SignedDuration::from_hours(6);
 const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
 
 impl Dossier {
@@ -28,6 +29,10 @@ impl Dossier {
         self.failures = self.failures.saturating_add(1);
         let is_urgent = !self.has_ended() || self.unfinished_refunds().next().is_some();
         let wait = self.wait(now).map(|usual| if is_urgent { retry } else { usual });
+        // Money may have reached an invoice since it was last read, so the watch cannot end unread.
+        let is_watched = self.checkout.provider == Provider::BtcPay
+            && now.duration_since(self.checkout.created_at) < DISPUTES;
+        let wait = wait.or(is_watched.then_some(UNREAD_INVOICE));
         self.due_at = wait.and_then(|wait| now.checked_add(wait).ok());
     }
 

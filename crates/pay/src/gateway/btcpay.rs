@@ -3,28 +3,39 @@
 //! An invoice is never cut short. Nothing can stop a transfer that is on its way, and an invoice
 //! that runs its course is still watched for one.
 
+mod checks;
+mod invoice;
+mod links;
+
 use gangway_core::config::Secret;
 use gangway_core::outbound::{Outbound, Request};
-use gangway_core::{Clock, Timestamp, async_trait};
+use gangway_core::{Clock, async_trait};
+use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
+pub(crate) use links::Links;
 use serde_json::{Value, json};
 
 use super::wire;
-use super::{Draft, Fault, Gateway, Hint, Mode, Page, Progress, Receipt, SeenRefund, Sighting};
+use super::{Draft, Fault, Gateway, Hint, Mode, Page, SeenRefund, Sighting};
 use crate::dossier::Dossier;
-use crate::{Flaw, Money, Payment, Refund, RefundState, WebhookError};
+use crate::{Payment, Refund, RefundState, WebhookError};
 
 const MONITORING_MINUTES: u32 = 24 * 60;
+/// An error is one object, or a list of the fields that are at fault.
+const ERRORS: wire::ErrorFormat =
+    wire::ErrorFormat { code: &["/code", "/0/path"], message: &["/message", "/0/message"] };
 /// A store's pull payments come as one list.
 const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Account {
     pub(crate) url: String,
+    pub(crate) links: Links,
     pub(crate) store: String,
     pub(crate) key: Secret,
     pub(crate) webhook_secret: Secret,
     pub(crate) methods: Vec<String>,
+    pub(crate) speed_policy: &'static str,
 }
 
 #[derive(Debug)]
@@ -50,7 +61,44 @@ impl BtcPay {
     async fn send(&self, request: Request) -> Result<Value, Fault> {
         let token = format!("token {}", self.account.key.expose());
         let request = request.header("authorization", &token).max_reply_bytes(MAX_REPLY_BYTES);
-        wire::json(&request.send().await?, &["/code", "/0/path"])
+        wire::json(&request.send().await?, &ERRORS, &self.account.key)
+    }
+
+    /// The checkout's invoice, with its payments wherever they decide how much has arrived.
+    async fn invoice(&self, dossier: &Dossier) -> Result<Value, Fault> {
+        let path = invoice_path(dossier);
+        let mut invoice = self.get(&format!("{path}?includePaymentMethods=true")).await?;
+        if invoice["id"].as_str() != dossier.provider_id.as_deref() {
+            return Err(wire::malformed("the invoice"));
+        }
+        // Servers before 2.4.1 give them only on a route of their own.
+        if invoice::lacks_payments(&invoice, dossier) {
+            match self.get(&format!("{path}/payment-methods")).await {
+                Ok(methods) => invoice["paymentMethods"] = methods,
+                Err(Fault::Refused { .. }) => {}
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(invoice)
+    }
+
+    /// A page of the server's, at an address that a buyer can open.
+    fn page(&self, id: &Value, link: &Value) -> Result<Page, Fault> {
+        let page = Page::new(id, link)?;
+        Ok(Page { url: self.account.links.for_buyer(&page.url)?, ..page })
+    }
+
+    fn claim(&self, pull_payment: &Value, refund: &Refund) -> Result<SeenRefund, Fault> {
+        let Page { provider_id, url } =
+            self.page(&pull_payment["id"], &pull_payment["viewLink"])?;
+        Ok(SeenRefund {
+            provider_id: Some(provider_id),
+            label: Some(refund.id),
+            amount: refund.amount,
+            state: RefundState::Succeeded,
+            claim_url: Some(url),
+            failure: None,
+        })
     }
 
     /// Those of our refunds that were made although no reply said so.
@@ -62,7 +110,7 @@ impl BtcPay {
         let list = self.get("/pull-payments?includeArchived=true").await?;
         let list = list.as_array().ok_or_else(|| wire::malformed("the pull payments"))?;
         let made =
-            |refund| Some(claim(list.iter().find(|it| it["name"] == label(refund))?, refund));
+            |refund| Some(self.claim(list.iter().find(|it| it["name"] == label(refund))?, refund));
         sent.into_iter().filter_map(made).collect()
     }
 }
@@ -75,51 +123,14 @@ fn label(refund: &Refund) -> String {
     format!("Refund {}", refund.id)
 }
 
-fn claim(pull_payment: &Value, refund: &Refund) -> Result<SeenRefund, Fault> {
-    let Page { provider_id, url } = Page::new(&pull_payment["id"], &pull_payment["viewLink"])?;
-    Ok(SeenRefund {
-        provider_id: Some(provider_id),
-        label: Some(refund.id),
-        amount: refund.amount,
-        state: RefundState::Succeeded,
-        claim_url: Some(url),
-        failure: None,
-    })
-}
-
-fn progress(invoice: &Value, now: Timestamp) -> Result<Progress, Fault> {
-    let detail = invoice["additionalStatus"].as_str().unwrap_or_default();
-    let (field, flaw) = match (invoice["status"].as_str().unwrap_or_default(), detail) {
-        ("New", _) => return Ok(Progress::Open),
-        ("Processing", _) => return Ok(Progress::Pending),
-        // What was paid differs from the price only by the rounding of the rate.
-        ("Settled", "None") => ("amount", None),
-        ("Settled", "PaidOver") | ("Expired", "PaidPartial") => ("paidAmount", None),
-        ("Settled", "PaidLate") | ("Expired", _) => ("paidAmount", Some(Flaw::Late)),
-        ("Settled" | "Invalid", _) => ("paidAmount", Some(Flaw::Unsettled)),
-        _ => return Err(wire::malformed("a status that we know")),
-    };
-    let parts = invoice[field].as_str().zip(wire::parsed(&invoice["currency"]));
-    let total = parts.and_then(|(text, currency)| Money::truncating(text, currency).ok());
-    let total = total.ok_or_else(|| wire::malformed("an amount"))?;
-    if total.minor() == 0 {
-        return Ok(Progress::Closed);
-    }
-    let expiry = invoice["expirationTime"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
-    Ok(Progress::Paid(Receipt {
-        provider_id: wire::id(&invoice["id"])?,
-        reference: wire::word(&invoice["metadata"]["orderId"]).unwrap_or_default(),
-        total,
-        paid_at: expiry.filter(|_| flaw.is_none()).map_or(now, |expiry| expiry.min(now)),
-        // A partial payment is short, even where it rounds to the price.
-        flaw: flaw.or((detail == "PaidPartial").then_some(Flaw::Short)),
-    }))
-}
-
 #[async_trait]
 impl Gateway for BtcPay {
     fn mode(&self) -> Mode {
-        Mode::of(&self.account.url, true)
+        Mode::of(self.account.links.base(), true)
+    }
+
+    fn misconfiguration(&self) -> Option<&'static str> {
+        self.account.links.check().err()
     }
 
     fn request(&self, &Draft { checkout, description, return_url, .. }: &Draft) -> String {
@@ -133,6 +144,8 @@ impl Gateway for BtcPay {
                 "expirationMinutes": (time_to_pay.as_secs() / 60).max(1),
                 "monitoringMinutes": MONITORING_MINUTES,
                 "paymentTolerance": 0,
+                // The store's own policy may settle an invoice with no confirmation.
+                "speedPolicy": self.account.speed_policy,
                 "redirectURL": return_url,
                 "redirectAutomatically": true,
             },
@@ -149,11 +162,11 @@ impl Gateway for BtcPay {
         if invoice.is_null() {
             invoice = self.post("/invoices", &dossier.request).await?;
         }
-        Page::new(&invoice["id"], &invoice["checkoutLink"])
+        self.page(&invoice["id"], &invoice["checkoutLink"])
     }
 
     async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault> {
-        let progress = progress(&self.get(&invoice_path(dossier)).await?, self.clock.now())?;
+        let progress = invoice::progress(&self.invoice(dossier).await?, dossier, self.clock.now())?;
         Ok(Sighting { refunds: self.unconfirmed_refunds(dossier).await?, ..progress.into() })
     }
 
@@ -163,15 +176,19 @@ impl Gateway for BtcPay {
         _: &Payment,
         refund: &Refund,
     ) -> Result<SeenRefund, Fault> {
+        self.account.links.check().map_err(|why| Fault::Failed(why.to_owned()))?;
+        let method = self.account.methods.first();
         let body = json!({
             "name": label(refund),
-            "payoutMethodId": self.account.methods.first(),
+            "payoutMethods": [method],
+            // Servers before 2.4.1 know only this one.
+            "payoutMethodId": method,
             "refundVariant": "Custom",
             "customAmount": refund.amount.decimal(),
             "customCurrency": refund.amount.currency(),
         });
         let path = format!("{}/refund", invoice_path(dossier));
-        claim(&self.post(&path, &body.to_string()).await?, refund)
+        self.claim(&self.post(&path, &body.to_string()).await?, refund)
     }
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
@@ -187,5 +204,11 @@ impl Gateway for BtcPay {
 
     async fn ping(&self) -> Result<(), Fault> {
         self.get("/invoices?take=1").await.map(drop)
+    }
+
+    async fn checks(&self) -> Vec<Check> {
+        let get = |path| self.send(self.http.get(&format!("{}/api/v1/{path}", self.account.url)));
+        let (server, key) = tokio::join!(get("server/info"), get("api-keys/current"));
+        vec![checks::version(server), checks::permissions(key, &self.account.store)]
     }
 }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
+use super::{Cause, Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
 use crate::dossier::Dossier;
 use crate::{CheckoutState, Payment, Refund, WebhookError};
 
@@ -110,18 +110,25 @@ impl Gateway for PayPal {
         if reply.status == 404 && is_unpaid {
             return Ok(Progress::Open.into());
         }
-        read::order(&session::json(&reply)?, self.clock.now())
+        read::order(&self.json(&reply)?, self.clock.now())
     }
 
-    async fn capture(&self, dossier: &Dossier) -> Result<Option<Sighting>, Fault> {
+    async fn capture(&self, dossier: &Dossier) -> Result<(), Fault> {
         let (path, id) = (format!("{}/capture", order_path(dossier)), dossier.checkout.id);
-        match self.post(&path, "{}", Some(&format!("{id}-capture"))).await {
-            Ok(_) => {}
-            // Another caller was first, or the buyer's card was declined. The order shows which.
-            Err(Fault::Refused(why)) => tracing::info!(checkout.id = %id, why, "No capture"),
-            Err(fault) => return Err(fault),
+        // All who capture one approval share a key. After a decline, that key would replay it.
+        let key = match dossier.declines {
+            0 => format!("{id}-capture"),
+            declines => format!("{id}-capture-{declines}"),
+        };
+        self.post(&path, "{}", Some(&key)).await.map(drop)
+    }
+
+    fn cause(&self, fault: &Fault) -> Cause {
+        match fault {
+            Fault::Refused { code, .. } => read::cause(code),
+            Fault::Unauthorized(_) => Cause::Seller,
+            Fault::Failed(_) | Fault::Unanswered(_) => Cause::Unknown,
         }
-        self.look(dossier).await.map(Some)
     }
 
     async fn refund(
@@ -153,7 +160,9 @@ impl Gateway for PayPal {
         let body = serde_json::to_string(&verification).map_err(anyhow::Error::from)?;
         match self.post("/v1/notifications/verify-webhook-signature", &body, None).await {
             Ok(verdict) if verdict["verification_status"] == "SUCCESS" => Ok(()),
-            Ok(_) | Err(Fault::Refused(_)) => Err(WebhookError::Forged("PayPal does not know it")),
+            Ok(_) | Err(Fault::Refused { .. }) => {
+                Err(WebhookError::Forged("PayPal does not know it"))
+            }
             Err(fault) => Err(WebhookError::Later(fault.into())),
         }
     }

@@ -14,6 +14,8 @@ use crate::dossier::Dossier;
 use crate::{Payment, Refund, WebhookError};
 
 const API_VERSION: &str = "2026-12-16.endive";
+const ERRORS: wire::ErrorFormat =
+    wire::ErrorFormat { code: &["/error/code", "/error/type"], message: &["/error/message"] };
 const SIGNATURE_TOLERANCE_SECS: u64 = 300;
 /// Stripe wants a session to last 30 minutes. With this margin the stored request is valid right up
 /// to our own deadline, at which we expire the session.
@@ -50,7 +52,7 @@ impl Stripe {
 
     async fn send(&self, request: Request) -> Result<Value, Fault> {
         let request = request.bearer(&self.account.key).header("stripe-version", API_VERSION);
-        wire::json(&request.send().await?, &["/error/code", "/error/type"])
+        wire::json(&request.send().await?, &ERRORS, &self.account.key)
     }
 }
 
@@ -76,6 +78,8 @@ impl Gateway for Stripe {
             ("expires_at", &expires_at.to_string()),
             ("allowed_payment_method_types[0]", "card"),
             ("adaptive_pricing[enabled]", "false"),
+            // On many accounts it is on by default, and then refuses this request.
+            ("managed_payments[enabled]", "false"),
             ("line_items[0][quantity]", "1"),
             ("line_items[0][price_data][currency]", &amount.currency().code().to_lowercase()),
             ("line_items[0][price_data][unit_amount]", &read::units(amount)),
@@ -118,7 +122,7 @@ impl Gateway for Stripe {
     async fn expire(&self, dossier: &Dossier) -> Result<Option<Sighting>, Fault> {
         match self.send(self.post(&format!("{}/expire", session_path(dossier)), "")).await {
             // A refusal means that it is no longer open: the buyer may just have paid.
-            Ok(_) | Err(Fault::Refused(_)) => self.look(dossier).await.map(Some),
+            Ok(_) | Err(Fault::Refused { .. }) => self.look(dossier).await.map(Some),
             Err(fault) => Err(fault),
         }
     }

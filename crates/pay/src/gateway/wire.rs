@@ -9,42 +9,85 @@ use sha2::Sha256;
 use url::Url;
 
 use crate::WebhookError;
-use crate::settings::identifier;
+use crate::settings::{STRIPE_KEY_PREFIXES, identifier};
 
 const MAX_URL_BYTES: usize = 2_000;
+const MAX_MESSAGE_CHARS: usize = 300;
 
-/// Why a call came to nothing. Its words hold no secret.
+/// Why a call came to nothing. Its text is one bounded line, and holds no secret.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     /// The request may or may not have taken effect.
     #[error(transparent)]
     Unanswered(#[from] OutboundError),
-    /// The provider could not do it now, did not take our key, or made no sense.
+    /// The provider could not do it now, or its reply made no sense.
     #[error("{0}")]
     Failed(String),
+    /// The provider does not know our key, or does not let it do this.
+    #[error("our key was refused: {0}")]
+    Unauthorized(String),
     /// The provider understood, and will not do it.
-    #[error("{0}")]
-    Refused(String),
+    #[error("{why}")]
+    Refused { code: String, why: String },
+}
+
+impl Fault {
+    /// Whether the provider said no, so that the same request would get the same answer.
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Unauthorized(_) | Self::Refused { .. })
+    }
+
+    /// Whether the request could still be on its way to the provider.
+    pub(crate) fn may_still_arrive(&self) -> bool {
+        matches!(self, Self::Unanswered(error) if error.may_have_been_sent())
+    }
 }
 
 pub(super) fn malformed(what: &str) -> Fault {
     Fault::Failed(format!("the reply lacks {what}"))
 }
 
-/// The JSON of a successful reply. An error's code is at one of the pointers in `codes`. Its message
-/// is left out, since it may quote the key.
-pub(super) fn json(reply: &Reply, codes: &[&str]) -> Result<Value, Fault> {
+/// Where a provider's errors have their parts, as JSON pointers. The first that is there counts.
+pub(super) struct ErrorFormat {
+    pub(super) code: &'static [&'static str],
+    pub(super) message: &'static [&'static str],
+}
+
+/// The JSON of a successful reply, or else the provider's own explanation, without `secret`.
+pub(super) fn json(reply: &Reply, format: &ErrorFormat, secret: &Secret) -> Result<Value, Fault> {
     let json: Option<Value> = serde_json::from_slice(&reply.body).ok();
     if reply.is_success() {
         return json.ok_or_else(|| malformed("JSON"));
     }
-    let code = codes.iter().find_map(|code| word(json.as_ref()?.pointer(code)?));
-    let why = format!("HTTP {} ({})", reply.status, code.as_deref().unwrap_or("no code"));
+    let error = json.unwrap_or_default();
+    let part = |pointers: &[&str]| {
+        let text = pointers.iter().find_map(|pointer| error.pointer(pointer)?.as_str());
+        text.map(|text| quote(text, secret))
+    };
+    let code = part(format.code).unwrap_or("no code".to_owned());
+    // PayPal's support asks for this.
+    let debug_id =
+        word(&error["debug_id"]).map(|id| format!(", debug_id {id}")).unwrap_or_default();
+    let message = part(format.message).map(|text| format!(": {text}")).unwrap_or_default();
+    let why = format!("HTTP {} ({code}{debug_id}){message}", reply.status);
     Err(match reply.status {
-        401 | 403 => Fault::Failed(format!("our key was refused: {why}")),
-        400 | 402 | 404 | 422 => Fault::Refused(why),
+        401 | 403 => Fault::Unauthorized(why),
+        400 | 402 | 404 | 422 => Fault::Refused { code, why },
         _ => Fault::Failed(why),
     })
+}
+
+/// A provider's text as one short line, without any word that holds a key.
+fn quote(text: &str, secret: &Secret) -> String {
+    let is_secret = |word: &str| {
+        // Stripe quotes a key with its middle left out.
+        word.contains(secret.expose())
+            || STRIPE_KEY_PREFIXES.iter().any(|prefix| word.contains(prefix))
+    };
+    let words = text.split(|it: char| it.is_whitespace() || it.is_control());
+    let words = words.filter(|word| !word.is_empty()).take(MAX_MESSAGE_CHARS);
+    let words: Vec<_> = words.map(|word| if is_secret(word) { "[key]" } else { word }).collect();
+    words.join(" ").chars().take(MAX_MESSAGE_CHARS).collect()
 }
 
 pub(super) fn word(value: &Value) -> Option<String> {

@@ -46,6 +46,11 @@ fn a_price_is_rounded_up_to_what_the_provider_can_charge() {
         (Stripe, "0.40 USD", Some("0.50 USD")),
         (Stripe, "0.10 GBP", Some("0.30 GBP")),
         (Stripe, "0.51 EUR", Some("0.51 EUR")),
+        (Stripe, "0.01 NZD", Some("0.50 NZD")),
+        (Stripe, "0.01 PLN", Some("2 PLN")),
+        (Stripe, "0.01 DKK", Some("2.50 DKK")),
+        (Stripe, "14.99 CZK", Some("15 CZK")),
+        (Stripe, "1 HUF", Some("175 HUF")),
         (Stripe, "1 JPY", Some("50 JPY")),
         (Stripe, "175.01 HUF", Some("175.01 HUF")),
         (Stripe, "5000.01 MGA", Some("5001 MGA")),
@@ -111,6 +116,19 @@ fn the_commission_is_the_share_or_the_minimum_and_never_more_than_the_total() {
     assert_eq!(Split::new(10_001, vec![]), None);
     assert_eq!(Split::new(1, vec![money("-1 USD")]), None);
     assert_eq!(Split::new(1, vec![money("1 USD"), money("2 USD")]), None);
+}
+
+test_with! { [stripe]
+    async fn the_default_floor_is_accepted_in_any_payout_currency(rig) {
+        for payout in ["CHF", "CZK", "EUR", "HUF", "MXN"] {
+            rig.stand_in.set_payout_currency(payout);
+            for currency in ["USD", "GBP", "AUD", "BRL", "CZK", "HUF", "INR", "JPY", "MXN", "NOK", "THB"] {
+                let amount = rig.pay.minimum(Stripe, currency.parse().unwrap()).unwrap();
+                let sale = Sale { amount, ..rig.sale(&format!("{currency} into {payout}")) };
+                rig.pay.open(sale).await.unwrap();
+            }
+        }
+    }
 }
 
 test_with! { [stripe, paypal]

@@ -1,9 +1,13 @@
 //! Checkouts against the providers' stand-ins, over real sockets, on a clock that the test moves.
 
 mod amounts;
+mod btcpay;
+mod closing;
 mod deadlines;
+mod declines;
 mod opening;
 mod payments;
+mod recorded;
 mod refunds;
 mod rig;
 mod routes;

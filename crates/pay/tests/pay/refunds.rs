@@ -1,5 +1,7 @@
 //! Refunds, through outages and lost replies.
 
+use gangway_core::lease::Lease;
+use gangway_core::worker::LeasedWorker;
 use gangway_pay::{Fact, Provider, RefundError};
 
 use crate::rig::{NOTHING, PAID, money, test_with};
@@ -38,6 +40,24 @@ test_with! { [stripe, paypal, btcpay]
         rig.restart(&[]).await;
         rig.stand_in.forget_keys();
         rig.work_after(50 * 86_400).await;
+        assert_eq!(rig.refunds_made(), ["5.00 USD"]);
+        assert_eq!(rig.news().await, [PAID, "refunded 5.00 USD"]);
+    }
+
+    async fn an_owner_that_is_paused_while_it_sends_a_refund_does_not_double_it(rig) {
+        let (_, payment) = rig.paid().await;
+        rig.refund(payment, Some("5 USD")).await.unwrap();
+        let (held, fence) = (rig.stand_in.hold_next_request(), rig.lease.hold().await.unwrap().unwrap());
+        let mut owner = rig.cashier.clone();
+        let successor = async {
+            let _held = held.await;
+            rig.lease = Lease::new("shop.pay", rig.db.clone(), rig.clock.clock());
+            rig.work_after(120).await;
+            rig.work_after(120).await;
+        };
+        let (deposed, ()) = tokio::join!(owner.step(&fence), successor);
+        assert!(deposed.is_err());
+        rig.work_after(120).await;
         assert_eq!(rig.refunds_made(), ["5.00 USD"]);
         assert_eq!(rig.news().await, [PAID, "refunded 5.00 USD"]);
     }

@@ -50,7 +50,7 @@ pub(crate) struct Rig {
     pub(crate) pay: Pay,
     pub(crate) cashier: Cashier,
     pub(crate) db: Database,
-    lease: Lease,
+    pub(crate) lease: Lease,
     store: TestDatabase,
 }
 
@@ -174,6 +174,18 @@ impl Rig {
 
     pub(crate) fn alerts(&self) -> Vec<&'static str> {
         self.alerts.recent().iter().map(|alert| alert.code).collect()
+    }
+
+    /// The message of the newest alert that has `code`.
+    pub(crate) fn alert(&self, code: &str) -> String {
+        let alert = self.alerts.recent().into_iter().rfind(|alert| alert.code == code);
+        alert.unwrap_or_else(|| panic!("{code} is not among {:?}", self.alerts())).message
+    }
+
+    /// Lets time pass, and then does what each instance does about closed providers.
+    pub(crate) async fn watch_after(&self, seconds: u64) {
+        self.pass(seconds);
+        self.pay.retry_unreachable().await;
     }
 
     /// The provider's POSTs, other than PayPal's sign-in and its checks of signatures.

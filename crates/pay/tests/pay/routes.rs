@@ -202,6 +202,22 @@ test_on_both_databases! {
 }
 
 #[tokio::test]
+async fn a_provider_that_refuses_shows_in_the_checkout_the_health_and_the_catalogue() {
+    let store = TestDatabase::sqlite();
+    let site = Site::start(&store).await;
+    let [id, url] = site.buy("mugs", "paypal").await;
+    site.providers.paypal.refuse_payments("PAYEE_ACCOUNT_RESTRICTED", "It is restricted.");
+    let back = redirect(site.client.post(&url).form(&[("choice", "pay")])).await;
+    redirect(site.client.get(back)).await;
+
+    assert_eq!(site.get(&format!("/v1/pay/checkouts/{id}")).await["data"]["decline"], "seller");
+    let offered = site.get("/v1/pay/mugs/products").await;
+    assert_eq!(offered["data"]["providers"], json!(["stripe", "btcpay"]));
+    assert_eq!(site.get("/health").await["parts"]["pay"], "degraded");
+    site.running.shutdown().await;
+}
+
+#[tokio::test]
 async fn a_client_may_ask_for_sixty_checkouts_a_minute() {
     let store = TestDatabase::sqlite();
     let site = Site::start(&store).await;

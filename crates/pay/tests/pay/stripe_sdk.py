@@ -1,6 +1,7 @@
 """Stripe's own SDK as a second opinion. Reads one job as JSON, and prints the result as JSON."""
 
 import json
+import re
 import sys
 
 import stripe
@@ -17,6 +18,20 @@ client = stripe.StripeClient(
 def sign():
     header = stripe.WebhookSignature.generate_signature_header
     return [header(payload=job["body"], secret=it, timestamp=job["time"]) for it in (secret, "whsec_other")]
+
+
+def is_parameter(name):
+    """Whether the SDK declares a field such as `line_items[0][quantity]`, at every level."""
+    kind = stripe.params.checkout.SessionCreateParams
+    module = sys.modules[kind.__module__]
+    for part in re.findall(r"[a-z_]+", name):
+        if kind is None or part not in kind.__annotations__:
+            return False
+        if part == "metadata":
+            return True
+        nested = re.search(r"SessionCreateParams\w+", str(kind.__annotations__[part]))
+        kind = nested and getattr(module, nested[0])
+    return True
 
 
 def judge():
@@ -38,9 +53,8 @@ def judge():
         unknown = set(it.to_dict()) - set(type(it).__annotations__)
         assert not unknown, f"{type(it).__name__} has no {unknown}"
 
-    # Each of our request's fields is one that the SDK knows.
-    known = stripe.params.checkout.SessionCreateParams.__annotations__
-    assert not [name for name in job["request"] if name.split("[")[0] not in known]
+    assert [name for name in job["request"] if not is_parameter(name)] == []
+    assert not is_parameter("managed_payments[enable]")
     other = client.checkout.sessions.create(job["request"])
     expired = client.checkout.sessions.expire(other.id)
     try:

@@ -82,9 +82,7 @@ test_with! { [stripe, paypal, btcpay]
         assert_eq!(rig.news().await, ["pending"]);
         rig.stand_in.decline(&url).await;
         rig.deliver().await;
-        // What BTCPay calls invalid did arrive, and may yet confirm.
-        let is_bitcoin = rig.provider == gangway_pay::Provider::BtcPay;
-        assert_eq!(rig.news().await[1..], [if is_bitcoin { "unsettled 12.50 USD" } else { "closed" }]);
+        assert_eq!(rig.news().await, ["pending", "closed"]);
     }
 
     async fn a_crash_before_the_commit_leaves_nothing_and_the_next_one_fulfils(rig) {

@@ -1,9 +1,9 @@
-//! PayPal's objects and amounts.
+//! PayPal's objects, amounts and errors.
 
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::gateway::{Fault, Progress, Receipt, SeenRefund, Sighting, wire};
+use crate::gateway::{Cause, Fault, Progress, Receipt, SeenRefund, Sighting, wire};
 use crate::{Money, Provider, RefundState};
 
 pub(super) fn amount(amount: Money) -> Value {
@@ -66,4 +66,28 @@ pub(super) fn refund(refund: &Value) -> Result<SeenRefund, Fault> {
         claim_url: None,
         failure: wire::word(&refund["status_details"]["reason"]),
     })
+}
+
+/// What the `issue` of an error is due to.
+pub(super) fn cause(issue: &str) -> Cause {
+    match issue {
+        "ORDER_ALREADY_CAPTURED"
+        | "ORDER_COMPLETION_IN_PROGRESS"
+        | "PREVIOUS_REQUEST_IN_PROGRESS"
+        | "DUPLICATE_REQUEST_ID" => Cause::AlreadyCaptured,
+        "MAX_NUMBER_OF_PAYMENT_ATTEMPTS_EXCEEDED" => Cause::NoAttemptsLeft,
+        "INSTRUMENT_DECLINED"
+        | "REDIRECT_PAYER_FOR_ALTERNATE_FUNDING"
+        | "DOMESTIC_TRANSACTION_REQUIRED"
+        | "ORDER_NOT_APPROVED"
+        | "REFERENCED_CARD_EXPIRED"
+        | "TRANSACTION_LIMIT_EXCEEDED"
+        | "TRANSACTION_REFUSED" => Cause::Buyer,
+        "COMPLIANCE_VIOLATION"
+        | "TRANSACTION_BLOCKED_BY_PAYEE"
+        | "TRANSACTION_RECEIVING_LIMIT_EXCEEDED" => Cause::Seller,
+        _ if issue.starts_with("PAYER_") || issue.starts_with("CARD_") => Cause::Buyer,
+        _ if issue.starts_with("PAYEE_") || issue.contains("NOT_ENABLED") => Cause::Seller,
+        _ => Cause::Unknown,
+    }
 }

@@ -10,12 +10,16 @@ use super::PayPal;
 use crate::gateway::{Fault, wire};
 
 const RENEW_EARLY_SECS: u64 = 60;
-
-pub(super) fn json(reply: &Reply) -> Result<Value, Fault> {
-    wire::json(reply, &["/details/0/issue", "/name", "/error"])
-}
+const ERRORS: wire::ErrorFormat = wire::ErrorFormat {
+    code: &["/details/0/issue", "/name", "/error"],
+    message: &["/details/0/description", "/message", "/error_description"],
+};
 
 impl PayPal {
+    pub(super) fn json(&self, reply: &Reply) -> Result<Value, Fault> {
+        wire::json(reply, &ERRORS, &self.account.secret)
+    }
+
     pub(super) async fn get(&self, path: &str) -> Result<Reply, Fault> {
         self.send(|| self.http.get(&format!("{}{path}", self.account.url))).await
     }
@@ -32,7 +36,7 @@ impl PayPal {
             let request = request.header("prefer", "return=representation");
             idempotency_key.iter().fold(request, |it, key| it.header("paypal-request-id", key))
         };
-        json(&self.send(request).await?)
+        self.json(&self.send(request).await?)
     }
 
     async fn send(&self, request: impl Fn() -> Request) -> Result<Reply, Fault> {
@@ -53,7 +57,10 @@ impl PayPal {
         let request = self.http.post(&url, "application/x-www-form-urlencoded", form);
         let request = request.basic_auth(&self.account.client_id, &self.account.secret);
         // A refusal here must not pass for a refusal of the call that needed the token.
-        let grant = json(&request.send().await?).map_err(|it| Fault::Failed(it.to_string()))?;
+        let grant = self.json(&request.send().await?).map_err(|fault| match fault {
+            Fault::Refused { why, .. } => Fault::Failed(why),
+            fault => fault,
+        })?;
         let token = grant["access_token"].as_str().ok_or_else(|| wire::malformed("a token"))?;
         let seconds = grant["expires_in"].as_u64().unwrap_or(0).saturating_sub(RENEW_EARLY_SECS);
         let token = Secret::new(token);
