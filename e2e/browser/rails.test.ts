@@ -7,12 +7,12 @@ import { balancedBooks } from "../support/books.ts";
 import { units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
-/** At the demo's prices. Stripe takes no less than 0.50 USD, so a card buys more. */
+/** At the demo's prices. A card is charged no less than 1.00 USD, so it buys more. */
 const OFFERS = [
   ["BLURT", "300.000 BLURT", "200.000 BLURT"],
   ["HIVE", "3.000 HIVE", "200.000 BLURT"],
   ["STEEM", "5.000 STEEM", "200.000 BLURT"],
-  ["CARD", "0.50 USD", "233.333 BLURT"],
+  ["CARD", "1.00 USD", "566.666 BLURT"],
   ["PAYPAL", "0.45 USD", "200.000 BLURT"],
   ["LIGHTNING", "0.45 USD", "200.000 BLURT"],
 ] as const;
@@ -112,6 +112,22 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
   expect(await balancedBooks(demo, chain)).toEqual(["BLURT: 300.000 BLURT = 300 + 0 + 0"]);
   await page.goto(checkout ?? "");
   await newcomer.sees("This checkout is no longer open");
+});
+
+test("a buyer whom PayPal declines is told, and pays on the second try", async ({ newcomer }) => {
+  const { page } = newcomer;
+  await newcomer.reserve("nadia");
+  await newcomer.choose("PAYPAL");
+  await newcomer.follow("Continue to PayPal");
+  await newcomer.press("Use a card that is declined");
+  await expect(newcomer.heading).toHaveText("PayPal declined your payment");
+  await expect(page.getByText("do not pay again")).toBeHidden();
+  await expect(page.getByRole("button", { name: "Pay another way" })).toBeVisible();
+  await auditAround(page, "declined");
+
+  await newcomer.follow("Try again at PayPal");
+  await newcomer.press("Pay");
+  await newcomer.isWelcomed("nadia");
 });
 
 test("a rail that is down is shown as down, and holds up no other", async ({

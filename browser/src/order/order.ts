@@ -37,6 +37,8 @@ export interface Payment {
   to: string | null;
   /** The provider's page, for as long as it can be paid. */
   checkoutUrl: string | null;
+  /** Whose side the cause is on, while the provider has refused the last payment. */
+  decline?: "buyer" | "seller";
   amount: string;
   memo: string;
   fee: string;

@@ -28,6 +28,8 @@ type Wording =
   | "change"
   | "checkout"
   | "closed"
+  | "declined"
+  | "refused"
   | NonNullable<Return>
   | "preparing"
   | "open"
@@ -89,9 +91,17 @@ function unpaidState(order: Order, secondsLeft: number | null, cameBack: Return)
 }
 
 function checkoutState(rail: Provider, payment: Payment, cameBack: Return): PaymentState {
-  const { amount, checkoutUrl: url } = payment;
+  const { amount, checkoutUrl: url, decline } = payment;
   if (!url) return { ...words("closed"), mood: "lapsed", mayChoose: true };
   const provider = t(`provider.${rail}`);
+  if (decline) {
+    return {
+      ...words(decline === "buyer" ? "declined" : "refused", { provider }),
+      mood: "asking",
+      checkout: { url, label: t("checkout.retry", { provider }) },
+      mayChoose: true,
+    };
+  }
   const isAwaited = cameBack === "returned";
   return {
     ...words(cameBack ?? "checkout", { amount, provider }),

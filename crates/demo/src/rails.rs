@@ -11,7 +11,7 @@ use gangway_web::permission::VIEW_CONSOLE;
 
 use crate::OPERATOR;
 
-/// The prices put an account at 0.45 USD. That is under Stripe's minimum, so the card shows a
+/// The prices put an account at 0.45 USD. That is under the floor for cards, so the card shows a
 /// raised starting balance.
 const SETTINGS: [(&str, &str); 4] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),

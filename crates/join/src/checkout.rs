@@ -4,14 +4,17 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use gangway_core::async_trait;
-use gangway_core::db::WriteTx;
-use gangway_pay::{Cashier, Fact, Flaw, Notice, Seller};
+use gangway_core::db::{ReadTx, WriteTx};
+use gangway_pay::{Cashier, Checkout, Decline, Fact, Flaw, Notice, Seller};
 
 use crate::context::{Change, Context};
 use crate::payment::{Disposition, Payment};
 use crate::refund::{Refund, RefundState};
 use crate::settlement::Standing;
 use crate::{Desk, Rail, Reference, alerts, store, till};
+
+/// The name under which `pay` stores our checkouts.
+pub(crate) const SELLER: &str = "join";
 
 struct Hook(Arc<Context>);
 
@@ -24,6 +27,20 @@ impl Desk {
 
 fn cashier(context: &Arc<Context>) -> Cashier {
     Cashier::new(context.pay.clone(), Hook(context.clone()))
+}
+
+/// Why the order's last payment on `rail` was refused, while its buyer can still try again.
+pub(crate) async fn decline(
+    tx: &mut ReadTx,
+    order: Reference,
+    rail: Option<Rail>,
+) -> store::Result<Option<Decline>> {
+    // The other providers show a refusal on their own pages.
+    if rail != Some(Rail::PayPal) {
+        return Ok(None);
+    }
+    let checkouts = Checkout::of(tx, SELLER, &order.to_string()).await?;
+    Ok(checkouts.into_iter().find_map(|checkout| checkout.decline))
 }
 
 /// Asks the providers about each payment that could still buy an account. One may have gone back since
@@ -56,6 +73,12 @@ impl Seller for Hook {
         let mut change = self.0.change_within(tx);
         take_in(&mut change, order, rail, &notice.fact).await?;
         change.touch(order);
+        Ok(change.commit().await?)
+    }
+
+    async fn declined(&self, checkout: &Checkout) -> anyhow::Result<()> {
+        let mut change = self.0.change(None).await?;
+        change.touch(checkout.reference.parse()?);
         Ok(change.commit().await?)
     }
 

@@ -80,7 +80,7 @@ impl Context {
         };
         Self {
             pool: chains[&Rail::Blurt].pool.clone(),
-            pay: Pay::new("join", settings.pay.clone(), of_pay),
+            pay: Pay::new(crate::checkout::SELLER, settings.pay.clone(), of_pay),
             prices: Prices::new(settings.prices.clone()),
             chains,
             outbound,

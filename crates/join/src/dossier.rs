@@ -17,6 +17,8 @@ pub(crate) struct Dossier {
     pub obligations: Vec<Obligation>,
     pub receipts: Receipts,
     pub refunds: Vec<Refund>,
+    /// Why the provider of the rail that is shown refused the last payment.
+    pub decline: Option<gangway_pay::Decline>,
     /// A transfer that is not final yet.
     pub sighting: Option<Found>,
     /// The provision and the referral, once the order is settled.

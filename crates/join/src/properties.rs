@@ -37,7 +37,7 @@ fn usual_rates() -> impl Strategy<Value = (Rate, Rate)> {
 
 fn on(quote: Quote, rail: Rail, currency: Currency, (blurt, other): (Rate, Rate)) -> Quote {
     let rate_of = |coin| Ok(if coin == Network::Blurt { blurt } else { other });
-    quote.on(rail, currency, rate_of).unwrap()
+    quote.on(rail, currency, &Default::default(), rate_of).unwrap()
 }
 
 fn any_quote() -> impl Strategy<Value = Quote> {

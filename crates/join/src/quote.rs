@@ -35,11 +35,15 @@ impl Quote {
         self,
         rail: Rail,
         currency: Currency,
+        pay: &gangway_pay::Settings,
         rate_of: impl Fn(Network) -> Result<Rate, Unpriced>,
     ) -> Result<Self, Unquotable> {
         let rate = |coin| rate_of(coin).map_err(|why| Unquotable::Unpriced(coin, why));
         let quote = match (rail.network(), rail.provider()) {
-            (_, Some(provider)) => self.through(provider, currency, rate(Network::Blurt)?),
+            (_, Some(provider)) => {
+                let blurt = rate(Network::Blurt)?;
+                pay.minimum(provider, currency).and_then(|it| self.through(provider, it, blurt))
+            }
             (Some(Network::Blurt) | None, _) => Some(self),
             (Some(coin), _) => {
                 let units = rate(Network::Blurt)?.cost_in_coin(self.worth().units, rate(coin)?);
@@ -51,11 +55,12 @@ impl Quote {
     }
 
     /// Whoever must pay more than the price to reach a provider's minimum gets that much more.
-    fn through(self, provider: Provider, currency: Currency, blurt: Rate) -> Option<Self> {
+    fn through(self, provider: Provider, minimum: Money, blurt: Rate) -> Option<Self> {
+        let currency = minimum.currency();
         let price = blurt.cost_in_fiat(self.worth().units, currency.exponent())?;
-        let charge = provider.round_up(Money::new(price, currency))?;
+        let charge = provider.round_up(Money::new(price.max(minimum.minor()), currency))?;
         let mut starting_balance = self.starting_balance;
-        if price < provider.terms(currency)?.minimum.minor() {
+        if price < minimum.minor() {
             let worth = blurt.bought_with_fiat(charge.minor(), currency.exponent())?;
             starting_balance = Asset::blurt(worth).checked_sub(self.creation_fee)?;
         }

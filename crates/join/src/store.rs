@@ -47,6 +47,7 @@ pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
         },
+        decline: crate::checkout::decline(tx, reference, shown).await?,
         obligations,
         receipts,
         sighting,

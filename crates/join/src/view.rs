@@ -3,6 +3,7 @@
 mod progress;
 
 use gangway_graphene::{AccountName, Asset, TransactionId};
+use gangway_pay::Decline;
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -48,6 +49,9 @@ pub struct PaymentView {
     pub to: Option<AccountName>,
     /// The provider's page, for as long as it can be paid.
     pub checkout_url: Option<String>,
+    /// Present while the provider has refused the last payment on that page. Nothing was charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decline: Option<Decline>,
     /// The quote, which never changes. What is still to pay is `remaining`.
     #[schema(value_type = String, example = "210.000 BLURT")]
     pub amount: Amount,
@@ -134,6 +138,7 @@ impl View {
                     to: obligation.collector.clone(),
                     checkout_url: (obligation.checkout_url.clone())
                         .filter(|_| obligation.is_open && dossier.is_live(now)),
+                    decline: dossier.decline,
                     amount,
                     memo: order.reference,
                     fee: obligation.quote.creation_fee,

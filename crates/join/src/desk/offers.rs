@@ -86,8 +86,7 @@ impl Desk {
             _ if !self.context.pool.looks_healthy() => {
                 Some("Blurt's nodes cannot be read".to_owned())
             }
-            Some(provider) => (!self.context.pay.is_reachable(provider))
-                .then(|| format!("{} is not answering", provider.name())),
+            Some(provider) => self.context.pay.trouble(provider),
             None => (!self.context.chain(rail).looks_up())
                 .then(|| "its nodes cannot be read, or do not know its collector".to_owned()),
         }
@@ -102,7 +101,8 @@ impl Desk {
         let (context, fee) = (&self.context, terms.fees.account_creation_fee);
         let in_blurt = Quote::in_blurt(fee, context.settings.starting_balance);
         let rate_of = |coin| context.prices.rate(coin, context.clock.now());
-        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, context.settings.currency, rate_of)
+        let (currency, pay) = (context.settings.currency, &context.settings.pay);
+        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, currency, pay, rate_of)
     }
 
     /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_join::{Availability, Rail, RefundOrder, RefundState, Review, Status};
-use gangway_pay::WebhookError;
+use gangway_pay::{Decline, WebhookError};
 use gangway_standins::Webhook;
 
 use crate::world::{HOSTED, Newcomer, Record, World, blurt, refusal};
@@ -116,6 +116,45 @@ test_on_both_databases! {
         assert_eq!(world.view(&late).await.status, Status::PaymentRecorded);
         let books = world.assert_books_balance().await;
         assert!(books.takings.iter().all(|it| it.received == it.held) && books.flows.went_out() == blurt(0));
+    }
+
+    async fn the_default_floor_suits_a_euro_account_and_buys_more_blurt(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[("STRIPE_MINIMUM_CHARGE", ""), ("PRICE_BLURT", "0.001")]).await;
+        world.provider(Rail::Card).set_payout_currency("EUR");
+        let (carol, payment) = world.order_by("carol", Rail::Card).await;
+        assert_eq!((&*payment.amount.to_string(), payment.starting_balance), ("1.00 USD", blurt(900)));
+        world.follow(&payment).await;
+        deliver_all(&world, Rail::Card).await;
+        world.assert_completes(&carol, blurt(900)).await;
+    }
+
+    async fn a_buyer_whom_paypal_declines_is_told_and_can_pay_another_way(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let (carol, page) = checkout(&world, "carol", Rail::PayPal).await;
+        world.provider(Rail::PayPal).pay_refused(&page, "INSTRUMENT_DECLINED").await;
+        world.wait(2).await;
+        let payment = world.view(&carol).await.payment.unwrap();
+        assert_eq!((payment.decline, payment.checkout_url), (Some(Decline::Buyer), Some(page)));
+        assert!(world.offer(Rail::PayPal).await.is_available);
+
+        let by_card = world.choose(&carol, Rail::Card).await;
+        assert_eq!(by_card.decline, None);
+        world.follow(&by_card).await;
+        deliver_all(&world, Rail::Card).await;
+        world.assert_completes(&carol, blurt(200)).await;
+        let calls = world.provider(Rail::PayPal).calls();
+        assert_eq!(calls.iter().filter(|it| it.path.ends_with("/capture")).count(), 1);
+    }
+
+    async fn a_restricted_paypal_account_closes_that_rail_alone(store: TestDatabase) {
+        let world = World::with_every_rail(store, &[]).await;
+        let (carol, page) = checkout(&world, "carol", Rail::PayPal).await;
+        world.provider(Rail::PayPal).pay(&page).await;
+        world.provider(Rail::PayPal).refuse_payments("PAYEE_ACCOUNT_RESTRICTED", "It is restricted.");
+        deliver_all(&world, Rail::PayPal).await;
+        assert_eq!(world.view(&carol).await.payment.unwrap().decline, Some(Decline::Seller));
+        assert!(world.offer(Rail::PayPal).await.trouble.unwrap().contains("It is restricted."));
+        assert!(world.has_alerted("PAY-PROVIDER-CLOSED") && world.offer(Rail::Card).await.is_available);
     }
 
     async fn a_refund_goes_through_the_provider_once(store: TestDatabase) {

@@ -12,13 +12,14 @@ use super::{Newcomer, World};
 
 pub(crate) const HOSTED: [Rail; 3] = [Rail::Card, Rail::PayPal, Rail::Lightning];
 
-const SETTINGS: [(&str, &str); 7] = [
+const SETTINGS: [(&str, &str); 8] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),
     ("HIVE_PAYMENT_ACCOUNT", "join"),
     ("STEEM_PAYMENT_ACCOUNT", "join"),
     ("PRICE_BLURT", "0.002"),
     ("PRICE_HIVE", "0.2"),
     ("PRICE_STEEM", "0.15"),
+    ("STRIPE_MINIMUM_CHARGE", "0.50 USD"),
     ("PUBLIC_ORIGIN", "http://127.0.0.1:1"),
 ];
 
