@@ -7,12 +7,12 @@ import { balancedBooks } from "../support/books.ts";
 import { units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
-/** At the demo's prices. A card and PayPal add their providers' list fees to 0.45 USD. */
+/** At the demo's prices, with the providers' list fees. A card is charged at least 1.00 USD. */
 const OFFERS = [
   ["BLURT", "300.000 BLURT", "200.000 BLURT"],
   ["HIVE", "3.000 HIVE", "200.000 BLURT"],
   ["STEEM", "5.000 STEEM", "200.000 BLURT"],
-  ["CARD", "0.78 USD", "200.000 BLURT"],
+  ["CARD", "1.00 USD", "346.666 BLURT"],
   ["PAYPAL", "0.98 USD", "200.000 BLURT"],
   ["LIGHTNING", "0.45 USD", "200.000 BLURT"],
 ] as const;
@@ -147,7 +147,7 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
     .getByRole("link", { name: "Continue to Stripe" })
     .getAttribute("href");
   await expect(page.locator("#summary-price")).toContainText(
-    /Subtotal\s+0.45 USD\s+Payment fee\s+0.33 USD\s+Price\s+0.78 USD/,
+    /Subtotal\s+0.67 USD\s+Payment fee\s+0.33 USD\s+Price\s+1.00 USD/,
     { useInnerText: true },
   );
   await newcomer.checkOut("Cancel");
@@ -159,6 +159,22 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
   expect(await balancedBooks(demo, chain)).toEqual(["BLURT: 300.000 BLURT = 300 + 0 + 0"]);
   await page.goto(checkout ?? "");
   await newcomer.sees("This checkout is no longer open");
+});
+
+test("a buyer whom PayPal declines is told, and pays on the second try", async ({ newcomer }) => {
+  const { page } = newcomer;
+  await newcomer.reserve("nadia");
+  await newcomer.choose("PAYPAL");
+  await newcomer.follow("Continue to PayPal");
+  await newcomer.press("Use a card that is declined");
+  await expect(newcomer.heading).toHaveText("PayPal declined your payment");
+  await expect(page.getByText("do not pay again")).toBeHidden();
+  await expect(page.getByRole("button", { name: "Pay another way" })).toBeVisible();
+  await auditAround(page, "declined");
+
+  await newcomer.follow("Try again at PayPal");
+  await newcomer.press("Pay");
+  await newcomer.isWelcomed("nadia");
 });
 
 test("a rail that is down is shown as down, and holds up no other", async ({

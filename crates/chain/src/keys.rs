@@ -11,7 +11,8 @@ pub const BLURT_KEYS: &[Key] = &[
         "BLURT_RPC_NODES",
         BLURT_NODES,
         "The nodes to ask, comma-separated. Surviving one node's outage takes three.",
-    ),
+    )
+    .for_review(),
     Key::optional("RPC_QUORUM", "", "How many nodes must agree: 2, or 1 if there is only one."),
     Key::optional("BLURT_CHAIN_ID", "", "The chain's id, if it is not Blurt's mainnet."),
     Key::optional("RPC_TIMEOUT_MS", "", "How long a node has to answer: 5000, or 20000 by proxy."),

@@ -56,7 +56,7 @@ fn on(
     let rates = MarkupRates::read(&mut config, rail, currency);
     let rates = config.finish(Some(rates)).unwrap();
     let rate_of = |coin| Ok(if coin == Network::Blurt { blurt } else { other });
-    quote.on(rail, currency, rates, rate_of).unwrap()
+    quote.on(rail, currency, &Default::default(), rates, rate_of).unwrap()
 }
 
 fn any_quote() -> impl Strategy<Value = Quote> {

@@ -50,6 +50,7 @@ impl Quote {
         self,
         rail: Rail,
         currency: Currency,
+        pay: &gangway_pay::Settings,
         rates: MarkupRates,
         rate_of: impl Fn(Network) -> Result<Rate, Unpriced>,
     ) -> Result<Self, Unquotable> {
@@ -57,7 +58,7 @@ impl Quote {
         let quote = match (rail.network(), rail.provider()) {
             (_, Some(provider)) => {
                 let blurt = rate(Network::Blurt)?;
-                let minimum = provider.terms(currency).map(|terms| terms.minimum);
+                let minimum = pay.minimum(provider, currency);
                 minimum.and_then(|minimum| self.through(provider, minimum, rates, blurt))
             }
             (Some(Network::Blurt) | None, _) => self.by_transfer(self.worth(), rates),

@@ -8,7 +8,6 @@ use gangway_chain::{Accounts, Answers, ChainError};
 use gangway_graphene::{FeeSchedule, Name, Role, meets};
 
 use crate::context::Context;
-use crate::engine::Halt;
 use crate::funds::{Claims, Provisions};
 use crate::order::{Order, OrderState};
 use crate::store;
@@ -26,14 +25,25 @@ pub(crate) struct Terms {
     pub rejected_key: Option<Role>,
 }
 
-impl Terms {
-    pub(crate) async fn read(context: &Context) -> Result<Self, Halt> {
-        let Context { db, pool, settings, .. } = context;
-        let mut tx = db.read().await?;
-        let claims = store::funds::claims(&mut tx, &settings.provisioner).await?;
-        let in_flight = store::outbox::orders_in_flight(&mut tx, MAX_PENDING_LOOKED_UP).await?;
-        drop(tx);
+/// The database's half of a reading, which is taken first.
+pub(crate) struct Commitments {
+    claims: Claims,
+    in_flight: Vec<Order>,
+}
 
+impl Commitments {
+    pub(crate) async fn read(context: &Context) -> store::Result<Self> {
+        let mut tx = context.db.read().await?;
+        Ok(Self {
+            claims: store::funds::claims(&mut tx, &context.settings.provisioner).await?,
+            in_flight: store::outbox::orders_in_flight(&mut tx, MAX_PENDING_LOOKED_UP).await?,
+        })
+    }
+}
+
+impl Terms {
+    pub(crate) async fn read(context: &Context, ours: Commitments) -> Result<Self, ChainError> {
+        let (Context { pool, settings, .. }, Commitments { claims, in_flight }) = (context, ours);
         let new_names = in_flight.iter().map(|order| &order.username);
         let names: Vec<_> = [&settings.provisioner].into_iter().chain(new_names).collect();
         let (fees, answers) = tokio::join!(pool.fees(), pool.accounts(&names));

@@ -87,15 +87,19 @@ impl Kernel {
     }
 
     fn what_is_next(&self, path: &Path, env: &Env, keys: &[Key]) -> String {
-        let missing = keys.iter().filter(|key| template::is_missing(key, env));
-        let missing: Vec<_> = missing.map(|key| format!("  {}\n", key.name)).collect();
-        let (program, path) = (self.program.get_name(), path.display());
-        let check = format!("Check it with: {program} doctor --env-file {path}\n");
-        if missing.is_empty() {
-            check
-        } else {
-            format!("Fill in by hand:\n{}\n{check}", missing.concat())
-        }
+        let list = |title: &str, is_listed: &dyn Fn(&Key) -> bool| {
+            let names = keys.iter().filter(|key| is_listed(key));
+            let lines: String = names.map(|key| format!("  {}\n", key.name)).collect();
+            if lines.is_empty() { lines } else { format!("{title}:\n{lines}\n") }
+        };
+        format!(
+            "{}{}Check it with: {} doctor --env-file {}\n",
+            list("Fill in by hand", &|key| template::is_missing(key, env)),
+            list("Look over the default of", &|key| key.needs_review
+                && env.get(key.name).is_none()),
+            self.program.get_name(),
+            path.display(),
+        )
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Key {
     pub source: Source,
     /// Whether its value must stay out of sight, and differ between environments.
     pub is_secret: bool,
+    /// Whether `init` asks the operator to look at its default.
+    pub needs_review: bool,
 }
 
 /// Where a setting's value comes from.
@@ -33,22 +35,39 @@ pub enum Source {
 impl Key {
     /// A setting that the operator must give.
     pub const fn required(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::Required, is_secret: false }
+        Self { name, about, source: Source::Required, is_secret: false, needs_review: false }
     }
 
     /// A setting that may be left out. `default` is empty if there is none.
     pub const fn optional(name: &'static str, default: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::Optional(default), is_secret: false }
+        Self {
+            name,
+            about,
+            source: Source::Optional(default),
+            is_secret: false,
+            needs_review: false,
+        }
     }
 
     /// A secret that `init` makes.
     pub const fn generated(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::GeneratedPerFile, is_secret: true }
+        Self { name, about, source: Source::GeneratedPerFile, is_secret: true, needs_review: false }
     }
 
     /// A secret that `init` makes once for each database, such as a pepper.
     pub const fn generated_per_database(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::GeneratedPerDatabase, is_secret: true }
+        Self {
+            name,
+            about,
+            source: Source::GeneratedPerDatabase,
+            is_secret: true,
+            needs_review: false,
+        }
+    }
+
+    /// Marks a default that an operator should know of before relying on it.
+    pub const fn for_review(self) -> Self {
+        Self { needs_review: true, ..self }
     }
 
     /// Marks a value that the operator gives as a secret.

@@ -3,11 +3,27 @@
 use gangway_devnet::{Node, Outage, Server};
 use reqwest::{Client, Method};
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::support::*;
 
 async fn serve(node: &Node) -> (Server, Client) {
-    (Server::bind(node.clone(), 0).await.unwrap(), Client::builder().no_proxy().build().unwrap())
+    let client = Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
+    (Server::bind(node.clone(), 0).await.unwrap(), client)
+}
+
+#[tokio::test]
+async fn it_hangs_up_after_one_reply_without_saying_so() {
+    let server = Server::bind(devnet().node(), 0).await.unwrap();
+    let mut stream = TcpStream::connect(server.url().trim_start_matches("http://")).await.unwrap();
+    let request =
+        "POST / HTTP/1.1\r\nHost: node\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\n{}";
+    stream.write_all(request.repeat(2).as_bytes()).await.unwrap();
+    let mut replies = String::new();
+    stream.read_to_string(&mut replies).await.unwrap();
+    assert_eq!(replies.matches("HTTP/1.1 200 OK").count(), 1, "{replies}");
+    assert!(!replies.to_lowercase().contains("connection:"), "{replies}");
 }
 
 #[tokio::test]

@@ -61,7 +61,8 @@ impl Shop {
             .env("PROVISIONING_TX_EXPIRATION_SECS", "60")
             // All buyers come from one address.
             .env("UNPAID_ORDERS_PER_HOUR", "0")
-            .env("RATE_LIMITS", "off");
+            .env("RATE_LIMITS", "off")
+            .env("ACCESS_LOG", "off");
         command
     }
 
@@ -140,7 +141,7 @@ async fn twenty_purchases_and_a_refund_survive_kills_and_match_the_chain() {
         until("an order complete", async || status().await == "complete").await;
     }
 
-    assert_eq!(short_payer.order().await["status"], "manual_review");
+    assert_eq!(short_payer.order().await["payment"]["received"], SHORT_PAYMENT.to_string());
     let held: Value = serde_json::from_str(&shop.run(&["orders", "held", "--json"]).await.unwrap())
         .expect("one payment is held");
     assert_eq!(held["amount"], SHORT_PAYMENT.to_string());

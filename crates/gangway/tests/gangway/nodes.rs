@@ -3,7 +3,15 @@
 use gangway_core::testing::{SocksServer, TestDatabase};
 use gangway_devnet::Outage;
 
-use crate::support::{Site, outcome};
+use crate::support::{Site, gangway, outcome};
+
+#[tokio::test]
+async fn init_lists_the_setting_for_the_nodes() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let printed =
+        outcome(gangway(&["init", "--env-file"]).arg(folder.path().join("prod.env"))).await;
+    assert!(printed.unwrap().contains("Look over the default of:\n  BLURT_RPC_NODES\n"));
+}
 
 #[tokio::test]
 async fn doctor_reports_each_node_and_two_urls_of_one_host() {

@@ -13,7 +13,7 @@ use super::DeskError;
 use crate::chain::Source;
 use crate::context::Context;
 use crate::engine::Halt;
-use crate::terms::Terms;
+use crate::terms::{Commitments, Terms};
 use crate::trouble::Trouble;
 use crate::{Client, Rail, store};
 
@@ -121,13 +121,8 @@ impl Lookups {
         latest: &mut Option<(Timestamp, Result<Terms, ChainError>)>,
     ) -> Result<Terms, Halt> {
         let context = &*self.context;
-        let (reading, ()) =
-            tokio::join!(Terms::read(context), context.pool.refresh_heads(HEADS_LIFETIME));
-        let reading = match reading {
-            Ok(terms) => Ok(terms),
-            Err(Halt::Chain(error)) => Err(error),
-            Err(error) => return Err(error),
-        };
+        let terms = Terms::read(context, Commitments::read(context).await?);
+        let (reading, ()) = tokio::join!(terms, context.pool.refresh_heads(HEADS_LIFETIME));
         let rejected = |role| Trouble::KeyRejected(role, context.settings.provisioner.clone());
         let trouble = match &reading {
             Ok(terms) => terms.rejected_key.map(rejected),

@@ -11,7 +11,7 @@ use crate::funds::{Funds, Provisions, TOP_UP_MEMO};
 use crate::obligation::Obligation;
 use crate::quote::{Quote, Unquotable};
 use crate::terms::Terms;
-use crate::{Amount, PriceLines, Rail, alerts, store};
+use crate::{Amount, PriceLines, Rail, Settings, alerts, store};
 
 /// How old a reading may be when it is only displayed.
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
@@ -96,14 +96,8 @@ impl Desk {
     }
 
     fn outage(&self, rail: Rail) -> Option<String> {
-        if let Some(trouble) = self.context.chain_trouble(rail) {
-            return Some(trouble.to_string());
-        }
-        match rail.provider() {
-            Some(provider) => (!self.context.pay.is_reachable(provider))
-                .then(|| format!("{} is not answering", provider.name())),
-            None => None,
-        }
+        let of_chains = self.context.chain_trouble(rail).map(|trouble| trouble.to_string());
+        of_chains.or_else(|| self.context.pay.trouble(rail.provider()?))
     }
 
     /// The price in BLURT by the last fee that was read. It asks no node, so a page never waits.
@@ -115,8 +109,9 @@ impl Desk {
         let (context, fee) = (&self.context, terms.fees.account_creation_fee);
         let in_blurt = Quote::in_blurt(fee, context.settings.starting_balance);
         let rate_of = |coin| context.prices.rate(coin, context.clock.now());
+        let Settings { currency, pay, .. } = &context.settings;
         let rates = context.settings.markup_rates(rail);
-        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, context.settings.currency, rates, rate_of)
+        in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, *currency, pay, rates, rate_of)
     }
 
     /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.

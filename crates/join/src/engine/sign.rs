@@ -12,7 +12,7 @@ use crate::context::Context;
 use crate::outbox::Purpose;
 use crate::provisioning::{Conditions, NameIs};
 use crate::store::scans::Scan;
-use crate::terms::Terms;
+use crate::terms::{Commitments, Terms};
 use crate::{Rail, store};
 
 const NAMES_PER_REQUEST: usize = 100;
@@ -37,8 +37,11 @@ pub(super) async fn sign_due(
     let settings = &context.settings;
     let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
     let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
-    let (terms, names) =
-        tokio::join!(Terms::read(context), look_up(context, &to_create, scan.cursor.time));
+    let commitments = Commitments::read(context).await?;
+    let (terms, names) = tokio::join!(
+        Terms::read(context, commitments),
+        look_up(context, &to_create, scan.cursor.time)
+    );
     let (terms, names) = (terms?, names?);
 
     let mut change = context.change(Some(fence)).await?;

@@ -13,7 +13,7 @@ use super::{Newcomer, World};
 
 pub(crate) const HOSTED: [Rail; 3] = [Rail::Card, Rail::PayPal, Rail::Lightning];
 
-const SETTINGS: [(&str, &str); 9] = [
+const SETTINGS: [(&str, &str); 10] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),
     ("HIVE_PAYMENT_ACCOUNT", "join"),
     ("STEEM_PAYMENT_ACCOUNT", "join"),
@@ -22,6 +22,7 @@ const SETTINGS: [(&str, &str); 9] = [
     ("PRICE_STEEM", "0.15"),
     ("SURCHARGE_CARD", "0"),
     ("SURCHARGE_PAYPAL", "0"),
+    ("STRIPE_MINIMUM_CHARGE", "0.50 USD"),
     ("PUBLIC_ORIGIN", "http://127.0.0.1:1"),
 ];
 
