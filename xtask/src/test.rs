@@ -3,7 +3,7 @@
 //! A Rust test says what it needs through its path: `postgres` for the database server, `smtp` for
 //! the mail server, `schemathesis` for that fuzzer, `stripe_sdk` for Stripe's library, `full_disk`
 //! for `prlimit`, `firestore` for its emulator, `nginx` for that proxy, `pgbouncer` for that pooler,
-//! and `recorded` for the recordings in `../shared`.
+//! and a module named `recorded` for the recordings in `../shared`.
 
 use std::net::TcpListener;
 use std::panic::resume_unwind;
@@ -38,7 +38,9 @@ pub(crate) fn run() -> Result<()> {
         report.run("licences and sources", &mut command(deny, &check));
     }
     let tests = || {
-        report.run("Rust tests", &mut rust_tests(&needs, postgres.as_ref()));
+        eprintln!("\n== Rust tests");
+        let tests = rust_tests(&needs, postgres.as_ref());
+        report.record("Rust tests", tests.and_then(|mut tests| process::run(&mut tests)));
         typescript(&needs, &mut report);
     };
     // Tests mostly wait for blocks, and clippy takes the processor time that they leave.
@@ -79,7 +81,7 @@ impl Needs {
     fn gather(report: &mut Report) -> Self {
         Self {
             npm: report.need("the TypeScript checks and tests", tools::npm_packages()).is_some(),
-            recordings: report.need("the tests named `recorded`", recordings()).is_some(),
+            recordings: report.need("the modules named `recorded`", recordings()).is_some(),
             prlimit: report.need("the test named `full_disk`", tools::prlimit()).is_some(),
             chromium: report.need("the browser tests", tools::chromium()),
             fuzzer: report.need("the test named `schemathesis`", tools::schemathesis()),
@@ -112,7 +114,7 @@ fn clippy() -> Result<()> {
     process::run(&mut clippy)
 }
 
-fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
+fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Result<Command> {
     let mut tests = command("cargo", &["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
     // Most tests wait for a disk, a database or a block, so one for each core would leave it idle.
     let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -143,9 +145,17 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Command {
         tests.args(["--skip", "pgbouncer"]);
     }
     if !needs.recordings {
-        tests.args(["--skip", "recorded"]);
+        let list = ["test", "--workspace", "--locked", "--tests", "--", "--list"];
+        let listing = process::read(&mut command("cargo", &list))?;
+        tests.args(tests_in_module("recorded", &listing).flat_map(|test| ["--skip", test]));
     }
-    tests
+    Ok(tests)
+}
+
+/// `--skip` matches any part of a test's name, so a module is skipped by naming each of its tests.
+fn tests_in_module<'a>(module: &'a str, listing: &'a str) -> impl Iterator<Item = &'a str> {
+    let tests = listing.lines().filter_map(|line| line.strip_suffix(": test"));
+    tests.filter(move |test| test.rsplit("::").skip(1).any(|parent| parent == module))
 }
 
 fn typescript(needs: &Needs, report: &mut Report) {
@@ -224,6 +234,14 @@ mod tests {
         assert_eq!(report.lines[0], "NOT RUN  the browser tests: install Chromium");
         assert!(report.verdict(false).is_ok());
         assert!(report.verdict(true).is_err());
+    }
+
+    #[test]
+    fn only_the_tests_inside_a_module_are_skipped_with_it() {
+        let listing = "recorded::blocks: test\nserving::recorded::replies::sqlite: test\n\
+                       idle::nothing_is_recorded::sqlite: test\nidle::recorded: test\n";
+        let skipped: Vec<_> = tests_in_module("recorded", listing).collect();
+        assert_eq!(skipped, ["recorded::blocks", "serving::recorded::replies::sqlite"]);
     }
 
     #[test]

@@ -24,7 +24,6 @@ mod filter;
 mod follower;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
-mod keys;
 mod node;
 mod pace;
 mod pool;
@@ -38,7 +37,6 @@ mod transport;
 pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
 pub use filter::Filter;
 pub use follower::{Follower, Progress};
-pub use keys::{BLURT_KEYS, HIVE_KEYS, STEEM_KEYS};
 pub use node::{Head, Identity, Node};
 pub use pace::Pace;
 pub use pool::{
@@ -48,5 +46,5 @@ pub use pool::{
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
 pub use scan::Scan;
-pub use settings::{HttpSettings, NodeUrl, PoolSettings};
+pub use settings::{BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, STEEM_KEYS};
 pub use transport::{HttpReply, HttpTransport, Transport};

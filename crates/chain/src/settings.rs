@@ -5,15 +5,76 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use gangway_core::config::Config;
+use gangway_core::config::{Config, parse_list};
 use gangway_core::outbound::{Proxy, is_onion};
+use gangway_core::settings;
 use gangway_graphene::{ChainId, Network};
 use url::Url;
 
-pub(crate) const BLURT_NODES: &str = "https://rpc.drakernoise.com,https://blurtrpc.dagobert.uk,\
-    https://rpc.blurt.blog,https://rpc.beblurt.com,https://rpc.blurt.one,\
-    https://blurt-rpc.saboin.com";
 const MAX_NODES: usize = 32;
+
+settings! {
+    pub const BLURT_KEYS;
+    /// The nodes to ask, comma-separated. Surviving one node's outage takes three.
+    BLURT_RPC_NODES: Vec<NodeUrl> [for_review] = "https://rpc.drakernoise.com,https://blurtrpc.dagobert.uk,\
+        https://rpc.blurt.blog,https://rpc.beblurt.com,https://rpc.blurt.one,\
+        https://blurt-rpc.saboin.com", with node_list;
+    /// How many nodes must agree: 2, or 1 if there is only one.
+    RPC_QUORUM: usize, in 1..=32;
+    /// The chain's id, if it is not Blurt's mainnet.
+    BLURT_CHAIN_ID: ChainId;
+    /// How long a node has to answer: 5000, or 20000 through a proxy.
+    RPC_TIMEOUT_MS: u64, in 1..=600_000;
+    /// The most requests to each node. 0 lifts the cap.
+    RPC_MAX_REQUESTS_PER_SEC: u32 = 10, in 0..=100_000;
+    /// The failures in a row after which a node is left alone for a while.
+    RPC_FAILOVER_THRESHOLD: u32 = 2, in 1..=100;
+    /// How long it is left alone at first. The time then doubles.
+    RPC_RETRY_BASE_MS: u64 = 1_000, in 1..=600_000;
+    /// The longest that it is left alone.
+    RPC_RETRY_MAX_MS: u64 = 30_000, in 1..=600_000;
+    /// What nodes are told this client is called.
+    DBLURT_USER_AGENT: String, with user_agent;
+    /// A SOCKS5 proxy for nodes, prices and probes, such as Tor's socks5://127.0.0.1:9050. Loopback
+    /// addresses are still called directly.
+    SOCKS_PROXY: Proxy;
+}
+
+settings! {
+    pub const HIVE_KEYS;
+    /// The Hive nodes to ask. Required to take HIVE.
+    HIVE_RPC_NODES: Vec<NodeUrl>, with node_list;
+    /// How many must agree: 2, or 1 if there is only one.
+    HIVE_RPC_QUORUM: usize, in 1..=32;
+    /// The chain's id, if it is not Hive's mainnet.
+    HIVE_CHAIN_ID: ChainId;
+}
+
+settings! {
+    pub const STEEM_KEYS;
+    /// The Steem nodes to ask. Required to take STEEM.
+    STEEM_RPC_NODES: Vec<NodeUrl>, with node_list;
+    /// How many must agree: 2, or 1 if there is only one.
+    STEEM_RPC_QUORUM: usize, in 1..=32;
+    /// The chain's id, if it is not Steem's mainnet.
+    STEEM_CHAIN_ID: ChainId;
+}
+
+fn node_list(text: &str) -> Result<Vec<NodeUrl>, String> {
+    let (nodes, mut seen) = (parse_list::<NodeUrl>(text)?, HashSet::new());
+    if !(1..=MAX_NODES).contains(&nodes.len()) {
+        return Err(format!("must name from 1 to {MAX_NODES} nodes"));
+    }
+    match nodes.iter().find(|node| !seen.insert(*node)) {
+        Some(repeated) => Err(format!("names {repeated} twice, which would give it two votes")),
+        None => Ok(nodes),
+    }
+}
+
+fn user_agent(text: &str) -> Result<String, &'static str> {
+    let fits = text.len() <= 200 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    fits.then(|| text.to_owned()).ok_or("must be at most 200 printable ASCII characters")
+}
 
 /// A node's address. It prints as its origin alone, since a path or user name may hold a key.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -68,41 +129,31 @@ impl PoolSettings {
     /// Any chain's pool. Hive's is set by `HIVE_RPC_NODES`, which has no default, `HIVE_RPC_QUORUM`
     /// and `HIVE_CHAIN_ID`, and Steem's likewise. The other `RPC_*` keys hold for all.
     pub fn read(config: &mut Config, network: Network) -> Self {
-        let own = |name| format!("{}_{name}", network.coin().as_str());
-        let key = &own("RPC_NODES");
-        let (default_nodes, quorum_key) = match network {
-            Network::Blurt => (BLURT_NODES, "RPC_QUORUM".to_owned()),
-            _ => ("", own("RPC_QUORUM")),
+        let (nodes, quorum_setting, chain_id) = match network {
+            Network::Blurt => (Some(BLURT_RPC_NODES.read(config)), RPC_QUORUM, BLURT_CHAIN_ID),
+            Network::Hive => (HIVE_RPC_NODES.require(config), HIVE_RPC_QUORUM, HIVE_CHAIN_ID),
+            Network::Steem => (STEEM_RPC_NODES.require(config), STEEM_RPC_QUORUM, STEEM_CHAIN_ID),
         };
-        let nodes: Vec<NodeUrl> = config.list(key, default_nodes);
-        if nodes.is_empty() && !config.is_set(key) {
-            config.fault(key, "is required");
-        } else if !(1..=MAX_NODES).contains(&nodes.len()) {
-            config.fault(key, format_args!("must name from 1 to {MAX_NODES} nodes"));
-        }
-        let mut seen = HashSet::new();
-        if let Some(repeated) = nodes.iter().find(|node| !seen.insert(*node)) {
-            config
-                .fault(key, format_args!("names {repeated} twice, which would give it two votes"));
-        }
-        if let Some(hidden) = nodes.iter().find(|node| is_onion(&node.0))
-            && !config.is_set(Proxy::KEY.name)
-        {
-            config.fault(key, format_args!("names {hidden}, which needs SOCKS_PROXY to be set"));
-        }
-        let quorum = config.within(&quorum_key, 1..=MAX_NODES, nodes.len().clamp(1, 2));
-        if quorum > nodes.len().max(1) {
-            config.fault(&quorum_key, format_args!("is more than the {} in {key}", nodes.len()));
-        }
-        Self {
+        let nodes = nodes.unwrap_or_default();
+        let settings = Self {
             network,
-            chain_id: config.or(&own("CHAIN_ID"), network.mainnet_id()),
+            chain_id: chain_id.read(config).unwrap_or(network.mainnet_id()),
+            quorum: quorum_setting.read(config).unwrap_or(nodes.len().clamp(1, 2)),
             nodes,
-            quorum,
-            failover_threshold: config.within("RPC_FAILOVER_THRESHOLD", 1..=100, 2),
-            retry_base: milliseconds(config, "RPC_RETRY_BASE_MS", 1_000),
-            retry_max: milliseconds(config, "RPC_RETRY_MAX_MS", 30_000),
+            failover_threshold: RPC_FAILOVER_THRESHOLD.read(config),
+            retry_base: Duration::from_millis(RPC_RETRY_BASE_MS.read(config)),
+            retry_max: Duration::from_millis(RPC_RETRY_MAX_MS.read(config)),
+        };
+        let (key, count) = (settings.nodes_key(), settings.nodes.len());
+        if settings.quorum > count.max(1) {
+            quorum_setting.fault(config, format_args!("is more than the {count} in {key}"));
         }
+        if let Some(hidden) = settings.nodes.iter().find(|node| is_onion(&node.0))
+            && !SOCKS_PROXY.is_set(config)
+        {
+            config.fault(&key, format_args!("names {hidden}, which needs {SOCKS_PROXY} to be set"));
+        }
+        settings
     }
 
     pub fn network(&self) -> Network {
@@ -142,21 +193,14 @@ pub struct HttpSettings {
 
 impl HttpSettings {
     pub fn read(config: &mut Config) -> Self {
-        let user_agent = config.optional_with("DBLURT_USER_AGENT", |text| {
-            let fits = text.len() <= 200 && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-            fits.then(|| text.to_owned()).ok_or("must be at most 200 printable ASCII characters")
-        });
-        let proxy = Proxy::read(config);
-        let timeout = if proxy.is_some() { 20_000 } else { 5_000 };
+        let proxy = SOCKS_PROXY.read(config);
+        let usual_timeout = if proxy.is_some() { 20_000 } else { 5_000 };
+        let our_name = concat!("Gangway/", env!("CARGO_PKG_VERSION"));
         Self {
-            timeout: milliseconds(config, "RPC_TIMEOUT_MS", timeout),
+            timeout: Duration::from_millis(RPC_TIMEOUT_MS.read(config).unwrap_or(usual_timeout)),
+            max_requests_per_second: RPC_MAX_REQUESTS_PER_SEC.read(config),
+            user_agent: DBLURT_USER_AGENT.read(config).unwrap_or(our_name.to_owned()),
             proxy,
-            max_requests_per_second: config.within("RPC_MAX_REQUESTS_PER_SEC", 0..=100_000, 10),
-            user_agent: user_agent.unwrap_or(concat!("Gangway/", env!("CARGO_PKG_VERSION")).into()),
         }
     }
-}
-
-fn milliseconds(config: &mut Config, key: &str, default: u64) -> Duration {
-    Duration::from_millis(config.within(key, 1..=600_000, default))
 }

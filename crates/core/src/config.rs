@@ -1,6 +1,8 @@
 //! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
 //! so that one start shows everything that needs fixing.
 //!
+//! Declare them with [`settings!`](crate::settings), or read one by its name:
+//!
 //! ```
 //! use gangway_core::config::{Config, Env};
 //!
@@ -20,6 +22,8 @@ mod faults;
 mod key;
 mod secret;
 mod service;
+#[doc(hidden)]
+pub mod setting;
 mod spelling;
 pub mod text_file;
 
@@ -36,6 +40,8 @@ pub use key::{Key, Source};
 use parking_lot::Mutex;
 pub use secret::Secret;
 pub use service::Service;
+use setting::{Parser, number_within, parse_with, without_secret};
+pub use setting::{Setting, parse_list};
 pub use spelling::UnknownKey;
 
 /// Reads settings from an [`Env`], and collects their faults.
@@ -107,39 +113,23 @@ impl Config {
     where
         T: FromStr + PartialOrd + Display,
     {
-        self.optional_with(key, |text| {
-            let number = text.parse().ok().filter(|number| range.contains(number));
-            number.ok_or(format!("must be a number from {} to {}", range.start(), range.end()))
-        })
-        .unwrap_or(default)
+        self.optional_with(key, |text| number_within(text, &range)).unwrap_or(default)
     }
 
     /// `true`, `on`, `yes` or `1`, or one of their opposites.
     pub fn flag(&mut self, key: &str, default: bool) -> bool {
-        self.optional_with(key, |text| match text.to_ascii_lowercase().as_str() {
-            "true" | "on" | "yes" | "1" => Ok(true),
-            "false" | "off" | "no" | "0" => Ok(false),
-            _ => Err("must be true or false"),
-        })
-        .unwrap_or(default)
+        self.optional_with(key, Parser::<bool>::parse).unwrap_or(default)
     }
 
     /// Comma-separated values. `default` is written the same way.
     pub fn list<T: FromStr<Err: Display>>(&mut self, key: &str, default: &str) -> Vec<T> {
-        let text = self.text(key).unwrap_or(default).to_owned();
-        let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
-        let parse = |(item, position): (&str, usize)| {
-            item.parse().map_err(|why| self.fault(key, format!("item {position}: {why}"))).ok()
-        };
-        items.zip(1..).filter_map(parse).collect()
+        let items = parse_list(self.text(key).unwrap_or(default));
+        items.map_err(|why| self.fault(key, why)).unwrap_or_default()
     }
 
     /// A required secret of at least `min_chars` characters.
     pub fn secret(&mut self, key: &str, min_chars: usize) -> Option<Secret> {
-        self.secret_with(key, |text| match text.chars().count() {
-            chars if chars >= min_chars => Ok(Secret::new(text)),
-            _ => Err(format!("must be at least {min_chars} characters long")),
-        })
+        self.secret_with(key, |text| Secret::of_at_least(min_chars, text))
     }
 
     /// A required secret with a type of its own. Should the parser's error quote the value, the
@@ -150,10 +140,7 @@ impl Config {
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
         self.required_with(key, |text| {
-            parse(text).map_err(|why| match why.to_string() {
-                why if why.contains(text) => "is not valid".to_owned(),
-                why => why,
-            })
+            parse_with(text, parse).map_err(|why| without_secret(why, text))
         })
     }
 

@@ -35,6 +35,7 @@ use std::time::Duration;
 pub use bulk::Values;
 use driver::{Driver, Pool};
 pub use error::{DbError, OpenError};
+pub use gangway_macros::FromRow;
 use intercept::Intercept;
 pub use intercept::{Interceptor, WritePoint};
 pub use location::DatabaseUrl;
@@ -48,7 +49,7 @@ pub use sql::Sql;
 pub use tables::{Exclusive, Tables};
 pub use turns::Turns;
 pub use tx::{ReadTx, WriteTx};
-pub use value::{FromSql, Json, ToSql, Value};
+pub use value::{FromSql, Json, ToSql, Value, ValueError};
 
 use crate::Tenant;
 use crate::lease::{self, Fence};

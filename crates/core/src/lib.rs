@@ -42,6 +42,9 @@
 
 #![warn(missing_docs)]
 
+// Lets this crate use its own derive.
+extern crate self as gangway_core;
+
 pub mod alert;
 mod backoff;
 pub mod brand;

@@ -126,7 +126,7 @@ impl Kernel {
     }
 }
 
-fn row(Key { name, about, source, is_secret, .. }: &Key) -> [String; 3] {
+fn row(Key { name, about, source, range, is_secret, .. }: &Key) -> [String; 3] {
     let default = match source {
         Source::Required => "Required".to_owned(),
         Source::Optional("") => String::new(),
@@ -134,5 +134,6 @@ fn row(Key { name, about, source, is_secret, .. }: &Key) -> [String; 3] {
         _ => "Made by `init`".to_owned(),
     };
     let secrecy = if *is_secret { "**Secret.** " } else { "" };
-    [format!("`{name}`"), default, format!("{secrecy}{}", about.replace('*', "\\*"))]
+    let range = range.map(|range| format!(" From {range}.")).unwrap_or_default();
+    [format!("`{name}`"), default, format!("{secrecy}{}{range}", about.replace('*', "\\*"))]
 }

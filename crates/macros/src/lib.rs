@@ -1,14 +1,22 @@
-//! The part of `gangway_web::asset!` that runs in the compiler, so that an app's assets are
-//! compressed at build time with no build script.
+//! The kernel's procedural macros. Apps reach them through `gangway_web::asset!` and
+//! `gangway_core::db::FromRow`.
 
 mod compress;
+mod row;
 
 use std::path::PathBuf;
 
 use proc_macro::{Literal, TokenStream};
 use syn::LitStr;
 
-/// The gzip, brotli and zstd forms of a file, named from the calling crate's folder.
+/// Reads a struct from a row. See the trait of the same name.
+#[proc_macro_derive(FromRow, attributes(row))]
+pub fn from_row(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(row::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// The gzip, brotli and zstd forms of a file, named from the calling crate's folder. An app's
+/// assets are thus compressed at build time, with no build script.
 #[proc_macro]
 pub fn compressed(path: TokenStream) -> TokenStream {
     expand(path).unwrap_or_else(|error| error.into_compile_error().into())

@@ -12,6 +12,8 @@ pub struct Key {
     pub about: &'static str,
     /// Where its value comes from.
     pub source: Source,
+    /// The least and the greatest number that it takes, in words.
+    pub range: Option<&'static str>,
     /// Whether its value must stay out of sight, and differ between environments.
     pub is_secret: bool,
     /// Whether `init` asks the operator to look at its default.
@@ -35,7 +37,7 @@ pub enum Source {
 impl Key {
     /// A setting that the operator must give.
     pub const fn required(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::Required, is_secret: false, needs_review: false }
+        Self { source: Source::Required, ..Self::optional(name, "", about) }
     }
 
     /// A setting that may be left out. `default` is empty if there is none.
@@ -44,6 +46,7 @@ impl Key {
             name,
             about,
             source: Source::Optional(default),
+            range: None,
             is_secret: false,
             needs_review: false,
         }
@@ -51,23 +54,12 @@ impl Key {
 
     /// A secret that `init` makes.
     pub const fn generated(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, source: Source::GeneratedPerFile, is_secret: true, needs_review: false }
+        Self { source: Source::GeneratedPerFile, ..Self::optional(name, "", about).secret() }
     }
 
     /// A secret that `init` makes once for each database, such as a pepper.
     pub const fn generated_per_database(name: &'static str, about: &'static str) -> Self {
-        Self {
-            name,
-            about,
-            source: Source::GeneratedPerDatabase,
-            is_secret: true,
-            needs_review: false,
-        }
-    }
-
-    /// Marks a default that an operator should know of before relying on it.
-    pub const fn for_review(self) -> Self {
-        Self { needs_review: true, ..self }
+        Self { source: Source::GeneratedPerDatabase, ..Self::optional(name, "", about).secret() }
     }
 
     /// Marks a value that the operator gives as a secret.

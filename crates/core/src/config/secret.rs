@@ -14,6 +14,12 @@ impl Secret {
         Self(text.into().into())
     }
 
+    /// Wraps `text`, unless it has fewer than `min_chars` characters.
+    pub fn of_at_least(min_chars: usize, text: &str) -> Result<Self, String> {
+        let secret = (text.chars().count() >= min_chars).then(|| Self::new(text));
+        secret.ok_or_else(|| format!("must be at least {min_chars} characters long"))
+    }
+
     /// The text itself. Each call is a place to check for leaks.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()

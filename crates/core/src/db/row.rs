@@ -12,8 +12,30 @@ use super::{DbError, FromSql, Value};
 /// One row of a result.
 pub struct Row(pub(super) AnyRow);
 
-/// A type built from a row. Single values and tuples read columns by position; implement it for
-/// a struct with [`Row::get`] and [`Row::parse`].
+/// A type built from a row. Single values and tuples read columns by position. A struct derives
+/// it, and reads each field from the column of its name:
+///
+/// ```
+/// use gangway_core::db::FromRow;
+/// # use {gangway_core::Timestamp, std::net::IpAddr};
+/// # #[derive(FromRow)]
+/// # struct Buyer {}
+///
+/// #[derive(FromRow)]
+/// struct Order {
+///     seats: u32,
+///     #[row(column = "created_at")]
+///     placed: Timestamp,
+///     /// From text, with `FromStr`.
+///     #[row(parse)]
+///     address: Option<IpAddr>,
+///     #[row(json)]
+///     extras: Vec<String>,
+///     /// From other columns of the same row.
+///     #[row(flatten)]
+///     buyer: Buyer,
+/// }
+/// ```
 pub trait FromRow: Sized {
     /// Builds the value.
     fn from_row(row: &Row) -> Result<Self, DbError>;

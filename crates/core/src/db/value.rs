@@ -20,6 +20,32 @@ pub enum Value {
     Bytes(Option<Vec<u8>>),
 }
 
+/// Why a value could not be converted.
+pub type ValueError = anyhow::Error;
+
+/// Stores each of these types as the text that its `Display` gives and its `FromStr` reads.
+#[macro_export]
+macro_rules! stored_as_text {
+    ($($type:ty),+ $(,)?) => {$(
+        impl $crate::db::ToSql for $type {
+            const NULL: $crate::db::Value = $crate::db::Value::Text(None);
+
+            fn to_sql(&self) -> ::core::result::Result<$crate::db::Value, $crate::db::ValueError> {
+                Ok($crate::db::Value::Text(Some(self.to_string())))
+            }
+        }
+
+        impl $crate::db::FromSql for $type {
+            fn from_sql(
+                value: $crate::db::Value,
+            ) -> ::core::result::Result<Self, $crate::db::ValueError> {
+                let text = <String as $crate::db::FromSql>::from_sql(value)?;
+                text.parse().map_err($crate::db::ValueError::msg)
+            }
+        }
+    )+};
+}
+
 /// A type that can be a parameter.
 pub trait ToSql {
     /// What `None` of this type becomes.
@@ -104,8 +130,7 @@ column!(impl bool as Integer, |flag| (*flag).into(), |n| n != 0);
 column!(impl Timestamp as Integer, |at| at.as_millisecond(), |n| Timestamp::from_millisecond(n)?);
 column!(impl str as Text, |text| text.to_owned());
 column!(impl String as Text, |text| text.clone(), |text| text);
-column!(impl Id as Text, |id| id.to_string(), |text| text.parse()?);
-column!(impl Tenant as Text, |tenant| tenant.to_string(), |text| text.parse()?);
+stored_as_text!(Id, Tenant);
 column!([T: Serialize] impl Json<T> as Text, |json| serde_json::to_string(&json.0)?);
 column!(impl [u8] as Bytes, |bytes| bytes.to_vec());
 column!(impl Vec<u8> as Bytes, |bytes| bytes.clone(), |bytes| bytes);

@@ -5,26 +5,11 @@ use std::str::FromStr;
 
 use url::Url;
 
-use crate::config::{Config, Key};
-
 /// A SOCKS5 proxy. It prints without its user name and password.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Proxy(Url);
 
 impl Proxy {
-    /// The setting that [`Proxy::read`] reads.
-    pub const KEY: Key = Key::optional(
-        "SOCKS_PROXY",
-        "",
-        "A SOCKS5 proxy for nodes, prices and probes, such as Tor's socks5://127.0.0.1:9050. \
-         Loopback addresses are still called directly.",
-    );
-
-    /// The proxy that the operator has set, if any.
-    pub fn read(config: &mut Config) -> Option<Self> {
-        config.optional(Self::KEY.name)
-    }
-
     pub(super) fn host(&self) -> &str {
         self.0.host_str().unwrap_or_default()
     }

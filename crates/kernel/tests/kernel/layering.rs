@@ -1,13 +1,18 @@
-//! Which crate may use which. A crate may also use what those use; dev-dependencies are free.
+//! Which crate may use which, and inside a crate, which folder. A crate may also use what those
+//! use; dev-dependencies are free.
+
+mod imports;
 
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
+use self::imports::Imports;
+
 const ANY: &[&str] = &["*"];
 const USES: &[(&str, &[&str])] = &[
-    ("core", &[]),
+    ("core", &["macros"]),
     ("macros", &[]),
     ("web", &["core", "macros"]),
     ("accounts", &["web"]),
@@ -22,6 +27,20 @@ const USES: &[(&str, &[&str])] = &[
     ("market", &["web", "chain"]),
     ("demo", ANY),
     ("gangway", ANY),
+];
+
+/// A crate's top-level modules, from the top layer down. A module may use those in its own row and
+/// in later ones.
+const LAYERS: &[(&str, &[&[&str]])] = &[
+    // join
+
+    // market
+
+    // accounts
+
+    // core
+
+    // kernel
 ];
 
 fn may_use(user: &str, used: &str) -> bool {
@@ -54,4 +73,30 @@ fn each_crate_uses_only_the_layers_below_it() {
     assert!(edges.contains(&("web", "core")));
     edges.retain(|(user, used)| !may_use(user, used));
     assert_eq!(edges, [], "these dependencies cross the layers");
+}
+
+#[test]
+fn each_folder_uses_only_the_layers_below_it() {
+    let mut faults = Vec::new();
+    for (name, layers) in LAYERS {
+        let layer_of = |module: &str| {
+            let layer = layers.iter().position(|layer| layer.contains(&module));
+            layer.unwrap_or_else(|| panic!("give `{name}::{module}` a place in LAYERS"))
+        };
+        for ((_, user, used), file) in Imports::of(name).edges.iter().filter(|it| it.0.0.is_empty())
+        {
+            if layer_of(used) < layer_of(user) {
+                faults.push(format!("{name}: {file} uses `{used}`, which is above it"));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
+}
+
+/// Files in one folder may need each other. A folder and anything outside it may not.
+#[test]
+fn no_cycle_crosses_the_edge_of_a_folder() {
+    assert!(!Imports::of("core").edges.is_empty());
+    let faults: Vec<_> = USES.iter().flat_map(|(name, _)| Imports::of(name).cycles()).collect();
+    assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }

@@ -1,0 +1,68 @@
+//! `#[derive(FromRow)]`.
+
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::{Data, DeriveInput, Error, Field, LitStr, Result, Type};
+
+pub(crate) fn derive(input: DeriveInput) -> Result<TokenStream> {
+    let Data::Struct(item) = &input.data else {
+        return Err(Error::new_spanned(&input.ident, "FromRow can only be derived for a struct"));
+    };
+    let (name, db) = (&input.ident, db_module());
+    let fields = item.fields.iter().map(|field| read(field, &db)).collect::<Result<Vec<_>>>()?;
+    let (generics, arguments, bounds) = input.generics.split_for_impl();
+    Ok(quote! {
+        impl #generics #db::FromRow for #name #arguments #bounds {
+            fn from_row(row: &#db::Row) -> ::core::result::Result<Self, #db::DbError> {
+                ::core::result::Result::Ok(Self { #(#fields),* })
+            }
+        }
+    })
+}
+
+/// The field's part of the struct expression.
+fn read(field: &Field, db: &TokenStream) -> Result<TokenStream> {
+    let name = field.ident.as_ref().ok_or(Error::new_spanned(field, "each field needs a name"))?;
+    let (mut column, mut how) = (name.unraw().to_string(), String::new());
+    for attribute in field.attrs.iter().filter(|attribute| attribute.path().is_ident("row")) {
+        attribute.parse_nested_meta(|option| {
+            match option.path.require_ident()?.to_string().as_str() {
+                "column" => column = option.value()?.parse::<LitStr>()?.value(),
+                word @ ("parse" | "json" | "flatten") => how = word.to_owned(),
+                _ => return Err(option.error("expected `column`, `parse`, `json` or `flatten`")),
+            }
+            Ok(())
+        })?;
+    }
+    let value = match (how.as_str(), is_option(&field.ty)) {
+        ("parse", false) => quote!(row.parse(#column)?),
+        ("parse", true) => quote!(row.parse_optional(#column)?),
+        ("json", false) => quote!(row.get::<#db::Json<_>>(#column)?.0),
+        ("json", true) => quote!(row.get::<Option<#db::Json<_>>>(#column)?.map(|json| json.0)),
+        ("flatten", _) => quote!(#db::FromRow::from_row(row)?),
+        _ => quote!(row.get(#column)?),
+    };
+    Ok(quote!(#name: #value))
+}
+
+fn is_option(of: &Type) -> bool {
+    matches!(of, Type::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == "Option"))
+}
+
+/// An app depends on the kernel alone, and Gangway's own crates on the core.
+fn db_module() -> TokenStream {
+    let found = |package| match crate_name(package) {
+        Ok(FoundCrate::Name(name)) => Some(format_ident!("{name}")),
+        Ok(FoundCrate::Itself) => Some(format_ident!("{}", package.replace('-', "_"))),
+        Err(_) => None,
+    };
+    match (found("gangway-core"), found("gangway-kernel")) {
+        (None, Some(kernel)) => quote!(::#kernel::core::db),
+        (core, _) => {
+            let core = core.unwrap_or(format_ident!("gangway_core"));
+            quote!(::#core::db)
+        }
+    }
+}
