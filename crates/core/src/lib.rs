@@ -69,6 +69,7 @@ mod tenant;
 #[cfg(feature = "testing")]
 pub mod testing;
 pub mod trace;
+pub mod urls;
 pub mod worker;
 
 pub use async_trait::async_trait;

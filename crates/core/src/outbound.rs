@@ -11,7 +11,6 @@
 mod clients;
 mod proxy;
 mod restricted;
-mod secure;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -19,15 +18,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-pub use proxy::{Proxy, is_onion};
+pub use proxy::Proxy;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response};
 pub use restricted::Restricted;
-pub use secure::{is_loopback, is_secure};
 
 use self::clients::{Clients, Route};
 use crate::breaker::Breaker;
 use crate::config::Secret;
+pub use crate::urls::{is_loopback, is_onion, is_secure};
 use crate::{Random, backoff};
 
 const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;

@@ -41,8 +41,3 @@ impl fmt::Debug for Proxy {
         f.write_str(&self.0[url::Position::BeforeHost..url::Position::AfterPort])
     }
 }
-
-/// Whether `url` names a Tor onion service, which only a proxy can reach.
-pub fn is_onion(url: &Url) -> bool {
-    url.host_str().is_some_and(|host| host.trim_end_matches('.').ends_with(".onion"))
-}

@@ -24,6 +24,7 @@ mod seeded;
 mod smtp;
 mod tenants;
 mod trace;
+mod urls;
 mod verifier;
 mod worker;
 
