@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
+use gangway_core::store::documents::StoreKeys;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, Fatal, Parts};
 
@@ -15,7 +16,7 @@ use crate::projections::Follower;
 use crate::realm::{Choices, Realm};
 use crate::session::Sessions;
 use crate::settings::Settings;
-use crate::store::{self, SqlStore, Store};
+use crate::store::{self, Dual, SqlStore, Store};
 use crate::theme::Theme;
 use crate::{api, commands, console, pages};
 
@@ -55,6 +56,8 @@ impl Accounts {
 impl App for Accounts {
     const NAME: &'static str = "accounts";
     const ABOUT: &'static str = "Signs people in, and keeps their roles and tenants";
+    const DOCUMENT_STORE: Option<StoreKeys> =
+        Some(StoreKeys { url: store::URL, mirror_url: store::MIRROR_URL });
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -81,7 +84,11 @@ impl App for Accounts {
         self.directory.0.get_or_init(|| realm.clone());
         let registration = if realm.offers.registration { "open" } else { "closed" };
         let sign_in = Component::new("accounts.sign-in", "Passwords, links, passkeys and codes");
-        Ok(Parts::new()
+        Ok(realm
+            .mirrored
+            .clone()
+            .map(mirror_upkeep)
+            .unwrap_or_default()
             .component(
                 sign_in
                     .detail("registration", registration)
@@ -110,4 +117,12 @@ impl App for Accounts {
             Check::warn("account e-mail", finding, "Set SMTP_URL or PLUNK_API_KEY")
         }]
     }
+}
+
+fn mirror_upkeep(dual: Dual) -> Parts {
+    const NAME: &str = "accounts.mirror";
+    Parts::new().chore(Job::local(NAME, dual.clone())).probe(NAME, move || {
+        let dual = dual.clone();
+        async move { dual.reading().await }
+    })
 }

@@ -12,11 +12,13 @@ use crate::hosts::Hosts;
 use crate::place::Places;
 use crate::session::Signer;
 use crate::settings::{Offers, Settings};
-use crate::store::{Records, SqlStore, Store};
+use crate::store::{Dual, Records, SqlStore, Store, Stores};
 use crate::theme::Theme;
 
 pub(crate) struct Realm {
     store: Arc<dyn Store>,
+    /// The same store, if it has a mirror to keep up to date.
+    pub(crate) mirrored: Option<Dual>,
     pub(crate) clock: Clock,
     pub(crate) random: Random,
     pub(crate) brand: Arc<Brand>,
@@ -46,23 +48,20 @@ impl Default for Choices {
     }
 }
 
-impl Choices {
-    /// The binary's own store, or the one that the kernel has opened for accounts, or its database.
-    fn store_in(&self, context: &Context) -> Arc<dyn Store> {
-        let own = self.store.as_ref().map(|open| open(context));
-        let opened = own.or_else(|| context.take_offers().pop());
-        opened.unwrap_or_else(|| Arc::new(SqlStore::new(context)))
-    }
-}
-
 impl Realm {
     pub(crate) fn new(settings: Settings, context: &Context, choices: &Choices) -> Arc<Self> {
         let Settings { origins, passwords, session_key, sealer, offers, places } = settings;
-        let store = choices.store_in(context);
+        let (store, mirrored): (Arc<dyn Store>, _) = match (&choices.store, Stores::of(context)) {
+            (Some(open), _) => (open(context), None),
+            (None, Some(Stores::Dual(dual))) => (Arc::new(dual.clone()), Some(dual)),
+            (None, Some(Stores::Single(single))) => (Arc::new(single), None),
+            (None, None) => (Arc::new(SqlStore::new(context)), None),
+        };
         let directory = Records::new(store.clone(), Tenant::default());
         Arc::new(Self {
             hosts: Hosts::new(origins, &context.brand, directory),
             store,
+            mirrored,
             clock: context.clock.clone(),
             random: context.random.clone(),
             brand: context.brand.clone(),

@@ -3,6 +3,7 @@
 //!
 //! Each method is atomic, and safe to call from several instances at once.
 
+pub mod documents;
 mod journal;
 mod sql;
 

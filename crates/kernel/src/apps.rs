@@ -7,6 +7,7 @@ use futures_util::future::BoxFuture;
 use gangway_core::Tenant;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::{Access, DatabaseUrl, Migrations};
+use gangway_core::store::documents::StoreKeys;
 use gangway_web::{App, Check, Context, Fatal, Parts, host};
 
 use crate::{Kernel, built_in};
@@ -20,6 +21,7 @@ pub(crate) trait AnyApp: Send + Sync {
     fn about(&self) -> &'static str;
     fn described_keys(&self) -> Vec<Key>;
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
+    fn store_keys(&self) -> Option<StoreKeys>;
     fn tenant(&self) -> Tenant;
     fn schema(&self) -> Vec<Migrations>;
     fn command_definitions(&self) -> Vec<clap::Command>;
@@ -51,6 +53,10 @@ impl<A: App> AnyApp for A {
 
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl> {
         shared.file_for(A::NAME).filter(|_| A::OWN_SQLITE_FILE)
+    }
+
+    fn store_keys(&self) -> Option<StoreKeys> {
+        A::DOCUMENT_STORE
     }
 
     fn tenant(&self) -> Tenant {

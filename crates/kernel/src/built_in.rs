@@ -1,8 +1,8 @@
 //! The parts that every service has. Each is an ordinary [`App`](gangway_web::App), with settings,
 //! routes, jobs, checks and commands of its own, that `APPS` cannot turn off.
 //!
-//! They start after the binary's apps, so they can take what those
-//! [offer](gangway_web::Parts::offer).
+//! They start like any other app. Four of them also serve what the other apps hand over, and
+//! the kernel calls them again for that once every app has started.
 
 use std::sync::Arc;
 
@@ -17,12 +17,9 @@ pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
         Arc::new(Store),
         Arc::new(Ledger),
-        // Before the outbox, which takes its handler.
         Arc::new(gangway_pay::Checkouts),
         Arc::new(Outbox),
-        // After those whose chores it takes.
         Arc::new(Workers),
-        // Last, since it takes the probes of all the others.
         Arc::new(Operations),
     ]
 }

@@ -13,7 +13,7 @@ use gangway_core::async_trait;
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::trace::Trace;
 use gangway_core::worker::Job;
-use gangway_web::host::{Exchange, Observer};
+use gangway_web::host::{Exchange, Observer, Probe};
 use gangway_web::{App, Component, ComponentState, Context, Declaration, Fatal, Parts};
 
 use self::health::Monitor;
@@ -39,6 +39,8 @@ pub(crate) struct Settings {
     metrics_token: Option<Secret>,
     /// A service with no origin has no pages to hear from.
     has_origin: bool,
+    #[cfg(not(feature = "otlp"))]
+    wants_traces: bool,
     #[cfg(feature = "otlp")]
     traces: Option<otlp::Settings>,
 }
@@ -54,12 +56,10 @@ impl App for Operations {
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        // Platforms set this key for every program, so it must not stop one that ignores it.
-        if !cfg!(feature = "otlp") && config.is_set(OTLP_ENDPOINT.name) {
-            tracing::warn!("No traces are sent: this binary was built without the feature `otlp`");
-        }
         let has_token = config.is_set(METRICS_TOKEN.name);
         Some(Settings {
+            #[cfg(not(feature = "otlp"))]
+            wants_traces: config.is_set(OTLP_ENDPOINT.name),
             has_origin: config.is_set(PUBLIC_ORIGIN),
             metrics_token: has_token.then(|| config.secret(METRICS_TOKEN.name, 32)).flatten(),
             #[cfg(feature = "otlp")]
@@ -67,8 +67,20 @@ impl App for Operations {
         })
     }
 
-    async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        let (monitor, metrics) = (Arc::new(Monitor::new(&context)), Metrics::new());
+    /// Its parts depend on the other apps, so they come from [`Operations::monitor`].
+    async fn start(&self, _: Settings, _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
+    }
+}
+
+impl Operations {
+    /// The routes and pages that report on `probes`, and the observer of every request.
+    pub(crate) fn monitor(
+        settings: Settings,
+        probes: Vec<Probe>,
+        context: &Context,
+    ) -> Result<(Parts, Arc<dyn Observer>), Fatal> {
+        let (monitor, metrics) = (Arc::new(Monitor::new(probes, context)), Metrics::new());
         let component = Component::new("operations.metrics", "Prometheus metrics at /metrics");
         let is_served = settings.metrics_token.is_some();
         let state = if is_served { ComponentState::Active } else { ComponentState::Off };
@@ -78,19 +90,24 @@ impl App for Operations {
             .routes(monitor.clone(), health::routes())
             .routes((metrics.clone(), monitor), scrape)
             .routes(
-                browser::Intake::new(&metrics, &context),
+                browser::Intake::new(&metrics, context),
                 browser::routes().into_iter().filter(|_| settings.has_origin),
             )
             .job(Job::local("operations.upkeep", metrics.clone()))
             .component(component.state(state));
 
+        // Hosting platforms set the endpoint for every program, so this is not an error.
+        #[cfg(not(feature = "otlp"))]
+        if settings.wants_traces {
+            tracing::warn!("No traces are sent: this binary was built without the feature `otlp`");
+        }
         #[cfg(feature = "otlp")]
         if let Some(traces) = settings.traces {
-            let (spans, export) = traces.start(&context)?;
+            let (spans, export) = traces.start(context)?;
             let watch = Watch { metrics, spans: Some(Box::new(spans)) };
-            return Ok(parts.job(export).offer::<Arc<dyn Observer>>(Arc::new(watch)));
+            return Ok((parts.job(export), Arc::new(watch)));
         }
-        Ok(parts.offer::<Arc<dyn Observer>>(Arc::new(Watch { metrics, spans: None })))
+        Ok((parts, Arc::new(Watch { metrics, spans: None })))
     }
 }
 

@@ -77,7 +77,7 @@ impl App for Outbox {
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        let Context { clock, random, alerts, .. } = &context;
+        let Context { clock, alerts, .. } = &context;
         alerts.set_mode(settings.alert_mode);
         let mailer = settings.mailer(&context);
         let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
@@ -86,22 +86,12 @@ impl App for Outbox {
             .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
             .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
 
-        let mut handlers = Handlers::new();
-        handlers
-            .extend(mailer.clone().map(|it| (Email::CHANNEL, Arc::new(it) as Arc<dyn Handler>)));
-        handlers.extend(twilio.map(|it| (Sms::CHANNEL, Arc::new(it) as Arc<dyn Handler>)));
-        for (channel, handler) in context.take_offers::<Handlers>().into_iter().flatten() {
-            if handlers.insert(channel, handler).is_some() {
-                return Err(Fatal::startup(format!("the channel `{channel}` has two handlers")));
-            }
+        if let Some(mailer) = mailer.clone() {
+            parts = parts.outbox_handler(Email::CHANNEL, mailer);
         }
-        for (name, journal) in context.journals() {
-            let store = journal.clone();
-            let relay =
-                Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
-            parts = parts.chore(Job::lanes(job_name("relay", name), LANES, relay));
+        if let Some(twilio) = twilio {
+            parts = parts.outbox_handler(Sms::CHANNEL, twilio);
         }
-
         if let Some(webhook) = settings.alert_webhook(&context) {
             parts = parts.job(Job::local("alert-webhook", Siren::new(alerts.clone(), webhook)));
         }
@@ -132,6 +122,26 @@ impl App for Outbox {
     fn commands(&self) -> Vec<Command<Settings>> {
         vec![Command::new("outbox", command::run).inspecting(&["list", "retry"])]
     }
+}
+
+/// A relay for each outbox, which delivers through the handlers of all apps.
+pub(crate) fn relays(
+    offered: Vec<(&'static str, Arc<dyn Handler>)>,
+    context: &Context,
+) -> Result<Parts, Fatal> {
+    let Context { clock, random, alerts, .. } = context;
+    let mut handlers = Handlers::new();
+    for (channel, handler) in offered {
+        if handlers.insert(channel, handler).is_some() {
+            return Err(Fatal::startup(format!("the channel `{channel}` has two handlers")));
+        }
+    }
+    Ok(context.journals().iter().fold(Parts::new(), |parts, (name, journal)| {
+        let store = journal.clone();
+        let relay =
+            Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
+        parts.chore(Job::lanes(job_name("relay", name), LANES, relay))
+    }))
 }
 
 fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {

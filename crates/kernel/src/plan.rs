@@ -10,11 +10,13 @@ use gangway_core::ledger::ArchiveFolder;
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
 use gangway_web::host::{self, HttpConfig};
-use gangway_web::{Context, Fatal, Parts};
+use gangway_web::{App, Context, Fatal, Parts};
 
 use crate::apps::{AnyApp, Configured};
 use crate::books::ACCOUNTS;
+use crate::operations::{self, Operations};
 use crate::store::location::StoreUrl;
+use crate::workers::Trigger;
 use crate::{Kernel, guards};
 
 /// What every command that opens the database needs.
@@ -35,6 +37,8 @@ pub(crate) struct Plan {
     pub(crate) http: HttpConfig,
     pub(crate) apps: Vec<Arc<dyn AnyApp>>,
     pub(crate) starts: Vec<Configured<Result<Parts, Fatal>>>,
+    pub(crate) trigger: Trigger,
+    pub(crate) operations: operations::Settings,
 }
 
 impl Kernel {
@@ -57,7 +61,14 @@ impl Kernel {
         let starts: Vec<_> = apps.iter().map(|app| app.clone().configure_start(config)).collect();
         let starts = starts.into_iter().collect::<Option<_>>()?;
         let ground = ground?;
-        Some(Plan { http: http?.with_sites(&ground.brand.sites), ground, apps, starts })
+        Some(Plan {
+            http: http?.with_sites(&ground.brand.sites),
+            ground,
+            apps,
+            starts,
+            trigger: Trigger::read(config)?,
+            operations: Operations.configure(config)?,
+        })
     }
 
     pub(crate) fn read_ground(&self, config: &mut Config) -> Option<Ground> {

@@ -8,14 +8,12 @@ mod restored;
 
 use std::path::PathBuf;
 
+use gangway_accounts::store::Stores;
 use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::db::DatabaseUrl;
 use gangway_core::moving::ensure_servable;
-use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
-
-use self::accounts::{MIRROR, dual_in};
 
 pub(crate) struct Store;
 
@@ -41,25 +39,21 @@ impl App for Store {
         DatabaseUrl::read(config)
     }
 
-    async fn start(&self, _: DatabaseUrl, context: Context) -> Result<Parts, Fatal> {
-        let Some(dual) = dual_in(&context).filter(|dual| dual.has_mirror()) else {
-            return Ok(Parts::new());
-        };
-        Ok(Parts::new().chore(Job::local(MIRROR, dual.clone())).probe(MIRROR, move || {
-            let dual = dual.clone();
-            async move { dual.reading().await }
-        }))
+    async fn start(&self, _: DatabaseUrl, _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
     }
 
     async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
         let (subject, remedy) = ("move", "See docs/moving.md.");
         let found = async {
             refuse_if_moving(&context).await?;
-            let Some(dual) = dual_in(&context) else { return Ok(None) };
+            let Some(stores) = Stores::of(&context) else { return Ok(None) };
+            stores.ensure_open().await?;
+            let Stores::Dual(dual) = stores else { return Ok(None) };
             let mut reasons = dual.reading().await?.reasons;
             let parted = dual.check_chains().await.err();
             reasons.extend(parted.map(|why| format!("the mirror cannot follow: {why:#}")));
-            anyhow::Ok(dual.has_mirror().then_some((reasons, dual.has_switched().await?)))
+            anyhow::Ok(Some((reasons, dual.has_switched().await?)))
         };
         vec![match found.await {
             Ok(None) => return Vec::new(),

@@ -1,6 +1,8 @@
 //! Starts the apps and joins what they hand over into a checked whole. Nothing listens or steps
 //! yet, so a command can wire a service just to look at it.
 
+use std::collections::HashMap;
+use std::mem::take;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
@@ -8,12 +10,16 @@ use futures_util::FutureExt;
 use gangway_core::db::Access;
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Random};
-use gangway_web::host::{self, Guards, Observer, Server};
-use gangway_web::{Component, Context, Fatal, Manifest};
+use gangway_pay::Checkouts;
+use gangway_web::host::{self, Contents, Server};
+use gangway_web::{App, Component, Context, Fatal, Manifest, Parts};
 use tokio_util::sync::CancellationToken;
 
+use crate::operations::Operations;
+use crate::outbox::{self, Outbox};
 use crate::plan::{self, Plan};
 use crate::store::location::StoreUrl;
+use crate::workers::Workers;
 
 pub(crate) const DATABASE: &str = "database";
 /// Starts the name of each job's component.
@@ -27,6 +33,33 @@ pub(crate) struct Wired {
     pub(crate) jobs: Vec<Job>,
     pub(crate) manifest: Arc<Manifest>,
     pub(crate) stop: CancellationToken,
+}
+
+/// What all apps have handed over.
+#[derive(Default)]
+struct Gathered {
+    contents: Contents,
+    shares: HashMap<&'static str, Share>,
+}
+
+/// What the boot manifest says about one app.
+#[derive(Default)]
+struct Share {
+    routes: usize,
+    components: Vec<Component>,
+}
+
+impl Gathered {
+    fn add(&mut self, app: &'static str, parts: Parts) {
+        let (contents, share) = (&mut self.contents, self.shares.entry(app).or_default());
+        let (earlier_routes, earlier_jobs) = (contents.routes.len(), contents.jobs.len());
+        contents.add(parts);
+        share.routes += contents.routes.len() - earlier_routes;
+        share.components.extend(contents.jobs[earlier_jobs..].iter().map(|job| {
+            Component::new(format!("{WORKER}{}", job.name()), "Background work").uses(app)
+        }));
+        share.components.append(&mut contents.components);
+    }
 }
 
 impl Plan {
@@ -49,28 +82,36 @@ impl Plan {
     }
 
     async fn try_wire(self, shared: &Context, code_prefix: &str) -> Result<Wired, Fatal> {
-        let Self { ground, http, apps, starts } = self;
-        let mut components = vec![database(DATABASE, &StoreUrl::Sql(ground.url.clone()))];
-        let (mut routes, mut jobs, mut guards) = (Vec::new(), Vec::new(), Guards::default());
+        let Self { ground, http, apps, starts, trigger, operations } = self;
+        let mut all = Gathered::default();
         for (app, start) in apps.iter().zip(starts) {
-            let contents = host::unpack(start(plan::lend(shared, &**app)).await?, shared);
+            all.add(app.name(), start(plan::lend(shared, &**app)).await?);
+        }
+        // Each of these serves what has been handed over so far, and may add to a later one's input.
+        let sellers = take(&mut all.contents.sellers);
+        all.add(Checkouts::NAME, Checkouts::serve(sellers));
+        let handlers = take(&mut all.contents.handlers);
+        all.add(Outbox::NAME, outbox::relays(handlers, shared)?);
+        let chores = take(&mut all.contents.chores);
+        all.add(Workers::NAME, trigger.schedule(chores));
+        let probes = take(&mut all.contents.probes);
+        let (monitoring, observer) = Operations::monitor(operations, probes, shared)?;
+        all.add(Operations::NAME, monitoring);
+
+        let mut components = vec![database(DATABASE, &StoreUrl::Sql(ground.url.clone()))];
+        for app in &apps {
             let mut its_database = DATABASE.to_owned();
             if let Some(url) = ground.store_of(&**app) {
                 its_database = format!("{DATABASE}.{}", app.name());
                 components.push(database(&its_database, &url));
             }
+            let share = all.shares.remove(app.name()).unwrap_or_default();
             let itself = Component::new(app.name(), app.about()).uses(its_database);
-            components.push(itself.detail(ROUTES, contents.routes.len()));
-            components.extend(contents.jobs.iter().map(|job| {
-                Component::new(format!("{WORKER}{}", job.name()), "Background work")
-                    .uses(app.name())
-            }));
-            components.extend(contents.components);
-            routes.extend(contents.routes);
-            guards.extend(contents.guards);
-            jobs.extend(contents.jobs);
+            components.push(itself.detail(ROUTES, share.routes));
+            components.extend(share.components);
         }
-        routes.extend(host::console(shared, &guards));
+        let Contents { mut routes, guards, jobs, sections, .. } = all.contents;
+        routes.extend(host::console(shared, sections, &guards));
 
         let (stop, (address, port)) = (CancellationToken::new(), http.listen_on());
         let listener = Component::new("server", "Takes requests through the pipeline")
@@ -81,9 +122,7 @@ impl Plan {
         let services = http.services().to_vec();
         let (clock, alerts) = (shared.clock.clone(), shared.alerts.clone());
         let server = Server::new(http, routes, guards, clock, alerts, code_prefix, stop.clone())?;
-        if let Some(observer) = shared.take_offers::<Arc<dyn Observer>>().pop() {
-            server.observe(observer);
-        }
+        server.observe(observer);
         let manifest = Manifest::new(ground.environment, &services, components, server.routes());
         let faults = manifest.faults();
         if !faults.is_empty() {

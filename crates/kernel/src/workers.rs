@@ -36,6 +36,19 @@ impl Trigger {
             _ => Some(Self::Background),
         }
     }
+
+    /// Gives each chore a background job, or else a route that runs it.
+    pub(crate) fn schedule(&self, chores: Vec<Job>) -> Parts {
+        let add = |parts: Parts, job: Job| match self {
+            Self::Background => parts.job(job),
+            Self::Http(token) => {
+                let path = format!("/worker/{}", job.name());
+                let route = Route::post(&path, Gate::Bearer(token.clone()), drain);
+                parts.routes(Arc::new(Mutex::new(job)), [route.deadline(DEADLINE).every_service()])
+            }
+        };
+        chores.into_iter().fold(Parts::new(), add)
+    }
 }
 
 #[async_trait]
@@ -55,16 +68,9 @@ impl App for Workers {
         Trigger::read(config)
     }
 
-    async fn start(&self, trigger: Trigger, context: Context) -> Result<Parts, Fatal> {
-        let add = |parts: Parts, job: Job| match &trigger {
-            Trigger::Background => parts.job(job),
-            Trigger::Http(token) => {
-                let path = format!("/worker/{}", job.name());
-                let route = Route::post(&path, Gate::Bearer(token.clone()), drain);
-                parts.routes(Arc::new(Mutex::new(job)), [route.deadline(DEADLINE).every_service()])
-            }
-        };
-        Ok(context.take_offers().into_iter().fold(Parts::new(), add))
+    /// Its parts depend on the other apps, so they come from [`Trigger::schedule`].
+    async fn start(&self, _: Trigger, _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
     }
 }
 

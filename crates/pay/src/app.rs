@@ -5,12 +5,13 @@ use std::sync::Arc;
 use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::lease::Lease;
-use gangway_core::outbox::{Delivery, Handler, Undelivered};
 use gangway_core::worker::Job;
+use gangway_web::host::SellingApp;
 use gangway_web::{App, Check, Context, Fatal, Gauge, Parts, Reading};
 
+use crate::http::sellers::Sellers;
 use crate::worker::Watch;
-use crate::{Cashier, Notice, Pay, Settings, http, report};
+use crate::{Cashier, Pay, Settings, http, report};
 
 impl Cashier {
     /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
@@ -24,7 +25,11 @@ impl Cashier {
         // The name lives as long as the job, which lives as long as the service.
         let name = format!("{app}.pay").leak();
         let lease = Lease::new(name, db.clone(), clock.clone());
-        parts.job(Job::leased(name, lease, self.clone()).woken_by(wake)).offer(self)
+        let pay = self.pay.clone();
+        parts
+            .job(Job::leased(name, lease, self.clone()).woken_by(wake))
+            .probe(Checkouts::NAME, move || std::future::ready(Ok(reading(&pay))))
+            .seller(self)
     }
 }
 
@@ -47,50 +52,37 @@ impl App for Checkouts {
         Pay::new(Self::NAME, settings, (&context).into()).checks(context.environment).await
     }
 
-    async fn start(&self, _: Settings, context: Context) -> Result<Parts, Fatal> {
-        let sellers = Sellers(context.take_offers().into());
-        if sellers.0.is_empty() {
-            return Ok(Parts::new());
+    /// Its parts depend on the other apps, so they come from [`Checkouts::serve`].
+    async fn start(&self, _: Settings, _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
+    }
+}
+
+impl Checkouts {
+    /// The routes, outbox handler and worker that `sellers` share.
+    #[doc(hidden)]
+    pub fn serve(sellers: Vec<Arc<dyn SellingApp>>) -> Parts {
+        if sellers.is_empty() {
+            return Parts::new();
         }
-        let watch = Watch(sellers.0.iter().map(|cashier| cashier.pay.clone()).collect());
-        Ok(Parts::new()
+        let sellers = Sellers(sellers.into());
+        Parts::new()
             .routes(sellers.clone(), http::routes(&sellers))
             .outbox_handler(report::CHANNEL, sellers.clone())
-            .job(Job::local("pay.watch", watch))
-            .probe(Self::NAME, move || std::future::ready(Ok(sellers.reading()))))
+            .job(Job::local("pay.watch", Watch(sellers.0)))
     }
 }
 
-/// Every app that sells.
-#[derive(Clone)]
-pub(crate) struct Sellers(pub(crate) Arc<[Cashier]>);
-
-impl Sellers {
-    fn reading(&self) -> Reading {
-        let mut reading = Reading::new();
-        for Cashier { pay, .. } in self.0.iter() {
-            for provider in pay.providers() {
-                let trouble = pay.trouble(provider);
-                let is_up = trouble.is_none();
-                let gauge =
-                    Gauge::new("pay_provider_up", "Whether calls are made", u8::from(is_up));
-                reading = reading.gauge(gauge.label("app", pay.app).label("provider", provider));
-                if let Some(why) = trouble {
-                    reading = reading.degraded(why);
-                }
-            }
-        }
-        reading
-    }
-}
-
-#[async_trait]
-impl Handler for Sellers {
-    async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
-        let (app, notice): (String, Notice) = delivery.read()?;
-        match self.0.iter().find(|cashier| cashier.pay.app == app) {
-            Some(cashier) => cashier.seller.follow_up(&notice).await,
-            None => Err(Undelivered::Later(format!("the app `{app}` is off"))),
+fn reading(pay: &Pay) -> Reading {
+    let mut reading = Reading::new();
+    for provider in pay.providers() {
+        let trouble = pay.trouble(provider);
+        let is_up = trouble.is_none();
+        let gauge = Gauge::new("pay_provider_up", "Whether calls are made", u8::from(is_up));
+        reading = reading.gauge(gauge.label("app", pay.app).label("provider", provider));
+        if let Some(why) = trouble {
+            reading = reading.degraded(why);
         }
     }
+    reading
 }

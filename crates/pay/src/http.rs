@@ -1,19 +1,21 @@
 //! `/v1/pay`: the routes that all sellers share.
 
 pub(crate) mod catalogue;
+pub(crate) mod sellers;
 mod webhooks;
 
 use std::time::Duration;
 
 use gangway_core::{Id, Timestamp};
 use gangway_web::axum::response::Redirect;
+use gangway_web::host::SellingApp;
 use gangway_web::{Error, Gate, Json, Path, RateLimit, Route, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::Sellers;
+use self::sellers::Sellers;
 use crate::dossier::Dossier;
-use crate::{Cashier, CheckoutState, Decline, Money, Provider, store};
+use crate::{CheckoutState, Decline, Money, Provider, store};
 
 /// For the routes on which a stranger can make us call a provider.
 const CALLS_PROVIDER: RateLimit = RateLimit::new("pay", 60, Duration::from_mins(1));
@@ -61,9 +63,10 @@ async fn come_back(
     State(sellers): State<Sellers>,
     Path(id): Path<String>,
 ) -> Result<Redirect, Error> {
-    let (cashier, dossier) = find(&sellers, &id).await?;
+    let (seller, dossier) = find(&sellers, &id).await?;
     if !dossier.has_ended() {
-        let outcome = tokio::time::timeout(PATIENCE, cashier.refresh(dossier.checkout.id)).await;
+        let outcome =
+            tokio::time::timeout(PATIENCE, seller.refresh_checkout(dossier.checkout.id)).await;
         if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
             let error = format!("{error:#}");
             tracing::warn!(checkout.id = id, error, "A buyer's return is left to the worker");
@@ -72,12 +75,12 @@ async fn come_back(
     Ok(Redirect::to(&dossier.return_url))
 }
 
-async fn find<'a>(sellers: &'a Sellers, id: &str) -> Result<(&'a Cashier, Dossier), Error> {
+async fn find<'a>(sellers: &'a Sellers, id: &str) -> Result<(&'a dyn SellingApp, Dossier), Error> {
     let id = id.parse().map_err(|_| Error::not_found())?;
-    for cashier in sellers.0.iter() {
-        let mut tx = cashier.pay.db.read().await?;
-        if let Some(dossier) = store::find(&mut tx, cashier.pay.app, id).await? {
-            return Ok((cashier, dossier));
+    for seller in sellers.0.iter() {
+        let mut tx = seller.db().read().await?;
+        if let Some(dossier) = store::find(&mut tx, seller.app(), id).await? {
+            return Ok((&**seller, dossier));
         }
     }
     Err(Error::not_found())

@@ -1,5 +1,6 @@
 //! The background work: the poll that makes good a lost webhook, and the sending of refunds.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -7,6 +8,7 @@ use futures_util::future::join_all;
 use gangway_core::lease::Fence;
 use gangway_core::worker::{LeasedWorker, Worker};
 use gangway_core::{Id, async_trait};
+use gangway_web::host::SellingApp;
 
 use crate::dossier::{Dossier, IN_FLIGHT};
 use crate::gateway::{Fault, Progress, SeenRefund, Sighting};
@@ -105,12 +107,12 @@ impl Cashier {
 }
 
 /// Runs on every instance, since each closes and reopens providers for itself.
-pub(crate) struct Watch(pub(crate) Vec<Pay>);
+pub(crate) struct Watch(pub(crate) Arc<[Arc<dyn SellingApp>]>);
 
 #[async_trait]
 impl Worker for Watch {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        join_all(self.0.iter().map(Pay::retry_unreachable)).await;
+        join_all(self.0.iter().map(|seller| seller.retry_providers())).await;
         Ok(WATCH_EVERY)
     }
 }

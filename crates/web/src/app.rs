@@ -3,17 +3,17 @@
 
 mod context;
 mod parts;
+mod seller;
 
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
+use gangway_core::store::documents::StoreKeys;
 
 pub use self::context::Context;
-pub use self::parts::Parts;
+pub use self::parts::{Offer, Parts};
+pub use self::seller::SellingApp;
 use crate::{Check, Command, Fatal};
-
-/// A value that one app leaves for another that starts later.
-type Offer = Box<dyn std::any::Any + Send>;
 
 /// A part of a service that `APPS` can turn on. One that is off is never configured or started.
 #[async_trait]
@@ -27,6 +27,11 @@ pub trait App: Send + Sync + 'static {
     /// Whether, on SQLite, it keeps its tables, ledger and leases in a file of its own, so that
     /// its writes never hold up another app's. On both engines it is then a tenant of its own.
     const OWN_SQLITE_FILE: bool = false;
+
+    /// The settings that can place its documents outside the shared database. The kernel opens
+    /// those stores, gives them to the app in [`Context::document_stores`], and covers their
+    /// ledgers and outboxes. At most one app of a binary may have this.
+    const DOCUMENT_STORE: Option<StoreKeys> = None;
 
     /// Its checked configuration.
     type Settings: Send + 'static;

@@ -175,13 +175,17 @@ fn by_section<T>(items: impl Iterator<Item = (&'static str, T)>) -> Vec<(&'stati
     sections
 }
 
-/// Every route of the console, from the sections that the apps have left in `context`.
-pub(crate) fn mount(context: &Context, authenticator: Arc<dyn Authenticator>) -> Vec<Route> {
+/// Every route of the console, from the sections of all apps.
+pub(crate) fn mount(
+    context: &Context,
+    sections: Vec<Section>,
+    authenticator: Arc<dyn Authenticator>,
+) -> Vec<Route> {
     let home = Section::new("")
         .link("Overview", Icon::Home, HOME, VIEW_CONSOLE)
         .routes((), [get(HOME, VIEW_CONSOLE, overview::page)]);
     let (mut links, mut routes, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-    for section in [home].into_iter().chain(context.take_offers()) {
+    for section in [home].into_iter().chain(sections) {
         links.extend(section.links);
         routes.extend(section.routes);
         sources.extend(section.sources);

@@ -32,13 +32,17 @@ pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Access;
 use gangway_core::db::Database;
+use gangway_core::outbox::Handler;
 use gangway_core::store::Journal;
+use gangway_core::store::documents::OpenStores;
 use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
 pub use origin::is_loopback;
 pub use pipeline::STAGES;
 pub use server::{Guards, Server};
 
+pub use crate::app::SellingApp;
+use crate::console::Section;
 pub use crate::probe::Probe;
 pub use crate::transaction::MIGRATIONS;
 use crate::{Command, Component, Context, Manifest, Parts, Route};
@@ -50,19 +54,39 @@ pub struct Contents {
     pub guards: Guards,
     pub jobs: Vec<Job>,
     pub components: Vec<Component>,
+    pub sections: Vec<Section>,
+    pub sellers: Vec<Arc<dyn SellingApp>>,
+    pub handlers: Vec<(&'static str, Arc<dyn Handler>)>,
+    pub chores: Vec<Job>,
+    pub probes: Vec<Probe>,
 }
 
-/// Takes an app's parts apart, and leaves its offers in `context` for the apps after it.
-pub fn unpack(parts: Parts, context: &Context) -> Contents {
-    let Parts { routes, guards, jobs, components, offers } = parts;
-    context.offers.lock().extend(offers);
-    Contents { routes, guards, jobs, components }
+impl Contents {
+    /// Adds everything that an app has handed over.
+    pub fn add(&mut self, parts: Parts) {
+        let Parts { routes, guards, jobs, components, sections, sellers, handlers, chores, probes } =
+            parts;
+        self.routes.extend(routes);
+        self.guards.extend(guards);
+        self.jobs.extend(jobs);
+        self.components.extend(components);
+        self.sections.extend(sections);
+        self.sellers.extend(sellers);
+        self.handlers.extend(handlers);
+        self.chores.extend(chores);
+        self.probes.extend(probes);
+    }
 }
 
 /// The console's routes, from the sections of all apps. There are none unless someone can sign in.
-pub fn console(context: &Context, guards: &Guards) -> Vec<Route> {
+pub fn console(context: &Context, sections: Vec<Section>, guards: &Guards) -> Vec<Route> {
     let authenticator = guards.authenticators.first().cloned();
-    authenticator.map(|it| crate::console::mount(context, it)).unwrap_or_default()
+    authenticator.map(|it| crate::console::mount(context, sections, it)).unwrap_or_default()
+}
+
+/// Tells `context` of the stores that the kernel has opened for an app's documents.
+pub fn set_document_stores(context: &mut Context, stores: OpenStores) {
+    context.document_stores = Some(Arc::new(stores));
 }
 
 /// Lets every app read `manifest`.

@@ -97,7 +97,7 @@ mod socket;
 mod transaction;
 mod upload;
 
-pub use app::{App, Context, Parts};
+pub use app::{App, Context, Offer, Parts};
 pub use asset::Asset;
 pub use auth::{Authenticator, Credentials, Principal};
 pub use axum;

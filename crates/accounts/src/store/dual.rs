@@ -1,4 +1,4 @@
-//! The store that the app is given: one store or, during a move, two of which one leads.
+//! Two stores during a move. One leads, and the other mirrors it.
 //!
 //! Which one leads is not a setting, since instances restart one by one. It is in the stores' marks:
 //! a commit names the mark that it expects, and on a conflict this looks again.
@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use self::mirror::Trouble;
 use super::moving::{Move, Note, mark_of, swap};
-use super::{ChangeSet, CommitError, Document, Range, Store, Verbatim};
+use super::{ChangeSet, CommitError, Document, Range, Store, Verbatim, into_db_error};
 
 /// A switch changes the marks three times.
 const LOOKS: usize = 10;
@@ -27,9 +27,8 @@ const LOOKS: usize = 10;
 /// share what it knows.
 #[derive(Clone)]
 pub struct Dual {
-    /// The configured store, then its mirror if it has one.
-    stores: Vec<Arc<dyn Verbatim>>,
-    /// Empty without a mirror.
+    /// The configured store, then its mirror.
+    stores: [Arc<dyn Verbatim>; 2],
     pair: String,
     lead: Arc<Mutex<Lead>>,
     trouble: Arc<Mutex<Option<Trouble>>>,
@@ -48,11 +47,12 @@ struct Lead {
 }
 
 impl Dual {
-    /// `store` alone. It takes no commit while a move has it closed.
-    pub fn new(store: Arc<dyn Verbatim>, context: &Context) -> Self {
+    /// `stores` are the configured store and its mirror. `pair` is what [`Mark::pair_of`] returns
+    /// for their locations.
+    pub fn new(stores: [Arc<dyn Verbatim>; 2], pair: String, context: &Context) -> Self {
         Self {
-            stores: vec![store],
-            pair: String::new(),
+            stores,
+            pair,
             lead: Arc::default(),
             trouble: Arc::default(),
             carrying: Arc::default(),
@@ -62,28 +62,9 @@ impl Dual {
         }
     }
 
-    /// With a second store. `pair` is what [`Mark::pair_of`] makes of their places.
-    #[must_use]
-    pub fn mirrored_to(mut self, mirror: Arc<dyn Verbatim>, pair: String) -> Self {
-        self.stores.splice(1.., [mirror]);
-        Self { pair, ..self }
-    }
-
-    /// Whether it has a second store.
-    pub fn has_mirror(&self) -> bool {
-        self.stores.len() > 1
-    }
-
     /// The gate that `serve` passes: one store must lead, and a mirror must be blank or its own.
     pub async fn admit(&self) -> Result<()> {
         let lead = self.look().await?;
-        if !self.has_mirror() {
-            // Its relay is about to deliver the messages, which another copy would put back.
-            if lead.mark.stage == Stage::Ready {
-                swap(&*self.stores[0], &lead.mark, &Mark::default()).await?;
-            }
-            return self.look().await.map(drop);
-        }
         self.ensure_one_leads().await?;
         let mirror = mark_of(&*self.stores[1 - lead.side]).await?;
         let is_known = mirror.pair == self.pair && mirror.stage != Stage::Leading;
@@ -93,7 +74,7 @@ impl Dual {
 
     /// Fails if both stores claim to lead, which no switch leaves behind, but a restore can.
     pub async fn ensure_one_leads(&self) -> Result<()> {
-        let [one, other] = &self.stores[..] else { return Ok(()) };
+        let [one, other] = &self.stores;
         // The first is read twice, since a switch may come between any two reads.
         let marks = [mark_of(&**one).await?, mark_of(&**other).await?, mark_of(&**one).await?];
         ensure!(
@@ -104,21 +85,11 @@ impl Dual {
         Ok(())
     }
 
-    /// Opens the configured store although a move has left it closed, or a step behind.
-    /// Returns whether it was shut.
-    pub async fn reopen(&self) -> Result<bool> {
-        let (store, mark) = (&*self.stores[0], mark_of(&*self.stores[0]).await?);
-        match (mark.stage, mark.refusal()) {
-            (_, None) => Ok(false),
-            _ if self.has_mirror() => {
-                bail!("unset ACCOUNTS_MIRROR_URL, and name the store to keep")
-            }
-            (Stage::Unfinished, Some(why)) => bail!("the accounts' store {why}"),
-            _ => {
-                ensure!(swap(store, &mark, &Mark::default()).await?, "a move is at work on it");
-                Ok(true)
-            }
-        }
+    /// Fails if a move has closed the configured store. Only [`Single`](super::Single) reopens one.
+    pub async fn ensure_configured_is_open(&self) -> Result<()> {
+        let is_open = mark_of(&*self.stores[0]).await?.refusal().is_none();
+        ensure!(is_open, "unset ACCOUNTS_MIRROR_URL, and name the store to keep");
+        Ok(())
     }
 
     /// Finds the store that leads now. If a switch is half done, it finishes that.
@@ -126,7 +97,7 @@ impl Dual {
         let mut side = self.lead.lock().side;
         for _ in 0..LOOKS {
             let mark = mark_of(&*self.stores[side]).await?;
-            let is_paired = self.has_mirror() && mark.pair == self.pair;
+            let is_paired = mark.pair == self.pair;
             match (mark.stage, mark.refusal()) {
                 (Stage::Leading, _) => {}
                 (Stage::Closed, _) if is_paired => {
@@ -151,9 +122,9 @@ impl Dual {
         bail!("neither of the accounts' stores is open. Run the same `store switch` again")
     }
 
-    /// The store to read. An instance with no mirror has nowhere else to turn.
+    /// The store to read.
     async fn leader(&self) -> Result<&dyn Verbatim, DbError> {
-        let side = if self.has_mirror() { self.look().await.map_err(failed)?.side } else { 0 };
+        let side = self.look().await.map_err(into_db_error)?.side;
         Ok(&*self.stores[side])
     }
 
@@ -205,7 +176,8 @@ impl Store for Dual {
                     return Ok(());
                 }
                 Err(CommitError::Conflict) => {
-                    let expected = std::mem::replace(&mut lead, self.look().await.map_err(failed)?);
+                    let expected =
+                        std::mem::replace(&mut lead, self.look().await.map_err(into_db_error)?);
                     if lead == expected {
                         break;
                     }
@@ -219,8 +191,4 @@ impl Store for Dual {
     fn ledger(&self) -> &dyn LedgerStore {
         self.stores[self.lead.lock().side].ledger()
     }
-}
-
-fn failed(why: anyhow::Error) -> DbError {
-    why.downcast().unwrap_or_else(|why| DbError::Engine(format!("{why:#}")))
 }

@@ -1,58 +1,16 @@
 //! Documents as Rust types, within one tenant.
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use gangway_core::Tenant;
 use gangway_core::store::LedgerStore;
-use gangway_core::{Tenant, Timestamp};
 use gangway_web::{Error, StatusCode};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::{ABSENT, ChangeSet, CommitError, Document, Range, Store, Write};
+use super::{ChangeSet, CommitError, Document, Range, Record, Store, Stored};
 
 const CONFLICT: &str = "try_again";
 /// One of the rivals wins each round, so this is how many at once are sure to get through.
 const ATTEMPTS: usize = 10;
-
-/// A type that is stored. Its JSON is a stored format: a new field needs a default.
-pub(crate) trait Record: Serialize + DeserializeOwned {
-    const KIND: &'static str;
-
-    fn key(&self) -> String;
-
-    fn expires_at(&self) -> Option<Timestamp> {
-        None
-    }
-}
-
-/// A record, with the version that it was read at.
-#[derive(Clone)]
-pub(crate) struct Stored<T> {
-    version: u64,
-    pub(crate) value: T,
-}
-
-impl<T> Stored<T> {
-    /// One whose key must turn out to be free.
-    pub(crate) fn new(value: T) -> Self {
-        Self { version: ABSENT, value }
-    }
-}
-
-impl<T> Deref for Stored<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-impl<T> DerefMut for Stored<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.value
-    }
-}
 
 /// One tenant's records. The rest of the crate has no other way to the store.
 #[derive(Clone)]
@@ -123,41 +81,8 @@ pub(crate) fn is_conflict(error: &Error) -> bool {
     error.code() == CONFLICT
 }
 
-fn decode<T: Record>(Document { version, body, .. }: Document) -> Result<Stored<T>, Error> {
-    // Serde's own words may quote the document, which may hold a secret.
-    let unreadable = |why: serde_json::Error| {
-        Error::internal(format!("a stored {} is unreadable at column {}", T::KIND, why.column()))
-    };
-    Ok(Stored { version, value: serde_json::from_str(&body).map_err(unreadable)? })
-}
-
-impl ChangeSet {
-    /// Writes `record`, unless someone else has since it was read.
-    pub(crate) fn put<T: Record>(&mut self, record: &Stored<T>) {
-        self.overwrite(&record.value, Some(record.version));
-    }
-
-    /// Writes `record` over the version `expected`, or over any.
-    pub(crate) fn overwrite<T: Record>(&mut self, record: &T, expected: Option<u64>) {
-        self.writes.push(Write {
-            kind: T::KIND,
-            key: record.key(),
-            expected,
-            body: Some(serde_json::to_string(record).expect("a record is plain data")),
-            expires_at: record.expires_at(),
-        });
-    }
-
-    /// Deletes whatever is under `key`.
-    pub(crate) fn remove<T: Record>(&mut self, key: String) {
-        self.writes.push(Write {
-            kind: T::KIND,
-            key,
-            expected: None,
-            body: None,
-            expires_at: None,
-        });
-    }
+fn decode<T: Record>(document: Document) -> Result<Stored<T>, Error> {
+    Ok(Stored::decode(&document)?)
 }
 
 #[cfg(test)]

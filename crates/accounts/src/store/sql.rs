@@ -3,12 +3,12 @@
 
 mod verbatim;
 
-use gangway_core::db::{Database, DbError, FromRow, Migrations, Row, WriteTx};
+use gangway_core::db::{Database, DbError, FromRow, Migrations, WriteTx};
 use gangway_core::ledger::Ledger;
 use gangway_core::moving::Scope;
 use gangway_core::outbox::Outbox;
 use gangway_core::store::LedgerStore;
-use gangway_core::{Clock, Tenant, async_trait, sql};
+use gangway_core::{Clock, Tenant, Timestamp, async_trait, sql};
 use gangway_web::Context;
 
 use super::{ABSENT, ChangeSet, CommitError, Document, Filed, Range, Store, Write};
@@ -53,13 +53,13 @@ impl Store for SqlStore {
         key: &str,
     ) -> Result<Option<Document>, DbError> {
         let query = sql!(
-            "SELECT key, version, body FROM accounts_documents
+            "SELECT * FROM accounts_documents
              WHERE tenant = $1 AND kind = $2 AND key = $3",
             tenant,
             kind,
             key.as_bytes(),
         );
-        self.db.read().await?.optional(query).await
+        self.db.read().await?.optional(query).await?.map(DocumentRow::parse).transpose()
     }
 
     async fn list(
@@ -71,7 +71,7 @@ impl Store for SqlStore {
         let (from, below) = (prefix.as_bytes().to_vec(), [prefix.as_bytes(), &[END]].concat());
         let query = if is_descending {
             sql!(
-                "SELECT key, version, body FROM accounts_documents
+                "SELECT * FROM accounts_documents
                  WHERE tenant = $1 AND kind = $2 AND key >= $3 AND key < $4
                  ORDER BY key DESC LIMIT $5",
                 tenant,
@@ -83,7 +83,7 @@ impl Store for SqlStore {
         } else {
             let next = after.map(|after| [after.as_bytes(), &[0]].concat());
             sql!(
-                "SELECT key, version, body FROM accounts_documents
+                "SELECT * FROM accounts_documents
                  WHERE tenant = $1 AND kind = $2 AND key >= $3 AND key < $4 ORDER BY key LIMIT $5",
                 tenant,
                 kind,
@@ -92,7 +92,7 @@ impl Store for SqlStore {
                 limit,
             )
         };
-        self.db.read().await?.all(query).await
+        self.db.read().await?.all(query).await?.into_iter().map(DocumentRow::parse).collect()
     }
 
     async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
@@ -176,10 +176,21 @@ async fn remove(tx: &mut WriteTx, kind: &str, key: &str) -> Result<(), DbError> 
     tx.execute(statement).await.map(drop)
 }
 
-impl FromRow for Document {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let key = String::from_utf8(row.get("key")?);
+/// A row of `accounts_documents`. Its key is stored as bytes, so that both engines sort it alike.
+#[derive(FromRow)]
+struct DocumentRow {
+    kind: String,
+    key: Vec<u8>,
+    version: u64,
+    body: String,
+    expires_at: Option<Timestamp>,
+}
+
+impl DocumentRow {
+    fn parse<T: From<Filed>>(self) -> Result<T, DbError> {
+        let Self { kind, key, version, body, expires_at } = self;
+        let key = String::from_utf8(key);
         let key = key.map_err(|why| DbError::Value(format!("column `key`: {why}")))?;
-        Ok(Self { key, version: row.get("version")?, body: row.get("body")? })
+        Ok(Filed { kind, key, version, body, expires_at }.into())
     }
 }

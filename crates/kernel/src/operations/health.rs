@@ -38,9 +38,9 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    pub(super) fn new(context: &Context) -> Self {
+    pub(super) fn new(probes: Vec<Probe>, context: &Context) -> Self {
         Self {
-            probes: context.take_offers(),
+            probes,
             databases: context.databases().iter().map(|(_, db)| db.clone()).collect(),
             accounts: Book::in_store(context, ACCOUNTS, Tenant::default()),
             latest: Mutex::default(),

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use gangway_accounts::store::{self, Dual, SqlStore, Store, Verbatim};
+use gangway_accounts::store::{self, SqlStore, Stores, Verbatim};
 use gangway_core::db::{Access, Database};
 use gangway_core::moving::Mark;
-use gangway_web::{Context, Parts, host};
+use gangway_core::store::documents::{OpenStores, StoreKeys};
+use gangway_web::{Context, host};
 
 use super::location::StoreUrl;
 use crate::books::ACCOUNTS;
@@ -27,23 +28,27 @@ impl Ground {
         let shared = StoreUrl::Sql(self.url.clone());
         let url = self.accounts.as_ref().unwrap_or(&shared);
         let primary = self.open_store((ACCOUNTS, url), access, context, opened).await;
-        let mut dual = Dual::new(primary.context(store::URL.name)?, context);
+        let configured = primary.context(store::URL.name)?;
+        let mut mirror = None;
         if let Some(other) = &self.mirror {
             // A command may come before the first `serve` that has the mirror.
             let access = if access == Access::Inspector { Access::Guest } else { access };
-            let mirror = self.open_store((MIRROR, other), access, context, opened).await;
+            let store = self.open_store((MIRROR, other), access, context, opened).await;
             let pair = Mark::pair_of([url.place(), other.place()]);
-            dual = dual.mirrored_to(mirror.context(store::MIRROR_URL.name)?, pair);
+            mirror = Some((store.context(store::MIRROR_URL.name)?, pair));
         }
-        let key = if dual.has_mirror() { store::MIRROR_URL } else { store::URL };
-        match access {
-            Access::Owner => dual.admit().await.context(key.name)?,
-            Access::Guest => dual.ensure_one_leads().await.context(key.name)?,
-            _ => {}
+        let keys = StoreKeys { url: store::URL, mirror_url: store::MIRROR_URL };
+        host::set_document_stores(context, OpenStores { app: ACCOUNTS, keys, configured, mirror });
+        match (Stores::of(context), access) {
+            (Some(Stores::Single(it)), Access::Owner) => it.admit().await.context(keys.url.name),
+            (Some(Stores::Dual(it)), Access::Owner) => {
+                it.admit().await.context(keys.mirror_url.name)
+            }
+            (Some(Stores::Dual(it)), Access::Guest) => {
+                it.ensure_one_leads().await.context(keys.mirror_url.name)
+            }
+            _ => Ok(()),
         }
-        let store: Arc<dyn Store> = Arc::new(dual.clone());
-        host::unpack(Parts::new().offer(store).offer(dual), context);
-        Ok(())
     }
 
     async fn open_store(
@@ -65,11 +70,4 @@ impl Ground {
         host::set_journal(context, name, store.journal);
         Ok(store.documents)
     }
-}
-
-/// The accounts' store, if that app is on.
-pub(super) fn dual_in(context: &Context) -> Option<Dual> {
-    let dual = context.take_offers::<Dual>().pop()?;
-    host::unpack(Parts::new().offer(dual.clone()), context);
-    Some(dual)
 }

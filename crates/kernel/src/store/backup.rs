@@ -5,14 +5,14 @@ use std::fs::{self, File};
 use std::path::{self, Path};
 
 use anyhow::{Context as _, Result, ensure};
-use gangway_accounts::store;
+use gangway_accounts::store::{self, Stores};
 use gangway_core::Tenant;
 use gangway_core::db::{Database, DatabaseUrl};
 use gangway_core::ledger::{self, Tip, Verdict};
 use gangway_core::store::LedgerStore;
 use gangway_web::Context;
 
-use super::accounts::{MIRROR, dual_in};
+use super::accounts::MIRROR;
 use super::refuse_if_moving;
 use crate::books::{self, ACCOUNTS};
 
@@ -63,8 +63,8 @@ pub(super) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
 
 async fn ensure_current(context: &Context) -> Result<()> {
     refuse_if_moving(context).await?;
-    match dual_in(context) {
-        Some(accounts) => accounts.reading().await.map(drop),
+    match Stores::of(context) {
+        Some(stores) => stores.ensure_open().await,
         None => Ok(()),
     }
 }

@@ -1,11 +1,10 @@
 //! `store restored`.
 
 use anyhow::bail;
+use gangway_accounts::store::Stores;
 use gangway_core::moving::{Mark, Stage, mark_of, replace_mark};
 use gangway_core::restore;
 use gangway_web::Context;
-
-use super::accounts::dual_in;
 
 /// Also opens a store whose partner in a move is lost, since that is a backup too.
 pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
@@ -21,8 +20,10 @@ pub(super) async fn run(context: &Context) -> anyhow::Result<()> {
             bail!("a `store copy` is at work on this database");
         }
     }
-    if let Some(dual) = dual_in(context) {
-        was_shut |= dual.reopen().await?;
+    match Stores::of(context) {
+        Some(Stores::Single(single)) => was_shut |= single.reopen().await?,
+        Some(Stores::Dual(dual)) => dual.ensure_configured_is_open().await?,
+        None => {}
     }
     println!("Marked as a restored backup.");
     if was_shut {

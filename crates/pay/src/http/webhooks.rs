@@ -10,7 +10,7 @@ use gangway_web::{Error, Gate, Json, Route, State, StatusCode, Verifier};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::app::Sellers;
+use super::sellers::Sellers;
 use crate::gateway::Gateway;
 use crate::{Provider, WebhookError};
 
@@ -25,8 +25,8 @@ struct Received {
 pub(super) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
     Provider::ALL.into_iter().filter_map(|provider| {
         // All sellers read the same keys.
-        let gateway = sellers.0.iter().find_map(|cashier| cashier.pay.gateway(provider))?;
-        let gate = Gate::Signed(Arc::new(Signature(gateway.clone())));
+        let name = provider.to_string();
+        let gate = Gate::Signed(sellers.0.iter().find_map(|it| it.webhook_verifier(&name))?);
         let handler = move |State(sellers), body| heed(sellers, provider, body);
         let route = Route::post(&format!("/v1/pay/webhooks/{provider}"), gate, handler);
         let route = route.summary("A provider's webhook").reply::<Received>();
@@ -35,14 +35,14 @@ pub(super) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> 
 }
 
 async fn heed(sellers: Sellers, provider: Provider, body: Bytes) -> Result<Json<Received>, Error> {
-    for cashier in sellers.0.iter() {
-        cashier.heed(provider, &body).await.map_err(WebhookError::Later)?;
+    for seller in sellers.0.iter() {
+        seller.on_webhook(&provider.to_string(), &body).await.map_err(WebhookError::Later)?;
     }
     Ok(Json(Received { received: true }))
 }
 
 #[derive(Debug)]
-struct Signature(Arc<dyn Gateway>);
+pub(super) struct Signature(pub(super) Arc<dyn Gateway>);
 
 #[async_trait]
 impl Verifier for Signature {

@@ -1,6 +1,5 @@
 //! What an app gets from the kernel.
 
-use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use gangway_core::alert::Alerts;
@@ -12,10 +11,9 @@ use gangway_core::ledger::Ledger;
 use gangway_core::outbound::Outbound;
 use gangway_core::outbox::Outbox;
 use gangway_core::store::Journal;
+use gangway_core::store::documents::OpenStores;
 use gangway_core::{Clock, Random};
-use parking_lot::Mutex;
 
-use super::Offer;
 use crate::{Fatal, Manifest};
 
 const SHARED_DATABASE: &str = "shared";
@@ -44,7 +42,7 @@ pub struct Context {
     pub brand: Arc<Brand>,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
     pub(crate) journals: Arc<[(&'static str, Arc<dyn Journal>)]>,
-    pub(crate) offers: Arc<Mutex<Vec<Offer>>>,
+    pub(crate) document_stores: Option<Arc<OpenStores>>,
     pub(crate) manifest: Arc<OnceLock<Arc<Manifest>>>,
 }
 
@@ -61,7 +59,7 @@ impl Context {
             brand: Arc::new(Brand::named("localhost")),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),
             journals: Arc::new([(SHARED_DATABASE, Arc::new(db.clone()) as Arc<dyn Journal>)]),
-            offers: Arc::default(),
+            document_stores: None,
             manifest: Arc::default(),
             db,
             clock,
@@ -88,11 +86,9 @@ impl Context {
         self.manifest.get().map(Arc::as_ref)
     }
 
-    /// Takes every `T` that the apps before this one [offered](super::Parts::offer).
-    pub fn take_offers<T: Any>(&self) -> Vec<T> {
-        let mut offers = self.offers.lock();
-        let taken = offers.extract_if(.., |offer| offer.is::<T>());
-        taken.filter_map(|offer| offer.downcast().ok().map(|offer| *offer)).collect()
+    /// The stores of the app that has a [`DOCUMENT_STORE`](super::App::DOCUMENT_STORE), if it is on.
+    pub fn document_stores(&self) -> Option<&OpenStores> {
+        self.document_stores.as_deref()
     }
 
     /// A contender for the lease `name`, for [`Job::leased`](gangway_core::worker::Job::leased).

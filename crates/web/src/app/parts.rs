@@ -1,12 +1,12 @@
 //! What an app gives the kernel.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use gangway_core::outbox::{Handler, Handlers};
 use gangway_core::worker::Job;
 
-use super::Offer;
+use super::SellingApp;
 use crate::console::Section;
 use crate::host::Guards;
 use crate::probe::Probe;
@@ -20,7 +20,11 @@ pub struct Parts {
     pub(crate) guards: Guards,
     pub(crate) jobs: Vec<Job>,
     pub(crate) components: Vec<Component>,
-    pub(crate) offers: Vec<Offer>,
+    pub(crate) sections: Vec<Section>,
+    pub(crate) sellers: Vec<Arc<dyn SellingApp>>,
+    pub(crate) handlers: Vec<(&'static str, Arc<dyn Handler>)>,
+    pub(crate) chores: Vec<Job>,
+    pub(crate) probes: Vec<Probe>,
 }
 
 impl Parts {
@@ -51,8 +55,9 @@ impl Parts {
     }
 
     /// Adds to the operator's console, if some app has an authenticator.
-    pub fn console(self, section: Section) -> Self {
-        self.offer(section)
+    pub fn console(mut self, section: Section) -> Self {
+        self.sections.push(section);
+        self
     }
 
     /// Adds background work.
@@ -70,17 +75,57 @@ impl Parts {
     /// Reports health and metrics under `name`. `read` runs at most once a second, and only when
     /// someone asks. It may look at memory and the database, but must call no other service. If it
     /// fails or takes over 2 s, the part counts as degraded.
-    pub fn probe<F>(self, name: &'static str, read: impl Fn() -> F + Send + Sync + 'static) -> Self
+    pub fn probe<F>(
+        mut self,
+        name: &'static str,
+        read: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
     where
         F: Future<Output = anyhow::Result<Reading>> + Send + 'static,
     {
-        self.offer(Probe { name, read: Arc::new(move || read().boxed()) })
+        self.probes.push(Probe { name, read: Arc::new(move || read().boxed()) });
+        self
     }
 
-    /// Leaves `value`, such as an outbox handler, for a part that starts later to
-    /// [take](super::Context::take_offers). The kernel's own parts start last.
-    pub fn offer<T: Any + Send>(mut self, value: T) -> Self {
-        self.offers.push(Box::new(value));
+    /// Has the kernel serve `/v1/pay` for `seller`. Apps call `Cashier::mount`, which calls this.
+    #[doc(hidden)]
+    pub fn seller(mut self, seller: impl SellingApp) -> Self {
+        self.sellers.push(Arc::new(seller));
         self
+    }
+
+    /// Hands `value` to the part of the kernel that uses it, which runs once every app has started.
+    ///
+    /// ```compile_fail
+    /// gangway_web::Parts::new().offer("The kernel has no use for text.");
+    /// ```
+    pub fn offer(self, value: impl Offer) -> Self {
+        value.add_to(self)
+    }
+}
+
+/// What [`Parts::offer`] accepts: outbox handlers, a console section, or a chore.
+pub trait Offer {
+    /// Adds it to `parts`.
+    fn add_to(self, parts: Parts) -> Parts;
+}
+
+impl Offer for Handlers {
+    fn add_to(self, mut parts: Parts) -> Parts {
+        parts.handlers.extend(self);
+        parts
+    }
+}
+
+impl Offer for Section {
+    fn add_to(self, parts: Parts) -> Parts {
+        parts.console(self)
+    }
+}
+
+impl Offer for Job {
+    fn add_to(self, mut parts: Parts) -> Parts {
+        parts.chores.push(self);
+        parts
     }
 }

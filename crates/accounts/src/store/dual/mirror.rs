@@ -32,7 +32,7 @@ impl Dual {
         if let Some(Trouble { why, .. }) = &*self.trouble.lock() {
             return Ok(Reading::new().degraded(format!("the mirror is behind: {why}")));
         }
-        Ok(match !self.has_mirror() || self.is_filled(side).await? {
+        Ok(match self.is_filled(side).await? {
             true => Reading::new(),
             false => Reading::new().degraded("the mirror waits for `store copy --accounts`"),
         })
@@ -41,7 +41,7 @@ impl Dual {
     /// Fails if the mirror has a ledger entry that the leading store does not, as after a restore.
     pub async fn check_chains(&self) -> Result<()> {
         let side = self.look().await?.side;
-        if self.has_mirror() { self.moving(side).check_chains().await } else { Ok(()) }
+        self.moving(side).check_chains().await
     }
 
     /// Whether the store that was configured as the mirror is the one that leads.
@@ -126,15 +126,13 @@ impl Dual {
     }
 }
 
-/// Carries what commits have left behind, whichever process made them. It needs a mirror.
+/// Carries what commits have left behind, whichever process made them.
 #[async_trait]
 impl Worker for Dual {
     async fn step(&mut self) -> Result<Duration> {
-        if self.has_mirror() {
-            let side = self.lead.lock().side;
-            let outcome = self.repair().await;
-            self.note_failure(side, outcome).await;
-        }
+        let side = self.lead.lock().side;
+        let outcome = self.repair().await;
+        self.note_failure(side, outcome).await;
         Ok(REPAIR_EVERY)
     }
 }

@@ -113,7 +113,7 @@ pub(super) fn filed(Snapshot { fields, .. }: &Snapshot) -> Result<Filed, DbError
 }
 
 fn document(snapshot: &Snapshot) -> Result<Document, DbError> {
-    filed(snapshot).map(|Filed { key, version, body, .. }| Document { key, version, body })
+    filed(snapshot).map(Document::from)
 }
 
 /// As SQL keeps it, so that a copy compares equal.

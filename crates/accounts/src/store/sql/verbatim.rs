@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use gangway_core::db::{DbError, FromRow, Row, WriteTx};
+use gangway_core::db::{DbError, WriteTx};
 use gangway_core::moving::{Scope, verbatim};
 use gangway_core::outbox::Message;
 use gangway_core::store::Cursor;
 use gangway_core::{Id, Tenant, async_trait, sql};
 
-use super::SqlStore;
-use crate::store::{CommitError, Document, Edit, Filed, Verbatim};
+use super::{DocumentRow, SqlStore};
+use crate::store::{CommitError, Edit, Filed, Verbatim};
 
 #[async_trait]
 impl Verbatim for SqlStore {
@@ -46,7 +46,7 @@ impl Verbatim for SqlStore {
                 kind,
                 key.as_bytes(),
             );
-            found.push(tx.optional(query).await?);
+            found.push(tx.optional(query).await?.map(DocumentRow::parse).transpose()?);
         }
         Ok(found)
     }
@@ -84,7 +84,9 @@ impl Verbatim for SqlStore {
                 from,
                 limit as usize - found.len(),
             );
-            found.extend(tx.all::<Filed>(query).await?);
+            for row in tx.all::<DocumentRow>(query).await? {
+                found.push(row.parse()?);
+            }
             if found.len() == limit as usize {
                 break;
             }
@@ -140,11 +142,4 @@ async fn make(tx: &mut WriteTx, edit: Edit) -> Result<(), CommitError> {
         Edit::Dequeue(id) => verbatim::dequeue(tx, id).await?,
     }
     Ok(())
-}
-
-impl FromRow for Filed {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let Document { key, version, body } = Document::from_row(row)?;
-        Ok(Self { kind: row.get("kind")?, key, version, body, expires_at: row.get("expires_at")? })
-    }
 }

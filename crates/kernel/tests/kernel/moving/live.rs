@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use gangway_kernel::accounts::store::{ABSENT, CommitError, Dual, Store, Write};
+use gangway_kernel::accounts::store::{ABSENT, CommitError, Dual, Store, Stores, Write};
 use gangway_kernel::accounts::{Accounts, Directory};
 use gangway_kernel::core::config::Env;
 use gangway_kernel::core::ledger::Event;
@@ -77,14 +77,13 @@ impl Traffic {
     }
 }
 
-async fn count_in(store: &Dual) -> u64 {
+async fn count_in(store: &impl Store) -> u64 {
     store.get(&Tenant::default(), "count", "").await.unwrap().map_or(ABSENT, |it| it.version)
 }
 
 struct Instance {
     running: Running,
     users: Directory,
-    store: Dual,
 }
 
 impl Instance {
@@ -97,8 +96,14 @@ impl Instance {
         let (users, listener) = (accounts.directory(), TcpListener::bind("127.0.0.1:0").await);
         let launch = Launch::new(env.with("RATE_LIMITS", "off")).listener(listener.unwrap());
         let running = Kernel::new().app(accounts).app(shop).start(launch).await.unwrap();
-        let store = running.context().take_offers().pop().unwrap();
-        Self { running, users, store }
+        Self { running, users }
+    }
+
+    fn dual(&self) -> Dual {
+        let Some(Stores::Dual(dual)) = Stores::of(self.running.context()) else {
+            panic!("no mirror")
+        };
+        dual
     }
 
     /// Posts as a page's script would, with `cookies`, and adds those that it is given.
@@ -149,8 +154,7 @@ async fn moves_under_writes(env: Env, old: &str, count: usize) {
             Instance::start(env.clone().with("ACCOUNTS_MIRROR_URL", new.url()), &traffic).await,
         );
     }
-    let writer =
-        |it: usize| tokio::spawn(traffic.clone().run(instances[it % count].store.clone(), it));
+    let writer = |it: usize| tokio::spawn(traffic.clone().run(instances[it % count].dual(), it));
     let writers = [0, 1, 2].map(writer);
     // Another app's entries, which are in the accounts' chain if they share a database.
     let Context { db, ledger, .. } = instances[0].running.context();
@@ -177,16 +181,19 @@ async fn moves_under_writes(env: Env, old: &str, count: usize) {
     }
 
     eventually("every message", async || traffic.delivered.lock().len() >= guests.len()).await;
-    instances[0].store.step().await.unwrap();
+    instances[0].dual().step().await.unwrap();
     let compared = store("compare --accounts", old, new.url()).await;
     assert_eq!(compared.unwrap(), "No differences.\n");
     for instance in instances {
         instance.running.shutdown().await;
     }
     let after = Instance::start(env.with("ACCOUNTS_STORE_URL", new.url()), &traffic).await;
-    assert_eq!(count_in(&after.store).await, guests.len() as u64);
+    let Some(Stores::Single(single)) = Stores::of(after.running.context()) else {
+        panic!("a site with no mirror has a single store")
+    };
+    assert_eq!(count_in(&single).await, guests.len() as u64);
     for (name, is_erased) in &guests {
-        assert_eq!(traces(&after.store, name).await, [!is_erased; 2], "{name}");
+        assert_eq!(traces(&single, name).await, [!is_erased; 2], "{name}");
     }
     for login in ["early@example.com", "late@example.com"] {
         let body = json!({"login": login, "password": PASSWORD});

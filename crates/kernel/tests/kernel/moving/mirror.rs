@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use gangway_kernel::accounts::store::{Dual, Move, SqlStore, Store, Verbatim};
+use gangway_kernel::accounts::store::{Dual, Move, Single, SqlStore, Store, Verbatim};
 use gangway_kernel::core::db::{Access, DbError, Interceptor, WritePoint};
 use gangway_kernel::core::ledger::Event;
 use gangway_kernel::core::moving::{KeyNaming, Mark, Stage};
@@ -50,7 +50,7 @@ impl Rig {
         let [old, new] =
             [&context, &other].map(|it| Arc::new(SqlStore::new(it)) as Arc<dyn Verbatim>);
         old.commit(&Tenant::default(), arrival("ann")).await.unwrap();
-        let dual = Dual::new(old.clone(), &context).mirrored_to(new.clone(), PAIR.into());
+        let dual = Dual::new([old.clone(), new.clone()], PAIR.into(), &context);
         Self { old, new, context, outage, dual, files }
     }
 
@@ -151,7 +151,7 @@ async fn a_switch_whose_last_notes_cannot_be_carried_is_called_off() {
 #[tokio::test]
 async fn a_commit_by_an_instance_with_no_mirror_is_not_lost() {
     let (mut rig, tenant) = (Rig::mirroring().await, &Tenant::default());
-    let unaware = Dual::new(rig.old.clone(), &rig.context);
+    let unaware = Single::new(rig.old.clone());
     unaware.commit(tenant, arrival("bo")).await.unwrap();
     rig.dual.step().await.unwrap();
     assert_eq!(rig.reasons().await, "the mirror waits for `store copy --accounts`");
@@ -194,7 +194,7 @@ async fn a_backup_from_before_the_switch_does_not_lead_again() {
     let closed = rig.old.mark().await.unwrap();
     rig.old.apply(&Tenant::default(), &closed, &backed_up, Vec::new()).await.unwrap();
 
-    let restarted = Dual::new(rig.old.clone(), &rig.context).mirrored_to(rig.new, PAIR.into());
+    let restarted = Dual::new([rig.old.clone(), rig.new], PAIR.into(), &rig.context);
     let refusal = restarted.admit().await.unwrap_err().to_string();
     assert!(refusal.contains("a backup from before the switch"), "{refusal}");
 }
