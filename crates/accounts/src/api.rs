@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::Id;
-use gangway_web::{Cors, Error, Json, RateLimit, Route, Service};
+use gangway_web::{Cors, Error, RateLimit, Route, Service, TypedJson};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -16,7 +16,7 @@ use crate::realm::Realm;
 /// For what a stranger can ask that costs a hash or a message.
 pub(crate) const SIGN_IN_RATE: RateLimit = RateLimit::new("sign-in", 30, Duration::from_mins(1));
 
-type Reply<T> = Result<Json<T>, Error>;
+type Reply<T> = Result<TypedJson<T>, Error>;
 
 /// The reply where there is nothing more to say.
 #[derive(Serialize, ToSchema)]
@@ -30,8 +30,8 @@ impl From<()> for Done {
     }
 }
 
-pub(crate) fn done((): ()) -> Json<Done> {
-    Json(().into())
+pub(crate) fn done((): ()) -> TypedJson<Done> {
+    TypedJson(().into())
 }
 
 /// An id in a path. Text that is none names nothing.

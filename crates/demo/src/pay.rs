@@ -4,7 +4,9 @@ use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_devnet::Devnet;
 use gangway_graphene::{AccountName, TransactionId};
-use gangway_web::{App, Asset, Context, Error, Fatal, Gate, Json, Parts, Route, State, StatusCode};
+use gangway_web::{
+    App, Asset, Context, Error, Fatal, Gate, Json, Parts, Route, State, StatusCode, TypedJson,
+};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
@@ -44,7 +46,6 @@ impl App for Demo {
             Route::post("/demo/pay", Gate::SameOrigin, pay)
                 .summary("Pay from a rich account, in play money")
                 .body::<Payment>()
-                .reply::<Receipt>()
                 .body_limit(MAX_BODY_BYTES),
             Route::asset(&PAY_SCRIPT),
         ];
@@ -77,14 +78,14 @@ struct Receipt {
 async fn pay(
     State(devnets): State<Vec<Devnet>>,
     Json(Payment { to, amount, memo }): Json<Payment>,
-) -> Result<Json<Receipt>, Error> {
+) -> Result<TypedJson<Receipt>, Error> {
     let has_asset = |devnet: &&Devnet| {
         [Some(devnet.network().coin()), devnet.network().dollar()].contains(&Some(amount.symbol))
     };
     let devnet =
         devnets.iter().find(has_asset).ok_or_else(|| refused("no chain has that asset"))?;
     let transaction_id = devnet.transfer(PAYER, to.as_str(), amount, &memo).map_err(refused)?;
-    Ok(Json(Receipt { transaction_id }))
+    Ok(TypedJson(Receipt { transaction_id }))
 }
 
 fn refused(reason: impl std::fmt::Display) -> Error {

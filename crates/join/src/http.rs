@@ -12,7 +12,6 @@ use std::time::Duration;
 
 use gangway_web::{CookieKey, Gate, RateLimit, Route};
 
-use self::orders::Current;
 pub(crate) use self::visitor::Arrival;
 use crate::Desk;
 
@@ -36,42 +35,33 @@ pub(crate) struct Site {
 pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
     [
         Route::get("/api/payment/capability", Gate::Open, capability::show)
-            .summary("Whether each rail takes payments now")
-            .reply::<capability::Capability>(),
+            .summary("Whether each rail takes payments now"),
         Route::get("/api/username-availability", Gate::Open, names::check)
             .summary("Whether a name can be ordered")
-            .query::<names::NameQuery>()
-            .reply::<names::NameVerdict>(),
+            .query::<names::NameQuery>(),
         Route::post("/api/orders", Gate::SameOrigin, orders::open)
             .summary("Order an account, and get the order's cookie")
-            .body::<orders::NewOrder>()
-            .reply::<Current>(),
+            .body::<orders::NewOrder>(),
         Route::get("/api/orders/current", Gate::Open, orders::show)
-            .summary("The order that the cookie opens")
-            .reply::<Current>(),
+            .summary("The order that the cookie opens"),
         Route::post("/api/orders/current/rail", Gate::SameOrigin, orders::choose_rail)
             .summary("Choose how to pay, and get the instructions")
-            .body::<orders::RailChoice>()
-            .reply::<Current>(),
+            .body::<orders::RailChoice>(),
         Route::post("/api/orders/current/rename", Gate::SameOrigin, orders::rename)
             .summary("Spend the payment on another name, if the first was taken")
-            .body::<orders::NewOrder>()
-            .reply::<Current>(),
+            .body::<orders::NewOrder>(),
         Route::post("/api/orders/current/abandon", Gate::SameOrigin, orders::abandon)
-            .summary("Give the order up")
-            .reply::<orders::Abandoned>(),
+            .summary("Give the order up"),
         Route::get("/api/orders/current/stream", Gate::SameOrigin, stream::open)
             .summary("A WebSocket that sends the order whenever it changes")
             .reply::<stream::Snapshot>()
             .stream(MAX_STREAMS),
         Route::post("/api/orders/resume/challenge", Gate::SameOrigin, resume::issue_challenge)
             .summary("A challenge to sign with the owner key")
-            .body::<resume::ChallengeRequest>()
-            .reply::<resume::Challenge>(),
+            .body::<resume::ChallengeRequest>(),
         Route::post("/api/orders/resume", Gate::SameOrigin, resume::resume)
             .summary("Take an order back with a signed challenge")
-            .body::<resume::Proof>()
-            .reply::<Current>(),
+            .body::<resume::Proof>(),
     ]
     .into_iter()
     .map(|route| route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE).rate_limit(RATE_LIMIT))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gangway_core::{Id, Timestamp};
 use gangway_web::axum::response::Redirect;
-use gangway_web::{Error, Gate, Json, Path, RateLimit, Route, State};
+use gangway_web::{Error, Gate, Path, RateLimit, Route, State, TypedJson};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -23,8 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(8);
 pub(crate) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
     let for_buyers = [
         Route::get("/v1/pay/checkouts/{id}", Gate::Open, show)
-            .summary("How far a checkout has come")
-            .reply::<CheckoutView>(),
+            .summary("How far a checkout has come"),
         Route::get("/v1/pay/checkouts/{id}/return", Gate::Open, come_back)
             .summary("Where a provider sends the buyer; redirects to the seller's page")
             .rate_limit(CALLS_PROVIDER),
@@ -50,10 +49,10 @@ struct CheckoutView {
 async fn show(
     State(sellers): State<Sellers>,
     Path(id): Path<String>,
-) -> Result<Json<CheckoutView>, Error> {
+) -> Result<TypedJson<CheckoutView>, Error> {
     let crate::Checkout { id, provider, amount, state, decline, deadline, .. } =
         find(&sellers, &id).await?.1.checkout;
-    Ok(Json(CheckoutView { id, provider, amount, state, decline, deadline }))
+    Ok(TypedJson(CheckoutView { id, provider, amount, state, decline, deadline }))
 }
 
 /// A return proves nothing, so the provider is asked. The buyer goes on whatever it says.

@@ -127,6 +127,7 @@ pub use page::{Page, StaticPage};
 pub use permission::{Permission, Role};
 pub use probe::{Gauge, Health, Reading};
 pub use route::{Cache, Cors, Declaration, Gate, Kind, RateLimit, Route, Verifier};
+pub use route::{RouteHandler, TypedJson, TypedResponse};
 pub use socket::{Socket, SocketClosed, Upgrade};
 pub use transaction::Transaction;
 pub use upload::Upload;

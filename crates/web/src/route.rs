@@ -1,6 +1,7 @@
 //! A route's one declaration. Nothing is served without a gate, and every limit has a default.
 
 mod gate;
+mod handler;
 mod schema;
 mod sharing;
 mod terms;
@@ -9,14 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::Request;
-use axum::handler::Handler;
 use axum::http::Method;
 use axum::response::Response;
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;
 
 pub use self::gate::{Gate, Verifier};
+pub use self::handler::{RouteHandler, TypedJson, TypedResponse};
 use self::schema::Schemas;
 pub use self::sharing::{Cors, RateLimit};
 pub use self::terms::{Cache, Kind};
@@ -78,7 +78,12 @@ pub struct Route<S = ()> {
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// A route for any method. Path parameters are written `/orders/{id}`.
-    pub fn new<T>(method: Method, path: &str, gate: Gate, handler: impl Handler<T, S>) -> Self {
+    pub fn new<T>(
+        method: Method,
+        path: &str,
+        gate: Gate,
+        handler: impl RouteHandler<T, S>,
+    ) -> Self {
         let declaration = Declaration {
             method,
             path: path.to_owned(),
@@ -98,17 +103,18 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             listing: None,
             schemas: Schemas::default(),
         };
-        let endpoint = move |request, state| handler.clone().call(request, state).boxed();
-        Self { declaration, endpoint: Arc::new(endpoint) }
+        let describe = handler.describer();
+        let endpoint = move |request, state| handler.clone().handle(request, state);
+        describe(Self { declaration, endpoint: Arc::new(endpoint) })
     }
 
     /// A GET, which also answers HEAD.
-    pub fn get<T>(path: &str, gate: Gate, handler: impl Handler<T, S>) -> Self {
+    pub fn get<T>(path: &str, gate: Gate, handler: impl RouteHandler<T, S>) -> Self {
         Self::new(Method::GET, path, gate, handler)
     }
 
     /// A POST.
-    pub fn post<T>(path: &str, gate: Gate, handler: impl Handler<T, S>) -> Self {
+    pub fn post<T>(path: &str, gate: Gate, handler: impl RouteHandler<T, S>) -> Self {
         Self::new(Method::POST, path, gate, handler)
     }
 

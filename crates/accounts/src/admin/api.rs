@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use gangway_web::{Cors, Error, Gate, Json, Method, Path, Query, Response, Role, Route, Service};
+use gangway_web::{
+    Cors, Error, Gate, Json, Method, Path, Query, Response, Role, Route, Service, TypedJson,
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -23,7 +25,7 @@ use crate::user::User;
 pub(crate) const EXPORT_PATH: &str = "/v1/admin/export";
 const EXPORTS_AT_ONCE: usize = 8;
 
-type Reply<T> = Result<Json<T>, Error>;
+type Reply<T> = Result<TypedJson<T>, Error>;
 
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<Realm>>> {
     use Gate::Permission as May;
@@ -31,47 +33,34 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<Realm>>> {
     let enveloped = [
         Route::get("/v1/admin/users", May(VIEW_USERS), list)
             .summary("List or search users")
-            .query::<Search>()
-            .reply::<UserList>(),
+            .query::<Search>(),
         Route::get("/v1/admin/users/{id}", May(VIEW_USERS), details)
             .summary("Read a user, with their devices and history")
-            .query::<HistoryPlace>()
-            .reply::<UserDetails>(),
+            .query::<HistoryPlace>(),
         Route::post("/v1/admin/users/{id}/block", May(BLOCK_USERS), block)
             .summary("Shut a user out until they are unblocked")
-            .body::<Reason>()
-            .reply::<User>(),
+            .body::<Reason>(),
         Route::post("/v1/admin/users/{id}/unblock", May(BLOCK_USERS), unblock)
-            .summary("Let a blocked user back")
-            .reply::<User>(),
+            .summary("Let a blocked user back"),
         Route::post("/v1/admin/users/{id}/ban", May(BLOCK_USERS), ban)
             .summary("Shut a user out for good")
-            .body::<Reason>()
-            .reply::<User>(),
+            .body::<Reason>(),
         Route::post("/v1/admin/users/{id}/role", May(ASSIGN_ROLES), assign_role)
             .summary("Give a user a role")
-            .body::<NewRole>()
-            .reply::<User>(),
+            .body::<NewRole>(),
         Route::new(Method::DELETE, "/v1/admin/users/{id}", May(ERASE_USERS), erase)
-            .summary("Erase a user and all their personal data")
-            .reply::<Done>(),
-        Route::get("/v1/admin/stats", May(VIEW_USERS), stats)
-            .summary("Count users")
-            .reply::<Stats>(),
+            .summary("Erase a user and all their personal data"),
+        Route::get("/v1/admin/stats", May(VIEW_USERS), stats).summary("Count users"),
         Route::get("/v1/admin/geo", May(LOCATE_USERS), geo)
             .summary("List where users were last seen")
-            .query::<Limit>()
-            .reply::<GeoSignals>(),
+            .query::<Limit>(),
         Route::get("/v1/admin/ip-blocks", May(BLOCK_ADDRESSES), list_blocks)
-            .summary("List blocked addresses")
-            .reply::<IpBlocks>(),
+            .summary("List blocked addresses"),
         Route::post("/v1/admin/ip-blocks", May(BLOCK_ADDRESSES), add_block)
             .summary("Block an address or a range")
-            .body::<NewIpBlock>()
-            .reply::<IpBlock>(),
+            .body::<NewIpBlock>(),
         Route::new(Method::DELETE, "/v1/admin/ip-blocks/{id}", May(BLOCK_ADDRESSES), lift_block)
-            .summary("Lift a block")
-            .reply::<Done>(),
+            .summary("Lift a block"),
     ];
     let export = Route::get(EXPORT_PATH, May(EXPORT), download)
         .summary("Download the counts, the users and the ledger")
@@ -159,7 +148,7 @@ async fn list(caller: Caller, Query(Search { q, after, limit }): Query<Search>) 
         .filter(|it| it.is_held_by(&caller.principal));
     let permissions = held.map(|permission| permission.name().to_owned()).collect();
     let assignable_roles = policy::assignable_roles(caller.principal.role).to_vec();
-    Ok(Json(UserList { users, next, permissions, assignable_roles }))
+    Ok(TypedJson(UserList { users, next, permissions, assignable_roles }))
 }
 
 async fn details(
@@ -167,19 +156,19 @@ async fn details(
     Path(id): Path<String>,
     Query(place): Query<HistoryPlace>,
 ) -> Reply<UserDetails> {
-    directory::details(&caller, id_in_path(&id)?, place.after).await.map(Json)
+    directory::details(&caller, id_in_path(&id)?, place.after).await.map(TypedJson)
 }
 
 async fn block(caller: Caller, Path(id): Path<String>, Json(body): Json<Reason>) -> Reply<User> {
-    actions::block(&caller, id_in_path(&id)?, &body.reason).await.map(Json)
+    actions::block(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
 }
 
 async fn unblock(caller: Caller, Path(id): Path<String>) -> Reply<User> {
-    actions::unblock(&caller, id_in_path(&id)?).await.map(Json)
+    actions::unblock(&caller, id_in_path(&id)?).await.map(TypedJson)
 }
 
 async fn ban(caller: Caller, Path(id): Path<String>, Json(body): Json<Reason>) -> Reply<User> {
-    actions::ban(&caller, id_in_path(&id)?, &body.reason).await.map(Json)
+    actions::ban(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
 }
 
 async fn assign_role(
@@ -187,7 +176,7 @@ async fn assign_role(
     Path(id): Path<String>,
     Json(body): Json<NewRole>,
 ) -> Reply<User> {
-    actions::assign_role(&caller, id_in_path(&id)?, body.role).await.map(Json)
+    actions::assign_role(&caller, id_in_path(&id)?, body.role).await.map(TypedJson)
 }
 
 async fn erase(caller: Caller, Path(id): Path<String>) -> Reply<Done> {
@@ -195,24 +184,24 @@ async fn erase(caller: Caller, Path(id): Path<String>) -> Reply<Done> {
 }
 
 async fn stats(caller: Caller) -> Reply<Stats> {
-    Ok(Json(Tally::load(&caller.records).await?.value.stats))
+    Ok(TypedJson(Tally::load(&caller.records).await?.value.stats))
 }
 
 async fn geo(caller: Caller, Query(Limit { limit }): Query<Limit>) -> Reply<GeoSignals> {
     let latest = Range { is_descending: true, ..Range::first(page_size(limit)?) };
     let signals = caller.records.list::<Signal>(latest).await?.into_iter().map(|it| it.value);
-    Ok(Json(GeoSignals {
+    Ok(TypedJson(GeoSignals {
         source: caller.realm.places.source().to_owned(),
         signals: signals.collect(),
     }))
 }
 
 async fn list_blocks(caller: Caller) -> Reply<IpBlocks> {
-    Ok(Json(IpBlocks { blocks: ip_blocks::list(&caller.realm).await? }))
+    Ok(TypedJson(IpBlocks { blocks: ip_blocks::list(&caller.realm).await? }))
 }
 
 async fn add_block(caller: Caller, Json(body): Json<NewIpBlock>) -> Reply<IpBlock> {
-    ip_blocks::add(&caller, &body).await.map(Json)
+    ip_blocks::add(&caller, &body).await.map(TypedJson)
 }
 
 async fn lift_block(caller: Caller, Path(id): Path<String>) -> Reply<Done> {

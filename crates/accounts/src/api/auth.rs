@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gangway_web::Gate::{MaybeSignedIn, SignedIn};
-use gangway_web::{CsrfToken, Error, Json, Method, Path, Route, StatusCode};
+use gangway_web::{CsrfToken, Error, Json, Method, Path, Route, StatusCode, TypedJson};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,16 +24,15 @@ use crate::visit::Visit;
 macro_rules! flow {
     ($path:literal, $summary:literal, $flow:path, $who:ident, $body:ty => $reply:ty) => {{
         let handler = async |who: $who, Json(body): Json<$body>| -> Reply<$reply> {
-            Ok(Json($flow(&who, &body).await?.into()))
+            Ok(TypedJson($flow(&who, &body).await?.into()))
         };
         let route = Route::post(concat!("/v1/auth/", $path), $who::GATE, handler);
-        route.summary($summary).body::<$body>().reply::<$reply>()
+        route.summary($summary).body::<$body>()
     }};
     ($path:literal, $summary:literal, $flow:path, $who:ident => $reply:ty) => {{
-        let handler = async |who: $who| -> Reply<$reply> { Ok(Json($flow(&who).await?.into())) };
-        Route::post(concat!("/v1/auth/", $path), $who::GATE, handler)
-            .summary($summary)
-            .reply::<$reply>()
+        let handler =
+            async |who: $who| -> Reply<$reply> { Ok(TypedJson($flow(&who).await?.into())) };
+        Route::post(concat!("/v1/auth/", $path), $who::GATE, handler).summary($summary)
     }};
 }
 
@@ -67,23 +66,15 @@ pub(super) fn routes() -> impl Iterator<Item = Route<Arc<Realm>>> {
     ];
     let others = [
         Route::get("/v1/auth/session", MaybeSignedIn, current_session)
-            .summary("Who is signed in, and the token for writes")
-            .reply::<Session>(),
+            .summary("Who is signed in, and the token for writes"),
         Route::post("/v1/auth/refresh", MaybeSignedIn, refresh)
-            .summary("Renew the session's cookies early")
-            .reply::<Done>(),
-        Route::get("/v1/auth/sessions", SignedIn, list_sessions)
-            .summary("List your sessions")
-            .reply::<Vec<SessionView>>(),
+            .summary("Renew the session's cookies early"),
+        Route::get("/v1/auth/sessions", SignedIn, list_sessions).summary("List your sessions"),
         Route::new(Method::DELETE, "/v1/auth/sessions/{id}", SignedIn, end_session)
-            .summary("End one of your sessions")
-            .reply::<Done>(),
-        Route::get("/v1/auth/passkeys", SignedIn, list_passkeys)
-            .summary("List your passkeys")
-            .reply::<Vec<PasskeyView>>(),
+            .summary("End one of your sessions"),
+        Route::get("/v1/auth/passkeys", SignedIn, list_passkeys).summary("List your passkeys"),
         Route::new(Method::DELETE, "/v1/auth/passkeys/{id}", SignedIn, revoke_passkey)
-            .summary("Revoke a passkey")
-            .reply::<Done>(),
+            .summary("Revoke a passkey"),
     ];
     let for_anyone = for_anyone.into_iter().map(|route| route.rate_limit(SIGN_IN_RATE));
     for_anyone.chain(for_users).chain(others)
@@ -108,7 +99,7 @@ async fn current_session(caller: Result<Caller, Error>, token: CsrfToken) -> Rep
         Err(error) if error.status() == StatusCode::UNAUTHORIZED => None,
         Err(error) => return Err(error),
     };
-    Ok(Json(Session { user, csrf_token: token.to_string() }))
+    Ok(TypedJson(Session { user, csrf_token: token.to_string() }))
 }
 
 async fn refresh(visit: Visit) -> Reply<Done> {
@@ -120,7 +111,7 @@ async fn sign_out(caller: &Caller, request: &SignOut) -> Result<(), Error> {
 }
 
 async fn list_sessions(caller: Caller) -> Reply<Vec<SessionView>> {
-    caller.sessions(&caller.live().await?.account).await.map(Json)
+    caller.sessions(&caller.live().await?.account).await.map(TypedJson)
 }
 
 async fn end_session(caller: Caller, Path(id): Path<String>) -> Reply<Done> {
@@ -128,7 +119,7 @@ async fn end_session(caller: Caller, Path(id): Path<String>) -> Reply<Done> {
 }
 
 async fn list_passkeys(caller: Caller) -> Reply<Vec<PasskeyView>> {
-    Ok(Json(caller.live().await?.account.secrets.passkeys.iter().map(Into::into).collect()))
+    Ok(TypedJson(caller.live().await?.account.secrets.passkeys.iter().map(Into::into).collect()))
 }
 
 async fn revoke_passkey(caller: Caller, Path(id): Path<String>) -> Reply<Done> {

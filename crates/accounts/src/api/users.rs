@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gangway_core::Id;
 use gangway_web::Gate::SignedIn;
-use gangway_web::{Error, Json, Method, Path, Route};
+use gangway_web::{Error, Json, Method, Path, Route, TypedJson};
 
 use super::{Done, Reply, done, id_in_path};
 use crate::flows::profile::{self, Closing, ProfileChange};
@@ -15,18 +15,15 @@ use crate::user::User;
 
 pub(super) fn routes() -> [Route<Arc<Realm>>; 4] {
     [
-        Route::get("/v1/users/{id}", SignedIn, read).summary("Read a profile").reply::<User>(),
+        Route::get("/v1/users/{id}", SignedIn, read).summary("Read a profile"),
         Route::new(Method::PUT, "/v1/users/{id}", SignedIn, change)
             .summary("Change a profile")
-            .body::<ProfileChange>()
-            .reply::<User>(),
+            .body::<ProfileChange>(),
         Route::post("/v1/users/{id}/delete-code", SignedIn, mail_code)
-            .summary("Mail yourself the code that closes your account")
-            .reply::<Done>(),
+            .summary("Mail yourself the code that closes your account"),
         Route::post("/v1/users/{id}/delete", SignedIn, close)
             .summary("Close an account")
-            .body::<Closing>()
-            .reply::<Done>(),
+            .body::<Closing>(),
     ]
 }
 
@@ -35,7 +32,7 @@ fn target(caller: &Caller, id: &str) -> Result<Id, Error> {
 }
 
 async fn read(caller: Caller, Path(id): Path<String>) -> Reply<User> {
-    profile::read(&caller, target(&caller, &id)?).await.map(Json)
+    profile::read(&caller, target(&caller, &id)?).await.map(TypedJson)
 }
 
 async fn change(
@@ -43,7 +40,7 @@ async fn change(
     Path(id): Path<String>,
     Json(body): Json<ProfileChange>,
 ) -> Reply<User> {
-    profile::change(&caller, target(&caller, &id)?, &body).await.map(Json)
+    profile::change(&caller, target(&caller, &id)?, &body).await.map(TypedJson)
 }
 
 async fn mail_code(caller: Caller, Path(id): Path<String>) -> Reply<Done> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gangway_graphene::Asset;
-use gangway_web::{Error, Json, State};
+use gangway_web::{Error, State, TypedJson};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -28,11 +28,11 @@ struct RailCapability {
     lines: PriceLines,
 }
 
-pub(super) async fn show(State(site): State<Site>) -> Result<Json<Capability>, Error> {
+pub(super) async fn show(State(site): State<Site>) -> Result<TypedJson<Capability>, Error> {
     let rails = site.desk.offers().await?.into_iter().map(|offer| {
         let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
         let capability = RailCapability { available, starting_balance, price, lines };
         (rail.as_str().to_ascii_lowercase(), capability)
     });
-    Ok(Json(Capability(rails.collect())))
+    Ok(TypedJson(Capability(rails.collect())))
 }

@@ -1,7 +1,7 @@
 //! Whether a name can be ordered.
 
 use gangway_graphene::{AccountName, NameError};
-use gangway_web::{ClientAddress, Error, Json, Query, State};
+use gangway_web::{ClientAddress, Error, Query, State, TypedJson};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -37,12 +37,12 @@ pub(super) async fn check(
     State(site): State<Site>,
     address: ClientAddress,
     Query(query): Query<NameQuery>,
-) -> Result<Json<NameVerdict>, Error> {
+) -> Result<TypedJson<NameVerdict>, Error> {
     let name = match query.username.parse() {
         Ok(name) => name,
-        Err(error) => return Ok(Json(NameVerdict::Invalid { reason: reason(error) })),
+        Err(error) => return Ok(TypedJson(NameVerdict::Invalid { reason: reason(error) })),
     };
-    Ok(Json(match site.desk_for(address).availability(&name).await? {
+    Ok(TypedJson(match site.desk_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
         Availability::Reserved(hold) => {

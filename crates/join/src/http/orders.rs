@@ -1,7 +1,7 @@
 //! Orders and their payment instructions.
 
 use gangway_graphene::AccountName;
-use gangway_web::{ClientAddress, Cookies, Error, Json, State};
+use gangway_web::{ClientAddress, Cookies, Error, Json, State, TypedJson};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -52,12 +52,12 @@ pub(super) async fn open(
     address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
-) -> Result<Json<Current>, Error> {
+) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
     let (referral, held) = (site.referral(&cookies), visitor::token(&cookies));
     let admission =
         site.desk_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
-    Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }
 
 pub(super) async fn rename(
@@ -65,18 +65,18 @@ pub(super) async fn rename(
     address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
-) -> Result<Json<Current>, Error> {
+) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
     let admission =
         site.desk_for(address).rename(&visitor::required_token(&cookies)?, &username, keys).await?;
-    Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }
 
 pub(super) async fn show(
     State(site): State<Site>,
     cookies: Cookies,
-) -> Result<Json<Current>, Error> {
-    Ok(Json(Current { order: site.current_order(&cookies).await? }))
+) -> Result<TypedJson<Current>, Error> {
+    Ok(TypedJson(Current { order: site.current_order(&cookies).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -90,11 +90,11 @@ pub(super) async fn choose_rail(
     address: ClientAddress,
     cookies: Cookies,
     Json(choice): Json<RailChoice>,
-) -> Result<Json<Current>, Error> {
+) -> Result<TypedJson<Current>, Error> {
     let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
     let view =
         site.desk_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
-    Ok(Json(Current { order: Some(view) }))
+    Ok(TypedJson(Current { order: Some(view) }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -115,7 +115,7 @@ struct Release {
 pub(super) async fn abandon(
     State(site): State<Site>,
     cookies: Cookies,
-) -> Result<Json<Abandoned>, Error> {
+) -> Result<TypedJson<Abandoned>, Error> {
     let hold = site.desk.abandon(&visitor::required_token(&cookies)?).await?;
     visitor::forget_order(&cookies);
     let status = match hold {
@@ -123,7 +123,7 @@ pub(super) async fn abandon(
         Some(Hold::Until(_) | Hold::Finalizing) => "pending",
         Some(Hold::Paid) => "processing",
     };
-    Ok(Json(Abandoned {
+    Ok(TypedJson(Abandoned {
         order: None,
         release: Release { status, retry_at: hold.and_then(retry_at) },
     }))

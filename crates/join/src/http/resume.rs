@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gangway_graphene::{AccountName, Digest, Signature};
 use gangway_web::axum::http::{HeaderMap, header};
-use gangway_web::{Cookies, Error, Json, State};
+use gangway_web::{Cookies, Error, Json, State, TypedJson};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -35,10 +35,10 @@ pub(super) struct Challenge {
 pub(super) async fn issue_challenge(
     State(site): State<Site>,
     Json(request): Json<ChallengeRequest>,
-) -> Result<Json<Challenge>, Error> {
+) -> Result<TypedJson<Challenge>, Error> {
     let clock = &site.desk.context().clock;
     let content = (username(&request.username)?, clock.now());
-    Ok(Json(Challenge { challenge: site.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
+    Ok(TypedJson(Challenge { challenge: site.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -53,7 +53,7 @@ pub(super) async fn resume(
     cookies: Cookies,
     headers: HeaderMap,
     Json(proof): Json<Proof>,
-) -> Result<Json<Current>, Error> {
+) -> Result<TypedJson<Current>, Error> {
     let username = username(&proof.username)?;
     let content: Option<(AccountName, Timestamp)> =
         site.cookie_key.verify(LABEL, &proof.challenge, &site.desk.context().clock);
@@ -67,5 +67,5 @@ pub(super) async fn resume(
     let signer = signature.and_then(|it| it.recover(digest).ok()).ok_or(DeskError::BadProof)?;
 
     let admission = site.desk.resume(&username, signer, issued_at).await?;
-    Ok(Json(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gangway_core::Clock;
 use gangway_web::utoipa::{self, ToSchema};
-use gangway_web::{Context, Error, Gate, Json, RateLimit, Route, State};
+use gangway_web::{Context, Error, Gate, Json, RateLimit, Route, State, TypedJson};
 use metrics::{counter, histogram};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -94,13 +94,13 @@ pub(super) fn routes() -> [Route<Intake>; 2] {
             .summary("Report a web vital")
             .body::<Vital>(),
     ]
-    .map(|route| route.reply::<Received>().rate_limit(RATE).every_service())
+    .map(|route| route.rate_limit(RATE).every_service())
 }
 
 async fn error(
     State(intake): State<Intake>,
     Json(error): Json<BrowserError>,
-) -> Result<Json<Received>, Error> {
+) -> Result<TypedJson<Received>, Error> {
     let is_id = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     if !error.trace_id.as_deref().is_none_or(is_id) {
         return Err(Error::bad_request("invalid_body").message("trace_id must be 32 hex digits."));
@@ -121,13 +121,13 @@ async fn error(
             "A browser reported an error"
         );
     }
-    Ok(Json(Received {}))
+    Ok(TypedJson(Received {}))
 }
 
 async fn vital(
     State(intake): State<Intake>,
     Json(Vital { name, value, .. }): Json<Vital>,
-) -> Result<Json<Received>, Error> {
+) -> Result<TypedJson<Received>, Error> {
     if !(0.0..=MAX_VITAL).contains(&value) {
         return Err(Error::bad_request("invalid_body").message("value must be from 0 to 600000."));
     }
@@ -136,7 +136,7 @@ async fn vital(
         name => histogram!(BROWSER_TIMINGS, "name" => format!("{name:?}").to_uppercase())
             .record(value / 1_000.0),
     });
-    Ok(Json(Received {}))
+    Ok(TypedJson(Received {}))
 }
 
 /// A page may hold a private key, and an exception may quote what it choked on.

@@ -14,7 +14,7 @@ use gangway_core::moving::ensure_servable;
 use gangway_core::{Clock, Tenant, Timestamp};
 use gangway_web::host::Probe;
 use gangway_web::utoipa::{self, ToSchema};
-use gangway_web::{Context, Gate, Health, Json, Reading, Route, State, StatusCode};
+use gangway_web::{Context, Gate, Health, Reading, Route, State, StatusCode, TypedJson};
 use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
@@ -129,35 +129,31 @@ struct Status {
 
 pub(super) fn routes() -> [Route<Arc<Monitor>>; 4] {
     [
-        Route::get("/live", Gate::Open, async || Json(Pulse { status: Health::Ok }))
-            .summary("Whether the process answers at all")
-            .reply::<Pulse>(),
+        Route::get("/live", Gate::Open, async || TypedJson(Pulse { status: Health::Ok }))
+            .summary("Whether the process answers at all"),
         Route::get("/ready", Gate::Open, ready)
-            .summary("Whether this instance should get traffic; 503 if not")
-            .reply::<Pulse>(),
+            .summary("Whether this instance should get traffic; 503 if not"),
         Route::get("/health", Gate::Open, health)
-            .summary("The state of each part; 503 if one is down")
-            .reply::<Report>(),
+            .summary("The state of each part; 503 if one is down"),
         Route::get("/status", Gate::Open, status)
-            .summary("The state of each part, and the uptime; always 200")
-            .reply::<Status>(),
+            .summary("The state of each part, and the uptime; always 200"),
     ]
     .map(Route::probe)
 }
 
-async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, Json<Pulse>) {
+async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<Pulse>) {
     let Report { status, .. } = monitor.report().await;
-    (code_for(status), Json(Pulse { status }))
+    (code_for(status), TypedJson(Pulse { status }))
 }
 
-async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, Json<Report>) {
+async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<Report>) {
     let report = monitor.report().await;
-    (code_for(report.status), Json(report))
+    (code_for(report.status), TypedJson(report))
 }
 
-async fn status(State(monitor): State<Arc<Monitor>>) -> Json<Status> {
+async fn status(State(monitor): State<Arc<Monitor>>) -> TypedJson<Status> {
     let uptime_seconds = monitor.clock.now().duration_since(monitor.started).as_secs().max(0);
-    Json(Status {
+    TypedJson(Status {
         report: monitor.report().await,
         environment: monitor.environment,
         uptime_seconds,

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use gangway_core::{Id, Timestamp};
 use gangway_web::axum::http::HeaderMap;
-use gangway_web::{Error, Fatal, Gate, Json, Parts, Principal, Route, State, StatusCode};
+use gangway_web::{
+    Error, Fatal, Gate, Json, Parts, Principal, Route, State, StatusCode, TypedJson,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
@@ -60,12 +62,10 @@ impl Catalogue {
         }
         let routes = [
             Route::get(&format!("/v1/pay/{}/products", pay.app), Gate::Open, list)
-                .summary("What is for sale, and the providers that are up")
-                .reply::<Offer>(),
+                .summary("What is for sale, and the providers that are up"),
             Route::post(&format!("/v1/pay/{}/checkouts", pay.app), self.gate.clone(), buy)
                 .summary("Open a checkout for a product")
                 .body::<Wish>()
-                .reply::<NewCheckout>()
                 .body_limit(1_024)
                 .deadline(DEADLINE)
                 .rate_limit(CALLS_PROVIDER),
@@ -93,10 +93,10 @@ struct Offer {
     providers: Vec<Provider>,
 }
 
-async fn list(State(shop): State<Shop>) -> Json<Offer> {
+async fn list(State(shop): State<Shop>) -> TypedJson<Offer> {
     let (pay, catalogue) = &*shop;
     let providers = pay.providers().filter(|&provider| pay.is_reachable(provider)).collect();
-    Json(Offer { products: catalogue.products.clone(), providers })
+    TypedJson(Offer { products: catalogue.products.clone(), providers })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -124,7 +124,7 @@ async fn buy(
     who: Result<Principal, Error>,
     headers: HeaderMap,
     Json(Wish { product, provider, quantity }): Json<Wish>,
-) -> Result<Json<NewCheckout>, Error> {
+) -> Result<TypedJson<NewCheckout>, Error> {
     let ((pay, catalogue), quantity) = (&*shop, quantity.unwrap_or(1));
     let listed = catalogue.products.iter().find(|it| it.id == product);
     let listed = listed.ok_or(Error::new(StatusCode::NOT_FOUND, "unknown_product"))?;
@@ -137,7 +137,7 @@ async fn buy(
     let sale = Sale { amount, ..catalogue.sale(pay, listed, provider, reference) };
     let opened = pay.open_for(sale, Some(Purchase { product, quantity, buyer })).await;
     let Opened { id, url, deadline } = opened?;
-    Ok(Json(NewCheckout { id, url, amount, deadline }))
+    Ok(TypedJson(NewCheckout { id, url, amount, deadline }))
 }
 
 /// The reference that a request's `Idempotency-Key` stands for.

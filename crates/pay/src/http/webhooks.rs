@@ -6,7 +6,7 @@ use std::time::Duration;
 use gangway_core::async_trait;
 use gangway_web::axum::body::Bytes;
 use gangway_web::axum::http::HeaderMap;
-use gangway_web::{Error, Gate, Json, Route, State, StatusCode, Verifier};
+use gangway_web::{Error, Gate, Route, State, StatusCode, TypedJson, Verifier};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -29,16 +29,20 @@ pub(super) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> 
         let gate = Gate::Signed(Arc::new(Signature(gateway.clone())));
         let handler = move |State(sellers), body| heed(sellers, provider, body);
         let route = Route::post(&format!("/v1/pay/webhooks/{provider}"), gate, handler);
-        let route = route.summary("A provider's webhook").reply::<Received>();
+        let route = route.summary("A provider's webhook");
         Some(route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE))
     })
 }
 
-async fn heed(sellers: Sellers, provider: Provider, body: Bytes) -> Result<Json<Received>, Error> {
+async fn heed(
+    sellers: Sellers,
+    provider: Provider,
+    body: Bytes,
+) -> Result<TypedJson<Received>, Error> {
     for cashier in sellers.0.iter() {
         cashier.heed(provider, &body).await.map_err(WebhookError::Later)?;
     }
-    Ok(Json(Received { received: true }))
+    Ok(TypedJson(Received { received: true }))
 }
 
 #[derive(Debug)]

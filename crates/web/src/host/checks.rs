@@ -32,6 +32,9 @@ fn fault_in(route: &Declaration) -> Option<String> {
     let is_console = path == "/admin" || path.starts_with("/admin/");
     let why = match gate {
         _ if !path.starts_with('/') => "must start with /",
+        _ if route.schemas.has_conflict => {
+            "has two different reply schemas; remove `.reply`, since the handler's type names one"
+        }
         Gate::Open if !method.is_safe() => {
             return Some(format!("takes {method} from any origin; give it a gate"));
         }

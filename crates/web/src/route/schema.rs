@@ -12,6 +12,8 @@ pub(crate) struct Schemas {
     pub(crate) parameters: Vec<Value>,
     pub(crate) body: Option<Value>,
     pub(crate) reply: Option<Value>,
+    /// Whether the route was given two different reply schemas, which stops the start.
+    pub(crate) has_conflict: bool,
     pub(crate) media_type: Option<&'static str>,
     /// The named schemas that the others refer to.
     pub(crate) components: Map<String, Value>,
@@ -46,9 +48,13 @@ impl<S> Route<S> {
         self
     }
 
-    /// The JSON that it replies with; in an envelope, the `data`.
+    /// The schema of its reply, for a handler whose return type names none: a stream's messages,
+    /// or JSON that was rendered earlier. Nothing checks it, so return a
+    /// [`TypedJson`](crate::TypedJson) where you can. The start fails if the two disagree.
     pub fn reply<T: ToSchema>(mut self) -> Self {
-        self.declaration.schemas.reply = Some(self.declaration.schemas.of::<T>());
+        let schemas = &mut self.declaration.schemas;
+        let schema = schemas.of::<T>();
+        schemas.has_conflict |= *schemas.reply.get_or_insert_with(|| schema.clone()) != schema;
         self
     }
 
