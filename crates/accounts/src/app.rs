@@ -9,22 +9,23 @@ use gangway_core::store::documents::StoreKeys;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, Fatal, Parts};
 
-use crate::admin::{self, ip_blocks};
-use crate::directory::Directory;
-use crate::hosts::Reloader;
-use crate::projections::Follower;
-use crate::realm::{Choices, Realm};
-use crate::session::Sessions;
+use crate::cli;
+use crate::context::hosts::Reloader;
+use crate::context::state::{AccountsState, Overrides};
+use crate::projections::ActivityProjection;
+use crate::service::admin::ip_blocks;
+use crate::service::directory::Directory;
+use crate::service::session::Sessions;
 use crate::settings::Settings;
 use crate::store::{self, Dual, SqlStore, Store};
 use crate::theme::Theme;
-use crate::{api, commands, console, pages};
+use crate::web::{api, console, pages};
 
 /// The app that signs people in, for every other app's routes.
 #[derive(Default)]
 #[must_use]
 pub struct Accounts {
-    choices: Choices,
+    overrides: Overrides,
     directory: Directory,
 }
 
@@ -41,13 +42,13 @@ impl Accounts {
 
     /// Overrides pages and e-mails.
     pub fn theme(mut self, theme: impl Theme) -> Self {
-        self.choices.theme = Arc::new(theme);
+        self.overrides.theme = Arc::new(theme);
         self
     }
 
     /// Keeps accounts in the store that `open` gives.
     pub fn store<S: Store>(mut self, open: impl Fn(&Context) -> S + Send + Sync + 'static) -> Self {
-        self.choices.store = Some(Arc::new(move |context| Arc::new(open(context))));
+        self.overrides.store = Some(Arc::new(move |context| Arc::new(open(context))));
         self
     }
 }
@@ -66,7 +67,7 @@ impl App for Accounts {
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         for key in [store::URL.name, store::MIRROR_URL.name] {
-            if self.choices.store.is_some() && config.is_set(key) {
+            if self.overrides.store.is_some() && config.is_set(key) {
                 config.fault(key, "cannot be set, since this binary has a store of its own");
             }
         }
@@ -78,13 +79,13 @@ impl App for Accounts {
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
-        let realm = Realm::new(settings, &context, &self.choices);
-        realm.hosts.reload().await.map_err(Fatal::startup)?;
-        ip_blocks::reload(&realm).await.map_err(Fatal::startup)?;
-        self.directory.0.get_or_init(|| realm.clone());
-        let registration = if realm.offers.registration { "open" } else { "closed" };
+        let state = AccountsState::new(settings, &context, &self.overrides);
+        state.hosts.reload().await.map_err(Fatal::startup)?;
+        ip_blocks::reload(&state).await.map_err(Fatal::startup)?;
+        self.directory.0.get_or_init(|| state.clone());
+        let registration = if state.offers.registration { "open" } else { "closed" };
         let sign_in = Component::new("accounts.sign-in", "Passwords, links, passkeys and codes");
-        Ok(realm
+        Ok(state
             .mirrored
             .clone()
             .map(mirror_upkeep)
@@ -92,21 +93,24 @@ impl App for Accounts {
             .component(
                 sign_in
                     .detail("registration", registration)
-                    .detail("places", realm.places.source()),
+                    .detail("places", state.places.source()),
             )
-            .authenticator(Sessions::new(realm.clone()))
-            .job(Job::local("accounts.tenants", Reloader(realm.clone())))
-            .block_list(realm.blocks.list.clone())
-            .job(Job::local("accounts.ip-blocks", ip_blocks::Reloader(realm.clone())))
-            .chore(Job::local(Follower::NAME, Follower::new(realm.clone())))
-            .console(console::section(realm.clone()))
-            .routes(realm.clone(), admin::api::routes())
-            .routes(realm.clone(), api::routes())
-            .routes(realm, pages::routes()))
+            .authenticator(Sessions::new(state.clone()))
+            .job(Job::local("accounts.tenants", Reloader(state.clone())))
+            .block_list(state.blocks.list.clone())
+            .job(Job::local("accounts.ip-blocks", ip_blocks::Reloader(state.clone())))
+            .chore(Job::local(
+                ActivityProjection::NAME,
+                ActivityProjection::new(state.store.clone()),
+            ))
+            .console(console::section(state.clone()))
+            .routes(state.clone(), api::admin::routes())
+            .routes(state.clone(), api::routes())
+            .routes(state, pages::routes()))
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        commands::all(&self.choices)
+        cli::all(&self.overrides)
     }
 
     async fn check(&self, settings: Settings, _: Context) -> Vec<Check> {

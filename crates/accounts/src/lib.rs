@@ -21,41 +21,21 @@
 
 #![warn(missing_docs)]
 
-mod account;
-mod admin;
-mod agent;
-mod api;
 mod app;
-mod commands;
-mod console;
-mod directory;
-mod flows;
-mod hosts;
-mod letters;
-mod pages;
-mod place;
-pub mod policy;
+mod cli;
+mod context;
+mod model;
 mod projections;
-mod realm;
-mod refusal;
-mod secrets;
-mod session;
+mod service;
 mod settings;
 pub mod store;
-mod tenant;
 mod theme;
-mod throttle;
-mod ticket;
-mod user;
-mod visit;
+mod web;
 
 pub use app::Accounts;
-pub use directory::Directory;
-pub use flows::passkeys::PasskeyView;
-pub use flows::second_factor::TotpOffer;
-pub use letters::Letter;
-pub use pages::{Overview, Screen, View};
-pub use session::SessionView;
-pub use settings::{Offers, Settings};
-pub use theme::Theme;
-pub use user::{EmailAddress, Name, Status, User, Username};
+pub use model::policy;
+pub use model::user::{EmailAddress, Name, Status, User, Username};
+pub use service::directory::Directory;
+pub use settings::Settings;
+pub use theme::screen::{Offers, Overview, PasskeyView, Screen, SessionView, TotpOffer, View};
+pub use theme::{Letter, Theme};

@@ -1,11 +1,11 @@
-//! What is derived from a tenant's ledger: a [`Footprint`] for each user, the [`Signal`]s in those,
+//! What is derived from a tenant's ledger: a [`UserActivity`] for each user, the [`Signal`]s in those,
 //! and the [`Tally`] over all of them.
 //!
 //! The tally holds the cursor, and every change to any of the three commits on its version. So an
 //! entry counts exactly once, however many instances follow, and a page that was read before an
 //! erasure cannot bring the erased values back.
 
-mod footprint;
+mod activity;
 mod rebuild;
 mod tally;
 
@@ -18,11 +18,10 @@ use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, async_trait};
 use gangway_web::Error;
 
-pub(crate) use self::footprint::{Device, Footprint, Signal};
+pub(crate) use self::activity::{Device, Signal, UserActivity};
 pub(crate) use self::rebuild::rebuild;
 pub(crate) use self::tally::{Stats, Tally};
-use crate::realm::Realm;
-use crate::store::{ChangeSet, Range, Record, Records, Stored, retrying};
+use crate::store::{ChangeSet, Range, Record, Records, Store, Stored, retrying};
 
 /// The kind of a user's last entry.
 pub(crate) const ERASED: &str = "user.erased";
@@ -30,31 +29,31 @@ pub(crate) const ERASED: &str = "user.erased";
 const PAGE: u32 = 100;
 const POLL: Duration = Duration::from_secs(1);
 
-/// Changes to footprints, from which those to the signals and the tally follow.
+/// Changes to activities, from which those to the signals and the tally follow.
 struct Draft<'a> {
     records: &'a Records,
     tally: Stored<Tally>,
     /// Each as it was read, and as it is now.
-    footprints: BTreeMap<Id, (Footprint, Footprint)>,
+    activities: BTreeMap<Id, (UserActivity, UserActivity)>,
 }
 
 impl<'a> Draft<'a> {
     async fn open(records: &'a Records) -> Result<Self, Error> {
-        Ok(Self { records, tally: Tally::load(records).await?, footprints: BTreeMap::new() })
+        Ok(Self { records, tally: Tally::load(records).await?, activities: BTreeMap::new() })
     }
 
-    async fn footprint(&mut self, user: Id) -> Result<&mut Footprint, Error> {
-        Ok(match self.footprints.entry(user) {
+    async fn activity(&mut self, user: Id) -> Result<&mut UserActivity, Error> {
+        Ok(match self.activities.entry(user) {
             Slot::Occupied(slot) => &mut slot.into_mut().1,
             Slot::Vacant(slot) => {
-                let found = Footprint::load(self.records, user).await?;
+                let found = UserActivity::load(self.records, user).await?;
                 &mut slot.insert((found.clone(), found)).1
             }
         })
     }
 
     fn save(mut self, changes: &mut ChangeSet) {
-        for (before, after) in self.footprints.into_values() {
+        for (before, after) in self.activities.into_values() {
             self.tally.stats.count(&before, -1);
             self.tally.stats.count(&after, 1);
             for gone in before.places.iter().filter(|it| !after.places.contains(it)) {
@@ -64,7 +63,7 @@ impl<'a> Draft<'a> {
                 changes.overwrite(new, None);
             }
             if after.fields.is_empty() {
-                changes.remove::<Footprint>(after.key());
+                changes.remove::<UserActivity>(after.key());
             } else {
                 changes.overwrite(&after, None);
             }
@@ -81,7 +80,7 @@ pub(crate) async fn forget(
     changes: &mut ChangeSet,
 ) -> Result<(), Error> {
     let mut draft = Draft::open(records).await?;
-    draft.footprint(user).await?.forget();
+    draft.activity(user).await?.forget();
     draft.save(changes);
     Ok(())
 }
@@ -100,23 +99,23 @@ async fn advance(records: &Records) -> Result<Option<u64>, Error> {
     let Some(last) = entries.last() else { return Ok(Some(after)) };
     for entry in entries.iter().filter(|entry| entry.kind.starts_with("user.")) {
         let Ok(user) = entry.subject.parse() else { continue };
-        draft.footprint(user).await?.apply(entry, &page.personal_of(entry.seq));
-        draft.tally.stats.sign_ins += u64::from(entry.kind == footprint::SIGNED_IN);
+        draft.activity(user).await?.apply(entry, &page.personal_of(entry.seq));
+        draft.tally.stats.sign_ins += u64::from(entry.kind == activity::SIGNED_IN);
     }
     draft.tally.stats.through_entry = last.seq;
     draft.save(&mut changes);
     records.commit(changes).await.map(|()| Some(last.seq))
 }
 
-/// Signals go first, since an erasure finds them through their footprints.
+/// Signals go first, since an erasure finds them through their activities.
 async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), Error> {
     let mut changes = ChangeSet::default();
     for signal in records.documents::<Signal>(Range::first(PAGE)).await? {
         changes.remove::<Signal>(signal.key);
     }
     if changes.writes.is_empty() {
-        for footprint in records.documents::<Footprint>(Range::first(PAGE)).await? {
-            changes.remove::<Footprint>(footprint.key);
+        for activity in records.documents::<UserActivity>(Range::first(PAGE)).await? {
+            changes.remove::<UserActivity>(activity.key);
         }
     }
     tally.value = Tally { is_clearing: !changes.writes.is_empty(), ..Tally::default() };
@@ -138,30 +137,30 @@ async fn catch_up(records: &Records) -> Result<(), Error> {
 }
 
 /// Follows every tenant's ledger.
-pub(crate) struct Follower {
-    realm: Arc<Realm>,
+pub(crate) struct ActivityProjection {
+    store: Arc<dyn Store>,
     /// So that a quiet tenant costs no read.
     reached: HashMap<Tenant, u64>,
 }
 
-impl Follower {
+impl ActivityProjection {
     pub(crate) const NAME: &str = "accounts.projections";
 
-    pub(crate) fn new(realm: Arc<Realm>) -> Self {
-        Self { realm, reached: HashMap::new() }
+    pub(crate) fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, reached: HashMap::new() }
     }
 }
 
 #[async_trait]
-impl Worker for Follower {
+impl Worker for ActivityProjection {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let (mut wait, mut failure) = (POLL, None);
-        for chain in self.realm.directory().ledger().chains(Self::NAME).await? {
+        for chain in self.store.ledger().chains(Self::NAME).await? {
             let is_quiet = self.reached.get(&chain.tenant).is_some_and(|&seq| seq >= chain.length);
             if is_quiet || chain.tenant.is_of_app() {
                 continue;
             }
-            let records = self.realm.records(chain.tenant.clone());
+            let records = Records::new(self.store.clone(), chain.tenant.clone());
             match retrying(|| advance(&records)).await {
                 Ok(Some(seq)) if seq >= chain.length => {
                     self.reached.insert(chain.tenant, seq);

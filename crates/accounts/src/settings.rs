@@ -5,8 +5,9 @@ use gangway_core::crypto::{Passwords, Sealer};
 use gangway_core::mail::MailSettings;
 use gangway_web::{CookieKey, Origins};
 
-use crate::place::Places;
+use crate::model::location::Locator;
 use crate::store;
+use crate::theme::screen::Offers;
 
 const REGISTRATION: Key =
     Key::optional("ACCOUNTS_REGISTRATION", "false", "Lets anyone register, as a customer.");
@@ -27,26 +28,14 @@ pub struct Settings {
     pub(crate) session_key: Secret,
     pub(crate) sealer: Sealer,
     pub(crate) offers: Offers,
-    pub(crate) places: Places,
-}
-
-/// What the settings make possible.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Offers {
-    /// Anyone may register.
-    pub registration: bool,
-    /// Links, codes and alerts can be mailed.
-    pub email: bool,
-    /// Codes can be sent to a phone.
-    pub sms: bool,
+    pub(crate) places: Locator,
 }
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
         [REGISTRATION, store::URL, store::MIRROR_URL, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
             .into_iter()
-            .chain(Places::KEYS)
+            .chain(Locator::KEYS)
             .collect()
     }
 
@@ -65,7 +54,7 @@ impl Settings {
         let session_key = config.secret(SESSION_KEY.name, 32);
         let sealer = Sealer::read(config, SEAL_KEY.name);
         Some(Self {
-            places: Places::read(config),
+            places: Locator::read(config),
             origins: origins?,
             passwords: passwords?,
             session_key: session_key?,

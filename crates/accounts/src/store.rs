@@ -3,8 +3,6 @@
 //! A binary can bring a store of its own, by implementing [`Store`].
 
 mod dual;
-#[cfg(feature = "firestore")]
-pub mod firestore;
 mod moving;
 mod records;
 mod single;

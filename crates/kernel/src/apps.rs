@@ -10,8 +10,6 @@ use gangway_core::db::{Access, DatabaseUrl, Migrations};
 use gangway_core::store::documents::StoreKeys;
 use gangway_web::{App, Check, Context, Fatal, Parts, host};
 
-use crate::{Kernel, built_in};
-
 /// Work that has its settings, and waits for its database.
 pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
 
@@ -95,35 +93,5 @@ impl<A: App> AnyApp for A {
         let settings = self.configure(config)?;
         let access = host::access(&command, &arguments);
         Some((access, Box::new(|context| host::run(command, arguments, settings, context))))
-    }
-}
-
-impl Kernel {
-    /// The binary's apps, on or off, then the built-in ones.
-    pub(crate) fn all_apps(&self) -> Vec<Arc<dyn AnyApp>> {
-        self.apps.iter().cloned().chain(built_in::all()).collect()
-    }
-
-    /// The apps that `APPS` names, then the built-in ones.
-    pub(crate) fn chosen_apps(&self, config: &mut Config) -> Vec<Arc<dyn AnyApp>> {
-        let known: Vec<_> = self.apps.iter().map(|app| app.name()).collect();
-        let all = known.join(",");
-        let names: Vec<String> = config.list("APPS", self.default_apps.unwrap_or(&all));
-        if names.is_empty() {
-            config.fault("APPS", format!("names no app; choose from {all}"));
-        }
-        for name in &names {
-            match known.iter().filter(|known| *known == name).count() {
-                0 => config.fault("APPS", format!("there is no app `{name}`; choose from {all}")),
-                1 => {}
-                _ => config.fault("APPS", format!("this binary has two apps named `{name}`")),
-            }
-        }
-        self.apps
-            .iter()
-            .filter(|app| names.iter().any(|name| name == app.name()))
-            .cloned()
-            .chain(built_in::all())
-            .collect()
     }
 }

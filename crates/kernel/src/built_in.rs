@@ -4,14 +4,25 @@
 //! They start like any other app. Four of them also serve what the other apps hand over, and
 //! the kernel calls them again for that once every app has started.
 
+mod backup;
+mod console;
+mod ledger;
+pub(crate) mod operations;
+pub(crate) mod outbox;
+pub(crate) mod store;
+pub(crate) mod workers;
+
 use std::sync::Arc;
 
+use gangway_core::config::Config;
+
+use self::ledger::Ledger;
+use self::operations::Operations;
+use self::outbox::Outbox;
+use self::store::Store;
+use self::workers::Workers;
+use crate::Kernel;
 use crate::apps::AnyApp;
-use crate::ledger::Ledger;
-use crate::operations::Operations;
-use crate::outbox::Outbox;
-use crate::store::Store;
-use crate::workers::Workers;
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
@@ -22,4 +33,36 @@ pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
         Arc::new(Workers),
         Arc::new(Operations),
     ]
+}
+
+impl Kernel {
+    /// The binary's apps, on or off, then the built-in ones.
+    pub(crate) fn all_apps(&self) -> Vec<Arc<dyn AnyApp>> {
+        self.apps.iter().cloned().chain(all()).collect()
+    }
+
+    /// The apps that `APPS` names, then the built-in ones.
+    pub(crate) fn chosen_apps(&self, config: &mut Config) -> Vec<Arc<dyn AnyApp>> {
+        let known: Vec<_> = self.apps.iter().map(|app| app.name()).collect();
+        let choices = known.join(",");
+        let names: Vec<String> = config.list("APPS", self.default_apps.unwrap_or(&choices));
+        if names.is_empty() {
+            config.fault("APPS", format!("names no app; choose from {choices}"));
+        }
+        for name in &names {
+            match known.iter().filter(|known| *known == name).count() {
+                0 => {
+                    config.fault("APPS", format!("there is no app `{name}`; choose from {choices}"))
+                }
+                1 => {}
+                _ => config.fault("APPS", format!("this binary has two apps named `{name}`")),
+            }
+        }
+        self.apps
+            .iter()
+            .filter(|app| names.iter().any(|name| name == app.name()))
+            .cloned()
+            .chain(all())
+            .collect()
+    }
 }

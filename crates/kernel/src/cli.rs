@@ -1,22 +1,27 @@
 //! The command line. Whatever fails, the process ends with one fatal record and status 1; a usage
 //! error ends with clap's help and status 2.
 
+mod doctor;
+mod init;
+mod manifest;
+pub(crate) mod moving;
+
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Subcommand, value_parser};
-use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env, Faults, Service};
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Output};
 
 use crate::apps::AnyApp;
+use crate::built_in::store;
 use crate::project::{self, DEV_ENV_FILE, Providers};
-use crate::store::{self, moving};
-use crate::{Kernel, Launch, init, plan, signal, views};
+use crate::service::signal;
+use crate::{Kernel, Launch, storage, text};
 
 const ENV_FILE: &str = "env-file";
 const SERVICES: &str = "services";
@@ -27,14 +32,6 @@ const REPORTS: [(&str, &str); 3] = [
     ("routes", "List the routes that `serve` would answer, with their gates"),
     ("manifest", "Print the boot manifest as Markdown"),
 ];
-
-type Run = Box<dyn FnOnce(ArgMatches) -> LocalBoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
-
-/// A subcommand that the binary added.
-pub(crate) struct OwnCommand {
-    pub(crate) definition: clap::Command,
-    pub(crate) run: Run,
-}
 
 impl Kernel {
     /// Runs the subcommand that the process's arguments name. Return its result from `main`.
@@ -147,21 +144,24 @@ impl Kernel {
             () = &mut signal => return Ok(()),
         };
         if io::stdout().is_terminal() && !logging.is_json() {
-            println!("{}", views::dashboard(&title, running.manifest(), running.public_origin()));
+            println!(
+                "{}",
+                manifest::dashboard(&title, running.manifest(), running.public_origin())
+            );
         }
         running.until(signal).await
     }
 
     async fn show_routes(&self, env: Env, output: Output) -> anyhow::Result<()> {
         let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
-        output.text(views::routes(&manifest).trim_end())?;
-        Ok(output.json(&views::json::routes(&manifest))?)
+        output.text(manifest::routes(&manifest).trim_end())?;
+        Ok(output.json(&manifest::routes_json(&manifest))?)
     }
 
     async fn show_manifest(&self, env: Env, output: Output) -> anyhow::Result<()> {
         let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
-        output.text(views::markdown(&self.title(), &manifest).trim_end())?;
-        Ok(output.json(&views::json::manifest(&self.title(), &manifest))?)
+        output.text(manifest::markdown(&self.title(), &manifest).trim_end())?;
+        Ok(output.json(&manifest::manifest_json(&self.title(), &manifest))?)
     }
 
     fn title(&self) -> String {
@@ -183,21 +183,21 @@ impl Kernel {
         // An app's command works while the app is off. A built-in one concerns those that are on.
         let is_built_in = !self.apps.iter().any(|other| Arc::ptr_eq(other, &app));
         let apps = if is_built_in { self.chosen_apps(&mut config) } else { vec![app.clone()] };
-        let ground = self.read_ground(&mut config);
+        let storage = self.read_storage(&mut config);
         let command = app.configure_command(name, arguments, &mut config);
-        let (ground, (access, command)) =
-            config.finish(ground.zip(command)).map_err(Fatal::config)?;
+        let (storage, (access, command)) =
+            config.finish(storage.zip(command)).map_err(Fatal::config)?;
 
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
         let outcome = async {
-            let shared = ground.open(&apps, access, sources, &mut databases).await?;
+            let shared = storage.open(&apps, access, sources, &mut databases).await?;
             if !["store", "ledger"].contains(&name) {
                 store::refuse_if_moving(&shared).await.map_err(Fatal::preflight)?;
             }
-            command(plan::lend(&shared, &*app)).await
+            command(storage::lend(&shared, &*app)).await
         }
         .await;
-        plan::close(databases).await;
+        storage::close(databases).await;
         outcome
     }
 }
@@ -224,7 +224,7 @@ fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
     }
     let env = Env::load_for(file, &services)?;
     let is_flagged = arguments.try_contains_id(SERVICES).unwrap_or(false);
-    Ok(if is_flagged { env.with("SERVICES", views::list(services)) } else { env })
+    Ok(if is_flagged { env.with("SERVICES", text::list(services)) } else { env })
 }
 
 /// All that can be known about logging without an env file.

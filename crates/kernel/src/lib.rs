@@ -48,35 +48,23 @@
 #![warn(missing_docs)]
 
 mod apps;
-mod books;
-mod boot;
 mod built_in;
 mod cli;
-mod console;
-mod doctor;
-mod guards;
-mod init;
-mod keys;
-mod ledger;
-mod operations;
-mod outbox;
-mod plan;
 pub mod project;
-mod running;
-mod signal;
-mod store;
-mod table;
-mod views;
-mod wiring;
-mod workers;
+mod service;
+mod settings;
+mod storage;
+mod text;
 
 use std::sync::Arc;
 
-pub use boot::Launch;
 use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use gangway_web::App;
-pub use running::Running;
-pub use signal::listen as stop_signal;
+pub use service::boot::Launch;
+pub use service::running::Running;
+pub use service::signal::listen as stop_signal;
+
 pub use {
     gangway_accounts as accounts, gangway_core as core, gangway_pay as pay, gangway_web as web,
 };
@@ -90,7 +78,16 @@ pub struct Kernel {
     is_project: bool,
     presets: Vec<(&'static str, &'static str)>,
     apps: Vec<Arc<dyn apps::AnyApp>>,
-    commands: Vec<cli::OwnCommand>,
+    commands: Vec<OwnCommand>,
+}
+
+type Run =
+    Box<dyn FnOnce(clap::ArgMatches) -> LocalBoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+
+/// A subcommand that the binary added.
+struct OwnCommand {
+    definition: clap::Command,
+    run: Run,
 }
 
 impl Kernel {
@@ -149,7 +146,7 @@ impl Kernel {
         A: clap::Parser,
         F: Future<Output = anyhow::Result<()>>,
     {
-        self.commands.push(cli::OwnCommand {
+        self.commands.push(OwnCommand {
             definition: A::command().name(name),
             run: Box::new(|matches| {
                 async move { run(A::from_arg_matches(&matches)?).await }.boxed_local()

@@ -20,7 +20,6 @@
 //! ```
 
 mod index;
-mod named_files;
 mod providers;
 mod test_site;
 mod visitor;
@@ -29,13 +28,13 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 pub use gangway_standins::Mail;
-#[doc(hidden)]
-pub use index::{Index, Piece};
-#[doc(hidden)]
-pub use providers::Providers;
-pub use test_site::{TestSite, eventually};
-pub use visitor::{Reply, Visitor};
 
+#[doc(hidden)]
+pub use self::index::{Index, Piece};
+#[doc(hidden)]
+pub use self::providers::Providers;
+pub use self::test_site::{TestSite, eventually};
+pub use self::visitor::{Reply, Visitor};
 use crate::Kernel;
 
 /// The line of a `Cargo.toml` that makes its folder a project.

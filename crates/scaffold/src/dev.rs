@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use self::failure::Failure;
-use self::site::Site;
+use self::site::SiteProcess;
 use self::sources::Sources;
 
 /// Run the project in this folder, rebuild it on each change, and reload the browser
@@ -33,7 +33,7 @@ pub(crate) struct Arguments {
 
 /// What browsers should see.
 #[derive(Clone)]
-struct Stage {
+struct BuildState {
     /// Differs after each build, and between runs. A page that has another one reloads.
     version: Id,
     /// `None` while a build is under way.
@@ -48,17 +48,17 @@ pub(crate) async fn run(Arguments { port }: Arguments) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {port}; try --port"))?;
     let origin = format!("http://localhost:{}", listener.local_addr()?.port());
-    let (stage, staged) = watch::channel(Stage { version: new_version(), outcome: None });
+    let (state, states) = watch::channel(BuildState { version: new_version(), outcome: None });
     let stop = stop_signal()?;
     println!("Open {origin}");
     tokio::select! {
-        ended = axum::serve(listener, proxy::router(staged)) => Ok(ended?),
-        ended = keep_running(root, &origin, &stage) => ended,
+        ended = axum::serve(listener, proxy::router(states)) => Ok(ended?),
+        ended = keep_running(root, &origin, &state) => ended,
         () = stop => Ok(()),
     }
 }
 
-async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -> Result<()> {
+async fn keep_running(root: &Path, origin: &str, state: &watch::Sender<BuildState>) -> Result<()> {
     // These outlive the builds too, so that a mail or a checkout does.
     let providers = Providers::start().await?;
     let show = |outcome: Result<SocketAddr, Failure>| {
@@ -67,15 +67,15 @@ async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -
             Err(failure) => println!("{}. Waiting for a change.", failure.heading),
         }
         let outcome = Some(outcome.map_err(Arc::new));
-        stage.send_replace(Stage { version: new_version(), outcome });
+        state.send_replace(BuildState { version: new_version(), outcome });
     };
     loop {
         let sources = Sources::scan(root);
-        stage.send_modify(|stage| stage.outcome = None);
+        state.send_modify(|state| state.outcome = None);
         let started = match build::build(root).await? {
             Ok(program) => {
                 let stand_ins = providers.settings(&settings(root).with("PUBLIC_ORIGIN", origin));
-                Site::start(root, &program, origin, stand_ins).await?
+                SiteProcess::start(root, &program, origin, stand_ins).await?
             }
             Err(failure) => Err(failure),
         };
@@ -84,7 +84,7 @@ async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -
                 show(Ok(site.address));
                 tokio::select! {
                     () = sources.changed() => {
-                        stage.send_modify(|stage| stage.outcome = None);
+                        state.send_modify(|state| state.outcome = None);
                         site.stop().await?;
                         continue;
                     }

@@ -6,10 +6,10 @@ use gangway_core::Id;
 use gangway_core::ledger::{self, Verdict};
 use gangway_web::Error;
 
-use super::{Footprint, PAGE, Tally, catch_up, tally};
-use crate::account::{Claim, handles_of};
+use super::{PAGE, Tally, UserActivity, catch_up, tally};
+use crate::model::account::{Claim, handles_of};
+use crate::model::user::User;
 use crate::store::{ABSENT, ChangeSet, Document, Range, Record, Records, Stored, Write, retrying};
-use crate::user::User;
 
 /// What a rebuild found.
 #[derive(Default)]
@@ -34,8 +34,8 @@ pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
     catch_up(records).await?;
 
     let mut rebuilt = Rebuilt::default();
-    let mut footprints = Scan::default();
-    while let Some(Document { key, .. }) = footprints.next::<Footprint>(records).await? {
+    let mut activities = Scan::default();
+    while let Some(Document { key, .. }) = activities.next::<UserActivity>(records).await? {
         let id = key.parse()?;
         rebuilt.users += 1;
         rebuilt.repaired += retrying(|| restore_user(records, id)).await?;
@@ -59,7 +59,7 @@ pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
 async fn restore_user(records: &Records, id: Id) -> Result<u64, Error> {
     let found = records.document::<User>(&id.to_string()).await?;
     catch_up(records).await?;
-    let Some(user) = Footprint::load(records, id).await?.fields.user(id) else { return Ok(0) };
+    let Some(user) = UserActivity::load(records, id).await?.fields.user(id) else { return Ok(0) };
     if found.as_ref().and_then(parsed).as_ref() == Some(&user) {
         return Ok(0);
     }
@@ -93,7 +93,7 @@ async fn drop_if_stale(records: &Records, key: &str) -> Result<u64, Error> {
 
 async fn is_known(records: &Records, key: &str) -> Result<bool, Error> {
     catch_up(records).await?;
-    Ok(records.document::<Footprint>(key).await?.is_some()
+    Ok(records.document::<UserActivity>(key).await?.is_some()
         || records.document::<User>(key).await?.is_none())
 }
 

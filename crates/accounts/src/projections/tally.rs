@@ -6,7 +6,7 @@ use gangway_web::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Footprint;
+use super::UserActivity;
 use crate::store::{Record, Records, Stored};
 
 pub(super) const KEY: &str = "all";
@@ -14,7 +14,7 @@ pub(super) const KEY: &str = "all";
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     pub(crate) stats: Stats,
-    /// A rebuild has begun, and the old footprints and signals are still being removed.
+    /// A rebuild has begun, and the old activities and signals are still being removed.
     pub(super) is_clearing: bool,
 }
 
@@ -41,14 +41,14 @@ impl Tally {
 
 impl Stats {
     /// Counts a user in, with 1, or out again, with -1.
-    pub(super) fn count(&mut self, footprint: &Footprint, by: i64) {
-        let Some(status) = footprint.fields.text("status") else { return };
+    pub(super) fn count(&mut self, activity: &UserActivity, by: i64) {
+        let Some(status) = activity.fields.text("status") else { return };
         self.users = self.users.saturating_add_signed(by);
         for (counts, key) in [
             (&mut self.by_status, Some(status)),
-            (&mut self.by_role, footprint.fields.text("role")),
-            (&mut self.by_country, footprint.places.first().map(|it| &*it.place.country)),
-            (&mut self.by_agent, footprint.devices.first().map(|it| &*it.agent)),
+            (&mut self.by_role, activity.fields.text("role")),
+            (&mut self.by_country, activity.places.first().map(|it| &*it.place.country)),
+            (&mut self.by_agent, activity.devices.first().map(|it| &*it.agent)),
         ] {
             let Some(key) = key else { continue };
             let count = counts.remove(key).unwrap_or(0).saturating_add_signed(by);

@@ -3,25 +3,25 @@
 //! Which one leads is not a setting, since instances restart one by one. It is in the stores' marks:
 //! a commit names the mark that it expects, and on a conflict this looks again.
 
-mod mirror;
-
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use gangway_core::alert::Alerts;
 use gangway_core::db::DbError;
 use gangway_core::moving::{Mark, Stage};
 use gangway_core::store::LedgerStore;
-use gangway_core::{Clock, Random, Tenant, async_trait};
-use gangway_web::Context;
+use gangway_core::worker::Worker;
+use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait};
+use gangway_web::{Context, Reading};
 use parking_lot::Mutex;
 
-use self::mirror::Trouble;
-use super::moving::{Move, Note, mark_of, swap};
+use super::moving::note::Note;
+use super::moving::{Move, mark_of, swap};
 use super::{ChangeSet, CommitError, Document, Range, Store, Verbatim, into_db_error};
 
 /// A switch changes the marks three times.
-const LOOKS: usize = 10;
+const ATTEMPTS: usize = 10;
 
 /// Reads from the store that leads, commits there, and then brings its mirror up to date. Its clones
 /// share what it knows.
@@ -31,9 +31,9 @@ pub struct Dual {
     stores: [Arc<dyn Verbatim>; 2],
     pair: String,
     lead: Arc<Mutex<Lead>>,
-    trouble: Arc<Mutex<Option<Trouble>>>,
+    lag: Arc<Mutex<Option<MirrorLag>>>,
     /// One write to the mirror at a time carries the notes of all that wait.
-    carrying: Arc<tokio::sync::Mutex<()>>,
+    mirror_lock: Arc<tokio::sync::Mutex<()>>,
     clock: Clock,
     random: Random,
     alerts: Alerts,
@@ -54,8 +54,8 @@ impl Dual {
             stores,
             pair,
             lead: Arc::default(),
-            trouble: Arc::default(),
-            carrying: Arc::default(),
+            lag: Arc::default(),
+            mirror_lock: Arc::default(),
             clock: context.clock.clone(),
             random: context.random.clone(),
             alerts: context.alerts.clone(),
@@ -64,12 +64,15 @@ impl Dual {
 
     /// The gate that `serve` passes: one store must lead, and a mirror must be blank or its own.
     pub async fn admit(&self) -> Result<()> {
-        let lead = self.look().await?;
+        let lead = self.find_leader().await?;
         self.ensure_one_leads().await?;
         let mirror = mark_of(&*self.stores[1 - lead.side]).await?;
         let is_known = mirror.pair == self.pair && mirror.stage != Stage::Leading;
         // A mirror that has fallen out of step is reported, and must not keep the service down.
-        self.enlist().await.map(drop).or_else(|why| if is_known { Ok(()) } else { Err(why) })
+        self.start_mirroring()
+            .await
+            .map(drop)
+            .or_else(|why| if is_known { Ok(()) } else { Err(why) })
     }
 
     /// Fails if both stores claim to lead, which no switch leaves behind, but a restore can.
@@ -93,15 +96,15 @@ impl Dual {
     }
 
     /// Finds the store that leads now. If a switch is half done, it finishes that.
-    async fn look(&self) -> Result<Lead> {
+    async fn find_leader(&self) -> Result<Lead> {
         let mut side = self.lead.lock().side;
-        for _ in 0..LOOKS {
+        for _ in 0..ATTEMPTS {
             let mark = mark_of(&*self.stores[side]).await?;
             let is_paired = mark.pair == self.pair;
             match (mark.stage, mark.refusal()) {
                 (Stage::Leading, _) => {}
                 (Stage::Closed, _) if is_paired => {
-                    let _turn = self.carrying.lock().await;
+                    let _turn = self.mirror_lock.lock().await;
                     if let Err(why) = self.moving(side).hand_over().await {
                         self.fall_behind(&why);
                     }
@@ -124,7 +127,7 @@ impl Dual {
 
     /// The store to read.
     async fn leader(&self) -> Result<&dyn Verbatim, DbError> {
-        let side = self.look().await.map_err(into_db_error)?.side;
+        let side = self.find_leader().await.map_err(into_db_error)?.side;
         Ok(&*self.stores[side])
     }
 
@@ -157,7 +160,7 @@ impl Store for Dual {
 
     async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
         let mut lead = self.lead.lock().clone();
-        for _ in 0..LOOKS {
+        for _ in 0..ATTEMPTS {
             let (store, mut attempt) = (&*self.stores[lead.side], changes.clone());
             let is_mirrored = self.is_mirroring(&lead);
             if is_mirrored {
@@ -176,8 +179,10 @@ impl Store for Dual {
                     return Ok(());
                 }
                 Err(CommitError::Conflict) => {
-                    let expected =
-                        std::mem::replace(&mut lead, self.look().await.map_err(into_db_error)?);
+                    let expected = std::mem::replace(
+                        &mut lead,
+                        self.find_leader().await.map_err(into_db_error)?,
+                    );
                     if lead == expected {
                         break;
                     }
@@ -190,5 +195,129 @@ impl Store for Dual {
 
     fn ledger(&self) -> &dyn LedgerStore {
         self.stores[self.lead.lock().side].ledger()
+    }
+}
+
+/// How long a commit waits for the mirror.
+const MIRROR_TIMEOUT: Duration = Duration::from_secs(2);
+/// After a failure, commits leave the mirror to the worker for so long.
+const REST: Duration = Duration::from_secs(30);
+const REPAIR_EVERY: Duration = Duration::from_secs(5);
+
+/// Why the mirror is behind.
+pub(crate) struct MirrorLag {
+    why: String,
+    rest_until: Timestamp,
+}
+
+impl Dual {
+    /// How the mirror is doing. It reads the stores' marks.
+    pub async fn reading(&self) -> Result<Reading> {
+        let side = self.find_leader().await?.side;
+        if let Some(MirrorLag { why, .. }) = &*self.lag.lock() {
+            return Ok(Reading::new().degraded(format!("the mirror is behind: {why}")));
+        }
+        Ok(match self.is_filled(side).await? {
+            true => Reading::new(),
+            false => Reading::new().degraded("the mirror waits for `store copy --accounts`"),
+        })
+    }
+
+    /// Fails if the mirror has a ledger entry that the leading store does not, as after a restore.
+    pub async fn check_chains(&self) -> Result<()> {
+        let side = self.find_leader().await?.side;
+        self.moving(side).check_chains().await
+    }
+
+    /// Whether the store that was configured as the mirror is the one that leads.
+    pub async fn has_switched(&self) -> Result<bool> {
+        Ok(self.find_leader().await?.side == 1)
+    }
+
+    fn is_mirroring(&self, Lead { mark, .. }: &Lead) -> bool {
+        mark.stage == Stage::Leading && mark.pair == self.pair
+    }
+
+    /// Sees that the leading store keeps notes, and that the other knows it. Gives the leading side.
+    async fn start_mirroring(&self) -> Result<usize> {
+        let mut lead = self.find_leader().await?;
+        if !self.is_mirroring(&lead) {
+            let mirror = mark_of(&*self.stores[1 - lead.side]).await?;
+            let checked = self.moving(lead.side).check_destination(&mirror).await;
+            let epoch = Some(Id::generate(&self.clock, &self.random));
+            let leading = Mark { stage: Stage::Leading, pair: self.pair.clone(), epoch, turn: 0 };
+            if checked.is_ok() {
+                swap(&*self.stores[lead.side], &lead.mark, &leading).await?;
+            }
+            // Another instance may have been quicker.
+            lead = self.find_leader().await?;
+            if !self.is_mirroring(&lead) {
+                checked?;
+                anyhow::bail!("an instance or a command without ACCOUNTS_MIRROR_URL is committing");
+            }
+        }
+        self.moving(lead.side).adopt(lead.mark.epoch).await.map(|()| lead.side)
+    }
+
+    /// Follows a commit that `side` has taken.
+    pub(crate) async fn mirror(&self, side: usize, tenant: &Tenant) {
+        let now = self.clock.now();
+        if self.lag.lock().as_ref().is_some_and(|lag| now < lag.rest_until) {
+            return;
+        }
+        let carry = async {
+            let _turn = self.mirror_lock.lock().await;
+            // Until then the copy is the mirror's only writer, and has no rival for its mark.
+            if self.is_filled(side).await? {
+                self.moving(side).copy_notes(tenant).await?;
+            }
+            Ok(())
+        };
+        let outcome = tokio::time::timeout(MIRROR_TIMEOUT, carry).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(anyhow!("it took over {MIRROR_TIMEOUT:?}")));
+        self.note_failure(side, outcome).await;
+    }
+
+    /// Whether the other store was once a whole copy, and has every note to follow since.
+    async fn is_filled(&self, side: usize) -> Result<bool> {
+        let mirror = mark_of(&*self.stores[1 - side]).await?;
+        let is_following = matches!(mirror.stage, Stage::Standby | Stage::Closed);
+        Ok(is_following && mirror.epoch.is_some() && mirror.epoch == self.lead.lock().mark.epoch)
+    }
+
+    /// It is no failure if the stores have changed parts meanwhile, since that took every note.
+    async fn note_failure(&self, side: usize, outcome: Result<()>) {
+        let Err(why) = outcome else { return };
+        let mark = mark_of(&*self.stores[side]).await;
+        if mark.is_err() || mark.is_ok_and(|it| matches!(it.stage, Stage::Leading | Stage::Free)) {
+            self.fall_behind(&why);
+        }
+    }
+
+    fn fall_behind(&self, why: &anyhow::Error) {
+        let why = format!("{why:#}");
+        let message = format!("The accounts' mirror is behind, and will be tried again: {why}");
+        self.alerts.raise("ACCOUNTS-MIRROR-BEHIND", message);
+        *self.lag.lock() = Some(MirrorLag { why, rest_until: self.clock.after(REST) });
+    }
+
+    async fn repair(&self) -> Result<()> {
+        let side = self.start_mirroring().await?;
+        if self.is_filled(side).await? {
+            self.moving(side).copy_all_notes().await?;
+        }
+        *self.lag.lock() = None;
+        Ok(())
+    }
+}
+
+/// Carries what commits have left behind, whichever process made them.
+#[async_trait]
+impl Worker for Dual {
+    async fn step(&mut self) -> Result<Duration> {
+        let side = self.lead.lock().side;
+        let outcome = self.repair().await;
+        self.note_failure(side, outcome).await;
+        Ok(REPAIR_EVERY)
     }
 }

@@ -16,22 +16,18 @@
 //! no two ever take commits. With a mirror, each store delivers the messages that were queued in it
 //! and verifies its own chains, so neither messages nor cursors are copied.
 
-mod carry;
-mod chain;
-mod handover;
-mod note;
-mod survey;
-mod vet;
+mod compare;
+mod copy;
+pub(crate) mod note;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use gangway_core::db::DbError;
 use gangway_core::ledger::{self, Verdict};
 use gangway_core::moving::{KeyNaming, Mark, Progress, Stage};
 use gangway_core::{Clock, Id, Tenant};
 
-pub(super) use self::note::Note;
 use super::{CommitError, Edit, Verbatim};
 
 /// A write of so many documents or entries fits any store's commit.
@@ -40,7 +36,7 @@ const PAGE: u32 = 100;
 const MESSAGE_PAGE: u32 = 16;
 /// One of the rivals for a mark wins each round.
 const ATTEMPTS: usize = 100;
-const RIVAL: &str = "another copy, switch or mirror has changed the move. Run this again";
+const INTERFERENCE: &str = "another copy, switch or mirror has changed the move. Run this again";
 
 /// A move from one store to another.
 #[derive(Clone)]
@@ -87,22 +83,22 @@ impl Move {
         }
         let epoch = self.epoch_of(&source);
         self.adopt(epoch).await?;
-        self.carry_everything(epoch.is_none(), progress).await?;
+        self.copy_everything(epoch.is_none(), progress).await?;
         Ok((epoch, self.verify().await?))
     }
 
     async fn finish(&self, epoch: Option<Id>, stage: Stage) -> Result<()> {
         for _ in 0..ATTEMPTS {
-            let [source, found] = self.turn().await?;
+            let [source, found] = self.writable_marks().await?;
             // With a mirror, a closed source means that someone else's switch is under way.
             let is_ours =
                 found.epoch == epoch && (epoch.is_none() || source.stage == Stage::Leading);
-            ensure!(is_ours, RIVAL);
+            ensure!(is_ours, INTERFERENCE);
             if found.stage == stage || swap(&*self.to, &found, &found.then(stage)).await? {
                 return Ok(());
             }
         }
-        bail!(RIVAL)
+        bail!(INTERFERENCE)
     }
 
     async fn verify(&self) -> Result<Vec<(Tenant, Verdict)>> {
@@ -157,6 +153,156 @@ async fn clear_messages(store: &dyn Verbatim, mark: &Mark) -> Result<()> {
             return Ok(());
         }
         let edits = page.iter().map(|message| Edit::Dequeue(message.id)).collect();
-        ensure!(apply(store, &Tenant::of_app("kernel"), [mark, mark], edits).await?, RIVAL);
+        ensure!(apply(store, &Tenant::of_app("kernel"), [mark, mark], edits).await?, INTERFERENCE);
+    }
+}
+
+impl Move {
+    /// Makes the destination an unfinished copy in `epoch`, unless it is already part of that.
+    pub(crate) async fn adopt(&self, epoch: Option<Id>) -> Result<()> {
+        let found = mark_of(&*self.to).await?;
+        if epoch.is_some() && found.epoch == epoch {
+            return Ok(());
+        }
+        self.check_destination(&found).await?;
+        let source = mark_of(&*self.from).await?;
+        ensure!(source.refusal().is_none() && self.epoch_of(&source) == epoch, INTERFERENCE);
+        let has_copied_messages = found.epoch.is_none() && found.stage != Stage::Closed;
+        ensure!(
+            epoch.is_some() || has_copied_messages || self.to.messages(None, 1).await?.is_empty(),
+            "the destination has undelivered messages of its own, which a copy would delete. Set \
+             it as ACCOUNTS_MIRROR_URL, and they stay"
+        );
+        let mark = Mark { pair: self.pair.clone(), epoch, ..found.then(Stage::Unfinished) };
+        let mut found = found;
+        if epoch.is_some() && has_copied_messages && found.stage != Stage::Free {
+            // The source delivers these, and a mirror has a relay too.
+            let unfinished = found.then(Stage::Unfinished);
+            ensure!(swap(&*self.to, &found, &unfinished).await?, INTERFERENCE);
+            clear_messages(&*self.to, &unfinished).await?;
+            found = unfinished;
+        }
+        let is_set = swap(&*self.to, &found, &mark).await?;
+        ensure!(
+            is_set || (epoch.is_some() && mark_of(&*self.to).await?.epoch == epoch),
+            INTERFERENCE
+        );
+        Ok(())
+    }
+
+    /// Refuses a destination that holds anything which the source does not stand behind.
+    pub(crate) async fn check_destination(&self, found: &Mark) -> Result<()> {
+        match found.stage {
+            Stage::Free => {
+                for tenant in self.to.tenants().await? {
+                    let is_blank = self.to.documents(&tenant, None, 1).await?.is_empty()
+                        && self.to.ledger().page(&tenant, 0, 0).await?.tip.seq == 0
+                        && self.to.messages(None, 1).await?.is_empty();
+                    ensure!(
+                        is_blank,
+                        "the destination holds data of its own, and was left untouched. Check \
+                         which store is which; accounts need a database, schema or project with \
+                         no ledger entry"
+                    );
+                }
+            }
+            Stage::Leading => bail!("the destination is the store in use. Check which is which"),
+            _ => ensure!(
+                found.pair == self.pair,
+                "the destination belongs to a move with another store, and was left untouched"
+            ),
+        }
+        self.check_chains().await
+    }
+
+    /// Fails if the destination has a ledger entry that the source does not.
+    pub(crate) async fn check_chains(&self) -> Result<()> {
+        for chain in self.to.ledger().chains("").await? {
+            self.entries_lacking(&chain.tenant, 0).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Move {
+    /// Copies, closes the source and opens the destination. With a mirror, commits wait for a
+    /// moment and go on there. Without one, instances must be started anew on the destination.
+    pub async fn switch(&self, progress: &dyn Progress) -> Result<Moved> {
+        let source = mark_of(&*self.from).await?;
+        let is_resumed = source.stage == Stage::Closed && self.writable_marks().await.is_ok();
+        if is_resumed && source.epoch.is_none() {
+            return self.hand_over_unmirrored(&source, progress).await;
+        }
+        if is_resumed {
+            self.hand_over().await?;
+            if self.has_arrived().await? {
+                return Ok(Moved { stage: Stage::Leading, verdicts: self.verify().await? });
+            }
+        }
+
+        let (epoch, verdicts) = self.fill(progress).await?;
+        if epoch.is_some() {
+            self.finish(epoch, Stage::Standby).await?;
+            // Whatever is carried now need not be while commits wait.
+            self.copy_all_notes().await?;
+        }
+        let [source, _] = self.writable_marks().await?;
+        let closed = Mark { pair: self.pair.clone(), epoch, ..source.then(Stage::Closed) };
+        let is_unchanged = source.stage != Stage::Closed && self.epoch_of(&source) == epoch;
+        ensure!(is_unchanged && swap(&*self.from, &source, &closed).await?, INTERFERENCE);
+        if epoch.is_none() {
+            return self.hand_over_unmirrored(&closed, progress).await;
+        }
+        self.hand_over().await?;
+        ensure!(self.has_arrived().await?, "an instance called the switch off. See its log");
+        Ok(Moved { stage: Stage::Leading, verdicts })
+    }
+
+    /// Ends a switch whose source is closed, and which an instance may be ending too. If the last
+    /// notes cannot be carried, the source is opened again.
+    pub(crate) async fn hand_over(&self) -> Result<()> {
+        let closed = mark_of(&*self.from).await?;
+        if closed.stage != Stage::Closed || self.epoch_of(&closed).is_none() {
+            return Ok(());
+        }
+        let carried = self.copy_all_notes().await;
+        for _ in 0..ATTEMPTS {
+            let destination = mark_of(&*self.to).await?;
+            let is_waiting = matches!(destination.stage, Stage::Standby | Stage::Unfinished);
+            if !is_waiting
+                || destination.epoch != closed.epoch
+                || mark_of(&*self.from).await? != closed
+            {
+                return Ok(());
+            }
+            if carried.is_ok() && destination.stage == Stage::Standby {
+                if swap(&*self.to, &destination, &destination.then(Stage::Leading)).await? {
+                    return Ok(());
+                }
+            // No one opens an unfinished store, so from then on it is safe to open the source.
+            } else if swap(&*self.to, &destination, &destination.then(Stage::Unfinished)).await? {
+                swap(&*self.from, &closed, &closed.then(Stage::Leading)).await?;
+                return carried.context("the switch was called off");
+            }
+        }
+        bail!(INTERFERENCE)
+    }
+
+    async fn hand_over_unmirrored(&self, closed: &Mark, progress: &dyn Progress) -> Result<Moved> {
+        let last_pass = async {
+            self.copy_everything(true, progress).await?;
+            let verdicts = self.verify().await?;
+            self.finish(None, Stage::Free).await?;
+            anyhow::Ok(Moved { stage: Stage::Free, verdicts })
+        };
+        let moved = last_pass.await.context("neither store is open until this is run again")?;
+        // The source may be a database that other apps go on using, and so has a relay.
+        let cleared = clear_messages(&*self.from, closed).await;
+        cleared.context("the switch is done, but the source still holds copies of its messages")?;
+        Ok(moved)
+    }
+
+    async fn has_arrived(&self) -> Result<bool> {
+        Ok(matches!(mark_of(&*self.to).await?.stage, Stage::Leading | Stage::Free))
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use gangway_accounts::store::firestore::{Firestore, FirestoreUrl};
 use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, SqlStore, Verbatim, Write};
 use gangway_core::config::Env;
 use gangway_core::db::Access;
@@ -13,6 +12,7 @@ use gangway_core::outbox::Intent;
 use gangway_core::store::Journal;
 use gangway_core::testing::{TestDatabase, TestFirestore};
 use gangway_core::{ManualClock, Random, Tenant, Timestamp};
+use gangway_firestore::{Firestore, FirestoreUrl};
 use gangway_web::Context;
 
 /// Turns each `async fn name(it: Subject)` into `name::sqlite`, `name::postgres` and

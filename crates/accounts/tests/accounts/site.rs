@@ -57,7 +57,7 @@ impl App for Shop {
 pub(crate) fn env(store: &TestDatabase) -> Env {
     let secrets = ["COOKIE_INTEGRITY_KEY", "PASSWORD_PEPPER", "WORKER_TOKEN"];
     let secrets = secrets.into_iter().chain(["ACCOUNTS_SESSION_KEY", "ACCOUNTS_SEAL_KEY"]);
-    let secrets = secrets.zip(1u8..).map(|(key, byte)| (key, hex::encode([byte; 32])));
+    let secrets = secrets.zip(1u8..).map(|(key, byte)| (key, const_hex::encode([byte; 32])));
     Env::from_iter(secrets)
         .with("DATABASE_URL", store.url())
         .with("PUBLIC_ORIGIN", format!("https://{HOST}"))

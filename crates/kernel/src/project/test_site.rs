@@ -11,12 +11,12 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::{Providers, Visitor};
-use crate::guards::is_generated;
-use crate::keys::DATABASE_URL;
+use crate::settings::DATABASE_URL;
+use crate::settings::guards::is_generated;
 use crate::{Kernel, Launch, Running};
 
 /// Only a test that is about to fail waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const ASK_EVERY: Duration = Duration::from_millis(25);
 
 /// Serves on a free loopback port, with an empty SQLite file, fresh secrets, the project's
@@ -40,7 +40,8 @@ impl TestSite {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port is free");
         let port = listener.local_addr().expect("it is bound").port();
         let secrets = kernel.keys().into_iter().filter(is_generated);
-        let secrets = secrets.map(|key| (key.name, hex::encode(Random::system().bytes::<32>())));
+        let secrets =
+            secrets.map(|key| (key.name, const_hex::encode(Random::system().bytes::<32>())));
         let mut env = Env::from_iter(secrets)
             .with(Environment::KEY, Environment::Dev)
             .with("PUBLIC_ORIGIN", format!("http://localhost:{port}"))
@@ -78,7 +79,7 @@ impl TestSite {
 
     /// The newest mail to `address`, once there is one.
     pub async fn mail_to(&self, address: &str) -> Mail {
-        let mail = timeout(PATIENCE, self.providers.inbox.newest_to(address)).await;
+        let mail = timeout(TIMEOUT, self.providers.inbox.newest_to(address)).await;
         mail.unwrap_or_else(|_| panic!("no mail was sent to {address}"))
     }
 }
@@ -94,5 +95,5 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             }
         }
     };
-    timeout(PATIENCE, answered).await.expect("it never came about")
+    timeout(TIMEOUT, answered).await.expect("it never came about")
 }

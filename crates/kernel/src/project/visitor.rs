@@ -6,7 +6,7 @@ use reqwest::header::{COOKIE, LOCATION, ORIGIN, REFRESH, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use crate::guards::is_local;
+use crate::settings::guards::is_local;
 
 const MAX_REDIRECTS: usize = 10;
 const PASSWORD: &str = "a password for tests alone";

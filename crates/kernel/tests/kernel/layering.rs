@@ -16,8 +16,9 @@ const USES: &[(&str, &[&str])] = &[
     ("macros", &[]),
     ("web", &["core", "macros"]),
     ("accounts", &["web"]),
+    ("firestore", &["accounts"]),
     ("pay", &["web"]),
-    ("kernel", &["core", "web", "accounts", "pay", "standins"]),
+    ("kernel", &["core", "web", "accounts", "firestore", "pay", "standins"]),
     ("scaffold", &["kernel"]),
     ("graphene", &[]),
     ("chain", &["graphene", "core"]),
@@ -37,10 +38,33 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     // market
 
     // accounts
-
+    (
+        "accounts",
+        &[
+            &["app"],
+            &["web", "cli"],
+            &["service"],
+            &["context"],
+            &["settings"],
+            &["theme", "projections"],
+            &["model"],
+            &["store"],
+        ],
+    ),
     // core
 
     // kernel
+    (
+        "kernel",
+        &[
+            &["cli"],
+            &["project"],
+            &["service"],
+            &["built_in"],
+            &["storage"],
+            &["apps", "settings", "text"],
+        ],
+    ),
 ];
 
 fn may_use(user: &str, used: &str) -> bool {

@@ -174,7 +174,7 @@ async fn a_callers_trace_is_joined_and_its_span_reaches_the_collector() {
 
     let export = timeout(Duration::from_secs(60), received.recv()).await.unwrap().unwrap();
     let holds = |bytes: &[u8]| export.windows(bytes.len()).any(|window| window == bytes);
-    assert!(holds(&hex::decode(TRACE).unwrap()) && holds(b"GET /items/{id}"));
+    assert!(holds(&const_hex::decode(TRACE).unwrap()) && holds(b"GET /items/{id}"));
     assert!(!holds(b"apple") && !holds(b"/live") && !holds(b"/broken"));
 }
 

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 
-use super::failure::{Failure, Problem, overhear};
+use super::failure::{Failure, Problem, echo_stderr};
 use crate::tool::cargo;
 
 const MAX_PROBLEMS: usize = 20;
@@ -39,7 +39,7 @@ pub(super) async fn build(root: &Path) -> Result<Result<PathBuf, Failure>> {
     let mut cargo = cargo(root, &["build", "--message-format=json"]);
     let cargo = cargo.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut cargo = cargo.context("cannot run cargo")?;
-    let (said, output) = tokio::join!(overhear(cargo.stderr.take()), cargo.wait_with_output());
+    let (stderr, output) = tokio::join!(echo_stderr(cargo.stderr.take()), cargo.wait_with_output());
     let output = output?;
     let lines = output.stdout.split(|&byte| byte == b'\n');
     let (mut programs, mut problems) = (Vec::new(), Vec::new());
@@ -59,7 +59,7 @@ pub(super) async fn build(root: &Path) -> Result<Result<PathBuf, Failure>> {
         return Ok(Ok(program));
     }
     if problems.is_empty() {
-        problems.push(Problem { place: after_arrow(&said), text: said });
+        problems.push(Problem { place: after_arrow(&stderr), text: stderr });
     }
     Ok(Err(Failure { heading: "The build failed", problems }))
 }

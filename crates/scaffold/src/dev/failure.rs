@@ -22,7 +22,7 @@ pub(super) struct Problem {
 }
 
 /// Passes a program's complaints on to the terminal, and returns the last of them when it ends.
-pub(super) async fn overhear(stderr: Option<ChildStderr>) -> String {
+pub(super) async fn echo_stderr(stderr: Option<ChildStderr>) -> String {
     let mut lines = BufReader::new(stderr.expect("it is piped")).split(b'\n');
     let mut last = VecDeque::new();
     while let Ok(Some(line)) = lines.next_segment().await {

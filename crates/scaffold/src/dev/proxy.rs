@@ -21,7 +21,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::sync::watch::Receiver;
 
-use super::Stage;
+use super::BuildState;
 use super::failure::Failure;
 
 const SCRIPT: &str = "/.gangway/reload.js";
@@ -29,23 +29,23 @@ const SCRIPT: &str = "/.gangway/reload.js";
 const HOLD: Duration = Duration::from_secs(10);
 const MAX_PAGE_BYTES: usize = 64 * 1024 * 1024;
 
-pub(super) fn router(stage: Receiver<Stage>) -> Router {
+pub(super) fn router(state: Receiver<BuildState>) -> Router {
     let script = ([(CONTENT_TYPE, "text/javascript")], include_str!("../../assets/reload.js"));
-    let version = async |stage: State<Receiver<Stage>>| stage.borrow().version.to_string();
+    let version = async |state: State<Receiver<BuildState>>| state.borrow().version.to_string();
     Router::new()
         .route(SCRIPT, get(script))
         .route("/.gangway/version", get(version))
         .fallback(answer)
-        .with_state(stage)
+        .with_state(state)
 }
 
-async fn answer(State(mut stage): State<Receiver<Stage>>, request: Request) -> Response {
+async fn answer(State(mut state): State<Receiver<BuildState>>, request: Request) -> Response {
     // A failure shows source code, which a site that points its name at this computer must not read.
     if !is_for_this_computer(&request) {
         return (StatusCode::BAD_REQUEST, "`gangway dev` serves localhost alone.").into_response();
     }
-    _ = tokio::time::timeout(HOLD, stage.wait_for(|stage| stage.outcome.is_some())).await;
-    let Stage { version, outcome } = stage.borrow().clone();
+    _ = tokio::time::timeout(HOLD, state.wait_for(|state| state.outcome.is_some())).await;
+    let BuildState { version, outcome } = state.borrow().clone();
     let is_reloadable = request.method() == Method::GET;
     let page = |status, failure: &Failure| (status, Html(failure.to_string())).into_response();
     let answered = async {

@@ -11,19 +11,19 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 
-use super::failure::{Failure, Problem, overhear};
+use super::failure::{Failure, Problem, echo_stderr};
 
-const KNOCK_EVERY: Duration = Duration::from_millis(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Killed when dropped.
-pub(super) struct Site {
+pub(super) struct SiteProcess {
     pub(super) address: SocketAddr,
     root: PathBuf,
     process: Child,
-    said: JoinHandle<String>,
+    stderr: JoinHandle<String>,
 }
 
-impl Site {
+impl SiteProcess {
     /// Runs `serve`, until it listens or has ended.
     pub(super) async fn start(
         root: &Path,
@@ -44,11 +44,11 @@ impl Site {
             .kill_on_drop(true)
             .spawn()
             .with_context(|| format!("cannot run {}", program.display()))?;
-        let said = tokio::spawn(overhear(process.stderr.take()));
-        let mut site = Self { address, root: root.to_owned(), process, said };
+        let stderr = tokio::spawn(echo_stderr(process.stderr.take()));
+        let mut site = Self { address, root: root.to_owned(), process, stderr };
         let listening = async {
             while TcpStream::connect(address).await.is_err() {
-                tokio::time::sleep(KNOCK_EVERY).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
         tokio::select! {
@@ -60,7 +60,7 @@ impl Site {
     /// Waits for it to end by itself.
     pub(super) async fn ended(&mut self) -> Result<Failure> {
         let status = self.process.wait().await?;
-        let mut text = format!("{}\n\nIt ended with {status}.", (&mut self.said).await?);
+        let mut text = format!("{}\n\nIt ended with {status}.", (&mut self.stderr).await?);
         if text.contains("was edited after it was applied") {
             text += " Undo the edit and add a migration, or delete env/dev.db and save again.";
         }
@@ -70,10 +70,10 @@ impl Site {
         })
     }
 
-    /// The file of the project's migration that `complaint` names by its number.
-    fn migration_in(&self, complaint: &str) -> Option<String> {
+    /// The file of the project's migration that `message` names by its number.
+    fn migration_in(&self, message: &str) -> Option<String> {
         let names = Index::new(&self.root, Piece::Migration).pieces().ok()?;
-        let is_named = |number| complaint.contains(&format!("migration {number} of `site`"));
+        let is_named = |number| message.contains(&format!("migration {number} of `site`"));
         let (name, _) = names.iter().zip(1..).find(|(_, number)| is_named(*number))?;
         Some(Piece::Migration.file(name))
     }

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 const WATCHED: [&str; 7] =
     ["Cargo.toml", "assets", "build.rs", "env", "migrations", "src", "templates"];
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// When each file that a build or a start reads was last written.
 #[derive(PartialEq)]
@@ -34,7 +34,7 @@ impl<'a> Sources<'a> {
     pub(super) async fn changed(&self) {
         let mut last = Self::scan(self.root);
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             let now = Self::scan(self.root);
             if now == last && now != *self {
                 return;

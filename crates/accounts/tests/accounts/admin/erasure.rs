@@ -43,7 +43,7 @@ async fn everything_stored(office: &Office) -> String {
 async fn traces(office: &Office) -> Vec<&'static str> {
     let stored = everything_stored(office).await;
     let is_there =
-        |trace: &&str| stored.contains(trace) || stored.contains(&hex::encode_upper(trace));
+        |trace: &&str| stored.contains(trace) || stored.contains(&const_hex::encode_upper(trace));
     TRACES.into_iter().filter(is_there).collect()
 }
 

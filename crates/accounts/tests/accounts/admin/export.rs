@@ -58,7 +58,7 @@ test_on_both_databases! {
         let id = bo.id().await;
         let mut secrets = vec![PASSWORD.to_owned(), "$argon2".to_owned(), "\"cookie\"".to_owned()];
         secrets.extend(bo.cookies.values().filter(|value| value.len() > 20).cloned());
-        secrets.extend(office.site.ledger().await.iter().map(|entry| hex::encode(entry.hash)));
+        secrets.extend(office.site.ledger().await.iter().map(|entry| const_hex::encode(entry.hash)));
         for (_, _, body) in office.documents(&["secrets", "family"]).await {
             let body: Value = serde_json::from_str(&body).unwrap();
             let hidden = ["/password_hash", "/current/jti", "/device"].map(|it| body.pointer(it));

@@ -2,13 +2,13 @@
 
 mod refusals;
 
-use gangway_accounts::store::firestore::{Firestore, FirestoreUrl};
 use gangway_accounts::store::{ABSENT, ChangeSet};
 use gangway_core::config::Env;
 use gangway_core::db::Access;
 use gangway_core::ledger::Verdict;
 use gangway_core::testing::TestFirestore;
 use gangway_core::{Clock, Random};
+use gangway_firestore::{Firestore, FirestoreUrl};
 use serde_json::{Value, json};
 
 use super::ledger::about;

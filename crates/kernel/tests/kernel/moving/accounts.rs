@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gangway_kernel::accounts::store::firestore::{Firestore, FirestoreUrl};
+use gangway_firestore::{Firestore, FirestoreUrl};
 use gangway_kernel::accounts::store::{ChangeSet, CommitError, SqlStore, Verbatim, Write};
 use gangway_kernel::core::config::Env;
 use gangway_kernel::core::db::Access;

@@ -90,7 +90,8 @@ impl Instance {
     async fn start(env: Env, traffic: &Arc<Traffic>) -> Self {
         let secrets = ["COOKIE_INTEGRITY_KEY", "PASSWORD_PEPPER", "ACCOUNTS_SESSION_KEY"];
         let secrets = secrets.into_iter().chain(["ACCOUNTS_SEAL_KEY"]).zip(1u8..);
-        let env = secrets.fold(env, |env, (key, byte)| env.with(key, hex::encode([byte; 32])));
+        let env =
+            secrets.fold(env, |env, (key, byte)| env.with(key, const_hex::encode([byte; 32])));
         let (accounts, pigeon) = (Accounts::new(), traffic.clone() as Arc<dyn Handler>);
         let shop = Shop::of(Parts::new().offer(Handlers::from([("pigeon", pigeon)])));
         let (users, listener) = (accounts.directory(), TcpListener::bind("127.0.0.1:0").await);

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use axum::http::{StatusCode, Uri};
-use gangway_accounts::store::firestore::Firestore;
 use gangway_accounts::store::{ABSENT, ChangeSet, CommitError, Range, Store, Verbatim};
 use gangway_core::db::Access;
 use gangway_core::outbox::Intent;
 use gangway_core::testing::TestFirestore;
+use gangway_firestore::Firestore;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 

@@ -1,0 +1,194 @@
+//! `user create`, `link`, `role`, `remove-authenticator`, `seed` and `rebuild`.
+
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, ensure};
+use gangway_core::{Id, Tenant};
+use gangway_web::{Error, Role};
+
+use super::seed;
+use crate::context::refusal::conflict;
+use crate::context::state::AccountsState;
+use crate::model::account::{Account, Handle};
+use crate::model::user::{EmailAddress, Name, NewPassword, Username};
+use crate::projections;
+use crate::service::admin::enrol::{NewUser, enrol};
+use crate::service::admin::{Actor, actions, tenants};
+use crate::store::{ChangeSet, Records, retrying};
+
+/// Far more than a password can have, so that its own limit is the one that speaks.
+const MAX_INPUT_BYTES: u64 = 4_096;
+
+/// Manage the people who sign in
+#[derive(clap::Parser)]
+pub(super) struct Arguments {
+    /// Whose users
+    #[arg(long, global = true, default_value = "default", value_name = "SLUG")]
+    tenant: Tenant,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make an account, and print a link that signs it in once
+    Create {
+        /// The address that they sign in with
+        email: EmailAddress,
+        /// customer, staff, admin or super_admin
+        #[arg(long)]
+        role: Role,
+        /// What to call them
+        #[arg(long)]
+        name: Option<Name>,
+        /// Another thing to sign in with
+        #[arg(long)]
+        username: Option<Username>,
+        /// Read a password from standard input. Without one, they choose it after following the link
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Print a link that signs someone in once
+    Link {
+        /// The address of their account
+        email: EmailAddress,
+    },
+    /// Change someone's role, even a super admin's
+    Role {
+        /// The address of their account
+        email: EmailAddress,
+        /// customer, staff, admin or super_admin
+        role: Role,
+    },
+    /// Turn off the authenticator app of someone who has lost it, and sign them out everywhere
+    RemoveAuthenticator {
+        /// The address of their account
+        email: EmailAddress,
+    },
+    /// Make the accounts that a JSON file lists: all of them, or none
+    Seed {
+        /// An object with `version` and `accounts`
+        file: PathBuf,
+    },
+    /// Derive users, counts, devices and places again from the ledger
+    Rebuild,
+}
+
+pub(super) async fn run(
+    Arguments { tenant, action }: Arguments,
+    state: Arc<AccountsState>,
+) -> anyhow::Result<()> {
+    if tenant != Tenant::default() {
+        tenants::get(&state, tenant.as_str()).await?;
+    }
+    let records = &state.records(tenant);
+    match action {
+        Action::Create { email, role, name, username, password_stdin } => {
+            let password = password_stdin.then(read_password).transpose()?;
+            let new_user = NewUser { email, role, name, username, password };
+            for Account { user, .. } in enrol(&state, records, vec![new_user], "command").await? {
+                eprintln!("Created {} as {role}.", user.email);
+                print_link(&state, records, user.id).await?;
+            }
+            Ok(())
+        }
+        Action::Link { email } => {
+            print_link(&state, records, find(records, &email).await?.user.id).await
+        }
+        Action::Role { email, role } => set_role(records, &email, role).await,
+        Action::RemoveAuthenticator { email } => remove_authenticator(records, &email).await,
+        Action::Seed { file } => enrol_from(&state, records, &file).await,
+        Action::Rebuild => rebuild(records).await,
+    }
+}
+
+fn read_password() -> anyhow::Result<NewPassword> {
+    ensure!(!io::stdin().is_terminal(), "pipe the password in, since a terminal would show it");
+    let mut text = String::new();
+    io::stdin()
+        .take(MAX_INPUT_BYTES)
+        .read_to_string(&mut text)
+        .context("cannot read the password")?;
+    let line = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+    ensure!(
+        !line.contains(['\r', '\n']),
+        "standard input must hold the password alone, on one line"
+    );
+    line.parse().map_err(|why: &str| anyhow!(why))
+}
+
+async fn find(records: &Records, email: &EmailAddress) -> Result<Account, Error> {
+    let why = || format!("The tenant `{}` has no account for {email}.", records.tenant());
+    Account::find(records, Handle::Email(email))
+        .await?
+        .ok_or_else(|| Error::not_found().message(why()))
+}
+
+/// The link is alone on standard output, for a script to take.
+async fn print_link(state: &AccountsState, records: &Records, user: Id) -> anyhow::Result<()> {
+    let link = state.issue_link(records.tenant(), user).await?;
+    eprintln!("This link signs them in once, within 15 minutes:");
+    println!("{link}");
+    Ok(())
+}
+
+async fn set_role(records: &Records, email: &EmailAddress, role: Role) -> anyhow::Result<()> {
+    retrying(|| async {
+        let (mut account, mut changes) = (find(records, email).await?, ChangeSet::default());
+        if account.user.role == role {
+            return Ok(());
+        }
+        actions::set_role(&mut account, role, Actor::CommandLine, &mut changes)?;
+        records.commit(changes).await
+    })
+    .await?;
+    println!("The role of {email} is {role}.");
+    Ok(())
+}
+
+async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow::Result<()> {
+    retrying(|| async {
+        let (mut account, mut changes) = (find(records, email).await?, ChangeSet::default());
+        if account.secrets.totp.is_none() {
+            return Err(conflict("totp_off", format!("{email} has no authenticator app.")));
+        }
+        account.secrets.remove_totp();
+        account.revoke_sessions(&mut changes);
+        account.save(Actor::CommandLine.sign(account.event("user.totp_disabled")), &mut changes);
+        records.commit(changes).await
+    })
+    .await?;
+    println!("{email} now signs in without an authenticator app.");
+    Ok(())
+}
+
+async fn enrol_from(state: &AccountsState, records: &Records, file: &Path) -> anyhow::Result<()> {
+    let refused = || format!("no account was made from {}", file.display());
+    let new_users = seed::read(file).with_context(refused)?;
+    let accounts = enrol(state, records, new_users, "seed").await.with_context(refused)?;
+    for Account { user, secrets, .. } in &accounts {
+        let hint = if secrets.password_hash.is_some() {
+            ""
+        } else {
+            ", with no password: see `user link`"
+        };
+        println!("Created {} as {}{hint}", user.email, user.role);
+    }
+    if accounts.iter().any(|account| account.secrets.password_hash.is_some()) {
+        eprintln!("{} holds a password. Delete it now.", file.display());
+    }
+    Ok(())
+}
+
+async fn rebuild(records: &Records) -> anyhow::Result<()> {
+    let rebuilt = projections::rebuild(records).await?;
+    println!("Users in the ledger: {}. Documents repaired: {}.", rebuilt.users, rebuilt.repaired);
+    let strangers = rebuilt.strangers.join(", ");
+    ensure!(
+        strangers.is_empty(),
+        "these users are not in the ledger, and were left as they are: {strangers}"
+    );
+    Ok(())
+}

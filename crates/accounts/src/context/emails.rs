@@ -1,0 +1,122 @@
+//! What is mailed to a user.
+
+use std::time::Duration;
+
+use gangway_core::mail::{Email, Link};
+use gangway_core::outbox::Intent;
+use gangway_web::Error;
+
+use super::hosts::TenantSite;
+use super::refusal;
+use super::request::RequestContext;
+use super::state::AccountsState;
+use super::ticket::{Holder, Scope};
+use crate::model::account::Account;
+use crate::model::secrets::CODE_LIFETIME;
+use crate::model::user::{Status, User};
+use crate::store::ChangeSet;
+use crate::theme::Letter;
+
+const NOT_YOU: &str = "If you did not ask for this, you can ignore it.";
+const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out.";
+
+impl Letter {
+    /// After this, it would be of no use.
+    fn lifetime(&self) -> Duration {
+        match self {
+            Self::SignInLink(_) => Scope::SIGN_IN_LINK.lifetime,
+            Self::ResetPassword(_) => Scope::RESET_PASSWORD.lifetime,
+            Self::DeletionCode(_) => CODE_LIFETIME,
+            _ => Duration::MAX,
+        }
+    }
+
+    fn usual(self, user: &User, site: &TenantSite) -> Result<Email, Error> {
+        let email = |subject: String| Email::new(user.email.address(), subject);
+        let (name, reset) = (&site.name, link(site, "/forgot-password")?);
+        Ok(match self {
+            Self::VerifyEmail(link) => email(format!("Confirm your address for {name}"))
+                .paragraph(
+                    "Follow this link within 24 hours, and enter the password that you chose.",
+                )
+                .action("Confirm my address", link)
+                .signature(NOT_YOU),
+            Self::AlreadyRegistered => email(format!("You already have an account at {name}"))
+                .paragraph("Someone has tried to register with this address. Nothing has changed.")
+                .action("Reset my password", reset)
+                .signature(NOT_YOU),
+            Self::SignInLink(link) => email(format!("Sign in to {name}"))
+                .paragraph("This link works once, within 15 minutes.")
+                .action("Sign in", link)
+                .signature(NOT_YOU),
+            Self::ResetPassword(link) => email(format!("Reset your password for {name}"))
+                .paragraph("This link works once, within an hour.")
+                .action("Choose a new password", link)
+                .signature(NOT_YOU),
+            Self::DeletionCode(code) => email(format!("Close your account at {name}"))
+                .paragraph("Enter this code within 10 minutes to close your account.")
+                .highlight(code)
+                .signature(ALARM),
+            Self::NewDevice { agent, network, at } => email(format!("A new sign-in to {name}"))
+                .paragraph("Your account was used from a browser that we had not seen before.")
+                .paragraph(ALARM)
+                .field("Browser", agent)
+                .field("Network", network)
+                .field("Time", at.strftime("%Y-%m-%d %H:%M UTC").to_string())
+                .action("Reset my password", reset),
+            Self::SecurityChange(what) => email(format!("A change to your account at {name}"))
+                .paragraph(what)
+                .paragraph(ALARM)
+                .action("Reset my password", reset),
+            Self::StatusChanged(status) => email(format!("Your account at {name} is {status}"))
+                .paragraph(match status {
+                    Status::Active => "You can sign in again.",
+                    _ => "You can no longer sign in to it.",
+                }),
+            Self::RoleChanged(role) => email(format!("Your role at {name} has changed"))
+                .paragraph(format!("It is now {}.", role.as_str().replace('_', " "))),
+        })
+    }
+}
+
+fn link(site: &TenantSite, path: &str) -> Result<Link, Error> {
+    format!("{}{path}", site.origin).parse().map_err(Error::internal)
+}
+
+impl AccountsState {
+    /// The page at `path`, with a ticket for `account`.
+    pub(crate) fn link(
+        &self,
+        site: &TenantSite,
+        path: &str,
+        scope: Scope,
+        account: &Account,
+    ) -> Result<Link, Error> {
+        let token = scope.issue(self, &site.tenant, Holder::of(account));
+        link(site, &format!("{path}?token={token}"))
+    }
+}
+
+impl RequestContext {
+    /// Mails `letter` if `changes` commits. Where no mail is set up, it is left out.
+    pub(crate) fn mail(
+        &self,
+        user: &User,
+        letter: Letter,
+        changes: &mut ChangeSet,
+    ) -> Result<(), Error> {
+        if self.state.offers.email {
+            let email =
+                self.state.theme.email(user, &letter, letter.clone().usual(user, &self.site)?);
+            let intent = Intent::email(&email).map_err(Error::internal)?;
+            changes.intents.push(intent.about(user.id).expires_in(letter.lifetime()));
+        }
+        Ok(())
+    }
+
+    /// For a flow that cannot go on without its e-mail.
+    pub(crate) fn require_mail(&self) -> Result<(), Error> {
+        let why = "This site sends no e-mail. Please ask whoever runs it for help.";
+        self.state.offers.email.then_some(()).ok_or_else(|| refusal::conflict("email_off", why))
+    }
+}

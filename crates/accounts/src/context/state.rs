@@ -1,0 +1,100 @@
+//! What every request and command of the app shares.
+
+use std::sync::Arc;
+
+use gangway_core::brand::Brand;
+use gangway_core::crypto::{Passwords, Sealer};
+use gangway_core::{Clock, Id, Random, Tenant};
+use gangway_web::{BlockList, Context, console};
+use tokio::sync::Mutex;
+
+use super::hosts::Hosts;
+use super::signer::Signer;
+use crate::model::location::Locator;
+use crate::settings::Settings;
+use crate::store::{Dual, Records, SqlStore, Store, Stores};
+use crate::theme::Theme;
+use crate::theme::screen::Offers;
+
+pub(crate) struct AccountsState {
+    pub(crate) store: Arc<dyn Store>,
+    /// The same store, if it has a mirror to keep up to date.
+    pub(crate) mirrored: Option<Dual>,
+    pub(crate) clock: Clock,
+    pub(crate) random: Random,
+    pub(crate) brand: Arc<Brand>,
+    pub(crate) hosts: Hosts,
+    pub(crate) blocks: EnforcedBlocks,
+    pub(crate) places: Locator,
+    pub(crate) passwords: Passwords,
+    pub(crate) signer: Signer,
+    pub(crate) sealer: Sealer,
+    pub(crate) offers: Offers,
+    pub(crate) theme: Arc<dyn Theme>,
+    pub(crate) base_style: String,
+}
+
+/// The blocks that this process enforces.
+#[derive(Default)]
+pub(crate) struct EnforcedBlocks {
+    pub(crate) list: BlockList,
+    /// Keeps an older reading from replacing a newer one.
+    pub(crate) reloading: Mutex<()>,
+}
+
+type OpenStore = dyn Fn(&Context) -> Arc<dyn Store> + Send + Sync;
+
+/// How a state differs from the usual one.
+#[derive(Clone)]
+pub(crate) struct Overrides {
+    pub(crate) store: Option<Arc<OpenStore>>,
+    pub(crate) theme: Arc<dyn Theme>,
+}
+
+impl Default for Overrides {
+    fn default() -> Self {
+        Self { store: None, theme: Arc::new(()) }
+    }
+}
+
+impl AccountsState {
+    pub(crate) fn new(settings: Settings, context: &Context, overrides: &Overrides) -> Arc<Self> {
+        let Settings { origins, passwords, session_key, sealer, offers, places } = settings;
+        let (store, mirrored): (Arc<dyn Store>, _) = match (&overrides.store, Stores::of(context)) {
+            (Some(open), _) => (open(context), None),
+            (None, Some(Stores::Dual(dual))) => (Arc::new(dual.clone()), Some(dual)),
+            (None, Some(Stores::Single(single))) => (Arc::new(single), None),
+            (None, None) => (Arc::new(SqlStore::new(context)), None),
+        };
+        let directory = Records::new(store.clone(), Tenant::default());
+        Arc::new(Self {
+            hosts: Hosts::new(origins, &context.brand, directory),
+            store,
+            mirrored,
+            clock: context.clock.clone(),
+            random: context.random.clone(),
+            brand: context.brand.clone(),
+            blocks: EnforcedBlocks::default(),
+            places,
+            passwords,
+            signer: Signer::new(&session_key),
+            sealer,
+            offers,
+            base_style: console::style_url(&context.brand),
+            theme: overrides.theme.clone(),
+        })
+    }
+
+    pub(crate) fn records(&self, tenant: Tenant) -> Records {
+        Records::new(self.store.clone(), tenant)
+    }
+
+    /// The default tenant's records, which include those of the whole deployment.
+    pub(crate) fn directory(&self) -> Records {
+        self.records(Tenant::default())
+    }
+
+    pub(crate) fn new_id(&self) -> Id {
+        Id::generate(&self.clock, &self.random)
+    }
+}

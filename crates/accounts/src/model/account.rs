@@ -1,0 +1,140 @@
+//! A user and their secrets, which are read and written as one. Saving is the only way to change
+//! either, and always adds a ledger entry.
+
+use gangway_core::Id;
+use gangway_core::ledger::Event;
+use gangway_core::mail::Phone;
+use gangway_web::Error;
+use serde::{Deserialize, Serialize};
+
+use super::audit;
+use super::family::Family;
+use super::secrets::Secrets;
+use super::user::{EmailAddress, Status, User, Username};
+use crate::store::{ChangeSet, Record, Records, Stored};
+
+pub(crate) struct Account {
+    pub(crate) user: Stored<User>,
+    pub(crate) secrets: Stored<Secrets>,
+    as_read: Option<User>,
+}
+
+/// An account cannot go from the one status to the other.
+pub(crate) struct InvalidTransition {
+    pub(crate) from: Status,
+    pub(crate) to: Status,
+}
+
+/// Something that only one user of a tenant can have.
+#[derive(Clone, Copy)]
+pub(crate) enum Handle<'a> {
+    Email(&'a EmailAddress),
+    Username(&'a Username),
+    Phone(&'a Phone),
+}
+
+/// Reserves a [`Handle`]. Its key must be free, so of two rivals only one commits.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Claim {
+    pub(crate) handle: String,
+    pub(crate) user: Id,
+}
+
+impl Record for Claim {
+    const KIND: &'static str = "claim";
+
+    fn key(&self) -> String {
+        self.handle.clone()
+    }
+}
+
+impl Handle<'_> {
+    fn key(self) -> String {
+        match self {
+            Self::Email(email) => format!("email:{email}"),
+            Self::Username(username) => format!("username:{username}"),
+            Self::Phone(phone) => format!("phone:{phone}"),
+        }
+    }
+
+    pub(crate) async fn holder(self, records: &Records) -> Result<Option<Id>, Error> {
+        Ok(records.get::<Claim>(&self.key()).await?.map(|claim| claim.user))
+    }
+}
+
+/// The keys of a user's claims. A number is theirs only once verified, so that no one can squat it.
+pub(crate) fn handles_of(user: &User) -> Vec<String> {
+    let handles = [
+        Some(Handle::Email(&user.email)),
+        user.username.as_ref().map(Handle::Username),
+        user.phone.as_ref().filter(|_| user.phone_verified).map(Handle::Phone),
+    ];
+    handles
+        .into_iter()
+        .flatten()
+        .filter(|_| user.status != Status::Deleted)
+        .map(Handle::key)
+        .collect()
+}
+
+impl Account {
+    pub(crate) fn new(user: User) -> Self {
+        let secrets = Stored::new(Secrets::new(user.id));
+        Self { user: Stored::new(user), secrets, as_read: None }
+    }
+
+    pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, Error> {
+        let key = id.to_string();
+        let Some(user) = records.get::<User>(&key).await? else { return Ok(None) };
+        // The ledger can give a lost user back, but not their secrets.
+        let secrets = records.get(&key).await?.unwrap_or_else(|| Stored::new(Secrets::new(id)));
+        Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets }))
+    }
+
+    pub(crate) async fn find(records: &Records, handle: Handle<'_>) -> Result<Option<Self>, Error> {
+        let Some(id) = handle.holder(records).await? else { return Ok(None) };
+        Self::load(records, id).await
+    }
+
+    pub(crate) fn event(&self, kind: &'static str) -> Event {
+        Event::new(kind, self.user.id)
+    }
+
+    pub(crate) fn set_status(
+        &mut self,
+        next: Status,
+        changes: &mut ChangeSet,
+    ) -> Result<(), InvalidTransition> {
+        if !self.user.status.may_become(next) {
+            return Err(InvalidTransition { from: self.user.status, to: next });
+        }
+        self.user.status = next;
+        if next != Status::Active {
+            self.revoke_sessions(changes);
+        }
+        Ok(())
+    }
+
+    /// Ends every session, and spoils every link that has been sent.
+    pub(crate) fn revoke_sessions(&mut self, changes: &mut ChangeSet) {
+        self.secrets.anchor += 1;
+        for device in &self.secrets.devices {
+            changes.remove::<Family>(device.session.to_string());
+        }
+    }
+
+    /// Adds the account to `changes`, with `event`, to which it adds the fields that changed.
+    pub(crate) fn save(&self, event: Event, changes: &mut ChangeSet) {
+        let held = self.as_read.as_ref().map(handles_of).unwrap_or_default();
+        let wanted = handles_of(&self.user);
+        for handle in held.iter().filter(|handle| !wanted.contains(handle)) {
+            changes.remove::<Claim>(handle.clone());
+        }
+        for handle in wanted.into_iter().filter(|handle| !held.contains(handle)) {
+            changes.put(&Stored::new(Claim { handle, user: self.user.id }));
+        }
+        changes.put(&self.user);
+        changes.put(&self.secrets);
+        changes.events.push(audit::with_changes(event, self.as_read.as_ref(), &self.user));
+    }
+}

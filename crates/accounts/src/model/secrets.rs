@@ -1,0 +1,85 @@
+//! What proves that someone is a user. None of it is ever in a reply, the log or the ledger.
+
+use std::time::Duration;
+
+use gangway_core::{Id, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::store::Record;
+
+pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Secrets {
+    pub(crate) user: Id,
+    /// Sessions and links name the anchor that they were made under, and die when it moves.
+    pub(crate) anchor: u64,
+    pub(crate) password_hash: Option<String>,
+    pub(crate) totp: Option<Totp>,
+    /// The digests of those that are unused.
+    pub(crate) recovery_codes: Vec<String>,
+    pub(crate) passkeys: Vec<Passkey>,
+    /// Where the user has signed in, from the longest ago.
+    pub(crate) devices: Vec<KnownDevice>,
+    pub(crate) phone_code: Option<SentCode>,
+    pub(crate) deletion_code: Option<SentCode>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Totp {
+    pub(crate) sealed_secret: String,
+    /// No code of this time step or an earlier one is taken again.
+    pub(crate) used_step: u64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Passkey {
+    pub(crate) id: Id,
+    pub(crate) label: String,
+    pub(crate) created_at: Timestamp,
+    pub(crate) used_at: Option<Timestamp>,
+    pub(crate) credential: webauthn_rs::prelude::Passkey,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct KnownDevice {
+    pub(crate) id: Id,
+    /// Its latest session, which may have ended.
+    pub(crate) session: Id,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SentCode {
+    pub(crate) digest: String,
+    pub(crate) expires_at: Timestamp,
+}
+
+impl Secrets {
+    pub(crate) fn new(user: Id) -> Self {
+        Self {
+            user,
+            anchor: 0,
+            password_hash: None,
+            totp: None,
+            recovery_codes: Vec::new(),
+            passkeys: Vec::new(),
+            devices: Vec::new(),
+            phone_code: None,
+            deletion_code: None,
+        }
+    }
+
+    /// The recovery codes only stand in for the app, so they go with it.
+    pub(crate) fn remove_totp(&mut self) {
+        self.totp = None;
+        self.recovery_codes.clear();
+    }
+}
+
+impl Record for Secrets {
+    const KIND: &'static str = "secrets";
+
+    fn key(&self) -> String {
+        self.user.to_string()
+    }
+}

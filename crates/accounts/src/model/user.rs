@@ -1,0 +1,224 @@
+//! A person, as others may see them. Nothing here is secret, and all of it is in the ledger.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use gangway_core::config::Secret;
+use gangway_core::mail::{Address, Phone};
+use gangway_core::{Id, Timestamp};
+use gangway_web::Role;
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use utoipa::ToSchema;
+
+use crate::store::Record;
+
+/// One of the site's own users.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct User {
+    /// Their id, which is also their subject in the ledger.
+    #[schema(value_type = String)]
+    pub id: Id,
+    /// What they sign in with.
+    #[schema(value_type = String)]
+    pub email: EmailAddress,
+    /// Whether the address is known to be theirs.
+    pub email_verified: bool,
+    /// Another thing to sign in with.
+    #[schema(value_type = Option<String>)]
+    pub username: Option<Username>,
+    /// What to call them.
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Name>,
+    /// Their number.
+    #[schema(value_type = Option<String>)]
+    pub phone: Option<Phone>,
+    /// Whether they have read a code that was sent to it.
+    pub phone_verified: bool,
+    /// What they may do.
+    pub role: Role,
+    /// Whether they may sign in.
+    pub status: Status,
+    /// When the account was made.
+    #[schema(value_type = String)]
+    pub created_at: Timestamp,
+    /// When they last signed in.
+    #[schema(value_type = Option<String>)]
+    pub signed_in_at: Option<Timestamp>,
+}
+
+impl User {
+    /// A customer whose address is yet to be confirmed.
+    pub(crate) fn new(id: Id, email: EmailAddress, now: Timestamp) -> Self {
+        Self {
+            id,
+            email,
+            email_verified: false,
+            username: None,
+            name: None,
+            phone: None,
+            phone_verified: false,
+            role: Role::Customer,
+            status: Status::Pending,
+            created_at: now,
+            signed_in_at: None,
+        }
+    }
+}
+
+impl Record for User {
+    const KIND: &'static str = "user";
+
+    fn key(&self) -> String {
+        self.id.to_string()
+    }
+}
+
+/// Where an account is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// Registered, with an address that is not confirmed.
+    Pending,
+    /// May sign in.
+    Active,
+    /// Shut out until an admin lets them back.
+    Blocked,
+    /// Shut out for good.
+    Banned,
+    /// Closed. Its address, username and number are free again.
+    Deleted,
+}
+
+impl Status {
+    /// Every status.
+    pub const ALL: [Self; 5] =
+        [Self::Pending, Self::Active, Self::Blocked, Self::Banned, Self::Deleted];
+
+    /// Whether an account may go from this status to `next`. A pending one cannot be blocked, since
+    /// unblocking would then skip the proof of its address.
+    pub fn may_become(self, next: Self) -> bool {
+        use Status::{Active, Banned, Blocked, Deleted, Pending};
+
+        matches!(
+            (self, next),
+            (Pending | Blocked, Active)
+                | (Active, Blocked)
+                | (Pending | Active | Blocked, Banned)
+                | (Pending | Active | Blocked | Banned, Deleted)
+        )
+    }
+
+    /// Whether a link that was mailed to its address can sign it in.
+    pub(crate) fn takes_links(self) -> bool {
+        matches!(self, Self::Pending | Self::Active)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pending => "pending",
+            Self::Active => "active",
+            Self::Blocked => "blocked",
+            Self::Banned => "banned",
+            Self::Deleted => "deleted",
+        })
+    }
+}
+
+const USERNAME_LENGTH: RangeInclusive<usize> = 3..=32;
+const NAME_CHARS: RangeInclusive<usize> = 1..=100;
+const MIN_PASSWORD_CHARS: usize = 12;
+const MAX_PASSWORD_BYTES: usize = 128;
+
+macro_rules! field {
+    ($(#[$doc:meta])* $name:ident, $parse:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl FromStr for $name {
+            type Err = &'static str;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                $parse(text.trim()).map(Self)
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = &'static str;
+
+            fn try_from(text: String) -> Result<Self, Self::Error> {
+                text.parse()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+field!(
+    /// An e-mail address in lower case.
+    EmailAddress, email
+);
+field!(
+    /// 3 to 32 of `a`–`z`, digits, `-` and `_`. No other script, so that none can pass for another.
+    Username, username
+);
+field!(
+    /// One line of up to 100 characters.
+    Name, name
+);
+
+impl EmailAddress {
+    /// As the address of a message.
+    pub fn address(&self) -> Address {
+        self.0.parse().expect("it was parsed once already")
+    }
+}
+
+fn email(text: &str) -> Result<String, &'static str> {
+    let address = text.to_lowercase().nfc().collect::<String>().parse::<Address>();
+    address.map(|it| it.to_string()).or(Err("Enter an e-mail address, such as bo@example.com."))
+}
+
+fn username(text: &str) -> Result<String, &'static str> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    (USERNAME_LENGTH.contains(&text.len()) && text.bytes().all(is_plain))
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("A username is 3 to 32 letters from a to z, digits, hyphens or underscores.")
+}
+
+fn name(text: &str) -> Result<String, &'static str> {
+    (NAME_CHARS.contains(&text.chars().count()) && !text.contains(char::is_control))
+        .then(|| text.to_owned())
+        .ok_or("A name is one line of 1 to 100 characters.")
+}
+
+/// A password that is good enough to be set.
+pub(crate) struct NewPassword(pub(crate) Secret);
+
+impl FromStr for NewPassword {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let password = typed_password(text).ok_or("A password can be at most 128 bytes long.")?;
+        let is_long = password.expose().chars().count() >= MIN_PASSWORD_CHARS;
+        is_long.then_some(Self(password)).ok_or("A password needs at least 12 characters.")
+    }
+}
+
+/// The form that is hashed, which is the same however a keyboard composes accents. `None` if it is
+/// too long to be anyone's.
+pub(crate) fn typed_password(text: &str) -> Option<Secret> {
+    let password = Secret::new(text.nfkc().collect::<String>());
+    (password.expose().len() <= MAX_PASSWORD_BYTES).then_some(password)
+}

@@ -1,0 +1,155 @@
+//! Creating, suspending and resuming tenants. Each change is in the default tenant's ledger.
+
+use gangway_core::Tenant;
+use gangway_core::ledger::Event;
+use gangway_web::{Error, Origins};
+use serde::{Deserialize, Serialize};
+
+use super::Actor;
+use crate::context::refusal::{self, conflict, invalid};
+use crate::context::state::AccountsState;
+use crate::model::tenant::{MAX_TENANTS, TenantRecord};
+use crate::store::{ChangeSet, Range, Record, Stored, retrying};
+
+const MAX_SLUG_LENGTH: usize = 40;
+const MAX_HOST_LENGTH: usize = 253;
+
+#[derive(Default, Deserialize)]
+pub(crate) struct NewTenant {
+    pub(crate) slug: String,
+    pub(crate) name: String,
+    pub(crate) host: String,
+}
+
+/// Reserves a host. Its key must be free, so of two rivals only one commits.
+#[derive(Serialize, Deserialize)]
+struct HostClaim {
+    host: String,
+    tenant: Tenant,
+}
+
+impl Record for HostClaim {
+    const KIND: &'static str = "tenant_host";
+
+    fn key(&self) -> String {
+        self.host.clone()
+    }
+}
+
+/// With no dot, none can be an app's `app.<name>`.
+fn parse_slug(typed: &str) -> Result<Tenant, Error> {
+    let is_plain = typed.len() <= MAX_SLUG_LENGTH
+        && typed.starts_with(|first: char| first.is_ascii_lowercase())
+        && !typed.contains(['.', '_']);
+    match typed.parse::<Tenant>().ok().filter(|_| is_plain) {
+        Some(slug) if slug == Tenant::default() => {
+            Err(invalid("slug", "The slug `default` is the deployment's own."))
+        }
+        Some(slug) => Ok(slug),
+        None => Err(invalid(
+            "slug",
+            format!(
+                "A slug is a small letter, then small letters, digits or hyphens: {MAX_SLUG_LENGTH} at most."
+            ),
+        )),
+    }
+}
+
+/// In the form that browsers send.
+fn parse_host(typed: &str, origins: &Origins) -> Result<String, Error> {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    let host = match url::Host::parse(typed.strip_suffix('.').unwrap_or(typed)) {
+        Ok(url::Host::Domain(host))
+            if host.len() <= MAX_HOST_LENGTH && host.split('.').all(is_label) =>
+        {
+            host
+        }
+        _ => return Err(invalid("host", "Enter a host name alone, such as shop.example.com.")),
+    };
+    if origins.is_own(&host) {
+        return Err(invalid("host", format!("{host} is one of the deployment's own hosts.")));
+    }
+    if !origins.allows(&host) {
+        return Err(invalid(
+            "host",
+            format!("ALLOWED_HOSTS does not cover {host}. Add it there first."),
+        ));
+    }
+    Ok(host)
+}
+
+/// By slug.
+pub(crate) async fn list(state: &AccountsState) -> Result<Vec<TenantRecord>, Error> {
+    let tenants = state.directory().list::<TenantRecord>(Range::first(MAX_TENANTS)).await?;
+    Ok(tenants.into_iter().map(|tenant| tenant.value).collect())
+}
+
+pub(crate) async fn get(state: &AccountsState, slug: &str) -> Result<Stored<TenantRecord>, Error> {
+    let missing = || Error::not_found().message(format!("There is no tenant `{slug}`."));
+    state.directory().get(slug).await?.ok_or_else(missing)
+}
+
+pub(crate) async fn create(
+    state: &AccountsState,
+    actor: Actor,
+    new: &NewTenant,
+) -> Result<TenantRecord, Error> {
+    let tenant = TenantRecord {
+        slug: parse_slug(new.slug.trim())?,
+        name: refusal::parse("name", &new.name)?,
+        host: parse_host(new.host.trim(), &state.hosts.origins)?,
+        is_suspended: false,
+        created_at: state.clock.now(),
+    };
+    let (records, TenantRecord { slug, host, .. }) = (state.directory(), &tenant);
+    retrying(|| async {
+        let tenants = list(state).await?;
+        if tenants.iter().any(|it| it.slug == *slug) {
+            return Err(conflict("taken", format!("There is a tenant `{slug}` already.")));
+        }
+        if let Some(rival) = tenants.iter().find(|it| it.host == *host) {
+            return Err(conflict(
+                "taken",
+                format!("{host} belongs to the tenant `{}`.", rival.slug),
+            ));
+        }
+        if tenants.len() >= MAX_TENANTS as usize {
+            return Err(conflict(
+                "too_many_tenants",
+                format!("There can be at most {MAX_TENANTS} tenants."),
+            ));
+        }
+        let mut changes = ChangeSet::default();
+        changes.put(&Stored::new(tenant.clone()));
+        changes.put(&Stored::new(HostClaim { host: host.clone(), tenant: slug.clone() }));
+        changes
+            .events
+            .push(actor.sign(Event::new("tenant.created", slug).with("host", host.clone())));
+        records.commit(changes).await
+    })
+    .await?;
+    state.hosts.reload().await.map(|()| tenant)
+}
+
+/// A tenant that is so already is left alone.
+pub(crate) async fn set_suspended(
+    state: &AccountsState,
+    actor: Actor,
+    slug: &str,
+    is_suspended: bool,
+) -> Result<(), Error> {
+    retrying(|| async {
+        let (mut tenant, mut changes) = (get(state, slug).await?, ChangeSet::default());
+        if std::mem::replace(&mut tenant.is_suspended, is_suspended) == is_suspended {
+            return Ok(());
+        }
+        let kind = if is_suspended { "tenant.suspended" } else { "tenant.resumed" };
+        changes.put(&tenant);
+        changes.events.push(actor.sign(Event::new(kind, slug)));
+        state.directory().commit(changes).await
+    })
+    .await?;
+    state.hosts.reload().await
+}

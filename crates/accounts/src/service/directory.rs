@@ -1,0 +1,77 @@
+//! The users, for another app's code.
+
+use std::sync::{Arc, OnceLock};
+
+use gangway_core::mail::Link;
+use gangway_core::{Id, Tenant};
+use gangway_web::{Error, Role};
+
+use crate::context::refusal;
+use crate::context::state::AccountsState;
+use crate::model::account::{Account, Handle};
+use crate::model::user::{EmailAddress, Status, User};
+use crate::store::{ChangeSet, retrying};
+
+/// From [`Accounts::directory`](crate::Accounts::directory). It works once that app has started,
+/// and checks no one's permission.
+#[derive(Clone, Default)]
+pub struct Directory(pub(crate) Arc<OnceLock<Arc<AccountsState>>>);
+
+impl Directory {
+    /// The user with this id, such as a [`Principal`](gangway_web::Principal)'s.
+    pub async fn user(&self, tenant: &Tenant, id: Id) -> Result<Option<User>, Error> {
+        let records = self.state()?.records(tenant.clone());
+        Ok(records.get::<User>(&id.to_string()).await?.map(|user| user.value))
+    }
+
+    /// The user with this address. If there is none, an active one with `role` and no password is
+    /// made, and nothing is mailed.
+    pub async fn find_or_create(
+        &self,
+        tenant: &Tenant,
+        email: &EmailAddress,
+        role: Role,
+    ) -> Result<User, Error> {
+        let state = self.state()?;
+        let records = state.records(tenant.clone());
+        retrying(|| async {
+            if let Some(found) = Account::find(&records, Handle::Email(email)).await? {
+                return Ok(found.user.value);
+            }
+            let user = User::new(state.new_id(), email.clone(), state.clock.now());
+            let account = Account::new(User { role, status: Status::Active, ..user });
+            let mut changes = ChangeSet::default();
+            account.save(account.event("user.created"), &mut changes);
+            records.commit(changes).await.map(|()| account.user.value)
+        })
+        .await
+    }
+
+    /// A link that signs the user in, once, within 15 minutes. A second factor is still asked for.
+    pub async fn sign_in_link(&self, tenant: &Tenant, id: Id) -> Result<Link, Error> {
+        self.state()?.issue_link(tenant, id).await
+    }
+
+    fn state(&self) -> Result<&Arc<AccountsState>, Error> {
+        self.0.get().ok_or_else(|| Error::internal("the app `accounts` has not started"))
+    }
+}
+
+impl AccountsState {
+    /// See [`Directory::sign_in_link`].
+    pub(crate) async fn issue_link(&self, tenant: &Tenant, id: Id) -> Result<Link, Error> {
+        let (site, records) = (self.hosts.home_of(tenant).await?, self.records(tenant.clone()));
+        retrying(|| async {
+            let account = Account::load(&records, id).await?.ok_or_else(Error::not_found)?;
+            if !account.user.status.takes_links() {
+                let why = format!("That account is {}.", account.user.status);
+                return Err(refusal::conflict("account_closed", why));
+            }
+            let mut changes = ChangeSet::default();
+            account.save(account.event("user.link_issued"), &mut changes);
+            records.commit(changes).await?;
+            self.sign_in_link(&site, &account)
+        })
+        .await
+    }
+}

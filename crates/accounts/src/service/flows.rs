@@ -1,0 +1,89 @@
+//! What a person can do with their account. The API and the pages are both thin layers over these.
+//!
+//! Each flow reads, decides and commits once, and starts over if it loses a race. A password is
+//! hashed before that, and so only once.
+
+pub(crate) mod links;
+pub(crate) mod passkeys;
+pub(crate) mod password;
+pub(crate) mod phone;
+pub(crate) mod profile;
+pub(crate) mod register;
+pub(crate) mod second_factor;
+pub(crate) mod sign_in;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use gangway_web::Error;
+
+use crate::context::refusal;
+use crate::context::request::RequestContext;
+use crate::context::throttle::Throttle;
+use crate::model::account::Account;
+use crate::model::secrets::{CODE_LIFETIME, SentCode};
+use crate::model::user::User;
+use crate::store::ChangeSet;
+use crate::theme::Letter;
+
+/// Longer than the writes that only a known address causes.
+const LEAST_TIME: Duration = Duration::from_millis(250);
+
+/// Keeps the time that `work` takes from showing whether an address is known.
+async fn in_even_time<T>(work: impl Future<Output = T>) -> T {
+    tokio::join!(work, tokio::time::sleep(LEAST_TIME)).0
+}
+
+impl RequestContext {
+    /// Removes the counts that are kept under a digest of one of the user's handles.
+    pub(crate) fn forget_attempts(&self, user: &User, changes: &mut ChangeSet) {
+        let (email, username) = (user.email.to_string(), user.username.as_ref());
+        let counts = [
+            (links::MAILING, Some(email.clone())),
+            (password::GUESS, Some(email)),
+            (password::GUESS, username.map(ToString::to_string)),
+            (phone::TEXTING, user.phone.as_ref().map(ToString::to_string)),
+        ];
+        for (kind, handle) in counts.into_iter().filter_map(|(kind, it)| Some((kind, it?))) {
+            Throttle::new(self, kind, handle).forgive(changes);
+        }
+    }
+
+    /// Commits a change to how `account` signs in, and tells its owner `what` it was.
+    async fn commit_security_change(
+        &self,
+        account: &Account,
+        kind: &'static str,
+        what: &'static str,
+        mut changes: ChangeSet,
+    ) -> Result<(), Error> {
+        self.mail(&account.user, Letter::SecurityChange(what), &mut changes)?;
+        account.save(self.describe(account.event(kind)), &mut changes);
+        self.records.commit(changes).await
+    }
+
+    /// Six digits to send, and what to store of them. They are good for `subject` alone.
+    fn new_code(&self, subject: impl Display) -> (String, SentCode) {
+        let code = format!("{:06}", self.state.random.below(1_000_000));
+        let digest = self.state.signer.digest("code", format_args!("{subject} {code}"));
+        (code, SentCode { digest, expires_at: self.state.clock.after(CODE_LIFETIME) })
+    }
+
+    fn check_code(
+        &self,
+        sent: Option<SentCode>,
+        subject: impl Display,
+        typed: &str,
+    ) -> Result<(), Error> {
+        let typed = format!("{subject} {}", bare_code(typed));
+        sent.filter(|sent| self.now() < sent.expires_at)
+            .filter(|sent| self.state.signer.is_digest(&sent.digest, "code", &typed))
+            .map(drop)
+            .ok_or_else(refusal::wrong_code)
+    }
+}
+
+/// A code without the spaces and hyphens that people type or paste with it.
+fn bare_code(typed: &str) -> String {
+    typed.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}

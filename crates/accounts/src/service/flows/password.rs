@@ -1,0 +1,136 @@
+//! Checking and changing a password, and proving again that a session is its owner's.
+
+use gangway_web::Error;
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::{second_factor, sign_in};
+use crate::context::refusal::{self, wrong_password};
+use crate::context::request::RequestContext;
+use crate::context::throttle::Throttle;
+use crate::model::account::Account;
+use crate::model::user::{NewPassword, User, typed_password};
+use crate::service::session::{self, Caller, Live};
+use crate::store::{ChangeSet, retrying};
+use crate::theme::Letter;
+
+pub(super) const GUESS: &str = "password-guess";
+/// Checked where there is no hash, so that every refusal costs the same. No password gives it.
+const DECOY: &str = "$argon2id$v=19$m=19456,t=2,p=1$AAAAAAAAAAAAAAAAAAAAAA\
+                     $AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct ChangePassword {
+    /// Where there is none yet, a recent sign-in stands for it.
+    pub(crate) current_password: Option<String>,
+    pub(crate) new_password: String,
+}
+
+/// Either will do.
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct StepUp {
+    pub(crate) password: Option<String>,
+    /// From the authenticator app, or a recovery code.
+    pub(crate) code: Option<String>,
+}
+
+pub(super) async fn hash(
+    context: &RequestContext,
+    field: &str,
+    typed: &str,
+) -> Result<String, Error> {
+    let NewPassword(password) = refusal::parse(field, typed)?;
+    context.state.passwords.hash(&password, &context.state.random).await.map_err(Error::internal)
+}
+
+pub(super) async fn matches(
+    context: &RequestContext,
+    typed: &str,
+    hash: Option<&str>,
+) -> Result<bool, Error> {
+    let Some(password) = typed_password(typed) else { return Ok(false) };
+    let is_match = context.state.passwords.verify(&password, hash.unwrap_or(DECOY)).await;
+    Ok(is_match.map_err(Error::internal)? && hash.is_some())
+}
+
+/// Checks the password of an account that the visitor has already shown some right to. Changing
+/// the password moves the anchor, so a caller that reads the account again need not check again.
+pub(super) async fn check(
+    context: &RequestContext,
+    account: &Account,
+    typed: &str,
+) -> Result<(), Error> {
+    let throttle = Throttle::new(context, GUESS, account.user.id);
+    throttle.count_now().await?;
+    if !matches(context, typed, account.secrets.password_hash.as_deref()).await? {
+        return Err(wrong_password());
+    }
+    let mut changes = ChangeSet::default();
+    throttle.forgive(&mut changes);
+    context.records.commit(changes).await
+}
+
+/// What a sensitive change asks for: the password or, where there is none, a recent step-up.
+pub(super) async fn prove(caller: &Caller, typed: Option<&str>) -> Result<(), Error> {
+    let account = caller.live().await?.account;
+    match (&account.secrets.password_hash, typed.filter(|typed| !typed.is_empty())) {
+        (Some(_), Some(typed)) => check(caller, &account, typed).await,
+        (Some(_), None) => Err(refusal::denied("password_required", "Enter your password too.")),
+        (None, _) => caller.stepped_up().await.map(drop),
+    }
+}
+
+/// Sets a password, which ends every session and spoils every link.
+pub(super) fn replace(
+    context: &RequestContext,
+    account: &mut Account,
+    hash: &str,
+    changes: &mut ChangeSet,
+) -> Result<(), Error> {
+    account.secrets.password_hash = Some(hash.to_owned());
+    account.revoke_sessions(changes);
+    let User { id, email, username, .. } = &*account.user;
+    let logins = [id.to_string(), email.to_string()].into_iter();
+    for login in logins.chain(username.iter().map(ToString::to_string)) {
+        Throttle::new(context, GUESS, login).forgive(changes);
+    }
+    changes.events.push(context.describe(account.event("user.password_changed")));
+    context.mail(&account.user, Letter::SecurityChange("Your password was changed."), changes)
+}
+
+/// This browser goes on in a new session.
+pub(crate) async fn change(caller: &Caller, request: &ChangePassword) -> Result<User, Error> {
+    refusal::parse::<NewPassword>("new_password", &request.new_password)?;
+    prove(caller, request.current_password.as_deref()).await?;
+    let hash = hash(caller, "new_password", &request.new_password).await?;
+    retrying(|| async {
+        let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
+        replace(caller, &mut account, &hash, &mut changes)?;
+        let event = sign_in::signed_in(&account, "password_change");
+        session::begin(caller, account, event, changes).await
+    })
+    .await
+}
+
+pub(crate) async fn step_up(caller: &Caller, request: &StepUp) -> Result<(), Error> {
+    let account = caller.live().await?.account;
+    let code = request.code.as_deref().filter(|code| !code.is_empty());
+    match (code, &request.password) {
+        (Some(_), _) => second_factor::guesses(caller, &account).count_now().await?,
+        (None, Some(password)) => check(caller, &account, password).await?,
+        (None, None) => return Err(refusal::invalid("password", "Enter a password or a code.")),
+    }
+    retrying(|| async {
+        let (Live { mut account, mut family }, mut changes) =
+            (caller.live().await?, ChangeSet::default());
+        let method = match code {
+            Some(code) => second_factor::use_code(caller, &mut account, code, &mut changes)?,
+            None => "password",
+        };
+        family.proven_at = caller.now();
+        changes.put(&family);
+        account.save(account.event("user.stepped_up").with("method", method), &mut changes);
+        caller.records.commit(changes).await
+    })
+    .await
+}

@@ -1,0 +1,109 @@
+//! Signing in with a password, and what follows any first proof.
+
+use gangway_core::ledger::Event;
+use gangway_web::Error;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::password;
+use crate::context::refusal;
+use crate::context::request::RequestContext;
+use crate::context::throttle::Throttle;
+use crate::context::ticket::{Holder, Scope};
+use crate::model::account::{Account, Handle};
+use crate::model::user::{EmailAddress, Status, User, Username};
+use crate::service::session;
+use crate::store::{ChangeSet, retrying};
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct SignIn {
+    /// An e-mail address or a username.
+    pub(crate) login: String,
+    pub(crate) password: String,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "outcome", rename_all = "snake_case")]
+pub(crate) enum Entrance {
+    SignedIn {
+        user: Box<User>,
+    },
+    /// Send `token` with a code to `/v1/auth/second-factor`.
+    SecondFactor {
+        token: String,
+    },
+}
+
+impl From<User> for Entrance {
+    fn from(user: User) -> Self {
+        Self::SignedIn { user: Box::new(user) }
+    }
+}
+
+pub(crate) async fn with_password(
+    context: &RequestContext,
+    request: &SignIn,
+) -> Result<Entrance, Error> {
+    let refused = || {
+        let why = "That address or password is wrong, or the account is not open.";
+        refusal::unproven("invalid_credentials", why)
+    };
+    let login = &request.login;
+    let (email, username) = (login.parse::<EmailAddress>(), login.parse::<Username>());
+    let (handle, subject) = match (&email, &username) {
+        (Ok(email), _) => (Handle::Email(email), email.to_string()),
+        (_, Ok(username)) => (Handle::Username(username), username.to_string()),
+        _ => return Err(refused()),
+    };
+    let throttle = Throttle::new(context, password::GUESS, subject);
+    throttle.count_now().await?;
+
+    let open_account = || async {
+        let found = Account::find(&context.records, handle).await?;
+        Ok::<_, Error>(found.filter(|account| account.user.status == Status::Active))
+    };
+    let hash = open_account().await?.and_then(|account| account.secrets.value.password_hash);
+    if !password::matches(context, &request.password, hash.as_deref()).await? {
+        return Err(refused());
+    }
+    retrying(|| async {
+        let account = open_account().await?.filter(|it| it.secrets.password_hash == hash);
+        let mut changes = ChangeSet::default();
+        throttle.forgive(&mut changes);
+        admit(context, account.ok_or_else(refused)?, "password", changes).await
+    })
+    .await
+}
+
+/// Signs in someone who has given one proof, or asks for their second.
+pub(super) async fn admit(
+    context: &RequestContext,
+    account: Account,
+    method: &'static str,
+    changes: ChangeSet,
+) -> Result<Entrance, Error> {
+    if account.secrets.totp.is_none() {
+        let event = signed_in(&account, method);
+        return session::begin(context, account, event, changes).await.map(Entrance::from);
+    }
+    ask_for_code(context, &account, method, None, changes).await
+}
+
+/// The hash of a `new_password` waits in the ticket, so that a mailbox alone changes nothing.
+pub(super) async fn ask_for_code(
+    context: &RequestContext,
+    account: &Account,
+    method: &'static str,
+    new_password: Option<&str>,
+    mut changes: ChangeSet,
+) -> Result<Entrance, Error> {
+    account.save(account.event("user.second_factor_asked").with("method", method), &mut changes);
+    context.records.commit(changes).await?;
+    let content = (Holder::of(account), new_password);
+    let token = Scope::SECOND_FACTOR.issue(&context.state, &context.site.tenant, content);
+    Ok(Entrance::SecondFactor { token })
+}
+
+pub(super) fn signed_in(account: &Account, method: &'static str) -> Event {
+    account.event("user.signed_in").with("method", method)
+}

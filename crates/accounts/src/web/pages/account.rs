@@ -1,0 +1,235 @@
+//! The pages of someone who is signed in.
+
+use std::sync::Arc;
+
+use gangway_core::Tenant;
+use gangway_web::axum::response::Redirect;
+use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, Role, Route, Service};
+use serde::Deserialize;
+
+use super::PageContext;
+use crate::context::request::RequestContext;
+use crate::context::state::AccountsState;
+use crate::service::flows::passkeys;
+use crate::service::flows::password::{self, ChangePassword, StepUp};
+use crate::service::flows::phone::{self, Code};
+use crate::service::flows::profile::{self, Closing, ProfileChange};
+use crate::service::flows::second_factor::{self, TokenAndCode};
+use crate::service::session::Caller;
+use crate::theme::screen::{Overview, Screen, View};
+use crate::web::api::id_in_path;
+
+type Shown = Result<Response, Error>;
+
+/// What `?done=` can say. The text is ours, so that a link cannot put words on the page.
+const NOTICES: [(&str, &str); 9] = [
+    ("profile", "Your profile is saved."),
+    ("password", "Your password is changed, and your other sessions have ended."),
+    ("code-sent", "We have sent a code to your number."),
+    ("phone", "Your number is verified."),
+    ("passkey-added", "Your passkey is ready to use."),
+    ("passkey-removed", "That passkey no longer signs you in."),
+    ("totp-off", "Signing in no longer takes a code."),
+    ("session", "That session has ended."),
+    ("confirmed", "Thank you. For ten minutes you can change how you sign in."),
+];
+
+pub(super) fn routes() -> [Route<Arc<AccountsState>>; 17] {
+    const GATE: gangway_web::Gate = Caller::GATE;
+    [
+        Route::get("/account", GATE, account_page),
+        Route::get("/account/confirm", GATE, step_up_page),
+        Route::post("/account/confirm", GATE, step_up),
+        Route::post("/account/profile", GATE, change_profile),
+        Route::post("/account/password", GATE, change_password),
+        Route::post("/account/phone/code", GATE, send_phone_code),
+        Route::post("/account/phone/verify", GATE, verify_phone),
+        Route::post("/account/totp", GATE, offer_totp),
+        Route::post("/account/totp/confirm", GATE, enable_totp),
+        Route::post("/account/totp/disable", GATE, disable_totp),
+        Route::post("/account/recovery-codes", GATE, replace_recovery_codes),
+        Route::post("/account/passkeys/{id}/revoke", GATE, revoke_passkey),
+        Route::post("/account/sessions/{id}/end", GATE, end_session),
+        Route::post("/account/close/code", GATE, begin_closing),
+        Route::post("/account/close", GATE, close),
+        Route::post("/sign-out/everywhere", GATE, sign_out_everywhere),
+        Route::post("/sign-out", RequestContext::GATE, sign_out),
+    ]
+}
+
+async fn overview(caller: &Caller) -> Result<Box<Overview>, Error> {
+    let account = caller.live().await?.account;
+    let (secrets, origins) = (&account.secrets, &caller.state.hosts.origins);
+    let console = if origins.shows(Service::Admin, caller.host.name()) {
+        Some("/admin".to_owned())
+    } else {
+        (caller.site.tenant == Tenant::default())
+            .then(|| format!("{}/admin", origins.of(Service::Admin)))
+    };
+    Ok(Box::new(Overview {
+        has_password: secrets.password_hash.is_some(),
+        recovery_codes_left: secrets.totp.as_ref().map(|_| secrets.recovery_codes.len()),
+        passkeys: secrets.passkeys.iter().map(Into::into).collect(),
+        sessions: caller.sessions(&account).await?,
+        console: console.filter(|_| account.user.role >= Role::Staff),
+        user: account.user.value,
+    }))
+}
+
+impl PageContext {
+    /// Shows `view` of the caller's account, with the reason if there is a `refusal`.
+    async fn show_account(
+        &self,
+        caller: &Caller,
+        view: fn(Box<Overview>) -> View,
+        refusal: Option<Error>,
+    ) -> Response {
+        match (overview(caller).await, refusal) {
+            (Ok(overview), None) => self.show(view(overview)),
+            (Ok(overview), Some(error)) => self.refuse(error, view(overview)),
+            (Err(error), _) => self.refuse(error, View::SignIn { login: String::new() }),
+        }
+    }
+
+    /// The reply to a form on the account page: what `then` makes of a success, or that page again.
+    async fn after<T>(
+        &self,
+        caller: &Caller,
+        outcome: Result<T, Error>,
+        then: impl FnOnce(T) -> Response,
+    ) -> Response {
+        match outcome {
+            Ok(value) => then(value),
+            Err(error) => self.show_account(caller, View::Account, Some(error)).await,
+        }
+    }
+}
+
+fn done<T>(notice: &'static str) -> impl FnOnce(T) -> Response {
+    move |_| Redirect::to(&format!("/account?done={notice}")).into_response()
+}
+
+fn signed_out((): ()) -> Response {
+    Redirect::to("/sign-in").into_response()
+}
+
+#[derive(Deserialize)]
+struct Arrival {
+    done: Option<String>,
+}
+
+async fn account_page(
+    page: PageContext,
+    caller: Caller,
+    Query(arrival): Query<Arrival>,
+) -> Response {
+    let notice = NOTICES.iter().find(|(name, _)| Some(*name) == arrival.done.as_deref());
+    let show = |overview| {
+        let notice = notice.map(|(_, text)| *text);
+        page.render(&Screen { notice, ..page.screen(View::Account(overview)) })
+    };
+    page.after(&caller, overview(&caller).await, show).await
+}
+
+async fn step_up_page(page: PageContext, caller: Caller) -> Response {
+    page.show_account(&caller, View::StepUp, None).await
+}
+
+async fn step_up(page: PageContext, caller: Caller, Form(form): Form<StepUp>) -> Response {
+    match password::step_up(&caller, &form).await {
+        Ok(()) if page.next.is_some() => page.go_on(caller.principal.role),
+        Ok(()) => done("confirmed")(()),
+        Err(error) => page.show_account(&caller, View::StepUp, Some(error)).await,
+    }
+}
+
+async fn change_profile(
+    page: PageContext,
+    caller: Caller,
+    Form(form): Form<ProfileChange>,
+) -> Response {
+    let changed = profile::change(&caller, caller.principal.id, &form).await;
+    page.after(&caller, changed, done("profile")).await
+}
+
+async fn change_password(
+    page: PageContext,
+    caller: Caller,
+    Form(form): Form<ChangePassword>,
+) -> Response {
+    page.after(&caller, password::change(&caller, &form).await, done("password")).await
+}
+
+async fn send_phone_code(page: PageContext, caller: Caller) -> Response {
+    page.after(&caller, phone::send_code(&caller).await, done("code-sent")).await
+}
+
+async fn verify_phone(page: PageContext, caller: Caller, Form(form): Form<Code>) -> Response {
+    page.after(&caller, phone::verify(&caller, &form).await, done("phone")).await
+}
+
+async fn offer_totp(page: PageContext, caller: Caller) -> Response {
+    let show = |offer| page.show(View::NewTotp(offer));
+    page.after(&caller, second_factor::offer(&caller).await, show).await
+}
+
+async fn enable_totp(
+    page: PageContext,
+    caller: Caller,
+    Form(form): Form<TokenAndCode>,
+) -> Response {
+    match second_factor::enable(&caller, &form).await {
+        Ok(recovery) => page.show(View::RecoveryCodes(recovery.codes)),
+        Err(error) => {
+            let ask_again = |offer| page.refuse(error, View::NewTotp(offer));
+            page.after(&caller, second_factor::offer_again(&caller, &form.token).await, ask_again)
+                .await
+        }
+    }
+}
+
+async fn disable_totp(page: PageContext, caller: Caller) -> Response {
+    page.after(&caller, second_factor::disable(&caller).await, done("totp-off")).await
+}
+
+async fn replace_recovery_codes(page: PageContext, caller: Caller) -> Response {
+    let codes = second_factor::replace_recovery_codes(&caller).await.map(|it| it.codes);
+    page.after(&caller, codes, |codes| page.show(View::RecoveryCodes(codes))).await
+}
+
+async fn revoke_passkey(page: PageContext, caller: Caller, Path(id): Path<String>) -> Shown {
+    let revoked = passkeys::revoke(&caller, id_in_path(&id)?).await;
+    Ok(page.after(&caller, revoked, done("passkey-removed")).await)
+}
+
+async fn end_session(page: PageContext, caller: Caller, Path(id): Path<String>) -> Shown {
+    let ended = caller.sign_out(Some(id_in_path(&id)?)).await;
+    Ok(page.after(&caller, ended, done("session")).await)
+}
+
+async fn begin_closing(page: PageContext, caller: Caller) -> Response {
+    match profile::mail_closing_code(&caller).await {
+        Ok(()) => page.show_account(&caller, View::Close, None).await,
+        Err(error) => page.show_account(&caller, View::Account, Some(error)).await,
+    }
+}
+
+async fn close(page: PageContext, caller: Caller, Form(form): Form<Closing>) -> Response {
+    match profile::close(&caller, caller.principal.id, &form).await {
+        Ok(()) => {
+            let screen = page.screen(View::SignIn { login: String::new() });
+            page.render(&Screen { notice: Some("Your account is closed."), ..screen })
+        }
+        Err(error) => page.show_account(&caller, View::Close, Some(error)).await,
+    }
+}
+
+async fn sign_out_everywhere(page: PageContext, caller: Caller) -> Response {
+    page.after(&caller, caller.sign_out(None).await, signed_out).await
+}
+
+/// Someone whose session has already ended gets what they asked for, too.
+async fn sign_out(page: PageContext, caller: Result<Caller, Error>) -> Response {
+    let Ok(caller) = caller else { return signed_out(()) };
+    page.after(&caller, caller.sign_out(Some(caller.principal.session)).await, signed_out).await
+}

@@ -1,0 +1,287 @@
+//! The REST calls. A document is absent only if Firestore says so in a reply that succeeded; every
+//! refusal stays an error, with its status.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::time::Duration;
+
+use gangway_core::Random;
+use gangway_core::db::DbError;
+use gangway_core::outbound::{Outbound, Reply, Request};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+use url::form_urlencoded;
+
+use crate::credentials::Credentials;
+use crate::fields::Fields;
+use crate::location::{FirestoreUrl, Route};
+use crate::query::Query;
+use crate::write::Write;
+
+const GOOGLE: &str = "https://firestore.googleapis.com";
+const MAX_REQUEST_BYTES: usize = 10 * 1024 * 1024;
+const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
+const READ_RETRIES: u32 = 2;
+const SCAN_PAGE: u32 = 300;
+/// How often a change is made again after other instances have got there first.
+const ATTEMPTS: u64 = 20;
+/// The longest wait before the next attempt grows by this.
+const WAIT_STEP_MILLIS: u64 = 25;
+
+pub(crate) struct Client {
+    outbound: Outbound,
+    credentials: Credentials,
+    origin: String,
+    root: String,
+}
+
+impl Client {
+    pub(crate) async fn connect(url: &FirestoreUrl) -> anyhow::Result<Self> {
+        let origin = match &url.route {
+            Route::Emulator { origin } => origin.clone(),
+            Route::Google { .. } => GOOGLE.to_owned(),
+        };
+        let credentials = Credentials::find(&url.route).await?;
+        Ok(Self { outbound: Outbound::new()?, credentials, origin, root: url.root() })
+    }
+
+    pub(crate) async fn get(&self, path: &str) -> Result<Option<Snapshot>, DbError> {
+        Ok(self.get_all(&[path]).await?.remove(path))
+    }
+
+    /// Those that exist, by path. No path may come twice.
+    pub(crate) async fn get_all(
+        &self,
+        paths: &[&str],
+    ) -> Result<HashMap<String, Snapshot>, DbError> {
+        let names: Vec<_> = paths.iter().map(|path| format!("{}/{path}", self.root)).collect();
+        let lines = self.read(None, "batchGet", json!({"documents": names})).await?;
+        if lines.iter().filter(|line| line.is_an_answer()).count() != paths.len() {
+            return Err(Failure::other("the reply leaves out a document").into());
+        }
+        let documents = lines.into_iter().filter_map(|line| line.document);
+        Ok(documents.map(|it| (it.path.clone(), it)).collect())
+    }
+
+    pub(crate) async fn query(&self, query: &Query, limit: u32) -> Result<Vec<Snapshot>, DbError> {
+        self.query_after(query, None, limit).await
+    }
+
+    /// Every result of a query that has no order of its own.
+    pub(crate) async fn scan(&self, query: &Query) -> Result<Vec<Snapshot>, DbError> {
+        let mut found = Vec::new();
+        loop {
+            let page = self.query_after(query, found.last(), SCAN_PAGE).await?;
+            let is_last = page.len() < SCAN_PAGE as usize;
+            found.extend(page);
+            if is_last {
+                return Ok(found);
+            }
+        }
+    }
+
+    async fn query_after(
+        &self,
+        query: &Query,
+        after: Option<&Snapshot>,
+        limit: u32,
+    ) -> Result<Vec<Snapshot>, DbError> {
+        if limit == 0 {
+            return Ok(Vec::new());
+        }
+        let mut body = json!({"structuredQuery": query.encode()});
+        body["structuredQuery"]["limit"] = i32::try_from(limit).unwrap_or(i32::MAX).into();
+        if let Some(Snapshot { path, .. }) = after {
+            let name = json!({"referenceValue": format!("{}/{path}", self.root)});
+            body["structuredQuery"]["startAt"] = json!({"values": [name], "before": false});
+        }
+        let lines = self.read(query.parent.as_deref(), "runQuery", body).await?;
+        Ok(lines.into_iter().filter_map(|line| line.document).collect())
+    }
+
+    pub(crate) async fn count(&self, query: &Query) -> Result<u64, DbError> {
+        let body = json!({"structuredAggregationQuery": {
+            "structuredQuery": query.encode(),
+            "aggregations": [{"alias": "count", "count": {}}],
+        }});
+        let lines = self.read(query.parent.as_deref(), "runAggregationQuery", body).await?;
+        let result = lines.into_iter().find_map(|line| line.result);
+        result.unwrap_or_default().aggregate_fields.get("count")
+    }
+
+    /// The paths in `collection`, with those that hold no document but have some under them.
+    pub(crate) async fn paths_in(&self, collection: &str) -> Result<Vec<String>, DbError> {
+        let (mut paths, mut token) = (Vec::new(), String::new());
+        loop {
+            let encoded: String = form_urlencoded::byte_serialize(token.as_bytes()).collect();
+            let url = format!(
+                "{}/v1/{}/{collection}?showMissing=true&pageSize={SCAN_PAGE}&pageToken={encoded}",
+                self.origin, self.root,
+            );
+            let listing: Listing = self.send(self.outbound.get(&url).retries(READ_RETRIES)).await?;
+            paths.extend(listing.documents.into_iter().map(|document| document.path));
+            token = listing.next_page_token;
+            if token.is_empty() {
+                return Ok(paths);
+            }
+        }
+    }
+
+    /// Applies all of `writes`, or none.
+    pub(crate) async fn commit(&self, writes: &[Write]) -> Result<(), DbError> {
+        Ok(self.try_commit(writes).await?)
+    }
+
+    /// Commits what `plan` gives. It reads afresh each time, and is run again if a condition fails.
+    /// What it has read therefore decides whether a change conflicts, and never an error's status.
+    pub(crate) async fn change<T, E, F>(&self, plan: impl Fn() -> F) -> Result<T, E>
+    where
+        E: From<DbError>,
+        F: Future<Output = Result<(Vec<Write>, T), E>>,
+    {
+        let mut attempt = 1;
+        loop {
+            let (writes, outcome) = plan().await?;
+            match self.try_commit(&writes).await {
+                Ok(()) => return Ok(outcome),
+                Err(failure) if failure.may_be_a_race() && attempt < ATTEMPTS => {}
+                Err(failure) => return Err(DbError::from(failure).into()),
+            }
+            let wait = Random::system().below(attempt * WAIT_STEP_MILLIS);
+            tokio::time::sleep(Duration::from_millis(wait)).await;
+            attempt += 1;
+        }
+    }
+
+    /// Sent once, since a commit with no reply may have been applied.
+    async fn try_commit(&self, writes: &[Write]) -> Result<(), Failure> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let writes: Vec<_> = writes.iter().map(|write| write.encode(&self.root)).collect();
+        let body = json!({"writes": writes}).to_string();
+        if body.len() > MAX_REQUEST_BYTES {
+            return Err(Failure::other("the commit is over the limit of 10 MiB"));
+        }
+        let commit = self.post(None, "commit", body).reusing_connections();
+        self.send::<IgnoredAny>(commit).await.map(drop)
+    }
+
+    async fn read(
+        &self,
+        parent: Option<&str>,
+        method: &str,
+        body: Value,
+    ) -> Result<Vec<Line>, Failure> {
+        let request = self.post(parent, method, body.to_string()).retries(READ_RETRIES);
+        let mut lines: Vec<Line> = self.send(request).await?;
+        // A reply that has begun can report a failure only in its last line.
+        lines.last_mut().and_then(|line| line.error.take()).map_or(Ok(lines), Err)
+    }
+
+    fn post(&self, parent: Option<&str>, method: &str, body: String) -> Request {
+        let parent = parent.map(|path| format!("/{path}")).unwrap_or_default();
+        let url = format!("{}/v1/{}{parent}:{method}", self.origin, self.root);
+        self.outbound.post(&url, "application/json", body)
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: Request) -> Result<T, Failure> {
+        let token = self.credentials.token().await;
+        let token = token.map_err(|why| Failure::other(format!("{why:#}")))?;
+        let reply = request.bearer(&token).max_reply_bytes(MAX_REPLY_BYTES).send().await;
+        decode(&reply.map_err(Failure::other)?)
+    }
+}
+
+/// A document as it was read.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Snapshot {
+    /// Its name within the database.
+    #[serde(rename = "name", deserialize_with = "path")]
+    pub(crate) path: String,
+    #[serde(default)]
+    pub(crate) fields: Fields,
+    #[serde(default)]
+    pub(crate) update_time: String,
+}
+
+/// One item of a streamed reply.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    #[serde(alias = "found")]
+    document: Option<Snapshot>,
+    missing: Option<String>,
+    result: Option<Aggregate>,
+    error: Option<Failure>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Aggregate {
+    aggregate_fields: Fields,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Listing {
+    documents: Vec<Snapshot>,
+    next_page_token: String,
+}
+
+/// Why a call failed.
+#[derive(Deserialize)]
+struct Failure {
+    /// Such as `PERMISSION_DENIED`, if Firestore itself refused.
+    status: Option<String>,
+    #[serde(default)]
+    message: String,
+}
+
+impl Line {
+    /// Whether it says that a document does, or does not, exist.
+    fn is_an_answer(&self) -> bool {
+        self.document.is_some() || self.missing.is_some()
+    }
+}
+
+impl Failure {
+    fn other(why: impl Display) -> Self {
+        Self { status: None, message: why.to_string() }
+    }
+
+    /// Whether another writer can be the cause. If so, nothing was written.
+    fn may_be_a_race(&self) -> bool {
+        let races = ["ABORTED", "ALREADY_EXISTS", "FAILED_PRECONDITION", "NOT_FOUND"];
+        self.status.as_deref().is_some_and(|status| races.contains(&status))
+    }
+}
+
+impl From<Failure> for DbError {
+    fn from(Failure { status, message }: Failure) -> Self {
+        let status = status.map(|status| format!(" {status}")).unwrap_or_default();
+        Self::Engine(format!("Firestore{status}: {message}"))
+    }
+}
+
+fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T, Failure> {
+    if reply.is_success() {
+        // Serde's own words may quote a document, which may hold a secret.
+        return serde_json::from_slice(&reply.body)
+            .map_err(|_| Failure::other("the reply is unreadable"));
+    }
+    // A streaming method wraps its refusal in a list.
+    let lines = serde_json::from_slice::<Vec<Line>>(&reply.body).ok();
+    let line = lines.and_then(|mut lines| lines.pop());
+    let refusal = line.or_else(|| serde_json::from_slice(&reply.body).ok()).and_then(|it| it.error);
+    Err(refusal.unwrap_or_else(|| Failure::other(format!("HTTP status {}", reply.status))))
+}
+
+/// What follows `projects/P/databases/D/documents/`.
+fn path<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let name = String::deserialize(from)?;
+    let path = name.splitn(6, '/').nth(5).map(str::to_owned);
+    path.ok_or_else(|| serde::de::Error::custom("not a document's name"))
+}

@@ -1,0 +1,111 @@
+//! The store on Firestore, through its REST API.
+//!
+//! A change reads what it depends on, and then commits on the condition that none of that has been
+//! written since. So nothing is ever locked, and a process that dies holds up no other.
+
+#![warn(missing_docs)]
+
+mod client;
+mod credentials;
+mod documents;
+mod fields;
+mod journal;
+mod layout;
+mod ledger;
+mod location;
+mod outbox;
+mod query;
+mod shapes;
+mod verbatim;
+mod write;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use anyhow::{Context as _, bail, ensure};
+use client::Client;
+use fields::{Field, Fields};
+use gangway_core::db::{Access, DbError, Turns};
+use gangway_core::ledger::Ledger;
+use gangway_core::outbox::Outbox;
+use gangway_core::{Clock, Random, Tenant, Timestamp};
+pub use location::FirestoreUrl;
+use parking_lot::Mutex;
+use write::Write;
+
+/// The version of the [`layout`].
+const LAYOUT_VERSION: u64 = 1;
+
+/// Documents, ledger and outbox in one Firestore database.
+pub struct Firestore {
+    url: FirestoreUrl,
+    client: Client,
+    ledger: Ledger,
+    outbox: Outbox,
+    clock: Clock,
+    /// Of two that append to one chain at once only one can win, so this process's take turns.
+    appenders: Turns,
+    /// The relay's lanes take turns too, since each wants the same message.
+    claimant: tokio::sync::Mutex<()>,
+    swept_at: Mutex<HashMap<Tenant, Timestamp>>,
+}
+
+impl Firestore {
+    /// Signs in, and sets the database up if it is new. No other program's collection is touched.
+    ///
+    /// # Errors
+    /// Also if an index is missing, or if a newer release has laid the data out.
+    pub async fn open(
+        url: &FirestoreUrl,
+        access: Access,
+        clock: Clock,
+        random: Random,
+    ) -> anyhow::Result<Self> {
+        let store = Self {
+            url: url.clone(),
+            client: Client::connect(url).await?,
+            ledger: Ledger::new(clock.clone(), random.clone()),
+            outbox: Outbox::new(clock.clone(), random),
+            clock,
+            appenders: Turns::default(),
+            claimant: <_>::default(),
+            swept_at: <_>::default(),
+        };
+        let layout = store.client.get(layout::VERSION).await?;
+        let version = layout.map(|found| found.fields.get::<u64>("version")).transpose()?;
+        match version {
+            None if access == Access::Inspector => {
+                bail!("{url} was never set up. Check its name; `serve` sets up a new one")
+            }
+            None => store.set_up().await?,
+            Some(version) => ensure!(version == LAYOUT_VERSION, "{url} needs a newer release"),
+        }
+        if access != Access::Inspector {
+            let remedy = "a query that needs an index failed. Deploy firestore.indexes.json, and \
+                          wait until its indexes are built";
+            store.try_indexes().await.context(remedy)?;
+        }
+        Ok(store)
+    }
+
+    async fn set_up(&self) -> Result<(), DbError> {
+        let version = || Fields::default().with("version", &LAYOUT_VERSION);
+        self.client.commit(&[Write::put(layout::VERSION, version())]).await
+    }
+
+    /// A missing index would otherwise show only when its query is first needed. An index serves
+    /// every collection of its name, so any parent will do.
+    async fn try_indexes(&self) -> Result<(), DbError> {
+        for shape in shapes::ALL.iter().filter(|shape| shape.needs_an_index()) {
+            let blanks = vec![String::new().encode(); shape.equal.len()];
+            self.client.query(&shape.of(&Tenant::default(), blanks), 1).await?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Firestore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.url, f)
+    }
+}

@@ -1,0 +1,61 @@
+//! A query: one of the [shapes](crate::shapes), with its values.
+
+use serde_json::{Value, json};
+
+use crate::fields::Field;
+use crate::shapes::Shape;
+
+/// How a bound relates to the values that pass it.
+#[derive(Clone, Copy)]
+pub(crate) enum Bound {
+    Above,
+    From,
+    Below,
+    Through,
+}
+
+#[derive(Clone)]
+pub(crate) struct Query {
+    shape: &'static Shape,
+    /// The document that its collection lies under, if any.
+    pub(crate) parent: Option<String>,
+    filters: Vec<Value>,
+}
+
+impl Query {
+    pub(crate) fn new(shape: &'static Shape, parent: Option<String>, values: Vec<Value>) -> Self {
+        assert_eq!(shape.equal.len(), values.len(), "each field of the shape needs a value");
+        let filters = shape.equal.iter().zip(values).map(|(field, it)| filter(field, "EQUAL", it));
+        Self { shape, parent, filters: filters.collect() }
+    }
+
+    /// Bounds the field that it is ordered by. `None` leaves it open.
+    pub(crate) fn bound(mut self, bound: Bound, value: Option<&impl Field>) -> Self {
+        let (field, _) = self.shape.order.expect("only an ordered shape is bounded");
+        let operator = match bound {
+            Bound::Above => "GREATER_THAN",
+            Bound::From => "GREATER_THAN_OR_EQUAL",
+            Bound::Below => "LESS_THAN",
+            Bound::Through => "LESS_THAN_OR_EQUAL",
+        };
+        self.filters.extend(value.map(|value| filter(field, operator, value.encode())));
+        self
+    }
+
+    /// With no order of its own, it is in that of the documents' names.
+    pub(crate) fn encode(&self) -> Value {
+        let (field, direction) = self.shape.order.unwrap_or(("__name__", "ASCENDING"));
+        let mut query = json!({
+            "from": [{"collectionId": self.shape.collection}],
+            "orderBy": [{"field": {"fieldPath": field}, "direction": direction}],
+        });
+        if !self.filters.is_empty() {
+            query["where"] = json!({"compositeFilter": {"op": "AND", "filters": self.filters}});
+        }
+        query
+    }
+}
+
+fn filter(field: &str, operator: &str, value: Value) -> Value {
+    json!({"fieldFilter": {"field": {"fieldPath": field}, "op": operator, "value": value}})
+}

@@ -1,0 +1,52 @@
+//! What the kernel's own pages in the console share.
+
+use gangway_core::Tenant;
+use gangway_web::console::{Frame, Section, Tabs};
+use gangway_web::{Context, Error};
+
+use crate::storage::tenant_ledger::{ACCOUNTS, TenantLedger};
+
+/// The query parameter that picks one of a viewer's [`VisibleLedgers`].
+const OF: &str = "of";
+
+pub(crate) fn section() -> Section {
+    Section::new("System")
+}
+
+/// The ledgers or outboxes that a viewer may see: their own tenant's, and, for the default tenant,
+/// those that apps keep to themselves.
+pub(crate) struct VisibleLedgers(pub(crate) Vec<TenantLedger>);
+
+impl VisibleLedgers {
+    /// `in_use` gives the ledgers that have anything to show.
+    pub(crate) async fn of(
+        frame: &Frame,
+        context: &Context,
+        in_use: impl Future<Output = anyhow::Result<Vec<TenantLedger>>>,
+    ) -> anyhow::Result<Self> {
+        let own = &frame.viewer.tenant;
+        let mut reach = vec![TenantLedger::shared(context, own.clone())];
+        reach.extend(TenantLedger::in_store(context, ACCOUNTS, own.clone()));
+        if *own == Tenant::default() {
+            reach.extend(in_use.await?.into_iter().filter(|book| book.tenant.is_of_app()));
+        }
+        Ok(Self(reach))
+    }
+
+    /// The one with this name, or with none, the viewer's own.
+    pub(crate) fn pick(&self, name: Option<&str>) -> Result<&TenantLedger, Error> {
+        let is_named = |book: &&TenantLedger| name.is_none_or(|name| name == book.to_string());
+        self.0.iter().find(is_named).ok_or_else(Error::not_found)
+    }
+
+    pub(crate) fn tabs(&self, frame: &Frame) -> Option<Tabs> {
+        let names: Vec<_> = self.0.iter().map(TenantLedger::to_string).collect();
+        let names: Vec<_> = names.iter().map(|name| (&**name, &**name)).collect();
+        (names.len() > 1).then(|| frame.tabs(OF, &names))
+    }
+}
+
+/// The page at `path`, showing `book`.
+pub(crate) fn address(path: &str, book: &TenantLedger) -> String {
+    format!("{path}?{OF}={book}")
+}

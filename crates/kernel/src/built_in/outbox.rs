@@ -1,0 +1,183 @@
+//! The outbox's place in a service: providers, the relay, alerts, and the `outbox` command.
+
+mod command;
+mod pages;
+
+use std::sync::Arc;
+
+use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
+use gangway_core::config::{Config, Key, Secret};
+use gangway_core::db::DbError;
+use gangway_core::ledger::Event;
+use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
+use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
+use gangway_core::worker::Job;
+use gangway_core::{Id, async_trait};
+use gangway_web::{
+    App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Parts, Reading,
+};
+
+use super::workers::job_name;
+use crate::storage::tenant_ledger::TenantLedger;
+
+const ALERT_MODE: &str = "ALERT_MODE";
+const ALERT_EMAIL: &str = "ALERT_EMAIL";
+const ALERT_WEBHOOK: &str = "ALERT_WEBHOOK_URL";
+/// So many messages can hang before one waits for another.
+const LANES: usize = 64;
+
+pub(crate) struct Outbox;
+
+pub(crate) struct Settings {
+    mail: MailSettings,
+    alert_mode: Mode,
+    alert_email: Option<Address>,
+    alert_webhook: Option<Secret>,
+}
+
+impl Settings {
+    fn mailer(&self, context: &Context) -> Option<Mailer> {
+        self.mail.mailer(&context.brand, &context.outbound, &context.clock, &context.random)
+    }
+
+    fn alert_webhook(&self, context: &Context) -> Option<AlertWebhook> {
+        let url = self.alert_webhook.clone()?;
+        Some(AlertWebhook::new(context.outbound.clone(), url, &context.brand.name))
+    }
+}
+
+#[async_trait]
+impl App for Outbox {
+    const NAME: &'static str = "outbox";
+    const ABOUT: &'static str = "Delivers e-mail, text messages and alerts";
+    type Settings = Settings;
+
+    fn keys(&self) -> Vec<Key> {
+        let alerts = [
+            Key::optional(ALERT_MODE, "peace", "`war` repeats any alert at most once an hour."),
+            Key::optional(ALERT_EMAIL, "", "Mails alerts to this address."),
+            Key::optional(ALERT_WEBHOOK, "", "Posts alerts to this URL, as JSON.").secret(),
+        ];
+        [&MailSettings::KEYS[..], &alerts].concat()
+    }
+
+    fn configure(&self, config: &mut Config) -> Option<Settings> {
+        let mail = MailSettings::read(config);
+        let alert_email = config.optional(ALERT_EMAIL);
+        if alert_email.is_some() && !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
+            config.fault(ALERT_EMAIL, "needs SMTP_URL or PLUNK_API_KEY");
+        }
+        let alert_webhook = config.optional::<Link>(ALERT_WEBHOOK);
+        let alert_webhook = alert_webhook.map(|url| Secret::new(url.to_string()));
+        Some(Settings {
+            mail,
+            alert_mode: config.or(ALERT_MODE, Mode::Peace),
+            alert_email,
+            alert_webhook,
+        })
+    }
+
+    async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
+        let Context { clock, alerts, .. } = &context;
+        alerts.set_mode(settings.alert_mode);
+        let mailer = settings.mailer(&context);
+        let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
+        let mut parts = Parts::new()
+            .console(pages::pages(context.clone()))
+            .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
+            .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
+
+        if let Some(mailer) = mailer.clone() {
+            parts = parts.outbox_handler(Email::CHANNEL, mailer);
+        }
+        if let Some(twilio) = twilio {
+            parts = parts.outbox_handler(Sms::CHANNEL, twilio);
+        }
+        if let Some(webhook) = settings.alert_webhook(&context) {
+            parts = parts.job(Job::local("alert-webhook", Siren::new(alerts.clone(), webhook)));
+        }
+        if let Some((mailer, to)) = mailer.zip(settings.alert_email) {
+            let siren = Siren::new(alerts.clone(), AlertEmail::new(mailer, to));
+            parts = parts.job(Job::local("alert-email", siren));
+        }
+        Ok(parts.probe("outbox", move || reading(context.clone())))
+    }
+
+    async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
+        let alerts = if settings.alert_email.is_some() || settings.alert_webhook.is_some() {
+            Check::pass("alerts", "they are sent to a person")
+        } else {
+            let remedy = format!("Set {ALERT_EMAIL} or {ALERT_WEBHOOK}");
+            Check::warn("alerts", "they go only to the log", remedy)
+        };
+        let outbox = match depth(&context).await {
+            Ok(Depth { waiting, failed: 0 }) => Check::pass("outbox", format!("{waiting} waiting")),
+            Ok(Depth { failed, .. }) => {
+                Check::warn("outbox", format!("{failed} failed"), "Run `outbox list` to see why")
+            }
+            Err(error) => Check::skip("outbox", error),
+        };
+        vec![alerts, outbox]
+    }
+
+    fn commands(&self) -> Vec<Command<Settings>> {
+        vec![Command::new("outbox", command::run).inspecting(&["list", "retry"])]
+    }
+}
+
+/// A relay for each outbox, which delivers through the handlers of all apps.
+pub(crate) fn relays(
+    offered: Vec<(&'static str, Arc<dyn Handler>)>,
+    context: &Context,
+) -> Result<Parts, Fatal> {
+    let Context { clock, random, alerts, .. } = context;
+    let mut handlers = Handlers::new();
+    for (channel, handler) in offered {
+        if handlers.insert(channel, handler).is_some() {
+            return Err(Fatal::startup(format!("the channel `{channel}` has two handlers")));
+        }
+    }
+    Ok(context.journals().iter().fold(Parts::new(), |parts, (name, journal)| {
+        let store = journal.clone();
+        let relay =
+            Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
+        parts.chore(Job::lanes(job_name("relay", name), LANES, relay))
+    }))
+}
+
+fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
+    match provider {
+        Some(provider) => Component::new(name, about).detail("provider", provider),
+        None => Component::new(name, about).state(ComponentState::Off),
+    }
+}
+
+/// Gives a failed message another day, and records who did so: a user, or else the command line.
+/// Returns whether there was such a message.
+async fn retry(
+    context: &Context,
+    book: &TenantLedger,
+    id: Id,
+    by: Option<Id>,
+) -> Result<bool, DbError> {
+    let actor = by.map_or("command".to_owned(), |user| user.to_string());
+    let record = Event::new("outbox.retried", id).with("actor", actor);
+    book.journal.retry(&book.tenant, id, record, &context.ledger, &context.outbox).await
+}
+
+async fn depth(context: &Context) -> anyhow::Result<Depth> {
+    let mut total = Depth::default();
+    for (_, journal) in context.journals() {
+        let Depth { waiting, failed } = journal.depth().await?;
+        total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
+    }
+    Ok(total)
+}
+
+async fn reading(context: Context) -> anyhow::Result<Reading> {
+    let Depth { waiting, failed } = depth(&context).await?;
+    let gauge = |state, count: u64| {
+        Gauge::new("outbox_depth", "Undelivered messages", count as f64).label("state", state)
+    };
+    Ok(Reading::new().gauge(gauge("waiting", waiting)).gauge(gauge("failed", failed)))
+}

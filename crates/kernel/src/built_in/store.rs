@@ -1,0 +1,113 @@
+//! The `store` command, which works on the databases as a whole, and the upkeep of a mirror.
+
+use std::path::PathBuf;
+
+use anyhow::bail;
+use gangway_accounts::store::Stores;
+use gangway_core::config::Config;
+use gangway_core::db::DatabaseUrl;
+use gangway_core::moving::{Mark, Stage, ensure_servable, mark_of, replace_mark};
+use gangway_core::{async_trait, restore};
+use gangway_web::{App, Check, Command, Context, Fatal, Parts};
+
+use super::backup;
+
+pub(crate) struct Store;
+
+/// Back up the database, mark it as restored, or move it to another store
+#[derive(clap::Parser)]
+enum Action {
+    /// Copy the SQLite files into a new folder while the service runs, and verify the copies
+    Backup {
+        /// The folder to make
+        folder: PathBuf,
+    },
+    /// Mark a database that was restored by other means, before `serve` starts on it
+    Restored,
+}
+
+#[async_trait]
+impl App for Store {
+    const NAME: &'static str = "store";
+    const ABOUT: &'static str = "Backs up the database, on command";
+    type Settings = DatabaseUrl;
+
+    fn configure(&self, config: &mut Config) -> Option<DatabaseUrl> {
+        DatabaseUrl::read(config)
+    }
+
+    async fn start(&self, _: DatabaseUrl, _: Context) -> Result<Parts, Fatal> {
+        Ok(Parts::new())
+    }
+
+    async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
+        let (subject, remedy) = ("move", "See docs/moving.md.");
+        let found = async {
+            refuse_if_moving(&context).await?;
+            let Some(stores) = Stores::of(&context) else { return Ok(None) };
+            stores.ensure_open().await?;
+            let Stores::Dual(dual) = stores else { return Ok(None) };
+            let mut reasons = dual.reading().await?.reasons;
+            let parted = dual.check_chains().await.err();
+            reasons.extend(parted.map(|why| format!("the mirror cannot follow: {why:#}")));
+            anyhow::Ok(Some((reasons, dual.has_switched().await?)))
+        };
+        vec![match found.await {
+            Ok(None) => return Vec::new(),
+            Ok(Some((reasons, _))) if !reasons.is_empty() => {
+                Check::warn(subject, reasons.join("; "), remedy)
+            }
+            Ok(Some((_, true))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL leads."),
+            Ok(Some((_, false))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL follows."),
+            Err(why) => Check::fail(subject, format!("{why:#}"), remedy),
+        }]
+    }
+
+    fn commands(&self) -> Vec<Command<DatabaseUrl>> {
+        vec![Command::new(Self::NAME, run).inspecting(&["backup", "restored"])]
+    }
+}
+
+async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
+    match action {
+        Action::Backup { folder } => backup::run(&url, &context, &folder).await,
+        Action::Restored => mark_restored(&context).await,
+    }
+}
+
+/// What is written to a database that cannot be served would be lost.
+pub(crate) async fn refuse_if_moving(context: &Context) -> anyhow::Result<()> {
+    for (_, db) in context.databases() {
+        ensure_servable(&mut db.read().await?).await?;
+    }
+    Ok(())
+}
+
+/// Also opens a store whose sibling in a move is lost, since that is a backup too.
+async fn mark_restored(context: &Context) -> anyhow::Result<()> {
+    let mut was_shut = false;
+    for (_, db) in context.databases() {
+        let mark = mark_of(db).await?;
+        was_shut |= mark.refusal().is_some();
+        if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
+            bail!("this database {why}");
+        }
+        restore::mark(db).await?;
+        if mark.stage != Stage::Free && !replace_mark(db, &mark, &Mark::default()).await? {
+            bail!("a `store copy` is at work on this database");
+        }
+    }
+    match Stores::of(context) {
+        Some(Stores::Single(single)) => was_shut |= single.reopen().await?,
+        Some(Stores::Dual(dual)) => dual.ensure_configured_is_open().await?,
+        None => {}
+    }
+    println!("Marked as a restored backup.");
+    if was_shut {
+        println!(
+            "A move had shut this store, and it is open again. It lacks what the other store has \
+             taken since. Never serve both."
+        );
+    }
+    Ok(())
+}

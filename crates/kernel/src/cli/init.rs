@@ -1,0 +1,325 @@
+//! `init`: writes an env file, or completes one. A secret that is there stays, unless it is rotated
+//! by name or with all the others that no stored data depends on.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use anyhow::{Context as _, Result, bail, ensure};
+use gangway_core::Random;
+use gangway_core::config::{Config, Draft, Env, Environment, Key, Source};
+use gangway_core::db::DatabaseUrl;
+use tempfile::NamedTempFile;
+
+use crate::Kernel;
+use crate::settings::guards::{has_local_origin, is_generated, share_a_database};
+use crate::settings::{ALLOWED_HOSTS, DATABASE_URL, KERNEL_KEYS, PUBLIC_ORIGIN};
+use crate::text::wrap;
+
+/// Write a commented env file with fresh secrets, or fill the gaps in one
+#[derive(Default, clap::Parser)]
+pub(crate) struct Arguments {
+    /// The file to write [default: env/ENV.env]
+    #[arg(long, value_name = "FILE", env = "BLURT_ENV_FILE", hide_env_values = true)]
+    env_file: Option<PathBuf>,
+    /// dev, stage or prod [default: the one in the file's name, or else prod]
+    #[arg(long = "env", value_name = "ENV")]
+    environment: Option<Environment>,
+    /// The apps that will run, comma-separated
+    #[arg(long)]
+    apps: Option<String>,
+    /// The database: sqlite:///absolute/path.db or postgres://…
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// Replace these secrets; with no KEY, all that no stored data depends on
+    #[arg(long, value_name = "KEY", num_args = 0..)]
+    rotate: Option<Vec<String>>,
+}
+
+/// A group of settings, under its title.
+type Section = (String, Vec<Key>);
+
+impl Kernel {
+    pub(crate) fn init(&self, arguments: &Arguments) -> Result<()> {
+        let usual = format!("env/{}.env", arguments.environment.unwrap_or_default());
+        let path = arguments.env_file.clone().unwrap_or(usual.into());
+        print!("{}", self.complete_file(&path, arguments)?);
+        Ok(())
+    }
+
+    /// Does what `init --env-file <path>` does, and prints nothing.
+    pub fn write_env_file(&self, path: &Path) -> Result<()> {
+        self.complete_file(path, &Arguments::default()).map(drop)
+    }
+
+    /// Returns what to tell the operator.
+    fn complete_file(&self, path: &Path, arguments: &Arguments) -> Result<String> {
+        let _lock = lock_folder_of(path)?;
+        let earlier = Draft::read(path)?;
+        let before = earlier.as_ref().map(Draft::text);
+        let mut draft = earlier.unwrap_or_default();
+
+        let found =
+            if before.is_some() { draft.env()? } else { Env::from_iter(self.presets.clone()) };
+        let given = arguments.laid_over(found, before.is_none(), path)?;
+        let mut config = Config::new(given.clone());
+        let apps = self.chosen_apps(&mut config);
+        config.optional::<DatabaseUrl>(DATABASE_URL);
+        config.finish(Some(()))?;
+        let of_apps = apps.iter().map(|app| (app.name().to_owned(), app.described_keys()));
+        let sections: Vec<Section> =
+            [("service".to_owned(), KERNEL_KEYS.to_vec())].into_iter().chain(of_apps).collect();
+        let keys = complete(&mut draft, &sections, &given);
+
+        let secrets: Vec<_> = keys.iter().copied().filter(is_generated).collect();
+        let mut siblings = sharing_a_database(path, &given);
+        let report = arguments.fill(&mut draft, &secrets, &mut siblings)?;
+        let is_changed = before.as_ref() != Some(&draft.text());
+        if is_changed {
+            write(path, &draft)?;
+        }
+        for sibling in siblings.iter().filter(|sibling| sibling.is_changed) {
+            write(&sibling.path, &sibling.draft)?;
+        }
+
+        let verb = if is_changed { "Wrote" } else { "Nothing to change in" };
+        let next = self.what_is_next(path, &draft.env()?, &keys);
+        Ok(format!("{verb} {}\n{}\n{next}", path.display(), crate::text::plain(&report)))
+    }
+
+    fn what_is_next(&self, path: &Path, env: &Env, keys: &[Key]) -> String {
+        let list = |title: &str, is_listed: &dyn Fn(&Key) -> bool| {
+            let names = keys.iter().filter(|key| is_listed(key));
+            let lines: String = names.map(|key| format!("  {}\n", key.name)).collect();
+            if lines.is_empty() { lines } else { format!("{title}:\n{lines}\n") }
+        };
+        format!(
+            "{}{}Check it with: {} doctor --env-file {}\n",
+            list("Fill in by hand", &|key| is_missing(key, env)),
+            list("Look over the default of", &|key| key.needs_review
+                && env.get(key.name).is_none()),
+            self.program.get_name(),
+            path.display(),
+        )
+    }
+}
+
+impl Arguments {
+    /// The file's settings, with those that the arguments give.
+    fn laid_over(&self, mut env: Env, is_new: bool, path: &Path) -> Result<Env> {
+        let named = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+        let environment = self.environment.or(is_new.then(|| named.unwrap_or_default()));
+        if environment == Some(Environment::Dev) && is_new {
+            let store = std::path::absolute(path.with_extension("db"))?;
+            let store = self.database.clone().unwrap_or(format!("sqlite://{}", store.display()));
+            env = env.with(DATABASE_URL, store).with(PUBLIC_ORIGIN, "http://localhost:4000");
+        }
+        for (key, value) in [
+            (Environment::KEY, environment.map(Environment::as_str)),
+            ("APPS", self.apps.as_deref()),
+            (DATABASE_URL, self.database.as_deref()),
+        ] {
+            let Some(value) = value else { continue };
+            let is_writable = !value.contains(char::is_control) && !value.contains('"');
+            ensure!(is_writable, "{key} cannot hold a double quote or a control character");
+            let is_free = env.get(key).is_none_or(|old| old == value);
+            ensure!(is_free, "{} already sets {key} otherwise; edit it by hand", path.display());
+            env = env.with(key, value);
+        }
+        Ok(env)
+    }
+
+    /// Gives each secret its value, and says what became of it.
+    fn fill(
+        &self,
+        draft: &mut Draft,
+        secrets: &[Key],
+        siblings: &mut [SiblingFile],
+    ) -> Result<Vec<[String; 3]>> {
+        let names: Vec<_> = secrets.iter().map(|key| key.name).collect();
+        if let Some(name) =
+            self.rotate.iter().flatten().find(|name| !names.contains(&name.as_str()))
+        {
+            bail!("--rotate {name}: the secrets that can be made are {}", names.join(", "));
+        }
+        let (env, random, mut report) = (draft.env()?, Random::system(), Vec::new());
+        for &Key { name, source, .. } in secrets {
+            let is_stored = source == Source::GeneratedPerDatabase;
+            let is_rotated = self.rotate.as_ref().is_some_and(|names| {
+                names.iter().any(|named| named == name) || (names.is_empty() && !is_stored)
+            });
+            let siblings = if is_stored { &mut *siblings } else { &mut [] };
+            let fresh = const_hex::encode(random.bytes::<32>());
+            let (value, outcome) = match (env.get(name), agreed(name, &env, siblings)) {
+                _ if is_rotated => (fresh, "rotated".to_owned()),
+                (_, Err(disagreement)) => return Err(disagreement),
+                (Some(old), _) if self.rotate.is_some() && is_stored => (
+                    old.to_owned(),
+                    "kept, since stored data depends on it; name it to rotate it".into(),
+                ),
+                (Some(old), _) => (old.to_owned(), "kept".to_owned()),
+                (None, Ok(Some((value, from)))) => (value, format!("copied from {from}")),
+                (None, Ok(None)) => (fresh, "generated".to_owned()),
+            };
+            if env.get(name) != Some(&value) {
+                draft.set(name, &value);
+            }
+            report.push([String::new(), name.to_owned(), outcome]);
+            for sibling in siblings.iter_mut().filter(|it| it.env.get(name) != Some(&value)) {
+                sibling.draft.set(name, &value);
+                sibling.is_changed = true;
+                report.push([String::new(), name.to_owned(), format!("copied to {sibling}")]);
+            }
+        }
+        Ok(report)
+    }
+}
+
+/// The value that the files on this database give `key`, and one of them that does.
+fn agreed(key: &str, own: &Env, siblings: &[SiblingFile]) -> Result<Option<(String, String)>> {
+    let mut held = siblings.iter().filter_map(|sibling| Some((sibling.env.get(key)?, sibling)));
+    let Some(first) = held.clone().next() else { return Ok(None) };
+    let expected = own.get(key).unwrap_or(first.0);
+    match held.find(|(value, _)| *value != expected) {
+        Some((_, other)) => bail!(
+            "{other} uses the same database with another {key}. Empty the value that no stored \
+             data depends on and run this again, or replace all with --rotate {key}"
+        ),
+        None => Ok(Some((first.0.to_owned(), first.1.to_string()))),
+    }
+}
+
+/// The files beside `env`'s own that use its database with another value of `key`.
+pub(crate) fn disagreeing_on(key: &str, env: &Env) -> Vec<PathBuf> {
+    let siblings = env.files().first().map(|path| sharing_a_database(path, env));
+    let differs = |other: &Env| other.get(key).zip(env.get(key)).is_some_and(|(a, b)| a != b);
+    siblings.into_iter().flatten().filter(|it| differs(&it.env)).map(|it| it.path).collect()
+}
+
+const PREFACE: &str = "This file holds secrets: keep it private, and out of version control. A \
+    setting that is commented out shows its default. The process's environment overrides any line.";
+
+/// Writes every setting into a new file, and into an old one only those that it cannot do
+/// without. Returns the keys, each once.
+fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Vec<Key> {
+    let (is_new, earlier) = (draft.text().is_empty(), draft.env().unwrap_or_default());
+    let mut written: Vec<Key> = Vec::new();
+    if is_new {
+        comment(draft, PREFACE);
+    }
+    for (title, keys) in sections {
+        if is_new && !keys.is_empty() {
+            draft.push(format!("\n# {:-<78}", format!("---- {title} ")));
+        }
+        for key in keys {
+            if written.iter().any(|other| other.name == key.name) {
+                continue;
+            }
+            written.push(*key);
+            let value = given.get(key.name);
+            let is_needed = value.is_some() || is_generated(key) || is_missing(key, given);
+            if !draft.has(key.name) && (is_new || is_needed) {
+                introduce(draft, key, is_needed);
+            }
+            if let Some(value) = value.filter(|_| earlier.get(key.name).is_none()) {
+                draft.set(key.name, value);
+            }
+        }
+    }
+    written
+}
+
+fn is_missing(key: &Key, env: &Env) -> bool {
+    let has_stand_in = key.name == DATABASE_URL && env.get("ORDER_STORE_FILE").is_some();
+    let is_required =
+        key.source == Source::Required || (key.name == ALLOWED_HOSTS && is_public(env));
+    is_required && env.get(key.name).is_none() && !has_stand_in
+}
+
+/// Whether the site is, or is likely to be, on a host that the default `ALLOWED_HOSTS` lacks.
+fn is_public(env: &Env) -> bool {
+    match env.get(PUBLIC_ORIGIN) {
+        Some(_) => !has_local_origin(env),
+        None => Environment::read(&mut Config::new(env.clone())) != Environment::Dev,
+    }
+}
+
+fn introduce(draft: &mut Draft, Key { name, about, source, .. }: &Key, is_needed: bool) {
+    draft.push("");
+    let required = if *source == Source::Required { "Required. " } else { "" };
+    comment(draft, &format!("{required}{about}"));
+    draft.push(match source {
+        Source::Optional(default) if !is_needed => format!("#{name}={default}"),
+        _ => format!("{name}="),
+    });
+}
+
+fn comment(draft: &mut Draft, text: &str) {
+    wrap(text, 78).into_iter().for_each(|line| draft.push(format!("# {line}")));
+}
+
+const LOCK: &str = ".init.lock";
+
+/// Another env file that names the same database.
+struct SiblingFile {
+    path: PathBuf,
+    env: Env,
+    draft: Draft,
+    is_changed: bool,
+}
+
+impl fmt::Display for SiblingFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(f)
+    }
+}
+
+/// Makes the folder if need be. Two runs at once would each make a pepper for one database.
+fn lock_folder_of(path: &Path) -> Result<NamedTempFile> {
+    let folder = folder_of(path);
+    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+    match tempfile::Builder::new().prefix(LOCK).rand_bytes(0).tempfile_in(folder) {
+        Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => anyhow::bail!(
+            "another `init` is at work here. If none is, remove {}",
+            folder.join(LOCK).display()
+        ),
+        lock => lock.with_context(|| format!("cannot write in {}", folder.display())),
+    }
+}
+
+/// The readable `*.env` files beside `path` that name the database of `env`, in order of name.
+fn sharing_a_database(path: &Path, env: &Env) -> Vec<SiblingFile> {
+    let entries = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| path.with_file_name(entry.file_name())).collect();
+    paths.retain(|it| it != path && it.extension().is_some_and(|it| it == "env") && it.is_file());
+    paths.sort();
+    let sibling = |path: PathBuf| {
+        let draft = Draft::read(&path).ok()??;
+        Some(SiblingFile { env: draft.env().ok()?, path, draft, is_changed: false })
+    };
+    paths.into_iter().filter_map(sibling).filter(|it| share_a_database(env, &it.env)).collect()
+}
+
+fn write(path: &Path, draft: &Draft) -> Result<()> {
+    replace(path, &draft.text()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn replace(path: &Path, text: &str) -> Result<()> {
+    // A link stays a link.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let mut file = NamedTempFile::new_in(folder_of(path))?;
+    // When root rotates a secret, the service must still be able to read its file.
+    #[cfg(unix)]
+    if let Ok(earlier) = path.metadata() {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        fchown(&file, Some(earlier.uid()), None)?;
+    }
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
