@@ -15,7 +15,7 @@ pub const BLURT_KEYS: &[Key] = &[
     .for_review(),
     Key::optional("RPC_QUORUM", "", "How many nodes must agree: 2, or 1 if there is only one."),
     Key::optional("BLURT_CHAIN_ID", "", "The chain's id, if it is not Blurt's mainnet."),
-    Key::optional("RPC_TIMEOUT_MS", "", "How long a node has to answer: 5000, or 20000 by proxy."),
+    Key::optional("RPC_TIMEOUT_MS", "", "How long a node has to answer: 5000, or 15000 by proxy."),
     Key::optional("RPC_MAX_REQUESTS_PER_SEC", "10", "The most for each node. 0 lifts the cap."),
     Key::optional("RPC_FAILOVER_THRESHOLD", "2", "The failures in a row after which a node rests."),
     Key::optional("RPC_RETRY_BASE_MS", "1000", "A node's first rest, which then doubles."),

@@ -49,7 +49,7 @@ pub enum ChainError {
     Stale,
     #[error("finality has stalled at block {last_final}, while the head is at {head}")]
     FinalityStalled { head: u32, last_final: u32 },
-    #[error("no node served the blocks up to {0} as the quorum has them")]
+    #[error("the nodes do not serve the blocks up to {0}, or disagree on their content")]
     Unserved(u32),
     /// Takes an operator: some node lies or is broken, and there is no telling which.
     #[error("the nodes call different blocks final at height {0}, and no side has a majority")]

@@ -147,7 +147,7 @@ impl HttpSettings {
             fits.then(|| text.to_owned()).ok_or("must be at most 200 printable ASCII characters")
         });
         let proxy = Proxy::read(config);
-        let timeout = if proxy.is_some() { 20_000 } else { 5_000 };
+        let timeout = if proxy.is_some() { 15_000 } else { 5_000 };
         Self {
             timeout: milliseconds(config, "RPC_TIMEOUT_MS", timeout),
             proxy,

@@ -29,7 +29,7 @@ const OUTFLOW_NOTICE_BLOCKS: u32 = 1_200;
 const OUTFLOW_DELAY: Duration = Duration::from_mins(10);
 
 /// How long a failed step of its engine counts against an instance, unless a later one succeeds.
-const HALT_MEMORY: Duration = Duration::from_mins(1);
+const SETBACK_MEMORY: Duration = Duration::from_mins(1);
 
 pub(crate) struct Chain {
     pub rail: Rail,
@@ -43,8 +43,8 @@ pub(crate) struct Chain {
     has_collector: AtomicBool,
     /// What each source found when it last looked.
     troubles: Mutex<BTreeMap<Source, Trouble>>,
-    /// When the last step of its engine on this instance failed, if it did.
-    halted_at: Mutex<Option<Timestamp>>,
+    /// Why the last step of its engine on this instance failed, and when, if it did.
+    setback: Mutex<Option<(Trouble, Timestamp)>>,
 }
 
 /// Where trouble comes to light, apart from the pool.
@@ -80,7 +80,7 @@ impl Chain {
             pool: Arc::new(pool),
             wake: Wake::new(),
             troubles: Mutex::default(),
-            halted_at: Mutex::default(),
+            setback: Mutex::default(),
             rail,
             collector,
             provisioner,
@@ -118,15 +118,19 @@ impl Chain {
         };
     }
 
-    pub(crate) fn note_step(&self, has_succeeded: bool, now: Timestamp) {
-        *self.halted_at.lock() = (!has_succeeded).then_some(now);
+    pub(crate) fn note_step(&self, failure: Option<Trouble>, now: Timestamp) {
+        *self.setback.lock() = failure.map(|trouble| (trouble, now));
+    }
+
+    /// Why the engine's last step on this instance failed, unless that was long ago.
+    pub(crate) fn recent_setback(&self, now: Timestamp) -> Option<Trouble> {
+        let (trouble, at) = self.setback.lock().clone()?;
+        (at..at + SETBACK_MEMORY).contains(&now).then_some(trouble)
     }
 
     /// Whether this instance should run the chain's workers, if another one could.
     pub(crate) fn is_workable(&self, now: Timestamp) -> bool {
-        let has_halted =
-            self.halted_at.lock().is_some_and(|at| (at..at + HALT_MEMORY).contains(&now));
-        !has_halted && self.local_trouble().is_none()
+        self.recent_setback(now).is_none() && self.local_trouble().is_none()
     }
 
     /// Asks the nodes until they have once said yes: no one must be told to pay a name that a

@@ -28,7 +28,7 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
 
     checks.extend(pool.checks("join:", settings.http.proxy.is_some()).await);
     let remedy = "List nodes in BLURT_RPC_NODES that are up and on this chain.";
-    let heads = match pool.heads().await {
+    let heads = match pool.heads_with_blocks().await {
         Ok(heads) => heads,
         Err(why) => {
             checks.push(Check::fail("join: quorum", why, remedy));

@@ -37,6 +37,7 @@ use crate::inbox::Inbox;
 use crate::provisioning::Provisioning;
 use crate::refund::Repayment;
 use crate::store::scans::Scan;
+use crate::trouble::Trouble;
 use crate::{Desk, Rail, alerts, store};
 
 /// How often an idle engine looks for work of which no news has reached it.
@@ -263,7 +264,16 @@ impl LeasedWorker for Engine {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let outcome = self.advance(fence).await;
         let Context { alerts, clock, .. } = &*self.context;
-        self.context.chain(self.rail).note_step(outcome.is_ok(), clock.now());
+        let failure = match &outcome {
+            Ok(_) if self.rail == Rail::Blurt => {
+                let failure =
+                    store::outbox::broadcast_failure(&mut self.context.db.read().await?).await?;
+                failure.map(Trouble::BroadcastsFail)
+            }
+            Err(Halt::Chain(error)) => Some(Trouble::Nodes(error.clone())),
+            _ => None,
+        };
+        self.context.chain(self.rail).note_step(failure, clock.now());
         match outcome {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {

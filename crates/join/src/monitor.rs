@@ -35,6 +35,7 @@ pub struct Monitor {
     raised: BTreeSet<(&'static str, String)>,
     /// The scan's newest block at the last step.
     scanned_to: Option<u32>,
+    was_calm: bool,
     lacks_funds: bool,
 }
 
@@ -66,6 +67,7 @@ impl Monitor {
             engine: Suspicion::default(),
             raised: BTreeSet::new(),
             scanned_to: None,
+            was_calm: false,
             lacks_funds: false,
         };
         desk.context().chains.keys().map(monitor).collect()
@@ -107,25 +109,39 @@ impl Monitor {
         let chain = context.chain(rail);
         let head = chain.pool.last_head();
         let stuck_at = tip.filter(|&tip| is_wanted && !has_moved && tip < head);
-        let failure = match rail {
-            Rail::Blurt => store::outbox::broadcast_failure(&mut tx).await?,
+        let of_outbox = match rail {
+            Rail::Blurt => match store::outbox::broadcast_failure(&mut tx).await? {
+                Some(reply) => Some(Trouble::BroadcastsFail(reply)),
+                None => store::outbox::awaits_any_inclusion(&mut tx)
+                    .await?
+                    .then_some(Trouble::NothingIncluded),
+            },
             _ => None,
         };
         drop(tx);
 
         let lease = Lease::new(Engine::lease_of(rail), context.db.clone(), context.clock.clone());
-        // With trouble that this instance sees itself, a missing engine is only the effect.
-        let is_missing = !lease.has_fit_holder().await? && chain.local_trouble().is_none();
-        let no_engine = is_missing.then_some(Trouble::NoEngine);
-        Ok(no_engine.or(failure.map(Trouble::BroadcastsFail)).or(stuck_at.map(Trouble::ScanStuck)))
+        let (is_missing, stuck) =
+            (!lease.has_fit_holder().await?, stuck_at.map(Trouble::ScanStuck));
+        // If the engine has failed here, or this instance sees trouble itself, the rest is its effect.
+        let cause =
+            chain.recent_setback(context.clock.now()).filter(|_| is_missing || stuck.is_some());
+        let no_engine =
+            (is_missing && chain.local_trouble().is_none()).then_some(Trouble::NoEngine);
+        Ok(cause.or(no_engine).or(of_outbox).or(stuck))
     }
 
     async fn watch_chain(&mut self, context: &Context) -> Result<(), DbError> {
         let (chain, rail, now) = (context.chain(self.rail), self.rail, context.clock.now());
         let (local, engine) = (chain.local_trouble(), self.engine_trouble(context).await?);
-        let is_well = local.is_none() && engine.is_none();
+        // A scan is often a block behind.
+        let is_usual = matches!(engine, None | Some(Trouble::ScanStuck(_)));
+        let is_calm = local.is_none() && is_usual;
         let local = self.local.confirm(local, now);
         let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
+        let is_calm = is_calm && engine.is_none();
+        // One calm step proves little: it may fall between a transaction and its replacement.
+        let is_well = std::mem::replace(&mut self.was_calm, is_calm) && is_calm;
         // Local trouble closes the rail as soon as it is seen, and the engine's once it is believed.
         if is_well || engine.is_some() {
             chain.note(Source::Engine, engine.clone());

@@ -23,6 +23,8 @@ pub(crate) enum Trouble {
     KeyRejected(Role, AccountName),
     #[error("no node accepts our transactions (the last reply was {0})")]
     BroadcastsFail(String),
+    #[error("the nodes accept our transactions, and none reaches a block")]
+    NothingIncluded,
     #[error("no instance is able to run the engine")]
     NoEngine,
     #[error("the scan has not moved past block {0}, while the chain has")]
@@ -39,7 +41,7 @@ impl Trouble {
             Self::Nodes(ChainError::FeesDiffer(_)) => (alerts::OUTAGE, "fees"),
             Self::Nodes(_) => (alerts::OUTAGE, "nodes"),
             Self::NoCollector(..) => (alerts::OUTAGE, "collector"),
-            Self::BroadcastsFail(_) => (alerts::OUTAGE, "broadcasts"),
+            Self::BroadcastsFail(_) | Self::NothingIncluded => (alerts::OUTAGE, "broadcasts"),
             Self::KeyRejected(..) => (alerts::KEY_REJECTED, "key"),
             Self::NoEngine | Self::ScanStuck(_) => (alerts::ENGINE_STALLED, "engine"),
         };
@@ -55,6 +57,8 @@ impl Trouble {
             Self::Nodes(_) | Self::NoCollector(..) | Self::BroadcastsFail(_) => 15,
             // Longer than a round of a catch-up.
             Self::ScanStuck(_) => 30,
+            // Time for two more broadcasts.
+            Self::NothingIncluded => 45,
         })
     }
 }

@@ -99,7 +99,7 @@ fn open_pool(settings: &Settings, context: &Context) -> Result<Pool, OutboundErr
 async fn quorum(pool: &Pool, context: &Context) -> Check {
     let (subject, remedy) =
         ("market: quorum", "List nodes in BLURT_RPC_NODES that are up and on this chain.");
-    match pool.heads().await.map(|heads| (heads.check(context.clock.now()), heads)) {
+    match pool.heads_with_blocks().await.map(|heads| (heads.check(context.clock.now()), heads)) {
         Ok((Ok(()), heads)) => {
             Check::pass(subject, format!("Current, at block {}.", heads.head_number()))
         }

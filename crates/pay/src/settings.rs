@@ -116,6 +116,7 @@ fn read_btcpay(config: &mut Config) -> Option<btcpay::Account> {
     let key = credential(config, "BTCPAY_API_KEY", &[""]);
     let webhook_secret = config.secret("BTCPAY_WEBHOOK_SECRET", 16);
     let methods: Vec<String> = config.list("BTCPAY_PAYMENT_METHODS", "BTC-LN");
+    let methods: Vec<_> = methods.iter().map(|it| it.to_uppercase()).collect();
     if methods.is_empty() || methods.iter().any(|it| it != "BTC-LN" && it != "BTC-CHAIN") {
         config.fault("BTCPAY_PAYMENT_METHODS", "must be BTC-LN, BTC-CHAIN, or both");
     }

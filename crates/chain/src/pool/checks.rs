@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use gangway_core::Check;
 use gangway_core::outbound::is_loopback;
 
-use super::Pool;
+use super::{ChainError, Heads, Pool};
 use crate::{NodeUrl, RpcError};
 
 /// A node is asked for this many blocks at once, to see whether it takes batches.
@@ -52,6 +52,12 @@ impl Pool {
         checks
     }
 
+    /// The heads, once a quorum has also served a final block.
+    pub async fn heads_with_blocks(&self) -> Result<Heads, ChainError> {
+        let heads = self.heads().await?;
+        self.final_position(&heads).await.map(|_| heads)
+    }
+
     /// Whether the node is current, and what was seen of it.
     async fn examine(&self, place: usize) -> Result<(bool, String), RpcError> {
         let member = &self.members[place];
@@ -84,7 +90,8 @@ impl Pool {
     }
 
     fn redundancy(&self, subject: String) -> Check {
-        let (quorum, spare) = (self.settings.quorum, self.settings.spare_nodes());
+        let quorum = self.settings.quorum;
+        let spare = self.answering().saturating_sub(quorum);
         let remedy = format!(
             "List {} or more nodes of different operators in {}{}. With a quorum of two, \
              surviving one node's outage takes three nodes.",
@@ -98,13 +105,15 @@ impl Pool {
                 Check::warn(subject, finding, remedy)
             }
             (_, 0) => {
-                let finding =
-                    format!("All {quorum} nodes must agree, so work waits while one is down.");
+                let finding = format!(
+                    "No node is spare beside the {quorum} that must agree, so work waits while one is down."
+                );
                 Check::warn(subject, finding, remedy)
             }
-            _ => {
-                Check::pass(subject, format!("{quorum} nodes must agree, and {spare} can be down."))
-            }
+            _ => Check::pass(
+                subject,
+                format!("{quorum} nodes must agree, and {spare} more can be down."),
+            ),
         }
     }
 }

@@ -30,6 +30,8 @@ const MAX_IN_FLIGHT_PER_NODE: usize = 24;
 const MAX_IN_FLIGHT_BYTES: usize = 5 * 1024 * 1024;
 /// A node that has failed this often is asked no more in this fetch.
 const MAX_FAILURES: u32 = 3;
+/// Nor is one that has taken this long to fail, since it may do so again when the rest are done.
+const SLOW_FAILURE: Duration = Duration::from_secs(1);
 
 /// A round lasts long enough for its vote and its last replies to be a small part of it.
 const SHORTEST_ROUND: Duration = Duration::from_secs(6);
@@ -86,6 +88,7 @@ struct Request {
     source: usize,
     task: Task,
     expected_bytes: usize,
+    sent_at: Timestamp,
 }
 
 enum Next {
@@ -107,11 +110,14 @@ impl<'a> Fetch<'a> {
         let (first, last) = numbers.into_inner();
         let source =
             |&(place, last)| Source { place, last, in_flight: 0, requests: 0, failures: 0 };
+        let is_awake = |&&(place, _): &&(usize, u32)| {
+            !pool.members[place].health.lock().is_resting(pool.clock.now())
+        };
         Self {
             pool,
             filter,
             first,
-            sources: sources.iter().map(source).collect(),
+            sources: sources.iter().filter(is_awake).map(source).collect(),
             wanted: [(first, Task { first, last, copies: Vec::new() })].into(),
             settled: BTreeMap::new(),
             settled_bytes: 0,
@@ -186,7 +192,7 @@ impl<'a> Fetch<'a> {
         source.in_flight += 1;
         source.requests += 1;
         self.in_flight_bytes += expected_bytes;
-        Next::Send(Request { source: index, task, expected_bytes })
+        Next::Send(Request { source: index, task, expected_bytes, sent_at: self.pool.clock.now() })
     }
 
     /// The first and last block that `source` should be asked for next.
@@ -252,7 +258,7 @@ impl<'a> Fetch<'a> {
     }
 
     fn receive(&mut self, request: Request, reply: Result<Vec<Block>, RpcError>) {
-        let Request { source, mut task, expected_bytes } = request;
+        let Request { source, mut task, expected_bytes, sent_at } = request;
         self.in_flight_bytes -= expected_bytes;
         let source = &mut self.sources[source];
         source.in_flight -= 1;
@@ -263,6 +269,9 @@ impl<'a> Fetch<'a> {
                 return self.settle(task, place, blocks);
             }
             Ok(_) | Err(RpcError::MissingBlock(_)) => source.failures = MAX_FAILURES,
+            Err(_) if self.pool.clock.now() >= sent_at + SLOW_FAILURE => {
+                source.failures = MAX_FAILURES
+            }
             Err(_) => source.failures += 1,
         }
         self.want(Some(task));

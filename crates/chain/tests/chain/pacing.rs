@@ -97,6 +97,13 @@ async fn a_catch_up_is_not_held_to_the_pace_of_nodes_without_batches() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_catch_up_is_not_held_up_by_a_node_that_times_out() {
+    let timeout = Duration::from_secs(5);
+    assert_catches_up_at(120, Network::Blurt, &[(NEAR, 1), (NEAR, 1), (NEAR, 10), (timeout, 0)])
+        .await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_catch_up_uses_every_node_when_none_takes_batches() {
     let far = Duration::from_millis(300);
     assert_catches_up_at(40, Network::Blurt, &[(NEAR, 1), (far, 1), (NEAR, 1), (far, 1)]).await;

@@ -87,6 +87,16 @@ fn place(url: &Secret) -> Option<String> {
     Some(format!("{host}:{}/{database} {}", url.get_port(), url.get_options().unwrap_or_default()))
 }
 
+/// The driver ignores an option that it does not know, and would then check no certificate.
+fn is_misspelt_tls_option(name: &str) -> bool {
+    let is_known = matches!(
+        name.replace('-', "").as_str(),
+        "sslmode" | "sslrootcert" | "sslca" | "sslcert" | "sslkey"
+    );
+    let name = name.to_lowercase();
+    !is_known && (name.starts_with("ssl") || name.starts_with("tls"))
+}
+
 impl FromStr for DatabaseUrl {
     type Err = &'static str;
 
@@ -95,6 +105,9 @@ impl FromStr for DatabaseUrl {
             Some(("sqlite", path)) if path.contains('?') => Err("takes no options for SQLite"),
             Some(("sqlite", path)) => Self::sqlite(path),
             Some(("postgres" | "postgresql", _)) => match Url::parse(text) {
+                Ok(url) if url.query_pairs().any(|(name, _)| is_misspelt_tls_option(&name)) => {
+                    Err("has an unknown TLS option; use sslmode, sslrootcert, sslcert or sslkey")
+                }
                 Ok(_) => Ok(Self { engine: Engine::Postgres(Secret::new(text)), durable: true }),
                 Err(_) => Err("is not a valid URL; percent-encode any symbols in the password"),
             },

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use gangway_core::db::{Access, Database, OpenError};
+use gangway_core::db::{Access, Database, DatabaseUrl, OpenError};
 use gangway_core::sql;
 use gangway_core::testing::TestDatabase;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -18,6 +18,15 @@ async fn open(path: &Path, access: Access) -> Result<Database, OpenError> {
 fn contents(folder: &TempDir) -> BTreeMap<PathBuf, Vec<u8>> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+}
+
+#[test]
+fn a_misspelt_tls_option_is_refused_and_not_ignored() {
+    let parse = |option| format!("postgres://127.0.0.1/shop?{option}").parse::<DatabaseUrl>();
+    for option in ["ssl_mode=verify-full", "sslMode=verify-full", "ssl=true", "tls=verify-full"] {
+        assert!(parse(option).unwrap_err().contains("sslmode"), "{option}");
+    }
+    assert!(parse("sslmode=verify-full&sslrootcert=system&connect_timeout=5").is_ok());
 }
 
 #[tokio::test]

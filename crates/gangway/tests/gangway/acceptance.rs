@@ -42,7 +42,7 @@ impl Shop {
         format!("{}-{role}", self.run)
     }
 
-    /// All that bears on nodes is left at its default, but for the pace of polls on the devnet.
+    /// The quorum, timeouts and request cap are left at their defaults.
     fn command(&self, arguments: &[&str]) -> Command {
         let (mut command, account) = (gangway(arguments), self.name("join"));
         command
@@ -59,6 +59,8 @@ impl Shop {
             .env("BLURT_MAX_OVERPAYMENT", "10")
             .env("SUPPORT_CONTACT", "help@example.org")
             .env("PROVISIONING_TX_EXPIRATION_SECS", "60")
+            // The books are held against a balance that is read at this interval.
+            .env("RPC_NODES_CHECK_INTERVAL_MS", "20000")
             // All buyers come from one address.
             .env("UNPAID_ORDERS_PER_HOUR", "0")
             .env("RATE_LIMITS", "off")

@@ -48,6 +48,23 @@ async fn on_postgres_an_owner_that_is_cut_off_from_its_nodes_hands_over() {
 }
 
 #[tokio::test]
+async fn on_postgres_an_owner_that_cannot_broadcast_hands_over() {
+    let site = Site::brisk(TestDatabase::postgres().await).await;
+    let own_node = site.devnet.node();
+    own_node.fail_calls("condenser_api.broadcast_transaction", Outage::BadGateway);
+    let server = Server::bind(own_node, 0).await.unwrap();
+    let mut fleet = Fleet::new(&site, site.store.url(), 2);
+    fleet.start_on(&server.url(), &[0]).await;
+    assert_eq!(fleet.owners_of(&[ENGINE]).await, [0]);
+    fleet.start(&[1]).await;
+
+    site.devnet.produce_block(now());
+    let visitor = Visitor::order_at(&fleet.origins()[1]).await;
+    pay(&site.devnet, &visitor.instructions().await);
+    visitor.sees("/provisioning/status", "complete", || _ = site.devnet.produce_block(now())).await;
+}
+
+#[tokio::test]
 async fn on_postgres_an_instance_that_owns_nothing_pushes_every_stage_of_an_order() {
     let site = Site::brisk(TestDatabase::postgres().await).await;
     let fleet = owner_and_bystander(&site).await;

@@ -36,6 +36,16 @@ async fn doctor_fails_a_market_whose_nodes_are_dead() {
 }
 
 #[tokio::test]
+async fn doctor_fails_nodes_that_give_their_heads_and_no_blocks() {
+    let site = Site::new(TestDatabase::sqlite()).await;
+    site.nodes[0].fail_calls("block_api.get_block", Outage::BadGateway);
+    site.nodes[1].fail_calls("block_api.get_block", Outage::BadGateway);
+    let report = outcome(&mut site.with_market("doctor")).await.unwrap_err();
+    let is_failure = |line: &&str| line.starts_with("FAILED") && line.contains(": quorum");
+    assert_eq!(report.lines().filter(is_failure).count(), 2, "{report}");
+}
+
+#[tokio::test]
 async fn an_onion_node_is_reached_through_the_proxy() {
     let site = Site::new(TestDatabase::sqlite()).await;
     let urls = site.node_urls();

@@ -91,7 +91,7 @@ async fn doctor_says_that_surviving_an_outage_takes_three_nodes() {
     let _beside = site.serve().await;
     let mut doctor = doctor_of(&site.command());
     let (status, table) = report(&mut doctor).await;
-    assert!(status == 0 && table.contains("warning join: redundancy All 2 nodes"), "{table}");
+    assert!(status == 0 && table.contains("warning join: redundancy No node is spare"), "{table}");
     assert!(table.contains("surviving one node's outage takes three nodes"), "{table}");
 
     let (nodes, mut servers) = ([(); 3].map(|()| site.devnet.node()), Vec::new());
@@ -102,8 +102,12 @@ async fn doctor_says_that_surviving_an_outage_takes_three_nodes() {
     site.keep_head_fresh();
     let urls: Vec<_> = servers.iter().map(Server::url).collect();
     let (status, table) = report(doctor.env("BLURT_RPC_NODES", urls.join(","))).await;
-    assert!(status == 0 && table.contains("ok join: redundancy"), "{table}");
+    assert!(status == 0 && table.contains("warning join: redundancy"), "{table}");
     assert_eq!(table.matches("warning join: node").count(), 1, "{table}");
+
+    nodes[2].heal();
+    let (_, table) = report(&mut doctor).await;
+    assert!(table.contains("ok join: redundancy"), "{table}");
 }
 
 #[tokio::test]

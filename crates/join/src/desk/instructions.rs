@@ -70,6 +70,10 @@ impl Desk {
         dossier: &Dossier,
         rail: Rail,
     ) -> Result<Dossier, DeskError> {
+        // A quote that no checkout can follow would hold funds, and part of the daily cap, for nothing.
+        if let Some(trouble) = rail.provider().and_then(|it| self.context.pay.trouble(it)) {
+            return Err(closed(trouble));
+        }
         let chain = self.context.chains.get(&rail);
         let of_blurt = self.lookups.footing(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
         let footing = match chain {

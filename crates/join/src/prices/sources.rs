@@ -107,6 +107,8 @@ impl Source {
     pub(super) fn query(&self, coins: &[(Coin, String)], currency: &str) -> Query {
         let Self { provider, base_url, api_key, schedule } = self;
         let ids = Vec::from_iter(coins.iter().map(|(_, id)| id.as_str())).join(",");
+        // The providers' documents give their addresses with these paths.
+        let base_url = base_url.trim_end_matches("/api/v3").trim_end_matches("/v1");
         let url = match provider {
             Provider::CoinGecko => format!(
                 "{base_url}/api/v3/simple/price?ids={ids}&vs_currencies={}\

@@ -164,6 +164,16 @@ pub(crate) async fn broadcast_failure(tx: &mut ReadTx) -> Result<Option<String>>
     .await
 }
 
+/// Whether a provision or a refund is signed, and no transaction of ours is in a reversible block.
+pub(crate) async fn awaits_any_inclusion(tx: &mut ReadTx) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT COUNT(transaction_id) FILTER (WHERE purpose <> 'referral') > 0
+             AND COUNT(included_id) = 0
+         FROM join_chain_transactions WHERE ending IS NULL"
+    ))
+    .await
+}
+
 pub(crate) async fn count_unfinished(tx: &mut ReadTx) -> Result<u32> {
     tx.one(sql!("SELECT COUNT(*) FROM join_chain_transactions WHERE ending IS NULL")).await
 }

@@ -157,6 +157,16 @@ test_on_both_databases! {
         assert!(world.has_alerted("PAY-PROVIDER-CLOSED") && world.offer(Rail::Card).await.is_available);
     }
 
+    async fn a_closed_provider_sets_nothing_aside(store: TestDatabase) {
+        let world = World::with_every_rail(store, &[("REVERSIBLE_RAILS_DAILY_CAP", "1500")]).await;
+        world.provider(Rail::Card).refuse_payments("account_invalid", "It cannot make charges.");
+        for number in 0..6 {
+            let buyer = world.open(&format!("carol{number}")).await.unwrap();
+            world.desk().choose_rail(&buyer.token, Rail::Card).await.unwrap_err();
+        }
+        assert_eq!(world.offer(Rail::PayPal).await.trouble, None);
+    }
+
     async fn a_refund_goes_through_the_provider_once(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         for rail in HOSTED {

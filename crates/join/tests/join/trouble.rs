@@ -5,7 +5,7 @@ use std::time::Duration;
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::Worker;
-use gangway_devnet::{Genesis, Outage, key};
+use gangway_devnet::{Cover, Genesis, Outage, key};
 use gangway_graphene::operations::AccountUpdate;
 use gangway_graphene::{Authority, FeeSchedule, Role};
 use gangway_join::{DeskError, Monitor, Rail};
@@ -220,9 +220,35 @@ async fn nodes_that_give_their_heads_and_no_blocks() {
         node.fail_calls("block_api.get_block", Outage::BadGateway);
     }
     it.run(BLOCKS_PER_MINUTE).await;
-    assert_eq!(it.alerts().len(), 1);
+    let alerts = it.alerts();
+    assert!(alerts.len() == 1 && alerts[0].starts_with("JOIN-CHAIN-OUTAGE"), "{alerts:?}");
     assert!(!it.world.offer(Rail::Blurt).await.is_available);
     it.outlast(&carol, |world| world.cluster.nodes.iter().for_each(|node| node.heal())).await;
+}
+
+#[tokio::test]
+async fn two_hive_nodes_that_disagree_on_a_payment() {
+    let world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let mut it = Watched { monitor: Monitor::all(world.desk()).remove(1), world };
+    it.world.order_by("carol", Rail::Hive).await;
+    let nodes = &it.world.cluster_of(Rail::Hive).nodes;
+    nodes[0].omit(it.world.send(Rail::Hive, "3.000 HIVE", "contested"), Cover::TrueHeader);
+    nodes[2].fail(Outage::Down);
+    it.run(BLOCKS_PER_MINUTE).await;
+    let alerts = it.alerts();
+    assert!(alerts.len() == 1 && alerts[0].contains("disagree on their content"), "{alerts:?}");
+}
+
+#[tokio::test]
+async fn broadcasts_that_every_node_accepts_and_drops() {
+    let mut it = Watched::new(TestDatabase::sqlite()).await;
+    it.world.cluster.nodes.iter().for_each(|node| node.swallow_broadcasts(usize::MAX));
+    let carol = it.world.paid_order("carol").await;
+    it.run(BLOCKS_PER_MINUTE).await;
+    it.assert_closed("JOIN-CHAIN-OUTAGE", "none reaches a block").await;
+    it.world.cluster.nodes.iter().for_each(|node| node.heal());
+    it.assert_recovers().await;
+    it.world.assert_completes(&carol, blurt(200)).await;
 }
 
 #[tokio::test]

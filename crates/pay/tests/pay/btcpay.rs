@@ -99,6 +99,16 @@ test_with! { [btcpay]
         assert_eq!(rig.alerts(), ["PAY-MISMATCH"; 3]);
     }
 
+    async fn money_under_an_unknown_status_is_pending_until_it_is_held(rig) {
+        let url = rig.open().await.url;
+        rig.stand_in.misreport(&url, "status", json!("Complete")).await;
+        rig.stand_in.pay(&url).await;
+        rig.work_after(60).await;
+        assert_eq!(rig.news().await, ["pending"]);
+        rig.work_after(TIME_TO_PAY).await;
+        assert_eq!(rig.news().await, ["pending", "unsettled 12.50 USD"]);
+    }
+
     async fn an_ended_invoice_is_watched_until_it_has_been_read(rig) {
         let url = rig.open().await.url;
         rig.work_after(TIME_TO_PAY).await;

@@ -27,6 +27,7 @@ pub(super) fn progress(
         ("Settled", "PaidLate") | ("Expired", _) => Some(Flaw::Late),
         ("Settled" | "Invalid", _) => Some(Flaw::Unsettled),
         _ if has_money && now >= dossier.checkout.deadline => Some(Flaw::Unsettled),
+        _ if has_money => return Ok(Progress::Pending),
         _ => return Err(wire::malformed("a status that we know")),
     };
     if !has_money {
