@@ -91,10 +91,14 @@ where
 }
 
 impl Pool {
+    /// The drivers' futures take many kilobytes. Unboxed, they would be part of every future that
+    /// reads or writes.
     pub(super) async fn begin(&self, statement: &'static str) -> sqlx::Result<Transaction> {
         match self {
-            Self::Sqlite(pool) => pool.begin_with(statement).await.map(Driver::Sqlite),
-            Self::Postgres(pool) => pool.begin_with(statement).await.map(Driver::Postgres),
+            Self::Sqlite(pool) => Box::pin(pool.begin_with(statement)).await.map(Driver::Sqlite),
+            Self::Postgres(pool) => {
+                Box::pin(pool.begin_with(statement)).await.map(Driver::Postgres)
+            }
         }
     }
 

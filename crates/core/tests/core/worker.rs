@@ -52,7 +52,7 @@ async fn run_during(job: Job, script: impl Future<Output = ()>) -> Alerts {
         tokio::time::timeout(Duration::from_secs(60), script).await.unwrap();
         stop.cancel();
     };
-    tokio::join!(Box::pin(job.run(alerts.clone(), stop.clone())), script);
+    tokio::join!(job.run(alerts.clone(), stop.clone()), script);
     alerts
 }
 
