@@ -43,14 +43,13 @@ pub enum OpenError {
     /// The named file or schema holds another program's data.
     #[error(
         "{0} is not a Gangway database, and was left untouched. To switch, let the old program \
-         finish its open work, keep its data as an archive, and point DATABASE_URL or \
-         ORDER_STORE_FILE at a new file or an empty database"
+         finish its open work, keep its data as an archive, and point DATABASE_URL at a \
+         new file or an empty database"
     )]
     Foreign(String),
     /// The named file or schema does not exist or is empty, so there is nothing to inspect.
     #[error(
-        "{0} does not exist or was never set up. Check DATABASE_URL or ORDER_STORE_FILE; `serve` \
-         sets up a new database"
+        "{0} does not exist or was never set up. Check DATABASE_URL; `serve` sets up a new database"
     )]
     Missing(String),
     /// The PostgreSQL database cannot hold every character. Nothing was changed.

@@ -29,7 +29,7 @@ impl DatabaseUrl {
             (true, false) => return config.required("DATABASE_URL"),
             (false, true) => return config.required_with("ORDER_STORE_FILE", Self::sqlite),
             (true, true) => "cannot be set together with ORDER_STORE_FILE",
-            (false, false) => "is required, unless ORDER_STORE_FILE names an SQLite file",
+            (false, false) => "is required",
         };
         config.fault("DATABASE_URL", why);
         None
