@@ -1,5 +1,7 @@
 //! What the site hands the kernel: its settings, its tables, and each page, route and worker.
 
+use std::time::Duration;
+
 use gangway_kernel::core::async_trait;
 use gangway_kernel::core::brand::Brand;
 use gangway_kernel::core::config::{Config, Key};
@@ -8,6 +10,7 @@ use gangway_kernel::pay::{self, Cashier, Pay};
 use gangway_kernel::project::written;
 use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
 
+use crate::settings::{KEYS, SITE_MINUTES_TO_PAY};
 use crate::{assets, console, migrations, orders, pages, routes, workers};
 
 /// What every handler and worker is given. Cheap to clone.
@@ -19,6 +22,8 @@ pub struct Site {
     pub pay: Pay,
     /// The address that browsers see.
     pub origin: String,
+    /// How long a checkout stays open.
+    pub time_to_pay: Duration,
 }
 
 impl Site {
@@ -41,12 +46,14 @@ pub struct SiteApp;
 pub struct Settings {
     origin: String,
     pay: pay::Settings,
+    time_to_pay: Duration,
 }
 
 impl Settings {
     fn into_site(self, context: Context) -> Site {
         let pay = Pay::new(SiteApp::NAME, self.pay, (&context).into());
-        Site { context, pay, origin: self.origin.trim_end_matches('/').to_owned() }
+        let origin = self.origin.trim_end_matches('/').to_owned();
+        Site { context, pay, origin, time_to_pay: self.time_to_pay }
     }
 }
 
@@ -57,12 +64,13 @@ impl App for SiteApp {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        pay::KEYS.to_vec()
+        [KEYS, &pay::KEYS[..]].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         let pay = pay::Settings::read(config);
-        Some(Settings { pay, origin: config.required("PUBLIC_ORIGIN")? })
+        let time_to_pay = Duration::from_mins(SITE_MINUTES_TO_PAY.read(config));
+        Some(Settings { pay, time_to_pay, origin: config.required("PUBLIC_ORIGIN")? })
     }
 
     fn migrations(&self) -> Vec<Migrations> {

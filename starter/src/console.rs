@@ -1,6 +1,7 @@
 //! The site's page in the console, at `/admin`.
 
 use askama::Template;
+use gangway_kernel::core::db::FromRow;
 use gangway_kernel::core::{Id, Timestamp, sql};
 use gangway_kernel::web::console::{self, Frame, Icon, Screen, Section};
 use gangway_kernel::web::{Error, Parts, Permission, Role, State};
@@ -16,11 +17,20 @@ pub fn mount(site: &Site, parts: Parts) -> Parts {
     parts.console(section)
 }
 
+/// Each field is read from the column of its name.
+#[derive(FromRow)]
+struct PaidOrder {
+    paid_at: Timestamp,
+    buyer: Id,
+    product: String,
+    price: String,
+}
+
 #[derive(Template)]
 #[template(path = "console/sales.html")]
 struct View<'a> {
     frame: &'a Frame,
-    sales: Vec<(Timestamp, Id, String, String)>,
+    sales: Vec<PaidOrder>,
 }
 
 async fn show(State(site): State<Site>, frame: Frame) -> Result<Screen, Error> {

@@ -7,6 +7,7 @@ mod migrations;
 mod orders;
 mod pages;
 mod routes;
+mod settings;
 mod workers;
 
 use std::process::ExitCode;

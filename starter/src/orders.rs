@@ -1,7 +1,5 @@
 //! What the site sells, and who has paid for it.
 
-use std::time::Duration;
-
 use gangway_kernel::core::db::{DbError, WriteTx};
 use gangway_kernel::core::ledger::Event;
 use gangway_kernel::core::{Id, async_trait, sql};
@@ -9,8 +7,6 @@ use gangway_kernel::pay::{Fact, Notice, Provider, Sale, Seller};
 use gangway_kernel::web::Error;
 
 use crate::app::Site;
-
-const TIME_TO_PAY: Duration = Duration::from_hours(1);
 
 pub struct Product {
     /// Orders are stored under it, so it must never change.
@@ -57,7 +53,7 @@ impl Product {
             description: self.name.to_owned(),
             return_url: back.clone(),
             cancel_url: back,
-            deadline: context.clock.after(TIME_TO_PAY),
+            deadline: context.clock.after(site.time_to_pay),
         };
         Ok(site.pay.open(sale).await?.url)
     }

@@ -16,8 +16,8 @@ use crate::projections::ActivityProjection;
 use crate::service::admin::ip_blocks;
 use crate::service::directory::Directory;
 use crate::service::session::Sessions;
-use crate::settings::Settings;
-use crate::store::{self, Dual, SqlStore, Store};
+use crate::settings::{ACCOUNTS_MIRROR_URL, ACCOUNTS_STORE_URL, Settings};
+use crate::store::{Dual, SqlStore, Store};
 use crate::theme::Theme;
 use crate::web::{api, console, pages};
 
@@ -58,7 +58,7 @@ impl App for Accounts {
     const NAME: &'static str = "accounts";
     const ABOUT: &'static str = "Signs people in, and keeps their roles and tenants";
     const DOCUMENT_STORE: Option<StoreKeys> =
-        Some(StoreKeys { url: store::URL, mirror_url: store::MIRROR_URL });
+        Some(StoreKeys { url: ACCOUNTS_STORE_URL.key, mirror_url: ACCOUNTS_MIRROR_URL.key });
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -66,9 +66,9 @@ impl App for Accounts {
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        for key in [store::URL.name, store::MIRROR_URL.name] {
-            if self.overrides.store.is_some() && config.is_set(key) {
-                config.fault(key, "cannot be set, since this binary has a store of its own");
+        for setting in [ACCOUNTS_STORE_URL, ACCOUNTS_MIRROR_URL] {
+            if self.overrides.store.is_some() && setting.is_set(config) {
+                setting.fault(config, "cannot be set, since this binary has a store of its own");
             }
         }
         Settings::read(config)

@@ -14,14 +14,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use gangway_core::db::DbError;
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, async_trait};
-use gangway_web::Error;
 
 pub(crate) use self::activity::{Device, Signal, UserActivity};
 pub(crate) use self::rebuild::rebuild;
 pub(crate) use self::tally::{Stats, Tally};
-use crate::store::{ChangeSet, Range, Record, Records, Store, Stored, retrying};
+use crate::store::{ChangeSet, Range, Record, Records, Store, StoreError, Stored, retrying};
 
 /// The kind of a user's last entry.
 pub(crate) const ERASED: &str = "user.erased";
@@ -38,11 +38,11 @@ struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    async fn open(records: &'a Records) -> Result<Self, Error> {
+    async fn open(records: &'a Records) -> Result<Self, StoreError> {
         Ok(Self { records, tally: Tally::load(records).await?, activities: BTreeMap::new() })
     }
 
-    async fn activity(&mut self, user: Id) -> Result<&mut UserActivity, Error> {
+    async fn activity(&mut self, user: Id) -> Result<&mut UserActivity, StoreError> {
         Ok(match self.activities.entry(user) {
             Slot::Occupied(slot) => &mut slot.into_mut().1,
             Slot::Vacant(slot) => {
@@ -78,7 +78,7 @@ pub(crate) async fn forget(
     records: &Records,
     user: Id,
     changes: &mut ChangeSet,
-) -> Result<(), Error> {
+) -> Result<(), StoreError> {
     let mut draft = Draft::open(records).await?;
     draft.activity(user).await?.forget();
     draft.save(changes);
@@ -86,7 +86,7 @@ pub(crate) async fn forget(
 }
 
 /// Takes in one page, and returns the cursor. `None` asks for another call whatever the cursor is.
-async fn advance(records: &Records) -> Result<Option<u64>, Error> {
+async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
     let (mut draft, mut changes) = (Draft::open(records).await?, ChangeSet::default());
     if draft.tally.is_clearing {
         return clear_some(records, draft.tally).await.map(|()| None);
@@ -94,7 +94,7 @@ async fn advance(records: &Records) -> Result<Option<u64>, Error> {
     let (tenant, after) = (records.tenant(), draft.tally.stats.through_entry);
     let page = records.ledger().page(tenant, after, PAGE).await?;
     let entries = page.run_from(after).map_err(|fault| {
-        Error::internal(format!("the ledger of `{tenant}` cannot be followed: {fault}"))
+        DbError::Value(format!("the ledger of `{tenant}` cannot be followed: {fault}"))
     })?;
     let Some(last) = entries.last() else { return Ok(Some(after)) };
     for entry in entries.iter().filter(|entry| entry.kind.starts_with("user.")) {
@@ -108,7 +108,7 @@ async fn advance(records: &Records) -> Result<Option<u64>, Error> {
 }
 
 /// Signals go first, since an erasure finds them through their activities.
-async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), Error> {
+async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), StoreError> {
     let mut changes = ChangeSet::default();
     for signal in records.documents::<Signal>(Range::first(PAGE)).await? {
         changes.remove::<Signal>(signal.key);
@@ -124,13 +124,13 @@ async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), E
 }
 
 /// Takes in every entry that there is now.
-async fn catch_up(records: &Records) -> Result<(), Error> {
+async fn catch_up(records: &Records) -> Result<(), StoreError> {
     let length = records.ledger().page(records.tenant(), 0, 0).await?.tip.seq;
     loop {
         match advance(records).await {
             Ok(Some(cursor)) if cursor >= length => return Ok(()),
             // A race is lost only to someone who did the same work.
-            Err(error) if !crate::store::is_conflict(&error) => return Err(error),
+            Err(error @ StoreError::Failed(_)) => return Err(error),
             _ => {}
         }
     }

@@ -3,23 +3,33 @@
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::crypto::{Passwords, Sealer};
 use gangway_core::mail::MailSettings;
+use gangway_core::settings;
+use gangway_web::axum::http::HeaderName;
 use gangway_web::{CookieKey, Origins};
 
-use crate::model::location::Locator;
-use crate::store;
+use crate::model::location::{GeoIpFile, Locator};
 use crate::theme::screen::Offers;
 
-const REGISTRATION: Key =
-    Key::optional("ACCOUNTS_REGISTRATION", "false", "Lets anyone register, as a customer.");
-const SESSION_KEY: Key = Key::generated_per_database(
-    "ACCOUNTS_SESSION_KEY",
-    "Signs sessions. If it changes, everyone is signed out.",
-);
-const SEAL_KEY: Key = Key::generated_per_database(
-    "ACCOUNTS_SEAL_KEY",
-    "Encrypts sign-in links and authenticator apps' secrets. Back it up apart from the database: \
-     if it changes, those apps' codes stop working.",
-);
+settings! {
+    const KEYS;
+    /// Lets anyone register, as a customer.
+    ACCOUNTS_REGISTRATION: bool = false;
+    /// Keeps accounts and tenants, with their ledger and outbox, apart from DATABASE_URL: in
+    /// firestore://PROJECT, postgres://… or sqlite://….
+    pub(crate) ACCOUNTS_STORE_URL: Secret [secret];
+    /// A second store that gets every change to accounts, to move them with no downtime.
+    pub(crate) ACCOUNTS_MIRROR_URL: Secret [secret];
+    /// Signs sessions. If it changes, everyone is signed out.
+    ACCOUNTS_SESSION_KEY: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
+    /// Encrypts sign-in links and authenticator apps' secrets. Back it up apart from the database:
+    /// if it changes, those apps' codes stop working.
+    ACCOUNTS_SEAL_KEY: Secret [generated_per_database];
+    /// The headers in which a trusted proxy names a visitor's country, and then optionally their
+    /// region, city, latitude and longitude.
+    ACCOUNTS_PLACE_HEADERS: Vec<HeaderName>;
+    /// A MaxMind DB file of countries or cities, to tell where users sign in from.
+    ACCOUNTS_GEOIP_FILE: GeoIpFile;
+}
 
 /// Everything that [`Accounts`](crate::Accounts) is configured with.
 pub struct Settings {
@@ -33,10 +43,7 @@ pub struct Settings {
 
 impl Settings {
     pub(crate) fn keys() -> Vec<Key> {
-        [REGISTRATION, store::URL, store::MIRROR_URL, SESSION_KEY, SEAL_KEY, Passwords::PEPPER]
-            .into_iter()
-            .chain(Locator::KEYS)
-            .collect()
+        [KEYS, &[Passwords::PEPPER]].concat()
     }
 
     pub(crate) fn read(config: &mut Config) -> Option<Self> {
@@ -44,17 +51,17 @@ impl Settings {
         config.required::<String>("PUBLIC_ORIGIN");
         CookieKey::read(config);
         let mail = MailSettings::read(config);
-        let registration = config.flag(REGISTRATION.name, false);
+        let registration = ACCOUNTS_REGISTRATION.read(config);
         if registration && !mail.has_email() {
-            config
-                .fault(REGISTRATION.name, "needs SMTP_URL or PLUNK_API_KEY, to confirm addresses");
+            let why = "needs SMTP_URL or PLUNK_API_KEY, to confirm addresses";
+            ACCOUNTS_REGISTRATION.fault(config, why);
         }
         let origins = Origins::read(config);
         let passwords = Passwords::read(config);
-        let session_key = config.secret(SESSION_KEY.name, 32);
-        let sealer = Sealer::read(config, SEAL_KEY.name);
+        let session_key = ACCOUNTS_SESSION_KEY.require(config);
+        let sealer = Sealer::read(config, ACCOUNTS_SEAL_KEY.key.name);
         Some(Self {
-            places: Locator::read(config),
+            places: read_locator(config),
             origins: origins?,
             passwords: passwords?,
             session_key: session_key?,
@@ -62,4 +69,17 @@ impl Settings {
             offers: Offers { registration, email: mail.has_email(), sms: mail.has_sms() },
         })
     }
+}
+
+fn read_locator(config: &mut Config) -> Locator {
+    let headers = ACCOUNTS_PLACE_HEADERS.read(config).unwrap_or_default();
+    if headers.len() > 5 {
+        let why = "takes at most five: country, region, city, latitude, longitude";
+        ACCOUNTS_PLACE_HEADERS.fault(config, why);
+    }
+    if !headers.is_empty() && !config.is_set("TRUST_PROXY_HEADERS") {
+        let why = "needs TRUST_PROXY_HEADERS, since anyone can send a header";
+        ACCOUNTS_PLACE_HEADERS.fault(config, why);
+    }
+    Locator { headers, file: ACCOUNTS_GEOIP_FILE.read(config) }
 }

@@ -8,7 +8,6 @@ mod records;
 mod single;
 mod sql;
 
-use gangway_core::config::Key;
 use gangway_core::db::DbError;
 use gangway_core::store::documents::OpenStores;
 pub use gangway_core::store::documents::{
@@ -19,26 +18,9 @@ use gangway_web::Context;
 
 pub use self::dual::Dual;
 pub use self::moving::{Move, Moved};
-pub(crate) use self::records::{Records, is_conflict, retrying};
+pub(crate) use self::records::{MaybeConflict, Records, StoreError, retrying};
 pub use self::single::Single;
 pub use self::sql::SqlStore;
-
-/// The setting that gives accounts a store of their own.
-pub const URL: Key = Key::optional(
-    "ACCOUNTS_STORE_URL",
-    "",
-    "Keeps accounts and tenants, with their ledger and outbox, apart from DATABASE_URL: in \
-     firestore://PROJECT, postgres://… or sqlite://….",
-)
-.secret();
-
-/// The setting that names the other store of a move.
-pub const MIRROR_URL: Key = Key::optional(
-    "ACCOUNTS_MIRROR_URL",
-    "",
-    "A second store that gets every change to accounts, to move them with no downtime.",
-)
-.secret();
 
 /// The store or stores that accounts are in.
 #[derive(Clone)]

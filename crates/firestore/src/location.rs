@@ -3,19 +3,17 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use gangway_core::config::{Env, Key};
-use url::Url;
+use gangway_core::config::{Config, Env, Key};
+use gangway_core::{settings, urls};
 
-const EMULATOR: Key = Key::optional(
-    "FIRESTORE_EMULATOR_HOST",
-    "",
-    "The host and port of Google's emulator, which then stands in for Firestore.",
-);
-const KEY_FILE: Key = Key::optional(
-    "GOOGLE_APPLICATION_CREDENTIALS",
-    "",
-    "A service account's key file, for Firestore. On Google Cloud none is needed.",
-);
+settings! {
+    const KEYS;
+    /// The host and port of Google's emulator, which is then used in place of Firestore.
+    FIRESTORE_EMULATOR_HOST: String;
+    /// A service account's key file, for Firestore. On Google Cloud none is needed.
+    GOOGLE_APPLICATION_CREDENTIALS: PathBuf;
+}
+
 const DEFAULT_DATABASE: &str = "(default)";
 const MAX_NAME_BYTES: usize = 63;
 
@@ -36,7 +34,7 @@ pub(crate) enum Route {
 
 impl FirestoreUrl {
     /// The settings that [`parse`](Self::parse) reads.
-    pub const KEYS: [Key; 2] = [EMULATOR, KEY_FILE];
+    pub const KEYS: &[Key] = KEYS;
 
     /// The error reads as the rest of a sentence that starts with the setting's name.
     pub fn parse(text: &str, env: &Env) -> Result<Self, String> {
@@ -48,13 +46,14 @@ impl FirestoreUrl {
                  {MAX_NAME_BYTES} lowercase letters, digits and hyphens that starts with a letter"
             ));
         }
-        let route = match env.get(EMULATOR.name) {
-            Some(host) => Route::Emulator { origin: origin_of(host)? },
+        let config = &mut Config::new(env.clone());
+        let route = match FIRESTORE_EMULATOR_HOST.read(config) {
+            Some(host) => Route::Emulator { origin: origin_of(&host)? },
             // Google keeps these names for emulators.
             None if project.starts_with("demo-") => {
-                return Err(format!("names a demo project, which needs {}", EMULATOR.name));
+                return Err(format!("names a demo project, which needs {FIRESTORE_EMULATOR_HOST}"));
             }
-            None => Route::Google { key_file: env.get(KEY_FILE.name).map(PathBuf::from) },
+            None => Route::Google { key_file: GOOGLE_APPLICATION_CREDENTIALS.read(config) },
         };
         Ok(Self { project: project.to_owned(), database: database.to_owned(), route })
     }
@@ -95,8 +94,8 @@ fn is_name(text: &str) -> bool {
 
 fn origin_of(host: &str) -> Result<String, String> {
     let origin = format!("http://{host}");
-    let is_bare = !host.contains(['/', '@', '?', '#']) && Url::parse(&origin).is_ok();
-    let refusal = || format!("needs {} to be like 127.0.0.1:8080", EMULATOR.name);
+    let is_bare = !host.contains(['/', '@', '?', '#']) && urls::parse_origin(&origin).is_ok();
+    let refusal = || format!("needs {FIRESTORE_EMULATOR_HOST} to be like 127.0.0.1:8080");
     is_bare.then_some(origin).ok_or_else(refusal)
 }
 
@@ -105,7 +104,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str, emulator: &str) -> Result<String, String> {
-        let env = Env::new().with(EMULATOR.name, emulator);
+        let env = Env::new().with(FIRESTORE_EMULATOR_HOST.key.name, emulator);
         FirestoreUrl::parse(text, &env).map(|url| url.to_string())
     }
 
@@ -123,7 +122,11 @@ mod tests {
             let refusal = parse(&format!("firestore://{path}"), "").unwrap_err();
             assert!(refusal.starts_with("must be firestore://PROJECT"), "{path}");
         }
-        assert!(parse("firestore://demo-1", "").unwrap_err().ends_with(EMULATOR.name));
+        assert!(
+            parse("firestore://demo-1", "")
+                .unwrap_err()
+                .ends_with(FIRESTORE_EMULATOR_HOST.key.name)
+        );
         for host in ["http://localhost:8080", "localhost:port", "me@localhost"] {
             assert!(parse("firestore://shop", host).unwrap_err().ends_with("like 127.0.0.1:8080"));
         }

@@ -100,22 +100,16 @@ fn with_message(found: Snapshot) -> Result<(Message, Snapshot), DbError> {
 }
 
 /// Follows from `due_at`, and is stored since no query finds the documents that lack a field.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum State {
     Waiting,
     Failed,
 }
 
 impl State {
-    fn name(self) -> String {
-        String::from(match self {
-            Self::Waiting => "waiting",
-            Self::Failed => "failed",
-        })
-    }
-
     pub(crate) fn encode(self) -> Value {
-        self.name().encode()
+        self.to_string().encode()
     }
 }
 
@@ -131,7 +125,7 @@ pub(crate) fn put(message: &Message) -> Result<Write, DbError> {
         .with("attempts", &message.attempts)
         .with("created_at", &message.created_at)
         .with("expires_at", &message.expires_at)
-        .with("state", &state.name())
+        .with("state", &state.to_string())
         .maybe("due_at", message.due_at.as_ref())
         .maybe("error", message.error.as_ref());
     Ok(Write::put(layout::message(message.id), fields))

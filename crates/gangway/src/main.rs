@@ -35,6 +35,7 @@ fn kernel(accounts: Accounts, join: Join) -> Kernel {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .code_prefix("JOIN")
         .default_apps("join")
+        .document_node_names()
         .app(accounts)
         .app(join)
         .app(Market::new())

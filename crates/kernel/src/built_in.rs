@@ -14,7 +14,7 @@ pub(crate) mod workers;
 
 use std::sync::Arc;
 
-use gangway_core::config::Config;
+use gangway_core::config::{Config, parse_list};
 
 use self::ledger::Ledger;
 use self::operations::Operations;
@@ -23,6 +23,7 @@ use self::store::Store;
 use self::workers::Workers;
 use crate::Kernel;
 use crate::apps::AnyApp;
+use crate::settings::APPS;
 
 pub(crate) fn all() -> Vec<Arc<dyn AnyApp>> {
     vec![
@@ -45,17 +46,19 @@ impl Kernel {
     pub(crate) fn chosen_apps(&self, config: &mut Config) -> Vec<Arc<dyn AnyApp>> {
         let known: Vec<_> = self.apps.iter().map(|app| app.name()).collect();
         let choices = known.join(",");
-        let names: Vec<String> = config.list("APPS", self.default_apps.unwrap_or(&choices));
+        let default = || parse_list(self.default_apps.unwrap_or(&choices)).ok();
+        let names = APPS.read(config).or_else(default).unwrap_or_default();
         if names.is_empty() {
-            config.fault("APPS", format!("names no app; choose from {choices}"));
+            APPS.fault(config, format!("names no app; choose from {choices}"));
+        }
+        if self.apps.iter().filter(|app| app.store_keys().is_some()).count() > 1 {
+            APPS.fault(config, "this binary has more than one app with a DOCUMENT_STORE");
         }
         for name in &names {
             match known.iter().filter(|known| *known == name).count() {
-                0 => {
-                    config.fault("APPS", format!("there is no app `{name}`; choose from {choices}"))
-                }
+                0 => APPS.fault(config, format!("there is no app `{name}`; choose from {choices}")),
                 1 => {}
-                _ => config.fault("APPS", format!("this binary has two apps named `{name}`")),
+                _ => APPS.fault(config, format!("this binary has two apps named `{name}`")),
             }
         }
         self.apps

@@ -1,10 +1,11 @@
-//! The command line. Whatever fails, the process ends with one fatal record and status 1; a usage
-//! error ends with clap's help and status 2.
+//! The command line. A failure ends the process with status 1: `serve` logs one `FATAL` record, and
+//! any other command prints a plain message. A usage error prints clap's help, with status 2.
 
 mod doctor;
 mod init;
 mod manifest;
 pub(crate) mod moving;
+mod siblings;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -19,7 +20,7 @@ use gangway_web::{Fatal, Output};
 
 use crate::apps::AnyApp;
 use crate::built_in::store;
-use crate::project::{self, DEV_ENV_FILE, Providers};
+use crate::project::{self, DEV_ENV_FILE};
 use crate::service::signal;
 use crate::{Kernel, Launch, storage, text};
 
@@ -61,11 +62,12 @@ impl Kernel {
         }
         std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "A bug caused a panic")));
 
-        let (prefix, other_stage) =
-            (self.code_prefix, if name == "serve" { "RUNTIME" } else { "COMMAND" });
+        let prefix = self.code_prefix;
         let outcome = block_on(async {
-            let (env, _providers) = match env {
-                Ok(env) if self.is_project => match Providers::start_for(&env).await? {
+            // A release build never names the stand-ins, so the linker leaves them out.
+            #[cfg(dev_profile)]
+            let (env, _stand_ins) = match env {
+                Ok(env) if self.is_project => match project::Providers::start_for(&env).await? {
                     Some(providers) => (Ok(providers.complete(env)), Some(providers)),
                     None => (Ok(env), None),
                 },
@@ -91,8 +93,12 @@ impl Kernel {
             }
         });
         let Err(error) = outcome else { return ExitCode::SUCCESS };
-        let stage = error.downcast_ref().map_or(other_stage, Fatal::stage);
-        logging.fatal(&format!("{prefix}-{stage}"), &format!("{error:#}"));
+        if name == "serve" {
+            let stage = error.downcast_ref().map_or("RUNTIME", Fatal::stage);
+            logging.fatal(&format!("{prefix}-{stage}"), &format!("{error:#}"));
+        } else {
+            eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " "));
+        }
         ExitCode::FAILURE
     }
 
@@ -110,10 +116,10 @@ impl Kernel {
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .global(true)
-            .help(if self.is_project {
-                "Read settings from this file"
-            } else {
+            .help(if self.documents_node_names {
                 "Read settings from this file, in place of the one that BLURT_ENV_FILE names"
+            } else {
+                "Read settings from this file"
             });
         let services = Arg::new(SERVICES)
             .long(SERVICES)

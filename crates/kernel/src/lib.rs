@@ -76,6 +76,7 @@ pub struct Kernel {
     code_prefix: &'static str,
     default_apps: Option<&'static str>,
     is_project: bool,
+    documents_node_names: bool,
     presets: Vec<(&'static str, &'static str)>,
     apps: Vec<Arc<dyn apps::AnyApp>>,
     commands: Vec<OwnCommand>,
@@ -98,6 +99,7 @@ impl Kernel {
             code_prefix: "KERNEL",
             default_apps: None,
             is_project: false,
+            documents_node_names: false,
             presets: Vec::new(),
             apps: Vec::new(),
             commands: Vec::new(),
@@ -129,6 +131,13 @@ impl Kernel {
         Self { default_apps: Some(names), ..self }
     }
 
+    /// Lists `BLURT_ENV_FILE` and `ORDER_STORE_FILE` in help and in new env files, for operators who
+    /// come from the Node service. Every binary reads both, whether or not it lists them.
+    #[doc(hidden)]
+    pub fn document_node_names(self) -> Self {
+        Self { documents_node_names: true, ..self }
+    }
+
     /// Adds an app. Apps start in the order in which they were added.
     pub fn app(mut self, app: impl App) -> Self {
         self.apps.push(Arc::new(app));
@@ -136,7 +145,7 @@ impl Kernel {
     }
 
     /// Adds a subcommand that needs no config or database, with the arguments and help text of
-    /// `A`. Its error becomes the fatal record.
+    /// `A`. If it fails, its error is printed and the process exits with status 1.
     pub fn command<A, F>(
         mut self,
         name: &'static str,

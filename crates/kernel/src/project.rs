@@ -46,7 +46,7 @@ pub const DEV_ENV_FILE: &str = "env/dev.env";
 impl Kernel {
     /// Makes this a project's binary. Under `cargo run` its command defaults to `serve`, and its
     /// env file to [`DEV_ENV_FILE`]. With `APP_ENV=dev`, local stand-ins take its mail and its
-    /// payments until it is given a provider.
+    /// payments until it is given a provider. A release build has no stand-ins.
     pub fn project(self) -> Self {
         Self { is_project: true, ..self }
     }

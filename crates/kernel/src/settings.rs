@@ -4,11 +4,22 @@ pub(crate) mod guards;
 
 use gangway_core::config::{Environment, Key};
 use gangway_core::crypto::Passwords;
+use gangway_core::settings;
 use gangway_web::CookieKey;
 
 pub(crate) const ALLOWED_HOSTS: &str = "ALLOWED_HOSTS";
-pub(crate) const DATABASE_URL: &str = "DATABASE_URL";
 pub(crate) const PUBLIC_ORIGIN: &str = "PUBLIC_ORIGIN";
+
+settings! {
+    const _KEYS;
+    /// The apps to run, comma-separated. The default is all of them, unless one is shown here. An
+    /// app that is off needs no settings.
+    pub(crate) APPS: Vec<String>;
+    /// sqlite:///absolute/path.db, or postgres://user:password@host/database.
+    pub(crate) DATABASE_URL: String [required, secret];
+    /// An SQLite file's absolute path, in place of DATABASE_URL.
+    pub(crate) ORDER_STORE_FILE: String;
+}
 
 pub(crate) const KERNEL_KEYS: &[Key] = &[
     Key::optional(
@@ -16,27 +27,13 @@ pub(crate) const KERNEL_KEYS: &[Key] = &[
         "prod",
         "dev, stage or prod. In dev, error pages show their cause and only this computer is served.",
     ),
-    Key::optional(
-        "APPS",
-        "",
-        "The apps to run, comma-separated. Gangway's default is join, and a project's is all of its \
-         own. One that is off needs no settings.",
-    ),
+    APPS.key,
     Key::required(
         PUBLIC_ORIGIN,
         "The address that browsers see, such as https://example.com. Its host must also be in \
          ALLOWED_HOSTS.",
     ),
-    Key::required(
-        DATABASE_URL,
-        "sqlite:///absolute/path.db, or postgres://user:password@host/database.",
-    )
-    .secret(),
-    Key::optional(
-        "ORDER_STORE_FILE",
-        "",
-        "An SQLite file's absolute path, in place of DATABASE_URL.",
-    ),
+    DATABASE_URL.key,
     Passwords::PEPPER,
     Key::optional("HOST", "127.0.0.1", "The address to listen on."),
     Key::optional("PORT", "4000", "The port to listen on."),

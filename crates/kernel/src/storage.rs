@@ -6,9 +6,9 @@ pub(crate) mod tenant_ledger;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use gangway_accounts::store::{self, SqlStore, Stores, Verbatim};
+use gangway_accounts::store::{SqlStore, Stores};
 use gangway_core::brand::Brand;
-use gangway_core::config::Environment;
+use gangway_core::config::{Config, Environment};
 use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::ledger::ArchiveFolder;
 use gangway_core::moving::Mark;
@@ -16,8 +16,7 @@ use gangway_core::store::documents::{OpenStores, StoreKeys};
 use gangway_core::{Clock, Random};
 use gangway_web::{Context, Fatal, host};
 
-use self::location::StoreUrl;
-use self::tenant_ledger::ACCOUNTS;
+use self::location::{Opened, StoreUrl};
 use crate::apps::AnyApp;
 
 /// What every command that opens the database needs.
@@ -25,18 +24,43 @@ pub(crate) struct StorageConfig {
     pub(crate) environment: Environment,
     pub(crate) brand: Arc<Brand>,
     pub(crate) url: DatabaseUrl,
-    /// The store that accounts have to themselves.
-    pub(crate) accounts: Option<StoreUrl>,
-    /// The other store of a move of accounts. It may be the shared database.
-    pub(crate) mirror: Option<StoreUrl>,
+    /// For the app that has a `DOCUMENT_STORE`, if the binary has such an app.
+    pub(crate) documents: Option<DocumentsConfig>,
     pub(crate) archive: Option<ArchiveFolder>,
+}
+
+/// Where one app keeps its documents.
+pub(crate) struct DocumentsConfig {
+    pub(crate) app: &'static str,
+    pub(crate) keys: StoreKeys,
+    /// `None` if the documents are in the shared database.
+    pub(crate) own: Option<StoreUrl>,
+    /// The other store of a move. It may be the shared database.
+    pub(crate) mirror: Option<StoreUrl>,
+}
+
+impl DocumentsConfig {
+    pub(crate) fn read(
+        config: &mut Config,
+        (app, keys): (&'static str, StoreKeys),
+        shared: Option<&DatabaseUrl>,
+    ) -> Option<Self> {
+        let [own, mirror] = [keys.url, keys.mirror_url].map(|key| StoreUrl::read(config, key.name));
+        let shared = StoreUrl::Sql(shared?.clone());
+        if mirror.as_ref().is_some_and(|it| it.is_same(own.as_ref().unwrap_or(&shared))) {
+            config.fault(keys.mirror_url.name, format!("is the store that {app} are in already"));
+        }
+        Some(Self { app, keys, own: own.filter(|it| !it.is_same(&shared)), mirror })
+    }
 }
 
 impl StorageConfig {
     /// Where `app` keeps its data, unless that is the shared database.
     pub(crate) fn store_of(&self, app: &dyn AnyApp) -> Option<StoreUrl> {
-        let of_accounts = self.accounts.clone().filter(|_| app.name() == ACCOUNTS);
-        of_accounts.or_else(|| app.own_file(&self.url).map(StoreUrl::Sql))
+        let documents = self.documents.as_ref().filter(|it| it.app == app.name());
+        documents
+            .and_then(|it| it.own.clone())
+            .or_else(|| app.own_file(&self.url).map(StoreUrl::Sql))
     }
 
     /// Opens the databases of `apps`, and notes each in `opened` for the caller to close.
@@ -66,11 +90,76 @@ impl StorageConfig {
         let mut context = Context::new(shared, clock, random)?;
         (context.environment, context.brand) = (self.environment, self.brand.clone());
         host::add_databases(&mut context, own);
-        if apps.iter().any(|app| app.name() == ACCOUNTS) {
-            self.open_accounts(access, &mut context, opened).await.map_err(Fatal::preflight)?;
+        if let Some(documents) = &self.documents
+            && apps.iter().any(|app| app.name() == documents.app)
+        {
+            let opening = self.open_documents(documents, access, &mut context, opened);
+            opening.await.map_err(Fatal::preflight)?;
         }
         Ok(context)
     }
+
+    /// Puts the stores in `context`, where the app and the kernel's own parts find them.
+    async fn open_documents(
+        &self,
+        &DocumentsConfig { app, keys, ref own, ref mirror }: &DocumentsConfig,
+        access: Access,
+        context: &mut Context,
+        opened: &mut Vec<Database>,
+    ) -> Result<()> {
+        let (url_key, mirror_key) = (keys.url.name, keys.mirror_url.name);
+        let url = own.clone().unwrap_or(StoreUrl::Sql(self.url.clone()));
+        let store = self.open_store(app, &url, access, context, opened).await.context(url_key)?;
+        host::add_databases(context, store.database.into_iter().map(|db| (app, db)).collect());
+        let mut stores = OpenStores { app, keys, configured: store.documents, mirror: None };
+        if let Some(other) = mirror {
+            // A command may run before the first `serve` has set the mirror up.
+            let access = if access == Access::Inspector { Access::Guest } else { access };
+            // The mirror is not added to the databases, since the service stays up without it.
+            let name = mirror_name(app).leak();
+            let store = self.open_store(name, other, access, context, opened).await;
+            let pair = Mark::pair_of([url.place(), other.place()]);
+            stores.mirror = Some((store.context(mirror_key)?.documents, pair));
+        }
+        host::set_document_stores(context, stores);
+        match (Stores::of(context), access) {
+            (Some(Stores::Single(it)), Access::Owner) => it.admit().await.context(url_key),
+            (Some(Stores::Dual(it)), Access::Owner) => it.admit().await.context(mirror_key),
+            (Some(Stores::Dual(it)), Access::Guest) => {
+                it.ensure_one_leads().await.context(mirror_key)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Opens a store and adds its journal to `context`, unless it is the shared database.
+    async fn open_store(
+        &self,
+        name: &'static str,
+        url: &StoreUrl,
+        access: Access,
+        context: &mut Context,
+        opened: &mut Vec<Database>,
+    ) -> Result<Opened> {
+        if url.database().is_some_and(|url| url.is_same_database(&self.url)) {
+            let (documents, journal) = (SqlStore::new(context), context.db.clone());
+            return Ok(Opened {
+                documents: Arc::new(documents),
+                journal: Arc::new(journal),
+                database: None,
+            });
+        }
+        let sources = (context.clock.clone(), context.random.clone());
+        let store = url.open(access, sources, self.archive.clone()).await?;
+        opened.extend(store.database.clone());
+        host::set_journal(context, name, store.journal.clone());
+        Ok(store)
+    }
+}
+
+/// The name of the journal in the mirror of `app`.
+pub(crate) fn mirror_name(app: &str) -> String {
+    format!("{app}.mirror")
 }
 
 /// `shared`, with the database of `app` if it has one of its own.
@@ -86,64 +175,5 @@ pub(crate) fn lend(shared: &Context, app: &dyn AnyApp) -> Context {
 pub(crate) async fn close(databases: Vec<Database>) {
     for db in databases {
         db.close().await;
-    }
-}
-
-/// The name of the mirror's ledger and outbox.
-pub(crate) const MIRROR: &str = "accounts.mirror";
-
-impl StorageConfig {
-    /// Leaves the store in `context` for the app to take. The kernel's workers, commands and pages
-    /// then cover it too.
-    pub(crate) async fn open_accounts(
-        &self,
-        access: Access,
-        context: &mut Context,
-        opened: &mut Vec<Database>,
-    ) -> Result<()> {
-        let shared = StoreUrl::Sql(self.url.clone());
-        let url = self.accounts.as_ref().unwrap_or(&shared);
-        let primary = self.open_store((ACCOUNTS, url), access, context, opened).await;
-        let configured = primary.context(store::URL.name)?;
-        let mut mirror = None;
-        if let Some(other) = &self.mirror {
-            // A command may come before the first `serve` that has the mirror.
-            let access = if access == Access::Inspector { Access::Guest } else { access };
-            let store = self.open_store((MIRROR, other), access, context, opened).await;
-            let pair = Mark::pair_of([url.place(), other.place()]);
-            mirror = Some((store.context(store::MIRROR_URL.name)?, pair));
-        }
-        let keys = StoreKeys { url: store::URL, mirror_url: store::MIRROR_URL };
-        host::set_document_stores(context, OpenStores { app: ACCOUNTS, keys, configured, mirror });
-        match (Stores::of(context), access) {
-            (Some(Stores::Single(it)), Access::Owner) => it.admit().await.context(keys.url.name),
-            (Some(Stores::Dual(it)), Access::Owner) => {
-                it.admit().await.context(keys.mirror_url.name)
-            }
-            (Some(Stores::Dual(it)), Access::Guest) => {
-                it.ensure_one_leads().await.context(keys.mirror_url.name)
-            }
-            _ => Ok(()),
-        }
-    }
-
-    async fn open_store(
-        &self,
-        (name, url): (&'static str, &StoreUrl),
-        access: Access,
-        context: &mut Context,
-        opened: &mut Vec<Database>,
-    ) -> Result<Arc<dyn Verbatim>> {
-        if url.database().is_some_and(|url| url.is_same_database(&self.url)) {
-            return Ok(Arc::new(SqlStore::new(context)));
-        }
-        let sources = (context.clock.clone(), context.random.clone());
-        let store = url.open(access, sources, self.archive.clone()).await?;
-        opened.extend(store.database.clone());
-        // The service is not down for as long as only its mirror is.
-        let vital = store.database.filter(|_| name != MIRROR);
-        host::add_databases(context, vital.into_iter().map(|db| (name, db)).collect());
-        host::set_journal(context, name, store.journal);
-        Ok(store.documents)
     }
 }

@@ -7,6 +7,8 @@ mod dev;
 mod generate;
 mod name;
 mod new;
+#[path = "../../../starter/src/settings.rs"]
+mod starter_settings;
 mod sync;
 mod tool;
 mod upstream;

@@ -33,6 +33,7 @@ const COPIED: &[(&str, &str)] = starter![
     "src/pages/contact.rs",
     "src/pages/home.rs",
     "src/pages/shop.rs",
+    "src/settings.rs",
     "templates/console/sales.html",
     "templates/contact.html",
     "templates/home.html",
@@ -145,7 +146,7 @@ impl App for StarterKeys {
     type Settings = ();
 
     fn keys(&self) -> Vec<Key> {
-        pay::KEYS.to_vec()
+        [crate::starter_settings::KEYS, &pay::KEYS[..]].concat()
     }
 
     fn configure(&self, _: &mut Config) -> Option<()> {

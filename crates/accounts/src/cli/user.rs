@@ -9,14 +9,14 @@ use gangway_core::{Id, Tenant};
 use gangway_web::{Error, Role};
 
 use super::seed;
-use crate::context::refusal::conflict;
+use crate::context::refusal::{conflict, retrying};
 use crate::context::state::AccountsState;
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, NewPassword, Username};
 use crate::projections;
 use crate::service::admin::enrol::{NewUser, enrol};
 use crate::service::admin::{Actor, actions, tenants};
-use crate::store::{ChangeSet, Records, retrying};
+use crate::store::{ChangeSet, Records};
 
 /// Far more than a password can have, so that its own limit is the one that speaks.
 const MAX_INPUT_BYTES: u64 = 4_096;
@@ -141,7 +141,7 @@ async fn set_role(records: &Records, email: &EmailAddress, role: Role) -> anyhow
             return Ok(());
         }
         actions::set_role(&mut account, role, Actor::CommandLine, &mut changes)?;
-        records.commit(changes).await
+        Ok(records.commit(changes).await?)
     })
     .await?;
     println!("The role of {email} is {role}.");
@@ -157,7 +157,7 @@ async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow
         account.secrets.remove_totp();
         account.revoke_sessions(&mut changes);
         account.save(Actor::CommandLine.sign(account.event("user.totp_disabled")), &mut changes);
-        records.commit(changes).await
+        Ok(records.commit(changes).await?)
     })
     .await?;
     println!("{email} now signs in without an authenticator app.");

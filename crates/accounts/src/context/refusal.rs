@@ -6,8 +6,10 @@ use std::str::FromStr;
 use gangway_web::{Error, StatusCode};
 
 use crate::model::account::InvalidTransition;
+use crate::store::{self, MaybeConflict, StoreError};
 
 pub(crate) const STEP_UP_REQUIRED: &str = "step_up_required";
+const TRY_AGAIN: &str = "try_again";
 
 /// Parses what someone typed into `field`.
 pub(crate) fn parse<T: FromStr<Err: Display>>(field: &str, text: &str) -> Result<T, Error> {
@@ -61,4 +63,29 @@ impl From<InvalidTransition> for Error {
     fn from(InvalidTransition { from, to }: InvalidTransition) -> Self {
         conflict("invalid_transition", format!("An account that is {from} cannot become {to}."))
     }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Conflict => {
+                conflict(TRY_AGAIN, "Something else changed at the same moment. Please try again.")
+            }
+            StoreError::Failed(error) => error.into(),
+        }
+    }
+}
+
+impl MaybeConflict for Error {
+    fn is_conflict(&self) -> bool {
+        self.code() == TRY_AGAIN
+    }
+}
+
+/// [`store::retrying`], for an attempt that can also refuse the request.
+pub(crate) async fn retrying<T, F>(attempt: impl Fn() -> F) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    store::retrying(attempt).await
 }

@@ -8,8 +8,9 @@ use gangway_core::Timestamp;
 use gangway_web::{Error, StatusCode};
 use serde::{Deserialize, Serialize};
 
+use super::refusal::retrying;
 use super::request::RequestContext;
-use crate::store::{ChangeSet, Record, Stored, retrying};
+use crate::store::{ChangeSet, Record, Stored};
 
 const FREE_ATTEMPTS: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_secs(30);
@@ -57,7 +58,7 @@ impl<'a> Throttle<'a> {
         retrying(|| async {
             let mut changes = ChangeSet::default();
             self.count(&mut changes).await?;
-            self.context.records.commit(changes).await
+            Ok(self.context.records.commit(changes).await?)
         })
         .await
     }

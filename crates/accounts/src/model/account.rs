@@ -4,14 +4,13 @@
 use gangway_core::Id;
 use gangway_core::ledger::Event;
 use gangway_core::mail::Phone;
-use gangway_web::Error;
 use serde::{Deserialize, Serialize};
 
 use super::audit;
 use super::family::Family;
 use super::secrets::Secrets;
 use super::user::{EmailAddress, Status, User, Username};
-use crate::store::{ChangeSet, Record, Records, Stored};
+use crate::store::{ChangeSet, Record, Records, StoreError, Stored};
 
 pub(crate) struct Account {
     pub(crate) user: Stored<User>,
@@ -57,7 +56,7 @@ impl Handle<'_> {
         }
     }
 
-    pub(crate) async fn holder(self, records: &Records) -> Result<Option<Id>, Error> {
+    pub(crate) async fn holder(self, records: &Records) -> Result<Option<Id>, StoreError> {
         Ok(records.get::<Claim>(&self.key()).await?.map(|claim| claim.user))
     }
 }
@@ -83,7 +82,7 @@ impl Account {
         Self { user: Stored::new(user), secrets, as_read: None }
     }
 
-    pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, Error> {
+    pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, StoreError> {
         let key = id.to_string();
         let Some(user) = records.get::<User>(&key).await? else { return Ok(None) };
         // The ledger can give a lost user back, but not their secrets.
@@ -91,7 +90,10 @@ impl Account {
         Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets }))
     }
 
-    pub(crate) async fn find(records: &Records, handle: Handle<'_>) -> Result<Option<Self>, Error> {
+    pub(crate) async fn find(
+        records: &Records,
+        handle: Handle<'_>,
+    ) -> Result<Option<Self>, StoreError> {
         let Some(id) = handle.holder(records).await? else { return Ok(None) };
         Self::load(records, id).await
     }

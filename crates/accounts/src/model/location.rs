@@ -2,25 +2,14 @@
 //! No address is ever sent to anyone.
 
 use std::net::IpAddr;
+use std::str::FromStr;
 use std::{fmt, fs};
 
-use gangway_core::config::{Config, Key};
 use gangway_web::axum::http::{HeaderMap, HeaderName};
 use maxminddb::{Reader, geoip2};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const HEADERS: Key = Key::optional(
-    "ACCOUNTS_PLACE_HEADERS",
-    "",
-    "The headers in which a trusted proxy names a visitor's country, and then perhaps their \
-     region, city, latitude and longitude.",
-);
-const FILE: Key = Key::optional(
-    "ACCOUNTS_GEOIP_FILE",
-    "",
-    "A MaxMind DB file of countries or cities, to tell where users sign in from.",
-);
 const MAX_FILE_MIB: u64 = 512;
 const MAX_NAME_CHARS: usize = 80;
 
@@ -68,36 +57,28 @@ impl fmt::Display for GeoLocation {
     }
 }
 
-/// The sources of places that are set up.
+/// A MaxMind DB file, read whole into memory. It is parsed from its path.
+pub(crate) struct GeoIpFile(Reader<Vec<u8>>);
+
+impl FromStr for GeoIpFile {
+    type Err = String;
+
+    fn from_str(path: &str) -> Result<Self, String> {
+        if fs::metadata(path).is_ok_and(|it| !it.is_file() || it.len() > MAX_FILE_MIB << 20) {
+            return Err(format!("must name a plain file of at most {MAX_FILE_MIB} MiB"));
+        }
+        let reader = Reader::open_readfile(path);
+        reader.map(Self).map_err(|why| format!("must name a MaxMind DB file: {why}"))
+    }
+}
+
+/// Finds the location of a request, from the sources that are configured.
 pub(crate) struct Locator {
-    headers: Vec<HeaderName>,
-    file: Option<Reader<Vec<u8>>>,
+    pub(crate) headers: Vec<HeaderName>,
+    pub(crate) file: Option<GeoIpFile>,
 }
 
 impl Locator {
-    pub(crate) const KEYS: [Key; 2] = [HEADERS, FILE];
-
-    pub(crate) fn read(config: &mut Config) -> Self {
-        let headers: Vec<HeaderName> = config.list(HEADERS.name, "");
-        if headers.len() > 5 {
-            config.fault(
-                HEADERS.name,
-                "takes at most five: country, region, city, latitude, longitude",
-            );
-        }
-        if !headers.is_empty() && !config.is_set("TRUST_PROXY_HEADERS") {
-            config.fault(HEADERS.name, "needs TRUST_PROXY_HEADERS, since anyone can send a header");
-        }
-        let open = |path: &str| {
-            // The whole file is read into memory.
-            if fs::metadata(path).is_ok_and(|it| !it.is_file() || it.len() > MAX_FILE_MIB << 20) {
-                return Err(format!("must name a plain file of at most {MAX_FILE_MIB} MiB"));
-            }
-            Reader::open_readfile(path).map_err(|why| format!("must name a MaxMind DB file: {why}"))
-        };
-        Self { headers, file: config.optional_with(FILE.name, open) }
-    }
-
     /// The first source that is asked: `proxy`, `file` or `off`.
     pub(crate) fn source(&self) -> &'static str {
         match (&self.headers[..], &self.file) {
@@ -119,7 +100,8 @@ impl Locator {
     }
 
     pub(crate) fn look_up(&self, address: IpAddr) -> Option<GeoLocation> {
-        let found: geoip2::City<'_> = self.file.as_ref()?.lookup(address).ok()?.decode().ok()??;
+        let found: geoip2::City<'_> =
+            self.file.as_ref()?.0.lookup(address).ok()?.decode().ok()??;
         let region = found.subdivisions.first().and_then(|region| region.names.english);
         let names = [found.country.iso_code, region, found.city.names.english];
         GeoLocation::new(names, found.location.latitude, found.location.longitude)

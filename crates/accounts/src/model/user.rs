@@ -77,8 +77,21 @@ impl Record for User {
 }
 
 /// Where an account is in its life.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     /// Registered, with an address that is not confirmed.
     Pending,
@@ -114,18 +127,6 @@ impl Status {
     /// Whether a link that was mailed to its address can sign it in.
     pub(crate) fn takes_links(self) -> bool {
         matches!(self, Self::Pending | Self::Active)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pending => "pending",
-            Self::Active => "active",
-            Self::Blocked => "blocked",
-            Self::Banned => "banned",
-            Self::Deleted => "deleted",
-        })
     }
 }
 

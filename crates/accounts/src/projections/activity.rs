@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use gangway_core::ledger::Entry;
 use gangway_core::{Id, Timestamp};
-use gangway_web::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::ERASED;
 use crate::model::audit::Fields;
 use crate::model::location::GeoLocation;
-use crate::store::{Record, Records};
+use crate::store::{Record, Records, StoreError};
 
 pub(super) const SIGNED_IN: &str = "user.signed_in";
 const REGISTERED: &str = "user.registered";
@@ -68,7 +67,7 @@ impl UserActivity {
         Self { user, fields: Fields::default(), devices: Vec::new(), places: Vec::new() }
     }
 
-    pub(crate) async fn load(records: &Records, user: Id) -> Result<Self, Error> {
+    pub(crate) async fn load(records: &Records, user: Id) -> Result<Self, StoreError> {
         let found = records.get::<Self>(&user.to_string()).await?;
         Ok(found.map_or_else(|| Self::new(user), |found| found.value))
     }

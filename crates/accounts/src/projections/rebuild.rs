@@ -4,12 +4,13 @@
 use anyhow::ensure;
 use gangway_core::Id;
 use gangway_core::ledger::{self, Verdict};
-use gangway_web::Error;
 
 use super::{PAGE, Tally, UserActivity, catch_up, tally};
 use crate::model::account::{Claim, handles_of};
 use crate::model::user::User;
-use crate::store::{ABSENT, ChangeSet, Document, Range, Record, Records, Stored, Write, retrying};
+use crate::store::{
+    ABSENT, ChangeSet, Document, Range, Record, Records, StoreError, Stored, Write, retrying,
+};
 
 /// What a rebuild found.
 #[derive(Default)]
@@ -56,7 +57,7 @@ pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
 }
 
 /// The document is read before the ledger, so a change in between fails the commit.
-async fn restore_user(records: &Records, id: Id) -> Result<u64, Error> {
+async fn restore_user(records: &Records, id: Id) -> Result<u64, StoreError> {
     let found = records.document::<User>(&id.to_string()).await?;
     catch_up(records).await?;
     let Some(user) = UserActivity::load(records, id).await?.fields.user(id) else { return Ok(0) };
@@ -68,7 +69,7 @@ async fn restore_user(records: &Records, id: Id) -> Result<u64, Error> {
     records.commit(changes).await.map(|()| 1)
 }
 
-async fn drop_if_stale(records: &Records, key: &str) -> Result<u64, Error> {
+async fn drop_if_stale(records: &Records, key: &str) -> Result<u64, StoreError> {
     let Some(found) = records.document::<Claim>(key).await? else { return Ok(0) };
     if let Some(claim) = parsed::<Claim>(&found).filter(|claim| claim.handle == key) {
         let holder = records.document::<User>(&claim.user.to_string()).await?;
@@ -91,13 +92,13 @@ async fn drop_if_stale(records: &Records, key: &str) -> Result<u64, Error> {
     records.commit(changes).await.map(|()| 1)
 }
 
-async fn is_known(records: &Records, key: &str) -> Result<bool, Error> {
+async fn is_known(records: &Records, key: &str) -> Result<bool, StoreError> {
     catch_up(records).await?;
     Ok(records.document::<UserActivity>(key).await?.is_some()
         || records.document::<User>(key).await?.is_none())
 }
 
-async fn restore_claims(records: &Records, key: &str) -> Result<u64, Error> {
+async fn restore_claims(records: &Records, key: &str) -> Result<u64, StoreError> {
     let Some(user) = records.get::<User>(key).await? else { return Ok(0) };
     let mut changes = ChangeSet::default();
     for handle in handles_of(&user) {
@@ -130,7 +131,7 @@ struct Scan {
 }
 
 impl Scan {
-    async fn next<T: Record>(&mut self, records: &Records) -> Result<Option<Document>, Error> {
+    async fn next<T: Record>(&mut self, records: &Records) -> Result<Option<Document>, StoreError> {
         if self.page.len() == 0 {
             let range = Range { after: self.after.as_deref(), ..Range::first(PAGE) };
             self.page = records.documents::<T>(range).await?.into_iter();

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use gangway_web::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::UserActivity;
-use crate::store::{Record, Records, Stored};
+use crate::store::{Record, Records, StoreError, Stored};
 
 pub(super) const KEY: &str = "all";
 
@@ -34,7 +33,7 @@ pub(crate) struct Stats {
 }
 
 impl Tally {
-    pub(crate) async fn load(records: &Records) -> Result<Stored<Self>, Error> {
+    pub(crate) async fn load(records: &Records) -> Result<Stored<Self>, StoreError> {
         Ok(records.get(KEY).await?.unwrap_or_else(|| Stored::new(Self::default())))
     }
 }

@@ -6,11 +6,11 @@ use gangway_core::mail::Link;
 use gangway_core::{Id, Tenant};
 use gangway_web::{Error, Role};
 
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::state::AccountsState;
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Status, User};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 
 /// From [`Accounts::directory`](crate::Accounts::directory). It works once that app has started,
 /// and checks no one's permission.
@@ -42,7 +42,8 @@ impl Directory {
             let account = Account::new(User { role, status: Status::Active, ..user });
             let mut changes = ChangeSet::default();
             account.save(account.event("user.created"), &mut changes);
-            records.commit(changes).await.map(|()| account.user.value)
+            records.commit(changes).await?;
+            Ok(account.user.value)
         })
         .await
     }

@@ -59,7 +59,7 @@ impl RequestContext {
     ) -> Result<(), Error> {
         self.mail(&account.user, Letter::SecurityChange(what), &mut changes)?;
         account.save(self.describe(account.event(kind)), &mut changes);
-        self.records.commit(changes).await
+        Ok(self.records.commit(changes).await?)
     }
 
     /// Six digits to send, and what to store of them. They are good for `subject` alone.

@@ -13,14 +13,14 @@ use gangway_web::axum::http::request::Parts;
 use gangway_web::{Error, Gate, Principal, masked};
 
 pub(crate) use self::authenticator::{Sessions, refresh};
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::model::account::Account;
 use crate::model::family::Family;
 use crate::model::secrets::KnownDevice;
 use crate::model::user::{Status, User};
-use crate::store::{ChangeSet, Records, Stored, retrying};
+use crate::store::{ChangeSet, Records, Stored};
 use crate::theme::Letter;
 use crate::theme::screen::SessionView;
 
@@ -138,7 +138,7 @@ impl Caller {
                 }
             };
             account.save(event, &mut changes);
-            self.records.commit(changes).await
+            Ok(self.records.commit(changes).await?)
         })
         .await?;
         if session.is_none_or(|id| id == self.principal.session) {

@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use gangway_core::Tenant;
+use gangway_core::db::DbError;
 use gangway_core::store::LedgerStore;
-use gangway_web::{Error, StatusCode};
 
 use super::{ChangeSet, CommitError, Document, Range, Record, Store, Stored};
 
-const CONFLICT: &str = "try_again";
 /// One of the rivals wins each round, so this is how many at once are sure to get through.
 const ATTEMPTS: usize = 10;
 
@@ -24,16 +23,22 @@ impl Records {
         Self { store, tenant }
     }
 
-    pub(crate) async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>, Error> {
-        self.store.get(&self.tenant, T::KIND, key).await?.map(decode).transpose()
+    pub(crate) async fn get<T: Record>(&self, key: &str) -> Result<Option<Stored<T>>, StoreError> {
+        Ok(self.document::<T>(key).await?.as_ref().map(Stored::decode).transpose()?)
     }
 
-    pub(crate) async fn list<T: Record>(&self, range: Range<'_>) -> Result<Vec<Stored<T>>, Error> {
-        self.store.list(&self.tenant, T::KIND, range).await?.into_iter().map(decode).collect()
+    pub(crate) async fn list<T: Record>(
+        &self,
+        range: Range<'_>,
+    ) -> Result<Vec<Stored<T>>, StoreError> {
+        self.documents::<T>(range).await?.iter().map(|it| Ok(Stored::decode(it)?)).collect()
     }
 
     /// As [`get`](Self::get), for a record that may be unreadable.
-    pub(crate) async fn document<T: Record>(&self, key: &str) -> Result<Option<Document>, Error> {
+    pub(crate) async fn document<T: Record>(
+        &self,
+        key: &str,
+    ) -> Result<Option<Document>, StoreError> {
         Ok(self.store.get(&self.tenant, T::KIND, key).await?)
     }
 
@@ -41,7 +46,7 @@ impl Records {
     pub(crate) async fn documents<T: Record>(
         &self,
         range: Range<'_>,
-    ) -> Result<Vec<Document>, Error> {
+    ) -> Result<Vec<Document>, StoreError> {
         Ok(self.store.list(&self.tenant, T::KIND, range).await?)
     }
 
@@ -53,36 +58,49 @@ impl Records {
         self.store.ledger()
     }
 
-    /// A conflict becomes the error that [`retrying`] looks for.
-    pub(crate) async fn commit(&self, changes: ChangeSet) -> Result<(), Error> {
+    /// Applies all of `changes`, or none.
+    pub(crate) async fn commit(&self, changes: ChangeSet) -> Result<(), StoreError> {
         self.store.commit(&self.tenant, changes).await.map_err(|error| match error {
-            CommitError::Conflict => Error::new(StatusCode::CONFLICT, CONFLICT)
-                .message("Something else changed at the same moment. Please try again."),
+            CommitError::Conflict => StoreError::Conflict,
             CommitError::Store(error) => error.into(),
         })
     }
 }
 
-/// Runs `attempt`, which reads afresh and then commits, again whenever it loses a race.
-pub(crate) async fn retrying<T, F>(attempt: impl Fn() -> F) -> Result<T, Error>
+/// Why records could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum StoreError {
+    /// Reading again and retrying may succeed.
+    #[error("a record was changed by someone else at the same moment")]
+    Conflict,
+    #[error(transparent)]
+    Failed(#[from] DbError),
+}
+
+/// An error that may stand for a [`StoreError::Conflict`].
+pub(crate) trait MaybeConflict {
+    fn is_conflict(&self) -> bool;
+}
+
+impl MaybeConflict for StoreError {
+    fn is_conflict(&self) -> bool {
+        matches!(self, Self::Conflict)
+    }
+}
+
+/// Runs `attempt`, which reads and then commits, and runs it again after each conflict.
+pub(crate) async fn retrying<T, E, F>(attempt: impl Fn() -> F) -> Result<T, E>
 where
-    F: Future<Output = Result<T, Error>>,
+    E: MaybeConflict,
+    F: Future<Output = Result<T, E>>,
 {
     for _ in 1..ATTEMPTS {
         match attempt().await {
-            Err(error) if is_conflict(&error) => {}
+            Err(error) if error.is_conflict() => {}
             outcome => return outcome,
         }
     }
     attempt().await
-}
-
-pub(crate) fn is_conflict(error: &Error) -> bool {
-    error.code() == CONFLICT
-}
-
-fn decode<T: Record>(document: Document) -> Result<Stored<T>, Error> {
-    Ok(Stored::decode(&document)?)
 }
 
 #[cfg(test)]
@@ -96,10 +114,10 @@ mod tests {
         let attempts = Cell::new(0);
         let outcome = retrying(|| async {
             attempts.set(attempts.get() + 1);
-            Err::<(), _>(Error::new(StatusCode::CONFLICT, CONFLICT))
+            Err::<(), _>(StoreError::Conflict)
         });
 
-        assert_eq!(outcome.await.unwrap_err().code(), "try_again");
+        assert_eq!(gangway_web::Error::from(outcome.await.unwrap_err()).code(), "try_again");
         assert_eq!(attempts.get(), 10);
     }
 }

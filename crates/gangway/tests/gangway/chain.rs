@@ -40,5 +40,5 @@ async fn each_transfer_is_one_line_and_a_range_past_the_head_says_where_it_stopp
     assert!(too_far.stderr().contains("it does not have block 151"), "{}", too_far.stderr());
 
     let mut backwards = transfers(&node, "--from 5 --to 4");
-    assert!(backwards.fatal_record().await.contains("--to 4 is before --from 5"));
+    assert!(backwards.refusal().await.contains("--to 4 is before --from 5"));
 }

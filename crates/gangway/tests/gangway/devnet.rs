@@ -51,7 +51,7 @@ async fn a_second_devnet_on_one_folder_is_refused() {
     let mut first = spawn(&folder);
     first.printed("The devnet is at").await;
 
-    assert!(spawn(&folder).fatal_record().await.contains("another devnet is using"));
+    assert!(spawn(&folder).refusal().await.contains("another devnet is using"));
 }
 
 #[tokio::test]

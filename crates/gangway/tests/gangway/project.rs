@@ -30,6 +30,7 @@ async fn a_project_is_made_grown_run_and_moved_to_a_newer_kernel() {
     let built = project.cargo("build").await.unwrap();
     assert!(!built.contains("warning"), "{built}");
 
+    a_project_that_0_1_0_made_builds_unedited(&workshop, &project).await;
     cargo_run_serves_someone_who_signs_up(&project).await;
     dev_shows_a_failed_build_and_then_the_change(&project).await;
     a_sync_that_fails_changes_nothing(&workshop, &project).await;
@@ -48,6 +49,16 @@ async fn follow_the_tutorial(project: &Project) {
         assert!(file.exists(), "{} was not generated", file.display());
         fs::write(file, listing.split("```").next().unwrap()).unwrap();
     }
+}
+
+/// It shares the build folder of `neighbour`, so only its own code is compiled.
+async fn a_project_that_0_1_0_made_builds_unedited(workshop: &Workshop, neighbour: &Project) {
+    let project = workshop.project_made_by("0.1.0", neighbour).await;
+    let tested = project.cargo("test").await.unwrap();
+    assert!(
+        tested.contains("test result: ok. 5 passed") && !tested.contains("warning"),
+        "{tested}"
+    );
 }
 
 async fn cargo_run_serves_someone_who_signs_up(project: &Project) {

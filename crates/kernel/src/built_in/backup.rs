@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{self, Path};
 
 use anyhow::{Context as _, Result, ensure};
-use gangway_accounts::store::{self, Stores};
+use gangway_accounts::store::Stores;
 use gangway_core::Tenant;
 use gangway_core::db::{Database, DatabaseUrl};
 use gangway_core::ledger::{self, Tip, Verdict};
@@ -13,8 +13,7 @@ use gangway_core::store::LedgerStore;
 use gangway_web::Context;
 
 use super::store::refuse_if_moving;
-use crate::storage::MIRROR;
-use crate::storage::tenant_ledger::{self, ACCOUNTS};
+use crate::storage::{mirror_name, tenant_ledger};
 
 const ON_POSTGRES: &str = "`store backup` copies SQLite files. Back up PostgreSQL with \
                            `pg_dump --format=custom`, which also works while the service runs";
@@ -39,14 +38,17 @@ pub(crate) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
         let verdicts = verdicts.with_context(|| format!("cannot copy {}", name.display()))?;
         lines.push(format!("{}: {} bytes, verified", name.display(), copy.metadata()?.len()));
         for (tenant, verdict) in verdicts {
-            let tenant = tenant_ledger::name(app, &tenant);
+            let tenant = tenant_ledger::name(context, app, &tenant);
             lines.push(format!("  ledger {tenant}: {verdict}"));
             if !matches!(verdict, Verdict::Intact(_)) {
                 faults.push(format!("{tenant}: {verdict}"));
             }
         }
     }
-    for (name, key) in [(ACCOUNTS, store::URL.name), (MIRROR, store::MIRROR_URL.name)] {
+    let document_stores = context.document_stores().into_iter().flat_map(|it| {
+        [(it.app.to_owned(), it.keys.url.name), (mirror_name(it.app), it.keys.mirror_url.name)]
+    });
+    for (name, key) in document_stores {
         let is_open = context.journals().iter().any(|(it, _)| *it == name);
         if is_open && !files.iter().any(|(it, _)| *it == name) {
             lines.push(format!("{name}: NOT COPIED; back up {key} by its own means"));

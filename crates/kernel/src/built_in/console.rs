@@ -4,7 +4,7 @@ use gangway_core::Tenant;
 use gangway_web::console::{Frame, Section, Tabs};
 use gangway_web::{Context, Error};
 
-use crate::storage::tenant_ledger::{ACCOUNTS, TenantLedger};
+use crate::storage::tenant_ledger::TenantLedger;
 
 /// The query parameter that picks one of a viewer's [`VisibleLedgers`].
 const OF: &str = "of";
@@ -26,7 +26,7 @@ impl VisibleLedgers {
     ) -> anyhow::Result<Self> {
         let own = &frame.viewer.tenant;
         let mut reach = vec![TenantLedger::shared(context, own.clone())];
-        reach.extend(TenantLedger::in_store(context, ACCOUNTS, own.clone()));
+        reach.extend(TenantLedger::in_document_store(context, own.clone()));
         if *own == Tenant::default() {
             reach.extend(in_use.await?.into_iter().filter(|book| book.tenant.is_of_app()));
         }

@@ -5,10 +5,10 @@ mod pages;
 
 use std::sync::Arc;
 
-use gangway_core::async_trait;
-use gangway_core::config::{Config, Key};
+use gangway_core::config::{Config, Key, Secret};
 use gangway_core::ledger::{Anchor, AnchorKey, ArchiveFolder, Audit, Verifier};
 use gangway_core::worker::Job;
+use gangway_core::{async_trait, settings};
 use gangway_web::{
     App, Check, Command, Context, Error, Fatal, Gate, Gauge, Json, Parts, Reading, Route, State,
 };
@@ -16,7 +16,11 @@ use gangway_web::{
 use super::workers::{Trigger, job_name};
 use crate::storage::tenant_ledger::{self, TenantLedger};
 
-const ANCHOR_KEY: &str = "LEDGER_ANCHOR_KEY";
+settings! {
+    const KEYS;
+    /// Signs the tips that `ledger anchor` prints.
+    LEDGER_ANCHOR_KEY: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
+}
 
 pub(crate) struct Ledger;
 
@@ -32,15 +36,11 @@ impl App for Ledger {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        vec![
-            Key::generated_per_database(ANCHOR_KEY, "Signs the tips that `ledger anchor` prints."),
-            ArchiveFolder::KEY,
-        ]
+        [KEYS, &[ArchiveFolder::KEY]].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        let secret = config.is_set(ANCHOR_KEY).then(|| config.secret(ANCHOR_KEY, 32)).flatten();
-        let anchor_key = secret.as_ref().map(AnchorKey::new);
+        let anchor_key = LEDGER_ANCHOR_KEY.read(config).as_ref().map(AnchorKey::new);
         Some(Settings { anchor_key, trigger: Trigger::read(config)? })
     }
 
@@ -99,7 +99,7 @@ async fn findings(
     let mut findings = Vec::new();
     for (store, journal) in context.journals() {
         for (tenant, audit) in Verifier::audits(&**journal).await? {
-            let chain = tenant_ledger::name(store, &tenant);
+            let chain = tenant_ledger::name(context, store, &tenant);
             findings.extend(find(&audit).map(|finding| format!("{chain}: {finding}")));
         }
     }

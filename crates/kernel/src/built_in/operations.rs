@@ -9,29 +9,28 @@ mod prometheus;
 
 use std::sync::Arc;
 
-use gangway_core::async_trait;
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::trace::Trace;
 use gangway_core::worker::Job;
+use gangway_core::{async_trait, settings, urls};
 use gangway_web::host::{Exchange, Observer, Probe};
 use gangway_web::{App, Component, ComponentState, Context, Declaration, Fatal, Parts};
+use url::Url;
 
 use self::health::Monitor;
 use self::prometheus::Metrics;
 use crate::settings::PUBLIC_ORIGIN;
 
-const METRICS_TOKEN: Key = Key::generated(
-    "METRICS_TOKEN",
-    "Prometheus sends this as a bearer token to read /metrics. Without it there is no /metrics.",
-);
-const OTLP_ENDPOINT: Key = Key::optional(
-    "OTEL_EXPORTER_OTLP_ENDPOINT",
-    "",
-    "An OpenTelemetry collector's HTTP address, such as http://localhost:4318, to send traces \
-     to. It takes a binary built with the feature `otlp`.",
-);
-const SAMPLE_RATIO: Key =
-    Key::optional("TRACE_SAMPLE_RATIO", "0.1", "The share of new traces that are sent, 0 to 1.");
+settings! {
+    const KEYS;
+    /// Prometheus sends this as a bearer token to read /metrics. Without it there is no /metrics.
+    METRICS_TOKEN: Secret [generated], with |text| Secret::of_at_least(32, text);
+    /// An OpenTelemetry collector's HTTP address, such as http://localhost:4318, to send traces to.
+    /// It needs a binary built with the feature `otlp`.
+    OTEL_EXPORTER_OTLP_ENDPOINT: Url, with urls::parse_http;
+    /// The share of new traces that are sent.
+    TRACE_SAMPLE_RATIO: f64 = 0.1, in 0.0..=1.0;
+}
 
 pub(crate) struct Operations;
 
@@ -52,16 +51,15 @@ impl App for Operations {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        vec![METRICS_TOKEN, OTLP_ENDPOINT, SAMPLE_RATIO]
+        KEYS.to_vec()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        let has_token = config.is_set(METRICS_TOKEN.name);
         Some(Settings {
             #[cfg(not(feature = "otlp"))]
-            wants_traces: config.is_set(OTLP_ENDPOINT.name),
+            wants_traces: OTEL_EXPORTER_OTLP_ENDPOINT.is_set(config),
             has_origin: config.is_set(PUBLIC_ORIGIN),
-            metrics_token: has_token.then(|| config.secret(METRICS_TOKEN.name, 32)).flatten(),
+            metrics_token: METRICS_TOKEN.read(config),
             #[cfg(feature = "otlp")]
             traces: otlp::Settings::read(config),
         })

@@ -12,7 +12,7 @@ use gangway_core::ledger::Event;
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
 use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
 use gangway_core::worker::Job;
-use gangway_core::{Id, async_trait};
+use gangway_core::{Id, async_trait, settings};
 use gangway_web::{
     App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Parts, Reading,
 };
@@ -20,9 +20,16 @@ use gangway_web::{
 use super::workers::job_name;
 use crate::storage::tenant_ledger::TenantLedger;
 
-const ALERT_MODE: &str = "ALERT_MODE";
-const ALERT_EMAIL: &str = "ALERT_EMAIL";
-const ALERT_WEBHOOK: &str = "ALERT_WEBHOOK_URL";
+settings! {
+    const KEYS;
+    /// `war` repeats any alert at most once an hour.
+    ALERT_MODE: Mode = "peace";
+    /// Mails alerts to this address.
+    ALERT_EMAIL: Address;
+    /// Posts alerts to this URL, as JSON.
+    ALERT_WEBHOOK_URL: Link [secret];
+}
+
 /// So many messages can hang before one waits for another.
 const LANES: usize = 64;
 
@@ -53,28 +60,17 @@ impl App for Outbox {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        let alerts = [
-            Key::optional(ALERT_MODE, "peace", "`war` repeats any alert at most once an hour."),
-            Key::optional(ALERT_EMAIL, "", "Mails alerts to this address."),
-            Key::optional(ALERT_WEBHOOK, "", "Posts alerts to this URL, as JSON.").secret(),
-        ];
-        [&MailSettings::KEYS[..], &alerts].concat()
+        [&MailSettings::KEYS[..], KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         let mail = MailSettings::read(config);
-        let alert_email = config.optional(ALERT_EMAIL);
+        let alert_email = ALERT_EMAIL.read(config);
         if alert_email.is_some() && !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
-            config.fault(ALERT_EMAIL, "needs SMTP_URL or PLUNK_API_KEY");
+            ALERT_EMAIL.fault(config, "needs SMTP_URL or PLUNK_API_KEY");
         }
-        let alert_webhook = config.optional::<Link>(ALERT_WEBHOOK);
-        let alert_webhook = alert_webhook.map(|url| Secret::new(url.to_string()));
-        Some(Settings {
-            mail,
-            alert_mode: config.or(ALERT_MODE, Mode::Peace),
-            alert_email,
-            alert_webhook,
-        })
+        let alert_webhook = ALERT_WEBHOOK_URL.read(config).map(|url| Secret::new(url.to_string()));
+        Some(Settings { mail, alert_mode: ALERT_MODE.read(config), alert_email, alert_webhook })
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
@@ -107,7 +103,7 @@ impl App for Outbox {
         let alerts = if settings.alert_email.is_some() || settings.alert_webhook.is_some() {
             Check::pass("alerts", "they are sent to a person")
         } else {
-            let remedy = format!("Set {ALERT_EMAIL} or {ALERT_WEBHOOK}");
+            let remedy = format!("Set {ALERT_EMAIL} or {ALERT_WEBHOOK_URL}");
             Check::warn("alerts", "they go only to the log", remedy)
         };
         let outbox = match depth(&context).await {

@@ -41,7 +41,7 @@ impl App for Store {
     }
 
     async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
-        let (subject, remedy) = ("move", "See docs/moving.md.");
+        let (subject, remedy) = ("move", "See the manual's page on moving to another store.");
         let found = async {
             refuse_if_moving(&context).await?;
             let Some(stores) = Stores::of(&context) else { return Ok(None) };
@@ -50,15 +50,16 @@ impl App for Store {
             let mut reasons = dual.reading().await?.reasons;
             let parted = dual.check_chains().await.err();
             reasons.extend(parted.map(|why| format!("the mirror cannot follow: {why:#}")));
-            anyhow::Ok(Some((reasons, dual.has_switched().await?)))
+            let key = context.document_stores().map_or("", |it| it.keys.mirror_url.name);
+            let role = if dual.has_switched().await? { "leads" } else { "follows" };
+            anyhow::Ok(Some((reasons, format!("{key} {role}."))))
         };
         vec![match found.await {
             Ok(None) => return Vec::new(),
             Ok(Some((reasons, _))) if !reasons.is_empty() => {
                 Check::warn(subject, reasons.join("; "), remedy)
             }
-            Ok(Some((_, true))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL leads."),
-            Ok(Some((_, false))) => Check::pass(subject, "ACCOUNTS_MIRROR_URL follows."),
+            Ok(Some((_, role))) => Check::pass(subject, role),
             Err(why) => Check::fail(subject, format!("{why:#}"), remedy),
         }]
     }

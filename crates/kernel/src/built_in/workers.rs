@@ -4,19 +4,32 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_core::async_trait;
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::worker::{Drained, Job};
+use gangway_core::{async_trait, settings};
 use gangway_web::{App, Context, Error, Fatal, Gate, Json, Parts, Route, State, StatusCode};
 use tokio::sync::Mutex;
 
-const MODE: &str = "WORKERS";
-const TOKEN: &str = "WORKER_TOKEN";
+settings! {
+    const KEYS;
+    /// `http` runs chores only in POST /worker/* calls.
+    WORKERS: Mode = "background", with |text: &str| text.parse().or(Err("must be background or http"));
+    /// The bearer token of /worker/* calls.
+    WORKER_TOKEN: Secret [generated], with |text| Secret::of_at_least(32, text);
+}
+
 /// No step begins after this, and the last one may take 30 s.
 const BUDGET: Duration = Duration::from_secs(20);
 const DEADLINE: Duration = Duration::from_secs(60);
 
 pub(crate) struct Workers;
+
+#[derive(strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+enum Mode {
+    Background,
+    Http,
+}
 
 /// How chores are started.
 pub(crate) enum Trigger {
@@ -26,14 +39,9 @@ pub(crate) enum Trigger {
 
 impl Trigger {
     pub(crate) fn read(config: &mut Config) -> Option<Self> {
-        let is_http = config.optional_with(MODE, |text| match &*text.to_ascii_lowercase() {
-            "background" => Ok(false),
-            "http" => Ok(true),
-            _ => Err("must be background or http"),
-        });
-        match is_http {
-            Some(true) => config.secret(TOKEN, 32).map(Self::Http),
-            _ => Some(Self::Background),
+        match WORKERS.read(config) {
+            Mode::Background => Some(Self::Background),
+            Mode::Http => WORKER_TOKEN.require(config).map(Self::Http),
         }
     }
 
@@ -58,10 +66,7 @@ impl App for Workers {
     type Settings = Trigger;
 
     fn keys(&self) -> Vec<Key> {
-        vec![
-            Key::optional(MODE, "background", "`http` runs chores only in POST /worker/* calls."),
-            Key::generated(TOKEN, "The bearer token of /worker/* calls."),
-        ]
+        KEYS.to_vec()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Trigger> {

@@ -6,8 +6,7 @@ use std::path::Path;
 
 use anyhow::Context as _;
 use futures_util::FutureExt;
-use gangway_accounts::store;
-use gangway_core::config::{Config, Env, Environment, Faults, Key, Source};
+use gangway_core::config::{Config, Env, Environment, Faults, Key};
 use gangway_core::db::{Access, DatabaseUrl};
 use gangway_core::{Clock, Random};
 use gangway_web::{Check, Context, Output, Verdict};
@@ -15,14 +14,12 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
 
-use super::init;
 use crate::project::{self, Index};
 use crate::service::plan::Plan;
 use crate::settings::DATABASE_URL;
 use crate::settings::guards::{self, is_generated};
 use crate::storage::location::StoreUrl;
-use crate::storage::tenant_ledger::ACCOUNTS;
-use crate::storage::{self, StorageConfig};
+use crate::storage::{self, DocumentsConfig, StorageConfig};
 use crate::{Kernel, text};
 
 impl Kernel {
@@ -60,22 +57,25 @@ impl Kernel {
         let mut config = Config::new(env.clone());
         let plan = self.read_plan(&mut config);
         checks.extend(examine_files(&config, &self.keys()));
+        checks.extend(self.compare_with_siblings(env));
         let mut plan = config.finish(plan).map_err(|it| checks.extend(self.failures(&it))).ok()?;
         let names = text::list(plan.apps.iter().map(|app| app.name()));
         checks.push(Check::pass("settings", format!("Valid for {names}.")));
         checks.extend(examine_environment(env, &plan.storage));
         checks.push(port(plan.http.listen_on()).await);
 
+        let store_keys = self.document_app().map(|(_, keys)| [keys.url, keys.mirror_url]);
         let failed = |why: String| {
-            let mut keys = [store::URL.name, store::MIRROR_URL.name].into_iter();
-            let key = keys.find(|key| why.starts_with(key)).unwrap_or(DATABASE_URL);
+            let key = store_keys.into_iter().flatten().find(|key| why.starts_with(key.name));
+            let key = key.unwrap_or(DATABASE_URL.key).name;
             let remedy = format!("Correct {key}, or see that this user may open what it names.");
             Check::fail("database", why, remedy)
         };
-        let has_accounts = plan.apps.iter().any(|app| app.name() == ACCOUNTS);
-        let accounts = has_accounts.then(|| examine_accounts_store(&mut plan.storage)).flatten();
-        let accounts = accounts.transpose();
-        let accounts = accounts.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
+        let is_on = |it: &&mut DocumentsConfig| plan.apps.iter().any(|app| app.name() == it.app);
+        let documents = plan.storage.documents.as_mut().filter(is_on);
+        let documents = documents.and_then(|it| examine_store(it, plan.storage.environment));
+        let documents = documents.transpose();
+        let documents = documents.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
         let stand_in = stand_in_for_missing_file(&mut plan.storage.url);
         let stand_in = stand_in.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
@@ -85,7 +85,7 @@ impl Kernel {
                 let finding =
                     if stand_in.is_some() { "`serve` will create it." } else { "It opens." };
                 checks.push(Check::pass("database", finding));
-                checks.extend(accounts.as_ref().map(|(check, _)| check.clone()));
+                checks.extend(documents.as_ref().map(|(check, _)| check.clone()));
                 self.examine_apps(plan, env, &shared, checks).await
             }
             Err(fatal) => {
@@ -155,19 +155,21 @@ impl Kernel {
     }
 }
 
-/// What to say of the accounts' own store once it has opened, and the stand-in for its file.
-fn examine_accounts_store(
-    storage: &mut StorageConfig,
+/// The line to print if an app's own document store opens, and the temporary folder that replaces
+/// its SQLite file if that does not exist yet.
+fn examine_store(
+    documents: &mut DocumentsConfig,
+    environment: Environment,
 ) -> Option<anyhow::Result<(Check, Option<TempDir>)>> {
-    let (url, subject) = (storage.accounts.as_mut()?, "accounts store");
-    let check = if url.is_emulated() && storage.environment != Environment::Dev {
+    let (url, subject) = (documents.own.as_mut()?, format!("{} store", documents.app));
+    let check = if url.is_emulated() && environment != Environment::Dev {
         let finding = format!("{}, which forgets everything when it stops.", url.engine());
         Check::warn(subject, finding, "Unset FIRESTORE_EMULATOR_HOST.")
     } else {
         Check::pass(subject, url.engine())
     };
     let Some(mut database) = url.database().cloned() else { return Some(Ok((check, None))) };
-    let stand_in = stand_in_for_missing_file(&mut database).context(store::URL.name);
+    let stand_in = stand_in_for_missing_file(&mut database).context(documents.keys.url.name);
     *url = StoreUrl::Sql(database);
     Some(stand_in.map(|stand_in| (check, stand_in)))
 }
@@ -210,33 +212,6 @@ fn examine_files(config: &Config, keys: &[Key]) -> Vec<Check> {
         let remedy = unknown.meant.map(|meant| format!("Did you mean {meant}?"));
         let remedy = remedy.unwrap_or("Remove it, unless another program reads it.".to_owned());
         checks.push(Check::warn(unknown.name, "No such setting, so it is ignored.", remedy));
-    }
-    for key in keys.iter().filter(|key| key.source == Source::GeneratedPerDatabase) {
-        for path in init::disagreeing_on(key.name, env) {
-            let finding = format!("{} uses the same database with another value.", path.display());
-            let remedy = "Empty the value that no stored data depends on, then run `init`.";
-            checks.push(Check::fail(key.name, finding, remedy));
-        }
-    }
-    let environment = Environment::read(&mut Config::new(env.clone()));
-    for (path, other) in guards::counterparts(env, environment) {
-        let (is_off_limits, path) = (guards::is_off_limits(&path), path.display());
-        if is_off_limits {
-            let remedy = "Run `doctor` on that file, as a user who may read it.";
-            checks.push(Check::warn("isolation", format!("Cannot compare with {path}."), remedy));
-        }
-        let Ok(other) = other else { continue };
-        let shared: Vec<_> = guards::shared_secrets(env, &other, keys).collect();
-        if shared.is_empty() && !guards::share_a_database(env, &other) {
-            checks
-                .push(Check::pass("isolation", format!("No database or secret is in {path} too.")));
-        }
-        // The guards have refused the other kinds.
-        let given =
-            shared.iter().filter(|key| !guards::is_generated(key) && key.name != DATABASE_URL);
-        checks.extend(given.map(|key| {
-            Check::warn(key.name, format!("It is the same in {path}."), "Give prod its own.")
-        }));
     }
     checks
 }

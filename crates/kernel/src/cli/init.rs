@@ -1,9 +1,9 @@
 //! `init`: writes an env file, or completes one. A secret that is there stays, unless it is rotated
 //! by name or with all the others that no stored data depends on.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gangway_core::Random;
@@ -11,16 +11,17 @@ use gangway_core::config::{Config, Draft, Env, Environment, Key, Source};
 use gangway_core::db::DatabaseUrl;
 use tempfile::NamedTempFile;
 
+use super::siblings::{SiblingFile, folder_of};
 use crate::Kernel;
-use crate::settings::guards::{has_local_origin, is_generated, share_a_database};
-use crate::settings::{ALLOWED_HOSTS, DATABASE_URL, KERNEL_KEYS, PUBLIC_ORIGIN};
+use crate::settings::guards::{has_local_origin, is_generated};
+use crate::settings::{ALLOWED_HOSTS, APPS, DATABASE_URL, ORDER_STORE_FILE, PUBLIC_ORIGIN};
 use crate::text::wrap;
 
 /// Write a commented env file with fresh secrets, or fill the gaps in one
 #[derive(Default, clap::Parser)]
 pub(crate) struct Arguments {
     /// The file to write [default: env/ENV.env]
-    #[arg(long, value_name = "FILE", env = "BLURT_ENV_FILE", hide_env_values = true)]
+    #[arg(long, value_name = "FILE", env = "BLURT_ENV_FILE", hide_env = true)]
     env_file: Option<PathBuf>,
     /// dev, stage or prod [default: the one in the file's name, or else prod]
     #[arg(long = "env", value_name = "ENV")]
@@ -64,15 +65,15 @@ impl Kernel {
         let given = arguments.laid_over(found, before.is_none(), path)?;
         let mut config = Config::new(given.clone());
         let apps = self.chosen_apps(&mut config);
-        config.optional::<DatabaseUrl>(DATABASE_URL);
+        config.optional::<DatabaseUrl>(DATABASE_URL.key.name);
         config.finish(Some(()))?;
         let of_apps = apps.iter().map(|app| (app.name().to_owned(), app.described_keys()));
         let sections: Vec<Section> =
-            [("service".to_owned(), KERNEL_KEYS.to_vec())].into_iter().chain(of_apps).collect();
+            [("service".to_owned(), self.kernel_keys())].into_iter().chain(of_apps).collect();
         let keys = complete(&mut draft, &sections, &given);
 
         let secrets: Vec<_> = keys.iter().copied().filter(is_generated).collect();
-        let mut siblings = sharing_a_database(path, &given);
+        let mut siblings = self.siblings_on_database(path, &given);
         let report = arguments.fill(&mut draft, &secrets, &mut siblings)?;
         let is_changed = before.as_ref() != Some(&draft.text());
         if is_changed {
@@ -112,12 +113,13 @@ impl Arguments {
         if environment == Some(Environment::Dev) && is_new {
             let store = std::path::absolute(path.with_extension("db"))?;
             let store = self.database.clone().unwrap_or(format!("sqlite://{}", store.display()));
-            env = env.with(DATABASE_URL, store).with(PUBLIC_ORIGIN, "http://localhost:4000");
+            env =
+                env.with(DATABASE_URL.key.name, store).with(PUBLIC_ORIGIN, "http://localhost:4000");
         }
         for (key, value) in [
             (Environment::KEY, environment.map(Environment::as_str)),
-            ("APPS", self.apps.as_deref()),
-            (DATABASE_URL, self.database.as_deref()),
+            (APPS.key.name, self.apps.as_deref()),
+            (DATABASE_URL.key.name, self.database.as_deref()),
         ] {
             let Some(value) = value else { continue };
             let is_writable = !value.contains(char::is_control) && !value.contains('"');
@@ -189,13 +191,6 @@ fn agreed(key: &str, own: &Env, siblings: &[SiblingFile]) -> Result<Option<(Stri
     }
 }
 
-/// The files beside `env`'s own that use its database with another value of `key`.
-pub(crate) fn disagreeing_on(key: &str, env: &Env) -> Vec<PathBuf> {
-    let siblings = env.files().first().map(|path| sharing_a_database(path, env));
-    let differs = |other: &Env| other.get(key).zip(env.get(key)).is_some_and(|(a, b)| a != b);
-    siblings.into_iter().flatten().filter(|it| differs(&it.env)).map(|it| it.path).collect()
-}
-
 const PREFACE: &str = "This file holds secrets: keep it private, and out of version control. A \
     setting that is commented out shows its default. The process's environment overrides any line.";
 
@@ -230,10 +225,10 @@ fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Vec<Key> {
 }
 
 fn is_missing(key: &Key, env: &Env) -> bool {
-    let has_stand_in = key.name == DATABASE_URL && env.get("ORDER_STORE_FILE").is_some();
+    let is_replaced = *key == DATABASE_URL.key && env.get(ORDER_STORE_FILE.key.name).is_some();
     let is_required =
         key.source == Source::Required || (key.name == ALLOWED_HOSTS && is_public(env));
-    is_required && env.get(key.name).is_none() && !has_stand_in
+    is_required && env.get(key.name).is_none() && !is_replaced
 }
 
 /// Whether the site is, or is likely to be, on a host that the default `ALLOWED_HOSTS` lacks.
@@ -260,20 +255,6 @@ fn comment(draft: &mut Draft, text: &str) {
 
 const LOCK: &str = ".init.lock";
 
-/// Another env file that names the same database.
-struct SiblingFile {
-    path: PathBuf,
-    env: Env,
-    draft: Draft,
-    is_changed: bool,
-}
-
-impl fmt::Display for SiblingFile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.path.display().fmt(f)
-    }
-}
-
 /// Makes the folder if need be. Two runs at once would each make a pepper for one database.
 fn lock_folder_of(path: &Path) -> Result<NamedTempFile> {
     let folder = folder_of(path);
@@ -285,19 +266,6 @@ fn lock_folder_of(path: &Path) -> Result<NamedTempFile> {
         ),
         lock => lock.with_context(|| format!("cannot write in {}", folder.display())),
     }
-}
-
-/// The readable `*.env` files beside `path` that name the database of `env`, in order of name.
-fn sharing_a_database(path: &Path, env: &Env) -> Vec<SiblingFile> {
-    let entries = fs::read_dir(folder_of(path)).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| path.with_file_name(entry.file_name())).collect();
-    paths.retain(|it| it != path && it.extension().is_some_and(|it| it == "env") && it.is_file());
-    paths.sort();
-    let sibling = |path: PathBuf| {
-        let draft = Draft::read(&path).ok()??;
-        Some(SiblingFile { env: draft.env().ok()?, path, draft, is_changed: false })
-    };
-    paths.into_iter().filter_map(sibling).filter(|it| share_a_database(env, &it.env)).collect()
 }
 
 fn write(path: &Path, draft: &Draft) -> Result<()> {
@@ -318,8 +286,4 @@ fn replace(path: &Path, text: &str) -> Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     Ok(())
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }

@@ -46,6 +46,7 @@ impl Providers {
     }
 
     /// Starts them only if `env` could use them.
+    #[cfg(dev_profile)]
     pub(crate) async fn start_for(env: &Env) -> io::Result<Option<Self>> {
         if is_dev(env) { Self::start().await.map(Some) } else { Ok(None) }
     }

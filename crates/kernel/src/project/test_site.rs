@@ -45,7 +45,10 @@ impl TestSite {
         let mut env = Env::from_iter(secrets)
             .with(Environment::KEY, Environment::Dev)
             .with("PUBLIC_ORIGIN", format!("http://localhost:{port}"))
-            .with(DATABASE_URL, format!("sqlite://{}", folder.path().join("test.db").display()));
+            .with(
+                DATABASE_URL.key.name,
+                format!("sqlite://{}", folder.path().join("test.db").display()),
+            );
         let brand = kernel.cargo_project().map(|root| root.join("env/customer.json"));
         if let Some(brand) = brand.filter(|brand| brand.exists()) {
             env = env.with("CUSTOMER_FILE", brand.display());

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use gangway_core::urls::is_local_host;
 use reqwest::header::{COOKIE, LOCATION, ORIGIN, REFRESH, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use url::Url;
-
-use crate::settings::guards::is_local;
 
 const MAX_REDIRECTS: usize = 10;
 const PASSWORD: &str = "a password for tests alone";
@@ -92,7 +91,7 @@ impl Visitor {
     async fn send(&mut self, request: RequestBuilder) -> Response {
         let mut request = request.build().expect("the request is valid");
         let url = request.url().clone();
-        assert!(url.host_str().is_some_and(is_local), "a test may not go to {url}");
+        assert!(url.host_str().is_some_and(is_local_host), "a test may not go to {url}");
         let cookies: Vec<_> = self.cookies.iter().map(|(k, v)| format!("{k}={v}")).collect();
         if url.origin() == self.origin.origin() && !cookies.is_empty() {
             let cookies = cookies.join("; ").parse().expect("they came in headers");

@@ -4,13 +4,28 @@ use std::collections::HashSet;
 
 use gangway_core::config::{Key, Source};
 
-use crate::settings::KERNEL_KEYS;
+use crate::settings::{APPS, DATABASE_URL, KERNEL_KEYS, ORDER_STORE_FILE};
 use crate::{Kernel, text};
 
 impl Kernel {
+    /// The settings that every process reads, as this binary documents them.
+    pub(crate) fn kernel_keys(&self) -> Vec<Key> {
+        let mut keys = Vec::new();
+        for mut key in KERNEL_KEYS.iter().copied() {
+            if key == APPS.key {
+                key.source = Source::Optional(self.default_apps.unwrap_or_default());
+            }
+            keys.push(key);
+            if key == DATABASE_URL.key && self.documents_node_names {
+                keys.push(ORDER_STORE_FILE.key);
+            }
+        }
+        keys
+    }
+
     /// Every setting that is described: the kernel's, then each app's, whether it is on or off.
     pub fn keys(&self) -> Vec<Key> {
-        let mut keys = KERNEL_KEYS.to_vec();
+        let mut keys = self.kernel_keys();
         #[cfg(feature = "firestore")]
         keys.extend(gangway_firestore::FirestoreUrl::KEYS);
         for key in self.all_apps().iter().flat_map(|app| app.described_keys()) {
@@ -23,7 +38,7 @@ impl Kernel {
 
     /// A section with a table for the kernel's settings, and one for those that each app adds.
     pub fn settings_as_markdown(&self) -> String {
-        let service = ("Service", "What every process reads", KERNEL_KEYS.to_vec());
+        let service = ("Service", "What every process reads", self.kernel_keys());
         let apps = self.all_apps();
         let of_apps = apps.iter().map(|app| (app.name(), app.about(), app.described_keys()));
         let (mut text, mut listed) = (String::new(), HashSet::new());

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use gangway_accounts::store;
 use gangway_core::Clock;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment};
 use gangway_core::db::DatabaseUrl;
 use gangway_core::ledger::ArchiveFolder;
 use gangway_core::log::Logging;
+use gangway_core::store::documents::StoreKeys;
 use gangway_web::host::HttpConfig;
 use gangway_web::{App, Fatal, Parts};
 
@@ -16,10 +16,8 @@ use crate::Kernel;
 use crate::apps::{AnyApp, Configured};
 use crate::built_in::operations::{self, Operations};
 use crate::built_in::workers::Trigger;
-use crate::settings::guards;
-use crate::storage::StorageConfig;
-use crate::storage::location::StoreUrl;
-use crate::storage::tenant_ledger::ACCOUNTS;
+use crate::settings::{ORDER_STORE_FILE, guards};
+use crate::storage::{DocumentsConfig, StorageConfig};
 
 /// A configuration with no fault in it.
 pub(crate) struct Plan {
@@ -62,20 +60,20 @@ impl Kernel {
     }
 
     pub(crate) fn read_storage(&self, config: &mut Config) -> Option<StorageConfig> {
-        let (keys, environment) = (self.keys(), Environment::read(config));
-        config.describe(&keys);
+        config.describe(&self.keys());
+        config.describe(&[ORDER_STORE_FILE.key]);
+        let environment = Environment::read(config);
         let brand = Arc::new(Brand::read(config));
-        guards::enforce(config, environment, &keys, &brand);
+        guards::enforce(config, environment, &brand);
         let archive = ArchiveFolder::read(config);
-        let has_accounts = self.apps.iter().any(|app| app.name() == ACCOUNTS);
-        let [accounts, mirror] = [store::URL, store::MIRROR_URL]
-            .map(|key| has_accounts.then(|| StoreUrl::read(config, key.name)).flatten());
-        let url = DatabaseUrl::read(config)?;
-        let shared = StoreUrl::Sql(url.clone());
-        if mirror.as_ref().is_some_and(|it| it.is_same(accounts.as_ref().unwrap_or(&shared))) {
-            config.fault(store::MIRROR_URL.name, "is the store that accounts are in already");
-        }
-        let accounts = accounts.filter(|it| !it.is_same(&shared));
-        Some(StorageConfig { environment, brand, url, accounts, mirror, archive })
+        let url = DatabaseUrl::read(config);
+        let documents =
+            self.document_app().and_then(|app| DocumentsConfig::read(config, app, url.as_ref()));
+        Some(StorageConfig { environment, brand, url: url?, documents, archive })
+    }
+
+    /// The name of the app that has a `DOCUMENT_STORE`, and the settings of that store.
+    pub(crate) fn document_app(&self) -> Option<(&'static str, StoreKeys)> {
+        self.apps.iter().find_map(|app| Some((app.name(), app.store_keys()?)))
     }
 }

@@ -9,9 +9,6 @@ use gangway_core::Tenant;
 use gangway_core::store::Journal;
 use gangway_web::Context;
 
-/// The accounts app, and the store that it may have to itself.
-pub(crate) const ACCOUNTS: &str = "accounts";
-
 /// One tenant's ledger and outbox in one store. It prints as `<tenant>` or `accounts/<tenant>`.
 #[derive(Clone)]
 pub(crate) struct TenantLedger {
@@ -22,19 +19,28 @@ pub(crate) struct TenantLedger {
 }
 
 impl TenantLedger {
-    fn new((store, journal): &(&'static str, Arc<dyn Journal>), tenant: Tenant) -> Self {
-        Self { journal: journal.clone(), tenant, apart: is_apart(store).then_some(*store) }
+    fn new(
+        context: &Context,
+        (store, journal): &(&'static str, Arc<dyn Journal>),
+        tenant: Tenant,
+    ) -> Self {
+        Self { journal: journal.clone(), tenant, apart: is_apart(context, store).then_some(*store) }
     }
 
-    /// `tenant`'s in the shared database.
+    /// The ledger of `tenant` in the shared database.
     pub(crate) fn shared(context: &Context, tenant: Tenant) -> Self {
-        Self::new(&context.journals()[0], tenant)
+        Self::new(context, &context.journals()[0], tenant)
     }
 
-    /// `tenant`'s in the store with this name, if there is one.
+    /// The ledger of `tenant` in the store with this name, if there is such a store.
     pub(crate) fn in_store(context: &Context, store: &str, tenant: Tenant) -> Option<Self> {
         let store = context.journals().iter().find(|(name, _)| *name == store)?;
-        Some(Self::new(store, tenant))
+        Some(Self::new(context, store, tenant))
+    }
+
+    /// The ledger of `tenant` in an app's own document store, if there is one.
+    pub(crate) fn in_document_store(context: &Context, tenant: Tenant) -> Option<Self> {
+        Self::in_store(context, context.document_stores()?.app, tenant)
     }
 
     /// Each whose ledger has ever had an entry.
@@ -42,7 +48,8 @@ impl TenantLedger {
         let mut ledgers = Vec::new();
         for store @ (name, journal) in context.journals() {
             let chains = journal.chains("").await.with_context(|| format!("the {name} database"));
-            ledgers.extend(chains?.into_iter().map(|chain| Self::new(store, chain.tenant)));
+            ledgers
+                .extend(chains?.into_iter().map(|chain| Self::new(context, store, chain.tenant)));
         }
         Ok(ledgers)
     }
@@ -51,7 +58,9 @@ impl TenantLedger {
     pub(crate) async fn with_messages(context: &Context) -> anyhow::Result<Vec<Self>> {
         let mut ledgers = Vec::new();
         for store @ (_, journal) in context.journals() {
-            ledgers.extend(journal.queues().await?.into_iter().map(|it| Self::new(store, it)));
+            ledgers.extend(
+                journal.queues().await?.into_iter().map(|it| Self::new(context, store, it)),
+            );
         }
         Ok(ledgers)
     }
@@ -59,15 +68,19 @@ impl TenantLedger {
 
 impl fmt::Display for TenantLedger {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&name(self.apart.unwrap_or_default(), &self.tenant))
+        match self.apart {
+            Some(store) => write!(f, "{store}/{}", self.tenant),
+            None => self.tenant.fmt(f),
+        }
     }
 }
 
-/// What an operator calls `tenant`'s book in `store`.
-pub(crate) fn name(store: &str, tenant: &Tenant) -> String {
-    if is_apart(store) { format!("{store}/{tenant}") } else { tenant.to_string() }
+/// The name under which operators see the ledger of `tenant` in `store`.
+pub(crate) fn name(context: &Context, store: &str, tenant: &Tenant) -> String {
+    if is_apart(context, store) { format!("{store}/{tenant}") } else { tenant.to_string() }
 }
 
-fn is_apart(store: &str) -> bool {
-    store.split('.').next() == Some(ACCOUNTS)
+/// Whether `store` is an app's own document store, or the mirror of one.
+fn is_apart(context: &Context, store: &str) -> bool {
+    context.document_stores().is_some_and(|it| store.split('.').next() == Some(it.app))
 }

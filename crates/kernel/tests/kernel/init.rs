@@ -83,7 +83,7 @@ fn files_that_share_a_database_share_its_pepper_and_nothing_else() {
     folder.write("stage.env", &folder.read("stage.env").replace(&stage, &"b".repeat(64)));
     let disagreement = "stage.env uses the same database with another";
     assert_says(&folder.run("init --env-file dev.env").unwrap_err(), &[disagreement]);
-    assert_says(&folder.run("doctor --env-file dev.env").unwrap_err(), &[disagreement]);
+    assert_says(&folder.run("doctor --env-file dev.env").unwrap(), &[disagreement]);
     assert_eq!(all(PEPPER), [dev.clone(), "b".repeat(64), prod.clone()]);
 
     folder.run("init --env-file dev.env --rotate PASSWORD_PEPPER").unwrap();

@@ -40,7 +40,7 @@ pub(crate) async fn stdout(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// The one record that a failed command leaves.
+/// The one line that a failed command prints.
 pub(crate) async fn fatal(command: &mut Command) -> String {
     let output = command.output().await.unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
@@ -93,8 +93,8 @@ async fn the_flag_beats_the_named_file_and_the_environment_beats_both() {
     let record = fatal(command.arg("--env-file").arg(&flagged).env("LOG_FORMAT", "text")).await;
     assert_eq!(
         record.split_once(' ').unwrap().1,
-        "FATAL DATABASE_URL: is required, unless ORDER_STORE_FILE \
-         names an SQLite file; COUNTER_STEP: must be a number from 1 to 100 code=COUNTER-CONFIG"
+        "FATAL DATABASE_URL: is required; \
+         COUNTER_STEP: must be a number from 1 to 100 code=COUNTER-CONFIG"
     );
 }
 
@@ -120,5 +120,5 @@ async fn an_unreachable_database_is_reported_without_its_password() {
 async fn the_binarys_own_command_needs_no_config() {
     assert_eq!(stdout(counter(&["add", "1", "2"]).env("BLURT_ENV_FILE", "/gone")).await, "3\n");
     let record = fatal(&mut counter(&["add", "255", "1"])).await;
-    assert!(record.ends_with(" FATAL the sum is over 255 code=COUNTER-COMMAND"), "{record}");
+    assert_eq!(record, "error: the sum is over 255");
 }

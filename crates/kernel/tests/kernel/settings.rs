@@ -54,22 +54,23 @@ fn dev_settings_do_not_run_where_others_can_reach_them() {
         ("APP_ENV=live", "APP_ENV: must be dev, stage or prod"),
     ] {
         let record = folder.run(&format!("{env} routes --env-file dev.env")).unwrap_err();
-        assert_says(&record, &[expected, "code=COUNTER-CONFIG"]);
+        assert_says(&record, &["error: ", expected]);
     }
 }
 
 #[test]
-fn prod_shares_no_database_or_generated_secret_with_dev_or_stage() {
+fn doctor_warns_if_prod_shares_a_database_or_secret_with_dev_or_stage() {
     let folder = deployment();
     let token = format!("METRICS_TOKEN={}\n", "s3cret".repeat(6));
     folder.write("prod.env", &format!("{PROD}{token}"));
     folder.write("stage.env", &format!("{}{token}", PROD.replace("=prod", "=stage")));
     for (file, other) in [("prod.env", "stage.env"), ("stage.env", "prod.env")] {
-        let record = folder.run(&format!("total --env-file {file}")).unwrap_err();
-        assert_says(&record, &[&format!("database of {other}"), "METRICS_TOKEN: is the same in"]);
-        assert!(!record.contains("s3cret"));
+        let report = folder.run(&format!("doctor --env-file {file}")).unwrap();
+        let database = format!("warning DATABASE_URL It is the database of {other}");
+        assert_says(&report, &[&database, "warning METRICS_TOKEN It is the same in"]);
+        assert!(!report.contains("s3cret"));
+        folder.run(&format!("routes --env-file {file}")).unwrap();
     }
-    assert!(!folder.path("prod.db").exists());
 }
 
 #[test]
@@ -82,11 +83,32 @@ fn a_prod_file_that_says_dev_is_not_compared_with_itself() {
 }
 
 #[test]
-fn prod_refuses_a_neighbour_that_it_cannot_compare_with() {
+fn a_malformed_sibling_is_a_warning_and_does_not_stop_prod() {
     let folder = deployment();
     folder.write("dev.env", &format!("{DEV}DATABASE_URL=sqlite://DIR/prod.db\n"));
-    let record = folder.run("routes --env-file prod.env").unwrap_err();
-    assert_says(&record, &["dev.env: must be valid", "DATABASE_URL: is set twice"]);
+    let report = folder.run("doctor --env-file prod.env").unwrap();
+    assert_says(&report, &["warning isolation Cannot compare with dev.env", "is set twice"]);
+    folder.run("routes --env-file prod.env").unwrap();
+}
+
+#[test]
+fn a_binary_with_no_join_shows_none_of_its_names_and_still_reads_them() {
+    let folder = Folder::new();
+    folder.run("init --env dev").unwrap();
+    let mut shown = folder.read("env/dev.env");
+    for line in ["--help", "init --help", "serve --help", "doctor --help", "ledger verify --help"] {
+        shown += &folder.run(line).unwrap();
+    }
+    for line in ["serve", "doctor", "DATABASE_URL=sqlite://DIR/none.db ledger verify"] {
+        shown += &folder.run(line).unwrap_err();
+    }
+    for name in ["JOIN-", "BLURT_ENV_FILE", "ORDER_STORE_FILE"] {
+        assert!(!shown.contains(name), "{name} is in: {shown}");
+    }
+
+    folder.write("old.env", "ORDER_STORE_FILE=DIR/old.db\nPUBLIC_ORIGIN=http://localhost:4000\n");
+    let routes = folder.run("BLURT_ENV_FILE=old.env routes").unwrap();
+    assert!(folder.path("old.db").exists() && !routes.contains("WARN"), "{routes}");
 }
 
 #[test]

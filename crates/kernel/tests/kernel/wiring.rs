@@ -1,8 +1,11 @@
 //! A service that is wired wrongly does not boot.
 
-use gangway_kernel::core::Clock;
+use std::sync::Arc;
+
 use gangway_kernel::core::config::Env;
+use gangway_kernel::core::outbox::{Delivery, Handler, Handlers, Undelivered};
 use gangway_kernel::core::testing::{CapturedLog, TestDatabase};
+use gangway_kernel::core::{Clock, async_trait};
 use gangway_kernel::web::{Component, ComponentState, Fatal, Gate, Parts, Route};
 
 use crate::made_of::start;
@@ -50,4 +53,21 @@ async fn parts_that_are_off_or_stand_ins_boot_and_one_record_says_so() {
     let [record] = &log.lines()[..] else { panic!("{:?}", log.lines()) };
     let routes = format!("routes={}", running.manifest().routes.len());
     assert!(record.contains("environment=prod") && record.contains(&routes), "{record}");
+}
+
+#[tokio::test]
+async fn a_channel_with_two_handlers_stops_the_boot() {
+    struct Pigeon;
+
+    #[async_trait]
+    impl Handler for Pigeon {
+        async fn deliver(&self, _: &Delivery) -> Result<(), Undelivered> {
+            Ok(())
+        }
+    }
+
+    let offered = Handlers::from([("pigeon", Arc::new(Pigeon) as Arc<dyn Handler>)]);
+    let parts = Parts::new().offer(offered).outbox_handler("pigeon", Pigeon);
+    let fatal = start(&TestDatabase::sqlite(), Env::new(), parts).await.unwrap_err();
+    assert_eq!(fatal, Fatal::startup("the channel `pigeon` has two handlers"));
 }

@@ -15,7 +15,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
-use gangway_kernel::core::Id;
+use gangway_kernel::core::{Id, urls};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
@@ -67,9 +67,7 @@ async fn answer(State(mut state): State<Receiver<BuildState>>, request: Request)
 
 fn is_for_this_computer(request: &Request) -> bool {
     let host = request.headers().get(HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
-    host.is_some_and(|it| {
-        ["localhost", "127.0.0.1"].contains(&it.host()) || it.host().ends_with(".localhost")
-    })
+    host.is_some_and(|it| urls::is_local_host(it.host()))
 }
 
 async fn forward(site: SocketAddr, mut request: Request) -> Result<Response> {

@@ -5,14 +5,14 @@ use gangway_core::Id;
 use gangway_web::{Error, Role};
 
 use super::{Actor, reason};
-use crate::context::refusal::{conflict, denied};
+use crate::context::refusal::{conflict, denied, retrying};
 use crate::model::account::{Account, Claim, InvalidTransition, handles_of};
 use crate::model::policy::{assignable_roles, may_act_on};
 use crate::model::secrets::Secrets;
 use crate::model::user::{Status, User};
 use crate::projections::{self, ERASED};
 use crate::service::session::Caller;
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 /// The account `id` and the caller's role, both as they are now, if that role reaches it.
@@ -67,7 +67,8 @@ async fn set_status(
             event = event.personal("reason", reason);
         }
         account.save(event, &mut changes);
-        caller.records.commit(changes).await.map(|()| account.user.value)
+        caller.records.commit(changes).await?;
+        Ok(account.user.value)
     })
     .await
 }
@@ -127,7 +128,7 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
         projections::forget(&caller.records, id, &mut changes).await?;
         changes.erasures.push(id.to_string());
         changes.events.push(Actor::User(caller.principal.id).sign(account.event(ERASED)));
-        caller.records.commit(changes).await
+        Ok(caller.records.commit(changes).await?)
     })
     .await
 }

@@ -3,11 +3,11 @@
 use gangway_web::{Error, Role};
 
 use super::Actor;
-use crate::context::refusal::conflict;
+use crate::context::refusal::{conflict, retrying};
 use crate::context::state::AccountsState;
 use crate::model::account::{Account, Claim, handles_of};
 use crate::model::user::{EmailAddress, Name, NewPassword, Status, User, Username};
-use crate::store::{ChangeSet, Records, retrying};
+use crate::store::{ChangeSet, Records};
 
 pub(crate) struct NewUser {
     pub(crate) email: EmailAddress,
@@ -55,7 +55,7 @@ pub(crate) async fn enrol(
             let event = account.event("user.created").with("method", method);
             account.save(Actor::CommandLine.sign(event), &mut changes);
         }
-        records.commit(changes).await
+        Ok(records.commit(changes).await?)
     })
     .await?;
     Ok(accounts)

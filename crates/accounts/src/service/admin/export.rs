@@ -24,8 +24,9 @@ const PAGE: u32 = 500;
 type Chunks = BoxStream<'static, Result<Vec<u8>, Error>>;
 
 /// Which part to export.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Segment {
     #[default]
     #[serde(alias = "")]
@@ -60,15 +61,6 @@ pub(crate) struct ExportedEntry {
 }
 
 impl Segment {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Everything => "everything",
-            Self::Users => "users",
-            Self::Stats => "stats",
-            Self::Ledger => "ledger",
-        }
-    }
-
     fn has(self, part: Self) -> bool {
         self == part || self == Self::Everything
     }
@@ -76,8 +68,8 @@ impl Segment {
 
 pub(crate) async fn download(caller: &Caller, segment: Segment) -> Result<Response, Error> {
     let (records, now, mut changes) = (&caller.records, caller.now(), ChangeSet::default());
-    let (tenant, name) = (records.tenant(), segment.name());
-    let event = Event::new("data.exported", tenant).with("segment", name);
+    let (tenant, name) = (records.tenant(), segment.to_string());
+    let event = Event::new("data.exported", tenant).with("segment", name.clone());
     changes.events.push(Actor::User(caller.principal.id).sign(event));
     records.commit(changes).await?;
 

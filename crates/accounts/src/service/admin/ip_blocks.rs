@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Actor, reason};
-use crate::context::refusal::{conflict, invalid};
+use crate::context::refusal::{conflict, invalid, retrying};
 use crate::context::state::AccountsState;
 use crate::service::session::Caller;
-use crate::store::{ChangeSet, Range, Record, Stored, retrying};
+use crate::store::{ChangeSet, Range, Record, Stored};
 
 const MAX_BLOCKS: usize = 1_000;
 const MAX_HOURS: u32 = 10 * 366 * 24;
@@ -133,7 +133,7 @@ pub(crate) async fn add(caller: &Caller, request: &NewIpBlock) -> Result<IpBlock
         let mut changes = ChangeSet::default();
         changes.put(&stored);
         changes.events.push(Actor::User(block.created_by).sign(event));
-        state.directory().commit(changes).await
+        Ok(state.directory().commit(changes).await?)
     })
     .await?;
     reload(state).await.map(|()| block)

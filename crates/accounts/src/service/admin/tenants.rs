@@ -6,10 +6,10 @@ use gangway_web::{Error, Origins};
 use serde::{Deserialize, Serialize};
 
 use super::Actor;
-use crate::context::refusal::{self, conflict, invalid};
+use crate::context::refusal::{self, conflict, invalid, retrying};
 use crate::context::state::AccountsState;
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
-use crate::store::{ChangeSet, Range, Record, Stored, retrying};
+use crate::store::{ChangeSet, Range, Record, Stored};
 
 const MAX_SLUG_LENGTH: usize = 40;
 const MAX_HOST_LENGTH: usize = 253;
@@ -127,7 +127,7 @@ pub(crate) async fn create(
         changes
             .events
             .push(actor.sign(Event::new("tenant.created", slug).with("host", host.clone())));
-        records.commit(changes).await
+        Ok(records.commit(changes).await?)
     })
     .await?;
     state.hosts.reload().await.map(|()| tenant)
@@ -148,7 +148,7 @@ pub(crate) async fn set_suspended(
         let kind = if is_suspended { "tenant.suspended" } else { "tenant.resumed" };
         changes.put(&tenant);
         changes.events.push(actor.sign(Event::new(kind, slug)));
-        state.directory().commit(changes).await
+        Ok(state.directory().commit(changes).await?)
     })
     .await?;
     state.hosts.reload().await

@@ -8,13 +8,14 @@ use utoipa::ToSchema;
 use super::sign_in::{self, Entrance};
 use super::{in_even_time, password};
 use crate::context::hosts::TenantSite;
+use crate::context::refusal::retrying;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::context::throttle::Throttle;
 use crate::context::ticket::{Holder, Scope};
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Status};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 pub(super) const MAILING: &str = "mailing";
@@ -74,7 +75,7 @@ async fn mail(
             context.mail(&account.user, letter(&account)?, &mut changes)?;
             account.save(context.describe(account.event(kind)), &mut changes);
         }
-        context.records.commit(changes).await
+        Ok(context.records.commit(changes).await?)
     }))
     .await
 }

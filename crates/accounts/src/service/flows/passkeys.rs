@@ -12,14 +12,14 @@ use webauthn_rs::prelude::{
 };
 
 use super::sign_in;
-use crate::context::refusal::{self, bad_token};
+use crate::context::refusal::{self, bad_token, retrying};
 use crate::context::request::RequestContext;
 use crate::context::ticket::{Holder, Scope};
 use crate::model::account::Account;
 use crate::model::secrets::Passkey;
 use crate::model::user::{Name, Status, User};
 use crate::service::session::{self, Caller};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::screen::PasskeyView;
 
 const MAX_PASSKEYS: usize = 10;

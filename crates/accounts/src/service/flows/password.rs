@@ -5,13 +5,13 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{second_factor, sign_in};
-use crate::context::refusal::{self, wrong_password};
+use crate::context::refusal::{self, retrying, wrong_password};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::model::account::Account;
 use crate::model::user::{NewPassword, User, typed_password};
 use crate::service::session::{self, Caller, Live};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 pub(super) const GUESS: &str = "password-guess";
@@ -67,7 +67,7 @@ pub(super) async fn check(
     }
     let mut changes = ChangeSet::default();
     throttle.forgive(&mut changes);
-    context.records.commit(changes).await
+    Ok(context.records.commit(changes).await?)
 }
 
 /// What a sensitive change asks for: the password or, where there is none, a recent step-up.
@@ -130,7 +130,7 @@ pub(crate) async fn step_up(caller: &Caller, request: &StepUp) -> Result<(), Err
         family.proven_at = caller.now();
         changes.put(&family);
         account.save(account.event("user.stepped_up").with("method", method), &mut changes);
-        caller.records.commit(changes).await
+        Ok(caller.records.commit(changes).await?)
     })
     .await
 }

@@ -7,13 +7,13 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::profile;
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::throttle::Throttle;
 use crate::model::account::{Account, Handle};
 use crate::model::secrets::CODE_LIFETIME;
 use crate::model::user::User;
 use crate::service::session::Caller;
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 
 pub(super) const TEXTING: &str = "texting";
 
@@ -37,7 +37,7 @@ pub(crate) async fn send_code(caller: &Caller) -> Result<(), Error> {
         let intent = Intent::sms(&Sms::code(phone, code)).map_err(Error::internal)?;
         changes.intents.push(intent.about(account.user.id).expires_in(CODE_LIFETIME));
         account.save(account.event("user.phone_code_sent"), &mut changes);
-        caller.records.commit(changes).await
+        Ok(caller.records.commit(changes).await?)
     })
     .await
 }
@@ -53,7 +53,8 @@ pub(crate) async fn verify(caller: &Caller, request: &Code) -> Result<User, Erro
         account.user.phone_verified = true;
         throttle.forgive(&mut changes);
         account.save(account.event("user.phone_verified"), &mut changes);
-        caller.records.commit(changes).await.map(|()| account.user.value)
+        caller.records.commit(changes).await?;
+        Ok(account.user.value)
     })
     .await
 }

@@ -8,14 +8,14 @@ use utoipa::ToSchema;
 
 use super::links::MAILING;
 use super::password;
-use crate::context::refusal::{self, forbidden};
+use crate::context::refusal::{self, forbidden, retrying};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::model::account::{Account, Handle};
 use crate::model::policy::{MANAGE_USERS, may_act_on};
 use crate::model::user::{Name, Status, User, Username};
 use crate::service::session::Caller;
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 const DELETION: &str = "deletion";
@@ -112,7 +112,8 @@ pub(crate) async fn change(
         account.user.value = after;
         account
             .save(account.event("user.changed").with("actor", caller.principal.id), &mut changes);
-        caller.records.commit(changes).await.map(|()| account.user.value)
+        caller.records.commit(changes).await?;
+        Ok(account.user.value)
     })
     .await
 }
@@ -149,7 +150,7 @@ pub(crate) async fn mail_closing_code(caller: &Caller) -> Result<(), Error> {
         account.secrets.deletion_code = Some(sent);
         caller.mail(&account.user, Letter::DeletionCode(code), &mut changes)?;
         account.save(account.event("user.deletion_code_mailed"), &mut changes);
-        caller.records.commit(changes).await
+        Ok(caller.records.commit(changes).await?)
     })
     .await
 }
@@ -171,7 +172,7 @@ pub(crate) async fn close(caller: &Caller, id: Id, request: &Closing) -> Result<
         account.set_status(Status::Deleted, &mut changes)?;
         caller.mail(&account.user, Letter::StatusChanged(Status::Deleted), &mut changes)?;
         account.save(account.event("user.closed").with("actor", caller.principal.id), &mut changes);
-        caller.records.commit(changes).await
+        Ok(caller.records.commit(changes).await?)
     })
     .await?;
     if is_own {

@@ -7,13 +7,13 @@ use utoipa::ToSchema;
 use super::links::{MAILING, TokenAndPassword};
 use super::sign_in::{self, Entrance};
 use super::{in_even_time, password};
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::context::ticket::{Holder, Scope};
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, Status, User};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 #[derive(Deserialize, ToSchema)]
@@ -61,7 +61,7 @@ pub(crate) async fn register(context: &RequestContext, request: &Register) -> Re
             }
             _ => {}
         }
-        context.records.commit(changes).await
+        Ok(context.records.commit(changes).await?)
     }))
     .await
 }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::{bare_code, password, sign_in};
-use crate::context::refusal::{self, bad_token, wrong_code};
+use crate::context::refusal::{self, bad_token, retrying, wrong_code};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::context::ticket::{Holder, Scope};
@@ -16,7 +16,7 @@ use crate::model::account::Account;
 use crate::model::secrets::Totp;
 use crate::model::user::User;
 use crate::service::session::{self, Caller};
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 use crate::theme::Letter;
 use crate::theme::screen::TotpOffer;
 

@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::password;
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::context::ticket::{Holder, Scope};
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Status, User, Username};
 use crate::service::session;
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct SignIn {

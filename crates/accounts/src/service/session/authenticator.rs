@@ -13,12 +13,12 @@ use sha2::{Digest, Sha256};
 use super::Live;
 use super::jar::{self, Access};
 use crate::context::agent::Agent;
-use crate::context::refusal;
+use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::model::family::{Advance, Family, Generation};
 use crate::model::user::User;
-use crate::store::{ChangeSet, retrying};
+use crate::store::ChangeSet;
 
 pub(crate) struct Sessions {
     state: Arc<AccountsState>,
@@ -116,7 +116,8 @@ pub(crate) async fn refresh(context: &RequestContext) -> Result<Option<Principal
             Advance::Rotate(seq) => {
                 live.family.rotate(Generation { seq, jti: context.state.new_id() }, now);
                 changes.put(&live.family);
-                context.records.commit(changes).await.map(|()| Some(live))
+                context.records.commit(changes).await?;
+                Ok(Some(live))
             }
             Advance::Revoke(reason) => {
                 let (user, session) = (live.family.user, token.sid);
@@ -124,7 +125,8 @@ pub(crate) async fn refresh(context: &RequestContext) -> Result<Option<Principal
                 let event = live.account.event("user.session_revoked").with("reason", reason);
                 live.account.save(context.describe(event.with("session", session)), &mut changes);
                 changes.remove::<Family>(session.to_string());
-                context.records.commit(changes).await.map(|()| None)
+                context.records.commit(changes).await?;
+                Ok(None)
             }
         }
     });

@@ -24,6 +24,12 @@ async fn a_new_project_has_the_starter_its_own_secrets_and_no_chain_crate() {
     assert!(project.read("env/customer.json").contains(r#""name": "Corner shop""#));
     assert!(project.read("Dockerfile").contains("target/release/corner-shop"));
 
+    let settings = project.read("env/dev.env") + &project.read("env/prod.env");
+    assert!(settings.contains("#SITE_MINUTES_TO_PAY=60"), "{settings}");
+    for name in ["JOIN", "join", "BLURT", "ORDER_STORE_FILE"] {
+        assert!(!settings.contains(name), "{name} is in: {settings}");
+    }
+
     let [dev, prod] = ["env/dev.env", "env/prod.env"].map(|it| Env::read_file(&project.path(it)));
     let [dev, prod] =
         [dev, prod].map(|env| env.unwrap().get("PASSWORD_PEPPER").unwrap().to_owned());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs};
 
 use tempfile::TempDir;
@@ -66,7 +67,28 @@ impl Workshop {
     pub(super) async fn project(&self, name: &str) -> Project {
         self.gangway(&format!("new {name} --kernel {}", self.url())).await.unwrap();
         let target = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        Project { root: self.folder().join(name), target }
+        Project { root: self.folder().join(name), target: Arc::new(target) }
+    }
+
+    /// The project that `release` made, from its fixture, with the pin moved to this kernel.
+    pub(super) async fn project_made_by(&self, release: &str, neighbour: &Project) -> Project {
+        let root = self.folder().join("older");
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        let fixture = fixtures.join(release).join("project");
+        for entry in WalkDir::new(&fixture).into_iter().map(Result::unwrap) {
+            let copy = root.join(entry.path().strip_prefix(&fixture).unwrap());
+            match entry.file_type().is_dir() {
+                true => fs::create_dir(copy).unwrap(),
+                false => _ = fs::copy(entry.path(), copy).unwrap(),
+            }
+        }
+        let project = Project { root, target: neighbour.target.clone() };
+        let manifest = (project.read("Cargo.toml.in").replace("%name%", "older"))
+            .replace("%git%", &format!("'{}'", self.url()))
+            .replace("%rev%", self.git(&["rev-parse", "HEAD"]).await.trim());
+        fs::write(project.path("Cargo.toml"), manifest).unwrap();
+        project.match_the_workspace().await;
+        project
     }
 
     fn package(&self, folder: &Path, dependencies: &str) {
@@ -98,7 +120,7 @@ impl Drop for Workshop {
 
 pub(super) struct Project {
     root: PathBuf,
-    target: TempDir,
+    target: Arc<TempDir>,
 }
 
 impl Project {
@@ -134,9 +156,9 @@ impl Project {
         both_outputs(&mut self.command("cargo", arguments)).await
     }
 
-    /// Spares minutes of compiling other people's crates again. Cargo reuses one only with the
-    /// same features and profile, so the project takes on the workspace's.
-    pub(super) async fn reuse_compiled_dependencies(&self) {
+    /// Cargo reuses a compiled crate only with the same features and profile, so the project takes
+    /// on the workspace's.
+    async fn match_the_workspace(&self) {
         let tree = "tree --workspace --exclude gangway-macros --depth 1 --edges normal,dev \
                     --prefix none --format {p}|{f}";
         let tree = both_outputs(&mut command(CHECKOUT.as_ref(), "cargo", tree)).await.unwrap();
@@ -157,7 +179,11 @@ impl Project {
         let added = format!("[target.'cfg(all())'.dependencies]\n{external}");
         fs::write(self.path("Cargo.toml"), format!("{own}{added}[profile.dev]{profiles}")).unwrap();
         fs::copy(Path::new(CHECKOUT).join("Cargo.lock"), self.path("Cargo.lock")).unwrap();
+    }
 
+    /// Spares minutes of compiling other people's crates again.
+    pub(super) async fn reuse_compiled_dependencies(&self) {
+        self.match_the_workspace().await;
         let compiled = Path::new(GANGWAY).parent().unwrap();
         for folder in [".fingerprint", "build", "deps"] {
             for entry in WalkDir::new(compiled.join(folder)).into_iter().flatten() {

@@ -82,12 +82,25 @@ impl Process {
         self.child.id().unwrap()
     }
 
-    /// Waits for it to fail, and returns the one record that it left.
+    /// Waits for `serve` to fail, and returns the one record that it left.
     pub(crate) async fn fatal_record(&mut self) -> String {
+        let record = self.only_error_line().await;
+        assert!(record.contains(" FATAL "), "{record}");
+        record
+    }
+
+    /// Waits for another command to fail, and returns its plain message.
+    pub(crate) async fn refusal(&mut self) -> String {
+        let message = self.only_error_line().await;
+        assert!(message.starts_with("error: ") && !message.contains("code="), "{message}");
+        message
+    }
+
+    async fn only_error_line(&mut self) -> String {
         assert_eq!(self.exit().await.code(), Some(1));
         assert!(!self.stdout().contains("Listening"));
         let stderr = self.stderr();
-        assert!(stderr.lines().count() == 1 && stderr.contains(" FATAL "), "{stderr}");
+        assert_eq!(stderr.lines().count(), 1, "{stderr}");
         stderr.trim_end().to_owned()
     }
 

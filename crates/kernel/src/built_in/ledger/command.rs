@@ -11,7 +11,7 @@ use gangway_core::store::{Chain, LedgerStore};
 use gangway_web::{Context, Output};
 use serde_json::json;
 
-use super::{ANCHOR_KEY, Settings};
+use super::{LEDGER_ANCHOR_KEY, Settings};
 use crate::storage::tenant_ledger::{self, TenantLedger};
 
 /// The chains that were anchored, by name, each with its tips.
@@ -54,14 +54,16 @@ pub(super) async fn run(
         }
         Action::Verify { anchor: Some(file), public_key, output } => {
             let key = public_key.or(own_key.map(AnchorKey::public_key));
-            let key = key.with_context(|| format!("give --public-key, or set {ANCHOR_KEY}"))?;
+            let key =
+                key.with_context(|| format!("give --public-key, or set {LEDGER_ANCHOR_KEY}"))?;
             let known = open(&file, &key, &context);
             let known = known.with_context(|| format!("cannot use {}", file.display()))?;
             verify(known, &context, output).await
         }
         Action::Archive { keep_days } => archive(keep_days, &context).await,
         Action::Anchor(_) => {
-            let key = own_key.with_context(|| format!("set {ANCHOR_KEY}, which `init` makes"))?;
+            let key =
+                own_key.with_context(|| format!("set {LEDGER_ANCHOR_KEY}, which `init` makes"))?;
             let anchors = super::anchors(key, &context).await?;
             if anchors.is_empty() {
                 eprintln!("The ledger has no entry yet, so there is nothing to anchor.");
@@ -80,7 +82,8 @@ async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     let (mut faults, mut is_idle) = (Vec::new(), true);
     for (store, db) in context.databases() {
         for Chain { tenant, .. } in db.chains("").await? {
-            let (db, tenant) = (db.for_tenant(tenant.clone()), tenant_ledger::name(store, &tenant));
+            let (db, tenant) =
+                (db.for_tenant(tenant.clone()), tenant_ledger::name(context, store, &tenant));
             match ledger::archive(&db, cutoff).await {
                 Ok(files) => {
                     for file in files {

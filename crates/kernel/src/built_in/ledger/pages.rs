@@ -47,8 +47,8 @@ impl Verification {
             (None, left) => (Tone::Busy, format!("{} still to verify", grouped(left))),
         };
         let (label, link) = match book.apart {
-            Some(_) => ("Accounts' ledger entries", address(PATH, book)),
-            None => ("Ledger entries", PATH.to_owned()),
+            Some(store) => (format!("Ledger entries of {store}"), address(PATH, book)),
+            None => ("Ledger entries".to_owned(), PATH.to_owned()),
         };
         Figure::new(label, grouped(self.length)).tone(tone).note(note).link(link)
     }

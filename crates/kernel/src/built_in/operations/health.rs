@@ -19,7 +19,7 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use crate::storage::tenant_ledger::{ACCOUNTS, TenantLedger};
+use crate::storage::tenant_ledger::TenantLedger;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,8 +29,8 @@ pub(super) type Readings = BTreeMap<&'static str, Reading>;
 pub(super) struct Monitor {
     probes: Vec<Probe>,
     databases: Vec<Database>,
-    /// In the accounts' own store, which need not be SQL.
-    accounts: Option<TenantLedger>,
+    /// A ledger in an app's own document store, which may not be SQL.
+    documents: Option<TenantLedger>,
     latest: Mutex<Option<(Instant, Arc<Readings>)>>,
     environment: &'static str,
     clock: Clock,
@@ -42,7 +42,7 @@ impl Monitor {
         Self {
             probes,
             databases: context.databases().iter().map(|(_, db)| db.clone()).collect(),
-            accounts: TenantLedger::in_store(context, ACCOUNTS, Tenant::default()),
+            documents: TenantLedger::in_document_store(context, Tenant::default()),
             latest: Mutex::default(),
             environment: context.environment.as_str(),
             clock: context.clock.clone(),
@@ -72,7 +72,7 @@ impl Monitor {
             for db in &self.databases {
                 ensure_servable(&mut db.read().await?).await?;
             }
-            if let Some(TenantLedger { journal, tenant, .. }) = &self.accounts {
+            if let Some(TenantLedger { journal, tenant, .. }) = &self.documents {
                 journal.page(tenant, 0, 0).await?;
             }
             Ok(Reading::new())

@@ -3,10 +3,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use gangway_core::async_trait;
 use gangway_core::config::Config;
 use gangway_core::trace::Trace;
 use gangway_core::worker::{Job, Worker};
+use gangway_core::{async_trait, urls};
 use gangway_web::host::{Exchange, Observer};
 use gangway_web::{Context, Declaration, Fatal};
 use opentelemetry::trace::{SpanContext, SpanKind, Status, TraceFlags};
@@ -15,9 +15,8 @@ use opentelemetry_otlp::WithExportConfig;
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 use tokio::sync::mpsc;
-use url::Url;
 
-use super::{OTLP_ENDPOINT, SAMPLE_RATIO, method_of};
+use super::{OTEL_EXPORTER_OTLP_ENDPOINT, TRACE_SAMPLE_RATIO, method_of};
 
 const MAX_WAITING: usize = 2_048;
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -29,12 +28,9 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn read(config: &mut Config) -> Option<Self> {
-        let ratio = config.within(SAMPLE_RATIO.name, 0.0..=1.0, 0.1);
-        let endpoint = config.optional_with(OTLP_ENDPOINT.name, |text| {
-            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            let url = url.ok_or("must start with http:// or https://");
-            url.map(|url| format!("{}/v1/traces", url.as_str().trim_end_matches('/')))
-        })?;
+        let ratio = TRACE_SAMPLE_RATIO.read(config);
+        let endpoint =
+            format!("{}/v1/traces", urls::base(&OTEL_EXPORTER_OTLP_ENDPOINT.read(config)?));
         Some(Self { endpoint, ratio })
     }
 
