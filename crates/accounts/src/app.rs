@@ -1,4 +1,4 @@
-//! Hands the app to the kernel.
+//! The `App` implementation, which gives the kernel this app's routes, workers and commands.
 
 use std::sync::Arc;
 
@@ -30,12 +30,12 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    /// With the usual pages and e-mails, in the kernel's database.
+    /// The app with its default pages and e-mails. It stores accounts where the settings say.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// A handle to give to other apps.
+    /// A handle through which other apps can read and create users.
     pub fn directory(&self) -> Directory {
         self.directory.clone()
     }

@@ -1,5 +1,5 @@
-//! What a service function works with: the state of the app, the current request, and the tools
-//! that sign, throttle, mail and refuse.
+//! What service functions work with: the app's state, the current request, and the helpers that
+//! sign tokens, limit attempts, send e-mail and build errors.
 
 pub(crate) mod agent;
 mod emails;

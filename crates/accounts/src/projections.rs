@@ -1,9 +1,9 @@
-//! What is derived from a tenant's ledger: a [`UserActivity`] for each user, the [`Signal`]s in those,
-//! and the [`Tally`] over all of them.
+//! Read models that are derived from a tenant's ledger: a [`UserActivity`] for each user, the
+//! [`Signal`]s in those, and the [`Tally`] of all users.
 //!
-//! The tally holds the cursor, and every change to any of the three commits on its version. So an
-//! entry counts exactly once, however many instances follow, and a page that was read before an
-//! erasure cannot bring the erased values back.
+//! The tally holds the cursor, and every commit to these records checks the tally's version. So
+//! each entry counts exactly once, however many instances run, and a page that was read before an
+//! erasure cannot restore the erased values.
 
 mod activity;
 mod rebuild;
@@ -29,11 +29,11 @@ pub(crate) const ERASED: &str = "user.erased";
 const PAGE: u32 = 100;
 const POLL: Duration = Duration::from_secs(1);
 
-/// Changes to activities, from which those to the signals and the tally follow.
+/// Pending changes to users' activity. Saving also updates the signals and the tally.
 struct Draft<'a> {
     records: &'a Records,
     tally: Stored<Tally>,
-    /// Each as it was read, and as it is now.
+    /// Each user's activity, before and after the changes.
     activities: BTreeMap<Id, (UserActivity, UserActivity)>,
 }
 
@@ -72,8 +72,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// Adds to `changes` the removal of all that was derived from the personal values of `user`. What
-/// is left is what the ledger gives without those values.
+/// Adds to `changes` the removal of everything that was derived from the personal data of `user`.
 pub(crate) async fn forget(
     records: &Records,
     user: Id,
@@ -85,7 +84,8 @@ pub(crate) async fn forget(
     Ok(())
 }
 
-/// Takes in one page, and returns the cursor. `None` asks for another call whatever the cursor is.
+/// Applies one page of the ledger, and returns the new cursor. Returns `None` if it cleared old
+/// records for a rebuild, and must be called again.
 async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
     let (mut draft, mut changes) = (Draft::open(records).await?, ChangeSet::default());
     if draft.tally.is_clearing {
@@ -107,7 +107,8 @@ async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
     records.commit(changes).await.map(|()| Some(last.seq))
 }
 
-/// Signals go first, since an erasure finds them through their activities.
+/// Deletes one page of old records. Signals go first, since an erasure finds them through the
+/// user's activity.
 async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), StoreError> {
     let mut changes = ChangeSet::default();
     for signal in records.documents::<Signal>(Range::first(PAGE)).await? {
@@ -123,23 +124,23 @@ async fn clear_some(records: &Records, mut tally: Stored<Tally>) -> Result<(), S
     records.commit(changes).await
 }
 
-/// Takes in every entry that there is now.
+/// Applies every entry that the ledger has now.
 async fn catch_up(records: &Records) -> Result<(), StoreError> {
     let length = records.ledger().page(records.tenant(), 0, 0).await?.tip.seq;
     loop {
         match advance(records).await {
             Ok(Some(cursor)) if cursor >= length => return Ok(()),
-            // A race is lost only to someone who did the same work.
+            // A conflict means that another instance has applied the same page, so it is ignored.
             Err(error @ StoreError::Failed(_)) => return Err(error),
             _ => {}
         }
     }
 }
 
-/// Follows every tenant's ledger.
+/// The worker that keeps these records up to date for every tenant.
 pub(crate) struct ActivityProjection {
     store: Arc<dyn Store>,
-    /// So that a quiet tenant costs no read.
+    /// Each tenant's last known cursor, so that an unchanged ledger needs no read.
     reached: HashMap<Tenant, u64>,
 }
 

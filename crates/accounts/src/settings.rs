@@ -47,7 +47,8 @@ impl Settings {
     }
 
     pub(crate) fn read(config: &mut Config) -> Option<Self> {
-        // The gates would ask for these too, but only after the database was opened.
+        // The routes' gates need these too. Reading them here reports a fault before the database
+        // opens.
         config.required::<String>("PUBLIC_ORIGIN");
         CookieKey::read(config);
         let mail = MailSettings::read(config);

@@ -26,7 +26,7 @@ pub trait Theme: Send + Sync + 'static {
 /// Overrides nothing.
 impl Theme for () {}
 
-/// The occasion of an e-mail.
+/// The reason for an e-mail.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Letter {
@@ -46,7 +46,7 @@ pub enum Letter {
         agent: String,
         /// The /24 or /56 that it came from.
         network: String,
-        /// When.
+        /// When they signed in.
         at: Timestamp,
     },
     /// A way of signing in has changed. The text says which, in one sentence.

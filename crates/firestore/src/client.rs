@@ -1,5 +1,5 @@
-//! The REST calls. A document is absent only if Firestore says so in a reply that succeeded; every
-//! refusal stays an error, with its status.
+//! The REST calls. A document counts as absent only if a successful response says so. Every other
+//! failure is an error, with its status.
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -24,7 +24,7 @@ const MAX_REQUEST_BYTES: usize = 10 * 1024 * 1024;
 const MAX_REPLY_BYTES: usize = 64 * 1024 * 1024;
 const READ_RETRIES: u32 = 2;
 const SCAN_PAGE: u32 = 300;
-/// How often a change is made again after other instances have got there first.
+/// How often a change is tried when other instances commit first.
 const ATTEMPTS: u64 = 20;
 /// The longest wait before the next attempt grows by this.
 const WAIT_STEP_MILLIS: u64 = 25;
@@ -50,7 +50,7 @@ impl Client {
         Ok(self.get_all(&[path]).await?.remove(path))
     }
 
-    /// Those that exist, by path. No path may come twice.
+    /// The documents that exist at `paths`, by path. The paths must be distinct.
     pub(crate) async fn get_all(
         &self,
         paths: &[&str],
@@ -58,7 +58,7 @@ impl Client {
         let names: Vec<_> = paths.iter().map(|path| format!("{}/{path}", self.root)).collect();
         let lines = self.read(None, "batchGet", json!({"documents": names})).await?;
         if lines.iter().filter(|line| line.is_an_answer()).count() != paths.len() {
-            return Err(Failure::other("the reply leaves out a document").into());
+            return Err(Failure::other("the response omits a document").into());
         }
         let documents = lines.into_iter().filter_map(|line| line.document);
         Ok(documents.map(|it| (it.path.clone(), it)).collect())
@@ -110,7 +110,7 @@ impl Client {
         result.unwrap_or_default().aggregate_fields.get("count")
     }
 
-    /// The paths in `collection`, with those that hold no document but have some under them.
+    /// The paths in `collection`, including those that have subcollections but no document.
     pub(crate) async fn paths_in(&self, collection: &str) -> Result<Vec<String>, DbError> {
         let (mut paths, mut token) = (Vec::new(), String::new());
         loop {
@@ -133,8 +133,8 @@ impl Client {
         Ok(self.try_commit(writes).await?)
     }
 
-    /// Commits what `plan` gives. It reads afresh each time, and is run again if a condition fails.
-    /// What it has read therefore decides whether a change conflicts, and never an error's status.
+    /// Commits the writes that `plan` returns, and runs `plan` again if a precondition fails. So
+    /// `plan` decides from its own reads whether there is a conflict. An error's status never does.
     pub(crate) async fn change<T, E, F>(&self, plan: impl Fn() -> F) -> Result<T, E>
     where
         E: From<DbError>,
@@ -154,7 +154,7 @@ impl Client {
         }
     }
 
-    /// Sent once, since a commit with no reply may have been applied.
+    /// Never retried here, since a commit that got no response may have been applied.
     async fn try_commit(&self, writes: &[Write]) -> Result<(), Failure> {
         if writes.is_empty() {
             return Ok(());
@@ -176,7 +176,7 @@ impl Client {
     ) -> Result<Vec<Line>, Failure> {
         let request = self.post(parent, method, body.to_string()).retries(READ_RETRIES);
         let mut lines: Vec<Line> = self.send(request).await?;
-        // A reply that has begun can report a failure only in its last line.
+        // A streamed response can report a failure only in its last line.
         lines.last_mut().and_then(|line| line.error.take()).map_or(Ok(lines), Err)
     }
 
@@ -268,9 +268,9 @@ impl From<Failure> for DbError {
 
 fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T, Failure> {
     if reply.is_success() {
-        // Serde's own words may quote a document, which may hold a secret.
+        // Serde's error is dropped, since it may quote a document that holds a secret.
         return serde_json::from_slice(&reply.body)
-            .map_err(|_| Failure::other("the reply is unreadable"));
+            .map_err(|_| Failure::other("the response is unreadable"));
     }
     // A streaming method wraps its refusal in a list.
     let lines = serde_json::from_slice::<Vec<Line>>(&reply.body).ok();
@@ -279,7 +279,7 @@ fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T, Failure> {
     Err(refusal.unwrap_or_else(|| Failure::other(format!("HTTP status {}", reply.status))))
 }
 
-/// What follows `projects/P/databases/D/documents/`.
+/// The part of a document's name after `projects/P/databases/D/documents/`.
 fn path<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let name = String::deserialize(from)?;
     let path = name.splitn(6, '/').nth(5).map(str::to_owned);

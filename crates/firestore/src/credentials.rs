@@ -12,7 +12,7 @@ use crate::location::Route;
 
 const SCOPE: &str = "https://www.googleapis.com/auth/datastore";
 /// `gcp_auth` has no deadline of its own.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum Credentials {
     Emulator,
@@ -31,17 +31,17 @@ impl Credentials {
             Route::Google { key_file: None } => {
                 let remedy = "found no Google credentials. Set GOOGLE_APPLICATION_CREDENTIALS, or \
                               run `gcloud auth application-default login`";
-                let found = timeout(PATIENCE, gcp_auth::provider()).await;
+                let found = timeout(TIMEOUT, gcp_auth::provider()).await;
                 Self::Google(found.context(remedy)?.context(remedy)?)
             }
         })
     }
 
-    /// Google's is kept until it is about to expire.
+    /// The library caches Google's token until it is about to expire.
     pub(crate) async fn token(&self) -> Result<Secret> {
         let Self::Google(provider) = self else { return Ok(Secret::new("owner")) };
         let (token, failure) =
-            (timeout(PATIENCE, provider.token(&[SCOPE])), "Google gave no token");
+            (timeout(TIMEOUT, provider.token(&[SCOPE])), "cannot get a token from Google");
         Ok(Secret::new(token.await.context(failure)?.context(failure)?.as_str()))
     }
 }

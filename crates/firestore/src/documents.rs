@@ -17,7 +17,7 @@ use crate::query::Bound;
 use crate::write::Write;
 use crate::{Firestore, ledger, outbox, shapes};
 
-/// A byte that UTF-8 never has, and so sorts after the rest of any key.
+/// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 const SWEPT_AT_ONCE: u32 = 100;
@@ -85,7 +85,8 @@ impl Firestore {
     }
 }
 
-/// A place to compare with. Cut to just over the longest that is stored, it compares the same.
+/// A value of `place` to use as a query's bound. It is cut to just over the longest stored value,
+/// which does not change how it compares.
 pub(crate) fn bound(kind: &str, key: &str) -> Vec<u8> {
     let mut place = layout::pair(kind, key);
     place.truncate(kind.len() + MAX_INDEXED_BYTES + 2);
@@ -119,12 +120,12 @@ fn document(snapshot: &Snapshot) -> Result<Document, DbError> {
     filed(snapshot).map(Document::from)
 }
 
-/// As SQL keeps it, so that a copy compares equal.
+/// Truncates as the SQL store does, so that a copy compares equal.
 fn in_milliseconds(time: Timestamp) -> Timestamp {
     Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
 }
 
-/// An erasure with this many entries or messages would outgrow a commit sooner or later.
+/// The most entries or messages that one commit erases. A commit's size is limited.
 const ERASED_AT_ONCE: u32 = 500;
 
 impl Firestore {
@@ -141,8 +142,9 @@ impl Firestore {
         Ok(())
     }
 
-    /// The writes, and whether they are the whole change. Of a long erasure, all but the end goes
-    /// first, so that whoever is being erased is still there to be erased again after a crash.
+    /// Returns the writes, and whether they complete the change. A long erasure is split, and the
+    /// rest of the change commits last. After a crash the user then still exists, and can be erased
+    /// again.
     async fn plan(
         &self,
         tenant: &Tenant,
@@ -174,7 +176,7 @@ impl Firestore {
             rest.push(outbox::put(&self.outbox.message(tenant, intent.clone()))?);
         }
 
-        // Looked for after the tip was read, so an entry that is missed here fails the commit.
+        // Queried after the tip was read, so an entry that is appended meanwhile fails the commit.
         let (mut writes, is_whole) = self.erasures(tenant, &changes.erasures).await?;
         writes.push(Write::verify(layout::MARK, mark));
         writes.extend(rest.into_iter().filter(|_| is_whole));
@@ -210,7 +212,7 @@ pub(crate) fn mark_in(found: Option<&Snapshot>) -> Result<String, DbError> {
     found.map_or(Ok(String::new()), |found| found.fields.get("mark"))
 }
 
-/// What `writes`, in order, make of one document.
+/// The one write that has the effect of `writes`, applied in order to one document.
 fn outcome_of(
     tenant: &Tenant,
     path: &str,

@@ -23,7 +23,7 @@ impl Fields {
         self
     }
 
-    /// `None` leaves the field out, and so the document out of that field's index.
+    /// `None` omits the field, which also keeps the document out of that field's index.
     pub(crate) fn maybe(self, name: &str, value: Option<&impl Field>) -> Self {
         value.into_iter().fold(self, |fields, value| fields.with(name, value))
     }

@@ -1,4 +1,4 @@
-//! Where everything lies. This is a stored format.
+//! The paths of all documents. This is a stored format.
 //!
 //! ```text
 //! gangway_meta/layout, gangway_meta/mark
@@ -51,7 +51,7 @@ pub(crate) fn message(id: Id) -> String {
     format!("{OUTBOX}/{id}")
 }
 
-/// Two texts as bytes that sort as the pair does. The first holds no NUL.
+/// Joins two texts into bytes that sort as the pair does. The first must hold no NUL.
 pub(crate) fn pair(first: &str, second: &str) -> Vec<u8> {
     [first.as_bytes(), &[0], second.as_bytes()].concat()
 }

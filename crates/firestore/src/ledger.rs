@@ -1,4 +1,5 @@
-//! Reading the ledger, and its readers' cursors.
+//! The ledger: its entries and tips as documents, and its readers' cursors. An entry's personal
+//! values are in its document, but are not part of its hash.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ const MAX_SEQ: u64 = i64::MAX.unsigned_abs();
 #[async_trait]
 impl LedgerStore for Firestore {
     async fn chains(&self, reader: &str) -> Result<Vec<Chain>, DbError> {
-        // Any one trace of a chain counts, so that deleting its tip does not hide it.
+        // A cursor also reveals a chain, so that deleting the tip does not hide the chain.
         let mut chains = BTreeMap::<Tenant, (u64, Cursor)>::new();
         for found in self.client.scan(&shapes::EVERY_CURSOR.with([])).await? {
             let (_, of_reader) = chains.entry(found.fields.get("tenant")?).or_default();
@@ -45,8 +46,9 @@ impl LedgerStore for Firestore {
             self.client.query(&entries, limit),
             self.client.query(&strays, u32::from(after == 0 && limit > 0)),
         )?;
-        // Entries past the tip were appended since it was read, or else forged. To read them as of
-        // the tip's `readTime` would not tell which: the emulator's can be later than its read.
+        // An entry past the tip was either appended after the tip was read, or forged, so read the
+        // tip again. A read as of the tip's `readTime` would not do: the emulator's can be too
+        // late.
         let number = |found: &Snapshot| found.fields.get::<u64>("seq").unwrap_or_default();
         if let Some(last) = stored.last().map(number).filter(|last| *last > tip.seq) {
             match self.tip_of(tenant).await? {
@@ -205,7 +207,7 @@ pub(crate) fn tip(found: Option<&Snapshot>) -> Result<Tip, DbError> {
     Ok(Tip { seq: fields.get("seq")?, hash: fields.get("hash")? })
 }
 
-/// For the verifier, to which a tip that cannot be read is a finding. Zeros match no entry.
+/// Reads a tip without failing. Unreadable fields become zeros, which the verifier reports.
 fn tip_as_far_as_readable(found: &Snapshot) -> Tip {
     let Snapshot { fields, .. } = found;
     Tip { seq: fields.get("seq").unwrap_or_default(), hash: fields.get("hash").unwrap_or_default() }

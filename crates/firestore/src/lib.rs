@@ -1,7 +1,8 @@
-//! The store on Firestore, through its REST API.
+//! The document store on Firestore, through its REST API. The kernel's feature `firestore` turns it
+//! on.
 //!
-//! A change reads what it depends on, and then commits on the condition that none of that has been
-//! written since. So nothing is ever locked, and a process that dies holds up no other.
+//! A change reads what it depends on, and commits only if none of that has been written since.
+//! Nothing is locked, so a process that dies blocks no other.
 
 #![warn(missing_docs)]
 
@@ -43,18 +44,18 @@ pub struct Firestore {
     ledger: Ledger,
     outbox: Outbox,
     clock: Clock,
-    /// Of two that append to one chain at once only one can win, so this process's take turns.
+    /// Only one of two concurrent appends to a chain can succeed, so this process queues its own.
     appenders: Turns,
-    /// The relay's lanes take turns too, since each wants the same message.
+    /// The relay's lanes queue too, since all of them would claim the same message.
     claimant: tokio::sync::Mutex<()>,
     swept_at: Mutex<HashMap<Tenant, Timestamp>>,
 }
 
 impl Firestore {
-    /// Signs in, and sets the database up if it is new. No other program's collection is touched.
+    /// Signs in, and sets the database up if it is new. It touches no other program's collections.
     ///
     /// # Errors
-    /// Also if an index is missing, or if a newer release has laid the data out.
+    /// If Firestore cannot be reached, an index is missing, or a newer release wrote the data.
     pub async fn open(
         url: &FirestoreUrl,
         access: Access,
@@ -93,8 +94,8 @@ impl Firestore {
         self.client.commit(&[Write::put(layout::VERSION, version())]).await
     }
 
-    /// A missing index would otherwise show only when its query is first needed. An index serves
-    /// every collection of its name, so any parent will do.
+    /// Runs each query that needs an index, so that a missing one is found at the start. An index
+    /// covers every collection of its name, so any tenant will do.
     async fn try_indexes(&self) -> Result<(), DbError> {
         for shape in shapes::ALL.iter().filter(|shape| shape.needs_an_index()) {
             let blanks = vec![String::new().encode(); shape.equal.len()];

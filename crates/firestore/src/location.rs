@@ -25,7 +25,7 @@ pub struct FirestoreUrl {
     pub(crate) route: Route,
 }
 
-/// The emulator is a variant of its own, so that no credential can be looked for on the way to it.
+/// The emulator is a separate variant, so that no credentials are ever looked up for it.
 #[derive(Clone, Debug)]
 pub(crate) enum Route {
     Emulator { origin: String },
@@ -63,7 +63,7 @@ impl FirestoreUrl {
         matches!(self.route, Route::Emulator { .. })
     }
 
-    /// Its one spelling.
+    /// The URL in its canonical form.
     pub fn place(&self) -> String {
         format!("firestore://{}/{}", self.project, self.database)
     }

@@ -1,4 +1,4 @@
-//! What the relay needs of the outbox.
+//! The outbox: undelivered messages as documents, and the relay's queries on them.
 
 use gangway_core::db::DbError;
 use gangway_core::outbox::{Delivery, Depth, Message};
@@ -99,7 +99,7 @@ fn with_message(found: Snapshot) -> Result<(Message, Snapshot), DbError> {
     Ok((read(&found)?, found))
 }
 
-/// Follows from `due_at`, and is stored since no query finds the documents that lack a field.
+/// Follows from `due_at`. It is stored because no query can find documents that lack a field.
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum State {

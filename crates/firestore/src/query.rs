@@ -42,7 +42,7 @@ impl Query {
         self
     }
 
-    /// With no order of its own, it is in that of the documents' names.
+    /// A shape with no order is sorted by document name.
     pub(crate) fn encode(&self) -> Value {
         let (field, direction) = self.shape.order.unwrap_or(("__name__", "ASCENDING"));
         let mut query = json!({

@@ -96,7 +96,7 @@ impl Verbatim for Firestore {
     }
 }
 
-/// An append moves `end`.
+/// The writes for one edit. An append also advances `end`.
 fn writes_of(tenant: &Tenant, edit: &Edit, end: &mut Tip) -> Result<Vec<Write>, CommitError> {
     Ok(vec![match edit {
         Edit::Append { after, .. } if after != end => return Err(CommitError::Conflict),

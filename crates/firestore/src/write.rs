@@ -1,4 +1,4 @@
-//! One part of a commit, and the condition that it rests on.
+//! One write of a commit, and its precondition.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! `gangway chain`: looks at a chain through one node, and takes that node's word.
+//! `gangway chain`: reads a chain through one node, and trusts that node.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::sync::Arc;

@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
     keep_alive: bool,
 }
 
-/// Join stops at a head that is 30 s old, so a much slower chain would be of no use.
+/// Join pauses when the head block is 30 s old, so a much slower chain would be of no use.
 pub(crate) fn block_time() -> impl TypedValueParser<Value = Duration> {
     value_parser!(u64).range(100..=10_000).map(Duration::from_millis)
 }

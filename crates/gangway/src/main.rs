@@ -12,7 +12,8 @@ use gangway_kernel::Kernel;
 use gangway_kernel::accounts::Accounts;
 use gangway_market::Market;
 
-/// Rows and blocks are freed on other threads than made them, which the C library's is slow at.
+/// Rows and blocks are often freed by another thread than allocated them, which is slow with the C
+/// library's allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

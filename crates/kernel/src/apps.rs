@@ -1,4 +1,4 @@
-//! Apps of different types in one list, and the choice among them that `APPS` makes.
+//! [`App`] as a trait object, so that apps of different types fit in one list.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use gangway_core::db::{Access, DatabaseUrl, Migrations};
 use gangway_core::store::documents::StoreKeys;
 use gangway_web::{App, Check, Context, Fatal, Parts, host};
 
-/// Work that has its settings, and waits for its database.
+/// Work whose settings have been read. It runs once the databases are open.
 pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
 
 /// [`App`], with its settings type hidden.

@@ -76,7 +76,7 @@ impl Kernel {
             let output = || Output::from_arg_matches(&arguments);
             match (own, &*name, env) {
                 (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
-                (_, name, _) if self.is_visiting(name, &arguments) => anyhow::bail!(
+                (_, name, _) if self.is_foreign_to_project(name, &arguments) => anyhow::bail!(
                     "this folder is a project, with settings and tables of its own. Run \
                      `cargo run -- {name} …` here, or run this from another folder"
                 ),
@@ -102,9 +102,9 @@ impl Kernel {
         ExitCode::FAILURE
     }
 
-    /// Whether a command was typed in a project to a binary that is not the project's. Such a
-    /// binary can examine the generated files, and nothing else.
-    fn is_visiting(&self, command: &str, arguments: &ArgMatches) -> bool {
+    /// Whether a binary other than the project's own was run inside a project. It does not know the
+    /// project's settings, so it can only check the generated files.
+    fn is_foreign_to_project(&self, command: &str, arguments: &ArgMatches) -> bool {
         let reads_settings = || command != "doctor" || arguments.contains_id(ENV_FILE);
         !self.is_project && project::root().is_some() && reads_settings()
     }
@@ -200,7 +200,7 @@ impl Kernel {
             if !["store", "ledger"].contains(&name) {
                 store::refuse_if_moving(&shared).await.map_err(Fatal::preflight)?;
             }
-            command(storage::lend(&shared, &*app)).await
+            command(storage::context_for(&shared, &*app)).await
         }
         .await;
         storage::close(databases).await;
@@ -212,8 +212,8 @@ fn is_move(arguments: &ArgMatches) -> bool {
     arguments.subcommand_name().is_some_and(moving::Action::has_subcommand)
 }
 
-/// The settings, with the overlays of the services that `--services` or else `SERVICES` picks.
-/// `usual` is the env file if none is named.
+/// Loads the settings, with the overlays of the services that `--services` or `SERVICES` selects.
+/// `usual` is the env file to read if none is named.
 fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
     let mut file = arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path);
     let mut base = Env::load(file)?;
@@ -233,7 +233,7 @@ fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
     Ok(if is_flagged { env.with("SERVICES", text::list(services)) } else { env })
 }
 
-/// All that can be known about logging without an env file.
+/// The logging settings in the process's environment, for when no env file is read.
 fn logging_env() -> Env {
     let keys = ["LOG_LEVEL", "LOG_FORMAT"].into_iter();
     keys.filter_map(|key| Some((key, std::env::var(key).ok()?))).collect()

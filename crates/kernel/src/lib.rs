@@ -121,7 +121,7 @@ impl Kernel {
         Self { program: self.program.about(about), ..self }
     }
 
-    /// Starts the codes in the log, as in `SHOP-CONFIG`. The default is `KERNEL`.
+    /// The prefix of the codes in the log, as in `SHOP-CONFIG`. The default is `KERNEL`.
     pub fn code_prefix(self, code_prefix: &'static str) -> Self {
         Self { code_prefix, ..self }
     }

@@ -1,4 +1,4 @@
-//! The descriptions of the kernel's own settings, and the list of everyone's.
+//! The settings that every process reads.
 
 pub(crate) mod guards;
 

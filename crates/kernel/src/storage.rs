@@ -162,8 +162,8 @@ pub(crate) fn mirror_name(app: &str) -> String {
     format!("{app}.mirror")
 }
 
-/// `shared`, with the database of `app` if it has one of its own.
-pub(crate) fn lend(shared: &Context, app: &dyn AnyApp) -> Context {
+/// The context for `app`: `shared`, with the app's own database and tenant if it has them.
+pub(crate) fn context_for(shared: &Context, app: &dyn AnyApp) -> Context {
     let mut context = shared.clone();
     if let Some((_, own)) = shared.databases()[1..].iter().find(|(name, _)| *name == app.name()) {
         context.db = own.clone();

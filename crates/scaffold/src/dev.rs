@@ -1,5 +1,5 @@
-//! `dev`: builds and runs a project, again after each change. Browsers talk to a proxy that outlives
-//! the builds, so that there is always something to show a failure, and to tell them to reload.
+//! `dev`: builds and runs a project, and does so again after each change. Browsers connect to a
+//! proxy that stays up between builds, shows failures, and tells pages to reload.
 
 mod build;
 mod failure;
@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
 /// What browsers should see.
 #[derive(Clone)]
 struct BuildState {
-    /// Differs after each build, and between runs. A page that has another one reloads.
+    /// Changes after each build, and between runs. A page with another version reloads.
     version: Id,
     /// `None` while a build is under way.
     outcome: Option<Result<SocketAddr, Arc<Failure>>>,
@@ -59,7 +59,7 @@ pub(crate) async fn run(Arguments { port }: Arguments) -> Result<()> {
 }
 
 async fn keep_running(root: &Path, origin: &str, state: &watch::Sender<BuildState>) -> Result<()> {
-    // These outlive the builds too, so that a mail or a checkout does.
+    // These stay up between builds, so that mail and open checkouts are not lost.
     let providers = Providers::start().await?;
     let show = |outcome: Result<SocketAddr, Failure>| {
         match &outcome {
@@ -97,7 +97,7 @@ async fn keep_running(root: &Path, origin: &str, state: &watch::Sender<BuildStat
     }
 }
 
-/// A file at fault gives none. The site reads it too, and says what is wrong.
+/// Empty if the file is invalid. The site reads it too, and reports the error.
 fn settings(root: &Path) -> Env {
     Env::load(Some(&root.join(DEV_ENV_FILE))).unwrap_or_default()
 }

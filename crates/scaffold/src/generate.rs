@@ -1,5 +1,5 @@
-//! `generate`: adds a piece to a project. It makes new files, and rewrites an index only if that
-//! holds nothing but what it had written itself.
+//! `generate`: adds a piece to a project. It only creates files, and never rewrites an index that
+//! was edited by hand.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -79,7 +79,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     }
 }
 
-/// Finds every reason to refuse before it writes anything.
+/// Makes every check before it writes anything.
 fn add(root: &Path, piece: Piece, files: &[(String, String)]) -> Result<()> {
     let index = Index::new(root, piece);
     index.pieces().and(index.listed())?;

@@ -30,7 +30,7 @@ impl FromStr for Name {
             ));
         }
         if KEYWORDS.split_whitespace().any(|keyword| keyword == text) {
-            return Err(format!("Rust keeps the word `{text}` for itself"));
+            return Err(format!("`{text}` is a keyword in Rust"));
         }
         Ok(Self(words))
     }

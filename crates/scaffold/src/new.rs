@@ -97,7 +97,7 @@ pub(crate) async fn run(Arguments { folder, kernel }: Arguments) -> Result<()> {
 
 fn own_checkout() -> Result<String> {
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    // What `cargo install --git` has checked out never gets another commit.
+    // A checkout made by `cargo install --git` never gets new commits, so `sync` could not use it.
     let is_usable = checkout.join(".git").exists() && !checkout.join(".cargo-ok").exists();
     ensure!(is_usable, "name the kernel's git repository with --kernel, or in GANGWAY_KERNEL");
     Ok(checkout.display().to_string())

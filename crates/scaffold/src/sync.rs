@@ -53,7 +53,7 @@ fn hang_up() -> Result<impl Future<Output = ()>> {
 /// Returns whether the pin has moved.
 async fn advance(root: &Path, manifest: Manifest) -> Result<bool> {
     let (url, pinned) = manifest.pin()?;
-    // A pin that Cargo can no longer fetch is a reason to move on, not to stop.
+    // Go on even if Cargo cannot fetch the old pin, since moving the pin may fix that.
     match patches::find(root, &url).await {
         Ok(patches) if patches.is_empty() => {}
         Ok(patches) => {
@@ -89,7 +89,7 @@ async fn advance(root: &Path, manifest: Manifest) -> Result<bool> {
     Ok(true)
 }
 
-/// A file as it was, or its absence.
+/// A file's earlier content, or `None` if it did not exist.
 struct Saved {
     path: PathBuf,
     bytes: Option<Vec<u8>>,

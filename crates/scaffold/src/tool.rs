@@ -1,4 +1,4 @@
-//! Running Cargo and git. What they complain of goes straight to the terminal.
+//! Running Cargo and git. Their standard error goes straight to the terminal.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -24,7 +24,7 @@ pub(crate) async fn run(command: &mut Command) -> Result<()> {
     finish(command.stdout(Stdio::inherit())).await.map(drop)
 }
 
-/// What it prints, less the last line's end.
+/// Returns its standard output, without the final line break.
 pub(crate) async fn read(command: &mut Command) -> Result<String> {
     let printed = finish(command.stdout(Stdio::piped())).await?;
     Ok(String::from_utf8_lossy(&printed).trim_end().to_owned())

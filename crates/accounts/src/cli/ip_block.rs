@@ -1,4 +1,4 @@
-//! `ip-block list` and `ip-block lift`, for an operator whom a block has shut out of the console.
+//! `ip-block list` and `ip-block lift`, for an operator whose own address is blocked.
 
 use std::sync::Arc;
 

@@ -22,7 +22,7 @@ struct Seed {
     accounts: Vec<SeededAccount>,
 }
 
-/// Each field is taken as any value, since serde would quote one of the wrong type.
+/// Each field accepts any JSON value, since serde's error for a wrong type would quote the value.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with `email` and `role`")]
 struct SeededAccount {

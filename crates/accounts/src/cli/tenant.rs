@@ -31,7 +31,7 @@ pub(super) enum Action {
         /// As `list` prints it
         slug: String,
     },
-    /// Let a suspended tenant's users back
+    /// Let a suspended tenant's users sign in again
     Resume {
         /// As `list` prints it
         slug: String,

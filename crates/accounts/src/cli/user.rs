@@ -18,13 +18,13 @@ use crate::service::admin::enrol::{NewUser, enrol};
 use crate::service::admin::{Actor, actions, tenants};
 use crate::store::{ChangeSet, Records};
 
-/// Far more than a password can have, so that its own limit is the one that speaks.
+/// Far above the limit on a password, so that a long one gets the password's own error.
 const MAX_INPUT_BYTES: u64 = 4_096;
 
 /// Manage the people who sign in
 #[derive(clap::Parser)]
 pub(super) struct Arguments {
-    /// Whose users
+    /// The tenant whose users to manage
     #[arg(long, global = true, default_value = "default", value_name = "SLUG")]
     tenant: Tenant,
     #[command(subcommand)]
@@ -40,10 +40,10 @@ enum Action {
         /// customer, staff, admin or super_admin
         #[arg(long)]
         role: Role,
-        /// What to call them
+        /// The name to show
         #[arg(long)]
         name: Option<Name>,
-        /// Another thing to sign in with
+        /// A username, which they can also sign in with
         #[arg(long)]
         username: Option<Username>,
         /// Read a password from standard input. Without one, they choose it after following the link
@@ -126,7 +126,7 @@ async fn find(records: &Records, email: &EmailAddress) -> Result<Account, Error>
         .ok_or_else(|| Error::not_found().message(why()))
 }
 
-/// The link is alone on standard output, for a script to take.
+/// Only the link goes to standard output, so that a script can read it.
 async fn print_link(state: &AccountsState, records: &Records, user: Id) -> anyhow::Result<()> {
     let link = state.issue_link(records.tenant(), user).await?;
     eprintln!("This link signs them in once, within 15 minutes:");
@@ -185,10 +185,10 @@ async fn enrol_from(state: &AccountsState, records: &Records, file: &Path) -> an
 async fn rebuild(records: &Records) -> anyhow::Result<()> {
     let rebuilt = projections::rebuild(records).await?;
     println!("Users in the ledger: {}. Documents repaired: {}.", rebuilt.users, rebuilt.repaired);
-    let strangers = rebuilt.strangers.join(", ");
+    let unknown_users = rebuilt.unknown_users.join(", ");
     ensure!(
-        strangers.is_empty(),
-        "these users are not in the ledger, and were left as they are: {strangers}"
+        unknown_users.is_empty(),
+        "these users are not in the ledger, and were left as they are: {unknown_users}"
     );
     Ok(())
 }

@@ -1,12 +1,12 @@
-//! A browser and its system, with no version, so that an update does not make it a stranger. None
-//! of the header's own text is kept.
+//! The browser and operating system in a `User-Agent` header. Versions are left out, so that an
+//! updated browser is still the same device. No text from the header is stored.
 
 use std::fmt;
 
 use gangway_web::axum::http::HeaderMap;
 use gangway_web::axum::http::header::USER_AGENT;
 
-/// The first mark that is found decides, since each browser also names those that it descends from.
+/// The first match wins, since a browser's header also names the browsers that it is based on.
 const BROWSERS: [(&str, &str); 8] = [
     ("Edg", "Edge"),
     ("OPR/", "Opera"),

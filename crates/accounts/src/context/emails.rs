@@ -1,4 +1,4 @@
-//! What is mailed to a user.
+//! The default e-mails, and adding one to the outbox.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ const NOT_YOU: &str = "If you did not ask for this, you can ignore it.";
 const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out.";
 
 impl Letter {
-    /// After this, it would be of no use.
+    /// How long delivery is worth trying. After this, its link or code has expired.
     fn lifetime(&self) -> Duration {
         match self {
             Self::SignInLink(_) => Scope::SIGN_IN_LINK.lifetime,
@@ -98,7 +98,7 @@ impl AccountsState {
 }
 
 impl RequestContext {
-    /// Mails `letter` if `changes` commits. Where no mail is set up, it is left out.
+    /// Adds `letter` to the outbox in `changes`. Does nothing if no mail provider is configured.
     pub(crate) fn mail(
         &self,
         user: &User,
@@ -114,7 +114,7 @@ impl RequestContext {
         Ok(())
     }
 
-    /// For a flow that cannot go on without its e-mail.
+    /// Refuses the request if no mail provider is configured.
     pub(crate) fn require_mail(&self) -> Result<(), Error> {
         let why = "This site sends no e-mail. Please ask whoever runs it for help.";
         self.state.offers.email.then_some(()).ok_or_else(|| refusal::conflict("email_off", why))

@@ -1,5 +1,5 @@
-//! Whose host a request came to, and how far its cookies and passkeys reach. The tenants are held
-//! in memory, so that a valid session costs no read.
+//! Maps a request's host to its tenant, cookie domain and passkey domain. Tenants are cached in
+//! memory, so that checking a valid session needs no read from the store.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,29 +15,29 @@ use super::state::AccountsState;
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
 use crate::store::{Range, Records};
 
-/// How soon a command's or another instance's change to a tenant holds here.
+/// How soon this process sees a change that a command or another instance made to a tenant.
 const RELOAD: Duration = Duration::from_secs(2);
 
 pub(crate) struct Hosts {
     pub(crate) origins: Origins,
-    /// Those that the deployment owns, from the widest.
+    /// The domains that the deployment owns, widest first.
     domains: Vec<String>,
     brand_name: String,
     directory: Records,
     tenants: RwLock<HashMap<String, TenantRecord>>,
 }
 
-/// A host, as this app sees it.
+/// The tenant of one host, and the names that its links, cookies and passkeys use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TenantSite {
     pub(crate) tenant: Tenant,
-    /// What its visitors call it.
+    /// The site's name, as visitors see it.
     pub(crate) name: String,
-    /// Where mailed links lead. It is never taken from a request alone.
+    /// The origin of mailed links. It comes from configuration, and never from a header alone.
     pub(crate) origin: String,
     /// Present where several of the deployment's own hosts share a session.
     pub(crate) cookie_domain: Option<String>,
-    /// What its passkeys are bound to.
+    /// The WebAuthn relying party id.
     pub(crate) relying_party: String,
 }
 
@@ -61,7 +61,8 @@ impl Hosts {
         Ok(())
     }
 
-    /// `None` for the host of a suspended tenant, and for one under a wildcard that is no tenant's.
+    /// `None` if the host's tenant is suspended, or if the host matches only a wildcard and has no
+    /// tenant.
     pub(crate) fn site(&self, host: &str) -> Option<TenantSite> {
         self.resolve(host, |tenant| match tenant {
             Some(tenant) => self.site_of(tenant),
@@ -69,12 +70,12 @@ impl Hosts {
         })
     }
 
-    /// The tenant of [`site`](Self::site), for a fraction of its cost.
+    /// The tenant that [`site`](Self::site) would return, without building the rest.
     pub(crate) fn tenant(&self, host: &str) -> Option<Tenant> {
         self.resolve(host, |tenant| tenant.map(|it| it.slug.clone()).unwrap_or_default())
     }
 
-    /// `read` is given no record for the default tenant.
+    /// `read` gets `None` for the default tenant.
     fn resolve<T>(&self, host: &str, read: impl FnOnce(Option<&TenantRecord>) -> T) -> Option<T> {
         match self.tenants.read().get(host).filter(|_| !self.origins.is_own(host)) {
             Some(tenant) => (!tenant.is_suspended).then(|| read(Some(tenant))),
@@ -93,7 +94,7 @@ impl Hosts {
         }
     }
 
-    /// Where a link leads that no request has asked for.
+    /// The site to use for a link that is not made during a request, as by a command.
     pub(crate) async fn home_of(&self, tenant: &Tenant) -> Result<TenantSite, Error> {
         if *tenant == Tenant::default() {
             return Ok(self.default_site(self.origins.host_of(Service::Admin), true));

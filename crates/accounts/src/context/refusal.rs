@@ -1,4 +1,4 @@
-//! The refusals that several flows share, each in words for the person who gets it.
+//! The HTTP errors that several flows share, and the mapping from the errors of the layers below.
 
 use std::fmt::Display;
 use std::str::FromStr;

@@ -1,4 +1,4 @@
-//! One request, with the tenant that its host stands for. A handler reaches storage through this.
+//! One request, with the tenant of its host. Handlers reach storage only through this.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -23,12 +23,12 @@ pub(crate) struct RequestContext {
     pub(crate) client: IpAddr,
     pub(crate) agent: Agent,
     pub(crate) cookies: Cookies,
-    /// Where a trusted proxy says that it came from.
+    /// The client's location, according to a trusted proxy.
     pub(crate) stated_place: Option<GeoLocation>,
 }
 
 impl RequestContext {
-    /// The gate of a route that takes one.
+    /// The gate for a route whose handler extracts this.
     pub(crate) const GATE: Gate = Gate::MaybeSignedIn;
 
     pub(crate) fn now(&self) -> Timestamp {

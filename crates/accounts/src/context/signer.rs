@@ -1,5 +1,5 @@
-//! All that is signed with the session key. Each use has a key of its own, derived from that one,
-//! so nothing made for one can pass for another.
+//! Signing with the session key. Each purpose has its own derived key, so a signature made for one
+//! purpose is not valid for another.
 
 use std::fmt::Display;
 
@@ -27,7 +27,7 @@ impl Signer {
         Self { access: key("access"), refresh: key("refresh"), root }
     }
 
-    /// A keyed hash, which shows nothing of `subject` however few its possible values.
+    /// A keyed hash. Without the key, `subject` cannot be found by trying all its possible values.
     pub(crate) fn digest(&self, purpose: &str, subject: impl Display) -> String {
         BASE64.encode(tag(&self.root, purpose, subject))
     }
@@ -50,7 +50,7 @@ pub(crate) struct JwtKey {
 impl JwtKey {
     fn new(secret: &[u8; 32]) -> Self {
         let mut validation = Validation::new(Algorithm::HS256);
-        // The library would read the wall clock. Callers check expiry against ours.
+        // The library would use the wall clock. Callers check expiry against the app's clock.
         validation.validate_exp = false;
         validation.required_spec_claims.clear();
         Self {

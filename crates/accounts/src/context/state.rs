@@ -34,17 +34,17 @@ pub(crate) struct AccountsState {
     pub(crate) base_style: String,
 }
 
-/// The blocks that this process enforces.
+/// The IP blocks that this process enforces.
 #[derive(Default)]
 pub(crate) struct EnforcedBlocks {
     pub(crate) list: BlockList,
-    /// Keeps an older reading from replacing a newer one.
+    /// Held during a reload, so that an older list cannot replace a newer one.
     pub(crate) reloading: Mutex<()>,
 }
 
 type OpenStore = dyn Fn(&Context) -> Arc<dyn Store> + Send + Sync;
 
-/// How a state differs from the usual one.
+/// What the binary has replaced: the store, the theme, or neither.
 #[derive(Clone)]
 pub(crate) struct Overrides {
     pub(crate) store: Option<Arc<OpenStore>>,

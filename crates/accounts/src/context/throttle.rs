@@ -1,5 +1,5 @@
-//! Slows down guessing, and the sending of messages. The count is stored, so every instance sees
-//! it, and is kept for what was typed, so it is the same whether or not an account exists.
+//! Limits guesses and outgoing messages. Counts are stored, so all instances share them. They are
+//! keyed by the typed text, so the limit does not reveal whether an account exists.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -53,7 +53,7 @@ impl<'a> Throttle<'a> {
         Self { context, key: context.state.signer.digest(kind, subject) }
     }
 
-    /// Counts a guess before it is judged, so that guesses sent at once cannot all be the first.
+    /// Counts a guess before it is checked, so that parallel guesses cannot avoid the limit.
     pub(crate) async fn count_now(&self) -> Result<(), Error> {
         retrying(|| async {
             let mut changes = ChangeSet::default();

@@ -1,5 +1,5 @@
-//! What a browser carries from one step of a flow to the next, such as the token in a link. A
-//! ticket is encrypted, good for one scope in one tenant, short-lived, and spent by its use.
+//! A ticket carries state from one step of a flow to the next, as the token in a link does. It is
+//! encrypted, valid for one scope in one tenant, short-lived, and usable once.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use super::state::AccountsState;
 use crate::model::account::Account;
 use crate::store::{ChangeSet, Record, Stored};
 
-/// An instance whose clock is behind by less than this still finds a ticket spent.
+/// A used ticket is remembered this long after it expires, in case an instance's clock is behind.
 const SKEW: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ impl Scope {
         BASE64.encode(state.sealer.seal(&self.purpose(tenant), &plain))
     }
 
-    /// The content of a ticket that is still good. It is spent if `changes` commits.
+    /// Returns the content of a valid ticket. The ticket is used up if `changes` commits.
     pub(crate) async fn redeem<T: DeserializeOwned>(
         self,
         context: &RequestContext,
@@ -74,7 +74,7 @@ impl Scope {
     }
 }
 
-/// What is stored of a ticket that has been spent.
+/// The record that marks a ticket as used.
 #[derive(Serialize, Deserialize)]
 struct Stub {
     id: Id,
@@ -93,7 +93,7 @@ impl Record for Stub {
     }
 }
 
-/// Names an account in a ticket, for as long as its anchor stays.
+/// A user's id and anchor. Revoking the user's sessions changes the anchor, and voids the ticket.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Holder(Id, u64);
 

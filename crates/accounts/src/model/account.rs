@@ -24,7 +24,7 @@ pub(crate) struct InvalidTransition {
     pub(crate) to: Status,
 }
 
-/// Something that only one user of a tenant can have.
+/// A value that only one user of a tenant can have.
 #[derive(Clone, Copy)]
 pub(crate) enum Handle<'a> {
     Email(&'a EmailAddress),
@@ -32,7 +32,7 @@ pub(crate) enum Handle<'a> {
     Phone(&'a Phone),
 }
 
-/// Reserves a [`Handle`]. Its key must be free, so of two rivals only one commits.
+/// Reserves a [`Handle`]. Its key must be unused, so only one of two competing commits succeeds.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub(crate) handle: String,
@@ -61,7 +61,8 @@ impl Handle<'_> {
     }
 }
 
-/// The keys of a user's claims. A number is theirs only once verified, so that no one can squat it.
+/// The keys of a user's claims. A phone number counts only once it is verified, so that no one can
+/// reserve someone else's.
 pub(crate) fn handles_of(user: &User) -> Vec<String> {
     let handles = [
         Some(Handle::Email(&user.email)),
@@ -85,7 +86,7 @@ impl Account {
     pub(crate) async fn load(records: &Records, id: Id) -> Result<Option<Self>, StoreError> {
         let key = id.to_string();
         let Some(user) = records.get::<User>(&key).await? else { return Ok(None) };
-        // The ledger can give a lost user back, but not their secrets.
+        // `user rebuild` can restore a user from the ledger, but not their secrets.
         let secrets = records.get(&key).await?.unwrap_or_else(|| Stored::new(Secrets::new(id)));
         Ok(Some(Self { as_read: Some(user.value.clone()), user, secrets }))
     }
@@ -117,7 +118,7 @@ impl Account {
         Ok(())
     }
 
-    /// Ends every session, and spoils every link that has been sent.
+    /// Ends every session, and voids every link that has been sent.
     pub(crate) fn revoke_sessions(&mut self, changes: &mut ChangeSet) {
         self.secrets.anchor += 1;
         for device in &self.secrets.devices {
@@ -125,7 +126,7 @@ impl Account {
         }
     }
 
-    /// Adds the account to `changes`, with `event`, to which it adds the fields that changed.
+    /// Adds the account and `event` to `changes`. The event also records each field that changed.
     pub(crate) fn save(&self, event: Event, changes: &mut ChangeSet) {
         let held = self.as_read.as_ref().map(handles_of).unwrap_or_default();
         let wanted = handles_of(&self.user);

@@ -1,5 +1,5 @@
-//! A user in the ledger. Each entry about one carries the fields that it changed, so that the
-//! entries, in order, give the user back. A field with no value is written as empty text.
+//! The audit trail of a user. Each ledger entry records the fields that it changed, so replaying
+//! the entries rebuilds the user. A field with no value is written as empty text.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,7 @@ audited_fields! {
     personal: email, username, name, phone;
 }
 
-/// Adds to `event` what differs between the two.
+/// Adds to `event` each field that differs between `before` and `after`.
 pub(crate) fn with_changes(mut event: Event, before: Option<&User>, after: &User) -> Event {
     let (before, after) = (json!(before), json!(after));
     for &field in PLAIN.iter().chain(PERSONAL).filter(|&&field| before[field] != after[field]) {

@@ -1,5 +1,5 @@
-//! A refresh family: the line of tokens that stems from one sign-in. Each is good once, so one that
-//! comes back has been copied.
+//! A refresh token family: the sequence of tokens that starts at one sign-in. Each token is valid
+//! once, so a token that is used again must have been copied.
 
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use crate::store::Record;
 const IDLE_LIFETIME: Duration = Duration::from_hours(14 * 24);
 const LIFETIME: Duration = Duration::from_hours(90 * 24);
 const STEP_UP: Duration = Duration::from_mins(10);
-/// Requests that were under way at a rotation still carry the token before it.
+/// How long the previous token stays valid, for requests that were in flight during a rotation.
 const GRACE: Duration = Duration::from_secs(30);
-/// A token that is younger is not replaced, so that a client in a loop causes few writes.
+/// A token younger than this is not rotated, so that a client in a loop causes few writes.
 const LEAST_AGE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,14 +34,14 @@ pub(crate) struct Family {
     pub(crate) proven_at: Timestamp,
 }
 
-/// Which of a family's tokens one is. The number alone could come twice after a restored backup.
+/// Identifies one token of a family. `seq` alone could repeat after a backup is restored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Generation {
     pub(crate) seq: u64,
     pub(crate) jti: Id,
 }
 
-/// What follows when a token is presented.
+/// What to do when a token is presented.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Advance {
     /// Issue the token of this number.

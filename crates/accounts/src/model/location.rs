@@ -27,7 +27,7 @@ pub(crate) struct GeoLocation {
 }
 
 impl GeoLocation {
-    /// Leaves out whatever is not sound. `XX` is what proxies say for an unknown country.
+    /// Drops invalid values. Proxies send `XX` for an unknown country.
     fn new(
         [country, region, city]: [Option<&str>; 3],
         latitude: Option<f64>,
@@ -79,7 +79,7 @@ pub(crate) struct Locator {
 }
 
 impl Locator {
-    /// The first source that is asked: `proxy`, `file` or `off`.
+    /// The source that is tried first: `proxy`, `file` or `off`.
     pub(crate) fn source(&self) -> &'static str {
         match (&self.headers[..], &self.file) {
             ([_, ..], _) => "proxy",

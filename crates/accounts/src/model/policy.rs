@@ -18,13 +18,13 @@ pub const ERASE_USERS: Permission =
     Permission::new("users.erase", Role::SuperAdmin).in_every_tenant().with_step_up();
 /// To download the users, the counts and the ledger.
 pub const EXPORT: Permission = Permission::new("data.export", Role::Admin).in_every_tenant();
-/// To turn addresses away from the whole deployment.
+/// To block IP addresses for the whole deployment.
 pub const BLOCK_ADDRESSES: Permission = Permission::new("addresses.block", Role::Admin);
 /// To create, suspend and resume tenants.
 pub const MANAGE_TENANTS: Permission = Permission::new("tenants.manage", Role::SuperAdmin);
 
-/// Whether someone with the role `actor` may change the account of someone else who has `target`.
-/// Equals may not, or each could shut out those who could stop them.
+/// Whether a user with the role `actor` may change the account of another user with the role
+/// `target`. Equal roles may not, or one admin could block all the others.
 pub fn may_act_on(actor: Role, target: Role) -> bool {
     actor >= Role::Admin && actor > target
 }

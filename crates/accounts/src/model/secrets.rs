@@ -1,4 +1,4 @@
-//! What proves that someone is a user. None of it is ever in a reply, the log or the ledger.
+//! A user's credentials. None of them ever appears in a response, the log or the ledger.
 
 use std::time::Duration;
 
@@ -12,14 +12,14 @@ pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Secrets {
     pub(crate) user: Id,
-    /// Sessions and links name the anchor that they were made under, and die when it moves.
+    /// A counter that each session and link records. Raising it voids them all.
     pub(crate) anchor: u64,
     pub(crate) password_hash: Option<String>,
     pub(crate) totp: Option<Totp>,
-    /// The digests of those that are unused.
+    /// The digests of the unused recovery codes.
     pub(crate) recovery_codes: Vec<String>,
     pub(crate) passkeys: Vec<Passkey>,
-    /// Where the user has signed in, from the longest ago.
+    /// The devices on which the user has signed in, oldest first.
     pub(crate) devices: Vec<KnownDevice>,
     pub(crate) phone_code: Option<SentCode>,
     pub(crate) deletion_code: Option<SentCode>,
@@ -28,7 +28,7 @@ pub(crate) struct Secrets {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Totp {
     pub(crate) sealed_secret: String,
-    /// No code of this time step or an earlier one is taken again.
+    /// The time step of the last accepted code. Codes of this step or earlier are refused.
     pub(crate) used_step: u64,
 }
 
@@ -69,7 +69,7 @@ impl Secrets {
         }
     }
 
-    /// The recovery codes only stand in for the app, so they go with it.
+    /// Also removes the recovery codes, which only replace the authenticator app.
     pub(crate) fn remove_totp(&mut self) {
         self.totp = None;
         self.recovery_codes.clear();

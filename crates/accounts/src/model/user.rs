@@ -1,4 +1,4 @@
-//! A person, as others may see them. Nothing here is secret, and all of it is in the ledger.
+//! A user's profile and status. Nothing here is secret, and all of it is in the ledger.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -97,9 +97,9 @@ pub enum Status {
     Pending,
     /// May sign in.
     Active,
-    /// Shut out until an admin lets them back.
+    /// Cannot sign in until an admin unblocks them.
     Blocked,
-    /// Shut out for good.
+    /// Can never sign in again.
     Banned,
     /// Closed. Its address, username and number are free again.
     Deleted,
@@ -171,7 +171,8 @@ field!(
     EmailAddress, email
 );
 field!(
-    /// 3 to 32 of `a`–`z`, digits, `-` and `_`. No other script, so that none can pass for another.
+    /// 3 to 32 of `a`–`z`, digits, `-` and `_`. Other alphabets are refused, so that no username
+    /// can imitate another.
     Username, username
 );
 field!(
@@ -180,7 +181,7 @@ field!(
 );
 
 impl EmailAddress {
-    /// As the address of a message.
+    /// The same address, as the type that e-mails take.
     pub fn address(&self) -> Address {
         self.0.parse().expect("it was parsed once already")
     }
@@ -217,8 +218,8 @@ impl FromStr for NewPassword {
     }
 }
 
-/// The form that is hashed, which is the same however a keyboard composes accents. `None` if it is
-/// too long to be anyone's.
+/// Normalizes a password for hashing, so that it does not matter how a keyboard composes accents.
+/// `None` if it is longer than any valid password.
 pub(crate) fn typed_password(text: &str) -> Option<Secret> {
     let password = Secret::new(text.nfkc().collect::<String>());
     (password.expose().len() <= MAX_PASSWORD_BYTES).then_some(password)

@@ -1,4 +1,4 @@
-//! What the ledger says of one user.
+//! One user's fields, devices and locations, as derived from the ledger.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::store::{Record, Records, StoreError};
 
 pub(super) const SIGNED_IN: &str = "user.signed_in";
 const REGISTERED: &str = "user.registered";
-/// Of devices, and of places. Past this, the one that was seen longest ago is dropped.
+/// The most devices, and the most locations, that are kept. The oldest is dropped first.
 const MAX_KEPT: usize = 20;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub(crate) struct Device {
     pub(crate) sign_ins: u64,
     #[schema(value_type = String)]
     pub(crate) seen_at: Timestamp,
-    /// What tells it from others. It is taken out before a reply.
+    /// The id in the device's cookie. It is removed from responses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(ignore)]
     pub(crate) cookie: Option<String>,

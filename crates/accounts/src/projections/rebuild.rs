@@ -1,5 +1,5 @@
-//! Deriving a tenant's documents again from its ledger, beside a service that keeps running. The old
-//! documents may be anything, so they are read as text.
+//! `user rebuild`: derives a tenant's documents again from its ledger, while the service runs. The
+//! old documents may be corrupt, so they are read as text.
 
 use anyhow::ensure;
 use gangway_core::Id;
@@ -19,7 +19,7 @@ pub(crate) struct Rebuilt {
     /// Users and claims that were missing, or differed from the ledger.
     pub(crate) repaired: u64,
     /// The keys of users that the ledger does not know. They are left as they are.
-    pub(crate) strangers: Vec<String>,
+    pub(crate) unknown_users: Vec<String>,
 }
 
 pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
@@ -50,7 +50,7 @@ pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
         if is_known(records, &key).await? {
             rebuilt.repaired += retrying(|| restore_claims(records, &key)).await?;
         } else {
-            rebuilt.strangers.push(key);
+            rebuilt.unknown_users.push(key);
         }
     }
     Ok(rebuilt)

@@ -39,7 +39,7 @@ impl Tally {
 }
 
 impl Stats {
-    /// Counts a user in, with 1, or out again, with -1.
+    /// Adds a user to the counts with `by` 1, or removes them with -1.
     pub(super) fn count(&mut self, activity: &UserActivity, by: i64) {
         let Some(status) = activity.fields.text("status") else { return };
         self.users = self.users.saturating_add_signed(by);

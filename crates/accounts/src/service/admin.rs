@@ -32,7 +32,7 @@ impl Actor {
     }
 }
 
-/// Why someone or something was shut out, for the next admin to read.
+/// Checks the reason that an admin gives for a block or a ban.
 fn reason(typed: &str) -> Result<&str, Error> {
     let text = typed.trim();
     let is_sound =

@@ -1,4 +1,4 @@
-//! The users, for another app's code.
+//! Access to users from another app's code.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,8 +12,8 @@ use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Status, User};
 use crate::store::ChangeSet;
 
-/// From [`Accounts::directory`](crate::Accounts::directory). It works once that app has started,
-/// and checks no one's permission.
+/// Reads and creates users, from [`Accounts::directory`](crate::Accounts::directory). It checks no
+/// permissions. Every method fails until the accounts app has started, or if the store fails.
 #[derive(Clone, Default)]
 pub struct Directory(pub(crate) Arc<OnceLock<Arc<AccountsState>>>);
 
@@ -48,7 +48,10 @@ impl Directory {
         .await
     }
 
-    /// A link that signs the user in, once, within 15 minutes. A second factor is still asked for.
+    /// A link that signs the user in, once, within 15 minutes. A second factor is still required.
+    ///
+    /// # Errors
+    /// 404 if there is no such user, and 409 if their account is blocked, banned or closed.
     pub async fn sign_in_link(&self, tenant: &Tenant, id: Id) -> Result<Link, Error> {
         self.state()?.issue_link(tenant, id).await
     }

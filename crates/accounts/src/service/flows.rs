@@ -26,16 +26,17 @@ use crate::model::user::User;
 use crate::store::ChangeSet;
 use crate::theme::Letter;
 
-/// Longer than the writes that only a known address causes.
+/// Longer than the extra writes for a known address take.
 const LEAST_TIME: Duration = Duration::from_millis(250);
 
-/// Keeps the time that `work` takes from showing whether an address is known.
+/// Makes `work` take at least [`LEAST_TIME`], so that timing does not reveal whether an address has
+/// an account.
 async fn in_even_time<T>(work: impl Future<Output = T>) -> T {
     tokio::join!(work, tokio::time::sleep(LEAST_TIME)).0
 }
 
 impl RequestContext {
-    /// Removes the counts that are kept under a digest of one of the user's handles.
+    /// Deletes the counts of attempts that are keyed by the user's address, username or number.
     pub(crate) fn forget_attempts(&self, user: &User, changes: &mut ChangeSet) {
         let (email, username) = (user.email.to_string(), user.username.as_ref());
         let counts = [
@@ -62,7 +63,7 @@ impl RequestContext {
         Ok(self.records.commit(changes).await?)
     }
 
-    /// Six digits to send, and what to store of them. They are good for `subject` alone.
+    /// Returns a six-digit code to send, and its digest to store. It is valid only for `subject`.
     fn new_code(&self, subject: impl Display) -> (String, SentCode) {
         let code = format!("{:06}", self.state.random.below(1_000_000));
         let digest = self.state.signer.digest("code", format_args!("{subject} {code}"));

@@ -1,4 +1,4 @@
-//! Sessions: their start, their end, and who is behind one.
+//! Starting and ending sessions, and the signed-in caller of a request.
 
 mod authenticator;
 mod jar;
@@ -24,10 +24,10 @@ use crate::store::{ChangeSet, Records, Stored};
 use crate::theme::Letter;
 use crate::theme::screen::SessionView;
 
-/// Each has at most one session. Past this, the one that signed in longest ago is forgotten.
+/// The most devices of one user, each with at most one session. The oldest is dropped first.
 const MAX_DEVICES: usize = 20;
 
-/// Signs `account` in on this browser, in one commit with `changes`. `event` says how.
+/// Starts a session for `account` in this browser, in one commit with `changes` and `event`.
 pub(crate) async fn begin(
     context: &RequestContext,
     mut account: Account,
@@ -48,7 +48,7 @@ pub(crate) async fn begin(
         changes.remove::<Family>(devices.remove(replaced).session.to_string());
     }
     devices.push(KnownDevice { id: device, session: family.id });
-    // Someone who has only just confirmed their address needs no word of it.
+    // A user who has just confirmed their address gets no e-mail about a new device.
     if account.user.status == Status::Pending {
         account.set_status(Status::Active, &mut changes)?;
     } else if known.is_none() {
@@ -81,17 +81,18 @@ impl Live {
     }
 }
 
-/// A context by someone who is signed in.
+/// A request by a user who is signed in.
 pub(crate) struct Caller {
     context: RequestContext,
     pub(crate) principal: Principal,
 }
 
 impl Caller {
-    /// The least gate of a route that takes one.
+    /// The weakest gate for a route whose handler extracts this.
     pub(crate) const GATE: Gate = Gate::SignedIn;
 
-    /// An access token outlives its session by minutes, so whatever touches an account asks this.
+    /// Reads the caller's account and session. An access token stays valid for minutes after its
+    /// session ends, so every action on an account must call this.
     pub(crate) async fn live(&self) -> Result<Live, Error> {
         let live = Live::load(&self.records, self.principal.session, self.now()).await?;
         live.ok_or_else(|| {
@@ -108,7 +109,7 @@ impl Caller {
         family.is_stepped_up(self.now()).then_some(account).ok_or_else(refusal)
     }
 
-    /// The newest first.
+    /// The caller's open sessions, newest first.
     pub(crate) async fn sessions(&self, account: &Account) -> Result<Vec<SessionView>, Error> {
         let mut sessions = Vec::new();
         for device in account.secrets.devices.iter().rev() {
@@ -147,7 +148,7 @@ impl Caller {
         Ok(())
     }
 
-    /// Has the browser drop a session that has ended.
+    /// Deletes the session's cookies from the browser.
     pub(crate) fn forget(&self) {
         jar::empty(self);
     }

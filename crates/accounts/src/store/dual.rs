@@ -1,7 +1,10 @@
 //! Two stores during a move. One leads, and the other mirrors it.
 //!
-//! Which one leads is not a setting, since instances restart one by one. It is in the stores' marks:
-//! a commit names the mark that it expects, and on a conflict this looks again.
+//! The stores' marks say which one leads. A setting could not, since instances restart one by one.
+//! Each commit names the mark that it expects, and reads the marks again after a conflict.
+//!
+//! A commit that the leading store has accepted succeeds even if the mirror fails. Its note stays
+//! in the leading store, an alert is raised, and a worker retries.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,8 +26,7 @@ use super::{ChangeSet, CommitError, Document, Range, Store, Verbatim, into_db_er
 /// A switch changes the marks three times.
 const ATTEMPTS: usize = 10;
 
-/// Reads from the store that leads, commits there, and then brings its mirror up to date. Its clones
-/// share what it knows.
+/// Reads from the leading store, commits there, and then updates the mirror. Clones share state.
 #[derive(Clone)]
 pub struct Dual {
     /// The configured store, then its mirror.
@@ -32,14 +34,15 @@ pub struct Dual {
     pair: String,
     lead: Arc<Mutex<Lead>>,
     lag: Arc<Mutex<Option<MirrorLag>>>,
-    /// One write to the mirror at a time carries the notes of all that wait.
+    /// Held while writing to the mirror. One writer copies the notes of all commits that are
+    /// waiting.
     mirror_lock: Arc<tokio::sync::Mutex<()>>,
     clock: Clock,
     random: Random,
     alerts: Alerts,
 }
 
-/// The store that led when it was last looked at, and the mark that it had.
+/// The store that led when the marks were last read, and its mark.
 #[derive(Clone, Default, PartialEq)]
 struct Lead {
     side: usize,
@@ -62,20 +65,23 @@ impl Dual {
         }
     }
 
-    /// The gate that `serve` passes: one store must lead, and a mirror must be blank or its own.
+    /// Prepares the stores for `serve`, and starts mirroring.
+    ///
+    /// # Errors
+    /// Unless exactly one store leads, and the mirror is blank or already belongs to this move.
     pub async fn admit(&self) -> Result<()> {
         let lead = self.find_leader().await?;
         self.ensure_one_leads().await?;
         let mirror = mark_of(&*self.stores[1 - lead.side]).await?;
         let is_known = mirror.pair == self.pair && mirror.stage != Stage::Leading;
-        // A mirror that has fallen out of step is reported, and must not keep the service down.
+        // A known mirror that is out of date is reported later, and must not stop the start.
         self.start_mirroring()
             .await
             .map(drop)
             .or_else(|why| if is_known { Ok(()) } else { Err(why) })
     }
 
-    /// Fails if both stores claim to lead, which no switch leaves behind, but a restore can.
+    /// Fails if both stores are marked as leading. A switch never causes that, but a restore can.
     pub async fn ensure_one_leads(&self) -> Result<()> {
         let [one, other] = &self.stores;
         // The first is read twice, since a switch may come between any two reads.
@@ -131,7 +137,7 @@ impl Dual {
         Ok(&*self.stores[side])
     }
 
-    /// The move away from `side`.
+    /// The move from the store `side` to the other one.
     fn moving(&self, side: usize) -> Move {
         let [from, to] = [side, 1 - side].map(|side| self.stores[side].clone());
         Move::new(from, to, self.pair.clone(), self.clock.clone())
@@ -167,8 +173,8 @@ impl Store for Dual {
                 attempt.mark = lead.mark.to_string();
                 Note::add_to(&mut attempt, &self.clock, &self.random);
             } else if lead.mark != Mark::default() {
-                // A copy that is written to is no longer one, and a commit with no note ends the
-                // mirroring: a switch then knows that the notes do not tell all.
+                // A commit with no note makes the stores differ. Clearing the mark tells a later
+                // switch that it must compare everything.
                 swap(store, &lead.mark, &Mark::default()).await?;
                 lead.mark = Mark::default();
                 *self.lead.lock() = lead.clone();
@@ -200,7 +206,7 @@ impl Store for Dual {
 
 /// How long a commit waits for the mirror.
 const MIRROR_TIMEOUT: Duration = Duration::from_secs(2);
-/// After a failure, commits leave the mirror to the worker for so long.
+/// After a failure, commits skip the mirror for this long, and only the worker tries it.
 const REST: Duration = Duration::from_secs(30);
 const REPAIR_EVERY: Duration = Duration::from_secs(5);
 
@@ -211,7 +217,7 @@ pub(crate) struct MirrorLag {
 }
 
 impl Dual {
-    /// How the mirror is doing. It reads the stores' marks.
+    /// The health of the mirror. It reads both stores' marks.
     pub async fn reading(&self) -> Result<Reading> {
         let side = self.find_leader().await?.side;
         if let Some(MirrorLag { why, .. }) = &*self.lag.lock() {
@@ -238,7 +244,8 @@ impl Dual {
         mark.stage == Stage::Leading && mark.pair == self.pair
     }
 
-    /// Sees that the leading store keeps notes, and that the other knows it. Gives the leading side.
+    /// Marks the two stores as leader and mirror, so that commits leave notes. Returns the leading
+    /// side.
     async fn start_mirroring(&self) -> Result<usize> {
         let mut lead = self.find_leader().await?;
         if !self.is_mirroring(&lead) {
@@ -259,7 +266,7 @@ impl Dual {
         self.moving(lead.side).adopt(lead.mark.epoch).await.map(|()| lead.side)
     }
 
-    /// Follows a commit that `side` has taken.
+    /// Copies to the mirror a commit that the store `side` has accepted.
     pub(crate) async fn mirror(&self, side: usize, tenant: &Tenant) {
         let now = self.clock.now();
         if self.lag.lock().as_ref().is_some_and(|lag| now < lag.rest_until) {
@@ -267,7 +274,7 @@ impl Dual {
         }
         let carry = async {
             let _turn = self.mirror_lock.lock().await;
-            // Until then the copy is the mirror's only writer, and has no rival for its mark.
+            // Until the mirror is filled, `store copy` must be its only writer.
             if self.is_filled(side).await? {
                 self.moving(side).copy_notes(tenant).await?;
             }
@@ -278,14 +285,14 @@ impl Dual {
         self.note_failure(side, outcome).await;
     }
 
-    /// Whether the other store was once a whole copy, and has every note to follow since.
+    /// Whether the other store has had a full copy, and every commit since then has left a note.
     async fn is_filled(&self, side: usize) -> Result<bool> {
         let mirror = mark_of(&*self.stores[1 - side]).await?;
         let is_following = matches!(mirror.stage, Stage::Standby | Stage::Closed);
         Ok(is_following && mirror.epoch.is_some() && mirror.epoch == self.lead.lock().mark.epoch)
     }
 
-    /// It is no failure if the stores have changed parts meanwhile, since that took every note.
+    /// Reports a failure, unless a switch happened meanwhile, since a switch copies every note.
     async fn note_failure(&self, side: usize, outcome: Result<()>) {
         let Err(why) = outcome else { return };
         let mark = mark_of(&*self.stores[side]).await;
@@ -311,7 +318,7 @@ impl Dual {
     }
 }
 
-/// Carries what commits have left behind, whichever process made them.
+/// Copies the notes that commits have left, whichever process made them.
 #[async_trait]
 impl Worker for Dual {
     async fn step(&mut self) -> Result<Duration> {

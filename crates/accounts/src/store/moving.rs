@@ -1,10 +1,10 @@
-//! Moving accounts and tenants from one store to another. Each store's [`Mark`] says its part:
+//! Moving accounts and tenants from one store to another. Each store's [`Mark`] gives its role:
 //!
 //! ```text
 //!                   source    destination
 //! with a mirror     Leading   Unfinished    each commit leaves a note, in its own transaction
-//!                   Leading   Standby       all is copied; commits carry their notes over
-//!                   Closed    Standby       commits wait while the last notes are carried
+//!                   Leading   Standby       all is copied; commits copy their own changes
+//!                   Closed    Standby       commits wait while the last notes are copied
 //!                   Closed    Leading       and the source is now the mirror
 //!
 //! without one       Free      Unfinished
@@ -30,11 +30,11 @@ use gangway_core::{Clock, Id, Tenant};
 
 use super::{CommitError, Edit, Verbatim};
 
-/// A write of so many documents or entries fits any store's commit.
+/// The most documents or entries in one write. Every store can commit this many.
 const PAGE: u32 = 100;
-/// A message may be 256 KiB.
+/// Smaller than `PAGE`, since a message may be 256 KiB.
 const MESSAGE_PAGE: u32 = 16;
-/// One of the rivals for a mark wins each round.
+/// How often to retry when other writers change a mark first. One writer succeeds in each round.
 const ATTEMPTS: usize = 100;
 const INTERFERENCE: &str = "another copy, switch or mirror has changed the move. Run this again";
 
@@ -51,19 +51,23 @@ pub struct Move {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Moved {
-    /// What the destination now is.
+    /// The destination's new stage.
     pub stage: Stage,
-    /// What verifying each of its chains found.
+    /// The result of verifying each ledger in the destination.
     pub verdicts: Vec<(Tenant, Verdict)>,
 }
 
 impl Move {
-    /// `pair` is what [`Mark::pair_of`] makes of their places.
+    /// `pair` is what [`Mark::pair_of`] returns for the two stores' locations.
     pub fn new(from: Arc<dyn Verbatim>, to: Arc<dyn Verbatim>, pair: String, clock: Clock) -> Self {
         Self { from, to, pair, clock }
     }
 
-    /// Brings the destination up to date. It must be blank, or an unused copy of the source.
+    /// Brings the destination up to date. It is safe to run again after any failure.
+    ///
+    /// # Errors
+    /// If the source is closed, or the destination is neither blank nor an unused copy of the
+    /// source.
     pub async fn copy(&self, progress: &dyn Progress) -> Result<Moved> {
         let (epoch, verdicts) = self.fill(progress).await?;
         let mut is_at_rest = epoch.is_none();
@@ -75,7 +79,7 @@ impl Move {
         Ok(Moved { stage, verdicts })
     }
 
-    /// Copies and verifies everything, and gives the epoch in which it did.
+    /// Copies and verifies everything. Also returns the epoch of the mirroring, if there is any.
     async fn fill(&self, progress: &dyn Progress) -> Result<(Option<Id>, Vec<(Tenant, Verdict)>)> {
         let source = mark_of(&*self.from).await?;
         if let Some(why) = source.refusal() {
@@ -110,7 +114,7 @@ impl Move {
         Ok(verdicts)
     }
 
-    /// The epoch of the source's mark, if the destination is the mirror that it means.
+    /// The epoch in the source's mark, if that mark names this destination as its mirror.
     fn epoch_of(&self, source: &Mark) -> Option<Id> {
         source.epoch.filter(|_| source.pair == self.pair)
     }
@@ -127,12 +131,12 @@ pub(super) async fn mark_of(store: &dyn Verbatim) -> Result<Mark, DbError> {
     store.mark().await?.parse()
 }
 
-/// Returns whether the mark was still `from`.
+/// Sets the mark to `to` if it is still `from`. Returns whether it did.
 pub(super) async fn swap(store: &dyn Verbatim, from: &Mark, to: &Mark) -> Result<bool, DbError> {
     apply(store, &Tenant::of_app("kernel"), [from, to], Vec::new()).await
 }
 
-/// Returns whether it met no conflict.
+/// Applies `edits` and changes the mark. Returns `false` on a conflict.
 async fn apply(
     store: &dyn Verbatim,
     tenant: &Tenant,
@@ -176,7 +180,7 @@ impl Move {
         let mark = Mark { pair: self.pair.clone(), epoch, ..found.then(Stage::Unfinished) };
         let mut found = found;
         if epoch.is_some() && has_copied_messages && found.stage != Stage::Free {
-            // The source delivers these, and a mirror has a relay too.
+            // The source delivers these messages. The mirror's relay would send them a second time.
             let unfinished = found.then(Stage::Unfinished);
             ensure!(swap(&*self.to, &found, &unfinished).await?, INTERFERENCE);
             clear_messages(&*self.to, &unfinished).await?;
@@ -190,7 +194,7 @@ impl Move {
         Ok(())
     }
 
-    /// Refuses a destination that holds anything which the source does not stand behind.
+    /// Refuses a destination that holds any data which did not come from the source.
     pub(crate) async fn check_destination(&self, found: &Mark) -> Result<()> {
         match found.stage {
             Stage::Free => {
@@ -225,8 +229,12 @@ impl Move {
 }
 
 impl Move {
-    /// Copies, closes the source and opens the destination. With a mirror, commits wait for a
-    /// moment and go on there. Without one, instances must be started anew on the destination.
+    /// Copies, closes the source, and opens the destination. With a mirror, commits pause briefly
+    /// and continue in the destination. Without one, instances must be restarted on the
+    /// destination.
+    ///
+    /// # Errors
+    /// As for [`copy`](Self::copy). If it fails after closing the source, run it again to finish.
     pub async fn switch(&self, progress: &dyn Progress) -> Result<Moved> {
         let source = mark_of(&*self.from).await?;
         let is_resumed = source.stage == Stage::Closed && self.writable_marks().await.is_ok();
@@ -243,7 +251,7 @@ impl Move {
         let (epoch, verdicts) = self.fill(progress).await?;
         if epoch.is_some() {
             self.finish(epoch, Stage::Standby).await?;
-            // Whatever is carried now need not be while commits wait.
+            // Copying these now shortens the pause while the source is closed.
             self.copy_all_notes().await?;
         }
         let [source, _] = self.writable_marks().await?;
@@ -254,12 +262,12 @@ impl Move {
             return self.hand_over_unmirrored(&closed, progress).await;
         }
         self.hand_over().await?;
-        ensure!(self.has_arrived().await?, "an instance called the switch off. See its log");
+        ensure!(self.has_arrived().await?, "an instance cancelled the switch. See its log");
         Ok(Moved { stage: Stage::Leading, verdicts })
     }
 
-    /// Ends a switch whose source is closed, and which an instance may be ending too. If the last
-    /// notes cannot be carried, the source is opened again.
+    /// Finishes a switch whose source is closed. An instance may be doing the same at this moment.
+    /// If the last notes cannot be copied, the source is opened again.
     pub(crate) async fn hand_over(&self) -> Result<()> {
         let closed = mark_of(&*self.from).await?;
         if closed.stage != Stage::Closed || self.epoch_of(&closed).is_none() {
@@ -279,10 +287,10 @@ impl Move {
                 if swap(&*self.to, &destination, &destination.then(Stage::Leading)).await? {
                     return Ok(());
                 }
-            // No one opens an unfinished store, so from then on it is safe to open the source.
+            // No one opens an unfinished store, so after this swap it is safe to reopen the source.
             } else if swap(&*self.to, &destination, &destination.then(Stage::Unfinished)).await? {
                 swap(&*self.from, &closed, &closed.then(Stage::Leading)).await?;
-                return carried.context("the switch was called off");
+                return carried.context("the switch was cancelled");
             }
         }
         bail!(INTERFERENCE)
@@ -296,7 +304,7 @@ impl Move {
             anyhow::Ok(Moved { stage: Stage::Free, verdicts })
         };
         let moved = last_pass.await.context("neither store is open until this is run again")?;
-        // The source may be a database that other apps go on using, and so has a relay.
+        // Other apps may still use the source, and its relay would send these messages again.
         let cleared = clear_messages(&*self.from, closed).await;
         cleared.context("the switch is done, but the source still holds copies of its messages")?;
         Ok(moved)

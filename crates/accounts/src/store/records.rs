@@ -8,7 +8,7 @@ use gangway_core::store::LedgerStore;
 
 use super::{ChangeSet, CommitError, Document, Range, Record, Store, Stored};
 
-/// One of the rivals wins each round, so this is how many at once are sure to get through.
+/// One commit succeeds in each round, so this many competing commits are all sure to succeed.
 const ATTEMPTS: usize = 10;
 
 /// One tenant's records. The rest of the crate has no other way to the store.

@@ -1,5 +1,5 @@
-//! The store on SQLite and PostgreSQL. A tenant's writers take turns there, so a version that was
-//! checked stays true until the commit.
+//! The store on SQLite and PostgreSQL. Each tenant has one writer at a time, so a version that was
+//! checked cannot change before the commit.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use gangway_web::Context;
 
 use super::{ABSENT, ChangeSet, CommitError, Document, Edit, Filed, Range, Store, Verbatim, Write};
 
-/// A byte that UTF-8 never has, and so sorts after the rest of any key.
+/// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
 
 /// Documents in the kernel's database, beside its ledger and outbox.
@@ -38,7 +38,7 @@ impl SqlStore {
     async fn scrub(&self) {
         if !self.db.scrub().await.unwrap_or(false) {
             tracing::warn!(
-                "Erased data stays in SQLite's write-ahead log until that is next emptied"
+                "Erased data remains in SQLite's write-ahead log until its next checkpoint"
             );
         }
     }
@@ -114,7 +114,7 @@ impl Store for SqlStore {
         for intent in changes.intents {
             self.outbox.enqueue(&mut tx, intent).await?;
         }
-        // Each commit drops more than it can add, so no worker is needed.
+        // Each commit can delete more expired documents than it adds, so no worker is needed.
         tx.execute(sql!(
             "DELETE FROM accounts_documents WHERE tenant = $1 AND (kind, key) IN (
                  SELECT kind, key FROM accounts_documents
@@ -202,7 +202,7 @@ impl Verbatim for SqlStore {
     }
 
     async fn tenants(&self) -> Result<Vec<Tenant>, DbError> {
-        // One look in the index for each tenant, where DISTINCT would read all of it.
+        // One index lookup for each tenant. DISTINCT would scan the whole index.
         let query = sql!(
             "WITH RECURSIVE found (tenant) AS (
                  SELECT MIN(tenant) FROM accounts_documents UNION ALL
@@ -235,7 +235,7 @@ impl Verbatim for SqlStore {
         Ok(found)
     }
 
-    /// A kind at a time, since PostgreSQL's index has the kinds in the order of some language.
+    /// Reads one kind at a time, since PostgreSQL's index sorts kinds by locale and not by bytes.
     async fn documents(
         &self,
         tenant: &Tenant,

@@ -30,7 +30,7 @@ pub struct Screen {
     pub site_name: String,
     /// The deployment's look.
     pub brand: Arc<Brand>,
-    /// Which flows there are.
+    /// Which features the settings have turned on.
     pub offers: Offers,
     /// For the field `csrf_token` of each form.
     pub csrf_token: String,
@@ -72,7 +72,7 @@ pub enum View {
     Account(Box<Overview>),
     /// Posts `token` and `code` to `/account/totp/confirm`.
     NewTotp(TotpOffer),
-    /// Shows them, this once.
+    /// Shows the recovery codes, which are never shown again.
     RecoveryCodes(Vec<String>),
     /// Posts `code` and `current_password` to `/account/close`.
     Close(Box<Overview>),
@@ -181,7 +181,7 @@ impl Screen {
         }
     }
 
-    /// The script that works the elements marked `data-passkey`.
+    /// The URL of the script that handles the elements marked `data-passkey`.
     pub fn script(&self) -> &'static str {
         SCRIPT.url()
     }

@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 
 use crate::context::state::AccountsState;
 
-/// For what a stranger can ask that costs a hash or a message.
+/// The limit on anonymous requests that hash a password or send a message.
 pub(crate) const SIGN_IN_RATE: RateLimit = RateLimit::new("sign-in", 30, Duration::from_mins(1));
 
 type Reply<T> = Result<TypedJson<T>, Error>;
@@ -35,7 +35,7 @@ pub(crate) fn done((): ()) -> TypedJson<Done> {
     TypedJson(().into())
 }
 
-/// An id in a path. Text that is none names nothing.
+/// Parses an id in a path. An invalid id is a 404.
 pub(crate) fn id_in_path(text: &str) -> Result<Id, Error> {
     text.parse().map_err(|_| Error::not_found())
 }

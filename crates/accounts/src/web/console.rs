@@ -48,12 +48,12 @@ pub(crate) fn section(state: Arc<AccountsState>) -> Section {
         .overview(VIEW_USERS, move |frame| users::summary(state.clone(), frame))
 }
 
-/// Whether the viewer can put it right on the page that they came from.
+/// Whether the viewer can fix the error by changing what they entered.
 fn is_correctable(error: &Error) -> bool {
     matches!(error.status(), StatusCode::BAD_REQUEST | StatusCode::CONFLICT)
 }
 
-/// Sends the viewer back to `path`, with word of how their form fared.
+/// Redirects to `path`, with a message that says whether the form succeeded.
 fn report(
     frame: &Frame,
     path: &str,

@@ -17,14 +17,14 @@ use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::theme::screen::{SCRIPT, STYLE, Screen, View};
 
-/// Every host has them, so that a session can begin wherever one is needed.
+/// Every host serves these pages, so that a user can sign in on any of them.
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     let pages = sign_in::routes().chain(account::routes());
     let pages = pages.map(|route| route.page().every_service());
     pages.chain([Route::asset(&STYLE), Route::asset(&SCRIPT)])
 }
 
-/// Makes a request's page.
+/// What a handler needs to render a page.
 struct PageContext {
     context: RequestContext,
     csrf_token: CsrfToken,
@@ -95,7 +95,7 @@ impl PageContext {
             (_, status) if status.is_server_error() => error.into_response(),
             (_, status) => {
                 let screen = Screen { error: Some(error.text().to_owned()), ..self.screen(view) };
-                // A 401 would have to name a scheme of HTTP authentication.
+                // A 401 must name an HTTP authentication scheme, and a form has none.
                 let is_unproven = status == StatusCode::UNAUTHORIZED;
                 (if is_unproven { StatusCode::FORBIDDEN } else { status }, self.render(&screen))
                     .into_response()

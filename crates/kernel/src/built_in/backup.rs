@@ -56,10 +56,10 @@ pub(crate) async fn run(url: &DatabaseUrl, context: &Context, folder: &Path) -> 
     }
     publish(draft.path(), folder, parent).with_context(|| format!("cannot make {shown}"))?;
     println!("{}\nBacked up to {shown}.", lines.join("\n"));
-    // A ledger that was once tampered with stays so, and its service still needs backups.
+    // A broken ledger cannot be repaired, so the backup is kept and the fault is reported.
     let faults = faults.join("; ");
     ensure!(faults.is_empty(), "the backup was made, but its ledger does not verify ({faults})");
-    // A job that still names the old store would else report good backups for ever.
+    // Otherwise a backup job that still names the old store after a move would never fail.
     ensure_current(context).await.context("the backup was made, but cannot be served")
 }
 
@@ -71,7 +71,7 @@ async fn ensure_current(context: &Context) -> Result<()> {
     }
 }
 
-/// Holds each chain of the copy to the tip that it had before the copy began.
+/// Copies `db`, and verifies each chain of the copy against the tip that it had before.
 async fn copy_and_verify(db: &Database, to: &Path) -> Result<Vec<(Tenant, Verdict)>> {
     let mut tips = Vec::<(Tenant, Tip)>::new();
     for chain in db.chains("").await? {
@@ -87,7 +87,7 @@ async fn copy_and_verify(db: &Database, to: &Path) -> Result<Vec<(Tenant, Verdic
     Ok(verdicts.into_iter().collect::<Result<_, _>>()?)
 }
 
-/// A folder cannot be renamed onto a file, or onto a folder that holds one, so even a race loses none.
+/// Renaming fails if the target is a file or a folder with files, so a race overwrites nothing.
 fn publish(draft: &Path, folder: &Path, parent: &Path) -> std::io::Result<()> {
     sync_names(draft)?;
     fs::rename(draft, folder)?;

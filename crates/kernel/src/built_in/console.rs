@@ -28,14 +28,14 @@ impl VisibleLedgers {
         let mut reach = vec![TenantLedger::shared(context, own.clone())];
         reach.extend(TenantLedger::in_document_store(context, own.clone()));
         if *own == Tenant::default() {
-            reach.extend(in_use.await?.into_iter().filter(|book| book.tenant.is_of_app()));
+            reach.extend(in_use.await?.into_iter().filter(|ledger| ledger.tenant.is_of_app()));
         }
         Ok(Self(reach))
     }
 
-    /// The one with this name, or with none, the viewer's own.
+    /// The ledger with this name, or the viewer's own if `name` is `None`.
     pub(crate) fn pick(&self, name: Option<&str>) -> Result<&TenantLedger, Error> {
-        let is_named = |book: &&TenantLedger| name.is_none_or(|name| name == book.to_string());
+        let is_named = |ledger: &&TenantLedger| name.is_none_or(|name| name == ledger.to_string());
         self.0.iter().find(is_named).ok_or_else(Error::not_found)
     }
 
@@ -46,7 +46,7 @@ impl VisibleLedgers {
     }
 }
 
-/// The page at `path`, showing `book`.
-pub(crate) fn address(path: &str, book: &TenantLedger) -> String {
-    format!("{path}?{OF}={book}")
+/// The page at `path`, showing `ledger`.
+pub(crate) fn address(path: &str, ledger: &TenantLedger) -> String {
+    format!("{path}?{OF}={ledger}")
 }

@@ -1,4 +1,4 @@
-//! The ledger's place in a service: the background verifier, anchors, and the `ledger` command.
+//! The built-in app for the ledger: the background verifier, anchors, and the `ledger` command.
 
 mod command;
 mod pages;
@@ -91,7 +91,7 @@ async fn anchors(key: &AnchorKey, context: &Context) -> anyhow::Result<Vec<Ancho
     Ok(anchors)
 }
 
-/// What `find` says of each chain's audit.
+/// Applies `find` to the audit of each chain, and returns its findings.
 async fn findings(
     context: &Context,
     find: fn(&Audit) -> Option<String>,

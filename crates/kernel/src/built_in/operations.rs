@@ -36,7 +36,7 @@ pub(crate) struct Operations;
 
 pub(crate) struct Settings {
     metrics_token: Option<Secret>,
-    /// A service with no origin has no pages to hear from.
+    /// A service with no origin serves no pages, so it takes no reports from browsers.
     has_origin: bool,
     #[cfg(not(feature = "otlp"))]
     wants_traces: bool,
@@ -127,7 +127,7 @@ impl Observer for RequestObserver {
     }
 }
 
-/// An unmatched request has no declared method, and the one that it sent could be anything.
+/// An unmatched request's method is chosen by the client, so it must not become a label.
 fn method_of(route: &Declaration) -> &str {
     if route.path == "*" { "*" } else { route.method.as_str() }
 }

@@ -1,4 +1,4 @@
-//! The outbox's place in a service: providers, the relay, alerts, and the `outbox` command.
+//! The built-in app for the outbox: providers, the relay, alerts, and the `outbox` command.
 
 mod command;
 mod pages;
@@ -30,7 +30,7 @@ settings! {
     ALERT_WEBHOOK_URL: Link [secret];
 }
 
-/// So many messages can hang before one waits for another.
+/// How many messages can be in delivery at once.
 const LANES: usize = 64;
 
 pub(crate) struct Outbox;
@@ -152,13 +152,13 @@ fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
 /// Returns whether there was such a message.
 async fn retry(
     context: &Context,
-    book: &TenantLedger,
+    outbox: &TenantLedger,
     id: Id,
     by: Option<Id>,
 ) -> Result<bool, DbError> {
     let actor = by.map_or("command".to_owned(), |user| user.to_string());
     let record = Event::new("outbox.retried", id).with("actor", actor);
-    book.journal.retry(&book.tenant, id, record, &context.ledger, &context.outbox).await
+    outbox.journal.retry(&outbox.tenant, id, record, &context.ledger, &context.outbox).await
 }
 
 async fn depth(context: &Context) -> anyhow::Result<Depth> {

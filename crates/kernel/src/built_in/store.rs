@@ -1,4 +1,4 @@
-//! The `store` command, which works on the databases as a whole, and the upkeep of a mirror.
+//! The built-in app for the `store` command, and `doctor`'s check on a move.
 
 use std::path::PathBuf;
 
@@ -29,7 +29,7 @@ enum Action {
 #[async_trait]
 impl App for Store {
     const NAME: &'static str = "store";
-    const ABOUT: &'static str = "Backs up the database, on command";
+    const ABOUT: &'static str = "Backs up and moves the database, on command";
     type Settings = DatabaseUrl;
 
     fn configure(&self, config: &mut Config) -> Option<DatabaseUrl> {
@@ -76,7 +76,7 @@ async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Resu
     }
 }
 
-/// What is written to a database that cannot be served would be lost.
+/// Fails if a move has closed a database, or has not finished it. Writes to it would be lost.
 pub(crate) async fn refuse_if_moving(context: &Context) -> anyhow::Result<()> {
     for (_, db) in context.databases() {
         ensure_servable(&mut db.read().await?).await?;
@@ -84,29 +84,30 @@ pub(crate) async fn refuse_if_moving(context: &Context) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Also opens a store whose sibling in a move is lost, since that is a backup too.
+/// `store restored`. It also reopens a store that a move has closed, for when the other store is
+/// lost.
 async fn mark_restored(context: &Context) -> anyhow::Result<()> {
-    let mut was_shut = false;
+    let mut was_closed = false;
     for (_, db) in context.databases() {
         let mark = mark_of(db).await?;
-        was_shut |= mark.refusal().is_some();
+        was_closed |= mark.refusal().is_some();
         if let Some(why) = mark.refusal().filter(|_| mark.stage == Stage::Unfinished) {
             bail!("this database {why}");
         }
         restore::mark(db).await?;
         if mark.stage != Stage::Free && !replace_mark(db, &mark, &Mark::default()).await? {
-            bail!("a `store copy` is at work on this database");
+            bail!("a `store copy` is using this database");
         }
     }
     match Stores::of(context) {
-        Some(Stores::Single(single)) => was_shut |= single.reopen().await?,
+        Some(Stores::Single(single)) => was_closed |= single.reopen().await?,
         Some(Stores::Dual(dual)) => dual.ensure_configured_is_open().await?,
         None => {}
     }
     println!("Marked as a restored backup.");
-    if was_shut {
+    if was_closed {
         println!(
-            "A move had shut this store, and it is open again. It lacks what the other store has \
+            "A move had closed this store, and it is open again. It lacks what the other store has \
              taken since. Never serve both."
         );
     }

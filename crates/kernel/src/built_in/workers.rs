@@ -89,7 +89,7 @@ async fn drain(State(job): State<Arc<Mutex<Job>>>) -> Result<Json<Drained>, Erro
 pub(crate) fn job_name(work: &'static str, database: &str) -> &'static str {
     match database {
         "shared" => work,
-        // Once for each app with a file of its own, for the life of the process.
+        // Leaked once for each store, and needed for the life of the process.
         app => format!("{work}.{app}").leak(),
     }
 }

@@ -1,5 +1,5 @@
-//! `doctor`: everything that `serve` would check and more, all in one go, with a remedy for each
-//! failure. It works beside a running service, and creates no SQLite file.
+//! `doctor`: makes every check that `serve` makes and more, and suggests a fix for each failure. It
+//! works beside a running service, and creates no SQLite file.
 
 use std::panic::AssertUnwindSafe;
 use std::path::Path;
@@ -52,7 +52,7 @@ impl Kernel {
         Ok(())
     }
 
-    /// `None` if a failure cut it short.
+    /// Returns `None` if a failure prevented the remaining checks.
     async fn examine(&self, env: &Env, checks: &mut Vec<Check>) -> Option<()> {
         let mut config = Config::new(env.clone());
         let plan = self.read_plan(&mut config);
@@ -76,7 +76,7 @@ impl Kernel {
         let documents = documents.and_then(|it| examine_store(it, plan.storage.environment));
         let documents = documents.transpose();
         let documents = documents.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
-        let stand_in = stand_in_for_missing_file(&mut plan.storage.url);
+        let stand_in = replace_missing_file(&mut plan.storage.url);
         let stand_in = stand_in.map_err(|why| checks.push(failed(format!("{why:#}")))).ok()?;
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
         let opened = plan.storage.open(&plan.apps, Access::Guest, sources, &mut databases).await;
@@ -107,7 +107,8 @@ impl Kernel {
         let before = checks.len();
         for app in &plan.apps {
             let check = app.clone().configure_check(&mut Config::new(env.clone()))?;
-            let found = AssertUnwindSafe(check(storage::lend(shared, &**app))).catch_unwind().await;
+            let found =
+                AssertUnwindSafe(check(storage::context_for(shared, &**app))).catch_unwind().await;
             let bug = |_| vec![Check::fail(app.name(), "Its checks panicked.", "Report the bug.")];
             checks.extend(found.unwrap_or_else(bug));
         }
@@ -119,12 +120,17 @@ impl Kernel {
             Ok(wired) => {
                 let (parts, routes) =
                     (wired.manifest.components.len(), wired.manifest.routes.len());
-                Check::pass("start-up", format!("{parts} components and {routes} routes fit."))
+                Check::pass(
+                    "start-up",
+                    format!("{parts} components and {routes} routes are valid."),
+                )
             }
             Err(fatal) if fatal.stage() == "STARTUP" => {
                 Check::fail("start-up", fatal, "Fix the app's code, or leave it out of APPS.")
             }
-            Err(fatal) => Check::fail("start-up", fatal, "Correct the setting that this concerns."),
+            Err(fatal) => {
+                Check::fail("start-up", fatal, "Correct the setting that the error is about.")
+            }
         });
         Some(())
     }
@@ -135,7 +141,7 @@ impl Kernel {
             |why: &str| why.split([' ', ',']).any(|it| keys.iter().any(|key| key.name == it));
         let remedy = |subject: &str, why: &str| match keys.iter().find(|key| key.name == subject) {
             _ if why.starts_with("is set twice") => "Delete one of the two lines.".to_owned(),
-            // A new secret would undo what the old one has signed or hashed.
+            // A new secret would invalidate what the old one has signed or hashed.
             Some(key) if is_generated(key) => {
                 format!("Put back the one in use. If none is, empty it and run `{program} init`.")
             }
@@ -163,20 +169,20 @@ fn examine_store(
 ) -> Option<anyhow::Result<(Check, Option<TempDir>)>> {
     let (url, subject) = (documents.own.as_mut()?, format!("{} store", documents.app));
     let check = if url.is_emulated() && environment != Environment::Dev {
-        let finding = format!("{}, which forgets everything when it stops.", url.engine());
+        let finding = format!("{}, which loses all data when it stops.", url.engine());
         Check::warn(subject, finding, "Unset FIRESTORE_EMULATOR_HOST.")
     } else {
         Check::pass(subject, url.engine())
     };
     let Some(mut database) = url.database().cloned() else { return Some(Ok((check, None))) };
-    let stand_in = stand_in_for_missing_file(&mut database).context(documents.keys.url.name);
+    let stand_in = replace_missing_file(&mut database).context(documents.keys.url.name);
     *url = StoreUrl::Sql(database);
     Some(stand_in.map(|stand_in| (check, stand_in)))
 }
 
-/// Points `url` at a throwaway file if its own is yet to be made. Were that made now, it might
-/// belong to the wrong user.
-fn stand_in_for_missing_file(url: &mut DatabaseUrl) -> anyhow::Result<Option<TempDir>> {
+/// Points `url` at a temporary file if its own file does not exist yet. Creating the real one now
+/// might give it the wrong owner.
+fn replace_missing_file(url: &mut DatabaseUrl) -> anyhow::Result<Option<TempDir>> {
     let Some(file) = url.file().filter(|file| !file.exists()) else { return Ok(None) };
     let folder = file.parent().unwrap_or(file);
     let stand_in = TempDir::new_in(folder)
@@ -204,14 +210,14 @@ fn has_failed(check: &Check) -> bool {
     matches!(check.verdict, Verdict::Failure { .. })
 }
 
-/// `config` must have been read from already, so that it knows which keys are real.
+/// The settings must already have been read from `config`, so that it knows which keys exist.
 fn examine_files(config: &Config, keys: &[Key]) -> Vec<Check> {
     let env = config.env();
     let mut checks: Vec<_> = env.files().iter().map(|path| privacy(path, keys)).collect();
     for unknown in config.unknown_keys() {
         let remedy = unknown.meant.map(|meant| format!("Did you mean {meant}?"));
         let remedy = remedy.unwrap_or("Remove it, unless another program reads it.".to_owned());
-        checks.push(Check::warn(unknown.name, "No such setting, so it is ignored.", remedy));
+        checks.push(Check::warn(unknown.name, "Unknown setting, so it is ignored.", remedy));
     }
     checks
 }

@@ -1,5 +1,5 @@
-//! `init`: writes an env file, or completes one. A secret that is there stays, unless it is rotated
-//! by name or with all the others that no stored data depends on.
+//! `init`: writes an env file, or completes one. An existing secret is kept unless `--rotate`
+//! replaces it. A file is private from its first byte, and is never seen half written.
 
 use std::fs;
 use std::io::Write;
@@ -49,6 +49,10 @@ impl Kernel {
     }
 
     /// Does what `init --env-file <path>` does, and prints nothing.
+    ///
+    /// # Errors
+    /// If the file is malformed or cannot be written, or if it disagrees on a secret with another
+    /// file that uses the same database.
     pub fn write_env_file(&self, path: &Path) -> Result<()> {
         self.complete_file(path, &Arguments::default()).map(drop)
     }
@@ -131,7 +135,7 @@ impl Arguments {
         Ok(env)
     }
 
-    /// Gives each secret its value, and says what became of it.
+    /// Keeps, copies or generates each secret. Returns a row of the report for each.
     fn fill(
         &self,
         draft: &mut Draft,
@@ -177,7 +181,7 @@ impl Arguments {
     }
 }
 
-/// The value that the files on this database give `key`, and one of them that does.
+/// The value of `key` in the sibling files, and one file that has it. Fails if they disagree.
 fn agreed(key: &str, own: &Env, siblings: &[SiblingFile]) -> Result<Option<(String, String)>> {
     let mut held = siblings.iter().filter_map(|sibling| Some((sibling.env.get(key)?, sibling)));
     let Some(first) = held.clone().next() else { return Ok(None) };
@@ -194,8 +198,8 @@ fn agreed(key: &str, own: &Env, siblings: &[SiblingFile]) -> Result<Option<(Stri
 const PREFACE: &str = "This file holds secrets: keep it private, and out of version control. A \
     setting that is commented out shows its default. The process's environment overrides any line.";
 
-/// Writes every setting into a new file, and into an old one only those that it cannot do
-/// without. Returns the keys, each once.
+/// Writes every setting into a new file, or the missing required ones into an existing file.
+/// Returns the keys, without repeats.
 fn complete(draft: &mut Draft, sections: &[Section], given: &Env) -> Vec<Key> {
     let (is_new, earlier) = (draft.text().is_empty(), draft.env().unwrap_or_default());
     let mut written: Vec<Key> = Vec::new();
@@ -255,13 +259,13 @@ fn comment(draft: &mut Draft, text: &str) {
 
 const LOCK: &str = ".init.lock";
 
-/// Makes the folder if need be. Two runs at once would each make a pepper for one database.
+/// Creates and locks the folder. Two runs at once would generate two peppers for one database.
 fn lock_folder_of(path: &Path) -> Result<NamedTempFile> {
     let folder = folder_of(path);
     fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     match tempfile::Builder::new().prefix(LOCK).rand_bytes(0).tempfile_in(folder) {
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => anyhow::bail!(
-            "another `init` is at work here. If none is, remove {}",
+            "another `init` is running in this folder. If none is, remove {}",
             folder.join(LOCK).display()
         ),
         lock => lock.with_context(|| format!("cannot write in {}", folder.display())),
@@ -273,7 +277,7 @@ fn write(path: &Path, draft: &Draft) -> Result<()> {
 }
 
 fn replace(path: &Path, text: &str) -> Result<()> {
-    // A link stays a link.
+    // If the path is a symbolic link, replace its target and keep the link.
     let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mut file = NamedTempFile::new_in(folder_of(path))?;
     // When root rotates a secret, the service must still be able to read its file.

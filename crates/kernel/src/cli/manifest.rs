@@ -1,4 +1,4 @@
-//! The boot manifest as people read it: a dashboard, a route table, and a Markdown page.
+//! The boot manifest as a dashboard, a route table, a Markdown page and JSON.
 
 use gangway_web::{Cache, Component, ComponentState, Declaration, Manifest};
 use serde_json::{Map, Value, json};

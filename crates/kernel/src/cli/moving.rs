@@ -64,7 +64,7 @@ struct Mover<'a> {
     opened: Vec<Database>,
 }
 
-/// What the destination has become, and what verifying each of its chains found.
+/// The destination's new stage, and the result of verifying each of its chains.
 type MoveOutcome = (Stage, Vec<(Tenant, Verdict)>);
 
 impl Kernel {
@@ -148,7 +148,7 @@ fn report((stage, verdicts): MoveOutcome) -> Result<()> {
             _ => "Copied while the source was in use. It can be served after `store switch`.",
         }
     );
-    // A ledger that was once tampered with stays so, and its service may still have to move.
+    // A broken ledger cannot be repaired, so the move is kept and the fault is reported.
     let faults = faults.join("; ");
     faults.is_empty().then_some(()).ok_or_else(|| anyhow!("the ledger does not verify ({faults})"))
 }

@@ -39,7 +39,7 @@ impl Piece {
         }
     }
 
-    /// The file of the one called `name`.
+    /// The path of the piece called `name`.
     pub fn file(self, name: &str) -> String {
         format!("{}/{name}{}", self.folder(), self.extension())
     }
@@ -61,7 +61,7 @@ impl Piece {
         format!("{HEADER}{modules}#[rustfmt::skip]\npub const ALL: &[{item}] = &[\n{items}];\n")
     }
 
-    /// The names in `index`, if that is just what [`render`](Self::render) makes of them.
+    /// The names in `index`, or `None` if it differs from what [`render`](Self::render) writes.
     fn parse(self, index: &str) -> Option<Vec<String>> {
         let (before, after) = match self {
             Self::Migration => ("include_str!(\"../migrations/", ".sql\"),"),
@@ -88,7 +88,7 @@ pub struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    /// That of the project in `root`.
+    /// The index for `piece` of the project in `root`.
     pub fn new(root: &'a Path, piece: Piece) -> Self {
         Self { root, piece }
     }
@@ -171,7 +171,7 @@ impl<'a> Index<'a> {
             Ok((_, None)) => {
                 return vec![Check::fail(self.file(), "Missing.", "Run `gangway generate index`.")];
             }
-            Err(error) => return vec![failed(format!("{error:#}."), "Mend that")],
+            Err(error) => return vec![failed(format!("{error:#}."), "Fix that")],
         };
         let gone = listed.iter().filter(|name| !pieces.contains(name)).map(|name| {
             let finding = format!("It lists {}, which is missing.", self.piece.file(name));
@@ -193,7 +193,8 @@ impl<'a> Index<'a> {
     }
 }
 
-/// The folder to search, the text before a quoted name there, and the folder that it is a name in.
+/// Where templates and assets are named: the folder to search, the text before the quoted name, and
+/// the folder that the name is relative to.
 const MENTIONS: [(&str, &str, &str); 5] = [
     ("src", "#[template(path = \"", "templates/"),
     ("src", "asset!(\"", ""),

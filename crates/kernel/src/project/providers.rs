@@ -1,4 +1,4 @@
-//! Mail and payments for a project in dev, before it has an account anywhere.
+//! Stand-ins for mail and payments, for a project in dev that has no provider yet.
 
 use std::io;
 
@@ -18,8 +18,8 @@ impl Providers {
         Ok(Self { inbox: Inbox::start().await?, stripe: StandIn::stripe(Clock::system()).await? })
     }
 
-    /// The settings that put a stand-in wherever `env` names no provider. Outside dev there are
-    /// none, since a stand-in's payments would be taken for money.
+    /// The settings that select a stand-in wherever `env` names no provider. There are none outside
+    /// dev, since a stand-in's payments would be mistaken for real money.
     pub fn settings(&self, env: &Env) -> Vec<(&'static str, String)> {
         let mut settings = Vec::new();
         if !is_dev(env) {

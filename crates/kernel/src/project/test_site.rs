@@ -67,7 +67,7 @@ impl TestSite {
         self.running.context()
     }
 
-    /// Someone who has not been here before.
+    /// A visitor with no cookies.
     pub fn visitor(&self) -> Visitor {
         Visitor::new(self.running.public_origin())
     }
@@ -87,8 +87,10 @@ impl TestSite {
     }
 }
 
-/// Asks `probe` until it has an answer, for what a worker does in its own time. Panics after a
-/// minute.
+/// Polls `probe` until it returns a value. Use it to wait for a worker.
+///
+/// # Panics
+/// After a minute.
 pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let answered = async {
         loop {
@@ -98,5 +100,5 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             }
         }
     };
-    timeout(TIMEOUT, answered).await.expect("it never came about")
+    timeout(TIMEOUT, answered).await.expect("the condition was not met within a minute")
 }

@@ -1,4 +1,4 @@
-//! As much of a browser as a test of plain pages needs.
+//! A minimal browser, for tests of pages that need no script.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub struct Visitor {
     cookies: BTreeMap<String, String>,
 }
 
-/// Where a request has led.
+/// The final response, after redirects.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Reply {
@@ -31,7 +31,7 @@ pub struct Reply {
 }
 
 impl Visitor {
-    /// A newcomer to the site at `origin`.
+    /// A visitor to the site at `origin`, with no cookies.
     pub fn new(origin: &str) -> Self {
         let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         Self {

@@ -1,5 +1,5 @@
-//! The start-up gate: config, then databases, then each app's own proof, then the wiring. Only
-//! when all have passed does a socket open or a worker step.
+//! Start-up checks the settings, opens the databases, starts each app, and checks the wiring. No
+//! socket opens and no worker runs until all of that has succeeded.
 
 use gangway_core::config::Env;
 use gangway_core::db::{Access, Database};
@@ -11,7 +11,7 @@ use super::plan::Plan;
 use super::wiring::Wired;
 use crate::{Kernel, Running, storage};
 
-/// What [`Kernel::start`] runs on. The process's environment plays no part.
+/// What [`Kernel::start`] needs. The process's environment variables are not read.
 #[derive(Debug)]
 #[must_use]
 pub struct Launch {
@@ -53,8 +53,12 @@ impl Launch {
 }
 
 impl Kernel {
-    /// Passes the start-up gate and serves in the background, as `serve` does. It installs no
-    /// logger and no signal handler. After a failure nothing is left open.
+    /// Starts the service in the background, as `serve` does. It installs no logger and no signal
+    /// handler.
+    ///
+    /// # Errors
+    /// If a setting is invalid, a database cannot be used, an app fails to start, or the port is
+    /// taken. [`Fatal::stage`] says which stage failed. Nothing is left open.
     pub async fn start(self, launch: Launch) -> Result<Running, Fatal> {
         let plan = self.plan(launch.settle_env()?)?;
         let mut databases = Vec::new();

@@ -30,7 +30,7 @@ pub(crate) struct Plan {
 }
 
 impl Kernel {
-    /// Also points out the keys that nothing reads, before their absence can cause other trouble.
+    /// Also warns of each key in the env files that is not a setting.
     pub(crate) fn plan(&self, env: Env) -> Result<Plan, Fatal> {
         let mut config = Config::new(env);
         let plan = self.read_plan(&mut config);

@@ -17,7 +17,7 @@ use super::signal;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(4);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A service that is serving. Dropping it cuts everything off without a goodbye.
+/// A running service. Dropping it stops every task at once, with no graceful shutdown.
 #[derive(Debug)]
 #[must_use = "dropping it stops the service"]
 pub struct Running {
@@ -55,12 +55,12 @@ impl Running {
         &self.public_origin
     }
 
-    /// What its apps were lent: the shared database, the alerts and the rest.
+    /// The context of its apps: the shared database, the alerts and the rest.
     pub fn context(&self) -> &Context {
         &self.context
     }
 
-    /// What it is made of, its live routes included.
+    /// Its components and routes.
     pub fn manifest(&self) -> &Manifest {
         self.context.manifest().expect("a service is wired before it runs")
     }
@@ -73,7 +73,11 @@ impl Running {
         self.until(signal::listen()?).await
     }
 
-    /// The same, for a [`stop_signal`](crate::stop_signal) from before the start.
+    /// Serves until `signal` resolves, then shuts down. Use it with a
+    /// [`stop_signal`](crate::stop_signal) that was set up before the start.
+    ///
+    /// # Errors
+    /// If a worker panicked first.
     pub async fn until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
         let outcome = tokio::select! {
             () = signal => Ok(()),
@@ -91,7 +95,7 @@ impl Running {
         drop(stop);
         let drained = timeout(DRAIN_TIMEOUT, async { while tasks.join_next().await.is_some() {} });
         if drained.await.is_err() {
-            tracing::warn!("Cutting off work that did not finish in time");
+            tracing::warn!("Cancelling work that did not finish before the shutdown deadline");
         }
         let closed = timeout(CLOSE_TIMEOUT, async {
             tasks.shutdown().await;
@@ -100,7 +104,7 @@ impl Running {
             }
         });
         if closed.await.is_err() {
-            tracing::warn!("Leaving a database that did not close in time");
+            tracing::warn!("A database did not close before the shutdown deadline");
         }
     }
 }

@@ -1,8 +1,12 @@
-//! The operating system's request to stop. It is heard from the call on, not from the first poll.
+//! The operating system's request to stop. The handler is installed by the call, not by the first
+//! poll.
 
 use std::io;
 
-/// Resolves at SIGINT or SIGTERM.
+/// Returns a future that resolves at SIGINT or SIGTERM.
+///
+/// # Errors
+/// If the signal handler cannot be installed.
 #[cfg(unix)]
 pub fn listen() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};

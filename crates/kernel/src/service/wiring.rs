@@ -1,5 +1,5 @@
-//! Starts the apps and joins what they hand over into a checked whole. Nothing listens or steps
-//! yet, so a command can wire a service just to look at it.
+//! Starts the apps, combines their parts, and checks the result. Nothing listens or runs yet, so a
+//! command can wire a service only to inspect it.
 
 use std::collections::HashMap;
 use std::mem::take;
@@ -23,7 +23,7 @@ use crate::storage;
 use crate::storage::location::StoreUrl;
 
 pub(crate) const DATABASE: &str = "database";
-/// Starts the name of each job's component.
+/// The prefix of the name of each job's component.
 pub(crate) const WORKER: &str = "worker:";
 /// The detail that only an app's own component has.
 pub(crate) const ROUTES: &str = "routes";
@@ -40,26 +40,26 @@ pub(crate) struct Wired {
 #[derive(Default)]
 struct Gathered {
     contents: Contents,
-    shares: HashMap<&'static str, Share>,
+    summaries: HashMap<&'static str, AppSummary>,
 }
 
 /// What the boot manifest says about one app.
 #[derive(Default)]
-struct Share {
+struct AppSummary {
     routes: usize,
     components: Vec<Component>,
 }
 
 impl Gathered {
     fn add(&mut self, app: &'static str, parts: Parts) {
-        let (contents, share) = (&mut self.contents, self.shares.entry(app).or_default());
+        let (contents, summary) = (&mut self.contents, self.summaries.entry(app).or_default());
         let (earlier_routes, earlier_jobs) = (contents.routes.len(), contents.jobs.len());
         contents.add(parts);
-        share.routes += contents.routes.len() - earlier_routes;
-        share.components.extend(contents.jobs[earlier_jobs..].iter().map(|job| {
+        summary.routes += contents.routes.len() - earlier_routes;
+        summary.components.extend(contents.jobs[earlier_jobs..].iter().map(|job| {
             Component::new(format!("{WORKER}{}", job.name()), "Background work").uses(app)
         }));
-        share.components.append(&mut contents.components);
+        summary.components.append(&mut contents.components);
     }
 }
 
@@ -70,7 +70,7 @@ impl Plan {
         wired.unwrap_or_else(|_| Err(Fatal::startup("an app panicked while starting")))
     }
 
-    /// The manifest of the service that this plan would run. It works beside one that does.
+    /// The manifest of the service that this plan would run. It works beside a running service.
     pub(crate) async fn manifest(self, code_prefix: &str) -> Result<Arc<Manifest>, Fatal> {
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
         let wired =
@@ -86,9 +86,9 @@ impl Plan {
         let Self { storage, http, apps, starts, trigger, operations } = self;
         let mut all = Gathered::default();
         for (app, start) in apps.iter().zip(starts) {
-            all.add(app.name(), start(storage::lend(shared, &**app)).await?);
+            all.add(app.name(), start(storage::context_for(shared, &**app)).await?);
         }
-        // Each of these serves what has been handed over so far, and may add to a later one's input.
+        // Each of these uses what all apps have handed over, and may add to the input of the next.
         let sellers = take(&mut all.contents.sellers);
         all.add(Checkouts::NAME, Checkouts::serve(sellers));
         let handlers = take(&mut all.contents.handlers);
@@ -106,10 +106,10 @@ impl Plan {
                 its_database = format!("{DATABASE}.{}", app.name());
                 components.push(database(&its_database, &url));
             }
-            let share = all.shares.remove(app.name()).unwrap_or_default();
+            let summary = all.summaries.remove(app.name()).unwrap_or_default();
             let itself = Component::new(app.name(), app.about()).uses(its_database);
-            components.push(itself.detail(ROUTES, share.routes));
-            components.extend(share.components);
+            components.push(itself.detail(ROUTES, summary.routes));
+            components.extend(summary.components);
         }
         let Contents { mut routes, guards, jobs, sections, .. } = all.contents;
         routes.extend(host::console(shared, sections, &guards));
@@ -134,5 +134,5 @@ impl Plan {
 }
 
 fn database(name: &str, url: &StoreUrl) -> Component {
-    Component::new(name, "Keeps tables, the ledger and leases").detail("engine", url.engine())
+    Component::new(name, "Stores tables, the ledger and leases").detail("engine", url.engine())
 }

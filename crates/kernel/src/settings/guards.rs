@@ -34,7 +34,7 @@ pub(crate) fn enforce(config: &mut Config, environment: Environment, brand: &Bra
 pub(crate) fn files_apart(env: &Env, environment: Environment) -> Vec<PathBuf> {
     let Some(file) = env.files().first() else { return Vec::new() };
     let file_of = |environment| file.with_file_name(format!("{environment}.env"));
-    // With no APP_ENV, a `dev.env` runs as strictly as prod, but does not claim to be it.
+    // A `dev.env` with no APP_ENV runs with prod's rules, but is not treated as prod's file.
     if env.get(Environment::KEY).is_none() && *file != file_of(Environment::Prod) {
         return Vec::new();
     }

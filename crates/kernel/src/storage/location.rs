@@ -1,4 +1,4 @@
-//! Where the kernel's data can lie: accounts and tenants, with their ledger and outbox.
+//! The URL of a document store, which may be SQL or Firestore.
 
 use std::sync::Arc;
 
@@ -20,11 +20,11 @@ pub(crate) enum StoreUrl {
     Firestore(FirestoreUrl),
 }
 
-/// An open store, by each of its ports.
+/// An open store.
 pub(crate) struct Opened {
     pub(crate) documents: Arc<dyn Verbatim>,
     pub(crate) journal: Arc<dyn Journal>,
-    /// If it is SQL. Whoever opened it closes it.
+    /// Its database, if it is SQL. The caller must close it.
     pub(crate) database: Option<Database>,
 }
 
@@ -57,7 +57,7 @@ impl StoreUrl {
         }
     }
 
-    /// Whether it is a stand-in that forgets everything when it stops.
+    /// Whether it is an emulator, which loses its data when it stops.
     pub(crate) fn is_emulated(&self) -> bool {
         match self {
             Self::Sql(_) => false,
@@ -77,7 +77,7 @@ impl StoreUrl {
         }
     }
 
-    /// Where its data is, in one spelling and with no password.
+    /// Its URL in a canonical form, with no password.
     pub(crate) fn place(&self) -> String {
         match self {
             Self::Sql(url) => url.place(),

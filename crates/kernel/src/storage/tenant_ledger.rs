@@ -1,5 +1,5 @@
-//! Where a tenant's ledger and outbox lie. Accounts that have a store of their own keep them there,
-//! while other apps keep the same tenant's in the database, so a tenant's name is not enough.
+//! Finding a tenant's ledger and outbox. A tenant can have one in the shared database and another
+//! in an app's document store, so the tenant's name alone does not identify them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,12 +9,12 @@ use gangway_core::Tenant;
 use gangway_core::store::Journal;
 use gangway_web::Context;
 
-/// One tenant's ledger and outbox in one store. It prints as `<tenant>` or `accounts/<tenant>`.
+/// One tenant's ledger and outbox in one store. It prints as `<tenant>` or `<store>/<tenant>`.
 #[derive(Clone)]
 pub(crate) struct TenantLedger {
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) tenant: Tenant,
-    /// The store's name, if it is one that accounts have to themselves.
+    /// The store's name, if it is an app's own document store or its mirror.
     pub(crate) apart: Option<&'static str>,
 }
 
@@ -43,7 +43,7 @@ impl TenantLedger {
         Self::in_store(context, context.document_stores()?.app, tenant)
     }
 
-    /// Each whose ledger has ever had an entry.
+    /// Every ledger that has ever had an entry.
     pub(crate) async fn with_entries(context: &Context) -> anyhow::Result<Vec<Self>> {
         let mut ledgers = Vec::new();
         for store @ (name, journal) in context.journals() {
@@ -54,7 +54,7 @@ impl TenantLedger {
         Ok(ledgers)
     }
 
-    /// Each whose outbox has an undelivered message.
+    /// Every ledger whose outbox has an undelivered message.
     pub(crate) async fn with_messages(context: &Context) -> anyhow::Result<Vec<Self>> {
         let mut ledgers = Vec::new();
         for store @ (_, journal) in context.journals() {

@@ -176,7 +176,7 @@ fn doctor_gives_every_fault_a_remedy() {
         &report,
         &[
             "Remedy: chmod 600 a.env",
-            "warning PROT No such setting, so it is ignored. Remedy: Did you mean PORT?",
+            "warning PROT Unknown setting, so it is ignored. Remedy: Did you mean PORT?",
             "FAILED COUNTER_STEP must be a number from 1 to 100 Remedy:",
             "FAILED METRICS_TOKEN must be at least 32 characters long Remedy: Put back",
             "FAILED customer.json cannot use customer.json: missing field `name`",

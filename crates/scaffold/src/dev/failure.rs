@@ -1,4 +1,4 @@
-//! What went wrong, for the browser.
+//! The page that shows a failed build or start.
 
 use std::collections::VecDeque;
 
@@ -21,7 +21,7 @@ pub(super) struct Problem {
     pub(super) text: String,
 }
 
-/// Passes a program's complaints on to the terminal, and returns the last of them when it ends.
+/// Copies a program's standard error to the terminal, and returns its last lines when it ends.
 pub(super) async fn echo_stderr(stderr: Option<ChildStderr>) -> String {
     let mut lines = BufReader::new(stderr.expect("it is piped")).split(b'\n');
     let mut last = VecDeque::new();

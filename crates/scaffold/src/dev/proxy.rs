@@ -1,5 +1,5 @@
-//! What browsers talk to. It holds a request while a build is under way, passes it to the site, and
-//! adds to each page the script that reloads it.
+//! The proxy that browsers connect to. It holds a request during a build, forwards it to the site,
+//! and adds the reload script to each page.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -40,7 +40,7 @@ pub(super) fn router(state: Receiver<BuildState>) -> Router {
 }
 
 async fn answer(State(mut state): State<Receiver<BuildState>>, request: Request) -> Response {
-    // A failure shows source code, which a site that points its name at this computer must not read.
+    // A failure page shows source code. Checking `Host` stops DNS rebinding from reading it.
     if !is_for_this_computer(&request) {
         return (StatusCode::BAD_REQUEST, "`gangway dev` serves localhost alone.").into_response();
     }

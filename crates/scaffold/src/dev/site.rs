@@ -78,7 +78,7 @@ impl SiteProcess {
         Some(Piece::Migration.file(name))
     }
 
-    /// The kernel is made to survive this, and the next start needs the database free.
+    /// Kills the process. The kernel is safe against that, and the next start needs the database.
     pub(super) async fn stop(mut self) -> Result<()> {
         Ok(self.process.kill().await?)
     }

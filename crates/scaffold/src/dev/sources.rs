@@ -1,4 +1,4 @@
-//! Notices changes by looking, which works the same on every file system and with every editor.
+//! Detects changes by polling, which works the same on every file system and with every editor.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,7 @@ impl<'a> Sources<'a> {
         Self { root, written: written.collect() }
     }
 
-    /// Waits until they differ from this scan, and have come to rest.
+    /// Waits until the files differ from this scan, and have stopped changing.
     pub(super) async fn changed(&self) {
         let mut last = Self::scan(self.root);
         loop {

@@ -1,5 +1,5 @@
-//! Changing someone else's account. The route's gate has checked the permission; these check whom
-//! it is used on.
+//! Changing another user's account. The route's gate checks the permission. These functions check
+//! that the caller may use it on this user.
 
 use gangway_core::Id;
 use gangway_web::{Error, Role};
@@ -15,7 +15,8 @@ use crate::service::session::Caller;
 use crate::store::ChangeSet;
 use crate::theme::Letter;
 
-/// The account `id` and the caller's role, both as they are now, if that role reaches it.
+/// Reads the account `id` and the caller's current role. Fails unless that role outranks the
+/// account's.
 pub(crate) async fn target(caller: &Caller, id: Id) -> Result<(Account, Role), Error> {
     if id == caller.principal.id {
         return Err(denied("own_account", "You cannot do this to your own account."));
@@ -53,12 +54,12 @@ async fn set_status(
     retrying(|| async {
         let ((mut account, _), mut changes) = (target(caller, id).await?, ChangeSet::default());
         let is_pending = account.user.status == Status::Pending;
-        // Only the proof of its address makes a pending account active.
+        // A pending account becomes active only when its address is confirmed.
         if is_pending && status == Status::Active {
             return Err(InvalidTransition { from: Status::Pending, to: status }.into());
         }
         account.set_status(status, &mut changes)?;
-        // A pending account's address may be a stranger's.
+        // A pending account's address is unconfirmed, and may belong to someone else.
         if !is_pending {
             caller.mail(&account.user, Letter::StatusChanged(status), &mut changes)?;
         }
@@ -89,7 +90,7 @@ pub(crate) async fn assign_role(caller: &Caller, id: Id, role: Role) -> Result<U
     .await
 }
 
-/// Whoever registered a pending account has proven nothing, so it gets no role.
+/// Whether the role can be changed. A pending account's cannot, since its address is unconfirmed.
 pub(crate) fn takes_roles(status: Status) -> bool {
     matches!(status, Status::Active | Status::Blocked)
 }
@@ -112,7 +113,8 @@ pub(crate) fn set_role(
     Ok(())
 }
 
-/// Removes all that is known of a person. No mail tells them, since it would keep their address.
+/// Erases a user and their personal data. No e-mail is sent, since the outbox would keep the
+/// address.
 pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
     retrying(|| async {
         let ((mut account, _), mut changes) = (target(caller, id).await?, ChangeSet::default());

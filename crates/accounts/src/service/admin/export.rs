@@ -1,5 +1,5 @@
-//! A tenant's data as one JSON object, written a page at a time as the client takes it. A download
-//! that is cut short lacks the closing brace, so it never passes for a whole one.
+//! A tenant's data as one JSON object, streamed a page at a time. An interrupted download lacks the
+//! closing brace, so it cannot be mistaken for a complete one.
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};

@@ -1,4 +1,4 @@
-//! Addresses that the whole deployment turns away. Their records belong to the default tenant.
+//! IP addresses that are blocked for the whole deployment. The default tenant holds their records.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::store::{ChangeSet, Range, Record, Stored};
 
 const MAX_BLOCKS: usize = 1_000;
 const MAX_HOURS: u32 = 10 * 366 * 24;
-/// How soon another instance's change, or an expiry, holds here.
+/// How soon this process sees an expiry, or a change that another instance made.
 const RELOAD: Duration = Duration::from_secs(2);
 const PAGE: u32 = 500;
 
@@ -74,7 +74,7 @@ pub(crate) fn parse_range(typed: &str) -> Result<IpNet, Error> {
     }
 }
 
-/// Those in force, the newest first.
+/// The blocks that have not expired, newest first.
 pub(crate) async fn list(state: &AccountsState) -> Result<Vec<IpBlock>, Error> {
     let (mut blocks, records, now) = (Vec::<IpBlock>::new(), state.directory(), state.clock.now());
     loop {

@@ -61,7 +61,7 @@ pub(crate) async fn find(
     let ((claims, next), mut users) = (cut(claims, limit), Vec::new());
     for claim in claims {
         let Some(user) = records.get::<User>(&claim.user.to_string()).await? else { continue };
-        // Someone who matches both ways is listed by their address.
+        // A user who matches by both address and username is listed only once.
         if claim.handle.starts_with("email:") || !user.email.to_string().starts_with(&start) {
             users.push(user.value);
         }
@@ -85,7 +85,7 @@ pub(crate) struct UserDetails {
     pub(crate) passkeys: usize,
     /// The latest first. Empty without the permission `users.locate`.
     pub(crate) devices: Vec<Device>,
-    /// Likewise.
+    /// The latest first. Empty without the permission `users.locate`.
     pub(crate) places: Vec<Signal>,
     /// Their ledger entries, the latest first.
     pub(crate) history: Vec<Moment>,

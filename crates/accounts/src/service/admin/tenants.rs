@@ -21,7 +21,7 @@ pub(crate) struct NewTenant {
     pub(crate) host: String,
 }
 
-/// Reserves a host. Its key must be free, so of two rivals only one commits.
+/// Reserves a host. Its key must be unused, so only one of two competing commits succeeds.
 #[derive(Serialize, Deserialize)]
 struct HostClaim {
     host: String,
@@ -36,7 +36,7 @@ impl Record for HostClaim {
     }
 }
 
-/// With no dot, none can be an app's `app.<name>`.
+/// A slug has no dot, so it cannot clash with an app's own tenant, `app.<name>`.
 fn parse_slug(typed: &str) -> Result<Tenant, Error> {
     let is_plain = typed.len() <= MAX_SLUG_LENGTH
         && typed.starts_with(|first: char| first.is_ascii_lowercase())
@@ -55,7 +55,7 @@ fn parse_slug(typed: &str) -> Result<Tenant, Error> {
     }
 }
 
-/// In the form that browsers send.
+/// Returns the host in the form that browsers send.
 fn parse_host(typed: &str, origins: &Origins) -> Result<String, Error> {
     let is_label = |label: &str| {
         !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
@@ -80,7 +80,7 @@ fn parse_host(typed: &str, origins: &Origins) -> Result<String, Error> {
     Ok(host)
 }
 
-/// By slug.
+/// All tenants, in order of slug.
 pub(crate) async fn list(state: &AccountsState) -> Result<Vec<TenantRecord>, Error> {
     let tenants = state.directory().list::<TenantRecord>(Range::first(MAX_TENANTS)).await?;
     Ok(tenants.into_iter().map(|tenant| tenant.value).collect())
@@ -133,7 +133,7 @@ pub(crate) async fn create(
     state.hosts.reload().await.map(|()| tenant)
 }
 
-/// A tenant that is so already is left alone.
+/// Does nothing if the tenant is already in that state.
 pub(crate) async fn set_suspended(
     state: &AccountsState,
     actor: Actor,

@@ -37,7 +37,7 @@ pub(crate) struct TokenAndPassword {
 }
 
 impl AccountsState {
-    /// Signs `account` in, once.
+    /// A link that signs `account` in, once.
     pub(crate) fn sign_in_link(&self, site: &TenantSite, account: &Account) -> Result<Link, Error> {
         self.link(site, "/sign-in/link", Scope::SIGN_IN_LINK, account)
     }
@@ -58,7 +58,7 @@ pub(crate) async fn mail_reset_link(context: &RequestContext, to: &Mailbox) -> R
     mail(context, to, "user.reset_mailed", letter).await
 }
 
-/// Ends the same way whether or not there is such an account.
+/// The response is the same whether or not the account exists.
 async fn mail(
     context: &RequestContext,
     to: &Mailbox,
@@ -84,7 +84,7 @@ pub(crate) async fn sign_in(context: &RequestContext, request: &Token) -> Result
     retrying(|| async {
         let (mut account, mut changes) =
             redeem(context, Scope::SIGN_IN_LINK, &request.token).await?;
-        // Its password was chosen by whoever registered, who may not own the mailbox.
+        // Whoever registered chose the password, and may not own the mailbox, so remove it.
         if account.user.status == Status::Pending {
             account.secrets.password_hash = None;
             account.revoke_sessions(&mut changes);

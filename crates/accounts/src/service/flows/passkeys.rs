@@ -54,7 +54,7 @@ pub(crate) async fn begin_adding(caller: &Caller) -> Result<Challenge, Error> {
         .start_passkey_registration(handle, &email, &name, Some(held.collect()))
         .map_err(Error::internal)?;
     let mut options = json!(challenge.public_key);
-    // The library does not ask for a key that can name its user, and ours must.
+    // The library does not ask for a discoverable credential, which our sign-in needs.
     options["authenticatorSelection"]["residentKey"] = json!("required");
     options["authenticatorSelection"]["requireResidentKey"] = json!(true);
     let content = (Holder::of(&account), state);
@@ -133,8 +133,8 @@ pub(crate) async fn sign_in(context: &RequestContext, answer: &Answer) -> Result
                 let event = sign_in::signed_in(&account, "passkey");
                 session::begin(context, account, event, changes).await
             }
-            // A good signature with a counter that has not moved on: two devices hold the key,
-            // and we cannot tell which is the copy.
+            // The signature is valid but its counter has not risen, so two devices hold the key. We
+            // cannot tell which one is the copy.
             Err(WebauthnError::CredentialPossibleCompromise) => {
                 passkeys.remove(used);
                 account.revoke_sessions(&mut changes);

@@ -1,4 +1,4 @@
-//! Checking and changing a password, and proving again that a session is its owner's.
+//! Checking and changing a password, and step-up: confirming a user's identity within a session.
 
 use gangway_web::Error;
 use serde::Deserialize;
@@ -15,18 +15,19 @@ use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 pub(super) const GUESS: &str = "password-guess";
-/// Checked where there is no hash, so that every refusal costs the same. No password gives it.
+/// Checked when the account has no hash, so that every refusal takes the same time. No password
+/// matches it.
 const DECOY: &str = "$argon2id$v=19$m=19456,t=2,p=1$AAAAAAAAAAAAAAAAAAAAAA\
                      $AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct ChangePassword {
-    /// Where there is none yet, a recent sign-in stands for it.
+    /// If the account has no password yet, a recent sign-in is required in place of this.
     pub(crate) current_password: Option<String>,
     pub(crate) new_password: String,
 }
 
-/// Either will do.
+/// Send a password or a code.
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct StepUp {
     pub(crate) password: Option<String>,
@@ -53,8 +54,8 @@ pub(super) async fn matches(
     Ok(is_match.map_err(Error::internal)? && hash.is_some())
 }
 
-/// Checks the password of an account that the visitor has already shown some right to. Changing
-/// the password moves the anchor, so a caller that reads the account again need not check again.
+/// Checks the password of an account for which the visitor has a session or a ticket. A change of
+/// password voids both, so a caller that reads the account again need not check again.
 pub(super) async fn check(
     context: &RequestContext,
     account: &Account,
@@ -70,7 +71,7 @@ pub(super) async fn check(
     Ok(context.records.commit(changes).await?)
 }
 
-/// What a sensitive change asks for: the password or, where there is none, a recent step-up.
+/// Authorizes a sensitive change, by the password or, if there is none, by a recent step-up.
 pub(super) async fn prove(caller: &Caller, typed: Option<&str>) -> Result<(), Error> {
     let account = caller.live().await?.account;
     match (&account.secrets.password_hash, typed.filter(|typed| !typed.is_empty())) {
@@ -80,7 +81,7 @@ pub(super) async fn prove(caller: &Caller, typed: Option<&str>) -> Result<(), Er
     }
 }
 
-/// Sets a password, which ends every session and spoils every link.
+/// Sets a password, which ends every session and voids every link.
 pub(super) fn replace(
     context: &RequestContext,
     account: &mut Account,
@@ -98,7 +99,7 @@ pub(super) fn replace(
     context.mail(&account.user, Letter::SecurityChange("Your password was changed."), changes)
 }
 
-/// This browser goes on in a new session.
+/// Changes the caller's password, and starts a new session in this browser.
 pub(crate) async fn change(caller: &Caller, request: &ChangePassword) -> Result<User, Error> {
     refusal::parse::<NewPassword>("new_password", &request.new_password)?;
     prove(caller, request.current_password.as_deref()).await?;

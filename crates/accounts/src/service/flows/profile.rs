@@ -30,7 +30,7 @@ pub(crate) struct ProfileChange {
     current_password: Option<String>,
 }
 
-/// An admin who closes someone else's account needs neither.
+/// An admin who closes another user's account needs neither field.
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct Closing {
     current_password: Option<String>,
@@ -44,7 +44,7 @@ enum Access {
     Change,
 }
 
-/// The account `id`, if it is the caller's own or their role reaches it.
+/// Reads the account `id`, if it is the caller's own or their role allows this `access`.
 async fn reach(caller: &Caller, id: Id, access: Access) -> Result<Account, Error> {
     let own = caller.live().await?.account;
     if id == own.user.id {
@@ -131,7 +131,7 @@ pub(super) async fn require_free(
     }
 }
 
-/// A super admin may be the only one, and the tenant would be left with no one to run it.
+/// Refuses a super admin, since the tenant might be left without one.
 fn require_closable(own: &User) -> Result<(), Error> {
     let why =
         "A super admin cannot close their account. Have `gangway user role` demote you first.";
@@ -155,7 +155,7 @@ pub(crate) async fn mail_closing_code(caller: &Caller) -> Result<(), Error> {
     .await
 }
 
-/// The record stays, for the operator. Only a hard delete erases it.
+/// Closes an account. Its record is kept until an admin erases the user.
 pub(crate) async fn close(caller: &Caller, id: Id, request: &Closing) -> Result<(), Error> {
     let is_own = id == caller.principal.id;
     if is_own {

@@ -29,7 +29,7 @@ pub(crate) fn require_open(context: &RequestContext) -> Result<(), Error> {
     context.state.offers.registration.then_some(()).ok_or_else(closed)
 }
 
-/// Ends the same way for an address that is taken. Only its mailbox learns which it was.
+/// The response is the same if the address is taken. Only the e-mail tells the difference.
 pub(crate) async fn register(context: &RequestContext, request: &Register) -> Result<(), Error> {
     require_open(context)?;
     let email: EmailAddress = refusal::parse("email", &request.email)?;
@@ -42,7 +42,7 @@ pub(crate) async fn register(context: &RequestContext, request: &Register) -> Re
         let new = || Account::new(User::new(context.state.new_id(), email.clone(), context.now()));
         let mut account = found.unwrap_or_else(new);
         match account.user.status {
-            // Whoever registered it before has proven nothing, so the latest to ask takes over.
+            // The address was never confirmed, so the latest registration replaces the earlier one.
             Status::Pending => {
                 account.user.name.clone_from(&name);
                 account.secrets.password_hash = Some(hash.clone());
@@ -66,8 +66,8 @@ pub(crate) async fn register(context: &RequestContext, request: &Register) -> Re
     .await
 }
 
-/// Takes the password too. Otherwise someone could register a stranger's address, and share the
-/// account once the stranger had followed the link.
+/// Also requires the password. Otherwise someone could register another person's address, and share
+/// the account once that person had followed the link.
 pub(crate) async fn verify_email(
     context: &RequestContext,
     request: &TokenAndPassword,
@@ -82,7 +82,8 @@ pub(crate) async fn verify_email(
     retrying(|| async {
         let (mut account, mut changes) = redeem().await?;
         account.user.email_verified = true;
-        // Or the limit on mail would come one request sooner for an address that has an account.
+        // Otherwise the limit on mail would come one request sooner for an address that has an
+        // account, which would reveal that it has one.
         Throttle::new(context, MAILING, &account.user.email).forgive(&mut changes);
         sign_in::admit(context, account, "registration", changes).await
     })

@@ -1,4 +1,4 @@
-//! An authenticator app's codes (RFC 6238), and the recovery codes that stand in for them.
+//! An authenticator app's codes (RFC 6238), and the recovery codes that can replace them.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
@@ -65,7 +65,8 @@ pub(crate) async fn sign_in(
     .await
 }
 
-/// Uses up a code of either kind, and says which it was. The guess must have been counted.
+/// Uses up an authenticator or recovery code, and returns which kind it was. The caller must have
+/// counted the attempt.
 pub(super) fn use_code(
     context: &RequestContext,
     account: &mut Account,
@@ -166,7 +167,7 @@ fn describe(
     token: String,
     secret: Secret,
 ) -> Result<TotpOffer, Error> {
-    // A colon parts the two in the URI's label.
+    // In the URI's label, a colon separates the issuer from the account name.
     let totp = generator(secret)
         .with_issuer(Some(context.site.name.replace(':', " ")))
         .with_account_name(account.user.email.to_string().replace(':', " "))

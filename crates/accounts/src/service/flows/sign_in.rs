@@ -1,4 +1,4 @@
-//! Signing in with a password, and what follows any first proof.
+//! Signing in with a password, and the steps that follow any first factor.
 
 use gangway_core::ledger::Event;
 use gangway_web::Error;
@@ -75,7 +75,7 @@ pub(crate) async fn with_password(
     .await
 }
 
-/// Signs in someone who has given one proof, or asks for their second.
+/// Signs in a user who has passed the first factor, or asks for the second.
 pub(super) async fn admit(
     context: &RequestContext,
     account: Account,
@@ -89,7 +89,8 @@ pub(super) async fn admit(
     ask_for_code(context, &account, method, None, changes).await
 }
 
-/// The hash of a `new_password` waits in the ticket, so that a mailbox alone changes nothing.
+/// Asks for the second factor. The hash of `new_password` stays in the ticket until then, so that
+/// access to the mailbox alone cannot change the password.
 pub(super) async fn ask_for_code(
     context: &RequestContext,
     account: &Account,

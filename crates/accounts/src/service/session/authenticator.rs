@@ -1,5 +1,5 @@
-//! Tells the pipeline who is signed in. A valid access token is checked with no read; an expired
-//! one is renewed in passing.
+//! Tells the pipeline who is signed in. A valid access token needs no read from the store. An
+//! expired one is renewed during the request.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -98,8 +98,8 @@ impl Authenticator for Sessions {
     }
 }
 
-/// Trades the refresh token for new cookies. Of any number of requests that bring the same one, on
-/// any instances, one commits the rotation; the others read it back and get the same token.
+/// Exchanges the refresh token for new cookies. If several requests send the same token, on any
+/// instances, one commits the rotation, and the others read it and get the same new token.
 pub(crate) async fn refresh(context: &RequestContext) -> Result<Option<Principal>, Error> {
     let Some(token) = jar::refresh_token(context) else { return Ok(None) };
     check_tenant(context, &token.tid)?;
@@ -146,10 +146,12 @@ fn check_tenant(context: &RequestContext, tenant: &Tenant) -> Result<(), Error> 
     Err(refusal::denied("wrong_tenant", "That session belongs to another site. Please reload."))
 }
 
-/// With this many, all are forgotten, and each costs one more check.
+/// The cache is emptied when it reaches this size.
 const CAPACITY: usize = 4_096;
 
-/// A hash of all that the checks read, so that equal ones have equal verdicts.
+/// The key of a cache of verified credentials: a hash of everything that the checks read. A browser
+/// sends the same cookies for minutes, and checking their three signatures takes a third of a cheap
+/// request's time.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Fingerprint([u8; 32]);
 
@@ -172,7 +174,7 @@ impl Fingerprint {
 pub(super) struct CredentialCache(RwLock<HashMap<Fingerprint, Access>>);
 
 impl CredentialCache {
-    /// It may have expired since.
+    /// The caller must check that it has not expired.
     fn recall(&self, fingerprint: &Fingerprint) -> Option<Access> {
         self.0.read().get(fingerprint).cloned()
     }

@@ -65,7 +65,7 @@ impl Access {
     }
 }
 
-/// The access token, if it is whole and has not expired.
+/// The access token, if its proof matches the other cookies and it has not expired.
 pub(super) fn access(context: &RequestContext) -> Option<Access> {
     let signer = &context.state.signer;
     let claims: AccessClaims = signer.access.verify(get(context, ACCESS)?)?;
@@ -116,17 +116,19 @@ pub(super) fn fill(context: &RequestContext, user: &User, family: &Family) -> Re
 
 pub(super) fn empty(context: &RequestContext) {
     for cookie in [ACCESS, SERVER, REFRESH, IDENTITY] {
-        // Only a cookie that could never have been set is refused.
+        // This fails only for a cookie that could never have been set.
         let _ = set(context, cookie, "", Timestamp::UNIX_EPOCH);
     }
 }
 
-/// Leaves the time out, so that the replies to parallel refreshes may mix their cookies.
+/// The text that the proof signs. It has no time in it, so cookies from the responses to parallel
+/// refreshes can be mixed.
 fn proven(session: Id, seq: u64, device: Id) -> String {
     format!("{session} {seq} {device}")
 }
 
-/// A phone that asks for a desktop site names another system, but the same browser.
+/// The text that the device cookie signs. The operating system is left out, since a phone reports
+/// another one when it asks for a desktop site.
 fn bound(context: &RequestContext, device: Id) -> String {
     format!("{device} {}", context.agent.browser)
 }
@@ -146,7 +148,8 @@ fn set(
     context.cookies.set_for(reach, &name(context, cookie), value, expires)
 }
 
-/// A domain's cookies also reach the tenants under it, so they have other names than a host's own.
+/// A cookie for a whole domain is also sent to tenants on its subdomains, so it needs a different
+/// name from a host's own cookie.
 fn name(context: &RequestContext, cookie: &str) -> String {
     let prefix = match (context.site.cookie_domain.is_some(), context.cookies.are_secure()) {
         (true, true) => "__Secure-shared",

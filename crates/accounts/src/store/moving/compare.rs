@@ -1,4 +1,4 @@
-//! Finding what differs, a page of each side at a time.
+//! Comparing two stores, one page of each at a time.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -15,22 +15,22 @@ use super::note::{Name, Note};
 use super::{MESSAGE_PAGE, Move, PAGE, mark_of};
 use crate::store::Filed;
 
-/// A commit reaches the mirror a moment after the source. What differs for longer than these is
-/// not merely on its way.
+/// A commit reaches the mirror shortly after the source. A difference is reported only if it is
+/// still there after each of these waits.
 const RECHECK_AFTER: [Duration; 3] =
     [Duration::from_millis(100), Duration::from_millis(400), Duration::from_secs(2)];
 
-/// What differs in one stretch of keys.
+/// The differences within one range of keys.
 pub(super) struct PageDiff<K> {
     pub(super) unequal: Vec<(K, Mismatch)>,
-    /// How many keys the stretch has.
+    /// How many keys the range has.
     pub(super) read: u64,
-    /// Its last key, unless nothing follows.
+    /// The last key of the range, or `None` if no keys follow.
     pub(super) next: Option<K>,
 }
 
 impl<K: Ord + Clone> PageDiff<K> {
-    /// Each page holds up to `limit` items in order. Only as far as both reach can they be compared.
+    /// Compares two sorted pages of up to `limit` items, as far as the last key that both cover.
     fn of<T>(
         pages: [Vec<(K, T)>; 2],
         limit: u32,
@@ -51,7 +51,7 @@ impl<K: Ord + Clone> PageDiff<K> {
         Self { unequal: unequal.collect(), read, next }
     }
 
-    /// Keeps what `later`, which began at the same key, also found.
+    /// Keeps only the differences that `later`, a second read of the same range, also found.
     fn confirm(&mut self, later: Self) {
         self.unequal.retain(|(key, _)| later.unequal.iter().any(|(again, _)| again == key));
         self.next = self.next.take().into_iter().chain(later.next).min();

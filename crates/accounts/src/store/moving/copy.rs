@@ -1,6 +1,6 @@
-//! Writing to the destination. Every write reads the destination's mark, then the source's data, and
-//! commits only by swapping that mark. So of two writes, the later has also read later: nothing that
-//! is stale, deleted or erased can come back, however many processes write.
+//! Writing to the destination. Every write reads the destination's mark, then reads the source, and
+//! commits only if it can swap that mark. So the later of two writes has also read later, and
+//! stale, deleted or erased data cannot return, however many processes write.
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use futures_util::future::try_join_all;
@@ -11,11 +11,11 @@ use super::note::{Name, Note};
 use super::{ATTEMPTS, INTERFERENCE, MESSAGE_PAGE, Move, PAGE, apply, mark_of};
 use crate::store::{Edit, Range};
 
-/// Leaves the source's other connections to its requests.
+/// Kept low, so that the source has connections left for requests.
 const READS_AT_ONCE: usize = 4;
 
 impl Move {
-    /// Both marks, the source's first, provided that they let this move write.
+    /// The marks of the source and the destination. Fails unless they allow this move to write.
     pub(super) async fn writable_marks(&self) -> Result<[Mark; 2]> {
         use Stage::{Closed, Free, Leading, Ready, Standby, Unfinished};
         let (found, source) = (mark_of(&*self.to).await?, mark_of(&*self.from).await?);
@@ -30,7 +30,7 @@ impl Move {
         Ok([source, found])
     }
 
-    /// Applies what `draft` reads, and returns how many edits that was.
+    /// Applies the edits that `draft` returns, and returns how many rows they changed.
     pub(super) async fn write<F>(&self, tenant: &Tenant, draft: impl Fn() -> F) -> Result<u64>
     where
         F: Future<Output = Result<Vec<Edit>>>,
@@ -44,10 +44,10 @@ impl Move {
                 return Ok(count);
             }
         }
-        bail!("the destination has too many writers")
+        bail!("too many processes are writing to the destination")
     }
 
-    /// As [`write`](Self::write), for edits that are right whenever they were read.
+    /// As [`write`](Self::write), for edits that cannot become stale.
     async fn write_these(&self, tenant: &Tenant, edits: Vec<Edit>) -> Result<u64> {
         if edits.is_empty() {
             return Ok(0);
@@ -55,7 +55,7 @@ impl Move {
         self.write(tenant, || std::future::ready(Ok(edits.clone()))).await
     }
 
-    /// Finds all that differs, and carries it.
+    /// Compares everything, and copies what differs.
     pub(super) async fn copy_everything(
         &self,
         is_unmirrored: bool,
@@ -87,7 +87,7 @@ impl Move {
         Ok(())
     }
 
-    /// Carries every tenant's notes.
+    /// Copies the changes that every tenant's notes list.
     pub(crate) async fn copy_all_notes(&self) -> Result<()> {
         for tenants in self.from.tenants().await?.chunks(READS_AT_ONCE) {
             let mut waiting = Vec::new();
@@ -103,7 +103,7 @@ impl Move {
         Ok(())
     }
 
-    /// Carries the notes that `tenant` has now, and deletes them.
+    /// Copies the changes that the notes of `tenant` list, and deletes those notes.
     pub(crate) async fn copy_notes(&self, tenant: &Tenant) -> Result<()> {
         let mut newest = None;
         loop {
@@ -120,19 +120,19 @@ impl Move {
                 spent.push(Edit::Remove { kind: Note::KIND.to_owned(), key: stored.key.clone() });
             }
             self.copy_documents(tenant, &Vec::from_iter(all.documents)).await?;
-            // Entries first, so that none that was read before an erasure is still on its way.
+            // Entries go first, so that none can arrive after an erasure that should cover it.
             let extended = self.copy_entries(tenant, &|_| {}).await;
             for subject in &all.erasures {
                 self.copy_erasure(tenant, subject).await?;
             }
             extended?;
             let source = mark_of(&*self.from).await?;
-            // A note that outlives this is only carried again.
+            // If this fails, the notes are only copied again.
             apply(&*self.from, tenant, [&source, &source], spent).await?;
             if notes.len() < PAGE as usize {
                 return Ok(());
             }
-            // Commits that outrun the mirror must not keep this going for ever.
+            // Stop at the note that is newest now, in case commits come faster than this loop.
             if newest.is_none() {
                 let last = Range { is_descending: true, ..Range::first(1) };
                 newest = self.from.list(tenant, Note::KIND, last).await?.pop().map(|it| it.key);
@@ -215,7 +215,7 @@ impl Move {
         let mut entries = page.entries.into_iter();
         ensure!(
             after.seq == 0 || entries.next().is_some_and(|entry| entry.hash == after.hash),
-            "the ledgers of `{tenant}` have gone separate ways, and a chain is never merged. \
+            "the ledgers of `{tenant}` have diverged, and ledgers are never merged. \
              If the switch is done, finish the move; if not, move to a blank store"
         );
         let personal = page.personal.into_iter().filter(|it| it.seq > after.seq).collect();
@@ -240,7 +240,7 @@ impl Move {
         Ok(changes)
     }
 
-    /// Also deletes the messages about `subject` that the destination has yet to deliver.
+    /// Erases `subject` in the destination, and deletes its undelivered messages there.
     async fn copy_erasure(&self, tenant: &Tenant, subject: &str) -> Result<()> {
         let mut before = None;
         loop {

@@ -1,6 +1,7 @@
-//! What a commit changed, kept as a document of that very commit until the mirror has it too.
+//! A note lists what one commit changed. It is stored in that same commit, and deleted once the
+//! mirror has the changes.
 //!
-//! A note holds no values. Whoever carries it reads them anew, so notes may be carried in any
+//! A note holds only keys. The values are read when they are copied, so notes may be handled in any
 //! order, more than once, and by any instance.
 
 use std::collections::BTreeSet;
@@ -11,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{ChangeSet, Write};
 
-/// A key may be an address. A copy finds whatever a note that has expired would have told.
+/// Notes expire, since a key may be an e-mail address. `store copy` still finds the changes that an
+/// expired note listed.
 const LIFETIME: Duration = Duration::from_hours(7 * 24);
 
 /// A document's kind and key.

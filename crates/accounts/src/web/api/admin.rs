@@ -37,12 +37,12 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
             .summary("Read a user, with their devices and history")
             .query::<HistoryCursor>(),
         Route::post("/v1/admin/users/{id}/block", May(BLOCK_USERS), block)
-            .summary("Shut a user out until they are unblocked")
+            .summary("Block a user until they are unblocked")
             .body::<Reason>(),
         Route::post("/v1/admin/users/{id}/unblock", May(BLOCK_USERS), unblock)
-            .summary("Let a blocked user back"),
+            .summary("Unblock a user"),
         Route::post("/v1/admin/users/{id}/ban", May(BLOCK_USERS), ban)
-            .summary("Shut a user out for good")
+            .summary("Ban a user permanently")
             .body::<Reason>(),
         Route::post("/v1/admin/users/{id}/role", May(ASSIGN_ROLES), assign_role)
             .summary("Give a user a role")

@@ -13,7 +13,7 @@ use crate::service::admin::ip_blocks::{self, IpBlock, NewIpBlock};
 use crate::service::session::Caller;
 use crate::web::api::id_in_path;
 
-/// In hours, with 0 for no end.
+/// The durations that the form offers, in hours. 0 means no end.
 const TERMS: [(u32, &str); 5] =
     [(1, "An hour"), (24, "A day"), (168, "A week"), (720, "30 days"), (0, "Until it is lifted")];
 
@@ -46,7 +46,7 @@ async fn screen(
 ) -> Result<Screen, Error> {
     let (blocks, own_address) = (ip_blocks::list(&caller.state).await?, caller.client);
     let screen = frame.page("IP blocks", &Blocks { frame, blocks, own_address, typed, refusal });
-    Ok(screen.about("Addresses that every site of this deployment turns away."))
+    Ok(screen.about("Addresses that are blocked on every site of this deployment."))
 }
 
 pub(super) async fn add(

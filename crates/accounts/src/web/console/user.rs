@@ -130,7 +130,7 @@ fn other_roles(frame: &Frame, user: &User) -> Vec<Role> {
     roles.filter(|&other| is_open && other != user.role).collect()
 }
 
-/// A page of its own, so that opening it asks for the step-up that its form needs.
+/// A separate page, so that the step-up is asked for before the form is filled in.
 #[derive(Template)]
 #[template(path = "console/role.html")]
 struct RoleChoice<'a> {

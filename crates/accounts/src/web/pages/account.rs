@@ -21,7 +21,7 @@ use crate::web::api::id_in_path;
 
 type Shown = Result<Response, Error>;
 
-/// What `?done=` can say. The text is ours, so that a link cannot put words on the page.
+/// The notices that `?done=` can select. A link cannot put its own text on the page.
 const NOTICES: [(&str, &str); 9] = [
     ("profile", "Your profile is saved."),
     ("password", "Your password is changed, and your other sessions have ended."),
@@ -91,7 +91,8 @@ impl PageContext {
         }
     }
 
-    /// The reply to a form on the account page: what `then` makes of a success, or that page again.
+    /// Responds to a form on the account page: with `then` on success, or else with that page and
+    /// the error.
     async fn after<T>(
         &self,
         caller: &Caller,
@@ -228,7 +229,7 @@ async fn sign_out_everywhere(page: PageContext, caller: Caller) -> Response {
     page.after(&caller, caller.sign_out(None).await, signed_out).await
 }
 
-/// Someone whose session has already ended gets what they asked for, too.
+/// Also succeeds if the session has already ended.
 async fn sign_out(page: PageContext, caller: Result<Caller, Error>) -> Response {
     let Ok(caller) = caller else { return signed_out(()) };
     page.after(&caller, caller.sign_out(Some(caller.principal.session)).await, signed_out).await

@@ -88,12 +88,12 @@ impl PageContext {
     }
 }
 
-/// Shown to those who are signed in too: their token may have outlived their session.
+/// Also shown to a user who seems signed in, since an access token can outlast its session.
 async fn sign_in_page(page: PageContext) -> Response {
     page.show(View::SignIn { login: String::new() })
 }
 
-/// Where the script goes after a passkey, so that only the server judges `next`.
+/// The script comes here after a passkey sign-in, so that only the server validates `next`.
 async fn onward(page: PageContext, principal: Option<Principal>) -> Response {
     page.go_on(principal.map_or(Role::Customer, |principal| principal.role))
 }

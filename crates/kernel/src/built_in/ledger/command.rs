@@ -22,7 +22,7 @@ type AnchoredChains = BTreeMap<String, (TenantLedger, Vec<Tip>)>;
 pub(super) enum Action {
     /// Check every chain, and name the first edited, dropped or reordered entry of each
     Verify {
-        /// Also hold the chains to the anchors in this file
+        /// Also check the chains against the anchors in this file
         #[arg(long, value_name = "FILE")]
         anchor: Option<PathBuf>,
         /// Who signed the anchors, in place of the key in LEDGER_ANCHOR_KEY
@@ -35,7 +35,7 @@ pub(super) enum Action {
     Anchor(Output),
     /// Move old entries from the database to files in LEDGER_ARCHIVE_DIR
     Archive {
-        /// Keep the entries of so many days in the database
+        /// Keep the entries of this many days in the database
         #[arg(long, value_name = "DAYS", default_value_t = 365)]
         #[arg(value_parser = clap::value_parser!(u64).range(..=36_500))]
         keep_days: u64,
@@ -110,11 +110,11 @@ fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result
     for (anchor, number) in Anchor::read_file(file)?.iter().zip(1..) {
         let forged = || format!("anchor {number} was changed, or not signed by the key {key}");
         let (tenant, tip) = anchor.open(key).with_context(forged)?;
-        // Accounts that have moved into the shared database took their chains along.
+        // If the anchor's store is no longer in use, its chains were moved to the shared database.
         let apart =
             anchor.store().and_then(|it| TenantLedger::in_store(context, it, tenant.clone()));
-        let book = apart.unwrap_or_else(|| TenantLedger::shared(context, tenant));
-        known.entry(book.to_string()).or_insert((book, Vec::new())).1.push(tip);
+        let ledger = apart.unwrap_or_else(|| TenantLedger::shared(context, tenant));
+        known.entry(ledger.to_string()).or_insert((ledger, Vec::new())).1.push(tip);
     }
     Ok(known)
 }
@@ -122,29 +122,29 @@ fn open(file: &Path, key: &AnchorPublicKey, context: &Context) -> anyhow::Result
 async fn verify(known: AnchoredChains, context: &Context, output: Output) -> anyhow::Result<()> {
     let mut ledgers = TenantLedger::with_entries(context).await?;
     // A chain that was anchored, and is now gone altogether, must fail too.
-    let anchored = known.values().map(|(book, _)| book.clone());
-    for book in anchored.chain([TenantLedger::shared(context, Tenant::default())]) {
-        if !ledgers.iter().any(|it| it.tenant == book.tenant && it.apart == book.apart) {
-            ledgers.push(book);
+    let anchored = known.values().map(|(ledger, _)| ledger.clone());
+    for ledger in anchored.chain([TenantLedger::shared(context, Tenant::default())]) {
+        if !ledgers.iter().any(|it| it.tenant == ledger.tenant && it.apart == ledger.apart) {
+            ledgers.push(ledger);
         }
     }
     let (mut chains, mut faults) = (Vec::new(), Vec::new());
-    for book in ledgers {
-        let tips = known.get(&book.to_string()).map_or(&[][..], |(_, tips)| tips);
-        let verdict = ledger::verify(&*book.journal, &book.tenant, tips).await?;
+    for ledger in ledgers {
+        let tips = known.get(&ledger.to_string()).map_or(&[][..], |(_, tips)| tips);
+        let verdict = ledger::verify(&*ledger.journal, &ledger.tenant, tips).await?;
         let entries = if let Verdict::Intact(entries) = verdict { Some(entries) } else { None };
         let is_intact = entries.is_some();
         let anchored = tips.iter().map(|tip| tip.seq).max().filter(|_| is_intact);
         let through = anchored.map(|seq| format!(", anchored through {seq}")).unwrap_or_default();
-        output.text(format_args!("{book}: {verdict}{through}"))?;
+        output.text(format_args!("{ledger}: {verdict}{through}"))?;
         chains.push(json!({
-            "chain": book.to_string(),
+            "chain": ledger.to_string(),
             "intact": is_intact,
             "entries": entries,
             "anchored_through": anchored,
             "finding": verdict.to_string(),
         }));
-        faults.extend((!is_intact).then(|| format!("{book}: {verdict}")));
+        faults.extend((!is_intact).then(|| format!("{ledger}: {verdict}")));
     }
     output.json(&chains)?;
     ensure!(faults.is_empty(), "the ledger does not verify ({})", faults.join("; "));

@@ -23,7 +23,7 @@ pub(super) fn pages(context: Context) -> Section {
         .overview(VIEW_LEDGER, move |frame| summary(context.clone(), frame))
 }
 
-/// How far a chain is known to be whole.
+/// How much of a chain has been verified.
 struct Verification {
     length: u64,
     audit: Audit,
@@ -40,14 +40,14 @@ impl Verification {
         self.length.saturating_sub(self.audit.checked_through())
     }
 
-    fn figure(&self, book: &TenantLedger) -> Figure {
+    fn figure(&self, ledger: &TenantLedger) -> Figure {
         let (tone, note) = match (self.audit.fault, self.unchecked()) {
             (Some(_), _) => (Tone::Bad, "Does not verify".to_owned()),
             (None, 0) => (Tone::Good, "All verified".to_owned()),
             (None, left) => (Tone::Busy, format!("{} still to verify", grouped(left))),
         };
-        let (label, link) = match book.apart {
-            Some(store) => (format!("Ledger entries of {store}"), address(PATH, book)),
+        let (label, link) = match ledger.apart {
+            Some(store) => (format!("Ledger entries of {store}"), address(PATH, ledger)),
             None => ("Ledger entries".to_owned(), PATH.to_owned()),
         };
         Figure::new(label, grouped(self.length)).tone(tone).note(note).link(link)
@@ -60,14 +60,14 @@ async fn reach(frame: &Frame, context: &Context) -> anyhow::Result<VisibleLedger
 
 async fn summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
     let mut summary = Summary::new();
-    for book in reach(&frame, &context).await?.0 {
-        let verification = Verification::of(&book).await?;
+    for ledger in reach(&frame, &context).await?.0 {
+        let verification = Verification::of(&ledger).await?;
         if let Some(fault) = verification.audit.fault {
-            let text = format!("The ledger of {book} does not verify: {fault}");
-            summary = summary.task(Tone::Bad, text, address(PATH, &book));
+            let text = format!("The ledger of {ledger} does not verify: {fault}");
+            summary = summary.task(Tone::Bad, text, address(PATH, &ledger));
         }
-        if book.tenant == frame.viewer.tenant {
-            summary = summary.figure(verification.figure(&book));
+        if ledger.tenant == frame.viewer.tenant {
+            summary = summary.figure(verification.figure(&ledger));
         }
     }
     Ok(summary)
@@ -85,7 +85,7 @@ struct Filter {
 #[template(path = "ledger.html")]
 struct Entries<'a> {
     frame: &'a Frame,
-    book: &'a TenantLedger,
+    ledger: &'a TenantLedger,
     subject: Option<&'a str>,
     verification: Verification,
     entries: Vec<Entry>,
@@ -99,18 +99,20 @@ async fn list(
     frame: Frame,
 ) -> Result<Screen, Error> {
     let reach = reach(&frame, &context).await?;
-    let book = reach.pick(filter.of.as_deref())?;
+    let ledger = reach.pick(filter.of.as_deref())?;
     let subject = filter.subject.replace('\0', "");
     let subject = Some(subject.trim()).filter(|it| !it.is_empty());
     let before = filter.after.and_then(|seq| seq.try_into().ok());
-    let mut entries = book.journal.latest(&book.tenant, subject, before, PAGE + 1).await?;
+    let mut entries = ledger.journal.latest(&ledger.tenant, subject, before, PAGE + 1).await?;
     let pager = frame.paginate(&mut entries, PAGE, |entry| entry.seq);
-    let (verification, tabs) = (Verification::of(book).await?, reach.tabs(&frame));
-    let content = Entries { frame: &frame, book, subject, verification, entries, tabs, pager };
-    Ok(frame.page("Ledger", &content).about("Every change, each sealed with the one before it."))
+    let (verification, tabs) = (Verification::of(ledger).await?, reach.tabs(&frame));
+    let content = Entries { frame: &frame, ledger, subject, verification, entries, tabs, pager };
+    Ok(frame
+        .page("Ledger", &content)
+        .about("Every change. Each entry holds the hash of the one before it."))
 }
 
-/// An entry's facts. Those of an entry that was tampered with may be no JSON at all.
+/// An entry's details as pairs. A tampered entry's details may not be JSON.
 fn facts(details: &str) -> Vec<(String, String)> {
     let plain = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     match serde_json::from_str::<Map<String, Value>>(details) {

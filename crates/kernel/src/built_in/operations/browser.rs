@@ -1,5 +1,5 @@
-//! Errors and web vitals that pages report. They are hints from strangers: they reach the log and
-//! the metrics, within bounds, and change nothing else.
+//! Errors and web vitals that pages report. Anyone can send them, so they only reach the log and
+//! the metrics, within limits.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,14 +14,14 @@ use serde::{Deserialize, Serialize};
 
 use super::prometheus::{BROWSER_ERRORS, BROWSER_SHIFT, BROWSER_TIMINGS, Metrics};
 
-/// Apart from the API's, which a page stuck in a loop of errors would otherwise use up.
+/// Separate from the API's limit, which a page in a loop of errors would otherwise use up.
 const RATE: RateLimit = RateLimit::new("telemetry", 120, Duration::from_secs(60));
 /// One bug on a busy page must not bury the server's own records.
 const LOGGED_PER_MINUTE: u32 = 60;
 const MAX_TAGS: usize = 8;
 /// Ten minutes in milliseconds, and far above any layout shift.
 const MAX_VITAL: f64 = 600_000.0;
-/// Keys, tokens and their like are at least this long, and words are not.
+/// A run of letters and digits this long is treated as a key or a token.
 const SECRET_LIKE_CHARS: usize = 32;
 
 #[derive(Clone)]
@@ -139,7 +139,7 @@ async fn vital(
     Ok(TypedJson(Received {}))
 }
 
-/// A page may hold a private key, and an exception may quote what it choked on.
+/// Redacts anything that looks like a secret, since an exception may quote a private key.
 fn scrub(text: &str) -> String {
     let is_break = |c: char| !c.is_ascii_alphanumeric();
     let words = text.split_inclusive(is_break).flat_map(|piece| {

@@ -1,5 +1,5 @@
-//! `/live`, `/ready`, `/health` and `/status`. Anyone may ask, so they give states and never
-//! reasons, and all who ask within a second share one reading.
+//! `/live`, `/ready`, `/health` and `/status`. They are public, so they give states and never
+//! reasons. All requests within one second share one reading.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
@@ -60,8 +60,8 @@ impl Monitor {
         for (part, Reading { health, reasons, .. }) in &*readings {
             match (before.get(part).map_or(Health::Ok, |before| before.health), *health) {
                 (before, now) if before == now => {}
-                (_, Health::Ok) => tracing::info!(part, "A part is well again"),
-                _ => tracing::warn!(part, cause = reasons.join("; "), "A part is unwell"),
+                (_, Health::Ok) => tracing::info!(part, "A part is healthy again"),
+                _ => tracing::warn!(part, cause = reasons.join("; "), "A part is unhealthy"),
             }
         }
         latest.insert((Instant::now(), readings)).1.clone()
@@ -100,7 +100,7 @@ impl Monitor {
     }
 }
 
-/// One part's trouble must not cost the others their readings.
+/// Turns a probe's timeout or panic into an error, so that the other probes still report.
 async fn guarded(read: impl Future<Output = anyhow::Result<Reading>>) -> anyhow::Result<Reading> {
     let outcome = timeout(TIMEOUT, AssertUnwindSafe(read).catch_unwind()).await;
     outcome.context("its probe took over 2 s")?.map_err(|_| anyhow!("its probe panicked"))?

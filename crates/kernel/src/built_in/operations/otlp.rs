@@ -53,7 +53,8 @@ pub(super) struct Spans {
 }
 
 impl Observer for Spans {
-    /// A caller's decision stands, so that a trace is whole or absent. Probes are mere noise.
+    /// Follows the caller's sampling decision, so that a trace is complete or absent. Requests to
+    /// health probes are never sampled.
     fn samples(&self, route: &Declaration, trace: &Trace) -> bool {
         let draw = (trace.trace_id % 1_000_000) as f64 / 1e6;
         let is_chosen =
@@ -101,7 +102,7 @@ struct Export {
 
 #[async_trait]
 impl Worker for Export {
-    /// A lost span is worth one record, and no alert.
+    /// A failed export is logged once, and raises no alert.
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let batch = std::iter::from_fn(|| self.waiting.try_recv().ok()).take(MAX_WAITING);
         let batch: Vec<_> = batch.collect();
@@ -110,7 +111,9 @@ impl Worker for Export {
             // The error is left out, since it may quote an address with a key in it.
             self.is_failing = self.exporter.export(batch).await.is_err();
             if self.is_failing && !was_failing {
-                tracing::warn!("Traces are dropped until OTEL_EXPORTER_OTLP_ENDPOINT takes them");
+                tracing::warn!(
+                    "Cannot send traces to OTEL_EXPORTER_OTLP_ENDPOINT, so they are dropped"
+                );
             }
         }
         Ok(INTERVAL)

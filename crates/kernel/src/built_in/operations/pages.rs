@@ -39,10 +39,10 @@ pub(super) fn pages(process: Process) -> Section {
 
 async fn summary((monitor, context): Process, frame: Frame) -> anyhow::Result<Summary> {
     let (mut summary, readings) = (Summary::new(), monitor.readings().await);
-    // The ledger's own share of the overview leads to the page with the fault.
+    // The ledger adds its own task to the overview, which links to the fault.
     for (part, reading) in readings.iter().filter(|(part, _)| **part != "ledger") {
         for reason in &reading.reasons {
-            summary = summary.task(Tone::Bad, format!("Trouble in {part}: {reason}"), HEALTH);
+            summary = summary.task(Tone::Bad, format!("Problem in {part}: {reason}"), HEALTH);
         }
     }
     let mut open = context.alerts.uncleared();
@@ -55,7 +55,7 @@ async fn summary((monitor, context): Process, frame: Frame) -> anyhow::Result<Su
     }
     let well = readings.values().filter(|reading| reading.health == Health::Ok).count();
     let parts = Figure::new("Health", format!("{well} of {}", readings.len()))
-        .note("Parts that are well")
+        .note("Parts that are healthy")
         .tone(if well == readings.len() { Tone::Good } else { Tone::Bad });
     Ok(summary
         .figure(parts.link(HEALTH))
@@ -74,7 +74,9 @@ async fn health(State((monitor, context)): State<Process>, frame: Frame) -> Scre
     let alerts = context.alerts.recent().into_iter().rev().take(SHOWN_ALERTS).collect();
     let content = HealthPage { frame: &frame, readings: &*monitor.readings().await, alerts };
     let since = monitor.started.strftime("%-d %b %Y, %H:%M UTC");
-    frame.page("Health", &content).about(format!("Of this process, which started on {since}."))
+    frame
+        .page("Health", &content)
+        .about(format!("The health of this process, which started on {since}."))
 }
 
 #[derive(Template)]
@@ -105,7 +107,7 @@ fn urgency(alert: &Alert) -> Badge {
 
 fn fitness(health: &Health) -> Badge {
     match health {
-        Health::Ok => Badge::new(Tone::Good, "Well"),
+        Health::Ok => Badge::new(Tone::Good, "Healthy"),
         Health::Degraded => Badge::new(Tone::Warning, "Degraded"),
         Health::Down => Badge::new(Tone::Bad, "Down"),
     }

@@ -41,7 +41,7 @@ impl Metrics {
         let metrics = Self(Arc::new(builder.expect("there are buckets").build_recorder()));
         metrics.record(|| {
             describe_counter!(REQUESTS, "Requests, by declared route and status");
-            describe_histogram!(DURATION, "Time until the head of the reply");
+            describe_histogram!(DURATION, "Time until the response headers were ready");
             describe_counter!(BROWSER_ERRORS, "Errors that browsers reported");
             describe_histogram!(BROWSER_TIMINGS, "Web vitals that browsers reported");
             describe_histogram!(BROWSER_SHIFT, "Cumulative layout shift that browsers reported");
@@ -72,7 +72,8 @@ impl Worker for Metrics {
     }
 }
 
-/// A peer's address would be no gate: behind a proxy on the same host, everyone's is loopback.
+/// It needs a token. The peer's address cannot be trusted: behind a local proxy it is always
+/// loopback.
 pub(super) fn route(token: Secret) -> Route<(Metrics, Arc<Monitor>)> {
     Route::get("/metrics", Gate::Bearer(token), scrape)
         .summary("Prometheus metrics")
@@ -82,12 +83,16 @@ pub(super) fn route(token: Secret) -> Route<(Metrics, Arc<Monitor>)> {
 
 async fn scrape(State((metrics, monitor)): State<(Metrics, Arc<Monitor>)>) -> impl IntoResponse {
     let started = monitor.started.as_duration().as_secs_f64();
-    let started = Gauge::new("process_start_time_seconds", "When it started", started);
+    let started = Gauge::new(
+        "process_start_time_seconds",
+        "When the process started, in Unix seconds",
+        started,
+    );
     let text = gauges(&*monitor.readings().await, started) + &metrics.0.handle().render();
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }
 
-/// From a fresh recorder, so that a figure that is no longer known is absent and not stale.
+/// Uses a new recorder each time, so that a gauge that is no longer reported disappears.
 fn gauges(readings: &Readings, started: Gauge) -> String {
     let states = readings.iter().map(|(part, reading)| {
         let level = match reading.health {
@@ -95,7 +100,8 @@ fn gauges(readings: &Readings, started: Gauge) -> String {
             Health::Degraded => 1,
             Health::Down => 2,
         };
-        Gauge::new("part_health", "0 is ok, 1 degraded, 2 down", level).label("part", part)
+        Gauge::new("part_health", "Health of each part: 0 is healthy, 1 degraded, 2 down", level)
+            .label("part", part)
     });
     let figures = readings.values().flat_map(|reading| reading.gauges.iter().cloned());
     let recorder = PrometheusBuilder::new().build_recorder();

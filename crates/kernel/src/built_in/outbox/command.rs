@@ -52,16 +52,16 @@ async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
     if outboxes.is_empty() {
         output.text("Nothing is waiting.")?;
     }
-    for book in outboxes {
+    for outbox in outboxes {
         let mut after = None;
         loop {
-            let page = book.journal.queued(&book.tenant, after, PAGE).await?;
+            let page = outbox.journal.queued(&outbox.tenant, after, PAGE).await?;
             let Some(last) = page.last() else { break };
             after = Some(last.id);
             for Queued { id, channel, attempts, due_at, error, .. } in page {
                 output.json(&json!({
                     "id": id,
-                    "outbox": book.to_string(),
+                    "outbox": outbox.to_string(),
                     "channel": channel,
                     "due_at": due_at,
                     "attempts": attempts,
@@ -69,7 +69,8 @@ async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
                 }))?;
                 let state = due_at.map_or("failed".to_owned(), |at| format!("due {at:.0}"));
                 let error = error.map(|error| format!(": {error}")).unwrap_or_default();
-                output.text(format!("{id} {book} {channel}, {state}, tried {attempts}×{error}"))?;
+                output
+                    .text(format!("{id} {outbox} {channel}, {state}, tried {attempts}×{error}"))?;
             }
         }
     }
@@ -77,8 +78,8 @@ async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
 }
 
 async fn retry(id: Id, context: &Context) -> anyhow::Result<()> {
-    for book in TenantLedger::with_messages(context).await? {
-        if super::retry(context, &book, id, None).await? {
+    for outbox in TenantLedger::with_messages(context).await? {
+        if super::retry(context, &outbox, id, None).await? {
             println!("{id} is due again.");
             return Ok(());
         }

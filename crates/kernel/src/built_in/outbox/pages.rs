@@ -33,12 +33,12 @@ async fn reach(frame: &Frame, context: &Context) -> anyhow::Result<VisibleLedger
 
 async fn summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
     let (mut summary, mut total) = (Summary::new(), Depth::default());
-    for book in reach(&frame, &context).await?.0 {
-        let Depth { waiting, failed } = book.journal.depth_of(&book.tenant).await?;
+    for outbox in reach(&frame, &context).await?.0 {
+        let Depth { waiting, failed } = outbox.journal.depth_of(&outbox.tenant).await?;
         total = Depth { waiting: total.waiting + waiting, failed: total.failed + failed };
         if failed > 0 {
             let text = format!("{} could not be delivered", counted(failed, "message", "messages"));
-            summary = summary.task(Tone::Warning, text, address(PATH, &book));
+            summary = summary.task(Tone::Warning, text, address(PATH, &outbox));
         }
     }
     let figure = Figure::new("Outbox", grouped(total.waiting)).unit("waiting").link(PATH);
@@ -58,7 +58,7 @@ struct Filter {
 #[template(path = "outbox.html")]
 struct Messages<'a> {
     frame: &'a Frame,
-    book: &'a TenantLedger,
+    outbox: &'a TenantLedger,
     messages: Vec<Queued>,
     tabs: Option<Tabs>,
     pager: Pager,
@@ -70,11 +70,11 @@ async fn list(
     frame: Frame,
 ) -> Result<Screen, Error> {
     let reach = reach(&frame, &context).await?;
-    // An app's outbox drops out of reach once its last message is delivered.
-    let book = reach.pick(filter.of.as_deref()).or_else(|_| reach.pick(None))?;
-    let mut messages = book.journal.queued(&book.tenant, filter.after, PAGE + 1).await?;
+    // An app's outbox is no longer listed once its last message is delivered.
+    let outbox = reach.pick(filter.of.as_deref()).or_else(|_| reach.pick(None))?;
+    let mut messages = outbox.journal.queued(&outbox.tenant, filter.after, PAGE + 1).await?;
     let pager = frame.paginate(&mut messages, PAGE, |message| message.id);
-    let content = Messages { frame: &frame, book, messages, tabs: reach.tabs(&frame), pager };
+    let content = Messages { frame: &frame, outbox, messages, tabs: reach.tabs(&frame), pager };
     let about =
         "Messages that have not been delivered, oldest first. What they say is never shown.";
     Ok(frame.page("Outbox", &content).about(about))
@@ -87,12 +87,12 @@ async fn retry(
     frame: Frame,
 ) -> Result<Response, Error> {
     let reach = reach(&frame, &context).await?;
-    let book = reach.pick(filter.of.as_deref())?;
-    let (tone, message) = match super::retry(&context, book, id, Some(frame.viewer.id)).await? {
+    let outbox = reach.pick(filter.of.as_deref())?;
+    let (tone, message) = match super::retry(&context, outbox, id, Some(frame.viewer.id)).await? {
         true => (Tone::Good, "The message is due again, and has another 24 hours."),
         false => (Tone::Warning, "That message is no longer among the failed ones."),
     };
-    Ok(frame.redirect(&address(PATH, book), tone, message))
+    Ok(frame.redirect(&address(PATH, outbox), tone, message))
 }
 
 fn state(message: &Queued) -> Badge {

@@ -1,4 +1,4 @@
-//! Moving a whole database. Its destination is `Unfinished` from before the first write, and then:
+//! Moving a whole database. Its destination is marked `Unfinished` before the first write, and then:
 //!
 //! | After | Source | Destination |
 //! | --- | --- | --- |
@@ -40,7 +40,7 @@ impl Mover<'_> {
         is_switch: bool,
     ) -> Result<MoveOutcome> {
         let (layout, source) = self.open_as_it_is(from).await.context("--from")?;
-        // A copy lets go at once, so that it never keeps the source from being served.
+        // A copy releases the lock at once, so that it never stops `serve` from starting.
         let at_rest = source.shared().exclusive().await?.map(|lock| is_switch.then_some(lock));
         ensure!(!is_switch || at_rest.is_some(), "a `serve` is using --from. Stop each one first");
         let origin = moving::mark_of(source.shared()).await?;
@@ -57,7 +57,7 @@ impl Mover<'_> {
                 moving::mark_of(destination.shared()).await?.stage == Stage::Unfinished;
             ensure!(is_cut_short, "--from has been switched already. Serve --to");
         }
-        let (found, _alone) = self.vet(to, &layout, &source).await.context("--to")?;
+        let (found, _alone) = self.lock_destination(to, &layout, &source).await.context("--to")?;
         let copy = self.open_tables(to, &layout).await.context("--to")?;
         let unfinished = Mark { pair: self.pair.clone(), ..found.then(Stage::Unfinished) };
         replace_mark(&copy, &found, &unfinished).await?;
@@ -90,8 +90,8 @@ impl Mover<'_> {
         Ok((layout, tables))
     }
 
-    /// Locks the destination and gives its mark, provided that nothing in it would be lost.
-    async fn vet(
+    /// Locks the destination and returns its mark. Fails if a copy would overwrite any data.
+    async fn lock_destination(
         &mut self,
         url: &DatabaseUrl,
         wanted: &Layout,
@@ -143,13 +143,13 @@ impl Mover<'_> {
     }
 }
 
-/// The shared database's mark is the one that counts, so it changes last.
+/// The shared database's mark decides whether it is served, so it changes last.
 async fn replace_mark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
     for own in &tables.databases()[1..] {
         moving::replace_mark(own, &moving::mark_of(own).await?, to).await?;
     }
     let is_set = moving::replace_mark(tables.shared(), from, to).await?;
-    ensure!(is_set, "a `serve` or another copy has come between");
+    ensure!(is_set, "a `serve` or another copy changed the database meanwhile");
     Ok(())
 }
 

@@ -1,5 +1,5 @@
-//! A bar on a terminal. Anywhere, a line for each table or tenant that was changed, and elsewhere
-//! also now and then during a long one.
+//! Reports the progress of a move. A terminal gets a bar, and other output gets a line now and
+//! then. Both get a line for each table or tenant that changed.
 
 use std::io::{self, Write};
 
@@ -16,7 +16,8 @@ impl Bar {
         Self(ProgressBar::no_length().with_finish(ProgressFinish::AndClear))
     }
 
-    /// Makes room for `print`. A reader that has gone away is no reason to stop a copy.
+    /// Hides the bar while `print` runs. Its error is ignored, so a closed pipe does not stop a
+    /// copy.
     pub(super) fn above(&self, print: impl FnOnce() -> io::Result<()>) {
         let _ = self.0.suspend(print);
     }
@@ -44,7 +45,7 @@ impl Progress for Bar {
 
     fn end(&self, changes: u64) {
         if changes > 0 {
-            // Read first, since the bar is locked while it makes room.
+            // Read this first, since the bar is locked while it is hidden.
             let what = self.0.message();
             self.above(|| writeln!(io::stdout(), "{what}: {changes} written or deleted"));
         }

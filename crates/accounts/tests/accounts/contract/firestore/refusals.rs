@@ -70,7 +70,7 @@ async fn a_refused_read_is_never_an_absent_document() {
         (404, refusal("NOT_FOUND"), "Firestore NOT_FOUND: No."),
         (200, json!([{}, refusal("UNAVAILABLE")]), "Firestore UNAVAILABLE: No."),
         (404, json!("a proxy's page"), "Firestore: HTTP status 404"),
-        (200, json!("a proxy's page"), "Firestore: the reply is unreadable"),
+        (200, json!("a proxy's page"), "Firestore: the response is unreadable"),
     ] {
         gate.answer("", status, body);
         let got = store.get(&a, "note", "k").await.err().unwrap();
