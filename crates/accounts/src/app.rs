@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
+use gangway_core::ledger::BatchProjection;
 use gangway_core::store::documents::StoreKeys;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, Fatal, Parts};

@@ -15,6 +15,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::db::DbError;
+use gangway_core::ledger::BatchProjection;
+use gangway_core::store::{Chain, LedgerStore};
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, async_trait};
 
@@ -27,7 +29,6 @@ use crate::store::{ChangeSet, Range, Record, Records, Store, StoreError, Stored,
 pub(crate) const ERASED: &str = "user.erased";
 /// Keeps a commit within the 500 writes that a document store may allow.
 const PAGE: u32 = 100;
-const POLL: Duration = Duration::from_secs(1);
 
 /// Pending changes to users' activity. Saving also updates the signals and the tally.
 struct Draft<'a> {
@@ -145,32 +146,33 @@ pub(crate) struct ActivityProjection {
 }
 
 impl ActivityProjection {
-    pub(crate) const NAME: &str = "accounts.projections";
-
     pub(crate) fn new(store: Arc<dyn Store>) -> Self {
         Self { store, reached: HashMap::new() }
     }
 }
 
 #[async_trait]
+impl BatchProjection for ActivityProjection {
+    const NAME: &'static str = "accounts.projections";
+
+    fn ledger(&self) -> &dyn LedgerStore {
+        self.store.ledger()
+    }
+
+    async fn apply_batch(&mut self, Chain { tenant, length, .. }: &Chain) -> anyhow::Result<bool> {
+        if tenant.is_of_app() || self.reached.get(tenant).is_some_and(|seq| seq >= length) {
+            return Ok(false);
+        }
+        let records = Records::new(self.store.clone(), tenant.clone());
+        let reached = retrying(|| advance(&records)).await?.filter(|seq| seq >= length);
+        self.reached.extend(reached.map(|seq| (tenant.clone(), seq)));
+        Ok(reached.is_none())
+    }
+}
+
+#[async_trait]
 impl Worker for ActivityProjection {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        let (mut wait, mut failure) = (POLL, None);
-        for chain in self.store.ledger().chains(Self::NAME).await? {
-            let is_quiet = self.reached.get(&chain.tenant).is_some_and(|&seq| seq >= chain.length);
-            if is_quiet || chain.tenant.is_of_app() {
-                continue;
-            }
-            let records = Records::new(self.store.clone(), chain.tenant.clone());
-            match retrying(|| advance(&records)).await {
-                Ok(Some(seq)) if seq >= chain.length => {
-                    self.reached.insert(chain.tenant, seq);
-                }
-                Ok(_) => wait = Duration::ZERO,
-                Err(error) => failure = Some(error),
-            }
-        }
-        // A failure slows the worker down, so it is reported only when no other chain can go on.
-        failure.filter(|_| !wait.is_zero()).map_or(Ok(wait), |error| Err(error.into()))
+        self.follow_chains().await
     }
 }

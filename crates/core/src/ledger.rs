@@ -40,7 +40,7 @@ pub use archive::{ArchiveFile, ArchiveFolder, archive};
 pub use entry::{Detail, Entry, Event};
 pub use page::Page;
 pub(crate) use page::page;
-pub use projection::{Projection, Projector};
+pub use projection::{BatchProjection, Projection, Projector};
 use serde::{Deserialize, Serialize};
 pub use verifier::{Audit, Verifier};
 pub use verify::{Verdict, verify};

@@ -26,6 +26,36 @@ pub trait Projection: Send + Sync + 'static {
     async fn apply(&mut self, tenant: &Tenant, entry: &Entry) -> anyhow::Result<()>;
 }
 
+/// A projection that applies a batch of entries at a time. Unlike a [`Projection`], it can commit a
+/// cursor of its own together with its changes, so that each entry counts exactly once.
+#[async_trait]
+pub trait BatchProjection: Send {
+    /// The name of its cursor in the ledger's store.
+    const NAME: &'static str;
+
+    /// The ledger that it follows.
+    fn ledger(&self) -> &dyn LedgerStore;
+
+    /// Applies the next batch of `chain`. Returns whether more may be waiting.
+    async fn apply_batch(&mut self, chain: &Chain) -> anyhow::Result<bool>;
+
+    /// One step of its worker: a batch for each chain whose stored cursor is behind.
+    async fn follow_chains(&mut self) -> anyhow::Result<Duration> {
+        let (mut wait, mut failure) = (POLL, None);
+        for chain in self.ledger().chains(Self::NAME).await? {
+            if chain.cursor.seq < chain.length {
+                match self.apply_batch(&chain).await {
+                    Ok(true) => wait = Duration::ZERO,
+                    Ok(false) => {}
+                    Err(error) => failure = Some(error),
+                }
+            }
+        }
+        // A failure slows the worker down, so it is reported only when no other chain can go on.
+        failure.filter(|_| !wait.is_zero()).map_or(Ok(wait), Err)
+    }
+}
+
 /// The worker that feeds a [`Projection`] from every chain of a store.
 pub struct Projector<P> {
     store: Arc<dyn LedgerStore>,
@@ -48,8 +78,17 @@ impl<P: Projection> Projector<P> {
         }
         Ok(())
     }
+}
 
-    async fn apply_batch(&mut self, Chain { tenant, cursor, .. }: &Chain) -> anyhow::Result<()> {
+#[async_trait]
+impl<P: Projection> BatchProjection for Projector<P> {
+    const NAME: &'static str = P::NAME;
+
+    fn ledger(&self) -> &dyn LedgerStore {
+        &*self.store
+    }
+
+    async fn apply_batch(&mut self, Chain { tenant, cursor, .. }: &Chain) -> anyhow::Result<bool> {
         let page = self.store.page(tenant, cursor.seq, PAGE).await?;
         let mut seq = cursor.seq;
         for (entry, next) in page.entries.iter().zip(cursor.seq + 1..) {
@@ -68,23 +107,13 @@ impl<P: Projection> Projector<P> {
         self.store
             .move_cursor(tenant, P::NAME, cursor, &Cursor { seq, ..Cursor::default() })
             .await?;
-        Ok(())
+        Ok(true)
     }
 }
 
 #[async_trait]
 impl<P: Projection> Worker for Projector<P> {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        let (mut wait, mut failure) = (POLL, None);
-        for chain in self.store.chains(P::NAME).await? {
-            if chain.cursor.seq < chain.length {
-                match self.apply_batch(&chain).await {
-                    Ok(()) => wait = Duration::ZERO,
-                    Err(error) => failure = Some(error),
-                }
-            }
-        }
-        // A failure slows the worker down, so it is reported only when no other chain can go on.
-        failure.filter(|_| !wait.is_zero()).map_or(Ok(wait), Err)
+        self.follow_chains().await
     }
 }
