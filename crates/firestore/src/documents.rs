@@ -52,8 +52,8 @@ impl Store for Firestore {
         }
         let shape =
             if is_descending { &shapes::DOCUMENTS_FALLING } else { &shapes::DOCUMENTS_RISING };
-        let query = shape.of(tenant, []).bound(Bound::From, Some(&from));
-        let found = self.client.query(&query.bound(Bound::Below, Some(&below)), limit).await?;
+        let query = shape.of(tenant, []).bound(Bound::GreaterThanOrEqual, Some(&from));
+        let found = self.client.query(&query.bound(Bound::LessThan, Some(&below)), limit).await?;
         found.iter().map(document).collect()
     }
 
@@ -78,7 +78,7 @@ impl Firestore {
             return Ok(());
         }
         self.swept_at.lock().insert(tenant.clone(), now);
-        let query = shapes::DOCUMENTS_BY_EXPIRY.of(tenant, []).bound(Bound::Below, Some(&now));
+        let query = shapes::DOCUMENTS_BY_EXPIRY.of(tenant, []).bound(Bound::LessThan, Some(&now));
         let expired = self.client.query(&query, SWEPT_AT_ONCE).await?;
         let delete = |it: &Snapshot| Write::delete(&it.path).if_still(Some(it));
         self.client.commit(&expired.iter().map(delete).collect::<Vec<_>>()).await

@@ -29,7 +29,8 @@ impl Journal for Firestore {
     async fn queues(&self) -> Result<Vec<Tenant>, DbError> {
         let mut tenants = Vec::new();
         loop {
-            let next = shapes::MESSAGES_BY_TENANT.with([]).bound(Bound::Above, tenants.last());
+            let next =
+                shapes::MESSAGES_BY_TENANT.with([]).bound(Bound::GreaterThan, tenants.last());
             match self.client.query(&next, 1).await?.pop() {
                 Some(found) => tenants.push(found.fields.get("tenant")?),
                 None => return Ok(tenants),
@@ -43,7 +44,8 @@ impl Journal for Firestore {
         after: Option<Id>,
         limit: u32,
     ) -> Result<Vec<Queued>, DbError> {
-        let query = shapes::MESSAGES_OF.with([tenant.encode()]).bound(Bound::Above, after.as_ref());
+        let query =
+            shapes::MESSAGES_OF.with([tenant.encode()]).bound(Bound::GreaterThan, after.as_ref());
         let found = self.client.query(&query, limit).await?;
         found.iter().map(|found| outbox::read(found).map(Queued::from)).collect()
     }

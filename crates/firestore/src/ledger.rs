@@ -40,8 +40,8 @@ impl LedgerStore for Firestore {
     async fn page(&self, tenant: &Tenant, after: u64, limit: u32) -> Result<Page, DbError> {
         let mut tip = self.tip_of(tenant).await?;
         let entries = shapes::ENTRIES_RISING.of(tenant, []);
-        let strays = entries.clone().bound(Bound::Below, Some(&1u64));
-        let entries = entries.bound(Bound::Above, Some(&after.min(MAX_SEQ)));
+        let strays = entries.clone().bound(Bound::LessThan, Some(&1u64));
+        let entries = entries.bound(Bound::GreaterThan, Some(&after.min(MAX_SEQ)));
         let (mut stored, strays) = tokio::try_join!(
             self.client.query(&entries, limit),
             self.client.query(&strays, u32::from(after == 0 && limit > 0)),
@@ -116,7 +116,7 @@ impl Firestore {
             Some(subject) if subject.len() > MAX_INDEXED_BYTES => return Ok(Vec::new()),
             Some(subject) => shapes::ENTRIES_ABOUT.of(tenant, [subject.to_owned().encode()]),
         };
-        let query = query.bound(Bound::Below, before.map(|seq| seq.min(MAX_SEQ)).as_ref());
+        let query = query.bound(Bound::LessThan, before.map(|seq| seq.min(MAX_SEQ)).as_ref());
         self.client.query(&query, limit).await?.iter().map(read).collect()
     }
 }

@@ -46,7 +46,7 @@ impl OutboxStore for Firestore {
 
     async fn purge(&self, cutoff: Timestamp) -> Result<(), DbError> {
         let failed = shapes::MESSAGES_BY_EXPIRY.with([State::Failed.encode()]);
-        let failed = failed.bound(Bound::Below, Some(&cutoff));
+        let failed = failed.bound(Bound::LessThan, Some(&cutoff));
         let plan = || async {
             let found = self.client.query(&failed, PURGED_AT_ONCE).await?;
             let writes = found.iter().map(|it| Write::delete(&it.path).if_still(Some(it)));
@@ -76,7 +76,7 @@ impl Firestore {
     /// An idle relay makes one query, and a busy one usually does too.
     async fn longest_due(&self, claim: &Claim<'_>) -> Result<Option<(Message, Snapshot)>, DbError> {
         let first = async |query: Query| {
-            let query = query.bound(Bound::Through, Some(&claim.now));
+            let query = query.bound(Bound::LessThanOrEqual, Some(&claim.now));
             self.client.query(&query, 1).await?.pop().map(with_message).transpose()
         };
         let Some((oldest, found)) = first(shapes::MESSAGES_DUE.with([])).await? else {

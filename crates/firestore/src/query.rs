@@ -5,13 +5,14 @@ use serde_json::{Value, json};
 use crate::fields::Field;
 use crate::shapes::Shape;
 
-/// How a bound relates to the values that pass it.
-#[derive(Clone, Copy)]
+/// A comparison, under Firestore's name for it.
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub(crate) enum Bound {
-    Above,
-    From,
-    Below,
-    Through,
+    GreaterThan,
+    GreaterThanOrEqual,
+    LessThan,
+    LessThanOrEqual,
 }
 
 #[derive(Clone)]
@@ -32,13 +33,7 @@ impl Query {
     /// Bounds the field that it is ordered by. `None` leaves it open.
     pub(crate) fn bound(mut self, bound: Bound, value: Option<&impl Field>) -> Self {
         let (field, _) = self.shape.order.expect("only an ordered shape is bounded");
-        let operator = match bound {
-            Bound::Above => "GREATER_THAN",
-            Bound::From => "GREATER_THAN_OR_EQUAL",
-            Bound::Below => "LESS_THAN",
-            Bound::Through => "LESS_THAN_OR_EQUAL",
-        };
-        self.filters.extend(value.map(|value| filter(field, operator, value.encode())));
+        self.filters.extend(value.map(|value| filter(field, bound.into(), value.encode())));
         self
     }
 

@@ -49,7 +49,8 @@ impl Verbatim for Firestore {
         limit: u32,
     ) -> Result<Vec<Filed>, DbError> {
         let after = after.map(|(kind, key)| documents::bound(kind, key));
-        let query = shapes::DOCUMENTS_RISING.of(tenant, []).bound(Bound::Above, after.as_ref());
+        let query =
+            shapes::DOCUMENTS_RISING.of(tenant, []).bound(Bound::GreaterThan, after.as_ref());
         self.client.query(&query, limit).await?.iter().map(documents::filed).collect()
     }
 
@@ -59,7 +60,7 @@ impl Verbatim for Firestore {
     }
 
     async fn messages(&self, after: Option<Id>, limit: u32) -> Result<Vec<Message>, DbError> {
-        let query = shapes::MESSAGES_BY_ID.with([]).bound(Bound::Above, after.as_ref());
+        let query = shapes::MESSAGES_BY_ID.with([]).bound(Bound::GreaterThan, after.as_ref());
         self.client.query(&query, limit).await?.iter().map(outbox::read).collect()
     }
 

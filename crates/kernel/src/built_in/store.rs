@@ -12,6 +12,9 @@ use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
 use super::backup;
 
+const MOVE: &str = "move";
+const SEE_MANUAL: &str = "See the manual's page on moving to another store.";
+
 pub(crate) struct Store;
 
 /// Back up the database, mark it as restored, or move it to another store
@@ -41,32 +44,30 @@ impl App for Store {
     }
 
     async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
-        let (subject, remedy) = ("move", "See the manual's page on moving to another store.");
-        let found = async {
-            refuse_if_moving(&context).await?;
-            let Some(stores) = Stores::of(&context) else { return Ok(None) };
-            stores.ensure_open().await?;
-            let Stores::Dual(dual) = stores else { return Ok(None) };
-            let mut reasons = dual.reading().await?.reasons;
-            let parted = dual.check_chains().await.err();
-            reasons.extend(parted.map(|why| format!("the mirror cannot follow: {why:#}")));
-            let key = context.document_stores().map_or("", |it| it.keys.mirror_url.name);
-            let role = if dual.has_switched().await? { "leads" } else { "follows" };
-            anyhow::Ok(Some((reasons, format!("{key} {role}."))))
-        };
-        vec![match found.await {
-            Ok(None) => return Vec::new(),
-            Ok(Some((reasons, _))) if !reasons.is_empty() => {
-                Check::warn(subject, reasons.join("; "), remedy)
-            }
-            Ok(Some((_, role))) => Check::pass(subject, role),
-            Err(why) => Check::fail(subject, format!("{why:#}"), remedy),
-        }]
+        let failed = |why| Some(Check::fail(MOVE, format!("{why:#}"), SEE_MANUAL));
+        check_move(&context).await.unwrap_or_else(failed).into_iter().collect()
     }
 
     fn commands(&self) -> Vec<Command<DatabaseUrl>> {
         vec![Command::new(Self::NAME, run).inspecting(&["backup", "restored"])]
     }
+}
+
+/// `None` if no move is under way.
+async fn check_move(context: &Context) -> anyhow::Result<Option<Check>> {
+    refuse_if_moving(context).await?;
+    let Some((stores, open)) = Stores::of(context).zip(context.document_stores()) else {
+        return Ok(None);
+    };
+    let Stores::Dual(dual) = stores else { return stores.ensure_open().await.map(|()| None) };
+    let mut reasons = dual.reading().await?.reasons;
+    let diverged = dual.check_chains().await.err();
+    reasons.extend(diverged.map(|why| format!("the mirror cannot follow: {why:#}")));
+    let role = if dual.has_switched().await? { "leads" } else { "follows" };
+    Ok(Some(match reasons.is_empty() {
+        true => Check::pass(MOVE, format!("{} {role}.", open.keys.mirror_url.name)),
+        false => Check::warn(MOVE, reasons.join("; "), SEE_MANUAL),
+    }))
 }
 
 async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
