@@ -90,14 +90,17 @@ async fn a_backup_says_that_the_accounts_have_moved_on() {
 }
 
 #[tokio::test]
-async fn prod_shares_its_accounts_with_no_other_environment() {
+async fn doctor_warns_if_prod_shares_its_accounts_with_another_environment() {
     let (site, folder) = (Site::new(TestDatabase::sqlite()).await, tempfile::tempdir().unwrap());
     let folder = folder.path().display();
     for name in ["prod", "stage"] {
         let text = format!("APP_ENV={name}\n{STORE_URL}=sqlite://{folder}/accounts.db\n");
         fs::write(format!("{folder}/{name}.env"), text).unwrap();
     }
-    let line = format!("ledger verify --env-file {folder}/prod.env");
-    let refusal = outcome(&mut command(&site, &line)).await.unwrap_err();
-    assert!(refusal.contains("ACCOUNTS_STORE_URL: is the database of"), "{refusal}");
+    let line = format!("doctor --json --env-file {folder}/prod.env");
+    let report = command(&site, &line).output().await.unwrap().stdout;
+    let report: Vec<serde_json::Value> = serde_json::from_slice(&report).unwrap();
+    let check = report.iter().find(|check| check["check"] == STORE_URL).unwrap();
+    assert_eq!(check["result"], "warning");
+    assert_eq!(check["finding"], format!("It is the database of {folder}/stage.env too."));
 }
