@@ -1,4 +1,4 @@
-# Prometheus rules for a scrape job named `gangway`. docs/runbook.md says what to do about each.
+# Prometheus rules for a scrape job named `gangway`. docs/operate/runbook.md says what to do about each.
 groups:
   - name: gangway
     rules:

@@ -46,7 +46,7 @@ async fn the_example_env_file_serves_once_its_blanks_are_filled() {
 async fn each_alert_rule_reads_metrics_that_are_served_and_is_in_the_runbook() {
     let rules = include_str!("../../../../deploy/alerts.yml");
     for alert in rules.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
-        assert!(include_str!("../../../../docs/runbook.md").contains(alert), "{alert}");
+        assert!(include_str!("../../../../docs/operate/runbook.md").contains(alert), "{alert}");
     }
     let words = rules.split(|it: char| !it.is_ascii_lowercase() && it != '_');
     let metrics: Vec<_> =

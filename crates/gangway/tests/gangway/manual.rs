@@ -11,8 +11,8 @@ async fn the_page_of_settings_is_what_the_declarations_give() {
     let printed = outcome(&mut gangway(&["manual", "settings"])).await.unwrap();
     assert!(printed.contains("| `PORT` | `4000` |") && printed.contains("\n## Market\n"));
     assert!(
-        printed == include_str!("../../../../docs/configuration.md"),
-        "run `cargo run -- manual settings > docs/configuration.md`"
+        printed == include_str!("../../../../docs/look-up/configuration.md"),
+        "run `cargo run -- manual settings > docs/look-up/configuration.md`"
     );
 }
 

@@ -12,7 +12,7 @@ use gangway_kernel::project::{Visitor, eventually};
 use self::workshop::{Project, Workshop};
 use crate::support::{Port, Process, client, outcome};
 
-const TUTORIAL: &str = include_str!("../../../../docs/tutorial.md");
+const TUTORIAL: &str = include_str!("../../../../docs/build/tutorial.md");
 const DESCRIBED: &str = "A kernel that has been changed";
 
 /// One story, since each commit of the kernel has to be compiled.

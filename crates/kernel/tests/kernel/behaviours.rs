@@ -33,7 +33,7 @@ fn is_test(path: &str) -> bool {
 
 #[test]
 fn every_module_and_test_in_the_tables_exists() {
-    let behaviours = rows("docs/kernel.md", "| Behaviour | Module | Test |");
+    let behaviours = rows("docs/build/apps.md", "| Behaviour | Module | Test |");
     let rows = [behaviours, rows("ARCHITECTURE.md", "| Invariant | Enforced in | Test |")].concat();
     let modules = rows.iter().flat_map(|row| paths(cell(row, 2))).filter(|it| read(it).is_none());
     let tests = rows.iter().flat_map(|row| paths(cell(row, 1))).filter(|it| !is_test(it));
@@ -43,7 +43,7 @@ fn every_module_and_test_in_the_tables_exists() {
 
 #[test]
 fn every_limit_names_a_test_that_exists() {
-    let mut limits = rows("docs/limits.md", "| Limit | Value | Setting | Past it | Test |");
+    let mut limits = rows("docs/look-up/limits.md", "| Limit | Value | Setting | Past it | Test |");
     limits.retain(|row| !row.starts_with("| **"));
     limits.retain(|row| paths(cell(row, 1)).next().is_none() || !paths(cell(row, 1)).all(is_test));
     assert_eq!(limits, [""; 0], "these have no test");
