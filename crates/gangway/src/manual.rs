@@ -14,8 +14,9 @@ const PREFACE: &str = "\
 
 Settings come from the file that `--env-file` or else `BLURT_ENV_FILE` names, and from the \
 environment, which wins. An empty value counts as unset. All are checked before anything opens, and \
-an app that is off needs none. [Operations](operations.md) has `init`, which writes such a file, \
-and `doctor`, which checks one. [Firestore](firestore.md) adds a few in a build that has it.
+an app that is off needs none. `gangway init` writes [such a file](service.md#env-files), and \
+`gangway doctor` checks one. A build with [Firestore](../operate/firestore.md) has a few more \
+settings.
 ";
 
 /// Print the settings' reference or a shell's completions, or write the man pages

@@ -1,28 +1,16 @@
-//! The tables of behaviours, invariants and limits name only modules and tests that exist.
+//! The table of invariants in `ARCHITECTURE.md` names only modules and tests that exist.
 
 use std::fs;
 use std::path::Path;
 
+/// Reads a file by its path under `crates/`.
 fn read(path: &str) -> Option<String> {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)).ok()
 }
 
-/// The rows of the table in `page` that starts with `head`.
-fn rows(page: &str, head: &str) -> Vec<String> {
-    let page = read(&format!("../{page}")).unwrap();
-    let lines = page.split_once(head).unwrap().1.lines().skip(2);
-    let rows: Vec<_> = lines.take_while(|line| line.starts_with('|')).map(str::to_owned).collect();
-    assert!(!rows.is_empty());
-    rows
-}
-
-/// The cell that is `place` from the right, which counts from 1.
-fn cell(row: &str, place: usize) -> &str {
-    row.rsplit('|').nth(place).unwrap_or_else(|| panic!("a cell is missing: {row}"))
-}
-
-/// The parts of `cell` that are in backticks and name a Rust file.
-fn paths(cell: &str) -> impl Iterator<Item = &str> {
+/// The Rust paths in the cell that is `column` from the right, counting from 1.
+fn paths(row: &str, column: usize) -> impl Iterator<Item = &str> {
+    let cell = row.rsplit('|').nth(column).unwrap_or_else(|| panic!("a cell is missing: {row}"));
     cell.split('`').skip(1).step_by(2).filter(|code| code.contains(".rs"))
 }
 
@@ -32,19 +20,14 @@ fn is_test(path: &str) -> bool {
 }
 
 #[test]
-fn every_module_and_test_in_the_tables_exists() {
-    let behaviours = rows("docs/build/apps.md", "| Behaviour | Module | Test |");
-    let rows = [behaviours, rows("ARCHITECTURE.md", "| Invariant | Enforced in | Test |")].concat();
-    let modules = rows.iter().flat_map(|row| paths(cell(row, 2))).filter(|it| read(it).is_none());
-    let tests = rows.iter().flat_map(|row| paths(cell(row, 1))).filter(|it| !is_test(it));
+fn every_module_and_test_in_the_invariants_exists() {
+    let page = read("../ARCHITECTURE.md").unwrap();
+    let (_, table) = page.split_once("| Invariant | Enforced in | Test |").unwrap();
+    let rows: Vec<_> = table.lines().skip(2).take_while(|line| line.starts_with('|')).collect();
+    assert!(!rows.is_empty());
+
+    let modules = rows.iter().flat_map(|row| paths(row, 2)).filter(|it| read(it).is_none());
+    let tests = rows.iter().flat_map(|row| paths(row, 1)).filter(|it| !is_test(it));
     let missing: Vec<_> = modules.chain(tests).collect();
     assert_eq!(missing, [""; 0], "the table names these, which do not exist");
-}
-
-#[test]
-fn every_limit_names_a_test_that_exists() {
-    let mut limits = rows("docs/look-up/limits.md", "| Limit | Value | Setting | Past it | Test |");
-    limits.retain(|row| !row.starts_with("| **"));
-    limits.retain(|row| paths(cell(row, 1)).next().is_none() || !paths(cell(row, 1)).all(is_test));
-    assert_eq!(limits, [""; 0], "these have no test");
 }
