@@ -23,7 +23,7 @@ settings! {
     RPC_QUORUM: usize, in 1..=32;
     /// The chain's id, if it is not Blurt's mainnet.
     BLURT_CHAIN_ID: ChainId;
-    /// How long a node has to answer: 5000, or 20000 through a proxy.
+    /// How long a node has to answer: 5000, or 15000 through a proxy.
     RPC_TIMEOUT_MS: u64, in 1..=600_000;
     /// The most requests to each node. 0 lifts the cap.
     RPC_MAX_REQUESTS_PER_SEC: u32 = 10, in 0..=100_000;
@@ -194,7 +194,7 @@ pub struct HttpSettings {
 impl HttpSettings {
     pub fn read(config: &mut Config) -> Self {
         let proxy = SOCKS_PROXY.read(config);
-        let usual_timeout = if proxy.is_some() { 20_000 } else { 5_000 };
+        let usual_timeout = if proxy.is_some() { 15_000 } else { 5_000 };
         let our_name = concat!("Gangway/", env!("CARGO_PKG_VERSION"));
         Self {
             timeout: Duration::from_millis(RPC_TIMEOUT_MS.read(config).unwrap_or(usual_timeout)),
