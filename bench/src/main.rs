@@ -1,5 +1,5 @@
 //! Measures the release binary from outside, as processes on loopback, each job beside its baseline.
-//! `docs/performance.md` has the method and the figures.
+//! `docs/judge/performance.md` has the method and the figures.
 
 mod report;
 mod rig;

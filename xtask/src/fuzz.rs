@@ -15,7 +15,7 @@ const MAX_INPUT_SECONDS: u32 = 10;
 pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
     let seconds: NonZeroU32 = seconds.parse().context("--seconds takes a number above zero")?;
     let is_name = !target.is_empty() && target.bytes().all(|byte| byte.is_ascii_lowercase());
-    ensure!(is_name, "`{target}` is no target's name: docs/fuzzing.md lists them");
+    ensure!(is_name, "`{target}` is no target's name: see docs/judge/reliability.md");
 
     let mut build = command(env!("CARGO"), &["build", "--workspace", "--example", "fuzz"]);
     build.args(["--features", "gangway-fuzz/libfuzzer", "--target-dir", "target"]);

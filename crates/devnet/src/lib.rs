@@ -26,6 +26,8 @@
 //! assert!(matches!(node.handle(format!("[{call}]").as_bytes()), Reply::Http { status: 406, .. }));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+#![doc = include_str!("../guide.md")]
 
 mod chain;
 mod devnet;

@@ -71,7 +71,7 @@ pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
 /// A database that cannot be read is another check's finding.
 async fn restored(context: &Context) -> Option<Check> {
     let is_restored = restore::is_catching_up(&mut context.db.read().await.ok()?).await.ok()?;
-    let remedy = "Let `serve` run for about five minutes, then see docs/cases.md.";
+    let remedy = "Let `serve` run for about five minutes, then see docs/operate/cases.md.";
     is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }
 

@@ -44,7 +44,7 @@ impl App for Store {
     }
 
     async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
-        let (subject, remedy) = ("move", "See docs/moving.md.");
+        let (subject, remedy) = ("move", "See docs/operate/moving.md.");
         let found = async {
             refuse_if_moving(&context).await?;
             let Some(stores) = Stores::of(&context) else { return Ok(None) };

@@ -51,7 +51,8 @@
 //!     }
 //! }
 //! ```
-
+//!
+#![doc = include_str!("../guide.md")]
 #![warn(missing_docs)]
 
 mod app;

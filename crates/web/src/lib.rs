@@ -66,7 +66,8 @@
 //!     })
 //! }
 //! ```
-
+//!
+#![doc = include_str!("../guide.md")]
 #![warn(missing_docs)]
 
 mod app;

@@ -1,7 +1,7 @@
 //! Join as a black box: the built binary sells accounts on a running chain, and the chain's own
 //! blocks and balances judge it.
 //!
-//! The chain is `gangway devnet`, unless the environment names other nodes. `docs/devnet.md` says
+//! The chain is `gangway devnet`, unless the environment names other nodes. `CONTRIBUTING.md` says
 //! how. The suite makes its own accounts, so it can run again and again on one chain.
 
 mod node;

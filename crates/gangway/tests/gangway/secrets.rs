@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use crate::support::{gangway, outcome};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+pub(crate) const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 /// How the keys of Stripe, Plunk, AWS, Google, GitHub, GitLab and npm start.
 const PREFIXES: [&str; 9] =
@@ -19,7 +19,7 @@ const PREFIXES: [&str; 9] =
 const LEAST_LENGTH: usize = 20;
 
 /// Each file that git holds, or would if it were added, with its text.
-async fn files() -> Vec<(String, String)> {
+pub(crate) async fn files() -> Vec<(String, String)> {
     let list = ["ls-files", "--cached", "--others", "--exclude-standard"];
     let names = outcome(Command::new("git").args(list).current_dir(ROOT)).await.unwrap();
     let read = |name: &str| {

@@ -41,7 +41,7 @@ pub struct HttpConfig {
 }
 
 impl HttpConfig {
-    /// Reads every setting in `docs/configuration.md`.
+    /// Reads every setting in `docs/look-up/configuration.md`.
     pub fn read(config: &mut Config) -> Option<Self> {
         let host = config.optional_with("HOST", |text| {
             let is_valid = text.parse::<IpAddr>().is_ok() || is_host_name(text);
