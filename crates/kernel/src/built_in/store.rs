@@ -13,7 +13,7 @@ use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 use super::backup;
 
 const MOVE: &str = "move";
-const SEE_MANUAL: &str = "See the manual's page on moving to another store.";
+const SEE_MANUAL: &str = "See docs/operate/moving.md.";
 
 pub(crate) struct Store;
 
