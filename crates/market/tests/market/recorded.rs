@@ -9,6 +9,12 @@ use serde_json::{Value, json};
 
 use crate::index::Index;
 
+/// What 0.1.0 prints for the corpus after a sweep. Operators compare digests across releases, so
+/// this may change only together with `HANDLERS_VERSION`.
+const DIGEST_IN_0_1_0: &str = "1be62330622b50cf98a7538eae70963ea2c058975127f57f84775043f86a991b";
+const SETTINGS_HASH_IN_0_1_0: &str =
+    "f348666a16695f9fa3ed8a707904b659c773551dd35c5b97972851e9de1b9010";
+
 fn picked(line: &Value, keys: &[&str]) -> Value {
     keys.iter().map(|key| line[key].clone()).collect()
 }
@@ -57,6 +63,13 @@ test_on_both_databases! {
             assert_eq!(live.status().indexed_block, block);
         }
         assert_eq!(live.digest().await, at_once.digest().await);
+    }
+
+    async fn the_digest_is_the_one_that_the_first_release_gives(store: TestDatabase) {
+        let index = Index::of_corpus(&store, &Replay::morphit()).await;
+        index.indexer.force_sweep().await.unwrap();
+        let found = index.digest().await;
+        assert_eq!([found.digest, found.settings], [DIGEST_IN_0_1_0, SETTINGS_HASH_IN_0_1_0]);
     }
 
     async fn the_windowed_flags_wait_for_a_sweep(store: TestDatabase) {
