@@ -10,9 +10,10 @@ use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::cursor::Cursor;
-use crate::watch::{CursorWatch, HeadWatch};
-use crate::{Feed, Indexer, MIGRATIONS, Settings, commands, settings, site};
+use crate::features::state as site;
+use crate::indexer::watch::{CursorWatch, HeadWatch};
+use crate::log::cursor::Cursor;
+use crate::{Feed, Indexer, MIGRATIONS, Settings, cli as commands, settings};
 
 /// The marketplace indexer.
 #[derive(Debug, Default)]

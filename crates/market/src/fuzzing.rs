@@ -3,5 +3,5 @@
 mod cursors;
 mod payloads;
 
-pub use cursors::cursors;
-pub use payloads::payloads;
+pub use self::cursors::cursors;
+pub use self::payloads::payloads;

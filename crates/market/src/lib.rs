@@ -7,43 +7,23 @@
 //! The tables depend on the log and the settings alone: not on the clock, the nodes, or how the
 //! blocks were batched. So two instances with the same settings reach the same state.
 
-mod api;
 mod app;
-mod archive;
-mod book;
-mod commands;
-mod console;
-mod cursor;
-mod digest;
-mod event;
-mod feed;
+mod cli;
+mod features;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
-mod health;
-mod ingest;
-mod json;
+mod indexer;
 mod log;
-mod mirror;
-mod ops;
-mod page;
-mod probes;
-mod queries;
-mod rebuild;
-mod reputation;
+mod protocol;
 mod settings;
-mod site;
-mod streams;
-mod sweep;
-mod tables;
-mod text;
-mod watch;
-mod wire;
+mod web;
+
+use gangway_core::db::Migrations;
 
 pub use app::Market;
-pub use digest::Digest;
-pub use feed::{Feed, Status};
-use gangway_core::db::Migrations;
-pub use ingest::Indexer;
+pub use indexer::digest::Digest;
+pub use indexer::ingest::Indexer;
+pub use log::feed::{Feed, Status};
 pub use settings::Settings;
 
 pub const MIGRATIONS: Migrations = Migrations::new(

@@ -1,11 +1,16 @@
 //! The event log's table.
 
+pub(crate) mod cursor;
+pub(crate) mod entry;
+pub(crate) mod envelope;
+pub(crate) mod feed;
+
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
 use gangway_core::{sql, values};
 use gangway_graphene::ChainTime;
 
-use crate::event::{Entry, Event, Mark, Place};
-use crate::ops::Checked;
+use self::entry::{Entry, Event, Mark, Place};
+use crate::features::op::Checked;
 
 /// What became of an entry: `None` unless it is an op that has a handler.
 pub(crate) type Verdict = Option<Checked<()>>;

@@ -1,5 +1,7 @@
 //! Market's configuration.
 
+pub(crate) mod site;
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -9,7 +11,7 @@ use gangway_graphene::{AccountName, PublicKey};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::site::SiteSettings;
+use crate::features::state::SiteSettings;
 
 const OFFICIAL_KEY: &str = "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
 const POLL: &str = "HEAD_POLL_INTERVAL_MS";

@@ -7,10 +7,10 @@ use gangway_web::{Error, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::api::params::{Filters, Paging, Params, Sorting};
-use crate::book::Cursor;
-use crate::queries::orders::Place;
-use crate::queries::{Moment, Page};
+use crate::features::orders::book::Cursor;
+use crate::features::orders::history::Place;
+use crate::protocol::query::{Filters, Paging, Params, Sorting};
+use crate::protocol::rows::{Moment, Page};
 
 /// Takes the bytes as a query string, and as the JSON inside a cursor.
 pub fn cursors(bytes: &[u8]) {

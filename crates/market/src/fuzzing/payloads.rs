@@ -7,10 +7,10 @@ use gangway_core::config::{Config, Env};
 use serde_json::Value;
 
 use crate::Settings;
-use crate::json::Document;
-use crate::ops::profile::{Metadata, Profile};
-use crate::ops::release::Treasury;
-use crate::ops::{Checked, Handler, Op, Sent};
+use crate::features::op::{Checked, Handler, Op, Sent};
+use crate::features::profiles::update::{Metadata, Profile};
+use crate::features::releases::release::Treasury;
+use crate::protocol::json::Document;
 use crate::settings::Rules;
 
 /// 2026-11-01.

@@ -1,0 +1,106 @@
+//! `gangway market …`. Each works beside a running service, and none asks a node.
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use gangway_core::db::Database;
+use gangway_web::{Context, Output};
+use serde_json::json;
+
+use crate::indexer::export as archive;
+use crate::indexer::export::Moved;
+use crate::indexer::rebuild::{Rebuilt, rebuild};
+use crate::log::{self, Logged};
+use crate::{Digest, Settings};
+
+/// Inspect, rebuild and move the marketplace's index
+#[derive(clap::Parser)]
+pub(crate) enum Arguments {
+    /// Derive the tables again from the log, while reads go on
+    Rebuild,
+    /// Write the log to one compressed, checksummed file
+    Export {
+        /// The file to write
+        file: PathBuf,
+    },
+    /// Take the log from an exported file, and derive the tables
+    Import {
+        /// A file that `market export` wrote
+        file: PathBuf,
+    },
+    /// Print each op's verdict as a line of JSON, in chain order
+    Ops {
+        /// Only the rejected ones
+        #[arg(long)]
+        rejected: bool,
+        /// Only those that have no handler, and so no verdict
+        #[arg(long, conflicts_with = "rejected")]
+        unhandled: bool,
+        #[command(flatten)]
+        _always_json: Output,
+    },
+    /// Print one hash of the derived state as JSON, to compare with another operator's
+    Digest(Output),
+}
+
+pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Context) -> Result<()> {
+    let db = &context.db;
+    match arguments {
+        Arguments::Rebuild => {
+            let mut tx = db.write().await?;
+            let Rebuilt { cursor, ops, changed } = rebuild(db, &mut tx, &settings).await?;
+            tx.commit().await?;
+            let block = cursor.block();
+            println!("Rebuilt from {ops} ops through block {block}; {changed} verdicts changed.");
+        }
+        Arguments::Export { file } => {
+            let moved = archive::export(db, &settings, &file).await;
+            let Moved { entries, block } =
+                moved.context(format!("cannot export to {}", file.display()))?;
+            println!("Exported {entries} entries through block {block} to {}.", file.display());
+        }
+        Arguments::Import { file } => {
+            let moved = archive::import(db, &settings, &file).await;
+            let Moved { entries, block } =
+                moved.context(format!("cannot import {}", file.display()))?;
+            println!("Imported {entries} entries through block {block}.");
+        }
+        Arguments::Ops { rejected, unhandled, .. } => {
+            let is_wanted = |it: &Logged| {
+                it.status.is_none() == unhandled && (!rejected || it.reason.is_some())
+            };
+            match print_ops(db, is_wanted).await {
+                // As when piped into `head`.
+                Err(error)
+                    if error.downcast_ref().map(std::io::Error::kind)
+                        == Some(ErrorKind::BrokenPipe) => {}
+                outcome => outcome?,
+            }
+        }
+        Arguments::Digest(_) => println!("{}", json!(Digest::of(db, &settings).await?)),
+    }
+    Ok(())
+}
+
+async fn print_ops(db: &Database, is_wanted: impl Fn(&Logged) -> bool) -> Result<()> {
+    let mut out = BufWriter::new(std::io::stdout());
+    log::for_each(&mut db.read().await?, |logged| {
+        let Some(op) = logged.entry.op().filter(|_| is_wanted(&logged)) else { return Ok(()) };
+        let place = logged.entry.place;
+        let line = json!({
+            "block_num": place.block,
+            "trx_in_block": place.trx,
+            "op_in_trx": place.op,
+            "trx_id": op.trx_id,
+            "op_id": op.id,
+            "signer": op.signer().unwrap_or(op.posting.first().map_or("", String::as_str)),
+            "status": logged.status,
+            "reason": logged.reason,
+            "mark": op.mark,
+        });
+        Ok(writeln!(out, "{line}")?)
+    })
+    .await?;
+    Ok(out.flush()?)
+}

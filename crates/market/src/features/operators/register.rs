@@ -1,0 +1,108 @@
+//! `morphit_operator_register_v1`: names an operator, and lists their instance in the directory.
+
+use std::net::Ipv4Addr;
+
+use url::{Host, Url};
+
+use crate::features::op::{Checked, Sent, require};
+use crate::features::profiles::{reserved, update as profile};
+use crate::protocol::payload::{Field, Object};
+use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_run, trim, units};
+
+/// Where clouds serve a machine's credentials. The protocol files them under loopback.
+const METADATA_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
+const METADATA_NAME: &str = "metadata.google.internal";
+
+#[derive(Debug)]
+pub(crate) struct Registration {
+    pub tag: String,
+    pub display_name: String,
+    pub contact_url: Option<String>,
+    pub origin: Option<String>,
+}
+
+pub(crate) struct Facts {
+    /// The tag that the signer registered before.
+    pub own_tag: Option<String>,
+    pub is_tag_taken: bool,
+}
+
+pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Registration> {
+    let tag = tag(payload.field("tag"))?;
+    let name = payload.field("display_name");
+    name.require(units(name.string()?) <= 256, "too_long")?;
+    let display_name = profile::display_name(name)?;
+    name.require(!display_name.is_empty(), "too_short")?;
+    let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
+    let origin = origin(payload.field("origin"))?;
+    let is_allowed = reserved::allows_operator_name(&display_name, sent.signer);
+    name.require(is_allowed, "impersonates_reserved")?;
+    Ok(Registration { tag, display_name, contact_url, origin })
+}
+
+fn tag(field: Field<'_>) -> Checked<String> {
+    let tag = field.string()?;
+    field.require(!tag.is_empty(), "too_short")?;
+    field.require(units(tag) <= 64, "too_long")?;
+    let is_plain = is_run(tag, .., |c| is_lower_alphanumeric(c) || "._-".contains(c));
+    field.require(is_plain, "invalid_chars")?;
+    field.require(!reserved::NAMES.contains(&tag), "reserved")?;
+    Ok(tag.to_owned())
+}
+
+fn url(field: Field<'_>, allows_http: fn(&str) -> bool) -> Checked<Option<Url>> {
+    let text = field.optional(Field::string)?.map(trim).filter(|text| !text.is_empty());
+    let Some(text) = text else { return Ok(None) };
+    field.require(units(text) <= 2048, "too_long")?;
+    let url = Url::parse(text).map_err(|_| field.fault("not_url"))?;
+    let is_allowed_http = url.scheme() == "http" && url.host_str().is_some_and(allows_http);
+    field.require(url.scheme() == "https" || is_allowed_http, "bad_scheme")?;
+    field.require(url.username().is_empty() && url.password().is_none(), "has_userinfo")?;
+    Ok(Some(url))
+}
+
+fn origin(field: Field<'_>) -> Checked<Option<String>> {
+    let Some(url) = url(field, is_hidden_service)? else { return Ok(None) };
+    field.require(url.path() == "/", "has_path")?;
+    field.require(url.query().is_none_or(str::is_empty), "has_query")?;
+    field.require(url.fragment().is_none_or(str::is_empty), "has_fragment")?;
+    match url.host().and_then(not_public) {
+        Some(why) => Err(field.fault(why)),
+        None => Ok(Some(url.origin().ascii_serialization())),
+    }
+}
+
+/// These networks encrypt by themselves.
+fn is_hidden_service(host: &str) -> bool {
+    host.strip_suffix(".onion").is_some_and(|key| is_run(key, 56..=56, is_base32))
+        || host.ends_with(".i2p")
+        || host.ends_with(".loki")
+}
+
+/// This decides a verdict, and so cannot be tightened. What may be dialled is decided apart.
+fn not_public(host: Host<&str>) -> Option<&'static str> {
+    let is_pseudo =
+        |name: &str| [".local", ".localhost", ".internal"].iter().any(|it| name.ends_with(it));
+    match host {
+        Host::Domain("localhost" | METADATA_NAME) | Host::Ipv4(METADATA_ADDRESS) => {
+            Some("loopback")
+        }
+        Host::Ipv4(ip) if ip.is_loopback() || ip.is_unspecified() => Some("loopback"),
+        Host::Ipv6(ip) if ip.is_loopback() || ip.is_unspecified() => Some("loopback"),
+        Host::Ipv4(ip) if ip.is_private() => Some("private"),
+        Host::Ipv6(ip) if ip.is_unique_local() => Some("private"),
+        Host::Ipv4(ip) if ip.is_link_local() => Some("link_local"),
+        Host::Ipv6(ip) if ip.segments()[0] == 0xfe80 => Some("link_local"),
+        Host::Domain(name) if name == "broadcasthost" || is_pseudo(name) => Some("pseudo_tld"),
+        _ => None,
+    }
+}
+
+impl Registration {
+    pub(crate) fn decide(&self, facts: &Facts) -> Checked<()> {
+        match &facts.own_tag {
+            Some(tag) => require(*tag == self.tag, "tag_immutable"),
+            None => require(!facts.is_tag_taken, "tag_already_claimed"),
+        }
+    }
+}

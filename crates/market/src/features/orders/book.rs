@@ -1,0 +1,185 @@
+//! The listed orders, in memory, ready to be filtered, ranked and written.
+//!
+//! The tables hold the truth; this is a copy that the [mirror](crate::indexer::updater) keeps, one whole
+//! trader at a time. A page costs about the same however many orders there are:
+//!
+//! - Each order has a slot, and each [term](filter::Term) the set of slots that have it, so
+//!   the candidates for a filter are a few intersections away.
+//! - If they are common, a walk down the [ladder](Ladder) soon meets a page of them. If they are
+//!   rare, there are few to sort. The walk is tried first, for about as long as the sort would take.
+//! - Either way, only the best candidates are read, since each read is likely to miss the cache.
+
+pub(crate) mod changes;
+pub(crate) mod entry;
+mod filter;
+pub(crate) mod load;
+mod ranking;
+mod revision;
+mod slots;
+pub(crate) mod sort_index;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+use gangway_core::Timestamp;
+
+pub(crate) use self::entry::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
+use self::filter::Term;
+pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_method};
+use self::ranking::Place;
+pub(crate) use self::ranking::{Cursor, Sort};
+pub(crate) use self::revision::Revision;
+use self::slots::{Slot, Slots};
+use self::sort_index::Ladder;
+use crate::protocol::rows::Page;
+
+/// Sorting one candidate costs about as much as this many steps of a walk.
+const STEPS_PER_CANDIDATE: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Book {
+    entries: Vec<Option<Entry>>,
+    vacant: Vec<Slot>,
+    slots_by_owner: HashMap<Arc<str>, Vec<Slot>>,
+    /// Keyed by a term's hash. A collision only adds candidates, which are all checked.
+    slots_by_term: HashMap<u64, Slots>,
+    hasher: RandomState,
+    ladders: [Ladder; Sort::ALL.len()],
+}
+
+impl Book {
+    /// Lists the orders of a trader who has none in the book.
+    fn add(&mut self, trader: Trader) {
+        for entry in trader.into_entries() {
+            let slot = self.vacant.pop().unwrap_or_else(|| {
+                self.entries.push(None);
+                self.entries.len() - 1
+            });
+            for term in Term::all_of(&entry) {
+                self.slots_by_term.entry(self.hasher.hash_one(term)).or_default().insert(slot);
+            }
+            for sort in Sort::ALL {
+                self.ladders[sort as usize].insert(Place::of(&entry, sort), slot);
+            }
+            self.slots_by_owner.entry(entry.listing.account.clone()).or_default().push(slot);
+            self.entries[slot] = Some(entry);
+        }
+    }
+
+    /// Takes out every order of `account`.
+    fn remove(&mut self, account: &str) {
+        for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
+            let Some(entry) = self.entries[slot].take() else { continue };
+            for term in Term::all_of(&entry).map(|term| self.hasher.hash_one(term)) {
+                let Some(slots) = self.slots_by_term.get_mut(&term) else { continue };
+                slots.remove(slot);
+                if slots.is_empty() {
+                    self.slots_by_term.remove(&term);
+                }
+            }
+            for sort in Sort::ALL {
+                self.ladders[sort as usize].remove(&Place::of(&entry, sort));
+            }
+            self.vacant.push(slot);
+        }
+    }
+
+    /// The accounts that have an order which has expired. No page shows it, but it takes up room.
+    pub(crate) fn owners_of_expired(&self, now: Timestamp) -> impl Iterator<Item = &str> {
+        let listings = self.entries.iter().flatten().map(|entry| &entry.listing);
+        listings.filter(move |it| it.is_expired(now)).map(|it| &*it.account)
+    }
+
+    pub(crate) fn get(&self, account: &str, permlink: &str) -> Option<&Entry> {
+        self.entries_of(account).find(|it| *it.listing.permlink == *permlink)
+    }
+
+    pub(crate) fn owners(&self) -> impl Iterator<Item = &str> {
+        self.slots_by_owner.keys().map(|account| &**account)
+    }
+
+    /// Every order, the most recently updated first.
+    pub(crate) fn recent(&self) -> impl Iterator<Item = &Entry> {
+        self.ladders[Sort::Recent as usize].walk(None).flatten().filter_map(|&slot| self.at(slot))
+    }
+
+    /// The first `limit` matches that rank after `after`.
+    pub(crate) fn page(
+        &self,
+        filter: &Filter,
+        sort: Sort,
+        after: Option<&Cursor>,
+        limit: usize,
+        now: Timestamp,
+    ) -> Page<&Entry, Cursor> {
+        let (ladder, after) = (&self.ladders[sort as usize], after.map(Cursor::place));
+        let matching = |slot| self.at(slot).filter(|entry| filter.matches(entry, now));
+        let cut = |found| Page::cut(found, limit, |last: &&Entry| Cursor::of(last, sort));
+
+        let Some(candidates) = self.candidates(filter) else {
+            let ranked = ladder.walk(after.as_ref()).flatten().copied();
+            return cut(ranked.filter_map(matching).take(limit + 1).collect());
+        };
+        let (count, mut found) = (candidates.count_ones(..), Vec::new());
+        let mut steps = count * STEPS_PER_CANDIDATE;
+        // Whether that many would meet a page of them, were they spread evenly.
+        if steps.saturating_mul(count) > limit * self.entries.len() {
+            for run in ladder.walk(after.as_ref()) {
+                let met = run.iter().copied().filter(|&slot| candidates.contains(slot));
+                found.extend(met.filter_map(matching).take(limit + 1 - found.len()));
+                steps = steps.saturating_sub(run.len());
+                if found.len() > limit || steps == 0 {
+                    break;
+                }
+            }
+            if found.len() > limit || steps > 0 {
+                return cut(found);
+            }
+            found.clear();
+        }
+
+        let is_ahead = |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
+        for (rank, slot) in ladder.sort(&candidates, after.as_ref()) {
+            // Names break a tie, so all that tie with the page's last order are needed.
+            if found.get(limit).is_some_and(|last| sort.key(last).0 < rank) {
+                break;
+            }
+            found.extend(matching(slot).filter(is_ahead));
+        }
+        found.sort_unstable_by_key(|entry| sort.key(entry));
+        found.truncate(limit + 1);
+        cut(found)
+    }
+
+    /// At least the slots that match, or `None` if the filter narrows nothing.
+    fn candidates(&self, filter: &Filter) -> Option<FixedBitSet> {
+        if let Some(account) = &filter.account {
+            return Some(
+                self.slots_by_owner.get(&**account).into_iter().flatten().copied().collect(),
+            );
+        }
+        let with_any_of = |terms: &Vec<Term>| {
+            let mut found = FixedBitSet::with_capacity(self.entries.len());
+            let sets =
+                terms.iter().filter_map(|it| self.slots_by_term.get(&self.hasher.hash_one(it)));
+            sets.for_each(|slots| slots.add_to(&mut found));
+            found
+        };
+        filter.clauses().iter().map(with_any_of).reduce(|mut all, next| {
+            all.intersect_with(&next);
+            all
+        })
+    }
+
+    fn entries_of(&self, account: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+        self.slots_by_owner.get(account).into_iter().flatten().filter_map(|&slot| self.at(slot))
+    }
+
+    fn at(&self, slot: Slot) -> Option<&Entry> {
+        self.entries[slot].as_ref()
+    }
+}

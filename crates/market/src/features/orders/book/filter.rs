@@ -1,0 +1,144 @@
+//! Which orders a reader wants. [`Filter::matches`] decides; terms only find candidates fast.
+
+use gangway_core::Timestamp;
+use serde::Deserialize;
+
+use super::Entry;
+use crate::features::orders::history::Order;
+use crate::protocol::text::nfc;
+use crate::settings::TICKERS;
+
+/// The highest `min_trades` that can be asked for.
+pub(crate) const MOST_TRADES_ASKED: u32 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Side {
+    Buy,
+    Sell,
+}
+
+/// Every part that is set must hold.
+#[derive(Debug, Default)]
+pub(crate) struct Filter {
+    pub(crate) asset: Option<&'static str>,
+    pub(crate) side: Option<Side>,
+    /// Any of these.
+    pub(crate) fiats: Vec<String>,
+    /// A part of the region, after [`fold_case`].
+    pub(crate) region: Option<String>,
+    /// Any of these, after [`fold_method`].
+    pub(crate) methods: Vec<String>,
+    pub(crate) min_trades: u32,
+    pub(crate) account: Option<String>,
+    pub(crate) permlink: Option<String>,
+}
+
+/// An order as filters see it.
+#[derive(PartialEq)]
+pub(super) struct Traits {
+    /// Its own, those it takes in barter, and those it can be paid in.
+    assets: Box<[&'static str]>,
+    /// What its owner does with the crypto: one who sells goods buys it.
+    side: Side,
+    fiat: Box<str>,
+    region: Box<str>,
+    methods: Box<[Box<str>]>,
+}
+
+/// Something that an order has, and that a filter can ask for.
+#[derive(Hash)]
+pub(super) enum Term<'a> {
+    Asset(&'a str),
+    Side(Side),
+    Fiat(&'a str),
+    Method(&'a str),
+    /// Up to three characters in a row.
+    InRegion(&'a str),
+    TradesAtLeast(u32),
+}
+
+const LONGEST_RUN: usize = 3;
+
+impl Traits {
+    pub(super) fn of(order: &Order) -> Self {
+        let methods: Vec<String> = order.payment_methods.parse().unwrap_or_default();
+        let methods: Box<[Box<str>]> = methods.iter().map(|it| fold_method(it).into()).collect();
+        let accepted: Vec<&str> =
+            order.accepted_assets.as_ref().and_then(|list| list.parse()).unwrap_or_default();
+        let is_paid_in = |ticker: &str| {
+            let mut coins = methods.iter().filter_map(|method| method.strip_prefix("pay_"));
+            coins.any(|coin| coin.eq_ignore_ascii_case(ticker))
+        };
+        let involves = |it: &&str| *it == order.asset || accepted.contains(it) || is_paid_in(it);
+        let is_buyer = (order.side == "buy") != (order.asset == "BARTER");
+        Self {
+            assets: TICKERS.into_iter().filter(involves).collect(),
+            side: if is_buyer { Side::Buy } else { Side::Sell },
+            fiat: order.fiat_currency.as_str().into(),
+            region: fold_case(order.location_region.as_deref().unwrap_or_default()).into(),
+            methods,
+        }
+    }
+}
+
+impl Filter {
+    pub(crate) fn matches(&self, entry: &Entry, now: Timestamp) -> bool {
+        let (listing, traits) = (&entry.listing, &entry.listing.traits);
+        let any_of = |wanted: &[String], has: &[Box<str>]| {
+            wanted.is_empty() || wanted.iter().any(|it| has.iter().any(|had| **had == *it))
+        };
+        !listing.is_expired(now)
+            && self.asset.is_none_or(|asset| traits.assets.contains(&asset))
+            && self.side.is_none_or(|side| side == traits.side)
+            && any_of(&self.fiats, std::slice::from_ref(&traits.fiat))
+            && self.region.as_ref().is_none_or(|part| traits.region.contains(part))
+            && any_of(&self.methods, &traits.methods)
+            && (self.min_trades == 0 || entry.standing().trades >= self.min_trades)
+            && self.account.as_ref().is_none_or(|account| *account == *listing.account)
+            && self.permlink.as_ref().is_none_or(|permlink| *permlink == *listing.permlink)
+    }
+
+    /// A match has at least one term of each of these.
+    pub(super) fn clauses(&self) -> Vec<Vec<Term<'_>>> {
+        let region = self.region.as_deref().unwrap_or_default();
+        let runs = runs(region, region.chars().count().clamp(1, LONGEST_RUN));
+        let required = (self.asset.map(Term::Asset).into_iter())
+            .chain(self.side.map(Term::Side))
+            .chain((self.min_trades > 0).then_some(Term::TradesAtLeast(self.min_trades)))
+            .chain(runs.map(Term::InRegion));
+        let mut clauses: Vec<_> = required.map(|term| vec![term]).collect();
+        clauses.push(self.fiats.iter().map(|fiat| Term::Fiat(fiat)).collect());
+        clauses.push(self.methods.iter().map(|method| Term::Method(method)).collect());
+        clauses.retain(|any_of| !any_of.is_empty());
+        clauses
+    }
+}
+
+impl<'a> Term<'a> {
+    pub(super) fn all_of(entry: &'a Entry) -> impl Iterator<Item = Self> {
+        let traits = &entry.listing.traits;
+        let runs = (1..=LONGEST_RUN).flat_map(|length| runs(&traits.region, length));
+        [Self::Side(traits.side), Self::Fiat(&traits.fiat)]
+            .into_iter()
+            .chain(traits.assets.iter().map(|asset| Self::Asset(asset)))
+            .chain(traits.methods.iter().map(|method| Self::Method(method)))
+            .chain(runs.map(Self::InRegion))
+            .chain((1..=entry.standing().trades.min(MOST_TRADES_ASKED)).map(Self::TradesAtLeast))
+    }
+}
+
+/// Every stretch of `length` characters.
+fn runs(text: &str, length: usize) -> impl Iterator<Item = &str> {
+    let edges = text.char_indices().map(|(index, _)| index).chain([text.len()]);
+    edges.clone().zip(edges.skip(length)).map(|(start, end)| &text[start..end])
+}
+
+/// NFC, then lower case letter by letter, so that a part of a text folds as it does in the whole.
+pub(crate) fn fold_case(text: &str) -> String {
+    nfc(text).chars().filter_map(|letter| letter.to_lowercase().next()).collect()
+}
+
+pub(crate) fn fold_method(method: &str) -> String {
+    nfc(method).to_lowercase()
+}

@@ -1,0 +1,155 @@
+//! Places orders without a statement for each.
+//!
+//! What the batch's orders need to know is loaded before the first of them runs, and kept true as
+//! they do. Their rows wait here until any other op runs, since that may read them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use gangway_core::db::{DbError, Json, ReadTx, Values, WriteTx};
+use gangway_core::{sql, values};
+
+use super::place::{Facts, Fee, FeeStatus, Order};
+use crate::features::op::{DAY, Op};
+use crate::indexer::apply::{At, Outcome, Pending, Tables};
+use crate::protocol::json::number;
+
+#[derive(Default)]
+pub(crate) struct NewOrders {
+    /// Those of the batch's signers who have any order.
+    traders: HashMap<String, Trader>,
+    /// Which of the batch's accounts and permlinks are taken.
+    taken: HashSet<(String, String)>,
+    unwritten: Vec<Values<23>>,
+}
+
+#[derive(Default)]
+struct Trader {
+    live: u32,
+    /// When each order was created that is no longer live, but may be under a day old.
+    closed: Vec<i64>,
+}
+
+impl NewOrders {
+    pub(crate) async fn load(
+        tx: &mut ReadTx,
+        ops: &[Pending<'_>],
+        since: i64,
+    ) -> Result<Self, DbError> {
+        let (mut signers, mut keys) = (BTreeSet::new(), Vec::new());
+        for Pending { at, op, .. } in ops {
+            if let Op::Order(order) = op {
+                signers.insert(at.signer);
+                keys.push((at.signer, &order.listing.permlink));
+            }
+        }
+        let mut loaded = Self::default();
+        let rows = signers.into_iter().map(|signer| values![signer]).collect();
+        let counts = "SELECT account, COUNT(*), COUNT(*) FILTER (WHERE status = 'live')
+                      FROM market_orders WHERE account IN (VALUES {rows}) GROUP BY account";
+        let mut with_closed = Vec::new();
+        for (account, all, live) in tx.all_for::<(String, u32, u32), _>(counts, rows).await? {
+            with_closed.extend((live < all).then(|| values![account, since - DAY]));
+            loaded.traders.insert(account, Trader { live, closed: Vec::new() });
+        }
+        let closed = "SELECT account, created_at FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+                      WHERE account = wanted.column1 AND created_at >= wanted.column2 AND status <> 'live'";
+        for (account, created_at) in tx.all_for::<(String, i64), _>(closed, with_closed).await? {
+            loaded.traders.entry(account).or_default().closed.push(created_at);
+        }
+        keys.retain(|(signer, _)| loaded.traders.contains_key(*signer));
+        let rows = keys.into_iter().map(|(signer, permlink)| values![signer, permlink]).collect();
+        let taken =
+            "SELECT account, permlink FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+                     WHERE account = wanted.column1 AND permlink = wanted.column2";
+        loaded.taken.extend(tx.all_for::<(String, String), _>(taken, rows).await?);
+        Ok(loaded)
+    }
+
+    /// Notes that an order is no longer live.
+    pub(crate) fn close(&mut self, account: &str, created_at: i64) {
+        if let Some(trader) = self.traders.get_mut(account) {
+            trader.live -= 1;
+            trader.closed.push(created_at);
+        }
+    }
+
+    pub(crate) async fn flush(&mut self, tx: &mut WriteTx) -> Result<(), DbError> {
+        let insert = "INSERT INTO market_orders (
+            account, permlink, status, side, asset, asset_network, fiat_currency, amount_min,
+            amount_max, price_model, location_region, payment_methods, accepted_assets,
+            specific_barter_title, terms, expires_at, fee_method, fee_status, fee_paid,
+            external_tx_id, created_at, updated_at, changed_block) VALUES {rows}";
+        tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
+    }
+
+    fn add(&mut self, Order { listing, fee }: Order, status: FeeStatus, at: At<'_>) {
+        let goods = &listing.goods;
+        self.unwritten.push(values![
+            at.signer,
+            listing.permlink,
+            "live",
+            goods.side,
+            goods.asset,
+            goods.asset_network,
+            goods.fiat_currency,
+            listing.amount_min.map(number),
+            listing.amount_max.map(number),
+            listing.price_model,
+            listing.location_region,
+            Json(&listing.payment_methods),
+            goods.accepted_assets.as_ref().map(Json),
+            listing.specific_barter_title,
+            listing.terms,
+            listing.expires_at,
+            fee.method(),
+            status.as_str(),
+            if let FeeStatus::Verified(paid) = status { paid } else { 0 },
+            fee.external_tx_id(),
+            at.time,
+            at.time,
+            at.place.block,
+        ]);
+        self.traders.entry(at.signer.to_owned()).or_default().live += 1;
+        self.taken.insert((at.signer.to_owned(), listing.permlink));
+    }
+}
+
+impl Trader {
+    fn recent_orders(&self, time: i64) -> u32 {
+        self.closed
+            .iter()
+            .filter(|&&created| created >= time - DAY)
+            .fold(self.live, |sum, _| sum + 1)
+    }
+}
+
+impl Tables<'_> {
+    pub(crate) async fn place_order(&mut self, order: Order, at: At<'_>) -> Outcome {
+        let key = (at.signer.to_owned(), order.listing.permlink.clone());
+        let mut user_of_payment = None::<(String, String)>;
+        if let Some(id) = order.fee.external_tx_id() {
+            let user = sql!(
+                "SELECT account, permlink FROM market_orders WHERE fee_method = $1 AND external_tx_id = $2",
+                order.fee.method(),
+                id
+            );
+            user_of_payment = self.tx.optional(user).await?;
+        }
+        let trader = self.new_orders.traders.get(at.signer);
+        let facts = Facts {
+            is_permlink_taken: self.new_orders.taken.contains(&key),
+            has_any_order: trader.is_some(),
+            recent_orders: trader.map_or(0, |trader| trader.recent_orders(at.time)),
+            is_payment_reused: user_of_payment.is_some_and(|user| user != key),
+            payment: at.payment(&order.memo(), self.rules),
+            treasury: self.treasury,
+        };
+        if let Some(status) = order.decide(&facts, self.rules)? {
+            if matches!(order.fee, Fee::Waived) {
+                self.ensure_record(at.signer, at.time).await?;
+            }
+            self.new_orders.add(order, status, at);
+        }
+        Ok(())
+    }
+}

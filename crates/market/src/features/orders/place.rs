@@ -1,0 +1,169 @@
+//! `morphit_order_v1`: lists an offer. It is stored whatever was paid, and shown only if paid for.
+
+use super::listing::{self, Listing};
+use crate::features::op::{Checked, Reason, Sent, require};
+use crate::features::payment::Payment;
+use crate::features::releases::release::Treasury;
+use crate::protocol::payload::Object;
+use crate::protocol::text::{is_run, trim, units};
+use crate::settings::Rules;
+
+/// BLURT's price moves between a client's quote and its payment.
+const MIN_TOLERANCE: f64 = 0.15;
+
+#[derive(Debug)]
+pub(crate) struct Order {
+    pub listing: Listing,
+    pub fee: Fee,
+}
+
+/// How the listing fee is paid. Bitcoin and Monero payments are named by their transaction's id.
+#[derive(Debug)]
+pub(crate) enum Fee {
+    Blurt,
+    Waived,
+    Btc(String),
+    Xmr(String),
+}
+
+impl Fee {
+    pub(crate) const WAIVED: &str = "waived_first_buy";
+
+    pub(crate) fn method(&self) -> &'static str {
+        match self {
+            Self::Blurt => "blurt",
+            Self::Waived => Self::WAIVED,
+            Self::Btc(_) => "btc",
+            Self::Xmr(_) => "xmr",
+        }
+    }
+
+    pub(crate) fn external_tx_id(&self) -> Option<&str> {
+        if let Self::Btc(id) | Self::Xmr(id) = self { Some(id) } else { None }
+    }
+}
+
+pub(crate) struct Facts {
+    pub is_permlink_taken: bool,
+    pub has_any_order: bool,
+    /// The signer's orders that are live or at most a day old.
+    pub recent_orders: u32,
+    /// Whether another order names the same external payment.
+    pub is_payment_reused: bool,
+    pub payment: Option<Payment>,
+    pub treasury: Treasury,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FeeStatus {
+    /// With the thousandths of BLURT that were paid.
+    Verified(i64),
+    Missing,
+    Underpaid,
+    /// No explorer is asked, so only attestations move it on.
+    PendingExternal,
+}
+
+impl FeeStatus {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Verified(_) => "verified",
+            Self::Missing => "missing",
+            Self::Underpaid => "underpaid",
+            Self::PendingExternal => "pending_external",
+        }
+    }
+}
+
+pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Order> {
+    let (listing, fee) = listing::read(payload, sent.time, || fee(payload))?;
+    Ok(Order { listing, fee })
+}
+
+fn fee(payload: Object<'_>) -> Checked<Fee> {
+    let method = payload.field("fee_method");
+    match method.optional(|it| it.string())? {
+        None | Some("blurt") => Ok(Fee::Blurt),
+        Some(Fee::WAIVED) => Ok(Fee::Waived),
+        Some("btc") => external_tx_id(payload).map(Fee::Btc),
+        Some("xmr") => {
+            let id = external_tx_id(payload)?;
+            check_proof(payload).map(|()| Fee::Xmr(id))
+        }
+        Some(_) => Err(method.fault("unknown")),
+    }
+}
+
+fn external_tx_id(payload: Object<'_>) -> Checked<String> {
+    let field = payload.field("external_tx_id");
+    let id = field.as_str().ok_or(field.fault("required_for_btc_xmr"))?;
+    field.require(is_run(id, 64..=64, |c| c.is_ascii_hexdigit()), "malformed")?;
+    Ok(id.to_ascii_lowercase())
+}
+
+fn check_proof(payload: Object<'_>) -> Checked<()> {
+    let field = payload.field("tx_proof");
+    let proof = trim(field.as_str().ok_or(field.fault("required_for_xmr"))?);
+    let is_known = proof.starts_with("OutProofV1") || proof.starts_with("OutProofV2");
+    field.require(is_known, "malformed_prefix")?;
+    field.require((64..=4096).contains(&units(proof)), "malformed_length")?;
+    field.require(is_run(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")
+}
+
+impl Order {
+    pub(crate) fn memo(&self) -> String {
+        format!("morphit-fee:{}", self.listing.permlink)
+    }
+
+    /// The status to store it with, or `None` for a repeat, which is applied and changes nothing.
+    pub(crate) fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
+        let Listing { goods, payment_methods, .. } = &self.listing;
+        require(!rules.disabled_assets.contains(&goods.asset), "asset_disabled_on_instance")?;
+        let is_off = |it: &String| rules.disabled_payment_methods.contains(&it.to_lowercase());
+        require(!payment_methods.iter().all(is_off), "payment_methods_all_disabled")?;
+
+        let is_set_up = rules.external_fee_methods.contains(self.fee.method());
+        let status = match self.fee {
+            Fee::Blurt => blurt_status(facts, rules),
+            Fee::Waived => {
+                require(goods.side == "buy", "waiver_requires_buy")?;
+                require(goods.asset == "BLURT", "waiver_requires_blurt")?;
+                require(self.listing.meets_waiver_floor(), "waiver_requires_min_usd")?;
+                require(!facts.has_any_order, "waiver_not_first_order")?;
+                FeeStatus::Verified(0)
+            }
+            Fee::Btc(_) => {
+                require(is_set_up || facts.treasury.takes_btc, "fee_method_not_configured_btc")?;
+                FeeStatus::PendingExternal
+            }
+            Fee::Xmr(_) => {
+                let piconero = facts.treasury.xmr_piconero;
+                require(is_set_up || piconero.is_some(), "fee_method_not_configured_xmr")?;
+                require(piconero != Some(0), "fee_amount_not_configured_xmr")?;
+                FeeStatus::PendingExternal
+            }
+        };
+        if facts.is_payment_reused {
+            // The protocol has no code for it; this is the one that other indexers give.
+            return Err(Reason::of("handler_threw"));
+        }
+        Ok((!facts.is_permlink_taken).then_some(status))
+    }
+}
+
+fn blurt_status(facts: &Facts, rules: &Rules) -> FeeStatus {
+    let base = facts.treasury.base_blurt.unwrap_or(rules.fee_base_blurt);
+    let tolerance = rules.fee_tolerance.max(MIN_TOLERANCE);
+    let least = base * multiplier(facts.recent_orders.saturating_add(1)) * (1.0 - tolerance);
+    match facts.payment {
+        None => FeeStatus::Missing,
+        Some(payment) if payment.covers(least) => FeeStatus::Verified(payment.units),
+        Some(_) => FeeStatus::Underpaid,
+    }
+}
+
+/// What the `nth` order costs, in base fees. `powi` may round differently from host to host.
+fn multiplier(nth: u32) -> f64 {
+    // By the 200th it is beyond any amount that a transfer can name.
+    (4..=nth.min(200)).map(|step| if step <= 10 { 1.25 } else { 1.5 }).product()
+}

@@ -1,0 +1,42 @@
+//! The fee that travels in an op's transaction.
+
+use crate::log::entry::Transfer;
+use crate::settings::{Rules, TREASURY};
+
+/// Clients send a tenth; the rest of the margin is for their rounding.
+const TREASURY_SHARE: f64 = 0.098;
+
+/// The protocol compares fees as doubles, so a payment on the very edge must be summed as one too.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Payment {
+    /// In thousandths.
+    pub units: i64,
+    blurt: f64,
+    to_treasury: f64,
+}
+
+impl Payment {
+    /// What `payer` sent to this instance and the treasury with `memo`, if anything.
+    pub(crate) fn among<'a>(
+        transfers: impl IntoIterator<Item = &'a Transfer>,
+        payer: &str,
+        memo: &str,
+        rules: &Rules,
+    ) -> Option<Self> {
+        let mut payment = None::<Self>;
+        for Transfer { from, to, units, memo: sent_with } in transfers {
+            if from == payer && sent_with == memo && (to == TREASURY || *to == rules.fee_recipient)
+            {
+                let (sum, blurt) = (payment.get_or_insert_default(), *units as f64 / 1_000.0);
+                sum.units = sum.units.saturating_add(*units);
+                sum.blurt += blurt;
+                sum.to_treasury += if to == TREASURY { blurt } else { 0.0 };
+            }
+        }
+        payment
+    }
+
+    pub(crate) fn covers(self, blurt: f64) -> bool {
+        self.blurt >= blurt && self.to_treasury >= self.blurt * TREASURY_SHARE
+    }
+}

@@ -1,0 +1,180 @@
+//! `morphit_release_v1`: announces a version of the client, and may move the fees.
+//!
+//! Anyone's well-formed release is stored. Only a valid one is served or sets the treasury.
+
+use gangway_graphene::PublicKey;
+use serde_json::Value;
+
+use crate::features::op::{Checked, Sent, require};
+use crate::protocol::json::{self, Json, quote};
+use crate::protocol::payload::{Field, Object};
+use crate::protocol::text::{
+    is_base32, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_run, units,
+};
+use crate::settings::Rules;
+
+const MAX_BYTES: usize = 4096;
+
+/// All but the version is JSON.
+#[derive(Debug)]
+pub(crate) struct Release {
+    pub version: String,
+    pub hash_manifest: String,
+    pub endpoints: String,
+    pub treasury: Option<String>,
+    pub distribution: Option<String>,
+}
+
+/// What a release's treasury puts in place of the configured fees.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Treasury {
+    pub base_blurt: Option<f64>,
+    pub takes_btc: bool,
+    pub xmr_piconero: Option<u64>,
+}
+
+impl Treasury {
+    /// Reads a [`Release::treasury`].
+    pub(crate) fn from_json(kept: &str) -> Option<Self> {
+        let document = json::Document::parse(kept)?;
+        let part = |coin, key| document.root().get(coin)?.get(key);
+        Some(Self {
+            base_blurt: part("blurt", "base").and_then(Json::as_number),
+            takes_btc: part("btc", "address").is_some(),
+            xmr_piconero: part("xmr", "piconero").and_then(|it| it.as_str()?.parse().ok()),
+        })
+    }
+}
+
+/// The keys that signed it decide, not the account's keys of today, which may since have changed.
+pub(crate) fn is_valid(signer: &str, keys: &[PublicKey], rules: &Rules) -> bool {
+    signer == rules.official_account && keys.contains(&rules.official_key)
+}
+
+pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Release> {
+    let version = payload.field("version").string()?.to_owned();
+    require(is_semver(&version), "version_not_semver")?;
+    let hash_manifest = payload.field("hash_manifest").compact_object(MAX_BYTES)?;
+    let endpoints = payload.field("endpoints").optional(|it| it.compact_object(MAX_BYTES))?;
+    payload.field("signature").optional(|it| it.require(units(it.string()?) <= 512, "too_long"))?;
+    Ok(Release {
+        version,
+        hash_manifest,
+        endpoints: endpoints.unwrap_or("{}".to_owned()),
+        treasury: payload.field("treasury").optional(|it| treasury(it.object()?))?,
+        distribution: payload.field("distribution").optional(|it| distribution(it.object()?))?,
+    })
+}
+
+fn is_semver(version: &str) -> bool {
+    let (numbers, label) = version.split_once(['-', '+']).unwrap_or((version, "none"));
+    numbers.split('.').count() == 3
+        && numbers.split('.').all(|run| is_run(run, 1.., |c| c.is_ascii_digit()))
+        && is_run(label, 1.., is_host_character)
+}
+
+fn treasury(treasury: Object<'_>) -> Checked<String> {
+    let btc = treasury.field("btc").named("treasury_btc").optional(|it| btc(it.object()?))?;
+    let xmr = treasury.field("xmr").named("treasury_xmr").optional(|it| xmr(it.object()?))?;
+    let blurt = treasury.field("blurt").named("treasury_blurt").optional(|blurt| {
+        let base = blurt.object()?.field("base").named("treasury_blurt_base");
+        Ok(json::object([("base", amount(base, |_| true, 1e7)?)]))
+    })?;
+    let always = [("btc", btc), ("xmr", xmr)].map(|(key, it)| (key, it.unwrap_or("null".into())));
+    Ok(json::object(always.into_iter().chain(blurt.map(|blurt| ("blurt", blurt)))))
+}
+
+fn btc(btc: Object<'_>) -> Checked<String> {
+    let field = btc.field("address").named("treasury_btc_address");
+    let address = field.matching(|address| !address.is_empty(), "missing")?;
+    field.require(units(address) <= 100, "too_long")?;
+    let is_mainnet = has_form(address, "bc1", 1.., is_lower_alphanumeric)
+        || ["1", "3"].iter().any(|prefix| has_form(address, prefix, 1.., is_base58));
+    field.require(is_mainnet, "not_mainnet")?;
+    let satoshis = btc.field("satoshis").named("treasury_btc_satoshis");
+    let satoshis = amount(satoshis, |satoshis| satoshis.fract() == 0.0, 1e11)?;
+    Ok(json::object([("address", quote(address)), ("satoshis", satoshis)]))
+}
+
+fn xmr(xmr: Object<'_>) -> Checked<String> {
+    let field = xmr.field("address").named("treasury_xmr_address");
+    let address = field.as_str().ok_or(field.fault("missing"))?;
+    let is_well_formed = is_run(address, 95..=95, |c| c.is_ascii_alphanumeric());
+    field.require(is_well_formed && address.starts_with(['4', '8']), "not_mainnet")?;
+    let field = xmr.field("piconero").named("treasury_xmr_piconero");
+    let is_amount = |text: &str| text != "0" && is_run(text, 1.., |c| c.is_ascii_digit());
+    let piconero = field.matching(is_amount, "invalid")?;
+    field.require(piconero.len() <= 16, "too_large")?;
+    Ok(json::object([("address", quote(address)), ("piconero", quote(piconero))]))
+}
+
+fn amount(field: Field<'_>, test: fn(f64) -> bool, max: f64) -> Checked<String> {
+    let amount = field.as_number().filter(|&amount| amount > 0.0 && test(amount));
+    let amount = amount.ok_or(field.fault("invalid"))?;
+    field.require(amount <= max, "too_large").map(|()| json::number(amount))
+}
+
+fn distribution(sent: Object<'_>) -> Checked<String> {
+    let mut kept = serde_json::Map::new();
+    let mut keep = |key: &'static str, name, is_required, test: fn(&str) -> bool| {
+        let field = sent.field(key).named(name);
+        if is_required || field.value.is_some_and(|value| !value.is_null()) {
+            kept.insert(key.to_owned(), field.matching(test, "invalid")?.into());
+        }
+        Checked::Ok(())
+    };
+    keep("source_sha256", "distribution_source_sha256", true, |hash| {
+        is_run(hash, 64..=64, is_lower_hex)
+    })?;
+    keep("gpg_fingerprint", "distribution_gpg_fingerprint", true, |print| {
+        matches!(print.len(), 40 | 64) && is_run(print, .., |c| c.is_ascii_hexdigit())
+    })?;
+    keep("ipfs_cid", "distribution_ipfs_cid", false, |cid| {
+        has_form(cid, "Qm", 44..=44, is_base58) || has_form(cid, "b", 58..=110, is_base32)
+    })?;
+    keep("ipns_name", "distribution_ipns_name", false, |name| {
+        has_form(name, "k51", 50..=70, is_lower_alphanumeric)
+    })?;
+    keep("ipns_record", "distribution_ipns_record", false, |record| {
+        (64..=1200).contains(&record.len()) && is_base64_alphabet(record)
+    })?;
+    if let Some(mirrors) = sent.field("mirrors").named("distribution_mirrors").optional(mirrors)? {
+        kept.insert("mirrors".to_owned(), mirrors.into());
+    }
+    let kept = Value::from(kept).to_string();
+    require(kept.len() <= MAX_BYTES, "distribution_too_large").map(|()| kept)
+}
+
+fn mirrors(field: Field<'_>) -> Checked<Vec<&str>> {
+    let items = field.as_array().ok_or(field.fault("not_array"))?;
+    let urls = items.iter().map(|item| item.as_str().filter(|url| is_mirror(url)));
+    let urls = urls.collect::<Option<Vec<_>>>().filter(|urls| urls.len() <= 32);
+    urls.ok_or(field.named("distribution_mirror").fault("invalid"))
+}
+
+fn is_mirror(url: &str) -> bool {
+    let Some(rest) = url.strip_prefix("https://") else { return false };
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let (host, port) = authority.split_once(':').unwrap_or((authority, "443"));
+    url.len() <= 256
+        && is_run(host, 1.., is_host_character)
+        && is_run(port, 1.., |c| c.is_ascii_digit())
+        && is_run(path, .., |c| is_host_character(c) || "_~+/".contains(c))
+}
+
+fn has_form(
+    text: &str,
+    prefix: &str,
+    length: impl std::ops::RangeBounds<usize>,
+    test: fn(char) -> bool,
+) -> bool {
+    text.strip_prefix(prefix).is_some_and(|rest| is_run(rest, length, test))
+}
+
+fn is_host_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '.' || c == '-'
+}
+
+fn is_base58(c: char) -> bool {
+    c.is_ascii_alphanumeric() && !"0OIl".contains(c)
+}

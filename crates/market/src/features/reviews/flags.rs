@@ -1,0 +1,134 @@
+//! Which patterns of reviews and trades look arranged. Facts in, flags out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::features::op::DAY;
+
+pub(crate) const WEEK: i64 = 7 * DAY;
+pub(crate) const MONTH: i64 = 30 * DAY;
+
+/// The last month, as of the sweep.
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub reviews: Vec<Reviews>,
+    /// The owner and counterparty of each completed order that names one.
+    pub trades: Vec<(String, String)>,
+    /// A pile-on is raised once a day for each subject.
+    pub piled_on_today: BTreeSet<String>,
+}
+
+/// All that one account said of another, counted or not.
+pub(crate) struct Reviews {
+    pub reviewer: String,
+    pub subject: String,
+    pub month: Ratings,
+    pub week: Ratings,
+    pub reviewer_active_since: Option<i64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Ratings {
+    pub count: u32,
+    pub sum: u32,
+}
+
+/// Counts against `subject` in its dealings with `other`.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Flag<'a> {
+    pub subject: &'a str,
+    pub other: &'a str,
+    pub kind: &'static str,
+}
+
+impl Ratings {
+    /// In hundredths, rounded half up.
+    fn mean(self) -> Option<u64> {
+        let (count, sum) = (u64::from(self.count), u64::from(self.sum));
+        (200 * sum + count).checked_div(2 * count)
+    }
+}
+
+impl Reviews {
+    fn flag(&self, kind: &'static str) -> Flag<'_> {
+        Flag { subject: &self.subject, other: &self.reviewer, kind }
+    }
+}
+
+pub(crate) fn flags(evidence: &Evidence) -> BTreeSet<Flag<'_>> {
+    let by_reviewer = grouped(&evidence.reviews, |it| &it.reviewer);
+    let mut flags = BTreeSet::new();
+    flags.extend(reciprocity(&by_reviewer));
+    flags.extend(pile_ons(&by_reviewer, &evidence.piled_on_today));
+    flags.extend(review_concentration(&by_reviewer));
+    flags.extend(trade_concentration(&evidence.trades));
+    flags
+}
+
+type Groups<'a> = BTreeMap<&'a str, Vec<&'a Reviews>>;
+
+fn grouped<'a>(
+    all: impl IntoIterator<Item = &'a Reviews>,
+    key: fn(&Reviews) -> &str,
+) -> Groups<'a> {
+    let mut groups = Groups::new();
+    for reviews in all {
+        groups.entry(key(reviews)).or_default().push(reviews);
+    }
+    groups
+}
+
+/// Two who this week praised each other again and again, and reviewed no one else.
+fn reciprocity<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
+    let sole_praise = |reviewer: &str| {
+        let mut this_week = by_reviewer.get(reviewer)?.iter().filter(|it| it.week.count > 0);
+        let sole = this_week.next().filter(|_| this_week.next().is_none())?;
+        (sole.week.count >= 3 && sole.week.mean()? >= 480).then_some(*sole)
+    };
+    let praises = by_reviewer.keys().filter_map(|reviewer| sole_praise(reviewer));
+    let is_returned =
+        |it: &&Reviews| sole_praise(&it.subject).is_some_and(|back| back.subject == it.reviewer);
+    praises.filter(is_returned).map(|praise| praise.flag("reciprocity")).collect()
+}
+
+/// Several who review little else, arrived together, and this week all panned one subject.
+fn pile_ons<'a>(by_reviewer: &Groups<'a>, raised_today: &BTreeSet<String>) -> Vec<Flag<'a>> {
+    let narrow = by_reviewer.values().filter(|subjects| subjects.len() <= 2).flatten().copied();
+    let attacks = narrow.filter(|it| {
+        it.week.mean().is_some_and(|mean| mean <= 200) && it.reviewer_active_since.is_some()
+    });
+    let mut by_subject = grouped(attacks, |it| &it.subject);
+    by_subject.retain(|subject, attacks| {
+        let arrivals = attacks.iter().filter_map(|it| it.reviewer_active_since);
+        let spread = arrivals.clone().max().zip(arrivals.min()).map(|(last, first)| last - first);
+        attacks.len() >= 3 && spread <= Some(14 * DAY) && !raised_today.contains(*subject)
+    });
+    by_subject.into_values().flatten().map(|attack| attack.flag("pile_on")).collect()
+}
+
+/// One whose many reviews are nearly all praise of one subject.
+fn review_concentration<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
+    let favourites = by_reviewer.values().filter_map(|subjects| {
+        let all = subjects.iter().map(|it| it.month.count).sum();
+        subjects.iter().find(|it| dominates(it.month.count, all) && it.month.mean() >= Some(450))
+    });
+    favourites.map(|reviews| reviews.flag("review_concentration")).collect()
+}
+
+/// One whose many trades are nearly all with one peer.
+fn trade_concentration(trades: &[(String, String)]) -> Vec<Flag<'_>> {
+    let mut peers = BTreeMap::<&str, BTreeMap<&str, u32>>::new();
+    for (one, other) in trades.iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
+        *peers.entry(one).or_default().entry(other).or_default() += 1;
+    }
+    let flags = peers.into_iter().filter_map(|(subject, peers)| {
+        let all = peers.values().sum();
+        let (other, _) = peers.into_iter().find(|&(_, count)| dominates(count, all))?;
+        Some(Flag { subject, other, kind: "trade_concentration" })
+    });
+    flags.collect()
+}
+
+/// Four fifths or more, of at least five.
+fn dominates(part: u32, all: u32) -> bool {
+    all >= 5 && 5 * u64::from(part) >= 4 * u64::from(all)
+}

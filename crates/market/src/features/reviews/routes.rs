@@ -1,0 +1,173 @@
+//! The reviews that an account has received, and what they add up to.
+
+use std::collections::{BTreeMap, HashMap};
+
+use gangway_core::db::{DbError, ReadTx};
+use gangway_core::{Timestamp, sql};
+use gangway_web::utoipa::{self, ToSchema};
+use serde::Serialize;
+
+use super::rating::{Rating, Stars};
+use super::reputation as standing;
+use super::reputation::review_counts;
+use crate::protocol::rows::{Moment, Page, record};
+use crate::protocol::wire::Time;
+
+/// The `$4` reviews of `$1` that follow the place `$2`, `$3`.
+macro_rules! page {
+    () => {
+        "(SELECT * FROM market_reviews
+          WHERE subject = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3)
+          ORDER BY created_at DESC, id LIMIT $4)"
+    };
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Summary)]
+pub(crate) struct Summary {
+    pub(crate) count: u32,
+    /// Zero if there is no review.
+    pub(crate) weighted_rating: Stars,
+    /// All null if there is no review.
+    #[schema(value_type = BTreeMap<String, Option<usize>>)]
+    pub(crate) by_rating: BTreeMap<u8, Option<usize>>,
+    by_side: BySide,
+    pub(crate) last_traded_at: Option<Time>,
+    pub(crate) reciprocity_flagged: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::BySide)]
+struct BySide {
+    buy: Rating,
+    sell: Rating,
+}
+
+record! {
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Review)]
+    pub(crate) struct Review {
+        id: i64,
+        reviewer: String,
+        subject: String,
+        rating: u8,
+        comment: Option<String>,
+        order_permlink: Option<String>,
+        order_account: Option<String>,
+        created_at: Time,
+        source_trx_id: String,
+        suppressed: bool,
+    }
+}
+
+record! {
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = market::Response)]
+    pub(crate) struct Response {
+        #[serde(skip)]
+        review_id: i64,
+        responder: String,
+        comment: String,
+        created_at: Time,
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Feedback)]
+pub(crate) struct Feedback {
+    #[serde(flatten)]
+    pub(crate) review: Review,
+    reviewer_reputation: Rating,
+    /// Always: a review without one is rejected.
+    has_verified_chat: bool,
+    pub(crate) responses: Vec<Response>,
+}
+
+pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, DbError> {
+    // A permlink that both parties own joins twice, and so counts twice, as it does in Morphit.
+    let counted = sql!(
+        concat!(
+            "SELECT r.rating, r.created_at, (o.account = r.subject) = (o.side = 'buy')
+             FROM market_reviews r
+             JOIN market_orders o
+               ON o.account IN (r.subject, r.reviewer) AND o.permlink = r.order_permlink
+             WHERE r.subject = $1 AND ",
+            review_counts!(),
+            " ORDER BY r.created_at DESC, r.id"
+        ),
+        subject
+    );
+    let last_traded_at = sql!(
+        "SELECT MAX(created_at) FROM (
+             SELECT created_at FROM market_orders WHERE account = $1 AND fee_status = 'verified'
+             UNION ALL SELECT created_at FROM market_reviews WHERE subject = $1) t",
+        subject
+    );
+    let counted: Vec<(u8, Timestamp, bool)> = tx.all(counted).await?;
+    let rating = |sides: &[bool]| {
+        let chosen = counted.iter().filter(|(_, _, is_buyer)| sides.contains(is_buyer));
+        Rating::of(chosen.map(|&(stars, at, _)| (stars, at)))
+    };
+    let overall = rating(&[true, false]);
+    let given = |stars| counted.iter().filter(|review| review.0 == stars).count();
+    Ok(Summary {
+        count: overall.count,
+        weighted_rating: overall.weighted_rating.unwrap_or_default(),
+        by_rating: (1..=5)
+            .map(|stars| (stars, (overall.count > 0).then(|| given(stars))))
+            .collect(),
+        by_side: BySide { buy: rating(&[true]), sell: rating(&[false]) },
+        last_traded_at: tx.one(last_traded_at).await?,
+        reciprocity_flagged: standing::is_in_reciprocity(tx, subject).await?,
+    })
+}
+
+pub(crate) async fn received(
+    tx: &mut ReadTx,
+    subject: &str,
+    Moment { created_at: Time(until), id }: Moment,
+    limit: usize,
+) -> Result<Page<Feedback, Moment>, DbError> {
+    macro_rules! of_page {
+        ($($text:tt)+) => { sql!(concat!($($text)+), subject, until, id, limit + 1) };
+    }
+    let reviews = of_page!(
+        "SELECT r.*, r.trx_id AS source_trx_id, NOT ",
+        review_counts!(),
+        " AS suppressed, COALESCE(own.account, theirs.account) AS order_account FROM ",
+        page!(),
+        " r
+         LEFT JOIN market_orders own ON own.account = r.subject AND own.permlink = r.order_permlink
+         LEFT JOIN market_orders theirs
+           ON theirs.account = r.reviewer AND theirs.permlink = r.order_permlink
+         ORDER BY r.created_at DESC, r.id"
+    );
+    let of_reviewers = of_page!(
+        "SELECT subject, rating, created_at FROM market_reviews r
+         WHERE subject IN (SELECT reviewer FROM ",
+        page!(),
+        " p) AND ",
+        review_counts!(),
+        " ORDER BY subject, created_at DESC, id"
+    );
+    let responses = of_page!(
+        "SELECT * FROM market_responses WHERE review_id IN (SELECT id FROM ",
+        page!(),
+        " p) ORDER BY created_at DESC, trx_in_block DESC"
+    );
+    let ratings: HashMap<_, _> = standing::ratings(&tx.all(of_reviewers).await?).collect();
+    let mut by_review = HashMap::<i64, Vec<Response>>::new();
+    for response in tx.all::<Response>(responses).await? {
+        by_review.entry(response.review_id).or_default().push(response);
+    }
+    let items = tx.all::<Review>(reviews).await?.into_iter().map(|review| Feedback {
+        reviewer_reputation: ratings.get(&review.reviewer).copied().unwrap_or_default(),
+        has_verified_chat: true,
+        responses: by_review.remove(&review.id).unwrap_or_default(),
+        review,
+    });
+    Ok(Page::cut(items.collect(), limit, |Feedback { review, .. }| Moment {
+        created_at: review.created_at,
+        id: review.id,
+    }))
+}

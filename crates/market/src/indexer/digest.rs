@@ -1,0 +1,93 @@
+//! One hash of all that is derived from the log, the same on either database.
+//!
+//! It leaves out what depends on when an instance synced: signer marks, probe results, and when a
+//! flag was noted. It leaves out the last block too, which two live instances seldom share.
+
+use anyhow::{Result, ensure};
+use gangway_core::db::{Database, DbError, FromRow, Row, Value};
+use gangway_core::sql;
+use serde::Serialize;
+use sha2::Sha256;
+use sha2::digest::Digest as _;
+
+use crate::Settings;
+use crate::log::cursor::Cursor;
+
+/// Two instances with the same settings agree if their digests are equal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Digest {
+    pub digest: String,
+    pub block: u32,
+    pub settings: String,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RowHash([u8; 32]);
+
+impl FromRow for RowHash {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let mut hash = Sha256::new();
+        for value in row.values()? {
+            let (kind, bytes) = match value {
+                Value::Integer(Some(number)) => (1, number.to_be_bytes().to_vec()),
+                Value::Text(Some(text)) => (2, text.into_bytes()),
+                Value::Bytes(Some(bytes)) => (3, bytes),
+                _ => (0, Vec::new()),
+            };
+            hash.update([kind]);
+            hash.update((bytes.len() as u64).to_be_bytes());
+            hash.update(bytes);
+        }
+        Ok(Self(hash.finalize().into()))
+    }
+}
+
+impl Digest {
+    pub async fn of(db: &Database, settings: &Settings) -> Result<Self> {
+        let mut tx = db.read().await?;
+        let cursor = Cursor::load(&mut tx).await?;
+        ensure!(cursor.position.is_some(), "this database has no block indexed yet");
+        ensure!(
+            cursor.is_derived_with(settings),
+            "the tables were derived with other settings or by another release; \
+             pass the service's --env-file, or run `market rebuild`"
+        );
+        let mut hash = Sha256::new();
+        for table in [
+            sql!("SELECT last_review_id, last_message_id FROM market_cursor"),
+            sql!(
+                "SELECT block, trx_in_block, op_in_trx, status, reason FROM market_log
+                 WHERE status IS NOT NULL"
+            ),
+            sql!("SELECT * FROM market_accounts"),
+            sql!("SELECT * FROM market_orders"),
+            sql!("SELECT * FROM market_attestations"),
+            sql!("SELECT * FROM market_profiles"),
+            sql!("SELECT * FROM market_reviews"),
+            sql!("SELECT * FROM market_responses"),
+            sql!("SELECT subject, other, kind FROM market_flags"),
+            sql!("SELECT * FROM market_messages"),
+            sql!("SELECT * FROM market_conversations"),
+            sql!("SELECT * FROM market_blocks"),
+            sql!("SELECT * FROM market_stranger_fees"),
+            sql!("SELECT * FROM market_operator_blocks"),
+            sql!("SELECT * FROM market_releases"),
+            sql!("SELECT * FROM market_operators"),
+            sql!("SELECT * FROM market_instances"),
+        ] {
+            // The engines collate text differently, so rows are ordered by their hashes.
+            let mut rows = Vec::<RowHash>::new();
+            tx.for_each(table, |row| {
+                rows.push(row);
+                anyhow::Ok(())
+            })
+            .await?;
+            rows.sort_unstable();
+            hash.update((rows.len() as u64).to_be_bytes());
+            rows.iter().for_each(|row| hash.update(row.0));
+        }
+        let digest = hex::encode(hash.finalize());
+        Ok(Self { digest, block: cursor.block(), settings: settings.hash() })
+    }
+}

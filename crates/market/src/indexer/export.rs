@@ -1,0 +1,225 @@
+//! The log as one file: JSON lines, compressed with zstd.
+//!
+//! The first line says which chain and blocks it covers, and the last holds the SHA-256 of all
+//! before it. Verdicts are not in it, since the importer's settings decide them.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use gangway_chain::Position;
+use gangway_core::db::Database;
+use gangway_core::sql;
+use gangway_graphene::{BlockId, ChainId, ChainTime};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::apply as tables;
+use crate::log::cursor::{Cursor, check_origin};
+use crate::log::entry::{Entry, Event, Mark, Place};
+use crate::{Settings, log};
+
+const FORMAT: u32 = 1;
+/// Several times the largest block.
+const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
+const BYTES_PER_BATCH: usize = 1024 * 1024;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Line {
+    MarketLog {
+        format: u32,
+        chain_id: ChainId,
+        first_block: u32,
+        last_id: BlockId,
+        last_time: ChainTime,
+    },
+    Entry {
+        place: Place,
+        time: ChainTime,
+        event: Event,
+        payload: String,
+        mark: Option<Mark>,
+    },
+    Sha256(String),
+}
+
+/// What was moved.
+pub(crate) struct Moved {
+    pub entries: usize,
+    pub block: u32,
+}
+
+/// Writes the log as one moment had it. `path` appears only once it is whole.
+pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+    let mut tx = db.read().await?;
+    let cursor = Cursor::load(&mut tx).await?;
+    cursor.check_origin(settings)?;
+    let last = cursor.position.context("this database has no block indexed yet")?;
+    // A slip of the hand must not cost the database, or the env file.
+    ensure!(
+        !path.metadata().is_ok_and(|file| file.len() > 0) || Lines::open(path).is_ok(),
+        "it exists, and is not an earlier export"
+    );
+
+    let folder = std::path::absolute(path)?.parent().context("it names no file")?.to_owned();
+    // Made as any other file is, and not private as a temporary one: an export is for handing on.
+    let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    let mut out = zstd::Encoder::new(file, 9)?;
+    out.include_checksum(true)?;
+    let (mut hash, mut entries) = (Sha256::new(), 0);
+    let header = Line::MarketLog {
+        format: FORMAT,
+        chain_id: settings.pool.chain_id(),
+        first_block: settings.start_block,
+        last_id: last.id,
+        last_time: last.time,
+    };
+    hash.update(header.write(&mut out)?);
+    log::for_each(&mut tx, |logged| {
+        hash.update(Line::from(logged.entry).write(&mut out)?);
+        entries += 1;
+        Ok(())
+    })
+    .await?;
+    Line::Sha256(hex::encode(hash.finalize())).write(&mut out)?;
+    let file = out.finish()?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(Moved { entries, block: last.number() })
+}
+
+/// Puts the file's log in place of the database's, and derives the tables. All of it, or nothing.
+pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+    ensure!(path.metadata()?.is_file(), "it is read twice, so it must be a plain file");
+    // Read through once first, so that damage is named as such and holds up no writer.
+    let (mut lines, _) = Lines::open(path)?;
+    while lines.next_entry()?.is_some() {}
+
+    let (mut lines, header) = Lines::open(path)?;
+    check_origin("the file", header.chain_id, header.first_block, settings)?;
+    let mut tx = db.write().await?;
+    let mut cursor = Cursor::load(&mut tx).await?;
+    cursor.check_origin(settings)?;
+    let (ours, block) = (cursor.block(), header.last.number());
+    ensure!(ours <= block, "it ends at block {block}, and this database has reached {ours}");
+    tx.execute(sql!("DELETE FROM market_log")).await?;
+    tables::reset(&mut tx).await?;
+
+    let (mut next, mut entries) = (lines.next_entry()?, 0);
+    while next.is_some() {
+        let (mut batch, full_at) = (Vec::<Entry>::new(), lines.bytes + BYTES_PER_BATCH);
+        while let Some(entry) = next.take_if(|entry| {
+            lines.bytes < full_at
+                || batch.last().is_none_or(|it| it.place.block == entry.place.block)
+        }) {
+            next = lines.next_entry()?;
+            let is_in_order = next.as_ref().is_none_or(|next| entry.place < next.place);
+            let is_covered = (header.first_block..=block).contains(&entry.place.block);
+            ensure!(is_in_order && is_covered, "it is damaged: an entry is out of place");
+            batch.push(entry);
+        }
+        let verdicts = tables::apply(&mut tx, &batch, &settings.rules).await?;
+        log::append(&mut tx, &batch, &verdicts).await?;
+        entries += batch.len();
+    }
+    cursor.position = Some(header.last);
+    cursor.rederive(settings);
+    cursor.save(&mut tx).await?;
+    tx.commit().await?;
+    Ok(Moved { entries, block })
+}
+
+impl Line {
+    /// Returns what it wrote.
+    fn write(&self, out: &mut impl Write) -> Result<String> {
+        let line = serde_json::to_string(self)? + "\n";
+        out.write_all(line.as_bytes())?;
+        Ok(line)
+    }
+}
+
+impl From<Entry> for Line {
+    fn from(entry: Entry) -> Self {
+        let payload = entry.op().map(|op| BASE64_STANDARD.encode(&op.payload)).unwrap_or_default();
+        let mark = entry.op().and_then(|op| op.mark);
+        Self::Entry { place: entry.place, time: entry.time, event: entry.event, payload, mark }
+    }
+}
+
+struct Header {
+    chain_id: ChainId,
+    first_block: u32,
+    last: Position,
+}
+
+struct Lines {
+    input: BufReader<zstd::Decoder<'static, BufReader<File>>>,
+    hash: Sha256,
+    bytes: usize,
+}
+
+impl Lines {
+    fn open(path: &Path) -> Result<(Self, Header)> {
+        let input = BufReader::new(zstd::Decoder::new(File::open(path)?)?);
+        let mut lines = Self { input, hash: Sha256::new(), bytes: 0 };
+        let Ok(Line::MarketLog { format, chain_id, first_block, last_id, last_time }) =
+            lines.next()
+        else {
+            bail!("it is damaged, or was not written by `market export`");
+        };
+        ensure!(format == FORMAT, "it has format {format}, and this release reads {FORMAT}");
+        Ok((
+            lines,
+            Header { chain_id, first_block, last: Position { id: last_id, time: last_time } },
+        ))
+    }
+
+    /// `None` once the checksum has been read, and is right.
+    fn next_entry(&mut self) -> Result<Option<Entry>> {
+        match self.next().context("it is damaged or cut short")? {
+            Line::Entry { place, time, mut event, payload, mark } => {
+                if let Event::Op(op) = &mut event {
+                    op.payload = BASE64_STANDARD.decode(payload).context("it is damaged")?;
+                    op.mark = mark;
+                }
+                Ok(Some(Entry { place, time, event }))
+            }
+            Line::Sha256(sum) if sum == hex::encode(self.hash.clone().finalize()) => {
+                let is_at_end = self.input.fill_buf().is_ok_and(<[u8]>::is_empty);
+                ensure!(is_at_end, "it is damaged at its end");
+                Ok(None)
+            }
+            _ => bail!("it is damaged: its checksum does not match"),
+        }
+    }
+
+    fn next(&mut self) -> Result<Line> {
+        let mut text = Vec::new();
+        self.bytes += (&mut self.input).take(MAX_LINE_BYTES).read_until(b'\n', &mut text)?;
+        let line = serde_json::from_slice(&text)?;
+        if !matches!(line, Line::Sha256(_)) {
+            self.hash.update(text);
+        }
+        Ok(line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_file_cannot_unpack_into_an_endless_line() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let frame = zstd::encode_all(&*vec![b'x'; 1024 * 1024], 1).unwrap();
+        std::fs::write(&file, frame.repeat(1_000)).unwrap();
+        let input = BufReader::new(zstd::Decoder::new(file.reopen().unwrap()).unwrap());
+        let mut lines = Lines { input, hash: Sha256::new(), bytes: 0 };
+        assert_eq!(lines.next_entry().unwrap_err().to_string(), "it is damaged or cut short");
+        assert_eq!(lines.bytes, 16 * 1024 * 1024);
+    }
+}

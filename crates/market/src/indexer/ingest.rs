@@ -1,0 +1,164 @@
+//! Takes final blocks into the log and the tables.
+//!
+//! A batch's entries, verdicts, changes and cursor commit together, so a crash at any point leaves
+//! a prefix of the chain. While one batch is written, the next is fetched. Nothing but that next
+//! batch is held between steps, and it is dropped if the stored cursor is not the one it follows.
+
+mod progress;
+mod reader;
+mod signers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use gangway_chain::{ChainError, Pool};
+use gangway_core::alert::Alerts;
+use gangway_core::db::{Database, WriteTx};
+use gangway_core::lease::Fence;
+use gangway_core::worker::LeasedWorker;
+use gangway_core::{Clock, Timestamp, async_trait};
+use gangway_web::Context;
+
+use self::progress::Progress;
+use self::reader::{Batch, Reader};
+use super::apply as tables;
+use super::rebuild::rebuild;
+use crate::log::cursor::Cursor;
+use crate::log::entry::Entry;
+use crate::{Feed, Settings, log};
+
+/// How often nodes name their chain again, and get another chance at large batches.
+const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
+
+/// Ingestion, one step at a time.
+pub struct Indexer {
+    writer: Writer,
+    reader: Reader,
+    pool: Arc<Pool>,
+    alerts: Alerts,
+    clock: Clock,
+    nodes_checked_at: Timestamp,
+    progress: Progress,
+    ahead: Option<Batch>,
+}
+
+struct Writer {
+    db: Database,
+    settings: Settings,
+    feed: Feed,
+}
+
+impl Indexer {
+    pub(crate) const LEASE: &str = "market.ingest";
+
+    pub fn new(settings: Settings, pool: Arc<Pool>, feed: Feed, context: &Context) -> Self {
+        Self {
+            reader: Reader::new(&settings, pool.clone(), context.alerts.clone()),
+            writer: Writer { db: context.db.clone(), settings, feed },
+            alerts: context.alerts.clone(),
+            progress: Progress::new(context.clock.clone()),
+            clock: context.clock.clone(),
+            nodes_checked_at: context.clock.now(),
+            ahead: None,
+            pool,
+        }
+    }
+
+    /// Takes in one batch, and says how long to wait before the next: not at all, if more is final.
+    pub async fn advance(&mut self, fence: Option<&Fence>) -> Result<Duration> {
+        let cursor = self.writer.current_cursor(fence).await?;
+        let now = self.clock.now();
+        if now.duration_since(self.nodes_checked_at).unsigned_abs() >= NODE_CHECK_INTERVAL {
+            self.nodes_checked_at = now;
+            self.pool.check().await?;
+        }
+        let batch = match self.ahead.take().filter(|batch| batch.after == cursor.position) {
+            Some(batch) => batch,
+            None => {
+                self.reader.read(cursor.position).await.inspect_err(|it| self.call_for_help(it))?
+            }
+        };
+        let (through, is_behind, last_final) = (batch.through, batch.is_behind, batch.last_final);
+        // A failure to read ahead is met again, and reported, by the next step.
+        let read_ahead =
+            async { if is_behind { self.reader.read(through).await.ok() } else { None } };
+        let (committed, ahead) =
+            tokio::join!(self.writer.commit(&cursor, batch, fence), read_ahead);
+        self.ahead = ahead;
+        let block = committed?.block();
+        let from = cursor.block().max(self.writer.settings.start_block - 1);
+        self.progress.show(from, block, last_final, is_behind);
+        Ok(if is_behind { Duration::ZERO } else { self.writer.settings.poll_interval(&self.pool) })
+    }
+
+    /// Sweeps for reputation flags now, out of turn. The sweep is logged, and so survives a rebuild,
+    /// but this instance then differs from all others: it is for replaying a recording.
+    pub async fn force_sweep(&self) -> Result<()> {
+        let mut tx = self.writer.db.write().await?;
+        let mut cursor = Cursor::load(&mut tx).await?;
+        let at = cursor.position.context("no block has been indexed")?;
+        self.writer.record(&mut tx, &[Entry::sweep(at.number(), at.time)]).await?;
+        cursor.generation += 1;
+        cursor.save(&mut tx).await?;
+        tx.commit().await?;
+        self.writer.feed.publish(&cursor);
+        Ok(())
+    }
+
+    fn call_for_help(&self, error: &anyhow::Error) {
+        if let Some(ChainError::Tie(_) | ChainError::Diverged(_)) = error.downcast_ref() {
+            self.alerts.raise("MARKET-CHAIN-CONFLICT", format_args!("Market is paused: {error}"));
+        }
+    }
+}
+
+#[async_trait]
+impl LeasedWorker for Indexer {
+    async fn step(&mut self, fence: &Fence) -> Result<Duration> {
+        self.advance(Some(fence)).await
+    }
+}
+
+impl Writer {
+    /// The stored cursor, once the tables are those that this release and these settings derive.
+    async fn current_cursor(&self, fence: Option<&Fence>) -> Result<Cursor> {
+        let cursor = Cursor::load(&mut self.db.read().await?).await?;
+        if cursor.is_derived_with(&self.settings) {
+            return Ok(cursor);
+        }
+        let mut tx = self.db.write_as(fence).await?;
+        let rebuilt = rebuild(&self.db, &mut tx, &self.settings).await?;
+        tx.commit().await?;
+        if cursor.position.is_some() {
+            let (ops, verdicts_changed) = (rebuilt.ops, rebuilt.changed);
+            tracing::info!(
+                ops,
+                verdicts_changed,
+                "Market was rebuilt for new handlers or settings"
+            );
+        }
+        self.feed.publish(&rebuilt.cursor);
+        Ok(rebuilt.cursor)
+    }
+
+    async fn commit(&self, before: &Cursor, batch: Batch, fence: Option<&Fence>) -> Result<Cursor> {
+        let mut cursor = before.clone();
+        cursor.position = batch.through;
+        cursor.is_caught_up |= !batch.is_behind;
+        if cursor != *before {
+            let mut tx = self.db.write_as(fence).await?;
+            ensure!(Cursor::load(&mut tx).await? == *before, "a rebuild or an import came between");
+            self.record(&mut tx, &batch.entries).await?;
+            cursor.save(&mut tx).await?;
+            tx.commit().await?;
+        }
+        self.feed.publish_poll(&cursor, batch.head, batch.reversible);
+        Ok(cursor)
+    }
+
+    async fn record(&self, tx: &mut WriteTx, entries: &[Entry]) -> Result<()> {
+        let verdicts = tables::apply(tx, entries, &self.settings.rules).await?;
+        Ok(log::append(tx, entries, &verdicts).await?)
+    }
+}

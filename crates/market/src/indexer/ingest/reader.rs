@@ -1,0 +1,157 @@
+//! Reads the next final blocks, and turns them into entries whose signers have been checked.
+
+use std::num::NonZero;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
+use gangway_chain::{Block, CatchUp, Filter, Follower, Heads, Pool, Position};
+use gangway_core::alert::Alerts;
+use gangway_graphene::{ChainId, ChainTime};
+
+use super::signers;
+use crate::Settings;
+use crate::log::entry as event;
+use crate::log::entry::{Entry, Mark};
+use crate::settings::DEFAULT_BLOCK_INTERVAL_SECONDS;
+
+/// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
+const NEAR: u32 = 25;
+
+pub(super) struct Reader {
+    pool: Arc<Pool>,
+    alerts: Alerts,
+    start_block: u32,
+    is_quorum_of_one: bool,
+    catch_up: CatchUp,
+    follower: Follower,
+    is_near_head: bool,
+    /// Kept when its signers could not all be looked up, so that a retry asks only for the rest.
+    unmarked: Option<Fetched>,
+}
+
+struct Fetched {
+    after: Option<Position>,
+    heads: Heads,
+    positions: Vec<Position>,
+    entries: Vec<Entry>,
+    reversible: Vec<Block>,
+}
+
+/// Consecutive final blocks, reduced to their entries. There may be none.
+pub(super) struct Batch {
+    pub after: Option<Position>,
+    pub through: Option<Position>,
+    pub entries: Vec<Entry>,
+    /// Whether more is final already.
+    pub is_behind: bool,
+    pub last_final: u32,
+    pub head: u32,
+    pub reversible: Vec<Block>,
+}
+
+impl Reader {
+    pub(super) fn new(settings: &Settings, pool: Arc<Pool>, alerts: Alerts) -> Self {
+        let filter = Filter::transactions(event::concerns_us);
+        Self {
+            pool,
+            alerts,
+            start_block: settings.start_block,
+            is_quorum_of_one: settings.pool.quorum() == 1,
+            catch_up: CatchUp::new(filter.clone()).skipping_all_but(event::ends_in_a_sweep),
+            follower: Follower::filtered(NEAR, filter),
+            is_near_head: false,
+            unmarked: None,
+        }
+    }
+
+    pub(super) async fn read(&mut self, after: Option<Position>) -> Result<Batch> {
+        let mut fetched = match self.unmarked.take().filter(|it| it.after == after) {
+            Some(fetched) => fetched,
+            None => self.fetch(after).await?,
+        };
+        let Fetched { positions, entries, .. } = &mut fetched;
+        let time_before = |block: u32| match positions.partition_point(|it| it.number() < block) {
+            0 => after.map_or_else(|| slot_before(positions[0].time), |after| after.time),
+            index => positions[index - 1].time,
+        };
+        if let Err(error) = signers::mark_all(&self.pool, entries, time_before).await {
+            self.unmarked = Some(fetched);
+            return Err(error.into());
+        }
+
+        let Fetched { heads, mut positions, mut entries, reversible, .. } = fetched;
+        if let Some(block) = self.report_mismatch(&entries).filter(|_| self.is_quorum_of_one) {
+            entries.retain(|entry| entry.place.block < block);
+            positions.retain(|position| position.number() < block);
+            if positions.is_empty() {
+                bail!("paused at block {block}, which holds an op that its account did not sign");
+            }
+        }
+
+        let through = positions.last().copied().or(after);
+        let (last_final, head) = (heads.last_final(), heads.head_number());
+        let left = through.map_or(0, |through| last_final.saturating_sub(through.number()));
+        self.is_near_head = left <= NEAR;
+        // Without progress, going on at once would only repeat the question.
+        let is_behind = left > 0 && through != after;
+        Ok(Batch { after, through, entries, is_behind, last_final, head, reversible })
+    }
+
+    /// The final blocks after `after`, and near the head the reversible ones too.
+    async fn fetch(&mut self, after: Option<Position>) -> Result<Fetched> {
+        let (heads, blocks, reversible) = match after {
+            Some(after) if std::mem::take(&mut self.is_near_head) => {
+                let polled = self.follower.poll(&self.pool, after.id).await?;
+                (polled.heads, polled.finalized.to_vec(), polled.reversible.to_vec())
+            }
+            _ => {
+                let first = after.map_or(self.start_block, |after| after.number() + 1);
+                let round = self.catch_up.round(&self.pool, first, after.map(|it| it.id)).await?;
+                (round.heads, round.blocks, Vec::new())
+            }
+        };
+        let positions = blocks.iter().map(Block::position).collect();
+        let entries = entries_of(blocks, self.pool.chain_id()).await?;
+        Ok(Fetched { after, heads, positions, entries, reversible })
+    }
+
+    /// Raises an alert for the first op that its account did not sign, and returns its block.
+    fn report_mismatch(&self, entries: &[Entry]) -> Option<u32> {
+        let mut ops = entries.iter().filter_map(|entry| Some((entry.place.block, entry.op()?)));
+        let (block, op) = ops.find(|(_, op)| op.mark == Some(Mark::Mismatch))?;
+        let outcome = match self.is_quorum_of_one {
+            true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
+            false => "It stands, since a quorum of nodes has its block",
+        };
+        let (id, signer) = (&op.trx_id, op.signer().ok()?);
+        let finding = format!("Transaction {id} in block {block} lacks the signature of {signer}");
+        self.alerts.raise("MARKET-SIGNER-MISMATCH", format_args!("{finding}. {outcome}"));
+        Some(block)
+    }
+}
+
+/// Stands in for the time of the block before the first one ever read.
+fn slot_before(time: ChainTime) -> ChainTime {
+    ChainTime::from_unix(time.unix().saturating_sub(DEFAULT_BLOCK_INTERVAL_SECONDS))
+}
+
+/// Recovers the signatures on every core, and off the threads that serve requests.
+async fn entries_of(blocks: Vec<Block>, chain: ChainId) -> Result<Vec<Entry>> {
+    let work =
+        |blocks: &[Block]| blocks.iter().map(|block| block.transactions.len()).sum::<usize>();
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let share = work(&blocks).div_ceil(cores).max(1);
+    let (mut shares, mut done) = (Vec::<Vec<Block>>::new(), 0);
+    for block in blocks {
+        shares.resize_with(done / share + 1, Vec::new);
+        let size = block.transactions.len();
+        shares[done / share].push(block);
+        done += size;
+    }
+    let tasks = shares.into_iter().map(|blocks| {
+        let entries = blocks.into_iter().flat_map(move |block| Entry::all_in(&block, chain));
+        tokio::task::spawn_blocking(|| entries.collect::<Vec<_>>())
+    });
+    Ok(try_join_all(tasks).await?.into_iter().flatten().collect())
+}

@@ -1,0 +1,58 @@
+//! Derives the tables again from the log alone.
+//!
+//! It all happens in the caller's one transaction. Readers see the old tables until that commits,
+//! and the new ones after; a rebuild that is cut off has changed nothing.
+
+use anyhow::Result;
+use gangway_core::db::{Database, DbError, WriteTx};
+use tokio::task::JoinHandle;
+
+use super::apply as tables;
+use crate::Settings;
+use crate::log::cursor::Cursor;
+use crate::log::{self, Logged};
+
+pub(crate) struct Rebuilt {
+    pub cursor: Cursor,
+    /// How many ops have a verdict.
+    pub ops: usize,
+    /// How many of them had another before.
+    pub changed: usize,
+}
+
+pub(crate) async fn rebuild(
+    db: &Database,
+    tx: &mut WriteTx,
+    settings: &Settings,
+) -> Result<Rebuilt> {
+    let mut cursor = Cursor::load(tx).await?;
+    cursor.check_origin(settings)?;
+    let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
+    tables::reset(tx).await?;
+    loop {
+        let apart = |Logged { entry, status, reason }| (entry, (status, reason));
+        let page = ahead.await??;
+        let (entries, before): (Vec<_>, Vec<_>) = page.into_iter().map(apart).unzip();
+        let Some(last) = entries.last() else { break };
+        ahead = read_ahead(db, last.place.block);
+
+        let verdicts = tables::apply(tx, &entries, &settings.rules).await?;
+        let differing: Vec<_> = (0..entries.len())
+            .filter(|&at| log::spelt(verdicts[at]) != before[at])
+            .map(|at| (entries[at].place, verdicts[at]))
+            .collect();
+        log::correct(tx, &differing).await?;
+        ops += verdicts.iter().flatten().count();
+        changed += differing.len();
+    }
+    cursor.rederive(settings);
+    cursor.save(tx).await?;
+    Ok(Rebuilt { cursor, ops, changed })
+}
+
+/// Reads the log's next page on another connection, while this one writes. The log that it sees is
+/// the same, since the rebuild keeps other writers out and changes only pages that it has passed.
+fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<Logged>, DbError>> {
+    let db = db.clone();
+    tokio::spawn(async move { log::page_after(&mut db.read().await?, block).await })
+}

@@ -1,0 +1,74 @@
+//! Keeps the feed true while this process's indexer does not: it may be paused, or another instance
+//! may hold its lease.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use gangway_chain::{Follower, Pool};
+use gangway_core::async_trait;
+use gangway_core::db::Database;
+use gangway_core::worker::Worker;
+use gangway_graphene::BlockId;
+
+use crate::log::cursor::Cursor;
+use crate::{Feed, Settings, Status};
+
+/// Tells this process's readers what another process wrote: a command, or the lease's holder.
+pub(crate) struct CursorWatch {
+    pub db: Database,
+    pub feed: Feed,
+}
+
+#[async_trait]
+impl Worker for CursorWatch {
+    async fn step(&mut self) -> Result<Duration> {
+        self.feed.publish(&Cursor::load(&mut self.db.read().await?).await?);
+        Ok(Duration::from_secs(1))
+    }
+}
+
+/// Stands in for an indexer that has missed a few polls: it asks for the head, so that the lag goes
+/// on being true, and for the reversible blocks, so that the streams go on peeking.
+pub(crate) struct HeadWatch {
+    settings: Settings,
+    pool: Arc<Pool>,
+    feed: Feed,
+    follower: Follower,
+    polls_seen: Option<u64>,
+}
+
+impl HeadWatch {
+    const POLLS_MISSED: u32 = 3;
+    /// With the head further from the tables than this, they are catching up or stuck.
+    const NEAR: u32 = 100;
+
+    pub(crate) fn new(settings: Settings, pool: Arc<Pool>, feed: Feed) -> Self {
+        Self { settings, pool, feed, follower: Follower::new(Self::NEAR), polls_seen: None }
+    }
+
+    /// Whether the tables are near the head, and a quorum served the blocks between them.
+    async fn peek(&mut self) -> bool {
+        let Status { indexed_id, head_block, .. } = *self.feed.status().borrow();
+        let is_near = |id: &BlockId| head_block.is_some_and(|it| it <= id.number() + Self::NEAR);
+        let Some(cursor) = indexed_id.filter(is_near) else { return false };
+        let Ok(progress) = self.follower.poll(&self.pool, cursor).await else { return false };
+        self.feed.publish_head(Some(progress.heads.head_number()));
+        self.feed.publish_reversible(progress.reversible);
+        true
+    }
+}
+
+#[async_trait]
+impl Worker for HeadWatch {
+    async fn step(&mut self) -> Result<Duration> {
+        let (polls, interval) = (Some(self.feed.polls()), self.settings.poll_interval(&self.pool));
+        if std::mem::replace(&mut self.polls_seen, polls) == polls {
+            if self.peek().await {
+                return Ok(interval);
+            }
+            self.feed.publish_head(self.pool.heads().await.ok().map(|it| it.head_number()));
+        }
+        Ok((interval * Self::POLLS_MISSED).max(Duration::from_secs(1)))
+    }
+}

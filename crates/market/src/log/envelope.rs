@@ -1,0 +1,43 @@
+//! What every op must pass before its payload's fields are looked at.
+
+use crate::features::op::{Checked, ORDER, Reason, STRANGER_FEE};
+use crate::protocol::json::Document;
+use crate::protocol::text::units;
+
+const MAX_PAYLOAD_UNITS: usize = 16_384;
+
+/// These travel with a transfer, and a transaction cannot mix posting and active authority.
+const PAID: [&str; 3] = [ORDER, STRANGER_FEE, "morphit_feature_bid_v1"];
+
+/// The account that an op with these authorities speaks for.
+pub(crate) fn signer<'a>(
+    id: &str,
+    active: &'a [String],
+    posting: &'a [String],
+) -> Checked<&'a str> {
+    match (active, posting) {
+        ([signer], []) if PAID.contains(&id) => Ok(signer),
+        ([_, ..], _) => Err(Reason::of("active_auth_not_allowed")),
+        ([], []) => Err(Reason::of("no_posting_auth")),
+        ([], [signer]) => Ok(signer),
+        ([], _) => Err(Reason::of("multiple_posting_auths")),
+    }
+}
+
+pub(crate) fn payload(bytes: &[u8]) -> Checked<Document> {
+    let text = str::from_utf8(bytes).ok().filter(|text| units(text) <= MAX_PAYLOAD_UNITS);
+    let document = text.and_then(Document::parse).filter(|document| !document.root().is_null());
+    document.ok_or(Reason::of("malformed_json"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_payload_has_at_most_16384_utf16_units() {
+        let string_of = |letters| format!(r#""😀{}""#, "é".repeat(letters));
+        assert!(payload(string_of(16_380).as_bytes()).is_ok());
+        assert_eq!(payload(string_of(16_381).as_bytes()).err(), Some(Reason::of("malformed_json")));
+    }
+}

@@ -1,0 +1,98 @@
+//! How ingestion tells the readers in its process that there is news.
+//!
+//! The feed says only how far the tables have come. What changed is in the tables themselves, by
+//! their `changed_block`, so a reader that was slow, or is on another instance, misses nothing.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use gangway_chain::Block;
+use gangway_core::worker::Wake;
+use gangway_graphene::BlockId;
+use tokio::sync::watch;
+
+use super::cursor::Cursor;
+
+/// Where ingestion stands. It is published after the commit that it describes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The last block that was applied; 0 before the first.
+    pub indexed_block: u32,
+    /// When this changes, the tables were derived anew and nothing read before holds.
+    pub generation: u64,
+    /// Whether the first catch-up has ended.
+    pub is_caught_up: bool,
+    /// The quorum's head as last polled.
+    pub head_block: Option<u32>,
+    /// Whether no quorum answered when the head was last asked for.
+    pub is_cut_off: bool,
+    pub(crate) indexed_id: Option<BlockId>,
+}
+
+/// Its clones share one state.
+#[derive(Clone, Debug, Default)]
+pub struct Feed {
+    status: watch::Sender<Status>,
+    reversible: watch::Sender<Arc<[Block]>>,
+    polls: Arc<AtomicU64>,
+    /// For the mirror, when the tables or the reversible blocks have changed.
+    pub(crate) news: Wake,
+}
+
+impl Feed {
+    pub fn status(&self) -> watch::Receiver<Status> {
+        self.status.subscribe()
+    }
+
+    /// The blocks after the last final one, given whole at each change. Empty during a catch-up.
+    pub fn reversible(&self) -> watch::Receiver<Arc<[Block]>> {
+        self.reversible.subscribe()
+    }
+
+    pub(crate) fn publish(&self, cursor: &Cursor) {
+        let is_news = self.status.send_if_modified(|status| {
+            let before = *status;
+            // Two tasks publish, and one may have read its cursor before the other's commit.
+            if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
+                (status.generation, status.indexed_block) = (cursor.generation, cursor.block());
+                status.indexed_id = cursor.position.map(|it| it.id);
+                status.is_caught_up |= cursor.is_caught_up;
+            }
+            *status != before
+        });
+        if is_news {
+            self.news.wake();
+        }
+    }
+
+    /// `None` says that no quorum answered.
+    pub(crate) fn publish_head(&self, head: Option<u32>) {
+        self.status.send_if_modified(|status| {
+            let before = *status;
+            (status.head_block, status.is_cut_off) = (head.or(status.head_block), head.is_none());
+            *status != before
+        });
+    }
+
+    /// The reversible blocks go second, so that a block which has left them is in the tables.
+    pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
+        self.polls.fetch_add(1, Relaxed);
+        self.publish(cursor);
+        self.publish_head(Some(head));
+        self.publish_reversible(&reversible);
+    }
+
+    pub(crate) fn publish_reversible(&self, blocks: &[Block]) {
+        if **self.reversible.borrow() != *blocks {
+            self.reversible.send_replace(blocks.into());
+            self.news.wake();
+        }
+    }
+
+    /// How many polls this process's indexer has completed.
+    pub(crate) fn polls(&self) -> u64 {
+        self.polls.load(Relaxed)
+    }
+}

@@ -1,0 +1,65 @@
+//! A page's size and cursor, on the way in and on the way out.
+
+use base64::Engine;
+use base64::alphabet::URL_SAFE;
+use base64::engine::general_purpose::NO_PAD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose};
+use gangway_web::Error;
+use gangway_web::utoipa::{self, IntoParams, ToSchema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Map;
+
+use super::query::{integer, optional};
+use super::rows::Page;
+use super::wire;
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 100;
+const CURSORS: GeneralPurpose =
+    GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode_padding_mode(DecodePaddingMode::Indifferent));
+
+#[derive(Deserialize, IntoParams)]
+pub(crate) struct Paging {
+    /// How many items, from 1 to 100. The default is 50.
+    limit: Option<String>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+}
+
+impl Paging {
+    pub(crate) fn limit(&self) -> Result<usize, Error> {
+        let limit = |text: &str| integer(text, 1..=MAX_LIMIT);
+        let limit = optional("limit", &self.limit, "an integer from 1 to 100", limit)?;
+        Ok(limit.unwrap_or(DEFAULT_LIMIT) as usize)
+    }
+
+    pub(crate) fn after<P: DeserializeOwned>(&self) -> Result<Option<P>, Error> {
+        optional("cursor", &self.cursor, "the next_cursor of an earlier page", |text| {
+            let json = CURSORS.decode(text).ok().filter(|_| text.len() <= 512)?;
+            // Serde would also fill a struct from an array.
+            serde_json::from_value(serde_json::from_slice::<Map<_, _>>(&json).ok()?.into()).ok()
+        })
+    }
+}
+
+impl<T, P: Serialize> Page<T, P> {
+    pub(crate) fn next_cursor(&self) -> Option<String> {
+        let mut json = Vec::new();
+        wire::write(&mut json, self.next.as_ref()?);
+        Some(CURSORS.encode(json))
+    }
+}
+
+/// A page as a reply has it.
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Paged<T> {
+    items: Vec<T>,
+    next_cursor: Option<String>,
+}
+
+impl<T, P: Serialize> From<Page<T, P>> for Paged<T> {
+    fn from(page: Page<T, P>) -> Self {
+        Self { next_cursor: page.next_cursor(), items: page.items }
+    }
+}

@@ -1,0 +1,100 @@
+//! Reads a payload's fields. A fault's code is the field's name followed by what is wrong with it.
+
+use super::json::Json;
+use super::text::{is_account, is_forbidden, is_slug, nfc, units};
+use crate::features::op::{Checked, Reason};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Object<'a>(Json<'a>);
+
+/// A member of an object, which may be absent.
+#[derive(Clone, Copy)]
+pub(crate) struct Field<'a> {
+    name: &'static str,
+    pub value: Option<Json<'a>>,
+}
+
+impl<'a> Object<'a> {
+    pub(crate) fn new(json: Json<'a>) -> Option<Self> {
+        json.is_object().then_some(Self(json))
+    }
+
+    pub(crate) fn field(self, key: &'static str) -> Field<'a> {
+        Field { name: key, value: self.0.get(key) }
+    }
+}
+
+impl<'a> Field<'a> {
+    /// Gives its faults another name than its key.
+    pub(crate) fn named(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    pub(crate) fn fault(self, code: &'static str) -> Reason {
+        Reason { field: Some(self.name), code }
+    }
+
+    pub(crate) fn require(self, holds: bool, code: &'static str) -> Checked<()> {
+        if holds { Ok(()) } else { Err(self.fault(code)) }
+    }
+
+    /// Reads it unless it is absent or null.
+    pub(crate) fn optional<T>(self, read: impl FnOnce(Self) -> Checked<T>) -> Checked<Option<T>> {
+        self.value.filter(|value| !value.is_null()).map(|_| read(self)).transpose()
+    }
+
+    pub(crate) fn as_str(self) -> Option<&'a str> {
+        self.value?.as_str()
+    }
+
+    pub(crate) fn as_number(self) -> Option<f64> {
+        self.value?.as_number()
+    }
+
+    pub(crate) fn as_array(self) -> Option<Vec<Json<'a>>> {
+        self.value?.as_array()
+    }
+
+    pub(crate) fn string(self) -> Checked<&'a str> {
+        self.as_str().ok_or(self.fault("not_string"))
+    }
+
+    /// A string that passes `test`. Anything else is the one fault `code`.
+    pub(crate) fn matching(
+        self,
+        test: impl FnOnce(&str) -> bool,
+        code: &'static str,
+    ) -> Checked<&'a str> {
+        self.as_str().filter(|text| test(text)).ok_or(self.fault(code))
+    }
+
+    pub(crate) fn account(self) -> Checked<String> {
+        self.matching(is_account, "invalid").map(str::to_owned)
+    }
+
+    pub(crate) fn permlink(self) -> Checked<String> {
+        let permlink = self.string()?;
+        self.require((1..=32).contains(&units(permlink)), "bad_length")?;
+        self.require(is_slug(permlink), "bad_chars")?;
+        Ok(permlink.to_owned())
+    }
+
+    /// One line of text in NFC, no longer than `max` as `length` measures it.
+    pub(crate) fn line(self, length: fn(&str) -> usize, max: usize) -> Checked<String> {
+        let text = nfc(self.string()?);
+        self.require(length(&text) <= max, "too_long")?;
+        self.require(!text.contains(is_forbidden), "forbidden_char")?;
+        Ok(text)
+    }
+
+    pub(crate) fn object(self) -> Checked<Object<'a>> {
+        self.value.and_then(Object::new).ok_or(self.fault("not_object"))
+    }
+
+    /// An object as compact JSON of at most `max` bytes.
+    pub(crate) fn compact_object(self, max: usize) -> Checked<String> {
+        let json = self.object()?.0.compact();
+        self.require(json.len() <= max, "too_large")?;
+        Ok(json)
+    }
+}

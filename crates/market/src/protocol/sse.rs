@@ -1,0 +1,110 @@
+//! What lies between the events and one reader. Nothing ever waits for a reader: one that falls
+//! too far behind is dropped, and its client reconnects to a fresh snapshot.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use gangway_web::axum::body::{Body, Bytes};
+use serde::Serialize;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+
+/// How many events a reader may fall behind.
+pub(crate) const CAPACITY: usize = 500;
+const KEEPALIVE_EVERY: Duration = Duration::from_secs(25);
+const KEEPALIVE: Bytes = Bytes::from_static(b":keepalive\n\n");
+
+/// One event as it goes over the wire. Its clones share the bytes, however many readers there are.
+#[derive(Clone)]
+pub(crate) struct Frame(Bytes);
+
+impl Frame {
+    pub(crate) fn new(event: &str, data: &impl Serialize) -> Self {
+        Self::written(event, |line| crate::protocol::wire::write(line, data))
+    }
+
+    /// `write` appends one line of JSON.
+    pub(crate) fn written(event: &str, write: impl FnOnce(&mut Vec<u8>)) -> Self {
+        let mut bytes = format!("event: {event}\ndata: ").into_bytes();
+        write(&mut bytes);
+        bytes.extend_from_slice(b"\n\n");
+        Self(bytes.into())
+    }
+
+    /// A stream of this event alone.
+    pub(crate) fn into_body(self) -> Body {
+        self.0.into()
+    }
+}
+
+/// The writing end. Dropping it ends the stream, and discards what has not been read.
+pub(crate) struct Outlet(mpsc::Sender<Frame>);
+
+/// The reading end.
+pub(crate) struct Events(mpsc::Receiver<Frame>);
+
+pub(crate) fn open() -> (Outlet, Events) {
+    let (sender, receiver) = mpsc::channel(CAPACITY);
+    (Outlet(sender), Events(receiver))
+}
+
+impl Outlet {
+    /// False if the reader has left or its buffer is full. Drop the outlet then.
+    #[must_use]
+    pub(crate) fn send(&self, frame: &Frame) -> bool {
+        self.0.try_send(frame.clone()).is_ok()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !self.0.is_closed()
+    }
+}
+
+/// Adds a reader to a list. Those who have left are cleared out whenever the list would grow, so a
+/// quiet topic cannot gather them, and joining stays cheap.
+pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, outlet: impl Fn(&T) -> &Outlet) {
+    if readers.len() == readers.capacity() {
+        readers.retain(|reader| outlet(reader).is_open());
+        readers.reserve(readers.len());
+    }
+    readers.push(reader);
+}
+
+impl Events {
+    /// A reply's body: `snapshot`, then every event since [`open`].
+    pub(crate) fn after(self, snapshot: Frame) -> Body {
+        let mut keepalive = interval_at(Instant::now() + KEEPALIVE_EVERY, KEEPALIVE_EVERY);
+        keepalive.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let events =
+            stream::unfold((self.0, keepalive), |(mut frames, mut keepalive)| async move {
+                if frames.is_closed() {
+                    return None;
+                }
+                let bytes = tokio::select! {
+                    frame = frames.recv() => frame?.0,
+                    _ = keepalive.tick() => KEEPALIVE,
+                };
+                Some((bytes, (frames, keepalive)))
+            });
+        Body::from_stream(stream::iter([snapshot.0]).chain(events).map(Ok::<_, Infallible>))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reader_may_fall_five_hundred_events_behind_and_no_more() {
+        let (outlet, events) = open();
+        let mut events = events.after(Frame::new("snapshot", &[0; 0])).into_data_stream();
+        assert_eq!(events.next().await.unwrap().unwrap(), "event: snapshot\ndata: []\n\n");
+
+        let taken = (0..600).take_while(|number| outlet.send(&Frame::new("tick", number)));
+        assert_eq!(taken.count(), 500);
+        assert_eq!(events.next().await.unwrap().unwrap(), "event: tick\ndata: 0\n\n");
+        drop(outlet);
+        assert!(events.next().await.is_none(), "a snapshot is worth more than a stale backlog");
+    }
+}

@@ -1,0 +1,173 @@
+//! `/market`: the order book and its traders, for people. It works without scripts; the one from
+//! `browser/` only fetches the page again when the stream says that something has changed.
+
+mod offer;
+mod person;
+
+use std::sync::Arc;
+
+use askama::Template;
+use gangway_core::Timestamp;
+use gangway_web::axum::http::Uri;
+use gangway_web::console::grouped;
+use gangway_web::{
+    Asset, Error, Gate, IntoResponse, Page, Path, Response, Route, State, StatusCode, asset,
+};
+
+use self::offer::Offer;
+use self::person::Person;
+use crate::features::orders::book::{Filter, Sort};
+use crate::features::profiles::queries as profiles;
+use crate::features::reviews::reputation::Standing;
+use crate::features::reviews::routes::{Feedback, Summary};
+use crate::features::reviews::{reputation as standing, routes as feedback};
+use crate::features::state::{Lag, Site};
+use crate::protocol::query::{Filters, Paging, Params, Sorting};
+use crate::protocol::rows as queries;
+use crate::protocol::text::is_account;
+use crate::protocol::wire::Time;
+use crate::settings::TICKERS;
+
+static SCRIPT: Asset = asset!("assets/market.js");
+static STYLESHEET: Asset = asset!("assets/market.css");
+static ICON: Asset = asset!("templates/icon.svg");
+
+const ITEMS_PER_PAGE: usize = 25;
+
+pub(crate) fn routes() -> [Route<Arc<Site>>; 5] {
+    [
+        Route::get("/market", Gate::Open, book)
+            .page()
+            .public("Order book", "Offers to buy and sell crypto, from the Blurt chain."),
+        Route::get("/market/traders/{account}", Gate::Open, trader).page(),
+        Route::asset(&SCRIPT),
+        Route::asset(&STYLESHEET),
+        Route::asset(&ICON),
+    ]
+}
+
+/// What every page shows.
+struct Frame {
+    now: Timestamp,
+    lag: Lag,
+}
+
+impl Frame {
+    fn of(site: &Site) -> Self {
+        Self { now: site.clock.now(), lag: site.lag() }
+    }
+
+    fn ago(&self, time: &Time) -> String {
+        match self.now.duration_since(time.0).as_mins() {
+            ..1 => "just now".to_owned(),
+            minutes @ 1..60 => format!("{minutes} min ago"),
+            minutes @ 60..2_880 => format!("{} h ago", minutes / 60),
+            _ => time.0.strftime("%-d %b %Y").to_string(),
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "syncing.html")]
+struct Syncing {
+    frame: Frame,
+}
+
+/// The page to show in place of any other until the first catch-up has ended.
+fn syncing(site: &Site) -> Response {
+    let page = Page(Syncing { frame: Frame::of(site) });
+    (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "5")], page).into_response()
+}
+
+#[derive(Template)]
+#[template(path = "book.html")]
+struct BookPage {
+    frame: Frame,
+    form: Filters,
+    sort: Option<String>,
+    /// The filters and the sort, as a query.
+    query: String,
+    is_first: bool,
+    /// Why the filters cannot be used.
+    fault: Option<String>,
+    offers: Vec<Offer>,
+    next_cursor: Option<String>,
+}
+
+async fn book(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error> {
+    if !site.is_caught_up() {
+        return Ok(syncing(&site));
+    }
+    let params = Params::of(&uri).tidied();
+    let (mut form, sorting): (Filters, Sorting) = (params.read()?, params.read()?);
+    if let Some(typed) = &mut form.fiat_currency {
+        let codes = typed.split([',', ' ']).filter(|code| !code.is_empty());
+        *typed = codes.collect::<Vec<_>>().join(",").to_ascii_uppercase();
+    }
+    let after = params.read::<Paging>()?.after()?;
+    let sort = sorting.check(after.as_ref())?;
+    let frame = Frame::of(&site);
+    let (offers, next_cursor, fault) = match form.check() {
+        Ok(filter) => {
+            let copy = site.copy.read();
+            let found = copy.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, frame.now);
+            (Offer::all(&found.items, frame.now)?, found.next_cursor(), None)
+        }
+        Err(fault) => (Vec::new(), None, Some(fault.text().replace('_', " "))),
+    };
+    let status = if fault.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    let parts = [serde_urlencoded::to_string(&form), serde_urlencoded::to_string(&sorting)];
+    let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
+    let (query, sort, is_first) = (parts.join("&"), sorting.sort, after.is_none());
+    let page = BookPage { frame, form, sort, query, is_first, fault, offers, next_cursor };
+    Ok((status, Page(page)).into_response())
+}
+
+#[derive(Template)]
+#[template(path = "trader.html")]
+struct TraderPage {
+    frame: Frame,
+    person: Person,
+    standing: Standing,
+    summary: Summary,
+    offers: Vec<Offer>,
+    reviews: queries::Page<Feedback, queries::Moment>,
+}
+
+async fn trader(
+    State(site): State<Arc<Site>>,
+    Path(account): Path<String>,
+    uri: Uri,
+) -> Result<Response, Error> {
+    if !is_account(&account) {
+        return Err(Error::not_found().message("No account can have that name."));
+    }
+    if !site.is_caught_up() {
+        return Ok(syncing(&site));
+    }
+    let after = Params::of(&uri).read::<Paging>()?.after()?.unwrap_or_default();
+    let (frame, tx) = (Frame::of(&site), &mut site.read().await?);
+    let profile = profiles::published(tx, &account).await?;
+    let (name, metadata) =
+        profile.map(|it| (it.display_name, it.json_metadata)).unwrap_or_default();
+    let offers = {
+        let own = Filter { account: Some(account.clone()), ..Filter::default() };
+        let copy = site.copy.read();
+        Offer::all(&copy.book.page(&own, Sort::Recent, None, 100, frame.now).items, frame.now)?
+    };
+    let page = TraderPage {
+        standing: standing::of(tx, &account).await?,
+        summary: feedback::summary(tx, &account).await?,
+        reviews: feedback::received(tx, &account, after, ITEMS_PER_PAGE).await?,
+        person: Person::new(&account, name.as_deref(), metadata.as_ref()),
+        offers,
+        frame,
+    };
+    Ok(Page(page).into_response())
+}
+
+/// `1 review`, `1,200 reviews`.
+fn count(number: impl std::borrow::Borrow<u32>, noun: &str) -> String {
+    let number = *number.borrow();
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
