@@ -10,7 +10,7 @@ use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::features::state as site;
+use crate::features::state;
 use crate::indexer::watch::{CursorWatch, HeadWatch};
 use crate::log::cursor::Cursor;
 use crate::{Feed, Indexer, MIGRATIONS, Settings, cli as commands, settings};
@@ -34,7 +34,7 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [&settings::KEYS[..], &site::KEYS, BLURT_KEYS].concat()
+        [&settings::KEYS[..], &state::KEYS, BLURT_KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
@@ -50,7 +50,7 @@ impl App for Market {
         feed.publish(&stored_cursor(&settings, &context).await.map_err(Fatal::startup)?);
         let pool = Arc::new(open_pool(&settings, &context).map_err(Fatal::startup)?);
 
-        let parts = site::mount(&settings, &context, pool.clone(), feed.clone()).await?;
+        let parts = state::mount(&settings, &context, pool.clone(), feed.clone()).await?;
         let head_watch = HeadWatch::new(settings.clone(), pool.clone(), feed.clone());
         let indexer = Indexer::new(settings, pool.clone(), feed.clone(), &context);
         let lease = context.lease(Indexer::LEASE);

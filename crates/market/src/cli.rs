@@ -9,9 +9,9 @@ use gangway_web::{Context, Output};
 use serde_json::json;
 
 use crate::indexer::export as archive;
-use crate::indexer::export::Moved;
+use crate::indexer::export::Transferred;
 use crate::indexer::rebuild::{Rebuilt, rebuild};
-use crate::log::{self, Logged};
+use crate::log::{self, LogRow};
 use crate::{Digest, Settings};
 
 /// Inspect, rebuild and move the marketplace's index
@@ -56,18 +56,18 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
         }
         Arguments::Export { file } => {
             let moved = archive::export(db, &settings, &file).await;
-            let Moved { entries, block } =
+            let Transferred { entries, block } =
                 moved.context(format!("cannot export to {}", file.display()))?;
             println!("Exported {entries} entries through block {block} to {}.", file.display());
         }
         Arguments::Import { file } => {
             let moved = archive::import(db, &settings, &file).await;
-            let Moved { entries, block } =
+            let Transferred { entries, block } =
                 moved.context(format!("cannot import {}", file.display()))?;
             println!("Imported {entries} entries through block {block}.");
         }
         Arguments::Ops { rejected, unhandled, .. } => {
-            let is_wanted = |it: &Logged| {
+            let is_wanted = |it: &LogRow| {
                 it.status.is_none() == unhandled && (!rejected || it.reason.is_some())
             };
             match print_ops(db, is_wanted).await {
@@ -83,15 +83,15 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
     Ok(())
 }
 
-async fn print_ops(db: &Database, is_wanted: impl Fn(&Logged) -> bool) -> Result<()> {
+async fn print_ops(db: &Database, is_wanted: impl Fn(&LogRow) -> bool) -> Result<()> {
     let mut out = BufWriter::new(std::io::stdout());
     log::for_each(&mut db.read().await?, |logged| {
         let Some(op) = logged.entry.op().filter(|_| is_wanted(&logged)) else { return Ok(()) };
-        let place = logged.entry.place;
+        let location = logged.entry.location;
         let line = json!({
-            "block_num": place.block,
-            "trx_in_block": place.trx,
-            "op_in_trx": place.op,
+            "block_num": location.block,
+            "trx_in_block": location.trx,
+            "op_in_trx": location.op,
             "trx_id": op.trx_id,
             "op_id": op.id,
             "signer": op.signer().unwrap_or(op.posting.first().map_or("", String::as_str)),

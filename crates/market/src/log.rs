@@ -9,22 +9,22 @@ use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
 use gangway_core::{sql, values};
 use gangway_graphene::ChainTime;
 
-use self::entry::{Entry, Event, Mark, Place};
+use self::entry::{Entry, EntryLocation, Event, Mark};
 use crate::features::op::Checked;
 
 /// What became of an entry: `None` unless it is an op that has a handler.
 pub(crate) type Verdict = Option<Checked<()>>;
 
 /// An entry, with the verdict that the log holds for it.
-pub(crate) struct Logged {
+pub(crate) struct LogRow {
     pub entry: Entry,
     pub status: Option<String>,
     pub reason: Option<String>,
 }
 
-impl FromRow for Logged {
+impl FromRow for LogRow {
     fn from_row(row: &Row) -> Result<Self, DbError> {
-        let place = Place {
+        let location = EntryLocation {
             block: row.get("block")?,
             trx: row.get("trx_in_block")?,
             op: row.get("op_in_trx")?,
@@ -34,13 +34,13 @@ impl FromRow for Logged {
             op.payload = row.get::<Option<_>>("payload")?.unwrap_or_default();
             op.mark = row.get::<Option<String>>("mark")?.as_deref().and_then(Mark::named);
         }
-        let entry = Entry { place, time: ChainTime::floor(row.get("time")?), event };
+        let entry = Entry { location, time: ChainTime::floor(row.get("time")?), event };
         Ok(Self { entry, status: row.get("status")?, reason: row.get("reason")? })
     }
 }
 
 /// A verdict's status and reason.
-pub(crate) fn spelt(verdict: Verdict) -> (Option<String>, Option<String>) {
+pub(crate) fn status_and_reason(verdict: Verdict) -> (Option<String>, Option<String>) {
     let status = verdict.map(|it| if it.is_ok() { "applied" } else { "rejected" }.to_owned());
     (status, verdict.and_then(Result::err).map(|reason| reason.to_string()))
 }
@@ -51,7 +51,8 @@ pub(crate) async fn append(
     verdicts: &[Verdict],
 ) -> Result<(), DbError> {
     let row = |(entry, verdict): (&Entry, &Verdict)| {
-        let (Place { block, trx, op }, (status, reason)) = (entry.place, spelt(*verdict));
+        let (EntryLocation { block, trx, op }, (status, reason)) =
+            (entry.location, status_and_reason(*verdict));
         let (payload, mark) =
             (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark.map(Mark::as_str)));
         values![block, trx, op, entry.millis(), Json(&entry.event), payload, mark, status, reason]
@@ -62,10 +63,10 @@ pub(crate) async fn append(
 
 pub(crate) async fn correct(
     tx: &mut WriteTx,
-    verdicts: &[(Place, Verdict)],
+    verdicts: &[(EntryLocation, Verdict)],
 ) -> Result<(), DbError> {
-    let row = |&(Place { block, trx, op }, verdict): &(Place, Verdict)| {
-        let (status, reason) = spelt(verdict);
+    let row = |&(EntryLocation { block, trx, op }, verdict): &(EntryLocation, Verdict)| {
+        let (status, reason) = status_and_reason(verdict);
         values![block, trx, op, status, reason]
     };
     let update = "UPDATE market_log SET status = new.column4, reason = new.column5
@@ -75,7 +76,7 @@ pub(crate) async fn correct(
 }
 
 /// About a thousand entries after `block`, in whole blocks.
-pub(crate) async fn page_after(tx: &mut ReadTx, block: u32) -> Result<Vec<Logged>, DbError> {
+pub(crate) async fn page_after(tx: &mut ReadTx, block: u32) -> Result<Vec<LogRow>, DbError> {
     tx.all(sql!(
         "SELECT * FROM market_log
          WHERE block > $1 AND block <= (SELECT MAX(block) FROM (
@@ -88,7 +89,7 @@ pub(crate) async fn page_after(tx: &mut ReadTx, block: u32) -> Result<Vec<Logged
 
 pub(crate) async fn for_each(
     tx: &mut ReadTx,
-    visit: impl FnMut(Logged) -> anyhow::Result<()>,
+    visit: impl FnMut(LogRow) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     tx.for_each(sql!("SELECT * FROM market_log ORDER BY block, trx_in_block, op_in_trx"), visit)
         .await

@@ -51,7 +51,7 @@ pub struct Settings {
     /// In place of the chain's block interval.
     poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
-    pub(crate) site: SiteSettings,
+    pub(crate) market: SiteSettings,
 }
 
 /// The settings that verdicts depend on.
@@ -81,7 +81,7 @@ impl Settings {
             pool: PoolSettings::read_blurt(config),
             http: HttpSettings::read(config),
             start_block: config.within(START_BLOCK, 1..=u32::MAX, 59_441_298),
-            site: SiteSettings::read(config),
+            market: SiteSettings::read(config),
             rules: Rules::read(config)?,
         })
     }

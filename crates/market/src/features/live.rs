@@ -5,11 +5,11 @@ use gangway_core::Timestamp;
 
 use super::chat::stream as chats;
 use super::operators::stream as directory;
-pub(crate) use super::operators::stream::Listing;
+pub(crate) use super::operators::stream::DirectoryResponse;
 use super::orders::book::Book;
 use super::orders::stream as orders;
 pub(crate) use super::peek::{Sighting, sightings};
-pub(crate) use crate::protocol::sse::Frame;
+pub(crate) use crate::protocol::sse::SseEvent;
 
 /// How many items a snapshot holds.
 pub(crate) const SNAPSHOT_ITEMS: usize = 50;
@@ -28,8 +28,8 @@ impl Hub {
     }
 
     /// For once a minute: forgets what is over, and repeats what is new.
-    pub(crate) fn keep_house(&mut self, book: &Book, now: Timestamp) {
-        self.orders.keep_house(book, now);
-        self.chats.keep_house(now);
+    pub(crate) fn tidy(&mut self, book: &Book, now: Timestamp) {
+        self.orders.tidy(book, now);
+        self.chats.tidy(now);
     }
 }

@@ -17,8 +17,8 @@ use parking_lot::{Mutex, RwLock};
 use super::live::Hub;
 use super::operators::probes::{self, Prober};
 use super::orders::book::Book;
-use super::orders::book::changes::Version;
-use crate::indexer::updater::Mirror;
+use super::orders::book::changes::TablesVersion;
+use crate::indexer::updater::ViewUpdater;
 use crate::protocol::http as api;
 use crate::settings::Rules;
 pub(crate) use crate::settings::site::{KEYS, SiteSettings};
@@ -28,7 +28,7 @@ use crate::{Feed, Market, Settings, Status};
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 
 /// Whoever needs both locks takes `hub` first.
-pub(crate) struct Site {
+pub(crate) struct MarketState {
     pub(crate) settings: SiteSettings,
     pub(crate) rules: Rules,
     pub(crate) db: Database,
@@ -38,13 +38,13 @@ pub(crate) struct Site {
     pub(crate) feed: Feed,
     pub(crate) started_at: Timestamp,
     pub(crate) hub: Mutex<Hub>,
-    pub(crate) copy: RwLock<Copy>,
+    pub(crate) copy: RwLock<BookCache>,
 }
 
 /// The order book, and the version of the tables that it shows.
 #[derive(Default)]
-pub(crate) struct Copy {
-    pub(crate) version: Version,
+pub(crate) struct BookCache {
+    pub(crate) version: TablesVersion,
     pub(crate) book: Book,
 }
 
@@ -62,29 +62,29 @@ pub(crate) async fn mount(
     pool: Arc<Pool>,
     feed: Feed,
 ) -> Result<Parts, Fatal> {
-    let site = Arc::new(Site::new(settings, context, pool, feed));
+    let market = Arc::new(MarketState::new(settings, context, pool, feed));
     // A restart must not refuse its first requests for want of a book.
-    let mut mirror = Mirror::new(site.clone());
-    mirror.step().await.map_err(Fatal::startup)?;
-    let watched = site.clone();
+    let mut updater = ViewUpdater::new(market.clone());
+    updater.step().await.map_err(Fatal::startup)?;
+    let watched = market.clone();
     let mut parts =
         Parts::new().probe(Market::NAME, move || std::future::ready(Ok(health::read(&watched))));
-    if site.settings.probes_instances {
-        let prober = Prober::new(site.clone(), settings.http.proxy.as_ref(), probes::is_public);
+    if market.settings.probes_instances {
+        let prober = Prober::new(market.clone(), settings.http.proxy.as_ref(), probes::is_public);
         let prober = prober.map_err(Fatal::startup)?;
         parts = parts.job(Job::leased(Prober::LEASE, context.lease(Prober::LEASE), prober));
     }
     Ok(parts
-        .job(Job::local("market.mirror", mirror).woken_by(&site.feed.news))
-        .routes(site.clone(), api::routes(&site.settings))
-        .console(console::section(site.clone(), settings.start_block))
-        .routes(site, page::routes()))
+        .job(Job::local("market.mirror", updater).woken_by(&market.feed.changed))
+        .routes(market.clone(), api::routes(&market.settings))
+        .console(console::section(market.clone(), settings.start_block))
+        .routes(market, page::routes()))
 }
 
-impl Site {
+impl MarketState {
     pub(crate) fn new(settings: &Settings, context: &Context, pool: Arc<Pool>, feed: Feed) -> Self {
         Self {
-            settings: settings.site.clone(),
+            settings: settings.market.clone(),
             rules: settings.rules.clone(),
             db: context.db.clone(),
             clock: context.clock.clone(),
@@ -118,7 +118,7 @@ impl Site {
 
     /// The indexed block is the book's, so every route already shows what is reported here.
     pub(crate) fn lag(&self) -> Lag {
-        let Version { block, caught_up, .. } = self.copy.read().version;
+        let TablesVersion { block, caught_up, .. } = self.copy.read().version;
         let Status { head_block: head, is_cut_off, .. } = *self.feed.status().borrow();
         let blocks = head.unwrap_or(0).saturating_sub(block);
         Lag {

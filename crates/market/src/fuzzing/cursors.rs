@@ -7,10 +7,10 @@ use gangway_web::{Error, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::features::orders::book::Cursor;
-use crate::features::orders::history::Place;
+use crate::features::orders::book::BookCursor;
+use crate::features::orders::history::HistoryCursor;
 use crate::protocol::query::{Filters, Paging, Params, Sorting};
-use crate::protocol::rows::{Moment, Page};
+use crate::protocol::rows::{Page, TimeCursor};
 
 /// Takes the bytes as a query string, and as the JSON inside a cursor.
 pub fn cursors(bytes: &[u8]) {
@@ -19,15 +19,15 @@ pub fn cursors(bytes: &[u8]) {
         let paging: Paging = params.read().unwrap();
         assert!(taken(paging.limit()).is_none_or(|limit| (1..=100).contains(&limit)));
         taken(params.read::<Filters>().unwrap().check());
-        let after: Option<Cursor> = taken(paging.after()).flatten();
+        let after: Option<BookCursor> = taken(paging.after()).flatten();
         if let Some(sort) = taken(params.read::<Sorting>().unwrap().check(after.as_ref())) {
             assert!(after.is_none_or(|cursor| cursor.sort == sort));
         }
     }
     let cursor = BASE64_URL_SAFE_NO_PAD.encode(bytes);
-    names_one_place::<Cursor>(&cursor);
-    names_one_place::<Moment>(&cursor);
-    names_one_place::<Place>(&cursor);
+    names_one_place::<BookCursor>(&cursor);
+    names_one_place::<TimeCursor>(&cursor);
+    names_one_place::<HistoryCursor>(&cursor);
 }
 
 fn taken<T>(outcome: Result<T, Error>) -> Option<T> {
@@ -68,7 +68,7 @@ mod tests {
             let cursor = BASE64_URL_SAFE_NO_PAD.encode(format!(
                 r#"{{"u":"{time:.3}","a":"{account}","p":"{permlink}","s":"{sort}","c":{count},"r":{rating}}}"#
             ));
-            prop_assert_eq!(reissued::<Cursor>(&cursor), Some(cursor));
+            prop_assert_eq!(reissued::<BookCursor>(&cursor), Some(cursor));
         }
 
         #[test]

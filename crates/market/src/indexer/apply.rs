@@ -17,7 +17,7 @@ use crate::features::releases::release::Treasury;
 use crate::features::releases::tables as releases;
 use crate::features::reviews::sweep as flags;
 use crate::log::Verdict;
-use crate::log::entry::{Entry, Event, LoggedOp, Place};
+use crate::log::entry::{Entry, EntryLocation, Event, LoggedOp};
 use crate::settings::Rules;
 
 /// Every directory starts with the first instance, as of 2026-04-18.
@@ -25,21 +25,21 @@ pub(crate) const SEED_INSTANCE: (&str, &str, i64) =
     ("https://morphit.io", "morphit", 1_776_470_400_000);
 
 /// Why an op went no further.
-pub(crate) enum Stop {
+pub(crate) enum OpError {
     Rejected(Reason),
     /// No verdict: the whole batch is tried again.
     Failed(DbError),
 }
 
-pub(crate) type Outcome = Result<(), Stop>;
+pub(crate) type Outcome = Result<(), OpError>;
 
-impl From<Reason> for Stop {
+impl From<Reason> for OpError {
     fn from(reason: Reason) -> Self {
         Self::Rejected(reason)
     }
 }
 
-impl From<DbError> for Stop {
+impl From<DbError> for OpError {
     fn from(error: DbError) -> Self {
         Self::Failed(error)
     }
@@ -61,10 +61,10 @@ pub(crate) struct Tables<'a> {
 
 /// An op's circumstances.
 #[derive(Clone, Copy)]
-pub(crate) struct At<'a> {
+pub(crate) struct OpContext<'a> {
     pub signer: &'a str,
     pub time: i64,
-    pub place: Place,
+    pub location: EntryLocation,
     pub op: &'a LoggedOp,
     /// The entries of its transaction.
     pub siblings: &'a [Entry],
@@ -75,7 +75,7 @@ pub(crate) struct Pending<'a> {
     /// Its entry's index in the batch.
     pub index: usize,
     pub goes_first: bool,
-    pub at: At<'a>,
+    pub at: OpContext<'a>,
     pub op: Op,
 }
 
@@ -126,13 +126,13 @@ pub(crate) async fn apply(
     };
 
     let mut pending = pending.into_iter().peekable();
-    let blocks: Vec<_> = entries.chunk_by(|a, b| a.place.block == b.place.block).collect();
+    let blocks: Vec<_> = entries.chunk_by(|a, b| a.location.block == b.location.block).collect();
     for block in blocks {
         tables.treasury = tables.next_treasury;
         tables.create_accounts(block).await?;
         let end = &block[block.len() - 1];
         while let Some(Pending { index, at, op, .. }) =
-            pending.next_if(|it| it.at.place <= end.place)
+            pending.next_if(|it| it.at.location <= end.location)
         {
             verdicts[index] = Some(tables.run(op, at).await?);
         }
@@ -149,27 +149,28 @@ pub(crate) async fn apply(
 /// The verdicts that need no state, and the other ops in the order in which they run.
 pub(crate) fn read<'a>(entries: &'a [Entry], rules: &Rules) -> (Vec<Verdict>, Vec<Pending<'a>>) {
     let (mut verdicts, mut pending) = (Vec::new(), Vec::new());
-    let in_one_transaction =
-        |a: &Entry, b: &Entry| (a.place.block, a.place.trx) == (b.place.block, b.place.trx);
+    let in_one_transaction = |a: &Entry, b: &Entry| {
+        (a.location.block, a.location.trx) == (b.location.block, b.location.trx)
+    };
     for siblings in entries.chunk_by(in_one_transaction) {
         for entry in siblings {
-            let (index, place, time) = (verdicts.len(), entry.place, entry.millis());
+            let (index, location, time) = (verdicts.len(), entry.location, entry.millis());
             let handled = entry.op().and_then(|op| Some((op, Handler::of(&op.id)?)));
             verdicts.push(handled.map(|(logged, handler)| {
                 let signer = logged.signer()?;
                 let op = handler.read(&logged.payload, Sent { signer, time }, rules)?;
-                let at = At { signer, time, place, op: logged, siblings };
+                let at = OpContext { signer, time, location, op: logged, siblings };
                 pending.push(Pending { index, goes_first: handler.goes_first(), at, op });
                 Ok(())
             }));
         }
     }
-    pending.sort_by_key(|it| (it.at.place.block, !it.goes_first));
+    pending.sort_by_key(|it| (it.at.location.block, !it.goes_first));
     (verdicts, pending)
 }
 
 impl Tables<'_> {
-    async fn run(&mut self, op: Op, at: At<'_>) -> Result<Checked<()>, DbError> {
+    async fn run(&mut self, op: Op, at: OpContext<'_>) -> Result<Checked<()>, DbError> {
         if !matches!(&op, Op::Order(order) if order.fee.external_tx_id().is_none()) {
             self.new_orders.flush(self.tx).await?;
         }
@@ -194,8 +195,8 @@ impl Tables<'_> {
                 self.activated.extend(self.inactive.take(at.signer).map(|name| (name, at.time)));
                 Ok(Ok(()))
             }
-            Err(Stop::Rejected(reason)) => Ok(Err(reason)),
-            Err(Stop::Failed(error)) => Err(error),
+            Err(OpError::Rejected(reason)) => Ok(Err(reason)),
+            Err(OpError::Failed(error)) => Err(error),
         }
     }
 
@@ -205,7 +206,7 @@ impl Tables<'_> {
     }
 }
 
-impl At<'_> {
+impl OpContext<'_> {
     pub(crate) fn payment(&self, memo: &str, rules: &Rules) -> Option<Payment> {
         let transfers = self.siblings.iter().filter_map(|entry| match &entry.event {
             Event::Transfer(transfer) => Some(transfer),

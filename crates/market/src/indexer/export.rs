@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 
 use super::apply as tables;
 use crate::log::cursor::{Cursor, check_origin};
-use crate::log::entry::{Entry, Event, Mark, Place};
+use crate::log::entry::{Entry, EntryLocation, Event, Mark};
 use crate::{Settings, log};
 
 const FORMAT: u32 = 1;
@@ -38,7 +38,8 @@ enum Line {
         last_time: ChainTime,
     },
     Entry {
-        place: Place,
+        #[serde(rename = "place")]
+        location: EntryLocation,
         time: ChainTime,
         event: Event,
         payload: String,
@@ -48,13 +49,13 @@ enum Line {
 }
 
 /// What was moved.
-pub(crate) struct Moved {
+pub(crate) struct Transferred {
     pub entries: usize,
     pub block: u32,
 }
 
 /// Writes the log as one moment had it. `path` appears only once it is whole.
-pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> Result<Transferred> {
     let mut tx = db.read().await?;
     let cursor = Cursor::load(&mut tx).await?;
     cursor.check_origin(settings)?;
@@ -89,11 +90,11 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     let file = out.finish()?;
     file.as_file().sync_all()?;
     file.persist(path)?;
-    Ok(Moved { entries, block: last.number() })
+    Ok(Transferred { entries, block: last.number() })
 }
 
 /// Puts the file's log in place of the database's, and derives the tables. All of it, or nothing.
-pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Moved> {
+pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Transferred> {
     ensure!(path.metadata()?.is_file(), "it is read twice, so it must be a plain file");
     // Read through once first, so that damage is named as such and holds up no writer.
     let (mut lines, _) = Lines::open(path)?;
@@ -114,11 +115,11 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
         let (mut batch, full_at) = (Vec::<Entry>::new(), lines.bytes + BYTES_PER_BATCH);
         while let Some(entry) = next.take_if(|entry| {
             lines.bytes < full_at
-                || batch.last().is_none_or(|it| it.place.block == entry.place.block)
+                || batch.last().is_none_or(|it| it.location.block == entry.location.block)
         }) {
             next = lines.next_entry()?;
-            let is_in_order = next.as_ref().is_none_or(|next| entry.place < next.place);
-            let is_covered = (header.first_block..=block).contains(&entry.place.block);
+            let is_in_order = next.as_ref().is_none_or(|next| entry.location < next.location);
+            let is_covered = (header.first_block..=block).contains(&entry.location.block);
             ensure!(is_in_order && is_covered, "it is damaged: an entry is out of place");
             batch.push(entry);
         }
@@ -130,7 +131,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
     cursor.rederive(settings);
     cursor.save(&mut tx).await?;
     tx.commit().await?;
-    Ok(Moved { entries, block })
+    Ok(Transferred { entries, block })
 }
 
 impl Line {
@@ -146,7 +147,13 @@ impl From<Entry> for Line {
     fn from(entry: Entry) -> Self {
         let payload = entry.op().map(|op| BASE64_STANDARD.encode(&op.payload)).unwrap_or_default();
         let mark = entry.op().and_then(|op| op.mark);
-        Self::Entry { place: entry.place, time: entry.time, event: entry.event, payload, mark }
+        Self::Entry {
+            location: entry.location,
+            time: entry.time,
+            event: entry.event,
+            payload,
+            mark,
+        }
     }
 }
 
@@ -181,12 +188,12 @@ impl Lines {
     /// `None` once the checksum has been read, and is right.
     fn next_entry(&mut self) -> Result<Option<Entry>> {
         match self.next().context("it is damaged or cut short")? {
-            Line::Entry { place, time, mut event, payload, mark } => {
+            Line::Entry { location, time, mut event, payload, mark } => {
                 if let Event::Op(op) = &mut event {
                     op.payload = BASE64_STANDARD.decode(payload).context("it is damaged")?;
                     op.mark = mark;
                 }
-                Ok(Some(Entry { place, time, event }))
+                Ok(Some(Entry { location, time, event }))
             }
             Line::Sha256(sum) if sum == hex::encode(self.hash.clone().finalize()) => {
                 let is_at_end = self.input.fill_buf().is_ok_and(<[u8]>::is_empty);

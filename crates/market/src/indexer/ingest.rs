@@ -4,7 +4,7 @@
 //! a prefix of the chain. While one batch is written, the next is fetched. Nothing but that next
 //! batch is held between steps, and it is dropped if the stored cursor is not the one it follows.
 
-mod progress;
+mod meter;
 mod reader;
 mod signers;
 
@@ -20,8 +20,8 @@ use gangway_core::worker::LeasedWorker;
 use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::Context;
 
-use self::progress::Progress;
-use self::reader::{Batch, Reader};
+use self::meter::CatchUpMeter;
+use self::reader::{BlockReader, FetchedBlocks};
 use super::apply as tables;
 use super::rebuild::rebuild;
 use crate::log::cursor::Cursor;
@@ -34,13 +34,13 @@ const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
 /// Ingestion, one step at a time.
 pub struct Indexer {
     writer: Writer,
-    reader: Reader,
+    reader: BlockReader,
     pool: Arc<Pool>,
     alerts: Alerts,
     clock: Clock,
     nodes_checked_at: Timestamp,
-    progress: Progress,
-    ahead: Option<Batch>,
+    meter: CatchUpMeter,
+    ahead: Option<FetchedBlocks>,
 }
 
 struct Writer {
@@ -54,10 +54,10 @@ impl Indexer {
 
     pub fn new(settings: Settings, pool: Arc<Pool>, feed: Feed, context: &Context) -> Self {
         Self {
-            reader: Reader::new(&settings, pool.clone(), context.alerts.clone()),
+            reader: BlockReader::new(&settings, pool.clone(), context.alerts.clone()),
             writer: Writer { db: context.db.clone(), settings, feed },
             alerts: context.alerts.clone(),
-            progress: Progress::new(context.clock.clone()),
+            meter: CatchUpMeter::new(context.clock.clone()),
             clock: context.clock.clone(),
             nodes_checked_at: context.clock.now(),
             ahead: None,
@@ -75,9 +75,11 @@ impl Indexer {
         }
         let batch = match self.ahead.take().filter(|batch| batch.after == cursor.position) {
             Some(batch) => batch,
-            None => {
-                self.reader.read(cursor.position).await.inspect_err(|it| self.call_for_help(it))?
-            }
+            None => self
+                .reader
+                .read(cursor.position)
+                .await
+                .inspect_err(|it| self.alert_on_conflict(it))?,
         };
         let (through, is_behind, last_final) = (batch.through, batch.is_behind, batch.last_final);
         // A failure to read ahead is met again, and reported, by the next step.
@@ -88,7 +90,7 @@ impl Indexer {
         self.ahead = ahead;
         let block = committed?.block();
         let from = cursor.block().max(self.writer.settings.start_block - 1);
-        self.progress.show(from, block, last_final, is_behind);
+        self.meter.show(from, block, last_final, is_behind);
         Ok(if is_behind { Duration::ZERO } else { self.writer.settings.poll_interval(&self.pool) })
     }
 
@@ -106,7 +108,7 @@ impl Indexer {
         Ok(())
     }
 
-    fn call_for_help(&self, error: &anyhow::Error) {
+    fn alert_on_conflict(&self, error: &anyhow::Error) {
         if let Some(ChainError::Tie(_) | ChainError::Diverged(_)) = error.downcast_ref() {
             self.alerts.raise("MARKET-CHAIN-CONFLICT", format_args!("Market is paused: {error}"));
         }
@@ -142,7 +144,12 @@ impl Writer {
         Ok(rebuilt.cursor)
     }
 
-    async fn commit(&self, before: &Cursor, batch: Batch, fence: Option<&Fence>) -> Result<Cursor> {
+    async fn commit(
+        &self,
+        before: &Cursor,
+        batch: FetchedBlocks,
+        fence: Option<&Fence>,
+    ) -> Result<Cursor> {
         let mut cursor = before.clone();
         cursor.position = batch.through;
         cursor.is_caught_up |= !batch.is_behind;

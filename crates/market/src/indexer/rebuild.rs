@@ -10,7 +10,7 @@ use tokio::task::JoinHandle;
 use super::apply as tables;
 use crate::Settings;
 use crate::log::cursor::Cursor;
-use crate::log::{self, Logged};
+use crate::log::{self, LogRow};
 
 pub(crate) struct Rebuilt {
     pub cursor: Cursor,
@@ -30,16 +30,16 @@ pub(crate) async fn rebuild(
     let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
     tables::reset(tx).await?;
     loop {
-        let apart = |Logged { entry, status, reason }| (entry, (status, reason));
+        let apart = |LogRow { entry, status, reason }| (entry, (status, reason));
         let page = ahead.await??;
         let (entries, before): (Vec<_>, Vec<_>) = page.into_iter().map(apart).unzip();
         let Some(last) = entries.last() else { break };
-        ahead = read_ahead(db, last.place.block);
+        ahead = read_ahead(db, last.location.block);
 
         let verdicts = tables::apply(tx, &entries, &settings.rules).await?;
         let differing: Vec<_> = (0..entries.len())
-            .filter(|&at| log::spelt(verdicts[at]) != before[at])
-            .map(|at| (entries[at].place, verdicts[at]))
+            .filter(|&at| log::status_and_reason(verdicts[at]) != before[at])
+            .map(|at| (entries[at].location, verdicts[at]))
             .collect();
         log::correct(tx, &differing).await?;
         ops += verdicts.iter().flatten().count();
@@ -52,7 +52,7 @@ pub(crate) async fn rebuild(
 
 /// Reads the log's next page on another connection, while this one writes. The log that it sees is
 /// the same, since the rebuild keeps other writers out and changes only pages that it has passed.
-fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<Logged>, DbError>> {
+fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<LogRow>, DbError>> {
     let db = db.clone();
     tokio::spawn(async move { log::page_after(&mut db.read().await?, block).await })
 }

@@ -16,16 +16,16 @@ use gangway_graphene::BlockId;
 use crate::features::chat::history as messages;
 use crate::features::live::{Sighting, sightings};
 use crate::features::operators::directory;
-use crate::features::orders::book::changes::{self, Version};
+use crate::features::orders::book::changes::{self, TablesVersion};
 use crate::features::orders::book::{Revision, load as traders};
-use crate::features::state::Site;
+use crate::features::state::MarketState;
 use crate::protocol::rows::Accounts;
 
 /// For what another process writes. A step with no news is one read of one row.
 const STEP_EVERY: Duration = Duration::from_millis(200);
 
-pub(crate) struct Mirror {
-    site: Arc<Site>,
+pub(crate) struct ViewUpdater {
+    market: Arc<MarketState>,
     /// The blocks past the last final one that the streams have been told of.
     peeked: Vec<BlockId>,
     directory: Cadence,
@@ -33,10 +33,10 @@ pub(crate) struct Mirror {
 }
 
 #[async_trait]
-impl Worker for Mirror {
+impl Worker for ViewUpdater {
     async fn step(&mut self) -> Result<Duration> {
-        let (now, shown) = (self.site.clock.now(), self.site.copy.read().version);
-        let tx = &mut self.site.db.read().await?;
+        let (now, shown) = (self.market.clock.now(), self.market.copy.read().version);
+        let tx = &mut self.market.db.read().await?;
         let version = changes::version(tx).await?;
         if !version.caught_up {
             self.start_over(self.whole_book(), version);
@@ -44,10 +44,10 @@ impl Worker for Mirror {
         }
         if self.directory.is_due(now) || version != shown {
             let instances = directory::instances(tx).await?;
-            self.site.hub.lock().directory.update(instances);
+            self.market.hub.lock().directory.update(instances);
         }
         if !shown.caught_up || version.generation != shown.generation {
-            let (mut revision, copy) = (self.whole_book(), &self.site.copy);
+            let (mut revision, copy) = (self.whole_book(), &self.market.copy);
             traders::all(tx, now, |traders| revision.found(traders, &copy.read().book)).await?;
             self.start_over(revision, version);
         } else if version != shown {
@@ -55,44 +55,50 @@ impl Worker for Mirror {
         }
         self.peek(tx, version.block, now).await?;
         if self.housekeeping.is_due(now) {
-            self.keep_house(tx, version, now).await?;
+            self.tidy(tx, version, now).await?;
         }
         Ok(STEP_EVERY)
     }
 }
 
-impl Mirror {
-    pub(crate) fn new(site: Arc<Site>) -> Self {
+impl ViewUpdater {
+    pub(crate) fn new(market: Arc<MarketState>) -> Self {
         let every =
-            |seconds| Cadence { period: Duration::from_secs(seconds), last: site.started_at };
-        Self { peeked: Vec::new(), directory: every(5), housekeeping: every(60), site }
+            |seconds| Cadence { period: Duration::from_secs(seconds), last: market.started_at };
+        Self { peeked: Vec::new(), directory: every(5), housekeeping: every(60), market }
     }
 
     /// No events lead from the old tables to these, so readers are sent back for a snapshot.
-    fn start_over(&self, revision: Revision, version: Version) {
-        let mut hub = self.site.hub.lock();
+    fn start_over(&self, revision: Revision, version: TablesVersion) {
+        let mut hub = self.market.hub.lock();
         hub.drop_readers();
         self.revise(revision, version);
     }
 
-    fn revise(&self, revision: Revision, version: Version) {
-        let mut copy = self.site.copy.write();
+    fn revise(&self, revision: Revision, version: TablesVersion) {
+        let mut copy = self.market.copy.write();
         revision.apply(&mut copy.book);
         copy.version = version;
     }
 
     fn whole_book(&self) -> Revision {
-        Revision::of(self.site.copy.read().book.owners())
+        Revision::of(self.market.copy.read().book.owners())
     }
 
-    async fn advance(&self, tx: &mut ReadTx, from: u32, to: Version, now: Timestamp) -> Result<()> {
+    async fn advance(
+        &self,
+        tx: &mut ReadTx,
+        from: u32,
+        to: TablesVersion,
+        now: Timestamp,
+    ) -> Result<()> {
         let orders = changes::orders(tx, from).await?;
         let messages = messages::since(tx, from).await?;
         let touched = changes::traders(tx, from, now).await?;
         self.reload(tx, touched, to, now).await?;
 
-        let mut hub = self.site.hub.lock();
-        let copy = self.site.copy.read();
+        let mut hub = self.market.hub.lock();
+        let copy = self.market.copy.read();
         for (account, permlink) in &orders {
             hub.orders.announce(account, permlink, copy.book.get(account, permlink), now);
         }
@@ -104,13 +110,13 @@ impl Mirror {
         &self,
         tx: &mut ReadTx,
         accounts: Vec<String>,
-        version: Version,
+        version: TablesVersion,
         now: Timestamp,
     ) -> Result<()> {
         let mut revision = Revision::of(&accounts);
         for account in &accounts {
             let traders = traders::among(tx, Accounts::only(account), now).await?;
-            revision.found(traders, &self.site.copy.read().book);
+            revision.found(traders, &self.market.copy.read().book);
         }
         self.revise(revision, version);
         Ok(())
@@ -118,20 +124,20 @@ impl Mirror {
 
     /// Tells the streams of chat and withdrawn orders in blocks that are not final yet.
     async fn peek(&mut self, tx: &mut ReadTx, indexed_block: u32, now: Timestamp) -> Result<()> {
-        let blocks = self.site.feed.reversible().borrow().clone();
+        let blocks = self.market.feed.reversible().borrow().clone();
         self.peeked.retain(|id| id.number() > indexed_block);
         for block in blocks.iter().filter(|block| block.number() > indexed_block) {
             if self.peeked.contains(&block.id) {
                 continue;
             }
-            for sighting in sightings(block, &self.site.rules) {
+            for sighting in sightings(block, &self.market.rules) {
                 match sighting {
                     Sighting::Withdrawal { account, permlink } => {
-                        self.site.hub.lock().orders.withdraw(account, permlink, now);
+                        self.market.hub.lock().orders.withdraw(account, permlink, now);
                     }
                     Sighting::Message(message) => {
-                        let welcome = messages::welcome(tx, &message, now).await?;
-                        self.site.hub.lock().chats.announce_early(message, welcome);
+                        let visibility = messages::visibility(tx, &message, now).await?;
+                        self.market.hub.lock().chats.announce_early(message, visibility);
                     }
                 }
             }
@@ -140,11 +146,11 @@ impl Mirror {
         Ok(())
     }
 
-    async fn keep_house(&self, tx: &mut ReadTx, version: Version, now: Timestamp) -> Result<()> {
+    async fn tidy(&self, tx: &mut ReadTx, version: TablesVersion, now: Timestamp) -> Result<()> {
         let owners: BTreeSet<_> =
-            self.site.copy.read().book.owners_of_expired(now).map(str::to_owned).collect();
+            self.market.copy.read().book.owners_of_expired(now).map(str::to_owned).collect();
         self.reload(tx, owners.into_iter().collect(), version, now).await?;
-        self.site.hub.lock().keep_house(&self.site.copy.read().book, now);
+        self.market.hub.lock().tidy(&self.market.copy.read().book, now);
         Ok(())
     }
 }

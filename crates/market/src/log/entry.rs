@@ -13,13 +13,13 @@ const SWEEP_INTERVAL: u32 = 1_200;
 
 #[derive(Debug)]
 pub(crate) struct Entry {
-    pub place: Place,
+    pub location: EntryLocation,
     pub time: ChainTime,
     pub event: Event,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct EntryLocation {
     pub block: u32,
     pub trx: u32,
     pub op: u32,
@@ -97,7 +97,7 @@ impl LoggedOp {
 impl Entry {
     /// A sweep comes after all else in its block.
     pub(crate) fn sweep(block: u32, time: ChainTime) -> Self {
-        Self { place: Place { block, trx: u32::MAX, op: 0 }, time, event: Event::Sweep }
+        Self { location: EntryLocation { block, trx: u32::MAX, op: 0 }, time, event: Event::Sweep }
     }
 
     pub(crate) fn millis(&self) -> i64 {
@@ -135,7 +135,11 @@ impl Entry {
                     },
                     _ => continue,
                 };
-                entries.push(Self { place: Place { block: number, trx, op }, time, event });
+                entries.push(Self {
+                    location: EntryLocation { block: number, trx, op },
+                    time,
+                    event,
+                });
             }
         }
         entries.extend(ends_in_a_sweep(number).then(|| Self::sweep(number, time)));
@@ -148,7 +152,7 @@ pub(crate) fn ends_in_a_sweep(block: u32) -> bool {
 }
 
 /// Whether the transaction gives any entry.
-pub(crate) fn concerns_us(transaction: &BlockTransaction) -> bool {
+pub(crate) fn is_relevant(transaction: &BlockTransaction) -> bool {
     let is_creation = |action: &Action| matches!(action, Action::AccountCreation { .. });
     transaction.actions.iter().any(|action| is_morphit_op(action) || is_creation(action))
 }

@@ -2,7 +2,7 @@
 
 use crate::features::op::{Checked, ORDER, Reason, STRANGER_FEE};
 use crate::protocol::json::Document;
-use crate::protocol::text::units;
+use crate::protocol::text::utf16_len;
 
 const MAX_PAYLOAD_UNITS: usize = 16_384;
 
@@ -25,7 +25,7 @@ pub(crate) fn signer<'a>(
 }
 
 pub(crate) fn payload(bytes: &[u8]) -> Checked<Document> {
-    let text = str::from_utf8(bytes).ok().filter(|text| units(text) <= MAX_PAYLOAD_UNITS);
+    let text = str::from_utf8(bytes).ok().filter(|text| utf16_len(text) <= MAX_PAYLOAD_UNITS);
     let document = text.and_then(Document::parse).filter(|document| !document.root().is_null());
     document.ok_or(Reason::of("malformed_json"))
 }

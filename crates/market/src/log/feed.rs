@@ -38,7 +38,7 @@ pub struct Feed {
     reversible: watch::Sender<Arc<[Block]>>,
     polls: Arc<AtomicU64>,
     /// For the mirror, when the tables or the reversible blocks have changed.
-    pub(crate) news: Wake,
+    pub(crate) changed: Wake,
 }
 
 impl Feed {
@@ -52,7 +52,7 @@ impl Feed {
     }
 
     pub(crate) fn publish(&self, cursor: &Cursor) {
-        let is_news = self.status.send_if_modified(|status| {
+        let has_changed = self.status.send_if_modified(|status| {
             let before = *status;
             // Two tasks publish, and one may have read its cursor before the other's commit.
             if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
@@ -62,8 +62,8 @@ impl Feed {
             }
             *status != before
         });
-        if is_news {
-            self.news.wake();
+        if has_changed {
+            self.changed.wake();
         }
     }
 
@@ -87,7 +87,7 @@ impl Feed {
     pub(crate) fn publish_reversible(&self, blocks: &[Block]) {
         if **self.reversible.borrow() != *blocks {
             self.reversible.send_replace(blocks.into());
-            self.news.wake();
+            self.changed.wake();
         }
     }
 

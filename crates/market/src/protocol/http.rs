@@ -11,12 +11,12 @@ use gangway_web::{Cache, Dialect, Gate, IntoResponse, RateLimit, Response, Route
 
 use super::query::{Filters, Paging, Sorting};
 use crate::features::chat::routes as chat;
-use crate::features::live::Listing;
+use crate::features::live::DirectoryResponse;
 use crate::features::orders::{routes as orderbook, shapes};
 use crate::features::profiles::queries::Profile;
 use crate::features::profiles::routes as accounts;
 use crate::features::releases::routes::Release;
-use crate::features::state::{Site, SiteSettings};
+use crate::features::state::{MarketState, SiteSettings};
 use crate::web::dialect::Morphit;
 use crate::web::health as instance;
 
@@ -33,7 +33,9 @@ pub(crate) const fn cache_control(value: &'static str) -> Header {
     [(CACHE_CONTROL, HeaderValue::from_static(value))]
 }
 
-pub(crate) fn routes(settings: &SiteSettings) -> impl Iterator<Item = Route<Arc<Site>>> + use<> {
+pub(crate) fn routes(
+    settings: &SiteSettings,
+) -> impl Iterator<Item = Route<Arc<MarketState>>> + use<> {
     let routes = [
         list("/v1/orderbook", orderbook::page)
             .reply::<shapes::BookPage>()
@@ -63,7 +65,7 @@ pub(crate) fn routes(settings: &SiteSettings) -> impl Iterator<Item = Route<Arc<
             .rate_limit(LOOKUPS)
             .summary("The newest release"),
         get("/v1/instances", instance::directory)
-            .reply::<Listing>()
+            .reply::<DirectoryResponse>()
             .query::<instance::Wanted>()
             .summary("The instances that the chain lists"),
         get("/v1/health", instance::health)
@@ -82,15 +84,24 @@ pub(crate) fn routes(settings: &SiteSettings) -> impl Iterator<Item = Route<Arc<
 }
 
 /// The kernel adds the `ETag`; `Cache-Control` is the handler's or the dialect's.
-pub(crate) fn get<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+pub(crate) fn get<T>(
+    path: &str,
+    handler: impl Handler<T, Arc<MarketState>>,
+) -> Route<Arc<MarketState>> {
     Route::get(path, Gate::Open, handler).cache(Cache::Revalidate).unlimited()
 }
 
-pub(crate) fn list<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+pub(crate) fn list<T>(
+    path: &str,
+    handler: impl Handler<T, Arc<MarketState>>,
+) -> Route<Arc<MarketState>> {
     get(path, handler).rate_limit(LISTS).query::<Paging>()
 }
 
-pub(crate) fn stream<T>(path: &str, handler: impl Handler<T, Arc<Site>>) -> Route<Arc<Site>> {
+pub(crate) fn stream<T>(
+    path: &str,
+    handler: impl Handler<T, Arc<MarketState>>,
+) -> Route<Arc<MarketState>> {
     Route::get(path, Gate::Open, handler)
         .stream(READERS_PER_STREAM)
         .unlimited()

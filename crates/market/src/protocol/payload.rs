@@ -1,7 +1,7 @@
 //! Reads a payload's fields. A fault's code is the field's name followed by what is wrong with it.
 
 use super::json::Json;
-use super::text::{is_account, is_forbidden, is_slug, nfc, units};
+use super::text::{is_account, is_forbidden, is_slug, nfc, utf16_len};
 use crate::features::op::{Checked, Reason};
 
 #[derive(Clone, Copy)]
@@ -74,7 +74,7 @@ impl<'a> Field<'a> {
 
     pub(crate) fn permlink(self) -> Checked<String> {
         let permlink = self.string()?;
-        self.require((1..=32).contains(&units(permlink)), "bad_length")?;
+        self.require((1..=32).contains(&utf16_len(permlink)), "bad_length")?;
         self.require(is_slug(permlink), "bad_chars")?;
         Ok(permlink.to_owned())
     }

@@ -44,7 +44,7 @@ impl Params {
 
 pub(crate) fn account(name: &str) -> Result<&str, Error> {
     let rule = "3 to 16 lower-case letters, digits, dots or hyphens";
-    if is_account(name) { Ok(name) } else { Err(refuse("An account name", rule)) }
+    if is_account(name) { Ok(name) } else { Err(invalid("An account name", rule)) }
 }
 
 /// The value of the parameter `name`, if it was given. It must be `rule`, which `parse` checks.
@@ -54,10 +54,10 @@ pub(crate) fn optional<T>(
     rule: &str,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<Option<T>, Error> {
-    text.as_deref().map(|text| parse(text).ok_or_else(|| refuse(name, rule))).transpose()
+    text.as_deref().map(|text| parse(text).ok_or_else(|| invalid(name, rule))).transpose()
 }
 
-pub(crate) fn refuse(what: &str, rule: impl Display) -> Error {
+pub(crate) fn invalid(what: &str, rule: impl Display) -> Error {
     Error::bad_request("bad_request").message(format!("{what} must be {rule}."))
 }
 

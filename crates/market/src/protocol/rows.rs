@@ -48,16 +48,16 @@ pub(crate) struct Page<T, P> {
 
 impl<T, P> Page<T, P> {
     /// `items` holds more than `limit` unless this is the last page.
-    pub(crate) fn cut(mut items: Vec<T>, limit: usize, place: impl FnOnce(&T) -> P) -> Self {
+    pub(crate) fn cut(mut items: Vec<T>, limit: usize, position: impl FnOnce(&T) -> P) -> Self {
         let is_last = items.len() <= limit;
         items.truncate(limit);
-        Self { next: items.last().filter(|_| !is_last).map(place), items }
+        Self { next: items.last().filter(|_| !is_last).map(position), items }
     }
 }
 
 /// A place among reviews or messages, which run from new to old, and within one time by id.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Moment {
+pub(crate) struct TimeCursor {
     #[serde(rename = "c")]
     pub created_at: Time,
     #[serde(rename = "i")]
@@ -65,7 +65,7 @@ pub(crate) struct Moment {
 }
 
 /// The place before the first item.
-impl Default for Moment {
+impl Default for TimeCursor {
     fn default() -> Self {
         Self { created_at: Time(Timestamp::MAX), id: 0 }
     }

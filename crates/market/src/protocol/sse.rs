@@ -17,9 +17,9 @@ const KEEPALIVE: Bytes = Bytes::from_static(b":keepalive\n\n");
 
 /// One event as it goes over the wire. Its clones share the bytes, however many readers there are.
 #[derive(Clone)]
-pub(crate) struct Frame(Bytes);
+pub(crate) struct SseEvent(Bytes);
 
-impl Frame {
+impl SseEvent {
     pub(crate) fn new(event: &str, data: &impl Serialize) -> Self {
         Self::written(event, |line| crate::protocol::wire::write(line, data))
     }
@@ -39,20 +39,20 @@ impl Frame {
 }
 
 /// The writing end. Dropping it ends the stream, and discards what has not been read.
-pub(crate) struct Outlet(mpsc::Sender<Frame>);
+pub(crate) struct Subscriber(mpsc::Sender<SseEvent>);
 
 /// The reading end.
-pub(crate) struct Events(mpsc::Receiver<Frame>);
+pub(crate) struct Subscription(mpsc::Receiver<SseEvent>);
 
-pub(crate) fn open() -> (Outlet, Events) {
+pub(crate) fn open() -> (Subscriber, Subscription) {
     let (sender, receiver) = mpsc::channel(CAPACITY);
-    (Outlet(sender), Events(receiver))
+    (Subscriber(sender), Subscription(receiver))
 }
 
-impl Outlet {
+impl Subscriber {
     /// False if the reader has left or its buffer is full. Drop the outlet then.
     #[must_use]
-    pub(crate) fn send(&self, frame: &Frame) -> bool {
+    pub(crate) fn send(&self, frame: &SseEvent) -> bool {
         self.0.try_send(frame.clone()).is_ok()
     }
 
@@ -63,17 +63,17 @@ impl Outlet {
 
 /// Adds a reader to a list. Those who have left are cleared out whenever the list would grow, so a
 /// quiet topic cannot gather them, and joining stays cheap.
-pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, outlet: impl Fn(&T) -> &Outlet) {
+pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, subscriber: impl Fn(&T) -> &Subscriber) {
     if readers.len() == readers.capacity() {
-        readers.retain(|reader| outlet(reader).is_open());
+        readers.retain(|reader| subscriber(reader).is_open());
         readers.reserve(readers.len());
     }
     readers.push(reader);
 }
 
-impl Events {
+impl Subscription {
     /// A reply's body: `snapshot`, then every event since [`open`].
-    pub(crate) fn after(self, snapshot: Frame) -> Body {
+    pub(crate) fn after(self, snapshot: SseEvent) -> Body {
         let mut keepalive = interval_at(Instant::now() + KEEPALIVE_EVERY, KEEPALIVE_EVERY);
         keepalive.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let events =
@@ -97,14 +97,14 @@ mod tests {
 
     #[tokio::test]
     async fn a_reader_may_fall_five_hundred_events_behind_and_no_more() {
-        let (outlet, events) = open();
-        let mut events = events.after(Frame::new("snapshot", &[0; 0])).into_data_stream();
+        let (subscriber, events) = open();
+        let mut events = events.after(SseEvent::new("snapshot", &[0; 0])).into_data_stream();
         assert_eq!(events.next().await.unwrap().unwrap(), "event: snapshot\ndata: []\n\n");
 
-        let taken = (0..600).take_while(|number| outlet.send(&Frame::new("tick", number)));
+        let taken = (0..600).take_while(|number| subscriber.send(&SseEvent::new("tick", number)));
         assert_eq!(taken.count(), 500);
         assert_eq!(events.next().await.unwrap().unwrap(), "event: tick\ndata: 0\n\n");
-        drop(outlet);
+        drop(subscriber);
         assert!(events.next().await.is_none(), "a snapshot is worth more than a stale backlog");
     }
 }

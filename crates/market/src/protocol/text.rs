@@ -5,12 +5,12 @@ use std::ops::RangeBounds;
 use unicode_normalization::UnicodeNormalization;
 
 /// The length in UTF-16 code units.
-pub(crate) fn units(text: &str) -> usize {
+pub(crate) fn utf16_len(text: &str) -> usize {
     text.chars().map(char::len_utf16).sum()
 }
 
 /// The length in code points.
-pub(crate) fn points(text: &str) -> usize {
+pub(crate) fn code_points(text: &str) -> usize {
     text.chars().count()
 }
 
@@ -31,13 +31,13 @@ pub(crate) fn is_forbidden(c: char) -> bool {
 
 /// Laxer than the chain's own rule, and the account need not exist.
 pub(crate) fn is_account(text: &str) -> bool {
-    is_run(text, 3..=16, |c| is_lower_alphanumeric(c) || c == '.' || c == '-')
+    is_made_of(text, 3..=16, |c| is_lower_alphanumeric(c) || c == '.' || c == '-')
         && text.starts_with(|c: char| c.is_ascii_lowercase())
         && text.ends_with(is_lower_alphanumeric)
 }
 
 pub(crate) fn is_slug(text: &str) -> bool {
-    text.split('-').all(|run| is_run(run, 1.., is_lower_alphanumeric))
+    text.split('-').all(|run| is_made_of(run, 1.., is_lower_alphanumeric))
 }
 
 /// Padded. The unused bits at the end may be anything.
@@ -49,11 +49,15 @@ pub(crate) fn is_base64(text: &str) -> bool {
 pub(crate) fn is_base64_alphabet(text: &str) -> bool {
     let digits = text.trim_end_matches('=');
     text.len() - digits.len() <= 2
-        && is_run(digits, .., |c| c.is_ascii_alphanumeric() || c == '+' || c == '/')
+        && is_made_of(digits, .., |c| c.is_ascii_alphanumeric() || c == '+' || c == '/')
 }
 
 /// Whether `text` is so many ASCII characters that all pass `test`.
-pub(crate) fn is_run(text: &str, length: impl RangeBounds<usize>, test: fn(char) -> bool) -> bool {
+pub(crate) fn is_made_of(
+    text: &str,
+    length: impl RangeBounds<usize>,
+    test: fn(char) -> bool,
+) -> bool {
     length.contains(&text.len()) && text.chars().all(test)
 }
 

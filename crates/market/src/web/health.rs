@@ -10,15 +10,17 @@ use serde_json::json;
 
 use crate::features::releases::routes as release;
 use crate::features::releases::routes::Release;
-use crate::features::state::Site;
+use crate::features::state::MarketState;
 use crate::protocol::http::{NO_STORE, cache_control, events};
 use crate::protocol::query::Params;
 
 /// In the order in which they are listed. `syncing` comes last, and cannot be asked for.
 const STATUSES: [&str; 6] = ["good", "quiet", "stale", "mismatch", "unreachable", "never"];
 
-pub(crate) async fn release(State(site): State<Arc<Site>>) -> Result<Json<Release>, Error> {
-    let release = release::newest_valid(&mut site.read().await?).await?;
+pub(crate) async fn release(
+    State(market): State<Arc<MarketState>>,
+) -> Result<Json<Release>, Error> {
+    let release = release::newest_valid(&mut market.read().await?).await?;
     release.map(Json).ok_or_else(|| Error::not_found().message("No valid release is on the chain."))
 }
 
@@ -28,12 +30,15 @@ pub(crate) struct Wanted {
     status: Option<String>,
 }
 
-pub(crate) async fn directory(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error> {
+pub(crate) async fn directory(
+    State(market): State<Arc<MarketState>>,
+    uri: Uri,
+) -> Result<Response, Error> {
     let Wanted { status } = Params::of(&uri).reversed().read()?;
-    site.ensure_caught_up()?;
+    market.ensure_caught_up()?;
     let rank = |status: &str| STATUSES.iter().position(|known| *known == status);
-    let hub = site.hub.lock();
-    let mut listing = hub.directory.listing(site.clock.now());
+    let hub = market.hub.lock();
+    let mut listing = hub.directory.listing(market.clock.now());
     if let Some(wanted) = status.filter(|status| rank(status).is_some()) {
         listing.instances.retain(|instance| instance.status == wanted);
     }
@@ -41,24 +46,26 @@ pub(crate) async fn directory(State(site): State<Arc<Site>>, uri: Uri) -> Result
     Ok((cache_control("public, max-age=60"), Json(listing)).into_response())
 }
 
-pub(crate) async fn directory_stream(State(site): State<Arc<Site>>) -> Result<Response, Error> {
-    site.ensure_caught_up()?;
-    Ok(events(site.hub.lock().directory.join(site.clock.now())))
+pub(crate) async fn directory_stream(
+    State(market): State<Arc<MarketState>>,
+) -> Result<Response, Error> {
+    market.ensure_caught_up()?;
+    Ok(events(market.hub.lock().directory.join(market.clock.now())))
 }
 
 /// The host's load and disk are no business of strangers, so `system` is all null.
-pub(crate) async fn health(State(site): State<Arc<Site>>) -> impl IntoResponse {
-    let lag = site.lag();
-    let note = if site.is_caught_up() {
-        format!("Up to {} is normal: only final blocks count.", site.settings.stale_lag)
+pub(crate) async fn health(State(market): State<Arc<MarketState>>) -> impl IntoResponse {
+    let lag = market.lag();
+    let note = if market.is_caught_up() {
+        format!("Up to {} is normal: only final blocks count.", market.settings.stale_lag)
     } else {
         "Reading the chain for the first time. Other routes answer 503.".to_owned()
     };
-    let nodes = site.pool.nodes();
+    let nodes = market.pool.nodes();
     let health = json!({
         "status": if lag.is_stale { "degraded" } else { "ok" },
         "version": env!("CARGO_PKG_VERSION"),
-        "uptime_sec": site.clock.now().duration_since(site.started_at).as_secs().max(0),
+        "uptime_sec": market.clock.now().duration_since(market.started_at).as_secs().max(0),
         "chain_head_block": lag.head_block,
         "indexed_block": lag.indexed_block,
         "lag_blocks": lag.blocks,

@@ -18,10 +18,10 @@ use self::offer::Offer;
 use self::person::Person;
 use crate::features::orders::book::{Filter, Sort};
 use crate::features::profiles::queries as profiles;
-use crate::features::reviews::reputation::Standing;
+use crate::features::reviews::reputation::Reputation;
 use crate::features::reviews::routes::{Feedback, Summary};
-use crate::features::reviews::{reputation as standing, routes as feedback};
-use crate::features::state::{Lag, Site};
+use crate::features::reviews::{reputation, routes as feedback};
+use crate::features::state::{Lag, MarketState};
 use crate::protocol::query::{Filters, Paging, Params, Sorting};
 use crate::protocol::rows as queries;
 use crate::protocol::text::is_account;
@@ -34,7 +34,7 @@ static ICON: Asset = asset!("templates/icon.svg");
 
 const ITEMS_PER_PAGE: usize = 25;
 
-pub(crate) fn routes() -> [Route<Arc<Site>>; 5] {
+pub(crate) fn routes() -> [Route<Arc<MarketState>>; 5] {
     [
         Route::get("/market", Gate::Open, book)
             .page()
@@ -47,14 +47,14 @@ pub(crate) fn routes() -> [Route<Arc<Site>>; 5] {
 }
 
 /// What every page shows.
-struct Frame {
+struct Layout {
     now: Timestamp,
     lag: Lag,
 }
 
-impl Frame {
-    fn of(site: &Site) -> Self {
-        Self { now: site.clock.now(), lag: site.lag() }
+impl Layout {
+    fn of(market: &MarketState) -> Self {
+        Self { now: market.clock.now(), lag: market.lag() }
     }
 
     fn ago(&self, time: &Time) -> String {
@@ -70,19 +70,19 @@ impl Frame {
 #[derive(Template)]
 #[template(path = "syncing.html")]
 struct Syncing {
-    frame: Frame,
+    layout: Layout,
 }
 
 /// The page to show in place of any other until the first catch-up has ended.
-fn syncing(site: &Site) -> Response {
-    let page = Page(Syncing { frame: Frame::of(site) });
+fn syncing(market: &MarketState) -> Response {
+    let page = Page(Syncing { layout: Layout::of(market) });
     (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "5")], page).into_response()
 }
 
 #[derive(Template)]
 #[template(path = "book.html")]
 struct BookPage {
-    frame: Frame,
+    layout: Layout,
     form: Filters,
     sort: Option<String>,
     /// The filters and the sort, as a query.
@@ -94,9 +94,9 @@ struct BookPage {
     next_cursor: Option<String>,
 }
 
-async fn book(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error> {
-    if !site.is_caught_up() {
-        return Ok(syncing(&site));
+async fn book(State(market): State<Arc<MarketState>>, uri: Uri) -> Result<Response, Error> {
+    if !market.is_caught_up() {
+        return Ok(syncing(&market));
     }
     let params = Params::of(&uri).tidied();
     let (mut form, sorting): (Filters, Sorting) = (params.read()?, params.read()?);
@@ -106,12 +106,12 @@ async fn book(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error
     }
     let after = params.read::<Paging>()?.after()?;
     let sort = sorting.check(after.as_ref())?;
-    let frame = Frame::of(&site);
+    let layout = Layout::of(&market);
     let (offers, next_cursor, fault) = match form.check() {
         Ok(filter) => {
-            let copy = site.copy.read();
-            let found = copy.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, frame.now);
-            (Offer::all(&found.items, frame.now)?, found.next_cursor(), None)
+            let copy = market.copy.read();
+            let found = copy.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, layout.now);
+            (Offer::all(&found.items, layout.now)?, found.next_cursor(), None)
         }
         Err(fault) => (Vec::new(), None, Some(fault.text().replace('_', " "))),
     };
@@ -119,49 +119,49 @@ async fn book(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error
     let parts = [serde_urlencoded::to_string(&form), serde_urlencoded::to_string(&sorting)];
     let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
     let (query, sort, is_first) = (parts.join("&"), sorting.sort, after.is_none());
-    let page = BookPage { frame, form, sort, query, is_first, fault, offers, next_cursor };
+    let page = BookPage { layout, form, sort, query, is_first, fault, offers, next_cursor };
     Ok((status, Page(page)).into_response())
 }
 
 #[derive(Template)]
 #[template(path = "trader.html")]
 struct TraderPage {
-    frame: Frame,
+    layout: Layout,
     person: Person,
-    standing: Standing,
+    reputation: Reputation,
     summary: Summary,
     offers: Vec<Offer>,
-    reviews: queries::Page<Feedback, queries::Moment>,
+    reviews: queries::Page<Feedback, queries::TimeCursor>,
 }
 
 async fn trader(
-    State(site): State<Arc<Site>>,
+    State(market): State<Arc<MarketState>>,
     Path(account): Path<String>,
     uri: Uri,
 ) -> Result<Response, Error> {
     if !is_account(&account) {
         return Err(Error::not_found().message("No account can have that name."));
     }
-    if !site.is_caught_up() {
-        return Ok(syncing(&site));
+    if !market.is_caught_up() {
+        return Ok(syncing(&market));
     }
     let after = Params::of(&uri).read::<Paging>()?.after()?.unwrap_or_default();
-    let (frame, tx) = (Frame::of(&site), &mut site.read().await?);
+    let (layout, tx) = (Layout::of(&market), &mut market.read().await?);
     let profile = profiles::published(tx, &account).await?;
     let (name, metadata) =
         profile.map(|it| (it.display_name, it.json_metadata)).unwrap_or_default();
     let offers = {
         let own = Filter { account: Some(account.clone()), ..Filter::default() };
-        let copy = site.copy.read();
-        Offer::all(&copy.book.page(&own, Sort::Recent, None, 100, frame.now).items, frame.now)?
+        let copy = market.copy.read();
+        Offer::all(&copy.book.page(&own, Sort::Recent, None, 100, layout.now).items, layout.now)?
     };
     let page = TraderPage {
-        standing: standing::of(tx, &account).await?,
+        reputation: reputation::of(tx, &account).await?,
         summary: feedback::summary(tx, &account).await?,
         reviews: feedback::received(tx, &account, after, ITEMS_PER_PAGE).await?,
         person: Person::new(&account, name.as_deref(), metadata.as_ref()),
         offers,
-        frame,
+        layout,
     };
     Ok(Page(page).into_response())
 }

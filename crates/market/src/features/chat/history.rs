@@ -7,7 +7,7 @@ use gangway_core::{Timestamp, sql};
 use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
-use crate::protocol::rows::{Moment, Page, record};
+use crate::protocol::rows::{Page, TimeCursor, record};
 use crate::protocol::wire::{Raw, Time};
 
 record! {
@@ -46,9 +46,9 @@ impl Message {
 pub(crate) async fn between(
     tx: &mut ReadTx,
     Pair([a, b]): &Pair,
-    after: Moment,
+    after: TimeCursor,
     limit: usize,
-) -> Result<Page<Message, Moment>, DbError> {
+) -> Result<Page<Message, TimeCursor>, DbError> {
     let mut messages: Vec<Message> = Vec::new();
     for (sender, recipient) in [(a, b), (b, a)] {
         let one_way = sql!(
@@ -65,7 +65,7 @@ pub(crate) async fn between(
         messages.extend(tx.all(one_way).await?);
     }
     messages.sort_by_key(|message| (Reverse(message.created_at), message.id));
-    Ok(Page::cut(messages, limit, |last| Moment { created_at: last.created_at, id: last.id }))
+    Ok(Page::cut(messages, limit, |last| TimeCursor { created_at: last.created_at, id: last.id }))
 }
 
 /// Those stored after `block`, in the order applied.
@@ -79,19 +79,19 @@ pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, D
 
 /// How a message from a block that is not final yet may be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Welcome {
+pub(crate) enum Visibility {
     Blocked,
     /// Only to those who are listening now.
-    Doubtful,
+    ListenersOnly,
     /// In snapshots too.
-    Expected,
+    InSnapshots,
 }
 
-pub(crate) async fn welcome(
+pub(crate) async fn visibility(
     tx: &mut ReadTx,
     message: &Message,
     now: Timestamp,
-) -> Result<Welcome, DbError> {
+) -> Result<Visibility, DbError> {
     let facts = sql!(
         "SELECT
              EXISTS (SELECT 1 FROM market_blocks
@@ -109,10 +109,10 @@ pub(crate) async fn welcome(
         tx.one(facts).await?;
     let cites_nothing_false = order_exists || message.order_permlink.is_none();
     Ok(if is_blocked {
-        Welcome::Blocked
+        Visibility::Blocked
     } else if cites_nothing_false && (was_written_to || order_invites) {
-        Welcome::Expected
+        Visibility::InSnapshots
     } else {
-        Welcome::Doubtful
+        Visibility::ListenersOnly
     })
 }

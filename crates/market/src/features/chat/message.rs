@@ -2,7 +2,7 @@
 
 use crate::features::op::{Checked, Reason, Sent, require};
 use crate::protocol::payload::Object;
-use crate::protocol::text::{is_base64, is_slug, units};
+use crate::protocol::text::{is_base64, is_slug, utf16_len};
 
 /// Other indexers find this out only as they store the message, so it uses up an id.
 pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_message");
@@ -44,7 +44,7 @@ pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Message> {
     let field = payload.field("ciphertext");
     let ciphertext = field.string()?;
     field.require(!ciphertext.is_empty(), "empty")?;
-    field.require(units(ciphertext) <= MAX_CIPHERTEXT_UNITS, "too_long")?;
+    field.require(utf16_len(ciphertext) <= MAX_CIPHERTEXT_UNITS, "too_long")?;
     field.require(is_base64(ciphertext), "not_base64")?;
 
     let header = payload.field("header").compact_object(4096)?;
@@ -67,7 +67,10 @@ fn check_self_copy(header: Object<'_>) -> Checked<()> {
         }
         _ => return Err(Reason::of("self_copy_incomplete")),
     };
-    require((1..=MAX_CIPHERTEXT_UNITS).contains(&units(ciphertext)), "self_ciphertext_too_long")?;
+    require(
+        (1..=MAX_CIPHERTEXT_UNITS).contains(&utf16_len(ciphertext)),
+        "self_ciphertext_too_long",
+    )?;
     require(is_base64(ciphertext) && is_base64(nonce), "self_copy_not_base64")
 }
 

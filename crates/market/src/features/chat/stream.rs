@@ -7,16 +7,16 @@ use std::time::Duration;
 use gangway_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::history::{Message, Pair, Welcome};
+use super::history::{Message, Pair, Visibility};
 use crate::protocol::sse as buffer;
-use crate::protocol::sse::{Events, Frame, Outlet};
+use crate::protocol::sse::{SseEvent, Subscriber, Subscription};
 
 /// How long after its block's time an early copy stays in snapshots.
 const EARLY_COPY_LIFE: Duration = Duration::from_mins(5);
 
 #[derive(Default)]
 pub(crate) struct Chats {
-    readers: HashMap<Pair, Vec<Outlet>>,
+    readers: HashMap<Pair, Vec<Subscriber>>,
     early_copies: HashMap<Pair, Vec<Message>>,
 }
 
@@ -28,13 +28,15 @@ struct Snapshot<'a> {
 
 impl Chats {
     /// Join before reading the stored messages, so that none falls between the two.
-    pub(crate) fn join(&mut self, pair: &Pair) -> Events {
+    pub(crate) fn join(&mut self, pair: &Pair) -> Subscription {
         if self.readers.len() == self.readers.capacity() {
             self.forget_absent();
             self.readers.reserve(self.readers.len());
         }
-        let (outlet, events) = buffer::open();
-        buffer::enlist(self.readers.entry(pair.clone()).or_default(), outlet, |outlet| outlet);
+        let (subscriber, events) = buffer::open();
+        buffer::enlist(self.readers.entry(pair.clone()).or_default(), subscriber, |subscriber| {
+            subscriber
+        });
         events
     }
 
@@ -44,28 +46,28 @@ impl Chats {
         stored: &[Message],
         indexed_block: u32,
         now: Timestamp,
-    ) -> Frame {
+    ) -> SseEvent {
         let tags: Vec<_> = stored.iter().map(client_tag).collect();
         let early = self.early_copies.get(pair).into_iter().flatten();
         let early = early.filter(|copy| is_alive(copy, now) && !tags.contains(&client_tag(copy)));
         let items = stored.iter().chain(early).collect();
-        Frame::new("snapshot", &Snapshot { items, indexed_block })
+        SseEvent::new("snapshot", &Snapshot { items, indexed_block })
     }
 
     pub(crate) fn announce(&mut self, message: &Message) {
         if let Some(readers) = self.readers.get_mut(&message.pair()) {
-            let frame = Frame::new("message_appended", message);
-            readers.retain(|outlet| outlet.send(&frame));
+            let frame = SseEvent::new("message_appended", message);
+            readers.retain(|subscriber| subscriber.send(&frame));
         }
     }
 
-    pub(crate) fn announce_early(&mut self, message: Message, welcome: Welcome) {
+    pub(crate) fn announce_early(&mut self, message: Message, visibility: Visibility) {
         let tag = client_tag(&message);
-        if welcome == Welcome::Blocked || tag.is_none() {
+        if visibility == Visibility::Blocked || tag.is_none() {
             return;
         }
         self.announce(&message);
-        if welcome == Welcome::Expected {
+        if visibility == Visibility::InSnapshots {
             let copies = self.early_copies.entry(message.pair()).or_default();
             // After a fork, the same message comes again in another block.
             copies.retain(|copy| copy.sender != message.sender || client_tag(copy) != tag);
@@ -77,7 +79,7 @@ impl Chats {
         self.readers.clear();
     }
 
-    pub(crate) fn keep_house(&mut self, now: Timestamp) {
+    pub(crate) fn tidy(&mut self, now: Timestamp) {
         self.forget_absent();
         self.early_copies.retain(|_, copies| {
             copies.retain(|copy| is_alive(copy, now));
@@ -86,7 +88,7 @@ impl Chats {
     }
 
     fn forget_absent(&mut self) {
-        self.readers.retain(|_, readers| readers.iter().any(Outlet::is_open));
+        self.readers.retain(|_, readers| readers.iter().any(Subscriber::is_open));
     }
 }
 

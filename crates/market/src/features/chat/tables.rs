@@ -9,7 +9,7 @@ use super::message as chat;
 use super::message::Message;
 use super::stranger_fee::{self, Fee};
 use crate::features::op::DAY;
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 
 impl FromRow for chat::Facts {
     fn from_row(row: &Row) -> Result<Self, DbError> {
@@ -27,7 +27,7 @@ impl FromRow for chat::Facts {
 }
 
 impl Tables<'_> {
-    pub(crate) async fn add_message(&mut self, message: Message, at: At<'_>) -> Outcome {
+    pub(crate) async fn add_message(&mut self, message: Message, at: OpContext<'_>) -> Outcome {
         let Message { recipient, ciphertext, header, .. } = &message;
         let facts = sql!(
             "SELECT
@@ -72,7 +72,7 @@ impl Tables<'_> {
             message.cited(),
             at.op.trx_id,
             at.time,
-            at.place.block,
+            at.location.block,
         );
         self.tx.execute(insert).await?;
         let tally = sql!(
@@ -105,7 +105,7 @@ impl Tables<'_> {
         Ok(Conversation { talkers, span, has_reciprocity_flag })
     }
 
-    pub(crate) async fn block_sender(&mut self, block: Block, at: At<'_>) -> Outcome {
+    pub(crate) async fn block_sender(&mut self, block: Block, at: OpContext<'_>) -> Outcome {
         let known = sql!(
             "SELECT COUNT(*) FROM market_blocks WHERE blocker = $1 AND blocked = $2",
             at.signer,
@@ -123,7 +123,7 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(crate) async fn add_stranger_fee(&mut self, fee: Fee, at: At<'_>) -> Outcome {
+    pub(crate) async fn add_stranger_fee(&mut self, fee: Fee, at: OpContext<'_>) -> Outcome {
         let facts = sql!(
             "SELECT EXISTS (SELECT 1 FROM market_stranger_fees WHERE sender = $1 AND recipient = $2),
                  (SELECT COUNT(*) FROM market_stranger_fees WHERE sender = $1 AND paid_at > $3)",

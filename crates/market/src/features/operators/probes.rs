@@ -18,8 +18,8 @@ use gangway_core::{Timestamp, async_trait, sql};
 
 pub(crate) use self::address::is_public;
 pub(crate) use self::client::Report;
-use self::client::{Caller, Finding};
-use crate::features::state::Site;
+use self::client::{ProbeClient, ProbeResult};
+use crate::features::state::MarketState;
 
 /// A week of hourly tries. The entry is then left out, but tried daily, and returns if it answers.
 pub(crate) const FAILURES_BEFORE_REMOVAL: u32 = 168;
@@ -27,26 +27,26 @@ const AT_ONCE: usize = 8;
 const LOOK_EVERY: Duration = Duration::from_secs(15);
 
 pub(crate) struct Prober {
-    site: Arc<Site>,
-    caller: Caller,
+    market: Arc<MarketState>,
+    client: ProbeClient,
 }
 
 impl Prober {
     pub(crate) const LEASE: &str = "market.probes";
 
     pub(crate) fn new(
-        site: Arc<Site>,
+        market: Arc<MarketState>,
         proxy: Option<&Proxy>,
         may_call: fn(IpAddr) -> bool,
     ) -> Result<Self, OutboundError> {
-        Ok(Self { site, caller: Caller::new(proxy, may_call)? })
+        Ok(Self { market, client: ProbeClient::new(proxy, may_call)? })
     }
 
-    async fn probe(&self, origin: &str) -> Finding {
-        if self.site.settings.own_origin.as_deref() == Some(origin) {
-            Finding::of_ourselves(&self.site.brand, self.site.lag().is_stale)
+    async fn probe(&self, origin: &str) -> ProbeResult {
+        if self.market.settings.own_origin.as_deref() == Some(origin) {
+            ProbeResult::for_this_instance(&self.market.brand, self.market.lag().is_stale)
         } else {
-            self.caller.call(origin).await
+            self.client.call(origin).await
         }
     }
 }
@@ -54,9 +54,9 @@ impl Prober {
 #[async_trait]
 impl LeasedWorker for Prober {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
-        let Site { db, clock, .. } = &*self.site;
+        let MarketState { db, clock, .. } = &*self.market;
         // Until then the directory is history, and its origins may be anyone's by now.
-        if !self.site.is_caught_up() {
+        if !self.market.is_caught_up() {
             return Ok(Duration::from_secs(1));
         }
         let due = sql!(

@@ -7,7 +7,7 @@ use url::{Host, Url};
 use crate::features::op::{Checked, Sent, require};
 use crate::features::profiles::{reserved, update as profile};
 use crate::protocol::payload::{Field, Object};
-use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_run, trim, units};
+use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, utf16_len};
 
 /// Where clouds serve a machine's credentials. The protocol files them under loopback.
 const METADATA_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
@@ -30,7 +30,7 @@ pub(crate) struct Facts {
 pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Registration> {
     let tag = tag(payload.field("tag"))?;
     let name = payload.field("display_name");
-    name.require(units(name.string()?) <= 256, "too_long")?;
+    name.require(utf16_len(name.string()?) <= 256, "too_long")?;
     let display_name = profile::display_name(name)?;
     name.require(!display_name.is_empty(), "too_short")?;
     let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
@@ -43,8 +43,8 @@ pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Registration>
 fn tag(field: Field<'_>) -> Checked<String> {
     let tag = field.string()?;
     field.require(!tag.is_empty(), "too_short")?;
-    field.require(units(tag) <= 64, "too_long")?;
-    let is_plain = is_run(tag, .., |c| is_lower_alphanumeric(c) || "._-".contains(c));
+    field.require(utf16_len(tag) <= 64, "too_long")?;
+    let is_plain = is_made_of(tag, .., |c| is_lower_alphanumeric(c) || "._-".contains(c));
     field.require(is_plain, "invalid_chars")?;
     field.require(!reserved::NAMES.contains(&tag), "reserved")?;
     Ok(tag.to_owned())
@@ -53,7 +53,7 @@ fn tag(field: Field<'_>) -> Checked<String> {
 fn url(field: Field<'_>, allows_http: fn(&str) -> bool) -> Checked<Option<Url>> {
     let text = field.optional(Field::string)?.map(trim).filter(|text| !text.is_empty());
     let Some(text) = text else { return Ok(None) };
-    field.require(units(text) <= 2048, "too_long")?;
+    field.require(utf16_len(text) <= 2048, "too_long")?;
     let url = Url::parse(text).map_err(|_| field.fault("not_url"))?;
     let is_allowed_http = url.scheme() == "http" && url.host_str().is_some_and(allows_http);
     field.require(url.scheme() == "https" || is_allowed_http, "bad_scheme")?;
@@ -74,7 +74,7 @@ fn origin(field: Field<'_>) -> Checked<Option<String>> {
 
 /// These networks encrypt by themselves.
 fn is_hidden_service(host: &str) -> bool {
-    host.strip_suffix(".onion").is_some_and(|key| is_run(key, 56..=56, is_base32))
+    host.strip_suffix(".onion").is_some_and(|key| is_made_of(key, 56..=56, is_base32))
         || host.ends_with(".i2p")
         || host.ends_with(".loki")
 }

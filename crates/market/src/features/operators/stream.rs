@@ -10,34 +10,34 @@ use serde_json::json;
 
 use super::directory::Instance;
 use crate::protocol::sse as buffer;
-use crate::protocol::sse::{Frame, Outlet};
+use crate::protocol::sse::{SseEvent, Subscriber};
 use crate::protocol::wire::Time;
 
 #[derive(Default)]
 pub(crate) struct Directory {
     /// The newest first.
     instances: Vec<Instance>,
-    readers: Vec<Outlet>,
+    readers: Vec<Subscriber>,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Directory)]
-pub(crate) struct Listing<'a> {
+pub(crate) struct DirectoryResponse<'a> {
     version: u8,
     directory_updated_at: Time,
     pub(crate) instances: Vec<&'a Instance>,
 }
 
 impl Directory {
-    pub(crate) fn listing(&self, now: Timestamp) -> Listing<'_> {
+    pub(crate) fn listing(&self, now: Timestamp) -> DirectoryResponse<'_> {
         let instances = self.instances.iter().collect();
-        Listing { version: 1, directory_updated_at: Time(now), instances }
+        DirectoryResponse { version: 1, directory_updated_at: Time(now), instances }
     }
 
     pub(crate) fn join(&mut self, now: Timestamp) -> Body {
-        let (outlet, events) = buffer::open();
-        buffer::enlist(&mut self.readers, outlet, |outlet| outlet);
-        events.after(Frame::new("snapshot", &self.listing(now)))
+        let (subscriber, events) = buffer::open();
+        buffer::enlist(&mut self.readers, subscriber, |subscriber| subscriber);
+        events.after(SseEvent::new("snapshot", &self.listing(now)))
     }
 
     pub(crate) fn update(&mut self, instances: Vec<Instance>) {
@@ -46,17 +46,17 @@ impl Directory {
         let mut frames = Vec::new();
         for instance in &self.instances {
             match gone.remove(&instance.origin) {
-                None => frames.push(Frame::new("instance_added", instance)),
+                None => frames.push(SseEvent::new("instance_added", instance)),
                 Some(was) if was != instance => {
-                    frames.push(Frame::new("instance_updated", instance))
+                    frames.push(SseEvent::new("instance_updated", instance))
                 }
                 Some(_) => {}
             }
         }
         let removed = old.iter().filter(|it| gone.contains_key(&it.origin));
         frames.extend(
-            removed.map(|it| Frame::new("instance_removed", &json!({"origin": it.origin}))),
+            removed.map(|it| SseEvent::new("instance_removed", &json!({"origin": it.origin}))),
         );
-        self.readers.retain(|outlet| frames.iter().all(|frame| outlet.send(frame)));
+        self.readers.retain(|subscriber| frames.iter().all(|frame| subscriber.send(frame)));
     }
 }

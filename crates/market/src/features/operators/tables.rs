@@ -4,10 +4,14 @@ use gangway_core::sql;
 
 use super::register::{Facts, Registration};
 use crate::features::moderation::OperatorBlock;
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 
 impl Tables<'_> {
-    pub(crate) async fn register_operator(&mut self, sent: Registration, at: At<'_>) -> Outcome {
+    pub(crate) async fn register_operator(
+        &mut self,
+        sent: Registration,
+        at: OpContext<'_>,
+    ) -> Outcome {
         let facts = sql!(
             "SELECT (SELECT tag FROM market_operators WHERE account = $1),
                  EXISTS (SELECT 1 FROM market_operators WHERE tag = $2)",
@@ -46,7 +50,7 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(crate) async fn block_trader(&mut self, sent: OperatorBlock, at: At<'_>) -> Outcome {
+    pub(crate) async fn block_trader(&mut self, sent: OperatorBlock, at: OpContext<'_>) -> Outcome {
         let OperatorBlock { block, reason } = sent;
         let known =
             sql!("SELECT COUNT(*) FROM market_operator_blocks WHERE blocked = $1", block.blocked);
@@ -57,7 +61,7 @@ impl Tables<'_> {
             block.blocked,
             block.is_blocked,
             reason,
-            at.place.block,
+            at.location.block,
         );
         self.tx.execute(upsert).await?;
         Ok(())

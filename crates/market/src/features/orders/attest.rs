@@ -2,7 +2,7 @@
 
 use crate::features::op::{Checked, DAY, Reason, Sent, require};
 use crate::protocol::payload::Object;
-use crate::protocol::text::{is_slug, units};
+use crate::protocol::text::{is_slug, utf16_len};
 use crate::settings::Rules;
 
 /// 100 BLURT.
@@ -28,7 +28,7 @@ pub(crate) struct Facts {
 pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Attestation> {
     let (account, permlink) = (payload.field("order_account"), payload.field("order_permlink"));
     let order_account = account.string().and(account.account())?;
-    permlink.require((1..=32).contains(&units(permlink.string()?)), "too_long")?;
+    permlink.require((1..=32).contains(&utf16_len(permlink.string()?)), "too_long")?;
     let order_permlink = permlink.matching(is_slug, "invalid")?.to_owned();
     Ok(Attestation { order_account, order_permlink })
 }

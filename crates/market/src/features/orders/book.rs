@@ -5,7 +5,7 @@
 //!
 //! - Each order has a slot, and each [term](filter::Term) the set of slots that have it, so
 //!   the candidates for a filter are a few intersections away.
-//! - If they are common, a walk down the [ladder](Ladder) soon meets a page of them. If they are
+//! - If they are common, a walk down the [ladder](SortIndex) soon meets a page of them. If they are
 //!   rare, there are few to sort. The walk is tried first, for about as long as the sort would take.
 //! - Either way, only the best candidates are read, since each read is likely to miss the cache.
 
@@ -27,14 +27,14 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use gangway_core::Timestamp;
 
-pub(crate) use self::entry::{ENGAGEMENT_WINDOW, Entry, Listing, Trader, View};
+pub(crate) use self::entry::{BookEntry, ENGAGEMENT_WINDOW, ListedOrder, Trader, View};
 use self::filter::Term;
-pub(crate) use self::filter::{Filter, MOST_TRADES_ASKED, Side, fold_case, fold_method};
-use self::ranking::Place;
-pub(crate) use self::ranking::{Cursor, Sort};
+pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_method};
+use self::ranking::SortPosition;
+pub(crate) use self::ranking::{BookCursor, Sort};
 pub(crate) use self::revision::Revision;
 use self::slots::{Slot, Slots};
-use self::sort_index::Ladder;
+use self::sort_index::SortIndex;
 use crate::protocol::rows::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
@@ -42,13 +42,13 @@ const STEPS_PER_CANDIDATE: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Book {
-    entries: Vec<Option<Entry>>,
+    entries: Vec<Option<BookEntry>>,
     vacant: Vec<Slot>,
     slots_by_owner: HashMap<Arc<str>, Vec<Slot>>,
     /// Keyed by a term's hash. A collision only adds candidates, which are all checked.
     slots_by_term: HashMap<u64, Slots>,
     hasher: RandomState,
-    ladders: [Ladder; Sort::ALL.len()],
+    sort_indexes: [SortIndex; Sort::ALL.len()],
 }
 
 impl Book {
@@ -63,7 +63,7 @@ impl Book {
                 self.slots_by_term.entry(self.hasher.hash_one(term)).or_default().insert(slot);
             }
             for sort in Sort::ALL {
-                self.ladders[sort as usize].insert(Place::of(&entry, sort), slot);
+                self.sort_indexes[sort as usize].insert(SortPosition::of(&entry, sort), slot);
             }
             self.slots_by_owner.entry(entry.listing.account.clone()).or_default().push(slot);
             self.entries[slot] = Some(entry);
@@ -82,7 +82,7 @@ impl Book {
                 }
             }
             for sort in Sort::ALL {
-                self.ladders[sort as usize].remove(&Place::of(&entry, sort));
+                self.sort_indexes[sort as usize].remove(&SortPosition::of(&entry, sort));
             }
             self.vacant.push(slot);
         }
@@ -94,7 +94,7 @@ impl Book {
         listings.filter(move |it| it.is_expired(now)).map(|it| &*it.account)
     }
 
-    pub(crate) fn get(&self, account: &str, permlink: &str) -> Option<&Entry> {
+    pub(crate) fn get(&self, account: &str, permlink: &str) -> Option<&BookEntry> {
         self.entries_of(account).find(|it| *it.listing.permlink == *permlink)
     }
 
@@ -103,8 +103,11 @@ impl Book {
     }
 
     /// Every order, the most recently updated first.
-    pub(crate) fn recent(&self) -> impl Iterator<Item = &Entry> {
-        self.ladders[Sort::Recent as usize].walk(None).flatten().filter_map(|&slot| self.at(slot))
+    pub(crate) fn recent(&self) -> impl Iterator<Item = &BookEntry> {
+        self.sort_indexes[Sort::Recent as usize]
+            .walk(None)
+            .flatten()
+            .filter_map(|&slot| self.at(slot))
     }
 
     /// The first `limit` matches that rank after `after`.
@@ -112,23 +115,23 @@ impl Book {
         &self,
         filter: &Filter,
         sort: Sort,
-        after: Option<&Cursor>,
+        after: Option<&BookCursor>,
         limit: usize,
         now: Timestamp,
-    ) -> Page<&Entry, Cursor> {
-        let (ladder, after) = (&self.ladders[sort as usize], after.map(Cursor::place));
+    ) -> Page<&BookEntry, BookCursor> {
+        let (index, after) = (&self.sort_indexes[sort as usize], after.map(BookCursor::position));
         let matching = |slot| self.at(slot).filter(|entry| filter.matches(entry, now));
-        let cut = |found| Page::cut(found, limit, |last: &&Entry| Cursor::of(last, sort));
+        let cut = |found| Page::cut(found, limit, |last: &&BookEntry| BookCursor::of(last, sort));
 
         let Some(candidates) = self.candidates(filter) else {
-            let ranked = ladder.walk(after.as_ref()).flatten().copied();
+            let ranked = index.walk(after.as_ref()).flatten().copied();
             return cut(ranked.filter_map(matching).take(limit + 1).collect());
         };
         let (count, mut found) = (candidates.count_ones(..), Vec::new());
         let mut steps = count * STEPS_PER_CANDIDATE;
         // Whether that many would meet a page of them, were they spread evenly.
         if steps.saturating_mul(count) > limit * self.entries.len() {
-            for run in ladder.walk(after.as_ref()) {
+            for run in index.walk(after.as_ref()) {
                 let met = run.iter().copied().filter(|&slot| candidates.contains(slot));
                 found.extend(met.filter_map(matching).take(limit + 1 - found.len()));
                 steps = steps.saturating_sub(run.len());
@@ -142,8 +145,9 @@ impl Book {
             found.clear();
         }
 
-        let is_ahead = |entry: &&Entry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
-        for (rank, slot) in ladder.sort(&candidates, after.as_ref()) {
+        let is_ahead =
+            |entry: &&BookEntry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
+        for (rank, slot) in index.sort(&candidates, after.as_ref()) {
             // Names break a tie, so all that tie with the page's last order are needed.
             if found.get(limit).is_some_and(|last| sort.key(last).0 < rank) {
                 break;
@@ -175,11 +179,11 @@ impl Book {
         })
     }
 
-    fn entries_of(&self, account: &str) -> impl Iterator<Item = &Entry> + use<'_> {
+    fn entries_of(&self, account: &str) -> impl Iterator<Item = &BookEntry> + use<'_> {
         self.slots_by_owner.get(account).into_iter().flatten().filter_map(|&slot| self.at(slot))
     }
 
-    fn at(&self, slot: Slot) -> Option<&Entry> {
+    fn at(&self, slot: Slot) -> Option<&BookEntry> {
         self.entries[slot].as_ref()
     }
 }

@@ -5,9 +5,9 @@ use gangway_web::utoipa::{self, IntoParams};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::book::{Cursor, Filter, MOST_TRADES_ASKED, Sort, fold_case, fold_method};
-use crate::protocol::query::{integer, optional, refuse};
-use crate::protocol::text::{trim, units};
+use super::book::{BookCursor, Filter, MAX_MIN_TRADES, Sort, fold_case, fold_method};
+use crate::protocol::query::{integer, invalid, optional};
+use crate::protocol::text::{trim, utf16_len};
 use crate::settings::TICKERS;
 
 const MAX_METHOD_UNITS: usize = 32;
@@ -31,8 +31,8 @@ pub(crate) struct Filters {
 impl Filters {
     pub(crate) fn check(&self) -> Result<Filter, Error> {
         let ticker = |text: &str| TICKERS.into_iter().find(|ticker| *ticker == text);
-        let region = |text: &str| (1..=128).contains(&units(text)).then(|| fold_case(text));
-        let trades = |text: &str| integer(text, 0..=MOST_TRADES_ASKED);
+        let region = |text: &str| (1..=128).contains(&utf16_len(text)).then(|| fold_case(text));
+        let trades = |text: &str| integer(text, 0..=MAX_MIN_TRADES);
         let codes = "codes in capitals joined by commas, 120 characters at most";
         let methods_rule = "names of up to 32 characters joined by commas, 256 at most";
         Ok(Filter {
@@ -68,8 +68,9 @@ fn fiats(text: &str) -> Option<Vec<String>> {
 }
 
 fn methods(text: &str) -> Option<Vec<String>> {
-    let tokens = text.split(',').map(trim).filter(|it| (1..=MAX_METHOD_UNITS).contains(&units(it)));
-    let methods: Vec<_> = (units(text) <= 256).then(|| tokens.map(fold_method).collect())?;
+    let tokens =
+        text.split(',').map(trim).filter(|it| (1..=MAX_METHOD_UNITS).contains(&utf16_len(it)));
+    let methods: Vec<_> = (utf16_len(text) <= 256).then(|| tokens.map(fold_method).collect())?;
     (!methods.is_empty()).then_some(methods)
 }
 
@@ -80,11 +81,11 @@ pub(crate) struct Sorting {
 }
 
 impl Sorting {
-    pub(crate) fn check(&self, after: Option<&Cursor>) -> Result<Sort, Error> {
+    pub(crate) fn check(&self, after: Option<&BookCursor>) -> Result<Sort, Error> {
         let sort = optional("sort", &self.sort, "recent, rating or trades", variant)?;
         let sort = sort.unwrap_or_default();
         match after {
-            Some(cursor) if cursor.sort != sort => Err(refuse("cursor", "one of the same sort")),
+            Some(cursor) if cursor.sort != sort => Err(invalid("cursor", "one of the same sort")),
             _ => Ok(sort),
         }
     }

@@ -6,8 +6,8 @@ use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Serialize};
 
 use crate::features::reviews::rating::Stars;
-use crate::features::reviews::reputation as standing;
-use crate::features::reviews::reputation::StandingFields;
+use crate::features::reviews::reputation;
+use crate::features::reviews::reputation::ReputationFields;
 use crate::protocol::rows::{Page, record};
 use crate::protocol::wire::{Raw, Time};
 
@@ -62,14 +62,14 @@ pub(crate) struct OwnOrder {
     #[serde(flatten)]
     stored: Stored,
     #[serde(flatten)]
-    standing: StandingFields,
+    reputation: ReputationFields,
     reputation_score: Option<Stars>,
     reciprocity_flagged: bool,
 }
 
 /// A place among one account's orders, which run from new to old, and within one time by permlink.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct HistoryCursor {
     #[serde(rename = "u")]
     updated_at: Time,
     #[serde(rename = "p")]
@@ -79,10 +79,10 @@ pub(crate) struct Place {
 pub(crate) async fn of_account(
     tx: &mut ReadTx,
     account: &str,
-    after: Option<Place>,
+    after: Option<HistoryCursor>,
     limit: usize,
     now: Timestamp,
-) -> Result<Page<OwnOrder, Place>, DbError> {
+) -> Result<Page<OwnOrder, HistoryCursor>, DbError> {
     let (until, permlink) =
         after.map_or((Timestamp::MAX, String::new()), |it| (it.updated_at.0, it.permlink));
     // Whole groups of equal time are read, at both ends, so that they can be ordered here.
@@ -104,16 +104,16 @@ pub(crate) async fn of_account(
         b.updated_at.cmp(&a.updated_at).then_with(|| a.permlink.cmp(&b.permlink))
     });
 
-    let standing = standing::of(tx, account).await?;
-    let reciprocity_flagged = standing::is_in_reciprocity(tx, account).await?;
+    let reputation = reputation::of(tx, account).await?;
+    let reciprocity_flagged = reputation::is_in_reciprocity(tx, account).await?;
     let items = orders.into_iter().map(|stored| OwnOrder {
         stored,
-        standing: standing.fields(),
-        reputation_score: standing.rating.score(now),
+        reputation: reputation.fields(),
+        reputation_score: reputation.rating.score(now),
         reciprocity_flagged,
     });
     Ok(Page::cut(items.collect(), limit, |last| {
         let order = &last.stored.order;
-        Place { updated_at: order.updated_at, permlink: order.permlink.clone() }
+        HistoryCursor { updated_at: order.updated_at, permlink: order.permlink.clone() }
     }))
 }

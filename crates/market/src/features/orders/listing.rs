@@ -8,7 +8,7 @@ use super::expiry;
 use crate::features::op::{Checked, DAY, Reason, require};
 use crate::protocol::json::Json;
 use crate::protocol::payload::{Field, Object};
-use crate::protocol::text::{is_forbidden, is_run, nfc, points, units};
+use crate::protocol::text::{code_points, is_forbidden, is_made_of, nfc, utf16_len};
 use crate::settings::TICKERS;
 
 const BARTER: &str = "BARTER";
@@ -62,11 +62,12 @@ pub(crate) fn read<T>(
     let permlink = payload.field("permlink").permlink()?;
     let side = payload.field("side").matching(|side| matches!(side, "buy" | "sell"), "invalid")?;
     let asset = payload.field("asset").matching(|asset| TICKERS.contains(&asset), "invalid")?;
-    let is_currency = |code: &str| is_run(code, 1..=8, |c| c.is_ascii_uppercase());
+    let is_currency = |code: &str| is_made_of(code, 1..=8, |c| c.is_ascii_uppercase());
     let fiat_currency = payload.field("fiat_currency").matching(is_currency, "invalid")?;
     let [amount_min, amount_max] = amounts(payload)?;
     let price_model = price_model(payload.field("price_model"))?;
-    let location_region = payload.field("location_region").optional(|it| it.line(units, 128))?;
+    let location_region =
+        payload.field("location_region").optional(|it| it.line(utf16_len, 128))?;
     let payment_methods = payment_methods(payload.field("payment_methods"))?;
     let terms = payload.field("terms").optional(terms)?;
     let expires_at = payload.field("expires_at").optional(|field| {
@@ -135,7 +136,7 @@ fn price_model(field: Field<'_>) -> Checked<String> {
 fn payment_methods(field: Field<'_>) -> Checked<Vec<String>> {
     let items = field.as_array().ok_or(field.fault("not_array"))?;
     field.require((1..=12).contains(&items.len()), "bad_count")?;
-    let fits = |method: &str| (1..=32).contains(&units(method));
+    let fits = |method: &str| (1..=32).contains(&utf16_len(method));
     let mut methods = Vec::new();
     for item in items {
         let method = item.as_str().filter(|sent| fits(sent)).map(nfc).filter(|it| fits(it));
@@ -149,7 +150,7 @@ fn payment_methods(field: Field<'_>) -> Checked<Vec<String>> {
 
 fn terms(field: Field<'_>) -> Checked<String> {
     let terms = nfc(field.string()?);
-    field.require(units(&terms) <= 2048, "too_long")?;
+    field.require(utf16_len(&terms) <= 2048, "too_long")?;
     let is_refused = |c| is_forbidden(c) && !matches!(c, '\t' | '\n' | '\r');
     field.require(!terms.contains(is_refused), "forbidden_char")?;
     Ok(terms)
@@ -160,7 +161,7 @@ fn network(field: Field<'_>, asset: &str) -> Checked<Option<String>> {
     else {
         return field.optional(|_| Err(field.fault("not_permitted_for_asset")));
     };
-    let network = field.matching(|network| units(network) <= 16, if_missing)?.to_lowercase();
+    let network = field.matching(|network| utf16_len(network) <= 16, if_missing)?.to_lowercase();
     field.require(networks.contains(&network.as_str()), "unknown")?;
     Ok(Some(network))
 }
@@ -183,7 +184,7 @@ fn accepted_assets(field: Field<'_>, asset: &str) -> Checked<Option<BTreeSet<Str
 
 fn barter_title(field: Field<'_>, asset: &str) -> Checked<String> {
     field.require(asset == BARTER, "not_permitted_for_asset")?;
-    let title = field.line(points, 24)?;
+    let title = field.line(code_points, 24)?;
     let is_letter = |c: char| c.general_category_group() == GeneralCategoryGroup::Letter;
     let is_word = |word: &str| !word.is_empty() && word.chars().all(is_letter);
     field.require(title.is_empty() || title.split(' ').all(is_word), "forbidden_char")?;

@@ -10,7 +10,7 @@ use gangway_core::{sql, values};
 
 use super::place::{Facts, Fee, FeeStatus, Order};
 use crate::features::op::{DAY, Op};
-use crate::indexer::apply::{At, Outcome, Pending, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Pending, Tables};
 use crate::protocol::json::number;
 
 #[derive(Default)]
@@ -82,7 +82,7 @@ impl NewOrders {
         tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
     }
 
-    fn add(&mut self, Order { listing, fee }: Order, status: FeeStatus, at: At<'_>) {
+    fn add(&mut self, Order { listing, fee }: Order, status: FeeStatus, at: OpContext<'_>) {
         let goods = &listing.goods;
         self.unwritten.push(values![
             at.signer,
@@ -107,7 +107,7 @@ impl NewOrders {
             fee.external_tx_id(),
             at.time,
             at.time,
-            at.place.block,
+            at.location.block,
         ]);
         self.traders.entry(at.signer.to_owned()).or_default().live += 1;
         self.taken.insert((at.signer.to_owned(), listing.permlink));
@@ -124,7 +124,7 @@ impl Trader {
 }
 
 impl Tables<'_> {
-    pub(crate) async fn place_order(&mut self, order: Order, at: At<'_>) -> Outcome {
+    pub(crate) async fn place_order(&mut self, order: Order, at: OpContext<'_>) -> Outcome {
         let key = (at.signer.to_owned(), order.listing.permlink.clone());
         let mut user_of_payment = None::<(String, String)>;
         if let Some(id) = order.fee.external_tx_id() {

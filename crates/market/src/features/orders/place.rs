@@ -5,7 +5,7 @@ use crate::features::op::{Checked, Reason, Sent, require};
 use crate::features::payment::Payment;
 use crate::features::releases::release::Treasury;
 use crate::protocol::payload::Object;
-use crate::protocol::text::{is_run, trim, units};
+use crate::protocol::text::{is_made_of, trim, utf16_len};
 use crate::settings::Rules;
 
 /// BLURT's price moves between a client's quote and its payment.
@@ -97,7 +97,7 @@ fn fee(payload: Object<'_>) -> Checked<Fee> {
 fn external_tx_id(payload: Object<'_>) -> Checked<String> {
     let field = payload.field("external_tx_id");
     let id = field.as_str().ok_or(field.fault("required_for_btc_xmr"))?;
-    field.require(is_run(id, 64..=64, |c| c.is_ascii_hexdigit()), "malformed")?;
+    field.require(is_made_of(id, 64..=64, |c| c.is_ascii_hexdigit()), "malformed")?;
     Ok(id.to_ascii_lowercase())
 }
 
@@ -106,8 +106,8 @@ fn check_proof(payload: Object<'_>) -> Checked<()> {
     let proof = trim(field.as_str().ok_or(field.fault("required_for_xmr"))?);
     let is_known = proof.starts_with("OutProofV1") || proof.starts_with("OutProofV2");
     field.require(is_known, "malformed_prefix")?;
-    field.require((64..=4096).contains(&units(proof)), "malformed_length")?;
-    field.require(is_run(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")
+    field.require((64..=4096).contains(&utf16_len(proof)), "malformed_length")?;
+    field.require(is_made_of(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")
 }
 
 impl Order {

@@ -6,7 +6,7 @@ use gangway_web::utoipa::{self, ToSchema};
 use super::history::{Order, OwnOrder};
 use crate::features::chat::history::Message;
 use crate::features::reviews::rating::Stars;
-use crate::features::reviews::reputation::StandingFields;
+use crate::features::reviews::reputation::ReputationFields;
 use crate::protocol::query::Paged;
 use crate::protocol::wire::{Raw, Time};
 
@@ -19,18 +19,18 @@ pub(crate) struct Messages(#[schema(inline)] Paged<Message>);
 
 #[derive(ToSchema)]
 pub(crate) struct BookPage {
-    items: Vec<BookEntry>,
+    items: Vec<BookEntrySchema>,
     next_cursor: Option<String>,
     indexed_block: u32,
 }
 
 #[derive(ToSchema)]
-#[schema(as = market::BookEntry)]
-struct BookEntry {
+#[schema(as = market::BookEntrySchema)]
+struct BookEntrySchema {
     #[serde(flatten)]
     order: Order,
     #[serde(flatten)]
-    standing: StandingFields,
+    reputation: ReputationFields,
     first_trade_at: Option<Time>,
     posting_pubkey: Option<String>,
     display_name: Option<String>,

@@ -10,17 +10,17 @@ use gangway_core::Timestamp;
 use gangway_web::axum::body::Body;
 use serde_json::json;
 
-use super::book::{Book, Entry, Filter, Sort, View};
+use super::book::{Book, BookEntry, Filter, Sort, View};
 use crate::features::live::SNAPSHOT_ITEMS;
-use crate::features::state::Copy;
+use crate::features::state::BookCache;
 use crate::protocol::sse as buffer;
-use crate::protocol::sse::{Frame, Outlet};
+use crate::protocol::sse::{SseEvent, Subscriber};
 
 /// How long an order counts as fresh, and how long a withdrawal is believed without being final.
 const RECENTLY: Duration = Duration::from_secs(90);
 const ORDERS_REMEMBERED: usize = 1_000;
 /// Repeats must never be what fills a reader's buffer.
-const MOST_REPEATS: usize = buffer::CAPACITY / 2;
+const MAX_REPEATS: usize = buffer::CAPACITY / 2;
 
 /// An order's account and permlink, hashed, so that a reader's memory stays within 8 KB.
 type OrderKey = u64;
@@ -34,26 +34,26 @@ pub(crate) struct Orders {
 }
 
 struct Reader {
-    outlet: Outlet,
+    subscriber: Subscriber,
     filter: Filter,
     /// The oldest first.
     sent: VecDeque<OrderKey>,
 }
 
 impl Orders {
-    pub(crate) fn join(&mut self, filter: Filter, copy: &Copy, now: Timestamp) -> Body {
+    pub(crate) fn join(&mut self, filter: Filter, copy: &BookCache, now: Timestamp) -> Body {
         let enough = SNAPSHOT_ITEMS + self.withdrawn.len();
         let mut items = copy.book.page(&filter, Sort::Recent, None, enough, now).items;
         items.retain(|entry| !self.is_withdrawn(entry, now));
         items.truncate(SNAPSHOT_ITEMS);
-        let snapshot = Frame::written("snapshot", |out| {
+        let snapshot = SseEvent::written("snapshot", |out| {
             out.extend_from_slice(br#"{"items":"#);
-            Entry::write_all(&items, out, View::Stream, now);
+            BookEntry::write_all(&items, out, View::Stream, now);
             out.extend(format!(r#","indexed_block":{}}}"#, copy.version.block).bytes());
         });
-        let (outlet, events) = buffer::open();
+        let (subscriber, events) = buffer::open();
         let sent = items.iter().rev().map(|entry| self.key_of(entry)).collect();
-        buffer::enlist(&mut self.readers, Reader { outlet, filter, sent }, |it| &it.outlet);
+        buffer::enlist(&mut self.readers, Reader { subscriber, filter, sent }, |it| &it.subscriber);
         events.after(snapshot)
     }
 
@@ -62,17 +62,17 @@ impl Orders {
         &mut self,
         account: &str,
         permlink: &str,
-        entry: Option<&Entry>,
+        entry: Option<&BookEntry>,
         now: Timestamp,
     ) {
         let key = self.key(account, permlink);
         let upserted = entry.map(|entry| (entry, LazyCell::new(|| upserted(entry, now))));
         let removed = LazyCell::new(|| {
-            Frame::new("order_removed", &json!({ "account": account, "permlink": permlink }))
+            SseEvent::new("order_removed", &json!({ "account": account, "permlink": permlink }))
         });
         self.readers.retain_mut(|reader| match &upserted {
             Some((entry, frame)) if reader.filter.matches(entry, now) => reader.send(key, frame),
-            _ => !reader.forget(key) || reader.outlet.send(&removed),
+            _ => !reader.forget(key) || reader.subscriber.send(&removed),
         });
     }
 
@@ -85,7 +85,7 @@ impl Orders {
         self.readers.clear();
     }
 
-    pub(crate) fn keep_house(&mut self, book: &Book, now: Timestamp) {
+    pub(crate) fn tidy(&mut self, book: &Book, now: Timestamp) {
         self.withdrawn.retain(|_, until| *until > now);
         let fresh = book.recent().take_while(|entry| entry.listing.updated_at + RECENTLY > now);
         let fresh: Vec<_> = (fresh.filter(|entry| !self.is_withdrawn(entry, now)))
@@ -93,17 +93,17 @@ impl Orders {
             .collect();
         self.readers.retain_mut(|reader| {
             let matches = fresh.iter().filter(|(entry, ..)| reader.filter.matches(entry, now));
-            let repeats: Vec<_> = matches.take(MOST_REPEATS).collect();
-            reader.outlet.is_open()
+            let repeats: Vec<_> = matches.take(MAX_REPEATS).collect();
+            reader.subscriber.is_open()
                 && repeats.into_iter().rev().all(|(_, key, frame)| reader.send(*key, frame))
         });
     }
 
-    fn is_withdrawn(&self, entry: &Entry, now: Timestamp) -> bool {
+    fn is_withdrawn(&self, entry: &BookEntry, now: Timestamp) -> bool {
         self.withdrawn.get(&self.key_of(entry)).is_some_and(|&until| until > now)
     }
 
-    fn key_of(&self, entry: &Entry) -> OrderKey {
+    fn key_of(&self, entry: &BookEntry) -> OrderKey {
         self.key(&entry.listing.account, &entry.listing.permlink)
     }
 
@@ -112,22 +112,22 @@ impl Orders {
     }
 }
 
-fn upserted(entry: &Entry, now: Timestamp) -> Frame {
-    Frame::written("order_upserted", |out| entry.write(out, View::Stream, now))
+fn upserted(entry: &BookEntry, now: Timestamp) -> SseEvent {
+    SseEvent::written("order_upserted", |out| entry.write(out, View::Stream, now))
 }
 
 impl Reader {
-    fn send(&mut self, key: OrderKey, frame: &Frame) -> bool {
+    fn send(&mut self, key: OrderKey, frame: &SseEvent) -> bool {
         if !self.forget(key) && self.sent.len() == ORDERS_REMEMBERED {
             self.sent.pop_front();
         }
         self.sent.push_back(key);
-        self.outlet.send(frame)
+        self.subscriber.send(frame)
     }
 
     /// Whether the reader had been sent that order.
     fn forget(&mut self, key: OrderKey) -> bool {
-        let place = self.sent.iter().position(|&sent| sent == key);
-        place.and_then(|place| self.sent.remove(place)).is_some()
+        let position = self.sent.iter().position(|&sent| sent == key);
+        position.and_then(|position| self.sent.remove(position)).is_some()
     }
 }

@@ -11,7 +11,7 @@ use super::place::Fee;
 use super::replace::Target;
 use super::{attest as fee_attest, close as order_cancel, replace as order_replace};
 use crate::features::chat::conversation::Conversation;
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 use crate::protocol::json::number;
 
 impl FromRow for Target {
@@ -32,7 +32,7 @@ impl FromRow for Target {
 }
 
 impl Tables<'_> {
-    pub(crate) async fn replace_order(&mut self, listing: Listing, at: At<'_>) -> Outcome {
+    pub(crate) async fn replace_order(&mut self, listing: Listing, at: OpContext<'_>) -> Outcome {
         let target = sql!(
             "SELECT * FROM market_orders WHERE account = $1 AND permlink = $2",
             at.signer,
@@ -55,18 +55,22 @@ impl Tables<'_> {
             listing.expires_at,
             listing.specific_barter_title,
             at.time,
-            at.place.block,
+            at.location.block,
         );
         self.tx.execute(update).await?;
         Ok(())
     }
 
-    pub(crate) async fn cancel_order(&mut self, cancel: Cancel, at: At<'_>) -> Outcome {
+    pub(crate) async fn cancel_order(&mut self, cancel: Cancel, at: OpContext<'_>) -> Outcome {
         order_cancel::decide(self.status(&cancel.permlink, at).await?.as_deref())?;
         self.close_order(&cancel.permlink, "cancelled", None, at).await
     }
 
-    pub(crate) async fn complete_order(&mut self, complete: Complete, at: At<'_>) -> Outcome {
+    pub(crate) async fn complete_order(
+        &mut self,
+        complete: Complete,
+        at: OpContext<'_>,
+    ) -> Outcome {
         let status = self.status(&complete.permlink, at).await?;
         let conversation = match &complete.counterparty {
             Some(counterparty) => self.conversation(at.signer, counterparty).await?,
@@ -76,7 +80,11 @@ impl Tables<'_> {
         self.close_order(&complete.permlink, "completed", counterparty, at).await
     }
 
-    async fn status(&mut self, permlink: &str, at: At<'_>) -> Result<Option<String>, DbError> {
+    async fn status(
+        &mut self,
+        permlink: &str,
+        at: OpContext<'_>,
+    ) -> Result<Option<String>, DbError> {
         let status = sql!(
             "SELECT status FROM market_orders WHERE account = $1 AND permlink = $2",
             at.signer,
@@ -90,7 +98,7 @@ impl Tables<'_> {
         permlink: &str,
         status: &str,
         counterparty: Option<&str>,
-        at: At<'_>,
+        at: OpContext<'_>,
     ) -> Outcome {
         let update = sql!(
             "UPDATE market_orders
@@ -101,7 +109,7 @@ impl Tables<'_> {
             status,
             counterparty,
             at.time,
-            at.place.block,
+            at.location.block,
         );
         for created_at in self.tx.all(update).await? {
             self.new_orders.close(at.signer, created_at);
@@ -109,7 +117,11 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(crate) async fn attest_fee(&mut self, attestation: Attestation, at: At<'_>) -> Outcome {
+    pub(crate) async fn attest_fee(
+        &mut self,
+        attestation: Attestation,
+        at: OpContext<'_>,
+    ) -> Outcome {
         let Attestation { order_account: account, order_permlink: permlink } = attestation;
         let facts = sql!(
             "SELECT
@@ -142,7 +154,7 @@ impl Tables<'_> {
                 account,
                 permlink,
                 at.time,
-                at.place.block,
+                at.location.block,
             );
             self.tx.execute(update).await?;
         }

@@ -14,24 +14,24 @@ use crate::features::orders::history as orders;
 use crate::features::orders::history::OwnOrder;
 use crate::features::reviews::routes as feedback;
 use crate::features::reviews::routes::{Feedback, Summary};
-use crate::features::state::Site;
+use crate::features::state::MarketState;
 use crate::protocol::http::{Header, NO_STORE, cache_control};
 use crate::protocol::query as params;
-use crate::protocol::query::{Paged, Paging, Params, refuse};
+use crate::protocol::query::{Paged, Paging, Params, invalid};
 use crate::protocol::text::trim;
 
 const MAX_BATCH: usize = 100;
 const COMPLETE_BATCH: Header = cache_control("public, max-age=90, stale-while-revalidate=60");
 
 pub(crate) async fn orders(
-    State(site): State<Arc<Site>>,
+    State(market): State<Arc<MarketState>>,
     Path(account): Path<String>,
     uri: Uri,
 ) -> Result<Json<Paged<OwnOrder>>, Error> {
     let (account, paging) = (params::account(&account)?, Params::of(&uri).read::<Paging>()?);
     let (after, limit) = (paging.after()?, paging.limit()?);
-    let tx = &mut site.read().await?;
-    Ok(Json(orders::of_account(tx, account, after, limit, site.clock.now()).await?.into()))
+    let tx = &mut market.read().await?;
+    Ok(Json(orders::of_account(tx, account, after, limit, market.clock.now()).await?.into()))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,23 +43,23 @@ pub(crate) struct Reviews {
 }
 
 pub(crate) async fn feedback(
-    State(site): State<Arc<Site>>,
+    State(market): State<Arc<MarketState>>,
     Path(account): Path<String>,
     uri: Uri,
 ) -> Result<Json<Reviews>, Error> {
     let (account, paging) = (params::account(&account)?, Params::of(&uri).read::<Paging>()?);
     let (after, limit) = (paging.after()?.unwrap_or_default(), paging.limit()?);
-    let tx = &mut site.read().await?;
+    let tx = &mut market.read().await?;
     let page = feedback::received(tx, account, after, limit).await?.into();
     Ok(Json(Reviews { summary: feedback::summary(tx, account).await?, page }))
 }
 
 pub(crate) async fn profile(
-    State(site): State<Arc<Site>>,
+    State(market): State<Arc<MarketState>>,
     Path(account): Path<String>,
 ) -> Result<Response, Error> {
     let account = params::account(&account)?;
-    Ok(match profiles::published(&mut site.read().await?, account).await? {
+    Ok(match profiles::published(&mut market.read().await?, account).await? {
         Some(profile) => Json(profile).into_response(),
         None => {
             (NO_STORE, Error::not_found().message("That account has no profile.")).into_response()
@@ -79,14 +79,17 @@ pub(crate) struct Profiles<'a> {
     profiles: BTreeMap<&'a str, Profile>,
 }
 
-pub(crate) async fn profiles(State(site): State<Arc<Site>>, uri: Uri) -> Result<Response, Error> {
+pub(crate) async fn profiles(
+    State(market): State<Arc<MarketState>>,
+    uri: Uri,
+) -> Result<Response, Error> {
     let list = Params::of(&uri).reversed().read::<Batch>()?.accounts.unwrap_or_default();
     let names = list.split(',').map(trim).filter(|name| !name.is_empty());
     let names: BTreeSet<_> = names.map(params::account).collect::<Result<_, _>>()?;
     if !(1..=MAX_BATCH).contains(&names.len()) {
-        return Err(refuse("accounts", "1 to 100 names joined by commas"));
+        return Err(invalid("accounts", "1 to 100 names joined by commas"));
     }
-    let (mut tx, mut found) = (site.read().await?, BTreeMap::new());
+    let (mut tx, mut found) = (market.read().await?, BTreeMap::new());
     for &name in &names {
         found.extend(profiles::on_record(&mut tx, name).await?.map(|profile| (name, profile)));
     }

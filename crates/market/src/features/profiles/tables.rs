@@ -3,10 +3,10 @@
 use gangway_core::sql;
 
 use super::update::{Metadata, Profile, Update};
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 
 impl Tables<'_> {
-    pub(crate) async fn update_profile(&mut self, update: Update, at: At<'_>) -> Outcome {
+    pub(crate) async fn update_profile(&mut self, update: Update, at: OpContext<'_>) -> Outcome {
         let [svg, data_uri] = update.0.metadata.avatar_hashes();
         let facts = sql!(
             "SELECT
@@ -41,7 +41,7 @@ impl Tables<'_> {
             svg,
             data_uri,
             at.time,
-            at.place.block,
+            at.location.block,
         );
         self.tx.execute(upsert).await?;
         Ok(())

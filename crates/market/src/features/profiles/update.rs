@@ -6,7 +6,7 @@ use super::reserved;
 use crate::features::op::{Checked, Sent, require};
 use crate::protocol::json::{self, Document};
 use crate::protocol::payload::{Field, Object};
-use crate::protocol::text::{is_forbidden, nfc, points, trim};
+use crate::protocol::text::{code_points, is_forbidden, nfc, trim};
 
 const MAX_METADATA_BYTES: usize = 8192;
 const EMPTY: &str = r#""""#;
@@ -69,7 +69,7 @@ pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Update> {
 
 pub(crate) fn display_name(field: Field<'_>) -> Checked<String> {
     let name = trim(&nfc(field.string()?)).to_owned();
-    field.require(points(&name) <= 64, "too_long")?;
+    field.require(code_points(&name) <= 64, "too_long")?;
     field.require(!name.contains(is_forbidden), "forbidden_char")?;
     field.require(!name.starts_with(['@', '\u{ff20}']), "leading_at")?;
     Ok(name)

@@ -9,7 +9,7 @@ use crate::features::op::{Checked, Sent, require};
 use crate::protocol::json::{self, Json, quote};
 use crate::protocol::payload::{Field, Object};
 use crate::protocol::text::{
-    is_base32, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_run, units,
+    is_base32, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_made_of, utf16_len,
 };
 use crate::settings::Rules;
 
@@ -56,7 +56,9 @@ pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Release> {
     require(is_semver(&version), "version_not_semver")?;
     let hash_manifest = payload.field("hash_manifest").compact_object(MAX_BYTES)?;
     let endpoints = payload.field("endpoints").optional(|it| it.compact_object(MAX_BYTES))?;
-    payload.field("signature").optional(|it| it.require(units(it.string()?) <= 512, "too_long"))?;
+    payload
+        .field("signature")
+        .optional(|it| it.require(utf16_len(it.string()?) <= 512, "too_long"))?;
     Ok(Release {
         version,
         hash_manifest,
@@ -69,8 +71,8 @@ pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Release> {
 fn is_semver(version: &str) -> bool {
     let (numbers, label) = version.split_once(['-', '+']).unwrap_or((version, "none"));
     numbers.split('.').count() == 3
-        && numbers.split('.').all(|run| is_run(run, 1.., |c| c.is_ascii_digit()))
-        && is_run(label, 1.., is_host_character)
+        && numbers.split('.').all(|run| is_made_of(run, 1.., |c| c.is_ascii_digit()))
+        && is_made_of(label, 1.., is_host_character)
 }
 
 fn treasury(treasury: Object<'_>) -> Checked<String> {
@@ -87,7 +89,7 @@ fn treasury(treasury: Object<'_>) -> Checked<String> {
 fn btc(btc: Object<'_>) -> Checked<String> {
     let field = btc.field("address").named("treasury_btc_address");
     let address = field.matching(|address| !address.is_empty(), "missing")?;
-    field.require(units(address) <= 100, "too_long")?;
+    field.require(utf16_len(address) <= 100, "too_long")?;
     let is_mainnet = has_form(address, "bc1", 1.., is_lower_alphanumeric)
         || ["1", "3"].iter().any(|prefix| has_form(address, prefix, 1.., is_base58));
     field.require(is_mainnet, "not_mainnet")?;
@@ -99,10 +101,10 @@ fn btc(btc: Object<'_>) -> Checked<String> {
 fn xmr(xmr: Object<'_>) -> Checked<String> {
     let field = xmr.field("address").named("treasury_xmr_address");
     let address = field.as_str().ok_or(field.fault("missing"))?;
-    let is_well_formed = is_run(address, 95..=95, |c| c.is_ascii_alphanumeric());
+    let is_well_formed = is_made_of(address, 95..=95, |c| c.is_ascii_alphanumeric());
     field.require(is_well_formed && address.starts_with(['4', '8']), "not_mainnet")?;
     let field = xmr.field("piconero").named("treasury_xmr_piconero");
-    let is_amount = |text: &str| text != "0" && is_run(text, 1.., |c| c.is_ascii_digit());
+    let is_amount = |text: &str| text != "0" && is_made_of(text, 1.., |c| c.is_ascii_digit());
     let piconero = field.matching(is_amount, "invalid")?;
     field.require(piconero.len() <= 16, "too_large")?;
     Ok(json::object([("address", quote(address)), ("piconero", quote(piconero))]))
@@ -124,10 +126,10 @@ fn distribution(sent: Object<'_>) -> Checked<String> {
         Checked::Ok(())
     };
     keep("source_sha256", "distribution_source_sha256", true, |hash| {
-        is_run(hash, 64..=64, is_lower_hex)
+        is_made_of(hash, 64..=64, is_lower_hex)
     })?;
     keep("gpg_fingerprint", "distribution_gpg_fingerprint", true, |print| {
-        matches!(print.len(), 40 | 64) && is_run(print, .., |c| c.is_ascii_hexdigit())
+        matches!(print.len(), 40 | 64) && is_made_of(print, .., |c| c.is_ascii_hexdigit())
     })?;
     keep("ipfs_cid", "distribution_ipfs_cid", false, |cid| {
         has_form(cid, "Qm", 44..=44, is_base58) || has_form(cid, "b", 58..=110, is_base32)
@@ -157,9 +159,9 @@ fn is_mirror(url: &str) -> bool {
     let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
     let (host, port) = authority.split_once(':').unwrap_or((authority, "443"));
     url.len() <= 256
-        && is_run(host, 1.., is_host_character)
-        && is_run(port, 1.., |c| c.is_ascii_digit())
-        && is_run(path, .., |c| is_host_character(c) || "_~+/".contains(c))
+        && is_made_of(host, 1.., is_host_character)
+        && is_made_of(port, 1.., |c| c.is_ascii_digit())
+        && is_made_of(path, .., |c| is_host_character(c) || "_~+/".contains(c))
 }
 
 fn has_form(
@@ -168,7 +170,7 @@ fn has_form(
     length: impl std::ops::RangeBounds<usize>,
     test: fn(char) -> bool,
 ) -> bool {
-    text.strip_prefix(prefix).is_some_and(|rest| is_run(rest, length, test))
+    text.strip_prefix(prefix).is_some_and(|rest| is_made_of(rest, length, test))
 }
 
 fn is_host_character(c: char) -> bool {

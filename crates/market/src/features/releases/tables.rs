@@ -4,7 +4,7 @@ use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
 
 use super::release::{self, Release, Treasury};
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 
 pub(crate) async fn treasury(tx: &mut ReadTx) -> Result<Treasury, DbError> {
     let newest = sql!(
@@ -17,14 +17,14 @@ pub(crate) async fn treasury(tx: &mut ReadTx) -> Result<Treasury, DbError> {
 
 impl Tables<'_> {
     /// A second release in one transaction is applied and changes nothing.
-    pub(crate) async fn add_release(&mut self, sent: Release, at: At<'_>) -> Outcome {
+    pub(crate) async fn add_release(&mut self, sent: Release, at: OpContext<'_>) -> Outcome {
         let is_valid =
             release::is_valid(at.signer, at.op.keys.as_deref().unwrap_or_default(), self.rules);
         let insert = sql!(
             "INSERT INTO market_releases VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
              ON CONFLICT DO NOTHING",
-            at.place.block,
-            at.place.trx,
+            at.location.block,
+            at.location.trx,
             at.op.trx_id,
             at.signer,
             is_valid,

@@ -17,7 +17,7 @@ const REVIEWS_FOR_FULL_BONUS: f64 = 40.0;
 const TIE_MARGIN: f64 = 1e-10;
 
 /// An account with fewer completed trades is a new trader.
-pub(crate) const TRADES_OF_A_REGULAR: u32 = 4;
+pub(crate) const NEW_TRADER_BELOW: u32 = 4;
 
 /// A rating or score from 0 to 5, in hundredths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ToSchema)]

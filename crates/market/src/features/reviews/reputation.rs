@@ -7,7 +7,7 @@ use gangway_core::{Timestamp, sql};
 use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
-use super::rating::{Rating, Stars, TRADES_OF_A_REGULAR};
+use super::rating::{NEW_TRADER_BELOW, Rating, Stars};
 use crate::protocol::rows::Accounts;
 
 /// Whether the review `r` counts. A macro, so that statements stay constant text.
@@ -22,7 +22,7 @@ macro_rules! review_counts {
 pub(crate) use review_counts;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Standing {
+pub(crate) struct Reputation {
     pub(crate) rating: Rating,
     pub(crate) trades: u32,
 }
@@ -30,25 +30,25 @@ pub(crate) struct Standing {
 /// The fields of an order that its owner's standing decides, but for the score, which ages.
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Standing)]
-pub(crate) struct StandingFields {
+pub(crate) struct ReputationFields {
     feedback_count: u32,
     weighted_rating: Option<Stars>,
     trade_count: u32,
     is_new_trader: bool,
 }
 
-impl Standing {
-    pub(crate) fn fields(&self) -> StandingFields {
-        StandingFields {
+impl Reputation {
+    pub(crate) fn fields(&self) -> ReputationFields {
+        ReputationFields {
             feedback_count: self.rating.count,
             weighted_rating: self.rating.weighted_rating,
             trade_count: self.trades,
-            is_new_trader: self.trades < TRADES_OF_A_REGULAR,
+            is_new_trader: self.trades < NEW_TRADER_BELOW,
         }
     }
 }
 
-pub(crate) async fn of(tx: &mut ReadTx, account: &str) -> Result<Standing, DbError> {
+pub(crate) async fn of(tx: &mut ReadTx, account: &str) -> Result<Reputation, DbError> {
     Ok(of_all(tx, Accounts::only(account)).await?.remove(account).unwrap_or_default())
 }
 
@@ -56,7 +56,7 @@ pub(crate) async fn of(tx: &mut ReadTx, account: &str) -> Result<Standing, DbErr
 pub(crate) async fn of_all(
     tx: &mut ReadTx,
     Accounts { first, last }: Accounts<'_>,
-) -> Result<HashMap<String, Standing>, DbError> {
+) -> Result<HashMap<String, Reputation>, DbError> {
     let reviews = sql!(
         concat!(
             "SELECT subject, rating, created_at FROM market_reviews r
@@ -82,13 +82,13 @@ pub(crate) async fn of_all(
         first,
         last
     );
-    let mut standings: HashMap<_, _> = ratings(&tx.all(reviews).await?)
-        .map(|(name, rating)| (name, Standing { rating, trades: 0 }))
+    let mut reputations: HashMap<_, _> = ratings(&tx.all(reviews).await?)
+        .map(|(name, rating)| (name, Reputation { rating, trades: 0 }))
         .collect();
     for (name, trades) in tx.all(trades).await? {
-        standings.entry(name).or_default().trades = trades;
+        reputations.entry(name).or_default().trades = trades;
     }
-    Ok(standings)
+    Ok(reputations)
 }
 
 /// Each subject's rating, from rows in which its reviews stand together.

@@ -2,7 +2,7 @@
 
 use crate::features::op::{Checked, Reason, Sent, require};
 use crate::protocol::payload::Object;
-use crate::protocol::text::{is_lower_hex, is_run, points};
+use crate::protocol::text::{code_points, is_lower_hex, is_made_of};
 
 #[derive(Debug)]
 pub(crate) struct Response {
@@ -19,9 +19,9 @@ pub(crate) struct Facts {
 }
 
 pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Response> {
-    let is_id = |text: &str| is_run(text, 1..=64, is_lower_hex);
+    let is_id = |text: &str| is_made_of(text, 1..=64, is_lower_hex);
     let feedback_trx_id = payload.field("feedback_trx_id").matching(is_id, "invalid")?.to_owned();
-    let comment = payload.field("comment").line(points, 256)?;
+    let comment = payload.field("comment").line(code_points, 256)?;
     require(!comment.is_empty(), "comment_empty")?;
     Ok(Response { feedback_trx_id, comment })
 }

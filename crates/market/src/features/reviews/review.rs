@@ -3,7 +3,7 @@
 use crate::features::chat::conversation::Conversation;
 use crate::features::op::{Checked, Reason, Sent, require};
 use crate::protocol::payload::Object;
-use crate::protocol::text::{is_slug, points, units};
+use crate::protocol::text::{code_points, is_slug, utf16_len};
 
 /// Other indexers find this out only as they store the review, so it uses up an id.
 pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_feedback");
@@ -33,9 +33,9 @@ pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Review> {
     Ok(Review {
         subject,
         rating: rating.ok_or(Reason::of("rating_out_of_range"))?,
-        comment: payload.field("comment").optional(|it| it.line(points, 256))?,
+        comment: payload.field("comment").optional(|it| it.line(code_points, 256))?,
         order_permlink: payload.field("order_permlink").optional(|field| {
-            field.require(units(field.string()?) <= 32, "too_long")?;
+            field.require(utf16_len(field.string()?) <= 32, "too_long")?;
             field.matching(is_slug, "bad_chars").map(str::to_owned)
         })?,
     })

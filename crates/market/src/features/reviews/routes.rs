@@ -8,9 +8,9 @@ use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::rating::{Rating, Stars};
-use super::reputation as standing;
+use super::reputation;
 use super::reputation::review_counts;
-use crate::protocol::rows::{Moment, Page, record};
+use crate::protocol::rows::{Page, TimeCursor, record};
 use crate::protocol::wire::Time;
 
 /// The `$4` reviews of `$1` that follow the place `$2`, `$3`.
@@ -118,16 +118,16 @@ pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, D
             .collect(),
         by_side: BySide { buy: rating(&[true]), sell: rating(&[false]) },
         last_traded_at: tx.one(last_traded_at).await?,
-        reciprocity_flagged: standing::is_in_reciprocity(tx, subject).await?,
+        reciprocity_flagged: reputation::is_in_reciprocity(tx, subject).await?,
     })
 }
 
 pub(crate) async fn received(
     tx: &mut ReadTx,
     subject: &str,
-    Moment { created_at: Time(until), id }: Moment,
+    TimeCursor { created_at: Time(until), id }: TimeCursor,
     limit: usize,
-) -> Result<Page<Feedback, Moment>, DbError> {
+) -> Result<Page<Feedback, TimeCursor>, DbError> {
     macro_rules! of_page {
         ($($text:tt)+) => { sql!(concat!($($text)+), subject, until, id, limit + 1) };
     }
@@ -155,7 +155,7 @@ pub(crate) async fn received(
         page!(),
         " p) ORDER BY created_at DESC, trx_in_block DESC"
     );
-    let ratings: HashMap<_, _> = standing::ratings(&tx.all(of_reviewers).await?).collect();
+    let ratings: HashMap<_, _> = reputation::ratings(&tx.all(of_reviewers).await?).collect();
     let mut by_review = HashMap::<i64, Vec<Response>>::new();
     for response in tx.all::<Response>(responses).await? {
         by_review.entry(response.review_id).or_default().push(response);
@@ -166,7 +166,7 @@ pub(crate) async fn received(
         responses: by_review.remove(&review.id).unwrap_or_default(),
         review,
     });
-    Ok(Page::cut(items.collect(), limit, |Feedback { review, .. }| Moment {
+    Ok(Page::cut(items.collect(), limit, |Feedback { review, .. }| TimeCursor {
         created_at: review.created_at,
         id: review.id,
     }))

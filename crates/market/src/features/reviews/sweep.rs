@@ -26,7 +26,7 @@ impl FromRow for Reviews {
 
 /// The four flags that look back over a window, which ends at the sweep's block.
 pub(crate) async fn sweep(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
-    let (time, block) = (at.millis(), at.place.block);
+    let (time, block) = (at.millis(), at.location.block);
     // With one bound alone, SQLite would read every review, in the order of the groups.
     let reviews = sql!(
         "SELECT reviewer, subject, COUNT(*) AS month_count, CAST(SUM(rating) AS BIGINT) AS month_sum,
@@ -85,7 +85,7 @@ pub(crate) async fn relate(
          ON CONFLICT DO NOTHING",
         since,
         last.millis(),
-        last.place.block,
+        last.location.block,
         rules.relay_account,
         RELATED_WITHIN,
     );

@@ -5,10 +5,10 @@ use gangway_core::sql;
 use super::response::Response;
 use super::review::Review;
 use super::{response as feedback_response, review as feedback};
-use crate::indexer::apply::{At, Outcome, Tables};
+use crate::indexer::apply::{OpContext, Outcome, Tables};
 
 impl Tables<'_> {
-    pub(crate) async fn add_review(&mut self, review: Review, at: At<'_>) -> Outcome {
+    pub(crate) async fn add_review(&mut self, review: Review, at: OpContext<'_>) -> Outcome {
         let Review { subject, rating, comment, order_permlink } = &review;
         let facts = sql!(
             "SELECT
@@ -43,7 +43,7 @@ impl Tables<'_> {
             order_permlink,
             at.op.trx_id,
             at.time,
-            at.place.block,
+            at.location.block,
         );
         self.tx.execute(insert).await?;
         if order_permlink.is_some() {
@@ -58,7 +58,7 @@ impl Tables<'_> {
         Ok(())
     }
 
-    pub(crate) async fn add_response(&mut self, response: Response, at: At<'_>) -> Outcome {
+    pub(crate) async fn add_response(&mut self, response: Response, at: OpContext<'_>) -> Outcome {
         let review = sql!(
             "SELECT id, subject FROM market_reviews WHERE trx_id = $1",
             response.feedback_trx_id
@@ -76,7 +76,7 @@ impl Tables<'_> {
             at.signer,
             response.comment,
             at.time,
-            at.place.trx,
+            at.location.trx,
         );
         self.tx.execute(insert).await?;
         Ok(())

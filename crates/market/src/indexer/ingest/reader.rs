@@ -18,7 +18,7 @@ use crate::settings::DEFAULT_BLOCK_INTERVAL_SECONDS;
 /// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
 const NEAR: u32 = 25;
 
-pub(super) struct Reader {
+pub(super) struct BlockReader {
     pool: Arc<Pool>,
     alerts: Alerts,
     start_block: u32,
@@ -39,7 +39,7 @@ struct Fetched {
 }
 
 /// Consecutive final blocks, reduced to their entries. There may be none.
-pub(super) struct Batch {
+pub(super) struct FetchedBlocks {
     pub after: Option<Position>,
     pub through: Option<Position>,
     pub entries: Vec<Entry>,
@@ -50,9 +50,9 @@ pub(super) struct Batch {
     pub reversible: Vec<Block>,
 }
 
-impl Reader {
+impl BlockReader {
     pub(super) fn new(settings: &Settings, pool: Arc<Pool>, alerts: Alerts) -> Self {
-        let filter = Filter::transactions(event::concerns_us);
+        let filter = Filter::transactions(event::is_relevant);
         Self {
             pool,
             alerts,
@@ -65,7 +65,7 @@ impl Reader {
         }
     }
 
-    pub(super) async fn read(&mut self, after: Option<Position>) -> Result<Batch> {
+    pub(super) async fn read(&mut self, after: Option<Position>) -> Result<FetchedBlocks> {
         let mut fetched = match self.unmarked.take().filter(|it| it.after == after) {
             Some(fetched) => fetched,
             None => self.fetch(after).await?,
@@ -82,7 +82,7 @@ impl Reader {
 
         let Fetched { heads, mut positions, mut entries, reversible, .. } = fetched;
         if let Some(block) = self.report_mismatch(&entries).filter(|_| self.is_quorum_of_one) {
-            entries.retain(|entry| entry.place.block < block);
+            entries.retain(|entry| entry.location.block < block);
             positions.retain(|position| position.number() < block);
             if positions.is_empty() {
                 bail!("paused at block {block}, which holds an op that its account did not sign");
@@ -95,7 +95,7 @@ impl Reader {
         self.is_near_head = left <= NEAR;
         // Without progress, going on at once would only repeat the question.
         let is_behind = left > 0 && through != after;
-        Ok(Batch { after, through, entries, is_behind, last_final, head, reversible })
+        Ok(FetchedBlocks { after, through, entries, is_behind, last_final, head, reversible })
     }
 
     /// The final blocks after `after`, and near the head the reversible ones too.
@@ -118,7 +118,7 @@ impl Reader {
 
     /// Raises an alert for the first op that its account did not sign, and returns its block.
     fn report_mismatch(&self, entries: &[Entry]) -> Option<u32> {
-        let mut ops = entries.iter().filter_map(|entry| Some((entry.place.block, entry.op()?)));
+        let mut ops = entries.iter().filter_map(|entry| Some((entry.location.block, entry.op()?)));
         let (block, op) = ops.find(|(_, op)| op.mark == Some(Mark::Mismatch))?;
         let outcome = match self.is_quorum_of_one {
             true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",

@@ -34,7 +34,10 @@ pub(super) async fn mark_all(
         if let Event::Op(op) = &mut entry.event
             && let (None, Ok(signer)) = (op.mark, op.signer())
         {
-            by_signer.entry(signer.into()).or_default().push((op, time_before(entry.place.block)));
+            by_signer
+                .entry(signer.into())
+                .or_default()
+                .push((op, time_before(entry.location.block)));
         }
     }
     let mut by_signer = Vec::from_iter(by_signer);

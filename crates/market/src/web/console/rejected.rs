@@ -11,9 +11,9 @@ use gangway_web::{Error, Query, State};
 use serde::Deserialize;
 
 use super::REJECTED;
-use crate::features::state::Site;
-use crate::log::Logged;
-use crate::log::entry::{LoggedOp, Place};
+use crate::features::state::MarketState;
+use crate::log::LogRow;
+use crate::log::entry::{EntryLocation, LoggedOp};
 
 const PAGE: u32 = 50;
 /// Counts cover no more than so many of the latest.
@@ -32,12 +32,12 @@ struct Rejections<'a> {
     frame: &'a Frame,
     reason: Option<&'a str>,
     reasons: Vec<(String, u32)>,
-    rows: Vec<Logged>,
+    rows: Vec<LogRow>,
     pager: Pager,
 }
 
 pub(super) async fn page(
-    State(site): State<Arc<Site>>,
+    State(market): State<Arc<MarketState>>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
@@ -46,13 +46,13 @@ pub(super) async fn page(
     if reason.is_some_and(|reason| reason.contains(char::is_control)) {
         return Err(invalid().message("That is no reason's name"));
     }
-    let start = Some(Place { block: u32::MAX, trx: 0, op: 0 });
+    let start = Some(EntryLocation { block: u32::MAX, trx: 0, op: 0 });
     let after = filter.after.as_deref().map_or(start, parse_place);
     let after = after.ok_or_else(|| invalid().message("That is no place in the list"))?;
-    let mut tx = site.db.read().await?;
+    let mut tx = market.db.read().await?;
     let mut rows = latest(&mut tx, reason, after).await?;
     let pager = frame.paginate(&mut rows, PAGE, |row| {
-        let Place { block, trx, op } = row.entry.place;
+        let EntryLocation { block, trx, op } = row.entry.location;
         format!("{block}.{trx}.{op}")
     });
     let content =
@@ -62,18 +62,18 @@ pub(super) async fn page(
     Ok(frame.page("Rejected ops", &content).about(about))
 }
 
-fn parse_place(text: &str) -> Option<Place> {
+fn parse_place(text: &str) -> Option<EntryLocation> {
     let numbers: Vec<u32> = text.split('.').map(|it| it.parse().ok()).collect::<Option<_>>()?;
     let [block, trx, op] = numbers.try_into().ok()?;
-    Some(Place { block, trx, op })
+    Some(EntryLocation { block, trx, op })
 }
 
 async fn latest(
     tx: &mut ReadTx,
     reason: Option<&str>,
-    after: Place,
-) -> Result<Vec<Logged>, DbError> {
-    let (Place { block, trx, op }, limit) = (after, PAGE + 1);
+    after: EntryLocation,
+) -> Result<Vec<LogRow>, DbError> {
+    let (EntryLocation { block, trx, op }, limit) = (after, PAGE + 1);
     tx.all(match reason {
         None => sql!(
             "SELECT * FROM market_log

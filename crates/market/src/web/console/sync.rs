@@ -9,12 +9,12 @@ use gangway_web::console::{Badge, Figure, Frame, Screen, Summary, Tone, counted,
 use gangway_web::{Error, State};
 
 use super::{REJECTED, SYNC, rejected};
-use crate::features::state::Site;
+use crate::features::state::MarketState;
 use crate::log::cursor::Cursor;
 
 #[derive(Clone)]
-pub(super) struct Index {
-    pub site: Arc<Site>,
+pub(super) struct SyncState {
+    pub market: Arc<MarketState>,
     pub first_block: u32,
 }
 
@@ -27,7 +27,7 @@ enum Phase {
 
 #[derive(Template)]
 #[template(path = "console/sync.html")]
-struct Progress<'a> {
+struct SyncPage<'a> {
     frame: &'a Frame,
     first_block: u32,
     cursor: Cursor,
@@ -37,19 +37,29 @@ struct Progress<'a> {
     nodes: Vec<NodeState>,
 }
 
-impl<'a> Progress<'a> {
-    async fn read(Index { site, first_block }: &Index, frame: &'a Frame) -> Result<Self, DbError> {
-        let (cursor, lag) = (Cursor::load(&mut site.db.read().await?).await?, site.lag());
-        let phase = match (cursor.is_caught_up, lag.is_stale || site.pool.trouble().is_some()) {
+impl<'a> SyncPage<'a> {
+    async fn read(
+        SyncState { market, first_block }: &SyncState,
+        frame: &'a Frame,
+    ) -> Result<Self, DbError> {
+        let (cursor, lag) = (Cursor::load(&mut market.db.read().await?).await?, market.lag());
+        let phase = match (cursor.is_caught_up, lag.is_stale || market.pool.trouble().is_some()) {
             (false, _) => Phase::CatchingUp,
             (true, false) => Phase::Following,
             (true, true) => Phase::Behind,
         };
         let head = Some(lag.head_block).filter(|&head| head > 0);
-        Ok(Self { frame, first_block: *first_block, cursor, head, phase, nodes: site.pool.nodes() })
+        Ok(Self {
+            frame,
+            first_block: *first_block,
+            cursor,
+            head,
+            phase,
+            nodes: market.pool.nodes(),
+        })
     }
 
-    fn standing(&self) -> (Tone, &'static str) {
+    fn label(&self) -> (Tone, &'static str) {
         match self.phase {
             Phase::CatchingUp => (Tone::Busy, "Catching up"),
             Phase::Following => (Tone::Good, "In sync"),
@@ -65,16 +75,14 @@ impl<'a> Progress<'a> {
     }
 
     fn figures(&self) -> [Figure; 3] {
-        let (tone, standing) = self.standing();
+        let (tone, label) = self.label();
         let block = self.cursor.block();
         let trails = self.head.map_or("The head is not known".to_owned(), |head| {
             format!("{} behind the head", counted(head.saturating_sub(block), "block", "blocks"))
         });
         let index = match self.phase {
-            Phase::CatchingUp => {
-                Figure::new("Index", format!("{}%", self.percent())).note(standing)
-            }
-            _ => Figure::new("Index", standing),
+            Phase::CatchingUp => Figure::new("Index", format!("{}%", self.percent())).note(label),
+            _ => Figure::new("Index", label),
         };
         let (all, answering) =
             (self.nodes.len(), self.nodes.iter().filter(|it| it.trouble.is_none()).count());
@@ -91,20 +99,20 @@ impl<'a> Progress<'a> {
     }
 }
 
-pub(super) async fn page(State(index): State<Index>, frame: Frame) -> Result<Screen, Error> {
-    let progress = Progress::read(&index, &frame).await?;
+pub(super) async fn page(State(index): State<SyncState>, frame: Frame) -> Result<Screen, Error> {
+    let page = SyncPage::read(&index, &frame).await?;
     let about = "Market reads final blocks only, so it always trails the head a little.";
-    Ok(frame.page("Sync", &progress).about(about))
+    Ok(frame.page("Sync", &page).about(about))
 }
 
-pub(super) async fn summary(index: Index, frame: Frame) -> anyhow::Result<Summary> {
-    let progress = Progress::read(&index, &frame).await?;
-    let figures = progress.figures().into_iter().map(|figure| figure.link(SYNC));
+pub(super) async fn summary(index: SyncState, frame: Frame) -> anyhow::Result<Summary> {
+    let page = SyncPage::read(&index, &frame).await?;
+    let figures = page.figures().into_iter().map(|figure| figure.link(SYNC));
     let mut summary = figures.fold(Summary::new(), Summary::figure);
-    if progress.phase == Phase::Behind {
+    if page.phase == Phase::Behind {
         summary = summary.task(Tone::Bad, "The index is not keeping up with the chain", SYNC);
     }
-    let count = rejected::of_last_day(&mut index.site.db.read().await?, frame.now).await?;
+    let count = rejected::of_last_day(&mut index.market.db.read().await?, frame.now).await?;
     Ok(summary
         .figure(Figure::new("Rejected ops", count).note("In the last 24 hours").link(REJECTED)))
 }

@@ -6,7 +6,7 @@ use gangway_web::console::grouped;
 use serde::Deserialize;
 
 use super::person::Person;
-use crate::features::orders::book::{Entry, Side, View};
+use crate::features::orders::book::{BookEntry, Side, View};
 use crate::features::reviews::rating::Stars;
 use crate::protocol::wire::{Raw, Time};
 
@@ -43,9 +43,9 @@ struct PriceModel {
 }
 
 impl Offer {
-    pub(super) fn all(entries: &[&Entry], now: Timestamp) -> Result<Vec<Self>, Error> {
+    pub(super) fn all(entries: &[&BookEntry], now: Timestamp) -> Result<Vec<Self>, Error> {
         let mut json = Vec::new();
-        Entry::write_all(entries, &mut json, View::Book, now);
+        BookEntry::write_all(entries, &mut json, View::Book, now);
         serde_json::from_slice(&json).map_err(Error::internal)
     }
 

@@ -49,16 +49,16 @@ impl Report {
     }
 }
 
-pub(super) struct Finding {
+pub(super) struct ProbeResult {
     pub(super) status: &'static str,
     /// `None` leaves the last one in place.
     pub(super) report: Option<Report>,
 }
 
-impl Finding {
+impl ProbeResult {
     const UNREACHABLE: Self = Self { status: "unreachable", report: None };
 
-    pub(super) fn of_ourselves(brand: &Brand, is_behind: bool) -> Self {
+    pub(super) fn for_this_instance(brand: &Brand, is_behind: bool) -> Self {
         let report = Report {
             name: brand.file.is_some().then(|| brand.name.clone()),
             tagline: brand.tagline.clone(),
@@ -72,12 +72,12 @@ impl Finding {
     }
 }
 
-pub(super) struct Caller {
+pub(super) struct ProbeClient {
     client: Restricted,
     has_proxy: bool,
 }
 
-impl Caller {
+impl ProbeClient {
     pub(super) fn new(
         proxy: Option<&Proxy>,
         may_call: fn(IpAddr) -> bool,
@@ -85,21 +85,21 @@ impl Caller {
         Ok(Self { client: Restricted::through(proxy, may_call)?, has_proxy: proxy.is_some() })
     }
 
-    pub(super) async fn call(&self, origin: &str) -> Finding {
+    pub(super) async fn call(&self, origin: &str) -> ProbeResult {
         let url = Url::parse(origin).ok();
         let host = url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_end_matches('.');
         let is_hidden = HIDDEN_SUFFIXES.iter().any(|suffix| host.ends_with(suffix));
         if is_hidden && !(self.has_proxy && url.as_ref().is_some_and(is_onion)) {
-            return Finding { status: "good", report: None };
+            return ProbeResult { status: "good", report: None };
         }
         let health = self.fetch(origin, "/v1/health").await.unwrap_or_default();
         let status = match health["status"].as_str() {
             Some("ok") => "good",
             Some("degraded") => "stale",
-            _ => return Finding::UNREACHABLE,
+            _ => return ProbeResult::UNREACHABLE,
         };
         let about = self.fetch(origin, "/v1/instance").await.unwrap_or_default();
-        Finding { status, report: Some(Report::new(&health, &about)) }
+        ProbeResult { status, report: Some(Report::new(&health, &about)) }
     }
 
     async fn fetch(&self, origin: &str, path: &str) -> Option<Value> {

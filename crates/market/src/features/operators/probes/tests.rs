@@ -65,9 +65,9 @@ impl Rig {
         let settings = Settings::read(&mut gangway_core::config::Config::new(env)).unwrap();
         let pool = Arc::new(Pool::new(settings.pool.clone(), cluster.clone(), clock.clone()));
         let context = Context::new(db, clock, Random::seeded(1)).unwrap();
-        let site = Arc::new(Site::new(&settings, &context, pool, Feed::default()));
-        site.copy.write().version.caught_up = true;
-        Self { cluster, context, prober: Prober::new(site, None, may_call).unwrap() }
+        let market = Arc::new(MarketState::new(&settings, &context, pool, Feed::default()));
+        market.copy.write().version.caught_up = true;
+        Self { cluster, context, prober: Prober::new(market, None, may_call).unwrap() }
     }
 
     /// The directory after `minutes` and one step.
@@ -130,7 +130,7 @@ async fn an_address_that_is_not_public_gets_no_request_by_number_or_by_name() {
     }
     assert_eq!(peer.requests.load(SeqCst), 0);
     let by_name = format!("http://localhost:{}", peer.port);
-    assert_eq!(Caller::new(None, loopback).unwrap().call(&by_name).await.status, "good");
+    assert_eq!(ProbeClient::new(None, loopback).unwrap().call(&by_name).await.status, "good");
 }
 
 #[tokio::test]
@@ -153,7 +153,7 @@ async fn an_instance_that_says_too_much_is_not_heard() {
         let answer =
             move || async move { Reply(json!({"status": "ok", "name": "n".repeat(bytes)})) };
         tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        let finding = Caller::new(None, loopback).unwrap().call(&origin).await;
+        let finding = ProbeClient::new(None, loopback).unwrap().call(&origin).await;
         assert_eq!((finding.status, json!(finding.report)["name"].is_string()), (status, is_named));
     }
 }

@@ -8,14 +8,14 @@ use crate::protocol::rows::record;
 
 record! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Version {
+    pub(crate) struct TablesVersion {
         block: u32,
         generation: u64,
         caught_up: bool,
     }
 }
 
-pub(crate) async fn version(tx: &mut ReadTx) -> Result<Version, DbError> {
+pub(crate) async fn version(tx: &mut ReadTx) -> Result<TablesVersion, DbError> {
     tx.one(sql!("SELECT block, generation, caught_up FROM market_cursor")).await
 }
 

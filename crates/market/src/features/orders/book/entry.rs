@@ -9,28 +9,28 @@ use gangway_core::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::filter::Traits;
+use super::filter::FilterFields;
 use super::load::Owner;
 use crate::features::orders::history::Order;
-use crate::features::reviews::reputation::Standing;
+use crate::features::reviews::reputation::Reputation;
 use crate::protocol::wire::{self, Fields, Raw};
 
 pub(crate) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
 
 #[derive(PartialEq)]
-pub(crate) struct Listing {
+pub(crate) struct ListedOrder {
     pub(crate) account: Arc<str>,
     pub(crate) permlink: Arc<str>,
     pub(crate) updated_at: Timestamp,
     /// When each reviewed account last asked about it.
     pub(crate) enquiries: Vec<Timestamp>,
     expires_at: Option<Timestamp>,
-    pub(super) traits: Traits,
+    pub(super) filter_fields: FilterFields,
     network: Option<Box<str>>,
     fields: Fields,
 }
 
-impl Listing {
+impl ListedOrder {
     pub(crate) fn new(order: &Order, network: Option<&str>) -> Self {
         Self {
             account: order.account.as_str().into(),
@@ -38,7 +38,7 @@ impl Listing {
             updated_at: order.updated_at.0,
             enquiries: Vec::new(),
             expires_at: order.expires_at.map(|time| time.0),
-            traits: Traits::of(order),
+            filter_fields: FilterFields::of(order),
             network: network.map(Box::from),
             fields: Fields::of(order),
         }
@@ -53,12 +53,12 @@ impl Listing {
 pub(crate) struct Trader {
     pub(super) account: String,
     owner: Arc<OwnerFields>,
-    listings: Vec<Arc<Listing>>,
+    listings: Vec<Arc<ListedOrder>>,
 }
 
 #[derive(PartialEq)]
 struct OwnerFields {
-    standing: Standing,
+    reputation: Reputation,
     record: Fields,
     profile: Fields,
 }
@@ -70,8 +70,8 @@ struct ProfileFields<'a> {
 }
 
 impl Trader {
-    pub(crate) fn new(owner: &Owner, standing: Standing, listings: Vec<Listing>) -> Self {
-        let mut record = json!(standing.fields());
+    pub(crate) fn new(owner: &Owner, reputation: Reputation, listings: Vec<ListedOrder>) -> Self {
+        let mut record = json!(reputation.fields());
         record["first_trade_at"] = json!(owner.first_trade_at);
         record["posting_pubkey"] = json!(owner.posting_pubkey);
         let profile = Fields::of(&ProfileFields {
@@ -80,14 +80,14 @@ impl Trader {
         });
         Self {
             account: owner.account.clone(),
-            owner: Arc::new(OwnerFields { standing, record: Fields::of(&record), profile }),
+            owner: Arc::new(OwnerFields { reputation, record: Fields::of(&record), profile }),
             listings: listings.into_iter().map(Arc::new).collect(),
         }
     }
 
     /// Gives up its own copy of each order that `entries` has too. Returns whether they are
     /// exactly this trader.
-    pub(super) fn share_with(&mut self, entries: &[&Entry]) -> bool {
+    pub(super) fn share_with(&mut self, entries: &[&BookEntry]) -> bool {
         let by_permlink: HashMap<_, _> =
             entries.iter().map(|entry| (&entry.listing.permlink, entry)).collect();
         let mut is_same = entries.len() == self.listings.len();
@@ -103,8 +103,10 @@ impl Trader {
         is_same
     }
 
-    pub(super) fn into_entries(self) -> impl Iterator<Item = Entry> {
-        self.listings.into_iter().map(move |listing| Entry { listing, owner: self.owner.clone() })
+    pub(super) fn into_entries(self) -> impl Iterator<Item = BookEntry> {
+        self.listings
+            .into_iter()
+            .map(move |listing| BookEntry { listing, owner: self.owner.clone() })
     }
 }
 
@@ -117,14 +119,14 @@ pub(crate) enum View {
 }
 
 /// One line of the book.
-pub(crate) struct Entry {
-    pub(crate) listing: Arc<Listing>,
+pub(crate) struct BookEntry {
+    pub(crate) listing: Arc<ListedOrder>,
     owner: Arc<OwnerFields>,
 }
 
-impl Entry {
-    pub(super) fn standing(&self) -> &Standing {
-        &self.owner.standing
+impl BookEntry {
+    pub(super) fn reputation(&self) -> &Reputation {
+        &self.owner.reputation
     }
 
     /// Appends it as a JSON object.
@@ -140,7 +142,7 @@ impl Entry {
             out.push(b',');
         }
         out.extend_from_slice(br#""reputation_score":"#);
-        wire::write(out, &owner.standing.rating.score(now));
+        wire::write(out, &owner.reputation.rating.score(now));
         out.extend_from_slice(br#","engagement_24h":"#);
         let recent = listing.enquiries.iter().filter(|&&at| at + ENGAGEMENT_WINDOW > now);
         wire::write(out, &recent.count());

@@ -3,13 +3,13 @@
 use gangway_core::Timestamp;
 use serde::Deserialize;
 
-use super::Entry;
+use super::BookEntry;
 use crate::features::orders::history::Order;
 use crate::protocol::text::nfc;
 use crate::settings::TICKERS;
 
 /// The highest `min_trades` that can be asked for.
-pub(crate) const MOST_TRADES_ASKED: u32 = 100;
+pub(crate) const MAX_MIN_TRADES: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,7 +36,7 @@ pub(crate) struct Filter {
 
 /// An order as filters see it.
 #[derive(PartialEq)]
-pub(super) struct Traits {
+pub(super) struct FilterFields {
     /// Its own, those it takes in barter, and those it can be paid in.
     assets: Box<[&'static str]>,
     /// What its owner does with the crypto: one who sells goods buys it.
@@ -60,7 +60,7 @@ pub(super) enum Term<'a> {
 
 const LONGEST_RUN: usize = 3;
 
-impl Traits {
+impl FilterFields {
     pub(super) fn of(order: &Order) -> Self {
         let methods: Vec<String> = order.payment_methods.parse().unwrap_or_default();
         let methods: Box<[Box<str>]> = methods.iter().map(|it| fold_method(it).into()).collect();
@@ -83,18 +83,18 @@ impl Traits {
 }
 
 impl Filter {
-    pub(crate) fn matches(&self, entry: &Entry, now: Timestamp) -> bool {
-        let (listing, traits) = (&entry.listing, &entry.listing.traits);
+    pub(crate) fn matches(&self, entry: &BookEntry, now: Timestamp) -> bool {
+        let (listing, filter_fields) = (&entry.listing, &entry.listing.filter_fields);
         let any_of = |wanted: &[String], has: &[Box<str>]| {
             wanted.is_empty() || wanted.iter().any(|it| has.iter().any(|had| **had == *it))
         };
         !listing.is_expired(now)
-            && self.asset.is_none_or(|asset| traits.assets.contains(&asset))
-            && self.side.is_none_or(|side| side == traits.side)
-            && any_of(&self.fiats, std::slice::from_ref(&traits.fiat))
-            && self.region.as_ref().is_none_or(|part| traits.region.contains(part))
-            && any_of(&self.methods, &traits.methods)
-            && (self.min_trades == 0 || entry.standing().trades >= self.min_trades)
+            && self.asset.is_none_or(|asset| filter_fields.assets.contains(&asset))
+            && self.side.is_none_or(|side| side == filter_fields.side)
+            && any_of(&self.fiats, std::slice::from_ref(&filter_fields.fiat))
+            && self.region.as_ref().is_none_or(|part| filter_fields.region.contains(part))
+            && any_of(&self.methods, &filter_fields.methods)
+            && (self.min_trades == 0 || entry.reputation().trades >= self.min_trades)
             && self.account.as_ref().is_none_or(|account| *account == *listing.account)
             && self.permlink.as_ref().is_none_or(|permlink| *permlink == *listing.permlink)
     }
@@ -116,15 +116,15 @@ impl Filter {
 }
 
 impl<'a> Term<'a> {
-    pub(super) fn all_of(entry: &'a Entry) -> impl Iterator<Item = Self> {
-        let traits = &entry.listing.traits;
-        let runs = (1..=LONGEST_RUN).flat_map(|length| runs(&traits.region, length));
-        [Self::Side(traits.side), Self::Fiat(&traits.fiat)]
+    pub(super) fn all_of(entry: &'a BookEntry) -> impl Iterator<Item = Self> {
+        let filter_fields = &entry.listing.filter_fields;
+        let runs = (1..=LONGEST_RUN).flat_map(|length| runs(&filter_fields.region, length));
+        [Self::Side(filter_fields.side), Self::Fiat(&filter_fields.fiat)]
             .into_iter()
-            .chain(traits.assets.iter().map(|asset| Self::Asset(asset)))
-            .chain(traits.methods.iter().map(|method| Self::Method(method)))
+            .chain(filter_fields.assets.iter().map(|asset| Self::Asset(asset)))
+            .chain(filter_fields.methods.iter().map(|method| Self::Method(method)))
             .chain(runs.map(Self::InRegion))
-            .chain((1..=entry.standing().trades.min(MOST_TRADES_ASKED)).map(Self::TradesAtLeast))
+            .chain((1..=entry.reputation().trades.min(MAX_MIN_TRADES)).map(Self::TradesAtLeast))
     }
 }
 

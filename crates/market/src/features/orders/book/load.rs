@@ -6,9 +6,9 @@ use std::sync::Arc;
 use gangway_core::db::{DbError, FromRow, ReadTx, Row};
 use gangway_core::{Timestamp, sql};
 
-use super::{ENGAGEMENT_WINDOW, Listing, Trader};
+use super::{ENGAGEMENT_WINDOW, ListedOrder, Trader};
 use crate::features::orders::history::Order;
-use crate::features::reviews::reputation as standing;
+use crate::features::reviews::reputation;
 use crate::protocol::rows::{Accounts, record};
 use crate::protocol::wire::{Raw, Time};
 
@@ -26,7 +26,7 @@ record! {
     }
 }
 
-impl FromRow for Listing {
+impl FromRow for ListedOrder {
     fn from_row(row: &Row) -> Result<Self, DbError> {
         let network: Option<String> = row.get("asset_network")?;
         Ok(Self::new(&Order::from_row(row)?, network.as_deref()))
@@ -72,8 +72,8 @@ pub(crate) async fn among(
         last,
         now
     );
-    let mut listings = HashMap::<Arc<str>, Vec<Listing>>::new();
-    for listing in tx.all::<Listing>(listed).await? {
+    let mut listings = HashMap::<Arc<str>, Vec<ListedOrder>>::new();
+    for listing in tx.all::<ListedOrder>(listed).await? {
         listings.entry(listing.account.clone()).or_default().push(listing);
     }
     if listings.is_empty() {
@@ -85,7 +85,7 @@ pub(crate) async fn among(
             listing.enquiries.push(at);
         }
     }
-    let standings = standing::of_all(tx, accounts).await?;
+    let reputations = reputation::of_all(tx, accounts).await?;
     let owners = sql!(
         "SELECT o.account, first_trade_at, posting_pubkey, display_name, json_metadata
          FROM (SELECT DISTINCT account FROM market_orders WHERE account BETWEEN $1 AND $2) o
@@ -95,8 +95,8 @@ pub(crate) async fn among(
         last
     );
     let traders = tx.all::<Owner>(owners).await?.into_iter().filter_map(|owner| {
-        let standing = standings.get(&owner.account).copied().unwrap_or_default();
-        Some(Trader::new(&owner, standing, listings.remove(owner.account.as_str())?))
+        let reputation = reputations.get(&owner.account).copied().unwrap_or_default();
+        Some(Trader::new(&owner, reputation, listings.remove(owner.account.as_str())?))
     });
     Ok(traders.collect())
 }

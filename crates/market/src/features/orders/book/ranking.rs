@@ -9,7 +9,7 @@ use std::sync::Arc;
 use gangway_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
+use super::BookEntry;
 use crate::features::reviews::rating::Stars;
 use crate::protocol::wire::Time;
 
@@ -31,20 +31,20 @@ pub(super) struct Key<Name>(pub(super) Rank, Name, Name);
 pub(super) struct Rank(Reverse<Merit>, Reverse<i64>);
 
 type Merit = (Option<Stars>, u32);
-pub(super) type Place = Key<Arc<str>>;
+pub(super) type SortPosition = Key<Arc<str>>;
 
 impl Sort {
     pub(super) const ALL: [Self; 3] = [Self::Recent, Self::Rating, Self::Trades];
 
-    pub(super) fn key(self, entry: &Entry) -> Key<&str> {
-        let (listing, rating) = (&entry.listing, entry.standing().rating.weighted_rating);
+    pub(super) fn key(self, entry: &BookEntry) -> Key<&str> {
+        let (listing, rating) = (&entry.listing, entry.reputation().rating.weighted_rating);
         let merit = self.merit(rating, self.count(entry));
         Key::new(merit, listing.updated_at, &listing.account, &listing.permlink)
     }
 
-    fn count(self, entry: &Entry) -> u32 {
-        let standing = entry.standing();
-        if self == Self::Trades { standing.trades } else { standing.rating.count }
+    fn count(self, entry: &BookEntry) -> u32 {
+        let reputation = entry.reputation();
+        if self == Self::Trades { reputation.trades } else { reputation.rating.count }
     }
 
     fn merit(self, rating: Option<Stars>, count: u32) -> Merit {
@@ -62,18 +62,18 @@ impl<Name> Key<Name> {
     }
 }
 
-impl Place {
-    pub(super) fn of(entry: &Entry, sort: Sort) -> Self {
-        Cursor::of(entry, sort).place()
+impl SortPosition {
+    pub(super) fn of(entry: &BookEntry, sort: Sort) -> Self {
+        BookCursor::of(entry, sort).position()
     }
 
-    pub(super) fn precedes(&self, entry: &Entry, sort: Sort) -> bool {
+    pub(super) fn precedes(&self, entry: &BookEntry, sort: Sort) -> bool {
         Key(self.0, &*self.1, &*self.2) < sort.key(entry)
     }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Cursor {
+pub(crate) struct BookCursor {
     #[serde(rename = "u")]
     updated_at: Time,
     #[serde(rename = "a")]
@@ -88,19 +88,19 @@ pub(crate) struct Cursor {
     rating: Option<Stars>,
 }
 
-impl Cursor {
-    pub(super) fn of(entry: &Entry, sort: Sort) -> Self {
+impl BookCursor {
+    pub(super) fn of(entry: &BookEntry, sort: Sort) -> Self {
         Self {
             updated_at: Time(entry.listing.updated_at),
             account: entry.listing.account.clone(),
             permlink: entry.listing.permlink.clone(),
             sort,
             count: Some(sort.count(entry)),
-            rating: entry.standing().rating.weighted_rating,
+            rating: entry.reputation().rating.weighted_rating,
         }
     }
 
-    pub(super) fn place(&self) -> Place {
+    pub(super) fn position(&self) -> SortPosition {
         let merit = self.sort.merit(self.rating, self.count.unwrap_or(0));
         Key::new(merit, self.updated_at.0, self.account.clone(), self.permlink.clone())
     }

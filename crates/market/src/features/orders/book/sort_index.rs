@@ -6,14 +6,14 @@ use std::collections::BinaryHeap;
 
 use fixedbitset::FixedBitSet;
 
-use super::ranking::{Place, Rank};
+use super::ranking::{Rank, SortPosition};
 use super::slots::Slot;
 
 /// A run that grows past this is halved. Tests have small books.
 const LONGEST_RUN: usize = if cfg!(test) { 4 } else { 128 };
 
 #[derive(Default)]
-pub(super) struct Ladder {
+pub(super) struct SortIndex {
     /// None is empty.
     runs: Vec<Run>,
     /// By slot, so that thousands can be compared with no order being read.
@@ -23,34 +23,34 @@ pub(super) struct Ladder {
 /// Places in order, and the slot of each.
 #[derive(Default)]
 struct Run {
-    places: Vec<Place>,
+    positions: Vec<SortPosition>,
     slots: Vec<Slot>,
 }
 
-impl Ladder {
-    pub(super) fn insert(&mut self, place: Place, slot: Slot) {
+impl SortIndex {
+    pub(super) fn insert(&mut self, position: SortPosition, slot: Slot) {
         self.ranks.resize(self.ranks.len().max(slot + 1), Rank::default());
-        self.ranks[slot] = place.0;
-        let (index, at) = self.find(|it| *it < place);
+        self.ranks[slot] = position.0;
+        let (index, at) = self.find(|it| *it < position);
         if self.runs.is_empty() {
             self.runs.push(Run::default());
         }
-        let Run { places, slots } = &mut self.runs[index];
-        places.insert(at, place);
+        let Run { positions, slots } = &mut self.runs[index];
+        positions.insert(at, position);
         slots.insert(at, slot);
         if slots.len() > LONGEST_RUN {
             let half = slots.len() / 2;
-            let rest = Run { places: places.split_off(half), slots: slots.split_off(half) };
-            places.shrink_to_fit();
+            let rest = Run { positions: positions.split_off(half), slots: slots.split_off(half) };
+            positions.shrink_to_fit();
             self.runs.insert(index + 1, rest);
         }
     }
 
-    /// `place` must have been inserted.
-    pub(super) fn remove(&mut self, place: &Place) {
-        let (index, at) = self.find(|it| it < place);
-        let Run { places, slots } = &mut self.runs[index];
-        places.remove(at);
+    /// `position` must have been inserted.
+    pub(super) fn remove(&mut self, position: &SortPosition) {
+        let (index, at) = self.find(|it| it < position);
+        let Run { positions, slots } = &mut self.runs[index];
+        positions.remove(at);
         slots.remove(at);
         if slots.is_empty() {
             self.runs.remove(index);
@@ -58,7 +58,10 @@ impl Ladder {
     }
 
     /// Every slot past `after`, best first, a run at a time.
-    pub(super) fn walk(&self, after: Option<&Place>) -> impl Iterator<Item = &[Slot]> + use<'_> {
+    pub(super) fn walk(
+        &self,
+        after: Option<&SortPosition>,
+    ) -> impl Iterator<Item = &[Slot]> + use<'_> {
         let (index, mut at) = after.map_or((0, 0), |after| self.find(|it| it <= after));
         self.runs[index..].iter().map(move |run| &run.slots[std::mem::take(&mut at)..])
     }
@@ -67,7 +70,7 @@ impl Ladder {
     pub(super) fn sort(
         &self,
         slots: &FixedBitSet,
-        after: Option<&Place>,
+        after: Option<&SortPosition>,
     ) -> impl Iterator<Item = (Rank, Slot)> + use<> {
         let ranked = slots.ones().map(|slot| (self.ranks[slot], slot));
         let ahead = ranked.filter(|(rank, _)| after.is_none_or(|after| after.0 <= *rank));
@@ -76,9 +79,10 @@ impl Ladder {
     }
 
     /// The run, and the position in it, where the places that `is_before` end.
-    fn find(&self, is_before: impl Fn(&Place) -> bool) -> (usize, usize) {
+    fn find(&self, is_before: impl Fn(&SortPosition) -> bool) -> (usize, usize) {
         let Some((_, all_but_last)) = self.runs.split_last() else { return (0, 0) };
-        let index = all_but_last.partition_point(|run| run.places.last().is_some_and(&is_before));
-        (index, self.runs[index].places.partition_point(is_before))
+        let index =
+            all_but_last.partition_point(|run| run.positions.last().is_some_and(&is_before));
+        (index, self.runs[index].positions.partition_point(is_before))
     }
 }

@@ -7,7 +7,7 @@ use super::load::Owner;
 use super::*;
 use crate::features::orders::history::Order;
 use crate::features::reviews::rating::Rating;
-use crate::features::reviews::reputation::Standing;
+use crate::features::reviews::reputation::Reputation;
 use crate::protocol::wire::{Raw, Time};
 
 const ASSETS: [&str; 4] = ["BTC", "XMR", "BLURT", "BARTER"];
@@ -65,12 +65,12 @@ impl Dice {
         };
         let reviews: Vec<_> =
             (0..self.below(3)).map(|_| (self.below(5) + 1, self.time())).collect();
-        let standing = Standing {
+        let reputation = Reputation {
             rating: Rating::of(reviews.into_iter()),
             trades: self.pick(&[0, 0, 0, 1, 4, 150]),
         };
-        let listings = (0..self.below(4)).map(|number| Listing::new(&order(number), None));
-        Trader::new(&owner, standing, listings.collect())
+        let listings = (0..self.below(4)).map(|number| ListedOrder::new(&order(number), None));
+        Trader::new(&owner, reputation, listings.collect())
     }
 
     fn filter(&self) -> Filter {
@@ -120,7 +120,8 @@ fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
 
     (0..120).for_each(|number| book.remove(&format!("trader-{number}")));
     assert!(
-        book.slots_by_term.is_empty() && book.ladders.iter().all(|it| it.walk(None).count() == 0)
+        book.slots_by_term.is_empty()
+            && book.sort_indexes.iter().all(|it| it.walk(None).count() == 0)
     );
     assert_eq!(book.vacant.len(), book.entries.len());
 }
@@ -139,7 +140,7 @@ fn a_revision_ends_as_a_new_book_would_and_leaves_unchanged_orders_in_place() {
     };
     let written = |book: &Book| {
         let (entries, mut json): (Vec<_>, _) = (book.recent().collect(), Vec::new());
-        Entry::write_all(&entries, &mut json, View::Book, Timestamp::UNIX_EPOCH);
+        BookEntry::write_all(&entries, &mut json, View::Book, Timestamp::UNIX_EPOCH);
         String::from_utf8(json).unwrap()
     };
     let (mut book, mut new) = (Book::default(), Book::default());

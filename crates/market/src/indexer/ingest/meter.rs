@@ -7,7 +7,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
-pub(super) struct Progress {
+pub(super) struct CatchUpMeter {
     clock: Clock,
     /// When the step under way began.
     stepped_at: Timestamp,
@@ -22,7 +22,7 @@ struct Run {
     bar: ProgressBar,
 }
 
-impl Progress {
+impl CatchUpMeter {
     pub(super) fn new(clock: Clock) -> Self {
         Self { stepped_at: clock.now(), clock, run: None }
     }
