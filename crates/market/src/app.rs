@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
-use gangway_chain::{BLURT_KEYS, HttpTransport, Pool};
+use gangway_chain::BLURT_KEYS;
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
-use gangway_core::outbound::OutboundError;
-use gangway_core::worker::Job;
+use gangway_core::worker::{Job, Worker};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::features::state;
+use crate::cli::{self, doctor};
+use crate::features::MarketState;
+use crate::indexer::ingest::Indexer;
+use crate::indexer::updater::ViewUpdater;
 use crate::indexer::watch::{CursorWatch, HeadWatch};
 use crate::log::cursor::Cursor;
-use crate::{Feed, Indexer, MIGRATIONS, Settings, cli as commands, settings};
+use crate::log::feed::Feed;
+use crate::settings::{self, Settings};
+use crate::{MIGRATIONS, web};
 
 /// The marketplace indexer.
 #[derive(Debug, Default)]
@@ -34,7 +38,7 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [&settings::KEYS[..], &state::KEYS, BLURT_KEYS].concat()
+        [settings::KEYS, BLURT_KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
@@ -47,69 +51,30 @@ impl App for Market {
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let feed = Feed::default();
-        feed.publish(&stored_cursor(&settings, &context).await.map_err(Fatal::startup)?);
-        let pool = Arc::new(open_pool(&settings, &context).map_err(Fatal::startup)?);
+        feed.publish(&Cursor::load_checked(&context.db, &settings).await.map_err(Fatal::startup)?);
+        let pool = Arc::new(settings.open_pool(&context).map_err(Fatal::startup)?);
 
-        let parts = state::mount(&settings, &context, pool.clone(), feed.clone()).await?;
+        let market = Arc::new(MarketState::new(&settings, &context, pool.clone(), feed.clone()));
+        let (parts, views) = web::mount(&market, &context)?;
+        // Loading the views now lets a restarted process answer its first requests.
+        let mut updater = ViewUpdater::new(market, views);
+        updater.step().await.map_err(Fatal::startup)?;
+
         let head_watch = HeadWatch::new(settings.clone(), pool.clone(), feed.clone());
         let indexer = Indexer::new(settings, pool.clone(), feed.clone(), &context);
         let lease = context.lease(Indexer::LEASE);
         Ok(parts
+            .job(Job::local("market.mirror", updater).woken_by(&feed.changed))
             .job(Job::leased_if(Indexer::LEASE, lease, indexer, move || pool.has_quorum()))
             .job(Job::local("market.head", head_watch))
             .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
     }
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
-        let subject = "Market's log";
-        let log = match stored_cursor(&settings, &context).await {
-            Ok(cursor) if cursor.position.is_none() => Check::pass(subject, "is empty"),
-            Ok(cursor) => {
-                Check::pass(subject, format_args!("has reached block {}", cursor.block()))
-            }
-            Err(error) => {
-                Check::fail(subject, error, "Restore that setting, or use a new database.")
-            }
-        };
-        let mut checks = vec![log];
-        match open_pool(&settings, &context) {
-            Ok(pool) => {
-                checks.extend(pool.checks("market:", settings.http.proxy.is_some()).await);
-                checks.push(quorum(&pool, &context).await);
-            }
-            Err(error) => checks.push(Check::fail("market: nodes", error, "Check SOCKS_PROXY.")),
-        }
-        checks
+        doctor::checks(&settings, &context).await
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![
-            Command::new(Self::NAME, commands::run)
-                .inspecting(&["rebuild", "export", "ops", "digest"]),
-        ]
+        vec![Command::new(Self::NAME, cli::run).inspecting(&["rebuild", "export", "ops", "digest"])]
     }
-}
-
-fn open_pool(settings: &Settings, context: &Context) -> Result<Pool, OutboundError> {
-    let clock = &context.clock;
-    let transport = HttpTransport::new(settings.http.clone(), &context.outbound, clock.clone())?;
-    Ok(Pool::new(settings.pool.clone(), Arc::new(transport), clock.clone()))
-}
-
-/// Market indexes whatever is final, so heads that are stale stop nothing.
-async fn quorum(pool: &Pool, context: &Context) -> Check {
-    let (subject, remedy) =
-        ("market: quorum", "List nodes in BLURT_RPC_NODES that are up and on this chain.");
-    match pool.heads().await.map(|heads| (heads.check(context.clock.now()), heads)) {
-        Ok((Ok(()), heads)) => {
-            Check::pass(subject, format!("Current, at block {}.", heads.head_number()))
-        }
-        Ok((Err(why), _)) => Check::warn(subject, why, remedy),
-        Err(why) => Check::fail(subject, why, remedy),
-    }
-}
-
-async fn stored_cursor(settings: &Settings, context: &Context) -> anyhow::Result<Cursor> {
-    let cursor = Cursor::load(&mut context.db.read().await?).await?;
-    cursor.check_origin(settings).map(|()| cursor)
 }

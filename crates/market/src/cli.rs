@@ -1,5 +1,7 @@
 //! `gangway market …`. Each works beside a running service, and none asks a node.
 
+pub(crate) mod doctor;
+
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
@@ -8,11 +10,12 @@ use gangway_core::db::Database;
 use gangway_web::{Context, Output};
 use serde_json::json;
 
-use crate::indexer::export as archive;
-use crate::indexer::export::Transferred;
+use crate::features;
+use crate::indexer::digest::Digest;
+use crate::indexer::export::{self, Transferred};
 use crate::indexer::rebuild::{Rebuilt, rebuild};
 use crate::log::{self, LogRow};
-use crate::{Digest, Settings};
+use crate::settings::Settings;
 
 /// Inspect, rebuild and move the marketplace's index
 #[derive(clap::Parser)]
@@ -55,13 +58,13 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
             println!("Rebuilt from {ops} ops through block {block}; {changed} verdicts changed.");
         }
         Arguments::Export { file } => {
-            let moved = archive::export(db, &settings, &file).await;
+            let moved = export::export(db, &settings, &file).await;
             let Transferred { entries, block } =
                 moved.context(format!("cannot export to {}", file.display()))?;
             println!("Exported {entries} entries through block {block} to {}.", file.display());
         }
         Arguments::Import { file } => {
-            let moved = archive::import(db, &settings, &file).await;
+            let moved = export::import(db, &settings, &file).await;
             let Transferred { entries, block } =
                 moved.context(format!("cannot import {}", file.display()))?;
             println!("Imported {entries} entries through block {block}.");
@@ -94,7 +97,7 @@ async fn print_ops(db: &Database, is_wanted: impl Fn(&LogRow) -> bool) -> Result
             "op_in_trx": location.op,
             "trx_id": op.trx_id,
             "op_id": op.id,
-            "signer": op.signer().unwrap_or(op.posting.first().map_or("", String::as_str)),
+            "signer": features::signer_of(op).unwrap_or(op.posting.first().map_or("", String::as_str)),
             "status": logged.status,
             "reason": logged.reason,
             "mark": op.mark,

@@ -1,15 +1,252 @@
-//! The marketplace's features.
+//! The marketplace's features, and the state that they share.
+//!
+//! A feature is one module that implements [`Feature`]: it declares its tables, its ops, and its
+//! routes and streams. The indexer, the rebuild, the digest and the router read only those
+//! declarations. To add a feature, write its module and its migration, and add one line to
+//! [`FEATURES`].
 
-pub(crate) mod accounts;
+mod accounts;
 pub(crate) mod chat;
-pub(crate) mod live;
-pub(crate) mod moderation;
+mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
-pub(crate) mod payment;
-pub(crate) mod peek;
+mod payment;
 pub(crate) mod profiles;
 pub(crate) mod releases;
 pub(crate) mod reviews;
-pub(crate) mod state;
+#[cfg(test)]
+mod tests;
+pub(crate) mod wiring;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_chain::Pool;
+use gangway_core::brand::Brand;
+use gangway_core::db::{Database, DbError, ReadTx, WriteTx};
+use gangway_core::{Clock, Timestamp, async_trait};
+use gangway_web::{Context, Error, Fatal, StatusCode};
+use parking_lot::RwLock;
+
+use self::accounts::Activity;
+use self::op::{Handler, OpError, PendingOp};
+use self::orders::book::BookCache;
+use self::orders::new_orders::NewOrders;
+use self::releases::treasury::TreasuryCache;
+use self::wiring::Wiring;
+use crate::log::cursor::TablesVersion;
+use crate::log::entry::{Entry, LoggedOp};
+use crate::log::feed::{Feed, Status};
+use crate::log::table::Table;
+use crate::log::{self, envelope};
+use crate::protocol::payload::Checked;
+use crate::settings::{Rules, Settings};
+
+/// The digest hashes the tables in this order, so add a new feature at the end.
+pub(crate) static FEATURES: &[&dyn Feature] = &[
+    &accounts::Accounts,
+    &orders::Orders,
+    &profiles::Profiles,
+    &reviews::Reviews,
+    &chat::Chat,
+    &moderation::Moderation,
+    &releases::Releases,
+    &operators::Operators,
+];
+
+/// Raise this with any change to a verdict or to what a derived table holds. The next start then
+/// rebuilds the tables.
+const HANDLERS_VERSION: u32 = 1;
+
+const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
+
+/// One part of the marketplace.
+///
+/// The async methods are for changes that no single op causes. They may depend only on the log and
+/// the [`Rules`], and must give the same tables wherever the batches begin and end.
+#[async_trait]
+pub(crate) trait Feature: Sync {
+    /// Every table that it owns. A test compares the declared tables with the schema.
+    fn tables(&self) -> &'static [Table];
+
+    /// The ops that it handles.
+    fn ops(&self) -> &'static [Handler] {
+        &[]
+    }
+
+    /// Adds its routes, streams and background jobs.
+    fn serve(&self, _: &mut Wiring<'_>) -> Result<(), Fatal> {
+        Ok(())
+    }
+
+    /// Writes the rows that exist before the first block.
+    async fn seed(&self, _: &mut WriteTx) -> Result<(), DbError> {
+        Ok(())
+    }
+
+    /// Runs before the ops of each block that has entries.
+    async fn before_block(&self, _: &mut Batch<'_>, _: &[Entry]) -> Result<(), DbError> {
+        Ok(())
+    }
+
+    /// Runs after the ops of a block that ends in a sweep, which is about once an hour.
+    async fn sweep(&self, _: &mut Batch<'_>, _: &Entry) -> Result<(), DbError> {
+        Ok(())
+    }
+
+    /// Runs after the last block of a batch, with all the batch's entries.
+    async fn after_batch(&self, _: &mut Batch<'_>, _: &[Entry]) -> Result<(), DbError> {
+        Ok(())
+    }
+}
+
+/// Every table of Market, in the order in which the digest hashes them.
+pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
+    log::TABLES.iter().chain(FEATURES.iter().flat_map(|feature| feature.tables()))
+}
+
+/// The handler of the op `id`, if a feature has one.
+pub(crate) fn handler_of(id: &str) -> Option<&'static Handler> {
+    FEATURES.iter().flat_map(|feature| feature.ops()).find(|handler| handler.id == id)
+}
+
+/// The account that `op` acts for. An op with no handler has a signer too, and gets a mark.
+pub(crate) fn signer_of(op: &LoggedOp) -> Checked<&str> {
+    const PAID_OP_WITHOUT_HANDLER: &str = "morphit_feature_bid_v1";
+    let is_paid = handler_of(&op.id).map_or(op.id == PAID_OP_WITHOUT_HANDLER, |it| it.is_paid);
+    envelope::signer(is_paid, &op.active, &op.posting)
+}
+
+/// Identifies this release's handlers together with `settings`. Tables that were derived with any
+/// others must be rebuilt.
+pub(crate) fn derivation(settings: &Settings) -> String {
+    format!("{HANDLERS_VERSION}:{}", settings.hash())
+}
+
+/// What ops work on while a batch of whole blocks is applied.
+///
+/// Most ops query the transaction. The private fields cache what would otherwise cost a statement
+/// for every op.
+pub(crate) struct Batch<'a> {
+    tx: &'a mut WriteTx,
+    rules: &'a Rules,
+    treasury: TreasuryCache,
+    new_orders: NewOrders,
+    activity: Activity,
+}
+
+impl<'a> Batch<'a> {
+    /// Loads the caches for `ops`. `since` is the time of the batch's first block.
+    pub(crate) async fn begin(
+        tx: &'a mut WriteTx,
+        rules: &'a Rules,
+        ops: &[PendingOp<'_>],
+        since: i64,
+    ) -> Result<Self, DbError> {
+        Ok(Self {
+            treasury: TreasuryCache::load(tx).await?,
+            new_orders: NewOrders::load(tx, ops, since).await?,
+            activity: Activity::load(tx, ops).await?,
+            tx,
+            rules,
+        })
+    }
+
+    /// Applies one op, and returns its verdict.
+    pub(crate) async fn run(&mut self, pending: &PendingOp<'_>) -> Result<Checked<()>, DbError> {
+        let PendingOp { op, context, .. } = pending;
+        if op.new_order_permlink().is_none() {
+            self.new_orders.flush(self.tx).await?;
+        }
+        match op.apply(self, *context).await {
+            Ok(()) => {
+                self.activity.note(context.signer, context.time);
+                Ok(Ok(()))
+            }
+            Err(OpError::Rejected(reason)) => Ok(Err(reason)),
+            Err(OpError::Database(error)) => Err(error),
+        }
+    }
+
+    /// Writes the changes that are only in the caches.
+    pub(crate) async fn flush(&mut self) -> Result<(), DbError> {
+        self.new_orders.flush(self.tx).await?;
+        self.activity.flush(self.tx).await
+    }
+}
+
+/// What routes, pages and jobs share.
+///
+/// All that they show comes from the tables. So they work the same whether this process, another
+/// instance or a rebuild writes the tables.
+pub(crate) struct MarketState {
+    pub settings: Settings,
+    pub db: Database,
+    pub clock: Clock,
+    pub brand: Arc<Brand>,
+    pub pool: Arc<Pool>,
+    pub feed: Feed,
+    pub started_at: Timestamp,
+    /// The version of the tables that every route and stream already shows.
+    pub version: RwLock<TablesVersion>,
+    pub book_cache: RwLock<BookCache>,
+}
+
+/// How far the index trails the chain.
+pub(crate) struct Lag {
+    pub head_block: u32,
+    pub indexed_block: u32,
+    pub blocks: u32,
+    pub is_stale: bool,
+}
+
+impl MarketState {
+    pub(crate) fn new(settings: &Settings, context: &Context, pool: Arc<Pool>, feed: Feed) -> Self {
+        Self {
+            settings: settings.clone(),
+            db: context.db.clone(),
+            clock: context.clock.clone(),
+            brand: context.brand.clone(),
+            pool,
+            feed,
+            started_at: context.clock.now(),
+            version: RwLock::default(),
+            book_cache: RwLock::default(),
+        }
+    }
+
+    pub(crate) fn is_caught_up(&self) -> bool {
+        self.version.read().caught_up
+    }
+
+    /// Part of the chain is not an answer: it would list orders that are long gone.
+    pub(crate) fn ensure_caught_up(&self) -> Result<(), Error> {
+        if self.is_caught_up() {
+            return Ok(());
+        }
+        Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, "syncing")
+            .message("This instance is still reading the chain. /v1/health shows how far it is.")
+            .retry_after(RETRY_WHILE_SYNCING))
+    }
+
+    pub(crate) async fn read(&self) -> Result<ReadTx, Error> {
+        self.ensure_caught_up()?;
+        Ok(self.db.read().await?)
+    }
+
+    pub(crate) fn lag(&self) -> Lag {
+        let TablesVersion { block, caught_up, .. } = *self.version.read();
+        let Status { head_block: head, is_cut_off, .. } = *self.feed.status().borrow();
+        let blocks = head.unwrap_or(0).saturating_sub(block);
+        Lag {
+            head_block: head.unwrap_or(0),
+            indexed_block: block,
+            blocks,
+            is_stale: !caught_up
+                || head.is_none()
+                || is_cut_off
+                || blocks > self.settings.stale_lag,
+        }
+    }
+}

@@ -4,13 +4,35 @@ pub(crate) mod cursor;
 pub(crate) mod entry;
 pub(crate) mod envelope;
 pub(crate) mod feed;
+pub(crate) mod table;
 
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
 use gangway_core::{sql, values};
 use gangway_graphene::ChainTime;
 
-use self::entry::{Entry, EntryLocation, Event, Mark};
-use crate::features::op::Checked;
+use self::entry::{Entry, EntryLocation, Event};
+use self::table::Table;
+use crate::protocol::payload::Checked;
+
+/// The log's own tables. A rebuild keeps their rows, but the id counters and the verdicts in them
+/// are derived.
+pub(crate) const TABLES: &[Table] = &[
+    Table {
+        name: "market_cursor",
+        reset: Some(|| sql!("UPDATE market_cursor SET last_review_id = 0, last_message_id = 0")),
+        digest: Some(|| sql!("SELECT last_review_id, last_message_id FROM market_cursor")),
+    },
+    Table {
+        name: "market_log",
+        reset: None,
+        digest: Some(|| {
+            sql!(
+                "SELECT block, trx_in_block, op_in_trx, status, reason FROM market_log
+                 WHERE status IS NOT NULL"
+            )
+        }),
+    },
+];
 
 /// What became of an entry: `None` unless it is an op that has a handler.
 pub(crate) type Verdict = Option<Checked<()>>;
@@ -24,15 +46,11 @@ pub(crate) struct LogRow {
 
 impl FromRow for LogRow {
     fn from_row(row: &Row) -> Result<Self, DbError> {
-        let location = EntryLocation {
-            block: row.get("block")?,
-            trx: row.get("trx_in_block")?,
-            op: row.get("op_in_trx")?,
-        };
+        let location = EntryLocation::from_row(row)?;
         let Json(mut event) = row.get("event")?;
         if let Event::Op(op) = &mut event {
             op.payload = row.get::<Option<_>>("payload")?.unwrap_or_default();
-            op.mark = row.get::<Option<String>>("mark")?.as_deref().and_then(Mark::named);
+            op.mark = row.get("mark")?;
         }
         let entry = Entry { location, time: ChainTime::floor(row.get("time")?), event };
         Ok(Self { entry, status: row.get("status")?, reason: row.get("reason")? })
@@ -53,12 +71,14 @@ pub(crate) async fn append(
     let row = |(entry, verdict): (&Entry, &Verdict)| {
         let (EntryLocation { block, trx, op }, (status, reason)) =
             (entry.location, status_and_reason(*verdict));
-        let (payload, mark) =
-            (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark.map(Mark::as_str)));
+        let (payload, mark) = (entry.op().map(|it| &it.payload), entry.op().and_then(|it| it.mark));
         values![block, trx, op, entry.millis(), Json(&entry.event), payload, mark, status, reason]
     };
     let rows = entries.iter().zip(verdicts).map(row).collect();
-    tx.execute_for("INSERT INTO market_log VALUES {rows}", rows).await
+    let insert = "INSERT INTO market_log
+                      (block, trx_in_block, op_in_trx, time, event, payload, mark, status, reason)
+                  VALUES {rows}";
+    tx.execute_for(insert, rows).await
 }
 
 pub(crate) async fn correct(

@@ -1,45 +1,62 @@
-//! Market's configuration.
-
-pub(crate) mod site;
+//! Market's settings.
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_chain::{HttpSettings, Pool, PoolSettings};
-use gangway_core::config::{Config, Key};
+use gangway_chain::{HttpSettings, HttpTransport, Pool, PoolSettings};
+use gangway_core::config::{Config, parse_list};
+use gangway_core::outbound::OutboundError;
+use gangway_core::urls;
 use gangway_graphene::{AccountName, PublicKey};
+use gangway_web::Context;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use crate::features::state::SiteSettings;
+use crate::protocol::TICKERS;
 
-const OFFICIAL_KEY: &str = "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
-const POLL: &str = "HEAD_POLL_INTERVAL_MS";
 pub(crate) const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
-pub(crate) const TREASURY: &str = "morphit-fees";
-pub(crate) const START_BLOCK: &str = "MARKET_START_BLOCK";
 
-pub(crate) const TICKERS: [&str; 17] = [
-    "BTC", "XMR", "BLURT", "USDT", "USDC", "DAI", "BCH", "LTC", "DASH", "DOGE", "ZEC", "ARRR",
-    "DCR", "SOL", "ETH", "XRP", "BARTER",
-];
-
-#[rustfmt::skip]
-pub(crate) const KEYS: [Key; 13] = [
-    Key::optional(POLL, "", "How often Market reads the head; else once a block."),
-    Key::optional(START_BLOCK, "59441298", "The first block to index."),
-    Key::optional("MARKET_OFFICIAL_ACCOUNT", "morphit", "The account whose releases are valid."),
-    Key::optional("MARKET_OFFICIAL_POSTING_PUBKEY", OFFICIAL_KEY, "The key that must sign them."),
-    Key::optional("MARKET_OPERATOR_ACCOUNT", "", "Who may hide orders; else the official account."),
-    Key::optional("MARKET_RELAY_ACCOUNT", "morphit-relay", "Accounts that it made are unrelated."),
-    Key::optional("MARKET_FEE_RECIPIENT", TREASURY, "Where this instance's fees are paid."),
-    Key::optional("MARKET_FEE_BASE_BLURT", "125", "The listing fee, unless a release sets it."),
-    Key::optional("MARKET_FEE_TOLERANCE", "0.001", "The share of a fee that may be missing."),
-    Key::optional("MARKET_EXTERNAL_FEE_METHODS", "", "Which of btc and xmr have a fee address."),
-    Key::optional("MARKET_ATTESTATION_PHASE", "launch", "Who may attest fees: launch or steady."),
-    Key::optional("MARKET_DISABLED_ASSETS", "", "Tickers that cannot be listed."),
-    Key::optional("MARKET_DISABLED_PAYMENT_METHODS", "", "Methods that an order cannot rely on."),
-];
+gangway_core::settings! {
+    pub(crate) const KEYS;
+    /// How often Market reads the head. By default, once a block.
+    HEAD_POLL_INTERVAL_MS: u64, in 1..=60_000;
+    /// The first block to index.
+    pub(crate) MARKET_START_BLOCK: u32 = 59_441_298, in 1..=4_294_967_295;
+    /// The account whose releases are valid.
+    MARKET_OFFICIAL_ACCOUNT: AccountName = "morphit";
+    /// The key that must sign a release.
+    MARKET_OFFICIAL_POSTING_PUBKEY: PublicKey =
+        "BLT6CVC6C3PgmMe5xDtxFXJvGHaLnUTtcsK1ghHomDqLPWW7yeMp9";
+    /// The account that may hide orders. By default, the official account.
+    MARKET_OPERATOR_ACCOUNT: AccountName;
+    /// Accounts that this account created are not flagged as related to each other.
+    MARKET_RELAY_ACCOUNT: AccountName = "morphit-relay";
+    /// The account that receives this instance's fees.
+    MARKET_FEE_RECIPIENT: AccountName = "morphit-fees";
+    /// The listing fee, unless a release sets it.
+    MARKET_FEE_BASE_BLURT: f64 = 125, in 0.001..=10_000_000.0;
+    /// The share of a fee that may be missing.
+    MARKET_FEE_TOLERANCE: f64 = 0.001, in 0.0..=1.0;
+    /// Which of btc and xmr have a fee address, comma-separated.
+    MARKET_EXTERNAL_FEE_METHODS: BTreeSet<String>, with |text| some_of(text, &["btc", "xmr"]);
+    /// Who may attest fees: launch or steady.
+    MARKET_ATTESTATION_PHASE: AttestationPhase = "launch",
+        with |text| text.parse().map_err(|_| "must be launch or steady");
+    /// The tickers that cannot be listed, comma-separated.
+    MARKET_DISABLED_ASSETS: BTreeSet<String>, with |text| some_of(text, &TICKERS);
+    /// Payment methods, comma-separated. An order that offers only these is rejected.
+    MARKET_DISABLED_PAYMENT_METHODS: Vec<String>;
+    /// This instance's origin in the directory. By default, PUBLIC_ORIGIN.
+    MARKET_PUBLIC_ORIGIN: Origin;
+    /// Other sites whose scripts may read the API, comma-separated.
+    MARKET_ALLOWED_ORIGINS: Vec<Origin>;
+    /// How many blocks the index may be behind the head and still be healthy.
+    MARKET_STALE_LAG_THRESHOLD: u32 = 30, in 0..=1_000_000;
+    /// Whether to check the health of the instances in the directory.
+    MARKET_PROBE_INSTANCES: bool = true;
+}
 
 /// Everything that [`Market`](crate::Market) is configured with.
 #[derive(Clone, Debug)]
@@ -48,13 +65,17 @@ pub struct Settings {
     pub pool: PoolSettings,
     pub http: HttpSettings,
     pub(crate) start_block: u32,
-    /// In place of the chain's block interval.
+    /// Overrides the chain's block interval.
     poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
-    pub(crate) market: SiteSettings,
+    pub(crate) own_origin: Option<String>,
+    pub(crate) allowed_origins: Vec<String>,
+    pub(crate) stale_lag: u32,
+    pub(crate) probes_instances: bool,
 }
 
-/// The settings that verdicts depend on.
+/// The settings that verdicts depend on. Their names and values are hashed, so renaming a
+/// field changes [`Settings::hash`].
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Rules {
     pub official_account: String,
@@ -73,23 +94,34 @@ pub(crate) struct Rules {
 }
 
 impl Settings {
-    /// `None` only if a key is at fault, which `config` then knows.
+    /// Reads every setting. Faults are recorded in `config`, and [`Config::finish`] reports them.
     pub fn read(config: &mut Config) -> Option<Self> {
-        let poll_ms = config.is_set(POLL).then(|| config.within(POLL, 1..=60_000, 3_000));
+        // The kernel reports the faults of its own setting.
+        let site_origin = config.env().get("PUBLIC_ORIGIN").and_then(|text| text.parse().ok());
+        let allowed_origins = MARKET_ALLOWED_ORIGINS.read(config).unwrap_or_default();
         Some(Self {
-            poll_interval: poll_ms.map(Duration::from_millis),
+            poll_interval: HEAD_POLL_INTERVAL_MS.read(config).map(Duration::from_millis),
             pool: PoolSettings::read_blurt(config),
             http: HttpSettings::read(config),
-            start_block: config.within(START_BLOCK, 1..=u32::MAX, 59_441_298),
-            market: SiteSettings::read(config),
-            rules: Rules::read(config)?,
+            start_block: MARKET_START_BLOCK.read(config),
+            own_origin: MARKET_PUBLIC_ORIGIN.read(config).or(site_origin).map(|origin| origin.0),
+            allowed_origins: allowed_origins.into_iter().map(|origin| origin.0).collect(),
+            stale_lag: MARKET_STALE_LAG_THRESHOLD.read(config),
+            probes_instances: MARKET_PROBE_INSTANCES.read(config),
+            rules: Rules::read(config),
         })
     }
 
     /// Equal for two instances that must reach the same state, however their files spell it.
     pub(crate) fn hash(&self) -> String {
         let decisive = (self.pool.chain_id().to_string(), self.start_block, &self.rules);
-        hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))
+        const_hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))
+    }
+
+    pub(crate) fn open_pool(&self, context: &Context) -> Result<Pool, OutboundError> {
+        let clock = &context.clock;
+        let transport = HttpTransport::new(self.http.clone(), &context.outbound, clock.clone())?;
+        Ok(Pool::new(self.pool.clone(), Arc::new(transport), clock.clone()))
     }
 
     /// How long to wait between polls at the head.
@@ -100,44 +132,49 @@ impl Settings {
 }
 
 impl Rules {
-    fn read(config: &mut Config) -> Option<Self> {
-        let official_account = account(config, "MARKET_OFFICIAL_ACCOUNT", "morphit");
-        let official_key = config.optional("MARKET_OFFICIAL_POSTING_PUBKEY");
-        let phase = config.optional_with("MARKET_ATTESTATION_PHASE", |text| {
-            one_of(text, &["launch", "steady"]).ok_or("must be launch or steady")
-        });
-        let methods: Vec<String> = config.list("MARKET_DISABLED_PAYMENT_METHODS", "");
-        Some(Self {
-            operator_account: account(config, "MARKET_OPERATOR_ACCOUNT", &official_account),
-            relay_account: account(config, "MARKET_RELAY_ACCOUNT", "morphit-relay"),
-            fee_recipient: account(config, "MARKET_FEE_RECIPIENT", TREASURY),
-            fee_base_blurt: config.within("MARKET_FEE_BASE_BLURT", 0.001..=1e7, 125.0),
-            fee_tolerance: config.within("MARKET_FEE_TOLERANCE", 0.0..=1.0, 0.001),
-            external_fee_methods: some_of(config, "MARKET_EXTERNAL_FEE_METHODS", &["btc", "xmr"]),
-            is_steady_phase: phase == Some("steady"),
-            disabled_assets: some_of(config, "MARKET_DISABLED_ASSETS", &TICKERS),
+    fn read(config: &mut Config) -> Self {
+        let official = MARKET_OFFICIAL_ACCOUNT.read(config);
+        let methods = MARKET_DISABLED_PAYMENT_METHODS.read(config).unwrap_or_default();
+        Self {
+            official_account: official.to_string(),
+            official_key: MARKET_OFFICIAL_POSTING_PUBKEY.read(config),
+            operator_account: MARKET_OPERATOR_ACCOUNT.read(config).unwrap_or(official).to_string(),
+            relay_account: MARKET_RELAY_ACCOUNT.read(config).to_string(),
+            fee_recipient: MARKET_FEE_RECIPIENT.read(config).to_string(),
+            fee_base_blurt: MARKET_FEE_BASE_BLURT.read(config),
+            fee_tolerance: MARKET_FEE_TOLERANCE.read(config),
+            external_fee_methods: MARKET_EXTERNAL_FEE_METHODS.read(config).unwrap_or_default(),
+            is_steady_phase: MARKET_ATTESTATION_PHASE.read(config) == AttestationPhase::Steady,
+            disabled_assets: MARKET_DISABLED_ASSETS.read(config).unwrap_or_default(),
             disabled_payment_methods: methods.iter().map(|method| method.to_lowercase()).collect(),
-            official_key: official_key.or_else(|| OFFICIAL_KEY.parse().ok())?,
-            official_account,
-        })
-    }
-}
-
-fn account(config: &mut Config, key: &str, default: &str) -> String {
-    config.optional::<AccountName>(key).map_or(default.to_owned(), |name| name.to_string())
-}
-
-fn one_of(text: &str, choices: &[&'static str]) -> Option<&'static str> {
-    choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(text))
-}
-
-fn some_of(config: &mut Config, key: &str, choices: &[&'static str]) -> BTreeSet<String> {
-    let mut chosen = BTreeSet::new();
-    for item in config.list::<String>(key, "") {
-        match one_of(&item, choices) {
-            Some(choice) => drop(chosen.insert(choice.to_owned())),
-            None => config.fault(key, format!("`{item}` is not one of {}", choices.join(", "))),
         }
     }
-    chosen
+}
+
+#[derive(PartialEq, strum::EnumString)]
+#[strum(ascii_case_insensitive)]
+enum AttestationPhase {
+    Launch,
+    Steady,
+}
+
+/// An origin in the form that browsers send and the directory stores.
+struct Origin(String);
+
+impl FromStr for Origin {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let origin = urls::origin(&urls::parse_origin(text)?);
+        if origin.contains('*') { Err("must name one host, with no *") } else { Ok(Self(origin)) }
+    }
+}
+
+/// Parses a list whose items must be among `choices`, in any case.
+fn some_of(text: &str, choices: &[&str]) -> Result<BTreeSet<String>, String> {
+    let choose = |item: String| match choices.iter().find(|it| it.eq_ignore_ascii_case(&item)) {
+        Some(choice) => Ok(choice.to_string()),
+        None => Err(format!("`{item}` is not one of {}", choices.join(", "))),
+    };
+    parse_list(text)?.into_iter().map(choose).collect()
 }

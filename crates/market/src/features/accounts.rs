@@ -1,31 +1,24 @@
-//! Account records: who made an account, and when it first did anything here.
+//! Records of chain accounts: who created each, and when it first used the marketplace.
 
 use std::collections::{BTreeSet, HashSet};
 
-use gangway_core::db::{DbError, ReadTx};
-use gangway_core::values;
+use gangway_core::db::{DbError, ReadTx, Values, WriteTx};
+use gangway_core::{async_trait, values};
 
-use crate::indexer::apply::{Pending, Tables};
+use super::op::PendingOp;
+use super::{Batch, Feature};
 use crate::log::entry::{Entry, Event};
+use crate::log::table::{Table, table};
 
-/// A name that has a record keeps it.
-const CREATE: &str = "INSERT INTO market_accounts (name, creator, created_at, posting_pubkey)
-                      VALUES {rows} ON CONFLICT DO NOTHING RETURNING name";
+pub(super) struct Accounts;
 
-/// Those of the signers whose record has no first activity.
-pub(crate) async fn inactive(
-    tx: &mut ReadTx,
-    ops: &[Pending<'_>],
-) -> Result<HashSet<String>, DbError> {
-    let signers: BTreeSet<_> = ops.iter().map(|op| op.at.signer).collect();
-    let rows = signers.into_iter().map(|signer| values![signer]).collect();
-    let query = "SELECT name FROM market_accounts
-                 WHERE name IN (VALUES {rows}) AND first_activity_at IS NULL";
-    Ok(tx.all_for(query, rows).await?.into_iter().collect())
-}
+#[async_trait]
+impl Feature for Accounts {
+    fn tables(&self) -> &'static [Table] {
+        &[table!(derived "market_accounts")]
+    }
 
-impl Tables<'_> {
-    pub(crate) async fn create_accounts(&mut self, block: &[Entry]) -> Result<(), DbError> {
+    async fn before_block(&self, batch: &mut Batch<'_>, block: &[Entry]) -> Result<(), DbError> {
         let mut rows = Vec::new();
         for entry in block {
             if let Event::Account { name, creator, posting_key } = &entry.event {
@@ -33,21 +26,55 @@ impl Tables<'_> {
                 rows.push(values![name, creator, entry.millis(), key]);
             }
         }
-        self.inactive.extend(self.tx.all_for::<String, _>(CREATE, rows).await?);
+        batch.activity.create(batch.tx, rows).await
+    }
+}
+
+/// Tracks each account's first applied op, without a statement for every op.
+pub(super) struct Activity {
+    /// The accounts in this batch whose record has no first activity yet.
+    inactive: HashSet<String>,
+    /// The accounts that became active, with the time. These are not written yet.
+    activated: Vec<(String, i64)>,
+}
+
+impl Activity {
+    pub(super) async fn load(tx: &mut ReadTx, ops: &[PendingOp<'_>]) -> Result<Self, DbError> {
+        let signers: BTreeSet<_> = ops.iter().map(|op| op.context.signer).collect();
+        let rows = signers.into_iter().map(|signer| values![signer]).collect();
+        let query = "SELECT name FROM market_accounts
+                     WHERE name IN (VALUES {rows}) AND first_activity_at IS NULL";
+        let inactive = tx.all_for(query, rows).await?.into_iter().collect();
+        Ok(Self { inactive, activated: Vec::new() })
+    }
+
+    /// Notes that an op of `signer` was applied.
+    pub(super) fn note(&mut self, signer: &str, time: i64) {
+        self.activated.extend(self.inactive.take(signer).map(|name| (name, time)));
+    }
+
+    /// Gives a placeholder record to an account that is older than the log.
+    pub(super) async fn ensure_record(
+        &mut self,
+        tx: &mut WriteTx,
+        name: &str,
+        time: i64,
+    ) -> Result<(), DbError> {
+        self.create(tx, vec![values![name, "", time, None::<String>]]).await
+    }
+
+    /// Inserts records. An account that already has one keeps it.
+    async fn create(&mut self, tx: &mut WriteTx, rows: Vec<Values<4>>) -> Result<(), DbError> {
+        let insert = "INSERT INTO market_accounts (name, creator, created_at, posting_pubkey)
+                      VALUES {rows} ON CONFLICT DO NOTHING RETURNING name";
+        self.inactive.extend(tx.all_for::<String, _>(insert, rows).await?);
         Ok(())
     }
 
-    /// Gives a record to an account that is older than the log.
-    pub(crate) async fn ensure_record(&mut self, name: &str, time: i64) -> Result<(), DbError> {
-        let placeholder = vec![values![name, "", time, None::<String>]];
-        self.inactive.extend(self.tx.all_for::<String, _>(CREATE, placeholder).await?);
-        Ok(())
-    }
-
-    pub(crate) async fn save_activity(&mut self) -> Result<(), DbError> {
+    pub(super) async fn flush(&mut self, tx: &mut WriteTx) -> Result<(), DbError> {
         let rows = self.activated.drain(..).map(|(name, time)| values![name, time]).collect();
         let update = "UPDATE market_accounts SET first_activity_at = active.column2
                       FROM (VALUES {rows}) AS active WHERE name = active.column1";
-        self.tx.execute_for(update, rows).await
+        tx.execute_for(update, rows).await
     }
 }

@@ -1,10 +1,48 @@
-//! The chat feature.
+//! Encrypted messages between two accounts, and the rules that limit spam.
 
 pub(crate) mod block;
 pub(crate) mod conversation;
-pub(crate) mod history;
+mod history;
 pub(crate) mod message;
-pub(crate) mod routes;
-pub(crate) mod stranger_fee;
-pub(crate) mod stream;
-pub(crate) mod tables;
+mod stranger_fee;
+mod stream;
+
+use gangway_web::Fatal;
+
+use super::Feature;
+use super::op::Handler;
+use super::wiring::Wiring;
+use crate::log::table::{Table, table};
+use crate::protocol::http;
+
+pub(super) struct Chat;
+
+impl Feature for Chat {
+    fn tables(&self) -> &'static [Table] {
+        &[
+            table!(derived "market_messages"),
+            table!(derived "market_conversations"),
+            table!(derived "market_blocks"),
+            table!(derived "market_stranger_fees"),
+        ]
+    }
+
+    fn ops(&self) -> &'static [Handler] {
+        const {
+            &[
+                Handler::of::<message::Message>(),
+                Handler::of::<block::Block>(),
+                Handler::of::<stranger_fee::Fee>(),
+            ]
+        }
+    }
+
+    fn serve(&self, wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+        let route = http::list("/v1/chat/{a}/{b}", history::page);
+        wiring.routes([route.summary("The encrypted messages between two accounts")]);
+        let route = http::stream("/v1/chat/{a}/{b}/stream", stream::subscribe)
+            .summary("A conversation, as it goes on");
+        wiring.view(stream::ChatStreams::new(wiring.market.clone()), [route]);
+        Ok(())
+    }
+}

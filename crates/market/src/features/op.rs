@@ -1,136 +1,161 @@
-//! What each Morphit op means, with no I/O.
+//! What a feature implements for each of its ops.
 //!
-//! Each op has a file with up to two functions. `read` checks the payload on its own. `decide`
-//! takes the facts that the tables hold, and gives the change to make. Both stop at the first check
-//! that fails, whose [`Reason`] is the op's verdict, so the order of the checks is part of the
-//! protocol. Times are Unix milliseconds of the op's block.
+//! An op is handled in two steps. [`Op::read`] checks the payload alone. [`Op::apply`] gathers facts
+//! from the tables, passes them to a pure `decide` function, and writes the change. The first check
+//! that fails is the op's verdict, so the order of the checks is part of the protocol.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
-use super::chat::{block, message as chat, stranger_fee};
-use super::moderation as operator_block;
-use super::operators::register as operator_register;
-use super::orders::{
-    attest as fee_attest, close as order_cancel, complete as order_complete, listing,
-    place as order, replace as order_replace,
-};
-use super::profiles::update as profile;
-use super::releases::release;
-use super::reviews::{response as feedback_response, review as feedback};
+use futures_util::future::BoxFuture;
+use gangway_core::Timestamp;
+use gangway_core::db::DbError;
+use gangway_graphene::Name;
+use gangway_graphene::operations::CustomJson;
+
+use super::Batch;
+use crate::log::entry::{Entry, EntryLocation, LoggedOp};
 use crate::log::envelope;
-use crate::protocol::payload::Object;
+use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::settings::Rules;
 
-/// Raise it with any change to a verdict or a table's content. The next start then rebuilds.
-pub(crate) const HANDLERS_VERSION: u32 = 1;
-
-pub(crate) const MINUTE: i64 = 60_000;
-pub(crate) const DAY: i64 = 24 * 60 * MINUTE;
-
-/// Why an op is rejected: a field's name and its fault, or a code that stands alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reason {
-    pub field: Option<&'static str>,
-    pub code: &'static str,
-}
-
-pub(crate) type Checked<T> = Result<T, Reason>;
-
-impl Reason {
-    pub(crate) const fn of(code: &'static str) -> Self {
-        Self { field: None, code }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.field {
-            Some(field) => write!(f, "{field}_{}", self.code),
-            None => f.write_str(self.code),
-        }
-    }
-}
-
-pub(crate) fn require(holds: bool, code: &'static str) -> Checked<()> {
-    if holds { Ok(()) } else { Err(Reason::of(code)) }
-}
-
 /// A payload that has passed every check that needs no state.
-#[derive(Debug)]
-pub(crate) enum Op {
-    Order(order::Order),
-    Replace(listing::Listing),
-    Cancel(order_cancel::Cancel),
-    Complete(order_complete::Complete),
-    Profile(profile::Update),
-    Feedback(feedback::Review),
-    Response(feedback_response::Response),
-    Chat(chat::Message),
-    Block(block::Block),
-    StrangerFee(stranger_fee::Fee),
-    Release(release::Release),
-    Register(operator_register::Registration),
-    OperatorBlock(operator_block::OperatorBlock),
-    Attest(fee_attest::Attestation),
+pub(crate) trait Op: Sized + Send + Sync + 'static {
+    /// The id of its `custom_json`.
+    const ID: &'static str;
+    /// Whether a transfer pays for it. It may then be signed with the active authority, since one
+    /// transaction cannot mix posting and active authority.
+    const IS_PAID: bool = false;
+    /// Whether it runs before the other ops of its block, which may depend on it.
+    const GOES_FIRST: bool = false;
+    /// Whether only this instance's operator may send it.
+    const IS_OPERATOR_ONLY: bool = false;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self>;
+
+    fn apply(
+        &self,
+        batch: &mut Batch<'_>,
+        context: OpContext<'_>,
+    ) -> impl Future<Output = Outcome> + Send;
+
+    /// The permlink of the order that it places. Such ops are loaded and written in bulk.
+    fn new_order_permlink(&self) -> Option<&str> {
+        None
+    }
 }
 
-/// Who sent an op, and when.
+/// Who sent an op, and the time of its block.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sent<'a> {
     pub signer: &'a str,
     pub time: i64,
 }
 
-/// The reader of one op id.
+/// Who sent an op, when, and where it is on the chain.
 #[derive(Clone, Copy)]
+pub(crate) struct OpContext<'a> {
+    pub signer: &'a str,
+    pub time: i64,
+    pub location: EntryLocation,
+    pub logged: &'a LoggedOp,
+    /// The entries of its transaction.
+    pub siblings: &'a [Entry],
+}
+
+pub(crate) type Outcome = Result<(), OpError>;
+
+/// Why an op was not applied.
+pub(crate) enum OpError {
+    Rejected(Reason),
+    /// The op gets no verdict, and the whole batch is tried again.
+    Database(DbError),
+}
+
+impl From<Reason> for OpError {
+    fn from(reason: Reason) -> Self {
+        Self::Rejected(reason)
+    }
+}
+
+impl From<DbError> for OpError {
+    fn from(error: DbError) -> Self {
+        Self::Database(error)
+    }
+}
+
+/// Checks the envelope of a payload, and reads it as a `T`.
+pub(crate) fn read<T: Op>(payload: &[u8], sent: Sent<'_>, rules: &Rules) -> Checked<T> {
+    let document = envelope::payload(payload)?;
+    require(!T::IS_OPERATOR_ONLY || sent.signer == rules.operator_account, "not_operator")?;
+    T::read(Object::new(document.root()).ok_or(Reason::of("payload_not_object"))?, sent)
+}
+
+/// Reads an op of a block that is not final, and returns it with its signer. Returns `None` unless
+/// it is a well-formed `T`.
+pub(super) fn read_early<T: Op>(
+    op: &CustomJson,
+    time: Timestamp,
+    rules: &Rules,
+) -> Option<(String, T)> {
+    op.id.as_str().filter(|id| *id == T::ID)?;
+    let names = |names: &BTreeSet<Name>| names.iter().map(Name::to_string).collect::<Vec<_>>();
+    let (active, posting) = (names(&op.required_auths), names(&op.required_posting_auths));
+    let signer = envelope::signer(T::IS_PAID, &active, &posting).ok()?;
+    let sent = Sent { signer, time: time.as_millisecond() };
+    Some((signer.to_owned(), read(op.json.as_bytes(), sent, rules).ok()?))
+}
+
+/// An [`Op`] type, as an item of a feature's list.
 pub(crate) struct Handler {
     pub id: &'static str,
-    pub read: fn(Object<'_>, Sent<'_>) -> Checked<Op>,
+    pub is_paid: bool,
+    pub goes_first: bool,
+    pub read: ReadAny,
 }
 
-macro_rules! handlers {
-    ($($id:expr => $module:ident as $case:ident),+ $(,)?) => {
-        &[$(Handler { id: $id, read: |json, sent| $module::read(json, sent).map(Op::$case) }),+]
-    };
-}
-
-pub(crate) const ORDER: &str = "morphit_order_v1";
-pub(crate) const BLOCK: &str = "morphit_block_v1";
-pub(crate) const STRANGER_FEE: &str = "morphit_stranger_fee_v1";
-pub(crate) const OPERATOR_BLOCK: &str = "morphit_operator_block_v1";
-
-pub(crate) const HANDLERS: &[Handler] = handlers![
-    ORDER => order as Order,
-    "morphit_order_replace_v1" => order_replace as Replace,
-    "morphit_order_cancel_v1" => order_cancel as Cancel,
-    "morphit_order_complete_v1" => order_complete as Complete,
-    "morphit_profile_v1" => profile as Profile,
-    "morphit_feedback_v1" => feedback as Feedback,
-    "morphit_feedback_response_v1" => feedback_response as Response,
-    "morphit_chat_v1" => chat as Chat,
-    BLOCK => block as Block,
-    STRANGER_FEE => stranger_fee as StrangerFee,
-    "morphit_release_v1" => release as Release,
-    "morphit_operator_register_v1" => operator_register as Register,
-    OPERATOR_BLOCK => operator_block as OperatorBlock,
-    "morphit_fee_attest_v1" => fee_attest as Attest,
-];
+type ReadAny = fn(&[u8], Sent<'_>, &Rules) -> Checked<Box<dyn AnyOp>>;
 
 impl Handler {
-    pub(crate) fn of(id: &str) -> Option<Self> {
-        HANDLERS.iter().find(|handler| handler.id == id).copied()
+    pub(super) const fn of<T: Op>() -> Self {
+        Self {
+            id: T::ID,
+            is_paid: T::IS_PAID,
+            goes_first: T::GOES_FIRST,
+            read: |payload, sent, rules| Ok(Box::new(read::<T>(payload, sent, rules)?)),
+        }
+    }
+}
+
+/// An op that has been read, and waits for its turn in the batch.
+pub(crate) struct PendingOp<'a> {
+    /// The index of its entry in the batch.
+    pub index: usize,
+    pub goes_first: bool,
+    pub context: OpContext<'a>,
+    pub op: Box<dyn AnyOp>,
+}
+
+/// [`Op`] as a trait object, so that ops of all types fit in one list.
+pub(crate) trait AnyOp: Send + Sync {
+    fn apply<'a>(
+        &'a self,
+        batch: &'a mut Batch<'_>,
+        context: OpContext<'a>,
+    ) -> BoxFuture<'a, Outcome>;
+
+    fn new_order_permlink(&self) -> Option<&str>;
+}
+
+impl<T: Op> AnyOp for T {
+    fn apply<'a>(
+        &'a self,
+        batch: &'a mut Batch<'_>,
+        context: OpContext<'a>,
+    ) -> BoxFuture<'a, Outcome> {
+        Box::pin(Op::apply(self, batch, context))
     }
 
-    /// Whether it runs before the other ops of its block, which may depend on it.
-    pub(crate) fn goes_first(self) -> bool {
-        [ORDER, BLOCK, STRANGER_FEE].contains(&self.id)
-    }
-
-    pub(crate) fn read(self, payload: &[u8], sent: Sent<'_>, rules: &Rules) -> Checked<Op> {
-        let document = envelope::payload(payload)?;
-        let is_allowed = self.id != OPERATOR_BLOCK || sent.signer == rules.operator_account;
-        require(is_allowed, "not_operator")?;
-        let object = Object::new(document.root()).ok_or(Reason::of("payload_not_object"))?;
-        (self.read)(object, sent)
+    fn new_order_permlink(&self) -> Option<&str> {
+        Op::new_order_permlink(self)
     }
 }

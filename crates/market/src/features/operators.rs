@@ -1,7 +1,67 @@
-//! The operators feature.
+//! Operators, the directory of their instances, and the probes that check those instances.
 
-pub(crate) mod directory;
-pub(crate) mod probes;
+mod directory;
+mod probes;
 pub(crate) mod register;
-pub(crate) mod stream;
-pub(crate) mod tables;
+
+use gangway_core::db::{DbError, WriteTx};
+use gangway_core::worker::Job;
+use gangway_core::{async_trait, sql, urls};
+use gangway_web::Fatal;
+
+use self::probes::Prober;
+use super::Feature;
+use super::op::Handler;
+use super::wiring::Wiring;
+use crate::log::table::{Table, table};
+use crate::protocol::http;
+use crate::protocol::payload::Reason;
+
+/// Every directory starts with the first instance, as of 2026-04-18.
+const SEED_INSTANCE: (&str, &str, i64) = ("https://morphit.io", "morphit", 1_776_470_400_000);
+
+pub(super) struct Operators;
+
+#[async_trait]
+impl Feature for Operators {
+    fn tables(&self) -> &'static [Table] {
+        &[
+            table!(derived "market_operators"),
+            table!(derived "market_instances"),
+            table!(local "market_probes"),
+        ]
+    }
+
+    fn ops(&self) -> &'static [Handler] {
+        const { &[Handler::of::<register::Registration>()] }
+    }
+
+    fn serve(&self, wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+        let market = wiring.market.clone();
+        let routes = [
+            http::get("/v1/instances", directory::list)
+                .query::<directory::Wanted>()
+                .summary("The instances that the chain lists"),
+            http::stream("/v1/instances/stream", directory::subscribe)
+                .summary("The directory, and then its changes"),
+        ];
+        wiring.view(directory::Directory::new(market.clone()), routes);
+        if market.settings.probes_instances {
+            let prober = Prober::new(market, urls::is_public_address).map_err(Fatal::startup)?;
+            wiring.job(Job::leased(Prober::LEASE, wiring.context.lease(Prober::LEASE), prober));
+        }
+        Ok(())
+    }
+
+    async fn seed(&self, tx: &mut WriteTx) -> Result<(), DbError> {
+        let (origin, operator, since) = SEED_INSTANCE;
+        let insert = sql!(
+            "INSERT INTO market_instances (origin, operator_account, registered_at)
+                  VALUES ($1, $2, $3)",
+            origin,
+            operator,
+            since
+        );
+        tx.execute(insert).await.map(drop)
+    }
+}

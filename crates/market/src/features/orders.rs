@@ -1,17 +1,57 @@
-//! The orders feature.
+//! Offers to buy and sell: their ops, the order book in memory, and its stream.
 
-pub(crate) mod attest;
+mod attest;
 pub(crate) mod book;
-pub(crate) mod close;
-pub(crate) mod complete;
-pub(crate) mod expiry;
-pub(crate) mod filters;
+mod close;
+mod expiry;
 pub(crate) mod history;
-pub(crate) mod listing;
+mod listing;
 pub(crate) mod new_orders;
 pub(crate) mod place;
 pub(crate) mod replace;
-pub(crate) mod routes;
-pub(crate) mod shapes;
-pub(crate) mod stream;
-pub(crate) mod tables;
+pub(crate) mod search;
+mod stream;
+
+use gangway_web::Fatal;
+
+use super::Feature;
+use super::op::Handler;
+use super::wiring::Wiring;
+use crate::log::table::{Table, table};
+use crate::protocol::http;
+
+pub(super) struct Orders;
+
+impl Feature for Orders {
+    fn tables(&self) -> &'static [Table] {
+        &[table!(derived "market_orders"), table!(derived "market_attestations")]
+    }
+
+    fn ops(&self) -> &'static [Handler] {
+        const {
+            &[
+                Handler::of::<place::Order>(),
+                Handler::of::<replace::Replace>(),
+                Handler::of::<close::Cancel>(),
+                Handler::of::<close::Complete>(),
+                Handler::of::<attest::Attestation>(),
+            ]
+        }
+    }
+
+    fn serve(&self, wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+        wiring.routes([
+            http::list("/v1/orderbook", search::page)
+                .query::<search::Filters>()
+                .query::<search::Sorting>()
+                .summary("The orders that are live and paid for"),
+            http::list("/v1/orders/{account}", history::page).summary("Every order of an account"),
+        ]);
+        let route = http::stream("/v1/orderbook/stream", stream::subscribe)
+            .query::<search::Filters>()
+            .query::<stream::Focus>()
+            .summary("The order book, and then its changes");
+        wiring.view(stream::BookUpdater::new(wiring.market.clone()), [route]);
+        Ok(())
+    }
+}

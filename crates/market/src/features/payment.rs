@@ -1,8 +1,10 @@
 //! The fee that travels in an op's transaction.
 
-use crate::log::entry::Transfer;
-use crate::settings::{Rules, TREASURY};
+use super::op::OpContext;
+use crate::log::entry::{Event, Transfer};
+use crate::settings::Rules;
 
+const TREASURY: &str = "morphit-fees";
 /// Clients send a tenth; the rest of the margin is for their rounding.
 const TREASURY_SHARE: f64 = 0.098;
 
@@ -16,16 +18,14 @@ pub(crate) struct Payment {
 }
 
 impl Payment {
-    /// What `payer` sent to this instance and the treasury with `memo`, if anything.
-    pub(crate) fn among<'a>(
-        transfers: impl IntoIterator<Item = &'a Transfer>,
-        payer: &str,
-        memo: &str,
-        rules: &Rules,
-    ) -> Option<Self> {
+    /// What the op's signer sent to this instance and the treasury with `memo`, if anything.
+    pub(crate) fn of(context: OpContext<'_>, memo: &str, rules: &Rules) -> Option<Self> {
         let mut payment = None::<Self>;
-        for Transfer { from, to, units, memo: sent_with } in transfers {
-            if from == payer && sent_with == memo && (to == TREASURY || *to == rules.fee_recipient)
+        for entry in context.siblings {
+            if let Event::Transfer(Transfer { from, to, units, memo: sent_with }) = &entry.event
+                && from == context.signer
+                && sent_with == memo
+                && (to == TREASURY || *to == rules.fee_recipient)
             {
                 let (sum, blurt) = (payment.get_or_insert_default(), *units as f64 / 1_000.0);
                 sum.units = sum.units.saturating_add(*units);

@@ -9,8 +9,9 @@ use serde::de::DeserializeOwned;
 
 use crate::features::orders::book::BookCursor;
 use crate::features::orders::history::HistoryCursor;
-use crate::protocol::query::{Filters, Paging, Params, Sorting};
-use crate::protocol::rows::{Page, TimeCursor};
+use crate::features::orders::search::{Filters, Sorting};
+use crate::protocol::paging::{Page, Paging, TimeCursor};
+use crate::protocol::query::Params;
 
 /// Takes the bytes as a query string, and as the JSON inside a cursor.
 pub fn cursors(bytes: &[u8]) {

@@ -6,12 +6,18 @@ use std::sync::LazyLock;
 use gangway_core::config::{Config, Env};
 use serde_json::Value;
 
-use crate::Settings;
-use crate::features::op::{Checked, Handler, Op, Sent};
-use crate::features::profiles::update::{Metadata, Profile};
-use crate::features::releases::release::Treasury;
+use crate::features;
+use crate::features::chat::message::Message;
+use crate::features::op::{self, Op, Sent};
+use crate::features::operators::register::Registration;
+use crate::features::orders::place::Order;
+use crate::features::orders::replace::Replace;
+use crate::features::profiles::update::{Metadata, Profile, Update};
+use crate::features::releases::release::Release;
+use crate::features::releases::treasury::Treasury;
 use crate::protocol::json::Document;
-use crate::settings::Rules;
+use crate::protocol::payload::Checked;
+use crate::settings::{Rules, Settings};
 
 /// 2026-11-01.
 const SENT: Sent<'_> = Sent { signer: "morphit", time: 1_793_491_200_000 };
@@ -24,9 +30,11 @@ pub fn payloads(bytes: &[u8]) {
     let mut parts = bytes.splitn(2, |&byte| byte == b' ');
     let (id, payload) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let respelt = str::from_utf8(payload).ok().and_then(respelt);
-    let Some(handler) = str::from_utf8(id).ok().and_then(Handler::of) else { return };
+    let Some(handler) = str::from_utf8(id).ok().and_then(features::handler_of) else { return };
 
-    let verdict = |payload| handler.read(payload, SENT, &RULES).and_then(can_be_kept);
+    let verdict = |payload| {
+        (handler.read)(payload, SENT, &RULES).and_then(|_| can_be_kept(handler.id, payload))
+    };
     let given = verdict(payload);
     // The size limit is on the text as it was sent, so near it the spelling does count.
     if let Some(respelt) = &respelt
@@ -67,23 +75,29 @@ fn are_alike(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn can_be_kept(op: Op) -> Checked<()> {
+fn read<T: Op>(payload: &[u8]) -> Checked<T> {
+    op::read(payload, SENT, &RULES)
+}
+
+fn can_be_kept(id: &str, payload: &[u8]) -> Checked<()> {
     let is_json = |text: &str| assert!(Document::parse(text).is_some(), "{text}");
-    match op {
-        Op::Order(order) => is_json(&order.listing.price_model),
-        Op::Replace(listing) => is_json(&listing.price_model),
-        Op::Chat(message) => is_json(&message.header),
-        Op::Profile(update) => {
+    match id {
+        Order::ID => is_json(&read::<Order>(payload)?.listing.price_model),
+        Replace::ID => is_json(&read::<Replace>(payload)?.0.price_model),
+        Message::ID => is_json(&read::<Message>(payload)?.header),
+        Update::ID => {
+            let update = read::<Update>(payload)?;
             let kept = update.decide(Profile::default(), [false; 2])?.metadata.to_json();
             assert_eq!(Metadata::from_json(&kept).unwrap().to_json(), kept);
         }
-        Op::Release(release) => {
+        Release::ID => {
+            let release = read::<Release>(payload)?;
             [release.hash_manifest, release.endpoints].iter().for_each(|it| is_json(it));
             release.distribution.iter().for_each(|it| is_json(it));
             assert!(release.treasury.is_none_or(|kept| Treasury::from_json(&kept).is_some()));
         }
-        Op::Register(registration) => {
-            if let Some(origin) = registration.origin {
+        Registration::ID => {
+            if let Some(origin) = read::<Registration>(payload)?.origin {
                 assert_eq!(
                     url::Url::parse(&origin).unwrap().origin().ascii_serialization(),
                     origin
@@ -129,7 +143,7 @@ mod tests {
     fn the_forms_reach_the_end_of_their_handlers() {
         for (id, payload) in FORMS.map(|form| form.split_once(' ').unwrap()) {
             let payload = payload.replace('?', "{}");
-            Handler::of(id).unwrap().read(payload.as_bytes(), SENT, &RULES).unwrap();
+            (features::handler_of(id).unwrap().read)(payload.as_bytes(), SENT, &RULES).unwrap();
         }
     }
 

@@ -5,13 +5,13 @@
 
 use anyhow::{Result, ensure};
 use gangway_core::db::{Database, DbError, FromRow, Row, Value};
-use gangway_core::sql;
 use serde::Serialize;
 use sha2::Sha256;
 use sha2::digest::Digest as _;
 
-use crate::Settings;
+use crate::features;
 use crate::log::cursor::Cursor;
+use crate::settings::Settings;
 
 /// Two instances with the same settings agree if their digests are equal.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -49,36 +49,16 @@ impl Digest {
         let cursor = Cursor::load(&mut tx).await?;
         ensure!(cursor.position.is_some(), "this database has no block indexed yet");
         ensure!(
-            cursor.is_derived_with(settings),
+            cursor.derived_with == features::derivation(settings),
             "the tables were derived with other settings or by another release; \
              pass the service's --env-file, or run `market rebuild`"
         );
         let mut hash = Sha256::new();
-        for table in [
-            sql!("SELECT last_review_id, last_message_id FROM market_cursor"),
-            sql!(
-                "SELECT block, trx_in_block, op_in_trx, status, reason FROM market_log
-                 WHERE status IS NOT NULL"
-            ),
-            sql!("SELECT * FROM market_accounts"),
-            sql!("SELECT * FROM market_orders"),
-            sql!("SELECT * FROM market_attestations"),
-            sql!("SELECT * FROM market_profiles"),
-            sql!("SELECT * FROM market_reviews"),
-            sql!("SELECT * FROM market_responses"),
-            sql!("SELECT subject, other, kind FROM market_flags"),
-            sql!("SELECT * FROM market_messages"),
-            sql!("SELECT * FROM market_conversations"),
-            sql!("SELECT * FROM market_blocks"),
-            sql!("SELECT * FROM market_stranger_fees"),
-            sql!("SELECT * FROM market_operator_blocks"),
-            sql!("SELECT * FROM market_releases"),
-            sql!("SELECT * FROM market_operators"),
-            sql!("SELECT * FROM market_instances"),
-        ] {
+        for table in features::tables() {
+            let Some(select) = table.digest else { continue };
             // The engines collate text differently, so rows are ordered by their hashes.
             let mut rows = Vec::<RowHash>::new();
-            tx.for_each(table, |row| {
+            tx.for_each(select(), |row| {
                 rows.push(row);
                 anyhow::Ok(())
             })
@@ -87,7 +67,7 @@ impl Digest {
             hash.update((rows.len() as u64).to_be_bytes());
             rows.iter().for_each(|row| hash.update(row.0));
         }
-        let digest = hex::encode(hash.finalize());
+        let digest = const_hex::encode(hash.finalize());
         Ok(Self { digest, block: cursor.block(), settings: settings.hash() })
     }
 }

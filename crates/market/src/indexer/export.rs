@@ -17,10 +17,11 @@ use gangway_graphene::{BlockId, ChainId, ChainTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::apply as tables;
+use super::apply;
 use crate::log::cursor::{Cursor, check_origin};
 use crate::log::entry::{Entry, EntryLocation, Event, Mark};
-use crate::{Settings, log};
+use crate::settings::Settings;
+use crate::{features, log};
 
 const FORMAT: u32 = 1;
 /// Several times the largest block.
@@ -86,7 +87,7 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
         Ok(())
     })
     .await?;
-    Line::Sha256(hex::encode(hash.finalize())).write(&mut out)?;
+    Line::Sha256(const_hex::encode(hash.finalize())).write(&mut out)?;
     let file = out.finish()?;
     file.as_file().sync_all()?;
     file.persist(path)?;
@@ -108,7 +109,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
     let (ours, block) = (cursor.block(), header.last.number());
     ensure!(ours <= block, "it ends at block {block}, and this database has reached {ours}");
     tx.execute(sql!("DELETE FROM market_log")).await?;
-    tables::reset(&mut tx).await?;
+    apply::reset(&mut tx).await?;
 
     let (mut next, mut entries) = (lines.next_entry()?, 0);
     while next.is_some() {
@@ -123,12 +124,12 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
             ensure!(is_in_order && is_covered, "it is damaged: an entry is out of place");
             batch.push(entry);
         }
-        let verdicts = tables::apply(&mut tx, &batch, &settings.rules).await?;
+        let verdicts = apply::batch(&mut tx, &batch, &settings.rules).await?;
         log::append(&mut tx, &batch, &verdicts).await?;
         entries += batch.len();
     }
     cursor.position = Some(header.last);
-    cursor.rederive(settings);
+    cursor.rederive(settings, features::derivation(settings));
     cursor.save(&mut tx).await?;
     tx.commit().await?;
     Ok(Transferred { entries, block })
@@ -195,7 +196,7 @@ impl Lines {
                 }
                 Ok(Some(Entry { location, time, event }))
             }
-            Line::Sha256(sum) if sum == hex::encode(self.hash.clone().finalize()) => {
+            Line::Sha256(sum) if sum == const_hex::encode(self.hash.clone().finalize()) => {
                 let is_at_end = self.input.fill_buf().is_ok_and(<[u8]>::is_empty);
                 ensure!(is_at_end, "it is damaged at its end");
                 Ok(None)

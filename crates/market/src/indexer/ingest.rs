@@ -22,11 +22,13 @@ use gangway_web::Context;
 
 use self::meter::CatchUpMeter;
 use self::reader::{BlockReader, FetchedBlocks};
-use super::apply as tables;
+use super::apply;
 use super::rebuild::rebuild;
 use crate::log::cursor::Cursor;
 use crate::log::entry::Entry;
-use crate::{Feed, Settings, log};
+use crate::log::feed::Feed;
+use crate::settings::Settings;
+use crate::{features, log};
 
 /// How often nodes name their chain again, and get another chance at large batches.
 const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
@@ -126,7 +128,7 @@ impl Writer {
     /// The stored cursor, once the tables are those that this release and these settings derive.
     async fn current_cursor(&self, fence: Option<&Fence>) -> Result<Cursor> {
         let cursor = Cursor::load(&mut self.db.read().await?).await?;
-        if cursor.is_derived_with(&self.settings) {
+        if cursor.derived_with == features::derivation(&self.settings) {
             return Ok(cursor);
         }
         let mut tx = self.db.write_as(fence).await?;
@@ -165,7 +167,7 @@ impl Writer {
     }
 
     async fn record(&self, tx: &mut WriteTx, entries: &[Entry]) -> Result<()> {
-        let verdicts = tables::apply(tx, entries, &self.settings.rules).await?;
+        let verdicts = apply::batch(tx, entries, &self.settings.rules).await?;
         Ok(log::append(tx, entries, &verdicts).await?)
     }
 }

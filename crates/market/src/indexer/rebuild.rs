@@ -7,10 +7,11 @@ use anyhow::Result;
 use gangway_core::db::{Database, DbError, WriteTx};
 use tokio::task::JoinHandle;
 
-use super::apply as tables;
-use crate::Settings;
+use super::apply;
+use crate::features;
 use crate::log::cursor::Cursor;
 use crate::log::{self, LogRow};
+use crate::settings::Settings;
 
 pub(crate) struct Rebuilt {
     pub cursor: Cursor,
@@ -28,7 +29,7 @@ pub(crate) async fn rebuild(
     let mut cursor = Cursor::load(tx).await?;
     cursor.check_origin(settings)?;
     let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
-    tables::reset(tx).await?;
+    apply::reset(tx).await?;
     loop {
         let apart = |LogRow { entry, status, reason }| (entry, (status, reason));
         let page = ahead.await??;
@@ -36,7 +37,7 @@ pub(crate) async fn rebuild(
         let Some(last) = entries.last() else { break };
         ahead = read_ahead(db, last.location.block);
 
-        let verdicts = tables::apply(tx, &entries, &settings.rules).await?;
+        let verdicts = apply::batch(tx, &entries, &settings.rules).await?;
         let differing: Vec<_> = (0..entries.len())
             .filter(|&at| log::status_and_reason(verdicts[at]) != before[at])
             .map(|at| (entries[at].location, verdicts[at]))
@@ -45,7 +46,7 @@ pub(crate) async fn rebuild(
         ops += verdicts.iter().flatten().count();
         changed += differing.len();
     }
-    cursor.rederive(settings);
+    cursor.rederive(settings, features::derivation(settings));
     cursor.save(tx).await?;
     Ok(Rebuilt { cursor, ops, changed })
 }

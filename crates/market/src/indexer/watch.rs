@@ -12,7 +12,8 @@ use gangway_core::worker::Worker;
 use gangway_graphene::BlockId;
 
 use crate::log::cursor::Cursor;
-use crate::{Feed, Settings, Status};
+use crate::log::feed::{Feed, Status};
+use crate::settings::Settings;
 
 /// Tells this process's readers what another process wrote: a command, or the lease's holder.
 pub(crate) struct CursorWatch {

@@ -2,13 +2,11 @@
 
 use anyhow::{Result, ensure};
 use gangway_chain::Position;
-use gangway_core::db::{DbError, FromRow, ReadTx, Row, WriteTx};
+use gangway_core::db::{Database, DbError, FromRow, ReadTx, Row, WriteTx};
 use gangway_core::{Timestamp, sql};
 use gangway_graphene::{ChainId, ChainTime};
 
-use crate::Settings;
-use crate::features::op::HANDLERS_VERSION;
-use crate::settings::START_BLOCK;
+use crate::settings::{MARKET_START_BLOCK, Settings};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Cursor {
@@ -17,7 +15,8 @@ pub(crate) struct Cursor {
     pub is_caught_up: bool,
     pub generation: u64,
     origin: Option<(ChainId, u32)>,
-    derived_with: String,
+    /// Identifies the handlers and the settings that the tables were derived with.
+    pub derived_with: String,
 }
 
 impl FromRow for Cursor {
@@ -41,6 +40,12 @@ impl Cursor {
         tx.one(sql!("SELECT * FROM market_cursor")).await
     }
 
+    /// Loads it, and [checks its origin](Self::check_origin).
+    pub(crate) async fn load_checked(db: &Database, settings: &Settings) -> Result<Self> {
+        let cursor = Self::load(&mut db.read().await?).await?;
+        cursor.check_origin(settings).map(|()| cursor)
+    }
+
     pub(crate) async fn save(&self, tx: &mut WriteTx) -> Result<(), DbError> {
         let update = sql!(
             "UPDATE market_cursor SET block = $1, block_id = $2, block_time = $3, chain_id = $4,
@@ -62,15 +67,10 @@ impl Cursor {
         self.position.map_or(0, |position| position.number())
     }
 
-    /// Whether this release's handlers, with these settings, made the tables.
-    pub(crate) fn is_derived_with(&self, settings: &Settings) -> bool {
-        self.derived_with == derivation(settings)
-    }
-
     /// Notes that the tables were derived anew.
-    pub(crate) fn rederive(&mut self, settings: &Settings) {
+    pub(crate) fn rederive(&mut self, settings: &Settings, derived_with: String) {
         self.origin = Some((settings.pool.chain_id(), settings.start_block));
-        self.derived_with = derivation(settings);
+        self.derived_with = derived_with;
         self.generation += 1;
     }
 
@@ -91,10 +91,23 @@ pub(crate) fn check_origin(
 ) -> Result<()> {
     let (our_chain, our_first) = (settings.pool.chain_id(), settings.start_block);
     ensure!(chain == our_chain, "BLURT_CHAIN_ID is {our_chain}, but {log} is of the chain {chain}");
-    ensure!(first == our_first, "{START_BLOCK} is {our_first}, but {log} starts at block {first}");
+    ensure!(
+        first == our_first,
+        "{MARKET_START_BLOCK} is {our_first}, but {log} starts at block {first}"
+    );
     Ok(())
 }
 
-fn derivation(settings: &Settings) -> String {
-    format!("{HANDLERS_VERSION}:{}", settings.hash())
+/// The part of the cursor that tells a reader whether the tables have changed.
+#[derive(FromRow, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct TablesVersion {
+    pub block: u32,
+    pub generation: u64,
+    pub caught_up: bool,
+}
+
+impl TablesVersion {
+    pub(crate) async fn load(tx: &mut ReadTx) -> Result<Self, DbError> {
+        tx.one(sql!("SELECT block, generation, caught_up FROM market_cursor")).await
+    }
 }

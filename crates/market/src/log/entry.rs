@@ -1,12 +1,10 @@
 //! What the log holds: the few operations of the chain that a verdict can depend on.
 
 use gangway_chain::{Action, Block, BlockTransaction};
+use gangway_core::db::FromRow;
 use gangway_graphene::operations::CustomJson;
 use gangway_graphene::{ChainId, ChainTime, PublicKey, Symbol, Text};
 use serde::{Deserialize, Serialize};
-
-use super::envelope;
-use crate::features::op::Checked;
 
 /// An hour of blocks.
 const SWEEP_INTERVAL: u32 = 1_200;
@@ -18,10 +16,12 @@ pub(crate) struct Entry {
     pub event: Event,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, FromRow)]
 pub(crate) struct EntryLocation {
     pub block: u32,
+    #[row(column = "trx_in_block")]
     pub trx: u32,
+    #[row(column = "op_in_trx")]
     pub op: u32,
 }
 
@@ -56,8 +56,11 @@ pub(crate) struct LoggedOp {
 }
 
 /// How the keys that signed an op compared with its account's authority, when it was read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Mark {
     Verified,
     /// They did not meet it, or could not be told, for a reason that an honest op can have.
@@ -65,19 +68,7 @@ pub(crate) enum Mark {
     Mismatch,
 }
 
-impl Mark {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Verified => "verified",
-            Self::Attested => "attested",
-            Self::Mismatch => "mismatch",
-        }
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        [Self::Verified, Self::Attested, Self::Mismatch].into_iter().find(|it| it.as_str() == name)
-    }
-}
+gangway_core::stored_as_text!(Mark);
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Transfer {
@@ -86,12 +77,6 @@ pub(crate) struct Transfer {
     /// Thousandths of BLURT.
     pub units: i64,
     pub memo: String,
-}
-
-impl LoggedOp {
-    pub(crate) fn signer(&self) -> Checked<&str> {
-        envelope::signer(&self.id, &self.active, &self.posting)
-    }
 }
 
 impl Entry {

@@ -1,22 +1,19 @@
 //! What every op must pass before its payload's fields are looked at.
 
-use crate::features::op::{Checked, ORDER, Reason, STRANGER_FEE};
 use crate::protocol::json::Document;
+use crate::protocol::payload::{Checked, Reason};
 use crate::protocol::text::utf16_len;
 
 const MAX_PAYLOAD_UNITS: usize = 16_384;
 
-/// These travel with a transfer, and a transaction cannot mix posting and active authority.
-const PAID: [&str; 3] = [ORDER, STRANGER_FEE, "morphit_feature_bid_v1"];
-
 /// The account that an op with these authorities speaks for.
 pub(crate) fn signer<'a>(
-    id: &str,
+    may_use_active: bool,
     active: &'a [String],
     posting: &'a [String],
 ) -> Checked<&'a str> {
     match (active, posting) {
-        ([signer], []) if PAID.contains(&id) => Ok(signer),
+        ([signer], []) if may_use_active => Ok(signer),
         ([_, ..], _) => Err(Reason::of("active_auth_not_allowed")),
         ([], []) => Err(Reason::of("no_posting_auth")),
         ([], [signer]) => Ok(signer),

@@ -28,7 +28,7 @@ pub struct Status {
     pub head_block: Option<u32>,
     /// Whether no quorum answered when the head was last asked for.
     pub is_cut_off: bool,
-    pub(crate) indexed_id: Option<BlockId>,
+    pub indexed_id: Option<BlockId>,
 }
 
 /// Its clones share one state.
@@ -38,7 +38,7 @@ pub struct Feed {
     reversible: watch::Sender<Arc<[Block]>>,
     polls: Arc<AtomicU64>,
     /// For the mirror, when the tables or the reversible blocks have changed.
-    pub(crate) changed: Wake,
+    pub changed: Wake,
 }
 
 impl Feed {

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::alphabet::URL_SAFE;
 use base64::engine::general_purpose::NO_PAD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose};
+use gangway_core::Timestamp;
 use gangway_web::Error;
 use gangway_web::utoipa::{self, IntoParams, ToSchema};
 use serde::de::DeserializeOwned;
@@ -11,8 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Map;
 
 use super::query::{integer, optional};
-use super::rows::Page;
-use super::wire;
+use super::wire::{self, Time};
 
 const DEFAULT_LIMIT: u32 = 50;
 const MAX_LIMIT: u32 = 100;
@@ -43,14 +43,6 @@ impl Paging {
     }
 }
 
-impl<T, P: Serialize> Page<T, P> {
-    pub(crate) fn next_cursor(&self) -> Option<String> {
-        let mut json = Vec::new();
-        wire::write(&mut json, self.next.as_ref()?);
-        Some(CURSORS.encode(json))
-    }
-}
-
 /// A page as a reply has it.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Paged<T> {
@@ -61,5 +53,43 @@ pub(crate) struct Paged<T> {
 impl<T, P: Serialize> From<Page<T, P>> for Paged<T> {
     fn from(page: Page<T, P>) -> Self {
         Self { next_cursor: page.next_cursor(), items: page.items }
+    }
+}
+
+/// One page of a list, and the place that the next one starts after.
+#[derive(Debug)]
+pub(crate) struct Page<T, P> {
+    pub items: Vec<T>,
+    pub next: Option<P>,
+}
+
+impl<T, P: Serialize> Page<T, P> {
+    pub(crate) fn next_cursor(&self) -> Option<String> {
+        let mut json = Vec::new();
+        wire::write(&mut json, self.next.as_ref()?);
+        Some(CURSORS.encode(json))
+    }
+
+    /// `items` holds more than `limit` unless this is the last page.
+    pub(crate) fn cut(mut items: Vec<T>, limit: usize, position: impl FnOnce(&T) -> P) -> Self {
+        let is_last = items.len() <= limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| !is_last).map(position), items }
+    }
+}
+
+/// A place among reviews or messages, which run from new to old, and within one time by id.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct TimeCursor {
+    #[serde(rename = "c")]
+    pub created_at: Time,
+    #[serde(rename = "i")]
+    pub id: i64,
+}
+
+/// The place before the first item.
+impl Default for TimeCursor {
+    fn default() -> Self {
+        Self { created_at: Time(Timestamp::MAX), id: 0 }
     }
 }

@@ -1,9 +1,39 @@
 //! Reads a payload's fields. A fault's code is the field's name followed by what is wrong with it.
 
+use std::fmt;
+
 use super::json::Json;
 use super::text::{is_account, is_forbidden, is_slug, nfc, utf16_len};
-use crate::features::op::{Checked, Reason};
 
+/// Why an op is rejected: a field's name and its fault, or a code that stands alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Reason {
+    field: Option<&'static str>,
+    code: &'static str,
+}
+
+pub(crate) type Checked<T> = Result<T, Reason>;
+
+impl Reason {
+    pub(crate) const fn of(code: &'static str) -> Self {
+        Self { field: None, code }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.field {
+            Some(field) => write!(f, "{field}_{}", self.code),
+            None => f.write_str(self.code),
+        }
+    }
+}
+
+pub(crate) fn require(holds: bool, code: &'static str) -> Checked<()> {
+    if holds { Ok(()) } else { Err(Reason::of(code)) }
+}
+
+/// A JSON object in a payload.
 #[derive(Clone, Copy)]
 pub(crate) struct Object<'a>(Json<'a>);
 

@@ -9,9 +9,7 @@ use gangway_web::axum::http::Uri;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) use super::paging::{Paged, Paging};
 use super::text::{is_account, trim};
-pub(crate) use crate::features::orders::filters::{Filters, Sorting};
 
 /// A query string, decoded.
 pub(crate) struct Params(Vec<(String, String)>);

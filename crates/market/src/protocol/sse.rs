@@ -6,10 +6,17 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use gangway_web::axum::body::{Body, Bytes};
+use gangway_web::axum::http::header::CONTENT_TYPE;
+use gangway_web::{IntoResponse, Response};
 use serde::Serialize;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
+use super::http::{EVENT_STREAM, cache_control};
+use super::wire;
+
+/// How many items a snapshot holds.
+pub(crate) const SNAPSHOT_ITEMS: usize = 50;
 /// How many events a reader may fall behind.
 pub(crate) const CAPACITY: usize = 500;
 const KEEPALIVE_EVERY: Duration = Duration::from_secs(25);
@@ -21,7 +28,7 @@ pub(crate) struct SseEvent(Bytes);
 
 impl SseEvent {
     pub(crate) fn new(event: &str, data: &impl Serialize) -> Self {
-        Self::written(event, |line| crate::protocol::wire::write(line, data))
+        Self::written(event, |line| wire::write(line, data))
     }
 
     /// `write` appends one line of JSON.
@@ -33,8 +40,8 @@ impl SseEvent {
     }
 
     /// A stream of this event alone.
-    pub(crate) fn into_body(self) -> Body {
-        self.0.into()
+    pub(crate) fn into_response(self) -> Response {
+        response(self.0.into())
     }
 }
 
@@ -73,7 +80,7 @@ pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, subscriber: impl Fn(&T)
 
 impl Subscription {
     /// A reply's body: `snapshot`, then every event since [`open`].
-    pub(crate) fn after(self, snapshot: SseEvent) -> Body {
+    pub(crate) fn after(self, snapshot: SseEvent) -> Response {
         let mut keepalive = interval_at(Instant::now() + KEEPALIVE_EVERY, KEEPALIVE_EVERY);
         keepalive.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let events =
@@ -87,8 +94,13 @@ impl Subscription {
                 };
                 Some((bytes, (frames, keepalive)))
             });
-        Body::from_stream(stream::iter([snapshot.0]).chain(events).map(Ok::<_, Infallible>))
+        let frames = stream::iter([snapshot.0]).chain(events);
+        response(Body::from_stream(frames.map(Ok::<_, Infallible>)))
     }
+}
+
+fn response(body: Body) -> Response {
+    (cache_control("no-store, no-transform"), [(CONTENT_TYPE, EVENT_STREAM)], body).into_response()
 }
 
 #[cfg(test)]
@@ -98,7 +110,8 @@ mod tests {
     #[tokio::test]
     async fn a_reader_may_fall_five_hundred_events_behind_and_no_more() {
         let (subscriber, events) = open();
-        let mut events = events.after(SseEvent::new("snapshot", &[0; 0])).into_data_stream();
+        let mut events =
+            events.after(SseEvent::new("snapshot", &[0; 0])).into_body().into_data_stream();
         assert_eq!(events.next().await.unwrap().unwrap(), "event: snapshot\ndata: []\n\n");
 
         let taken = (0..600).take_while(|number| subscriber.send(&SseEvent::new("tick", number)));

@@ -17,16 +17,16 @@ use gangway_web::{
 use self::offer::Offer;
 use self::person::Person;
 use crate::features::orders::book::{Filter, Sort};
-use crate::features::profiles::queries as profiles;
-use crate::features::reviews::reputation::Reputation;
-use crate::features::reviews::routes::{Feedback, Summary};
-use crate::features::reviews::{reputation, routes as feedback};
-use crate::features::state::{Lag, MarketState};
-use crate::protocol::query::{Filters, Paging, Params, Sorting};
-use crate::protocol::rows as queries;
+use crate::features::orders::search::{Filters, Sorting};
+use crate::features::profiles::lookup;
+use crate::features::reviews::received::{self, Feedback, Summary};
+use crate::features::reviews::reputation::{self, Reputation};
+use crate::features::{Lag, MarketState};
+use crate::protocol::TICKERS;
+use crate::protocol::paging::{self, Paging, TimeCursor};
+use crate::protocol::query::Params;
 use crate::protocol::text::is_account;
 use crate::protocol::wire::Time;
-use crate::settings::TICKERS;
 
 static SCRIPT: Asset = asset!("assets/market.js");
 static STYLESHEET: Asset = asset!("assets/market.css");
@@ -109,8 +109,8 @@ async fn book(State(market): State<Arc<MarketState>>, uri: Uri) -> Result<Respon
     let layout = Layout::of(&market);
     let (offers, next_cursor, fault) = match form.check() {
         Ok(filter) => {
-            let copy = market.copy.read();
-            let found = copy.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, layout.now);
+            let cache = market.book_cache.read();
+            let found = cache.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, layout.now);
             (Offer::all(&found.items, layout.now)?, found.next_cursor(), None)
         }
         Err(fault) => (Vec::new(), None, Some(fault.text().replace('_', " "))),
@@ -131,7 +131,7 @@ struct TraderPage {
     reputation: Reputation,
     summary: Summary,
     offers: Vec<Offer>,
-    reviews: queries::Page<Feedback, queries::TimeCursor>,
+    reviews: paging::Page<Feedback, TimeCursor>,
 }
 
 async fn trader(
@@ -147,18 +147,18 @@ async fn trader(
     }
     let after = Params::of(&uri).read::<Paging>()?.after()?.unwrap_or_default();
     let (layout, tx) = (Layout::of(&market), &mut market.read().await?);
-    let profile = profiles::published(tx, &account).await?;
+    let profile = lookup::published(tx, &account).await?;
     let (name, metadata) =
         profile.map(|it| (it.display_name, it.json_metadata)).unwrap_or_default();
     let offers = {
         let own = Filter { account: Some(account.clone()), ..Filter::default() };
-        let copy = market.copy.read();
-        Offer::all(&copy.book.page(&own, Sort::Recent, None, 100, layout.now).items, layout.now)?
+        let cache = market.book_cache.read();
+        Offer::all(&cache.book.page(&own, Sort::Recent, None, 100, layout.now).items, layout.now)?
     };
     let page = TraderPage {
         reputation: reputation::of(tx, &account).await?,
-        summary: feedback::summary(tx, &account).await?,
-        reviews: feedback::received(tx, &account, after, ITEMS_PER_PAGE).await?,
+        summary: received::summary(tx, &account).await?,
+        reviews: received::of_account(tx, &account, after, ITEMS_PER_PAGE).await?,
         person: Person::new(&account, name.as_deref(), metadata.as_ref()),
         offers,
         layout,

@@ -1,6 +1,9 @@
 //! Whether two accounts have really talked. A review or a named trade takes that much.
 
-use crate::features::op::MINUTE;
+use gangway_core::db::{DbError, ReadTx};
+use gangway_core::sql;
+
+use crate::protocol::MINUTE;
 
 /// The stored messages between two accounts.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,6 +16,20 @@ pub(crate) struct Conversation {
 }
 
 impl Conversation {
+    pub(crate) async fn load(tx: &mut ReadTx, one: &str, other: &str) -> Result<Self, DbError> {
+        let summary = sql!(
+            "SELECT COUNT(*) FILTER (WHERE messages >= 2), COALESCE(MAX(last_at) - MIN(first_at), 0),
+                 EXISTS (SELECT 1 FROM market_flags
+                         WHERE subject = $1 AND other = $2 AND kind = 'reciprocity')
+             FROM market_conversations
+             WHERE (sender = $1 AND recipient = $2) OR (sender = $2 AND recipient = $1)",
+            one,
+            other
+        );
+        let (talkers, span, has_reciprocity_flag) = tx.one(summary).await?;
+        Ok(Self { talkers, span, has_reciprocity_flag })
+    }
+
     pub(crate) fn is_proven(self) -> bool {
         self.talkers == 2 && self.span >= 15 * MINUTE && !self.has_reciprocity_flag
     }

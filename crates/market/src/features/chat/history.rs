@@ -1,30 +1,33 @@
 //! Chat. The text is encrypted for its two parties, and we only carry it.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use gangway_core::db::{DbError, ReadTx};
-use gangway_core::{Timestamp, sql};
+use gangway_core::db::{DbError, FromRow, ReadTx};
+use gangway_core::sql;
+use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, ToSchema};
+use gangway_web::{Error, Path, State, TypedJson};
 use serde::Serialize;
 
-use crate::protocol::rows::{Page, TimeCursor, record};
+use crate::features::MarketState;
+use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
+use crate::protocol::query::{self, Params, invalid};
 use crate::protocol::wire::{Raw, Time};
 
-record! {
-    #[derive(Clone, Debug, Serialize, ToSchema)]
-    #[schema(as = market::Message)]
-    pub(crate) struct Message {
-        id: i64,
-        sender: String,
-        recipient: String,
-        ciphertext: String,
-        header: Raw,
-        created_at: Time,
-        /// Only streams have it.
-        #[serde(rename = "source_trx_id", skip_serializing_if = "Option::is_none")]
-        trx_id: Option<String>,
-        order_permlink: Option<String>,
-    }
+#[derive(FromRow, Clone, Debug, Serialize, ToSchema)]
+#[schema(as = market::Message)]
+pub(crate) struct Message {
+    pub id: i64,
+    pub sender: String,
+    pub recipient: String,
+    pub ciphertext: String,
+    pub header: Raw,
+    pub created_at: Time,
+    /// Only streams have it.
+    #[serde(rename = "source_trx_id", skip_serializing_if = "Option::is_none")]
+    pub trx_id: Option<String>,
+    pub order_permlink: Option<String>,
 }
 
 /// Two different accounts, in no order.
@@ -32,6 +35,14 @@ record! {
 pub(crate) struct Pair([String; 2]);
 
 impl Pair {
+    /// Reads the two names in a route's path.
+    pub(super) fn parse((a, b): &(String, String)) -> Result<Self, Error> {
+        if query::account(a)? == query::account(b)? {
+            return Err(invalid("A conversation", "between two different accounts"));
+        }
+        Ok(Self::new(a, b))
+    }
+
     pub(crate) fn new(a: &str, b: &str) -> Self {
         Self([a.min(b).to_owned(), a.max(b).to_owned()])
     }
@@ -41,6 +52,21 @@ impl Message {
     pub(crate) fn pair(&self) -> Pair {
         Pair::new(&self.sender, &self.recipient)
     }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Messages(#[schema(inline)] Paged<Message>);
+
+pub(super) async fn page(
+    State(market): State<Arc<MarketState>>,
+    Path(names): Path<(String, String)>,
+    uri: Uri,
+) -> Result<TypedJson<Messages>, Error> {
+    let (pair, paging) = (Pair::parse(&names)?, Params::of(&uri).read::<Paging>()?);
+    let (after, limit) = (paging.after()?.unwrap_or_default(), paging.limit()?);
+    let mut page = between(&mut market.read().await?, &pair, after, limit).await?;
+    page.items.iter_mut().for_each(|message| message.trx_id = None);
+    Ok(TypedJson(Messages(page.into())))
 }
 
 pub(crate) async fn between(
@@ -75,44 +101,4 @@ pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, D
         block
     );
     tx.all(stored).await
-}
-
-/// How a message from a block that is not final yet may be shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Visibility {
-    Blocked,
-    /// Only to those who are listening now.
-    ListenersOnly,
-    /// In snapshots too.
-    InSnapshots,
-}
-
-pub(crate) async fn visibility(
-    tx: &mut ReadTx,
-    message: &Message,
-    now: Timestamp,
-) -> Result<Visibility, DbError> {
-    let facts = sql!(
-        "SELECT
-             EXISTS (SELECT 1 FROM market_blocks
-                     WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1),
-             EXISTS (SELECT 1 FROM market_conversations WHERE sender = $2 AND recipient = $1),
-             EXISTS (SELECT 1 FROM market_orders WHERE account IN ($1, $2) AND permlink = $3),
-             EXISTS (SELECT 1 FROM market_orders WHERE account = $2 AND permlink = $3
-                     AND status = 'live' AND (expires_at IS NULL OR expires_at > $4))",
-        message.sender,
-        message.recipient,
-        message.order_permlink,
-        now
-    );
-    let (is_blocked, was_written_to, order_exists, order_invites): (bool, bool, bool, bool) =
-        tx.one(facts).await?;
-    let cites_nothing_false = order_exists || message.order_permlink.is_none();
-    Ok(if is_blocked {
-        Visibility::Blocked
-    } else if cites_nothing_false && (was_written_to || order_invites) {
-        Visibility::InSnapshots
-    } else {
-        Visibility::ListenersOnly
-    })
 }

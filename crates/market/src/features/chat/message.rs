@@ -1,7 +1,12 @@
 //! `morphit_chat_v1`: an encrypted message, behind the gates that keep strangers from flooding.
 
-use crate::features::op::{Checked, Reason, Sent, require};
-use crate::protocol::payload::Object;
+use gangway_core::db::FromRow;
+use gangway_core::sql;
+
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::protocol::DAY;
+use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_base64, is_slug, utf16_len};
 
 /// Other indexers find this out only as they store the message, so it uses up an id.
@@ -21,6 +26,7 @@ pub(crate) struct Message {
     pub order_permlink: Checked<Option<String>>,
 }
 
+#[derive(FromRow)]
 pub(crate) struct Facts {
     pub is_sender_blocked: bool,
     /// Whether either party has the cited order.
@@ -37,24 +43,92 @@ pub(crate) struct Facts {
     pub is_duplicate: bool,
 }
 
-pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Message> {
-    let recipient = payload.field("recipient").account()?;
-    require(recipient != sent.signer, "self_chat")?;
+impl Op for Message {
+    const ID: &str = "morphit_chat_v1";
 
-    let field = payload.field("ciphertext");
-    let ciphertext = field.string()?;
-    field.require(!ciphertext.is_empty(), "empty")?;
-    field.require(utf16_len(ciphertext) <= MAX_CIPHERTEXT_UNITS, "too_long")?;
-    field.require(is_base64(ciphertext), "not_base64")?;
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let recipient = payload.field("recipient").account()?;
+        require(recipient != sent.signer, "self_chat")?;
 
-    let header = payload.field("header").compact_object(4096)?;
-    check_self_copy(payload.field("header").object()?)?;
-    let order_permlink = payload.field("order_permlink").optional(|field| {
-        let permlink = field.string()?;
-        field.require(permlink.len() <= 256 && is_slug(permlink), "bad_chars")?;
-        Ok(permlink.to_owned())
-    });
-    Ok(Message { recipient, ciphertext: ciphertext.to_owned(), header, order_permlink })
+        let field = payload.field("ciphertext");
+        let ciphertext = field.string()?;
+        field.require(!ciphertext.is_empty(), "empty")?;
+        field.require(utf16_len(ciphertext) <= MAX_CIPHERTEXT_UNITS, "too_long")?;
+        field.require(is_base64(ciphertext), "not_base64")?;
+
+        let header = payload.field("header").compact_object(4096)?;
+        check_self_copy(payload.field("header").object()?)?;
+        let order_permlink = payload.field("order_permlink").optional(|field| {
+            let permlink = field.string()?;
+            field.require(permlink.len() <= 256 && is_slug(permlink), "bad_chars")?;
+            Ok(permlink.to_owned())
+        });
+        Ok(Self { recipient, ciphertext: ciphertext.to_owned(), header, order_permlink })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let Self { recipient, ciphertext, header, .. } = self;
+        let facts = sql!(
+            "SELECT
+                 EXISTS (SELECT 1 FROM market_blocks
+                         WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1) AS is_sender_blocked,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account IN ($1, $2) AND permlink = $3) AS is_order_known,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account = $2 AND permlink = $3 AND status = 'live'
+                           AND (expires_at IS NULL OR expires_at > $4)) AS is_order_open,
+                 EXISTS (SELECT 1 FROM market_stranger_fees
+                         WHERE sender = $1 AND recipient = $2) AS has_paid_stranger_fee,
+                 COALESCE((SELECT messages FROM market_conversations
+                           WHERE sender = $1 AND recipient = $2), 0) AS sent_before,
+                 EXISTS (SELECT 1 FROM market_conversations
+                         WHERE sender = $2 AND recipient = $1) AS has_recipient_written,
+                 (SELECT COUNT(*) FROM market_conversations AS inbound
+                  WHERE recipient = $2 AND last_at > $5 AND sender <> $1
+                    AND NOT EXISTS (SELECT 1 FROM market_conversations AS reply
+                                    WHERE reply.sender = $2 AND reply.recipient = inbound.sender)
+                    AND NOT EXISTS (SELECT 1 FROM market_blocks
+                                    WHERE blocker = $2 AND blocked = inbound.sender AND is_blocked = 1)
+                 ) AS other_unanswered_senders,
+                 EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
+            context.signer, recipient, self.cited(), context.time, context.time - DAY, context.logged.trx_id,
+        );
+        let decision = self.decide(&batch.tx.one(facts).await?);
+        if matches!(decision, Ok(()) | Err(DUPLICATE)) {
+            batch
+                .tx
+                .execute(sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1"))
+                .await?;
+        }
+        decision?;
+
+        let insert = sql!(
+            "INSERT INTO market_messages
+                 (id, sender, recipient, ciphertext, header, order_permlink, trx_id, created_at,
+                  changed_block)
+             SELECT last_message_id, $1, $2, $3, $4, $5, $6, $7, $8 FROM market_cursor",
+            context.signer,
+            recipient,
+            ciphertext,
+            header,
+            self.cited(),
+            context.logged.trx_id,
+            context.time,
+            context.location.block,
+        );
+        batch.tx.execute(insert).await?;
+        let tally = sql!(
+            "INSERT INTO market_conversations (sender, recipient, messages, first_at, last_at)
+             VALUES ($1, $2, 1, $3, $3)
+             ON CONFLICT (sender, recipient)
+             DO UPDATE SET messages = market_conversations.messages + 1, last_at = $3",
+            context.signer,
+            recipient,
+            context.time,
+        );
+        batch.tx.execute(tally).await?;
+        Ok(())
+    }
 }
 
 /// The copy that the sender encrypts to their own key.

@@ -1,8 +1,12 @@
 //! `morphit_stranger_fee_v1`: buys a first message to someone. The price doubles in a burst.
 
-use crate::features::op::{Checked, MINUTE, Reason, Sent, require};
+use gangway_core::sql;
+
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::features::payment::Payment;
-use crate::protocol::payload::Object;
+use crate::protocol::MINUTE;
+use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::settings::Rules;
 
 /// Fees paid within this time raise the price.
@@ -21,11 +25,38 @@ pub(crate) struct Facts {
     pub payment: Option<Payment>,
 }
 
-pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Fee> {
-    let recipient = payload.field("recipient").account()?;
-    require(recipient != sent.signer, "self_fee")?;
-    let amount = payload.field("amount_blurt").as_number().filter(|amount| *amount > 0.0);
-    Ok(Fee { recipient, amount_blurt: amount.ok_or(Reason::of("amount_blurt_invalid"))? })
+impl Op for Fee {
+    const ID: &str = "morphit_stranger_fee_v1";
+    const IS_PAID: bool = true;
+    const GOES_FIRST: bool = true;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let recipient = payload.field("recipient").account()?;
+        require(recipient != sent.signer, "self_fee")?;
+        let amount = payload.field("amount_blurt").as_number().filter(|amount| *amount > 0.0);
+        Ok(Self { recipient, amount_blurt: amount.ok_or(Reason::of("amount_blurt_invalid"))? })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let facts = sql!(
+            "SELECT EXISTS (SELECT 1 FROM market_stranger_fees WHERE sender = $1 AND recipient = $2),
+                 (SELECT COUNT(*) FROM market_stranger_fees WHERE sender = $1 AND paid_at > $3)",
+            context.signer, self.recipient, context.time - BURST,
+        );
+        let (is_paid_already, fees_in_burst) = batch.tx.one(facts).await?;
+        let payment = Payment::of(context, &self.memo(), batch.rules);
+        if self.decide(&Facts { is_paid_already, fees_in_burst, payment }, batch.rules)? {
+            let insert = sql!(
+                "INSERT INTO market_stranger_fees (sender, recipient, paid_at)
+                 VALUES ($1, $2, $3)",
+                context.signer,
+                self.recipient,
+                context.time
+            );
+            batch.tx.execute(insert).await?;
+        }
+        Ok(())
+    }
 }
 
 impl Fee {

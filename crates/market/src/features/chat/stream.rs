@@ -2,20 +2,117 @@
 //! again once it is stored. Clients pair the two by the header's `client_tag`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_core::Timestamp;
+use gangway_core::db::{DbError, ReadTx};
+use gangway_core::{Timestamp, async_trait, sql};
+use gangway_graphene::operations::CustomJson;
+use gangway_web::{Error, Path, Response, State};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::history::{Message, Pair, Visibility};
-use crate::protocol::sse as buffer;
-use crate::protocol::sse::{SseEvent, Subscriber, Subscription};
+use super::history::{self, Message, Pair};
+use super::message;
+use crate::features::MarketState;
+use crate::features::op::read_early;
+use crate::features::wiring::LiveView;
+use crate::log::cursor::TablesVersion;
+use crate::protocol::paging::TimeCursor;
+use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber, Subscription};
+use crate::protocol::wire::{Raw, Time};
+use crate::settings::Rules;
 
 /// How long after its block's time an early copy stays in snapshots.
 const EARLY_COPY_LIFE: Duration = Duration::from_mins(5);
 
+pub(super) struct ChatStreams {
+    market: Arc<MarketState>,
+    chats: Mutex<Chats>,
+}
+
+pub(super) async fn subscribe(
+    State(streams): State<Arc<ChatStreams>>,
+    Path(names): Path<(String, String)>,
+) -> Result<Response, Error> {
+    let pair = Pair::parse(&names)?;
+    streams.market.ensure_caught_up()?;
+    let subscription = streams.chats.lock().join(&pair);
+    Ok(match streams.snapshot(&pair).await {
+        Ok(snapshot) => subscription.after(snapshot),
+        // A browser never reconnects after an error status, but it does after an error event.
+        Err(error) => {
+            tracing::error!(%error, "Cannot read the snapshot of a conversation");
+            let message = json!({ "message": "The snapshot cannot be read." });
+            SseEvent::new("error", &message).into_response()
+        }
+    })
+}
+
+impl ChatStreams {
+    pub(super) fn new(market: Arc<MarketState>) -> Self {
+        Self { market, chats: Mutex::default() }
+    }
+
+    async fn snapshot(&self, pair: &Pair) -> Result<SseEvent, DbError> {
+        let tx = &mut self.market.db.read().await?;
+        let block = TablesVersion::load(tx).await?.block;
+        let stored = history::between(tx, pair, TimeCursor::default(), SNAPSHOT_ITEMS).await?;
+        Ok(self.chats.lock().snapshot(pair, &stored.items, block, self.market.clock.now()))
+    }
+}
+
+#[async_trait]
+impl LiveView for ChatStreams {
+    async fn advance(&self, tx: &mut ReadTx, from: u32, _: u32) -> Result<(), DbError> {
+        let messages = history::since(tx, from).await?;
+        let mut chats = self.chats.lock();
+        messages.iter().for_each(|message| chats.announce(message));
+        Ok(())
+    }
+
+    async fn preview(
+        &self,
+        tx: &mut ReadTx,
+        op: &CustomJson,
+        time: Timestamp,
+    ) -> Result<(), DbError> {
+        if let Some(message) = early_copy(op, time, &self.market.settings.rules) {
+            let visibility = visibility(tx, &message, self.market.clock.now()).await?;
+            self.chats.lock().announce_early(message, visibility);
+        }
+        Ok(())
+    }
+
+    async fn refresh(&self, _: &mut ReadTx) -> Result<(), DbError> {
+        self.chats.lock().tidy(self.market.clock.now());
+        Ok(())
+    }
+
+    fn disconnect(&self) {
+        self.chats.lock().readers.clear();
+    }
+}
+
+/// The message in `op`, which has no id yet.
+fn early_copy(op: &CustomJson, time: Timestamp, rules: &Rules) -> Option<Message> {
+    let (sender, sent) = read_early::<message::Message>(op, time, rules)?;
+    Some(Message {
+        id: 0,
+        sender,
+        order_permlink: sent.cited().map(str::to_owned),
+        recipient: sent.recipient,
+        ciphertext: sent.ciphertext,
+        header: Raw(RawValue::from_string(sent.header).ok()?),
+        created_at: Time(time),
+        trx_id: Some(String::new()),
+    })
+}
+
 #[derive(Default)]
-pub(crate) struct Chats {
+struct Chats {
     readers: HashMap<Pair, Vec<Subscriber>>,
     early_copies: HashMap<Pair, Vec<Message>>,
 }
@@ -28,19 +125,19 @@ struct Snapshot<'a> {
 
 impl Chats {
     /// Join before reading the stored messages, so that none falls between the two.
-    pub(crate) fn join(&mut self, pair: &Pair) -> Subscription {
+    fn join(&mut self, pair: &Pair) -> Subscription {
         if self.readers.len() == self.readers.capacity() {
             self.forget_absent();
             self.readers.reserve(self.readers.len());
         }
-        let (subscriber, events) = buffer::open();
-        buffer::enlist(self.readers.entry(pair.clone()).or_default(), subscriber, |subscriber| {
+        let (subscriber, events) = sse::open();
+        sse::enlist(self.readers.entry(pair.clone()).or_default(), subscriber, |subscriber| {
             subscriber
         });
         events
     }
 
-    pub(crate) fn snapshot(
+    fn snapshot(
         &self,
         pair: &Pair,
         stored: &[Message],
@@ -54,16 +151,16 @@ impl Chats {
         SseEvent::new("snapshot", &Snapshot { items, indexed_block })
     }
 
-    pub(crate) fn announce(&mut self, message: &Message) {
+    fn announce(&mut self, message: &Message) {
         if let Some(readers) = self.readers.get_mut(&message.pair()) {
             let frame = SseEvent::new("message_appended", message);
             readers.retain(|subscriber| subscriber.send(&frame));
         }
     }
 
-    pub(crate) fn announce_early(&mut self, message: Message, visibility: Visibility) {
+    fn announce_early(&mut self, message: Message, visibility: Visibility) {
         let tag = client_tag(&message);
-        if visibility == Visibility::Blocked || tag.is_none() {
+        if visibility == Visibility::Hidden || tag.is_none() {
             return;
         }
         self.announce(&message);
@@ -75,11 +172,7 @@ impl Chats {
         }
     }
 
-    pub(crate) fn drop_readers(&mut self) {
-        self.readers.clear();
-    }
-
-    pub(crate) fn tidy(&mut self, now: Timestamp) {
+    fn tidy(&mut self, now: Timestamp) {
         self.forget_absent();
         self.early_copies.retain(|_, copies| {
             copies.retain(|copy| is_alive(copy, now));
@@ -102,4 +195,44 @@ fn client_tag(message: &Message) -> Option<String> {
         client_tag: String,
     }
     message.header.parse().map(|header: Header| header.client_tag).filter(|tag| !tag.is_empty())
+}
+
+/// How a message from a block that is not final yet may be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Visibility {
+    Hidden,
+    /// Only to those who are listening now.
+    ListenersOnly,
+    /// In snapshots too.
+    InSnapshots,
+}
+
+async fn visibility(
+    tx: &mut ReadTx,
+    message: &Message,
+    now: Timestamp,
+) -> Result<Visibility, DbError> {
+    let facts = sql!(
+        "SELECT
+             EXISTS (SELECT 1 FROM market_blocks
+                     WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1),
+             EXISTS (SELECT 1 FROM market_conversations WHERE sender = $2 AND recipient = $1),
+             EXISTS (SELECT 1 FROM market_orders WHERE account IN ($1, $2) AND permlink = $3),
+             EXISTS (SELECT 1 FROM market_orders WHERE account = $2 AND permlink = $3
+                     AND status = 'live' AND (expires_at IS NULL OR expires_at > $4))",
+        message.sender,
+        message.recipient,
+        message.order_permlink,
+        now
+    );
+    let (is_blocked, was_written_to, order_exists, order_invites): (bool, bool, bool, bool) =
+        tx.one(facts).await?;
+    let cites_nothing_false = order_exists || message.order_permlink.is_none();
+    Ok(if is_blocked {
+        Visibility::Hidden
+    } else if cites_nothing_false && (was_written_to || order_invites) {
+        Visibility::InSnapshots
+    } else {
+        Visibility::ListenersOnly
+    })
 }

@@ -1,50 +1,48 @@
 //! The instances that the chain lists, with what probes have found.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
-use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row};
-use gangway_core::sql;
-use gangway_web::utoipa::{self, ToSchema};
-use serde::Serialize;
+use gangway_core::db::{DbError, FromRow, ReadTx};
+use gangway_core::{Timestamp, async_trait, sql};
+use gangway_web::axum::http::Uri;
+use gangway_web::utoipa::{self, IntoParams, ToSchema};
+use gangway_web::{Error, Response, State, TypedJson};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::probes::{FAILURES_BEFORE_REMOVAL, Report};
+use crate::features::MarketState;
+use crate::features::wiring::LiveView;
+use crate::protocol::http::{Header, cache_control};
+use crate::protocol::query::Params;
+use crate::protocol::sse::{self, SseEvent, Subscriber};
 use crate::protocol::wire::Time;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow, Serialize, ToSchema)]
 #[schema(as = market::Instance)]
 pub(crate) struct Instance {
-    pub(crate) origin: String,
+    pub origin: String,
     operator_account: String,
     operator_tag: Option<String>,
     operator_display_name: Option<String>,
+    #[row(json)]
     #[serde(flatten)]
     report: Report,
-    pub(crate) status: String,
+    pub status: String,
     registered_at: Time,
     last_probed_at: Option<Time>,
     consecutive_failures: u32,
 }
 
-impl FromRow for Instance {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            origin: row.get("origin")?,
-            operator_account: row.get("operator_account")?,
-            operator_tag: row.get("tag")?,
-            operator_display_name: row.get("display_name")?,
-            report: row.get::<Option<Json<_>>>("report")?.map(|json| json.0).unwrap_or_default(),
-            status: row.get("status")?,
-            registered_at: row.get("registered_at")?,
-            last_probed_at: row.get("probed_at")?,
-            consecutive_failures: row.get("consecutive_failures")?,
-        })
-    }
-}
-
 /// The newest first.
 pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
     let listed = sql!(
-        "SELECT i.*, o.tag, o.display_name, p.report, p.probed_at,
+        "SELECT i.*, o.tag AS operator_tag, o.display_name AS operator_display_name,
+                COALESCE(p.report, '{}') AS report, p.probed_at AS last_probed_at,
                 COALESCE(p.status, 'never') AS status,
                 COALESCE(p.consecutive_failures, 0) AS consecutive_failures
          FROM market_instances i
@@ -56,4 +54,111 @@ pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError>
     let mut instances: Vec<Instance> = tx.all(listed).await?;
     instances.sort_by_cached_key(|it| (Reverse(it.registered_at), it.origin.clone()));
     Ok(instances)
+}
+
+/// In the order in which they are listed. `syncing` comes last, and cannot be asked for.
+const STATUSES: [&str; 6] = ["good", "quiet", "stale", "mismatch", "unreachable", "never"];
+
+#[derive(Deserialize, IntoParams)]
+pub(super) struct Wanted {
+    /// `good`, `quiet`, `stale`, `mismatch`, `unreachable` or `never`. Anything else is ignored.
+    status: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Directory)]
+pub(super) struct DirectoryResponse {
+    version: u8,
+    directory_updated_at: Time,
+    instances: Vec<Instance>,
+}
+
+pub(super) async fn list(
+    State(directory): State<Arc<Directory>>,
+    uri: Uri,
+) -> Result<(Header, TypedJson<DirectoryResponse>), Error> {
+    let Wanted { status } = Params::of(&uri).reversed().read()?;
+    directory.market.ensure_caught_up()?;
+    let rank = |status: &str| STATUSES.iter().position(|known| *known == status);
+    let mut response = directory.cache.lock().response(directory.market.clock.now());
+    if let Some(wanted) = status.filter(|status| rank(status).is_some()) {
+        response.instances.retain(|instance| instance.status == wanted);
+    }
+    response.instances.sort_by_key(|instance| rank(&instance.status).unwrap_or(STATUSES.len()));
+    Ok((cache_control("public, max-age=60"), TypedJson(response)))
+}
+
+pub(super) async fn subscribe(State(directory): State<Arc<Directory>>) -> Result<Response, Error> {
+    directory.market.ensure_caught_up()?;
+    let ((subscriber, events), mut cache) = (sse::open(), directory.cache.lock());
+    sse::enlist(&mut cache.readers, subscriber, |subscriber| subscriber);
+    Ok(events.after(SseEvent::new("snapshot", &cache.response(directory.market.clock.now()))))
+}
+
+/// The directory in memory. Its stream's readers are sent each difference.
+pub(super) struct Directory {
+    market: Arc<MarketState>,
+    cache: Mutex<DirectoryCache>,
+}
+
+impl Directory {
+    pub(super) fn new(market: Arc<MarketState>) -> Self {
+        Self { market, cache: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl LiveView for Directory {
+    async fn reload(&self, tx: &mut ReadTx, _: u32) -> Result<(), DbError> {
+        self.refresh(tx).await
+    }
+
+    async fn advance(&self, tx: &mut ReadTx, _: u32, _: u32) -> Result<(), DbError> {
+        self.refresh(tx).await
+    }
+
+    async fn refresh(&self, tx: &mut ReadTx) -> Result<(), DbError> {
+        let instances = instances(tx).await?;
+        self.cache.lock().update(instances);
+        Ok(())
+    }
+
+    /// Probe results change between blocks.
+    fn refresh_interval(&self) -> Duration {
+        Duration::from_secs(5)
+    }
+}
+
+#[derive(Default)]
+struct DirectoryCache {
+    /// The newest first.
+    instances: Vec<Instance>,
+    readers: Vec<Subscriber>,
+}
+
+impl DirectoryCache {
+    fn response(&self, now: Timestamp) -> DirectoryResponse {
+        let instances = self.instances.clone();
+        DirectoryResponse { version: 1, directory_updated_at: Time(now), instances }
+    }
+
+    fn update(&mut self, instances: Vec<Instance>) {
+        let old = std::mem::replace(&mut self.instances, instances);
+        let mut gone: HashMap<_, _> = old.iter().map(|it| (&it.origin, it)).collect();
+        let mut frames = Vec::new();
+        for instance in &self.instances {
+            match gone.remove(&instance.origin) {
+                None => frames.push(SseEvent::new("instance_added", instance)),
+                Some(was) if was != instance => {
+                    frames.push(SseEvent::new("instance_updated", instance))
+                }
+                Some(_) => {}
+            }
+        }
+        let removed = old.iter().filter(|it| gone.contains_key(&it.origin));
+        frames.extend(
+            removed.map(|it| SseEvent::new("instance_removed", &json!({"origin": it.origin}))),
+        );
+        self.readers.retain(|subscriber| frames.iter().all(|frame| subscriber.send(frame)));
+    }
 }

@@ -1,7 +1,6 @@
 //! Calls the instances in the directory now and then, so that clients can pick one that is up.
 
-mod address;
-pub(crate) mod client;
+mod client;
 #[cfg(test)]
 mod tests;
 
@@ -12,14 +11,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use gangway_core::db::Json;
 use gangway_core::lease::Fence;
-use gangway_core::outbound::{OutboundError, Proxy};
+use gangway_core::outbound::OutboundError;
 use gangway_core::worker::LeasedWorker;
 use gangway_core::{Timestamp, async_trait, sql};
 
-pub(crate) use self::address::is_public;
 pub(crate) use self::client::Report;
 use self::client::{ProbeClient, ProbeResult};
-use crate::features::state::MarketState;
+use crate::features::MarketState;
 
 /// A week of hourly tries. The entry is then left out, but tried daily, and returns if it answers.
 pub(crate) const FAILURES_BEFORE_REMOVAL: u32 = 168;
@@ -36,10 +34,11 @@ impl Prober {
 
     pub(crate) fn new(
         market: Arc<MarketState>,
-        proxy: Option<&Proxy>,
+
         may_call: fn(IpAddr) -> bool,
     ) -> Result<Self, OutboundError> {
-        Ok(Self { market, client: ProbeClient::new(proxy, may_call)? })
+        let client = ProbeClient::new(market.settings.http.proxy.as_ref(), may_call)?;
+        Ok(Self { market, client })
     }
 
     async fn probe(&self, origin: &str) -> ProbeResult {
@@ -85,7 +84,10 @@ impl LeasedWorker for Prober {
         for ((origin, operator, registered_at, failures), finding) in due.iter().zip(findings) {
             let failures = if finding.is_failure() { failures + 1 } else { 0 };
             tx.execute(sql!(
-                "INSERT INTO market_probes VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                "INSERT INTO market_probes
+                     (operator_account, origin, registered_at, status, probed_at, due_at,
+                      consecutive_failures, report)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                  ON CONFLICT (operator_account) DO UPDATE
                  SET status = $4, probed_at = $5, due_at = $6, consecutive_failures = $7,
                      report = COALESCE($8, market_probes.report)",

@@ -2,11 +2,13 @@
 
 use std::net::Ipv4Addr;
 
+use gangway_core::sql;
 use url::{Host, Url};
 
-use crate::features::op::{Checked, Sent, require};
-use crate::features::profiles::{reserved, update as profile};
-use crate::protocol::payload::{Field, Object};
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::features::profiles::{reserved, update};
+use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, utf16_len};
 
 /// Where clouds serve a machine's credentials. The protocol files them under loopback.
@@ -27,17 +29,62 @@ pub(crate) struct Facts {
     pub is_tag_taken: bool,
 }
 
-pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Registration> {
-    let tag = tag(payload.field("tag"))?;
-    let name = payload.field("display_name");
-    name.require(utf16_len(name.string()?) <= 256, "too_long")?;
-    let display_name = profile::display_name(name)?;
-    name.require(!display_name.is_empty(), "too_short")?;
-    let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
-    let origin = origin(payload.field("origin"))?;
-    let is_allowed = reserved::allows_operator_name(&display_name, sent.signer);
-    name.require(is_allowed, "impersonates_reserved")?;
-    Ok(Registration { tag, display_name, contact_url, origin })
+impl Op for Registration {
+    const ID: &str = "morphit_operator_register_v1";
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let tag = tag(payload.field("tag"))?;
+        let name = payload.field("display_name");
+        name.require(utf16_len(name.string()?) <= 256, "too_long")?;
+        let display_name = update::display_name(name)?;
+        name.require(!display_name.is_empty(), "too_short")?;
+        let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
+        let origin = origin(payload.field("origin"))?;
+        let is_allowed = reserved::allows_operator_name(&display_name, sent.signer);
+        name.require(is_allowed, "impersonates_reserved")?;
+        Ok(Self { tag, display_name, contact_url, origin })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let facts = sql!(
+            "SELECT (SELECT tag FROM market_operators WHERE account = $1),
+                 EXISTS (SELECT 1 FROM market_operators WHERE tag = $2)",
+            context.signer,
+            self.tag
+        );
+        let (own_tag, is_tag_taken) = batch.tx.one(facts).await?;
+        self.decide(&Facts { own_tag, is_tag_taken })?;
+
+        let upsert = sql!(
+            "INSERT INTO market_operators (account, tag, display_name, contact_url)
+             VALUES ($1, $2, $3, $4)
+             ON CONFLICT (account) DO UPDATE SET display_name = $3, contact_url = $4",
+            context.signer,
+            self.tag,
+            self.display_name,
+            self.contact_url,
+        );
+        batch.tx.execute(upsert).await?;
+        if let Some(origin) = &self.origin {
+            let unlist = sql!(
+                "DELETE FROM market_instances WHERE operator_account = $1 AND origin <> $2",
+                context.signer,
+                origin
+            );
+            batch.tx.execute(unlist).await?;
+            let list = sql!(
+                "INSERT INTO market_instances (origin, operator_account, registered_at)
+                 SELECT $1, $2, $3 WHERE NOT EXISTS (
+                     SELECT 1 FROM market_instances
+                     WHERE substr(origin, 1, 255) = substr($1, 1, 255) AND origin = $1)",
+                origin,
+                context.signer,
+                context.time,
+            );
+            batch.tx.execute(list).await?;
+        }
+        Ok(())
+    }
 }
 
 fn tag(field: Field<'_>) -> Checked<String> {

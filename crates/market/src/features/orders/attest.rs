@@ -1,7 +1,11 @@
 //! `morphit_fee_attest_v1`: vouches for a fee that was paid on another chain.
 
-use crate::features::op::{Checked, DAY, Reason, Sent, require};
-use crate::protocol::payload::Object;
+use gangway_core::sql;
+
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::protocol::DAY;
+use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_slug, utf16_len};
 use crate::settings::Rules;
 
@@ -25,12 +29,56 @@ pub(crate) struct Facts {
     pub attestors: u32,
 }
 
-pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Attestation> {
-    let (account, permlink) = (payload.field("order_account"), payload.field("order_permlink"));
-    let order_account = account.string().and(account.account())?;
-    permlink.require((1..=32).contains(&utf16_len(permlink.string()?)), "too_long")?;
-    let order_permlink = permlink.matching(is_slug, "invalid")?.to_owned();
-    Ok(Attestation { order_account, order_permlink })
+impl Op for Attestation {
+    const ID: &str = "morphit_fee_attest_v1";
+
+    fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Self> {
+        let (account, permlink) = (payload.field("order_account"), payload.field("order_permlink"));
+        let order_account = account.string().and(account.account())?;
+        permlink.require((1..=32).contains(&utf16_len(permlink.string()?)), "too_long")?;
+        let order_permlink = permlink.matching(is_slug, "invalid")?.to_owned();
+        Ok(Self { order_account, order_permlink })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let Self { order_account: account, order_permlink: permlink } = self;
+        let facts = sql!(
+            "SELECT
+                 (SELECT fee_status FROM market_orders WHERE account = $1 AND permlink = $2),
+                 (SELECT created_at FROM market_accounts WHERE name = $3),
+                 (SELECT CAST(COALESCE(SUM(fee_paid), 0) AS BIGINT) FROM market_orders WHERE account = $3),
+                 COUNT(*) FILTER (WHERE attestor = $3),
+                 COUNT(*)
+             FROM market_attestations WHERE account = $1 AND permlink = $2",
+            account, permlink, context.signer,
+        );
+        let (fee_status, attestor_since, fees_paid, has_attested, attestors) =
+            batch.tx.one(facts).await?;
+        let facts = Facts { fee_status, attestor_since, fees_paid, has_attested, attestors };
+        let verifies = decide(&facts, context.time, batch.rules)?;
+
+        let insert = sql!(
+            "INSERT INTO market_attestations (account, permlink, attestor)
+             VALUES ($1, $2, $3)",
+            account,
+            permlink,
+            context.signer
+        );
+        batch.tx.execute(insert).await?;
+        if verifies {
+            let update = sql!(
+                "UPDATE market_orders
+                 SET fee_status = 'verified_by_attestation', updated_at = $3, changed_block = $4
+                 WHERE account = $1 AND permlink = $2",
+                account,
+                permlink,
+                context.time,
+                context.location.block,
+            );
+            batch.tx.execute(update).await?;
+        }
+        Ok(())
+    }
 }
 
 /// Whether this attestation verifies the order.

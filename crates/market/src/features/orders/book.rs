@@ -9,18 +9,16 @@
 //!   rare, there are few to sort. The walk is tried first, for about as long as the sort would take.
 //! - Either way, only the best candidates are read, since each read is likely to miss the cache.
 
-pub(crate) mod changes;
 pub(crate) mod entry;
 mod filter;
 pub(crate) mod load;
 mod ranking;
-mod revision;
 mod slots;
 pub(crate) mod sort_index;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -32,13 +30,19 @@ use self::filter::Term;
 pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_method};
 use self::ranking::SortPosition;
 pub(crate) use self::ranking::{BookCursor, Sort};
-pub(crate) use self::revision::Revision;
 use self::slots::{Slot, Slots};
 use self::sort_index::SortIndex;
-use crate::protocol::rows::Page;
+use crate::protocol::paging::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
 const STEPS_PER_CANDIDATE: usize = 16;
+
+/// The order book, and the last block that it shows.
+#[derive(Default)]
+pub(crate) struct BookCache {
+    pub block: u32,
+    pub book: Book,
+}
 
 #[derive(Default)]
 pub(crate) struct Book {
@@ -185,5 +189,34 @@ impl Book {
 
     fn at(&self, slot: Slot) -> Option<&BookEntry> {
         self.entries[slot].as_ref()
+    }
+}
+
+pub(crate) struct Revision {
+    outdated: HashSet<String>,
+    fresh: Vec<Trader>,
+}
+
+impl Revision {
+    /// Takes out the orders of `accounts`, but for those that are [found](Self::found) again.
+    pub(crate) fn of(accounts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { outdated: accounts.into_iter().map(Into::into).collect(), fresh: Vec::new() }
+    }
+
+    /// Notes how `traders` differ from `book`, which must not change until this is applied.
+    pub(crate) fn found(&mut self, traders: Vec<Trader>, book: &Book) {
+        for mut trader in traders {
+            let entries: Vec<_> = book.entries_of(&trader.account).collect();
+            if trader.share_with(&entries) {
+                self.outdated.remove(&trader.account);
+            } else {
+                self.fresh.push(trader);
+            }
+        }
+    }
+
+    pub(crate) fn apply(self, book: &mut Book) {
+        self.outdated.iter().for_each(|account| book.remove(account));
+        self.fresh.into_iter().for_each(|trader| book.add(trader));
     }
 }

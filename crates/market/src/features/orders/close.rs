@@ -1,23 +1,104 @@
 //! `morphit_order_cancel_v1`: withdraws an order.
 
-use crate::features::op::{Checked, Reason, Sent};
-use crate::protocol::payload::Object;
+use gangway_core::db::DbError;
+use gangway_core::sql;
+
+use crate::features::Batch;
+use crate::features::chat::conversation::Conversation;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::protocol::payload::{Checked, Object, Reason, require};
 
 #[derive(Debug)]
 pub(crate) struct Cancel {
     pub permlink: String,
 }
 
-pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Cancel> {
-    Ok(Cancel { permlink: payload.field("permlink").permlink()? })
+impl Op for Cancel {
+    const ID: &str = "morphit_order_cancel_v1";
+
+    fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Self> {
+        Ok(Self { permlink: payload.field("permlink").permlink()? })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        ensure_live(status(batch, &self.permlink, context).await?.as_deref())?;
+        close_order(batch, &self.permlink, "cancelled", None, context).await
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Complete {
+    pub permlink: String,
+    pub counterparty: Option<String>,
+}
+
+impl Op for Complete {
+    const ID: &str = "morphit_order_complete_v1";
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let permlink = payload.field("permlink").permlink()?;
+        let counterparty = payload.field("counterparty").optional(|it| it.account())?;
+        require(counterparty.as_deref() != Some(sent.signer), "counterparty_is_self")?;
+        Ok(Self { permlink, counterparty })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        ensure_live(status(batch, &self.permlink, context).await?.as_deref())?;
+        let conversation = match &self.counterparty {
+            Some(counterparty) => {
+                Conversation::load(batch.tx, context.signer, counterparty).await?
+            }
+            None => Conversation::default(),
+        };
+        // A counterparty that the signer has not talked to is not stored.
+        let counterparty = self.counterparty.as_deref().filter(|_| conversation.is_proven());
+        close_order(batch, &self.permlink, "completed", counterparty, context).await
+    }
 }
 
 /// `status` is that of the signer's order with this permlink. Its fee and expiry play no part.
-pub(crate) fn decide(status: Option<&str>) -> Checked<()> {
+fn ensure_live(status: Option<&str>) -> Checked<()> {
     match status {
         None => Err(Reason::of("target_not_found")),
         Some("cancelled") => Err(Reason::of("target_already_cancelled")),
         Some("completed") => Err(Reason::of("target_already_completed")),
         Some(_) => Ok(()),
     }
+}
+
+async fn status(
+    batch: &mut Batch<'_>,
+    permlink: &str,
+    context: OpContext<'_>,
+) -> Result<Option<String>, DbError> {
+    let status = sql!(
+        "SELECT status FROM market_orders WHERE account = $1 AND permlink = $2",
+        context.signer,
+        permlink
+    );
+    batch.tx.optional(status).await
+}
+
+async fn close_order(
+    batch: &mut Batch<'_>,
+    permlink: &str,
+    status: &str,
+    counterparty: Option<&str>,
+    context: OpContext<'_>,
+) -> Outcome {
+    let update = sql!(
+        "UPDATE market_orders
+             SET status = $3, completed_counterparty = $4, updated_at = $5, changed_block = $6
+             WHERE account = $1 AND permlink = $2 RETURNING created_at",
+        context.signer,
+        permlink,
+        status,
+        counterparty,
+        context.time,
+        context.location.block,
+    );
+    for created_at in batch.tx.all(update).await? {
+        batch.new_orders.close(context.signer, created_at);
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use jiff::civil::Date;
 
-use crate::features::op::{DAY, MINUTE};
+use crate::protocol::{DAY, MINUTE};
 
 /// `YYYY-MM-DDTHH:MM:SS`, up to nine decimals, and `Z` or `±HH:MM`, as Unix milliseconds.
 pub(crate) fn parse(text: &str) -> Option<i64> {

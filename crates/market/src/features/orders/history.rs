@@ -1,59 +1,53 @@
 //! Every order of one account, whatever became of it.
 
-use gangway_core::db::{DbError, FromRow, ReadTx, Row};
+use std::sync::Arc;
+
+use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{Timestamp, sql};
+use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, ToSchema};
+use gangway_web::{Error, Path, State, TypedJson};
 use serde::{Deserialize, Serialize};
 
+use crate::features::MarketState;
 use crate::features::reviews::rating::Stars;
-use crate::features::reviews::reputation;
-use crate::features::reviews::reputation::ReputationFields;
-use crate::protocol::rows::{Page, record};
+use crate::features::reviews::reputation::{self, ReputationFields};
+use crate::protocol::paging::{Page, Paged, Paging};
+use crate::protocol::query::{self, Params};
 use crate::protocol::wire::{Raw, Time};
 
-record! {
-    /// The fields that every list of orders has.
-    #[derive(Debug, Serialize, ToSchema)]
-    #[schema(as = market::Order)]
-    pub(crate) struct Order {
-        account: String,
-        permlink: String,
-        status: String,
-        side: String,
-        asset: String,
-        fiat_currency: String,
-        amount_min: Option<Raw>,
-        amount_max: Option<Raw>,
-        price_model: Raw,
-        location_region: Option<String>,
-        payment_methods: Raw,
-        accepted_assets: Option<Raw>,
-        specific_barter_title: Option<String>,
-        terms: Option<String>,
-        fee_method: String,
-        created_at: Time,
-        updated_at: Time,
-        expires_at: Option<Time>,
-    }
+/// The fields that every list of orders has.
+#[derive(FromRow, Debug, Serialize, ToSchema)]
+#[schema(as = market::Order)]
+pub(crate) struct Order {
+    pub account: String,
+    pub permlink: String,
+    pub status: String,
+    pub side: String,
+    pub asset: String,
+    pub fiat_currency: String,
+    pub amount_min: Option<Raw>,
+    pub amount_max: Option<Raw>,
+    pub price_model: Raw,
+    pub location_region: Option<String>,
+    pub payment_methods: Raw,
+    pub accepted_assets: Option<Raw>,
+    pub specific_barter_title: Option<String>,
+    pub terms: Option<String>,
+    pub fee_method: String,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub expires_at: Option<Time>,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(FromRow, Serialize, ToSchema)]
 #[schema(as = market::StoredOrder)]
 struct Stored {
+    #[row(flatten)]
     #[serde(flatten)]
     order: Order,
     fee_status: String,
     completed_counterparty: Option<String>,
-}
-
-impl FromRow for Stored {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            order: Order::from_row(row)?,
-            fee_status: row.get("fee_status")?,
-            completed_counterparty: row.get("completed_counterparty")?,
-        })
-    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -76,7 +70,24 @@ pub(crate) struct HistoryCursor {
     permlink: String,
 }
 
-pub(crate) async fn of_account(
+// A generic type brings the schema of its argument along only when it is a field.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Orders)]
+pub(super) struct OrdersPage(#[schema(inline)] Paged<OwnOrder>);
+
+pub(super) async fn page(
+    State(market): State<Arc<MarketState>>,
+    Path(account): Path<String>,
+    uri: Uri,
+) -> Result<TypedJson<OrdersPage>, Error> {
+    let (account, paging) = (query::account(&account)?, Params::of(&uri).read::<Paging>()?);
+    let (after, limit) = (paging.after()?, paging.limit()?);
+    let tx = &mut market.read().await?;
+    let page = of_account(tx, account, after, limit, market.clock.now()).await?;
+    Ok(TypedJson(OrdersPage(page.into())))
+}
+
+async fn of_account(
     tx: &mut ReadTx,
     account: &str,
     after: Option<HistoryCursor>,

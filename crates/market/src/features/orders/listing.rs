@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use gangway_core::db::FromRow;
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use super::expiry;
-use crate::features::op::{Checked, DAY, Reason, require};
 use crate::protocol::json::Json;
-use crate::protocol::payload::{Field, Object};
+use crate::protocol::payload::{Checked, Field, Object, Reason, require};
 use crate::protocol::text::{code_points, is_forbidden, is_made_of, nfc, utf16_len};
-use crate::settings::TICKERS;
+use crate::protocol::{DAY, TICKERS};
 
 const BARTER: &str = "BARTER";
 const MAX_AMOUNT: f64 = 1e12;
@@ -37,12 +37,13 @@ pub(crate) struct Listing {
 }
 
 /// What is traded for what. No replacement may change it.
-#[derive(Debug)]
+#[derive(Debug, FromRow)]
 pub(crate) struct Goods {
     pub side: String,
     pub asset: String,
     pub fiat_currency: String,
     pub asset_network: Option<String>,
+    #[row(json)]
     pub accepted_assets: Option<BTreeSet<String>>,
 }
 

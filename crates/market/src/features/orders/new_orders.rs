@@ -6,24 +6,24 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use gangway_core::db::{DbError, Json, ReadTx, Values, WriteTx};
-use gangway_core::{sql, values};
+use gangway_core::values;
 
-use super::place::{Facts, Fee, FeeStatus, Order};
-use crate::features::op::{DAY, Op};
-use crate::indexer::apply::{OpContext, Outcome, Pending, Tables};
+use super::place::{FeeStatus, Order};
+use crate::features::op::{OpContext, PendingOp};
+use crate::protocol::DAY;
 use crate::protocol::json::number;
 
 #[derive(Default)]
 pub(crate) struct NewOrders {
     /// Those of the batch's signers who have any order.
-    traders: HashMap<String, Trader>,
+    pub(super) traders: HashMap<String, OrderCounts>,
     /// Which of the batch's accounts and permlinks are taken.
-    taken: HashSet<(String, String)>,
+    pub(super) taken: HashSet<(String, String)>,
     unwritten: Vec<Values<23>>,
 }
 
 #[derive(Default)]
-struct Trader {
+pub(super) struct OrderCounts {
     live: u32,
     /// When each order was created that is no longer live, but may be under a day old.
     closed: Vec<i64>,
@@ -32,14 +32,14 @@ struct Trader {
 impl NewOrders {
     pub(crate) async fn load(
         tx: &mut ReadTx,
-        ops: &[Pending<'_>],
+        ops: &[PendingOp<'_>],
         since: i64,
     ) -> Result<Self, DbError> {
         let (mut signers, mut keys) = (BTreeSet::new(), Vec::new());
-        for Pending { at, op, .. } in ops {
-            if let Op::Order(order) = op {
-                signers.insert(at.signer);
-                keys.push((at.signer, &order.listing.permlink));
+        for PendingOp { context, op, .. } in ops {
+            if let Some(permlink) = op.new_order_permlink() {
+                signers.insert(context.signer);
+                keys.push((context.signer, permlink.clone()));
             }
         }
         let mut loaded = Self::default();
@@ -49,7 +49,7 @@ impl NewOrders {
         let mut with_closed = Vec::new();
         for (account, all, live) in tx.all_for::<(String, u32, u32), _>(counts, rows).await? {
             with_closed.extend((live < all).then(|| values![account, since - DAY]));
-            loaded.traders.insert(account, Trader { live, closed: Vec::new() });
+            loaded.traders.insert(account, OrderCounts { live, closed: Vec::new() });
         }
         let closed = "SELECT account, created_at FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
                       WHERE account = wanted.column1 AND created_at >= wanted.column2 AND status <> 'live'";
@@ -82,10 +82,15 @@ impl NewOrders {
         tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
     }
 
-    fn add(&mut self, Order { listing, fee }: Order, status: FeeStatus, at: OpContext<'_>) {
+    pub(super) fn add(
+        &mut self,
+        Order { listing, fee }: &Order,
+        status: FeeStatus,
+        context: OpContext<'_>,
+    ) {
         let goods = &listing.goods;
         self.unwritten.push(values![
-            at.signer,
+            context.signer,
             listing.permlink,
             "live",
             goods.side,
@@ -102,54 +107,23 @@ impl NewOrders {
             listing.terms,
             listing.expires_at,
             fee.method(),
-            status.as_str(),
+            <&str>::from(status),
             if let FeeStatus::Verified(paid) = status { paid } else { 0 },
             fee.external_tx_id(),
-            at.time,
-            at.time,
-            at.location.block,
+            context.time,
+            context.time,
+            context.location.block,
         ]);
-        self.traders.entry(at.signer.to_owned()).or_default().live += 1;
-        self.taken.insert((at.signer.to_owned(), listing.permlink));
+        self.traders.entry(context.signer.to_owned()).or_default().live += 1;
+        self.taken.insert((context.signer.to_owned(), listing.permlink.clone()));
     }
 }
 
-impl Trader {
-    fn recent_orders(&self, time: i64) -> u32 {
+impl OrderCounts {
+    pub(super) fn recent_orders(&self, time: i64) -> u32 {
         self.closed
             .iter()
             .filter(|&&created| created >= time - DAY)
             .fold(self.live, |sum, _| sum + 1)
-    }
-}
-
-impl Tables<'_> {
-    pub(crate) async fn place_order(&mut self, order: Order, at: OpContext<'_>) -> Outcome {
-        let key = (at.signer.to_owned(), order.listing.permlink.clone());
-        let mut user_of_payment = None::<(String, String)>;
-        if let Some(id) = order.fee.external_tx_id() {
-            let user = sql!(
-                "SELECT account, permlink FROM market_orders WHERE fee_method = $1 AND external_tx_id = $2",
-                order.fee.method(),
-                id
-            );
-            user_of_payment = self.tx.optional(user).await?;
-        }
-        let trader = self.new_orders.traders.get(at.signer);
-        let facts = Facts {
-            is_permlink_taken: self.new_orders.taken.contains(&key),
-            has_any_order: trader.is_some(),
-            recent_orders: trader.map_or(0, |trader| trader.recent_orders(at.time)),
-            is_payment_reused: user_of_payment.is_some_and(|user| user != key),
-            payment: at.payment(&order.memo(), self.rules),
-            treasury: self.treasury,
-        };
-        if let Some(status) = order.decide(&facts, self.rules)? {
-            if matches!(order.fee, Fee::Waived) {
-                self.ensure_record(at.signer, at.time).await?;
-            }
-            self.new_orders.add(order, status, at);
-        }
-        Ok(())
     }
 }

@@ -1,10 +1,13 @@
 //! `morphit_order_v1`: lists an offer. It is stored whatever was paid, and shown only if paid for.
 
+use gangway_core::sql;
+
 use super::listing::{self, Listing};
-use crate::features::op::{Checked, Reason, Sent, require};
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::features::payment::Payment;
-use crate::features::releases::release::Treasury;
-use crate::protocol::payload::Object;
+use crate::features::releases::treasury::Treasury;
+use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_made_of, trim, utf16_len};
 use crate::settings::Rules;
 
@@ -18,24 +21,19 @@ pub(crate) struct Order {
 }
 
 /// How the listing fee is paid. Bitcoin and Monero payments are named by their transaction's id.
-#[derive(Debug)]
+#[derive(Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Fee {
     Blurt,
+    #[strum(serialize = "waived_first_buy")]
     Waived,
     Btc(String),
     Xmr(String),
 }
 
 impl Fee {
-    pub(crate) const WAIVED: &str = "waived_first_buy";
-
     pub(crate) fn method(&self) -> &'static str {
-        match self {
-            Self::Blurt => "blurt",
-            Self::Waived => Self::WAIVED,
-            Self::Btc(_) => "btc",
-            Self::Xmr(_) => "xmr",
-        }
+        self.into()
     }
 
     pub(crate) fn external_tx_id(&self) -> Option<&str> {
@@ -54,7 +52,53 @@ pub(crate) struct Facts {
     pub treasury: Treasury,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Op for Order {
+    const ID: &str = "morphit_order_v1";
+    const IS_PAID: bool = true;
+    const GOES_FIRST: bool = true;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let (listing, fee) = listing::read(payload, sent.time, || fee(payload))?;
+        Ok(Self { listing, fee })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let key = (context.signer.to_owned(), self.listing.permlink.clone());
+        let mut user_of_payment = None::<(String, String)>;
+        if let Some(id) = self.fee.external_tx_id() {
+            batch.new_orders.flush(batch.tx).await?;
+            let user = sql!(
+                "SELECT account, permlink FROM market_orders WHERE fee_method = $1 AND external_tx_id = $2",
+                self.fee.method(),
+                id
+            );
+            user_of_payment = batch.tx.optional(user).await?;
+        }
+        let trader = batch.new_orders.traders.get(context.signer);
+        let facts = Facts {
+            is_permlink_taken: batch.new_orders.taken.contains(&key),
+            has_any_order: trader.is_some(),
+            recent_orders: trader.map_or(0, |trader| trader.recent_orders(context.time)),
+            is_payment_reused: user_of_payment.is_some_and(|user| user != key),
+            payment: Payment::of(context, &self.memo(), batch.rules),
+            treasury: batch.treasury.in_force,
+        };
+        if let Some(status) = self.decide(&facts, batch.rules)? {
+            if matches!(self.fee, Fee::Waived) {
+                batch.activity.ensure_record(batch.tx, context.signer, context.time).await?;
+            }
+            batch.new_orders.add(self, status, context);
+        }
+        Ok(())
+    }
+
+    fn new_order_permlink(&self) -> Option<&str> {
+        Some(&self.listing.permlink)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum FeeStatus {
     /// With the thousandths of BLURT that were paid.
     Verified(i64),
@@ -64,27 +108,11 @@ pub(crate) enum FeeStatus {
     PendingExternal,
 }
 
-impl FeeStatus {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Verified(_) => "verified",
-            Self::Missing => "missing",
-            Self::Underpaid => "underpaid",
-            Self::PendingExternal => "pending_external",
-        }
-    }
-}
-
-pub(crate) fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Order> {
-    let (listing, fee) = listing::read(payload, sent.time, || fee(payload))?;
-    Ok(Order { listing, fee })
-}
-
 fn fee(payload: Object<'_>) -> Checked<Fee> {
     let method = payload.field("fee_method");
     match method.optional(|it| it.string())? {
         None | Some("blurt") => Ok(Fee::Blurt),
-        Some(Fee::WAIVED) => Ok(Fee::Waived),
+        Some("waived_first_buy") => Ok(Fee::Waived),
         Some("btc") => external_tx_id(payload).map(Fee::Btc),
         Some("xmr") => {
             let id = external_tx_id(payload)?;

@@ -2,12 +2,15 @@
 //!
 //! Anyone's well-formed release is stored. Only a valid one is served or sets the treasury.
 
+use gangway_core::sql;
 use gangway_graphene::PublicKey;
 use serde_json::Value;
 
-use crate::features::op::{Checked, Sent, require};
-use crate::protocol::json::{self, Json, quote};
-use crate::protocol::payload::{Field, Object};
+use super::treasury::Treasury;
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::protocol::json::{self, quote};
+use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::text::{
     is_base32, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_made_of, utf16_len,
 };
@@ -25,47 +28,62 @@ pub(crate) struct Release {
     pub distribution: Option<String>,
 }
 
-/// What a release's treasury puts in place of the configured fees.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Treasury {
-    pub base_blurt: Option<f64>,
-    pub takes_btc: bool,
-    pub xmr_piconero: Option<u64>,
-}
+impl Op for Release {
+    const ID: &str = "morphit_release_v1";
 
-impl Treasury {
-    /// Reads a [`Release::treasury`].
-    pub(crate) fn from_json(kept: &str) -> Option<Self> {
-        let document = json::Document::parse(kept)?;
-        let part = |coin, key| document.root().get(coin)?.get(key);
-        Some(Self {
-            base_blurt: part("blurt", "base").and_then(Json::as_number),
-            takes_btc: part("btc", "address").is_some(),
-            xmr_piconero: part("xmr", "piconero").and_then(|it| it.as_str()?.parse().ok()),
+    fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Self> {
+        let version = payload.field("version").string()?.to_owned();
+        require(is_semver(&version), "version_not_semver")?;
+        let hash_manifest = payload.field("hash_manifest").compact_object(MAX_BYTES)?;
+        let endpoints = payload.field("endpoints").optional(|it| it.compact_object(MAX_BYTES))?;
+        payload
+            .field("signature")
+            .optional(|it| it.require(utf16_len(it.string()?) <= 512, "too_long"))?;
+        Ok(Self {
+            version,
+            hash_manifest,
+            endpoints: endpoints.unwrap_or("{}".to_owned()),
+            treasury: payload.field("treasury").optional(|it| treasury(it.object()?))?,
+            distribution: payload
+                .field("distribution")
+                .optional(|it| distribution(it.object()?))?,
         })
+    }
+
+    /// A second release in one transaction is applied and changes nothing.
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let is_valid = is_valid(
+            context.signer,
+            context.logged.keys.as_deref().unwrap_or_default(),
+            batch.rules,
+        );
+        let insert = sql!(
+            "INSERT INTO market_releases
+                 (block, trx_in_block, trx_id, signer, is_valid, version, hash_manifest, endpoints,
+                  treasury, distribution, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+             ON CONFLICT DO NOTHING",
+            context.location.block,
+            context.location.trx,
+            context.logged.trx_id,
+            context.signer,
+            is_valid,
+            self.version,
+            self.hash_manifest,
+            self.endpoints,
+            self.treasury,
+            self.distribution,
+            context.time,
+        );
+        batch.tx.execute(insert).await?;
+        batch.treasury.next = Treasury::newest(batch.tx).await?;
+        Ok(())
     }
 }
 
 /// The keys that signed it decide, not the account's keys of today, which may since have changed.
 pub(crate) fn is_valid(signer: &str, keys: &[PublicKey], rules: &Rules) -> bool {
     signer == rules.official_account && keys.contains(&rules.official_key)
-}
-
-pub(crate) fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Release> {
-    let version = payload.field("version").string()?.to_owned();
-    require(is_semver(&version), "version_not_semver")?;
-    let hash_manifest = payload.field("hash_manifest").compact_object(MAX_BYTES)?;
-    let endpoints = payload.field("endpoints").optional(|it| it.compact_object(MAX_BYTES))?;
-    payload
-        .field("signature")
-        .optional(|it| it.require(utf16_len(it.string()?) <= 512, "too_long"))?;
-    Ok(Release {
-        version,
-        hash_manifest,
-        endpoints: endpoints.unwrap_or("{}".to_owned()),
-        treasury: payload.field("treasury").optional(|it| treasury(it.object()?))?,
-        distribution: payload.field("distribution").optional(|it| distribution(it.object()?))?,
-    })
 }
 
 fn is_semver(version: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::features::op::DAY;
+use crate::protocol::DAY;
 
 pub(crate) const WEEK: i64 = 7 * DAY;
 pub(crate) const MONTH: i64 = 30 * DAY;
@@ -10,7 +10,7 @@ pub(crate) const MONTH: i64 = 30 * DAY;
 /// The last month, as of the sweep.
 #[derive(Default)]
 pub(crate) struct Evidence {
-    pub reviews: Vec<Reviews>,
+    pub reviews: Vec<PairReviews>,
     /// The owner and counterparty of each completed order that names one.
     pub trades: Vec<(String, String)>,
     /// A pile-on is raised once a day for each subject.
@@ -18,7 +18,7 @@ pub(crate) struct Evidence {
 }
 
 /// All that one account said of another, counted or not.
-pub(crate) struct Reviews {
+pub(crate) struct PairReviews {
     pub reviewer: String,
     pub subject: String,
     pub month: Ratings,
@@ -48,7 +48,7 @@ impl Ratings {
     }
 }
 
-impl Reviews {
+impl PairReviews {
     fn flag(&self, kind: &'static str) -> Flag<'_> {
         Flag { subject: &self.subject, other: &self.reviewer, kind }
     }
@@ -64,11 +64,11 @@ pub(crate) fn flags(evidence: &Evidence) -> BTreeSet<Flag<'_>> {
     flags
 }
 
-type Groups<'a> = BTreeMap<&'a str, Vec<&'a Reviews>>;
+type Groups<'a> = BTreeMap<&'a str, Vec<&'a PairReviews>>;
 
 fn grouped<'a>(
-    all: impl IntoIterator<Item = &'a Reviews>,
-    key: fn(&Reviews) -> &str,
+    all: impl IntoIterator<Item = &'a PairReviews>,
+    key: fn(&PairReviews) -> &str,
 ) -> Groups<'a> {
     let mut groups = Groups::new();
     for reviews in all {
@@ -85,8 +85,9 @@ fn reciprocity<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
         (sole.week.count >= 3 && sole.week.mean()? >= 480).then_some(*sole)
     };
     let praises = by_reviewer.keys().filter_map(|reviewer| sole_praise(reviewer));
-    let is_returned =
-        |it: &&Reviews| sole_praise(&it.subject).is_some_and(|back| back.subject == it.reviewer);
+    let is_returned = |it: &&PairReviews| {
+        sole_praise(&it.subject).is_some_and(|back| back.subject == it.reviewer)
+    };
     praises.filter(is_returned).map(|praise| praise.flag("reciprocity")).collect()
 }
 

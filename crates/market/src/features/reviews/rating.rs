@@ -62,8 +62,8 @@ impl fmt::Display for Stars {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
 #[schema(as = market::Rating)]
 pub(crate) struct Rating {
-    pub(crate) count: u32,
-    pub(crate) weighted_rating: Option<Stars>,
+    pub count: u32,
+    pub weighted_rating: Option<Stars>,
     #[serde(skip)]
     newest: Timestamp,
 }

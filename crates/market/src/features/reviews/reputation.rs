@@ -8,7 +8,6 @@ use gangway_web::utoipa::{self, ToSchema};
 use serde::Serialize;
 
 use super::rating::{NEW_TRADER_BELOW, Rating, Stars};
-use crate::protocol::rows::Accounts;
 
 /// Whether the review `r` counts. A macro, so that statements stay constant text.
 macro_rules! review_counts {
@@ -21,10 +20,23 @@ macro_rules! review_counts {
 }
 pub(crate) use review_counts;
 
+/// The accounts from `first` through `last`, as the database orders them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AccountRange<'a> {
+    pub first: &'a str,
+    pub last: &'a str,
+}
+
+impl<'a> AccountRange<'a> {
+    pub(crate) fn only(name: &'a str) -> Self {
+        Self { first: name, last: name }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reputation {
-    pub(crate) rating: Rating,
-    pub(crate) trades: u32,
+    pub rating: Rating,
+    pub trades: u32,
 }
 
 /// The fields of an order that its owner's standing decides, but for the score, which ages.
@@ -49,13 +61,13 @@ impl Reputation {
 }
 
 pub(crate) async fn of(tx: &mut ReadTx, account: &str) -> Result<Reputation, DbError> {
-    Ok(of_all(tx, Accounts::only(account)).await?.remove(account).unwrap_or_default())
+    Ok(of_all(tx, AccountRange::only(account)).await?.remove(account).unwrap_or_default())
 }
 
 /// Accounts with neither a review nor a trade are left out.
 pub(crate) async fn of_all(
     tx: &mut ReadTx,
-    Accounts { first, last }: Accounts<'_>,
+    AccountRange { first, last }: AccountRange<'_>,
 ) -> Result<HashMap<String, Reputation>, DbError> {
     let reviews = sql!(
         concat!(

@@ -3,29 +3,16 @@
 use gangway_core::db::{DbError, FromRow, Row, WriteTx};
 use gangway_core::{sql, values};
 
-use super::flags as sweep;
-use super::flags::{Evidence, Flag, MONTH, Ratings, Reviews, WEEK};
-use crate::features::op::{DAY, MINUTE};
+use super::flags::{self, Evidence, Flag, MONTH, PairReviews, Ratings, WEEK};
 use crate::log::entry::Entry;
+use crate::protocol::{DAY, MINUTE};
 use crate::settings::Rules;
 
 /// Accounts of one creator are related if they first acted no further apart than this.
 const RELATED_WITHIN: i64 = 5 * MINUTE;
 
-impl FromRow for Reviews {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            reviewer: row.get("reviewer")?,
-            subject: row.get("subject")?,
-            month: Ratings { count: row.get("month_count")?, sum: row.get("month_sum")? },
-            week: Ratings { count: row.get("week_count")?, sum: row.get("week_sum")? },
-            reviewer_active_since: row.get("active_since")?,
-        })
-    }
-}
-
 /// The four flags that look back over a window, which ends at the sweep's block.
-pub(crate) async fn sweep(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
+pub(crate) async fn flag_patterns(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
     let (time, block) = (at.millis(), at.location.block);
     // With one bound alone, SQLite would read every review, in the order of the groups.
     let reviews = sql!(
@@ -53,23 +40,24 @@ pub(crate) async fn sweep(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
         piled_on_today: tx.all(piled_on_today).await?.into_iter().collect(),
     };
     let row = |Flag { subject, other, kind }| values![subject, other, kind, time, block];
-    let rows = sweep::flags(&evidence).into_iter().map(row).collect();
-    let raise = "INSERT INTO market_flags VALUES {rows} ON CONFLICT (subject, other, kind)
+    let rows = flags::flags(&evidence).into_iter().map(row).collect();
+    let raise = "INSERT INTO market_flags (subject, other, kind, raised_at, changed_block)
+                 VALUES {rows} ON CONFLICT (subject, other, kind)
                  DO UPDATE SET raised_at = excluded.raised_at WHERE excluded.kind = 'pile_on'";
     tx.execute_for(raise, rows).await
 }
 
 /// Flags the related pairs in which, from `since` on, one wrote to the other or became active.
 /// No verdict depends on this flag, so once at the end of a batch is as good as at once.
-pub(crate) async fn relate(
+pub(crate) async fn flag_related(
     tx: &mut WriteTx,
-    since: i64,
-    last: &Entry,
+    entries: &[Entry],
     rules: &Rules,
 ) -> Result<(), DbError> {
+    let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(()) };
     // `UNION ALL` and `CROSS JOIN` keep SQLite to the indexes on time, and off the whole tables.
     let raise = sql!(
-        "INSERT INTO market_flags
+        "INSERT INTO market_flags (subject, other, kind, raised_at, changed_block)
          SELECT pair.sender, pair.recipient, 'related', $2, $3
          FROM (
              SELECT sender, recipient FROM market_conversations WHERE first_at >= $1
@@ -83,11 +71,23 @@ pub(crate) async fn relate(
            AND one.creator = other.creator AND one.creator <> $4
            AND ABS(one.first_activity_at - other.first_activity_at) <= $5
          ON CONFLICT DO NOTHING",
-        since,
+        first.millis(),
         last.millis(),
         last.location.block,
         rules.relay_account,
         RELATED_WITHIN,
     );
     tx.execute(raise).await.map(drop)
+}
+
+impl FromRow for PairReviews {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            reviewer: row.get("reviewer")?,
+            subject: row.get("subject")?,
+            month: Ratings { count: row.get("month_count")?, sum: row.get("month_sum")? },
+            week: Ratings { count: row.get("week_count")?, sum: row.get("week_sum")? },
+            reviewer_active_since: row.get("active_since")?,
+        })
+    }
 }

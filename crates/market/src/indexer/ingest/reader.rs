@@ -10,10 +10,9 @@ use gangway_core::alert::Alerts;
 use gangway_graphene::{ChainId, ChainTime};
 
 use super::signers;
-use crate::Settings;
-use crate::log::entry as event;
-use crate::log::entry::{Entry, Mark};
-use crate::settings::DEFAULT_BLOCK_INTERVAL_SECONDS;
+use crate::features;
+use crate::log::entry::{self, Entry, Mark};
+use crate::settings::{DEFAULT_BLOCK_INTERVAL_SECONDS, Settings};
 
 /// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
 const NEAR: u32 = 25;
@@ -52,13 +51,13 @@ pub(super) struct FetchedBlocks {
 
 impl BlockReader {
     pub(super) fn new(settings: &Settings, pool: Arc<Pool>, alerts: Alerts) -> Self {
-        let filter = Filter::transactions(event::is_relevant);
+        let filter = Filter::transactions(entry::is_relevant);
         Self {
             pool,
             alerts,
             start_block: settings.start_block,
             is_quorum_of_one: settings.pool.quorum() == 1,
-            catch_up: CatchUp::new(filter.clone()).skipping_all_but(event::ends_in_a_sweep),
+            catch_up: CatchUp::new(filter.clone()).skipping_all_but(entry::ends_in_a_sweep),
             follower: Follower::filtered(NEAR, filter),
             is_near_head: false,
             unmarked: None,
@@ -124,7 +123,7 @@ impl BlockReader {
             true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
             false => "It stands, since a quorum of nodes has its block",
         };
-        let (id, signer) = (&op.trx_id, op.signer().ok()?);
+        let (id, signer) = (&op.trx_id, features::signer_of(op).ok()?);
         let finding = format!("Transaction {id} in block {block} lacks the signature of {signer}");
         self.alerts.raise("MARKET-SIGNER-MISMATCH", format_args!("{finding}. {outcome}"));
         Some(block)

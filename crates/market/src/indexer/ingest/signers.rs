@@ -12,6 +12,7 @@ use gangway_graphene::{
     verify_authority,
 };
 
+use crate::features;
 use crate::log::entry::{Entry, Event, LoggedOp, Mark};
 
 const NAMES_PER_CALL: usize = 250;
@@ -32,7 +33,7 @@ pub(super) async fn mark_all(
     let mut by_signer = BTreeMap::<Name, Vec<_>>::new();
     for entry in entries {
         if let Event::Op(op) = &mut entry.event
-            && let (None, Ok(signer)) = (op.mark, op.signer())
+            && let (None, Ok(signer)) = (op.mark, features::signer_of(op))
         {
             by_signer
                 .entry(signer.into())

@@ -11,7 +11,7 @@ use gangway_web::{Error, Query, State};
 use serde::Deserialize;
 
 use super::REJECTED;
-use crate::features::state::MarketState;
+use crate::features::MarketState;
 use crate::log::LogRow;
 use crate::log::entry::{EntryLocation, LoggedOp};
 

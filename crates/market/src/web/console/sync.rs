@@ -9,14 +9,8 @@ use gangway_web::console::{Badge, Figure, Frame, Screen, Summary, Tone, counted,
 use gangway_web::{Error, State};
 
 use super::{REJECTED, SYNC, rejected};
-use crate::features::state::MarketState;
+use crate::features::MarketState;
 use crate::log::cursor::Cursor;
-
-#[derive(Clone)]
-pub(super) struct SyncState {
-    pub market: Arc<MarketState>,
-    pub first_block: u32,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -38,10 +32,7 @@ struct SyncPage<'a> {
 }
 
 impl<'a> SyncPage<'a> {
-    async fn read(
-        SyncState { market, first_block }: &SyncState,
-        frame: &'a Frame,
-    ) -> Result<Self, DbError> {
+    async fn read(market: &MarketState, frame: &'a Frame) -> Result<Self, DbError> {
         let (cursor, lag) = (Cursor::load(&mut market.db.read().await?).await?, market.lag());
         let phase = match (cursor.is_caught_up, lag.is_stale || market.pool.trouble().is_some()) {
             (false, _) => Phase::CatchingUp,
@@ -51,7 +42,7 @@ impl<'a> SyncPage<'a> {
         let head = Some(lag.head_block).filter(|&head| head > 0);
         Ok(Self {
             frame,
-            first_block: *first_block,
+            first_block: market.settings.start_block,
             cursor,
             head,
             phase,
@@ -99,20 +90,23 @@ impl<'a> SyncPage<'a> {
     }
 }
 
-pub(super) async fn page(State(index): State<SyncState>, frame: Frame) -> Result<Screen, Error> {
-    let page = SyncPage::read(&index, &frame).await?;
+pub(super) async fn page(
+    State(market): State<Arc<MarketState>>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let page = SyncPage::read(&market, &frame).await?;
     let about = "Market reads final blocks only, so it always trails the head a little.";
     Ok(frame.page("Sync", &page).about(about))
 }
 
-pub(super) async fn summary(index: SyncState, frame: Frame) -> anyhow::Result<Summary> {
-    let page = SyncPage::read(&index, &frame).await?;
+pub(super) async fn summary(market: Arc<MarketState>, frame: Frame) -> anyhow::Result<Summary> {
+    let page = SyncPage::read(&market, &frame).await?;
     let figures = page.figures().into_iter().map(|figure| figure.link(SYNC));
     let mut summary = figures.fold(Summary::new(), Summary::figure);
     if page.phase == Phase::Behind {
         summary = summary.task(Tone::Bad, "The index is not keeping up with the chain", SYNC);
     }
-    let count = rejected::of_last_day(&mut index.market.db.read().await?, frame.now).await?;
+    let count = rejected::of_last_day(&mut market.db.read().await?, frame.now).await?;
     Ok(summary
         .figure(Figure::new("Rejected ops", count).note("In the last 24 hours").link(REJECTED)))
 }

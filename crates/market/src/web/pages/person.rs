@@ -3,6 +3,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use gangway_core::urls;
 use serde::Deserialize;
 use url::Url;
 
@@ -35,13 +36,13 @@ impl Person {
         let text = |value: Option<Raw>| value?.parse::<String>();
         let drawing = text(metadata.avatar_svg)
             .map(|svg| format!("data:image/svg+xml;base64,{}", STANDARD.encode(svg)));
-        let website = text(metadata.website_url).and_then(|url| Url::parse(&url).ok());
+        let website = text(metadata.website_url).and_then(|url| urls::parse_http(&url).ok());
         Self {
             account: account.to_owned(),
             name: name.filter(|name| !name.is_empty()).unwrap_or(account).to_owned(),
             bio: text(metadata.short_bio),
             avatar: drawing.or(text(metadata.avatar_data_uri).filter(|url| is_picture(url))),
-            website: website.filter(|url| matches!(url.scheme(), "https" | "http")),
+            website,
         }
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use gangway_core::brand::Brand;
-use gangway_core::outbound::{OutboundError, Proxy, Restricted, is_onion};
+use gangway_core::outbound::{OutboundError, Proxy, Restricted};
+use gangway_core::urls;
 use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -89,7 +90,7 @@ impl ProbeClient {
         let url = Url::parse(origin).ok();
         let host = url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_end_matches('.');
         let is_hidden = HIDDEN_SUFFIXES.iter().any(|suffix| host.ends_with(suffix));
-        if is_hidden && !(self.has_proxy && url.as_ref().is_some_and(is_onion)) {
+        if is_hidden && !(self.has_proxy && url.as_ref().is_some_and(urls::is_onion)) {
             return ProbeResult { status: "good", report: None };
         }
         let health = self.fetch(origin, "/v1/health").await.unwrap_or_default();

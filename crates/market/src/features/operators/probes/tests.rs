@@ -16,8 +16,10 @@ use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
 use super::*;
+use crate::MIGRATIONS;
 use crate::features::operators::directory;
-use crate::{Feed, MIGRATIONS, Settings};
+use crate::log::feed::Feed;
+use crate::settings::Settings;
 
 struct Peer {
     port: u16,
@@ -56,9 +58,13 @@ impl Rig {
         let (db, clock) = (store.open(&[MIGRATIONS]).await, cluster.clock.clock());
         let mut tx = db.write().await.unwrap();
         tx.execute(sql!("DELETE FROM market_instances")).await.unwrap();
-        tx.execute(sql!("INSERT INTO market_instances VALUES ($1, 'bob', 0)", origin))
-            .await
-            .unwrap();
+        tx.execute(sql!(
+            "INSERT INTO market_instances (origin, operator_account, registered_at)
+                         VALUES ($1, 'bob', 0)",
+            origin
+        ))
+        .await
+        .unwrap();
         tx.commit().await.unwrap();
 
         let env = cluster.env().with("MARKET_PUBLIC_ORIGIN", "http://127.0.0.1:1");
@@ -66,8 +72,8 @@ impl Rig {
         let pool = Arc::new(Pool::new(settings.pool.clone(), cluster.clone(), clock.clone()));
         let context = Context::new(db, clock, Random::seeded(1)).unwrap();
         let market = Arc::new(MarketState::new(&settings, &context, pool, Feed::default()));
-        market.copy.write().version.caught_up = true;
-        Self { cluster, context, prober: Prober::new(market, None, may_call).unwrap() }
+        market.version.write().caught_up = true;
+        Self { cluster, context, prober: Prober::new(market, may_call).unwrap() }
     }
 
     /// The directory after `minutes` and one step.
@@ -113,7 +119,7 @@ test_on_both_databases! {
     }
 
     async fn an_origin_too_long_for_an_index_is_probed_like_any_other(store: TestDatabase) {
-        let labels = (0..200_u32).map(|at| hex::encode(Sha256::digest(at.to_be_bytes())));
+        let labels = (0..200_u32).map(|at| const_hex::encode(Sha256::digest(at.to_be_bytes())));
         let origin = format!("http://{}.onion", Vec::from_iter(labels).join("."));
         let mut rig = Rig::listing(&store, &origin, |_| false).await;
         assert_eq!(verdict(&rig.after(0).await), json!(["good", 0]));
@@ -125,7 +131,7 @@ async fn an_address_that_is_not_public_gets_no_request_by_number_or_by_name() {
     let peer = Peer::start().await;
     for host in ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]"] {
         let (store, origin) = (TestDatabase::sqlite(), format!("http://{host}:{}", peer.port));
-        let mut rig = Rig::listing(&store, &origin, is_public).await;
+        let mut rig = Rig::listing(&store, &origin, gangway_core::urls::is_public_address).await;
         assert_eq!(verdict(&rig.after(0).await), json!(["unreachable", 1]), "{host}");
     }
     assert_eq!(peer.requests.load(SeqCst), 0);

@@ -19,11 +19,11 @@ pub(crate) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
 
 #[derive(PartialEq)]
 pub(crate) struct ListedOrder {
-    pub(crate) account: Arc<str>,
-    pub(crate) permlink: Arc<str>,
-    pub(crate) updated_at: Timestamp,
+    pub account: Arc<str>,
+    pub permlink: Arc<str>,
+    pub updated_at: Timestamp,
     /// When each reviewed account last asked about it.
-    pub(crate) enquiries: Vec<Timestamp>,
+    pub enquiries: Vec<Timestamp>,
     expires_at: Option<Timestamp>,
     pub(super) filter_fields: FilterFields,
     network: Option<Box<str>>,
@@ -120,7 +120,7 @@ pub(crate) enum View {
 
 /// One line of the book.
 pub(crate) struct BookEntry {
-    pub(crate) listing: Arc<ListedOrder>,
+    pub listing: Arc<ListedOrder>,
     owner: Arc<OwnerFields>,
 }
 

@@ -3,10 +3,10 @@
 use gangway_core::Timestamp;
 use serde::Deserialize;
 
-use super::BookEntry;
+use super::entry::BookEntry;
 use crate::features::orders::history::Order;
+use crate::protocol::TICKERS;
 use crate::protocol::text::nfc;
-use crate::settings::TICKERS;
 
 /// The highest `min_trades` that can be asked for.
 pub(crate) const MAX_MIN_TRADES: u32 = 100;
@@ -21,17 +21,17 @@ pub(crate) enum Side {
 /// Every part that is set must hold.
 #[derive(Debug, Default)]
 pub(crate) struct Filter {
-    pub(crate) asset: Option<&'static str>,
-    pub(crate) side: Option<Side>,
+    pub asset: Option<&'static str>,
+    pub side: Option<Side>,
     /// Any of these.
-    pub(crate) fiats: Vec<String>,
+    pub fiats: Vec<String>,
     /// A part of the region, after [`fold_case`].
-    pub(crate) region: Option<String>,
+    pub region: Option<String>,
     /// Any of these, after [`fold_method`].
-    pub(crate) methods: Vec<String>,
-    pub(crate) min_trades: u32,
-    pub(crate) account: Option<String>,
-    pub(crate) permlink: Option<String>,
+    pub methods: Vec<String>,
+    pub min_trades: u32,
+    pub account: Option<String>,
+    pub permlink: Option<String>,
 }
 
 /// An order as filters see it.

@@ -6,24 +6,22 @@ use std::sync::Arc;
 use gangway_core::db::{DbError, FromRow, ReadTx, Row};
 use gangway_core::{Timestamp, sql};
 
-use super::{ENGAGEMENT_WINDOW, ListedOrder, Trader};
+use super::entry::{ENGAGEMENT_WINDOW, ListedOrder, Trader};
 use crate::features::orders::history::Order;
-use crate::features::reviews::reputation;
-use crate::protocol::rows::{Accounts, record};
+use crate::features::reviews::reputation::{self, AccountRange};
 use crate::protocol::wire::{Raw, Time};
 
 /// How many orders are read at once when the whole book is, which bounds the rows in memory.
 const ORDERS_PER_READ: usize = 500;
 
-record! {
-    /// What an account's record and profile say, if it has them.
-    pub(crate) struct Owner {
-        account: String,
-        first_trade_at: Option<Time>,
-        posting_pubkey: Option<String>,
-        display_name: Option<String>,
-        json_metadata: Option<Raw>,
-    }
+/// What an account's record and profile say, if it has them.
+#[derive(FromRow)]
+pub(crate) struct Owner {
+    pub account: String,
+    pub first_trade_at: Option<Time>,
+    pub posting_pubkey: Option<String>,
+    pub display_name: Option<String>,
+    pub json_metadata: Option<Raw>,
 }
 
 impl FromRow for ListedOrder {
@@ -49,7 +47,7 @@ pub(crate) async fn all(
         );
         let (first, last): (Option<String>, Option<String>) = tx.one(next).await?;
         let Some((first, last)) = first.zip(last) else { return Ok(()) };
-        take(among(tx, Accounts { first: &first, last: &last }, now).await?);
+        take(among(tx, AccountRange { first: &first, last: &last }, now).await?);
         done = last;
     }
 }
@@ -57,10 +55,10 @@ pub(crate) async fn all(
 /// Those of `accounts` that have a listed order.
 pub(crate) async fn among(
     tx: &mut ReadTx,
-    accounts: Accounts<'_>,
+    accounts: AccountRange<'_>,
     now: Timestamp,
 ) -> Result<Vec<Trader>, DbError> {
-    let Accounts { first, last } = accounts;
+    let AccountRange { first, last } = accounts;
     let listed = sql!(
         "SELECT * FROM market_orders o
          WHERE account BETWEEN $1 AND $2 AND status = 'live'
@@ -104,7 +102,7 @@ pub(crate) async fn among(
 /// For each order, when each reviewed account last wrote to its owner about it.
 async fn enquiries(
     tx: &mut ReadTx,
-    Accounts { first, last }: Accounts<'_>,
+    AccountRange { first, last }: AccountRange<'_>,
     now: Timestamp,
 ) -> Result<Vec<(String, String, Timestamp)>, DbError> {
     let enquiries = sql!(
@@ -121,4 +119,44 @@ async fn enquiries(
         now - ENGAGEMENT_WINDOW
     );
     tx.all(enquiries).await
+}
+
+/// The account and permlink of each order that changed after `block`, oldest change first.
+pub(crate) async fn changed_orders(
+    tx: &mut ReadTx,
+    block: u32,
+) -> Result<Vec<(String, String)>, DbError> {
+    let changed = sql!(
+        "SELECT account, permlink FROM market_orders WHERE changed_block > $1
+         ORDER BY changed_block",
+        block
+    );
+    tx.all(changed).await
+}
+
+/// Every account whose entries in the order book may differ from what they were at `block`.
+pub(crate) async fn changed_traders(
+    tx: &mut ReadTx,
+    block: u32,
+    now: Timestamp,
+) -> Result<Vec<String>, DbError> {
+    // The last part: an account's first review makes its recent messages count as engagement.
+    // With `UNION ALL`, each part keeps to its index on `changed_block`.
+    let touched = sql!(
+        "SELECT DISTINCT name FROM (
+             SELECT account AS name FROM market_orders WHERE changed_block > $1
+             UNION ALL SELECT completed_counterparty FROM market_orders WHERE changed_block > $1
+             UNION ALL SELECT account FROM market_profiles WHERE changed_block > $1
+             UNION ALL SELECT subject FROM market_reviews WHERE changed_block > $1
+             UNION ALL SELECT subject FROM market_flags WHERE changed_block > $1
+             UNION ALL SELECT blocked FROM market_operator_blocks WHERE changed_block > $1
+             UNION ALL SELECT recipient FROM market_messages
+                 WHERE changed_block > $1 AND order_permlink IS NOT NULL
+             UNION ALL SELECT recipient FROM market_conversations WHERE last_at > $2
+                 AND sender IN (SELECT subject FROM market_reviews WHERE changed_block > $1)
+         ) t WHERE name IS NOT NULL",
+        block,
+        now - ENGAGEMENT_WINDOW
+    );
+    tx.all(touched).await
 }

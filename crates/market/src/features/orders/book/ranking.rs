@@ -9,7 +9,7 @@ use std::sync::Arc;
 use gangway_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::BookEntry;
+use super::entry::BookEntry;
 use crate::features::reviews::rating::Stars;
 use crate::protocol::wire::Time;
 
@@ -81,7 +81,7 @@ pub(crate) struct BookCursor {
     #[serde(rename = "p")]
     permlink: Arc<str>,
     #[serde(rename = "s", default)]
-    pub(crate) sort: Sort,
+    pub sort: Sort,
     #[serde(rename = "c", default)]
     count: Option<u32>,
     #[serde(rename = "r", default)]

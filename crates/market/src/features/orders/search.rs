@@ -1,31 +1,100 @@
-//! Which orders a client asks for, and in what order.
+//! The order book, from memory.
 
-use gangway_web::Error;
-use gangway_web::utoipa::{self, IntoParams};
+use std::sync::Arc;
+
+use gangway_web::axum::http::Uri;
+use gangway_web::axum::http::header::CONTENT_TYPE;
+use gangway_web::utoipa::{self, IntoParams, ToSchema};
+use gangway_web::{Error, IntoResponse, Response, State, TypedResponse};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::book::{BookCursor, Filter, MAX_MIN_TRADES, Sort, fold_case, fold_method};
-use crate::protocol::query::{integer, invalid, optional};
+use super::book::{
+    BookCursor, BookEntry, Filter, MAX_MIN_TRADES, Sort, View, fold_case, fold_method,
+};
+use super::history::Order;
+use crate::features::MarketState;
+use crate::features::reviews::rating::Stars;
+use crate::features::reviews::reputation::ReputationFields;
+use crate::protocol::TICKERS;
+use crate::protocol::http::NO_STORE;
+use crate::protocol::paging::Paging;
+use crate::protocol::query::{Params, integer, invalid, optional};
 use crate::protocol::text::{trim, utf16_len};
-use crate::settings::TICKERS;
+use crate::protocol::wire::{self, Raw, Time};
+
+pub(crate) async fn page(
+    State(market): State<Arc<MarketState>>,
+    uri: Uri,
+) -> Result<RenderedPage, Error> {
+    let params = Params::of(&uri);
+    let (filter, paging) = (params.read::<Filters>()?.check()?, params.read::<Paging>()?);
+    let (after, limit) = (paging.after()?, paging.limit()?);
+    let sort = params.read::<Sorting>()?.check(after.as_ref())?;
+    market.ensure_caught_up()?;
+
+    let (cache, now) = (market.book_cache.read(), market.clock.now());
+    let page = cache.book.page(&filter, sort, after.as_ref(), limit, now);
+    let mut body = br#"{"items":"#.to_vec();
+    BookEntry::write_all(&page.items, &mut body, View::Book, now);
+    body.extend_from_slice(br#","next_cursor":"#);
+    wire::write(&mut body, &page.next_cursor());
+    body.extend(format!(r#","indexed_block":{}}}"#, cache.block).bytes());
+    Ok(RenderedPage(body))
+}
+
+/// A page of the book as JSON. It is copied together from parts that were serialized earlier.
+pub(crate) struct RenderedPage(Vec<u8>);
+
+impl TypedResponse for RenderedPage {
+    type Body = BookPage;
+
+    fn respond(self) -> Response {
+        (NO_STORE, [(CONTENT_TYPE, "application/json")], self.0).into_response()
+    }
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub(crate) struct BookPage {
+    items: Vec<BookEntrySchema>,
+    next_cursor: Option<String>,
+    indexed_block: u32,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+#[schema(as = market::BookEntrySchema)]
+struct BookEntrySchema {
+    #[serde(flatten)]
+    order: Order,
+    #[serde(flatten)]
+    reputation: ReputationFields,
+    first_trade_at: Option<Time>,
+    posting_pubkey: Option<String>,
+    display_name: Option<String>,
+    profile_json_metadata: Option<Raw>,
+    asset_network: Option<String>,
+    reputation_score: Option<Stars>,
+    engagement_24h: u32,
+}
 
 const MAX_METHOD_UNITS: usize = 32;
 
 #[derive(Serialize, Deserialize, IntoParams)]
 pub(crate) struct Filters {
     /// A ticker that the order trades, takes in barter or can be paid in.
-    pub(crate) asset: Option<String>,
+    pub asset: Option<String>,
     /// `buy` or `sell`. A barter order matches the opposite of its own side.
-    pub(crate) side: Option<String>,
+    pub side: Option<String>,
     /// Currency codes in capitals, joined by commas.
-    pub(crate) fiat_currency: Option<String>,
+    pub fiat_currency: Option<String>,
     /// A part of the region, in any case.
-    pub(crate) location_region: Option<String>,
+    pub location_region: Option<String>,
     /// Payment methods in any case, joined by commas.
-    pub(crate) payment_methods: Option<String>,
+    pub payment_methods: Option<String>,
     /// The fewest completed trades of the owner, from 0 to 100.
-    pub(crate) min_trades: Option<String>,
+    pub min_trades: Option<String>,
 }
 
 impl Filters {
@@ -77,7 +146,7 @@ fn methods(text: &str) -> Option<Vec<String>> {
 #[derive(Serialize, Deserialize, IntoParams)]
 pub(crate) struct Sorting {
     /// `recent` (the default), `rating` or `trades`.
-    pub(crate) sort: Option<String>,
+    pub sort: Option<String>,
 }
 
 impl Sorting {

@@ -1,20 +1,24 @@
 //! The reviews that an account has received, and what they add up to.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
-use gangway_core::db::{DbError, ReadTx};
+use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{Timestamp, sql};
+use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, ToSchema};
+use gangway_web::{Error, Path, State, TypedJson};
 use serde::Serialize;
 
 use super::rating::{Rating, Stars};
-use super::reputation;
-use super::reputation::review_counts;
-use crate::protocol::rows::{Page, TimeCursor, record};
+use super::reputation::{self, review_counts};
+use crate::features::MarketState;
+use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
+use crate::protocol::query::{self, Params};
 use crate::protocol::wire::Time;
 
 /// The `$4` reviews of `$1` that follow the place `$2`, `$3`.
-macro_rules! page {
+macro_rules! one_page {
     () => {
         "(SELECT * FROM market_reviews
           WHERE subject = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3)
@@ -25,15 +29,15 @@ macro_rules! page {
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Summary)]
 pub(crate) struct Summary {
-    pub(crate) count: u32,
+    pub count: u32,
     /// Zero if there is no review.
-    pub(crate) weighted_rating: Stars,
+    pub weighted_rating: Stars,
     /// All null if there is no review.
     #[schema(value_type = BTreeMap<String, Option<usize>>)]
-    pub(crate) by_rating: BTreeMap<u8, Option<usize>>,
+    pub by_rating: BTreeMap<u8, Option<usize>>,
     by_side: BySide,
-    pub(crate) last_traded_at: Option<Time>,
-    pub(crate) reciprocity_flagged: bool,
+    pub last_traded_at: Option<Time>,
+    pub reciprocity_flagged: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,44 +47,61 @@ struct BySide {
     sell: Rating,
 }
 
-record! {
-    #[derive(Serialize, ToSchema)]
-    #[schema(as = market::Review)]
-    pub(crate) struct Review {
-        id: i64,
-        reviewer: String,
-        subject: String,
-        rating: u8,
-        comment: Option<String>,
-        order_permlink: Option<String>,
-        order_account: Option<String>,
-        created_at: Time,
-        source_trx_id: String,
-        suppressed: bool,
-    }
+#[derive(FromRow, Serialize, ToSchema)]
+#[schema(as = market::Review)]
+pub(crate) struct Review {
+    pub id: i64,
+    pub reviewer: String,
+    pub subject: String,
+    pub rating: u8,
+    pub comment: Option<String>,
+    pub order_permlink: Option<String>,
+    pub order_account: Option<String>,
+    pub created_at: Time,
+    pub source_trx_id: String,
+    pub suppressed: bool,
 }
 
-record! {
-    #[derive(Serialize, ToSchema)]
-    #[schema(as = market::Response)]
-    pub(crate) struct Response {
-        #[serde(skip)]
-        review_id: i64,
-        responder: String,
-        comment: String,
-        created_at: Time,
-    }
+#[derive(FromRow, Serialize, ToSchema)]
+#[schema(as = market::Response)]
+pub(crate) struct Response {
+    #[serde(skip)]
+    pub review_id: i64,
+    pub responder: String,
+    pub comment: String,
+    pub created_at: Time,
 }
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Feedback)]
 pub(crate) struct Feedback {
     #[serde(flatten)]
-    pub(crate) review: Review,
+    pub review: Review,
     reviewer_reputation: Rating,
     /// Always: a review without one is rejected.
     has_verified_chat: bool,
-    pub(crate) responses: Vec<Response>,
+    pub responses: Vec<Response>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Reviews)]
+pub(super) struct ReviewsPage {
+    summary: Summary,
+    #[serde(flatten)]
+    #[schema(inline)]
+    page: Paged<Feedback>,
+}
+
+pub(super) async fn page(
+    State(market): State<Arc<MarketState>>,
+    Path(account): Path<String>,
+    uri: Uri,
+) -> Result<TypedJson<ReviewsPage>, Error> {
+    let (account, paging) = (query::account(&account)?, Params::of(&uri).read::<Paging>()?);
+    let (after, limit) = (paging.after()?.unwrap_or_default(), paging.limit()?);
+    let tx = &mut market.read().await?;
+    let page = of_account(tx, account, after, limit).await?.into();
+    Ok(TypedJson(ReviewsPage { summary: summary(tx, account).await?, page }))
 }
 
 pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, DbError> {
@@ -122,7 +143,7 @@ pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, D
     })
 }
 
-pub(crate) async fn received(
+pub(crate) async fn of_account(
     tx: &mut ReadTx,
     subject: &str,
     TimeCursor { created_at: Time(until), id }: TimeCursor,
@@ -135,7 +156,7 @@ pub(crate) async fn received(
         "SELECT r.*, r.trx_id AS source_trx_id, NOT ",
         review_counts!(),
         " AS suppressed, COALESCE(own.account, theirs.account) AS order_account FROM ",
-        page!(),
+        one_page!(),
         " r
          LEFT JOIN market_orders own ON own.account = r.subject AND own.permlink = r.order_permlink
          LEFT JOIN market_orders theirs
@@ -145,14 +166,14 @@ pub(crate) async fn received(
     let of_reviewers = of_page!(
         "SELECT subject, rating, created_at FROM market_reviews r
          WHERE subject IN (SELECT reviewer FROM ",
-        page!(),
+        one_page!(),
         " p) AND ",
         review_counts!(),
         " ORDER BY subject, created_at DESC, id"
     );
     let responses = of_page!(
         "SELECT * FROM market_responses WHERE review_id IN (SELECT id FROM ",
-        page!(),
+        one_page!(),
         " p) ORDER BY created_at DESC, trx_in_block DESC"
     );
     let ratings: HashMap<_, _> = reputation::ratings(&tx.all(of_reviewers).await?).collect();
