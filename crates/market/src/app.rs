@@ -1,4 +1,4 @@
-//! Hands Market to the kernel.
+//! Registers Market with the kernel.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! `gangway market …`. Each works beside a running service, and none asks a node.
+//! The `gangway market` commands. Each can run beside the service, and none calls a node.
 
 pub(crate) mod doctor;
 
@@ -74,7 +74,7 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
                 it.status.is_none() == unhandled && (!rejected || it.reason.is_some())
             };
             match print_ops(db, is_wanted).await {
-                // As when piped into `head`.
+                // The reader closed the pipe, as `head` does.
                 Err(error)
                     if error.downcast_ref().map(std::io::Error::kind)
                         == Some(ErrorKind::BrokenPipe) => {}

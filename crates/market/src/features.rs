@@ -220,7 +220,8 @@ impl MarketState {
         self.version.read().caught_up
     }
 
-    /// Part of the chain is not an answer: it would list orders that are long gone.
+    /// Returns a 503 until the first catch-up ends. Before that, the book lists orders that are
+    /// gone.
     pub(crate) fn ensure_caught_up(&self) -> Result<(), Error> {
         if self.is_caught_up() {
             return Ok(());

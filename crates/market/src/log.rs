@@ -1,4 +1,5 @@
-//! The event log's table.
+//! The log: every event on the chain that a verdict can depend on. All derived tables follow from
+//! it.
 
 pub(crate) mod cursor;
 pub(crate) mod entry;
@@ -34,7 +35,7 @@ pub(crate) const TABLES: &[Table] = &[
     },
 ];
 
-/// What became of an entry: `None` unless it is an op that has a handler.
+/// An op's verdict. It is `None` for other entries, and for ops that have no handler.
 pub(crate) type Verdict = Option<Checked<()>>;
 
 /// An entry, with the verdict that the log holds for it.

@@ -112,7 +112,7 @@ impl Settings {
         })
     }
 
-    /// Equal for two instances that must reach the same state, however their files spell it.
+    /// A hash of the settings that decide the state. Two instances with equal hashes must agree.
     pub(crate) fn hash(&self) -> String {
         let decisive = (self.pool.chain_id().to_string(), self.start_block, &self.rules);
         const_hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))

@@ -24,7 +24,7 @@ pub(crate) async fn checks(settings: &Settings, context: &Context) -> Vec<Check>
     checks
 }
 
-/// Market indexes whatever is final, so heads that are stale stop nothing.
+/// Stale heads are only a warning, because Market can still index the final blocks.
 async fn quorum(pool: &Pool, context: &Context) -> Check {
     let (subject, remedy) =
         ("market: quorum", "List nodes in BLURT_RPC_NODES that are up and on this chain.");

@@ -23,7 +23,7 @@ impl Feature for Moderation {
 
 #[derive(Debug)]
 struct OperatorBlock {
-    /// Decided as anyone's block is.
+    /// It follows the same rules as a block in chat.
     pub block: Block,
     pub reason: String,
 }

@@ -17,7 +17,7 @@ use crate::log::table::{Table, table};
 use crate::protocol::http;
 use crate::protocol::payload::Reason;
 
-/// Every directory starts with the first instance, as of 2026-04-18.
+/// Every directory starts with Morphit's first instance, registered on 2026-04-18.
 const SEED_INSTANCE: (&str, &str, i64) = ("https://morphit.io", "morphit", 1_776_470_400_000);
 
 pub(super) struct Operators;

@@ -1,17 +1,18 @@
-//! The fee that travels in an op's transaction.
+//! A fee that is paid by transfers in the same transaction as its op.
 
 use super::op::OpContext;
 use crate::log::entry::{Event, Transfer};
 use crate::settings::Rules;
 
 const TREASURY: &str = "morphit-fees";
-/// Clients send a tenth; the rest of the margin is for their rounding.
+/// The treasury's least share of a fee. Clients send 10%, and the margin allows for their rounding.
 const TREASURY_SHARE: f64 = 0.098;
 
-/// The protocol compares fees as doubles, so a payment on the very edge must be summed as one too.
+/// The sum of a fee's transfers. The protocol compares fees as doubles, so they are summed as
+/// doubles too. Otherwise a payment right at the limit could get a different verdict.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Payment {
-    /// In thousandths.
+    /// The total, in thousandths of BLURT.
     pub units: i64,
     blurt: f64,
     to_treasury: f64,

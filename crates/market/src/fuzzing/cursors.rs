@@ -1,4 +1,4 @@
-//! A query is understood or refused with a 400, and a cursor that is taken names one place.
+//! Checks that a query is either accepted or a 400, and that an accepted cursor round-trips.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -36,13 +36,13 @@ fn taken<T>(outcome: Result<T, Error>) -> Option<T> {
 }
 
 fn names_one_place<P: Serialize + DeserializeOwned>(cursor: &str) {
-    // Members that were left out are written in, which can take a forged cursor over the limit.
+    // Writing a cursor adds the members that were left out, which can make it too long.
     if let Some(ours) = reissued::<P>(cursor).filter(|ours| ours.len() <= 512) {
         assert_eq!(reissued::<P>(&ours), Some(ours));
     }
 }
 
-/// The cursor that we would give for the place that `cursor` names.
+/// The cursor that we would issue for the position that `cursor` names.
 fn reissued<P: Serialize + DeserializeOwned>(cursor: &str) -> Option<String> {
     let paging: Paging = Params::of(&format!("/?cursor={cursor}").parse().ok()?).read().unwrap();
     Page::<(), P> { items: Vec::new(), next: taken(paging.after())? }.next_cursor()

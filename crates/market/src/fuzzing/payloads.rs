@@ -1,5 +1,6 @@
-//! Every payload gets a verdict, the verdict does not depend on how the JSON is spelt, and what is
-//! kept of it can be read again. Our JSON reader is held against `serde_json`.
+//! Checks that every payload gets a verdict, that the JSON's formatting does not change the
+//! verdict, and that what is stored can be read again. It also compares our JSON reader with
+//! `serde_json`.
 
 use std::sync::LazyLock;
 
@@ -36,7 +37,7 @@ pub fn payloads(bytes: &[u8]) {
         (handler.read)(payload, SENT, &RULES).and_then(|_| can_be_kept(handler.id, payload))
     };
     let given = verdict(payload);
-    // The size limit is on the text as it was sent, so near it the spelling does count.
+    // The size limit applies to the text as sent, so near the limit the formatting does matter.
     if let Some(respelt) = &respelt
         && respelt.len().max(payload.len()) <= 16_384
     {
@@ -44,7 +45,7 @@ pub fn payloads(bytes: &[u8]) {
     }
 }
 
-/// `text` in our own spelling, if `serde_json` can vouch that it means the same.
+/// `text` in our compact form, if `serde_json` confirms that both mean the same.
 fn respelt(text: &str) -> Option<String> {
     let reference = serde_json::from_str::<Value>(text).ok();
     let Some(ours) = Document::parse(text).map(|document| document.root().compact()) else {
@@ -63,7 +64,7 @@ fn are_alike(left: &Value, right: &Value) -> bool {
             let (left, right) = (left.as_f64().unwrap(), right.as_f64().unwrap());
             (left - right).abs() <= left.abs() * 1e-14 + f64::MIN_POSITIVE
         }
-        // It also rounds down to the largest float what ECMAScript rounds up to infinity.
+        // Just above the largest float, `serde_json` rounds down and ECMAScript gives infinity.
         (Value::Number(left), Value::Null) => left.as_f64().unwrap().abs() > 1.797e308,
         (Value::Array(left), Value::Array(right)) => {
             left.len() == right.len() && left.iter().zip(right).all(|(a, b)| are_alike(a, b))

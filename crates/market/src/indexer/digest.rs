@@ -1,7 +1,7 @@
-//! One hash of all that is derived from the log, the same on either database.
+//! One hash of everything that is derived from the log. It is the same on both databases.
 //!
-//! It leaves out what depends on when an instance synced: signer marks, probe results, and when a
-//! flag was noted. It leaves out the last block too, which two live instances seldom share.
+//! It leaves out what depends on when an instance synced: signer marks, probe results and the times
+//! of flags. It also leaves out the last block, which two live instances seldom share.
 
 use anyhow::{Result, ensure};
 use gangway_core::db::{Database, DbError, FromRow, Row, Value};

@@ -49,26 +49,26 @@ enum Line {
     Sha256(String),
 }
 
-/// What was moved.
+/// How much an export or an import covered.
 pub(crate) struct Transferred {
     pub entries: usize,
     pub block: u32,
 }
 
-/// Writes the log as one moment had it. `path` appears only once it is whole.
+/// Writes a snapshot of the log. The file appears at `path` only when it is complete.
 pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> Result<Transferred> {
     let mut tx = db.read().await?;
     let cursor = Cursor::load(&mut tx).await?;
     cursor.check_origin(settings)?;
     let last = cursor.position.context("this database has no block indexed yet")?;
-    // A slip of the hand must not cost the database, or the env file.
+    // A mistyped path must not overwrite the database or the env file.
     ensure!(
         !path.metadata().is_ok_and(|file| file.len() > 0) || Lines::open(path).is_ok(),
         "it exists, and is not an earlier export"
     );
 
     let folder = std::path::absolute(path)?.parent().context("it names no file")?.to_owned();
-    // Made as any other file is, and not private as a temporary one: an export is for handing on.
+    // An export is meant to be shared, so it gets normal permissions and not a temporary file's.
     let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
     let mut out = zstd::Encoder::new(file, 9)?;
     out.include_checksum(true)?;
@@ -94,10 +94,10 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     Ok(Transferred { entries, block: last.number() })
 }
 
-/// Puts the file's log in place of the database's, and derives the tables. All of it, or nothing.
+/// Replaces the database's log with the file's, and derives the tables, in one transaction.
 pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> Result<Transferred> {
     ensure!(path.metadata()?.is_file(), "it is read twice, so it must be a plain file");
-    // Read through once first, so that damage is named as such and holds up no writer.
+    // Check the whole file first, so that a damaged one is reported before any writer is blocked.
     let (mut lines, _) = Lines::open(path)?;
     while lines.next_entry()?.is_some() {}
 
@@ -121,7 +121,10 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
             next = lines.next_entry()?;
             let is_in_order = next.as_ref().is_none_or(|next| entry.location < next.location);
             let is_covered = (header.first_block..=block).contains(&entry.location.block);
-            ensure!(is_in_order && is_covered, "it is damaged: an entry is out of place");
+            ensure!(
+                is_in_order && is_covered,
+                "it is damaged: an entry is out of order or outside its range of blocks"
+            );
             batch.push(entry);
         }
         let verdicts = apply::batch(&mut tx, &batch, &settings.rules).await?;
@@ -186,7 +189,7 @@ impl Lines {
         ))
     }
 
-    /// `None` once the checksum has been read, and is right.
+    /// Returns `None` at the end of the file, once the checksum has matched.
     fn next_entry(&mut self) -> Result<Option<Entry>> {
         match self.next().context("it is damaged or cut short")? {
             Line::Entry { location, time, mut event, payload, mark } => {

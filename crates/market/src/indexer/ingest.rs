@@ -1,8 +1,8 @@
-//! Takes final blocks into the log and the tables.
+//! Writes final blocks to the log and the tables.
 //!
-//! A batch's entries, verdicts, changes and cursor commit together, so a crash at any point leaves
-//! a prefix of the chain. While one batch is written, the next is fetched. Nothing but that next
-//! batch is held between steps, and it is dropped if the stored cursor is not the one it follows.
+//! A batch's entries, verdicts, changes and cursor commit together, so a crash leaves a prefix of
+//! the chain. The next batch is fetched while one is written. It is the only state between steps,
+//! and it is dropped if it does not follow the stored cursor.
 
 mod meter;
 mod reader;
@@ -30,7 +30,7 @@ use crate::log::feed::Feed;
 use crate::settings::Settings;
 use crate::{features, log};
 
-/// How often nodes name their chain again, and get another chance at large batches.
+/// How often each node's chain id, and the batch size that it accepts, are checked again.
 const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
 
 /// Ingestion, one step at a time.
@@ -67,7 +67,8 @@ impl Indexer {
         }
     }
 
-    /// Takes in one batch, and says how long to wait before the next: not at all, if more is final.
+    /// Indexes one batch. Returns how long to wait before the next, which is zero while more blocks
+    /// are final.
     pub async fn advance(&mut self, fence: Option<&Fence>) -> Result<Duration> {
         let cursor = self.writer.current_cursor(fence).await?;
         let now = self.clock.now();
@@ -84,7 +85,7 @@ impl Indexer {
                 .inspect_err(|it| self.alert_on_conflict(it))?,
         };
         let (through, is_behind, last_final) = (batch.through, batch.is_behind, batch.last_final);
-        // A failure to read ahead is met again, and reported, by the next step.
+        // If reading ahead fails, the next step reads again and reports the error.
         let read_ahead =
             async { if is_behind { self.reader.read(through).await.ok() } else { None } };
         let (committed, ahead) =
@@ -96,8 +97,8 @@ impl Indexer {
         Ok(if is_behind { Duration::ZERO } else { self.writer.settings.poll_interval(&self.pool) })
     }
 
-    /// Sweeps for reputation flags now, out of turn. The sweep is logged, and so survives a rebuild,
-    /// but this instance then differs from all others: it is for replaying a recording.
+    /// Runs an extra sweep for reputation flags now. Use it only to replay a recording: the sweep
+    /// is logged and survives a rebuild, so this instance then differs from all others.
     pub async fn force_sweep(&self) -> Result<()> {
         let mut tx = self.writer.db.write().await?;
         let mut cursor = Cursor::load(&mut tx).await?;
@@ -125,7 +126,8 @@ impl LeasedWorker for Indexer {
 }
 
 impl Writer {
-    /// The stored cursor, once the tables are those that this release and these settings derive.
+    /// Returns the stored cursor. It first rebuilds the tables if the handlers or the settings have
+    /// changed.
     async fn current_cursor(&self, fence: Option<&Fence>) -> Result<Cursor> {
         let cursor = Cursor::load(&mut self.db.read().await?).await?;
         if cursor.derived_with == features::derivation(&self.settings) {
@@ -157,7 +159,10 @@ impl Writer {
         cursor.is_caught_up |= !batch.is_behind;
         if cursor != *before {
             let mut tx = self.db.write_as(fence).await?;
-            ensure!(Cursor::load(&mut tx).await? == *before, "a rebuild or an import came between");
+            ensure!(
+                Cursor::load(&mut tx).await? == *before,
+                "a rebuild or an import changed the cursor while this batch was being read"
+            );
             self.record(&mut tx, &batch.entries).await?;
             cursor.save(&mut tx).await?;
             tx.commit().await?;

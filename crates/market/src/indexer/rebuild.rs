@@ -1,7 +1,7 @@
 //! Derives the tables again from the log alone.
 //!
-//! It all happens in the caller's one transaction. Readers see the old tables until that commits,
-//! and the new ones after; a rebuild that is cut off has changed nothing.
+//! It runs in the caller's transaction. Readers see the old tables until that commits, and an
+//! interrupted rebuild changes nothing.
 
 use anyhow::Result;
 use gangway_core::db::{Database, DbError, WriteTx};
@@ -17,7 +17,7 @@ pub(crate) struct Rebuilt {
     pub cursor: Cursor,
     /// How many ops have a verdict.
     pub ops: usize,
-    /// How many of them had another before.
+    /// How many of those verdicts changed.
     pub changed: usize,
 }
 
@@ -51,8 +51,8 @@ pub(crate) async fn rebuild(
     Ok(Rebuilt { cursor, ops, changed })
 }
 
-/// Reads the log's next page on another connection, while this one writes. The log that it sees is
-/// the same, since the rebuild keeps other writers out and changes only pages that it has passed.
+/// Reads the log's next page on another connection while the rebuild writes. Both see the same log,
+/// because the rebuild blocks other writers and changes only pages that it has already read.
 fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<LogRow>, DbError>> {
     let db = db.clone();
     tokio::spawn(async move { log::page_after(&mut db.read().await?, block).await })

@@ -1,5 +1,5 @@
-//! Keeps the feed true while this process's indexer does not: it may be paused, or another instance
-//! may hold its lease.
+//! Keeps the feed current while this process is not indexing, because it is paused or because
+//! another instance holds the lease.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::log::cursor::Cursor;
 use crate::log::feed::{Feed, Status};
 use crate::settings::Settings;
 
-/// Tells this process's readers what another process wrote: a command, or the lease's holder.
+/// Publishes the cursor that another process wrote, such as a command or the lease's holder.
 pub(crate) struct CursorWatch {
     pub db: Database,
     pub feed: Feed,
@@ -29,8 +29,8 @@ impl Worker for CursorWatch {
     }
 }
 
-/// Stands in for an indexer that has missed a few polls: it asks for the head, so that the lag goes
-/// on being true, and for the reversible blocks, so that the streams go on peeking.
+/// Takes over when the indexer has missed a few polls. It reads the head, which keeps the lag
+/// correct, and the reversible blocks, which the streams preview.
 pub(crate) struct HeadWatch {
     settings: Settings,
     pool: Arc<Pool>,
@@ -41,14 +41,15 @@ pub(crate) struct HeadWatch {
 
 impl HeadWatch {
     const POLLS_MISSED: u32 = 3;
-    /// With the head further from the tables than this, they are catching up or stuck.
+    /// If the tables are further behind the head than this, no reversible blocks are read.
     const NEAR: u32 = 100;
 
     pub(crate) fn new(settings: Settings, pool: Arc<Pool>, feed: Feed) -> Self {
         Self { settings, pool, feed, follower: Follower::new(Self::NEAR), polls_seen: None }
     }
 
-    /// Whether the tables are near the head, and a quorum served the blocks between them.
+    /// Publishes the reversible blocks. Returns false if the tables are far behind or no quorum
+    /// responds.
     async fn peek(&mut self) -> bool {
         let Status { indexed_id, head_block, .. } = *self.feed.status().borrow();
         let is_near = |id: &BlockId| head_block.is_some_and(|it| it <= id.number() + Self::NEAR);

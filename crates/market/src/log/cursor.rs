@@ -1,4 +1,4 @@
-//! How far the log has come, which chain it is of, and what its tables were derived with.
+//! The last block in the log, the chain that it is from, and what the tables were derived with.
 
 use anyhow::{Result, ensure};
 use gangway_chain::Position;
@@ -67,14 +67,14 @@ impl Cursor {
         self.position.map_or(0, |position| position.number())
     }
 
-    /// Notes that the tables were derived anew.
+    /// Records that the tables were derived again.
     pub(crate) fn rederive(&mut self, settings: &Settings, derived_with: String) {
         self.origin = Some((settings.pool.chain_id(), settings.start_block));
         self.derived_with = derived_with;
         self.generation += 1;
     }
 
-    /// Fails if the log is of another chain or start than `settings` name. No rebuild can mend that.
+    /// Fails if the log's chain or start block differs from `settings`. A rebuild cannot fix that.
     pub(crate) fn check_origin(&self, settings: &Settings) -> Result<()> {
         match self.origin.filter(|_| self.position.is_some()) {
             Some((chain, first)) => check_origin("the database's log", chain, first, settings),
@@ -90,7 +90,10 @@ pub(crate) fn check_origin(
     settings: &Settings,
 ) -> Result<()> {
     let (our_chain, our_first) = (settings.pool.chain_id(), settings.start_block);
-    ensure!(chain == our_chain, "BLURT_CHAIN_ID is {our_chain}, but {log} is of the chain {chain}");
+    ensure!(
+        chain == our_chain,
+        "BLURT_CHAIN_ID is {our_chain}, but {log} is from the chain {chain}"
+    );
     ensure!(
         first == our_first,
         "{MARKET_START_BLOCK} is {our_first}, but {log} starts at block {first}"

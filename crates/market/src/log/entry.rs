@@ -36,7 +36,7 @@ pub(crate) enum Event {
         creator: String,
         posting_key: Option<PublicKey>,
     },
-    /// The reputation flags are due.
+    /// A sweep for reputation flags is due.
     Sweep,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct LoggedOp {
     pub trx_id: String,
     pub active: Vec<String>,
     pub posting: Vec<String>,
-    /// Those that signed its transaction; `None` if its bytes could not be reproduced.
+    /// The keys that signed its transaction. `None` if its bytes could not be reproduced.
     pub keys: Option<Vec<PublicKey>>,
     #[serde(skip)]
     pub payload: Vec<u8>,
@@ -63,7 +63,8 @@ pub(crate) struct LoggedOp {
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Mark {
     Verified,
-    /// They did not meet it, or could not be told, for a reason that an honest op can have.
+    /// The keys did not match or are unknown, but there is an honest explanation, such as a key
+    /// change.
     Attested,
     Mismatch,
 }
@@ -103,7 +104,8 @@ impl Entry {
             for (action, op) in transaction.actions.iter().zip(0..) {
                 let event = match action {
                     Action::CustomJson(op) if is_morphit_op(action) => {
-                        // Only a node too old to serve ids, in a block that does not prove, has none.
+                        // The id is missing only if the block is unproven and the node is too old
+                        // to serve ids.
                         let id =
                             transaction.id.map_or(format!("{number}-{trx}"), |it| it.to_string());
                         Event::Op(logged(op, id, keys.clone()))
@@ -136,7 +138,7 @@ pub(crate) fn ends_in_a_sweep(block: u32) -> bool {
     block.is_multiple_of(SWEEP_INTERVAL)
 }
 
-/// Whether the transaction gives any entry.
+/// Whether the transaction produces any entry.
 pub(crate) fn is_relevant(transaction: &BlockTransaction) -> bool {
     let is_creation = |action: &Action| matches!(action, Action::AccountCreation { .. });
     transaction.actions.iter().any(|action| is_morphit_op(action) || is_creation(action))
@@ -158,7 +160,8 @@ fn logged(op: &CustomJson, trx_id: String, keys: Option<Vec<PublicKey>>) -> Logg
     }
 }
 
-/// Text that both databases take. What this changes could match no name, id or memo anyway.
+/// Converts text to a form that both databases accept. Text that this alters could not have matched
+/// a name, an id or a memo.
 fn storable<const MAX: usize>(text: &Text<MAX>) -> String {
     String::from_utf8_lossy(text.as_bytes()).replace('\0', "\u{fffd}")
 }

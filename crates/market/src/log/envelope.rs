@@ -1,4 +1,4 @@
-//! What every op must pass before its payload's fields are looked at.
+//! The checks that every op must pass before its payload's fields are read.
 
 use crate::protocol::json::Document;
 use crate::protocol::payload::{Checked, Reason};
@@ -6,7 +6,7 @@ use crate::protocol::text::utf16_len;
 
 const MAX_PAYLOAD_UNITS: usize = 16_384;
 
-/// The account that an op with these authorities speaks for.
+/// The account that an op with these authorities acts for.
 pub(crate) fn signer<'a>(
     may_use_active: bool,
     active: &'a [String],

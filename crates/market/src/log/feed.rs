@@ -1,7 +1,7 @@
-//! How ingestion tells the readers in its process that there is news.
+//! Tells the readers in this process that ingestion has advanced.
 //!
-//! The feed says only how far the tables have come. What changed is in the tables themselves, by
-//! their `changed_block`, so a reader that was slow, or is on another instance, misses nothing.
+//! The feed says only which block the tables have reached. Readers find what changed by each row's
+//! `changed_block`, so a slow reader, or one on another instance, misses nothing.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -14,13 +14,13 @@ use tokio::sync::watch;
 
 use super::cursor::Cursor;
 
-/// Where ingestion stands. It is published after the commit that it describes.
+/// The state of ingestion. It is published after the commit that it describes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Status {
     /// The last block that was applied; 0 before the first.
     pub indexed_block: u32,
-    /// When this changes, the tables were derived anew and nothing read before holds.
+    /// It changes when the tables are derived again. Anything read before is then out of date.
     pub generation: u64,
     /// Whether the first catch-up has ended.
     pub is_caught_up: bool,
@@ -31,13 +31,13 @@ pub struct Status {
     pub indexed_id: Option<BlockId>,
 }
 
-/// Its clones share one state.
+/// Publishes the [`Status`] and the reversible blocks. Its clones share one state.
 #[derive(Clone, Debug, Default)]
 pub struct Feed {
     status: watch::Sender<Status>,
     reversible: watch::Sender<Arc<[Block]>>,
     polls: Arc<AtomicU64>,
-    /// For the mirror, when the tables or the reversible blocks have changed.
+    /// Wakes the view updater when the tables or the reversible blocks have changed.
     pub changed: Wake,
 }
 
@@ -76,7 +76,8 @@ impl Feed {
         });
     }
 
-    /// The reversible blocks go second, so that a block which has left them is in the tables.
+    /// The cursor is published first, so a block that is no longer reversible is already in the
+    /// tables.
     pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
         self.polls.fetch_add(1, Relaxed);
         self.publish(cursor);

@@ -1,8 +1,8 @@
-//! A stranger's JSON, read and written as ECMAScript does it.
+//! Reads and writes untrusted JSON as ECMAScript does.
 //!
-//! `serde_json::Value` will not do: it refuses `1e999` and deep nesting, both of which have
-//! verdicts of their own, and it prints numbers differently, which would move the size limits.
-//! Nothing here recurses, so no depth can overflow the stack.
+//! `serde_json::Value` does not fit. It rejects `1e999` and deep nesting, which have their own
+//! verdicts, and it prints numbers differently, which would shift the size limits. Nothing here
+//! recurses, so deep nesting cannot overflow the stack.
 
 use std::collections::BTreeMap;
 
@@ -32,7 +32,7 @@ pub(crate) struct Json<'a> {
 impl Document {
     /// `None` if `text` is not JSON, or if a string in it holds NUL or half a surrogate pair.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        // With the grammar checked, commas and colons need no further thought.
+        // Once the grammar is checked, the loop below can skip commas and colons.
         serde_json::from_str::<IgnoredAny>(text).ok()?;
         let (mut nodes, mut open, mut key) = (Vec::new(), Vec::<usize>::new(), None);
         for token in tokens(text) {
@@ -114,7 +114,7 @@ impl<'a> Json<'a> {
         if let Node::String(text) = self.node { Some(text) } else { None }
     }
 
-    /// Only a finite one counts.
+    /// Returns `None` for an infinite number too.
     pub(crate) fn as_number(self) -> Option<f64> {
         match *self.node {
             Node::Number(number) if number.is_finite() => Some(number),
@@ -132,7 +132,7 @@ impl<'a> Json<'a> {
         members.get(key).map(|&index| self.at(index))
     }
 
-    /// As `JSON.stringify` would write it, but for the order of keys.
+    /// Serializes it as `JSON.stringify` would, except that keys are sorted.
     pub(crate) fn compact(self) -> String {
         enum Piece<'a> {
             Value(&'a Node),
@@ -185,7 +185,7 @@ pub(crate) fn object<'a>(members: impl IntoIterator<Item = (&'a str, String)>) -
     format!("{{{}}}", members.collect::<Vec<_>>().join(","))
 }
 
-/// The shortest digits that read back the same, with an exponent below 1e-6 and from 1e21.
+/// Formats a number as ECMAScript does. It uses an exponent below 1e-6 and from 1e21.
 pub(crate) fn number(value: f64) -> String {
     match value.abs() {
         0.0 => "0".to_owned(),

@@ -1,4 +1,4 @@
-//! A page's size and cursor, on the way in and on the way out.
+//! Pagination: the `limit` and `cursor` of a request, and the `next_cursor` of a response.
 
 use base64::Engine;
 use base64::alphabet::URL_SAFE;
@@ -43,7 +43,7 @@ impl Paging {
     }
 }
 
-/// A page as a reply has it.
+/// One page of a list.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Paged<T> {
     items: Vec<T>,
@@ -56,7 +56,7 @@ impl<T, P: Serialize> From<Page<T, P>> for Paged<T> {
     }
 }
 
-/// One page of a list, and the place that the next one starts after.
+/// One page of a list, and the cursor for the next page.
 #[derive(Debug)]
 pub(crate) struct Page<T, P> {
     pub items: Vec<T>,
@@ -70,7 +70,7 @@ impl<T, P: Serialize> Page<T, P> {
         Some(CURSORS.encode(json))
     }
 
-    /// `items` holds more than `limit` unless this is the last page.
+    /// Makes a page. Pass more than `limit` items, unless this is the last page.
     pub(crate) fn cut(mut items: Vec<T>, limit: usize, position: impl FnOnce(&T) -> P) -> Self {
         let is_last = items.len() <= limit;
         items.truncate(limit);
@@ -78,7 +78,7 @@ impl<T, P: Serialize> Page<T, P> {
     }
 }
 
-/// A place among reviews or messages, which run from new to old, and within one time by id.
+/// A position among reviews or messages, which are sorted newest first and then by id.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct TimeCursor {
     #[serde(rename = "c")]
@@ -87,7 +87,7 @@ pub(crate) struct TimeCursor {
     pub id: i64,
 }
 
-/// The place before the first item.
+/// The position before the first item.
 impl Default for TimeCursor {
     fn default() -> Self {
         Self { created_at: Time(Timestamp::MAX), id: 0 }

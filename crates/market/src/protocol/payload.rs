@@ -1,11 +1,11 @@
-//! Reads a payload's fields. A fault's code is the field's name followed by what is wrong with it.
+//! Reads the fields of an op's payload, and gives the reason when one is invalid.
 
 use std::fmt;
 
 use super::json::Json;
 use super::text::{is_account, is_forbidden, is_slug, nfc, utf16_len};
 
-/// Why an op is rejected: a field's name and its fault, or a code that stands alone.
+/// Why an op is rejected. It prints as `field_code`, or as the code alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Reason {
     field: Option<&'static str>,
@@ -55,7 +55,7 @@ impl<'a> Object<'a> {
 }
 
 impl<'a> Field<'a> {
-    /// Gives its faults another name than its key.
+    /// Uses `name` in rejection reasons, in place of the field's key.
     pub(crate) fn named(self, name: &'static str) -> Self {
         Self { name, ..self }
     }
@@ -89,7 +89,7 @@ impl<'a> Field<'a> {
         self.as_str().ok_or(self.fault("not_string"))
     }
 
-    /// A string that passes `test`. Anything else is the one fault `code`.
+    /// Requires a string that passes `test`. Anything else is rejected with `code`.
     pub(crate) fn matching(
         self,
         test: impl FnOnce(&str) -> bool,

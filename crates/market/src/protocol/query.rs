@@ -1,5 +1,5 @@
-//! Queries and path segments, read as Morphit reads them: as ECMAScript text and numbers, with
-//! lengths in UTF-16 units. Unknown parameters are ignored, and of a repeated one the last counts.
+//! Reads query strings and path segments as Morphit does, with ECMAScript's rules for text and
+//! numbers. Unknown parameters are ignored. If a parameter repeats, the last value is used.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -20,13 +20,13 @@ impl Params {
         Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
     }
 
-    /// For the parameters of which the first counts.
+    /// Makes the first value of a repeated parameter count, and not the last.
     pub(crate) fn reversed(mut self) -> Self {
         self.0.reverse();
         self
     }
 
-    /// A form sends its empty fields too, and people leave spaces around what they type.
+    /// Trims the values and drops the empty ones, as a form that a person filled in needs.
     pub(crate) fn tidied(mut self) -> Self {
         self.0.iter_mut().for_each(|(_, value)| *value = trim(value).to_owned());
         self.0.retain(|(_, value)| !value.is_empty());
@@ -45,7 +45,7 @@ pub(crate) fn account(name: &str) -> Result<&str, Error> {
     if is_account(name) { Ok(name) } else { Err(invalid("An account name", rule)) }
 }
 
-/// The value of the parameter `name`, if it was given. It must be `rule`, which `parse` checks.
+/// Parses the parameter `name`, if it was given. If `parse` fails, the 400 response quotes `rule`.
 pub(crate) fn optional<T>(
     name: &str,
     text: &Option<String>,

@@ -1,5 +1,5 @@
-//! What lies between the events and one reader. Nothing ever waits for a reader: one that falls
-//! too far behind is dropped, and its client reconnects to a fresh snapshot.
+//! Server-sent events, with a buffer for each reader. Nothing waits for a slow reader: it is
+//! dropped, and its client reconnects and gets a new snapshot.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -39,16 +39,16 @@ impl SseEvent {
         Self(bytes.into())
     }
 
-    /// A stream of this event alone.
+    /// A response that holds only this event.
     pub(crate) fn into_response(self) -> Response {
         response(self.0.into())
     }
 }
 
-/// The writing end. Dropping it ends the stream, and discards what has not been read.
+/// The sending end of a stream. Dropping it ends the stream, and discards unread events.
 pub(crate) struct Subscriber(mpsc::Sender<SseEvent>);
 
-/// The reading end.
+/// The receiving end of a stream.
 pub(crate) struct Subscription(mpsc::Receiver<SseEvent>);
 
 pub(crate) fn open() -> (Subscriber, Subscription) {
@@ -57,7 +57,7 @@ pub(crate) fn open() -> (Subscriber, Subscription) {
 }
 
 impl Subscriber {
-    /// False if the reader has left or its buffer is full. Drop the outlet then.
+    /// Returns false if the reader has left or its buffer is full. Drop the subscriber then.
     #[must_use]
     pub(crate) fn send(&self, frame: &SseEvent) -> bool {
         self.0.try_send(frame.clone()).is_ok()
@@ -68,8 +68,8 @@ impl Subscriber {
     }
 }
 
-/// Adds a reader to a list. Those who have left are cleared out whenever the list would grow, so a
-/// quiet topic cannot gather them, and joining stays cheap.
+/// Adds a reader to a list. Closed readers are removed before the list grows, so they cannot pile
+/// up on a quiet stream, and adding stays cheap.
 pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, subscriber: impl Fn(&T) -> &Subscriber) {
     if readers.len() == readers.capacity() {
         readers.retain(|reader| subscriber(reader).is_open());
@@ -79,7 +79,7 @@ pub(crate) fn enlist<T>(readers: &mut Vec<T>, reader: T, subscriber: impl Fn(&T)
 }
 
 impl Subscription {
-    /// A reply's body: `snapshot`, then every event since [`open`].
+    /// A response that sends `snapshot`, and then every event since [`open`].
     pub(crate) fn after(self, snapshot: SseEvent) -> Response {
         let mut keepalive = interval_at(Instant::now() + KEEPALIVE_EVERY, KEEPALIVE_EVERY);
         keepalive.set_missed_tick_behavior(MissedTickBehavior::Delay);

@@ -1,4 +1,4 @@
-//! The protocol's tests on text. Its lengths and its white space are those of ECMAScript.
+//! The protocol's rules for text. Lengths and white space are as in ECMAScript.
 
 use std::ops::RangeBounds;
 
@@ -22,14 +22,14 @@ pub(crate) fn trim(text: &str) -> &str {
     text.trim_matches(|c: char| c == '\u{feff}' || (c.is_whitespace() && c != '\u{85}'))
 }
 
-/// Controls, and the invisible characters that can reorder or hide text.
+/// Whether `c` is a control character, or an invisible one that can reorder or hide text.
 pub(crate) fn is_forbidden(c: char) -> bool {
     let is_invisible = matches!(u32::from(c),
         0x200b | 0x2028..=0x202e | 0x2060..=0x2064 | 0x2066..=0x2069 | 0xfeff);
     c.is_control() || is_invisible
 }
 
-/// Laxer than the chain's own rule, and the account need not exist.
+/// Whether `text` looks like an account name. This rule is looser than the chain's.
 pub(crate) fn is_account(text: &str) -> bool {
     is_made_of(text, 3..=16, |c| is_lower_alphanumeric(c) || c == '.' || c == '-')
         && text.starts_with(|c: char| c.is_ascii_lowercase())
@@ -40,7 +40,7 @@ pub(crate) fn is_slug(text: &str) -> bool {
     text.split('-').all(|run| is_made_of(run, 1.., is_lower_alphanumeric))
 }
 
-/// Padded. The unused bits at the end may be anything.
+/// Whether `text` is padded base64. The unused bits at its end may have any value.
 pub(crate) fn is_base64(text: &str) -> bool {
     text.len().is_multiple_of(4) && is_base64_alphabet(text)
 }
@@ -52,7 +52,7 @@ pub(crate) fn is_base64_alphabet(text: &str) -> bool {
         && is_made_of(digits, .., |c| c.is_ascii_alphanumeric() || c == '+' || c == '/')
 }
 
-/// Whether `text` is so many ASCII characters that all pass `test`.
+/// Whether the length of `text` is in range and all its characters pass `test`. For ASCII only.
 pub(crate) fn is_made_of(
     text: &str,
     length: impl RangeBounds<usize>,

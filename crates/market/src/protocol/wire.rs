@@ -45,13 +45,13 @@ impl FromSql for Time {
 pub(crate) struct Raw(pub(crate) Box<RawValue>);
 
 impl Raw {
-    /// What `T` reads of it, if it has that shape.
+    /// Parses it as a `T`, if it has that shape.
     pub(crate) fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         serde_json::from_str(self.0.get()).ok()
     }
 }
 
-/// Anything but null, so that an optional one matches only one of its two forms.
+/// Allows any JSON but null, so that a null `Option<Raw>` matches only one branch of its schema.
 impl PartialSchema for Raw {
     fn schema() -> RefOr<Schema> {
         let types = [Type::Object, Type::Array, Type::String, Type::Number, Type::Boolean];
@@ -76,7 +76,7 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &impl Serialize) {
     serde_json::to_writer(out, value).expect("replies have string keys, and a Vec takes any write");
 }
 
-/// Some fields of an object, written once and then copied into any number of replies.
+/// Some fields of an object, serialized once and then copied into many responses.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Fields(Box<[u8]>);
 

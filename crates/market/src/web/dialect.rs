@@ -1,4 +1,4 @@
-//! The headers and refusals that Morphit's clients know.
+//! The headers and error bodies that Morphit's clients expect.
 
 use gangway_web::axum::http::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_LENGTH, ORIGIN, TRANSFER_ENCODING, VARY,
@@ -36,7 +36,8 @@ impl Dialect for Morphit {
         if request.method == Method::OPTIONS {
             return Some(StatusCode::NO_CONTENT.into_response());
         }
-        // Here and not as each route's limit, since it holds for unknown paths and methods too.
+        // The limit is checked here, not by each route, because it applies to unknown paths and
+        // methods too.
         let length = request.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok());
         let (status, why) = if request.headers.contains_key(TRANSFER_ENCODING) {
             (StatusCode::LENGTH_REQUIRED, "A body must declare its length.")

@@ -35,7 +35,7 @@ pub(super) struct Health {
     price_feed: Value,
 }
 
-/// The host's load and disk are no business of strangers, so `system` is all null.
+/// The fields of `system` are null, so that the public cannot see the host's load and disk.
 pub(super) async fn show(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<Health>) {
     let lag = market.lag();
     let note = if market.is_caught_up() {
@@ -70,14 +70,20 @@ pub(super) async fn show(State(market): State<Arc<MarketState>>) -> (Header, Typ
 pub(super) fn probe(market: &MarketState) -> Reading {
     let lag = market.lag();
     let reading = [
-        ("market_indexed_block", "The last block that the routes show", lag.indexed_block),
-        ("market_lag_blocks", "From that block to the head", lag.blocks),
+        ("market_indexed_block", "The last indexed block that the API shows", lag.indexed_block),
+        (
+            "market_lag_blocks",
+            "Blocks between the last indexed block and the chain's head",
+            lag.blocks,
+        ),
     ]
     .into_iter()
     .fold(Reading::new(), |all, (name, help, it)| all.gauge(Gauge::new(name, help, f64::from(it))));
     match (market.is_caught_up(), lag.is_stale) {
-        (false, _) => reading.degraded("the first catch-up has not ended"),
-        (true, true) => reading.degraded("the index is behind the chain, or no quorum answers"),
+        (false, _) => reading.degraded("the first catch-up is still running"),
+        (true, true) => {
+            reading.degraded("the index is behind the chain, or no quorum of nodes responds")
+        }
         (true, false) => reading,
     }
 }

@@ -1,5 +1,5 @@
-//! `/market`: the order book and its traders, for people. It works without scripts; the one from
-//! `browser/` only fetches the page again when the stream says that something has changed.
+//! The public pages at `/market`: the order book and its traders. They work without scripts. The
+//! script from `browser/` only reloads the content when the stream reports a change.
 
 mod offer;
 mod person;
@@ -166,7 +166,7 @@ async fn trader(
     Ok(Page(page).into_response())
 }
 
-/// `1 review`, `1,200 reviews`.
+/// Formats a count, such as `1 review` or `1,200 reviews`.
 fn count(number: impl std::borrow::Borrow<u32>, noun: &str) -> String {
     let number = *number.borrow();
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })

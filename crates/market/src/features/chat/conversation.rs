@@ -1,4 +1,4 @@
-//! Whether two accounts have really talked. A review or a named trade takes that much.
+//! Whether two accounts have had a real conversation, which a review or a named trade requires.
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::sql;
@@ -8,9 +8,9 @@ use crate::protocol::MINUTE;
 /// The stored messages between two accounts.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Conversation {
-    /// How many of the two have sent at least two.
+    /// How many of the two accounts have sent at least two messages.
     pub talkers: u32,
-    /// From the first message to the last.
+    /// The time from the first message to the last.
     pub span: i64,
     pub has_reciprocity_flag: bool,
 }

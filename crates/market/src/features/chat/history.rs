@@ -1,4 +1,4 @@
-//! Chat. The text is encrypted for its two parties, and we only carry it.
+//! Reads stored messages. Their text is encrypted, and only the two accounts can read it.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ pub(crate) struct Message {
     pub ciphertext: String,
     pub header: Raw,
     pub created_at: Time,
-    /// Only streams have it.
+    /// Only streams include this field.
     #[serde(rename = "source_trx_id", skip_serializing_if = "Option::is_none")]
     pub trx_id: Option<String>,
     pub order_permlink: Option<String>,
@@ -94,7 +94,7 @@ pub(crate) async fn between(
     Ok(Page::cut(messages, limit, |last| TimeCursor { created_at: last.created_at, id: last.id }))
 }
 
-/// Those stored after `block`, in the order applied.
+/// The messages that were stored after `block`, in the order in which they were applied.
 pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, DbError> {
     let stored = sql!(
         "SELECT * FROM market_messages WHERE changed_block > $1 ORDER BY changed_block, id",

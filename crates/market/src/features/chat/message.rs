@@ -1,4 +1,4 @@
-//! `morphit_chat_v1`: an encrypted message, behind the gates that keep strangers from flooding.
+//! `morphit_chat_v1`: sends an encrypted message, if the rules against spam allow it.
 
 use gangway_core::db::FromRow;
 use gangway_core::sql;
@@ -9,7 +9,7 @@ use crate::protocol::DAY;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_base64, is_slug, utf16_len};
 
-/// Other indexers find this out only as they store the message, so it uses up an id.
+/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
 pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_message");
 
 const MAX_CIPHERTEXT_UNITS: usize = 1536;
@@ -20,9 +20,9 @@ const MAX_UNANSWERED_MESSAGES: u32 = 50;
 pub(crate) struct Message {
     pub recipient: String,
     pub ciphertext: String,
-    /// JSON.
+    /// A JSON object.
     pub header: String,
-    /// A fault here counts only once the sender is known not to be blocked.
+    /// An error here is reported only after the check that the sender is not blocked.
     pub order_permlink: Checked<Option<String>>,
 }
 
@@ -31,13 +31,13 @@ pub(crate) struct Facts {
     pub is_sender_blocked: bool,
     /// Whether either party has the cited order.
     pub is_order_known: bool,
-    /// Whether it is the recipient's, live and unexpired.
+    /// Whether the cited order belongs to the recipient, and is live and not expired.
     pub is_order_open: bool,
     pub has_paid_stranger_fee: bool,
     /// The sender's stored messages to the recipient.
     pub sent_before: u32,
     pub has_recipient_written: bool,
-    /// Who else wrote to the recipient in the last day, and was neither answered nor blocked.
+    /// How many others wrote to the recipient in the last day, and were not answered or blocked.
     pub other_unanswered_senders: u32,
     /// Whether this transaction holds a stored message already.
     pub is_duplicate: bool,
@@ -131,7 +131,7 @@ impl Op for Message {
     }
 }
 
-/// The copy that the sender encrypts to their own key.
+/// Checks the copy of the message that the sender encrypts to their own key.
 fn check_self_copy(header: Object<'_>) -> Checked<()> {
     let copy = (header.field("self_ciphertext").value, header.field("self_nonce").value);
     let (ciphertext, nonce) = match copy {

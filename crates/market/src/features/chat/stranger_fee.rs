@@ -1,4 +1,5 @@
-//! `morphit_stranger_fee_v1`: buys a first message to someone. The price doubles in a burst.
+//! `morphit_stranger_fee_v1`: pays for a first message to someone. Each recent fee doubles the
+//! price.
 
 use gangway_core::sql;
 
@@ -64,7 +65,7 @@ impl Fee {
         format!("morphit-stranger:{}", self.recipient)
     }
 
-    /// Whether to store it. A repeat is applied and changes nothing.
+    /// Returns whether to store the fee. A repeated fee is applied and changes nothing.
     pub(crate) fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<bool> {
         if facts.is_paid_already {
             return Ok(false);

@@ -1,5 +1,5 @@
-//! The readers of conversations. A message reaches them twice: early, from the head block, and
-//! again once it is stored. Clients pair the two by the header's `client_tag`.
+//! Streams a conversation. A message is sent twice: early, from the head block, and again once it
+//! is stored. Clients match the two copies by the header's `client_tag`.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -124,7 +124,7 @@ struct Snapshot<'a> {
 }
 
 impl Chats {
-    /// Join before reading the stored messages, so that none falls between the two.
+    /// Call this before reading the stored messages, so that the reader misses no message.
     fn join(&mut self, pair: &Pair) -> Subscription {
         if self.readers.len() == self.readers.capacity() {
             self.forget_absent();
@@ -201,9 +201,9 @@ fn client_tag(message: &Message) -> Option<String> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Visibility {
     Hidden,
-    /// Only to those who are listening now.
+    /// It is sent to current readers, and left out of snapshots.
     ListenersOnly,
-    /// In snapshots too.
+    /// It is sent to current readers, and included in snapshots.
     InSnapshots,
 }
 

@@ -1,4 +1,4 @@
-//! The instances that the chain lists, with what probes have found.
+//! The directory: the instances that the chain lists, with the results of probes.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -38,7 +38,7 @@ pub(crate) struct Instance {
     consecutive_failures: u32,
 }
 
-/// The newest first.
+/// Reads the directory, newest instance first.
 pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
     let listed = sql!(
         "SELECT i.*, o.tag AS operator_tag, o.display_name AS operator_display_name,
@@ -56,7 +56,7 @@ pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError>
     Ok(instances)
 }
 
-/// In the order in which they are listed. `syncing` comes last, and cannot be asked for.
+/// The order in which instances are listed. `syncing` comes last, and is not a valid filter.
 const STATUSES: [&str; 6] = ["good", "quiet", "stale", "mismatch", "unreachable", "never"];
 
 #[derive(Deserialize, IntoParams)]

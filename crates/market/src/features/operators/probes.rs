@@ -1,4 +1,4 @@
-//! Calls the instances in the directory now and then, so that clients can pick one that is up.
+//! Checks the health of the instances in the directory, so that clients can pick one that is up.
 
 mod client;
 #[cfg(test)]
@@ -19,7 +19,7 @@ pub(crate) use self::client::Report;
 use self::client::{ProbeClient, ProbeResult};
 use crate::features::MarketState;
 
-/// A week of hourly tries. The entry is then left out, but tried daily, and returns if it answers.
+/// A week of hourly failures. The instance is then hidden and probed daily, until it responds.
 pub(crate) const FAILURES_BEFORE_REMOVAL: u32 = 168;
 const AT_ONCE: usize = 8;
 const LOOK_EVERY: Duration = Duration::from_secs(15);
@@ -54,7 +54,7 @@ impl Prober {
 impl LeasedWorker for Prober {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let MarketState { db, clock, .. } = &*self.market;
-        // Until then the directory is history, and its origins may be anyone's by now.
+        // During the catch-up the directory is out of date, and its origins may have new owners.
         if !self.market.is_caught_up() {
             return Ok(Duration::from_secs(1));
         }

@@ -11,7 +11,7 @@ use crate::features::profiles::{reserved, update};
 use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, utf16_len};
 
-/// Where clouds serve a machine's credentials. The protocol files them under loopback.
+/// The cloud metadata service. The protocol rejects it with the reason `loopback`.
 const METADATA_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
 const METADATA_NAME: &str = "metadata.google.internal";
 
@@ -119,14 +119,15 @@ fn origin(field: Field<'_>) -> Checked<Option<String>> {
     }
 }
 
-/// These networks encrypt by themselves.
+/// These networks encrypt their own traffic, so the protocol allows plain http on them.
 fn is_hidden_service(host: &str) -> bool {
     host.strip_suffix(".onion").is_some_and(|key| is_made_of(key, 56..=56, is_base32))
         || host.ends_with(".i2p")
         || host.ends_with(".loki")
 }
 
-/// This decides a verdict, and so cannot be tightened. What may be dialled is decided apart.
+/// Why `host` is not public, if it is not. These rules decide a verdict, so they must not change.
+/// Probes use the stricter rules of `gangway_core::urls`.
 fn not_public(host: Host<&str>) -> Option<&'static str> {
     let is_pseudo =
         |name: &str| [".local", ".localhost", ".internal"].iter().any(|it| name.ends_with(it));

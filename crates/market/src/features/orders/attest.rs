@@ -1,4 +1,4 @@
-//! `morphit_fee_attest_v1`: vouches for a fee that was paid on another chain.
+//! `morphit_fee_attest_v1`: confirms that an order's fee was paid on another chain.
 
 use gangway_core::sql;
 
@@ -9,7 +9,7 @@ use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_slug, utf16_len};
 use crate::settings::Rules;
 
-/// 100 BLURT.
+/// An attestor counts as loyal once they have paid 100 BLURT in listing fees.
 const LOYAL_UNITS: i64 = 100_000;
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(crate) struct Attestation {
 }
 
 pub(crate) struct Facts {
-    /// That of the order, if there is one.
+    /// The order's fee status, if the order exists.
     pub fee_status: Option<String>,
     /// When the signer's account record was made, if there is one.
     pub attestor_since: Option<i64>,

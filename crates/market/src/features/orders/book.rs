@@ -1,13 +1,12 @@
-//! The listed orders, in memory, ready to be filtered, ranked and written.
+//! The order book in memory, ready to be filtered, ranked and serialized.
 //!
-//! The tables hold the truth; this is a copy that the [mirror](crate::indexer::updater) keeps, one whole
-//! trader at a time. A page costs about the same however many orders there are:
+//! It is a cache of the tables, and is updated one trader at a time. A page costs about the same however many orders there are:
 //!
-//! - Each order has a slot, and each [term](filter::Term) the set of slots that have it, so
-//!   the candidates for a filter are a few intersections away.
-//! - If they are common, a walk down the [ladder](SortIndex) soon meets a page of them. If they are
-//!   rare, there are few to sort. The walk is tried first, for about as long as the sort would take.
-//! - Either way, only the best candidates are read, since each read is likely to miss the cache.
+//! - Each order has a slot, and each [`Term`] has the set of slots that match it. Intersecting a
+//!   few sets gives the candidates for a filter.
+//! - If there are many candidates, a walk along the [`SortIndex`] soon finds a page of them. If
+//!   there are few, they are sorted. The walk is tried first, for about the cost of the sort.
+//! - Only the best candidates are read, since each read is likely to miss the CPU's cache.
 
 pub(crate) mod entry;
 mod filter;
@@ -25,7 +24,8 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use gangway_core::Timestamp;
 
-pub(crate) use self::entry::{BookEntry, ENGAGEMENT_WINDOW, ListedOrder, Trader, View};
+use self::entry::Trader;
+pub(crate) use self::entry::{BookEntry, View};
 use self::filter::Term;
 pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_method};
 use self::ranking::SortPosition;
@@ -56,7 +56,7 @@ pub(crate) struct Book {
 }
 
 impl Book {
-    /// Lists the orders of a trader who has none in the book.
+    /// Adds the orders of a trader who has none in the book.
     fn add(&mut self, trader: Trader) {
         for entry in trader.into_entries() {
             let slot = self.vacant.pop().unwrap_or_else(|| {
@@ -74,7 +74,7 @@ impl Book {
         }
     }
 
-    /// Takes out every order of `account`.
+    /// Removes every order of `account`.
     fn remove(&mut self, account: &str) {
         for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
             let Some(entry) = self.entries[slot].take() else { continue };
@@ -92,7 +92,7 @@ impl Book {
         }
     }
 
-    /// The accounts that have an order which has expired. No page shows it, but it takes up room.
+    /// The owners of expired orders. No page shows those orders, but they still use memory.
     pub(crate) fn owners_of_expired(&self, now: Timestamp) -> impl Iterator<Item = &str> {
         let listings = self.entries.iter().flatten().map(|entry| &entry.listing);
         listings.filter(move |it| it.is_expired(now)).map(|it| &*it.account)
@@ -133,7 +133,7 @@ impl Book {
         };
         let (count, mut found) = (candidates.count_ones(..), Vec::new());
         let mut steps = count * STEPS_PER_CANDIDATE;
-        // Whether that many would meet a page of them, were they spread evenly.
+        // Walk only if these steps would find a full page when the candidates are evenly spread.
         if steps.saturating_mul(count) > limit * self.entries.len() {
             for run in index.walk(after.as_ref()) {
                 let met = run.iter().copied().filter(|&slot| candidates.contains(slot));
@@ -152,7 +152,7 @@ impl Book {
         let is_ahead =
             |entry: &&BookEntry| after.as_ref().is_none_or(|it| it.precedes(entry, sort));
         for (rank, slot) in index.sort(&candidates, after.as_ref()) {
-            // Names break a tie, so all that tie with the page's last order are needed.
+            // Ties are broken by name, so collect every order that ties with the last one.
             if found.get(limit).is_some_and(|last| sort.key(last).0 < rank) {
                 break;
             }
@@ -163,7 +163,7 @@ impl Book {
         cut(found)
     }
 
-    /// At least the slots that match, or `None` if the filter narrows nothing.
+    /// A superset of the slots that match, or `None` if the filter allows every order.
     fn candidates(&self, filter: &Filter) -> Option<FixedBitSet> {
         if let Some(account) = &filter.account {
             return Some(
@@ -192,13 +192,16 @@ impl Book {
     }
 }
 
+/// A change to the book, which is prepared under a read lock and then applied at once. It holds only
+/// what differs, so reloading every trader does not need memory for a second book.
 pub(crate) struct Revision {
     outdated: HashSet<String>,
     fresh: Vec<Trader>,
 }
 
 impl Revision {
-    /// Takes out the orders of `accounts`, but for those that are [found](Self::found) again.
+    /// Starts a revision that removes the orders of `accounts`, unless they are
+    /// [found](Self::found).
     pub(crate) fn of(accounts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { outdated: accounts.into_iter().map(Into::into).collect(), fresh: Vec::new() }
     }

@@ -1,4 +1,5 @@
-//! `morphit_order_cancel_v1`: withdraws an order.
+//! `morphit_order_cancel_v1` withdraws an order. `morphit_order_complete_v1` closes it as traded,
+//! and may name the counterparty.
 
 use gangway_core::db::DbError;
 use gangway_core::sql;
@@ -56,7 +57,7 @@ impl Op for Complete {
     }
 }
 
-/// `status` is that of the signer's order with this permlink. Its fee and expiry play no part.
+/// Only a live order can be closed. Its fee status and its expiry do not matter.
 fn ensure_live(status: Option<&str>) -> Checked<()> {
     match status {
         None => Err(Reason::of("target_not_found")),

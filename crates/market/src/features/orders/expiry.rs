@@ -4,7 +4,8 @@ use jiff::civil::Date;
 
 use crate::protocol::{DAY, MINUTE};
 
-/// `YYYY-MM-DDTHH:MM:SS`, up to nine decimals, and `Z` or `±HH:MM`, as Unix milliseconds.
+/// Parses `YYYY-MM-DDTHH:MM:SS`, up to nine decimals, and `Z` or `±HH:MM`, into Unix milliseconds.
+/// As in ECMAScript, a day past the end of its month rolls over.
 pub(crate) fn parse(text: &str) -> Option<i64> {
     let (civil, rest) = text.split_at_checked(19)?;
     let [year, month, day @ 1..=31, hour, minute @ ..60, second @ ..60] =

@@ -1,4 +1,4 @@
-//! Every order of one account, whatever became of it.
+//! `/v1/orders/{account}`: every order of one account, in any status.
 
 use std::sync::Arc;
 
@@ -61,7 +61,7 @@ pub(crate) struct OwnOrder {
     reciprocity_flagged: bool,
 }
 
-/// A place among one account's orders, which run from new to old, and within one time by permlink.
+/// A position in one account's orders, which are sorted newest first and then by permlink.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct HistoryCursor {
     #[serde(rename = "u")]
@@ -96,7 +96,8 @@ async fn of_account(
 ) -> Result<Page<OwnOrder, HistoryCursor>, DbError> {
     let (until, permlink) =
         after.map_or((Timestamp::MAX, String::new()), |it| (it.updated_at.0, it.permlink));
-    // Whole groups of equal time are read, at both ends, so that they can be ordered here.
+    // The query reads every order that ties on time at either end of the page. Ties are sorted
+    // here, because the two databases sort text differently.
     let orders = sql!(
         "SELECT * FROM market_orders
          WHERE account = $1 AND updated_at <= $2

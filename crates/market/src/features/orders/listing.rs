@@ -1,4 +1,4 @@
-//! What an order offers: the fields that placing one and replacing one share.
+//! What an order offers: the fields that the ops to place and to replace an order share.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ use crate::protocol::{DAY, TICKERS};
 const BARTER: &str = "BARTER";
 const MAX_AMOUNT: f64 = 1e12;
 
-/// The assets that live on several networks, each with the fault of naming none.
+/// The assets that exist on several networks, each with the error code for a missing network.
 const NETWORKS: [(&str, [&str; 4], &str); 3] = [
     ("USDT", ["erc20", "trc20", "spl", "bep20"], "required_for_usdt"),
     ("USDC", ["erc20", "spl", "base", "polygon"], "required_for_usdc"),
@@ -27,7 +27,7 @@ pub(crate) struct Listing {
     pub goods: Goods,
     pub amount_min: Option<f64>,
     pub amount_max: Option<f64>,
-    /// JSON.
+    /// A JSON object.
     pub price_model: String,
     pub location_region: Option<String>,
     pub payment_methods: Vec<String>,
@@ -48,13 +48,15 @@ pub(crate) struct Goods {
 }
 
 impl Listing {
-    /// Whether it is worth enough for the free first order. With no rates, any fiat counts as USD.
+    /// Whether it is worth enough for the free first order. There are no exchange rates, so every
+    /// currency counts as USD.
     pub(crate) fn meets_waiver_floor(&self) -> bool {
         self.amount_min.is_some_and(|amount| amount >= 1.0)
     }
 }
 
-/// `midway` reads whatever else the op has, at the point where the protocol checks it.
+/// Reads a listing. `midway` reads the op's other fields, at the point where the protocol checks
+/// them.
 pub(crate) fn read<T>(
     payload: Object<'_>,
     time: i64,

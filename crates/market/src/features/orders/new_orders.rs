@@ -13,11 +13,13 @@ use crate::features::op::{OpContext, PendingOp};
 use crate::protocol::DAY;
 use crate::protocol::json::number;
 
+/// Places orders in bulk. The facts that a batch's orders need are loaded before the first one runs,
+/// and kept current. Their rows are held here until another kind of op runs, since it may read them.
 #[derive(Default)]
 pub(crate) struct NewOrders {
-    /// Those of the batch's signers who have any order.
+    /// The counts for each signer in the batch who has an order.
     pub(super) traders: HashMap<String, OrderCounts>,
-    /// Which of the batch's accounts and permlinks are taken.
+    /// The account and permlink of each order in the batch that already exists.
     pub(super) taken: HashSet<(String, String)>,
     unwritten: Vec<Values<23>>,
 }
@@ -25,7 +27,7 @@ pub(crate) struct NewOrders {
 #[derive(Default)]
 pub(super) struct OrderCounts {
     live: u32,
-    /// When each order was created that is no longer live, but may be under a day old.
+    /// The creation times of closed orders that may be less than a day old.
     closed: Vec<i64>,
 }
 
@@ -39,7 +41,7 @@ impl NewOrders {
         for PendingOp { context, op, .. } in ops {
             if let Some(permlink) = op.new_order_permlink() {
                 signers.insert(context.signer);
-                keys.push((context.signer, permlink.clone()));
+                keys.push((context.signer, permlink));
             }
         }
         let mut loaded = Self::default();

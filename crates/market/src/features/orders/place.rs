@@ -1,4 +1,4 @@
-//! `morphit_order_v1`: lists an offer. It is stored whatever was paid, and shown only if paid for.
+//! `morphit_order_v1`: places an order. It is always stored, but listed only if its fee is paid.
 
 use gangway_core::sql;
 
@@ -11,7 +11,7 @@ use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_made_of, trim, utf16_len};
 use crate::settings::Rules;
 
-/// BLURT's price moves between a client's quote and its payment.
+/// The fee may be short by this share, because BLURT's price moves between quote and payment.
 const MIN_TOLERANCE: f64 = 0.15;
 
 #[derive(Debug)]
@@ -100,11 +100,11 @@ impl Op for Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum FeeStatus {
-    /// With the thousandths of BLURT that were paid.
+    /// Holds the amount that was paid, in thousandths of BLURT.
     Verified(i64),
     Missing,
     Underpaid,
-    /// No explorer is asked, so only attestations move it on.
+    /// Paid on another chain. No explorer is asked, so only attestations can verify it.
     PendingExternal,
 }
 
@@ -143,7 +143,8 @@ impl Order {
         format!("morphit-fee:{}", self.listing.permlink)
     }
 
-    /// The status to store it with, or `None` for a repeat, which is applied and changes nothing.
+    /// Returns the fee status to store. `None` means a repeated order, which is applied and changes
+    /// nothing.
     pub(crate) fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
         let Listing { goods, payment_methods, .. } = &self.listing;
         require(!rules.disabled_assets.contains(&goods.asset), "asset_disabled_on_instance")?;
@@ -172,7 +173,7 @@ impl Order {
             }
         };
         if facts.is_payment_reused {
-            // The protocol has no code for it; this is the one that other indexers give.
+            // The protocol has no code for this case, so use the one that other indexers give.
             return Err(Reason::of("handler_threw"));
         }
         Ok((!facts.is_permlink_taken).then_some(status))
@@ -190,8 +191,8 @@ fn blurt_status(facts: &Facts, rules: &Rules) -> FeeStatus {
     }
 }
 
-/// What the `nth` order costs, in base fees. `powi` may round differently from host to host.
+/// The price of the `nth` order, in base fees. It avoids `powi`, whose rounding varies by host.
 fn multiplier(nth: u32) -> f64 {
-    // By the 200th it is beyond any amount that a transfer can name.
+    // From the 200th order on, the price is more than any transfer can hold.
     (4..=nth.min(200)).map(|step| if step <= 10 { 1.25 } else { 1.5 }).product()
 }

@@ -1,4 +1,4 @@
-//! `morphit_order_replace_v1`: corrects an order in its first quarter of an hour.
+//! `morphit_order_replace_v1`: edits an order during its first 15 minutes.
 
 use gangway_core::db::{FromRow, Json};
 use gangway_core::sql;

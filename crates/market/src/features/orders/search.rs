@@ -1,4 +1,4 @@
-//! The order book, from memory.
+//! `/v1/orderbook`: reads the filters and the sort, and serves a page from the book in memory.
 
 use std::sync::Arc;
 

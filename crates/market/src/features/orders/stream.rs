@@ -1,5 +1,5 @@
-//! The order book's readers. Each has its own filter, and hears of a removal only if it was sent
-//! the order.
+//! Keeps the book up to date, and streams its changes. Each reader has its own filter, and is told
+//! of a removal only if it was sent that order.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashMap, VecDeque};
@@ -28,10 +28,10 @@ use crate::protocol::query::{Params, optional};
 use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber};
 use crate::protocol::text::{is_slug, utf16_len};
 
-/// How long an order counts as fresh, and how long a withdrawal is believed without being final.
+/// How long an order counts as new, and how long it stays hidden after a close that is not final.
 const RECENTLY: Duration = Duration::from_secs(90);
 const ORDERS_REMEMBERED: usize = 1_000;
-/// Repeats must never be what fills a reader's buffer.
+/// Repeated orders may use only half of a reader's buffer, so that they alone never fill it.
 const MAX_REPEATS: usize = sse::CAPACITY / 2;
 
 /// An order's account and permlink, hashed, so that a reader's memory stays within 8 KB.
@@ -160,7 +160,7 @@ struct Readers {
 struct Reader {
     subscriber: Subscriber,
     filter: Filter,
-    /// The oldest first.
+    /// The orders that it was sent, oldest first.
     sent: VecDeque<OrderKey>,
 }
 
@@ -181,7 +181,7 @@ impl Readers {
         events.after(snapshot)
     }
 
-    /// Tells readers that an order is now `entry`, or else no longer listed.
+    /// Tells readers that an order is now `entry`. `None` means that it is no longer listed.
     fn announce(
         &mut self,
         account: &str,
@@ -245,7 +245,7 @@ impl Reader {
         self.subscriber.send(frame)
     }
 
-    /// Whether the reader had been sent that order.
+    /// Removes the order from `sent`, and returns whether it was there.
     fn forget(&mut self, key: OrderKey) -> bool {
         let position = self.sent.iter().position(|&sent| sent == key);
         position.and_then(|position| self.sent.remove(position)).is_some()

@@ -1,4 +1,4 @@
-//! What there is to know of one account.
+//! `/v1/profiles`: serves profiles, with the posting key from each account's record.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -57,7 +57,7 @@ pub(super) async fn many(
     for &name in &names {
         found.extend(on_record(&mut tx, name).await?.map(|profile| (name.to_owned(), profile)));
     }
-    // Someone who has just published a first profile must not look nameless for minutes.
+    // Do not cache a missing profile, or a new one would stay invisible for minutes.
     let published = found.values().filter(|profile| profile.updated_at.is_some()).count();
     let caching = if published == names.len() { COMPLETE_BATCH } else { NO_STORE };
     Ok((caching, TypedJson(ProfilesByName { profiles: found })))

@@ -1,6 +1,6 @@
-//! Names that would pass for the marketplace's own, also when spelt with look-alike characters.
+//! Reserved names, which no one may imitate, even with look-alike characters.
 
-/// The two brands come first.
+/// The first two are brands, which [`allows_operator_name`] treats differently.
 pub(crate) const NAMES: [&str; 9] = [
     "morphit",
     "agorise",
@@ -13,7 +13,7 @@ pub(crate) const NAMES: [&str; 9] = [
     "morphit-support",
 ];
 
-/// Each letter of those names, with the ASCII characters and the code points that pass for it.
+/// Each letter of those names, with the ASCII characters and the code points that look like it.
 #[rustfmt::skip]
 const LOOK_ALIKES: &[(char, &str, &[u32])] = &[
     ('-', "_", &[0x00ad, 0x2010, 0x2011, 0x2012, 0x2013, 0x2014, 0x2212, 0xff0d]),
@@ -72,7 +72,7 @@ pub(crate) fn allows_profile_name(name: &str, signer: &str) -> bool {
     NAMES.contains(&name) || is_own(&text, signer) || !NAMES.iter().any(|it| contains(&text, it))
 }
 
-/// An operator may mention a brand, as in "Morphit Berlin", but not be called by it alone.
+/// An operator's name may contain a brand, as in "Morphit Berlin", but may not be only the brand.
 pub(crate) fn allows_operator_name(name: &str, signer: &str) -> bool {
     let (text, (brands, others)) = (name.chars().collect::<Vec<_>>(), NAMES.split_at(2));
     let impersonates = brands.iter().any(|brand| resembles(&text, brand))

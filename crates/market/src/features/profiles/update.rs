@@ -103,7 +103,7 @@ impl Metadata {
         json::object(KEYS.iter().zip(&self.0).filter_map(|(key, it)| Some((*key, it.clone()?))))
     }
 
-    /// Stands for each avatar that is a string.
+    /// The hash of each avatar that is a string, for finding copies.
     pub(crate) fn avatar_hashes(&self) -> [Option<[u8; 32]>; 2] {
         [0, 1].map(|at| Some(Sha256::digest(self.0[at].as_ref().filter(|it| is_text(it))?).into()))
     }
@@ -122,7 +122,8 @@ pub(crate) fn display_name(field: Field<'_>) -> Checked<String> {
 }
 
 impl Update {
-    /// `copied` says of each avatar sent whether another account has it. Such a one is not taken.
+    /// Merges the update into `profile`. An avatar is ignored if `copied` says that another account
+    /// has it.
     pub(crate) fn decide(&self, mut profile: Profile, copied: [bool; 2]) -> Checked<Profile> {
         let Profile { display_name, metadata } = &self.0;
         if !display_name.is_empty() {

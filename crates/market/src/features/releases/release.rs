@@ -1,6 +1,6 @@
-//! `morphit_release_v1`: announces a version of the client, and may move the fees.
+//! `morphit_release_v1`: announces a version of the client, and may change the fees.
 //!
-//! Anyone's well-formed release is stored. Only a valid one is served or sets the treasury.
+//! Every well-formed release is stored, whoever sent it. Only a valid one is served or sets fees.
 
 use gangway_core::sql;
 use gangway_graphene::PublicKey;
@@ -18,7 +18,7 @@ use crate::settings::Rules;
 
 const MAX_BYTES: usize = 4096;
 
-/// All but the version is JSON.
+/// Every field but `version` holds JSON.
 #[derive(Debug)]
 pub(crate) struct Release {
     pub version: String,
@@ -81,7 +81,7 @@ impl Op for Release {
     }
 }
 
-/// The keys that signed it decide, not the account's keys of today, which may since have changed.
+/// Checks the keys that signed the release. The account's current keys may have changed since.
 pub(crate) fn is_valid(signer: &str, keys: &[PublicKey], rules: &Rules) -> bool {
     signer == rules.official_account && keys.contains(&rules.official_key)
 }

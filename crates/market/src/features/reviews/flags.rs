@@ -1,4 +1,4 @@
-//! Which patterns of reviews and trades look arranged. Facts in, flags out.
+//! Flags reviews and trades that look arranged. A flag is never removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,17 +7,17 @@ use crate::protocol::DAY;
 pub(crate) const WEEK: i64 = 7 * DAY;
 pub(crate) const MONTH: i64 = 30 * DAY;
 
-/// The last month, as of the sweep.
+/// The reviews and trades of the month before a sweep.
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub reviews: Vec<PairReviews>,
     /// The owner and counterparty of each completed order that names one.
     pub trades: Vec<(String, String)>,
-    /// A pile-on is raised once a day for each subject.
+    /// The subjects that got a pile-on flag today. Each gets at most one a day.
     pub piled_on_today: BTreeSet<String>,
 }
 
-/// All that one account said of another, counted or not.
+/// The totals of one account's reviews of another, including those that flags exclude.
 pub(crate) struct PairReviews {
     pub reviewer: String,
     pub subject: String,
@@ -32,7 +32,7 @@ pub(crate) struct Ratings {
     pub sum: u32,
 }
 
-/// Counts against `subject` in its dealings with `other`.
+/// A flag lowers the reputation of `subject` by excluding its dealings with `other`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Flag<'a> {
     pub subject: &'a str,
@@ -41,7 +41,7 @@ pub(crate) struct Flag<'a> {
 }
 
 impl Ratings {
-    /// In hundredths, rounded half up.
+    /// The mean rating in hundredths, rounded half up.
     fn mean(self) -> Option<u64> {
         let (count, sum) = (u64::from(self.count), u64::from(self.sum));
         (200 * sum + count).checked_div(2 * count)
@@ -77,7 +77,7 @@ fn grouped<'a>(
     groups
 }
 
-/// Two who this week praised each other again and again, and reviewed no one else.
+/// Finds two accounts that praised each other repeatedly this week, and reviewed no one else.
 fn reciprocity<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
     let sole_praise = |reviewer: &str| {
         let mut this_week = by_reviewer.get(reviewer)?.iter().filter(|it| it.week.count > 0);
@@ -91,7 +91,8 @@ fn reciprocity<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
     praises.filter(is_returned).map(|praise| praise.flag("reciprocity")).collect()
 }
 
-/// Several who review little else, arrived together, and this week all panned one subject.
+/// Finds groups that gave one subject low ratings this week, where each member reviews few others
+/// and all became active at about the same time.
 fn pile_ons<'a>(by_reviewer: &Groups<'a>, raised_today: &BTreeSet<String>) -> Vec<Flag<'a>> {
     let narrow = by_reviewer.values().filter(|subjects| subjects.len() <= 2).flatten().copied();
     let attacks = narrow.filter(|it| {
@@ -106,7 +107,7 @@ fn pile_ons<'a>(by_reviewer: &Groups<'a>, raised_today: &BTreeSet<String>) -> Ve
     by_subject.into_values().flatten().map(|attack| attack.flag("pile_on")).collect()
 }
 
-/// One whose many reviews are nearly all praise of one subject.
+/// Finds accounts whose reviews are nearly all praise of one subject.
 fn review_concentration<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
     let favourites = by_reviewer.values().filter_map(|subjects| {
         let all = subjects.iter().map(|it| it.month.count).sum();
@@ -115,7 +116,7 @@ fn review_concentration<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
     favourites.map(|reviews| reviews.flag("review_concentration")).collect()
 }
 
-/// One whose many trades are nearly all with one peer.
+/// Finds accounts whose trades are nearly all with one peer.
 fn trade_concentration(trades: &[(String, String)]) -> Vec<Flag<'_>> {
     let mut peers = BTreeMap::<&str, BTreeMap<&str, u32>>::new();
     for (one, other) in trades.iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
@@ -129,7 +130,7 @@ fn trade_concentration(trades: &[(String, String)]) -> Vec<Flag<'_>> {
     flags.collect()
 }
 
-/// Four fifths or more, of at least five.
+/// Whether `part` is at least 80% of `all`, and `all` is at least five.
 fn dominates(part: u32, all: u32) -> bool {
     all >= 5 && 5 * u64::from(part) >= 4 * u64::from(all)
 }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 const DAY_MS: f64 = 86_400_000.0;
 const RATING_HALF_LIFE_DAYS: f64 = 365.0;
 const BONUS_HALF_LIFE_DAYS: f64 = 180.0;
-/// Every score starts from this many imagined reviews of [`PRIOR_RATING`].
+/// Every score includes this many imaginary reviews of [`PRIOR_RATING`].
 const PRIOR_REVIEWS: f64 = 4.0;
 const PRIOR_RATING: f64 = 3.0;
 const REVIEWS_FOR_FULL_BONUS: f64 = 40.0;
-/// A mean that is exactly half a hundredth in real numbers can fall just short of it in doubles.
+/// Added before rounding, because in doubles a mean of exactly half a hundredth can come out lower.
 const TIE_MARGIN: f64 = 1e-10;
 
 /// An account with fewer completed trades is a new trader.
@@ -35,7 +35,7 @@ impl Stars {
     }
 }
 
-/// As ECMAScript writes a number: `4`, never `4.0`. Cursors hold these bytes.
+/// Writes the number as ECMAScript does: `4`, never `4.0`. Cursors contain these bytes.
 impl Serialize for Stars {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if self.0.is_multiple_of(100) {
@@ -87,7 +87,7 @@ impl Rating {
         }
     }
 
-    /// The rating drawn towards the prior, plus up to half a star for a long, recent, good record.
+    /// The rating, moved towards the prior, plus up to half a star for many recent good reviews.
     pub(crate) fn score(&self, now: Timestamp) -> Option<Stars> {
         let (count, rating) = (f64::from(self.count), self.weighted_rating?.as_f64());
         let base = (count * rating + PRIOR_REVIEWS * PRIOR_RATING) / (count + PRIOR_REVIEWS);

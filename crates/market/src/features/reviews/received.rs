@@ -17,7 +17,7 @@ use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
 use crate::protocol::query::{self, Params};
 use crate::protocol::wire::Time;
 
-/// The `$4` reviews of `$1` that follow the place `$2`, `$3`.
+/// Selects up to `$4` reviews of the account `$1`, after the cursor `$2`, `$3`.
 macro_rules! one_page {
     () => {
         "(SELECT * FROM market_reviews
@@ -78,7 +78,7 @@ pub(crate) struct Feedback {
     #[serde(flatten)]
     pub review: Review,
     reviewer_reputation: Rating,
-    /// Always: a review without one is rejected.
+    /// Always true, because a review without a conversation is rejected.
     has_verified_chat: bool,
     pub responses: Vec<Response>,
 }
@@ -105,7 +105,8 @@ pub(super) async fn page(
 }
 
 pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, DbError> {
-    // A permlink that both parties own joins twice, and so counts twice, as it does in Morphit.
+    // If both parties own an order with the permlink, the review counts twice, as it does in
+    // Morphit.
     let counted = sql!(
         concat!(
             "SELECT r.rating, r.created_at, (o.account = r.subject) = (o.side = 'buy')

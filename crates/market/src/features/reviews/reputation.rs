@@ -1,4 +1,4 @@
-//! An account's reputation: the reviews and trades that no flag excludes.
+//! An account's reputation, from the reviews and trades that no flag excludes.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::rating::{NEW_TRADER_BELOW, Rating, Stars};
 
-/// Whether the review `r` counts. A macro, so that statements stay constant text.
+/// The SQL condition for the review `r` to count. It is a macro because SQL text must be constant.
 macro_rules! review_counts {
     () => {
         "(r.order_permlink IS NOT NULL AND NOT EXISTS (
@@ -39,7 +39,7 @@ pub(crate) struct Reputation {
     pub trades: u32,
 }
 
-/// The fields of an order that its owner's standing decides, but for the score, which ages.
+/// The reputation fields of an order. The score is separate, because it changes with time.
 #[derive(Serialize, ToSchema)]
 #[schema(as = market::Standing)]
 pub(crate) struct ReputationFields {
@@ -103,7 +103,7 @@ pub(crate) async fn of_all(
     Ok(reputations)
 }
 
-/// Each subject's rating, from rows in which its reviews stand together.
+/// Each subject's rating, from rows that are grouped by subject.
 pub(crate) fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = (String, Rating)> {
     rows.chunk_by(|a, b| a.0 == b.0).map(|reviews| {
         (reviews[0].0.clone(), Rating::of(reviews.iter().map(|&(_, stars, at)| (stars, at))))

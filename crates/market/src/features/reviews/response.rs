@@ -1,4 +1,4 @@
-//! `morphit_feedback_response_v1`: the subject of a review answers it, as often as they like.
+//! `morphit_feedback_response_v1`: the subject of a review responds to it, any number of times.
 
 use gangway_core::sql;
 
@@ -59,7 +59,7 @@ impl Op for Response {
     }
 }
 
-/// The id of the review to attach it to.
+/// Returns the id of the review that the response belongs to.
 pub(crate) fn decide(facts: Facts, signer: &str) -> Checked<i64> {
     let (id, subject) = facts.review.ok_or(Reason::of("feedback_not_found"))?;
     require(subject == signer, "responder_not_subject")?;

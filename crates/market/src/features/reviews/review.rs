@@ -8,7 +8,7 @@ use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{code_points, is_slug, utf16_len};
 
-/// Other indexers find this out only as they store the review, so it uses up an id.
+/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
 pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_feedback");
 
 #[derive(Debug)]

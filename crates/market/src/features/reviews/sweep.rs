@@ -8,13 +8,13 @@ use crate::log::entry::Entry;
 use crate::protocol::{DAY, MINUTE};
 use crate::settings::Rules;
 
-/// Accounts of one creator are related if they first acted no further apart than this.
+/// Accounts with the same creator are related if their first ops are at most this far apart.
 const RELATED_WITHIN: i64 = 5 * MINUTE;
 
-/// The four flags that look back over a window, which ends at the sweep's block.
+/// Raises the four flags that look at a window of time, which ends at the sweep's block.
 pub(crate) async fn flag_patterns(tx: &mut WriteTx, at: &Entry) -> Result<(), DbError> {
     let (time, block) = (at.millis(), at.location.block);
-    // With one bound alone, SQLite would read every review, in the order of the groups.
+    // The upper bound makes SQLite use the index on time. Without it, SQLite reads every review.
     let reviews = sql!(
         "SELECT reviewer, subject, COUNT(*) AS month_count, CAST(SUM(rating) AS BIGINT) AS month_sum,
              COUNT(*) FILTER (WHERE created_at >= $2) AS week_count,
@@ -47,15 +47,15 @@ pub(crate) async fn flag_patterns(tx: &mut WriteTx, at: &Entry) -> Result<(), Db
     tx.execute_for(raise, rows).await
 }
 
-/// Flags the related pairs in which, from `since` on, one wrote to the other or became active.
-/// No verdict depends on this flag, so once at the end of a batch is as good as at once.
+/// Flags related accounts that began a conversation, or became active, during this batch. No
+/// verdict depends on this flag, so it can wait until the end of the batch.
 pub(crate) async fn flag_related(
     tx: &mut WriteTx,
     entries: &[Entry],
     rules: &Rules,
 ) -> Result<(), DbError> {
     let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(()) };
-    // `UNION ALL` and `CROSS JOIN` keep SQLite to the indexes on time, and off the whole tables.
+    // `UNION ALL` and `CROSS JOIN` make SQLite use the indexes on time, and not scan whole tables.
     let raise = sql!(
         "INSERT INTO market_flags (subject, other, kind, raised_at, changed_block)
          SELECT pair.sender, pair.recipient, 'related', $2, $3

@@ -9,7 +9,7 @@ const LINE_EVERY: Duration = Duration::from_secs(10);
 
 pub(super) struct CatchUpMeter {
     clock: Clock,
-    /// When the step under way began.
+    /// When the current step began.
     stepped_at: Timestamp,
     run: Option<Run>,
 }

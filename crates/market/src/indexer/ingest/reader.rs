@@ -14,7 +14,7 @@ use crate::features;
 use crate::log::entry::{self, Entry, Mark};
 use crate::settings::{DEFAULT_BLOCK_INTERVAL_SECONDS, Settings};
 
-/// The follower reads this many blocks in a poll. Further behind than that, a catch-up is quicker.
+/// The follower reads this many blocks in a poll. When further behind, a catch-up is faster.
 const NEAR: u32 = 25;
 
 pub(super) struct BlockReader {
@@ -25,7 +25,7 @@ pub(super) struct BlockReader {
     catch_up: CatchUp,
     follower: Follower,
     is_near_head: bool,
-    /// Kept when its signers could not all be looked up, so that a retry asks only for the rest.
+    /// Blocks whose signers could not all be looked up. A retry then asks only for the rest.
     unmarked: Option<Fetched>,
 }
 
@@ -42,7 +42,7 @@ pub(super) struct FetchedBlocks {
     pub after: Option<Position>,
     pub through: Option<Position>,
     pub entries: Vec<Entry>,
-    /// Whether more is final already.
+    /// Whether there are more final blocks after these.
     pub is_behind: bool,
     pub last_final: u32,
     pub head: u32,
@@ -92,7 +92,7 @@ impl BlockReader {
         let (last_final, head) = (heads.last_final(), heads.head_number());
         let left = through.map_or(0, |through| last_final.saturating_sub(through.number()));
         self.is_near_head = left <= NEAR;
-        // Without progress, going on at once would only repeat the question.
+        // If no block was read, wait before trying again, since the result would be the same.
         let is_behind = left > 0 && through != after;
         Ok(FetchedBlocks { after, through, entries, is_behind, last_final, head, reversible })
     }
@@ -120,8 +120,8 @@ impl BlockReader {
         let mut ops = entries.iter().filter_map(|entry| Some((entry.location.block, entry.op()?)));
         let (block, op) = ops.find(|(_, op)| op.mark == Some(Mark::Mismatch))?;
         let outcome = match self.is_quorum_of_one {
-            true => "Market is paused. Name another node, or more, in BLURT_RPC_NODES",
-            false => "It stands, since a quorum of nodes has its block",
+            true => "Market is paused. List another node, or more nodes, in BLURT_RPC_NODES",
+            false => "The op is kept, because a quorum of nodes agrees on its block",
         };
         let (id, signer) = (&op.trx_id, features::signer_of(op).ok()?);
         let finding = format!("Transaction {id} in block {block} lacks the signature of {signer}");
@@ -130,12 +130,12 @@ impl BlockReader {
     }
 }
 
-/// Stands in for the time of the block before the first one ever read.
+/// Estimates the time of the block before the start block, which is never read.
 fn slot_before(time: ChainTime) -> ChainTime {
     ChainTime::from_unix(time.unix().saturating_sub(DEFAULT_BLOCK_INTERVAL_SECONDS))
 }
 
-/// Recovers the signatures on every core, and off the threads that serve requests.
+/// Extracts the entries. Signatures are recovered on all cores, away from the request threads.
 async fn entries_of(blocks: Vec<Block>, chain: ChainId) -> Result<Vec<Entry>> {
     let work =
         |blocks: &[Block]| blocks.iter().map(|block| block.transactions.len()).sum::<usize>();

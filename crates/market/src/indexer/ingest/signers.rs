@@ -1,7 +1,7 @@
-//! Holds the keys that signed each op against its account's authority.
+//! Compares the keys that signed each op with its account's authority.
 //!
-//! The chain has checked this already, so it is a second opinion on the nodes. Nodes show only an
-//! account's present keys, so a mark depends on when the op was read, and decides no state.
+//! The chain has already checked this, so it only guards against dishonest nodes. Nodes show only
+//! an account's current keys, so a mark depends on when the op was read, and affects no state.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -17,14 +17,14 @@ use crate::log::entry::{Entry, Event, LoggedOp, Mark};
 
 const NAMES_PER_CALL: usize = 250;
 
-/// An account as a quorum has it. One that does not exist has authorities that nothing meets.
+/// An account as a quorum reports it. A missing account has authorities that no key satisfies.
 #[derive(PartialEq)]
 struct Signer {
     authorities: AccountAuthorities,
     changed_at: ChainTime,
 }
 
-/// Marks each op that passes the envelope's check. After an error, the next call goes on from there.
+/// Marks each op that has a valid signer. After an error, the next call continues where it stopped.
 pub(super) async fn mark_all(
     pool: &Pool,
     entries: &mut [Entry],
@@ -45,7 +45,7 @@ pub(super) async fn mark_all(
     for group in by_signer.chunks_mut(NAMES_PER_CALL) {
         let mut known = HashMap::new();
         let mut wanted: BTreeSet<_> = group.iter().map(|(signer, _)| signer.clone()).collect();
-        // Delegates are fetched only as they turn out to matter.
+        // A delegate's account is fetched only when an op needs it.
         while !wanted.is_empty() {
             known.extend(fetch(pool, std::mem::take(&mut wanted)).await?);
             for (signer, ops) in &mut *group {
@@ -61,8 +61,8 @@ pub(super) async fn mark_all(
     Ok(())
 }
 
-/// `since` is the time of the block before the op's, which is what a change in its own block is
-/// stamped with. The error names an account that must be known first.
+/// Marks one op. `since` is the time of the previous block, which is the time that the chain gives
+/// to a key change in the op's own block. The error names an account to fetch first.
 fn mark(
     op: &LoggedOp,
     signer: &Name,
@@ -96,7 +96,7 @@ async fn fetch(pool: &Pool, names: BTreeSet<Name>) -> Result<Vec<(Name, Signer)>
         match answers.agreed(|all| all.get(name.as_ref()?).map(Signer::of)) {
             Some(Some(signer)) => signer,
             Some(None) => Signer::unmet(ChainTime::default()),
-            // Nodes differ on an account while a change to it is under way.
+            // Nodes can disagree about an account while it is being changed.
             None => Signer::unmet(ChainTime::from_unix(u32::MAX)),
         }
     };

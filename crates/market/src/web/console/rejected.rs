@@ -16,7 +16,7 @@ use crate::log::LogRow;
 use crate::log::entry::{EntryLocation, LoggedOp};
 
 const PAGE: u32 = 50;
-/// Counts cover no more than so many of the latest.
+/// The counts cover at most this many of the latest rejections.
 const COUNTED: u32 = 1_000;
 const SHOWN_PAYLOAD_BYTES: usize = 1_000;
 
@@ -44,11 +44,11 @@ pub(super) async fn page(
     let invalid = || Error::bad_request("invalid_query");
     let reason = filter.reason.as_deref();
     if reason.is_some_and(|reason| reason.contains(char::is_control)) {
-        return Err(invalid().message("That is no reason's name"));
+        return Err(invalid().message("The reason is not valid"));
     }
     let start = Some(EntryLocation { block: u32::MAX, trx: 0, op: 0 });
     let after = filter.after.as_deref().map_or(start, parse_place);
-    let after = after.ok_or_else(|| invalid().message("That is no place in the list"))?;
+    let after = after.ok_or_else(|| invalid().message("The position in the list is not valid"))?;
     let mut tx = market.db.read().await?;
     let mut rows = latest(&mut tx, reason, after).await?;
     let pager = frame.paginate(&mut rows, PAGE, |row| {
@@ -98,7 +98,7 @@ async fn latest(
     .await
 }
 
-/// The most common first.
+/// Counts the reasons for the latest rejections, most common first.
 async fn reasons(tx: &mut ReadTx) -> Result<Vec<(String, u32)>, DbError> {
     tx.all(sql!(
         "SELECT reason, COUNT(*) FROM (

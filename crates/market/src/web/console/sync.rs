@@ -58,7 +58,7 @@ impl<'a> SyncPage<'a> {
         }
     }
 
-    /// Of the way from the first block to the head, rounded down.
+    /// How much of the chain from the first block to the head is indexed, rounded down.
     fn percent(&self) -> u64 {
         let past_start = |block: u32| u64::from(block.saturating_sub(self.first_block));
         let whole = past_start(self.head.unwrap_or(0));

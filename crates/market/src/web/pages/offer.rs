@@ -100,7 +100,7 @@ impl Offer {
     }
 }
 
-/// To eight decimals at most: `1e-300` is a valid price, and 300 digits long.
+/// Rounds to eight decimals, because a valid price such as `1e-300` would print 300 digits.
 fn decimal(number: f64) -> String {
     grouped((number.abs() * 1e8).round() / 1e8)
 }

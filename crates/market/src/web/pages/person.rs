@@ -46,7 +46,7 @@ impl Person {
         }
     }
 
-    /// The letter and the colour that stand in for a picture.
+    /// The letter and the colour to show when there is no avatar.
     pub(super) fn monogram(&self) -> (char, u32) {
         let initial = self.account.chars().next().unwrap_or('?');
         (initial, self.account.bytes().map(u32::from).sum::<u32>() % TINTS)

@@ -1,4 +1,4 @@
-//! One probe. Whatever comes back is a stranger's, so it is bounded and taken field by field.
+//! Probes one instance. The response is not trusted, so its size and each field are checked.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -15,7 +15,7 @@ const MAX_REPLY_BYTES: usize = 64 * 1024;
 const MAX_TEXT_BYTES: usize = 512;
 const SECONDS_PER_BLOCK: u64 = 3;
 const NETWORKS: [&str; 7] = ["tor", "lokinet", "i2p_b32", "i2p_name", "ens", "i2p", "nostr"];
-/// No resolver knows these, and asking one would only tell it whom we list.
+/// DNS cannot resolve these names, and a query would reveal which instances we list.
 const HIDDEN_SUFFIXES: [&str; 3] = [".onion", ".i2p", ".loki"];
 
 /// What an instance says of itself.
@@ -31,7 +31,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// From the bodies of `/v1/health` and `/v1/instance`.
+    /// Builds it from the bodies of `/v1/health` and `/v1/instance`.
     fn new(health: &Value, about: &Value) -> Self {
         let text = |value: &Value| {
             value.as_str().filter(|text| text.len() <= MAX_TEXT_BYTES).map(str::to_owned)
@@ -40,7 +40,7 @@ impl Report {
         Self {
             name: text(&about["name"]),
             tagline: text(&about["tagline"]),
-            // Clients make a link of it.
+            // Clients show this as a link, so only https is kept.
             contact_url: text(&about["contact_url"]).filter(|url| url.starts_with("https://")),
             alt_networks: Some(NETWORKS.map(network).into()),
             indexed_block: health["indexed_block"].as_u64(),
@@ -52,7 +52,7 @@ impl Report {
 
 pub(super) struct ProbeResult {
     pub(super) status: &'static str,
-    /// `None` leaves the last one in place.
+    /// `None` keeps the previous report.
     pub(super) report: Option<Report>,
 }
 

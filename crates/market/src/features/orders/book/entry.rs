@@ -1,5 +1,5 @@
-//! A listed order and its owner. Their JSON is written once, when they change; a reply copies it,
-//! and adds the two figures that follow the clock.
+//! A listed order and its owner. Their JSON is serialized once, when they change. A response copies
+//! it, and adds the two figures that depend on the current time.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,7 +22,7 @@ pub(crate) struct ListedOrder {
     pub account: Arc<str>,
     pub permlink: Arc<str>,
     pub updated_at: Timestamp,
-    /// When each reviewed account last asked about it.
+    /// For each account that has a review, when it last wrote to the owner about this order.
     pub enquiries: Vec<Timestamp>,
     expires_at: Option<Timestamp>,
     pub(super) filter_fields: FilterFields,
@@ -85,8 +85,8 @@ impl Trader {
         }
     }
 
-    /// Gives up its own copy of each order that `entries` has too. Returns whether they are
-    /// exactly this trader.
+    /// Replaces each of its orders with the equal one in `entries`, to share the memory. Returns
+    /// whether `entries` already show exactly this trader.
     pub(super) fn share_with(&mut self, entries: &[&BookEntry]) -> bool {
         let by_permlink: HashMap<_, _> =
             entries.iter().map(|entry| (&entry.listing.permlink, entry)).collect();
@@ -118,7 +118,7 @@ pub(crate) enum View {
     Stream,
 }
 
-/// One line of the book.
+/// One order in the book, with its owner.
 pub(crate) struct BookEntry {
     pub listing: Arc<ListedOrder>,
     owner: Arc<OwnerFields>,

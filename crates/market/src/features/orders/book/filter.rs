@@ -1,4 +1,4 @@
-//! Which orders a reader wants. [`Filter::matches`] decides; terms only find candidates fast.
+//! Filters the book. [`Filter::matches`] decides, and terms only make it fast to find candidates.
 
 use gangway_core::Timestamp;
 use serde::Deserialize;
@@ -18,16 +18,16 @@ pub(crate) enum Side {
     Sell,
 }
 
-/// Every part that is set must hold.
+/// An order must match every field that is set.
 #[derive(Debug, Default)]
 pub(crate) struct Filter {
     pub asset: Option<&'static str>,
     pub side: Option<Side>,
-    /// Any of these.
+    /// The order's currency must be one of these.
     pub fiats: Vec<String>,
     /// A part of the region, after [`fold_case`].
     pub region: Option<String>,
-    /// Any of these, after [`fold_method`].
+    /// The order must offer one of these, after [`fold_method`].
     pub methods: Vec<String>,
     pub min_trades: u32,
     pub account: Option<String>,
@@ -37,9 +37,9 @@ pub(crate) struct Filter {
 /// An order as filters see it.
 #[derive(PartialEq)]
 pub(super) struct FilterFields {
-    /// Its own, those it takes in barter, and those it can be paid in.
+    /// The asset that it trades, those that it accepts in barter, and those it can be paid in.
     assets: Box<[&'static str]>,
-    /// What its owner does with the crypto: one who sells goods buys it.
+    /// Whether the owner buys or sells crypto. Someone who sells goods in barter buys crypto.
     side: Side,
     fiat: Box<str>,
     region: Box<str>,
@@ -53,7 +53,7 @@ pub(super) enum Term<'a> {
     Side(Side),
     Fiat(&'a str),
     Method(&'a str),
-    /// Up to three characters in a row.
+    /// A substring of the region, of up to three characters.
     InRegion(&'a str),
     TradesAtLeast(u32),
 }
@@ -99,7 +99,7 @@ impl Filter {
             && self.permlink.as_ref().is_none_or(|permlink| *permlink == *listing.permlink)
     }
 
-    /// A match has at least one term of each of these.
+    /// Lists of terms. An order that matches has at least one term from each list.
     pub(super) fn clauses(&self) -> Vec<Vec<Term<'_>>> {
         let region = self.region.as_deref().unwrap_or_default();
         let runs = runs(region, region.chars().count().clamp(1, LONGEST_RUN));
@@ -128,13 +128,14 @@ impl<'a> Term<'a> {
     }
 }
 
-/// Every stretch of `length` characters.
+/// Every substring of `length` characters.
 fn runs(text: &str, length: usize) -> impl Iterator<Item = &str> {
     let edges = text.char_indices().map(|(index, _)| index).chain([text.len()]);
     edges.clone().zip(edges.skip(length)).map(|(start, end)| &text[start..end])
 }
 
-/// NFC, then lower case letter by letter, so that a part of a text folds as it does in the whole.
+/// Normalizes to NFC and lowers the case letter by letter, so that a substring folds the same alone
+/// as inside its text.
 pub(crate) fn fold_case(text: &str) -> String {
     nfc(text).chars().filter_map(|letter| letter.to_lowercase().next()).collect()
 }

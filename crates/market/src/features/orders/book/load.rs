@@ -1,4 +1,4 @@
-//! What the order book holds: the listed orders of a range of accounts, and who those accounts are.
+//! Loads the book from the tables, and finds which parts of it have changed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::features::orders::history::Order;
 use crate::features::reviews::reputation::{self, AccountRange};
 use crate::protocol::wire::{Raw, Time};
 
-/// How many orders are read at once when the whole book is, which bounds the rows in memory.
+/// How many orders one query reads while the whole book loads. This bounds the memory in use.
 const ORDERS_PER_READ: usize = 500;
 
 /// What an account's record and profile say, if it has them.
@@ -52,7 +52,7 @@ pub(crate) async fn all(
     }
 }
 
-/// Those of `accounts` that have a listed order.
+/// The traders in `accounts` that have a listed order.
 pub(crate) async fn among(
     tx: &mut ReadTx,
     accounts: AccountRange<'_>,
@@ -140,8 +140,8 @@ pub(crate) async fn changed_traders(
     block: u32,
     now: Timestamp,
 ) -> Result<Vec<String>, DbError> {
-    // The last part: an account's first review makes its recent messages count as engagement.
-    // With `UNION ALL`, each part keeps to its index on `changed_block`.
+    // The last part is needed because an account's first review makes its recent messages count as
+    // engagement. `UNION ALL` lets each part use its index on `changed_block`.
     let touched = sql!(
         "SELECT DISTINCT name FROM (
              SELECT account AS name FROM market_orders WHERE changed_block > $1

@@ -1,7 +1,7 @@
-//! The three orders in which the book is read, and places within them.
+//! The three ways to sort the book, and an index for each.
 //!
-//! A cursor holds the sort key of the last row and no position, so orders that come and go around
-//! it move nothing.
+//! A cursor holds the sort key of the last row, not an offset. So adding or removing other orders
+//! does not shift the next page.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -22,11 +22,11 @@ pub(crate) enum Sort {
     Trades,
 }
 
-/// Ascending is best first: the rank, then the account and the permlink.
+/// Sorts the best order first: by rank, then by account and permlink.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key<Name>(pub(super) Rank, Name, Name);
 
-/// The owner's merit, then the time. Only orders of one block can tie.
+/// The owner's rating or trades, then the time of the update. Only orders of one block can tie.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank(Reverse<Merit>, Reverse<i64>);
 

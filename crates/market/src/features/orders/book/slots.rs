@@ -1,5 +1,5 @@
-//! The slots that have one term. A common term has a bit for every slot, so that sets combine 64
-//! slots at a time. A rare one has a list, since anyone can make up terms, and each must cost little.
+//! The set of slots that have one term. A common term uses a bitset, which combines 64 slots at a
+//! time. A rare term uses a list, because anyone can create terms and each must use little memory.
 
 use std::collections::BTreeSet;
 
@@ -7,9 +7,9 @@ use fixedbitset::FixedBitSet;
 
 pub(super) type Slot = usize;
 
-/// A term is common while it has one slot in this many. Its bits then take 32 bytes a member at most.
+/// A term becomes common when one slot in this many has it. That is at most 32 bytes a member.
 const COMMON_FROM: usize = 256;
-/// Less than half of that, so that no term changes its form with every order.
+/// A term becomes rare again only at this lower density, so that it does not switch back and forth.
 const RARE_FROM: usize = 1_024;
 
 pub(super) enum Slots {

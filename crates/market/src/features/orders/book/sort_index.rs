@@ -9,18 +9,20 @@ use fixedbitset::FixedBitSet;
 use super::ranking::{Rank, SortPosition};
 use super::slots::Slot;
 
-/// A run that grows past this is halved. Tests have small books.
+/// A run that grows longer than this is split in two. Tests use short runs, as their books are
+/// small.
 const LONGEST_RUN: usize = if cfg!(test) { 4 } else { 128 };
 
 #[derive(Default)]
 pub(super) struct SortIndex {
-    /// None is empty.
+    /// The slots in order, in short runs that are never empty. Unlike a tree, runs let a long walk
+    /// read memory sequentially.
     runs: Vec<Run>,
-    /// By slot, so that thousands can be compared with no order being read.
+    /// Each slot's rank, so that slots can be sorted without reading their orders.
     ranks: Vec<Rank>,
 }
 
-/// Places in order, and the slot of each.
+/// Sorted positions, and the slot of each.
 #[derive(Default)]
 struct Run {
     positions: Vec<SortPosition>,
@@ -66,7 +68,7 @@ impl SortIndex {
         self.runs[index..].iter().map(move |run| &run.slots[std::mem::take(&mut at)..])
     }
 
-    /// Those of `slots` that rank no better than `after`, best first, and ties in any order.
+    /// The `slots` that rank no better than `after`, best first. Ties come in any order.
     pub(super) fn sort(
         &self,
         slots: &FixedBitSet,
@@ -78,7 +80,7 @@ impl SortIndex {
         std::iter::from_fn(move || heap.pop().map(|best| best.0))
     }
 
-    /// The run, and the position in it, where the places that `is_before` end.
+    /// The run, and the offset in it, of the first position for which `is_before` is false.
     fn find(&self, is_before: impl Fn(&SortPosition) -> bool) -> (usize, usize) {
         let Some((_, all_but_last)) = self.runs.split_last() else { return (0, 0) };
         let index =

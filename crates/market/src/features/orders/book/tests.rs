@@ -1,4 +1,4 @@
-//! Holds the index to a plain scan and sort, on seeded books that keep changing.
+//! Compares the book with a plain scan and sort, on seeded books that keep changing.
 
 use gangway_core::Random;
 use serde_json::json;
