@@ -57,17 +57,16 @@ impl App for Market {
         let market = Arc::new(MarketState::new(&settings, &context, pool.clone(), feed.clone()));
         let (parts, views) = web::mount(&market, &context)?;
         // Loading the views now lets a restarted process answer its first requests.
-        let mut updater = ViewUpdater::new(market, views);
+        let mut updater = ViewUpdater::new(market.clone(), views);
         updater.step().await.map_err(Fatal::startup)?;
 
-        let head_watch = HeadWatch::new(settings.clone(), pool.clone(), feed.clone());
         let indexer = Indexer::new(settings, pool.clone(), feed.clone(), &context);
         let lease = context.lease(Indexer::LEASE);
         Ok(parts
             .job(Job::local("market.mirror", updater).woken_by(&feed.changed))
             .job(Job::leased_if(Indexer::LEASE, lease, indexer, move || pool.has_quorum()))
-            .job(Job::local("market.head", head_watch))
-            .job(Job::local("market.cursor", CursorWatch { db: context.db.clone(), feed })))
+            .job(Job::local("market.head", HeadWatch::new(market.clone())))
+            .job(Job::local("market.cursor", CursorWatch(market))))
     }
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {

@@ -1,6 +1,6 @@
 //! The marketplace's features, and the state that they share.
 //!
-//! A feature is one module that implements [`Feature`]: it declares its tables, its ops, and its
+//! A feature is one module with a [`Feature`] constant, which declares its tables, its ops, and its
 //! routes and streams. The indexer, the rebuild, the digest and the router read only those
 //! declarations. To add a feature, write its module and its migration, and add one line to
 //! [`FEATURES`].
@@ -32,7 +32,7 @@ use parking_lot::RwLock;
 use self::accounts::Activity;
 use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
-use self::orders::new_orders::NewOrders;
+use self::orders::place::NewOrders;
 use self::releases::treasury::TreasuryCache;
 use self::wiring::Wiring;
 use crate::log::cursor::TablesVersion;
@@ -44,15 +44,15 @@ use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
 
 /// The digest hashes the tables in this order, so add a new feature at the end.
-pub(crate) static FEATURES: &[&dyn Feature] = &[
-    &accounts::Accounts,
-    &orders::Orders,
-    &profiles::Profiles,
-    &reviews::Reviews,
-    &chat::Chat,
-    &moderation::Moderation,
-    &releases::Releases,
-    &operators::Operators,
+pub(crate) static FEATURES: &[Feature] = &[
+    accounts::FEATURE,
+    orders::FEATURE,
+    profiles::FEATURE,
+    reviews::FEATURE,
+    chat::FEATURE,
+    moderation::FEATURE,
+    releases::FEATURE,
+    operators::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
@@ -61,25 +61,20 @@ const HANDLERS_VERSION: u32 = 1;
 
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 
-/// One part of the marketplace.
-///
-/// The async methods are for changes that no single op causes. They may depend only on the log and
-/// the [`Rules`], and must give the same tables wherever the batches begin and end.
-#[async_trait]
-pub(crate) trait Feature: Sync {
+/// Everything that one part of the marketplace declares.
+pub(crate) struct Feature {
     /// Every table that it owns. A test compares the declared tables with the schema.
-    fn tables(&self) -> &'static [Table];
-
-    /// The ops that it handles.
-    fn ops(&self) -> &'static [Handler] {
-        &[]
-    }
-
+    pub tables: &'static [Table],
+    pub ops: &'static [Handler],
+    pub hooks: Option<&'static dyn Hooks>,
     /// Adds its routes, streams and background jobs.
-    fn serve(&self, _: &mut Wiring<'_>) -> Result<(), Fatal> {
-        Ok(())
-    }
+    pub serve: fn(&mut Wiring<'_>) -> Result<(), Fatal>,
+}
 
+/// Makes the changes that no single op causes. Like ops, hooks may depend only on the log and the
+/// [`Rules`], and must give the same tables wherever the batches begin and end.
+#[async_trait]
+pub(crate) trait Hooks: Sync {
     /// Writes the rows that exist before the first block.
     async fn seed(&self, _: &mut WriteTx) -> Result<(), DbError> {
         Ok(())
@@ -103,12 +98,17 @@ pub(crate) trait Feature: Sync {
 
 /// Every table of Market, in the order in which the digest hashes them.
 pub(crate) fn tables() -> impl Iterator<Item = &'static Table> {
-    log::TABLES.iter().chain(FEATURES.iter().flat_map(|feature| feature.tables()))
+    log::TABLES.iter().chain(FEATURES.iter().flat_map(|feature| feature.tables))
+}
+
+/// The hooks of every feature that has some.
+pub(crate) fn hooks() -> Vec<&'static dyn Hooks> {
+    FEATURES.iter().filter_map(|feature| feature.hooks).collect()
 }
 
 /// The handler of the op `id`, if a feature has one.
 pub(crate) fn handler_of(id: &str) -> Option<&'static Handler> {
-    FEATURES.iter().flat_map(|feature| feature.ops()).find(|handler| handler.id == id)
+    FEATURES.iter().flat_map(|feature| feature.ops).find(|handler| handler.id == id)
 }
 
 /// The account that `op` acts for. An op with no handler has a signer too, and gets a mark.

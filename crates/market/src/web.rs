@@ -26,7 +26,7 @@ pub(crate) fn mount(
         views: Vec::new(),
     };
     for feature in FEATURES {
-        feature.serve(&mut wiring)?;
+        (feature.serve)(&mut wiring)?;
     }
     let health = http::get("/v1/health", health::show);
     wiring.routes([health.summary("How far this instance trails the chain")]);

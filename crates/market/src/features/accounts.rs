@@ -6,18 +6,21 @@ use gangway_core::db::{DbError, ReadTx, Values, WriteTx};
 use gangway_core::{async_trait, values};
 
 use super::op::PendingOp;
-use super::{Batch, Feature};
+use super::{Batch, Feature, Hooks};
 use crate::log::entry::{Entry, Event};
-use crate::log::table::{Table, table};
+use crate::log::table::table;
 
-pub(super) struct Accounts;
+pub(super) const FEATURE: Feature = Feature {
+    tables: &[table!(derived "market_accounts")],
+    ops: &[],
+    hooks: Some(&AccountHooks),
+    serve: |_| Ok(()),
+};
+
+struct AccountHooks;
 
 #[async_trait]
-impl Feature for Accounts {
-    fn tables(&self) -> &'static [Table] {
-        &[table!(derived "market_accounts")]
-    }
-
+impl Hooks for AccountHooks {
     async fn before_block(&self, batch: &mut Batch<'_>, block: &[Entry]) -> Result<(), DbError> {
         let mut rows = Vec::new();
         for entry in block {

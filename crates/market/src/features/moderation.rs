@@ -5,23 +5,17 @@ use gangway_core::sql;
 use super::chat::block::Block;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature};
-use crate::log::table::{Table, table};
+use crate::log::table::table;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;
 
-pub(super) struct Moderation;
+pub(super) const FEATURE: Feature = Feature {
+    tables: &[table!(derived "market_operator_blocks")],
+    ops: &[Handler::of::<OperatorBlock>()],
+    hooks: None,
+    serve: |_| Ok(()),
+};
 
-impl Feature for Moderation {
-    fn tables(&self) -> &'static [Table] {
-        &[table!(derived "market_operator_blocks")]
-    }
-
-    fn ops(&self) -> &'static [Handler] {
-        const { &[Handler::of::<OperatorBlock>()] }
-    }
-}
-
-#[derive(Debug)]
 struct OperatorBlock {
     /// It follows the same rules as a block in chat.
     pub block: Block,

@@ -3,10 +3,8 @@
 mod attest;
 pub(crate) mod book;
 mod close;
-mod expiry;
 pub(crate) mod history;
 mod listing;
-pub(crate) mod new_orders;
 pub(crate) mod place;
 pub(crate) mod replace;
 pub(crate) mod search;
@@ -17,41 +15,34 @@ use gangway_web::Fatal;
 use super::Feature;
 use super::op::Handler;
 use super::wiring::Wiring;
-use crate::log::table::{Table, table};
+use crate::log::table::table;
 use crate::protocol::http;
 
-pub(super) struct Orders;
+pub(super) const FEATURE: Feature = Feature {
+    tables: &[table!(derived "market_orders"), table!(derived "market_attestations")],
+    ops: &[
+        Handler::of::<place::Order>(),
+        Handler::of::<replace::Replace>(),
+        Handler::of::<close::Cancel>(),
+        Handler::of::<close::Complete>(),
+        Handler::of::<attest::Attestation>(),
+    ],
+    hooks: None,
+    serve,
+};
 
-impl Feature for Orders {
-    fn tables(&self) -> &'static [Table] {
-        &[table!(derived "market_orders"), table!(derived "market_attestations")]
-    }
-
-    fn ops(&self) -> &'static [Handler] {
-        const {
-            &[
-                Handler::of::<place::Order>(),
-                Handler::of::<replace::Replace>(),
-                Handler::of::<close::Cancel>(),
-                Handler::of::<close::Complete>(),
-                Handler::of::<attest::Attestation>(),
-            ]
-        }
-    }
-
-    fn serve(&self, wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-        wiring.routes([
-            http::list("/v1/orderbook", search::page)
-                .query::<search::Filters>()
-                .query::<search::Sorting>()
-                .summary("The orders that are live and paid for"),
-            http::list("/v1/orders/{account}", history::page).summary("Every order of an account"),
-        ]);
-        let route = http::stream("/v1/orderbook/stream", stream::subscribe)
+fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+    wiring.routes([
+        http::list("/v1/orderbook", search::page)
             .query::<search::Filters>()
-            .query::<stream::Focus>()
-            .summary("The order book, and then its changes");
-        wiring.view(stream::BookUpdater::new(wiring.market.clone()), [route]);
-        Ok(())
-    }
+            .query::<search::Sorting>()
+            .summary("The orders that are live and paid for"),
+        http::list("/v1/orders/{account}", history::page).summary("Every order of an account"),
+    ]);
+    let route = http::stream("/v1/orderbook/stream", stream::subscribe)
+        .query::<search::Filters>()
+        .query::<stream::Focus>()
+        .summary("The order book, and then its changes");
+    wiring.view(stream::BookUpdater::new(wiring.market.clone()), [route]);
+    Ok(())
 }

@@ -1,7 +1,7 @@
 //! Display names, avatars and links.
 
 pub(crate) mod lookup;
-pub(crate) mod reserved;
+pub(super) mod reserved;
 pub(crate) mod update;
 
 use gangway_web::Fatal;
@@ -9,27 +9,22 @@ use gangway_web::Fatal;
 use super::Feature;
 use super::op::Handler;
 use super::wiring::Wiring;
-use crate::log::table::{Table, table};
+use crate::log::table::table;
 use crate::protocol::http;
 
-pub(super) struct Profiles;
+pub(super) const FEATURE: Feature = Feature {
+    tables: &[table!(derived "market_profiles")],
+    ops: &[Handler::of::<update::Update>()],
+    hooks: None,
+    serve,
+};
 
-impl Feature for Profiles {
-    fn tables(&self) -> &'static [Table] {
-        &[table!(derived "market_profiles")]
-    }
-
-    fn ops(&self) -> &'static [Handler] {
-        const { &[Handler::of::<update::Update>()] }
-    }
-
-    fn serve(&self, wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-        wiring.routes([
-            http::lookup("/v1/profiles/{account}", lookup::one).summary("A profile"),
-            http::lookup("/v1/profiles", lookup::many)
-                .query::<lookup::Names>()
-                .summary("Up to 100 profiles"),
-        ]);
-        Ok(())
-    }
+fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+    wiring.routes([
+        http::lookup("/v1/profiles/{account}", lookup::one).summary("A profile"),
+        http::lookup("/v1/profiles", lookup::many)
+            .query::<lookup::Names>()
+            .summary("Up to 100 profiles"),
+    ]);
+    Ok(())
 }

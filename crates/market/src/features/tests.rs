@@ -30,7 +30,7 @@ test_on_both_databases! {
 #[test]
 fn no_two_handlers_have_the_same_op_id() {
     let mut seen = BTreeSet::new();
-    for handler in FEATURES.iter().flat_map(|feature| feature.ops()) {
+    for handler in FEATURES.iter().flat_map(|feature| feature.ops) {
         assert!(seen.insert(handler.id), "{} has two handlers", handler.id);
     }
 }

@@ -6,7 +6,7 @@
 use gangway_core::db::{DbError, WriteTx};
 
 use crate::features::op::{OpContext, PendingOp, Sent};
-use crate::features::{self, Batch, FEATURES};
+use crate::features::{self, Batch};
 use crate::log::Verdict;
 use crate::log::entry::{Entry, Event};
 use crate::settings::Rules;
@@ -18,8 +18,8 @@ pub(super) async fn reset(tx: &mut WriteTx) -> Result<(), DbError> {
             tx.execute(reset()).await?;
         }
     }
-    for feature in FEATURES {
-        feature.seed(tx).await?;
+    for hooks in features::hooks() {
+        hooks.seed(tx).await?;
     }
     Ok(())
 }
@@ -34,11 +34,11 @@ pub(super) async fn batch(
     let (mut verdicts, pending) = read(entries, rules);
     let mut batch = Batch::begin(tx, rules, &pending, first.millis()).await?;
 
-    let mut pending = pending.into_iter().peekable();
+    let (all_hooks, mut pending) = (features::hooks(), pending.into_iter().peekable());
     let blocks: Vec<_> = entries.chunk_by(|a, b| a.location.block == b.location.block).collect();
     for block in blocks {
-        for feature in FEATURES {
-            feature.before_block(&mut batch, block).await?;
+        for hooks in &all_hooks {
+            hooks.before_block(&mut batch, block).await?;
         }
         let last = &block[block.len() - 1];
         while let Some(op) = pending.next_if(|op| op.context.location <= last.location) {
@@ -46,14 +46,14 @@ pub(super) async fn batch(
         }
         if matches!(last.event, Event::Sweep) {
             batch.flush().await?;
-            for feature in FEATURES {
-                feature.sweep(&mut batch, last).await?;
+            for hooks in &all_hooks {
+                hooks.sweep(&mut batch, last).await?;
             }
         }
     }
     batch.flush().await?;
-    for feature in FEATURES {
-        feature.after_batch(&mut batch, entries).await?;
+    for hooks in &all_hooks {
+        hooks.after_batch(&mut batch, entries).await?;
     }
     Ok(verdicts)
 }

@@ -22,14 +22,14 @@ macro_rules! table {
         table!(derived $name, digest "*")
     };
     (derived $name:literal, digest $columns:literal) => {
-        Table {
+        $crate::log::table::Table {
             name: $name,
             reset: Some(|| gangway_core::sql!(concat!("DELETE FROM ", $name))),
             digest: Some(|| gangway_core::sql!(concat!("SELECT ", $columns, " FROM ", $name))),
         }
     };
     (local $name:literal) => {
-        Table { name: $name, reset: None, digest: None }
+        $crate::log::table::Table { name: $name, reset: None, digest: None }
     };
 }
 pub(crate) use table;

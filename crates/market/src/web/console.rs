@@ -15,7 +15,7 @@ const VIEW: Permission = Permission::new("market.view", Role::Staff);
 const SYNC: &str = "/admin/market/sync";
 const REJECTED: &str = "/admin/market/rejected";
 
-pub(crate) fn section(market: Arc<MarketState>) -> Section {
+pub(super) fn section(market: Arc<MarketState>) -> Section {
     Section::new("Market")
         .link("Sync", Icon::Download, SYNC, VIEW)
         .link("Rejected ops", Icon::Ban, REJECTED, VIEW)

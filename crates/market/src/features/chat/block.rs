@@ -6,7 +6,6 @@ use crate::features::Batch;
 use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::payload::{Checked, Object, require};
 
-#[derive(Debug)]
 pub(crate) struct Block {
     pub blocked: String,
     pub is_blocked: bool,

@@ -11,6 +11,7 @@ use gangway_web::{Error, Path, State, TypedJson};
 use serde::Serialize;
 
 use crate::features::MarketState;
+use crate::protocol::MINUTE;
 use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
 use crate::protocol::query::{self, Params, invalid};
 use crate::protocol::wire::{Raw, Time};
@@ -69,7 +70,7 @@ pub(super) async fn page(
     Ok(TypedJson(Messages(page.into())))
 }
 
-pub(crate) async fn between(
+pub(super) async fn between(
     tx: &mut ReadTx,
     Pair([a, b]): &Pair,
     after: TimeCursor,
@@ -101,4 +102,35 @@ pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, D
         block
     );
     tx.all(stored).await
+}
+
+/// A summary of the messages between two accounts.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Conversation {
+    /// How many of the two accounts have sent at least two messages.
+    pub talkers: u32,
+    /// The time from the first message to the last.
+    pub span: i64,
+    pub has_reciprocity_flag: bool,
+}
+
+impl Conversation {
+    pub(crate) async fn load(tx: &mut ReadTx, one: &str, other: &str) -> Result<Self, DbError> {
+        let summary = sql!(
+            "SELECT COUNT(*) FILTER (WHERE messages >= 2), COALESCE(MAX(last_at) - MIN(first_at), 0),
+                 EXISTS (SELECT 1 FROM market_flags
+                         WHERE subject = $1 AND other = $2 AND kind = 'reciprocity')
+             FROM market_conversations
+             WHERE (sender = $1 AND recipient = $2) OR (sender = $2 AND recipient = $1)",
+            one,
+            other
+        );
+        let (talkers, span, has_reciprocity_flag) = tx.one(summary).await?;
+        Ok(Self { talkers, span, has_reciprocity_flag })
+    }
+
+    /// Whether they have really talked, which a review or a named trade requires.
+    pub(crate) fn is_proven(self) -> bool {
+        self.talkers == 2 && self.span >= 15 * MINUTE && !self.has_reciprocity_flag
+    }
 }

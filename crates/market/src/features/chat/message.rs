@@ -16,7 +16,6 @@ const MAX_CIPHERTEXT_UNITS: usize = 1536;
 const MAX_UNANSWERED_SENDERS: u32 = 20;
 const MAX_UNANSWERED_MESSAGES: u32 = 50;
 
-#[derive(Debug)]
 pub(crate) struct Message {
     pub recipient: String,
     pub ciphertext: String,
@@ -27,20 +26,20 @@ pub(crate) struct Message {
 }
 
 #[derive(FromRow)]
-pub(crate) struct Facts {
-    pub is_sender_blocked: bool,
+struct Facts {
+    is_sender_blocked: bool,
     /// Whether either party has the cited order.
-    pub is_order_known: bool,
+    is_order_known: bool,
     /// Whether the cited order belongs to the recipient, and is live and not expired.
-    pub is_order_open: bool,
-    pub has_paid_stranger_fee: bool,
+    is_order_open: bool,
+    has_paid_stranger_fee: bool,
     /// The sender's stored messages to the recipient.
-    pub sent_before: u32,
-    pub has_recipient_written: bool,
+    sent_before: u32,
+    has_recipient_written: bool,
     /// How many others wrote to the recipient in the last day, and were not answered or blocked.
-    pub other_unanswered_senders: u32,
+    other_unanswered_senders: u32,
     /// Whether this transaction holds a stored message already.
-    pub is_duplicate: bool,
+    is_duplicate: bool,
 }
 
 impl Op for Message {
@@ -91,14 +90,13 @@ impl Op for Message {
                                     WHERE blocker = $2 AND blocked = inbound.sender AND is_blocked = 1)
                  ) AS other_unanswered_senders,
                  EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
-            context.signer, recipient, self.cited(), context.time, context.time - DAY, context.logged.trx_id,
+            context.signer, recipient, self.cited(), context.time, context.time - DAY,
+            context.logged.trx_id,
         );
         let decision = self.decide(&batch.tx.one(facts).await?);
         if matches!(decision, Ok(()) | Err(DUPLICATE)) {
-            batch
-                .tx
-                .execute(sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1"))
-                .await?;
+            let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
+            batch.tx.execute(take_id).await?;
         }
         decision?;
 
@@ -153,7 +151,7 @@ impl Message {
         self.order_permlink.as_ref().ok()?.as_deref()
     }
 
-    pub(crate) fn decide(&self, facts: &Facts) -> Checked<()> {
+    fn decide(&self, facts: &Facts) -> Checked<()> {
         require(!facts.is_sender_blocked, "recipient_blocked_sender")?;
         let cited = self.order_permlink.as_ref().map_err(|reason| *reason)?;
         require(cited.is_none() || facts.is_order_known, "order_permlink_not_found")?;

@@ -11,19 +11,18 @@ use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::settings::Rules;
 
 /// Fees paid within this time raise the price.
-pub(crate) const BURST: i64 = 5 * MINUTE;
+const BURST: i64 = 5 * MINUTE;
 
-#[derive(Debug)]
 pub(crate) struct Fee {
     pub recipient: String,
     /// The price that the signer's client quoted.
     amount_blurt: f64,
 }
 
-pub(crate) struct Facts {
-    pub is_paid_already: bool,
-    pub fees_in_burst: u32,
-    pub payment: Option<Payment>,
+struct Facts {
+    is_paid_already: bool,
+    fees_in_burst: u32,
+    payment: Option<Payment>,
 }
 
 impl Op for Fee {
@@ -61,12 +60,12 @@ impl Op for Fee {
 }
 
 impl Fee {
-    pub(crate) fn memo(&self) -> String {
+    fn memo(&self) -> String {
         format!("morphit-stranger:{}", self.recipient)
     }
 
     /// Returns whether to store the fee. A repeated fee is applied and changes nothing.
-    pub(crate) fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<bool> {
+    fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<bool> {
         if facts.is_paid_already {
             return Ok(false);
         }

@@ -39,7 +39,7 @@ pub(crate) struct Instance {
 }
 
 /// Reads the directory, newest instance first.
-pub(crate) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
+pub(super) async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
     let listed = sql!(
         "SELECT i.*, o.tag AS operator_tag, o.display_name AS operator_display_name,
                 COALESCE(p.report, '{}') AS report, p.probed_at AS last_probed_at,

@@ -15,7 +15,6 @@ use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, 
 const METADATA_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
 const METADATA_NAME: &str = "metadata.google.internal";
 
-#[derive(Debug)]
 pub(crate) struct Registration {
     pub tag: String,
     pub display_name: String,
@@ -23,10 +22,10 @@ pub(crate) struct Registration {
     pub origin: Option<String>,
 }
 
-pub(crate) struct Facts {
+struct Facts {
     /// The tag that the signer registered before.
-    pub own_tag: Option<String>,
-    pub is_tag_taken: bool,
+    own_tag: Option<String>,
+    is_tag_taken: bool,
 }
 
 impl Op for Registration {
@@ -147,7 +146,7 @@ fn not_public(host: Host<&str>) -> Option<&'static str> {
 }
 
 impl Registration {
-    pub(crate) fn decide(&self, facts: &Facts) -> Checked<()> {
+    fn decide(&self, facts: &Facts) -> Checked<()> {
         match &facts.own_tag {
             Some(tag) => require(*tag == self.tag, "tag_immutable"),
             None => require(!facts.is_tag_taken, "tag_already_claimed"),

@@ -12,21 +12,20 @@ use crate::settings::Rules;
 /// An attestor counts as loyal once they have paid 100 BLURT in listing fees.
 const LOYAL_UNITS: i64 = 100_000;
 
-#[derive(Debug)]
 pub(crate) struct Attestation {
     pub order_account: String,
     pub order_permlink: String,
 }
 
-pub(crate) struct Facts {
+struct Facts {
     /// The order's fee status, if the order exists.
-    pub fee_status: Option<String>,
+    fee_status: Option<String>,
     /// When the signer's account record was made, if there is one.
-    pub attestor_since: Option<i64>,
+    attestor_since: Option<i64>,
     /// The signer's listing fees, in thousandths of BLURT.
-    pub fees_paid: i64,
-    pub has_attested: bool,
-    pub attestors: u32,
+    fees_paid: i64,
+    has_attested: bool,
+    attestors: u32,
 }
 
 impl Op for Attestation {
@@ -82,7 +81,7 @@ impl Op for Attestation {
 }
 
 /// Whether this attestation verifies the order.
-pub(crate) fn decide(facts: &Facts, time: i64, rules: &Rules) -> Checked<bool> {
+fn decide(facts: &Facts, time: i64, rules: &Rules) -> Checked<bool> {
     let fee_status = facts.fee_status.as_ref().ok_or(Reason::of("order_not_found"))?;
     let since = facts.attestor_since.ok_or(Reason::of("attestor_account_not_found"))?;
     let (is_loyal, is_old) = (facts.fees_paid >= LOYAL_UNITS, time - since >= 30 * DAY);

@@ -8,12 +8,11 @@
 //!   there are few, they are sorted. The walk is tried first, for about the cost of the sort.
 //! - Only the best candidates are read, since each read is likely to miss the CPU's cache.
 
-pub(crate) mod entry;
+mod entry;
 mod filter;
-pub(crate) mod load;
+pub(super) mod load;
 mod ranking;
 mod slots;
-pub(crate) mod sort_index;
 #[cfg(test)]
 mod tests;
 
@@ -28,10 +27,9 @@ use self::entry::Trader;
 pub(crate) use self::entry::{BookEntry, View};
 use self::filter::Term;
 pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_method};
-use self::ranking::SortPosition;
 pub(crate) use self::ranking::{BookCursor, Sort};
+use self::ranking::{SortIndex, SortPosition};
 use self::slots::{Slot, Slots};
-use self::sort_index::SortIndex;
 use crate::protocol::paging::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.

@@ -1,15 +1,14 @@
 //! `morphit_order_cancel_v1` withdraws an order. `morphit_order_complete_v1` closes it as traded,
 //! and may name the counterparty.
 
-use gangway_core::db::DbError;
+use gangway_core::db::ReadTx;
 use gangway_core::sql;
 
 use crate::features::Batch;
-use crate::features::chat::conversation::Conversation;
+use crate::features::chat::history::Conversation;
 use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::payload::{Checked, Object, Reason, require};
 
-#[derive(Debug)]
 pub(crate) struct Cancel {
     pub permlink: String,
 }
@@ -22,12 +21,11 @@ impl Op for Cancel {
     }
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
-        ensure_live(status(batch, &self.permlink, context).await?.as_deref())?;
+        ensure_live(batch.tx, context.signer, &self.permlink).await?;
         close_order(batch, &self.permlink, "cancelled", None, context).await
     }
 }
 
-#[derive(Debug)]
 pub(crate) struct Complete {
     pub permlink: String,
     pub counterparty: Option<String>,
@@ -44,7 +42,7 @@ impl Op for Complete {
     }
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
-        ensure_live(status(batch, &self.permlink, context).await?.as_deref())?;
+        ensure_live(batch.tx, context.signer, &self.permlink).await?;
         let conversation = match &self.counterparty {
             Some(counterparty) => {
                 Conversation::load(batch.tx, context.signer, counterparty).await?
@@ -58,26 +56,15 @@ impl Op for Complete {
 }
 
 /// Only a live order can be closed. Its fee status and its expiry do not matter.
-fn ensure_live(status: Option<&str>) -> Checked<()> {
-    match status {
-        None => Err(Reason::of("target_not_found")),
-        Some("cancelled") => Err(Reason::of("target_already_cancelled")),
-        Some("completed") => Err(Reason::of("target_already_completed")),
-        Some(_) => Ok(()),
-    }
-}
-
-async fn status(
-    batch: &mut Batch<'_>,
-    permlink: &str,
-    context: OpContext<'_>,
-) -> Result<Option<String>, DbError> {
+async fn ensure_live(tx: &mut ReadTx, owner: &str, permlink: &str) -> Outcome {
     let status = sql!(
         "SELECT status FROM market_orders WHERE account = $1 AND permlink = $2",
-        context.signer,
+        owner,
         permlink
     );
-    batch.tx.optional(status).await
+    let status: String = tx.optional(status).await?.ok_or(Reason::of("target_not_found"))?;
+    require(status != "cancelled", "target_already_cancelled")?;
+    Ok(require(status != "completed", "target_already_completed")?)
 }
 
 async fn close_order(
@@ -89,8 +76,8 @@ async fn close_order(
 ) -> Outcome {
     let update = sql!(
         "UPDATE market_orders
-             SET status = $3, completed_counterparty = $4, updated_at = $5, changed_block = $6
-             WHERE account = $1 AND permlink = $2 RETURNING created_at",
+         SET status = $3, completed_counterparty = $4, updated_at = $5, changed_block = $6
+         WHERE account = $1 AND permlink = $2 RETURNING created_at",
         context.signer,
         permlink,
         status,

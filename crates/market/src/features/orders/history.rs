@@ -10,8 +10,7 @@ use gangway_web::{Error, Path, State, TypedJson};
 use serde::{Deserialize, Serialize};
 
 use crate::features::MarketState;
-use crate::features::reviews::rating::Stars;
-use crate::features::reviews::reputation::{self, ReputationFields};
+use crate::features::reviews::reputation::{self, ReputationFields, Stars};
 use crate::protocol::paging::{Page, Paged, Paging};
 use crate::protocol::query::{self, Params};
 use crate::protocol::wire::{Raw, Time};

@@ -1,12 +1,17 @@
 //! `morphit_order_v1`: places an order. It is always stored, but listed only if its fee is paid.
 
-use gangway_core::sql;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use gangway_core::db::{DbError, Json, ReadTx, Values, WriteTx};
+use gangway_core::{sql, values};
 
 use super::listing::{self, Listing};
 use crate::features::Batch;
-use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::features::op::{Op, OpContext, Outcome, PendingOp, Sent};
 use crate::features::payment::Payment;
 use crate::features::releases::treasury::Treasury;
+use crate::protocol::DAY;
+use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_made_of, trim, utf16_len};
 use crate::settings::Rules;
@@ -14,7 +19,6 @@ use crate::settings::Rules;
 /// The fee may be short by this share, because BLURT's price moves between quote and payment.
 const MIN_TOLERANCE: f64 = 0.15;
 
-#[derive(Debug)]
 pub(crate) struct Order {
     pub listing: Listing,
     pub fee: Fee,
@@ -41,15 +45,15 @@ impl Fee {
     }
 }
 
-pub(crate) struct Facts {
-    pub is_permlink_taken: bool,
-    pub has_any_order: bool,
+struct Facts {
+    is_permlink_taken: bool,
+    has_any_order: bool,
     /// The signer's orders that are live or at most a day old.
-    pub recent_orders: u32,
+    recent_orders: u32,
     /// Whether another order names the same external payment.
-    pub is_payment_reused: bool,
-    pub payment: Option<Payment>,
-    pub treasury: Treasury,
+    is_payment_reused: bool,
+    payment: Option<Payment>,
+    treasury: Treasury,
 }
 
 impl Op for Order {
@@ -139,13 +143,13 @@ fn check_proof(payload: Object<'_>) -> Checked<()> {
 }
 
 impl Order {
-    pub(crate) fn memo(&self) -> String {
+    fn memo(&self) -> String {
         format!("morphit-fee:{}", self.listing.permlink)
     }
 
     /// Returns the fee status to store. `None` means a repeated order, which is applied and changes
     /// nothing.
-    pub(crate) fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
+    fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
         let Listing { goods, payment_methods, .. } = &self.listing;
         require(!rules.disabled_assets.contains(&goods.asset), "asset_disabled_on_instance")?;
         let is_off = |it: &String| rules.disabled_payment_methods.contains(&it.to_lowercase());
@@ -195,4 +199,116 @@ fn blurt_status(facts: &Facts, rules: &Rules) -> FeeStatus {
 fn multiplier(nth: u32) -> f64 {
     // From the 200th order on, the price is more than any transfer can hold.
     (4..=nth.min(200)).map(|step| if step <= 10 { 1.25 } else { 1.5 }).product()
+}
+
+/// Places orders in bulk. The facts that a batch's orders need are loaded before the first one runs,
+/// and kept current. Their rows are held here until another kind of op runs, since it may read them.
+#[derive(Default)]
+pub(crate) struct NewOrders {
+    /// The counts for each signer in the batch who has an order.
+    traders: HashMap<String, OrderCounts>,
+    /// The account and permlink of each order in the batch that already exists.
+    taken: HashSet<(String, String)>,
+    unwritten: Vec<Values<23>>,
+}
+
+#[derive(Default)]
+struct OrderCounts {
+    live: u32,
+    /// The creation times of closed orders that may be less than a day old.
+    closed: Vec<i64>,
+}
+
+impl NewOrders {
+    pub(crate) async fn load(
+        tx: &mut ReadTx,
+        ops: &[PendingOp<'_>],
+        since: i64,
+    ) -> Result<Self, DbError> {
+        let (mut signers, mut keys) = (BTreeSet::new(), Vec::new());
+        for PendingOp { context, op, .. } in ops {
+            if let Some(permlink) = op.new_order_permlink() {
+                signers.insert(context.signer);
+                keys.push((context.signer, permlink));
+            }
+        }
+        let mut loaded = Self::default();
+        let rows = signers.into_iter().map(|signer| values![signer]).collect();
+        let counts = "SELECT account, COUNT(*), COUNT(*) FILTER (WHERE status = 'live')
+                      FROM market_orders WHERE account IN (VALUES {rows}) GROUP BY account";
+        let mut with_closed = Vec::new();
+        for (account, all, live) in tx.all_for::<(String, u32, u32), _>(counts, rows).await? {
+            with_closed.extend((live < all).then(|| values![account, since - DAY]));
+            loaded.traders.insert(account, OrderCounts { live, closed: Vec::new() });
+        }
+        let closed = "SELECT account, created_at FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+                      WHERE account = wanted.column1 AND created_at >= wanted.column2 AND status <> 'live'";
+        for (account, created_at) in tx.all_for::<(String, i64), _>(closed, with_closed).await? {
+            loaded.traders.entry(account).or_default().closed.push(created_at);
+        }
+        keys.retain(|(signer, _)| loaded.traders.contains_key(*signer));
+        let rows = keys.into_iter().map(|(signer, permlink)| values![signer, permlink]).collect();
+        let taken =
+            "SELECT account, permlink FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+                     WHERE account = wanted.column1 AND permlink = wanted.column2";
+        loaded.taken.extend(tx.all_for::<(String, String), _>(taken, rows).await?);
+        Ok(loaded)
+    }
+
+    /// Notes that an order is no longer live.
+    pub(crate) fn close(&mut self, account: &str, created_at: i64) {
+        if let Some(trader) = self.traders.get_mut(account) {
+            trader.live -= 1;
+            trader.closed.push(created_at);
+        }
+    }
+
+    pub(crate) async fn flush(&mut self, tx: &mut WriteTx) -> Result<(), DbError> {
+        let insert = "INSERT INTO market_orders (
+            account, permlink, status, side, asset, asset_network, fiat_currency, amount_min,
+            amount_max, price_model, location_region, payment_methods, accepted_assets,
+            specific_barter_title, terms, expires_at, fee_method, fee_status, fee_paid,
+            external_tx_id, created_at, updated_at, changed_block) VALUES {rows}";
+        tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
+    }
+
+    fn add(&mut self, Order { listing, fee }: &Order, status: FeeStatus, context: OpContext<'_>) {
+        let goods = &listing.goods;
+        self.unwritten.push(values![
+            context.signer,
+            listing.permlink,
+            "live",
+            goods.side,
+            goods.asset,
+            goods.asset_network,
+            goods.fiat_currency,
+            listing.amount_min.map(number),
+            listing.amount_max.map(number),
+            listing.price_model,
+            listing.location_region,
+            Json(&listing.payment_methods),
+            goods.accepted_assets.as_ref().map(Json),
+            listing.specific_barter_title,
+            listing.terms,
+            listing.expires_at,
+            fee.method(),
+            <&str>::from(status),
+            if let FeeStatus::Verified(paid) = status { paid } else { 0 },
+            fee.external_tx_id(),
+            context.time,
+            context.time,
+            context.location.block,
+        ]);
+        self.traders.entry(context.signer.to_owned()).or_default().live += 1;
+        self.taken.insert((context.signer.to_owned(), listing.permlink.clone()));
+    }
+}
+
+impl OrderCounts {
+    fn recent_orders(&self, time: i64) -> u32 {
+        self.closed
+            .iter()
+            .filter(|&&created| created >= time - DAY)
+            .fold(self.live, |sum, _| sum + 1)
+    }
 }

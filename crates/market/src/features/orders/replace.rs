@@ -16,12 +16,12 @@ pub(crate) struct Replace(pub Listing);
 
 /// The signer's order with the same permlink.
 #[derive(FromRow)]
-pub(crate) struct Target {
-    pub is_live: bool,
-    pub is_waived: bool,
-    pub created_at: i64,
+struct Target {
+    is_live: bool,
+    is_waived: bool,
+    created_at: i64,
     #[row(flatten)]
-    pub goods: Goods,
+    goods: Goods,
 }
 
 impl Op for Replace {
@@ -63,7 +63,7 @@ impl Op for Replace {
     }
 }
 
-pub(crate) fn decide(listing: &Listing, target: Option<&Target>, time: i64) -> Checked<()> {
+fn decide(listing: &Listing, target: Option<&Target>, time: i64) -> Checked<()> {
     let target = target.ok_or(Reason::of("target_not_found"))?;
     require(target.is_live, "target_not_live")?;
     require(time - target.created_at <= WINDOW, "replace_window_expired")?;

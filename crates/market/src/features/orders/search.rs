@@ -14,8 +14,7 @@ use super::book::{
 };
 use super::history::Order;
 use crate::features::MarketState;
-use crate::features::reviews::rating::Stars;
-use crate::features::reviews::reputation::ReputationFields;
+use crate::features::reviews::reputation::{ReputationFields, Stars};
 use crate::protocol::TICKERS;
 use crate::protocol::http::NO_STORE;
 use crate::protocol::paging::Paging;

@@ -86,7 +86,7 @@ pub(crate) async fn published(tx: &mut ReadTx, account: &str) -> Result<Option<P
 }
 
 /// `None` for an account that has no record, even if it has published a profile.
-pub(crate) async fn on_record(tx: &mut ReadTx, account: &str) -> Result<Option<Profile>, DbError> {
+async fn on_record(tx: &mut ReadTx, account: &str) -> Result<Option<Profile>, DbError> {
     let profile = sql!(
         "SELECT name AS account, display_name, json_metadata, changed_block AS source_block_num,
                 updated_at, posting_pubkey

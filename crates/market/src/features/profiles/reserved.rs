@@ -67,7 +67,7 @@ const LOOK_ALIKES: &[(char, &str, &[u32])] = &[
     ]),
 ];
 
-pub(crate) fn allows_profile_name(name: &str, signer: &str) -> bool {
+pub(super) fn allows_profile_name(name: &str, signer: &str) -> bool {
     let text: Vec<_> = name.chars().collect();
     NAMES.contains(&name) || is_own(&text, signer) || !NAMES.iter().any(|it| contains(&text, it))
 }

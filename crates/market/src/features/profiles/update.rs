@@ -28,7 +28,6 @@ pub(crate) struct Profile {
 }
 
 /// What was sent. An empty name and an absent key change nothing; an empty value deletes its key.
-#[derive(Debug)]
 pub(crate) struct Update(pub Profile);
 
 impl Op for Update {

@@ -19,7 +19,6 @@ use crate::settings::Rules;
 const MAX_BYTES: usize = 4096;
 
 /// Every field but `version` holds JSON.
-#[derive(Debug)]
 pub(crate) struct Release {
     pub version: String,
     pub hash_manifest: String,

@@ -10,8 +10,7 @@ use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Error, Path, State, TypedJson};
 use serde::Serialize;
 
-use super::rating::{Rating, Stars};
-use super::reputation::{self, review_counts};
+use super::reputation::{self, Rating, Stars, review_counts};
 use crate::features::MarketState;
 use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
 use crate::protocol::query::{self, Params};

@@ -1,13 +1,12 @@
 //! An account's reputation, from the reviews and trades that no flag excludes.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::{Timestamp, sql};
 use gangway_web::utoipa::{self, ToSchema};
-use serde::Serialize;
-
-use super::rating::{NEW_TRADER_BELOW, Rating, Stars};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The SQL condition for the review `r` to count. It is a macro because SQL text must be constant.
 macro_rules! review_counts {
@@ -104,7 +103,7 @@ pub(crate) async fn of_all(
 }
 
 /// Each subject's rating, from rows that are grouped by subject.
-pub(crate) fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = (String, Rating)> {
+pub(super) fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = (String, Rating)> {
     rows.chunk_by(|a, b| a.0 == b.0).map(|reviews| {
         (reviews[0].0.clone(), Rating::of(reviews.iter().map(|&(_, stars, at)| (stars, at))))
     })
@@ -116,4 +115,138 @@ pub(crate) async fn is_in_reciprocity(tx: &mut ReadTx, account: &str) -> Result<
         account
     );
     tx.one(flags).await
+}
+
+const DAY_MS: f64 = 86_400_000.0;
+const RATING_HALF_LIFE_DAYS: f64 = 365.0;
+const BONUS_HALF_LIFE_DAYS: f64 = 180.0;
+/// Every score includes this many imaginary reviews of [`PRIOR_RATING`].
+const PRIOR_REVIEWS: f64 = 4.0;
+const PRIOR_RATING: f64 = 3.0;
+const REVIEWS_FOR_FULL_BONUS: f64 = 40.0;
+/// Added before rounding, because in doubles a mean of exactly half a hundredth can come out lower.
+const TIE_MARGIN: f64 = 1e-10;
+
+/// An account with fewer completed trades is a new trader.
+const NEW_TRADER_BELOW: u32 = 4;
+
+/// A rating or score from 0 to 5, in hundredths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
+#[schema(as = market::Stars, value_type = f64)]
+pub(crate) struct Stars(u16);
+
+impl Stars {
+    #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "within 0 to 500")]
+    fn nearest(stars: f64) -> Self {
+        Self((stars.clamp(0.0, 5.0) * 100.0).round() as u16)
+    }
+
+    fn as_f64(self) -> f64 {
+        f64::from(self.0) / 100.0
+    }
+}
+
+/// Writes the number as ECMAScript does: `4`, never `4.0`. Cursors contain these bytes.
+impl Serialize for Stars {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if self.0.is_multiple_of(100) {
+            serializer.serialize_u16(self.0 / 100)
+        } else {
+            serializer.serialize_f64(self.as_f64())
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Stars {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        f64::deserialize(deserializer).map(Self::nearest)
+    }
+}
+
+impl fmt::Display for Stars {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_f64().fmt(f)
+    }
+}
+
+/// What a set of counted reviews adds up to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = market::Rating)]
+pub(crate) struct Rating {
+    pub count: u32,
+    pub weighted_rating: Option<Stars>,
+    #[serde(skip)]
+    newest: Timestamp,
+}
+
+impl Rating {
+    /// Weighs each review's stars by its age. Only differences in age matter, so ages are taken
+    /// from the newest review, and the result never changes with the clock.
+    pub(crate) fn of(reviews: impl Iterator<Item = (u8, Timestamp)> + Clone) -> Self {
+        let Some(newest) = reviews.clone().map(|(_, at)| at).max() else { return Self::default() };
+        let (mut count, mut weights, mut weighted) = (0, 0.0, 0.0);
+        for (stars, at) in reviews {
+            let weight = decay(at, newest, RATING_HALF_LIFE_DAYS);
+            count += 1;
+            weights += weight;
+            weighted += weight * f64::from(stars);
+        }
+        Self {
+            count,
+            weighted_rating: Some(Stars::nearest(weighted / weights + TIE_MARGIN)),
+            newest,
+        }
+    }
+
+    /// The rating, moved towards the prior, plus up to half a star for many recent good reviews.
+    pub(crate) fn score(&self, now: Timestamp) -> Option<Stars> {
+        let (count, rating) = (f64::from(self.count), self.weighted_rating?.as_f64());
+        let base = (count * rating + PRIOR_REVIEWS * PRIOR_RATING) / (count + PRIOR_REVIEWS);
+        let experience = (count.ln_1p() / REVIEWS_FOR_FULL_BONUS.ln_1p()).min(1.0);
+        let freshness = decay(self.newest, now, BONUS_HALF_LIFE_DAYS);
+        let approval = ((base - PRIOR_RATING) / 2.0).clamp(0.0, 1.0);
+        Some(Stars::nearest(base + 0.5 * experience * freshness * approval))
+    }
+}
+
+fn decay(from: Timestamp, to: Timestamp, half_life_days: f64) -> f64 {
+    let days = (to.as_millisecond() - from.as_millisecond()).max(0) as f64 / DAY_MS;
+    0.5_f64.powf(days / half_life_days)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn day(number: i64) -> Timestamp {
+        Timestamp::from_second(number * 86_400).unwrap()
+    }
+
+    fn rating(reviews: &[(u8, i64)]) -> Rating {
+        Rating::of(reviews.iter().map(|&(stars, on)| (stars, day(on))))
+    }
+
+    #[test]
+    fn a_review_loses_half_its_weight_in_a_year() {
+        assert_eq!(rating(&[(2, 0), (5, 365)]).weighted_rating, Some(Stars(400)));
+    }
+
+    #[test]
+    fn half_a_hundredth_rounds_up_whatever_the_ages() {
+        for gap in 0..200 {
+            let eight = |on| [4, 4, 4, 4, 4, 4, 4, 5].map(|stars| (stars, on));
+            let reviews = [eight(0), eight(gap)].concat();
+            assert_eq!(rating(&reviews).weighted_rating, Some(Stars(413)), "{gap} days apart");
+        }
+    }
+
+    #[test]
+    fn the_bonus_fades_and_is_only_for_good_records() {
+        let perfect = rating(&[(5, 0); 40]);
+        assert_eq!(perfect.score(day(0)), Some(Stars(500)));
+        assert_eq!(perfect.score(day(360)), Some(Stars(493)));
+        assert_eq!(perfect.score(day(36_000)), Some(Stars(482)));
+        assert_eq!(rating(&[(1, 0); 4]).score(day(0)), Some(Stars(200)));
+        assert_eq!(rating(&[]).score(day(0)), None);
+    }
 }

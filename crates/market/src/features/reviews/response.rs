@@ -7,18 +7,17 @@ use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{code_points, is_lower_hex, is_made_of};
 
-#[derive(Debug)]
 pub(crate) struct Response {
     /// The transaction that holds the review.
     pub feedback_trx_id: String,
     pub comment: String,
 }
 
-pub(crate) struct Facts {
+struct Facts {
     /// The review's id and subject.
-    pub review: Option<(i64, String)>,
+    review: Option<(i64, String)>,
     /// Whether this transaction holds a stored response already.
-    pub is_duplicate: bool,
+    is_duplicate: bool,
 }
 
 impl Op for Response {
@@ -60,7 +59,7 @@ impl Op for Response {
 }
 
 /// Returns the id of the review that the response belongs to.
-pub(crate) fn decide(facts: Facts, signer: &str) -> Checked<i64> {
+fn decide(facts: Facts, signer: &str) -> Checked<i64> {
     let (id, subject) = facts.review.ok_or(Reason::of("feedback_not_found"))?;
     require(subject == signer, "responder_not_subject")?;
     require(!facts.is_duplicate, "duplicate_response")?;

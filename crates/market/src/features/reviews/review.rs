@@ -3,7 +3,7 @@
 use gangway_core::sql;
 
 use crate::features::Batch;
-use crate::features::chat::conversation::Conversation;
+use crate::features::chat::history::Conversation;
 use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{code_points, is_slug, utf16_len};
@@ -11,7 +11,6 @@ use crate::protocol::text::{code_points, is_slug, utf16_len};
 /// A duplicate still uses up an id, because other indexers detect it only when they insert it.
 pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_feedback");
 
-#[derive(Debug)]
 pub(crate) struct Review {
     pub subject: String,
     pub rating: u8,
@@ -19,12 +18,12 @@ pub(crate) struct Review {
     pub order_permlink: Option<String>,
 }
 
-pub(crate) struct Facts {
+struct Facts {
     /// Whether either party has the cited order, with the fee status `verified`.
-    pub is_order_verified: bool,
-    pub conversation: Conversation,
+    is_order_verified: bool,
+    conversation: Conversation,
     /// Whether the same review, or another in this transaction, is stored.
-    pub is_duplicate: bool,
+    is_duplicate: bool,
 }
 
 impl Op for Review {
@@ -65,10 +64,8 @@ impl Op for Review {
         let conversation = Conversation::load(batch.tx, context.signer, subject).await?;
         let decision = self.decide(&Facts { is_order_verified, conversation, is_duplicate });
         if matches!(decision, Ok(()) | Err(DUPLICATE)) {
-            batch
-                .tx
-                .execute(sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1"))
-                .await?;
+            let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
+            batch.tx.execute(take_id).await?;
         }
         decision?;
 
@@ -101,7 +98,7 @@ impl Op for Review {
 }
 
 impl Review {
-    pub(crate) fn decide(&self, facts: &Facts) -> Checked<()> {
+    fn decide(&self, facts: &Facts) -> Checked<()> {
         let is_cited_well = self.order_permlink.is_none() || facts.is_order_verified;
         require(is_cited_well, "order_permlink_not_found_or_unverified")?;
         require(facts.conversation.is_proven(), "no_verified_counterparty")?;

@@ -15,7 +15,7 @@ use crate::features::orders::history::Order;
 use crate::features::reviews::reputation::Reputation;
 use crate::protocol::wire::{self, Fields, Raw};
 
-pub(crate) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
+pub(super) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
 
 #[derive(PartialEq)]
 pub(crate) struct ListedOrder {

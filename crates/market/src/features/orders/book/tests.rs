@@ -6,8 +6,7 @@ use serde_json::json;
 use super::load::Owner;
 use super::*;
 use crate::features::orders::history::Order;
-use crate::features::reviews::rating::Rating;
-use crate::features::reviews::reputation::Reputation;
+use crate::features::reviews::reputation::{Rating, Reputation};
 use crate::protocol::wire::{Raw, Time};
 
 const ASSETS: [&str; 4] = ["BTC", "XMR", "BLURT", "BARTER"];
