@@ -1,9 +1,9 @@
 //! Measures the release binary from outside, as processes on loopback, each job beside its baseline.
 //! `docs/performance.md` has the method and the figures.
 
+mod groups;
+mod harness;
 mod report;
-mod rig;
-mod rows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,9 +11,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 
-use crate::rig::twins;
+use crate::harness::gate_site;
 
-/// As in `gangway`, since this program serves the [`twins`].
+/// As in `gangway`, since this program serves the [`gate_site`].
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -53,8 +53,8 @@ enum Group {
 }
 
 fn main() -> Result<ExitCode> {
-    if std::env::var_os(twins::SWITCH).is_some() {
-        return Ok(twins::run());
+    if std::env::var_os(gate_site::SWITCH).is_some() {
+        return Ok(gate_site::run());
     }
     tokio::runtime::Runtime::new()?.block_on(run(Arguments::parse()))?;
     Ok(ExitCode::SUCCESS)
@@ -65,15 +65,15 @@ async fn run(Arguments { groups, quick, nginx }: Arguments) -> Result<()> {
     report::machine()?;
     for group in if groups.is_empty() { Group::value_variants() } else { &groups } {
         match group {
-            Group::CatchUp => rows::catch_up::measure(scales).await,
-            Group::Market => rows::market::measure(scales, &nginx).await,
-            Group::Pages => rows::pages::measure(scales).await,
-            Group::Http => rows::http::measure(&nginx).await,
-            Group::Join => rows::join::measure(scales).await,
-            Group::Streams => rows::streams::measure().await,
-            Group::Start => rows::start::measure().await,
-            Group::Console => rows::console::measure(scales).await,
-            Group::Export => rows::export::measure().await,
+            Group::CatchUp => groups::catch_up::measure(scales).await,
+            Group::Market => groups::market::measure(scales, &nginx).await,
+            Group::Pages => groups::pages::measure(scales).await,
+            Group::Http => groups::http::measure(&nginx).await,
+            Group::Join => groups::join::measure(scales).await,
+            Group::Streams => groups::streams::measure().await,
+            Group::Start => groups::start::measure().await,
+            Group::Console => groups::console::measure(scales).await,
+            Group::Export => groups::export::measure().await,
         }?;
     }
     Ok(())

@@ -8,10 +8,10 @@ use gangway_devnet::key;
 use gangway_graphene::Role;
 use gangway_kernel::core::sql;
 
+use crate::harness::join_devnet::JoinDevnet;
+use crate::harness::now;
+use crate::harness::store::Store;
 use crate::report::{self, grouped};
-use crate::rig::now;
-use crate::rig::shop::Shop;
-use crate::rig::store::Store;
 
 const ORDERS: u32 = 10_000;
 const RUNS: usize = 9;
@@ -46,8 +46,8 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 }
 
 async fn time_all(store: &Store, orders: u32) -> Result<Vec<Duration>> {
-    let shop = Shop::new().await?;
-    let setup = shop.setup("join,accounts", store)?;
+    let network = JoinDevnet::new().await?;
+    let setup = network.setup("join,accounts", store)?;
     let service = setup.serve().await?;
     fill(store, orders).await?;
     let (cookies, mut times) = (setup.sign_in(&service, "staff").await?, Vec::new());

@@ -4,21 +4,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::harness::join_devnet::JoinDevnet;
+use crate::harness::market_chain::wait_for_book;
+use crate::harness::store::Store;
 use crate::report::{self, Target, median, millis};
-use crate::rig::bazaar::book_shows;
-use crate::rig::shop::Shop;
-use crate::rig::store::Store;
 
 const RESTARTS: usize = 9;
 const REST: Duration = Duration::from_secs(10);
 
 pub(crate) async fn measure() -> Result<()> {
     report::table("Start");
-    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
-    let _producing = shop.keep_producing(Duration::from_secs(3));
-    let setup = shop
+    let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
+    let _producing = network.keep_producing(Duration::from_secs(3));
+    let setup = network
         .setup("join,market,accounts", &store)?
-        .indexing(&shop.urls().each_ref().map(String::as_str));
+        .indexing(&network.urls().each_ref().map(String::as_str));
     let setup = setup.without("HEAD_POLL_INTERVAL_MS");
 
     let mut times = Vec::new();
@@ -33,7 +33,7 @@ pub(crate) async fn measure() -> Result<()> {
     report::row("To ready, at later starts", "", "", millis(median(times)), target);
 
     let service = setup.serve().await?;
-    book_shows(&service, 1).await?;
+    wait_for_book(&service, 1).await?;
     tokio::time::sleep(REST).await;
     let code = format!("{:.0} MB of it are mapped from files", service.megabytes("RssFile")?);
     report::row(

@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 use gangway_kernel::core::ledger::{Event, Ledger};
 use gangway_kernel::core::{Clock, Random};
 
+use crate::harness::service::Setup;
+use crate::harness::store::Store;
 use crate::report::{self, Target, grouped};
-use crate::rig::service::Setup;
-use crate::rig::store::Store;
 
 const ENTRIES: u32 = 1_000_000;
 const PER_COMMIT: u32 = 10_000;

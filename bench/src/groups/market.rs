@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::JoinSet;
 
+use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
+use crate::harness::nginx::Nginx;
+use crate::harness::node::index_through;
+use crate::harness::service::Service;
+use crate::harness::store::Store;
+use crate::harness::wrk::{self, Load, LoadResult};
 use crate::report::{self, Target, grouped, millis, per_second, rate, rounded};
-use crate::rig::bazaar::{Bazaar, Indexer, book_shows, queries};
-use crate::rig::nginx::Nginx;
-use crate::rig::node::index_through;
-use crate::rig::service::Service;
-use crate::rig::store::Store;
-use crate::rig::wrk::{self, Load, Served};
 
 const ORDERS: u32 = 10_000;
 const BLOCK_INTERVAL: Duration = Duration::from_millis(500);
@@ -28,14 +28,14 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
     report::table("Market");
     let (mut indexings, mut rebuilds, mut loads) = (Vec::new(), Vec::new(), Vec::new());
     for orders in scales.iter().map(|scale| scale * ORDERS) {
-        let (bazaar, store) = (Bazaar::new(orders), Store::sqlite()?);
-        let mut indexer = Indexer::start(&bazaar, &store).await?;
+        let (chain, store) = (MarketChain::new(orders), Store::sqlite()?);
+        let mut indexer = RunningMarket::start(&chain, &store).await?;
         let started = Instant::now();
-        index_through(&bazaar.replay, &indexer.db, bazaar.flooded).await?;
+        index_through(&chain.replay, &indexer.db, chain.last_order_block).await?;
         let indexing = started.elapsed();
-        book_shows(&indexer.service, bazaar.flooded).await?;
+        wait_for_book(&indexer.service, chain.last_order_block).await?;
         indexings.push(indexer.service.cost(indexing)?);
-        let (indexed, recovered) = (rate(orders, indexing), rate(orders, bazaar.recovery));
+        let (indexed, recovered) = (rate(orders, indexing), rate(orders, chain.recovery));
         let work = format!("Indexing {} paid orders", grouped(orders));
         report::row(
             &work,
@@ -59,8 +59,8 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
 
         indexer.setup = indexer.setup.with("HEAD_POLL_INTERVAL_MS", 250).pinned();
         indexer.service = indexer.setup.serve().await?;
-        indexer.fill(&bazaar).await?;
-        let (bytes, [ours, theirs]) = load_the_book(&indexer.service, &bazaar, nginx).await?;
+        indexer.fill(&chain).await?;
+        let (bytes, [ours, theirs]) = load_the_book(&indexer.service, &chain, nginx).await?;
         let work =
             format!("`/v1/orderbook` at {} orders, {} KB a page", grouped(orders), bytes / 1_000);
         report::row(
@@ -91,9 +91,9 @@ pub(crate) async fn measure(scales: &[u32], nginx: &Path) -> Result<()> {
 /// The mean size of a page, how Market serves them all, and how nginx serves a file of that size.
 async fn load_the_book(
     service: &Service,
-    bazaar: &Bazaar,
+    chain: &MarketChain,
     nginx: &Path,
-) -> Result<(usize, [Served; 2])> {
+) -> Result<(usize, [LoadResult; 2])> {
     let (paths, mut pages) = (&queries(&FILTERS), Vec::new());
     for path in paths {
         pages.extend(service.open(path, "").await?.bytes().await?);
@@ -102,7 +102,7 @@ async fn load_the_book(
     let reply = service.open(&paths[0], "").await?;
     let nginx = Nginx::start(nginx, "/v1/orderbook", reply.headers(), &pages).await?;
 
-    let (replay, first) = (bazaar.replay.clone(), bazaar.reviewed);
+    let (replay, first) = (chain.replay.clone(), chain.last_review_block);
     let _arrivals = JoinSet::from_iter([async move {
         for block in first..=replay.last_block() {
             replay.move_to(block, block);
@@ -112,6 +112,6 @@ async fn load_the_book(
     let load = |address, process| Load { address, process, paths, cookies: "" };
     let served =
         wrk::compare(load(service.address, service.id), load(nginx.address, nginx.id)).await?;
-    book_shows(service, first + 20).await?;
+    wait_for_book(service, first + 20).await?;
     Ok((pages.len(), served))
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use crate::harness::market_chain::{MarketChain, RunningMarket, queries, wait_for_book};
+use crate::harness::service::Service;
+use crate::harness::store::Store;
 use crate::report::{self, grouped, median};
-use crate::rig::bazaar::{Bazaar, Indexer, book_shows, queries};
-use crate::rig::service::Service;
-use crate::rig::store::Store;
 
 const ORDERS: u32 = 10_000;
 const RUNS: usize = 9;
@@ -37,14 +37,14 @@ const OTHERS: [(&str, &str); 5] = [
 pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
     let mut runs = Vec::new();
     for orders in scales.iter().map(|scale| scale * ORDERS) {
-        let bazaar = Bazaar::new(orders);
+        let chain = MarketChain::new(orders);
         for store in Store::BOTH {
             let store = store()?;
-            let indexer = Indexer::start(&bazaar, &store).await?;
-            indexer.fill(&bazaar).await?;
+            let indexer = RunningMarket::start(&chain, &store).await?;
+            indexer.fill(&chain).await?;
             indexer.service.stop().await?;
             let service = indexer.setup.without("HEAD_POLL_INTERVAL_MS").serve().await?;
-            book_shows(&service, bazaar.reviewed).await?;
+            wait_for_book(&service, chain.last_review_block).await?;
             runs.push((
                 format!("{}, {}", store.engine(), grouped(orders)),
                 time_all(&service).await?,

@@ -25,7 +25,7 @@ pub(crate) struct Load<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(crate) struct Served {
+pub(crate) struct LoadResult {
     pub(crate) per_second: f64,
     pub(crate) p99: Duration,
     /// The server's processor time for each request, which shows whether it or `wrk` set the pace.
@@ -34,7 +34,7 @@ pub(crate) struct Served {
 
 /// Each one's median round, with the worst 99th percentile of any. They take turns, so that a slow
 /// spell of the machine hits both.
-pub(crate) async fn compare(one: Load<'_>, other: Load<'_>) -> Result<[Served; 2]> {
+pub(crate) async fn compare(one: Load<'_>, other: Load<'_>) -> Result<[LoadResult; 2]> {
     let mut rounds = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
         rounds[0].push(one.apply().await?);
@@ -42,12 +42,12 @@ pub(crate) async fn compare(one: Load<'_>, other: Load<'_>) -> Result<[Served; 2
     }
     Ok(rounds.map(|rounds| {
         let p99 = rounds.iter().map(|round| round.p99).max().unwrap_or_default();
-        Served { p99, ..median(rounds) }
+        LoadResult { p99, ..median(rounds) }
     }))
 }
 
 impl Load<'_> {
-    async fn apply(&self) -> Result<Served> {
+    async fn apply(&self) -> Result<LoadResult> {
         let folder = TempDir::new()?;
         fs::write(folder.path().join("script.lua"), include_str!("wrk.lua"))?;
         fs::write(folder.path().join("paths"), self.paths.join("\n"))?;
@@ -68,11 +68,11 @@ impl Load<'_> {
         let &[requests, length, failed, p99] = &totals[..] else { bail!("wrk printed {printed}") };
         ensure!(failed == 0, "{failed} requests for {} failed", self.paths[0]);
         let [length, p99] = [length, p99].map(|micros| Duration::from_micros(micros.into()));
-        Ok(Served { per_second: rate(requests, length), p99, each: spent / requests })
+        Ok(LoadResult { per_second: rate(requests, length), p99, each: spent / requests })
     }
 }
 
-impl fmt::Display for Served {
+impl fmt::Display for LoadResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let micros = rounded(self.each.as_secs_f64() * 1e6);
         write!(f, "{}, {micros} µs each", per_second(self.per_second))

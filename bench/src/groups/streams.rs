@@ -8,12 +8,12 @@ use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use crate::harness::join_devnet::{JoinDevnet, Newcomer, wait_for_message};
+use crate::harness::market_chain::{MarketChain, RunningMarket, wait_for_book};
+use crate::harness::now;
+use crate::harness::service::Service;
+use crate::harness::store::Store;
 use crate::report::{self, Target, grouped, median, millis};
-use crate::rig::bazaar::{Bazaar, Indexer, book_shows};
-use crate::rig::now;
-use crate::rig::service::Service;
-use crate::rig::shop::{Newcomer, Shop, hears};
-use crate::rig::store::Store;
 
 const SUBSCRIBERS: u32 = 10_000;
 const EVENTS: u32 = 9;
@@ -27,56 +27,57 @@ pub(crate) async fn measure() -> Result<()> {
 
 /// Each has an unpaid order, and is told of each new head.
 async fn web_sockets() -> Result<()> {
-    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
-    let setup = shop.setup("join", &store)?;
-    let (service, producing) = (setup.serve().await?, shop.keep_producing(BETWEEN_EVENTS));
-    let crowd = Newcomer::crowd(&service, SUBSCRIBERS).await?;
+    let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
+    let setup = network.setup("join", &store)?;
+    let (service, producing) = (setup.serve().await?, network.keep_producing(BETWEEN_EVENTS));
+    let order_many = Newcomer::order_many(&service, SUBSCRIBERS).await?;
     drop(producing);
     // Memory that the orders have freed would hide what the streams take.
     service.stop().await?;
     let service = setup.with("HEAD_POLL_INTERVAL_MS", 10).serve().await?;
 
-    let (mut audience, head) = (Audience::of(&service)?, shop.devnet.head().number);
-    for newcomer in &crowd {
-        let (mut socket, heard) = (newcomer.watch(&service).await?, audience.heard.clone());
-        audience.listeners.spawn(async move {
+    let (mut clients, head) = (StreamClients::of(&service)?, network.devnet.head().number);
+    for newcomer in &order_many {
+        let (mut socket, heard) = (newcomer.watch(&service).await?, clients.heard.clone());
+        clients.listeners.spawn(async move {
             for block in head + 1.. {
-                hears(&mut socket, &format!(r#""headBlock":{block},"#)).await?;
+                wait_for_message(&mut socket, &format!(r#""headBlock":{block},"#)).await?;
                 heard.send(())?;
             }
             Ok(())
         });
     }
-    audience.report("WebSockets", &service, |_| _ = shop.devnet.produce_block(now())).await
+    clients.report("WebSockets", &service, |_| _ = network.devnet.produce_block(now())).await
 }
 
 /// Each follows a fifth of the book, in which each block lists one order.
 async fn event_streams() -> Result<()> {
-    let (bazaar, store) = (Bazaar::new(1_000), Store::sqlite()?);
-    let indexer = Indexer::start(&bazaar, &store).await?;
-    indexer.fill(&bazaar).await?;
+    let (chain, store) = (MarketChain::new(1_000), Store::sqlite()?);
+    let indexer = RunningMarket::start(&chain, &store).await?;
+    indexer.fill(&chain).await?;
     // As above.
     indexer.service.stop().await?;
     let service = &indexer.setup.serve().await?;
-    book_shows(service, bazaar.reviewed).await?;
+    wait_for_book(service, chain.last_review_block).await?;
 
-    let mut audience = Audience::of(service)?;
+    let mut clients = StreamClients::of(service)?;
     let request =
         format!("GET /v1/orderbook/stream?asset=BTC HTTP/1.1\r\nhost: {}\r\n\r\n", service.address);
     for _ in 0..SUBSCRIBERS {
         let mut stream = BufReader::new(TcpStream::connect(service.address).await?);
         stream.write_all(request.as_bytes()).await?;
         skip_past(&mut stream, "data: ").await?;
-        let heard = audience.heard.clone();
-        audience.listeners.spawn(async move {
+        let heard = clients.heard.clone();
+        clients.listeners.spawn(async move {
             loop {
                 skip_past(&mut stream, "event: order_upserted").await?;
                 heard.send(())?;
             }
         });
     }
-    let next_block = |nth| bazaar.replay.move_to(bazaar.reviewed + nth, bazaar.reviewed + nth);
-    audience.report("SSE streams", service, next_block).await
+    let next_block =
+        |nth| chain.replay.move_to(chain.last_review_block + nth, chain.last_review_block + nth);
+    clients.report("SSE streams", service, next_block).await
 }
 
 async fn skip_past(stream: &mut BufReader<TcpStream>, start_of_line: &str) -> Result<()> {
@@ -88,7 +89,7 @@ async fn skip_past(stream: &mut BufReader<TcpStream>, start_of_line: &str) -> Re
     Ok(())
 }
 
-struct Audience {
+struct StreamClients {
     megabytes_before: f64,
     listeners: JoinSet<Result<()>>,
     /// Each listener sends to this for each event.
@@ -96,7 +97,7 @@ struct Audience {
     hearings: mpsc::UnboundedReceiver<()>,
 }
 
-impl Audience {
+impl StreamClients {
     fn of(service: &Service) -> Result<Self> {
         let (megabytes_before, (heard, hearings)) =
             (service.megabytes("RssAnon")?, mpsc::unbounded_channel());

@@ -22,13 +22,13 @@ use super::store::Store;
 /// As many as a reverse proxy might pass on at once.
 const AT_ONCE: usize = 16;
 
-pub(crate) struct Shop {
+pub(crate) struct JoinDevnet {
     pub(crate) devnet: Devnet,
     pub(crate) nodes: [Node; 2],
     servers: [Server; 2],
 }
 
-impl Shop {
+impl JoinDevnet {
     pub(crate) async fn new() -> Result<Self> {
         let rich = |name| GenesisAccount::new(name, PASSWORD, Asset::blurt(100_000_000_000));
         let genesis =
@@ -78,7 +78,7 @@ pub(crate) struct Newcomer {
 }
 
 impl Newcomer {
-    pub(crate) async fn crowd(service: &Service, count: u32) -> Result<Vec<Self>> {
+    pub(crate) async fn order_many(service: &Service, count: u32) -> Result<Vec<Self>> {
         // Making keys is the browser's work, and Join does not mind whose they are.
         let roles = [
             ("owner", Role::Owner),
@@ -101,8 +101,14 @@ impl Newcomer {
             .header(COOKIE, &cookies)
             .json(&json!({"rail": "BLURT"}));
         let reply: Value = rail.send().await?.error_for_status()?.json().await?;
-        let told = |field| reply["order"]["payment"][field].as_str().context("no instructions");
-        Ok(Self { name, amount: told("amount")?.parse()?, memo: told("memo")?.to_owned(), cookies })
+        let instruction =
+            |field| reply["order"]["payment"][field].as_str().context("no instructions");
+        Ok(Self {
+            name,
+            amount: instruction("amount")?.parse()?,
+            memo: instruction("memo")?.to_owned(),
+            cookies,
+        })
     }
 
     /// Opens the status stream, as the payment page does, and reads its first message.
@@ -123,7 +129,10 @@ impl Newcomer {
 }
 
 /// Reads on until a message holds `text`.
-pub(crate) async fn hears(socket: &mut WebSocketStream<TcpStream>, text: &str) -> Result<()> {
+pub(crate) async fn wait_for_message(
+    socket: &mut WebSocketStream<TcpStream>,
+    text: &str,
+) -> Result<()> {
     while !socket.next().await.context("the stream ended")??.to_text()?.contains(text) {}
     Ok(())
 }

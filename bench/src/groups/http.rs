@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING, USER_AGENT};
 
+use crate::harness::gate_site;
+use crate::harness::join_devnet::JoinDevnet;
+use crate::harness::nginx::Nginx;
+use crate::harness::service::BROWSER;
+use crate::harness::store::Store;
+use crate::harness::wrk::{self, ENCODINGS, Load};
 use crate::report::{self, Target};
-use crate::rig::nginx::Nginx;
-use crate::rig::service::BROWSER;
-use crate::rig::shop::Shop;
-use crate::rig::store::Store;
-use crate::rig::twins;
-use crate::rig::wrk::{self, ENCODINGS, Load};
 
 const PAGE: &str = "/terms";
 
@@ -22,8 +22,8 @@ pub(crate) async fn measure(nginx: &Path) -> Result<()> {
 }
 
 async fn precompressed_page(nginx: &Path) -> Result<()> {
-    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
-    let service = shop.setup("join", &store)?.pinned().serve().await?;
+    let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
+    let service = network.setup("join", &store)?.pinned().serve().await?;
     let request = service.client.get(service.url(PAGE)).header(USER_AGENT, BROWSER);
     let reply = request.header(ACCEPT_ENCODING, ENCODINGS).send().await?.error_for_status()?;
     let (headers, body) = (reply.headers().clone(), reply.bytes().await?);
@@ -47,12 +47,12 @@ async fn precompressed_page(nginx: &Path) -> Result<()> {
 
 async fn signed_in_read() -> Result<()> {
     let store = Store::sqlite()?;
-    let setup = twins::setup(&store)?.pinned();
+    let setup = gate_site::setup(&store)?.pinned();
     let service = setup.serve().await?;
     let cookies = &setup.sign_in(&service, "customer").await?;
-    ensure!(service.open(twins::SIGNED_IN, "").await.is_err(), "the gate lets strangers in");
+    ensure!(service.open(gate_site::SIGNED_IN, "").await.is_err(), "the gate lets strangers in");
 
-    let [gated, open] = [twins::SIGNED_IN, twins::OPEN].map(|path| [path.to_owned()]);
+    let [gated, open] = [gate_site::SIGNED_IN, gate_site::OPEN].map(|path| [path.to_owned()]);
     let load = |paths| Load { address: service.address, process: service.id, paths, cookies };
     let [gated, open] = wrk::compare(load(&gated), load(&open)).await?;
     report::row(

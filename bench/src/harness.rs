@@ -1,13 +1,13 @@
 //! What the rows are measured with.
 
-pub(crate) mod bazaar;
 pub(crate) mod blocks;
+pub(crate) mod gate_site;
+pub(crate) mod join_devnet;
+pub(crate) mod market_chain;
 pub(crate) mod nginx;
 pub(crate) mod node;
 pub(crate) mod service;
-pub(crate) mod shop;
 pub(crate) mod store;
-pub(crate) mod twins;
 pub(crate) mod wrk;
 
 use std::net::{SocketAddr, TcpListener};
@@ -23,7 +23,7 @@ const SERVER_CORE: &str = "0";
 const CLIENT_CORE: &str = "1";
 
 /// Only a run that has stalled waits this long.
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);
 
 pub(crate) fn now() -> ChainTime {
     ChainTime::floor(Clock::system().now())
@@ -38,10 +38,13 @@ fn free_address() -> Result<SocketAddr> {
 }
 
 /// Asks every few milliseconds.
-pub(crate) async fn until(what: &str, mut is_so: impl AsyncFnMut() -> Result<bool>) -> Result<()> {
+pub(crate) async fn until(
+    what: &str,
+    mut condition: impl AsyncFnMut() -> Result<bool>,
+) -> Result<()> {
     let started = Instant::now();
-    while !is_so().await? {
-        ensure!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+    while !condition().await? {
+        ensure!(started.elapsed() < TIMEOUT, "gave up waiting for {what}");
         tokio::time::sleep(Duration::from_millis(4)).await;
     }
     Ok(())

@@ -23,21 +23,21 @@ use super::until;
 const PER_BLOCK: usize = 50;
 const ORDERS_PER_TRADER: u32 = 4;
 /// A review takes a conversation of 15 minutes.
-const BLOCKS_OF_TALK: u32 = 300;
+const BLOCKS_PER_CONVERSATION: u32 = 300;
 const TRICKLE_BLOCKS: u32 = 200;
 const ORDERS_PER_TRICKLE: u32 = 5;
 
-pub(crate) struct Bazaar {
+pub(crate) struct MarketChain {
     pub(crate) replay: Arc<Replay>,
     /// The last block of the flood.
-    pub(crate) flooded: u32,
+    pub(crate) last_order_block: u32,
     /// The last block before the trickle.
-    pub(crate) reviewed: u32,
+    pub(crate) last_review_block: u32,
     /// How long one core takes to recover the flood's signatures.
     pub(crate) recovery: Duration,
 }
 
-impl Bazaar {
+impl MarketChain {
     pub(crate) fn new(orders: u32) -> Self {
         let traders = orders / ORDERS_PER_TRADER;
         let flood = Vec::from_iter((0..orders).map(|number| order(number, number % traders)));
@@ -45,22 +45,27 @@ impl Bazaar {
         flood.iter().for_each(|order| drop(black_box(order.signers(ChainId::MAINNET))));
         let recovery = started.elapsed();
 
-        let mut blocks = Blocks::new(orders / 25 + BLOCKS_OF_TALK);
+        let mut blocks = Blocks::new(orders / 25 + BLOCKS_PER_CONVERSATION);
         let fill = |blocks: &mut Blocks, transactions: &[SignedTransaction]| {
             transactions.chunks(PER_BLOCK).for_each(|block| blocks.push(block));
             blocks.head()
         };
-        let flooded = fill(&mut blocks, &flood);
+        let last_order_block = fill(&mut blocks, &flood);
         // Every fourth trader has one to three buyers.
         let pairs = (0..traders)
             .step_by(4)
             .flat_map(|trader| (0..=trader % 3).map(move |nth| (trader, trader + nth)));
         for turn in ["aGVsbG8=", "ZGVhbA=="] {
-            fill(&mut blocks, &Vec::from_iter(pairs.clone().flat_map(|pair| talk(pair, turn))));
-            (0..BLOCKS_OF_TALK).for_each(|_| blocks.push(&[]));
+            fill(
+                &mut blocks,
+                &Vec::from_iter(pairs.clone().flat_map(|pair| exchange_messages(pair, turn))),
+            );
+            (0..BLOCKS_PER_CONVERSATION).for_each(|_| blocks.push(&[]));
         }
-        let reviewed =
-            fill(&mut blocks, &Vec::from_iter(pairs.flat_map(|pair| deal(pair, orders))));
+        let last_review_block = fill(
+            &mut blocks,
+            &Vec::from_iter(pairs.flat_map(|pair| review_and_complete(pair, orders))),
+        );
 
         let newcomers = TRICKLE_BLOCKS * ORDERS_PER_TRICKLE;
         let trickle =
@@ -68,43 +73,43 @@ impl Bazaar {
         trickle.chunks(ORDERS_PER_TRICKLE as usize).for_each(|block| blocks.push(block));
         let names = (0..traders + newcomers).flat_map(|number| [trader(number), buyer(number)]);
         let replay = blocks.into_node(&Vec::from_iter(names.map(|name| account(&name))));
-        Self { replay, flooded, reviewed, recovery }
+        Self { replay, last_order_block, last_review_block, recovery }
     }
 }
 
-/// Market, following a [`Bazaar`].
-pub(crate) struct Indexer {
+/// Market, following a [`MarketChain`].
+pub(crate) struct RunningMarket {
     pub(crate) service: Service,
     pub(crate) setup: Setup,
     pub(crate) db: Database,
     _node: Node,
 }
 
-impl Indexer {
+impl RunningMarket {
     /// Returns once it has the first block.
-    pub(crate) async fn start(bazaar: &Bazaar, store: &Store) -> Result<Self> {
-        bazaar.replay.move_to(1, 1);
-        let node = Node::serve(&bazaar.replay, Duration::ZERO).await?;
+    pub(crate) async fn start(chain: &MarketChain, store: &Store) -> Result<Self> {
+        chain.replay.move_to(1, 1);
+        let node = Node::serve(&chain.replay, Duration::ZERO).await?;
         let setup = Setup::new("market", store)?.indexing(&[&node.url]);
         let (service, db) = (setup.serve().await?, store.open(Some("market")).await?);
-        index_through(&bazaar.replay, &db, 1).await?;
+        index_through(&chain.replay, &db, 1).await?;
         Ok(Self { service, setup, db, _node: node })
     }
 
     /// Indexes all but the trickle, and returns once the book shows it.
-    pub(crate) async fn fill(&self, bazaar: &Bazaar) -> Result<()> {
-        index_through(&bazaar.replay, &self.db, bazaar.reviewed).await?;
+    pub(crate) async fn fill(&self, chain: &MarketChain) -> Result<()> {
+        index_through(&chain.replay, &self.db, chain.last_review_block).await?;
         let idle = sql!(
             "SELECT (SELECT COUNT(*) FROM market_log WHERE reason IS NOT NULL OR mark <> 'verified')
                   + (SELECT COUNT(*) FROM market_orders WHERE fee_status <> 'verified')
                   + (SELECT COUNT(*) FROM market_flags)"
         );
         ensure!(self.db.read().await?.one::<u32>(idle).await? == 0, "some ops had no effect");
-        book_shows(&self.service, bazaar.reviewed).await
+        wait_for_book(&self.service, chain.last_review_block).await
     }
 }
 
-pub(crate) async fn book_shows(service: &Service, block: u32) -> Result<()> {
+pub(crate) async fn wait_for_book(service: &Service, block: u32) -> Result<()> {
     until("the book", async || {
         let Ok(page) = service.open("/v1/orderbook?limit=1", "").await else { return Ok(false) };
         Ok(page.json::<Value>().await?["indexed_block"].as_u64() >= Some(block.into()))
@@ -191,7 +196,7 @@ fn order(number: u32, owner: u32) -> SignedTransaction {
 }
 
 /// A message each way, about the trader's first order.
-fn talk((seller, customer): (u32, u32), ciphertext: &str) -> [SignedTransaction; 2] {
+fn exchange_messages((seller, customer): (u32, u32), ciphertext: &str) -> [SignedTransaction; 2] {
     let names = [buyer(customer), trader(seller)];
     [(0, 1), (1, 0)].map(|(from, to)| {
         let message = json!({
@@ -203,13 +208,14 @@ fn talk((seller, customer): (u32, u32), ciphertext: &str) -> [SignedTransaction;
 }
 
 /// A review. With their first buyer, a trader also completes the order and lists another.
-fn deal((seller, customer): (u32, u32), orders: u32) -> Vec<SignedTransaction> {
+fn review_and_complete((seller, customer): (u32, u32), orders: u32) -> Vec<SignedTransaction> {
     let (name, permlink) = (trader(seller), format!("order-{seller}"));
     let review = json!({"subject": name, "rating": 3 + customer % 3, "comment": "Quick, and fair.", "order_permlink": permlink});
-    let mut deal = vec![posted(&buyer(customer), "feedback", &review)];
+    let mut review_and_complete = vec![posted(&buyer(customer), "feedback", &review)];
     if customer == seller {
         let completion = json!({"permlink": permlink, "counterparty": buyer(customer)});
-        deal.extend([posted(&name, "order_complete", &completion), order(orders + seller, seller)]);
+        review_and_complete
+            .extend([posted(&name, "order_complete", &completion), order(orders + seller, seller)]);
     }
-    deal
+    review_and_complete
 }

@@ -11,10 +11,10 @@ use gangway_kernel::core::Clock;
 use tokio::task::JoinSet;
 use tokio::time::{Interval, interval_at};
 
+use crate::harness::join_devnet::{JoinDevnet, Newcomer, wait_for_message};
+use crate::harness::now;
+use crate::harness::store::Store;
 use crate::report::{self, Cost, Target, grouped, rounded};
-use crate::rig::now;
-use crate::rig::shop::{Newcomer, Shop, hears};
-use crate::rig::store::Store;
 
 const ORDERS: u32 = 1_000;
 const PAID_PER_BLOCK: usize = 100;
@@ -60,50 +60,50 @@ pub(crate) async fn measure(scales: &[u32]) -> Result<()> {
 }
 
 async fn run(orders: u32) -> Result<Run> {
-    let (shop, store) = (Shop::new().await?, Store::sqlite()?);
-    let setup = shop.setup("join", &store)?.without("HEAD_POLL_INTERVAL_MS");
-    let (service, producing) = (setup.serve().await?, shop.keep_producing(BLOCK_INTERVAL));
+    let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
+    let setup = network.setup("join", &store)?.without("HEAD_POLL_INTERVAL_MS");
+    let (service, producing) = (setup.serve().await?, network.keep_producing(BLOCK_INTERVAL));
     let started = Instant::now();
-    let crowd = Newcomer::crowd(&service, orders).await?;
+    let order_many = Newcomer::order_many(&service, orders).await?;
     let opening = service.cost(started.elapsed())?;
 
     let mut completions = JoinSet::new();
-    for newcomer in &crowd {
+    for newcomer in &order_many {
         let (mut socket, devnet, name) =
-            (newcomer.watch(&service).await?, shop.devnet.clone(), newcomer.name.clone());
+            (newcomer.watch(&service).await?, network.devnet.clone(), newcomer.name.clone());
         completions.spawn(async move {
-            hears(&mut socket, r#""provisioning":{"status":"complete""#).await?;
+            wait_for_message(&mut socket, r#""provisioning":{"status":"complete""#).await?;
             anyhow::Ok((name, devnet.head().number))
         });
     }
     drop(producing);
 
     let (started, mut asked_by_block) = (Instant::now(), Vec::new());
-    let (mut floors, mut blocks_late) = (Floors::default(), 0);
+    let (mut earliest, mut blocks_late) = (EarliestBlocks::default(), 0);
     let mut payers =
-        crowd.chunks(PAID_PER_BLOCK).chain([&[][..]; MAX_BLOCKS_PAST_THE_LAST_PAYMENT]);
+        order_many.chunks(PAID_PER_BLOCK).chain([&[][..]; MAX_BLOCKS_PAST_THE_LAST_PAYMENT]);
     let mut slots = slots();
     while !completions.is_empty() {
         let paying = payers.next();
         ensure!(paying.is_some(), "{} orders never completed", completions.len());
         for Newcomer { name, amount, memo, .. } in paying.unwrap_or_default() {
-            shop.devnet.transfer("alice", "join", *amount, memo)?;
-            floors.payers.insert(memo.clone(), name.clone());
+            network.devnet.transfer("alice", "join", *amount, memo)?;
+            earliest.payers.insert(memo.clone(), name.clone());
         }
         slots.tick().await;
-        asked_by_block.push(ingestion(&shop.nodes));
-        floors.produce_block(&shop.devnet);
+        asked_by_block.push(ingestion(&network.nodes));
+        earliest.produce_block(&network.devnet);
         while let Some(completion) = completions.try_join_next() {
             let (name, block) = completion??;
-            blocks_late = blocks_late.max(block.saturating_sub(floors.by_name[&name]));
+            blocks_late = blocks_late.max(block.saturating_sub(earliest.by_name[&name]));
         }
     }
-    let created = shop
+    let created = network
         .devnet
         .operations()
         .into_iter()
         .filter(|it| matches!(it.operation, Operation::AccountCreate(_)));
-    ensure!(created.count() == crowd.len(), "some accounts are missing");
+    ensure!(created.count() == order_many.len(), "some accounts are missing");
     let requests = asked_by_block[COUNTED.end] - asked_by_block[COUNTED.start];
     let requests_per_block = requests as f64 / COUNTED.len() as f64;
     Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
@@ -126,13 +126,13 @@ fn ingestion(nodes: &[Node]) -> usize {
 /// For each order, the first block at which the chain would allow it to be complete: its payment is
 /// final, the next block creates the account, and that is final too.
 #[derive(Default)]
-struct Floors {
+struct EarliestBlocks {
     /// Names, by memo.
     payers: HashMap<String, String>,
     by_name: HashMap<String, u32>,
 }
 
-impl Floors {
+impl EarliestBlocks {
     fn produce_block(&mut self, devnet: &Devnet) {
         let (pending, block) = (devnet.pending(), devnet.produce_block(now()).number());
         let finality = Genesis::default().finality_lag;

@@ -15,23 +15,23 @@ use super::service::Setup;
 use super::store::Store;
 
 /// With this variable set, the program is that site.
-pub(crate) const SWITCH: &str = "BENCH_TWINS";
+pub(crate) const SWITCH: &str = "BENCH_GATE_SITE";
 pub(crate) const OPEN: &str = "/api/open";
 pub(crate) const SIGNED_IN: &str = "/api/signed-in";
 
 pub(crate) fn setup(store: &Store) -> Result<Setup> {
-    Ok(Setup::new("accounts,twins", store)?.running(std::env::current_exe()?).with(SWITCH, 1))
+    Ok(Setup::new("accounts,gates", store)?.running(std::env::current_exe()?).with(SWITCH, 1))
 }
 
 pub(crate) fn run() -> ExitCode {
-    Kernel::new().app(Accounts::new()).app(Twins).run()
+    Kernel::new().app(Accounts::new()).app(GateSite).run()
 }
 
-struct Twins;
+struct GateSite;
 
 #[async_trait]
-impl App for Twins {
-    const NAME: &'static str = "twins";
+impl App for GateSite {
+    const NAME: &'static str = "gates";
     const ABOUT: &'static str = "Gives one reply on two routes";
     type Settings = ();
 

@@ -11,12 +11,12 @@ use gangway_graphene::{BlockId, ChainTime, Operation, SignedTransaction, Transac
 use gangway_testkit::Replay;
 use tokio::net::TcpSocket;
 
+use crate::harness::blocks::{Blocks, UNCHECKED};
+use crate::harness::client;
+use crate::harness::node::{Node, index_through};
+use crate::harness::service::Setup;
+use crate::harness::store::Store;
 use crate::report::{self, Cost, Target, grouped, median, per_second, rate};
-use crate::rig::blocks::{Blocks, UNCHECKED};
-use crate::rig::client;
-use crate::rig::node::{Node, index_through};
-use crate::rig::service::Setup;
-use crate::rig::store::Store;
 
 const BLOCKS: u32 = 200_000;
 const RUNS: usize = 3;
