@@ -1,4 +1,4 @@
-//! One module for each group of rows.
+//! One module for each group of benchmarks.
 
 pub(crate) mod catch_up;
 pub(crate) mod console;

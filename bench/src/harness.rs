@@ -1,4 +1,4 @@
-//! What the rows are measured with.
+//! The servers, chains and load generator that the benchmarks use.
 
 pub(crate) mod blocks;
 pub(crate) mod gate_site;
@@ -37,7 +37,7 @@ fn free_address() -> Result<SocketAddr> {
     Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
 }
 
-/// Asks every few milliseconds.
+/// Polls `condition` every few milliseconds until it is true.
 pub(crate) async fn until(
     what: &str,
     mut condition: impl AsyncFnMut() -> Result<bool>,

@@ -13,7 +13,7 @@ use clap::{Parser, ValueEnum};
 
 use crate::harness::gate_site;
 
-/// As in `gangway`, since this program serves the [`gate_site`].
+/// The same allocator as `gangway` uses, because this program also serves the [`gate_site`].
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

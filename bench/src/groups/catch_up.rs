@@ -114,7 +114,7 @@ async fn catch_up(
 
     let shown = Instant::now();
     index_through(replay, &market, replay.last_block()).await?;
-    // The wait for the next poll is no part of the work.
+    // The wait for the next poll is not counted as work.
     let started = nodes.iter().filter_map(|node| node.first_asked_after(shown)).min();
     service.cost(started.context("no node was asked")?.elapsed())
 }

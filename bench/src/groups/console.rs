@@ -1,5 +1,5 @@
-//! What one of the console's pages costs as orders pile up. Each shop sells 100 accounts a day, so
-//! the larger has the longer history.
+//! The cost of a console page as the number of orders grows. Each site sells 100 accounts a day, so
+//! the larger one has a longer history.
 
 use std::time::Duration;
 
@@ -104,7 +104,7 @@ async fn fill(store: &Store, size: u32) -> Result<()> {
     for statement in statements {
         tx.execute(statement).await?;
     }
-    // As autovacuum would have by now. SQLite gets no such help, here or in service.
+    // Autovacuum would have done this by now. SQLite has no equivalent, here or in production.
     if !db.is_sqlite() {
         tx.execute(sql!(
             "ANALYZE join_orders, join_obligations, join_payments, join_chain_transactions"

@@ -1,4 +1,4 @@
-//! What the pipeline costs, and what being signed in adds to that.
+//! The cost of the HTTP pipeline, and the extra cost of a signed-in request.
 
 use std::path::Path;
 

@@ -18,19 +18,19 @@ use crate::report::{self, Cost, Target, grouped, rounded};
 
 const ORDERS: u32 = 1_000;
 const PAID_PER_BLOCK: usize = 100;
-/// Mainnet's, and so the default time between Join's polls.
+/// Mainnet's block interval, which is also the default time between Join's polls.
 const BLOCK_INTERVAL: Duration = Duration::from_secs(3);
 const MAX_BLOCKS_PAST_THE_LAST_PAYMENT: usize = 200;
-/// Requests are counted between these blocks of a run, when even a lone order is under way. A run's
-/// first and last polls would else weigh more in a short one.
+/// Requests are counted only between these blocks, while even a single order is in progress.
+/// Otherwise the first and last polls would weigh more in a short run.
 const COUNTED: Range<usize> = 3..33;
 
 struct Run {
     opening: Cost,
     whole: Cost,
-    /// The most blocks by which an order was complete later than the chain allowed.
+    /// The largest delay of any order, in blocks, beyond the earliest that the chain allows.
     blocks_late: u32,
-    /// For heads and blocks.
+    /// Requests for heads and blocks.
     requests_per_block: f64,
 }
 
@@ -109,7 +109,7 @@ async fn run(orders: u32) -> Result<Run> {
     Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
 }
 
-/// Mainnet's, which begin at the multiples of the interval.
+/// Waits for the next block's slot. As on mainnet, slots begin at multiples of the interval.
 fn slots() -> Interval {
     let now = Clock::system().now().as_duration().unsigned_abs();
     let into_this_one = Duration::from_nanos_u128(now.as_nanos() % BLOCK_INTERVAL.as_nanos());
@@ -148,7 +148,7 @@ impl EarliestBlocks {
                 Operation::CustomJson(referral) => referral.required_posting_auths.first(),
                 _ => None,
             };
-            // The wait for room in a block is the chain's own.
+            // Waiting for room in a block is the chain's delay, and not Join's.
             if let Some(name) = name.filter(|_| !is_included) {
                 self.by_name.entry(name.to_string()).and_modify(|floor| *floor += 1);
             }

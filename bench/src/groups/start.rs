@@ -1,4 +1,4 @@
-//! Starting all three apps on SQLite, and what they hold once they have nothing to do.
+//! The time to start all three apps on SQLite, and their memory when idle.
 
 use std::time::{Duration, Instant};
 

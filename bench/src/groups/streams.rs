@@ -1,4 +1,4 @@
-//! What an idle subscriber holds, and how long a new block takes to reach the last of them.
+//! The memory of an idle subscriber, and the time for a new block to reach every subscriber.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ pub(crate) async fn measure() -> Result<()> {
     event_streams().await
 }
 
-/// Each has an unpaid order, and is told of each new head.
+/// Each subscriber has an unpaid order, and gets a message for each new head.
 async fn web_sockets() -> Result<()> {
     let (network, store) = (JoinDevnet::new().await?, Store::sqlite()?);
     let setup = network.setup("join", &store)?;
@@ -50,12 +50,12 @@ async fn web_sockets() -> Result<()> {
     clients.report("WebSockets", &service, |_| _ = network.devnet.produce_block(now())).await
 }
 
-/// Each follows a fifth of the book, in which each block lists one order.
+/// Each subscriber follows a fifth of the book, and each block adds one order to that fifth.
 async fn event_streams() -> Result<()> {
     let (chain, store) = (MarketChain::new(1_000), Store::sqlite()?);
     let indexer = RunningMarket::start(&chain, &store).await?;
     indexer.fill(&chain).await?;
-    // As above.
+    // Restart, so that memory freed by indexing does not hide what the streams use.
     indexer.service.stop().await?;
     let service = &indexer.setup.serve().await?;
     wait_for_book(service, chain.last_review_block).await?;

@@ -1,4 +1,5 @@
-//! Makes a chain for a [`Replay`] node. Its ids and Merkle roots are true, so every block proves.
+//! Builds a chain for a [`Replay`] node. Its ids and Merkle roots are correct, so every block can
+//! be proven.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::now;
 
-/// No reader checks a witness's signature, or that of a transaction which is not for it.
+/// A dummy signature is enough for witnesses, and for transactions that Gangway ignores.
 pub(crate) const UNCHECKED: Signature = Signature([31; 65]);
 
 pub(crate) struct Blocks {
@@ -63,7 +64,7 @@ impl Blocks {
         self.served.push(block.to_string().into());
     }
 
-    /// A node that shows the first block alone, until it is moved on.
+    /// A node that shows only the first block, until its head is moved.
     pub(crate) fn into_node(self, accounts: &[Value]) -> Arc<Replay> {
         let node = Replay::new(self.served, accounts);
         node.move_to(1, 1);

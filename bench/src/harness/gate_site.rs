@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::service::Setup;
 use super::store::Store;
 
-/// With this variable set, the program is that site.
+/// If this variable is set, the program runs as that site.
 pub(crate) const SWITCH: &str = "BENCH_GATE_SITE";
 pub(crate) const OPEN: &str = "/api/open";
 pub(crate) const SIGNED_IN: &str = "/api/signed-in";
@@ -45,7 +45,7 @@ impl App for GateSite {
     }
 }
 
-/// From memory: a query would hide the gate's cost behind its own.
+/// It runs no query, because a query's cost would hide the cost of the gate.
 async fn basket() -> Json<Value> {
     let item = |number| json!({"id": number, "name": "Flatbread", "price": "3.50 EUR", "count": 2});
     Json(json!({"items": [item(1), item(2), item(3)], "total": "21.00 EUR"}))

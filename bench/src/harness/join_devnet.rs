@@ -19,7 +19,7 @@ use super::now;
 use super::service::{Service, Setup, cookies_of};
 use super::store::Store;
 
-/// As many as a reverse proxy might pass on at once.
+/// How many orders are placed at once, about as many as a reverse proxy would pass on.
 const AT_ONCE: usize = 16;
 
 pub(crate) struct JoinDevnet {
@@ -79,7 +79,7 @@ pub(crate) struct Newcomer {
 
 impl Newcomer {
     pub(crate) async fn order_many(service: &Service, count: u32) -> Result<Vec<Self>> {
-        // Making keys is the browser's work, and Join does not mind whose they are.
+        // The browser normally makes the keys. Join accepts the same keys for every order.
         let roles = [
             ("owner", Role::Owner),
             ("active", Role::Active),
@@ -128,7 +128,7 @@ impl Newcomer {
     }
 }
 
-/// Reads on until a message holds `text`.
+/// Reads messages until one contains `text`.
 pub(crate) async fn wait_for_message(
     socket: &mut WebSocketStream<TcpStream>,
     text: &str,

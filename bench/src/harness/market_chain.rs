@@ -1,4 +1,5 @@
-//! A busy marketplace's chain: a flood of paid orders, then chat, reviews and trades, then a trickle.
+//! The chain of a busy marketplace. It has many paid orders (the flood), then chat, reviews and
+//! trades, and then a few new orders in each block (the trickle).
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use super::until;
 
 const PER_BLOCK: usize = 50;
 const ORDERS_PER_TRADER: u32 = 4;
-/// A review takes a conversation of 15 minutes.
+/// A review requires a conversation of 15 minutes.
 const BLOCKS_PER_CONVERSATION: u32 = 300;
 const TRICKLE_BLOCKS: u32 = 200;
 const ORDERS_PER_TRICKLE: u32 = 5;
@@ -86,7 +87,7 @@ pub(crate) struct RunningMarket {
 }
 
 impl RunningMarket {
-    /// Returns once it has the first block.
+    /// Starts Market, and returns once it has indexed the first block.
     pub(crate) async fn start(chain: &MarketChain, store: &Store) -> Result<Self> {
         chain.replay.move_to(1, 1);
         let node = Node::serve(&chain.replay, Duration::ZERO).await?;
@@ -96,7 +97,7 @@ impl RunningMarket {
         Ok(Self { service, setup, db, _node: node })
     }
 
-    /// Indexes all but the trickle, and returns once the book shows it.
+    /// Indexes every block before the trickle, and returns once the book shows them.
     pub(crate) async fn fill(&self, chain: &MarketChain) -> Result<()> {
         index_through(&chain.replay, &self.db, chain.last_review_block).await?;
         let idle = sql!(

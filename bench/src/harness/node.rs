@@ -17,7 +17,7 @@ use super::until;
 
 pub(crate) struct Node {
     pub(crate) url: String,
-    /// Each with the time at which it came.
+    /// Each request, with the time at which it arrived.
     requests: Arc<Mutex<Vec<(Instant, Bytes)>>>,
     _serving: JoinSet<std::io::Result<()>>,
 }
@@ -57,7 +57,7 @@ impl Node {
         self.requests.lock().iter().map(|(at, _)| *at).find(|at| *at > moment)
     }
 
-    /// The batches that it was sent, but for those that it could not answer.
+    /// The batches that it received, except those that it could not answer.
     pub(crate) fn batches(&self) -> Vec<Bytes> {
         let is_answered = |batch: &Bytes| !String::from_utf8_lossy(batch).contains("block_api");
         let requests = self.requests.lock();

@@ -22,7 +22,7 @@ pub(crate) const BROWSER: &str = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/53
                                   (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
 const SECRETS: [&str; 4] =
     ["COOKIE_INTEGRITY_KEY", "PASSWORD_PEPPER", "ACCOUNTS_SESSION_KEY", "ACCOUNTS_SEAL_KEY"];
-/// Every request is counted against its limit, and none is refused.
+/// A rate limit so high that every request is counted and none is refused.
 const ALLOWANCE: &str = "100000000/60s";
 
 /// A program and its settings.
@@ -109,7 +109,7 @@ impl Setup {
         Ok(Cost { time: started.elapsed(), megabytes: peak })
     }
 
-    /// Returns once `/ready` says so.
+    /// Starts the service, and returns once `/ready` succeeds.
     pub(crate) async fn serve(&self) -> Result<Service> {
         let (log, client) = (NamedTempFile::new()?, client()?);
         let file = log.reopen()?;
@@ -160,7 +160,7 @@ impl Service {
         format!("{}{path}", self.origin)
     }
 
-    /// A successful reply's head, as a browser with `cookies` gets it.
+    /// Sends a GET with `cookies`, and fails unless the response is a success.
     pub(crate) async fn open(&self, path: &str, cookies: &str) -> Result<reqwest::Response> {
         let request = self.client.get(self.url(path)).header(USER_AGENT, BROWSER);
         Ok(request.header(COOKIE, cookies).send().await?.error_for_status()?)

@@ -9,14 +9,15 @@ use super::free_address;
 
 pub(crate) enum Store {
     Sqlite(TempDir),
-    /// With `fsync` off, so it is good for timing reads alone.
+    /// It runs with `fsync` off, so use it only to time reads.
     Postgres(Postgres),
 }
 
 impl Store {
     pub(crate) const BOTH: [fn() -> Result<Self>; 2] = [Self::sqlite, Self::postgres];
 
-    /// Beside the binary, since the temporary folder may be in memory, where a sync is free.
+    /// The file is beside the binary, because the temporary folder may be in memory, where `fsync`
+    /// costs nothing.
     pub(crate) fn sqlite() -> Result<Self> {
         Ok(Self::Sqlite(TempDir::with_prefix_in(
             "bench-",

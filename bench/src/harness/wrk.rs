@@ -16,7 +16,7 @@ use crate::report::{median, per_second, rate, rounded};
 pub(crate) const ENCODINGS: &str = "gzip, deflate, br, zstd";
 const ROUNDS: usize = 5;
 
-/// Whom to ask for what.
+/// A server, and the requests to send to it.
 pub(crate) struct Load<'a> {
     pub(crate) address: SocketAddr,
     pub(crate) process: u32,
@@ -28,12 +28,12 @@ pub(crate) struct Load<'a> {
 pub(crate) struct LoadResult {
     pub(crate) per_second: f64,
     pub(crate) p99: Duration,
-    /// The server's processor time for each request, which shows whether it or `wrk` set the pace.
+    /// The server's CPU time for each request. It shows whether the server or `wrk` was the limit.
     each: Duration,
 }
 
-/// Each one's median round, with the worst 99th percentile of any. They take turns, so that a slow
-/// spell of the machine hits both.
+/// Returns each load's median round, with the worst 99th percentile of its rounds. The loads take
+/// turns, so that a slow period of the machine affects both.
 pub(crate) async fn compare(one: Load<'_>, other: Load<'_>) -> Result<[LoadResult; 2]> {
     let mut rounds = [Vec::new(), Vec::new()];
     for _ in 0..ROUNDS {
