@@ -109,7 +109,7 @@ async fn run(orders: u32) -> Result<Run> {
     Ok(Run { opening, whole: service.cost(started.elapsed())?, blocks_late, requests_per_block })
 }
 
-/// Waits for the next block's slot. As on mainnet, slots begin at multiples of the interval.
+/// Ticks once in each block's slot. As on mainnet, slots begin at multiples of the interval.
 fn slots() -> Interval {
     let now = Clock::system().now().as_duration().unsigned_abs();
     let into_this_one = Duration::from_nanos_u128(now.as_nanos() % BLOCK_INTERVAL.as_nanos());

@@ -126,7 +126,7 @@ pub(crate) fn derivation(settings: &Settings) -> String {
 
 /// What ops work on while a batch of whole blocks is applied.
 ///
-/// Most ops query the transaction. The private fields cache what would otherwise cost a statement
+/// Most ops query the transaction. The other fields cache what would otherwise cost a statement
 /// for every op.
 pub(crate) struct Batch<'a> {
     tx: &'a mut WriteTx,
@@ -220,8 +220,7 @@ impl MarketState {
         self.version.read().caught_up
     }
 
-    /// Returns a 503 until the first catch-up ends. Before that, the book lists orders that are
-    /// gone.
+    /// Returns a 503 until the first catch-up ends, since the tables are out of date until then.
     pub(crate) fn ensure_caught_up(&self) -> Result<(), Error> {
         if self.is_caught_up() {
             return Ok(());

@@ -35,6 +35,18 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     // join
 
     // market
+    (
+        "market",
+        &[
+            &["app", "fuzzing"],
+            &["web", "cli"],
+            &["indexer"],
+            &["features"],
+            &["log"],
+            &["settings"],
+            &["protocol"],
+        ],
+    ),
 
     // accounts
 

@@ -55,7 +55,7 @@ impl Hooks for OperatorHooks {
         let (origin, operator, since) = SEED_INSTANCE;
         let insert = sql!(
             "INSERT INTO market_instances (origin, operator_account, registered_at)
-                  VALUES ($1, $2, $3)",
+             VALUES ($1, $2, $3)",
             origin,
             operator,
             since

@@ -1,7 +1,6 @@
 //! Compares the features' declarations with the schema, and with each other.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
@@ -33,23 +32,4 @@ fn no_two_handlers_have_the_same_op_id() {
     for handler in FEATURES.iter().flat_map(|feature| feature.ops) {
         assert!(seen.insert(handler.id), "{} has two handlers", handler.id);
     }
-}
-
-/// An insert that relies on the order of the columns breaks when a migration adds one.
-#[test]
-fn every_insert_names_its_columns() {
-    let (mut paths, mut inserts) = (vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src")], 0);
-    while let Some(path) = paths.pop() {
-        if path.is_dir() {
-            paths.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-            continue;
-        }
-        let source = std::fs::read_to_string(&path).unwrap();
-        for rest in source.split(concat!("INSERT", " INTO ")).skip(1) {
-            let (table, rest) = rest.split_once(char::is_whitespace).unwrap();
-            assert!(rest.trim_start().starts_with('('), "{table} in {}", path.display());
-            inserts += 1;
-        }
-    }
-    assert!(inserts > 0);
 }

@@ -54,9 +54,9 @@ impl Wiring<'_> {
 
 /// State in memory that follows the tables, such as the subscribers of a stream.
 ///
-/// A stream starts with a snapshot, and its events have no ids. Events may repeat, and a client that
-/// loses its connection starts again from a snapshot. One task calls all these methods, and calls
-/// `reload` or `advance` again if it fails.
+/// A stream starts with a snapshot, and its events have no ids. Events may repeat, and a client
+/// that loses its connection starts again from a snapshot. One task calls all these methods, and
+/// calls `reload` or `advance` again if it fails.
 #[async_trait]
 pub(crate) trait LiveView: Send + Sync + 'static {
     /// Reads everything, at the start and after a rebuild. The tables are at `block`.

@@ -224,6 +224,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_entry_keeps_the_format_of_the_first_release() {
+        let line = r#"{"entry":{"place":{"block":9,"trx":1,"op":0},"time":"2026-11-01T00:00:00","event":"sweep","payload":"","mark":null}}"#;
+        let written = serde_json::from_str::<Line>(line).unwrap().write(&mut Vec::new()).unwrap();
+        assert_eq!(written.trim_end(), line);
+    }
+
+    #[test]
     fn a_small_file_cannot_unpack_into_an_endless_line() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let frame = zstd::encode_all(&*vec![b'x'; 1024 * 1024], 1).unwrap();

@@ -94,7 +94,8 @@ impl Entry {
         if let Event::Op(op) = &self.event { Some(op) } else { None }
     }
 
-    /// A block's entries, in order. Recovering the signatures makes this the costly part of ingestion.
+    /// A block's entries, in order. Recovering the signatures makes this the costly part of
+    /// ingestion.
     pub(crate) fn all_in(block: &Block, chain: ChainId) -> Vec<Self> {
         let (number, time, mut entries) = (block.number(), block.time, Vec::new());
         for (transaction, trx) in block.transactions.iter().zip(0..) {

@@ -5,4 +5,5 @@ mod index;
 mod nodes;
 mod recorded;
 mod serving;
+mod tables;
 mod world;

@@ -1,6 +1,7 @@
 //! The order book in memory, ready to be filtered, ranked and serialized.
 //!
-//! It is a cache of the tables, and is updated one trader at a time. A page costs about the same however many orders there are:
+//! It is a cache of the tables, and is updated one trader at a time. A page costs about the same
+//! however many orders there are:
 //!
 //! - Each order has a slot, and each [`Term`] has the set of slots that match it. Intersecting a
 //!   few sets gives the candidates for a filter.
@@ -190,8 +191,8 @@ impl Book {
     }
 }
 
-/// A change to the book, which is prepared under a read lock and then applied at once. It holds only
-/// what differs, so reloading every trader does not need memory for a second book.
+/// A change to the book, which is prepared under a read lock and then applied at once. It holds
+/// only what differs, so reloading every trader does not need memory for a second book.
 pub(crate) struct Revision {
     outdated: HashSet<String>,
     fresh: Vec<Trader>,

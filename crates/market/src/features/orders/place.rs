@@ -72,7 +72,8 @@ impl Op for Order {
         if let Some(id) = self.fee.external_tx_id() {
             batch.new_orders.flush(batch.tx).await?;
             let user = sql!(
-                "SELECT account, permlink FROM market_orders WHERE fee_method = $1 AND external_tx_id = $2",
+                "SELECT account, permlink FROM market_orders
+                 WHERE fee_method = $1 AND external_tx_id = $2",
                 self.fee.method(),
                 id
             );
@@ -201,8 +202,9 @@ fn multiplier(nth: u32) -> f64 {
     (4..=nth.min(200)).map(|step| if step <= 10 { 1.25 } else { 1.5 }).product()
 }
 
-/// Places orders in bulk. The facts that a batch's orders need are loaded before the first one runs,
-/// and kept current. Their rows are held here until another kind of op runs, since it may read them.
+/// Places orders in bulk. The facts that a batch's orders need are loaded before the first one
+/// runs, and kept current. Their rows are held here until another kind of op runs, since it may
+/// read them.
 #[derive(Default)]
 pub(crate) struct NewOrders {
     /// The counts for each signer in the batch who has an order.
@@ -250,7 +252,7 @@ impl NewOrders {
         let rows = keys.into_iter().map(|(signer, permlink)| values![signer, permlink]).collect();
         let taken =
             "SELECT account, permlink FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
-                     WHERE account = wanted.column1 AND permlink = wanted.column2";
+             WHERE account = wanted.column1 AND permlink = wanted.column2";
         loaded.taken.extend(tx.all_for::<(String, String), _>(taken, rows).await?);
         Ok(loaded)
     }

@@ -60,7 +60,7 @@ impl Rig {
         tx.execute(sql!("DELETE FROM market_instances")).await.unwrap();
         tx.execute(sql!(
             "INSERT INTO market_instances (origin, operator_account, registered_at)
-                         VALUES ($1, 'bob', 0)",
+             VALUES ($1, 'bob', 0)",
             origin
         ))
         .await
