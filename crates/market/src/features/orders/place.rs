@@ -1,0 +1,316 @@
+//! `morphit_order_v1`: places an order. It is always stored, but listed only if its fee is paid.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use gangway_core::db::{DbError, Json, ReadTx, Values, WriteTx};
+use gangway_core::{sql, values};
+
+use super::listing::{self, Listing};
+use crate::features::Batch;
+use crate::features::op::{Op, OpContext, Outcome, PendingOp, Sent};
+use crate::features::payment::Payment;
+use crate::features::releases::treasury::Treasury;
+use crate::protocol::DAY;
+use crate::protocol::json::number;
+use crate::protocol::payload::{Checked, Object, Reason, require};
+use crate::protocol::text::{is_made_of, trim, utf16_len};
+use crate::settings::Rules;
+
+/// The fee may be short by this share, because BLURT's price moves between quote and payment.
+const MIN_TOLERANCE: f64 = 0.15;
+
+pub(crate) struct Order {
+    pub listing: Listing,
+    pub fee: Fee,
+}
+
+/// How the listing fee is paid. Bitcoin and Monero payments are named by their transaction's id.
+#[derive(Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Fee {
+    Blurt,
+    #[strum(serialize = "waived_first_buy")]
+    Waived,
+    Btc(String),
+    Xmr(String),
+}
+
+impl Fee {
+    pub(crate) fn method(&self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn external_tx_id(&self) -> Option<&str> {
+        if let Self::Btc(id) | Self::Xmr(id) = self { Some(id) } else { None }
+    }
+}
+
+struct Facts {
+    is_permlink_taken: bool,
+    has_any_order: bool,
+    /// The signer's orders that are live or at most a day old.
+    recent_orders: u32,
+    /// Whether another order names the same external payment.
+    is_payment_reused: bool,
+    payment: Option<Payment>,
+    treasury: Treasury,
+}
+
+impl Op for Order {
+    const ID: &str = "morphit_order_v1";
+    const IS_PAID: bool = true;
+    const GOES_FIRST: bool = true;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let (listing, fee) = listing::read(payload, sent.time, || fee(payload))?;
+        Ok(Self { listing, fee })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let key = (context.signer.to_owned(), self.listing.permlink.clone());
+        let mut user_of_payment = None::<(String, String)>;
+        if let Some(id) = self.fee.external_tx_id() {
+            batch.new_orders.flush(batch.tx).await?;
+            let user = sql!(
+                "SELECT account, permlink FROM market_orders
+                 WHERE fee_method = $1 AND external_tx_id = $2",
+                self.fee.method(),
+                id
+            );
+            user_of_payment = batch.tx.optional(user).await?;
+        }
+        let trader = batch.new_orders.traders.get(context.signer);
+        let facts = Facts {
+            is_permlink_taken: batch.new_orders.taken.contains(&key),
+            has_any_order: trader.is_some(),
+            recent_orders: trader.map_or(0, |trader| trader.recent_orders(context.time)),
+            is_payment_reused: user_of_payment.is_some_and(|user| user != key),
+            payment: Payment::of(context, &self.memo(), batch.rules),
+            treasury: batch.treasury.in_force,
+        };
+        if let Some(status) = self.decide(&facts, batch.rules)? {
+            if matches!(self.fee, Fee::Waived) {
+                batch.activity.ensure_record(batch.tx, context.signer, context.time).await?;
+            }
+            batch.new_orders.add(self, status, context);
+        }
+        Ok(())
+    }
+
+    fn new_order_permlink(&self) -> Option<&str> {
+        Some(&self.listing.permlink)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum FeeStatus {
+    /// Holds the amount that was paid, in thousandths of BLURT.
+    Verified(i64),
+    Missing,
+    Underpaid,
+    /// Paid on another chain. No explorer is asked, so only attestations can verify it.
+    PendingExternal,
+}
+
+fn fee(payload: Object<'_>) -> Checked<Fee> {
+    let method = payload.field("fee_method");
+    match method.optional(|it| it.string())? {
+        None | Some("blurt") => Ok(Fee::Blurt),
+        Some("waived_first_buy") => Ok(Fee::Waived),
+        Some("btc") => external_tx_id(payload).map(Fee::Btc),
+        Some("xmr") => {
+            let id = external_tx_id(payload)?;
+            check_proof(payload).map(|()| Fee::Xmr(id))
+        }
+        Some(_) => Err(method.fault("unknown")),
+    }
+}
+
+fn external_tx_id(payload: Object<'_>) -> Checked<String> {
+    let field = payload.field("external_tx_id");
+    let id = field.as_str().ok_or(field.fault("required_for_btc_xmr"))?;
+    field.require(is_made_of(id, 64..=64, |c| c.is_ascii_hexdigit()), "malformed")?;
+    Ok(id.to_ascii_lowercase())
+}
+
+fn check_proof(payload: Object<'_>) -> Checked<()> {
+    let field = payload.field("tx_proof");
+    let proof = trim(field.as_str().ok_or(field.fault("required_for_xmr"))?);
+    let is_known = proof.starts_with("OutProofV1") || proof.starts_with("OutProofV2");
+    field.require(is_known, "malformed_prefix")?;
+    field.require((64..=4096).contains(&utf16_len(proof)), "malformed_length")?;
+    field.require(is_made_of(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")
+}
+
+impl Order {
+    fn memo(&self) -> String {
+        format!("morphit-fee:{}", self.listing.permlink)
+    }
+
+    /// Returns the fee status to store. `None` means a repeated order, which is applied and changes
+    /// nothing.
+    fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
+        let Listing { goods, payment_methods, .. } = &self.listing;
+        require(!rules.disabled_assets.contains(&goods.asset), "asset_disabled_on_instance")?;
+        let is_off = |it: &String| rules.disabled_payment_methods.contains(&it.to_lowercase());
+        require(!payment_methods.iter().all(is_off), "payment_methods_all_disabled")?;
+
+        let is_set_up = rules.external_fee_methods.contains(self.fee.method());
+        let status = match self.fee {
+            Fee::Blurt => blurt_status(facts, rules),
+            Fee::Waived => {
+                require(goods.side == "buy", "waiver_requires_buy")?;
+                require(goods.asset == "BLURT", "waiver_requires_blurt")?;
+                require(self.listing.meets_waiver_floor(), "waiver_requires_min_usd")?;
+                require(!facts.has_any_order, "waiver_not_first_order")?;
+                FeeStatus::Verified(0)
+            }
+            Fee::Btc(_) => {
+                require(is_set_up || facts.treasury.takes_btc, "fee_method_not_configured_btc")?;
+                FeeStatus::PendingExternal
+            }
+            Fee::Xmr(_) => {
+                let piconero = facts.treasury.xmr_piconero;
+                require(is_set_up || piconero.is_some(), "fee_method_not_configured_xmr")?;
+                require(piconero != Some(0), "fee_amount_not_configured_xmr")?;
+                FeeStatus::PendingExternal
+            }
+        };
+        if facts.is_payment_reused {
+            // The protocol has no code for this case, so use the one that other indexers give.
+            return Err(Reason::of("handler_threw"));
+        }
+        Ok((!facts.is_permlink_taken).then_some(status))
+    }
+}
+
+fn blurt_status(facts: &Facts, rules: &Rules) -> FeeStatus {
+    let base = facts.treasury.base_blurt.unwrap_or(rules.fee_base_blurt);
+    let tolerance = rules.fee_tolerance.max(MIN_TOLERANCE);
+    let least = base * multiplier(facts.recent_orders.saturating_add(1)) * (1.0 - tolerance);
+    match facts.payment {
+        None => FeeStatus::Missing,
+        Some(payment) if payment.covers(least) => FeeStatus::Verified(payment.units),
+        Some(_) => FeeStatus::Underpaid,
+    }
+}
+
+/// The price of the `nth` order, in base fees. It avoids `powi`, whose rounding varies by host.
+fn multiplier(nth: u32) -> f64 {
+    // From the 200th order on, the price is more than any transfer can hold.
+    (4..=nth.min(200)).map(|step| if step <= 10 { 1.25 } else { 1.5 }).product()
+}
+
+/// Places orders in bulk. The facts that a batch's orders need are loaded before the first one
+/// runs, and kept current. Their rows are held here until another kind of op runs, since it may
+/// read them.
+#[derive(Default)]
+pub(crate) struct NewOrders {
+    /// The counts for each signer in the batch who has an order.
+    traders: HashMap<String, OrderCounts>,
+    /// The account and permlink of each order in the batch that already exists.
+    taken: HashSet<(String, String)>,
+    unwritten: Vec<Values<23>>,
+}
+
+#[derive(Default)]
+struct OrderCounts {
+    live: u32,
+    /// The creation times of closed orders that may be less than a day old.
+    closed: Vec<i64>,
+}
+
+impl NewOrders {
+    pub(crate) async fn load(
+        tx: &mut ReadTx,
+        ops: &[PendingOp<'_>],
+        since: i64,
+    ) -> Result<Self, DbError> {
+        let (mut signers, mut keys) = (BTreeSet::new(), Vec::new());
+        for PendingOp { context, op, .. } in ops {
+            if let Some(permlink) = op.new_order_permlink() {
+                signers.insert(context.signer);
+                keys.push((context.signer, permlink));
+            }
+        }
+        let mut loaded = Self::default();
+        let rows = signers.into_iter().map(|signer| values![signer]).collect();
+        let counts = "SELECT account, COUNT(*), COUNT(*) FILTER (WHERE status = 'live')
+                      FROM market_orders WHERE account IN (VALUES {rows}) GROUP BY account";
+        let mut with_closed = Vec::new();
+        for (account, all, live) in tx.all_for::<(String, u32, u32), _>(counts, rows).await? {
+            with_closed.extend((live < all).then(|| values![account, since - DAY]));
+            loaded.traders.insert(account, OrderCounts { live, closed: Vec::new() });
+        }
+        let closed = "SELECT account, created_at FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+                      WHERE account = wanted.column1 AND created_at >= wanted.column2 AND status <> 'live'";
+        for (account, created_at) in tx.all_for::<(String, i64), _>(closed, with_closed).await? {
+            loaded.traders.entry(account).or_default().closed.push(created_at);
+        }
+        keys.retain(|(signer, _)| loaded.traders.contains_key(*signer));
+        let rows = keys.into_iter().map(|(signer, permlink)| values![signer, permlink]).collect();
+        let taken =
+            "SELECT account, permlink FROM (VALUES {rows}) AS wanted CROSS JOIN market_orders
+             WHERE account = wanted.column1 AND permlink = wanted.column2";
+        loaded.taken.extend(tx.all_for::<(String, String), _>(taken, rows).await?);
+        Ok(loaded)
+    }
+
+    /// Notes that an order is no longer live.
+    pub(crate) fn close(&mut self, account: &str, created_at: i64) {
+        if let Some(trader) = self.traders.get_mut(account) {
+            trader.live -= 1;
+            trader.closed.push(created_at);
+        }
+    }
+
+    pub(crate) async fn flush(&mut self, tx: &mut WriteTx) -> Result<(), DbError> {
+        let insert = "INSERT INTO market_orders (
+            account, permlink, status, side, asset, asset_network, fiat_currency, amount_min,
+            amount_max, price_model, location_region, payment_methods, accepted_assets,
+            specific_barter_title, terms, expires_at, fee_method, fee_status, fee_paid,
+            external_tx_id, created_at, updated_at, changed_block) VALUES {rows}";
+        tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
+    }
+
+    fn add(&mut self, Order { listing, fee }: &Order, status: FeeStatus, context: OpContext<'_>) {
+        let goods = &listing.goods;
+        self.unwritten.push(values![
+            context.signer,
+            listing.permlink,
+            "live",
+            goods.side,
+            goods.asset,
+            goods.asset_network,
+            goods.fiat_currency,
+            listing.amount_min.map(number),
+            listing.amount_max.map(number),
+            listing.price_model,
+            listing.location_region,
+            Json(&listing.payment_methods),
+            goods.accepted_assets.as_ref().map(Json),
+            listing.specific_barter_title,
+            listing.terms,
+            listing.expires_at,
+            fee.method(),
+            <&str>::from(status),
+            if let FeeStatus::Verified(paid) = status { paid } else { 0 },
+            fee.external_tx_id(),
+            context.time,
+            context.time,
+            context.location.block,
+        ]);
+        self.traders.entry(context.signer.to_owned()).or_default().live += 1;
+        self.taken.insert((context.signer.to_owned(), listing.permlink.clone()));
+    }
+}
+
+impl OrderCounts {
+    fn recent_orders(&self, time: i64) -> u32 {
+        self.closed
+            .iter()
+            .filter(|&&created| created >= time - DAY)
+            .fold(self.live, |sum, _| sum + 1)
+    }
+}
