@@ -48,7 +48,6 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["protocol"],
         ],
     ),
-
     // accounts
     (
         "accounts",

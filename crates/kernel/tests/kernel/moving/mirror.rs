@@ -143,9 +143,7 @@ async fn a_switch_whose_last_notes_cannot_be_carried_is_called_off() {
         [traces(&*rig.old, "cy").await, traces(&*rig.new, "cy").await],
         [[true; 2], [false; 2]]
     );
-    assert!(
-        rig.reasons().await.contains("called off: the ledgers of `default` have gone separate")
-    );
+    assert!(rig.reasons().await.contains("cancelled: the ledgers of `default` have diverged"));
 }
 
 #[tokio::test]
@@ -174,10 +172,10 @@ async fn once_another_app_appends_to_the_old_chain_there_is_no_way_back() {
     rig.context.ledger.append(&mut tx, Event::new("shop.sold", "1")).await.unwrap();
     tx.commit().await.unwrap();
     let parted = rig.dual.check_chains().await.unwrap_err();
-    assert!(parted.to_string().contains("have gone separate ways"), "{parted}");
+    assert!(parted.to_string().contains("have diverged"), "{parted}");
 
     rig.dual.commit(tenant, erasure("ann")).await.unwrap();
-    assert!(rig.reasons().await.contains("have gone separate ways"));
+    assert!(rig.reasons().await.contains("have diverged"));
     assert_eq!(traces(&*rig.old, "ann").await, [false; 2]);
     let back = Move::new(rig.new.clone(), rig.old.clone(), PAIR.into(), Clock::system());
     back.switch(&Quiet).await.unwrap_err();
