@@ -14,6 +14,7 @@
 //! assert_eq!(faults.iter().count(), 2);
 //! ```
 
+pub mod brand;
 mod draft;
 mod env;
 mod env_file;

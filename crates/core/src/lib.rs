@@ -45,37 +45,35 @@
 // Lets this crate use its own derive.
 extern crate self as gangway_core;
 
-pub mod alert;
-mod backoff;
-pub mod brand;
-pub mod breaker;
-mod check;
-mod clock;
+mod base;
 pub mod config;
 pub mod crypto;
 pub mod db;
-mod id;
-pub mod lease;
-pub mod ledger;
+mod jobs;
+mod journal;
 pub mod log;
 pub mod mail;
-pub mod moving;
 pub mod outbound;
-pub mod outbox;
-mod random;
-pub mod restore;
-pub mod store;
-mod tenant;
+mod siren;
 #[cfg(feature = "testing")]
 pub mod testing;
-pub mod trace;
-pub mod urls;
-pub mod worker;
 
 pub use async_trait::async_trait;
-pub use check::{Check, Verdict};
-pub use clock::{Clock, ManualClock};
-pub use id::{Id, InvalidId};
+pub use base::check::{Check, Verdict};
+pub use base::clock::{Clock, ManualClock};
+pub use base::id::{Id, InvalidId};
+pub use base::random::Random;
+pub use base::tenant::{InvalidTenant, Tenant};
+pub use base::{trace, urls};
+pub use config::brand;
+pub use db::restore;
 pub use jiff::Timestamp;
-pub use random::Random;
-pub use tenant::{InvalidTenant, Tenant};
+pub use jobs::{lease, worker};
+pub use journal::{ledger, moving, outbox, store};
+pub use outbound::breaker;
+
+/// Alerts for the operator, and the [`Siren`](alert::Siren) that delivers them.
+pub mod alert {
+    pub use crate::jobs::alert::{Alert, Alerts, Mode, Severity};
+    pub use crate::siren::{AlertEmail, AlertWebhook, Notifier, Siren};
+}

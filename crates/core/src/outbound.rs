@@ -8,6 +8,7 @@
 //!   closes before the reply, it is sent once more on a new one.
 //! - Any other request is sent once, on a new connection.
 
+pub mod breaker;
 mod clients;
 mod proxy;
 mod restricted;
@@ -18,16 +19,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-pub use proxy::Proxy;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response};
-pub use restricted::Restricted;
 
 use self::clients::{Clients, Route};
+pub use self::proxy::Proxy;
+pub use self::restricted::Restricted;
+use crate::Random;
+use crate::base::backoff;
 use crate::breaker::Breaker;
 use crate::config::Secret;
 pub use crate::urls::{is_loopback, is_onion, is_secure};
-use crate::{Random, backoff};
 
 const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;
 const FIRST_RETRY: Duration = Duration::from_millis(200);

@@ -3,6 +3,7 @@
 //! Both sides are read in the order of their keys' bytes and merged, so memory does not grow with
 //! the data. A copy writes only what differs: running it again resumes it, or brings it up to date.
 
+pub(crate) mod difference;
 mod merge;
 mod schema;
 mod writer;

@@ -18,10 +18,11 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
 use super::{Delivery, Handler, Undelivered};
-use crate::alert::Alerts;
+use crate::base::backoff;
+use crate::jobs::alert::Alerts;
 use crate::store::{Claim, OutboxStore, Outcome};
 use crate::worker::Worker;
-use crate::{Clock, Id, Random, backoff};
+use crate::{Clock, Id, Random};
 
 const POLL: Duration = Duration::from_secs(1);
 /// So many attempts may be in their first moments at once, which spares a provider in a burst.

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::pace::Pace;
 use super::{LeasedWorker, Worker};
-use crate::alert::Alerts;
+use crate::jobs::alert::Alerts;
 use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 
 /// How long a holder may be unable to work before it offers its lease to others.

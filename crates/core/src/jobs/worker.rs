@@ -17,8 +17,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::leased::Leased;
 use self::pace::Pace;
-use crate::alert::Alerts;
 use crate::db::Database;
+use crate::jobs::alert::Alerts;
 use crate::lease::{Fence, Lease};
 
 /// Work that every instance does for itself.

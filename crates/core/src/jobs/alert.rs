@@ -1,8 +1,6 @@
 //! Calls for a person. An app may raise the same alert on every step; it goes out once per quiet
-//! period, as a record in the log and through the [`Siren`]. Raising one never fails or waits.
+//! period, as a record in the log and through the [`Siren`](crate::jobs::alert::Siren). Raising one never fails or waits.
 //! When its cause has gone, [`Alerts::clear`] sends the all-clear the same way.
-
-mod siren;
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -12,7 +10,6 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use serde::Serialize;
-pub use siren::{AlertEmail, AlertWebhook, Notifier, Siren};
 
 use crate::Clock;
 
@@ -53,7 +50,7 @@ pub struct Alert {
     #[serde(rename = "resolved")]
     pub is_all_clear: bool,
     #[serde(skip)]
-    number: u64,
+    pub(crate) number: u64,
     /// One that reached no one does not keep the next one quiet.
     #[serde(skip)]
     was_lost: bool,
@@ -173,12 +170,12 @@ impl Alerts {
         open
     }
 
-    fn after(&self, number: u64, limit: usize) -> Vec<Alert> {
+    pub(crate) fn after(&self, number: u64, limit: usize) -> Vec<Alert> {
         let memory = self.memory.lock();
         memory.recent.iter().filter(|alert| alert.number > number).take(limit).cloned().collect()
     }
 
-    fn mark_lost(&self, lost: &[Alert]) {
+    pub(crate) fn mark_lost(&self, lost: &[Alert]) {
         for alert in &mut self.memory.lock().recent {
             alert.was_lost |= lost.iter().any(|lost| lost.number == alert.number);
         }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 
-use super::{Alert, Alerts, Severity};
 use crate::config::Secret;
+use crate::jobs::alert::{Alert, Alerts, Severity};
 use crate::mail::{Address, Email, Mailer};
 use crate::outbound::Outbound;
 use crate::worker::Worker;

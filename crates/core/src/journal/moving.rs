@@ -4,13 +4,10 @@
 //! A mark lives in the store that it is about, and changes only by compare-and-swap. So whichever
 //! process is killed, and whatever an instance's settings say, the stores know which may be served.
 
-mod difference;
-mod mark;
 pub mod verbatim;
 
-pub use difference::{Difference, KeyNaming, Mismatch};
-pub use mark::{Mark, Stage};
-
+pub use crate::db::mark::{Mark, Stage};
+pub use crate::db::tables::difference::{Difference, KeyNaming, Mismatch};
 use crate::db::{Database, DbError, OpenError, ReadTx, WriteTx};
 use crate::{Tenant, lease, restore, sql};
 

@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{Wake, Worker};
-use crate::alert::Alerts;
-use crate::backoff;
+use crate::base::backoff;
+use crate::jobs::alert::Alerts;
 
 const WORKER_FAILING: &str = "WORKER-FAILING";
 const FIRST_RETRY: Duration = Duration::from_secs(1);

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::verify::Walk;
 use super::{PAGE, Verdict};
-use crate::alert::{Alerts, Severity};
 use crate::db::DbError;
+use crate::jobs::alert::{Alerts, Severity};
 use crate::store::{Chain, Cursor, LedgerStore};
 use crate::worker::Worker;
 use crate::{Clock, Tenant};

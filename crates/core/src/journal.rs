@@ -1,0 +1,6 @@
+//! What commits together with a change: its ledger entry and its outbox intents.
+
+pub mod ledger;
+pub mod moving;
+pub mod outbox;
+pub mod store;
