@@ -15,6 +15,7 @@ mod backup;
 mod bulk;
 mod driver;
 mod error;
+pub(crate) mod fence;
 mod intercept;
 mod location;
 pub(crate) mod mark;
@@ -34,28 +35,27 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use bulk::Values;
-use driver::{Driver, Pool};
-pub use error::{DbError, OpenError};
 pub use gangway_macros::FromRow;
-use intercept::Intercept;
-pub use intercept::{Interceptor, WritePoint};
-pub use location::DatabaseUrl;
-use location::Engine;
-pub use migrate::Migrations;
 use parking_lot::Mutex;
-use peers::Peers;
-pub use peers::{Heard, Topic};
-pub use row::{FromRow, Row};
-pub use sql::Sql;
-pub use tables::{Exclusive, Tables};
-pub use turns::Turns;
-pub use tx::{ReadTx, WriteTx};
-pub use value::{FromSql, Json, ToSql, Value, ValueError};
 
+pub use self::bulk::Values;
+use self::driver::{Driver, Pool};
+pub use self::error::{DbError, OpenError};
+use self::fence::Fence;
+use self::intercept::Intercept;
+pub use self::intercept::{Interceptor, WritePoint};
+use self::location::Engine;
+pub use self::location::{ArchiveFolder, DatabaseUrl};
+pub use self::migrate::Migrations;
+use self::peers::Peers;
+pub use self::peers::{Heard, Topic};
+pub use self::row::Row;
+pub use self::sql::Sql;
+pub use self::tables::{Exclusive, Tables};
+pub use self::turns::Turns;
+pub use self::tx::{ReadTx, WriteTx};
+pub use self::value::{FromSql, Json, ToSql, Value, ValueError};
 use crate::Tenant;
-use crate::lease::{self, Fence};
-use crate::ledger::ArchiveFolder;
 
 const MAX_READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -150,11 +150,11 @@ impl Database {
         }
         migrate::apply(&mut tx, apps).await?;
         if access == Access::Owner {
-            crate::moving::admit(&mut tx).await?;
+            mark::admit(&mut tx).await?;
         }
         // Holding the owner lock proves that whoever held a lease is gone.
         if self.owner_lock.lock().is_some() {
-            lease::revoke_all(&mut tx).await?;
+            fence::revoke_all(&mut tx).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -172,7 +172,7 @@ impl Database {
             postgres::lock_tip(&mut tx).await?;
             // A switch cannot see an instance that has lost its connections, and may have gone ahead.
             if self.access == Access::Owner {
-                crate::moving::ensure_servable(&mut tx).await?;
+                mark::ensure_servable(&mut tx).await?;
             }
         }
         Ok(tx)
@@ -184,7 +184,7 @@ impl Database {
     /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
     pub async fn write_fenced(&self, fence: &Fence) -> Result<WriteTx, DbError> {
         let mut tx = self.write().await?;
-        fence.check(&mut tx, self.is_postgres).await?;
+        fence.check(&mut tx).await?;
         Ok(tx)
     }
 
@@ -212,6 +212,11 @@ impl Database {
         if let Some(lock) = self.owner_lock.lock().take() {
             let _ = lock.unlock();
         }
+    }
+
+    /// The workers' records belong to no app, so on PostgreSQL they wait for none.
+    pub(crate) async fn write_for_workers(&self) -> Result<WriteTx, DbError> {
+        self.for_tenant(Tenant::of_app("kernel")).write().await
     }
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {

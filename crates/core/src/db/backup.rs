@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
 
-use super::{Access, Database, DatabaseUrl, sqlite};
-use crate::{restore, sql};
+use super::{Access, Database, DatabaseUrl, restore, sqlite};
+use crate::sql;
 
 impl Database {
     /// Writes all that is committed to the new file `to`, waits for the disk, and reads it back.

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-use crate::config::{Config, Secret};
+use crate::Tenant;
+use crate::config::{Config, Key, Secret};
 
 /// `sqlite:///absolute/path` or `postgres://…`. A PostgreSQL URL never prints.
 #[derive(Clone, Debug)]
@@ -100,5 +101,35 @@ impl FromStr for DatabaseUrl {
             },
             _ => Err("must start with sqlite:// or postgres://"),
         }
+    }
+}
+
+/// Where the archive's files lie. See
+/// [`Database::with_archive`](crate::db::Database::with_archive).
+#[derive(Clone, Debug)]
+pub struct ArchiveFolder(std::sync::Arc<PathBuf>);
+
+impl ArchiveFolder {
+    /// Its setting.
+    pub const KEY: Key = Key::optional(
+        "LEDGER_ARCHIVE_DIR",
+        "",
+        "The folder that `ledger archive` moves old entries to. Back it up with the database.",
+    );
+
+    /// `None` unless `path` is absolute.
+    pub fn new(path: impl Into<PathBuf>) -> Option<Self> {
+        Some(path.into()).filter(|path| path.is_absolute()).map(|path| Self(path.into()))
+    }
+
+    /// Reads [`KEY`](Self::KEY).
+    pub fn read(config: &mut Config) -> Option<Self> {
+        let parse = |text: &str| Self::new(text).ok_or("must name a folder by its absolute path");
+        config.optional_with(Self::KEY.name, parse)
+    }
+
+    /// The suffix keeps a tenant named `..` inside.
+    pub(crate) fn of(&self, tenant: &Tenant) -> PathBuf {
+        self.0.join(format!("{tenant}.ledger"))
     }
 }

@@ -15,13 +15,13 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use sqlx::AssertSqlSafe;
 
+use self::difference::{Difference, KeyNaming, Mismatch, Progress};
 use self::merge::Merge;
 use self::schema::Table;
 use self::writer::Writer;
 use super::driver::{Connection, Statement};
 use super::{Database, DbError, OpenError, Row, sqlite};
 use crate::Tenant;
-use crate::moving::{Difference, KeyNaming, Mismatch, Progress};
 
 /// The server takes a moment to notice that a lock's holder has gone.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);

@@ -9,9 +9,8 @@ use std::sync::Arc;
 use tokio::sync::OwnedMutexGuard;
 
 use super::driver::{Driver, Transaction};
-use super::{Database, DbError, FromRow, Intercept, Peers, Sql, WritePoint};
+use super::{ArchiveFolder, Database, DbError, FromRow, Intercept, Peers, Sql, WritePoint};
 use crate::Tenant;
-use crate::ledger::ArchiveFolder;
 
 /// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
 /// then accepts a [`WriteTx`] too.

@@ -34,7 +34,9 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::db::{Database, DbError, ReadTx, WriteTx};
+pub use crate::db::fence::Fence;
+use crate::db::fence::WITHHELD;
+use crate::db::{Database, DbError, ReadTx};
 use crate::{Clock, sql};
 
 /// How long a lease lasts unless it is renewed.
@@ -45,8 +47,6 @@ pub(crate) const RENEW_EVERY: Duration = Duration::from_secs(3);
 
 /// An instance whose clock is further than this from the database's is not fit for any job.
 const MAX_CLOCK_ERROR: SignedDuration = SignedDuration::from_secs(30);
-/// The end of a lease that no one may take.
-const WITHHELD: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 /// One contender for a named lease.
 #[derive(Debug)]
@@ -55,14 +55,6 @@ pub struct Lease {
     db: Database,
     clock: Clock,
     held: Option<Fence>,
-}
-
-/// Proof of having held a lease, for [`Database::write_fenced`]. Two fences are equal only if the
-/// lease did not change hands between them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fence {
-    name: &'static str,
-    token: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -175,25 +167,4 @@ impl Lease {
         .await?;
         tx.commit().await
     }
-}
-
-impl Fence {
-    pub(crate) async fn check(&self, tx: &mut ReadTx, is_postgres: bool) -> Result<(), DbError> {
-        // The write may be for another tenant than the lease, and a successor must wait for it.
-        let token = tx.optional(match is_postgres {
-            true => sql!("SELECT token FROM core_leases WHERE name = $1 FOR SHARE", self.name),
-            false => sql!("SELECT token FROM core_leases WHERE name = $1", self.name),
-        });
-        if token.await? == Some(self.token) { Ok(()) } else { Err(DbError::LeaseLost(self.name)) }
-    }
-}
-
-pub(crate) async fn revoke_all(tx: &mut WriteTx) -> Result<(), DbError> {
-    tx.execute(sql!("UPDATE core_leases SET token = token + 1, expires_at = 0")).await.map(drop)
-}
-
-/// As [`revoke_all`], and no one can take one until that is called.
-pub(crate) async fn withhold_all(tx: &mut WriteTx) -> Result<(), DbError> {
-    let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", WITHHELD);
-    tx.execute(withhold).await.map(drop)
 }

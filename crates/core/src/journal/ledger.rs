@@ -30,21 +30,23 @@ mod archive;
 mod entry;
 mod page;
 mod projection;
+pub(super) mod store;
 mod verifier;
 mod verify;
 
 use std::collections::BTreeMap;
 
-pub use anchor::{Anchor, AnchorKey, AnchorPublicKey};
-pub use archive::{ArchiveFile, ArchiveFolder, archive};
-pub use entry::{Detail, Entry, Event};
-pub use page::Page;
-pub(crate) use page::page;
-pub use projection::{Projection, Projector};
 use serde::{Deserialize, Serialize};
-pub use verifier::{Audit, Verifier};
-pub use verify::{Verdict, verify};
 
+pub use self::anchor::{Anchor, AnchorKey, AnchorPublicKey};
+pub use self::archive::{ArchiveFile, archive};
+pub use self::entry::{Detail, Entry, Event};
+pub use self::page::Page;
+pub(crate) use self::page::page;
+pub use self::projection::{Projection, Projector};
+pub use self::verifier::{Audit, Verifier};
+pub use self::verify::{Verdict, verify};
+pub use crate::db::ArchiveFolder;
 use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use crate::{Clock, Random, Tenant, sql};
 

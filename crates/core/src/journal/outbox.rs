@@ -23,6 +23,7 @@ mod handler;
 mod intent;
 mod message;
 mod relay;
+pub(super) mod store;
 
 use std::time::Duration;
 

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Link};
+use crate::outbox::{Intent, InvalidIntent};
 
 const MAX_SUBJECT_CHARS: usize = 200;
 const MAX_STEPS: usize = 10;
@@ -96,7 +97,7 @@ impl Email {
         Ok(Self { html: Some(template.render()?), ..self })
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), String> {
         let is_empty = self.paragraphs.is_empty()
             && self.steps.is_empty()
             && self.fields.is_empty()
@@ -116,5 +117,13 @@ impl Email {
             return Ok(());
         };
         Err(format!("the e-mail {why}"))
+    }
+}
+
+impl Intent {
+    /// An e-mail.
+    pub fn email(email: &Email) -> Result<Self, InvalidIntent> {
+        email.check().map_err(|why| InvalidIntent::new(&why))?;
+        Self::new(Email::CHANNEL, email)
     }
 }

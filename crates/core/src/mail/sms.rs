@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Phone;
+use crate::outbox::{Intent, InvalidIntent};
 
 const MAX_CHARS: usize = 1_600;
 const MAX_CODE_CHARS: usize = 20;
@@ -44,12 +45,20 @@ impl Sms {
         }
     }
 
-    pub(crate) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), String> {
         let (text, limit) = match &self.body {
             Body::Text(text) => (text, MAX_CHARS),
             Body::Code(code) => (code, MAX_CODE_CHARS),
         };
         let fits = !text.trim().is_empty() && text.chars().count() <= limit;
         fits.then_some(()).ok_or(format!("the text message needs 1 to {limit} characters"))
+    }
+}
+
+impl Intent {
+    /// A text message.
+    pub fn sms(sms: &Sms) -> Result<Self, InvalidIntent> {
+        sms.check().map_err(|why| InvalidIntent::new(&why))?;
+        Self::new(Sms::CHANNEL, sms)
     }
 }

@@ -77,3 +77,15 @@ impl KeyNaming {
         }
     }
 }
+
+/// Hears how far a copy or a comparison has come.
+pub trait Progress: Send + Sync {
+    /// Work on a table or a tenant begins. It has `total` rows, if that is known.
+    fn begin(&self, what: &str, total: Option<u64>);
+
+    /// So many more rows are dealt with.
+    fn advance(&self, rows: u64);
+
+    /// That work has ended, and took so many writes and deletions.
+    fn end(&self, changes: u64);
+}

@@ -3,11 +3,11 @@
 
 use anyhow::{Context as _, Result, bail};
 
+use super::difference::{Difference, KeyNaming, Mismatch};
 use super::rows;
 use crate::Tenant;
 use crate::db::driver::Connection;
 use crate::db::{FromRow, Value};
-use crate::moving::{Difference, KeyNaming, Mismatch};
 
 /// These are about one database and its processes, and stay behind.
 const LOCAL: [&str; 3] = ["core_migrations", "core_leases", "core_move_constraints"];

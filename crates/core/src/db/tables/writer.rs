@@ -4,12 +4,12 @@
 use anyhow::{Context as _, Result};
 use sqlx::AssertSqlSafe;
 
+use super::difference::Progress;
 use super::merge::{Merge, Side};
 use super::schema::{Part, Record, Table};
 use super::{Tables, rows, run};
 use crate::db::driver::{Connection, Statement};
 use crate::db::{DbError, Value};
-use crate::moving::Progress;
 
 /// Both engines take 32,766 parameters, and SQLite is slow to number that many.
 const BATCH_VALUES: usize = 4_000;

@@ -14,39 +14,8 @@ pub use self::file::ArchiveFile;
 use self::file::Run;
 pub use self::mover::archive;
 use super::{Entry, Verdict};
-use crate::config::{Config, Key};
-use crate::db::{DbError, ReadTx, Sql};
+use crate::db::{ArchiveFolder, DbError, ReadTx, Sql};
 use crate::{Tenant, sql};
-
-/// Where the archive's files lie. See
-/// [`Database::with_archive`](crate::db::Database::with_archive).
-#[derive(Clone, Debug)]
-pub struct ArchiveFolder(std::sync::Arc<PathBuf>);
-
-impl ArchiveFolder {
-    /// Its setting.
-    pub const KEY: Key = Key::optional(
-        "LEDGER_ARCHIVE_DIR",
-        "",
-        "The folder that `ledger archive` moves old entries to. Back it up with the database.",
-    );
-
-    /// `None` unless `path` is absolute.
-    pub fn new(path: impl Into<PathBuf>) -> Option<Self> {
-        Some(path.into()).filter(|path| path.is_absolute()).map(|path| Self(path.into()))
-    }
-
-    /// Reads [`KEY`](Self::KEY).
-    pub fn read(config: &mut Config) -> Option<Self> {
-        let parse = |text: &str| Self::new(text).ok_or("must name a folder by its absolute path");
-        config.optional_with(Self::KEY.name, parse)
-    }
-
-    /// The suffix keeps a tenant named `..` inside.
-    fn of(&self, tenant: &Tenant) -> PathBuf {
-        self.0.join(format!("{tenant}.ledger"))
-    }
-}
 
 /// The archived part of a page.
 #[derive(Default)]

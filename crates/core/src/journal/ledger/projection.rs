@@ -7,10 +7,10 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use async_trait::async_trait;
 
+use super::store::{Chain, Cursor, LedgerStore};
 use super::{Entry, PAGE};
 use crate::Tenant;
 use crate::db::DbError;
-use crate::store::{Chain, Cursor, LedgerStore};
 use crate::worker::Worker;
 
 const POLL: Duration = Duration::from_secs(1);

@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::store::{Chain, Cursor, LedgerStore};
 use super::verify::Walk;
 use super::{PAGE, Verdict};
 use crate::db::DbError;
 use crate::jobs::alert::{Alerts, Severity};
-use crate::store::{Chain, Cursor, LedgerStore};
 use crate::worker::Worker;
 use crate::{Clock, Tenant};
 

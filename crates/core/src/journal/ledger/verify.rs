@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::entry::{self, Entry};
+use super::store::LedgerStore;
 use super::{ArchiveFile, Ledger, PAGE, Page, Personal, Tip};
 use crate::Tenant;
 use crate::db::{DbError, ReadTx};
-use crate::store::LedgerStore;
 
 /// What verifying a chain found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

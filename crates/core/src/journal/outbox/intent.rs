@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::MAX_LIFETIME;
-use crate::mail::{Email, Sms};
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 
@@ -45,18 +44,6 @@ impl Intent {
             return Err(InvalidIntent(why));
         }
         Ok(Self { channel, subject: String::new(), payload, lifetime: MAX_LIFETIME })
-    }
-
-    /// An e-mail.
-    pub fn email(email: &Email) -> Result<Self, InvalidIntent> {
-        email.check().map_err(InvalidIntent)?;
-        Self::new(Email::CHANNEL, email)
-    }
-
-    /// A text message.
-    pub fn sms(sms: &Sms) -> Result<Self, InvalidIntent> {
-        sms.check().map_err(InvalidIntent)?;
-        Self::new(Sms::CHANNEL, sms)
     }
 
     /// The opaque id concerned, by which [`Outbox::erase`](super::Outbox::erase) finds it.

@@ -17,10 +17,10 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::store::{Claim, OutboxStore, Outcome};
 use super::{Delivery, Handler, Undelivered};
 use crate::base::backoff;
 use crate::jobs::alert::Alerts;
-use crate::store::{Claim, OutboxStore, Outcome};
 use crate::worker::Worker;
 use crate::{Clock, Id, Random};
 

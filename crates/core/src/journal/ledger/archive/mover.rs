@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use super::file::{self, ArchiveFile, Frame, Run};
 use super::{end, folder, on_disk};
 use crate::db::Database;
+use crate::journal::ledger::store::LedgerStore;
 use crate::ledger::{PAGE, Verdict, verify};
 use crate::sql;
-use crate::store::LedgerStore;
 
 /// Bounds the memory of a move, and how long its commit keeps other writers waiting.
 const RUNS_PER_FILE: usize = 20;
