@@ -15,35 +15,30 @@
 //! ```
 
 pub mod brand;
-mod draft;
 mod env;
 mod env_file;
 mod environment;
-mod faults;
-mod key;
 mod secret;
 mod service;
 #[doc(hidden)]
 pub mod setting;
-mod spelling;
 pub mod text_file;
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
-pub use draft::Draft;
-pub use env::Env;
-pub use environment::Environment;
-pub use faults::Faults;
-pub use key::{Key, Source};
 use parking_lot::Mutex;
-pub use secret::Secret;
-pub use service::Service;
-use setting::{Parser, number_within, parse_with, without_secret};
-pub use setting::{Setting, parse_list};
-pub use spelling::UnknownKey;
+
+pub use self::env::Env;
+pub use self::env_file::Draft;
+pub use self::environment::Environment;
+pub use self::secret::Secret;
+pub use self::service::Service;
+pub use self::setting::{Key, Setting, Source, parse_list};
+use self::setting::{Parser, number_within, parse_with, without_secret};
 
 /// Reads settings from an [`Env`], and collects their faults.
 ///
@@ -191,5 +186,78 @@ impl Config {
     fn text(&self, key: &str) -> Option<&str> {
         self.known.lock().entry(key.to_owned()).or_default();
         self.env.get(key)
+    }
+}
+
+/// Everything that is wrong with a configuration.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults(Vec<(String, String)>);
+
+impl Faults {
+    /// Each fault's key and reason, in the order found.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, why)| (key.as_str(), why.as_str()))
+    }
+
+    fn of(key: &str, why: impl Display) -> Self {
+        Self(vec![(key.to_owned(), why.to_string())])
+    }
+
+    fn in_file(self, path: &Path) -> Self {
+        let place = |(key, why)| (format!("{key} in {}", path.display()), why);
+        Self(self.0.into_iter().map(place).collect())
+    }
+
+    fn push(&mut self, key: &str, why: impl Display) {
+        let fault = (key.to_owned(), why.to_string());
+        // Two apps may read the same key.
+        if !self.0.contains(&fault) {
+            self.0.push(fault);
+        }
+    }
+}
+
+impl Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let faults: Vec<_> = self.iter().map(|(key, why)| format!("{key}: {why}")).collect();
+        f.write_str(&faults.join("; "))
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Two slips cover a swapped pair plus a dropped letter, and stay clear of unrelated keys.
+const MAX_SLIPS: usize = 2;
+
+/// A key that an env file sets and nothing reads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnknownKey {
+    /// As written.
+    pub name: String,
+    /// The real key that it most resembles.
+    pub meant: Option<String>,
+}
+
+impl UnknownKey {
+    fn among<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let typed = name.to_ascii_uppercase();
+        let slips = |key: &'a str| {
+            // Also spares a long line the quadratic comparison.
+            let is_close = typed.len().abs_diff(key.len()) <= MAX_SLIPS;
+            let slips = is_close.then(|| strsim::osa_distance(&typed, key))?;
+            (slips <= MAX_SLIPS.min(key.len() / 4)).then_some((slips, key))
+        };
+        Self {
+            name: name.to_owned(),
+            meant: known.filter_map(slips).min().map(|(_, key)| key.into()),
+        }
+    }
+}
+
+impl fmt::Display for UnknownKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is no setting, and is ignored", self.name)?;
+        self.meant.as_ref().map_or(Ok(()), |meant| write!(f, ". Did you mean {meant}?"))
     }
 }

@@ -4,22 +4,19 @@
 mod address;
 mod email;
 mod plunk;
-mod render;
 mod settings;
 mod sms;
 mod smtp;
-mod twilio;
 
 use std::sync::Arc;
 
-pub use address::{Address, Link, Phone};
 use async_trait::async_trait;
-pub use email::Email;
-pub use render::Rendered;
-pub use settings::MailSettings;
-pub use sms::Sms;
-pub use twilio::Twilio;
 
+pub use self::address::{Address, Link, Phone};
+pub use self::email::{Email, Rendered};
+pub use self::settings::MailSettings;
+pub use self::sms::Sms;
+pub use self::sms::Twilio;
 use crate::brand::Brand;
 use crate::outbound::Reply;
 use crate::outbox::{Delivery, Handler, Undelivered};

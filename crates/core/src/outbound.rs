@@ -10,8 +10,6 @@
 
 pub mod breaker;
 mod clients;
-mod proxy;
-mod restricted;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -22,9 +20,9 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response};
 
+pub use self::clients::Proxy;
+pub use self::clients::Restricted;
 use self::clients::{Clients, Route};
-pub use self::proxy::Proxy;
-pub use self::restricted::Restricted;
 use crate::Random;
 use crate::base::backoff;
 use crate::breaker::Breaker;

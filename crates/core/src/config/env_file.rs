@@ -2,8 +2,10 @@
 //! Windows path arrives as written. A fault never quotes its line, which may hold a secret.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 
-use super::{Env, Faults};
+use super::{Env, Faults, text_file};
 
 pub(super) fn parse(text: &str) -> Result<Env, Faults> {
     parse_past_repeats(text)?.without_repeats()
@@ -68,4 +70,61 @@ fn unquote(text: &str) -> Result<(&str, &str), &'static str> {
         None | Some('#') => Ok((inside, rest)),
         Some(_) => Err("has text after its closing quote"),
     }
+}
+
+/// The lines of an env file. It does not print, since they hold secrets.
+#[derive(Default)]
+pub struct Draft {
+    lines: Vec<String>,
+}
+
+impl Draft {
+    /// The file at `path`, or `None` if there is none. One that `serve` could not read is refused.
+    pub fn read(path: &Path) -> Result<Option<Self>, Faults> {
+        let text = match text_file::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            text => text.map_err(|why| Faults::of(&path.display().to_string(), why))?,
+        };
+        parse(&text).map_err(|faults| faults.in_file(path))?;
+        Ok(Some(Self { lines: text.lines().map(str::to_owned).collect() }))
+    }
+
+    /// The settings as they now stand.
+    pub fn env(&self) -> Result<Env, Faults> {
+        parse(&self.text())
+    }
+
+    /// Whether a line sets `key`, if only to nothing.
+    pub fn has(&self, key: &str) -> bool {
+        self.lines.iter().any(|line| sets(line, key))
+    }
+
+    /// Gives `key` a value, on the line that it has or else on a new one.
+    pub fn set(&mut self, key: &str, value: &str) {
+        let needs_quotes = value.contains([' ', '\t', '#', '"', '\'']);
+        let quote = if value.contains('"') { '\'' } else { '"' };
+        let value = if needs_quotes { format!("{quote}{value}{quote}") } else { value.to_owned() };
+        match self.lines.iter_mut().find(|line| sets(line, key)) {
+            Some(line) => {
+                let (name, old) = line.split_once('=').unwrap_or_default();
+                let comment = comment(old).trim();
+                *line = format!("{name}={value} {comment}").trim_end().to_owned();
+            }
+            None => self.push(format!("{key}={value}")),
+        }
+    }
+
+    /// Adds a line at the end.
+    pub fn push(&mut self, line: impl Into<String>) {
+        self.lines.push(line.into());
+    }
+
+    /// The whole file.
+    pub fn text(&self) -> String {
+        self.lines.iter().flat_map(|line| [line, "\n"]).collect()
+    }
+}
+
+fn sets(line: &str, key: &str) -> bool {
+    assignment(line).is_some_and(|(name, _)| name == key)
 }

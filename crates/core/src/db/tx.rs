@@ -3,13 +3,17 @@
 //! Left to themselves the engines differ there: SQLite would commit the other statements, and
 //! PostgreSQL would roll back and report success.
 
+use std::collections::HashMap;
+use std::fmt::Debug;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use tokio::sync::OwnedMutexGuard;
+use async_trait::async_trait;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tokio::time::timeout;
 
 use super::driver::{Driver, Transaction};
-use super::{ArchiveFolder, Database, DbError, FromRow, Intercept, Peers, Sql, WritePoint};
+use super::{ACQUIRE_TIMEOUT, ArchiveFolder, Database, DbError, FromRow, Peers, Sql};
 use crate::Tenant;
 
 /// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
@@ -122,5 +126,53 @@ impl Deref for WriteTx {
 impl DerefMut for WriteTx {
     fn deref_mut(&mut self) -> &mut ReadTx {
         &mut self.view
+    }
+}
+
+/// Where a write transaction stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WritePoint {
+    /// A statement is about to run.
+    Statement,
+    /// Every statement has run, and none is durable.
+    BeforeCommit,
+    /// The changes are durable, and the writer has not been told.
+    AfterCommit,
+}
+
+/// Sees every write of a [`Database`](super::Database). A deployment has none.
+#[async_trait]
+pub trait Interceptor: Debug + Send + Sync {
+    /// An error reaches the writer as the engine's own would.
+    async fn pass(&self, point: WritePoint) -> Result<(), DbError>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Intercept(pub Option<Arc<dyn Interceptor>>);
+
+impl Intercept {
+    pub(super) async fn pass(&self, point: WritePoint) -> Result<(), DbError> {
+        match &self.0 {
+            Some(interceptor) => interceptor.pass(point).await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// A queue for each tenant's writers. Its clones share the queues.
+#[derive(Clone, Debug, Default)]
+pub struct Turns(Arc<parking_lot::Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>);
+
+impl Turns {
+    /// Waits up to 10 s for the turn, which lasts until the guard is dropped.
+    pub async fn wait(&self, tenant: &Tenant) -> Result<OwnedMutexGuard<()>, DbError> {
+        let queue = {
+            let mut queues = self.0.lock();
+            queues.retain(|_, queue| Arc::strong_count(queue) > 1);
+            queues.entry(tenant.clone()).or_default().clone()
+        };
+        let too_long = |_| DbError::Engine("timed out waiting for earlier writers".to_owned());
+        timeout(ACQUIRE_TIMEOUT, queue.lock_owned()).await.map_err(too_long)
     }
 }

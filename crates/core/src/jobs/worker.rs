@@ -2,24 +2,22 @@
 //! it in production, and a test calls it by hand. A step may be cut off at any `await`, as by a
 //! crash, and must leave the database fit to go on from.
 
-mod leased;
-mod pace;
-
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::leased::Leased;
-use self::pace::Pace;
+use super::alert::Alerts;
+use crate::base::backoff;
 use crate::db::Database;
-use crate::jobs::alert::Alerts;
-use crate::lease::{Fence, Lease};
+use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 
 /// Work that every instance does for itself.
 #[async_trait]
@@ -163,5 +161,143 @@ impl Job {
             }
             Work::Leased(leased) => leased.run(&pace, &alerts, &stop).await,
         }
+    }
+}
+
+const WORKER_FAILING: &str = "WORKER-FAILING";
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+const FAILURES_BEFORE_ALERT: u32 = 5;
+const STEP_GRACE: Duration = Duration::from_secs(3);
+
+struct Pace {
+    name: &'static str,
+    wake: Wake,
+    /// Says that what made a step fail may be over.
+    recovery: Arc<Notify>,
+}
+
+impl Pace {
+    async fn drive(&self, worker: &mut dyn Worker, alerts: &Alerts, stop: &CancellationToken) {
+        let mut failures = 0;
+        while !stop.is_cancelled() {
+            // This step covers every wake so far, so one that is pending is used up.
+            pin!(self.wake.0.notified()).enable();
+            let recovered = self.recovery.notified();
+            let outcome = tokio::select! {
+                outcome = worker.step() => outcome,
+                () = async { stop.cancelled().await; sleep(STEP_GRACE).await } => return,
+            };
+            match outcome {
+                Ok(_) => self.recovered(std::mem::take(&mut failures), alerts),
+                Err(_) => failures += 1,
+            }
+            let wait = outcome.unwrap_or_else(|error| self.failed(&error, failures, alerts));
+            tokio::select! {
+                () = sleep(wait) => {}
+                // Traffic must not turn a failing step into a busy loop.
+                () = self.wake.0.notified(), if failures == 0 => {}
+                () = recovered, if failures > 0 => {}
+                () = stop.cancelled() => {}
+            }
+        }
+    }
+
+    /// Sends the all-clear, if `failures` in a row have raised an alert.
+    fn recovered(&self, failures: u32, alerts: &Alerts) {
+        if failures >= FAILURES_BEFORE_ALERT {
+            alerts.clear_about(WORKER_FAILING, self.name, "the worker is running again");
+        }
+    }
+
+    /// Reports a failure, and returns how long to back off.
+    fn failed(&self, error: &anyhow::Error, failures: u32, alerts: &Alerts) -> Duration {
+        let error = format!("{error:#}");
+        tracing::warn!(worker = self.name, failures, error, "A worker's step failed");
+        if failures >= FAILURES_BEFORE_ALERT {
+            let message = format!("A worker keeps failing: {error}");
+            alerts.raise_about(WORKER_FAILING, self.name, message);
+        }
+        backoff::doubling(FIRST_RETRY, SLOWEST_RETRY, failures)
+    }
+}
+
+/// How long a holder may be unable to work before it offers its lease to others.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a failed step counts against an instance, unless a later step succeeds.
+const FAILURE_MEMORY: Duration = Duration::from_mins(1);
+
+struct Leased {
+    pub lease: Lease,
+    pub worker: Box<dyn LeasedWorker>,
+    pub can_work: Box<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Leased {
+    async fn run(self, pace: &Pace, alerts: &Alerts, stop: &CancellationToken) {
+        let Self { mut lease, worker, can_work } = self;
+        let (sender, fence) = watch::channel(None);
+        let failed_at = Arc::new(Mutex::new(None));
+        let mut worker = WhileHeld { worker, fence, failed_at: failed_at.clone() };
+        let can_work =
+            || can_work() && failed_at.lock().is_none_or(|at| at.elapsed() > FAILURE_MEMORY);
+        tokio::select! {
+            () = pace.drive(&mut worker, alerts, stop) => {}
+            () = renew(pace, &mut lease, sender, can_work, alerts) => {}
+        }
+        if let Err(error) = lease.release().await {
+            tracing::warn!(worker = pace.name, %error, "The lease is left to expire");
+        }
+    }
+}
+
+async fn renew(
+    pace: &Pace,
+    lease: &mut Lease,
+    fence: watch::Sender<Option<Fence>>,
+    can_work: impl Fn() -> bool,
+    alerts: &Alerts,
+) {
+    let (mut failures, mut unable_since) = (0, None);
+    loop {
+        unable_since = (!can_work()).then(|| unable_since.unwrap_or_else(Instant::now));
+        let patience = if fence.borrow().is_some() { PATIENCE } else { Duration::ZERO };
+        match lease.hold_if_fit(unable_since.is_none_or(|at| at.elapsed() < patience)).await {
+            Ok(held) => {
+                let has_changed = fence.send_replace(held) != held;
+                if failures > 0 || has_changed {
+                    pace.recovery.notify_waiters();
+                }
+                pace.recovered(std::mem::take(&mut failures), alerts);
+                if has_changed {
+                    tracing::info!(worker = pace.name, held = held.is_some(), "Lease changed");
+                    pace.wake.wake();
+                }
+            }
+            // The old fence stays: the database judges it at each write.
+            Err(error) => {
+                failures += 1;
+                pace.failed(&error.into(), failures, alerts);
+            }
+        }
+        let is_held = fence.borrow().is_some();
+        sleep(if is_held { RENEW_EVERY } else { LOOK_EVERY }).await;
+    }
+}
+
+struct WhileHeld {
+    worker: Box<dyn LeasedWorker>,
+    fence: watch::Receiver<Option<Fence>>,
+    /// When the last step failed, if it did.
+    failed_at: Arc<Mutex<Option<Instant>>>,
+}
+
+#[async_trait]
+impl Worker for WhileHeld {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        let Some(fence) = *self.fence.borrow() else { return Ok(RENEW_EVERY) };
+        let outcome = self.worker.step(&fence).await;
+        *self.failed_at.lock() = outcome.is_err().then(Instant::now);
+        outcome
     }
 }

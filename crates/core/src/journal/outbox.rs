@@ -19,20 +19,17 @@
 //! # }
 //! ```
 
-mod handler;
 mod intent;
-mod message;
 mod relay;
 pub(super) mod store;
 
 use std::time::Duration;
 
-pub use handler::{Delivery, Handler, Undelivered};
-pub use intent::{Intent, InvalidIntent};
 use jiff::Timestamp;
-pub use message::Message;
-pub use relay::{Handlers, Relay};
 
+pub use self::intent::{Delivery, Handler, Undelivered};
+pub use self::intent::{Intent, InvalidIntent, Message};
+pub use self::relay::{Handlers, Relay};
 use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use crate::{Clock, Id, Random, Tenant, sql};
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use url::Url;
 
 use super::plunk::Plunk;
+use super::sms::{Account, Twilio};
 use super::smtp::{self, Smtp};
-use super::twilio::{Account, Twilio};
 use super::{Address, Mailer, Phone, Provider};
 use crate::brand::Brand;
 use crate::breaker::Breaker;

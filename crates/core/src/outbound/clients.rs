@@ -1,6 +1,8 @@
 //! How connections are made: directly or through a proxy, and to which addresses.
 
+use std::fmt;
 use std::net::IpAddr;
+use std::str::FromStr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -8,7 +10,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, redirect, retry};
 use url::{Host, Url};
 
-use super::{OutboundError, Proxy, is_loopback, is_onion};
+use super::{Outbound, OutboundError, Request, is_loopback, is_onion};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -107,5 +109,73 @@ impl Resolve for Resolver {
             }
             Ok(Box::new(allowed.into_iter()) as Addrs)
         })
+    }
+}
+
+/// A SOCKS5 proxy. It prints without its user name and password.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Proxy(Url);
+
+impl Proxy {
+    pub(super) fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
+    /// With `socks5h` the proxy resolves names, and with `socks5` the client does.
+    pub(super) fn url(&self, scheme: &str) -> String {
+        format!("{scheme}{}", &self.0[url::Position::AfterScheme..])
+    }
+}
+
+impl FromStr for Proxy {
+    type Err = &'static str;
+
+    /// Takes `socks5://host:port`, `socks5h://host:port` or `host:port`, all with one meaning.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let scheme = if text.contains("://") { "" } else { "socks5://" };
+        let is_proxy = |url: &Url| {
+            matches!(url.scheme(), "socks5" | "socks5h")
+                && url.port().is_some()
+                && matches!(url.path(), "" | "/")
+        };
+        let url = Url::parse(&format!("{scheme}{text}")).ok().filter(is_proxy);
+        url.map(Self).ok_or("must be a SOCKS5 proxy with its port, such as socks5://127.0.0.1:9050")
+    }
+}
+
+impl fmt::Debug for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0[url::Position::BeforeHost..url::Position::AfterPort])
+    }
+}
+
+/// Keeps requests to certain addresses, whatever a host name resolves to.
+#[derive(Clone, Debug)]
+pub struct Restricted(Outbound);
+
+impl Restricted {
+    /// As [`Outbound::new`], but it connects only to addresses that pass `is_allowed`.
+    pub fn new(is_allowed: fn(IpAddr) -> bool) -> Result<Self, OutboundError> {
+        Self::through(None, is_allowed)
+    }
+
+    /// The same, through `proxy` if there is one. Names are resolved on this host, so that their
+    /// addresses can be judged. Only `.onion` names are left to the proxy.
+    pub fn through(
+        proxy: Option<&Proxy>,
+        is_allowed: fn(IpAddr) -> bool,
+    ) -> Result<Self, OutboundError> {
+        Outbound::on(Route { proxy: proxy.cloned(), is_allowed: Some(is_allowed) }).map(Self)
+    }
+
+    /// Starts a GET.
+    ///
+    /// # Errors
+    ///
+    /// [`OutboundError::NotSent`] if `url` is malformed, or spells out an address that is not allowed.
+    pub fn get(&self, url: &str) -> Result<Request, OutboundError> {
+        let url = Url::parse(url).map_err(|why| OutboundError::NotSent(why.to_string()))?;
+        self.0.clients.route.admit(&url)?;
+        Ok(self.0.get(url.as_str()))
     }
 }

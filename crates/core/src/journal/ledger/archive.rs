@@ -4,17 +4,26 @@
 //! what its checksum is. It also keeps the personal values, so that they can still be erased. A file
 //! is on disk before its rows commit, and the entries are deleted in that same commit: a crash
 //! leaves at most a file that nothing refers to.
+//!
+//! Format 1 of an archive file: one Zstandard frame for each run, so that a reader unpacks only the
+//! run that it needs, and `zstdcat` all of them. A frame holds lines of JSON: a header, then one
+//! entry on each.
 
-mod file;
-mod mover;
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
 
-use std::path::PathBuf;
+use anyhow::{Context, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
 
-pub use self::file::ArchiveFile;
-use self::file::Run;
-pub use self::mover::archive;
+use super::store::LedgerStore;
 use super::{Entry, Verdict};
-use crate::db::{ArchiveFolder, DbError, ReadTx, Sql};
+use crate::db::{ArchiveFolder, Database, DbError, FromRow, ReadTx, Row, Sql};
+use crate::ledger::{PAGE, verify};
 use crate::{Tenant, sql};
 
 /// The archived part of a page.
@@ -117,4 +126,216 @@ async fn on_disk<T: Send + 'static>(
     let named = move || work(&path).map_err(|why| format!("{}: {why}", path.display()));
     let outcome = tokio::task::spawn_blocking(named).await;
     outcome.unwrap_or_else(|panic| Err(panic.to_string())).map_err(DbError::Archive)
+}
+
+const FORMAT: u64 = 1;
+const LEVEL: i32 = 9;
+
+/// A file of the archive. It prints as its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArchiveFile {
+    /// The number of its first entry.
+    pub first: u64,
+    /// The number of its last entry.
+    pub last: u64,
+    /// The start of its SHA-256, so that no file is ever replaced by a different one.
+    tag: u64,
+}
+
+impl fmt::Display for ArchiveFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:010}-{:010}-{:012x}.jsonl.zst", self.first, self.last, self.tag)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    gangway_ledger_archive: u64,
+}
+
+/// Where some consecutive entries lie.
+#[derive(Clone, Copy)]
+struct Run {
+    first_seq: u64,
+    last_seq: u64,
+    file: ArchiveFile,
+    file_bytes: u64,
+    start: u64,
+    length: u64,
+    checksum: [u8; 32],
+}
+
+/// A run, packed.
+struct Frame {
+    first_seq: u64,
+    last_seq: u64,
+    bytes: Vec<u8>,
+}
+
+impl Frame {
+    /// `None` for no entries.
+    fn of(entries: &[Entry]) -> io::Result<Option<Self>> {
+        let Some((first, last)) = entries.first().zip(entries.last()) else { return Ok(None) };
+        let mut text = serde_json::to_vec(&Header { gangway_ledger_archive: FORMAT })?;
+        text.push(b'\n');
+        for entry in entries {
+            serde_json::to_writer(&mut text, entry)?;
+            text.push(b'\n');
+        }
+        let bytes = zstd::bulk::compress(&text, LEVEL)?;
+        Ok(Some(Self { first_seq: first.seq, last_seq: last.seq, bytes }))
+    }
+}
+
+/// Puts `frames`, which are consecutive and not none, in a durable file, and reads them back.
+fn write(folder: &Path, frames: &[Frame]) -> io::Result<Vec<Run>> {
+    let bytes: Vec<u8> = frames.iter().flat_map(|frame| &frame.bytes).copied().collect();
+    let tag = Sha256::digest(&bytes)[..6].iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte));
+    let (first, last) = (frames[0].first_seq, frames[frames.len() - 1].last_seq);
+    let (file, file_bytes) = (ArchiveFile { first, last, tag }, bytes.len() as u64);
+    let path = folder.join(file.to_string());
+
+    fs::create_dir_all(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(&bytes)?;
+    draft.as_file().sync_all()?;
+    draft.persist(&path)?;
+    // A name lasts only once its folder is synced, and the two folders above the file may be new.
+    #[cfg(unix)]
+    for folder in folder.ancestors().take(3) {
+        File::open(folder)?.sync_all()?;
+    }
+
+    let (mut runs, mut start) = (Vec::new(), 0);
+    for Frame { first_seq, last_seq, bytes } in frames {
+        let (first_seq, last_seq) = (*first_seq, *last_seq);
+        let (length, checksum) = (bytes.len() as u64, Sha256::digest(bytes).into());
+        let run = Run { first_seq, last_seq, file, file_bytes, start, length, checksum };
+        run.read(&path)?.map_err(|fault| io::Error::other(fault.to_string()))?;
+        runs.push(run);
+        start += length;
+    }
+    Ok(runs)
+}
+
+impl Run {
+    /// Its entries, or what is wrong with the file at `path`.
+    fn read(&self, path: &Path) -> io::Result<Result<Vec<Entry>, Verdict>> {
+        let mut file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Ok(Err(Verdict::ArchiveMissing(self.file)));
+            }
+            file => file?,
+        };
+        let (file_bytes, mut frame) = (file.metadata()?.len(), Vec::new());
+        file.seek(SeekFrom::Start(self.start))?;
+        file.take(self.length).read_to_end(&mut frame)?;
+        let is_whole = file_bytes == self.file_bytes && Sha256::digest(&frame)[..] == self.checksum;
+        Ok(if is_whole { self.unpack(&frame) } else { Err(Verdict::ArchiveAltered(self.file)) })
+    }
+
+    fn unpack(&self, frame: &[u8]) -> Result<Vec<Entry>, Verdict> {
+        let altered = Verdict::ArchiveAltered(self.file);
+        let text = zstd::decode_all(frame).or(Err(altered))?;
+        let mut lines = str::from_utf8(&text).or(Err(altered))?.lines();
+        let header: Header = serde_json::from_str(lines.next().ok_or(altered)?).or(Err(altered))?;
+        if header.gangway_ledger_archive != FORMAT {
+            return Err(Verdict::UnknownFormat(self.first_seq));
+        }
+        lines.map(|line| serde_json::from_str(line).or(Err(altered))).collect()
+    }
+
+    fn insert(&self, tenant: &Tenant) -> Sql {
+        sql!(
+            "INSERT INTO core_ledger_runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+            tenant,
+            self.first_seq,
+            self.last_seq,
+            self.file.first,
+            self.file.last,
+            self.file.tag,
+            self.file_bytes,
+            self.start,
+            self.length,
+            self.checksum,
+        )
+    }
+}
+
+impl FromRow for Run {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            first_seq: row.get("first_seq")?,
+            last_seq: row.get("last_seq")?,
+            file: ArchiveFile {
+                first: row.get("file_first")?,
+                last: row.get("file_last")?,
+                tag: row.get("file_tag")?,
+            },
+            file_bytes: row.get("file_bytes")?,
+            start: row.get("start")?,
+            length: row.get("length")?,
+            checksum: row.get("checksum")?,
+        })
+    }
+}
+
+/// Bounds the memory of a move, and how long its commit keeps other writers waiting.
+const RUNS_PER_FILE: usize = 20;
+
+/// Archives the chain of `db`'s tenant up to its first entry that is not older than `cutoff`, and
+/// returns the new files. It works beside writers, and refuses a chain that does not verify.
+pub async fn archive(db: &Database, cutoff: Timestamp) -> anyhow::Result<Vec<ArchiveFile>> {
+    let folder = folder(&db.read().await?)?;
+    let verdict = verify(db, db.tenant(), &[]).await?;
+    ensure!(matches!(verdict, Verdict::Intact(_)), "the chain does not verify: {verdict}");
+    let mut files = Vec::new();
+    loop {
+        let frames = pack(db, cutoff).await?;
+        if frames.is_empty() {
+            return Ok(files);
+        }
+        let runs = on_disk(folder.clone(), move |folder| write(folder, &frames)).await?;
+        commit(db, &runs).await?;
+        files.push(runs[0].file);
+    }
+}
+
+async fn pack(db: &Database, cutoff: Timestamp) -> anyhow::Result<Vec<Frame>> {
+    let (mut frames, mut after) = (Vec::new(), end(&mut db.read().await?).await?);
+    while frames.len() < RUNS_PER_FILE {
+        let entries = db.page(db.tenant(), after, PAGE).await?.entries;
+        let old = entries.iter().take_while(|entry| entry.at < cutoff).count();
+        frames.extend(Frame::of(&entries[..old]).context("cannot compress")?);
+        if old < PAGE as usize {
+            break;
+        }
+        after = entries[old - 1].seq;
+    }
+    Ok(frames)
+}
+
+async fn commit(db: &Database, runs: &[Run]) -> anyhow::Result<()> {
+    let (tenant, file, mut tx) = (db.tenant(), runs[0].file, db.write().await?);
+    ensure!(end(&mut tx).await? + 1 == file.first, "another `ledger archive` is at work on it");
+    for run in runs {
+        tx.execute(run.insert(tenant)).await?;
+        tx.execute(sql!(
+            "INSERT INTO core_ledger_run_subjects
+             SELECT DISTINCT tenant, subject, CAST($2 AS BIGINT) FROM core_ledger
+             WHERE tenant = $1 AND seq BETWEEN $2 AND $3",
+            tenant,
+            run.first_seq,
+            run.last_seq,
+        ))
+        .await?;
+    }
+    tx.execute(sql!(
+        "DELETE FROM core_ledger WHERE tenant = $1 AND seq BETWEEN $2 AND $3",
+        tenant,
+        file.first,
+        file.last,
+    ))
+    .await?;
+    Ok(tx.commit().await?)
 }

@@ -3,9 +3,15 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::MAX_LIFETIME;
+use super::{MAX_LIFETIME, Queued};
+use crate::db::{DbError, FromRow, Row};
+use crate::outbound::OutboundError;
+use crate::{Id, Tenant};
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 
@@ -54,5 +60,132 @@ impl Intent {
     /// Gives up sooner than after 24 hours, as for a code that is of no use later.
     pub fn expires_in(self, lifetime: Duration) -> Self {
         Self { lifetime: lifetime.min(MAX_LIFETIME), ..self }
+    }
+}
+
+/// All that a store keeps of an undelivered intent.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Message {
+    /// Its id.
+    pub id: Id,
+    /// Whose it is.
+    pub tenant: Tenant,
+    /// Its channel.
+    pub channel: String,
+    /// What it is about.
+    pub subject: String,
+    /// Its payload, as JSON.
+    pub payload: String,
+    /// How often it has been tried.
+    pub attempts: u32,
+    /// When it was enqueued.
+    pub created_at: Timestamp,
+    /// When the relay gives up.
+    pub expires_at: Timestamp,
+    /// When it is tried next. `None` once the relay has given up.
+    pub due_at: Option<Timestamp>,
+    /// Why the last attempt failed.
+    pub error: Option<String>,
+}
+
+impl From<Message> for Queued {
+    fn from(message: Message) -> Self {
+        let Message { id, channel, subject, attempts, created_at, due_at, error, .. } = message;
+        Self { id, channel, subject, attempts, created_at, due_at, error }
+    }
+}
+
+impl From<Message> for Delivery {
+    fn from(message: Message) -> Self {
+        let Message { id, tenant, channel, payload, attempts, expires_at, .. } = message;
+        Self { id, tenant, channel, payload, attempt: attempts, expires_at }
+    }
+}
+
+impl FromRow for Message {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            tenant: row.get("tenant")?,
+            channel: row.get("channel")?,
+            subject: row.get("subject")?,
+            payload: row.get("payload")?,
+            attempts: row.get("attempts")?,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            due_at: row.get("due_at")?,
+            error: row.get("error")?,
+        })
+    }
+}
+
+/// Delivers the intents of one channel.
+#[async_trait]
+pub trait Handler: Send + Sync + 'static {
+    /// Makes one attempt, within 30 s. After a crash the same intent may come again: its id serves
+    /// as an idempotency key.
+    async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered>;
+}
+
+/// One attempt at an intent.
+#[derive(Clone)]
+pub struct Delivery {
+    /// The intent's id, the same in every attempt.
+    pub id: Id,
+    /// Whose intent it is.
+    pub tenant: Tenant,
+    /// Its channel.
+    pub channel: String,
+    /// Its payload, as JSON.
+    pub payload: String,
+    /// The number of this attempt, from 1.
+    pub attempt: u32,
+    /// When the relay gives up.
+    pub expires_at: Timestamp,
+}
+
+impl Delivery {
+    /// The payload, as the type that was enqueued.
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Undelivered> {
+        // The parser's own words may quote the payload.
+        serde_json::from_str(&self.payload)
+            .map_err(|_| Undelivered::Refused("the payload is not of this channel's type".into()))
+    }
+}
+
+/// Why an attempt failed, in words that hold no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Undelivered {
+    /// A later attempt may succeed.
+    #[error("{0}")]
+    Later(String),
+    /// No attempt will, until a person has looked.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl From<OutboundError> for Undelivered {
+    fn from(error: OutboundError) -> Self {
+        Self::Later(error.to_string())
+    }
+}
+
+impl From<DbError> for Undelivered {
+    fn from(error: DbError) -> Self {
+        Self::Later(error.to_string())
+    }
+}
+
+impl FromRow for Delivery {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(Self {
+            id: row.get("id")?,
+            tenant: row.get("tenant")?,
+            channel: row.get("channel")?,
+            payload: row.get("payload")?,
+            attempt: row.get("attempts")?,
+            expires_at: row.get("expires_at")?,
+        })
     }
 }
