@@ -31,6 +31,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use parking_lot::Mutex;
+use url::Url;
 
 pub use self::env::Env;
 pub use self::env_file::Draft;
@@ -66,6 +67,16 @@ impl Config {
     /// Whether `key` has a value, good or bad.
     pub fn is_set(&self, key: &str) -> bool {
         self.text(key).is_some()
+    }
+
+    /// Whether any of `keys` has a value, as when one setting turns on a provider that needs several.
+    pub fn is_any_set(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.is_set(key.name))
+    }
+
+    /// `PUBLIC_ORIGIN`, if it is a URL. The HTTP host declares that setting and reports its faults.
+    pub fn public_origin(&self) -> Option<Url> {
+        Url::parse(self.env.get("PUBLIC_ORIGIN")?).ok()
     }
 
     /// A value that must be set.

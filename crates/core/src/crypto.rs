@@ -15,6 +15,13 @@ use tokio::sync::Semaphore;
 use crate::Random;
 use crate::config::{Config, Key, Secret};
 
+crate::settings! {
+    const KEYS;
+    /// Mixed into the password hashes of apps that have users. Back it up apart from the database:
+    /// if it changes, no stored password matches.
+    PASSWORD_PEPPER: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
+}
+
 const MAX_PASSWORD_BYTES: usize = 128;
 /// Each hash takes a core and 19 MiB, so a crowd queues.
 const AT_ONCE: usize = 2;
@@ -46,15 +53,11 @@ pub enum PasswordError {
 
 impl Passwords {
     /// The pepper's setting.
-    pub const PEPPER: Key = Key::generated_per_database(
-        "PASSWORD_PEPPER",
-        "Mixed into the password hashes of apps that have users. Back it up apart from the \
-         database: if it changes, no stored password matches.",
-    );
+    pub const PEPPER: Key = KEYS[0];
 
     /// Reads `PASSWORD_PEPPER`, of 32 characters or more. Only an app that calls this needs it.
     pub fn read(config: &mut Config) -> Option<Self> {
-        let pepper = config.secret(Self::PEPPER.name, 32)?;
+        let pepper = PASSWORD_PEPPER.require(config)?;
         Some(Self { pepper, turns: Arc::new(Semaphore::new(AT_ONCE)) })
     }
 
@@ -121,7 +124,7 @@ impl Sealer {
     /// Reads `key`: 32 bytes in hex, as `init` makes for a [generated](crate::config::Key) key.
     pub fn read(config: &mut Config, key: &str) -> Option<Self> {
         config.secret_with(key, |text| {
-            let bytes = hex::decode(text).ok();
+            let bytes = const_hex::decode(text).ok();
             let key = bytes.and_then(|bytes| RandomizedNonceKey::new(&AES_256_GCM, &bytes).ok());
             key.map(|key| Self(Arc::new(key))).ok_or("must be 64 hexadecimal digits")
         })

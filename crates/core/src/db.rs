@@ -133,6 +133,21 @@ impl Database {
         &self.tenant
     }
 
+    fn new(readers: Pool, writer: Pool, access: Access) -> Self {
+        Self {
+            is_postgres: matches!(writer, Driver::Postgres(_)),
+            readers,
+            writer,
+            access,
+            tenant: Tenant::default(),
+            archive: None,
+            turns: Turns::default(),
+            intercept: Intercept::default(),
+            peers: None,
+            owner_lock: Arc::default(),
+        }
+    }
+
     async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
         let access = self.access;
         // SQLite has one writer, and a guest that has nothing to write must not wait for it.

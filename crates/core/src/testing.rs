@@ -84,7 +84,7 @@ impl TestDatabase {
         let Ok(server) = std::env::var(SERVER_KEY) else {
             panic!("set {SERVER_KEY} to a PostgreSQL server, or pass `--skip postgres`");
         };
-        let name = format!("test_{}", hex::encode(Random::system().bytes::<8>()));
+        let name = format!("test_{}", const_hex::encode(Random::system().bytes::<8>()));
         if let Err(error) = run(&server, format!("CREATE SCHEMA {name}")).await {
             panic!("cannot use the server in {SERVER_KEY}: {error}");
         }

@@ -101,7 +101,7 @@ impl Folder {
     fn secret(&self, name: &str) -> String {
         let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
         let earlier = earlier.as_ref().and_then(|env| env.get(name));
-        earlier.map_or_else(|| hex::encode(Random::system().bytes::<32>()), str::to_owned)
+        earlier.map_or_else(|| const_hex::encode(Random::system().bytes::<32>()), str::to_owned)
     }
 
     /// A temporary file is private from its first byte, and a rename is never half done.

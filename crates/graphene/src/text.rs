@@ -115,15 +115,19 @@ pub struct Bytes(pub Vec<u8>);
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(&self.0))
+        f.write_str(&const_hex::encode(&self.0))
     }
 }
 
 impl std::str::FromStr for Bytes {
-    type Err = hex::FromHexError;
+    type Err = const_hex::FromHexError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        hex::decode(text).map(Self)
+        // The library would skip `0x` before the digits, which a node refuses.
+        match text.strip_prefix("0x") {
+            Some(_) => Err(Self::Err::InvalidHexCharacter { c: 'x', index: 1 }),
+            None => const_hex::decode(text).map(Self),
+        }
     }
 }
 

@@ -159,7 +159,7 @@ impl World {
     }
 
     pub(crate) fn new_id(&self, prefix: &str) -> String {
-        format!("{prefix}{}", hex::encode_upper(self.random.bytes::<9>()))
+        format!("{prefix}{}", const_hex::encode_upper(self.random.bytes::<9>()))
     }
 
     pub(crate) fn page_of(&self, checkout: &Checkout) -> String {

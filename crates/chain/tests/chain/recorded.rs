@@ -150,7 +150,7 @@ async fn every_blurt_block_proves_and_gives_its_transfers_in_both_dialects() {
 async fn the_payment_in_the_block_that_is_not_utf8_is_found() {
     let recording = json("chain/block_not_utf8.json");
     for form in ["condenser_api_hex", "block_api_hex"] {
-        let reply = hex::decode(recording[form].as_str().unwrap()).unwrap();
+        let reply = const_hex::decode(recording[form].as_str().unwrap()).unwrap();
         let block = read(reply, 81, 81, Network::Blurt).await.remove(0);
         assert!(block.proven);
         let memos: Vec<_> = block.transfers().map(|it| it.transfer.memo.to_string()).collect();

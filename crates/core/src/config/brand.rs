@@ -136,7 +136,7 @@ impl Brand {
         };
         let named = config.env().get(KEY).map(|path| beside_env(path.as_ref()));
         let usual = config.env().files().first().map(|_| beside_env(USUAL_NAME.as_ref()));
-        let origin = config.env().get("PUBLIC_ORIGIN").and_then(|text| url::Url::parse(text).ok());
+        let origin = config.public_origin();
         let bare = Self::named(origin.as_ref().and_then(url::Url::host_str).unwrap_or("localhost"));
 
         let key = if config.is_set(KEY) { KEY } else { USUAL_NAME };

@@ -1,19 +1,32 @@
 //! Which of a deployment's three lives a process is in.
 
-use std::fmt;
-use std::str::FromStr;
-
 use super::Config;
 
 /// `APP_ENV`. Left unset it is `Prod`, so that nothing is shown or relaxed by accident.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown)]
 pub enum Environment {
     /// A developer's own computer: assets reload from disk, and error pages show their cause.
+    #[strum(to_string = "dev", serialize = "development")]
     Dev,
     /// A rehearsal of production, with data and secrets of its own.
+    #[strum(to_string = "stage", serialize = "staging")]
     Stage,
     /// The real thing.
     #[default]
+    #[strum(to_string = "prod", serialize = "production")]
     Prod,
 }
 
@@ -30,29 +43,10 @@ impl Environment {
 
     /// `dev`, `stage` or `prod`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Dev => "dev",
-            Self::Stage => "stage",
-            Self::Prod => "prod",
-        }
+        self.into()
     }
 }
 
-impl FromStr for Environment {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match &*text.to_ascii_lowercase() {
-            "dev" | "development" => Ok(Self::Dev),
-            "stage" | "staging" => Ok(Self::Stage),
-            "prod" | "production" => Ok(Self::Prod),
-            _ => Err("must be dev, stage or prod"),
-        }
-    }
-}
-
-impl fmt::Display for Environment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
+fn unknown(_: &str) -> String {
+    "must be dev, stage or prod".to_owned()
 }

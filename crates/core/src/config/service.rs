@@ -1,11 +1,12 @@
 //! The four faces of a deployment.
 
-use std::fmt;
 use std::str::FromStr;
 
 /// A group of routes that one process may serve alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Service {
     /// Public pages.
     Website,
@@ -23,12 +24,7 @@ impl Service {
 
     /// Its name in `--services` and `customer.json`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Website => "website",
-            Self::Webapp => "webapp",
-            Self::Admin => "admin",
-            Self::Api => "api",
-        }
+        self.into()
     }
 }
 
@@ -38,11 +34,5 @@ impl FromStr for Service {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let named = |service: &Self| service.name().eq_ignore_ascii_case(text.trim());
         Self::ALL.into_iter().find(named).ok_or("must be website, webapp, admin or api")
-    }
-}
-
-impl fmt::Display for Service {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }

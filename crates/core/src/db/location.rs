@@ -104,6 +104,13 @@ impl FromStr for DatabaseUrl {
     }
 }
 
+crate::settings! {
+    const ARCHIVE_KEYS;
+    /// The folder that `ledger archive` moves old entries to. Back it up with the database.
+    LEDGER_ARCHIVE_DIR: ArchiveFolder,
+        with |text| ArchiveFolder::new(text).ok_or("must name a folder by its absolute path");
+}
+
 /// Where the archive's files lie. See
 /// [`Database::with_archive`](crate::db::Database::with_archive).
 #[derive(Clone, Debug)]
@@ -111,11 +118,7 @@ pub struct ArchiveFolder(std::sync::Arc<PathBuf>);
 
 impl ArchiveFolder {
     /// Its setting.
-    pub const KEY: Key = Key::optional(
-        "LEDGER_ARCHIVE_DIR",
-        "",
-        "The folder that `ledger archive` moves old entries to. Back it up with the database.",
-    );
+    pub const KEY: Key = ARCHIVE_KEYS[0];
 
     /// `None` unless `path` is absolute.
     pub fn new(path: impl Into<PathBuf>) -> Option<Self> {
@@ -124,8 +127,7 @@ impl ArchiveFolder {
 
     /// Reads [`KEY`](Self::KEY).
     pub fn read(config: &mut Config) -> Option<Self> {
-        let parse = |text: &str| Self::new(text).ok_or("must name a folder by its absolute path");
-        config.optional_with(Self::KEY.name, parse)
+        LEDGER_ARCHIVE_DIR.read(config)
     }
 
     /// The suffix keeps a tenant named `..` inside.

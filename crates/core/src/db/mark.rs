@@ -45,7 +45,7 @@ impl Mark {
     /// A name for two places that is the same in both directions, and gives neither away.
     pub fn pair_of(mut places: [String; 2]) -> String {
         places.sort();
-        hex::encode(&Sha256::digest(places.join("\n"))[..16])
+        const_hex::encode(&Sha256::digest(places.join("\n"))[..16])
     }
 
     /// The next mark of the same move.
@@ -100,7 +100,8 @@ impl FromStr for Mark {
 }
 
 /// What a mark in an SQL database is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Scope {
     /// All of it.
     Database,
@@ -108,17 +109,12 @@ pub enum Scope {
     Accounts,
 }
 
-impl Scope {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Database => "database",
-            Self::Accounts => "accounts",
-        }
-    }
+crate::stored_as_text!(Scope);
 
+impl Scope {
     /// The text of its [`Mark`].
     pub async fn mark(self, tx: &mut ReadTx) -> Result<String, DbError> {
-        tx.one(sql!("SELECT mark FROM core_moves WHERE scope = $1", self.name())).await
+        tx.one(sql!("SELECT mark FROM core_moves WHERE scope = $1", self)).await
     }
 
     /// As [`mark`](Self::mark), and it cannot change until `tx` ends.
@@ -126,7 +122,7 @@ impl Scope {
         if tx.is_sqlite() {
             return self.mark(tx).await;
         }
-        tx.one(sql!("SELECT mark FROM core_moves WHERE scope = $1 FOR SHARE", self.name())).await
+        tx.one(sql!("SELECT mark FROM core_moves WHERE scope = $1 FOR SHARE", self)).await
     }
 
     /// Sets the mark to `to`, if it is still `from`. Returns whether it was.
@@ -138,12 +134,8 @@ impl Scope {
             // Those who share a row's lock can keep a writer out for ever. A table's has a queue.
             tx.script("LOCK TABLE core_moves IN EXCLUSIVE MODE").await?;
         }
-        let swap = sql!(
-            "UPDATE core_moves SET mark = $3 WHERE scope = $1 AND mark = $2",
-            self.name(),
-            from,
-            to,
-        );
+        let swap =
+            sql!("UPDATE core_moves SET mark = $3 WHERE scope = $1 AND mark = $2", self, from, to,);
         Ok(tx.execute(swap).await? == 1)
     }
 }

@@ -2,7 +2,6 @@
 //! instance cannot keep its successor from writing.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
@@ -11,10 +10,9 @@ use tokio::time::timeout;
 use url::Url;
 
 use super::driver::{Pool, pool_options};
-use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError};
-use super::{Peers, Turns, WriteTx};
+use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError, Peers, WriteTx};
 use crate::config::Secret;
-use crate::{Tenant, sql};
+use crate::sql;
 
 pub(super) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 /// Each statement after the lock on the ledger's tip must see what the last writer committed.
@@ -40,18 +38,9 @@ pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, Op
     if encoding != "UTF8" {
         return Err(OpenError::Encoding { name, encoding });
     }
-    Ok(Database {
-        readers: pool(&options, MAX_READERS, READER_SETUP),
-        writer: pool(&options, MAX_WRITERS, WRITER_SETUP),
-        tenant: Tenant::default(),
-        archive: None,
-        turns: Turns::default(),
-        intercept: Default::default(),
-        is_postgres: true,
-        access,
-        peers: Some(Peers::new(options)),
-        owner_lock: Arc::default(),
-    })
+    let readers = pool(&options, MAX_READERS, READER_SETUP);
+    let writer = pool(&options, MAX_WRITERS, WRITER_SETUP);
+    Ok(Database { peers: Some(Peers::new(options)), ..Database::new(readers, writer, access) })
 }
 
 /// sqlx asks for the client encoding UTF8 as it connects, which outranks any other setting of it.

@@ -6,15 +6,12 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 
 use super::driver::{Pool, pool_options};
-use super::{Access, Database, MAX_READERS, OpenError, Turns};
-use crate::Tenant;
+use super::{Access, Database, MAX_READERS, OpenError};
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
@@ -56,18 +53,10 @@ pub(super) async fn connect(
     } else {
         "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF"
     };
-    Ok(Database {
-        readers: pool(MAX_READERS, "PRAGMA query_only = ON"),
-        writer: pool(1, writer_setup),
-        tenant: Tenant::default(),
-        archive: None,
-        turns: Turns::default(),
-        intercept: Default::default(),
-        is_postgres: false,
-        access,
-        peers: None,
-        owner_lock: Arc::new(Mutex::new(owner_lock)),
-    })
+    let db =
+        Database::new(pool(MAX_READERS, "PRAGMA query_only = ON"), pool(1, writer_setup), access);
+    *db.owner_lock.lock() = owner_lock;
+    Ok(db)
 }
 
 fn is_blank(path: &Path) -> io::Result<bool> {

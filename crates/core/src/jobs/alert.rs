@@ -4,7 +4,6 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -69,7 +68,8 @@ pub enum Severity {
 }
 
 /// Whether the service is under attack or in an incident.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_mode)]
 pub enum Mode {
     /// The quiet period is 15 minutes, and critical alerts have none.
     #[default]
@@ -230,18 +230,10 @@ impl Alert {
     }
 }
 
-impl FromStr for Mode {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "peace" => Ok(Self::Peace),
-            "war" => Ok(Self::War),
-            _ => Err("must be peace or war"),
-        }
-    }
-}
-
 fn bounded(text: impl Display) -> String {
     text.to_string().chars().take(MAX_CHARS).collect()
+}
+
+fn unknown_mode(_: &str) -> String {
+    "must be peace or war".to_owned()
 }

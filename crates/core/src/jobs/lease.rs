@@ -36,7 +36,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use crate::db::fence::Fence;
 use crate::db::fence::WITHHELD;
-use crate::db::{Database, DbError, ReadTx};
+use crate::db::{Database, DbError, FromRow, ReadTx};
 use crate::{Clock, sql};
 
 /// How long a lease lasts unless it is renewed.
@@ -57,7 +57,7 @@ pub struct Lease {
     held: Option<Fence>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromRow)]
 struct Term {
     token: i64,
     expires_at: Timestamp,
@@ -146,7 +146,7 @@ impl Lease {
     /// The stored term, and the database's time.
     async fn read(&self, tx: &mut ReadTx) -> Result<(Option<Term>, Timestamp), DbError> {
         let stored = sql!("SELECT token, expires_at FROM core_leases WHERE name = $1", self.name);
-        let term = tx.optional(stored).await?.map(|(token, expires_at)| Term { token, expires_at });
+        let term = tx.optional(stored).await?;
         if tx.is_sqlite() {
             return Ok((term, self.clock.now()));
         }

@@ -47,7 +47,7 @@ pub use self::projection::{Projection, Projector};
 pub use self::verifier::{Audit, Verifier};
 pub use self::verify::{Verdict, verify};
 pub use crate::db::ArchiveFolder;
-use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
+use crate::db::{DbError, FromRow, ReadTx, WriteTx};
 use crate::{Clock, Random, Tenant, sql};
 
 /// How many entries a worker reads at once.
@@ -71,7 +71,7 @@ pub struct Tip {
 }
 
 /// A personal value, which its entry holds only as a salted hash.
-#[derive(Clone)]
+#[derive(Clone, FromRow)]
 pub struct Personal {
     /// Its entry's number.
     pub seq: u64,
@@ -87,17 +87,6 @@ impl Personal {
     /// Its name and its text.
     pub fn as_text(&self) -> (String, String) {
         (self.name.clone(), String::from_utf8_lossy(&self.value).into())
-    }
-}
-
-impl FromRow for Personal {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            seq: row.get("seq")?,
-            name: row.get("name")?,
-            salt: row.get("salt")?,
-            value: row.get("value")?,
-        })
     }
 }
 
@@ -125,14 +114,7 @@ impl Ledger {
             .await?;
         }
         tx.execute(entry.insert(tenant)).await?;
-        tx.execute(sql!(
-            "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
-             ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
-            tenant,
-            seq,
-            entry.hash,
-        ))
-        .await?;
+        set_tip(tx, &entry).await?;
         Ok(seq)
     }
 
@@ -255,4 +237,15 @@ async fn tip(tx: &mut ReadTx) -> Result<Tip, DbError> {
     let query = sql!("SELECT seq, hash FROM core_ledger_tips WHERE tenant = $1", tx.tenant());
     let (seq, hash): (u64, Option<[u8; 32]>) = tx.optional(query).await?.unwrap_or_default();
     Ok(Tip { seq, hash: hash.unwrap_or(entry::GENESIS) })
+}
+
+pub(crate) async fn set_tip(tx: &mut WriteTx, last: &Entry) -> Result<(), DbError> {
+    let statement = sql!(
+        "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
+         ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
+        tx.tenant(),
+        last.seq,
+        last.hash,
+    );
+    tx.execute(statement).await.map(drop)
 }

@@ -27,10 +27,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::intent::{Delivery, Handler, Undelivered};
-pub use self::intent::{Intent, InvalidIntent, Message};
+pub use self::intent::{Delivery, Handler, Intent, InvalidIntent, Message, Undelivered};
 pub use self::relay::{Handlers, Relay};
-use crate::db::{DbError, FromRow, ReadTx, Row, WriteTx};
+use crate::db::{DbError, FromRow, ReadTx, WriteTx};
 use crate::{Clock, Id, Random, Tenant, sql};
 
 /// No longer than providers remember an idempotency key.
@@ -53,7 +52,7 @@ pub struct Depth {
 }
 
 /// An undelivered intent, as an operator may see it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 #[non_exhaustive]
 pub struct Queued {
     /// Its id.
@@ -80,21 +79,8 @@ impl Outbox {
 
     /// Stores `intent`, to be delivered if `tx` commits.
     pub async fn enqueue(&self, tx: &mut WriteTx, intent: Intent) -> Result<Id, DbError> {
-        let Message { id, channel, subject, payload, created_at, expires_at, .. } =
-            self.message(tx.tenant(), intent);
-        let statement = sql!(
-            "INSERT INTO core_outbox
-             (id, tenant, channel, subject, payload, attempts, created_at, due_at, expires_at)
-             VALUES ($1, $2, $3, $4, $5, 0, $6, $6, $7)",
-            id,
-            tx.tenant(),
-            channel,
-            subject,
-            payload,
-            created_at,
-            expires_at,
-        );
-        tx.execute(statement).await.map(|_| id)
+        let message = self.message(tx.tenant(), intent);
+        tx.execute(message.insert()).await.map(|_| message.id)
     }
 
     /// What [`enqueue`](Self::enqueue) stores, for a store that is not SQL.
@@ -190,18 +176,4 @@ pub(crate) async fn depth(tx: &mut ReadTx) -> Result<Depth, DbError> {
 
 pub(crate) async fn tenants(tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
     tx.all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant")).await
-}
-
-impl FromRow for Queued {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            channel: row.get("channel")?,
-            subject: row.get("subject")?,
-            attempts: row.get("attempts")?,
-            created_at: row.get("created_at")?,
-            due_at: row.get("due_at")?,
-            error: row.get("error")?,
-        })
-    }
 }

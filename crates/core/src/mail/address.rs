@@ -6,6 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::urls;
+
 const MAX_ADDRESS_BYTES: usize = 254;
 const MAX_LINK_BYTES: usize = 2_000;
 
@@ -79,13 +81,11 @@ fn phone(text: &str) -> Result<String, &'static str> {
 
 fn link(text: &str) -> Result<String, &'static str> {
     let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && url.username().is_empty()
-            && url.password().is_none()
+        !urls::has_credentials(url)
             && url.as_str().len() <= MAX_LINK_BYTES
             && !text.contains(is_foreign)
     };
-    let url = Url::parse(text).ok().filter(is_plain).map(String::from);
+    let url = urls::parse_http(text).ok().filter(is_plain).map(String::from);
     url.ok_or("must be an http or https URL of up to 2,000 bytes, with no user name")
 }
 

@@ -11,11 +11,28 @@ use super::{Address, Mailer, Phone, Provider};
 use crate::brand::Brand;
 use crate::breaker::Breaker;
 use crate::config::{Config, Key, Secret};
-use crate::outbound::{Outbound, is_secure};
-use crate::{Clock, Random};
+use crate::outbound::Outbound;
+use crate::{Clock, Random, settings, urls};
 
-const PLUNK_URL: &str = "https://next-api.useplunk.com";
-const TWILIO_URL: &str = "https://api.twilio.com";
+settings! {
+    const KEYS;
+    /// The address that e-mail comes from.
+    MAIL_FROM: Address;
+    /// Sends e-mail through smtp://user:password@host:587.
+    SMTP_URL: smtp::Server [secret], with smtp::Server::parse;
+    /// Sends e-mail through Plunk instead.
+    PLUNK_API_KEY: Secret [secret];
+    /// Where Plunk's API is.
+    PLUNK_URL: Url = "https://next-api.useplunk.com", with urls::parse_secure;
+    /// Sends text messages through this Twilio account.
+    TWILIO_ACCOUNT_SID: String, with account_sid;
+    /// The Twilio account's token.
+    TWILIO_AUTH_TOKEN: Secret [secret];
+    /// The sending number, or a messaging service's SID.
+    TWILIO_FROM: (&str, String), with sender;
+    /// Where Twilio's API is.
+    TWILIO_URL: Url = "https://api.twilio.com", with urls::parse_secure;
+}
 
 /// The checked settings of the mail and SMS providers.
 pub struct MailSettings {
@@ -30,17 +47,7 @@ enum Carrier {
 
 impl MailSettings {
     /// The keys that [`read`](Self::read) reads.
-    pub const KEYS: [Key; 8] = [
-        Key::optional("MAIL_FROM", "", "The address that e-mail comes from."),
-        Key::optional("SMTP_URL", "", "Sends e-mail through smtp://user:password@host:587.")
-            .secret(),
-        Key::optional("PLUNK_API_KEY", "", "Sends e-mail through Plunk instead.").secret(),
-        Key::optional("PLUNK_URL", PLUNK_URL, "Where Plunk's API is."),
-        Key::optional("TWILIO_ACCOUNT_SID", "", "Sends text messages through this Twilio account."),
-        Key::optional("TWILIO_AUTH_TOKEN", "", "The Twilio account's token.").secret(),
-        Key::optional("TWILIO_FROM", "", "The sending number, or a messaging service's SID."),
-        Key::optional("TWILIO_URL", TWILIO_URL, "Where Twilio's API is."),
-    ];
+    pub const KEYS: &[Key] = KEYS;
 
     /// Reads them. A provider with a fault is left off.
     pub fn read(config: &mut Config) -> Self {
@@ -90,51 +97,47 @@ impl MailSettings {
 }
 
 fn read_email(config: &mut Config) -> Option<(Address, Carrier)> {
-    let carrier = match (config.is_set("SMTP_URL"), config.is_set("PLUNK_API_KEY")) {
+    let carrier = match (SMTP_URL.is_set(config), PLUNK_API_KEY.is_set(config)) {
         (false, false) => return None,
         (true, false) => {
-            let site = config.env().get("PUBLIC_ORIGIN").and_then(|text| Url::parse(text).ok());
-            let parse = |text: &str| smtp::Server::parse(text, site.as_ref());
-            config.secret_with("SMTP_URL", parse).map(Carrier::Smtp)
+            let site = config.public_origin();
+            SMTP_URL.read(config).map(|server| Carrier::Smtp(server.greeting_as(site.as_ref())))
         }
         (false, true) => {
-            let base_url = base_url(config, "PLUNK_URL", PLUNK_URL);
-            config.secret("PLUNK_API_KEY", 1).map(|api_key| Carrier::Plunk { base_url, api_key })
+            let base_url = urls::base(&PLUNK_URL.read(config));
+            PLUNK_API_KEY.read(config).map(|api_key| Carrier::Plunk { base_url, api_key })
         }
         (true, true) => {
-            config.fault("SMTP_URL", "cannot be set together with PLUNK_API_KEY");
+            SMTP_URL.fault(config, format_args!("cannot be set together with {PLUNK_API_KEY}"));
             None
         }
     };
-    config.required("MAIL_FROM").zip(carrier)
+    MAIL_FROM.require(config).zip(carrier)
 }
 
 fn read_twilio(config: &mut Config) -> Option<Account> {
-    let keys = ["TWILIO_ACCOUNT_SID", "TWILIO_AUTH_TOKEN", "TWILIO_FROM"];
-    if !keys.iter().any(|key| config.is_set(key)) {
+    if !config.is_any_set(&[TWILIO_ACCOUNT_SID.key, TWILIO_AUTH_TOKEN.key, TWILIO_FROM.key]) {
         return None;
     }
-    let sid = config.required_with("TWILIO_ACCOUNT_SID", |text| {
-        is_sid("AC", text).then(|| text.to_owned()).ok_or("must be AC and 32 hex digits")
-    });
-    let token = config.secret("TWILIO_AUTH_TOKEN", 1);
-    let sender = config.required_with("TWILIO_FROM", |text| match text.parse::<Phone>() {
-        Ok(phone) => Ok(("From", phone.to_string())),
-        Err(_) if is_sid("MG", text) => Ok(("MessagingServiceSid", text.to_owned())),
-        Err(why) => Err(format!("{why}, or MG and 32 hex digits")),
-    });
-    let base_url = base_url(config, "TWILIO_URL", TWILIO_URL);
+    let sid = TWILIO_ACCOUNT_SID.require(config);
+    let token = TWILIO_AUTH_TOKEN.require(config);
+    let sender = TWILIO_FROM.require(config);
+    let base_url = urls::base(&TWILIO_URL.read(config));
     Some(Account { base_url, sid: sid?, token: token?, sender: sender? })
 }
 
-fn is_sid(prefix: &str, text: &str) -> bool {
-    text.strip_prefix(prefix).is_some_and(|hex| hex.len() == 32 && hex::decode(hex).is_ok())
+fn account_sid(text: &str) -> Result<String, &'static str> {
+    is_sid("AC", text).then(|| text.to_owned()).ok_or("must be AC and 32 hex digits")
 }
 
-/// The provider's key travels to this URL.
-fn base_url(config: &mut Config, key: &str, default: &str) -> String {
-    let url = config.optional_with(key, |text| {
-        Url::parse(text).ok().filter(is_secure).ok_or("must be an https URL, or http on localhost")
-    });
-    url.as_ref().map_or(default, Url::as_str).trim_end_matches('/').to_owned()
+fn sender(text: &str) -> Result<(&'static str, String), String> {
+    match text.parse::<Phone>() {
+        Ok(phone) => Ok(("From", phone.to_string())),
+        Err(_) if is_sid("MG", text) => Ok(("MessagingServiceSid", text.to_owned())),
+        Err(why) => Err(format!("{why}, or MG and 32 hex digits")),
+    }
+}
+
+fn is_sid(prefix: &str, text: &str) -> bool {
+    text.strip_prefix(prefix).is_some_and(|hex| hex.len() == 32 && const_hex::check_raw(hex))
 }

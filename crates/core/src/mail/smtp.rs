@@ -22,8 +22,8 @@ use url::{Host, Url};
 use super::{Address, Letter, Provider};
 use crate::Clock;
 use crate::breaker::Breaker;
-use crate::outbound::is_loopback;
 use crate::outbox::Undelivered;
+use crate::urls::is_loopback;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -126,7 +126,7 @@ pub(super) struct Server {
     encryption: Encryption,
     credentials: Option<Credentials>,
     /// What we call ourselves in `EHLO`.
-    greeting: ClientId,
+    greeting: Option<ClientId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -151,7 +151,7 @@ enum SessionError {
 
 impl Server {
     /// Reads `SMTP_URL`. No error quotes it, since it holds the password.
-    pub(super) fn parse(text: &str, site: Option<&Url>) -> Result<Self, &'static str> {
+    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
         let url = Url::parse(text).map_err(|_| MALFORMED)?;
         let (encryption, usual_port) = match (url.scheme(), url.query()) {
             ("smtps", None) => (Encryption::Implicit, SUBMISSIONS_PORT),
@@ -172,8 +172,20 @@ impl Server {
             port: url.port().unwrap_or(usual_port),
             encryption,
             credentials,
-            greeting: greeting(&url, site),
+            greeting: Some(url.path().trim_matches('/'))
+                .filter(|name| !name.is_empty())
+                .map(|name| ClientId::Domain(name.to_owned())),
         })
+    }
+
+    /// Uses the host of `site` as our name in `EHLO`, unless the URL's path gave a name.
+    pub(super) fn greeting_as(self, site: Option<&Url>) -> Self {
+        let host = site.and_then(Url::host).map(|host| match host {
+            Host::Domain(name) => ClientId::Domain(name.to_owned()),
+            Host::Ipv4(address) => ClientId::Ipv4(address),
+            Host::Ipv6(address) => ClientId::Ipv6(address),
+        });
+        Self { greeting: self.greeting.or(host), ..self }
     }
 
     /// Connects, encrypts and signs in.
@@ -181,15 +193,16 @@ impl Server {
         let tls = || TlsParameters::new(self.host.clone()).map_err(SessionError::Tls);
         let implicit = (self.encryption == Encryption::Implicit).then(tls).transpose()?;
         let address = (self.host.as_str(), self.port);
+        let greeting = self.greeting.clone().unwrap_or_default();
         let mut session =
-            AsyncSmtpConnection::connect_tokio1(address, None, &self.greeting, implicit, None)
+            AsyncSmtpConnection::connect_tokio1(address, None, &greeting, implicit, None)
                 .await
                 .map_err(SessionError::Connect)?;
         if self.encryption == Encryption::StartTls {
             if !session.can_starttls() {
                 return Err(SessionError::NoStartTls);
             }
-            session.starttls(tls()?, &self.greeting).await.map_err(SessionError::Tls)?;
+            session.starttls(tls()?, &greeting).await.map_err(SessionError::Tls)?;
         }
         if let Some(credentials) = &self.credentials {
             session.auth(DEFAULT_MECHANISMS, credentials).await.map_err(SessionError::SignIn)?;
@@ -200,15 +213,4 @@ impl Server {
 
 fn decode(text: &str) -> Result<String, &'static str> {
     percent_decode_str(text).decode_utf8().map(String::from).map_err(|_| MALFORMED)
-}
-
-/// The name in the URL's path if it has one, and otherwise the site's host.
-fn greeting(url: &Url, site: Option<&Url>) -> ClientId {
-    match (url.path().trim_matches('/'), site.and_then(Url::host)) {
-        ("", Some(Host::Domain(name))) => ClientId::Domain(name.to_owned()),
-        ("", Some(Host::Ipv4(address))) => ClientId::Ipv4(address),
-        ("", Some(Host::Ipv6(address))) => ClientId::Ipv6(address),
-        ("", None) => ClientId::default(),
-        (name, _) => ClientId::Domain(name.to_owned()),
-    }
 }

@@ -10,7 +10,8 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Client, ClientBuilder, redirect, retry};
 use url::{Host, Url};
 
-use super::{Outbound, OutboundError, Request, is_loopback, is_onion};
+use super::{Outbound, OutboundError, Request};
+use crate::urls::{is_loopback, is_onion};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(10);

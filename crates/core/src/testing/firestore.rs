@@ -21,7 +21,7 @@ impl TestFirestore {
         let Ok(host) = std::env::var(HOST_KEY) else {
             panic!("set {HOST_KEY} to a Firestore emulator, or pass `--skip firestore`");
         };
-        let project = hex::encode(Random::system().bytes::<8>());
+        let project = const_hex::encode(Random::system().bytes::<8>());
         Self { url: format!("firestore://demo-{project}"), host }
     }
 

@@ -34,7 +34,7 @@ test_on_both_databases! {
         assert_eq!(entries[0].details, r#"{"by":"card","cents":5}"#);
         // Computed outside this code, from the format's description. It must never change.
         assert_eq!(
-            hex::encode(entries[0].hash),
+            const_hex::encode(entries[0].hash),
             "c186556a1efeab477e5401dea55b3ea8ad6a64dd46b19349d4e807e328ac7a92"
         );
     }

@@ -16,7 +16,7 @@ fn printed(value: &impl ToJson, dialect: Dialect) -> Value {
 }
 
 fn hex_of(value: &impl Wire) -> String {
-    hex::encode(value.to_bytes())
+    const_hex::encode(value.to_bytes())
 }
 
 #[test]
@@ -143,7 +143,7 @@ fn the_block_that_is_not_utf8_proves() {
     }
 
     let recording = json("chain/block_not_utf8.json");
-    let reply = hex::decode(recording["condenser_api_hex"].as_str().unwrap()).unwrap();
+    let reply = const_hex::decode(recording["condenser_api_hex"].as_str().unwrap()).unwrap();
     let block = serde_json::from_slice::<Reply>(&reply).unwrap().result;
     assert!(block.content_matches_header());
     let echoed = block.transactions[0].transaction.operations.to_json(Dialect::Condenser);

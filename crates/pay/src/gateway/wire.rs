@@ -121,5 +121,5 @@ pub(super) fn is_signed(secret: &Secret, parts: &[&[u8]], claim: &str) -> bool {
     let key = secret.expose().as_bytes();
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     parts.iter().for_each(|part| mac.update(part));
-    hex::decode(claim).is_ok_and(|claim| mac.verify_slice(&claim).is_ok())
+    const_hex::decode(claim).is_ok_and(|claim| mac.verify_slice(&claim).is_ok())
 }

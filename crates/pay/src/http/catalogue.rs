@@ -148,7 +148,7 @@ fn repeatable(headers: &HeaderMap, buyer: Option<Id>) -> Result<Option<String>, 
         return Err(Error::bad_request("invalid_operation_id").message(why));
     }
     let buyer = buyer.map(Id::to_bytes).unwrap_or_default();
-    Ok(Some(hex::encode(Sha256::new().chain_update(buyer).chain_update(key).finalize())))
+    Ok(Some(const_hex::encode(Sha256::new().chain_update(buyer).chain_update(key).finalize())))
 }
 
 impl From<OpenError> for Error {

@@ -71,9 +71,9 @@ impl KeyNaming {
     pub fn name(self, key: &[u8]) -> String {
         match (self, str::from_utf8(key)) {
             (_, Ok(text)) if text.parse::<Id>().is_ok() => text.to_owned(),
-            (Self::Hashed, _) => format!("#{}", hex::encode(&Sha256::digest(key)[..4])),
+            (Self::Hashed, _) => format!("#{}", const_hex::encode(&Sha256::digest(key)[..4])),
             (Self::Plain, Ok(text)) => text.escape_debug().to_string(),
-            (Self::Plain, Err(_)) => hex::encode(key),
+            (Self::Plain, Err(_)) => const_hex::encode(key),
         }
     }
 }

@@ -106,7 +106,7 @@ impl AnchorKey {
 fn statement(store: Option<&str>, tenant: &Tenant, tip: Tip, at: Timestamp) -> String {
     let chain = store.map_or_else(|| tenant.to_string(), |store| format!("{store}/{tenant}"));
     let Tip { seq, hash } = tip;
-    format!("gangway-anchor-1 {chain} {seq} {} {}", hex::encode(hash), at.as_millisecond())
+    format!("gangway-anchor-1 {chain} {seq} {} {}", const_hex::encode(hash), at.as_millisecond())
 }
 
 impl FromStr for AnchorPublicKey {
@@ -119,7 +119,7 @@ impl FromStr for AnchorPublicKey {
 
 impl fmt::Display for AnchorPublicKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        f.write_str(&const_hex::encode(self.0))
     }
 }
 
@@ -127,11 +127,11 @@ pub(super) mod in_hex {
     use serde::{Deserialize, Deserializer, Serializer, de};
 
     pub(super) fn decode<const N: usize>(text: &str) -> Option<[u8; N]> {
-        hex::decode(text).ok()?.try_into().ok()
+        const_hex::decode_to_array(text).ok().filter(|_| text.len() == 2 * N)
     }
 
     pub(crate) fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&hex::encode(bytes))
+        to.serialize_str(&const_hex::encode(bytes))
     }
 
     pub(crate) fn deserialize<'de, D: Deserializer<'de>, const N: usize>(

@@ -22,7 +22,7 @@ use tempfile::NamedTempFile;
 
 use super::store::LedgerStore;
 use super::{Entry, Verdict};
-use crate::db::{ArchiveFolder, Database, DbError, FromRow, ReadTx, Row, Sql};
+use crate::db::{ArchiveFolder, Database, DbError, FromRow, ReadTx, Sql};
 use crate::ledger::{PAGE, verify};
 use crate::{Tenant, sql};
 
@@ -132,13 +132,16 @@ const FORMAT: u64 = 1;
 const LEVEL: i32 = 9;
 
 /// A file of the archive. It prints as its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 pub struct ArchiveFile {
     /// The number of its first entry.
+    #[row(column = "file_first")]
     pub first: u64,
     /// The number of its last entry.
+    #[row(column = "file_last")]
     pub last: u64,
     /// The start of its SHA-256, so that no file is ever replaced by a different one.
+    #[row(column = "file_tag")]
     tag: u64,
 }
 
@@ -154,10 +157,11 @@ struct Header {
 }
 
 /// Where some consecutive entries lie.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, FromRow)]
 struct Run {
     first_seq: u64,
     last_seq: u64,
+    #[row(flatten)]
     file: ArchiveFile,
     file_bytes: u64,
     start: u64,
@@ -259,24 +263,6 @@ impl Run {
             self.length,
             self.checksum,
         )
-    }
-}
-
-impl FromRow for Run {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            first_seq: row.get("first_seq")?,
-            last_seq: row.get("last_seq")?,
-            file: ArchiveFile {
-                first: row.get("file_first")?,
-                last: row.get("file_last")?,
-                tag: row.get("file_tag")?,
-            },
-            file_bytes: row.get("file_bytes")?,
-            start: row.get("start")?,
-            length: row.get("length")?,
-            checksum: row.get("checksum")?,
-        })
     }
 }
 

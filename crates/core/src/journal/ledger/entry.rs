@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::db::{DbError, FromRow, Row, Sql};
+use crate::db::{FromRow, Sql};
 use crate::{Tenant, sql};
 
 pub(super) const GENESIS: [u8; 32] = [0; 32];
@@ -87,7 +87,7 @@ impl Event {
 }
 
 /// A link of the chain. Its JSON is a line of an archive file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 pub struct Entry {
     /// Its number, from 1.
     pub seq: u64,
@@ -141,23 +141,8 @@ impl Entry {
     }
 }
 
-impl FromRow for Entry {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            seq: row.get("seq")?,
-            at: row.get("at")?,
-            kind: row.get("kind")?,
-            subject: row.get("subject")?,
-            details: row.get("details")?,
-            hash: row.get("hash")?,
-            format: row.get("format")?,
-            seals: row.get("seals")?,
-        })
-    }
-}
-
 pub(super) fn seal(salt: &[u8; 16], value: &[u8]) -> String {
-    hex::encode(hash_fields(&[salt, value]))
+    const_hex::encode(hash_fields(&[salt, value]))
 }
 
 fn hash_fields(fields: &[&[u8]]) -> [u8; 32] {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 
 use super::{Entry, Page};
-use crate::db::{Database, DbError};
+use crate::db::{Database, DbError, Sql};
 use crate::{Tenant, sql};
 
 /// Every tenant's chain, and how far each reader has come in it.
@@ -55,6 +55,19 @@ pub struct Cursor {
     pub seq: u64,
     /// Whatever else the reader must remember with it.
     pub note: String,
+}
+
+impl Cursor {
+    pub(crate) fn upsert(&self, tenant: &Tenant, reader: &str) -> Sql {
+        sql!(
+            "INSERT INTO core_ledger_cursors VALUES ($1, $2, $3, $4)
+             ON CONFLICT (tenant, reader) DO UPDATE SET seq = $3, note = $4",
+            tenant,
+            reader,
+            self.seq,
+            self.note,
+        )
+    }
 }
 
 #[async_trait]
@@ -114,15 +127,7 @@ impl LedgerStore for Database {
         if *from != (Cursor { seq, note }) {
             return Ok(false);
         }
-        tx.execute(sql!(
-            "INSERT INTO core_ledger_cursors VALUES ($1, $2, $3, $4)
-             ON CONFLICT (tenant, reader) DO UPDATE SET seq = $3, note = $4",
-            tenant,
-            reader,
-            to.seq,
-            to.note,
-        ))
-        .await?;
+        tx.execute(to.upsert(tenant, reader)).await?;
         tx.commit().await.map(|()| true)
     }
 }

@@ -37,14 +37,7 @@ pub async fn extend(
     tx.execute_for("INSERT INTO core_ledger VALUES {rows}", rows).await?;
     tx.execute_for("INSERT INTO core_ledger_personal VALUES {rows}", side_rows).await?;
     let Some(last) = entries.last() else { return Ok(true) };
-    let tip = sql!(
-        "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
-         ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
-        tenant,
-        last.seq,
-        last.hash,
-    );
-    tx.execute(tip).await.map(|_| true)
+    ledger::set_tip(tx, last).await.map(|()| true)
 }
 
 /// Erases the personal values of entry `seq`.
@@ -70,14 +63,7 @@ pub async fn set_cursor(
 ) -> Result<(), DbError> {
     let tenant = tx.tenant();
     let statement = match cursor {
-        Some(Cursor { seq, note }) => sql!(
-            "INSERT INTO core_ledger_cursors VALUES ($1, $2, $3, $4)
-             ON CONFLICT (tenant, reader) DO UPDATE SET seq = $3, note = $4",
-            tenant,
-            reader,
-            seq,
-            note,
-        ),
+        Some(cursor) => cursor.upsert(tenant, reader),
         None => {
             sql!(
                 "DELETE FROM core_ledger_cursors WHERE tenant = $1 AND reader = $2",
@@ -115,20 +101,7 @@ pub async fn messages(
 /// Stores `message`, in place of any with its id.
 pub async fn enqueue(tx: &mut WriteTx, message: &Message) -> Result<(), DbError> {
     dequeue(tx, message.id).await?;
-    let insert = sql!(
-        "INSERT INTO core_outbox VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-        message.id,
-        message.tenant,
-        message.channel,
-        message.subject,
-        message.payload,
-        message.attempts,
-        message.created_at,
-        message.expires_at,
-        message.due_at,
-        message.error,
-    );
-    tx.execute(insert).await.map(drop)
+    tx.execute(message.insert()).await.map(drop)
 }
 
 /// Deletes the message `id`.

@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{MAX_LIFETIME, Queued};
-use crate::db::{DbError, FromRow, Row};
+use crate::db::{DbError, FromRow, Sql};
 use crate::outbound::OutboundError;
-use crate::{Id, Tenant};
+use crate::{Id, Tenant, sql};
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 
@@ -64,7 +64,7 @@ impl Intent {
 }
 
 /// All that a store keeps of an undelivered intent.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, FromRow)]
 pub struct Message {
     /// Its id.
     pub id: Id,
@@ -88,6 +88,26 @@ pub struct Message {
     pub error: Option<String>,
 }
 
+impl Message {
+    pub(crate) fn insert(&self) -> Sql {
+        sql!(
+            "INSERT INTO core_outbox (id, tenant, channel, subject, payload, attempts, created_at,
+                                      expires_at, due_at, error)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+            self.id,
+            self.tenant,
+            self.channel,
+            self.subject,
+            self.payload,
+            self.attempts,
+            self.created_at,
+            self.expires_at,
+            self.due_at,
+            self.error,
+        )
+    }
+}
+
 impl From<Message> for Queued {
     fn from(message: Message) -> Self {
         let Message { id, channel, subject, attempts, created_at, due_at, error, .. } = message;
@@ -102,23 +122,6 @@ impl From<Message> for Delivery {
     }
 }
 
-impl FromRow for Message {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            tenant: row.get("tenant")?,
-            channel: row.get("channel")?,
-            subject: row.get("subject")?,
-            payload: row.get("payload")?,
-            attempts: row.get("attempts")?,
-            created_at: row.get("created_at")?,
-            expires_at: row.get("expires_at")?,
-            due_at: row.get("due_at")?,
-            error: row.get("error")?,
-        })
-    }
-}
-
 /// Delivers the intents of one channel.
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
@@ -128,7 +131,7 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 /// One attempt at an intent.
-#[derive(Clone)]
+#[derive(Clone, FromRow)]
 pub struct Delivery {
     /// The intent's id, the same in every attempt.
     pub id: Id,
@@ -139,6 +142,7 @@ pub struct Delivery {
     /// Its payload, as JSON.
     pub payload: String,
     /// The number of this attempt, from 1.
+    #[row(column = "attempts")]
     pub attempt: u32,
     /// When the relay gives up.
     pub expires_at: Timestamp,
@@ -174,18 +178,5 @@ impl From<OutboundError> for Undelivered {
 impl From<DbError> for Undelivered {
     fn from(error: DbError) -> Self {
         Self::Later(error.to_string())
-    }
-}
-
-impl FromRow for Delivery {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            tenant: row.get("tenant")?,
-            channel: row.get("channel")?,
-            payload: row.get("payload")?,
-            attempt: row.get("attempts")?,
-            expires_at: row.get("expires_at")?,
-        })
     }
 }
