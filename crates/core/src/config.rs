@@ -1,5 +1,5 @@
-//! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
-//! so that one start shows everything that needs fixing.
+//! Typed settings. Reading does not stop at a fault. Each fault is recorded under its key, so that
+//! one start shows everything that must be fixed.
 //!
 //! Declare them with [`settings!`](crate::settings), or read one by its name:
 //!
@@ -43,8 +43,9 @@ use self::setting::{Parser, number_within, parse_with, without_secret};
 
 /// Reads settings from an [`Env`], and collects their faults.
 ///
-/// A reader that returns `None` for a required key has recorded why. One with a default returns
-/// that default after a fault; [`Config::finish`] keeps it from being used.
+/// When a method returns `None` for a required key, it has recorded a fault. A method with a
+/// default returns that default after a fault, and [`Config::finish`] then fails, so the default is
+/// never used.
 #[derive(Debug)]
 pub struct Config {
     env: Env,
@@ -64,7 +65,7 @@ impl Config {
         &self.env
     }
 
-    /// Whether `key` has a value, good or bad.
+    /// Whether `key` has a value, valid or not.
     pub fn is_set(&self, key: &str) -> bool {
         self.text(key).is_some()
     }
@@ -139,8 +140,8 @@ impl Config {
         self.secret_with(key, |text| Secret::of_at_least(min_chars, text))
     }
 
-    /// A required secret with a type of its own. Should the parser's error quote the value, the
-    /// fault does not.
+    /// A required secret with its own parser. If the parser's error quotes the value, the fault has
+    /// a general message instead.
     pub fn secret_with<T, E: Display>(
         &mut self,
         key: &str,
@@ -151,12 +152,12 @@ impl Config {
         })
     }
 
-    /// Records a fault that no single reader can see, such as two keys that disagree.
+    /// Records a fault that no parser can see, such as two settings that conflict.
     pub fn fault(&mut self, key: &str, why: impl Display) {
         self.faults.push(key, why);
     }
 
-    /// Takes `keys` for real settings, whether or not they are read.
+    /// Marks `keys` as known settings, whether or not they are read.
     pub fn describe(&mut self, keys: &[Key]) {
         self.known.lock().extend(keys.iter().map(|key| (key.name.to_owned(), true)));
     }
@@ -171,14 +172,18 @@ impl Config {
             .collect()
     }
 
-    /// The keys in the env files that, so far, no one has described or asked for.
+    /// The keys in the env files that have not been described or read so far.
     pub fn unknown_keys(&self) -> Vec<UnknownKey> {
         let known = self.known.lock();
         let unknown = self.env.keys_in_files().filter(|key| !known.contains_key(*key));
         unknown.map(|key| UnknownKey::among(key, known.keys().map(String::as_str))).collect()
     }
 
-    /// Hands back `settings` only if nothing was at fault.
+    /// Returns `settings` if there was no fault.
+    ///
+    /// # Errors
+    ///
+    /// Every fault that was recorded. If `settings` is `None` and none was recorded, a general one.
     pub fn finish<T>(mut self, settings: Option<T>) -> Result<T, Faults> {
         match settings {
             Some(settings) if self.faults.0.is_empty() => return Ok(settings),
@@ -237,10 +242,11 @@ impl Display for Faults {
 
 impl std::error::Error for Faults {}
 
-/// Two slips cover a swapped pair plus a dropped letter, and stay clear of unrelated keys.
-const MAX_SLIPS: usize = 2;
+/// Two edits cover a swapped pair and a dropped letter, and do not match unrelated keys.
+const MAX_EDITS: usize = 2;
 
-/// A key that an env file sets and nothing reads.
+/// A key that an env file sets and nothing reads. It does not stop a start, because the file may
+/// also serve other programs. It is reported, because it may be a misspelt setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct UnknownKey {
@@ -253,22 +259,22 @@ pub struct UnknownKey {
 impl UnknownKey {
     fn among<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
         let typed = name.to_ascii_uppercase();
-        let slips = |key: &'a str| {
-            // Also spares a long line the quadratic comparison.
-            let is_close = typed.len().abs_diff(key.len()) <= MAX_SLIPS;
-            let slips = is_close.then(|| strsim::osa_distance(&typed, key))?;
-            (slips <= MAX_SLIPS.min(key.len() / 4)).then_some((slips, key))
+        let edits = |key: &'a str| {
+            // This also skips the quadratic comparison for a very long key.
+            let is_close = typed.len().abs_diff(key.len()) <= MAX_EDITS;
+            let edits = is_close.then(|| strsim::osa_distance(&typed, key))?;
+            (edits <= MAX_EDITS.min(key.len() / 4)).then_some((edits, key))
         };
         Self {
             name: name.to_owned(),
-            meant: known.filter_map(slips).min().map(|(_, key)| key.into()),
+            meant: known.filter_map(edits).min().map(|(_, key)| key.into()),
         }
     }
 }
 
 impl fmt::Display for UnknownKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is no setting, and is ignored", self.name)?;
+        write!(f, "Unknown setting {} is ignored", self.name)?;
         self.meant.as_ref().map_or(Ok(()), |meant| write!(f, ". Did you mean {meant}?"))
     }
 }

@@ -23,11 +23,11 @@ crate::settings! {
 }
 
 const MAX_PASSWORD_BYTES: usize = 128;
-/// Each hash takes a core and 19 MiB, so a crowd queues.
+/// Each hash uses one core and 19 MiB, so further requests wait in a queue.
 const AT_ONCE: usize = 2;
 
-/// A stored hash names its own cost. One that was tampered with must neither be cheap to match nor
-/// make the check grind.
+/// A stored hash states its own cost. These bounds keep a tampered hash from being cheap to match
+/// or very slow to check.
 const MEMORY_KIB: RangeInclusive<u32> = Params::DEFAULT_M_COST..=256 * 1024;
 const PASSES: RangeInclusive<u32> = Params::DEFAULT_T_COST..=10;
 const LANES: RangeInclusive<u32> = 1..=8;
@@ -46,8 +46,8 @@ pub enum PasswordError {
     /// The password is over 128 bytes.
     #[error("a password can be at most {MAX_PASSWORD_BYTES} bytes long")]
     TooLong,
-    /// The stored hash is malformed, of another algorithm, or too cheap or too dear.
-    #[error("the stored password hash is not one that this service would have made")]
+    /// The stored hash is malformed, uses another algorithm, or has a cost outside the bounds.
+    #[error("the stored password hash is malformed, or has an unsupported algorithm or cost")]
     BadHash,
 }
 
@@ -61,7 +61,11 @@ impl Passwords {
         Some(Self { pepper, turns: Arc::new(Semaphore::new(AT_ONCE)) })
     }
 
-    /// The PHC string to store, with a fresh salt.
+    /// Returns the PHC string to store, with a fresh salt.
+    ///
+    /// # Errors
+    ///
+    /// [`PasswordError::TooLong`] for a password of over 128 bytes.
     pub async fn hash(&self, password: &Secret, random: &Random) -> Result<String, PasswordError> {
         let salt = random.bytes::<16>();
         self.run(password, move |argon2, password| {
@@ -72,6 +76,10 @@ impl Passwords {
     }
 
     /// Whether `stored` is a hash of `password`. The comparison takes constant time.
+    ///
+    /// # Errors
+    ///
+    /// [`PasswordError::TooLong`] or [`PasswordError::BadHash`]. A wrong password is not an error.
     pub async fn verify(&self, password: &Secret, stored: &str) -> Result<bool, PasswordError> {
         let stored = PasswordHash::new(stored).ok().filter(is_sound);
         let stored = stored.ok_or(PasswordError::BadHash)?;
@@ -92,7 +100,7 @@ impl Passwords {
         let turn = self.turns.clone().acquire_owned().await;
         let (pepper, password) = (self.pepper.clone(), password.clone());
         let done = tokio::task::spawn_blocking(move || {
-            // Held here, since the work goes on when its caller is dropped.
+            // The permit is held here, because the work continues even if the caller is dropped.
             let _turn = turn;
             let pepper = pepper.expose().as_bytes();
             let argon2 = Argon2::new_with_secret(
@@ -130,15 +138,16 @@ impl Sealer {
         })
     }
 
-    /// Hides `plain`. It opens only for the same `purpose`. The nonce never comes from a seeded
-    /// stream, since a repeated one gives the key's protection away.
+    /// Encrypts `plain`. It can be opened only with the same `purpose`. The nonce never comes from
+    /// a seeded stream, because a repeated nonce breaks the encryption.
     pub fn seal(&self, purpose: &str, plain: &[u8]) -> Vec<u8> {
         let mut sealed = plain.to_vec();
         let nonce = self.0.seal_in_place_append_tag(Aad::from(purpose), &mut sealed);
         [&nonce.expect("the value is under 64 GiB").as_ref()[..], &sealed].concat()
     }
 
-    /// What was sealed. `None` if a byte was changed, or the key or purpose is another.
+    /// Decrypts a sealed value. Returns `None` if it was changed, or if the key or the purpose
+    /// differs.
     pub fn open(&self, purpose: &str, sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, rest) = sealed.split_first_chunk::<NONCE_LEN>()?;
         let mut rest = rest.to_vec();

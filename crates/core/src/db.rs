@@ -56,7 +56,7 @@ use crate::Tenant;
 const MAX_READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// On what terms a process opens the database.
+/// The role in which a process opens the database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Access {
@@ -72,7 +72,7 @@ pub enum Access {
 #[derive(Clone, Debug)]
 pub struct Database {
     readers: Pool,
-    /// A pool apart, so that writers never starve readers. On SQLite it has one connection.
+    /// A separate pool, so that writers never starve readers. On SQLite it has one connection.
     writer: Pool,
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
@@ -86,8 +86,12 @@ pub struct Database {
 
 impl Database {
     /// Opens the database, creating an SQLite file if there is none, and applies the kernel's
-    /// migrations and those of `apps`. A database that is not ours, or whose encoding is not
-    /// UTF-8, is refused and left untouched.
+    /// migrations and those of `apps`. A database that is not ours, or whose encoding is not UTF-8,
+    /// is refused and left untouched.
+    ///
+    /// # Errors
+    ///
+    /// An [`OpenError`] that says why. No migration has then been applied.
     pub async fn open(
         url: &DatabaseUrl,
         access: Access,
@@ -104,19 +108,20 @@ impl Database {
         Ok(db)
     }
 
-    /// The same database, for transactions that reach `tenant`'s ledger and outbox. On PostgreSQL
-    /// they wait only for that tenant's writers, so two tenants must not write the same rows.
+    /// A handle to the same database, whose transactions use `tenant`'s ledger and outbox. On
+    /// PostgreSQL they wait only for that tenant's writers, so two tenants must not write the same
+    /// rows.
     pub fn for_tenant(&self, tenant: Tenant) -> Self {
         Self { tenant, ..self.clone() }
     }
 
-    /// The same database, with the folder of its ledger's cold archive. Without one, archived
-    /// entries cannot be read.
+    /// A handle to the same database that knows the folder of the ledger's cold archive. Without
+    /// the folder, archived entries cannot be read.
     pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
         Self { archive, ..self.clone() }
     }
 
-    /// Whether it is a file, and not a server.
+    /// Whether this is SQLite, and not PostgreSQL.
     pub fn is_sqlite(&self) -> bool {
         !self.is_postgres
     }
@@ -163,25 +168,35 @@ impl Database {
         if access == Access::Owner {
             mark::admit(&mut tx).await?;
         }
-        // Holding the owner lock proves that whoever held a lease is gone.
+        // We hold the owner lock, so every process that held a lease has ended.
         if self.owner_lock.lock().is_some() {
             fence::revoke_all(&mut tx).await?;
         }
         Ok(tx.commit().await?)
     }
 
-    /// A snapshot: all its queries see the database as its first one did.
+    /// Begins a read transaction. All its queries see the same snapshot.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if the database cannot be reached.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
         Ok(ReadTx::new(self.readers.begin(begin).await?, self))
     }
 
-    /// A write transaction, once every earlier one of its tenant has ended.
+    /// Begins a write transaction, after every earlier one of the same tenant has ended.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if the database cannot be reached or the wait takes over 10 s.
+    /// [`DbError::Shut`] if the data has been moved to another store.
     pub async fn write(&self) -> Result<WriteTx, DbError> {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
             postgres::lock_tip(&mut tx).await?;
-            // A switch cannot see an instance that has lost its connections, and may have gone ahead.
+            // `store switch` cannot see an instance that has lost its connections, so it may have
+            // closed the database since this instance started.
             if self.access == Access::Owner {
                 mark::ensure_servable(&mut tx).await?;
             }
@@ -189,7 +204,7 @@ impl Database {
         Ok(tx)
     }
 
-    /// A worker's write transaction.
+    /// Begins a write transaction for a worker that holds a lease.
     ///
     /// # Errors
     /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
@@ -199,7 +214,8 @@ impl Database {
         Ok(tx)
     }
 
-    /// For code that serves both a worker, which has a fence, and a request, which has none.
+    /// Calls [`write_fenced`](Self::write_fenced) if there is a fence, and [`write`](Self::write)
+    /// if not. Use it in code that both workers and requests run.
     pub async fn write_as(&self, worker: Option<&Fence>) -> Result<WriteTx, DbError> {
         match worker {
             Some(fence) => self.write_fenced(fence).await,
@@ -207,8 +223,9 @@ impl Database {
         }
     }
 
-    /// After an erasure, empties SQLite's write-ahead log, which still holds the old pages. Returns
-    /// `false` if a long reader was in the way. PostgreSQL's files are left to its own vacuum.
+    /// Empties SQLite's write-ahead log, which still holds the old pages after an erasure. Returns
+    /// `false` if a long read prevented it. On PostgreSQL it does nothing, since the server's
+    /// vacuum does this.
     pub async fn scrub(&self) -> Result<bool, DbError> {
         let Driver::Sqlite(writer) = &self.writer else { return Ok(true) };
         let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -219,13 +236,14 @@ impl Database {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
-        // Closing alone would leave it held by any child process that is between fork and exec.
+        // If the file were only closed, a child process between fork and exec would keep the lock.
         if let Some(lock) = self.owner_lock.lock().take() {
             let _ = lock.unlock();
         }
     }
 
-    /// The workers' records belong to no app, so on PostgreSQL they wait for none.
+    /// Begins a write as the kernel's own tenant, so that on PostgreSQL the workers wait for no
+    /// app's writers.
     pub(crate) async fn write_for_workers(&self) -> Result<WriteTx, DbError> {
         self.for_tenant(Tenant::of_app("kernel")).write().await
     }

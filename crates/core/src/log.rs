@@ -20,7 +20,7 @@ const MAX_MESSAGE_CHARS: usize = 4_000;
 const MAX_VALUE_CHARS: usize = 500;
 const MAX_FIELDS: usize = 24;
 
-/// Libraries whose routine records would drown ours, and may quote what they carry.
+/// Libraries whose routine records are too many, and may quote the data that they carry.
 const QUIET_TARGETS: [&str; 7] = ["axum", "h2", "hyper", "reqwest", "rustls", "sqlx", "tower"];
 
 /// What to log, and in which format.
@@ -55,12 +55,13 @@ impl Logging {
         let _ = tracing::subscriber::set_global_default(self.subscriber(print));
     }
 
-    /// The same for a command whose standard output is its result: only warnings and errors.
+    /// As [`install`](Self::install), but logs only warnings and errors. It is for a command that
+    /// prints its result to standard output.
     pub fn install_quietly(&self) {
         Self { level: self.level.min(Level::WARN), ..self.clone() }.install();
     }
 
-    /// Whether records are JSON, among which nothing else should be printed.
+    /// Whether records are JSON. If so, nothing else should be printed among them.
     pub fn is_json(&self) -> bool {
         self.json
     }
@@ -76,7 +77,7 @@ impl Logging {
             .with(Targets::new().with_default(self.level).with_targets(quiet))
     }
 
-    /// Writes the record with which a process gives up, whether or not logging is installed.
+    /// Writes the `FATAL` record with which a process exits, whether or not logging is installed.
     pub fn fatal(&self, code: &str, message: &str) {
         let message = clip(message, MAX_MESSAGE_CHARS);
         let record = Record { message, fields: vec![("code", code.into())] };

@@ -37,11 +37,11 @@ pub struct Mailer {
 #[async_trait]
 trait Provider: Send + Sync {
     fn name(&self) -> &'static str;
-    async fn send(&self, letter: &Letter<'_>) -> Result<(), Undelivered>;
+    async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered>;
 }
 
 /// A message that is ready for a provider.
-struct Letter<'a> {
+struct OutgoingEmail<'a> {
     /// The same in each attempt, so that a provider or an inbox can drop a repeat.
     key: String,
     attempt: u32,
@@ -57,7 +57,11 @@ impl Mailer {
         self.provider.name()
     }
 
-    /// Makes one attempt, past the outbox: for alerts, and for an operator's test.
+    /// Makes one attempt without the outbox. It is for alerts, and for an operator's test message.
+    ///
+    /// # Errors
+    ///
+    /// [`Undelivered`] says whether a later attempt may succeed.
     pub async fn send_now(&self, email: &Email) -> Result<(), Undelivered> {
         self.send(email, Id::generate(&self.clock, &self.random).to_string(), 1).await
     }
@@ -65,21 +69,23 @@ impl Mailer {
     async fn send(&self, email: &Email, key: String, attempt: u32) -> Result<(), Undelivered> {
         email.check().map_err(Undelivered::Refused)?;
         let (from_name, body) = (&self.brand.name, email.render(&self.brand));
-        self.provider.send(&Letter { key, attempt, from_name, from: &self.from, email, body }).await
+        self.provider
+            .send(&OutgoingEmail { key, attempt, from_name, from: &self.from, email, body })
+            .await
     }
 }
 
 #[async_trait]
 impl Handler for Mailer {
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
-        // An operator's retry moves the expiry, and so counts as a new message.
+        // An operator's retry changes the expiry, so the provider sees it as a new message.
         let key = format!("{}.{}", delivery.id, delivery.expires_at.as_millisecond());
         self.send(&delivery.read()?, key, delivery.attempt).await
     }
 }
 
-impl Letter<'_> {
-    /// Makes a provider's message fit for a log or an alert: one short line, without the recipient.
+impl OutgoingEmail<'_> {
+    /// Prepares a provider's message for a log or an alert: one short line, without the recipient.
     fn quote(&self, message: &str) -> String {
         let message = message.replace(&self.email.to.to_string(), "recipient");
         let printable = |c: char| if c.is_control() { ' ' } else { c };
@@ -87,9 +93,10 @@ impl Letter<'_> {
     }
 }
 
-/// Judges an HTTP provider's reply. Bad credentials or a wrong URL are no fault of the message,
-/// which waits for the operator to fix them. `detail` follows the status in the error.
-fn judge(provider: &str, reply: &Reply, detail: &str) -> Result<(), Undelivered> {
+/// Classifies an HTTP provider's response. Bad credentials or a wrong URL are not the message's
+/// fault, so the message is retried until the operator fixes them. `detail` follows the status in
+/// the error.
+fn classify(provider: &str, reply: &Reply, detail: &str) -> Result<(), Undelivered> {
     let why = format!("{provider} answered {}{detail}", reply.status);
     match reply.status {
         200..300 => Ok(()),

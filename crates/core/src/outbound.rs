@@ -40,7 +40,7 @@ pub struct Outbound {
     breaker: Option<Breaker>,
 }
 
-/// Why a request has no reply. A reply with an error status is still a [`Reply`].
+/// Why a request has no response. A response with an error status is still a [`Reply`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OutboundError {
@@ -92,9 +92,9 @@ impl Outbound {
         }
     }
 
-    /// The same client, for one provider. While `breaker` is open, requests are
-    /// [not sent](OutboundError::NotSent). No reply, or a [transient](Reply::is_transient) one,
-    /// counts as a failure.
+    /// A handle to the same client, for one provider. While `breaker` is open, requests are [not
+    /// sent](OutboundError::NotSent). A missing or [transient](Reply::is_transient) response counts
+    /// as a failure.
     pub fn guarded_by(&self, breaker: Breaker) -> Self {
         Self { clients: self.clients.clone(), breaker: Some(breaker) }
     }
@@ -190,7 +190,12 @@ impl Request {
         Self { max_reply_bytes, ..self }
     }
 
-    /// Sends the request, and reads the whole reply.
+    /// Sends the request, and reads the whole response.
+    ///
+    /// # Errors
+    ///
+    /// An [`OutboundError`], which says whether the server may have acted on the request. An error
+    /// status is not an error here.
     pub async fn send(self) -> Result<Reply, OutboundError> {
         let mut may_have_been_sent = false;
         for failures in 1..=self.retries {
@@ -249,7 +254,7 @@ impl Request {
         if !was_cut_off || self.delivery != Delivery::Repeatable {
             return Err(error);
         }
-        // The first error stands, since it says that the request may have arrived.
+        // The first error is returned, because it says that the request may have arrived.
         clients.unpooled()?.execute(self.build()?).await.map_err(|_| error)
     }
 
@@ -279,12 +284,13 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
-    /// Whether the status says "not now": 408, 429 or 5xx.
+    /// Whether the status means that a retry may succeed: 408, 429 or 5xx.
     pub fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
     }
 
-    /// How long after `now` the server wants to be left alone. A stranger chose this number: cap it.
+    /// How long after `now` the server asks us to wait. The server chooses this number, so the
+    /// caller must cap it.
     pub fn retry_after(&self, now: Timestamp) -> Option<Duration> {
         let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
         text.parse().map(Duration::from_secs).ok().or_else(|| {

@@ -1,5 +1,5 @@
-//! Takes alerts to a person. It works from memory and not through the outbox, since the alert may
-//! be that the database is down. Alerts that come close together travel as one message.
+//! Delivers alerts to the operator. It works from memory and not through the outbox, because the
+//! alert may be that the database is down. Alerts that come close together are sent as one message.
 
 use std::time::Duration;
 
@@ -13,15 +13,19 @@ use crate::outbound::Outbound;
 use crate::worker::Worker;
 
 const POLL: Duration = Duration::from_secs(1);
-/// Between two messages, and between two attempts at one.
+/// The wait between two messages, and between two attempts to send one.
 const PAUSE: Duration = Duration::from_secs(10);
 const ATTEMPTS: u32 = 3;
 const PER_MESSAGE: usize = 50;
 
-/// A way to reach a person.
+/// A way to reach the operator.
 #[async_trait]
 pub trait Notifier: Send + Sync + 'static {
-    /// Sends one or more alerts as one message. Its error holds no secret.
+    /// Sends one or more alerts as one message.
+    ///
+    /// # Errors
+    ///
+    /// If the message was not delivered. The error is logged, so it must hold no secret.
     async fn notify(&self, alerts: &[Alert]) -> anyhow::Result<()>;
 }
 
@@ -45,7 +49,7 @@ impl Worker for Siren {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let batch = self.alerts.after(self.done_through, PER_MESSAGE);
         let Some(last) = batch.last() else { return Ok(POLL) };
-        // The step itself never fails: that would raise an alert about alerts.
+        // The step itself never fails, because that would raise an alert about alerts.
         if let Err(error) = self.notifier.notify(&batch).await {
             self.failures += 1;
             tracing::warn!(attempt = self.failures, %error, "Alerts were not delivered");

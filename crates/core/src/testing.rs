@@ -117,7 +117,7 @@ impl TestDatabase {
         run(server, update).await.expect("the leases can be updated");
     }
 
-    /// As [`open`](Self::open), on other terms.
+    /// As [`open`](Self::open), with another [`Access`].
     pub async fn open_as(&self, access: Access, apps: &[Migrations]) -> Database {
         let mut url: DatabaseUrl = self.url.parse().expect("a valid URL");
         url.durable = false;

@@ -9,7 +9,8 @@ pub(crate) fn doubling(first: Duration, slowest: Duration, failures: u32) -> Dur
     first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(slowest)
 }
 
-/// The same give or take a tenth, so that what failed together does not return together.
+/// [`doubling`], plus or minus a random tenth, so that callers that failed together do not all
+/// retry together.
 pub(crate) fn jittered(
     first: Duration,
     slowest: Duration,

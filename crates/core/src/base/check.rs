@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-/// Something that was examined, and how it stands. Its words must hold no secret.
+/// The result of one check. Its text must hold no secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use]
@@ -11,36 +11,36 @@ pub struct Check {
     pub subject: String,
     /// What was found.
     pub finding: String,
-    /// Whether that will do.
+    /// Whether the finding is acceptable.
     pub verdict: Verdict,
 }
 
-/// How a [`Check`] came out. Whatever is not well carries its remedy.
+/// The outcome of a [`Check`]. A warning or a failure says how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// All is well.
+    /// The check passed.
     Pass,
-    /// It could not be examined, since something before it failed.
+    /// The check was not run, because an earlier one failed.
     Skipped,
     /// The service runs, but should not stay this way.
     Warning {
-        /// What to do.
+        /// How to fix it.
         remedy: String,
     },
     /// The service cannot start, or cannot do its job.
     Failure {
-        /// What to do.
+        /// How to fix it.
         remedy: String,
     },
 }
 
 impl Check {
-    /// All is well.
+    /// A check that passed.
     pub fn pass(subject: impl Display, finding: impl Display) -> Self {
         Self::new(subject, finding, Verdict::Pass)
     }
 
-    /// It could not be examined.
+    /// A check that could not be run.
     pub fn skip(subject: impl Display, reason: impl Display) -> Self {
         Self::new(subject, reason, Verdict::Skipped)
     }

@@ -8,7 +8,8 @@ use ulid::Ulid;
 
 use crate::{Clock, Random};
 
-/// A ULID: 26 characters that sort by millisecond of creation. It is unique, but no secret.
+/// A ULID: 26 characters that sort by millisecond of creation. It is unique, but it is not a
+/// secret.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(Ulid);
 
@@ -19,11 +20,13 @@ pub struct Id(Ulid);
 pub struct InvalidId;
 
 impl Id {
-    /// A fresh id, above every earlier one from `random` even if the clock stands or goes back.
+    /// A new id. It is greater than every earlier id from `random`, even if the clock stops or goes
+    /// back.
     pub fn generate(clock: &Clock, random: &Random) -> Self {
         let millis = u64::try_from(clock.now().as_millisecond()).unwrap_or(0);
         let (drawn, mut last) = (u128::from_be_bytes(random.bytes()), random.last_id.lock());
-        // A step of up to 64 bits keeps two ids of one millisecond from giving each other away.
+        // The step is random and up to 64 bits, so one id of a millisecond does not reveal the
+        // next.
         *last =
             u128::from(Ulid::from_parts(millis, drawn)).max(last.saturating_add((drawn >> 64) + 1));
         Self(Ulid::from(*last))

@@ -1,4 +1,4 @@
-//! The one source of chance.
+//! The one source of randomness.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use rand::{Rng, RngExt, SeedableRng};
 #[derive(Clone)]
 pub struct Random {
     stream: Arc<Mutex<ChaCha20Rng>>,
-    /// The newest id that was drawn from it, which the next must follow.
+    /// The newest id that was generated from it. The next id must be greater.
     pub(crate) last_id: Arc<Mutex<u128>>,
 }
 

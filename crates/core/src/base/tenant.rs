@@ -1,4 +1,4 @@
-//! Whose data a transaction works on.
+//! The tenant whose data a transaction works on.
 
 use std::fmt;
 use std::str::FromStr;

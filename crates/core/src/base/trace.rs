@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::Random;
 
-/// What the standard asks every service to be able to pass on.
+/// The longest `tracestate` that the standard asks every service to pass on.
 const MAX_STATE_BYTES: usize = 512;
 
 tokio::task_local! {

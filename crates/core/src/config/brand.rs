@@ -1,5 +1,6 @@
-//! `customer.json`: whose site this is. It holds no secret. Without the file the brand is a bare
-//! name; with it, every field is checked, and one that is unknown or given twice is refused.
+//! `customer.json`: the site's name, look and contacts. It holds no secret. Without the file, the
+//! brand is only a name. With it, every field is checked, and an unknown or repeated field is an
+//! error.
 
 mod fields;
 
@@ -28,7 +29,7 @@ pub struct Brand {
     /// One line on what the site is for.
     #[serde(default, deserialize_with = "fields::optional_line")]
     pub tagline: Option<String>,
-    /// The site's domain, in lower case, for a footer. It has no say in which hosts are served.
+    /// The site's domain, in lower case, for a footer. It does not affect which hosts are served.
     #[serde(default, deserialize_with = "fields::optional_host")]
     pub domain: Option<String>,
     /// The accent, as `#rrggbb`.
@@ -37,16 +38,16 @@ pub struct Brand {
     /// A path on this site, or a `data:image/` URL.
     #[serde(default, deserialize_with = "fields::image")]
     pub logo: Option<String>,
-    /// Who answers.
+    /// How to reach the site's staff.
     #[serde(default)]
     pub contacts: Vec<Contact>,
-    /// Where they are.
+    /// The site's places of business.
     #[serde(default)]
     pub locations: Vec<Location>,
-    /// When they answer.
+    /// Its opening hours.
     #[serde(default)]
     pub hours: Vec<Hours>,
-    /// Their pages elsewhere.
+    /// Links to its pages on other sites.
     #[serde(default)]
     pub socials: Vec<Social>,
     /// Hosts that serve one service or site.
@@ -71,7 +72,7 @@ pub struct Contact {
     /// A number, as it is shown.
     #[serde(default, deserialize_with = "fields::phone")]
     pub phone: Option<String>,
-    /// At most one is.
+    /// Whether this is the main contact. At most one contact is.
     #[serde(default)]
     pub primary: bool,
 }
@@ -84,10 +85,10 @@ pub struct Location {
     /// Such as "Head office".
     #[serde(default, deserialize_with = "fields::optional_line")]
     pub label: Option<String>,
-    /// On one line.
+    /// The postal address, on one line.
     #[serde(deserialize_with = "fields::line")]
     pub address: String,
-    /// At most one is.
+    /// Whether this is the main location. At most one location is.
     #[serde(default)]
     pub primary: bool,
 }
@@ -100,12 +101,12 @@ pub struct Social {
     /// The link's text.
     #[serde(deserialize_with = "fields::line")]
     pub name: String,
-    /// Always https.
+    /// The link's address, which is always https.
     #[serde(deserialize_with = "fields::https_url")]
     pub url: String,
 }
 
-/// Gives a host to a service.
+/// Assigns a host to a service.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -151,7 +152,11 @@ impl Brand {
         }
     }
 
-    /// Reads the text of a `customer.json`. The error names the field at fault.
+    /// Parses the text of a `customer.json`.
+    ///
+    /// # Errors
+    ///
+    /// If a field is invalid, unknown or repeated. The message names the field.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut json = serde_json::Deserializer::from_str(text);
         let brand: Self = serde_path_to_error::deserialize(&mut json).map_err(|e| e.to_string())?;
@@ -192,11 +197,11 @@ const DAYS: [&str; 7] =
 #[serde(try_from = "Written")]
 #[non_exhaustive]
 pub struct Hours {
-    /// From Monday on, each once.
+    /// The days, starting from Monday, with no repeats.
     pub days: Vec<Weekday>,
-    /// In local time.
+    /// The opening time, in local time.
     pub opens: Time,
-    /// On the next day, if it is not after `opens`.
+    /// The closing time. If it is not after `opens`, it is on the next day.
     pub closes: Time,
 }
 

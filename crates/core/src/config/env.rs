@@ -13,7 +13,8 @@ pub struct Env {
     values: BTreeMap<String, Secret>,
     /// The base file, then its overlays.
     files: Vec<PathBuf>,
-    /// A process's environment is full of strangers' keys, so only these can be misspelt.
+    /// Only these keys are checked for misspellings, because the process's environment also holds
+    /// the keys of other programs.
     keys_in_files: BTreeSet<String>,
     /// The keys that a file sets twice. A [`Config`](super::Config) starts with these faults.
     pub(super) repeats: Faults,
@@ -25,14 +26,23 @@ impl Env {
         Self::default()
     }
 
-    /// The process's environment, laid over `file` or else the file that `BLURT_ENV_FILE` names.
-    /// No file is ever searched for.
+    /// Loads `file`, or else the file that `BLURT_ENV_FILE` names. The process's environment
+    /// overrides it. No file is ever searched for.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a syntax error.
     pub fn load(file: Option<&Path>) -> Result<Self, Faults> {
         Self::load_for(file, &[])
     }
 
-    /// The same, with the overlays of `services` between the two. For `env/prod.env`, that of the
-    /// API is `env/api/prod.env`. It need not exist.
+    /// As [`load`](Self::load), and also applies the overlay file of each of `services`. An overlay
+    /// overrides the base file, and the environment overrides both. For `env/prod.env`, the API's
+    /// overlay is `env/api/prod.env`. It need not exist.
+    ///
+    /// # Errors
+    ///
+    /// If a file cannot be read or has a syntax error, or if two overlays disagree.
     pub fn load_for(file: Option<&Path>, services: &[Service]) -> Result<Self, Faults> {
         let named = std::env::var_os(FILE_KEY).filter(|path| !path.is_empty()).map(PathBuf::from);
         let mut env = match (file, named) {
@@ -46,12 +56,20 @@ impl Env {
         Ok(env)
     }
 
-    /// One file's settings, and nothing else.
+    /// Reads one file's settings, without the process's environment.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, has a syntax error, or sets a key twice.
     pub fn read_file(path: &Path) -> Result<Self, Faults> {
         Self::from_file("env file", path)?.without_repeats()
     }
 
-    /// Reads the contents of an env file.
+    /// Parses the contents of an env file.
+    ///
+    /// # Errors
+    ///
+    /// If it is not UTF-8 or UTF-16, has a syntax error, or sets a key twice.
     pub fn parse(bytes: &[u8]) -> Result<Self, Faults> {
         let text = text_file::decode(bytes).map_err(|why| Faults::of("env file", why))?;
         env_file::parse(&text)

@@ -11,8 +11,9 @@ pub(super) fn parse(text: &str) -> Result<Env, Faults> {
     parse_past_repeats(text)?.without_repeats()
 }
 
-/// A repeated key still has a value, its first, so the settings can be checked for other faults.
-/// Any other bad line would show there as a missing key.
+/// Parses a file in which keys may be repeated. A repeated key keeps its first value, so the
+/// settings can still be checked for other faults. Any other bad line is an error, because its key
+/// would be reported as missing.
 pub(super) fn parse_past_repeats(text: &str) -> Result<Env, Faults> {
     let mut faults = Faults::default();
     let mut env = Env::new();
@@ -79,7 +80,11 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// The file at `path`, or `None` if there is none. One that `serve` could not read is refused.
+    /// Reads the file at `path`. Returns `None` if it does not exist.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read or has a syntax error.
     pub fn read(path: &Path) -> Result<Option<Self>, Faults> {
         let text = match text_file::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -89,12 +94,16 @@ impl Draft {
         Ok(Some(Self { lines: text.lines().map(str::to_owned).collect() }))
     }
 
-    /// The settings as they now stand.
+    /// The settings in the edited file.
+    ///
+    /// # Errors
+    ///
+    /// If a line has a syntax error, or a key is set twice.
     pub fn env(&self) -> Result<Env, Faults> {
         parse(&self.text())
     }
 
-    /// Whether a line sets `key`, if only to nothing.
+    /// Whether a line sets `key`, even to an empty value.
     pub fn has(&self, key: &str) -> bool {
         self.lines.iter().any(|line| sets(line, key))
     }

@@ -1,8 +1,8 @@
-//! Which of a deployment's three lives a process is in.
+//! The deployment environment: development, staging or production.
 
 use super::Config;
 
-/// `APP_ENV`. Left unset it is `Prod`, so that nothing is shown or relaxed by accident.
+/// `APP_ENV`. The default is `Prod`, so that nothing is shown or relaxed by accident.
 #[derive(
     Clone,
     Copy,
@@ -21,10 +21,10 @@ pub enum Environment {
     /// A developer's own computer: assets reload from disk, and error pages show their cause.
     #[strum(to_string = "dev", serialize = "development")]
     Dev,
-    /// A rehearsal of production, with data and secrets of its own.
+    /// A copy of production for testing, with its own data and secrets.
     #[strum(to_string = "stage", serialize = "staging")]
     Stage,
-    /// The real thing.
+    /// Production.
     #[default]
     #[strum(to_string = "prod", serialize = "production")]
     Prod,
@@ -33,7 +33,7 @@ pub enum Environment {
 impl Environment {
     /// The setting's name.
     pub const KEY: &str = "APP_ENV";
-    /// All three, in the order that a change travels.
+    /// All three, from development to production.
     pub const ALL: [Self; 3] = [Self::Dev, Self::Stage, Self::Prod];
 
     /// Reads `APP_ENV`.

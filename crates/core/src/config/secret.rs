@@ -20,7 +20,7 @@ impl Secret {
         secret.ok_or_else(|| format!("must be at least {min_chars} characters long"))
     }
 
-    /// The text itself. Each call is a place to check for leaks.
+    /// The secret text. Check each call of this for leaks.
     pub fn expose(&self) -> &str {
         self.0.expose_secret()
     }

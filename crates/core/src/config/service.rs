@@ -1,4 +1,4 @@
-//! The four faces of a deployment.
+//! The four services of a deployment.
 
 use std::str::FromStr;
 

@@ -93,7 +93,7 @@ impl<T, const HAS_DEFAULT: bool> Setting<T, HAS_DEFAULT> {
         Self { key, parse }
     }
 
-    /// Whether it has a value, good or bad.
+    /// Whether it has a value, valid or not.
     pub fn is_set(&self, config: &Config) -> bool {
         config.is_set(self.key.name)
     }
@@ -115,7 +115,7 @@ impl<T, const HAS_DEFAULT: bool> Setting<T, HAS_DEFAULT> {
 }
 
 impl<T> Setting<T, true> {
-    /// Its value. After a fault this is the default, which [`Config::finish`] keeps from being used.
+    /// Its value. After a fault this is the default, and [`Config::finish`] then fails.
     ///
     /// # Panics
     ///
@@ -131,12 +131,14 @@ impl<T> Setting<T, true> {
 }
 
 impl<T> Setting<T> {
-    /// Its value, or `None` if it is unset or at fault. Being unset is a fault if it is `required`.
+    /// Its value, or `None` if it is unset or invalid. If it is `required` and unset, that is a
+    /// fault.
     pub fn read(&self, config: &mut Config) -> Option<T> {
         if self.key.source == Source::Required { self.require(config) } else { self.given(config) }
     }
 
-    /// As [`Self::read`], for a setting that other settings have made necessary.
+    /// As [`Self::read`], but it is a fault if the setting is unset. Use it when other settings
+    /// make this one necessary.
     pub fn require(&self, config: &mut Config) -> Option<T> {
         if !self.is_set(config) {
             self.fault(config, "is required");
@@ -151,7 +153,7 @@ impl<T, const HAS_DEFAULT: bool> Display for Setting<T, HAS_DEFAULT> {
     }
 }
 
-/// Picks a type's parser. Where it has a method of its own, that wins over [`ViaFromStr`]'s.
+/// Selects the parser for a type. An inherent `parse` takes priority over that of [`ViaFromStr`].
 pub struct Parser<T>(PhantomData<T>);
 
 pub trait ViaFromStr<T> {
@@ -186,7 +188,11 @@ impl<T: FromStr<Err: Display>> Parser<Vec<T>> {
     }
 }
 
-/// Parses comma-separated values. The error names each item that is at fault.
+/// Parses comma-separated values.
+///
+/// # Errors
+///
+/// If an item is invalid. The message gives the position of each such item.
 pub fn parse_list<T: FromStr<Err: Display>>(text: &str) -> Result<Vec<T>, String> {
     let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
     let (mut values, mut faults) = (Vec::new(), Vec::new());
@@ -214,7 +220,7 @@ pub fn parse_with<T, E: Display>(
     parse(text).map_err(|why| why.to_string())
 }
 
-/// A parser's error may quote the value, which a fault about a secret must not.
+/// Replaces a parser's error if it quotes the secret.
 pub(super) fn without_secret(why: String, secret: &str) -> String {
     if why.contains(secret) { "is not valid".to_owned() } else { why }
 }
@@ -258,9 +264,9 @@ pub struct Key {
     pub about: &'static str,
     /// Where its value comes from.
     pub source: Source,
-    /// The least and the greatest number that it takes, in words.
+    /// The smallest and the largest number that it accepts, as text.
     pub range: Option<&'static str>,
-    /// Whether its value must stay out of sight, and differ between environments.
+    /// Whether its value must never be shown, and must differ between environments.
     pub is_secret: bool,
     /// Whether `init` asks the operator to look at its default.
     pub needs_review: bool,

@@ -6,7 +6,12 @@ use std::path::Path;
 
 const MAX_BYTES: u64 = 256 * 1024;
 
-/// The text of a file of up to 256 KiB, in UTF-8 or UTF-16, with no BOM and with `\n` ending lines.
+/// Reads a file of up to 256 KiB, in UTF-8 or UTF-16. The result has no byte order mark, and its
+/// lines end in `\n`.
+///
+/// # Errors
+///
+/// If the file cannot be read, is too large, or is in another encoding.
 pub fn read(path: &Path) -> io::Result<String> {
     read_up_to(path, MAX_BYTES)
 }

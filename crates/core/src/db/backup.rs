@@ -9,14 +9,19 @@ use super::{Access, Database, DatabaseUrl, restore, sqlite};
 use crate::sql;
 
 impl Database {
-    /// Writes all that is committed to the new file `to`, waits for the disk, and reads it back.
-    /// Gives the copy, open and [marked](restore) as a backup. After a failure, `to` is for the caller to remove.
+    /// Writes all committed data to the new file `to`, syncs it, and checks it. Returns the copy,
+    /// open and [marked](restore) as a backup.
+    ///
+    /// # Errors
+    ///
+    /// If this is not SQLite, if `to` exists or cannot be written, or if the copy is damaged. The
+    /// caller must then remove any partial file.
     pub async fn back_up(&self, to: &Path) -> Result<Self> {
         ensure!(!self.is_postgres, "only an SQLite file can be copied");
         let name = to.to_str().context("the path is not UTF-8")?;
         let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
         sqlite::create_private(to)?;
-        // The readers' connections may write to no file at all, and the writer's may be busy.
+        // The readers' connections cannot write any file, and the writer's may be busy.
         let mut connection = self.readers.connect().await?;
         let written = connection.execute(sql!("VACUUM INTO $1", name).into_statement()?).await;
         connection.close().await?;

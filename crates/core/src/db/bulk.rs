@@ -8,7 +8,7 @@ use sqlx::AssertSqlSafe;
 use super::driver::Statement;
 use super::{DbError, FromRow, ReadTx, Sql, Value, WriteTx};
 
-/// Few sizes mean few prepared statements.
+/// There are only a few group sizes, so that there are few prepared statements.
 const ROWS_PER_STATEMENT: [usize; 3] = [128, 8, 1];
 
 /// One row of values for [`WriteTx::execute_for`] and [`ReadTx::all_for`].

@@ -16,7 +16,7 @@ use sqlx::{PgConnection, PgPool, Postgres, Sqlite, SqliteConnection, SqlitePool}
 
 use super::{ACQUIRE_TIMEOUT, DbError, Row, Value};
 
-/// The same thing in either driver.
+/// A value of either the SQLite driver or the PostgreSQL driver.
 #[derive(Clone, Debug)]
 pub(super) enum Driver<S, P> {
     Sqlite(S),
@@ -55,7 +55,7 @@ impl Statement {
         values: anyhow::Result<Vec<Value>>,
     ) -> Result<Self, DbError> {
         let values = values.map_err(|why| DbError::Value(format!("parameter: {why:#}")))?;
-        // PostgreSQL refuses it and SQLite does not. Both must behave alike.
+        // PostgreSQL refuses NUL in text and SQLite does not. Both must behave alike.
         if values.iter().any(|it| matches!(it, Value::Text(Some(text)) if text.contains('\0'))) {
             return Err(DbError::Value("parameter: text cannot hold NUL".to_owned()));
         }

@@ -12,7 +12,7 @@ pub enum DbError {
     /// The named lease has changed hands. Its old holder must forget what it holds in memory.
     #[error("the lease `{0}` has changed hands")]
     LeaseLost(&'static str),
-    /// A move has shut the database, for this reason.
+    /// A move between stores has closed the database. The text says why.
     #[error("this database {0}")]
     Shut(&'static str),
     /// A value does not fit its parameter, or a stored one does not fit its type.
@@ -72,7 +72,7 @@ pub enum OpenError {
         "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"
     )]
     InUse(PathBuf),
-    /// It is part of a move between stores, and not the part that may be served.
+    /// The database is part of a move between stores, and must not be served.
     #[error("this database {0}")]
     Moving(&'static str),
     /// The SQLite file or its lock cannot be opened.

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::{DbError, ReadTx, WriteTx};
 use crate::sql;
 
-/// The end of a lease that no one may take.
+/// The expiry time of a lease that no one may take.
 pub(crate) const WITHHELD: Timestamp = Timestamp::constant(253_370_764_800, 0);
 
 /// Proof of having held a lease, for [`write_fenced`](super::Database::write_fenced). Two fences are equal only if the
@@ -32,7 +32,7 @@ pub(super) async fn revoke_all(tx: &mut WriteTx) -> Result<(), DbError> {
     tx.execute(sql!("UPDATE core_leases SET token = token + 1, expires_at = 0")).await.map(drop)
 }
 
-/// As [`revoke_all`], and no one can take one until that is called.
+/// Invalidates every fence, and lets no one take a lease until [`revoke_all`] is called.
 pub(super) async fn withhold_all(tx: &mut WriteTx) -> Result<(), DbError> {
     let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", WITHHELD);
     tx.execute(withhold).await.map(drop)

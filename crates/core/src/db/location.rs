@@ -51,12 +51,12 @@ impl DatabaseUrl {
         Some(path)
     }
 
-    /// Whether both lead to the same tables, however they are spelt and whoever they sign in as.
+    /// Whether both URLs lead to the same tables, whatever their spelling and user.
     pub fn is_same_database(&self, other: &Self) -> bool {
         self.place() == other.place()
     }
 
-    /// Where its tables are, in one spelling and with no user or password.
+    /// The location of its tables, in a normal form and with no user or password.
     pub fn place(&self) -> String {
         match &self.engine {
             Engine::Sqlite(path) => format!("sqlite://{}", real_path(path).display()),
@@ -72,7 +72,7 @@ impl DatabaseUrl {
     }
 }
 
-/// With links resolved, as far as the path exists.
+/// Resolves symbolic links, as far as the path exists.
 fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
         Some((folder, name)) => real_path(folder).join(name),
@@ -111,7 +111,7 @@ crate::settings! {
         with |text| ArchiveFolder::new(text).ok_or("must name a folder by its absolute path");
 }
 
-/// Where the archive's files lie. See
+/// The folder of the ledger's cold archive. See
 /// [`Database::with_archive`](crate::db::Database::with_archive).
 #[derive(Clone, Debug)]
 pub struct ArchiveFolder(std::sync::Arc<PathBuf>);
@@ -130,7 +130,7 @@ impl ArchiveFolder {
         LEDGER_ARCHIVE_DIR.read(config)
     }
 
-    /// The suffix keeps a tenant named `..` inside.
+    /// The tenant's subfolder. The suffix keeps a tenant named `..` from leaving the folder.
     pub(crate) fn of(&self, tenant: &Tenant) -> PathBuf {
         self.0.join(format!("{tenant}.ledger"))
     }

@@ -1,4 +1,4 @@
-//! Where a store stands in a move. Its JSON is a stored format.
+//! A store's stage in a move between stores. The JSON of a [`Mark`] is a stored format.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,18 +13,18 @@ use crate::{Id, Tenant, sql};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
-    /// None: it is in use, or blank.
+    /// It is in no move: it is in use, or blank.
     #[default]
     Free,
     /// It is in use, and each commit leaves a note for its mirror.
     Leading,
     /// It is being copied to.
     Unfinished,
-    /// It is a whole copy of a store that was still being written.
+    /// It is a complete copy of a store that was still being written.
     Standby,
-    /// It is a whole copy of a store that was at rest.
+    /// It is a complete copy of a store that was not being written.
     Ready,
-    /// Its data has moved on.
+    /// Its data has moved to another store.
     Closed,
 }
 
@@ -35,14 +35,14 @@ pub struct Mark {
     pub stage: Stage,
     /// Which two stores the move is between. See [`Mark::pair_of`].
     pub pair: String,
-    /// Names one unbroken stretch of mirroring. `None` in a move without a mirror.
+    /// Identifies one unbroken period of mirroring. `None` in a move without a mirror.
     pub epoch: Option<Id>,
-    /// Counts the changes, so that whoever read an earlier mark fails to swap it.
+    /// Counts the changes, so that a swap from an older mark fails.
     pub turn: u64,
 }
 
 impl Mark {
-    /// A name for two places that is the same in both directions, and gives neither away.
+    /// An id for two locations. It does not depend on their order, and reveals neither.
     pub fn pair_of(mut places: [String; 2]) -> String {
         places.sort();
         const_hex::encode(&Sha256::digest(places.join("\n"))[..16])
@@ -54,7 +54,8 @@ impl Mark {
         Self { stage, turn: self.turn + 1, ..self.clone() }
     }
 
-    /// Why the store cannot be served, in words that follow its name.
+    /// Why the store cannot be served. The text continues a sentence that starts with the store's
+    /// name.
     pub fn refusal(&self) -> Option<&'static str> {
         match self.stage {
             Stage::Free | Stage::Leading | Stage::Ready => None,
@@ -117,7 +118,7 @@ impl Scope {
         tx.one(sql!("SELECT mark FROM core_moves WHERE scope = $1", self)).await
     }
 
-    /// As [`mark`](Self::mark), and it cannot change until `tx` ends.
+    /// As [`mark`](Self::mark), and also locks the mark until `tx` ends.
     pub async fn hold(self, tx: &mut WriteTx) -> Result<String, DbError> {
         if tx.is_sqlite() {
             return self.mark(tx).await;
@@ -131,7 +132,7 @@ impl Scope {
             return Ok(self.hold(tx).await? == from);
         }
         if !tx.is_sqlite() {
-            // Those who share a row's lock can keep a writer out for ever. A table's has a queue.
+            // Shared locks on a row can block a writer for ever. A table lock has a fair queue.
             tx.script("LOCK TABLE core_moves IN EXCLUSIVE MODE").await?;
         }
         let swap =
@@ -140,24 +141,30 @@ impl Scope {
     }
 }
 
-/// Where `db` as a whole stands.
+/// The mark of the whole database.
 pub async fn mark_of(db: &Database) -> Result<Mark, DbError> {
     Scope::Database.mark(&mut db.read().await?).await?.parse()
 }
 
-/// Fails, and says why, if a move has shut the database.
+/// Checks that the database may be served.
+///
+/// # Errors
+///
+/// [`DbError::Shut`], with the reason, if a move has closed it.
 pub async fn ensure_servable(tx: &mut ReadTx) -> Result<(), DbError> {
     let mark: Mark = Scope::Database.mark(tx).await?.parse()?;
     mark.refusal().map_or(Ok(()), |why| Err(DbError::Shut(why)))
 }
 
-/// Gives `db` as a whole the mark `to`, if it still has `from`. Returns whether it had.
+/// Sets the mark of the whole database to `to`, if it is still `from`, and invalidates every lease.
+/// Returns whether the mark was set.
 pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool, DbError> {
     let mut tx = db.for_tenant(Tenant::of_app("kernel")).write().await?;
     if !Scope::Database.swap(&mut tx, &from.to_string(), &to.to_string()).await? {
         return Ok(false);
     }
-    // An instance that was overlooked must not go on signing in a database that has been left.
+    // An instance that is still running must not go on signing from a database that has been
+    // closed.
     match to.stage {
         Stage::Closed => fence::withhold_all(&mut tx).await?,
         _ => fence::revoke_all(&mut tx).await?,
@@ -165,8 +172,8 @@ pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool,
     tx.commit().await.map(|()| true)
 }
 
-/// The gate that `serve` passes. A copy that is ready becomes a database in its own right, and a
-/// restored one: nothing has kept its source from being served since.
+/// Checks the mark when `serve` starts. A copy that is ready becomes an ordinary database. It is
+/// also marked as restored, because its source may have been served since the copy was made.
 pub(super) async fn admit(tx: &mut WriteTx) -> Result<(), OpenError> {
     let text = Scope::Database.mark(tx).await?;
     let mark: Mark = text.parse()?;

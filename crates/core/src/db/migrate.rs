@@ -34,7 +34,7 @@ impl Migrations {
         self.app
     }
 
-    /// How many of the scripts have been applied, provided that they are these very ones.
+    /// How many of the scripts have been applied. It fails if an applied script differs from ours.
     async fn applied(&self, tx: &mut ReadTx) -> Result<usize, OpenError> {
         let query =
             sql!("SELECT checksum FROM core_migrations WHERE app = $1 ORDER BY number", self.app);
@@ -70,7 +70,8 @@ impl Migrations {
 }
 
 impl Database {
-    /// The [names](Migrations::app) of the migrations that it has had, other than the kernel's own.
+    /// The [names](Migrations::app) of the apps whose migrations have been applied, apart from the
+    /// kernel's own.
     pub async fn migrated_apps(&self) -> Result<Vec<String>, DbError> {
         let query =
             sql!("SELECT app FROM core_migrations WHERE number = 1 AND app <> $1", CORE.app);

@@ -1,7 +1,8 @@
-//! News between the processes that share a PostgreSQL schema, by `LISTEN` and `NOTIFY`.
+//! Notifications between the processes that share a PostgreSQL schema, by `LISTEN` and `NOTIFY`.
 //!
-//! News only says that reading again is worthwhile, so losing some costs time and nothing else. A
-//! process that may have lost some is told so. On SQLite, which has one instance, there is none.
+//! A notification only says that the data should be read again, so a lost one only causes a delay.
+//! A process that may have missed some gets [`Heard::Gap`]. SQLite has one instance, so nothing is
+//! sent there.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -23,11 +24,11 @@ use crate::{Random, sql};
 /// Channels belong to a database, which may hold several services' schemas.
 const CHANNEL: &str = "SELECT 'gangway.' || hashtext(current_schema())";
 const MAX_PAYLOAD_BYTES: usize = 7_999;
-/// A connection that died without a word is noticed only by using it.
+/// A connection that died silently is noticed only when it is used.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
 const RECONNECT_EVERY: Duration = Duration::from_secs(1);
 
-/// A kind of news, and its type.
+/// A named kind of notification, whose payload is a `T`.
 #[derive(Debug)]
 pub struct Topic<T> {
     name: &'static str,
@@ -35,18 +36,19 @@ pub struct Topic<T> {
 }
 
 impl<T> Topic<T> {
-    /// Start `name` with the app's.
+    /// A topic called `name`, which should start with the app's name.
     pub const fn new(name: &'static str) -> Self {
         Self { name, news: PhantomData }
     }
 }
 
-/// What a process learns of the others.
+/// What a subscriber receives from the other processes.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard<T> {
-    /// One of them has committed this.
+    /// Another process has committed this payload.
     News(T),
-    /// Anything may have happened: the connection is new, or the news was too long or unreadable.
+    /// Notifications may have been missed, so read everything again. The connection is new, or a
+    /// payload was too long or unreadable.
     Gap,
 }
 
@@ -60,7 +62,7 @@ struct Envelope<T> {
 
 type Subscriber = (&'static str, Box<dyn Fn(Option<&serde_json::Value>) + Send + Sync>);
 
-/// This process's end.
+/// This process's listener and its subscribers.
 pub(super) struct Peers {
     options: PgConnectOptions,
     own_id: u64,
@@ -68,7 +70,11 @@ pub(super) struct Peers {
 }
 
 impl WriteTx {
-    /// Tells `news` to every other process, if and when this transaction commits.
+    /// Sends `news` to every other process, if and when this transaction commits.
+    ///
+    /// # Errors
+    ///
+    /// If `news` cannot be serialized, or the statement fails.
     pub async fn announce<T: Serialize>(
         &mut self,
         topic: &Topic<T>,
@@ -77,7 +83,8 @@ impl WriteTx {
         let Some(peers) = &self.peers else { return Ok(()) };
         let seal = |news| {
             let envelope = Envelope { from: peers.own_id, topic: topic.name.to_owned(), news };
-            serde_json::to_string(&envelope).map_err(|why| DbError::Value(format!("news: {why}")))
+            serde_json::to_string(&envelope)
+                .map_err(|why| DbError::Value(format!("notification: {why}")))
         };
         let whole = seal(Some(news))?;
         let payload = if whole.len() <= MAX_PAYLOAD_BYTES { whole } else { seal(None)? };
@@ -101,13 +108,14 @@ impl Database {
         peers.subscribers.write().push((topic.name, Box::new(parse)));
     }
 
-    /// Calls `then` each time that [`listen`](Self::listen) reaches the server anew.
+    /// Calls `then` each time that [`listen`](Self::listen) connects to the server.
     pub(crate) fn on_reconnect(&self, then: impl Fn() + Send + Sync + 'static) {
-        // Nothing is announced on it, which leaves the gaps.
+        // Nothing is announced on this topic, so its subscriber receives only the gaps.
         self.subscribe(&Topic::<()>::new("core.reconnected"), move |_| then());
     }
 
-    /// Serves the subscribers for as long as it is polled, through any outage. `serve` runs it.
+    /// Delivers notifications to the subscribers for as long as it is polled, and reconnects after
+    /// any outage. `serve` runs it.
     pub async fn listen(&self) -> Infallible {
         let Some(peers) = &self.peers else { return std::future::pending().await };
         let mut is_reported = false;
@@ -121,7 +129,7 @@ impl Database {
                 Err(error) => error.into(),
             };
             if !std::mem::replace(&mut is_reported, true) {
-                tracing::warn!(%error, "News from other instances is cut off; reconnecting");
+                tracing::warn!(%error, "Lost the connection for notifications from other instances; reconnecting");
             }
             sleep(RECONNECT_EVERY).await;
         }
@@ -143,7 +151,8 @@ impl Peers {
         let pool = pool.connect_lazy_with(self.options.clone());
         let mut listener = PgListener::connect_with(&pool).await?;
         listener.eager_reconnect(false);
-        // The server keeps all news until its slowest listener has taken it.
+        // The server queues each notification until its slowest listener has read it, so a dead
+        // listener must be dropped.
         listener.execute("SET tcp_user_timeout = '60s'").await?;
         let serving = format!("SELECT pg_advisory_lock_shared({SERVING})");
         listener.execute(sqlx::AssertSqlSafe(serving)).await?;
@@ -163,7 +172,7 @@ impl Peers {
                     let closed = || DbError::Engine("the connection was closed".to_owned());
                     self.deliver(received?.ok_or_else(closed)?.payload());
                 }
-                // Listening twice changes nothing.
+                // This tests the connection. A second `LISTEN` changes nothing.
                 Err(_) => {
                     let again = sqlx::AssertSqlSafe(format!(r#"LISTEN "{channel}""#));
                     within(ACQUIRE_TIMEOUT, listener.execute(again)).await?;

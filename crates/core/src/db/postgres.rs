@@ -21,7 +21,7 @@ pub(super) const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 /// The advisory lock that every `serve` shares, and that a copy takes for itself.
 pub(super) const SERVING: &str = "hashtext('gangway.serving'), hashtext(current_schema())";
 
-/// So many tenants of one process can write at once.
+/// How many tenants of one process can write at once.
 const MAX_WRITERS: u32 = 4;
 const READER_SETUP: &str = "SET idle_in_transaction_session_timeout = '60s'";
 /// A client that stops reading a long reply is not idle. Only `tcp_user_timeout` ends that wait.
@@ -43,13 +43,14 @@ pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, Op
     Ok(Database { peers: Some(Peers::new(options)), ..Database::new(readers, writer, access) })
 }
 
-/// sqlx asks for the client encoding UTF8 as it connects, which outranks any other setting of it.
+/// sqlx asks for the client encoding UTF8 when it connects, and that overrides any other setting.
 fn options(url: &Secret) -> sqlx::Result<PgConnectOptions> {
     let url = Url::parse(url.expose()).map_err(|why| sqlx::Error::Configuration(why.into()))?;
     let options = PgConnectOptions::from_url(&url)?
         // PgBouncer refuses this start-up parameter, and no floating-point number is ever read.
         .extra_float_digits(None)
-        // A copy is rightly slow, and sqlx's warning quotes the whole statement.
+        // A copy is expected to be slow, and sqlx's warning about it would quote the whole
+        // statement.
         .disable_statement_logging();
     // This is how libpq asks for `verify-full` with the system's roots. sqlx would open a file.
     if url.query_pairs().any(|(key, value)| key == "sslrootcert" && value == "system") {
@@ -85,7 +86,8 @@ pub(super) async fn within<T>(
     timeout(limit, call).await.map_err(silent)?
 }
 
-/// Waits for the tenant's writers in other processes. A tenant's first write makes its tip.
+/// Waits for the tenant's writers in other processes, by locking the row of its ledger tip. A
+/// tenant's first write creates that row.
 pub(super) async fn lock_tip(tx: &mut WriteTx) -> Result<(), DbError> {
     let tenant = tx.tenant().clone();
     let lock = || sql!("SELECT seq FROM core_ledger_tips WHERE tenant = $1 FOR UPDATE", tenant);

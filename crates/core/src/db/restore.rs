@@ -1,7 +1,8 @@
-//! Tells a backup from the database that it was made of.
+//! Marks a database as a backup, so that an app can tell that it has been restored.
 //!
-//! An app that acts on the outside world may have done things since the backup that it has no record
-//! of. While its mark stands, it should find out before it acts. An app that need not care leaves it.
+//! After a restore, an app that acts on the outside world may have done things that the database
+//! does not record. While its mark is set, it should find out what was done before it acts. Other
+//! apps can ignore the mark.
 
 use crate::db::{Database, DbError, ReadTx, WriteTx};
 use crate::sql;
@@ -21,12 +22,12 @@ pub(crate) async fn mark_in(tx: &mut WriteTx) -> Result<(), DbError> {
     tx.execute(insert).await.map(drop)
 }
 
-/// Whether the mark stands for `app`, which is the name of its migrations.
+/// Whether the mark is set for `app`, which is the name of its migrations.
 pub async fn is_marked(tx: &mut ReadTx, app: &str) -> Result<bool, DbError> {
     tx.one(sql!("SELECT COUNT(*) FROM core_restores WHERE app = $1", app)).await
 }
 
-/// Notes that `app` has caught up.
+/// Clears the mark, once `app` has found out what was done since the backup.
 pub async fn clear(tx: &mut WriteTx, app: &str) -> Result<(), DbError> {
     tx.execute(sql!("DELETE FROM core_restores WHERE app = $1", app)).await.map(drop)
 }

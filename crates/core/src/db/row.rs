@@ -38,6 +38,11 @@ pub struct Row(pub(super) AnyRow);
 /// ```
 pub trait FromRow: Sized {
     /// Builds the value.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Value`] if a column does not fit its type, and [`DbError::Engine`] if it is
+    /// missing.
     fn from_row(row: &Row) -> Result<Self, DbError>;
 }
 

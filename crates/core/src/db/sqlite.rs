@@ -1,4 +1,5 @@
-//! Opening an SQLite file: tell ours from a stranger's without writing, then take the owner lock.
+//! Opens an SQLite file. It first checks, without writing, that the file is a Gangway database, and
+//! then takes the owner lock.
 //!
 //! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
 //! when any one of its descriptors closes, and SQLite guards against that only for its own.
@@ -42,7 +43,8 @@ pub(super) async fn connect(
         connection.execute(AssertSqlSafe(mark)).await?;
         connection.close().await?;
     }
-    // A copy or a backup is rightly slow, and sqlx's warning quotes the whole statement.
+    // A copy or a backup is expected to be slow, and sqlx's warning about it would quote the whole
+    // statement.
     let options = options.disable_statement_logging();
     let pool =
         |size, setup| Pool::Sqlite(pool_options(size, setup).connect_lazy_with(options.clone()));
@@ -81,8 +83,8 @@ pub(super) fn create_private(path: &Path) -> io::Result<()> {
     options.write(true).create_new(true).open(path).map(drop)
 }
 
-/// `immutable` keeps SQLite from replaying a stranger's journal or making files beside it.
-/// `writable_schema` lets it read the header of a file whose checkpoint a crash cut short.
+/// `immutable` keeps SQLite from replaying another program's journal or creating files beside it.
+/// `writable_schema` lets it read the header of a file whose checkpoint was interrupted by a crash.
 async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
     let options = options.read_only(true).immutable(true).pragma("writable_schema", "ON");
     let mut connection = options.connect().await?;
@@ -94,7 +96,7 @@ async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
     }
 }
 
-/// The operating system lets go of this lock however the process ends.
+/// Takes the owner lock. The operating system releases it however the process ends.
 pub(super) fn lock(database: &Path) -> Result<File, OpenError> {
     let path = database.with_added_extension("lock");
     let file = File::create(&path).map_err(|error| OpenError::File(path.clone(), error))?;

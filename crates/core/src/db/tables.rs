@@ -23,10 +23,10 @@ use super::driver::{Connection, Statement};
 use super::{Database, DbError, OpenError, Row, sqlite};
 use crate::Tenant;
 
-/// The server takes a moment to notice that a lock's holder has gone.
+/// The server needs a moment to notice that a lock's holder has gone.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
-/// A PostgreSQL schema, or an SQLite file together with those that apps keep to themselves.
+/// A PostgreSQL schema, or an SQLite file together with the apps' own SQLite files.
 #[derive(Debug)]
 pub struct Tables {
     shared: Database,
@@ -68,7 +68,12 @@ impl Tables {
         self.own.iter().find(|(own, _)| own == tenant).map_or(&self.shared, |(_, db)| db)
     }
 
-    /// Calls `differs` with each difference between these tables and `other`, as of one moment each.
+    /// Calls `differs` with each difference between these tables and `other`. Each side is read as
+    /// one snapshot.
+    ///
+    /// # Errors
+    ///
+    /// If either side cannot be read, or has a column of a type that the engines do not share.
     pub async fn compare(
         &self,
         other: &Self,
@@ -102,8 +107,12 @@ impl Tables {
         Ok(())
     }
 
-    /// Makes `other` equal to these tables as they are now, whatever it held. Until this has
-    /// succeeded, `other` is not fit for use.
+    /// Makes `other` equal to these tables as they are now, whatever it held before.
+    ///
+    /// # Errors
+    ///
+    /// If a read or a write fails, or if the schemas differ. `other` must not be used until a later
+    /// copy succeeds.
     pub async fn copy_to(&self, other: &Self, progress: &dyn Progress) -> Result<()> {
         let (mut from, mut to) = (self.snapshot().await?, other.session().await?);
         let mut writer = Writer::open(other).await?;
@@ -111,7 +120,7 @@ impl Tables {
             let name = &table.name;
             let twin = table.among(&to.tables).filter(|twin| twin.has_shape_of(table));
             let twin = twin.with_context(|| {
-                format!("the table `{name}` is not as this program's migrations make it")
+                format!("the table `{name}` does not match this program's migrations")
             })?;
             progress.begin(name, Some(table.count(&mut from.connection).await?));
             let sides = ((table, &mut from.connection), (twin, &mut to.connection));
@@ -149,7 +158,7 @@ impl Tables {
 }
 
 impl Database {
-    /// `None` if a `serve` or a copy is at work on it.
+    /// Takes the exclusive lock. Returns `None` if `serve` or a copy is using the database.
     pub async fn exclusive(&self) -> Result<Option<Exclusive>, OpenError> {
         if !self.is_postgres {
             return match sqlite::lock(&self.file().await?) {

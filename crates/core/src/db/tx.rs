@@ -1,6 +1,6 @@
 //! Transactions. One that is dropped rolls back, and one in which a statement failed cannot commit.
 //!
-//! Left to themselves the engines differ there: SQLite would commit the other statements, and
+//! Without that rule the engines would differ: SQLite would commit the other statements, and
 //! PostgreSQL would roll back and report success.
 
 use std::collections::HashMap;
@@ -23,11 +23,11 @@ pub struct ReadTx {
     inner: Transaction,
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
-    /// Set while a statement runs, and for good if it fails or is abandoned.
+    /// Set while a statement runs. It stays set if the statement fails or is cancelled.
     doomed: bool,
 }
 
-/// The right to write, until it commits or is dropped.
+/// A write transaction. It holds its tenant's turn until it commits or is dropped.
 #[derive(Debug)]
 #[must_use = "a write transaction rolls back unless it is committed"]
 pub struct WriteTx {
@@ -46,26 +46,36 @@ impl ReadTx {
         self.archive.as_ref()
     }
 
-    /// Whose ledger and outbox it reaches.
+    /// The tenant whose ledger and outbox it uses.
     pub fn tenant(&self) -> &Tenant {
         &self.tenant
     }
 
-    /// Every row.
+    /// Runs a query, and returns every row.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Value`] if a parameter or a column does not fit its type. After any other error,
+    /// the transaction can only be dropped.
     pub async fn all<T: FromRow>(&mut self, sql: Sql) -> Result<Vec<T>, DbError> {
         let query = sql.into_statement()?;
         let rows = self.run(|connection| connection.fetch_all(query)).await?;
         rows.iter().map(T::from_row).collect()
     }
 
-    /// The first row, if there is one.
+    /// Runs a query, and returns the first row if there is one. It fails as [`all`](Self::all)
+    /// does.
     pub async fn optional<T: FromRow>(&mut self, sql: Sql) -> Result<Option<T>, DbError> {
         let query = sql.into_statement()?;
         let row = self.run(|connection| connection.fetch_optional(query)).await?;
         row.as_ref().map(T::from_row).transpose()
     }
 
-    /// The first row, which must exist.
+    /// Runs a query, and returns the first row.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if there is no row, and the errors of [`all`](Self::all).
     pub async fn one<T: FromRow>(&mut self, sql: Sql) -> Result<T, DbError> {
         Ok(self.optional(sql).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
@@ -89,6 +99,12 @@ impl ReadTx {
 
 impl WriteTx {
     /// Runs a statement, and returns how many rows it changed.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Value`] if a parameter cannot be stored, and nothing was run.
+    /// [`DbError::Duplicate`] or [`DbError::Engine`] if the statement failed, and the transaction
+    /// can then no longer commit.
     pub async fn execute(&mut self, sql: Sql) -> Result<u64, DbError> {
         let query = sql.into_statement()?;
         self.intercept.pass(WritePoint::Statement).await.inspect_err(|_| self.doomed = true)?;
@@ -96,6 +112,11 @@ impl WriteTx {
     }
 
     /// Makes the changes durable.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if an earlier statement failed, or if the commit did. After a failed
+    /// commit, the changes may or may not be stored.
     pub async fn commit(self) -> Result<(), DbError> {
         if self.doomed {
             return Err(doomed());
@@ -129,7 +150,7 @@ impl DerefMut for WriteTx {
     }
 }
 
-/// Where a write transaction stands.
+/// A point in a write transaction at which a simulator can inject a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WritePoint {
@@ -144,7 +165,7 @@ pub enum WritePoint {
 /// Sees every write of a [`Database`](super::Database). A deployment has none.
 #[async_trait]
 pub trait Interceptor: Debug + Send + Sync {
-    /// An error reaches the writer as the engine's own would.
+    /// Called at each `point`. The writer gets an error from here as if the engine had failed.
     async fn pass(&self, point: WritePoint) -> Result<(), DbError>;
 }
 
@@ -160,12 +181,17 @@ impl Intercept {
     }
 }
 
-/// A queue for each tenant's writers. Its clones share the queues.
+/// A queue for each tenant's writers in this process. They wait here in order, without holding a
+/// connection, so that one busy tenant cannot take every connection. Its clones share the queues.
 #[derive(Clone, Debug, Default)]
 pub struct Turns(Arc<parking_lot::Mutex<HashMap<Tenant, Arc<Mutex<()>>>>>);
 
 impl Turns {
-    /// Waits up to 10 s for the turn, which lasts until the guard is dropped.
+    /// Waits for the tenant's turn, which lasts until the guard is dropped.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] after 10 s.
     pub async fn wait(&self, tenant: &Tenant) -> Result<OwnedMutexGuard<()>, DbError> {
         let queue = {
             let mut queues = self.0.lock();

@@ -90,7 +90,7 @@ impl<T: FromSql> FromSql for Option<T> {
     }
 }
 
-/// Says once how a type is stored and, unless it is borrowed, how it is loaded.
+/// Implements [`ToSql`] for a type, and also [`FromSql`] if a way to load it is given.
 macro_rules! column {
     ($([$($generics:tt)*])? impl $type:ty as $kind:ident, |$this:ident| $store:expr) => {
         impl<$($($generics)*)?> ToSql for $type {

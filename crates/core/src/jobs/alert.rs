@@ -14,24 +14,25 @@ use crate::Clock;
 
 const REMEMBERED: usize = 1_000;
 const MAX_CHARS: usize = 1_000;
-/// Short, since trouble that comes back is news. It only keeps a flapping condition from flooding.
+/// The quiet period after an all-clear. It is short, because the operator must learn that a problem
+/// has come back. It only stops a flapping condition from flooding.
 const QUIET_AFTER_ALL_CLEAR: SignedDuration = SignedDuration::from_secs(30);
 
-/// The handle through which alerts are raised. Its clones share one memory.
+/// Raises alerts. Its clones share one history.
 #[derive(Clone, Debug)]
 pub struct Alerts {
     clock: Clock,
-    memory: Arc<Mutex<Memory>>,
+    history: Arc<Mutex<History>>,
 }
 
 #[derive(Debug, Default)]
-struct Memory {
+struct History {
     mode: Mode,
     raised: u64,
     recent: VecDeque<Alert>,
 }
 
-/// An alert that went out.
+/// An alert that was sent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Alert {
@@ -50,7 +51,7 @@ pub struct Alert {
     pub is_all_clear: bool,
     #[serde(skip)]
     pub(crate) number: u64,
-    /// One that reached no one does not keep the next one quiet.
+    /// Whether delivery failed. A lost alert does not start a quiet period.
     #[serde(skip)]
     was_lost: bool,
 }
@@ -59,11 +60,12 @@ pub struct Alert {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// Worth knowing.
+    /// The operator should know, but need not act.
     Info,
-    /// Needs a person soon.
+    /// The operator should act soon.
     Warning,
-    /// Needs a person now. In peace it has no quiet period, so raise it once per event.
+    /// The operator must act now. In [`Mode::Peace`] it has no quiet period, so raise it once per
+    /// event.
     Critical,
 }
 
@@ -74,14 +76,15 @@ pub enum Mode {
     /// The quiet period is 15 minutes, and critical alerts have none.
     #[default]
     Peace,
-    /// The quiet period is an hour, for critical alerts too, so that a storm buries no one.
+    /// The quiet period is an hour, for critical alerts too, so that an incident does not flood the
+    /// operator.
     War,
 }
 
 impl Alerts {
-    /// A handle that has sent nothing, in peace.
+    /// A handle with an empty history, in [`Mode::Peace`].
     pub fn new(clock: Clock) -> Self {
-        Self { clock, memory: Arc::default() }
+        Self { clock, history: Arc::default() }
     }
 
     /// Raises a warning about the whole service, unless `code` is in its quiet period.
@@ -103,7 +106,7 @@ impl Alerts {
         message: impl Display,
     ) {
         let alert = self.compose(severity, code, subject, message);
-        if self.memory.lock().admit(&alert) {
+        if self.history.lock().admit(&alert) {
             alert.log();
         }
     }
@@ -113,13 +116,13 @@ impl Alerts {
         self.clear_about(code, "", message);
     }
 
-    /// Sends the all-clear, if this process has raised `code` about `subject` and not cleared it
-    /// since. Otherwise it does nothing, so it may be called on every step that finds all well.
+    /// Sends the all-clear, if this process has raised `code` about `subject` and has not cleared
+    /// it since. Otherwise it does nothing, so a worker may call it on every healthy step.
     pub fn clear_about(&self, code: &'static str, subject: impl Display, message: impl Display) {
         let message = format_args!("All clear: {message}");
         let alert =
             Alert { is_all_clear: true, ..self.compose(Severity::Info, code, subject, message) };
-        if self.memory.lock().admit(&alert) {
+        if self.history.lock().admit(&alert) {
             alert.log();
         }
     }
@@ -143,25 +146,25 @@ impl Alerts {
         }
     }
 
-    /// The mode in force.
+    /// The current mode.
     pub fn mode(&self) -> Mode {
-        self.memory.lock().mode
+        self.history.lock().mode
     }
 
     /// Changes the mode, from the next alert on.
     pub fn set_mode(&self, mode: Mode) {
-        self.memory.lock().mode = mode;
+        self.history.lock().mode = mode;
     }
 
     /// The last 1,000 alerts that went out, oldest first.
     pub fn recent(&self) -> Vec<Alert> {
-        self.memory.lock().recent.iter().cloned().collect()
+        self.history.lock().recent.iter().cloned().collect()
     }
 
-    /// Those of [`Self::recent`] that no all-clear has followed.
+    /// The alerts of [`Self::recent`] that have not been cleared.
     pub fn uncleared(&self) -> Vec<Alert> {
         let mut open = Vec::<Alert>::new();
-        for alert in &self.memory.lock().recent {
+        for alert in &self.history.lock().recent {
             match alert.is_all_clear {
                 true => open.retain(|earlier| !earlier.is_about_the_same_as(alert)),
                 false => open.push(alert.clone()),
@@ -171,20 +174,20 @@ impl Alerts {
     }
 
     pub(crate) fn after(&self, number: u64, limit: usize) -> Vec<Alert> {
-        let memory = self.memory.lock();
-        memory.recent.iter().filter(|alert| alert.number > number).take(limit).cloned().collect()
+        let history = self.history.lock();
+        history.recent.iter().filter(|alert| alert.number > number).take(limit).cloned().collect()
     }
 
     pub(crate) fn mark_lost(&self, lost: &[Alert]) {
-        for alert in &mut self.memory.lock().recent {
+        for alert in &mut self.history.lock().recent {
             alert.was_lost |= lost.iter().any(|lost| lost.number == alert.number);
         }
     }
 }
 
-impl Memory {
+impl History {
     fn admit(&mut self, alert: &Alert) -> bool {
-        if !self.is_news(alert) {
+        if !self.should_send(alert) {
             return false;
         }
         if self.recent.len() == REMEMBERED {
@@ -195,7 +198,7 @@ impl Memory {
         true
     }
 
-    fn is_news(&self, alert: &Alert) -> bool {
+    fn should_send(&self, alert: &Alert) -> bool {
         let mut earlier = self.recent.iter().rev().filter(|it| it.is_about_the_same_as(alert));
         if alert.is_all_clear {
             return earlier.next().is_some_and(|last| !last.is_all_clear);

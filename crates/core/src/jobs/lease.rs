@@ -7,8 +7,8 @@
 //! instance's wrong clock neither takes a lease early nor keeps it for long. SQLite runs inside the
 //! process, so its time is that of the [`Clock`].
 //!
-//! A holder that cannot do the job lets its lease lapse, but keeps its token. It goes on trying
-//! until a contender that can do the job takes over. If there is none, the lease stays where it is.
+//! A holder that cannot do the job lets its lease expire, but keeps its token. It goes on trying
+//! until another instance that can do the job takes over. If there is none, it keeps the lease.
 //!
 //! ```
 //! use gangway_core::lease::{Lease, TTL};
@@ -41,11 +41,12 @@ use crate::{Clock, sql};
 
 /// How long a lease lasts unless it is renewed.
 pub const TTL: Duration = Duration::from_secs(10);
-/// How often a job that lacks its lease asks for it. A takeover thus waits [`TTL`] and this at most.
+/// How often a job that lacks its lease asks for it. A takeover thus takes at most [`TTL`] plus
+/// this.
 pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) const RENEW_EVERY: Duration = Duration::from_secs(3);
 
-/// An instance whose clock is further than this from the database's is not fit for any job.
+/// An instance whose clock differs from the database's by more than this counts as unable to work.
 const MAX_CLOCK_ERROR: SignedDuration = SignedDuration::from_secs(30);
 
 /// One contender for a named lease.
@@ -64,8 +65,8 @@ struct Term {
 }
 
 impl Term {
-    /// Whether it ended at least `grace` ago. One that ends too far ahead to have been granted by
-    /// this clock is over too, so that setting the clock back stops no job.
+    /// Whether the term ended at least `grace` ago. A term that ends too far in the future to come
+    /// from this clock also counts as over, so that setting the clock back stops no job.
     fn is_over(self, now: Timestamp, grace: Duration) -> bool {
         self.expires_at <= now - grace
             || (self.expires_at > now + 2 * TTL && self.expires_at != WITHHELD)
@@ -78,13 +79,17 @@ impl Lease {
         Self { name, db, clock, held: None }
     }
 
-    /// Takes the lease or renews it, for [`TTL`]. `None` while another contender has it.
+    /// Takes or renews the lease, for [`TTL`]. Returns `None` while another contender has it.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails. An earlier fence may still be valid, and each write checks it.
     pub async fn hold(&mut self) -> Result<Option<Fence>, DbError> {
         self.contend(|_| true).await
     }
 
-    /// As [`Self::hold`] if `can_work`, and this host's clock is right. Otherwise it takes only a
-    /// lease that has been abandoned, and leaves one that it holds open to any other contender.
+    /// As [`Self::hold`], if `can_work` and this host's clock is right. Otherwise it takes only an
+    /// abandoned lease, and lets any other contender take a lease that it holds.
     pub(crate) async fn hold_if_fit(&mut self, can_work: bool) -> Result<Option<Fence>, DbError> {
         self.contend(|clock_error| can_work && clock_error.abs() <= MAX_CLOCK_ERROR).await
     }
@@ -94,7 +99,8 @@ impl Lease {
         is_fit: impl Fn(SignedDuration) -> bool,
     ) -> Result<Option<Fence>, DbError> {
         let name = self.name;
-        // One that only waits takes no lock, so it holds up no writer even if it is paused.
+        // A contender that is only waiting takes no lock, so it cannot block writers even if it is
+        // paused.
         if self.held.is_none() && self.claim(&mut self.db.read().await?, &is_fit).await?.is_none() {
             return Ok(None);
         }
@@ -137,7 +143,7 @@ impl Lease {
         Ok(token.map(|token| Term { token, expires_at: if is_fit { now + TTL } else { now } }))
     }
 
-    /// Whether some contender, on any instance, holds the lease and is fit for the job.
+    /// Whether some contender, on any instance, holds the lease and is able to do the job.
     pub async fn has_fit_holder(&self) -> Result<bool, DbError> {
         let (current, now) = self.read(&mut self.db.read().await?).await?;
         Ok(current.is_some_and(|term| !term.is_over(now, Duration::ZERO)))
@@ -154,7 +160,8 @@ impl Lease {
         Ok((term, tx.one(now).await?))
     }
 
-    /// Lets the next contender in at once, and voids this one's fence.
+    /// Releases the lease, so that another contender can take it at once. This contender's fence
+    /// becomes invalid.
     pub async fn release(&mut self) -> Result<(), DbError> {
         let Some(Fence { name, token }) = self.held.take() else { return Ok(()) };
         let mut tx = self.db.write().await?;

@@ -1,6 +1,6 @@
-//! Background work. A worker exposes one `step`, which never spawns or sleeps; a [`Job`] loops over
-//! it in production, and a test calls it by hand. A step may be cut off at any `await`, as by a
-//! crash, and must leave the database fit to go on from.
+//! Background work. A worker has one `step`, which never spawns or sleeps. In production a [`Job`]
+//! loops over it, and a test calls it directly. A step may be cancelled at any `await`, as by a
+//! crash, and the next step must be able to continue from what the database then holds.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -23,6 +23,10 @@ use crate::lease::{Fence, LOOK_EVERY, Lease, RENEW_EVERY};
 #[async_trait]
 pub trait Worker: Send + 'static {
     /// Does a bounded piece of work, and returns how long to wait before the next.
+    ///
+    /// # Errors
+    ///
+    /// The [`Job`] logs an error, and retries the step after a back-off.
     async fn step(&mut self) -> anyhow::Result<Duration>;
 }
 
@@ -34,7 +38,7 @@ pub trait LeasedWorker: Send + 'static {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration>;
 }
 
-/// Cuts a worker's wait short. A call during a step is kept, so that no news is missed.
+/// Ends a worker's wait early. A call during a step is remembered, so that no change is missed.
 #[derive(Clone, Debug, Default)]
 pub struct Wake(Arc<Notify>);
 
@@ -50,10 +54,10 @@ impl Wake {
     }
 }
 
-/// A worker, with the terms on which it runs.
+/// A worker, with the rules for running it.
 #[must_use]
 pub struct Job {
-    pace: Pace,
+    step_loop: StepLoop,
     work: Work,
 }
 
@@ -86,7 +90,7 @@ impl Job {
 
     /// What the log and the boot manifest call it.
     pub fn name(&self) -> &'static str {
-        self.pace.name
+        self.step_loop.name
     }
 
     /// Runs `worker` while this instance holds `lease`, which is renewed through steps and waits.
@@ -108,27 +112,34 @@ impl Job {
     }
 
     fn new(name: &'static str, work: Work) -> Self {
-        Self { pace: Pace { name, wake: Wake::new(), recovery: Arc::default() }, work }
+        Self { step_loop: StepLoop { name, wake: Wake::new(), recovery: Arc::default() }, work }
     }
 
     /// Lets `wake` cut this job's waits short.
     pub fn woken_by(mut self, wake: &Wake) -> Self {
-        self.pace.wake = wake.clone();
+        self.step_loop.wake = wake.clone();
         self
     }
 
-    /// Lets the return of `db` from an outage end this job's wait after a failed step.
+    /// Retries a failed step at once when `db` comes back from an outage.
     pub fn recovering_with(self, db: &Database) -> Self {
-        let recovery = self.pace.recovery.clone();
+        let recovery = self.step_loop.recovery.clone();
         db.on_reconnect(move || recovery.notify_waiters());
         self
     }
 
-    /// Steps until the worker asks to wait or `budget` is spent: for a host that runs nothing
-    /// between requests. A leased job is refused, since nothing there would renew its lease.
+    /// Runs steps until the worker asks to wait or `budget` is spent. It is for a host that runs
+    /// nothing between requests.
+    ///
+    /// # Errors
+    ///
+    /// If a step fails, or if this is a leased job, whose lease such a host could not renew.
     pub async fn drain(&mut self, budget: Duration) -> anyhow::Result<Drained> {
         let Work::Local(lanes) = &mut self.work else {
-            anyhow::bail!("the job `{}` needs a lease, so it cannot run on call", self.pace.name);
+            anyhow::bail!(
+                "the job `{}` needs a lease, so it cannot run on call",
+                self.step_loop.name
+            );
         };
         let (until, mut total) = (Instant::now() + budget, Drained::default());
         let lanes = lanes.iter_mut().map(|lane| async move {
@@ -153,13 +164,13 @@ impl Job {
     /// A failed step is retried after 1 s, doubling to 30 s. From the fifth failure in a row, the
     /// alert `WORKER-FAILING` is raised, and the next step that succeeds clears it.
     pub async fn run(self, alerts: Alerts, stop: CancellationToken) {
-        let Self { pace, work } = self;
+        let Self { step_loop, work } = self;
         match work {
             Work::Local(mut lanes) => {
-                join_all(lanes.iter_mut().map(|lane| pace.drive(&mut **lane, &alerts, &stop)))
+                join_all(lanes.iter_mut().map(|lane| step_loop.drive(&mut **lane, &alerts, &stop)))
                     .await;
             }
-            Work::Leased(leased) => leased.run(&pace, &alerts, &stop).await,
+            Work::Leased(leased) => leased.run(&step_loop, &alerts, &stop).await,
         }
     }
 }
@@ -170,18 +181,19 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 const FAILURES_BEFORE_ALERT: u32 = 5;
 const STEP_GRACE: Duration = Duration::from_secs(3);
 
-struct Pace {
+/// Decides when a running job steps again.
+struct StepLoop {
     name: &'static str,
     wake: Wake,
-    /// Says that what made a step fail may be over.
+    /// Signals that the cause of a failed step may be gone.
     recovery: Arc<Notify>,
 }
 
-impl Pace {
+impl StepLoop {
     async fn drive(&self, worker: &mut dyn Worker, alerts: &Alerts, stop: &CancellationToken) {
         let mut failures = 0;
         while !stop.is_cancelled() {
-            // This step covers every wake so far, so one that is pending is used up.
+            // This step covers every wake so far, so a pending wake is consumed here.
             pin!(self.wake.0.notified()).enable();
             let recovered = self.recovery.notified();
             let outcome = tokio::select! {
@@ -227,6 +239,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// How long a failed step counts against an instance, unless a later step succeeds.
 const FAILURE_MEMORY: Duration = Duration::from_mins(1);
 
+/// Runs a worker under a lease. One loop steps while the lease is held, and another renews it.
 struct Leased {
     pub lease: Lease,
     pub worker: Box<dyn LeasedWorker>,
@@ -234,7 +247,7 @@ struct Leased {
 }
 
 impl Leased {
-    async fn run(self, pace: &Pace, alerts: &Alerts, stop: &CancellationToken) {
+    async fn run(self, step_loop: &StepLoop, alerts: &Alerts, stop: &CancellationToken) {
         let Self { mut lease, worker, can_work } = self;
         let (sender, fence) = watch::channel(None);
         let failed_at = Arc::new(Mutex::new(None));
@@ -242,17 +255,17 @@ impl Leased {
         let can_work =
             || can_work() && failed_at.lock().is_none_or(|at| at.elapsed() > FAILURE_MEMORY);
         tokio::select! {
-            () = pace.drive(&mut worker, alerts, stop) => {}
-            () = renew(pace, &mut lease, sender, can_work, alerts) => {}
+            () = step_loop.drive(&mut worker, alerts, stop) => {}
+            () = renew(step_loop, &mut lease, sender, can_work, alerts) => {}
         }
         if let Err(error) = lease.release().await {
-            tracing::warn!(worker = pace.name, %error, "The lease is left to expire");
+            tracing::warn!(worker = step_loop.name, %error, "Could not release the lease, so it will expire by itself");
         }
     }
 }
 
 async fn renew(
-    pace: &Pace,
+    step_loop: &StepLoop,
     lease: &mut Lease,
     fence: watch::Sender<Option<Fence>>,
     can_work: impl Fn() -> bool,
@@ -266,18 +279,18 @@ async fn renew(
             Ok(held) => {
                 let has_changed = fence.send_replace(held) != held;
                 if failures > 0 || has_changed {
-                    pace.recovery.notify_waiters();
+                    step_loop.recovery.notify_waiters();
                 }
-                pace.recovered(std::mem::take(&mut failures), alerts);
+                step_loop.recovered(std::mem::take(&mut failures), alerts);
                 if has_changed {
-                    tracing::info!(worker = pace.name, held = held.is_some(), "Lease changed");
-                    pace.wake.wake();
+                    tracing::info!(worker = step_loop.name, held = held.is_some(), "Lease changed");
+                    step_loop.wake.wake();
                 }
             }
-            // The old fence stays: the database judges it at each write.
+            // The old fence is kept, since the database checks it at each write.
             Err(error) => {
                 failures += 1;
-                pace.failed(&error.into(), failures, alerts);
+                step_loop.failed(&error.into(), failures, alerts);
             }
         }
         let is_held = fence.borrow().is_some();

@@ -96,7 +96,11 @@ impl Ledger {
         Self { clock, random }
     }
 
-    /// Adds `event` to the chain, and returns its number.
+    /// Adds `event` to the chain, and returns its number. The entry is stored only if `tx` commits.
+    ///
+    /// # Errors
+    ///
+    /// If a statement fails. `tx` must then be dropped.
     pub async fn append(&self, tx: &mut WriteTx, event: Event) -> Result<u64, DbError> {
         let tenant = &tx.tenant().clone();
         let (entry, personal) = self.link(tenant, tip(tx).await?, event);
@@ -118,8 +122,8 @@ impl Ledger {
         Ok(seq)
     }
 
-    /// The entry that `event` becomes after `tip`, and its personal values. A store that is not SQL
-    /// commits them on the condition that `tip` still ends the chain.
+    /// Builds the entry that follows `tip`, and its personal values. A store that is not SQL must
+    /// commit them only if `tip` is still the end of the chain.
     pub fn link(&self, tenant: &Tenant, tip: Tip, event: Event) -> (Entry, Vec<Personal>) {
         let (seq, mut seals, mut personal) = (tip.seq + 1, BTreeMap::new(), Vec::new());
         for (&name, value) in &event.personal {
@@ -131,6 +135,10 @@ impl Ledger {
     }
 
     /// Up to `limit` entries that follow number `after`, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If an entry in the range is missing or unreadable, or the database fails.
     pub async fn read(
         &self,
         tx: &mut ReadTx,
@@ -170,6 +178,10 @@ impl Ledger {
 
     /// Erases the personal data, with its salts, of every entry about `subject`. The chain still
     /// verifies. Returns how many values were erased.
+    ///
+    /// # Errors
+    ///
+    /// If the statement fails.
     pub async fn erase(&self, tx: &mut WriteTx, subject: &str) -> Result<u64, DbError> {
         tx.execute(sql!(
             "DELETE FROM core_ledger_personal WHERE tenant = $1 AND subject = $2",

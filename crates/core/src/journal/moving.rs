@@ -1,8 +1,9 @@
-//! What every move between stores has in common: the mark that says where a store stands in one,
-//! and the words for how two stores differ.
+//! What all moves between stores share: the [`Mark`] that records a store's stage in a move, and
+//! the [`Difference`]s between two stores.
 //!
-//! A mark lives in the store that it is about, and changes only by compare-and-swap. So whichever
-//! process is killed, and whatever an instance's settings say, the stores know which may be served.
+//! A mark is stored in the store that it describes, and changes only by compare-and-swap. So the
+//! stores themselves record which one may be served, whichever process is killed and whatever an
+//! instance's settings say.
 
 pub mod verbatim;
 

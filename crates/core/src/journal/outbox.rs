@@ -77,13 +77,17 @@ impl Outbox {
         Self { clock, random }
     }
 
-    /// Stores `intent`, to be delivered if `tx` commits.
+    /// Stores `intent`, and returns its id. It is delivered only if `tx` commits.
+    ///
+    /// # Errors
+    ///
+    /// If the statement fails. `tx` must then be dropped.
     pub async fn enqueue(&self, tx: &mut WriteTx, intent: Intent) -> Result<Id, DbError> {
         let message = self.message(tx.tenant(), intent);
         tx.execute(message.insert()).await.map(|_| message.id)
     }
 
-    /// What [`enqueue`](Self::enqueue) stores, for a store that is not SQL.
+    /// Builds the message that [`enqueue`](Self::enqueue) stores, for a store that is not SQL.
     pub fn message(&self, tenant: &Tenant, intent: Intent) -> Message {
         let Intent { channel, subject, payload, lifetime } = intent;
         let now = self.clock.now();
@@ -101,7 +105,7 @@ impl Outbox {
         }
     }
 
-    /// What [`retry`](Self::retry) makes of a failed message, for a store that is not SQL.
+    /// Resets a failed message as [`retry`](Self::retry) does, for a store that is not SQL.
     pub fn renewed(&self, failed: Message) -> Message {
         let (due_at, expires_at) = (Some(self.clock.now()), self.clock.after(MAX_LIFETIME));
         Message { attempts: 0, due_at, expires_at, ..failed }

@@ -1,5 +1,5 @@
-//! What the kernel's workers need from storage. [`Database`](crate::db::Database) is the SQL store;
-//! the relay, projections, the verifier and anchors know only these traits.
+//! The storage traits that the kernel's workers use. [`Database`] implements them on SQL. The
+//! relay, projections, the verifier and anchors know only these traits.
 //!
 //! Each method is atomic, and safe to call from several instances at once.
 

@@ -123,7 +123,11 @@ impl Email {
 }
 
 impl Intent {
-    /// An e-mail.
+    /// An intent to send `email`.
+    ///
+    /// # Errors
+    ///
+    /// If it has no content, has an empty label, or is over a limit.
     pub fn email(email: &Email) -> Result<Self, InvalidIntent> {
         email.check().map_err(|why| InvalidIntent::new(&why))?;
         Self::new(Email::CHANNEL, email)

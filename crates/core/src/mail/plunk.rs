@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Letter, Provider, judge};
+use super::{OutgoingEmail, Provider, classify};
 use crate::config::Secret;
 use crate::outbound::{Outbound, Reply};
 use crate::outbox::Undelivered;
@@ -30,39 +30,40 @@ impl Provider for Plunk {
         "Plunk"
     }
 
-    async fn send(&self, letter: &Letter<'_>) -> Result<(), Undelivered> {
+    async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered> {
         // Plunk expands `{{…}}` in both, and users may have written part of either.
         let mut body = json!({
-            "to": letter.email.to,
-            "from": letter.from,
-            "name": letter.from_name,
-            "subject": letter.email.subject.replace('{', "{\u{200b}"),
-            "body": letter.body.html.replace("{{", "&#123;&#123;"),
+            "to": outgoing.email.to,
+            "from": outgoing.from,
+            "name": outgoing.from_name,
+            "subject": outgoing.email.subject.replace('{', "{\u{200b}"),
+            "body": outgoing.body.html.replace("{{", "&#123;&#123;"),
         });
-        if let Some(reply_to) = &letter.email.reply_to {
+        if let Some(reply_to) = &outgoing.email.reply_to {
             body["reply"] = json!(reply_to);
         }
         let body = body.to_string();
-        let (mut reply, mut json) = self.post(&body, &letter.key).await?;
-        // An error of Plunk's own spends the key, and no one knows whether that mail was sent. A
-        // repeat is better than a loss, so the next key of a fixed series is tried. Each earlier
-        // attempt may have spent one.
-        for spare in 1..=letter.attempt {
+        let (mut reply, mut json) = self.post(&body, &outgoing.key).await?;
+        // After an internal error, Plunk does not accept the same key again, and the mail may or
+        // may not have been sent. A duplicate is better than a lost mail, so the next key of a
+        // fixed series is tried. Each earlier attempt may have used up one key.
+        for spare in 1..=outgoing.attempt {
             if !matches!(first_status(&reply, &json), Some(500..)) {
                 break;
             }
-            (reply, json) = self.post(&body, &format!("{}.{spare}", letter.key)).await?;
+            (reply, json) = self.post(&body, &format!("{}.{spare}", outgoing.key)).await?;
         }
         if matches!(first_status(&reply, &json), Some(200..300)) {
             return Ok(());
         }
-        judge("Plunk", &reply, &letter.quote(&explanation(&json)))?;
+        classify("Plunk", &reply, &outgoing.quote(&explanation(&json)))?;
         let unconfirmed = || Undelivered::Later("Plunk's reply does not confirm the mail".into());
         (json["success"] == true).then_some(()).ok_or_else(unconfirmed)
     }
 }
 
-/// If Plunk has seen the key before, how it answered then. `None` while that request is in flight.
+/// The status of Plunk's first response, if it has seen the key before. `None` while that request
+/// is in flight.
 fn first_status(reply: &Reply, json: &Value) -> Option<u64> {
     json["error"]["details"]["originalStatusCode"].as_u64().filter(|_| reply.status == 409)
 }

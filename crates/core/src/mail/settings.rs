@@ -49,7 +49,7 @@ impl MailSettings {
     /// The keys that [`read`](Self::read) reads.
     pub const KEYS: &[Key] = KEYS;
 
-    /// Reads them. A provider with a fault is left off.
+    /// Reads the settings. A provider whose settings have a fault stays off.
     pub fn read(config: &mut Config) -> Self {
         Self { email: read_email(config), sms: read_twilio(config) }
     }

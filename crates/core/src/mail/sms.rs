@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::form_urlencoded::Serializer;
 
-use super::{Phone, judge};
+use super::{Phone, classify};
 use crate::Clock;
 use crate::config::Secret;
 use crate::outbound::Outbound;
@@ -62,7 +62,11 @@ impl Sms {
 }
 
 impl Intent {
-    /// A text message.
+    /// An intent to send `sms`.
+    ///
+    /// # Errors
+    ///
+    /// If its text is empty or too long.
     pub fn sms(sms: &Sms) -> Result<Self, InvalidIntent> {
         sms.check().map_err(|why| InvalidIntent::new(&why))?;
         Self::new(Sms::CHANNEL, sms)
@@ -111,6 +115,6 @@ impl Handler for Twilio {
         };
         let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let code = json["code"].as_u64().map(|code| format!(", code {code}"));
-        judge("Twilio", &reply, &code.unwrap_or_default())
+        classify("Twilio", &reply, &code.unwrap_or_default())
     }
 }

@@ -19,7 +19,7 @@ use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Url};
 
-use super::{Address, Letter, Provider};
+use super::{Address, OutgoingEmail, Provider};
 use crate::Clock;
 use crate::breaker::Breaker;
 use crate::outbox::Undelivered;
@@ -51,7 +51,7 @@ impl From<Error> for Failure {
         match error.status().map(u16::from) {
             // The server lacks an extension that this message needs.
             None if error.is_client() => Self::Deferred(why),
-            // It has gone, is closing, or wants TLS or a sign-in.
+            // The server is unreachable, is closing, or demands TLS or a sign-in.
             None | Some(421 | 530..=538) => Self::Server(why),
             Some(500..) => Self::Refused(why),
             Some(_) => Self::Deferred(why),
@@ -79,19 +79,19 @@ impl Smtp {
         Ok(())
     }
 
-    fn message(&self, letter: &Letter<'_>) -> Result<Message, lettre::error::Error> {
+    fn message(&self, outgoing: &OutgoingEmail<'_>) -> Result<Message, lettre::error::Error> {
         let mailbox = |address: &Address| Mailbox::new(None, address.for_smtp());
-        let from = letter.from.for_smtp();
+        let from = outgoing.from.for_smtp();
         let mut message = Message::builder()
-            .message_id(Some(format!("<{}@{}>", letter.key, from.domain())))
+            .message_id(Some(format!("<{}@{}>", outgoing.key, from.domain())))
             .date(UNIX_EPOCH + self.clock.now().as_duration().unsigned_abs())
-            .from(Mailbox::new(Some(letter.from_name.to_owned()), from))
-            .to(mailbox(&letter.email.to))
-            .subject(&letter.email.subject);
-        if let Some(reply_to) = &letter.email.reply_to {
+            .from(Mailbox::new(Some(outgoing.from_name.to_owned()), from))
+            .to(mailbox(&outgoing.email.to))
+            .subject(&outgoing.email.subject);
+        if let Some(reply_to) = &outgoing.email.reply_to {
             message = message.reply_to(mailbox(reply_to));
         }
-        let (text, html) = (letter.body.text.clone(), letter.body.html.clone());
+        let (text, html) = (outgoing.body.text.clone(), outgoing.body.html.clone());
         message.multipart(MultiPart::alternative_plain_html(text, html))
     }
 }
@@ -102,12 +102,13 @@ impl Provider for Smtp {
         "SMTP"
     }
 
-    async fn send(&self, letter: &Letter<'_>) -> Result<(), Undelivered> {
-        let message = self.message(letter).map_err(|why| Undelivered::Refused(why.to_string()))?;
+    async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered> {
+        let message =
+            self.message(outgoing).map_err(|why| Undelivered::Refused(why.to_string()))?;
         let permit = self.breaker.allow().map_err(|why| Undelivered::Later(why.to_string()))?;
         let outcome = self.attempt(&message).await;
         permit.record(!matches!(outcome, Err(Failure::Server(_))));
-        let told = |why: String| format!("SMTP: {}", letter.quote(&why));
+        let told = |why: String| format!("SMTP: {}", outgoing.quote(&why));
         outcome.map_err(|failure| match failure {
             Failure::Server(why) | Failure::Deferred(why) => Undelivered::Later(told(why)),
             Failure::Refused(why) => Undelivered::Refused(told(why)),
@@ -125,7 +126,7 @@ pub(super) struct Server {
     port: u16,
     encryption: Encryption,
     credentials: Option<Credentials>,
-    /// What we call ourselves in `EHLO`.
+    /// Our name in `EHLO`.
     greeting: Option<ClientId>,
 }
 

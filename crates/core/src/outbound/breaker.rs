@@ -36,7 +36,8 @@ enum State {
 #[error("{0} keeps failing, so calls to it are paused")]
 pub struct BreakerOpen(&'static str);
 
-/// Leave to make one call. A probe that never reports is replaced after the next cooldown.
+/// Permission to make one call. If a probe never records its outcome, another probe is allowed
+/// after the next cooldown.
 #[derive(Debug)]
 #[must_use = "the breaker learns only what is recorded"]
 pub struct Permit<'a> {
@@ -50,7 +51,11 @@ impl Breaker {
         Self { name, clock, state: Arc::new(Mutex::new(State::Healthy)) }
     }
 
-    /// Asks to make a call.
+    /// Asks for permission to make a call.
+    ///
+    /// # Errors
+    ///
+    /// [`BreakerOpen`] while calls are paused.
     pub fn allow(&self) -> Result<Permit<'_>, BreakerOpen> {
         let (now, mut state) = (self.clock.now(), self.state.lock());
         let State::Open { since } = *state else {
@@ -63,14 +68,14 @@ impl Breaker {
         Ok(Permit { breaker: self, is_probe: true })
     }
 
-    /// Whether calls are paused, but for a probe.
+    /// Whether calls are paused. One probe is still allowed after each cooldown.
     pub fn is_open(&self) -> bool {
         matches!(*self.state.lock(), State::Open { .. })
     }
 }
 
 impl Permit<'_> {
-    /// Reports whether the provider worked. One that refused a bad request did.
+    /// Records whether the provider worked. A provider that refused a bad request has worked.
     pub fn record(self, worked: bool) {
         let Breaker { name, clock, state } = self.breaker;
         let (now, mut state) = (clock.now(), state.lock());

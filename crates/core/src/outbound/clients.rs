@@ -53,11 +53,11 @@ impl Route {
     /// Refuses a URL that this route must not dial.
     pub(super) fn admit(&self, url: &Url) -> Result<(), OutboundError> {
         let refuse = |why: &str| Err(OutboundError::NotSent(why.to_owned()));
-        // Asking DNS for such a name would only reveal whom we call.
+        // A DNS query for such a name cannot succeed, and would reveal whom we call.
         if is_onion(url) && self.proxy.is_none() {
             return refuse("an .onion host needs SOCKS_PROXY");
         }
-        // These hosts never meet the resolver's check, so they are judged here.
+        // These hosts do not go through the resolver's check, so they are checked here.
         let is_admitted = self.is_allowed.is_none_or(|is_allowed| match url.host() {
             Some(Host::Ipv4(address)) => is_allowed(address.into()),
             Some(Host::Ipv6(address)) => is_allowed(address.into()),
@@ -90,8 +90,8 @@ impl Route {
     }
 }
 
-/// Gives only the addresses that may be called. The connection uses its answer, so a name that
-/// resolves one way when it is checked and another way when it is dialled gains nothing.
+/// Returns only the addresses that may be called. The connection uses this very answer, so a name
+/// cannot resolve to one address for the check and to another for the call.
 struct Resolver {
     is_allowed: fn(IpAddr) -> bool,
     /// The operator chose it, so it may be anywhere.
@@ -150,7 +150,8 @@ impl fmt::Debug for Proxy {
     }
 }
 
-/// Keeps requests to certain addresses, whatever a host name resolves to.
+/// A client for untrusted URLs. It connects only to allowed addresses, whatever a host name
+/// resolves to.
 #[derive(Clone, Debug)]
 pub struct Restricted(Outbound);
 

@@ -43,7 +43,7 @@ enum Tls {
     Implicit { certificate: PathBuf, key: PathBuf },
 }
 
-/// A bad habit of real servers.
+/// A misbehaviour of real servers.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub enum SmtpFault {
@@ -77,7 +77,7 @@ impl SmtpOptions {
         Self { login: Some([user.into(), password.into()]), ..self }
     }
 
-    /// Gives it a bad habit.
+    /// Makes the server misbehave.
     pub fn fault(self, fault: SmtpFault) -> Self {
         Self { fault: Some(fault), ..self }
     }

@@ -39,7 +39,20 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     // accounts
 
     // core
-
+    (
+        "core",
+        &[
+            &["testing"],
+            &["siren"],
+            &["mail"],
+            &["journal"],
+            &["jobs"],
+            &["db"],
+            &["crypto", "log", "outbound"],
+            &["config"],
+            &["base"],
+        ],
+    ),
     // kernel
 ];
 

@@ -114,9 +114,9 @@ fn a_misspelt_key_is_pointed_out() {
     assert_says(
         &folder.run("STRANGERS_KEY=1 routes --env-file a.env").unwrap(),
         &[
-            "WARN COUNTER_SETP is no setting, and is ignored. Did you mean COUNTER_STEP?",
+            "WARN Unknown setting COUNTER_SETP is ignored. Did you mean COUNTER_STEP?",
             "Did you mean LOG_LEVEL?",
-            "NODE_ENV is no setting, and is ignored 2",
+            "Unknown setting NODE_ENV is ignored 2",
         ],
     );
     folder.write("a.env", &PROD.replace("DATABASE_URL", "DATABSE_URL"));

@@ -1,4 +1,5 @@
-//! How two stores differ, in words that are fit for a terminal or a ticket. No value is among them.
+//! Describes how two stores differ. The text holds no stored value, so it is safe to print or
+//! share.
 
 use std::fmt;
 
@@ -57,7 +58,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// How a key of text is named. It may be someone's address, or a token.
+/// How a text key is shown. A key may be someone's address, or a token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeyNaming {
     /// By `#` and the start of its SHA-256, unless it is an [`Id`].
@@ -78,14 +79,14 @@ impl KeyNaming {
     }
 }
 
-/// Hears how far a copy or a comparison has come.
+/// Receives the progress of a copy or a comparison.
 pub trait Progress: Send + Sync {
     /// Work on a table or a tenant begins. It has `total` rows, if that is known.
     fn begin(&self, what: &str, total: Option<u64>);
 
-    /// So many more rows are dealt with.
+    /// This many more rows are done.
     fn advance(&self, rows: u64);
 
-    /// That work has ended, and took so many writes and deletions.
+    /// The table or tenant is done, after this many writes and deletions.
     fn end(&self, changes: u64);
 }

@@ -65,7 +65,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// SQLite lets a column hold a value of any type, and gives NULL none.
+/// Checks each value against its column's type, and gives that type to a NULL. SQLite does neither.
 fn typed(table: &Table, mut record: Record) -> Result<Record> {
     for (value, column) in record.iter_mut().zip(&table.columns) {
         if let Value::Integer(None) | Value::Text(None) | Value::Bytes(None) = value {

@@ -9,7 +9,7 @@ use crate::Tenant;
 use crate::db::driver::Connection;
 use crate::db::{FromRow, Value};
 
-/// These are about one database and its processes, and stay behind.
+/// These tables describe one database and its processes, so they are not copied.
 const LOCAL: [&str; 3] = ["core_migrations", "core_leases", "core_move_constraints"];
 
 const POSTGRES_COLUMNS: &str = "
@@ -34,21 +34,21 @@ pub(super) struct Table {
     pub(super) columns: Vec<Column>,
     /// One for each file that has it.
     pub(super) parts: Vec<Part>,
-    /// The places of the primary key's columns. It may have none.
+    /// The positions of the primary key's columns. It is empty if there is no key.
     pub(super) key: Vec<usize>,
     pub(super) is_postgres: bool,
 }
 
 pub(super) struct Column {
     pub(super) name: String,
-    /// Its NULL, which tells its type.
+    /// The NULL of this column's type.
     pub(super) null: Value,
 }
 
 pub(super) struct Part {
-    /// What a statement calls it.
+    /// The table's name in SQL, with the file's prefix.
     pub(super) path: String,
-    /// Whose file it is in, unless that is the shared one.
+    /// The tenant that owns the file, or `None` for the shared file.
     tenant: Option<Tenant>,
 }
 
@@ -131,7 +131,7 @@ impl Table {
     /// Its rows, in no order.
     pub(super) fn select(&self) -> String {
         let (parts, filter) = match self.name.as_str() {
-            // The tip of an empty chain is only there to be locked.
+            // The tip of an empty chain exists only to be locked.
             "core_ledger_tips" => (&self.parts[..], "WHERE seq <> 0"),
             // The accounts' mark is the one in the shared file.
             "core_moves" => (&self.parts[..1], "WHERE scope <> 'database'"),
@@ -150,7 +150,7 @@ impl Table {
                 (Value::Text(_), false) => " COLLATE BINARY",
                 _ => "",
             };
-            // A key holds no NULL, and saying where they go would keep its index from being used.
+            // A key holds no NULL, and `NULLS FIRST` would keep its index from being used.
             let nulls = if self.key.is_empty() { " NULLS FIRST" } else { "" };
             format!("{}{collation}{nulls}", self.list([at]))
         };
@@ -193,7 +193,7 @@ impl Table {
             };
             format!("{column}={value}")
         };
-        // Without a key, all that could name the row is its values.
+        // Without a key, only its values could identify the row, and values are never shown.
         let key: Vec<_> = self.key.iter().copied().map(name).collect();
         let key = if key.is_empty() { "a row".to_owned() } else { key.join(" ") };
         Some(Difference { what: format!("{} {key}", self.name), how })

@@ -1,5 +1,6 @@
-//! Writing a copy. Foreign keys are set aside until the end, so that tables and rows may come in any
-//! order, and a deletion takes nothing with it. Each statement commits, so a kill loses one batch.
+//! Writes a copy. Foreign keys are turned off until the end, so that tables and rows can come in
+//! any order and a deletion does not cascade. Each statement commits, so a killed copy loses only
+//! one batch.
 
 use anyhow::{Context as _, Result};
 use sqlx::AssertSqlSafe;
@@ -15,7 +16,7 @@ use crate::db::{DbError, Value};
 const BATCH_VALUES: usize = 4_000;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// One transaction, so that a constraint is never gone without its definition being kept.
+/// Drops the foreign keys and saves their definitions, in one transaction so that none can be lost.
 const SET_ASIDE: &str = "DO $$ DECLARE it record; BEGIN
     FOR it IN SELECT c.conrelid::regclass AS owner, c.conname, pg_get_constraintdef(c.oid) AS rule
         FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
@@ -26,7 +27,7 @@ const SET_ASIDE: &str = "DO $$ DECLARE it record; BEGIN
         EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', it.owner, it.conname);
     END LOOP;
 END $$";
-/// Also moves each column's sequence past the values that were copied into it.
+/// Restores the foreign keys, and moves each column's sequence past the values that were copied.
 const PUT_BACK: &str = "DO $$ DECLARE it record; BEGIN
     FOR it IN DELETE FROM core_move_constraints RETURNING statement LOOP
         EXECUTE it.statement;
@@ -64,8 +65,8 @@ impl Writer {
         Ok(Self { connection, is_postgres, batch: Vec::new(), bytes: 0 })
     }
 
-    /// Makes `to` equal to `from`, and returns how many rows that deleted and inserted. All that is
-    /// stale goes first, since it may hold a unique value that another row now has.
+    /// Makes `to` equal to `from`, and returns how many rows were deleted and inserted. Stale rows
+    /// are deleted first, because one may hold a unique value that another row now has.
     pub(super) async fn equalize(
         &mut self,
         (source, from): Side<'_>,
@@ -111,7 +112,7 @@ impl Writer {
         Ok(self.connection.close().await.map_err(DbError::from)?)
     }
 
-    /// A row with no key cannot be told from its equals, so all of them go.
+    /// Deletes every row. In a table with no key, one stale row cannot be deleted alone.
     async fn empty(&mut self, table: &Table) -> Result<()> {
         for Part { path, .. } in &table.parts {
             rows(&mut self.connection, format!("DELETE FROM {path}")).await?;

@@ -1,4 +1,4 @@
-//! Signed tips, to keep where whoever can write the database cannot.
+//! Signed ledger tips. Keep them out of reach of anyone who can write to the database.
 //!
 //! The signature is Ed25519 over the text `gangway-anchor-1 <tenant> <seq> <hash> <at>`, with the
 //! hash in hex and the time in milliseconds. An anchor that names its store has `<store>/<tenant>`.
@@ -18,7 +18,7 @@ use super::Tip;
 use crate::Tenant;
 use crate::config::{Secret, text_file};
 
-/// Years of hourly anchors.
+/// This is enough for years of hourly anchors.
 const MAX_FILE_BYTES: u64 = 32 * 1024 * 1024;
 
 /// A statement that a tenant's chain had a certain tip. It is written as one line of JSON.
@@ -45,7 +45,11 @@ pub struct AnchorKey(Ed25519KeyPair);
 pub struct AnchorPublicKey([u8; 32]);
 
 impl Anchor {
-    /// Reads up to 32 MiB of anchors, or lists of them, one after another. There is at least one.
+    /// Reads a file of up to 32 MiB that holds anchors, or lists of anchors, one after another.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is malformed, or holds no anchor.
     pub fn read_file(path: &Path) -> anyhow::Result<Vec<Self>> {
         let (text, mut anchors) = (text_file::read_up_to(path, MAX_FILE_BYTES)?, Vec::new());
         // Each `>>` in PowerShell may add a byte order mark.
@@ -68,7 +72,8 @@ impl Anchor {
         self.store.as_deref()
     }
 
-    /// The chain and its tip, if `key` signed them. The key that an anchor names is never trusted.
+    /// Verifies the signature with `key`, and returns the tenant and its tip. The public key inside
+    /// the anchor is never trusted.
     pub fn open(&self, key: &AnchorPublicKey) -> Option<(Tenant, Tip)> {
         let statement = statement(self.store(), &self.tenant, self.tip, self.at);
         let key = UnparsedPublicKey::new(&ED25519, key.0);
@@ -94,7 +99,8 @@ impl AnchorKey {
         self.sign_in(None, tenant, tip, at)
     }
 
-    /// The same, naming the `store` that the chain is in, where a tenant has one in several.
+    /// As [`sign`](Self::sign), and also names the chain's `store`. Use it when a tenant has chains
+    /// in several stores.
     pub fn sign_in(&self, store: Option<&str>, tenant: Tenant, tip: Tip, at: Timestamp) -> Anchor {
         let signature = self.0.sign(statement(store, &tenant, tip, at).as_bytes());
         let signature = signature.as_ref().try_into().expect("the signature has 64 bytes");

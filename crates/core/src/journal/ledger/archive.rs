@@ -103,7 +103,7 @@ fn run_before(tenant: &Tenant, subject: Option<&str>, before: u64) -> Sql {
     }
 }
 
-/// For a reader that cannot do without the entries.
+/// The error for a reader that needs entries which cannot be read.
 pub(super) fn unreadable(tenant: &Tenant, fault: Verdict) -> DbError {
     DbError::Value(format!("the ledger of `{tenant}` cannot be read: {fault}"))
 }
@@ -156,7 +156,7 @@ struct Header {
     gangway_ledger_archive: u64,
 }
 
-/// Where some consecutive entries lie.
+/// The location of some consecutive entries in an archive file.
 #[derive(Clone, Copy, FromRow)]
 struct Run {
     first_seq: u64,
@@ -169,7 +169,7 @@ struct Run {
     checksum: [u8; 32],
 }
 
-/// A run, packed.
+/// The compressed entries of one run.
 struct Frame {
     first_seq: u64,
     last_seq: u64,
@@ -191,7 +191,8 @@ impl Frame {
     }
 }
 
-/// Puts `frames`, which are consecutive and not none, in a durable file, and reads them back.
+/// Writes `frames` to a new file, syncs it, and reads it back. There must be at least one frame,
+/// and they must be consecutive.
 fn write(folder: &Path, frames: &[Frame]) -> io::Result<Vec<Run>> {
     let bytes: Vec<u8> = frames.iter().flat_map(|frame| &frame.bytes).copied().collect();
     let tag = Sha256::digest(&bytes)[..6].iter().fold(0, |tag, &byte| tag << 8 | u64::from(byte));
@@ -204,7 +205,8 @@ fn write(folder: &Path, frames: &[Frame]) -> io::Result<Vec<Run>> {
     draft.write_all(&bytes)?;
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
-    // A name lasts only once its folder is synced, and the two folders above the file may be new.
+    // A file's name is durable only once its folder is synced, and the two folders above it may be
+    // new.
     #[cfg(unix)]
     for folder in folder.ancestors().take(3) {
         File::open(folder)?.sync_all()?;
@@ -269,8 +271,13 @@ impl Run {
 /// Bounds the memory of a move, and how long its commit keeps other writers waiting.
 const RUNS_PER_FILE: usize = 20;
 
-/// Archives the chain of `db`'s tenant up to its first entry that is not older than `cutoff`, and
-/// returns the new files. It works beside writers, and refuses a chain that does not verify.
+/// Archives the entries of `db`'s tenant that are older than `cutoff`, and returns the new files.
+/// It can run while others write.
+///
+/// # Errors
+///
+/// If the archive's folder is not set or cannot be written, if the chain does not verify, or if
+/// another run is archiving it. The files that were finished stay valid.
 pub async fn archive(db: &Database, cutoff: Timestamp) -> anyhow::Result<Vec<ArchiveFile>> {
     let folder = folder(&db.read().await?)?;
     let verdict = verify(db, db.tenant(), &[]).await?;
@@ -303,7 +310,10 @@ async fn pack(db: &Database, cutoff: Timestamp) -> anyhow::Result<Vec<Frame>> {
 
 async fn commit(db: &Database, runs: &[Run]) -> anyhow::Result<()> {
     let (tenant, file, mut tx) = (db.tenant(), runs[0].file, db.write().await?);
-    ensure!(end(&mut tx).await? + 1 == file.first, "another `ledger archive` is at work on it");
+    ensure!(
+        end(&mut tx).await? + 1 == file.first,
+        "another `ledger archive` is running on this ledger"
+    );
     for run in runs {
         tx.execute(run.insert(tenant)).await?;
         tx.execute(sql!(

@@ -52,13 +52,13 @@ impl Event {
         Self { kind, subject, details: BTreeMap::new(), personal: BTreeMap::new() }
     }
 
-    /// Adds a fact that stays for good.
+    /// Adds a fact that can never be erased.
     pub fn with(mut self, name: &'static str, value: impl Into<Detail>) -> Self {
         self.details.insert(name, value.into().0);
         self
     }
 
-    /// Adds a fact about a person, which [`Ledger::erase`](super::Ledger::erase) can take back.
+    /// Adds personal data, which [`Ledger::erase`](super::Ledger::erase) can remove.
     pub fn personal(mut self, name: &'static str, value: impl Display) -> Self {
         self.personal.insert(name, value.to_string());
         self
@@ -95,7 +95,7 @@ pub struct Entry {
     pub at: Timestamp,
     /// What happened.
     pub kind: String,
-    /// To what.
+    /// The id of the thing that it happened to.
     pub subject: String,
     /// Its facts, as the text of a JSON object.
     pub details: String,
@@ -109,7 +109,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Its hash, were it entry `seq`.
+    /// The hash that this entry would have as number `seq`, after `previous`.
     pub(super) fn digest(&self, tenant: &Tenant, seq: u64, previous: &[u8; 32]) -> [u8; 32] {
         hash_fields(&[
             previous,

@@ -24,8 +24,11 @@ pub struct Page {
 }
 
 impl Page {
-    /// For a reader that may skip nothing: the entries, if they follow number `after` with no gap
-    /// and are not cut short.
+    /// Returns the entries, for a reader that must not skip any.
+    ///
+    /// # Errors
+    ///
+    /// The fault, if they do not follow number `after` without a gap, or if the page is cut short.
     pub fn run_from(&self, after: u64) -> Result<&[Entry], Verdict> {
         let gap = self.entries.iter().zip(after + 1..).find(|(entry, seq)| entry.seq != *seq);
         let is_gone = self.entries.is_empty() && after < self.tip.seq;

@@ -40,15 +40,15 @@ pub trait LedgerStore: Send + Sync + 'static {
 /// A tenant's chain, as one reader finds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
-    /// Whose it is.
+    /// The tenant that enqueued it.
     pub tenant: Tenant,
     /// The number of its last entry.
     pub length: u64,
-    /// The reader's place.
+    /// The reader's position.
     pub cursor: Cursor,
 }
 
-/// A reader's place in a chain. The default is the start.
+/// A reader's position in a chain. The default is the start.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     /// The last entry that the reader has dealt with.
@@ -73,7 +73,7 @@ impl Cursor {
 #[async_trait]
 impl LedgerStore for Database {
     async fn chains(&self, reader: &str) -> Result<Vec<Chain>, DbError> {
-        // Any one trace of a chain counts, so that deleting its tip does not hide it.
+        // Any remaining row of a chain counts, so that deleting its tip does not hide the chain.
         let query = sql!(
             "SELECT known.tenant, COALESCE(t.seq, 0), COALESCE(c.seq, 0), COALESCE(c.note, '')
              FROM (SELECT tenant FROM core_ledger_tips t

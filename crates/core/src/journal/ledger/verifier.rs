@@ -1,5 +1,6 @@
-//! The background verifier. It checks new entries as they come, and each whole chain again once a
-//! day, since an old entry can be edited too. Its place is stored, so a restart goes on from there.
+//! The background verifier. It checks new entries as they come. It also checks each whole chain
+//! again once a day, because an old entry can be edited too. Its cursor is stored, so it resumes
+//! after a restart.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,27 +74,27 @@ impl Verifier {
             audit = Audit { began_at: Some(now), walk, ..Audit::default() };
         }
         let page = self.store.page(tenant, audit.walk.at.seq, PAGE).await?;
-        let progress = audit.walk.advance(tenant, &page);
-        let news = progress.faults.first().copied().filter(|_| audit.fault.is_none());
-        audit.fault = audit.fault.or(news);
-        audit.has_more = progress.has_more;
+        let findings = audit.walk.advance(tenant, &page);
+        let new_fault = findings.faults.first().copied().filter(|_| audit.fault.is_none());
+        audit.fault = audit.fault.or(new_fault);
+        audit.has_more = findings.has_more;
 
         let to = Cursor { seq: audit.walk.at.seq, note: serde_json::to_string(&audit)? };
         if to == chain.cursor || !self.store.move_cursor(tenant, READER, &chain.cursor, &to).await?
         {
             return Ok(false);
         }
-        for fault in progress.faults.iter().skip(usize::from(news.is_some())) {
-            tracing::warn!(%tenant, %fault, "The ledger has a further fault");
+        for fault in findings.faults.iter().skip(usize::from(new_fault.is_some())) {
+            tracing::warn!(%tenant, %fault, "The ledger has another fault");
         }
-        if let Some(fault) = news {
+        if let Some(fault) = new_fault {
             let message = format!(
                 "The ledger of `{tenant}` does not verify: {fault}. Keep a copy of the database, \
                  and compare it with a backup"
             );
             self.alerts.raise_as(Severity::Critical, "LEDGER-BROKEN", tenant, message);
         }
-        Ok(progress.has_more)
+        Ok(findings.has_more)
     }
 }
 

@@ -34,7 +34,7 @@ pub enum Verdict {
     Rewritten(u64),
     /// An entry is numbered below 1, where no hash covers it.
     Stray,
-    /// This file of the cold archive is not in its folder.
+    /// This file of the cold archive is missing.
     ArchiveMissing(ArchiveFile),
     /// This file of the cold archive is not as it was written.
     ArchiveAltered(ArchiveFile),
@@ -59,7 +59,11 @@ impl fmt::Display for Verdict {
 }
 
 impl Ledger {
-    /// Walks the whole chain in bounded memory, and names the first entry at fault.
+    /// Verifies the whole chain in bounded memory, and names the first entry at fault.
+    ///
+    /// # Errors
+    ///
+    /// Only if the storage fails. A broken chain is a [`Verdict`], not an error.
     pub async fn verify(&self, tx: &mut ReadTx) -> Result<Verdict, DbError> {
         let (tenant, mut walk) = (tx.tenant().clone(), Walk::default());
         loop {
@@ -95,13 +99,13 @@ pub(super) struct Walk {
     ahead: Vec<Tip>,
 }
 
-/// What one page showed.
-pub(super) struct Progress {
+/// What was found in one page.
+pub(super) struct PageFindings {
     pub(super) faults: Vec<Verdict>,
     pub(super) has_more: bool,
 }
 
-impl Progress {
+impl PageFindings {
     fn verdict(&self, walk: &Walk) -> Option<Verdict> {
         let intact = (!self.has_more).then_some(Verdict::Intact(walk.at.seq));
         self.faults.first().copied().or(intact)
@@ -120,10 +124,10 @@ impl Walk {
         self.ahead.first().copied().unwrap_or(self.at)
     }
 
-    /// Checks the page that follows `self.at`. After a bad entry it goes on from that entry's
-    /// stored hash, so that one fault does not hide the next. At a gap or an unreadable entry,
-    /// which leave no hash to go on from, it stays.
-    pub(super) fn advance(&mut self, tenant: &Tenant, page: &Page) -> Progress {
+    /// Checks the page that follows `self.at`. After a bad entry it continues from that entry's
+    /// stored hash, so that one fault does not hide the next. It stops at a gap or an unreadable
+    /// entry, since there is no hash to continue from.
+    pub(super) fn advance(&mut self, tenant: &Tenant, page: &Page) -> PageFindings {
         let mut faults = Vec::from_iter(page.has_stray.then_some(Verdict::Stray));
         let mut personal = BTreeMap::<_, Vec<_>>::new();
         for value in &page.personal {
@@ -133,7 +137,7 @@ impl Walk {
             let seq = self.at.seq + 1;
             if entry.seq != seq {
                 faults.push(Verdict::Missing(seq));
-                return Progress { faults, has_more: false };
+                return PageFindings { faults, has_more: false };
             }
             let personal = personal.remove(&seq).unwrap_or_default();
             faults.extend(self.fault_in(entry, &personal, tenant, page));
@@ -148,7 +152,7 @@ impl Walk {
         } else if !has_more {
             faults.extend(self.fault_at_end(page.tip));
         }
-        Progress { faults, has_more }
+        PageFindings { faults, has_more }
     }
 
     fn fault_in(

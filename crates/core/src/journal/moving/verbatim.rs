@@ -81,7 +81,7 @@ pub async fn messages(
     after: Option<Id>,
     limit: u32,
 ) -> Result<Vec<Message>, DbError> {
-    // Some languages sort pairs of letters as one.
+    // In some locales, two letters sort as one.
     tx.all(match tx.is_sqlite() {
         true => sql!(
             "SELECT * FROM core_outbox WHERE id > COALESCE($1, '') ORDER BY id LIMIT $2",

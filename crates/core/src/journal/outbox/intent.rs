@@ -1,4 +1,5 @@
-//! What is to be delivered. An intent that could never be sent is refused before it is stored.
+//! An intent, as it is built, stored and delivered. An intent that could never be sent is refused
+//! before it is stored.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -37,8 +38,11 @@ impl InvalidIntent {
 }
 
 impl Intent {
-    /// `payload`, as up to 256 KiB of JSON, for the [`Handler`](super::Handler) of `channel`: a
-    /// dotted name such as `shop.restock`.
+    /// An intent for the [`Handler`] of `channel`, which is a dotted name such as `shop.restock`.
+    ///
+    /// # Errors
+    ///
+    /// If `channel` is not one ASCII word, or if `payload` is not JSON of at most 256 KiB.
     pub fn new(channel: &'static str, payload: &impl Serialize) -> Result<Self, InvalidIntent> {
         if channel.is_empty() || !channel.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(InvalidIntent(format!("the channel `{channel}` is not one ASCII word")));
@@ -57,7 +61,7 @@ impl Intent {
         Self { subject: subject.to_string(), ..self }
     }
 
-    /// Gives up sooner than after 24 hours, as for a code that is of no use later.
+    /// Shortens its lifetime from the default of 24 hours. Use it for a code that soon expires.
     pub fn expires_in(self, lifetime: Duration) -> Self {
         Self { lifetime: lifetime.min(MAX_LIFETIME), ..self }
     }
@@ -68,7 +72,7 @@ impl Intent {
 pub struct Message {
     /// Its id.
     pub id: Id,
-    /// Whose it is.
+    /// The tenant that owns the chain.
     pub tenant: Tenant,
     /// Its channel.
     pub channel: String,
@@ -125,8 +129,13 @@ impl From<Message> for Delivery {
 /// Delivers the intents of one channel.
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
-    /// Makes one attempt, within 30 s. After a crash the same intent may come again: its id serves
+    /// Makes one attempt, within 30 s. After a crash the same intent may come again, so use its id
     /// as an idempotency key.
+    ///
+    /// # Errors
+    ///
+    /// [`Undelivered::Later`] to have it retried, or [`Undelivered::Refused`] to leave it to an
+    /// operator.
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered>;
 }
 
@@ -135,7 +144,7 @@ pub trait Handler: Send + Sync + 'static {
 pub struct Delivery {
     /// The intent's id, the same in every attempt.
     pub id: Id,
-    /// Whose intent it is.
+    /// The tenant that enqueued it.
     pub tenant: Tenant,
     /// Its channel.
     pub channel: String,
@@ -150,8 +159,12 @@ pub struct Delivery {
 
 impl Delivery {
     /// The payload, as the type that was enqueued.
+    ///
+    /// # Errors
+    ///
+    /// [`Undelivered::Refused`] if the payload is not a `T`.
     pub fn read<T: DeserializeOwned>(&self) -> Result<T, Undelivered> {
-        // The parser's own words may quote the payload.
+        // The parser's own error may quote the payload.
         serde_json::from_str(&self.payload)
             .map_err(|_| Undelivered::Refused("the payload is not of this channel's type".into()))
     }
@@ -164,7 +177,7 @@ pub enum Undelivered {
     /// A later attempt may succeed.
     #[error("{0}")]
     Later(String),
-    /// No attempt will, until a person has looked.
+    /// No attempt will succeed until an operator acts.
     #[error("{0}")]
     Refused(String),
 }

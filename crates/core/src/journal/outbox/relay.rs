@@ -1,6 +1,7 @@
-//! The one worker that drains the outbox. A step claims one intent, tries it and records the
-//! outcome. Whatever its handler does (fail, hang or panic) is that intent's outcome alone; only
-//! the store can fail a step. Claims keep lanes and instances apart, so there is no lease.
+//! The worker that drains the outbox. A step claims one intent, tries to deliver it, and records
+//! the outcome. A handler that fails, hangs or panics affects only that intent, and only the store
+//! can fail a step. Claims keep lanes and instances from taking the same intent, so no lease is
+//! needed.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
@@ -25,9 +26,9 @@ use crate::worker::Worker;
 use crate::{Clock, Id, Random};
 
 const POLL: Duration = Duration::from_secs(1);
-/// So many attempts may be in their first moments at once, which spares a provider in a burst.
+/// How many attempts may start at once. This protects a provider from a burst.
 const TURNS: usize = 4;
-/// An attempt that takes longer gives up its turn, and goes on without one.
+/// An attempt that takes longer than this releases its permit, and continues without one.
 const TURN: Duration = Duration::from_millis(500);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
 const CLAIM_TERM: Duration = Duration::from_mins(2);
@@ -43,8 +44,9 @@ const MAX_ERROR_CHARS: usize = 300;
 /// The handler of each channel.
 pub type Handlers = BTreeMap<&'static str, Arc<dyn Handler>>;
 
-/// One lane of the relay. Run as many clones, as [`Job::lanes`](crate::worker::Job::lanes), as
-/// messages may hang at once. They take turns, so a lane that is not needed costs no query.
+/// One lane of the relay. Run clones of it with [`Job::lanes`](crate::worker::Job::lanes): one for
+/// each message that may hang at the same time. The lanes share their polls, so an idle lane costs
+/// no query.
 #[derive(Clone)]
 pub struct Relay {
     store: Arc<dyn OutboxStore>,
@@ -52,7 +54,8 @@ pub struct Relay {
     clock: Clock,
     random: Random,
     alerts: Alerts,
-    /// An outcome that the store has not taken yet. Forgetting it would send the message twice.
+    /// An outcome that has not been stored yet. If it were dropped, the message would be sent
+    /// twice.
     unsettled: Option<(Id, u32, Outcome)>,
     lanes: Arc<Lanes>,
 }
@@ -137,7 +140,7 @@ impl Relay {
         Ok(())
     }
 
-    /// Idle lanes wake together, on the second, so that one look serves them all.
+    /// Idle lanes wake together, on the full second, so that one poll serves them all.
     fn until_next_look(&self) -> Duration {
         let past = self.clock.now().subsec_millisecond().unsigned_abs();
         POLL.saturating_sub(Duration::from_millis(past.into()))
@@ -150,7 +153,7 @@ impl Worker for Relay {
         self.settle().await?;
         let lanes = self.lanes.clone();
         let empty_looks = lanes.empty_looks.load(Relaxed);
-        // A long wait would begin an attempt well after the job was told to stop.
+        // After a long wait, an attempt could begin well after the job was told to stop.
         let Ok(turn) = timeout(POLL, lanes.turns.acquire()).await else {
             return Ok(Duration::ZERO);
         };

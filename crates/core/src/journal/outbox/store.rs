@@ -28,13 +28,13 @@ pub trait OutboxStore: Send + Sync + 'static {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Claim<'a> {
-    /// Those of these channels,
+    /// The channels that the relay has handlers for.
     pub channels: &'a [&'a str],
-    /// if they are due by now.
+    /// An intent of those channels may be taken if it is due by this time.
     pub now: Timestamp,
-    /// Also those of any channel that were due by this time.
+    /// An intent of any other channel may be taken if it was due by this time.
     pub unclaimed_since: Timestamp,
-    /// When the intent is due again, should its relay die.
+    /// When the intent becomes due again, if its relay dies.
     pub until: Timestamp,
 }
 
@@ -43,9 +43,9 @@ pub struct Claim<'a> {
 pub enum Outcome {
     /// The intent is done, and is deleted.
     Delivered,
-    /// It stays.
+    /// The attempt failed, and the intent is kept.
     Failed {
-        /// Why.
+        /// Why it failed.
         error: String,
         /// When to try again, or `None` to leave it to an operator.
         retry_at: Option<Timestamp>,
