@@ -19,7 +19,7 @@ impl Random {
     /// A stream keyed by the operating system, fit for tokens and keys.
     ///
     /// # Panics
-    /// If the operating system has no randomness to give.
+    /// If the operating system cannot provide randomness.
     pub fn system() -> Self {
         let rng = ChaCha20Rng::try_from_rng(&mut SysRng).expect("the system gives randomness");
         Self::new(rng)

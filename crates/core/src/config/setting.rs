@@ -220,9 +220,14 @@ pub fn parse_with<T, E: Display>(
     parse(text).map_err(|why| why.to_string())
 }
 
-/// Replaces a parser's error if it quotes the secret.
+/// Replaces a parser's error if it quotes the secret, or one item of a secret list.
 pub(super) fn without_secret(why: String, secret: &str) -> String {
-    if why.contains(secret) { "is not valid".to_owned() } else { why }
+    let mut parts = secret.split(',').map(str::trim).filter(|part| !part.is_empty());
+    if why.contains(secret) || parts.any(|part| why.contains(part)) {
+        "is not valid".to_owned()
+    } else {
+        why
+    }
 }
 
 pub mod marks {

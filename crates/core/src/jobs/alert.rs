@@ -1,6 +1,6 @@
-//! Calls for a person. An app may raise the same alert on every step; it goes out once per quiet
-//! period, as a record in the log and through the [`Siren`](crate::jobs::alert::Siren). Raising one never fails or waits.
-//! When its cause has gone, [`Alerts::clear`] sends the all-clear the same way.
+//! Alerts for the operator. An app may raise the same alert on every step. It is sent once per
+//! quiet period, as a log record and through the [`Siren`](crate::alert::Siren). Raising an alert
+//! never fails or waits. When the cause has gone, [`Alerts::clear`] sends an all-clear.
 
 use std::collections::VecDeque;
 use std::fmt::Display;

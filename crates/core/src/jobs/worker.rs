@@ -170,7 +170,8 @@ impl Job {
                 join_all(lanes.iter_mut().map(|lane| step_loop.drive(&mut **lane, &alerts, &stop)))
                     .await;
             }
-            Work::Leased(leased) => leased.run(&step_loop, &alerts, &stop).await,
+            // This future is large, and would be copied onto the stack of each caller.
+            Work::Leased(leased) => Box::pin(leased.run(&step_loop, &alerts, &stop)).await,
         }
     }
 }
