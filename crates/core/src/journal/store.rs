@@ -3,6 +3,8 @@
 //!
 //! Each method is atomic, and safe to call from several instances at once.
 
+pub mod documents;
+
 use std::fmt::Debug;
 
 use async_trait::async_trait;
