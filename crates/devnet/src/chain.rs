@@ -2,23 +2,27 @@
 //!
 //! Between calls, the pending transactions are applied at the height after the head. The head's
 //! number and time never fall, so a final block stays final.
-
-mod block;
-mod forks;
+//!
+//! Switching branches, at a test's wish or because blocks arrive from outside.
+//!
+//! ```text
+//! … ─ 7 ─ 8  ─ 9           a fork of depth 2 drops these,
+//!      ╰─ 8' ─ 9' ─ 10'    since the longer branch wins
+//! ```
+//!
+//! A switch that fails leaves the chain as it was, and none reaches a final block.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use gangway_graphene::json::Object;
 use gangway_graphene::{
-    Asset, BlockId, ChainTime, FeeSchedule, Network, PublicKey, SignedBlock, SignedTransaction,
-    TransactionId,
+    Asset, BlockHeader, BlockId, ChainTime, FeeInfo, FeeSchedule, HeaderExtension, MerkleRoot,
+    Name, Network, PrivateKey, PublicKey, SignedBlock, SignedTransaction, TransactionId,
 };
 
-pub(crate) use block::Block;
-pub use forks::{BlockError, Fork};
-
 use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, Standard};
-use crate::stake::coins_for;
+use crate::stake::{StakeEvent, coins_for};
 use crate::state::{Changes, NULL_ACCOUNT, Snapshot, State};
 use crate::{Account, Genesis, GenesisAccount, Refusal};
 
@@ -222,8 +226,8 @@ impl Chain {
         let (previous, previous_time) = self.stamp(self.head());
         let witness = format!("witness-{}", self.forks);
         let fees = (self.genesis.network == Network::Blurt).then_some(self.fees);
-        let header = block::header(previous, time.max(previous_time), witness, fees);
-        self.append(block::sign(header, transactions, &self.genesis.witness_key));
+        let header = header(previous, time.max(previous_time), witness, fees);
+        self.append(sign(header, transactions, &self.genesis.witness_key));
     }
 
     fn append(&mut self, signed: SignedBlock) {
@@ -246,5 +250,259 @@ impl Chain {
             self.heights.remove(&id);
         }
         self.blocks.split_off((number - self.base()) as usize)
+    }
+}
+
+pub(crate) struct Block {
+    pub(crate) signed: SignedBlock,
+    pub(crate) id: BlockId,
+    pub(crate) transaction_ids: Vec<TransactionId>,
+    /// The rates that its transactions paid. The header lacks the account creation fee.
+    pub(crate) fees: FeeSchedule,
+    /// All of the chain's coin after it.
+    pub(crate) supply: Asset,
+    /// What fell due in it, and for whom.
+    pub(crate) stake_events: Vec<(Name, StakeEvent)>,
+}
+
+impl Block {
+    fn new(
+        signed: SignedBlock,
+        fees: FeeSchedule,
+        supply: Asset,
+        stake_events: Vec<(Name, StakeEvent)>,
+    ) -> Self {
+        let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
+        Self { id: signed.id(), transaction_ids, signed, fees, supply, stake_events }
+    }
+
+    pub(crate) fn time(&self) -> ChainTime {
+        self.signed.header.timestamp
+    }
+
+    pub(crate) fn write_signed_header(&self, object: &mut Object<'_>) {
+        let header = &self.signed.header;
+        object
+            .member("previous", &header.previous)
+            .member("timestamp", &header.timestamp)
+            .member("witness", &header.witness)
+            .member("transaction_merkle_root", &header.transaction_merkle_root)
+            .member("extensions", &header.extensions)
+            .member("witness_signature", &self.signed.witness_signature);
+    }
+
+    /// The same header and id over other content, which its Merkle root gives away.
+    pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
+        let SignedBlock { header, witness_signature, .. } = self.signed.clone();
+        self.replaced_by(SignedBlock { header, witness_signature, transactions })
+    }
+
+    /// A self-consistent block in this one's place, with another parent and other content.
+    pub(crate) fn forged(
+        &self,
+        previous: BlockId,
+        transactions: Vec<SignedTransaction>,
+        key: &PrivateKey,
+    ) -> Self {
+        let header = BlockHeader { previous, ..self.signed.header.clone() };
+        self.replaced_by(sign(header, transactions, key))
+    }
+
+    fn replaced_by(&self, signed: SignedBlock) -> Self {
+        Self::new(signed, self.fees, self.supply, self.stake_events.clone())
+    }
+}
+
+/// A header that lacks only its Merkle root. Only Blurt's name `fees`.
+fn header(
+    previous: BlockId,
+    timestamp: ChainTime,
+    witness: String,
+    fees: Option<FeeSchedule>,
+) -> BlockHeader {
+    let rates = fees.map(|fees| FeeInfo {
+        operation_flat_fee: fees.operation_flat_fee.units,
+        bandwidth_kbytes_fee: fees.bandwidth_kbytes_fee.units,
+    });
+    let extensions = rates.map(HeaderExtension::FeeInfo).into_iter().collect();
+    BlockHeader { previous, timestamp, witness: witness.into(), extensions, ..Default::default() }
+}
+
+fn sign(
+    mut header: BlockHeader,
+    transactions: Vec<SignedTransaction>,
+    key: &PrivateKey,
+) -> SignedBlock {
+    header.transaction_merkle_root = MerkleRoot::of(&transactions);
+    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
+}
+
+const MAX_SIDE_BLOCKS: usize = 1_000;
+
+/// How to replace the newest blocks.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    depth: u32,
+    discards: bool,
+    first: Vec<SignedTransaction>,
+}
+
+impl Fork {
+    /// Replaces the last `depth` blocks with `depth + 1` empty ones, at the same times. As on a
+    /// real node, their transactions become pending again.
+    pub fn of_depth(depth: u32) -> Self {
+        Self { depth, discards: false, first: Vec::new() }
+    }
+
+    /// Loses the dropped transactions instead.
+    pub fn discarding(self) -> Self {
+        Self { discards: true, ..self }
+    }
+
+    /// Puts a transaction into the new branch's first block, ahead of all that was dropped.
+    pub fn led_by(mut self, transaction: SignedTransaction) -> Self {
+        self.first.push(transaction);
+        self
+    }
+}
+
+/// Why a block or a branch was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlockError {
+    #[error("a final block cannot be replaced")]
+    Final,
+    #[error("the block's parent is unknown")]
+    Unlinked,
+    #[error("the block is not signed by the witness")]
+    WrongSigner,
+    #[error("the block's transactions do not match its Merkle root")]
+    WrongContent,
+    #[error("the block is older than its parent")]
+    Backdated,
+    #[error("{MAX_SIDE_BLOCKS} blocks of other branches are held already")]
+    TooManyBranches,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+impl Chain {
+    /// Returns the transactions of the dropped blocks.
+    pub(crate) fn fork(&mut self, fork: Fork) -> Result<Vec<SignedTransaction>, BlockError> {
+        let head = self.head();
+        let ancestor = head.checked_sub(fork.depth).ok_or(BlockError::Final)?;
+        let times: Vec<ChainTime> =
+            (ancestor + 1..=head).chain([head]).map(|number| self.stamp(number).1).collect();
+        self.forks += 1;
+        let mut first = fork.first;
+        self.switch(ancestor, fork.discards, |chain| {
+            chain.apply_all(&first, Standard::Consensus)?;
+            times.into_iter().for_each(|time| chain.seal(time, std::mem::take(&mut first)));
+            Ok(())
+        })
+    }
+
+    /// Takes a block that was made elsewhere. It counts once its branch is the longest.
+    pub(crate) fn accept(&mut self, block: SignedBlock) -> Result<(), BlockError> {
+        self.check_seal(&block)?;
+        let last_final = self.last_final_at(self.head());
+        self.side_blocks.retain(|id, _| id.number() > last_final);
+
+        let mut branch = vec![block.clone()];
+        let mut parent = block.header.previous;
+        while self.stamp(parent.number()).0 != parent {
+            let side = self.side_blocks.get(&parent).ok_or(BlockError::Unlinked)?;
+            parent = side.header.previous;
+            branch.push(side.clone());
+        }
+        if block.header.number() > self.head() {
+            let grow = |chain: &mut Self| {
+                branch.into_iter().rev().try_for_each(|it| chain.extend(it, Standard::Consensus))
+            };
+            return self.switch(parent.number(), false, grow).map(drop);
+        }
+        if parent.number() < last_final {
+            return Err(BlockError::Final);
+        }
+        if self.side_blocks.len() >= MAX_SIDE_BLOCKS {
+            return Err(BlockError::TooManyBranches);
+        }
+        self.side_blocks.insert(block.id(), block);
+        Ok(())
+    }
+
+    /// Appends a block that this chain made before, under the rates of that time.
+    pub(crate) fn replay(
+        &mut self,
+        block: SignedBlock,
+        fees: FeeSchedule,
+    ) -> Result<(), BlockError> {
+        if block.header.previous != self.stamp(self.head()).0 {
+            return Err(BlockError::Unlinked);
+        }
+        if !block.content_matches_header() {
+            return Err(BlockError::WrongContent);
+        }
+        self.fees = fees;
+        self.extend(block, Standard::Stored)
+    }
+
+    fn check_seal(&self, block: &SignedBlock) -> Result<(), BlockError> {
+        if block.signing_key() != Ok(self.witness) {
+            return Err(BlockError::WrongSigner);
+        }
+        if block.content_matches_header() { Ok(()) } else { Err(BlockError::WrongContent) }
+    }
+
+    /// Cuts the chain back to `ancestor` and lets `grow` build on it.
+    fn switch(
+        &mut self,
+        ancestor: u32,
+        discards: bool,
+        grow: impl FnOnce(&mut Self) -> Result<(), BlockError>,
+    ) -> Result<Vec<SignedTransaction>, BlockError> {
+        if ancestor < self.last_final_at(self.head()) {
+            return Err(BlockError::Final);
+        }
+        let pending = self.take_pending();
+        let old = self.rewind(ancestor);
+        if let Err(error) = grow(self) {
+            self.rewind(ancestor);
+            self.restore(&old);
+            self.readmit(pending);
+            return Err(error);
+        }
+        let dropped: Vec<_> =
+            old.iter().flat_map(|block| block.signed.transactions.clone()).collect();
+        let returning = dropped.iter().filter(|_| !discards).cloned();
+        let returning: Vec<Arc<Candidate>> = returning.map(|tx| self.candidate(tx)).collect();
+        self.readmit(returning.into_iter().chain(pending));
+        Ok(dropped)
+    }
+
+    fn restore(&mut self, blocks: &[Arc<Block>]) {
+        let current = self.fees;
+        for block in blocks {
+            self.replay(block.signed.clone(), block.fees).expect("the block was valid here before");
+        }
+        self.fees = current;
+    }
+
+    fn extend(&mut self, block: SignedBlock, standard: Standard) -> Result<(), BlockError> {
+        if block.header.timestamp < self.stamp(self.head()).1 {
+            return Err(BlockError::Backdated);
+        }
+        self.apply_all(&block.transactions, standard)?;
+        self.append(block);
+        Ok(())
+    }
+
+    fn apply_all(
+        &mut self,
+        transactions: &[SignedTransaction],
+        standard: Standard,
+    ) -> Result<(), Refusal> {
+        transactions
+            .iter()
+            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), standard))
     }
 }

@@ -3,22 +3,16 @@
 //! A node holds no chain of its own, only how its view differs from the truth. Faults add up, and
 //! last until [`Node::heal`]. Its lock is always taken before the chain's.
 
-mod lies;
-mod reply;
-mod view;
-
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use gangway_graphene::{ChainId, FeeSchedule, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 
-pub use lies::Cover;
-pub use reply::{Deferred, Outage, Reply};
-pub(crate) use view::{Sight, View};
-
 use crate::Devnet;
-use crate::rpc::{self, Request, Session};
+use crate::faults::{Cover, Faults, Outage};
+use crate::rpc::{self, Answers, Request, Session};
 
 /// The most calls in one batch that a healthy node answers.
 const MAX_BATCH: usize = 1_000;
@@ -39,26 +33,14 @@ struct Inner {
     calls: BTreeMap<&'static str, usize>,
 }
 
-#[derive(Default)]
-pub(crate) struct Faults {
-    outage: Option<Outage>,
-    /// The one method that the outage is limited to.
-    failing_method: Option<&'static str>,
-    /// Zero refuses every batch.
-    batch_limit: Option<usize>,
-    cuts_text_at_nul: bool,
-    pub(crate) sight: Sight,
-    pub(crate) chain_id: Option<ChainId>,
-    pub(crate) lacks_history: bool,
-    pub(crate) replies_to_drop: usize,
-    pub(crate) broadcasts_to_swallow: usize,
+impl Devnet {
+    /// A new, honest node on this chain.
+    pub fn node(&self) -> Node {
+        Node { devnet: self.clone(), inner: Arc::default() }
+    }
 }
 
 impl Node {
-    pub(crate) fn new(devnet: Devnet) -> Self {
-        Self { devnet, inner: Arc::default() }
-    }
-
     /// Answers the body of one HTTP POST.
     pub fn handle(&self, body: &[u8]) -> Reply {
         let request = Request::parse(body);
@@ -84,7 +66,7 @@ impl Node {
         let answers = request.answer(&mut session);
         match answers.body(session.chain) {
             _ if session.drops_reply => Reply::Dropped,
-            Some(body) if session.faults.cuts_text_at_nul => Reply::json(reply::cut_at_nul(&body)),
+            Some(body) if session.faults.cuts_text_at_nul => Reply::json(cut_at_nul(&body)),
             Some(body) => Reply::json(body),
             None => Reply::Deferred(Deferred::new(self.devnet.clone(), answers)),
         }
@@ -190,5 +172,79 @@ impl Node {
     /// Claims to be on another chain.
     pub fn report_chain_id(&self, chain_id: ChainId) {
         self.inner.lock().faults.chain_id = Some(chain_id);
+    }
+}
+
+/// The outcome of one request.
+#[derive(Debug)]
+pub enum Reply {
+    /// The body is JSON if the status is 200, and need not be UTF-8.
+    Http { status: u16, body: Vec<u8> },
+    /// The connection closed with no reply. The request may have been handled.
+    Dropped,
+    /// No reply will ever come.
+    Hang,
+    /// Only `broadcast_transaction_synchronous` gets this: its reply waits for a block.
+    Deferred(Deferred),
+}
+
+impl Reply {
+    fn json(body: Vec<u8>) -> Self {
+        Self::Http { status: 200, body }
+    }
+
+    /// The kind of page that a proxy in front of a node sends.
+    pub(crate) fn page(status: u16, title: &str) -> Self {
+        let body = format!("<html><body><h1>{status} {title}</h1></body></html>");
+        Self::Http { status, body: body.into() }
+    }
+}
+
+/// `json` with each string ended at its first NUL.
+fn cut_at_nul(json: &[u8]) -> Vec<u8> {
+    let (mut kept, mut rest, mut is_cutting) = (Vec::new(), json, false);
+    while let Some(&first) = rest.first() {
+        is_cutting = rest.starts_with(br"\u0000") || (is_cutting && first != b'"');
+        let (unit, after) = rest.split_at(if first == b'\\' { 2 } else { 1 });
+        if !is_cutting {
+            kept.extend(unit);
+        }
+        rest = after;
+    }
+    kept
+}
+
+impl Outage {
+    fn reply(self, request: &Request) -> Reply {
+        match self {
+            Self::Down => Reply::Dropped,
+            Self::Hanging => Reply::Hang,
+            Self::RateLimited => Reply::page(429, "Too Many Requests"),
+            Self::BadGateway => Reply::page(502, "Bad Gateway"),
+            Self::Busy => Reply::json(request.database_busy()),
+        }
+    }
+}
+
+/// A reply that is ready once its transaction is in a block or has expired.
+pub struct Deferred {
+    devnet: Devnet,
+    answers: Answers,
+}
+
+impl Deferred {
+    fn new(devnet: Devnet, answers: Answers) -> Self {
+        Self { devnet, answers }
+    }
+
+    /// The body, with status 200, if it is ready.
+    pub fn poll(&self) -> Option<Vec<u8>> {
+        self.answers.body(&self.devnet.chain())
+    }
+}
+
+impl fmt::Debug for Deferred {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deferred").finish_non_exhaustive()
     }
 }

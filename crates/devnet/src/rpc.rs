@@ -7,12 +7,10 @@ mod blocks;
 mod broadcast;
 mod errors;
 mod history;
-mod loose;
 mod members;
 mod methods;
 mod params;
 mod properties;
-mod refusals;
 
 use std::collections::BTreeSet;
 
@@ -24,8 +22,8 @@ use self::errors::RpcError;
 use self::methods::Method;
 use self::params::Params;
 use crate::chain::Chain;
+use crate::faults::{Faults, View};
 use crate::lax_json::Json;
-use crate::node::{Faults, View};
 
 /// What a method may read and change.
 pub(crate) struct Session<'a> {

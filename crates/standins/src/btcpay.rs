@@ -3,8 +3,6 @@
 //! The store's own policy settles an invoice without waiting for a confirmation. Links repeat the
 //! host of the request, and nothing stops an invoice from being refunded twice.
 
-mod objects;
-
 use std::time::Duration;
 
 use axum::http::HeaderMap;
@@ -128,32 +126,32 @@ fn route_in_store(
             }
             let checkout = create(world, fields).ok_or(invalid("amount", "A field is missing"))?;
             world.checkouts.push(checkout.clone());
-            objects::invoice(world, &checkout, &origin)
+            invoice_json(world, &checkout, &origin)
         }
         ("GET", ["invoices"]) => {
             let (order, all) = (fields.get("orderId"), world.checkouts.iter().rev());
             let found =
                 all.filter(|it| order.is_none_or(|id| it.request["metadata"]["orderId"] == *id));
-            found.map(|it| objects::invoice(world, it, &origin)).collect()
+            found.map(|it| invoice_json(world, it, &origin)).collect()
         }
         ("GET", ["invoices", id]) => {
             let checkout = &world.checkouts[find(id)?];
-            let mut invoice = objects::invoice(world, checkout, &origin);
+            let mut invoice = invoice_json(world, checkout, &origin);
             if fields["includePaymentMethods"] == "true" && version(world) >= [2, 4, 1] {
-                invoice["paymentMethods"] = objects::payment_methods(checkout);
+                invoice["paymentMethods"] = payment_methods_json(checkout);
             }
             invoice
         }
         ("GET", ["invoices", id, "payment-methods"]) => {
-            objects::payment_methods(&world.checkouts[find(id)?])
+            payment_methods_json(&world.checkouts[find(id)?])
         }
         ("POST", ["invoices", id, "refund"]) => {
             let at = find(id)?;
-            objects::pull_payment(&refund(world, at, &fields)?, &origin)
+            pull_payment_json(&refund(world, at, &fields)?, &origin)
         }
         ("GET", ["pull-payments"]) => {
             let refunds = world.checkouts.iter().flat_map(|checkout| &checkout.refunds);
-            refunds.map(|refund| objects::pull_payment(refund, &origin)).collect()
+            refunds.map(|refund| pull_payment_json(refund, &origin)).collect()
         }
         _ => return Err(error(404, "not-found")),
     })
@@ -191,4 +189,72 @@ fn create(world: &World, request: Value) -> Option<Checkout> {
         request,
         ..Checkout::default()
     })
+}
+
+/// What one bitcoin costs, in any currency.
+const RATE: i64 = 1_000;
+
+/// Its `paidAmount` counts payments that are not confirmed.
+fn invoice_json(world: &World, checkout: &Checkout, origin: &str) -> Value {
+    let Checkout { stage, price, received, .. } = *checkout;
+    let status = match stage {
+        Stage::Open | Stage::Approved => "New",
+        Stage::Pending => "Processing",
+        Stage::Paid => "Settled",
+        Stage::Failed => "Invalid",
+        Stage::Expired => "Expired",
+    };
+    let detail = match stage {
+        _ if received == 0 => "None",
+        _ if received < price => "PaidPartial",
+        Stage::Expired => "PaidLate",
+        _ if received > price => "PaidOver",
+        _ => "None",
+    };
+    let mut invoice = json!({
+        "id": checkout.id,
+        "storeId": STORE,
+        "amount": checkout.show(price),
+        "paidAmount": checkout.show(received),
+        "currency": checkout.currency,
+        "checkoutLink": format!("{origin}/pay/{}", checkout.id),
+        "createdTime": checkout.created_at.as_second(),
+        "expirationTime": checkout.expires_at.as_second(),
+        "status": status,
+        "additionalStatus": detail,
+        "metadata": checkout.request["metadata"],
+        "checkout": checkout.request["checkout"],
+    });
+    let members = invoice.as_object_mut().expect("an invoice is an object");
+    if version(world) < [2, 1, 2] {
+        members.remove("paidAmount");
+    }
+    members.extend(checkout.overrides.clone());
+    members.retain(|_, value| !value.is_null());
+    invoice
+}
+
+fn payment_methods_json(checkout: &Checkout) -> Value {
+    let Checkout { received, unconfirmed, .. } = *checkout;
+    let parts = [("Settled", received - unconfirmed), ("Processing", unconfirmed)];
+    let payments = parts.into_iter().filter(|(_, worth)| *worth > 0).map(|(status, worth)| {
+        json!({
+            "id": format!("{}-{status}", checkout.id),
+            "receivedDate": checkout.paid_at.as_second(),
+            "value": amount::show(worth / RATE, 8),
+            "fee": "0",
+            "status": status,
+        })
+    });
+    json!([{
+        "paymentMethodId": "BTC-CHAIN",
+        "currency": "BTC",
+        "rate": RATE.to_string(),
+        "payments": payments.collect::<Value>(),
+    }])
+}
+
+fn pull_payment_json(refund: &Refund, origin: &str) -> Value {
+    let link = format!("{origin}/claim/{}", refund.id);
+    json!({"id": refund.id, "name": refund.label, "archived": false, "viewLink": link})
 }

@@ -20,9 +20,9 @@
 
 mod amount;
 mod btcpay;
+mod call;
 mod controls;
 mod inbox;
-mod page;
 mod paypal;
 mod server;
 mod stripe;
@@ -31,11 +31,13 @@ mod world;
 
 use std::io;
 
-pub use controls::{HeldRequest, RefundMade};
 use gangway_core::Clock;
 use gangway_core::config::Env;
+
+pub use call::{Call, Exchange};
+pub use controls::{HeldRequest, RefundMade};
 pub use inbox::{Inbox, Mail};
-pub use server::{Call, Exchange, StandIn};
+pub use server::StandIn;
 pub use webhook::Webhook;
 
 /// All three. They stop when dropped.

@@ -1,7 +1,5 @@
 //! PayPal's Orders v2. Only PayPal can check its own signatures, so an HMAC plays their part.
 
-mod objects;
-
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -11,7 +9,7 @@ use gangway_core::Timestamp;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::world::{Answer, Change, Checkout, Dialect, Stage, World};
+use crate::world::{Answer, Change, Checkout, Dialect, Refund, Stage, World};
 use crate::{Call, amount, webhook};
 
 const CLIENT_ID: &str = "standin-client";
@@ -22,11 +20,6 @@ const TOKEN_SECS: i64 = 9 * 3_600;
 const TIME_TO_APPROVE: Duration = Duration::from_hours(6);
 
 pub(crate) struct PayPal;
-
-/// Its sign-in and its check of a signature are POSTs too.
-pub(crate) fn changes_nothing(call: &Call) -> bool {
-    call.path.starts_with("/v1/oauth2/") || call.path.starts_with("/v1/notifications/")
-}
 
 impl Dialect for PayPal {
     fn name(&self) -> &'static str {
@@ -77,17 +70,15 @@ impl Dialect for PayPal {
 
     fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
         let (kind, resource) = match (change, checkout.stage) {
-            (Change::Disputed, _) => {
-                ("CUSTOMER.DISPUTE.CREATED", objects::dispute(world, checkout))
-            }
+            (Change::Disputed, _) => ("CUSTOMER.DISPUTE.CREATED", dispute_json(world, checkout)),
             (Change::Refunded, _) => {
-                let refund = objects::refund(world, checkout, checkout.refunds.last()?);
+                let refund = refund_json(world, checkout, checkout.refunds.last()?);
                 ("PAYMENT.CAPTURE.REFUNDED", refund)
             }
-            (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", objects::order(world, checkout)),
-            (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", objects::capture_in_event(checkout)),
-            (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", objects::capture_in_event(checkout)),
-            (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", objects::capture_in_event(checkout)),
+            (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", order_json(world, checkout)),
+            (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", capture_in_event_json(checkout)),
+            (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", capture_in_event_json(checkout)),
+            (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", capture_in_event_json(checkout)),
             (_, Stage::Open | Stage::Expired) => return None,
         };
         let event = json!({"id": world.new_id("WH-"), "event_type": kind, "resource": resource});
@@ -135,13 +126,13 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
     let object = match (method, &path[..]) {
         ("POST", ["v1", "notifications", "verify-webhook-signature"]) => return Ok(verify(call)),
         ("GET", ["v2", "checkout", "orders", id]) => {
-            return Ok((200, objects::order(world, &world.checkouts[find(id)?])));
+            return Ok((200, order_json(world, &world.checkouts[find(id)?])));
         }
         ("POST", ["v2", "checkout", "orders"]) => {
             check_account(world)?;
             let checkout = create(world, body)?;
             world.checkouts.push(checkout.clone());
-            objects::order(world, &checkout)
+            order_json(world, &checkout)
         }
         ("POST", ["v2", "checkout", "orders", id, "capture"]) => {
             let at = find(id)?;
@@ -159,7 +150,7 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
             };
             checkout.paid_at = world.clock.now();
             world.advance(at, stage);
-            objects::order(world, &world.checkouts[at])
+            order_json(world, &world.checkouts[at])
         }
         ("POST", ["v2", "payments", "captures", id, "refund"]) => {
             let at = find(id)?;
@@ -169,7 +160,7 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
                 None => checkout.received - checkout.refunded(),
             };
             let refund = world.refund(at, amount, body["custom_id"].as_str());
-            objects::refund(world, &checkout, &refund.ok_or(error(422, "REFUND_AMOUNT_EXCEEDED"))?)
+            refund_json(world, &checkout, &refund.ok_or(error(422, "REFUND_AMOUNT_EXCEEDED"))?)
         }
         _ => return Err(error(404, "INVALID_RESOURCE_ID")),
     };
@@ -218,5 +209,89 @@ fn create(world: &World, request: Value) -> Result<Checkout, Answer> {
         expires_at: world.clock.after(TIME_TO_APPROVE),
         request,
         ..Checkout::default()
+    })
+}
+
+fn money_json(checkout: &Checkout, amount: i64) -> Value {
+    json!({"currency_code": checkout.currency, "value": checkout.show(amount)})
+}
+
+fn custom_id(checkout: &Checkout) -> &Value {
+    &checkout.request["purchase_units"][0]["custom_id"]
+}
+
+fn order_json(world: &World, checkout: &Checkout) -> Value {
+    let mut unit = checkout.request["purchase_units"][0].clone();
+    let status = match checkout.stage {
+        Stage::Open => "PAYER_ACTION_REQUIRED",
+        Stage::Approved => "APPROVED",
+        _ => "COMPLETED",
+    };
+    if status == "COMPLETED" {
+        let refunds: Value =
+            checkout.refunds.iter().map(|it| refund_json(world, checkout, it)).collect();
+        unit["payments"] = json!({"captures": [capture_json(checkout)], "refunds": refunds});
+    }
+    json!({
+        "id": checkout.id,
+        "intent": "CAPTURE",
+        "status": status,
+        "purchase_units": [unit],
+        "links": [
+            {"rel": "self", "href": format!("{}/v2/checkout/orders/{}", world.url, checkout.id)},
+            {"rel": "payer-action", "href": world.page_of(checkout)},
+        ],
+    })
+}
+
+fn capture_json(checkout: &Checkout) -> Value {
+    let status = match (checkout.stage, checkout.refunded()) {
+        (Stage::Pending, _) => "PENDING",
+        (Stage::Failed, _) => "DECLINED",
+        (_, 0) => "COMPLETED",
+        (_, refunded) if refunded < checkout.received => "PARTIALLY_REFUNDED",
+        _ => "REFUNDED",
+    };
+    json!({
+        "id": checkout.payment_id,
+        "status": status,
+        "amount": money_json(checkout, checkout.received),
+        "custom_id": custom_id(checkout),
+        "create_time": checkout.paid_at,
+    })
+}
+
+/// In an event, a capture also names its order.
+fn capture_in_event_json(checkout: &Checkout) -> Value {
+    let mut capture = capture_json(checkout);
+    capture["supplementary_data"] = json!({"related_ids": {"order_id": checkout.id}});
+    capture
+}
+
+fn refund_json(world: &World, checkout: &Checkout, refund: &Refund) -> Value {
+    let status = match refund.stage {
+        Stage::Paid => "COMPLETED",
+        Stage::Failed => "FAILED",
+        _ => "PENDING",
+    };
+    let capture = format!("{}/v2/payments/captures/{}", world.url, checkout.payment_id);
+    json!({
+        "id": refund.id,
+        "status": status,
+        "amount": money_json(checkout, refund.amount),
+        "custom_id": refund.label,
+        "create_time": refund.created_at,
+        "links": [{"rel": "up", "href": capture}],
+    })
+}
+
+fn dispute_json(world: &World, checkout: &Checkout) -> Value {
+    json!({
+        "dispute_id": world.new_id("PP-D-"),
+        "dispute_amount": money_json(checkout, checkout.received),
+        "disputed_transactions": [
+            {"seller_transaction_id": checkout.payment_id, "custom": custom_id(checkout)},
+        ],
+        "status": "OPEN",
     })
 }

@@ -3,79 +3,30 @@
 use std::io;
 use std::sync::Arc;
 
+use askama::Template;
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
-use axum::{Json, Router};
+use axum::{Form, Json, Router};
 use gangway_core::Clock;
 use gangway_core::config::Env;
 use gangway_core::outbound::Outbound;
 use parking_lot::{Mutex, MutexGuard};
-use serde_json::Value;
+use serde::Deserialize;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use url::form_urlencoded;
 
+use crate::call::{Call, Exchange};
 use crate::world::{Dialect, World};
-use crate::{btcpay, page, paypal, stripe};
+use crate::{btcpay, paypal, stripe};
 
 /// One provider's stand-in. It stops when dropped.
 pub struct StandIn {
     pub(crate) shared: Shared,
     _stop: DropGuard,
-}
-
-/// A request to a stand-in's API.
-#[derive(Clone, Debug)]
-pub struct Call {
-    /// Its method.
-    pub method: Method,
-    /// Its path.
-    pub path: String,
-    /// Its query, as sent.
-    pub query: String,
-    /// Its headers.
-    pub headers: HeaderMap,
-    /// Its body.
-    pub body: String,
-}
-
-/// A request, and the JSON with which the stand-in answered it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Exchange {
-    /// The request.
-    pub call: Call,
-    /// The status of the reply.
-    pub status: u16,
-    /// The body of the reply.
-    pub reply: Value,
-}
-
-impl Call {
-    /// The value of a header.
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    /// The body's JSON, or else the fields of its form or query as one flat object.
-    pub fn fields(&self) -> Value {
-        serde_json::from_str(&self.body).unwrap_or_else(|_| {
-            let form = if self.body.is_empty() { &self.query } else { &self.body };
-            form_urlencoded::parse(form.as_bytes()).into_owned().collect()
-        })
-    }
-
-    fn is_change(&self) -> bool {
-        self.method == Method::POST && !paypal::changes_nothing(self)
-    }
-
-    pub(crate) fn route(&self) -> (&str, Vec<&str>) {
-        (self.method.as_str(), self.path.split('/').skip(1).collect())
-    }
 }
 
 #[derive(Clone)]
@@ -127,8 +78,8 @@ impl StandIn {
         let http = Outbound::new().map_err(io::Error::other)?;
         let shared = Shared { world: Arc::new(Mutex::new(world)), http };
         let router = Router::new()
-            .route("/pay/{id}", get(page::show).post(page::choose))
-            .route("/claim/{id}", get(page::claim))
+            .route("/pay/{id}", get(show).post(choose))
+            .route("/claim/{id}", get(claim))
             .fallback(api)
             .with_state(shared.clone());
         Ok(Self { shared, _stop: spawn(listener, router) })
@@ -191,4 +142,68 @@ async fn api(
         return Body::from_stream(futures_util::stream::once(cut)).into_response();
     }
     (StatusCode::from_u16(status).unwrap_or_default(), Json(json)).into_response()
+}
+
+type Refusal = (StatusCode, &'static str);
+
+const UNKNOWN: Refusal = (StatusCode::NOT_FOUND, "This demo stand-in knows no such checkout.");
+
+#[derive(Template)]
+#[template(path = "checkout.html")]
+struct Page<'a> {
+    provider: &'a str,
+    description: &'a str,
+    amount: String,
+    is_open: bool,
+    can_decline: bool,
+}
+
+async fn show(
+    State(shared): State<Shared>,
+    Path(id): Path<String>,
+) -> Result<Html<String>, Refusal> {
+    let world = shared.world();
+    let checkout = &world.checkouts[world.find(&id).ok_or(UNKNOWN)?];
+    let page = Page {
+        provider: world.dialect.name(),
+        description: &checkout.description,
+        amount: format!("{} {}", checkout.show(checkout.price), checkout.currency),
+        is_open: checkout.is_payable(),
+        can_decline: world.dialect.name() == "PayPal",
+    };
+    Ok(Html(page.to_string()))
+}
+
+#[derive(Deserialize)]
+struct Button {
+    choice: String,
+}
+
+async fn choose(
+    State(shared): State<Shared>,
+    Path(id): Path<String>,
+    Form(Button { choice }): Form<Button>,
+) -> Result<Redirect, Refusal> {
+    let mut world = shared.world();
+    let at = world.find(&id).ok_or(UNKNOWN)?;
+    let checkout = world.checkouts[at].clone();
+    if !matches!(&*choice, "pay" | "decline") {
+        return Ok(Redirect::to(&checkout.cancel_url));
+    }
+    if !checkout.is_payable() {
+        return Ok(Redirect::to(&world.page_of(&checkout)));
+    }
+    match &*choice {
+        "decline" => world.pay_refused(at, "INSTRUMENT_DECLINED"),
+        _ if checkout.capture_issue.is_some() => world.pay(at, checkout.price),
+        _ => world.pay(at, checkout.price - checkout.received),
+    }
+    drop(world);
+    // The webhook and the buyer race, as they do at the real providers.
+    tokio::spawn(shared.flush());
+    Ok(Redirect::to(&checkout.return_url))
+}
+
+async fn claim() -> &'static str {
+    "Demo stand-in, no real money. At a real BTCPay Server, the buyer claims the refund here."
 }

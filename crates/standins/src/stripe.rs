@@ -1,13 +1,10 @@
 //! Stripe Checkout.
 
-mod minimums;
-mod objects;
-
 use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::world::{Answer, Change, Checkout, Dialect, Stage, World};
+use crate::world::{Answer, Change, Checkout, Dialect, Refund, Stage, World};
 use crate::{Call, amount, webhook};
 
 const KEY: &str = "sk_test_standin";
@@ -49,14 +46,14 @@ impl Dialect for Stripe {
     }
 
     fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
-        let session = |kind| (kind, objects::session(world, checkout));
+        let session = |kind| (kind, session_json(world, checkout));
         let (kind, object) = match (change, checkout.stage) {
-            (Change::Disputed, _) => ("charge.dispute.created", objects::dispute(world, checkout)),
+            (Change::Disputed, _) => ("charge.dispute.created", dispute_json(world, checkout)),
             (Change::Refunded, _) => match checkout.refunds.last()? {
                 refund if refund.stage == Stage::Failed => {
-                    ("refund.failed", objects::refund(checkout, refund))
+                    ("refund.failed", refund_json(checkout, refund))
                 }
-                _ => ("charge.refunded", objects::charge(checkout)),
+                _ => ("charge.refunded", charge_json(checkout)),
             },
             (_, Stage::Expired) => session("checkout.session.expired"),
             (_, Stage::Failed) => session("checkout.session.async_payment_failed"),
@@ -101,17 +98,17 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
         ("POST", ["v1", "checkout", "sessions"]) => {
             let checkout = create(world, fields)?;
             world.checkouts.push(checkout.clone());
-            objects::session(world, &checkout)
+            session_json(world, &checkout)
         }
         ("GET", ["v1", "checkout", "sessions"]) => {
-            list(world.checkouts.iter().rev().map(|it| objects::session(world, it)).collect())
+            list(world.checkouts.iter().rev().map(|it| session_json(world, it)).collect())
         }
         ("GET", ["v1", "checkout", "sessions", id]) => {
             let checkout = &world.checkouts[find(Some(id))?];
-            let mut session = objects::session(world, checkout);
+            let mut session = session_json(world, checkout);
             let expands = fields["expand[0]"] == "payment_intent.latest_charge";
             if expands && !session["payment_intent"].is_null() {
-                session["payment_intent"] = objects::intent(checkout);
+                session["payment_intent"] = intent_json(checkout);
             }
             session
         }
@@ -121,7 +118,7 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
                 return Err(error(400, "checkout_session_not_open"));
             }
             world.advance(at, Stage::Expired);
-            objects::session(world, &world.checkouts[at])
+            session_json(world, &world.checkouts[at])
         }
         ("POST", ["v1", "refunds"]) => {
             let at = find(fields["payment_intent"].as_str())?;
@@ -129,7 +126,7 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
         }
         ("GET", ["v1", "refunds"]) => {
             let checkout = &world.checkouts[find(fields["payment_intent"].as_str())?];
-            list(checkout.refunds.iter().rev().map(|it| objects::refund(checkout, it)).collect())
+            list(checkout.refunds.iter().rev().map(|it| refund_json(checkout, it)).collect())
         }
         _ => return Err(error(404, "resource_missing")),
     };
@@ -165,7 +162,7 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
     }
     let price = units * unit(&currency);
     let payout = world.account.payout_currency.as_ref().unwrap_or(&currency);
-    if let Some(minimum) = minimums::missed_by(price, &currency, payout) {
+    if let Some(minimum) = missed_minimum(price, &currency, payout) {
         let message = format!("The total amount must convert to at least {minimum} {payout}.");
         return Err(explained(400, "amount_too_small", &message));
     }
@@ -194,10 +191,152 @@ fn refund(world: &mut World, at: usize, form: &Value) -> Result<Value, Answer> {
     let amount = units.map(|units| units.saturating_mul(unit(&checkout.currency)));
     let amount = amount.unwrap_or(checkout.received - checkout.refunded());
     let refund = world.refund(at, amount, form["metadata[refund]"].as_str());
-    Ok(objects::refund(&checkout, &refund.ok_or(error(400, "charge_already_refunded"))?))
+    Ok(refund_json(&checkout, &refund.ok_or(error(400, "charge_already_refunded"))?))
 }
 
 /// What one of Stripe's units is worth.
 fn unit(currency: &str) -> i64 {
     if NO_DECIMALS.contains(currency) { amount::ONE } else { amount::ONE / 100 }
+}
+
+fn units(checkout: &Checkout, amount: i64) -> i64 {
+    amount / unit(&checkout.currency)
+}
+
+/// The form's fields `prefix[key]`, by key.
+fn nested(checkout: &Checkout, prefix: &str) -> Value {
+    let fields = checkout.request.as_object().into_iter().flatten();
+    let key = |name: &str| Some(name.strip_prefix(prefix)?.trim_matches(['[', ']']).to_owned());
+    fields.filter_map(|(name, value)| Some((key(name)?, value.clone()))).collect()
+}
+
+fn session_json(world: &World, checkout: &Checkout) -> Value {
+    let status = match checkout.stage {
+        Stage::Open => "open",
+        Stage::Expired => "expired",
+        _ => "complete",
+    };
+    let total = if status == "complete" { checkout.received } else { checkout.price };
+    json!({
+        "id": checkout.id,
+        "object": "checkout.session",
+        "amount_total": units(checkout, total),
+        "cancel_url": checkout.cancel_url,
+        "client_reference_id": checkout.request["client_reference_id"],
+        "created": checkout.created_at.as_second(),
+        "currency": checkout.currency.to_lowercase(),
+        "expires_at": checkout.expires_at.as_second(),
+        "livemode": false,
+        "metadata": nested(checkout, "metadata"),
+        "mode": "payment",
+        "payment_intent": (status == "complete").then_some(&checkout.payment_id),
+        "payment_status": if checkout.stage == Stage::Paid { "paid" } else { "unpaid" },
+        "status": status,
+        "success_url": checkout.return_url,
+        "url": (status == "open").then(|| world.page_of(checkout)),
+    })
+}
+
+fn intent_json(checkout: &Checkout) -> Value {
+    let status = match checkout.stage {
+        Stage::Paid => "succeeded",
+        Stage::Pending => "processing",
+        _ => "requires_payment_method",
+    };
+    json!({
+        "id": checkout.payment_id,
+        "object": "payment_intent",
+        "amount": units(checkout, checkout.received),
+        "currency": checkout.currency.to_lowercase(),
+        "latest_charge": charge_json(checkout),
+        "livemode": false,
+        "metadata": nested(checkout, "payment_intent_data[metadata]"),
+        "status": status,
+    })
+}
+
+fn charge_json(checkout: &Checkout) -> Value {
+    json!({
+        "id": checkout.payment_id.replace("pi_", "ch_"),
+        "object": "charge",
+        "amount": units(checkout, checkout.received),
+        "amount_refunded": units(checkout, checkout.refunded()),
+        "created": checkout.paid_at.as_second(),
+        "currency": checkout.currency.to_lowercase(),
+        "disputed": checkout.is_disputed,
+        "livemode": false,
+        "metadata": nested(checkout, "payment_intent_data[metadata]"),
+        "paid": checkout.stage == Stage::Paid,
+        "payment_intent": checkout.payment_id,
+    })
+}
+
+fn refund_json(checkout: &Checkout, refund: &Refund) -> Value {
+    let status = match refund.stage {
+        Stage::Paid => "succeeded",
+        Stage::Failed => "failed",
+        _ => "pending",
+    };
+    json!({
+        "id": refund.id,
+        "object": "refund",
+        "amount": units(checkout, refund.amount),
+        "created": refund.created_at.as_second(),
+        "currency": checkout.currency.to_lowercase(),
+        "failure_reason": (status == "failed").then_some("expired_or_canceled_card"),
+        "metadata": refund.label.iter().map(|label| ("refund", label.as_str())).collect::<Value>(),
+        "payment_intent": checkout.payment_id,
+        "status": status,
+    })
+}
+
+fn dispute_json(world: &World, checkout: &Checkout) -> Value {
+    json!({
+        "id": world.new_id("du_"),
+        "object": "dispute",
+        "amount": units(checkout, checkout.received),
+        "charge": charge_json(checkout)["id"],
+        "currency": checkout.currency.to_lowercase(),
+        "metadata": {},
+        "payment_intent": checkout.payment_id,
+        "reason": "fraudulent",
+        "status": "needs_response",
+    })
+}
+
+/// Each payout currency, its minimum, and roughly how much of it one US dollar buys.
+const PAYOUT_CURRENCIES: [(&str, &str, &str); 23] = [
+    ("AED", "2", "3.67"),
+    ("AUD", "0.50", "1.53"),
+    ("BRL", "0.50", "5.4"),
+    ("CAD", "0.50", "1.4"),
+    ("CHF", "0.50", "0.8"),
+    ("CZK", "15", "21"),
+    ("DKK", "2.50", "6.4"),
+    ("EUR", "0.50", "0.86"),
+    ("GBP", "0.30", "0.75"),
+    ("HKD", "4", "7.8"),
+    ("HUF", "175", "335"),
+    ("INR", "0.50", "89"),
+    ("JPY", "50", "155"),
+    ("MXN", "10", "18.5"),
+    ("MYR", "2", "4.2"),
+    ("NOK", "3", "10.1"),
+    ("NZD", "0.50", "1.75"),
+    ("PLN", "2", "3.65"),
+    ("RON", "2", "4.4"),
+    ("SEK", "3", "9.5"),
+    ("SGD", "0.50", "1.3"),
+    ("THB", "10", "32"),
+    ("USD", "0.50", "1"),
+];
+
+/// The minimum in `payout`, if `price` in `currency` is worth less. A currency that is not in the
+/// table has no rate here, so it passes.
+fn missed_minimum(price: i64, currency: &str, payout: &str) -> Option<&'static str> {
+    let row = |code| PAYOUT_CURRENCIES.into_iter().find(|row| row.0 == code);
+    let number = |text| amount::parse(text, 2).map(i128::from);
+    let ((.., rate), (_, minimum, payout_rate)) = (row(currency)?, row(payout)?);
+    let converted = i128::from(price) * number(payout_rate)? / number(rate)?;
+    (converted < number(minimum)?).then_some(minimum)
 }

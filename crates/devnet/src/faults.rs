@@ -1,11 +1,12 @@
 //! The chain as one node shows it: behind, frozen or forged.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gangway_graphene::{BlockId, ChainTime, FeeSchedule};
+use gangway_graphene::{
+    BlockId, ChainId, ChainTime, FeeSchedule, SignedTransaction, TransactionId,
+};
 
-use super::lies::{Cover, Lies};
 use crate::chain::{Block, Chain};
 use crate::rules::Candidate;
 use crate::state::Snapshot;
@@ -13,9 +14,9 @@ use crate::state::Snapshot;
 /// How a node's view differs from the truth.
 #[derive(Default)]
 pub(crate) struct Sight {
-    pub(super) lag: u32,
-    pub(super) overstates_finality: bool,
-    pub(super) false_fees: Option<FeeSchedule>,
+    pub(crate) lag: u32,
+    pub(crate) overstates_finality: bool,
+    pub(crate) false_fees: Option<FeeSchedule>,
     frozen_at: Option<u32>,
     tampering: Lies,
     forgery: Lies,
@@ -24,7 +25,7 @@ pub(crate) struct Sight {
 }
 
 impl Sight {
-    pub(super) fn lies(&mut self, cover: Cover) -> &mut Lies {
+    pub(crate) fn lies(&mut self, cover: Cover) -> &mut Lies {
         match cover {
             Cover::TrueHeader => &mut self.tampering,
             Cover::ForgedBranch => {
@@ -36,7 +37,7 @@ impl Sight {
         }
     }
 
-    pub(super) fn freeze(&mut self, chain: &Chain) {
+    pub(crate) fn freeze(&mut self, chain: &Chain) {
         let head = self.view(chain).head;
         let reversible = chain.last_final_at(head) + 1..=head;
         for block in reversible.filter_map(|number| chain.block(number)) {
@@ -116,4 +117,78 @@ impl<'a> View<'a> {
     pub(crate) fn accounts(&self) -> Snapshot<'a> {
         self.chain.accounts_at(if self.is_behind() { self.head } else { self.head + 1 })
     }
+}
+
+/// How well a node hides a lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cover {
+    /// The header and the id stay true, so the Merkle root does not match.
+    TrueHeader,
+    /// That block and all later ones are signed anew. Every id and root checks out, and the node
+    /// calls them final at the usual pace, so only another node can expose it.
+    ForgedBranch,
+}
+
+#[derive(Default)]
+pub(crate) struct Lies {
+    invented: BTreeMap<u32, Vec<SignedTransaction>>,
+    omitted: BTreeSet<TransactionId>,
+}
+
+impl Lies {
+    pub(crate) fn invent(&mut self, block: u32, transaction: SignedTransaction) {
+        self.invented.entry(block).or_default().push(transaction);
+    }
+
+    pub(crate) fn omit(&mut self, transaction: TransactionId) {
+        self.omitted.insert(transaction);
+    }
+
+    /// The lowest block that they touch, which may be past the head.
+    pub(crate) fn first_block(&self, chain: &Chain) -> Option<u32> {
+        let omitted = self.omitted.iter().filter_map(|&id| chain.height_of(id));
+        omitted.chain(self.invented.keys().copied()).min()
+    }
+
+    pub(crate) fn touch(&self, block: &Block) -> bool {
+        self.invented.contains_key(&block.id.number())
+            || block.transaction_ids.iter().any(|id| self.omitted.contains(id))
+    }
+
+    /// What the node says that `block` holds.
+    pub(crate) fn content(&self, block: &Block) -> Vec<SignedTransaction> {
+        let held = block.signed.transactions.iter();
+        let kept = held.filter(|signed| !self.omitted.contains(&signed.id()));
+        kept.chain(self.invented.get(&block.id.number()).into_iter().flatten()).cloned().collect()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Faults {
+    pub(crate) outage: Option<Outage>,
+    /// The one method that the outage is limited to.
+    pub(crate) failing_method: Option<&'static str>,
+    /// Zero refuses every batch.
+    pub(crate) batch_limit: Option<usize>,
+    pub(crate) cuts_text_at_nul: bool,
+    pub(crate) sight: Sight,
+    pub(crate) chain_id: Option<ChainId>,
+    pub(crate) lacks_history: bool,
+    pub(crate) replies_to_drop: usize,
+    pub(crate) broadcasts_to_swallow: usize,
+}
+
+/// A way to be unavailable. The request is not handled in any of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    /// Every connection drops.
+    Down,
+    /// Every request waits for ever.
+    Hanging,
+    /// 429, with a page.
+    RateLimited,
+    /// 502, with a page.
+    BadGateway,
+    /// 200, with the error of a node that cannot lock its database.
+    Busy,
 }
