@@ -90,7 +90,7 @@ impl Cluster {
         self.nodes.iter().map(Node::requests).sum()
     }
 
-    /// Runs `work`, unless it gets as far as `cut`: it is then dropped where it stands.
+    /// Runs `work`. If it reaches `cut`, it is dropped there and `None` is returned.
     pub async fn cutting<T>(&self, cut: Cut, work: impl Future<Output = T>) -> Option<T> {
         *self.cut.lock() = Some(cut);
         let outcome = tokio::select! {
@@ -102,7 +102,7 @@ impl Cluster {
         outcome
     }
 
-    /// The cut, once it has been reached.
+    /// Counts one request, and returns the cut if it has been reached.
     fn count_toward_cut(&self) -> Option<Cut> {
         let mut armed = self.cut.lock();
         let cut = armed.as_mut()?;

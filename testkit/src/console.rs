@@ -1,4 +1,4 @@
-//! The console without real accounts: an app that believes a cookie, and a browser that sends one.
+//! The console without real accounts: an app that trusts a cookie, and a browser that sends one.
 
 use gangway_core::config::{Config, Env};
 use gangway_core::{Id, async_trait};
@@ -46,7 +46,7 @@ impl Authenticator for Doorman {
         Ok(Some(principal))
     }
 
-    /// Only a super admin has, so that a test can be on either side of a step-up.
+    /// Only a super admin counts as stepped up, so that a test can try both cases.
     async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
         Ok(principal.role == Role::SuperAdmin)
     }
@@ -59,11 +59,11 @@ pub struct Operator {
     http: Client,
 }
 
-/// A reply, once no redirect is left.
+/// The final response, after all redirects.
 #[derive(Debug)]
 pub struct Seen {
     pub status: u16,
-    /// With its query.
+    /// The final path, with its query.
     pub path: String,
     pub body: String,
 }
@@ -134,7 +134,7 @@ impl Seen {
         }
     }
 
-    /// Looks at the markup too.
+    /// Asserts that no phrase is in the text or in the markup.
     #[track_caller]
     pub fn assert_hides(&self, phrases: &[&str]) {
         for phrase in phrases {

@@ -74,7 +74,7 @@ impl Folder {
             ("BLURT_PROVISIONING_ACCOUNT_POSTING_KEY", key(OPERATOR, Role::Posting).to_wif()),
             ("BLURT_MAX_OVERPAYMENT", "100".to_owned()),
             ("HEAD_POLL_INTERVAL_MS", block_time.min(SLOWEST_POLL).as_millis().to_string()),
-            // The least there is, since refunds and renames wait this long after a start.
+            // This is the minimum. Refunds and renames wait this long after a start.
             ("PROVISIONING_TX_EXPIRATION_SECS", "60".to_owned()),
             // So that a payment made while no order is open shows up at once.
             ("RPC_NODES_CHECK_INTERVAL_MS", "5000".to_owned()),
@@ -97,14 +97,16 @@ impl Folder {
         Ok(settings.into_iter().collect())
     }
 
-    /// The earlier value if there is one, so that cookies, passwords and anchors outlive a restart.
+    /// The earlier value of a secret, or else a new one. Cookies, passwords and anchors thus
+    /// survive a restart.
     fn secret(&self, name: &str) -> String {
         let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
         let earlier = earlier.as_ref().and_then(|env| env.get(name));
         earlier.map_or_else(|| const_hex::encode(Random::system().bytes::<32>()), str::to_owned)
     }
 
-    /// A temporary file is private from its first byte, and a rename is never half done.
+    /// Writes through a temporary file, which is private from its first byte, and renames it
+    /// atomically.
     fn replace(&self, path: &Path, text: &str) -> Result<()> {
         let mut file = NamedTempFile::new_in(&self.path)?;
         file.write_all(text.as_bytes())?;

@@ -63,7 +63,7 @@ struct Payment {
     memo: String,
 }
 
-/// An asset's own `Deserialize` reads Blurt's alone.
+/// `Asset`'s own `Deserialize` reads only Blurt's tokens.
 fn of_any_chain<'de, D: Deserializer<'de>>(input: D) -> Result<gangway_graphene::Asset, D::Error> {
     String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
 }

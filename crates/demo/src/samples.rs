@@ -1,8 +1,8 @@
-//! Gives a new chain a past, so that the market has something to show: made-up traders who have
-//! talked, traded and reviewed each other over the last days, and their open orders.
+//! Gives a new chain some history, so that the market has something to show: invented traders who
+//! have talked, traded and reviewed each other over the last days, and their open orders.
 //!
-//! These are ordinary signed ops, held to the market's every rule. That is why it takes a past: a
-//! review needs a conversation that has lasted a quarter of an hour.
+//! These are ordinary signed ops, and all of the market's rules apply to them. That is why they are
+//! dated in the past: a review needs a conversation that has lasted a quarter of an hour.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -43,33 +43,33 @@ pub fn post_samples(folder: &Path, block_time: Duration, now: ChainTime) -> Resu
         serde_json::from_str(include_str!("../assets/samples.json"))?;
     let ago = |seconds: u32| ChainTime::from_unix(now.unix().saturating_sub(seconds));
     let days = u32::try_from(trades.len())?;
-    let mut past =
-        Past(Producer::open(Network::Blurt, block_time, Some(folder), ago((days + 1) * DAY))?);
-    if past.0.devnet().account(TREASURY).is_some() {
+    let mut history =
+        History(Producer::open(Network::Blurt, block_time, Some(folder), ago((days + 1) * DAY))?);
+    if history.0.devnet().account(TREASURY).is_some() {
         return Ok(());
     }
 
-    past.0.devnet().create_account(SPONSOR, TREASURY)?;
+    history.0.devnet().create_account(SPONSOR, TREASURY)?;
     for (name, profile) in &profiles {
-        past.0.devnet().create_account(SPONSOR, name)?;
-        past.0.devnet().transfer(SPONSOR, name, POCKET_MONEY, "")?;
-        past.post(name, "morphit_profile_v1", profile)?;
+        history.0.devnet().create_account(SPONSOR, name)?;
+        history.0.devnet().transfer(SPONSOR, name, POCKET_MONEY, "")?;
+        history.post(name, "morphit_profile_v1", profile)?;
     }
     for (trade, day) in trades.iter().zip((1..=days).rev()) {
-        past.trade(trade, &format!("trade-{day}"), ago(day * DAY))?;
+        history.trade(trade, &format!("trade-{day}"), ago(day * DAY))?;
     }
     for ((owner, order), turn) in orders.iter().zip((1..=u32::try_from(orders.len())?).rev()) {
-        past.skip_to(ago(turn * turn * 4 * MINUTE))?;
-        past.list(owner, &format!("offer-{turn}"), order.clone())?;
+        history.skip_to(ago(turn * turn * 4 * MINUTE))?;
+        history.list(owner, &format!("offer-{turn}"), order.clone())?;
     }
-    past.skip_to(now)?;
-    (0..Genesis::default().finality_lag).try_for_each(|_| past.0.step(now))?;
+    history.skip_to(now)?;
+    (0..Genesis::default().finality_lag).try_for_each(|_| history.0.step(now))?;
     Ok(())
 }
 
-struct Past(Producer);
+struct History(Producer);
 
-impl Past {
+impl History {
     /// Puts what is pending in a block before it can expire, and then lets time pass.
     fn skip_to(&mut self, time: ChainTime) -> Result<()> {
         self.0.step(self.0.devnet().head().time)?;
@@ -113,7 +113,7 @@ impl Past {
         Ok(())
     }
 
-    /// An order travels with its fee, and so under the active authority.
+    /// Posts an order together with its fee, which needs the active authority.
     fn list(&self, owner: &str, permlink: &str, mut order: Value) -> Result<()> {
         order["permlink"] = permlink.into();
         let order =

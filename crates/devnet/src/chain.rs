@@ -1,16 +1,16 @@
-//! The one true chain: its blocks, its accounts and its pending transactions.
+//! The canonical chain: its blocks, its accounts and its pending transactions.
 //!
 //! Between calls, the pending transactions are applied at the height after the head. The head's
 //! number and time never fall, so a final block stays final.
 //!
-//! Switching branches, at a test's wish or because blocks arrive from outside.
+//! The chain switches branches when a test asks for a fork, or when blocks arrive from outside.
 //!
 //! ```text
 //! … ─ 7 ─ 8  ─ 9           a fork of depth 2 drops these,
 //!      ╰─ 8' ─ 9' ─ 10'    since the longer branch wins
 //! ```
 //!
-//! A switch that fails leaves the chain as it was, and none reaches a final block.
+//! A switch that fails leaves the chain as it was. No switch replaces a final block.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use gangway_graphene::{
     Name, Network, PrivateKey, PublicKey, SignedBlock, SignedTransaction, TransactionId,
 };
 
-use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, Standard};
+use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, RuleSet};
 use crate::stake::{StakeEvent, coins_for};
 use crate::state::{Changes, NULL_ACCOUNT, Snapshot, State};
 use crate::{Account, Genesis, GenesisAccount, Refusal};
@@ -37,7 +37,7 @@ pub(crate) struct Chain {
     pending: Vec<Arc<Candidate>>,
     /// The height at which each transaction is applied.
     heights: BTreeMap<TransactionId, u32>,
-    /// The keys of `heights` in the order applied, to undo them by.
+    /// The keys of `heights` in the order applied, so that they can be undone.
     applied: Vec<TransactionId>,
     /// Reversible blocks of other branches.
     side_blocks: BTreeMap<BlockId, SignedBlock>,
@@ -127,14 +127,14 @@ impl Chain {
     }
 
     pub(crate) fn admit(&mut self, candidate: Arc<Candidate>) -> Result<(), Refusal> {
-        self.apply(&candidate, Standard::NodePolicy)?;
+        self.apply(&candidate, RuleSet::NodePolicy)?;
         self.pending.push(candidate);
         Ok(())
     }
 
-    /// What a node that has seen nothing after block `head` would say to a broadcast.
+    /// Judges a broadcast as a node would that has seen nothing after block `head`.
     pub(crate) fn judge_at(&self, head: u32, candidate: &Candidate) -> Result<(), Refusal> {
-        self.evaluate(candidate, head, head, Standard::NodePolicy).map(drop)
+        self.evaluate(candidate, head, head, RuleSet::NodePolicy).map(drop)
     }
 
     /// Seals those pending transactions that are `wanted` and fit. The others stay pending for as
@@ -144,7 +144,7 @@ impl Chain {
         let (mut included, mut postponed) = (Vec::new(), Vec::new());
         for candidate in self.take_pending() {
             let fits = wanted(&candidate) && candidate.size <= room;
-            if fits && self.apply(&candidate, Standard::Consensus).is_ok() {
+            if fits && self.apply(&candidate, RuleSet::Consensus).is_ok() {
                 room -= candidate.size;
                 included.push(candidate.signed.clone());
             } else {
@@ -169,22 +169,24 @@ impl Chain {
         self.readmit(pending);
     }
 
-    /// Leaves the accounts as the head block left them.
+    /// Removes and returns the pending transactions. The accounts are then as the head block left
+    /// them.
     pub(crate) fn take_pending(&mut self) -> Vec<Arc<Candidate>> {
         self.rewind(self.head());
         std::mem::take(&mut self.pending)
     }
 
-    /// Like a node, drops without a word those that are no longer valid.
+    /// Makes `candidates` pending again. Like a node, it silently drops those that are no longer
+    /// valid.
     fn readmit(&mut self, candidates: impl IntoIterator<Item = Arc<Candidate>>) {
         for candidate in candidates {
             self.admit(candidate).ok();
         }
     }
 
-    fn apply(&mut self, candidate: &Candidate, standard: Standard) -> Result<(), Refusal> {
+    fn apply(&mut self, candidate: &Candidate, rule_set: RuleSet) -> Result<(), Refusal> {
         let (head, next) = (self.head(), self.head() + 1);
-        let changes = self.evaluate(candidate, head, next, standard)?;
+        let changes = self.evaluate(candidate, head, next, rule_set)?;
         self.state.commit(next, changes);
         self.heights.insert(candidate.id, next);
         self.applied.push(candidate.id);
@@ -196,7 +198,7 @@ impl Chain {
         candidate: &Candidate,
         head: u32,
         visible: u32,
-        standard: Standard,
+        rule_set: RuleSet,
     ) -> Result<Changes, Refusal> {
         let transaction = &candidate.signed.transaction;
         let anchor = (transaction.ref_block_num, transaction.ref_block_prefix);
@@ -209,7 +211,7 @@ impl Chain {
             fees: self.fees_at(head),
             is_known: self.height_of(candidate.id).is_some_and(|height| height <= visible),
             anchor_prefix: if is_foreign { anchor.1 } else { self.prefix_of(anchor.0, head) },
-            standard,
+            rule_set,
         };
         rules::evaluate(candidate, &context)
     }
@@ -261,7 +263,7 @@ pub(crate) struct Block {
     pub(crate) fees: FeeSchedule,
     /// All of the chain's coin after it.
     pub(crate) supply: Asset,
-    /// What fell due in it, and for whom.
+    /// The stake events that were due in it, each with its account.
     pub(crate) stake_events: Vec<(Name, StakeEvent)>,
 }
 
@@ -291,7 +293,7 @@ impl Block {
             .member("witness_signature", &self.signed.witness_signature);
     }
 
-    /// The same header and id over other content, which its Merkle root gives away.
+    /// A block with the same header and id but other content. Its Merkle root does not match.
     pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
         let SignedBlock { header, witness_signature, .. } = self.signed.clone();
         self.replaced_by(SignedBlock { header, witness_signature, transactions })
@@ -313,7 +315,7 @@ impl Block {
     }
 }
 
-/// A header that lacks only its Merkle root. Only Blurt's name `fees`.
+/// A header without its Merkle root. Only Blurt's headers carry `fees`.
 fn header(
     previous: BlockId,
     timestamp: ChainTime,
@@ -354,7 +356,7 @@ impl Fork {
         Self { depth, discards: false, first: Vec::new() }
     }
 
-    /// Loses the dropped transactions instead.
+    /// Discards the dropped transactions, instead of making them pending again.
     pub fn discarding(self) -> Self {
         Self { discards: true, ..self }
     }
@@ -395,7 +397,7 @@ impl Chain {
         self.forks += 1;
         let mut first = fork.first;
         self.switch(ancestor, fork.discards, |chain| {
-            chain.apply_all(&first, Standard::Consensus)?;
+            chain.apply_all(&first, RuleSet::Consensus)?;
             times.into_iter().for_each(|time| chain.seal(time, std::mem::take(&mut first)));
             Ok(())
         })
@@ -416,7 +418,7 @@ impl Chain {
         }
         if block.header.number() > self.head() {
             let grow = |chain: &mut Self| {
-                branch.into_iter().rev().try_for_each(|it| chain.extend(it, Standard::Consensus))
+                branch.into_iter().rev().try_for_each(|it| chain.extend(it, RuleSet::Consensus))
             };
             return self.switch(parent.number(), false, grow).map(drop);
         }
@@ -443,7 +445,7 @@ impl Chain {
             return Err(BlockError::WrongContent);
         }
         self.fees = fees;
-        self.extend(block, Standard::Stored)
+        self.extend(block, RuleSet::Stored)
     }
 
     fn check_seal(&self, block: &SignedBlock) -> Result<(), BlockError> {
@@ -487,11 +489,11 @@ impl Chain {
         self.fees = current;
     }
 
-    fn extend(&mut self, block: SignedBlock, standard: Standard) -> Result<(), BlockError> {
+    fn extend(&mut self, block: SignedBlock, rule_set: RuleSet) -> Result<(), BlockError> {
         if block.header.timestamp < self.stamp(self.head()).1 {
             return Err(BlockError::Backdated);
         }
-        self.apply_all(&block.transactions, standard)?;
+        self.apply_all(&block.transactions, rule_set)?;
         self.append(block);
         Ok(())
     }
@@ -499,10 +501,10 @@ impl Chain {
     fn apply_all(
         &mut self,
         transactions: &[SignedTransaction],
-        standard: Standard,
+        rule_set: RuleSet,
     ) -> Result<(), Refusal> {
         transactions
             .iter()
-            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), standard))
+            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), rule_set))
     }
 }

@@ -1,6 +1,6 @@
 //! The handle through which a test drives the chain and judges what happened on it.
 //!
-//! What is read here is the truth: blocks only, with no pending transaction and no node's lie.
+//! Its reads show the real chain: blocks only, with no pending transactions and no node's faults.
 
 use std::sync::Arc;
 
@@ -204,8 +204,9 @@ const LIFETIME_SECONDS: u32 = 600;
 impl Devnet {
     /// Signs with the devnet key of each authority that `operations` need.
     ///
-    /// The transaction names a final block, so it is valid on either side of a fork. It lives for
-    /// ten minutes, plus a second for each twin that the chain knows, which keeps its id apart.
+    /// The transaction refers to a final block, so it is valid on either side of a fork. It expires
+    /// after ten minutes, plus one second for each identical transaction that the chain knows, so
+    /// that its id is unique.
     pub fn sign(&self, operations: Vec<Operation>) -> SignedTransaction {
         let needs = Needs::of(&operations);
         let roles = [

@@ -1,4 +1,5 @@
-//! The chain as one node shows it: behind, frozen or forged.
+//! The ways in which a node can misbehave, and the chain as such a node shows it: behind, frozen or
+//! forged.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -11,9 +12,9 @@ use crate::chain::{Block, Chain};
 use crate::rules::Candidate;
 use crate::state::Snapshot;
 
-/// How a node's view differs from the truth.
+/// How a node's view differs from the real chain.
 #[derive(Default)]
-pub(crate) struct Sight {
+pub(crate) struct Distortion {
     pub(crate) lag: u32,
     pub(crate) overstates_finality: bool,
     pub(crate) false_fees: Option<FeeSchedule>,
@@ -24,7 +25,7 @@ pub(crate) struct Sight {
     own: BTreeMap<u32, (BlockId, Arc<Block>)>,
 }
 
-impl Sight {
+impl Distortion {
     pub(crate) fn lies(&mut self, cover: Cover) -> &mut Lies {
         match cover {
             Cover::TrueHeader => &mut self.tampering,
@@ -51,7 +52,7 @@ impl Sight {
             self.forge(chain);
         }
         let trailing = chain.head().saturating_sub(self.lag).max(chain.base());
-        View { chain, head: self.frozen_at.unwrap_or(trailing), sight: self }
+        View { chain, head: self.frozen_at.unwrap_or(trailing), distortion: self }
     }
 
     /// Brings the forged branch level with the chain, which may have grown or forked.
@@ -77,7 +78,7 @@ impl Sight {
 pub(crate) struct View<'a> {
     pub(crate) chain: &'a Chain,
     pub(crate) head: u32,
-    sight: &'a Sight,
+    distortion: &'a Distortion,
 }
 
 impl<'a> View<'a> {
@@ -86,11 +87,15 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn last_final(&self) -> u32 {
-        if self.sight.overstates_finality { self.head } else { self.chain.last_final_at(self.head) }
+        if self.distortion.overstates_finality {
+            self.head
+        } else {
+            self.chain.last_final_at(self.head)
+        }
     }
 
     pub(crate) fn fees(&self) -> FeeSchedule {
-        self.sight.false_fees.unwrap_or_else(|| self.chain.fees_at(self.head))
+        self.distortion.false_fees.unwrap_or_else(|| self.chain.fees_at(self.head))
     }
 
     /// The id and time of its head.
@@ -99,9 +104,9 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn block(&self, number: u32) -> Option<Arc<Block>> {
-        let own = self.sight.own.get(&number).map(|(_, block)| block);
+        let own = self.distortion.own.get(&number).map(|(_, block)| block);
         let block = own.or_else(|| self.chain.block(number)).filter(|_| number <= self.head)?;
-        let lies = &self.sight.tampering;
+        let lies = &self.distortion.tampering;
         Some(match lies.touch(block) {
             true => Arc::new(block.tampered(lies.content(block))),
             false => block.clone(),
@@ -144,7 +149,7 @@ impl Lies {
         self.omitted.insert(transaction);
     }
 
-    /// The lowest block that they touch, which may be past the head.
+    /// The lowest block that these lies affect, which may be past the head.
     pub(crate) fn first_block(&self, chain: &Chain) -> Option<u32> {
         let omitted = self.omitted.iter().filter_map(|&id| chain.height_of(id));
         omitted.chain(self.invented.keys().copied()).min()
@@ -164,14 +169,14 @@ impl Lies {
 }
 
 #[derive(Default)]
-pub(crate) struct Faults {
+pub(crate) struct NodeFaults {
     pub(crate) outage: Option<Outage>,
     /// The one method that the outage is limited to.
     pub(crate) failing_method: Option<&'static str>,
     /// Zero refuses every batch.
     pub(crate) batch_limit: Option<usize>,
     pub(crate) cuts_text_at_nul: bool,
-    pub(crate) sight: Sight,
+    pub(crate) distortion: Distortion,
     pub(crate) chain_id: Option<ChainId>,
     pub(crate) lacks_history: bool,
     pub(crate) replies_to_drop: usize,

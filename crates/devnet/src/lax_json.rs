@@ -20,7 +20,7 @@ pub(crate) enum Json {
     Object(Vec<(Vec<u8>, Json)>),
 }
 
-/// Why even a node cannot read a text as JSON.
+/// Why even a node's lax parser cannot read a text as JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
     #[error("the JSON is empty")]

@@ -1,7 +1,7 @@
 //! One JSON-RPC node on the chain, and the ways in which it can be made to misbehave.
 //!
-//! A node holds no chain of its own, only how its view differs from the truth. Faults add up, and
-//! last until [`Node::heal`]. Its lock is always taken before the chain's.
+//! A node holds no chain of its own, only the ways in which its view differs from the real chain.
+//! Faults add up, and last until [`Node::heal`]. Its lock is always taken before the chain's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,7 +11,7 @@ use gangway_graphene::{ChainId, FeeSchedule, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 
 use crate::Devnet;
-use crate::faults::{Cover, Faults, Outage};
+use crate::faults::{Cover, NodeFaults, Outage};
 use crate::rpc::{self, Answers, Request, Session};
 
 /// The most calls in one batch that a healthy node answers.
@@ -26,7 +26,7 @@ pub struct Node {
 
 #[derive(Default)]
 struct Inner {
-    faults: Faults,
+    faults: NodeFaults,
     /// The transactions that a synchronous broadcast waits for.
     awaited: BTreeSet<TransactionId>,
     requests: usize,
@@ -82,14 +82,14 @@ impl Node {
         self.inner.lock().calls.get(method).copied().unwrap_or_default()
     }
 
-    /// The same for every method that was called. Those that the devnet lacks count as `unknown`.
+    /// How many calls arrived for each method. Methods that the devnet lacks count as `unknown`.
     pub fn calls_by_method(&self) -> BTreeMap<&'static str, usize> {
         self.inner.lock().calls.clone()
     }
 
     /// Ends every fault.
     pub fn heal(&self) {
-        self.inner.lock().faults = Faults::default();
+        self.inner.lock().faults = NodeFaults::default();
     }
 
     /// Stops answering, in one of several ways.
@@ -111,12 +111,12 @@ impl Node {
 
     /// Stays this many blocks behind the head, and judges broadcasts from there.
     pub fn lag(&self, blocks: u32) {
-        self.inner.lock().faults.sight.lag = blocks;
+        self.inner.lock().faults.distortion.lag = blocks;
     }
 
     /// Keeps showing the blocks that it shows now, even if a fork replaces them.
     pub fn stall(&self) {
-        self.inner.lock().faults.sight.freeze(&self.devnet.chain());
+        self.inner.lock().faults.distortion.freeze(&self.devnet.chain());
     }
 
     /// Answers 406 to any batch, as many public nodes do.
@@ -136,17 +136,17 @@ impl Node {
 
     /// Shows a transaction that never happened in a block, which may be yet to come.
     pub fn invent(&self, block: u32, transaction: SignedTransaction, cover: Cover) {
-        self.inner.lock().faults.sight.lies(cover).invent(block, transaction);
+        self.inner.lock().faults.distortion.lies(cover).invent(block, transaction);
     }
 
     /// Hides a transaction from whichever block holds it, now or later.
     pub fn omit(&self, transaction: TransactionId, cover: Cover) {
-        self.inner.lock().faults.sight.lies(cover).omit(transaction);
+        self.inner.lock().faults.distortion.lies(cover).omit(transaction);
     }
 
-    /// Names other fees than the chain charges.
+    /// Reports other fees than the chain charges.
     pub fn misstate_fees(&self, fees: FeeSchedule) {
-        self.inner.lock().faults.sight.false_fees = Some(fees);
+        self.inner.lock().faults.distortion.false_fees = Some(fees);
     }
 
     /// Ends each string at its first NUL, as honest Hive nodes do that keep blocks in PostgreSQL.
@@ -154,9 +154,9 @@ impl Node {
         self.inner.lock().faults.cuts_text_at_nul = true;
     }
 
-    /// Calls its own head irreversible.
+    /// Reports its own head as irreversible.
     pub fn overstate_finality(&self) {
-        self.inner.lock().faults.sight.overstates_finality = true;
+        self.inner.lock().faults.distortion.overstates_finality = true;
     }
 
     /// Handles the next `count` broadcasts as usual, but drops the connection before the reply.
@@ -164,7 +164,7 @@ impl Node {
         self.inner.lock().faults.replies_to_drop = count;
     }
 
-    /// Says yes to the next `count` broadcasts, and passes none of them on.
+    /// Reports success for the next `count` broadcasts, and relays none of them.
     pub fn swallow_broadcasts(&self, count: usize) {
         self.inner.lock().faults.broadcasts_to_swallow = count;
     }

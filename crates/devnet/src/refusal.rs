@@ -1,4 +1,4 @@
-//! Why the chain refuses a transaction. How a node words each reason is in `rpc::refusals`.
+//! Why the chain refuses a transaction. How a node words each reason is in `rpc::errors`.
 
 use gangway_graphene::{
     Asset, AuthorityError, ChainTime, Name, Role, SignatureError, Symbol, Text, TransactionId,
@@ -80,7 +80,7 @@ pub enum StakeError {
     ClaimTooLarge { claimed: Asset, held: Asset },
 }
 
-/// A fault that shows without looking at the chain.
+/// A fault that can be found without looking at the chain.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
     #[error("the transaction does not fit a block")]

@@ -22,20 +22,20 @@ use self::errors::RpcError;
 use self::methods::Method;
 use self::params::Params;
 use crate::chain::Chain;
-use crate::faults::{Faults, View};
+use crate::faults::{NodeFaults, View};
 use crate::lax_json::Json;
 
 /// What a method may read and change.
 pub(crate) struct Session<'a> {
     pub(crate) chain: &'a mut Chain,
-    pub(crate) faults: &'a mut Faults,
+    pub(crate) faults: &'a mut NodeFaults,
     pub(crate) awaited: &'a mut BTreeSet<TransactionId>,
     pub(crate) drops_reply: bool,
 }
 
 impl Session<'_> {
     fn view(&mut self) -> View<'_> {
-        self.faults.sight.view(self.chain)
+        self.faults.distortion.view(self.chain)
     }
 }
 

@@ -26,7 +26,8 @@ pub(crate) const MAX_BLOCK_BYTES: u32 = 65_536;
 pub(crate) const MAX_PAYLOAD_BYTES: usize = MAX_BLOCK_BYTES as usize - 256;
 pub(crate) const MAX_EXPIRATION_SECONDS: u32 = 3_600;
 
-/// A transaction with the facts that do not depend on the chain, since it is judged many times.
+/// A transaction, with the facts about it that do not depend on the chain. They are computed once,
+/// since it is judged many times.
 pub(crate) struct Candidate {
     pub(crate) signed: SignedTransaction,
     pub(crate) id: TransactionId,
@@ -55,9 +56,9 @@ impl Candidate {
     }
 }
 
-/// Nodes hold a broadcast to more rules than they hold a block to.
+/// Which rules apply. Nodes apply more rules to a broadcast than to a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standard {
+pub(crate) enum RuleSet {
     /// For a block that this chain made itself. A data folder may hold a vote on an unknown post,
     /// a second owner change within the hour, or an account with a built-in name.
     Stored,
@@ -71,14 +72,14 @@ pub(crate) struct Context<'a> {
     pub(crate) accounts: Snapshot<'a>,
     /// The block that would hold it.
     pub(crate) block: u32,
-    /// The time of that block's parent, which is the only clock that the rules know.
+    /// The time of that block's parent. The rules use no other clock.
     pub(crate) now: ChainTime,
     pub(crate) fees: FeeSchedule,
     /// Whether its id is pending or in a block.
     pub(crate) is_known: bool,
     /// The prefix of the block that its `ref_block_num` names.
     pub(crate) anchor_prefix: u32,
-    pub(crate) standard: Standard,
+    pub(crate) rule_set: RuleSet,
 }
 
 /// The accounts as the transaction would leave them.
@@ -113,7 +114,7 @@ pub(crate) fn evaluate(candidate: &Candidate, context: &Context<'_>) -> Result<C
         charge_fee(candidate, context, &mut draft)?;
     }
     for operation in &transaction.operations {
-        if context.standard == Standard::NodePolicy {
+        if context.rule_set == RuleSet::NodePolicy {
             policy::check(operation, context.block, &mut draft)?;
         }
         effects::apply(operation, context, &mut draft)?;

@@ -87,7 +87,8 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) {
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
                 Ok((stream, _)) => drop(connections.spawn(converse(stream, shared.clone()))),
-                // Out of file descriptors, most likely, which trying again at once cannot mend.
+                // The likely cause is a lack of file descriptors, which an immediate retry cannot
+                // fix.
                 Err(_) => sleep(POLL_INTERVAL).await,
             },
         }

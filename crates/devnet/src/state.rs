@@ -64,7 +64,7 @@ impl Account {
         events
     }
 
-    /// Where it keeps a liquid token of its chain.
+    /// The balance that holds `token`.
     fn purse(&mut self, token: Asset) -> &mut Asset {
         let dollars = self.dollars.as_mut().filter(|dollars| dollars.symbol == token.symbol);
         dollars.unwrap_or(&mut self.balance)
@@ -89,7 +89,7 @@ pub struct Profile {
 #[derive(Default)]
 pub(crate) struct State {
     versions: BTreeMap<Name, Vec<(u32, Account)>>,
-    /// The height and owner of every version, oldest first.
+    /// The height and account of every version, oldest first.
     written: Vec<(u32, Name)>,
     /// The accounts that have had a stake event ahead of them, on any branch.
     scheduled: BTreeSet<Name>,

@@ -9,7 +9,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::json::Writer;
 use crate::{Dialect, Network, ToJson, Wire};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "UPPERCASE", parse_err_ty = AssetError, parse_err_fn = unknown_symbol)]
 pub enum Symbol {
     #[default]
     Blurt,
@@ -21,18 +34,8 @@ pub enum Symbol {
 }
 
 impl Symbol {
-    const ALL: [Self; 6] =
-        [Self::Blurt, Self::Vests, Self::Hive, Self::Hbd, Self::Steem, Self::Sbd];
-
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Blurt => "BLURT",
-            Self::Vests => "VESTS",
-            Self::Hive => "HIVE",
-            Self::Hbd => "HBD",
-            Self::Steem => "STEEM",
-            Self::Sbd => "SBD",
-        }
+        self.into()
     }
 
     /// The number of decimals.
@@ -60,12 +63,8 @@ impl Network {
     }
 }
 
-impl FromStr for Symbol {
-    type Err = AssetError;
-
-    fn from_str(text: &str) -> Result<Self, AssetError> {
-        Self::ALL.into_iter().find(|symbol| symbol.as_str() == text).ok_or(AssetError::Symbol)
-    }
+fn unknown_symbol(_: &str) -> AssetError {
+    AssetError::Symbol
 }
 
 /// An exact amount, printed as `1.000 BLURT`.
@@ -88,7 +87,7 @@ pub enum AssetError {
 }
 
 impl Asset {
-    /// So many thousandths of a BLURT.
+    /// An amount of `units` thousandths of a BLURT.
     pub const fn blurt(units: i64) -> Self {
         Self { units, symbol: Symbol::Blurt }
     }
@@ -97,7 +96,11 @@ impl Asset {
         Self { units: 0, symbol }
     }
 
-    /// Reads a bare number that is not negative, such as `200` or `0.5`. It never rounds.
+    /// Parses a bare number that is not negative, such as `200` or `0.5`. It never rounds.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not such a number, has more decimals than `symbol`, or does not fit 64 bits.
     pub fn from_decimal(number: &str, symbol: Symbol) -> Result<Self, AssetError> {
         Self::with_sign("", number, symbol)
     }
@@ -117,13 +120,13 @@ impl Asset {
         Ok(Self { units: units.map_err(|_| AssetError::Overflow)?, symbol })
     }
 
-    /// `None` on overflow or if the symbols differ.
+    /// The exact sum. `None` on overflow, or if the symbols differ.
     pub fn checked_add(self, other: Self) -> Option<Self> {
         let units = self.units.checked_add(other.units)?;
         (self.symbol == other.symbol).then_some(Self { units, ..self })
     }
 
-    /// `None` on overflow or if the symbols differ.
+    /// The exact difference, which may be negative. `None` on overflow, or if the symbols differ.
     pub fn checked_sub(self, other: Self) -> Option<Self> {
         let units = self.units.checked_sub(other.units)?;
         (self.symbol == other.symbol).then_some(Self { units, ..self })
@@ -197,14 +200,15 @@ impl Serialize for Asset {
     }
 }
 
-/// Reads an amount of Blurt's. For another chain's, read a [`ServedAsset`].
+/// Reads an amount on Blurt. For another chain, read a [`ServedAsset`].
 impl<'de> Deserialize<'de> for Asset {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         ServedAsset::deserialize(input)?.on(Network::Blurt).map_err(D::Error::custom)
     }
 }
 
-/// An amount in any shape that a node has served, before we say which chain the node is on.
+/// An amount in any form that a node serves. Its symbol depends on the node's chain: see
+/// [`on`](Self::on).
 #[derive(Clone, Debug, Deserialize)]
 #[serde(untagged, expecting = "an amount")]
 pub enum ServedAsset {
@@ -214,6 +218,11 @@ pub enum ServedAsset {
 }
 
 impl ServedAsset {
+    /// The amount, as a node of `network` means it.
+    ///
+    /// # Errors
+    ///
+    /// If it is malformed, has the wrong precision, or is not one of that chain's tokens.
     pub fn on(&self, network: Network) -> Result<Asset, AssetError> {
         let mut symbols = network.symbols().iter().copied();
         match self {

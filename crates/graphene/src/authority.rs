@@ -1,7 +1,6 @@
 //! Who may act for an account, and whether a set of signers does.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use crate::json::read_pairs;
 use crate::{Name, Needs, PublicKey};
@@ -10,23 +9,13 @@ use crate::{Name, Needs, PublicKey};
 const MAX_DELEGATION_HOPS: u8 = 2;
 
 /// The four keys of an account, strongest first. The memo key signs nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Role {
     Owner,
     Active,
     Posting,
     Memo,
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Owner => "owner",
-            Self::Active => "active",
-            Self::Posting => "posting",
-            Self::Memo => "memo",
-        })
-    }
 }
 
 record! {
@@ -63,7 +52,8 @@ pub struct AccountAuthorities {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuthorityError {
-    /// The lookup lacks this account. A caller that fetches lazily adds it and asks again.
+    /// The lookup does not have this account. A caller that fetches accounts lazily can add it and
+    /// try again.
     #[error("the account {0} is unknown")]
     UnknownAccount(Name),
     #[error("the {0} authority of {1} is missing")]
@@ -76,8 +66,12 @@ pub enum AuthorityError {
     IrrelevantSignature,
 }
 
-/// Holds a transaction's signers against its needs as a node does: a stronger role stands in for a
-/// weaker one, and every signature must have been needed.
+/// Checks a transaction's signers against the authorities that it needs, as a node does. A stronger
+/// role can sign for a weaker one, and every signature must be needed.
+///
+/// # Errors
+///
+/// The first rule that fails, in the order in which a node checks them.
 pub fn verify_authority<'a>(
     needs: &Needs,
     signers: &BTreeSet<PublicKey>,
@@ -110,6 +104,10 @@ pub fn verify_authority<'a>(
 }
 
 /// Whether `signers` meet exactly this role of `account`, delegations included.
+///
+/// # Errors
+///
+/// [`AuthorityError::UnknownAccount`] if `lookup` lacks the account or a delegate.
 pub fn meets<'a>(
     account: &Name,
     role: Role,
@@ -123,7 +121,7 @@ pub fn meets<'a>(
 struct Tally<'s, 'a> {
     signers: &'s BTreeSet<PublicKey>,
     lookup: &'s dyn Fn(&Name) -> Option<&'a AccountAuthorities>,
-    /// A delegate approves through its posting authority here, else through its active one.
+    /// If set, a delegate approves through its posting authority. Otherwise it uses its active one.
     is_posting: bool,
     used: BTreeSet<PublicKey>,
     approved: BTreeSet<Name>,

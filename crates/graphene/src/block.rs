@@ -34,7 +34,7 @@ impl BlockHeader {
         self.previous.number().wrapping_add(1)
     }
 
-    /// Unlike a transaction's, it leaves out the chain id.
+    /// The digest that the witness signs. Unlike a transaction's, it leaves out the chain id.
     pub fn signing_digest(&self) -> Digest {
         Digest::of(self.to_bytes())
     }
@@ -119,7 +119,7 @@ impl SignedBlock {
         self.witness_signature.recover(self.header.signing_digest())
     }
 
-    /// Whether the transactions are the very ones that the header, and so the id, commits to.
+    /// Whether the transactions are exactly those that the header, and so the id, commits to.
     pub fn content_matches_header(&self) -> bool {
         MerkleRoot::of(&self.transactions) == self.header.transaction_merkle_root
     }

@@ -9,7 +9,8 @@ pub struct HexError {
 }
 
 fixed_bytes! {
-    /// Mixed into every transaction signature, so that one chain's are void on another.
+    /// Part of every transaction signature, so that a signature for one chain is invalid on
+    /// another.
     ChainId, 32
 }
 
@@ -19,7 +20,7 @@ fixed_bytes! {
 }
 
 fixed_bytes! {
-    /// Covers a transaction but not its signatures.
+    /// The hash of a transaction, without its signatures.
     TransactionId, 20
 }
 
@@ -29,7 +30,7 @@ fixed_bytes! {
 }
 
 fixed_bytes! {
-    /// Covers a block's signed transactions.
+    /// The hash of a block's signed transactions.
     MerkleRoot, 20
 }
 

@@ -1,10 +1,11 @@
-//! Key pairs and their text forms.
+//! Key pairs, their text forms, and recoverable ECDSA signatures.
 
 use std::fmt;
 use std::str::FromStr;
 
 use ripemd::{Digest as _, Ripemd160};
-use secp256k1::SecretKey;
+use secp256k1::ecdsa::{RecoverableSignature, RecoveryId};
+use secp256k1::{Message, SecretKey};
 
 use crate::ids::leading;
 use crate::{Digest, Network, Role, Wire};
@@ -22,8 +23,8 @@ pub enum KeyError {
     Checksum,
 }
 
-/// A compressed secp256k1 point, or 33 bytes that pose as one: the chain takes either, and uses
-/// zeros for "no key".
+/// A compressed secp256k1 point, or any other 33 bytes. The chain accepts both, and uses zeros for
+/// "no key".
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PublicKey(pub [u8; 33]);
 
@@ -140,5 +141,68 @@ fn decode(base58: &str) -> Result<([u8; 33], [u8; 4]), KeyError> {
     match bs58::decode(base58).onto(&mut bytes) {
         Ok(37) => Ok((leading(&bytes), leading(&bytes[33..]))),
         _ => Err(KeyError::Shape),
+    }
+}
+
+fixed_bytes! {
+    /// A header byte that holds the recovery id, then R and S.
+    Signature, 65
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SignatureError {
+    #[error("no public key can be recovered from the signature")]
+    Unrecoverable,
+    #[error("the signature is not canonical")]
+    NotCanonical,
+    #[error("two signatures were made by one key")]
+    Duplicate,
+}
+
+/// Nodes accept an S up to about this. It is not half the curve's order, so some high S pass.
+const S_BOUND: [u8; 4] = [0xa0, 0x20, 0x1b, 0x68];
+
+impl PrivateKey {
+    /// Signs deterministically, in the strictest canonical form that any Graphene node demands.
+    pub fn sign(&self, digest: Digest) -> Signature {
+        let mut attempts = (0_u32..).map(|attempt| {
+            let mut nonce = [0; 32];
+            nonce[..4].copy_from_slice(&attempt.to_le_bytes());
+            let (recovery, compact) = RecoverableSignature::sign_ecdsa_recoverable_with_noncedata(
+                Message::from_digest(digest.0),
+                &self.0,
+                &nonce,
+            )
+            .serialize_compact();
+            let mut bytes = [31 + recovery.to_u8(); 65];
+            bytes[1..].copy_from_slice(&compact);
+            Signature(bytes)
+        });
+        attempts.find(Signature::is_strictly_canonical).expect("half of all nonces do")
+    }
+}
+
+impl Signature {
+    /// Recovers the key that signed `digest`, by the rules of a Blurt node.
+    ///
+    /// # Errors
+    ///
+    /// If no key can be recovered, or if a node would refuse the signature as not canonical.
+    pub fn recover(&self, digest: Digest) -> Result<PublicKey, SignatureError> {
+        let [header @ 27..=34, compact @ ..] = self.0 else {
+            return Err(SignatureError::Unrecoverable);
+        };
+        if compact[32..36] > S_BOUND[..] {
+            return Err(SignatureError::NotCanonical);
+        }
+        RecoverableSignature::from_compact(&compact, RecoveryId::from_u8_masked(header - 27))
+            .and_then(|signature| signature.recover(Message::from_digest(digest.0)))
+            .map(|key| PublicKey(key.serialize()))
+            .map_err(|_| SignatureError::Unrecoverable)
+    }
+
+    /// Whether R and S would each take exactly 32 bytes as a signed integer.
+    pub fn is_strictly_canonical(&self) -> bool {
+        self.0[1..].chunks(32).all(|half| matches!(half, [1..0x80, ..] | [0, 0x80..=0xff, ..]))
     }
 }

@@ -1,4 +1,4 @@
-//! Whose approval each operation takes.
+//! The authorities that each operation needs.
 
 use std::collections::BTreeSet;
 

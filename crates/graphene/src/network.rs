@@ -1,13 +1,15 @@
 //! Blurt, and the two chains that share its ancestry.
 
-use std::fmt;
 use std::str::FromStr;
 
 use crate::{ChainId, Symbol};
 
 /// The chains whose amounts can be read. Of Hive's and Steem's operations, only those numbered up
 /// to `transfer_to_vesting` can be serialized.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "lowercase")]
 pub enum Network {
     Blurt,
     Hive,
@@ -19,11 +21,7 @@ impl Network {
 
     /// In lower case.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Blurt => "blurt",
-            Self::Hive => "hive",
-            Self::Steem => "steem",
-        }
+        self.into()
     }
 
     /// The chain's own liquid token. Its settings and its nodes' constants start with this symbol.
@@ -66,11 +64,5 @@ impl FromStr for Network {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let known = Self::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(text));
         known.ok_or("must be blurt, hive or steem")
-    }
-}
-
-impl fmt::Display for Network {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
     }
 }

@@ -1,4 +1,4 @@
-//! Transactions, their ids and their signers.
+//! Transactions, their ids, their signers and their fees.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +7,12 @@ use serde::Deserialize;
 use crate::ids::leading;
 use crate::json::{Object, Writer};
 use crate::{
-    BlockId, ChainId, ChainTime, Dialect, Digest, Needs, Operation, PrivateKey, PublicKey,
+    Asset, BlockId, ChainId, ChainTime, Dialect, Digest, Needs, Operation, PrivateKey, PublicKey,
     Signature, SignatureError, ToJson, TransactionId, Wire,
 };
 
 record! {
-    /// The body of an extension that says nothing.
+    /// The empty body of an extension.
     Void {}
 }
 
@@ -71,8 +71,12 @@ impl SignedTransaction {
         self.transaction.id()
     }
 
-    /// The keys behind the signatures. A signature made for other bytes or another chain is no
-    /// error here: it recovers to some key that no account has.
+    /// Recovers the keys that made the signatures. A signature for other bytes or another chain is
+    /// not an error here: it recovers to some key that no account has.
+    ///
+    /// # Errors
+    ///
+    /// If a signature is unrecoverable or not canonical, or if one key signed twice.
     pub fn signers(&self, chain: ChainId) -> Result<BTreeSet<PublicKey>, SignatureError> {
         let digest = self.transaction.signing_digest(chain);
         let mut signers = BTreeSet::new();
@@ -84,7 +88,7 @@ impl SignedTransaction {
         Ok(signers)
     }
 
-    /// Writes the members alone, for a reply that adds its own.
+    /// Writes only the members, for a response that adds its own.
     pub fn write_members(&self, object: &mut Object<'_>) {
         let transaction = &self.transaction;
         let shown = match object.dialect() {
@@ -131,5 +135,33 @@ impl From<Flat> for SignedTransaction {
         let transaction =
             Transaction { ref_block_num, ref_block_prefix, expiration, operations, extensions };
         Self { transaction, signatures: flat.signatures }
+    }
+}
+
+/// The witnesses' median rates, as `get_chain_properties` reports them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub struct FeeSchedule {
+    /// `account_create` must offer exactly this.
+    pub account_creation_fee: Asset,
+    pub operation_flat_fee: Asset,
+    pub bandwidth_kbytes_fee: Asset,
+}
+
+impl FeeSchedule {
+    /// What each account in [`crate::Needs::accounts`] pays before the operations run.
+    pub fn fee(&self, signed: &SignedTransaction) -> Asset {
+        self.fee_for(signed.transaction.operations.len(), signed.to_bytes().len())
+    }
+
+    /// The fee for a number of operations and a signed size in bytes. It saturates instead of
+    /// overflowing, because the rates come from untrusted nodes. No balance covers the saturated
+    /// amount.
+    pub fn fee_for(&self, operations: usize, signed_bytes: usize) -> Asset {
+        let times = |rate: Asset, count: usize| {
+            rate.units.saturating_mul(count.try_into().unwrap_or(i64::MAX))
+        };
+        let flat = times(self.operation_flat_fee, operations).max(1);
+        let bandwidth = (times(self.bandwidth_kbytes_fee, signed_bytes) / 1024).max(1);
+        Asset::blurt(flat.saturating_add(bandwidth))
     }
 }

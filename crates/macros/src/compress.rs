@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-/// Unoptimised, brotli needs seconds for its best quality, in every build and every test.
+/// In an unoptimised build, brotli's best quality would add seconds to every build and test.
 const BROTLI_QUALITY: u32 = if cfg!(debug_assertions) { 5 } else { 11 };
 const BROTLI_WINDOW_BITS: u32 = 22;
 /// Higher levels may use a window over 8 MB, which browsers refuse.

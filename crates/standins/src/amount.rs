@@ -9,7 +9,7 @@ pub(crate) fn parse(text: &str, decimals: usize) -> Option<i64> {
     amount.try_into().ok().filter(|_| !whole.is_empty() && fraction.len() <= decimals)
 }
 
-/// With `decimals` decimals, or more if it has more.
+/// Formats `amount` with `decimals` decimals, or more if it needs them.
 pub(crate) fn show(amount: i64, decimals: usize) -> String {
     let fraction = format!("{:08}", amount % ONE);
     let text = format!("{}.{:0<decimals$}", amount / ONE, fraction.trim_end_matches('0'));

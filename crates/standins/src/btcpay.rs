@@ -9,7 +9,7 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::world::{Answer, Change, Checkout, Dialect, Refund, Stage, World};
+use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const STORE: &str = "StandInStore";
@@ -33,11 +33,11 @@ impl Dialect for BtcPay {
         ]
     }
 
-    fn answer(&self, world: &mut World, call: &Call) -> Answer {
+    fn answer(&self, state: &mut ProviderState, call: &Call) -> Answer {
         if call.header("authorization").and_then(|it| it.strip_prefix("token ")) != Some(KEY) {
             return error(401, "unauthenticated");
         }
-        route(world, call).map_or_else(|refusal| refusal, |object| (200, object))
+        route(state, call).map_or_else(|refusal| refusal, |object| (200, object))
     }
 
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage {
@@ -51,7 +51,12 @@ impl Dialect for BtcPay {
         }
     }
 
-    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
+    fn event(
+        &self,
+        state: &ProviderState,
+        checkout: &Checkout,
+        change: Change,
+    ) -> Option<(String, Value)> {
         let Change::Moved { from } = change else { return None };
         let kind = match checkout.stage {
             stage if stage == from => "InvoiceReceivedPayment",
@@ -60,14 +65,14 @@ impl Dialect for BtcPay {
             Stage::Expired => "InvoiceExpired",
             _ => "InvoiceInvalid",
         };
-        let delivery = world.new_id("");
+        let delivery = state.new_id("");
         let event = json!({
             "deliveryId": delivery,
             "webhookId": "StandInWebhook",
             "originalDeliveryId": delivery,
             "isRedelivery": false,
             "type": kind,
-            "timestamp": world.clock.now().as_second(),
+            "timestamp": state.clock.now().as_second(),
             "storeId": STORE,
             "invoiceId": checkout.id,
         });
@@ -88,104 +93,104 @@ fn invalid(path: &str, message: &str) -> Answer {
     (400, json!([{"path": path, "message": message}]))
 }
 
-fn version(world: &World) -> [u32; 3] {
-    world.account.version.unwrap_or(NEWEST_VERSION)
+fn version(state: &ProviderState) -> [u32; 3] {
+    state.account.version.unwrap_or(NEWEST_VERSION)
 }
 
-fn route(world: &mut World, call: &Call) -> Result<Value, Answer> {
+fn route(state: &mut ProviderState, call: &Call) -> Result<Value, Answer> {
     match call.route() {
         ("GET", path) if path == ["api", "v1", "server", "info"] => {
-            let version = version(world).map(|part| part.to_string()).join(".");
+            let version = version(state).map(|part| part.to_string()).join(".");
             Ok(json!({"version": version, "fullySynched": true}))
         }
         ("GET", path) if path == ["api", "v1", "api-keys", "current"] => {
-            let permissions = world.account.permissions.clone();
+            let permissions = state.account.permissions.clone();
             let permissions = permissions.unwrap_or(vec!["unrestricted".to_owned()]);
             Ok(json!({"apiKey": KEY, "label": "Stand-in", "permissions": permissions}))
         }
         (method, path) => match path.strip_prefix(&["api", "v1", "stores", STORE]) {
-            Some(path) => route_in_store(world, call, method, path),
+            Some(path) => route_in_store(state, call, method, path),
             None => Err(error(404, "store-not-found")),
         },
     }
 }
 
 fn route_in_store(
-    world: &mut World,
+    state: &mut ProviderState,
     call: &Call,
     method: &str,
     path: &[&str],
 ) -> Result<Value, Answer> {
     let fields = call.fields();
     let origin = format!("http://{}", call.header("host").unwrap_or_default());
-    let find = |id| world.find(id).ok_or(error(404, "invoice-not-found"));
+    let find = |id| state.find(id).ok_or(error(404, "invoice-not-found"));
     Ok(match (method, path) {
         ("POST", ["invoices"]) => {
-            if let Some((path, message)) = &world.account.refusal {
+            if let Some((path, message)) = &state.account.refusal {
                 return Err(invalid(path, message));
             }
-            let checkout = create(world, fields).ok_or(invalid("amount", "A field is missing"))?;
-            world.checkouts.push(checkout.clone());
-            invoice_json(world, &checkout, &origin)
+            let checkout = create(state, fields).ok_or(invalid("amount", "A field is missing"))?;
+            state.checkouts.push(checkout.clone());
+            invoice_json(state, &checkout, &origin)
         }
         ("GET", ["invoices"]) => {
-            let (order, all) = (fields.get("orderId"), world.checkouts.iter().rev());
+            let (order, all) = (fields.get("orderId"), state.checkouts.iter().rev());
             let found =
                 all.filter(|it| order.is_none_or(|id| it.request["metadata"]["orderId"] == *id));
-            found.map(|it| invoice_json(world, it, &origin)).collect()
+            found.map(|it| invoice_json(state, it, &origin)).collect()
         }
         ("GET", ["invoices", id]) => {
-            let checkout = &world.checkouts[find(id)?];
-            let mut invoice = invoice_json(world, checkout, &origin);
-            if fields["includePaymentMethods"] == "true" && version(world) >= [2, 4, 1] {
+            let checkout = &state.checkouts[find(id)?];
+            let mut invoice = invoice_json(state, checkout, &origin);
+            if fields["includePaymentMethods"] == "true" && version(state) >= [2, 4, 1] {
                 invoice["paymentMethods"] = payment_methods_json(checkout);
             }
             invoice
         }
         ("GET", ["invoices", id, "payment-methods"]) => {
-            payment_methods_json(&world.checkouts[find(id)?])
+            payment_methods_json(&state.checkouts[find(id)?])
         }
         ("POST", ["invoices", id, "refund"]) => {
             let at = find(id)?;
-            pull_payment_json(&refund(world, at, &fields)?, &origin)
+            pull_payment_json(&refund(state, at, &fields)?, &origin)
         }
         ("GET", ["pull-payments"]) => {
-            let refunds = world.checkouts.iter().flat_map(|checkout| &checkout.refunds);
+            let refunds = state.checkouts.iter().flat_map(|checkout| &checkout.refunds);
             refunds.map(|refund| pull_payment_json(refund, &origin)).collect()
         }
         _ => return Err(error(404, "not-found")),
     })
 }
 
-fn refund(world: &mut World, at: usize, request: &Value) -> Result<Refund, Answer> {
+fn refund(state: &mut ProviderState, at: usize, request: &Value) -> Result<Refund, Answer> {
     let text = |name| request[name].as_str();
-    let Checkout { stage, received, .. } = world.checkouts[at];
+    let Checkout { stage, received, .. } = state.checkouts[at];
     if received == 0 || matches!(stage, Stage::Open | Stage::Pending) {
         return Err(error(400, "non-refundable"));
     }
-    if version(world) < [2, 4, 1] && text("payoutMethodId").is_none() {
+    if version(state) < [2, 4, 1] && text("payoutMethodId").is_none() {
         return Err(invalid("PayoutMethodId", "Select a payout method"));
     }
     let amount = text("customAmount").and_then(|it| amount::parse(it, 8));
     let amount = amount.filter(|_| text("refundVariant") == Some("Custom"));
     let amount = amount.ok_or(invalid("CustomAmount", "Give a custom amount"))?;
-    Ok(world.add_refund(at, amount, text("name")))
+    Ok(state.add_refund(at, amount, text("name")))
 }
 
-fn create(world: &World, request: Value) -> Option<Checkout> {
+fn create(state: &ProviderState, request: Value) -> Option<Checkout> {
     let (price, terms) = (request["amount"].as_str()?, &request["checkout"]);
     let minutes = terms["expirationMinutes"].as_u64().unwrap_or(15);
     let return_url = terms["redirectURL"].as_str()?.to_owned();
     Some(Checkout {
-        id: world.new_id(""),
+        id: state.new_id(""),
         description: request["metadata"]["itemDesc"].as_str().unwrap_or_default().to_owned(),
         cancel_url: return_url.clone(),
         return_url,
         currency: request["currency"].as_str()?.to_owned(),
         decimals: price.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
         price: amount::parse(price, 8)?,
-        created_at: world.clock.now(),
-        expires_at: world.clock.after(Duration::from_secs(minutes.saturating_mul(60))),
+        created_at: state.clock.now(),
+        expires_at: state.clock.after(Duration::from_secs(minutes.saturating_mul(60))),
         request,
         ..Checkout::default()
     })
@@ -194,8 +199,8 @@ fn create(world: &World, request: Value) -> Option<Checkout> {
 /// What one bitcoin costs, in any currency.
 const RATE: i64 = 1_000;
 
-/// Its `paidAmount` counts payments that are not confirmed.
-fn invoice_json(world: &World, checkout: &Checkout, origin: &str) -> Value {
+/// An invoice. Its `paidAmount` includes payments that are not confirmed.
+fn invoice_json(state: &ProviderState, checkout: &Checkout, origin: &str) -> Value {
     let Checkout { stage, price, received, .. } = *checkout;
     let status = match stage {
         Stage::Open | Stage::Approved => "New",
@@ -226,7 +231,7 @@ fn invoice_json(world: &World, checkout: &Checkout, origin: &str) -> Value {
         "checkout": checkout.request["checkout"],
     });
     let members = invoice.as_object_mut().expect("an invoice is an object");
-    if version(world) < [2, 1, 2] {
+    if version(state) < [2, 1, 2] {
         members.remove("paidAmount");
     }
     members.extend(checkout.overrides.clone());

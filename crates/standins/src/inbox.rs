@@ -23,7 +23,7 @@ const API_KEY: &str = "sk_stand-in";
 
 /// Keeps the mail that a service sends, and logs where each can be read. It stops when dropped.
 pub struct Inbox {
-    shelf: Shelf,
+    mailbox: Mailbox,
     _stop: DropGuard,
 }
 
@@ -44,7 +44,7 @@ pub struct Mail {
 }
 
 #[derive(Clone)]
-struct Shelf {
+struct Mailbox {
     url: String,
     mails: watch::Sender<Vec<Mail>>,
     /// The idempotency keys of the mails that were taken.
@@ -56,19 +56,19 @@ impl Inbox {
     pub async fn start() -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let shelf = Shelf { url, mails: watch::Sender::default(), used_keys: Arc::default() };
+        let mailbox = Mailbox { url, mails: watch::Sender::default(), used_keys: Arc::default() };
         let router = Router::new().route("/v1/send", post(take)).route("/{number}", get(show));
-        Ok(Self { _stop: server::spawn(listener, router.with_state(shelf.clone())), shelf })
+        Ok(Self { _stop: server::spawn(listener, router.with_state(mailbox.clone())), mailbox })
     }
 
     /// The settings that point a service at it. The service also needs a `MAIL_FROM`.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
-        vec![("PLUNK_URL", self.shelf.url.clone()), ("PLUNK_API_KEY", API_KEY.to_owned())]
+        vec![("PLUNK_URL", self.mailbox.url.clone()), ("PLUNK_API_KEY", API_KEY.to_owned())]
     }
 
     /// The newest mail to `address`, once there is one.
     pub async fn newest_to(&self, address: &str) -> Mail {
-        let mut mails = self.shelf.mails.subscribe();
+        let mut mails = self.mailbox.mails.subscribe();
         loop {
             if let Some(mail) = mails.borrow_and_update().iter().rfind(|it| it.to == address) {
                 return mail.clone();
@@ -88,7 +88,7 @@ impl Mail {
 type Refusal = (StatusCode, Json<Value>);
 
 async fn take(
-    State(Shelf { url, mails, used_keys }): State<Shelf>,
+    State(Mailbox { url, mails, used_keys }): State<Mailbox>,
     headers: HeaderMap,
     Json(body): Json<Value>,
 ) -> Result<Json<Value>, Refusal> {
@@ -121,10 +121,10 @@ fn refusal(status: StatusCode, error: Value) -> Refusal {
 }
 
 async fn show(
-    State(shelf): State<Shelf>,
+    State(mailbox): State<Mailbox>,
     Path(number): Path<usize>,
 ) -> Result<Html<String>, (StatusCode, &'static str)> {
-    let mail = shelf.mails.borrow().get(number.wrapping_sub(1)).map(|mail| mail.html.clone());
+    let mail = mailbox.mails.borrow().get(number.wrapping_sub(1)).map(|mail| mail.html.clone());
     mail.map(Html).ok_or((StatusCode::NOT_FOUND, "This stand-in has no such mail."))
 }
 
@@ -138,7 +138,7 @@ mod tests {
     #[tokio::test]
     async fn it_wants_its_key_and_a_sender_and_takes_a_mail_once() {
         let (inbox, outbound) = (Inbox::start().await.unwrap(), Outbound::new().unwrap());
-        let url = format!("{}/v1/send", inbox.shelf.url);
+        let url = format!("{}/v1/send", inbox.mailbox.url);
         for (api_key, from, status) in [
             ("sk_other", Some("hi@example.org"), 401),
             (API_KEY, None, 422),
@@ -150,6 +150,6 @@ mod tests {
             let request = request.bearer(&Secret::new(api_key)).header("idempotency-key", "1");
             assert_eq!(request.send().await.unwrap().status, status);
         }
-        assert_eq!(inbox.shelf.mails.borrow().len(), 1);
+        assert_eq!(inbox.mailbox.mails.borrow().len(), 1);
     }
 }

@@ -25,9 +25,9 @@ mod controls;
 mod inbox;
 mod paypal;
 mod server;
+mod state;
 mod stripe;
 mod webhook;
-mod world;
 
 use std::io;
 
@@ -40,13 +40,13 @@ pub use inbox::{Inbox, Mail};
 pub use server::StandIn;
 pub use webhook::Webhook;
 
-/// All three. They stop when dropped.
+/// The stand-ins of all three providers. They stop when dropped.
 pub struct StandIns {
-    /// Stripe's.
+    /// The stand-in for Stripe.
     pub stripe: StandIn,
-    /// PayPal's.
+    /// The stand-in for PayPal.
     pub paypal: StandIn,
-    /// BTCPay's.
+    /// The stand-in for BTCPay.
     pub btcpay: StandIn,
 }
 
@@ -60,7 +60,7 @@ impl StandIns {
         })
     }
 
-    /// Each in turn.
+    /// All three, as an array.
     pub fn each(&self) -> [&StandIn; 3] {
         [&self.stripe, &self.paypal, &self.btcpay]
     }

@@ -1,4 +1,4 @@
-//! PayPal's Orders v2. Only PayPal can check its own signatures, so an HMAC plays their part.
+//! PayPal's Orders v2. Only PayPal can check its real signatures, so this uses an HMAC instead.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use gangway_core::Timestamp;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::world::{Answer, Change, Checkout, Dialect, Refund, Stage, World};
+use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const CLIENT_ID: &str = "standin-client";
@@ -35,9 +35,9 @@ impl Dialect for PayPal {
         ]
     }
 
-    fn answer(&self, world: &mut World, call: &Call) -> Answer {
+    fn answer(&self, state: &mut ProviderState, call: &Call) -> Answer {
         let (sent, now) =
-            (call.header("authorization").unwrap_or(""), world.clock.now().as_second());
+            (call.header("authorization").unwrap_or(""), state.clock.now().as_second());
         if call.path == "/v1/oauth2/token" {
             let ours = format!("Basic {}", BASE64_STANDARD.encode(format!("{CLIENT_ID}:{SECRET}")));
             if sent != ours || call.fields()["grant_type"] != "client_credentials" {
@@ -53,12 +53,12 @@ impl Dialect for PayPal {
         if until.is_none_or(|until| until <= now) {
             return (401, json!({"error": "invalid_token"}));
         }
-        let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
-        let answer = world.once(call.header("paypal-request-id"), call, act);
+        let act = |state: &mut ProviderState| route(state, call).unwrap_or_else(|refusal| refusal);
+        let answer = state.once(call.header("paypal-request-id"), call, act);
         answer.unwrap_or(error(422, "DUPLICATE_REQUEST_ID"))
     }
 
-    /// A decline is an outcome like any other, so the next capture needs a new request id.
+    /// A decline is replayed like a success, so the next capture needs a new request id.
     fn is_replayed(&self, (status, body): &Answer) -> bool {
         *status < 400 || body["details"][0]["issue"] == "INSTRUMENT_DECLINED"
     }
@@ -68,20 +68,25 @@ impl Dialect for PayPal {
         Stage::Approved
     }
 
-    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
+    fn event(
+        &self,
+        state: &ProviderState,
+        checkout: &Checkout,
+        change: Change,
+    ) -> Option<(String, Value)> {
         let (kind, resource) = match (change, checkout.stage) {
-            (Change::Disputed, _) => ("CUSTOMER.DISPUTE.CREATED", dispute_json(world, checkout)),
+            (Change::Disputed, _) => ("CUSTOMER.DISPUTE.CREATED", dispute_json(state, checkout)),
             (Change::Refunded, _) => {
-                let refund = refund_json(world, checkout, checkout.refunds.last()?);
+                let refund = refund_json(state, checkout, checkout.refunds.last()?);
                 ("PAYMENT.CAPTURE.REFUNDED", refund)
             }
-            (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", order_json(world, checkout)),
+            (_, Stage::Approved) => ("CHECKOUT.ORDER.APPROVED", order_json(state, checkout)),
             (_, Stage::Pending) => ("PAYMENT.CAPTURE.PENDING", capture_in_event_json(checkout)),
             (_, Stage::Paid) => ("PAYMENT.CAPTURE.COMPLETED", capture_in_event_json(checkout)),
             (_, Stage::Failed) => ("PAYMENT.CAPTURE.DENIED", capture_in_event_json(checkout)),
             (_, Stage::Open | Stage::Expired) => return None,
         };
-        let event = json!({"id": world.new_id("WH-"), "event_type": kind, "resource": resource});
+        let event = json!({"id": state.new_id("WH-"), "event_type": kind, "resource": resource});
         Some((kind.to_owned(), event))
     }
 
@@ -110,34 +115,34 @@ fn error(status: u16, issue: &str) -> Answer {
     (status, json!({"name": name, "details": [{"issue": issue}], "debug_id": DEBUG_ID}))
 }
 
-fn check_account(world: &World) -> Result<(), Answer> {
-    let Some((issue, description)) = &world.account.refusal else { return Ok(()) };
+fn check_account(state: &ProviderState) -> Result<(), Answer> {
+    let Some((issue, description)) = &state.account.refusal else { return Ok(()) };
     let (status, mut body) = error(422, issue);
     body["details"][0]["description"] = description.as_str().into();
     Err((status, body))
 }
 
-fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
+fn route(state: &mut ProviderState, call: &Call) -> Result<Answer, Answer> {
     let (body, (method, path)) = (call.fields(), call.route());
     let find = |id| {
-        let at = world.find(id).filter(|&at| world.checkouts[at].stage != Stage::Expired);
+        let at = state.find(id).filter(|&at| state.checkouts[at].stage != Stage::Expired);
         at.ok_or(error(404, "INVALID_RESOURCE_ID"))
     };
     let object = match (method, &path[..]) {
         ("POST", ["v1", "notifications", "verify-webhook-signature"]) => return Ok(verify(call)),
         ("GET", ["v2", "checkout", "orders", id]) => {
-            return Ok((200, order_json(world, &world.checkouts[find(id)?])));
+            return Ok((200, order_json(state, &state.checkouts[find(id)?])));
         }
         ("POST", ["v2", "checkout", "orders"]) => {
-            check_account(world)?;
-            let checkout = create(world, body)?;
-            world.checkouts.push(checkout.clone());
-            order_json(world, &checkout)
+            check_account(state)?;
+            let checkout = create(state, body)?;
+            state.checkouts.push(checkout.clone());
+            order_json(state, &checkout)
         }
         ("POST", ["v2", "checkout", "orders", id, "capture"]) => {
             let at = find(id)?;
-            check_account(world)?;
-            let checkout = &mut world.checkouts[at];
+            check_account(state)?;
+            let checkout = &mut state.checkouts[at];
             // The order stays approved, so only this reply shows the refusal.
             if let Some(issue) = &checkout.capture_issue {
                 return Err(error(422, issue));
@@ -148,19 +153,19 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
                 Stage::Approved => Stage::Paid,
                 _ => return Err(error(422, "ORDER_ALREADY_CAPTURED")),
             };
-            checkout.paid_at = world.clock.now();
-            world.advance(at, stage);
-            order_json(world, &world.checkouts[at])
+            checkout.paid_at = state.clock.now();
+            state.advance(at, stage);
+            order_json(state, &state.checkouts[at])
         }
         ("POST", ["v2", "payments", "captures", id, "refund"]) => {
             let at = find(id)?;
-            let checkout = world.checkouts[at].clone();
+            let checkout = state.checkouts[at].clone();
             let amount = match body.get("amount") {
                 Some(amount) => money(amount)?.0,
                 None => checkout.received - checkout.refunded(),
             };
-            let refund = world.refund(at, amount, body["custom_id"].as_str());
-            refund_json(world, &checkout, &refund.ok_or(error(422, "REFUND_AMOUNT_EXCEEDED"))?)
+            let refund = state.refund(at, amount, body["custom_id"].as_str());
+            refund_json(state, &checkout, &refund.ok_or(error(422, "REFUND_AMOUNT_EXCEEDED"))?)
         }
         _ => return Err(error(404, "INVALID_RESOURCE_ID")),
     };
@@ -168,7 +173,7 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
     Ok((201, if call.header("prefer") == Some("return=representation") { object } else { brief }))
 }
 
-/// A forgery gets 200 too.
+/// Checks a webhook's signature. The status is 200 even for a forged one.
 fn verify(call: &Call) -> Answer {
     let raw: HashMap<&str, &RawValue> = serde_json::from_str(&call.body).unwrap_or_default();
     let (fields, event) = (call.fields(), raw.get("webhook_event").map_or("", |it| it.get()));
@@ -178,7 +183,7 @@ fn verify(call: &Call) -> Answer {
     (200, json!({"verification_status": verdict}))
 }
 
-/// The amount, its currency, and that one's decimals.
+/// Reads an amount, its currency, and that currency's number of decimals.
 fn money(amount: &Value) -> Result<(i64, &str, usize), Answer> {
     let currency =
         amount["currency_code"].as_str().ok_or(error(400, "MISSING_REQUIRED_PARAMETER"))?;
@@ -187,7 +192,7 @@ fn money(amount: &Value) -> Result<(i64, &str, usize), Answer> {
     Ok((value.ok_or(error(422, "DECIMAL_PRECISION"))?, currency, decimals))
 }
 
-fn create(world: &World, request: Value) -> Result<Checkout, Answer> {
+fn create(state: &ProviderState, request: Value) -> Result<Checkout, Answer> {
     let missing = || error(400, "MISSING_REQUIRED_PARAMETER");
     let experience = &request["payment_source"]["paypal"]["experience_context"];
     let url = |name| experience[name].as_str().map(str::to_owned).ok_or_else(missing);
@@ -197,16 +202,16 @@ fn create(world: &World, request: Value) -> Result<Checkout, Answer> {
         return Err(missing());
     }
     Ok(Checkout {
-        id: world.new_id(""),
-        payment_id: world.new_id(""),
+        id: state.new_id(""),
+        payment_id: state.new_id(""),
         description: unit["description"].as_str().unwrap_or_default().to_owned(),
         return_url: url("return_url")?,
         cancel_url: url("cancel_url")?,
         currency: currency.to_owned(),
         decimals,
         price,
-        created_at: world.clock.now(),
-        expires_at: world.clock.after(TIME_TO_APPROVE),
+        created_at: state.clock.now(),
+        expires_at: state.clock.after(TIME_TO_APPROVE),
         request,
         ..Checkout::default()
     })
@@ -220,7 +225,7 @@ fn custom_id(checkout: &Checkout) -> &Value {
     &checkout.request["purchase_units"][0]["custom_id"]
 }
 
-fn order_json(world: &World, checkout: &Checkout) -> Value {
+fn order_json(state: &ProviderState, checkout: &Checkout) -> Value {
     let mut unit = checkout.request["purchase_units"][0].clone();
     let status = match checkout.stage {
         Stage::Open => "PAYER_ACTION_REQUIRED",
@@ -229,7 +234,7 @@ fn order_json(world: &World, checkout: &Checkout) -> Value {
     };
     if status == "COMPLETED" {
         let refunds: Value =
-            checkout.refunds.iter().map(|it| refund_json(world, checkout, it)).collect();
+            checkout.refunds.iter().map(|it| refund_json(state, checkout, it)).collect();
         unit["payments"] = json!({"captures": [capture_json(checkout)], "refunds": refunds});
     }
     json!({
@@ -238,8 +243,8 @@ fn order_json(world: &World, checkout: &Checkout) -> Value {
         "status": status,
         "purchase_units": [unit],
         "links": [
-            {"rel": "self", "href": format!("{}/v2/checkout/orders/{}", world.url, checkout.id)},
-            {"rel": "payer-action", "href": world.page_of(checkout)},
+            {"rel": "self", "href": format!("{}/v2/checkout/orders/{}", state.url, checkout.id)},
+            {"rel": "payer-action", "href": state.page_of(checkout)},
         ],
     })
 }
@@ -268,13 +273,13 @@ fn capture_in_event_json(checkout: &Checkout) -> Value {
     capture
 }
 
-fn refund_json(world: &World, checkout: &Checkout, refund: &Refund) -> Value {
+fn refund_json(state: &ProviderState, checkout: &Checkout, refund: &Refund) -> Value {
     let status = match refund.stage {
         Stage::Paid => "COMPLETED",
         Stage::Failed => "FAILED",
         _ => "PENDING",
     };
-    let capture = format!("{}/v2/payments/captures/{}", world.url, checkout.payment_id);
+    let capture = format!("{}/v2/payments/captures/{}", state.url, checkout.payment_id);
     json!({
         "id": refund.id,
         "status": status,
@@ -285,9 +290,9 @@ fn refund_json(world: &World, checkout: &Checkout, refund: &Refund) -> Value {
     })
 }
 
-fn dispute_json(world: &World, checkout: &Checkout) -> Value {
+fn dispute_json(state: &ProviderState, checkout: &Checkout) -> Value {
     json!({
-        "dispute_id": world.new_id("PP-D-"),
+        "dispute_id": state.new_id("PP-D-"),
         "dispute_amount": money_json(checkout, checkout.received),
         "disputed_transactions": [
             {"seller_transaction_id": checkout.payment_id, "custom": custom_id(checkout)},

@@ -20,7 +20,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::call::{Call, Exchange};
-use crate::world::{Dialect, World};
+use crate::state::{Dialect, ProviderState};
 use crate::{btcpay, paypal, stripe};
 
 /// One provider's stand-in. It stops when dropped.
@@ -31,22 +31,22 @@ pub struct StandIn {
 
 #[derive(Clone)]
 pub(crate) struct Shared {
-    world: Arc<Mutex<World>>,
+    state: Arc<Mutex<ProviderState>>,
     pub(crate) http: Outbound,
 }
 
 impl Shared {
-    /// The world, as of now.
-    pub(crate) fn world(&self) -> MutexGuard<'_, World> {
-        let mut world = self.world.lock();
-        world.expire_what_is_due();
-        world
+    /// Locks the state, after expiring the checkouts that are due.
+    pub(crate) fn state(&self) -> MutexGuard<'_, ProviderState> {
+        let mut state = self.state.lock();
+        state.expire_what_is_due();
+        state
     }
 
     /// Sends the webhooks that are waiting. One that fails is not sent again.
     pub(crate) fn flush(&self) -> impl Future<Output = ()> + use<> {
-        let mut world = self.world();
-        let (url, unsent) = (world.webhook_url.clone(), std::mem::take(&mut world.unsent));
+        let mut state = self.state();
+        let (url, unsent) = (state.webhook_url.clone(), std::mem::take(&mut state.unsent));
         let (url, http) = (url.unwrap_or_default(), self.http.clone());
         async move {
             for webhook in unsent {
@@ -57,26 +57,27 @@ impl Shared {
 }
 
 impl StandIn {
-    /// Stripe's, on a free port.
+    /// Starts a stand-in for Stripe, on a free port.
     pub async fn stripe(clock: Clock) -> io::Result<Self> {
         Self::start(&stripe::Stripe, clock).await
     }
 
-    /// PayPal's, on a free port.
+    /// Starts a stand-in for PayPal, on a free port.
     pub async fn paypal(clock: Clock) -> io::Result<Self> {
         Self::start(&paypal::PayPal, clock).await
     }
 
-    /// BTCPay's, on a free port.
+    /// Starts a stand-in for BTCPay, on a free port.
     pub async fn btcpay(clock: Clock) -> io::Result<Self> {
         Self::start(&btcpay::BtcPay, clock).await
     }
 
     async fn start(dialect: &'static dyn Dialect, clock: Clock) -> io::Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let world = World::new(dialect, format!("http://{}", listener.local_addr()?), clock);
+        let state =
+            ProviderState::new(dialect, format!("http://{}", listener.local_addr()?), clock);
         let http = Outbound::new().map_err(io::Error::other)?;
-        let shared = Shared { world: Arc::new(Mutex::new(world)), http };
+        let shared = Shared { state: Arc::new(Mutex::new(state)), http };
         let router = Router::new()
             .route("/pay/{id}", get(show).post(choose))
             .route("/claim/{id}", get(claim))
@@ -87,13 +88,13 @@ impl StandIn {
 
     /// Where it listens.
     pub fn url(&self) -> String {
-        self.shared.world().url.clone()
+        self.shared.state().url.clone()
     }
 
     /// The settings that point a service at it.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
-        let world = self.shared.world();
-        world.dialect.settings(&world.url)
+        let state = self.shared.state();
+        state.dialect.settings(&state.url)
     }
 
     /// `env`, with those settings.
@@ -119,23 +120,24 @@ async fn api(
 ) -> Response {
     let (path, query) = (uri.path().to_owned(), uri.query().unwrap_or_default().to_owned());
     let call = Call { method, path, query, headers, body };
-    let holder = shared.world().holds_next_request.take_if(|_| call.is_change());
+    let holder = shared.state().holds_next_request.take_if(|_| call.is_change());
     if let Some(holder) = holder {
         let (release, released) = oneshot::channel();
         _ = holder.send(release);
         _ = released.await;
     }
-    let mut world = shared.world();
-    world.calls.push(call.clone());
-    if world.is_down {
+    let mut state = shared.state();
+    state.calls.push(call.clone());
+    if state.is_down {
         return (StatusCode::SERVICE_UNAVAILABLE, "The stand-in is down.").into_response();
     }
-    let dialect = world.dialect;
-    let (status, json) = dialect.answer(&mut world, &call);
-    let is_lost = call.is_change() && std::mem::take(&mut world.loses_next_reply);
-    world.exchanges.push(Exchange { call, status, reply: json.clone() });
-    drop(world);
-    // The caller may be the receiver too, and is waiting for this answer.
+    let dialect = state.dialect;
+    let (status, json) = dialect.answer(&mut state, &call);
+    let is_lost = call.is_change() && std::mem::take(&mut state.loses_next_reply);
+    state.exchanges.push(Exchange { call, status, reply: json.clone() });
+    drop(state);
+    // Webhooks are sent in the background, because the caller may also be their receiver, and is
+    // waiting for this response.
     tokio::spawn(shared.flush());
     if is_lost {
         let cut = async { Err::<Vec<u8>, _>(io::Error::other("the reply is lost")) };
@@ -162,14 +164,14 @@ async fn show(
     State(shared): State<Shared>,
     Path(id): Path<String>,
 ) -> Result<Html<String>, Refusal> {
-    let world = shared.world();
-    let checkout = &world.checkouts[world.find(&id).ok_or(UNKNOWN)?];
+    let state = shared.state();
+    let checkout = &state.checkouts[state.find(&id).ok_or(UNKNOWN)?];
     let page = Page {
-        provider: world.dialect.name(),
+        provider: state.dialect.name(),
         description: &checkout.description,
         amount: format!("{} {}", checkout.show(checkout.price), checkout.currency),
         is_open: checkout.is_payable(),
-        can_decline: world.dialect.name() == "PayPal",
+        can_decline: state.dialect.name() == "PayPal",
     };
     Ok(Html(page.to_string()))
 }
@@ -184,21 +186,21 @@ async fn choose(
     Path(id): Path<String>,
     Form(Button { choice }): Form<Button>,
 ) -> Result<Redirect, Refusal> {
-    let mut world = shared.world();
-    let at = world.find(&id).ok_or(UNKNOWN)?;
-    let checkout = world.checkouts[at].clone();
+    let mut state = shared.state();
+    let at = state.find(&id).ok_or(UNKNOWN)?;
+    let checkout = state.checkouts[at].clone();
     if !matches!(&*choice, "pay" | "decline") {
         return Ok(Redirect::to(&checkout.cancel_url));
     }
     if !checkout.is_payable() {
-        return Ok(Redirect::to(&world.page_of(&checkout)));
+        return Ok(Redirect::to(&state.page_of(&checkout)));
     }
     match &*choice {
-        "decline" => world.pay_refused(at, "INSTRUMENT_DECLINED"),
-        _ if checkout.capture_issue.is_some() => world.pay(at, checkout.price),
-        _ => world.pay(at, checkout.price - checkout.received),
+        "decline" => state.pay_refused(at, "INSTRUMENT_DECLINED"),
+        _ if checkout.capture_issue.is_some() => state.pay(at, checkout.price),
+        _ => state.pay(at, checkout.price - checkout.received),
     }
-    drop(world);
+    drop(state);
     // The webhook and the buyer race, as they do at the real providers.
     tokio::spawn(shared.flush());
     Ok(Redirect::to(&checkout.return_url))

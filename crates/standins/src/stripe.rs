@@ -4,7 +4,7 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::world::{Answer, Change, Checkout, Dialect, Refund, Stage, World};
+use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const KEY: &str = "sk_test_standin";
@@ -28,15 +28,16 @@ impl Dialect for Stripe {
         ]
     }
 
-    fn answer(&self, world: &mut World, call: &Call) -> Answer {
-        // It takes a live key too, and stays in test mode: a way to see a mismatch of modes.
+    fn answer(&self, state: &mut ProviderState, call: &Call) -> Answer {
+        // A live key is accepted too, and the responses stay in test mode. This lets a test cause a
+        // mismatch of modes.
         let key = call.header("authorization").and_then(|it| it.strip_prefix("Bearer "));
         if key.is_none_or(|key| key.replace("_live_", "_test_") != KEY) {
             let message = format!("Invalid API Key provided: {}", key.unwrap_or_default());
             return explained(401, "api_key_invalid", &message);
         }
-        let act = |world: &mut World| route(world, call).unwrap_or_else(|refusal| refusal);
-        let answer = world.once(call.header("idempotency-key"), call, act);
+        let act = |state: &mut ProviderState| route(state, call).unwrap_or_else(|refusal| refusal);
+        let answer = state.once(call.header("idempotency-key"), call, act);
         answer.unwrap_or((400, json!({"error": {"type": "idempotency_error"}})))
     }
 
@@ -45,10 +46,15 @@ impl Dialect for Stripe {
         if checkout.is_slow { Stage::Pending } else { Stage::Paid }
     }
 
-    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)> {
-        let session = |kind| (kind, session_json(world, checkout));
+    fn event(
+        &self,
+        state: &ProviderState,
+        checkout: &Checkout,
+        change: Change,
+    ) -> Option<(String, Value)> {
+        let session = |kind| (kind, session_json(state, checkout));
         let (kind, object) = match (change, checkout.stage) {
-            (Change::Disputed, _) => ("charge.dispute.created", dispute_json(world, checkout)),
+            (Change::Disputed, _) => ("charge.dispute.created", dispute_json(state, checkout)),
             (Change::Refunded, _) => match checkout.refunds.last()? {
                 refund if refund.stage == Stage::Failed => {
                     ("refund.failed", refund_json(checkout, refund))
@@ -63,10 +69,10 @@ impl Dialect for Stripe {
             _ => session("checkout.session.completed"),
         };
         let event = json!({
-            "id": world.new_id("evt_"),
+            "id": state.new_id("evt_"),
             "object": "event",
             "api_version": API_VERSION,
-            "created": world.clock.now().as_second(),
+            "created": state.clock.now().as_second(),
             "livemode": false,
             "type": kind,
             "data": {"object": object},
@@ -89,23 +95,23 @@ fn explained(status: u16, code: &str, message: &str) -> Answer {
     (status, json!({"error": {"type": "invalid_request_error", "code": code, "message": message}}))
 }
 
-fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
+fn route(state: &mut ProviderState, call: &Call) -> Result<Answer, Answer> {
     let (fields, (method, path)) = (call.fields(), call.route());
     let find =
-        |id: Option<&str>| world.find(id.unwrap_or("")).ok_or(error(404, "resource_missing"));
+        |id: Option<&str>| state.find(id.unwrap_or("")).ok_or(error(404, "resource_missing"));
     let list = |data: Vec<Value>| json!({"object": "list", "url": call.path, "has_more": false, "data": data});
     let object = match (method, &path[..]) {
         ("POST", ["v1", "checkout", "sessions"]) => {
-            let checkout = create(world, fields)?;
-            world.checkouts.push(checkout.clone());
-            session_json(world, &checkout)
+            let checkout = create(state, fields)?;
+            state.checkouts.push(checkout.clone());
+            session_json(state, &checkout)
         }
         ("GET", ["v1", "checkout", "sessions"]) => {
-            list(world.checkouts.iter().rev().map(|it| session_json(world, it)).collect())
+            list(state.checkouts.iter().rev().map(|it| session_json(state, it)).collect())
         }
         ("GET", ["v1", "checkout", "sessions", id]) => {
-            let checkout = &world.checkouts[find(Some(id))?];
-            let mut session = session_json(world, checkout);
+            let checkout = &state.checkouts[find(Some(id))?];
+            let mut session = session_json(state, checkout);
             let expands = fields["expand[0]"] == "payment_intent.latest_charge";
             if expands && !session["payment_intent"].is_null() {
                 session["payment_intent"] = intent_json(checkout);
@@ -114,18 +120,18 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
         }
         ("POST", ["v1", "checkout", "sessions", id, "expire"]) => {
             let at = find(Some(id))?;
-            if world.checkouts[at].stage != Stage::Open {
+            if state.checkouts[at].stage != Stage::Open {
                 return Err(error(400, "checkout_session_not_open"));
             }
-            world.advance(at, Stage::Expired);
-            session_json(world, &world.checkouts[at])
+            state.advance(at, Stage::Expired);
+            session_json(state, &state.checkouts[at])
         }
         ("POST", ["v1", "refunds"]) => {
             let at = find(fields["payment_intent"].as_str())?;
-            refund(world, at, &fields)?
+            refund(state, at, &fields)?
         }
         ("GET", ["v1", "refunds"]) => {
-            let checkout = &world.checkouts[find(fields["payment_intent"].as_str())?];
+            let checkout = &state.checkouts[find(fields["payment_intent"].as_str())?];
             list(checkout.refunds.iter().rev().map(|it| refund_json(checkout, it)).collect())
         }
         _ => return Err(error(404, "resource_missing")),
@@ -133,8 +139,8 @@ fn route(world: &mut World, call: &Call) -> Result<Answer, Answer> {
     Ok((200, object))
 }
 
-fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
-    if let Some((code, message)) = &world.account.refusal {
+fn create(state: &ProviderState, form: Value) -> Result<Checkout, Answer> {
+    if let Some((code, message)) = &state.account.refusal {
         return Err(explained(400, code, message));
     }
     // As on many new accounts, Managed Payments is on unless the request turns it off.
@@ -148,7 +154,7 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
     let currency = text("line_items[0][price_data][currency]")?.to_uppercase();
     let units = number("line_items[0][price_data][unit_amount]")?
         .saturating_mul(number("line_items[0][quantity]")?);
-    let now = world.clock.now();
+    let now = state.clock.now();
     let expires_at = number("expires_at").unwrap_or(now.as_second() + LIFETIME_SECS.end());
     let faults = [
         (form.get("payment_method_types[0]").is_some(), "parameter_unknown"),
@@ -161,14 +167,14 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
         return Err(error(400, code));
     }
     let price = units * unit(&currency);
-    let payout = world.account.payout_currency.as_ref().unwrap_or(&currency);
+    let payout = state.account.payout_currency.as_ref().unwrap_or(&currency);
     if let Some(minimum) = missed_minimum(price, &currency, payout) {
         let message = format!("The total amount must convert to at least {minimum} {payout}.");
         return Err(explained(400, "amount_too_small", &message));
     }
     Ok(Checkout {
-        id: world.new_id("cs_test_"),
-        payment_id: world.new_id("pi_"),
+        id: state.new_id("cs_test_"),
+        payment_id: state.new_id("pi_"),
         description: text("line_items[0][price_data][product_data][name]")?,
         return_url: text("success_url")?,
         cancel_url: text("cancel_url")?,
@@ -182,15 +188,15 @@ fn create(world: &World, form: Value) -> Result<Checkout, Answer> {
     })
 }
 
-fn refund(world: &mut World, at: usize, form: &Value) -> Result<Value, Answer> {
-    let checkout = world.checkouts[at].clone();
+fn refund(state: &mut ProviderState, at: usize, form: &Value) -> Result<Value, Answer> {
+    let checkout = state.checkouts[at].clone();
     if checkout.is_disputed {
         return Err(error(400, "charge_disputed"));
     }
     let units = form["amount"].as_str().map(|text| text.parse::<i64>().unwrap_or(0));
     let amount = units.map(|units| units.saturating_mul(unit(&checkout.currency)));
     let amount = amount.unwrap_or(checkout.received - checkout.refunded());
-    let refund = world.refund(at, amount, form["metadata[refund]"].as_str());
+    let refund = state.refund(at, amount, form["metadata[refund]"].as_str());
     Ok(refund_json(&checkout, &refund.ok_or(error(400, "charge_already_refunded"))?))
 }
 
@@ -210,7 +216,7 @@ fn nested(checkout: &Checkout, prefix: &str) -> Value {
     fields.filter_map(|(name, value)| Some((key(name)?, value.clone()))).collect()
 }
 
-fn session_json(world: &World, checkout: &Checkout) -> Value {
+fn session_json(state: &ProviderState, checkout: &Checkout) -> Value {
     let status = match checkout.stage {
         Stage::Open => "open",
         Stage::Expired => "expired",
@@ -233,7 +239,7 @@ fn session_json(world: &World, checkout: &Checkout) -> Value {
         "payment_status": if checkout.stage == Stage::Paid { "paid" } else { "unpaid" },
         "status": status,
         "success_url": checkout.return_url,
-        "url": (status == "open").then(|| world.page_of(checkout)),
+        "url": (status == "open").then(|| state.page_of(checkout)),
     })
 }
 
@@ -290,9 +296,9 @@ fn refund_json(checkout: &Checkout, refund: &Refund) -> Value {
     })
 }
 
-fn dispute_json(world: &World, checkout: &Checkout) -> Value {
+fn dispute_json(state: &ProviderState, checkout: &Checkout) -> Value {
     json!({
-        "id": world.new_id("du_"),
+        "id": state.new_id("du_"),
         "object": "dispute",
         "amount": units(checkout, checkout.received),
         "charge": charge_json(checkout)["id"],

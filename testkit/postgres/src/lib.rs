@@ -17,8 +17,8 @@ use anyhow::{Context, Result, ensure};
 pub use pgbouncer::PgBouncer;
 use tempfile::TempDir;
 
-/// A commit reaches the operating system before it is confirmed, so it outlives a crash of the
-/// server. Nothing here need outlive one of the machine.
+/// A commit reaches the operating system before it is confirmed, so it survives a crash of the
+/// server. Nothing here has to survive a crash of the machine.
 const SETTINGS: [&str; 5] = [
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
@@ -134,7 +134,8 @@ impl Cluster {
 /// A temporary folder in which a server runs.
 struct Home {
     folder: TempDir,
-    /// PostgreSQL and PgBouncer refuse to run as root, so root lends them these user and group ids.
+    /// PostgreSQL and PgBouncer refuse to run as root. Under root, they run with these user and
+    /// group ids.
     owner: Option<(u32, u32)>,
 }
 

@@ -19,14 +19,17 @@ pub(super) fn find(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
     let found = names.iter().filter_map(|name| accounts.get(name));
-    params.wrapped("accounts", |out| out.array(found.map(|it| Shown::extended(it, params.network))))
+    params.wrapped("accounts", |out| {
+        out.array(found.map(|it| AccountJson::extended(it, params.network)))
+    })
 }
 
 pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
-    let found =
-        names.iter().map(|name| accounts.get(name).map(|it| Shown::plain(it, params.network)));
+    let found = names
+        .iter()
+        .map(|name| accounts.get(name).map(|it| AccountJson::plain(it, params.network)));
     ready(params.dialect, |out| out.array(found))
 }
 
@@ -64,14 +67,14 @@ pub(super) fn fill(object: &mut Object<'_>, names: &str, value: &impl ToJson) {
     }
 }
 
-struct Shown<'a> {
+struct AccountJson<'a> {
     account: &'a Account,
     network: Network,
     /// `condenser_api.get_accounts` adds some lists that are always empty.
     is_extended: bool,
 }
 
-impl<'a> Shown<'a> {
+impl<'a> AccountJson<'a> {
     fn plain(account: &'a Account, network: Network) -> Self {
         Self { account, network, is_extended: false }
     }
@@ -167,7 +170,7 @@ impl<'a> Shown<'a> {
     }
 }
 
-impl ToJson for Shown<'_> {
+impl ToJson for AccountJson<'_> {
     fn write_json(&self, out: &mut Writer) {
         out.object(|object| {
             self.write_modelled(object);

@@ -55,7 +55,8 @@ fn relay(session: &mut Session<'_>, candidate: &Arc<Candidate>) -> Result<(), Rp
     }
     let view = session.view();
     let verdict = if view.is_behind() {
-        // It answers from its own view, and never hears what the rest of the network thinks.
+        // A lagging node answers from its own view, and does not learn the rest of the network's
+        // verdict.
         view.chain.judge_at(view.head, candidate).and_then(|()| {
             match session.chain.admit(candidate.clone()) {
                 Err(duplicate @ Refusal::Duplicate(_)) => Err(duplicate),
@@ -68,7 +69,7 @@ fn relay(session: &mut Session<'_>, candidate: &Arc<Candidate>) -> Result<(), Rp
     verdict.map_err(|refusal| RpcError::from(refusal).echoing(&candidate.signed))
 }
 
-/// Whether any were left.
+/// Decrements `left`, and returns whether it was above zero.
 fn count_down(left: &mut usize) -> bool {
     let before = *left;
     *left = before.saturating_sub(1);
@@ -82,7 +83,8 @@ pub(super) struct Awaited {
 }
 
 impl Awaited {
-    /// Expiry is a result here, not an error.
+    /// The response, once the transaction is in a block or has expired. An expiry is a result, not
+    /// an error.
     pub(super) fn result(&self, chain: &Chain) -> Option<Vec<u8>> {
         let place = chain.height_of(self.id).and_then(|number| {
             let ids = &chain.block(number)?.transaction_ids;

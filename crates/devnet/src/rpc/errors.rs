@@ -51,12 +51,12 @@ impl RpcError {
         Self { code, text: message.into(), kind: None, data: Vec::new(), echo: None }
     }
 
-    pub(super) fn thrown(kind: Kind, format: &str) -> Self {
+    fn thrown(kind: Kind, format: &str) -> Self {
         Self { kind: Some(kind), ..Self::plain(SERVER_ERROR, format) }
     }
 
     /// An exception of the C++ library, which a node passes on.
-    pub(super) fn foreign(kind: Kind, context: &str) -> Self {
+    fn foreign(kind: Kind, context: &str) -> Self {
         Self::thrown(kind, &format!("${{what}}: {context}")).with("what", &kind.2)
     }
 
@@ -65,7 +65,8 @@ impl RpcError {
         self
     }
 
-    /// A real refusal repeats the transaction, memo and all, which a client must keep out of logs.
+    /// Adds the transaction to the error. A real node repeats it with its memo, which a client must
+    /// keep out of logs.
     pub(super) fn echoing(self, transaction: &SignedTransaction) -> Self {
         Self { echo: Some(transaction.to_json(Dialect::Typed)), ..self }
     }
@@ -152,7 +153,7 @@ impl RpcError {
         }
     }
 
-    /// Serde keeps only the text of an error, so that is what tells the causes apart.
+    /// Serde keeps only the text of an error, so the cause is recognized by that text.
     fn unreadable_argument(text: &str) -> Self {
         let is = |cause: &dyn std::error::Error| text.starts_with(&cause.to_string());
         if is(&KeyError::Prefix) {

@@ -82,7 +82,7 @@ fn check_limit(network: Network, start: u64, limit: u32) -> Result<usize, RpcErr
     Ok(limit as usize)
 }
 
-/// All that one node's plugin has noted.
+/// Everything that one node's history plugin has recorded.
 struct History<'a> {
     view: View<'a>,
     network: Network,
@@ -104,26 +104,26 @@ impl<'a> History<'a> {
     }
 
     fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        let at_head = Place::outside(self.view.head, self.view.stamp().1);
+        let at_head = OpLocation::outside(self.view.head, self.view.stamp().1);
         let pending = (self.pending().iter())
-            .flat_map(move |it| self.operations(&it.signed, Place { id: it.id, ..at_head }));
+            .flat_map(move |it| self.operations(&it.signed, OpLocation { id: it.id, ..at_head }));
         self.blocks.iter().flat_map(|block| self.entries_in(block)).chain(pending)
     }
 
     fn entries_in<'b>(&'b self, block: &'b Block) -> impl Iterator<Item = Entry<'b>> {
         let (number, network) = (block.id.number(), self.network);
-        let at_end = Place::outside(number, block.time());
+        let at_end = OpLocation::outside(number, block.time());
         let time = match network {
             Network::Blurt | Network::Steem => self.view.chain.stamp(number - 1).1,
             Network::Hive => block.time(),
         };
         let signed =
             Placed::all_in(block).flat_map(move |Placed { signed, id, position, .. }| {
-                self.operations(signed, Place { id, position, time, ..at_end })
+                self.operations(signed, OpLocation { id, position, time, ..at_end })
             });
         let timed =
             (1..).zip(&block.stake_events).map(move |(virtual_op, (account, event))| Entry {
-                place: Place { virtual_op, ..at_end },
+                place: OpLocation { virtual_op, ..at_end },
                 op: Op::Virtual(VirtualOp { account, event: *event, network }),
             });
         signed.chain(timed)
@@ -133,23 +133,23 @@ impl<'a> History<'a> {
     fn operations<'b>(
         &self,
         signed: &'b SignedTransaction,
-        place: Place,
+        place: OpLocation,
     ) -> impl Iterator<Item = Entry<'b>> + use<'b> {
         let counts = self.network != Network::Blurt;
         (0..).zip(&signed.transaction.operations).map(move |(index, operation)| Entry {
-            place: Place { op_in_trx: if counts { index } else { 0 }, ..place },
+            place: OpLocation { op_in_trx: if counts { index } else { 0 }, ..place },
             op: Op::Signed(operation),
         })
     }
 }
 
 struct Entry<'a> {
-    place: Place,
+    place: OpLocation,
     op: Op<'a>,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct OpLocation {
     id: TransactionId,
     block: u32,
     position: u32,
@@ -170,8 +170,8 @@ struct VirtualOp<'a> {
     network: Network,
 }
 
-impl Place {
-    /// At a block, and in none of its transactions.
+impl OpLocation {
+    /// A location in a block, but in none of its transactions.
     fn outside(block: u32, time: ChainTime) -> Self {
         let id = TransactionId::default();
         Self { id, block, position: NO_POSITION, op_in_trx: 0, virtual_op: 0, time }
@@ -205,7 +205,7 @@ fn counterpart(operation: &Operation) -> Option<&Name> {
 
 impl ToJson for Entry<'_> {
     fn write_json(&self, out: &mut Writer) {
-        let Place { id, block, position, op_in_trx, virtual_op, time } = self.place;
+        let OpLocation { id, block, position, op_in_trx, virtual_op, time } = self.place;
         out.object(|entry| {
             entry
                 .member("trx_id", &id)

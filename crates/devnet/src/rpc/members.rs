@@ -29,7 +29,8 @@ pub(super) fn of_config(config: &mut Object<'_>, network: Network) {
     {
         config.member_with(&format!("{}_SYMBOL", symbol.as_str()), |out| out.raw(nai));
     }
-    // Each names the other, which trips a client that tells the chain by a key's prefix.
+    // Hive's and Steem's configs each have a key with the other's prefix. That misleads a client
+    // that identifies the chain by prefixes.
     match network {
         Network::Blurt => config,
         Network::Hive => config.member("STEEM_CHAIN_ID", &ChainId::default()),

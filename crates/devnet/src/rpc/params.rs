@@ -101,7 +101,10 @@ pub(super) fn within_limit(count: usize) -> Result<usize, RpcError> {
     if count <= 1_000 { Ok(count) } else { Err(RpcError::failed_check("limit <= 1000: ")) }
 }
 
-/// A value within the arguments of a call.
+/// A value within the arguments of a call, read with a node's loose types.
+///
+/// A node converts a value to the type that it wants. A number may be quoted or have a fraction,
+/// and wraps around if it is too large. A number, a boolean or `null` may stand for a string.
 #[derive(Clone, Copy)]
 pub(super) struct Loose<'a> {
     pub(super) json: &'a Json,

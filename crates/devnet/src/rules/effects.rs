@@ -8,7 +8,7 @@ use std::sync::Arc;
 use gangway_graphene::operations::{AccountCreate, AccountUpdate};
 use gangway_graphene::{AccountAuthorities, Authority, Name, Operation, Role, Text};
 
-use super::{Context, Standard, vesting};
+use super::{Context, RuleSet, vesting};
 use crate::genesis::built_in_names;
 use crate::stake::shares_for;
 use crate::state::{Draft, NULL_ACCOUNT};
@@ -70,7 +70,7 @@ fn require_post(
     draft: &Draft<'_>,
 ) -> Result<(), Refusal> {
     let exists = draft.get(author).is_some_and(|author| author.posts.contains(permlink));
-    if exists || context.standard == Standard::Stored {
+    if exists || context.rule_set == RuleSet::Stored {
         return Ok(());
     }
     Err(Refusal::UnknownPost { author: author.clone(), permlink: permlink.clone() })
@@ -101,7 +101,7 @@ fn create_account(
         created: context.now,
         ..Profile::default()
     };
-    if context.standard == Standard::Stored && built_in_names(context.network).any(|it| *name == it)
+    if context.rule_set == RuleSet::Stored && built_in_names(context.network).any(|it| *name == it)
     {
         let held = &mut draft.edit(name)?.profile;
         *held = Arc::new(Profile { id: held.id, ..profile });
@@ -118,7 +118,7 @@ fn update_account(
     let mut profile = Profile::clone(&draft.edit(&op.account)?.profile);
     let is_too_soon =
         context.now <= profile.last_owner_update.plus_seconds(OWNER_UPDATE_LIMIT_SECONDS);
-    if op.owner.is_some() && is_too_soon && context.standard != Standard::Stored {
+    if op.owner.is_some() && is_too_soon && context.rule_set != RuleSet::Stored {
         return Err(Refusal::OwnerChangedRecently);
     }
     let AccountAuthorities { owner, active, posting } = &mut profile.authorities;

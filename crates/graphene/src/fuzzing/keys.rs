@@ -1,5 +1,5 @@
-//! A key has one spelling, a slip of the hand never gives another key, and a signature names its
-//! signer. Names and times, which stand beside keys in every transaction, are checked here too.
+//! A key has exactly one spelling, a typo never gives another valid key, and a signature recovers
+//! to its signer. Account names and times are checked here too.
 
 use crate::{AccountName, ChainTime, Digest, Name, PrivateKey, PublicKey, Signature};
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The two shapes in which nodes speak.
+/// The two JSON formats that nodes use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     /// `condenser_api`: `["transfer", {…}]` and `"1.000 BLURT"`.
@@ -28,7 +28,7 @@ pub trait ToJson {
     }
 }
 
-/// JSON in the making.
+/// A buffer of JSON that is being written.
 pub struct Writer {
     bytes: Vec<u8>,
     dialect: Dialect,
@@ -47,7 +47,7 @@ impl Writer {
         self.bytes
     }
 
-    /// Appends what is JSON already.
+    /// Appends bytes that are already JSON.
     pub fn raw(&mut self, json: &[u8]) {
         self.bytes.extend_from_slice(json);
     }

@@ -12,19 +12,24 @@ use crate::{Call, Exchange, Webhook, amount};
 /// A status and a body.
 pub(crate) type Answer = (u16, Value);
 
-/// One provider's way of saying things.
+/// One provider's API and event formats.
 pub(crate) trait Dialect: Send + Sync {
     fn name(&self) -> &'static str;
     fn settings(&self, url: &str) -> Vec<(&'static str, String)>;
-    fn answer(&self, world: &mut World, call: &Call) -> Answer;
+    fn answer(&self, state: &mut ProviderState, call: &Call) -> Answer;
     /// Whether a request with the same idempotency key gets this answer again.
     fn is_replayed(&self, answer: &Answer) -> bool {
         answer.0 < 400
     }
-    /// Where a checkout goes when its buyer pays.
+    /// The stage that a checkout reaches when its buyer pays.
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage;
     /// The type and body of the event that `change` raises, if it raises one.
-    fn event(&self, world: &World, checkout: &Checkout, change: Change) -> Option<(String, Value)>;
+    fn event(
+        &self,
+        state: &ProviderState,
+        checkout: &Checkout,
+        change: Change,
+    ) -> Option<(String, Value)>;
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap;
 }
 
@@ -112,7 +117,7 @@ pub(crate) struct Account {
     pub(crate) permissions: Option<Vec<String>>,
 }
 
-pub(crate) struct World {
+pub(crate) struct ProviderState {
     pub(crate) dialect: &'static dyn Dialect,
     pub(crate) url: String,
     pub(crate) clock: Clock,
@@ -127,7 +132,7 @@ pub(crate) struct World {
     pub(crate) webhook_copies: usize,
     pub(crate) is_down: bool,
     pub(crate) loses_next_reply: bool,
-    /// Receives the next request that changes something, as the means to let it go on.
+    /// Receives, for the next request that changes something, a sender that releases that request.
     pub(crate) holds_next_request: Option<oneshot::Sender<oneshot::Sender<()>>>,
     pub(crate) delays_refunds: bool,
     /// By idempotency key: the request's path and body, and its answer.
@@ -135,7 +140,7 @@ pub(crate) struct World {
     random: Random,
 }
 
-impl World {
+impl ProviderState {
     pub(crate) fn new(dialect: &'static dyn Dialect, url: String, clock: Clock) -> Self {
         Self {
             dialect,
@@ -171,7 +176,8 @@ impl World {
         self.checkouts.iter().position(|it| it.id == id || it.payment_id == id)
     }
 
-    /// Runs `act`, unless `key` has been seen. `None` if that was with another request.
+    /// Runs `act`, or replays its response if `key` has been seen. Returns `None` if the key was
+    /// used for a different request.
     pub(crate) fn once(
         &mut self,
         key: Option<&str>,
@@ -224,7 +230,7 @@ impl World {
         self.raise(at, Change::Moved { from });
     }
 
-    /// `None` if that much is not left.
+    /// Makes a refund. Returns `None` if less than `amount` is left to refund.
     pub(crate) fn refund(&mut self, at: usize, amount: i64, label: Option<&str>) -> Option<Refund> {
         let checkout = &self.checkouts[at];
         let has_money = matches!(checkout.stage, Stage::Paid | Stage::Expired);
@@ -251,7 +257,7 @@ impl World {
         let Some((kind, event)) = self.dialect.event(self, &self.checkouts[at], change) else {
             return;
         };
-        // Indented, as providers do, so that a verifier which writes it out again fails.
+        // The body is indented, as providers do, so that a verifier that serializes it again fails.
         let body = format!("{event:#}").into_bytes();
         let webhook = Webhook { kind, headers: self.dialect.sign(&body, self.clock.now()), body };
         if self.webhook_url.is_some() {
