@@ -10,8 +10,9 @@ use gangway_web::host::SellingApp;
 use gangway_web::{App, Check, Context, Fatal, Gauge, Parts, Reading};
 
 use crate::http::sellers::Sellers;
-use crate::worker::Watch;
-use crate::{Cashier, Pay, Settings, http, report};
+use crate::service::cashier::CHANNEL;
+use crate::service::worker::ProviderWatch;
+use crate::{Cashier, Pay, Settings, http};
 
 impl Cashier {
     /// Adds the worker and the manifest's entry to an app's parts, and has the kernel serve
@@ -68,8 +69,8 @@ impl Checkouts {
         let sellers = Sellers(sellers.into());
         Parts::new()
             .routes(sellers.clone(), http::routes(&sellers))
-            .outbox_handler(report::CHANNEL, sellers.clone())
-            .job(Job::local("pay.watch", Watch(sellers.0)))
+            .outbox_handler(CHANNEL, sellers.clone())
+            .job(Job::local("pay.watch", ProviderWatch(sellers.0)))
     }
 }
 

@@ -2,37 +2,23 @@
 
 pub(crate) mod btcpay;
 pub(crate) mod paypal;
-mod sighting;
 pub(crate) mod stripe;
-mod wire;
+pub(crate) mod wire;
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Debug};
-use std::sync::Arc;
 
-use gangway_core::breaker::Breaker;
-use gangway_core::outbound::{Outbound, is_loopback};
-use gangway_core::{Clock, async_trait};
+use gangway_core::async_trait;
+use gangway_core::outbound::is_loopback;
 use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
-use parking_lot::Mutex;
 use serde_json::Value;
-pub(crate) use sighting::{Hint, Page, Progress, Receipt, SeenRefund, Sighting};
-pub(crate) use wire::{Fault, web_url};
 
-use crate::availability::Availability;
-use crate::dossier::Dossier;
-use crate::{Checkout, Payment, Provider, Refund, Settings, WebhookError};
-
-/// The providers that are on.
-pub(crate) type Connections = BTreeMap<Provider, Connection>;
-
-/// A provider's API, and what this process knows of its state.
-pub(crate) struct Connection {
-    pub(crate) gateway: Arc<dyn Gateway>,
-    pub(crate) breaker: Breaker,
-    pub(crate) availability: Mutex<Availability>,
-}
+pub(crate) use self::wire::{GatewayError, web_url};
+pub(crate) use crate::domain::observation::{
+    Observation, Page, PaymentStatus, Receipt, SeenRefund,
+};
+use crate::domain::record::CheckoutRecord;
+use crate::{Checkout, Payment, Refund};
 
 /// What a refusal is due to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,39 +47,39 @@ pub(crate) trait Gateway: Debug + Send + Sync {
     fn request(&self, draft: &Draft<'_>) -> String;
 
     /// Sends that body. `is_retry` if an earlier attempt may have reached the provider.
-    async fn create(&self, dossier: &Dossier, is_retry: bool) -> Result<Page, Fault>;
+    async fn create(&self, record: &CheckoutRecord, is_retry: bool) -> Result<Page, GatewayError>;
 
-    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault>;
+    async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError>;
 
     /// Takes the money that the buyer has approved, where that is a step of its own.
-    async fn capture(&self, _: &Dossier) -> Result<(), Fault> {
+    async fn capture(&self, _: &CheckoutRecord) -> Result<(), GatewayError> {
         Ok(())
     }
 
-    fn cause(&self, _: &Fault) -> Cause {
+    fn cause(&self, _: &GatewayError) -> Cause {
         Cause::Unknown
     }
 
     /// Stops a checkout from being paid, where that takes a call.
-    async fn expire(&self, _: &Dossier) -> Result<Option<Sighting>, Fault> {
+    async fn expire(&self, _: &CheckoutRecord) -> Result<Option<Observation>, GatewayError> {
         Ok(None)
     }
 
-    /// Makes `refund`, labelled with its id so that [`look`](Self::look) finds it.
+    /// Makes `refund`, labelled with its id so that [`observe`](Self::observe) finds it.
     async fn refund(
         &self,
-        dossier: &Dossier,
+        record: &CheckoutRecord,
         payment: &Payment,
         refund: &Refund,
-    ) -> Result<SeenRefund, Fault>;
+    ) -> Result<SeenRefund, GatewayError>;
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError>;
 
     /// What a verified event is about.
-    fn hint(&self, event: &Value) -> Hint;
+    fn subject_of(&self, event: &Value) -> WebhookSubject;
 
     /// A call that changes nothing, and needs our key.
-    async fn ping(&self) -> Result<(), Fault>;
+    async fn ping(&self) -> Result<(), GatewayError>;
 
     /// What `doctor` says of it, beyond whether it takes our key.
     async fn checks(&self) -> Vec<Check> {
@@ -137,20 +123,21 @@ impl fmt::Display for Mode {
     }
 }
 
-pub(crate) fn connect(
-    Settings { stripe, paypal, btcpay, .. }: Settings,
-    outbound: &Outbound,
-    clock: &Clock,
-) -> Connections {
-    let connect = |provider: Provider| {
-        let breaker = Breaker::new(provider.name(), clock.clone());
-        let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());
-        let gateway: Arc<dyn Gateway> = match provider {
-            Provider::Stripe => Arc::new(stripe::Stripe { account: stripe.clone()?, http, clock }),
-            Provider::PayPal => Arc::new(paypal::PayPal::new(paypal.clone()?, http, clock)),
-            Provider::BtcPay => Arc::new(btcpay::BtcPay { account: btcpay.clone()?, http, clock }),
-        };
-        Some((provider, Connection { gateway, breaker, availability: Mutex::default() }))
-    };
-    Provider::ALL.into_iter().filter_map(connect).collect()
+/// Why a webhook was not taken.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WebhookError {
+    /// It is not from the provider, or is too old. Nothing was written.
+    #[error("the signature does not hold: {0}")]
+    Forged(&'static str),
+    /// It could not be judged now, and should be sent again.
+    #[error("{0:#}")]
+    Later(#[from] anyhow::Error),
+}
+
+/// What a webhook is about. Only a dispute is taken on its word.
+pub(crate) struct WebhookSubject {
+    /// Ids of a checkout or of its payment, ours or the provider's.
+    pub(crate) names: Vec<String>,
+    pub(crate) is_dispute: bool,
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use self::sellers::Sellers;
-use crate::dossier::Dossier;
+use crate::domain::record::CheckoutRecord;
 use crate::{CheckoutState, Decline, Money, Provider, store};
 
 /// For the routes on which a stranger can make us call a provider.
@@ -62,24 +62,27 @@ async fn come_back(
     State(sellers): State<Sellers>,
     Path(id): Path<String>,
 ) -> Result<Redirect, Error> {
-    let (seller, dossier) = find(&sellers, &id).await?;
-    if !dossier.has_ended() {
+    let (seller, record) = find(&sellers, &id).await?;
+    if !record.has_ended() {
         let outcome =
-            tokio::time::timeout(PATIENCE, seller.refresh_checkout(dossier.checkout.id)).await;
+            tokio::time::timeout(PATIENCE, seller.refresh_checkout(record.checkout.id)).await;
         if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
             let error = format!("{error:#}");
             tracing::warn!(checkout.id = id, error, "A buyer's return is left to the worker");
         }
     }
-    Ok(Redirect::to(&dossier.return_url))
+    Ok(Redirect::to(&record.return_url))
 }
 
-async fn find<'a>(sellers: &'a Sellers, id: &str) -> Result<(&'a dyn SellingApp, Dossier), Error> {
+async fn find<'a>(
+    sellers: &'a Sellers,
+    id: &str,
+) -> Result<(&'a dyn SellingApp, CheckoutRecord), Error> {
     let id = id.parse().map_err(|_| Error::not_found())?;
     for seller in sellers.0.iter() {
         let mut tx = seller.db().read().await?;
-        if let Some(dossier) = store::find(&mut tx, seller.app(), id).await? {
-            return Ok((&**seller, dossier));
+        if let Some(record) = store::find(&mut tx, seller.app(), id).await? {
+            return Ok((&**seller, record));
         }
     }
     Err(Error::not_found())

@@ -55,43 +55,29 @@
 #![warn(missing_docs)]
 
 mod app;
-mod availability;
-mod capture;
-mod cashier;
-mod checkout;
-mod checks;
-mod currency;
-mod dossier;
-mod floor;
+mod domain;
 mod gateway;
 mod http;
-mod money;
-mod opening;
-mod pay;
-mod payment;
-mod provider;
-mod report;
-mod seller;
+mod service;
 mod settings;
-mod split;
 mod store;
 mod text;
-mod worker;
 
-pub use app::Checkouts;
-pub use cashier::{Cashier, WebhookError};
-pub use checkout::{Checkout, CheckoutState, Decline, Purchase, Sale};
-pub use currency::Currency;
 use gangway_core::db::Migrations;
-pub use http::catalogue::{Catalogue, Product};
-pub use money::{InvalidMoney, Money};
-pub use opening::{OpenError, Opened};
-pub use pay::{Pay, RefundError, Surroundings};
-pub use payment::{Flaw, Payment, Refund, RefundState};
-pub use provider::{Provider, Terms};
-pub use seller::{Fact, Notice, Seller};
-pub use settings::{KEYS, Settings};
-pub use split::Split;
+
+pub use self::app::Checkouts;
+pub use self::domain::checkout::{
+    Checkout, CheckoutState, Decline, Fact, Flaw, Notice, Payment, Purchase, Refund, RefundError,
+    RefundState, Sale,
+};
+pub use self::domain::money::{Currency, InvalidMoney, Money};
+pub use self::domain::provider::{Provider, Split, Terms};
+pub use self::gateway::WebhookError;
+pub use self::http::catalogue::{Catalogue, Product};
+pub use self::service::cashier::{Cashier, Seller};
+pub use self::service::opening::{OpenError, Opened};
+pub use self::service::pay::{Pay, Surroundings};
+pub use self::settings::{KEYS, Settings};
 
 /// The tables. Every app that sells lists these; they are applied once.
 pub const MIGRATIONS: Migrations = Migrations::new(

@@ -4,13 +4,13 @@ use gangway_core::config::{Config, Key, Secret};
 use gangway_core::outbound::is_secure;
 use url::Url;
 
-use crate::floor::Floors;
+use crate::domain::provider::{Floors, WHOLE};
+use crate::gateway::wire::{STRIPE_KEY_PREFIXES, identifier};
 use crate::gateway::{btcpay, paypal, stripe};
-use crate::{Currency, Money, Provider, Split, split};
+use crate::{Currency, Money, Provider, Split};
 
 pub(crate) const STRIPE_URL: &str = "https://api.stripe.com";
 pub(crate) const PAYPAL_URL: &str = "https://api-m.paypal.com";
-pub(crate) const STRIPE_KEY_PREFIXES: [&str; 4] = ["sk_live_", "sk_test_", "rk_live_", "rk_test_"];
 const BASIS_POINTS: &str = "PAY_COMMISSION_BASIS_POINTS";
 const MINIMUMS: &str = "PAY_COMMISSION_MINIMUMS";
 
@@ -151,7 +151,7 @@ fn read_split(config: &mut Config) -> Option<Split> {
         }
         return None;
     }
-    let basis_points = config.within(BASIS_POINTS, 0..=split::WHOLE, 0);
+    let basis_points = config.within(BASIS_POINTS, 0..=WHOLE, 0);
     let split = Split::new(basis_points, config.list(MINIMUMS, ""));
     if split.is_none() {
         config.fault(MINIMUMS, "must name each currency once, with an amount that is not negative");
@@ -175,13 +175,6 @@ fn credential(config: &mut Config, key: &str, prefixes: &[&str]) -> Option<Secre
         let is_one_word = text.bytes().all(|byte| byte.is_ascii_graphic());
         is_one_word.then(|| Secret::new(text)).ok_or("must be ASCII, with no space".to_owned())
     })
-}
-
-/// Text that is safe in a URL's path.
-pub(crate) fn identifier(text: &str) -> Result<String, &'static str> {
-    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-    let fits = is_plain && (1..=255).contains(&text.len());
-    fits.then(|| text.to_owned()).ok_or("must be up to 255 letters, digits, - and _")
 }
 
 /// The provider's key travels to this URL.

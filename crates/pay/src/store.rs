@@ -3,16 +3,19 @@
 use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
 use gangway_core::{Id, Timestamp, sql};
 
-use crate::availability::{Refusal, SellerRefusal};
-use crate::dossier::Dossier;
-use crate::{Checkout, Payment, Provider, Refund};
+use crate::domain::record::CheckoutRecord;
+use crate::{Checkout, Money, Payment, Provider, Refund};
 
-pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<Dossier, DbError> {
-    let dossier = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
-    complete(tx, dossier).await
+pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<CheckoutRecord, DbError> {
+    let record = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
+    complete(tx, record).await
 }
 
-pub(crate) async fn find(tx: &mut ReadTx, app: &str, id: Id) -> Result<Option<Dossier>, DbError> {
+pub(crate) async fn find(
+    tx: &mut ReadTx,
+    app: &str,
+    id: Id,
+) -> Result<Option<CheckoutRecord>, DbError> {
     let query = sql!("SELECT * FROM pay_checkouts WHERE app = $1 AND id = $2", app, id);
     Ok(load(tx, query).await?.pop())
 }
@@ -21,7 +24,7 @@ pub(crate) async fn by_reference(
     tx: &mut ReadTx,
     app: &str,
     reference: &str,
-) -> Result<Vec<Dossier>, DbError> {
+) -> Result<Vec<CheckoutRecord>, DbError> {
     let query = sql!(
         "SELECT * FROM pay_checkouts WHERE app = $1 AND reference = $2 ORDER BY id",
         app,
@@ -34,7 +37,7 @@ pub(crate) async fn by_payment(
     tx: &mut ReadTx,
     app: &str,
     payment: Id,
-) -> Result<Option<Dossier>, DbError> {
+) -> Result<Option<CheckoutRecord>, DbError> {
     let query = sql!(
         "SELECT * FROM pay_checkouts
          WHERE app = $1 AND id = (SELECT checkout FROM pay_payments WHERE id = $2)",
@@ -79,7 +82,11 @@ pub(crate) async fn due(
     .await
 }
 
-pub(crate) async fn insert(tx: &mut WriteTx, app: &str, new: &Dossier) -> Result<(), DbError> {
+pub(crate) async fn insert(
+    tx: &mut WriteTx,
+    app: &str,
+    new: &CheckoutRecord,
+) -> Result<(), DbError> {
     let checkout = &new.checkout;
     tx.execute(sql!(
         "INSERT INTO pay_checkouts
@@ -105,31 +112,31 @@ pub(crate) async fn insert(tx: &mut WriteTx, app: &str, new: &Dossier) -> Result
     .map(drop)
 }
 
-/// `dossier` must have been read in `tx`.
-pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), DbError> {
-    let id = dossier.checkout.id;
+/// `record` must have been read in `tx`.
+pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<(), DbError> {
+    let id = record.checkout.id;
     tx.execute(sql!(
         "UPDATE pay_checkouts SET state = $2, url = $3, idempotency_key = $4, provider_id = $5,
          is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10,
          decline = $11, declined_at = $12, declines = $13, has_returned = $14
          WHERE id = $1",
         id,
-        dossier.checkout.state,
-        dossier.checkout.url,
-        dossier.idempotency_key,
-        dossier.provider_id,
-        dossier.is_withdrawn,
-        dossier.is_disputed,
-        dossier.capturing_at,
-        dossier.failures,
-        dossier.due_at,
-        dossier.checkout.decline,
-        dossier.declined_at,
-        dossier.declines,
-        dossier.has_returned,
+        record.checkout.state,
+        record.checkout.url,
+        record.idempotency_key,
+        record.provider_id,
+        record.is_withdrawn,
+        record.is_disputed,
+        record.capturing_at,
+        record.failures,
+        record.due_at,
+        record.checkout.decline,
+        record.declined_at,
+        record.declines,
+        record.has_returned,
     ))
     .await?;
-    for (position, payment) in dossier.payments.iter().enumerate() {
+    for (position, payment) in record.payments.iter().enumerate() {
         tx.execute(sql!(
             "INSERT INTO pay_payments VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (id) DO NOTHING",
@@ -143,7 +150,7 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
         ))
         .await?;
     }
-    for refund in &dossier.refunds {
+    for refund in &record.refunds {
         tx.execute(sql!(
             "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
              ON CONFLICT (id) DO UPDATE
@@ -193,22 +200,26 @@ pub(crate) async fn put_seller_refusal(
     .map(drop)
 }
 
-async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<Dossier>, DbError> {
-    let mut dossiers = Vec::new();
-    for dossier in tx.all(checkouts).await? {
-        dossiers.push(complete(tx, dossier).await?);
+async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<CheckoutRecord>, DbError> {
+    let mut records = Vec::new();
+    for record in tx.all(checkouts).await? {
+        records.push(complete(tx, record).await?);
     }
-    Ok(dossiers)
+    Ok(records)
 }
 
-async fn complete(tx: &mut ReadTx, dossier: Dossier) -> Result<Dossier, DbError> {
-    let id = dossier.checkout.id;
+async fn complete(tx: &mut ReadTx, record: CheckoutRecord) -> Result<CheckoutRecord, DbError> {
+    let id = record.checkout.id;
     let payments = sql!("SELECT * FROM pay_payments WHERE checkout = $1 ORDER BY position", id);
     let refunds = sql!("SELECT * FROM pay_refunds WHERE checkout = $1 ORDER BY id", id);
-    Ok(Dossier { payments: tx.all(payments).await?, refunds: tx.all(refunds).await?, ..dossier })
+    Ok(CheckoutRecord {
+        payments: tx.all(payments).await?,
+        refunds: tx.all(refunds).await?,
+        ..record
+    })
 }
 
-impl FromRow for Dossier {
+impl FromRow for CheckoutRecord {
     fn from_row(row: &Row) -> Result<Self, DbError> {
         let checkout = Checkout {
             id: row.get("id")?,
@@ -278,4 +289,28 @@ impl FromRow for Refund {
             failure: row.get("failure")?,
         })
     }
+}
+
+impl Checkout {
+    /// The checkouts that the app called `app` has for `reference`, oldest first. It is
+    /// [`Pay::checkouts`](crate::Pay::checkouts) for code that has only a transaction.
+    pub async fn of(tx: &mut ReadTx, app: &str, reference: &str) -> Result<Vec<Self>, DbError> {
+        let records = by_reference(tx, app, reference).await?;
+        Ok(records.into_iter().map(|record| record.checkout).collect())
+    }
+}
+
+/// The provider's explanation, and enough of the refused checkout to try one like it.
+#[derive(Clone)]
+pub(crate) struct Refusal {
+    pub(crate) reason: String,
+    pub(crate) amount: Money,
+    pub(crate) return_url: String,
+}
+
+/// A capture that was refused because of the seller's account.
+pub(crate) struct SellerRefusal {
+    pub(crate) provider: Provider,
+    pub(crate) refusal: Refusal,
+    pub(crate) refused_at: Timestamp,
 }

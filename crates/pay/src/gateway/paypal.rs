@@ -1,10 +1,11 @@
 //! PayPal's Orders v2. A buyer only approves; no money moves until we capture.
 
 mod read;
-mod session;
+
+use std::time::Duration;
 
 use gangway_core::config::Secret;
-use gangway_core::outbound::Outbound;
+use gangway_core::outbound::{Outbound, Reply, Request};
 use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::axum::http::HeaderMap;
 use parking_lot::Mutex;
@@ -12,8 +13,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Cause, Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
-use crate::dossier::Dossier;
+use super::{
+    Cause, Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, SeenRefund,
+    WebhookSubject, wire,
+};
+use crate::domain::record::CheckoutRecord;
 use crate::{CheckoutState, Payment, Refund, WebhookError};
 
 /// Each ends in a slash, so that `api.paypal.com.example.org` is none of them.
@@ -34,7 +38,7 @@ pub(crate) struct Account {
 }
 
 #[derive(Debug)]
-pub(super) struct PayPal {
+pub(crate) struct PayPal {
     account: Account,
     http: Outbound,
     clock: Clock,
@@ -55,13 +59,13 @@ struct Verification<'a> {
 }
 
 impl PayPal {
-    pub(super) fn new(account: Account, http: Outbound, clock: Clock) -> Self {
+    pub(crate) fn new(account: Account, http: Outbound, clock: Clock) -> Self {
         Self { account, http, clock, token: Mutex::default() }
     }
 }
 
-fn order_path(dossier: &Dossier) -> String {
-    format!("/v2/checkout/orders/{}", dossier.provider_id.as_deref().unwrap_or_default())
+fn order_path(record: &CheckoutRecord) -> String {
+    format!("/v2/checkout/orders/{}", record.provider_id.as_deref().unwrap_or_default())
 }
 
 #[async_trait]
@@ -95,48 +99,48 @@ impl Gateway for PayPal {
         json!({"intent": "CAPTURE", "purchase_units": [unit], "payment_source": source}).to_string()
     }
 
-    async fn create(&self, dossier: &Dossier, _: bool) -> Result<Page, Fault> {
-        let key = dossier.idempotency_key.to_string();
-        let order = self.post("/v2/checkout/orders", &dossier.request, Some(&key)).await?;
+    async fn create(&self, record: &CheckoutRecord, _: bool) -> Result<Page, GatewayError> {
+        let key = record.idempotency_key.to_string();
+        let order = self.post("/v2/checkout/orders", &record.request, Some(&key)).await?;
         let link = read::link(&order, "payer-action").or_else(|| read::link(&order, "approve"));
         Page::new(&order["id"], link.unwrap_or(&Value::Null))
     }
 
-    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault> {
-        let reply = self.get(&order_path(dossier)).await?;
+    async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError> {
+        let reply = self.get(&order_path(record)).await?;
         // PayPal forgets an order that was never captured.
         let is_unpaid =
-            matches!(dossier.checkout.state, CheckoutState::Open | CheckoutState::Closed);
+            matches!(record.checkout.state, CheckoutState::Open | CheckoutState::Closed);
         if reply.status == 404 && is_unpaid {
-            return Ok(Progress::Open.into());
+            return Ok(PaymentStatus::Open.into());
         }
         read::order(&self.json(&reply)?, self.clock.now())
     }
 
-    async fn capture(&self, dossier: &Dossier) -> Result<(), Fault> {
-        let (path, id) = (format!("{}/capture", order_path(dossier)), dossier.checkout.id);
+    async fn capture(&self, record: &CheckoutRecord) -> Result<(), GatewayError> {
+        let (path, id) = (format!("{}/capture", order_path(record)), record.checkout.id);
         // All who capture one approval share a key. After a decline, that key would replay it.
-        let key = match dossier.declines {
+        let key = match record.declines {
             0 => format!("{id}-capture"),
             declines => format!("{id}-capture-{declines}"),
         };
         self.post(&path, "{}", Some(&key)).await.map(drop)
     }
 
-    fn cause(&self, fault: &Fault) -> Cause {
+    fn cause(&self, fault: &GatewayError) -> Cause {
         match fault {
-            Fault::Refused { code, .. } => read::cause(code),
-            Fault::Unauthorized(_) => Cause::Seller,
-            Fault::Failed(_) | Fault::Unanswered(_) => Cause::Unknown,
+            GatewayError::Refused { code, .. } => read::cause(code),
+            GatewayError::Unauthorized(_) => Cause::Seller,
+            GatewayError::Failed(_) | GatewayError::Unanswered(_) => Cause::Unknown,
         }
     }
 
     async fn refund(
         &self,
-        _: &Dossier,
+        _: &CheckoutRecord,
         payment: &Payment,
         refund: &Refund,
-    ) -> Result<SeenRefund, Fault> {
+    ) -> Result<SeenRefund, GatewayError> {
         let path = format!("/v2/payments/captures/{}/refund", payment.provider_id);
         let id = refund.id.to_string();
         let body = json!({"amount": read::amount(refund.amount), "custom_id": id}).to_string();
@@ -160,14 +164,14 @@ impl Gateway for PayPal {
         let body = serde_json::to_string(&verification).map_err(anyhow::Error::from)?;
         match self.post("/v1/notifications/verify-webhook-signature", &body, None).await {
             Ok(verdict) if verdict["verification_status"] == "SUCCESS" => Ok(()),
-            Ok(_) | Err(Fault::Refused { .. }) => {
+            Ok(_) | Err(GatewayError::Refused { .. }) => {
                 Err(WebhookError::Forged("PayPal does not know it"))
             }
             Err(fault) => Err(WebhookError::Later(fault.into())),
         }
     }
 
-    fn hint(&self, event: &Value) -> Hint {
+    fn subject_of(&self, event: &Value) -> WebhookSubject {
         let (resource, kind) = (&event["resource"], event["event_type"].as_str());
         let disputed = &resource["disputed_transactions"][0];
         let names = [
@@ -182,10 +186,70 @@ impl Gateway for PayPal {
         let parent = read::link(resource, "up").and_then(|it| it.as_str()?.rsplit('/').next());
         let is_dispute =
             matches!(kind, Some("CUSTOMER.DISPUTE.CREATED" | "PAYMENT.CAPTURE.REVERSED"));
-        Hint::new(names.map(Value::as_str).into_iter().chain([parent]), is_dispute)
+        WebhookSubject::new(names.map(Value::as_str).into_iter().chain([parent]), is_dispute)
     }
 
-    async fn ping(&self) -> Result<(), Fault> {
+    async fn ping(&self) -> Result<(), GatewayError> {
         self.sign_in().await.map(drop)
+    }
+}
+
+const RENEW_EARLY_SECS: u64 = 60;
+const ERRORS: wire::ErrorFormat = wire::ErrorFormat {
+    code: &["/details/0/issue", "/name", "/error"],
+    message: &["/details/0/description", "/message", "/error_description"],
+};
+
+impl PayPal {
+    fn json(&self, reply: &Reply) -> Result<Value, GatewayError> {
+        wire::json(reply, &ERRORS, &self.account.secret)
+    }
+
+    async fn get(&self, path: &str) -> Result<Reply, GatewayError> {
+        self.send(|| self.http.get(&format!("{}{path}", self.account.url))).await
+    }
+
+    async fn post(
+        &self,
+        path: &str,
+        body: &str,
+        idempotency_key: Option<&str>,
+    ) -> Result<Value, GatewayError> {
+        let url = format!("{}{path}", self.account.url);
+        let request = || {
+            let request = self.http.post(&url, "application/json", body);
+            let request = request.header("prefer", "return=representation");
+            idempotency_key.iter().fold(request, |it, key| it.header("paypal-request-id", key))
+        };
+        self.json(&self.send(request).await?)
+    }
+
+    async fn send(&self, request: impl Fn() -> Request) -> Result<Reply, GatewayError> {
+        let kept = self.token.lock().clone().filter(|(_, until)| self.clock.now() < *until);
+        if let Some((token, _)) = kept {
+            let reply = request().bearer(&token).send().await?;
+            if reply.status != 401 {
+                return Ok(reply);
+            }
+        }
+        let token = self.sign_in().await?;
+        Ok(request().bearer(&token).send().await?)
+    }
+
+    async fn sign_in(&self) -> Result<Secret, GatewayError> {
+        let url = format!("{}/v1/oauth2/token", self.account.url);
+        let form = "grant_type=client_credentials";
+        let request = self.http.post(&url, "application/x-www-form-urlencoded", form);
+        let request = request.basic_auth(&self.account.client_id, &self.account.secret);
+        // A refusal here must not pass for a refusal of the call that needed the token.
+        let grant = self.json(&request.send().await?).map_err(|fault| match fault {
+            GatewayError::Refused { why, .. } => GatewayError::Failed(why),
+            fault => fault,
+        })?;
+        let token = grant["access_token"].as_str().ok_or_else(|| wire::malformed("a token"))?;
+        let seconds = grant["expires_in"].as_u64().unwrap_or(0).saturating_sub(RENEW_EARLY_SECS);
+        let token = Secret::new(token);
+        *self.token.lock() = Some((token.clone(), self.clock.after(Duration::from_secs(seconds))));
+        Ok(token)
     }
 }

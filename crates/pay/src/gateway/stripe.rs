@@ -9,8 +9,11 @@ use gangway_web::axum::http::HeaderMap;
 use serde_json::Value;
 use url::form_urlencoded::Serializer;
 
-use super::{Draft, Fault, Gateway, Hint, Mode, Page, Progress, SeenRefund, Sighting, wire};
-use crate::dossier::Dossier;
+use super::{
+    Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, SeenRefund,
+    WebhookSubject, wire,
+};
+use crate::domain::record::CheckoutRecord;
 use crate::{Payment, Refund, WebhookError};
 
 const API_VERSION: &str = "2026-12-16.endive";
@@ -30,10 +33,10 @@ pub(crate) struct Account {
 }
 
 #[derive(Debug)]
-pub(super) struct Stripe {
-    pub(super) account: Account,
-    pub(super) http: Outbound,
-    pub(super) clock: Clock,
+pub(crate) struct Stripe {
+    pub(crate) account: Account,
+    pub(crate) http: Outbound,
+    pub(crate) clock: Clock,
 }
 
 impl Stripe {
@@ -41,7 +44,7 @@ impl Stripe {
         self.account.key.expose().get(2..8) == Some("_live_")
     }
 
-    async fn get(&self, path: &str) -> Result<Value, Fault> {
+    async fn get(&self, path: &str) -> Result<Value, GatewayError> {
         self.send(self.http.get(&format!("{}{path}", self.account.url))).await
     }
 
@@ -50,14 +53,14 @@ impl Stripe {
         self.http.post(&url, "application/x-www-form-urlencoded", form)
     }
 
-    async fn send(&self, request: Request) -> Result<Value, Fault> {
+    async fn send(&self, request: Request) -> Result<Value, GatewayError> {
         let request = request.bearer(&self.account.key).header("stripe-version", API_VERSION);
         wire::json(&request.send().await?, &ERRORS, &self.account.key)
     }
 }
 
-fn session_path(dossier: &Dossier) -> String {
-    format!("/v1/checkout/sessions/{}", dossier.provider_id.as_deref().unwrap_or_default())
+fn session_path(record: &CheckoutRecord) -> String {
+    format!("/v1/checkout/sessions/{}", record.provider_id.as_deref().unwrap_or_default())
 }
 
 #[async_trait]
@@ -96,45 +99,45 @@ impl Gateway for Stripe {
         form.finish()
     }
 
-    async fn create(&self, dossier: &Dossier, _: bool) -> Result<Page, Fault> {
-        let request = self.post("/v1/checkout/sessions", &dossier.request);
-        let key = dossier.idempotency_key.to_string();
+    async fn create(&self, record: &CheckoutRecord, _: bool) -> Result<Page, GatewayError> {
+        let request = self.post("/v1/checkout/sessions", &record.request);
+        let key = record.idempotency_key.to_string();
         let session = self.send(request.header("idempotency-key", &key)).await?;
         Page::new(&session["id"], &session["url"])
     }
 
-    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault> {
-        let path = format!("{}?expand[0]=payment_intent.latest_charge", session_path(dossier));
+    async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError> {
+        let path = format!("{}?expand[0]=payment_intent.latest_charge", session_path(record));
         let session = self.get(&path).await?;
-        let progress = read::progress(&session, self.is_live(), dossier.checkout.deadline)?;
-        let Progress::Paid(receipt) = &progress else { return Ok(progress.into()) };
+        let status = read::progress(&session, self.is_live(), record.checkout.deadline)?;
+        let PaymentStatus::Paid(receipt) = &status else { return Ok(status.into()) };
         let charge = &session["payment_intent"]["latest_charge"];
         let mut refunds = Vec::new();
-        if charge["amount_refunded"] != 0 || !dossier.refunds.is_empty() {
+        if charge["amount_refunded"] != 0 || !record.refunds.is_empty() {
             let path = format!("/v1/refunds?payment_intent={}&limit=100", receipt.provider_id);
             let list = self.get(&path).await?;
             let list = list["data"].as_array().ok_or_else(|| wire::malformed("the refunds"))?;
             refunds = list.iter().rev().map(read::refund).collect::<Result<_, _>>()?;
         }
-        Ok(Sighting { progress, refunds, is_disputed: charge["disputed"] == true })
+        Ok(Observation { status, refunds, is_disputed: charge["disputed"] == true })
     }
 
-    async fn expire(&self, dossier: &Dossier) -> Result<Option<Sighting>, Fault> {
-        match self.send(self.post(&format!("{}/expire", session_path(dossier)), "")).await {
+    async fn expire(&self, record: &CheckoutRecord) -> Result<Option<Observation>, GatewayError> {
+        match self.send(self.post(&format!("{}/expire", session_path(record)), "")).await {
             // A refusal means that it is no longer open: the buyer may just have paid.
-            Ok(_) | Err(Fault::Refused { .. }) => self.look(dossier).await.map(Some),
+            Ok(_) | Err(GatewayError::Refused { .. }) => self.observe(record).await.map(Some),
             Err(fault) => Err(fault),
         }
     }
 
     async fn refund(
         &self,
-        dossier: &Dossier,
+        record: &CheckoutRecord,
         payment: &Payment,
         refund: &Refund,
-    ) -> Result<SeenRefund, Fault> {
+    ) -> Result<SeenRefund, GatewayError> {
         let (id, units) = (refund.id.to_string(), read::units(refund.amount));
-        let commission = dossier.checkout.commission;
+        let commission = record.checkout.commission;
         let fields = [
             Some(("payment_intent", payment.provider_id.as_str())),
             Some(("amount", &units)),
@@ -162,13 +165,13 @@ impl Gateway for Stripe {
         is_fresh.then_some(()).ok_or(WebhookError::Forged("its time is over 5 minutes from ours"))
     }
 
-    fn hint(&self, event: &Value) -> Hint {
+    fn subject_of(&self, event: &Value) -> WebhookSubject {
         let object = &event["data"]["object"];
         let names = [&object["id"], &object["payment_intent"], &object["metadata"]["checkout"]];
-        Hint::new(names.map(Value::as_str), event["type"] == "charge.dispute.created")
+        WebhookSubject::new(names.map(Value::as_str), event["type"] == "charge.dispute.created")
     }
 
-    async fn ping(&self) -> Result<(), Fault> {
+    async fn ping(&self) -> Result<(), GatewayError> {
         self.get("/v1/checkout/sessions?limit=1").await.map(drop)
     }
 }

@@ -8,15 +8,16 @@ use serde_json::Value;
 use sha2::Sha256;
 use url::Url;
 
+use super::{Page, WebhookSubject};
 use crate::WebhookError;
-use crate::settings::{STRIPE_KEY_PREFIXES, identifier};
 
+pub(crate) const STRIPE_KEY_PREFIXES: [&str; 4] = ["sk_live_", "sk_test_", "rk_live_", "rk_test_"];
 const MAX_URL_BYTES: usize = 2_000;
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// Why a call came to nothing. Its text is one bounded line, and holds no secret.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum GatewayError {
     /// The request may or may not have taken effect.
     #[error(transparent)]
     Unanswered(#[from] OutboundError),
@@ -31,7 +32,7 @@ pub(crate) enum Fault {
     Refused { code: String, why: String },
 }
 
-impl Fault {
+impl GatewayError {
     /// Whether the provider said no, so that the same request would get the same answer.
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self, Self::Unauthorized(_) | Self::Refused { .. })
@@ -43,8 +44,8 @@ impl Fault {
     }
 }
 
-pub(super) fn malformed(what: &str) -> Fault {
-    Fault::Failed(format!("the reply lacks {what}"))
+pub(super) fn malformed(what: &str) -> GatewayError {
+    GatewayError::Failed(format!("the reply lacks {what}"))
 }
 
 /// Where a provider's errors have their parts, as JSON pointers. The first that is there counts.
@@ -54,7 +55,11 @@ pub(super) struct ErrorFormat {
 }
 
 /// The JSON of a successful reply, or else the provider's own explanation, without `secret`.
-pub(super) fn json(reply: &Reply, format: &ErrorFormat, secret: &Secret) -> Result<Value, Fault> {
+pub(super) fn json(
+    reply: &Reply,
+    format: &ErrorFormat,
+    secret: &Secret,
+) -> Result<Value, GatewayError> {
     let json: Option<Value> = serde_json::from_slice(&reply.body).ok();
     if reply.is_success() {
         return json.ok_or_else(|| malformed("JSON"));
@@ -71,9 +76,9 @@ pub(super) fn json(reply: &Reply, format: &ErrorFormat, secret: &Secret) -> Resu
     let message = part(format.message).map(|text| format!(": {text}")).unwrap_or_default();
     let why = format!("HTTP {} ({code}{debug_id}){message}", reply.status);
     Err(match reply.status {
-        401 | 403 => Fault::Unauthorized(why),
-        400 | 402 | 404 | 422 => Fault::Refused { code, why },
-        _ => Fault::Failed(why),
+        401 | 403 => GatewayError::Unauthorized(why),
+        400 | 402 | 404 | 422 => GatewayError::Refused { code, why },
+        _ => GatewayError::Failed(why),
     })
 }
 
@@ -94,7 +99,7 @@ pub(super) fn word(value: &Value) -> Option<String> {
     identifier(value.as_str()?).ok()
 }
 
-pub(super) fn id(value: &Value) -> Result<String, Fault> {
+pub(super) fn id(value: &Value) -> Result<String, GatewayError> {
     word(value).ok_or_else(|| malformed("an id"))
 }
 
@@ -122,4 +127,29 @@ pub(super) fn is_signed(secret: &Secret, parts: &[&[u8]], claim: &str) -> bool {
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     parts.iter().for_each(|part| mac.update(part));
     const_hex::decode(claim).is_ok_and(|claim| mac.verify_slice(&claim).is_ok())
+}
+
+impl Page {
+    /// A browser is sent to `url`, and `id` goes into our own requests' paths.
+    pub(super) fn new(id: &Value, url: &Value) -> Result<Self, GatewayError> {
+        let url = url.as_str().and_then(web_url).ok_or_else(|| malformed("a page's address"))?;
+        Ok(Self { provider_id: self::id(id)?, url: url.into() })
+    }
+}
+
+impl WebhookSubject {
+    pub(super) fn new<'a>(
+        names: impl IntoIterator<Item = Option<&'a str>>,
+        is_dispute: bool,
+    ) -> Self {
+        let names = names.into_iter().flatten().filter_map(|name| identifier(name).ok());
+        Self { names: names.collect(), is_dispute }
+    }
+}
+
+/// Text that is safe in a URL's path.
+pub(crate) fn identifier(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let fits = is_plain && (1..=255).contains(&text.len());
+    fits.then(|| text.to_owned()).ok_or("must be up to 255 letters, digits, - and _")
 }

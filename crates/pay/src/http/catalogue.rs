@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::CALLS_PROVIDER;
-use crate::{Money, OpenError, Opened, Pay, Provider, Purchase, Sale, opening};
+use crate::service::opening;
+use crate::{Money, OpenError, Opened, Pay, Provider, Purchase, Sale};
 
 const MAX_QUANTITY: u32 = 1_000;
 const DEADLINE: Duration = Duration::from_secs(25);

@@ -49,7 +49,7 @@ impl SellingApp for Cashier {
     }
 
     async fn on_webhook(&self, provider: &str, body: &[u8]) -> anyhow::Result<()> {
-        self.heed(provider.parse().map_err(anyhow::Error::msg)?, body).await
+        self.handle_webhook(provider.parse().map_err(anyhow::Error::msg)?, body).await
     }
 
     async fn refresh_checkout(&self, id: Id) -> anyhow::Result<()> {

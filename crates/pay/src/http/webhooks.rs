@@ -27,14 +27,14 @@ pub(super) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> 
         // All sellers read the same keys.
         let name = provider.to_string();
         let gate = Gate::Signed(sellers.0.iter().find_map(|it| it.webhook_verifier(&name))?);
-        let handler = move |State(sellers), body| heed(sellers, provider, body);
+        let handler = move |State(sellers), body| handle_webhook(sellers, provider, body);
         let route = Route::post(&format!("/v1/pay/webhooks/{provider}"), gate, handler);
         let route = route.summary("A provider's webhook");
         Some(route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE))
     })
 }
 
-async fn heed(
+async fn handle_webhook(
     sellers: Sellers,
     provider: Provider,
     body: Bytes,

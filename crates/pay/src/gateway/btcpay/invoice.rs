@@ -4,9 +4,10 @@
 use gangway_core::Timestamp;
 use serde_json::Value;
 
-use crate::dossier::Dossier;
-use crate::gateway::{Fault, Progress, Receipt, wire};
-use crate::{Currency, Flaw, Money, money};
+use crate::domain::money;
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::{GatewayError, PaymentStatus, Receipt, wire};
+use crate::{Currency, Flaw, Money};
 
 /// Lightning counts in thousandths of a satoshi.
 const COIN_DECIMALS: u32 = 11;
@@ -14,33 +15,33 @@ const RATE_DECIMALS: u32 = 6;
 
 pub(super) fn progress(
     invoice: &Value,
-    dossier: &Dossier,
+    record: &CheckoutRecord,
     now: Timestamp,
-) -> Result<Progress, Fault> {
-    let has_money = may_hold_money(invoice, dossier);
+) -> Result<PaymentStatus, GatewayError> {
+    let has_money = may_hold_money(invoice, record);
     let flaw = match status(invoice) {
-        ("New", _) => return Ok(Progress::Open),
-        ("Processing", _) => return Ok(Progress::Pending),
+        ("New", _) => return Ok(PaymentStatus::Open),
+        ("Processing", _) => return Ok(PaymentStatus::Pending),
         ("Settled", "None" | "PaidOver") => None,
         // A partial payment is short, even where it rounds to the price.
         ("Expired", "PaidPartial") => Some(Flaw::Short),
         ("Settled", "PaidLate") | ("Expired", _) => Some(Flaw::Late),
         ("Settled" | "Invalid", _) => Some(Flaw::Unsettled),
-        _ if has_money && now >= dossier.checkout.deadline => Some(Flaw::Unsettled),
-        _ if has_money => return Ok(Progress::Pending),
+        _ if has_money && now >= record.checkout.deadline => Some(Flaw::Unsettled),
+        _ if has_money => return Ok(PaymentStatus::Pending),
         _ => return Err(wire::malformed("a status that we know")),
     };
     if !has_money {
-        return Ok(Progress::Closed);
+        return Ok(PaymentStatus::Closed);
     }
     let (total, flaw) = match confirmed(invoice) {
-        Some(total) if total.minor() == 0 => return Ok(Progress::Closed),
+        Some(total) if total.minor() == 0 => return Ok(PaymentStatus::Closed),
         Some(total) => (total, flaw),
-        None => (best_guess(invoice, dossier)?, Some(Flaw::Unsettled)),
+        None => (best_guess(invoice, record)?, Some(Flaw::Unsettled)),
     };
     let expiry = invoice["expirationTime"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
     let is_in_time = matches!(flaw, None | Some(Flaw::Short));
-    Ok(Progress::Paid(Receipt {
+    Ok(PaymentStatus::Paid(Receipt {
         provider_id: wire::id(&invoice["id"])?,
         reference: wire::word(&invoice["metadata"]["orderId"]).unwrap_or_default(),
         paid_at: expiry.filter(|_| is_in_time).map_or(now, |expiry| expiry.min(now)),
@@ -50,9 +51,9 @@ pub(super) fn progress(
 }
 
 /// Whether [`progress`] needs the invoice's payments, and the invoice came without them.
-pub(super) fn lacks_payments(invoice: &Value, dossier: &Dossier) -> bool {
+pub(super) fn lacks_payments(invoice: &Value, record: &CheckoutRecord) -> bool {
     !matches!(status(invoice), ("New" | "Processing", _) | ("Settled", "None"))
-        && may_hold_money(invoice, dossier)
+        && may_hold_money(invoice, record)
         && !invoice["paymentMethods"].is_array()
 }
 
@@ -65,8 +66,8 @@ fn amount(text: &Value, currency: Currency) -> Option<Money> {
     Money::truncating(text.as_str()?, currency).ok().filter(|amount| amount.minor() >= 0)
 }
 
-fn may_hold_money(invoice: &Value, dossier: &Dossier) -> bool {
-    match (status(invoice), amount(&invoice["paidAmount"], dossier.checkout.amount.currency())) {
+fn may_hold_money(invoice: &Value, record: &CheckoutRecord) -> bool {
+    match (status(invoice), amount(&invoice["paidAmount"], record.checkout.amount.currency())) {
         (("Settled", "None"), _) => true,
         (_, Some(paid)) => paid.minor() > 0,
         (status, None) => status != ("Expired", "None"),
@@ -108,11 +109,11 @@ fn worth(payment: &Value, rate: &Value) -> Option<i128> {
 
 /// The amount to hold: what the server claims, or else the price. Once a payment is on record, the
 /// price would add money of which there is no sign, so the invoice has to be read again.
-fn best_guess(invoice: &Value, dossier: &Dossier) -> Result<Money, Fault> {
-    let price = dossier.checkout.amount;
+fn best_guess(invoice: &Value, record: &CheckoutRecord) -> Result<Money, GatewayError> {
+    let price = record.checkout.amount;
     let currency = wire::parsed(&invoice["currency"]).unwrap_or(price.currency());
     let claimed = amount(&invoice["paidAmount"], currency).filter(|paid| paid.minor() > 0);
     claimed
-        .or(dossier.payments.is_empty().then_some(price))
+        .or(record.payments.is_empty().then_some(price))
         .ok_or_else(|| wire::malformed("an amount"))
 }

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use url::{Position, Url};
 
-use crate::gateway::{Fault, web_url, wire};
+use crate::gateway::{GatewayError, web_url, wire};
 
 const UNREACHABLE: &str = "its links would lead buyers to a loopback address; set \
                            BTCPAY_PUBLIC_URL to the server's public address";
@@ -36,8 +36,8 @@ impl Links {
 
     /// `link`, moved to the public address if one is set. A loopback link is always moved, since a
     /// proxy in front of a public server may hide the host that we asked for.
-    pub(super) fn for_buyer(&self, link: &str) -> Result<String, Fault> {
-        self.check().map_err(|why| Fault::Failed(why.to_owned()))?;
+    pub(super) fn for_buyer(&self, link: &str) -> Result<String, GatewayError> {
+        self.check().map_err(|why| GatewayError::Failed(why.to_owned()))?;
         if self.public_url.is_none() && !is_local(link) {
             return Ok(link.to_owned());
         }

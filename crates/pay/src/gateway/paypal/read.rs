@@ -3,7 +3,7 @@
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::gateway::{Cause, Fault, Progress, Receipt, SeenRefund, Sighting, wire};
+use crate::gateway::{Cause, GatewayError, Observation, PaymentStatus, Receipt, SeenRefund, wire};
 use crate::{Money, Provider, RefundState};
 
 pub(super) fn amount(amount: Money) -> Value {
@@ -13,7 +13,7 @@ pub(super) fn amount(amount: Money) -> Value {
     json!({"currency_code": currency, "value": value})
 }
 
-fn money(amount: &Value) -> Result<Money, Fault> {
+fn money(amount: &Value) -> Result<Money, GatewayError> {
     let parts = amount["value"].as_str().zip(wire::parsed(&amount["currency_code"]));
     let money = parts.and_then(|(value, currency)| Money::from_decimal(value, currency).ok());
     money.ok_or_else(|| wire::malformed("an amount"))
@@ -24,14 +24,14 @@ pub(super) fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
 }
 
 /// The capture decides, and not the order, which is `COMPLETED` even if its capture was declined.
-pub(super) fn order(order: &Value, now: Timestamp) -> Result<Sighting, Fault> {
+pub(super) fn order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError> {
     let unit = &order["purchase_units"][0];
     let capture = |statuses: &[&str]| {
         let mut captures = wire::items(&unit["payments"]["captures"]);
         captures.find(|it| statuses.iter().any(|status| it["status"] == *status))
     };
-    let progress = match capture(&["COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED"]) {
-        Some(capture) => Progress::Paid(Receipt {
+    let status = match capture(&["COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED"]) {
+        Some(capture) => PaymentStatus::Paid(Receipt {
             provider_id: wire::id(&capture["id"])?,
             reference: wire::word(&unit["custom_id"])
                 .or_else(|| wire::word(&capture["custom_id"]))
@@ -40,20 +40,22 @@ pub(super) fn order(order: &Value, now: Timestamp) -> Result<Sighting, Fault> {
             paid_at: wire::parsed(&capture["create_time"]).unwrap_or(now),
             flaw: None,
         }),
-        None if capture(&["PENDING"]).is_some() => Progress::Pending,
+        None if capture(&["PENDING"]).is_some() => PaymentStatus::Pending,
         None => match order["status"].as_str() {
-            Some("CREATED" | "PAYER_ACTION_REQUIRED" | "SAVED") => Progress::Open,
-            Some("APPROVED") => Progress::Approved,
-            Some("VOIDED") => Progress::Closed,
-            Some("COMPLETED") if capture(&["DECLINED", "FAILED"]).is_some() => Progress::Closed,
+            Some("CREATED" | "PAYER_ACTION_REQUIRED" | "SAVED") => PaymentStatus::Open,
+            Some("APPROVED") => PaymentStatus::Approved,
+            Some("VOIDED") => PaymentStatus::Closed,
+            Some("COMPLETED") if capture(&["DECLINED", "FAILED"]).is_some() => {
+                PaymentStatus::Closed
+            }
             _ => return Err(wire::malformed("a status that we know")),
         },
     };
     let refunds = wire::items(&unit["payments"]["refunds"]).map(refund);
-    Ok(Sighting { refunds: refunds.collect::<Result<_, _>>()?, ..progress.into() })
+    Ok(Observation { refunds: refunds.collect::<Result<_, _>>()?, ..status.into() })
 }
 
-pub(super) fn refund(refund: &Value) -> Result<SeenRefund, Fault> {
+pub(super) fn refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
     Ok(SeenRefund {
         provider_id: Some(wire::id(&refund["id"])?),
         label: wire::parsed(&refund["custom_id"]),

@@ -3,7 +3,7 @@
 use gangway_core::Timestamp;
 use serde_json::Value;
 
-use crate::gateway::{Fault, Progress, Receipt, SeenRefund, wire};
+use crate::gateway::{GatewayError, PaymentStatus, Receipt, SeenRefund, wire};
 use crate::{Currency, Flaw, Money, RefundState};
 
 /// Stripe's units to a minor unit, as a fraction. It differs from ISO 4217 on three currencies.
@@ -20,7 +20,7 @@ pub(super) fn units(amount: Money) -> String {
     (i128::from(amount.minor()) * times / over).to_string()
 }
 
-fn money(units: &Value, currency: &Value) -> Result<Money, Fault> {
+fn money(units: &Value, currency: &Value) -> Result<Money, GatewayError> {
     let money = wire::parsed(currency).zip(units.as_i64()).and_then(|(currency, units)| {
         let (times, over) = scale(currency);
         Some(Money::new((i128::from(units) * over / times).try_into().ok()?, currency))
@@ -33,7 +33,7 @@ pub(super) fn progress(
     session: &Value,
     is_live: bool,
     deadline: Timestamp,
-) -> Result<Progress, Fault> {
+) -> Result<PaymentStatus, GatewayError> {
     let intent = &session["payment_intent"];
     let has_failed =
         matches!(intent["status"].as_str(), Some("requires_payment_method" | "canceled"));
@@ -43,7 +43,7 @@ pub(super) fn progress(
             let paid_at = created.and_then(|second| Timestamp::from_second(second).ok());
             let paid_at = paid_at.ok_or_else(|| wire::malformed("the charge"))?;
             let mode = (session["livemode"] != is_live).then_some(Flaw::Mode);
-            Progress::Paid(Receipt {
+            PaymentStatus::Paid(Receipt {
                 provider_id: wire::id(&intent["id"])?,
                 reference: wire::word(&session["client_reference_id"]).unwrap_or_default(),
                 total: money(&session["amount_total"], &session["currency"])?,
@@ -51,16 +51,16 @@ pub(super) fn progress(
                 paid_at,
             })
         }
-        (Some("open"), _) => Progress::Open,
-        (Some("complete"), Some("unpaid")) if !has_failed => Progress::Pending,
+        (Some("open"), _) => PaymentStatus::Open,
+        (Some("complete"), Some("unpaid")) if !has_failed => PaymentStatus::Pending,
         (Some("complete"), Some("unpaid" | "no_payment_required")) | (Some("expired"), _) => {
-            Progress::Closed
+            PaymentStatus::Closed
         }
         _ => return Err(wire::malformed("a status that we know")),
     })
 }
 
-pub(super) fn refund(refund: &Value) -> Result<SeenRefund, Fault> {
+pub(super) fn refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
     Ok(SeenRefund {
         provider_id: Some(wire::id(&refund["id"])?),
         label: wire::parsed(&refund["metadata"]["refund"]),

@@ -10,8 +10,8 @@ use gangway_core::ledger::Event;
 use gangway_core::{Id, Timestamp};
 use url::Url;
 
-use crate::dossier::Dossier;
-use crate::gateway::{Draft, Fault, Gateway, web_url};
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::{Draft, Gateway, GatewayError, web_url};
 use crate::{Checkout, CheckoutState, Money, Pay, Provider, Purchase, Sale, store};
 
 /// PayPal keeps neither an order nor its idempotency key for longer.
@@ -78,29 +78,29 @@ impl Pay {
         let provider = sale.provider;
         let connection = self.connections.get(&provider).ok_or(OpenError::Off(provider))?;
         let gateway = &*connection.gateway;
-        let (mut dossier, is_retry) = self.reserve(self.draft(gateway, sale, purchase)?).await?;
-        if dossier.checkout.state == CheckoutState::Opening && !dossier.is_over(self.clock.now()) {
+        let (mut record, is_retry) = self.reserve(self.draft(gateway, sale, purchase)?).await?;
+        if record.checkout.state == CheckoutState::Opening && !record.is_over(self.clock.now()) {
             if let Some(why) = connection.closure() {
                 return Err(OpenError::Unavailable(format!("{} {why}", provider.name())));
             }
-            let created = gateway.create(&dossier, is_retry).await;
-            self.note_opening(connection, &dossier, created.as_ref().err());
+            let created = gateway.create(&record, is_retry).await;
+            self.note_opening(connection, &record, created.as_ref().err());
             let mut tx = self.db.write().await?;
-            dossier = store::get(&mut tx, dossier.checkout.id).await?;
-            if dossier.checkout.state == CheckoutState::Opening {
+            record = store::get(&mut tx, record.checkout.id).await?;
+            if record.checkout.state == CheckoutState::Opening {
                 match &created {
-                    Ok(page) => dossier.open(page, self.clock.now()),
-                    Err(Fault::Unanswered(_)) => {}
+                    Ok(page) => record.open(page, self.clock.now()),
+                    Err(GatewayError::Unanswered(_)) => {}
                     // Stripe would replay its error for as long as the key lives.
-                    Err(_) => dossier.idempotency_key = self.new_id(),
+                    Err(_) => record.idempotency_key = self.new_id(),
                 }
-                store::update(&mut tx, &dossier).await?;
+                store::update(&mut tx, &record).await?;
                 tx.commit().await?;
                 created.map_err(|fault| self.explain(provider, fault))?;
             }
         }
-        let is_over = dossier.is_over(self.clock.now());
-        match dossier.checkout {
+        let is_over = record.is_over(self.clock.now());
+        match record.checkout {
             Checkout { state: CheckoutState::Open, url: Some(url), id, deadline, .. }
                 if !is_over =>
             {
@@ -115,7 +115,7 @@ impl Pay {
         gateway: &dyn Gateway,
         sale: Sale,
         purchase: Option<Purchase>,
-    ) -> Result<Dossier, OpenError> {
+    ) -> Result<CheckoutRecord, OpenError> {
         let (return_url, cancel_url) = check(&sale)?;
         let Sale { reference, provider, amount, description, deadline, .. } = sale;
         let checkout = Checkout {
@@ -138,11 +138,11 @@ impl Pay {
             return_url: &format!("{origin}/v1/pay/checkouts/{}/return", checkout.id),
             cancel_url: cancel_url.as_str(),
         });
-        Ok(Dossier::new(checkout, return_url.into(), request))
+        Ok(CheckoutRecord::new(checkout, return_url.into(), request))
     }
 
     /// Stores `new`, unless its reference has a checkout already. Says whether it had.
-    async fn reserve(&self, new: Dossier) -> Result<(Dossier, bool), OpenError> {
+    async fn reserve(&self, new: CheckoutRecord) -> Result<(CheckoutRecord, bool), OpenError> {
         let Checkout { id, reference, provider, amount, purchase, .. } = &new.checkout;
         let mut tx = self.db.write().await?;
         let earlier = store::by_reference(&mut tx, self.app, reference).await?;
@@ -164,11 +164,11 @@ impl Pay {
         Ok((new, false))
     }
 
-    fn explain(&self, provider: Provider, fault: Fault) -> OpenError {
+    fn explain(&self, provider: Provider, fault: GatewayError) -> OpenError {
         let why = format!("{} opened no checkout: {fault}", provider.name());
         self.alerts.raise_about("PAY-NOT-OPENED", provider, &why);
         match fault {
-            Fault::Refused { .. } => OpenError::Refused(why),
+            GatewayError::Refused { .. } => OpenError::Refused(why),
             _ => OpenError::Unavailable(why),
         }
     }

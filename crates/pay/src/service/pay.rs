@@ -11,10 +11,11 @@ use gangway_core::worker::Wake;
 use gangway_core::{Clock, Id, Random};
 use gangway_web::Context;
 
-use crate::dossier::Dossier;
-use crate::floor::Floors;
-use crate::gateway::{self, Connections, Gateway};
-use crate::{Checkout, Currency, Money, Provider, Refund, Settings, Split, store};
+use super::availability::{Connections, connect};
+use crate::domain::provider::Floors;
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::Gateway;
+use crate::{Checkout, Currency, Money, Provider, Refund, RefundError, Settings, Split, store};
 
 /// What [`Pay`] works with. A kernel's [`Context`] converts into it.
 #[derive(Clone, Debug)]
@@ -53,30 +54,6 @@ pub struct Pay {
     pub(crate) connections: Arc<Connections>,
 }
 
-/// Why a refund was not recorded. The caller's transaction is as it was, unless the database failed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RefundError {
-    /// This app has no such payment.
-    #[error("there is no such payment")]
-    Unknown,
-    /// The provider's keys are not set.
-    #[error("{} is not set up", .0.name())]
-    Off(Provider),
-    /// The buyer's bank or the provider decides where the money goes.
-    #[error("the payment is disputed, so it must be settled at the provider")]
-    Disputed,
-    /// The amount is not positive, in another currency, too fine, or more than is left.
-    #[error("that cannot be refunded; {left} of the payment is left")]
-    Amount {
-        /// What is neither refunded nor being refunded.
-        left: Money,
-    },
-    /// The database failed.
-    #[error(transparent)]
-    Db(#[from] DbError),
-}
-
 impl Pay {
     /// The handle of the app called `app`. It does no I/O.
     pub fn new(app: &'static str, mut settings: Settings, surroundings: Surroundings) -> Self {
@@ -84,7 +61,7 @@ impl Pay {
         Self {
             split: settings.split.take(),
             floors: settings.floors.clone(),
-            connections: Arc::new(gateway::connect(settings, &outbound, &clock)),
+            connections: Arc::new(connect(settings, &outbound, &clock)),
             ledger: Ledger::new(clock.clone(), random.clone()),
             wake: Wake::new(),
             app,
@@ -116,19 +93,19 @@ impl Pay {
 
     /// The refunds of `payment`, oldest first.
     pub async fn refunds(&self, tx: &mut ReadTx, payment: Id) -> Result<Vec<Refund>, DbError> {
-        let dossier = store::by_payment(tx, self.app, payment).await?;
-        let refunds = dossier.into_iter().flat_map(|dossier| dossier.refunds);
+        let record = store::by_payment(tx, self.app, payment).await?;
+        let refunds = record.into_iter().flat_map(|record| record.refunds);
         Ok(refunds.filter(|refund| refund.payment == payment).collect())
     }
 
     /// Has the worker close the open checkouts of `reference`, if `tx` commits. Each still ends
     /// with `Closed` or, if the buyer was quicker, `Paid`. A BTCPay invoice runs until its deadline.
     pub async fn close(&self, tx: &mut WriteTx, reference: &str) -> Result<(), DbError> {
-        for mut dossier in store::by_reference(tx, self.app, reference).await? {
-            if dossier.is_unpaid() && !dossier.is_withdrawn {
-                dossier.is_withdrawn = true;
-                let event = Event::new("pay.withdrawn", dossier.checkout.id);
-                self.hand_to_worker(tx, dossier, event).await?;
+        for mut record in store::by_reference(tx, self.app, reference).await? {
+            if record.is_unpaid() && !record.is_withdrawn {
+                record.is_withdrawn = true;
+                let event = Event::new("pay.withdrawn", record.checkout.id);
+                self.hand_to_worker(tx, record, event).await?;
             }
         }
         Ok(())
@@ -142,16 +119,16 @@ impl Pay {
         payment: Id,
         amount: Option<Money>,
     ) -> Result<Refund, RefundError> {
-        let dossier = store::by_payment(tx, self.app, payment).await?;
-        let mut dossier = dossier.ok_or(RefundError::Unknown)?;
-        let provider = dossier.checkout.provider;
+        let record = store::by_payment(tx, self.app, payment).await?;
+        let mut record = record.ok_or(RefundError::Unknown)?;
+        let provider = record.checkout.provider;
         self.gateway(provider).ok_or(RefundError::Off(provider))?;
-        let refund = dossier.request_refund(self.new_id(), payment, amount, self.clock.now())?;
-        let event = Event::new("pay.refund.requested", dossier.checkout.id)
+        let refund = record.request_refund(self.new_id(), payment, amount, self.clock.now())?;
+        let event = Event::new("pay.refund.requested", record.checkout.id)
             .with("payment", payment)
             .with("refund", refund.id)
             .with("amount", refund.amount.to_string());
-        self.hand_to_worker(tx, dossier, event).await?;
+        self.hand_to_worker(tx, record, event).await?;
         Ok(refund)
     }
 
@@ -171,11 +148,11 @@ impl Pay {
     async fn hand_to_worker(
         &self,
         tx: &mut WriteTx,
-        mut dossier: Dossier,
+        mut record: CheckoutRecord,
         event: Event,
     ) -> Result<(), DbError> {
-        dossier.due_at = Some(self.clock.now());
-        store::update(tx, &dossier).await?;
+        record.due_at = Some(self.clock.now());
+        store::update(tx, &record).await?;
         self.ledger.append(tx, event).await.map(drop)
     }
 }

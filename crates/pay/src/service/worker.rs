@@ -10,8 +10,8 @@ use gangway_core::worker::{LeasedWorker, Worker};
 use gangway_core::{Id, async_trait};
 use gangway_web::host::SellingApp;
 
-use crate::dossier::{Dossier, IN_FLIGHT};
-use crate::gateway::{Fault, Progress, SeenRefund, Sighting};
+use crate::domain::record::{CheckoutRecord, IN_FLIGHT};
+use crate::gateway::{GatewayError, Observation, PaymentStatus, SeenRefund};
 use crate::{Cashier, Pay, Payment, Refund, store};
 
 const BATCH: usize = 8;
@@ -37,18 +37,18 @@ impl Cashier {
         let Err(error) = self.review_and_refund(id, fence).await else { return Ok(()) };
         let error = format!("{error:#}");
         tracing::warn!(checkout.id = %id, error, "A checkout is put off");
-        let postpone = |dossier: &mut Dossier| {
-            let failures = dossier.failures;
-            dossier.postpone(self.pay.clock.now());
-            (failures + 1 >= FAILURES_BEFORE_ALERT).then(|| self.alert_stuck(dossier, &error));
+        let postpone = |record: &mut CheckoutRecord| {
+            let failures = record.failures;
+            record.postpone(self.pay.clock.now());
+            (failures + 1 >= FAILURES_BEFORE_ALERT).then(|| self.alert_stuck(record, &error));
             Some(())
         };
         self.change(id, Some(fence), postpone).await.map(drop)
     }
 
-    fn alert_stuck(&self, dossier: &Dossier, error: &str) {
-        let message = format!("Checkout {} is making no progress: {error}", dossier.checkout.id);
-        self.pay.alerts.raise_about("PAY-STUCK", dossier.checkout.provider, message);
+    fn alert_stuck(&self, record: &CheckoutRecord, error: &str) {
+        let message = format!("Checkout {} is making no progress: {error}", record.checkout.id);
+        self.pay.alerts.raise_about("PAY-STUCK", record.checkout.provider, message);
     }
 
     /// A refund is sent only after a look that did not find it at the provider. That, and not the
@@ -57,21 +57,21 @@ impl Cashier {
         let Pay { clock, db, .. } = &self.pay;
         let asked_at = clock.now();
         self.review(id, false, Some(fence)).await?;
-        let dossier = store::get(&mut db.read().await?, id).await?;
-        let record = async |seen| {
-            let sighting = Sighting { refunds: vec![seen], ..Progress::Open.into() };
-            self.record(id, &sighting, asked_at, Some(fence)).await
+        let record = store::get(&mut db.read().await?, id).await?;
+        let record_refund = async |seen| {
+            let observation = Observation { refunds: vec![seen], ..PaymentStatus::Open.into() };
+            self.record(id, &observation, asked_at, Some(fence)).await
         };
-        for lost in dossier.lost_refunds(asked_at) {
-            record(lost).await?;
+        for lost in record.lost_refunds(asked_at) {
+            record_refund(lost).await?;
         }
-        for _ in 0..dossier.unfinished_refunds().count() {
-            let begin = |it: &mut Dossier| it.begin_refund(asked_at, clock.now());
+        for _ in 0..record.unfinished_refunds().count() {
+            let begin = |it: &mut CheckoutRecord| it.begin_refund(asked_at, clock.now());
             let Some((payment, refund)) = self.change(id, Some(fence), begin).await? else { break };
-            match self.send_refund(&dossier, &payment, &refund).await {
-                Ok(seen) => record(SeenRefund { label: Some(refund.id), ..seen }).await?,
-                Err(Fault::Refused { why, .. }) => {
-                    record(SeenRefund::refused(&refund, why)).await?
+            match self.send_refund(&record, &payment, &refund).await {
+                Ok(seen) => record_refund(SeenRefund { label: Some(refund.id), ..seen }).await?,
+                Err(GatewayError::Refused { why, .. }) => {
+                    record_refund(SeenRefund::refused(&refund, why)).await?
                 }
                 Err(fault) => {
                     // Only the sender can know this, so it is stored even if the lease has moved on.
@@ -79,7 +79,7 @@ impl Cashier {
                         self.change(id, None, |it| it.end_refund_attempt(refund.id)).await?;
                     }
                     if refund.created_at.duration_until(asked_at).as_mins() >= 10 {
-                        self.alert_stuck(&dossier, &fault.to_string());
+                        self.alert_stuck(&record, &fault.to_string());
                     }
                     return Err(fault).context("a refund was not confirmed");
                 }
@@ -90,27 +90,27 @@ impl Cashier {
 
     async fn send_refund(
         &self,
-        dossier: &Dossier,
+        record: &CheckoutRecord,
         payment: &Payment,
         refund: &Refund,
-    ) -> Result<SeenRefund, Fault> {
-        let unsent = |why: &str| Fault::Failed(why.to_owned());
-        let gateway = self.pay.gateway(dossier.checkout.provider);
+    ) -> Result<SeenRefund, GatewayError> {
+        let unsent = |why: &str| GatewayError::Failed(why.to_owned());
+        let gateway = self.pay.gateway(record.checkout.provider);
         let gateway = gateway.ok_or_else(|| unsent("its provider is not set up"))?;
         // After a long pause, a successor may have dealt with it.
         let now = self.pay.clock.now();
         if refund.sent_at.is_some_and(|at| now.duration_since(at) > IN_FLIGHT / 2) {
             return Err(unsent("this process was paused before it could send it"));
         }
-        gateway.refund(dossier, payment, refund).await
+        gateway.refund(record, payment, refund).await
     }
 }
 
 /// Runs on every instance, since each closes and reopens providers for itself.
-pub(crate) struct Watch(pub(crate) Arc<[Arc<dyn SellingApp>]>);
+pub(crate) struct ProviderWatch(pub(crate) Arc<[Arc<dyn SellingApp>]>);
 
 #[async_trait]
-impl Worker for Watch {
+impl Worker for ProviderWatch {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         join_all(self.0.iter().map(|seller| seller.retry_providers())).await;
         Ok(WATCH_EVERY)

@@ -8,16 +8,22 @@
 //! Each process finds out for itself that checkouts are refused. A refused capture has cost a buyer
 //! a visit to the provider, so that one is shared through the database.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use gangway_core::Timestamp;
+use gangway_core::breaker::Breaker;
 use gangway_core::db::DbError;
-use gangway_core::outbound::OutboundError;
+use gangway_core::outbound::{Outbound, OutboundError};
+use gangway_core::{Clock, Timestamp};
+use parking_lot::Mutex;
 
-use crate::dossier::Dossier;
-use crate::gateway::{Cause, Connection, Fault};
-use crate::{Money, Pay, Provider, Sale, floor, store};
+use crate::domain::provider::safe_amount;
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::{Cause, Gateway, GatewayError, btcpay, paypal, stripe};
+use crate::store::{self, Refusal, SellerRefusal};
+use crate::{Money, Pay, Provider, Sale, Settings};
 
 const CLOSED: &str = "PAY-PROVIDER-CLOSED";
 const REFUSALS_TO_CLOSE: u32 = 3;
@@ -42,25 +48,10 @@ struct Closure {
     earliest_end: Timestamp,
 }
 
-/// The provider's explanation, and enough of the refused checkout to try one like it.
-#[derive(Clone)]
-pub(crate) struct Refusal {
-    pub(crate) reason: String,
-    pub(crate) amount: Money,
-    pub(crate) return_url: String,
-}
-
-/// A capture that was refused because of the seller's account.
-pub(crate) struct SellerRefusal {
-    pub(crate) provider: Provider,
-    pub(crate) refusal: Refusal,
-    pub(crate) refused_at: Timestamp,
-}
-
 impl Availability {
-    pub(crate) fn call_failed(&mut self, fault: &Fault) {
+    pub(crate) fn call_failed(&mut self, fault: &GatewayError) {
         // An open breaker's own error would hide the one that opened it.
-        let is_unsent = matches!(fault, Fault::Unanswered(OutboundError::NotSent(_)));
+        let is_unsent = matches!(fault, GatewayError::Unanswered(OutboundError::NotSent(_)));
         if !is_unsent || self.last_failure.is_none() {
             self.last_failure = Some(fault.to_string());
         }
@@ -93,7 +84,7 @@ impl Availability {
         Some(closure.refusal.clone())
     }
 
-    fn end_trial(&mut self, outcome: Result<(), Fault>, now: Timestamp) {
+    fn end_trial(&mut self, outcome: Result<(), GatewayError>, now: Timestamp) {
         let Some(closure) = &mut self.closure else { return };
         match outcome {
             Ok(()) if now < closure.earliest_end => closure.next_trial = closure.earliest_end,
@@ -154,12 +145,12 @@ impl Pay {
         join_all(self.connections.iter().map(|(&provider, it)| self.retry(provider, it))).await;
     }
 
-    /// Takes note of how an attempt to open `dossier` at its provider went.
+    /// Takes note of how an attempt to open `record` at its provider went.
     pub(crate) fn note_opening(
         &self,
         connection: &Connection,
-        dossier: &Dossier,
-        fault: Option<&Fault>,
+        record: &CheckoutRecord,
+        fault: Option<&GatewayError>,
     ) {
         let mut availability = connection.availability.lock();
         match fault {
@@ -167,8 +158,8 @@ impl Pay {
             Some(fault) if fault.is_refusal() => {
                 let refusal = Refusal {
                     reason: fault.to_string(),
-                    amount: dossier.checkout.amount,
-                    return_url: dossier.return_url.clone(),
+                    amount: record.checkout.amount,
+                    return_url: record.return_url.clone(),
                 };
                 availability.checkout_refused(
                     refusal,
@@ -179,7 +170,7 @@ impl Pay {
             Some(fault) => availability.call_failed(fault),
         }
         drop(availability);
-        self.announce(dossier.checkout.provider);
+        self.announce(record.checkout.provider);
     }
 
     /// Closes each provider at which any instance has just had a capture refused.
@@ -214,7 +205,7 @@ impl Pay {
         provider: Provider,
         Connection { gateway, .. }: &Connection,
         Refusal { amount, return_url, .. }: Refusal,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), GatewayError> {
         let sale = Sale {
             reference: "trial".to_owned(),
             provider,
@@ -225,7 +216,7 @@ impl Pay {
             deadline: self.clock.after(TRIAL_LIFETIME),
         };
         let trial = self.draft(&**gateway, sale, None);
-        let mut trial = trial.map_err(|why| Fault::Failed(why.to_string()))?;
+        let mut trial = trial.map_err(|why| GatewayError::Failed(why.to_string()))?;
         trial.open(&gateway.create(&trial, false).await?, self.clock.now());
         // If this fails, it expires by itself.
         _ = gateway.expire(&trial).await;
@@ -236,8 +227,7 @@ impl Pay {
     /// provider closed for all the others.
     fn trial_amount(&self, provider: Provider, refused: Money) -> Option<Money> {
         let currency = refused.currency();
-        let (least, most) =
-            (self.floors.minimum(provider, currency)?, floor::safe_amount(currency)?);
+        let (least, most) = (self.floors.minimum(provider, currency)?, safe_amount(currency)?);
         Some(Money::new(refused.minor().min(most.minor()).max(least.minor()), currency))
     }
 
@@ -251,4 +241,32 @@ impl Pay {
             None => self.alerts.clear_about(CLOSED, provider, "the provider takes payments again"),
         }
     }
+}
+
+/// The providers that are on.
+pub(crate) type Connections = BTreeMap<Provider, Connection>;
+
+/// A provider's API, and what this process knows of its state.
+pub(crate) struct Connection {
+    pub(crate) gateway: Arc<dyn Gateway>,
+    pub(crate) breaker: Breaker,
+    pub(crate) availability: Mutex<Availability>,
+}
+
+pub(crate) fn connect(
+    Settings { stripe, paypal, btcpay, .. }: Settings,
+    outbound: &Outbound,
+    clock: &Clock,
+) -> Connections {
+    let connect = |provider: Provider| {
+        let breaker = Breaker::new(provider.name(), clock.clone());
+        let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());
+        let gateway: Arc<dyn Gateway> = match provider {
+            Provider::Stripe => Arc::new(stripe::Stripe { account: stripe.clone()?, http, clock }),
+            Provider::PayPal => Arc::new(paypal::PayPal::new(paypal.clone()?, http, clock)),
+            Provider::BtcPay => Arc::new(btcpay::BtcPay { account: btcpay.clone()?, http, clock }),
+        };
+        Some((provider, Connection { gateway, breaker, availability: Mutex::default() }))
+    };
+    Provider::ALL.into_iter().filter_map(connect).collect()
 }

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use gangway_core::config::Environment;
 use gangway_web::{Check, Component, ComponentState};
 
-use crate::gateway::{Fault, Gateway, Mode};
+use crate::gateway::{Gateway, GatewayError, Mode};
 use crate::{Pay, Provider};
 
 impl Pay {
@@ -41,7 +41,7 @@ async fn checks(provider: Provider, gateway: &dyn Gateway, environment: Environm
         (Ok(()), mode, _) => Check::pass(name, format!("it takes our key ({mode})")),
     }];
     checks.extend(gateway.misconfiguration().map(|why| Check::fail(name, why, &remedy)));
-    if !matches!(ping, Err(Fault::Unanswered(_))) {
+    if !matches!(ping, Err(GatewayError::Unanswered(_))) {
         checks.extend(gateway.checks().await);
     }
     checks

@@ -1,0 +1,384 @@
+//! Everything that is known of one checkout, and the rules by which it changes. No I/O.
+//!
+//! ```text
+//! opening ──▶ open ──▶ pending ──▶ paid ◀── late money ──┐
+//!    └─────────┴──────────┴──────────────────────────▶ closed
+//! ```
+//!
+//! Every change moves one way, so a provider's answer that is stale, or is seen twice, changes
+//! nothing.
+
+use gangway_core::{Id, Timestamp};
+use jiff::SignedDuration;
+
+use super::observation::{Observation, Page, PaymentStatus, Receipt, SeenRefund};
+use crate::CheckoutState::{self, Closed, Open, Opening, Paid, Pending};
+use crate::RefundState::{self, Failed, Requested, Succeeded};
+use crate::{Checkout, Decline, Fact, Flaw, Money, Payment, Provider, Refund, RefundError};
+
+/// A request that was begun longer ago than this has either taken effect or never will.
+pub(crate) const IN_FLIGHT: SignedDuration = SignedDuration::from_mins(1);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CheckoutRecord {
+    pub(crate) checkout: Checkout,
+    pub(crate) return_url: String,
+    pub(crate) request: String,
+    pub(crate) idempotency_key: Id,
+    pub(crate) provider_id: Option<String>,
+    pub(crate) is_withdrawn: bool,
+    pub(crate) is_disputed: bool,
+    pub(crate) capturing_at: Option<Timestamp>,
+    pub(crate) declined_at: Option<Timestamp>,
+    /// How many captures have been refused.
+    pub(crate) declines: u32,
+    pub(crate) has_returned: bool,
+    pub(crate) failures: u32,
+    pub(crate) due_at: Option<Timestamp>,
+    pub(crate) payments: Vec<Payment>,
+    pub(crate) refunds: Vec<Refund>,
+}
+
+impl CheckoutRecord {
+    pub(crate) fn new(checkout: Checkout, return_url: String, request: String) -> Self {
+        Self {
+            idempotency_key: checkout.id,
+            due_at: Some(checkout.deadline),
+            checkout,
+            return_url,
+            request,
+            provider_id: None,
+            is_withdrawn: false,
+            is_disputed: false,
+            capturing_at: None,
+            declined_at: None,
+            declines: 0,
+            has_returned: false,
+            failures: 0,
+            payments: Vec::new(),
+            refunds: Vec::new(),
+        }
+    }
+
+    pub(crate) fn open(&mut self, page: &Page, now: Timestamp) {
+        self.checkout.state = Open;
+        self.checkout.url = Some(page.url.clone());
+        self.provider_id = Some(page.provider_id.clone());
+        self.schedule(now);
+    }
+
+    pub(crate) fn is_unpaid(&self) -> bool {
+        matches!(self.checkout.state, Opening | Open)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.checkout.state, Paid | Closed)
+    }
+
+    /// Whether the seller no longer wants it paid.
+    pub(crate) fn is_over(&self, now: Timestamp) -> bool {
+        self.is_withdrawn || now >= self.checkout.deadline
+    }
+
+    /// Whether no money can have moved without our knowing: no buyer has its address, or it is a
+    /// PayPal order that we never tried to capture.
+    pub(crate) fn is_untouched(&self) -> bool {
+        self.provider_id.is_none()
+            || self.checkout.provider == Provider::PayPal && self.capturing_at.is_none()
+    }
+
+    /// Takes in what the provider said when it was asked at `asked_at`, and returns what is new.
+    pub(crate) fn apply(
+        &mut self,
+        observation: &Observation,
+        asked_at: Timestamp,
+        new_id: &dyn Fn() -> Id,
+    ) -> Vec<Fact> {
+        let mut facts = Vec::from_iter(match (&observation.status, self.checkout.state) {
+            (PaymentStatus::Paid(receipt), _) => self.receive(receipt, new_id).map(Fact::Paid),
+            (PaymentStatus::Pending, Open) => Some(Fact::Pending),
+            (PaymentStatus::Closed, Open | Pending) => Some(Fact::Closed),
+            (PaymentStatus::Open | PaymentStatus::Approved, Opening | Open) => {
+                self.lapses(asked_at).then_some(Fact::Closed)
+            }
+            _ => None,
+        });
+        self.checkout.state = match facts.first() {
+            Some(Fact::Paid(_)) => Paid,
+            Some(Fact::Pending) => Pending,
+            Some(Fact::Closed) => Closed,
+            _ => self.checkout.state,
+        };
+        self.checkout.decline.take_if(|_| self.checkout.state != Open);
+        for seen in &observation.refunds {
+            facts.extend(self.apply_refund(seen, asked_at, new_id));
+        }
+        if let Some(payment) = self.payments.first().filter(|_| observation.is_disputed)
+            && !std::mem::replace(&mut self.is_disputed, true)
+        {
+            facts.push(Fact::Disputed(payment.clone()));
+        }
+        facts
+    }
+
+    /// Whether it closes by our doing nothing more.
+    fn lapses(&self, now: Timestamp) -> bool {
+        let capture_failed = self.capturing_at.is_some_and(|at| now.duration_since(at) > IN_FLIGHT);
+        self.is_over(now) && (self.is_untouched() || capture_failed)
+    }
+
+    /// The part of the receipt's total that is not recorded yet.
+    fn receive(&mut self, receipt: &Receipt, new_id: &dyn Fn() -> Id) -> Option<Payment> {
+        let mut earlier = self.payments.iter();
+        let amount = earlier.try_fold(receipt.total, |rest, it| rest.checked_sub(it.amount))?;
+        if amount.minor() <= 0 {
+            return None;
+        }
+        let price = self.checkout.amount;
+        let flaws = [
+            (receipt.reference != self.checkout.id.to_string(), Flaw::Reference),
+            (amount.currency() != price.currency(), Flaw::Currency),
+            (self.has_ended(), Flaw::Late),
+            (amount.minor() < price.minor(), Flaw::Short),
+            (amount.minor() > price.minor(), Flaw::Over),
+        ];
+        let flaws = flaws.into_iter().filter_map(|(holds, flaw)| holds.then_some(flaw));
+        self.payments.push(Payment {
+            id: new_id(),
+            provider_id: receipt.provider_id.clone(),
+            amount,
+            paid_at: receipt.paid_at,
+            flaw: flaws.chain(receipt.flaw).min(),
+        });
+        self.payments.last().cloned()
+    }
+}
+
+/// Longer than the buyer's way back from PayPal, and shorter than another visit there.
+const WAY_BACK: SignedDuration = SignedDuration::from_secs(10);
+
+impl CheckoutRecord {
+    /// Whether its money moves only when we capture it.
+    pub(crate) fn awaits_capture(&self) -> bool {
+        self.checkout.provider == Provider::PayPal && self.checkout.state == Open
+    }
+
+    /// Notes that a capture begins, if one may. While it could be in flight, nothing closes.
+    pub(crate) fn begin_capture(&mut self, now: Timestamp) -> Option<()> {
+        let may_begin =
+            self.awaits_capture() && !self.is_over(now) && self.checkout.decline.is_none();
+        may_begin.then(|| self.capturing_at = Some(now))
+    }
+
+    /// Notes that the capture which followed `earlier_declines` was refused, unless that is known.
+    pub(crate) fn decline(
+        &mut self,
+        earlier_declines: u32,
+        decline: Decline,
+        now: Timestamp,
+    ) -> Option<()> {
+        (self.awaits_capture() && self.declines == earlier_declines).then(|| {
+            self.declines += 1;
+            self.declined_at = Some(now);
+            self.checkout.decline = Some(decline);
+        })
+    }
+
+    /// Notes that the buyer is back from the provider, which allows another capture.
+    ///
+    /// A webhook often overtakes the buyer. So a first return that closely follows a decline belongs
+    /// to the approval that was declined, and allows nothing.
+    pub(crate) fn note_return(&mut self, now: Timestamp) {
+        let is_first = !std::mem::replace(&mut self.has_returned, true);
+        let was_overtaken = self.declined_at.is_some_and(|at| now.duration_since(at) < WAY_BACK);
+        if !(is_first && was_overtaken) {
+            self.checkout.decline = None;
+        }
+    }
+}
+
+const GIVEN_UP: SignedDuration = SignedDuration::from_mins(10);
+
+impl CheckoutRecord {
+    pub(crate) fn request_refund(
+        &mut self,
+        id: Id,
+        payment: Id,
+        amount: Option<Money>,
+        now: Timestamp,
+    ) -> Result<Refund, RefundError> {
+        let paid = self.payment(payment).ok_or(RefundError::Unknown)?.amount;
+        if self.is_disputed {
+            return Err(RefundError::Disputed);
+        }
+        let refunds = self.refunds.iter().filter(|it| it.payment == payment && it.state != Failed);
+        let left = refunds.fold(paid.minor(), |left, it| left.saturating_sub(it.amount.minor()));
+        let left = Money::new(left.max(0), paid.currency());
+        let amount = amount.unwrap_or(left);
+        let fits = amount.currency() == left.currency()
+            && (1..=left.minor()).contains(&amount.minor())
+            && amount.minor() % self.checkout.provider.step(amount.currency()) == 0;
+        if !fits {
+            return Err(RefundError::Amount { left });
+        }
+        let refund = new_refund(id, payment, amount, now);
+        self.refunds.push(refund.clone());
+        Ok(refund)
+    }
+
+    /// The refunds that the provider has neither made nor refused.
+    pub(crate) fn unfinished_refunds(&self) -> impl Iterator<Item = &Refund> {
+        self.refunds.iter().filter(|it| matches!(it.state, Requested | RefundState::Pending))
+    }
+
+    /// Notes that a refund is being sent, if the provider did not have it when asked at `asked_at`
+    /// and no earlier attempt could make it a second time.
+    pub(crate) fn begin_refund(
+        &mut self,
+        asked_at: Timestamp,
+        now: Timestamp,
+    ) -> Option<(Payment, Refund)> {
+        let is_lost = |sent_at| asked_at.duration_since(sent_at) > IN_FLIGHT;
+        let is_due = |it: &Refund| {
+            it.state == Requested && it.sent_at.is_none_or(is_lost) && !self.may_double(it)
+        };
+        let position = self.refunds.iter().position(is_due)?;
+        let refund = &mut self.refunds[position];
+        refund.sent_at = Some(now);
+        refund.has_attempt_ended = false;
+        let refund = refund.clone();
+        Some((self.payment(refund.payment)?.clone(), refund))
+    }
+
+    /// Notes that the attempt to send a refund was answered, or never left.
+    pub(crate) fn end_refund_attempt(&mut self, id: Id) -> Option<()> {
+        self.refunds.iter_mut().find(|it| it.id == id).map(|it| it.has_attempt_ended = true)
+    }
+
+    /// The refunds that cannot be sent again, and that the provider still lacked at `asked_at`, long
+    /// after they were sent. Should one arrive after all, no one is given the link that claims it.
+    pub(crate) fn lost_refunds(&self, asked_at: Timestamp) -> Vec<SeenRefund> {
+        let is_old = |sent_at| asked_at.duration_since(sent_at) > GIVEN_UP;
+        let lost = self
+            .unfinished_refunds()
+            .filter(|it| self.may_double(it) && it.sent_at.is_some_and(is_old));
+        lost.map(|it| SeenRefund::refused(it, "the request did not arrive".to_owned())).collect()
+    }
+
+    /// Whether sending `refund` again could make two. BTCPay has no idempotency keys, and an
+    /// attempt that has not ended may belong to a process that is only paused.
+    fn may_double(&self, refund: &Refund) -> bool {
+        self.checkout.provider == Provider::BtcPay
+            && refund.sent_at.is_some()
+            && !refund.has_attempt_ended
+    }
+
+    fn apply_refund(
+        &mut self,
+        seen: &SeenRefund,
+        now: Timestamp,
+        new_id: &dyn Fn() -> Id,
+    ) -> Option<Fact> {
+        let is_it = |it: &&mut Refund| {
+            Some(it.id) == seen.label
+                || it.provider_id.is_some() && it.provider_id == seen.provider_id
+        };
+        let Some(refund) = self.refunds.iter_mut().find(is_it) else {
+            // Only money that has left counts. Its payment is the one that a card or PayPal has.
+            let payment = self.payments.first().filter(|_| seen.state != Failed)?.id;
+            let refund = Refund {
+                is_outside: true,
+                state: seen.state,
+                provider_id: seen.provider_id.clone(),
+                ..new_refund(new_id(), payment, seen.amount, now)
+            };
+            self.refunds.push(refund.clone());
+            return Some(Fact::RefundedAtProvider(refund));
+        };
+        if seen.state <= refund.state {
+            return None;
+        }
+        refund.state = seen.state;
+        refund.provider_id = refund.provider_id.take().or(seen.provider_id.clone());
+        refund.claim_url.clone_from(&seen.claim_url);
+        let why = || seen.failure.clone().unwrap_or("the provider gave no reason".to_owned());
+        refund.failure = (seen.state == Failed).then(why);
+        match seen.state {
+            Succeeded if !refund.is_outside => Some(Fact::RefundSucceeded(refund.clone())),
+            Failed if !refund.is_outside => Some(Fact::RefundFailed(refund.clone())),
+            _ => None,
+        }
+    }
+
+    fn payment(&self, id: Id) -> Option<&Payment> {
+        self.payments.iter().find(|payment| payment.id == id)
+    }
+}
+
+fn new_refund(id: Id, payment: Id, amount: Money, created_at: Timestamp) -> Refund {
+    Refund {
+        id,
+        payment,
+        amount,
+        is_outside: false,
+        state: Requested,
+        created_at,
+        sent_at: None,
+        has_attempt_ended: false,
+        provider_id: None,
+        claim_url: None,
+        failure: None,
+    }
+}
+
+const SOON: SignedDuration = SignedDuration::from_secs(5);
+const SLOWEST_WHILE_OPEN: SignedDuration = SignedDuration::from_mins(1);
+const SLOWEST_WHILE_PENDING: SignedDuration = SignedDuration::from_hours(1);
+const SLOWEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
+const FIRST_REVIEW: SignedDuration = SignedDuration::from_mins(10);
+/// BTCPay watches an invoice for a day after it has expired.
+const LATE_MONEY: SignedDuration = SignedDuration::from_hours(31);
+const UNREAD_INVOICE: SignedDuration = SignedDuration::from_hours(6);
+const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
+
+impl CheckoutRecord {
+    /// After the provider has answered.
+    pub(crate) fn schedule(&mut self, now: Timestamp) {
+        self.failures = 0;
+        self.due_at = self.wait(now).and_then(|wait| now.checked_add(wait).ok());
+    }
+
+    /// After it has not, or its answer could not be recorded.
+    pub(crate) fn postpone(&mut self, now: Timestamp) {
+        let retry = SOON.saturating_mul(1 << self.failures.min(10)).min(SLOWEST_RETRY);
+        self.failures = self.failures.saturating_add(1);
+        let is_urgent = !self.has_ended() || self.unfinished_refunds().next().is_some();
+        let wait = self.wait(now).map(|usual| if is_urgent { retry } else { usual });
+        // Money may have reached an invoice since it was last read, so the watch cannot end unread.
+        let is_watched = self.checkout.provider == Provider::BtcPay
+            && now.duration_since(self.checkout.created_at) < DISPUTES;
+        let wait = wait.or(is_watched.then_some(UNREAD_INVOICE));
+        self.due_at = wait.and_then(|wait| now.checked_add(wait).ok());
+    }
+
+    fn wait(&self, now: Timestamp) -> Option<SignedDuration> {
+        let age = now.duration_since(self.checkout.created_at);
+        let left = self.checkout.deadline.duration_since(now);
+        let refunds = self.unfinished_refunds().map(|refund| match refund.state {
+            RefundState::Requested => SOON,
+            _ => (now.duration_since(refund.created_at) / 10).clamp(SOON, SLOWEST_WHILE_PENDING),
+        });
+        let review = |period| (age < period).then(|| age.max(FIRST_REVIEW).min(period - age));
+        let own = match self.checkout.state {
+            CheckoutState::Opening | CheckoutState::Open if self.is_over(now) => Some(SOON),
+            CheckoutState::Opening => Some(left),
+            CheckoutState::Open => Some((age / 10).clamp(SOON, SLOWEST_WHILE_OPEN).min(left)),
+            CheckoutState::Pending => Some((age / 10).clamp(SOON, SLOWEST_WHILE_PENDING)),
+            CheckoutState::Closed if self.is_untouched() => None,
+            CheckoutState::Closed if self.checkout.provider == Provider::Stripe => None,
+            CheckoutState::Paid if self.checkout.provider != Provider::BtcPay => review(DISPUTES),
+            CheckoutState::Closed | CheckoutState::Paid => review(LATE_MONEY),
+        };
+        refunds.chain(own).min()
+    }
+}

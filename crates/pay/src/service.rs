@@ -1,0 +1,8 @@
+//! What an app calls, and the workers behind it. Each step decides in `domain`, commits through
+//! `store`, and calls a provider through `gateway`.
+pub(crate) mod availability;
+pub(crate) mod cashier;
+pub(crate) mod checks;
+pub(crate) mod opening;
+pub(crate) mod pay;
+pub(crate) mod worker;

@@ -1,0 +1,318 @@
+//! Asks a provider how a checkout stands, does what is due there, and records the answer together
+//! with the seller's own change. Any number of these may run at once for one checkout.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use gangway_core::alert::Severity;
+use gangway_core::db::WriteTx;
+use gangway_core::lease::Fence;
+use gangway_core::ledger::Event;
+use gangway_core::outbox::{Intent, Outbox, Undelivered};
+use gangway_core::{Id, Timestamp, async_trait};
+use gangway_web::axum::http::HeaderMap;
+
+use super::availability::Connection;
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::{Cause, Gateway, Observation, PaymentStatus};
+use crate::{Checkout, Decline, Fact, Notice, Pay, Payment, Provider, WebhookError, store};
+
+/// An app's [`Pay`] with its [`Seller`]. It is the app's leased worker, and serves its share of
+/// the webhooks. Cheap to clone.
+#[derive(Clone)]
+pub struct Cashier {
+    pub(crate) pay: Pay,
+    pub(crate) seller: Arc<dyn Seller>,
+}
+
+impl Cashier {
+    /// Tells `seller` of the checkouts of `pay`.
+    pub fn new(pay: Pay, seller: impl Seller) -> Self {
+        Self { pay, seller: Arc::new(seller) }
+    }
+
+    /// Brings one checkout up to date now, as the buyer's return does. So it lets a PayPal payment
+    /// that was [declined](crate::Decline) be tried again.
+    pub async fn refresh(&self, checkout: Id) -> anyhow::Result<()> {
+        if self.find(checkout).await?.awaits_capture() {
+            let note_return = |it: &mut CheckoutRecord| {
+                it.note_return(self.pay.clock.now());
+                Some(())
+            };
+            self.change(checkout, None, note_return).await?;
+        }
+        self.review(checkout, false, None).await
+    }
+
+    /// Verifies a webhook and acts on it, as its route does.
+    pub async fn receive(
+        &self,
+        provider: Provider,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<(), WebhookError> {
+        let gateway = self.pay.gateway(provider).ok_or(WebhookError::Forged("it is not set up"))?;
+        gateway.verify(headers, body).await?;
+        Ok(self.handle_webhook(provider, body).await?)
+    }
+
+    /// Acts on a verified webhook, if it is about a checkout of this app.
+    pub(crate) async fn handle_webhook(
+        &self,
+        provider: Provider,
+        body: &[u8],
+    ) -> anyhow::Result<()> {
+        let Some(gateway) = self.pay.gateway(provider) else { return Ok(()) };
+        let subject = gateway.subject_of(&serde_json::from_slice(body).unwrap_or_default());
+        for name in &subject.names {
+            let mut tx = self.pay.db.read().await?;
+            if let Some(id) = store::named(&mut tx, self.pay.app, provider, name).await? {
+                drop(tx);
+                return self.review(id, subject.is_dispute, None).await;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn review(
+        &self,
+        id: Id,
+        is_disputed: bool,
+        fence: Option<&Fence>,
+    ) -> anyhow::Result<()> {
+        let record = self.find(id).await?;
+        let asked_at = self.pay.clock.now();
+        let mut observation = self.ask(record, asked_at, fence).await?;
+        observation.is_disputed |= is_disputed;
+        self.record(id, &observation, asked_at, fence).await
+    }
+
+    async fn find(&self, id: Id) -> anyhow::Result<CheckoutRecord> {
+        let record = store::find(&mut self.pay.db.read().await?, self.pay.app, id).await?;
+        record.context("there is no such checkout")
+    }
+
+    async fn ask(
+        &self,
+        record: CheckoutRecord,
+        now: Timestamp,
+        fence: Option<&Fence>,
+    ) -> anyhow::Result<Observation> {
+        let (id, provider) = (record.checkout.id, record.checkout.provider);
+        // Such a checkout closes on time even while its provider is down.
+        if record.provider_id.is_none() || record.is_untouched() && record.is_over(now) {
+            return Ok(PaymentStatus::Open.into());
+        }
+        let connection = self.pay.connections.get(&provider);
+        let Connection { gateway, availability, .. } =
+            connection.context("its provider is no longer set up")?;
+        let observation = gateway.observe(&record).await;
+        let observation =
+            observation.inspect_err(|fault| availability.lock().call_failed(fault))?;
+        let next = match observation.status {
+            PaymentStatus::Open if record.is_over(now) => gateway.expire(&record).await?,
+            PaymentStatus::Approved => self.capture(&**gateway, id, fence).await?,
+            _ => None,
+        };
+        Ok(next.unwrap_or(observation))
+    }
+
+    /// Stores what the provider said and calls the app's hook, in one transaction.
+    pub(crate) async fn record(
+        &self,
+        id: Id,
+        observation: &Observation,
+        asked_at: Timestamp,
+        fence: Option<&Fence>,
+    ) -> anyhow::Result<()> {
+        let mut tx = self.pay.db.write_as(fence).await?;
+        let mut record = store::get(&mut tx, id).await?;
+        let facts = record.apply(observation, asked_at, &|| self.pay.new_id());
+        record.schedule(self.pay.clock.now());
+        store::update(&mut tx, &record).await?;
+        let notice = |fact: Fact| Notice { checkout: record.checkout.clone(), fact };
+        let notices: Vec<_> = facts.into_iter().map(notice).collect();
+        for notice in &notices {
+            write(&self.pay, &mut tx, notice).await?;
+            self.seller.record(&mut tx, notice).await.context("the app did not take the news")?;
+        }
+        tx.commit().await?;
+        for notice in &notices {
+            announce(&self.pay, notice);
+            self.seller.committed(notice);
+        }
+        Ok(())
+    }
+
+    /// Commits what `decide` does to a checkout, if it returns something.
+    pub(crate) async fn change<T>(
+        &self,
+        id: Id,
+        fence: Option<&Fence>,
+        decide: impl FnOnce(&mut CheckoutRecord) -> Option<T>,
+    ) -> anyhow::Result<Option<T>> {
+        let mut tx = self.pay.db.write_as(fence).await?;
+        let mut record = store::get(&mut tx, id).await?;
+        let Some(decision) = decide(&mut record) else { return Ok(None) };
+        store::update(&mut tx, &record).await?;
+        tx.commit().await?;
+        Ok(Some(decision))
+    }
+}
+
+impl Cashier {
+    /// Captures the checkout, if it may be captured. Returns how it then stands, if that has changed.
+    ///
+    /// # Errors
+    ///
+    /// If the outcome is unknown or could not be stored. The next review asks the provider first,
+    /// and repeats the capture under the same key.
+    pub(crate) async fn capture(
+        &self,
+        gateway: &dyn Gateway,
+        id: Id,
+        fence: Option<&Fence>,
+    ) -> anyhow::Result<Option<Observation>> {
+        let begin =
+            |it: &mut CheckoutRecord| it.begin_capture(self.pay.clock.now()).map(|()| it.clone());
+        let Some(record) = self.change(id, fence, begin).await? else { return Ok(None) };
+        if let Err(fault) = gateway.capture(&record).await {
+            if !fault.is_refusal() {
+                return Err(fault.into());
+            }
+            tracing::info!(checkout.id = %id, why = %fault, "A capture was refused");
+            match gateway.cause(&fault) {
+                Cause::AlreadyCaptured => {}
+                Cause::NoAttemptsLeft => return Ok(Some(PaymentStatus::Closed.into())),
+                cause => {
+                    self.record_decline(&record, cause, &fault.to_string(), fence).await?;
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(gateway.observe(&record).await?))
+    }
+
+    /// `attempt` is the checkout as it was when the capture began.
+    async fn record_decline(
+        &self,
+        attempt: &CheckoutRecord,
+        cause: Cause,
+        reason: &str,
+        fence: Option<&Fence>,
+    ) -> anyhow::Result<()> {
+        let (pay, id, provider) = (&self.pay, attempt.checkout.id, attempt.checkout.provider);
+        let decline = if cause == Cause::Buyer { Decline::Buyer } else { Decline::Seller };
+        let mut tx = pay.db.write_as(fence).await?;
+        let mut record = store::get(&mut tx, id).await?;
+        if record.decline(attempt.declines, decline, pay.clock.now()).is_none() {
+            return Ok(());
+        }
+        store::update(&mut tx, &record).await?;
+        if cause == Cause::Seller {
+            store::put_seller_refusal(&mut tx, &record.checkout, reason, pay.clock.now()).await?;
+        }
+        let event = Event::new("pay.declined", id).with("side", decline.as_str());
+        pay.ledger.append(&mut tx, event).await?;
+        tx.commit().await?;
+
+        match cause {
+            Cause::Buyer => {}
+            Cause::Seller => pay.read_seller_refusals().await?,
+            _ => {
+                let message =
+                    format!("{} refused to capture checkout {id}: {reason}", provider.name());
+                pay.alerts.raise_about("PAY-NOT-CAPTURED", provider, message);
+            }
+        }
+        self.seller.declined(&record.checkout).await
+    }
+}
+
+/// Its payload is the app's name and the notice.
+pub(crate) const CHANNEL: &str = "pay.paid";
+
+fn kind(fact: &Fact) -> &'static str {
+    match fact {
+        Fact::Pending => "pay.pending",
+        Fact::Paid(_) => "pay.paid",
+        Fact::Closed => "pay.closed",
+        Fact::RefundSucceeded(_) => "pay.refund.succeeded",
+        Fact::RefundFailed(_) => "pay.refund.failed",
+        Fact::RefundedAtProvider(_) => "pay.refund.outside",
+        Fact::Disputed(_) => "pay.disputed",
+    }
+}
+
+pub(crate) async fn write(pay: &Pay, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
+    let event = Event::new(kind(&notice.fact), notice.checkout.id);
+    let event = match &notice.fact {
+        Fact::Pending | Fact::Closed => event,
+        Fact::Paid(payment) | Fact::Disputed(payment) => event
+            .with("payment", payment.id)
+            .with("provider_id", payment.provider_id.as_str())
+            .with("amount", payment.amount.to_string())
+            .with("flaw", payment.flaw.map_or("none", |flaw| flaw.as_str())),
+        Fact::RefundSucceeded(it) | Fact::RefundFailed(it) | Fact::RefundedAtProvider(it) => event
+            .with("payment", it.payment)
+            .with("refund", it.id)
+            .with("amount", it.amount.to_string()),
+    };
+    pay.ledger.append(tx, event).await?;
+    if let Fact::Paid(_) = notice.fact {
+        let intent = Intent::new(CHANNEL, &(pay.app, notice))?.about(notice.checkout.id);
+        Outbox::new(pay.clock.clone(), pay.random.clone()).enqueue(tx, intent).await?;
+    }
+    Ok(())
+}
+
+/// After the commit.
+pub(crate) fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
+    let (id, provider) = (checkout.id, checkout.provider.name());
+    tracing::info!(checkout.id = %id, provider, fact = kind(fact), "A checkout has news");
+    let (severity, code, what) = match fact {
+        Fact::Paid(Payment { flaw: Some(flaw), amount, .. }) => {
+            let what = format!("{amount} arrived for a price of {} ({flaw})", checkout.amount);
+            (Severity::Warning, "PAY-MISMATCH", what)
+        }
+        Fact::RefundFailed(refund) => {
+            let why = refund.failure.as_deref().unwrap_or_default();
+            let what = format!("A refund of {} failed: {why}", refund.amount);
+            (Severity::Warning, "PAY-REFUND-FAILED", what)
+        }
+        Fact::RefundedAtProvider(refund) => {
+            let what = format!("{} was refunded at the provider", refund.amount);
+            (Severity::Warning, "PAY-REFUNDED-OUTSIDE", what)
+        }
+        Fact::Disputed(Payment { amount, provider_id, .. }) => {
+            (Severity::Critical, "PAY-DISPUTED", format!("{amount} is disputed ({provider_id})"))
+        }
+        _ => return,
+    };
+    let message = format!("{what}; {provider}, {} {}", pay.app, checkout.reference);
+    pay.alerts.raise_as(severity, code, id, message);
+}
+
+/// An app's fulfilment hook.
+#[async_trait]
+pub trait Seller: Send + Sync + 'static {
+    /// Takes a fact into the app's own tables. `tx` also holds the fact's record and its ledger
+    /// entry, so exactly one call for each fact commits. After an error nothing does, and the fact
+    /// comes again. Call no network here.
+    async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()>;
+
+    /// Runs after that commit, unless the process dies first. For waking a worker.
+    fn committed(&self, _notice: &Notice) {}
+
+    /// Runs after a checkout's [`decline`](Checkout::decline) has been stored, unless the process
+    /// dies first. For telling a buyer who is watching a page.
+    async fn declined(&self, _checkout: &Checkout) -> anyhow::Result<()> {
+        Ok(())
+    }
+
+    /// Runs at least once after each [`Fact::Paid`], from the outbox. For what lies outside the
+    /// database, such as a receipt.
+    async fn follow_up(&self, _notice: &Notice) -> Result<(), Undelivered> {
+        Ok(())
+    }
+}
