@@ -30,8 +30,12 @@ fn read(field: &Field, db: &TokenStream) -> Result<TokenStream> {
         attribute.parse_nested_meta(|option| {
             match option.path.require_ident()?.to_string().as_str() {
                 "column" => column = option.value()?.parse::<LitStr>()?.value(),
-                word @ ("parse" | "json" | "flatten") => how = word.to_owned(),
-                _ => return Err(option.error("expected `column`, `parse`, `json` or `flatten`")),
+                word @ ("parse" | "json" | "flatten" | "skip") => how = word.to_owned(),
+                _ => {
+                    return Err(
+                        option.error("expected `column`, `parse`, `json`, `flatten` or `skip`")
+                    );
+                }
             }
             Ok(())
         })?;
@@ -42,6 +46,7 @@ fn read(field: &Field, db: &TokenStream) -> Result<TokenStream> {
         ("json", false) => quote!(row.get::<#db::Json<_>>(#column)?.0),
         ("json", true) => quote!(row.get::<Option<#db::Json<_>>>(#column)?.map(|json| json.0)),
         ("flatten", _) => quote!(#db::FromRow::from_row(row)?),
+        ("skip", _) => quote!(::core::default::Default::default()),
         _ => quote!(row.get(#column)?),
     };
     Ok(quote!(#name: #value))

@@ -5,10 +5,10 @@ pub(crate) mod paypal;
 pub(crate) mod stripe;
 pub(crate) mod wire;
 
-use std::fmt::{self, Debug};
+use std::fmt::Debug;
 
 use gangway_core::async_trait;
-use gangway_core::outbound::is_loopback;
+use gangway_core::urls::is_loopback;
 use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
 use serde_json::Value;
@@ -95,11 +95,14 @@ pub(crate) struct Draft<'a> {
 }
 
 /// Whether a provider's money is real, as far as the settings show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Mode {
     Live,
+    #[strum(to_string = "test mode")]
     Test,
     /// On this computer: a stand-in, or a BTCPay Server beside us.
+    #[strum(to_string = "on this computer")]
     Local,
 }
 
@@ -110,16 +113,6 @@ impl Mode {
             _ if is_live => Self::Live,
             _ => Self::Test,
         }
-    }
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Live => "live",
-            Self::Test => "test mode",
-            Self::Local => "on this computer",
-        })
     }
 }
 

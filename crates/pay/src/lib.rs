@@ -61,7 +61,6 @@ mod http;
 mod service;
 mod settings;
 mod store;
-mod text;
 
 use gangway_core::db::Migrations;
 

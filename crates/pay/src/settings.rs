@@ -1,54 +1,56 @@
 //! Which providers are on. Each is, once any of its keys is set, and then needs them all.
 
-use gangway_core::config::{Config, Key, Secret};
-use gangway_core::outbound::is_secure;
+use gangway_core::config::{Config, Secret, Setting, parse_list};
+use gangway_core::{settings, urls};
 use url::Url;
 
-use crate::domain::provider::{Floors, WHOLE};
+use crate::domain::provider::Floors;
 use crate::gateway::wire::{STRIPE_KEY_PREFIXES, identifier};
 use crate::gateway::{btcpay, paypal, stripe};
 use crate::{Currency, Money, Provider, Split};
 
-pub(crate) const STRIPE_URL: &str = "https://api.stripe.com";
-pub(crate) const PAYPAL_URL: &str = "https://api-m.paypal.com";
-const BASIS_POINTS: &str = "PAY_COMMISSION_BASIS_POINTS";
-const MINIMUMS: &str = "PAY_COMMISSION_MINIMUMS";
-
-/// The keys that [`Settings::read`] reads.
-pub const KEYS: &[Key] = &[
-    Key::optional("STRIPE_SECRET_KEY", "", "Takes cards through Stripe: sk_… or rk_….").secret(),
-    Key::optional("STRIPE_WEBHOOK_SECRET", "", "The whsec_… of /v1/pay/webhooks/stripe.").secret(),
-    Key::optional("STRIPE_URL", STRIPE_URL, "Where Stripe's API is."),
-    Key::optional(
-        "STRIPE_MINIMUM_CHARGE",
-        "",
-        "The least that a card is charged, such as 0.50 USD. In a currency that it does not name, \
-         an amount worth about 1 USD, which is safe in any payout currency.",
-    ),
-    Key::optional("PAYPAL_CLIENT_ID", "", "Takes PayPal, through this REST app."),
-    Key::optional("PAYPAL_CLIENT_SECRET", "", "That app's secret.").secret(),
-    Key::optional("PAYPAL_WEBHOOK_ID", "", "PayPal's id for /v1/pay/webhooks/paypal."),
-    Key::optional("PAYPAL_URL", PAYPAL_URL, "The sandbox is https://api-m.sandbox.paypal.com."),
-    Key::optional("BTCPAY_URL", "", "Takes Lightning through this BTCPay Server."),
-    Key::optional("BTCPAY_PUBLIC_URL", "", "Where buyers reach that server, if not at BTCPAY_URL."),
-    Key::optional("BTCPAY_STORE_ID", "", "The store on that server."),
-    Key::optional("BTCPAY_API_KEY", "", "A Greenfield key for that store.").secret(),
-    Key::optional("BTCPAY_WEBHOOK_SECRET", "", "The secret of /v1/pay/webhooks/btcpay.").secret(),
-    Key::optional("BTCPAY_PAYMENT_METHODS", "BTC-LN", "BTC-LN, BTC-CHAIN, or both."),
-    Key::optional(
-        "BTCPAY_CONFIRMATIONS",
-        "1",
-        "The blocks that confirm a payment on chain: 1, 2 or 6.",
-    ),
-    Key::optional(
-        BASIS_POINTS,
-        "",
-        "Splits each sale: 250 keeps 2.5%, and a seller gets the rest.",
-    ),
-    Key::optional(MINIMUMS, "", "The least commission in each currency, such as 0.30 USD,50 JPY."),
-    Key::optional("STRIPE_SELLER_ACCOUNT", "", "That seller's connected account: acct_…."),
-    Key::optional("PAYPAL_SELLER_ACCOUNT", "", "That seller's PayPal merchant id."),
-];
+settings! {
+    pub const KEYS;
+    /// Takes cards through Stripe: sk_… or rk_….
+    STRIPE_SECRET_KEY: Secret [secret], with |text| credential(text, &STRIPE_KEY_PREFIXES);
+    /// The whsec_… of /v1/pay/webhooks/stripe.
+    STRIPE_WEBHOOK_SECRET: Secret [secret], with |text| credential(text, &["whsec_"]);
+    /// Where Stripe's API is.
+    STRIPE_URL: String = "https://api.stripe.com", with base_url;
+    /// The least that a card is charged, such as 0.50 USD. In a currency that it does not name, an
+    /// amount worth about 1 USD, which is safe in any payout currency.
+    STRIPE_MINIMUM_CHARGE: Floors;
+    /// Takes PayPal, through this REST app.
+    PAYPAL_CLIENT_ID: String, with identifier;
+    /// That app's secret.
+    PAYPAL_CLIENT_SECRET: Secret [secret], with |text| credential(text, &[""]);
+    /// PayPal's id for /v1/pay/webhooks/paypal.
+    PAYPAL_WEBHOOK_ID: String, with identifier;
+    /// The sandbox is https://api-m.sandbox.paypal.com.
+    PAYPAL_URL: String = "https://api-m.paypal.com", with base_url;
+    /// Takes Lightning through this BTCPay Server.
+    BTCPAY_URL: String, with base_url;
+    /// Where buyers reach that server, if not at BTCPAY_URL.
+    BTCPAY_PUBLIC_URL: String, with base_url;
+    /// The store on that server.
+    BTCPAY_STORE_ID: String, with identifier;
+    /// A Greenfield key for that store.
+    BTCPAY_API_KEY: Secret [secret], with |text| credential(text, &[""]);
+    /// The secret of /v1/pay/webhooks/btcpay.
+    BTCPAY_WEBHOOK_SECRET: Secret [secret], with |text| Secret::of_at_least(16, text);
+    /// BTC-LN, BTC-CHAIN, or both.
+    BTCPAY_PAYMENT_METHODS: Vec<String> = "BTC-LN", with payment_methods;
+    /// The blocks that confirm a payment on chain: 1, 2 or 6.
+    BTCPAY_CONFIRMATIONS: &str = "1", with speed_policy;
+    /// Splits each sale: 250 keeps 2.5%, and a seller gets the rest.
+    PAY_COMMISSION_BASIS_POINTS: u16, in 0..=10_000;
+    /// The least commission in each currency, such as 0.30 USD,50 JPY.
+    PAY_COMMISSION_MINIMUMS: Vec<Money>;
+    /// That seller's connected account: acct_….
+    STRIPE_SELLER_ACCOUNT: String, with identifier;
+    /// That seller's PayPal merchant id.
+    PAYPAL_SELLER_ACCOUNT: String, with identifier;
+}
 
 /// The checked settings of the providers. The default has none on.
 #[derive(Clone, Debug, Default)]
@@ -68,7 +70,7 @@ impl Settings {
             paypal: read_paypal(config),
             btcpay: read_btcpay(config),
             split: read_split(config),
-            floors: config.or("STRIPE_MINIMUM_CHARGE", Floors::default()),
+            floors: STRIPE_MINIMUM_CHARGE.read(config).unwrap_or_default(),
         }
     }
 
@@ -90,45 +92,101 @@ impl Settings {
 }
 
 fn read_stripe(config: &mut Config) -> Option<stripe::Account> {
-    any_set(config, &["STRIPE_SECRET_KEY", "STRIPE_WEBHOOK_SECRET"])?;
-    let key = credential(config, "STRIPE_SECRET_KEY", &STRIPE_KEY_PREFIXES);
-    let webhook_secret = credential(config, "STRIPE_WEBHOOK_SECRET", &["whsec_"]);
-    let url = config.optional_with("STRIPE_URL", base_url).unwrap_or(STRIPE_URL.into());
-    let seller = seller(config, "STRIPE_SELLER_ACCOUNT");
+    if !config.is_any_set(&[STRIPE_SECRET_KEY.key, STRIPE_WEBHOOK_SECRET.key]) {
+        return None;
+    }
+    let key = STRIPE_SECRET_KEY.require(config);
+    let webhook_secret = STRIPE_WEBHOOK_SECRET.require(config);
+    let url = STRIPE_URL.read(config);
+    let seller = seller(config, &STRIPE_SELLER_ACCOUNT);
     Some(stripe::Account { url, key: key?, webhook_secret: webhook_secret?, seller })
 }
 
 fn read_paypal(config: &mut Config) -> Option<paypal::Account> {
-    any_set(config, &["PAYPAL_CLIENT_ID", "PAYPAL_CLIENT_SECRET", "PAYPAL_WEBHOOK_ID"])?;
-    let client_id = config.required_with("PAYPAL_CLIENT_ID", identifier);
-    let secret = credential(config, "PAYPAL_CLIENT_SECRET", &[""]);
-    let webhook_id = config.required_with("PAYPAL_WEBHOOK_ID", identifier);
-    let url = config.optional_with("PAYPAL_URL", base_url).unwrap_or(PAYPAL_URL.into());
-    let seller = seller(config, "PAYPAL_SELLER_ACCOUNT");
+    if !config.is_any_set(&[PAYPAL_CLIENT_ID.key, PAYPAL_CLIENT_SECRET.key, PAYPAL_WEBHOOK_ID.key])
+    {
+        return None;
+    }
+    let client_id = PAYPAL_CLIENT_ID.require(config);
+    let secret = PAYPAL_CLIENT_SECRET.require(config);
+    let webhook_id = PAYPAL_WEBHOOK_ID.require(config);
+    let url = PAYPAL_URL.read(config);
+    let seller = seller(config, &PAYPAL_SELLER_ACCOUNT);
     let (client_id, secret, webhook_id) = (client_id?, secret?, webhook_id?);
     Some(paypal::Account { url, client_id, secret, webhook_id, seller })
 }
 
 fn read_btcpay(config: &mut Config) -> Option<btcpay::Account> {
-    any_set(config, &["BTCPAY_URL", "BTCPAY_STORE_ID", "BTCPAY_API_KEY", "BTCPAY_WEBHOOK_SECRET"])?;
-    let url = config.required_with("BTCPAY_URL", base_url);
-    let store = config.required_with("BTCPAY_STORE_ID", identifier);
-    let key = credential(config, "BTCPAY_API_KEY", &[""]);
-    let webhook_secret = config.secret("BTCPAY_WEBHOOK_SECRET", 16);
-    let methods: Vec<String> = config.list("BTCPAY_PAYMENT_METHODS", "BTC-LN");
-    let methods: Vec<_> = methods.iter().map(|it| it.to_uppercase()).collect();
-    if methods.is_empty() || methods.iter().any(|it| it != "BTC-LN" && it != "BTC-CHAIN") {
-        config.fault("BTCPAY_PAYMENT_METHODS", "must be BTC-LN, BTC-CHAIN, or both");
+    let needed =
+        [BTCPAY_URL.key, BTCPAY_STORE_ID.key, BTCPAY_API_KEY.key, BTCPAY_WEBHOOK_SECRET.key];
+    if !config.is_any_set(&needed) {
+        return None;
     }
-    if config.is_set(BASIS_POINTS) {
-        config.fault(BASIS_POINTS, "cannot be set together with BTCPay, which splits no payment");
+    let url = BTCPAY_URL.require(config);
+    let store = BTCPAY_STORE_ID.require(config);
+    let key = BTCPAY_API_KEY.require(config);
+    let webhook_secret = BTCPAY_WEBHOOK_SECRET.require(config);
+    let methods = BTCPAY_PAYMENT_METHODS.read(config);
+    if PAY_COMMISSION_BASIS_POINTS.is_set(config) {
+        PAY_COMMISSION_BASIS_POINTS
+            .fault(config, "cannot be set together with BTCPay, which splits no payment");
     }
-    let speed_policy = config.optional_with("BTCPAY_CONFIRMATIONS", speed_policy);
-    let public_url = config.optional_with("BTCPAY_PUBLIC_URL", base_url);
+    let speed_policy = BTCPAY_CONFIRMATIONS.read(config);
+    let public_url = BTCPAY_PUBLIC_URL.read(config);
     let (url, store, key, webhook_secret) = (url?, store?, key?, webhook_secret?);
     let links = btcpay::Links::new(&url, public_url, config.env().get("PUBLIC_ORIGIN"));
-    let speed_policy = speed_policy.unwrap_or("MediumSpeed");
     Some(btcpay::Account { url, links, store, key, webhook_secret, methods, speed_policy })
+}
+
+fn read_split(config: &mut Config) -> Option<Split> {
+    if !PAY_COMMISSION_BASIS_POINTS.is_set(config) {
+        // If these were ignored, the operator would believe that a seller is being paid.
+        for key in
+            [PAY_COMMISSION_MINIMUMS.key, STRIPE_SELLER_ACCOUNT.key, PAYPAL_SELLER_ACCOUNT.key]
+        {
+            if config.is_set(key.name) {
+                config.fault(key.name, format_args!("needs {PAY_COMMISSION_BASIS_POINTS}"));
+            }
+        }
+        return None;
+    }
+    let basis_points = PAY_COMMISSION_BASIS_POINTS.read(config).unwrap_or(0);
+    let split = Split::new(basis_points, PAY_COMMISSION_MINIMUMS.read(config).unwrap_or_default());
+    if split.is_none() {
+        PAY_COMMISSION_MINIMUMS
+            .fault(config, "must name each currency once, with an amount that is not negative");
+    }
+    split
+}
+
+/// The seller's account, which is required once sales are split.
+fn seller(config: &mut Config, account: &Setting<String>) -> Option<String> {
+    PAY_COMMISSION_BASIS_POINTS.is_set(config).then(|| account.require(config))?
+}
+
+fn credential(text: &str, prefixes: &[&str]) -> Result<Secret, String> {
+    if !prefixes.iter().any(|prefix| text.starts_with(prefix)) {
+        return Err(format!("must start with {}", prefixes.join(" or ")));
+    }
+    let is_one_word = text.bytes().all(|byte| byte.is_ascii_graphic());
+    is_one_word.then(|| Secret::new(text)).ok_or("must be ASCII, with no space".to_owned())
+}
+
+/// The provider's key is sent to this URL, so it must be secure.
+fn base_url(text: &str) -> Result<String, &'static str> {
+    let is_bare = |url: &Url| {
+        url.query().is_none() && url.fragment().is_none() && !urls::has_credentials(url)
+    };
+    let url = urls::parse_secure(text).ok().filter(is_bare);
+    url.map(|url| urls::base(&url))
+        .ok_or("must be an https URL, or http on localhost, with no query or credentials")
+}
+
+fn payment_methods(text: &str) -> Result<Vec<String>, String> {
+    let methods: Vec<String> = parse_list(&text.to_uppercase())?;
+    let is_valid =
+        !methods.is_empty() && methods.iter().all(|it| it == "BTC-LN" || it == "BTC-CHAIN");
+    is_valid.then_some(methods).ok_or("must be BTC-LN, BTC-CHAIN, or both".to_owned())
 }
 
 /// BTCPay's name for a number of confirmations.
@@ -139,50 +197,4 @@ fn speed_policy(confirmations: &str) -> Result<&'static str, &'static str> {
         "6" => Ok("LowSpeed"),
         _ => Err("must be 1, 2 or 6"),
     }
-}
-
-fn read_split(config: &mut Config) -> Option<Split> {
-    if !config.is_set(BASIS_POINTS) {
-        // Left alone, these would look as if a seller were being paid.
-        for key in [MINIMUMS, "STRIPE_SELLER_ACCOUNT", "PAYPAL_SELLER_ACCOUNT"] {
-            if config.is_set(key) {
-                config.fault(key, format!("needs {BASIS_POINTS}"));
-            }
-        }
-        return None;
-    }
-    let basis_points = config.within(BASIS_POINTS, 0..=WHOLE, 0);
-    let split = Split::new(basis_points, config.list(MINIMUMS, ""));
-    if split.is_none() {
-        config.fault(MINIMUMS, "must name each currency once, with an amount that is not negative");
-    }
-    split
-}
-
-fn any_set(config: &Config, keys: &[&str]) -> Option<()> {
-    keys.iter().any(|key| config.is_set(key)).then_some(())
-}
-
-fn seller(config: &mut Config, key: &str) -> Option<String> {
-    config.is_set(BASIS_POINTS).then(|| config.required_with(key, identifier))?
-}
-
-fn credential(config: &mut Config, key: &str, prefixes: &[&str]) -> Option<Secret> {
-    config.secret_with(key, |text| {
-        if !prefixes.iter().any(|prefix| text.starts_with(prefix)) {
-            return Err(format!("must start with {}", prefixes.join(" or ")));
-        }
-        let is_one_word = text.bytes().all(|byte| byte.is_ascii_graphic());
-        is_one_word.then(|| Secret::new(text)).ok_or("must be ASCII, with no space".to_owned())
-    })
-}
-
-/// The provider's key travels to this URL.
-fn base_url(text: &str) -> Result<String, &'static str> {
-    let is_bare = |url: &Url| {
-        url.query().is_none() && url.fragment().is_none() && !url.authority().contains('@')
-    };
-    let url = Url::parse(text).ok().filter(is_secure).filter(is_bare);
-    url.map(|url| url.as_str().trim_end_matches('/').to_owned())
-        .ok_or("must be an https URL, or http on localhost, with no query or credentials")
 }

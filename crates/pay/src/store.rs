@@ -1,10 +1,10 @@
 //! The queries.
 
-use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
+use gangway_core::db::{DbError, FromRow, Json, ReadTx, Sql, WriteTx};
 use gangway_core::{Id, Timestamp, sql};
 
 use crate::domain::record::CheckoutRecord;
-use crate::{Checkout, Money, Payment, Provider, Refund};
+use crate::{Checkout, Money, Provider};
 
 pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<CheckoutRecord, DbError> {
     let record = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
@@ -219,78 +219,6 @@ async fn complete(tx: &mut ReadTx, record: CheckoutRecord) -> Result<CheckoutRec
     })
 }
 
-impl FromRow for CheckoutRecord {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let checkout = Checkout {
-            id: row.get("id")?,
-            reference: row.get("reference")?,
-            provider: row.get("provider")?,
-            amount: row.get("amount")?,
-            commission: row.get("commission")?,
-            purchase: row.get::<Option<Json<_>>>("purchase")?.map(|json| json.0),
-            created_at: row.get("created_at")?,
-            deadline: row.get("deadline")?,
-            state: row.get("state")?,
-            url: row.get("url")?,
-            decline: row.get("decline")?,
-        };
-        Ok(Self {
-            idempotency_key: row.get("idempotency_key")?,
-            provider_id: row.get("provider_id")?,
-            is_withdrawn: row.get("is_withdrawn")?,
-            is_disputed: row.get("is_disputed")?,
-            capturing_at: row.get("capturing_at")?,
-            declined_at: row.get("declined_at")?,
-            declines: row.get("declines")?,
-            has_returned: row.get("has_returned")?,
-            failures: row.get("failures")?,
-            due_at: row.get("due_at")?,
-            ..Self::new(checkout, row.get("return_url")?, row.get("request")?)
-        })
-    }
-}
-
-impl FromRow for SellerRefusal {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let refusal = Refusal {
-            reason: row.get("reason")?,
-            amount: row.get("amount")?,
-            return_url: row.get("return_url")?,
-        };
-        Ok(Self { provider: row.get("provider")?, refused_at: row.get("refused_at")?, refusal })
-    }
-}
-
-impl FromRow for Payment {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            provider_id: row.get("provider_id")?,
-            amount: row.get("amount")?,
-            paid_at: row.get("paid_at")?,
-            flaw: row.get("flaw")?,
-        })
-    }
-}
-
-impl FromRow for Refund {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            payment: row.get("payment")?,
-            amount: row.get("amount")?,
-            is_outside: row.get("is_outside")?,
-            state: row.get("state")?,
-            created_at: row.get("created_at")?,
-            sent_at: row.get("sent_at")?,
-            has_attempt_ended: row.get("has_attempt_ended")?,
-            provider_id: row.get("provider_id")?,
-            claim_url: row.get("claim_url")?,
-            failure: row.get("failure")?,
-        })
-    }
-}
-
 impl Checkout {
     /// The checkouts that the app called `app` has for `reference`, oldest first. It is
     /// [`Pay::checkouts`](crate::Pay::checkouts) for code that has only a transaction.
@@ -301,7 +229,7 @@ impl Checkout {
 }
 
 /// The provider's explanation, and enough of the refused checkout to try one like it.
-#[derive(Clone)]
+#[derive(Clone, FromRow)]
 pub(crate) struct Refusal {
     pub(crate) reason: String,
     pub(crate) amount: Money,
@@ -309,8 +237,12 @@ pub(crate) struct Refusal {
 }
 
 /// A capture that was refused because of the seller's account.
+#[derive(FromRow)]
 pub(crate) struct SellerRefusal {
     pub(crate) provider: Provider,
+    #[row(flatten)]
     pub(crate) refusal: Refusal,
     pub(crate) refused_at: Timestamp,
 }
+
+impl FromRow for Checkout {}

@@ -34,6 +34,9 @@ pub struct Row(pub(super) AnyRow);
 ///     /// From other columns of the same row.
 ///     #[row(flatten)]
 ///     buyer: Buyer,
+///     /// From no column: it gets its default.
+///     #[row(skip)]
+///     items: Vec<String>,
 /// }
 /// ```
 pub trait FromRow: Sized {

@@ -20,6 +20,8 @@ struct Plain {
     r#type: String,
     #[row(column = "created_at")]
     placed: Timestamp,
+    #[row(skip)]
+    unread: Vec<u8>,
 }
 
 #[derive(Debug, PartialEq, FromRow)]
@@ -61,13 +63,14 @@ fn assert_names<T: std::fmt::Debug>(column: &str, outcome: Result<T, DbError>) {
 }
 
 test_on_both_databases! {
-    async fn a_field_reads_the_column_of_its_name_or_the_one_given(store: TestDatabase) {
+    async fn a_field_reads_its_own_column_or_the_one_given_or_none(store: TestDatabase) {
         let query = sql!(
-            "SELECT 'spare' AS placed, 1000 AS created_at, 'gift' AS type, $1 AS note, 3 AS seats",
+            "SELECT 'spare' AS placed, 1 AS unread,
+             1000 AS created_at, 'gift' AS type, $1 AS note, 3 AS seats",
             None::<String>,
         );
         let placed = Timestamp::from_second(1).unwrap();
-        let expected = Plain { seats: 3, note: None, r#type: "gift".into(), placed };
+        let expected = Plain { seats: 3, note: None, r#type: "gift".into(), placed, unread: vec![] };
         assert_eq!(read::<Plain>(&store, query).await.unwrap(), expected);
     }
 

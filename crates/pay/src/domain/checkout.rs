@@ -1,8 +1,10 @@
 //! One attempt to collect one amount through one provider.
 
-use gangway_core::db::DbError;
+use gangway_core::db::{DbError, FromRow};
 use gangway_core::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 use crate::{Money, Provider};
 
@@ -25,35 +27,81 @@ pub struct Sale {
     pub deadline: Timestamp,
 }
 
-crate::text::words! {
-    /// How far a checkout has come.
-    pub enum CheckoutState {
-        /// The provider has not confirmed it, so no buyer has its address.
-        Opening = "opening",
-        /// It can be paid.
-        Open = "open",
-        /// A payment that takes time is under way.
-        Pending = "pending",
-        /// Money has arrived, though not always the right amount.
-        Paid = "paid",
-        /// It can no longer be paid.
-        Closed = "closed",
+/// How far a checkout has come.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum CheckoutState {
+    /// The provider has not confirmed it, so no buyer has its address.
+    Opening,
+    /// It can be paid.
+    Open,
+    /// A payment that takes time is under way.
+    Pending,
+    /// Money has arrived, though not always the right amount.
+    Paid,
+    /// It can no longer be paid.
+    Closed,
+}
+
+impl CheckoutState {
+    /// Its word in JSON, in the ledger and in the database.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
-crate::text::words! {
-    /// Why the provider refused a payment that the buyer had approved. No money has moved. The
-    /// checkout stays open, and is tried again once the buyer has been back to its page.
-    pub enum Decline {
-        /// The buyer's card or account was refused.
-        Buyer = "buyer",
-        /// The cause is not the buyer's, so another way to pay is the better choice.
-        Seller = "seller",
+/// Why the provider refused a payment that the buyer had approved. No money has moved. The
+/// checkout stays open, and is tried again once the buyer has been back to its page.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Decline {
+    /// The buyer's card or account was refused.
+    Buyer,
+    /// The cause is not the buyer's, so another way to pay is the better choice.
+    Seller,
+}
+
+impl Decline {
+    /// Its word in JSON, in the ledger and in the database.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
 /// A stored checkout.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 #[non_exhaustive]
 pub struct Checkout {
     /// Its id.
@@ -67,6 +115,7 @@ pub struct Checkout {
     /// The platform's part of the price, if it is split.
     pub commission: Option<Money>,
     /// What was bought, if it came from a [`Catalogue`](crate::Catalogue).
+    #[row(json)]
     pub purchase: Option<Purchase>,
     /// When it was first asked for.
     pub created_at: Timestamp,
@@ -93,7 +142,7 @@ pub struct Purchase {
 }
 
 /// Money that a provider has received for a checkout.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 #[non_exhaustive]
 pub struct Payment {
     /// Its id, by which it is [refunded](crate::Pay::refund).
@@ -109,42 +158,88 @@ pub struct Payment {
     pub flaw: Option<Flaw>,
 }
 
-crate::text::words! {
-    /// How a payment differs from its checkout. Of several, the first in this order is given.
-    pub enum Flaw {
-        /// It is test money and our key is live, or the reverse.
-        Mode = "mode",
-        /// The provider has it under another checkout's id.
-        Reference = "reference",
-        /// It is in another currency.
-        Currency = "currency",
-        /// The BTCPay invoice is invalid or cannot be read, or an administrator set its status.
-        Unsettled = "unsettled",
-        /// It came after the deadline, or after the checkout had ended.
-        Late = "late",
-        /// It is too little.
-        Short = "short",
-        /// It is too much.
-        Over = "over",
+/// How a payment differs from its checkout. Of several, the first in this order is given.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Flaw {
+    /// It is test money and our key is live, or the reverse.
+    Mode,
+    /// The provider has it under another checkout's id.
+    Reference,
+    /// It is in another currency.
+    Currency,
+    /// The BTCPay invoice is invalid or cannot be read, or an administrator set its status.
+    Unsettled,
+    /// It came after the deadline, or after the checkout had ended.
+    Late,
+    /// It is too little.
+    Short,
+    /// It is too much.
+    Over,
+}
+
+impl Flaw {
+    /// Its word in JSON, in the ledger and in the database.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
-crate::text::words! {
-    /// How far a refund has come. It only ever moves down this list.
-    pub enum RefundState {
-        /// It is recorded here, and the provider has not confirmed it.
-        Requested = "requested",
-        /// The provider is working on it.
-        Pending = "pending",
-        /// The money is on its way. At BTCPay, it can be claimed.
-        Succeeded = "succeeded",
-        /// The money stays with the seller.
-        Failed = "failed",
+/// How far a refund has come. It only ever moves down this list.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RefundState {
+    /// It is recorded here, and the provider has not confirmed it.
+    Requested,
+    /// The provider is working on it.
+    Pending,
+    /// The money is on its way. At BTCPay, it can be claimed.
+    Succeeded,
+    /// The money stays with the seller.
+    Failed,
+}
+
+impl RefundState {
+    /// Its word in JSON, in the ledger and in the database.
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
 /// Some or all of a payment, going back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 #[non_exhaustive]
 pub struct Refund {
     /// Its id.
@@ -225,3 +320,5 @@ pub enum RefundError {
     #[error(transparent)]
     Db(#[from] DbError),
 }
+
+gangway_core::stored_as_text!(CheckoutState, Decline, Flaw, RefundState);

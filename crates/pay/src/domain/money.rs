@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 /// A number of a currency's minor units. It is written `12.50 USD`.
 ///
 /// ```
@@ -130,8 +132,6 @@ impl fmt::Debug for Money {
     }
 }
 
-crate::text::as_text!(Money);
-
 const BY_EXPONENT: [(u32, &str); 4] = [
     (0, "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"),
     (
@@ -204,4 +204,22 @@ impl fmt::Debug for Currency {
     }
 }
 
-crate::text::as_text!(Currency);
+/// Serializes each type through its `Display` and `FromStr`.
+macro_rules! serde_as_text {
+    ($($type:ty),+) => {$(
+        impl Serialize for $type {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
+                String::deserialize(reader)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )+};
+}
+
+serde_as_text!(Money, Currency);
+gangway_core::stored_as_text!(Money, Currency);

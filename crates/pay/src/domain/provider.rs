@@ -2,6 +2,10 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+use utoipa::ToSchema;
+
 use crate::{Currency, Money};
 
 const AT_PAYPAL: &str = "AUD BRL CAD CHF CNY CZK DKK EUR GBP HKD HUF ILS JPY MXN MYR NOK NZD PHP \
@@ -21,16 +25,32 @@ const STRIPE_MINIMUMS: [(i64, &str); 9] = [
 /// Stripe takes eight digits. The others are held to the same.
 const MAX_UNITS: i64 = 99_999_999;
 
-crate::text::words! {
-    /// Who takes the buyer's money.
-    pub enum Provider {
-        /// Cards, through Stripe Checkout.
-        Stripe = "stripe",
-        /// PayPal.
-        PayPal = "paypal",
-        /// Lightning or bitcoin, through a BTCPay Server.
-        BtcPay = "btcpay",
-    }
+/// Who takes the buyer's money.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Provider {
+    /// Cards, through Stripe Checkout.
+    Stripe,
+    /// PayPal.
+    PayPal,
+    /// Lightning or bitcoin, through a BTCPay Server.
+    BtcPay,
 }
 
 /// What one provider can charge in one currency.
@@ -48,6 +68,11 @@ pub struct Terms {
 impl Provider {
     /// All of them.
     pub const ALL: [Self; 3] = [Self::Stripe, Self::PayPal, Self::BtcPay];
+
+    /// Its word in JSON, in the ledger and in the database.
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
 
     /// Its name for people.
     pub const fn name(self) -> &'static str {
@@ -187,7 +212,7 @@ fn parse_floor(text: &str) -> Result<Money, String> {
     is_chargeable.then_some(floor).ok_or(format!("is {floor}, which Stripe cannot charge"))
 }
 
-pub(crate) const WHOLE: u16 = 10_000;
+const WHOLE: u16 = 10_000;
 
 /// How a commission is worked out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -217,3 +242,5 @@ impl Split {
         Money::new(minor - minor % provider.step(currency), currency)
     }
 }
+
+gangway_core::stored_as_text!(Provider);

@@ -8,6 +8,7 @@
 //! Every change moves one way, so a provider's answer that is stale, or is seen twice, changes
 //! nothing.
 
+use gangway_core::db::FromRow;
 use gangway_core::{Id, Timestamp};
 use jiff::SignedDuration;
 
@@ -19,8 +20,9 @@ use crate::{Checkout, Decline, Fact, Flaw, Money, Payment, Provider, Refund, Ref
 /// A request that was begun longer ago than this has either taken effect or never will.
 pub(crate) const IN_FLIGHT: SignedDuration = SignedDuration::from_mins(1);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct CheckoutRecord {
+    #[row(flatten)]
     pub(crate) checkout: Checkout,
     pub(crate) return_url: String,
     pub(crate) request: String,
@@ -35,7 +37,9 @@ pub(crate) struct CheckoutRecord {
     pub(crate) has_returned: bool,
     pub(crate) failures: u32,
     pub(crate) due_at: Option<Timestamp>,
+    #[row(skip)]
     pub(crate) payments: Vec<Payment>,
+    #[row(skip)]
     pub(crate) refunds: Vec<Refund>,
 }
 

@@ -2,6 +2,7 @@
 
 use gangway_core::config::Secret;
 use gangway_core::outbound::{OutboundError, Reply};
+use gangway_core::urls;
 use gangway_web::axum::http::HeaderMap;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
@@ -112,8 +113,7 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub(crate) fn web_url(text: &str) -> Option<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(|url| url.as_str().len() <= MAX_URL_BYTES)
+    urls::parse_http(text).ok().filter(|url| url.as_str().len() <= MAX_URL_BYTES)
 }
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, WebhookError> {

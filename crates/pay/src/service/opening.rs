@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use gangway_core::db::DbError;
 use gangway_core::ledger::Event;
-use gangway_core::{Id, Timestamp};
+use gangway_core::{Id, Timestamp, urls};
 use url::Url;
 
 use crate::domain::record::CheckoutRecord;
@@ -131,7 +131,7 @@ impl Pay {
             amount,
             purchase,
         };
-        let origin = return_url.origin().ascii_serialization();
+        let origin = urls::origin(&return_url);
         let request = gateway.request(&Draft {
             checkout: &checkout,
             description: &description,

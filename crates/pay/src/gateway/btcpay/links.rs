@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use gangway_core::urls;
 use url::{Position, Url};
 
 use crate::gateway::{GatewayError, web_url, wire};
@@ -56,7 +57,7 @@ fn is_local(url: &str) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
     match host.parse().map(|ip: IpAddr| ip.to_canonical()) {
         Ok(ip) => ip.is_loopback() || ip.is_unspecified(),
-        Err(_) => host.rsplit('.').next() == Some("localhost"),
+        Err(_) => urls::is_local_host(host),
     }
 }
 
