@@ -1,4 +1,5 @@
-//! Hands the sellers to the kernel. Each brings its own worker; the routes are mounted once for all.
+//! Connects the apps that sell to the kernel. Each has its own worker, and they share one set of
+//! routes.
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ impl Cashier {
         if connections.is_empty() {
             return parts;
         }
-        // The name lives as long as the job, which lives as long as the service.
+        // The name is leaked, since it must live as long as the service.
         let name = format!("{app}.pay").leak();
         let lease = Lease::new(name, db.clone(), clock.clone());
         let pay = self.pay.clone();
@@ -44,7 +45,8 @@ impl App for Checkouts {
     const ABOUT: &'static str = "Takes payment providers' webhooks, and buyers' returns";
     type Settings = Settings;
 
-    /// The apps that sell declare these keys and report their faults, so it reads a copy.
+    /// The apps that sell declare these keys and report their faults, so this reads a copy of the
+    /// config.
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         Some(Settings::read(&mut Config::new(config.env().clone())))
     }
@@ -79,7 +81,11 @@ fn reading(pay: &Pay) -> Reading {
     for provider in pay.providers() {
         let trouble = pay.trouble(provider);
         let is_up = trouble.is_none();
-        let gauge = Gauge::new("pay_provider_up", "Whether calls are made", u8::from(is_up));
+        let gauge = Gauge::new(
+            "pay_provider_up",
+            "1 if the payment provider accepts new checkouts, 0 if it is unhealthy",
+            u8::from(is_up),
+        );
         reading = reading.gauge(gauge.label("app", pay.app).label("provider", provider));
         if let Some(why) = trouble {
             reading = reading.degraded(why);

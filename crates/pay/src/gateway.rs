@@ -1,4 +1,4 @@
-//! The providers' APIs behind one trait. Nothing above it knows their shapes.
+//! The providers' APIs behind one trait. No code above this module knows their formats.
 
 pub(crate) mod btcpay;
 pub(crate) mod paypal;
@@ -20,7 +20,7 @@ pub(crate) use crate::domain::observation::{
 use crate::domain::record::CheckoutRecord;
 use crate::{Checkout, Payment, Refund};
 
-/// What a refusal is due to.
+/// The cause of a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// The buyer's card or account. The buyer can try again.
@@ -46,7 +46,8 @@ pub(crate) trait Gateway: Debug + Send + Sync {
     /// The body that opens a checkout.
     fn request(&self, draft: &Draft<'_>) -> String;
 
-    /// Sends that body. `is_retry` if an earlier attempt may have reached the provider.
+    /// Opens the checkout at the provider, by sending its stored request. `is_retry` says that an
+    /// earlier attempt may have reached the provider.
     async fn create(&self, record: &CheckoutRecord, is_retry: bool) -> Result<Page, GatewayError>;
 
     async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError>;
@@ -81,7 +82,7 @@ pub(crate) trait Gateway: Debug + Send + Sync {
     /// A call that changes nothing, and needs our key.
     async fn ping(&self) -> Result<(), GatewayError>;
 
-    /// What `doctor` says of it, beyond whether it takes our key.
+    /// The provider's own checks for `doctor`, apart from whether it accepts our key.
     async fn checks(&self) -> Vec<Check> {
         Vec::new()
     }
@@ -116,19 +117,20 @@ impl Mode {
     }
 }
 
-/// Why a webhook was not taken.
+/// Why a webhook was not accepted.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WebhookError {
     /// It is not from the provider, or is too old. Nothing was written.
-    #[error("the signature does not hold: {0}")]
+    #[error("the signature is invalid: {0}")]
     Forged(&'static str),
-    /// It could not be judged now, and should be sent again.
+    /// It could not be handled now, and the provider should send it again.
     #[error("{0:#}")]
     Later(#[from] anyhow::Error),
 }
 
-/// What a webhook is about. Only a dispute is taken on its word.
+/// What a webhook is about. We believe a webhook only about a dispute. For anything else we ask the
+/// provider.
 pub(crate) struct WebhookSubject {
     /// Ids of a checkout or of its payment, ours or the provider's.
     pub(crate) names: Vec<String>,

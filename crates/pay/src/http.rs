@@ -17,9 +17,9 @@ use self::sellers::Sellers;
 use crate::domain::record::CheckoutRecord;
 use crate::{CheckoutState, Decline, Money, Provider, store};
 
-/// For the routes on which a stranger can make us call a provider.
+/// The rate limit of the routes on which an anonymous client can make us call a provider.
 const CALLS_PROVIDER: RateLimit = RateLimit::new("pay", 60, Duration::from_mins(1));
-/// How long a buyer who returns waits for the provider's word.
+/// How long a returning buyer waits for the provider's response.
 const PATIENCE: Duration = Duration::from_secs(8);
 
 pub(crate) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
@@ -57,7 +57,8 @@ async fn show(
     Ok(TypedJson(CheckoutView { id, provider, amount, state, decline, deadline }))
 }
 
-/// A return proves nothing, so the provider is asked. The buyer goes on whatever it says.
+/// A return is no proof of payment, so the provider is asked. The buyer is redirected whatever it
+/// answers.
 async fn come_back(
     State(sellers): State<Sellers>,
     Path(id): Path<String>,
@@ -68,7 +69,11 @@ async fn come_back(
             tokio::time::timeout(PATIENCE, seller.refresh_checkout(record.checkout.id)).await;
         if let Err(error) = outcome.unwrap_or_else(|late| Err(late.into())) {
             let error = format!("{error:#}");
-            tracing::warn!(checkout.id = id, error, "A buyer's return is left to the worker");
+            tracing::warn!(
+                checkout.id = id,
+                error,
+                "Could not check a checkout when its buyer returned; the worker will retry"
+            );
         }
     }
     Ok(Redirect::to(&record.return_url))

@@ -1,10 +1,10 @@
-//! Hosted checkout at Stripe, PayPal and BTCPay. An app opens checkouts and asks for refunds
-//! through [`Pay`], and learns what came of them through its [`Seller`] hook: once per fact, inside
-//! the transaction that records the fact.
+//! Hosted checkout at Stripe, PayPal and BTCPay. An app opens checkouts and requests refunds
+//! through [`Pay`]. It learns the outcomes through its [`Seller`] hook, which is called once per
+//! fact, inside the transaction that records the fact.
 //!
 //! A webhook, a buyer's return and the worker's poll all do the same thing: they ask the provider
-//! how the checkout stands, and record what is new. So none of them needs to arrive, arrive once,
-//! or arrive in order.
+//! for the checkout's state, and record what is new. So any of them may be lost, repeated or out of
+//! order.
 //!
 //! ```
 //! use gangway_core::config::{Config, Key};

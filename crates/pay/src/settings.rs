@@ -1,4 +1,5 @@
-//! Which providers are on. Each is, once any of its keys is set, and then needs them all.
+//! The providers' settings. A provider is enabled once any of its required keys is set, and it then
+//! needs all of them.
 
 use gangway_core::config::{Config, Secret, Setting, parse_list};
 use gangway_core::{settings, urls};
@@ -63,7 +64,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Reads them. A provider with a fault is left off.
+    /// Reads the settings. A provider whose settings have a fault stays off.
     pub fn read(config: &mut Config) -> Self {
         Self {
             stripe: read_stripe(config),

@@ -47,7 +47,8 @@ pub(crate) async fn by_payment(
     Ok(load(tx, query).await?.pop())
 }
 
-/// The checkout that `name` stands for: our id, the provider's, or that of its payment there.
+/// Finds the checkout that `name` identifies: our id, the provider's id, or the provider's id of
+/// its payment.
 pub(crate) async fn named(
     tx: &mut ReadTx,
     app: &str,
@@ -112,7 +113,7 @@ pub(crate) async fn insert(
     .map(drop)
 }
 
-/// `record` must have been read in `tx`.
+/// Writes a record with its payments and refunds. It must have been read in `tx`.
 pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<(), DbError> {
     let id = record.checkout.id;
     tx.execute(sql!(
@@ -222,6 +223,10 @@ async fn complete(tx: &mut ReadTx, record: CheckoutRecord) -> Result<CheckoutRec
 impl Checkout {
     /// The checkouts that the app called `app` has for `reference`, oldest first. It is
     /// [`Pay::checkouts`](crate::Pay::checkouts) for code that has only a transaction.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
     pub async fn of(tx: &mut ReadTx, app: &str, reference: &str) -> Result<Vec<Self>, DbError> {
         let records = by_reference(tx, app, reference).await?;
         Ok(records.into_iter().map(|record| record.checkout).collect())
@@ -244,5 +249,3 @@ pub(crate) struct SellerRefusal {
     pub(crate) refusal: Refusal,
     pub(crate) refused_at: Timestamp,
 }
-
-impl FromRow for Checkout {}

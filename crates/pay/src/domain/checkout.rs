@@ -1,4 +1,5 @@
-//! One attempt to collect one amount through one provider.
+//! A checkout, which is one attempt to collect one amount through one provider. Also its payments
+//! and refunds, and the facts that an app is told about them.
 
 use gangway_core::db::{DbError, FromRow};
 use gangway_core::{Id, Timestamp};
@@ -21,9 +22,9 @@ pub struct Sale {
     pub description: String,
     /// Where the buyer goes afterwards: the absolute URL of a page that this deployment serves.
     pub return_url: String,
-    /// Where the buyer goes on giving up. BTCPay has no such link.
+    /// Where the buyer goes after cancelling. BTCPay has no such link.
     pub cancel_url: String,
-    /// When it closes. One more than 6 hours away is brought forward to that.
+    /// When it closes. A deadline more than 6 hours away is shortened to 6 hours.
     pub deadline: Timestamp,
 }
 
@@ -152,7 +153,8 @@ pub struct Payment {
     pub provider_id: String,
     /// What was received, before the provider's fees.
     pub amount: Money,
-    /// When, as nearly as the provider tells. Whether that was in time is for `flaw` to say.
+    /// When it was paid, as exactly as the provider reports. Use `flaw`, not this time, to tell
+    /// whether it was late.
     pub paid_at: Timestamp,
     /// `None` if it is what the checkout asked for. Otherwise hold it, and deliver nothing.
     pub flaw: Option<Flaw>,
@@ -238,7 +240,7 @@ impl RefundState {
     }
 }
 
-/// Some or all of a payment, going back.
+/// A refund of some or all of a payment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, FromRow)]
 #[non_exhaustive]
 pub struct Refund {
@@ -246,7 +248,7 @@ pub struct Refund {
     pub id: Id,
     /// The id of its payment.
     pub payment: Id,
-    /// How much.
+    /// The amount.
     pub amount: Money,
     /// Whether someone made it at the provider, and not through [`Pay`](crate::Pay).
     pub is_outside: bool,
@@ -261,13 +263,14 @@ pub struct Refund {
     pub(crate) has_attempt_ended: bool,
     /// The provider's id for it.
     pub provider_id: Option<String>,
-    /// Where the buyer claims a BTCPay refund. Whoever has this link can, so show it to no one else.
+    /// Where the buyer claims a BTCPay refund. Anyone who has this link can claim it, so show it
+    /// only to the buyer.
     pub claim_url: Option<String>,
     /// Why it failed.
     pub failure: Option<String>,
 }
 
-/// News of one checkout.
+/// A fact about one checkout.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Notice {
@@ -297,7 +300,8 @@ pub enum Fact {
     Disputed(Payment),
 }
 
-/// Why a refund was not recorded. The caller's transaction is as it was, unless the database failed.
+/// Why a refund was not recorded. The caller's transaction is unchanged, unless the database
+/// failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RefundError {
@@ -307,7 +311,7 @@ pub enum RefundError {
     /// The provider's keys are not set.
     #[error("{} is not set up", .0.name())]
     Off(Provider),
-    /// The buyer's bank or the provider decides where the money goes.
+    /// The payment is disputed, so the buyer's bank or the provider decides where the money goes.
     #[error("the payment is disputed, so it must be settled at the provider")]
     Disputed,
     /// The amount is not positive, in another currency, too fine, or more than is left.

@@ -1,4 +1,5 @@
-//! Exact amounts. No float is ever involved, and nothing rounds unless its name says so.
+//! Exact amounts, in the currencies of ISO 4217 and in bitcoin. No floating-point number is used,
+//! and nothing rounds unless its name says so.
 
 use std::fmt;
 use std::str::FromStr;
@@ -46,7 +47,11 @@ impl Money {
         Self { minor, currency }
     }
 
-    /// Reads a number such as `12.5`.
+    /// Parses a number such as `12.5`. It never rounds.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not a number, has a fraction of the minor unit, or does not fit 64 bits.
     pub fn from_decimal(text: &str, currency: Currency) -> Result<Self, InvalidMoney> {
         let (minor, is_exact) = scale(text, currency.exponent())?;
         is_exact.then_some(Self { minor, currency }).ok_or(InvalidMoney::TooFine(currency))
@@ -76,17 +81,18 @@ impl Money {
         }
     }
 
-    /// `None` on overflow, or if the currencies differ.
+    /// The exact sum. `None` on overflow, or if the currencies differ.
     pub fn checked_add(self, other: Self) -> Option<Self> {
         self.combine(other, i64::checked_add)
     }
 
-    /// `None` on overflow, or if the currencies differ.
+    /// The exact difference, which may be negative. `None` on overflow, or if the currencies
+    /// differ.
     pub fn checked_sub(self, other: Self) -> Option<Self> {
         self.combine(other, i64::checked_sub)
     }
 
-    /// `None` on overflow.
+    /// The exact product. `None` on overflow.
     pub fn checked_mul(self, times: u32) -> Option<Self> {
         Some(Self { minor: self.minor.checked_mul(times.into())?, ..self })
     }

@@ -1,4 +1,4 @@
-//! What a provider says, in words that are the same for all of them.
+//! What a provider reports about a checkout, in a form that is the same for all providers.
 
 use gangway_core::{Id, Timestamp};
 
@@ -10,7 +10,7 @@ pub(crate) struct Page {
     pub(crate) url: String,
 }
 
-/// How a checkout stood when the provider was asked.
+/// A checkout's state at the provider, when the provider was asked.
 pub(crate) struct Observation {
     pub(crate) status: PaymentStatus,
     pub(crate) refunds: Vec<SeenRefund>,
@@ -39,7 +39,7 @@ pub(crate) struct Receipt {
     /// All that has arrived so far.
     pub(crate) total: Money,
     pub(crate) paid_at: Timestamp,
-    /// One that only the provider's own fields show.
+    /// A flaw that only the provider's own fields show.
     pub(crate) flaw: Option<Flaw>,
 }
 

@@ -1,4 +1,4 @@
-//! The providers, and which amounts each can charge.
+//! The providers, the amounts that each can charge, and the commission on a sale.
 
 use std::str::FromStr;
 
@@ -22,7 +22,7 @@ const STRIPE_MINIMUMS: [(i64, &str); 9] = [
     (1_500, "CZK"),
     (17_500, "HUF"),
 ];
-/// Stripe takes eight digits. The others are held to the same.
+/// Stripe accepts at most eight digits. We apply the same limit to the other providers.
 const MAX_UNITS: i64 = 99_999_999;
 
 /// Who takes the buyer's money.
@@ -83,7 +83,7 @@ impl Provider {
         }
     }
 
-    /// `None` if it does not take `currency`.
+    /// What this provider can charge in `currency`. `None` if it does not accept that currency.
     pub fn terms(self, currency: Currency) -> Option<Terms> {
         let step = match (self, currency.code()) {
             (Self::Stripe, _) if currency.exponent() > 2 => return None,
@@ -101,7 +101,8 @@ impl Provider {
         Some(Terms { minimum, maximum, step })
     }
 
-    /// The least that it can charge which covers `price`. `None` if there is no such amount.
+    /// The smallest amount that this provider can charge and that is at least `price`. `None` if it
+    /// does not accept the currency, or if the price is over its maximum.
     pub fn round_up(self, price: Money) -> Option<Money> {
         let Terms { minimum, maximum, step } = self.terms(price.currency())?;
         let least = price.minor().max(minimum.minor());
@@ -119,7 +120,12 @@ impl Provider {
     }
 }
 
-/// In whole units. A currency that loses value quickly has a wider margin.
+/// The default floor for Stripe in each currency, in whole units.
+///
+/// Stripe converts a charge into the account's payout currency, and applies that currency's
+/// minimum. We know neither that currency nor the day's rate. The highest minimum, 15 CZK, is about
+/// 0.70 USD, so each floor is worth about one US dollar or more. A currency that loses value
+/// quickly has a wider margin.
 const SAFE_AMOUNTS: [(i64, &str); 26] = [
     (1, "BMD BSD CHF EUR FKP GBP GIP KYD PAB SHP USD"),
     (2, "AUD AWG AZN BAM BBD BND BZD CAD NZD SGD XCG"),
@@ -214,7 +220,7 @@ fn parse_floor(text: &str) -> Result<Money, String> {
 
 const WHOLE: u16 = 10_000;
 
-/// How a commission is worked out.
+/// The platform's commission on each sale. The rest goes to a seller's account at the provider.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Split {
     basis_points: u16,
@@ -222,8 +228,9 @@ pub struct Split {
 }
 
 impl Split {
-    /// `basis_points` of each total (250 is 2.5%), or the minimum in its currency if that is more.
-    /// `None` for over 100%, a negative minimum, or two in one currency.
+    /// A commission of `basis_points` of each total (250 is 2.5%), or of the minimum in its
+    /// currency if that is more. Returns `None` for over 100%, a negative minimum, or two minimums
+    /// in one currency.
     pub fn new(basis_points: u16, minimums: Vec<Money>) -> Option<Self> {
         let count =
             |of: &Money| minimums.iter().filter(|it| it.currency() == of.currency()).count();
@@ -231,11 +238,12 @@ impl Split {
         (is_sound && basis_points <= WHOLE).then_some(Self { basis_points, minimums })
     }
 
-    /// The commission on `total`: never more than it, and rounded down to the provider's step.
+    /// The commission on `total`. It is never negative or more than `total`, and is rounded down to
+    /// the provider's step.
     pub fn commission(&self, total: Money, provider: Provider) -> Money {
         let (currency, total) = (total.currency(), total.minor().max(0));
         let (points, whole) = (i64::from(self.basis_points), i64::from(WHOLE));
-        // In two parts, so that no product exceeds the total.
+        // This is computed in two parts, so that no product can overflow.
         let share = total / whole * points + total % whole * points / whole;
         let minimum = self.minimums.iter().find(|it| it.currency() == currency);
         let minor = share.max(minimum.map_or(0, |it| it.minor())).min(total);

@@ -5,7 +5,7 @@
 //!    └─────────┴──────────┴──────────────────────────▶ closed
 //! ```
 //!
-//! Every change moves one way, so a provider's answer that is stale, or is seen twice, changes
+//! Every change moves in one direction, so a stale or repeated response from a provider changes
 //! nothing.
 
 use gangway_core::db::FromRow;
@@ -79,19 +79,20 @@ impl CheckoutRecord {
         matches!(self.checkout.state, Paid | Closed)
     }
 
-    /// Whether the seller no longer wants it paid.
+    /// Whether the app has withdrawn it, or its deadline has passed.
     pub(crate) fn is_over(&self, now: Timestamp) -> bool {
         self.is_withdrawn || now >= self.checkout.deadline
     }
 
-    /// Whether no money can have moved without our knowing: no buyer has its address, or it is a
-    /// PayPal order that we never tried to capture.
+    /// Whether it is certain that no money has moved: no buyer has its URL, or it is a PayPal order
+    /// that we never tried to capture.
     pub(crate) fn is_untouched(&self) -> bool {
         self.provider_id.is_none()
             || self.checkout.provider == Provider::PayPal && self.capturing_at.is_none()
     }
 
-    /// Takes in what the provider said when it was asked at `asked_at`, and returns what is new.
+    /// Applies what the provider reported when it was asked at `asked_at`, and returns the new
+    /// facts. Applying the same observation again returns none.
     pub(crate) fn apply(
         &mut self,
         observation: &Observation,
@@ -125,13 +126,15 @@ impl CheckoutRecord {
         facts
     }
 
-    /// Whether it closes by our doing nothing more.
+    /// Whether it can be closed with no call to the provider: it is over, and no money can still
+    /// move.
     fn lapses(&self, now: Timestamp) -> bool {
         let capture_failed = self.capturing_at.is_some_and(|at| now.duration_since(at) > IN_FLIGHT);
         self.is_over(now) && (self.is_untouched() || capture_failed)
     }
 
-    /// The part of the receipt's total that is not recorded yet.
+    /// Records the part of the receipt's total that is new as a payment, with its [`Flaw`] if it
+    /// has one. Returns `None` if nothing is new.
     fn receive(&mut self, receipt: &Receipt, new_id: &dyn Fn() -> Id) -> Option<Payment> {
         let mut earlier = self.payments.iter();
         let amount = earlier.try_fold(receipt.total, |rest, it| rest.checked_sub(it.amount))?;
@@ -158,7 +161,7 @@ impl CheckoutRecord {
     }
 }
 
-/// Longer than the buyer's way back from PayPal, and shorter than another visit there.
+/// This is longer than a buyer's redirect back from PayPal, and shorter than a second visit there.
 const WAY_BACK: SignedDuration = SignedDuration::from_secs(10);
 
 impl CheckoutRecord {
@@ -167,14 +170,17 @@ impl CheckoutRecord {
         self.checkout.provider == Provider::PayPal && self.checkout.state == Open
     }
 
-    /// Notes that a capture begins, if one may. While it could be in flight, nothing closes.
+    /// Records that a capture begins, or returns `None` if none is allowed. The checkout does not
+    /// close while the capture may be in flight. PayPal counts attempts, so each approval by the
+    /// buyer gets only one.
     pub(crate) fn begin_capture(&mut self, now: Timestamp) -> Option<()> {
         let may_begin =
             self.awaits_capture() && !self.is_over(now) && self.checkout.decline.is_none();
         may_begin.then(|| self.capturing_at = Some(now))
     }
 
-    /// Notes that the capture which followed `earlier_declines` was refused, unless that is known.
+    /// Records that a capture was refused. `earlier_declines` is the count when that capture began.
+    /// Returns `None` if this refusal is already recorded.
     pub(crate) fn decline(
         &mut self,
         earlier_declines: u32,
@@ -190,8 +196,8 @@ impl CheckoutRecord {
 
     /// Notes that the buyer is back from the provider, which allows another capture.
     ///
-    /// A webhook often overtakes the buyer. So a first return that closely follows a decline belongs
-    /// to the approval that was declined, and allows nothing.
+    /// A webhook often arrives before the buyer does. So a first return that comes soon after a
+    /// decline belongs to the declined approval, and allows no new capture.
     pub(crate) fn note_return(&mut self, now: Timestamp) {
         let is_first = !std::mem::replace(&mut self.has_returned, true);
         let was_overtaken = self.declined_at.is_some_and(|at| now.duration_since(at) < WAY_BACK);
@@ -204,6 +210,13 @@ impl CheckoutRecord {
 const GIVEN_UP: SignedDuration = SignedDuration::from_mins(10);
 
 impl CheckoutRecord {
+    /// Adds a refund of `amount`, or of all that is left of `payment`. Every refund that has not
+    /// failed counts against what is left.
+    ///
+    /// # Errors
+    ///
+    /// If the payment is unknown or disputed, or if the amount cannot be refunded. The record is
+    /// then unchanged.
     pub(crate) fn request_refund(
         &mut self,
         id: Id,
@@ -235,8 +248,8 @@ impl CheckoutRecord {
         self.refunds.iter().filter(|it| matches!(it.state, Requested | RefundState::Pending))
     }
 
-    /// Notes that a refund is being sent, if the provider did not have it when asked at `asked_at`
-    /// and no earlier attempt could make it a second time.
+    /// Picks the next refund to send, and records that it is being sent. A refund is picked only if
+    /// the provider did not have it at `asked_at`, and no earlier attempt could still make it.
     pub(crate) fn begin_refund(
         &mut self,
         asked_at: Timestamp,
@@ -254,13 +267,14 @@ impl CheckoutRecord {
         Some((self.payment(refund.payment)?.clone(), refund))
     }
 
-    /// Notes that the attempt to send a refund was answered, or never left.
+    /// Records that the attempt to send a refund was answered, or was never sent.
     pub(crate) fn end_refund_attempt(&mut self, id: Id) -> Option<()> {
         self.refunds.iter_mut().find(|it| it.id == id).map(|it| it.has_attempt_ended = true)
     }
 
-    /// The refunds that cannot be sent again, and that the provider still lacked at `asked_at`, long
-    /// after they were sent. Should one arrive after all, no one is given the link that claims it.
+    /// The refunds to mark as failed: they cannot be sent again, and long after they were sent the
+    /// provider still did not have them at `asked_at`. If one arrives after all, no one is given
+    /// the link that claims it.
     pub(crate) fn lost_refunds(&self, asked_at: Timestamp) -> Vec<SeenRefund> {
         let is_old = |sent_at| asked_at.duration_since(sent_at) > GIVEN_UP;
         let lost = self
@@ -277,6 +291,8 @@ impl CheckoutRecord {
             && !refund.has_attempt_ended
     }
 
+    /// Updates the refund that `seen` describes, or adds it if it was made at the provider. Returns
+    /// the fact to report, if there is one.
     fn apply_refund(
         &mut self,
         seen: &SeenRefund,
@@ -288,7 +304,8 @@ impl CheckoutRecord {
                 || it.provider_id.is_some() && it.provider_id == seen.provider_id
         };
         let Some(refund) = self.refunds.iter_mut().find(is_it) else {
-            // Only money that has left counts. Its payment is the one that a card or PayPal has.
+            // A refund that we did not make counts only if it has not failed. It belongs to the
+            // first payment, since a card or PayPal checkout has only one.
             let payment = self.payments.first().filter(|_| seen.state != Failed)?.id;
             let refund = Refund {
                 is_outside: true,
@@ -346,19 +363,22 @@ const UNREAD_INVOICE: SignedDuration = SignedDuration::from_hours(6);
 const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
 
 impl CheckoutRecord {
-    /// After the provider has answered.
+    /// Sets the time of the next review, after the provider has answered. Reviews are frequent
+    /// while a buyer may be waiting, and ever rarer afterwards.
     pub(crate) fn schedule(&mut self, now: Timestamp) {
         self.failures = 0;
         self.due_at = self.wait(now).and_then(|wait| now.checked_add(wait).ok());
     }
 
-    /// After it has not, or its answer could not be recorded.
+    /// Sets the time of the next review, after the provider did not answer or its response could
+    /// not be recorded.
     pub(crate) fn postpone(&mut self, now: Timestamp) {
         let retry = SOON.saturating_mul(1 << self.failures.min(10)).min(SLOWEST_RETRY);
         self.failures = self.failures.saturating_add(1);
         let is_urgent = !self.has_ended() || self.unfinished_refunds().next().is_some();
         let wait = self.wait(now).map(|usual| if is_urgent { retry } else { usual });
-        // Money may have reached an invoice since it was last read, so the watch cannot end unread.
+        // Money may have reached an invoice since it was last read, so reviews continue until a
+        // read succeeds.
         let is_watched = self.checkout.provider == Provider::BtcPay
             && now.duration_since(self.checkout.created_at) < DISPUTES;
         let wait = wait.or(is_watched.then_some(UNREAD_INVOICE));

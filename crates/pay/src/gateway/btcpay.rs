@@ -1,7 +1,7 @@
-//! BTCPay Server's Greenfield API. It has no idempotency keys, so a retry looks first.
+//! BTCPay Server's Greenfield API. It has no idempotency keys, so a retry first checks what exists.
 //!
-//! An invoice is never cut short. Nothing can stop a transfer that is on its way, and an invoice
-//! that runs its course is still watched for one.
+//! We never end an invoice early. A transfer that is on its way cannot be stopped, and BTCPay goes
+//! on watching for one after an invoice has expired by itself.
 
 mod invoice;
 mod links;
@@ -64,7 +64,8 @@ impl BtcPay {
         wire::json(&request.send().await?, &ERRORS, &self.account.key)
     }
 
-    /// The checkout's invoice, with its payments wherever they decide how much has arrived.
+    /// Fetches the checkout's invoice, with its payments if they are needed to tell how much has
+    /// arrived.
     async fn invoice(&self, record: &CheckoutRecord) -> Result<Value, GatewayError> {
         let path = invoice_path(record);
         let mut invoice = self.get(&format!("{path}?includePaymentMethods=true")).await?;
@@ -101,7 +102,7 @@ impl BtcPay {
         })
     }
 
-    /// Those of our refunds that were made although no reply said so.
+    /// Our refunds that BTCPay has made, although we got no response that said so.
     async fn unconfirmed_refunds(
         &self,
         record: &CheckoutRecord,
@@ -216,7 +217,7 @@ impl Gateway for BtcPay {
     }
 }
 
-/// The first that reports an invoice's `paidAmount`.
+/// The first version that reports an invoice's `paidAmount`.
 const OLDEST_VERSION: [u32; 3] = [2, 1, 2];
 
 /// Each permission that we need, followed by the wider ones that include it.

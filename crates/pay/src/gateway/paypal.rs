@@ -42,7 +42,7 @@ pub(crate) struct PayPal {
     account: Account,
     http: Outbound,
     clock: Clock,
-    /// With the time until which it is used.
+    /// The access token, with the time until which it is used.
     token: Mutex<Option<(Secret, Timestamp)>>,
 }
 
@@ -119,7 +119,8 @@ impl Gateway for PayPal {
 
     async fn capture(&self, record: &CheckoutRecord) -> Result<(), GatewayError> {
         let (path, id) = (format!("{}/capture", order_path(record)), record.checkout.id);
-        // All who capture one approval share a key. After a decline, that key would replay it.
+        // Every capture of one approval uses the same key. After a decline a new key is needed,
+        // since the old one would replay the decline.
         let key = match record.declines {
             0 => format!("{id}-capture"),
             declines => format!("{id}-capture-{declines}"),
@@ -165,7 +166,7 @@ impl Gateway for PayPal {
         match self.post("/v1/notifications/verify-webhook-signature", &body, None).await {
             Ok(verdict) if verdict["verification_status"] == "SUCCESS" => Ok(()),
             Ok(_) | Err(GatewayError::Refused { .. }) => {
-                Err(WebhookError::Forged("PayPal does not know it"))
+                Err(WebhookError::Forged("PayPal did not confirm the signature"))
             }
             Err(fault) => Err(WebhookError::Later(fault.into())),
         }
@@ -241,7 +242,7 @@ impl PayPal {
         let form = "grant_type=client_credentials";
         let request = self.http.post(&url, "application/x-www-form-urlencoded", form);
         let request = request.basic_auth(&self.account.client_id, &self.account.secret);
-        // A refusal here must not pass for a refusal of the call that needed the token.
+        // A refused sign-in must not look like a refusal of the call that needed the token.
         let grant = self.json(&request.send().await?).map_err(|fault| match fault {
             GatewayError::Refused { why, .. } => GatewayError::Failed(why),
             fault => fault,

@@ -20,8 +20,8 @@ const API_VERSION: &str = "2026-12-16.endive";
 const ERRORS: wire::ErrorFormat =
     wire::ErrorFormat { code: &["/error/code", "/error/type"], message: &["/error/message"] };
 const SIGNATURE_TOLERANCE_SECS: u64 = 300;
-/// Stripe wants a session to last 30 minutes. With this margin the stored request is valid right up
-/// to our own deadline, at which we expire the session.
+/// Stripe demands that a session lasts at least 30 minutes. With this margin, the stored request
+/// stays valid until our own deadline, when we expire the session.
 const OUTLASTS_DEADLINE_SECS: i64 = 35 * 60;
 
 #[derive(Clone, Debug)]

@@ -16,25 +16,25 @@ pub(crate) const STRIPE_KEY_PREFIXES: [&str; 4] = ["sk_live_", "sk_test_", "rk_l
 const MAX_URL_BYTES: usize = 2_000;
 const MAX_MESSAGE_CHARS: usize = 300;
 
-/// Why a call came to nothing. Its text is one bounded line, and holds no secret.
+/// Why a call to a provider failed. Its text is one line of bounded length, and holds no secret.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum GatewayError {
     /// The request may or may not have taken effect.
     #[error(transparent)]
     Unanswered(#[from] OutboundError),
-    /// The provider could not do it now, or its reply made no sense.
+    /// The provider had a temporary failure, or its response was malformed.
     #[error("{0}")]
     Failed(String),
     /// The provider does not know our key, or does not let it do this.
     #[error("our key was refused: {0}")]
     Unauthorized(String),
-    /// The provider understood, and will not do it.
+    /// The provider understood the request, and refused it.
     #[error("{why}")]
     Refused { code: String, why: String },
 }
 
 impl GatewayError {
-    /// Whether the provider said no, so that the same request would get the same answer.
+    /// Whether the provider refused, so that the same request would get the same response.
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self, Self::Unauthorized(_) | Self::Refused { .. })
     }
@@ -49,7 +49,7 @@ pub(super) fn malformed(what: &str) -> GatewayError {
     GatewayError::Failed(format!("the reply lacks {what}"))
 }
 
-/// Where a provider's errors have their parts, as JSON pointers. The first that is there counts.
+/// JSON pointers to the parts of a provider's error. The first one that exists is used.
 pub(super) struct ErrorFormat {
     pub(super) code: &'static [&'static str],
     pub(super) message: &'static [&'static str],
@@ -130,7 +130,8 @@ pub(super) fn is_signed(secret: &Secret, parts: &[&[u8]], claim: &str) -> bool {
 }
 
 impl Page {
-    /// A browser is sent to `url`, and `id` goes into our own requests' paths.
+    /// Checks both values: a browser is sent to `url`, and `id` goes into the paths of our
+    /// requests.
     pub(super) fn new(id: &Value, url: &Value) -> Result<Self, GatewayError> {
         let url = url.as_str().and_then(web_url).ok_or_else(|| malformed("a page's address"))?;
         Ok(Self { provider_id: self::id(id)?, url: url.into() })

@@ -49,7 +49,11 @@ pub struct Product {
 type Shop = Arc<(Pay, Catalogue)>;
 
 impl Catalogue {
-    /// Serves it under `/v1/pay/<app>`. Fails if a product or URL is unfit for a [`Sale`].
+    /// Serves the catalogue under `/v1/pay/<app>`.
+    ///
+    /// # Errors
+    ///
+    /// If a product is listed twice, or if a product or a URL is not valid for a [`Sale`].
     pub fn mount(self, pay: &Pay, parts: Parts) -> Result<Parts, Fatal> {
         for product in &self.products {
             let refuse = |why| Err(Fatal::startup(format!("the product `{}`: {why}", product.id)));

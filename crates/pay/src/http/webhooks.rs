@@ -1,4 +1,5 @@
-//! The providers' webhooks. A 4xx says "never", and a 5xx asks for the delivery again.
+//! The providers' webhooks. A 4xx response is final, and a 5xx response asks the provider to send
+//! the webhook again.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,8 +5,8 @@
 //!   ▲──────────── the provider opens a trial checkout, tried every 30 s ─────────┘
 //! ```
 //!
-//! Each process finds out for itself that checkouts are refused. A refused capture has cost a buyer
-//! a visit to the provider, so that one is shared through the database.
+//! Each process learns by itself that checkouts are refused. A refused capture is shared through
+//! the database, because a buyer has already made a wasted visit to the provider.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -29,7 +29,8 @@ const CLOSED: &str = "PAY-PROVIDER-CLOSED";
 const REFUSALS_TO_CLOSE: u32 = 3;
 const TRIAL_EVERY: Duration = Duration::from_secs(30);
 const TRIAL_LIFETIME: Duration = Duration::from_mins(1);
-/// A trial moves no money, so it misses some causes of a refused capture. Those get this long to end.
+/// A trial checkout moves no money, so it cannot detect some causes of a refused capture. After
+/// such a refusal, the provider stays closed for this long.
 const PAUSE_AFTER_CAPTURE: Duration = Duration::from_mins(15);
 
 /// What one process knows of one provider's failures. It does no I/O.
@@ -77,7 +78,7 @@ impl Availability {
         }
     }
 
-    /// The refusal to put to the test, if a trial is due.
+    /// The refusal to test again, if a trial is due.
     fn begin_trial(&mut self, now: Timestamp) -> Option<Refusal> {
         let closure = self.closure.as_mut().filter(|it| it.next_trial <= now)?;
         closure.next_trial = now + TRIAL_EVERY;
@@ -92,7 +93,7 @@ impl Availability {
                 self.closure = None;
                 self.checkout_opened();
             }
-            // Trials see this cause, so they will see its end too.
+            // A trial can detect this cause, so a later trial will detect that it has gone.
             Err(fault) if fault.is_refusal() => {
                 closure.refusal.reason = fault.to_string();
                 closure.earliest_end = now;
@@ -103,7 +104,7 @@ impl Availability {
 }
 
 impl Connection {
-    /// Why no checkout is opened, even if the provider answers.
+    /// Why the provider is closed to new checkouts, even if it answers.
     pub(crate) fn closure(&self) -> Option<String> {
         if let Some(why) = self.gateway.misconfiguration() {
             return Some(format!("is closed: {why}"));
@@ -121,8 +122,8 @@ impl Connection {
 }
 
 impl Pay {
-    /// Why no buyer should be sent to `provider`, with the provider's own explanation if it gave
-    /// one. The text is for an operator. `None` while all is well. It asks no one.
+    /// Why buyers should not be sent to `provider`, or `None` if it is healthy. The text is for an
+    /// operator, and includes the provider's own explanation. This makes no network call.
     pub fn trouble(&self, provider: Provider) -> Option<String> {
         let why = match self.connections.get(&provider) {
             Some(connection) => connection.closure().or_else(|| connection.outage())?,
@@ -136,11 +137,11 @@ impl Pay {
         self.trouble(provider).is_none()
     }
 
-    /// Tries each provider that is closed, if a try is due, and reopens those that work. No buyer
-    /// is sent to a closed one, so nothing else would notice its return.
+    /// Tests each closed provider whose trial is due, and reopens those that work. No buyer is sent
+    /// to a closed provider, so nothing else would notice its recovery.
     pub async fn retry_unreachable(&self) {
         if let Err(error) = self.read_seller_refusals().await {
-            tracing::warn!(%error, "The captures that were refused cannot be read");
+            tracing::warn!(%error, "Could not read the refused captures");
         }
         join_all(self.connections.iter().map(|(&provider, it)| self.retry(provider, it))).await;
     }
@@ -190,7 +191,7 @@ impl Pay {
             let outcome = self.open_trial(provider, connection, refusal).await;
             connection.availability.lock().end_trial(outcome, self.clock.now());
         } else if connection.breaker.is_open() {
-            // The breaker hears how the call went.
+            // The breaker records the outcome of this call.
             match connection.gateway.ping().await {
                 Ok(()) => connection.availability.lock().last_failure = None,
                 Err(fault) => connection.availability.lock().call_failed(&fault),
@@ -199,7 +200,7 @@ impl Pay {
         self.announce(provider);
     }
 
-    /// Opens a checkout that is not stored, and whose address no one is given.
+    /// Opens a trial checkout. It is not stored, and no one is given its URL.
     async fn open_trial(
         &self,
         provider: Provider,
@@ -223,8 +224,8 @@ impl Pay {
         Ok(())
     }
 
-    /// An ordinary amount near the one that was refused, so that one odd price cannot keep the
-    /// provider closed for all the others.
+    /// An ordinary amount near the refused one, so that one unusual price cannot keep the provider
+    /// closed for all other prices.
     fn trial_amount(&self, provider: Provider, refused: Money) -> Option<Money> {
         let currency = refused.currency();
         let (least, most) = (self.floors.minimum(provider, currency)?, safe_amount(currency)?);

@@ -1,5 +1,6 @@
-//! Asks a provider how a checkout stands, does what is due there, and records the answer together
-//! with the seller's own change. Any number of these may run at once for one checkout.
+//! Asks a provider for a checkout's state, captures or expires it if that is due, and records the
+//! result in one transaction with the app's own change. Any number of such reviews may run at once
+//! for one checkout.
 
 use std::sync::Arc;
 
@@ -17,8 +18,8 @@ use crate::domain::record::CheckoutRecord;
 use crate::gateway::{Cause, Gateway, Observation, PaymentStatus};
 use crate::{Checkout, Decline, Fact, Notice, Pay, Payment, Provider, WebhookError, store};
 
-/// An app's [`Pay`] with its [`Seller`]. It is the app's leased worker, and serves its share of
-/// the webhooks. Cheap to clone.
+/// Connects an app's [`Pay`] to its [`Seller`]. It is the app's leased worker, and handles the
+/// webhooks about the app's checkouts. It is cheap to clone.
 #[derive(Clone)]
 pub struct Cashier {
     pub(crate) pay: Pay,
@@ -26,13 +27,19 @@ pub struct Cashier {
 }
 
 impl Cashier {
-    /// Tells `seller` of the checkouts of `pay`.
+    /// A cashier that reports the checkouts of `pay` to `seller`.
     pub fn new(pay: Pay, seller: impl Seller) -> Self {
         Self { pay, seller: Arc::new(seller) }
     }
 
-    /// Brings one checkout up to date now, as the buyer's return does. So it lets a PayPal payment
-    /// that was [declined](crate::Decline) be tried again.
+    /// Asks the provider about one checkout now, and records what is new. A buyer's return calls
+    /// this, so it also allows a [declined](crate::Decline) PayPal payment to be tried again. It is
+    /// safe to repeat. It calls the provider, so hold no transaction.
+    ///
+    /// # Errors
+    ///
+    /// If this app has no such checkout, if the provider or the database fails, or if the app's
+    /// [`Seller::record`] does. No fact is lost: the worker reviews the checkout later.
     pub async fn refresh(&self, checkout: Id) -> anyhow::Result<()> {
         if self.find(checkout).await?.awaits_capture() {
             let note_return = |it: &mut CheckoutRecord| {
@@ -44,7 +51,13 @@ impl Cashier {
         self.review(checkout, false, None).await
     }
 
-    /// Verifies a webhook and acts on it, as its route does.
+    /// Verifies a webhook and acts on it, as its route does. A webhook that is repeated, out of
+    /// order or about another app's checkout is not an error.
+    ///
+    /// # Errors
+    ///
+    /// [`WebhookError::Forged`] if it does not verify, and [`WebhookError::Later`] if it should be
+    /// sent again.
     pub async fn receive(
         &self,
         provider: Provider,
@@ -117,7 +130,13 @@ impl Cashier {
         Ok(next.unwrap_or(observation))
     }
 
-    /// Stores what the provider said and calls the app's hook, in one transaction.
+    /// Stores the provider's state and calls the app's hook, in one transaction. `asked_at` is when
+    /// the request to the provider began.
+    ///
+    /// # Errors
+    ///
+    /// If the database or the hook fails, or if `fence` is no longer valid. The facts and the app's
+    /// change are then stored together or not at all.
     pub(crate) async fn record(
         &self,
         id: Id,
@@ -133,8 +152,8 @@ impl Cashier {
         let notice = |fact: Fact| Notice { checkout: record.checkout.clone(), fact };
         let notices: Vec<_> = facts.into_iter().map(notice).collect();
         for notice in &notices {
-            write(&self.pay, &mut tx, notice).await?;
-            self.seller.record(&mut tx, notice).await.context("the app did not take the news")?;
+            write_fact(&self.pay, &mut tx, notice).await?;
+            self.seller.record(&mut tx, notice).await.context("the app did not record the fact")?;
         }
         tx.commit().await?;
         for notice in &notices {
@@ -144,7 +163,8 @@ impl Cashier {
         Ok(())
     }
 
-    /// Commits what `decide` does to a checkout, if it returns something.
+    /// Applies `decide` to the checkout's record in one transaction. The change is committed only
+    /// if `decide` returns `Some`.
     pub(crate) async fn change<T>(
         &self,
         id: Id,
@@ -161,13 +181,15 @@ impl Cashier {
 }
 
 impl Cashier {
-    /// Captures the checkout, if it may be captured. Returns how it then stands, if that has changed.
+    /// Captures an approved payment, if that is allowed now. Returns the provider's new state, if
+    /// it has changed. A decline is recorded, and is not an error.
     ///
     /// # Errors
     ///
-    /// If the outcome is unknown or could not be stored. The next review asks the provider first,
-    /// and repeats the capture under the same key.
-    pub(crate) async fn capture(
+    /// If the outcome is unknown or could not be stored. The next review first asks the provider,
+    /// and then repeats the capture with the same idempotency key, so the buyer is never charged
+    /// twice.
+    async fn capture(
         &self,
         gateway: &dyn Gateway,
         id: Id,
@@ -193,7 +215,7 @@ impl Cashier {
         Ok(Some(gateway.observe(&record).await?))
     }
 
-    /// `attempt` is the checkout as it was when the capture began.
+    /// Records a refused capture. `attempt` is the checkout as it was when the capture began.
     async fn record_decline(
         &self,
         attempt: &CheckoutRecord,
@@ -229,7 +251,7 @@ impl Cashier {
     }
 }
 
-/// Its payload is the app's name and the notice.
+/// The outbox channel for [`Seller::follow_up`]. Its payload is the app's name and the notice.
 pub(crate) const CHANNEL: &str = "pay.paid";
 
 fn kind(fact: &Fact) -> &'static str {
@@ -244,7 +266,8 @@ fn kind(fact: &Fact) -> &'static str {
     }
 }
 
-pub(crate) async fn write(pay: &Pay, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
+/// Writes a fact's ledger entry and, for a payment, its outbox intent.
+async fn write_fact(pay: &Pay, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
     let event = Event::new(kind(&notice.fact), notice.checkout.id);
     let event = match &notice.fact {
         Fact::Pending | Fact::Closed => event,
@@ -266,10 +289,10 @@ pub(crate) async fn write(pay: &Pay, tx: &mut WriteTx, notice: &Notice) -> anyho
     Ok(())
 }
 
-/// After the commit.
-pub(crate) fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
+/// Logs a fact, and raises an alert if an operator must look at it. Call it after the commit.
+fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
     let (id, provider) = (checkout.id, checkout.provider.name());
-    tracing::info!(checkout.id = %id, provider, fact = kind(fact), "A checkout has news");
+    tracing::info!(checkout.id = %id, provider, fact = kind(fact), "A checkout's state changed");
     let (severity, code, what) = match fact {
         Fact::Paid(Payment { flaw: Some(flaw), amount, .. }) => {
             let what = format!("{amount} arrived for a price of {} ({flaw})", checkout.amount);
@@ -296,22 +319,35 @@ pub(crate) fn announce(pay: &Pay, Notice { checkout, fact }: &Notice) {
 /// An app's fulfilment hook.
 #[async_trait]
 pub trait Seller: Send + Sync + 'static {
-    /// Takes a fact into the app's own tables. `tx` also holds the fact's record and its ledger
-    /// entry, so exactly one call for each fact commits. After an error nothing does, and the fact
-    /// comes again. Call no network here.
+    /// Records a fact in the app's own tables. `tx` also holds the fact's record and its ledger
+    /// entry, so exactly one call for each fact commits. Make no network call here.
+    ///
+    /// # Errors
+    ///
+    /// After an error nothing commits, and the same fact is delivered again later.
     async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()>;
 
-    /// Runs after that commit, unless the process dies first. For waking a worker.
+    /// Runs after that commit, unless the process dies first. Use it to wake a worker.
     fn committed(&self, _notice: &Notice) {}
 
     /// Runs after a checkout's [`decline`](Checkout::decline) has been stored, unless the process
-    /// dies first. For telling a buyer who is watching a page.
+    /// dies first. Use it to tell a buyer who is watching a page.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the current review. The decline stays stored, and this is not called again
+    /// for it.
     async fn declined(&self, _checkout: &Checkout) -> anyhow::Result<()> {
         Ok(())
     }
 
-    /// Runs at least once after each [`Fact::Paid`], from the outbox. For what lies outside the
-    /// database, such as a receipt.
+    /// Runs at least once after each [`Fact::Paid`], from the outbox. Use it for effects outside
+    /// the database, such as a receipt.
+    ///
+    /// # Errors
+    ///
+    /// [`Undelivered::Later`] to be called again, or [`Undelivered::Refused`] to leave it to an
+    /// operator.
     async fn follow_up(&self, _notice: &Notice) -> Result<(), Undelivered> {
         Ok(())
     }

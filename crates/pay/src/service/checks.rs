@@ -8,8 +8,8 @@ use crate::gateway::{Gateway, GatewayError, Mode};
 use crate::{Pay, Provider};
 
 impl Pay {
-    /// Asks each provider that is on whether it takes our key, and BTCPay for its version and the
-    /// key's permissions. The kernel's `doctor` shows these lines without any app's help.
+    /// Checks that each enabled provider accepts our key. For BTCPay it also checks the version and
+    /// the key's permissions. The kernel's `doctor` shows these lines by itself.
     pub async fn checks(&self, environment: Environment) -> Vec<Check> {
         let connections = self.connections.iter();
         let checks = connections.map(|(&provider, it)| checks(provider, &*it.gateway, environment));

@@ -1,7 +1,7 @@
 //! Opening a checkout: store the request, send it, store the answer.
 //!
-//! A page's address is handed out only once it is stored. So whatever a lost reply or a race left
-//! at the provider can be paid by no one, and is left to expire there.
+//! A page's URL is handed out only after it is stored. So if a lost response or a race leaves a
+//! second checkout at the provider, no one can pay it, and it expires there.
 
 use std::time::Duration;
 
@@ -31,7 +31,7 @@ pub struct Opened {
     pub deadline: Timestamp,
 }
 
-/// Why there is no page to send the buyer to.
+/// Why a checkout could not be opened.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OpenError {
@@ -53,7 +53,7 @@ pub enum OpenError {
     /// The provider did not answer, or is [closed](Pay::trouble). The same call may be made again.
     #[error("{0}")]
     Unavailable(String),
-    /// The provider said no, and an alert says why.
+    /// The provider refused, and an alert says why.
     #[error("{0}")]
     Refused(String),
     /// The database failed.
@@ -62,10 +62,17 @@ pub enum OpenError {
 }
 
 impl Pay {
-    /// Opens a checkout for `sale`, or finds the one that its reference has with its provider. It
-    /// calls the provider, so hold no transaction.
+    /// Opens a checkout for `sale`. A reference has one checkout with each provider, so repeating
+    /// the call returns the same checkout. This calls the provider, so hold no transaction.
     ///
-    /// After `Unavailable` or `Refused` the checkout exists, and gets `Closed` at its deadline.
+    /// # Errors
+    ///
+    /// - [`OpenError::Off`], [`OpenError::Invalid`], [`OpenError::Unchargeable`],
+    ///   [`OpenError::Conflict`] and [`OpenError::Over`]: no checkout was created.
+    /// - [`OpenError::Unavailable`] and [`OpenError::Refused`]: the checkout is stored but cannot
+    ///   be paid. Repeat the call, or the app gets [`Fact::Closed`](crate::Fact::Closed) at the
+    ///   deadline.
+    /// - [`OpenError::Db`]: the checkout may be stored, and it is safe to repeat the call.
     pub async fn open(&self, sale: Sale) -> Result<Opened, OpenError> {
         self.open_for(sale, None).await
     }
@@ -91,7 +98,8 @@ impl Pay {
                 match &created {
                     Ok(page) => record.open(page, self.clock.now()),
                     Err(GatewayError::Unanswered(_)) => {}
-                    // Stripe would replay its error for as long as the key lives.
+                    // Stripe would replay its error for as long as it remembers the key, so a retry
+                    // gets a new key.
                     Err(_) => record.idempotency_key = self.new_id(),
                 }
                 store::update(&mut tx, &record).await?;
@@ -141,7 +149,8 @@ impl Pay {
         Ok(CheckoutRecord::new(checkout, return_url.into(), request))
     }
 
-    /// Stores `new`, unless its reference has a checkout already. Says whether it had.
+    /// Stores `new`, unless its reference already has a checkout with this provider. Returns the
+    /// stored checkout, and whether it existed before.
     async fn reserve(&self, new: CheckoutRecord) -> Result<(CheckoutRecord, bool), OpenError> {
         let Checkout { id, reference, provider, amount, purchase, .. } = &new.checkout;
         let mut tx = self.db.write().await?;
@@ -174,7 +183,7 @@ impl Pay {
     }
 }
 
-/// Returns the URLs for return and cancellation.
+/// Validates `sale`, and returns its return URL and its cancel URL.
 pub(crate) fn check(sale: &Sale) -> Result<(Url, Url), OpenError> {
     let is_line = |text: &str| !text.trim().is_empty() && !text.contains(char::is_control);
     if !is_line(&sale.reference) || sale.reference.len() > MAX_REFERENCE_BYTES {

@@ -1,5 +1,5 @@
-//! An app's handle: what it can ask for. What comes of that reaches it through the
-//! [`Cashier`](crate::Cashier).
+//! An app's handle for opening, closing and refunding checkouts. The outcomes reach the app through
+//! the [`Cashier`](crate::Cashier).
 
 use std::sync::Arc;
 
@@ -17,16 +17,16 @@ use crate::domain::record::CheckoutRecord;
 use crate::gateway::Gateway;
 use crate::{Checkout, Currency, Money, Provider, Refund, RefundError, Settings, Split, store};
 
-/// What [`Pay`] works with. A kernel's [`Context`] converts into it.
+/// The services that [`Pay`] uses. A kernel's [`Context`] converts into this.
 #[derive(Clone, Debug)]
 pub struct Surroundings {
     /// The app's database, with [`MIGRATIONS`](crate::MIGRATIONS) applied.
     pub db: Database,
-    /// The time.
+    /// The clock.
     pub clock: Clock,
-    /// Ids.
+    /// The source of ids.
     pub random: Random,
-    /// Calls for a person.
+    /// Where alerts are raised.
     pub alerts: Alerts,
     /// The HTTP client.
     pub outbound: Outbound,
@@ -83,6 +83,10 @@ impl Pay {
     }
 
     /// The checkouts of `reference`, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
     pub async fn checkouts(
         &self,
         tx: &mut ReadTx,
@@ -91,15 +95,24 @@ impl Pay {
         Checkout::of(tx, self.app, reference).await
     }
 
-    /// The refunds of `payment`, oldest first.
+    /// The refunds of `payment`, oldest first. It is empty if this app has no such payment.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
     pub async fn refunds(&self, tx: &mut ReadTx, payment: Id) -> Result<Vec<Refund>, DbError> {
         let record = store::by_payment(tx, self.app, payment).await?;
         let refunds = record.into_iter().flat_map(|record| record.refunds);
         Ok(refunds.filter(|refund| refund.payment == payment).collect())
     }
 
-    /// Has the worker close the open checkouts of `reference`, if `tx` commits. Each still ends
-    /// with `Closed` or, if the buyer was quicker, `Paid`. A BTCPay invoice runs until its deadline.
+    /// Asks the worker to close the open checkouts of `reference`, if `tx` commits. Each one still
+    /// ends with `Closed`, or with `Paid` if the buyer paid first. A BTCPay invoice stays payable
+    /// until its deadline.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails. `tx` must then be dropped.
     pub async fn close(&self, tx: &mut WriteTx, reference: &str) -> Result<(), DbError> {
         for mut record in store::by_reference(tx, self.app, reference).await? {
             if record.is_unpaid() && !record.is_withdrawn {
@@ -111,8 +124,18 @@ impl Pay {
         Ok(())
     }
 
-    /// Has the worker refund `amount` of `payment`, or all that is left of it, if `tx` commits.
-    /// `RefundSucceeded` or `RefundFailed` follows.
+    /// Requests a refund of `amount` of `payment`, or of all that is left if `amount` is `None`.
+    /// Nothing is sent unless `tx` commits. The worker then makes the refund at most once, and the
+    /// app gets `RefundSucceeded` or `RefundFailed`.
+    ///
+    /// Each call requests a new refund, so record it in the same transaction. The refunds of a
+    /// payment that have not failed never add up to more than the payment.
+    ///
+    /// # Errors
+    ///
+    /// [`RefundError::Unknown`], [`RefundError::Off`], [`RefundError::Disputed`] or
+    /// [`RefundError::Amount`], with `tx` unchanged. After [`RefundError::Db`], `tx` must be
+    /// dropped.
     pub async fn refund(
         &self,
         tx: &mut WriteTx,
@@ -132,7 +155,7 @@ impl Pay {
         Ok(refund)
     }
 
-    /// Cuts the worker's wait, of at most a second, short. Call it after a commit.
+    /// Wakes the worker, which otherwise waits up to a second. Call it after a commit.
     pub fn wake(&self) {
         self.wake.wake();
     }

@@ -1,4 +1,4 @@
-//! The background work: the poll that makes good a lost webhook, and the sending of refunds.
+//! The background work: polling, which makes up for a lost webhook, and sending refunds.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,8 +21,8 @@ const FAILURES_BEFORE_ALERT: u32 = 5;
 
 #[async_trait]
 impl LeasedWorker for Cashier {
-    /// Attends to up to eight checkouts that are due. One that fails is put off, and holds up no
-    /// other.
+    /// Reviews up to eight checkouts that are due. One that fails is postponed, and does not delay
+    /// the others.
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let Pay { db, app, clock, .. } = &self.pay;
         let due = store::due(&mut db.read().await?, app, clock.now(), BATCH).await?;
@@ -36,7 +36,7 @@ impl Cashier {
     async fn attend(&self, id: Id, fence: &Fence) -> anyhow::Result<()> {
         let Err(error) = self.review_and_refund(id, fence).await else { return Ok(()) };
         let error = format!("{error:#}");
-        tracing::warn!(checkout.id = %id, error, "A checkout is put off");
+        tracing::warn!(checkout.id = %id, error, "Could not review a checkout; it will be retried");
         let postpone = |record: &mut CheckoutRecord| {
             let failures = record.failures;
             record.postpone(self.pay.clock.now());
@@ -51,8 +51,8 @@ impl Cashier {
         self.pay.alerts.raise_about("PAY-STUCK", record.checkout.provider, message);
     }
 
-    /// A refund is sent only after a look that did not find it at the provider. That, and not the
-    /// idempotency key, which expires and which BTCPay lacks, keeps it from being made twice.
+    /// A refund is sent only after the provider has reported that it does not have it. That is what
+    /// keeps a refund from being made twice, since idempotency keys expire and BTCPay has none.
     async fn review_and_refund(&self, id: Id, fence: &Fence) -> anyhow::Result<()> {
         let Pay { clock, db, .. } = &self.pay;
         let asked_at = clock.now();
@@ -74,7 +74,8 @@ impl Cashier {
                     record_refund(SeenRefund::refused(&refund, why)).await?
                 }
                 Err(fault) => {
-                    // Only the sender can know this, so it is stored even if the lease has moved on.
+                    // Only this process knows that the attempt has ended, so that is stored even if
+                    // the lease has changed hands.
                     if !fault.may_still_arrive() {
                         self.change(id, None, |it| it.end_refund_attempt(refund.id)).await?;
                     }
@@ -97,7 +98,7 @@ impl Cashier {
         let unsent = |why: &str| GatewayError::Failed(why.to_owned());
         let gateway = self.pay.gateway(record.checkout.provider);
         let gateway = gateway.ok_or_else(|| unsent("its provider is not set up"))?;
-        // After a long pause, a successor may have dealt with it.
+        // If this process was paused for long, another instance may have handled the refund.
         let now = self.pay.clock.now();
         if refund.sent_at.is_some_and(|at| now.duration_since(at) > IN_FLIGHT / 2) {
             return Err(unsent("this process was paused before it could send it"));

@@ -107,8 +107,9 @@ fn worth(payment: &Value, rate: &Value) -> Option<i128> {
     net.max(0).checked_mul(number(rate, RATE_DECIMALS)?)
 }
 
-/// The amount to hold: what the server claims, or else the price. Once a payment is on record, the
-/// price would add money of which there is no sign, so the invoice has to be read again.
+/// The amount to hold when the confirmed total cannot be read: what the server claims, or else the
+/// price. Once a payment is recorded, guessing the price could invent money, so this fails and the
+/// invoice is read again.
 fn best_guess(invoice: &Value, record: &CheckoutRecord) -> Result<Money, GatewayError> {
     let price = record.checkout.amount;
     let currency = wire::parsed(&invoice["currency"]).unwrap_or(price.currency());

@@ -23,7 +23,8 @@ pub(super) fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
     wire::items(&object["links"]).find(|link| link["rel"] == relation).map(|link| &link["href"])
 }
 
-/// The capture decides, and not the order, which is `COMPLETED` even if its capture was declined.
+/// Reads an order's state from its capture. The order itself is `COMPLETED` even if its capture was
+/// declined.
 pub(super) fn order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError> {
     let unit = &order["purchase_units"][0];
     let capture = |statuses: &[&str]| {
@@ -70,7 +71,7 @@ pub(super) fn refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
     })
 }
 
-/// What the `issue` of an error is due to.
+/// The cause behind the `issue` code of an error.
 pub(super) fn cause(issue: &str) -> Cause {
     match issue {
         "ORDER_ALREADY_CAPTURED"

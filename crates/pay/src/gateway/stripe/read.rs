@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::gateway::{GatewayError, PaymentStatus, Receipt, SeenRefund, wire};
 use crate::{Currency, Flaw, Money, RefundState};
 
-/// Stripe's units to a minor unit, as a fraction. It differs from ISO 4217 on three currencies.
+/// The number of Stripe's units in one minor unit, as a fraction. Stripe differs from ISO 4217 on
+/// three currencies.
 fn scale(currency: Currency) -> (i128, i128) {
     match currency.code() {
         "ISK" | "UGX" => (100, 1),
