@@ -1,12 +1,15 @@
 //! A block, reduced to what the apps use.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{
     Asset, Authority, BlockId, ChainTime, FeeSchedule, HeaderExtension, Name, Operation, PublicKey,
-    SignedBlock, SignedTransaction, TransactionId,
+    SignedBlock, SignedTransaction, Text, TransactionId,
 };
 
-/// A place on the chain.
+/// A block's id and time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub id: BlockId,
@@ -26,9 +29,10 @@ pub struct Block {
     pub previous: BlockId,
     pub time: ChainTime,
     pub transactions: Vec<BlockTransaction>,
-    /// Whether the id was recomputed from the content. If not, it is only what nodes say.
+    /// Whether the id was recomputed from the content. If not, it is only what the nodes report.
     pub proven: bool,
-    /// What its transactions were charged, if a proven header says. It has no creation fee.
+    /// The fee rates that its transactions paid, if a proven header has them. The creation fee is
+    /// not among them.
     pub rates: Option<FeeSchedule>,
 }
 
@@ -58,7 +62,7 @@ pub enum Action {
     Other,
 }
 
-/// A transfer and where in its block it stands.
+/// A transfer, with its position in its block.
 #[derive(Clone, Copy, Debug)]
 pub struct PlacedTransfer<'a> {
     pub transaction_index: usize,
@@ -139,4 +143,65 @@ impl From<SignedTransaction> for BlockTransaction {
         });
         Self { id: Some(signed.id()), actions: actions.collect(), signed: Some(signed) }
     }
+}
+
+/// Selects the parts of a block that a reader needs. A transaction that it leaves out is emptied,
+/// so that the others keep their index.
+///
+/// The rest is dropped as soon as the block's proof has been tried. That bounds a catch-up's
+/// memory. It also keeps unrelated data out of the comparison between nodes, which matters because
+/// honest Hive and Steem nodes serve some text differently.
+#[derive(Clone)]
+pub struct Filter(Arc<Keep>);
+
+/// Says whether a transaction is wanted, and may drop parts of it.
+type Keep = dyn Fn(&mut BlockTransaction) -> bool + Send + Sync;
+
+impl Filter {
+    pub fn everything() -> Self {
+        Self::transactions(|_| true)
+    }
+
+    /// The whole of each transaction that `is_wanted`.
+    pub fn transactions(
+        is_wanted: impl Fn(&BlockTransaction) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(move |transaction| is_wanted(transaction)))
+    }
+
+    /// Only the transfers from or to one of `accounts`. Anyone can write such a transfer's memo, so
+    /// it is cut where nodes may begin to differ: at a NUL, or at bytes that are not UTF-8.
+    pub fn transfers_of(accounts: BTreeSet<Name>) -> Self {
+        Self(Arc::new(move |transaction| {
+            for action in &mut transaction.actions {
+                match action {
+                    Action::Transfer(it)
+                        if accounts.contains(&it.to) || accounts.contains(&it.from) =>
+                    {
+                        it.memo = portable_part(&it.memo);
+                    }
+                    _ => *action = Action::Other,
+                }
+            }
+            transaction.signed = None;
+            transaction.has_transfer()
+        }))
+    }
+
+    pub(crate) fn apply(&self, block: &mut Block) {
+        for transaction in &mut block.transactions {
+            if !(self.0)(transaction) {
+                *transaction = BlockTransaction { id: None, actions: Vec::new(), signed: None };
+            }
+        }
+        let last_kept = block.transactions.iter().rposition(|it| !it.actions.is_empty());
+        block.transactions.truncate(last_kept.map_or(0, |last| last + 1));
+        block.transactions.shrink_to_fit();
+    }
+}
+
+/// Nodes that keep blocks in PostgreSQL end a string at a NUL, and their proxy puts U+FFFD in place
+/// of bytes that are not UTF-8.
+fn portable_part(memo: &Text) -> Text {
+    memo.to_string().split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default().into()
 }

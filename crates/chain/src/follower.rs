@@ -7,16 +7,16 @@
 //! ```
 //!
 //! Each poll finds a block that a quorum has, and links it back to the cursor. The follower holds
-//! nothing but a cache, so a poll whose outcome was never committed does no harm: the next one, from
-//! the same cursor, gives the same blocks. The reversible blocks are given whole each time. Whatever
-//! the caller derives from them afresh is right after a fork, also one that it slept through.
+//! only a cache, so it is safe to discard a poll's result: the next poll from the same cursor gives
+//! the same blocks. Each poll gives all the reversible blocks. If the caller derives its view from
+//! them again each time, the view is right after any fork.
 
 use gangway_graphene::BlockId;
 
 use crate::pool::Agreement;
 use crate::{Block, CatchUp, ChainError, Filter, Heads, Pool, Round};
 
-/// The most reversible blocks that are kept, should finality stall.
+/// The most reversible blocks that are kept if finality stalls.
 const MAX_TAIL: u32 = 10_000;
 
 /// With more final blocks than this to read, a poll is a round of a [`CatchUp`].
@@ -35,9 +35,9 @@ pub struct Follower {
 #[non_exhaustive]
 pub struct Progress<'a> {
     pub heads: Heads,
-    /// The last of these is the next cursor.
+    /// The new final blocks. The last one is the next cursor.
     pub finalized: &'a [Block],
-    /// What follows them. To be shown, never to be acted on for good.
+    /// The blocks after those. They may be shown, but nothing irreversible may depend on them.
     pub reversible: &'a [Block],
     /// Whether the poll stopped at its limit of blocks, so that the next should follow at once.
     pub is_behind: bool,
@@ -55,7 +55,12 @@ impl Follower {
         Self { blocks_per_poll, filter, catch_up, tail: Vec::new() }
     }
 
-    /// Reads on from `cursor`, which is final. After an error, poll again from the same cursor.
+    /// Reads the blocks after `cursor`, which must be final.
+    ///
+    /// # Errors
+    ///
+    /// A [`ChainError`] if the nodes give no agreed answer. Nothing is skipped: poll again from the
+    /// same cursor.
     pub async fn poll(&mut self, pool: &Pool, cursor: BlockId) -> Result<Progress<'_>, ChainError> {
         let next = self.tail.iter().position(|block| block.previous == cursor);
         self.tail.drain(..next.unwrap_or(self.tail.len()));
@@ -79,7 +84,8 @@ impl Follower {
             final_count = self.tail.partition_point(|block| block.number() <= last_final);
             is_behind = agreement.id.number() == limit && limit < heads.head_number();
             if final_count > 0 && agreement.backers().count() < agreement.votes.len() {
-                // The dissent may be a passing fork. Only a final block shows whether it is a lie.
+                // The disagreement may be a short fork. Only a final block shows whether a node is
+                // lying.
                 pool.count(pool.votes_at(&heads, last_final).await, last_final)?;
             }
         } else if reach > cursor.number() {
@@ -91,8 +97,9 @@ impl Follower {
 
     /// Extends the tail to the highest of `heights` that a quorum has and serves.
     ///
-    /// Only a block's backers are asked for what leads up to it. Where content takes a quorum, one
-    /// liar among them can block that, and it takes a node that lags, at its height, to outvote it.
+    /// Only the nodes that back a block are asked for the blocks before it. Where content needs a
+    /// quorum, one lying backer can prevent that. A lower height is then tried, at which a lagging
+    /// node can outvote the liar.
     async fn advance(
         &mut self,
         pool: &Pool,
@@ -129,7 +136,8 @@ impl Follower {
             if wanted.number() <= cursor.number() {
                 return Err(ChainError::Diverged(cursor.number()));
             }
-            // All that is new in one go; then, after a fork, down the new branch block by block.
+            // Fetch all new blocks at once. After a fork, then walk down the new branch block by
+            // block.
             let first = wanted.number().min(tip + 1);
             let blocks = pool.blocks_up_to(wanted, first, agreement, &self.filter).await?;
             if blocks[0].previous.number() + 1 != blocks[0].number() {
@@ -145,8 +153,9 @@ impl Follower {
         Ok(())
     }
 
-    /// The highest block of the tail that a quorum calls final. A node speaks for the tail up to the
-    /// agreed block if it backs that, and else up to its own head if the tail holds it.
+    /// The highest block of the tail that a quorum calls final. A node that backs the agreed block
+    /// vouches for the tail up to that block. Any other node vouches up to its own head, if the
+    /// tail holds it.
     fn last_final(&self, pool: &Pool, heads: &Heads, agreement: &Agreement) -> u32 {
         let vouched = heads.items.iter().map(|&(place, head)| {
             let is_backer = agreement.backers().any(|vote| vote.place == place);

@@ -18,7 +18,7 @@ pub fn blocks(bytes: &[u8]) {
     }
     splits_as_serde_does(bytes);
     if let Ok(mut block) = serde_json::from_slice::<SignedBlock>(bytes) {
-        // No fuzzer would hit upon the right hash.
+        // A fuzzer would never find the right hash.
         block.header.transaction_merkle_root = MerkleRoot::of(&block.transactions);
         reads_alike_proven_or_not(block);
     }

@@ -1,9 +1,9 @@
-//! Talks to nodes that strangers run, that lag, and that sit behind load balancers.
+//! A client for nodes that are run by strangers, that lag, and that sit behind load balancers.
 //!
-//! A [`Pool`] holds nodes against each other, so that with a quorum of two, one node alone can
-//! neither invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if
-//! it is far behind, and a [`Scan`] reads a range of them. None of them spawns or has a timer of
-//! its own: the clock and the [`Transport`] are passed in.
+//! A [`Pool`] compares the nodes' answers, so that with a quorum of two, one node alone can neither
+//! invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if it is
+//! far behind, and a [`Scan`] reads a range of blocks. None of them spawns a task or has its own
+//! timer: the clock and the [`Transport`] are passed in.
 //!
 //! ```no_run
 //! # use gangway_chain::{ChainError, Follower, Pool};
@@ -20,12 +20,10 @@
 //! ```
 
 mod block;
-mod filter;
 mod follower;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 mod node;
-mod pace;
 mod pool;
 mod refusal;
 mod rpc;
@@ -34,11 +32,9 @@ mod served;
 mod settings;
 mod transport;
 
-pub use block::{Action, Block, BlockTransaction, PlacedTransfer, Position};
-pub use filter::Filter;
+pub use block::{Action, Block, BlockTransaction, Filter, PlacedTransfer, Position};
 pub use follower::{Follower, Progress};
 pub use node::{Head, Identity, Node};
-pub use pace::Pace;
 pub use pool::{
     Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
     Pool, Reach, Round,
@@ -47,4 +43,5 @@ pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
 pub use scan::Scan;
 pub use settings::{BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, STEEM_KEYS};
+pub use transport::Pace;
 pub use transport::{HttpReply, HttpTransport, Transport};

@@ -1,4 +1,5 @@
-//! One node, taken at its word. [`crate::Pool`] is what holds nodes against each other.
+//! A client for one node, which believes what the node says. [`crate::Pool`] compares several
+//! nodes.
 
 use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
@@ -23,7 +24,7 @@ const MAX_BATCH: u32 = 1_000;
 /// The sizes to try after a refusal. Operators pick round numbers, which halving would miss.
 const USUAL_LIMITS: [u32; 9] = [500, 200, 100, 50, 20, 10, 5, 2, 1];
 
-/// Reading one takes several times as long as handing it to another thread.
+/// A reply of this size takes several times longer to parse than to hand to another thread.
 const LONG_REPLY_BYTES: usize = 64 * 1024;
 
 pub struct Node {
@@ -33,14 +34,14 @@ pub struct Node {
     batch_limit: AtomicU32,
     /// How many blocks the node has lately managed to serve in time, in a reply of modest size.
     blocks_that_fit: AtomicU32,
-    /// In a row.
+    /// How many batches have failed in a row.
     failed_batches: AtomicU32,
     /// The size of its last reply with blocks in it.
     reply_bytes: AtomicUsize,
     api: Mutex<Api>,
 }
 
-/// Where blocks are asked for.
+/// The API through which blocks are requested.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Api {
     /// Tried first, since only it shows a transaction's extensions.
@@ -170,7 +171,8 @@ impl Node {
         }
     }
 
-    /// A node that keeps timing out may do better with smaller ones.
+    /// Shrinks the batches after repeated failures, since a node that times out may manage smaller
+    /// ones.
     fn note_failed_batch(&self, count: u32) {
         if self.failed_batches.fetch_add(1, Relaxed) >= 2 {
             self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
@@ -187,8 +189,8 @@ impl Node {
         self.reply_bytes.load(Relaxed)
     }
 
-    /// Proxies turn down batches and methods in no standard way. So after a refusal this asks for one
-    /// block, through each API, and learns from what works. If nothing does, it learns nothing.
+    /// Proxies refuse batches and methods in no standard way. So after a refusal, this asks for one
+    /// block through each API, and remembers what works. If nothing works, it changes nothing.
     ///
     /// Returns whether to ask again.
     async fn adapt(
@@ -249,8 +251,8 @@ impl Node {
         Ok(blocks)
     }
 
-    /// Reads a long reply on another thread, so that a catch-up has every core, and stalls none of
-    /// the threads that serve requests.
+    /// Parses a long reply on another thread, so that a catch-up uses every core and blocks no
+    /// thread that serves requests.
     async fn read(&self, reply: Vec<u8>, network: Network) -> Result<Vec<Option<Block>>, RpcError> {
         if reply.len() < LONG_REPLY_BYTES || !self.transport.allows_threads() {
             return read_blocks(&reply, network);
@@ -259,7 +261,7 @@ impl Node {
         reading.await.map_err(|_| RpcError::Malformed)?
     }
 
-    /// Forgets the limits that were learnt, in case they were a proxy's passing mood.
+    /// Forgets the limits that were learnt, in case a proxy's refusal was temporary.
     pub(crate) fn forget_limits(&self) {
         self.batch_limit.store(MAX_BATCH, Relaxed);
         *self.api.lock() = Api::Block;
@@ -282,7 +284,8 @@ impl Node {
     }
 }
 
-/// Other failures say that the node is down or busy, and more requests would not help it.
+/// Whether a different form of request might succeed. Other errors mean that the node is down or
+/// busy.
 fn may_be_our_way_of_asking(error: &RpcError) -> bool {
     match error {
         RpcError::Refused(refusal) => *refusal != Refusal::Lock,

@@ -1,11 +1,10 @@
 //! Several nodes of one chain, none of which is trusted alone.
 //!
-//! A node is asked nothing until it has named the pinned chain id. One that keeps failing is rested,
-//! for longer each time. The quorum never shrinks: with too few nodes left, the pool has no answer.
+//! A node is asked nothing until it has reported the pinned chain id. A node that keeps failing is
+//! paused, for longer each time. The quorum never shrinks: with too few nodes left, the pool
+//! returns an error.
 
-mod answers;
 mod ask;
-mod balances;
 mod blocks;
 mod broadcast;
 mod catch_up;
@@ -22,17 +21,17 @@ use gangway_graphene::{ChainId, Network};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-pub use self::answers::Answers;
+pub use self::ask::Answers;
 use self::ask::WaitFor;
-pub use self::balances::Balances;
 pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round};
 use self::health::{Health, Period};
+pub use self::reads::Balances;
 pub use self::reads::{Account, Accounts, Heads, Reach};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
-/// Why the pool has no answer for now.
+/// Why the pool cannot answer now.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ChainError {
@@ -51,10 +50,10 @@ pub enum ChainError {
     FinalityStalled { head: u32, last_final: u32 },
     #[error("the nodes do not serve the blocks up to {0}, or disagree on their content")]
     Unserved(u32),
-    /// Takes an operator: some node lies or is broken, and there is no telling which.
+    /// This needs an operator: some node is lying or broken, and the pool cannot tell which.
     #[error("the nodes call different blocks final at height {0}, and no side has a majority")]
     Tie(u32),
-    /// Takes an operator: the chain was replaced, or the cursor is from another one.
+    /// This needs an operator: the chain was replaced, or the cursor is from another chain.
     #[error("the quorum's chain does not hold block {0}, which was recorded as final")]
     Diverged(u32),
 }
@@ -64,9 +63,9 @@ pub struct Pool {
     settings: PoolSettings,
     clock: Clock,
     transport: Arc<dyn Transport>,
-    /// With the time at which they were read.
+    /// The last heads, with the time at which they were read.
     last_heads: Mutex<Option<(Heads, Timestamp)>>,
-    /// While it lasts, questions wait for every node.
+    /// The period after a disagreement, during which each request waits for every node.
     doubt: Mutex<Option<Period>>,
 }
 
@@ -116,12 +115,13 @@ impl Pool {
         intervals.get(intervals.len() / 2).copied()
     }
 
-    /// Whether a quorum answered when last asked. It asks no one.
+    /// Whether a quorum answered when last asked. This makes no request.
     pub fn has_quorum(&self) -> bool {
         self.answering() >= self.settings.quorum
     }
 
-    /// What was wrong with the nodes or their heads when they were last asked. It asks no one.
+    /// What was wrong with the nodes or their heads when they were last asked. This makes no
+    /// request.
     pub fn trouble(&self) -> Option<ChainError> {
         if !self.has_quorum() {
             return Some(self.no_quorum(self.answering()));
@@ -134,7 +134,7 @@ impl Pool {
         self.members.iter().filter(|member| member.health.lock().trouble(now).is_none()).count()
     }
 
-    /// Each node's state. It asks no one.
+    /// Each node's state. This makes no request.
     pub fn nodes(&self) -> Vec<NodeState> {
         let now = self.clock.now();
         let state = |(url, member): (&NodeUrl, &Member)| NodeState {
@@ -144,13 +144,17 @@ impl Pool {
         self.settings.nodes.iter().zip(&self.members).map(state).collect()
     }
 
-    /// The head's number when it was last read, or 0. It asks no one.
+    /// The head's number when it was last read, or 0. This makes no request.
     pub fn last_head(&self) -> u32 {
         self.last_heads.lock().as_ref().map_or(0, |(heads, _)| heads.head_number())
     }
 
-    /// Has every node name its chain again, since an address can come to stand for another machine,
-    /// and reads the heads. It waits for all nodes, however slow.
+    /// Checks each node's chain id again, since an address may now lead to another machine, and
+    /// reads the heads. It waits for every node, however slow.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer.
     pub async fn check(&self) -> Result<Heads, ChainError> {
         for member in &self.members {
             let mut health = member.health.lock();
@@ -164,7 +168,8 @@ impl Pool {
         0..self.members.len()
     }
 
-    /// Makes a call to the node at `place` once its chain is known, and notes how it went.
+    /// Calls the node at index `place`, after checking its chain id, and records the outcome in its
+    /// health.
     async fn call<T>(
         &self,
         place: usize,
@@ -177,7 +182,7 @@ impl Pool {
         };
         let mut health = member.health.lock();
         match &outcome {
-            // Lag is no fault.
+            // A node that only lags has not failed.
             Ok(_) | Err(RpcError::MissingBlock(_)) => health.succeed(),
             Err(error) => {
                 tracing::debug!(node = %member.node, cause = %error, "A node failed a call");
@@ -204,7 +209,7 @@ impl Pool {
         &self.settings
     }
 
-    /// Leaves a node out for a while. Only a majority's word may lead here.
+    /// Excludes a node for a while. Call it only when a majority contradicts that node.
     pub(crate) fn remove(&self, place: usize, height: u32) {
         let member = &self.members[place];
         member.health.lock().remove(self.clock.now());

@@ -1,18 +1,18 @@
-//! Names a node's refusal.
+//! Classifies a node's refusal.
 //!
-//! The outer code says little and the message can quote the transaction, so a memo could pose as
+//! The outer code says little, and the message can quote the transaction, so a memo could imitate
 //! any error there. Only the inner code and the first stack frame are read.
-
-use std::fmt;
 
 use gangway_graphene::Text;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-/// Why a node said no. No refusal proves that a transaction is on chain or that it is not:
-/// "duplicate" may be merely pending, and "expired" may be included.
+/// Why a node refused. No refusal proves whether a transaction is on chain: a "duplicate" one may
+/// be only pending, and an "expired" one may be included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[derive(strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Refusal {
     Duplicate,
     Expired,
@@ -34,7 +34,8 @@ pub enum Refusal {
 }
 
 /// What a refusal says about sending the same bytes again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum RefusalClass {
     /// The node has them already.
     Duplicate,
@@ -48,48 +49,24 @@ pub enum RefusalClass {
 
 impl Refusal {
     pub fn class(self) -> RefusalClass {
-        self.describe().1
-    }
-
-    fn describe(self) -> (&'static str, RefusalClass) {
-        use RefusalClass::{Deterministic, Duplicate, Transient, Uncertain};
-
         match self {
-            Self::Duplicate => ("duplicate", Duplicate),
-            Self::Expired => ("expired", Deterministic),
-            Self::ExpirationTooFar => ("expiration_too_far", Transient),
-            Self::Tapos => ("tapos", Transient),
-            Self::MissingAuthority => ("missing_authority", Deterministic),
-            Self::IrrelevantSignature => ("irrelevant_signature", Deterministic),
-            Self::DuplicateSignature => ("duplicate_signature", Deterministic),
-            Self::UnknownAccount => ("unknown_account", Transient),
-            Self::NameTaken => ("name_taken", Deterministic),
-            Self::CreationFee => ("creation_fee", Deterministic),
-            Self::FundsForFee => ("funds_for_fee", Transient),
-            Self::Funds => ("funds", Transient),
-            Self::CustomOpLimit => ("custom_op_limit", Transient),
-            Self::Lock => ("lock", Transient),
-            Self::Invalid => ("invalid", Deterministic),
-            Self::UnknownMethod => ("unknown_method", Uncertain),
-            Self::Unrecognized => ("unrecognized", Uncertain),
+            Self::Duplicate => RefusalClass::Duplicate,
+            Self::Expired
+            | Self::MissingAuthority
+            | Self::IrrelevantSignature
+            | Self::DuplicateSignature
+            | Self::NameTaken
+            | Self::CreationFee
+            | Self::Invalid => RefusalClass::Deterministic,
+            Self::ExpirationTooFar
+            | Self::Tapos
+            | Self::UnknownAccount
+            | Self::FundsForFee
+            | Self::Funds
+            | Self::CustomOpLimit
+            | Self::Lock => RefusalClass::Transient,
+            Self::UnknownMethod | Self::Unrecognized => RefusalClass::Uncertain,
         }
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.describe().0)
-    }
-}
-
-impl fmt::Display for RefusalClass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Duplicate => "duplicate",
-            Self::Deterministic => "deterministic",
-            Self::Transient => "transient",
-            Self::Uncertain => "uncertain",
-        })
     }
 }
 

@@ -18,7 +18,7 @@ pub enum RpcError {
     Transport(#[from] OutboundError),
     #[error("it answered with HTTP status {status}")]
     Http { status: u16, retry_after: Option<Duration> },
-    #[error("its reply is not what a node sends")]
+    #[error("its reply is malformed")]
     Malformed,
     #[error("it refused the call ({0})")]
     Refused(Refusal),

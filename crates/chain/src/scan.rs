@@ -1,4 +1,4 @@
-//! Reads a chosen range of final blocks, beside whatever else follows the chain.
+//! Reads a range of final blocks, independently of any follower.
 
 use std::ops::RangeInclusive;
 
@@ -6,7 +6,7 @@ use gangway_graphene::BlockId;
 
 use crate::{Block, CatchUp, ChainError, Filter, Pool};
 
-/// A [`CatchUp`] that keeps its own place, and has an end.
+/// A [`CatchUp`] that keeps its own cursor, and has an end.
 pub struct Scan {
     catch_up: CatchUp,
     remaining: RangeInclusive<u32>,
@@ -15,7 +15,7 @@ pub struct Scan {
 }
 
 impl Scan {
-    /// There is no block 0.
+    /// A scan of the blocks `numbers`. Block 0 does not exist, and is skipped.
     pub fn of(numbers: RangeInclusive<u32>, filter: Filter) -> Self {
         let (first, last) = numbers.into_inner();
         let catch_up = CatchUp::new(filter).up_to(last);
@@ -34,8 +34,12 @@ impl Scan {
         Self { catch_up: self.catch_up.skipping_all_but(|_| false), ..self }
     }
 
-    /// The next few blocks, in order. There are none once the scan is done, or while the next one
-    /// is not final. After an error, or if it is cut off, the scan stands where it stood.
+    /// The next few blocks, in order. There are none once the scan is done, or while the next block
+    /// is not final.
+    ///
+    /// # Errors
+    ///
+    /// As [`CatchUp::round`]. After an error or a cancellation, the scan has not moved.
     pub async fn read(&mut self, pool: &Pool) -> Result<Vec<Block>, ChainError> {
         if self.is_done() {
             return Ok(Vec::new());

@@ -1,8 +1,8 @@
 //! Reads blocks out of a node's reply.
 //!
-//! A Blurt block is first read whole, to prove it. One that does not prove, and any block of another
-//! chain, is read as served: only the operations that we use are looked at, so that nothing else in
-//! a valid block can stop us.
+//! A Blurt block is first parsed in full, to prove it. A block that cannot be proven, and any block
+//! of another chain, is read as served. Only the operations that we use are then parsed, so that
+//! nothing else in a valid block can stop the reader.
 
 use gangway_graphene::json::{Tag, Tagged, read_tagged};
 use gangway_graphene::operations::{CustomJson, Transfer};
@@ -44,7 +44,8 @@ fn prove(reply: &[u8]) -> Vec<Option<Block>> {
     }
 
     let whole = |reply| each(reply, |it: Wrapped| it.block).or_else(|_| each(reply, |bare| bare));
-    // One block that cannot be read whole must not cost the rest of its batch their proof.
+    // One block that cannot be parsed in full must not prevent the proof of the others in its
+    // batch.
     whole(reply).unwrap_or_else(|_| {
         rpc::split_batch(reply).into_iter().map(|one| whole(one).ok()?.pop()?).collect()
     })
@@ -82,7 +83,8 @@ impl ServedTransaction {
         BlockTransaction { id, signed: signed.filter(|signed| Some(signed.id()) == id), actions }
     }
 
-    /// Who signed a transaction must not depend on whether a stranger's in the same block proves.
+    /// Rebuilds the signed transaction. Its signers must be known even if another transaction keeps
+    /// the block from being proven.
     fn reassemble(&self, actions: &[Action]) -> Option<SignedTransaction> {
         let operations = actions.iter().map(|action| match action {
             Action::Transfer(op) => Some(op.clone().into()),
@@ -113,8 +115,8 @@ impl ServedBlock {
             transaction_merkle_root: self.transaction_merkle_root.unwrap_or_default(),
             extensions: Vec::new(),
         };
-        // The oldest nodes serve no id. Should the header have had extensions, this one will not
-        // link to the next block, and the reply is passed over.
+        // The oldest nodes serve no id, so it is computed. If the header had extensions, that id
+        // does not link to the next block, and the reply is ignored.
         let id = self.block_id.or_else(|| Some(header.id(self.witness_signature?)))?;
         let mut ids = self.transaction_ids.into_iter();
         let transactions = self.transactions?.into_iter().map(|it| it.read(ids.next(), network));
@@ -162,7 +164,7 @@ impl ServedOperation {
         match self {
             Self::Transfer(ServedTransfer { from, to, amount, memo }) => match amount.on(network) {
                 Ok(amount) => Action::Transfer(Transfer { from, to, amount, memo }),
-                // A token that is not the chain's own pays for nothing.
+                // A transfer of a token that is not this chain's cannot be a payment.
                 Err(_) => Action::Other,
             },
             Self::CustomJson(op) => Action::CustomJson(op),

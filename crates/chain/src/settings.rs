@@ -1,4 +1,4 @@
-//! Which nodes to ask, and how patiently.
+//! The settings of the node pools.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -6,8 +6,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use gangway_core::config::{Config, parse_list};
-use gangway_core::outbound::{Proxy, is_onion};
-use gangway_core::settings;
+use gangway_core::outbound::Proxy;
+use gangway_core::{settings, urls};
 use gangway_graphene::{ChainId, Network};
 use url::Url;
 
@@ -27,13 +27,13 @@ settings! {
     RPC_TIMEOUT_MS: u64, in 1..=600_000;
     /// The most requests to each node. 0 lifts the cap.
     RPC_MAX_REQUESTS_PER_SEC: u32 = 10, in 0..=100_000;
-    /// The failures in a row after which a node is left alone for a while.
+    /// How many failures in a row pause a node.
     RPC_FAILOVER_THRESHOLD: u32 = 2, in 1..=100;
-    /// How long it is left alone at first. The time then doubles.
+    /// How long a failing node is paused at first. The time then doubles.
     RPC_RETRY_BASE_MS: u64 = 1_000, in 1..=600_000;
-    /// The longest that it is left alone.
+    /// The longest that a failing node is paused.
     RPC_RETRY_MAX_MS: u64 = 30_000, in 1..=600_000;
-    /// What nodes are told this client is called.
+    /// The User-Agent header that is sent to nodes.
     DBLURT_USER_AGENT: String, with user_agent;
     /// A SOCKS5 proxy for nodes, prices and probes, such as Tor's socks5://127.0.0.1:9050. Loopback
     /// addresses are still called directly.
@@ -90,14 +90,13 @@ impl FromStr for NodeUrl {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.map(Self).ok_or("must be an address that starts with https:// or http://")
+        urls::parse_http(text).map(Self)
     }
 }
 
 impl fmt::Display for NodeUrl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.origin().ascii_serialization())
+        f.write_str(&urls::origin(&self.0))
     }
 }
 
@@ -114,7 +113,7 @@ pub struct PoolSettings {
     pub(crate) chain_id: ChainId,
     pub(crate) nodes: Vec<NodeUrl>,
     pub(crate) quorum: usize,
-    /// Failures in a row after which a node is rested.
+    /// How many failures in a row pause a node.
     pub(crate) failover_threshold: u32,
     pub(crate) retry_base: Duration,
     pub(crate) retry_max: Duration,
@@ -148,7 +147,7 @@ impl PoolSettings {
         if settings.quorum > count.max(1) {
             quorum_setting.fault(config, format_args!("is more than the {count} in {key}"));
         }
-        if let Some(hidden) = settings.nodes.iter().find(|node| is_onion(&node.0))
+        if let Some(hidden) = settings.nodes.iter().find(|node| urls::is_onion(&node.0))
             && !SOCKS_PROXY.is_set(config)
         {
             config.fault(&key, format_args!("names {hidden}, which needs {SOCKS_PROXY} to be set"));
@@ -169,7 +168,7 @@ impl PoolSettings {
         format!("{}_RPC_NODES", self.network.coin().as_str())
     }
 
-    /// How many nodes must say the same.
+    /// How many nodes must agree.
     pub fn quorum(&self) -> usize {
         self.quorum
     }

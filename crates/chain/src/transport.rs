@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use gangway_core::outbound::{Outbound, OutboundError};
 use gangway_core::{Clock, async_trait};
+use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::rpc::is_batch;
-use crate::{HttpSettings, NodeUrl, Pace};
+use crate::{HttpSettings, NodeUrl};
 
-/// Room for the largest block that nodes produce (2 MiB), should every byte of it need escaping.
+/// Enough for the largest block that nodes produce (2 MiB), even if every byte needs escaping.
 const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 
 /// A batch whose reply is larger is asked for again in parts, which bounds a catch-up's memory.
 pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 1_536 * 1024;
 
-/// The defaults suit a transport that answers at once, in a run that is replayed from a seed.
+/// Sends requests to nodes. The default methods suit a transport that answers at once, in a run
+/// that is replayed from a seed.
 #[async_trait]
 pub trait Transport: Send + Sync {
     /// Sends `request`, which a node may safely get twice.
@@ -45,7 +47,8 @@ pub struct HttpReply {
     pub body: Vec<u8>,
 }
 
-/// The real thing: HTTP, with a deadline, a cap on replies and a request rate for each node.
+/// The production transport: HTTP, with a deadline, a limit on reply size and a request rate for
+/// each node.
 pub struct HttpTransport {
     settings: HttpSettings,
     outbound: Outbound,
@@ -54,6 +57,8 @@ pub struct HttpTransport {
 }
 
 impl HttpTransport {
+    /// A transport that sends through `outbound`, or through the settings' proxy.
+    ///
     /// # Errors
     ///
     /// If a client for the settings' proxy cannot be made.
@@ -106,5 +111,48 @@ impl Transport for HttpTransport {
 
     fn allows_threads(&self) -> bool {
         true
+    }
+}
+
+/// No caller waits this long for a turn.
+const MAX_QUEUE: Duration = Duration::from_secs(30);
+
+/// A rate limiter. It gives out turns at a steady rate, and allows a burst after an idle period. It
+/// never sleeps itself.
+#[derive(Debug)]
+pub struct Pace {
+    gap: Duration,
+    burst: Duration,
+    /// The time by which the rate covers every turn that has been given out.
+    earned_at: Mutex<Timestamp>,
+}
+
+impl Pace {
+    /// `per_minute` turns a minute, of which `burst` may come at once. A rate of 0 is no limit.
+    pub fn new(per_minute: u32, burst: u32) -> Self {
+        let gap = Duration::from_mins(1).checked_div(per_minute).unwrap_or_default();
+        Self { gap, burst: gap * burst, earned_at: Timestamp::UNIX_EPOCH.into() }
+    }
+
+    /// How long until a turn is available. This does not take a turn.
+    pub fn next_turn_in(&self, now: Timestamp) -> Duration {
+        let start = (*self.earned_at.lock()).max(now);
+        let owed = (start + self.gap).duration_since(now).unsigned_abs();
+        // The bound matters only after the clock was set back.
+        Some(owed.saturating_sub(self.burst)).filter(|wait| *wait <= MAX_QUEUE).unwrap_or_default()
+    }
+
+    /// Takes a turn and says how long to wait for it, unless that would be longer than `patience`.
+    pub fn take(&self, now: Timestamp, patience: Duration) -> Option<Duration> {
+        if self.gap.is_zero() {
+            return Some(Duration::ZERO);
+        }
+        let mut earned_at = self.earned_at.lock();
+        // The upper bound matters only after the clock was set back.
+        let start = (*earned_at).clamp(now, now + self.burst + patience);
+        let owed = (start + self.gap).duration_since(now).unsigned_abs();
+        let wait = Some(owed.saturating_sub(self.burst)).filter(|wait| *wait <= patience);
+        *earned_at = if wait.is_some() { start + self.gap } else { start };
+        wait
     }
 }

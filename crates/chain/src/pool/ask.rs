@@ -7,9 +7,9 @@
 //!   D ─────────────────────────────────────────●   dropped, and marked slow
 //! ```
 //!
-//! A slow node is held in reserve for a minute: it is asked only if the others do not give enough.
-//! What is enough depends on the question, and always takes a quorum. Once nodes have disagreed,
-//! all of them are waited for, since a slow one may hold the deciding vote.
+//! A slow node is held in reserve for a minute: it is asked only if the other nodes' answers are
+//! not enough. What is enough depends on the question, and is always at least a quorum. After a
+//! disagreement the pool waits for every node, since a slow one may have the deciding vote.
 
 use std::collections::BTreeSet;
 use std::future::pending;
@@ -19,7 +19,7 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::health::Period;
-use super::{Answers, ChainError, Pool};
+use super::{ChainError, Pool};
 use crate::{Node, RpcError};
 
 /// How long the rest are waited for once there is enough.
@@ -128,5 +128,38 @@ impl Pool {
     /// Makes the next questions wait for every node.
     pub(super) fn doubt(&self) {
         *self.doubt.lock() = Some(Period { from: self.clock.now(), length: DOUBT });
+    }
+}
+
+/// The answers of the nodes that answered, one each. The pool never returns fewer than a quorum.
+#[derive(Clone, Debug)]
+pub struct Answers<T> {
+    pub(crate) quorum: usize,
+    /// Each answer, with its node's index in the pool, which this crate calls its place.
+    pub(crate) items: Vec<(usize, T)>,
+}
+
+impl<T> Answers<T> {
+    /// The value of `view` that a quorum agrees on. `None` if there is none, or if as many nodes
+    /// have another.
+    pub fn agreed<'a, V: PartialEq>(&'a self, view: impl Fn(&'a T) -> V) -> Option<V> {
+        let mut views: Vec<V> = self.items.iter().map(|(_, item)| view(item)).collect();
+        let backing = |view: &V| views.iter().filter(|other| *other == view).count();
+        let (leader, most) =
+            views.iter().map(backing).enumerate().max_by_key(|&(_, count)| count)?;
+        let is_tied = views.iter().filter(|view| backing(view) == most).count() > most;
+        (most >= self.quorum && !is_tied).then(|| views.swap_remove(leader))
+    }
+
+    /// The highest value that a quorum says has been reached. Fewer nodes cannot inflate it.
+    pub fn at_least<V: Ord>(&self, value: impl Fn(&T) -> V) -> V {
+        let mut values: Vec<V> = self.items.iter().map(|(_, item)| value(item)).collect();
+        values.sort_unstable_by(|a, b| b.cmp(a));
+        values.swap_remove(self.quorum - 1)
+    }
+
+    /// Whether `test` holds for a quorum.
+    pub fn quorum_says(&self, test: impl Fn(&T) -> bool) -> bool {
+        self.items.iter().filter(|(_, item)| test(item)).count() >= self.quorum
     }
 }

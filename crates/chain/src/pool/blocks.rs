@@ -1,7 +1,7 @@
-//! Which block stands at a height, and what is in it.
+//! Decides which block is at a height, and fetches its content.
 //!
-//! Nodes vote on an id. The blocks that lead up to it then need no vote, since each is named by its
-//! successor.
+//! Nodes vote on one id. The blocks before it need no vote, since each block holds the id of its
+//! parent.
 
 use gangway_graphene::BlockId;
 
@@ -10,7 +10,7 @@ use super::fetch::{Fetch, Run};
 use super::{Answers, ChainError, Heads, Pool};
 use crate::{Block, Filter, Node, Position};
 
-/// One node's word on the block at some height.
+/// One node's answer about the block at some height.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Vote {
     pub place: usize,
@@ -32,7 +32,11 @@ impl Agreement {
 }
 
 impl Pool {
-    /// The newest block that a quorum calls final: where a scan of what is to come may start.
+    /// The newest block that a quorum calls final. A scan for future blocks may start there.
+    ///
+    /// # Errors
+    ///
+    /// If no quorum agrees on a final block and serves it.
     pub async fn final_position(&self, heads: &Heads) -> Result<Position, ChainError> {
         let finals = heads.items.iter().map(|(_, head)| head.last_final);
         let heights = finals.filter(|&height| height <= heads.at_least(|head| head.last_final));
@@ -55,8 +59,8 @@ impl Pool {
 
     /// The highest of `heights` at which a quorum has the same block.
     ///
-    /// There are several to try because the heads may be on rival forks, and because a node that
-    /// claims a false head must not hold the others to a height that only one of them has reached.
+    /// Several heights are tried, because the heads may be on competing forks. Also, a node that
+    /// claims a false head must not force a height that only one honest node has reached.
     pub(crate) async fn highest_agreement(
         &self,
         heads: &Heads,
@@ -73,7 +77,8 @@ impl Pool {
         tie.map_or(Ok(None), Err)
     }
 
-    /// A node whose head is at `height` has voted already. Those further on are asked.
+    /// Collects the votes at `height`. A node whose head is at that height has voted already. Nodes
+    /// that are further ahead are asked.
     pub(crate) async fn votes_at(&self, heads: &Heads, height: u32) -> Vec<Vote> {
         let votes_with = |served: &Answers<BlockId>| -> Vec<Vote> {
             let votes = heads.items.iter().filter_map(|&(place, head)| {
@@ -98,7 +103,12 @@ impl Pool {
         Answers { quorum: self.settings.quorum, items }.agreed(|id| *id)
     }
 
-    /// Nodes may differ on a reversible block. On a final one, the majority removes the others.
+    /// Counts the votes. Nodes may differ on a reversible block. If they differ on a final one, the
+    /// minority is excluded.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::Tie`] if they differ on a final block and no side has a majority.
     pub(crate) fn count(
         &self,
         votes: Vec<Vote>,
@@ -150,7 +160,7 @@ impl Pool {
     }
 }
 
-/// Going down from `last`, the first run that is not what its successor names.
+/// Going down from `last`, the first run whose last block is not the parent of the next run.
 fn first_stray(last: BlockId, runs: &[Run]) -> Option<&Run> {
     let mut wanted = last;
     runs.iter()

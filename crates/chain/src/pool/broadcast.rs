@@ -24,7 +24,7 @@ pub enum BroadcastError {
 }
 
 impl BroadcastError {
-    /// Whether a node found fault with the transaction itself, and not with how or when it got there.
+    /// Whether a node rejected the transaction itself, and not the way or the time that it arrived.
     pub fn is_verdict(self) -> bool {
         use Refusal::{Expired, Lock, UnknownMethod, Unrecognized};
 
@@ -41,8 +41,13 @@ impl BroadcastError {
 }
 
 impl Pool {
-    /// Sends to all nodes at once, and waits for a quorum to take it, so that no one node can sit on
-    /// the transaction. `Ok` means that it is pending on at least one, and no more.
+    /// Sends a transaction to all nodes at once, and waits for a quorum to accept it, so that one
+    /// node cannot withhold it. `Ok` means only that it is pending on at least one node. It is safe
+    /// to send the same bytes again.
+    ///
+    /// # Errors
+    ///
+    /// A [`BroadcastError`] if no node accepted it. The transaction may still reach the chain.
     pub async fn broadcast(&self, signed: &SignedTransaction) -> Result<(), BroadcastError> {
         let json = signed.to_json(Dialect::Condenser);
         let params = format!("[{}]", String::from_utf8_lossy(&json));

@@ -5,10 +5,10 @@
 //!                                                           ↑ one vote, here
 //! ```
 //!
-//! A round [fetches](super::fetch) first and votes afterwards, on whichever block it has reached when
-//! its time or its memory is used up. Every block before that one is named by its successor, and its
-//! content is proven or served alike by a quorum. So one vote covers the round, and nothing is handed
-//! out before it.
+//! A round [fetches](super::fetch) first and votes afterwards, on the block that it has reached
+//! when its time or its memory is used up. Each earlier block is the parent of the next, and its
+//! content is proven or served identically by a quorum. So one vote covers the round, and no block
+//! is returned before that vote.
 
 use gangway_graphene::BlockId;
 
@@ -24,8 +24,8 @@ pub struct CatchUp {
     last: u32,
     /// Which node goes first, so that short rounds do not all fall to the same one.
     turn: usize,
-    /// Kept when its vote could not be held. A node that allows few requests would else spend them
-    /// all on fetching it again.
+    /// The blocks of a round whose vote failed. They are kept, because a node that allows few
+    /// requests would otherwise spend them all on serving the blocks again.
     unvoted: Option<Stretch>,
 }
 
@@ -53,9 +53,9 @@ impl CatchUp {
         Self { filter, is_landmark: |_| true, last: u32::MAX, turn: 0, unvoted: None }
     }
 
-    /// Leaves out the blocks that hold nothing wanted, so that a round over a quiet stretch can be
-    /// long. It keeps those whose number `is_landmark`, each one before a block that holds
-    /// something, and the round's first and last.
+    /// Leaves out the blocks that hold nothing wanted, so that a round over a quiet range can be
+    /// long. It keeps the blocks whose number passes `is_landmark`, the block before each block
+    /// that holds something, and the round's first and last.
     #[must_use]
     pub fn skipping_all_but(self, is_landmark: fn(u32) -> bool) -> Self {
         Self { is_landmark, ..self }
@@ -65,7 +65,13 @@ impl CatchUp {
         Self { last, ..self }
     }
 
-    /// Reads on from block `first`, whose `parent` is known unless it is the first ever read.
+    /// Reads one round, from block `first`. `parent` is the id of the block before it, unless
+    /// nothing has been read yet.
+    ///
+    /// # Errors
+    ///
+    /// If no quorum serves and confirms the blocks, or if they do not descend from `parent`. No
+    /// block is skipped.
     pub async fn round(
         &mut self,
         pool: &Pool,

@@ -1,11 +1,11 @@
-//! What `doctor` says about a pool: each node as it is now, and whether together they will do.
+//! What `doctor` reports about a pool: each node's state, and whether there are enough nodes.
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr};
 
 use futures_util::future::join_all;
 use gangway_core::Check;
-use gangway_core::outbound::is_loopback;
+use gangway_core::urls::is_loopback;
 
 use super::{ChainError, Heads, Pool};
 use crate::{NodeUrl, RpcError};

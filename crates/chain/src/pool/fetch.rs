@@ -8,9 +8,9 @@
 //!   [ 100 from C ][A][B][ 100 from C ][A][B][ 100 from C ]
 //! ```
 //!
-//! A block's content is settled once it proves, or once a quorum has served it alike. Until then it
-//! stays wanted, from the nodes that have not served it. Whether the settled blocks are on the
-//! quorum's chain is for the caller to find out.
+//! A block's content is settled once it is proven, or once a quorum has served it identically.
+//! Until then it is requested from the nodes that have not served it. The caller must check that
+//! the settled blocks are on the quorum's chain.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -214,7 +214,7 @@ impl<'a> Fetch<'a> {
             return None;
         }
         let horizon = source.last.min(self.horizon(latency.unwrap_or_default()));
-        // Little must depend on a node that has just failed, since it may hang.
+        // A node that has just failed may hang, so it gets only one block.
         let batch_size = if is_working { member.node.batch_size() } else { 1 };
         let mut backlog = 0;
         for task in self.wanted.range(..=horizon).map(|(_, task)| task) {
@@ -245,7 +245,8 @@ impl<'a> Fetch<'a> {
         last_run.map_or(self.first, |(&first, _)| first)
     }
 
-    /// It suits the nodes with the largest batches, since they do most of the work.
+    /// The length of a round. It suits the nodes with the largest batches, since they do most of
+    /// the work.
     fn round_length(&self) -> Duration {
         let members = || self.sources.iter().map(|source| &self.pool.members[source.place]);
         let serving = || {

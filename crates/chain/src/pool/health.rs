@@ -1,4 +1,4 @@
-//! Whether a node is worth asking.
+//! A node's health: whether it should be asked now.
 
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
 pub(super) struct Health {
     /// Set while the node is known to be on the pinned chain.
     pub identity: Option<Identity>,
-    /// Set when the node must name its chain again before it is asked anything else.
+    /// Set when the node must report its chain id again before it is asked anything else.
     pub is_due_for_check: bool,
     pub last_error: Option<RpcError>,
     failures_in_a_row: u32,
@@ -29,7 +29,8 @@ pub(super) struct Health {
     demotion: Option<Period>,
 }
 
-/// It knows its start, so that a clock that is set back ends it instead of stretching it.
+/// A span of time. It stores its start, so that setting the clock back ends it and does not extend
+/// it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Period {
     pub from: Timestamp,
@@ -63,7 +64,7 @@ impl Health {
         match &self.last_error {
             Some(error) => Some(error.to_string()),
             None if self.is_resting(now) => Some("it is left out".to_owned()),
-            None => self.identity.is_none().then(|| "it has not named its chain".to_owned()),
+            None => self.identity.is_none().then(|| "it has not reported its chain id".to_owned()),
         }
     }
 

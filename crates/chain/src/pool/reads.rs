@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use gangway_graphene::{
     AccountAuthorities, AccountName, Asset, Authority, AuthorityError, ChainTime, FeeSchedule,
-    Name, PublicKey, Role, meets,
+    Name, Network, PublicKey, Role, ServedAsset, Symbol, meets,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use super::ask::WaitFor;
 use super::{Answers, ChainError, Pool};
-use crate::{Head, Node};
+use crate::{Head, Node, RpcError};
 
 /// How far a head's time may be from our clock for the node to count as current.
 const MAX_DRIFT: SignedDuration = SignedDuration::from_secs(30);
@@ -23,7 +23,7 @@ const MAX_FINALITY_LAG: u32 = 35;
 /// Nodes themselves look at no more accounts than this for one authority.
 const MAX_AUTHORITY_ACCOUNTS: usize = 125;
 
-/// Where each node says that the chain stands.
+/// The head that each node reports.
 pub type Heads = Answers<Head>;
 
 impl Head {
@@ -52,7 +52,7 @@ impl Heads {
         self.quorum_says(|head| head.is_current(now))
     }
 
-    /// Whether a payment made at `now` would soon be seen, and soon be final.
+    /// Checks that a payment made at `now` would soon be seen, and soon be final.
     ///
     /// # Errors
     ///
@@ -69,7 +69,7 @@ impl Heads {
     }
 }
 
-/// An account as one node has it, transactions that are merely pending included.
+/// An account as one node reports it, including the effects of pending transactions.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Account {
@@ -130,13 +130,14 @@ impl Pool {
         let read_at = self.last_heads.lock().as_ref().map(|&(_, at)| at);
         let is_recent = read_at.is_some_and(|at| (at..at + max_age).contains(&self.clock.now()));
         if !is_recent || self.trouble().is_some() {
-            // A failure is noted against the nodes, where `trouble` finds it.
+            // A failure is recorded in the nodes' health, where `trouble` finds it.
             _ = self.heads().await;
         }
     }
 
     pub(super) async fn read_heads(&self, wait_for: WaitFor) -> Result<Heads, ChainError> {
-        // A quick node that lags must not keep a slow one that is current from being heard.
+        // A fast node that lags must not keep the pool from waiting for a slow node that is
+        // current.
         let are_sound = |heads: &Heads| heads.check(self.clock.now()).is_ok();
         let heads =
             self.quorum_of(self.ask(self.places(), Node::head, are_sound, wait_for).await)?;
@@ -144,7 +145,11 @@ impl Pool {
         Ok(heads)
     }
 
-    /// On Blurt only.
+    /// The fees that a quorum agrees on. This works on Blurt only.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] or [`ChainError::FeesDiffer`].
     pub async fn fees(&self) -> Result<FeeSchedule, ChainError> {
         let method = "condenser_api.get_chain_properties";
         let answers = self.ask_for_agreement(|node| node.call::<FeeSchedule>(method, "[]")).await?;
@@ -162,13 +167,22 @@ impl Pool {
         })
     }
 
-    /// On Blurt only. [`Self::balances`] reads all three chains.
+    /// Each node's view of these accounts. This works on Blurt only, but [`Self::balances`] reads
+    /// all three chains.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer.
     pub async fn accounts(&self, names: &[&AccountName]) -> Result<Answers<Accounts>, ChainError> {
         let params = serde_json::json!([names]);
         self.ask_for_agreement(|node| node.call("condenser_api.get_accounts", &params)).await
     }
 
-    /// `None` if there is no such account.
+    /// What `key` can do for `account`. Returns `None` if there is no such account.
+    ///
+    /// # Errors
+    ///
+    /// If no quorum agrees on the authorities of the account or of a delegate.
     pub async fn reach_of(
         &self,
         key: PublicKey,
@@ -210,4 +224,56 @@ impl Pool {
         let agreed = answers.agreed(|accounts| accounts.get(name).map(Account::authorities));
         agreed.ok_or(ChainError::Undecided("an account's authorities"))
     }
+}
+
+/// An account's liquid tokens. Nodes include reversible blocks and pending transactions in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Balances {
+    /// BLURT, HIVE or STEEM.
+    pub coin: Asset,
+    /// HBD or SBD. Blurt has no such token.
+    pub dollars: Option<Asset>,
+}
+
+#[derive(Deserialize)]
+struct ServedAccount {
+    name: Name,
+    balance: ServedAsset,
+    hbd_balance: Option<ServedAsset>,
+    sbd_balance: Option<ServedAsset>,
+}
+
+impl Pool {
+    /// The balances that a quorum agrees on, or `None` if a quorum has no such account.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer. [`ChainError::Undecided`] if they differ,
+    /// as when a transfer has reached only some of them.
+    pub async fn balances(&self, name: &AccountName) -> Result<Option<Balances>, ChainError> {
+        let answers = self.ask_for_agreement(|node| balances(node, name, self.network())).await?;
+        answers.agreed(|balances| *balances).ok_or(ChainError::Undecided("an account's balances"))
+    }
+}
+
+async fn balances(
+    node: &Node,
+    name: &AccountName,
+    network: Network,
+) -> Result<Option<Balances>, RpcError> {
+    let served: Vec<ServedAccount> =
+        node.call("condenser_api.get_accounts", serde_json::json!([[name]])).await?;
+    let Some(account) = served.into_iter().find(|account| account.name == *name) else {
+        return Ok(None);
+    };
+    let read = |served: Option<ServedAsset>, symbol: Symbol| {
+        let amount = served.and_then(|served| served.on(network).ok());
+        amount.filter(|amount| amount.symbol == symbol).ok_or(RpcError::Malformed)
+    };
+    let dollars = account.hbd_balance.or(account.sbd_balance);
+    Ok(Some(Balances {
+        coin: read(Some(account.balance), network.coin())?,
+        dollars: network.dollar().map(|symbol| read(dollars, symbol)).transpose()?,
+    }))
 }
