@@ -12,7 +12,6 @@
 //! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
 
 mod backup;
-mod bulk;
 mod driver;
 mod error;
 pub(crate) mod fence;
@@ -36,7 +35,6 @@ use std::time::Duration;
 pub use gangway_macros::FromRow;
 use parking_lot::Mutex;
 
-pub use self::bulk::Values;
 use self::driver::{Driver, Pool};
 pub use self::error::{DbError, OpenError};
 use self::fence::Fence;
@@ -47,6 +45,7 @@ use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
 pub use self::row::{FromRow, Row};
 pub use self::sql::Sql;
+pub use self::sql::Values;
 pub use self::tables::{Exclusive, Tables};
 use self::tx::Intercept;
 pub use self::tx::{Interceptor, ReadTx, Turns, WritePoint, WriteTx};

@@ -6,7 +6,6 @@
 mod effects;
 mod form;
 mod policy;
-mod vesting;
 
 use std::collections::BTreeSet;
 

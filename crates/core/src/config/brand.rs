@@ -2,13 +2,15 @@
 //! brand is only a name. With it, every field is checked, and an unknown or repeated field is an
 //! error.
 
-mod fields;
-
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 use jiff::civil::{Time, Weekday};
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use url::{Host, Url};
 
 use super::{Config, Service, text_file};
 
@@ -21,22 +23,22 @@ const USUAL_NAME: &str = "customer.json";
 #[non_exhaustive]
 pub struct Brand {
     /// What visitors call the site.
-    #[serde(deserialize_with = "fields::line")]
+    #[serde(deserialize_with = "line")]
     pub name: String,
     /// The name for a footer or an invoice.
-    #[serde(default, deserialize_with = "fields::optional_line")]
+    #[serde(default, deserialize_with = "optional_line")]
     pub legal_name: Option<String>,
     /// One line on what the site is for.
-    #[serde(default, deserialize_with = "fields::optional_line")]
+    #[serde(default, deserialize_with = "optional_line")]
     pub tagline: Option<String>,
     /// The site's domain, in lower case, for a footer. It does not affect which hosts are served.
-    #[serde(default, deserialize_with = "fields::optional_host")]
+    #[serde(default, deserialize_with = "optional_host")]
     pub domain: Option<String>,
     /// The accent, as `#rrggbb`.
-    #[serde(default, deserialize_with = "fields::color")]
+    #[serde(default, deserialize_with = "color")]
     pub color: Option<String>,
     /// A path on this site, or a `data:image/` URL.
-    #[serde(default, deserialize_with = "fields::image")]
+    #[serde(default, deserialize_with = "image")]
     pub logo: Option<String>,
     /// How to reach the site's staff.
     #[serde(default)]
@@ -64,13 +66,13 @@ pub struct Brand {
 #[non_exhaustive]
 pub struct Contact {
     /// Such as "Support".
-    #[serde(default, deserialize_with = "fields::optional_line")]
+    #[serde(default, deserialize_with = "optional_line")]
     pub label: Option<String>,
     /// An e-mail address.
-    #[serde(default, deserialize_with = "fields::email")]
+    #[serde(default, deserialize_with = "email")]
     pub email: Option<String>,
     /// A number, as it is shown.
-    #[serde(default, deserialize_with = "fields::phone")]
+    #[serde(default, deserialize_with = "phone")]
     pub phone: Option<String>,
     /// Whether this is the main contact. At most one contact is.
     #[serde(default)]
@@ -83,10 +85,10 @@ pub struct Contact {
 #[non_exhaustive]
 pub struct Location {
     /// Such as "Head office".
-    #[serde(default, deserialize_with = "fields::optional_line")]
+    #[serde(default, deserialize_with = "optional_line")]
     pub label: Option<String>,
     /// The postal address, on one line.
-    #[serde(deserialize_with = "fields::line")]
+    #[serde(deserialize_with = "line")]
     pub address: String,
     /// Whether this is the main location. At most one location is.
     #[serde(default)]
@@ -99,10 +101,10 @@ pub struct Location {
 #[non_exhaustive]
 pub struct Social {
     /// The link's text.
-    #[serde(deserialize_with = "fields::line")]
+    #[serde(deserialize_with = "line")]
     pub name: String,
     /// The link's address, which is always https.
-    #[serde(deserialize_with = "fields::https_url")]
+    #[serde(deserialize_with = "https_url")]
     pub url: String,
 }
 
@@ -112,13 +114,13 @@ pub struct Social {
 #[non_exhaustive]
 pub struct SiteBinding {
     /// Exactly this name, in lower case.
-    #[serde(deserialize_with = "fields::host")]
+    #[serde(deserialize_with = "host")]
     pub host: String,
     /// What it serves.
-    #[serde(deserialize_with = "fields::parsed")]
+    #[serde(deserialize_with = "parsed")]
     pub service: Service,
     /// Which of that service's sites. `None` is the main one.
-    #[serde(default, deserialize_with = "fields::optional_line")]
+    #[serde(default, deserialize_with = "optional_line")]
     pub site: Option<String>,
 }
 
@@ -246,4 +248,104 @@ fn day(name: &str) -> Option<Weekday> {
 fn time(text: &str) -> Option<Time> {
     let text = text.replace(' ', "");
     ["%H:%M", "%I:%M%p", "%I%p"].into_iter().find_map(|format| Time::strptime(format, &text).ok())
+}
+
+// Each field ends up in a page, a link or a mail header, so the parsers below allow no control
+// character and no unexpected scheme.
+
+const MAX_LINE_CHARS: usize = 200;
+
+type Parser = fn(&str) -> Result<String, &'static str>;
+
+fn line<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    required(json, short)
+}
+
+fn optional_line<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, short)
+}
+
+fn host<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    required(json, host_name)
+}
+
+fn optional_host<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, host_name)
+}
+
+fn https_url<'de, D: Deserializer<'de>>(json: D) -> Result<String, D::Error> {
+    required(json, |text| {
+        let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
+        url.map(String::from).ok_or("must start with https://")
+    })
+}
+
+fn color<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, |text| {
+        let is_rgb = |hex: &str| hex.len() == 6 && hex.bytes().all(|b| b.is_ascii_hexdigit());
+        let is_color = text.strip_prefix('#').is_some_and(is_rgb);
+        is_color.then(|| text.to_ascii_lowercase()).ok_or("must look like #1a73e8")
+    })
+}
+
+fn image<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, |text| {
+        let is_path = text.starts_with('/') && !text[1..].starts_with(['/', '\\']);
+        let why = "must be a path on this site or a data:image/ URL, since pages load nothing \
+                   from elsewhere";
+        (is_path || text.starts_with("data:image/")).then(|| text.to_owned()).ok_or(why)
+    })
+}
+
+fn email<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, |text| {
+        let is_plain = |c: char| c.is_alphanumeric() || "._+-'".contains(c);
+        let is_address = text.split_once('@').is_some_and(|(user, domain)| {
+            !user.is_empty() && user.chars().all(is_plain) && host_name(domain).is_ok()
+        });
+        if is_address { short(text) } else { Err("must look like help@example.com") }
+    })
+}
+
+fn phone<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error> {
+    optional(json, |text| {
+        let digits = text.chars().filter(char::is_ascii_digit).count();
+        let is_plain = text.chars().all(|c| c.is_ascii_digit() || "+ ()-./".contains(c));
+        if is_plain && digits >= 3 { short(text) } else { Err("must look like +1 555 0100") }
+    })
+}
+
+fn parsed<'de, D, T>(json: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    line(json)?.parse().map_err(D::Error::custom)
+}
+
+fn required<'de, D: Deserializer<'de>>(json: D, check: Parser) -> Result<String, D::Error> {
+    optional(json, check)?.ok_or_else(|| D::Error::custom("must not be empty"))
+}
+
+fn optional<'de, D: Deserializer<'de>>(json: D, check: Parser) -> Result<Option<String>, D::Error> {
+    match Option::<String>::deserialize(json)?.as_deref().map(str::trim) {
+        None | Some("") => Ok(None),
+        Some(text) if text.contains(char::is_control) => Err(D::Error::custom("must be one line")),
+        Some(text) => check(text).map(Some).map_err(D::Error::custom),
+    }
+}
+
+fn short(text: &str) -> Result<String, &'static str> {
+    let fits = text.chars().count() <= MAX_LINE_CHARS;
+    fits.then(|| text.to_owned()).ok_or("must be at most 200 characters long")
+}
+
+fn host_name(text: &str) -> Result<String, &'static str> {
+    let is_label = |label: &str| {
+        !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+    };
+    match Host::parse(&short(text)?) {
+        Ok(Host::Domain(name)) if name.split('.').all(is_label) => Ok(name),
+        _ => Err("must be a host name such as example.com, with no scheme, port or *"),
+    }
 }

@@ -1,7 +1,13 @@
 //! A statement with its parameters. The text is a constant, so no input can become SQL.
+//!
+//! Many rows can go in one statement, since a round trip costs more than a row does. That is true
+//! on SQLite too, where each is a hop to another thread.
+
+use futures_util::TryStreamExt;
+use sqlx::AssertSqlSafe;
 
 use super::driver::Statement;
-use super::{DbError, Value};
+use super::{DbError, FromRow, ReadTx, Value, WriteTx};
 
 /// Builds a [`Sql`] from constant text and the values of `$1`, `$2`, …, which it borrows.
 ///
@@ -66,4 +72,101 @@ impl Sql {
     pub(super) fn into_statement(self) -> Result<Statement, DbError> {
         Statement::new(self.text, self.values)
     }
+}
+
+/// There are only a few group sizes, so that there are few prepared statements.
+const ROWS_PER_STATEMENT: [usize; 3] = [128, 8, 1];
+
+/// One row of values for [`WriteTx::execute_for`] and [`ReadTx::all_for`].
+///
+/// ```
+/// # use gangway_core::{db::{DbError, WriteTx}, values};
+/// # async fn example(tx: &mut WriteTx, people: &[(String, u32)]) -> Result<(), DbError> {
+/// let rows = people.iter().map(|(name, age)| values![name, age]).collect();
+/// tx.execute_for("INSERT INTO people VALUES {rows}", rows).await
+/// # }
+/// ```
+#[macro_export]
+macro_rules! values {
+    ($($value:expr),+ $(,)?) => {
+        $crate::db::Values([$($crate::db::ToSql::to_sql(&$value)),+])
+    };
+}
+
+/// A row made by [`values!`](crate::values!).
+#[derive(Debug)]
+pub struct Values<const N: usize>(#[doc(hidden)] pub [anyhow::Result<Value>; N]);
+
+impl ReadTx {
+    /// Runs `text` for groups of `rows`, and gives all the results. See [`WriteTx::execute_for`].
+    pub async fn all_for<T: FromRow, const N: usize>(
+        &mut self,
+        text: &'static str,
+        rows: Vec<Values<N>>,
+    ) -> Result<Vec<T>, DbError> {
+        let (mut rows, mut found) = (rows.into_iter(), Vec::new());
+        while let Some(query) = next_group(text, &mut rows, self.is_sqlite())? {
+            for row in self.run(|connection| connection.fetch_all(query)).await? {
+                found.push(T::from_row(&row)?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Hands each row to `visit` as it arrives.
+    pub async fn for_each<T: FromRow, E: From<DbError>>(
+        &mut self,
+        sql: Sql,
+        mut visit: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let query = sql.into_statement()?;
+        self.run(|connection| async move {
+            let mut rows = connection.fetch(query);
+            while let Some(row) = rows.try_next().await? {
+                if let Err(error) = T::from_row(&row).map_err(E::from).and_then(&mut visit) {
+                    return Ok(Err(error));
+                }
+            }
+            Ok(Ok(()))
+        })
+        .await?
+    }
+}
+
+impl WriteTx {
+    /// Runs `text` for groups of `rows`, with `{rows}` standing for a list such as follows `VALUES`.
+    /// It has no other parameters. Both engines name the list's columns `column1`, `column2`, ….
+    pub async fn execute_for<const N: usize>(
+        &mut self,
+        text: &'static str,
+        rows: Vec<Values<N>>,
+    ) -> Result<(), DbError> {
+        let mut rows = rows.into_iter();
+        while let Some(query) = next_group(text, &mut rows, self.is_sqlite())? {
+            self.run(|connection| connection.execute(query)).await?;
+        }
+        Ok(())
+    }
+}
+
+fn next_group<const N: usize>(
+    text: &'static str,
+    rows: &mut std::vec::IntoIter<Values<N>>,
+    is_sqlite: bool,
+) -> Result<Option<Statement>, DbError> {
+    let Some(count) = ROWS_PER_STATEMENT.into_iter().find(|&count| count <= rows.len()) else {
+        return Ok(None);
+    };
+    let mut list = String::from("(");
+    for index in 0..count * N {
+        list.push_str(match index {
+            0 => "",
+            _ if index % N == 0 => "),(",
+            _ => ",",
+        });
+        // SQLite finds a numbered parameter by searching through all of them.
+        if is_sqlite { list.push('?') } else { list.push_str(&format!("${}", index + 1)) }
+    }
+    let text = AssertSqlSafe(text.replace("{rows}", &(list + ")")));
+    Statement::new(text, rows.take(count).flat_map(|row| row.0).collect()).map(Some)
 }

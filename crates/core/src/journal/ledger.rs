@@ -31,7 +31,6 @@ mod entry;
 mod page;
 mod projection;
 pub(super) mod store;
-mod verifier;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -44,7 +43,7 @@ pub use self::entry::{Detail, Entry, Event};
 pub use self::page::Page;
 pub(crate) use self::page::page;
 pub use self::projection::{Projection, Projector};
-pub use self::verifier::{Audit, Verifier};
+pub use self::verify::{Audit, Verifier};
 pub use self::verify::{Verdict, verify};
 pub use crate::db::ArchiveFolder;
 use crate::db::{DbError, FromRow, ReadTx, WriteTx};

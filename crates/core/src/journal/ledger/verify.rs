@@ -1,18 +1,28 @@
 //! Checking a chain, one page at a time. This finds edits made without recomputing every later
 //! hash and the tip. Someone who can rewrite all of those is caught only by a tip that was kept
 //! elsewhere: an [`Anchor`](super::Anchor).
+//!
+//! The background verifier. It checks new entries as they come. It also checks each whole chain
+//! again once a day, because an old entry can be edited too. Its cursor is stored, so it resumes
+//! after a restart.
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::entry::{self, Entry};
-use super::store::LedgerStore;
+use super::store::{Chain, Cursor, LedgerStore};
 use super::{ArchiveFile, Ledger, PAGE, Page, Personal, Tip};
-use crate::Tenant;
 use crate::db::{DbError, ReadTx};
+use crate::jobs::alert::{Alerts, Severity};
+use crate::worker::Worker;
+use crate::{Clock, Tenant};
 
 /// What verifying a chain found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,16 +103,16 @@ pub async fn verify(
 
 /// A pass over one chain.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Walk {
-    pub(super) at: Tip,
+struct Walk {
+    at: Tip,
     /// Tips that the chain must pass through, the nearest last.
     ahead: Vec<Tip>,
 }
 
 /// What was found in one page.
-pub(super) struct PageFindings {
-    pub(super) faults: Vec<Verdict>,
-    pub(super) has_more: bool,
+struct PageFindings {
+    faults: Vec<Verdict>,
+    has_more: bool,
 }
 
 impl PageFindings {
@@ -113,21 +123,21 @@ impl PageFindings {
 }
 
 impl Walk {
-    pub(super) fn through(known: &[Tip]) -> Self {
+    fn through(known: &[Tip]) -> Self {
         let mut ahead: Vec<_> = known.iter().filter(|tip| tip.seq > 0).copied().collect();
         ahead.sort_by_key(|tip| std::cmp::Reverse(tip.seq));
         Self { at: Tip::default(), ahead }
     }
 
     /// The furthest that the chain is known to have reached.
-    pub(super) fn furthest(&self) -> Tip {
+    fn furthest(&self) -> Tip {
         self.ahead.first().copied().unwrap_or(self.at)
     }
 
     /// Checks the page that follows `self.at`. After a bad entry it continues from that entry's
     /// stored hash, so that one fault does not hide the next. It stops at a gap or an unreadable
     /// entry, since there is no hash to continue from.
-    pub(super) fn advance(&mut self, tenant: &Tenant, page: &Page) -> PageFindings {
+    fn advance(&mut self, tenant: &Tenant, page: &Page) -> PageFindings {
         let mut faults = Vec::from_iter(page.has_stray.then_some(Verdict::Stray));
         let mut personal = BTreeMap::<_, Vec<_>>::new();
         for value in &page.personal {
@@ -185,5 +195,97 @@ impl Walk {
         } else {
             (tip != self.at).then_some(Verdict::Altered(tip.seq))
         }
+    }
+}
+
+const READER: &str = "core.verifier";
+const POLL: Duration = Duration::from_secs(60);
+const PASS_EVERY: SignedDuration = SignedDuration::from_hours(24);
+
+/// A worker that raises the critical alert `LEDGER-BROKEN`, once per pass and chain.
+pub struct Verifier {
+    store: Arc<dyn LedgerStore>,
+    clock: Clock,
+    alerts: Alerts,
+}
+
+/// The verifier's current pass over one chain.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Audit {
+    /// When it began. `None` until the verifier has come to this chain.
+    pub began_at: Option<Timestamp>,
+    /// The first fault that it found.
+    pub fault: Option<Verdict>,
+    walk: Walk,
+    has_more: bool,
+}
+
+impl Audit {
+    /// The last entry that it has checked.
+    pub fn checked_through(&self) -> u64 {
+        self.walk.at.seq
+    }
+
+    fn of(chain: &Chain) -> Self {
+        serde_json::from_str(&chain.cursor.note).unwrap_or_default()
+    }
+
+    fn is_over(&self, now: Timestamp) -> bool {
+        !self.has_more && self.began_at.is_none_or(|at| now.duration_since(at) >= PASS_EVERY)
+    }
+}
+
+impl Verifier {
+    /// A verifier of every chain in `store`.
+    pub fn new(store: Arc<dyn LedgerStore>, clock: Clock, alerts: Alerts) -> Self {
+        Self { store, clock, alerts }
+    }
+
+    /// What the verifier has found in each chain so far.
+    pub async fn audits(store: &dyn LedgerStore) -> Result<Vec<(Tenant, Audit)>, DbError> {
+        let chains = store.chains(READER).await?;
+        Ok(chains.iter().map(|chain| (chain.tenant.clone(), Audit::of(chain))).collect())
+    }
+
+    /// Checks one page, and returns whether another follows.
+    async fn check(&self, chain: &Chain) -> anyhow::Result<bool> {
+        let (tenant, now, mut audit) = (&chain.tenant, self.clock.now(), Audit::of(chain));
+        if audit.is_over(now) {
+            let walk = Walk::through(&[audit.walk.furthest()]);
+            audit = Audit { began_at: Some(now), walk, ..Audit::default() };
+        }
+        let page = self.store.page(tenant, audit.walk.at.seq, PAGE).await?;
+        let findings = audit.walk.advance(tenant, &page);
+        let new_fault = findings.faults.first().copied().filter(|_| audit.fault.is_none());
+        audit.fault = audit.fault.or(new_fault);
+        audit.has_more = findings.has_more;
+
+        let to = Cursor { seq: audit.walk.at.seq, note: serde_json::to_string(&audit)? };
+        if to == chain.cursor || !self.store.move_cursor(tenant, READER, &chain.cursor, &to).await?
+        {
+            return Ok(false);
+        }
+        for fault in findings.faults.iter().skip(usize::from(new_fault.is_some())) {
+            tracing::warn!(%tenant, %fault, "The ledger has another fault");
+        }
+        if let Some(fault) = new_fault {
+            let message = format!(
+                "The ledger of `{tenant}` does not verify: {fault}. Keep a copy of the database, \
+                 and compare it with a backup"
+            );
+            self.alerts.raise_as(Severity::Critical, "LEDGER-BROKEN", tenant, message);
+        }
+        Ok(findings.has_more)
+    }
+}
+
+#[async_trait]
+impl Worker for Verifier {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        let mut has_more = false;
+        for chain in self.store.chains(READER).await? {
+            has_more |= self.check(&chain).await?;
+        }
+        Ok(if has_more { Duration::ZERO } else { POLL })
     }
 }
