@@ -23,6 +23,24 @@ const MAX_FIELDS: usize = 24;
 /// Libraries whose routine records are too many, and may quote the data that they carry.
 const QUIET_TARGETS: [&str; 7] = ["axum", "h2", "hyper", "reqwest", "rustls", "sqlx", "tower"];
 
+crate::settings! {
+    pub const KEYS;
+    /// debug, info, warn or error.
+    LOG_LEVEL: Level = "info", with |text| match &*text.to_ascii_lowercase() {
+        "debug" => Ok(Level::DEBUG),
+        "info" => Ok(Level::INFO),
+        "warn" => Ok(Level::WARN),
+        "error" => Ok(Level::ERROR),
+        _ => Err("must be debug, info, warn or error"),
+    };
+    /// text or json.
+    LOG_FORMAT: bool = "text", with |text| match &*text.to_ascii_lowercase() {
+        "text" => Ok(false),
+        "json" => Ok(true),
+        _ => Err("must be text or json"),
+    };
+}
+
 /// What to log, and in which format.
 #[derive(Clone, Debug)]
 pub struct Logging {
@@ -35,19 +53,7 @@ impl Logging {
     /// Reads `LOG_LEVEL` and `LOG_FORMAT`. A bad value leaves the default, so that its own fault
     /// can still be logged.
     pub fn read(config: &mut Config, clock: Clock) -> Self {
-        let level = config.optional_with("LOG_LEVEL", |text| match &*text.to_ascii_lowercase() {
-            "debug" => Ok(Level::DEBUG),
-            "info" => Ok(Level::INFO),
-            "warn" => Ok(Level::WARN),
-            "error" => Ok(Level::ERROR),
-            _ => Err("must be debug, info, warn or error"),
-        });
-        let json = config.optional_with("LOG_FORMAT", |text| match &*text.to_ascii_lowercase() {
-            "text" => Ok(false),
-            "json" => Ok(true),
-            _ => Err("must be text or json"),
-        });
-        Self { level: level.unwrap_or(Level::INFO), json: json.unwrap_or(false), clock }
+        Self { level: LOG_LEVEL.read(config), json: LOG_FORMAT.read(config), clock }
     }
 
     /// Logs to the standard streams for the rest of the process. The first call wins.

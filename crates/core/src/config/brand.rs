@@ -14,7 +14,13 @@ use url::{Host, Url};
 
 use super::{Config, Service, text_file};
 
-const KEY: &str = "CUSTOMER_FILE";
+crate::settings! {
+    pub const KEYS;
+    /// The JSON file with the site's name, logo and contacts, if it is not the customer.json beside
+    /// the env file.
+    CUSTOMER_FILE: PathBuf;
+}
+
 const USUAL_NAME: &str = "customer.json";
 
 /// The name, look and contacts that pages and e-mail carry.
@@ -133,16 +139,17 @@ impl Brand {
     /// Reads the file that `CUSTOMER_FILE` names, or else a `customer.json` beside the env file.
     /// With neither, the name is the host of `PUBLIC_ORIGIN`.
     pub fn read(config: &mut Config) -> Self {
+        let named = CUSTOMER_FILE.read(config);
+        let key = if named.is_some() { CUSTOMER_FILE.key.name } else { USUAL_NAME };
         let beside_env = |path: &Path| match config.env().files().first() {
             Some(env_file) => env_file.with_file_name("").join(path),
             None => path.to_owned(),
         };
-        let named = config.env().get(KEY).map(|path| beside_env(path.as_ref()));
+        let named = named.map(|path| beside_env(&path));
         let usual = config.env().files().first().map(|_| beside_env(USUAL_NAME.as_ref()));
         let origin = config.public_origin();
         let bare = Self::named(origin.as_ref().and_then(url::Url::host_str).unwrap_or("localhost"));
 
-        let key = if config.is_set(KEY) { KEY } else { USUAL_NAME };
         let Some(path) = named.or(usual.filter(|path| path.exists())) else { return bare };
         let text = text_file::read(&path).map_err(|why| why.to_string());
         match text.and_then(|text| Self::parse(&text)) {

@@ -2,6 +2,12 @@
 
 use super::Config;
 
+crate::settings! {
+    pub const ENVIRONMENT_KEYS;
+    /// dev, stage or prod. In dev, error pages show their cause and only this computer is served.
+    APP_ENV: Environment = "prod";
+}
+
 /// `APP_ENV`. The default is `Prod`, so that nothing is shown or relaxed by accident.
 #[derive(
     Clone,
@@ -32,13 +38,13 @@ pub enum Environment {
 
 impl Environment {
     /// The setting's name.
-    pub const KEY: &str = "APP_ENV";
+    pub const KEY: &str = APP_ENV.key.name;
     /// All three, from development to production.
     pub const ALL: [Self; 3] = [Self::Dev, Self::Stage, Self::Prod];
 
     /// Reads `APP_ENV`.
     pub fn read(config: &mut Config) -> Self {
-        config.or(Self::KEY, Self::Prod)
+        APP_ENV.read(config)
     }
 
     /// `dev`, `stage` or `prod`.
