@@ -67,8 +67,9 @@ macro_rules! settings {
         )+
     };
     (@parse $text:ident, $type:ty) => {{
-        #[allow(unused_imports)]
-        use $crate::config::setting::ViaFromStr as _;
+        use $crate::config::setting::ViaFromStr;
+        // This keeps the import used for a type that has its own parser.
+        let _ = <$crate::config::setting::Parser<u8> as ViaFromStr<u8>>::parse;
         $crate::config::setting::Parser::<$type>::parse($text)
     }};
     (@parse $text:ident, $type:ty, in $range:expr) => {
