@@ -35,7 +35,7 @@ use url::Url;
 
 pub use self::env::Env;
 pub use self::env_file::Draft;
-pub use self::environment::{ENVIRONMENT_KEYS, Environment};
+pub use self::environment::{APP_ENV, ENVIRONMENT_KEYS, Environment};
 pub use self::secret::Secret;
 pub use self::service::Service;
 pub use self::setting::{Key, Setting, Source, parse_list};

@@ -26,7 +26,7 @@ const QUIET_TARGETS: [&str; 7] = ["axum", "h2", "hyper", "reqwest", "rustls", "s
 crate::settings! {
     pub const KEYS;
     /// debug, info, warn or error.
-    LOG_LEVEL: Level = "info", with |text| match &*text.to_ascii_lowercase() {
+    pub LOG_LEVEL: Level = "info", with |text| match &*text.to_ascii_lowercase() {
         "debug" => Ok(Level::DEBUG),
         "info" => Ok(Level::INFO),
         "warn" => Ok(Level::WARN),
@@ -34,7 +34,7 @@ crate::settings! {
         _ => Err("must be debug, info, warn or error"),
     };
     /// text or json.
-    LOG_FORMAT: bool = "text", with |text| match &*text.to_ascii_lowercase() {
+    pub LOG_FORMAT: bool = "text", with |text| match &*text.to_ascii_lowercase() {
         "text" => Ok(false),
         "json" => Ok(true),
         _ => Err("must be text or json"),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gangway_core::config::{Environment, Key, Source};
+use gangway_core::config::{Key, Source};
 use gangway_core::crypto::Passwords;
 use gangway_web::CookieKey;
 
@@ -13,11 +13,7 @@ pub(crate) const DATABASE_URL: &str = "DATABASE_URL";
 pub(crate) const PUBLIC_ORIGIN: &str = "PUBLIC_ORIGIN";
 
 pub(crate) const OF_THE_KERNEL: &[Key] = &[
-    Key::optional(
-        Environment::KEY,
-        "prod",
-        "dev, stage or prod. In dev, error pages show their cause and only this computer is served.",
-    ),
+    gangway_core::config::APP_ENV.key,
     Key::optional(
         "APPS",
         "",
@@ -70,14 +66,9 @@ pub(crate) const OF_THE_KERNEL: &[Key] = &[
     Key::optional("CSP_CONNECT_SOURCES", "", "The other origins that scripts may call."),
     Key::optional("CSP_FRAME_ANCESTORS", "", "The origins that may put these pages in a frame."),
     Key::optional("ACCESS_LOG", "all", "all, errors, off, or N for errors and one success in N."),
-    Key::optional(
-        "CUSTOMER_FILE",
-        "",
-        "The JSON file with the site's name, logo and contacts, if it is not the customer.json \
-         beside the env file.",
-    ),
-    Key::optional("LOG_LEVEL", "info", "debug, info, warn or error."),
-    Key::optional("LOG_FORMAT", "text", "text or json."),
+    gangway_core::brand::CUSTOMER_FILE.key,
+    gangway_core::log::LOG_LEVEL.key,
+    gangway_core::log::LOG_FORMAT.key,
 ];
 
 impl Kernel {

@@ -57,7 +57,7 @@ impl App for Outbox {
             Key::optional(ALERT_EMAIL, "", "Mails alerts to this address."),
             Key::optional(ALERT_WEBHOOK, "", "Posts alerts to this URL, as JSON.").secret(),
         ];
-        [&MailSettings::KEYS[..], &alerts].concat()
+        [MailSettings::KEYS, &alerts].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

@@ -18,7 +18,7 @@ crate::settings! {
     pub const KEYS;
     /// The JSON file with the site's name, logo and contacts, if it is not the customer.json beside
     /// the env file.
-    CUSTOMER_FILE: PathBuf;
+    pub CUSTOMER_FILE: PathBuf;
 }
 
 const USUAL_NAME: &str = "customer.json";

@@ -5,7 +5,7 @@ use super::Config;
 crate::settings! {
     pub const ENVIRONMENT_KEYS;
     /// dev, stage or prod. In dev, error pages show their cause and only this computer is served.
-    APP_ENV: Environment = "prod";
+    pub APP_ENV: Environment = "prod";
 }
 
 /// `APP_ENV`. The default is `Prod`, so that nothing is shown or relaxed by accident.
