@@ -51,6 +51,7 @@ test_with! { [stripe, paypal, btcpay]
         let mut owner = rig.cashier.clone();
         let successor = async {
             let _held = held.await;
+            rig.expire_lease().await;
             rig.lease = Lease::new("shop.pay", rig.db.clone(), rig.clock.clock());
             rig.work_after(120).await;
             rig.work_after(120).await;

@@ -82,7 +82,7 @@ impl Rig {
     pub(crate) async fn restart(&mut self, settings: &[(&str, &str)]) {
         self.db.close().await;
         self.pass(15);
-        self.store.age_leases(std::time::Duration::from_secs(15)).await;
+        self.expire_lease().await;
         self.db = self.store.open(&MIGRATIONS).await;
         let env =
             settings.iter().fold(self.stand_in.env(Env::new()), |env, it| env.with(it.0, it.1));
@@ -140,6 +140,11 @@ impl Rig {
 
     pub(crate) fn pass(&self, seconds: u64) {
         self.clock.advance(Duration::from_secs(seconds));
+    }
+
+    /// Lets the lease run out. PostgreSQL judges that by its own clock, and not by the rig's.
+    pub(crate) async fn expire_lease(&self) {
+        self.store.age_leases(Duration::from_secs(15)).await;
     }
 
     /// Lets time pass, and then steps the worker until it rests.
