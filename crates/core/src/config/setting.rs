@@ -232,7 +232,7 @@ pub(super) fn without_secret(why: String, secret: &str) -> String {
 }
 
 pub mod marks {
-    use super::{Key, Source};
+    use super::*;
 
     pub const fn within(key: Key, range: &'static str) -> Key {
         Key { range: Some(range), ..key }
