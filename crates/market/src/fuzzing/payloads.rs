@@ -1,17 +1,24 @@
-//! Every payload gets a verdict, the verdict does not depend on how the JSON is spelt, and what is
-//! kept of it can be read again. Our JSON reader is held against `serde_json`.
+//! Checks that every payload gets a verdict, that the JSON's formatting does not change the
+//! verdict, and that what is stored can be read again. It also compares our JSON reader with
+//! `serde_json`.
 
 use std::sync::LazyLock;
 
 use gangway_core::config::{Config, Env};
 use serde_json::Value;
 
-use crate::Settings;
-use crate::json::Document;
-use crate::ops::profile::{Metadata, Profile};
-use crate::ops::release::Treasury;
-use crate::ops::{Checked, Handler, Op, Sent};
-use crate::settings::Rules;
+use crate::features;
+use crate::features::chat::message::Message;
+use crate::features::op::{self, Op, Sent};
+use crate::features::operators::register::Registration;
+use crate::features::orders::place::Order;
+use crate::features::orders::replace::Replace;
+use crate::features::profiles::update::{Metadata, Profile, Update};
+use crate::features::releases::release::Release;
+use crate::features::releases::treasury::Treasury;
+use crate::protocol::json::Document;
+use crate::protocol::payload::Checked;
+use crate::settings::{Rules, Settings};
 
 /// 2026-11-01.
 const SENT: Sent<'_> = Sent { signer: "morphit", time: 1_793_491_200_000 };
@@ -24,11 +31,13 @@ pub fn payloads(bytes: &[u8]) {
     let mut parts = bytes.splitn(2, |&byte| byte == b' ');
     let (id, payload) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
     let respelt = str::from_utf8(payload).ok().and_then(respelt);
-    let Some(handler) = str::from_utf8(id).ok().and_then(Handler::of) else { return };
+    let Some(handler) = str::from_utf8(id).ok().and_then(features::handler_of) else { return };
 
-    let verdict = |payload| handler.read(payload, SENT, &RULES).and_then(can_be_kept);
+    let verdict = |payload| {
+        (handler.read)(payload, SENT, &RULES).and_then(|_| can_be_kept(handler.id, payload))
+    };
     let given = verdict(payload);
-    // The size limit is on the text as it was sent, so near it the spelling does count.
+    // The size limit applies to the text as sent, so near the limit the formatting does matter.
     if let Some(respelt) = &respelt
         && respelt.len().max(payload.len()) <= 16_384
     {
@@ -36,7 +45,7 @@ pub fn payloads(bytes: &[u8]) {
     }
 }
 
-/// `text` in our own spelling, if `serde_json` can vouch that it means the same.
+/// `text` in our compact form, if `serde_json` confirms that both mean the same.
 fn respelt(text: &str) -> Option<String> {
     let reference = serde_json::from_str::<Value>(text).ok();
     let Some(ours) = Document::parse(text).map(|document| document.root().compact()) else {
@@ -55,7 +64,7 @@ fn are_alike(left: &Value, right: &Value) -> bool {
             let (left, right) = (left.as_f64().unwrap(), right.as_f64().unwrap());
             (left - right).abs() <= left.abs() * 1e-14 + f64::MIN_POSITIVE
         }
-        // It also rounds down to the largest float what ECMAScript rounds up to infinity.
+        // Just above the largest float, `serde_json` rounds down and ECMAScript gives infinity.
         (Value::Number(left), Value::Null) => left.as_f64().unwrap().abs() > 1.797e308,
         (Value::Array(left), Value::Array(right)) => {
             left.len() == right.len() && left.iter().zip(right).all(|(a, b)| are_alike(a, b))
@@ -67,23 +76,29 @@ fn are_alike(left: &Value, right: &Value) -> bool {
     }
 }
 
-fn can_be_kept(op: Op) -> Checked<()> {
+fn read<T: Op>(payload: &[u8]) -> Checked<T> {
+    op::read(payload, SENT, &RULES)
+}
+
+fn can_be_kept(id: &str, payload: &[u8]) -> Checked<()> {
     let is_json = |text: &str| assert!(Document::parse(text).is_some(), "{text}");
-    match op {
-        Op::Order(order) => is_json(&order.listing.price_model),
-        Op::Replace(listing) => is_json(&listing.price_model),
-        Op::Chat(message) => is_json(&message.header),
-        Op::Profile(update) => {
+    match id {
+        Order::ID => is_json(&read::<Order>(payload)?.listing.price_model),
+        Replace::ID => is_json(&read::<Replace>(payload)?.0.price_model),
+        Message::ID => is_json(&read::<Message>(payload)?.header),
+        Update::ID => {
+            let update = read::<Update>(payload)?;
             let kept = update.decide(Profile::default(), [false; 2])?.metadata.to_json();
             assert_eq!(Metadata::from_json(&kept).unwrap().to_json(), kept);
         }
-        Op::Release(release) => {
+        Release::ID => {
+            let release = read::<Release>(payload)?;
             [release.hash_manifest, release.endpoints].iter().for_each(|it| is_json(it));
             release.distribution.iter().for_each(|it| is_json(it));
             assert!(release.treasury.is_none_or(|kept| Treasury::from_json(&kept).is_some()));
         }
-        Op::Register(registration) => {
-            if let Some(origin) = registration.origin {
+        Registration::ID => {
+            if let Some(origin) = read::<Registration>(payload)?.origin {
                 assert_eq!(
                     url::Url::parse(&origin).unwrap().origin().ascii_serialization(),
                     origin
@@ -129,7 +144,7 @@ mod tests {
     fn the_forms_reach_the_end_of_their_handlers() {
         for (id, payload) in FORMS.map(|form| form.split_once(' ').unwrap()) {
             let payload = payload.replace('?', "{}");
-            Handler::of(id).unwrap().read(payload.as_bytes(), SENT, &RULES).unwrap();
+            (features::handler_of(id).unwrap().read)(payload.as_bytes(), SENT, &RULES).unwrap();
         }
     }
 

@@ -1,0 +1,267 @@
+//! What an order offers: the fields that the ops to place and to replace an order share.
+
+use std::collections::BTreeSet;
+
+use gangway_core::db::FromRow;
+use jiff::civil::Date;
+use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
+
+use crate::protocol::json::Json;
+use crate::protocol::payload::{Checked, Field, Object, Reason, require};
+use crate::protocol::text::{code_points, is_forbidden, is_made_of, nfc, utf16_len};
+use crate::protocol::{DAY, MINUTE, TICKERS};
+
+const BARTER: &str = "BARTER";
+const MAX_AMOUNT: f64 = 1e12;
+
+/// The assets that exist on several networks, each with the error code for a missing network.
+const NETWORKS: [(&str, [&str; 4], &str); 3] = [
+    ("USDT", ["erc20", "trc20", "spl", "bep20"], "required_for_usdt"),
+    ("USDC", ["erc20", "spl", "base", "polygon"], "required_for_usdc"),
+    ("DAI", ["erc20", "polygon", "base", "arbitrum"], "required_for_dai"),
+];
+
+#[derive(Debug)]
+pub(crate) struct Listing {
+    pub permlink: String,
+    pub goods: Goods,
+    pub amount_min: Option<f64>,
+    pub amount_max: Option<f64>,
+    /// A JSON object.
+    pub price_model: String,
+    pub location_region: Option<String>,
+    pub payment_methods: Vec<String>,
+    pub terms: Option<String>,
+    pub expires_at: Option<i64>,
+    pub specific_barter_title: Option<String>,
+}
+
+/// What is traded for what. No replacement may change it.
+#[derive(Debug, FromRow)]
+pub(crate) struct Goods {
+    pub side: String,
+    pub asset: String,
+    pub fiat_currency: String,
+    pub asset_network: Option<String>,
+    #[row(json)]
+    pub accepted_assets: Option<BTreeSet<String>>,
+}
+
+impl Listing {
+    /// Whether it is worth enough for the free first order. There are no exchange rates, so every
+    /// currency counts as USD.
+    pub(crate) fn meets_waiver_floor(&self) -> bool {
+        self.amount_min.is_some_and(|amount| amount >= 1.0)
+    }
+}
+
+/// Reads a listing. `midway` reads the op's other fields, at the point where the protocol checks
+/// them.
+pub(crate) fn read<T>(
+    payload: Object<'_>,
+    time: i64,
+    midway: impl FnOnce() -> Checked<T>,
+) -> Checked<(Listing, T)> {
+    let permlink = payload.field("permlink").permlink()?;
+    let side = payload.field("side").matching(|side| matches!(side, "buy" | "sell"), "invalid")?;
+    let asset = payload.field("asset").matching(|asset| TICKERS.contains(&asset), "invalid")?;
+    let is_currency = |code: &str| is_made_of(code, 1..=8, |c| c.is_ascii_uppercase());
+    let fiat_currency = payload.field("fiat_currency").matching(is_currency, "invalid")?;
+    let [amount_min, amount_max] = amounts(payload)?;
+    let price_model = price_model(payload.field("price_model"))?;
+    let location_region =
+        payload.field("location_region").optional(|it| it.line(utf16_len, 128))?;
+    let payment_methods = payment_methods(payload.field("payment_methods"))?;
+    let terms = payload.field("terms").optional(terms)?;
+    let expires_at = payload.field("expires_at").optional(|field| {
+        let at = parse_expiry(field.string()?).ok_or(field.fault("unparseable"))?;
+        field.require(at - time <= 365 * DAY, "too_far_future").map(|()| at)
+    })?;
+    let rest = midway()?;
+    let goods = Goods {
+        side: side.to_owned(),
+        asset: asset.to_owned(),
+        fiat_currency: fiat_currency.to_owned(),
+        asset_network: network(payload.field("asset_network"), asset)?,
+        accepted_assets: accepted_assets(payload.field("accepted_assets"), asset)?,
+    };
+    let title = payload.field("specific_barter_title").optional(|it| barter_title(it, asset))?;
+    let listing = Listing {
+        permlink,
+        goods,
+        amount_min,
+        amount_max,
+        price_model,
+        location_region,
+        payment_methods,
+        terms,
+        expires_at,
+        specific_barter_title: title.filter(|title| !title.is_empty()),
+    };
+    Ok((listing, rest))
+}
+
+fn amounts(payload: Object<'_>) -> Checked<[Option<f64>; 2]> {
+    let fields = ["amount_min", "amount_max"].map(|key| payload.field(key));
+    for field in fields {
+        field.optional(|it| it.as_number().ok_or(it.fault("invalid")))?;
+    }
+    for field in fields {
+        field.require(field.as_number().is_none_or(|amount| amount >= 0.0), "negative")?;
+    }
+    for field in fields {
+        field.require(field.as_number().is_none_or(|amount| amount <= MAX_AMOUNT), "too_large")?;
+    }
+    let [min, max] = fields.map(Field::as_number);
+    require(min.zip(max).is_none_or(|(min, max)| min <= max), "amount_min_exceeds_max")?;
+    Ok([min, max])
+}
+
+fn price_model(field: Field<'_>) -> Checked<String> {
+    let (json, model) = (field.compact_object(4096)?, field.object()?);
+    match model.field("kind").as_str() {
+        Some("spread") => {
+            let percent = model.field("percent").as_number();
+            let percent = percent.ok_or(field.fault("spread_percent_not_finite"))?;
+            field.require(percent.abs() <= 500.0, "spread_percent_out_of_range")?;
+        }
+        Some("fixed") => {
+            let price = model.field("price").as_number();
+            let price = price.ok_or(field.fault("fixed_price_not_finite"))?;
+            field.require(price > 0.0, "fixed_price_not_positive")?;
+            field.require(price <= MAX_AMOUNT, "fixed_price_too_large")?;
+        }
+        _ => {}
+    }
+    Ok(json)
+}
+
+fn payment_methods(field: Field<'_>) -> Checked<Vec<String>> {
+    let items = field.as_array().ok_or(field.fault("not_array"))?;
+    field.require((1..=12).contains(&items.len()), "bad_count")?;
+    let fits = |method: &str| (1..=32).contains(&utf16_len(method));
+    let mut methods = Vec::new();
+    for item in items {
+        let method = item.as_str().filter(|sent| fits(sent)).map(nfc).filter(|it| fits(it));
+        let method = method.ok_or(Reason::of("payment_method_item_invalid"))?;
+        require(!method.contains(is_forbidden), "payment_method_item_forbidden_char")?;
+        require(!methods.contains(&method), "payment_method_item_duplicate")?;
+        methods.push(method);
+    }
+    Ok(methods)
+}
+
+fn terms(field: Field<'_>) -> Checked<String> {
+    let terms = nfc(field.string()?);
+    field.require(utf16_len(&terms) <= 2048, "too_long")?;
+    let is_refused = |c| is_forbidden(c) && !matches!(c, '\t' | '\n' | '\r');
+    field.require(!terms.contains(is_refused), "forbidden_char")?;
+    Ok(terms)
+}
+
+fn network(field: Field<'_>, asset: &str) -> Checked<Option<String>> {
+    let Some((_, networks, if_missing)) = NETWORKS.iter().find(|(ticker, ..)| *ticker == asset)
+    else {
+        return field.optional(|_| Err(field.fault("not_permitted_for_asset")));
+    };
+    let network = field.matching(|network| utf16_len(network) <= 16, if_missing)?.to_lowercase();
+    field.require(networks.contains(&network.as_str()), "unknown")?;
+    Ok(Some(network))
+}
+
+fn accepted_assets(field: Field<'_>, asset: &str) -> Checked<Option<BTreeSet<String>>> {
+    if asset != BARTER {
+        return field.optional(|_| Err(field.fault("not_permitted_for_asset")));
+    }
+    let entries = field.as_array().filter(|entries| !entries.is_empty());
+    let entries = entries.ok_or(field.fault("required_for_barter"))?;
+    field.require(entries.len() <= TICKERS.len(), "too_many")?;
+    let ticker = |entry: Json<'_>| {
+        let ticker = entry.as_str().ok_or(field.fault("entry_not_string"))?;
+        field.require(TICKERS.contains(&ticker), "entry_unknown")?;
+        field.require(ticker != BARTER, "entry_not_crypto")?;
+        Ok(ticker.to_owned())
+    };
+    entries.into_iter().map(ticker).collect::<Checked<_>>().map(Some)
+}
+
+fn barter_title(field: Field<'_>, asset: &str) -> Checked<String> {
+    field.require(asset == BARTER, "not_permitted_for_asset")?;
+    let title = field.line(code_points, 24)?;
+    let is_letter = |c: char| c.general_category_group() == GeneralCategoryGroup::Letter;
+    let is_word = |word: &str| !word.is_empty() && word.chars().all(is_letter);
+    field.require(title.is_empty() || title.split(' ').all(is_word), "forbidden_char")?;
+    Ok(title)
+}
+
+/// Parses `YYYY-MM-DDTHH:MM:SS`, up to nine decimals, and `Z` or `±HH:MM`, into Unix milliseconds.
+/// As in ECMAScript, a day past the end of its month rolls over.
+fn parse_expiry(text: &str) -> Option<i64> {
+    let (civil, rest) = text.split_at_checked(19)?;
+    let [year, month, day @ 1..=31, hour, minute @ ..60, second @ ..60] =
+        numbers(civil, "0000-00-00T00:00:00")?
+    else {
+        return None;
+    };
+    let (fraction, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
+    let nanoseconds = match fraction {
+        "" => 0,
+        _ if !(2..=10).contains(&fraction.len()) => return None,
+        _ => numbers::<1>(&format!("{fraction:0<10}"), ".000000000")?[0],
+    };
+    if (hour, minute, second, nanoseconds) > (24, 0, 0, 0) {
+        return None;
+    }
+    let month = Date::new(year.try_into().ok()?, month.try_into().ok()?, 1).ok()?;
+    let days = month.duration_since(Date::constant(1970, 1, 1)).as_hours() / 24 + day - 1;
+    let minutes = hour * 60 + minute - minutes_east(zone)?;
+    Some(days * DAY + minutes * MINUTE + second * 1_000 + nanoseconds / 1_000_000)
+}
+
+fn minutes_east(zone: &str) -> Option<i64> {
+    let (sign, offset) = match zone.split_at(1) {
+        ("Z", "") => return Some(0),
+        ("+", offset) => (1, offset),
+        ("-", offset) => (-1, offset),
+        _ => return None,
+    };
+    let [hours @ ..24, minutes @ ..60] = numbers(offset, "00:00")? else { return None };
+    Some(sign * (hours * 60 + minutes))
+}
+
+/// The numbers in `text`, if it has a digit wherever `shape` has `0`, and is the same elsewhere.
+fn numbers<const N: usize>(text: &str, shape: &str) -> Option<[i64; N]> {
+    let blanked = text.chars().map(|c| if c.is_ascii_digit() { '0' } else { c });
+    if !blanked.eq(shape.chars()) {
+        return None;
+    }
+    let runs = text.split(|c: char| !c.is_ascii_digit()).filter_map(|run| run.parse().ok());
+    runs.collect::<Vec<_>>().try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    #[test]
+    fn days_roll_over_and_decimals_are_cut() {
+        for (text, expected) in [
+            ("2027-02-31T00:00:00Z", Some("2027-03-03T00:00:00Z")),
+            ("2026-12-31T24:00:00.0Z", Some("2027-01-01T00:00:00Z")),
+            ("2026-01-01T00:00:00.123999999-01:30", Some("2026-01-01T01:30:00.123Z")),
+            ("0000-01-01T00:00:00Z", Some("0000-01-01T00:00:00Z")),
+            ("2026-12-31T24:00:01Z", None),
+            ("2026-13-01T00:00:00Z", None),
+            ("2026-01-32T00:00:00Z", None),
+            ("2026-01-01T00:00:60Z", None),
+            ("2026-01-01T00:00:00", None),
+            ("2026-01-01T00:00:00.Z", None),
+            ("2026-01-01T00:00:00.1234567890Z", None),
+            ("2026-01-01T00:00:00+24:00", None),
+            ("2026-01-01T00:00:0é+01:00", None),
+        ] {
+            let expected = expected.map(|it| it.parse::<Timestamp>().unwrap().as_millisecond());
+            assert_eq!(super::parse_expiry(text), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Writes final blocks to the log and the tables.
+//!
+//! A batch's entries, verdicts, changes and cursor commit together, so a crash leaves a prefix of
+//! the chain. The next batch is fetched while one is written. It is the only state between steps,
+//! and it is dropped if it does not follow the stored cursor.
+
+mod meter;
+mod reader;
+mod signers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use gangway_chain::{ChainError, Pool};
+use gangway_core::alert::Alerts;
+use gangway_core::db::{Database, WriteTx};
+use gangway_core::lease::Fence;
+use gangway_core::worker::LeasedWorker;
+use gangway_core::{Clock, Timestamp, async_trait};
+use gangway_web::Context;
+
+use self::meter::CatchUpMeter;
+use self::reader::{BlockReader, FetchedBlocks};
+use super::apply;
+use super::rebuild::rebuild;
+use crate::log::cursor::Cursor;
+use crate::log::entry::Entry;
+use crate::log::feed::Feed;
+use crate::settings::Settings;
+use crate::{features, log};
+
+/// How often each node's chain id, and the batch size that it accepts, are checked again.
+const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
+
+/// Ingestion, one step at a time.
+pub struct Indexer {
+    writer: Writer,
+    reader: BlockReader,
+    pool: Arc<Pool>,
+    alerts: Alerts,
+    clock: Clock,
+    nodes_checked_at: Timestamp,
+    meter: CatchUpMeter,
+    ahead: Option<FetchedBlocks>,
+}
+
+struct Writer {
+    db: Database,
+    settings: Settings,
+    feed: Feed,
+}
+
+impl Indexer {
+    pub(crate) const LEASE: &str = "market.ingest";
+
+    pub fn new(settings: Settings, pool: Arc<Pool>, feed: Feed, context: &Context) -> Self {
+        Self {
+            reader: BlockReader::new(&settings, pool.clone(), context.alerts.clone()),
+            writer: Writer { db: context.db.clone(), settings, feed },
+            alerts: context.alerts.clone(),
+            meter: CatchUpMeter::new(context.clock.clone()),
+            clock: context.clock.clone(),
+            nodes_checked_at: context.clock.now(),
+            ahead: None,
+            pool,
+        }
+    }
+
+    /// Indexes one batch. Returns how long to wait before the next, which is zero while more blocks
+    /// are final.
+    pub async fn advance(&mut self, fence: Option<&Fence>) -> Result<Duration> {
+        let cursor = self.writer.current_cursor(fence).await?;
+        let now = self.clock.now();
+        if now.duration_since(self.nodes_checked_at).unsigned_abs() >= NODE_CHECK_INTERVAL {
+            self.nodes_checked_at = now;
+            self.pool.check().await?;
+        }
+        let batch = match self.ahead.take().filter(|batch| batch.after == cursor.position) {
+            Some(batch) => batch,
+            None => self
+                .reader
+                .read(cursor.position)
+                .await
+                .inspect_err(|it| self.alert_on_conflict(it))?,
+        };
+        let (through, is_behind, last_final) = (batch.through, batch.is_behind, batch.last_final);
+        // If reading ahead fails, the next step reads again and reports the error.
+        let read_ahead =
+            async { if is_behind { self.reader.read(through).await.ok() } else { None } };
+        let (committed, ahead) =
+            tokio::join!(self.writer.commit(&cursor, batch, fence), read_ahead);
+        self.ahead = ahead;
+        let block = committed?.block();
+        let from = cursor.block().max(self.writer.settings.start_block - 1);
+        self.meter.show(from, block, last_final, is_behind);
+        Ok(if is_behind { Duration::ZERO } else { self.writer.settings.poll_interval(&self.pool) })
+    }
+
+    /// Runs an extra sweep for reputation flags now. Use it only to replay a recording: the sweep
+    /// is logged and survives a rebuild, so this instance then differs from all others.
+    pub async fn force_sweep(&self) -> Result<()> {
+        let mut tx = self.writer.db.write().await?;
+        let mut cursor = Cursor::load(&mut tx).await?;
+        let at = cursor.position.context("no block has been indexed")?;
+        self.writer.record(&mut tx, &[Entry::sweep(at.number(), at.time)]).await?;
+        cursor.generation += 1;
+        cursor.save(&mut tx).await?;
+        tx.commit().await?;
+        self.writer.feed.publish(&cursor);
+        Ok(())
+    }
+
+    fn alert_on_conflict(&self, error: &anyhow::Error) {
+        if let Some(ChainError::Tie(_) | ChainError::Diverged(_)) = error.downcast_ref() {
+            self.alerts.raise("MARKET-CHAIN-CONFLICT", format_args!("Market is paused: {error}"));
+        }
+    }
+}
+
+#[async_trait]
+impl LeasedWorker for Indexer {
+    async fn step(&mut self, fence: &Fence) -> Result<Duration> {
+        self.advance(Some(fence)).await
+    }
+}
+
+impl Writer {
+    /// Returns the stored cursor. It first rebuilds the tables if the handlers or the settings have
+    /// changed.
+    async fn current_cursor(&self, fence: Option<&Fence>) -> Result<Cursor> {
+        let cursor = Cursor::load(&mut self.db.read().await?).await?;
+        if cursor.derived_with == features::derivation(&self.settings) {
+            return Ok(cursor);
+        }
+        let mut tx = self.db.write_as(fence).await?;
+        let rebuilt = rebuild(&self.db, &mut tx, &self.settings).await?;
+        tx.commit().await?;
+        if cursor.position.is_some() {
+            let (ops, verdicts_changed) = (rebuilt.ops, rebuilt.changed);
+            tracing::info!(
+                ops,
+                verdicts_changed,
+                "Market was rebuilt for new handlers or settings"
+            );
+        }
+        self.feed.publish(&rebuilt.cursor);
+        Ok(rebuilt.cursor)
+    }
+
+    async fn commit(
+        &self,
+        before: &Cursor,
+        batch: FetchedBlocks,
+        fence: Option<&Fence>,
+    ) -> Result<Cursor> {
+        let mut cursor = before.clone();
+        cursor.position = batch.through;
+        cursor.is_caught_up |= !batch.is_behind;
+        if cursor != *before {
+            let mut tx = self.db.write_as(fence).await?;
+            ensure!(
+                Cursor::load(&mut tx).await? == *before,
+                "a rebuild or an import changed the cursor while this batch was being read"
+            );
+            self.record(&mut tx, &batch.entries).await?;
+            cursor.save(&mut tx).await?;
+            tx.commit().await?;
+        }
+        self.feed.publish_poll(&cursor, batch.head, batch.reversible);
+        Ok(cursor)
+    }
+
+    async fn record(&self, tx: &mut WriteTx, entries: &[Entry]) -> Result<()> {
+        let verdicts = apply::batch(tx, entries, &self.settings.rules).await?;
+        Ok(log::append(tx, entries, &verdicts).await?)
+    }
+}
