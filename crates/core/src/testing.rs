@@ -84,7 +84,7 @@ impl TestDatabase {
         let Ok(server) = std::env::var(SERVER_KEY) else {
             panic!("set {SERVER_KEY} to a PostgreSQL server, or pass `--skip postgres`");
         };
-        let name = format!("test_{}", hex::encode(Random::system().bytes::<8>()));
+        let name = format!("test_{}", const_hex::encode(Random::system().bytes::<8>()));
         if let Err(error) = run(&server, format!("CREATE SCHEMA {name}")).await {
             panic!("cannot use the server in {SERVER_KEY}: {error}");
         }
@@ -117,7 +117,7 @@ impl TestDatabase {
         run(server, update).await.expect("the leases can be updated");
     }
 
-    /// As [`open`](Self::open), on other terms.
+    /// As [`open`](Self::open), with another [`Access`].
     pub async fn open_as(&self, access: Access, apps: &[Migrations]) -> Database {
         let mut url: DatabaseUrl = self.url.parse().expect("a valid URL");
         url.durable = false;

@@ -1,24 +1,18 @@
 //! One JSON-RPC node on the chain, and the ways in which it can be made to misbehave.
 //!
-//! A node holds no chain of its own, only how its view differs from the truth. Faults add up, and
-//! last until [`Node::heal`]. Its lock is always taken before the chain's.
-
-mod lies;
-mod reply;
-mod view;
+//! A node holds no chain of its own, only the ways in which its view differs from the real chain.
+//! Faults add up, and last until [`Node::heal`]. Its lock is always taken before the chain's.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
 use gangway_graphene::{ChainId, FeeSchedule, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 
-pub use lies::Cover;
-pub use reply::{Deferred, Outage, Reply};
-pub(crate) use view::{Sight, View};
-
 use crate::Devnet;
-use crate::rpc::{self, Request, Session};
+use crate::faults::{Cover, NodeFaults, Outage};
+use crate::rpc::{self, Answers, Request, Session};
 
 /// The most calls in one batch that a healthy node answers.
 const MAX_BATCH: usize = 1_000;
@@ -32,33 +26,21 @@ pub struct Node {
 
 #[derive(Default)]
 struct Inner {
-    faults: Faults,
+    faults: NodeFaults,
     /// The transactions that a synchronous broadcast waits for.
     awaited: BTreeSet<TransactionId>,
     requests: usize,
     calls: BTreeMap<&'static str, usize>,
 }
 
-#[derive(Default)]
-pub(crate) struct Faults {
-    outage: Option<Outage>,
-    /// The one method that the outage is limited to.
-    failing_method: Option<&'static str>,
-    /// Zero refuses every batch.
-    batch_limit: Option<usize>,
-    cuts_text_at_nul: bool,
-    pub(crate) sight: Sight,
-    pub(crate) chain_id: Option<ChainId>,
-    pub(crate) lacks_history: bool,
-    pub(crate) replies_to_drop: usize,
-    pub(crate) broadcasts_to_swallow: usize,
+impl Devnet {
+    /// A new, honest node on this chain.
+    pub fn node(&self) -> Node {
+        Node { devnet: self.clone(), inner: Arc::default() }
+    }
 }
 
 impl Node {
-    pub(crate) fn new(devnet: Devnet) -> Self {
-        Self { devnet, inner: Arc::default() }
-    }
-
     /// Answers the body of one HTTP POST.
     pub fn handle(&self, body: &[u8]) -> Reply {
         let request = Request::parse(body);
@@ -84,7 +66,7 @@ impl Node {
         let answers = request.answer(&mut session);
         match answers.body(session.chain) {
             _ if session.drops_reply => Reply::Dropped,
-            Some(body) if session.faults.cuts_text_at_nul => Reply::json(reply::cut_at_nul(&body)),
+            Some(body) if session.faults.cuts_text_at_nul => Reply::json(cut_at_nul(&body)),
             Some(body) => Reply::json(body),
             None => Reply::Deferred(Deferred::new(self.devnet.clone(), answers)),
         }
@@ -100,14 +82,14 @@ impl Node {
         self.inner.lock().calls.get(method).copied().unwrap_or_default()
     }
 
-    /// The same for every method that was called. Those that the devnet lacks count as `unknown`.
+    /// How many calls arrived for each method. Methods that the devnet lacks count as `unknown`.
     pub fn calls_by_method(&self) -> BTreeMap<&'static str, usize> {
         self.inner.lock().calls.clone()
     }
 
     /// Ends every fault.
     pub fn heal(&self) {
-        self.inner.lock().faults = Faults::default();
+        self.inner.lock().faults = NodeFaults::default();
     }
 
     /// Stops answering, in one of several ways.
@@ -129,12 +111,12 @@ impl Node {
 
     /// Stays this many blocks behind the head, and judges broadcasts from there.
     pub fn lag(&self, blocks: u32) {
-        self.inner.lock().faults.sight.lag = blocks;
+        self.inner.lock().faults.distortion.lag = blocks;
     }
 
     /// Keeps showing the blocks that it shows now, even if a fork replaces them.
     pub fn stall(&self) {
-        self.inner.lock().faults.sight.freeze(&self.devnet.chain());
+        self.inner.lock().faults.distortion.freeze(&self.devnet.chain());
     }
 
     /// Answers 406 to any batch, as many public nodes do.
@@ -154,17 +136,17 @@ impl Node {
 
     /// Shows a transaction that never happened in a block, which may be yet to come.
     pub fn invent(&self, block: u32, transaction: SignedTransaction, cover: Cover) {
-        self.inner.lock().faults.sight.lies(cover).invent(block, transaction);
+        self.inner.lock().faults.distortion.lies(cover).invent(block, transaction);
     }
 
     /// Hides a transaction from whichever block holds it, now or later.
     pub fn omit(&self, transaction: TransactionId, cover: Cover) {
-        self.inner.lock().faults.sight.lies(cover).omit(transaction);
+        self.inner.lock().faults.distortion.lies(cover).omit(transaction);
     }
 
-    /// Names other fees than the chain charges.
+    /// Reports other fees than the chain charges.
     pub fn misstate_fees(&self, fees: FeeSchedule) {
-        self.inner.lock().faults.sight.false_fees = Some(fees);
+        self.inner.lock().faults.distortion.false_fees = Some(fees);
     }
 
     /// Ends each string at its first NUL, as honest Hive nodes do that keep blocks in PostgreSQL.
@@ -172,9 +154,9 @@ impl Node {
         self.inner.lock().faults.cuts_text_at_nul = true;
     }
 
-    /// Calls its own head irreversible.
+    /// Reports its own head as irreversible.
     pub fn overstate_finality(&self) {
-        self.inner.lock().faults.sight.overstates_finality = true;
+        self.inner.lock().faults.distortion.overstates_finality = true;
     }
 
     /// Handles the next `count` broadcasts as usual, but drops the connection before the reply.
@@ -182,7 +164,7 @@ impl Node {
         self.inner.lock().faults.replies_to_drop = count;
     }
 
-    /// Says yes to the next `count` broadcasts, and passes none of them on.
+    /// Reports success for the next `count` broadcasts, and relays none of them.
     pub fn swallow_broadcasts(&self, count: usize) {
         self.inner.lock().faults.broadcasts_to_swallow = count;
     }
@@ -190,5 +172,79 @@ impl Node {
     /// Claims to be on another chain.
     pub fn report_chain_id(&self, chain_id: ChainId) {
         self.inner.lock().faults.chain_id = Some(chain_id);
+    }
+}
+
+/// The outcome of one request.
+#[derive(Debug)]
+pub enum Reply {
+    /// The body is JSON if the status is 200, and need not be UTF-8.
+    Http { status: u16, body: Vec<u8> },
+    /// The connection closed with no reply. The request may have been handled.
+    Dropped,
+    /// No reply will ever come.
+    Hang,
+    /// Only `broadcast_transaction_synchronous` gets this: its reply waits for a block.
+    Deferred(Deferred),
+}
+
+impl Reply {
+    fn json(body: Vec<u8>) -> Self {
+        Self::Http { status: 200, body }
+    }
+
+    /// The kind of page that a proxy in front of a node sends.
+    pub(crate) fn page(status: u16, title: &str) -> Self {
+        let body = format!("<html><body><h1>{status} {title}</h1></body></html>");
+        Self::Http { status, body: body.into() }
+    }
+}
+
+/// `json` with each string ended at its first NUL.
+fn cut_at_nul(json: &[u8]) -> Vec<u8> {
+    let (mut kept, mut rest, mut is_cutting) = (Vec::new(), json, false);
+    while let Some(&first) = rest.first() {
+        is_cutting = rest.starts_with(br"\u0000") || (is_cutting && first != b'"');
+        let (unit, after) = rest.split_at(if first == b'\\' { 2 } else { 1 });
+        if !is_cutting {
+            kept.extend(unit);
+        }
+        rest = after;
+    }
+    kept
+}
+
+impl Outage {
+    fn reply(self, request: &Request) -> Reply {
+        match self {
+            Self::Down => Reply::Dropped,
+            Self::Hanging => Reply::Hang,
+            Self::RateLimited => Reply::page(429, "Too Many Requests"),
+            Self::BadGateway => Reply::page(502, "Bad Gateway"),
+            Self::Busy => Reply::json(request.database_busy()),
+        }
+    }
+}
+
+/// A reply that is ready once its transaction is in a block or has expired.
+pub struct Deferred {
+    devnet: Devnet,
+    answers: Answers,
+}
+
+impl Deferred {
+    fn new(devnet: Devnet, answers: Answers) -> Self {
+        Self { devnet, answers }
+    }
+
+    /// The body, with status 200, if it is ready.
+    pub fn poll(&self) -> Option<Vec<u8>> {
+        self.answers.body(&self.devnet.chain())
+    }
+}
+
+impl fmt::Debug for Deferred {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Deferred").finish_non_exhaustive()
     }
 }

@@ -1,40 +1,26 @@
-//! The providers' APIs behind one trait. Nothing above it knows their shapes.
+//! The providers' APIs behind one trait. No code above this module knows their formats.
 
 pub(crate) mod btcpay;
 pub(crate) mod paypal;
-mod sighting;
 pub(crate) mod stripe;
-mod wire;
+pub(crate) mod wire;
 
-use std::collections::BTreeMap;
-use std::fmt::{self, Debug};
-use std::sync::Arc;
+use std::fmt::Debug;
 
-use gangway_core::breaker::Breaker;
-use gangway_core::outbound::{Outbound, is_loopback};
-use gangway_core::{Clock, async_trait};
+use gangway_core::async_trait;
+use gangway_core::urls::is_loopback;
 use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
-use parking_lot::Mutex;
 use serde_json::Value;
-pub(crate) use sighting::{Hint, Page, Progress, Receipt, SeenRefund, Sighting};
-pub(crate) use wire::{Fault, web_url};
 
-use crate::availability::Availability;
-use crate::dossier::Dossier;
-use crate::{Checkout, Payment, Provider, Refund, Settings, WebhookError};
+pub(crate) use self::wire::{GatewayError, web_url};
+pub(crate) use crate::domain::observation::{
+    Observation, Page, PaymentStatus, Receipt, SeenRefund,
+};
+use crate::domain::record::CheckoutRecord;
+use crate::{Checkout, Payment, Refund};
 
-/// The providers that are on.
-pub(crate) type Connections = BTreeMap<Provider, Connection>;
-
-/// A provider's API, and what this process knows of its state.
-pub(crate) struct Connection {
-    pub(crate) gateway: Arc<dyn Gateway>,
-    pub(crate) breaker: Breaker,
-    pub(crate) availability: Mutex<Availability>,
-}
-
-/// What a refusal is due to.
+/// The cause of a refusal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     /// The buyer's card or account. The buyer can try again.
@@ -60,42 +46,43 @@ pub(crate) trait Gateway: Debug + Send + Sync {
     /// The body that opens a checkout.
     fn request(&self, draft: &Draft<'_>) -> String;
 
-    /// Sends that body. `is_retry` if an earlier attempt may have reached the provider.
-    async fn create(&self, dossier: &Dossier, is_retry: bool) -> Result<Page, Fault>;
+    /// Opens the checkout at the provider, by sending its stored request. `is_retry` says that an
+    /// earlier attempt may have reached the provider.
+    async fn create(&self, record: &CheckoutRecord, is_retry: bool) -> Result<Page, GatewayError>;
 
-    async fn look(&self, dossier: &Dossier) -> Result<Sighting, Fault>;
+    async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError>;
 
     /// Takes the money that the buyer has approved, where that is a step of its own.
-    async fn capture(&self, _: &Dossier) -> Result<(), Fault> {
+    async fn capture(&self, _: &CheckoutRecord) -> Result<(), GatewayError> {
         Ok(())
     }
 
-    fn cause(&self, _: &Fault) -> Cause {
+    fn cause(&self, _: &GatewayError) -> Cause {
         Cause::Unknown
     }
 
     /// Stops a checkout from being paid, where that takes a call.
-    async fn expire(&self, _: &Dossier) -> Result<Option<Sighting>, Fault> {
+    async fn expire(&self, _: &CheckoutRecord) -> Result<Option<Observation>, GatewayError> {
         Ok(None)
     }
 
-    /// Makes `refund`, labelled with its id so that [`look`](Self::look) finds it.
+    /// Makes `refund`, labelled with its id so that [`observe`](Self::observe) finds it.
     async fn refund(
         &self,
-        dossier: &Dossier,
+        record: &CheckoutRecord,
         payment: &Payment,
         refund: &Refund,
-    ) -> Result<SeenRefund, Fault>;
+    ) -> Result<SeenRefund, GatewayError>;
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError>;
 
     /// What a verified event is about.
-    fn hint(&self, event: &Value) -> Hint;
+    fn subject_of(&self, event: &Value) -> WebhookSubject;
 
     /// A call that changes nothing, and needs our key.
-    async fn ping(&self) -> Result<(), Fault>;
+    async fn ping(&self) -> Result<(), GatewayError>;
 
-    /// What `doctor` says of it, beyond whether it takes our key.
+    /// The provider's own checks for `doctor`, apart from whether it accepts our key.
     async fn checks(&self) -> Vec<Check> {
         Vec::new()
     }
@@ -109,11 +96,14 @@ pub(crate) struct Draft<'a> {
 }
 
 /// Whether a provider's money is real, as far as the settings show.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Mode {
     Live,
+    #[strum(to_string = "test mode")]
     Test,
     /// On this computer: a stand-in, or a BTCPay Server beside us.
+    #[strum(to_string = "on this computer")]
     Local,
 }
 
@@ -127,30 +117,22 @@ impl Mode {
     }
 }
 
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Live => "live",
-            Self::Test => "test mode",
-            Self::Local => "on this computer",
-        })
-    }
+/// Why a webhook was not accepted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WebhookError {
+    /// It is not from the provider, or is too old. Nothing was written.
+    #[error("the signature is invalid: {0}")]
+    Forged(&'static str),
+    /// It could not be handled now, and the provider should send it again.
+    #[error("{0:#}")]
+    Later(#[from] anyhow::Error),
 }
 
-pub(crate) fn connect(
-    Settings { stripe, paypal, btcpay, .. }: Settings,
-    outbound: &Outbound,
-    clock: &Clock,
-) -> Connections {
-    let connect = |provider: Provider| {
-        let breaker = Breaker::new(provider.name(), clock.clone());
-        let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());
-        let gateway: Arc<dyn Gateway> = match provider {
-            Provider::Stripe => Arc::new(stripe::Stripe { account: stripe.clone()?, http, clock }),
-            Provider::PayPal => Arc::new(paypal::PayPal::new(paypal.clone()?, http, clock)),
-            Provider::BtcPay => Arc::new(btcpay::BtcPay { account: btcpay.clone()?, http, clock }),
-        };
-        Some((provider, Connection { gateway, breaker, availability: Mutex::default() }))
-    };
-    Provider::ALL.into_iter().filter_map(connect).collect()
+/// What a webhook is about. We believe a webhook only about a dispute. For anything else we ask the
+/// provider.
+pub(crate) struct WebhookSubject {
+    /// Ids of a checkout or of its payment, ours or the provider's.
+    pub(crate) names: Vec<String>,
+    pub(crate) is_dispute: bool,
 }

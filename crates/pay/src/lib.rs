@@ -1,10 +1,10 @@
-//! Hosted checkout at Stripe, PayPal and BTCPay. An app opens checkouts and asks for refunds
-//! through [`Pay`], and learns what came of them through its [`Seller`] hook: once per fact, inside
-//! the transaction that records the fact.
+//! Hosted checkout at Stripe, PayPal and BTCPay. An app opens checkouts and requests refunds
+//! through [`Pay`]. It learns the outcomes through its [`Seller`] hook, which is called once per
+//! fact, inside the transaction that records the fact.
 //!
 //! A webhook, a buyer's return and the worker's poll all do the same thing: they ask the provider
-//! how the checkout stands, and record what is new. So none of them needs to arrive, arrive once,
-//! or arrive in order.
+//! for the checkout's state, and record what is new. So any of them may be lost, repeated or out of
+//! order.
 //!
 //! ```
 //! use gangway_core::config::{Config, Key};
@@ -56,43 +56,28 @@
 #![warn(missing_docs)]
 
 mod app;
-mod availability;
-mod capture;
-mod cashier;
-mod checkout;
-mod checks;
-mod currency;
-mod dossier;
-mod floor;
+mod domain;
 mod gateway;
 mod http;
-mod money;
-mod opening;
-mod pay;
-mod payment;
-mod provider;
-mod report;
-mod seller;
+mod service;
 mod settings;
-mod split;
 mod store;
-mod text;
-mod worker;
 
-pub use app::Checkouts;
-pub use cashier::{Cashier, WebhookError};
-pub use checkout::{Checkout, CheckoutState, Decline, Purchase, Sale};
-pub use currency::Currency;
 use gangway_core::db::Migrations;
-pub use http::catalogue::{Catalogue, Product};
-pub use money::{InvalidMoney, Money};
-pub use opening::{OpenError, Opened};
-pub use pay::{Pay, RefundError, Surroundings};
-pub use payment::{Flaw, Payment, Refund, RefundState};
-pub use provider::{Provider, Terms};
-pub use seller::{Fact, Notice, Seller};
-pub use settings::{KEYS, Settings};
-pub use split::Split;
+
+pub use self::app::Checkouts;
+pub use self::domain::checkout::{
+    Checkout, CheckoutState, Decline, Fact, Flaw, Notice, Payment, Purchase, Refund, RefundError,
+    RefundState, Sale,
+};
+pub use self::domain::money::{Currency, InvalidMoney, Money};
+pub use self::domain::provider::{Provider, Split, Terms};
+pub use self::gateway::WebhookError;
+pub use self::http::catalogue::{Catalogue, Product};
+pub use self::service::cashier::{Cashier, Seller};
+pub use self::service::opening::{OpenError, Opened};
+pub use self::service::pay::{Pay, Surroundings};
+pub use self::settings::{KEYS, Settings};
 
 /// The tables. Every app that sells lists these; they are applied once.
 pub const MIGRATIONS: Migrations = Migrations::new(

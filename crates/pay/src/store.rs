@@ -1,18 +1,21 @@
 //! The queries.
 
-use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
+use gangway_core::db::{DbError, FromRow, Json, ReadTx, Sql, WriteTx};
 use gangway_core::{Id, Timestamp, sql};
 
-use crate::availability::{Refusal, SellerRefusal};
-use crate::dossier::Dossier;
-use crate::{Checkout, Payment, Provider, Refund};
+use crate::domain::record::CheckoutRecord;
+use crate::{Checkout, Money, Provider};
 
-pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<Dossier, DbError> {
-    let dossier = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
-    complete(tx, dossier).await
+pub(crate) async fn get(tx: &mut ReadTx, id: Id) -> Result<CheckoutRecord, DbError> {
+    let record = tx.one(sql!("SELECT * FROM pay_checkouts WHERE id = $1", id)).await?;
+    complete(tx, record).await
 }
 
-pub(crate) async fn find(tx: &mut ReadTx, app: &str, id: Id) -> Result<Option<Dossier>, DbError> {
+pub(crate) async fn find(
+    tx: &mut ReadTx,
+    app: &str,
+    id: Id,
+) -> Result<Option<CheckoutRecord>, DbError> {
     let query = sql!("SELECT * FROM pay_checkouts WHERE app = $1 AND id = $2", app, id);
     Ok(load(tx, query).await?.pop())
 }
@@ -21,7 +24,7 @@ pub(crate) async fn by_reference(
     tx: &mut ReadTx,
     app: &str,
     reference: &str,
-) -> Result<Vec<Dossier>, DbError> {
+) -> Result<Vec<CheckoutRecord>, DbError> {
     let query = sql!(
         "SELECT * FROM pay_checkouts WHERE app = $1 AND reference = $2 ORDER BY id",
         app,
@@ -34,7 +37,7 @@ pub(crate) async fn by_payment(
     tx: &mut ReadTx,
     app: &str,
     payment: Id,
-) -> Result<Option<Dossier>, DbError> {
+) -> Result<Option<CheckoutRecord>, DbError> {
     let query = sql!(
         "SELECT * FROM pay_checkouts
          WHERE app = $1 AND id = (SELECT checkout FROM pay_payments WHERE id = $2)",
@@ -44,7 +47,8 @@ pub(crate) async fn by_payment(
     Ok(load(tx, query).await?.pop())
 }
 
-/// The checkout that `name` stands for: our id, the provider's, or that of its payment there.
+/// Finds the checkout that `name` identifies: our id, the provider's id, or the provider's id of
+/// its payment.
 pub(crate) async fn named(
     tx: &mut ReadTx,
     app: &str,
@@ -79,7 +83,11 @@ pub(crate) async fn due(
     .await
 }
 
-pub(crate) async fn insert(tx: &mut WriteTx, app: &str, new: &Dossier) -> Result<(), DbError> {
+pub(crate) async fn insert(
+    tx: &mut WriteTx,
+    app: &str,
+    new: &CheckoutRecord,
+) -> Result<(), DbError> {
     let checkout = &new.checkout;
     tx.execute(sql!(
         "INSERT INTO pay_checkouts
@@ -105,31 +113,31 @@ pub(crate) async fn insert(tx: &mut WriteTx, app: &str, new: &Dossier) -> Result
     .map(drop)
 }
 
-/// `dossier` must have been read in `tx`.
-pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), DbError> {
-    let id = dossier.checkout.id;
+/// Writes a record with its payments and refunds. It must have been read in `tx`.
+pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<(), DbError> {
+    let id = record.checkout.id;
     tx.execute(sql!(
         "UPDATE pay_checkouts SET state = $2, url = $3, idempotency_key = $4, provider_id = $5,
          is_withdrawn = $6, is_disputed = $7, capturing_at = $8, failures = $9, due_at = $10,
          decline = $11, declined_at = $12, declines = $13, has_returned = $14
          WHERE id = $1",
         id,
-        dossier.checkout.state,
-        dossier.checkout.url,
-        dossier.idempotency_key,
-        dossier.provider_id,
-        dossier.is_withdrawn,
-        dossier.is_disputed,
-        dossier.capturing_at,
-        dossier.failures,
-        dossier.due_at,
-        dossier.checkout.decline,
-        dossier.declined_at,
-        dossier.declines,
-        dossier.has_returned,
+        record.checkout.state,
+        record.checkout.url,
+        record.idempotency_key,
+        record.provider_id,
+        record.is_withdrawn,
+        record.is_disputed,
+        record.capturing_at,
+        record.failures,
+        record.due_at,
+        record.checkout.decline,
+        record.declined_at,
+        record.declines,
+        record.has_returned,
     ))
     .await?;
-    for (position, payment) in dossier.payments.iter().enumerate() {
+    for (position, payment) in record.payments.iter().enumerate() {
         tx.execute(sql!(
             "INSERT INTO pay_payments VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (id) DO NOTHING",
@@ -143,7 +151,7 @@ pub(crate) async fn update(tx: &mut WriteTx, dossier: &Dossier) -> Result<(), Db
         ))
         .await?;
     }
-    for refund in &dossier.refunds {
+    for refund in &record.refunds {
         tx.execute(sql!(
             "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
              ON CONFLICT (id) DO UPDATE
@@ -193,89 +201,51 @@ pub(crate) async fn put_seller_refusal(
     .map(drop)
 }
 
-async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<Dossier>, DbError> {
-    let mut dossiers = Vec::new();
-    for dossier in tx.all(checkouts).await? {
-        dossiers.push(complete(tx, dossier).await?);
+async fn load(tx: &mut ReadTx, checkouts: Sql) -> Result<Vec<CheckoutRecord>, DbError> {
+    let mut records = Vec::new();
+    for record in tx.all(checkouts).await? {
+        records.push(complete(tx, record).await?);
     }
-    Ok(dossiers)
+    Ok(records)
 }
 
-async fn complete(tx: &mut ReadTx, dossier: Dossier) -> Result<Dossier, DbError> {
-    let id = dossier.checkout.id;
+async fn complete(tx: &mut ReadTx, record: CheckoutRecord) -> Result<CheckoutRecord, DbError> {
+    let id = record.checkout.id;
     let payments = sql!("SELECT * FROM pay_payments WHERE checkout = $1 ORDER BY position", id);
     let refunds = sql!("SELECT * FROM pay_refunds WHERE checkout = $1 ORDER BY id", id);
-    Ok(Dossier { payments: tx.all(payments).await?, refunds: tx.all(refunds).await?, ..dossier })
+    Ok(CheckoutRecord {
+        payments: tx.all(payments).await?,
+        refunds: tx.all(refunds).await?,
+        ..record
+    })
 }
 
-impl FromRow for Dossier {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let checkout = Checkout {
-            id: row.get("id")?,
-            reference: row.get("reference")?,
-            provider: row.get("provider")?,
-            amount: row.get("amount")?,
-            commission: row.get("commission")?,
-            purchase: row.get::<Option<Json<_>>>("purchase")?.map(|json| json.0),
-            created_at: row.get("created_at")?,
-            deadline: row.get("deadline")?,
-            state: row.get("state")?,
-            url: row.get("url")?,
-            decline: row.get("decline")?,
-        };
-        Ok(Self {
-            idempotency_key: row.get("idempotency_key")?,
-            provider_id: row.get("provider_id")?,
-            is_withdrawn: row.get("is_withdrawn")?,
-            is_disputed: row.get("is_disputed")?,
-            capturing_at: row.get("capturing_at")?,
-            declined_at: row.get("declined_at")?,
-            declines: row.get("declines")?,
-            has_returned: row.get("has_returned")?,
-            failures: row.get("failures")?,
-            due_at: row.get("due_at")?,
-            ..Self::new(checkout, row.get("return_url")?, row.get("request")?)
-        })
+impl Checkout {
+    /// The checkouts that the app called `app` has for `reference`, oldest first. It is
+    /// [`Pay::checkouts`](crate::Pay::checkouts) for code that has only a transaction.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn of(tx: &mut ReadTx, app: &str, reference: &str) -> Result<Vec<Self>, DbError> {
+        let records = by_reference(tx, app, reference).await?;
+        Ok(records.into_iter().map(|record| record.checkout).collect())
     }
 }
 
-impl FromRow for SellerRefusal {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let refusal = Refusal {
-            reason: row.get("reason")?,
-            amount: row.get("amount")?,
-            return_url: row.get("return_url")?,
-        };
-        Ok(Self { provider: row.get("provider")?, refused_at: row.get("refused_at")?, refusal })
-    }
+/// The provider's explanation, and enough of the refused checkout to try one like it.
+#[derive(Clone, FromRow)]
+pub(crate) struct Refusal {
+    pub(crate) reason: String,
+    pub(crate) amount: Money,
+    pub(crate) return_url: String,
 }
 
-impl FromRow for Payment {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            provider_id: row.get("provider_id")?,
-            amount: row.get("amount")?,
-            paid_at: row.get("paid_at")?,
-            flaw: row.get("flaw")?,
-        })
-    }
-}
-
-impl FromRow for Refund {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        Ok(Self {
-            id: row.get("id")?,
-            payment: row.get("payment")?,
-            amount: row.get("amount")?,
-            is_outside: row.get("is_outside")?,
-            state: row.get("state")?,
-            created_at: row.get("created_at")?,
-            sent_at: row.get("sent_at")?,
-            has_attempt_ended: row.get("has_attempt_ended")?,
-            provider_id: row.get("provider_id")?,
-            claim_url: row.get("claim_url")?,
-            failure: row.get("failure")?,
-        })
-    }
+/// A capture that was refused because of the seller's account.
+#[derive(FromRow)]
+pub(crate) struct SellerRefusal {
+    pub(crate) provider: Provider,
+    #[row(flatten)]
+    pub(crate) refusal: Refusal,
+    pub(crate) refused_at: Timestamp,
 }

@@ -20,31 +20,33 @@
 
 mod amount;
 mod btcpay;
+mod call;
 mod controls;
 mod inbox;
-mod page;
 mod paypal;
 mod server;
+mod state;
 mod stripe;
 mod webhook;
-mod world;
 
 use std::io;
 
-pub use controls::{HeldRequest, RefundMade};
 use gangway_core::Clock;
 use gangway_core::config::Env;
+
+pub use call::{Call, Exchange};
+pub use controls::{HeldRequest, RefundMade};
 pub use inbox::{Inbox, Mail};
-pub use server::{Call, Exchange, StandIn};
+pub use server::StandIn;
 pub use webhook::Webhook;
 
-/// All three. They stop when dropped.
+/// The stand-ins of all three providers. They stop when dropped.
 pub struct StandIns {
-    /// Stripe's.
+    /// The stand-in for Stripe.
     pub stripe: StandIn,
-    /// PayPal's.
+    /// The stand-in for PayPal.
     pub paypal: StandIn,
-    /// BTCPay's.
+    /// The stand-in for BTCPay.
     pub btcpay: StandIn,
 }
 
@@ -58,7 +60,7 @@ impl StandIns {
         })
     }
 
-    /// Each in turn.
+    /// All three, as an array.
     pub fn each(&self) -> [&StandIn; 3] {
         [&self.stripe, &self.paypal, &self.btcpay]
     }

@@ -60,7 +60,7 @@ impl App for Outbox {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [&MailSettings::KEYS[..], KEYS].concat()
+        [MailSettings::KEYS, KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

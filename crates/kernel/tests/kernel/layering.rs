@@ -63,7 +63,20 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         ],
     ),
     // core
-
+    (
+        "core",
+        &[
+            &["testing"],
+            &["siren"],
+            &["mail"],
+            &["journal"],
+            &["jobs"],
+            &["db"],
+            &["crypto", "log", "outbound"],
+            &["config"],
+            &["base"],
+        ],
+    ),
     // kernel
     (
         "kernel",

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use gangway_core::urls;
 use url::{Position, Url};
 
-use crate::gateway::{Fault, web_url, wire};
+use crate::gateway::{GatewayError, web_url, wire};
 
 const UNREACHABLE: &str = "its links would lead buyers to a loopback address; set \
                            BTCPAY_PUBLIC_URL to the server's public address";
@@ -36,8 +37,8 @@ impl Links {
 
     /// `link`, moved to the public address if one is set. A loopback link is always moved, since a
     /// proxy in front of a public server may hide the host that we asked for.
-    pub(super) fn for_buyer(&self, link: &str) -> Result<String, Fault> {
-        self.check().map_err(|why| Fault::Failed(why.to_owned()))?;
+    pub(super) fn for_buyer(&self, link: &str) -> Result<String, GatewayError> {
+        self.check().map_err(|why| GatewayError::Failed(why.to_owned()))?;
         if self.public_url.is_none() && !is_local(link) {
             return Ok(link.to_owned());
         }
@@ -56,7 +57,7 @@ fn is_local(url: &str) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
     match host.parse().map(|ip: IpAddr| ip.to_canonical()) {
         Ok(ip) => ip.is_loopback() || ip.is_unspecified(),
-        Err(_) => host.rsplit('.').next() == Some("localhost"),
+        Err(_) => urls::is_local_host(host),
     }
 }
 
