@@ -43,6 +43,7 @@ use axum::handler::Handler;
 use axum::http::Method;
 use futures_util::FutureExt;
 use gangway_core::brand::Brand;
+use gangway_core::config::Environment;
 
 pub use self::chart::{Bars, Columns};
 pub use self::frame::{Frame, Screen};
@@ -51,9 +52,9 @@ use self::overview::Source;
 pub use self::overview::{Figure, Summary};
 pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grouped};
 pub use self::theme::{accent_rule, style_url};
-use crate::page::site::file;
+use crate::page::file;
 use crate::permission::VIEW_CONSOLE;
-use crate::{Authenticator, Cache, Context, Gate, Permission, Principal, Route, Service};
+use crate::{Authenticator, Cache, Gate, Permission, Principal, Route, Service};
 
 const HOME: &str = "/admin";
 
@@ -148,7 +149,7 @@ fn route<S: Clone + Send + Sync + 'static, T>(
 struct Shell {
     brand: Arc<Brand>,
     /// Named on every page outside prod, so that no one takes a rehearsal for the real thing.
-    rehearsal: Option<&'static str>,
+    environment_label: Option<&'static str>,
     style_url: String,
     authenticator: Arc<dyn Authenticator>,
     links: Vec<Link>,
@@ -177,7 +178,8 @@ fn by_section<T>(items: impl Iterator<Item = (&'static str, T)>) -> Vec<(&'stati
 
 /// Every route of the console, from the sections of all apps.
 pub(crate) fn mount(
-    context: &Context,
+    brand: &Arc<Brand>,
+    environment: Environment,
     sections: Vec<Section>,
     authenticator: Arc<dyn Authenticator>,
 ) -> Vec<Route> {
@@ -190,13 +192,14 @@ pub(crate) fn mount(
         routes.extend(section.routes);
         sources.extend(section.sources);
     }
-    let style = theme::stylesheet(&context.brand);
-    let style_url = style_url(&context.brand);
+    let style = theme::stylesheet(brand);
+    let style_url = style_url(brand);
     let style = file(&style_url, style).cache(Cache::Immutable).every_service();
-    let is_prod = context.environment == gangway_core::config::Environment::Prod;
-    let rehearsal = (!is_prod).then(|| context.environment.as_str());
-    let brand = context.brand.clone();
-    let shell = Arc::new(Shell { brand, rehearsal, style_url, authenticator, links, sources });
+    let is_prod = environment == Environment::Prod;
+    let environment_label = (!is_prod).then(|| environment.as_str());
+    let brand = brand.clone();
+    let shell =
+        Arc::new(Shell { brand, environment_label, style_url, authenticator, links, sources });
     for route in &mut routes {
         let (endpoint, shell) = (route.endpoint.clone(), shell.clone());
         route.endpoint = Arc::new(move |mut request: Request, ()| {

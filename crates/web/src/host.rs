@@ -2,16 +2,12 @@
 //! and are no part of the stable API.
 
 mod access_log;
-pub(crate) mod budget;
+mod budget;
 mod checks;
-mod config;
 mod cors;
-pub(crate) mod encoding;
 mod endpoint;
-pub(crate) mod faces;
 mod gates;
 mod headers;
-mod impatient;
 mod limits;
 pub(crate) mod normalize;
 mod observe;
@@ -21,14 +17,16 @@ pub(crate) mod origins;
 mod pipeline;
 mod proxy;
 mod rate;
-mod reply;
+mod response;
 mod router;
 mod server;
+mod settings;
+mod virtual_host;
+mod write_timeout;
 
 use std::sync::Arc;
 
 pub use access_log::masked;
-pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Access;
 use gangway_core::db::Database;
@@ -39,12 +37,12 @@ use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
 pub use origin::is_loopback;
 pub use pipeline::STAGES;
-pub use server::{Guards, Server};
+pub use server::Server;
+pub use settings::HttpConfig;
 
-pub use crate::app::SellingApp;
+pub use crate::app::{Guards, Probe, SellingApp};
 use crate::console::Section;
-pub use crate::probe::Probe;
-pub use crate::transaction::MIGRATIONS;
+pub use crate::request::transaction::MIGRATIONS;
 use crate::{Command, Component, Context, Manifest, Parts, Route};
 
 /// What an app hands over, laid open.
@@ -81,7 +79,9 @@ impl Contents {
 /// The console's routes, from the sections of all apps. There are none unless someone can sign in.
 pub fn console(context: &Context, sections: Vec<Section>, guards: &Guards) -> Vec<Route> {
     let authenticator = guards.authenticators.first().cloned();
-    authenticator.map(|it| crate::console::mount(context, sections, it)).unwrap_or_default()
+    authenticator
+        .map(|it| crate::console::mount(&context.brand, context.environment, sections, it))
+        .unwrap_or_default()
 }
 
 /// Tells `context` of the stores that the kernel has opened for an app's documents.

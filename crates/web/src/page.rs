@@ -2,10 +2,14 @@
 //! value is escaped. The security policy allows no inline script or style: link an
 //! [`Asset`](crate::Asset).
 
+mod asset;
+#[path = "../../macros/src/compress.rs"]
+mod compress;
 mod crawlers;
+mod defaults;
 mod notice;
+mod precompressed;
 mod scrub;
-pub(crate) mod site;
 
 use std::sync::Arc;
 
@@ -13,8 +17,11 @@ use askama::Template;
 use axum::http::HeaderMap;
 use axum::response::{Html, IntoResponse, Response};
 
-use crate::asset::content_type;
-use crate::asset::ready::Ready;
+pub use self::asset::Asset;
+pub(crate) use self::asset::content_type;
+pub(crate) use self::defaults::{Pages, file};
+pub(crate) use self::precompressed::Precompressed;
+use crate::route::Listing;
 use crate::{Cache, Error, Fatal, Gate, Route};
 
 /// Renders an askama template as the reply.
@@ -30,7 +37,7 @@ impl<T: Template> IntoResponse for Page<T> {
 
 /// A page that is the same for everyone. It is rendered and compressed once, when its app starts.
 #[derive(Clone, Debug)]
-pub struct StaticPage(Arc<Ready>);
+pub struct StaticPage(Arc<Precompressed>);
 
 impl StaticPage {
     /// Renders `template`. One that fails stops the start.
@@ -38,20 +45,13 @@ impl StaticPage {
         let name = std::any::type_name::<T>();
         let failed = |why| Fatal::startup(format!("cannot render the page {name}: {why}"));
         let html = template.render().map_err(failed)?;
-        Ok(Self(Arc::new(Ready::compress(content_type("html"), html))))
+        Ok(Self(Arc::new(Precompressed::compress(content_type("html"), html))))
     }
 
     /// The reply to a request with these headers, for a handler that has something to do first.
     pub fn serve(&self, request: &HeaderMap) -> Response {
         self.0.serve(request)
     }
-}
-
-/// How a public page is listed in `llms.txt`.
-#[derive(Clone, Debug)]
-pub(crate) struct Listing {
-    title: String,
-    summary: String,
 }
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {

@@ -1,9 +1,9 @@
 //! A route's one declaration. Nothing is served without a gate, and every limit has a default.
 
+mod dialect;
 mod gate;
 mod handler;
 mod schema;
-mod sharing;
 mod terms;
 
 use std::sync::Arc;
@@ -15,13 +15,13 @@ use axum::response::Response;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;
 
+pub use self::dialect::Dialect;
 pub use self::gate::{Gate, Verifier};
 pub use self::handler::{RouteHandler, TypedJson, TypedResponse};
 use self::schema::Schemas;
-pub use self::sharing::{Cors, RateLimit};
-pub use self::terms::{Cache, Kind};
-use crate::page::Listing;
-use crate::{Asset, Dialect, Service};
+pub(crate) use self::terms::Listing;
+pub use self::terms::{Cache, Cors, Kind, RateLimit};
+use crate::Service;
 
 const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
@@ -116,17 +116,6 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// A POST.
     pub fn post<T>(path: &str, gate: Gate, handler: impl RouteHandler<T, S>) -> Self {
         Self::new(Method::POST, path, gate, handler)
-    }
-
-    /// Serves `asset` at its hashed URL.
-    pub fn asset(asset: &'static Asset) -> Self {
-        Self::asset_at(asset.url(), asset).cache(Cache::Immutable)
-    }
-
-    /// Serves `asset` at a fixed path, such as `/favicon.ico`.
-    pub fn asset_at(path: &str, asset: &'static Asset) -> Self {
-        let serve = move |request, reload| asset.response(request, reload);
-        Self::get(path, Gate::Open, serve).file().every_service()
     }
 
     pub(crate) fn file(self) -> Self {

@@ -7,10 +7,10 @@ use gangway_core::outbox::{Handler, Handlers};
 use gangway_core::worker::Job;
 
 use super::SellingApp;
+use super::probe::Probe;
 use crate::console::Section;
-use crate::host::Guards;
-use crate::probe::Probe;
-use crate::{Authenticator, BlockList, Component, Reading, Route};
+use crate::{Authenticator, BlockList, Component, Context, Reading, Route};
+use gangway_core::ledger::{Projection, Projector};
 
 /// What a started app hands over.
 #[derive(Default)]
@@ -127,5 +127,38 @@ impl Offer for Job {
     fn add_to(self, mut parts: Parts) -> Parts {
         parts.chores.push(self);
         parts
+    }
+}
+
+impl Parts {
+    /// Has the relay hand the intents of `channel` to `handler`.
+    pub fn outbox_handler(self, channel: &'static str, handler: impl Handler) -> Self {
+        self.offer(Handlers::from([(channel, Arc::new(handler) as Arc<dyn Handler>)]))
+    }
+
+    /// Feeds `projection` from every chain in the app's database, as a [chore](Self::chore).
+    pub fn projection<P: Projection>(self, context: &Context, projection: P) -> Self {
+        self.chore(Job::local(P::NAME, Projector::new(Arc::new(context.db.clone()), projection)))
+    }
+
+    /// Adds a job with no lease that can catch up at any time. It runs in the background, or, with
+    /// `WORKERS=http`, only when `POST /worker/<its name>` is called.
+    pub fn chore(self, job: Job) -> Self {
+        self.offer(job)
+    }
+}
+
+/// What apps lend to the pipeline of all routes.
+#[derive(Default)]
+pub struct Guards {
+    pub authenticators: Vec<Arc<dyn Authenticator>>,
+    pub block_lists: Vec<BlockList>,
+}
+
+impl Guards {
+    /// Adds another app's.
+    pub fn extend(&mut self, more: Self) {
+        self.authenticators.extend(more.authenticators);
+        self.block_lists.extend(more.block_lists);
     }
 }

@@ -14,8 +14,8 @@ use gangway_core::{Tenant, Timestamp};
 use url::form_urlencoded;
 
 use super::{AsTimestamp, Badge, HOME, Icon, Link, Pager, Shell, Tabs, Time, Tone};
-use crate::csrf::Tokens;
-use crate::extract::from_pipeline;
+use crate::request::csrf::Tokens;
+use crate::request::extract::from_pipeline;
 use crate::{CsrfToken, Error, Page, Permission, Principal, Role};
 
 const FLASH: &str = "console-flash";

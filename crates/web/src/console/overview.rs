@@ -10,7 +10,7 @@ use futures_util::future::{BoxFuture, join_all};
 use super::{Frame, Icon, Screen, Tone, by_section};
 use crate::Permission;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Source {
     pub(super) section: &'static str,
@@ -128,8 +128,8 @@ pub(super) async fn page(frame: Frame) -> Screen {
 impl Source {
     /// An overview that left a failure out would say that all is well.
     async fn summary(&self, frame: &Frame) -> (&'static str, Summary) {
-        let read = tokio::time::timeout(PATIENCE, (self.read)(frame.clone())).await;
-        let read = read.unwrap_or_else(|_| Err(anyhow!("it took over {PATIENCE:?}")));
+        let read = tokio::time::timeout(TIMEOUT, (self.read)(frame.clone())).await;
+        let read = read.unwrap_or_else(|_| Err(anyhow!("it took over {TIMEOUT:?}")));
         let summary = read.unwrap_or_else(|error| {
             let (section, cause) = (self.section, format!("{error:#}"));
             tracing::warn!(section, cause, "Cannot read a part of the console's overview");

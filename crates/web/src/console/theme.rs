@@ -4,8 +4,7 @@
 use gangway_core::brand::Brand;
 use sha2::{Digest, Sha256};
 
-use crate::asset::content_type;
-use crate::asset::ready::Ready;
+use crate::page::{Precompressed, content_type};
 
 const STYLE: &str = concat!(
     include_str!("../../assets/console/theme.css"),
@@ -31,8 +30,8 @@ pub fn style_url(brand: &Brand) -> String {
     format!("/assets/console.{}.css", hex::encode(&Sha256::digest(css(brand))[..8]))
 }
 
-pub(super) fn stylesheet(brand: &Brand) -> Ready {
-    Ready::compress(content_type("css"), css(brand))
+pub(super) fn stylesheet(brand: &Brand) -> Precompressed {
+    Precompressed::compress(content_type("css"), css(brand))
 }
 
 fn css(brand: &Brand) -> String {

@@ -12,14 +12,14 @@ use ipnet::IpNet;
 
 /// `ACCESS_LOG`.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Detail {
+pub(super) enum Verbosity {
     Off,
     Errors,
     /// Every error, and one success in this many.
     OneIn(u64),
 }
 
-impl Detail {
+impl Verbosity {
     pub(super) fn read(config: &mut Config) -> Self {
         let parse = |text: &str| match (&*text.to_ascii_lowercase(), text.parse()) {
             ("off", _) => Ok(Self::Off),
@@ -33,7 +33,7 @@ impl Detail {
 }
 
 pub(super) struct AccessLog {
-    detail: Detail,
+    detail: Verbosity,
     successes: AtomicU64,
 }
 
@@ -47,14 +47,14 @@ pub(super) struct Entry<'a> {
 }
 
 impl AccessLog {
-    pub(super) fn new(detail: Detail) -> Self {
+    pub(super) fn new(detail: Verbosity) -> Self {
         Self { detail, successes: AtomicU64::new(0) }
     }
 
     pub(super) fn wants(&self, reply: &Response) -> bool {
         match (self.detail, reply.status().as_u16()) {
-            (Detail::Off, _) | (Detail::Errors, ..400) => false,
-            (Detail::OneIn(every), ..400) => {
+            (Verbosity::Off, _) | (Verbosity::Errors, ..400) => false,
+            (Verbosity::OneIn(every), ..400) => {
                 self.successes.fetch_add(1, Ordering::Relaxed).is_multiple_of(every)
             }
             _ => true,

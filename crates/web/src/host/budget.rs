@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(super) struct Budget<K> {
-    places: usize,
+    capacity: usize,
     share: usize,
     taken: Mutex<Taken<K>>,
 }
@@ -18,41 +18,41 @@ struct Taken<K> {
     by_holder: HashMap<K, usize>,
 }
 
-pub(super) enum Spent {
+pub(super) enum Exhausted {
     Budget,
     Share,
 }
 
 /// Gives its place back when dropped.
-pub(crate) struct Place<K: Hash + Eq> {
+pub(super) struct Permit<K: Hash + Eq> {
     budget: Arc<Budget<K>>,
     holder: Option<K>,
 }
 
 impl<K: Hash + Eq + Clone> Budget<K> {
-    pub(super) fn new(places: usize, share: usize) -> Arc<Self> {
+    pub(super) fn new(capacity: usize, share: usize) -> Arc<Self> {
         let taken = Mutex::new(Taken { in_all: 0, by_holder: HashMap::new() });
-        Arc::new(Self { places, share, taken })
+        Arc::new(Self { capacity, share, taken })
     }
 
-    pub(super) fn take(self: &Arc<Self>, holder: &K) -> Result<Place<K>, Spent> {
-        let holder = (self.share < self.places).then(|| holder.clone());
+    pub(super) fn take(self: &Arc<Self>, holder: &K) -> Result<Permit<K>, Exhausted> {
+        let holder = (self.share < self.capacity).then(|| holder.clone());
         let mut taken = self.taken.lock();
-        if taken.in_all >= self.places {
-            return Err(Spent::Budget);
+        if taken.in_all >= self.capacity {
+            return Err(Exhausted::Budget);
         }
         if let Some(holder) = &holder {
             if taken.by_holder.get(holder).is_some_and(|held| *held >= self.share) {
-                return Err(Spent::Share);
+                return Err(Exhausted::Share);
             }
             *taken.by_holder.entry(holder.clone()).or_default() += 1;
         }
         taken.in_all += 1;
-        Ok(Place { budget: self.clone(), holder })
+        Ok(Permit { budget: self.clone(), holder })
     }
 }
 
-impl<K: Hash + Eq> Drop for Place<K> {
+impl<K: Hash + Eq> Drop for Permit<K> {
     fn drop(&mut self) {
         let mut taken = self.budget.taken.lock();
         taken.in_all -= 1;

@@ -15,13 +15,13 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::{Instant, timeout_at};
 
-use super::budget::{Budget, Place, Spent};
-use super::gates::Gatekeeper;
+use super::budget::{Budget, Exhausted, Permit};
+use super::gates::GateCheck;
 use super::rate::Limiter;
-use super::{cors, reply};
+use super::{cors, response};
+use crate::request::socket::StreamPermit;
+use crate::request::transaction::Operation;
 use crate::route::Handle;
-use crate::socket::Slot;
-use crate::transaction::Operation;
 use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
 /// A route, with what it counts while serving.
@@ -47,12 +47,12 @@ impl Endpoint {
 
     pub(super) async fn serve(
         &self,
-        gate: &Gatekeeper<'_>,
+        gate: &GateCheck<'_>,
         client: IpAddr,
         mut head: Parts,
         body: Body,
     ) -> Result<Response, Error> {
-        let (route, site) = (&self.declaration, gate.site);
+        let (route, server) = (&self.declaration, gate.server);
         if let Some(reply) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head)) {
             return Ok(reply);
         }
@@ -65,10 +65,10 @@ impl Endpoint {
         }
         gate.cookies.settle();
 
-        let mut place = self.take_place(client)?;
-        let slot = place.take_if(|_| !route.is_upload).map(|place| {
-            let (stop, _held) = (site.stop.clone(), (place, site.streams.token()));
-            Arc::new(Slot { stop, max_message_bytes: route.body_limit, _held })
+        let mut permit = self.take_permit(client)?;
+        let slot = permit.take_if(|_| !route.is_upload).map(|permit| {
+            let (stop, _held) = (server.stop.clone(), Box::new((permit, server.streams.token())));
+            Arc::new(StreamPermit { stop, max_message_bytes: route.body_limit, _held })
         });
         if let Some(slot) = &slot {
             head.extensions.insert(slot.clone());
@@ -79,25 +79,25 @@ impl Endpoint {
         let reply = match &route.database {
             Some(db) => {
                 let operation = Operation::of(&head, gate.host, &body)?;
-                let transaction = Transaction::new(db.clone(), site.clock.clone(), operation);
+                let transaction = Transaction::new(db.clone(), server.clock.clone(), operation);
                 // Boxed, so that other routes' futures stay small.
                 Box::pin(self.transact(transaction, gate, head, body, deadline)).await?
             }
             None => in_time(deadline, self.call(head, body).map(Ok)).await?,
         };
         Ok(match slot {
-            Some(slot) => reply::hold_stream(reply, slot),
+            Some(slot) => response::hold_stream(reply, slot),
             None => reply,
         })
     }
 
-    fn take_place(&self, client: IpAddr) -> Result<Option<Place<IpAddr>>, Error> {
+    fn take_permit(&self, client: IpAddr) -> Result<Option<Permit<IpAddr>>, Error> {
         let route = &self.declaration;
         let taken = self.budget.as_ref().map(|budget| budget.take(&client)).transpose();
         taken.map_err(|spent| match (spent, route.kind) {
-            (Spent::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
-            (Spent::Budget, _) => Error::busy("too_many_uploads"),
-            (Spent::Share, _) => {
+            (Exhausted::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
+            (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
+            (Exhausted::Share, _) => {
                 let code = route.rate_limit.unwrap_or(RateLimit::API).code;
                 Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
             }
@@ -122,7 +122,7 @@ impl Endpoint {
     async fn transact(
         &self,
         transaction: Transaction,
-        gate: &Gatekeeper<'_>,
+        gate: &GateCheck<'_>,
         mut head: Parts,
         body: Bytes,
         deadline: Instant,

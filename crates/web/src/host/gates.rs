@@ -10,20 +10,20 @@ use url::Url;
 
 use super::cors;
 use super::origin::Origin;
-use super::pipeline::{Site, single};
-use crate::csrf::Tokens;
-use crate::extract::from_pipeline;
+use super::pipeline::{ServerState, single};
+use crate::request::csrf::Tokens;
+use crate::request::extract::from_pipeline;
 use crate::{ClientAddress, Cookies, Credentials, Declaration, Error, Gate, Host, Kind, Principal};
 
-pub(super) struct Gatekeeper<'a> {
-    pub(super) site: &'a Site,
+pub(super) struct GateCheck<'a> {
+    pub(super) server: &'a ServerState,
     pub(super) route: &'a Declaration,
     pub(super) origin: &'a Origin,
     pub(super) host: &'a Host,
     pub(super) cookies: &'a Cookies,
 }
 
-impl Gatekeeper<'_> {
+impl GateCheck<'_> {
     /// Lets the request go on, or gives the reply that sends it away.
     pub(super) async fn check_head(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
         match &self.route.gate {
@@ -60,7 +60,7 @@ impl Gatekeeper<'_> {
             return Ok(());
         }
         tokens.check(&head.headers, body).map_err(|reason| {
-            if let Some(code) = self.site.signal("CSRF", reason) {
+            if let Some(code) = self.server.log_code("CSRF", reason) {
                 tracing::warn!(code, reason, route = self.route.path, "Refused a write's token");
             }
             Error::new(StatusCode::FORBIDDEN, reason).message("Reload the page and try again.")
@@ -68,30 +68,32 @@ impl Gatekeeper<'_> {
     }
 
     async fn check_session(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
-        let Self { site, route, cookies, .. } = *self;
+        let Self { server, route, cookies, .. } = *self;
         let mut session = None;
-        if let Some(judge) = site.authenticator.as_ref().filter(|_| route.gate.has_sessions()) {
+        if let Some(authenticator) =
+            server.authenticator.as_ref().filter(|_| route.gate.has_sessions())
+        {
             let ClientAddress(client) = from_pipeline(head)?;
             let request = Credentials { host: self.host, client, headers: &head.headers, cookies };
-            let principal = match (judge.authenticate(request).await?, &route.gate) {
-                (Some(who), Gate::Permission(_)) => judge.confirm(who).await?,
+            let principal = match (authenticator.authenticate(request).await?, &route.gate) {
+                (Some(who), Gate::Permission(_)) => authenticator.confirm(who).await?,
                 (principal, _) => principal,
             };
             let detour = |url: Option<&str>| {
                 let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
-                url.map(|url| Some(by_way_of(url, head)))
+                url.map(|url| Some(redirect_through(url, head)))
             };
             match (&route.gate, &principal) {
                 (Gate::SignedIn | Gate::Permission(_), None) => {
-                    return detour(judge.sign_in_url()).ok_or_else(Error::unauthorized);
+                    return detour(authenticator.sign_in_url()).ok_or_else(Error::unauthorized);
                 }
                 (Gate::Permission(permission), Some(who)) if !permission.is_held_by(who) => {
                     return Err(Error::new(StatusCode::FORBIDDEN, "forbidden"));
                 }
                 (Gate::Permission(permission), Some(who))
-                    if permission.needs_step_up && !judge.is_stepped_up(who).await? =>
+                    if permission.needs_step_up && !authenticator.is_stepped_up(who).await? =>
                 {
-                    return detour(judge.step_up_url()).ok_or_else(|| {
+                    return detour(authenticator.step_up_url()).ok_or_else(|| {
                         Error::new(StatusCode::FORBIDDEN, "step_up_required")
                             .message("Nothing was done. Go back, reload, and confirm it is you.")
                     });
@@ -100,14 +102,16 @@ impl Gatekeeper<'_> {
             }
             head.extensions.insert::<Option<Principal>>(principal);
         }
-        let key = site.config.cookie_key.clone().ok_or_else(|| Error::internal("no cookie key"))?;
-        let (cookies, clock, random) = (cookies.clone(), site.clock.clone(), site.random.clone());
+        let key =
+            server.config.cookie_key.clone().ok_or_else(|| Error::internal("no cookie key"))?;
+        let (cookies, clock, random) =
+            (cookies.clone(), server.clock.clone(), server.random.clone());
         head.extensions.insert(Tokens { key, session, cookies, clock, random });
         Ok(None)
     }
 
     fn check_origin(&self, head: &Parts) -> Result<(), Error> {
-        let Self { site, route, .. } = *self;
+        let Self { server, route, .. } = *self;
         let text = |name| single(&head.headers, name).and_then(|value| value.to_str().ok());
         // Where a token backs the check up, `Referer` may stand in for an `Origin` that is absent.
         let referer = text(REFERER)
@@ -116,13 +120,13 @@ impl Gatekeeper<'_> {
         let origin = text(ORIGIN).or(referer.as_deref()).unwrap_or("none");
         let expected = &self.origin.text;
         if origin == expected
-            || route.cors.as_ref().is_some_and(|it| cors::trusts(it, origin, &site.config))
+            || route.cors.as_ref().is_some_and(|it| cors::trusts(it, origin, &server.config))
             // A tenant's pages are on its own host.
             || route.gate.has_tokens() && origin == self.origin.on_host(self.host.name()).text
         {
             return Ok(());
         }
-        if let Some(code) = site.signal("ORIGIN", "origin_not_allowed") {
+        if let Some(code) = server.log_code("ORIGIN", "origin_not_allowed") {
             let route = &route.path;
             tracing::warn!(code, origin, expected, route, "Refused a request from another origin");
         }
@@ -130,7 +134,7 @@ impl Gatekeeper<'_> {
     }
 }
 
-fn by_way_of(url: &str, head: &Parts) -> Response {
+fn redirect_through(url: &str, head: &Parts) -> Response {
     let here = head.uri.path_and_query().map_or("/", |target| target.as_str());
     let next: String = url::form_urlencoded::byte_serialize(here.as_bytes()).collect();
     Redirect::to(&format!("{url}?next={next}")).into_response()

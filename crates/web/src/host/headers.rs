@@ -34,13 +34,13 @@ const FIXED: [(&str, &str); 5] = [
 
 /// The other origins that pages may deal with.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sources {
+pub(super) struct CspSources {
     embed: Vec<Source>,
     connect: Vec<Source>,
     frame_ancestors: Vec<Source>,
 }
 
-impl Sources {
+impl CspSources {
     pub(super) fn read(config: &mut Config) -> Self {
         Self {
             embed: config.list("CSP_EMBED_SOURCES", ""),
@@ -72,20 +72,20 @@ impl FromStr for Source {
 }
 
 /// The headers of one host.
-pub(super) struct Security {
+pub(super) struct SecurityHeaders {
     usual: Vec<(HeaderName, HeaderValue)>,
     /// The console embeds nothing and is never framed, whatever other pages may do.
     admin: Vec<(HeaderName, HeaderValue)>,
 }
 
-impl Security {
+impl SecurityHeaders {
     pub(super) fn new(origin: &Origin, config: &HttpConfig) -> Result<Self, InvalidHeaderValue> {
         let api = config.origin_of(Service::Api);
         let usual = list(origin, api, &config.sources)?;
-        Ok(Self { usual, admin: list(origin, api, &Sources::default())? })
+        Ok(Self { usual, admin: list(origin, api, &CspSources::default())? })
     }
 
-    pub(super) fn seal(&self, route: &Declaration, reply: &mut HeaderMap) {
+    pub(super) fn apply(&self, route: &Declaration, reply: &mut HeaderMap) {
         let headers = if route.service == Some(Service::Admin) { &self.admin } else { &self.usual };
         if route.dialect.is_some() {
             for (name, value) in headers.iter().filter(|(name, _)| LEAST.contains(name)) {
@@ -104,7 +104,7 @@ impl Security {
 fn list(
     origin: &Origin,
     api: &Origin,
-    sources: &Sources,
+    sources: &CspSources,
 ) -> Result<Vec<(HeaderName, HeaderValue)>, InvalidHeaderValue> {
     let spaced = |list: &[Source]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
     // Older Safari does not count a same-origin WebSocket as 'self'.

@@ -19,12 +19,12 @@ pub(super) struct Limits {
     pub(super) blocked: BlockList,
     is_per_client: bool,
     streams_per_client: Option<usize>,
-    changes: Vec<Change>,
+    changes: Vec<RateOverride>,
 }
 
 /// An item of `RATE_LIMITS`.
 #[derive(Clone, Debug)]
-struct Change {
+struct RateOverride {
     class: String,
     allowance: Option<(u32, Duration)>,
 }
@@ -62,9 +62,9 @@ impl Limits {
     }
 
     /// How many of a budget of streams or uploads one client may hold.
-    pub(super) fn share_of(&self, places: usize) -> usize {
-        let usual = self.is_per_client.then(|| places.div_ceil(4).min(STREAMS_PER_CLIENT));
-        self.streams_per_client.or(usual).unwrap_or(places)
+    pub(super) fn share_of(&self, capacity: usize) -> usize {
+        let usual = self.is_per_client.then(|| capacity.div_ceil(4).min(STREAMS_PER_CLIENT));
+        self.streams_per_client.or(usual).unwrap_or(capacity)
     }
 
     pub(super) fn changed_classes(&self) -> impl Iterator<Item = &str> {
@@ -72,7 +72,7 @@ impl Limits {
     }
 }
 
-impl FromStr for Change {
+impl FromStr for RateOverride {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

@@ -11,7 +11,7 @@ use gangway_core::trace::Trace;
 use gangway_core::{Random, Timestamp};
 use tokio::time::Instant;
 
-use super::pipeline::Site;
+use super::pipeline::ServerState;
 use crate::Declaration;
 
 /// nginx's status for a client that left before its reply.
@@ -40,17 +40,17 @@ pub struct Exchange<'a> {
 }
 
 pub(super) async fn around<F: Future<Output = Response>>(
-    site: &Site,
+    server: &ServerState,
     route: &Declaration,
     request: Request,
     rest: impl FnOnce(Request) -> F,
 ) -> Response {
-    let observer = site.observer.get();
-    let mut trace = trace_of(request.headers(), &site.random);
+    let observer = server.observer.get();
+    let mut trace = trace_of(request.headers(), &server.random);
     if let Some(observer) = observer {
         trace.is_sampled = observer.samples(route, &trace);
     }
-    let (arrived, duration) = (site.clock.now(), Duration::ZERO);
+    let (arrived, duration) = (server.clock.now(), Duration::ZERO);
     let exchange = Exchange { route, trace: trace.clone(), status: CLIENT_LEFT, arrived, duration };
     let mut report = Report { observer, exchange, started: Instant::now() };
 

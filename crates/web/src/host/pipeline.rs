@@ -23,12 +23,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::access_log::{AccessLog, Entry, masked};
-use super::budget::{Budget, Place};
+use super::budget::{Budget, Permit};
 use super::endpoint::Endpoint;
-use super::gates::Gatekeeper;
+use super::gates::GateCheck;
 use super::origin::is_loopback;
 use super::router::{Router, Table};
-use super::{HttpConfig, cors, normalize, observe, rate, reply};
+use super::{HttpConfig, cors, normalize, observe, rate, response};
 use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
 
 /// The stages, outermost first.
@@ -47,7 +47,7 @@ pub const STAGES: [&str; 11] = [
 ];
 
 /// What all routes of one server share.
-pub(super) struct Site {
+pub(super) struct ServerState {
     pub(super) config: HttpConfig,
     pub(super) clock: Clock,
     /// For request ids. Drawing them from the apps' stream would let traffic change a seeded run.
@@ -59,28 +59,28 @@ pub(super) struct Site {
     pub(super) in_flight: Arc<Budget<Arc<str>>>,
     pub(super) access_log: AccessLog,
     pub(super) code_prefix: String,
-    pub(super) signalled_at: Mutex<HashMap<&'static str, Timestamp>>,
+    pub(super) logged_at: Mutex<HashMap<&'static str, Timestamp>>,
     pub(super) stop: CancellationToken,
     pub(super) streams: TaskTracker,
     pub(super) observer: std::sync::OnceLock<Arc<dyn observe::Observer>>,
 }
 
-impl Site {
+impl ServerState {
     /// The code under which to log a refusal, at most once a second for each `reason`, so that a
     /// flood cannot fill the disk.
-    pub(super) fn signal(&self, kind: &str, reason: &'static str) -> Option<String> {
-        let (now, mut signalled_at) = (self.clock.now(), self.signalled_at.lock());
-        if signalled_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
+    pub(super) fn log_code(&self, kind: &str, reason: &'static str) -> Option<String> {
+        let (now, mut logged_at) = (self.clock.now(), self.logged_at.lock());
+        if logged_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
             return None;
         }
-        signalled_at.insert(reason, now);
+        logged_at.insert(reason, now);
         Some(format!("{}-{kind}", self.code_prefix))
     }
 }
 
 /// One request's way through.
-struct Passage<'a> {
-    site: &'a Site,
+struct RequestState<'a> {
+    server: &'a ServerState,
     table: &'a Table,
     endpoint: &'a Endpoint,
     client: IpAddr,
@@ -91,15 +91,15 @@ struct Passage<'a> {
 }
 
 pub(super) async fn handle(
-    site: &Site,
+    server: &ServerState,
     router: &Router,
     peer: IpAddr,
     mut request: Request,
 ) -> Response {
-    if site.config.proxies.trusts(peer) {
+    if server.config.proxies.trusts(peer) {
         request.extensions_mut().insert(ViaTrustedProxy);
     }
-    let (headers, config) = (request.headers(), &site.config);
+    let (headers, config) = (request.headers(), &server.config);
     let client = config.proxies.client(peer, headers);
     let name = single(headers, HOST).and_then(|host| normalize::host(host.as_bytes()));
     let listed = name.as_deref().and_then(|name| router.table_for(name));
@@ -117,50 +117,54 @@ pub(super) async fn handle(
         Some(_) => Err("host_not_allowed"),
         None => Err("bad_host"),
     };
-    let cookies = Cookies::new(headers, table.face.origin.is_https, site.clock.clone());
-    let passage = Passage { site, table, endpoint, client, cookies, host, canonical };
-    observe::around(site, route, request, |request| passage.contain_and_seal(request)).await
+    let cookies = Cookies::new(headers, table.virtual_host.origin.is_https, server.clock.clone());
+    let state = RequestState { server, table, endpoint, client, cookies, host, canonical };
+    observe::around(server, route, request, |request| state.respond(request)).await
 }
 
-impl Passage<'_> {
-    async fn contain_and_seal(&self, request: Request) -> Response {
-        let Self { site, cookies, .. } = self;
+impl RequestState<'_> {
+    async fn respond(&self, request: Request) -> Response {
+        let Self { server, cookies, .. } = self;
         let (route, headers) = (&self.endpoint.declaration, request.headers().clone());
         let (method, mut admitted_at) = (request.method().clone(), None);
         let outcome = AssertUnwindSafe(self.admit(request, &mut admitted_at)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| {
             let subject = format!("{} {}", route.method, route.path);
-            site.alerts.raise_about("REQUEST-PANIC", subject, "A request panicked, and got a 500");
+            server.alerts.raise_about(
+                "REQUEST-PANIC",
+                subject,
+                "A request panicked, and got a 500",
+            );
             Err(Error::internal("the handler panicked"))
         });
         let mut reply =
-            reply::finish(site, route, &headers, cookies, outcome.into_response()).await;
+            response::finish(server, route, &headers, cookies, outcome.into_response()).await;
 
         // Written out here, where the status is final, for the requests that reached its stage.
         if let (Some(since), Ok(host)) = (admitted_at, &self.host)
             && !(route.is_probe && reply.status().is_success())
-            && site.access_log.wants(&reply)
+            && server.access_log.wants(&reply)
         {
             let (route, host, took) = (&route.path, host.name(), since.elapsed());
             Entry { method: &method, route, host, client: self.client, took }.write(&reply);
         }
-        self.table.security.seal(route, reply.headers_mut());
+        self.table.security.apply(route, reply.headers_mut());
         if let Some(shared) = &route.cors {
-            cors::share(shared, &site.config, &headers, reply.headers_mut());
+            cors::share(shared, &server.config, &headers, reply.headers_mut());
         }
         reply
     }
 
     async fn admit(&self, request: Request, at: &mut Option<Instant>) -> Result<Response, Error> {
         let route = &self.endpoint.declaration;
-        let mut place = None;
+        let mut permit = None;
         if !route.is_probe {
             self.check_block_lists()?;
             self.check_rate()?;
-            place = Some(self.take_place()?);
+            permit = Some(self.take_permit()?);
         }
         // An upload waits on its client, and has a budget of its own.
-        let _place = place.filter(|_| !route.is_upload);
+        let _permit = permit.filter(|_| !route.is_upload);
 
         let (mut head, body) = request.into_parts();
         let (host, canonical) = match (&self.host, &self.canonical) {
@@ -175,16 +179,17 @@ impl Passage<'_> {
         head.extensions.insert(ClientAddress(self.client));
         head.extensions.insert(host.clone());
         head.extensions.insert(self.cookies.clone());
-        let Self { site, cookies, .. } = self;
-        let gate = Gatekeeper { site, route, origin: &self.table.face.origin, host, cookies };
+        let Self { server, cookies, .. } = self;
+        let gate =
+            GateCheck { server, route, origin: &self.table.virtual_host.origin, host, cookies };
         self.endpoint.serve(&gate, rate::client_key(self.client), head, body).await
     }
 
     fn check_block_lists(&self) -> Result<(), Error> {
-        if !self.site.block_lists.iter().any(|list| list.contains(self.client)) {
+        if !self.server.block_lists.iter().any(|list| list.contains(self.client)) {
             return Ok(());
         }
-        if let Some(code) = self.site.signal("BLOCKED", "blocked") {
+        if let Some(code) = self.server.log_code("BLOCKED", "blocked") {
             tracing::warn!(code, client = %masked(self.client), "Refused a blocked address");
         }
         Err(Error::new(StatusCode::FORBIDDEN, "blocked"))
@@ -192,8 +197,8 @@ impl Passage<'_> {
 
     fn check_rate(&self) -> Result<(), Error> {
         let Some((class, limiter)) = &self.endpoint.limiter else { return Ok(()) };
-        limiter.admit(rate::client_key(self.client), self.site.clock.now()).map_err(|wait| {
-            if let Some(code) = self.site.signal("RATE", class.name) {
+        limiter.admit(rate::client_key(self.client), self.server.clock.now()).map_err(|wait| {
+            if let Some(code) = self.server.log_code("RATE", class.name) {
                 let (class, client) = (class.name, masked(self.client));
                 tracing::warn!(code, class, %client, "A client is over its limit in RATE_LIMITS");
             }
@@ -201,10 +206,10 @@ impl Passage<'_> {
         })
     }
 
-    fn take_place(&self) -> Result<Place<Arc<str>>, Error> {
-        let tenant = self.host.as_ref().map_or(&self.table.face.site, |host| &host.name);
-        self.site.in_flight.take(tenant).map_err(|_| {
-            if let Some(code) = self.site.signal("OVERLOAD", "overloaded") {
+    fn take_permit(&self) -> Result<Permit<Arc<str>>, Error> {
+        let tenant = self.host.as_ref().map_or(&self.table.virtual_host.site, |host| &host.name);
+        self.server.in_flight.take(tenant).map_err(|_| {
+            if let Some(code) = self.server.log_code("OVERLOAD", "overloaded") {
                 tracing::warn!(code, %tenant, "Shedding requests over MAX_REQUESTS_IN_FLIGHT");
             }
             Error::busy("overloaded")
@@ -212,7 +217,7 @@ impl Passage<'_> {
     }
 
     fn reject(&self, reason: &'static str) -> Response {
-        if let Some(code) = self.site.signal("ADDRESS", reason) {
+        if let Some(code) = self.server.log_code("ADDRESS", reason) {
             let client = masked(self.client);
             tracing::warn!(code, reason, %client, "Refused a request's host, path or query");
         }

@@ -12,11 +12,11 @@ use axum::http::{Method, StatusCode, Uri};
 
 use super::budget::Budget;
 use super::endpoint::Endpoint;
-use super::faces::Face;
-use super::headers::Security;
+use super::headers::SecurityHeaders;
 use super::limits::Limits;
 use super::origin::HostPattern;
 use super::rate::Limiter;
+use super::virtual_host::VirtualHost;
 use super::{HttpConfig, normalize, openapi};
 use crate::{Declaration, Error, Fatal, Gate, Host, Kind, Route};
 
@@ -28,8 +28,8 @@ pub(super) struct Router {
 }
 
 pub(super) struct Table {
-    pub(super) face: Face,
-    pub(super) security: Security,
+    pub(super) virtual_host: VirtualHost,
+    pub(super) security: SecurityHeaders,
     /// Its usual name, kept so that most requests need not copy theirs.
     name: Arc<str>,
     paths: matchit::Router<Methods>,
@@ -49,11 +49,12 @@ impl Router {
         let uploads = Budget::new(limits.uploads, limits.share_of(limits.uploads));
         let mut counters = Counters { limits, limiters: HashMap::new(), uploads };
         let endpoints: Vec<_> = routes.into_iter().map(|it| counters.attach(it).into()).collect();
-        let mut table = |face| Table::new(face, &endpoints, config, &mut counters);
+        let mut table = |virtual_host| Table::new(virtual_host, &endpoints, config, &mut counters);
 
-        let main = table(Face::at(&config.origin, config))?;
-        let others = Face::others(config).into_iter();
-        let by_host = others.map(|face| Ok((face.origin.host.clone(), table(face)?)));
+        let main = table(VirtualHost::at(&config.origin, config))?;
+        let others = VirtualHost::others(config).into_iter();
+        let by_host =
+            others.map(|virtual_host| Ok((virtual_host.origin.host.clone(), table(virtual_host)?)));
         let by_host = by_host.collect::<Result<_, Fatal>>()?;
         Ok(Self { main, allowed_hosts: config.allowed_hosts.clone(), by_host })
     }
@@ -72,25 +73,27 @@ impl Router {
 
 impl Table {
     fn new(
-        face: Face,
+        virtual_host: VirtualHost,
         endpoints: &[Arc<Endpoint>],
         config: &HttpConfig,
         counters: &mut Counters,
     ) -> Result<Self, Fatal> {
         let mut shown: Vec<_> =
-            endpoints.iter().filter(|it| face.shows(&it.declaration)).cloned().collect();
+            endpoints.iter().filter(|it| virtual_host.shows(&it.declaration)).cloned().collect();
         // A site's own route takes the place of the one for all sites.
         let own: Vec<_> =
             shown.iter().filter(|it| it.declaration.site.is_some()).cloned().collect();
-        shown.retain(|it| it.declaration.site.is_some() || !own.iter().any(|own| twins(own, it)));
-        let document = openapi::route(&face.origin, shown.iter().map(|it| &it.declaration));
+        shown.retain(|it| {
+            it.declaration.site.is_some() || !own.iter().any(|own| same_route(own, it))
+        });
+        let document = openapi::route(&virtual_host.origin, shown.iter().map(|it| &it.declaration));
         shown.push(counters.attach(document).into());
 
         let mut by_path = BTreeMap::<&str, Vec<Arc<Endpoint>>>::new();
         for endpoint in &shown {
             let Declaration { path, method, .. } = &endpoint.declaration;
             let declared = by_path.entry(path).or_default();
-            if declared.iter().any(|other| twins(other, endpoint)) {
+            if declared.iter().any(|other| same_route(other, endpoint)) {
                 let why = format!("the route {path} is declared twice for {method}");
                 return Err(Fatal::startup(why));
             }
@@ -98,11 +101,11 @@ impl Table {
         }
 
         let mut dialects = shown.iter().map(|it| &it.declaration).filter(|it| it.dialect.is_some());
-        let heir = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
+        let catch_all = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
         let mut not_found = |like| counters.attach(refusal(like, Error::not_found(), None));
-        let unknown = not_found(heir);
+        let unknown = not_found(catch_all);
         let mut unknown_under = HashMap::new();
-        let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| heir.is_none());
+        let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| catch_all.is_none());
         for like in dialects.by_ref().chain(plain) {
             let segment = first_segment(&like.path).to_owned();
             unknown_under.entry(segment).or_insert_with(|| not_found(Some(like)));
@@ -116,14 +119,15 @@ impl Table {
                 Fatal::startup(format!("the route {path} cannot be added: {why}"))
             })?;
         }
-        let security = Security::new(&face.origin, config).map_err(Fatal::startup)?;
-        let name = face.origin.host.as_str().into();
-        Ok(Self { face, security, name, paths, unknown_under, unknown })
+        let security =
+            SecurityHeaders::new(&virtual_host.origin, config).map_err(Fatal::startup)?;
+        let name = virtual_host.origin.host.as_str().into();
+        Ok(Self { virtual_host, security, name, paths, unknown_under, unknown })
     }
 
     pub(super) fn host(&self, name: &str) -> Host {
         let name = if name == &*self.name { self.name.clone() } else { name.into() };
-        Host { name, site: self.face.site.clone() }
+        Host { name, site: self.virtual_host.site.clone() }
     }
 
     /// Also gives the canonical target, where it differs, or the reason that there is none.
@@ -193,7 +197,7 @@ impl Counters<'_> {
     }
 }
 
-fn twins(one: &Endpoint, other: &Endpoint) -> bool {
+fn same_route(one: &Endpoint, other: &Endpoint) -> bool {
     let (one, other) = (&one.declaration, &other.declaration);
     one.method == other.method && one.path == other.path
 }

@@ -19,36 +19,21 @@ use tokio_util::task::TaskTracker;
 
 use super::access_log::AccessLog;
 use super::budget::Budget;
-use super::impatient::Impatient;
-use super::pipeline::{self, Site};
+use super::pipeline::{self, ServerState};
 use super::router::Router;
-use super::{HttpConfig, checks, openapi};
-use crate::{Authenticator, BlockList, Declaration, Fatal, Route};
+use super::write_timeout::WriteTimeout;
+use super::{Guards, HttpConfig, checks, openapi};
+use crate::{Declaration, Fatal, Route};
 
 /// Also how long a connection may idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 32 * 1024;
 const ACCEPT_RETRY: Duration = Duration::from_secs(1);
 
-/// What apps lend to the pipeline of all routes.
-#[derive(Default)]
-pub struct Guards {
-    pub authenticators: Vec<Arc<dyn Authenticator>>,
-    pub block_lists: Vec<BlockList>,
-}
-
-impl Guards {
-    /// Adds another app's.
-    pub fn extend(&mut self, more: Self) {
-        self.authenticators.extend(more.authenticators);
-        self.block_lists.extend(more.block_lists);
-    }
-}
-
 /// Checked routes, ready to serve.
 pub struct Server {
     router: Arc<Router>,
-    site: Arc<Site>,
+    state: Arc<ServerState>,
     routes: Vec<Declaration>,
 }
 
@@ -71,30 +56,30 @@ impl Server {
         live.push(openapi::route(&config.origin, std::iter::empty()).declaration);
         let router = Router::new(&config, routes)?;
 
-        let places = config.limits.in_flight;
-        let share = if router.has_tenants() { places - places / 4 } else { places };
+        let capacity = config.limits.in_flight;
+        let share = if router.has_tenants() { capacity - capacity / 4 } else { capacity };
         guards.block_lists.push(config.limits.blocked.clone());
-        let site = Arc::new(Site {
+        let state = Arc::new(ServerState {
             clock,
             random: Random::system(),
             alerts,
             authenticator: guards.authenticators.pop(),
             block_lists: guards.block_lists,
-            in_flight: Budget::new(places, share),
+            in_flight: Budget::new(capacity, share),
             access_log: AccessLog::new(config.access_log),
             code_prefix: code_prefix.to_owned(),
-            signalled_at: Default::default(),
+            logged_at: Default::default(),
             stop,
             streams: TaskTracker::new(),
             config,
             observer: Default::default(),
         });
-        Ok(Self { router: router.into(), site, routes: live })
+        Ok(Self { router: router.into(), state, routes: live })
     }
 
     /// Tells `observer` of every request. The first call wins.
     pub fn observe(&self, observer: Arc<dyn super::Observer>) {
-        let _ = self.site.observer.set(observer);
+        let _ = self.state.observer.set(observer);
     }
 
     /// The live routes, in the order declared.
@@ -105,20 +90,20 @@ impl Server {
     /// Serves until stopped, then waits for requests and streams to end. Dropping the future cuts
     /// them off.
     pub async fn serve(self, listener: TcpListener) {
-        let (mut connections, most) = (JoinSet::new(), self.site.config.limits.connections);
+        let (mut connections, most) = (JoinSet::new(), self.state.config.limits.connections);
         loop {
             tokio::select! {
-                () = self.site.stop.cancelled() => break,
+                () = self.state.stop.cancelled() => break,
                 Some(_) = connections.join_next() => {}
                 accepted = accept(&listener), if connections.len() < most => {
-                    connections.spawn(talk(accepted, self.router.clone(), self.site.clone()));
+                    connections.spawn(serve_connection(accepted, self.router.clone(), self.state.clone()));
                 }
             }
         }
         drop(listener);
         while connections.join_next().await.is_some() {}
-        self.site.streams.close();
-        self.site.streams.wait().await;
+        self.state.streams.close();
+        self.state.streams.wait().await;
     }
 }
 
@@ -137,15 +122,19 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 }
 
 /// A connection's errors are its peer's doing, and are not logged.
-async fn talk((stream, peer): (TcpStream, SocketAddr), router: Arc<Router>, site: Arc<Site>) {
+async fn serve_connection(
+    (stream, peer): (TcpStream, SocketAddr),
+    router: Arc<Router>,
+    server: Arc<ServerState>,
+) {
     let _ = stream.set_nodelay(true);
-    let stream = Impatient::new(stream, site.config.limits.send_timeout);
+    let stream = WriteTimeout::new(stream, server.config.limits.send_timeout);
     // A child, so that connections do not all contend for one token's lock.
-    let (stop, site, router) = (site.stop.child_token(), &*site, &*router);
+    let (stop, server, router) = (server.stop.child_token(), &*server, &*router);
     // Boxed, so that a connection that only holds a stream open does not pay for a whole request.
     let service = service_fn(move |request: hyper::Request<_>| {
         Box::pin(async move {
-            let reply = pipeline::handle(site, router, peer.ip(), request.map(Body::new)).await;
+            let reply = pipeline::handle(server, router, peer.ip(), request.map(Body::new)).await;
             Ok::<_, Infallible>(reply)
         })
     });

@@ -4,8 +4,8 @@
 use askama::Template;
 use gangway_core::brand::Brand;
 
-use super::Listing;
 use crate::Declaration;
+use crate::route::Listing;
 
 #[derive(Template)]
 #[template(path = "sitemap.xml")]

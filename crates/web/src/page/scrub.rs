@@ -7,7 +7,7 @@ use gangway_core::config::{Env, Secret};
 
 pub(super) const HIDDEN: &str = "[hidden]";
 
-const TELLTALES: [&str; 9] =
+const SECRET_WORDS: [&str; 9] =
     ["auth", "cookie", "key", "pass", "pepper", "secret", "token", "webhook", "wif"];
 /// A shorter value, such as `true`, is likelier to be an ordinary word.
 const MIN_SECRET_BYTES: usize = 6;
@@ -20,7 +20,7 @@ pub(super) struct Scrubber {
 impl Scrubber {
     pub(super) fn new(env: &Env) -> Self {
         let password = |text| Some(url::Url::parse(text).ok()?.password()?.to_owned());
-        let secrets = env.iter().filter_map(|(key, value)| match is_telltale(key) {
+        let secrets = env.iter().filter_map(|(key, value)| match looks_secret(key) {
             true => Some(value.to_owned()),
             false => password(value),
         });
@@ -34,9 +34,9 @@ impl Scrubber {
     }
 }
 
-fn is_telltale(name: &str) -> bool {
+fn looks_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
-    TELLTALES.iter().any(|telltale| name.contains(telltale))
+    SECRET_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// `scheme://user:password@host`.
@@ -54,7 +54,7 @@ fn hide_labelled(mut rest: &str) -> String {
         let mut words = label.rsplit(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
         kept += &rest[..=at];
         rest = &rest[at + 1..];
-        if words.next().is_some_and(is_telltale) {
+        if words.next().is_some_and(looks_secret) {
             let value = rest.trim_start();
             kept += &rest[..rest.len() - value.len()];
             kept += HIDDEN;

@@ -17,7 +17,7 @@ pub struct Upload {
 /// What the pipeline leaves for [`Upload`]. The request itself goes on with no body, so no other
 /// extractor can read past the limit.
 #[derive(Clone)]
-pub(crate) struct Waiting(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
+pub(crate) struct PendingUpload(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
 
 impl Upload {
     /// Refuses a body that says that it is over `limit`.
@@ -28,8 +28,8 @@ impl Upload {
         Ok(Self { chunks: body.into_data_stream(), limit, received: 0 })
     }
 
-    pub(crate) fn wait(self) -> Waiting {
-        Waiting(parking_lot::Mutex::new(Some(self)).into())
+    pub(crate) fn wait(self) -> PendingUpload {
+        PendingUpload(parking_lot::Mutex::new(Some(self)).into())
     }
 
     pub(crate) async fn whole(mut self) -> Result<Bytes, Error> {
@@ -61,7 +61,7 @@ impl<S: Sync> FromRequest<S> for Upload {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let upload = request.extensions().get::<Waiting>().and_then(|it| it.0.lock().take());
+        let upload = request.extensions().get::<PendingUpload>().and_then(|it| it.0.lock().take());
         upload.ok_or_else(|| Error::internal("only an upload route has an Upload"))
     }
 }

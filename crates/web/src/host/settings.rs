@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use gangway_core::brand::SiteBinding;
 use gangway_core::config::Config;
 
-use super::access_log::Detail;
-use super::faces::MAIN_SITE;
-use super::headers::Sources;
+use super::access_log::Verbosity;
+use super::headers::CspSources;
 use super::limits::Limits;
 use super::origin::{HostPattern, Origin, is_host_name, is_loopback};
 use super::proxy::Proxies;
-use crate::page::site::Pages;
+use super::virtual_host::MAIN_SITE;
+use crate::page::Pages;
 use crate::{CookieKey, Service};
 
 const OWN_ORIGINS: [(&str, Service); 3] = [
@@ -35,8 +35,8 @@ pub struct HttpConfig {
     pub(super) proxies: Proxies,
     pub(super) pages: Pages,
     pub(super) limits: Limits,
-    pub(super) sources: Sources,
-    pub(super) access_log: Detail,
+    pub(super) sources: CspSources,
+    pub(super) access_log: Verbosity,
     pub(super) cookie_key: Option<CookieKey>,
 }
 
@@ -67,8 +67,8 @@ impl HttpConfig {
             proxies,
             pages: Pages::read(config),
             limits: Limits::read(config),
-            sources: Sources::read(config),
-            access_log: Detail::read(config),
+            sources: CspSources::read(config),
+            access_log: Verbosity::read(config),
             cookie_key: has_cookie_key.then(|| CookieKey::read(config)).flatten(),
         };
         http.check_public_origin(config);

@@ -1,7 +1,6 @@
 //! WebSockets. A socket holds one place in its route's budget until it ends, so a peer that is
 //! dead or will not read is cut off.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,11 +12,9 @@ use axum::response::Response;
 use serde::Serialize;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::extract::from_pipeline;
 use crate::Error;
-use crate::extract::from_pipeline;
-use crate::host::budget::Place;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
 /// A hundred a second. No rate limit counts what comes over an open socket.
@@ -28,16 +25,16 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 const READ_BUFFER_BYTES: usize = 4 * 1024;
 
 /// One place in a stream route's budget. Shutdown waits until it is dropped.
-pub(crate) struct Slot {
+pub(crate) struct StreamPermit {
     pub(crate) stop: CancellationToken,
     pub(crate) max_message_bytes: usize,
-    pub(crate) _held: (Place<IpAddr>, TaskTrackerToken),
+    pub(crate) _held: Box<dyn Send + Sync>,
 }
 
 /// A request to open a WebSocket, on a [stream route](crate::Route::stream).
 pub struct Upgrade {
     inner: WebSocketUpgrade,
-    slot: Arc<Slot>,
+    slot: Arc<StreamPermit>,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
@@ -75,7 +72,7 @@ impl Upgrade {
 /// with 1001 on shutdown.
 pub struct Socket {
     inner: WebSocket,
-    slot: Arc<Slot>,
+    slot: Arc<StreamPermit>,
     next_ping: Instant,
     awaiting_pong: bool,
     /// Since the last ping.
@@ -104,13 +101,13 @@ impl Socket {
             tokio::select! {
                 biased;
                 () = self.slot.stop.cancelled() => {
-                    self.say_goodbye(close_code::AWAY, "shutting down").await;
+                    self.send_close(close_code::AWAY, "shutting down").await;
                     return None;
                 }
                 message = self.inner.recv() => {
                     (self.awaiting_pong, self.received) = (false, self.received + 1);
                     if self.received > MAX_MESSAGES_PER_HEARTBEAT {
-                        self.say_goodbye(close_code::POLICY, "too many messages").await;
+                        self.send_close(close_code::POLICY, "too many messages").await;
                         return None;
                     }
                     if let Message::Text(text) = message?.ok()? {
@@ -135,7 +132,7 @@ impl Socket {
 
     /// Closes with `code`: 1000 for a normal end, or 4000 and above for the app's own meanings.
     pub async fn close(mut self, code: u16, reason: &'static str) {
-        self.say_goodbye(code, reason).await;
+        self.send_close(code, reason).await;
     }
 
     async fn send(&mut self, message: Message) -> Result<(), SocketClosed> {
@@ -145,7 +142,7 @@ impl Socket {
 
     /// Waits for the peer's answer: to hang up on unread bytes would reset the connection, and
     /// could lose the code.
-    async fn say_goodbye(&mut self, code: u16, reason: &'static str) {
+    async fn send_close(&mut self, code: u16, reason: &'static str) {
         let frame = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
         let _ = timeout(CLOSE_TIMEOUT, async {
             if self.inner.send(frame).await.is_ok() {

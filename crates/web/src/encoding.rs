@@ -34,12 +34,12 @@ pub(crate) fn fingerprint(bytes: &[u8]) -> String {
 
 /// For a reply that is made anew each time, where SHA-256 would be a fifth of the work. A forged
 /// collision could only keep a client on an earlier reply of the same address.
-pub(super) fn tag_of(body: &[u8]) -> String {
+pub(crate) fn tag_of(body: &[u8]) -> String {
     format!("\"{:032x}\"", XxHash3_128::oneshot(body))
 }
 
 /// Proxies weaken the tags of what they compress, so `W/` is ignored. `*` never matches.
-pub(super) fn client_has(request: &HeaderMap, tag: &HeaderValue) -> bool {
+pub(crate) fn client_has(request: &HeaderMap, tag: &HeaderValue) -> bool {
     items(request, IF_NONE_MATCH).any(|item| item.trim_start_matches("W/") == tag)
 }
 

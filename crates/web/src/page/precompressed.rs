@@ -6,13 +6,13 @@ use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 
 use super::compress::compress;
-use crate::host::encoding::{accepts, fingerprint};
+use crate::encoding::{accepts, fingerprint};
 
 /// In the order in which [`compress`] returns them.
 const CODINGS: [&str; 3] = ["gzip", "br", "zstd"];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Ready {
+pub(crate) struct Precompressed {
     content_type: &'static str,
     hash: String,
     plain: Form,
@@ -26,7 +26,7 @@ struct Form {
     tag: HeaderValue,
 }
 
-impl Ready {
+impl Precompressed {
     pub(crate) fn compress(content_type: &'static str, bytes: impl Into<Bytes>) -> Self {
         let bytes = bytes.into();
         let forms = compress(&bytes).map(Bytes::from);

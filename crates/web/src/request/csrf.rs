@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use gangway_core::{Clock, Id, Random};
 use subtle::ConstantTimeEq;
 
-use crate::extract::{from_pipeline, has_media_type};
+use super::extract::{from_pipeline, has_media_type};
 use crate::{CookieKey, Cookies, Error};
 
 const LIFETIME: Duration = Duration::from_hours(24);

@@ -1,10 +1,6 @@
 //! Files embedded in the binary. Each is compressed while the app compiles, and then served as
 //! ready bytes.
 
-#[path = "../../macros/src/compress.rs"]
-mod compress;
-pub(crate) mod ready;
-
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -13,8 +9,8 @@ use axum::body::Bytes;
 use axum::http::{HeaderMap, HeaderValue};
 use axum::response::Response;
 
-use self::ready::Ready;
-use crate::{Gate, Route};
+use super::precompressed::Precompressed;
+use crate::{Cache, Gate, Route};
 
 /// Embeds a file as an [`Asset`], with its gzip, brotli and zstd forms. The path starts at the
 /// crate's folder, and its extension decides the content type.
@@ -42,7 +38,7 @@ pub struct Asset {
     bytes: &'static [u8],
     /// Present if `path` is a file that was compressed at build time.
     compressed: Option<[&'static [u8]; 3]>,
-    prepared: OnceLock<(String, Ready)>,
+    prepared: OnceLock<(String, Precompressed)>,
 }
 
 /// Marks a request in dev, for which an asset is read from disk.
@@ -81,7 +77,8 @@ impl Asset {
             && edited != self.bytes
         {
             let content_type = content_type(self.stem_and_extension().1);
-            return Ready::new(content_type, edited.into(), Default::default()).serve(&request);
+            return Precompressed::new(content_type, edited.into(), Default::default())
+                .serve(&request);
         }
         self.prepared().1.serve(&request)
     }
@@ -91,13 +88,15 @@ impl Asset {
         name.rsplit_once('.').unwrap_or((name, "bin"))
     }
 
-    fn prepared(&self) -> &(String, Ready) {
+    fn prepared(&self) -> &(String, Precompressed) {
         self.prepared.get_or_init(|| {
             let (stem, extension) = self.stem_and_extension();
             let (content_type, bytes) = (content_type(extension), Bytes::from_static(self.bytes));
             let ready = match self.compressed {
-                Some(forms) => Ready::new(content_type, bytes, forms.map(Bytes::from_static)),
-                None => Ready::compress(content_type, bytes),
+                Some(forms) => {
+                    Precompressed::new(content_type, bytes, forms.map(Bytes::from_static))
+                }
+                None => Precompressed::compress(content_type, bytes),
             };
             (ready.hashed_url(stem, extension), ready)
         })
@@ -105,6 +104,17 @@ impl Asset {
 }
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
+    /// Serves `asset` at its hashed URL.
+    pub fn asset(asset: &'static Asset) -> Self {
+        Self::asset_at(asset.url(), asset).cache(Cache::Immutable)
+    }
+
+    /// Serves `asset` at a fixed path, such as `/favicon.ico`.
+    pub fn asset_at(path: &str, asset: &'static Asset) -> Self {
+        let serve = move |request, reload| asset.response(request, reload);
+        Self::get(path, Gate::Open, serve).file().every_service()
+    }
+
     /// Serves a service worker at `/sw.js`, with the whole site as its scope. Browsers check it
     /// for changes before each use.
     pub fn service_worker(script: &'static Asset) -> Self {

@@ -13,23 +13,23 @@ use futures_util::StreamExt;
 use gangway_core::Id;
 use serde_json::{Map, json};
 
-use super::encoding::{accepts, client_has, gzip, tag_of};
-use super::pipeline::Site;
-use crate::extract::has_media_type;
+use super::pipeline::ServerState;
+use crate::encoding::{accepts, client_has, gzip, tag_of};
+use crate::request::extract::has_media_type;
+use crate::request::socket::StreamPermit;
 use crate::route::{Declaration, Kind};
-use crate::socket::Slot;
 use crate::{Cache, Cookies, Error, Json};
 
 pub(super) async fn finish(
-    site: &Site,
+    server: &ServerState,
     route: &Declaration,
     request: &HeaderMap,
     cookies: &Cookies,
     mut response: Response,
 ) -> Response {
-    let request_id = || Id::generate(&site.clock, &site.random);
+    let request_id = || Id::generate(&server.clock, &server.random);
     if let Some(error) = take_error(&mut response) {
-        write_error(&mut response, site, route, request, &error, request_id());
+        write_error(&mut response, server, route, request, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
         && let Some(data) = take_body(&mut response).await
@@ -60,7 +60,7 @@ pub(super) async fn finish(
 }
 
 /// Keeps `slot` for as long as the body lasts, and ends the body on shutdown.
-pub(super) fn hold_stream(mut response: Response, slot: Arc<Slot>) -> Response {
+pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Response {
     if response.body().size_hint().exact().is_some() {
         return response;
     }
@@ -82,7 +82,7 @@ fn take_error(response: &mut Response) -> Option<Error> {
 
 fn write_error(
     response: &mut Response,
-    site: &Site,
+    server: &ServerState,
     route: &Declaration,
     request: &HeaderMap,
     whole: &Error,
@@ -101,7 +101,9 @@ fn write_error(
     let written = route.dialect.as_ref().map(|dialect| dialect.refuse(whole));
     let written = written.unwrap_or_else(|| match route.kind {
         Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
-        Kind::Page | Kind::Asset => site.config.pages.error_page(error, route, request, request_id),
+        Kind::Page | Kind::Asset => {
+            server.config.pages.error_page(error, route, request, request_id)
+        }
         Kind::Envelope => {
             let mut body = with_fields("code");
             body.insert("message".to_owned(), error.message.clone().into());

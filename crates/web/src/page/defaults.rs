@@ -13,11 +13,11 @@ use gangway_core::Id;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Environment, Service};
 
+use super::asset::{Reload, content_type};
 use super::notice::{Diagnosis, Notice};
+use super::precompressed::Precompressed;
 use super::scrub::Scrubber;
 use super::{Page, StaticPage, crawlers};
-use crate::asset::ready::Ready;
-use crate::asset::{Reload, content_type};
 use crate::error::Details;
 use crate::{Cache, Declaration, Fatal, Gate, Kind, Route};
 
@@ -29,7 +29,7 @@ const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarc
 pub(crate) struct Pages {
     brand: Brand,
     environment: Environment,
-    style: Ready,
+    style: Precompressed,
     style_url: String,
     /// Present in dev alone, where error pages show their cause.
     scrubber: Option<Scrubber>,
@@ -40,7 +40,7 @@ impl Pages {
         let (brand, environment) = (Brand::read(config), Environment::read(config));
         let accent = brand.color.iter().map(|color| format!(":root {{ --accent: {color}; }}\n"));
         let style = include_str!("../../assets/page.css").to_owned() + &accent.collect::<String>();
-        let style = Ready::compress(content_type("css"), style);
+        let style = Precompressed::compress(content_type("css"), style);
         let scrubber = (environment == Environment::Dev).then(|| Scrubber::new(config.env()));
         Self { style_url: style.hashed_url("page", "css"), brand, environment, style, scrubber }
     }
@@ -60,7 +60,7 @@ impl Pages {
             let is_free = |own: &Route| declared.iter().all(|it| it.path != own.declaration.path);
             routes.extend(self.own_routes(&declared, origin)?.into_iter().filter(is_free));
         }
-        Ok(routes.into_iter().map(|route| self.dress(route, origin)).collect())
+        Ok(routes.into_iter().map(|route| self.wrap(route, origin)).collect())
     }
 
     pub(crate) fn error_page(
@@ -82,17 +82,17 @@ impl Pages {
         let listed = if self.environment == Environment::Prod { declared } else { &[] };
         let sitemap = crawlers::Sitemap::new(origin, listed).render().map_err(Fatal::startup)?;
         let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
-        let text = |text| Ready::compress(content_type("txt"), text);
+        let text = |text| Precompressed::compress(content_type("txt"), text);
         Ok(vec![
             file("/robots.txt", text(crawlers::robots(origin, listed))),
-            file("/sitemap.xml", Ready::compress(content_type("xml"), sitemap)),
+            file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
             file("/llms.txt", text(crawlers::llms(&self.brand, origin, listed))),
             file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
             Route::static_page("/offline", offline).every_service(),
         ])
     }
 
-    fn dress(&self, mut route: Route, origin: &str) -> Route {
+    fn wrap(&self, mut route: Route, origin: &str) -> Route {
         let endpoint = route.endpoint.clone();
         match route.declaration.kind {
             Kind::Asset if self.environment == Environment::Dev => {
@@ -126,7 +126,7 @@ fn may_be_public(route: &Declaration) -> bool {
         && route.service.is_none_or(|service| service == Service::Website)
 }
 
-pub(crate) fn file(path: &str, ready: Ready) -> Route {
+pub(crate) fn file(path: &str, ready: Precompressed) -> Route {
     let ready = Arc::new(ready);
     Route::get(path, Gate::Open, move |request: HeaderMap| async move { ready.serve(&request) })
         .file()

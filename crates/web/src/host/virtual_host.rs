@@ -3,25 +3,21 @@
 
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
-
 use super::HttpConfig;
 use super::origin::Origin;
-use crate::extract::from_pipeline;
-use crate::{Declaration, Error, Service};
+use crate::{Declaration, Service};
 
 pub(super) const MAIN_SITE: &str = "main";
 
 /// What one host shows.
 #[derive(Clone, Debug)]
-pub(super) struct Face {
+pub(super) struct VirtualHost {
     pub(super) origin: Origin,
     pub(super) services: Vec<Service>,
     pub(super) site: Arc<str>,
 }
 
-impl Face {
+impl VirtualHost {
     /// The face of `PUBLIC_ORIGIN` and `ALLOWED_HOSTS`, or of a host that a service has to itself.
     pub(super) fn at(origin: &Origin, config: &HttpConfig) -> Self {
         let is_here = |service: &Service| config.origin_of(*service).host == origin.host;
@@ -49,32 +45,5 @@ impl Face {
     pub(super) fn shows(&self, route: &Declaration) -> bool {
         route.service.is_none_or(|service| self.services.contains(&service))
             && route.site.is_none_or(|site| site == &*self.site)
-    }
-}
-
-/// The host that a request came to, once it has been found to be one of ours.
-#[derive(Clone, Debug)]
-pub struct Host {
-    pub(super) name: Arc<str>,
-    pub(super) site: Arc<str>,
-}
-
-impl Host {
-    /// In lower case, with no port.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The site that the host is bound to, or else `main`.
-    pub fn site(&self) -> &str {
-        &self.site
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Host {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        from_pipeline(parts)
     }
 }

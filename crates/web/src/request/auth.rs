@@ -7,7 +7,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use gangway_core::{Id, Tenant, async_trait};
 
-use crate::extract::from_pipeline;
+use super::extract::from_pipeline;
 use crate::{Cookies, Error, Host, Role};
 
 /// A signed-in person. A handler takes one behind [`Gate::SignedIn`](crate::Gate::SignedIn) or a

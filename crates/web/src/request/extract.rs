@@ -1,8 +1,9 @@
 //! What a handler can ask of a request. Each refusal has a code of its own.
 
-mod unambiguous;
-
+use std::collections::HashSet;
+use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::body::{Bytes, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -11,9 +12,10 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{
+    self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
-use self::unambiguous::Unambiguous;
 use crate::Error;
 
 /// A JSON reply, or a strictly read JSON body: one object, sent as `application/json`, with no
@@ -100,6 +102,33 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
+/// The host that a request came to, once it has been found to be one of ours.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub(crate) name: Arc<str>,
+    pub(crate) site: Arc<str>,
+}
+
+impl Host {
+    /// In lower case, with no port.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The site that the host is bound to, or else `main`.
+    pub fn site(&self) -> &str {
+        &self.site
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Host {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}
+
 /// The peer's address or, behind trusted proxies, the one that they were called from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClientAddress(pub IpAddr);
@@ -120,4 +149,48 @@ pub struct ViaTrustedProxy;
 pub(crate) fn from_pipeline<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Result<T, Error> {
     let missing = || format!("this kind of route has no {}", std::any::type_name::<T>());
     parts.extensions.get().cloned().ok_or_else(|| Error::internal(missing()))
+}
+
+/// Any JSON in which no object has a key twice. serde refuses a repeated field of a struct, but
+/// lets the last one win in a map or a `Value`, so two readers could disagree on such a body.
+struct Unambiguous;
+
+impl<'de> Deserialize<'de> for Unambiguous {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($type:ty)?)),*) => {$(
+        fn $visit<E>(self $(, _: $type)?) -> Result<Self, E> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Unambiguous {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(visit_unit(), visit_bool(bool), visit_str(&str));
+    accept!(visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key {key} is there twice")));
+            }
+        }
+        Ok(self)
+    }
 }

@@ -19,8 +19,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
+use super::extract::from_pipeline;
 use crate::Error;
-use crate::extract::from_pipeline;
 
 /// Browsers drop a larger cookie without a word.
 const MAX_COOKIE_BYTES: usize = 4_096;

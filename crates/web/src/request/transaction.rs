@@ -1,0 +1,195 @@
+//! A write whose reply depends on its commit. The handler borrows the transaction and cannot
+//! commit it; the pipeline does, once it holds a successful reply, and sends that reply only then.
+
+use std::ops::DerefMut;
+use std::sync::Arc;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::response::Response;
+use gangway_core::db::{Database, Migrations, ReadTx, WriteTx};
+use gangway_core::{Clock, sql};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::extract::from_pipeline;
+use crate::{Cookies, Error, Host, Principal};
+use axum::body::{Body, to_bytes};
+use axum::http::header::{CONTENT_TYPE, LOCATION};
+use axum::http::{HeaderValue, StatusCode};
+use sha2::{Digest, Sha256};
+use std::time::Duration;
+
+/// The write of a route that declares [`transaction`](crate::Route::transaction). It commits if
+/// the handler's status is below 400. After a refusal, a panic, a missed deadline or a failed
+/// commit, nothing was written and no cookie is set.
+#[derive(Clone)]
+pub struct Transaction(Arc<Inner>);
+
+struct Inner {
+    db: Database,
+    clock: Clock,
+    operation: Option<Operation>,
+    progress: Mutex<TransactionState>,
+}
+
+#[derive(Default)]
+struct TransactionState {
+    open: Option<WriteTx>,
+    /// The reply of a twin request that committed while this one waited to begin.
+    earlier: Option<Response>,
+}
+
+impl Transaction {
+    pub(crate) fn new(db: Database, clock: Clock, operation: Option<Operation>) -> Self {
+        Self(Arc::new(Inner { db, clock, operation, progress: Mutex::default() }))
+    }
+
+    /// Begins the transaction, or goes on with it. Other writers wait from here on, so do slow
+    /// work first. Pass its error on with `?`: it may mean that a retry has done the work.
+    pub async fn begin(&mut self) -> Result<impl DerefMut<Target = WriteTx> + Send, Error> {
+        let Inner { db, clock, operation, progress } = &*self.0;
+        let mut progress = progress.lock().await;
+        if progress.open.is_none() {
+            let mut tx = db.write().await?;
+            if let Some(operation) = operation {
+                progress.earlier = operation.reply(&mut tx, clock).await?;
+            }
+            progress.open = progress.earlier.is_none().then_some(tx);
+        }
+        MutexGuard::try_map(progress, |progress| progress.open.as_mut())
+            .map_err(|_| Error::internal("the operation is done already"))
+    }
+
+    /// The reply that this operation got before, if it did.
+    pub(crate) async fn earlier_reply(&self) -> Result<Option<Response>, Error> {
+        let Some(operation) = &self.0.operation else { return Ok(None) };
+        operation.reply(&mut self.0.db.read().await?, &self.0.clock).await
+    }
+
+    pub(crate) async fn settle(
+        self,
+        reply: Response,
+        cookies: &Cookies,
+    ) -> Result<Response, Error> {
+        let TransactionState { open, earlier } = std::mem::take(&mut *self.0.progress.lock().await);
+        let is_refusal = reply.status().as_u16() >= 400;
+        match (earlier, open) {
+            (None, None) => Ok(reply),
+            (None, Some(mut tx)) if !is_refusal => {
+                let reply = match &self.0.operation {
+                    Some(operation) => operation.record(&mut tx, reply, &self.0.clock).await?,
+                    None => reply,
+                };
+                tx.commit().await?;
+                Ok(reply)
+            }
+            (earlier, _) => {
+                cookies.forget_unsettled();
+                let mut reply = earlier.unwrap_or(reply);
+                reply.headers_mut().remove(axum::http::header::SET_COOKIE);
+                Ok(reply)
+            }
+        }
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Transaction {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}
+
+/// The table of operations, which the kernel adds to every database.
+pub const MIGRATIONS: Migrations =
+    Migrations::new("web", &[include_str!("../../migrations/001_operations.sql")]);
+
+const REMEMBERED_FOR: Duration = Duration::from_hours(24);
+const MAX_REPLY_BYTES: usize = 1024 * 1024;
+
+/// A write that has an `Idempotency-Key`. Its response is stored by the transaction that makes the
+/// write, so one never exists without the other, on any number of instances.
+pub(crate) struct Operation {
+    id: [u8; 32],
+    request: [u8; 32],
+}
+
+type Stored = ([u8; 32], u16, Option<Vec<u8>>, Option<Vec<u8>>, Vec<u8>);
+
+impl Operation {
+    /// The request's `Idempotency-Key`. Anonymous callers share one space of ids, so a short one
+    /// could be another's.
+    pub(crate) fn of(head: &Parts, host: &Host, body: &[u8]) -> Result<Option<Self>, Error> {
+        let key = head.headers.get("idempotency-key").map_or(&[][..], HeaderValue::as_bytes);
+        if key.is_empty() {
+            return Ok(None);
+        }
+        if !(16..=128).contains(&key.len()) {
+            return Err(Error::bad_request("invalid_operation_id")
+                .message("An Idempotency-Key has 16 to 128 characters."));
+        }
+        let principal = head.extensions.get::<Option<Principal>>().and_then(Option::as_ref);
+        let caller = principal.map(|it| format!("{} {}", it.id, it.tenant)).unwrap_or_default();
+        let route = format!("{} {} {}", host.name(), head.method, head.uri.path());
+        Ok(Some(Self {
+            id: digest(&[caller.as_bytes(), route.as_bytes(), key]),
+            // With the key in it, a copy of the database does not help to guess a body.
+            request: digest(&[key, head.uri.query().unwrap_or_default().as_bytes(), body]),
+        }))
+    }
+
+    async fn reply(&self, tx: &mut ReadTx, clock: &Clock) -> Result<Option<Response>, Error> {
+        let find = sql!(
+            "SELECT request, status, content_type, location, body FROM web_operations
+             WHERE id = $1 AND expires_at > $2",
+            self.id,
+            clock.now()
+        );
+        let stored: Option<Stored> = tx.optional(find).await?;
+        let Some((request, status, content_type, location, body)) = stored else { return Ok(None) };
+        if request != self.request {
+            return Err(Error::new(StatusCode::UNPROCESSABLE_ENTITY, "operation_id_reused")
+                .message("This Idempotency-Key was used for a different request."));
+        }
+        let mut reply = Response::builder().status(status).header("idempotent-replayed", "true");
+        for (name, value) in [(CONTENT_TYPE, content_type), (LOCATION, location)] {
+            if let Some(value) = value {
+                reply = reply.header(name, value);
+            }
+        }
+        reply.body(Body::from(body)).map(Some).map_err(Error::internal)
+    }
+
+    /// Cookies are left out, since they are credentials.
+    async fn record(
+        &self,
+        tx: &mut WriteTx,
+        reply: Response,
+        clock: &Clock,
+    ) -> Result<Response, Error> {
+        let (head, body) = reply.into_parts();
+        let body = to_bytes(body, MAX_REPLY_BYTES).await.map_err(Error::internal)?;
+        let header = |name| head.headers.get(name).map(|value| value.as_bytes().to_vec());
+        tx.execute(sql!("DELETE FROM web_operations WHERE expires_at <= $1", clock.now())).await?;
+        tx.execute(sql!(
+            "INSERT INTO web_operations VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            self.id,
+            self.request,
+            head.status.as_u16(),
+            header(CONTENT_TYPE),
+            header(LOCATION),
+            body[..],
+            clock.after(REMEMBERED_FOR)
+        ))
+        .await?;
+        Ok(Response::from_parts(head, body.into()))
+    }
+}
+
+fn digest(parts: &[&[u8]]) -> [u8; 32] {
+    let add = |hash: Sha256, part: &&[u8]| {
+        hash.chain_update((part.len() as u64).to_be_bytes()).chain_update(part)
+    };
+    parts.iter().fold(Sha256::new(), add).finalize().into()
+}
