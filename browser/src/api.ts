@@ -1,27 +1,13 @@
-// Every HTTP request that the funnel makes. None of these functions can be handed a secret.
+// Every HTTP request that the funnel makes. None of these functions takes a secret.
 
-import type { NameFault } from "./keys/account-name.ts";
 import type { PublicKeys } from "./keys/credentials.ts";
 import { t } from "./messages.ts";
-import type { Order, PriceLines } from "./order/order.ts";
 import type { Rail } from "./order/rails.ts";
+import type { Path, PostArguments, Schemas, Success } from "./schema.ts";
 
-export interface Offer extends PriceLines {
-  available: boolean;
-  startingBalance: string;
-  /** Absent while it cannot be worked out. */
-  price?: string;
-}
-
-export type Availability =
-  | { status: "available" | "taken" }
-  | { status: "invalid"; reason: NameFault }
-  | { status: "reserved"; retryAt?: string; finalizing?: boolean };
-
-export interface Release {
-  status: "released" | "pending" | "processing";
-  retryAt: string | null;
-}
+export type Offer = Schemas["RailCapability"];
+export type Release = Schemas["Release"];
+export type Availability = Success<"/api/username-availability", "get">;
 
 /** A failed request, whose message is fit to show. `code` is the server's, or `network`. */
 export class ApiError extends Error {
@@ -55,42 +41,51 @@ export function failedWith(error: unknown, ...codes: string[]): boolean {
 
 let serverAheadMs: number | null = null;
 
-/** Seconds until `time` by the server's clock, since a device's can be hours out. */
+/** Seconds until `time` by the server's clock, since a device's clock can be wrong by hours. */
 export function secondsUntil(time: string): number | null {
   return serverAheadMs === null ? null : (Date.parse(time) - Date.now() - serverAheadMs) / 1000;
 }
 
 export const api = {
-  availability: (username: string) =>
-    request<Availability>(`/api/username-availability?${new URLSearchParams({ username })}`),
-  currentOrder: () => request<{ order: Order | null }>("/api/orders/current"),
+  availability: (username: string) => get("/api/username-availability", { username }),
+  currentOrder: () => get("/api/orders/current"),
   createOrder: (username: string, keys: PublicKeys) =>
-    post<{ order: Order }>("/api/orders", { username, keys }),
-  /** By each rail's name in lower case. */
-  offers: () => request<Record<string, Offer>>("/api/payment/capability"),
-  chooseRail: (rail: Rail) => post<{ order: Order }>("/api/orders/current/rail", { rail }),
+    post("/api/orders", { username, keys }).then(orderIn),
+  /** The offer on each rail, under the rail's name in lower case. */
+  offers: () => get("/api/payment/capability"),
+  chooseRail: (rail: Rail) => post("/api/orders/current/rail", { rail }).then(orderIn),
   rename: (username: string, keys: PublicKeys) =>
-    post<{ order: Order }>("/api/orders/current/rename", { username, keys }),
-  abandon: () => request<{ release: Release }>("/api/orders/current/abandon", { method: "POST" }),
-  challenge: (username: string) =>
-    post<{ challenge: string }>("/api/orders/resume/challenge", { username }),
+    post("/api/orders/current/rename", { username, keys }).then(orderIn),
+  abandon: () => post("/api/orders/current/abandon"),
+  challenge: (username: string) => post("/api/orders/resume/challenge", { username }),
   resume: (username: string, challenge: string, signature: string) =>
-    post<{ order: Order }>("/api/orders/resume", { username, challenge, signature }),
+    post("/api/orders/resume", { username, challenge, signature }).then(orderIn),
 };
 
-function post<Reply>(path: string, body: object): Promise<Reply> {
-  const headers = { "Content-Type": "application/json" };
-  return request(path, { method: "POST", headers, body: JSON.stringify(body) });
+/** The schema lets `order` be absent, but a successful write always returns one. */
+function orderIn({ order }: Success<"/api/orders", "post">) {
+  if (!order) throw new ApiError("order_not_found");
+  return { order };
 }
 
-async function request<Reply>(path: string, init: RequestInit = {}): Promise<Reply> {
+function get<P extends Path>(path: P, query?: Record<string, string>): Promise<Success<P, "get">> {
+  return request(query ? `${path}?${new URLSearchParams(query)}` : path);
+}
+
+function post<P extends Path>(path: P, ...[body]: PostArguments<P>): Promise<Success<P, "post">> {
+  const headers = { "Content-Type": "application/json" };
+  const content = body ? { headers, body: JSON.stringify(body) } : {};
+  return request(path, { method: "POST", ...content });
+}
+
+async function request<Body>(path: string, init: RequestInit = {}): Promise<Body> {
   const unreachable = () => Promise.reject(new ApiError("network"));
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   const response = await fetch(path, { ...init, cache: "no-store", signal }).catch(unreachable);
   const serverNow = Date.parse(response.headers.get("Date") ?? "");
   if (!Number.isNaN(serverNow)) serverAheadMs = serverNow - Date.now();
-  // A reply that is not JSON is a proxy's, speaking for a server that it cannot reach.
-  const reply = await response.json().catch(unreachable);
-  if (!response.ok) throw new ApiError(String(reply.error));
-  return reply;
+  // A response that is not JSON comes from a proxy that cannot reach the server.
+  const body = await response.json().catch(unreachable);
+  if (!response.ok) throw new ApiError(String(body.error));
+  return body;
 }

@@ -1,4 +1,4 @@
-// Keeps a market page current. The server renders everything: when the stream has news, this
+// Keeps a market page current. The server renders everything: when the stream sends an event, this
 // fetches the page again and swaps the parts marked `data-live`.
 
 import { setStatus } from "./ui/dom.ts";
@@ -19,15 +19,15 @@ function refreshSoon(): void {
   isDue = true;
   setTimeout(() => {
     isDue = false;
-    // The stream shows a lost connection, and its next snapshot asks again.
+    // The stream reports a lost connection, and its next snapshot starts another refresh.
     refresh().catch(() => {});
   }, SETTLE_MS);
 }
 
 async function refresh(): Promise<void> {
-  const reply = await fetch(location.href);
-  if (isSyncing && reply.ok) return location.reload();
-  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const response = await fetch(location.href);
+  if (isSyncing && response.ok) return location.reload();
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   const focused = document.activeElement?.id;
   for (const part of fresh.querySelectorAll("[data-live]")) {
     const shown = document.getElementById(part.id);
@@ -36,7 +36,7 @@ async function refresh(): Promise<void> {
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
-/** A browser has only six connections to a host, so a hidden tab gives its own up. */
+/** A browser has only six connections to a host, so a hidden tab closes its stream. */
 function listen(): void {
   source?.close();
   if (!stream || document.hidden) return;
@@ -47,7 +47,7 @@ function listen(): void {
   source.onopen = () => setStatus("connection", "good", "Live");
   source.onerror = () => {
     setStatus("connection", "neutral", "Reconnecting…");
-    // It retries a broken connection by itself, but not a refusal.
+    // It retries a broken connection by itself, but not after an error response.
     if (source?.readyState === EventSource.CLOSED) setTimeout(listen, RETRY_MS);
   };
 }

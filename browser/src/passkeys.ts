@@ -1,13 +1,10 @@
-// Works the passkey buttons of the sign-in and account pages. They stay hidden in a browser that
-// has no passkeys. Bytes are converted by hand, since `toJSON` and its kin are too new to rely on.
+// Runs the passkey buttons of the sign-in and account pages. They stay hidden in a browser that
+// has no passkeys. Bytes are converted by hand, since `toJSON` and the like are too new to rely on.
 
 import { base64urlnopad } from "@scure/base";
+import type { Path, PostArguments, Success } from "./schema.ts";
 
-interface Challenge<Options> {
-  token: string;
-  options: Options;
-}
-
+// The server passes WebAuthn's options through, so its schema does not describe them.
 interface CreationOptions
   extends Omit<PublicKeyCredentialCreationOptions, "challenge" | "user" | "excludeCredentials"> {
   challenge: string;
@@ -31,15 +28,19 @@ class Refusal extends Error {
 const bytes = (text: string) => new Uint8Array(base64urlnopad.decode(text));
 const text = (buffer: ArrayBuffer) => base64urlnopad.encode(new Uint8Array(buffer));
 
-async function post<Reply>(csrf: string, path: string, body: object = {}): Promise<Reply> {
-  const reply = await fetch(`/v1/auth/${path}`, {
+async function post<P extends Path>(
+  csrf: string,
+  path: P,
+  ...[body]: PostArguments<P>
+): Promise<Success<P, "post">> {
+  const response = await fetch(path, {
     method: "POST",
     headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf },
-    body: JSON.stringify(body),
+    body: JSON.stringify(body ?? {}),
   });
-  const { data, error } = await reply.json();
-  if (error) throw new Refusal(error.code, error.message);
-  return data;
+  const envelope = await response.json();
+  if (envelope.error) throw new Refusal(envelope.error.code, envelope.error.message);
+  return envelope;
 }
 
 function answer(credential: PublicKeyCredential, response: Record<string, string | null>) {
@@ -49,7 +50,8 @@ function answer(credential: PublicKeyCredential, response: Record<string, string
 }
 
 async function add(csrf: string): Promise<void> {
-  const { token, options } = await post<Challenge<CreationOptions>>(csrf, "passkeys/options");
+  const { data } = await post(csrf, "/v1/auth/passkeys/options");
+  const options = data.options as unknown as CreationOptions;
   const held = options.excludeCredentials ?? [];
   const made = (await navigator.credentials.create({
     publicKey: {
@@ -61,11 +63,12 @@ async function add(csrf: string): Promise<void> {
   })) as PublicKeyCredential;
   const { attestationObject } = made.response as AuthenticatorAttestationResponse;
   const credential = answer(made, { attestationObject: text(attestationObject) });
-  await post(csrf, "passkeys", { token, credential });
+  await post(csrf, "/v1/auth/passkeys", { token: data.token, credential });
 }
 
 async function use(csrf: string): Promise<void> {
-  const { token, options } = await post<Challenge<RequestOptions>>(csrf, "sign-in/passkey/options");
+  const { data } = await post(csrf, "/v1/auth/sign-in/passkey/options");
+  const options = data.options as unknown as RequestOptions;
   const publicKey = { ...options, challenge: bytes(options.challenge) };
   const used = (await navigator.credentials.get({ publicKey })) as PublicKeyCredential;
   const { authenticatorData, signature, userHandle } =
@@ -75,7 +78,7 @@ async function use(csrf: string): Promise<void> {
     signature: text(signature),
     userHandle: userHandle && text(userHandle),
   });
-  await post(csrf, "sign-in/passkey", { token, credential });
+  await post(csrf, "/v1/auth/sign-in/passkey", { token: data.token, credential });
 }
 
 function explain(error: unknown): string {

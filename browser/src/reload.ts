@@ -6,8 +6,8 @@ const shown = new URL(import.meta.url).search.slice(1);
 
 async function isStale(): Promise<boolean> {
   try {
-    const reply = await fetch("/.gangway/version", { cache: "no-store" });
-    return reply.ok && (await reply.text()) !== shown;
+    const response = await fetch("/.gangway/version", { cache: "no-store" });
+    return response.ok && (await response.text()) !== shown;
   } catch {
     // `dev` is not running. Its next run has another version.
     return false;

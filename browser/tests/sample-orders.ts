@@ -39,6 +39,7 @@ const open: Order = {
   reference,
   // As long and as wide as a name can be.
   username: "wwwwwwwwwwwwwwww",
+  createdAt: new Date().toISOString(),
   expiresAt: new Date(Date.now() + 6 * 3600_000).toISOString(),
   status: "awaiting_payment",
   review: null,
@@ -107,6 +108,7 @@ function operation(kind: Operation["kind"], outcome: Outcome, block: number): Op
     case "fee_unpayable":
     case "attempts_exhausted":
     case "name_taken":
+    case "already_spent":
     case "referral_window_missed":
       return { ...idle, status: "incident", incident: outcome };
     case "included":

@@ -1,4 +1,4 @@
-// The last word of a test in which money moved.
+// The final check of a test that moves money.
 
 import { expect } from "@playwright/test";
 import type { Chain } from "./chain.ts";

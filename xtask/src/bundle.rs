@@ -1,4 +1,5 @@
-//! `cargo xtask bundle`: turns `browser/` into the files that the crates embed.
+//! `cargo xtask bundle`: generates the API's TypeScript types from the OpenAPI snapshot, and turns
+//! `browser/` into the files that the crates embed.
 //!
 //! Those files are committed, so that building Gangway needs no Node.js.
 
@@ -6,8 +7,11 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::{command, read, root};
+use crate::process::{command, read, root, run};
 use crate::tools;
+
+const SNAPSHOT: &str = "crates/gangway/tests/snapshots/openapi.json";
+const API_TYPES: &str = "browser/openapi/types.ts";
 
 /// Each entry point, and the file that it becomes.
 const BUNDLES: [(&str, &str); 7] = [
@@ -21,25 +25,44 @@ const BUNDLES: [(&str, &str); 7] = [
 ];
 
 pub(crate) fn write() -> Result<()> {
-    tools::npm_packages()?;
-    for (entry, bundle) in BUNDLES {
-        fs::write(root().join(bundle), build(entry)?)
-            .with_context(|| format!("cannot write {bundle}"))?;
+    for (path, text) in generated_files()? {
+        fs::write(root().join(path), text).with_context(|| format!("cannot write {path}"))?;
     }
     Ok(())
 }
 
 pub(crate) fn check() -> Result<()> {
-    tools::npm_packages()?;
-    for (entry, bundle) in BUNDLES {
-        let committed = fs::read_to_string(root().join(bundle)).unwrap_or_default();
-        ensure!(committed == build(entry)?, "{bundle} is out of date: run `cargo xtask bundle`");
+    for (path, text) in generated_files()? {
+        let committed = fs::read_to_string(root().join(path)).unwrap_or_default();
+        ensure!(committed == text, "{path} is out of date: run `cargo xtask bundle`");
     }
     Ok(())
 }
 
+/// `cargo xtask openapi`: has the snapshot's test rewrite it, and then generates the types again.
+pub(crate) fn update_snapshot() -> Result<()> {
+    let test = ["test", "--workspace", "--test", "gangway", "--", "openapi::"];
+    run(command(env!("CARGO"), &test).env("GANGWAY_UPDATE_SNAPSHOT", "1"))?;
+    write()
+}
+
+/// Each generated file's path, and what it should contain.
+fn generated_files() -> Result<Vec<(&'static str, String)>> {
+    tools::npm_packages()?;
+    let types = read(&mut command("node", &["browser/openapi/generate.js", SNAPSHOT]))?;
+    let mut files = vec![(API_TYPES, format!("{}\n\n{types}", banner(SNAPSHOT)))];
+    for (entry, bundle) in BUNDLES {
+        files.push((bundle, build(entry)?));
+    }
+    Ok(files)
+}
+
+fn banner(source: &str) -> String {
+    format!("/* Generated from {source} by `cargo xtask bundle`. */")
+}
+
 fn build(entry: &str) -> Result<String> {
-    let banner = format!("/* Generated from {entry} by `cargo xtask bundle`. */");
+    let banner = banner(entry);
     let options = [entry, "--bundle", "--minify", "--format=esm", "--charset=utf8"];
     read(command(root().join("node_modules/.bin/esbuild"), &options).args([
         "--target=chrome109,firefox115,safari16",

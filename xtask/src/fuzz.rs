@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::process::{self, command, root};
 
-/// Past the longest path and query, and room for a Morphit payload of the largest size.
+/// Longer than the longest path and query, and than the largest Morphit payload.
 const MAX_INPUT_BYTES: u32 = 20_000;
-/// One input that takes this long is a finding.
+/// One input that takes this long counts as a failure.
 const MAX_INPUT_SECONDS: u32 = 10;
 
 pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
@@ -30,5 +30,5 @@ pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
         format!("-timeout={MAX_INPUT_SECONDS}"),
     ]);
     process::run(&mut fuzzer)
-        .with_context(|| format!("the run failed; any input to blame is in {}", folder.display()))
+        .with_context(|| format!("the run failed; any input that caused it is in {}", folder.display()))
 }

@@ -23,7 +23,8 @@ const USAGE: &str = "usage:
   cargo xtask sabotage          break six safeguards in a scratch copy, for the simulator to catch
   cargo xtask fuzz TARGET [--seconds N]
                                 fuzz a parser, for ten minutes unless told otherwise
-  cargo xtask bundle [--check]  rebuild the committed browser bundles, or check them for drift";
+  cargo xtask bundle [--check]  rebuild the browser's bundles and API types, or check them for drift
+  cargo xtask openapi           update the OpenAPI snapshot after a change to the API, then bundle";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         ["fuzz", target, "--seconds", seconds] => fuzz::run(target, seconds),
         ["sim", ref options @ ..] => sim::run(options),
         ["sabotage"] => sim::sabotage(),
+        ["openapi"] => bundle::update_snapshot(),
         ["bundle"] => bundle::write(),
         ["bundle", "--check"] => bundle::check(),
         _ => Err(anyhow!(USAGE)),

@@ -16,7 +16,7 @@ export function nameFault(name: string): NameFault | null {
   return null;
 }
 
-/** Forgives a leading `@`, and the capitals and spaces that phone keyboards add. */
+/** Removes a leading `@`, and the capitals and spaces that phone keyboards add. */
 export function tidyName(typed: string): string {
   return typed.trim().replace(/^@/, "").toLowerCase();
 }

@@ -10,7 +10,7 @@ import { nameFault } from "./account-name.ts";
 import { type Credentials, privateKey, ROLES } from "./credentials.ts";
 
 export type BackupFault = "empty" | "too_large" | "unreadable" | "not_a_backup" | "damaged";
-export type Reading = { credentials: Credentials } | { fault: BackupFault };
+export type ParsedBackup = { credentials: Credentials } | { fault: BackupFault };
 
 const MAX_BYTES = 16 * 1024;
 const PASSWORD = /(?=(P5[HJK][1-9A-HJ-NP-Za-km-z]{49}))/g;
@@ -33,7 +33,7 @@ export function writeBackup(credentials: Credentials, origin: string): string {
   return `${paragraphs.join("\n\n")}\n`;
 }
 
-export function readBackup(text: string): Reading {
+export function readBackup(text: string): ParsedBackup {
   if (text.length > MAX_BYTES) return { fault: "too_large" };
   const visible = text.replace(INVISIBLE, "");
   const unwrapped = visible.replace(/\s/g, "");
@@ -48,7 +48,7 @@ export function readBackup(text: string): Reading {
   return credentials ? { credentials } : { fault: "damaged" };
 }
 
-export async function readBackupFile(file: Blob): Promise<Reading> {
+export async function readBackupFile(file: Blob): Promise<ParsedBackup> {
   if (file.size > MAX_BYTES) return { fault: "too_large" };
   const buffer = await file.arrayBuffer().catch(() => null);
   if (!buffer) return { fault: "unreadable" };

@@ -7,10 +7,11 @@ import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import { getPublicKey, signAsync, utils } from "@noble/secp256k1";
 import { base58, createBase58check } from "@scure/base";
+import type { Schemas } from "../schema.ts";
 
 export const ROLES = ["owner", "active", "posting", "memo"] as const;
 export type Role = (typeof ROLES)[number];
-export type PublicKeys = Record<Role, string>;
+export type PublicKeys = Schemas["PublicKeys"];
 
 export interface Credentials {
   readonly username: string;

@@ -1,5 +1,5 @@
-// Notices when blocks stop coming. It only ever reassures: it asks nothing of the server, and
-// invents no progress.
+// Notices when blocks stop coming. It only shows a notice: it makes no request, and does not
+// change the order's state.
 
 import type { Detection } from "./order.ts";
 

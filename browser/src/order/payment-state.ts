@@ -12,7 +12,7 @@ export interface PaymentState extends State {
   mayChoose?: boolean;
 }
 
-/** How the buyer came back from a provider's page. It is a hint, and proves no payment. */
+/** How the buyer came back from a provider's page. It is only a hint, and does not prove a payment. */
 export type Return = "returned" | "cancelled" | null;
 
 type Wording =
@@ -112,7 +112,7 @@ function checkoutState(rail: Provider, payment: Payment, cameBack: Return): Paym
 }
 
 function isAtProvider({ payment }: Order): boolean {
-  return payment !== null && !isChain(payment.rail);
+  return payment ? !isChain(payment.rail) : false;
 }
 
 function words(wording: Wording, values?: Values) {

@@ -3,7 +3,7 @@ import { hasReceived, type Operation, type Order, type Provisioning } from "./or
 import { describeWait, refundedState, type State } from "./state.ts";
 
 export interface ProgressState extends State {
-  /** The account exists for good, whatever else went wrong. */
+  /** The account exists and is final, even if another step failed. */
   accountReady?: boolean;
 }
 
@@ -32,7 +32,7 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
         : { ...words("creating"), mood: "working", followsChain: true };
     case "finalizing":
       return {
-        ...words(isUnderWay(referral) ? "referral" : "securing"),
+        ...words(referral && isUnderWay(referral) ? "referral" : "securing"),
         mood: "working",
         followsChain: true,
         awaitedBlock: lastIncludedBlock(provisioning),
@@ -46,7 +46,7 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
       // Not the last state: a new name, a retry or a refund may follow.
       const title = t("progress.failed.title", { name });
       if (order.canRename) return { title, body: t("progress.failed.rename"), mood: "trouble" };
-      const { incident } = account;
+      const incident = account?.incident;
       const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
       const body = t(`progress.failed.${cause}`);
       return refundedState(order) ?? { title, body, mood: "trouble", needsPerson: true };
@@ -65,7 +65,7 @@ export function stages(order: Order, provisioning: Provisioning): Stage[] {
     transactionId: detection?.transactionId ?? null,
   };
   const operations = provisioning.operations.map((operation): Stage => {
-    const { kind, amount, block, transactionId } = operation;
+    const { kind, amount, block, transactionId = null } = operation;
     const mark = markOf(operation, provisioning);
     const happens = mark !== "incident" && mark !== "halted" && mark !== "skipped";
     const sum = amount && kind === "account_create" ? t("stage.fee", { amount }) : amount;

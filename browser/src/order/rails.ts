@@ -2,14 +2,15 @@
 
 import { utf8ToBytes } from "@noble/hashes/utils.js";
 import { base64url } from "@scure/base";
+import type { Schemas } from "../schema.ts";
 import type { Transfer } from "./order.ts";
 
 const CHAINS = ["BLURT", "HIVE", "STEEM"] as const;
 
+export type Rail = Schemas["Rail"];
 export type Chain = (typeof CHAINS)[number];
 /** A rail that is paid on a provider's own page. */
-export type Provider = "CARD" | "PAYPAL" | "LIGHTNING";
-export type Rail = Chain | Provider;
+export type Provider = Exclude<Rail, Chain>;
 
 export function isChain(rail: Rail): rail is Chain {
   return CHAINS.some((chain) => chain === rail);

@@ -8,7 +8,7 @@ export interface State {
   title: string;
   body: string;
   needsPerson?: boolean;
-  /** New blocks are expected, so their absence is worth a notice. */
+  /** New blocks are expected, so show a notice if none arrive. */
   followsChain?: boolean;
   /** The block whose finality the order waits for. */
   awaitedBlock?: number | null;
@@ -20,13 +20,13 @@ export function goneState(): State {
   return { mood: "lapsed", title: t("order.gone.title"), body: t("order.gone.body"), isLast: true };
 }
 
-/** For an order that has no account: its state once all that it was paid is on its way back. */
+/** The state of an order with no account, once everything that was paid is being refunded. */
 export function refundedState(order: Order): State | null {
   if (order.refunds.length === 0 || hasReceived(order)) return null;
   return { mood: "lapsed", title: t("order.refunded.title"), body: t("order.refunded.body") };
 }
 
-/** Only the server calls something final, so a count that has run out is "confirming". */
+/** Only the server decides that a block is final, so at zero blocks left this says "confirming". */
 export function describeWait(block: number, detection: Detection): string {
   const blocks = block - detection.lastIrreversibleBlock;
   if (blocks <= 0) return t("finality.confirming");

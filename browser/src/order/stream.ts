@@ -31,7 +31,7 @@ export class OrderStream {
       this.onOrder(JSON.parse(data).order);
     };
     this.socket.onclose = ({ code }) => {
-      // Reconnecting would take the stream back from the other tab, and so on for ever.
+      // Reconnecting would take the stream back from the other tab, which would take it back again.
       if (code === SUPERSEDED) this.onConnection("superseded");
       else this.retryLater();
     };

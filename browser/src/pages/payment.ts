@@ -52,7 +52,7 @@ export function paymentPage(): void {
     if (stuck) state = stuckState(stuck);
     if (order && isChoosing) {
       state = choosingState(order);
-      chooser.open(order.payment);
+      chooser.open(order.payment ?? null);
     } else {
       chooser.close();
     }
@@ -77,12 +77,13 @@ export function paymentPage(): void {
 
   async function takeRail(rail: Rail): Promise<void> {
     const before = order?.payment?.rail;
-    const reply = await api.chooseRail(rail);
-    // The stream may have overtaken this reply, and then knows better.
-    if (order?.status === "awaiting_payment" && order.payment?.rail === before) order = reply.order;
+    const response = await api.chooseRail(rail);
+    // If the stream has already sent a newer order, keep that one.
+    if (order?.status === "awaiting_payment" && order.payment?.rail === before)
+      order = response.order;
   }
 
-  /** Takes the only rail if there is no choice. Either reply also tells the server's clock. */
+  /** Selects the only rail if there is no choice. Either request also gets the server's time. */
   async function prepare(): Promise<void> {
     try {
       const lacksRail = order?.status === "awaiting_payment" && !order.payment;
@@ -107,7 +108,7 @@ export function paymentPage(): void {
     return null;
   }
 
-  /** The control that was pressed goes away, so the keyboard starts again from the heading. */
+  /** The pressed control disappears, so the keyboard's focus moves to the heading. */
   function setChanging(changing: boolean): void {
     isChanging = changing;
     render();
@@ -133,12 +134,12 @@ function stuckState(body: string): PaymentState {
   return { mood: "trouble", title: t("pay.unavailable.title"), body, needsPerson: true };
 }
 
-/** A payment that was in a block and now counts for nothing has been lost to a fork. */
+/** Whether a fork removed a payment: it was seen in a block, and is no longer counted. */
 function wasDropped(before: Order | null, after: Order | null): boolean {
   return (
     before?.status === "payment_observed" &&
     after?.status === "awaiting_payment" &&
-    before.detection !== null &&
+    Boolean(before.detection) &&
     after.payment?.received === before.payment?.received
   );
 }
@@ -154,12 +155,12 @@ function showCheckout({ checkout, mood }: PaymentState): void {
 
 function showSummary({ username, payment }: Order, isChoosing: boolean): void {
   setText("summary-name", `@${username}`);
-  show("summary-price", payment !== null && !isChoosing);
+  show("summary-price", Boolean(payment) && !isChoosing);
   if (!payment) return;
   setText("summary-fee", payment.fee);
   setText("summary-balance", payment.startingBalance);
   for (const line of ["subtotal", "margin", "surcharge"] as const) {
-    show(`summary-${line}-row`, payment[line] !== undefined);
+    show(`summary-${line}-row`, Boolean(payment[line]));
     setText(`summary-${line}`, payment[line] ?? "");
   }
   setText("summary-total", payment.amount);

@@ -1,4 +1,4 @@
-// Gets from a backup to its order, in any browser.
+// Finds the order that belongs to a backup, in any browser.
 
 import { api, explain, failedWith } from "../api.ts";
 import { type Credentials, proveOwnership, publicKeys } from "../keys/credentials.ts";
@@ -10,7 +10,7 @@ import { element, onAction, setText, show } from "../ui/dom.ts";
 export function resumePage(): void {
   const reader = new BackupReader();
 
-  /** `find` gives null if the person must first be asked something. */
+  /** `find` returns null if the person must answer a question first. */
   const continueBy = (find: (credentials: Credentials) => Promise<Order | null>) => async () => {
     const credentials = await reader.credentials();
     if (!credentials) return;
@@ -25,11 +25,11 @@ export function resumePage(): void {
 
   onAction("resume", continueBy(findOrOpenOrder));
   onAction("resume-rename", continueBy(rename));
-  // The offer names the backup that it was made for.
+  // The offer to rename applies to one backup, so hide it when the backup changes.
   element("resume").addEventListener("input", () => show("resume-paid", false));
 }
 
-/** Looks first, so that someone whose payment is being held is not asked to pay again. */
+/** Looks for an existing order first, so that a buyer with a held payment does not pay again. */
 async function findOrOpenOrder(credentials: Credentials): Promise<Order | null> {
   const found = await findOrder(credentials);
   if (found && (found.status !== "expired" || hasRefundToShow(found))) return found;
@@ -43,7 +43,7 @@ async function findOrOpenOrder(credentials: Credentials): Promise<Order | null> 
   return null;
 }
 
-/** Its page is the only place to claim one. Whoever comes from that page has seen it. */
+/** A refund can be claimed only on its order's page. `?renew` means that the buyer has seen it. */
 function hasRefundToShow({ refunds }: Order): boolean {
   return refunds.length > 0 && !new URLSearchParams(location.search).has("renew");
 }

@@ -70,7 +70,7 @@ function guide(submit: typeof api.createOrder): void {
         advance("name", credentials.username);
         nameField.refuse(explain(error));
       } else if (failedWith(error, "not_renamable")) {
-        // An earlier request went through, or support has acted: the order's page says which.
+        // An earlier request succeeded, or the operator changed the order. Its page shows which.
         location.assign("/account-creation");
       } else {
         reader.refuse(explain(error));

@@ -1,6 +1,6 @@
 // The form part that takes a backup back in, as a file or as pasted text.
 
-import { type Reading, readBackup, readBackupFile } from "../keys/backup.ts";
+import { type ParsedBackup, readBackup, readBackupFile } from "../keys/backup.ts";
 import type { Credentials } from "../keys/credentials.ts";
 import { t } from "../messages.ts";
 import { element, setStatus } from "./dom.ts";
@@ -8,7 +8,7 @@ import { element, setStatus } from "./dom.ts";
 export class BackupReader {
   private readonly file = element<HTMLInputElement>("reader-file");
   private readonly text = element<HTMLTextAreaElement>("reader-text");
-  private reading: Promise<Reading> = Promise.resolve({ fault: "empty" });
+  private reading: Promise<ParsedBackup> = Promise.resolve({ fault: "empty" });
   private expected: Credentials | null = null;
 
   constructor() {
@@ -28,7 +28,7 @@ export class BackupReader {
     });
   }
 
-  /** Starts afresh, and from now on accepts only a backup of these credentials. */
+  /** Clears the form, and from now on accepts only a backup of these credentials. */
   expect(credentials: Credentials): void {
     this.expected = credentials;
     this.reading = Promise.resolve({ fault: "empty" });
@@ -36,7 +36,7 @@ export class BackupReader {
     setStatus("reader-status", "neutral", "");
   }
 
-  /** Shows the verdict on what was last given, and returns its credentials if it is good. */
+  /** Checks the last file or text, shows the result, and returns its credentials if it is valid. */
   async credentials(): Promise<Credentials | null> {
     const reading = await this.reading;
     if ("fault" in reading) return this.refuse(t(`reader.${reading.fault}`));

@@ -1,4 +1,4 @@
-// The ways to get a backup off the page. In-app browsers often drop downloads without a word,
+// The ways to save a backup. In-app browsers often drop downloads without showing an error,
 // so copying and sharing are offered beside it, not after a failure.
 
 import { backupFileName, writeBackup } from "../keys/backup.ts";

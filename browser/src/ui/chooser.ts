@@ -18,7 +18,7 @@ export class Chooser {
   private refresher: number | undefined;
   private isBusy = false;
 
-  /** `choose` gives the reason if the rail could not be had. */
+  /** `choose` returns the error's message if the rail could not be selected. */
   constructor(choose: (rail: Rail) => Promise<string | null>) {
     for (const rail of this.rails) {
       onAction(`rail-${rail}`, async () => {
@@ -61,7 +61,7 @@ export class Chooser {
     this.draw();
   }
 
-  /** The order's own quote stands, whatever a newcomer would be offered now. */
+  /** The order's current rail keeps its quoted price, even if the offer has changed since. */
   private offerOn(rail: Rail): Offer | undefined {
     if (this.current?.rail !== rail) return this.offers[rail.toLowerCase()];
     const { to, checkoutUrl, amount } = this.current;

@@ -3,7 +3,7 @@ import { announce, element } from "./dom.ts";
 
 const CONFIRMATION_MS = 2000;
 
-/** Copies an element's `data-value` or text. Where that is refused, selects it and says false. */
+/** Copies an element's `data-value` or text. If that fails, selects it and returns false. */
 export async function copy(source: HTMLElement): Promise<boolean> {
   try {
     await navigator.clipboard.writeText(source.dataset.value ?? source.textContent);

@@ -1,7 +1,7 @@
-// The name field: judged as it is typed, by grammar here and by availability on the server.
+// The name field: as the person types, it checks the grammar here and availability on the server.
 
 import { type Availability, api, explain, secondsUntil } from "../api.ts";
-import { nameFault, tidyName } from "../keys/account-name.ts";
+import { type NameFault, nameFault, tidyName } from "../keys/account-name.ts";
 import { roughly, t } from "../messages.ts";
 import { element, setStatus, show, type Tone } from "./dom.ts";
 
@@ -31,7 +31,7 @@ export class NameField {
     this.input.focus();
   }
 
-  /** Shows the verdict on the name, and says whether it can be ordered. */
+  /** Shows whether the name can be ordered, and returns the same answer. */
   async check(): Promise<boolean> {
     clearTimeout(this.pause);
     const { name } = this;
@@ -64,7 +64,7 @@ export class NameField {
 }
 
 function describe(name: string, verdict: Availability): string {
-  if (verdict.status === "invalid") return t(`name.${verdict.reason}`);
+  if (verdict.status === "invalid") return t(`name.${verdict.reason as NameFault}`);
   if (verdict.status !== "reserved") return t(`name.${verdict.status}`, { name });
   const seconds = verdict.retryAt ? secondsUntil(verdict.retryAt) : null;
   if (seconds !== null) return t("name.reserved.until", { name, wait: roughly(seconds) });

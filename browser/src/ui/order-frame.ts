@@ -4,6 +4,7 @@
 import { blockNumber, t } from "../messages.ts";
 import { type Delay, DelayWatch } from "../order/delay.ts";
 import type { Order } from "../order/order.ts";
+import type { Chain } from "../order/rails.ts";
 import { describeWait, type State } from "../order/state.ts";
 import { type Connection, OrderStream } from "../order/stream.ts";
 import { enableCopyButtons } from "./clipboard.ts";
@@ -27,8 +28,8 @@ export class OrderFrame {
       this.showNotice();
     });
     onAction("connection-reclaim", () => this.stream.open());
-    // A phone drops the socket while its owner is in a wallet app, and may be slow to say so. A
-    // page that still asks for money on their return invites a second payment.
+    // A phone drops the socket while its owner is in a wallet app, and may be slow to report it. A
+    // page that still asks for money on their return could make them pay twice.
     document.addEventListener("visibilitychange", () => {
       if (!document.hidden && this.connection !== "ended") this.stream.open();
     });
@@ -46,7 +47,7 @@ export class OrderFrame {
     showFinality(order, state);
     const refunds = order?.refunds ?? [];
     showRefunds(refunds);
-    this.network = t(`network.${order?.detection?.chain ?? "BLURT"}`);
+    this.network = t(`network.${(order?.detection?.chain ?? "BLURT") as Chain}`);
     this.delayWatch.observe(state.followsChain ? (order?.detection ?? null) : null);
     if (state.isLast && refunds.every(({ status }) => status === "done")) this.stream.end();
   }
@@ -69,7 +70,7 @@ function showFinality(order: Order | null, { awaitedBlock }: State): void {
   if (!detection || !awaitedBlock) return;
   const { headBlock: head, lastIrreversibleBlock: final } = detection;
   const bar = element<HTMLProgressElement>("finality-bar");
-  // A block starts at the head and is final when it has sunk as deep as finality trails.
+  // A block is final once the last irreversible block, which trails the head, has reached it.
   bar.max = Math.max(1, head - final);
   bar.value = head - awaitedBlock;
   setText("finality-wait", describeWait(awaitedBlock, detection));

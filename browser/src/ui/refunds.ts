@@ -1,4 +1,4 @@
-// The list of what has been given back, on both of an order's pages.
+// The list of refunds, on both of an order's pages.
 
 import { t } from "../messages.ts";
 import type { Refund } from "../order/order.ts";

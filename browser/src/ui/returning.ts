@@ -8,14 +8,14 @@ import { element, onAction, setStatus, setText, show } from "./dom.ts";
 export function greetReturningVisitor(): void {
   const order = embeddedOrder(element("returning"));
   const name = order.username;
-  setText("returning-summary", t(`returning.${standing(order)}`, { name }));
+  setText("returning-summary", t(`returning.${progressOf(order)}`, { name }));
 
   onAction("abandon", async () => {
     try {
       const { release } = await api.abandon();
       element("returning").remove();
       show("name-step", true);
-      if (standing(order) === "complete") return element("name").focus();
+      if (progressOf(order) === "complete") return element("name").focus();
       showRelease(name, release);
       element("release").focus();
     } catch (error) {
@@ -25,7 +25,7 @@ export function greetReturningVisitor(): void {
   });
 }
 
-function standing(order: Order) {
+function progressOf(order: Order) {
   if (order.provisioning?.status === "complete") return "complete";
   if (order.canRename) return "taken";
   return order.status === "awaiting_payment" && !hasReceived(order) ? "unpaid" : "paid";
@@ -33,7 +33,8 @@ function standing(order: Order) {
 
 function showRelease(name: string, release: Release): void {
   const seconds = (release.retryAt && secondsUntil(release.retryAt)) || 0;
-  const status = release.status === "pending" && seconds <= 0 ? "finalizing" : release.status;
+  const sent = release.status as "released" | "pending" | "processing";
+  const status = sent === "pending" && seconds <= 0 ? "finalizing" : sent;
   setText("release", t(`release.${status}`, { name, wait: roughly(seconds) }));
   show("release", true);
   if (status === "pending") setTimeout(() => showRelease(name, release), 1000);

@@ -1,0 +1,1617 @@
+/* Generated from crates/gangway/tests/snapshots/openapi.json by `cargo xtask bundle`. */
+
+export interface paths {
+    "/api/orders": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Order an account, and get the order's cookie */
+        post: operations["post_api_orders"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The order that the cookie opens */
+        get: operations["get_api_orders_current"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/abandon": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give the order up */
+        post: operations["post_api_orders_current_abandon"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/rail": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Choose how to pay, and get the instructions */
+        post: operations["post_api_orders_current_rail"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/rename": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Spend the payment on another name, if the first was taken */
+        post: operations["post_api_orders_current_rename"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A WebSocket that sends the order whenever it changes */
+        get: operations["get_api_orders_current_stream"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Take an order back with a signed challenge */
+        post: operations["post_api_orders_resume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/resume/challenge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** A challenge to sign with the owner key */
+        post: operations["post_api_orders_resume_challenge"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/payment/capability": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether each rail takes payments now */
+        get: operations["get_api_payment_capability"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/username-availability": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether a name can be ordered */
+        get: operations["get_api_username_availability"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/demo/pay": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Pay from a rich account, in play money */
+        post: operations["post_demo_pay"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/auth/passkeys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List your passkeys */
+        get: operations["get_v1_auth_passkeys"];
+        put?: never;
+        /** Add a passkey */
+        post: operations["post_v1_auth_passkeys"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/auth/passkeys/options": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a challenge for a new passkey */
+        post: operations["post_v1_auth_passkeys_options"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/auth/passkeys/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Revoke a passkey */
+        delete: operations["delete_v1_auth_passkeys_id"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/auth/sign-in/passkey": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Sign in with a passkey */
+        post: operations["post_v1_auth_sign_in_passkey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/auth/sign-in/passkey/options": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a challenge */
+        post: operations["post_v1_auth_sign_in_passkey_options"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+}
+export type webhooks = Record<string, never>;
+export interface components {
+    schemas: {
+        /**
+         * @description How far a checkout has come.
+         * @enum {string}
+         */
+        CheckoutState: "opening" | "open" | "pending" | "paid" | "closed";
+        /**
+         * @description Why the provider refused a payment that the buyer had approved. No money has moved. The
+         *     checkout stays open, and is tried again once the buyer has been back to its page.
+         * @enum {string}
+         */
+        Decline: "buyer" | "seller";
+        DetectionView: {
+            /** Format: int32 */
+            blockIntervalSeconds?: number | null;
+            /** @description Whose blocks these are: the rail's while the order is unpaid, and then Blurt's. */
+            chain: components["schemas"]["Rail"];
+            /** Format: int32 */
+            foundBlock?: number | null;
+            /** Format: int32 */
+            headBlock: number;
+            /** Format: int32 */
+            lastIrreversibleBlock: number;
+            transactionId?: string | null;
+        };
+        /** @description A browser that a user has signed in on. */
+        Device: {
+            /** @description Such as "Firefox on Linux". */
+            agent: string;
+            /** @description The /24 or /56 that it last came from. */
+            network: string;
+            seen_at: string;
+            /** Format: int64 */
+            sign_ins: number;
+        };
+        /** @enum {string} */
+        Ending: "confirmed" | "not_required" | "fee_unpayable" | "attempts_exhausted" | "name_taken" | "referral_window_missed" | "already_spent";
+        EnvelopeError: {
+            code: string;
+            message: string;
+        };
+        Error: {
+            error: string;
+        };
+        /** @description An entry, without its personal values or its hashes. */
+        ExportedEntry: {
+            at: string;
+            details: Record<string, unknown>;
+            kind: string;
+            /** Format: int64 */
+            seq: number;
+            subject: string;
+        };
+        /**
+         * @description How well a part works, from best to worst.
+         * @enum {string}
+         */
+        Health: "ok" | "degraded" | "down";
+        /** @description A range of addresses that gets 403 from every route. */
+        IpBlock: {
+            created_at: string;
+            created_by: string;
+            expires_at?: string | null;
+            id: string;
+            /** @description In CIDR form. */
+            range: string;
+            reason: string;
+        };
+        /** @description A ledger entry about a user. */
+        Moment: {
+            at: string;
+            /**
+             * @description Those of `actor`, `method`, `reason`, `role`, `agent` and `network` that it has. The last two
+             *     need the permission `users.locate`.
+             */
+            facts: {
+                [key: string]: string;
+            };
+            kind: string;
+            /** Format: int64 */
+            seq: number;
+        };
+        /** @enum {string} */
+        OperationKind: "account_create" | "transfer" | "referral";
+        /** @enum {string} */
+        OperationStatus: "pending" | "broadcast_pending" | "broadcast" | "included" | "confirmed" | "not_required" | "incident";
+        OperationView: {
+            /**
+             * @description The creation fee or the starting balance, once it is on chain.
+             * @example 210.000 BLURT
+             */
+            amount?: string | null;
+            /** Format: int32 */
+            block?: number | null;
+            incident?: components["schemas"]["Ending"] | null;
+            kind: components["schemas"]["OperationKind"];
+            status: components["schemas"]["OperationStatus"];
+            transactionId?: string | null;
+        };
+        PaymentView: components["schemas"]["PriceLines"] & {
+            /**
+             * @description The quote, which never changes. What is still to pay is `remaining`.
+             * @example 210.000 BLURT
+             */
+            amount: string;
+            /** @description The provider's page, for as long as it can be paid. */
+            checkoutUrl?: string | null;
+            decline?: components["schemas"]["Decline"] | null;
+            /** @example 210.000 BLURT */
+            fee: string;
+            memo: string;
+            rail: components["schemas"]["Rail"];
+            /** @example 210.000 BLURT */
+            received: string;
+            /** @example 210.000 BLURT */
+            remaining: string;
+            /** @example 210.000 BLURT */
+            startingBalance: string;
+            /** @description The account to pay, on a chain. */
+            to?: string | null;
+        };
+        /** @description A country, and what more is known. */
+        Place: {
+            city?: string | null;
+            /** @description Two capitals, as in ISO 3166. */
+            country: string;
+            /**
+             * Format: double
+             * @description To a tenth of a degree.
+             */
+            latitude?: number | null;
+            /** Format: double */
+            longitude?: number | null;
+            region?: string | null;
+        };
+        /** @description The lines that add up to a price. A price with no margin and no surcharge has none. */
+        PriceLines: {
+            /**
+             * @description What the operator keeps. It buys no BLURT.
+             * @example 0.06 USD
+             */
+            margin?: string | null;
+            /**
+             * @description What the creation fee and the starting balance cost.
+             * @example 0.60 USD
+             */
+            subtotal?: string | null;
+            /**
+             * @description What covers the provider's fee. It buys no BLURT.
+             * @example 0.33 USD
+             */
+            surcharge?: string | null;
+        };
+        /**
+         * @description Who takes the buyer's money.
+         * @enum {string}
+         */
+        Provider: "stripe" | "paypal" | "btcpay";
+        /** @enum {string} */
+        ProvisioningStatus: "creating_account" | "finalizing" | "complete" | "complete_with_incident" | "needs_intervention";
+        ProvisioningView: {
+            /** @description The creation, the funding and the referral. The first two share a transaction. */
+            operations: components["schemas"]["OperationView"][];
+            status: components["schemas"]["ProvisioningStatus"];
+            waitingForFunds: boolean;
+        };
+        PublicKeys: {
+            active: string;
+            memo: string;
+            owner: string;
+            posting: string;
+        };
+        /** @enum {string} */
+        Rail: "BLURT" | "HIVE" | "STEEM" | "CARD" | "PAYPAL" | "LIGHTNING";
+        RailCapability: components["schemas"]["PriceLines"] & {
+            available: boolean;
+            /**
+             * @description Left out while it cannot be worked out.
+             * @example 0.60 USD
+             */
+            price?: string | null;
+            /** @example 210.000 BLURT */
+            startingBalance: string;
+        };
+        /** @enum {string} */
+        RefundState: "pending" | "done" | "failed";
+        RefundView: {
+            /** @example 210.000 BLURT */
+            amount: string;
+            /** @description Where a Lightning payer claims it. */
+            claimUrl?: string | null;
+            rail: components["schemas"]["Rail"];
+            status: components["schemas"]["RefundState"];
+            to?: string | null;
+        };
+        /** @description When the name is free for others again. */
+        Release: {
+            /** Format: date-time */
+            retryAt?: string | null;
+            status: string;
+        };
+        Report: {
+            parts: {
+                [key: string]: components["schemas"]["Health"];
+            };
+            /** @description The worst of the parts. */
+            status: components["schemas"]["Health"];
+        };
+        /** @enum {string} */
+        Review: "underpaid" | "overpaid" | "wrong_asset";
+        /**
+         * @description A person's rank. Each may do all that the ones before it may.
+         * @enum {string}
+         */
+        Role: "customer" | "staff" | "admin" | "super_admin";
+        /** @description The latest time that a user registered or signed in from one place. */
+        Signal: {
+            at: string;
+            /**
+             * Format: int64
+             * @description Its number in the ledger.
+             */
+            entry: number;
+            /** @description Whether they had been seen before, and only in other countries. */
+            is_new_country: boolean;
+            /** @description `user.registered` or `user.signed_in`. */
+            kind: string;
+            /** @description The /24 or /56 that they came from. */
+            network: string;
+            place: components["schemas"]["Place"];
+            user: string;
+        };
+        /** @description Counts of users. Someone who has been erased is in none but `sign_ins`. */
+        Stats: {
+            /** @description By what each last signed in on. */
+            by_agent: {
+                [key: string]: number;
+            };
+            /** @description By where each was last seen. */
+            by_country: {
+                [key: string]: number;
+            };
+            by_role: {
+                [key: string]: number;
+            };
+            by_status: {
+                [key: string]: number;
+            };
+            /** Format: int64 */
+            sign_ins: number;
+            /**
+             * Format: int64
+             * @description The last ledger entry that is counted.
+             */
+            through_entry: number;
+            /** Format: int64 */
+            users: number;
+        };
+        /** @enum {string} */
+        Status: "awaiting_payment" | "payment_observed" | "payment_recorded" | "manual_review" | "settled" | "expired";
+        /** @description One of the site's own users. */
+        User: {
+            /** @description When the account was made. */
+            created_at: string;
+            /** @description What they sign in with. */
+            email: string;
+            /** @description Whether the address is known to be theirs. */
+            email_verified: boolean;
+            /** @description Their id, which is also their subject in the ledger. */
+            id: string;
+            /** @description What to call them. */
+            name?: string | null;
+            /** @description Their number. */
+            phone?: string | null;
+            /** @description Whether they have read a code that was sent to it. */
+            phone_verified: boolean;
+            /** @description What they may do. */
+            role: components["schemas"]["Role"];
+            /** @description When they last signed in. */
+            signed_in_at?: string | null;
+            /** @description Whether they may sign in. */
+            status: components["schemas"]["Status"];
+            /** @description Another thing to sign in with. */
+            username?: string | null;
+        };
+        View: {
+            /** @description Its name was taken, and its payment will buy another. */
+            canRename: boolean;
+            /** Format: date-time */
+            createdAt: string;
+            detection?: components["schemas"]["DetectionView"] | null;
+            /** Format: date-time */
+            expiresAt: string;
+            /** @description The deadline has passed, but a payment made in time may still turn up. */
+            finalizing: boolean;
+            payment?: components["schemas"]["PaymentView"] | null;
+            provisioning?: components["schemas"]["ProvisioningView"] | null;
+            reference: string;
+            refunds: components["schemas"]["RefundView"][];
+            review?: components["schemas"]["Review"] | null;
+            status: components["schemas"]["Status"];
+            username: string;
+        };
+        /** @enum {string} */
+        VitalName: "CLS" | "FCP" | "INP" | "LCP" | "TTFB";
+        "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
+            asset_network?: string | null;
+            display_name?: string | null;
+            /** Format: int32 */
+            engagement_24h: number;
+            first_trade_at?: components["schemas"]["market.Time"] | null;
+            posting_pubkey?: string | null;
+            profile_json_metadata?: components["schemas"]["market.Raw"] | null;
+            reputation_score?: components["schemas"]["market.Stars"] | null;
+        };
+        "market.BySide": {
+            buy: components["schemas"]["market.Rating"];
+            sell: components["schemas"]["market.Rating"];
+        };
+        "market.Feedback": components["schemas"]["market.Review"] & {
+            /** @description Always: a review without one is rejected. */
+            has_verified_chat: boolean;
+            responses: components["schemas"]["market.Response"][];
+            reviewer_reputation: components["schemas"]["market.Rating"];
+        };
+        "market.Instance": components["schemas"]["market.Report"] & {
+            /** Format: int32 */
+            consecutive_failures: number;
+            last_probed_at?: components["schemas"]["market.Time"] | null;
+            operator_account: string;
+            operator_display_name?: string | null;
+            operator_tag?: string | null;
+            origin: string;
+            registered_at: components["schemas"]["market.Time"];
+            status: string;
+        };
+        "market.Message": {
+            ciphertext: string;
+            created_at: components["schemas"]["market.Time"];
+            header: components["schemas"]["market.Raw"];
+            /** Format: int64 */
+            id: number;
+            order_permlink?: string | null;
+            recipient: string;
+            sender: string;
+            /** @description Only streams have it. */
+            source_trx_id?: string | null;
+        };
+        /** @description The fields that every list of orders has. */
+        "market.Order": {
+            accepted_assets?: components["schemas"]["market.Raw"] | null;
+            account: string;
+            amount_max?: components["schemas"]["market.Raw"] | null;
+            amount_min?: components["schemas"]["market.Raw"] | null;
+            asset: string;
+            created_at: components["schemas"]["market.Time"];
+            expires_at?: components["schemas"]["market.Time"] | null;
+            fee_method: string;
+            fiat_currency: string;
+            location_region?: string | null;
+            payment_methods: components["schemas"]["market.Raw"];
+            permlink: string;
+            price_model: components["schemas"]["market.Raw"];
+            side: string;
+            specific_barter_title?: string | null;
+            status: string;
+            terms?: string | null;
+            updated_at: components["schemas"]["market.Time"];
+        };
+        "market.OwnOrder": components["schemas"]["market.StoredOrder"] & components["schemas"]["market.Standing"] & {
+            reciprocity_flagged: boolean;
+            reputation_score?: components["schemas"]["market.Stars"] | null;
+        };
+        /** @description All but the name and the key are null for an account that never published one. */
+        "market.Profile": {
+            account: string;
+            display_name?: string | null;
+            json_metadata?: components["schemas"]["market.Raw"] | null;
+            posting_pubkey?: string | null;
+            /** Format: int32 */
+            source_block_num?: number | null;
+            updated_at?: components["schemas"]["market.Time"] | null;
+        };
+        /** @description What a set of counted reviews adds up to. */
+        "market.Rating": {
+            /** Format: int32 */
+            count: number;
+            weighted_rating?: components["schemas"]["market.Stars"] | null;
+        };
+        "market.Raw": Record<string, unknown> | unknown[] | string | number | boolean;
+        /** @description What an instance says of itself. */
+        "market.Report": {
+            alt_networks?: {
+                [key: string]: string | null;
+            } | null;
+            /** Format: int64 */
+            chain_lag_sec?: number | null;
+            contact_url?: string | null;
+            /** Format: int64 */
+            indexed_block?: number | null;
+            name?: string | null;
+            tagline?: string | null;
+        };
+        "market.Response": {
+            comment: string;
+            created_at: components["schemas"]["market.Time"];
+            responder: string;
+        };
+        "market.Review": {
+            comment?: string | null;
+            created_at: components["schemas"]["market.Time"];
+            /** Format: int64 */
+            id: number;
+            order_account?: string | null;
+            order_permlink?: string | null;
+            /** Format: int32 */
+            rating: number;
+            reviewer: string;
+            source_trx_id: string;
+            subject: string;
+            suppressed: boolean;
+        };
+        /** @description The fields of an order that its owner's standing decides, but for the score, which ages. */
+        "market.Standing": {
+            /** Format: int32 */
+            feedback_count: number;
+            is_new_trader: boolean;
+            /** Format: int32 */
+            trade_count: number;
+            weighted_rating?: components["schemas"]["market.Stars"] | null;
+        };
+        /**
+         * Format: double
+         * @description A rating or score from 0 to 5, in hundredths.
+         */
+        "market.Stars": number;
+        "market.StoredOrder": components["schemas"]["market.Order"] & {
+            completed_counterparty?: string | null;
+            fee_status: string;
+        };
+        "market.Summary": {
+            /** @description All null if there is no review. */
+            by_rating: {
+                [key: string]: number | null;
+            };
+            by_side: components["schemas"]["market.BySide"];
+            /** Format: int32 */
+            count: number;
+            last_traded_at?: components["schemas"]["market.Time"] | null;
+            reciprocity_flagged: boolean;
+            /** @description Zero if there is no review. */
+            weighted_rating: components["schemas"]["market.Stars"];
+        };
+        /**
+         * Format: date-time
+         * @description A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
+         */
+        "market.Time": string;
+    };
+    responses: never;
+    parameters: never;
+    requestBodies: never;
+    headers: never;
+    pathItems: never;
+}
+export type $defs = Record<string, never>;
+export interface operations {
+    post_api_orders: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    keys: components["schemas"]["PublicKeys"];
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_api_orders_current: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_current_abandon: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                        release: components["schemas"]["Release"];
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_current_rail: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @example BLURT */
+                    rail: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_current_rename: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    keys: components["schemas"]["PublicKeys"];
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_api_orders_current_stream: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A WebSocket, where the route serves one. `x-message` is what a stream sends. */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": unknown;
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_resume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    challenge: string;
+                    signature: string;
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_resume_challenge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        challenge: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_api_payment_capability: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: components["schemas"]["RailCapability"];
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_api_username_availability: {
+        parameters: {
+            query?: {
+                username?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "available";
+                    } | {
+                        /** @enum {string} */
+                        status: "taken";
+                    } | {
+                        finalizing?: boolean;
+                        /** Format: date-time */
+                        retryAt?: string | null;
+                        /** @enum {string} */
+                        status: "reserved";
+                    } | {
+                        reason: string;
+                        /** @enum {string} */
+                        status: "invalid";
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_demo_pay: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @example 210.000 BLURT */
+                    amount: string;
+                    memo: string;
+                    /** @example join */
+                    to: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        transactionId: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    get_v1_auth_passkeys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @description When it was added. */
+                            created_at: string;
+                            /** @description Its id here, which is not the credential's. */
+                            id: string;
+                            /** @description What its owner calls it. */
+                            label: string;
+                            /** @description When it last signed in. */
+                            used_at?: string | null;
+                        }[];
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+    post_v1_auth_passkeys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The `PublicKeyCredential`, as its `toJSON` gives it. */
+                    credential: Record<string, unknown>;
+                    /** @description What to call a new passkey. The default names the browser. */
+                    label?: string;
+                    token: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description A passkey, as its owner sees it. */
+                        data: {
+                            /** @description When it was added. */
+                            created_at: string;
+                            /** @description Its id here, which is not the credential's. */
+                            id: string;
+                            /** @description What its owner calls it. */
+                            label: string;
+                            /** @description When it last signed in. */
+                            used_at?: string | null;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+    post_v1_auth_passkeys_options: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @description The `publicKey` options for `navigator.credentials`, with bytes in base64url. */
+                            options: Record<string, unknown>;
+                            token: string;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+    delete_v1_auth_passkeys_id: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description The reply where there is nothing more to say. */
+                        data: {
+                            ok: boolean;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+    post_v1_auth_sign_in_passkey: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The `PublicKeyCredential`, as its `toJSON` gives it. */
+                    credential: Record<string, unknown>;
+                    /** @description What to call a new passkey. The default names the browser. */
+                    label?: string;
+                    token: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @enum {string} */
+                            outcome: "signed_in";
+                            user: components["schemas"]["User"];
+                        } | {
+                            /** @enum {string} */
+                            outcome: "second_factor";
+                            token: string;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+    post_v1_auth_sign_in_passkey_options: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @description The `publicKey` options for `navigator.credentials`, with bytes in base64url. */
+                            options: Record<string, unknown>;
+                            token: string;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
+}
