@@ -29,6 +29,7 @@ pub(crate) fn run(target: &str, seconds: &str) -> Result<()> {
         format!("-max_len={MAX_INPUT_BYTES}"),
         format!("-timeout={MAX_INPUT_SECONDS}"),
     ]);
-    process::run(&mut fuzzer)
-        .with_context(|| format!("the run failed; any input that caused it is in {}", folder.display()))
+    process::run(&mut fuzzer).with_context(|| {
+        format!("the run failed; any input that caused it is in {}", folder.display())
+    })
 }

@@ -22,7 +22,7 @@ pub use self::component::{Component, ComponentState};
 pub use self::context::Context;
 pub use self::manifest::Manifest;
 pub use self::output::Output;
-pub use self::parts::{Guards, Offer, Parts};
+pub use self::parts::{Contents, Guards, Offer, Parts};
 pub use self::probe::{Gauge, Health, Probe, Reading};
 pub use self::seller::SellingApp;
 use crate::{Check, Fatal};

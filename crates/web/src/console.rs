@@ -38,8 +38,6 @@ mod theme;
 
 use std::sync::Arc;
 
-use axum::extract::Request;
-use axum::handler::Handler;
 use axum::http::Method;
 use futures_util::FutureExt;
 use gangway_core::brand::Brand;
@@ -54,7 +52,7 @@ pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grou
 pub use self::theme::{accent_rule, style_url};
 use crate::page::file;
 use crate::permission::VIEW_CONSOLE;
-use crate::{Authenticator, Cache, Gate, Permission, Principal, Route, Service};
+use crate::{Authenticator, Cache, Gate, Permission, Principal, Route, RouteHandler, Service};
 
 const HOME: &str = "/admin";
 
@@ -121,7 +119,7 @@ impl Section {
 }
 
 /// A page of the console, for those who hold `permission`.
-pub fn get<S, T>(path: &str, permission: Permission, handler: impl Handler<T, S>) -> Route<S>
+pub fn get<S, T>(path: &str, permission: Permission, handler: impl RouteHandler<T, S>) -> Route<S>
 where
     S: Clone + Send + Sync + 'static,
 {
@@ -129,7 +127,7 @@ where
 }
 
 /// Where a form of the console posts to. The form must hold [`Frame::csrf`].
-pub fn post<S, T>(path: &str, permission: Permission, handler: impl Handler<T, S>) -> Route<S>
+pub fn post<S, T>(path: &str, permission: Permission, handler: impl RouteHandler<T, S>) -> Route<S>
 where
     S: Clone + Send + Sync + 'static,
 {
@@ -140,7 +138,7 @@ fn route<S: Clone + Send + Sync + 'static, T>(
     method: Method,
     path: &str,
     permission: Permission,
-    handler: impl Handler<T, S>,
+    handler: impl RouteHandler<T, S>,
 ) -> Route<S> {
     Route::new(method, path, Gate::Permission(permission), handler).page().service(Service::Admin)
 }
@@ -200,13 +198,5 @@ pub(crate) fn mount(
     let brand = brand.clone();
     let shell =
         Arc::new(Shell { brand, environment_label, style_url, authenticator, links, sources });
-    for route in &mut routes {
-        let (endpoint, shell) = (route.endpoint.clone(), shell.clone());
-        route.endpoint = Arc::new(move |mut request: Request, ()| {
-            request.extensions_mut().insert(shell.clone());
-            endpoint(request, ())
-        });
-    }
-    routes.push(style);
-    routes
+    routes.into_iter().map(|route| route.with_extension(shell.clone())).chain([style]).collect()
 }

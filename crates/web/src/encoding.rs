@@ -29,7 +29,7 @@ pub(crate) fn gzip(bytes: &[u8], level: Compression) -> Bytes {
 }
 
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
-    hex::encode(&Sha256::digest(bytes)[..8])
+    const_hex::encode(&Sha256::digest(bytes)[..8])
 }
 
 /// For a reply that is made anew each time, where SHA-256 would be a fifth of the work. A forged

@@ -28,53 +28,18 @@ use std::sync::Arc;
 
 pub use access_log::masked;
 use futures_util::future::BoxFuture;
-use gangway_core::db::Access;
-use gangway_core::db::Database;
-use gangway_core::outbox::Handler;
+use gangway_core::db::{Access, Database};
 use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
-use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
-pub use origin::is_loopback;
 pub use pipeline::STAGES;
 pub use server::Server;
-pub use settings::HttpConfig;
+pub use settings::{HTTP_KEYS, HttpConfig};
 
-pub use crate::app::{Guards, Probe, SellingApp};
+pub use crate::app::{Contents, Guards, Probe, SellingApp};
 use crate::console::Section;
 pub use crate::request::transaction::MIGRATIONS;
-use crate::{Command, Component, Context, Manifest, Parts, Route};
-
-/// What an app hands over, laid open.
-#[derive(Default)]
-pub struct Contents {
-    pub routes: Vec<Route>,
-    pub guards: Guards,
-    pub jobs: Vec<Job>,
-    pub components: Vec<Component>,
-    pub sections: Vec<Section>,
-    pub sellers: Vec<Arc<dyn SellingApp>>,
-    pub handlers: Vec<(&'static str, Arc<dyn Handler>)>,
-    pub chores: Vec<Job>,
-    pub probes: Vec<Probe>,
-}
-
-impl Contents {
-    /// Adds everything that an app has handed over.
-    pub fn add(&mut self, parts: Parts) {
-        let Parts { routes, guards, jobs, components, sections, sellers, handlers, chores, probes } =
-            parts;
-        self.routes.extend(routes);
-        self.guards.extend(guards);
-        self.jobs.extend(jobs);
-        self.components.extend(components);
-        self.sections.extend(sections);
-        self.sellers.extend(sellers);
-        self.handlers.extend(handlers);
-        self.chores.extend(chores);
-        self.probes.extend(probes);
-    }
-}
+use crate::{Command, Context, Manifest, Route};
 
 /// The console's routes, from the sections of all apps. There are none unless someone can sign in.
 pub fn console(context: &Context, sections: Vec<Section>, guards: &Guards) -> Vec<Route> {

@@ -238,6 +238,16 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
+    /// Puts `value` among the extensions of each request, before the handler runs.
+    pub(crate) fn with_extension(mut self, value: impl Clone + Send + Sync + 'static) -> Self {
+        let inner = self.endpoint;
+        self.endpoint = Arc::new(move |mut request, state| {
+            request.extensions_mut().insert(value.clone());
+            inner(request, state)
+        });
+        self
+    }
+
     pub(crate) fn with_state(self, state: S) -> Route {
         let Self { declaration, endpoint } = self;
         Route {

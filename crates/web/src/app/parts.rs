@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use gangway_core::ledger::{Projection, Projector};
 use gangway_core::outbox::{Handler, Handlers};
 use gangway_core::worker::Job;
 
@@ -10,22 +11,11 @@ use super::SellingApp;
 use super::probe::Probe;
 use crate::console::Section;
 use crate::{Authenticator, BlockList, Component, Context, Reading, Route};
-use gangway_core::ledger::{Projection, Projector};
 
 /// What a started app hands over.
 #[derive(Default)]
 #[must_use]
-pub struct Parts {
-    pub(crate) routes: Vec<Route>,
-    pub(crate) guards: Guards,
-    pub(crate) jobs: Vec<Job>,
-    pub(crate) components: Vec<Component>,
-    pub(crate) sections: Vec<Section>,
-    pub(crate) sellers: Vec<Arc<dyn SellingApp>>,
-    pub(crate) handlers: Vec<(&'static str, Arc<dyn Handler>)>,
-    pub(crate) chores: Vec<Job>,
-    pub(crate) probes: Vec<Probe>,
-}
+pub struct Parts(Contents);
 
 impl Parts {
     /// Nothing yet.
@@ -38,37 +28,37 @@ impl Parts {
     where
         S: Clone + Send + Sync + 'static,
     {
-        self.routes.extend(routes.into_iter().map(|route| route.with_state(state.clone())));
+        self.0.routes.extend(routes.into_iter().map(|route| route.with_state(state.clone())));
         self
     }
 
     /// Says who is signed in, for every app's routes. At most one app may.
     pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
-        self.guards.authenticators.push(Arc::new(authenticator));
+        self.0.guards.authenticators.push(Arc::new(authenticator));
         self
     }
 
     /// Turns the addresses on `list` away from every app's routes.
     pub fn block_list(mut self, list: BlockList) -> Self {
-        self.guards.block_lists.push(list);
+        self.0.guards.block_lists.push(list);
         self
     }
 
     /// Adds to the operator's console, if some app has an authenticator.
     pub fn console(mut self, section: Section) -> Self {
-        self.sections.push(section);
+        self.0.sections.push(section);
         self
     }
 
     /// Adds background work.
     pub fn job(mut self, job: Job) -> Self {
-        self.jobs.push(job);
+        self.0.jobs.push(job);
         self
     }
 
     /// Adds an entry to the boot manifest.
     pub fn component(mut self, component: Component) -> Self {
-        self.components.push(component);
+        self.0.components.push(component);
         self
     }
 
@@ -83,14 +73,30 @@ impl Parts {
     where
         F: Future<Output = anyhow::Result<Reading>> + Send + 'static,
     {
-        self.probes.push(Probe { name, read: Arc::new(move || read().boxed()) });
+        self.0.probes.push(Probe { name, read: Arc::new(move || read().boxed()) });
         self
+    }
+
+    /// Has the relay hand the intents of `channel` to `handler`.
+    pub fn outbox_handler(self, channel: &'static str, handler: impl Handler) -> Self {
+        self.offer(Handlers::from([(channel, Arc::new(handler) as Arc<dyn Handler>)]))
+    }
+
+    /// Feeds `projection` from every chain in the app's database, as a [chore](Self::chore).
+    pub fn projection<P: Projection>(self, context: &Context, projection: P) -> Self {
+        self.chore(Job::local(P::NAME, Projector::new(Arc::new(context.db.clone()), projection)))
+    }
+
+    /// Adds a job with no lease that can catch up at any time. It runs in the background, or, with
+    /// `WORKERS=http`, only when `POST /worker/<its name>` is called.
+    pub fn chore(self, job: Job) -> Self {
+        self.offer(job)
     }
 
     /// Has the kernel serve `/v1/pay` for `seller`. Apps call `Cashier::mount`, which calls this.
     #[doc(hidden)]
     pub fn seller(mut self, seller: impl SellingApp) -> Self {
-        self.sellers.push(Arc::new(seller));
+        self.0.sellers.push(Arc::new(seller));
         self
     }
 
@@ -112,7 +118,7 @@ pub trait Offer {
 
 impl Offer for Handlers {
     fn add_to(self, mut parts: Parts) -> Parts {
-        parts.handlers.extend(self);
+        parts.0.handlers.extend(self);
         parts
     }
 }
@@ -125,40 +131,57 @@ impl Offer for Section {
 
 impl Offer for Job {
     fn add_to(self, mut parts: Parts) -> Parts {
-        parts.chores.push(self);
+        parts.0.chores.push(self);
         parts
     }
 }
 
-impl Parts {
-    /// Has the relay hand the intents of `channel` to `handler`.
-    pub fn outbox_handler(self, channel: &'static str, handler: impl Handler) -> Self {
-        self.offer(Handlers::from([(channel, Arc::new(handler) as Arc<dyn Handler>)]))
-    }
+/// The contents of one or more [`Parts`], for the kernel.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Contents {
+    pub routes: Vec<Route>,
+    pub guards: Guards,
+    pub jobs: Vec<Job>,
+    pub components: Vec<Component>,
+    pub sections: Vec<Section>,
+    pub sellers: Vec<Arc<dyn SellingApp>>,
+    pub handlers: Vec<(&'static str, Arc<dyn Handler>)>,
+    pub chores: Vec<Job>,
+    pub probes: Vec<Probe>,
+}
 
-    /// Feeds `projection` from every chain in the app's database, as a [chore](Self::chore).
-    pub fn projection<P: Projection>(self, context: &Context, projection: P) -> Self {
-        self.chore(Job::local(P::NAME, Projector::new(Arc::new(context.db.clone()), projection)))
-    }
-
-    /// Adds a job with no lease that can catch up at any time. It runs in the background, or, with
-    /// `WORKERS=http`, only when `POST /worker/<its name>` is called.
-    pub fn chore(self, job: Job) -> Self {
-        self.offer(job)
+impl Contents {
+    /// Adds everything that an app has handed over.
+    pub fn add(&mut self, parts: Parts) {
+        let Contents {
+            routes,
+            guards,
+            jobs,
+            components,
+            sections,
+            sellers,
+            handlers,
+            chores,
+            probes,
+        } = parts.0;
+        self.routes.extend(routes);
+        self.guards.authenticators.extend(guards.authenticators);
+        self.guards.block_lists.extend(guards.block_lists);
+        self.jobs.extend(jobs);
+        self.components.extend(components);
+        self.sections.extend(sections);
+        self.sellers.extend(sellers);
+        self.handlers.extend(handlers);
+        self.chores.extend(chores);
+        self.probes.extend(probes);
     }
 }
 
-/// What apps lend to the pipeline of all routes.
+/// The checks that apps add to every route.
 #[derive(Default)]
+#[doc(hidden)]
 pub struct Guards {
     pub authenticators: Vec<Arc<dyn Authenticator>>,
     pub block_lists: Vec<BlockList>,
-}
-
-impl Guards {
-    /// Adds another app's.
-    pub fn extend(&mut self, more: Self) {
-        self.authenticators.extend(more.authenticators);
-        self.block_lists.extend(more.block_lists);
-    }
 }

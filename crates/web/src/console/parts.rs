@@ -1,7 +1,7 @@
 //! Small things that many pages show. A template writes each as `{{ part }}`; whatever text it was
 //! given is escaped.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
@@ -11,7 +11,20 @@ use serde::{Deserialize, Serialize};
 use super::Icon;
 
 /// How a thing stands, from calm to urgent. It displays as the value of a `data-tone` attribute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tone {
     /// Neither good nor bad.
     #[default]
@@ -34,18 +47,6 @@ impl Tone {
             Self::Good => Icon::Check,
             Self::Warning | Self::Bad => Icon::Alert,
         }
-    }
-}
-
-impl Display for Tone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Neutral => "neutral",
-            Self::Good => "good",
-            Self::Busy => "busy",
-            Self::Warning => "warning",
-            Self::Bad => "bad",
-        })
     }
 }
 

@@ -27,7 +27,7 @@ const DARK_SURFACE: Rgb = [0x3a; 3];
 /// Where the console's style sheet is, for other pages that should look the same. Every service
 /// has it, once an app hands over an authenticator.
 pub fn style_url(brand: &Brand) -> String {
-    format!("/assets/console.{}.css", hex::encode(&Sha256::digest(css(brand))[..8]))
+    format!("/assets/console.{}.css", const_hex::encode(&Sha256::digest(css(brand))[..8]))
 }
 
 pub(super) fn stylesheet(brand: &Brand) -> Precompressed {
@@ -41,10 +41,10 @@ fn css(brand: &Brand) -> String {
 /// A CSS rule that sets `--accent-on-light` and `--accent-on-dark` to the brand's colour, each
 /// adjusted until it can be read on such a background, and that background's colour on it.
 pub fn accent_rule(brand: &Brand) -> String {
-    let color = brand.color.as_deref().and_then(|it| hex::FromHex::from_hex(&it[1..]).ok());
+    let color = brand.color.as_deref().and_then(|it| const_hex::FromHex::from_hex(&it[1..]).ok());
     let color = color.unwrap_or(USUAL_ACCENT);
-    let light = hex::encode(readable(color, LIGHT_SURFACE, 0x00));
-    let dark = hex::encode(readable(color, DARK_SURFACE, 0xff));
+    let light = const_hex::encode(readable(color, LIGHT_SURFACE, 0x00));
+    let dark = const_hex::encode(readable(color, DARK_SURFACE, 0xff));
     format!(":root {{ --accent-on-light: #{light}; --accent-on-dark: #{dark}; }}\n")
 }
 

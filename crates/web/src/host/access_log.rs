@@ -1,13 +1,13 @@
 //! One record per request. It names the route and a network, never a query or a person's address.
 
 use std::net::IpAddr;
+use std::str::FromStr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use axum::body::HttpBody;
 use axum::http::Method;
 use axum::response::Response;
-use gangway_core::config::Config;
 use ipnet::IpNet;
 
 /// `ACCESS_LOG`.
@@ -19,21 +19,22 @@ pub(super) enum Verbosity {
     OneIn(u64),
 }
 
-impl Verbosity {
-    pub(super) fn read(config: &mut Config) -> Self {
-        let parse = |text: &str| match (&*text.to_ascii_lowercase(), text.parse()) {
+impl FromStr for Verbosity {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (&*text.to_ascii_lowercase(), text.parse()) {
             ("off", _) => Ok(Self::Off),
             ("errors", _) => Ok(Self::Errors),
             ("all", _) => Ok(Self::OneIn(1)),
             (_, Ok(every @ 1..)) => Ok(Self::OneIn(every)),
             _ => Err("must be all, errors, off, or N to log one success in N"),
-        };
-        config.optional_with("ACCESS_LOG", parse).unwrap_or(Self::OneIn(1))
+        }
     }
 }
 
 pub(super) struct AccessLog {
-    detail: Verbosity,
+    verbosity: Verbosity,
     successes: AtomicU64,
 }
 
@@ -47,12 +48,12 @@ pub(super) struct Entry<'a> {
 }
 
 impl AccessLog {
-    pub(super) fn new(detail: Verbosity) -> Self {
-        Self { detail, successes: AtomicU64::new(0) }
+    pub(super) fn new(verbosity: Verbosity) -> Self {
+        Self { verbosity, successes: AtomicU64::new(0) }
     }
 
-    pub(super) fn wants(&self, reply: &Response) -> bool {
-        match (self.detail, reply.status().as_u16()) {
+    pub(super) fn wants(&self, response: &Response) -> bool {
+        match (self.verbosity, response.status().as_u16()) {
             (Verbosity::Off, _) | (Verbosity::Errors, ..400) => false,
             (Verbosity::OneIn(every), ..400) => {
                 self.successes.fetch_add(1, Ordering::Relaxed).is_multiple_of(every)
@@ -63,9 +64,9 @@ impl AccessLog {
 }
 
 impl Entry<'_> {
-    pub(super) fn write(&self, reply: &Response) {
+    pub(super) fn write(&self, response: &Response) {
         let Self { method, route, host, .. } = *self;
-        let (status, bytes) = (reply.status().as_u16(), reply.body().size_hint().exact());
+        let (status, bytes) = (response.status().as_u16(), response.body().size_hint().exact());
         let client = masked(self.client);
         let duration_ms = u64::try_from(self.took.as_millis()).unwrap_or(u64::MAX);
         macro_rules! record {

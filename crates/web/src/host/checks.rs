@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::settings::{PUBLIC_ORIGIN, RATE_LIMITS};
 use super::{Guards, HttpConfig};
-use crate::{Cache, Declaration, Fatal, Gate, Kind, RateLimit, Route, Service};
+use crate::{Cache, CookieKey, Declaration, Fatal, Gate, Kind, RateLimit, Route, Service};
 
 /// The faults of routes whose service is off count too, so that they are found by whoever starts
 /// any part of the deployment.
@@ -24,7 +25,7 @@ pub(super) fn declarations(routes: &[Route], config: &HttpConfig) -> Result<(), 
         return Ok(());
     };
     let known = classes.into_keys().collect::<Vec<_>>().join(", ");
-    Err(Fatal::config(format!("RATE_LIMITS: there is no class {unknown}; there are {known}")))
+    Err(Fatal::config(format!("{RATE_LIMITS}: there is no class {unknown}; there are {known}")))
 }
 
 fn fault_in(route: &Declaration) -> Option<String> {
@@ -36,7 +37,7 @@ fn fault_in(route: &Declaration) -> Option<String> {
             "has two different reply schemas; remove `.reply`, since the handler's type names one"
         }
         Gate::Open if !method.is_safe() => {
-            return Some(format!("takes {method} from any origin; give it a gate"));
+            return Some(format!("takes {method} from any origin; give it a gate other than Open"));
         }
         _ if is_console && route.service != Some(Service::Admin) => {
             "must belong to the admin service"
@@ -49,7 +50,7 @@ fn fault_in(route: &Declaration) -> Option<String> {
         _ if route.is_upload && matches!(route.kind, Kind::Stream { .. }) => {
             "cannot be both a stream and an upload"
         }
-        Gate::Open => return None,
+        Gate::Open | Gate::Anonymous => return None,
         _ if route.cache != Cache::Never => "has a gate, so shared caches must not keep its reply",
         _ => return None,
     };
@@ -64,10 +65,10 @@ pub(super) fn needs(routes: &[Route], config: &HttpConfig, guards: &Guards) -> R
     for Declaration { path, gate, service, .. } in routes.iter().map(Route::declaration) {
         let missing = |key| Err(Fatal::config(format!("{key}: is required by the route {path}")));
         if gate.checks_origin() && !config.has_origin(*service) {
-            return missing("PUBLIC_ORIGIN");
+            return missing(PUBLIC_ORIGIN.key.name);
         }
         if gate.has_tokens() && config.cookie_key.is_none() {
-            return missing("COOKIE_INTEGRITY_KEY");
+            return missing(CookieKey::SETTING.name);
         }
         if gate.has_sessions() && guards.authenticators.is_empty() {
             let why = "needs an authenticator, and no app in APPS has one";

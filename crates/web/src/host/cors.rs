@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::HttpConfig;
 use super::pipeline::single;
-use crate::{Cors, Service};
+use crate::{Cors, Declaration, Service};
 
 const ALLOWED_HEADERS: &str =
     "authorization, content-type, idempotency-key, if-none-match, traceparent, x-csrf-token";
@@ -34,19 +34,27 @@ pub(super) fn preflight(method: &Method) -> Response {
     (StatusCode::NO_CONTENT, headers).into_response()
 }
 
-pub(super) fn share(cors: &Cors, config: &HttpConfig, request: &HeaderMap, reply: &mut HeaderMap) {
+pub(super) fn add_headers(
+    route: &Declaration,
+    config: &HttpConfig,
+    request: &HeaderMap,
+    response: &mut HeaderMap,
+) {
+    let Some(cors) = &route.cors else { return };
     let text = HeaderValue::from_static;
-    reply.insert(ACCESS_CONTROL_EXPOSE_HEADERS, text("etag, retry-after"));
+    response.insert(ACCESS_CONTROL_EXPOSE_HEADERS, text("etag, retry-after"));
     if *cors == Cors::Anyone {
-        reply.insert(ACCESS_CONTROL_ALLOW_ORIGIN, text("*"));
-        reply.insert("cross-origin-resource-policy", text("cross-origin"));
+        response.insert(ACCESS_CONTROL_ALLOW_ORIGIN, text("*"));
+        response.insert("cross-origin-resource-policy", text("cross-origin"));
         return;
     }
-    reply.append(VARY, text("Origin"));
+    response.append(VARY, text("Origin"));
     if let Some(origin) = single(request, ORIGIN)
         && origin.to_str().is_ok_and(|origin| trusts(cors, origin, config))
     {
-        reply.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
-        reply.insert(ACCESS_CONTROL_ALLOW_CREDENTIALS, text("true"));
+        response.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
+        if route.gate.allows_cookies() {
+            response.insert(ACCESS_CONTROL_ALLOW_CREDENTIALS, text("true"));
+        }
     }
 }

@@ -53,8 +53,9 @@ impl Endpoint {
         body: Body,
     ) -> Result<Response, Error> {
         let (route, server) = (&self.declaration, gate.server);
-        if let Some(reply) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head)) {
-            return Ok(reply);
+        if let Some(response) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head))
+        {
+            return Ok(response);
         }
         if head.method == Method::OPTIONS && route.method != head.method && route.cors.is_some() {
             return Ok(cors::preflight(&route.method));
@@ -76,7 +77,7 @@ impl Endpoint {
         let body = self.receive(&mut head, body, deadline).await?;
         in_time(deadline, gate.check_body(&head, &body)).await?;
 
-        let reply = match &route.database {
+        let response = match &route.database {
             Some(db) => {
                 let operation = Operation::of(&head, gate.host, &body)?;
                 let transaction = Transaction::new(db.clone(), server.clock.clone(), operation);
@@ -86,8 +87,8 @@ impl Endpoint {
             None => in_time(deadline, self.call(head, body).map(Ok)).await?,
         };
         Ok(match slot {
-            Some(slot) => response::hold_stream(reply, slot),
-            None => reply,
+            Some(slot) => response::hold_stream(response, slot),
+            None => response,
         })
     }
 
@@ -127,12 +128,12 @@ impl Endpoint {
         body: Bytes,
         deadline: Instant,
     ) -> Result<Response, Error> {
-        if let Some(reply) = in_time(deadline, transaction.earlier_reply()).await? {
-            return Ok(reply);
+        if let Some(response) = in_time(deadline, transaction.stored_response()).await? {
+            return Ok(response);
         }
         head.extensions.insert(transaction.clone());
-        let reply = in_time(deadline, self.call(head, body).map(Ok)).await?;
-        Ok(transaction.settle(reply, gate.cookies).await.into_response())
+        let response = in_time(deadline, self.call(head, body).map(Ok)).await?;
+        Ok(transaction.settle(response, gate.cookies).await.into_response())
     }
 
     fn call(&self, head: Parts, body: Bytes) -> impl Future<Output = Response> {
@@ -155,10 +156,10 @@ fn with_parameters(path: &str, handler: Handle<()>) -> Handle<()> {
         if request.method() == Method::HEAD {
             *request.method_mut() = Method::GET;
         }
-        let reply = router.call(request).map(|Ok(mut reply)| {
-            reply.headers_mut().remove(CONTENT_LENGTH);
-            reply
+        let response = router.call(request).map(|Ok(mut response)| {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response
         });
-        reply.boxed()
+        response.boxed()
     })
 }

@@ -5,6 +5,7 @@ use axum::http::header::{AUTHORIZATION, ORIGIN, REFERER, UPGRADE, WWW_AUTHENTICA
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
+use gangway_core::urls;
 use subtle::ConstantTimeEq;
 use url::Url;
 
@@ -27,7 +28,7 @@ impl GateCheck<'_> {
     /// Lets the request go on, or gives the reply that sends it away.
     pub(super) async fn check_head(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
         match &self.route.gate {
-            Gate::Open | Gate::Signed(_) => Ok(None),
+            Gate::Open | Gate::Anonymous | Gate::Signed(_) => Ok(None),
             Gate::SameOrigin => self.check_origin(head).map(|()| None),
             Gate::Bearer(secret) => {
                 let sent = single(&head.headers, AUTHORIZATION).map(HeaderValue::as_bytes);
@@ -116,7 +117,7 @@ impl GateCheck<'_> {
         // Where a token backs the check up, `Referer` may stand in for an `Origin` that is absent.
         let referer = text(REFERER)
             .filter(|_| route.gate.has_tokens() && !head.headers.contains_key(ORIGIN))
-            .and_then(|referer| Some(Url::parse(referer).ok()?.origin().ascii_serialization()));
+            .and_then(|referer| Some(urls::origin(&Url::parse(referer).ok()?)));
         let origin = text(ORIGIN).or(referer.as_deref()).unwrap_or("none");
         let expected = &self.origin.text;
         if origin == expected

@@ -8,14 +8,13 @@ use axum::http::header::{
     X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use gangway_core::config::Config;
 
 use super::HttpConfig;
 use super::origin::{Origin, is_host_name};
 use crate::{Declaration, Service};
 
 /// All that a dialect's reply is given, and only where it has none of its own.
-const LEAST: [HeaderName; 5] = [
+const MINIMUM: [HeaderName; 5] = [
     CONTENT_SECURITY_POLICY,
     REFERRER_POLICY,
     STRICT_TRANSPORT_SECURITY,
@@ -35,26 +34,16 @@ const FIXED: [(&str, &str); 5] = [
 /// The other origins that pages may deal with.
 #[derive(Clone, Debug, Default)]
 pub(super) struct CspSources {
-    embed: Vec<Source>,
-    connect: Vec<Source>,
-    frame_ancestors: Vec<Source>,
-}
-
-impl CspSources {
-    pub(super) fn read(config: &mut Config) -> Self {
-        Self {
-            embed: config.list("CSP_EMBED_SOURCES", ""),
-            connect: config.list("CSP_CONNECT_SOURCES", ""),
-            frame_ancestors: config.list("CSP_FRAME_ANCESTORS", ""),
-        }
-    }
+    pub(super) embed: Vec<CspSource>,
+    pub(super) connect: Vec<CspSource>,
+    pub(super) frame_ancestors: Vec<CspSource>,
 }
 
 /// An origin, perhaps with `*.` before its host. Being parsed, it cannot carry a directive.
 #[derive(Clone, Debug)]
-struct Source(String);
+pub(super) struct CspSource(String);
 
-impl FromStr for Source {
+impl FromStr for CspSource {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -85,18 +74,18 @@ impl SecurityHeaders {
         Ok(Self { usual, admin: list(origin, api, &CspSources::default())? })
     }
 
-    pub(super) fn apply(&self, route: &Declaration, reply: &mut HeaderMap) {
+    pub(super) fn apply(&self, route: &Declaration, response: &mut HeaderMap) {
         let headers = if route.service == Some(Service::Admin) { &self.admin } else { &self.usual };
         if route.dialect.is_some() {
-            for (name, value) in headers.iter().filter(|(name, _)| LEAST.contains(name)) {
-                reply.entry(name).or_insert_with(|| value.clone());
+            for (name, value) in headers.iter().filter(|(name, _)| MINIMUM.contains(name)) {
+                response.entry(name).or_insert_with(|| value.clone());
             }
             return;
         }
-        reply.remove(X_FRAME_OPTIONS);
-        reply.reserve(headers.len());
+        response.remove(X_FRAME_OPTIONS);
+        response.reserve(headers.len());
         for (name, value) in headers {
-            reply.insert(name, value.clone());
+            response.insert(name, value.clone());
         }
     }
 }
@@ -106,7 +95,8 @@ fn list(
     api: &Origin,
     sources: &CspSources,
 ) -> Result<Vec<(HeaderName, HeaderValue)>, InvalidHeaderValue> {
-    let spaced = |list: &[Source]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
+    let spaced =
+        |list: &[CspSource]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
     // Older Safari does not count a same-origin WebSocket as 'self'.
     let mut connect = format!(" {}", origin.socket());
     if api.host != origin.host {

@@ -86,7 +86,7 @@ fn decode_unreserved(text: &str) -> Option<String> {
 /// The two digits at the start of what follows a `%`, and their byte.
 fn escape(piece: &str) -> Option<(&str, u8)> {
     let (digits, mut byte) = (piece.get(..2)?, [0]);
-    hex::decode_to_slice(digits, &mut byte).ok().map(|()| (digits, byte[0]))
+    const_hex::decode_to_slice(digits, &mut byte).ok().map(|()| (digits, byte[0]))
 }
 
 /// A stray `%` is left alone: links get mangled, and their pages should still open.

@@ -27,9 +27,17 @@ fn document<'a>(origin: &Origin, routes: impl Iterator<Item = &'a Declaration>) 
     for route in routes.filter(|route| route.kind != Kind::Asset) {
         let methods = paths.entry(route.path.replace("{*", "{")).or_default();
         methods.insert(route.method.as_str().to_ascii_lowercase(), operation(route));
-        schemas.extend(route.schemas.components.clone());
+        for (name, schema) in &route.schemas.components {
+            if schemas.insert(name.clone(), schema.clone()).is_some_and(|other| other != *schema) {
+                tracing::warn!(
+                    schema = name,
+                    route = route.path,
+                    "Two types have the same name in /openapi.json; rename one with #[schema(as = …)]"
+                );
+            }
+        }
     }
-    let version = hex::encode(&Sha256::digest(json!([paths, schemas]).to_string())[..6]);
+    let version = const_hex::encode(&Sha256::digest(json!([paths, schemas]).to_string())[..6]);
     let header =
         |name, about| json!({"type": "apiKey", "in": "header", "name": name, "description": about});
     json!({
@@ -81,7 +89,7 @@ fn security(route: &Declaration) -> Value {
         false => json!({"session": [], "origin": [], "csrfToken": []}),
     };
     match (&route.gate, route.method.is_safe()) {
-        (Gate::Open | Gate::Signed(_), _) | (Gate::Form, true) => json!([]),
+        (Gate::Open | Gate::Anonymous | Gate::Signed(_), _) | (Gate::Form, true) => json!([]),
         (Gate::SameOrigin, _) => json!([{"origin": []}]),
         (Gate::Form, false) => json!([{"origin": [], "csrfToken": []}]),
         (Gate::MaybeSignedIn, true) => json!([{}, signed_in]),

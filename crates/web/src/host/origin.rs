@@ -1,9 +1,9 @@
 //! The names by which browsers know this service.
 
-use std::net::IpAddr;
 use std::str::FromStr;
 
-use url::{Host, Url};
+use gangway_core::urls;
+use url::Host;
 
 /// `PUBLIC_ORIGIN`, in the form that a browser sends as `Origin`.
 #[derive(Clone, Debug)]
@@ -35,20 +35,13 @@ impl FromStr for Origin {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const SHAPE: &str = "must look like https://example.com, with no path or credentials";
-        let url = Url::parse(text).map_err(|_| SHAPE)?;
-        let text = url.origin().ascii_serialization();
-        let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
-            return Err(SHAPE);
-        };
-        let is_https = url.scheme() == "https";
-        if url.as_str() != format!("{text}/") || !(is_https || url.scheme() == "http") {
-            return Err(SHAPE);
-        }
-        if !is_https && !is_loopback(host) && !host.ends_with(".onion") {
+        let url = urls::parse_origin(text)?;
+        let (host, is_https) = (url.host_str().unwrap_or_default(), url.scheme() == "https");
+        if !is_https && !urls::is_local_host(host) && !urls::is_onion(&url) {
             return Err("must be https, unless its host is localhost or an onion address");
         }
-        Ok(Self { text, host: host.to_owned(), port, is_https })
+        let port = url.port_or_known_default().unwrap_or_default();
+        Ok(Self { text: urls::origin(&url), host: host.to_owned(), port, is_https })
     }
 }
 
@@ -88,10 +81,4 @@ pub(super) fn is_host_name(text: &str) -> bool {
         !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b))
     };
     text.split('.').all(is_label)
-}
-
-/// Whether `host`, in lower case, is this computer.
-pub fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host == "localhost" || host.ends_with(".localhost") || address.is_ok_and(|ip| ip.is_loopback())
 }

@@ -11,11 +11,12 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::http::header::HOST;
+use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
+use gangway_core::urls::is_local_host;
 use gangway_core::{Clock, Random, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -26,7 +27,6 @@ use super::access_log::{AccessLog, Entry, masked};
 use super::budget::{Budget, Permit};
 use super::endpoint::Endpoint;
 use super::gates::GateCheck;
-use super::origin::is_loopback;
 use super::router::{Router, Table};
 use super::{HttpConfig, cors, normalize, observe, rate, response};
 use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
@@ -110,14 +110,18 @@ pub(super) async fn handle(
     let host = match name {
         Some(name) if listed.is_some() => Ok(table.host(&name)),
         // An operator checks the API with curl on the internal port.
-        Some(name) if route.kind != Kind::Page && client.is_loopback() && is_loopback(&name) => {
+        Some(name) if route.kind != Kind::Page && client.is_loopback() && is_local_host(&name) => {
             Ok(table.host(&name))
         }
         name if route.is_probe => Ok(table.host(&name.unwrap_or(Cow::Borrowed("")))),
         Some(_) => Err("host_not_allowed"),
         None => Err("bad_host"),
     };
-    let cookies = Cookies::new(headers, table.virtual_host.origin.is_https, server.clock.clone());
+    if !route.gate.allows_cookies() {
+        request.headers_mut().remove(COOKIE);
+    }
+    let cookies =
+        Cookies::new(request.headers(), table.virtual_host.origin.is_https, server.clock.clone());
     let state = RequestState { server, table, endpoint, client, cookies, host, canonical };
     observe::around(server, route, request, |request| state.respond(request)).await
 }
@@ -137,22 +141,23 @@ impl RequestState<'_> {
             );
             Err(Error::internal("the handler panicked"))
         });
-        let mut reply =
+        let mut response =
             response::finish(server, route, &headers, cookies, outcome.into_response()).await;
 
         // Written out here, where the status is final, for the requests that reached its stage.
         if let (Some(since), Ok(host)) = (admitted_at, &self.host)
-            && !(route.is_probe && reply.status().is_success())
-            && server.access_log.wants(&reply)
+            && !(route.is_probe && response.status().is_success())
+            && server.access_log.wants(&response)
         {
             let (route, host, took) = (&route.path, host.name(), since.elapsed());
-            Entry { method: &method, route, host, client: self.client, took }.write(&reply);
+            Entry { method: &method, route, host, client: self.client, took }.write(&response);
         }
-        self.table.security.apply(route, reply.headers_mut());
-        if let Some(shared) = &route.cors {
-            cors::share(shared, &server.config, &headers, reply.headers_mut());
+        self.table.security.apply(route, response.headers_mut());
+        cors::add_headers(route, &server.config, &headers, response.headers_mut());
+        if !route.gate.allows_cookies() {
+            response.headers_mut().remove(SET_COOKIE);
         }
-        reply
+        response
     }
 
     async fn admit(&self, request: Request, at: &mut Option<Instant>) -> Result<Response, Error> {
@@ -178,7 +183,9 @@ impl RequestState<'_> {
 
         head.extensions.insert(ClientAddress(self.client));
         head.extensions.insert(host.clone());
-        head.extensions.insert(self.cookies.clone());
+        if route.gate.allows_cookies() {
+            head.extensions.insert(self.cookies.clone());
+        }
         let Self { server, cookies, .. } = self;
         let gate =
             GateCheck { server, route, origin: &self.table.virtual_host.origin, host, cookies };

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 use axum::http::HeaderMap;
-use gangway_core::config::Config;
+use gangway_core::config::setting::Parser;
 use ipnet::IpNet;
 
 const FORWARDED_FOR: &str = "x-forwarded-for";
@@ -18,9 +18,7 @@ pub(super) struct Proxies {
 }
 
 impl Proxies {
-    pub(super) fn read(config: &mut Config) -> Self {
-        let headers = config.optional_with("TRUST_PROXY_HEADERS", header_list).unwrap_or_default();
-        let mut ranges: Vec<Ranges> = config.list("TRUSTED_PROXIES", "loopback");
+    pub(super) fn new(headers: &[String], mut ranges: Vec<Ranges>) -> Self {
         if !headers.iter().any(|name| name == FORWARDED_FOR) {
             ranges.clear();
         }
@@ -50,15 +48,16 @@ fn address(hop: &[u8]) -> Option<IpAddr> {
     hop.parse().or_else(|_| hop.parse().map(|with_port: SocketAddr| with_port.ip())).ok()
 }
 
-fn header_list(text: &str) -> Result<Vec<String>, &'static str> {
+/// Parses `TRUST_PROXY_HEADERS` into the names of the headers that it trusts.
+pub(super) fn forwarded_headers(text: &str) -> Result<Vec<String>, &'static str> {
     let known = |name: &str| match name.trim() {
         name if name.starts_with("x-forwarded-") => Ok(name.to_owned()),
         _ => Err("must be true, false or a list of X-Forwarded-* headers"),
     };
-    match &*text.to_ascii_lowercase() {
-        "true" | "on" | "yes" | "1" => Ok(vec![FORWARDED_FOR.to_owned()]),
-        "false" | "off" | "no" | "0" => Ok(Vec::new()),
-        list => list.split(',').map(known).collect(),
+    match Parser::<bool>::parse(text) {
+        Ok(true) => Ok(vec![FORWARDED_FOR.to_owned()]),
+        Ok(false) => Ok(Vec::new()),
+        Err(_) => text.to_ascii_lowercase().split(',').map(known).collect(),
     }
 }
 

@@ -214,8 +214,8 @@ fn wrong_method(declared: &[Arc<Endpoint>]) -> Route {
 
 /// Answers with `error`, in the format of the route that it is `like`, or else as a page.
 fn refusal(like: Option<&Declaration>, error: Error, allow: Option<String>) -> Route {
-    let reply = move || async { (allow.map(|allow| [(ALLOW, allow)]), error) };
-    let route = Route::get("*", Gate::Open, reply);
+    let response = move || async { (allow.map(|allow| [(ALLOW, allow)]), error) };
+    let route = Route::get("*", Gate::Open, response);
     let mut route = match like.map_or(Kind::Page, |like| like.kind) {
         Kind::Json | Kind::Stream { .. } => route,
         Kind::Envelope => route.envelope(),

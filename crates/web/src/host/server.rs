@@ -134,8 +134,9 @@ async fn serve_connection(
     // Boxed, so that a connection that only holds a stream open does not pay for a whole request.
     let service = service_fn(move |request: hyper::Request<_>| {
         Box::pin(async move {
-            let reply = pipeline::handle(server, router, peer.ip(), request.map(Body::new)).await;
-            Ok::<_, Infallible>(reply)
+            let response =
+                pipeline::handle(server, router, peer.ip(), request.map(Body::new)).await;
+            Ok::<_, Infallible>(response)
         })
     });
     let connection = http1::Builder::new()

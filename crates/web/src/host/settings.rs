@@ -1,24 +1,78 @@
 //! Where the server listens, and what it answers to.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use gangway_core::brand::SiteBinding;
-use gangway_core::config::Config;
+use gangway_core::config::{Config, Setting};
+use gangway_core::settings;
+use gangway_core::urls::is_local_host;
 
 use super::access_log::Verbosity;
-use super::headers::CspSources;
-use super::limits::Limits;
-use super::origin::{HostPattern, Origin, is_host_name, is_loopback};
-use super::proxy::Proxies;
+use super::headers::{CspSource, CspSources};
+use super::limits::{Limits, RateLimits};
+use super::origin::{HostPattern, Origin, is_host_name};
+use super::proxy::{Proxies, Ranges, forwarded_headers};
 use super::virtual_host::MAIN_SITE;
 use crate::page::Pages;
-use crate::{CookieKey, Service};
+use crate::{BlockList, CookieKey, Service};
 
-const OWN_ORIGINS: [(&str, Service); 3] = [
-    ("WEBAPP_ORIGIN", Service::Webapp),
-    ("ADMIN_ORIGIN", Service::Admin),
-    ("API_ORIGIN", Service::Api),
-];
+settings! {
+    pub const HTTP_KEYS;
+    /// The address that browsers see, such as https://example.com. Its host must also be in
+    /// ALLOWED_HOSTS.
+    pub(super) PUBLIC_ORIGIN: Origin [required];
+    /// The address to listen on.
+    HOST: String = "127.0.0.1", with listen_host;
+    /// The port to listen on.
+    PORT: u16 = 4000, in 1..=65_535;
+    /// The host names to answer to, comma-separated, with that of PUBLIC_ORIGIN among them.
+    /// *.example.com covers subdomains.
+    ALLOWED_HOSTS: Vec<HostPattern> = "localhost,127.0.0.1";
+    /// Set this to true behind a reverse proxy.
+    TRUST_PROXY_HEADERS: Vec<String> = "false", with forwarded_headers;
+    /// Who counts as that proxy: addresses, CIDR ranges, loopback, linklocal or uniquelocal.
+    TRUSTED_PROXIES: Vec<Ranges> = "loopback";
+    /// The services that this process serves.
+    SERVICES: Vec<Service> = "website,webapp,admin,api";
+    /// Moves the signed-in pages to a host of their own.
+    WEBAPP_ORIGIN: Origin;
+    /// Moves the operator's pages to a host of their own.
+    ADMIN_ORIGIN: Origin;
+    /// Moves the API to a host of its own.
+    API_ORIGIN: Origin;
+    /// off, or changes such as pages=6000/60s,telemetry=off.
+    pub(super) RATE_LIMITS: RateLimits = "on";
+    /// Addresses and CIDR ranges that get 403.
+    BLOCKED_ADDRESSES: Vec<Ranges>;
+    /// The most streams on one route, or uploads, that one client may have open.
+    STREAMS_PER_CLIENT: usize, in 1..=1_000_000;
+    /// More requests than this get 503 at once.
+    MAX_REQUESTS_IN_FLIGHT: usize = 2048, in 1..=1_000_000;
+    /// The most uploads at once.
+    MAX_UPLOADS: usize = 32, in 1..=10_000;
+    /// More connections than this wait to be accepted.
+    MAX_CONNECTIONS: usize = 20000, in 1..=1_000_000;
+    /// A client that reads nothing of its response for this long is disconnected.
+    SEND_TIMEOUT_SECS: u64 = 30, in 1..=3_600;
+    /// The origins that pages may put in a frame.
+    CSP_EMBED_SOURCES: Vec<CspSource>;
+    /// The other origins that scripts may call.
+    CSP_CONNECT_SOURCES: Vec<CspSource>;
+    /// The origins that may put these pages in a frame.
+    CSP_FRAME_ANCESTORS: Vec<CspSource>;
+    /// all, errors, off, or N for errors and one success in N.
+    ACCESS_LOG: Verbosity = "all";
+}
+
+const OWN_ORIGINS: [(Setting<Origin>, Service); 3] =
+    [(WEBAPP_ORIGIN, Service::Webapp), (ADMIN_ORIGIN, Service::Admin), (API_ORIGIN, Service::Api)];
+
+fn listen_host(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.parse::<IpAddr>().is_ok() || is_host_name(text);
+    let why = "must be a bare IP address or host name, with no brackets, scheme or port";
+    is_valid.then(|| text.to_owned()).ok_or(why)
+}
 
 /// The checked HTTP settings.
 #[derive(Clone, Debug)]
@@ -41,34 +95,43 @@ pub struct HttpConfig {
 }
 
 impl HttpConfig {
-    /// Reads every setting in `docs/configuration.md`.
+    /// Reads [`HTTP_KEYS`] and the cookie key, and records each fault in `config`.
     pub fn read(config: &mut Config) -> Option<Self> {
-        let host = config.optional_with("HOST", |text| {
-            let is_valid = text.parse::<IpAddr>().is_ok() || is_host_name(text);
-            let why = "must be a bare IP address or host name, with no brackets, scheme or port";
-            is_valid.then(|| text.to_owned()).ok_or(why)
-        });
-        let port = config.within("PORT", 1..=u16::MAX, 4000);
-        let allowed_hosts = config.list("ALLOWED_HOSTS", "localhost,127.0.0.1");
-        let proxies = Proxies::read(config);
-        let origin: Option<Origin> = config.optional("PUBLIC_ORIGIN");
-        let own_origin = |(key, service)| Some((service, config.optional(key)?));
+        let port = PORT.read(config);
+        // These two are required only if a route needs them, which `checks` finds out later.
+        let origin = PUBLIC_ORIGIN.is_set(config).then(|| PUBLIC_ORIGIN.read(config)).flatten();
+        let has_cookie_key = config.is_set(CookieKey::SETTING.name);
+        let own_origin =
+            |(setting, service): (Setting<_>, _)| Some((service, setting.read(config)?));
         let own_origins = OWN_ORIGINS.into_iter().filter_map(own_origin).collect();
-        let has_cookie_key = config.is_set("COOKIE_INTEGRITY_KEY");
+        let blocked = BlockList::new();
+        blocked.replace(BLOCKED_ADDRESSES.read(config).into_iter().flatten().flat_map(|it| it.0));
         let http = Self {
-            host: host.unwrap_or_else(|| "127.0.0.1".to_owned()),
+            host: HOST.read(config),
             port,
             is_origin_set: origin.is_some(),
             origin: origin.unwrap_or_else(|| Origin::local(port)),
             own_origins,
-            services: config.list("SERVICES", "website,webapp,admin,api"),
+            services: SERVICES.read(config),
             bindings: Vec::new(),
-            allowed_hosts,
-            proxies,
+            allowed_hosts: ALLOWED_HOSTS.read(config),
+            proxies: Proxies::new(&TRUST_PROXY_HEADERS.read(config), TRUSTED_PROXIES.read(config)),
             pages: Pages::read(config),
-            limits: Limits::read(config),
-            sources: CspSources::read(config),
-            access_log: Verbosity::read(config),
+            limits: Limits {
+                connections: MAX_CONNECTIONS.read(config),
+                in_flight: MAX_REQUESTS_IN_FLIGHT.read(config),
+                uploads: MAX_UPLOADS.read(config),
+                send_timeout: Duration::from_secs(SEND_TIMEOUT_SECS.read(config)),
+                blocked,
+                streams_per_client: STREAMS_PER_CLIENT.read(config),
+                rates: RATE_LIMITS.read(config),
+            },
+            sources: CspSources {
+                embed: CSP_EMBED_SOURCES.read(config).unwrap_or_default(),
+                connect: CSP_CONNECT_SOURCES.read(config).unwrap_or_default(),
+                frame_ancestors: CSP_FRAME_ANCESTORS.read(config).unwrap_or_default(),
+            },
+            access_log: ACCESS_LOG.read(config),
             cookie_key: has_cookie_key.then(|| CookieKey::read(config)).flatten(),
         };
         http.check_public_origin(config);
@@ -80,29 +143,32 @@ impl HttpConfig {
         let Self { origin, port, is_origin_set: true, .. } = self else { return };
         if !self.allowed_hosts.iter().any(|pattern| pattern.matches(&origin.host)) {
             let why = format!("must include {}, the host of PUBLIC_ORIGIN", origin.host);
-            config.fault("ALLOWED_HOSTS", why);
+            ALLOWED_HOSTS.fault(config, why);
         }
-        let is_direct = is_loopback(&origin.host) && !origin.is_https && !self.proxies.in_front;
+        let is_direct = is_local_host(&origin.host) && !origin.is_https && !self.proxies.in_front;
         let is_served = self.services.iter().any(|&it| self.origin_of(it).text == origin.text);
         // A PORT that is at fault has left only the default to compare with.
-        let is_port_known = config.env().get("PORT").is_none_or(|text| text.parse() == Ok(*port));
+        let is_port_known =
+            config.env().get(PORT.key.name).is_none_or(|text| text.parse() == Ok(*port));
         if is_direct && is_served && is_port_known && origin.port != *port {
             let why = format!(
                 "has port {} but PORT is {port}, so browsers would be refused. Make them equal, \
                  or set TRUST_PROXY_HEADERS if a proxy is in front",
                 origin.port
             );
-            config.fault("PUBLIC_ORIGIN", why);
+            PUBLIC_ORIGIN.fault(config, why);
         }
     }
 
     /// Services are told apart by host. One that differed by port alone would show on the other's.
     fn check_own_origins(&self, config: &mut Config) {
-        for (key, service) in OWN_ORIGINS.into_iter().filter(|(_, it)| self.own(*it).is_some()) {
+        for (setting, service) in OWN_ORIGINS.into_iter().filter(|(_, it)| self.own(*it).is_some())
+        {
             let own = self.origin_of(service);
             let mut others = Service::ALL.into_iter().map(|other| self.origin_of(other));
             if let Some(other) = others.find(|it| it.host == own.host && it.text != own.text) {
-                config.fault(key, format!("needs a host of its own; {} has the same", other.text));
+                setting
+                    .fault(config, format!("needs a host of its own; {} has the same", other.text));
             }
         }
     }

@@ -93,14 +93,9 @@ impl Pages {
     }
 
     fn wrap(&self, mut route: Route, origin: &str) -> Route {
-        let endpoint = route.endpoint.clone();
         match route.declaration.kind {
             Kind::Asset if self.environment == Environment::Dev => {
-                route.endpoint = Arc::new(move |mut request: Request, ()| {
-                    request.extensions_mut().insert(Reload);
-                    endpoint(request, ())
-                });
-                route.cache(Cache::Revalidate)
+                route.with_extension(Reload).cache(Cache::Revalidate)
             }
             Kind::Page => {
                 let is_indexed =
@@ -108,6 +103,7 @@ impl Pages {
                 // A site's own page has another host, so its link stays relative.
                 let origin = if route.declaration.site.is_none() { origin } else { "" };
                 let origin = is_indexed.then(|| origin.to_owned());
+                let endpoint = route.endpoint;
                 route.endpoint = Arc::new(move |request: Request, ()| {
                     let url = origin.as_ref().map(|it| format!("{it}{}", request.uri().path()));
                     endpoint(request, ()).map(|response| tell_crawlers(response, url)).boxed()

@@ -167,20 +167,23 @@ struct Signed<T> {
     value: T,
 }
 
+gangway_core::settings! {
+    const _KEYS;
+    /// Signs cookies. If it changes, every browser loses what its cookies held.
+    COOKIE_INTEGRITY_KEY: Secret [generated], with |text| Secret::of_at_least(32, text);
+}
+
 /// The key for signed cookies. Only an app that reads it makes it required.
 #[derive(Clone, Debug)]
 pub struct CookieKey(Secret);
 
 impl CookieKey {
     /// The description of its setting.
-    pub const SETTING: Key = Key::generated(
-        "COOKIE_INTEGRITY_KEY",
-        "Signs cookies. If it changes, every browser loses what its cookies held.",
-    );
+    pub const SETTING: Key = COOKIE_INTEGRITY_KEY.key;
 
     /// Reads `COOKIE_INTEGRITY_KEY`, of 32 characters or more.
     pub fn read(config: &mut Config) -> Option<Self> {
-        config.secret(Self::SETTING.name, 32).map(Self)
+        COOKIE_INTEGRITY_KEY.require(config).map(Self)
     }
 
     /// The text of a signed cookie, for a value that travels some other way. It is good only for

@@ -59,7 +59,7 @@ impl Tokens {
             return Ok(held.to_owned());
         }
         let expires = self.clock.after(LIFETIME);
-        let content = (hex::encode(self.random.bytes::<16>()), expires);
+        let content = (const_hex::encode(self.random.bytes::<16>()), expires);
         let token = self.key.sign(&self.purpose(), &content, LIFETIME, &self.clock)?;
         self.cookies.set(self.cookie_name(), &token, expires)?;
         Ok(token)

@@ -1,9 +1,6 @@
 //! Who may do what. A permission names the least role that holds it, so whatever has not been
 //! granted is denied.
 
-use std::fmt;
-use std::str::FromStr;
-
 use gangway_core::Tenant;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -17,8 +14,23 @@ pub const VIEW_CONSOLE: Permission = Permission::new("console.view", Role::Staff
 pub const VIEW_LEDGER: Permission = Permission::new("ledger.view", Role::Staff).in_every_tenant();
 
 /// A person's rank. Each may do all that the ones before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", parse_err_ty = InvalidRole, parse_err_fn = invalid_role)]
 pub enum Role {
     /// Someone who uses the site.
     Customer,
@@ -36,32 +48,17 @@ pub enum Role {
 #[non_exhaustive]
 pub struct InvalidRole;
 
+fn invalid_role(_: &str) -> InvalidRole {
+    InvalidRole
+}
+
 impl Role {
     /// Every role, from the least.
     pub const ALL: [Self; 4] = [Self::Customer, Self::Staff, Self::Admin, Self::SuperAdmin];
 
     /// Its name in replies, files and commands.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Customer => "customer",
-            Self::Staff => "staff",
-            Self::Admin => "admin",
-            Self::SuperAdmin => "super_admin",
-        }
-    }
-}
-
-impl FromStr for Role {
-    type Err = InvalidRole;
-
-    fn from_str(text: &str) -> Result<Self, InvalidRole> {
-        Self::ALL.into_iter().find(|role| role.as_str() == text).ok_or(InvalidRole)
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+        self.into()
     }
 }
 

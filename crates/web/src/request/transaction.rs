@@ -7,7 +7,7 @@ use std::sync::Arc;
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::response::Response;
-use gangway_core::db::{Database, Migrations, ReadTx, WriteTx};
+use gangway_core::db::{Database, FromRow, Migrations, ReadTx, WriteTx};
 use gangway_core::{Clock, sql};
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -52,7 +52,7 @@ impl Transaction {
         if progress.open.is_none() {
             let mut tx = db.write().await?;
             if let Some(operation) = operation {
-                progress.earlier = operation.reply(&mut tx, clock).await?;
+                progress.earlier = operation.response(&mut tx, clock).await?;
             }
             progress.open = progress.earlier.is_none().then_some(tx);
         }
@@ -61,33 +61,33 @@ impl Transaction {
     }
 
     /// The reply that this operation got before, if it did.
-    pub(crate) async fn earlier_reply(&self) -> Result<Option<Response>, Error> {
+    pub(crate) async fn stored_response(&self) -> Result<Option<Response>, Error> {
         let Some(operation) = &self.0.operation else { return Ok(None) };
-        operation.reply(&mut self.0.db.read().await?, &self.0.clock).await
+        operation.response(&mut self.0.db.read().await?, &self.0.clock).await
     }
 
     pub(crate) async fn settle(
         self,
-        reply: Response,
+        response: Response,
         cookies: &Cookies,
     ) -> Result<Response, Error> {
         let TransactionState { open, earlier } = std::mem::take(&mut *self.0.progress.lock().await);
-        let is_refusal = reply.status().as_u16() >= 400;
+        let is_refusal = response.status().as_u16() >= 400;
         match (earlier, open) {
-            (None, None) => Ok(reply),
+            (None, None) => Ok(response),
             (None, Some(mut tx)) if !is_refusal => {
-                let reply = match &self.0.operation {
-                    Some(operation) => operation.record(&mut tx, reply, &self.0.clock).await?,
-                    None => reply,
+                let response = match &self.0.operation {
+                    Some(operation) => operation.record(&mut tx, response, &self.0.clock).await?,
+                    None => response,
                 };
                 tx.commit().await?;
-                Ok(reply)
+                Ok(response)
             }
             (earlier, _) => {
                 cookies.forget_unsettled();
-                let mut reply = earlier.unwrap_or(reply);
-                reply.headers_mut().remove(axum::http::header::SET_COOKIE);
-                Ok(reply)
+                let mut response = earlier.unwrap_or(response);
+                response.headers_mut().remove(axum::http::header::SET_COOKIE);
+                Ok(response)
             }
         }
     }
@@ -106,7 +106,7 @@ pub const MIGRATIONS: Migrations =
     Migrations::new("web", &[include_str!("../../migrations/001_operations.sql")]);
 
 const REMEMBERED_FOR: Duration = Duration::from_hours(24);
-const MAX_REPLY_BYTES: usize = 1024 * 1024;
+const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
 
 /// A write that has an `Idempotency-Key`. Its response is stored by the transaction that makes the
 /// write, so one never exists without the other, on any number of instances.
@@ -115,7 +115,14 @@ pub(crate) struct Operation {
     request: [u8; 32],
 }
 
-type Stored = ([u8; 32], u16, Option<Vec<u8>>, Option<Vec<u8>>, Vec<u8>);
+#[derive(FromRow)]
+struct StoredResponse {
+    request: [u8; 32],
+    status: u16,
+    content_type: Option<Vec<u8>>,
+    location: Option<Vec<u8>>,
+    body: Vec<u8>,
+}
 
 impl Operation {
     /// The request's `Idempotency-Key`. Anonymous callers share one space of ids, so a short one
@@ -139,41 +146,45 @@ impl Operation {
         }))
     }
 
-    async fn reply(&self, tx: &mut ReadTx, clock: &Clock) -> Result<Option<Response>, Error> {
+    async fn response(&self, tx: &mut ReadTx, clock: &Clock) -> Result<Option<Response>, Error> {
         let find = sql!(
             "SELECT request, status, content_type, location, body FROM web_operations
              WHERE id = $1 AND expires_at > $2",
             self.id,
             clock.now()
         );
-        let stored: Option<Stored> = tx.optional(find).await?;
-        let Some((request, status, content_type, location, body)) = stored else { return Ok(None) };
+        let Some(StoredResponse { request, status, content_type, location, body }) =
+            tx.optional(find).await?
+        else {
+            return Ok(None);
+        };
         if request != self.request {
             return Err(Error::new(StatusCode::UNPROCESSABLE_ENTITY, "operation_id_reused")
                 .message("This Idempotency-Key was used for a different request."));
         }
-        let mut reply = Response::builder().status(status).header("idempotent-replayed", "true");
+        let mut response = Response::builder().status(status).header("idempotent-replayed", "true");
         for (name, value) in [(CONTENT_TYPE, content_type), (LOCATION, location)] {
             if let Some(value) = value {
-                reply = reply.header(name, value);
+                response = response.header(name, value);
             }
         }
-        reply.body(Body::from(body)).map(Some).map_err(Error::internal)
+        response.body(Body::from(body)).map(Some).map_err(Error::internal)
     }
 
     /// Cookies are left out, since they are credentials.
     async fn record(
         &self,
         tx: &mut WriteTx,
-        reply: Response,
+        response: Response,
         clock: &Clock,
     ) -> Result<Response, Error> {
-        let (head, body) = reply.into_parts();
-        let body = to_bytes(body, MAX_REPLY_BYTES).await.map_err(Error::internal)?;
+        let (head, body) = response.into_parts();
+        let body = to_bytes(body, MAX_RESPONSE_BYTES).await.map_err(Error::internal)?;
         let header = |name| head.headers.get(name).map(|value| value.as_bytes().to_vec());
         tx.execute(sql!("DELETE FROM web_operations WHERE expires_at <= $1", clock.now())).await?;
         tx.execute(sql!(
-            "INSERT INTO web_operations VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            "INSERT INTO web_operations (id, request, status, content_type, location, body, expires_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
             self.id,
             self.request,
             head.status.as_u16(),

@@ -12,11 +12,18 @@ use crate::{Error, Permission};
 /// Who may call a route.
 ///
 /// A *write* below is a WebSocket, or any method other than GET, HEAD and OPTIONS.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Gate {
     /// Anyone. Refused at start-up on a method that changes something.
     Open,
+    /// Anyone, with any method, for a public write that needs no identity. There is no check of
+    /// `Origin` and no CSRF token, because the request can use no cookie: the `Cookie` and
+    /// `Set-Cookie` headers are removed, and the handler cannot take [`Cookies`](crate::Cookies) or
+    /// a [`Principal`](crate::Principal). Limits and rates apply. Add [`cors`](crate::Route::cors)
+    /// for scripts on other origins.
+    Anonymous,
     /// Only a request whose `Origin` is exactly the service's. Browsers send none with a plain
     /// same-origin GET, but do with a WebSocket.
     SameOrigin,
@@ -46,6 +53,10 @@ pub trait Verifier: fmt::Debug + Send + Sync {
 }
 
 impl Gate {
+    pub(crate) fn allows_cookies(&self) -> bool {
+        !matches!(self, Self::Anonymous)
+    }
+
     pub(crate) fn has_sessions(&self) -> bool {
         matches!(self, Self::MaybeSignedIn | Self::SignedIn | Self::Permission(_))
     }
@@ -61,15 +72,9 @@ impl Gate {
 
 impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Open => "open",
-            Self::SameOrigin => "same-origin",
-            Self::Form => "form",
-            Self::MaybeSignedIn => "maybe-signed-in",
-            Self::SignedIn => "signed-in",
-            Self::Permission(it) => return f.pad(&format!("permission:{}", it.name())),
-            Self::Bearer(_) => "bearer",
-            Self::Signed(_) => "signed",
-        })
+        match self {
+            Self::Permission(permission) => f.pad(&format!("permission:{}", permission.name())),
+            _ => f.pad(self.into()),
+        }
     }
 }

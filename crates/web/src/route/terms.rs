@@ -1,7 +1,8 @@
 //! The terms that a route can declare, other than its gate.
 
-use std::fmt;
 use std::time::Duration;
+
+const MINUTE: Duration = Duration::from_secs(60);
 
 /// Who may keep a successful reply. An error, or a reply that sets a cookie, is never kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,8 @@ pub enum Cache {
 }
 
 /// What a route replies with, and so how its errors look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
 pub enum Kind {
     /// Raw JSON, with errors as `{"error":"code"}`.
@@ -35,20 +37,6 @@ pub enum Kind {
         connections: usize,
     },
 }
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Json => "json",
-            Self::Envelope => "envelope",
-            Self::Page => "page",
-            Self::Asset => "asset",
-            Self::Stream { .. } => "stream",
-        })
-    }
-}
-
-const MINUTE: Duration = Duration::from_secs(60);
 
 /// A class of routes that share one allowance per client. `RATE_LIMITS` can change it by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

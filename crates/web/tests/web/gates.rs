@@ -9,7 +9,7 @@ use gangway_core::{Id, async_trait};
 use gangway_web::axum::http::HeaderMap;
 use gangway_web::host::Guards;
 use gangway_web::{Authenticator, Cache, Cors, Credentials, CsrfToken, Error, Gate, Principal};
-use gangway_web::{Permission, Role, Route, Verifier};
+use gangway_web::{Cookies, Permission, RateLimit, Role, Route, Verifier};
 
 use crate::site::{OUR_ORIGIN, Site, read_config};
 
@@ -200,4 +200,58 @@ async fn a_gate_that_lacks_what_it_needs_stops_the_start() {
     }
     let open = Site::with(&[none], [get(Gate::Open)]).await.unwrap();
     assert_eq!(open.get("/a", &[]).await.status(), "200");
+}
+
+#[tokio::test]
+async fn an_anonymous_write_needs_no_origin_or_token_and_never_touches_a_cookie() {
+    let echo = async |headers: HeaderMap, body: String| {
+        ([("set-cookie", "planted=1")], format!("{body} {:?}", headers.get("cookie")))
+    };
+    let routes = [
+        Route::post("/broadcast", Gate::Anonymous, echo),
+        Route::post("/jar", Gate::Anonymous, async |_: Cookies| "has cookies"),
+        Route::post("/who", Gate::Anonymous, async |_: Principal| "has a principal"),
+    ];
+    // There is no cookie key, and `Sessions` would renew the cookie if it were asked.
+    let guards = Guards { authenticators: vec![Arc::new(Sessions)], ..Guards::default() };
+    let site = Site::guarded(read_config(&[]).unwrap(), routes, guards).await.unwrap();
+
+    for headers in [&[][..], &[OUR_ORIGIN, STAFF], &["origin: https://else.test", STAFF, CUSTOMER]]
+    {
+        let reply = site.post("/broadcast", headers, "signed").await;
+        assert_eq!(reply.text(), "200 signed None");
+        assert_eq!(reply.header("set-cookie"), None);
+    }
+    for path in ["/jar", "/who"] {
+        site.post(path, &[OUR_ORIGIN, STAFF], "").await.assert_error(500, "internal");
+    }
+}
+
+#[tokio::test]
+async fn an_anonymous_write_is_shared_without_credentials_and_keeps_its_limits() {
+    const WALLET: &str = "origin: https://wallet.test";
+    let route = |path| Route::post(path, Gate::Anonymous, async |body: String| body);
+    let once = RateLimit::new("broadcast", 1, Duration::from_mins(1));
+    let site = Site::start([
+        route("/anyone").cors(Cors::Anyone).body_limit(4),
+        route("/listed").cors(Cors::Only(vec!["https://wallet.test".to_owned()])),
+        route("/once").cors(Cors::Anyone).rate_limit(once),
+    ])
+    .await;
+
+    for (path, allowed) in [("/anyone", "*"), ("/listed", "https://wallet.test")] {
+        let asks = [WALLET, "access-control-request-method: POST"];
+        let preflight = site.send(&format!("OPTIONS {path}"), &asks, "").await;
+        let write = site.post(path, &[WALLET], "tx").await;
+        assert_eq!((preflight.status(), &*write.text()), ("204", "200 tx"));
+        for reply in [preflight, write] {
+            assert_eq!(reply.header("access-control-allow-origin"), Some(allowed));
+            assert_eq!(reply.header("access-control-allow-credentials"), None);
+        }
+    }
+    site.post("/anyone", &[WALLET], "12345").await.assert_error(413, "body_too_large");
+    assert_eq!(site.post("/once", &[WALLET], "").await.status(), "200");
+    let refusal = site.post("/once", &[WALLET], "").await;
+    refusal.assert_error(429, "rate_limited");
+    assert_eq!(refusal.header("access-control-allow-origin"), Some("*"));
 }

@@ -1,5 +1,8 @@
 //! The document says what the declarations say.
 
+use gangway_core::config::Env;
+use gangway_core::testing::CapturedLog;
+use gangway_core::{ManualClock, Timestamp};
 use gangway_web::{Asset, Error, Gate, IntoResponse, Json, Path, Route, StatusCode, TypedJson};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -90,4 +93,23 @@ async fn a_handler_whose_type_names_no_schema_has_only_the_one_declared() {
 
     assert_eq!(reply_schema(&site, "/undescribed").await, json!({}));
     assert_eq!(reply_schema(&site, "/declared").await["required"], json!(["name"]));
+}
+
+#[tokio::test]
+async fn two_types_under_one_name_are_reported() {
+    #[derive(Serialize, ToSchema)]
+    #[schema(as = Item)]
+    struct Other(u8);
+    #[derive(Serialize, ToSchema)]
+    struct Shelf {
+        item: Other,
+    }
+    let log = CapturedLog::start(Env::new(), ManualClock::new(Timestamp::UNIX_EPOCH).clock());
+    let order = |path| Route::get(path, Gate::Open, async || TypedJson(Order { item: tea() }));
+    let shelf = Route::get("/shelf", Gate::Open, async || TypedJson(Shelf { item: Other(1) }));
+
+    Site::start([order("/first"), order("/second"), shelf]).await;
+
+    let [warning] = &log.lines()[..] else { panic!("{:?}", log.lines()) };
+    assert!(warning.contains("the same name") && warning.contains("/shelf"), "{warning}");
 }
