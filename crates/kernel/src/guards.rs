@@ -9,7 +9,7 @@ use gangway_accounts::store;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment, Faults, Key, Source};
 use gangway_core::db::DatabaseUrl;
-use gangway_web::host::is_loopback;
+use gangway_core::urls::is_local_host;
 use url::Url;
 
 use crate::keys::{ALLOWED_HOSTS, DATABASE_URL, PUBLIC_ORIGIN};
@@ -139,5 +139,5 @@ fn sign_of_deployment(env: &Env, brand: &Brand) -> Option<String> {
 }
 
 pub(crate) fn is_local(host: &str) -> bool {
-    is_loopback(&host.to_ascii_lowercase())
+    is_local_host(&host.to_ascii_lowercase())
 }
