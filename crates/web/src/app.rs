@@ -45,7 +45,7 @@ pub trait App: Send + Sync + 'static {
     /// ledgers and outboxes. At most one app of a binary may have this.
     const DOCUMENT_STORE: Option<StoreKeys> = None;
 
-    /// Its checked configuration.
+    /// Its parsed and validated settings.
     type Settings: Send + 'static;
 
     /// Describes the settings that it reads, in the order in which `init` should write them.
@@ -53,8 +53,8 @@ pub trait App: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Reads its settings, with no I/O. Read every key before the first `?`, so that all faults
-    /// are reported together.
+    /// Reads its settings, with no I/O. Returns `None` only after recording a fault in `config`.
+    /// Read every key before the first `?`, so that all faults are reported together.
     fn configure(&self, config: &mut Config) -> Option<Self::Settings>;
 
     /// Its schema, applied before it starts.
@@ -62,16 +62,21 @@ pub trait App: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Proves what config alone cannot, and hands over its routes and jobs. Spawns nothing, and
-    /// changes nothing that a running instance relies on: `routes` and `doctor` call it too.
+    /// Checks what needs I/O, such as a node's chain id, and returns the app's routes and jobs. It
+    /// must not spawn tasks or change anything that a running instance relies on, because the
+    /// `routes` and `doctor` commands call it too.
+    ///
+    /// # Errors
+    /// A [`Fatal`] stops the process before it serves any request.
     async fn start(&self, settings: Self::Settings, context: Context) -> Result<Parts, Fatal>;
 
-    /// Its lines in `doctor`'s table. It runs beside `serve`, and must change nothing.
+    /// Its lines in `doctor`'s table. This may run while `serve` does, so it must change nothing.
     async fn check(&self, _settings: Self::Settings, _context: Context) -> Vec<Check> {
         Vec::new()
     }
 
-    /// Subcommands for the binary. They run beside `serve`, without [`App::start`].
+    /// Subcommands for the binary. They may run while `serve` does, and [`App::start`] is not
+    /// called first.
     fn commands(&self) -> Vec<Command<Self::Settings>> {
         Vec::new()
     }

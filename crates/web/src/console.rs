@@ -1,6 +1,6 @@
-//! The operator's console at `/admin`. An app hands over a [`Section`]: links for the navigation,
-//! the routes behind them, and its share of the overview. A handler takes a [`Frame`], and has it
-//! put the layout around a template.
+//! The operator's console at `/admin`. An app adds a [`Section`]: links for the navigation, the
+//! routes behind them, and its part of the overview. A handler takes a [`Frame`], which puts the
+//! layout around a template.
 //!
 //! The console is put together once every app has started, and only if one of them has an
 //! [`Authenticator`]. Without one, no section's route exists.
@@ -126,7 +126,7 @@ where
     route(Method::GET, path, permission, handler)
 }
 
-/// Where a form of the console posts to. The form must hold [`Frame::csrf`].
+/// A route that a console form posts to. The form must include [`Frame::csrf`].
 pub fn post<S, T>(path: &str, permission: Permission, handler: impl RouteHandler<T, S>) -> Route<S>
 where
     S: Clone + Send + Sync + 'static,
@@ -146,7 +146,7 @@ fn route<S: Clone + Send + Sync + 'static, T>(
 /// What all of the console's pages share.
 struct Shell {
     brand: Arc<Brand>,
-    /// Named on every page outside prod, so that no one takes a rehearsal for the real thing.
+    /// Shown on every page outside prod, so that no one mistakes a test site for the real one.
     environment_label: Option<&'static str>,
     style_url: String,
     authenticator: Arc<dyn Authenticator>,

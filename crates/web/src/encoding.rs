@@ -10,7 +10,8 @@ use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 use twox_hash::XxHash3_128;
 
-/// A weight only accepts or refuses: of the codings that are accepted, the smallest serves best.
+/// Whether the request accepts `coding`. A `q` weight above zero counts as yes. Weights do not rank
+/// the codings, because the caller picks the smallest one.
 pub(crate) fn accepts(request: &HeaderMap, coding: &str) -> bool {
     let verdict_on = |wanted: &str| {
         items(request, ACCEPT_ENCODING).find_map(|item| {
@@ -25,20 +26,25 @@ pub(crate) fn accepts(request: &HeaderMap, coding: &str) -> bool {
 
 pub(crate) fn gzip(bytes: &[u8], level: Compression) -> Bytes {
     let mut encoder = GzEncoder::new(Vec::new(), level);
-    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("memory takes any write").into()
+    encoder
+        .write_all(bytes)
+        .and_then(|()| encoder.finish())
+        .expect("writing to a Vec cannot fail")
+        .into()
 }
 
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     const_hex::encode(&Sha256::digest(bytes)[..8])
 }
 
-/// For a reply that is made anew each time, where SHA-256 would be a fifth of the work. A forged
-/// collision could only keep a client on an earlier reply of the same address.
+/// The `ETag` of a generated response. It is not SHA-256, which would take a fifth of the request's
+/// time. A forged collision could only keep a client on an older response from the same URL.
 pub(crate) fn tag_of(body: &[u8]) -> String {
     format!("\"{:032x}\"", XxHash3_128::oneshot(body))
 }
 
-/// Proxies weaken the tags of what they compress, so `W/` is ignored. `*` never matches.
+/// Whether `If-None-Match` lists `tag`. `W/` is ignored, because proxies add it when they compress.
+/// `*` never matches.
 pub(crate) fn client_has(request: &HeaderMap, tag: &HeaderValue) -> bool {
     items(request, IF_NONE_MATCH).any(|item| item.trim_start_matches("W/") == tag)
 }

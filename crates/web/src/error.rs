@@ -1,5 +1,5 @@
-//! The one HTTP error. The client gets a stable code, in its route's format; the cause goes to the
-//! log alone.
+//! The HTTP error type. The client gets a stable code, in its route's format. The cause goes only
+//! to the log.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use gangway_core::db::DbError;
 use serde_json::{Map, Value};
 
-/// A refusal or a failure.
+/// An error response: a refused request (4xx) or a server failure (5xx).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Error(pub(crate) Box<Details>);
@@ -60,13 +60,13 @@ impl Error {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal").caused_by(cause)
     }
 
-    /// Words for a person, shown on a page or in an envelope. Raw JSON has none.
+    /// Sets the text for a person, which a page or an envelope shows. Raw JSON leaves it out.
     pub fn message(mut self, message: impl Into<String>) -> Self {
         self.0.message = message.into();
         self
     }
 
-    /// A further field for the client, beside the code.
+    /// Adds a field to the response, beside the code.
     pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
         self.0.fields.insert(name.to_owned(), value.into());
         self
@@ -100,7 +100,7 @@ impl Error {
     }
 }
 
-/// For a command or the log: the cause if there is one, and else the message.
+/// For a command or the log. It shows the cause if there is one, and otherwise the message.
 impl Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.0.cause.as_ref().unwrap_or(&self.0.message))
@@ -121,7 +121,7 @@ impl From<anyhow::Error> for Error {
     }
 }
 
-/// The pipeline writes the body, since only it knows the route's kind.
+/// The pipeline writes the body later, because only the pipeline knows the route's format.
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let seconds = self.0.retry_after.map(|wait| wait.as_millis().div_ceil(1_000).to_string());

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use gangway_core::config::Faults;
 use gangway_core::db::{DbError, OpenError};
 
-/// Becomes the one record with which the process exits. Its message must hold no secret.
+/// An error that stops the process at start-up. Its message is logged, so it must hold no secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Fatal {
@@ -14,12 +14,12 @@ pub struct Fatal {
 }
 
 impl Fatal {
-    /// `CONFIG`: the settings are wrong in themselves.
+    /// `CONFIG`: a setting is missing or invalid.
     pub fn config(message: impl Display) -> Self {
         Self { stage: "CONFIG", message: format!("{message:#}") }
     }
 
-    /// `PREFLIGHT`: the outside world does not bear the settings out.
+    /// `PREFLIGHT`: the settings are valid, but a database, node or provider does not match them.
     pub fn preflight(message: impl Display) -> Self {
         Self { stage: "PREFLIGHT", message: format!("{message:#}") }
     }

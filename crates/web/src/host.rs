@@ -1,5 +1,5 @@
-//! The machinery that serves what apps declare. Its public items are for `gangway-kernel` alone,
-//! and are no part of the stable API.
+//! The HTTP server, which serves the routes that apps declare. Start reading at `pipeline.rs`. Its
+//! public items are only for `gangway-kernel`, and are not part of the stable API.
 
 mod access_log;
 mod budget;
@@ -82,7 +82,7 @@ pub fn definition<S>(command: &Command<S>) -> &clap::Command {
     &command.definition
 }
 
-/// On what terms `command` opens the database, given these arguments.
+/// How `command` opens the database, given these arguments.
 pub fn access<S>(command: &Command<S>, arguments: &clap::ArgMatches) -> Access {
     match arguments.subcommand_name() {
         Some(name) if command.inspecting.contains(&name) => Access::Inspector,

@@ -1,12 +1,13 @@
-//! The kernel's HTTP side. An [`App`] declares each [`Route`] once, and every request passes one
-//! pipeline, which limits it, checks its host and gate, and shapes its reply. Handlers are ordinary
-//! axum handlers.
+//! The kernel's HTTP side. An [`App`] declares each [`Route`] once. Every request passes one
+//! pipeline, which applies limits, checks the host and the [`Gate`], and formats the response.
+//! Handlers are ordinary axum handlers. One that returns [`TypedJson`] also gives its route a
+//! schema in `/openapi.json`.
 //!
 //! ```
 //! use askama::Template;
 //! use gangway_core::{async_trait, config::Config};
 //! use gangway_web::{App, Asset, Context, Cookies, Error, Fatal, Gate, Json, Page, Parts};
-//! use gangway_web::{Response, Route, State, StatusCode, Upgrade};
+//! use gangway_web::{Response, Route, State, StatusCode, TypedJson, Upgrade};
 //!
 //! static STYLE: Asset = gangway_web::asset!("assets/page.css");
 //!
@@ -51,11 +52,11 @@
 //!     State(greeting): State<String>,
 //!     cookies: Cookies,
 //!     Json(visitor): Json<Visitor>,
-//! ) -> Result<Json<String>, Error> {
+//! ) -> Result<TypedJson<String>, Error> {
 //!     if cookies.get("banned").is_some() {
 //!         return Err(Error::new(StatusCode::FORBIDDEN, "banned")); // {"error":"banned"}
 //!     }
-//!     Ok(Json(format!("{greeting}, {}", visitor.name)))
+//!     Ok(TypedJson(format!("{greeting}, {}", visitor.name)))
 //! }
 //!
 //! async fn stream(State(greeting): State<String>, upgrade: Upgrade) -> Response {

@@ -24,7 +24,7 @@ pub(crate) use self::precompressed::Precompressed;
 use crate::route::Listing;
 use crate::{Cache, Error, Fatal, Gate, Route};
 
-/// Renders an askama template as the reply.
+/// Renders an askama template as the response. A template that fails gives a 500.
 #[derive(Clone, Debug)]
 pub struct Page<T>(pub T);
 
@@ -40,7 +40,10 @@ impl<T: Template> IntoResponse for Page<T> {
 pub struct StaticPage(Arc<Precompressed>);
 
 impl StaticPage {
-    /// Renders `template`. One that fails stops the start.
+    /// Renders and compresses `template`.
+    ///
+    /// # Errors
+    /// If the template fails to render.
     pub fn new<T: Template>(template: &T) -> Result<Self, Fatal> {
         let name = std::any::type_name::<T>();
         let failed = |why| Fatal::startup(format!("cannot render the page {name}: {why}"));
@@ -48,14 +51,15 @@ impl StaticPage {
         Ok(Self(Arc::new(Precompressed::compress(content_type("html"), html))))
     }
 
-    /// The reply to a request with these headers, for a handler that has something to do first.
+    /// The response to a request with these headers. Use it in a handler that has other work to do
+    /// first.
     pub fn serve(&self, request: &HeaderMap) -> Response {
         self.0.serve(request)
     }
 }
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
-    /// Serves `page` to anyone, who may keep it if they check its `ETag` before each use.
+    /// Serves `page` to anyone. Caches may keep it, but must check its `ETag` before each use.
     pub fn static_page(path: &str, page: StaticPage) -> Self {
         let serve = move |request: HeaderMap| async move { page.serve(&request) };
         Self::get(path, Gate::Open, serve).page().cache(Cache::Revalidate)

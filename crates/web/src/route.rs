@@ -1,4 +1,4 @@
-//! A route's one declaration. Nothing is served without a gate, and every limit has a default.
+//! How a route is declared. Every route must name a gate, and every limit has a default.
 
 mod dialect;
 mod gate;
@@ -27,8 +27,8 @@ const DEFAULT_BODY_LIMIT: usize = 16 * 1024;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(10);
 const UPLOAD_DEADLINE: Duration = Duration::from_mins(5);
 
-/// The terms on which a route is served. The router, the route table and `/openapi.json` all come
-/// from these.
+/// Everything that a route has declared. The router, the `routes` command and `/openapi.json` are
+/// all built from this.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Declaration {
@@ -36,23 +36,23 @@ pub struct Declaration {
     pub method: Method,
     /// Its path, with parameters as `{id}`.
     pub path: String,
-    /// The service that serves it, or `None` if each does.
+    /// The service that serves it, or `None` for every service.
     pub service: Option<Service>,
-    /// The one site of that service that has it, or `None` if all do.
+    /// The only site of that service that serves it, or `None` for every site.
     pub site: Option<&'static str>,
     /// Who may call it.
     pub gate: Gate,
-    /// What it replies with.
+    /// The format of its responses.
     pub kind: Kind,
-    /// Who may keep a reply.
+    /// How its responses may be cached.
     pub cache: Cache,
     /// The most bytes in a body.
     pub body_limit: usize,
-    /// The time for the body and the handler.
+    /// The time limit for reading the body and running the handler.
     pub deadline: Duration,
-    /// The other origins that may read its reply.
+    /// The other origins that may read its responses.
     pub cors: Option<Cors>,
-    /// The allowance that a call counts against.
+    /// The rate limit that its requests count against.
     pub rate_limit: Option<RateLimit>,
     /// Whether it is a [probe](Route::probe).
     pub is_probe: bool,
@@ -65,11 +65,12 @@ pub struct Declaration {
 
 pub(crate) type Handle<S> = Arc<dyn Fn(Request, S) -> BoxFuture<'static, Response> + Send + Sync>;
 
-/// A method and path, the terms on which they are served, and a handler that takes `State<S>`.
+/// A method, a path, a [`Gate`], limits, and a handler that takes `State<S>`. A wrong declaration,
+/// such as a path that is declared twice, stops the start.
 ///
-/// Unless told otherwise it speaks raw JSON, with errors as `{"error":"code"}`; takes 16 KiB of
-/// body; has 10 s; and is never cached. A handler is dropped at its deadline or when the client
-/// leaves, so whatever must follow a commit belongs to a worker.
+/// By default it responds with raw JSON, with errors as `{"error":"code"}`. It accepts a body of 16
+/// KiB, has 10 s, and is never cached. A handler is cancelled at its deadline or when the client
+/// disconnects, so work that must follow a commit belongs in a worker.
 #[must_use]
 pub struct Route<S = ()> {
     pub(crate) declaration: Declaration,
@@ -122,7 +123,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self.kind(Kind::Asset).cache(Cache::Revalidate)
     }
 
-    /// The service that it belongs to, in place of the website.
+    /// Moves it from the website to another service.
     pub fn service(mut self, service: Service) -> Self {
         self.declaration.service = Some(service);
         self
@@ -134,15 +135,15 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
-    /// For a load balancer or supervisor: every service answers it, under any `Host`, and neither
-    /// a rate limit nor load turns it away.
+    /// Marks it as a health check for a load balancer or supervisor. Every service answers it,
+    /// under any `Host`. No block list, rate limit or overload refuses it.
     pub fn probe(mut self) -> Self {
         self.declaration.is_probe = true;
         self.every_service().unlimited()
     }
 
-    /// Serves it only on the hosts that `customer.json` binds to this site, where it takes the
-    /// place of a route for all sites. Unbound hosts show the site `main`.
+    /// Serves it only on the hosts that `customer.json` binds to this site. There it replaces a
+    /// route with the same method and path for all sites. Other hosts show the site `main`.
     pub fn site(mut self, name: &'static str) -> Self {
         self.declaration.site = Some(name);
         self
@@ -166,14 +167,15 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
-    /// Answers in the manner of another protocol.
+    /// Formats its errors and headers as another protocol requires.
     pub fn dialect(mut self, dialect: Arc<dyn Dialect>) -> Self {
         self.declaration.dialect = Some(dialect);
         self
     }
 
     /// Gives the handler a [`Transaction`](crate::Transaction) in `db`. A request may then carry an
-    /// `Idempotency-Key`, and a retry with the same one gets the first reply and writes nothing.
+    /// `Idempotency-Key`. A retry with the same key gets the first response again, and writes
+    /// nothing.
     pub fn transaction(mut self, db: &Database) -> Self {
         self.declaration.database = Some(db.clone());
         self
@@ -191,19 +193,19 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         &self.declaration
     }
 
-    /// Wraps replies as `{"data":…,"error":…,"request_id":…}`.
+    /// Wraps responses as `{"data":…,"error":…,"request_id":…}`.
     pub fn envelope(self) -> Self {
         self.kind(Kind::Envelope)
     }
 
-    /// Serves HTML: replies are compressed, and errors are pages.
+    /// Serves HTML. Responses are compressed, and errors are pages.
     pub fn page(self) -> Self {
         self.kind(Kind::Page)
     }
 
     /// Serves a WebSocket ([`Upgrade`](crate::Upgrade)) or server-sent events (axum's `Sse`) to at
-    /// most `connections` clients at once. The deadline covers only the opening; the body limit
-    /// bounds each incoming message; shutdown ends the stream.
+    /// most `connections` clients at once. The deadline applies only to opening the stream, and the
+    /// body limit applies to each incoming message. Shutdown ends the stream.
     pub fn stream(self, connections: usize) -> Self {
         self.kind(Kind::Stream { connections })
     }
@@ -220,7 +222,8 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
-    /// Who may keep a successful reply.
+    /// Sets how a successful response may be cached. The start fails if a route that checks its
+    /// caller may be cached.
     pub fn cache(mut self, cache: Cache) -> Self {
         self.declaration.cache = cache;
         self

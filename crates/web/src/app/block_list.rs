@@ -1,4 +1,4 @@
-//! Addresses that are turned away before anything else is spent on them.
+//! Addresses whose requests are refused before any other work is done.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ipnet::IpNet;
 use parking_lot::RwLock;
 
-/// Ranges that get 403 `blocked`. An app hands one over with
-/// [`Parts::block_list`](crate::Parts::block_list), and keeps a clone to change while serving.
+/// Address ranges that get 403 `blocked`. An app registers one with
+/// [`Parts::block_list`](crate::Parts::block_list), and keeps a clone to update while serving.
 #[derive(Clone, Debug, Default)]
 pub struct BlockList(Arc<RwLock<Vec<IpNet>>>);
 
@@ -19,7 +19,7 @@ impl BlockList {
 
     /// Blocks these ranges, and no others, from the next request on.
     pub fn replace(&self, ranges: impl IntoIterator<Item = IpNet>) {
-        // Sorted and disjoint, so that a look-up is one search however long the list.
+        // Keep them sorted and disjoint, so that a lookup is one binary search.
         let mut ranges = IpNet::aggregate(&ranges.into_iter().collect());
         ranges.sort_unstable();
         *self.0.write() = ranges;

@@ -31,8 +31,9 @@ impl<S: Send + 'static> Command<S> {
         Self { definition: A::command().name(name), run, inspecting: &[] }
     }
 
-    /// Names the subcommands that look at stored data. They refuse a database that was never set
-    /// up, which the others create: on a mistyped path they would report that all is well.
+    /// Names the subcommands that only inspect stored data. They fail if the database does not
+    /// exist, while the others create it. Otherwise a mistyped path would report a healthy, empty
+    /// database.
     #[must_use]
     pub fn inspecting(self, subcommands: &'static [&'static str]) -> Self {
         Self { inspecting: subcommands, ..self }

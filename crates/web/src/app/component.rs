@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 /// Something that an app has wired up. The kernel adds one for each app, database and job.
 ///
-/// The boot stops if one has no name, shares its name, uses one that is not there, or has failed.
+/// The start fails if a component has no name, has another's name, uses one that does not exist, or
+/// has failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[must_use]
@@ -25,13 +26,13 @@ pub struct Component {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ComponentState {
-    /// It does.
+    /// It works.
     Active,
     /// It is not configured, and does nothing.
     Off,
-    /// Something plays its part, as a log does for mail.
+    /// A substitute does its job. For example, mail is written to the log.
     StandIn,
-    /// It cannot, for this reason.
+    /// It does not work, for this reason.
     Failed(String),
 }
 
@@ -54,7 +55,7 @@ impl Component {
         self
     }
 
-    /// Says whether it works.
+    /// Sets its state.
     pub fn state(self, state: ComponentState) -> Self {
         Self { state, ..self }
     }

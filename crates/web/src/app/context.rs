@@ -18,27 +18,27 @@ use crate::{Fatal, Manifest};
 
 const SHARED_DATABASE: &str = "shared";
 
-/// What the kernel lends an app. Cheap to clone.
+/// The services that the kernel gives an app. Cheap to clone.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Context {
     /// The database, migrated.
     pub db: Database,
-    /// The time.
+    /// The current time. Tests can control it.
     pub clock: Clock,
-    /// Tokens and ids.
+    /// Random bytes for tokens and ids. Tests can seed it.
     pub random: Random,
     /// The audit trail in `db`.
     pub ledger: Ledger,
-    /// Messages that follow a commit in `db`.
+    /// Messages that are delivered after their transaction in `db` commits.
     pub outbox: Outbox,
-    /// Calls for a person.
+    /// Alerts for the operator.
     pub alerts: Alerts,
     /// The HTTP client.
     pub outbound: Outbound,
     /// Dev, stage or prod.
     pub environment: Environment,
-    /// Whose site this is.
+    /// The site's name, logo and contacts.
     pub brand: Arc<Brand>,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
     pub(crate) journals: Arc<[(&'static str, Arc<dyn Journal>)]>,
@@ -48,6 +48,9 @@ pub struct Context {
 
 impl Context {
     /// A context around an open database. The kernel makes its own; this is for tests.
+    ///
+    /// # Errors
+    /// If the HTTP client cannot be set up.
     pub fn new(db: Database, clock: Clock, random: Random) -> Result<Self, Fatal> {
         let outbound = Outbound::new()
             .map_err(|error| Fatal::startup(format!("cannot set up the HTTP client: {error}")))?;
@@ -81,7 +84,7 @@ impl Context {
         &self.journals
     }
 
-    /// What the process is made of. `None` until every app has started.
+    /// The components and routes of this process. `None` until every app has started.
     pub fn manifest(&self) -> Option<&Manifest> {
         self.manifest.get().map(Arc::as_ref)
     }
@@ -91,7 +94,8 @@ impl Context {
         self.document_stores.as_deref()
     }
 
-    /// A contender for the lease `name`, for [`Job::leased`](gangway_core::worker::Job::leased).
+    /// A handle that can acquire the lease `name`, for
+    /// [`Job::leased`](gangway_core::worker::Job::leased).
     pub fn lease(&self, name: &'static str) -> Lease {
         Lease::new(name, self.db.clone(), self.clock.clone())
     }

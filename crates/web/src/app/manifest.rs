@@ -7,22 +7,22 @@ use gangway_core::config::{Environment, Service};
 
 use crate::{Component, ComponentState, Declaration};
 
-/// What a process is made of.
+/// The components and routes of one process.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Manifest {
     /// Dev, stage or prod.
     pub environment: Environment,
-    /// Those that this process serves.
+    /// The services that this process serves.
     pub services: Vec<Service>,
-    /// By name.
+    /// The components, sorted by name.
     pub components: Vec<Component>,
     /// The live routes, by path and method.
     pub routes: Vec<Declaration>,
 }
 
 impl Manifest {
-    /// Puts a process's parts in order.
+    /// Sorts the components and routes into a manifest.
     pub fn new(
         environment: Environment,
         services: &[Service],
@@ -42,7 +42,7 @@ impl Manifest {
         users.map(|user| user.name.as_str())
     }
 
-    /// Everything that is wired wrongly. A process boots only with none.
+    /// Describes each wiring error. The process starts only if there are none.
     pub fn faults(&self) -> Vec<String> {
         let (mut faults, mut by_name) = (Vec::new(), BTreeMap::new());
         for component @ Component { name, about, .. } in &self.components {
@@ -65,7 +65,7 @@ impl Manifest {
         faults
     }
 
-    /// All that use `name`, at first hand or through others.
+    /// The components that use `name`, directly or through others.
     fn depending_on<'a>(&'a self, name: &'a str) -> BTreeSet<&'a str> {
         let (mut found, mut to_visit) = (BTreeSet::new(), vec![name]);
         while let Some(next) = to_visit.pop() {

@@ -18,12 +18,18 @@ pub struct Output {
 
 impl Output {
     /// Prints `text` and a line break, unless `--json` was given.
+    ///
+    /// # Errors
+    /// If standard output cannot be written. A closed pipe is not an error.
     pub fn text(self, text: impl Display) -> io::Result<()> {
         if self.json { Ok(()) } else { print(text) }
     }
 
     /// Prints `data` on one line, if `--json` was given. It must hold no secret or personal data
     /// that the text withholds.
+    ///
+    /// # Errors
+    /// As for [`text`](Self::text), or if `data` cannot be serialized.
     pub fn json(self, data: &impl Serialize) -> io::Result<()> {
         if self.json { print(serde_json::to_string(data)?) } else { Ok(()) }
     }
@@ -37,7 +43,7 @@ impl Output {
     }
 }
 
-/// A reader that has seen enough, such as `head`, does not change how a command ends.
+/// Ignores a closed pipe, so that `command | head` does not make the command fail.
 fn print(line: impl Display) -> io::Result<()> {
     match writeln!(io::stdout(), "{line}") {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),

@@ -12,13 +12,13 @@ use super::probe::Probe;
 use crate::console::Section;
 use crate::{Authenticator, BlockList, Component, Context, Reading, Route};
 
-/// What a started app hands over.
+/// The routes, jobs and other parts that [`App::start`](crate::App::start) returns.
 #[derive(Default)]
 #[must_use]
 pub struct Parts(Contents);
 
 impl Parts {
-    /// Nothing yet.
+    /// An empty set of parts.
     pub fn new() -> Self {
         Self::default()
     }
@@ -32,13 +32,13 @@ impl Parts {
         self
     }
 
-    /// Says who is signed in, for every app's routes. At most one app may.
+    /// Sets the authenticator for every app's routes. The start fails if two apps set one.
     pub fn authenticator(mut self, authenticator: impl Authenticator) -> Self {
         self.0.guards.authenticators.push(Arc::new(authenticator));
         self
     }
 
-    /// Turns the addresses on `list` away from every app's routes.
+    /// Blocks the addresses on `list` from every app's routes.
     pub fn block_list(mut self, list: BlockList) -> Self {
         self.0.guards.block_lists.push(list);
         self
@@ -77,12 +77,13 @@ impl Parts {
         self
     }
 
-    /// Has the relay hand the intents of `channel` to `handler`.
+    /// Has the outbox relay deliver the messages of `channel` to `handler`.
     pub fn outbox_handler(self, channel: &'static str, handler: impl Handler) -> Self {
         self.offer(Handlers::from([(channel, Arc::new(handler) as Arc<dyn Handler>)]))
     }
 
-    /// Feeds `projection` from every chain in the app's database, as a [chore](Self::chore).
+    /// Feeds `projection` with the entries of every ledger in the app's database, as a
+    /// [chore](Self::chore).
     pub fn projection<P: Projection>(self, context: &Context, projection: P) -> Self {
         self.chore(Job::local(P::NAME, Projector::new(Arc::new(context.db.clone()), projection)))
     }

@@ -19,29 +19,30 @@ pub struct Probe {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
-    /// It does its job.
+    /// It works.
     #[default]
     Ok,
-    /// It does part of its job. Another instance would do no better, so this one stays ready.
+    /// It works only in part. Another instance would have the same problem, so this one stays
+    /// ready.
     Degraded,
     /// This instance should get no traffic.
     Down,
 }
 
-/// A part's health and figures at one moment.
+/// A part's health and metrics at one moment.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 #[must_use]
 pub struct Reading {
-    /// The worst that was reported.
+    /// The worst health that was reported.
     pub health: Health,
-    /// Why it is not well. Only the operator sees these.
+    /// Why it is unhealthy. Only the operator sees these.
     pub reasons: Vec<String>,
-    /// Its figures.
+    /// Its metrics.
     pub gauges: Vec<Gauge>,
 }
 
-/// A figure that goes up and down.
+/// A metric whose value can go up and down.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[must_use]
@@ -50,35 +51,35 @@ pub struct Gauge {
     pub name: &'static str,
     /// What it counts.
     pub help: &'static str,
-    /// Each must have few possible values.
+    /// Its labels. Each must have only a few possible values.
     pub labels: Vec<(&'static str, String)>,
-    /// The figure.
+    /// Its current value.
     pub value: f64,
 }
 
 impl Reading {
-    /// Well, with no figures yet.
+    /// A healthy reading, with no metrics yet.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Reports [`Health::Degraded`].
     pub fn degraded(self, reason: impl Display) -> Self {
-        self.unwell(Health::Degraded, reason)
+        self.unhealthy(Health::Degraded, reason)
     }
 
     /// Reports [`Health::Down`].
     pub fn down(self, reason: impl Display) -> Self {
-        self.unwell(Health::Down, reason)
+        self.unhealthy(Health::Down, reason)
     }
 
-    /// Adds a figure.
+    /// Adds a metric.
     pub fn gauge(mut self, gauge: Gauge) -> Self {
         self.gauges.push(gauge);
         self
     }
 
-    fn unwell(mut self, health: Health, reason: impl Display) -> Self {
+    fn unhealthy(mut self, health: Health, reason: impl Display) -> Self {
         self.health = self.health.max(health);
         self.reasons.push(format!("{reason:#}"));
         self
@@ -86,12 +87,12 @@ impl Reading {
 }
 
 impl Gauge {
-    /// A figure with no labels.
+    /// A gauge with no labels.
     pub fn new(name: &'static str, help: &'static str, value: impl Into<f64>) -> Self {
         Self { name, help, labels: Vec::new(), value: value.into() }
     }
 
-    /// Tells it from others of the same name.
+    /// Adds a label, which distinguishes it from other gauges of the same name.
     pub fn label(mut self, name: &'static str, value: impl Display) -> Self {
         self.labels.push((name, value.to_string()));
         self

@@ -8,8 +8,8 @@ use askama::filters::HtmlSafe;
 
 use super::grouped;
 
-/// A column for each period: a whole, with a part of it in a stronger colour. The same numbers
-/// follow as a table, folded away.
+/// A column chart. Each column shows a total, with a part of it in a stronger colour. The same
+/// numbers follow in a collapsed table.
 #[derive(Clone, Debug, Template)]
 #[template(path = "console/columns.html")]
 #[must_use]

@@ -22,10 +22,10 @@ const FLASH: &str = "console-flash";
 const FLASH_LIFETIME: Duration = Duration::from_secs(60);
 /// Keeps the cookie within what browsers take, whatever the characters are.
 const MAX_FLASH_CHARS: usize = 400;
-/// The query parameter that holds a list's place.
+/// The query parameter that holds a list's cursor.
 const AFTER: &str = "after";
 
-/// What a handler of the console takes, to make its page or to send the viewer on.
+/// The extractor that a console handler uses to render its page or to redirect.
 #[derive(Clone)]
 pub struct Frame {
     /// Who is looking.
@@ -73,7 +73,7 @@ impl Frame {
         }
     }
 
-    /// Sends the viewer to `path`, where the page shows `message` once.
+    /// Redirects the viewer to `path`, where the page shows `message` once.
     pub fn redirect(&self, path: &str, tone: Tone, message: impl Display) -> Response {
         let Tokens { cookies, key, .. } = &self.tokens;
         let message: String = message.to_string().chars().take(MAX_FLASH_CHARS).collect();
@@ -91,7 +91,7 @@ impl Frame {
         Safe(format!(r#"<input type="hidden" name="csrf_token" value="{}">"#, self.token))
     }
 
-    /// `at`, as "5 min ago" while that is the more telling form.
+    /// Formats `at` as "5 min ago" if it is within two days of now, and otherwise as a date.
     pub fn time(&self, at: impl AsTimestamp) -> Time {
         Time::seen_from(at.as_timestamp(), self.now)
     }
@@ -104,8 +104,8 @@ impl Frame {
         }
     }
 
-    /// Cuts `rows` to a page of `size`, and links to the rest by the `key` of its last row. Read
-    /// one row more than `size`, which tells whether there is a rest.
+    /// Cuts `rows` to a page of `size`, and links to the next page by the `key` of the last row.
+    /// Pass up to `size + 1` rows: the extra row shows that there is a next page.
     pub fn paginate<T, K: Display>(
         &self,
         rows: &mut Vec<T>,
@@ -136,7 +136,8 @@ impl Frame {
         self.parameters().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
     }
 
-    /// A place in a list means nothing once a filter has changed, so it is never carried over.
+    /// This page's URL with one parameter changed. The cursor is dropped, since a new filter makes
+    /// it meaningless.
     fn with_parameter(&self, name: &str, value: &str) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
         query.extend_pairs(self.parameters().filter(|(key, _)| key != name && key != AFTER));
@@ -159,7 +160,7 @@ impl Frame {
     }
 }
 
-/// A page of the console, ready to be the reply.
+/// A console page that a handler can return.
 #[must_use]
 pub struct Screen {
     frame: Frame,

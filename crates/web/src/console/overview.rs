@@ -1,4 +1,4 @@
-//! The console's first page: what needs a person, then each section's figures.
+//! The console's first page: the operator's open tasks, then each section's figures.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub(super) struct Source {
         Box<dyn Fn(Frame) -> BoxFuture<'static, anyhow::Result<Summary>> + Send + Sync>,
 }
 
-/// One app's share of the overview.
+/// One app's part of the overview.
 #[derive(Debug, Default)]
 #[must_use]
 pub struct Summary {
@@ -36,12 +36,12 @@ struct Task {
 }
 
 impl Summary {
-    /// Nothing to say.
+    /// An empty summary.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds a line to what needs a person, with the page on which to see to it.
+    /// Adds a task for the operator, with a link to the page where it can be done.
     pub fn task(mut self, tone: Tone, text: impl Display, path: impl Display) -> Self {
         self.tasks.push(Task { tone, text: text.to_string(), path: Some(path.to_string()) });
         self
@@ -60,7 +60,7 @@ impl Summary {
     }
 }
 
-/// A number that is worth a glance. On a page of its own, it belongs in a `div.figures`.
+/// A key number. Outside the overview, put it in a `div.figures`.
 #[derive(Clone, Debug, Template)]
 #[template(path = "console/figure.html")]
 #[must_use]
@@ -91,12 +91,12 @@ impl Figure {
         Self { note: note.to_string(), ..self }
     }
 
-    /// Whether the value is as it should be.
+    /// Colours the value as good or bad.
     pub fn tone(self, tone: Tone) -> Self {
         Self { tone, ..self }
     }
 
-    /// The page that says more.
+    /// Links it to a page with details.
     pub fn link(self, path: impl Display) -> Self {
         Self { path: Some(path.to_string()), ..self }
     }
@@ -126,7 +126,7 @@ pub(super) async fn page(frame: Frame) -> Screen {
 }
 
 impl Source {
-    /// An overview that left a failure out would say that all is well.
+    /// A failure becomes a task, so that the overview does not look healthy when data is missing.
     async fn summary(&self, frame: &Frame) -> (&'static str, Summary) {
         let read = tokio::time::timeout(TIMEOUT, (self.read)(frame.clone())).await;
         let read = read.unwrap_or_else(|_| Err(anyhow!("it took over {TIMEOUT:?}")));

@@ -1,5 +1,5 @@
-//! Small things that many pages show. A template writes each as `{{ part }}`; whatever text it was
-//! given is escaped.
+//! Small components that many pages show. A template writes each as `{{ part }}`. Their text is
+//! escaped.
 
 use std::fmt::Display;
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Icon;
 
-/// How a thing stands, from calm to urgent. It displays as the value of a `data-tone` attribute.
+/// A status colour, from calm to urgent. It displays as the value of a `data-tone` attribute.
 #[derive(
     Clone,
     Copy,
@@ -40,7 +40,7 @@ pub enum Tone {
 }
 
 impl Tone {
-    /// Says the same to those who cannot tell the colours apart.
+    /// An icon with the same meaning, for people who cannot tell the colours apart.
     pub fn icon(self) -> Icon {
         match self {
             Self::Neutral | Self::Busy => Icon::Info,
@@ -99,7 +99,7 @@ impl Time {
     }
 }
 
-/// A timestamp behind however many references a template has put it.
+/// A timestamp, or a reference to one. Templates pass values behind varying numbers of references.
 pub trait AsTimestamp {
     /// The timestamp.
     fn as_timestamp(&self) -> Timestamp;

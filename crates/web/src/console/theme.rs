@@ -17,15 +17,16 @@ const STYLE: &str = concat!(
 
 type Rgb = [u8; 3];
 
-/// The funnel's own, for a brand that names none.
+/// The colour of Join's pages, which is used if the brand has none.
 const USUAL_ACCENT: Rgb = [0xc9, 0x3f, 0x10];
-/// WCAG asks for 4.5 against the surface, and these two are harder than any in `theme.css`.
+/// WCAG requires a contrast of 4.5. The two surfaces below give less contrast than any in
+/// `theme.css`.
 const CONTRAST: f64 = 4.5;
 const LIGHT_SURFACE: Rgb = [0xe4; 3];
 const DARK_SURFACE: Rgb = [0x3a; 3];
 
-/// Where the console's style sheet is, for other pages that should look the same. Every service
-/// has it, once an app hands over an authenticator.
+/// The URL of the console's style sheet, for other pages that should look the same. Every service
+/// serves it if some app has an authenticator.
 pub fn style_url(brand: &Brand) -> String {
     format!("/assets/console.{}.css", const_hex::encode(&Sha256::digest(css(brand))[..8]))
 }

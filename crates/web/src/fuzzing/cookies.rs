@@ -37,7 +37,7 @@ fn jar(header: &[u8]) -> Option<Cookies> {
     Some(Cookies::new(&headers, true, clock()))
 }
 
-/// The reference. To a browser, only spaces and tabs are no part of a name.
+/// The reference implementation. A browser trims only spaces and tabs from a name.
 fn sent_as<'a>(name: &str, header: &'a [u8]) -> Option<&'a str> {
     let mut pairs = header.split(|&byte| byte == b';').filter_map(|it| str::from_utf8(it).ok());
     let value =

@@ -1,4 +1,5 @@
-//! One record per request. It names the route and a network, never a query or a person's address.
+//! One log record for each request. It names the route and the client's network, but never the
+//! query or the full address.
 
 use std::net::IpAddr;
 use std::str::FromStr;

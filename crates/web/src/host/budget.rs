@@ -1,4 +1,5 @@
-//! A number of places, of which no one holder gets more than a share. Nothing queues.
+//! A limit on concurrent work, in total and for each holder. A request over the limit is refused,
+//! not queued.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -14,7 +15,7 @@ pub(super) struct Budget<K> {
 
 struct Taken<K> {
     in_all: usize,
-    /// Has no more entries than there are places.
+    /// Never has more entries than the budget's capacity.
     by_holder: HashMap<K, usize>,
 }
 
@@ -23,7 +24,7 @@ pub(super) enum Exhausted {
     Share,
 }
 
-/// Gives its place back when dropped.
+/// One unit of a budget. Dropping it frees the unit.
 pub(super) struct Permit<K: Hash + Eq> {
     budget: Arc<Budget<K>>,
     holder: Option<K>,

@@ -1,4 +1,4 @@
-//! What stops a wrongly declared route from ever being served.
+//! Start-up checks on the declared routes.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,8 @@ use super::settings::{PUBLIC_ORIGIN, RATE_LIMITS};
 use super::{Guards, HttpConfig};
 use crate::{Cache, CookieKey, Declaration, Fatal, Gate, Kind, RateLimit, Route, Service};
 
-/// The faults of routes whose service is off count too, so that they are found by whoever starts
-/// any part of the deployment.
+/// Checks every route, even if its service is off, so that starting any part of a deployment finds
+/// the fault.
 pub(super) fn declarations(routes: &[Route], config: &HttpConfig) -> Result<(), Fatal> {
     let mut classes = BTreeMap::from([RateLimit::API, RateLimit::PAGES].map(|it| (it.name, it)));
     for route in routes.iter().map(Route::declaration) {
@@ -15,7 +15,7 @@ pub(super) fn declarations(routes: &[Route], config: &HttpConfig) -> Result<(), 
         if let Some(class) = route.rate_limit
             && *classes.entry(class.name).or_insert(class) != class
         {
-            fault = Some(format!("gives the rate limit {} a second meaning", class.name));
+            fault = Some(format!("redefines the rate limit {} with other values", class.name));
         }
         if let Some(why) = fault {
             return Err(Fatal::startup(format!("the route {} {why}", route.path)));
@@ -57,10 +57,10 @@ fn fault_in(route: &Declaration) -> Option<String> {
     Some(why.to_owned())
 }
 
-/// Whether what each live route's gate relies on is there.
+/// Checks that each live route's gate has the settings and the authenticator that it needs.
 pub(super) fn needs(routes: &[Route], config: &HttpConfig, guards: &Guards) -> Result<(), Fatal> {
     if guards.authenticators.len() > 1 {
-        return Err(Fatal::startup("two apps each hand over an authenticator"));
+        return Err(Fatal::startup("two apps provide an authenticator, and only one may"));
     }
     for Declaration { path, gate, service, .. } in routes.iter().map(Route::declaration) {
         let missing = |key| Err(Fatal::config(format!("{key}: is required by the route {path}")));

@@ -1,4 +1,4 @@
-//! Replies to scripts on other origins.
+//! CORS: the headers that let scripts on other origins read a response.
 
 use axum::http::header::{
     ACCESS_CONTROL_ALLOW_CREDENTIALS, ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS,
@@ -24,7 +24,7 @@ pub(super) fn trusts(cors: &Cors, origin: &str, config: &HttpConfig) -> bool {
     }
 }
 
-/// Grants nothing until [`share`] names the origin.
+/// The response to a preflight. It allows nothing unless [`add_headers`] then allows the origin.
 pub(super) fn preflight(method: &Method) -> Response {
     let headers = [
         (ACCESS_CONTROL_ALLOW_METHODS, method.as_str()),

@@ -1,5 +1,5 @@
-//! A route's own terms, in their order: gate, stream or upload budget, body, token or signature,
-//! handler, commit. The cheap refusals come first.
+//! Serves one route, in this order: gate, stream or upload budget, body, token or signature,
+//! handler, commit. The cheapest checks come first.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -24,11 +24,11 @@ use crate::request::transaction::Operation;
 use crate::route::Handle;
 use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
-/// A route, with what it counts while serving.
+/// A route, with its rate limiter and its budget.
 pub(super) struct Endpoint {
     pub(super) declaration: Declaration,
     pub(super) limiter: Option<(RateLimit, Arc<Limiter>)>,
-    /// By client, for streams and uploads.
+    /// Limits open streams or uploads, in total and for each client.
     budget: Option<Arc<Budget<IpAddr>>>,
     handler: Handle<()>,
 }
@@ -119,7 +119,7 @@ impl Endpoint {
         timeout_at(by, upload.whole()).await.map_err(late)?
     }
 
-    /// The commit has no deadline: one that was cut short might still have happened.
+    /// The commit has no deadline, because a commit that is cancelled may still have happened.
     async fn transact(
         &self,
         transaction: Transaction,
@@ -152,7 +152,7 @@ fn with_parameters(path: &str, handler: Handle<()>) -> Handle<()> {
     let router = axum::Router::new().without_v07_checks().route(path, handler);
     let router = TowerToHyperService::new(router);
     Arc::new(move |mut request: Request, ()| {
-        // The reply's body and length are not final yet, so axum must not settle them.
+        // The pipeline may still change the body, so axum must not drop it or set its length.
         if request.method() == Method::HEAD {
             *request.method_mut() = Method::GET;
         }

@@ -1,5 +1,5 @@
-//! Enforces a route's [`Gate`]: first all that the head can show, so that a stranger's body is
-//! never read, and then the token or signature.
+//! Enforces a route's [`Gate`]. The headers are checked first, so that the body of a refused
+//! request is never read. The token or signature is checked after the body arrives.
 
 use axum::http::header::{AUTHORIZATION, ORIGIN, REFERER, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
@@ -25,7 +25,7 @@ pub(super) struct GateCheck<'a> {
 }
 
 impl GateCheck<'_> {
-    /// Lets the request go on, or gives the reply that sends it away.
+    /// Returns `None` if the request may continue, and otherwise the redirect or error to send.
     pub(super) async fn check_head(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
         match &self.route.gate {
             Gate::Open | Gate::Anonymous | Gate::Signed(_) => Ok(None),
@@ -62,7 +62,12 @@ impl GateCheck<'_> {
         }
         tokens.check(&head.headers, body).map_err(|reason| {
             if let Some(code) = self.server.log_code("CSRF", reason) {
-                tracing::warn!(code, reason, route = self.route.path, "Refused a write's token");
+                tracing::warn!(
+                    code,
+                    reason,
+                    route = self.route.path,
+                    "Refused a write with a missing or invalid CSRF token"
+                );
             }
             Error::new(StatusCode::FORBIDDEN, reason).message("Reload the page and try again.")
         })
@@ -114,7 +119,7 @@ impl GateCheck<'_> {
     fn check_origin(&self, head: &Parts) -> Result<(), Error> {
         let Self { server, route, .. } = *self;
         let text = |name| single(&head.headers, name).and_then(|value| value.to_str().ok());
-        // Where a token backs the check up, `Referer` may stand in for an `Origin` that is absent.
+        // If the gate also checks a token, `Referer` may replace a missing `Origin`.
         let referer = text(REFERER)
             .filter(|_| route.gate.has_tokens() && !head.headers.contains_key(ORIGIN))
             .and_then(|referer| Some(urls::origin(&Url::parse(referer).ok()?)));

@@ -1,5 +1,4 @@
-//! The security headers that every reply carries. They are written last, so no handler can weaken
-//! them.
+//! The security headers of every response. They are written last, so no handler can weaken them.
 
 use std::str::FromStr;
 
@@ -13,7 +12,7 @@ use super::HttpConfig;
 use super::origin::{Origin, is_host_name};
 use crate::{Declaration, Service};
 
-/// All that a dialect's reply is given, and only where it has none of its own.
+/// The only headers that are added to a dialect's response, and only if it has not set them.
 const MINIMUM: [HeaderName; 5] = [
     CONTENT_SECURITY_POLICY,
     REFERRER_POLICY,
@@ -31,7 +30,7 @@ const FIXED: [(&str, &str); 5] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-/// The other origins that pages may deal with.
+/// The other origins that the content security policy allows.
 #[derive(Clone, Debug, Default)]
 pub(super) struct CspSources {
     pub(super) embed: Vec<CspSource>,
@@ -39,7 +38,7 @@ pub(super) struct CspSources {
     pub(super) frame_ancestors: Vec<CspSource>,
 }
 
-/// An origin, perhaps with `*.` before its host. Being parsed, it cannot carry a directive.
+/// An origin, optionally with `*.` before its host. It is parsed, so it cannot inject a directive.
 #[derive(Clone, Debug)]
 pub(super) struct CspSource(String);
 

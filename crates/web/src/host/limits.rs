@@ -1,4 +1,4 @@
-//! The settings that bound what clients can take.
+//! The limits on connections, requests, streams and uploads.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -43,7 +43,7 @@ impl Limits {
         change.map_or(declared, |change| change.allowance)
     }
 
-    /// How many of a budget of streams or uploads one client may hold.
+    /// How many streams or uploads one client may have open, out of `capacity`.
     pub(super) fn share_of(&self, capacity: usize) -> usize {
         let usual = self.rates.is_on.then(|| capacity.div_ceil(4).min(DEFAULT_MAX_SHARE));
         self.streams_per_client.or(usual).unwrap_or(capacity)

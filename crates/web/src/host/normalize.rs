@@ -1,5 +1,6 @@
-//! One spelling for each host, path and query, so that nothing further in can be fooled by
-//! another. What is canonical already is borrowed. An error is the refusal's code.
+//! Rewrites each host, path and query into one canonical form, so that a different spelling cannot
+//! get past a later check. Text that is already canonical is not copied. An error is the code to
+//! refuse the request with.
 
 use std::borrow::Cow;
 use std::net::Ipv6Addr;
@@ -33,7 +34,7 @@ pub(crate) fn host(header: &[u8]) -> Option<Cow<'_, str>> {
     Some(if has_capitals { name.to_ascii_lowercase().into() } else { name.into() })
 }
 
-/// The canonical path and query, if `uri` has any other.
+/// The canonical path and query, or `None` if `uri` is already canonical.
 pub(crate) fn target(uri: &Uri) -> Result<Option<Uri>, &'static str> {
     let (sent_path, sent_query) = (uri.path(), uri.query().unwrap_or_default());
     let (path, query) = (path(sent_path)?, query(sent_query)?);
@@ -66,8 +67,8 @@ fn path(sent: &str) -> Result<Cow<'_, str>, &'static str> {
     Ok(format!("/{}", segments.join("/")).into())
 }
 
-/// Decodes once, and only what can mean nothing else: `%2E` becomes a dot before dots are
-/// resolved, while `%2F` never becomes a separator.
+/// Decodes once, and only unreserved characters. So `%2E` becomes a dot before dots are resolved,
+/// but `%2F` never becomes a separator.
 fn decode_unreserved(text: &str) -> Option<String> {
     let mut pieces = text.split('%');
     let mut decoded = pieces.next()?.to_owned();

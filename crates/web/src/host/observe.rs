@@ -1,5 +1,5 @@
-//! The outermost stage, which sees every request and its final reply: refusals, unknown paths and
-//! contained panics too. It gives each request its trace, and tells the observer how it ended.
+//! The outermost stage. It sees every request and its final response, including errors and caught
+//! panics. It gives each request a trace, and reports the result to the observer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,10 +14,10 @@ use tokio::time::Instant;
 use super::pipeline::ServerState;
 use crate::Declaration;
 
-/// nginx's status for a client that left before its reply.
+/// nginx's status for a client that disconnected before the response.
 const CLIENT_LEFT: u16 = 499;
 
-/// Hears of every request. It runs on the request's task, so it must not wait.
+/// Is told about every request. It runs on the request's task, so it must not block.
 pub trait Observer: Send + Sync {
     /// Whether a request's span will be recorded.
     fn samples(&self, route: &Declaration, trace: &Trace) -> bool;
@@ -25,13 +25,13 @@ pub trait Observer: Send + Sync {
     fn finished(&self, exchange: &Exchange<'_>);
 }
 
-/// A request, up to the head of its reply.
+/// A finished request. For a stream, it ends when the response's headers are sent.
 pub struct Exchange<'a> {
     /// For a request that matches no route, the path is `*`, so labels stay few.
     pub route: &'a Declaration,
     /// Its span.
     pub trace: Trace,
-    /// The reply's status.
+    /// The response's status.
     pub status: u16,
     /// When it arrived.
     pub arrived: Timestamp,
@@ -54,7 +54,8 @@ pub(super) async fn around<F: Future<Output = Response>>(
     let exchange = Exchange { route, trace: trace.clone(), status: CLIENT_LEFT, arrived, duration };
     let mut report = Report { observer, exchange, started: Instant::now() };
 
-    let header = HeaderValue::try_from(trace.to_string()).expect("hex digits fit a header");
+    let header =
+        HeaderValue::try_from(trace.to_string()).expect("hex digits are a valid header value");
     let mut response = trace.scope(rest(request)).await;
     response.headers_mut().insert("traceresponse", header);
     report.exchange.status = response.status().as_u16();
@@ -71,7 +72,7 @@ fn trace_of(headers: &HeaderMap, random: &Random) -> Trace {
     followed.unwrap_or_else(|| Trace::start(random))
 }
 
-/// Reports when dropped, which also happens when the client leaves.
+/// Reports to the observer when dropped, which also happens if the client disconnects.
 struct Report<'a> {
     observer: Option<&'a Arc<dyn Observer>>,
     exchange: Exchange<'a>,

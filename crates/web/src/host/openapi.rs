@@ -74,7 +74,7 @@ fn operation(route: &Declaration) -> Value {
     }
     if let Some(body) = &route.schemas.body {
         let mut body = body.clone();
-        // As the `Json` extractor reads it.
+        // The `Json` extractor refuses unknown fields.
         if let Some(object) = body.as_object_mut().filter(|it| it.contains_key("properties")) {
             object.entry("additionalProperties").or_insert(false.into());
         }
@@ -128,7 +128,7 @@ fn responses(route: &Declaration) -> Value {
         Kind::Stream { .. } => ("text/event-stream", json!({}), (JSON, named("Error"))),
         Kind::Json => (JSON, data, (JSON, named("Error"))),
     };
-    // A dialect words its own errors, and a probe reports bad health in the shape of good.
+    // A dialect has its own error format, and a failing probe uses the same shape as a passing one.
     if route.dialect.is_some() || route.is_probe {
         error = json!({});
     }

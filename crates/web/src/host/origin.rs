@@ -1,4 +1,4 @@
-//! The names by which browsers know this service.
+//! Origins and host patterns, as the settings give them.
 
 use std::str::FromStr;
 
@@ -20,7 +20,7 @@ impl Origin {
         Self { text, host: "localhost".to_owned(), port, is_https: false }
     }
 
-    /// The same scheme and port.
+    /// This origin's scheme and port, with another host.
     pub(super) fn on_host(&self, host: &str) -> Self {
         let text = self.text.replacen(&format!("//{}", self.host), &format!("//{host}"), 1);
         Self { text, host: host.to_owned(), ..*self }

@@ -1,4 +1,4 @@
-//! Where browsers find the deployment, for an app that makes links or scopes cookies.
+//! The deployment's public addresses, for an app that builds links or scopes cookies.
 
 use gangway_core::brand::Brand;
 use gangway_core::config::Config;
@@ -39,7 +39,7 @@ impl Origins {
         own.find(|it| it.host == host).unwrap_or(&self.0.origin).on_host(host).text
     }
 
-    /// The hosts of the services and of the bound sites. One may come twice.
+    /// The hosts of the services and of the bound sites. A host may be repeated.
     pub fn own_hosts(&self) -> impl Iterator<Item = &str> {
         let services = Service::ALL.into_iter().map(|service| self.host_of(service));
         services.chain(self.0.bindings.iter().map(|binding| binding.host.as_str()))

@@ -1,8 +1,7 @@
-//! The one way in. Each function here is a stage and calls the next, so the order is that of the
-//! source, and [`STAGES`] names it.
+//! The stages that every request passes. Each stage calls the next, in the order of [`STAGES`].
 //!
-//! The route is looked up first, which refuses nothing. It only tells each stage whose limits
-//! apply, and in which format to refuse.
+//! The route is looked up first, and the lookup never fails. The route tells each stage which
+//! limits apply, and which format its errors have.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -50,12 +49,13 @@ pub const STAGES: [&str; 11] = [
 pub(super) struct ServerState {
     pub(super) config: HttpConfig,
     pub(super) clock: Clock,
-    /// For request ids. Drawing them from the apps' stream would let traffic change a seeded run.
+    /// For request ids. It is separate from the apps' source, so that traffic cannot change a
+    /// seeded run.
     pub(super) random: Random,
     pub(super) alerts: Alerts,
     pub(super) authenticator: Option<Arc<dyn Authenticator>>,
     pub(super) block_lists: Vec<BlockList>,
-    /// By tenant.
+    /// Limits concurrent requests, in total and for each tenant.
     pub(super) in_flight: Arc<Budget<Arc<str>>>,
     pub(super) access_log: AccessLog,
     pub(super) code_prefix: String,
@@ -66,8 +66,8 @@ pub(super) struct ServerState {
 }
 
 impl ServerState {
-    /// The code under which to log a refusal, at most once a second for each `reason`, so that a
-    /// flood cannot fill the disk.
+    /// The code to log a refused request under. Returns `None` if `reason` was logged in the last
+    /// second, so that a flood cannot fill the disk.
     pub(super) fn log_code(&self, kind: &str, reason: &'static str) -> Option<String> {
         let (now, mut logged_at) = (self.clock.now(), self.logged_at.lock());
         if logged_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
@@ -78,14 +78,14 @@ impl ServerState {
     }
 }
 
-/// One request's way through.
+/// What the stages know about one request.
 struct RequestState<'a> {
     server: &'a ServerState,
     table: &'a Table,
     endpoint: &'a Endpoint,
     client: IpAddr,
     cookies: Cookies,
-    /// The error is the code that normalization will refuse it with.
+    /// An error here is held until the normalization stage, which refuses the request with it.
     host: Result<Host, &'static str>,
     canonical: Result<Option<Uri>, &'static str>,
 }
@@ -144,7 +144,8 @@ impl RequestState<'_> {
         let mut response =
             response::finish(server, route, &headers, cookies, outcome.into_response()).await;
 
-        // Written out here, where the status is final, for the requests that reached its stage.
+        // The access log is written here, where the status is final, for requests that passed
+        // normalization.
         if let (Some(since), Ok(host)) = (admitted_at, &self.host)
             && !(route.is_probe && response.status().is_success())
             && server.access_log.wants(&response)
@@ -168,7 +169,8 @@ impl RequestState<'_> {
             self.check_rate()?;
             permit = Some(self.take_permit()?);
         }
-        // An upload waits on its client, and has a budget of its own.
+        // An upload can be slow and has its own budget, so it does not count as a request in
+        // flight.
         let _permit = permit.filter(|_| !route.is_upload);
 
         let (mut head, body) = request.into_parts();
@@ -217,7 +219,7 @@ impl RequestState<'_> {
         let tenant = self.host.as_ref().map_or(&self.table.virtual_host.site, |host| &host.name);
         self.server.in_flight.take(tenant).map_err(|_| {
             if let Some(code) = self.server.log_code("OVERLOAD", "overloaded") {
-                tracing::warn!(code, %tenant, "Shedding requests over MAX_REQUESTS_IN_FLIGHT");
+                tracing::warn!(code, %tenant, "Refusing requests over MAX_REQUESTS_IN_FLIGHT");
             }
             Error::busy("overloaded")
         })

@@ -1,5 +1,5 @@
-//! Who the client is. Each proxy appends its caller to `X-Forwarded-For`, so the list is read from
-//! the right, and only for as long as the one who wrote the item is trusted.
+//! Finds the client's address. Each proxy appends its caller to `X-Forwarded-For`, so the list is
+//! read from the right, for as long as the proxy that wrote the item is trusted.
 
 use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
@@ -13,7 +13,7 @@ const FORWARDED_FOR: &str = "x-forwarded-for";
 #[derive(Clone, Debug)]
 pub(super) struct Proxies {
     pub(super) in_front: bool,
-    /// Empty unless `X-Forwarded-For` counts.
+    /// Empty unless `X-Forwarded-For` is trusted.
     trusted: Vec<IpNet>,
 }
 

@@ -1,7 +1,7 @@
 //! Per-client rate limits, over a sliding window and in bounded memory.
 //!
-//! Requests are counted by sixths of a window, and each sixth is forgotten one window after its
-//! last request. So a limit is never exceeded, and no one waits for longer than a window.
+//! Requests are counted in slices of one sixth of a window. A slice is forgotten one window after
+//! its last request. So a limit is never exceeded, and no client waits longer than one window.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -11,10 +11,10 @@ use gangway_core::Timestamp;
 use parking_lot::Mutex;
 
 const SLICES: usize = 6;
-/// About 10 MB. Past it, newcomers wait for someone to be forgotten.
+/// This takes about 10 MB. Beyond it, new clients are refused until an old one is forgotten.
 const MAX_CLIENTS: usize = 100_000;
 
-/// Whoever has one IPv6 address has its whole /64.
+/// The address that limits count by. For IPv6 it is the /64, since one client controls all of it.
 pub(super) fn client_key(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
@@ -74,8 +74,8 @@ impl Limiter {
 }
 
 impl Clients {
-    /// A clock that is set back neither frees nor locks out anyone. One slice back is only a
-    /// request that was overtaken on its way to the lock.
+    /// Moves to `slice`. Setting the clock back neither resets nor locks out any client. A step of
+    /// one slice back is ignored: that request only reached the lock after a newer one.
     fn move_to(&mut self, slice: u64) {
         if slice == self.slice || slice + 1 == self.slice {
             return;

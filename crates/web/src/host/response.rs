@@ -1,4 +1,4 @@
-//! The way out: the route's format, then cookies, compression and caching.
+//! Finishes a response: the route's format, then cookies, compression and caching.
 
 use std::sync::Arc;
 
@@ -44,7 +44,7 @@ pub(super) async fn finish(
     for change in cookies.take_changes() {
         response.headers_mut().append(SET_COOKIE, change);
     }
-    // A static page has a tag, and has chosen its encoding.
+    // A static page has an `ETag`, and is already compressed.
     if route.kind == Kind::Page && !response.headers().contains_key(ETAG) {
         compress(&mut response, request).await;
     }
@@ -70,7 +70,8 @@ pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Re
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(stopped)))
 }
 
-/// axum's own extractors refuse in plain text. Those refusals get a code too.
+/// Takes the error out of a response. axum's own extractors fail with plain text, which gets a code
+/// here.
 fn take_error(response: &mut Response) -> Option<Error> {
     let (status, is_text) = (response.status(), has_media_type(response.headers(), "text/plain"));
     response.extensions_mut().remove().or_else(|| match status.as_u16() {
@@ -121,10 +122,10 @@ fn write_error(
 async fn compress(response: &mut Response, request: &HeaderMap) {
     response.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
     // Another site could learn a private page's secrets from how well its guesses compress.
-    let is_probe = request.contains_key(COOKIE)
+    let is_cross_site = request.contains_key(COOKIE)
         && request.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
     if accepts(request, "gzip")
-        && !is_probe
+        && !is_cross_site
         && response.headers().contains_key(CONTENT_TYPE)
         && !response.headers().contains_key(CONTENT_ENCODING)
         && let Some(body) = take_body(response).await
@@ -167,5 +168,5 @@ async fn take_body(response: &mut Response) -> Option<Bytes> {
 }
 
 fn ascii(text: String) -> HeaderValue {
-    text.try_into().expect("digits and letters make a header")
+    text.try_into().expect("digits and letters are a valid header value")
 }

@@ -1,6 +1,6 @@
-//! From a host, a path and a method to an endpoint. Each host has a table of its own, so a route
-//! that it does not show is not there to be reached. There is always an endpoint: the replies for
-//! an unknown path or method pass the same pipeline as any other.
+//! Finds the endpoint for a host, path and method. Each host has its own table, so a route that it
+//! does not show cannot be reached. Unknown paths and methods have endpoints too, so their errors
+//! pass through the same pipeline.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -21,7 +21,7 @@ use super::{HttpConfig, normalize, openapi};
 use crate::{Declaration, Error, Fatal, Gate, Host, Kind, Route};
 
 pub(super) struct Router {
-    /// For `allowed_hosts`.
+    /// The table for every host in `allowed_hosts`.
     pub(super) main: Table,
     allowed_hosts: Vec<HostPattern>,
     by_host: HashMap<String, Table>,
@@ -30,10 +30,11 @@ pub(super) struct Router {
 pub(super) struct Table {
     pub(super) virtual_host: VirtualHost,
     pub(super) security: SecurityHeaders,
-    /// Its usual name, kept so that most requests need not copy theirs.
+    /// The host's usual name, shared so that most requests need no copy of it.
     name: Arc<str>,
     paths: matchit::Router<Methods>,
-    /// By first segment, so that a 404 is in the format of the routes beside it.
+    /// The 404 endpoint for each first path segment, in the format of the routes under that
+    /// segment.
     unknown_under: HashMap<String, Endpoint>,
     unknown: Endpoint,
 }
@@ -59,7 +60,7 @@ impl Router {
         Ok(Self { main, allowed_hosts: config.allowed_hosts.clone(), by_host })
     }
 
-    /// Whether there can be more than one tenant to be fair to. A tenant is a host.
+    /// Whether more than one tenant may be served. Each host counts as a tenant.
     pub(super) fn has_tenants(&self) -> bool {
         let is_wildcard = |pattern| matches!(pattern, &HostPattern::Suffix(_));
         !self.by_host.is_empty() || self.allowed_hosts.iter().any(is_wildcard)
@@ -130,7 +131,8 @@ impl Table {
         Host { name, site: self.virtual_host.site.clone() }
     }
 
-    /// Also gives the canonical target, where it differs, or the reason that there is none.
+    /// Finds the endpoint. Also returns the canonical URI if it differs, or the error code if the
+    /// URI is invalid.
     pub(super) fn find(&self, request: &Request) -> (&Endpoint, Result<Option<Uri>, &'static str>) {
         let as_sent = self.at(request.uri().path(), request);
         if as_sent.declaration.dialect.is_some() && self.page_before_slash(request.uri()).is_none()
@@ -174,7 +176,7 @@ impl Table {
     }
 }
 
-/// What endpoints count in common, whichever host they are reached by.
+/// The limiters and the upload budget, which all hosts share.
 struct Counters<'a> {
     limits: &'a Limits,
     limiters: HashMap<&'static str, Arc<Limiter>>,

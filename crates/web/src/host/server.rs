@@ -38,7 +38,11 @@ pub struct Server {
 }
 
 impl Server {
-    /// Checks the declarations. `code_prefix` starts the codes that the server logs.
+    /// Checks the routes and builds the router. `code_prefix` starts the codes that the server
+    /// logs.
+    ///
+    /// # Errors
+    /// If a route is wrongly declared, or its gate lacks a setting or an authenticator.
     pub fn new(
         config: HttpConfig,
         routes: Vec<Route>,
@@ -107,7 +111,8 @@ impl Server {
     }
 }
 
-/// Running out of file descriptors passes, so it must not end the server.
+/// Retries after an error. Running out of file descriptors is temporary, and must not stop the
+/// server.
 async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
@@ -121,7 +126,7 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     }
 }
 
-/// A connection's errors are its peer's doing, and are not logged.
+/// A connection's errors are caused by its peer, so they are not logged.
 async fn serve_connection(
     (stream, peer): (TcpStream, SocketAddr),
     router: Arc<Router>,
@@ -131,7 +136,7 @@ async fn serve_connection(
     let stream = WriteTimeout::new(stream, server.config.limits.send_timeout);
     // A child, so that connections do not all contend for one token's lock.
     let (stop, server, router) = (server.stop.child_token(), &*server, &*router);
-    // Boxed, so that a connection that only holds a stream open does not pay for a whole request.
+    // Boxed, so that an idle connection does not hold the memory of a whole request's future.
     let service = service_fn(move |request: hyper::Request<_>| {
         Box::pin(async move {
             let response =

@@ -1,4 +1,4 @@
-//! Where the server listens, and what it answers to.
+//! The HTTP server's settings.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -147,7 +147,7 @@ impl HttpConfig {
         }
         let is_direct = is_local_host(&origin.host) && !origin.is_https && !self.proxies.in_front;
         let is_served = self.services.iter().any(|&it| self.origin_of(it).text == origin.text);
-        // A PORT that is at fault has left only the default to compare with.
+        // If PORT is invalid, `port` is only the default, so do not compare with it.
         let is_port_known =
             config.env().get(PORT.key.name).is_none_or(|text| text.parse() == Ok(*port));
         if is_direct && is_served && is_port_known && origin.port != *port {
@@ -160,7 +160,7 @@ impl HttpConfig {
         }
     }
 
-    /// Services are told apart by host. One that differed by port alone would show on the other's.
+    /// Services are told apart by host, so two origins must not differ only by port or scheme.
     fn check_own_origins(&self, config: &mut Config) {
         for (setting, service) in OWN_ORIGINS.into_iter().filter(|(_, it)| self.own(*it).is_some())
         {

@@ -1,5 +1,5 @@
-//! Which services and which site a host shows. The table is built once and matched exactly; a host
-//! that is not in it gets nothing.
+//! Which services and which site each host serves. The list is built once, and hosts are matched
+//! exactly.
 
 use std::sync::Arc;
 
@@ -18,15 +18,15 @@ pub(super) struct VirtualHost {
 }
 
 impl VirtualHost {
-    /// The face of `PUBLIC_ORIGIN` and `ALLOWED_HOSTS`, or of a host that a service has to itself.
+    /// The virtual host for `PUBLIC_ORIGIN` and `ALLOWED_HOSTS`, or for a service's own origin.
     pub(super) fn at(origin: &Origin, config: &HttpConfig) -> Self {
         let is_here = |service: &Service| config.origin_of(*service).host == origin.host;
         let services = config.services().iter().copied().filter(is_here).collect();
         Self { origin: origin.clone(), services, site: MAIN_SITE.into() }
     }
 
-    /// Every face but that of `PUBLIC_ORIGIN`, unless a site is bound there. Of two for one host,
-    /// the later holds.
+    /// Every virtual host except that of `PUBLIC_ORIGIN`, which is included only if a site is bound
+    /// to it. If two have the same host name, the later one is used.
     pub(super) fn others(config: &HttpConfig) -> Vec<Self> {
         let origins = Service::ALL.map(|service| config.origin_of(service));
         let own = origins.into_iter().filter(|origin| origin.host != config.origin.host);

@@ -1,5 +1,5 @@
-//! A connection that gives up on a peer who stops reading. Otherwise such a peer would hold its
-//! reply in memory, and its place among the connections or streams, for good.
+//! A connection that times out when its peer stops reading. Otherwise that peer would keep its
+//! response in memory, and count against the connection or stream limit, for ever.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -13,7 +13,7 @@ use tokio::time::{Sleep, sleep};
 pub(super) struct WriteTimeout {
     stream: TcpStream,
     timeout: Duration,
-    /// Runs while the peer takes nothing.
+    /// Runs while the peer reads nothing.
     stalled: Option<Pin<Box<Sleep>>>,
 }
 

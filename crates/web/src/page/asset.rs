@@ -1,5 +1,4 @@
-//! Files embedded in the binary. Each is compressed while the app compiles, and then served as
-//! ready bytes.
+//! Files embedded in the binary. Each is compressed at build time, so serving one does no work.
 
 use std::fmt;
 use std::sync::OnceLock;
@@ -46,7 +45,7 @@ pub struct Asset {
 pub(crate) struct Reload;
 
 impl Asset {
-    /// An asset whose bytes are no file of the crate. It is compressed when the service starts.
+    /// An asset from bytes, not from a file in the crate. It is compressed when the service starts.
     pub const fn new(name: &'static str, bytes: &'static [u8]) -> Self {
         Self { path: name, bytes, compressed: None, prepared: OnceLock::new() }
     }
@@ -70,7 +69,7 @@ impl Asset {
         request: HeaderMap,
         reload: Option<Extension<Reload>>,
     ) -> Response {
-        // A binary that has left its sources behind serves what it holds.
+        // If the source file is not on this computer, serve the embedded copy.
         if reload.is_some()
             && self.compressed.is_some()
             && let Ok(edited) = tokio::fs::read(self.path).await

@@ -1,5 +1,5 @@
-//! `robots.txt`, `sitemap.xml` and `llms.txt`, from the route table. None names a page that is not
-//! public, so none is a map of what is hidden.
+//! `robots.txt`, `sitemap.xml` and `llms.txt`, built from the routes. They name only public pages,
+//! so they do not reveal the private ones.
 
 use askama::Template;
 use gangway_core::brand::Brand;
@@ -36,8 +36,8 @@ pub(super) fn llms(brand: &Brand, origin: &str, routes: &[Declaration]) -> Strin
     format!("# {}\n{tagline}\n## Pages\n\n{}", inline(&brand.name), pages.collect::<String>())
 }
 
-/// A path with a parameter stands for pages that only its app can count, and a site's own page
-/// has another host.
+/// The public pages to list. A path with a parameter is left out, because only its app knows the
+/// values. So is a page of another site, which is on another host.
 fn listed<'a>(
     origin: &'a str,
     routes: &'a [Declaration],
@@ -49,7 +49,7 @@ fn listed<'a>(
         .filter_map(move |route| Some((format!("{origin}{}", route.path), route.listing.as_ref()?)))
 }
 
-/// One line of Markdown that opens no link.
+/// Escapes `text` into one line of Markdown that cannot start a link.
 fn inline(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
     line.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('<', "\\<")

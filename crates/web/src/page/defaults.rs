@@ -1,5 +1,5 @@
-//! What the kernel adds to the pages that apps declare: who may index them, the files that every
-//! site has, and error pages. An app that declares one of these paths itself keeps it.
+//! What the kernel adds to the apps' pages: indexing headers, error pages, and the files that every
+//! site has. If an app declares one of those paths, its own route is used.
 
 use std::sync::Arc;
 
@@ -31,7 +31,7 @@ pub(crate) struct Pages {
     environment: Environment,
     style: Precompressed,
     style_url: String,
-    /// Present in dev alone, where error pages show their cause.
+    /// Present only in dev, where error pages show their cause.
     scrubber: Option<Scrubber>,
 }
 
@@ -45,7 +45,7 @@ impl Pages {
         Self { style_url: style.hashed_url("page", "css"), brand, environment, style, scrubber }
     }
 
-    /// `routes` as they are served, with the kernel's own. A service with no page gets none.
+    /// Adds the kernel's own routes to `routes`, unless there are no pages, and wraps each handler.
     pub(crate) fn complete(
         &self,
         mut routes: Vec<Route>,
@@ -78,7 +78,7 @@ impl Pages {
     }
 
     fn own_routes(&self, declared: &[Declaration], origin: &str) -> Result<Vec<Route>, Fatal> {
-        // A rehearsal must not compete with the real site in anyone's index.
+        // A dev or stage site must not compete with the real one in search results.
         let listed = if self.environment == Environment::Prod { declared } else { &[] };
         let sitemap = crawlers::Sitemap::new(origin, listed).render().map_err(Fatal::startup)?;
         let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
@@ -128,7 +128,7 @@ pub(crate) fn file(path: &str, ready: Precompressed) -> Route {
         .file()
 }
 
-/// Headers do this whatever the template says, or forgets to.
+/// Marks a page as canonical or as `noindex`. Headers are used, so that no template can forget it.
 fn tell_crawlers(mut response: Response, canonical: Option<String>) -> Response {
     let link = canonical.and_then(|url| format!("<{url}>; rel=\"canonical\"").try_into().ok());
     match link.filter(|_| response.status() == StatusCode::OK) {

@@ -9,7 +9,7 @@ use super::scrub::{HIDDEN, Scrubber};
 use crate::Declaration;
 use crate::error::Details;
 
-/// Any other header may be a credential.
+/// The headers that an error page may show in dev. Any other may be a credential.
 const PLAIN_HEADERS: [&str; 7] =
     ["accept", "accept-language", "content-length", "content-type", "host", "origin", "user-agent"];
 
@@ -20,12 +20,12 @@ pub(super) struct Notice<'a> {
     style: &'a str,
     heading: &'a str,
     advice: &'a str,
-    /// What to quote to whoever runs the site.
+    /// The error code and request id, for the visitor to give to support.
     reference: Option<String>,
     pub(super) diagnosis: Option<Diagnosis>,
 }
 
-/// What a developer wants to know of a failure.
+/// The details of a failure, which are shown only in dev.
 pub(super) struct Diagnosis {
     cause: String,
     route: String,

@@ -1,4 +1,5 @@
-//! Bytes that are compressed once. A request only chooses among them: the smallest that it accepts.
+//! Bytes that are compressed once, in several codings. Each request gets the smallest that it
+//! accepts.
 
 use axum::body::{Body, Bytes};
 use axum::http::header::{CONTENT_ENCODING, CONTENT_TYPE, ETAG, USER_AGENT, VARY};
@@ -36,7 +37,9 @@ impl Precompressed {
     pub(super) fn new(content_type: &'static str, bytes: Bytes, forms: [Bytes; 3]) -> Self {
         let hash = fingerprint(&bytes);
         let form = |bytes, suffix: &str| {
-            let tag = format!("\"{hash}{suffix}\"").try_into().expect("hex digits make a header");
+            let tag = format!("\"{hash}{suffix}\"")
+                .try_into()
+                .expect("hex digits are a valid header value");
             Form { bytes, tag }
         };
         let forms = CODINGS.into_iter().zip(forms).filter(|(_, bytes)| !bytes.is_empty());
@@ -74,8 +77,8 @@ impl Precompressed {
     }
 }
 
-/// WebKit asks for zstd, and its decoder is faulty. Blink claims to be WebKit too, but adds
-/// `Chrome/` or `Chromium/`, which no browser on iOS does, whatever its brand.
+/// WebKit asks for zstd, but its decoder is faulty. Chromium also calls itself WebKit, but adds
+/// `Chrome/` or `Chromium/`. No browser on iOS adds those, and all of them use WebKit.
 fn is_webkit(request: &HeaderMap) -> bool {
     let agent = request.get(USER_AGENT).map_or(&[][..], HeaderValue::as_bytes);
     let has = |token: &str| agent.windows(token.len()).any(|window| window == token.as_bytes());

@@ -1,4 +1,4 @@
-//! Who is signed in. The kernel asks, and decides what follows; one app answers.
+//! Who is signed in. One app identifies the caller, and the kernel enforces each route's gate.
 
 use std::net::IpAddr;
 
@@ -21,50 +21,53 @@ pub struct Principal {
     pub tenant: Tenant,
     /// Their role. Behind a permission it is current; elsewhere it may be some minutes old.
     pub role: Role,
-    /// Stays the same from sign-in to sign-out. Their CSRF tokens are good for it alone.
+    /// The id of their session, from sign-in to sign-out. Their CSRF tokens are valid only for it.
     pub session: Id,
 }
 
 impl Principal {
-    /// For an [`Authenticator`] that has verified all four.
+    /// For an [`Authenticator`], which must have verified every argument.
     pub fn new(id: Id, tenant: Tenant, role: Role, session: Id) -> Self {
         Self { id, tenant, role, session }
     }
 }
 
-/// What a request offers an [`Authenticator`].
+/// The parts of a request that an [`Authenticator`] may read.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Credentials<'a> {
     /// The host that it came to.
     pub host: &'a Host,
-    /// Where it came from.
+    /// The client's address.
     pub client: IpAddr,
     /// Its headers.
     pub headers: &'a HeaderMap,
-    /// Its cookies, which may be renewed.
+    /// Its cookies. Changes made here are sent even if the handler later fails.
     pub cookies: &'a Cookies,
 }
 
-/// Turns credentials into a [`Principal`]. An app hands one over with
-/// [`Parts::authenticator`](crate::Parts::authenticator); a route that needs one cannot start
-/// without it.
+/// Turns credentials into a [`Principal`]. An app registers one with
+/// [`Parts::authenticator`](crate::Parts::authenticator). The start fails if a route needs one and
+/// there is none.
 #[async_trait]
 pub trait Authenticator: Send + Sync + 'static {
-    /// Whoever the request proves itself to be from. Credentials that are missing or stale give
-    /// `None`.
+    /// Identifies the caller. Returns `None` if the credentials are missing, invalid or expired.
+    ///
+    /// # Errors
+    /// If the check itself fails, such as when the store is down. The error becomes the response.
+    /// The other methods' errors do too.
     async fn authenticate(&self, request: Credentials<'_>) -> Result<Option<Principal>, Error>;
 
-    /// `principal` as they are at this moment, or `None` if their session has ended. It is asked
-    /// before each permission is checked, so that a ban or a demotion holds at once.
+    /// Reloads `principal`, or returns `None` if their session has ended. It is called before each
+    /// permission check, so that a ban or a demotion takes effect at once.
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
 
-    /// Whether `principal` has proven who they are in the last few minutes.
+    /// Whether `principal` has authenticated again in the last few minutes.
     async fn is_stepped_up(&self, _principal: &Principal) -> Result<bool, Error> {
         Ok(false)
     }
 
-    /// Where a page sends someone who must prove that first, with `?next=` and its own path.
+    /// Where a page redirects someone who must authenticate again, with `?next=` and its own path.
     fn step_up_url(&self) -> Option<&str> {
         None
     }

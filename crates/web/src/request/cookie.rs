@@ -22,15 +22,15 @@ use sha2::Sha256;
 use super::extract::from_pipeline;
 use crate::Error;
 
-/// Browsers drop a larger cookie without a word.
+/// Browsers silently drop a larger cookie.
 const MAX_COOKIE_BYTES: usize = 4_096;
 
-/// The request's cookies, and the changes to send back. Changes go out with the handler's reply,
-/// be it a success or a refusal, but never with a 5xx.
+/// The request's cookies, and the changes to send back. The handler's changes are sent with any
+/// response except a 5xx.
 #[derive(Clone)]
 pub struct Cookies(Arc<Jar>);
 
-/// Who sees a cookie. The default is this host's server alone.
+/// Who can read a cookie. By default, only this host's server can.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reach<'a> {
     /// This domain and every host under it.
@@ -49,7 +49,7 @@ struct Jar {
 #[derive(Default)]
 struct Changes {
     lines: Vec<HeaderValue>,
-    /// How many stand whatever becomes of the handler.
+    /// How many of `lines` are sent even if the handler fails.
     settled: usize,
 }
 
@@ -63,8 +63,8 @@ impl Cookies {
         std::mem::take(&mut *self.0.changes.lock()).lines
     }
 
-    /// The changes so far are the authenticator's, which has committed them itself. To lose a
-    /// renewed token would make the browser replay the old one.
+    /// Keeps the changes so far, even if the handler fails. The authenticator made them and has
+    /// already committed them. If a renewed token were lost, the browser would replay the old one.
     pub(crate) fn settle(&self) {
         let mut changes = self.0.changes.lock();
         changes.settled = changes.lines.len();
@@ -98,8 +98,8 @@ impl Cookies {
         self.set_for(Reach::default(), name, value, expires)
     }
 
-    /// As [`set`](Self::set), for others than this host's server. To clear such a cookie, set it
-    /// with the same reach and a time in the past.
+    /// As [`set`](Self::set), with the same errors, for a cookie that other hosts or scripts can
+    /// read. To clear such a cookie, set it with the same reach and a time in the past.
     pub fn set_for(
         &self,
         reach: Reach<'_>,
@@ -129,11 +129,14 @@ impl Cookies {
 
     /// Tells the browser to forget a cookie.
     pub fn clear(&self, name: &'static str) {
-        // Only a name that could never have been set is refused.
+        // This fails only for an invalid name, and no cookie can have been set under one.
         let _ = self.set(name, "", Timestamp::UNIX_EPOCH);
     }
 
     /// Sets a cookie that its holder can read, but cannot change, rename or keep past `lifetime`.
+    ///
+    /// # Errors
+    /// If `value` cannot be serialized, or the cookie would be over 4,096 bytes.
     pub fn set_signed(
         &self,
         key: &CookieKey,
@@ -145,8 +148,8 @@ impl Cookies {
         self.set(name, &key.sign(name, value, lifetime, clock)?, clock.after(lifetime))
     }
 
-    /// The value of a signed cookie. One that is forged, malformed, expired or issued in the
-    /// future is absent.
+    /// The value of a signed cookie. Returns `None` if it is missing, forged, malformed, expired or
+    /// issued in the future.
     pub fn get_signed<T: DeserializeOwned>(&self, key: &CookieKey, name: &str) -> Option<T> {
         key.verify(name, self.get(name)?, &self.0.clock)
     }
@@ -173,7 +176,7 @@ gangway_core::settings! {
     COOKIE_INTEGRITY_KEY: Secret [generated], with |text| Secret::of_at_least(32, text);
 }
 
-/// The key for signed cookies. Only an app that reads it makes it required.
+/// The key for signed cookies. It is required only if an app reads it or a gate needs it.
 #[derive(Clone, Debug)]
 pub struct CookieKey(Secret);
 
@@ -186,8 +189,11 @@ impl CookieKey {
         COOKIE_INTEGRITY_KEY.require(config).map(Self)
     }
 
-    /// The text of a signed cookie, for a value that travels some other way. It is good only for
-    /// the same `purpose`, and for `lifetime`.
+    /// Signs `value` as a signed cookie is signed, for use in a link or a token. The text is valid
+    /// only for the same `purpose`, and for `lifetime`. Anyone who holds it can read `value`.
+    ///
+    /// # Errors
+    /// If `value` cannot be serialized.
     pub fn sign(
         &self,
         purpose: &str,
@@ -202,7 +208,8 @@ impl CookieKey {
         Ok(format!("{payload}.{signature}"))
     }
 
-    /// The value in text that [`sign`](Self::sign) made, while that is good.
+    /// The value in text that [`sign`](Self::sign) made. Returns `None` if the text is forged, has
+    /// expired or has another purpose.
     pub fn verify<T: DeserializeOwned>(
         &self,
         purpose: &str,
@@ -215,8 +222,8 @@ impl CookieKey {
         (signed.issued..signed.expires).contains(&clock.now()).then_some(signed.value)
     }
 
-    /// Stands for `text` where that should not be stored. It is the same on every instance, and
-    /// without the key no guess at `text` can be checked.
+    /// A keyed hash of `text`, to store in its place. It is the same on every instance. Without the
+    /// key, a guess at `text` cannot be checked.
     pub fn pseudonym(&self, text: &str) -> [u8; 32] {
         // No cookie can have this name.
         self.mac("a pseudonym", text).finalize().into_bytes().into()

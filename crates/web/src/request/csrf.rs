@@ -1,6 +1,6 @@
-//! Tokens that prove a write came from one of our pages. The token is a cookie, echoed in a header
-//! or a form field. It is signed for its session, so one that a neighbouring site has planted is
-//! of no use against someone who is signed in.
+//! Tokens that prove that a write came from one of our pages. The token is a cookie, repeated in a
+//! header or a form field. It is signed for its session, so a token that a sibling site has planted
+//! is useless against someone who is signed in.
 
 use std::fmt;
 use std::time::Duration;
@@ -15,9 +15,8 @@ use super::extract::{from_pipeline, has_media_type};
 use crate::{CookieKey, Cookies, Error};
 
 const LIFETIME: Duration = Duration::from_hours(24);
-/// A page is never given a token with less than this left, and tabs share one for as long as they
-/// can.
-const LEAST_LEFT: Duration = Duration::from_hours(4);
+/// A token with less time left than this is replaced. Until then, all tabs share it.
+const MIN_TIME_LEFT: Duration = Duration::from_hours(4);
 
 /// What a page must send back with a write, in the header `X-CSRF-Token` or the form field
 /// `csrf_token`. Taking it in a handler sets its cookie. The route needs [`Gate::Form`] or one of
@@ -41,7 +40,7 @@ impl<S: Sync> FromRequestParts<S> for CsrfToken {
     }
 }
 
-/// One request's means to issue and check tokens.
+/// Issues and checks the tokens of one request.
 #[derive(Clone)]
 pub(crate) struct Tokens {
     pub(crate) key: CookieKey,
@@ -54,7 +53,7 @@ pub(crate) struct Tokens {
 impl Tokens {
     fn issue(&self) -> Result<String, Error> {
         let held = self.cookies.get(self.cookie_name());
-        let soon = self.clock.after(LEAST_LEFT);
+        let soon = self.clock.after(MIN_TIME_LEFT);
         if let Some(held) = held.filter(|held| self.expiry(held).is_some_and(|end| end > soon)) {
             return Ok(held.to_owned());
         }
@@ -65,7 +64,7 @@ impl Tokens {
         Ok(token)
     }
 
-    /// The error is the refusal's code.
+    /// Checks the token of a write. Returns the error code if it is missing or invalid.
     pub(crate) fn check(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), &'static str> {
         let held = self.cookies.get(self.cookie_name()).ok_or("csrf_cookie_missing")?;
         let echoed = echoed(headers, body).ok_or("csrf_token_missing")?;
@@ -82,8 +81,9 @@ impl Tokens {
         self.session.map_or_else(|| "csrf".to_owned(), |session| format!("csrf {session}"))
     }
 
-    /// Browsers let no other host set a `__Host-` cookie, but take one over https alone. A public
-    /// form has its own, so that opening one does not spoil a signed-in tab's.
+    /// Browsers let no other host set a `__Host-` cookie, but accept one only over https. A public
+    /// form uses a separate cookie, so that opening one does not invalidate a signed-in tab's
+    /// token.
     fn cookie_name(&self) -> &'static str {
         match (self.cookies.are_secure(), self.session.is_some()) {
             (true, true) => "__Host-csrf",

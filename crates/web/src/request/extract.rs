@@ -1,4 +1,5 @@
-//! What a handler can ask of a request. Each refusal has a code of its own.
+//! Extractors for a request's body, query, host and client. Each way of failing has its own error
+//! code.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -18,8 +19,12 @@ use serde::de::{
 
 use crate::Error;
 
-/// A JSON reply, or a strictly read JSON body: one object, sent as `application/json`, with no
-/// field that `T` does not know and no key twice.
+/// A JSON request body or response. A body is read strictly: it must be one object, sent as
+/// `application/json`, with no unknown field and no repeated key. A response has no schema; for
+/// that, return [`TypedJson`](crate::TypedJson).
+///
+/// # Errors
+/// 415 `unsupported_media_type`, or 400 `malformed_json`, `invalid_body` or `unknown_field`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 
@@ -36,8 +41,8 @@ fn parse_strictly<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
         let code = if error.is_data() { "invalid_body" } else { "malformed_json" };
         Error::bad_request(code).message(error.to_string())
     };
-    // The syntax is judged whole first, so that the code does not depend on which fault is earlier.
-    // This also keeps serde from filling a struct from an array.
+    // Check the whole body's syntax first, so that the error code does not depend on which fault
+    // comes first. Requiring an object also keeps serde from filling a struct from an array.
     serde_json::from_slice::<IgnoredAny>(body).map_err(refuse)?;
     serde_json::from_slice::<Unambiguous>(body).map_err(refuse)?;
     if !body.trim_ascii_start().starts_with(b"{") {
@@ -65,6 +70,9 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 }
 
 /// The fields of a submitted form. Those that `T` does not know, such as `csrf_token`, are ignored.
+///
+/// # Errors
+/// 415 `unsupported_media_type`, or 400 `invalid_body`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Form<T>(pub T);
 
@@ -88,7 +96,10 @@ async fn body_of_type(request: Request, media_type: &str) -> Result<Bytes, Error
     to_bytes(request.into_body(), usize::MAX).await.map_err(Error::internal)
 }
 
-/// The query string. Parameters that `T` does not know are ignored, since links gather them.
+/// The query string. Unknown parameters are ignored, because other sites often add them to links.
+///
+/// # Errors
+/// 400 `invalid_query`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Query<T>(pub T);
 
@@ -102,7 +113,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// The host that a request came to, once it has been found to be one of ours.
+/// The host that a request came to. It has been checked against the hosts that we serve.
 #[derive(Clone, Debug)]
 pub struct Host {
     pub(crate) name: Arc<str>,
@@ -129,7 +140,7 @@ impl<S: Sync> FromRequestParts<S> for Host {
     }
 }
 
-/// The peer's address or, behind trusted proxies, the one that they were called from.
+/// The client's IP address. Behind trusted proxies, it is the address that they report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClientAddress(pub IpAddr);
 
@@ -141,7 +152,7 @@ impl<S: Sync> FromRequestParts<S> for ClientAddress {
     }
 }
 
-/// Among a request's extensions if a trusted proxy sent it. Only then do a proxy's headers count.
+/// Is in a request's extensions if a trusted proxy sent it. Believe a proxy's headers only then.
 #[derive(Clone, Copy, Debug)]
 pub struct ViaTrustedProxy;
 
@@ -188,7 +199,7 @@ impl<'de> Visitor<'de> for Unambiguous {
         let mut seen = HashSet::new();
         while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
             if let Some(key) = seen.replace(key) {
-                return Err(de::Error::custom(format!("the key {key} is there twice")));
+                return Err(de::Error::custom(format!("the key {key} is repeated")));
             }
         }
         Ok(self)

@@ -1,5 +1,5 @@
-//! Who may do what. A permission names the least role that holds it, so whatever has not been
-//! granted is denied.
+//! Who may do what. A permission names the lowest role that holds it, and every lower role is
+//! denied.
 
 use gangway_core::Tenant;
 use serde::{Deserialize, Serialize};
@@ -7,10 +7,10 @@ use utoipa::ToSchema;
 
 use crate::Principal;
 
-/// To open the console.
+/// The permission to open the console.
 pub const VIEW_CONSOLE: Permission = Permission::new("console.view", Role::Staff).in_every_tenant();
 
-/// To read the ledger of one's own tenant.
+/// The permission to read the ledger of one's own tenant.
 pub const VIEW_LEDGER: Permission = Permission::new("ledger.view", Role::Staff).in_every_tenant();
 
 /// A person's rank. Each may do all that the ones before it may.
@@ -53,16 +53,16 @@ fn invalid_role(_: &str) -> InvalidRole {
 }
 
 impl Role {
-    /// Every role, from the least.
+    /// Every role, from the lowest.
     pub const ALL: [Self; 4] = [Self::Customer, Self::Staff, Self::Admin, Self::SuperAdmin];
 
-    /// Its name in replies, files and commands.
+    /// Its name in responses, files and commands.
     pub fn as_str(self) -> &'static str {
         self.into()
     }
 }
 
-/// Something that only some may do, for [`Gate::Permission`](crate::Gate::Permission).
+/// The right to do one thing, for [`Gate::Permission`](crate::Gate::Permission).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Permission {
     name: &'static str,
@@ -78,14 +78,15 @@ impl Permission {
         Self { name, least_role, is_in_every_tenant: false, needs_step_up: false }
     }
 
-    /// Held in the other tenants too. Its routes must then keep to the caller's tenant.
+    /// Grants it in the other tenants too. Its routes must then touch only the caller's tenant.
     #[must_use]
     pub const fn in_every_tenant(self) -> Self {
         Self { is_in_every_tenant: true, ..self }
     }
 
-    /// Usable only by someone who has just proven who they are, so that a browser left open
-    /// cannot move money. A page sends them to do so, and anything else answers 403.
+    /// Requires the person to have authenticated again just before, so that a browser left open
+    /// cannot move money. A page redirects them to do so. Any other route answers 403
+    /// `step_up_required`.
     #[must_use]
     pub const fn with_step_up(self) -> Self {
         Self { needs_step_up: true, ..self }

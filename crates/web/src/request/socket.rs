@@ -1,5 +1,5 @@
-//! WebSockets. A socket holds one place in its route's budget until it ends, so a peer that is
-//! dead or will not read is cut off.
+//! WebSockets. An open socket counts against its route's limit, so a peer that is dead or does not
+//! read is disconnected.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,14 +17,14 @@ use super::extract::from_pipeline;
 use crate::Error;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
-/// A hundred a second. No rate limit counts what comes over an open socket.
+/// This is 100 a second. The rate limits do not count messages on an open socket.
 const MAX_MESSAGES_PER_HEARTBEAT: u32 = 3_000;
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The library's default of 128 KiB a socket would be most of an idle server's memory.
 const READ_BUFFER_BYTES: usize = 4 * 1024;
 
-/// One place in a stream route's budget. Shutdown waits until it is dropped.
+/// Counts one open stream against its route's limit. Shutdown waits until it is dropped.
 pub(crate) struct StreamPermit {
     pub(crate) stop: CancellationToken,
     pub(crate) max_message_bytes: usize,
@@ -50,7 +50,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
 }
 
 impl Upgrade {
-    /// The reply that opens the socket. `talk` then runs in a task of its own.
+    /// Returns the response that opens the socket. `talk` then runs in a task of its own.
     pub fn accept<F>(self, talk: impl FnOnce(Socket) -> F + Send + 'static) -> Response
     where
         F: Future<Output = ()> + Send + 'static,
@@ -75,7 +75,7 @@ pub struct Socket {
     slot: Arc<StreamPermit>,
     next_ping: Instant,
     awaiting_pong: bool,
-    /// Since the last ping.
+    /// The messages received since the last ping.
     received: u32,
 }
 
@@ -87,6 +87,9 @@ pub struct SocketClosed;
 
 impl Socket {
     /// Sends `message` as JSON text, within 10 s.
+    ///
+    /// # Errors
+    /// If the socket is closed, the send times out, or `message` cannot be serialized.
     pub async fn send_json(&mut self, message: &impl Serialize) -> Result<(), SocketClosed> {
         let text = serde_json::to_string(message).map_err(|error| {
             tracing::error!(%error, "A socket message cannot be written as JSON");
@@ -95,7 +98,7 @@ impl Socket {
         self.send(Message::text(text)).await
     }
 
-    /// The peer's next text message, or `None` once the socket is over. Safe to cancel.
+    /// The peer's next text message, or `None` once the socket has closed. Safe to cancel.
     pub async fn receive(&mut self) -> Option<String> {
         loop {
             tokio::select! {
@@ -125,7 +128,7 @@ impl Socket {
         }
     }
 
-    /// Waits until the socket is over, ignoring what the peer says. Safe to cancel.
+    /// Waits until the socket closes, and ignores the peer's messages. Safe to cancel.
     pub async fn closed(&mut self) {
         while self.receive().await.is_some() {}
     }
@@ -140,8 +143,8 @@ impl Socket {
         sent.ok().and_then(Result::ok).ok_or(SocketClosed)
     }
 
-    /// Waits for the peer's answer: to hang up on unread bytes would reset the connection, and
-    /// could lose the code.
+    /// Sends a close frame and waits for the peer's. Closing with unread bytes would reset the
+    /// connection, and the peer might not get the code.
     async fn send_close(&mut self, code: u16, reason: &'static str) {
         let frame = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
         let _ = timeout(CLOSE_TIMEOUT, async {

@@ -1,27 +1,35 @@
-//! A write whose reply depends on its commit. The handler borrows the transaction and cannot
-//! commit it; the pipeline does, once it holds a successful reply, and sends that reply only then.
+//! A write whose response depends on its commit. The handler borrows the transaction and cannot
+//! commit it. The pipeline commits once the handler has succeeded, and only then sends the
+//! response.
 
 use std::ops::DerefMut;
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::{Body, to_bytes};
 use axum::extract::FromRequestParts;
+use axum::http::header::{CONTENT_TYPE, LOCATION};
 use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
 use gangway_core::db::{Database, FromRow, Migrations, ReadTx, WriteTx};
 use gangway_core::{Clock, sql};
+use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::extract::from_pipeline;
 use crate::{Cookies, Error, Host, Principal};
-use axum::body::{Body, to_bytes};
-use axum::http::header::{CONTENT_TYPE, LOCATION};
-use axum::http::{HeaderValue, StatusCode};
-use sha2::{Digest, Sha256};
-use std::time::Duration;
 
-/// The write of a route that declares [`transaction`](crate::Route::transaction). It commits if
-/// the handler's status is below 400. After a refusal, a panic, a missed deadline or a failed
-/// commit, nothing was written and no cookie is set.
+/// The table of operations, which the kernel adds to every database.
+pub const MIGRATIONS: Migrations =
+    Migrations::new("web", &[include_str!("../../migrations/001_operations.sql")]);
+
+const REMEMBERED_FOR: Duration = Duration::from_hours(24);
+const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
+
+/// The transaction of a route that declares [`transaction`](crate::Route::transaction). It commits
+/// if the handler's status is below 400. After an error, a panic, a missed deadline or a failed
+/// commit, nothing is written and no cookie is set.
 #[derive(Clone)]
 pub struct Transaction(Arc<Inner>);
 
@@ -35,7 +43,7 @@ struct Inner {
 #[derive(Default)]
 struct TransactionState {
     open: Option<WriteTx>,
-    /// The reply of a twin request that committed while this one waited to begin.
+    /// The response of a request with the same key that committed while this one waited to begin.
     earlier: Option<Response>,
 }
 
@@ -44,8 +52,13 @@ impl Transaction {
         Self(Arc::new(Inner { db, clock, operation, progress: Mutex::default() }))
     }
 
-    /// Begins the transaction, or goes on with it. Other writers wait from here on, so do slow
-    /// work first. Pass its error on with `?`: it may mean that a retry has done the work.
+    /// Begins the transaction, or returns the one that is open. Other writers wait from here on, so
+    /// do slow work first.
+    ///
+    /// # Errors
+    /// If the database fails, or a request with the same `Idempotency-Key` has already done the
+    /// work. Pass the error on with `?`: in the second case, the client gets that request's
+    /// response.
     pub async fn begin(&mut self) -> Result<impl DerefMut<Target = WriteTx> + Send, Error> {
         let Inner { db, clock, operation, progress } = &*self.0;
         let mut progress = progress.lock().await;
@@ -56,11 +69,12 @@ impl Transaction {
             }
             progress.open = progress.earlier.is_none().then_some(tx);
         }
-        MutexGuard::try_map(progress, |progress| progress.open.as_mut())
-            .map_err(|_| Error::internal("the operation is done already"))
+        MutexGuard::try_map(progress, |progress| progress.open.as_mut()).map_err(|_| {
+            Error::internal("a request with this Idempotency-Key has already committed")
+        })
     }
 
-    /// The reply that this operation got before, if it did.
+    /// The stored response to an earlier request with the same `Idempotency-Key`, if there is one.
     pub(crate) async fn stored_response(&self) -> Result<Option<Response>, Error> {
         let Some(operation) = &self.0.operation else { return Ok(None) };
         operation.response(&mut self.0.db.read().await?, &self.0.clock).await
@@ -101,13 +115,6 @@ impl<S: Sync> FromRequestParts<S> for Transaction {
     }
 }
 
-/// The table of operations, which the kernel adds to every database.
-pub const MIGRATIONS: Migrations =
-    Migrations::new("web", &[include_str!("../../migrations/001_operations.sql")]);
-
-const REMEMBERED_FOR: Duration = Duration::from_hours(24);
-const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
-
 /// A write that has an `Idempotency-Key`. Its response is stored by the transaction that makes the
 /// write, so one never exists without the other, on any number of instances.
 pub(crate) struct Operation {
@@ -125,8 +132,8 @@ struct StoredResponse {
 }
 
 impl Operation {
-    /// The request's `Idempotency-Key`. Anonymous callers share one space of ids, so a short one
-    /// could be another's.
+    /// Reads the request's `Idempotency-Key`. Anonymous callers share one set of keys, so a short
+    /// key is refused: it could match another caller's.
     pub(crate) fn of(head: &Parts, host: &Host, body: &[u8]) -> Result<Option<Self>, Error> {
         let key = head.headers.get("idempotency-key").map_or(&[][..], HeaderValue::as_bytes);
         if key.is_empty() {
@@ -141,7 +148,8 @@ impl Operation {
         let route = format!("{} {} {}", host.name(), head.method, head.uri.path());
         Ok(Some(Self {
             id: digest(&[caller.as_bytes(), route.as_bytes(), key]),
-            // With the key in it, a copy of the database does not help to guess a body.
+            // The hash includes the key, so that someone with a copy of the database cannot test
+            // guesses at the body.
             request: digest(&[key, head.uri.query().unwrap_or_default().as_bytes(), body]),
         }))
     }
@@ -171,7 +179,7 @@ impl Operation {
         response.body(Body::from(body)).map(Some).map_err(Error::internal)
     }
 
-    /// Cookies are left out, since they are credentials.
+    /// Stores the response, without its cookies, because they are credentials.
     async fn record(
         &self,
         tx: &mut WriteTx,

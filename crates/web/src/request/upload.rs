@@ -14,13 +14,13 @@ pub struct Upload {
     received: usize,
 }
 
-/// What the pipeline leaves for [`Upload`]. The request itself goes on with no body, so no other
-/// extractor can read past the limit.
+/// Holds the [`Upload`] until the handler takes it. The request itself continues with an empty
+/// body, so no other extractor can read past the limit.
 #[derive(Clone)]
 pub(crate) struct PendingUpload(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
 
 impl Upload {
-    /// Refuses a body that says that it is over `limit`.
+    /// Refuses a body whose declared length is over `limit`.
     pub(crate) fn new(body: Body, limit: usize) -> Result<Self, Error> {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));

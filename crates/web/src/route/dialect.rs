@@ -8,16 +8,17 @@ use axum::response::Response;
 
 use crate::Error;
 
-/// The manners of a protocol that is not ours to define, for [`Route::dialect`].
+/// The conventions of a protocol that someone else defines, for [`Route::dialect`].
 ///
-/// Its routes get the path and query as they were sent, and keep every header that they set. It
-/// also answers wrong methods on those routes, unknown paths that share their first segment and,
-/// on a host with no route at `/`, all other unknown paths. Limits, gates and the host check apply
-/// as ever.
+/// Its routes get the path and query as they were sent, and keep every header that they set. The
+/// dialect also answers wrong methods on those routes, and unknown paths that share their first
+/// segment. On a host with no route at `/`, it answers all unknown paths. Limits, gates and the
+/// host check still apply.
 ///
 /// [`Route::dialect`]: crate::Route::dialect
 pub trait Dialect: Debug + Send + Sync + 'static {
-    /// A reply in place of the route's, before the gate is checked or the body read.
+    /// May return a response in place of the route's. It runs before the gate is checked or the
+    /// body is read.
     fn intercept(&self, _request: &Parts) -> Option<Response> {
         None
     }
@@ -26,6 +27,6 @@ pub trait Dialect: Debug + Send + Sync + 'static {
     /// `method_not_allowed` or `rate_limited`. `Retry-After` is added where there is one.
     fn refuse(&self, error: &Error) -> Response;
 
-    /// The last word on every reply, errors included.
+    /// Makes the final changes to every response, including errors.
     fn finish(&self, _request: &HeaderMap, _reply: &mut Response) {}
 }

@@ -16,7 +16,7 @@ use crate::{Error, Permission};
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Gate {
-    /// Anyone. Refused at start-up on a method that changes something.
+    /// Anyone. The start fails if the method is not GET, HEAD or OPTIONS.
     Open,
     /// Anyone, with any method, for a public write that needs no identity. There is no check of
     /// `Origin` and no CSRF token, because the request can use no cookie: the `Cookie` and
@@ -35,9 +35,9 @@ pub enum Gate {
     /// Anyone, with their [`Principal`](crate::Principal) if they are signed in. A write must come
     /// from our origin, and echo the session's token if there is a session.
     MaybeSignedIn,
-    /// The same, for those who are signed in only.
+    /// As `MaybeSignedIn`, but only for those who are signed in.
     SignedIn,
-    /// The same, for those who hold this permission at the time of the request.
+    /// As `SignedIn`, but only for those who hold this permission at the time of the request.
     Permission(Permission),
     /// Only a program that sends `Authorization: Bearer` with this secret.
     Bearer(Secret),
@@ -48,7 +48,10 @@ pub enum Gate {
 /// Checks the signature of a request, for [`Gate::Signed`].
 #[async_trait]
 pub trait Verifier: fmt::Debug + Send + Sync {
-    /// `body` is as it was sent, within the route's limit. The handler runs only after `Ok`.
+    /// `body` is exactly as it was sent, and within the route's limit.
+    ///
+    /// # Errors
+    /// The error becomes the response, and the handler does not run.
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), Error>;
 }
 

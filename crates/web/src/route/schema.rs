@@ -29,28 +29,30 @@ impl Schemas {
 }
 
 impl<S> Route<S> {
-    /// One line on what it does.
+    /// Sets a one-line description of the route.
     pub fn summary(mut self, summary: &'static str) -> Self {
         self.declaration.schemas.summary = Some(summary);
         self
     }
 
-    /// The query that it reads. `T` may also describe path parameters, which are otherwise text.
+    /// Describes its query parameters. `T` may also describe path parameters, which are otherwise
+    /// text.
     pub fn query<T: IntoParams>(mut self) -> Self {
         let parameters = T::into_params(|| Some(ParameterIn::Query));
         self.declaration.schemas.parameters.extend(parameters.iter().map(|it| json!(it)));
         self
     }
 
-    /// The JSON body that it reads.
+    /// Describes its JSON request body.
     pub fn body<T: ToSchema>(mut self) -> Self {
         self.declaration.schemas.body = Some(self.declaration.schemas.of::<T>());
         self
     }
 
-    /// The schema of its reply, for a handler whose return type names none: a stream's messages,
-    /// or JSON that was rendered earlier. Nothing checks it, so return a
-    /// [`TypedJson`](crate::TypedJson) where you can. The start fails if the two disagree.
+    /// Describes the response of a handler whose return type names no schema, such as a stream's
+    /// messages or JSON that was rendered earlier. Nothing checks it against the handler, so prefer
+    /// [`TypedJson`](crate::TypedJson). If the handler returns that, a different `T` here stops the
+    /// start.
     pub fn reply<T: ToSchema>(mut self) -> Self {
         let schemas = &mut self.declaration.schemas;
         let schema = schemas.of::<T>();
@@ -58,7 +60,7 @@ impl<S> Route<S> {
         self
     }
 
-    /// The type of its reply, where that is not the usual one for its kind.
+    /// Sets the media type of its response, if that is not the usual one for its kind.
     pub fn media_type(mut self, media_type: &'static str) -> Self {
         self.declaration.schemas.media_type = Some(media_type);
         self

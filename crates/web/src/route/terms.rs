@@ -1,24 +1,25 @@
-//! The terms that a route can declare, other than its gate.
+//! The options that a route can declare: caching, format, rate limit and CORS.
 
 use std::time::Duration;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
-/// Who may keep a successful reply. An error, or a reply that sets a cookie, is never kept.
+/// How a successful response may be cached. An error, or a response that sets a cookie, is never
+/// cached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cache {
-    /// No one. The default.
+    /// It is not cached. This is the default.
     Never,
-    /// Anyone, if they check its `ETag` before each use.
+    /// Any cache may keep it, but must check its `ETag` before each use.
     Revalidate,
-    /// Anyone, for this long.
+    /// Any cache may keep it for this long.
     For(Duration),
-    /// Anyone, for good: the URL changes with the content.
+    /// Any cache may keep it for a year, because the URL changes with the content.
     Immutable,
 }
 
-/// What a route replies with, and so how its errors look.
+/// The format of a route's responses and errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 #[non_exhaustive]
@@ -38,7 +39,8 @@ pub enum Kind {
     },
 }
 
-/// A class of routes that share one allowance per client. `RATE_LIMITS` can change it by name.
+/// A class of routes that share one request limit for each client. `RATE_LIMITS` can change it by
+/// name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RateLimit {
     pub(crate) name: &'static str,
@@ -51,7 +53,7 @@ impl RateLimit {
     pub(crate) const API: Self = Self::new("api", 600, MINUTE);
     pub(crate) const PAGES: Self = Self::new("pages", 1_200, MINUTE);
 
-    /// At most `requests` in any stretch of time as long as `window`.
+    /// Allows at most `requests` in any period of length `window`.
     pub const fn new(name: &'static str, requests: u32, window: Duration) -> Self {
         Self { name, requests, window, code: "rate_limited" }
     }
@@ -62,15 +64,17 @@ impl RateLimit {
     }
 }
 
-/// Which other origins' scripts may call a route and read its reply.
+/// Which other origins' scripts may call a route and read its response. Behind
+/// [`Gate::Anonymous`](crate::Gate::Anonymous), none of them may send cookies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cors {
-    /// Any, without cookies. The gate still applies.
+    /// Any origin, without cookies. The gate still applies.
     Anyone,
-    /// Those of this deployment's services, with cookies. They pass the gate's origin check.
+    /// The origins of this deployment's services, with cookies. They pass the gate's origin check.
     Services,
-    /// These, written as browsers send them, with cookies. They pass the gate's origin check.
+    /// These origins, written as browsers send them, with cookies. They pass the gate's origin
+    /// check.
     Only(Vec<String>),
 }
 
