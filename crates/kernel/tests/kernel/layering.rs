@@ -32,6 +32,18 @@ const USES: &[(&str, &[&str])] = &[
 /// A crate's top-level modules, from the top layer down. A module may use those in its own row and
 /// in later ones.
 const LAYERS: &[(&str, &[&[&str]])] = &[
+    (
+        "web",
+        &[
+            &["host"],
+            &["app"],
+            &["console"],
+            &["page"],
+            &["route"],
+            &["request"],
+            &["encoding", "error", "fatal"],
+        ],
+    ),
     // join
 
     // market

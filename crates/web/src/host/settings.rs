@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use gangway_core::brand::SiteBinding;
-use gangway_core::config::{Config, Setting};
+use gangway_core::config::{Config, Setting, parse_list};
 use gangway_core::settings;
 use gangway_core::urls::is_local_host;
 
@@ -141,13 +141,15 @@ impl HttpConfig {
 
     fn check_public_origin(&self, config: &mut Config) {
         let Self { origin, port, is_origin_set: true, .. } = self else { return };
-        if !self.allowed_hosts.iter().any(|pattern| pattern.matches(&origin.host)) {
+        // An invalid ALLOWED_HOSTS or PORT has been replaced by its default, so is not compared.
+        let hosts = config.env().get(ALLOWED_HOSTS.key.name);
+        let are_hosts_known = hosts.is_none_or(|text| parse_list::<HostPattern>(text).is_ok());
+        if are_hosts_known && !self.allowed_hosts.iter().any(|it| it.matches(&origin.host)) {
             let why = format!("must include {}, the host of PUBLIC_ORIGIN", origin.host);
             ALLOWED_HOSTS.fault(config, why);
         }
         let is_direct = is_local_host(&origin.host) && !origin.is_https && !self.proxies.in_front;
         let is_served = self.services.iter().any(|&it| self.origin_of(it).text == origin.text);
-        // If PORT is invalid, `port` is only the default, so do not compare with it.
         let is_port_known =
             config.env().get(PORT.key.name).is_none_or(|text| text.parse() == Ok(*port));
         if is_direct && is_served && is_port_known && origin.port != *port {
