@@ -557,8 +557,7 @@ export interface components {
             role: components["schemas"]["Role"];
             /** @description When they last signed in. */
             signed_in_at?: string | null;
-            /** @description Whether they may sign in. */
-            status: components["schemas"]["Status"];
+            status: ("pending" | "active" | "blocked" | "banned" | "deleted") & Record<string, unknown>;
             /** @description Another thing to sign in with. */
             username?: string | null;
         };

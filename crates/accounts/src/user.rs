@@ -41,6 +41,7 @@ pub struct User {
     /// What they may do.
     pub role: Role,
     /// Whether they may sign in.
+    #[schema(inline)]
     pub status: Status,
     /// When the account was made.
     #[schema(value_type = String)]
