@@ -1,4 +1,4 @@
-//! A query is understood or refused with a 400, and a cursor that is taken names one place.
+//! Checks that a query is either accepted or a 400, and that an accepted cursor round-trips.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -7,10 +7,11 @@ use gangway_web::{Error, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::api::params::{Filters, Paging, Params, Sorting};
-use crate::book::Cursor;
-use crate::queries::orders::Place;
-use crate::queries::{Moment, Page};
+use crate::features::orders::book::BookCursor;
+use crate::features::orders::history::HistoryCursor;
+use crate::features::orders::search::{Filters, Sorting};
+use crate::protocol::paging::{Page, Paging, TimeCursor};
+use crate::protocol::query::Params;
 
 /// Takes the bytes as a query string, and as the JSON inside a cursor.
 pub fn cursors(bytes: &[u8]) {
@@ -19,15 +20,15 @@ pub fn cursors(bytes: &[u8]) {
         let paging: Paging = params.read().unwrap();
         assert!(taken(paging.limit()).is_none_or(|limit| (1..=100).contains(&limit)));
         taken(params.read::<Filters>().unwrap().check());
-        let after: Option<Cursor> = taken(paging.after()).flatten();
+        let after: Option<BookCursor> = taken(paging.after()).flatten();
         if let Some(sort) = taken(params.read::<Sorting>().unwrap().check(after.as_ref())) {
             assert!(after.is_none_or(|cursor| cursor.sort == sort));
         }
     }
     let cursor = BASE64_URL_SAFE_NO_PAD.encode(bytes);
-    names_one_place::<Cursor>(&cursor);
-    names_one_place::<Moment>(&cursor);
-    names_one_place::<Place>(&cursor);
+    names_one_place::<BookCursor>(&cursor);
+    names_one_place::<TimeCursor>(&cursor);
+    names_one_place::<HistoryCursor>(&cursor);
 }
 
 fn taken<T>(outcome: Result<T, Error>) -> Option<T> {
@@ -35,13 +36,13 @@ fn taken<T>(outcome: Result<T, Error>) -> Option<T> {
 }
 
 fn names_one_place<P: Serialize + DeserializeOwned>(cursor: &str) {
-    // Members that were left out are written in, which can take a forged cursor over the limit.
+    // Writing a cursor adds the members that were left out, which can make it too long.
     if let Some(ours) = reissued::<P>(cursor).filter(|ours| ours.len() <= 512) {
         assert_eq!(reissued::<P>(&ours), Some(ours));
     }
 }
 
-/// The cursor that we would give for the place that `cursor` names.
+/// The cursor that we would issue for the position that `cursor` names.
 fn reissued<P: Serialize + DeserializeOwned>(cursor: &str) -> Option<String> {
     let paging: Paging = Params::of(&format!("/?cursor={cursor}").parse().ok()?).read().unwrap();
     Page::<(), P> { items: Vec::new(), next: taken(paging.after())? }.next_cursor()
@@ -68,7 +69,7 @@ mod tests {
             let cursor = BASE64_URL_SAFE_NO_PAD.encode(format!(
                 r#"{{"u":"{time:.3}","a":"{account}","p":"{permlink}","s":"{sort}","c":{count},"r":{rating}}}"#
             ));
-            prop_assert_eq!(reissued::<Cursor>(&cursor), Some(cursor));
+            prop_assert_eq!(reissued::<BookCursor>(&cursor), Some(cursor));
         }
 
         #[test]
