@@ -581,7 +581,7 @@ export interface components {
         };
         /** @enum {string} */
         VitalName: "CLS" | "FCP" | "INP" | "LCP" | "TTFB";
-        "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
+        "market.BookEntrySchema": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
             asset_network?: string | null;
             display_name?: string | null;
             /** Format: int32 */
@@ -596,7 +596,7 @@ export interface components {
             sell: components["schemas"]["market.Rating"];
         };
         "market.Feedback": components["schemas"]["market.Review"] & {
-            /** @description Always: a review without one is rejected. */
+            /** @description Always true, because a review without a conversation is rejected. */
             has_verified_chat: boolean;
             responses: components["schemas"]["market.Response"][];
             reviewer_reputation: components["schemas"]["market.Rating"];
@@ -621,7 +621,7 @@ export interface components {
             order_permlink?: string | null;
             recipient: string;
             sender: string;
-            /** @description Only streams have it. */
+            /** @description Only streams include this field. */
             source_trx_id?: string | null;
         };
         /** @description The fields that every list of orders has. */
@@ -698,7 +698,7 @@ export interface components {
             subject: string;
             suppressed: boolean;
         };
-        /** @description The fields of an order that its owner's standing decides, but for the score, which ages. */
+        /** @description The reputation fields of an order. The score is separate, because it changes with time. */
         "market.Standing": {
             /** Format: int32 */
             feedback_count: number;
