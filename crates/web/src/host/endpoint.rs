@@ -1,5 +1,5 @@
-//! A route's own terms, in their order: gate, stream or upload budget, body, token or signature,
-//! handler, commit. The cheap refusals come first.
+//! Serves one route, in this order: gate, stream or upload budget, body, token or signature,
+//! handler, commit. The cheapest checks come first.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,20 +15,20 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::{Instant, timeout_at};
 
-use super::budget::{Budget, Place, Spent};
-use super::gates::Gatekeeper;
+use super::budget::{Budget, Exhausted, Permit};
+use super::gates::GateCheck;
 use super::rate::Limiter;
-use super::{cors, reply};
+use super::{cors, response};
+use crate::request::socket::StreamPermit;
+use crate::request::transaction::Operation;
 use crate::route::Handle;
-use crate::socket::Slot;
-use crate::transaction::Operation;
 use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
-/// A route, with what it counts while serving.
+/// A route, with its rate limiter and its budget.
 pub(super) struct Endpoint {
     pub(super) declaration: Declaration,
     pub(super) limiter: Option<(RateLimit, Arc<Limiter>)>,
-    /// By client, for streams and uploads.
+    /// Limits open streams or uploads, in total and for each client.
     budget: Option<Arc<Budget<IpAddr>>>,
     handler: Handle<()>,
 }
@@ -47,14 +47,15 @@ impl Endpoint {
 
     pub(super) async fn serve(
         &self,
-        gate: &Gatekeeper<'_>,
+        gate: &GateCheck<'_>,
         client: IpAddr,
         mut head: Parts,
         body: Body,
     ) -> Result<Response, Error> {
-        let (route, site) = (&self.declaration, gate.site);
-        if let Some(reply) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head)) {
-            return Ok(reply);
+        let (route, server) = (&self.declaration, gate.server);
+        if let Some(response) = route.dialect.as_ref().and_then(|dialect| dialect.intercept(&head))
+        {
+            return Ok(response);
         }
         if head.method == Method::OPTIONS && route.method != head.method && route.cors.is_some() {
             return Ok(cors::preflight(&route.method));
@@ -65,10 +66,10 @@ impl Endpoint {
         }
         gate.cookies.settle();
 
-        let mut place = self.take_place(client)?;
-        let slot = place.take_if(|_| !route.is_upload).map(|place| {
-            let (stop, _held) = (site.stop.clone(), (place, site.streams.token()));
-            Arc::new(Slot { stop, max_message_bytes: route.body_limit, _held })
+        let mut permit = self.take_permit(client)?;
+        let slot = permit.take_if(|_| !route.is_upload).map(|permit| {
+            let (stop, _held) = (server.stop.clone(), Box::new((permit, server.streams.token())));
+            Arc::new(StreamPermit { stop, max_message_bytes: route.body_limit, _held })
         });
         if let Some(slot) = &slot {
             head.extensions.insert(slot.clone());
@@ -76,28 +77,28 @@ impl Endpoint {
         let body = self.receive(&mut head, body, deadline).await?;
         in_time(deadline, gate.check_body(&head, &body)).await?;
 
-        let reply = match &route.database {
+        let response = match &route.database {
             Some(db) => {
                 let operation = Operation::of(&head, gate.host, &body)?;
-                let transaction = Transaction::new(db.clone(), site.clock.clone(), operation);
+                let transaction = Transaction::new(db.clone(), server.clock.clone(), operation);
                 // Boxed, so that other routes' futures stay small.
                 Box::pin(self.transact(transaction, gate, head, body, deadline)).await?
             }
             None => in_time(deadline, self.call(head, body).map(Ok)).await?,
         };
         Ok(match slot {
-            Some(slot) => reply::hold_stream(reply, slot),
-            None => reply,
+            Some(slot) => response::hold_stream(response, slot),
+            None => response,
         })
     }
 
-    fn take_place(&self, client: IpAddr) -> Result<Option<Place<IpAddr>>, Error> {
+    fn take_permit(&self, client: IpAddr) -> Result<Option<Permit<IpAddr>>, Error> {
         let route = &self.declaration;
         let taken = self.budget.as_ref().map(|budget| budget.take(&client)).transpose();
         taken.map_err(|spent| match (spent, route.kind) {
-            (Spent::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
-            (Spent::Budget, _) => Error::busy("too_many_uploads"),
-            (Spent::Share, _) => {
+            (Exhausted::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
+            (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
+            (Exhausted::Share, _) => {
                 let code = route.rate_limit.unwrap_or(RateLimit::API).code;
                 Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
             }
@@ -118,21 +119,21 @@ impl Endpoint {
         timeout_at(by, upload.whole()).await.map_err(late)?
     }
 
-    /// The commit has no deadline: one that was cut short might still have happened.
+    /// The commit has no deadline, because a commit that is cancelled may still have happened.
     async fn transact(
         &self,
         transaction: Transaction,
-        gate: &Gatekeeper<'_>,
+        gate: &GateCheck<'_>,
         mut head: Parts,
         body: Bytes,
         deadline: Instant,
     ) -> Result<Response, Error> {
-        if let Some(reply) = in_time(deadline, transaction.earlier_reply()).await? {
-            return Ok(reply);
+        if let Some(response) = in_time(deadline, transaction.stored_response()).await? {
+            return Ok(response);
         }
         head.extensions.insert(transaction.clone());
-        let reply = in_time(deadline, self.call(head, body).map(Ok)).await?;
-        Ok(transaction.settle(reply, gate.cookies).await.into_response())
+        let response = in_time(deadline, self.call(head, body).map(Ok)).await?;
+        Ok(transaction.settle(response, gate.cookies).await.into_response())
     }
 
     fn call(&self, head: Parts, body: Bytes) -> impl Future<Output = Response> {
@@ -151,14 +152,14 @@ fn with_parameters(path: &str, handler: Handle<()>) -> Handle<()> {
     let router = axum::Router::new().without_v07_checks().route(path, handler);
     let router = TowerToHyperService::new(router);
     Arc::new(move |mut request: Request, ()| {
-        // The reply's body and length are not final yet, so axum must not settle them.
+        // The pipeline may still change the body, so axum must not drop it or set its length.
         if request.method() == Method::HEAD {
             *request.method_mut() = Method::GET;
         }
-        let reply = router.call(request).map(|Ok(mut reply)| {
-            reply.headers_mut().remove(CONTENT_LENGTH);
-            reply
+        let response = router.call(request).map(|Ok(mut response)| {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response
         });
-        reply.boxed()
+        response.boxed()
     })
 }

@@ -1,5 +1,4 @@
-//! The security headers that every reply carries. They are written last, so no handler can weaken
-//! them.
+//! The security headers of every response. They are written last, so no handler can weaken them.
 
 use std::str::FromStr;
 
@@ -8,14 +7,13 @@ use axum::http::header::{
     X_CONTENT_TYPE_OPTIONS, X_FRAME_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use gangway_core::config::Config;
 
 use super::HttpConfig;
 use super::origin::{Origin, is_host_name};
 use crate::{Declaration, Service};
 
-/// All that a dialect's reply is given, and only where it has none of its own.
-const LEAST: [HeaderName; 5] = [
+/// The only headers that are added to a dialect's response, and only if it has not set them.
+const MINIMUM: [HeaderName; 5] = [
     CONTENT_SECURITY_POLICY,
     REFERRER_POLICY,
     STRICT_TRANSPORT_SECURITY,
@@ -32,29 +30,19 @@ const FIXED: [(&str, &str); 5] = [
     ("x-content-type-options", "nosniff"),
 ];
 
-/// The other origins that pages may deal with.
+/// The other origins that the content security policy allows.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sources {
-    embed: Vec<Source>,
-    connect: Vec<Source>,
-    frame_ancestors: Vec<Source>,
+pub(super) struct CspSources {
+    pub(super) embed: Vec<CspSource>,
+    pub(super) connect: Vec<CspSource>,
+    pub(super) frame_ancestors: Vec<CspSource>,
 }
 
-impl Sources {
-    pub(super) fn read(config: &mut Config) -> Self {
-        Self {
-            embed: config.list("CSP_EMBED_SOURCES", ""),
-            connect: config.list("CSP_CONNECT_SOURCES", ""),
-            frame_ancestors: config.list("CSP_FRAME_ANCESTORS", ""),
-        }
-    }
-}
-
-/// An origin, perhaps with `*.` before its host. Being parsed, it cannot carry a directive.
+/// An origin, optionally with `*.` before its host. It is parsed, so it cannot inject a directive.
 #[derive(Clone, Debug)]
-struct Source(String);
+pub(super) struct CspSource(String);
 
-impl FromStr for Source {
+impl FromStr for CspSource {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -72,31 +60,31 @@ impl FromStr for Source {
 }
 
 /// The headers of one host.
-pub(super) struct Security {
+pub(super) struct SecurityHeaders {
     usual: Vec<(HeaderName, HeaderValue)>,
     /// The console embeds nothing and is never framed, whatever other pages may do.
     admin: Vec<(HeaderName, HeaderValue)>,
 }
 
-impl Security {
+impl SecurityHeaders {
     pub(super) fn new(origin: &Origin, config: &HttpConfig) -> Result<Self, InvalidHeaderValue> {
         let api = config.origin_of(Service::Api);
         let usual = list(origin, api, &config.sources)?;
-        Ok(Self { usual, admin: list(origin, api, &Sources::default())? })
+        Ok(Self { usual, admin: list(origin, api, &CspSources::default())? })
     }
 
-    pub(super) fn seal(&self, route: &Declaration, reply: &mut HeaderMap) {
+    pub(super) fn apply(&self, route: &Declaration, response: &mut HeaderMap) {
         let headers = if route.service == Some(Service::Admin) { &self.admin } else { &self.usual };
         if route.dialect.is_some() {
-            for (name, value) in headers.iter().filter(|(name, _)| LEAST.contains(name)) {
-                reply.entry(name).or_insert_with(|| value.clone());
+            for (name, value) in headers.iter().filter(|(name, _)| MINIMUM.contains(name)) {
+                response.entry(name).or_insert_with(|| value.clone());
             }
             return;
         }
-        reply.remove(X_FRAME_OPTIONS);
-        reply.reserve(headers.len());
+        response.remove(X_FRAME_OPTIONS);
+        response.reserve(headers.len());
         for (name, value) in headers {
-            reply.insert(name, value.clone());
+            response.insert(name, value.clone());
         }
     }
 }
@@ -104,9 +92,10 @@ impl Security {
 fn list(
     origin: &Origin,
     api: &Origin,
-    sources: &Sources,
+    sources: &CspSources,
 ) -> Result<Vec<(HeaderName, HeaderValue)>, InvalidHeaderValue> {
-    let spaced = |list: &[Source]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
+    let spaced =
+        |list: &[CspSource]| list.iter().map(|it| format!(" {}", it.0)).collect::<String>();
     // Older Safari does not count a same-origin WebSocket as 'self'.
     let mut connect = format!(" {}", origin.socket());
     if api.host != origin.host {

@@ -1,8 +1,7 @@
-//! The one way in. Each function here is a stage and calls the next, so the order is that of the
-//! source, and [`STAGES`] names it.
+//! The stages that every request passes. Each stage calls the next, in the order of [`STAGES`].
 //!
-//! The route is looked up first, which refuses nothing. It only tells each stage whose limits
-//! apply, and in which format to refuse.
+//! The route is looked up first, and the lookup never fails. The route tells each stage which
+//! limits apply, and which format its errors have.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -11,11 +10,12 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::http::header::HOST;
+use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
+use gangway_core::urls::is_local_host;
 use gangway_core::{Clock, Random, Timestamp};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -23,12 +23,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::access_log::{AccessLog, Entry, masked};
-use super::budget::{Budget, Place};
+use super::budget::{Budget, Permit};
 use super::endpoint::Endpoint;
-use super::gates::Gatekeeper;
-use super::origin::is_loopback;
+use super::gates::GateCheck;
 use super::router::{Router, Table};
-use super::{HttpConfig, cors, normalize, observe, rate, reply};
+use super::{HttpConfig, cors, normalize, observe, rate, response};
 use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
 
 /// The stages, outermost first.
@@ -47,59 +46,60 @@ pub const STAGES: [&str; 11] = [
 ];
 
 /// What all routes of one server share.
-pub(super) struct Site {
+pub(super) struct ServerState {
     pub(super) config: HttpConfig,
     pub(super) clock: Clock,
-    /// For request ids. Drawing them from the apps' stream would let traffic change a seeded run.
+    /// For request ids. It is separate from the apps' source, so that traffic cannot change a
+    /// seeded run.
     pub(super) random: Random,
     pub(super) alerts: Alerts,
     pub(super) authenticator: Option<Arc<dyn Authenticator>>,
     pub(super) block_lists: Vec<BlockList>,
-    /// By tenant.
+    /// Limits concurrent requests, in total and for each tenant.
     pub(super) in_flight: Arc<Budget<Arc<str>>>,
     pub(super) access_log: AccessLog,
     pub(super) code_prefix: String,
-    pub(super) signalled_at: Mutex<HashMap<&'static str, Timestamp>>,
+    pub(super) logged_at: Mutex<HashMap<&'static str, Timestamp>>,
     pub(super) stop: CancellationToken,
     pub(super) streams: TaskTracker,
     pub(super) observer: std::sync::OnceLock<Arc<dyn observe::Observer>>,
 }
 
-impl Site {
-    /// The code under which to log a refusal, at most once a second for each `reason`, so that a
-    /// flood cannot fill the disk.
-    pub(super) fn signal(&self, kind: &str, reason: &'static str) -> Option<String> {
-        let (now, mut signalled_at) = (self.clock.now(), self.signalled_at.lock());
-        if signalled_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
+impl ServerState {
+    /// The code to log a refused request under. Returns `None` if `reason` was logged in the last
+    /// second, so that a flood cannot fill the disk.
+    pub(super) fn log_code(&self, kind: &str, reason: &'static str) -> Option<String> {
+        let (now, mut logged_at) = (self.clock.now(), self.logged_at.lock());
+        if logged_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
             return None;
         }
-        signalled_at.insert(reason, now);
+        logged_at.insert(reason, now);
         Some(format!("{}-{kind}", self.code_prefix))
     }
 }
 
-/// One request's way through.
-struct Passage<'a> {
-    site: &'a Site,
+/// What the stages know about one request.
+struct RequestState<'a> {
+    server: &'a ServerState,
     table: &'a Table,
     endpoint: &'a Endpoint,
     client: IpAddr,
     cookies: Cookies,
-    /// The error is the code that normalization will refuse it with.
+    /// An error here is held until the normalization stage, which refuses the request with it.
     host: Result<Host, &'static str>,
     canonical: Result<Option<Uri>, &'static str>,
 }
 
 pub(super) async fn handle(
-    site: &Site,
+    server: &ServerState,
     router: &Router,
     peer: IpAddr,
     mut request: Request,
 ) -> Response {
-    if site.config.proxies.trusts(peer) {
+    if server.config.proxies.trusts(peer) {
         request.extensions_mut().insert(ViaTrustedProxy);
     }
-    let (headers, config) = (request.headers(), &site.config);
+    let (headers, config) = (request.headers(), &server.config);
     let client = config.proxies.client(peer, headers);
     let name = single(headers, HOST).and_then(|host| normalize::host(host.as_bytes()));
     let listed = name.as_deref().and_then(|name| router.table_for(name));
@@ -110,57 +110,68 @@ pub(super) async fn handle(
     let host = match name {
         Some(name) if listed.is_some() => Ok(table.host(&name)),
         // An operator checks the API with curl on the internal port.
-        Some(name) if route.kind != Kind::Page && client.is_loopback() && is_loopback(&name) => {
+        Some(name) if route.kind != Kind::Page && client.is_loopback() && is_local_host(&name) => {
             Ok(table.host(&name))
         }
         name if route.is_probe => Ok(table.host(&name.unwrap_or(Cow::Borrowed("")))),
         Some(_) => Err("host_not_allowed"),
         None => Err("bad_host"),
     };
-    let cookies = Cookies::new(headers, table.face.origin.is_https, site.clock.clone());
-    let passage = Passage { site, table, endpoint, client, cookies, host, canonical };
-    observe::around(site, route, request, |request| passage.contain_and_seal(request)).await
+    if !route.gate.allows_cookies() {
+        request.headers_mut().remove(COOKIE);
+    }
+    let cookies =
+        Cookies::new(request.headers(), table.virtual_host.origin.is_https, server.clock.clone());
+    let state = RequestState { server, table, endpoint, client, cookies, host, canonical };
+    observe::around(server, route, request, |request| state.respond(request)).await
 }
 
-impl Passage<'_> {
-    async fn contain_and_seal(&self, request: Request) -> Response {
-        let Self { site, cookies, .. } = self;
+impl RequestState<'_> {
+    async fn respond(&self, request: Request) -> Response {
+        let Self { server, cookies, .. } = self;
         let (route, headers) = (&self.endpoint.declaration, request.headers().clone());
         let (method, mut admitted_at) = (request.method().clone(), None);
         let outcome = AssertUnwindSafe(self.admit(request, &mut admitted_at)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| {
             let subject = format!("{} {}", route.method, route.path);
-            site.alerts.raise_about("REQUEST-PANIC", subject, "A request panicked, and got a 500");
+            server.alerts.raise_about(
+                "REQUEST-PANIC",
+                subject,
+                "A request panicked, and got a 500",
+            );
             Err(Error::internal("the handler panicked"))
         });
-        let mut reply =
-            reply::finish(site, route, &headers, cookies, outcome.into_response()).await;
+        let mut response =
+            response::finish(server, route, &headers, cookies, outcome.into_response()).await;
 
-        // Written out here, where the status is final, for the requests that reached its stage.
+        // The access log is written here, where the status is final, for requests that passed
+        // normalization.
         if let (Some(since), Ok(host)) = (admitted_at, &self.host)
-            && !(route.is_probe && reply.status().is_success())
-            && site.access_log.wants(&reply)
+            && !(route.is_probe && response.status().is_success())
+            && server.access_log.wants(&response)
         {
             let (route, host, took) = (&route.path, host.name(), since.elapsed());
-            Entry { method: &method, route, host, client: self.client, took }.write(&reply);
+            Entry { method: &method, route, host, client: self.client, took }.write(&response);
         }
-        self.table.security.seal(route, reply.headers_mut());
-        if let Some(shared) = &route.cors {
-            cors::share(shared, &site.config, &headers, reply.headers_mut());
+        self.table.security.apply(route, response.headers_mut());
+        cors::add_headers(route, &server.config, &headers, response.headers_mut());
+        if !route.gate.allows_cookies() {
+            response.headers_mut().remove(SET_COOKIE);
         }
-        reply
+        response
     }
 
     async fn admit(&self, request: Request, at: &mut Option<Instant>) -> Result<Response, Error> {
         let route = &self.endpoint.declaration;
-        let mut place = None;
+        let mut permit = None;
         if !route.is_probe {
             self.check_block_lists()?;
             self.check_rate()?;
-            place = Some(self.take_place()?);
+            permit = Some(self.take_permit()?);
         }
-        // An upload waits on its client, and has a budget of its own.
-        let _place = place.filter(|_| !route.is_upload);
+        // An upload can be slow and has its own budget, so it does not count as a request in
+        // flight.
+        let _permit = permit.filter(|_| !route.is_upload);
 
         let (mut head, body) = request.into_parts();
         let (host, canonical) = match (&self.host, &self.canonical) {
@@ -174,17 +185,20 @@ impl Passage<'_> {
 
         head.extensions.insert(ClientAddress(self.client));
         head.extensions.insert(host.clone());
-        head.extensions.insert(self.cookies.clone());
-        let Self { site, cookies, .. } = self;
-        let gate = Gatekeeper { site, route, origin: &self.table.face.origin, host, cookies };
+        if route.gate.allows_cookies() {
+            head.extensions.insert(self.cookies.clone());
+        }
+        let Self { server, cookies, .. } = self;
+        let gate =
+            GateCheck { server, route, origin: &self.table.virtual_host.origin, host, cookies };
         self.endpoint.serve(&gate, rate::client_key(self.client), head, body).await
     }
 
     fn check_block_lists(&self) -> Result<(), Error> {
-        if !self.site.block_lists.iter().any(|list| list.contains(self.client)) {
+        if !self.server.block_lists.iter().any(|list| list.contains(self.client)) {
             return Ok(());
         }
-        if let Some(code) = self.site.signal("BLOCKED", "blocked") {
+        if let Some(code) = self.server.log_code("BLOCKED", "blocked") {
             tracing::warn!(code, client = %masked(self.client), "Refused a blocked address");
         }
         Err(Error::new(StatusCode::FORBIDDEN, "blocked"))
@@ -192,8 +206,8 @@ impl Passage<'_> {
 
     fn check_rate(&self) -> Result<(), Error> {
         let Some((class, limiter)) = &self.endpoint.limiter else { return Ok(()) };
-        limiter.admit(rate::client_key(self.client), self.site.clock.now()).map_err(|wait| {
-            if let Some(code) = self.site.signal("RATE", class.name) {
+        limiter.admit(rate::client_key(self.client), self.server.clock.now()).map_err(|wait| {
+            if let Some(code) = self.server.log_code("RATE", class.name) {
                 let (class, client) = (class.name, masked(self.client));
                 tracing::warn!(code, class, %client, "A client is over its limit in RATE_LIMITS");
             }
@@ -201,18 +215,18 @@ impl Passage<'_> {
         })
     }
 
-    fn take_place(&self) -> Result<Place<Arc<str>>, Error> {
-        let tenant = self.host.as_ref().map_or(&self.table.face.site, |host| &host.name);
-        self.site.in_flight.take(tenant).map_err(|_| {
-            if let Some(code) = self.site.signal("OVERLOAD", "overloaded") {
-                tracing::warn!(code, %tenant, "Shedding requests over MAX_REQUESTS_IN_FLIGHT");
+    fn take_permit(&self) -> Result<Permit<Arc<str>>, Error> {
+        let tenant = self.host.as_ref().map_or(&self.table.virtual_host.site, |host| &host.name);
+        self.server.in_flight.take(tenant).map_err(|_| {
+            if let Some(code) = self.server.log_code("OVERLOAD", "overloaded") {
+                tracing::warn!(code, %tenant, "Refusing requests over MAX_REQUESTS_IN_FLIGHT");
             }
             Error::busy("overloaded")
         })
     }
 
     fn reject(&self, reason: &'static str) -> Response {
-        if let Some(code) = self.site.signal("ADDRESS", reason) {
+        if let Some(code) = self.server.log_code("ADDRESS", reason) {
             let client = masked(self.client);
             tracing::warn!(code, reason, %client, "Refused a request's host, path or query");
         }

@@ -14,13 +14,13 @@ pub struct Upload {
     received: usize,
 }
 
-/// What the pipeline leaves for [`Upload`]. The request itself goes on with no body, so no other
-/// extractor can read past the limit.
+/// Holds the [`Upload`] until the handler takes it. The request itself continues with an empty
+/// body, so no other extractor can read past the limit.
 #[derive(Clone)]
-pub(crate) struct Waiting(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
+pub(crate) struct PendingUpload(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
 
 impl Upload {
-    /// Refuses a body that says that it is over `limit`.
+    /// Refuses a body whose declared length is over `limit`.
     pub(crate) fn new(body: Body, limit: usize) -> Result<Self, Error> {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
@@ -28,8 +28,8 @@ impl Upload {
         Ok(Self { chunks: body.into_data_stream(), limit, received: 0 })
     }
 
-    pub(crate) fn wait(self) -> Waiting {
-        Waiting(parking_lot::Mutex::new(Some(self)).into())
+    pub(crate) fn wait(self) -> PendingUpload {
+        PendingUpload(parking_lot::Mutex::new(Some(self)).into())
     }
 
     pub(crate) async fn whole(mut self) -> Result<Bytes, Error> {
@@ -61,7 +61,7 @@ impl<S: Sync> FromRequest<S> for Upload {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let upload = request.extensions().get::<Waiting>().and_then(|it| it.0.lock().take());
+        let upload = request.extensions().get::<PendingUpload>().and_then(|it| it.0.lock().take());
         upload.ok_or_else(|| Error::internal("only an upload route has an Upload"))
     }
 }

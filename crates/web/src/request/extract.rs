@@ -1,8 +1,10 @@
-//! What a handler can ask of a request. Each refusal has a code of its own.
+//! Extractors for a request's body, query, host and client. Each way of failing has its own error
+//! code.
 
-mod unambiguous;
-
+use std::collections::HashSet;
+use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::body::{Bytes, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -11,13 +13,18 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::{
+    self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
-use self::unambiguous::Unambiguous;
 use crate::Error;
 
-/// A JSON reply, or a strictly read JSON body: one object, sent as `application/json`, with no
-/// field that `T` does not know and no key twice.
+/// A JSON request body or response. A body is read strictly: it must be one object, sent as
+/// `application/json`, with no unknown field and no repeated key. A response has no schema; for
+/// that, return [`TypedJson`](crate::TypedJson).
+///
+/// # Errors
+/// 415 `unsupported_media_type`, or 400 `malformed_json`, `invalid_body` or `unknown_field`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 
@@ -34,8 +41,8 @@ fn parse_strictly<T: DeserializeOwned>(body: &[u8]) -> Result<T, Error> {
         let code = if error.is_data() { "invalid_body" } else { "malformed_json" };
         Error::bad_request(code).message(error.to_string())
     };
-    // The syntax is judged whole first, so that the code does not depend on which fault is earlier.
-    // This also keeps serde from filling a struct from an array.
+    // Check the whole body's syntax first, so that the error code does not depend on which fault
+    // comes first. Requiring an object also keeps serde from filling a struct from an array.
     serde_json::from_slice::<IgnoredAny>(body).map_err(refuse)?;
     serde_json::from_slice::<Unambiguous>(body).map_err(refuse)?;
     if !body.trim_ascii_start().starts_with(b"{") {
@@ -63,6 +70,9 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 }
 
 /// The fields of a submitted form. Those that `T` does not know, such as `csrf_token`, are ignored.
+///
+/// # Errors
+/// 415 `unsupported_media_type`, or 400 `invalid_body`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Form<T>(pub T);
 
@@ -86,7 +96,10 @@ async fn body_of_type(request: Request, media_type: &str) -> Result<Bytes, Error
     to_bytes(request.into_body(), usize::MAX).await.map_err(Error::internal)
 }
 
-/// The query string. Parameters that `T` does not know are ignored, since links gather them.
+/// The query string. Unknown parameters are ignored, because other sites often add them to links.
+///
+/// # Errors
+/// 400 `invalid_query`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Query<T>(pub T);
 
@@ -100,7 +113,34 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// The peer's address or, behind trusted proxies, the one that they were called from.
+/// The host that a request came to. It has been checked against the hosts that we serve.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub(crate) name: Arc<str>,
+    pub(crate) site: Arc<str>,
+}
+
+impl Host {
+    /// In lower case, with no port.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The site that the host is bound to, or else `main`.
+    pub fn site(&self) -> &str {
+        &self.site
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for Host {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+        from_pipeline(parts)
+    }
+}
+
+/// The client's IP address. Behind trusted proxies, it is the address that they report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClientAddress(pub IpAddr);
 
@@ -112,7 +152,7 @@ impl<S: Sync> FromRequestParts<S> for ClientAddress {
     }
 }
 
-/// Among a request's extensions if a trusted proxy sent it. Only then do a proxy's headers count.
+/// Is in a request's extensions if a trusted proxy sent it. Believe a proxy's headers only then.
 #[derive(Clone, Copy, Debug)]
 pub struct ViaTrustedProxy;
 
@@ -120,4 +160,48 @@ pub struct ViaTrustedProxy;
 pub(crate) fn from_pipeline<T: Clone + Send + Sync + 'static>(parts: &Parts) -> Result<T, Error> {
     let missing = || format!("this kind of route has no {}", std::any::type_name::<T>());
     parts.extensions.get().cloned().ok_or_else(|| Error::internal(missing()))
+}
+
+/// Any JSON in which no object has a key twice. serde refuses a repeated field of a struct, but
+/// lets the last one win in a map or a `Value`, so two readers could disagree on such a body.
+struct Unambiguous;
+
+impl<'de> Deserialize<'de> for Unambiguous {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+macro_rules! accept {
+    ($($visit:ident($($type:ty)?)),*) => {$(
+        fn $visit<E>(self $(, _: $type)?) -> Result<Self, E> {
+            Ok(self)
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Unambiguous {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    accept!(visit_unit(), visit_bool(bool), visit_str(&str));
+    accept!(visit_i64(i64), visit_u64(u64), visit_f64(f64));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while items.next_element::<Self>()?.is_some() {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
+        let mut seen = HashSet::new();
+        while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
+            if let Some(key) = seen.replace(key) {
+                return Err(de::Error::custom(format!("the key {key} is repeated")));
+            }
+        }
+        Ok(self)
+    }
 }

@@ -1,7 +1,6 @@
-//! WebSockets. A socket holds one place in its route's budget until it ends, so a peer that is
-//! dead or will not read is cut off.
+//! WebSockets. An open socket counts against its route's limit, so a peer that is dead or does not
+//! read is disconnected.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,31 +12,29 @@ use axum::response::Response;
 use serde::Serialize;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::extract::from_pipeline;
 use crate::Error;
-use crate::extract::from_pipeline;
-use crate::host::budget::Place;
 
 const HEARTBEAT: Duration = Duration::from_secs(30);
-/// A hundred a second. No rate limit counts what comes over an open socket.
+/// This is 100 a second. The rate limits do not count messages on an open socket.
 const MAX_MESSAGES_PER_HEARTBEAT: u32 = 3_000;
 const SEND_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// The library's default of 128 KiB a socket would be most of an idle server's memory.
 const READ_BUFFER_BYTES: usize = 4 * 1024;
 
-/// One place in a stream route's budget. Shutdown waits until it is dropped.
-pub(crate) struct Slot {
+/// Counts one open stream against its route's limit. Shutdown waits until it is dropped.
+pub(crate) struct StreamPermit {
     pub(crate) stop: CancellationToken,
     pub(crate) max_message_bytes: usize,
-    pub(crate) _held: (Place<IpAddr>, TaskTrackerToken),
+    pub(crate) _held: Box<dyn Send + Sync>,
 }
 
 /// A request to open a WebSocket, on a [stream route](crate::Route::stream).
 pub struct Upgrade {
     inner: WebSocketUpgrade,
-    slot: Arc<Slot>,
+    slot: Arc<StreamPermit>,
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
@@ -53,7 +50,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Upgrade {
 }
 
 impl Upgrade {
-    /// The reply that opens the socket. `talk` then runs in a task of its own.
+    /// Returns the response that opens the socket. `talk` then runs in a task of its own.
     pub fn accept<F>(self, talk: impl FnOnce(Socket) -> F + Send + 'static) -> Response
     where
         F: Future<Output = ()> + Send + 'static,
@@ -75,10 +72,10 @@ impl Upgrade {
 /// with 1001 on shutdown.
 pub struct Socket {
     inner: WebSocket,
-    slot: Arc<Slot>,
+    slot: Arc<StreamPermit>,
     next_ping: Instant,
     awaiting_pong: bool,
-    /// Since the last ping.
+    /// The messages received since the last ping.
     received: u32,
 }
 
@@ -90,6 +87,9 @@ pub struct SocketClosed;
 
 impl Socket {
     /// Sends `message` as JSON text, within 10 s.
+    ///
+    /// # Errors
+    /// If the socket is closed, the send times out, or `message` cannot be serialized.
     pub async fn send_json(&mut self, message: &impl Serialize) -> Result<(), SocketClosed> {
         let text = serde_json::to_string(message).map_err(|error| {
             tracing::error!(%error, "A socket message cannot be written as JSON");
@@ -98,19 +98,19 @@ impl Socket {
         self.send(Message::text(text)).await
     }
 
-    /// The peer's next text message, or `None` once the socket is over. Safe to cancel.
+    /// The peer's next text message, or `None` once the socket has closed. Safe to cancel.
     pub async fn receive(&mut self) -> Option<String> {
         loop {
             tokio::select! {
                 biased;
                 () = self.slot.stop.cancelled() => {
-                    self.say_goodbye(close_code::AWAY, "shutting down").await;
+                    self.send_close(close_code::AWAY, "shutting down").await;
                     return None;
                 }
                 message = self.inner.recv() => {
                     (self.awaiting_pong, self.received) = (false, self.received + 1);
                     if self.received > MAX_MESSAGES_PER_HEARTBEAT {
-                        self.say_goodbye(close_code::POLICY, "too many messages").await;
+                        self.send_close(close_code::POLICY, "too many messages").await;
                         return None;
                     }
                     if let Message::Text(text) = message?.ok()? {
@@ -128,14 +128,14 @@ impl Socket {
         }
     }
 
-    /// Waits until the socket is over, ignoring what the peer says. Safe to cancel.
+    /// Waits until the socket closes, and ignores the peer's messages. Safe to cancel.
     pub async fn closed(&mut self) {
         while self.receive().await.is_some() {}
     }
 
     /// Closes with `code`: 1000 for a normal end, or 4000 and above for the app's own meanings.
     pub async fn close(mut self, code: u16, reason: &'static str) {
-        self.say_goodbye(code, reason).await;
+        self.send_close(code, reason).await;
     }
 
     async fn send(&mut self, message: Message) -> Result<(), SocketClosed> {
@@ -143,9 +143,9 @@ impl Socket {
         sent.ok().and_then(Result::ok).ok_or(SocketClosed)
     }
 
-    /// Waits for the peer's answer: to hang up on unread bytes would reset the connection, and
-    /// could lose the code.
-    async fn say_goodbye(&mut self, code: u16, reason: &'static str) {
+    /// Sends a close frame and waits for the peer's. Closing with unread bytes would reset the
+    /// connection, and the peer might not get the code.
+    async fn send_close(&mut self, code: u16, reason: &'static str) {
         let frame = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
         let _ = timeout(CLOSE_TIMEOUT, async {
             if self.inner.send(frame).await.is_ok() {

@@ -1,5 +1,5 @@
-//! What the kernel adds to the pages that apps declare: who may index them, the files that every
-//! site has, and error pages. An app that declares one of these paths itself keeps it.
+//! What the kernel adds to the apps' pages: indexing headers, error pages, and the files that every
+//! site has. If an app declares one of those paths, its own route is used.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use gangway_core::Id;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Environment, Service};
 
+use super::asset::{Reload, content_type};
 use super::notice::{Diagnosis, Notice};
+use super::precompressed::Precompressed;
 use super::scrub::Scrubber;
 use super::{Page, StaticPage, crawlers};
-use crate::asset::ready::Ready;
-use crate::asset::{Reload, content_type};
 use crate::error::Details;
 use crate::{Cache, Declaration, Fatal, Gate, Kind, Route};
 
@@ -29,9 +29,9 @@ const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarc
 pub(crate) struct Pages {
     brand: Brand,
     environment: Environment,
-    style: Ready,
+    style: Precompressed,
     style_url: String,
-    /// Present in dev alone, where error pages show their cause.
+    /// Present only in dev, where error pages show their cause.
     scrubber: Option<Scrubber>,
 }
 
@@ -40,12 +40,12 @@ impl Pages {
         let (brand, environment) = (Brand::read(config), Environment::read(config));
         let accent = brand.color.iter().map(|color| format!(":root {{ --accent: {color}; }}\n"));
         let style = include_str!("../../assets/page.css").to_owned() + &accent.collect::<String>();
-        let style = Ready::compress(content_type("css"), style);
+        let style = Precompressed::compress(content_type("css"), style);
         let scrubber = (environment == Environment::Dev).then(|| Scrubber::new(config.env()));
         Self { style_url: style.hashed_url("page", "css"), brand, environment, style, scrubber }
     }
 
-    /// `routes` as they are served, with the kernel's own. A service with no page gets none.
+    /// Adds the kernel's own routes to `routes`, unless there are no pages, and wraps each handler.
     pub(crate) fn complete(
         &self,
         mut routes: Vec<Route>,
@@ -60,7 +60,7 @@ impl Pages {
             let is_free = |own: &Route| declared.iter().all(|it| it.path != own.declaration.path);
             routes.extend(self.own_routes(&declared, origin)?.into_iter().filter(is_free));
         }
-        Ok(routes.into_iter().map(|route| self.dress(route, origin)).collect())
+        Ok(routes.into_iter().map(|route| self.wrap(route, origin)).collect())
     }
 
     pub(crate) fn error_page(
@@ -78,29 +78,24 @@ impl Pages {
     }
 
     fn own_routes(&self, declared: &[Declaration], origin: &str) -> Result<Vec<Route>, Fatal> {
-        // A rehearsal must not compete with the real site in anyone's index.
+        // A dev or stage site must not compete with the real one in search results.
         let listed = if self.environment == Environment::Prod { declared } else { &[] };
         let sitemap = crawlers::Sitemap::new(origin, listed).render().map_err(Fatal::startup)?;
         let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
-        let text = |text| Ready::compress(content_type("txt"), text);
+        let text = |text| Precompressed::compress(content_type("txt"), text);
         Ok(vec![
             file("/robots.txt", text(crawlers::robots(origin, listed))),
-            file("/sitemap.xml", Ready::compress(content_type("xml"), sitemap)),
+            file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
             file("/llms.txt", text(crawlers::llms(&self.brand, origin, listed))),
             file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
             Route::static_page("/offline", offline).every_service(),
         ])
     }
 
-    fn dress(&self, mut route: Route, origin: &str) -> Route {
-        let endpoint = route.endpoint.clone();
+    fn wrap(&self, mut route: Route, origin: &str) -> Route {
         match route.declaration.kind {
             Kind::Asset if self.environment == Environment::Dev => {
-                route.endpoint = Arc::new(move |mut request: Request, ()| {
-                    request.extensions_mut().insert(Reload);
-                    endpoint(request, ())
-                });
-                route.cache(Cache::Revalidate)
+                route.with_extension(Reload).cache(Cache::Revalidate)
             }
             Kind::Page => {
                 let is_indexed =
@@ -108,6 +103,7 @@ impl Pages {
                 // A site's own page has another host, so its link stays relative.
                 let origin = if route.declaration.site.is_none() { origin } else { "" };
                 let origin = is_indexed.then(|| origin.to_owned());
+                let endpoint = route.endpoint;
                 route.endpoint = Arc::new(move |request: Request, ()| {
                     let url = origin.as_ref().map(|it| format!("{it}{}", request.uri().path()));
                     endpoint(request, ()).map(|response| tell_crawlers(response, url)).boxed()
@@ -126,13 +122,13 @@ fn may_be_public(route: &Declaration) -> bool {
         && route.service.is_none_or(|service| service == Service::Website)
 }
 
-pub(crate) fn file(path: &str, ready: Ready) -> Route {
+pub(crate) fn file(path: &str, ready: Precompressed) -> Route {
     let ready = Arc::new(ready);
     Route::get(path, Gate::Open, move |request: HeaderMap| async move { ready.serve(&request) })
         .file()
 }
 
-/// Headers do this whatever the template says, or forgets to.
+/// Marks a page as canonical or as `noindex`. Headers are used, so that no template can forget it.
 fn tell_crawlers(mut response: Response, canonical: Option<String>) -> Response {
     let link = canonical.and_then(|url| format!("<{url}>; rel=\"canonical\"").try_into().ok());
     match link.filter(|_| response.status() == StatusCode::OK) {

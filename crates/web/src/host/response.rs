@@ -1,4 +1,4 @@
-//! The way out: the route's format, then cookies, compression and caching.
+//! Finishes a response: the route's format, then cookies, compression and caching.
 
 use std::sync::Arc;
 
@@ -13,23 +13,23 @@ use futures_util::StreamExt;
 use gangway_core::Id;
 use serde_json::{Map, json};
 
-use super::encoding::{accepts, client_has, gzip, tag_of};
-use super::pipeline::Site;
-use crate::extract::has_media_type;
+use super::pipeline::ServerState;
+use crate::encoding::{accepts, client_has, gzip, tag_of};
+use crate::request::extract::has_media_type;
+use crate::request::socket::StreamPermit;
 use crate::route::{Declaration, Kind};
-use crate::socket::Slot;
 use crate::{Cache, Cookies, Error, Json};
 
 pub(super) async fn finish(
-    site: &Site,
+    server: &ServerState,
     route: &Declaration,
     request: &HeaderMap,
     cookies: &Cookies,
     mut response: Response,
 ) -> Response {
-    let request_id = || Id::generate(&site.clock, &site.random);
+    let request_id = || Id::generate(&server.clock, &server.random);
     if let Some(error) = take_error(&mut response) {
-        write_error(&mut response, site, route, request, &error, request_id());
+        write_error(&mut response, server, route, request, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
         && let Some(data) = take_body(&mut response).await
@@ -44,7 +44,7 @@ pub(super) async fn finish(
     for change in cookies.take_changes() {
         response.headers_mut().append(SET_COOKIE, change);
     }
-    // A static page has a tag, and has chosen its encoding.
+    // A static page has an `ETag`, and is already compressed.
     if route.kind == Kind::Page && !response.headers().contains_key(ETAG) {
         compress(&mut response, request).await;
     }
@@ -60,7 +60,7 @@ pub(super) async fn finish(
 }
 
 /// Keeps `slot` for as long as the body lasts, and ends the body on shutdown.
-pub(super) fn hold_stream(mut response: Response, slot: Arc<Slot>) -> Response {
+pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Response {
     if response.body().size_hint().exact().is_some() {
         return response;
     }
@@ -70,7 +70,8 @@ pub(super) fn hold_stream(mut response: Response, slot: Arc<Slot>) -> Response {
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(stopped)))
 }
 
-/// axum's own extractors refuse in plain text. Those refusals get a code too.
+/// Takes the error out of a response. axum's own extractors fail with plain text, which gets a code
+/// here.
 fn take_error(response: &mut Response) -> Option<Error> {
     let (status, is_text) = (response.status(), has_media_type(response.headers(), "text/plain"));
     response.extensions_mut().remove().or_else(|| match status.as_u16() {
@@ -82,7 +83,7 @@ fn take_error(response: &mut Response) -> Option<Error> {
 
 fn write_error(
     response: &mut Response,
-    site: &Site,
+    server: &ServerState,
     route: &Declaration,
     request: &HeaderMap,
     whole: &Error,
@@ -101,7 +102,9 @@ fn write_error(
     let written = route.dialect.as_ref().map(|dialect| dialect.refuse(whole));
     let written = written.unwrap_or_else(|| match route.kind {
         Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
-        Kind::Page | Kind::Asset => site.config.pages.error_page(error, route, request, request_id),
+        Kind::Page | Kind::Asset => {
+            server.config.pages.error_page(error, route, request, request_id)
+        }
         Kind::Envelope => {
             let mut body = with_fields("code");
             body.insert("message".to_owned(), error.message.clone().into());
@@ -119,10 +122,10 @@ fn write_error(
 async fn compress(response: &mut Response, request: &HeaderMap) {
     response.headers_mut().append(VARY, HeaderValue::from_static("Accept-Encoding"));
     // Another site could learn a private page's secrets from how well its guesses compress.
-    let is_probe = request.contains_key(COOKIE)
+    let is_cross_site = request.contains_key(COOKIE)
         && request.get("sec-fetch-site").is_some_and(|site| site == "cross-site");
     if accepts(request, "gzip")
-        && !is_probe
+        && !is_cross_site
         && response.headers().contains_key(CONTENT_TYPE)
         && !response.headers().contains_key(CONTENT_ENCODING)
         && let Some(body) = take_body(response).await
@@ -165,5 +168,5 @@ async fn take_body(response: &mut Response) -> Option<Bytes> {
 }
 
 fn ascii(text: String) -> HeaderValue {
-    text.try_into().expect("digits and letters make a header")
+    text.try_into().expect("digits and letters are a valid header value")
 }
