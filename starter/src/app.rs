@@ -64,7 +64,7 @@ impl App for SiteApp {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [KEYS, &pay::KEYS[..]].concat()
+        [KEYS, pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

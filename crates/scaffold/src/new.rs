@@ -146,7 +146,7 @@ impl App for StarterKeys {
     type Settings = ();
 
     fn keys(&self) -> Vec<Key> {
-        [crate::starter_settings::KEYS, &pay::KEYS[..]].concat()
+        [crate::starter_settings::KEYS, pay::KEYS].concat()
     }
 
     fn configure(&self, _: &mut Config) -> Option<()> {

@@ -4,21 +4,16 @@ use std::collections::HashSet;
 
 use gangway_core::config::{Key, Source};
 
-use crate::settings::{APPS, DATABASE_URL, KERNEL_KEYS, ORDER_STORE_FILE};
+use crate::settings::{APPS, ORDER_STORE_FILE, common_keys};
 use crate::{Kernel, text};
 
 impl Kernel {
     /// The settings that every process reads, as this binary documents them.
     pub(crate) fn kernel_keys(&self) -> Vec<Key> {
-        let mut keys = Vec::new();
-        for mut key in KERNEL_KEYS.iter().copied() {
-            if key == APPS.key {
-                key.source = Source::Optional(self.default_apps.unwrap_or_default());
-            }
-            keys.push(key);
-            if key == DATABASE_URL.key && self.documents_node_names {
-                keys.push(ORDER_STORE_FILE.key);
-            }
+        let mut keys = common_keys();
+        keys.retain(|key| self.documents_node_names || *key != ORDER_STORE_FILE.key);
+        if let Some(apps) = keys.iter_mut().find(|key| **key == APPS.key) {
+            apps.source = Source::Optional(self.default_apps.unwrap_or_default());
         }
         keys
     }
