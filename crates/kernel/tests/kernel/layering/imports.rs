@@ -134,6 +134,18 @@ fn collect_paths(tokens: &[TokenTree], found: &mut dyn FnMut(ModulePath, Option<
     while let Some(token) = tokens.get(at) {
         let is_import = at > 0 && matches!(&tokens[at - 1], TokenTree::Ident(it) if it == "use");
         at += match token {
+            // Inside an inline module, `super` is the file's own module.
+            TokenTree::Group(group) if at > 1 && tokens[at - 2].to_string() == "mod" => {
+                collect_paths(&Vec::from_iter(group.stream()), &mut |mut path, _| {
+                    if path[0] == "super" {
+                        path.remove(0);
+                    }
+                    if !path.is_empty() {
+                        found(path, None);
+                    }
+                });
+                1
+            }
             TokenTree::Group(group) => {
                 collect_paths(&Vec::from_iter(group.stream()), found);
                 1
