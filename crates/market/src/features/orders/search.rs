@@ -63,7 +63,7 @@ pub(crate) struct BookPage {
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "only its schema is used")]
-#[schema(as = market::BookEntrySchema)]
+#[schema(as = market::BookEntry)]
 struct BookEntrySchema {
     #[serde(flatten)]
     order: Order,
