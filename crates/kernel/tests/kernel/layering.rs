@@ -59,7 +59,6 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["protocol"],
         ],
     ),
-
     // accounts
 
     // core

@@ -4,6 +4,8 @@
 //! compiler can tell the two apart only because [`TypedJson`] is not an `IntoResponse`. Do not
 //! implement that trait for it: every typed handler would then be ambiguous.
 
+#![expect(non_snake_case, reason = "the macro names each argument after its type")]
+
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::handler::Handler;
 use axum::response::{IntoResponse, Response};
@@ -117,7 +119,6 @@ macro_rules! typed_handlers {
             $($head: FromRequestParts<S> + Send,)*
             $($last: FromRequest<S, $via> + Send,)?
         {
-            #[allow(non_snake_case, reason = "each argument is named after its type")]
             fn handle(self, request: Request, state: S) -> BoxFuture<'static, Response> {
                 let untyped = move |$($head: $head,)* $($last: $last)?| {
                     self($($head,)* $($last)?).map(R::respond)
