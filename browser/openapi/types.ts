@@ -581,7 +581,7 @@ export interface components {
         };
         /** @enum {string} */
         VitalName: "CLS" | "FCP" | "INP" | "LCP" | "TTFB";
-        "market.BookEntrySchema": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
+        "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
             asset_network?: string | null;
             display_name?: string | null;
             /** Format: int32 */
