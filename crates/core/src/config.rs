@@ -1,5 +1,5 @@
-//! Typed settings. A reader never stops at a fault: it notes it under the key's name and goes on,
-//! so that one start shows everything that needs fixing.
+//! Typed settings. Reading does not stop at a fault. Each fault is recorded under its key, so that
+//! one start shows everything that must be fixed.
 //!
 //! Declare them with [`settings!`](crate::settings), or read one by its name:
 //!
@@ -14,40 +14,38 @@
 //! assert_eq!(faults.iter().count(), 2);
 //! ```
 
-mod draft;
+pub mod brand;
 mod env;
 mod env_file;
 mod environment;
-mod faults;
-mod key;
 mod secret;
 mod service;
 #[doc(hidden)]
 pub mod setting;
-mod spelling;
 pub mod text_file;
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
+use std::path::Path;
 use std::str::FromStr;
 
-pub use draft::Draft;
-pub use env::Env;
-pub use environment::Environment;
-pub use faults::Faults;
-pub use key::{Key, Source};
 use parking_lot::Mutex;
-pub use secret::Secret;
-pub use service::Service;
-use setting::{Parser, number_within, parse_with, without_secret};
-pub use setting::{Setting, parse_list};
-pub use spelling::UnknownKey;
+use url::Url;
+
+pub use self::env::Env;
+pub use self::env_file::Draft;
+pub use self::environment::{APP_ENV, ENVIRONMENT_KEYS, Environment};
+pub use self::secret::Secret;
+pub use self::service::Service;
+pub use self::setting::{Key, Setting, Source, parse_list};
+use self::setting::{Parser, number_within, parse_with, without_secret};
 
 /// Reads settings from an [`Env`], and collects their faults.
 ///
-/// A reader that returns `None` for a required key has recorded why. One with a default returns
-/// that default after a fault; [`Config::finish`] keeps it from being used.
+/// When a method returns `None` for a required key, it has recorded a fault. A method with a
+/// default returns that default after a fault, and [`Config::finish`] then fails, so the default is
+/// never used.
 #[derive(Debug)]
 pub struct Config {
     env: Env,
@@ -67,9 +65,19 @@ impl Config {
         &self.env
     }
 
-    /// Whether `key` has a value, good or bad.
+    /// Whether `key` has a value, valid or not.
     pub fn is_set(&self, key: &str) -> bool {
         self.text(key).is_some()
+    }
+
+    /// Whether any of `keys` has a value, as when one setting turns on a provider that needs several.
+    pub fn is_any_set(&self, keys: &[Key]) -> bool {
+        keys.iter().any(|key| self.is_set(key.name))
+    }
+
+    /// `PUBLIC_ORIGIN`, if it is a URL. The HTTP host declares that setting and reports its faults.
+    pub fn public_origin(&self) -> Option<Url> {
+        Url::parse(self.env.get("PUBLIC_ORIGIN")?).ok()
     }
 
     /// A value that must be set.
@@ -132,8 +140,8 @@ impl Config {
         self.secret_with(key, |text| Secret::of_at_least(min_chars, text))
     }
 
-    /// A required secret with a type of its own. Should the parser's error quote the value, the
-    /// fault does not.
+    /// A required secret with its own parser. If the parser's error quotes the value, the fault has
+    /// a general message instead.
     pub fn secret_with<T, E: Display>(
         &mut self,
         key: &str,
@@ -144,12 +152,12 @@ impl Config {
         })
     }
 
-    /// Records a fault that no single reader can see, such as two keys that disagree.
+    /// Records a fault that no parser can see, such as two settings that conflict.
     pub fn fault(&mut self, key: &str, why: impl Display) {
         self.faults.push(key, why);
     }
 
-    /// Takes `keys` for real settings, whether or not they are read.
+    /// Marks `keys` as known settings, whether or not they are read.
     pub fn describe(&mut self, keys: &[Key]) {
         self.known.lock().extend(keys.iter().map(|key| (key.name.to_owned(), true)));
     }
@@ -164,14 +172,18 @@ impl Config {
             .collect()
     }
 
-    /// The keys in the env files that, so far, no one has described or asked for.
+    /// The keys in the env files that have not been described or read so far.
     pub fn unknown_keys(&self) -> Vec<UnknownKey> {
         let known = self.known.lock();
         let unknown = self.env.keys_in_files().filter(|key| !known.contains_key(*key));
         unknown.map(|key| UnknownKey::among(key, known.keys().map(String::as_str))).collect()
     }
 
-    /// Hands back `settings` only if nothing was at fault.
+    /// Returns `settings` if there was no fault.
+    ///
+    /// # Errors
+    ///
+    /// Every fault that was recorded. If `settings` is `None` and none was recorded, a general one.
     pub fn finish<T>(mut self, settings: Option<T>) -> Result<T, Faults> {
         match settings {
             Some(settings) if self.faults.0.is_empty() => return Ok(settings),
@@ -190,5 +202,79 @@ impl Config {
     fn text(&self, key: &str) -> Option<&str> {
         self.known.lock().entry(key.to_owned()).or_default();
         self.env.get(key)
+    }
+}
+
+/// Everything that is wrong with a configuration.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults(Vec<(String, String)>);
+
+impl Faults {
+    /// Each fault's key and reason, in the order found.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, why)| (key.as_str(), why.as_str()))
+    }
+
+    fn of(key: &str, why: impl Display) -> Self {
+        Self(vec![(key.to_owned(), why.to_string())])
+    }
+
+    fn in_file(self, path: &Path) -> Self {
+        let place = |(key, why)| (format!("{key} in {}", path.display()), why);
+        Self(self.0.into_iter().map(place).collect())
+    }
+
+    fn push(&mut self, key: &str, why: impl Display) {
+        let fault = (key.to_owned(), why.to_string());
+        // Two apps may read the same key.
+        if !self.0.contains(&fault) {
+            self.0.push(fault);
+        }
+    }
+}
+
+impl Display for Faults {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let faults: Vec<_> = self.iter().map(|(key, why)| format!("{key}: {why}")).collect();
+        f.write_str(&faults.join("; "))
+    }
+}
+
+impl std::error::Error for Faults {}
+
+/// Two edits cover a swapped pair and a dropped letter, and do not match unrelated keys.
+const MAX_EDITS: usize = 2;
+
+/// A key that an env file sets and nothing reads. It does not stop a start, because the file may
+/// also serve other programs. It is reported, because it may be a misspelt setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnknownKey {
+    /// As written.
+    pub name: String,
+    /// The real key that it most resembles.
+    pub meant: Option<String>,
+}
+
+impl UnknownKey {
+    fn among<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Self {
+        let typed = name.to_ascii_uppercase();
+        let edits = |key: &'a str| {
+            // This also skips the quadratic comparison for a very long key.
+            let is_close = typed.len().abs_diff(key.len()) <= MAX_EDITS;
+            let edits = is_close.then(|| strsim::osa_distance(&typed, key))?;
+            (edits <= MAX_EDITS.min(key.len() / 4)).then_some((edits, key))
+        };
+        Self {
+            name: name.to_owned(),
+            meant: known.filter_map(edits).min().map(|(_, key)| key.into()),
+        }
+    }
+}
+
+impl fmt::Display for UnknownKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Unknown setting {} is ignored", self.name)?;
+        self.meant.as_ref().map_or(Ok(()), |meant| write!(f, ". Did you mean {meant}?"))
     }
 }

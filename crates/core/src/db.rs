@@ -12,19 +12,19 @@
 //! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
 
 mod backup;
-mod bulk;
 mod driver;
 mod error;
-mod intercept;
+pub(crate) mod fence;
 mod location;
+pub(crate) mod mark;
 mod migrate;
 mod peers;
 mod postgres;
+pub mod restore;
 mod row;
 mod sql;
 mod sqlite;
-mod tables;
-mod turns;
+pub(crate) mod tables;
 mod tx;
 mod value;
 
@@ -32,33 +32,30 @@ use std::fs::File;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use bulk::Values;
-use driver::{Driver, Pool};
-pub use error::{DbError, OpenError};
 pub use gangway_macros::FromRow;
-use intercept::Intercept;
-pub use intercept::{Interceptor, WritePoint};
-pub use location::DatabaseUrl;
-use location::Engine;
-pub use migrate::Migrations;
 use parking_lot::Mutex;
-use peers::Peers;
-pub use peers::{Heard, Topic};
-pub use row::{FromRow, Row};
-pub use sql::Sql;
-pub use tables::{Exclusive, Tables};
-pub use turns::Turns;
-pub use tx::{ReadTx, WriteTx};
-pub use value::{FromSql, Json, ToSql, Value, ValueError};
 
+use self::driver::{Driver, Pool};
+pub use self::error::{DbError, OpenError};
+use self::fence::Fence;
+use self::location::Engine;
+pub use self::location::{ArchiveFolder, DatabaseUrl};
+pub use self::migrate::Migrations;
+use self::peers::Peers;
+pub use self::peers::{Heard, Topic};
+pub use self::row::{FromRow, Row};
+pub use self::sql::Sql;
+pub use self::sql::Values;
+pub use self::tables::{Exclusive, Tables};
+use self::tx::Intercept;
+pub use self::tx::{Interceptor, ReadTx, Turns, WritePoint, WriteTx};
+pub use self::value::{FromSql, Json, ToSql, Value, ValueError};
 use crate::Tenant;
-use crate::lease::{self, Fence};
-use crate::ledger::ArchiveFolder;
 
 const MAX_READERS: u32 = 8;
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// On what terms a process opens the database.
+/// The role in which a process opens the database.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Access {
@@ -74,7 +71,7 @@ pub enum Access {
 #[derive(Clone, Debug)]
 pub struct Database {
     readers: Pool,
-    /// A pool apart, so that writers never starve readers. On SQLite it has one connection.
+    /// A separate pool, so that writers never starve readers. On SQLite it has one connection.
     writer: Pool,
     tenant: Tenant,
     archive: Option<ArchiveFolder>,
@@ -88,8 +85,12 @@ pub struct Database {
 
 impl Database {
     /// Opens the database, creating an SQLite file if there is none, and applies the kernel's
-    /// migrations and those of `apps`. A database that is not ours, or whose encoding is not
-    /// UTF-8, is refused and left untouched.
+    /// migrations and those of `apps`. A database that is not ours, or whose encoding is not UTF-8,
+    /// is refused and left untouched.
+    ///
+    /// # Errors
+    ///
+    /// An [`OpenError`] that says why. No migration has then been applied.
     pub async fn open(
         url: &DatabaseUrl,
         access: Access,
@@ -106,19 +107,20 @@ impl Database {
         Ok(db)
     }
 
-    /// The same database, for transactions that reach `tenant`'s ledger and outbox. On PostgreSQL
-    /// they wait only for that tenant's writers, so two tenants must not write the same rows.
+    /// A handle to the same database, whose transactions use `tenant`'s ledger and outbox. On
+    /// PostgreSQL they wait only for that tenant's writers, so two tenants must not write the same
+    /// rows.
     pub fn for_tenant(&self, tenant: Tenant) -> Self {
         Self { tenant, ..self.clone() }
     }
 
-    /// The same database, with the folder of its ledger's cold archive. Without one, archived
-    /// entries cannot be read.
+    /// A handle to the same database that knows the folder of the ledger's cold archive. Without
+    /// the folder, archived entries cannot be read.
     pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
         Self { archive, ..self.clone() }
     }
 
-    /// Whether it is a file, and not a server.
+    /// Whether this is SQLite, and not PostgreSQL.
     pub fn is_sqlite(&self) -> bool {
         !self.is_postgres
     }
@@ -135,6 +137,21 @@ impl Database {
         &self.tenant
     }
 
+    fn new(readers: Pool, writer: Pool, access: Access) -> Self {
+        Self {
+            is_postgres: matches!(writer, Driver::Postgres(_)),
+            readers,
+            writer,
+            access,
+            tenant: Tenant::default(),
+            archive: None,
+            turns: Turns::default(),
+            intercept: Intercept::default(),
+            peers: None,
+            owner_lock: Arc::default(),
+        }
+    }
+
     async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
         let access = self.access;
         // SQLite has one writer, and a guest that has nothing to write must not wait for it.
@@ -148,45 +165,56 @@ impl Database {
         }
         migrate::apply(&mut tx, apps).await?;
         if access == Access::Owner {
-            crate::moving::admit(&mut tx).await?;
+            mark::admit(&mut tx).await?;
         }
-        // Holding the owner lock proves that whoever held a lease is gone.
+        // We hold the owner lock, so every process that held a lease has ended.
         if self.owner_lock.lock().is_some() {
-            lease::revoke_all(&mut tx).await?;
+            fence::revoke_all(&mut tx).await?;
         }
         Ok(tx.commit().await?)
     }
 
-    /// A snapshot: all its queries see the database as its first one did.
+    /// Begins a read transaction. All its queries see the same snapshot.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if the database cannot be reached.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
         let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
         Ok(ReadTx::new(self.readers.begin(begin).await?, self))
     }
 
-    /// A write transaction, once every earlier one of its tenant has ended.
+    /// Begins a write transaction, after every earlier one of the same tenant has ended.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Engine`] if the database cannot be reached or the wait takes over 10 s.
+    /// [`DbError::Shut`] if the data has been moved to another store.
     pub async fn write(&self) -> Result<WriteTx, DbError> {
         let mut tx = self.begin_write().await?;
         if self.is_postgres {
             postgres::lock_tip(&mut tx).await?;
-            // A switch cannot see an instance that has lost its connections, and may have gone ahead.
+            // `store switch` cannot see an instance that has lost its connections, so it may have
+            // closed the database since this instance started.
             if self.access == Access::Owner {
-                crate::moving::ensure_servable(&mut tx).await?;
+                mark::ensure_servable(&mut tx).await?;
             }
         }
         Ok(tx)
     }
 
-    /// A worker's write transaction.
+    /// Begins a write transaction for a worker that holds a lease.
     ///
     /// # Errors
     /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
     pub async fn write_fenced(&self, fence: &Fence) -> Result<WriteTx, DbError> {
         let mut tx = self.write().await?;
-        fence.check(&mut tx, self.is_postgres).await?;
+        fence.check(&mut tx).await?;
         Ok(tx)
     }
 
-    /// For code that serves both a worker, which has a fence, and a request, which has none.
+    /// Calls [`write_fenced`](Self::write_fenced) if there is a fence, and [`write`](Self::write)
+    /// if not. Use it in code that both workers and requests run.
     pub async fn write_as(&self, worker: Option<&Fence>) -> Result<WriteTx, DbError> {
         match worker {
             Some(fence) => self.write_fenced(fence).await,
@@ -194,8 +222,9 @@ impl Database {
         }
     }
 
-    /// After an erasure, empties SQLite's write-ahead log, which still holds the old pages. Returns
-    /// `false` if a long reader was in the way. PostgreSQL's files are left to its own vacuum.
+    /// Empties SQLite's write-ahead log, which still holds the old pages after an erasure. Returns
+    /// `false` if a long read prevented it. On PostgreSQL it does nothing, since the server's
+    /// vacuum does this.
     pub async fn scrub(&self) -> Result<bool, DbError> {
         let Driver::Sqlite(writer) = &self.writer else { return Ok(true) };
         let checkpoint = sqlx::query_scalar::<_, i64>("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -206,10 +235,16 @@ impl Database {
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;
-        // Closing alone would leave it held by any child process that is between fork and exec.
+        // If the file were only closed, a child process between fork and exec would keep the lock.
         if let Some(lock) = self.owner_lock.lock().take() {
             let _ = lock.unlock();
         }
+    }
+
+    /// Begins a write as the kernel's own tenant, so that on PostgreSQL the workers wait for no
+    /// app's writers.
+    pub(crate) async fn write_for_workers(&self) -> Result<WriteTx, DbError> {
+        self.for_tenant(Tenant::of_app("kernel")).write().await
     }
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {

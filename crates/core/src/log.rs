@@ -20,8 +20,26 @@ const MAX_MESSAGE_CHARS: usize = 4_000;
 const MAX_VALUE_CHARS: usize = 500;
 const MAX_FIELDS: usize = 24;
 
-/// Libraries whose routine records would drown ours, and may quote what they carry.
+/// Libraries whose routine records are too many, and may quote the data that they carry.
 const QUIET_TARGETS: [&str; 7] = ["axum", "h2", "hyper", "reqwest", "rustls", "sqlx", "tower"];
+
+crate::settings! {
+    pub const KEYS;
+    /// debug, info, warn or error.
+    pub LOG_LEVEL: Level = "info", with |text| match &*text.to_ascii_lowercase() {
+        "debug" => Ok(Level::DEBUG),
+        "info" => Ok(Level::INFO),
+        "warn" => Ok(Level::WARN),
+        "error" => Ok(Level::ERROR),
+        _ => Err("must be debug, info, warn or error"),
+    };
+    /// text or json.
+    pub LOG_FORMAT: bool = "text", with |text| match &*text.to_ascii_lowercase() {
+        "text" => Ok(false),
+        "json" => Ok(true),
+        _ => Err("must be text or json"),
+    };
+}
 
 /// What to log, and in which format.
 #[derive(Clone, Debug)]
@@ -35,19 +53,7 @@ impl Logging {
     /// Reads `LOG_LEVEL` and `LOG_FORMAT`. A bad value leaves the default, so that its own fault
     /// can still be logged.
     pub fn read(config: &mut Config, clock: Clock) -> Self {
-        let level = config.optional_with("LOG_LEVEL", |text| match &*text.to_ascii_lowercase() {
-            "debug" => Ok(Level::DEBUG),
-            "info" => Ok(Level::INFO),
-            "warn" => Ok(Level::WARN),
-            "error" => Ok(Level::ERROR),
-            _ => Err("must be debug, info, warn or error"),
-        });
-        let json = config.optional_with("LOG_FORMAT", |text| match &*text.to_ascii_lowercase() {
-            "text" => Ok(false),
-            "json" => Ok(true),
-            _ => Err("must be text or json"),
-        });
-        Self { level: level.unwrap_or(Level::INFO), json: json.unwrap_or(false), clock }
+        Self { level: LOG_LEVEL.read(config), json: LOG_FORMAT.read(config), clock }
     }
 
     /// Logs to the standard streams for the rest of the process. The first call wins.
@@ -55,12 +61,13 @@ impl Logging {
         let _ = tracing::subscriber::set_global_default(self.subscriber(print));
     }
 
-    /// The same for a command whose standard output is its result: only warnings and errors.
+    /// As [`install`](Self::install), but logs only warnings and errors. It is for a command that
+    /// prints its result to standard output.
     pub fn install_quietly(&self) {
         Self { level: self.level.min(Level::WARN), ..self.clone() }.install();
     }
 
-    /// Whether records are JSON, among which nothing else should be printed.
+    /// Whether records are JSON. If so, nothing else should be printed among them.
     pub fn is_json(&self) -> bool {
         self.json
     }
@@ -76,7 +83,7 @@ impl Logging {
             .with(Targets::new().with_default(self.level).with_targets(quiet))
     }
 
-    /// Writes the record with which a process gives up, whether or not logging is installed.
+    /// Writes the `FATAL` record with which a process exits, whether or not logging is installed.
     pub fn fatal(&self, code: &str, message: &str) {
         let message = clip(message, MAX_MESSAGE_CHARS);
         let record = Record { message, fields: vec![("code", code.into())] };

@@ -8,9 +8,8 @@
 //!   closes before the reply, it is sent once more on a new one.
 //! - Any other request is sent once, on a new connection.
 
+pub mod breaker;
 mod clients;
-mod proxy;
-mod restricted;
 
 use std::error::Error;
 use std::sync::Arc;
@@ -18,16 +17,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-pub use proxy::Proxy;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response};
-pub use restricted::Restricted;
 
+pub use self::clients::Proxy;
+pub use self::clients::Restricted;
 use self::clients::{Clients, Route};
+use crate::Random;
+use crate::base::backoff;
 use crate::breaker::Breaker;
 use crate::config::Secret;
 pub use crate::urls::{is_loopback, is_onion, is_secure};
-use crate::{Random, backoff};
 
 const DEFAULT_MAX_REPLY_BYTES: usize = 1024 * 1024;
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -40,7 +40,7 @@ pub struct Outbound {
     breaker: Option<Breaker>,
 }
 
-/// Why a request has no reply. A reply with an error status is still a [`Reply`].
+/// Why a request has no response. A response with an error status is still a [`Reply`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum OutboundError {
@@ -92,9 +92,9 @@ impl Outbound {
         }
     }
 
-    /// The same client, for one provider. While `breaker` is open, requests are
-    /// [not sent](OutboundError::NotSent). No reply, or a [transient](Reply::is_transient) one,
-    /// counts as a failure.
+    /// A handle to the same client, for one provider. While `breaker` is open, requests are [not
+    /// sent](OutboundError::NotSent). A missing or [transient](Reply::is_transient) response counts
+    /// as a failure.
     pub fn guarded_by(&self, breaker: Breaker) -> Self {
         Self { clients: self.clients.clone(), breaker: Some(breaker) }
     }
@@ -190,7 +190,12 @@ impl Request {
         Self { max_reply_bytes, ..self }
     }
 
-    /// Sends the request, and reads the whole reply.
+    /// Sends the request, and reads the whole response.
+    ///
+    /// # Errors
+    ///
+    /// An [`OutboundError`], which says whether the server may have acted on the request. An error
+    /// status is not an error here.
     pub async fn send(self) -> Result<Reply, OutboundError> {
         let mut may_have_been_sent = false;
         for failures in 1..=self.retries {
@@ -249,7 +254,7 @@ impl Request {
         if !was_cut_off || self.delivery != Delivery::Repeatable {
             return Err(error);
         }
-        // The first error stands, since it says that the request may have arrived.
+        // The first error is returned, because it says that the request may have arrived.
         clients.unpooled()?.execute(self.build()?).await.map_err(|_| error)
     }
 
@@ -279,12 +284,13 @@ impl Reply {
         (200..300).contains(&self.status)
     }
 
-    /// Whether the status says "not now": 408, 429 or 5xx.
+    /// Whether the status means that a retry may succeed: 408, 429 or 5xx.
     pub fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
     }
 
-    /// How long after `now` the server wants to be left alone. A stranger chose this number: cap it.
+    /// How long after `now` the server asks us to wait. The server chooses this number, so the
+    /// caller must cap it.
     pub fn retry_after(&self, now: Timestamp) -> Option<Duration> {
         let text = self.headers.get(RETRY_AFTER)?.to_str().ok()?;
         text.parse().map(Duration::from_secs).ok().or_else(|| {

@@ -1,58 +1,58 @@
-//! Which of a deployment's three lives a process is in.
-
-use std::fmt;
-use std::str::FromStr;
+//! The deployment environment: development, staging or production.
 
 use super::Config;
 
-/// `APP_ENV`. Left unset it is `Prod`, so that nothing is shown or relaxed by accident.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+crate::settings! {
+    pub const ENVIRONMENT_KEYS;
+    /// dev, stage or prod. In dev, error pages show their cause and only this computer is served.
+    pub APP_ENV: Environment = "prod";
+}
+
+/// `APP_ENV`. The default is `Prod`, so that nothing is shown or relaxed by accident.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown)]
 pub enum Environment {
     /// A developer's own computer: assets reload from disk, and error pages show their cause.
+    #[strum(to_string = "dev", serialize = "development")]
     Dev,
-    /// A rehearsal of production, with data and secrets of its own.
+    /// A copy of production for testing, with its own data and secrets.
+    #[strum(to_string = "stage", serialize = "staging")]
     Stage,
-    /// The real thing.
+    /// Production.
     #[default]
+    #[strum(to_string = "prod", serialize = "production")]
     Prod,
 }
 
 impl Environment {
     /// The setting's name.
-    pub const KEY: &str = "APP_ENV";
-    /// All three, in the order that a change travels.
+    pub const KEY: &str = APP_ENV.key.name;
+    /// All three, from development to production.
     pub const ALL: [Self; 3] = [Self::Dev, Self::Stage, Self::Prod];
 
     /// Reads `APP_ENV`.
     pub fn read(config: &mut Config) -> Self {
-        config.or(Self::KEY, Self::Prod)
+        APP_ENV.read(config)
     }
 
     /// `dev`, `stage` or `prod`.
     pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Dev => "dev",
-            Self::Stage => "stage",
-            Self::Prod => "prod",
-        }
+        self.into()
     }
 }
 
-impl FromStr for Environment {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match &*text.to_ascii_lowercase() {
-            "dev" | "development" => Ok(Self::Dev),
-            "stage" | "staging" => Ok(Self::Stage),
-            "prod" | "production" => Ok(Self::Prod),
-            _ => Err("must be dev, stage or prod"),
-        }
-    }
-}
-
-impl fmt::Display for Environment {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
+fn unknown(_: &str) -> String {
+    "must be dev, stage or prod".to_owned()
 }

@@ -12,7 +12,7 @@ pub enum DbError {
     /// The named lease has changed hands. Its old holder must forget what it holds in memory.
     #[error("the lease `{0}` has changed hands")]
     LeaseLost(&'static str),
-    /// A move has shut the database, for this reason.
+    /// A move between stores has closed the database. The text says why.
     #[error("this database {0}")]
     Shut(&'static str),
     /// A value does not fit its parameter, or a stored one does not fit its type.
@@ -43,14 +43,13 @@ pub enum OpenError {
     /// The named file or schema holds another program's data.
     #[error(
         "{0} is not a Gangway database, and was left untouched. To switch, let the old program \
-         finish its open work, keep its data as an archive, and point DATABASE_URL or \
-         ORDER_STORE_FILE at a new file or an empty database"
+         finish its open work, keep its data as an archive, and point DATABASE_URL at a \
+         new file or an empty database"
     )]
     Foreign(String),
     /// The named file or schema does not exist or is empty, so there is nothing to inspect.
     #[error(
-        "{0} does not exist or was never set up. Check DATABASE_URL or ORDER_STORE_FILE; `serve` \
-         sets up a new database"
+        "{0} does not exist or was never set up. Check DATABASE_URL; `serve` sets up a new database"
     )]
     Missing(String),
     /// The PostgreSQL database cannot hold every character. Nothing was changed.
@@ -72,7 +71,7 @@ pub enum OpenError {
         "another `serve` is using {0}. Stop it first, or use PostgreSQL to run several instances"
     )]
     InUse(PathBuf),
-    /// It is part of a move between stores, and not the part that may be served.
+    /// The database is part of a move between stores, and must not be served.
     #[error("this database {0}")]
     Moving(&'static str),
     /// The SQLite file or its lock cannot be opened.

@@ -1,4 +1,5 @@
-//! Opening an SQLite file: tell ours from a stranger's without writing, then take the owner lock.
+//! Opens an SQLite file. It first checks, without writing, that the file is a Gangway database, and
+//! then takes the owner lock.
 //!
 //! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
 //! when any one of its descriptors closes, and SQLite guards against that only for its own.
@@ -6,15 +7,12 @@
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 
 use super::driver::{Pool, pool_options};
-use super::{Access, Database, MAX_READERS, OpenError, Turns};
-use crate::Tenant;
+use super::{Access, Database, MAX_READERS, OpenError};
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
@@ -45,7 +43,8 @@ pub(super) async fn connect(
         connection.execute(AssertSqlSafe(mark)).await?;
         connection.close().await?;
     }
-    // A copy or a backup is rightly slow, and sqlx's warning quotes the whole statement.
+    // A copy or a backup is expected to be slow, and sqlx's warning about it would quote the whole
+    // statement.
     let options = options.disable_statement_logging();
     let pool =
         |size, setup| Pool::Sqlite(pool_options(size, setup).connect_lazy_with(options.clone()));
@@ -56,18 +55,10 @@ pub(super) async fn connect(
     } else {
         "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA synchronous = OFF"
     };
-    Ok(Database {
-        readers: pool(MAX_READERS, "PRAGMA query_only = ON"),
-        writer: pool(1, writer_setup),
-        tenant: Tenant::default(),
-        archive: None,
-        turns: Turns::default(),
-        intercept: Default::default(),
-        is_postgres: false,
-        access,
-        peers: None,
-        owner_lock: Arc::new(Mutex::new(owner_lock)),
-    })
+    let db =
+        Database::new(pool(MAX_READERS, "PRAGMA query_only = ON"), pool(1, writer_setup), access);
+    *db.owner_lock.lock() = owner_lock;
+    Ok(db)
 }
 
 fn is_blank(path: &Path) -> io::Result<bool> {
@@ -92,8 +83,8 @@ pub(super) fn create_private(path: &Path) -> io::Result<()> {
     options.write(true).create_new(true).open(path).map(drop)
 }
 
-/// `immutable` keeps SQLite from replaying a stranger's journal or making files beside it.
-/// `writable_schema` lets it read the header of a file whose checkpoint a crash cut short.
+/// `immutable` keeps SQLite from replaying another program's journal or creating files beside it.
+/// `writable_schema` lets it read the header of a file whose checkpoint was interrupted by a crash.
 async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
     let options = options.read_only(true).immutable(true).pragma("writable_schema", "ON");
     let mut connection = options.connect().await?;
@@ -105,7 +96,7 @@ async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
     }
 }
 
-/// The operating system lets go of this lock however the process ends.
+/// Takes the owner lock. The operating system releases it however the process ends.
 pub(super) fn lock(database: &Path) -> Result<File, OpenError> {
     let path = database.with_added_extension("lock");
     let file = File::create(&path).map_err(|error| OpenError::File(path.clone(), error))?;

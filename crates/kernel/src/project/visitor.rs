@@ -1,12 +1,11 @@
-//! As much of a browser as a test of plain pages needs.
+//! A minimal browser, for tests of pages that need no script.
 
 use std::collections::BTreeMap;
 
+use gangway_core::urls::is_local_host;
 use reqwest::header::{COOKIE, LOCATION, ORIGIN, REFRESH, SET_COOKIE};
 use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use url::Url;
-
-use crate::guards::is_local;
 
 const MAX_REDIRECTS: usize = 10;
 const PASSWORD: &str = "a password for tests alone";
@@ -19,7 +18,7 @@ pub struct Visitor {
     cookies: BTreeMap<String, String>,
 }
 
-/// Where a request has led.
+/// The final response, after redirects.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Reply {
@@ -32,7 +31,7 @@ pub struct Reply {
 }
 
 impl Visitor {
-    /// A newcomer to the site at `origin`.
+    /// A visitor to the site at `origin`, with no cookies.
     pub fn new(origin: &str) -> Self {
         let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         Self {
@@ -92,7 +91,7 @@ impl Visitor {
     async fn send(&mut self, request: RequestBuilder) -> Response {
         let mut request = request.build().expect("the request is valid");
         let url = request.url().clone();
-        assert!(url.host_str().is_some_and(is_local), "a test may not go to {url}");
+        assert!(url.host_str().is_some_and(is_local_host), "a test may not go to {url}");
         let cookies: Vec<_> = self.cookies.iter().map(|(k, v)| format!("{k}={v}")).collect();
         if url.origin() == self.origin.origin() && !cookies.is_empty() {
             let cookies = cookies.join("; ").parse().expect("they came in headers");

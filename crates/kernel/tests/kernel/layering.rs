@@ -16,8 +16,9 @@ const USES: &[(&str, &[&str])] = &[
     ("macros", &[]),
     ("web", &["core", "macros"]),
     ("accounts", &["web"]),
+    ("firestore", &["accounts"]),
     ("pay", &["web"]),
-    ("kernel", &["core", "web", "accounts", "pay", "standins"]),
+    ("kernel", &["core", "web", "accounts", "firestore", "pay", "standins"]),
     ("scaffold", &["kernel"]),
     ("graphene", &[]),
     ("chain", &["graphene", "core"]),
@@ -60,10 +61,46 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         ],
     ),
     // accounts
-
+    (
+        "accounts",
+        &[
+            &["app"],
+            &["web", "cli"],
+            &["service"],
+            &["context"],
+            &["settings"],
+            &["theme", "projections"],
+            &["model"],
+            &["store"],
+        ],
+    ),
     // core
-
+    (
+        "core",
+        &[
+            &["testing"],
+            &["siren"],
+            &["mail"],
+            &["journal"],
+            &["jobs"],
+            &["db"],
+            &["crypto", "log", "outbound"],
+            &["config"],
+            &["base"],
+        ],
+    ),
     // kernel
+    (
+        "kernel",
+        &[
+            &["cli"],
+            &["project"],
+            &["service"],
+            &["built_in"],
+            &["storage"],
+            &["apps", "settings", "text"],
+        ],
+    ),
 ];
 
 fn may_use(user: &str, used: &str) -> bool {

@@ -2,37 +2,39 @@
 
 use gangway_core::config::Secret;
 use gangway_core::outbound::{OutboundError, Reply};
+use gangway_core::urls;
 use gangway_web::axum::http::HeaderMap;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 use sha2::Sha256;
 use url::Url;
 
+use super::{Page, WebhookSubject};
 use crate::WebhookError;
-use crate::settings::{STRIPE_KEY_PREFIXES, identifier};
 
+pub(crate) const STRIPE_KEY_PREFIXES: [&str; 4] = ["sk_live_", "sk_test_", "rk_live_", "rk_test_"];
 const MAX_URL_BYTES: usize = 2_000;
 const MAX_MESSAGE_CHARS: usize = 300;
 
-/// Why a call came to nothing. Its text is one bounded line, and holds no secret.
+/// Why a call to a provider failed. Its text is one line of bounded length, and holds no secret.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
+pub(crate) enum GatewayError {
     /// The request may or may not have taken effect.
     #[error(transparent)]
     Unanswered(#[from] OutboundError),
-    /// The provider could not do it now, or its reply made no sense.
+    /// The provider had a temporary failure, or its response was malformed.
     #[error("{0}")]
     Failed(String),
     /// The provider does not know our key, or does not let it do this.
     #[error("our key was refused: {0}")]
     Unauthorized(String),
-    /// The provider understood, and will not do it.
+    /// The provider understood the request, and refused it.
     #[error("{why}")]
     Refused { code: String, why: String },
 }
 
-impl Fault {
-    /// Whether the provider said no, so that the same request would get the same answer.
+impl GatewayError {
+    /// Whether the provider refused, so that the same request would get the same response.
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self, Self::Unauthorized(_) | Self::Refused { .. })
     }
@@ -43,18 +45,22 @@ impl Fault {
     }
 }
 
-pub(super) fn malformed(what: &str) -> Fault {
-    Fault::Failed(format!("the reply lacks {what}"))
+pub(super) fn malformed(what: &str) -> GatewayError {
+    GatewayError::Failed(format!("the reply lacks {what}"))
 }
 
-/// Where a provider's errors have their parts, as JSON pointers. The first that is there counts.
+/// JSON pointers to the parts of a provider's error. The first one that exists is used.
 pub(super) struct ErrorFormat {
     pub(super) code: &'static [&'static str],
     pub(super) message: &'static [&'static str],
 }
 
 /// The JSON of a successful reply, or else the provider's own explanation, without `secret`.
-pub(super) fn json(reply: &Reply, format: &ErrorFormat, secret: &Secret) -> Result<Value, Fault> {
+pub(super) fn json(
+    reply: &Reply,
+    format: &ErrorFormat,
+    secret: &Secret,
+) -> Result<Value, GatewayError> {
     let json: Option<Value> = serde_json::from_slice(&reply.body).ok();
     if reply.is_success() {
         return json.ok_or_else(|| malformed("JSON"));
@@ -71,9 +77,9 @@ pub(super) fn json(reply: &Reply, format: &ErrorFormat, secret: &Secret) -> Resu
     let message = part(format.message).map(|text| format!(": {text}")).unwrap_or_default();
     let why = format!("HTTP {} ({code}{debug_id}){message}", reply.status);
     Err(match reply.status {
-        401 | 403 => Fault::Unauthorized(why),
-        400 | 402 | 404 | 422 => Fault::Refused { code, why },
-        _ => Fault::Failed(why),
+        401 | 403 => GatewayError::Unauthorized(why),
+        400 | 402 | 404 | 422 => GatewayError::Refused { code, why },
+        _ => GatewayError::Failed(why),
     })
 }
 
@@ -94,7 +100,7 @@ pub(super) fn word(value: &Value) -> Option<String> {
     identifier(value.as_str()?).ok()
 }
 
-pub(super) fn id(value: &Value) -> Result<String, Fault> {
+pub(super) fn id(value: &Value) -> Result<String, GatewayError> {
     word(value).ok_or_else(|| malformed("an id"))
 }
 
@@ -107,8 +113,7 @@ pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 pub(crate) fn web_url(text: &str) -> Option<Url> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.filter(|url| url.as_str().len() <= MAX_URL_BYTES)
+    urls::parse_http(text).ok().filter(|url| url.as_str().len() <= MAX_URL_BYTES)
 }
 
 pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Result<&'a str, WebhookError> {
@@ -121,5 +126,31 @@ pub(super) fn is_signed(secret: &Secret, parts: &[&[u8]], claim: &str) -> bool {
     let key = secret.expose().as_bytes();
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     parts.iter().for_each(|part| mac.update(part));
-    hex::decode(claim).is_ok_and(|claim| mac.verify_slice(&claim).is_ok())
+    const_hex::decode(claim).is_ok_and(|claim| mac.verify_slice(&claim).is_ok())
+}
+
+impl Page {
+    /// Checks both values: a browser is sent to `url`, and `id` goes into the paths of our
+    /// requests.
+    pub(super) fn new(id: &Value, url: &Value) -> Result<Self, GatewayError> {
+        let url = url.as_str().and_then(web_url).ok_or_else(|| malformed("a page's address"))?;
+        Ok(Self { provider_id: self::id(id)?, url: url.into() })
+    }
+}
+
+impl WebhookSubject {
+    pub(super) fn new<'a>(
+        names: impl IntoIterator<Item = Option<&'a str>>,
+        is_dispute: bool,
+    ) -> Self {
+        let names = names.into_iter().flatten().filter_map(|name| identifier(name).ok());
+        Self { names: names.collect(), is_dispute }
+    }
+}
+
+/// Text that is safe in a URL's path.
+pub(crate) fn identifier(text: &str) -> Result<String, &'static str> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let fits = is_plain && (1..=255).contains(&text.len());
+    fits.then(|| text.to_owned()).ok_or("must be up to 255 letters, digits, - and _")
 }

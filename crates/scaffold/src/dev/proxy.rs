@@ -1,5 +1,5 @@
-//! What browsers talk to. It holds a request while a build is under way, passes it to the site, and
-//! adds to each page the script that reloads it.
+//! The proxy that browsers connect to. It holds a request during a build, forwards it to the site,
+//! and adds the reload script to each page.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -15,13 +15,13 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
-use gangway_kernel::core::Id;
+use gangway_kernel::core::{Id, urls};
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::sync::watch::Receiver;
 
-use super::Stage;
+use super::BuildState;
 use super::failure::Failure;
 
 const SCRIPT: &str = "/.gangway/reload.js";
@@ -29,23 +29,23 @@ const SCRIPT: &str = "/.gangway/reload.js";
 const HOLD: Duration = Duration::from_secs(10);
 const MAX_PAGE_BYTES: usize = 64 * 1024 * 1024;
 
-pub(super) fn router(stage: Receiver<Stage>) -> Router {
+pub(super) fn router(state: Receiver<BuildState>) -> Router {
     let script = ([(CONTENT_TYPE, "text/javascript")], include_str!("../../assets/reload.js"));
-    let version = async |stage: State<Receiver<Stage>>| stage.borrow().version.to_string();
+    let version = async |state: State<Receiver<BuildState>>| state.borrow().version.to_string();
     Router::new()
         .route(SCRIPT, get(script))
         .route("/.gangway/version", get(version))
         .fallback(answer)
-        .with_state(stage)
+        .with_state(state)
 }
 
-async fn answer(State(mut stage): State<Receiver<Stage>>, request: Request) -> Response {
-    // A failure shows source code, which a site that points its name at this computer must not read.
+async fn answer(State(mut state): State<Receiver<BuildState>>, request: Request) -> Response {
+    // A failure page shows source code. Checking `Host` stops DNS rebinding from reading it.
     if !is_for_this_computer(&request) {
         return (StatusCode::BAD_REQUEST, "`gangway dev` serves localhost alone.").into_response();
     }
-    _ = tokio::time::timeout(HOLD, stage.wait_for(|stage| stage.outcome.is_some())).await;
-    let Stage { version, outcome } = stage.borrow().clone();
+    _ = tokio::time::timeout(HOLD, state.wait_for(|state| state.outcome.is_some())).await;
+    let BuildState { version, outcome } = state.borrow().clone();
     let is_reloadable = request.method() == Method::GET;
     let page = |status, failure: &Failure| (status, Html(failure.to_string())).into_response();
     let answered = async {
@@ -67,9 +67,7 @@ async fn answer(State(mut stage): State<Receiver<Stage>>, request: Request) -> R
 
 fn is_for_this_computer(request: &Request) -> bool {
     let host = request.headers().get(HOST).and_then(|it| Authority::try_from(it.as_bytes()).ok());
-    host.is_some_and(|it| {
-        ["localhost", "127.0.0.1"].contains(&it.host()) || it.host().ends_with(".localhost")
-    })
+    host.is_some_and(|it| urls::is_local_host(it.host()))
 }
 
 async fn forward(site: SocketAddr, mut request: Request) -> Result<Response> {

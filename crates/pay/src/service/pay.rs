@@ -1,0 +1,187 @@
+//! An app's handle for opening, closing and refunding checkouts. The outcomes reach the app through
+//! the [`Cashier`](crate::Cashier).
+
+use std::sync::Arc;
+
+use gangway_core::alert::Alerts;
+use gangway_core::db::{Database, DbError, ReadTx, WriteTx};
+use gangway_core::ledger::{Event, Ledger};
+use gangway_core::outbound::Outbound;
+use gangway_core::worker::Wake;
+use gangway_core::{Clock, Id, Random};
+use gangway_web::Context;
+
+use super::availability::{Connections, connect};
+use crate::domain::provider::Floors;
+use crate::domain::record::CheckoutRecord;
+use crate::gateway::Gateway;
+use crate::{Checkout, Currency, Money, Provider, Refund, RefundError, Settings, Split, store};
+
+/// The services that [`Pay`] uses. A kernel's [`Context`] converts into this.
+#[derive(Clone, Debug)]
+pub struct Surroundings {
+    /// The app's database, with [`MIGRATIONS`](crate::MIGRATIONS) applied.
+    pub db: Database,
+    /// The clock.
+    pub clock: Clock,
+    /// The source of ids.
+    pub random: Random,
+    /// Where alerts are raised.
+    pub alerts: Alerts,
+    /// The HTTP client.
+    pub outbound: Outbound,
+}
+
+impl From<&Context> for Surroundings {
+    fn from(context: &Context) -> Self {
+        let Context { db, clock, random, alerts, outbound, .. } = context.clone();
+        Self { db, clock, random, alerts, outbound }
+    }
+}
+
+/// One app's checkouts. Cheap to clone.
+#[derive(Clone)]
+pub struct Pay {
+    pub(crate) app: &'static str,
+    pub(crate) db: Database,
+    pub(crate) clock: Clock,
+    pub(crate) random: Random,
+    pub(crate) alerts: Alerts,
+    pub(crate) ledger: Ledger,
+    pub(crate) wake: Wake,
+    pub(crate) split: Option<Split>,
+    pub(crate) floors: Floors,
+    pub(crate) connections: Arc<Connections>,
+}
+
+impl Pay {
+    /// The handle of the app called `app`. It does no I/O.
+    pub fn new(app: &'static str, mut settings: Settings, surroundings: Surroundings) -> Self {
+        let Surroundings { db, clock, random, alerts, outbound } = surroundings;
+        Self {
+            split: settings.split.take(),
+            floors: settings.floors.clone(),
+            connections: Arc::new(connect(settings, &outbound, &clock)),
+            ledger: Ledger::new(clock.clone(), random.clone()),
+            wake: Wake::new(),
+            app,
+            db,
+            clock,
+            random,
+            alerts,
+        }
+    }
+
+    /// The providers that are on.
+    pub fn providers(&self) -> impl Iterator<Item = Provider> {
+        self.connections.keys().copied()
+    }
+
+    /// The least to charge through `provider`, as [`Settings::minimum`] gives it.
+    pub fn minimum(&self, provider: Provider, currency: Currency) -> Option<Money> {
+        self.floors.minimum(provider, currency)
+    }
+
+    /// The checkouts of `reference`, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn checkouts(
+        &self,
+        tx: &mut ReadTx,
+        reference: &str,
+    ) -> Result<Vec<Checkout>, DbError> {
+        Checkout::of(tx, self.app, reference).await
+    }
+
+    /// The refunds of `payment`, oldest first. It is empty if this app has no such payment.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn refunds(&self, tx: &mut ReadTx, payment: Id) -> Result<Vec<Refund>, DbError> {
+        let record = store::by_payment(tx, self.app, payment).await?;
+        let refunds = record.into_iter().flat_map(|record| record.refunds);
+        Ok(refunds.filter(|refund| refund.payment == payment).collect())
+    }
+
+    /// Asks the worker to close the open checkouts of `reference`, if `tx` commits. Each one still
+    /// ends with `Closed`, or with `Paid` if the buyer paid first. A BTCPay invoice stays payable
+    /// until its deadline.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails. `tx` must then be dropped.
+    pub async fn close(&self, tx: &mut WriteTx, reference: &str) -> Result<(), DbError> {
+        for mut record in store::by_reference(tx, self.app, reference).await? {
+            if record.is_unpaid() && !record.is_withdrawn {
+                record.is_withdrawn = true;
+                let event = Event::new("pay.withdrawn", record.checkout.id);
+                self.hand_to_worker(tx, record, event).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Requests a refund of `amount` of `payment`, or of all that is left if `amount` is `None`.
+    /// Nothing is sent unless `tx` commits. The worker then makes the refund at most once, and the
+    /// app gets `RefundSucceeded` or `RefundFailed`.
+    ///
+    /// Each call requests a new refund, so record it in the same transaction. The refunds of a
+    /// payment that have not failed never add up to more than the payment.
+    ///
+    /// # Errors
+    ///
+    /// [`RefundError::Unknown`], [`RefundError::Off`], [`RefundError::Disputed`] or
+    /// [`RefundError::Amount`], with `tx` unchanged. After [`RefundError::Db`], `tx` must be
+    /// dropped.
+    pub async fn refund(
+        &self,
+        tx: &mut WriteTx,
+        payment: Id,
+        amount: Option<Money>,
+    ) -> Result<Refund, RefundError> {
+        let record = store::by_payment(tx, self.app, payment).await?;
+        let mut record = record.ok_or(RefundError::Unknown)?;
+        let provider = record.checkout.provider;
+        self.gateway(provider).ok_or(RefundError::Off(provider))?;
+        let refund = record.request_refund(self.new_id(), payment, amount, self.clock.now())?;
+        let event = Event::new("pay.refund.requested", record.checkout.id)
+            .with("payment", payment)
+            .with("refund", refund.id)
+            .with("amount", refund.amount.to_string());
+        self.hand_to_worker(tx, record, event).await?;
+        Ok(refund)
+    }
+
+    /// Wakes the worker, which otherwise waits up to a second. Call it after a commit.
+    pub fn wake(&self) {
+        self.wake.wake();
+    }
+
+    pub(crate) fn gateway(&self, provider: Provider) -> Option<&Arc<dyn Gateway>> {
+        self.connections.get(&provider).map(|connection| &connection.gateway)
+    }
+
+    pub(crate) fn new_id(&self) -> Id {
+        Id::generate(&self.clock, &self.random)
+    }
+
+    async fn hand_to_worker(
+        &self,
+        tx: &mut WriteTx,
+        mut record: CheckoutRecord,
+        event: Event,
+    ) -> Result<(), DbError> {
+        record.due_at = Some(self.clock.now());
+        store::update(tx, &record).await?;
+        self.ledger.append(tx, event).await.map(drop)
+    }
+}
+
+impl std::fmt::Debug for Pay {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Pay").field("app", &self.app).finish_non_exhaustive()
+    }
+}
