@@ -10,13 +10,19 @@ use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
-use crate::engine::OnTheBeat;
-use crate::http::{self, Site};
-use crate::news::Audience;
-use crate::{
-    Desk, Engine, MIGRATIONS, Monitor, Office, Settings, Surroundings, Sweeper, checks, command,
-    console, funnel, keys, markup, prices, probe,
-};
+use crate::service::admin::Office;
+use crate::service::health;
+use crate::service::notifications::Audience;
+use crate::service::orders::Desk;
+use crate::service::state::Surroundings;
+use crate::settings::{self, Settings};
+use crate::store::MIGRATIONS;
+use crate::web::api::{self, Site};
+use crate::web::{console, funnel};
+use crate::workers::engine::{Engine, OnTheBeat};
+use crate::workers::idle::Sweeper;
+use crate::workers::monitor::Monitor;
+use crate::{cli, prices};
 
 /// The onboarding app.
 #[derive(Default)]
@@ -52,7 +58,8 @@ impl App for Join {
 
     fn keys(&self) -> Vec<Key> {
         let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::KEYS].concat();
-        [keys::OF_ORDERS, &chains, prices::KEYS, markup::KEYS, gangway_pay::KEYS].concat()
+        [settings::OF_ORDERS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS]
+            .concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
@@ -81,16 +88,16 @@ impl App for Join {
             parts = desk.cashier().mount(parts);
         }
         let watched = desk.clone();
-        let parts = parts.probe(Self::NAME, move || probe::read(watched.clone()));
+        let parts = parts.probe(Self::NAME, move || health::read(watched.clone()));
         let site = Site { desk, cookie_key: settings.cookie_key };
-        let parts = parts.routes(site.clone(), http::routes());
+        let parts = parts.routes(site.clone(), api::routes());
         funnel::mount(parts, site, settings.funnel, &context.brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
         let environment = context.environment;
         match open_desk(settings.orders, context) {
-            Ok(desk) => checks::run(&desk, environment).await,
+            Ok(desk) => cli::doctor::run(&desk, environment).await,
             Err(error) => vec![Check::fail("join: nodes", error, "Check SOCKS_PROXY.")],
         }
     }
@@ -98,9 +105,9 @@ impl App for Join {
     fn commands(&self) -> Vec<Command<JoinSettings>> {
         let run = |action, settings: JoinSettings, context| async move {
             let desk = open_desk(settings.orders, context)?;
-            command::run(action, Office::new(desk, "command line")).await
+            cli::run(action, Office::new(desk, "command line")).await
         };
-        vec![Command::new("orders", run).inspecting(command::SUBCOMMANDS)]
+        vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
     }
 }
 
@@ -131,7 +138,7 @@ fn open_desk(settings: Settings, context: Context) -> Result<Desk, OutboundError
 }
 
 fn pool_component(desk: &Desk) -> Component {
-    let crate::context::Context { pool, settings, .. } = &**desk.context();
+    let crate::service::state::Context { pool, settings, .. } = &**desk.context();
     let nodes: Vec<_> = pool.nodes().iter().map(|node| node.url.to_string()).collect();
     Component::new("join.pool", "Reads the chain through nodes that check each other")
         .detail("nodes", nodes.join(", "))

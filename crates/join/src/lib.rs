@@ -13,78 +13,39 @@
 //! `outbox`, `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock,
 //! randomness and transport from [`Surroundings`], so a seed replays a whole run.
 
-mod alerts;
-mod amount;
 mod app;
-mod chain;
-mod checkout;
-mod checks;
-mod command;
-mod console;
-mod context;
-mod desk;
-mod dossier;
-mod engine;
-mod feed;
-mod funds;
-mod funnel;
-mod http;
-mod inbox;
-mod keys;
-mod markup;
-mod memo;
-mod monitor;
-mod movement;
-mod news;
-mod obligation;
-mod office;
-mod order;
-mod outbox;
-mod payment;
-mod preflight;
+mod cli;
+mod domain;
 mod prices;
-mod probe;
-#[cfg(test)]
-mod properties;
-mod provisioning;
-mod quote;
-mod rail;
-mod reference;
-mod refund;
-mod restore;
+mod service;
 mod settings;
-mod settlement;
-mod share;
-mod stage;
 mod store;
-mod sweeper;
-mod terms;
-mod till;
-mod trouble;
-mod typed;
-mod view;
-mod words;
+mod web;
+mod workers;
 
-pub use amount::{Amount, Unit};
 pub use app::{Join, JoinSettings};
-pub use context::Surroundings;
-pub use desk::{Admission, Availability, Desk, DeskError, Offer};
-pub use dossier::{Hold, Status};
-pub use engine::Engine;
-pub use markup::PriceLines;
-pub use monitor::Monitor;
-pub use office::{Balance, Books, Office, OfficeError, Period, RefundOrder};
-pub use order::{Attribution, Campaign, Keys, Review};
-pub use outbox::Ending;
-pub use rail::Rail;
-pub use reference::{Reference, Token};
-pub use refund::RefundState;
-pub use settings::Settings;
-pub use share::Client;
-pub use store::MIGRATIONS;
-pub use store::books::{Flows, Takings};
-pub use sweeper::Sweeper;
-pub use view::{
+pub use domain::amount::{Amount, Unit};
+pub use domain::details::{Hold, Status};
+pub use domain::markup::PriceLines;
+pub use domain::order::{Attribution, Campaign, Keys, Review};
+pub use domain::outbox::Ending;
+pub use domain::quota::Client;
+pub use domain::rail::Rail;
+pub use domain::reference::{Reference, Token};
+pub use domain::refund::RefundState;
+pub use domain::view::{
     DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
     ProvisioningView, RefundView, View,
 };
+pub use service::admin::books::{Balance, Books, Period};
+pub use service::admin::refund::RefundOrder;
+pub use service::admin::{Office, OfficeError};
+pub use service::offers::Offer;
+pub use service::orders::{Admission, Availability, Desk, DeskError};
+pub use service::state::Surroundings;
+pub use settings::Settings;
+pub use store::MIGRATIONS;
+pub use store::books::{Flows, Takings};
+pub use workers::engine::Engine;
+pub use workers::idle::Sweeper;
+pub use workers::monitor::Monitor;

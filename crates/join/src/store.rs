@@ -1,6 +1,7 @@
 //! Join's queries, one named function each. None decides anything.
 
 pub(crate) mod books;
+pub(crate) mod checkpoints;
 pub(crate) mod clients;
 pub(crate) mod funds;
 pub(crate) mod gaps;
@@ -12,15 +13,14 @@ pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod reports;
-pub(crate) mod rests;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, FromRow, Migrations, ReadTx, Row};
 
-use crate::Rail;
-use crate::dossier::{Dossier, Found};
-use crate::order::{Order, OrderState};
+use crate::domain::details::{Dossier, Found};
+use crate::domain::order::{Order, OrderState};
+use crate::domain::rail::Rail;
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -48,7 +48,7 @@ pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
         },
-        decline: crate::checkout::decline(tx, reference, shown).await?,
+        decline: crate::service::checkout::decline(tx, reference, shown).await?,
         obligations,
         receipts,
         sighting,

@@ -11,7 +11,7 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
     Safeguard {
         name: "finality gate",
         edits: &[(
-            "crates/join/src/engine/record.rs",
+            "crates/join/src/workers/scan.rs",
             "inbox.take(&mut change, finalized, fees, true)",
             "inbox.take(&mut change, &[finalized, reversible].concat(), fees, true)",
         )],
@@ -20,7 +20,7 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
     Safeguard {
         name: "expiry proof",
         edits: &[(
-            "crates/join/src/engine/record.rs",
+            "crates/join/src/workers/scan.rs",
             "final_time: cursor.time,",
             "final_time: reversible.last().map_or(cursor.time, |it| it.time),",
         )],
@@ -29,7 +29,7 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
     Safeguard {
         name: "consume-once",
         edits: &[(
-            "crates/join/src/till.rs",
+            "crates/join/src/service/payments.rs",
             "(Disposition::Consumed, true)",
             "(Disposition::Held, false)",
         )],
@@ -39,22 +39,22 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
         name: "offline fork revert",
         edits: &[
             (
-                "crates/join/src/outbox.rs",
+                "crates/join/src/domain/outbox.rs",
                 "let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));",
                 "SEEN.with_borrow_mut(|ids| ids.extend(seen.map(|it| it.id)));
                  let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block
                      || !SEEN.with_borrow(|ids| ids.contains(&earlier.id))));",
             ),
             (
-                "crates/join/src/outbox.rs",
+                "crates/join/src/domain/outbox.rs",
                 "impl Outgoing {",
                 "thread_local!(pub(crate) static SEEN: std::cell::RefCell<Vec<TransactionId>> = Default::default());
                  impl Outgoing {",
             ),
             (
-                "crates/join/src/engine.rs",
+                "crates/join/src/workers/engine.rs",
                 "let context = desk.context().clone();",
-                "crate::outbox::SEEN.take(); let context = desk.context().clone();",
+                "crate::domain::outbox::SEEN.take(); let context = desk.context().clone();",
             ),
         ],
     },
@@ -62,7 +62,7 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
     Safeguard {
         name: "closure boundary",
         edits: &[(
-            "crates/join/src/obligation.rs",
+            "crates/join/src/domain/obligation.rs",
             "crossing.number() - 1 + INCLUSION_MARGIN",
             "crossing.number() + INCLUSION_MARGIN",
         )],

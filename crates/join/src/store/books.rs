@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::Result;
 use super::payments::amount;
-use crate::{Amount, Rail, Reference};
+use crate::domain::amount::Amount;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 /// What one rail received in one asset.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -5,8 +5,8 @@ use gangway_core::sql;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::share::{Reserved, Share, Unpaid};
-use crate::{Client, Reference};
+use crate::domain::quota::{Client, Reserved, Share, Unpaid};
+use crate::domain::reference::Reference;
 
 impl FromRow for Unpaid {
     fn from_row(row: &Row) -> Result<Self> {

@@ -6,7 +6,7 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::funds::{Claims, Provisions};
+use crate::domain::funds::{Claims, Provisions};
 
 impl FromRow for Claims {
     fn from_row(row: &Row) -> Result<Self> {

@@ -4,7 +4,8 @@ use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::{Rail, Reference};
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 /// Final blocks that are still to be read, from `next` through `last`.
 #[derive(Clone, Debug, PartialEq, Eq)]

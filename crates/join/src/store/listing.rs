@@ -1,7 +1,7 @@
 //! Orders and payments as the console lists them. Each query walks an index and stops at its
 //! limit, or reads only what is unfinished.
 
-mod place;
+use std::fmt;
 
 use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
@@ -9,12 +9,11 @@ use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub(crate) use self::place::Place;
 use super::Result;
-use crate::Reference;
-use crate::order::Order;
-use crate::payment::Payment;
-use crate::stage::Line;
+use crate::domain::order::Order;
+use crate::domain::payment::Payment;
+use crate::domain::reference::Reference;
+use crate::domain::stage::Line;
 
 /// The [`Line`] of each order that `$orders` selects.
 macro_rules! lines {
@@ -196,4 +195,42 @@ pub(crate) async fn payments_in(
     limit: u32,
 ) -> Result<Vec<Received>> {
     tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), transaction, limit)).await
+}
+
+/// Where a list that runs from the newest has come to. The default is its start.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Place {
+    pub(super) millis: i64,
+    pub(super) key: String,
+}
+
+impl Place {
+    pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
+        Self { millis: at.as_millisecond(), key: key.to_string() }
+    }
+}
+
+impl Default for Place {
+    fn default() -> Self {
+        Self::new(Timestamp::MAX, "")
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.millis, self.key)
+    }
+}
+
+impl TryFrom<String> for Place {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let parts = text.split_once('.').filter(|(_, key)| !key.contains(char::is_control));
+        let place = |(millis, key): (&str, &str)| {
+            Some(Self { millis: millis.parse().ok()?, key: key.to_owned() })
+        };
+        parts.and_then(place).ok_or("this is no place in a list")
+    }
 }

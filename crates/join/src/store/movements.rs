@@ -6,9 +6,9 @@ use gangway_graphene::{Asset, ChainTime};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::Reference;
-use crate::movement::Movement;
-use crate::outbox::Purpose;
+use crate::domain::movement::Movement;
+use crate::domain::outbox::Purpose;
+use crate::domain::reference::Reference;
 
 impl FromRow for Movement {
     fn from_row(row: &Row) -> Result<Self> {

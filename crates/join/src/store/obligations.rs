@@ -6,10 +6,11 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::markup::Markup;
-use crate::obligation::Obligation;
-use crate::quote::Quote;
-use crate::{Rail, Reference};
+use crate::domain::markup::Markup;
+use crate::domain::obligation::Obligation;
+use crate::domain::quote::Quote;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 impl FromRow for Obligation {
     fn from_row(row: &Row) -> Result<Self> {

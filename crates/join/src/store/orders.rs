@@ -6,8 +6,9 @@ use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::order::{Order, OrderState};
-use crate::{Attribution, Campaign, Keys, Rail, Reference, Token};
+use crate::domain::order::{Attribution, Campaign, Keys, Order, OrderState};
+use crate::domain::rail::Rail;
+use crate::domain::reference::{Reference, Token};
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {

@@ -7,10 +7,10 @@ use gangway_core::sql;
 use gangway_graphene::{Asset, ChainTime};
 
 use super::Result;
-use crate::Reference;
-use crate::order::{Order, OrderState};
-use crate::outbox::{Attempt, Errand, Inclusion, Outgoing, Purpose};
-use crate::provisioning::Provisioning;
+use crate::domain::order::{Order, OrderState};
+use crate::domain::outbox::{Attempt, Errand, Inclusion, Outgoing, Purpose};
+use crate::domain::provisioning::Provisioning;
+use crate::domain::reference::Reference;
 
 impl FromRow for Outgoing {
     fn from_row(row: &Row) -> Result<Self> {

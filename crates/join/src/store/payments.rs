@@ -4,10 +4,12 @@ use gangway_core::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::dossier::Receipts;
-use crate::markup::Markup;
-use crate::payment::Payment;
-use crate::{Amount, Rail, Reference, Unit};
+use crate::domain::amount::{Amount, Unit};
+use crate::domain::details::Receipts;
+use crate::domain::markup::Markup;
+use crate::domain::payment::Payment;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 /// The number in `column`, in the row's `symbol` on its `rail`.
 pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {

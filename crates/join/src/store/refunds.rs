@@ -6,9 +6,9 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::Reference;
-use crate::outbox::Outgoing;
-use crate::refund::{Refund, Repayment};
+use crate::domain::outbox::Outgoing;
+use crate::domain::reference::Reference;
+use crate::domain::refund::{Refund, Repayment};
 
 impl FromRow for Refund {
     fn from_row(row: &Row) -> Result<Self> {

@@ -7,7 +7,8 @@ use gangway_graphene::{ChainId, ChainTime};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::{Rail, restore};
+use crate::domain::rail::Rail;
+use crate::service::restore;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scan {

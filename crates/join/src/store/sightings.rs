@@ -6,8 +6,9 @@ use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::dossier::Found;
-use crate::{Rail, Reference};
+use crate::domain::details::Found;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Found>> {
     tx.optional(sql!(

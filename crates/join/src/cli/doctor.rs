@@ -1,0 +1,152 @@
+//! Join's lines in `doctor`'s table: what the start-up gate proves, one by one, and what it lets
+//! pass although an operator should know.
+
+use gangway_core::config::Environment;
+use gangway_core::worker::Worker;
+use gangway_graphene::{Asset, ChainId, Role};
+use gangway_web::Check;
+
+use crate::domain::funds::TOP_UP_MEMO;
+use crate::domain::rail::Rail;
+use crate::service::orders::Desk;
+use crate::service::preflight::{check_collector, check_key, check_stored_chain};
+use crate::service::restore;
+use crate::service::state::Context;
+use crate::settings::{ACTIVE_KEY, POSTING_KEY};
+
+/// Fewer accounts than this leave an operator little time to top up.
+const COMFORTABLE_ACCOUNTS: i64 = 10;
+
+pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
+    let context = &**desk.context();
+    let Context { pool, settings, clock, .. } = context;
+    let mut checks = vec![chain(context, environment).await];
+    checks.extend(settings.ignored_rails.iter().map(|rail| {
+        let finding = format!("{rail} is unknown or repeated, and is ignored.");
+        Check::warn("join: rails", finding, "Take it out of ACTIVATED_PAYMENT_RAILS.")
+    }));
+
+    checks.extend(restored(context).await);
+
+    checks.extend(pool.checks("join:", settings.http.proxy.is_some()).await);
+    let remedy = "List nodes in BLURT_RPC_NODES that are up and on this chain.";
+    let heads = match pool.heads().await {
+        Ok(heads) => heads,
+        Err(why) => {
+            checks.push(Check::fail("join: quorum", why, remedy));
+            return checks;
+        }
+    };
+    checks.push(match heads.check(clock.now()) {
+        Ok(()) => {
+            Check::pass("join: quorum", format!("Current, at block {}.", heads.head_number()))
+        }
+        Err(why) => {
+            let remedy = "Check this computer's clock, and replace nodes that lag.";
+            Check::fail("join: quorum", format!("No payment is taken: {why}."), remedy)
+        }
+    });
+
+    let account = &settings.provisioner;
+    for (name, key, role) in [
+        (ACTIVE_KEY, &settings.active_key, Role::Active),
+        (POSTING_KEY, &settings.posting_key, Role::Posting),
+    ] {
+        let subject = format!("join: {role} key");
+        checks.push(match check_key(context, name, key, role).await {
+            Ok(()) => Check::pass(subject, format!("It is {account}'s, and no stronger.")),
+            Err(why) => Check::fail(subject, why, format!("Set {name} to {account}'s {role} key.")),
+        });
+    }
+    checks.push(match check_collector(context).await {
+        Ok(()) => Check::pass(
+            "join: collector",
+            format!("{} exists.", context.chain(Rail::Blurt).collector),
+        ),
+        Err(why) => Check::fail("join: collector", why, "Name an account that you control."),
+    });
+    checks.push(funds(desk).await);
+    checks.extend(other_rails(desk).await);
+    checks
+}
+
+/// A database that cannot be read is another check's finding.
+async fn restored(context: &Context) -> Option<Check> {
+    let is_restored = restore::is_catching_up(&mut context.db.read().await.ok()?).await.ok()?;
+    let remedy = "Let `serve` run for about five minutes, then see docs/cases.md.";
+    is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
+}
+
+async fn other_rails(desk: &Desk) -> Vec<Check> {
+    let context = desk.context();
+    let mut checks = Vec::new();
+    for (rail, chain) in context.chains.iter().filter(|(rail, _)| **rail != Rail::Blurt) {
+        let is_proxied = context.settings.http.proxy.is_some();
+        checks.extend(chain.pool.checks(&format!("join: {rail}"), is_proxied).await);
+        // For Hive and Steem it does not read the database, and so cannot fail.
+        _ = desk.look_for_trouble(*rail).await;
+        let subject = format!("join: {rail} chain");
+        checks.push(match chain.local_trouble() {
+            None => Check::pass(subject, format!("Current, and {} exists.", chain.collector)),
+            Some(why) => Check::fail(
+                subject,
+                why,
+                format!("Check {rail}_RPC_NODES and {rail}_PAYMENT_ACCOUNT."),
+            ),
+        });
+    }
+    if let Ok(Some(mut refresher)) = context.price_refresher() {
+        // A source that fails shows below, as a rail with no price.
+        _ = refresher.step().await;
+    }
+    let offers = desk.offers().await.unwrap_or_default();
+    checks.extend(offers.into_iter().filter(|it| it.rail != Rail::Blurt).map(|offer| {
+        let subject = format!("join: {} rail", offer.rail);
+        match (offer.trouble, offer.price) {
+            (None, Some(price)) => Check::pass(
+                subject,
+                format!("{price} buys an account with {}.", offer.starting_balance),
+            ),
+            (why, _) => {
+                let remedy = "Mend that, or take the rail out of ACTIVATED_PAYMENT_RAILS.";
+                Check::fail(subject, format!("Closed: {}.", why.unwrap_or_default()), remedy)
+            }
+        }
+    }));
+    checks
+}
+
+async fn chain(context: &Context, environment: Environment) -> Check {
+    let subject = "join: chain";
+    if let Err(why) = check_stored_chain(context).await {
+        return Check::fail(subject, why, "Give each chain a database of its own.");
+    }
+    match (context.pool.chain_id() == ChainId::MAINNET, environment) {
+        (true, Environment::Dev) => {
+            let remedy = "Point BLURT_RPC_NODES and BLURT_CHAIN_ID at `gangway devnet`.";
+            Check::warn(subject, "Mainnet, so this dev service moves real money.", remedy)
+        }
+        (false, Environment::Prod) => {
+            let remedy = "Remove BLURT_CHAIN_ID, or set APP_ENV to dev or stage.";
+            Check::warn(subject, "Not mainnet, so the accounts made are not real.", remedy)
+        }
+        (true, _) => Check::pass(subject, "Mainnet."),
+        (false, _) => Check::pass(subject, "Not mainnet: its money is play money."),
+    }
+}
+
+async fn funds(desk: &Desk) -> Check {
+    let (subject, account) = ("join: funds", &desk.context().settings.provisioner);
+    let funds = match desk.read_funds().await {
+        Ok(funds) => funds,
+        Err(why) => return Check::fail(subject, why, "Check BLURT_RPC_NODES, and try again."),
+    };
+    let (available, accounts) = (Asset::blurt(funds.available), funds.accounts());
+    let finding = format!("{available} is available, which covers {accounts} more accounts.");
+    let remedy = format!("Send BLURT to {account} with the memo {TOP_UP_MEMO}.");
+    match accounts {
+        0 => Check::fail(subject, finding, remedy),
+        1..COMFORTABLE_ACCOUNTS => Check::warn(subject, finding, remedy),
+        _ => Check::pass(subject, finding),
+    }
+}

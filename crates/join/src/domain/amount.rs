@@ -1,0 +1,105 @@
+//! Money as any rail has it.
+
+use std::fmt;
+
+use gangway_graphene::{Asset, Symbol};
+use gangway_pay::{Currency, Money};
+use serde::{Serialize, Serializer};
+
+use super::quote::Quote;
+use super::rail::Rail;
+
+/// A number of the smallest units of a coin or a currency. It is written `0.420 HIVE` or `0.60 USD`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Amount {
+    pub units: i64,
+    pub unit: Unit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Coin(Symbol),
+    Fiat(Currency),
+}
+
+impl Unit {
+    /// The code alone does not tell: `SBD` is Steem's dollar, and that of the Solomon Islands.
+    pub(crate) fn on(rail: Rail, code: &str) -> Option<Self> {
+        match rail.network() {
+            Some(_) => code.parse().ok().map(Self::Coin),
+            None => code.parse().ok().map(Self::Fiat),
+        }
+    }
+
+    pub(crate) fn code(self) -> &'static str {
+        match self {
+            Self::Coin(symbol) => symbol.as_str(),
+            Self::Fiat(currency) => currency.code(),
+        }
+    }
+
+    /// The decimals of an amount that can be paid. Every coin that a transfer can carry has three.
+    pub(crate) fn decimals(self) -> usize {
+        match self {
+            Self::Coin(_) => 3,
+            Self::Fiat(currency) => currency.exponent() as usize,
+        }
+    }
+}
+
+impl Amount {
+    pub(crate) fn coins(self) -> Option<Asset> {
+        let Unit::Coin(symbol) = self.unit else { return None };
+        Some(Asset { units: self.units, symbol })
+    }
+
+    pub(crate) fn money(self) -> Option<Money> {
+        let Unit::Fiat(currency) = self.unit else { return None };
+        Some(Money::new(self.units, currency))
+    }
+
+    pub(crate) fn blurt(self) -> Option<Asset> {
+        self.coins().filter(|coins| coins.symbol == Symbol::Blurt)
+    }
+
+    /// The BLURT that it buys by `quote`. Without a quote in its unit, only BLURT has a worth.
+    pub(crate) fn worth_at(self, quote: Option<Quote>) -> Option<Asset> {
+        match quote.filter(|it| it.amount.unit == self.unit) {
+            Some(quote) => quote.worth_of(self.units),
+            None => self.blurt(),
+        }
+    }
+}
+
+impl From<Asset> for Amount {
+    fn from(Asset { units, symbol }: Asset) -> Self {
+        Self { units, unit: Unit::Coin(symbol) }
+    }
+}
+
+impl From<Money> for Amount {
+    fn from(money: Money) -> Self {
+        Self { units: money.minor(), unit: Unit::Fiat(money.currency()) }
+    }
+}
+
+impl PartialEq<Asset> for Amount {
+    fn eq(&self, other: &Asset) -> bool {
+        self.coins() == Some(*other)
+    }
+}
+
+impl fmt::Display for Amount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&match self.unit {
+            Unit::Coin(symbol) => Asset { units: self.units, symbol }.to_string(),
+            Unit::Fiat(currency) => Money::new(self.units, currency).to_string(),
+        })
+    }
+}
+
+impl Serialize for Amount {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}

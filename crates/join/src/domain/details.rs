@@ -1,0 +1,170 @@
+//! Everything that is recorded about one order, and what follows from it at a given time.
+
+use gangway_graphene::TransactionId;
+use jiff::Timestamp;
+
+use super::obligation::Obligation;
+use super::order::{Order, OrderState};
+use super::outbox::{Ending, Outgoing};
+use super::rail::Rail;
+use super::refund::Refund;
+use super::words::words;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Dossier {
+    pub order: Order,
+    /// One for each rail that was chosen, oldest first.
+    pub obligations: Vec<Obligation>,
+    pub receipts: Receipts,
+    pub refunds: Vec<Refund>,
+    /// Why the provider of the rail that is shown refused the last payment.
+    pub decline: Option<gangway_pay::Decline>,
+    /// A transfer that is not final yet.
+    pub sighting: Option<Found>,
+    /// The provision and the referral, once the order is settled.
+    pub outbox: Option<(Outgoing, Outgoing)>,
+}
+
+/// The order's final payments.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Receipts {
+    pub has_any: bool,
+    /// Whether any that the order was settled with has not been refunded.
+    pub has_counted: bool,
+    /// Whether none of those has been refunded or taken back, in whole or in part.
+    pub is_whole: bool,
+    /// What was paid against the quote that is shown, and not refunded, in its units.
+    pub received: i64,
+    /// Whether a payment is held that came too late, or unasked.
+    pub has_stray: bool,
+    /// The newest transfer that was paid against that quote, or else the newest on its rail.
+    pub latest: Option<Found>,
+}
+
+/// Where a transfer stands on chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Found {
+    pub rail: Rail,
+    pub block: u32,
+    pub transaction_id: Option<TransactionId>,
+}
+
+words! {
+    /// Where an order's payment stands.
+    pub enum Status {
+        AwaitingPayment = "awaiting_payment",
+        /// A transfer is in a block that is not final yet, or a provider is waiting for the money.
+        PaymentObserved = "payment_observed",
+        /// A final transfer is held, since it came too late or unasked.
+        PaymentRecorded = "payment_recorded",
+        ManualReview = "manual_review",
+        Settled = "settled",
+        Expired = "expired",
+    }
+}
+
+/// Why an order keeps its name from everyone else.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// It may still be paid, until this time.
+    Until(Timestamp),
+    /// Its time is up, but blocks that may hold a payment are still to be scanned.
+    Finalizing,
+    Paid,
+}
+
+impl Dossier {
+    /// The rail that the order is on, unless money is on its way by one that was chosen earlier.
+    pub(crate) fn shown_rail(
+        order: &Order,
+        obligations: &[Obligation],
+        sighting: Option<Found>,
+    ) -> Option<Rail> {
+        let is_busy = |it: &&Obligation| {
+            it.is_open && (it.is_pending || sighting.is_some_and(|found| found.rail == it.rail))
+        };
+        obligations.iter().find(is_busy).map(|it| it.rail).or(order.rail)
+    }
+
+    pub(crate) fn shown(&self) -> Option<&Obligation> {
+        self.obligation(Self::shown_rail(&self.order, &self.obligations, self.sighting)?)
+    }
+
+    pub(crate) fn obligation(&self, rail: Rail) -> Option<&Obligation> {
+        self.obligations.iter().find(|it| it.rail == rail)
+    }
+
+    /// How the making of its account failed, if it did.
+    pub(crate) fn incident(&self) -> Option<Ending> {
+        self.outbox.as_ref()?.0.ending.filter(|it| it.is_incident())
+    }
+
+    /// Whether its account is made, or being made.
+    pub(crate) fn is_provisioned(&self) -> bool {
+        self.outbox.is_some() && self.incident().is_none()
+    }
+
+    pub(crate) fn can_rename(&self) -> bool {
+        self.incident() == Some(Ending::NameTaken)
+            && self.receipts.is_whole
+            && !self.is_unfinished()
+    }
+
+    /// Whether a row of its outbox has not ended. A failed provision's referral ends a little later.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.outbox.as_ref().is_some_and(|(one, other)| one.ending.and(other.ending).is_none())
+    }
+
+    fn has_money_on_its_way(&self) -> bool {
+        self.sighting.is_some() || self.obligations.iter().any(|it| it.is_open && it.is_pending)
+    }
+
+    pub(crate) fn status(&self, now: Timestamp) -> Status {
+        match self.order.state {
+            OrderState::Settled(_) => Status::Settled,
+            OrderState::Review(_) => Status::ManualReview,
+            OrderState::Open if self.has_money_on_its_way() => Status::PaymentObserved,
+            OrderState::Open if self.receipts.has_stray => Status::PaymentRecorded,
+            OrderState::Open if self.is_live(now) => Status::AwaitingPayment,
+            OrderState::Open => Status::Expired,
+        }
+    }
+
+    /// A window that has drained stays shut, even if our clock says that there is time.
+    pub(crate) fn is_live(&self, now: Timestamp) -> bool {
+        let has_drained = self.obligations.iter().any(|it| it.closure_block.is_some());
+        now < self.order.expires_at && !has_drained
+    }
+
+    pub(crate) fn is_finalizing(&self, now: Timestamp) -> bool {
+        !self.is_live(now) && self.obligations.iter().any(|it| it.is_open)
+    }
+
+    /// Whether any payment has named it. From then on its name and keys may be public knowledge.
+    pub(crate) fn has_payment(&self) -> bool {
+        self.has_money_on_its_way() || self.receipts.has_any
+    }
+
+    /// The deadline alone never frees a name whose payment may still turn up. A transfer that can
+    /// no longer pay holds nothing, or a trickle of dust would keep a name for ever.
+    pub(crate) fn hold(&self, now: Timestamp) -> Option<Hold> {
+        let is_payable = self.obligations.iter().any(|it| it.is_open);
+        if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
+            Some(Hold::Paid)
+        } else if self.is_live(now) {
+            Some(Hold::Until(self.order.expires_at))
+        } else {
+            self.is_finalizing(now).then_some(Hold::Finalizing)
+        }
+    }
+
+    /// Whether there is anything to show: an order that ran out unpaid looks like none at all.
+    pub(crate) fn is_worth_showing(&self, now: Timestamp) -> bool {
+        self.status(now) != Status::Expired || self.is_finalizing(now) || self.receipts.has_any
+    }
+
+    /// Whether its cookie still opens it.
+    pub(crate) fn is_readable(&self, now: Timestamp) -> bool {
+        now < self.order.readable_until && self.is_worth_showing(now)
+    }
+}

@@ -1,0 +1,220 @@
+//! One transaction that must reach the chain once, through however many attempts.
+//!
+//! An attempt is stored before any node hears of it, and is replaced only after the final scan has
+//! passed its expiration without meeting it. What nodes answer to a broadcast paces the retries and
+//! proves nothing. So at most one attempt can ever be included.
+
+use gangway_chain::{BroadcastError, Refusal};
+use gangway_core::ledger::Event;
+use gangway_graphene::{Asset, ChainTime, Dialect, Role, SignedTransaction, ToJson, TransactionId};
+use jiff::Timestamp;
+
+use super::reference::Reference;
+use super::words::words;
+
+words! {
+    pub(crate) enum Purpose {
+        /// Creates the account and funds it, all or nothing.
+        Provision = "provision",
+        Referral = "referral",
+        Refund = "refund",
+    }
+}
+
+impl Purpose {
+    /// The provisioning account's authority that signs it.
+    pub(crate) fn role(self) -> Role {
+        match self {
+            Self::Provision | Self::Refund => Role::Active,
+            Self::Referral => Role::Posting,
+        }
+    }
+}
+
+words! {
+    /// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
+    pub enum Ending {
+        Confirmed = "confirmed",
+        NotRequired = "not_required",
+        /// The creation fee rose above the whole payment.
+        FeeUnpayable = "fee_unpayable",
+        AttemptsExhausted = "attempts_exhausted",
+        NameTaken = "name_taken",
+        /// The referral indexer would no longer count it.
+        ReferralWindowMissed = "referral_window_missed",
+        /// The payment has gone back at its provider, or the chain shows it spent or refunded, which a
+        /// restored backup had no record of.
+        AlreadySpent = "already_spent",
+    }
+}
+
+impl Ending {
+    pub(crate) fn is_incident(self) -> bool {
+        !matches!(self, Self::Confirmed | Self::NotRequired)
+    }
+}
+
+/// Names a row of the outbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Errand {
+    pub purpose: Purpose,
+    /// The order's reference or, for a refund, the payment's id.
+    pub subject: String,
+    pub order: Option<Reference>,
+}
+
+impl Errand {
+    pub(crate) fn of_order(purpose: Purpose, order: Reference) -> Self {
+        Self { purpose, subject: order.to_string(), order: Some(order) }
+    }
+
+    /// An entry in its order's story or, if it has no order, in its payment's.
+    pub(crate) fn event(&self, kind: &'static str) -> Event {
+        let subject = self.order.map_or(self.subject.clone(), |order| order.to_string());
+        let event = Event::new(kind, subject).with("purpose", self.purpose.as_str());
+        if self.purpose == Purpose::Refund { event.with("payment", &*self.subject) } else { event }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outgoing {
+    /// How many transactions were signed for it, less those that [were excused](Attempt::is_excused).
+    pub attempts: u32,
+    pub waiting_for_funds: bool,
+    pub attempt: Option<Attempt>,
+    /// Reversible until the row ends as confirmed.
+    pub inclusion: Option<Inclusion>,
+    pub ending: Option<Ending>,
+}
+
+/// A signed transaction that may yet be included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Attempt {
+    pub id: TransactionId,
+    pub signed_json: String,
+    pub expiration: ChainTime,
+    /// Whether some node has said that it holds it.
+    pub is_accepted: bool,
+    /// Whether some node has found fault with it.
+    pub was_refused: bool,
+    pub send_at: Timestamp,
+    pub last_failure: Option<String>,
+}
+
+/// Refusals that any transaction of ours would have met: they are about our key, our funds, the
+/// fee that the nodes told us, or a node that is behind.
+const NOT_THE_ORDERS_FAULT: [Refusal; 6] = [
+    Refusal::MissingAuthority,
+    Refusal::CreationFee,
+    Refusal::Funds,
+    Refusal::FundsForFee,
+    Refusal::Tapos,
+    Refusal::ExpirationTooFar,
+];
+
+impl Attempt {
+    /// Notes that no node took it this time. Returns whether the cause differs from the last one.
+    pub(crate) fn note_failure(&mut self, error: BroadcastError) -> bool {
+        // Every attempt that is not included ends this way, which would hide the real cause.
+        if error == BroadcastError::Refused(Refusal::Expired) && self.last_failure.is_some() {
+            return false;
+        }
+        let cause = Some(error.to_string());
+        let is_news = std::mem::replace(&mut self.last_failure, cause.clone()) != cause;
+        self.was_refused |= error.is_verdict() && !self.met_general_trouble();
+        is_news
+    }
+
+    /// Whether it failed through trouble of the whole service, and so does not count as an attempt.
+    fn is_excused(&self) -> bool {
+        self.met_general_trouble() || !(self.is_accepted || self.was_refused)
+    }
+
+    fn met_general_trouble(&self) -> bool {
+        NOT_THE_ORDERS_FAULT.iter().any(|it| self.last_failure == Some(it.to_string()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Inclusion {
+    pub id: TransactionId,
+    pub block: u32,
+    pub time: ChainTime,
+    /// What it transferred.
+    pub amount: Asset,
+}
+
+/// How far the scan has come.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Horizon {
+    pub final_block: u32,
+    pub final_time: ChainTime,
+    pub tip_block: u32,
+}
+
+/// What a look at the chain changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum News {
+    Included(Inclusion),
+    ForkedOut(Inclusion),
+    Confirmed(Inclusion),
+    Expired(TransactionId),
+}
+
+impl Outgoing {
+    /// Whether it is unfinished with nothing on its way, so that a transaction may be signed.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.ending.is_none() && self.attempt.is_none() && self.inclusion.is_none()
+    }
+
+    /// Whether nodes should hear of its attempt.
+    pub(crate) fn is_on_its_way(&self) -> bool {
+        self.ending.is_none() && self.attempt.is_some() && self.inclusion.is_none()
+    }
+
+    pub(crate) fn begin(&mut self, signed: &SignedTransaction, now: Timestamp) {
+        assert!(self.is_idle(), "a second live transaction could pay twice");
+        self.attempts += 1;
+        self.waiting_for_funds = false;
+        self.attempt = Some(Attempt {
+            id: signed.id(),
+            signed_json: String::from_utf8_lossy(&signed.to_json(Dialect::Condenser)).into_owned(),
+            expiration: signed.transaction.expiration,
+            is_accepted: false,
+            was_refused: false,
+            send_at: now,
+            last_failure: None,
+        });
+    }
+
+    /// Ends it with a transaction that is final.
+    pub(crate) fn confirm(&mut self, inclusion: Inclusion) -> News {
+        (self.inclusion, self.ending) = (Some(inclusion), Some(Ending::Confirmed));
+        self.waiting_for_funds = false;
+        News::Confirmed(inclusion)
+    }
+
+    /// Takes in one stretch of an unbroken scan. `seen` is where in it the transaction stands.
+    pub(crate) fn observe(&mut self, seen: Option<Inclusion>, horizon: Horizon) -> Vec<News> {
+        let mut news = Vec::new();
+        if self.ending.is_some() {
+            return news;
+        }
+        // After a restart the scan may not have come back up to the block yet.
+        let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));
+        if seen != self.inclusion {
+            news.extend(self.inclusion.map(News::ForkedOut));
+            news.extend(seen.map(News::Included));
+            self.inclusion = seen;
+        }
+        if let Some(inclusion) = seen.filter(|seen| seen.block <= horizon.final_block) {
+            news.push(self.confirm(inclusion));
+        } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
+        {
+            // The first block past the expiration could still have held it, and was scanned too.
+            self.attempts -= u32::from(expired.is_excused());
+            news.push(News::Expired(expired.id));
+        }
+        news
+    }
+}

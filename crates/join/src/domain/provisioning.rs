@@ -1,0 +1,261 @@
+//! Decides how a settled order becomes an account.
+//!
+//! `account_create` and the funding transfer are one transaction. Apart, a fork could drop the
+//! first, a stranger could take the name, and the second would pay the stranger. The referral
+//! follows once that transaction is included, since the new account pays the referral's fee.
+
+use std::collections::HashMap;
+
+use gangway_chain::{Action, Block, BlockTransaction};
+use gangway_graphene::operations::CustomJson;
+use gangway_graphene::{
+    AccountName, Asset, ChainTime, FeeSchedule, Name, Operation, Text, TransactionId,
+};
+
+use super::memo;
+use super::operations::{self, REFERRAL_ID, network_fee_bound};
+use super::order::Order;
+use super::outbox::{Ending, Errand, Horizon, Inclusion, News, Outgoing, Purpose};
+use super::refund::Repayment;
+use crate::settings::Settings;
+
+/// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
+/// off that: the account is dated by the block before its own, and a transaction can land in the
+/// block after its expiration.
+const REFERRAL_WINDOW_SECONDS: u32 = 3_600 - 6;
+
+/// A settled order with its two rows of the outbox.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Provisioning {
+    pub order: Order,
+    pub paid: Asset,
+    pub provision: Outgoing,
+    pub referral: Outgoing,
+}
+
+/// What a quorum of nodes says of the order's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NameIs {
+    Free,
+    /// Created in a block that the final scan has passed without finding it to be ours.
+    TakenForGood,
+    /// The nodes differ, or its creation is pending, reversible or in a block still to be read.
+    Unsettled,
+}
+
+/// The chain as a quorum has it, just before signing.
+pub(crate) struct Conditions {
+    pub fees: FeeSchedule,
+    /// What a transaction signed now would carry.
+    pub expiration: ChainTime,
+    /// In units of BLURT.
+    pub spendable: i64,
+    /// Whether every transaction of ours that an earlier process or a lost database may have signed
+    /// is by now either recorded or expired.
+    pub is_past_known: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Decision {
+    Wait,
+    /// Uses no attempt.
+    WaitForFunds,
+    /// `cost` is the most that it takes from the provisioning account.
+    Sign {
+        operations: Vec<Operation>,
+        cost: i64,
+    },
+    End(Ending),
+}
+
+impl Provisioning {
+    pub(crate) fn row(&mut self, purpose: Purpose) -> &mut Outgoing {
+        match purpose {
+            Purpose::Provision => &mut self.provision,
+            _ => &mut self.referral,
+        }
+    }
+
+    pub(crate) fn errand(&self, purpose: Purpose) -> Errand {
+        Errand::of_order(purpose, self.order.reference)
+    }
+
+    pub(crate) fn observe(
+        &mut self,
+        evidence: &Evidence<'_>,
+        horizon: Horizon,
+    ) -> Vec<(Purpose, News)> {
+        let provision = self.provision.observe(evidence.of_provision(self), horizon);
+        let referral = self.referral.observe(evidence.of_referral(self), horizon);
+        let provision = provision.into_iter().map(|news| (Purpose::Provision, news));
+        provision.chain(referral.into_iter().map(|news| (Purpose::Referral, news))).collect()
+    }
+
+    /// The row that awaits a decision, if one does.
+    pub(crate) fn due(&self) -> Option<Purpose> {
+        let Self { provision, referral, .. } = self;
+        let has_outcome = provision.inclusion.is_some() || provision.ending.is_some();
+        match (provision.is_idle(), referral.is_idle() && has_outcome) {
+            (true, _) => Some(Purpose::Provision),
+            (false, true) => Some(Purpose::Referral),
+            (false, false) => None,
+        }
+    }
+
+    /// The row whose attempt nodes should hear of, if there is one. A referral pauses while a fork
+    /// has its account off the chain.
+    pub(crate) fn on_its_way(&self) -> Option<Purpose> {
+        let (purpose, row) = match self.provision.inclusion {
+            None => (Purpose::Provision, &self.provision),
+            Some(_) => (Purpose::Referral, &self.referral),
+        };
+        row.is_on_its_way().then_some(purpose)
+    }
+
+    /// Only called while the row is idle, so every earlier attempt is proven expired.
+    pub(crate) fn decide_provision(
+        &self,
+        name: NameIs,
+        now: &Conditions,
+        settings: &Settings,
+    ) -> Decision {
+        match name {
+            // Under its old name, the chain itself would refuse a second account.
+            NameIs::Free if self.order.is_renamed && !now.is_past_known => return Decision::Wait,
+            NameIs::Free => {}
+            NameIs::TakenForGood => return Decision::End(Ending::NameTaken),
+            NameIs::Unsettled => return Decision::Wait,
+        }
+        if self.provision.attempts >= settings.max_attempts {
+            return Decision::End(Ending::AttemptsExhausted);
+        }
+        let fee = now.fees.account_creation_fee;
+        let Some(funding) = self.paid.checked_sub(fee).filter(|rest| rest.units >= 0) else {
+            return Decision::End(Ending::FeeUnpayable);
+        };
+        let cost = self.paid.units.saturating_add(network_fee_bound(&now.fees));
+        if cost > now.spendable {
+            return Decision::WaitForFunds;
+        }
+        let operations = operations::provision(&self.order, &settings.provisioner, fee, funding);
+        Decision::Sign { operations, cost }
+    }
+
+    pub(crate) fn decide_referral(&self, now: &Conditions, settings: &Settings) -> Decision {
+        // An ending is for good, so it waits until the account's fate is.
+        let end = |ending| match self.provision.ending {
+            Some(_) => Decision::End(ending),
+            None => Decision::Wait,
+        };
+        let Some(creation) = self.provision.inclusion else { return end(Ending::NotRequired) };
+        let referral = operations::referral(&self.order);
+        if creation.amount.units < operations::network_fee(&referral, &now.fees) {
+            end(Ending::NotRequired)
+        } else if now.expiration > creation.time.plus_seconds(REFERRAL_WINDOW_SECONDS) {
+            end(Ending::ReferralWindowMissed)
+        } else if self.referral.attempts >= settings.max_attempts {
+            end(Ending::AttemptsExhausted)
+        } else {
+            Decision::Sign { operations: vec![referral], cost: 0 }
+        }
+    }
+}
+
+pub(crate) struct Evidence<'a> {
+    provisioner: &'a AccountName,
+    creations: HashMap<&'a Name, Place<'a>>,
+    by_id: HashMap<TransactionId, Place<'a>>,
+    /// The provisioner's transfers, by recipient and memo.
+    transfers: HashMap<(Name, Text), Place<'a>>,
+    /// Oldest first, by the account that they are about.
+    referrals: HashMap<&'a Name, Vec<(&'a CustomJson, Place<'a>)>>,
+}
+
+type Place<'a> = (&'a Block, &'a BlockTransaction);
+
+impl<'a> Evidence<'a> {
+    pub(crate) fn gather(
+        blocks: impl Iterator<Item = &'a Block>,
+        provisioner: &'a AccountName,
+    ) -> Self {
+        let mut evidence = Self {
+            provisioner,
+            creations: HashMap::new(),
+            by_id: HashMap::new(),
+            transfers: HashMap::new(),
+            referrals: HashMap::new(),
+        };
+        let places = blocks.flat_map(|block| block.transactions.iter().map(move |it| (block, it)));
+        for place @ (_, transaction) in places {
+            evidence.by_id.extend(transaction.id.map(|id| (id, place)));
+            for action in &transaction.actions {
+                match action {
+                    Action::Transfer(op) if op.from == *provisioner => {
+                        evidence.transfers.entry((op.to.clone(), op.memo.clone())).or_insert(place);
+                    }
+                    Action::AccountCreation { name, .. } => {
+                        evidence.creations.insert(name, place);
+                    }
+                    Action::CustomJson(op) if op.id == REFERRAL_ID => {
+                        for account in &op.required_posting_auths {
+                            evidence.referrals.entry(account).or_default().push((op, place));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        evidence
+    }
+
+    pub(crate) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
+        let order = &provisioning.order;
+        let funding = ((&order.username).into(), memo::of_funding(order.reference).into());
+        // A payment that only covered the fee leaves no transfer to go by.
+        let bare_creation = || {
+            let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;
+            let ours =
+                operations::provision(order, self.provisioner, provisioning.paid, Asset::blurt(0));
+            (transaction.signed.as_ref()?.transaction.operations == ours).then_some(place)
+        };
+        let known = self.of_attempt(&provisioning.provision).or(self.transfers.get(&funding));
+        known.or_else(bare_creation).map(inclusion)
+    }
+
+    pub(crate) fn of_referral(&self, provisioning: &Provisioning) -> Option<Inclusion> {
+        let Provisioning { order, provision, referral, .. } = provisioning;
+        let lookalike = || {
+            // Without our creation before it, the name and so the referral are a stranger's.
+            let created_in = provision.inclusion?.block;
+            let candidates = self.referrals.get(&Name::from(&order.username))?;
+            let ours = operations::referral(order);
+            let is_ours = |op: &CustomJson| matches!(&ours, Operation::CustomJson(it) if it == op);
+            let mut places =
+                candidates.iter().filter(|(op, _)| is_ours(op)).map(|(_, place)| place);
+            places.find(|(block, _)| block.number() >= created_in)
+        };
+        self.of_attempt(referral).or_else(lookalike).map(inclusion)
+    }
+
+    pub(crate) fn of_refund(&self, repayment: &Repayment) -> Option<Inclusion> {
+        let transfer = ((&repayment.destination).into(), repayment.memo().into());
+        self.of_attempt(&repayment.row).or(self.transfers.get(&transfer)).map(inclusion)
+    }
+
+    fn of_attempt(&self, row: &Outgoing) -> Option<&Place<'a>> {
+        self.by_id.get(&row.attempt.as_ref()?.id)
+    }
+}
+
+fn inclusion(&(block, transaction): &Place<'_>) -> Inclusion {
+    let amount = transaction.actions.iter().find_map(|action| match action {
+        Action::Transfer(transfer) => Some(transfer.amount),
+        _ => None,
+    });
+    Inclusion {
+        id: transaction.id.unwrap_or_default(),
+        block: block.number(),
+        time: block.time,
+        amount: amount.unwrap_or(Asset::blurt(0)),
+    }
+}

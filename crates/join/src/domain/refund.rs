@@ -1,0 +1,85 @@
+//! Payments on their way back. BLURT goes through the signed outbox, so at most once.
+
+use gangway_graphene::operations::Transfer;
+use gangway_graphene::{AccountName, Asset};
+
+use super::amount::Amount;
+use super::memo;
+use super::outbox::{Ending, Errand, Outgoing, Purpose};
+use super::payment::Payment;
+use super::provisioning::{Conditions, Decision};
+use super::rail::Rail;
+use super::reference::Reference;
+use super::words::words;
+use crate::settings::Settings;
+
+words! {
+    pub enum RefundState {
+        Pending = "pending",
+        /// It is final on chain, or the provider has sent it or is waiting for it to be claimed.
+        Done = "done",
+        /// The payment is held again.
+        Failed = "failed",
+    }
+}
+
+/// A payment's last refund, by whatever means.
+#[derive(Clone, Debug)]
+pub(crate) struct Refund {
+    pub rail: Rail,
+    pub amount: Amount,
+    pub state: RefundState,
+    pub destination: Option<AccountName>,
+    pub transaction_id: Option<String>,
+    pub claim_url: Option<String>,
+}
+
+impl Refund {
+    pub(crate) fn of(payment: &Payment, state: RefundState) -> Self {
+        let Payment { rail, amount, .. } = *payment;
+        Self { rail, amount, state, destination: None, transaction_id: None, claim_url: None }
+    }
+}
+
+/// A refund of BLURT that has not ended, with its row of the outbox.
+#[derive(Clone, Debug)]
+pub(crate) struct Repayment {
+    pub payment: String,
+    pub order: Option<Reference>,
+    pub destination: AccountName,
+    pub amount: Asset,
+    pub row: Outgoing,
+}
+
+impl Repayment {
+    pub(crate) fn errand(&self) -> Errand {
+        Errand { purpose: Purpose::Refund, subject: self.payment.clone(), order: self.order }
+    }
+
+    pub(crate) fn memo(&self) -> String {
+        memo::of_refund(&self.payment, self.order)
+    }
+
+    /// Only called while the row is idle. `is_spent` says that the chain shows an account that
+    /// it may have bought, which our records do not.
+    pub(crate) fn decide(&self, is_spent: bool, now: &Conditions, settings: &Settings) -> Decision {
+        if !now.is_past_known {
+            Decision::Wait
+        } else if is_spent {
+            Decision::End(Ending::AlreadySpent)
+        } else if self.row.attempts >= settings.max_attempts {
+            Decision::End(Ending::AttemptsExhausted)
+        } else if now.spendable < 0 {
+            // What is spendable has every refund taken off already, this one too.
+            Decision::WaitForFunds
+        } else {
+            let transfer = Transfer {
+                from: (&settings.provisioner).into(),
+                to: (&self.destination).into(),
+                amount: self.amount,
+                memo: self.memo().into(),
+            };
+            Decision::Sign { operations: vec![transfer.into()], cost: 0 }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Decides what a payment means for its order. Every rail ends here.
+
+use gangway_graphene::Asset;
+
+use super::amount::Amount;
+use super::order::{OrderState, Review};
+use super::quote::Quote;
+use super::words::words;
+
+words! {
+    /// What a payment was when it arrived. Every kind but `Completing` leaves it held.
+    pub(crate) enum Standing {
+        /// Counts toward the quote, and leaves a remainder.
+        Part = "part",
+        /// Reaches the quote. It is consumed, with the parts before it.
+        Completing = "completing",
+        Overpaid = "overpaid",
+        WrongAsset = "wrong_asset",
+        Late = "late",
+        /// The order was decided already.
+        Again = "again",
+        /// The order had asked for no payment to that account.
+        Uninvited = "uninvited",
+        /// The memo names no order.
+        Unmatched = "unmatched",
+        /// Its provider has it as test money, under another checkout, or as not truly paid.
+        Suspect = "suspect",
+    }
+}
+
+/// An order as it stood before the payment.
+pub(crate) struct Before {
+    pub state: OrderState,
+    /// What it asked to be paid where the payment went.
+    pub quote: Option<Quote>,
+    /// The sum of the earlier parts there, in the quote's units.
+    pub received: i64,
+    /// How much BLURT beyond the quote's worth it accepts there.
+    pub leeway: Asset,
+}
+
+/// The payment's standing, and the state that the order is left in.
+pub(crate) fn settle(before: &Before, amount: Amount, is_in_time: bool) -> (Standing, OrderState) {
+    let held = |standing| (standing, before.state);
+    let Some(quote) = before.quote else { return held(Standing::Uninvited) };
+    match before.state {
+        OrderState::Settled(_) => return held(Standing::Again),
+        _ if !is_in_time => return held(Standing::Late),
+        OrderState::Review(_) => return held(Standing::Again),
+        OrderState::Open => {}
+    }
+    if amount.unit != quote.amount.unit {
+        return (Standing::WrongAsset, OrderState::Review(Review::WrongAsset));
+    }
+    let total = amount.units.checked_add(before.received);
+    if total.is_some_and(|total| total < quote.amount.units) {
+        return held(Standing::Part);
+    }
+    match total.and_then(|total| quote.worth_of(total)) {
+        Some(worth) if worth.units - quote.worth().units <= before.leeway.units => {
+            (Standing::Completing, OrderState::Settled(worth))
+        }
+        _ => (Standing::Overpaid, OrderState::Review(Review::Overpaid)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A payment in time, against a quote that is worth 300 BLURT, with 50 to spare.
+    fn check(quoted: &str, received: i64, paid: &str) -> (Standing, OrderState) {
+        let amount = |text: &str| text.parse::<Asset>().unwrap().into();
+        let quote = Quote::in_blurt(Asset::blurt(100_000), Asset::blurt(200_000)).unwrap();
+        let quote = Some(Quote { amount: amount(quoted), ..quote });
+        let before =
+            Before { state: OrderState::Open, quote, received, leeway: Asset::blurt(50_000) };
+        settle(&before, amount(paid), true)
+    }
+
+    fn settled(units: i64) -> (Standing, OrderState) {
+        (Standing::Completing, OrderState::Settled(Asset::blurt(units)))
+    }
+
+    const OVERPAID: (Standing, OrderState) =
+        (Standing::Overpaid, OrderState::Review(Review::Overpaid));
+
+    #[test]
+    fn the_quote_and_the_ceiling_are_both_inclusive() {
+        let check = |received, paid| check("300.000 BLURT", received, paid);
+        assert_eq!(check(0, "299.999 BLURT"), (Standing::Part, OrderState::Open));
+        assert_eq!(check(0, "300.000 BLURT"), settled(300_000));
+        assert_eq!(check(100_000, "250.000 BLURT"), settled(350_000));
+        assert_eq!(check(100_000, "250.001 BLURT"), OVERPAID);
+        assert_eq!(check(1, "9223372036854775.807 BLURT"), OVERPAID);
+    }
+
+    #[test]
+    fn an_excess_in_another_coin_buys_at_the_rate_of_the_quote_and_rounds_down() {
+        let check = |paid| check("7.000 HIVE", 0, paid);
+        assert_eq!(check("7.000 HIVE"), settled(300_000));
+        assert_eq!(check("7.001 HIVE"), settled(300_042));
+        assert_eq!(check("8.166 HIVE"), settled(349_971));
+        assert_eq!(check("8.167 HIVE"), OVERPAID);
+        assert_eq!(check("9223372036854775.807 HIVE"), OVERPAID);
+    }
+
+    #[test]
+    fn another_asset_goes_to_review() {
+        let review = OrderState::Review(Review::WrongAsset);
+        assert_eq!(check("7.000 HIVE", 0, "7.000 HBD"), (Standing::WrongAsset, review));
+    }
+}

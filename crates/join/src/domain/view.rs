@@ -1,0 +1,295 @@
+//! An order as its owner sees it: the JSON of the API and of the status stream.
+
+use gangway_graphene::{AccountName, Asset, TransactionId};
+use gangway_pay::Decline;
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::amount::Amount;
+use super::details::{Dossier, Status};
+use super::markup::PriceLines;
+use super::order::{OrderState, Review};
+use super::outbox::{Ending, Outgoing};
+use super::rail::Rail;
+use super::reference::Reference;
+use super::refund::RefundState;
+use super::words::words;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct View {
+    #[schema(value_type = String)]
+    pub reference: Reference,
+    #[schema(value_type = String)]
+    pub username: AccountName,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub expires_at: Timestamp,
+    pub status: Status,
+    pub review: Option<Review>,
+    /// The deadline has passed, but a payment made in time may still turn up.
+    pub finalizing: bool,
+    pub payment: Option<PaymentView>,
+    pub detection: Option<DetectionView>,
+    pub provisioning: Option<ProvisioningView>,
+    /// Its name was taken, and its payment will buy another.
+    pub can_rename: bool,
+    pub refunds: Vec<RefundView>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PaymentView {
+    pub rail: Rail,
+    /// The account to pay, on a chain.
+    #[schema(value_type = Option<String>)]
+    pub to: Option<AccountName>,
+    /// The provider's page, for as long as it can be paid.
+    pub checkout_url: Option<String>,
+    /// Present while the provider has refused the last payment on that page. Nothing was charged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decline: Option<Decline>,
+    /// The quote, which never changes. What is still to pay is `remaining`.
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub amount: Amount,
+    /// The surcharge and the margin within `amount`.
+    #[serde(flatten)]
+    pub lines: PriceLines,
+    #[schema(value_type = String)]
+    pub memo: Reference,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub fee: Asset,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub starting_balance: Asset,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub received: Amount,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub remaining: Amount,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RefundView {
+    pub rail: Rail,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub amount: Amount,
+    pub status: RefundState,
+    #[schema(value_type = Option<String>)]
+    pub to: Option<AccountName>,
+    /// Where a Lightning payer claims it.
+    pub claim_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DetectionView {
+    /// Whose blocks these are: the rail's while the order is unpaid, and then Blurt's.
+    pub chain: Rail,
+    pub head_block: u32,
+    pub last_irreversible_block: u32,
+    pub block_interval_seconds: Option<u32>,
+    pub found_block: Option<u32>,
+    #[schema(value_type = Option<String>)]
+    pub transaction_id: Option<TransactionId>,
+}
+
+/// How far the scan has come, which is the same for every order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
+pub(crate) struct ScanView {
+    pub tip_block: u32,
+    pub final_block: u32,
+    pub block_interval_seconds: Option<u32>,
+}
+
+impl View {
+    /// The chain whose progress the order's owner is waiting on.
+    pub(crate) fn watched_chain(dossier: &Dossier) -> Option<Rail> {
+        match dossier.outbox {
+            Some(_) => Some(Rail::Blurt),
+            None => dossier.shown().map(|it| it.rail).filter(|rail| rail.network().is_some()),
+        }
+    }
+
+    /// `scan` is that of the [watched chain](Self::watched_chain).
+    pub(crate) fn of(dossier: &Dossier, scan: ScanView, now: Timestamp) -> Self {
+        let Dossier { order, receipts, sighting, outbox, refunds, .. } = dossier;
+        let chain = Self::watched_chain(dossier);
+        let unfinal = sighting.filter(|_| order.state == OrderState::Open);
+        let found = unfinal.into_iter().chain(receipts.latest).find(|it| Some(it.rail) == chain);
+        let (review, paid) = match order.state {
+            OrderState::Open => (None, None),
+            OrderState::Review(review) => (Some(review), None),
+            OrderState::Settled(paid) => (None, Some(paid)),
+        };
+        Self {
+            reference: order.reference,
+            username: order.username.clone(),
+            created_at: order.created_at,
+            expires_at: order.expires_at,
+            status: dossier.status(now),
+            review,
+            finalizing: dossier.is_finalizing(now),
+            payment: dossier.shown().map(|obligation| {
+                let amount = obligation.quote.amount;
+                PaymentView {
+                    rail: obligation.rail,
+                    to: obligation.collector.clone(),
+                    checkout_url: (obligation.checkout_url.clone())
+                        .filter(|_| obligation.is_open && dossier.is_live(now)),
+                    decline: dossier.decline,
+                    amount,
+                    lines: obligation.quote.lines(),
+                    memo: order.reference,
+                    fee: obligation.quote.creation_fee,
+                    starting_balance: obligation.quote.starting_balance,
+                    received: Amount { units: receipts.received, ..amount },
+                    remaining: Amount {
+                        units: (amount.units - receipts.received).max(0),
+                        ..amount
+                    },
+                }
+            }),
+            detection: chain.map(|chain| DetectionView {
+                chain,
+                head_block: scan.tip_block,
+                last_irreversible_block: scan.final_block,
+                block_interval_seconds: scan.block_interval_seconds,
+                found_block: found.map(|found| found.block),
+                transaction_id: found.and_then(|found| found.transaction_id),
+            }),
+            provisioning: paid.zip(outbox.as_ref()).map(|(paid, (provision, referral))| {
+                ProvisioningView::of(paid, provision, referral)
+            }),
+            can_rename: dossier.can_rename(),
+            refunds: refunds
+                .iter()
+                .filter(|it| it.state != RefundState::Failed)
+                .map(|it| RefundView {
+                    rail: it.rail,
+                    amount: it.amount,
+                    status: it.state,
+                    to: it.destination.clone(),
+                    claim_url: it.claim_url.clone(),
+                })
+                .collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ProvisioningView {
+    pub status: ProvisioningStatus,
+    pub waiting_for_funds: bool,
+    /// The creation, the funding and the referral. The first two share a transaction.
+    pub operations: [OperationView; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OperationView {
+    pub kind: OperationKind,
+    pub status: OperationStatus,
+    pub incident: Option<Ending>,
+    #[schema(value_type = Option<String>)]
+    pub transaction_id: Option<TransactionId>,
+    pub block: Option<u32>,
+    /// The creation fee or the starting balance, once it is on chain.
+    #[schema(value_type = Option<String>, example = "210.000 BLURT")]
+    pub amount: Option<Asset>,
+}
+
+words! {
+    pub enum ProvisioningStatus {
+        CreatingAccount = "creating_account",
+        /// The account is on chain, and something is not final yet.
+        Finalizing = "finalizing",
+        Complete = "complete",
+        /// The account is made and funded, and its referral failed.
+        CompleteWithIncident = "complete_with_incident",
+        /// No account was made, and the payment is held.
+        NeedsIntervention = "needs_intervention",
+    }
+}
+
+words! {
+    pub enum OperationKind {
+        AccountCreate = "account_create",
+        Transfer = "transfer",
+        Referral = "referral",
+    }
+}
+
+words! {
+    pub enum OperationStatus {
+        Pending = "pending",
+        /// Signed and stored. A node may have it.
+        BroadcastPending = "broadcast_pending",
+        Broadcast = "broadcast",
+        Included = "included",
+        Confirmed = "confirmed",
+        NotRequired = "not_required",
+        Incident = "incident",
+    }
+}
+
+impl ProvisioningView {
+    pub(crate) fn of(paid: Asset, provision: &Outgoing, referral: &Outgoing) -> Self {
+        let status = match (provision.ending, referral.ending) {
+            (Some(ending), _) if ending.is_incident() => ProvisioningStatus::NeedsIntervention,
+            (Some(_), Some(ending)) if ending.is_incident() => {
+                ProvisioningStatus::CompleteWithIncident
+            }
+            (Some(_), Some(_)) => ProvisioningStatus::Complete,
+            _ if provision.inclusion.is_some() => ProvisioningStatus::Finalizing,
+            _ => ProvisioningStatus::CreatingAccount,
+        };
+        let funding = provision.inclusion.map(|inclusion| inclusion.amount);
+        let fee = funding.and_then(|funding| paid.checked_sub(funding));
+        let nothing_to_send = Outgoing { ending: Some(Ending::NotRequired), ..Outgoing::default() };
+        let transfer = match funding {
+            Some(Asset { units: 0, .. }) => &nothing_to_send,
+            _ => provision,
+        };
+        Self {
+            status,
+            waiting_for_funds: provision.waiting_for_funds,
+            operations: [
+                OperationView::of(OperationKind::AccountCreate, provision, fee),
+                OperationView::of(OperationKind::Transfer, transfer, funding),
+                OperationView::of(OperationKind::Referral, referral, None),
+            ],
+        }
+    }
+}
+
+impl OperationView {
+    fn of(kind: OperationKind, row: &Outgoing, amount: Option<Asset>) -> Self {
+        let status = match (row.ending, &row.attempt) {
+            (Some(Ending::Confirmed), _) => OperationStatus::Confirmed,
+            (Some(Ending::NotRequired), _) => OperationStatus::NotRequired,
+            (Some(_), _) => OperationStatus::Incident,
+            _ if row.inclusion.is_some() => OperationStatus::Included,
+            (None, Some(attempt)) if attempt.is_accepted => OperationStatus::Broadcast,
+            (None, Some(_)) => OperationStatus::BroadcastPending,
+            (None, None) => OperationStatus::Pending,
+        };
+        let attempt_id = row.attempt.as_ref().map(|attempt| attempt.id);
+        Self {
+            kind,
+            status,
+            incident: row.ending.filter(|ending| ending.is_incident()),
+            transaction_id: row.inclusion.map(|inclusion| inclusion.id).or(attempt_id),
+            block: row.inclusion.map(|inclusion| inclusion.block),
+            amount,
+        }
+    }
+}

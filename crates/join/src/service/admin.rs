@@ -1,0 +1,262 @@
+//! What an operator can do about money that has bought nothing. The console and `gangway orders`
+//! both come here.
+//!
+//! Each action reads, decides and writes in one transaction, and writers take turns. So of two
+//! operators who act on one payment at once, the second finds it no longer held.
+
+mod accept;
+pub(crate) mod books;
+pub(crate) mod parse;
+pub(crate) mod refund;
+
+use gangway_chain::ChainError;
+use gangway_core::db::{DbError, ReadTx};
+use gangway_core::ledger::Event;
+use gangway_graphene::Asset;
+
+use self::accept::require_restartable;
+use super::change::Change;
+use super::orders::Desk;
+use super::state::Context;
+use super::{payments, restore};
+use crate::domain::details::Dossier;
+use crate::domain::order::OrderState;
+use crate::domain::outbox::{Ending, Errand, Purpose};
+use crate::domain::payment::Payment;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::store;
+use crate::store::gaps::Gap;
+use crate::workers::engine::Halt;
+use crate::workers::idle::Sweeper;
+
+const MAX_PAYMENT_ID_BYTES: usize = 64;
+
+/// One operator's means.
+pub struct Office {
+    desk: Desk,
+    operator: String,
+}
+
+/// Why nothing was done.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OfficeError {
+    /// In words for the operator.
+    #[error("{0}")]
+    Refused(String),
+    #[error("The chain cannot be read: {0}")]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+impl From<Halt> for OfficeError {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Chain(error) => Self::Chain(error),
+            Halt::Database(error) => Self::Database(error),
+        }
+    }
+}
+
+type Result<T> = std::result::Result<T, OfficeError>;
+
+macro_rules! refuse {
+    ($($why:tt)*) => { return Err($crate::OfficeError::Refused(format!($($why)*))) };
+}
+
+use refuse;
+
+impl Office {
+    /// The ledger names `operator` beside all that they do.
+    pub fn new(desk: Desk, operator: impl ToString) -> Self {
+        Self { desk, operator: operator.to_string() }
+    }
+
+    pub(crate) fn context(&self) -> &Context {
+        self.desk.context()
+    }
+}
+
+/// The held payment that `name` means: its id, or the reference of an order that holds no other.
+/// With `is_any_of_a_kind`, the order may hold several in one asset on one rail.
+async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Result<Payment> {
+    require_caught_up(tx).await?;
+    let name = name.trim();
+    if let Ok(order) = name.parse::<Reference>() {
+        dossier(tx, order).await?;
+        let held = store::payments::held_for(tx, order).await?;
+        let Some((first, others)) = held.split_first() else {
+            refuse!("The order {order} holds no payment.")
+        };
+        if others.iter().all(|it| is_any_of_a_kind && it.is_like(first)) {
+            return Ok(first.clone());
+        }
+        let choices: Vec<_> =
+            held.iter().take(10).map(|it| format!("{} ({})", it.id, it.amount)).collect();
+        refuse!("The order holds {} payments. Name one: {}.", held.len(), choices.join(", "));
+    }
+    let Some(payment) = payment(tx, name).await? else {
+        refuse!("There is no payment or order of that name.")
+    };
+    if !payment.is_held() {
+        refuse!("The payment {} is {} already.", payment.id, payment.disposition.as_str());
+    }
+    Ok(payment)
+}
+
+pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<Payment>> {
+    if id.len() > MAX_PAYMENT_ID_BYTES || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(None);
+    }
+    store::payments::get(tx, &id.to_ascii_uppercase()).await
+}
+
+async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
+    if restore::is_catching_up(tx).await? {
+        refuse!(
+            "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
+        );
+    }
+    Ok(())
+}
+
+/// Refuses to let a payment for `order` go elsewhere while it may have bought an account.
+async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
+    match (restore::possible_buyer(tx, order).await?, order) {
+        (None, _) => Ok(()),
+        (Some(_), Some(_)) => refuse!(
+            "The chain shows an account funded for this order. Accept the payment, which records that."
+        ),
+        (Some(funded), None) => refuse!(
+            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if a provider took that."
+        ),
+    }
+}
+
+async fn dossier(tx: &mut ReadTx, reference: Reference) -> Result<Dossier> {
+    let Some(order) = store::orders::by_reference(tx, reference).await? else {
+        refuse!("There is no order {reference}.")
+    };
+    Ok(store::dossier(tx, order).await?)
+}
+
+impl Office {
+    /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
+    /// After a restore, it records an account that no payment in the database can have bought.
+    pub async fn retry(&self, order: Reference) -> Result<()> {
+        let (mut change, dossier, funded) = self.begin_retry(order).await?;
+        match (dossier.order.state, dossier.incident(), &dossier.outbox) {
+            _ if let Some(cost) = funded => {
+                record_account(&mut change, &dossier, cost).await?;
+                if store::payments::unmatched(&mut change.tx).await?.iter().any(Payment::is_held) {
+                    refuse!(
+                        "An unmatched transfer may have bought this account. If so, attach it. If a provider took the payment, run `gangway orders retry {order} --paid-off-chain`."
+                    );
+                }
+            }
+            (OrderState::Settled(worth), Some(_), _) => {
+                require_restartable(&mut change, &dossier, None).await?;
+                if !dossier.receipts.is_whole {
+                    refuse!("The order's payment has been refunded or taken back.");
+                }
+                payments::consume_again(&mut change, &dossier.order, worth).await?;
+            }
+            (_, None, Some((_, referral)))
+                if referral.ending == Some(Ending::AttemptsExhausted) =>
+            {
+                store::outbox::open(&mut change.tx, &Errand::of_order(Purpose::Referral, order))
+                    .await?;
+                change.wake(Rail::Blurt);
+            }
+            _ => refuse!("No step of the order has failed that can be tried again."),
+        }
+        Ok(change.commit().await?)
+    }
+
+    /// After a restore, records the account of `order` on the operator's word that no transfer bought it.
+    pub async fn record_as_paid_off_chain(&self, order: Reference) -> Result<()> {
+        let (mut change, dossier, funded) = self.begin_retry(order).await?;
+        let Some(cost) = funded else {
+            refuse!("The chain shows no account for the order that is not recorded.")
+        };
+        record_account(&mut change, &dossier, cost).await?;
+        Ok(change.commit().await?)
+    }
+
+    /// With the cost of an account that the chain shows for the order, and the database does not.
+    async fn begin_retry(&self, order: Reference) -> Result<(Change<'_>, Dossier, Option<Asset>)> {
+        let mut change = self.context().change(None).await?;
+        require_caught_up(&mut change.tx).await?;
+        let dossier = dossier(&mut change.tx, order).await?;
+        change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
+        let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
+        Ok((change, dossier, funded))
+    }
+}
+
+async fn record_account(change: &mut Change<'_>, dossier: &Dossier, cost: Asset) -> Result<()> {
+    require_restartable(change, dossier, Some(cost)).await?;
+    if !store::payments::held_for(&mut change.tx, dossier.order.reference).await?.is_empty() {
+        refuse!("The order holds a payment. Accept that, which records the account.");
+    }
+    Ok(payments::consume_again(change, &dossier.order, cost).await?)
+}
+
+/// About five weeks of a chain.
+const MAX_BLOCKS: u32 = 1_000_000;
+
+impl Office {
+    /// Has the sweeper read the blocks `first` through `last`. What it finds there is held.
+    pub async fn order_scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
+        let Some(chain) = self.context().chains.get(&rail) else {
+            refuse!("{rail} is no chain that is on.")
+        };
+        if first == 0 || first > last {
+            refuse!("The first block must be at least 1, and no later than the last.");
+        }
+        if last - first >= MAX_BLOCKS {
+            refuse!("One scan reads at most {MAX_BLOCKS} blocks.");
+        }
+        let last_final = chain.pool.heads().await?.last_final();
+        let mut change = self.context().change(None).await?;
+        // What a running scan has yet to reach may pay an open order, and is for it alone to read.
+        let is_resting = store::checkpoints::get(&mut change.tx, rail).await?.is_some();
+        let running = store::scans::get(&mut change.tx, rail).await?.filter(|_| !is_resting);
+        let newest = running.map_or(last_final, |scan| scan.cursor.number());
+        if last > newest {
+            refuse!("The newest block that can be scanned is {newest}.");
+        }
+        let gap = Gap { rail, first, last, next: first, balances: None, is_skipped: false };
+        store::gaps::insert(&mut change.tx, &gap).await?;
+        let event = Event::new("join.scan.ordered", rail).with("first", first).with("last", last);
+        change.record(event.with("by", &*self.operator)).await?;
+        Ok(change.commit().await?)
+    }
+
+    /// Orders the scan, and does it here and now. If it is cut off, the sweeper does the rest.
+    pub async fn scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
+        self.order_scan(rail, first, last).await?;
+        let mut sweeper = Sweeper::new(self.desk.context().clone(), rail);
+        loop {
+            let gaps = store::gaps::all(&mut self.context().db.read().await?).await?;
+            let Some(gap) =
+                gaps.iter().find(|it| (it.rail, it.first, it.last) == (rail, first, last))
+            else {
+                return Ok(());
+            };
+            match sweeper.sweep(gap, None).await {
+                Ok(true) => {}
+                Err(Halt::Database(error)) => return Err(error.into()),
+                Err(why) => refuse!(
+                    "The scan stopped before block {}: {why}. The service will do the rest.",
+                    gap.next
+                ),
+                Ok(false) => {
+                    refuse!("Block {} is not final yet. The service will do the rest.", gap.next)
+                }
+            }
+        }
+    }
+}

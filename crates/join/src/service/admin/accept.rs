@@ -1,0 +1,273 @@
+//! Making a held payment buy its account after all.
+
+use gangway_core::ledger::Event;
+use gangway_graphene::Asset;
+
+use super::{Office, Result, dossier, held_payment, refuse, require_unspent};
+use crate::domain::amount::Amount;
+use crate::domain::details::Dossier;
+use crate::domain::funds::{Provisions, TOP_UP_MEMO};
+use crate::domain::order::{OrderState, Review};
+use crate::domain::payment::Payment;
+use crate::domain::quote::Quote;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::domain::settlement::{self, Before, Standing};
+use crate::service::change::Change;
+use crate::service::orders::dossiers_for;
+use crate::service::payments;
+use crate::service::terms::Terms;
+use crate::store;
+
+impl Office {
+    /// Makes the order's account with `payment`, and with all else that the order holds in the same
+    /// asset on the same rail. They are worth `worth`, or else what the quote makes them after its
+    /// surcharge and margin. Returns that.
+    pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
+        let terms = self.desk.terms().await?;
+        let mut change = self.context().change(None).await?;
+        let named = held_payment(&mut change.tx, payment, true).await?;
+        let Some(order) = named.order else {
+            refuse!("The payment names no order. Attach it to one first.")
+        };
+        let dossier = dossier(&mut change.tx, order).await?;
+        let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
+        require_restartable(&mut change, &dossier, funded).await?;
+        let mut payments = store::payments::held_for(&mut change.tx, order).await?;
+        payments.retain(|it| it.is_like(&named));
+        let (quoted, today) =
+            (quote_on(&dossier, named.rail), self.desk.quote(named.rail, terms).ok());
+        // BLURT needs no rate, so it can be accepted with no quote. It then pays today's markup.
+        let quote = quoted.or(today.filter(|_| named.rail == Rail::Blurt));
+        if let Some(cost) = funded {
+            let quotes = (quoted, today);
+            payments = those_that_bought(payments, cost, worth, quotes)?;
+        } else if payments.iter().any(|it| it.taken_back > 0) {
+            refuse!("The payment is disputed, or partly refunded at its provider.");
+        }
+
+        let units = payments.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
+        let total = Amount { units, ..named.amount };
+        let worth = match funded {
+            Some(cost) => cost,
+            None => {
+                let worth = self.appraise(quote, total, worth, terms)?;
+                self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
+                worth
+            }
+        };
+        let details = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
+        change.journal_payment(&named.id, Some(order), "join.payment.accepted", details).await?;
+        if let Some(quote) = quote {
+            quote.book_markup(&mut payments, worth);
+        }
+        payments::consume(&mut change, order, named.rail, payments, worth).await?;
+        change.wake(Rail::Blurt);
+        change.commit().await?;
+        Ok(worth)
+    }
+
+    /// The BLURT that `total` buys: what the operator has `stated`, or else what `quote` makes it.
+    ///
+    /// # Errors
+    ///
+    /// It is refused if there is neither, if it is less than the creation fee or than the BLURT that
+    /// was paid after the markup, or if it is more than any order could be worth.
+    fn appraise(
+        &self,
+        quote: Option<Quote>,
+        total: Amount,
+        stated: Option<Asset>,
+        terms: Terms,
+    ) -> Result<Asset> {
+        let at_quote = total.worth_at(quote);
+        let Some(worth) = stated.or(at_quote) else {
+            refuse!(
+                "The order has no quote in {}. Say what {total} is worth in BLURT.",
+                total.unit.code()
+            );
+        };
+        let (settings, fee) = (&self.context().settings, terms.fees.account_creation_fee);
+        let usual = [fee, settings.starting_balance, settings.max_overpayment].map(|it| it.units);
+        let most = Asset::blurt(
+            usual.into_iter().fold(0, i64::saturating_add).max(at_quote.map_or(0, |it| it.units)),
+        );
+        if worth.units < fee.units {
+            refuse!(
+                "{worth} does not cover the creation fee of {fee}. Refund it, or state a higher worth."
+            );
+        }
+        if let Some(least) = total.blurt().and(at_quote).filter(|it| worth.units < it.units) {
+            refuse!(
+                "{total} was paid, so it is worth no less than {least}. The rest could never be refunded."
+            );
+        }
+        if worth.units > most.units {
+            refuse!("The most that it can be worth is {most}.");
+        }
+        Ok(worth)
+    }
+
+    /// Open orders keep what is set aside for them.
+    async fn require_funds(
+        &self,
+        change: &mut Change<'_>,
+        dossier: &Dossier,
+        payments: &[Payment],
+        worth: Asset,
+        terms: Terms,
+    ) -> Result<()> {
+        let account = &self.context().settings.provisioner;
+        let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
+        let set_aside = dossier
+            .obligations
+            .iter()
+            .filter(|it| it.is_open)
+            .map(|it| cost(it.reserved.units))
+            .max();
+        let own = payments.iter().map(|it| it.blurt_in(account)).chain(set_aside);
+        let available =
+            own.fold(self.desk.available(&mut change.tx, terms).await?, i64::saturating_add);
+        if available < cost(worth.units) {
+            let short = Asset::blurt(cost(worth.units).saturating_sub(available));
+            refuse!(
+                "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives an unmatched transfer to `order`, as if its memo had named that in time. Returns whether
+    /// the order is paid by it. If not, it stays held, and can be accepted or refunded.
+    pub async fn attach(&self, payment: &str, order: Reference) -> Result<bool> {
+        let mut change = self.context().change(None).await?;
+        let mut payment = held_payment(&mut change.tx, payment, false).await?;
+        if let Some(own) = payment.order {
+            refuse!("The payment belongs to the order {own}.");
+        }
+        let dossier = dossier(&mut change.tx, order).await?;
+        if store::movements::unclaimed_funding(&mut change.tx, order).await?.is_none() {
+            if dossier.is_provisioned() {
+                refuse!("The order {order} has its account already, or is about to.");
+            }
+            require_unspent(&mut change.tx, None).await?;
+        }
+        let (mut before, obligation) =
+            payments::before(&mut change, &dossier.order, &payment).await?;
+        if before.state == OrderState::Review(Review::Underpaid) {
+            before = Before { state: OrderState::Open, ..before };
+        }
+        let is_name_free = rival(&mut change, &dossier).await?.is_none();
+        let (standing, mut state) = settlement::settle(&before, payment.amount, is_name_free);
+        if standing == Standing::Part && !dossier.obligations.iter().any(|it| it.is_open) {
+            state = OrderState::Review(Review::Underpaid);
+        }
+
+        (payment.order, payment.standing) = (Some(order), standing);
+        store::payments::update(&mut change.tx, &payment).await?;
+        let details =
+            |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
+        change.journal_payment(&payment.id, Some(order), "join.payment.attached", details).await?;
+        if let Some(obligation) = obligation.filter(|_| state != dossier.order.state) {
+            payments::decide(&mut change, order, obligation.rail, state).await?;
+        }
+        change.wake(Rail::Blurt);
+        change.commit().await?;
+        Ok(standing == Standing::Completing)
+    }
+}
+
+fn quote_on(dossier: &Dossier, rail: Rail) -> Option<Quote> {
+    dossier.obligation(rail).map(|it| it.quote)
+}
+
+/// `funded` is the cost of an account that the chain shows for the order from before a restore.
+pub(super) async fn require_restartable(
+    change: &mut Change<'_>,
+    dossier: &Dossier,
+    funded: Option<Asset>,
+) -> Result<()> {
+    if dossier.is_provisioned() && funded.is_some() {
+        return Ok(());
+    }
+    if dossier.is_provisioned() {
+        refuse!(
+            "The order has its account already, or is about to. This payment can only be refunded."
+        );
+    }
+    if dossier.is_unfinished() {
+        refuse!("A transaction of the order may still be on its way. Try again in a few minutes.");
+    }
+    if funded.is_some() {
+        return Ok(());
+    }
+    if dossier.can_rename() {
+        refuse!(
+            "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
+        );
+    }
+    if rival(change, dossier).await?.is_some() {
+        refuse!(
+            "Another order for @{} may still be paid. Try again once it has ended.",
+            dossier.order.username
+        );
+    }
+    Ok(())
+}
+
+/// Another order that has been promised the same name, and is not paid yet.
+async fn rival(change: &mut Change<'_>, own: &Dossier) -> store::Result<Option<Dossier>> {
+    let all = dossiers_for(&mut change.tx, &own.order.username, change.now).await?;
+    let mut others = all.into_iter().filter(|it| it.order.reference != own.order.reference);
+    Ok(others.find(|it| it.outbox.is_none() && it.hold(change.now).is_some()))
+}
+
+/// With more payments than this, trying every choice would take too long, and all are taken.
+const MAX_CHOICES: usize = 12;
+
+/// Those of `payments`, which are alike, that come nearest to `cost`, so that the others can still be
+/// refunded. Unless the order's own `quote` makes them worth just that, the operator must have `stated`
+/// it. `today` stands in for a quote that the backup has lost.
+pub(super) fn those_that_bought(
+    payments: Vec<Payment>,
+    cost: Asset,
+    stated: Option<Asset>,
+    (quote, today): (Option<Quote>, Option<Quote>),
+) -> Result<Vec<Payment>> {
+    let amounts: Vec<_> = payments.iter().map(|it| it.amount).collect();
+    let choice = nearest(&amounts, |total| total.worth_at(quote.or(today)), cost);
+    let total = sum(&amounts, choice);
+    if total.worth_at(quote) != Some(cost) && stated != Some(cost) {
+        refuse!(
+            "The chain shows an account that cost {cost}, and nothing here shows that {total} bought it. \
+             Attach what is missing, or name another payment. If it did, state that worth."
+        );
+    }
+    let chosen = payments.into_iter().enumerate().filter(|(place, _)| choice.has(*place));
+    Ok(chosen.map(|(_, payment)| payment).collect())
+}
+
+/// One bit for each payment, the oldest lowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Choice(u16);
+
+impl Choice {
+    const ALL: Self = Self(u16::MAX);
+
+    fn has(self, place: usize) -> bool {
+        self == Self::ALL || self.0 >> place & 1 == 1
+    }
+}
+
+fn nearest(amounts: &[Amount], worth: impl Fn(Amount) -> Option<Asset>, cost: Asset) -> Choice {
+    let choices = (amounts.len() <= MAX_CHOICES).then(|| (1..1 << amounts.len()).map(Choice));
+    let distances = choices.into_iter().flatten().filter_map(|choice| {
+        Some((choice, worth(sum(amounts, choice))?.units.abs_diff(cost.units)))
+    });
+    distances.min_by_key(|(_, distance)| *distance).map_or(Choice::ALL, |(choice, _)| choice)
+}
+
+fn sum(amounts: &[Amount], choice: Choice) -> Amount {
+    let chosen = amounts.iter().enumerate().filter(|(place, _)| choice.has(*place));
+    Amount { units: chosen.map(|(_, it)| it.units).fold(0, i64::saturating_add), ..amounts[0] }
+}

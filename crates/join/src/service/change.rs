@@ -1,0 +1,131 @@
+//! The one way in which the desk, the engine and the office write.
+
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+
+use gangway_core::db::WriteTx;
+use gangway_core::ledger::Event;
+use jiff::Timestamp;
+
+use super::notifications::{Audience, News};
+use super::state::Context;
+use crate::domain::outbox::Errand;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::store::Result;
+use crate::store::scans::Scan;
+
+/// A write transaction whose effects on the outside wait for its commit.
+pub(crate) struct Change<'a> {
+    pub tx: Tx<'a>,
+    pub now: Timestamp,
+    pub context: &'a Context,
+    news: News,
+    alerts: Vec<(&'static str, String, String)>,
+}
+
+pub(crate) enum Tx<'a> {
+    Own(WriteTx),
+    Lent(&'a mut WriteTx),
+}
+
+impl Deref for Tx<'_> {
+    type Target = WriteTx;
+
+    fn deref(&self) -> &WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
+}
+
+impl DerefMut for Tx<'_> {
+    fn deref_mut(&mut self) -> &mut WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
+}
+
+impl<'a> Change<'a> {
+    pub(crate) fn new(context: &'a Context, tx: Tx<'a>) -> Self {
+        Self { tx, now: context.clock.now(), context, news: News::default(), alerts: Vec::new() }
+    }
+
+    pub(crate) async fn record(&mut self, event: Event) -> Result<()> {
+        self.context.ledger.append(&mut self.tx, event).await.map(drop)
+    }
+
+    /// Records an entry about an order, whose stream will then read it again.
+    pub(crate) async fn journal(
+        &mut self,
+        reference: Reference,
+        kind: &'static str,
+        details: impl FnOnce(Event) -> Event,
+    ) -> Result<()> {
+        self.touch(reference);
+        self.record(details(Event::new(kind, reference))).await
+    }
+
+    /// Records an entry in the story of a payment's order or, if it has none, in its own.
+    pub(crate) async fn journal_payment(
+        &mut self,
+        payment: &str,
+        order: Option<Reference>,
+        kind: &'static str,
+        details: impl FnOnce(Event) -> Event,
+    ) -> Result<()> {
+        self.news.orders.extend(order);
+        let subject = order.map_or(payment.to_owned(), |order| order.to_string());
+        self.record(details(Event::new(kind, subject).with("payment", payment))).await
+    }
+
+    /// Records an [event of `errand`](Errand::event).
+    pub(crate) async fn journal_errand(&mut self, errand: &Errand, event: Event) -> Result<()> {
+        self.news.orders.extend(errand.order);
+        self.record(event).await
+    }
+
+    /// Rouses the engine of a chain.
+    pub(crate) fn wake(&mut self, chain: Rail) {
+        self.news.engines.insert(chain);
+    }
+
+    pub(crate) fn touch(&mut self, reference: Reference) {
+        self.news.orders.insert(reference);
+    }
+
+    /// Tells the streams how far a chain's scan has come.
+    pub(crate) fn show_scan(&mut self, chain: Rail, scan: &Scan) {
+        self.news.scans.insert(chain, self.context.scan_view(chain, scan));
+    }
+
+    pub(crate) fn alert(
+        &mut self,
+        code: &'static str,
+        subject: impl Display,
+        message: impl Display,
+    ) {
+        self.alerts.push((code, subject.to_string(), message.to_string()));
+    }
+
+    pub(crate) async fn commit(mut self) -> Result<()> {
+        self.news.announce(&mut self.tx).await?;
+        let outcome = match self.tx {
+            Tx::Own(tx) => tx.commit().await,
+            Tx::Lent(_) => Ok(()),
+        };
+        if outcome.is_err() {
+            // It may have happened all the same, and a needless read does no harm.
+            self.news = News { orders: self.news.orders, ..News::default() };
+        }
+        Audience::of(self.context).tell(self.news);
+        outcome?;
+        for (code, subject, message) in self.alerts {
+            self.context.alerts.raise_about(code, subject, message);
+        }
+        Ok(())
+    }
+}

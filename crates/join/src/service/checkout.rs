@@ -1,0 +1,169 @@
+//! Takes in what `pay` learns of cards, PayPal and Lightning, inside the transaction that records it.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use gangway_core::async_trait;
+use gangway_core::db::{ReadTx, WriteTx};
+use gangway_pay::{Cashier, Checkout, Decline, Fact, Flaw, Notice, Seller};
+
+use super::change::Change;
+use super::orders::Desk;
+use super::state::Context;
+use super::{alerts, payments};
+use crate::domain::payment::{Disposition, Payment};
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::domain::refund::{Refund, RefundState};
+use crate::domain::settlement::Standing;
+use crate::store;
+
+/// The name under which `pay` stores our checkouts.
+pub(crate) const SELLER: &str = "join";
+
+struct Hook(Arc<Context>);
+
+impl Desk {
+    /// The worker and the webhooks of the rails that a provider hosts.
+    pub fn cashier(&self) -> Cashier {
+        cashier(self.context())
+    }
+}
+
+fn cashier(context: &Arc<Context>) -> Cashier {
+    Cashier::new(context.pay.clone(), Hook(context.clone()))
+}
+
+/// Why the order's last payment on `rail` was refused, while its buyer can still try again.
+pub(crate) async fn decline(
+    tx: &mut ReadTx,
+    order: Reference,
+    rail: Option<Rail>,
+) -> store::Result<Option<Decline>> {
+    // The other providers show a refusal on their own pages.
+    if rail != Some(Rail::PayPal) {
+        return Ok(None);
+    }
+    let checkouts = Checkout::of(tx, SELLER, &order.to_string()).await?;
+    Ok(checkouts.into_iter().find_map(|checkout| checkout.decline))
+}
+
+/// Asks the providers about each payment that could still buy an account. One may have gone back since
+/// a backup was made. Returns whether all have answered.
+pub(crate) async fn refresh_unspent(context: &Arc<Context>) -> store::Result<bool> {
+    let (mut tx, mut checkouts) = (context.db.read().await?, Vec::new());
+    for order in store::payments::orders_unspent_off_chain(&mut tx).await? {
+        checkouts.extend(context.pay.checkouts(&mut tx, &order.to_string()).await?);
+    }
+    drop(tx);
+    for checkout in checkouts.iter().filter(|it| context.settings.pay.has(it.provider)) {
+        if let Err(why) = cashier(context).refresh(checkout.id).await {
+            let (name, order) = (checkout.provider.name(), &checkout.reference);
+            let message = format!(
+                "The restored backup waits for {name} to answer about the order {order}: {why:#}"
+            );
+            context.alerts.raise_about(alerts::INCIDENT, name, message);
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+#[async_trait]
+impl Seller for Hook {
+    async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
+        let order = notice.checkout.reference.parse()?;
+        let rail =
+            Rail::of_provider(notice.checkout.provider).context("no rail has that provider")?;
+        let mut change = self.0.change_within(tx);
+        take_in(&mut change, order, rail, &notice.fact).await?;
+        change.touch(order);
+        Ok(change.commit().await?)
+    }
+
+    async fn declined(&self, checkout: &Checkout) -> anyhow::Result<()> {
+        let mut change = self.0.change(None).await?;
+        change.touch(checkout.reference.parse()?);
+        Ok(change.commit().await?)
+    }
+
+    fn committed(&self, notice: &Notice) {
+        if let Ok(order) = notice.checkout.reference.parse() {
+            self.0.feed.order_changed(order);
+        }
+        self.0.chain(Rail::Blurt).wake.wake();
+    }
+}
+
+async fn take_in(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    fact: &Fact,
+) -> store::Result<()> {
+    let id = |paid| Payment::id_of_checkout(rail, paid);
+    match fact {
+        Fact::Pending => {
+            store::obligations::set_pending(&mut change.tx, order, rail, change.now).await?;
+            change
+                .journal(order, "join.payment.observed", |it| it.with("rail", rail.as_str()))
+                .await
+        }
+        Fact::Paid(paid) => {
+            let mut payment = Payment::of_checkout(rail, paid, change.now);
+            // The other flaws are in the amount, which is held against the obligation itself.
+            let is_late = paid.flaw == Some(Flaw::Late);
+            if matches!(paid.flaw, Some(Flaw::Mode | Flaw::Reference | Flaw::Unsettled)) {
+                payment.standing = Standing::Suspect;
+            }
+            payments::take(change, payment, Some(order), |it| it.is_open && !is_late).await?;
+            payments::drain(change, order, rail).await
+        }
+        Fact::Closed => payments::drain(change, order, rail).await,
+        Fact::RefundSucceeded(refund) => {
+            let id = id(refund.payment);
+            let Some(asked) = store::refunds::of_payment(&mut change.tx, &id).await? else {
+                return Ok(());
+            };
+            let (transaction_id, claim_url) =
+                (refund.provider_id.clone(), refund.claim_url.clone());
+            let done = Refund { state: RefundState::Done, transaction_id, claim_url, ..asked };
+            store::refunds::put(&mut change.tx, &id, &done, change.now).await?;
+            change.journal_payment(&id, Some(order), "join.refund.done", |it| it).await
+        }
+        Fact::RefundFailed(refund) => {
+            let cause = refund.failure.as_deref().unwrap_or("the provider gave no reason");
+            payments::undo_refund(change, &id(refund.payment), cause).await
+        }
+        Fact::RefundedAtProvider(refund) => {
+            take_back(change, &id(refund.payment), refund.amount.minor(), true).await
+        }
+        Fact::Disputed(paid) => take_back(change, &id(paid.id), paid.amount.minor(), false).await,
+    }
+}
+
+/// `pay` raises the alert. An account that the money bought stays bought.
+async fn take_back(
+    change: &mut Change<'_>,
+    id: &str,
+    units: i64,
+    is_refund: bool,
+) -> store::Result<()> {
+    let Some(mut payment) = store::payments::get(&mut change.tx, id).await? else { return Ok(()) };
+    payment.taken_back = payment.taken_back.saturating_add(units).min(payment.amount.units);
+    if is_refund && payment.is_held() && payment.taken_back == payment.amount.units {
+        payment.disposition = Disposition::Refunded;
+        store::refunds::put(
+            &mut change.tx,
+            id,
+            &Refund::of(&payment, RefundState::Done),
+            change.now,
+        )
+        .await?;
+    }
+    store::payments::update(&mut change.tx, &payment).await?;
+    let kind =
+        if is_refund { "join.payment.refunded_at_provider" } else { "join.payment.disputed" };
+    let amount = crate::Amount { units, ..payment.amount }.to_string();
+    change.journal_payment(id, payment.order, kind, |it| it.with("amount", amount)).await
+}

@@ -1,0 +1,127 @@
+//! Join's health and metrics. They come from the database and from what the nodes last said, and
+//! never from a request to one: being watched must not wake an idle service.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use gangway_chain::NodeState;
+use gangway_web::{Gauge, Reading};
+
+use super::offers::Offer;
+use super::orders::Desk;
+use super::restore;
+use super::state::Context;
+use crate::domain::funds::Funds;
+use crate::domain::rail::Rail;
+use crate::store;
+
+/// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.
+const MAX_LAG: Duration = Duration::from_mins(5);
+const UNITS_PER_BLURT: f64 = 1_000.0;
+
+/// What the probe and the console both report.
+pub(crate) struct Vitals {
+    pub open_orders: u32,
+    pub unfinished: u32,
+    pub is_scanning: bool,
+    pub is_restored: bool,
+    /// `None` while idle.
+    pub lag: Option<Lag>,
+    pub nodes: Vec<NodeState>,
+    pub quorum: usize,
+    pub has_quorum: bool,
+    pub funds: Option<Funds>,
+    pub offers: Vec<Offer>,
+}
+
+/// How far the last final block that was scanned lies behind our clock, and behind the head.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lag {
+    pub age: Duration,
+    pub blocks: u32,
+}
+
+impl Lag {
+    pub(crate) fn is_too_long(self) -> bool {
+        self.age > MAX_LAG
+    }
+}
+
+impl Vitals {
+    pub(crate) async fn read(desk: &Desk) -> anyhow::Result<Self> {
+        let Context { db, pool, clock, settings, .. } = &**desk.context();
+        let (now, mut tx) = (clock.now(), db.read().await?);
+        let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
+        let scan = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_scanning);
+        let lag = scan.map(|it| Lag {
+            age: now.duration_since(it.cursor.time.timestamp()).try_into().unwrap_or_default(),
+            blocks: pool.last_head().max(it.tip_block).saturating_sub(it.cursor.number()),
+        });
+        Ok(Self {
+            open_orders: store::orders::count_open(&mut tx, now).await?,
+            unfinished: store::outbox::count_unfinished(&mut tx).await?,
+            is_scanning,
+            is_restored: restore::is_catching_up(&mut tx).await?,
+            lag,
+            nodes: pool.nodes(),
+            quorum: settings.pool().quorum(),
+            has_quorum: pool.has_quorum(),
+            funds: desk.last_funds(&mut tx).await?,
+            offers: desk.last_offers(&mut tx).await?,
+        })
+    }
+
+    pub(crate) fn healthy_nodes(&self) -> usize {
+        self.nodes.iter().filter(|node| node.trouble.is_none()).count()
+    }
+}
+
+pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
+    let vitals = Vitals::read(&desk).await?;
+    let Vitals { open_orders, unfinished, is_scanning, quorum, funds, .. } = vitals;
+    let (lag, healthy) = (vitals.lag.unwrap_or_default(), vitals.healthy_nodes());
+    let lag_seconds = lag.age.as_secs_f64();
+    let mut reading = [
+        ("join_open_orders", "Orders that are open", f64::from(open_orders)),
+        ("join_outbox_depth", "Our chain transactions that are not yet final", unfinished.into()),
+        ("join_scanning", "1 while an order depends on the chain", u8::from(is_scanning).into()),
+        ("join_chain_lag_seconds", "Age of the last final block scanned; 0 if idle", lag_seconds),
+        ("join_chain_lag_blocks", "From that block to the head; 0 if idle", lag.blocks.into()),
+        ("join_pool_nodes", "Nodes that are configured", vitals.nodes.len() as f64),
+        ("join_pool_healthy_nodes", "Nodes that answered when last asked", healthy as f64),
+        ("join_pool_quorum", "Nodes that must agree", quorum as f64),
+    ]
+    .into_iter()
+    .fold(Reading::new(), |all, (name, help, value)| all.gauge(Gauge::new(name, help, value)));
+
+    if let Some(funds) = funds {
+        let available = funds.available as f64 / UNITS_PER_BLURT;
+        let accounts = funds.accounts() as f64;
+        reading = reading
+            .gauge(Gauge::new(
+                "join_available_funds_blurt",
+                "What no one has a claim on",
+                available,
+            ))
+            .gauge(Gauge::new("join_affordable_accounts", "The accounts that it covers", accounts));
+    }
+    let closed = vitals.offers.iter().filter(|it| !it.is_available).count() as f64;
+    reading = reading.gauge(Gauge::new(
+        "join_closed_rails",
+        "Rails that are on and take no payment",
+        closed,
+    ));
+    let mut closed_for = BTreeMap::<_, Vec<_>>::new();
+    for Offer { rail, trouble, .. } in &vitals.offers {
+        trouble.iter().for_each(|why| closed_for.entry(why).or_default().push(rail.as_str()));
+    }
+    let closures = closed_for
+        .into_iter()
+        .map(|(why, rails)| format!("no payments are taken by {}: {why}", rails.join(", ")));
+    let others = [
+        lag.is_too_long().then_some("the scan is over five minutes behind"),
+        vitals.is_restored.then_some(restore::CATCHING_UP),
+    ];
+    let reasons = closures.chain(others.into_iter().flatten().map(str::to_owned));
+    Ok(reasons.fold(reading, Reading::degraded))
+}

@@ -1,0 +1,127 @@
+//! What a chain's blocks hold for us: payments to a collector, and whatever else moves the
+//! provisioning account's balance.
+
+use std::collections::BTreeSet;
+
+use gangway_chain::{Action, Block, ChainError, Filter, PlacedTransfer};
+use gangway_core::db::ReadTx;
+use gangway_graphene::{FeeSchedule, Name};
+
+use super::chain::Chain;
+use super::change::Change;
+use super::{payments, restore};
+use crate::domain::funds::TOP_UP_MEMO;
+use crate::domain::movement::{self, Movement};
+use crate::domain::operations::REFERRAL_ID;
+use crate::domain::payment::Payment;
+use crate::domain::reference::Reference;
+use crate::store::{self, Result};
+
+pub(crate) struct Inbox<'a> {
+    chain: &'a Chain,
+    collectors: Vec<Name>,
+    provisioner: Option<Name>,
+}
+
+impl<'a> Inbox<'a> {
+    pub(crate) async fn open(tx: &mut ReadTx, chain: &'a Chain) -> Result<Self> {
+        let promised = store::obligations::collectors(tx, chain.rail).await?;
+        let collectors = promised.into_iter().map(Name::from).chain([(&chain.collector).into()]);
+        let provisioner = chain.provisioner.as_ref().map(Name::from);
+        Ok(Self { chain, collectors: collectors.collect(), provisioner })
+    }
+
+    /// Our accounts on this chain.
+    pub(crate) fn accounts(&self) -> BTreeSet<Name> {
+        self.collectors.iter().chain(&self.provisioner).cloned().collect()
+    }
+
+    /// The part of a block that Join reads. On Blurt it keeps whole transactions, since the engine
+    /// needs them to recognise its own and to work out their fees.
+    pub(crate) fn filter(&self) -> Filter {
+        let accounts = self.accounts();
+        let Some(provisioner) = self.provisioner.clone() else {
+            return Filter::transfers_of(accounts);
+        };
+        Filter::transactions(move |transaction| {
+            let concerns_us = |action: &Action| match action {
+                Action::Transfer(it) => accounts.contains(&it.to) || accounts.contains(&it.from),
+                Action::AccountCreation { creator, .. } => *creator == provisioner,
+                Action::CustomJson(it) => it.id == REFERRAL_ID,
+                _ => false,
+            };
+            transaction.actions.iter().any(concerns_us)
+                || movement::is_charged(transaction, &provisioner)
+        })
+    }
+
+    pub(crate) fn payments_in<'b>(
+        &self,
+        block: &'b Block,
+    ) -> impl Iterator<Item = PlacedTransfer<'b>> {
+        block.transfers().filter(|PlacedTransfer { transfer, .. }| {
+            let is_top_up = || {
+                let memo = transfer.memo.as_bytes().trim_ascii();
+                self.provisioner.as_ref() == Some(&transfer.to)
+                    && memo.eq_ignore_ascii_case(TOP_UP_MEMO.as_bytes())
+            };
+            self.collectors.contains(&transfer.to) && !self.is_ours(&transfer.from) && !is_top_up()
+        })
+    }
+
+    /// Whether `block` changes a balance of ours, as far as its operations tell.
+    pub(crate) fn is_stirred_by(&self, block: &Block) -> bool {
+        let mut transfers = block.transfers().map(|placed| placed.transfer);
+        transfers.any(|it| self.is_ours(&it.to) || self.is_ours(&it.from))
+            || charges(self.chain, block)
+    }
+
+    /// Records final `blocks`. Those that were skipped, and so are not `is_live`, settle nothing.
+    pub(crate) async fn take(
+        &self,
+        change: &mut Change<'_>,
+        blocks: &[Block],
+        fees: Option<FeeSchedule>,
+        is_live: bool,
+    ) -> Result<()> {
+        for block in blocks {
+            for placed in self.payments_in(block) {
+                let order = Reference::from_memo(&placed.transfer.memo);
+                let payment =
+                    Payment::of_transfer(self.chain.rail, block.number(), placed, change.now);
+                payments::take(change, payment, order, |it| is_live && it.admits(block.position()))
+                    .await?;
+            }
+            let Some(provisioner) = &self.chain.provisioner else { continue };
+            for movement in Movement::in_block(block, provisioner, block.rates.or(fees)) {
+                if store::movements::insert(&mut change.tx, &movement).await? {
+                    let transaction = &block.transactions[movement.place as usize];
+                    restore::recognize(change, &movement, transaction).await?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn is_ours(&self, name: &Name) -> bool {
+        self.collectors.contains(name) || self.provisioner.as_ref() == Some(name)
+    }
+}
+
+fn charges(chain: &Chain, block: &Block) -> bool {
+    let provisioner = chain.provisioner.as_ref().map(Name::from);
+    provisioner
+        .is_some_and(|name| block.transactions.iter().any(|it| movement::is_charged(it, &name)))
+}
+
+/// Today's fees, if [`Inbox::take`] needs them for a block that does not state its own. It may ask
+/// the nodes, so it comes before the transaction.
+pub(crate) async fn fees_for(
+    chain: &Chain,
+    blocks: &[Block],
+) -> std::result::Result<Option<FeeSchedule>, ChainError> {
+    match blocks.iter().any(|block| block.rates.is_none() && charges(chain, block)) {
+        true => chain.pool.fees().await.map(Some),
+        false => Ok(None),
+    }
+}

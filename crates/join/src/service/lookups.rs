@@ -1,0 +1,177 @@
+//! The chain reads that visitors cause. They are cached and rationed, so that no crowd can use up
+//! the requests that the engine needs, and no one client those of the crowd.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_chain::{ChainError, Heads, Pace, Position};
+use gangway_graphene::AccountName;
+use jiff::Timestamp;
+
+use super::chain::{Source, Trouble};
+use super::orders::DeskError;
+use super::state::Context;
+use super::terms::{Commitments, Terms};
+use crate::domain::quota::Client;
+use crate::domain::rail::Rail;
+use crate::store;
+use crate::workers::engine::Halt;
+
+/// How long an order's lookup may wait for its turn. A name check that would have to is refused.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
+
+/// Short, since the account may have been only pending.
+const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
+const MAX_REMEMBERED_NAMES: usize = 10_000;
+const MAX_REMEMBERED_CLIENTS: usize = 10_000;
+
+/// How old the heads may be when the terms are read.
+const HEADS_LIFETIME: Duration = Duration::from_secs(5);
+/// The terms are read again if money moves while they are being read, but not for ever.
+const MAX_READINGS: usize = 3;
+
+pub(crate) struct Lookups {
+    context: Arc<Context>,
+    ration: Pace,
+    rations_of_clients: parking_lot::Mutex<HashMap<Client, Pace>>,
+    existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
+    terms: Cached<Terms>,
+    last_good_terms: parking_lot::Mutex<Option<Terms>>,
+    footings: BTreeMap<Rail, Cached<(Heads, Position)>>,
+}
+
+/// The latest reading and its time. All callers share it, also while it is being taken.
+type Cached<T> = tokio::sync::Mutex<Option<(Timestamp, Result<T, ChainError>)>>;
+
+impl Lookups {
+    pub(crate) fn new(context: Arc<Context>) -> Self {
+        let per_second = context.settings.http.max_requests_per_second;
+        Self {
+            // Half of what each node is sent at most.
+            ration: Pace::new(per_second * 30, per_second * 3),
+            rations_of_clients: Default::default(),
+            existing: Default::default(),
+            terms: Cached::default(),
+            last_good_terms: Default::default(),
+            footings: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
+            context,
+        }
+    }
+
+    pub(crate) async fn exists(
+        &self,
+        name: &AccountName,
+        client: Option<Client>,
+        patience: Duration,
+    ) -> Result<bool, DeskError> {
+        let now = self.context.clock.now();
+        if self.existing.lock().get(name).is_some_and(|&at| is_within(EXISTENCE_LIFETIME, at, now))
+        {
+            return Ok(true);
+        }
+        if let Some(client) = client {
+            wait_for(self.turn_of(client, now, patience)).await?;
+        }
+        wait_for(self.ration.take(self.context.clock.now(), patience)).await?;
+        let answers = self.context.pool.accounts(&[name]).await?;
+        let exists = answers.agreed(|accounts| accounts.get(name).is_some());
+        let exists = exists.ok_or(ChainError::Undecided("whether an account exists"))?;
+        if exists {
+            let mut existing = self.existing.lock();
+            if existing.len() >= MAX_REMEMBERED_NAMES {
+                existing.clear();
+            }
+            existing.insert(name.clone(), now);
+        }
+        Ok(exists)
+    }
+
+    /// One client gets half of the ration.
+    fn turn_of(&self, client: Client, now: Timestamp, patience: Duration) -> Option<Duration> {
+        let per_second = self.context.settings.http.max_requests_per_second;
+        let mut rations = self.rations_of_clients.lock();
+        if rations.len() >= MAX_REMEMBERED_CLIENTS {
+            rations.clear();
+        }
+        let half = || Pace::new(per_second * 15, (per_second * 3).div_ceil(2));
+        rations.entry(client).or_insert_with(half).take(now, patience)
+    }
+
+    /// A reading that is no older than `max_age`, and since which no money has moved.
+    pub(crate) async fn terms(&self, max_age: Duration) -> Result<Terms, Halt> {
+        let Context { db, clock, settings, .. } = &*self.context;
+        let mut latest = self.terms.lock().await;
+        let mut reading = match &*latest {
+            Some((at, reading)) if is_within(max_age, *at, clock.now()) => reading.clone()?,
+            _ => self.read_terms(&mut latest).await?,
+        };
+        for _ in 1..MAX_READINGS {
+            let claims = store::funds::claims(&mut db.read().await?, &settings.provisioner).await?;
+            if reading.is_current(&claims) {
+                break;
+            }
+            reading = self.read_terms(&mut latest).await?;
+        }
+        *self.last_good_terms.lock() = Some(reading);
+        Ok(reading)
+    }
+
+    async fn read_terms(
+        &self,
+        latest: &mut Option<(Timestamp, Result<Terms, ChainError>)>,
+    ) -> Result<Terms, Halt> {
+        let context = &*self.context;
+        let terms = Terms::read(context, Commitments::read(context).await?);
+        let (reading, ()) = tokio::join!(terms, context.pool.refresh_heads(HEADS_LIFETIME));
+        let rejected = |role| Trouble::KeyRejected(role, context.settings.provisioner.clone());
+        let trouble = match &reading {
+            Ok(terms) => terms.rejected_key.map(rejected),
+            Err(error) => Some(error.clone().into()),
+        };
+        context.chain(Rail::Blurt).note(Source::Terms, trouble);
+        *latest = Some((context.clock.now(), reading.clone()));
+        Ok(reading?)
+    }
+
+    /// The heads, and the newest block that a quorum calls final.
+    pub(crate) async fn footing(
+        &self,
+        rail: Rail,
+        max_age: Duration,
+    ) -> Result<(Heads, Position), ChainError> {
+        let (chain, clock) = (self.context.chain(rail), &self.context.clock);
+        let mut latest = self.footings[&rail].lock().await;
+        if let Some((at, reading)) = &*latest
+            && is_within(max_age, *at, clock.now())
+        {
+            return reading.clone();
+        }
+        let read = async {
+            let heads = chain.pool.heads().await?;
+            let position = chain.pool.final_position(&heads).await?;
+            Ok((heads, position))
+        };
+        let reading: Result<_, ChainError> = read.await;
+        chain.note(Source::FinalBlock, reading.as_ref().err().cloned().map(Trouble::Nodes));
+        *latest = Some((clock.now(), reading.clone()));
+        reading
+    }
+
+    /// The terms as last read, however old. It never waits.
+    pub(crate) fn last_terms(&self) -> Option<Terms> {
+        *self.last_good_terms.lock()
+    }
+}
+
+async fn wait_for(turn: Option<Duration>) -> Result<(), DeskError> {
+    match turn.ok_or(DeskError::Busy)? {
+        Duration::ZERO => {}
+        wait => tokio::time::sleep(wait).await,
+    }
+    Ok(())
+}
+
+fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {
+    (at..at + age).contains(&now)
+}

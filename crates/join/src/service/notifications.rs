@@ -1,0 +1,145 @@
+//! What a commit means to those who wait: streams, and engines. It reaches those of this process
+//! directly, and those of other instances through the database.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use gangway_core::db::{Heard, Topic, WriteTx};
+use gangway_core::worker::Wake;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::state::Context;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::domain::view::ScanView;
+use crate::store;
+
+const TOPIC: Topic<News> = Topic::new("join");
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct News {
+    /// Those whose streams should read again.
+    pub orders: BTreeSet<Reference>,
+    /// The chains whose engines have new work.
+    pub engines: BTreeSet<Rail>,
+    pub scans: BTreeMap<Rail, ScanView>,
+}
+
+impl News {
+    /// Other instances hear it if `tx` commits.
+    pub(crate) async fn announce(&self, tx: &mut WriteTx) -> store::Result<()> {
+        if *self == Self::default() { Ok(()) } else { tx.announce(&TOPIC, self).await }
+    }
+}
+
+/// Those who wait in this process.
+pub(crate) struct Audience {
+    feed: Feed,
+    engines: BTreeMap<Rail, Wake>,
+}
+
+impl Audience {
+    pub(crate) fn of(context: &Context) -> Self {
+        let engines = context.chains.iter().map(|(&rail, chain)| (rail, chain.wake.clone()));
+        Self { feed: context.feed.clone(), engines: engines.collect() }
+    }
+
+    /// From now on it hears other instances and commands too.
+    pub(crate) fn subscribe(context: &Context) {
+        let audience = Self::of(context);
+        context.db.subscribe(&TOPIC, move |heard| match heard {
+            Heard::News(news) => audience.tell(news),
+            Heard::Gap => {
+                audience.feed.anything_changed();
+                audience.engines.values().for_each(Wake::wake);
+            }
+        });
+    }
+
+    pub(crate) fn tell(&self, news: News) {
+        news.orders.into_iter().for_each(|order| self.feed.order_changed(order));
+        news.scans.into_iter().for_each(|(chain, scan)| self.feed.scan_moved(chain, scan));
+        news.engines.iter().filter_map(|chain| self.engines.get(chain)).for_each(Wake::wake);
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Feed {
+    listeners: Arc<Mutex<HashMap<Reference, Arc<Listener>>>>,
+    scans: watch::Sender<BTreeMap<Rail, ScanView>>,
+}
+
+#[derive(Default)]
+struct Listener {
+    changed: Notify,
+    superseded: CancellationToken,
+}
+
+/// One stream's place in the feed. An order has one at a time.
+pub(crate) struct Subscription {
+    feed: Feed,
+    reference: Reference,
+    listener: Arc<Listener>,
+    scans: watch::Receiver<BTreeMap<Rail, ScanView>>,
+}
+
+pub(crate) enum Signal {
+    OrderChanged,
+    /// `None` if the watched chain is not known to have moved.
+    ScanMoved(Option<ScanView>),
+    Superseded,
+}
+
+impl Feed {
+    pub(crate) fn order_changed(&self, reference: Reference) {
+        if let Some(listener) = self.listeners.lock().get(&reference) {
+            listener.changed.notify_one();
+        }
+    }
+
+    /// Has every stream read again, and forgets the scans, which may be out of date.
+    pub(crate) fn anything_changed(&self) {
+        self.listeners.lock().values().for_each(|listener| listener.changed.notify_one());
+        self.scans.send_modify(BTreeMap::clear);
+    }
+
+    pub(crate) fn scan_moved(&self, chain: Rail, scan: ScanView) {
+        self.scans.send_modify(|scans| _ = scans.insert(chain, scan));
+    }
+
+    /// Read the order after this call, so that no change falls between the two.
+    pub(crate) fn subscribe(&self, reference: Reference) -> Subscription {
+        let listener = Arc::<Listener>::default();
+        if let Some(older) = self.listeners.lock().insert(reference, listener.clone()) {
+            older.superseded.cancel();
+        }
+        Subscription { feed: self.clone(), reference, listener, scans: self.scans.subscribe() }
+    }
+}
+
+impl Subscription {
+    /// Signals that come while no one waits merge into one, so a slow reader costs no memory.
+    pub(crate) async fn next(&mut self, watched: Option<Rail>) -> Signal {
+        tokio::select! {
+            biased;
+            () = self.listener.superseded.cancelled() => Signal::Superseded,
+            () = self.listener.changed.notified() => Signal::OrderChanged,
+            _ = self.scans.changed() => {
+                let scans = self.scans.borrow_and_update();
+                Signal::ScanMoved(watched.and_then(|chain| scans.get(&chain).copied()))
+            }
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut listeners = self.feed.listeners.lock();
+        if !self.listener.superseded.is_cancelled() {
+            listeners.remove(&self.reference);
+        }
+    }
+}

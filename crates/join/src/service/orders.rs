@@ -1,0 +1,402 @@
+//! What a newcomer can do: check a name, open an order, ask how to pay, look, leave and come back.
+//!
+//! Nothing here moves money or drives an order forward. That is the [`crate::Engine`]'s work, which
+//! is why closing the browser loses nothing.
+
+mod instructions;
+mod quotas;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_chain::ChainError;
+use gangway_core::db::{DbError, ReadTx};
+use gangway_core::ledger::Event;
+use gangway_graphene::{AccountName, PublicKey};
+use jiff::Timestamp;
+
+use super::chain::Source;
+use super::change::Change;
+use super::lookups::{Lookups, PATIENCE};
+use super::state::{Context, Surroundings};
+use super::terms::Terms;
+use super::{payments, restore};
+use crate::domain::details::{Dossier, Hold};
+use crate::domain::order::{Attribution, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE};
+use crate::domain::quota::Client;
+use crate::domain::rail::Rail;
+use crate::domain::reference::{Reference, Token};
+use crate::domain::view::{ScanView, View};
+use crate::settings::Settings;
+use crate::store;
+use crate::workers::engine::Halt;
+
+#[derive(Clone)]
+pub struct Desk {
+    pub(crate) context: Arc<Context>,
+    pub(crate) lookups: Arc<Lookups>,
+    client: Option<Client>,
+}
+
+/// Why the desk did not do what was asked. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeskError {
+    #[error("an account of that name exists")]
+    NameTaken,
+    #[error("another order holds that name")]
+    NameReserved,
+    /// Also for a token that is forged, replaced or too old, so that none can be told apart.
+    #[error("there is no such order")]
+    NoOrder,
+    #[error("the proof does not open any order")]
+    BadProof,
+    #[error("there are too many open orders or requests")]
+    Busy,
+    #[error("the client's unpaid orders hold its whole share")]
+    OverShare,
+    #[error("that rail is not on")]
+    RailOff,
+    #[error("the order has no payment to spend on another name")]
+    NotRenamable,
+    #[error("no payment can be taken now: {0}")]
+    RailClosed(String),
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+impl From<Halt> for DeskError {
+    fn from(halt: Halt) -> Self {
+        match halt {
+            Halt::Chain(error) => Self::Chain(error),
+            Halt::Database(error) => Self::Database(error),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Availability {
+    Available,
+    /// An account of that name exists.
+    Taken,
+    Reserved(Hold),
+}
+
+impl Desk {
+    pub fn new(settings: Settings, surroundings: Surroundings) -> Self {
+        let context = Arc::new(Context::new(settings, surroundings));
+        Self { lookups: Arc::new(Lookups::new(context.clone())), context, client: None }
+    }
+
+    /// Advice only: opening an order decides.
+    pub async fn availability(&self, name: &AccountName) -> Result<Availability, DeskError> {
+        if self.lookups.exists(name, self.client, Duration::ZERO).await? {
+            return Ok(Availability::Taken);
+        }
+        let now = self.context.clock.now();
+        let dossiers = dossiers_for(&mut self.context.db.read().await?, name, now).await?;
+        let hold = dossiers.iter().find_map(|dossier| dossier.hold(now));
+        Ok(hold.map_or(Availability::Available, Availability::Reserved))
+    }
+
+    /// The order that `token` opens.
+    pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
+        let snapshot = self.snapshot(token).await?;
+        Ok(snapshot.map(|(dossier, scan)| View::of(&dossier, scan, self.context.clock.now())))
+    }
+
+    pub(crate) async fn snapshot(
+        &self,
+        token: &Token,
+    ) -> Result<Option<(Dossier, ScanView)>, DbError> {
+        let mut tx = self.context.db.read().await?;
+        let Some(dossier) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
+            return Ok(None);
+        };
+        let scan = self.scan_view(&mut tx, &dossier).await?;
+        Ok(Some((dossier, scan)))
+    }
+
+    /// The fees and the provisioning account's balance, as a quorum has them now.
+    pub(crate) async fn terms(&self) -> Result<Terms, Halt> {
+        self.lookups.terms(Duration::ZERO).await
+    }
+
+    /// Asks the nodes of a chain about all that a quote depends on, so that
+    /// [`Chain::trouble`](crate::chain::Chain::trouble) is up to date. It reads no block, unless
+    /// that is what failed.
+    pub(crate) async fn look_for_trouble(&self, rail: Rail) -> Result<(), DbError> {
+        let chain = self.context.chain(rail);
+        // Each of these notes its own failure.
+        if chain.found_by(Source::FinalBlock).is_some() {
+            _ = self.lookups.footing(rail, Duration::ZERO).await;
+        }
+        if rail != Rail::Blurt {
+            chain.pool.refresh_heads(Duration::ZERO).await;
+            _ = chain.collector_exists().await;
+        } else if let Err(Halt::Database(error)) = self.terms().await {
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    async fn view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<View, DbError> {
+        Ok(View::of(dossier, self.scan_view(tx, dossier).await?, self.context.clock.now()))
+    }
+
+    async fn scan_view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<ScanView, DbError> {
+        let Some(chain) = View::watched_chain(dossier) else { return Ok(ScanView::default()) };
+        let scan = store::scans::get(tx, chain).await?;
+        Ok(scan.map(|scan| self.context.scan_view(chain, &scan)).unwrap_or_default())
+    }
+}
+
+async fn opened_by(
+    tx: &mut ReadTx,
+    token: &Token,
+    now: Timestamp,
+) -> Result<Option<Dossier>, DbError> {
+    let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
+    Ok(Some(store::dossier(tx, order).await?).filter(|dossier| dossier.is_readable(now)))
+}
+
+/// Newest first.
+pub(crate) async fn dossiers_for(
+    tx: &mut ReadTx,
+    name: &AccountName,
+    now: Timestamp,
+) -> Result<Vec<Dossier>, DbError> {
+    let mut dossiers = Vec::new();
+    for order in store::orders::by_username(tx, name, now).await? {
+        dossiers.push(store::dossier(tx, order).await?);
+    }
+    Ok(dossiers)
+}
+
+/// An order, with the token that opens it from now on.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Admission {
+    pub view: View,
+    pub token: Token,
+    pub readable_until: Timestamp,
+}
+
+impl Desk {
+    /// Opens an order, or resumes the one that has this name and these keys. `held` is the token
+    /// that the browser has already, if any.
+    pub async fn open_order(
+        &self,
+        username: &AccountName,
+        keys: Keys,
+        referral: Option<Attribution>,
+        held: Option<&Token>,
+    ) -> Result<Admission, DeskError> {
+        let is_taken = self.lookups.exists(username, self.client, PATIENCE).await?;
+        let attribution = self.attribute(referral).await?;
+
+        let mut change = self.context.change(None).await?;
+        let now = change.now;
+        let own = match held {
+            Some(token) => store::orders::by_token(&mut change.tx, token).await?,
+            None => None,
+        };
+        for dossier in dossiers_for(&mut change.tx, username, now).await? {
+            let Order { reference, keys: their_keys, .. } = dossier.order;
+            let is_own = own.as_ref().is_some_and(|own| own.reference == reference)
+                && dossier.is_readable(now);
+            // A payment leads to the name and keys being published, so they then prove nothing.
+            let proves_intent = is_own || (dossier.is_live(now) && !dossier.has_payment());
+            match dossier.hold(now) {
+                None => {}
+                Some(hold)
+                    if their_keys == keys && proves_intent && (hold == Hold::Paid || !is_taken) =>
+                {
+                    return self.hand_over(change, dossier, "intent").await;
+                }
+                Some(_) if is_taken => {}
+                // New keys for one's own order, which no one was ever told how to pay.
+                Some(_) if is_own && dossier.obligations.is_empty() && !dossier.has_payment() => {
+                    store::orders::withdraw(&mut change.tx, reference, now).await?;
+                    change.journal(reference, "join.order.superseded", |it| it).await?;
+                }
+                Some(_) => return Err(DeskError::NameReserved),
+            }
+        }
+        if is_taken {
+            return Err(DeskError::NameTaken);
+        }
+        let open = store::orders::count_open(&mut change.tx, now).await?;
+        let places_left =
+            self.context.settings.max_open_orders.checked_sub(open + 1).ok_or(DeskError::Busy)?;
+
+        let order = Order {
+            reference: Reference::generate(&self.context.random),
+            username: username.clone(),
+            keys,
+            attribution,
+            created_at: now,
+            expires_at: now + PAYMENT_WINDOW,
+            readable_until: now + PAYMENT_WINDOW + READ_GRACE,
+            rail: None,
+            is_renamed: false,
+            state: OrderState::Open,
+        };
+        let token = Token::generate(&self.context.random);
+        store::orders::insert(&mut change.tx, &order, &token).await?;
+        self.charge_order(&mut change, &order, places_left).await?;
+        change.journal(order.reference, "join.order.opened", |it| it).await?;
+        let dossier = store::dossier(&mut change.tx, order).await?;
+        self.admit(change, &dossier, token).await
+    }
+
+    /// Hands an order to whoever signed a challenge with its owner key. Each challenge works once.
+    pub async fn resume(
+        &self,
+        username: &AccountName,
+        signer: PublicKey,
+        challenge_issued_at: Timestamp,
+    ) -> Result<Admission, DeskError> {
+        let mut change = self.context.change(None).await?;
+        let now = change.now;
+        let mut theirs = dossiers_for(&mut change.tx, username, now).await?;
+        theirs.retain(|it| it.order.keys.owner == signer);
+        theirs.retain(|it| it.has_payment() || it.hold(now).is_some());
+        // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
+        let best = theirs
+            .into_iter()
+            .min_by_key(|it| (it.hold(now) != Some(Hold::Paid), !it.has_payment()));
+        let mut dossier = best.ok_or(DeskError::BadProof)?;
+        let order = &mut dossier.order;
+        if !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
+            .await?
+        {
+            return Err(DeskError::BadProof);
+        }
+        order.readable_until = order.readable_until.max(now + READ_GRACE);
+        self.hand_over(change, dossier, "owner_key").await
+    }
+
+    /// Ends the browser's part, and says what still holds the name. An order that may be paid goes
+    /// on without the browser.
+    pub async fn abandon(&self, token: &Token) -> Result<Option<Hold>, DeskError> {
+        let mut change = self.context.change(None).await?;
+        let now = change.now;
+        let dossier = opened_by(&mut change.tx, token, now).await?.ok_or(DeskError::NoOrder)?;
+        let reference = dossier.order.reference;
+        if store::orders::abandon(&mut change.tx, reference, now).await? {
+            change.journal(reference, "join.order.abandoned", |it| it).await?;
+        }
+        let hold = if dossier.obligations.is_empty() && dossier.sighting.is_none() {
+            store::orders::withdraw(&mut change.tx, reference, now).await?;
+            change.touch(reference);
+            None
+        } else {
+            payments::withdraw_checkouts(&mut change, &dossier.obligations).await?;
+            dossier.hold(now)
+        };
+        change.commit().await?;
+        Ok(hold)
+    }
+
+    /// `referral` if its referrer is an account, which it is asked again each time that it is used.
+    pub(crate) async fn vouch_for(
+        &self,
+        referral: Attribution,
+    ) -> Result<Option<Attribution>, DeskError> {
+        Ok(self
+            .lookups
+            .exists(&referral.referrer, self.client, PATIENCE)
+            .await?
+            .then_some(referral))
+    }
+
+    async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, DeskError> {
+        let vouched = match referral {
+            Some(referral) => self.vouch_for(referral).await?,
+            None => None,
+        };
+        let settings = &self.context.settings;
+        Ok(vouched.unwrap_or_else(|| Attribution {
+            referrer: settings.provisioner.clone(),
+            campaign: Some(settings.default_campaign.clone()),
+        }))
+    }
+
+    async fn hand_over(
+        &self,
+        mut change: Change<'_>,
+        dossier: Dossier,
+        proof: &'static str,
+    ) -> Result<Admission, DeskError> {
+        let token = Token::generate(&self.context.random);
+        store::orders::hand_over(&mut change.tx, &dossier.order, &token).await?;
+        change
+            .journal(dossier.order.reference, "join.order.resumed", |it| it.with("by", proof))
+            .await?;
+        self.admit(change, &dossier, token).await
+    }
+
+    pub(crate) async fn admit(
+        &self,
+        mut change: Change<'_>,
+        dossier: &Dossier,
+        token: Token,
+    ) -> Result<Admission, DeskError> {
+        let view = self.view(&mut change.tx, dossier).await?;
+        change.commit().await?;
+        Ok(Admission { view, token, readable_until: dossier.order.readable_until })
+    }
+}
+
+impl Desk {
+    /// Spends the order's payment on `username`. Wallets derive keys from the name, so a new name
+    /// comes with new keys.
+    pub async fn rename(
+        &self,
+        token: &Token,
+        username: &AccountName,
+        keys: Keys,
+    ) -> Result<Admission, DeskError> {
+        let now = self.context.clock.now();
+        renamable(opened_by(&mut self.context.db.read().await?, token, now).await?)?;
+        if self.lookups.exists(username, self.client, PATIENCE).await? {
+            return Err(DeskError::NameTaken);
+        }
+
+        let mut change = self.context.change(None).await?;
+        let now = change.now;
+        let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
+        if restore::is_catching_up(&mut change.tx).await? {
+            return Err(DeskError::Busy);
+        }
+        let OrderState::Settled(worth) = order.state else { return Err(DeskError::NotRenamable) };
+        if dossiers_for(&mut change.tx, username, now)
+            .await?
+            .iter()
+            .any(|it| it.hold(now).is_some())
+        {
+            return Err(DeskError::NameReserved);
+        }
+        let lost = std::mem::replace(&mut order.username, username.clone());
+        (order.keys, order.readable_until) = (keys, order.readable_until.max(now + READ_GRACE));
+        store::orders::rename(&mut change.tx, &order, now).await?;
+        let details = |it: Event| it.personal("from", lost).personal("to", username);
+        change.journal(order.reference, "join.order.renamed", details).await?;
+        payments::consume_again(&mut change, &order, worth).await?;
+        let dossier = opened_by(&mut change.tx, token, now).await?.ok_or(DeskError::NoOrder)?;
+        self.admit(change, &dossier, token.clone()).await
+    }
+}
+
+fn renamable(dossier: Option<Dossier>) -> Result<Dossier, DeskError> {
+    Some(dossier.ok_or(DeskError::NoOrder)?)
+        .filter(Dossier::can_rename)
+        .ok_or(DeskError::NotRenamable)
+}

@@ -1,0 +1,185 @@
+//! Tells a newcomer how to pay, once it is certain that the payment will be seen and can be honoured.
+//!
+//! The obligation and the cursor from which its blocks will be scanned commit together, before the
+//! instructions are shown. So no payment can fall into a block that the scan skips. A provider's
+//! page is likewise opened only for an obligation that is stored.
+
+use std::time::Duration;
+
+use gangway_chain::{Heads, Position};
+use gangway_core::db::ReadTx;
+use gangway_core::ledger::Event;
+use gangway_pay::{OpenError, Sale};
+
+use super::{Desk, DeskError, opened_by};
+use crate::domain::details::Dossier;
+use crate::domain::obligation::Obligation;
+use crate::domain::order::OrderState;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Token;
+use crate::domain::view::View;
+use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
+use crate::service::change::Change;
+use crate::service::lookups::PATIENCE;
+use crate::store;
+use crate::web::funnel::PAYMENT;
+use crate::workers::engine::Halt;
+
+/// How old a reading may be when a quote is made from it.
+const FOR_A_QUOTE: Duration = Duration::from_secs(1);
+
+fn closed(why: impl ToString) -> DeskError {
+    DeskError::RailClosed(why.to_string())
+}
+
+impl Desk {
+    /// Puts the order on a rail. Asking again gives the same instructions, and those of a rail that
+    /// was chosen earlier stay good.
+    pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, DeskError> {
+        if !self.context.settings.rails.contains(&rail) {
+            return Err(DeskError::RailOff);
+        }
+        let mut tx = self.context.db.read().await?;
+        let mut dossier = self.payable(&mut tx, token).await?;
+        if dossier.order.state != OrderState::Open || dossier.order.rail == Some(rail) {
+            return Ok(self.view(&mut tx, &dossier).await?);
+        }
+        drop(tx);
+
+        if dossier.obligation(rail).is_none() {
+            dossier = self.oblige(token, &dossier, rail).await?;
+        }
+        let page = self.open_checkout(&dossier, rail).await?;
+
+        let mut change = self.context.change(None).await?;
+        let order = self.payable(&mut change.tx, token).await?.order;
+        if let Some(url) = &page {
+            store::obligations::set_checkout(&mut change.tx, order.reference, rail, url).await?;
+        }
+        if order.state == OrderState::Open {
+            store::orders::set_rail(&mut change.tx, order.reference, rail).await?;
+            change.touch(order.reference);
+        }
+        let dossier = self.payable(&mut change.tx, token).await?;
+        let view = self.view(&mut change.tx, &dossier).await?;
+        change.commit().await?;
+        Ok(view)
+    }
+
+    /// Quotes the order on `rail`, and sets its BLURT aside.
+    async fn oblige(
+        &self,
+        token: &Token,
+        dossier: &Dossier,
+        rail: Rail,
+    ) -> Result<Dossier, DeskError> {
+        let chain = self.context.chains.get(&rail);
+        let of_blurt = self.lookups.footing(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
+        let footing = match chain {
+            Some(chain) if rail != Rail::Blurt => {
+                if !chain.collector_exists().await.map_err(closed)? {
+                    return Err(closed("its collector does not exist"));
+                }
+                self.lookups.footing(rail, FOR_A_QUOTE).await.map_err(closed)?
+            }
+            _ => of_blurt.clone(),
+        };
+        if self.lookups.exists(&dossier.order.username, self.client, PATIENCE).await? {
+            return Err(DeskError::NameTaken);
+        }
+        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(|halt| match halt {
+            Halt::Chain(why) => closed(why),
+            Halt::Database(error) => error.into(),
+        })?;
+        if let Some(trouble) = self.context.chain_trouble(rail) {
+            return Err(closed(trouble));
+        }
+
+        let mut change = self.context.change(None).await?;
+        let mut dossier = self.payable(&mut change.tx, token).await?;
+        if dossier.order.state != OrderState::Open || dossier.obligation(rail).is_some() {
+            return Ok(dossier);
+        }
+        of_blurt.0.check(change.now).map_err(closed)?;
+        if let Some(chain) = chain {
+            ready_scan(&mut change, chain, &footing.0, footing.1).await?;
+        }
+        let quote = self.sellable_quote(&mut change.tx, rail, terms, &dossier.obligations).await?;
+        let obligation = Obligation {
+            reference: dossier.order.reference,
+            rail,
+            collector: chain.map(|it| it.collector.clone()),
+            checkout_url: None,
+            quote,
+            reserved: self.reserve(rail, &quote),
+            deadline: dossier.order.expires_at,
+            closure_block: None,
+            is_pending: false,
+            is_open: true,
+        };
+        store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
+        self.charge_quote(&mut change, &obligation, &dossier.obligations, terms).await?;
+        let details =
+            |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
+        change.journal(obligation.reference, "join.instructions.issued", details).await?;
+        change.commit().await?;
+        dossier.obligations.push(obligation);
+        Ok(dossier)
+    }
+
+    /// The provider's page for the order's obligation on `rail`, if that is paid on one.
+    async fn open_checkout(
+        &self,
+        dossier: &Dossier,
+        rail: Rail,
+    ) -> Result<Option<String>, DeskError> {
+        let Some(obligation) = dossier.obligation(rail) else { return Ok(None) };
+        let Some((provider, amount)) = rail.provider().zip(obligation.quote.amount.money()) else {
+            return Ok(None);
+        };
+        let page = format!("{}{PAYMENT}", self.context.settings.origin);
+        let sale = Sale {
+            reference: obligation.reference.to_string(),
+            provider,
+            amount,
+            description: format!("The Blurt account @{}", dossier.order.username),
+            return_url: format!("{page}?checkout=returned"),
+            cancel_url: format!("{page}?checkout=cancelled"),
+            deadline: obligation.deadline,
+        };
+        match self.context.pay.open(sale).await {
+            Ok(opened) => Ok(Some(opened.url)),
+            Err(OpenError::Db(error)) => Err(error.into()),
+            Err(refusal) => Err(closed(refusal)),
+        }
+    }
+
+    /// A token's say over payment ends at the deadline, though it may still read.
+    async fn payable(&self, tx: &mut ReadTx, token: &Token) -> Result<Dossier, DeskError> {
+        let now = self.context.clock.now();
+        opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(DeskError::NoOrder)
+    }
+}
+
+/// Makes sure that the scan of `chain` will read every block after `last_final`, and soon.
+async fn ready_scan(
+    change: &mut Change<'_>,
+    chain: &Chain,
+    heads: &Heads,
+    last_final: Position,
+) -> Result<(), DeskError> {
+    let stopped_at =
+        store::scans::get(&mut change.tx, chain.rail).await?.map(|it| it.cursor.number());
+    if !heads.are_current(change.now) || stopped_at > Some(heads.head_number()) {
+        return Err(closed("the nodes are not current"));
+    }
+    let is_resting = stopped_at.is_none()
+        || store::checkpoints::get(&mut change.tx, chain.rail).await?.is_some();
+    if !is_resting && stopped_at >= last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
+        return Ok(());
+    }
+    if !is_resting && store::scans::is_wanted(&mut change.tx, chain.rail).await? {
+        return Err(closed("the scan is behind"));
+    }
+    Ok(chain.resume(change, last_final).await?)
+}

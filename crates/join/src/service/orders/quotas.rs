@@ -1,0 +1,74 @@
+//! Holds each client to its [share](crate::share). The counts are read in the transaction that
+//! adds to them, so they hold across instances and for requests that come at once.
+
+use gangway_core::db::DbError;
+
+use super::{Desk, DeskError};
+use crate::domain::obligation::Obligation;
+use crate::domain::order::Order;
+use crate::domain::quota::{Client, MEMORY};
+use crate::domain::rail::Rail;
+use crate::service::change::Change;
+use crate::service::terms::Terms;
+use crate::store;
+
+impl Desk {
+    /// The same desk, which counts orders and name checks against `client`. Without one it counts
+    /// against no one.
+    #[must_use]
+    pub fn serving(&self, client: Client) -> Self {
+        let is_on = self.context.settings.unpaid_orders_per_hour > 0;
+        Self { client: is_on.then_some(client), ..self.clone() }
+    }
+
+    /// Counts `order`, which has just been stored, against this desk's client.
+    pub(super) async fn charge_order(
+        &self,
+        change: &mut Change<'_>,
+        order: &Order,
+        places_left: u32,
+    ) -> Result<(), DeskError> {
+        let Some(client) = self.client else { return Ok(()) };
+        let (now, per_hour) = (change.now, self.context.settings.unpaid_orders_per_hour);
+        let share = store::clients::share(&mut change.tx, client, now - MEMORY).await?;
+        if !share.allows_order(&order.username, places_left, per_hour, now) {
+            return Err(DeskError::OverShare);
+        }
+        Ok(store::clients::insert(&mut change.tx, order.reference, client).await?)
+    }
+
+    /// Counts `new`, which has just been stored, against whoever opened its order. A change of rail
+    /// that sets no more aside than the `earlier` obligations did is always allowed.
+    pub(super) async fn charge_quote(
+        &self,
+        change: &mut Change<'_>,
+        new: &Obligation,
+        earlier: &[Obligation],
+        terms: Terms,
+    ) -> Result<(), DeskError> {
+        let (tx, order) = (&mut change.tx, new.reference);
+        let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
+        let share = store::clients::share(tx, client, change.now - MEMORY).await?;
+        let adds_to = |is_counted: fn(Rail) -> bool| {
+            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail));
+            is_counted(new.rail) && counted.all(|it| it.reserved.units < new.reserved.units)
+        };
+        let takes_the_funds = adds_to(|_| true)
+            && !share.allows_quote(order, |it| it.funds, self.available(tx, terms).await?);
+        let takes_the_cap = adds_to(Rail::is_reversible)
+            && !share.allows_quote(order, |it| it.of_daily_cap, self.left_of_daily_cap(tx).await?);
+        if takes_the_funds || takes_the_cap { Err(DeskError::OverShare) } else { Ok(()) }
+    }
+
+    /// Forgets who opened the orders that no longer count against anyone.
+    pub(crate) async fn forget_clients(&self) -> Result<(), DbError> {
+        let (db, until) = (&self.context.db, self.context.clock.now() - MEMORY);
+        // An idle service writes nothing.
+        if !store::clients::has_stale(&mut db.read().await?, until).await? {
+            return Ok(());
+        }
+        let mut tx = db.write().await?;
+        store::clients::forget(&mut tx, until).await?;
+        tx.commit().await
+    }
+}

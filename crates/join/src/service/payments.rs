@@ -1,0 +1,264 @@
+//! Commits what money means for an order: the one way in which a payment is recorded or consumed,
+//! whichever rail brought it and whether the engine, a provider or an operator is acting.
+//!
+//! Memos stay out of the log and the ledger, since people paste keys there.
+
+use gangway_core::ledger::Event;
+use gangway_graphene::Asset;
+
+use super::change::Change;
+use super::{alerts, restore};
+use crate::domain::obligation::Obligation;
+use crate::domain::order::{Order, OrderState, Review};
+use crate::domain::outbox::{Ending, Errand, Purpose};
+use crate::domain::payment::{Disposition, Payment};
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::domain::refund::{Refund, RefundState};
+use crate::domain::settlement::{self, Before, Standing};
+use crate::store::{self, Result};
+
+/// Records a payment that names `order`, unless it is recorded already, and settles what it can.
+pub(crate) async fn take(
+    change: &mut Change<'_>,
+    mut payment: Payment,
+    order: Option<Reference>,
+    is_in_time: impl FnOnce(&Obligation) -> bool,
+) -> Result<()> {
+    if store::payments::get(&mut change.tx, &payment.id).await?.is_some() {
+        return Ok(());
+    }
+    let order = match order {
+        Some(reference) => store::orders::by_reference(&mut change.tx, reference).await?,
+        None => None,
+    };
+    let mut outcome = None;
+    if let Some(order) = order {
+        let (before, obligation) = before(change, &order, &payment).await?;
+        let is_in_time = obligation.as_ref().is_some_and(is_in_time);
+        let (standing, state) = settlement::settle(&before, payment.amount, is_in_time);
+        payment.order = Some(order.reference);
+        if payment.standing == Standing::Suspect {
+            return record(change, &payment).await;
+        }
+        payment.standing = standing;
+        outcome = (state != order.state).then_some((order.reference, state));
+    }
+    record(change, &payment).await?;
+    adopt_refund(change, &payment.id).await?;
+    match outcome {
+        Some((order, state)) => decide(change, order, payment.rail, state).await,
+        None => Ok(()),
+    }
+}
+
+/// How `order` stands toward `payment`, and the obligation that the payment answers.
+pub(crate) async fn before(
+    change: &mut Change<'_>,
+    order: &Order,
+    payment: &Payment,
+) -> Result<(Before, Option<Obligation>)> {
+    let obligations = store::obligations::of_order(&mut change.tx, order.reference).await?;
+    let obligation = obligations.into_iter().find(|it| {
+        it.rail == payment.rail
+            && it.collector.as_ref().map(|it| it.as_str()) == payment.recipient.as_deref()
+    });
+    let before = Before {
+        state: order.state,
+        quote: obligation.as_ref().map(|it| it.quote),
+        received: store::payments::received(&mut change.tx, order.reference, payment.rail).await?,
+        leeway: change.context.settings.leeway(payment.rail),
+    };
+    Ok((before, obligation))
+}
+
+async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
+    let Payment { id, amount, standing, order, .. } = payment;
+    store::payments::insert(&mut change.tx, payment).await?;
+    let details =
+        |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
+    change.journal_payment(id, *order, "join.payment.recorded", details).await?;
+    if matches!(
+        standing,
+        Standing::Late
+            | Standing::Again
+            | Standing::Uninvited
+            | Standing::Unmatched
+            | Standing::Suspect
+    ) {
+        // Advertisers send dust to any account, so unmatched transfers share one quiet period.
+        let subject = order.map_or(standing.as_str().to_owned(), |order| order.to_string());
+        let message = format!("The payment {id} of {amount} is held: {}", standing.as_str());
+        change.alert(alerts::PAYMENT_HELD, subject, message);
+    }
+    Ok(())
+}
+
+/// Marks a payment as refunded if the chain shows that it was, before a restore.
+pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()> {
+    let Some(movement) = store::movements::of_errand(&mut change.tx, Purpose::Refund, id).await?
+    else {
+        return Ok(());
+    };
+    let Some(mut payment) = store::payments::get(&mut change.tx, id)
+        .await?
+        .filter(|it| it.disposition != Disposition::Refunded)
+    else {
+        return Ok(());
+    };
+    let was = std::mem::replace(&mut payment.disposition, Disposition::Refunded);
+    store::payments::update(&mut change.tx, &payment).await?;
+    if let Some(order) = payment.order.filter(|_| was == Disposition::Consumed) {
+        restore::review(change, order).await?;
+    }
+    let transaction = movement.transaction_id.to_string();
+    let refund = Refund {
+        destination: movement.errand.and_then(|(_, _, recipient)| recipient.parse().ok()),
+        transaction_id: Some(transaction.clone()),
+        ..Refund::of(&payment, RefundState::Done)
+    };
+    store::refunds::put(&mut change.tx, id, &refund, change.now).await?;
+    change
+        .journal_payment(id, payment.order, "join.refund.adopted", |it| {
+            it.with("transaction", transaction)
+        })
+        .await
+}
+
+/// Holds a payment again whose refund has failed.
+pub(crate) async fn undo_refund(change: &mut Change<'_>, id: &str, cause: &str) -> Result<()> {
+    let Some(mut payment) = store::payments::get(&mut change.tx, id).await? else { return Ok(()) };
+    payment.disposition = Disposition::Held;
+    store::payments::update(&mut change.tx, &payment).await?;
+    store::refunds::put(&mut change.tx, id, &Refund::of(&payment, RefundState::Failed), change.now)
+        .await?;
+    change.alert(
+        alerts::INCIDENT,
+        id,
+        format_args!("The refund of {id} failed, so it is held again: {cause}"),
+    );
+    change
+        .journal_payment(id, payment.order, "join.refund.failed", |it| it.with("cause", cause))
+        .await
+}
+
+/// Closes one obligation that can no longer be paid. A short payment goes to review only once the
+/// last has closed, since another rail may yet bring the whole price.
+pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail) -> Result<()> {
+    if !store::obligations::close(&mut change.tx, order, rail, change.now).await? {
+        return Ok(());
+    }
+    change.journal(order, "join.window.drained", |it| it.with("rail", rail.as_str())).await?;
+    if store::obligations::of_order(&mut change.tx, order).await?.iter().any(|it| it.is_open) {
+        return Ok(());
+    }
+    let held = store::payments::held_for(&mut change.tx, order).await?;
+    match held.iter().find(|it| it.standing == Standing::Part) {
+        Some(part) => decide(change, order, part.rail, OrderState::Review(Review::Underpaid)).await,
+        None => Ok(()),
+    }
+}
+
+/// Ends the order's time to pay, with `state` as what the payments on `rail` have made of it.
+pub(crate) async fn decide(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    state: OrderState,
+) -> Result<()> {
+    match state {
+        OrderState::Open => Ok(()),
+        OrderState::Review(review) => {
+            close(change, order, rail, state).await?;
+            let reason = review.as_str();
+            change.alert(
+                alerts::PAYMENT_HELD,
+                order,
+                format_args!("An order needs review: {reason}"),
+            );
+            change.journal(order, "join.order.in_review", |it| it.with("reason", reason)).await
+        }
+        OrderState::Settled(worth) => {
+            let mut payments = store::payments::held_for(&mut change.tx, order).await?;
+            payments.retain(|it| {
+                it.rail == rail && matches!(it.standing, Standing::Part | Standing::Completing)
+            });
+            let obligations = store::obligations::of_order(&mut change.tx, order).await?;
+            if let Some(obligation) = obligations.iter().find(|it| it.rail == rail) {
+                obligation.quote.book_markup(&mut payments, worth);
+            }
+            consume(change, order, rail, payments, worth).await
+        }
+    }
+}
+
+/// Spends held `payments` on an account that is worth `worth`, or on the one that the chain shows
+/// from before a restore. If the order has any other made or under way, the transaction fails.
+pub(crate) async fn consume(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    payments: Vec<Payment>,
+    worth: Asset,
+) -> Result<()> {
+    let is_funded = store::movements::unclaimed_funding(&mut change.tx, order).await?.is_some();
+    let outbox = store::outbox::of_order(&mut change.tx, order).await?;
+    let is_provisioned = outbox.is_some_and(|(it, _)| !it.ending.is_some_and(Ending::is_incident));
+    close(change, order, rail, OrderState::Settled(worth)).await?;
+    store::payments::uncount(&mut change.tx, order).await?;
+    for mut payment in payments {
+        assert!(payment.is_held(), "a payment is spent once");
+        (payment.disposition, payment.is_counted) = (Disposition::Consumed, true);
+        store::payments::update(&mut change.tx, &payment).await?;
+    }
+    if !(is_funded && is_provisioned) {
+        for purpose in [Purpose::Provision, Purpose::Referral] {
+            store::outbox::open(&mut change.tx, &Errand::of_order(purpose, order)).await?;
+        }
+    }
+    if rail != Rail::Blurt {
+        change.wake(Rail::Blurt);
+    }
+    let details = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
+    change.journal(order, "join.order.settled", details).await?;
+    if is_funded { restore::review(change, order).await } else { Ok(()) }
+}
+
+/// Spends again the payments of an order whose account could not be made.
+pub(crate) async fn consume_again(
+    change: &mut Change<'_>,
+    order: &Order,
+    worth: Asset,
+) -> Result<()> {
+    let mut payments = store::payments::held_for(&mut change.tx, order.reference).await?;
+    payments.retain(|it| it.is_counted);
+    change.wake(Rail::Blurt);
+    consume(change, order.reference, order.rail.unwrap_or(Rail::Blurt), payments, worth).await
+}
+
+async fn close(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    state: OrderState,
+) -> Result<()> {
+    let obligations = store::obligations::of_order(&mut change.tx, order).await?;
+    for obligation in obligations.iter().filter(|it| it.is_open) {
+        store::obligations::close(&mut change.tx, order, obligation.rail, change.now).await?;
+    }
+    withdraw_checkouts(change, &obligations).await?;
+    store::orders::decide(&mut change.tx, order, rail, state, change.now).await
+}
+
+/// Has the providers close the pages of these obligations, which belong to one order.
+pub(crate) async fn withdraw_checkouts(
+    change: &mut Change<'_>,
+    obligations: &[Obligation],
+) -> Result<()> {
+    match obligations.iter().find(|it| it.is_open && it.rail.provider().is_some()) {
+        Some(hosted) => {
+            change.context.pay.close(&mut change.tx, &hosted.reference.to_string()).await
+        }
+        None => Ok(()),
+    }
+}

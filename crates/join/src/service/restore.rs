@@ -1,0 +1,159 @@
+//! What the chain knows and a restored backup does not: the accounts and refunds paid for since.
+//!
+//! A refund names its payment, and is adopted at once. A funding names only its order, so a person
+//! says which payment bought it. Until then no payment that may be the one can leave.
+
+use gangway_chain::BlockTransaction;
+use gangway_core::db::{ReadTx, WriteTx};
+use gangway_graphene::{Asset, Authority, Operation};
+use jiff::Timestamp;
+
+use super::change::Change;
+use super::{alerts, payments};
+use crate::domain::movement::Movement;
+use crate::domain::order::{Attribution, Keys, Order, OrderState};
+use crate::domain::outbox::Purpose;
+use crate::domain::rail::Rail;
+use crate::domain::reference::{Reference, Token};
+use crate::domain::settlement::Standing;
+use crate::store::checkpoints::Rest;
+use crate::store::{self, Result};
+
+const APP: &str = "join";
+
+pub(crate) const CATCHING_UP: &str =
+    "the database is a restored backup, and nothing is signed until the scan has caught up";
+
+/// Whether the database is known to be a backup, and the scan has yet to make up for that.
+pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
+    gangway_core::restore::is_marked(tx, APP).await
+}
+
+pub(crate) async fn end_catching_up(tx: &mut WriteTx) -> Result<()> {
+    gangway_core::restore::clear(tx, APP).await
+}
+
+/// Call it when `rail` is read for the first time. A backup from before then has no block to go on from.
+pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Result<()> {
+    if is_catching_up(&mut change.tx).await? {
+        let message = format!(
+            "The backup is from before {rail} was first read. Find the payments since with `gangway orders scan`"
+        );
+        change.alert(alerts::INCIDENT, rail, message);
+    }
+    Ok(())
+}
+
+/// Has all blocks since the backup read on a chain whose refunds are made by hand. A forgotten one
+/// may have cancelled out a payment, so that the balances look unchanged.
+pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
+    store::gaps::distrust_balances(tx, rail).await?;
+    let Some(rest) = store::checkpoints::get(tx, rail).await? else { return Ok(()) };
+    let overdue = Rest { read_at: Timestamp::UNIX_EPOCH, ..rest.distrusted() };
+    store::checkpoints::put(tx, rail, &overdue).await
+}
+
+/// Deals with a transfer of ours if no row of the outbox awaits it.
+pub(crate) async fn recognize(
+    change: &mut Change<'_>,
+    movement: &Movement,
+    transaction: &BlockTransaction,
+) -> Result<()> {
+    let Some((purpose, subject, recipient)) = &movement.errand else { return Ok(()) };
+    if *purpose == Purpose::Refund {
+        return payments::adopt_refund(change, subject).await;
+    }
+    let Ok(reference) = subject.parse() else { return Ok(()) };
+    if store::movements::unclaimed_funding(&mut change.tx, reference).await?.is_none() {
+        return review(change, reference).await;
+    }
+    store::payments::restore(&mut change.tx, reference).await?;
+    if store::orders::by_reference(&mut change.tx, reference).await?.is_none()
+        && let Some(order) = order_behind(reference, movement, transaction)
+    {
+        recover(change, &order).await?;
+    }
+    let message = format!(
+        "The chain shows {recipient} funded for the order {reference}, and this database does not"
+    );
+    change.alert(alerts::INCIDENT, reference, message);
+    Ok(())
+}
+
+/// Holds an order's payments again if the chain shows that its account was bought with others: it cost
+/// something else, or one of them was refunded. Its funding is then unclaimed.
+pub(crate) async fn review(change: &mut Change<'_>, reference: Reference) -> Result<()> {
+    let tx = &mut change.tx;
+    let subject = reference.to_string();
+    let Some(funding) = store::movements::of_errand(tx, Purpose::Provision, &subject).await? else {
+        return Ok(());
+    };
+    let cost = Asset::blurt(funding.sent + funding.creation_fee);
+    let state = store::orders::by_reference(tx, reference).await?.map(|it| it.state);
+    if state == Some(OrderState::Settled(cost))
+        && !store::movements::has_refund_for(tx, reference).await?
+    {
+        return Ok(());
+    }
+    store::payments::restore(tx, reference).await?;
+    let message =
+        format!("The chain shows the order {reference} paid otherwise than this database does");
+    change.alert(alerts::INCIDENT, reference, message);
+    change.journal(reference, "join.payment.held_again", |it| it).await
+}
+
+/// An order whose unrecorded account may have been bought with a payment for `order`. A payment
+/// that is for none may have been attached to any.
+pub(crate) async fn possible_buyer(
+    tx: &mut ReadTx,
+    order: Option<Reference>,
+) -> Result<Option<Reference>> {
+    match order {
+        Some(order) => Ok(store::movements::unclaimed_funding(tx, order).await?.map(|_| order)),
+        None => store::movements::first_unclaimed_order(tx).await,
+    }
+}
+
+/// As much of the order as its account's creation tells. It can no longer be paid.
+fn order_behind(
+    reference: Reference,
+    movement: &Movement,
+    transaction: &BlockTransaction,
+) -> Option<Order> {
+    let Operation::AccountCreate(create) =
+        transaction.signed.as_ref()?.transaction.operations.first()?
+    else {
+        return None;
+    };
+    let key = |authority: &Authority| authority.key_auths.keys().next().copied();
+    let keys = [key(&create.owner)?, key(&create.active)?, key(&create.posting)?, create.memo_key];
+    let time = movement.time.timestamp();
+    Some(Order {
+        reference,
+        username: create.new_account_name.to_string().parse().ok()?,
+        keys: Keys::new(keys)?,
+        attribution: Attribution {
+            referrer: create.creator.to_string().parse().ok()?,
+            campaign: None,
+        },
+        created_at: time,
+        expires_at: time,
+        readable_until: time,
+        rail: None,
+        is_renamed: false,
+        state: OrderState::Open,
+    })
+}
+
+/// Stores `order`, and gives it the transfers that named it before it was known.
+async fn recover(change: &mut Change<'_>, order: &Order) -> Result<()> {
+    store::orders::insert(&mut change.tx, order, &Token::generate(&change.context.random)).await?;
+    change.journal(order.reference, "join.order.recovered", |it| it).await?;
+    for mut payment in store::payments::unmatched(&mut change.tx).await? {
+        if Reference::from_memo(&payment.memo.clone().into()) == Some(order.reference) {
+            (payment.order, payment.standing) = (Some(order.reference), Standing::Uninvited);
+            store::payments::update(&mut change.tx, &payment).await?;
+        }
+    }
+    Ok(())
+}

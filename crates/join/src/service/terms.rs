@@ -1,0 +1,116 @@
+//! What a quote or a signature depends on: the fees, the provisioning account's funds, and whether
+//! our keys still control that account.
+//!
+//! The balance comes from the nodes and the claims on it from our database. Read at different
+//! moments, the two would count one payment twice, so a reading holds both.
+
+use gangway_chain::{Accounts, Answers, ChainError};
+use gangway_graphene::{FeeSchedule, Name, Role, meets};
+
+use super::state::Context;
+use crate::domain::funds::{Claims, Provisions};
+use crate::domain::order::{Order, OrderState};
+use crate::store;
+
+/// Beyond this many, a provision that is pending counts twice until it is in a block.
+const MAX_PENDING_LOOKED_UP: u32 = 250;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Terms {
+    pub fees: FeeSchedule,
+    /// The provisioner's, in units, as if none of `claims.in_flight` had reached the nodes.
+    balance: i64,
+    claims: Claims,
+    /// The role whose key no longer meets its authority, if there is one.
+    pub rejected_key: Option<Role>,
+}
+
+/// The database's half of a reading, which is taken first.
+pub(crate) struct Commitments {
+    claims: Claims,
+    in_flight: Vec<Order>,
+}
+
+impl Commitments {
+    pub(crate) async fn read(context: &Context) -> store::Result<Self> {
+        let mut tx = context.db.read().await?;
+        Ok(Self {
+            claims: store::funds::claims(&mut tx, &context.settings.provisioner).await?,
+            in_flight: store::outbox::orders_in_flight(&mut tx, MAX_PENDING_LOOKED_UP).await?,
+        })
+    }
+}
+
+impl Terms {
+    pub(crate) async fn read(context: &Context, ours: Commitments) -> Result<Self, ChainError> {
+        let (Context { pool, settings, .. }, Commitments { claims, in_flight }) = (context, ours);
+        let new_names = in_flight.iter().map(|order| &order.username);
+        let names: Vec<_> = [&settings.provisioner].into_iter().chain(new_names).collect();
+        let (fees, answers) = tokio::join!(pool.fees(), pool.accounts(&names));
+        let (fees, answers) = (fees?, answers?);
+        // A node that shows one of the new accounts has taken its cost off the balance already.
+        let balance = answers.at_least(|accounts| {
+            let balance = accounts.get(&settings.provisioner).map_or(0, |it| it.balance.units);
+            let debited = in_flight.iter().filter_map(|order| cost_if_made(order, accounts, &fees));
+            debited.fold(balance, i64::saturating_add)
+        });
+        let mut rejected_key = None;
+        for role in [Role::Posting, Role::Active] {
+            if !is_key_accepted(context, &answers, role).await? {
+                rejected_key = Some(role);
+            }
+        }
+        Ok(Self { fees, balance, claims, rejected_key })
+    }
+
+    /// Whether no money has moved since the reading, as far as the `current` claims tell.
+    pub(crate) fn is_current(&self, current: &Claims) -> bool {
+        Claims { reserved: self.claims.reserved, ..*current } == self.claims
+    }
+
+    /// What is left for new orders under the `current` claims, in units. If money has moved since the
+    /// reading, this is what was left then, less whatever has been promised since.
+    pub(crate) fn available(&self, current: &Claims) -> i64 {
+        let growth = |claim: fn(&Claims, &FeeSchedule) -> i64| {
+            claim(current, &self.fees).saturating_sub(claim(&self.claims, &self.fees))
+        };
+        let newly_reserved = growth(|claims, fees| claims.reserved.cost(fees));
+        let newly_promised = match self.is_current(current) {
+            true => newly_reserved,
+            false => newly_reserved.max(growth(Claims::promised)).max(0),
+        };
+        self.claims.available(self.balance, &self.fees).saturating_sub(newly_promised)
+    }
+
+    /// What a paid order may use under the `current` claims, in units. Only for the engine, which
+    /// alone changes what is in flight.
+    pub(crate) fn spendable(&self, current: &Claims) -> i64 {
+        current.spendable(self.balance, &self.fees)
+    }
+}
+
+fn cost_if_made(order: &Order, accounts: &Accounts, fees: &FeeSchedule) -> Option<i64> {
+    let OrderState::Settled(paid) = order.state else { return None };
+    let is_ours = accounts.get(&order.username)?.owner.key_auths.contains_key(&order.keys.owner);
+    is_ours.then(|| Provisions { count: 1, worth: paid.units }.cost(fees))
+}
+
+/// Whether our key meets the provisioner's `role`. Only if `answers` do not show that are the nodes
+/// asked again, since the authority may be delegated, or one node may be behind.
+async fn is_key_accepted(
+    context: &Context,
+    answers: &Answers<Accounts>,
+    role: Role,
+) -> Result<bool, ChainError> {
+    let (account, key) = (&context.settings.provisioner, context.settings.key(role).public_key());
+    let name = Name::from(account);
+    let is_listed = answers.quorum_says(|accounts| {
+        let authorities = accounts.get(account).map(|it| it.authorities());
+        let look_up = |wanted: &Name| authorities.as_ref().filter(|_| *wanted == name);
+        meets(&name, role, &[key].into(), look_up) == Ok(true)
+    });
+    if is_listed {
+        return Ok(true);
+    }
+    Ok(context.pool.reach_of(key, account).await?.is_some_and(|it| it.meets.contains(&role)))
+}

@@ -1,0 +1,108 @@
+//! Pushes an order's view over a WebSocket whenever it changes. It only ever reads.
+
+use std::time::Duration;
+
+use gangway_core::db::DbError;
+use gangway_web::{Cookies, Response, Socket, State, Upgrade};
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::Site;
+use crate::domain::reference::Token;
+use crate::domain::view::View;
+use crate::service::notifications::Signal;
+use crate::service::orders::Desk;
+use crate::web::visitor;
+
+/// The order is read again this often unprompted, which covers a command's changes on SQLite and
+/// the end of the cookie's life.
+const REREAD_INTERVAL: Duration = Duration::from_secs(15);
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Snapshot<'a> {
+    version: u8,
+    sequence: u64,
+    order: Option<&'a View>,
+}
+
+enum End {
+    NoOrder,
+    Superseded,
+    Hangup,
+}
+
+struct Stream {
+    socket: Socket,
+    sequence: u64,
+}
+
+pub(super) async fn open(State(site): State<Site>, cookies: Cookies, upgrade: Upgrade) -> Response {
+    let token = visitor::token(&cookies);
+    upgrade.accept(|socket| async move {
+        let mut stream = Stream { socket, sequence: 0 };
+        let end = match &token {
+            Some(token) => stream.follow(&site.desk, token).await,
+            None => Ok(End::NoOrder),
+        };
+        match end {
+            Ok(End::NoOrder) if stream.send(None).await => {
+                stream.socket.close(1000, "no order").await
+            }
+            Ok(End::NoOrder | End::Hangup) => {}
+            Ok(End::Superseded) => stream.socket.close(4001, "superseded").await,
+            Err(error) => {
+                tracing::warn!(%error, "A status stream cannot read its order");
+                stream.socket.close(1011, "try again").await;
+            }
+        }
+    })
+}
+
+impl Stream {
+    async fn follow(&mut self, desk: &Desk, token: &Token) -> Result<End, DbError> {
+        let context = desk.context();
+        let Some(first) = desk.current(token).await? else { return Ok(End::NoOrder) };
+        let mut subscription = context.feed.subscribe(first.reference);
+        let mut shown = None;
+        loop {
+            let Some((dossier, mut scan)) = desk.snapshot(token).await? else {
+                return Ok(End::NoOrder);
+            };
+            let reread =
+                tokio::time::sleep(until_reread(dossier.order.expires_at, context.clock.now()));
+            tokio::pin!(reread);
+            // A new block changes no row of most orders, and so costs their streams no query.
+            loop {
+                let view = Some(View::of(&dossier, scan, context.clock.now()));
+                if view != shown && !self.send(view.as_ref()).await {
+                    return Ok(End::Hangup);
+                }
+                shown = view;
+                tokio::select! {
+                    signal = subscription.next(View::watched_chain(&dossier)) => match signal {
+                        Signal::ScanMoved(moved) => scan = moved.unwrap_or(scan),
+                        Signal::OrderChanged => break,
+                        Signal::Superseded => return Ok(End::Superseded),
+                    },
+                    () = &mut reread => break,
+                    () = self.socket.closed() => return Ok(End::Hangup),
+                }
+            }
+        }
+    }
+
+    /// Whether the peer is still there.
+    async fn send(&mut self, order: Option<&View>) -> bool {
+        self.sequence += 1;
+        self.socket
+            .send_json(&Snapshot { version: 1, sequence: self.sequence, order })
+            .await
+            .is_ok()
+    }
+}
+
+/// The deadline changes the view without changing a row.
+fn until_reread(deadline: Timestamp, now: Timestamp) -> Duration {
+    Duration::try_from(deadline.duration_since(now)).unwrap_or(REREAD_INTERVAL).min(REREAD_INTERVAL)
+}

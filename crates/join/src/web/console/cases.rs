@@ -1,0 +1,192 @@
+//! The pages on which a person resolves a case. Each form posts to the page that shows it.
+
+use askama::Template;
+use gangway_web::console::{Frame, Screen, Time, Tone, grouped};
+use gangway_web::{Error, Form, IntoResponse, Path, Response, State, StatusCode};
+use serde::Deserialize;
+
+use super::timeline::Moment;
+use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
+use crate::domain::payment::Payment;
+use crate::domain::rail::Rail;
+use crate::domain::refund::{Refund, RefundState};
+use crate::service::admin::refund::RefundOrder;
+use crate::service::admin::{self, Office, OfficeError, parse};
+use crate::service::orders::Desk;
+use crate::{settings, store};
+
+const MAX_MOMENTS: u32 = 50;
+
+#[derive(Template)]
+#[template(path = "console/payment.html")]
+struct Case<'a> {
+    frame: &'a Frame,
+    payment: &'a Payment,
+    username: Option<String>,
+    refund: Option<Refund>,
+    /// Those of a payment that has no order to tell its story.
+    moments: Vec<Moment>,
+    /// `None` on the page that only shows it.
+    typed: Option<Typed>,
+    /// Whether it could buy its order's account, or has bought the one that the chain shows.
+    is_acceptable: bool,
+    refusal: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Typed {
+    action: String,
+    worth: String,
+    order: String,
+    to: String,
+    transaction: String,
+}
+
+pub(super) async fn show(
+    State(desk): State<Desk>,
+    Path(id): Path<String>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    screen(&desk, &id, &frame, None, None).await
+}
+
+pub(super) async fn offer(
+    State(desk): State<Desk>,
+    Path(id): Path<String>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    screen(&desk, &id, &frame, Some(Typed::default()), None).await
+}
+
+async fn screen(
+    desk: &Desk,
+    id: &str,
+    frame: &Frame,
+    typed: Option<Typed>,
+    refusal: Option<String>,
+) -> Result<Screen, Error> {
+    let context = desk.context();
+    let mut tx = context.db.read().await?;
+    let payment = admin::payment(&mut tx, id).await?;
+    let payment = payment.ok_or_else(|| Error::not_found().message("There is no such payment"))?;
+    let (mut username, mut is_acceptable) = (None, false);
+    if let Some(order) = payment.order
+        && let Some(order) = store::orders::by_reference(&mut tx, order).await?
+    {
+        let funded = store::movements::unclaimed_funding(&mut tx, order.reference).await?;
+        let dossier = store::dossier(&mut tx, order).await?;
+        let can_buy = !dossier.is_provisioned() && !dossier.can_rename() && payment.taken_back == 0;
+        is_acceptable = funded.is_some() || can_buy;
+        username = Some(dossier.order.username.to_string());
+    }
+    let entries = context.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
+    let case = Case {
+        frame,
+        payment: &payment,
+        username,
+        refund: store::refunds::of_payment(&mut tx, &payment.id).await?,
+        moments: entries.iter().rev().map(Moment::of).collect(),
+        is_acceptable,
+        typed,
+        refusal,
+    };
+    let page = frame.page(grouped(payment.amount), &case);
+    Ok(page.badge(wording::standing(&payment)).parent("Held payments", HELD))
+}
+
+pub(super) async fn resolve(
+    State(desk): State<Desk>,
+    Path(id): Path<String>,
+    frame: Frame,
+    Form(typed): Form<Typed>,
+) -> Result<Response, Error> {
+    let known = admin::payment(&mut desk.context().db.read().await?, &id).await?;
+    let id = known.ok_or_else(Error::not_found)?.id;
+    match act(&Office::new(desk.clone(), frame.viewer.id), &id, &typed).await {
+        Ok(done) => Ok(frame.redirect(&format!("{PAYMENTS}/{id}"), Tone::Good, done)),
+        Err(OfficeError::Database(error)) => Err(error.into()),
+        Err(why) => {
+            let screen = screen(&desk, &id, &frame, Some(typed), Some(why.to_string())).await?;
+            Ok((StatusCode::CONFLICT, screen).into_response())
+        }
+    }
+}
+
+async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeError> {
+    let how = match &*typed.action {
+        "accept" => {
+            let worth = Some(typed.worth.trim()).filter(|it| !it.is_empty());
+            let worth = worth.map(settings::blurt).transpose().map_err(mistyped("The worth"))?;
+            return Ok(format!(
+                "Accepted as {}. The account is being made, unless the chain has it.",
+                office.accept(id, worth).await?
+            ));
+        }
+        "attach" => {
+            let order = parse::reference(&typed.order).map_err(mistyped("The reference"))?;
+            return Ok(match office.attach(id, order).await? {
+                true => "Attached. It pays the order, and the account is being made, unless the chain has it.".into(),
+                false => {
+                    "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing.".into()
+                }
+            });
+        }
+        "send_back" => RefundOrder::To(parse::account(&typed.to).map_err(mistyped("The account"))?),
+        "record_refund" => {
+            let id = typed.transaction.trim().parse().map_err(|_| "it has 40 hex digits");
+            RefundOrder::MadeByHand(id.map_err(mistyped("The transaction's id"))?)
+        }
+        "refund" => RefundOrder::ThroughProvider,
+        "charged_back" => RefundOrder::ChargedBack,
+        _ => return Err(OfficeError::Refused("Choose what to do.".into())),
+    };
+    Ok(match office.refund(id, how).await? {
+        RefundState::Done => "The refund is recorded.".into(),
+        _ => "The refund is on its way.".into(),
+    })
+}
+
+fn mistyped<E: std::fmt::Display>(field: &'static str) -> impl Fn(E) -> OfficeError {
+    move |why| OfficeError::Refused(format!("{field} cannot be read: {why}."))
+}
+
+#[derive(Template)]
+#[template(path = "console/retry.html")]
+struct Retry<'a> {
+    frame: &'a Frame,
+}
+
+pub(super) async fn offer_retry(
+    Path(reference): Path<String>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let order = parse::reference(&reference).map_err(|_| Error::not_found())?;
+    Ok(frame
+        .page("Try again?", &Retry { frame: &frame })
+        .parent("The order", format!("{ORDERS}/{order}")))
+}
+
+pub(super) async fn retry(
+    State(desk): State<Desk>,
+    Path(reference): Path<String>,
+    frame: Frame,
+) -> Result<Response, Error> {
+    let order = parse::reference(&reference).map_err(|_| Error::not_found())?;
+    let outcome = Office::new(desk, frame.viewer.id).retry(order).await;
+    report(&frame, &format!("{ORDERS}/{order}"), outcome, "It is being tried again.")
+}
+
+/// Goes on to `path`, and says there how an action ended.
+pub(super) fn report(
+    frame: &Frame,
+    path: &str,
+    outcome: Result<(), OfficeError>,
+    done: &str,
+) -> Result<Response, Error> {
+    match outcome {
+        Ok(()) => Ok(frame.redirect(path, Tone::Good, done)),
+        Err(OfficeError::Database(error)) => Err(error.into()),
+        Err(why) => Ok(frame.redirect(path, Tone::Bad, why)),
+    }
+}

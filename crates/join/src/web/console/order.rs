@@ -1,0 +1,109 @@
+//! One order: all that happened to it, and all that is recorded about it.
+
+use askama::Template;
+use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
+use gangway_web::{Error, Path, Query, State};
+use serde::Deserialize;
+
+use super::timeline::Moment;
+use super::{ORDERS, PAYMENTS, RESOLVE, wording};
+use crate::domain::details::Dossier;
+use crate::domain::funds::TOP_UP_MEMO;
+use crate::domain::obligation::Obligation;
+use crate::domain::outbox::Ending;
+use crate::domain::stage::{Line, Stage};
+use crate::service::orders::Desk;
+use crate::store::listing::{self, Received};
+use crate::store::{self};
+
+/// Anyone can add to an order's story by paying it dust, so a page has an end.
+const PAGE: u32 = 200;
+
+const AFTER_A_RESTORE: &str = "The chain shows this account, and the restored database does not. \
+    Accept the payment that bought it, after attaching it if it is unmatched. If there is none here, \
+    as for a card, press Try again. Neither sends anything.";
+
+#[derive(Deserialize)]
+pub(super) struct Filter {
+    after: Option<u32>,
+}
+
+#[derive(Template)]
+#[template(path = "console/order.html")]
+struct Story<'a> {
+    frame: &'a Frame,
+    line: &'a Line,
+    advice: Option<(Tone, String)>,
+    obligations: Vec<Obligation>,
+    payments: Vec<Received>,
+    moments: Vec<Moment>,
+    pager: Pager,
+}
+
+pub(super) async fn page(
+    State(desk): State<Desk>,
+    Path(reference): Path<String>,
+    Query(filter): Query<Filter>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let missing = || Error::not_found().message("There is no such order");
+    let (context, reference) = (desk.context(), reference.parse().map_err(|_| missing())?);
+    let mut tx = context.db.read().await?;
+    let line = listing::order(&mut tx, reference).await?.ok_or_else(missing)?;
+    let (subject, before) = (reference.to_string(), filter.after.map(u64::from));
+    let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
+    let stage = line.stage(frame.now);
+    let dossier = store::dossier(&mut tx, line.order.clone()).await?;
+    let is_funded = store::movements::unclaimed_funding(&mut tx, reference).await?.is_some();
+    let story = Story {
+        frame: &frame,
+        line: &line,
+        advice: match is_funded {
+            true => Some((Tone::Bad, AFTER_A_RESTORE.to_owned())),
+            false => advice(&line, stage, &dossier, context.settings.provisioner.as_str()),
+        },
+        obligations: dossier.obligations.clone(),
+        payments: listing::payments_of(&mut tx, reference, PAGE).await?,
+        pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
+        moments: entries.iter().rev().map(Moment::of).collect(),
+    };
+    let mut page = frame.page(format!("@{}", line.order.username), &story);
+    let has_failed_step = match dossier.incident() {
+        Some(incident) => incident != Ending::NameTaken && dossier.receipts.is_whole,
+        None => dossier.outbox.is_some_and(|it| it.1.ending == Some(Ending::AttemptsExhausted)),
+    };
+    if (has_failed_step || is_funded && !line.has_held_payment) && frame.may(RESOLVE) {
+        page = page.action("Try again", Icon::Forward, format!("{ORDERS}/{reference}/retry"));
+    }
+    Ok(page.badge(wording::stage(stage)).parent("Orders", ORDERS))
+}
+
+fn advice(
+    line: &Line,
+    stage: Stage,
+    dossier: &Dossier,
+    provisioner: &str,
+) -> Option<(Tone, String)> {
+    let trouble =
+        line.trouble().map_or("Money came that the order could not take.", wording::trouble);
+    let remedy = match line.provision {
+        Some(Ending::NameTaken) if dossier.receipts.is_whole => {
+            "The newcomer can pick another name on their order's page, or you can refund them below."
+        }
+        Some(Ending::Confirmed) => "Open the payment below to refund it.",
+        Some(_) if !dossier.receipts.is_whole => "Open the payment below to see what can be done.",
+        _ => "Open the payment below to accept or refund it.",
+    };
+    let held = format!("{trouble} {remedy}");
+    match stage {
+        Stage::WaitingForFunds => Some((
+            Tone::Bad,
+            format!(
+                "Send BLURT to @{provisioner} with the memo {TOP_UP_MEMO}. The order then goes on by itself."
+            ),
+        )),
+        Stage::NeedsIntervention => Some((Tone::Bad, held)),
+        Stage::AwaitingPayment | Stage::PaymentObserved => None,
+        _ => line.has_held_payment.then_some((Tone::Warning, held)),
+    }
+}

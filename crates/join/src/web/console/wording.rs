@@ -1,0 +1,132 @@
+//! Join's words, as the console says them.
+
+use gangway_graphene::Asset;
+use gangway_web::console::{Badge, Tone, grouped};
+
+use crate::domain::markup::PriceLines;
+use crate::domain::payment::{Disposition, Payment};
+use crate::domain::refund::{Refund, RefundState};
+use crate::domain::settlement::Standing;
+use crate::domain::stage::Stage;
+use crate::service::admin::books::Books;
+
+const MAX_MEMO_CHARS: usize = 200;
+/// A private key has 51 characters, and a master password 52.
+const KEY_CHARS: usize = 50;
+
+pub(super) fn stage(stage: Stage) -> Badge {
+    let (tone, text) = match stage {
+        Stage::AwaitingPayment => (Tone::Busy, "Awaiting payment"),
+        Stage::PaymentObserved => (Tone::Busy, "Payment seen"),
+        Stage::Expired => (Tone::Neutral, "Expired"),
+        Stage::PaymentHeld => (Tone::Warning, "Payment held"),
+        Stage::ManualReview => (Tone::Warning, "Manual review"),
+        Stage::Creating => (Tone::Busy, "Creating account"),
+        Stage::WaitingForFunds => (Tone::Bad, "Waiting for funds"),
+        Stage::NeedsIntervention => (Tone::Bad, "Needs intervention"),
+        Stage::Complete => (Tone::Good, "Complete"),
+        Stage::Refunded => (Tone::Neutral, "Refunded"),
+    };
+    Badge::new(tone, text)
+}
+
+pub(crate) fn why_held(payment: &Payment) -> &'static str {
+    match payment.standing {
+        _ if payment.is_disputed() => "Disputed",
+        _ if payment.taken_back > 0 => "Partly refunded",
+        _ if payment.is_counted => "Account not made",
+        Standing::Suspect => "Not as ordered",
+        Standing::Part => "Part of the quote",
+        Standing::Completing => "Account not made",
+        Standing::Overpaid => "Overpaid",
+        Standing::WrongAsset => "Wrong asset",
+        Standing::Late => "Late",
+        Standing::Again => "Paid again",
+        Standing::Uninvited => "Not asked for",
+        Standing::Unmatched => "No matching order",
+    }
+}
+
+pub(super) fn standing(payment: &Payment) -> Badge {
+    match payment.disposition {
+        Disposition::Consumed if payment.taken_back > 0 => Badge::new(Tone::Bad, "Taken back"),
+        Disposition::Consumed => Badge::new(Tone::Good, "Accepted"),
+        Disposition::Refunded => Badge::new(Tone::Neutral, "Refunded"),
+        Disposition::Held => Badge::new(Tone::Warning, why_held(payment)),
+    }
+}
+
+pub(super) fn refund(refund: &Refund) -> Badge {
+    match refund.state {
+        RefundState::Pending => Badge::new(Tone::Busy, "On its way"),
+        RefundState::Done => Badge::new(Tone::Good, "Sent"),
+        RefundState::Failed => Badge::new(Tone::Bad, "Failed"),
+    }
+}
+
+/// Such as `a surcharge of 0.33 USD and a margin of 0.06 USD`. `None` if there is neither.
+pub(super) fn markup(lines: &PriceLines) -> Option<String> {
+    let parts = [("surcharge", lines.surcharge), ("margin", lines.margin)].into_iter();
+    let parts =
+        parts.filter_map(|(name, amount)| Some(format!("a {name} of {}", grouped(amount?))));
+    parts.reduce(|first, second| format!("{first} and {second}"))
+}
+
+/// The BLURT side of the books, as titled lists.
+pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
+    let flows = &books.flows;
+    let went_out = [
+        ("Creation fees", flows.creation_fees),
+        ("Network fees", flows.network_fees),
+        ("Starting balances", flows.funding),
+        ("Refunds", flows.refunds),
+        ("Sent by hand", flows.other),
+        ("Total", flows.went_out()),
+    ];
+    let went_out = went_out.map(|(label, amount)| (label.to_owned(), amount));
+    let balance = books.balance.map(|it| {
+        vec![
+            (format!("On chain at block {}", it.opening_block), it.opening),
+            ("+ Came in".to_owned(), it.came_in),
+            ("- Went out".to_owned(), it.went_out),
+            ("= By the books".to_owned(), it.expected),
+            (format!("On chain at block {}", it.closing_block), it.on_chain),
+        ]
+    });
+    let balance = balance.map(|rows| ("The provisioning account", rows));
+    [("BLURT that went out", went_out.into())].into_iter().chain(balance).collect()
+}
+
+/// A review's reason or a transaction's ending, as a sentence.
+pub(super) fn trouble(word: &str) -> &str {
+    match word {
+        "underpaid" => "Less than the quote was paid in time.",
+        "overpaid" => "More was paid than BLURT_MAX_OVERPAYMENT allows.",
+        "wrong_asset" => "It was paid in another asset than the quote's.",
+        "fee_unpayable" => "The creation fee rose above the whole payment.",
+        "attempts_exhausted" => "Every transaction that was signed for it expired.",
+        "name_taken" => "Someone else took the name first.",
+        "referral_window_missed" => "The hour in which a referral counts had passed.",
+        "already_spent" => "The chain shows that the payment may have been used before a restore.",
+        "not_required" => {
+            "There was no account, too little in it for the fee, or it was made before a restore."
+        }
+        other => other,
+    }
+}
+
+/// People paste keys into memos, and a key on a screen is one more copy of it.
+pub(crate) fn memo(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    if text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= KEY_CHARS) {
+        return "(hidden, since it may hold a key)".to_owned();
+    }
+    let mut shown = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let start: String = shown.by_ref().take(MAX_MEMO_CHARS).collect();
+    if shown.next().is_some() { start + "…" } else { start }
+}
+
+/// `part` of `whole`, such as `42%`, or a dash if there is no whole.
+pub(super) fn rate(part: u64, whole: u64) -> String {
+    (200 * part + whole).checked_div(2 * whole).map_or("–".to_owned(), |it| format!("{it}%"))
+}

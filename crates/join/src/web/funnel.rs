@@ -1,0 +1,182 @@
+//! The pages that take a newcomer from a name to an account.
+//!
+//! A request for a page changes no order. It only decides which page fits the order that the
+//! browser holds; the script, from `browser/`, does the rest through the API.
+
+mod pages;
+mod wallet_nodes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_core::brand::Brand;
+use gangway_core::config::Config;
+use gangway_web::axum::extract::FromRequestParts;
+use gangway_web::axum::http::{HeaderMap, request};
+use gangway_web::axum::response::Redirect;
+use gangway_web::{
+    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
+    Response, Route, State, StaticPage, asset,
+};
+
+use self::pages::{Frame, Support};
+pub(crate) use self::wallet_nodes::KEYS;
+use self::wallet_nodes::WalletNodes;
+use super::api::Site;
+use super::visitor::Arrival;
+use crate::domain::details::Status;
+use crate::domain::rail::Rail;
+use crate::domain::view::View;
+
+static SCRIPT: Asset = asset!("assets/funnel.js");
+static STYLESHEET: Asset = asset!("assets/funnel.css");
+static ICON: Asset = asset!("templates/funnel/icon.svg");
+
+const START: &str = "/";
+pub(crate) const PAYMENT: &str = "/payment";
+const PROGRESS: &str = "/account-creation";
+const RENAME: &str = "/rename";
+
+pub(crate) struct Settings {
+    support_contact: Option<String>,
+    wallet_nodes: WalletNodes,
+}
+
+impl Settings {
+    pub(crate) fn read(config: &mut Config) -> Self {
+        Self {
+            support_contact: config.optional("SUPPORT_CONTACT"),
+            wallet_nodes: WalletNodes::read(config),
+        }
+    }
+}
+
+struct Funnel {
+    site: Site,
+    frame: Frame,
+    resume: StaticPage,
+    terms: StaticPage,
+    /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
+    extensions: Vec<String>,
+    wallet_nodes: WalletNodes,
+}
+
+impl Funnel {
+    /// For each chain that is on, the nodes that a wallet extension may be given.
+    fn wallet_nodes(&self) -> BTreeMap<Rail, Vec<String>> {
+        let chains = self.site.desk.context().chains.iter().map(|(&rail, chain)| {
+            let nodes = chain.pool.nodes();
+            let pool = nodes.iter().map(|node| (node.url.as_str(), node.trouble.is_none()));
+            (rail, self.wallet_nodes.offer(rail, pool))
+        });
+        chains.collect()
+    }
+}
+
+pub(crate) fn mount(
+    parts: Parts,
+    site: Site,
+    settings: Settings,
+    brand: &Brand,
+    scripts: Vec<String>,
+) -> Result<Parts, Fatal> {
+    let orders = &site.desk.context().settings;
+    let (provisioner, rails) = (orders.provisioner.to_string(), orders.rails.clone());
+    let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
+    let support = Support::new(settings.support_contact.or(of_brand).as_deref());
+    let brand = brand.file.is_some().then(|| brand.clone());
+    let frame = Frame { provisioner, rails, support, brand };
+    let text = |key| frame.text(key).map_err(Fatal::startup);
+    let routes = [
+        Route::get(START, Gate::Open, start)
+            .page()
+            .public(text("intro.title")?, text("site.description")?),
+        Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
+        Route::get(PAYMENT, Gate::Open, payment).page(),
+        Route::get(PROGRESS, Gate::Open, progress).page(),
+        Route::get(RENAME, Gate::Open, rename).page(),
+        Route::get("/terms", Gate::Open, terms)
+            .page()
+            .cache(Cache::Revalidate)
+            .public(text("terms.title")?, text("terms.service.title")?),
+        Route::asset(&SCRIPT),
+        Route::asset(&STYLESHEET),
+        Route::asset(&ICON),
+    ];
+    let resume = StaticPage::new(&pages::Resume { frame: &frame })?;
+    let terms = StaticPage::new(&pages::Terms { frame: &frame })?;
+    let wallet_nodes = settings.wallet_nodes;
+    let funnel = Funnel { site, frame, resume, terms, extensions: scripts, wallet_nodes };
+    Ok(parts.routes(Arc::new(funnel), routes))
+}
+
+/// Whoever asks for a page. Any page can be the target of a referral link, so this notes one.
+struct Visitor {
+    order: Option<View>,
+}
+
+impl FromRequestParts<Arc<Funnel>> for Visitor {
+    type Rejection = Error;
+
+    async fn from_request_parts(
+        request: &mut request::Parts,
+        funnel: &Arc<Funnel>,
+    ) -> Result<Self, Error> {
+        let cookies = Cookies::from_request_parts(request, funnel).await?;
+        // A mangled link costs its referrer the credit, not the newcomer the page.
+        if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
+            let address = ClientAddress::from_request_parts(request, funnel).await?;
+            funnel.site.note_arrival(&cookies, address, arrival).await?;
+        }
+        Ok(Self { order: funnel.site.current_order(&cookies).await? })
+    }
+}
+
+impl Visitor {
+    /// The order if it belongs on `page`, or else the way to where the visitor does.
+    fn order_for(self, page: &str) -> Result<View, Redirect> {
+        let order = self.order.ok_or_else(|| Redirect::to(START))?;
+        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT };
+        if home == page { Ok(order) } else { Err(Redirect::to(home)) }
+    }
+}
+
+async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
+    let order = visitor.order.filter(|order| order.status != Status::Expired);
+    let price = funnel.site.desk.last_quote();
+    Page(pages::Start { frame: &funnel.frame, price, order }).into_response()
+}
+
+async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.resume.serve(&request)
+}
+
+async fn payment(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PAYMENT)?;
+    let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
+    Ok(Page(pages::Payment { frame: &funnel.frame, order, extensions, wallet_nodes })
+        .into_response())
+}
+
+async fn progress(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    Ok(Page(pages::Progress { frame: &funnel.frame, order }).into_response())
+}
+
+async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    if !order.can_rename {
+        return Err(Redirect::to(PROGRESS));
+    }
+    Ok(Page(pages::Rename { frame: &funnel.frame, order }).into_response())
+}
+
+async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.terms.serve(&request)
+}

@@ -1,0 +1,101 @@
+//! Who a visitor is: their network, and the two cookies that say which order they hold and who
+//! referred them.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use gangway_web::{ClientAddress, Cookies, Error, IpNet};
+use serde::Deserialize;
+
+use super::api::Site;
+use crate::domain::order::Attribution;
+use crate::domain::quota::Client;
+use crate::domain::reference::Token;
+use crate::domain::view::View;
+use crate::service::orders::{Admission, Desk, DeskError};
+
+const ORDER_COOKIE: &str = "join-order";
+const REFERRAL_COOKIE: &str = "join-referral";
+const REFERRAL_LIFETIME: Duration = Duration::from_hours(24);
+
+/// One subscriber is often given a whole /48.
+const IPV6_PREFIX_BITS: u8 = 48;
+
+/// The query of a referral link.
+#[derive(Deserialize)]
+pub(crate) struct Arrival {
+    r: Option<String>,
+    cid: Option<String>,
+}
+
+pub(crate) fn token(cookies: &Cookies) -> Option<Token> {
+    Token::from_cookie(cookies.get(ORDER_COOKIE)?)
+}
+
+pub(crate) fn required_token(cookies: &Cookies) -> Result<Token, DeskError> {
+    token(cookies).ok_or(DeskError::NoOrder)
+}
+
+pub(crate) fn admit(cookies: &Cookies, admission: Admission) -> Result<View, Error> {
+    cookies.set(ORDER_COOKIE, &admission.token.to_cookie(), admission.readable_until)?;
+    Ok(admission.view)
+}
+
+pub(crate) fn forget_order(cookies: &Cookies) {
+    if cookies.get(ORDER_COOKIE).is_some() {
+        cookies.clear(ORDER_COOKIE);
+    }
+}
+
+impl Site {
+    /// The desk that serves the client at `address`. Loopback is a Tor daemon or a proxy that names
+    /// no one: it stands for everyone, and one share for all would let anyone shut out the rest.
+    pub(crate) fn desk_for(&self, ClientAddress(address): ClientAddress) -> Desk {
+        let network = match address {
+            _ if address.is_loopback() => return self.desk.clone(),
+            IpAddr::V4(_) => IpNet::from(address),
+            IpAddr::V6(_) => IpNet::new_assert(address, IPV6_PREFIX_BITS).trunc(),
+        };
+        self.desk.serving(Client(self.cookie_key.pseudonym(&network.to_string())))
+    }
+
+    /// The browser's order. A cookie that opens none is cleared, whatever was wrong with it.
+    pub(crate) async fn current_order(&self, cookies: &Cookies) -> Result<Option<View>, Error> {
+        let view = match token(cookies) {
+            Some(token) => self.desk.current(&token).await?,
+            None => None,
+        };
+        if view.is_none() {
+            forget_order(cookies);
+        }
+        Ok(view)
+    }
+
+    /// Remembers the first referrer that is an account. A link that names none changes nothing, and
+    /// a campaign that does not fit is dropped alone.
+    pub(crate) async fn note_arrival(
+        &self,
+        cookies: &Cookies,
+        address: ClientAddress,
+        arrival: Arrival,
+    ) -> Result<(), Error> {
+        let referrer = arrival
+            .r
+            .and_then(|name| name.trim().trim_start_matches('@').to_ascii_lowercase().parse().ok());
+        let Some(referrer) = referrer.filter(|_| self.referral(cookies).is_none()) else {
+            return Ok(());
+        };
+        let campaign = arrival.cid.and_then(|campaign| campaign.parse().ok());
+        match self.desk_for(address).vouch_for(Attribution { referrer, campaign }).await {
+            Ok(Some(referral)) => {
+                cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
+            }
+            // The page is shown all the same.
+            Ok(None) | Err(_) => Ok(()),
+        }
+    }
+
+    pub(crate) fn referral(&self, cookies: &Cookies) -> Option<Attribution> {
+        cookies.get_signed(&self.cookie_key, REFERRAL_COOKIE)
+    }
+}

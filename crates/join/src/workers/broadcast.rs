@@ -1,0 +1,84 @@
+//! Broadcasts stored attempts, the same bytes each time, until the scan meets them or they expire.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use gangway_chain::BroadcastError;
+use gangway_core::db::DbError;
+use gangway_core::lease::Fence;
+use gangway_core::ledger::Event;
+use gangway_graphene::SignedTransaction;
+
+use super::engine::Unfinished;
+use crate::domain::outbox::Attempt;
+use crate::service::state::Context;
+use crate::store;
+
+/// No more than the default request cap lets through at once.
+const AT_ONCE: usize = 10;
+
+/// A node that took it may lose it in a fork or a restart.
+const RESEND_AFTER_ACCEPTANCE: Duration = Duration::from_secs(15);
+const RESEND_AFTER_FAILURE: Duration = Duration::from_secs(3);
+
+pub(crate) async fn send_due(
+    context: &Context,
+    fence: &Fence,
+    unfinished: &mut Unfinished,
+) -> store::Result<()> {
+    let now = context.clock.now();
+    let of_orders = unfinished.orders.iter_mut().filter_map(|it| {
+        let purpose = it.on_its_way()?;
+        Some((it.errand(purpose), it.row(purpose)))
+    });
+    let refunds = unfinished.refunds.iter_mut().filter(|it| it.row.is_on_its_way());
+    let mut due = Vec::new();
+    for (errand, row) in of_orders.chain(refunds.map(|it| (it.errand(), &mut it.row))) {
+        let Some(attempt) = &row.attempt else { continue };
+        // A time further off than any wait means that the clock was set back.
+        if attempt.send_at <= now || attempt.send_at > now + RESEND_AFTER_ACCEPTANCE {
+            let signed: SignedTransaction =
+                serde_json::from_str(&attempt.signed_json).map_err(|why| {
+                    DbError::Value(format!("a stored transaction is unreadable: {why}"))
+                })?;
+            due.push((errand, row, signed));
+        }
+    }
+
+    for group in due.chunks_mut(AT_ONCE) {
+        let replies =
+            join_all(group.iter().map(|(_, _, signed)| context.pool.broadcast(signed))).await;
+        let mut change = context.change(Some(fence)).await?;
+        for ((errand, row, signed), reply) in group.iter_mut().zip(replies) {
+            let Some(attempt) = &mut row.attempt else { continue };
+            let wait = if reply.is_ok() { RESEND_AFTER_ACCEPTANCE } else { RESEND_AFTER_FAILURE };
+            attempt.send_at = change.now + wait;
+            if let Some(event) = note(attempt, reply, |kind| errand.event(kind)) {
+                change
+                    .journal_errand(errand, event.with("transaction", signed.id().to_string()))
+                    .await?;
+            }
+            store::outbox::save(&mut change.tx, errand, row).await?;
+        }
+        change.commit().await?;
+    }
+    Ok(())
+}
+
+/// Notes the nodes' reply on the attempt. Only a reply that differs from the last makes an entry.
+fn note(
+    attempt: &mut Attempt,
+    reply: Result<(), BroadcastError>,
+    event: impl FnOnce(&'static str) -> Event,
+) -> Option<Event> {
+    match reply {
+        Ok(()) => {
+            let is_news = !std::mem::replace(&mut attempt.is_accepted, true);
+            is_news.then(|| event("join.transaction.accepted"))
+        }
+        Err(error) => attempt.note_failure(error).then(|| {
+            let refused = event("join.transaction.not_accepted");
+            refused.with("cause", error.to_string()).with("class", error.class().to_string())
+        }),
+    }
+}

@@ -1,0 +1,179 @@
+//! Watches one chain for trouble, tells the operator about it, and sends the all-clear when it ends.
+//!
+//! It runs on every instance. While the service is idle and well, it asks the nodes only at the slow
+//! check's pace, and learns of trouble from the reads that visitors cause. While orders are open or
+//! something is wrong, it asks every ten seconds.
+//!
+//! Blurt's monitor also watches the rails, and has the desk forget past clients.
+
+use std::collections::BTreeSet;
+use std::mem::{Discriminant, discriminant};
+use std::time::Duration;
+
+use gangway_core::async_trait;
+use gangway_core::db::DbError;
+use gangway_core::lease::Lease;
+use gangway_core::worker::Worker;
+use jiff::Timestamp;
+
+use super::engine::Engine;
+use crate::domain::rail::Rail;
+use crate::service::alerts;
+use crate::service::chain::{Source, Trouble};
+use crate::service::offers::Offer;
+use crate::service::orders::Desk;
+use crate::service::state::Context;
+use crate::store;
+
+const STEP_INTERVAL: Duration = Duration::from_secs(2);
+const LOOK_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Monitor {
+    desk: Desk,
+    rail: Rail,
+    checked_at: Timestamp,
+    looked_at: Option<Timestamp>,
+    local: Suspicion,
+    engine: Suspicion,
+    /// The code and subject of each alert that awaits its all-clear.
+    raised: BTreeSet<(&'static str, String)>,
+    /// The scan's newest block at the last step.
+    scanned_to: Option<u32>,
+    lacks_funds: bool,
+}
+
+/// Trouble that has been seen at every step since some time, and may yet pass.
+#[derive(Default)]
+struct Suspicion(Option<(Discriminant<Trouble>, Timestamp)>);
+
+impl Suspicion {
+    /// Notes what was `seen`, and returns it once its kind has lasted long enough to be believed.
+    fn confirm(&mut self, seen: Option<Trouble>, now: Timestamp) -> Option<Trouble> {
+        let (earlier, trouble) = (self.0.take(), seen?);
+        let kind = discriminant(&trouble);
+        let since = earlier.filter(|it| it.0 == kind).map_or(now, |(_, since)| since);
+        self.0 = Some((kind, since));
+        (now.duration_since(since).unsigned_abs() >= trouble.grace()).then_some(trouble)
+    }
+}
+
+impl Monitor {
+    /// One for each chain that is on. They follow a preflight, which was the first check of Blurt.
+    /// The other chains look down until their monitor's first step.
+    pub fn all(desk: &Desk) -> Vec<Self> {
+        let monitor = |&rail| Self {
+            desk: desk.clone(),
+            rail,
+            checked_at: desk.context().clock.now(),
+            looked_at: None,
+            local: Suspicion::default(),
+            engine: Suspicion::default(),
+            raised: BTreeSet::new(),
+            scanned_to: None,
+            lacks_funds: false,
+        };
+        desk.context().chains.keys().map(monitor).collect()
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        match self.rail {
+            Rail::Hive => "join.monitor.hive",
+            Rail::Steem => "join.monitor.steem",
+            _ => "join.monitor",
+        }
+    }
+
+    async fn ask_nodes_if_due(&mut self, context: &Context) -> Result<(), DbError> {
+        let (chain, now) = (context.chain(self.rail), context.clock.now());
+        if context.is_check_due(self.checked_at) {
+            self.checked_at = now;
+            // A failure is noted in the pool.
+            _ = chain.pool.check().await;
+        } else {
+            let is_recent = |at: Timestamp| (at..at + LOOK_INTERVAL).contains(&now);
+            let has_cause = self.lacks_funds
+                || chain.local_trouble().is_some()
+                || store::scans::is_wanted(&mut context.db.read().await?, self.rail).await?;
+            if !has_cause || self.looked_at.is_some_and(is_recent) {
+                return Ok(());
+            }
+        }
+        self.looked_at = Some(now);
+        self.desk.look_for_trouble(self.rail).await
+    }
+
+    /// What keeps the engine from serving orders, whichever instance runs it.
+    async fn engine_trouble(&mut self, context: &Context) -> Result<Option<Trouble>, DbError> {
+        let (rail, mut tx) = (self.rail, context.db.read().await?);
+        let is_wanted = store::scans::is_wanted(&mut tx, rail).await?;
+        let tip = store::scans::get(&mut tx, rail).await?.map(|scan| scan.tip_block);
+        let has_moved = std::mem::replace(&mut self.scanned_to, tip) != tip;
+        let chain = context.chain(rail);
+        let head = chain.pool.last_head();
+        let stuck_at = tip.filter(|&tip| is_wanted && !has_moved && tip < head);
+        let failure = match rail {
+            Rail::Blurt => store::outbox::broadcast_failure(&mut tx).await?,
+            _ => None,
+        };
+        drop(tx);
+
+        let lease = Lease::new(Engine::lease_of(rail), context.db.clone(), context.clock.clone());
+        // With trouble that this instance sees itself, a missing engine is only the effect.
+        let is_missing = !lease.has_fit_holder().await? && chain.local_trouble().is_none();
+        let no_engine = is_missing.then_some(Trouble::NoEngine);
+        Ok(no_engine.or(failure.map(Trouble::BroadcastsFail)).or(stuck_at.map(Trouble::ScanStuck)))
+    }
+
+    async fn watch_chain(&mut self, context: &Context) -> Result<(), DbError> {
+        let (chain, rail, now) = (context.chain(self.rail), self.rail, context.clock.now());
+        let (local, engine) = (chain.local_trouble(), self.engine_trouble(context).await?);
+        let is_well = local.is_none() && engine.is_none();
+        let local = self.local.confirm(local, now);
+        let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
+        // Local trouble closes the rail as soon as it is seen, and the engine's once it is believed.
+        if is_well || engine.is_some() {
+            chain.note(Source::Engine, engine.clone());
+        }
+        if let Some(trouble) = local.or(engine) {
+            let (code, subject) = trouble.alert(rail);
+            let by_rail = if rail == Rail::Blurt { String::new() } else { format!(" by {rail}") };
+            let message = format!("No payments are taken{by_rail}: {trouble}");
+            context.alerts.raise_about(code, &subject, message);
+            self.raised.insert((code, subject));
+        } else if is_well {
+            for (code, subject) in std::mem::take(&mut self.raised) {
+                let message = format_args!("Join works with the {rail} chain again");
+                context.alerts.clear_about(code, subject, message);
+            }
+        }
+        Ok(())
+    }
+
+    /// Working out the offers raises the alerts for low funds, a missing price and the daily cap.
+    async fn watch_rails(&mut self, context: &Context) -> anyhow::Result<()> {
+        let offers = self.desk.last_offers(&mut context.db.read().await?).await?;
+        self.lacks_funds = offers.iter().any(Offer::lacks_funds);
+        for Offer { rail, .. } in offers.iter().filter(|offer| offer.is_available) {
+            let message = format_args!("payments by {rail} are taken again");
+            context.alerts.clear_about(alerts::RAIL_CLOSED, rail, message);
+        }
+        if !self.lacks_funds && offers.iter().any(|offer| offer.is_available) {
+            context.alerts.clear(alerts::LOW_FUNDS, "the funds cover new orders again");
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Worker for Monitor {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        let context = self.desk.context().clone();
+        self.ask_nodes_if_due(&context).await?;
+        self.watch_chain(&context).await?;
+        if self.rail == Rail::Blurt {
+            self.watch_rails(&context).await?;
+            self.desk.forget_clients().await?;
+        }
+        Ok(context.settings.check_interval.min(STEP_INTERVAL))
+    }
+}

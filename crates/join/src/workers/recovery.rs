@@ -1,0 +1,76 @@
+//! What an earlier process may have signed, which this database need not know of: it may be a backup.
+//!
+//! Such a transaction expires within one lifetime of our taking charge. Once the final scan is past
+//! that, with no skipped block unread, each of them is either recorded or dead. That moment is read
+//! from the chain, since our own clock may be behind.
+
+use std::sync::Arc;
+
+use gangway_chain::Heads;
+use gangway_core::lease::Fence;
+use gangway_core::ledger::Event;
+use gangway_graphene::ChainTime;
+
+use crate::domain::rail::Rail;
+use crate::service::state::Context;
+use crate::service::{checkout, restore};
+use crate::store::scans::Scan;
+use crate::store::{self, Result};
+
+/// How far behind the true head a current quorum's can be.
+const MAX_HEAD_DRIFT_SECONDS: u32 = 30;
+
+#[derive(Default)]
+pub(crate) struct Past {
+    /// When all that was signed before this fence has expired.
+    expired_by: Option<(Fence, ChainTime)>,
+}
+
+impl Past {
+    pub(crate) fn is_dated(&self, fence: &Fence) -> bool {
+        self.expired_by.is_some_and(|(dated, _)| dated == *fence)
+    }
+
+    /// Takes the first current `heads` under `fence` as the moment of taking charge.
+    pub(crate) fn date(&mut self, context: &Context, fence: &Fence, heads: &Heads) {
+        if !self.is_dated(fence) && heads.are_current(context.clock.now()) {
+            let lifetime = MAX_HEAD_DRIFT_SECONDS + context.settings.expiration_seconds;
+            self.expired_by = Some((*fence, heads.time().plus_seconds(lifetime)));
+        }
+    }
+
+    /// Whether `scan` has passed that moment, as far as blocks that were not skipped go.
+    pub(crate) fn is_outlived_by(&self, fence: &Fence, scan: &Scan) -> bool {
+        self.expired_by.is_some_and(|(dated, time)| dated == *fence && time < scan.cursor.time)
+    }
+
+    /// Whether anything may be signed. A database that is known to be a backup signs nothing until
+    /// the past is known, and is then no longer taken for one.
+    pub(crate) async fn allows_signing(
+        &self,
+        context: &Arc<Context>,
+        fence: &Fence,
+        scan: &Scan,
+    ) -> Result<bool> {
+        let mut tx = context.db.read().await?;
+        if !restore::is_catching_up(&mut tx).await? {
+            return Ok(true);
+        }
+        if !self.is_outlived_by(fence, scan)
+            || store::gaps::has_skipped(&mut tx, Rail::Blurt).await?
+        {
+            return Ok(false);
+        }
+        drop(tx);
+        if !checkout::refresh_unspent(context).await? {
+            return Ok(false);
+        }
+        let mut change = context.change(Some(fence)).await?;
+        restore::end_catching_up(&mut change.tx).await?;
+        let event = Event::new("join.restore.caught_up", Rail::Blurt);
+        change.record(event.with("block", scan.cursor.number())).await?;
+        change.commit().await?;
+        tracing::info!("The restored database has caught up with the chain");
+        Ok(true)
+    }
+}

@@ -1,0 +1,194 @@
+//! Commits what one poll of the chain means, in one transaction with the cursor.
+
+use std::collections::BTreeMap;
+
+use gangway_chain::{Block, PlacedTransfer, Progress};
+use gangway_core::lease::Fence;
+use gangway_graphene::{AccountName, Symbol};
+
+use super::engine::{Halt, Unfinished};
+use crate::domain::details::Found;
+use crate::domain::outbox::{Errand, Horizon, Inclusion, News, Outgoing, Purpose};
+use crate::domain::provisioning::Evidence;
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
+use crate::domain::refund::{Refund, RefundState};
+use crate::service::chain::Chain;
+use crate::service::change::Change;
+use crate::service::inbox::{self, Inbox};
+use crate::service::payments;
+use crate::service::state::Context;
+use crate::store::scans::Scan;
+use crate::store::{self, Result};
+
+/// Returns the scan as it now stands, or `None` if the poll did not start from the stored cursor.
+pub(crate) async fn record(
+    context: &Context,
+    chain: &Chain,
+    fence: &Fence,
+    from: &Scan,
+    progress: &Progress<'_>,
+) -> std::result::Result<Option<Scan>, Halt> {
+    let (rail, finalized, reversible) = (chain.rail, progress.finalized, progress.reversible);
+    let fees = inbox::fees_for(chain, finalized).await?;
+    let mut change = context.change(Some(fence)).await?;
+    let stored = store::scans::get(&mut change.tx, rail).await?;
+    if stored.is_none_or(|stored| stored.cursor != from.cursor) {
+        return Ok(None);
+    }
+    let cursor = finalized.last().map_or(from.cursor, |block| block.position());
+    let tip_block = reversible.last().map_or(cursor.number(), |block| block.number());
+
+    // Payments come first: after a restore, the same blocks may hold an order's payment and the
+    // provision that an earlier life signed for it.
+    let inbox = Inbox::open(&mut change.tx, chain).await?;
+    bound_windows(&mut change, rail, finalized).await?;
+    inbox.take(&mut change, finalized, fees, true).await?;
+    drain_windows(&mut change, rail, finalized).await?;
+    show_reversible(&mut change, rail, &inbox, reversible, tip_block).await?;
+
+    let mut scan = Scan { cursor, tip_block, ..*from };
+    if let Some(provisioner) = &chain.provisioner {
+        let horizon = Horizon { final_block: cursor.number(), final_time: cursor.time, tip_block };
+        let evidence = Evidence::gather(finalized.iter().chain(reversible), provisioner);
+        observe_outbox(&mut change, &evidence, horizon).await?;
+        scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
+    }
+    store::scans::put(&mut change.tx, rail, &scan).await?;
+    change.show_scan(rail, &scan);
+    change.commit().await?;
+    tracing::debug!(%rail, final_block = cursor.number(), tip_block, "Scanned");
+    Ok(Some(scan))
+}
+
+async fn observe_outbox(
+    change: &mut Change<'_>,
+    evidence: &Evidence<'_>,
+    horizon: Horizon,
+) -> Result<()> {
+    let Unfinished { orders, refunds } = Unfinished::read(&mut change.tx).await?;
+    for mut provisioning in orders {
+        for (purpose, news) in provisioning.observe(evidence, horizon) {
+            save(change, &provisioning.errand(purpose), provisioning.row(purpose), news).await?;
+        }
+    }
+    for mut repayment in refunds {
+        for news in repayment.row.observe(evidence.of_refund(&repayment), horizon) {
+            save(change, &repayment.errand(), &repayment.row, news).await?;
+        }
+    }
+    Ok(())
+}
+
+fn unfinal_inflow(provisioner: &AccountName, progress: &Progress<'_>) -> i64 {
+    let transfers = progress.reversible.iter().flat_map(|block| block.transfers());
+    transfers
+        .map(|placed| placed.transfer)
+        .filter(|it| it.to == *provisioner && it.amount.symbol == Symbol::Blurt)
+        .fold(0, |sum, transfer| sum.saturating_add(transfer.amount.units))
+}
+
+/// Stores `row`, which has taken in `news`, with all that follows from that.
+pub(crate) async fn save(
+    change: &mut Change<'_>,
+    errand: &Errand,
+    row: &Outgoing,
+    news: News,
+) -> Result<()> {
+    store::outbox::save(&mut change.tx, errand, row).await?;
+    let Errand { subject, purpose, .. } = errand;
+    let placed = |kind, inclusion: Inclusion| {
+        errand
+            .event(kind)
+            .with("transaction", inclusion.id.to_string())
+            .with("block", inclusion.block)
+    };
+    let event = match news {
+        News::Included(inclusion) => placed("join.transaction.included", inclusion),
+        News::ForkedOut(inclusion) => placed("join.transaction.forked_out", inclusion),
+        News::Confirmed(inclusion) => {
+            tracing::info!(
+                subject,
+                purpose = purpose.as_str(),
+                block = inclusion.block,
+                "A transaction is final"
+            );
+            if *purpose == Purpose::Refund
+                && let Some(asked) = store::refunds::of_payment(&mut change.tx, subject).await?
+            {
+                let transaction_id = Some(inclusion.id.to_string());
+                let done = Refund { state: RefundState::Done, transaction_id, ..asked };
+                store::refunds::put(&mut change.tx, subject, &done, change.now).await?;
+            }
+            placed("join.transaction.confirmed", inclusion)
+                .with("amount", inclusion.amount.to_string())
+        }
+        News::Expired(id) => {
+            errand.event("join.transaction.expired").with("transaction", id.to_string())
+        }
+    };
+    change.journal_errand(errand, event).await
+}
+
+/// Before the payments in `blocks` are taken: finds the last block of each window that ends there.
+pub(crate) async fn bound_windows(
+    change: &mut Change<'_>,
+    rail: Rail,
+    blocks: &[Block],
+) -> Result<()> {
+    let Some(last) = blocks.last() else { return Ok(()) };
+    for mut obligation in
+        store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await?
+    {
+        obligation.closure_block = obligation.closure_within(blocks);
+        store::obligations::set_closure(&mut change.tx, &obligation).await?;
+    }
+    Ok(())
+}
+
+/// After them: closes the windows that they have passed and left unpaid.
+pub(crate) async fn drain_windows(
+    change: &mut Change<'_>,
+    rail: Rail,
+    blocks: &[Block],
+) -> Result<()> {
+    let Some(last) = blocks.last() else { return Ok(()) };
+    for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
+        if obligation.closure_block.is_some_and(|it| it <= last.number()) {
+            payments::drain(change, obligation.reference, rail).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the stored sightings match the reversible blocks, the last of which is `tip_block`.
+pub(crate) async fn show_reversible(
+    change: &mut Change<'_>,
+    rail: Rail,
+    inbox: &Inbox<'_>,
+    blocks: &[Block],
+    tip_block: u32,
+) -> Result<()> {
+    let mut seen = BTreeMap::new();
+    for block in blocks {
+        for PlacedTransfer { transfer, transaction_id, .. } in inbox.payments_in(block) {
+            let found = Found { rail, block: block.number(), transaction_id };
+            seen.extend(Reference::from_memo(&transfer.memo).map(|order| (order, found)));
+        }
+    }
+    let mut stored = store::sightings::all(&mut change.tx, rail).await?;
+    for (reference, found) in seen {
+        let is_news = stored.remove(&reference) != Some(found);
+        if is_news && store::sightings::put(&mut change.tx, reference, found).await? {
+            change
+                .journal(reference, "join.payment.observed", |it| it.with("block", found.block))
+                .await?;
+        }
+    }
+    // The rest became final or were forked out, unless the scan has not come back up to them.
+    for (reference, _) in stored.into_iter().filter(|(_, it)| it.block <= tip_block) {
+        store::sightings::remove(&mut change.tx, rail, reference).await?;
+        change.touch(reference);
+    }
+    Ok(())
+}

@@ -1,0 +1,298 @@
+//! Asks the nodes what signing needs to know, and hands what is due to a [`Signer`].
+
+use std::collections::HashMap;
+
+use gangway_chain::{Accounts, Answers, ChainError, Heads};
+use gangway_core::lease::Fence;
+use gangway_graphene::{AccountName, BlockId, ChainTime, Operation, Role, Transaction};
+
+use super::engine::{Halt, Unfinished};
+use super::scan;
+use crate::domain::funds::TOP_UP_MEMO;
+use crate::domain::movement::Movement;
+use crate::domain::outbox::{Ending, Errand, Outgoing, Purpose};
+use crate::domain::provisioning::{Conditions, Decision, NameIs, Provisioning};
+use crate::domain::rail::Rail;
+use crate::domain::refund::Repayment;
+use crate::service::change::Change;
+use crate::service::state::Context;
+use crate::service::terms::{Commitments, Terms};
+use crate::service::{alerts, payments, restore};
+use crate::store;
+use crate::store::scans::Scan;
+
+const NAMES_PER_REQUEST: usize = 100;
+
+/// Returns whether more was due than one step signs.
+///
+/// After a database error, `unfinished` holds attempts that were never stored: send none of them.
+pub(crate) async fn sign_due(
+    context: &Context,
+    fence: &Fence,
+    scan: &Scan,
+    heads: &Heads,
+    has_outlived_past: bool,
+    unfinished: &mut Unfinished,
+) -> Result<bool, Halt> {
+    let orders: Vec<_> =
+        unfinished.orders.iter_mut().filter_map(|it| Some((it.due()?, it))).collect();
+    let refunds: Vec<_> = unfinished.refunds.iter_mut().filter(|it| it.row.is_idle()).collect();
+    if orders.is_empty() && refunds.is_empty() {
+        return Ok(false);
+    }
+    let settings = &context.settings;
+    let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
+    let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
+    let commitments = Commitments::read(context).await?;
+    let (terms, names) = tokio::join!(
+        Terms::read(context, commitments),
+        look_up(context, &to_create, scan.cursor.time)
+    );
+    let (terms, names) = (terms?, names?);
+
+    let mut change = context.change(Some(fence)).await?;
+    if !heads.are_current(change.now) {
+        return Err(ChainError::Stale.into());
+    }
+    let claims = store::funds::claims(&mut change.tx, &settings.provisioner).await?;
+    let has_gaps = store::gaps::has_skipped(&mut change.tx, Rail::Blurt).await?;
+    let conditions = Conditions {
+        fees: terms.fees,
+        expiration: heads.time().plus_seconds(settings.expiration_seconds),
+        spendable: terms.spendable(&claims),
+        is_past_known: has_outlived_past && !has_gaps,
+    };
+    let mut signer = Signer::new(change, conditions, scan.cursor.id, terms.rejected_key);
+    for repayment in refunds {
+        if !signer.is_full() {
+            signer.refund(repayment).await?;
+        }
+    }
+    for (purpose, provisioning) in orders {
+        if signer.is_full() {
+            break;
+        }
+        if purpose == Purpose::Provision {
+            let (name, order) = (names[&provisioning.order.username], provisioning.order.reference);
+            // Unread blocks may show that the name is ours, or that the payment has gone back.
+            let must_wait = has_gaps
+                && (name == NameIs::TakenForGood
+                    || store::gaps::follow_payment_of(&mut signer.change.tx, order).await?);
+            signer
+                .provision(provisioning, if must_wait { NameIs::Unsettled } else { name })
+                .await?;
+        } else {
+            signer.refer(provisioning).await?;
+        }
+    }
+    let has_more = signer.is_full();
+    signer.change.commit().await?;
+    Ok(has_more)
+}
+
+/// How each of `names` stands.
+async fn look_up(
+    context: &Context,
+    names: &[&AccountName],
+    final_time: ChainTime,
+) -> Result<HashMap<AccountName, NameIs>, ChainError> {
+    let mut standings = HashMap::new();
+    for names in names.chunks(NAMES_PER_REQUEST) {
+        let answers = context.pool.accounts(names).await?;
+        standings
+            .extend(names.iter().map(|&name| (name.clone(), standing(&answers, name, final_time))));
+    }
+    Ok(standings)
+}
+
+fn standing(answers: &Answers<Accounts>, name: &AccountName, final_time: ChainTime) -> NameIs {
+    // An account is dated by the block before its own, so an earlier date puts it at or below the
+    // cursor. A pending one is dated by the head.
+    match answers.agreed(|accounts| accounts.get(name).map(|it| it.created < final_time)) {
+        Some(None) => NameIs::Free,
+        Some(Some(true)) => NameIs::TakenForGood,
+        Some(Some(false)) | None => NameIs::Unsettled,
+    }
+}
+
+/// Few enough that all are sent long before they expire, even at the default request cap. More than
+/// a block has room for, so that a rush costs no poll of its own.
+const SIGNATURES_PER_STEP: usize = 250;
+
+/// The subjects of the alerts for what waits for funds.
+pub(crate) const PAID_ORDERS: &str = "paid orders";
+pub(crate) const REFUNDS: &str = "refunds";
+
+pub(crate) struct Signer<'a> {
+    pub change: Change<'a>,
+    conditions: Conditions,
+    /// Anchored at the cursor, a transaction cannot be in any block that the scan has passed.
+    anchor: BlockId,
+    rejected_key: Option<Role>,
+    signatures: usize,
+}
+
+impl<'a> Signer<'a> {
+    pub(crate) fn new(
+        change: Change<'a>,
+        conditions: Conditions,
+        anchor: BlockId,
+        rejected_key: Option<Role>,
+    ) -> Self {
+        Self { change, conditions, anchor, rejected_key, signatures: 0 }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.signatures == SIGNATURES_PER_STEP
+    }
+
+    pub(crate) async fn provision(
+        &mut self,
+        provisioning: &mut Provisioning,
+        name: NameIs,
+    ) -> store::Result<()> {
+        let errand = provisioning.errand(Purpose::Provision);
+        if let Some(movement) = self.adopt(&errand, &mut provisioning.provision).await? {
+            let funded = movement.errand.and_then(|(_, _, recipient)| recipient.parse().ok());
+            if let Some(funded) = funded.filter(|it| *it != provisioning.order.username) {
+                provisioning.order.username = funded;
+                store::orders::rename(&mut self.change.tx, &provisioning.order, self.change.now)
+                    .await?;
+            }
+            // The scan is past any referral that followed, and a second would cost the account a fee.
+            let errand = provisioning.errand(Purpose::Referral);
+            return self.end(&errand, &mut provisioning.referral, Ending::NotRequired).await;
+        }
+        let order = provisioning.order.reference;
+        let is_gone = store::movements::has_refund_for(&mut self.change.tx, order).await?
+            || store::payments::is_taken_back(&mut self.change.tx, order).await?;
+        let decision = match is_gone {
+            true => Decision::End(Ending::AlreadySpent),
+            false => {
+                provisioning.decide_provision(name, &self.conditions, &self.change.context.settings)
+            }
+        };
+        self.act(&errand, &mut provisioning.provision, decision).await
+    }
+
+    pub(crate) async fn refer(&mut self, provisioning: &mut Provisioning) -> store::Result<()> {
+        let decision =
+            provisioning.decide_referral(&self.conditions, &self.change.context.settings);
+        let errand = provisioning.errand(Purpose::Referral);
+        self.act(&errand, &mut provisioning.referral, decision).await
+    }
+
+    pub(crate) async fn refund(&mut self, repayment: &mut Repayment) -> store::Result<()> {
+        let errand = repayment.errand();
+        if self.adopt(&errand, &mut repayment.row).await?.is_some() {
+            return Ok(());
+        }
+        let is_spent =
+            restore::possible_buyer(&mut self.change.tx, repayment.order).await?.is_some();
+        let decision = repayment.decide(is_spent, &self.conditions, &self.change.context.settings);
+        self.act(&errand, &mut repayment.row, decision).await
+    }
+
+    /// Confirms `row` if the scan met its transfer before the row was opened, as after a restore.
+    async fn adopt(
+        &mut self,
+        errand: &Errand,
+        row: &mut Outgoing,
+    ) -> store::Result<Option<Movement>> {
+        let found =
+            store::movements::of_errand(&mut self.change.tx, errand.purpose, &errand.subject)
+                .await?;
+        if let Some(movement) = &found {
+            let news = row.confirm(movement.inclusion());
+            scan::save(&mut self.change, errand, row, news).await?;
+        }
+        Ok(found)
+    }
+
+    async fn act(
+        &mut self,
+        errand: &Errand,
+        row: &mut Outgoing,
+        decision: Decision,
+    ) -> store::Result<()> {
+        match decision {
+            Decision::Wait => Ok(()),
+            Decision::WaitForFunds => self.wait_for_funds(errand, row).await,
+            Decision::End(ending) => self.end(errand, row, ending).await,
+            // The chain would refuse it, and the next one would have to wait for it to expire.
+            Decision::Sign { .. } if self.rejected_key == Some(errand.purpose.role()) => Ok(()),
+            Decision::Sign { operations, cost } => {
+                self.conditions.spendable -= cost;
+                self.signatures += 1;
+                self.sign(errand, row, operations).await
+            }
+        }
+    }
+
+    async fn sign(
+        &mut self,
+        errand: &Errand,
+        row: &mut Outgoing,
+        operations: Vec<Operation>,
+    ) -> store::Result<()> {
+        let Context { settings, pool, .. } = self.change.context;
+        let key = settings.key(errand.purpose.role());
+        let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
+        let signed = transaction.sign(pool.chain_id(), &[key]);
+        row.begin(&signed, self.change.now);
+        store::outbox::save(&mut self.change.tx, errand, row).await?;
+        let event = (errand.event("join.transaction.signed").with("attempt", row.attempts))
+            .with("transaction", signed.id().to_string())
+            .with("expiration", signed.transaction.expiration.timestamp());
+        let event = match signed.transaction.operations.first() {
+            Some(Operation::AccountCreate(create)) => event.with("fee", create.fee.to_string()),
+            _ => event,
+        };
+        self.change.journal_errand(errand, event).await
+    }
+
+    async fn wait_for_funds(&mut self, errand: &Errand, row: &mut Outgoing) -> store::Result<()> {
+        let account = &self.change.context.settings.provisioner;
+        let waiting = if errand.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
+        let message = format!(
+            "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
+        );
+        self.change.alert(alerts::LOW_FUNDS, waiting, message);
+        if !std::mem::replace(&mut row.waiting_for_funds, true) {
+            store::outbox::save(&mut self.change.tx, errand, row).await?;
+            self.change
+                .journal_errand(errand, errand.event("join.order.waiting_for_funds"))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn end(
+        &mut self,
+        errand: &Errand,
+        row: &mut Outgoing,
+        ending: Ending,
+    ) -> store::Result<()> {
+        let (change, word) = (&mut self.change, ending.as_str());
+        (row.ending, row.waiting_for_funds) = (Some(ending), false);
+        store::outbox::save(&mut change.tx, errand, row).await?;
+        change
+            .journal_errand(errand, errand.event("join.transaction.ended").with("ending", word))
+            .await?;
+        let Some(order) = errand.order.filter(|_| errand.purpose != Purpose::Refund) else {
+            return payments::undo_refund(change, &errand.subject, word).await;
+        };
+        if ending.is_incident() {
+            change.alert(
+                alerts::INCIDENT,
+                order,
+                format_args!("A {} failed: {word}", errand.purpose.as_str()),
+            );
+        }
+        if errand.purpose == Purpose::Provision {
+            store::payments::restore(&mut change.tx, order).await?;
+            change.journal(order, "join.payment.held_again", |it| it).await?;
+        }
+        Ok(())
+    }
+}
