@@ -1,15 +1,15 @@
 //! Everything that is made to go wrong.
 //!
-//! [`Hazards`] strike inside Join's work, at a call or a write. [`Weather`] changes between blocks.
-//! The [`Wire`] carries Join's calls through both.
+//! [`Interrupter`] strike inside Join's work, at a call or a write. [`Environment`] changes between blocks.
+//! The [`FaultyTransport`] carries Join's calls through both.
 
-mod hazards;
-mod weather;
-mod wire;
+mod environment;
+mod interrupter;
+mod transport;
 
-pub(crate) use self::hazards::{Hazards, Interruption, is_injected};
-pub(crate) use self::weather::Weather;
-pub(crate) use self::wire::Wire;
+pub(crate) use self::environment::Environment;
+pub(crate) use self::interrupter::{Interrupter, Interruption, is_injected};
+pub(crate) use self::transport::FaultyTransport;
 
 macro_rules! faults {
     ($($kind:ident = $name:literal, one in $odds:literal;)*) => {

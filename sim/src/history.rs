@@ -7,7 +7,7 @@ use gangway_graphene::operations::{AccountCreate, Transfer};
 use gangway_graphene::{Asset, Authority, ChainTime, Operation, SignedTransaction, TransactionId};
 use gangway_join::Rail;
 
-use crate::diary::{CaseId, Diary, Sender};
+use crate::action_log::{ActionLog, CaseId, Sender};
 use crate::judge::{Rule, Verdict};
 use crate::scenario::PROVISIONER;
 use crate::world::World;
@@ -61,7 +61,11 @@ impl History {
     }
 
     /// Reads the blocks that have become final. Returns the cases for which money has gone out.
-    pub(crate) fn read_on(&mut self, world: &World, diary: &Diary) -> Verdict<BTreeSet<CaseId>> {
+    pub(crate) fn read_on(
+        &mut self,
+        world: &World,
+        action_log: &ActionLog,
+    ) -> Verdict<BTreeSet<CaseId>> {
         let mut paid_out = BTreeSet::new();
         for &rail in &world.scenario.rails {
             let chain = world.chain(rail);
@@ -71,7 +75,7 @@ impl History {
                 for (place, signed) in block.transactions.iter().enumerate() {
                     self.blocks.extend((rail == Rail::Blurt).then(|| (signed.id(), number)));
                     let id = format!("{rail}:{number}:{place}:0");
-                    paid_out.extend(self.read(rail, id, signed, world, diary)?);
+                    paid_out.extend(self.read(rail, id, signed, world, action_log)?);
                 }
             }
         }
@@ -84,11 +88,11 @@ impl History {
         id: String,
         signed: &SignedTransaction,
         world: &World,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict<Option<CaseId>> {
         match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] if create.creator == PROVISIONER => {
-                let (case, account) = Account::made_by(create, rest, diary)?;
+                let (case, account) = Account::made_by(create, rest, action_log)?;
                 let cost = Asset::blurt(account.cost);
                 world.note(Some(case), format_args!("final: @{} is made for {cost}", account.name));
                 let earlier = self.accounts.insert(case, account);
@@ -96,12 +100,12 @@ impl History {
                 Ok(Some(case))
             }
             [Operation::Transfer(transfer)] if transfer.from == PROVISIONER => {
-                self.read_refund(rail, transfer, world, diary).map(Some)
+                self.read_refund(rail, transfer, world, action_log).map(Some)
             }
             [Operation::Transfer(Transfer { amount, .. })]
-                if let Some(&sender) = diary.senders.get(&signed.id()) =>
+                if let Some(&sender) = action_log.senders.get(&signed.id()) =>
             {
-                let deadline = diary[sender.case].order.expect("they have paid").deadline;
+                let deadline = action_log[sender.case].order.expect("they have paid").deadline;
                 let times = self.times[&rail].iter().rev();
                 let is_in_time =
                     times.take_while(|it| it.timestamp() >= deadline).count() <= MARGIN;
@@ -135,7 +139,7 @@ impl History {
         rail: Rail,
         Transfer { to, amount, memo, .. }: &Transfer,
         world: &World,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict<CaseId> {
         let memo = memo.to_string();
         let id = memo.strip_prefix(REFUND_MEMO).and_then(|rest| rest.split(' ').next());
@@ -144,7 +148,7 @@ impl History {
         };
         let (id, case) = (&payment.id, payment.sender.case);
         world.note(Some(case), format_args!("final: {amount} goes back to @{to} for {id}"));
-        let is_ordered = diary.refunds_ordered.contains(&(id.clone(), to.to_string()));
+        let is_ordered = action_log.refunds_ordered.contains(&(id.clone(), to.to_string()));
         Rule::NoStranger.require(is_ordered || rail != Rail::Blurt, case, "no one ordered that")?;
         Rule::Covered.require(
             *amount == payment.amount,
@@ -161,10 +165,11 @@ impl Account {
     pub(crate) fn made_by(
         create: &AccountCreate,
         rest: &[Operation],
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict<(CaseId, Self)> {
         let name = &create.new_account_name;
-        let Some(&case) = create.owner.key_auths.keys().find_map(|it| diary.owner_keys.get(it))
+        let Some(&case) =
+            create.owner.key_auths.keys().find_map(|it| action_log.owner_keys.get(it))
         else {
             return Rule::NoStranger
                 .broken(None, format_args!("no newcomer has the keys of @{name}"));

@@ -8,10 +8,10 @@ use gangway_core::db::{Database, DbError};
 use gangway_core::lease::{Fence, Lease};
 use gangway_core::worker::LeasedWorker;
 use gangway_graphene::ChainTime;
-use gangway_join::{Desk, Engine, Sweeper};
+use gangway_join::{Engine, Orders, Sweeper};
 use tokio::sync::Mutex;
 
-use crate::faults::{Hazards, Interruption, is_injected};
+use crate::faults::{Interrupter, Interruption, is_injected};
 use crate::judge::{Rule, Verdict};
 use crate::world::World;
 
@@ -23,7 +23,7 @@ const SWEEPER_REST: u32 = 45;
 
 pub(crate) struct Instance {
     pub db: Database,
-    pub desk: Desk,
+    pub desk: Orders,
     /// One stands for all its workers' leases.
     lease: Lease,
     fence: Option<Fence>,
@@ -40,7 +40,7 @@ struct Worker {
 }
 
 impl Instance {
-    pub(crate) fn new(db: Database, desk: Desk, world: &World) -> Self {
+    pub(crate) fn new(db: Database, desk: Orders, world: &World) -> Self {
         let worker =
             |name, state, rest| Worker { name, state, paused: None, due: world.now(), rest };
         let engines = Engine::all(&desk).into_iter();
@@ -57,10 +57,10 @@ impl Instance {
     pub(crate) async fn work(
         &mut self,
         world: &World,
-        hazards: &Hazards,
+        interrupter: &Interrupter,
     ) -> Verdict<Option<Interruption>> {
         if self.fence.is_none() {
-            match hazards.drive("the lease", false, std::pin::pin!(self.lease.hold())).await {
+            match interrupter.drive("the lease", false, std::pin::pin!(self.lease.hold())).await {
                 Ok(held) => self.fence = held.ok().flatten(),
                 Err(crash) => return Ok(Some(crash)),
             }
@@ -68,7 +68,7 @@ impl Instance {
         let Some(fence) = self.fence else { return Ok(None) };
         let mut struck = None;
         for worker in &mut self.workers {
-            match worker.work(fence, world, hazards).await? {
+            match worker.work(fence, world, interrupter).await? {
                 Some(Interruption::Crash) => return Ok(Some(Interruption::Crash)),
                 pause => struck = struck.or(pause),
             }
@@ -93,7 +93,7 @@ impl Worker {
         &mut self,
         fence: Fence,
         world: &World,
-        hazards: &Hazards,
+        interrupter: &Interrupter,
     ) -> Verdict<Option<Interruption>> {
         for _ in 0..MAX_STEPS_IN_A_ROW {
             if world.now() < self.due {
@@ -102,7 +102,7 @@ impl Worker {
             let state = self.state.clone();
             let fresh = async move { state.lock().await.step(&fence).await };
             let mut step = self.paused.take().unwrap_or_else(|| Box::pin(fresh));
-            let seconds = match hazards.drive(self.name, true, step.as_mut()).await {
+            let seconds = match interrupter.drive(self.name, true, step.as_mut()).await {
                 Ok(Ok(Duration::ZERO)) => 0,
                 Ok(Ok(wait)) => u32::try_from(wait.as_secs()).unwrap_or(u32::MAX).max(self.rest),
                 Ok(Err(error)) if is_injected(&error) => 1,
@@ -112,7 +112,7 @@ impl Worker {
                 }
                 Err(interruption) => {
                     self.paused = Some(step);
-                    self.due = world.after(hazards.dice.pick(&[1, 1, 10, 60]));
+                    self.due = world.after(interrupter.rng.pick(&[1, 1, 10, 60]));
                     return Ok(Some(interruption));
                 }
             };

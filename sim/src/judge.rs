@@ -13,11 +13,11 @@ use gangway_core::db::DbError;
 use gangway_graphene::SignedTransaction;
 use gangway_join::View;
 
-pub(crate) use self::ending::{ledger_verifies, loose_end};
+pub(crate) use self::ending::{ledger_verifies, unfinished_work};
 pub(crate) use self::money::bought;
 use self::sent::Sent;
 use self::shown::Shown;
-use crate::diary::{CaseId, Diary};
+use crate::action_log::{ActionLog, CaseId};
 use crate::history::History;
 use crate::world::World;
 
@@ -97,24 +97,24 @@ pub(crate) struct Judge {
 }
 
 impl Judge {
-    pub(crate) fn read_chains(&mut self, world: &World, diary: &Diary) -> Verdict {
-        let paid_out = self.history.read_on(world, diary)?;
-        paid_out.into_iter().try_for_each(|case| money::spent_once(case, &self.history, diary))
+    pub(crate) fn read_chains(&mut self, world: &World, action_log: &ActionLog) -> Verdict {
+        let paid_out = self.history.read_on(world, action_log)?;
+        paid_out.into_iter().try_for_each(|case| money::spent_once(case, &self.history, action_log))
     }
 
     /// Judges a transaction that Join has just sent, whether or not any node will hear of it.
-    pub(crate) fn overhear(
+    pub(crate) fn check_sent(
         &mut self,
         signed: &SignedTransaction,
         world: &World,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict {
-        self.sent.add(signed, world, &self.history, diary)
+        self.sent.add(signed, world, &self.history, action_log)
     }
 
     /// Judges what a newcomer has just been shown.
-    pub(crate) fn behold(&mut self, case: CaseId, view: &View, diary: &Diary) -> Verdict {
-        self.shown.entry(case).or_default().add(case, view, &self.history, diary)
+    pub(crate) fn behold(&mut self, case: CaseId, view: &View, action_log: &ActionLog) -> Verdict {
+        self.shown.entry(case).or_default().add(case, view, &self.history, action_log)
     }
 
     /// A restored database shows its orders as they were, and sends what it has stored, until it has

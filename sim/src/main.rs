@@ -7,15 +7,15 @@
 //! | Part | Modules |
 //! | --- | --- |
 //! | The loop | `run`, `scenario`, `world` |
-//! | Who acts | `people`, `conduct`, `operator` |
+//! | Who acts | `people`, `behaviour`, `operator` |
 //! | What is tried | `service`, `instance`, `backup` |
 //! | What goes wrong | `faults` |
-//! | What must hold | `judge`, from `history` and `diary` |
+//! | What must hold | `judge`, from `history` and `action_log` |
 
+mod action_log;
 mod backup;
-mod conduct;
-mod diary;
-mod dice;
+mod behaviour;
+mod counters;
 mod faults;
 mod history;
 mod instance;
@@ -23,10 +23,10 @@ mod judge;
 mod operator;
 mod people;
 mod report;
+mod rng;
 mod run;
 mod scenario;
 mod service;
-mod tally;
 mod timeline;
 mod world;
 

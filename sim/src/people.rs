@@ -6,12 +6,12 @@ use std::sync::Arc;
 use gangway_graphene::{AccountName, Asset, ChainTime};
 use gangway_join::{Keys, ProvisioningStatus, Rail, Token, Unit, View};
 
-use crate::conduct::{Conduct, Deed, Memo};
-use crate::diary::{CaseId, Diary, Order, Quote, Sender};
-use crate::dice::{Dice, Part};
+use crate::action_log::{ActionLog, CaseId, Order, Quote, Sender};
+use crate::behaviour::{Action, Behaviour, Memo};
+use crate::counters::Heading;
 use crate::judge::{Judge, Verdict};
+use crate::rng::{Part, Rng};
 use crate::service::{Failure, Service};
-use crate::tally::Heading;
 use crate::world::World;
 
 const WALLET: &str = "alice";
@@ -19,118 +19,124 @@ const TRIES: u32 = 8;
 
 pub(crate) struct People {
     world: Arc<World>,
-    dice: Dice,
+    rng: Rng,
     all: Vec<Person>,
     /// When each of those who are still to come will, the last first.
     arrivals: Vec<ChainTime>,
-    agenda: BTreeMap<ChainTime, Vec<(CaseId, Deed)>>,
+    agenda: BTreeMap<ChainTime, Vec<(CaseId, Action)>>,
 }
 
 struct Person {
-    conduct: Conduct,
+    behaviour: Behaviour,
     token: Option<Token>,
     failures: u32,
 }
 
 impl People {
     pub(crate) fn new(world: Arc<World>) -> Self {
-        let (scenario, dice) = (&world.scenario, Dice::new(world.scenario.seed, Part::People));
-        let arrival = |_| world.after(dice.within(0..=scenario.storm_seconds * 9 / 10));
+        let (scenario, rng) = (&world.scenario, Rng::new(world.scenario.seed, Part::People));
+        let arrival = |_| world.after(rng.within(0..=scenario.fault_seconds * 9 / 10));
         let mut arrivals: Vec<_> = (0..scenario.newcomers).map(arrival).collect();
         arrivals.sort_by(|a, b| b.cmp(a));
-        Self { world, dice, all: Vec::new(), arrivals, agenda: BTreeMap::new() }
+        Self { world, rng, all: Vec::new(), arrivals, agenda: BTreeMap::new() }
     }
 
     pub(crate) fn are_done(&self) -> bool {
-        let mut deeds = self.agenda.values().flatten();
-        self.arrivals.is_empty() && deeds.all(|(_, deed)| matches!(deed, Deed::Look))
+        let mut actions = self.agenda.values().flatten();
+        self.arrivals.is_empty() && actions.all(|(_, action)| matches!(action, Action::Look))
     }
 
     /// Does all that is due.
     pub(crate) async fn act(
         &mut self,
         service: &mut Service,
-        diary: &mut Diary,
+        action_log: &mut ActionLog,
         judge: &mut Judge,
     ) -> Verdict {
         let now = self.world.now();
         while self.arrivals.pop_if(|at| *at <= now).is_some() {
-            self.arrive(diary);
+            self.arrive(action_log);
         }
         while let Some(due) = self.agenda.first_entry().filter(|it| *it.key() <= now) {
-            for (case, deed) in due.remove() {
-                let outcome = match deed {
-                    Deed::Open => self.open(case, service, diary).await?,
-                    Deed::Choose(rail) => self.choose(case, rail, service, diary).await?,
-                    Deed::Pay(rail, amount, memo) => {
-                        self.pay(case, rail, amount, memo, diary);
+            for (case, action) in due.remove() {
+                let outcome = match action {
+                    Action::Open => self.open(case, service, action_log).await?,
+                    Action::Choose(rail) => self.choose(case, rail, service, action_log).await?,
+                    Action::Pay(rail, amount, memo) => {
+                        self.pay(case, rail, amount, memo, action_log);
                         Ok(())
                     }
-                    Deed::Abandon => self.abandon(case, service).await?,
-                    Deed::Look => self.look(case, service, diary, judge).await?,
-                    Deed::Rename => self.rename(case, service, diary).await?,
+                    Action::Abandon => self.abandon(case, service).await?,
+                    Action::Look => self.look(case, service, action_log, judge).await?,
+                    Action::Rename => self.rename(case, service, action_log).await?,
                 };
-                outcome.unwrap_or_else(|failure| self.bear(case, deed, failure));
+                outcome.unwrap_or_else(|failure| self.bear(case, action, failure));
             }
         }
         Ok(())
     }
 
-    fn plan(&mut self, case: CaseId, seconds: u32, deed: Deed) {
-        self.agenda.entry(self.world.after(seconds)).or_default().push((case, deed));
+    fn plan(&mut self, case: CaseId, seconds: u32, action: Action) {
+        self.agenda.entry(self.world.after(seconds)).or_default().push((case, action));
     }
 
     fn token(&self, case: CaseId) -> Token {
         self.all[case.place()].token.clone().expect("they have opened an order")
     }
 
-    fn bear(&mut self, case: CaseId, deed: Deed, failure: Failure) {
+    fn bear(&mut self, case: CaseId, action: Action, failure: Failure) {
         let person = &mut self.all[case.place()];
         match failure {
             Failure::Refused(why) => self.world.note(Some(case), format_args!("is told: {why}")),
             _ if person.failures < TRIES => {
                 person.failures += 1;
-                let seconds = self.dice.within(5..=20) * person.failures;
-                self.plan(case, seconds, deed);
+                let seconds = self.rng.within(5..=20) * person.failures;
+                self.plan(case, seconds, action);
             }
             _ => self.world.note(Some(case), "gives up"),
         }
     }
 
-    fn arrive(&mut self, diary: &mut Diary) {
+    fn arrive(&mut self, action_log: &mut ActionLog) {
         let has_second_chain = self.world.scenario.rails.len() > 1;
-        let (conduct, habit) = match self.dice.pick(&Conduct::ALL) {
-            (odd, _) if odd.needs_a_second_chain() && !has_second_chain => Conduct::ALL[0],
-            _ if self.dice.one_in(4) => Conduct::ALL[0],
+        let (behaviour, habit) = match self.rng.pick(&Behaviour::ALL) {
+            (odd, _) if odd.needs_a_second_chain() && !has_second_chain => Behaviour::ALL[0],
+            _ if self.rng.one_in(4) => Behaviour::ALL[0],
             odd => odd,
         };
-        let rival = diary.ids().filter(|_| conduct == Conduct::Races).collect::<Vec<_>>();
-        let name = match self.dice.any(&rival) {
-            Some(&rival) => diary[rival].name.clone(),
+        let rival = action_log.ids().filter(|_| behaviour == Behaviour::Races).collect::<Vec<_>>();
+        let name = match self.rng.any(&rival) {
+            Some(&rival) => action_log[rival].name.clone(),
             None => format!("new-{}", self.all.len()),
         };
-        let case = diary.begin(name);
-        self.all.push(Person { conduct, token: None, failures: 0 });
+        let case = action_log.begin(name);
+        self.all.push(Person { behaviour, token: None, failures: 0 });
         self.world.count(Heading::People, habit);
-        self.world.note(Some(case), format_args!("wants @{}, and will {habit}", diary[case].name));
-        self.plan(case, 0, Deed::Open);
+        self.world
+            .note(Some(case), format_args!("wants @{}, and will {habit}", action_log[case].name));
+        self.plan(case, 0, Action::Open);
     }
 
-    async fn open(&mut self, case: CaseId, service: &mut Service, diary: &mut Diary) -> Outcome {
-        let (name, keys) = credentials(case, diary);
+    async fn open(
+        &mut self,
+        case: CaseId,
+        service: &mut Service,
+        action_log: &mut ActionLog,
+    ) -> Outcome {
+        let (name, keys) = credentials(case, action_log);
         let opened =
             service.request("a visitor", async |it| it.open_order(&name, keys, None, None).await);
         Ok(opened.await?.map(|admission| {
             let View { reference, expires_at: deadline, .. } = admission.view;
-            diary[case].order = Some(Order { reference, deadline });
+            action_log[case].order = Some(Order { reference, deadline });
             self.world.note(Some(case), format_args!("opens the order {reference}"));
             let (person, rails) = (&mut self.all[case.place()], &self.world.scenario.rails);
             person.token = Some(admission.token);
-            let rail = match person.conduct {
-                Conduct::WrongAsset => rails[1],
-                _ => self.dice.pick(rails),
+            let rail = match person.behaviour {
+                Behaviour::WrongAsset => rails[1],
+                _ => self.rng.pick(rails),
             };
-            self.plan(case, self.dice.within(0..=10), Deed::Choose(rail));
+            self.plan(case, self.rng.within(0..=10), Action::Choose(rail));
         }))
     }
 
@@ -139,7 +145,7 @@ impl People {
         case: CaseId,
         rail: Rail,
         service: &mut Service,
-        diary: &mut Diary,
+        action_log: &mut ActionLog,
     ) -> Outcome {
         let token = self.token(case);
         let chosen = service.request("a visitor", async |it| it.choose_rail(&token, rail).await);
@@ -151,7 +157,7 @@ impl People {
                 worth: told.fee.units + told.starting_balance.units,
                 told_at: self.world.now(),
             };
-            let quotes = &mut diary[case].quotes;
+            let quotes = &mut action_log[case].quotes;
             quotes.insert(rail, quote);
             let left =
                 ChainTime::floor(view.expires_at).unix().saturating_sub(quote.told_at.unix());
@@ -160,19 +166,21 @@ impl People {
 
             let other =
                 self.world.scenario.rails.iter().copied().find(|it| !quotes.contains_key(it));
-            let deeds = self.all[case.place()].conduct.plan(&self.dice, (rail, quote), other, left);
+            let actions =
+                self.all[case.place()].behaviour.plan(&self.rng, (rail, quote), other, left);
             let first_look =
-                deeds.first().map_or(left, |(seconds, _)| seconds + self.dice.within(1..=120));
-            let look = (quotes.len() == 1).then_some((first_look, Deed::Look));
-            deeds
+                actions.first().map_or(left, |(seconds, _)| seconds + self.rng.within(1..=120));
+            let look = (quotes.len() == 1).then_some((first_look, Action::Look));
+            actions
                 .into_iter()
                 .chain(look)
-                .for_each(|(seconds, deed)| self.plan(case, seconds, deed));
+                .for_each(|(seconds, action)| self.plan(case, seconds, action));
         }))
     }
 
-    fn pay(&self, case: CaseId, rail: Rail, amount: Asset, memo: Memo, diary: &mut Diary) {
-        let reference = diary[case].order.expect("they were told how to pay").reference.to_string();
+    fn pay(&self, case: CaseId, rail: Rail, amount: Asset, memo: Memo, action_log: &mut ActionLog) {
+        let reference =
+            action_log[case].order.expect("they were told how to pay").reference.to_string();
         let text = match memo {
             Memo::Exact => reference,
             Memo::Sloppy => format!(" {}\n", reference.to_uppercase()),
@@ -181,7 +189,7 @@ impl People {
         let collector = self.world.scenario.collector_on(rail);
         let sent = self.world.chain(rail).transfer(WALLET, collector, amount, &text);
         let names_order = !matches!(memo, Memo::Missing);
-        diary.senders.insert(sent.expect("the wallet is rich"), Sender { case, names_order });
+        action_log.senders.insert(sent.expect("the wallet is rich"), Sender { case, names_order });
         self.world.note(Some(case), format_args!("sends {amount} with the memo {text:?}"));
     }
 
@@ -195,7 +203,7 @@ impl People {
         &mut self,
         case: CaseId,
         service: &mut Service,
-        diary: &Diary,
+        action_log: &ActionLog,
         judge: &mut Judge,
     ) -> Outcome {
         let token = self.token(case);
@@ -203,9 +211,9 @@ impl People {
             match service.request("a visitor", async |it| it.current(&token).await).await? {
                 Ok(None) => return Ok(Ok(())),
                 Ok(Some(view)) => {
-                    judge.behold(case, &view, diary)?;
-                    if view.can_rename && self.dice.one_in(2) {
-                        self.plan(case, self.dice.within(0..=120), Deed::Rename);
+                    judge.behold(case, &view, action_log)?;
+                    if view.can_rename && self.rng.one_in(2) {
+                        self.plan(case, self.rng.within(0..=120), Action::Rename);
                     }
                     match view.provisioning.map(|it| it.status) {
                         Some(
@@ -217,13 +225,18 @@ impl People {
                 }
                 Err(_) => 120,
             };
-        self.plan(case, self.dice.within(1..=seconds), Deed::Look);
+        self.plan(case, self.rng.within(1..=seconds), Action::Look);
         Ok(Ok(()))
     }
 
-    async fn rename(&self, case: CaseId, service: &mut Service, diary: &mut Diary) -> Outcome {
-        diary[case].name = format!("re-{}-{}", case.place(), self.dice.within(0..=999));
-        let (token, (name, keys)) = (self.token(case), credentials(case, diary));
+    async fn rename(
+        &self,
+        case: CaseId,
+        service: &mut Service,
+        action_log: &mut ActionLog,
+    ) -> Outcome {
+        action_log[case].name = format!("re-{}-{}", case.place(), self.rng.within(0..=999));
+        let (token, (name, keys)) = (self.token(case), credentials(case, action_log));
         self.world.note(Some(case), format_args!("asks for @{name} instead"));
         let renamed = service.request("a visitor", async |it| it.rename(&token, &name, keys).await);
         Ok(renamed.await?.map(drop))
@@ -234,9 +247,9 @@ impl People {
 type Outcome = Verdict<Result<(), Failure>>;
 
 /// The name that they want, and the keys that their browser makes for it.
-fn credentials(case: CaseId, diary: &mut Diary) -> (AccountName, Keys) {
-    let name = diary[case].name.clone();
+fn credentials(case: CaseId, action_log: &mut ActionLog) -> (AccountName, Keys) {
+    let name = action_log[case].name.clone();
     let keys = case.keys(&name);
-    diary.owner_keys.insert(keys[0], case);
+    action_log.owner_keys.insert(keys[0], case);
     (name.parse().expect("a valid name"), Keys::new(keys).expect("real keys"))
 }

@@ -2,26 +2,26 @@
 
 use std::io::{self, Write};
 
-use crate::conduct::Conduct;
+use crate::behaviour::Behaviour;
+use crate::counters::{Counters, Heading};
 use crate::faults::Fault;
 use crate::judge::Violation;
 use crate::run::Outcome;
-use crate::tally::{Heading, Tally};
 
 pub(crate) struct Report<W> {
     out: W,
     has_whole_timelines: bool,
-    tally: Tally,
+    counters: Counters,
     runs: u32,
     violations: u32,
 }
 
 impl<W: Write> Report<W> {
     pub(crate) fn new(out: W, has_whole_timelines: bool) -> Self {
-        let mut tally = Tally::default();
-        Fault::ALL.iter().for_each(|fault| tally.expect(Heading::Faults, fault.name()));
-        Conduct::ALL.iter().for_each(|(_, habit)| tally.expect(Heading::People, habit));
-        Self { out, has_whole_timelines, tally, runs: 0, violations: 0 }
+        let mut counters = Counters::default();
+        Fault::ALL.iter().for_each(|fault| counters.expect(Heading::Faults, fault.name()));
+        Behaviour::ALL.iter().for_each(|(_, habit)| counters.expect(Heading::People, habit));
+        Self { out, has_whole_timelines, counters, runs: 0, violations: 0 }
     }
 
     pub(crate) fn is_clean(&self) -> bool {
@@ -30,16 +30,17 @@ impl<W: Write> Report<W> {
 
     pub(crate) fn add(&mut self, Outcome { world, fingerprint }: &Outcome) -> io::Result<()> {
         let (out, scenario) = (&mut self.out, &world.scenario);
-        let (seed, tally, timeline) = (scenario.seed, world.tally.lock(), world.timeline.lock());
+        let (seed, counters, timeline) =
+            (scenario.seed, world.counters.lock(), world.timeline.lock());
         self.runs += 1;
-        self.tally.add(&tally);
+        self.counters.add(&counters);
         match fingerprint {
             Ok(fingerprint) => {
                 if self.has_whole_timelines {
                     writeln!(out, "{scenario}\n{}", timeline.whole())?;
                 }
                 let (orders, faults) =
-                    (tally.total(Heading::Endings), tally.total(Heading::Faults));
+                    (counters.total(Heading::Endings), counters.total(Heading::Faults));
                 writeln!(out, "seed {seed}: ok, {orders} orders, {faults} faults, {fingerprint}")
             }
             Err(Violation { rule, case, detail }) => {
@@ -55,9 +56,9 @@ impl<W: Write> Report<W> {
     }
 
     pub(crate) fn sum_up(&mut self) -> io::Result<()> {
-        let Self { out, tally, runs, violations, .. } = self;
-        let (orders, faults) = (tally.total(Heading::Endings), tally.total(Heading::Faults));
-        writeln!(out, "{tally}")?;
+        let Self { out, counters, runs, violations, .. } = self;
+        let (orders, faults) = (counters.total(Heading::Endings), counters.total(Heading::Faults));
+        writeln!(out, "{counters}")?;
         writeln!(out, "runs: {runs}, orders: {orders}, faults: {faults}, violations: {violations}")
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use gangway_graphene::Digest;
 
-use crate::diary::{CaseId, Diary};
-use crate::faults::{Hazards, Weather, Wire};
+use crate::action_log::{ActionLog, CaseId};
+use crate::faults::{Environment, FaultyTransport, Interrupter};
 use crate::judge::{self, Judge, Rule, Verdict};
-use crate::operator::{self, Operator, Scene};
+use crate::operator::{self, Operator, OperatorContext};
 use crate::people::People;
 use crate::scenario::Scenario;
 use crate::service::Service;
@@ -29,12 +29,12 @@ pub(crate) struct Outcome {
 
 struct Run {
     world: Arc<World>,
-    wire: Arc<Wire>,
-    weather: Weather,
+    transport: Arc<FaultyTransport>,
+    environment: Environment,
     service: Service,
     people: People,
     operator: Operator,
-    diary: Diary,
+    action_log: ActionLog,
     judge: Judge,
 }
 
@@ -46,17 +46,17 @@ pub(crate) fn simulate(seed: u32) -> Outcome {
 
 async fn set_up_and_play(seed: u32) -> Outcome {
     let world = World::new(Scenario::of(seed));
-    let hazards = Hazards::new(world.clone());
-    let wire = Wire::new(world.clone(), hazards.clone());
+    let interrupter = Interrupter::new(world.clone());
+    let transport = FaultyTransport::new(world.clone(), interrupter.clone());
     let mut run = Run {
-        weather: Weather::new(world.clone(), wire.clone()),
-        service: Service::new(world.clone(), hazards, wire.clone()),
+        environment: Environment::new(world.clone(), transport.clone()),
+        service: Service::new(world.clone(), interrupter, transport.clone()),
         people: People::new(world.clone()),
         operator: Operator::new(world.clone()),
-        diary: Diary::default(),
+        action_log: ActionLog::default(),
         judge: Judge::default(),
         world: world.clone(),
-        wire,
+        transport,
     };
     let played = AssertUnwindSafe(run.play()).catch_unwind().await;
     run.service.shut_down().await;
@@ -66,12 +66,12 @@ async fn set_up_and_play(seed: u32) -> Outcome {
 
 impl Run {
     async fn play(&mut self) -> Verdict<String> {
-        while !self.world.is_calm() {
+        while !self.world.have_faults_stopped() {
             self.tick().await?;
         }
         self.world.note(None, "faults stop");
         self.wait_for_quiet().await?;
-        self.judge.conclude(&mut self.service, &self.world, &self.diary).await?;
+        self.judge.conclude(&mut self.service, &self.world, &self.action_log).await?;
         let tip = judge::ledger_verifies(&self.service, self.world.host_clock.clock()).await?;
         let digest = Digest::of([&tip[..], &self.world.blurt().head().id.0].concat());
         Ok(digest.to_string()[..12].to_owned())
@@ -79,20 +79,25 @@ impl Run {
 
     /// One block, and all that happens before the next.
     async fn tick(&mut self) -> Verdict {
-        let Self { world, service, diary, judge, .. } = self;
-        self.weather.produce();
-        self.weather.change(diary, service.db().is_none());
-        judge.read_chains(world, diary)?;
+        let Self { world, service, action_log, judge, .. } = self;
+        self.environment.produce();
+        self.environment.change(action_log, service.db().is_none());
+        judge.read_chains(world, action_log)?;
 
-        if let Some(backup) = service.tend_backups().await? {
-            diary.rewind_to(backup.taken_at);
+        if let Some(backup) = service.back_up_or_restore().await? {
+            action_log.rewind_to(backup.taken_at);
             judge.allow_for_restore();
-            self.operator.learn_of_restore(backup, diary, &judge.history);
+            self.operator.learn_of_restore(backup, action_log, &judge.history);
         }
-        self.people.act(service, diary, judge).await?;
-        self.operator.act(&mut Scene { service, diary, history: &judge.history }).await?;
+        self.people.act(service, action_log, judge).await?;
+        self.operator
+            .act(&mut OperatorContext { service, action_log, history: &judge.history })
+            .await?;
         service.work(judge.history.final_time()).await?;
-        self.wire.take_sent().iter().try_for_each(|signed| judge.overhear(signed, world, diary))
+        self.transport
+            .take_sent()
+            .iter()
+            .try_for_each(|signed| judge.check_sent(signed, world, action_log))
     }
 
     /// Goes on until nothing is left to do, and Join has read no block for longer than it takes to
@@ -123,16 +128,16 @@ impl Run {
         let mut held = operator::held(&self.service).await?.into_iter().map(|(id, _)| id);
         let stuck = held.find(|id| !self.operator.has_left(id));
         let stuck = stuck.map(|id| ("operators cannot clear".to_owned(), id));
-        let unfinished = judge::loose_end(&self.service).await?.or(stuck);
+        let unfinished = judge::unfinished_work(&self.service).await?.or(stuck);
         Ok(unfinished.map(|(what, subject)| (self.case_of(&subject), format!("{what} {subject}"))))
     }
 
     /// `subject` is an order's reference or a payment's id.
     fn case_of(&self, subject: &str) -> Option<CaseId> {
         let is_theirs =
-            |&id: &CaseId| self.diary[id].order.map(|it| it.reference) == subject.parse().ok();
+            |&id: &CaseId| self.action_log[id].order.map(|it| it.reference) == subject.parse().ok();
         let payment = self.judge.history.payments.get(subject);
-        payment.map(|it| it.sender.case).or_else(|| self.diary.ids().find(is_theirs))
+        payment.map(|it| it.sender.case).or_else(|| self.action_log.ids().find(is_theirs))
     }
 
     fn blocks_read(&self) -> usize {

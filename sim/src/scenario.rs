@@ -11,8 +11,8 @@ use gangway_devnet::key;
 use gangway_graphene::{Asset, Role};
 use gangway_join::Rail;
 
-use crate::dice::{Dice, Part};
 use crate::faults::Fault;
+use crate::rng::{Part, Rng};
 
 pub(crate) const PROVISIONER: &str = "join";
 pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
@@ -21,7 +21,7 @@ pub(crate) struct Scenario {
     pub seed: u32,
     pub newcomers: u32,
     /// For how long people arrive and faults strike.
-    pub storm_seconds: u32,
+    pub fault_seconds: u32,
     /// Blurt, and perhaps a second chain.
     pub rails: Vec<Rail>,
     /// Witnesses miss slots, so a block takes up to this many.
@@ -39,31 +39,31 @@ pub(crate) struct Scenario {
 
 impl Scenario {
     pub(crate) fn of(seed: u32) -> Self {
-        let dice = Dice::new(seed, Part::Scenario);
+        let rng = Rng::new(seed, Part::Scenario);
         let severity = |fault: Fault| {
-            let odds = fault.usual_odds() * dice.pick(&[1, 2, 2, 4]) / 2;
-            (!dice.one_in(3)).then_some((fault, odds))
+            let odds = fault.usual_odds() * rng.pick(&[1, 2, 2, 4]) / 2;
+            (!rng.one_in(3)).then_some((fault, odds))
         };
         let odds: BTreeMap<_, _> = Fault::ALL.iter().copied().filter_map(severity).collect();
         // A handful of people leave the scan resting between them; a crowd never does.
-        let (newcomers, minutes) = dice.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
-        let slots_per_block = dice.pick(&[1, 4, 6, 8]).max(minutes / 20);
-        let second = dice.pick(&[None, None, Some(Rail::Hive), Some(Rail::Steem)]);
+        let (newcomers, minutes) = rng.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
+        let slots_per_block = rng.pick(&[1, 4, 6, 8]).max(minutes / 20);
+        let second = rng.pick(&[None, None, Some(Rail::Hive), Some(Rail::Steem)]);
         // An account with no starting balance leaves no memo by which a restore could know it.
-        let is_bare = dice.one_in(8) && !odds.contains_key(&Fault::Restore);
+        let is_bare = rng.one_in(8) && !odds.contains_key(&Fault::Restore);
         Self {
             seed,
             newcomers,
-            storm_seconds: minutes * 60,
+            fault_seconds: minutes * 60,
             rails: [Rail::Blurt].into_iter().chain(second).collect(),
             slots_per_block,
-            collector: dice.pick(&[PROVISIONER, PROVISIONER, "till"]),
-            funds: Asset::blurt(if dice.one_in(6) { 6_000_000 } else { 1_000_000_000 }),
-            expiration_seconds: dice.pick(&[60, 180]),
-            check_seconds: dice.pick(&[60, 900]),
+            collector: rng.pick(&[PROVISIONER, PROVISIONER, "till"]),
+            funds: Asset::blurt(if rng.one_in(6) { 6_000_000 } else { 1_000_000_000 }),
+            expiration_seconds: rng.pick(&[60, 180]),
+            check_seconds: rng.pick(&[60, 900]),
             starting_balance: if is_bare { 0 } else { 200 },
-            max_attempts: dice.pick(&[1, 2, 5]),
-            blocks_per_poll: dice.pick(&[3, 20, 20, 200]),
+            max_attempts: rng.pick(&[1, 2, 5]),
+            blocks_per_poll: rng.pick(&[3, 20, 20, 200]),
             odds,
         }
     }

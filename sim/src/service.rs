@@ -9,13 +9,13 @@ use gangway_core::db::{Access, Database, DbError, FromRow, Sql};
 use gangway_core::outbound::Outbound;
 use gangway_core::testing::TestDatabase;
 use gangway_graphene::ChainTime;
-use gangway_join::{Desk, DeskError, OfficeError, Rail, Settings, Surroundings};
+use gangway_join::{AdminError, OrderError, Orders, Rail, Settings, Surroundings};
 
 use crate::backup::Backup;
-use crate::dice::{Dice, Part};
-use crate::faults::{Fault, Hazards, Interruption, Wire, is_injected};
+use crate::faults::{Fault, FaultyTransport, Interrupter, Interruption, is_injected};
 use crate::instance::Instance;
 use crate::judge::{Rule, Verdict};
+use crate::rng::{Part, Rng};
 use crate::world::World;
 
 /// Never used, since no provider or price source is on, and slow to make.
@@ -26,10 +26,10 @@ const BACKUPS_KEPT: usize = 4;
 
 pub(crate) struct Service {
     world: Arc<World>,
-    hazards: Arc<Hazards>,
-    wire: Arc<Wire>,
-    dice: Dice,
-    joins_dice: Dice,
+    interrupter: Arc<Interrupter>,
+    transport: Arc<FaultyTransport>,
+    rng: Rng,
+    joins_dice: Rng,
     store: TestDatabase,
     owner: Option<Instance>,
     starts_at: ChainTime,
@@ -49,10 +49,14 @@ pub(crate) enum Failure {
 }
 
 impl Service {
-    pub(crate) fn new(world: Arc<World>, hazards: Arc<Hazards>, wire: Arc<Wire>) -> Self {
+    pub(crate) fn new(
+        world: Arc<World>,
+        interrupter: Arc<Interrupter>,
+        transport: Arc<FaultyTransport>,
+    ) -> Self {
         Self {
-            dice: Dice::new(world.scenario.seed, Part::Service),
-            joins_dice: Dice::new(world.scenario.seed, Part::Join),
+            rng: Rng::new(world.scenario.seed, Part::Service),
+            joins_dice: Rng::new(world.scenario.seed, Part::Join),
             store: TestDatabase::sqlite(),
             owner: None,
             starts_at: world.now(),
@@ -60,8 +64,8 @@ impl Service {
             deposed: None,
             backups: Vec::new(),
             world,
-            hazards,
-            wire,
+            interrupter,
+            transport,
         }
     }
 
@@ -78,10 +82,10 @@ impl Service {
     pub(crate) async fn request<T, E: Into<Failure>>(
         &mut self,
         name: &'static str,
-        request: impl AsyncFnOnce(&Desk) -> Result<T, E>,
+        request: impl AsyncFnOnce(&Orders) -> Result<T, E>,
     ) -> Verdict<Result<T, Failure>> {
         let Some(owner) = &self.owner else { return Ok(Err(Failure::Unavailable)) };
-        let outcome = self.hazards.drive(name, false, pin!(request(&owner.desk))).await;
+        let outcome = self.interrupter.drive(name, false, pin!(request(&owner.desk))).await;
         match outcome.map(|answer| answer.map_err(Into::into)) {
             Ok(Err(Failure::Database(error))) if !is_injected(&error) => {
                 Rule::NoSurprise.broken(None, format_args!("{name}: {error}"))
@@ -103,17 +107,17 @@ impl Service {
             self.start().await?;
         }
         if let Some((deposed, until)) = &mut self.deposed {
-            let struck = deposed.work(&self.world, &self.hazards).await?;
+            let struck = deposed.work(&self.world, &self.interrupter).await?;
             if struck == Some(Interruption::Crash) || self.world.now() >= *until {
                 self.kill_deposed().await;
             }
         }
         let Some(owner) = &mut self.owner else { return Ok(()) };
-        match owner.work(&self.world, &self.hazards).await? {
+        match owner.work(&self.world, &self.interrupter).await? {
             Some(Interruption::Crash) => self.crash().await,
-            Some(_) if self.world.strikes(&self.dice, Fault::Takeover) => self.depose().await,
-            _ if self.world.strikes(&self.dice, Fault::Downtime) => {
-                let seconds = self.dice.pick(&[20, 60, 240, 900]);
+            Some(_) if self.world.strikes(&self.rng, Fault::Takeover) => self.depose().await,
+            _ if self.world.strikes(&self.rng, Fault::Downtime) => {
+                let seconds = self.rng.pick(&[20, 60, 240, 900]);
                 self.world.suffer(Fault::Downtime, format_args!("Join is down for {seconds} s"));
                 self.stop_for(seconds).await;
             }
@@ -123,23 +127,23 @@ impl Service {
     }
 
     /// Now and then takes a backup, or restores one. Returns the one that it restored.
-    pub(crate) async fn tend_backups(&mut self) -> Verdict<Option<&Backup>> {
+    pub(crate) async fn back_up_or_restore(&mut self) -> Verdict<Option<&Backup>> {
         let wants_backups = self.world.scenario.odds_of(Fault::Restore).is_some();
-        if let Some(db) = self.db().filter(|_| wants_backups && !self.world.is_calm())
-            && self.dice.one_in(BLOCKS_PER_BACKUP)
+        if let Some(db) = self.db().filter(|_| wants_backups && !self.world.have_faults_stopped())
+            && self.rng.one_in(BLOCKS_PER_BACKUP)
         {
-            let backup = Backup::take(&self.world, db, &self.store, self.dice.one_in(4)).await?;
+            let backup = Backup::take(&self.world, db, &self.store, self.rng.one_in(4)).await?;
             // One from before Blurt was read is an empty database.
             self.backups.extend(Some(backup).filter(|it| !it.unread.contains(&Rail::Blurt)));
             self.backups.drain(..self.backups.len().saturating_sub(BACKUPS_KEPT));
         }
-        if self.backups.is_empty() || !self.world.strikes(&self.dice, Fault::Restore) {
+        if self.backups.is_empty() || !self.world.strikes(&self.rng, Fault::Restore) {
             return Ok(None);
         }
         self.kill_deposed().await;
-        self.stop_for(self.dice.pick(&[0, 0, 30, 300])).await;
+        self.stop_for(self.rng.pick(&[0, 0, 30, 300])).await;
         // The newer ones are of a history that is now given up.
-        self.backups.truncate(self.dice.index(self.backups.len()) + 1);
+        self.backups.truncate(self.rng.index(self.backups.len()) + 1);
         let backup = self.backups.last().expect("one is left");
         if backup.is_snapshot {
             self.awaits_final = self.world.after(self.world.scenario.expiration_seconds + 60);
@@ -157,7 +161,8 @@ impl Service {
         // As a guest, like an instance on PostgreSQL: it must win the lease, and may have a rival.
         let migrations = [gangway_join::MIGRATIONS, gangway_pay::MIGRATIONS];
         let db = self.store.open_as(Access::Guest, &migrations).await;
-        let (db, clock) = (db.intercepted_by(self.hazards.clone()), self.world.host_clock.clock());
+        let (db, clock) =
+            (db.intercepted_by(self.interrupter.clone()), self.world.host_clock.clock());
         let mut config = Config::new(self.world.scenario.configure(self.world.chains.env()));
         let settings = Settings::read(&mut config);
         let surroundings = Surroundings {
@@ -165,13 +170,13 @@ impl Service {
             alerts: Alerts::new(clock.clone()),
             clock,
             random: self.joins_dice.0.clone(),
-            transport: self.wire.clone(),
+            transport: self.transport.clone(),
             outbound: OUTBOUND.clone(),
         };
-        let desk = Desk::new(config.finish(settings).expect("valid settings"), surroundings);
+        let desk = Orders::new(config.finish(settings).expect("valid settings"), surroundings);
         self.owner = Some(Instance::new(db, desk, &self.world));
         let preflight =
-            async |desk: &Desk| desk.preflight().await.map_err(|_| Failure::Unavailable);
+            async |desk: &Orders| desk.preflight().await.map_err(|_| Failure::Unavailable);
         match self.request("the preflight", preflight).await? {
             Ok(()) => self.world.note(None, "Join starts"),
             Err(_) => self.stop_for(10).await,
@@ -180,7 +185,7 @@ impl Service {
     }
 
     async fn crash(&mut self) {
-        self.stop_for(self.dice.pick(&[0, 0, 0, 10, 45])).await;
+        self.stop_for(self.rng.pick(&[0, 0, 0, 10, 45])).await;
     }
 
     async fn stop_for(&mut self, seconds: u32) {
@@ -192,7 +197,7 @@ impl Service {
 
     async fn depose(&mut self) {
         self.kill_deposed().await;
-        let seconds = self.dice.pick(&[15, 60, 300]);
+        let seconds = self.rng.pick(&[15, 60, 300]);
         self.world
             .suffer(Fault::Takeover, format_args!("it stays paused {seconds} s, and is replaced"));
         self.deposed = self.owner.take().map(|mut owner| {
@@ -208,21 +213,23 @@ impl Service {
     }
 }
 
-impl From<DeskError> for Failure {
-    fn from(error: DeskError) -> Self {
+impl From<OrderError> for Failure {
+    fn from(error: OrderError) -> Self {
         match error {
-            DeskError::Database(error) => Self::Database(error),
-            DeskError::Chain(_) | DeskError::RailClosed(_) | DeskError::Busy => Self::Unavailable,
+            OrderError::Database(error) => Self::Database(error),
+            OrderError::Chain(_) | OrderError::RailClosed(_) | OrderError::Busy => {
+                Self::Unavailable
+            }
             refusal => Self::Refused(refusal.to_string()),
         }
     }
 }
 
-impl From<OfficeError> for Failure {
-    fn from(error: OfficeError) -> Self {
+impl From<AdminError> for Failure {
+    fn from(error: AdminError) -> Self {
         match error {
-            OfficeError::Database(error) => Self::Database(error),
-            OfficeError::Refused(why) => Self::Refused(why),
+            AdminError::Database(error) => Self::Database(error),
+            AdminError::Refused(why) => Self::Refused(why),
             _ => Self::Unavailable,
         }
     }

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use crate::diary::CaseId;
+use crate::action_log::CaseId;
 
 /// How many moments of the whole service lead up to each one of the order that is looked at.
 const CONTEXT: usize = 4;
 const ENDING: usize = 25;
 
-pub(crate) struct Moment {
+pub(crate) struct TimelineEntry {
     pub second: u32,
     /// Blurt's head.
     pub block: u32,
@@ -19,10 +19,10 @@ pub(crate) struct Moment {
 }
 
 #[derive(Default)]
-pub(crate) struct Timeline(Vec<Moment>);
+pub(crate) struct Timeline(Vec<TimelineEntry>);
 
 impl Timeline {
-    pub(crate) fn push(&mut self, moment: Moment) {
+    pub(crate) fn push(&mut self, moment: TimelineEntry) {
         self.0.push(moment);
     }
 
@@ -53,7 +53,7 @@ impl Timeline {
     fn print(&self, is_shown: impl Fn(usize) -> bool) -> String {
         let mut text = String::from("     time  block\n");
         for (_, moment) in self.0.iter().enumerate().filter(|(place, _)| is_shown(*place)) {
-            let Moment { second, block, case, what } = moment;
+            let TimelineEntry { second, block, case, what } = moment;
             let (hours, minutes, seconds) = (second / 3_600, second / 60 % 60, second % 60);
             let who = case.map(|case| case.to_string()).unwrap_or_default();
             _ = writeln!(text, "  {hours}:{minutes:02}:{seconds:02} {block:>6}  {who:<5} {what}");

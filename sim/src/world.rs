@@ -12,12 +12,12 @@ use gangway_testkit::{Cluster, Clusters};
 use jiff::SignedDuration;
 use parking_lot::Mutex;
 
-use crate::diary::CaseId;
-use crate::dice::Dice;
+use crate::action_log::CaseId;
+use crate::counters::{Counters, Heading};
 use crate::faults::Fault;
+use crate::rng::Rng;
 use crate::scenario::{PROVISIONER, Scenario};
-use crate::tally::{Heading, Tally};
-use crate::timeline::{Moment, Timeline};
+use crate::timeline::{Timeline, TimelineEntry};
 
 const START: ChainTime = ChainTime::from_unix(1_800_000_000);
 const NODES: usize = 3;
@@ -29,7 +29,7 @@ pub(crate) struct World {
     /// The clock that Join reads.
     pub host_clock: ManualClock,
     pub timeline: Mutex<Timeline>,
-    pub tally: Mutex<Tally>,
+    pub counters: Mutex<Counters>,
 }
 
 impl World {
@@ -41,7 +41,7 @@ impl World {
             chains: Clusters(chains.collect()),
             host_clock: ManualClock::new(START.timestamp()),
             timeline: Mutex::default(),
-            tally: Mutex::default(),
+            counters: Mutex::default(),
             scenario,
         })
     }
@@ -79,21 +79,22 @@ impl World {
         self.host_clock.set(self.now().timestamp() + SignedDuration::from_secs(seconds));
     }
 
-    pub(crate) fn storm_ends_at(&self) -> ChainTime {
-        START.plus_seconds(self.scenario.storm_seconds)
+    pub(crate) fn faults_stop_at(&self) -> ChainTime {
+        START.plus_seconds(self.scenario.fault_seconds)
     }
 
-    pub(crate) fn is_calm(&self) -> bool {
-        self.now() >= self.storm_ends_at()
+    pub(crate) fn have_faults_stopped(&self) -> bool {
+        self.now() >= self.faults_stop_at()
     }
 
     /// Whether `fault` takes this chance to strike.
-    pub(crate) fn strikes(&self, dice: &Dice, fault: Fault) -> bool {
-        !self.is_calm() && self.scenario.odds_of(fault).is_some_and(|odds| dice.one_in(odds))
+    pub(crate) fn strikes(&self, rng: &Rng, fault: Fault) -> bool {
+        !self.have_faults_stopped()
+            && self.scenario.odds_of(fault).is_some_and(|odds| rng.one_in(odds))
     }
 
     pub(crate) fn count(&self, heading: Heading, what: &'static str) {
-        self.tally.lock().count(heading, what);
+        self.counters.lock().count(heading, what);
     }
 
     /// Counts a fault that has struck, and puts it on the timeline.
@@ -104,7 +105,7 @@ impl World {
 
     pub(crate) fn note(&self, case: Option<CaseId>, what: impl Display) {
         let (second, block) = (self.now().unix() - START.unix(), self.blurt().head().number);
-        self.timeline.lock().push(Moment { second, block, case, what: what.to_string() });
+        self.timeline.lock().push(TimelineEntry { second, block, case, what: what.to_string() });
     }
 }
 

@@ -10,16 +10,16 @@ use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
-use crate::service::admin::Office;
+use crate::service::admin::Admin;
 use crate::service::health;
-use crate::service::notifications::Audience;
-use crate::service::orders::Desk;
+use crate::service::notifications::Subscribers;
+use crate::service::orders::Orders;
 use crate::service::state::Surroundings;
 use crate::settings::{self, Settings};
 use crate::store::MIGRATIONS;
-use crate::web::api::{self, Site};
+use crate::web::api::{self, WebState};
 use crate::web::{console, funnel};
-use crate::workers::engine::{Engine, OnTheBeat};
+use crate::workers::engine::{BlockAligned, Engine};
 use crate::workers::idle::Sweeper;
 use crate::workers::monitor::Monitor;
 use crate::{cli, prices};
@@ -33,7 +33,7 @@ pub struct Join {
 /// Everything that [`Join`] is configured with.
 pub struct JoinSettings {
     orders: Settings,
-    funnel: funnel::Settings,
+    funnel: funnel::FunnelSettings,
     cookie_key: CookieKey,
 }
 
@@ -67,7 +67,7 @@ impl App for Join {
         config.required::<String>("PUBLIC_ORIGIN");
         let cookie_key = CookieKey::read(config);
         let orders = Settings::read(config);
-        let funnel = funnel::Settings::read(config);
+        let funnel = funnel::FunnelSettings::read(config);
         Some(JoinSettings { orders: orders?, funnel, cookie_key: cookie_key? })
     }
 
@@ -78,7 +78,7 @@ impl App for Join {
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
         let desk = open_desk(settings.orders, context.clone()).map_err(Fatal::startup)?;
         desk.preflight().await.map_err(Fatal::preflight)?;
-        Audience::subscribe(desk.context());
+        Subscribers::subscribe(desk.context());
 
         let jobs = jobs(&desk, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
@@ -89,9 +89,9 @@ impl App for Join {
         }
         let watched = desk.clone();
         let parts = parts.probe(Self::NAME, move || health::read(watched.clone()));
-        let site = Site { desk, cookie_key: settings.cookie_key };
-        let parts = parts.routes(site.clone(), api::routes());
-        funnel::mount(parts, site, settings.funnel, &context.brand, self.scripts.clone())
+        let web = WebState { desk, cookie_key: settings.cookie_key };
+        let parts = parts.routes(web.clone(), api::routes());
+        funnel::mount(parts, web, settings.funnel, &context.brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
@@ -105,13 +105,13 @@ impl App for Join {
     fn commands(&self) -> Vec<Command<JoinSettings>> {
         let run = |action, settings: JoinSettings, context| async move {
             let desk = open_desk(settings.orders, context)?;
-            cli::run(action, Office::new(desk, "command line")).await
+            cli::run(action, Admin::new(desk, "command line")).await
         };
         vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
     }
 }
 
-fn jobs(desk: &Desk, context: &Context) -> Result<Vec<Job>, OutboundError> {
+fn jobs(desk: &Orders, context: &Context) -> Result<Vec<Job>, OutboundError> {
     let join = desk.context();
     let is_workable = |rail| {
         let join = join.clone();
@@ -119,7 +119,7 @@ fn jobs(desk: &Desk, context: &Context) -> Result<Vec<Job>, OutboundError> {
     };
     let engines = Engine::all(desk).into_iter().map(|it| {
         let (name, rail) = (it.lease(), it.rail());
-        Job::leased_if(name, context.lease(name), OnTheBeat(it), is_workable(rail))
+        Job::leased_if(name, context.lease(name), BlockAligned(it), is_workable(rail))
             .woken_by(&join.chain(rail).wake)
     });
     let sweepers = Sweeper::all(desk).into_iter().map(|it| {
@@ -131,13 +131,13 @@ fn jobs(desk: &Desk, context: &Context) -> Result<Vec<Job>, OutboundError> {
     Ok(engines.chain(sweepers).chain(monitors).chain(prices).collect())
 }
 
-fn open_desk(settings: Settings, context: Context) -> Result<Desk, OutboundError> {
+fn open_desk(settings: Settings, context: Context) -> Result<Orders, OutboundError> {
     let Context { db, clock, random, alerts, outbound, .. } = context;
     let transport = Arc::new(HttpTransport::new(settings.http.clone(), &outbound, clock.clone())?);
-    Ok(Desk::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
+    Ok(Orders::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
 }
 
-fn pool_component(desk: &Desk) -> Component {
+fn pool_component(desk: &Orders) -> Component {
     let crate::service::state::Context { pool, settings, .. } = &**desk.context();
     let nodes: Vec<_> = pool.nodes().iter().map(|node| node.url.to_string()).collect();
     Component::new("join.pool", "Reads the chain through nodes that check each other")

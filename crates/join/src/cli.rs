@@ -14,9 +14,9 @@ use crate::domain::reference::Reference;
 use crate::domain::refund::RefundState;
 use crate::service::admin::books::Period;
 use crate::service::admin::refund::RefundOrder;
-use crate::service::admin::{Office, parse};
+use crate::service::admin::{Admin, parse};
 use crate::settings;
-use crate::store::listing::{self, Place};
+use crate::store::listing::{self, ListCursor};
 
 pub(crate) const SUBCOMMANDS: &[&str] =
     &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
@@ -90,20 +90,20 @@ pub(crate) enum Action {
     },
 }
 
-pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
+pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
     match action {
         Action::Held(output) => {
-            if list_held(&office, Timestamp::UNIX_EPOCH, output).await? == 0 {
+            if list_held(&admin, Timestamp::UNIX_EPOCH, output).await? == 0 {
                 eprintln!("No payment is held.");
             }
         }
         Action::Accept { payment, worth } => {
-            let worth = office.accept(&payment, worth).await?;
+            let worth = admin.accept(&payment, worth).await?;
             println!(
                 "Accepted as {worth}. The service now makes the account, unless the chain has it."
             );
         }
-        Action::Attach { payment, order } => match office.attach(&payment, order).await? {
+        Action::Attach { payment, order } => match admin.attach(&payment, order).await? {
             true => println!(
                 "Attached. It pays the order, and the service now makes the account, unless the chain has it."
             ),
@@ -114,29 +114,29 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
             }
         },
         Action::Retry { order, paid_off_chain: true } => {
-            office.record_as_paid_off_chain(order).await?;
+            admin.record_as_paid_off_chain(order).await?;
             println!("Recorded. Nothing is sent.");
         }
         Action::Retry { order, .. } => {
-            office.retry(order).await?;
+            admin.retry(order).await?;
             println!("The service now does what the chain does not show as done.");
         }
         Action::Refund { payment, to, transaction, charged_back } => {
             let how = to.map(RefundOrder::To).or(transaction.map(RefundOrder::MadeByHand));
             let how = how.or(charged_back.then_some(RefundOrder::ChargedBack));
-            match office.refund(&payment, how.unwrap_or(RefundOrder::ThroughProvider)).await? {
+            match admin.refund(&payment, how.unwrap_or(RefundOrder::ThroughProvider)).await? {
                 RefundState::Done => println!("Recorded as refunded."),
                 _ => println!("The service now makes the refund."),
             }
         }
         Action::Scan { chain, from, to } => {
-            let start = office.context().clock.now();
-            office.scan(chain, from, to).await?;
-            let found = list_held(&office, start, Output::default()).await?;
+            let start = admin.context().clock.now();
+            admin.scan(chain, from, to).await?;
+            let found = list_held(&admin, start, Output::default()).await?;
             eprintln!("Scanned the {chain} blocks {from} to {to}. New payments held: {found}.");
         }
         Action::Reconcile { from, to, output } => {
-            let books = office.books(Period::of_days(from, to)?).await?;
+            let books = admin.books(Period::of_days(from, to)?).await?;
             output.text(report::books(&books).trim_end())?;
             output.json(&books)?;
             if !books.findings.is_empty() {
@@ -148,13 +148,13 @@ pub(crate) async fn run(action: Action, office: Office) -> anyhow::Result<()> {
 }
 
 /// Prints the held payments that were recorded from `since` on, and counts them.
-async fn list_held(office: &Office, since: Timestamp, output: Output) -> anyhow::Result<usize> {
-    let (mut after, mut count) = (Place::default(), 0);
+async fn list_held(admin: &Admin, since: Timestamp, output: Output) -> anyhow::Result<usize> {
+    let (mut after, mut count) = (ListCursor::default(), 0);
     loop {
-        let mut page = listing::held(&mut office.context().db.read().await?, &after, 500).await?;
+        let mut page = listing::held(&mut admin.context().db.read().await?, &after, 500).await?;
         page.retain(|it| it.payment.recorded_at.as_millisecond() >= since.as_millisecond());
         let Some(last) = page.last() else { return Ok(count) };
-        after = Place::new(last.payment.recorded_at, &last.payment.id);
+        after = ListCursor::new(last.payment.recorded_at, &last.payment.id);
         count += page.len();
         for received in &page {
             output.text(report::payment(received))?;

@@ -3,14 +3,14 @@
 //!
 //! [`Join`] is the app. Its parts meet only in the database:
 //!
-//! - the [`Desk`] serves newcomers: names, orders, payment instructions, status;
+//! - the [`Orders`] serves newcomers: names, orders, payment instructions, status;
 //! - an [`Engine`] serves each chain: it scans and settles, and Blurt's signs and broadcasts;
 //! - a [`Sweeper`] finds what was paid while its chain's engine was idle;
-//! - the [cashier](Desk::cashier) takes in cards, PayPal and Lightning;
-//! - the [`Office`] serves operators: cases, refunds and the books.
+//! - the [cashier](Orders::cashier) takes in cards, PayPal and Lightning;
+//! - the [`Admin`] serves operators: cases, refunds and the books.
 //!
 //! The rules themselves are plain functions, in `quote`, `markup`, `obligation`, `settlement`,
-//! `outbox`, `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock,
+//! `outbox`, `provisioning`, `refund`, `funds`, `quota` and `details`. All parts take their clock,
 //! randomness and transport from [`Surroundings`], so a seed replays a whole run.
 
 mod app;
@@ -28,7 +28,7 @@ pub use domain::amount::{Amount, Unit};
 pub use domain::details::{Hold, Status};
 pub use domain::markup::PriceLines;
 pub use domain::order::{Attribution, Campaign, Keys, Review};
-pub use domain::outbox::Ending;
+pub use domain::outbox::Outcome;
 pub use domain::quota::Client;
 pub use domain::rail::Rail;
 pub use domain::reference::{Reference, Token};
@@ -39,9 +39,9 @@ pub use domain::view::{
 };
 pub use service::admin::books::{Balance, Books, Period};
 pub use service::admin::refund::RefundOrder;
-pub use service::admin::{Office, OfficeError};
+pub use service::admin::{Admin, AdminError};
 pub use service::offers::Offer;
-pub use service::orders::{Admission, Availability, Desk, DeskError};
+pub use service::orders::{Availability, OrderAccess, OrderError, Orders};
 pub use service::state::Surroundings;
 pub use settings::Settings;
 pub use store::MIGRATIONS;

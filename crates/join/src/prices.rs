@@ -24,12 +24,12 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub(crate) use self::judgement::Unpriced;
-use self::judgement::{Reading, judge};
+use self::judgement::{SourcePrice, judge};
 pub(crate) use self::rate::Rate;
 use self::refresher::Refresher;
 use self::settings::Basis;
 pub(crate) use self::settings::{KEYS, PriceSettings};
-use self::sources::{Provider, Query, Readings};
+use self::sources::{PriceApi, Query, SourcePrices};
 
 /// What is priced: a chain's own liquid token. All three have three decimals.
 pub(crate) type Coin = gangway_graphene::Network;
@@ -41,7 +41,7 @@ pub(crate) struct Prices(Arc<Shared>);
 struct Shared {
     settings: PriceSettings,
     db: Database,
-    readings: Mutex<BTreeMap<Coin, BTreeMap<Provider, Reading>>>,
+    readings: Mutex<BTreeMap<Coin, BTreeMap<PriceApi, SourcePrice>>>,
 }
 
 impl Prices {
@@ -68,7 +68,7 @@ impl Prices {
     }
 
     /// What a source said before stands until it says something else, or is too old.
-    fn remember(&self, query: &Query, readings: &Readings) {
+    fn remember(&self, query: &Query, readings: &SourcePrices) {
         let mut all = self.0.readings.lock();
         for (coin, id) in &query.coins {
             if let Some(reading) = readings.get(id) {

@@ -18,7 +18,7 @@ pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, FromRow, Migrations, ReadTx, Row};
 
-use crate::domain::details::{Dossier, Found};
+use crate::domain::details::{OrderDetails, TransferLocation};
 use crate::domain::order::{Order, OrderState};
 use crate::domain::rail::Rail;
 
@@ -37,13 +37,13 @@ pub const MIGRATIONS: Migrations = Migrations::new(
 
 pub(crate) type Result<T> = std::result::Result<T, DbError>;
 
-pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
+pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {
     let reference = order.reference;
     let obligations = obligations::of_order(tx, reference).await?;
     let sighting = sightings::of_order(tx, reference).await?;
-    let shown = Dossier::shown_rail(&order, &obligations, sighting);
+    let shown = OrderDetails::shown_rail(&order, &obligations, sighting);
     let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::Blurt)).await?;
-    Ok(Dossier {
+    Ok(OrderDetails {
         refunds: match receipts.has_any {
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
@@ -60,7 +60,7 @@ pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
     })
 }
 
-impl FromRow for Found {
+impl FromRow for TransferLocation {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             rail: row.parse("rail")?,

@@ -5,19 +5,19 @@ use std::collections::BTreeSet;
 use gangway_core::ledger::{self, Ledger};
 use gangway_core::{Clock, Random, sql};
 use gangway_graphene::Asset;
-use gangway_join::{Desk, Office, Period, Reference};
+use gangway_join::{Admin, Orders, Period, Reference};
 
 use super::{Judge, Rule, Verdict, money};
-use crate::diary::{CaseId, Diary};
+use crate::action_log::{ActionLog, CaseId};
+use crate::counters::Heading;
 use crate::history::{History, Payment};
 use crate::operator;
 use crate::scenario::{MAX_OVERPAYMENT, PROVISIONER};
 use crate::service::Service;
-use crate::tally::Heading;
 use crate::world::World;
 
 /// Something that Join has yet to finish, and the order or payment that it is about.
-pub(crate) async fn loose_end(service: &Service) -> Verdict<Option<(String, String)>> {
+pub(crate) async fn unfinished_work(service: &Service) -> Verdict<Option<(String, String)>> {
     let query = sql!(
         "SELECT 'a window is open for', reference FROM join_obligations WHERE closed_at IS NULL
          UNION ALL SELECT 'funds are reserved for', 'no order' FROM join_reservations
@@ -45,7 +45,7 @@ impl Judge {
         &self,
         service: &mut Service,
         world: &World,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict {
         let held: BTreeSet<_> = operator::held(service).await?.into_iter().map(|it| it.0).collect();
         let settled = sql!("SELECT reference FROM join_orders WHERE paid IS NOT NULL");
@@ -53,20 +53,20 @@ impl Judge {
         if let Some(id) = held.iter().find(|id| !self.history.payments.contains_key(*id)) {
             return Rule::Finality.broken(None, format_args!("{id} is held, and is on no chain"));
         }
-        for case in diary.ids() {
-            let Some(order) = diary[case].order else { continue };
+        for case in action_log.ids() {
+            let Some(order) = action_log[case].order else { continue };
             let is_honoured =
-                settled.contains(&order.reference) || !must_settle(case, &self.history, diary);
+                settled.contains(&order.reference) || !must_settle(case, &self.history, action_log);
             Rule::Honoured.require(is_honoured, case, "the order is not settled")?;
-            world.count(Heading::Endings, account_for(case, &held, &self.history, diary)?);
+            world.count(Heading::Endings, account_for(case, &held, &self.history, action_log)?);
         }
         books_balance(service, world).await
     }
 }
 
 /// Whether the newcomer's own transfers, on one rail, came to the price and no more in time.
-fn must_settle(case: CaseId, history: &History, diary: &Diary) -> bool {
-    let (newcomer, payments) = (&diary[case], money::claimable(case, history, diary));
+fn must_settle(case: CaseId, history: &History, action_log: &ActionLog) -> bool {
+    let (newcomer, payments) = (&action_log[case], money::claimable(case, history, action_log));
     let Some(quote) = payments.first().map(|first| newcomer.quotes[&first.rail]) else {
         return false;
     };
@@ -86,9 +86,9 @@ fn account_for(
     case: CaseId,
     held: &BTreeSet<String>,
     history: &History,
-    diary: &Diary,
+    action_log: &ActionLog,
 ) -> Verdict<&'static str> {
-    let newcomer = &diary[case];
+    let newcomer = &action_log[case];
     if newcomer.has_lost_hand_refund {
         return Ok("not judged: a restore lost a refund that was made by hand");
     }
@@ -120,7 +120,7 @@ fn account_for(
 
 async fn books_balance(service: &mut Service, world: &World) -> Verdict {
     let reconcile =
-        async |desk: &Desk| Office::new(desk.clone(), "the judge").books(Period::default()).await;
+        async |desk: &Orders| Admin::new(desk.clone(), "the judge").books(Period::default()).await;
     let Ok(books) = service.request("the judge", reconcile).await? else {
         return Rule::Books.broken(None, "they cannot be read");
     };

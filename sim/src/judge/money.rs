@@ -3,13 +3,17 @@
 use gangway_graphene::{Asset, Symbol};
 
 use super::{Rule, Verdict};
-use crate::diary::{Case, CaseId, Diary};
+use crate::action_log::{ActionLog, Case, CaseId};
 use crate::history::{History, Payment};
 
 /// The payments that Join can know to be the order's.
-pub(super) fn claimable<'a>(case: CaseId, history: &'a History, diary: &Diary) -> Vec<&'a Payment> {
+pub(super) fn claimable<'a>(
+    case: CaseId,
+    history: &'a History,
+    action_log: &ActionLog,
+) -> Vec<&'a Payment> {
     let all = history.payments_of(case);
-    all.filter(|it| it.sender.names_order || diary.attached.contains(&it.id)).collect()
+    all.filter(|it| it.sender.names_order || action_log.attached.contains(&it.id)).collect()
 }
 
 /// What `payments` are worth on each rail, in units of BLURT.
@@ -31,12 +35,12 @@ pub(super) fn covers(case: &Case, payments: &[&Payment], cost: i64) -> bool {
 }
 
 /// The order's account is paid for by what has not gone back.
-pub(super) fn spent_once(case: CaseId, history: &History, diary: &Diary) -> Verdict {
+pub(super) fn spent_once(case: CaseId, history: &History, action_log: &ActionLog) -> Verdict {
     let Some(account) = history.accounts.get(&case) else { return Ok(()) };
-    let mut kept = claimable(case, history, diary);
+    let mut kept = claimable(case, history, action_log);
     kept.retain(|it| !history.refunded.contains(&it.id));
     Rule::Covered.require(
-        covers(&diary[case], &kept, account.cost) || diary[case].has_lost_hand_refund,
+        covers(&action_log[case], &kept, account.cost) || action_log[case].has_lost_hand_refund,
         case,
         format_args!("what was not refunded does not cover {}", Asset::blurt(account.cost)),
     )

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gangway_graphene::{Asset, ChainTime, Operation, SignedTransaction, TransactionId};
 
 use super::{Rule, Verdict, money};
-use crate::diary::{CaseId, Diary};
+use crate::action_log::{ActionLog, CaseId};
 use crate::history::{Account, History, REFUND_MEMO};
 use crate::world::World;
 
@@ -21,17 +21,20 @@ impl Sent {
         signed: &SignedTransaction,
         world: &World,
         history: &History,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict {
         let (case, errand) = match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] => {
-                let (case, account) = Account::made_by(create, rest, diary)?;
-                is_paid_for(case, &account, history, diary)?;
+                let (case, account) = Account::made_by(create, rest, action_log)?;
+                is_paid_for(case, &account, history, action_log)?;
                 (Some(case), format!("the account of {case}"))
             }
             [Operation::CustomJson(referral)] => {
                 let name = referral.required_posting_auths.first().expect("a signer").to_string();
-                (diary.ids().find(|&id| diary[id].name == name), format!("the referral of @{name}"))
+                (
+                    action_log.ids().find(|&id| action_log[id].name == name),
+                    format!("the referral of @{name}"),
+                )
             }
             [Operation::Transfer(refund)] => {
                 let memo = refund.memo.to_string();
@@ -57,9 +60,14 @@ impl Sent {
     }
 }
 
-fn is_paid_for(case: CaseId, account: &Account, history: &History, diary: &Diary) -> Verdict {
-    let (newcomer, cost) = (&diary[case], Asset::blurt(account.cost));
-    let mut payments = money::claimable(case, history, diary);
+fn is_paid_for(
+    case: CaseId,
+    account: &Account,
+    history: &History,
+    action_log: &ActionLog,
+) -> Verdict {
+    let (newcomer, cost) = (&action_log[case], Asset::blurt(account.cost));
+    let mut payments = money::claimable(case, history, action_log);
     Rule::Finality.require(
         money::covers(newcomer, &payments, cost.units),
         case,

@@ -3,7 +3,7 @@
 use gangway_join::{OperationStatus, Rail, RefundState, Status, View};
 
 use super::{Rule, Verdict, money};
-use crate::diary::{CaseId, Diary};
+use crate::action_log::{ActionLog, CaseId};
 use crate::history::History;
 
 /// How far one order has been shown to have come.
@@ -20,12 +20,12 @@ impl Shown {
         case: CaseId,
         view: &View,
         history: &History,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict {
         let require = |holds: bool, what: &str| {
             Rule::StaysFinal.require(holds, case, format_args!("the page shows {what}"))
         };
-        let payments = money::claimable(case, history, diary);
+        let payments = money::claimable(case, history, action_log);
         let is_paid =
             matches!(view.status, Status::Settled | Status::ManualReview | Status::PaymentRecorded);
         require(!is_paid || !payments.is_empty(), "a payment that is not final")?;

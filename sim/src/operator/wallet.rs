@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gangway_core::sql;
 use gangway_graphene::{Asset, ChainTime, TransactionId};
 
-use super::Scene;
+use super::OperatorContext;
 use crate::history::{Payment, REFUND_MEMO};
 use crate::judge::Verdict;
 use crate::scenario::PROVISIONER;
@@ -35,17 +35,17 @@ impl Wallet {
         self.refunds.iter().filter(move |(_, (at, _))| *at >= moment).map(|(payment, _)| payment)
     }
 
-    pub(super) async fn settle_up(&mut self, scene: &Scene<'_>) -> Verdict {
-        let (world, history) = (&*self.world, scene.history);
-        if world.is_calm() && !std::mem::replace(&mut self.has_topped_up, true) {
+    pub(super) async fn settle_up(&mut self, context: &OperatorContext<'_>) -> Verdict {
+        let (world, history) = (&*self.world, context.history);
+        if world.have_faults_stopped() && !std::mem::replace(&mut self.has_topped_up, true) {
             let gift = Asset::blurt(200_000_000);
             world.blurt().transfer("bob", PROVISIONER, gift, "top-up").expect("he is rich");
         }
-        if scene.service.db().is_some() && std::mem::take(&mut self.may_owe) {
+        if context.service.db().is_some() && std::mem::take(&mut self.may_owe) {
             let recorded = sql!(
                 "SELECT id FROM join_payments WHERE disposition = 'refunded' AND rail <> 'BLURT' ORDER BY id"
             );
-            for id in scene.service.list::<String>(recorded).await? {
+            for id in context.service.list::<String>(recorded).await? {
                 let payment = &history.payments[&id];
                 self.refunds.entry(id).or_insert_with(|| (world.now(), send_back(world, payment)));
             }

@@ -40,16 +40,16 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
         edits: &[
             (
                 "crates/join/src/domain/outbox.rs",
-                "let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));",
+                "let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > position.tip_block));",
                 "SEEN.with_borrow_mut(|ids| ids.extend(seen.map(|it| it.id)));
-                 let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block
+                 let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > position.tip_block
                      || !SEEN.with_borrow(|ids| ids.contains(&earlier.id))));",
             ),
             (
                 "crates/join/src/domain/outbox.rs",
-                "impl Outgoing {",
+                "impl ChainTx {",
                 "thread_local!(pub(crate) static SEEN: std::cell::RefCell<Vec<TransactionId>> = Default::default());
-                 impl Outgoing {",
+                 impl ChainTx {",
             ),
             (
                 "crates/join/src/workers/engine.rs",

@@ -8,7 +8,7 @@ use gangway_web::Check;
 
 use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::rail::Rail;
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::service::preflight::{check_collector, check_key, check_stored_chain};
 use crate::service::restore;
 use crate::service::state::Context;
@@ -17,7 +17,7 @@ use crate::settings::{ACTIVE_KEY, POSTING_KEY};
 /// Fewer accounts than this leave an operator little time to top up.
 const COMFORTABLE_ACCOUNTS: i64 = 10;
 
-pub(crate) async fn run(desk: &Desk, environment: Environment) -> Vec<Check> {
+pub(crate) async fn run(desk: &Orders, environment: Environment) -> Vec<Check> {
     let context = &**desk.context();
     let Context { pool, settings, clock, .. } = context;
     let mut checks = vec![chain(context, environment).await];
@@ -77,7 +77,7 @@ async fn restored(context: &Context) -> Option<Check> {
     is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }
 
-async fn other_rails(desk: &Desk) -> Vec<Check> {
+async fn other_rails(desk: &Orders) -> Vec<Check> {
     let context = desk.context();
     let mut checks = Vec::new();
     for (rail, chain) in context.chains.iter().filter(|(rail, _)| **rail != Rail::Blurt) {
@@ -135,7 +135,7 @@ async fn chain(context: &Context, environment: Environment) -> Check {
     }
 }
 
-async fn funds(desk: &Desk) -> Check {
+async fn funds(desk: &Orders) -> Check {
     let (subject, account) = ("join: funds", &desk.context().settings.provisioner);
     let funds = match desk.read_funds().await {
         Ok(funds) => funds,

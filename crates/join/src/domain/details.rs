@@ -5,13 +5,13 @@ use jiff::Timestamp;
 
 use super::obligation::Obligation;
 use super::order::{Order, OrderState};
-use super::outbox::{Ending, Outgoing};
+use super::outbox::{ChainTx, Outcome};
 use super::rail::Rail;
 use super::refund::Refund;
 use super::words::words;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dossier {
+pub(crate) struct OrderDetails {
     pub order: Order,
     /// One for each rail that was chosen, oldest first.
     pub obligations: Vec<Obligation>,
@@ -20,9 +20,9 @@ pub(crate) struct Dossier {
     /// Why the provider of the rail that is shown refused the last payment.
     pub decline: Option<gangway_pay::Decline>,
     /// A transfer that is not final yet.
-    pub sighting: Option<Found>,
+    pub sighting: Option<TransferLocation>,
     /// The provision and the referral, once the order is settled.
-    pub outbox: Option<(Outgoing, Outgoing)>,
+    pub outbox: Option<(ChainTx, ChainTx)>,
 }
 
 /// The order's final payments.
@@ -38,12 +38,12 @@ pub(crate) struct Receipts {
     /// Whether a payment is held that came too late, or unasked.
     pub has_stray: bool,
     /// The newest transfer that was paid against that quote, or else the newest on its rail.
-    pub latest: Option<Found>,
+    pub latest: Option<TransferLocation>,
 }
 
 /// Where a transfer stands on chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Found {
+pub(crate) struct TransferLocation {
     pub rail: Rail,
     pub block: u32,
     pub transaction_id: Option<TransactionId>,
@@ -73,12 +73,12 @@ pub enum Hold {
     Paid,
 }
 
-impl Dossier {
+impl OrderDetails {
     /// The rail that the order is on, unless money is on its way by one that was chosen earlier.
     pub(crate) fn shown_rail(
         order: &Order,
         obligations: &[Obligation],
-        sighting: Option<Found>,
+        sighting: Option<TransferLocation>,
     ) -> Option<Rail> {
         let is_busy = |it: &&Obligation| {
             it.is_open && (it.is_pending || sighting.is_some_and(|found| found.rail == it.rail))
@@ -95,8 +95,8 @@ impl Dossier {
     }
 
     /// How the making of its account failed, if it did.
-    pub(crate) fn incident(&self) -> Option<Ending> {
-        self.outbox.as_ref()?.0.ending.filter(|it| it.is_incident())
+    pub(crate) fn incident(&self) -> Option<Outcome> {
+        self.outbox.as_ref()?.0.outcome.filter(|it| it.is_incident())
     }
 
     /// Whether its account is made, or being made.
@@ -105,14 +105,14 @@ impl Dossier {
     }
 
     pub(crate) fn can_rename(&self) -> bool {
-        self.incident() == Some(Ending::NameTaken)
+        self.incident() == Some(Outcome::NameTaken)
             && self.receipts.is_whole
             && !self.is_unfinished()
     }
 
     /// Whether a row of its outbox has not ended. A failed provision's referral ends a little later.
     pub(crate) fn is_unfinished(&self) -> bool {
-        self.outbox.as_ref().is_some_and(|(one, other)| one.ending.and(other.ending).is_none())
+        self.outbox.as_ref().is_some_and(|(one, other)| one.outcome.and(other.outcome).is_none())
     }
 
     fn has_money_on_its_way(&self) -> bool {

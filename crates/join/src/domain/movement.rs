@@ -16,7 +16,7 @@ pub(crate) struct Movement {
     pub time: ChainTime,
     pub transaction_id: TransactionId,
     /// The outbox row that its memo names, and whom it paid.
-    pub errand: Option<(Purpose, String, String)>,
+    pub tx_key: Option<(Purpose, String, String)>,
     pub received: i64,
     pub sent: i64,
     pub creation_fee: i64,
@@ -58,7 +58,7 @@ impl Movement {
             if transfer.from == *account {
                 self.sent = self.sent.saturating_add(units);
                 if let Some((purpose, subject)) = transfer.memo.as_str().and_then(memo::read) {
-                    self.errand = Some((purpose, subject, transfer.to.to_string()));
+                    self.tx_key = Some((purpose, subject, transfer.to.to_string()));
                 }
             }
         }

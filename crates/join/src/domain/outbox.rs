@@ -33,7 +33,7 @@ impl Purpose {
 
 words! {
     /// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
-    pub enum Ending {
+    pub enum Outcome {
         Confirmed = "confirmed",
         NotRequired = "not_required",
         /// The creation fee rose above the whole payment.
@@ -48,7 +48,7 @@ words! {
     }
 }
 
-impl Ending {
+impl Outcome {
     pub(crate) fn is_incident(self) -> bool {
         !matches!(self, Self::Confirmed | Self::NotRequired)
     }
@@ -56,14 +56,14 @@ impl Ending {
 
 /// Names a row of the outbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Errand {
+pub(crate) struct ChainTxKey {
     pub purpose: Purpose,
     /// The order's reference or, for a refund, the payment's id.
     pub subject: String,
     pub order: Option<Reference>,
 }
 
-impl Errand {
+impl ChainTxKey {
     pub(crate) fn of_order(purpose: Purpose, order: Reference) -> Self {
         Self { purpose, subject: order.to_string(), order: Some(order) }
     }
@@ -77,14 +77,14 @@ impl Errand {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Outgoing {
+pub(crate) struct ChainTx {
     /// How many transactions were signed for it, less those that [were excused](Attempt::is_excused).
     pub attempts: u32,
     pub waiting_for_funds: bool,
     pub attempt: Option<Attempt>,
     /// Reversible until the row ends as confirmed.
     pub inclusion: Option<Inclusion>,
-    pub ending: Option<Ending>,
+    pub outcome: Option<Outcome>,
 }
 
 /// A signed transaction that may yet be included.
@@ -120,9 +120,9 @@ impl Attempt {
             return false;
         }
         let cause = Some(error.to_string());
-        let is_news = std::mem::replace(&mut self.last_failure, cause.clone()) != cause;
+        let is_new = std::mem::replace(&mut self.last_failure, cause.clone()) != cause;
         self.was_refused |= error.is_verdict() && !self.met_general_trouble();
-        is_news
+        is_new
     }
 
     /// Whether it failed through trouble of the whole service, and so does not count as an attempt.
@@ -146,7 +146,7 @@ pub(crate) struct Inclusion {
 
 /// How far the scan has come.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Horizon {
+pub(crate) struct ScanPosition {
     pub final_block: u32,
     pub final_time: ChainTime,
     pub tip_block: u32,
@@ -154,22 +154,22 @@ pub(crate) struct Horizon {
 
 /// What a look at the chain changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum News {
+pub(crate) enum ChainTxEvent {
     Included(Inclusion),
     ForkedOut(Inclusion),
     Confirmed(Inclusion),
     Expired(TransactionId),
 }
 
-impl Outgoing {
+impl ChainTx {
     /// Whether it is unfinished with nothing on its way, so that a transaction may be signed.
     pub(crate) fn is_idle(&self) -> bool {
-        self.ending.is_none() && self.attempt.is_none() && self.inclusion.is_none()
+        self.outcome.is_none() && self.attempt.is_none() && self.inclusion.is_none()
     }
 
     /// Whether nodes should hear of its attempt.
     pub(crate) fn is_on_its_way(&self) -> bool {
-        self.ending.is_none() && self.attempt.is_some() && self.inclusion.is_none()
+        self.outcome.is_none() && self.attempt.is_some() && self.inclusion.is_none()
     }
 
     pub(crate) fn begin(&mut self, signed: &SignedTransaction, now: Timestamp) {
@@ -188,33 +188,37 @@ impl Outgoing {
     }
 
     /// Ends it with a transaction that is final.
-    pub(crate) fn confirm(&mut self, inclusion: Inclusion) -> News {
-        (self.inclusion, self.ending) = (Some(inclusion), Some(Ending::Confirmed));
+    pub(crate) fn confirm(&mut self, inclusion: Inclusion) -> ChainTxEvent {
+        (self.inclusion, self.outcome) = (Some(inclusion), Some(Outcome::Confirmed));
         self.waiting_for_funds = false;
-        News::Confirmed(inclusion)
+        ChainTxEvent::Confirmed(inclusion)
     }
 
     /// Takes in one stretch of an unbroken scan. `seen` is where in it the transaction stands.
-    pub(crate) fn observe(&mut self, seen: Option<Inclusion>, horizon: Horizon) -> Vec<News> {
-        let mut news = Vec::new();
-        if self.ending.is_some() {
-            return news;
+    pub(crate) fn observe(
+        &mut self,
+        seen: Option<Inclusion>,
+        position: ScanPosition,
+    ) -> Vec<ChainTxEvent> {
+        let mut events = Vec::new();
+        if self.outcome.is_some() {
+            return events;
         }
         // After a restart the scan may not have come back up to the block yet.
-        let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > horizon.tip_block));
+        let seen = seen.or(self.inclusion.filter(|earlier| earlier.block > position.tip_block));
         if seen != self.inclusion {
-            news.extend(self.inclusion.map(News::ForkedOut));
-            news.extend(seen.map(News::Included));
+            events.extend(self.inclusion.map(ChainTxEvent::ForkedOut));
+            events.extend(seen.map(ChainTxEvent::Included));
             self.inclusion = seen;
         }
-        if let Some(inclusion) = seen.filter(|seen| seen.block <= horizon.final_block) {
-            news.push(self.confirm(inclusion));
-        } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < horizon.final_time)
+        if let Some(inclusion) = seen.filter(|seen| seen.block <= position.final_block) {
+            events.push(self.confirm(inclusion));
+        } else if let Some(expired) = self.attempt.take_if(|it| it.expiration < position.final_time)
         {
             // The first block past the expiration could still have held it, and was scanned too.
             self.attempts -= u32::from(expired.is_excused());
-            news.push(News::Expired(expired.id));
+            events.push(ChainTxEvent::Expired(expired.id));
         }
-        news
+        events
     }
 }

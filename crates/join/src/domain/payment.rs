@@ -9,7 +9,7 @@ use super::amount::Amount;
 use super::markup::{Markup, PriceLines};
 use super::rail::Rail;
 use super::reference::Reference;
-use super::settlement::Standing;
+use super::settlement::PaymentMatch;
 use super::words::words;
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub(crate) struct Payment {
     pub block: Option<u32>,
     /// The transaction's id, or the provider's id for the payment.
     pub transaction_id: Option<String>,
-    pub standing: Standing,
+    pub standing: PaymentMatch,
     pub disposition: Disposition,
     /// Whether its order was settled with it. That stays so if it is held again.
     pub is_counted: bool,
@@ -130,7 +130,7 @@ impl Payment {
             memo: Vec::new(),
             block: None,
             transaction_id: None,
-            standing: Standing::Unmatched,
+            standing: PaymentMatch::Unmatched,
             disposition: Disposition::Held,
             is_counted: false,
             markup: Markup::default(),

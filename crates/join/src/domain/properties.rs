@@ -13,7 +13,7 @@ use super::markup::MarkupRates;
 use super::order::{OrderState, Review};
 use super::quote::Quote;
 use super::rail::Rail;
-use super::settlement::{Before, Standing, settle};
+use super::settlement::{OrderBefore, PaymentMatch, settle};
 use crate::prices::Rate;
 
 /// Small, usual and huge ones alike.
@@ -68,10 +68,10 @@ fn any_quote() -> impl Strategy<Value = Quote> {
 /// Pays `parts` one after another, as the till does, up to the one that decides the order.
 fn pay(quote: Quote, leeway: i64, parts: &[i64]) -> (OrderState, i128) {
     let (state, leeway) = (OrderState::Open, Asset::blurt(leeway));
-    let mut before = Before { state, quote: Some(quote), received: 0, leeway };
+    let mut before = OrderBefore { state, quote: Some(quote), received: 0, leeway };
     for &units in parts {
         match settle(&before, Amount { units, ..quote.amount }, true) {
-            (Standing::Part, OrderState::Open) => before.received += units,
+            (PaymentMatch::Part, OrderState::Open) => before.received += units,
             (_, state) => return (state, i128::from(before.received) + i128::from(units)),
         }
     }
@@ -171,9 +171,9 @@ proptest! {
     fn a_late_payment_and_a_second_one_decide_nothing(quote in any_quote(), units in units()) {
         let decided = [OrderState::Settled(quote.worth()), OrderState::Review(Review::Underpaid)];
         for (state, is_in_time) in [(OrderState::Open, false), (decided[0], true), (decided[1], true)] {
-            let before = Before { state, quote: Some(quote), received: 0, leeway: Asset::blurt(0) };
+            let before = OrderBefore { state, quote: Some(quote), received: 0, leeway: Asset::blurt(0) };
             let (standing, after) = settle(&before, Amount { units, ..quote.amount }, is_in_time);
-            prop_assert!(after == state && matches!(standing, Standing::Late | Standing::Again));
+            prop_assert!(after == state && matches!(standing, PaymentMatch::Late | PaymentMatch::Again));
         }
     }
 

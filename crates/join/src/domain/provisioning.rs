@@ -15,8 +15,8 @@ use gangway_graphene::{
 use super::memo;
 use super::operations::{self, REFERRAL_ID, network_fee_bound};
 use super::order::Order;
-use super::outbox::{Ending, Errand, Horizon, Inclusion, News, Outgoing, Purpose};
-use super::refund::Repayment;
+use super::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition};
+use super::refund::PendingRefund;
 use crate::settings::Settings;
 
 /// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
@@ -29,8 +29,8 @@ const REFERRAL_WINDOW_SECONDS: u32 = 3_600 - 6;
 pub(crate) struct Provisioning {
     pub order: Order,
     pub paid: Asset,
-    pub provision: Outgoing,
-    pub referral: Outgoing,
+    pub provision: ChainTx,
+    pub referral: ChainTx,
 }
 
 /// What a quorum of nodes says of the order's name.
@@ -52,7 +52,7 @@ pub(crate) struct Conditions {
     pub spendable: i64,
     /// Whether every transaction of ours that an earlier process or a lost database may have signed
     /// is by now either recorded or expired.
-    pub is_past_known: bool,
+    pub are_earlier_txs_resolved: bool,
 }
 
 #[derive(Debug)]
@@ -65,36 +65,36 @@ pub(crate) enum Decision {
         operations: Vec<Operation>,
         cost: i64,
     },
-    End(Ending),
+    End(Outcome),
 }
 
 impl Provisioning {
-    pub(crate) fn row(&mut self, purpose: Purpose) -> &mut Outgoing {
+    pub(crate) fn row(&mut self, purpose: Purpose) -> &mut ChainTx {
         match purpose {
             Purpose::Provision => &mut self.provision,
             _ => &mut self.referral,
         }
     }
 
-    pub(crate) fn errand(&self, purpose: Purpose) -> Errand {
-        Errand::of_order(purpose, self.order.reference)
+    pub(crate) fn tx_key(&self, purpose: Purpose) -> ChainTxKey {
+        ChainTxKey::of_order(purpose, self.order.reference)
     }
 
     pub(crate) fn observe(
         &mut self,
         evidence: &Evidence<'_>,
-        horizon: Horizon,
-    ) -> Vec<(Purpose, News)> {
-        let provision = self.provision.observe(evidence.of_provision(self), horizon);
-        let referral = self.referral.observe(evidence.of_referral(self), horizon);
-        let provision = provision.into_iter().map(|news| (Purpose::Provision, news));
-        provision.chain(referral.into_iter().map(|news| (Purpose::Referral, news))).collect()
+        position: ScanPosition,
+    ) -> Vec<(Purpose, ChainTxEvent)> {
+        let provision = self.provision.observe(evidence.of_provision(self), position);
+        let referral = self.referral.observe(evidence.of_referral(self), position);
+        let provision = provision.into_iter().map(|event| (Purpose::Provision, event));
+        provision.chain(referral.into_iter().map(|event| (Purpose::Referral, event))).collect()
     }
 
     /// The row that awaits a decision, if one does.
     pub(crate) fn due(&self) -> Option<Purpose> {
         let Self { provision, referral, .. } = self;
-        let has_outcome = provision.inclusion.is_some() || provision.ending.is_some();
+        let has_outcome = provision.inclusion.is_some() || provision.outcome.is_some();
         match (provision.is_idle(), referral.is_idle() && has_outcome) {
             (true, _) => Some(Purpose::Provision),
             (false, true) => Some(Purpose::Referral),
@@ -121,17 +121,19 @@ impl Provisioning {
     ) -> Decision {
         match name {
             // Under its old name, the chain itself would refuse a second account.
-            NameIs::Free if self.order.is_renamed && !now.is_past_known => return Decision::Wait,
+            NameIs::Free if self.order.is_renamed && !now.are_earlier_txs_resolved => {
+                return Decision::Wait;
+            }
             NameIs::Free => {}
-            NameIs::TakenForGood => return Decision::End(Ending::NameTaken),
+            NameIs::TakenForGood => return Decision::End(Outcome::NameTaken),
             NameIs::Unsettled => return Decision::Wait,
         }
         if self.provision.attempts >= settings.max_attempts {
-            return Decision::End(Ending::AttemptsExhausted);
+            return Decision::End(Outcome::AttemptsExhausted);
         }
         let fee = now.fees.account_creation_fee;
         let Some(funding) = self.paid.checked_sub(fee).filter(|rest| rest.units >= 0) else {
-            return Decision::End(Ending::FeeUnpayable);
+            return Decision::End(Outcome::FeeUnpayable);
         };
         let cost = self.paid.units.saturating_add(network_fee_bound(&now.fees));
         if cost > now.spendable {
@@ -143,18 +145,18 @@ impl Provisioning {
 
     pub(crate) fn decide_referral(&self, now: &Conditions, settings: &Settings) -> Decision {
         // An ending is for good, so it waits until the account's fate is.
-        let end = |ending| match self.provision.ending {
-            Some(_) => Decision::End(ending),
+        let end = |outcome| match self.provision.outcome {
+            Some(_) => Decision::End(outcome),
             None => Decision::Wait,
         };
-        let Some(creation) = self.provision.inclusion else { return end(Ending::NotRequired) };
+        let Some(creation) = self.provision.inclusion else { return end(Outcome::NotRequired) };
         let referral = operations::referral(&self.order);
         if creation.amount.units < operations::network_fee(&referral, &now.fees) {
-            end(Ending::NotRequired)
+            end(Outcome::NotRequired)
         } else if now.expiration > creation.time.plus_seconds(REFERRAL_WINDOW_SECONDS) {
-            end(Ending::ReferralWindowMissed)
+            end(Outcome::ReferralWindowMissed)
         } else if self.referral.attempts >= settings.max_attempts {
-            end(Ending::AttemptsExhausted)
+            end(Outcome::AttemptsExhausted)
         } else {
             Decision::Sign { operations: vec![referral], cost: 0 }
         }
@@ -163,15 +165,15 @@ impl Provisioning {
 
 pub(crate) struct Evidence<'a> {
     provisioner: &'a AccountName,
-    creations: HashMap<&'a Name, Place<'a>>,
-    by_id: HashMap<TransactionId, Place<'a>>,
+    creations: HashMap<&'a Name, InBlock<'a>>,
+    by_id: HashMap<TransactionId, InBlock<'a>>,
     /// The provisioner's transfers, by recipient and memo.
-    transfers: HashMap<(Name, Text), Place<'a>>,
+    transfers: HashMap<(Name, Text), InBlock<'a>>,
     /// Oldest first, by the account that they are about.
-    referrals: HashMap<&'a Name, Vec<(&'a CustomJson, Place<'a>)>>,
+    referrals: HashMap<&'a Name, Vec<(&'a CustomJson, InBlock<'a>)>>,
 }
 
-type Place<'a> = (&'a Block, &'a BlockTransaction);
+type InBlock<'a> = (&'a Block, &'a BlockTransaction);
 
 impl<'a> Evidence<'a> {
     pub(crate) fn gather(
@@ -237,17 +239,17 @@ impl<'a> Evidence<'a> {
         self.of_attempt(referral).or_else(lookalike).map(inclusion)
     }
 
-    pub(crate) fn of_refund(&self, repayment: &Repayment) -> Option<Inclusion> {
-        let transfer = ((&repayment.destination).into(), repayment.memo().into());
-        self.of_attempt(&repayment.row).or(self.transfers.get(&transfer)).map(inclusion)
+    pub(crate) fn of_refund(&self, refund: &PendingRefund) -> Option<Inclusion> {
+        let transfer = ((&refund.destination).into(), refund.memo().into());
+        self.of_attempt(&refund.row).or(self.transfers.get(&transfer)).map(inclusion)
     }
 
-    fn of_attempt(&self, row: &Outgoing) -> Option<&Place<'a>> {
+    fn of_attempt(&self, row: &ChainTx) -> Option<&InBlock<'a>> {
         self.by_id.get(&row.attempt.as_ref()?.id)
     }
 }
 
-fn inclusion(&(block, transaction): &Place<'_>) -> Inclusion {
+fn inclusion(&(block, transaction): &InBlock<'_>) -> Inclusion {
     let amount = transaction.actions.iter().find_map(|action| match action {
         Action::Transfer(transfer) => Some(transfer.amount),
         _ => None,

@@ -14,7 +14,7 @@ use super::order::PAYMENT_WINDOW;
 use super::reference::Reference;
 
 /// How long an unpaid order counts against its client.
-pub(crate) const MEMORY: Duration = Duration::from_hours(24);
+pub(crate) const QUOTA_PERIOD: Duration = Duration::from_hours(24);
 
 /// For how much of that time one client may hold one name: enough for three more tries.
 const LONGEST_HOLD: Duration = Duration::from_hours(2);
@@ -48,10 +48,10 @@ pub(crate) struct Reserved {
     pub of_daily_cap: i64,
 }
 
-/// One client's unpaid orders, as far back as [`MEMORY`].
-pub(crate) struct Share(pub Vec<Unpaid>);
+/// One client's unpaid orders, as far back as [`QUOTA_PERIOD`].
+pub(crate) struct ClientQuota(pub Vec<Unpaid>);
 
-impl Share {
+impl ClientQuota {
     /// Whether it may order `name`, which would leave `places_left` for everyone.
     pub(crate) fn allows_order(
         &self,

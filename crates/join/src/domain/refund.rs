@@ -5,7 +5,7 @@ use gangway_graphene::{AccountName, Asset};
 
 use super::amount::Amount;
 use super::memo;
-use super::outbox::{Ending, Errand, Outgoing, Purpose};
+use super::outbox::{ChainTx, ChainTxKey, Outcome, Purpose};
 use super::payment::Payment;
 use super::provisioning::{Conditions, Decision};
 use super::rail::Rail;
@@ -43,17 +43,17 @@ impl Refund {
 
 /// A refund of BLURT that has not ended, with its row of the outbox.
 #[derive(Clone, Debug)]
-pub(crate) struct Repayment {
+pub(crate) struct PendingRefund {
     pub payment: String,
     pub order: Option<Reference>,
     pub destination: AccountName,
     pub amount: Asset,
-    pub row: Outgoing,
+    pub row: ChainTx,
 }
 
-impl Repayment {
-    pub(crate) fn errand(&self) -> Errand {
-        Errand { purpose: Purpose::Refund, subject: self.payment.clone(), order: self.order }
+impl PendingRefund {
+    pub(crate) fn tx_key(&self) -> ChainTxKey {
+        ChainTxKey { purpose: Purpose::Refund, subject: self.payment.clone(), order: self.order }
     }
 
     pub(crate) fn memo(&self) -> String {
@@ -63,12 +63,12 @@ impl Repayment {
     /// Only called while the row is idle. `is_spent` says that the chain shows an account that
     /// it may have bought, which our records do not.
     pub(crate) fn decide(&self, is_spent: bool, now: &Conditions, settings: &Settings) -> Decision {
-        if !now.is_past_known {
+        if !now.are_earlier_txs_resolved {
             Decision::Wait
         } else if is_spent {
-            Decision::End(Ending::AlreadySpent)
+            Decision::End(Outcome::AlreadySpent)
         } else if self.row.attempts >= settings.max_attempts {
-            Decision::End(Ending::AttemptsExhausted)
+            Decision::End(Outcome::AttemptsExhausted)
         } else if now.spendable < 0 {
             // What is spendable has every refund taken off already, this one too.
             Decision::WaitForFunds

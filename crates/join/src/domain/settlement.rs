@@ -9,7 +9,7 @@ use super::words::words;
 
 words! {
     /// What a payment was when it arrived. Every kind but `Completing` leaves it held.
-    pub(crate) enum Standing {
+    pub(crate) enum PaymentMatch {
         /// Counts toward the quote, and leaves a remainder.
         Part = "part",
         /// Reaches the quote. It is consumed, with the parts before it.
@@ -29,7 +29,7 @@ words! {
 }
 
 /// An order as it stood before the payment.
-pub(crate) struct Before {
+pub(crate) struct OrderBefore {
     pub state: OrderState,
     /// What it asked to be paid where the payment went.
     pub quote: Option<Quote>,
@@ -40,27 +40,31 @@ pub(crate) struct Before {
 }
 
 /// The payment's standing, and the state that the order is left in.
-pub(crate) fn settle(before: &Before, amount: Amount, is_in_time: bool) -> (Standing, OrderState) {
+pub(crate) fn settle(
+    before: &OrderBefore,
+    amount: Amount,
+    is_in_time: bool,
+) -> (PaymentMatch, OrderState) {
     let held = |standing| (standing, before.state);
-    let Some(quote) = before.quote else { return held(Standing::Uninvited) };
+    let Some(quote) = before.quote else { return held(PaymentMatch::Uninvited) };
     match before.state {
-        OrderState::Settled(_) => return held(Standing::Again),
-        _ if !is_in_time => return held(Standing::Late),
-        OrderState::Review(_) => return held(Standing::Again),
+        OrderState::Settled(_) => return held(PaymentMatch::Again),
+        _ if !is_in_time => return held(PaymentMatch::Late),
+        OrderState::Review(_) => return held(PaymentMatch::Again),
         OrderState::Open => {}
     }
     if amount.unit != quote.amount.unit {
-        return (Standing::WrongAsset, OrderState::Review(Review::WrongAsset));
+        return (PaymentMatch::WrongAsset, OrderState::Review(Review::WrongAsset));
     }
     let total = amount.units.checked_add(before.received);
     if total.is_some_and(|total| total < quote.amount.units) {
-        return held(Standing::Part);
+        return held(PaymentMatch::Part);
     }
     match total.and_then(|total| quote.worth_of(total)) {
         Some(worth) if worth.units - quote.worth().units <= before.leeway.units => {
-            (Standing::Completing, OrderState::Settled(worth))
+            (PaymentMatch::Completing, OrderState::Settled(worth))
         }
-        _ => (Standing::Overpaid, OrderState::Review(Review::Overpaid)),
+        _ => (PaymentMatch::Overpaid, OrderState::Review(Review::Overpaid)),
     }
 }
 
@@ -69,26 +73,26 @@ mod tests {
     use super::*;
 
     /// A payment in time, against a quote that is worth 300 BLURT, with 50 to spare.
-    fn check(quoted: &str, received: i64, paid: &str) -> (Standing, OrderState) {
+    fn check(quoted: &str, received: i64, paid: &str) -> (PaymentMatch, OrderState) {
         let amount = |text: &str| text.parse::<Asset>().unwrap().into();
         let quote = Quote::in_blurt(Asset::blurt(100_000), Asset::blurt(200_000)).unwrap();
         let quote = Some(Quote { amount: amount(quoted), ..quote });
         let before =
-            Before { state: OrderState::Open, quote, received, leeway: Asset::blurt(50_000) };
+            OrderBefore { state: OrderState::Open, quote, received, leeway: Asset::blurt(50_000) };
         settle(&before, amount(paid), true)
     }
 
-    fn settled(units: i64) -> (Standing, OrderState) {
-        (Standing::Completing, OrderState::Settled(Asset::blurt(units)))
+    fn settled(units: i64) -> (PaymentMatch, OrderState) {
+        (PaymentMatch::Completing, OrderState::Settled(Asset::blurt(units)))
     }
 
-    const OVERPAID: (Standing, OrderState) =
-        (Standing::Overpaid, OrderState::Review(Review::Overpaid));
+    const OVERPAID: (PaymentMatch, OrderState) =
+        (PaymentMatch::Overpaid, OrderState::Review(Review::Overpaid));
 
     #[test]
     fn the_quote_and_the_ceiling_are_both_inclusive() {
         let check = |received, paid| check("300.000 BLURT", received, paid);
-        assert_eq!(check(0, "299.999 BLURT"), (Standing::Part, OrderState::Open));
+        assert_eq!(check(0, "299.999 BLURT"), (PaymentMatch::Part, OrderState::Open));
         assert_eq!(check(0, "300.000 BLURT"), settled(300_000));
         assert_eq!(check(100_000, "250.000 BLURT"), settled(350_000));
         assert_eq!(check(100_000, "250.001 BLURT"), OVERPAID);
@@ -108,6 +112,6 @@ mod tests {
     #[test]
     fn another_asset_goes_to_review() {
         let review = OrderState::Review(Review::WrongAsset);
-        assert_eq!(check("7.000 HIVE", 0, "7.000 HBD"), (Standing::WrongAsset, review));
+        assert_eq!(check("7.000 HIVE", 0, "7.000 HBD"), (PaymentMatch::WrongAsset, review));
     }
 }

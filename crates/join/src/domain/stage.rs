@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 
 use super::order::{Order, OrderState};
-use super::outbox::Ending;
+use super::outbox::Outcome;
 use super::words::words;
 
 /// An order, with what it takes to tell its [`Stage`].
-pub(crate) struct Line {
+pub(crate) struct OrderSummary {
     pub order: Order,
-    pub provision: Option<Ending>,
+    pub provision: Option<Outcome>,
     pub is_waiting_for_funds: bool,
     pub has_held_payment: bool,
     pub has_sighting: bool,
@@ -31,7 +31,7 @@ words! {
     }
 }
 
-impl Line {
+impl OrderSummary {
     pub(crate) fn stage(&self, now: Timestamp) -> Stage {
         let unless_refunded = |stage| if self.has_held_payment { stage } else { Stage::Refunded };
         match (self.order.state, self.provision) {
@@ -42,7 +42,7 @@ impl Line {
             (OrderState::Review(_), _) => unless_refunded(Stage::ManualReview),
             (OrderState::Settled(_), None) if self.is_waiting_for_funds => Stage::WaitingForFunds,
             (OrderState::Settled(_), None) => Stage::Creating,
-            (OrderState::Settled(_), Some(Ending::Confirmed)) => Stage::Complete,
+            (OrderState::Settled(_), Some(Outcome::Confirmed)) => Stage::Complete,
             (OrderState::Settled(_), Some(_)) => unless_refunded(Stage::NeedsIntervention),
         }
     }
@@ -51,7 +51,7 @@ impl Line {
     pub(crate) fn trouble(&self) -> Option<&'static str> {
         match self.order.state {
             OrderState::Review(review) => Some(review.as_str()),
-            _ => self.provision.filter(|it| it.is_incident()).map(Ending::as_str),
+            _ => self.provision.filter(|it| it.is_incident()).map(Outcome::as_str),
         }
     }
 

@@ -7,10 +7,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::amount::Amount;
-use super::details::{Dossier, Status};
+use super::details::{OrderDetails, Status};
 use super::markup::PriceLines;
 use super::order::{OrderState, Review};
-use super::outbox::{Ending, Outgoing};
+use super::outbox::{ChainTx, Outcome};
 use super::rail::Rail;
 use super::reference::Reference;
 use super::refund::RefundState;
@@ -109,17 +109,17 @@ pub(crate) struct ScanView {
 
 impl View {
     /// The chain whose progress the order's owner is waiting on.
-    pub(crate) fn watched_chain(dossier: &Dossier) -> Option<Rail> {
-        match dossier.outbox {
+    pub(crate) fn watched_chain(details: &OrderDetails) -> Option<Rail> {
+        match details.outbox {
             Some(_) => Some(Rail::Blurt),
-            None => dossier.shown().map(|it| it.rail).filter(|rail| rail.network().is_some()),
+            None => details.shown().map(|it| it.rail).filter(|rail| rail.network().is_some()),
         }
     }
 
     /// `scan` is that of the [watched chain](Self::watched_chain).
-    pub(crate) fn of(dossier: &Dossier, scan: ScanView, now: Timestamp) -> Self {
-        let Dossier { order, receipts, sighting, outbox, refunds, .. } = dossier;
-        let chain = Self::watched_chain(dossier);
+    pub(crate) fn of(details: &OrderDetails, scan: ScanView, now: Timestamp) -> Self {
+        let OrderDetails { order, receipts, sighting, outbox, refunds, .. } = details;
+        let chain = Self::watched_chain(details);
         let unfinal = sighting.filter(|_| order.state == OrderState::Open);
         let found = unfinal.into_iter().chain(receipts.latest).find(|it| Some(it.rail) == chain);
         let (review, paid) = match order.state {
@@ -132,17 +132,17 @@ impl View {
             username: order.username.clone(),
             created_at: order.created_at,
             expires_at: order.expires_at,
-            status: dossier.status(now),
+            status: details.status(now),
             review,
-            finalizing: dossier.is_finalizing(now),
-            payment: dossier.shown().map(|obligation| {
+            finalizing: details.is_finalizing(now),
+            payment: details.shown().map(|obligation| {
                 let amount = obligation.quote.amount;
                 PaymentView {
                     rail: obligation.rail,
                     to: obligation.collector.clone(),
                     checkout_url: (obligation.checkout_url.clone())
-                        .filter(|_| obligation.is_open && dossier.is_live(now)),
-                    decline: dossier.decline,
+                        .filter(|_| obligation.is_open && details.is_live(now)),
+                    decline: details.decline,
                     amount,
                     lines: obligation.quote.lines(),
                     memo: order.reference,
@@ -166,7 +166,7 @@ impl View {
             provisioning: paid.zip(outbox.as_ref()).map(|(paid, (provision, referral))| {
                 ProvisioningView::of(paid, provision, referral)
             }),
-            can_rename: dossier.can_rename(),
+            can_rename: details.can_rename(),
             refunds: refunds
                 .iter()
                 .filter(|it| it.state != RefundState::Failed)
@@ -198,7 +198,7 @@ pub struct ProvisioningView {
 pub struct OperationView {
     pub kind: OperationKind,
     pub status: OperationStatus,
-    pub incident: Option<Ending>,
+    pub incident: Option<Outcome>,
     #[schema(value_type = Option<String>)]
     pub transaction_id: Option<TransactionId>,
     pub block: Option<u32>,
@@ -242,10 +242,10 @@ words! {
 }
 
 impl ProvisioningView {
-    pub(crate) fn of(paid: Asset, provision: &Outgoing, referral: &Outgoing) -> Self {
-        let status = match (provision.ending, referral.ending) {
-            (Some(ending), _) if ending.is_incident() => ProvisioningStatus::NeedsIntervention,
-            (Some(_), Some(ending)) if ending.is_incident() => {
+    pub(crate) fn of(paid: Asset, provision: &ChainTx, referral: &ChainTx) -> Self {
+        let status = match (provision.outcome, referral.outcome) {
+            (Some(outcome), _) if outcome.is_incident() => ProvisioningStatus::NeedsIntervention,
+            (Some(_), Some(outcome)) if outcome.is_incident() => {
                 ProvisioningStatus::CompleteWithIncident
             }
             (Some(_), Some(_)) => ProvisioningStatus::Complete,
@@ -254,7 +254,7 @@ impl ProvisioningView {
         };
         let funding = provision.inclusion.map(|inclusion| inclusion.amount);
         let fee = funding.and_then(|funding| paid.checked_sub(funding));
-        let nothing_to_send = Outgoing { ending: Some(Ending::NotRequired), ..Outgoing::default() };
+        let nothing_to_send = ChainTx { outcome: Some(Outcome::NotRequired), ..ChainTx::default() };
         let transfer = match funding {
             Some(Asset { units: 0, .. }) => &nothing_to_send,
             _ => provision,
@@ -272,10 +272,10 @@ impl ProvisioningView {
 }
 
 impl OperationView {
-    fn of(kind: OperationKind, row: &Outgoing, amount: Option<Asset>) -> Self {
-        let status = match (row.ending, &row.attempt) {
-            (Some(Ending::Confirmed), _) => OperationStatus::Confirmed,
-            (Some(Ending::NotRequired), _) => OperationStatus::NotRequired,
+    fn of(kind: OperationKind, row: &ChainTx, amount: Option<Asset>) -> Self {
+        let status = match (row.outcome, &row.attempt) {
+            (Some(Outcome::Confirmed), _) => OperationStatus::Confirmed,
+            (Some(Outcome::NotRequired), _) => OperationStatus::NotRequired,
             (Some(_), _) => OperationStatus::Incident,
             _ if row.inclusion.is_some() => OperationStatus::Included,
             (None, Some(attempt)) if attempt.is_accepted => OperationStatus::Broadcast,
@@ -286,7 +286,7 @@ impl OperationView {
         Self {
             kind,
             status,
-            incident: row.ending.filter(|ending| ending.is_incident()),
+            incident: row.outcome.filter(|outcome| outcome.is_incident()),
             transaction_id: row.inclusion.map(|inclusion| inclusion.id).or(attempt_id),
             block: row.inclusion.map(|inclusion| inclusion.block),
             amount,

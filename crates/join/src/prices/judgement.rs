@@ -10,7 +10,7 @@ use super::decimal::Decimal;
 
 /// One source's price for one coin.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Reading {
+pub(super) struct SourcePrice {
     pub price: Decimal,
     pub as_of: Timestamp,
 }
@@ -39,7 +39,7 @@ pub(crate) enum Unpriced {
 
 /// Stale readings have no say. If all others are plausible and close, the rate is midway.
 pub(super) fn judge(
-    readings: &[Reading],
+    readings: &[SourcePrice],
     limits: &Limits,
     now: Timestamp,
 ) -> Result<Rate, Unpriced> {
@@ -71,7 +71,7 @@ mod tests {
             max_spread_percent: 10,
         };
         let readings =
-            readings.iter().map(|&(it, age)| Reading { price: price(it), as_of: ago(age) });
+            readings.iter().map(|&(it, age)| SourcePrice { price: price(it), as_of: ago(age) });
         let verdict = judge(&readings.collect::<Vec<_>>(), &limits, ago(0));
         assert_eq!(verdict.map_or_else(|why| format!("{why:?}"), |it| it.to_string()), expected);
     }

@@ -19,7 +19,7 @@ pub(super) fn interval_within(monthly_calls: u64, queries: usize) -> Duration {
 
 /// How one request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Outcome {
+pub(super) enum FetchResult {
     /// It gave a price for at least one coin.
     Priced,
     /// It gave none, and may have counted against the quota.
@@ -38,12 +38,12 @@ pub(super) struct Schedule {
 
 impl Schedule {
     /// The wait after a request, and the failures in a row with it. `failures` are those before it.
-    pub(super) fn after(self, outcome: Outcome, failures: u32) -> (Duration, u32) {
+    pub(super) fn after(self, outcome: FetchResult, failures: u32) -> (Duration, u32) {
         let doubled = |first: Duration| first.saturating_mul(2_u32.saturating_pow(failures));
         let wait = match outcome {
-            Outcome::Priced => return (self.interval, 0),
-            Outcome::NotSent => doubled(UNSENT_RETRY).min(self.interval),
-            Outcome::Failed { retry_after } => {
+            FetchResult::Priced => return (self.interval, 0),
+            FetchResult::NotSent => doubled(UNSENT_RETRY).min(self.interval),
+            FetchResult::Failed { retry_after } => {
                 let asked_for = retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
                 doubled(self.interval).min(self.slowest).max(self.interval).max(asked_for)
             }
@@ -60,8 +60,8 @@ mod tests {
     fn only_a_request_that_was_never_sent_is_repeated_early() {
         let schedule = Schedule { interval: USUAL_INTERVAL, slowest: Duration::from_mins(15) };
         let waits = |outcome| [0, 1, 2, u32::MAX].map(|it| schedule.after(outcome, it).0.as_secs());
-        assert_eq!(waits(Outcome::Priced), [300; 4]);
-        assert_eq!(waits(Outcome::Failed { retry_after: None }), [300, 600, 900, 900]);
-        assert_eq!(waits(Outcome::NotSent), [30, 60, 120, 300]);
+        assert_eq!(waits(FetchResult::Priced), [300; 4]);
+        assert_eq!(waits(FetchResult::Failed { retry_after: None }), [300, 600, 900, 900]);
+        assert_eq!(waits(FetchResult::NotSent), [30, 60, 120, 300]);
     }
 }

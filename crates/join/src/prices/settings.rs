@@ -12,7 +12,7 @@ use url::Url;
 use super::decimal::Decimal;
 use super::judgement::Limits;
 use super::schedule::{self, Schedule, USUAL_INTERVAL};
-use super::sources::{Provider, Query, Source};
+use super::sources::{PriceApi, PriceSource, Query};
 use super::{Coin, Rate};
 
 const COINGECKO_URL: &str = "https://api.coingecko.com";
@@ -72,7 +72,7 @@ impl PriceSettings {
             is_code.then(|| text.to_ascii_uppercase()).ok_or("must be a code such as USD or EUR")
         });
         let currency = currency.unwrap_or_else(|| "USD".to_owned());
-        let providers = BTreeSet::<Provider>::from_iter(config.list("PRICE_SOURCES", ""));
+        let providers = BTreeSet::<PriceApi>::from_iter(config.list("PRICE_SOURCES", ""));
         let max_age = Duration::from_secs(config.within("PRICE_MAX_AGE_SECS", 20..=604_800, 1_800));
         let interval = interval(config, "PRICE_REFRESH_SECS");
         let max_spread_percent = config.within("PRICE_MAX_SPREAD_PERCENT", 0..=1_000, 10);
@@ -115,7 +115,7 @@ fn interval(config: &mut Config, key: &str) -> Option<Duration> {
 /// this source, or else the `shared` one, is kept even if it is beyond the free plan.
 fn schedule(
     config: &mut Config,
-    provider: Provider,
+    provider: PriceApi,
     queries: usize,
     shared: Option<Duration>,
     max_age: Duration,
@@ -158,24 +158,29 @@ fn plausible(
     }
 }
 
-fn key(provider: Provider, name: &str) -> String {
+fn key(provider: PriceApi, name: &str) -> String {
     format!("{}_{name}", provider.name()).to_uppercase()
 }
 
-fn source(config: &mut Config, provider: Provider, schedule: Schedule) -> Source {
+fn source(config: &mut Config, provider: PriceApi, schedule: Schedule) -> PriceSource {
     let (default_url, api_key) = match provider {
-        Provider::CoinGecko => (COINGECKO_URL, config.optional_with("COINGECKO_API_KEY", api_key)),
-        Provider::CoinPaprika => (COINPAPRIKA_URL, None),
+        PriceApi::CoinGecko => (COINGECKO_URL, config.optional_with("COINGECKO_API_KEY", api_key)),
+        PriceApi::CoinPaprika => (COINPAPRIKA_URL, None),
     };
     let base_url = config.optional_with(&key(provider, "URL"), base_url);
-    Source { provider, base_url: base_url.unwrap_or(default_url.to_owned()), api_key, schedule }
+    PriceSource {
+        provider,
+        base_url: base_url.unwrap_or(default_url.to_owned()),
+        api_key,
+        schedule,
+    }
 }
 
-fn coin_id(config: &mut Config, provider: Provider, coin: Coin) -> String {
+fn coin_id(config: &mut Config, provider: PriceApi, coin: Coin) -> String {
     let id = config.optional_with(&key(provider, &format!("{coin}_ID")), plain_id);
     id.unwrap_or_else(|| match provider {
-        Provider::CoinGecko => coin.to_string(),
-        Provider::CoinPaprika => format!("{coin}-{coin}"),
+        PriceApi::CoinGecko => coin.to_string(),
+        PriceApi::CoinPaprika => format!("{coin}-{coin}"),
     })
 }
 

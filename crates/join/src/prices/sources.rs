@@ -13,18 +13,18 @@ use serde_json::value::RawValue;
 
 use super::Coin;
 use super::decimal::Decimal;
-use super::judgement::Reading;
-use super::schedule::{Outcome, Schedule};
+use super::judgement::SourcePrice;
+use super::schedule::{FetchResult, Schedule};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Provider {
+pub(super) enum PriceApi {
     CoinGecko,
     CoinPaprika,
 }
 
-impl Provider {
+impl PriceApi {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::CoinGecko => "coingecko",
@@ -49,7 +49,7 @@ impl Provider {
     }
 }
 
-impl FromStr for Provider {
+impl FromStr for PriceApi {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -60,8 +60,8 @@ impl FromStr for Provider {
 }
 
 /// Where a source is, and how often it is asked.
-pub(super) struct Source {
-    pub provider: Provider,
+pub(super) struct PriceSource {
+    pub provider: PriceApi,
     pub base_url: String,
     pub api_key: Option<Secret>,
     pub schedule: Schedule,
@@ -73,7 +73,7 @@ pub(super) struct Source {
 pub(super) struct Query {
     /// Changes with any setting that changes the request, and reveals none of them.
     pub id: String,
-    pub provider: Provider,
+    pub provider: PriceApi,
     /// The coins that it asks for, and the source's id for each. No id needs escaping in a URL.
     pub coins: Vec<(Coin, String)>,
     pub schedule: Schedule,
@@ -83,7 +83,7 @@ pub(super) struct Query {
 }
 
 /// By the source's id for the coin.
-pub(super) type Readings = BTreeMap<String, Reading>;
+pub(super) type SourcePrices = BTreeMap<String, SourcePrice>;
 
 /// Why a source gave no price. None of these quotes it.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -102,18 +102,18 @@ enum SourceError {
 
 type Members = HashMap<String, Box<RawValue>>;
 
-impl Source {
-    /// The query for one of the provider's [batches](Provider::batches).
+impl PriceSource {
+    /// The query for one of the provider's [batches](PriceApi::batches).
     pub(super) fn query(&self, coins: &[(Coin, String)], currency: &str) -> Query {
         let Self { provider, base_url, api_key, schedule } = self;
         let ids = Vec::from_iter(coins.iter().map(|(_, id)| id.as_str())).join(",");
         let url = match provider {
-            Provider::CoinGecko => format!(
+            PriceApi::CoinGecko => format!(
                 "{base_url}/api/v3/simple/price?ids={ids}&vs_currencies={}\
                  &include_last_updated_at=true&precision=full",
                 currency.to_lowercase()
             ),
-            Provider::CoinPaprika => format!("{base_url}/v1/tickers/{ids}?quotes={currency}"),
+            PriceApi::CoinPaprika => format!("{base_url}/v1/tickers/{ids}?quotes={currency}"),
         };
         let request = format!("{url} {}", api_key.as_ref().map_or("", Secret::expose));
         Query {
@@ -130,18 +130,22 @@ impl Source {
 
 impl Query {
     /// Sends the request once, and logs each coin that it gives no price for.
-    pub(super) async fn ask(&self, outbound: &Outbound, now: Timestamp) -> (Readings, Outcome) {
+    pub(super) async fn ask(
+        &self,
+        outbound: &Outbound,
+        now: Timestamp,
+    ) -> (SourcePrices, FetchResult) {
         let body = self.fetch(outbound, now).await;
-        let mut readings = Readings::new();
+        let mut readings = SourcePrices::new();
         for (coin, id) in &self.coins {
             let answer = body.as_ref().map_err(Clone::clone).and_then(|body| match self.provider {
-                Provider::CoinGecko => read_coingecko(body, id, &self.currency),
-                Provider::CoinPaprika => read_coinpaprika(body, &self.currency, now),
+                PriceApi::CoinGecko => read_coingecko(body, id, &self.currency),
+                PriceApi::CoinPaprika => read_coinpaprika(body, &self.currency, now),
             });
             match answer {
                 // A date in the future would keep a price fresh for as long as the source is down.
                 Ok(it) => {
-                    _ = readings.insert(id.clone(), Reading { as_of: it.as_of.min(now), ..it })
+                    _ = readings.insert(id.clone(), SourcePrice { as_of: it.as_of.min(now), ..it })
                 }
                 Err(cause) => {
                     let source = self.provider.name();
@@ -150,10 +154,10 @@ impl Query {
             }
         }
         let outcome = match body {
-            Ok(_) if !readings.is_empty() => Outcome::Priced,
-            Err(SourceError::Transport(why)) if !why.may_have_been_sent() => Outcome::NotSent,
-            Err(SourceError::Http { retry_after, .. }) => Outcome::Failed { retry_after },
-            _ => Outcome::Failed { retry_after: None },
+            Ok(_) if !readings.is_empty() => FetchResult::Priced,
+            Err(SourceError::Transport(why)) if !why.may_have_been_sent() => FetchResult::NotSent,
+            Err(SourceError::Http { retry_after, .. }) => FetchResult::Failed { retry_after },
+            _ => FetchResult::Failed { retry_after: None },
         };
         (readings, outcome)
     }
@@ -176,7 +180,7 @@ impl Query {
     }
 }
 
-fn read_coingecko(body: &[u8], id: &str, currency: &str) -> Result<Reading, SourceError> {
+fn read_coingecko(body: &[u8], id: &str, currency: &str) -> Result<SourcePrice, SourceError> {
     let reply: HashMap<String, Members> =
         serde_json::from_slice(body).map_err(|_| SourceError::Malformed)?;
     let coin = reply.get(id).ok_or(SourceError::Unlisted)?;
@@ -184,10 +188,14 @@ fn read_coingecko(body: &[u8], id: &str, currency: &str) -> Result<Reading, Sour
     // It goes on serving the last price of a coin that no longer trades.
     let seconds = coin.get("last_updated_at").and_then(|it| it.get().parse().ok());
     let as_of = seconds.and_then(|it| Timestamp::from_second(it).ok());
-    Ok(Reading { price, as_of: as_of.ok_or(SourceError::Undated)? })
+    Ok(SourcePrice { price, as_of: as_of.ok_or(SourceError::Undated)? })
 }
 
-fn read_coinpaprika(body: &[u8], currency: &str, now: Timestamp) -> Result<Reading, SourceError> {
+fn read_coinpaprika(
+    body: &[u8],
+    currency: &str,
+    now: Timestamp,
+) -> Result<SourcePrice, SourceError> {
     #[derive(Deserialize)]
     struct Ticker {
         quotes: HashMap<String, Members>,
@@ -197,7 +205,7 @@ fn read_coinpaprika(body: &[u8], currency: &str, now: Timestamp) -> Result<Readi
     let Ticker { quotes, last_updated } =
         serde_json::from_slice(body).map_err(|_| SourceError::Malformed)?;
     let quote = quotes.get(currency).ok_or(SourceError::Unlisted)?;
-    Ok(Reading { price: price(quote, "price")?, as_of: last_updated.unwrap_or(now) })
+    Ok(SourcePrice { price: price(quote, "price")?, as_of: last_updated.unwrap_or(now) })
 }
 
 fn price(members: &Members, name: &str) -> Result<Decimal, SourceError> {

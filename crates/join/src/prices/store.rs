@@ -7,7 +7,7 @@ use gangway_core::db::{Json, ReadTx, WriteTx};
 use gangway_core::sql;
 use jiff::Timestamp;
 
-use super::sources::Readings;
+use super::sources::SourcePrices;
 use crate::store::Result;
 
 /// A query that no instance has sent for this long belongs to settings that have changed. It is
@@ -20,14 +20,14 @@ pub(super) struct QueryState {
     pub asked_at: Timestamp,
     pub wait: Duration,
     pub failures: u32,
-    pub readings: Readings,
+    pub readings: SourcePrices,
 }
 
 /// By the query's id.
 pub(super) async fn all(tx: &mut ReadTx) -> Result<BTreeMap<String, QueryState>> {
     let select =
         sql!("SELECT id, asked_at, wait_seconds, failures, readings FROM join_price_queries");
-    let rows: Vec<(String, Timestamp, u64, u32, Json<Readings>)> = tx.all(select).await?;
+    let rows: Vec<(String, Timestamp, u64, u32, Json<SourcePrices>)> = tx.all(select).await?;
     let states = rows.into_iter().map(|(id, asked_at, seconds, failures, Json(readings))| {
         (id, QueryState { asked_at, wait: Duration::from_secs(seconds), failures, readings })
     });

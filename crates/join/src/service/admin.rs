@@ -16,32 +16,32 @@ use gangway_graphene::Asset;
 
 use self::accept::require_restartable;
 use super::change::Change;
-use super::orders::Desk;
+use super::orders::Orders;
 use super::state::Context;
 use super::{payments, restore};
-use crate::domain::details::Dossier;
+use crate::domain::details::OrderDetails;
 use crate::domain::order::OrderState;
-use crate::domain::outbox::{Ending, Errand, Purpose};
+use crate::domain::outbox::{ChainTxKey, Outcome, Purpose};
 use crate::domain::payment::Payment;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::store;
 use crate::store::gaps::Gap;
-use crate::workers::engine::Halt;
+use crate::workers::engine::ChainOrDbError;
 use crate::workers::idle::Sweeper;
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
 
 /// One operator's means.
-pub struct Office {
-    desk: Desk,
+pub struct Admin {
+    desk: Orders,
     operator: String,
 }
 
 /// Why nothing was done.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum OfficeError {
+pub enum AdminError {
     /// In words for the operator.
     #[error("{0}")]
     Refused(String),
@@ -51,26 +51,26 @@ pub enum OfficeError {
     Database(#[from] DbError),
 }
 
-impl From<Halt> for OfficeError {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Chain(error) => Self::Chain(error),
-            Halt::Database(error) => Self::Database(error),
+impl From<ChainOrDbError> for AdminError {
+    fn from(error: ChainOrDbError) -> Self {
+        match error {
+            ChainOrDbError::Chain(error) => Self::Chain(error),
+            ChainOrDbError::Database(error) => Self::Database(error),
         }
     }
 }
 
-type Result<T> = std::result::Result<T, OfficeError>;
+type Result<T> = std::result::Result<T, AdminError>;
 
 macro_rules! refuse {
-    ($($why:tt)*) => { return Err($crate::OfficeError::Refused(format!($($why)*))) };
+    ($($why:tt)*) => { return Err($crate::AdminError::Refused(format!($($why)*))) };
 }
 
 use refuse;
 
-impl Office {
+impl Admin {
     /// The ledger names `operator` beside all that they do.
-    pub fn new(desk: Desk, operator: impl ToString) -> Self {
+    pub fn new(desk: Orders, operator: impl ToString) -> Self {
         Self { desk, operator: operator.to_string() }
     }
 
@@ -85,7 +85,7 @@ async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Re
     require_caught_up(tx).await?;
     let name = name.trim();
     if let Ok(order) = name.parse::<Reference>() {
-        dossier(tx, order).await?;
+        details(tx, order).await?;
         let held = store::payments::held_for(tx, order).await?;
         let Some((first, others)) = held.split_first() else {
             refuse!("The order {order} holds no payment.")
@@ -135,21 +135,21 @@ async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()
     }
 }
 
-async fn dossier(tx: &mut ReadTx, reference: Reference) -> Result<Dossier> {
+async fn details(tx: &mut ReadTx, reference: Reference) -> Result<OrderDetails> {
     let Some(order) = store::orders::by_reference(tx, reference).await? else {
         refuse!("There is no order {reference}.")
     };
-    Ok(store::dossier(tx, order).await?)
+    Ok(store::details(tx, order).await?)
 }
 
-impl Office {
+impl Admin {
     /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
     /// After a restore, it records an account that no payment in the database can have bought.
     pub async fn retry(&self, order: Reference) -> Result<()> {
-        let (mut change, dossier, funded) = self.begin_retry(order).await?;
-        match (dossier.order.state, dossier.incident(), &dossier.outbox) {
+        let (mut change, details, funded) = self.begin_retry(order).await?;
+        match (details.order.state, details.incident(), &details.outbox) {
             _ if let Some(cost) = funded => {
-                record_account(&mut change, &dossier, cost).await?;
+                record_account(&mut change, &details, cost).await?;
                 if store::payments::unmatched(&mut change.tx).await?.iter().any(Payment::is_held) {
                     refuse!(
                         "An unmatched transfer may have bought this account. If so, attach it. If a provider took the payment, run `gangway orders retry {order} --paid-off-chain`."
@@ -157,17 +157,20 @@ impl Office {
                 }
             }
             (OrderState::Settled(worth), Some(_), _) => {
-                require_restartable(&mut change, &dossier, None).await?;
-                if !dossier.receipts.is_whole {
+                require_restartable(&mut change, &details, None).await?;
+                if !details.receipts.is_whole {
                     refuse!("The order's payment has been refunded or taken back.");
                 }
-                payments::consume_again(&mut change, &dossier.order, worth).await?;
+                payments::consume_again(&mut change, &details.order, worth).await?;
             }
             (_, None, Some((_, referral)))
-                if referral.ending == Some(Ending::AttemptsExhausted) =>
+                if referral.outcome == Some(Outcome::AttemptsExhausted) =>
             {
-                store::outbox::open(&mut change.tx, &Errand::of_order(Purpose::Referral, order))
-                    .await?;
+                store::outbox::open(
+                    &mut change.tx,
+                    &ChainTxKey::of_order(Purpose::Referral, order),
+                )
+                .await?;
                 change.wake(Rail::Blurt);
             }
             _ => refuse!("No step of the order has failed that can be tried again."),
@@ -177,37 +180,44 @@ impl Office {
 
     /// After a restore, records the account of `order` on the operator's word that no transfer bought it.
     pub async fn record_as_paid_off_chain(&self, order: Reference) -> Result<()> {
-        let (mut change, dossier, funded) = self.begin_retry(order).await?;
+        let (mut change, details, funded) = self.begin_retry(order).await?;
         let Some(cost) = funded else {
             refuse!("The chain shows no account for the order that is not recorded.")
         };
-        record_account(&mut change, &dossier, cost).await?;
+        record_account(&mut change, &details, cost).await?;
         Ok(change.commit().await?)
     }
 
     /// With the cost of an account that the chain shows for the order, and the database does not.
-    async fn begin_retry(&self, order: Reference) -> Result<(Change<'_>, Dossier, Option<Asset>)> {
+    async fn begin_retry(
+        &self,
+        order: Reference,
+    ) -> Result<(Change<'_>, OrderDetails, Option<Asset>)> {
         let mut change = self.context().change(None).await?;
         require_caught_up(&mut change.tx).await?;
-        let dossier = dossier(&mut change.tx, order).await?;
+        let details = details(&mut change.tx, order).await?;
         change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
         let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
-        Ok((change, dossier, funded))
+        Ok((change, details, funded))
     }
 }
 
-async fn record_account(change: &mut Change<'_>, dossier: &Dossier, cost: Asset) -> Result<()> {
-    require_restartable(change, dossier, Some(cost)).await?;
-    if !store::payments::held_for(&mut change.tx, dossier.order.reference).await?.is_empty() {
+async fn record_account(
+    change: &mut Change<'_>,
+    details: &OrderDetails,
+    cost: Asset,
+) -> Result<()> {
+    require_restartable(change, details, Some(cost)).await?;
+    if !store::payments::held_for(&mut change.tx, details.order.reference).await?.is_empty() {
         refuse!("The order holds a payment. Accept that, which records the account.");
     }
-    Ok(payments::consume_again(change, &dossier.order, cost).await?)
+    Ok(payments::consume_again(change, &details.order, cost).await?)
 }
 
 /// About five weeks of a chain.
 const MAX_BLOCKS: u32 = 1_000_000;
 
-impl Office {
+impl Admin {
     /// Has the sweeper read the blocks `first` through `last`. What it finds there is held.
     pub async fn order_scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
         let Some(chain) = self.context().chains.get(&rail) else {
@@ -248,7 +258,7 @@ impl Office {
             };
             match sweeper.sweep(gap, None).await {
                 Ok(true) => {}
-                Err(Halt::Database(error)) => return Err(error.into()),
+                Err(ChainOrDbError::Database(error)) => return Err(error.into()),
                 Err(why) => refuse!(
                     "The scan stopped before block {}: {why}. The service will do the rest.",
                     gap.next

@@ -17,7 +17,7 @@ use super::{alerts, restore};
 use crate::domain::rail::Rail;
 use crate::settings::{ACTIVE_KEY, POSTING_KEY};
 use crate::store;
-use crate::store::checkpoints::Rest;
+use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::gaps::Gap;
 use crate::store::scans::Scan;
 
@@ -44,14 +44,14 @@ pub(crate) struct Chain {
     /// Whether the collector has been found to exist.
     has_collector: AtomicBool,
     /// What each source found when it last looked.
-    troubles: Mutex<BTreeMap<Source, Trouble>>,
+    troubles: Mutex<BTreeMap<TroubleSource, Trouble>>,
     /// When the last step of its engine on this instance failed, if it did.
     halted_at: Mutex<Option<Timestamp>>,
 }
 
 /// Where trouble comes to light, apart from the pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Source {
+pub(crate) enum TroubleSource {
     /// Reading the fees and the provisioning account.
     Terms,
     /// Finding the last final block, where a scan would start.
@@ -62,7 +62,7 @@ pub(crate) enum Source {
 
 /// What our accounts on one chain hold.
 #[derive(Clone, Debug)]
-pub(crate) struct Reading {
+pub(crate) struct BalanceReading {
     /// All of it, to compare with another reading.
     pub balances: String,
     /// The provisioning account's, in units.
@@ -91,27 +91,27 @@ impl Chain {
 
     /// Why no payment should be asked for, by what was last seen. It asks no node.
     pub(crate) fn trouble(&self) -> Option<Trouble> {
-        self.local_trouble().or_else(|| self.found_by(Source::Engine))
+        self.local_trouble().or_else(|| self.found_by(TroubleSource::Engine))
     }
 
     /// The part of that which this instance sees for itself, in the nodes and its own settings.
     pub(crate) fn local_trouble(&self) -> Option<Trouble> {
         let is_unproven = !self.has_collector.load(Ordering::Relaxed);
         (self.pool.trouble().map(Trouble::Nodes))
-            .or_else(|| self.found_by(Source::Terms))
-            .or_else(|| self.found_by(Source::FinalBlock))
+            .or_else(|| self.found_by(TroubleSource::Terms))
+            .or_else(|| self.found_by(TroubleSource::FinalBlock))
             .or_else(|| {
                 is_unproven.then(|| Trouble::NoCollector(self.rail, self.collector.clone()))
             })
     }
 
-    pub(crate) fn found_by(&self, source: Source) -> Option<Trouble> {
+    pub(crate) fn found_by(&self, source: TroubleSource) -> Option<Trouble> {
         self.troubles.lock().get(&source).cloned()
     }
 
     /// Replaces what `source` found before. A missing quorum is left to the pool, which learns of
     /// its return from any call.
-    pub(crate) fn note(&self, source: Source, trouble: Option<Trouble>) {
+    pub(crate) fn note(&self, source: TroubleSource, trouble: Option<Trouble>) {
         match trouble {
             None | Some(Trouble::Nodes(ChainError::NoQuorum { .. })) => {
                 self.troubles.lock().remove(&source)
@@ -120,7 +120,7 @@ impl Chain {
         };
     }
 
-    pub(crate) fn note_step(&self, has_succeeded: bool, now: Timestamp) {
+    pub(crate) fn record_step(&self, has_succeeded: bool, now: Timestamp) {
         *self.halted_at.lock() = (!has_succeeded).then_some(now);
     }
 
@@ -141,9 +141,9 @@ impl Chain {
         Ok(self.has_collector.load(Ordering::Relaxed))
     }
 
-    pub(crate) async fn read_balances(&self) -> Result<Reading, ChainError> {
+    pub(crate) async fn read_balances(&self) -> Result<BalanceReading, ChainError> {
         let other = self.provisioner.as_ref().filter(|it| **it != self.collector);
-        let mut reading = Reading { balances: String::new(), provisioner: None };
+        let mut reading = BalanceReading { balances: String::new(), provisioner: None };
         for account in [&self.collector].into_iter().chain(other) {
             let held = self.pool.balances(account).await?;
             for amount in held.iter().flat_map(|it| [Some(it.coin), it.dollars]).flatten() {
@@ -168,7 +168,12 @@ impl Chain {
         let newest = rest.as_ref().map_or(0, |it| it.clean_through).max(stopped_at);
         let clean_through = newest.saturating_sub(OUTFLOW_NOTICE_BLOCKS);
         if let Some(rest) = rest {
-            store::checkpoints::put(tx, rail, &Rest { clean_through, ..rest.distrusted() }).await?;
+            store::checkpoints::put(
+                tx,
+                rail,
+                &IdleCheckpoint { clean_through, ..rest.distrusted() },
+            )
+            .await?;
         }
         // The scan may have skipped some of these, on the word of the balances.
         if clean_through < stopped_at {

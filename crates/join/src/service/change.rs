@@ -7,9 +7,9 @@ use gangway_core::db::WriteTx;
 use gangway_core::ledger::Event;
 use jiff::Timestamp;
 
-use super::notifications::{Audience, News};
+use super::notifications::{Notification, Subscribers};
 use super::state::Context;
-use crate::domain::outbox::Errand;
+use crate::domain::outbox::ChainTxKey;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::store::Result;
@@ -20,7 +20,7 @@ pub(crate) struct Change<'a> {
     pub tx: Tx<'a>,
     pub now: Timestamp,
     pub context: &'a Context,
-    news: News,
+    notification: Notification,
     alerts: Vec<(&'static str, String, String)>,
 }
 
@@ -51,7 +51,13 @@ impl DerefMut for Tx<'_> {
 
 impl<'a> Change<'a> {
     pub(crate) fn new(context: &'a Context, tx: Tx<'a>) -> Self {
-        Self { tx, now: context.clock.now(), context, news: News::default(), alerts: Vec::new() }
+        Self {
+            tx,
+            now: context.clock.now(),
+            context,
+            notification: Notification::default(),
+            alerts: Vec::new(),
+        }
     }
 
     pub(crate) async fn record(&mut self, event: Event) -> Result<()> {
@@ -63,10 +69,10 @@ impl<'a> Change<'a> {
         &mut self,
         reference: Reference,
         kind: &'static str,
-        details: impl FnOnce(Event) -> Event,
+        describe: impl FnOnce(Event) -> Event,
     ) -> Result<()> {
         self.touch(reference);
-        self.record(details(Event::new(kind, reference))).await
+        self.record(describe(Event::new(kind, reference))).await
     }
 
     /// Records an entry in the story of a payment's order or, if it has none, in its own.
@@ -75,31 +81,35 @@ impl<'a> Change<'a> {
         payment: &str,
         order: Option<Reference>,
         kind: &'static str,
-        details: impl FnOnce(Event) -> Event,
+        describe: impl FnOnce(Event) -> Event,
     ) -> Result<()> {
-        self.news.orders.extend(order);
+        self.notification.orders.extend(order);
         let subject = order.map_or(payment.to_owned(), |order| order.to_string());
-        self.record(details(Event::new(kind, subject).with("payment", payment))).await
+        self.record(describe(Event::new(kind, subject).with("payment", payment))).await
     }
 
-    /// Records an [event of `errand`](Errand::event).
-    pub(crate) async fn journal_errand(&mut self, errand: &Errand, event: Event) -> Result<()> {
-        self.news.orders.extend(errand.order);
+    /// Records an [event of `tx_key`](ChainTxKey::event).
+    pub(crate) async fn journal_chain_tx(
+        &mut self,
+        tx_key: &ChainTxKey,
+        event: Event,
+    ) -> Result<()> {
+        self.notification.orders.extend(tx_key.order);
         self.record(event).await
     }
 
     /// Rouses the engine of a chain.
     pub(crate) fn wake(&mut self, chain: Rail) {
-        self.news.engines.insert(chain);
+        self.notification.engines.insert(chain);
     }
 
     pub(crate) fn touch(&mut self, reference: Reference) {
-        self.news.orders.insert(reference);
+        self.notification.orders.insert(reference);
     }
 
     /// Tells the streams how far a chain's scan has come.
     pub(crate) fn show_scan(&mut self, chain: Rail, scan: &Scan) {
-        self.news.scans.insert(chain, self.context.scan_view(chain, scan));
+        self.notification.scans.insert(chain, self.context.scan_view(chain, scan));
     }
 
     pub(crate) fn alert(
@@ -112,16 +122,17 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {
-        self.news.announce(&mut self.tx).await?;
+        self.notification.announce(&mut self.tx).await?;
         let outcome = match self.tx {
             Tx::Own(tx) => tx.commit().await,
             Tx::Lent(_) => Ok(()),
         };
         if outcome.is_err() {
             // It may have happened all the same, and a needless read does no harm.
-            self.news = News { orders: self.news.orders, ..News::default() };
+            self.notification =
+                Notification { orders: self.notification.orders, ..Notification::default() };
         }
-        Audience::of(self.context).tell(self.news);
+        Subscribers::of(self.context).tell(self.notification);
         outcome?;
         for (code, subject, message) in self.alerts {
             self.context.alerts.raise_about(code, subject, message);

@@ -8,14 +8,14 @@ use gangway_core::db::{ReadTx, WriteTx};
 use gangway_pay::{Cashier, Checkout, Decline, Fact, Flaw, Notice, Seller};
 
 use super::change::Change;
-use super::orders::Desk;
+use super::orders::Orders;
 use super::state::Context;
 use super::{alerts, payments};
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::domain::refund::{Refund, RefundState};
-use crate::domain::settlement::Standing;
+use crate::domain::settlement::PaymentMatch;
 use crate::store;
 
 /// The name under which `pay` stores our checkouts.
@@ -23,7 +23,7 @@ pub(crate) const SELLER: &str = "join";
 
 struct Hook(Arc<Context>);
 
-impl Desk {
+impl Orders {
     /// The worker and the webhooks of the rails that a provider hosts.
     pub fn cashier(&self) -> Cashier {
         cashier(self.context())
@@ -114,7 +114,7 @@ async fn take_in(
             // The other flaws are in the amount, which is held against the obligation itself.
             let is_late = paid.flaw == Some(Flaw::Late);
             if matches!(paid.flaw, Some(Flaw::Mode | Flaw::Reference | Flaw::Unsettled)) {
-                payment.standing = Standing::Suspect;
+                payment.standing = PaymentMatch::Suspect;
             }
             payments::take(change, payment, Some(order), |it| it.is_open && !is_late).await?;
             payments::drain(change, order, rail).await

@@ -8,7 +8,7 @@ use gangway_chain::NodeState;
 use gangway_web::{Gauge, Reading};
 
 use super::offers::Offer;
-use super::orders::Desk;
+use super::orders::Orders;
 use super::restore;
 use super::state::Context;
 use crate::domain::funds::Funds;
@@ -20,7 +20,7 @@ const MAX_LAG: Duration = Duration::from_mins(5);
 const UNITS_PER_BLURT: f64 = 1_000.0;
 
 /// What the probe and the console both report.
-pub(crate) struct Vitals {
+pub(crate) struct Health {
     pub open_orders: u32,
     pub unfinished: u32,
     pub is_scanning: bool,
@@ -47,8 +47,8 @@ impl Lag {
     }
 }
 
-impl Vitals {
-    pub(crate) async fn read(desk: &Desk) -> anyhow::Result<Self> {
+impl Health {
+    pub(crate) async fn read(desk: &Orders) -> anyhow::Result<Self> {
         let Context { db, pool, clock, settings, .. } = &**desk.context();
         let (now, mut tx) = (clock.now(), db.read().await?);
         let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
@@ -76,10 +76,10 @@ impl Vitals {
     }
 }
 
-pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
-    let vitals = Vitals::read(&desk).await?;
-    let Vitals { open_orders, unfinished, is_scanning, quorum, funds, .. } = vitals;
-    let (lag, healthy) = (vitals.lag.unwrap_or_default(), vitals.healthy_nodes());
+pub(crate) async fn read(desk: Orders) -> anyhow::Result<Reading> {
+    let health = Health::read(&desk).await?;
+    let Health { open_orders, unfinished, is_scanning, quorum, funds, .. } = health;
+    let (lag, healthy) = (health.lag.unwrap_or_default(), health.healthy_nodes());
     let lag_seconds = lag.age.as_secs_f64();
     let mut reading = [
         ("join_open_orders", "Orders that are open", f64::from(open_orders)),
@@ -87,7 +87,7 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
         ("join_scanning", "1 while an order depends on the chain", u8::from(is_scanning).into()),
         ("join_chain_lag_seconds", "Age of the last final block scanned; 0 if idle", lag_seconds),
         ("join_chain_lag_blocks", "From that block to the head; 0 if idle", lag.blocks.into()),
-        ("join_pool_nodes", "Nodes that are configured", vitals.nodes.len() as f64),
+        ("join_pool_nodes", "Nodes that are configured", health.nodes.len() as f64),
         ("join_pool_healthy_nodes", "Nodes that answered when last asked", healthy as f64),
         ("join_pool_quorum", "Nodes that must agree", quorum as f64),
     ]
@@ -105,14 +105,14 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
             ))
             .gauge(Gauge::new("join_affordable_accounts", "The accounts that it covers", accounts));
     }
-    let closed = vitals.offers.iter().filter(|it| !it.is_available).count() as f64;
+    let closed = health.offers.iter().filter(|it| !it.is_available).count() as f64;
     reading = reading.gauge(Gauge::new(
         "join_closed_rails",
         "Rails that are on and take no payment",
         closed,
     ));
     let mut closed_for = BTreeMap::<_, Vec<_>>::new();
-    for Offer { rail, trouble, .. } in &vitals.offers {
+    for Offer { rail, trouble, .. } in &health.offers {
         trouble.iter().for_each(|why| closed_for.entry(why).or_default().push(rail.as_str()));
     }
     let closures = closed_for
@@ -120,7 +120,7 @@ pub(crate) async fn read(desk: Desk) -> anyhow::Result<Reading> {
         .map(|(why, rails)| format!("no payments are taken by {}: {why}", rails.join(", ")));
     let others = [
         lag.is_too_long().then_some("the scan is over five minutes behind"),
-        vitals.is_restored.then_some(restore::CATCHING_UP),
+        health.is_restored.then_some(restore::CATCHING_UP),
     ];
     let reasons = closures.chain(others.into_iter().flatten().map(str::to_owned));
     Ok(reasons.fold(reading, Reading::degraded))

@@ -7,10 +7,10 @@
 use gangway_chain::Progress;
 use gangway_core::lease::Fence;
 
-use super::chain::{Chain, Reading};
+use super::chain::{BalanceReading, Chain};
 use super::inbox::Inbox;
 use super::state::Context;
-use crate::store::checkpoints::Rest;
+use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
 
@@ -19,7 +19,7 @@ const QUIET_BLOCKS: u32 = 2;
 #[derive(Default)]
 pub(crate) struct Calm {
     /// With the head at which it was taken.
-    reading: Option<(Reading, u32)>,
+    reading: Option<(BalanceReading, u32)>,
 }
 
 impl Calm {
@@ -37,7 +37,7 @@ impl Calm {
         let inbox = Inbox::open(&mut tx, chain).await?;
         let mut blocks = progress.finalized.iter().chain(progress.reversible);
         let keeps_books = chain.provisioner.is_some();
-        if blocks.any(|block| inbox.is_stirred_by(block))
+        if blocks.any(|block| inbox.is_affected_by(block))
             || keeps_books && store::outbox::has_attempts(&mut tx).await?
         {
             return Ok(());
@@ -68,7 +68,7 @@ async fn commit(
     chain: &Chain,
     fence: &Fence,
     scan: &Scan,
-    reading: Reading,
+    reading: BalanceReading,
     head: u32,
 ) -> Result<()> {
     let mut change = context.change(Some(fence)).await?;
@@ -79,7 +79,7 @@ async fn commit(
         store::movements::note_balance(&mut change.tx, head, balance, change.now).await?;
     }
     if !store::scans::is_wanted(&mut change.tx, chain.rail).await? {
-        let rest = Rest {
+        let rest = IdleCheckpoint {
             balances: reading.balances,
             clean_through: scan.cursor.number(),
             read_at: change.now,

@@ -70,7 +70,7 @@ impl<'a> Inbox<'a> {
     }
 
     /// Whether `block` changes a balance of ours, as far as its operations tell.
-    pub(crate) fn is_stirred_by(&self, block: &Block) -> bool {
+    pub(crate) fn is_affected_by(&self, block: &Block) -> bool {
         let mut transfers = block.transfers().map(|placed| placed.transfer);
         transfers.any(|it| self.is_ours(&it.to) || self.is_ours(&it.from))
             || charges(self.chain, block)

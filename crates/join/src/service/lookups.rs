@@ -9,17 +9,17 @@ use gangway_chain::{ChainError, Heads, Pace, Position};
 use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
-use super::chain::{Source, Trouble};
-use super::orders::DeskError;
+use super::chain::{Trouble, TroubleSource};
+use super::orders::OrderError;
 use super::state::Context;
 use super::terms::{Commitments, Terms};
 use crate::domain::quota::Client;
 use crate::domain::rail::Rail;
 use crate::store;
-use crate::workers::engine::Halt;
+use crate::workers::engine::ChainOrDbError;
 
 /// How long an order's lookup may wait for its turn. A name check that would have to is refused.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(4);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(4);
 
 /// Short, since the account may have been only pending.
 const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
@@ -33,12 +33,12 @@ const MAX_READINGS: usize = 3;
 
 pub(crate) struct Lookups {
     context: Arc<Context>,
-    ration: Pace,
-    rations_of_clients: parking_lot::Mutex<HashMap<Client, Pace>>,
+    rate_limit: Pace,
+    client_rate_limits: parking_lot::Mutex<HashMap<Client, Pace>>,
     existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
     terms: Cached<Terms>,
     last_good_terms: parking_lot::Mutex<Option<Terms>>,
-    footings: BTreeMap<Rail, Cached<(Heads, Position)>>,
+    finalities: BTreeMap<Rail, Cached<(Heads, Position)>>,
 }
 
 /// The latest reading and its time. All callers share it, also while it is being taken.
@@ -49,12 +49,12 @@ impl Lookups {
         let per_second = context.settings.http.max_requests_per_second;
         Self {
             // Half of what each node is sent at most.
-            ration: Pace::new(per_second * 30, per_second * 3),
-            rations_of_clients: Default::default(),
+            rate_limit: Pace::new(per_second * 30, per_second * 3),
+            client_rate_limits: Default::default(),
             existing: Default::default(),
             terms: Cached::default(),
             last_good_terms: Default::default(),
-            footings: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
+            finalities: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
             context,
         }
     }
@@ -63,17 +63,17 @@ impl Lookups {
         &self,
         name: &AccountName,
         client: Option<Client>,
-        patience: Duration,
-    ) -> Result<bool, DeskError> {
+        max_wait: Duration,
+    ) -> Result<bool, OrderError> {
         let now = self.context.clock.now();
         if self.existing.lock().get(name).is_some_and(|&at| is_within(EXISTENCE_LIFETIME, at, now))
         {
             return Ok(true);
         }
         if let Some(client) = client {
-            wait_for(self.turn_of(client, now, patience)).await?;
+            wait_for(self.turn_of(client, now, max_wait)).await?;
         }
-        wait_for(self.ration.take(self.context.clock.now(), patience)).await?;
+        wait_for(self.rate_limit.take(self.context.clock.now(), max_wait)).await?;
         let answers = self.context.pool.accounts(&[name]).await?;
         let exists = answers.agreed(|accounts| accounts.get(name).is_some());
         let exists = exists.ok_or(ChainError::Undecided("whether an account exists"))?;
@@ -88,18 +88,18 @@ impl Lookups {
     }
 
     /// One client gets half of the ration.
-    fn turn_of(&self, client: Client, now: Timestamp, patience: Duration) -> Option<Duration> {
+    fn turn_of(&self, client: Client, now: Timestamp, max_wait: Duration) -> Option<Duration> {
         let per_second = self.context.settings.http.max_requests_per_second;
-        let mut rations = self.rations_of_clients.lock();
-        if rations.len() >= MAX_REMEMBERED_CLIENTS {
-            rations.clear();
+        let mut limits = self.client_rate_limits.lock();
+        if limits.len() >= MAX_REMEMBERED_CLIENTS {
+            limits.clear();
         }
         let half = || Pace::new(per_second * 15, (per_second * 3).div_ceil(2));
-        rations.entry(client).or_insert_with(half).take(now, patience)
+        limits.entry(client).or_insert_with(half).take(now, max_wait)
     }
 
     /// A reading that is no older than `max_age`, and since which no money has moved.
-    pub(crate) async fn terms(&self, max_age: Duration) -> Result<Terms, Halt> {
+    pub(crate) async fn terms(&self, max_age: Duration) -> Result<Terms, ChainOrDbError> {
         let Context { db, clock, settings, .. } = &*self.context;
         let mut latest = self.terms.lock().await;
         let mut reading = match &*latest {
@@ -120,7 +120,7 @@ impl Lookups {
     async fn read_terms(
         &self,
         latest: &mut Option<(Timestamp, Result<Terms, ChainError>)>,
-    ) -> Result<Terms, Halt> {
+    ) -> Result<Terms, ChainOrDbError> {
         let context = &*self.context;
         let terms = Terms::read(context, Commitments::read(context).await?);
         let (reading, ()) = tokio::join!(terms, context.pool.refresh_heads(HEADS_LIFETIME));
@@ -129,19 +129,19 @@ impl Lookups {
             Ok(terms) => terms.rejected_key.map(rejected),
             Err(error) => Some(error.clone().into()),
         };
-        context.chain(Rail::Blurt).note(Source::Terms, trouble);
+        context.chain(Rail::Blurt).note(TroubleSource::Terms, trouble);
         *latest = Some((context.clock.now(), reading.clone()));
         Ok(reading?)
     }
 
     /// The heads, and the newest block that a quorum calls final.
-    pub(crate) async fn footing(
+    pub(crate) async fn finality(
         &self,
         rail: Rail,
         max_age: Duration,
     ) -> Result<(Heads, Position), ChainError> {
         let (chain, clock) = (self.context.chain(rail), &self.context.clock);
-        let mut latest = self.footings[&rail].lock().await;
+        let mut latest = self.finalities[&rail].lock().await;
         if let Some((at, reading)) = &*latest
             && is_within(max_age, *at, clock.now())
         {
@@ -153,7 +153,7 @@ impl Lookups {
             Ok((heads, position))
         };
         let reading: Result<_, ChainError> = read.await;
-        chain.note(Source::FinalBlock, reading.as_ref().err().cloned().map(Trouble::Nodes));
+        chain.note(TroubleSource::FinalBlock, reading.as_ref().err().cloned().map(Trouble::Nodes));
         *latest = Some((clock.now(), reading.clone()));
         reading
     }
@@ -164,8 +164,8 @@ impl Lookups {
     }
 }
 
-async fn wait_for(turn: Option<Duration>) -> Result<(), DeskError> {
-    match turn.ok_or(DeskError::Busy)? {
+async fn wait_for(turn: Option<Duration>) -> Result<(), OrderError> {
+    match turn.ok_or(OrderError::Busy)? {
         Duration::ZERO => {}
         wait => tokio::time::sleep(wait).await,
     }

@@ -17,10 +17,10 @@ use crate::domain::reference::Reference;
 use crate::domain::view::ScanView;
 use crate::store;
 
-const TOPIC: Topic<News> = Topic::new("join");
+const TOPIC: Topic<Notification> = Topic::new("join");
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct News {
+pub(crate) struct Notification {
     /// Those whose streams should read again.
     pub orders: BTreeSet<Reference>,
     /// The chains whose engines have new work.
@@ -28,7 +28,7 @@ pub(crate) struct News {
     pub scans: BTreeMap<Rail, ScanView>,
 }
 
-impl News {
+impl Notification {
     /// Other instances hear it if `tx` commits.
     pub(crate) async fn announce(&self, tx: &mut WriteTx) -> store::Result<()> {
         if *self == Self::default() { Ok(()) } else { tx.announce(&TOPIC, self).await }
@@ -36,12 +36,12 @@ impl News {
 }
 
 /// Those who wait in this process.
-pub(crate) struct Audience {
+pub(crate) struct Subscribers {
     feed: Feed,
     engines: BTreeMap<Rail, Wake>,
 }
 
-impl Audience {
+impl Subscribers {
     pub(crate) fn of(context: &Context) -> Self {
         let engines = context.chains.iter().map(|(&rail, chain)| (rail, chain.wake.clone()));
         Self { feed: context.feed.clone(), engines: engines.collect() }
@@ -49,20 +49,24 @@ impl Audience {
 
     /// From now on it hears other instances and commands too.
     pub(crate) fn subscribe(context: &Context) {
-        let audience = Self::of(context);
+        let subscribers = Self::of(context);
         context.db.subscribe(&TOPIC, move |heard| match heard {
-            Heard::News(news) => audience.tell(news),
+            Heard::News(notification) => subscribers.tell(notification),
             Heard::Gap => {
-                audience.feed.anything_changed();
-                audience.engines.values().for_each(Wake::wake);
+                subscribers.feed.anything_changed();
+                subscribers.engines.values().for_each(Wake::wake);
             }
         });
     }
 
-    pub(crate) fn tell(&self, news: News) {
-        news.orders.into_iter().for_each(|order| self.feed.order_changed(order));
-        news.scans.into_iter().for_each(|(chain, scan)| self.feed.scan_moved(chain, scan));
-        news.engines.iter().filter_map(|chain| self.engines.get(chain)).for_each(Wake::wake);
+    pub(crate) fn tell(&self, notification: Notification) {
+        notification.orders.into_iter().for_each(|order| self.feed.order_changed(order));
+        notification.scans.into_iter().for_each(|(chain, scan)| self.feed.scan_moved(chain, scan));
+        notification
+            .engines
+            .iter()
+            .filter_map(|chain| self.engines.get(chain))
+            .for_each(Wake::wake);
     }
 }
 

@@ -6,7 +6,7 @@ use gangway_core::db::ReadTx;
 use gangway_graphene::Asset;
 
 use super::alerts;
-use super::orders::{Desk, DeskError};
+use super::orders::{OrderError, Orders};
 use super::terms::Terms;
 use crate::domain::amount::Amount;
 use crate::domain::funds::{Funds, Provisions, TOP_UP_MEMO};
@@ -16,7 +16,7 @@ use crate::domain::quote::{Quote, Unquotable};
 use crate::domain::rail::Rail;
 use crate::settings::Settings;
 use crate::store;
-use crate::workers::engine::Halt;
+use crate::workers::engine::ChainOrDbError;
 
 /// How old a reading may be when it is only displayed.
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
@@ -45,29 +45,29 @@ impl Offer {
     }
 }
 
-impl Desk {
+impl Orders {
     /// One for each rail that is on, with BLURT's first. Only Blurt's nodes are asked, so no other
     /// rail's outage delays it.
-    pub async fn offers(&self) -> Result<Vec<Offer>, DeskError> {
+    pub async fn offers(&self) -> Result<Vec<Offer>, OrderError> {
         let terms = match self.lookups.terms(FOR_DISPLAY).await {
-            Err(Halt::Database(error)) => return Err(error.into()),
+            Err(ChainOrDbError::Database(error)) => return Err(error.into()),
             terms => terms.ok(),
         };
         self.offers_on(&mut self.context.db.read().await?, terms).await
     }
 
     /// For the boot, before which no price has been fetched.
-    pub(crate) async fn warn_of_low_funds(&self) -> Result<(), DeskError> {
+    pub(crate) async fn warn_of_low_funds(&self) -> Result<(), OrderError> {
         let terms = self.lookups.terms(FOR_DISPLAY).await?;
         match self.sellable_quote(&mut self.context.db.read().await?, Rail::Blurt, terms, &[]).await
         {
-            Ok(_) | Err(DeskError::RailClosed(_)) => Ok(()),
+            Ok(_) | Err(OrderError::RailClosed(_)) => Ok(()),
             Err(error) => Err(error),
         }
     }
 
     /// By the fee and the balance that were last read. It asks no node.
-    pub(crate) async fn last_offers(&self, tx: &mut ReadTx) -> Result<Vec<Offer>, DeskError> {
+    pub(crate) async fn last_offers(&self, tx: &mut ReadTx) -> Result<Vec<Offer>, OrderError> {
         self.offers_on(tx, self.lookups.last_terms()).await
     }
 
@@ -75,7 +75,7 @@ impl Desk {
         &self,
         tx: &mut ReadTx,
         terms: Option<Terms>,
-    ) -> Result<Vec<Offer>, DeskError> {
+    ) -> Result<Vec<Offer>, OrderError> {
         let mut offers = Vec::new();
         for &rail in &self.context.settings.rails {
             let quote = terms.and_then(|terms| self.quote(rail, terms).ok());
@@ -83,7 +83,7 @@ impl Desk {
                 (_, Some(outage)) => Some(outage),
                 (None, None) => Some("Blurt's nodes cannot be read".to_owned()),
                 (Some(terms), None) => match self.sellable_quote(tx, rail, terms, &[]).await {
-                    Err(DeskError::RailClosed(why)) => Some(why),
+                    Err(OrderError::RailClosed(why)) => Some(why),
                     other => other.map(|_| None)?,
                 },
             };
@@ -133,7 +133,7 @@ impl Desk {
         rail: Rail,
         terms: Terms,
         earlier: &[Obligation],
-    ) -> Result<Quote, DeskError> {
+    ) -> Result<Quote, OrderError> {
         let context = &*self.context;
         let closed = |why: String| {
             context.alerts.raise_about(
@@ -141,7 +141,7 @@ impl Desk {
                 rail,
                 format_args!("No payments are taken by {rail}: {why}"),
             );
-            DeskError::RailClosed(why)
+            OrderError::RailClosed(why)
         };
         let quote = self.quote(rail, terms).map_err(|why| closed(why.to_string()))?;
         let reserve = self.reserve(rail, &quote).units;
@@ -164,7 +164,7 @@ impl Desk {
                  {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
             );
             context.alerts.raise(alerts::LOW_FUNDS, message);
-            return Err(DeskError::RailClosed(FUNDS_ARE_LOW.to_owned()));
+            return Err(OrderError::RailClosed(FUNDS_ARE_LOW.to_owned()));
         }
         if rail.is_reversible() {
             let needed = reserve - set_aside(Rail::is_reversible).unwrap_or(0);
@@ -185,10 +185,10 @@ impl Desk {
     }
 
     /// By the fee and the balance as they are now.
-    pub(crate) async fn read_funds(&self) -> Result<Funds, DeskError> {
+    pub(crate) async fn read_funds(&self) -> Result<Funds, OrderError> {
         let terms = self.lookups.terms(FOR_DISPLAY).await?;
         let funds = self.funds(&mut self.context.db.read().await?, terms).await?;
-        funds.ok_or(DeskError::RailClosed("the creation fee is out of range".to_owned()))
+        funds.ok_or(OrderError::RailClosed("the creation fee is out of range".to_owned()))
     }
 
     /// By the fee and the balance that were last read. It asks no node.

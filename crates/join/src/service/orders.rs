@@ -15,13 +15,13 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, PublicKey};
 use jiff::Timestamp;
 
-use super::chain::Source;
+use super::chain::TroubleSource;
 use super::change::Change;
-use super::lookups::{Lookups, PATIENCE};
+use super::lookups::{Lookups, MAX_WAIT};
 use super::state::{Context, Surroundings};
 use super::terms::Terms;
 use super::{payments, restore};
-use crate::domain::details::{Dossier, Hold};
+use crate::domain::details::{Hold, OrderDetails};
 use crate::domain::order::{Attribution, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE};
 use crate::domain::quota::Client;
 use crate::domain::rail::Rail;
@@ -29,10 +29,10 @@ use crate::domain::reference::{Reference, Token};
 use crate::domain::view::{ScanView, View};
 use crate::settings::Settings;
 use crate::store;
-use crate::workers::engine::Halt;
+use crate::workers::engine::ChainOrDbError;
 
 #[derive(Clone)]
-pub struct Desk {
+pub struct Orders {
     pub(crate) context: Arc<Context>,
     pub(crate) lookups: Arc<Lookups>,
     client: Option<Client>,
@@ -41,7 +41,7 @@ pub struct Desk {
 /// Why the desk did not do what was asked. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum DeskError {
+pub enum OrderError {
     #[error("an account of that name exists")]
     NameTaken,
     #[error("another order holds that name")]
@@ -54,7 +54,7 @@ pub enum DeskError {
     #[error("there are too many open orders or requests")]
     Busy,
     #[error("the client's unpaid orders hold its whole share")]
-    OverShare,
+    OverQuota,
     #[error("that rail is not on")]
     RailOff,
     #[error("the order has no payment to spend on another name")]
@@ -67,11 +67,11 @@ pub enum DeskError {
     Database(#[from] DbError),
 }
 
-impl From<Halt> for DeskError {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Chain(error) => Self::Chain(error),
-            Halt::Database(error) => Self::Database(error),
+impl From<ChainOrDbError> for OrderError {
+    fn from(error: ChainOrDbError) -> Self {
+        match error {
+            ChainOrDbError::Chain(error) => Self::Chain(error),
+            ChainOrDbError::Database(error) => Self::Database(error),
         }
     }
 }
@@ -84,43 +84,43 @@ pub enum Availability {
     Reserved(Hold),
 }
 
-impl Desk {
+impl Orders {
     pub fn new(settings: Settings, surroundings: Surroundings) -> Self {
         let context = Arc::new(Context::new(settings, surroundings));
         Self { lookups: Arc::new(Lookups::new(context.clone())), context, client: None }
     }
 
     /// Advice only: opening an order decides.
-    pub async fn availability(&self, name: &AccountName) -> Result<Availability, DeskError> {
+    pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
         if self.lookups.exists(name, self.client, Duration::ZERO).await? {
             return Ok(Availability::Taken);
         }
         let now = self.context.clock.now();
-        let dossiers = dossiers_for(&mut self.context.db.read().await?, name, now).await?;
-        let hold = dossiers.iter().find_map(|dossier| dossier.hold(now));
+        let all_details = details_by_name(&mut self.context.db.read().await?, name, now).await?;
+        let hold = all_details.iter().find_map(|details| details.hold(now));
         Ok(hold.map_or(Availability::Available, Availability::Reserved))
     }
 
     /// The order that `token` opens.
     pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
         let snapshot = self.snapshot(token).await?;
-        Ok(snapshot.map(|(dossier, scan)| View::of(&dossier, scan, self.context.clock.now())))
+        Ok(snapshot.map(|(details, scan)| View::of(&details, scan, self.context.clock.now())))
     }
 
     pub(crate) async fn snapshot(
         &self,
         token: &Token,
-    ) -> Result<Option<(Dossier, ScanView)>, DbError> {
+    ) -> Result<Option<(OrderDetails, ScanView)>, DbError> {
         let mut tx = self.context.db.read().await?;
-        let Some(dossier) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
+        let Some(details) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
             return Ok(None);
         };
-        let scan = self.scan_view(&mut tx, &dossier).await?;
-        Ok(Some((dossier, scan)))
+        let scan = self.scan_view(&mut tx, &details).await?;
+        Ok(Some((details, scan)))
     }
 
     /// The fees and the provisioning account's balance, as a quorum has them now.
-    pub(crate) async fn terms(&self) -> Result<Terms, Halt> {
+    pub(crate) async fn terms(&self) -> Result<Terms, ChainOrDbError> {
         self.lookups.terms(Duration::ZERO).await
     }
 
@@ -130,13 +130,13 @@ impl Desk {
     pub(crate) async fn look_for_trouble(&self, rail: Rail) -> Result<(), DbError> {
         let chain = self.context.chain(rail);
         // Each of these notes its own failure.
-        if chain.found_by(Source::FinalBlock).is_some() {
-            _ = self.lookups.footing(rail, Duration::ZERO).await;
+        if chain.found_by(TroubleSource::FinalBlock).is_some() {
+            _ = self.lookups.finality(rail, Duration::ZERO).await;
         }
         if rail != Rail::Blurt {
             chain.pool.refresh_heads(Duration::ZERO).await;
             _ = chain.collector_exists().await;
-        } else if let Err(Halt::Database(error)) = self.terms().await {
+        } else if let Err(ChainOrDbError::Database(error)) = self.terms().await {
             return Err(error);
         }
         Ok(())
@@ -146,12 +146,16 @@ impl Desk {
         &self.context
     }
 
-    async fn view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<View, DbError> {
-        Ok(View::of(dossier, self.scan_view(tx, dossier).await?, self.context.clock.now()))
+    async fn view(&self, tx: &mut ReadTx, details: &OrderDetails) -> Result<View, DbError> {
+        Ok(View::of(details, self.scan_view(tx, details).await?, self.context.clock.now()))
     }
 
-    async fn scan_view(&self, tx: &mut ReadTx, dossier: &Dossier) -> Result<ScanView, DbError> {
-        let Some(chain) = View::watched_chain(dossier) else { return Ok(ScanView::default()) };
+    async fn scan_view(
+        &self,
+        tx: &mut ReadTx,
+        details: &OrderDetails,
+    ) -> Result<ScanView, DbError> {
+        let Some(chain) = View::watched_chain(details) else { return Ok(ScanView::default()) };
         let scan = store::scans::get(tx, chain).await?;
         Ok(scan.map(|scan| self.context.scan_view(chain, &scan)).unwrap_or_default())
     }
@@ -161,34 +165,34 @@ async fn opened_by(
     tx: &mut ReadTx,
     token: &Token,
     now: Timestamp,
-) -> Result<Option<Dossier>, DbError> {
+) -> Result<Option<OrderDetails>, DbError> {
     let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
-    Ok(Some(store::dossier(tx, order).await?).filter(|dossier| dossier.is_readable(now)))
+    Ok(Some(store::details(tx, order).await?).filter(|details| details.is_readable(now)))
 }
 
 /// Newest first.
-pub(crate) async fn dossiers_for(
+pub(crate) async fn details_by_name(
     tx: &mut ReadTx,
     name: &AccountName,
     now: Timestamp,
-) -> Result<Vec<Dossier>, DbError> {
-    let mut dossiers = Vec::new();
+) -> Result<Vec<OrderDetails>, DbError> {
+    let mut all_details = Vec::new();
     for order in store::orders::by_username(tx, name, now).await? {
-        dossiers.push(store::dossier(tx, order).await?);
+        all_details.push(store::details(tx, order).await?);
     }
-    Ok(dossiers)
+    Ok(all_details)
 }
 
 /// An order, with the token that opens it from now on.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Admission {
+pub struct OrderAccess {
     pub view: View,
     pub token: Token,
     pub readable_until: Timestamp,
 }
 
-impl Desk {
+impl Orders {
     /// Opens an order, or resumes the one that has this name and these keys. `held` is the token
     /// that the browser has already, if any.
     pub async fn open_order(
@@ -197,8 +201,8 @@ impl Desk {
         keys: Keys,
         referral: Option<Attribution>,
         held: Option<&Token>,
-    ) -> Result<Admission, DeskError> {
-        let is_taken = self.lookups.exists(username, self.client, PATIENCE).await?;
+    ) -> Result<OrderAccess, OrderError> {
+        let is_taken = self.lookups.exists(username, self.client, MAX_WAIT).await?;
         let attribution = self.attribute(referral).await?;
 
         let mut change = self.context.change(None).await?;
@@ -207,34 +211,34 @@ impl Desk {
             Some(token) => store::orders::by_token(&mut change.tx, token).await?,
             None => None,
         };
-        for dossier in dossiers_for(&mut change.tx, username, now).await? {
-            let Order { reference, keys: their_keys, .. } = dossier.order;
+        for details in details_by_name(&mut change.tx, username, now).await? {
+            let Order { reference, keys: their_keys, .. } = details.order;
             let is_own = own.as_ref().is_some_and(|own| own.reference == reference)
-                && dossier.is_readable(now);
+                && details.is_readable(now);
             // A payment leads to the name and keys being published, so they then prove nothing.
-            let proves_intent = is_own || (dossier.is_live(now) && !dossier.has_payment());
-            match dossier.hold(now) {
+            let proves_intent = is_own || (details.is_live(now) && !details.has_payment());
+            match details.hold(now) {
                 None => {}
                 Some(hold)
                     if their_keys == keys && proves_intent && (hold == Hold::Paid || !is_taken) =>
                 {
-                    return self.hand_over(change, dossier, "intent").await;
+                    return self.hand_over(change, details, "intent").await;
                 }
                 Some(_) if is_taken => {}
                 // New keys for one's own order, which no one was ever told how to pay.
-                Some(_) if is_own && dossier.obligations.is_empty() && !dossier.has_payment() => {
+                Some(_) if is_own && details.obligations.is_empty() && !details.has_payment() => {
                     store::orders::withdraw(&mut change.tx, reference, now).await?;
                     change.journal(reference, "join.order.superseded", |it| it).await?;
                 }
-                Some(_) => return Err(DeskError::NameReserved),
+                Some(_) => return Err(OrderError::NameReserved),
             }
         }
         if is_taken {
-            return Err(DeskError::NameTaken);
+            return Err(OrderError::NameTaken);
         }
         let open = store::orders::count_open(&mut change.tx, now).await?;
         let places_left =
-            self.context.settings.max_open_orders.checked_sub(open + 1).ok_or(DeskError::Busy)?;
+            self.context.settings.max_open_orders.checked_sub(open + 1).ok_or(OrderError::Busy)?;
 
         let order = Order {
             reference: Reference::generate(&self.context.random),
@@ -252,8 +256,8 @@ impl Desk {
         store::orders::insert(&mut change.tx, &order, &token).await?;
         self.charge_order(&mut change, &order, places_left).await?;
         change.journal(order.reference, "join.order.opened", |it| it).await?;
-        let dossier = store::dossier(&mut change.tx, order).await?;
-        self.admit(change, &dossier, token).await
+        let details = store::details(&mut change.tx, order).await?;
+        self.admit(change, &details, token).await
     }
 
     /// Hands an order to whoever signed a challenge with its owner key. Each challenge works once.
@@ -262,64 +266,64 @@ impl Desk {
         username: &AccountName,
         signer: PublicKey,
         challenge_issued_at: Timestamp,
-    ) -> Result<Admission, DeskError> {
+    ) -> Result<OrderAccess, OrderError> {
         let mut change = self.context.change(None).await?;
         let now = change.now;
-        let mut theirs = dossiers_for(&mut change.tx, username, now).await?;
+        let mut theirs = details_by_name(&mut change.tx, username, now).await?;
         theirs.retain(|it| it.order.keys.owner == signer);
         theirs.retain(|it| it.has_payment() || it.hold(now).is_some());
         // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
         let best = theirs
             .into_iter()
             .min_by_key(|it| (it.hold(now) != Some(Hold::Paid), !it.has_payment()));
-        let mut dossier = best.ok_or(DeskError::BadProof)?;
-        let order = &mut dossier.order;
+        let mut details = best.ok_or(OrderError::BadProof)?;
+        let order = &mut details.order;
         if !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
             .await?
         {
-            return Err(DeskError::BadProof);
+            return Err(OrderError::BadProof);
         }
         order.readable_until = order.readable_until.max(now + READ_GRACE);
-        self.hand_over(change, dossier, "owner_key").await
+        self.hand_over(change, details, "owner_key").await
     }
 
     /// Ends the browser's part, and says what still holds the name. An order that may be paid goes
     /// on without the browser.
-    pub async fn abandon(&self, token: &Token) -> Result<Option<Hold>, DeskError> {
+    pub async fn abandon(&self, token: &Token) -> Result<Option<Hold>, OrderError> {
         let mut change = self.context.change(None).await?;
         let now = change.now;
-        let dossier = opened_by(&mut change.tx, token, now).await?.ok_or(DeskError::NoOrder)?;
-        let reference = dossier.order.reference;
+        let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
+        let reference = details.order.reference;
         if store::orders::abandon(&mut change.tx, reference, now).await? {
             change.journal(reference, "join.order.abandoned", |it| it).await?;
         }
-        let hold = if dossier.obligations.is_empty() && dossier.sighting.is_none() {
+        let hold = if details.obligations.is_empty() && details.sighting.is_none() {
             store::orders::withdraw(&mut change.tx, reference, now).await?;
             change.touch(reference);
             None
         } else {
-            payments::withdraw_checkouts(&mut change, &dossier.obligations).await?;
-            dossier.hold(now)
+            payments::withdraw_checkouts(&mut change, &details.obligations).await?;
+            details.hold(now)
         };
         change.commit().await?;
         Ok(hold)
     }
 
     /// `referral` if its referrer is an account, which it is asked again each time that it is used.
-    pub(crate) async fn vouch_for(
+    pub(crate) async fn verify_referrer(
         &self,
         referral: Attribution,
-    ) -> Result<Option<Attribution>, DeskError> {
+    ) -> Result<Option<Attribution>, OrderError> {
         Ok(self
             .lookups
-            .exists(&referral.referrer, self.client, PATIENCE)
+            .exists(&referral.referrer, self.client, MAX_WAIT)
             .await?
             .then_some(referral))
     }
 
-    async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, DeskError> {
+    async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, OrderError> {
         let vouched = match referral {
-            Some(referral) => self.vouch_for(referral).await?,
+            Some(referral) => self.verify_referrer(referral).await?,
             None => None,
         };
         let settings = &self.context.settings;
@@ -332,30 +336,30 @@ impl Desk {
     async fn hand_over(
         &self,
         mut change: Change<'_>,
-        dossier: Dossier,
+        details: OrderDetails,
         proof: &'static str,
-    ) -> Result<Admission, DeskError> {
+    ) -> Result<OrderAccess, OrderError> {
         let token = Token::generate(&self.context.random);
-        store::orders::hand_over(&mut change.tx, &dossier.order, &token).await?;
+        store::orders::hand_over(&mut change.tx, &details.order, &token).await?;
         change
-            .journal(dossier.order.reference, "join.order.resumed", |it| it.with("by", proof))
+            .journal(details.order.reference, "join.order.resumed", |it| it.with("by", proof))
             .await?;
-        self.admit(change, &dossier, token).await
+        self.admit(change, &details, token).await
     }
 
     pub(crate) async fn admit(
         &self,
         mut change: Change<'_>,
-        dossier: &Dossier,
+        details: &OrderDetails,
         token: Token,
-    ) -> Result<Admission, DeskError> {
-        let view = self.view(&mut change.tx, dossier).await?;
+    ) -> Result<OrderAccess, OrderError> {
+        let view = self.view(&mut change.tx, details).await?;
         change.commit().await?;
-        Ok(Admission { view, token, readable_until: dossier.order.readable_until })
+        Ok(OrderAccess { view, token, readable_until: details.order.readable_until })
     }
 }
 
-impl Desk {
+impl Orders {
     /// Spends the order's payment on `username`. Wallets derive keys from the name, so a new name
     /// comes with new keys.
     pub async fn rename(
@@ -363,40 +367,40 @@ impl Desk {
         token: &Token,
         username: &AccountName,
         keys: Keys,
-    ) -> Result<Admission, DeskError> {
+    ) -> Result<OrderAccess, OrderError> {
         let now = self.context.clock.now();
         renamable(opened_by(&mut self.context.db.read().await?, token, now).await?)?;
-        if self.lookups.exists(username, self.client, PATIENCE).await? {
-            return Err(DeskError::NameTaken);
+        if self.lookups.exists(username, self.client, MAX_WAIT).await? {
+            return Err(OrderError::NameTaken);
         }
 
         let mut change = self.context.change(None).await?;
         let now = change.now;
         let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
         if restore::is_catching_up(&mut change.tx).await? {
-            return Err(DeskError::Busy);
+            return Err(OrderError::Busy);
         }
-        let OrderState::Settled(worth) = order.state else { return Err(DeskError::NotRenamable) };
-        if dossiers_for(&mut change.tx, username, now)
+        let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };
+        if details_by_name(&mut change.tx, username, now)
             .await?
             .iter()
             .any(|it| it.hold(now).is_some())
         {
-            return Err(DeskError::NameReserved);
+            return Err(OrderError::NameReserved);
         }
         let lost = std::mem::replace(&mut order.username, username.clone());
         (order.keys, order.readable_until) = (keys, order.readable_until.max(now + READ_GRACE));
         store::orders::rename(&mut change.tx, &order, now).await?;
-        let details = |it: Event| it.personal("from", lost).personal("to", username);
-        change.journal(order.reference, "join.order.renamed", details).await?;
+        let describe = |it: Event| it.personal("from", lost).personal("to", username);
+        change.journal(order.reference, "join.order.renamed", describe).await?;
         payments::consume_again(&mut change, &order, worth).await?;
-        let dossier = opened_by(&mut change.tx, token, now).await?.ok_or(DeskError::NoOrder)?;
-        self.admit(change, &dossier, token.clone()).await
+        let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
+        self.admit(change, &details, token.clone()).await
     }
 }
 
-fn renamable(dossier: Option<Dossier>) -> Result<Dossier, DeskError> {
-    Some(dossier.ok_or(DeskError::NoOrder)?)
-        .filter(Dossier::can_rename)
-        .ok_or(DeskError::NotRenamable)
+fn renamable(details: Option<OrderDetails>) -> Result<OrderDetails, OrderError> {
+    Some(details.ok_or(OrderError::NoOrder)?)
+        .filter(OrderDetails::can_rename)
+        .ok_or(OrderError::NotRenamable)
 }

@@ -10,12 +10,12 @@ use super::change::Change;
 use super::{alerts, restore};
 use crate::domain::obligation::Obligation;
 use crate::domain::order::{Order, OrderState, Review};
-use crate::domain::outbox::{Ending, Errand, Purpose};
+use crate::domain::outbox::{ChainTxKey, Outcome, Purpose};
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::domain::refund::{Refund, RefundState};
-use crate::domain::settlement::{self, Before, Standing};
+use crate::domain::settlement::{self, OrderBefore, PaymentMatch};
 use crate::store::{self, Result};
 
 /// Records a payment that names `order`, unless it is recorded already, and settles what it can.
@@ -38,7 +38,7 @@ pub(crate) async fn take(
         let is_in_time = obligation.as_ref().is_some_and(is_in_time);
         let (standing, state) = settlement::settle(&before, payment.amount, is_in_time);
         payment.order = Some(order.reference);
-        if payment.standing == Standing::Suspect {
+        if payment.standing == PaymentMatch::Suspect {
             return record(change, &payment).await;
         }
         payment.standing = standing;
@@ -57,13 +57,13 @@ pub(crate) async fn before(
     change: &mut Change<'_>,
     order: &Order,
     payment: &Payment,
-) -> Result<(Before, Option<Obligation>)> {
+) -> Result<(OrderBefore, Option<Obligation>)> {
     let obligations = store::obligations::of_order(&mut change.tx, order.reference).await?;
     let obligation = obligations.into_iter().find(|it| {
         it.rail == payment.rail
             && it.collector.as_ref().map(|it| it.as_str()) == payment.recipient.as_deref()
     });
-    let before = Before {
+    let before = OrderBefore {
         state: order.state,
         quote: obligation.as_ref().map(|it| it.quote),
         received: store::payments::received(&mut change.tx, order.reference, payment.rail).await?,
@@ -75,16 +75,16 @@ pub(crate) async fn before(
 async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     let Payment { id, amount, standing, order, .. } = payment;
     store::payments::insert(&mut change.tx, payment).await?;
-    let details =
+    let describe =
         |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
-    change.journal_payment(id, *order, "join.payment.recorded", details).await?;
+    change.journal_payment(id, *order, "join.payment.recorded", describe).await?;
     if matches!(
         standing,
-        Standing::Late
-            | Standing::Again
-            | Standing::Uninvited
-            | Standing::Unmatched
-            | Standing::Suspect
+        PaymentMatch::Late
+            | PaymentMatch::Again
+            | PaymentMatch::Uninvited
+            | PaymentMatch::Unmatched
+            | PaymentMatch::Suspect
     ) {
         // Advertisers send dust to any account, so unmatched transfers share one quiet period.
         let subject = order.map_or(standing.as_str().to_owned(), |order| order.to_string());
@@ -96,7 +96,7 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
 
 /// Marks a payment as refunded if the chain shows that it was, before a restore.
 pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()> {
-    let Some(movement) = store::movements::of_errand(&mut change.tx, Purpose::Refund, id).await?
+    let Some(movement) = store::movements::of_chain_tx(&mut change.tx, Purpose::Refund, id).await?
     else {
         return Ok(());
     };
@@ -113,7 +113,7 @@ pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()
     }
     let transaction = movement.transaction_id.to_string();
     let refund = Refund {
-        destination: movement.errand.and_then(|(_, _, recipient)| recipient.parse().ok()),
+        destination: movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok()),
         transaction_id: Some(transaction.clone()),
         ..Refund::of(&payment, RefundState::Done)
     };
@@ -153,7 +153,7 @@ pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail)
         return Ok(());
     }
     let held = store::payments::held_for(&mut change.tx, order).await?;
-    match held.iter().find(|it| it.standing == Standing::Part) {
+    match held.iter().find(|it| it.standing == PaymentMatch::Part) {
         Some(part) => decide(change, order, part.rail, OrderState::Review(Review::Underpaid)).await,
         None => Ok(()),
     }
@@ -181,7 +181,8 @@ pub(crate) async fn decide(
         OrderState::Settled(worth) => {
             let mut payments = store::payments::held_for(&mut change.tx, order).await?;
             payments.retain(|it| {
-                it.rail == rail && matches!(it.standing, Standing::Part | Standing::Completing)
+                it.rail == rail
+                    && matches!(it.standing, PaymentMatch::Part | PaymentMatch::Completing)
             });
             let obligations = store::obligations::of_order(&mut change.tx, order).await?;
             if let Some(obligation) = obligations.iter().find(|it| it.rail == rail) {
@@ -203,7 +204,8 @@ pub(crate) async fn consume(
 ) -> Result<()> {
     let is_funded = store::movements::unclaimed_funding(&mut change.tx, order).await?.is_some();
     let outbox = store::outbox::of_order(&mut change.tx, order).await?;
-    let is_provisioned = outbox.is_some_and(|(it, _)| !it.ending.is_some_and(Ending::is_incident));
+    let is_provisioned =
+        outbox.is_some_and(|(it, _)| !it.outcome.is_some_and(Outcome::is_incident));
     close(change, order, rail, OrderState::Settled(worth)).await?;
     store::payments::uncount(&mut change.tx, order).await?;
     for mut payment in payments {
@@ -213,14 +215,14 @@ pub(crate) async fn consume(
     }
     if !(is_funded && is_provisioned) {
         for purpose in [Purpose::Provision, Purpose::Referral] {
-            store::outbox::open(&mut change.tx, &Errand::of_order(purpose, order)).await?;
+            store::outbox::open(&mut change.tx, &ChainTxKey::of_order(purpose, order)).await?;
         }
     }
     if rail != Rail::Blurt {
         change.wake(Rail::Blurt);
     }
-    let details = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
-    change.journal(order, "join.order.settled", details).await?;
+    let describe = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
+    change.journal(order, "join.order.settled", describe).await?;
     if is_funded { restore::review(change, order).await } else { Ok(()) }
 }
 

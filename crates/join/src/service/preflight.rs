@@ -4,13 +4,13 @@
 use anyhow::{Context as _, bail, ensure};
 use gangway_graphene::{PrivateKey, Role};
 
-use super::orders::Desk;
+use super::orders::Orders;
 use super::state::Context;
 use crate::domain::rail::Rail;
 use crate::settings::{ACTIVE_KEY, COLLECTOR, POSTING_KEY, PROVISIONER};
 use crate::store;
 
-impl Desk {
+impl Orders {
     /// Fails with a message that names the setting to fix. No other rail can stop the boot by being
     /// down: it is shown as down until it is up.
     pub async fn preflight(&self) -> anyhow::Result<()> {

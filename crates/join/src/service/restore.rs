@@ -15,8 +15,8 @@ use crate::domain::order::{Attribution, Keys, Order, OrderState};
 use crate::domain::outbox::Purpose;
 use crate::domain::rail::Rail;
 use crate::domain::reference::{Reference, Token};
-use crate::domain::settlement::Standing;
-use crate::store::checkpoints::Rest;
+use crate::domain::settlement::PaymentMatch;
+use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::{self, Result};
 
 const APP: &str = "join";
@@ -49,7 +49,7 @@ pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Resul
 pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
     store::gaps::distrust_balances(tx, rail).await?;
     let Some(rest) = store::checkpoints::get(tx, rail).await? else { return Ok(()) };
-    let overdue = Rest { read_at: Timestamp::UNIX_EPOCH, ..rest.distrusted() };
+    let overdue = IdleCheckpoint { read_at: Timestamp::UNIX_EPOCH, ..rest.distrusted() };
     store::checkpoints::put(tx, rail, &overdue).await
 }
 
@@ -59,7 +59,7 @@ pub(crate) async fn recognize(
     movement: &Movement,
     transaction: &BlockTransaction,
 ) -> Result<()> {
-    let Some((purpose, subject, recipient)) = &movement.errand else { return Ok(()) };
+    let Some((purpose, subject, recipient)) = &movement.tx_key else { return Ok(()) };
     if *purpose == Purpose::Refund {
         return payments::adopt_refund(change, subject).await;
     }
@@ -85,7 +85,8 @@ pub(crate) async fn recognize(
 pub(crate) async fn review(change: &mut Change<'_>, reference: Reference) -> Result<()> {
     let tx = &mut change.tx;
     let subject = reference.to_string();
-    let Some(funding) = store::movements::of_errand(tx, Purpose::Provision, &subject).await? else {
+    let Some(funding) = store::movements::of_chain_tx(tx, Purpose::Provision, &subject).await?
+    else {
         return Ok(());
     };
     let cost = Asset::blurt(funding.sent + funding.creation_fee);
@@ -151,7 +152,7 @@ async fn recover(change: &mut Change<'_>, order: &Order) -> Result<()> {
     change.journal(order.reference, "join.order.recovered", |it| it).await?;
     for mut payment in store::payments::unmatched(&mut change.tx).await? {
         if Reference::from_memo(&payment.memo.clone().into()) == Some(order.reference) {
-            (payment.order, payment.standing) = (Some(order.reference), Standing::Uninvited);
+            (payment.order, payment.standing) = (Some(order.reference), PaymentMatch::Uninvited);
             store::payments::update(&mut change.tx, &payment).await?;
         }
     }

@@ -5,7 +5,7 @@ use gangway_core::sql;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::quota::{Client, Reserved, Share, Unpaid};
+use crate::domain::quota::{Client, ClientQuota, Reserved, Unpaid};
 use crate::domain::reference::Reference;
 
 impl FromRow for Unpaid {
@@ -33,7 +33,11 @@ pub(crate) async fn of_order(tx: &mut ReadTx, order: Reference) -> Result<Option
 }
 
 /// What `client` has opened since `since`, and not paid.
-pub(crate) async fn share(tx: &mut ReadTx, client: Client, since: Timestamp) -> Result<Share> {
+pub(crate) async fn quota(
+    tx: &mut ReadTx,
+    client: Client,
+    since: Timestamp,
+) -> Result<ClientQuota> {
     let query = sql!(
         "SELECT o.reference, username, created_at, expires_at, COUNT(b.rail) AS quotes,
              MAX(reserved) FILTER (WHERE closed_at IS NULL) AS funds,
@@ -47,7 +51,7 @@ pub(crate) async fn share(tx: &mut ReadTx, client: Client, since: Timestamp) -> 
         client.0,
         since,
     );
-    tx.all(query).await.map(Share)
+    tx.all(query).await.map(ClientQuota)
 }
 
 /// Whether [`forget`] has anything to do.

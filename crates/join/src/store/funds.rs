@@ -26,7 +26,7 @@ impl FromRow for Claims {
     }
 }
 
-/// Only `ending` picks the outbox's rows, so that SQLite reads the unfinished ones and no history.
+/// Only `outcome` picks the outbox's rows, so that SQLite reads the unfinished ones and no history.
 pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result<Claims> {
     tx.one(sql!(
         "SELECT * FROM

@@ -13,9 +13,9 @@ use super::Result;
 use crate::domain::order::Order;
 use crate::domain::payment::Payment;
 use crate::domain::reference::Reference;
-use crate::domain::stage::Line;
+use crate::domain::stage::OrderSummary;
 
-/// The [`Line`] of each order that `$orders` selects.
+/// The [`OrderSummary`] of each order that `$orders` selects.
 macro_rules! lines {
     ($orders:expr, $sorted_by:literal) => {
         concat!(
@@ -35,7 +35,7 @@ macro_rules! lines {
     };
 }
 
-/// A page of the orders that meet `$condition`. It takes a [`Place`] and a limit.
+/// A page of the orders that meet `$condition`. It takes a [`ListCursor`] and a limit.
 macro_rules! page {
     ($condition:literal) => {
         lines!(
@@ -68,7 +68,7 @@ pub(crate) struct Received {
     pub username: Option<String>,
 }
 
-impl FromRow for Line {
+impl FromRow for OrderSummary {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             order: Order::from_row(row)?,
@@ -90,10 +90,10 @@ impl FromRow for Received {
 pub(crate) async fn orders(
     tx: &mut ReadTx,
     show: Show,
-    Place { millis, key }: &Place,
+    ListCursor { millis, key }: &ListCursor,
     limit: u32,
     now: Timestamp,
-) -> Result<Vec<Line>> {
+) -> Result<Vec<OrderSummary>> {
     tx.all(match show {
         Show::All => sql!(page!("TRUE"), millis, key, limit),
         Show::Paid => sql!(page!("paid IS NOT NULL"), millis, key, limit),
@@ -122,12 +122,16 @@ pub(crate) async fn orders(
     .await
 }
 
-pub(crate) async fn order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Line>> {
+pub(crate) async fn order(tx: &mut ReadTx, reference: Reference) -> Result<Option<OrderSummary>> {
     tx.optional(sql!(lines!("reference = $1", "reference"), reference)).await
 }
 
 /// The range is for the index, and holds in any collation; `substr` makes the match exact.
-pub(crate) async fn orders_named(tx: &mut ReadTx, start: &str, limit: u32) -> Result<Vec<Line>> {
+pub(crate) async fn orders_named(
+    tx: &mut ReadTx,
+    start: &str,
+    limit: u32,
+) -> Result<Vec<OrderSummary>> {
     let query = sql!(
         lines!(
             "username >= $1 AND username <= $2 AND substr(username, 1, length($1)) = $1
@@ -142,7 +146,10 @@ pub(crate) async fn orders_named(tx: &mut ReadTx, start: &str, limit: u32) -> Re
 }
 
 /// The orders that the transaction pays, creates or refers.
-pub(crate) async fn orders_in(tx: &mut ReadTx, transaction: TransactionId) -> Result<Vec<Line>> {
+pub(crate) async fn orders_in(
+    tx: &mut ReadTx,
+    transaction: TransactionId,
+) -> Result<Vec<OrderSummary>> {
     let query = sql!(
         lines!(
             "reference IN (SELECT reference FROM join_payments WHERE transaction_id = $1
@@ -167,7 +174,7 @@ macro_rules! payments {
 }
 
 /// Newest first.
-pub(crate) async fn held(tx: &mut ReadTx, after: &Place, limit: u32) -> Result<Vec<Received>> {
+pub(crate) async fn held(tx: &mut ReadTx, after: &ListCursor, limit: u32) -> Result<Vec<Received>> {
     let query = sql!(
         payments!(
             "disposition = 'held' AND (recorded_at, id) < ($1, $2)
@@ -200,30 +207,30 @@ pub(crate) async fn payments_in(
 /// Where a list that runs from the newest has come to. The default is its start.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) struct Place {
+pub(crate) struct ListCursor {
     pub(super) millis: i64,
     pub(super) key: String,
 }
 
-impl Place {
+impl ListCursor {
     pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
         Self { millis: at.as_millisecond(), key: key.to_string() }
     }
 }
 
-impl Default for Place {
+impl Default for ListCursor {
     fn default() -> Self {
         Self::new(Timestamp::MAX, "")
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for ListCursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.millis, self.key)
     }
 }
 
-impl TryFrom<String> for Place {
+impl TryFrom<String> for ListCursor {
     type Error = &'static str;
 
     fn try_from(text: String) -> std::result::Result<Self, Self::Error> {

@@ -17,7 +17,7 @@ impl FromRow for Movement {
             place: row.get("place")?,
             time: ChainTime::floor(row.get("time")?),
             transaction_id: row.parse("transaction_id")?,
-            errand: match row.parse_optional("purpose")? {
+            tx_key: match row.parse_optional("purpose")? {
                 Some(purpose) => Some((purpose, row.get("subject")?, row.get("recipient")?)),
                 None => None,
             },
@@ -31,7 +31,7 @@ impl FromRow for Movement {
 
 /// Whether it is new.
 pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool> {
-    let errand = movement.errand.as_ref();
+    let tx_key = movement.tx_key.as_ref();
     let insert = sql!(
         "INSERT INTO join_movements (block, place, time, transaction_id, purpose, subject, recipient,
              received, sent, creation_fee, network_fee)
@@ -40,9 +40,9 @@ pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool
         movement.place,
         movement.time.timestamp(),
         movement.transaction_id.to_string(),
-        errand.map(|it| it.0),
-        errand.map(|it| &it.1),
-        errand.map(|it| &it.2),
+        tx_key.map(|it| it.0),
+        tx_key.map(|it| &it.1),
+        tx_key.map(|it| &it.2),
         movement.received,
         movement.sent,
         movement.creation_fee,
@@ -52,7 +52,7 @@ pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool
 }
 
 /// The first transaction that did what this row of the outbox is for.
-pub(crate) async fn of_errand(
+pub(crate) async fn of_chain_tx(
     tx: &mut ReadTx,
     purpose: Purpose,
     subject: &str,

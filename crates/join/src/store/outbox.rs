@@ -8,11 +8,11 @@ use gangway_graphene::{Asset, ChainTime};
 
 use super::Result;
 use crate::domain::order::{Order, OrderState};
-use crate::domain::outbox::{Attempt, Errand, Inclusion, Outgoing, Purpose};
+use crate::domain::outbox::{Attempt, ChainTx, ChainTxKey, Inclusion, Purpose};
 use crate::domain::provisioning::Provisioning;
 use crate::domain::reference::Reference;
 
-impl FromRow for Outgoing {
+impl FromRow for ChainTx {
     fn from_row(row: &Row) -> Result<Self> {
         let attempt = row.parse_optional("transaction_id")?.map(|id| -> Result<_> {
             Ok(Attempt {
@@ -38,27 +38,27 @@ impl FromRow for Outgoing {
             waiting_for_funds: row.get("waiting_for_funds")?,
             attempt: attempt.transpose()?,
             inclusion: inclusion.transpose()?,
-            ending: row.parse_optional("ending")?,
+            outcome: row.parse_optional("ending")?,
         })
     }
 }
 
-struct Keyed(Reference, Purpose, Outgoing);
+struct Keyed(Reference, Purpose, ChainTx);
 
 impl FromRow for Keyed {
     fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self(row.get("subject")?, row.parse("purpose")?, Outgoing::from_row(row)?))
+        Ok(Self(row.get("subject")?, row.parse("purpose")?, ChainTx::from_row(row)?))
     }
 }
 
 /// Each order's provision and referral.
-fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (Outgoing, Outgoing)> {
-    let mut pairs: HashMap<_, (Outgoing, Outgoing)> = HashMap::new();
-    for Keyed(reference, purpose, outgoing) in rows {
+fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (ChainTx, ChainTx)> {
+    let mut pairs: HashMap<_, (ChainTx, ChainTx)> = HashMap::new();
+    for Keyed(reference, purpose, chain_tx) in rows {
         let pair = pairs.entry(reference).or_default();
         match purpose {
-            Purpose::Provision => pair.0 = outgoing,
-            _ => pair.1 = outgoing,
+            Purpose::Provision => pair.0 = chain_tx,
+            _ => pair.1 = chain_tx,
         }
     }
     pairs
@@ -66,19 +66,19 @@ fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (Outgoing, Outgoing)> {
 
 /// Opens a row, or starts afresh one that failed. Any other fails the transaction, since it could
 /// pay twice.
-pub(crate) async fn open(tx: &mut WriteTx, errand: &Errand) -> Result<()> {
+pub(crate) async fn open(tx: &mut WriteTx, tx_key: &ChainTxKey) -> Result<()> {
     let forget = sql!(
         "DELETE FROM join_chain_transactions
          WHERE subject = $1 AND purpose = $2 AND ending <> 'confirmed'",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
     );
     tx.execute(forget).await?;
     let insert = sql!(
         "INSERT INTO join_chain_transactions (subject, purpose, attempts, waiting_for_funds)
          VALUES ($1, $2, 0, 0)",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
     );
     tx.execute(insert).await.map(drop)
 }
@@ -86,7 +86,7 @@ pub(crate) async fn open(tx: &mut WriteTx, errand: &Errand) -> Result<()> {
 pub(crate) async fn of_order(
     tx: &mut ReadTx,
     reference: Reference,
-) -> Result<Option<(Outgoing, Outgoing)>> {
+) -> Result<Option<(ChainTx, ChainTx)>> {
     let rows = tx.all(sql!("SELECT * FROM join_chain_transactions WHERE subject = $1", reference));
     Ok(pairs(rows.await?).remove(&reference))
 }
@@ -112,7 +112,7 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
     Ok(orders.await?.into_iter().filter_map(with_rows).collect())
 }
 
-pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> Result<()> {
+pub(crate) async fn save(tx: &mut WriteTx, tx_key: &ChainTxKey, row: &ChainTx) -> Result<()> {
     let (attempt, inclusion) = (row.attempt.as_ref(), row.inclusion);
     let update = sql!(
         "UPDATE join_chain_transactions SET attempts = $3, waiting_for_funds = $4,
@@ -120,8 +120,8 @@ pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> R
              last_failure = $10, included_id = $11, included_block = $12, included_time = $13,
              included_amount = $14, ending = $15, refused = $16
          WHERE subject = $1 AND purpose = $2",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
         row.attempts,
         row.waiting_for_funds,
         attempt.map(|it| it.id.to_string()),
@@ -134,7 +134,7 @@ pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> R
         inclusion.map(|it| it.block),
         inclusion.map(|it| it.time.timestamp()),
         inclusion.map(|it| it.amount.units),
-        row.ending,
+        row.outcome,
         attempt.map(|it| it.was_refused),
     );
     tx.execute(update).await.map(drop)

@@ -6,9 +6,9 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::outbox::Outgoing;
+use crate::domain::outbox::ChainTx;
 use crate::domain::reference::Reference;
-use crate::domain::refund::{Refund, Repayment};
+use crate::domain::refund::{PendingRefund, Refund};
 
 impl FromRow for Refund {
     fn from_row(row: &Row) -> Result<Self> {
@@ -23,14 +23,14 @@ impl FromRow for Refund {
     }
 }
 
-impl FromRow for Repayment {
+impl FromRow for PendingRefund {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             payment: row.get("subject")?,
             order: row.get("reference")?,
             destination: row.parse("destination")?,
             amount: Asset::blurt(row.get("amount")?),
-            row: Outgoing::from_row(row)?,
+            row: ChainTx::from_row(row)?,
         })
     }
 }
@@ -75,7 +75,7 @@ pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Ve
 }
 
 /// The refunds whose row of the outbox has not ended, oldest first.
-pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Repayment>> {
+pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<PendingRefund>> {
     tx.all(sql!(
         "SELECT t.*, reference, amount, destination FROM join_chain_transactions t
          JOIN join_refunds ON payment = subject JOIN join_payments ON id = subject

@@ -69,14 +69,14 @@ pub(crate) async fn conversion(tx: &mut ReadTx, since: Timestamp) -> Result<Conv
 }
 
 /// A referrer, perhaps one campaign of theirs, its orders, and how many of them were paid.
-pub(crate) type Source = (String, Option<String>, u64, u64);
+pub(crate) type ReferralRow = (String, Option<String>, u64, u64);
 
 /// Those with the most paid orders first.
 pub(crate) async fn referrers(
     tx: &mut ReadTx,
     since: Timestamp,
     limit: u32,
-) -> Result<Vec<Source>> {
+) -> Result<Vec<ReferralRow>> {
     tx.all(sql!(
         "SELECT referrer, CAST(NULL AS TEXT), COUNT(*), COUNT(paid) FROM join_orders
          WHERE created_at >= $1 GROUP BY referrer ORDER BY 4 DESC, 3 DESC, 1 LIMIT $2",
@@ -91,7 +91,7 @@ pub(crate) async fn campaigns(
     tx: &mut ReadTx,
     since: Timestamp,
     limit: u32,
-) -> Result<Vec<Source>> {
+) -> Result<Vec<ReferralRow>> {
     tx.all(sql!(
         "SELECT referrer, campaign, COUNT(*), COUNT(paid) FROM join_orders
          WHERE created_at >= $1 AND campaign IS NOT NULL

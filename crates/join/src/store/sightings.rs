@@ -6,11 +6,14 @@ use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::domain::details::Found;
+use crate::domain::details::TransferLocation;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 
-pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Found>> {
+pub(crate) async fn of_order(
+    tx: &mut ReadTx,
+    reference: Reference,
+) -> Result<Option<TransferLocation>> {
     tx.optional(sql!(
         "SELECT * FROM join_sightings WHERE reference = $1 ORDER BY rail LIMIT 1",
         reference
@@ -18,12 +21,15 @@ pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Op
     .await
 }
 
-pub(crate) async fn all(tx: &mut ReadTx, rail: Rail) -> Result<BTreeMap<Reference, Found>> {
-    struct Sighting(Reference, Found);
+pub(crate) async fn all(
+    tx: &mut ReadTx,
+    rail: Rail,
+) -> Result<BTreeMap<Reference, TransferLocation>> {
+    struct Sighting(Reference, TransferLocation);
 
     impl FromRow for Sighting {
         fn from_row(row: &Row) -> Result<Self> {
-            Ok(Self(row.get("reference")?, Found::from_row(row)?))
+            Ok(Self(row.get("reference")?, TransferLocation::from_row(row)?))
         }
     }
 
@@ -32,7 +38,11 @@ pub(crate) async fn all(tx: &mut ReadTx, rail: Rail) -> Result<BTreeMap<Referenc
 }
 
 /// Whether there is such an order.
-pub(crate) async fn put(tx: &mut WriteTx, reference: Reference, found: Found) -> Result<bool> {
+pub(crate) async fn put(
+    tx: &mut WriteTx,
+    reference: Reference,
+    found: TransferLocation,
+) -> Result<bool> {
     let upsert = sql!(
         "INSERT INTO join_sightings (reference, rail, block, transaction_id)
          SELECT reference, $2, $3, $4 FROM join_orders WHERE reference = $1

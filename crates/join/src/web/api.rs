@@ -1,4 +1,4 @@
-//! Join's `/api`. Handlers translate; the [`Desk`] decides.
+//! Join's `/api`. Handlers translate; the [`Orders`] decides.
 
 mod orders;
 mod stream;
@@ -18,7 +18,7 @@ use crate::domain::amount::Amount;
 use crate::domain::details::Hold;
 use crate::domain::markup::PriceLines;
 use crate::service::offers::Offer;
-use crate::service::orders::{Availability, Desk, DeskError};
+use crate::service::orders::{Availability, OrderError, Orders};
 
 /// The largest honest body, a resume, is under 500 bytes.
 const MAX_BODY_BYTES: usize = 4_096;
@@ -32,12 +32,12 @@ const RATE_LIMIT: RateLimit = RateLimit::new("join", 600, Duration::from_mins(1)
 const DEADLINE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub(crate) struct Site {
-    pub desk: Desk,
+pub(crate) struct WebState {
+    pub desk: Orders,
     pub cookie_key: CookieKey,
 }
 
-pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
+pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
     [
         Route::get("/api/payment/capability", Gate::Open, capability)
             .summary("Whether each rail takes payments now"),
@@ -72,21 +72,21 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<Site>> {
     .map(|route| route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE).rate_limit(RATE_LIMIT))
 }
 
-impl From<DeskError> for Error {
-    fn from(error: DeskError) -> Self {
+impl From<OrderError> for Error {
+    fn from(error: OrderError) -> Self {
         let unavailable = |code| Self::new(StatusCode::SERVICE_UNAVAILABLE, code);
         match error {
-            DeskError::NameTaken => Self::new(StatusCode::CONFLICT, "username_taken"),
-            DeskError::NameReserved => Self::new(StatusCode::CONFLICT, "username_reserved"),
-            DeskError::NoOrder => Self::new(StatusCode::NOT_FOUND, "order_not_found"),
-            DeskError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
-            DeskError::RailOff => Self::bad_request("unsupported_rail"),
-            DeskError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
-            DeskError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
-            DeskError::OverShare => Self::new(StatusCode::TOO_MANY_REQUESTS, "unpaid_orders"),
-            DeskError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),
-            DeskError::Chain(cause) => unavailable("chain_unavailable").caused_by(cause),
-            DeskError::Database(cause) => cause.into(),
+            OrderError::NameTaken => Self::new(StatusCode::CONFLICT, "username_taken"),
+            OrderError::NameReserved => Self::new(StatusCode::CONFLICT, "username_reserved"),
+            OrderError::NoOrder => Self::new(StatusCode::NOT_FOUND, "order_not_found"),
+            OrderError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
+            OrderError::RailOff => Self::bad_request("unsupported_rail"),
+            OrderError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
+            OrderError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
+            OrderError::OverQuota => Self::new(StatusCode::TOO_MANY_REQUESTS, "unpaid_orders"),
+            OrderError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),
+            OrderError::Chain(cause) => unavailable("chain_unavailable").caused_by(cause),
+            OrderError::Database(cause) => cause.into(),
         }
     }
 }
@@ -109,8 +109,10 @@ struct RailCapability {
     lines: PriceLines,
 }
 
-pub(crate) async fn capability(State(site): State<Site>) -> Result<TypedJson<Capability>, Error> {
-    let rails = site.desk.offers().await?.into_iter().map(|offer| {
+pub(crate) async fn capability(
+    State(web): State<WebState>,
+) -> Result<TypedJson<Capability>, Error> {
+    let rails = web.desk.offers().await?.into_iter().map(|offer| {
         let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
         let capability = RailCapability { available, starting_balance, price, lines };
         (rail.as_str().to_ascii_lowercase(), capability)
@@ -143,7 +145,7 @@ pub(crate) enum NameVerdict {
 }
 
 pub(crate) async fn check_name(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     address: ClientAddress,
     Query(query): Query<NameQuery>,
 ) -> Result<TypedJson<NameVerdict>, Error> {
@@ -151,7 +153,7 @@ pub(crate) async fn check_name(
         Ok(name) => name,
         Err(error) => return Ok(TypedJson(NameVerdict::Invalid { reason: reason(error) })),
     };
-    Ok(TypedJson(match site.desk_for(address).availability(&name).await? {
+    Ok(TypedJson(match web.desk_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
         Availability::Reserved(hold) => {

@@ -14,7 +14,7 @@ pub(crate) mod wording;
 use gangway_web::console::{self, Icon, Section};
 use gangway_web::{Permission, Role};
 
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 
 const VIEW: Permission = Permission::new("join.view", Role::Staff);
 const RESOLVE: Permission = Permission::new("join.resolve", Role::Admin).with_step_up();
@@ -28,7 +28,7 @@ const SCAN: &str = "/admin/join/books/scan";
 const CONVERSION: &str = "/admin/join/conversion";
 const REFERRERS: &str = "/admin/join/referrers";
 
-pub(crate) fn section(desk: Desk) -> Section {
+pub(crate) fn section(desk: Orders) -> Section {
     let routes = [
         console::get(ORDERS, VIEW, lists::orders),
         console::get("/admin/join/orders/{reference}", VIEW, order::page),

@@ -19,10 +19,10 @@ use gangway_web::{
     Response, Route, State, StaticPage, asset,
 };
 
-use self::pages::{Frame, Support};
+use self::pages::{FunnelFrame, Support};
 pub(crate) use self::wallet_nodes::KEYS;
 use self::wallet_nodes::WalletNodes;
-use super::api::Site;
+use super::api::WebState;
 use super::visitor::Arrival;
 use crate::domain::details::Status;
 use crate::domain::rail::Rail;
@@ -37,12 +37,12 @@ pub(crate) const PAYMENT: &str = "/payment";
 const PROGRESS: &str = "/account-creation";
 const RENAME: &str = "/rename";
 
-pub(crate) struct Settings {
+pub(crate) struct FunnelSettings {
     support_contact: Option<String>,
     wallet_nodes: WalletNodes,
 }
 
-impl Settings {
+impl FunnelSettings {
     pub(crate) fn read(config: &mut Config) -> Self {
         Self {
             support_contact: config.optional("SUPPORT_CONTACT"),
@@ -52,8 +52,8 @@ impl Settings {
 }
 
 struct Funnel {
-    site: Site,
-    frame: Frame,
+    web: WebState,
+    frame: FunnelFrame,
     resume: StaticPage,
     terms: StaticPage,
     /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
@@ -64,7 +64,7 @@ struct Funnel {
 impl Funnel {
     /// For each chain that is on, the nodes that a wallet extension may be given.
     fn wallet_nodes(&self) -> BTreeMap<Rail, Vec<String>> {
-        let chains = self.site.desk.context().chains.iter().map(|(&rail, chain)| {
+        let chains = self.web.desk.context().chains.iter().map(|(&rail, chain)| {
             let nodes = chain.pool.nodes();
             let pool = nodes.iter().map(|node| (node.url.as_str(), node.trouble.is_none()));
             (rail, self.wallet_nodes.offer(rail, pool))
@@ -75,17 +75,17 @@ impl Funnel {
 
 pub(crate) fn mount(
     parts: Parts,
-    site: Site,
-    settings: Settings,
+    web: WebState,
+    settings: FunnelSettings,
     brand: &Brand,
     scripts: Vec<String>,
 ) -> Result<Parts, Fatal> {
-    let orders = &site.desk.context().settings;
+    let orders = &web.desk.context().settings;
     let (provisioner, rails) = (orders.provisioner.to_string(), orders.rails.clone());
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
     let brand = brand.file.is_some().then(|| brand.clone());
-    let frame = Frame { provisioner, rails, support, brand };
+    let frame = FunnelFrame { provisioner, rails, support, brand };
     let text = |key| frame.text(key).map_err(Fatal::startup);
     let routes = [
         Route::get(START, Gate::Open, start)
@@ -103,10 +103,10 @@ pub(crate) fn mount(
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
     ];
-    let resume = StaticPage::new(&pages::Resume { frame: &frame })?;
-    let terms = StaticPage::new(&pages::Terms { frame: &frame })?;
+    let resume = StaticPage::new(&pages::ResumePage { frame: &frame })?;
+    let terms = StaticPage::new(&pages::TermsPage { frame: &frame })?;
     let wallet_nodes = settings.wallet_nodes;
-    let funnel = Funnel { site, frame, resume, terms, extensions: scripts, wallet_nodes };
+    let funnel = Funnel { web, frame, resume, terms, extensions: scripts, wallet_nodes };
     Ok(parts.routes(Arc::new(funnel), routes))
 }
 
@@ -126,9 +126,9 @@ impl FromRequestParts<Arc<Funnel>> for Visitor {
         // A mangled link costs its referrer the credit, not the newcomer the page.
         if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
             let address = ClientAddress::from_request_parts(request, funnel).await?;
-            funnel.site.note_arrival(&cookies, address, arrival).await?;
+            funnel.web.note_arrival(&cookies, address, arrival).await?;
         }
-        Ok(Self { order: funnel.site.current_order(&cookies).await? })
+        Ok(Self { order: funnel.web.current_order(&cookies).await? })
     }
 }
 
@@ -143,8 +143,8 @@ impl Visitor {
 
 async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
     let order = visitor.order.filter(|order| order.status != Status::Expired);
-    let price = funnel.site.desk.last_quote();
-    Page(pages::Start { frame: &funnel.frame, price, order }).into_response()
+    let price = funnel.web.desk.last_quote();
+    Page(pages::StartPage { frame: &funnel.frame, price, order }).into_response()
 }
 
 async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
@@ -157,7 +157,7 @@ async fn payment(
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PAYMENT)?;
     let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
-    Ok(Page(pages::Payment { frame: &funnel.frame, order, extensions, wallet_nodes })
+    Ok(Page(pages::PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes })
         .into_response())
 }
 
@@ -166,7 +166,7 @@ async fn progress(
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PROGRESS)?;
-    Ok(Page(pages::Progress { frame: &funnel.frame, order }).into_response())
+    Ok(Page(pages::ProgressPage { frame: &funnel.frame, order }).into_response())
 }
 
 async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
@@ -174,7 +174,7 @@ async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<R
     if !order.can_rename {
         return Err(Redirect::to(PROGRESS));
     }
-    Ok(Page(pages::Rename { frame: &funnel.frame, order }).into_response())
+    Ok(Page(pages::RenamePage { frame: &funnel.frame, order }).into_response())
 }
 
 async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {

@@ -7,12 +7,12 @@ use std::time::Duration;
 use gangway_web::{ClientAddress, Cookies, Error, IpNet};
 use serde::Deserialize;
 
-use super::api::Site;
+use super::api::WebState;
 use crate::domain::order::Attribution;
 use crate::domain::quota::Client;
 use crate::domain::reference::Token;
 use crate::domain::view::View;
-use crate::service::orders::{Admission, Desk, DeskError};
+use crate::service::orders::{OrderAccess, OrderError, Orders};
 
 const ORDER_COOKIE: &str = "join-order";
 const REFERRAL_COOKIE: &str = "join-referral";
@@ -32,13 +32,13 @@ pub(crate) fn token(cookies: &Cookies) -> Option<Token> {
     Token::from_cookie(cookies.get(ORDER_COOKIE)?)
 }
 
-pub(crate) fn required_token(cookies: &Cookies) -> Result<Token, DeskError> {
-    token(cookies).ok_or(DeskError::NoOrder)
+pub(crate) fn required_token(cookies: &Cookies) -> Result<Token, OrderError> {
+    token(cookies).ok_or(OrderError::NoOrder)
 }
 
-pub(crate) fn admit(cookies: &Cookies, admission: Admission) -> Result<View, Error> {
-    cookies.set(ORDER_COOKIE, &admission.token.to_cookie(), admission.readable_until)?;
-    Ok(admission.view)
+pub(crate) fn admit(cookies: &Cookies, access: OrderAccess) -> Result<View, Error> {
+    cookies.set(ORDER_COOKIE, &access.token.to_cookie(), access.readable_until)?;
+    Ok(access.view)
 }
 
 pub(crate) fn forget_order(cookies: &Cookies) {
@@ -47,10 +47,10 @@ pub(crate) fn forget_order(cookies: &Cookies) {
     }
 }
 
-impl Site {
+impl WebState {
     /// The desk that serves the client at `address`. Loopback is a Tor daemon or a proxy that names
     /// no one: it stands for everyone, and one share for all would let anyone shut out the rest.
-    pub(crate) fn desk_for(&self, ClientAddress(address): ClientAddress) -> Desk {
+    pub(crate) fn desk_for(&self, ClientAddress(address): ClientAddress) -> Orders {
         let network = match address {
             _ if address.is_loopback() => return self.desk.clone(),
             IpAddr::V4(_) => IpNet::from(address),
@@ -86,7 +86,7 @@ impl Site {
             return Ok(());
         };
         let campaign = arrival.cid.and_then(|campaign| campaign.parse().ok());
-        match self.desk_for(address).vouch_for(Attribution { referrer, campaign }).await {
+        match self.desk_for(address).verify_referrer(Attribution { referrer, campaign }).await {
             Ok(Some(referral)) => {
                 cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
             }

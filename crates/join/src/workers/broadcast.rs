@@ -29,11 +29,11 @@ pub(crate) async fn send_due(
     let now = context.clock.now();
     let of_orders = unfinished.orders.iter_mut().filter_map(|it| {
         let purpose = it.on_its_way()?;
-        Some((it.errand(purpose), it.row(purpose)))
+        Some((it.tx_key(purpose), it.row(purpose)))
     });
     let refunds = unfinished.refunds.iter_mut().filter(|it| it.row.is_on_its_way());
     let mut due = Vec::new();
-    for (errand, row) in of_orders.chain(refunds.map(|it| (it.errand(), &mut it.row))) {
+    for (tx_key, row) in of_orders.chain(refunds.map(|it| (it.tx_key(), &mut it.row))) {
         let Some(attempt) = &row.attempt else { continue };
         // A time further off than any wait means that the clock was set back.
         if attempt.send_at <= now || attempt.send_at > now + RESEND_AFTER_ACCEPTANCE {
@@ -41,7 +41,7 @@ pub(crate) async fn send_due(
                 serde_json::from_str(&attempt.signed_json).map_err(|why| {
                     DbError::Value(format!("a stored transaction is unreadable: {why}"))
                 })?;
-            due.push((errand, row, signed));
+            due.push((tx_key, row, signed));
         }
     }
 
@@ -49,16 +49,16 @@ pub(crate) async fn send_due(
         let replies =
             join_all(group.iter().map(|(_, _, signed)| context.pool.broadcast(signed))).await;
         let mut change = context.change(Some(fence)).await?;
-        for ((errand, row, signed), reply) in group.iter_mut().zip(replies) {
+        for ((tx_key, row, signed), reply) in group.iter_mut().zip(replies) {
             let Some(attempt) = &mut row.attempt else { continue };
             let wait = if reply.is_ok() { RESEND_AFTER_ACCEPTANCE } else { RESEND_AFTER_FAILURE };
             attempt.send_at = change.now + wait;
-            if let Some(event) = note(attempt, reply, |kind| errand.event(kind)) {
+            if let Some(event) = note(attempt, reply, |kind| tx_key.event(kind)) {
                 change
-                    .journal_errand(errand, event.with("transaction", signed.id().to_string()))
+                    .journal_chain_tx(tx_key, event.with("transaction", signed.id().to_string()))
                     .await?;
             }
-            store::outbox::save(&mut change.tx, errand, row).await?;
+            store::outbox::save(&mut change.tx, tx_key, row).await?;
         }
         change.commit().await?;
     }
@@ -73,8 +73,8 @@ fn note(
 ) -> Option<Event> {
     match reply {
         Ok(()) => {
-            let is_news = !std::mem::replace(&mut attempt.is_accepted, true);
-            is_news.then(|| event("join.transaction.accepted"))
+            let is_new = !std::mem::replace(&mut attempt.is_accepted, true);
+            is_new.then(|| event("join.transaction.accepted"))
         }
         Err(error) => attempt.note_failure(error).then(|| {
             let refused = event("join.transaction.not_accepted");

@@ -18,17 +18,17 @@ use gangway_core::worker::LeasedWorker;
 use gangway_graphene::{BlockId, Name};
 use jiff::Timestamp;
 
-use super::recovery::Past;
+use super::recovery::TakeoverGuard;
 use super::signer::{self, PAID_ORDERS, REFUNDS};
 use super::{broadcast, scan};
 use crate::domain::provisioning::Provisioning;
 use crate::domain::rail::Rail;
-use crate::domain::refund::Repayment;
+use crate::domain::refund::PendingRefund;
 use crate::service::alerts;
 use crate::service::chain::Chain;
 use crate::service::idle::Calm;
 use crate::service::inbox::Inbox;
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::service::state::Context;
 use crate::store;
 use crate::store::scans::Scan;
@@ -48,7 +48,7 @@ pub struct Engine {
     calm: Calm,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
-    past: Past,
+    takeover: TakeoverGuard,
     /// When the present outage is next to be reported.
     outage_report_at: Option<Timestamp>,
 }
@@ -56,7 +56,7 @@ pub struct Engine {
 /// The rows of the outbox that have not ended.
 pub(crate) struct Unfinished {
     pub orders: Vec<Provisioning>,
-    pub refunds: Vec<Repayment>,
+    pub refunds: Vec<PendingRefund>,
 }
 
 impl Unfinished {
@@ -79,7 +79,7 @@ impl Unfinished {
 
 /// Why a step ended early.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Halt {
+pub(crate) enum ChainOrDbError {
     /// Costs no attempt: the same work is tried again at the next poll.
     #[error(transparent)]
     Chain(#[from] ChainError),
@@ -92,23 +92,23 @@ impl Engine {
     pub const LEASE: &str = "join.engine";
 
     /// Blurt's, which alone signs.
-    pub fn new(desk: &Desk) -> Self {
+    pub fn new(desk: &Orders) -> Self {
         Self::on(desk, Rail::Blurt)
     }
 
     /// One for each chain that is on, so that an outage of one holds up no other.
-    pub fn all(desk: &Desk) -> Vec<Self> {
+    pub fn all(desk: &Orders) -> Vec<Self> {
         desk.context().chains.keys().map(|&rail| Self::on(desk, rail)).collect()
     }
 
-    fn on(desk: &Desk, rail: Rail) -> Self {
+    fn on(desk: &Orders, rail: Rail) -> Self {
         let context = desk.context().clone();
         Self {
             follower: Follower::new(context.settings.blocks_per_poll),
             watched: BTreeSet::new(),
             calm: Calm::default(),
             recorded_tip: None,
-            past: Past::default(),
+            takeover: TakeoverGuard::default(),
             outage_report_at: None,
             context,
             rail,
@@ -132,7 +132,7 @@ impl Engine {
         self.rail
     }
 
-    async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
+    async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {
         let (context, chain) = (&*self.context, self.context.chain(self.rail));
         // Until this poll has been observed, so that no reading outlives blocks that it never saw.
         let mut calm = std::mem::take(&mut self.calm);
@@ -140,10 +140,10 @@ impl Engine {
             self.recorded_tip = None;
             // Once, so that a refund that comes days later need not wait.
             if chain.provisioner.is_some()
-                && !self.past.is_dated(fence)
+                && !self.takeover.is_dated(fence)
                 && let Ok(heads) = chain.pool.heads().await
             {
-                self.past.date(context, fence, &heads);
+                self.takeover.date(context, fence, &heads);
             }
             return Ok(IDLE_INTERVAL);
         };
@@ -154,7 +154,7 @@ impl Engine {
             self.watched = inbox.accounts();
         }
         let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
-        self.past.date(context, fence, &progress.heads);
+        self.takeover.date(context, fence, &progress.heads);
         let newest = progress.reversible.last().or(progress.finalized.last());
         let tip = newest.map_or(scan.cursor, |block| block.position());
         if !progress.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
@@ -178,16 +178,23 @@ impl Engine {
             return Ok(context.settings.poll_interval);
         }
 
-        if !self.past.allows_signing(&self.context, fence, &scan).await? {
+        if !self.takeover.allows_signing(&self.context, fence, &scan).await? {
             return Ok(context.settings.poll_interval);
         }
-        let (heads, has_outlived_past) = (&progress.heads, self.past.is_outlived_by(fence, &scan));
+        let (heads, have_earlier_txs_expired) =
+            (&progress.heads, self.takeover.is_passed_by(fence, &scan));
         let mut unfinished = Unfinished::read(&mut context.db.read().await?).await?;
-        let has_more =
-            signer::sign_due(context, fence, &scan, heads, has_outlived_past, &mut unfinished)
-                .await;
+        let has_more = signer::sign_due(
+            context,
+            fence,
+            &scan,
+            heads,
+            have_earlier_txs_expired,
+            &mut unfinished,
+        )
+        .await;
         // What is signed already goes out even if the nodes cannot agree on the next fee.
-        if !matches!(has_more, Err(Halt::Database(_))) {
+        if !matches!(has_more, Err(ChainOrDbError::Database(_))) {
             broadcast::send_due(context, fence, &mut unfinished).await?;
         }
         unfinished.clear_alerts_for_funds(&context.alerts);
@@ -196,9 +203,9 @@ impl Engine {
 
     /// Records an outage at intervals, so that a long one fills neither the log nor the ledger. The
     /// monitor raises its alert.
-    async fn endure(&mut self, outage: &Halt, fence: &Fence) -> store::Result<()> {
+    async fn report_outage(&mut self, outage: &ChainOrDbError, fence: &Fence) -> store::Result<()> {
         let (context, rail) = (&*self.context, self.rail);
-        if let Halt::Chain(ChainError::Tie(_) | ChainError::Diverged(_)) = outage {
+        if let ChainOrDbError::Chain(ChainError::Tie(_) | ChainError::Diverged(_)) = outage {
             context.alerts.raise_about(
                 alerts::CONTRADICTION,
                 rail,
@@ -232,7 +239,7 @@ async fn running_scan(
     context: &Context,
     chain: &Chain,
     fence: &Fence,
-) -> Result<Option<Scan>, Halt> {
+) -> Result<Option<Scan>, ChainOrDbError> {
     let running = async |tx: &mut ReadTx| -> store::Result<_> {
         let is_resting = store::checkpoints::get(tx, chain.rail).await?.is_some();
         Ok(store::scans::get(tx, chain.rail).await?.filter(|_| !is_resting))
@@ -258,7 +265,7 @@ impl LeasedWorker for Engine {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let outcome = self.advance(fence).await;
         let Context { alerts, clock, .. } = &*self.context;
-        self.context.chain(self.rail).note_step(outcome.is_ok(), clock.now());
+        self.context.chain(self.rail).record_step(outcome.is_ok(), clock.now());
         match outcome {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {
@@ -267,9 +274,9 @@ impl LeasedWorker for Engine {
                 }
                 Ok(wait)
             }
-            Err(Halt::Database(error)) => Err(error.into()),
+            Err(ChainOrDbError::Database(error)) => Err(error.into()),
             Err(outage) => {
-                self.endure(&outage, fence).await?;
+                self.report_outage(&outage, fence).await?;
                 Ok(self.context.settings.poll_interval)
             }
         }
@@ -279,17 +286,17 @@ impl LeasedWorker for Engine {
 /// How long a block is given to reach the nodes.
 const SPREAD: Duration = Duration::from_secs(1);
 
-pub(crate) struct OnTheBeat(pub Engine);
+pub(crate) struct BlockAligned(pub Engine);
 
 #[async_trait]
-impl LeasedWorker for OnTheBeat {
+impl LeasedWorker for BlockAligned {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let interval = self.0.step(fence).await?;
-        Ok(until_next_beat(self.0.context.clock.now(), interval))
+        Ok(until_next_poll(self.0.context.clock.now(), interval))
     }
 }
 
-fn until_next_beat(now: Timestamp, interval: Duration) -> Duration {
+fn until_next_poll(now: Timestamp, interval: Duration) -> Duration {
     let since_first = (now - SPREAD).as_duration().unsigned_abs().as_nanos();
     let since_last = since_first.checked_rem(interval.as_nanos()).unwrap_or(0);
     interval - Duration::from_nanos_u128(since_last)
@@ -304,7 +311,7 @@ mod tests {
         let wait = |ms_after_a_block: u64, interval_ms| {
             let block: Timestamp = "2026-01-01T00:00:03Z".parse().unwrap();
             let now = block + Duration::from_millis(ms_after_a_block);
-            until_next_beat(now, Duration::from_millis(interval_ms)).as_millis()
+            until_next_poll(now, Duration::from_millis(interval_ms)).as_millis()
         };
         assert_eq!(wait(1_000, 3_000), 3_000);
         assert_eq!(wait(1_400, 3_000), 2_600);

@@ -12,14 +12,14 @@ use gangway_core::async_trait;
 use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
 
-use super::engine::Halt;
+use super::engine::ChainOrDbError;
 use crate::domain::rail::Rail;
 use crate::service::inbox::{self, Inbox};
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::service::state::Context;
 use crate::service::{payments, restore};
 use crate::store;
-use crate::store::checkpoints::Rest;
+use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::gaps::Gap;
 
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
@@ -36,7 +36,7 @@ pub struct Sweeper {
 
 impl Sweeper {
     /// One for each chain that is on.
-    pub fn all(desk: &Desk) -> Vec<Self> {
+    pub fn all(desk: &Orders) -> Vec<Self> {
         desk.context().chains.keys().map(|&rail| Self::new(desk.context().clone(), rail)).collect()
     }
 
@@ -57,7 +57,7 @@ impl Sweeper {
         }
     }
 
-    async fn advance(&mut self, fence: &Fence) -> Result<Duration, Halt> {
+    async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {
         if self.rail == Rail::Blurt {
             lapse(&self.context, fence).await?;
         } else {
@@ -83,7 +83,7 @@ impl Sweeper {
         Ok(())
     }
 
-    async fn watch(&self, fence: &Fence) -> Result<(), Halt> {
+    async fn watch(&self, fence: &Fence) -> Result<(), ChainOrDbError> {
         let (context, rail) = (&*self.context, self.rail);
         let state = async |tx: &mut _| -> store::Result<_> {
             Ok((store::checkpoints::get(tx, rail).await?, store::scans::get(tx, rail).await?))
@@ -126,7 +126,8 @@ impl Sweeper {
                 .await?;
             }
             let clean_through = before.0.map_or(0, |it| it.clean_through).max(heads.last_final());
-            let rest = Rest { balances: reading.balances, clean_through, read_at: change.now };
+            let rest =
+                IdleCheckpoint { balances: reading.balances, clean_through, read_at: change.now };
             store::checkpoints::put(&mut change.tx, rail, &rest).await?;
         }
         Ok(change.commit().await?)
@@ -134,7 +135,11 @@ impl Sweeper {
 
     /// Reads on in `gap`, and says whether it got anywhere. Nothing is recorded twice, so a command
     /// may do this beside the worker.
-    pub(crate) async fn sweep(&mut self, gap: &Gap, fence: Option<&Fence>) -> Result<bool, Halt> {
+    pub(crate) async fn sweep(
+        &mut self,
+        gap: &Gap,
+        fence: Option<&Fence>,
+    ) -> Result<bool, ChainOrDbError> {
         let (context, chain) = (&*self.context, self.context.chain(self.rail));
         if let Some(earlier) = &gap.balances {
             let is_empty = chain.read_balances().await?.balances == *earlier;
@@ -190,7 +195,7 @@ async fn lapse(context: &Context, fence: &Fence) -> store::Result<()> {
 impl LeasedWorker for Sweeper {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         match self.advance(fence).await {
-            Err(Halt::Database(error)) => Err(error.into()),
+            Err(ChainOrDbError::Database(error)) => Err(error.into()),
             // The monitor reports an outage.
             Err(cause) => {
                 tracing::debug!(rail = %self.rail, %cause, "The sweep waits for the chain");

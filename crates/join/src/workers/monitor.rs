@@ -19,9 +19,9 @@ use jiff::Timestamp;
 use super::engine::Engine;
 use crate::domain::rail::Rail;
 use crate::service::alerts;
-use crate::service::chain::{Source, Trouble};
+use crate::service::chain::{Trouble, TroubleSource};
 use crate::service::offers::Offer;
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::service::state::Context;
 use crate::store;
 
@@ -29,7 +29,7 @@ const STEP_INTERVAL: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Monitor {
-    desk: Desk,
+    desk: Orders,
     rail: Rail,
     checked_at: Timestamp,
     looked_at: Option<Timestamp>,
@@ -60,7 +60,7 @@ impl Suspicion {
 impl Monitor {
     /// One for each chain that is on. They follow a preflight, which was the first check of Blurt.
     /// The other chains look down until their monitor's first step.
-    pub fn all(desk: &Desk) -> Vec<Self> {
+    pub fn all(desk: &Orders) -> Vec<Self> {
         let monitor = |&rail| Self {
             desk: desk.clone(),
             rail,
@@ -132,7 +132,7 @@ impl Monitor {
         let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
         // Local trouble closes the rail as soon as it is seen, and the engine's once it is believed.
         if is_well || engine.is_some() {
-            chain.note(Source::Engine, engine.clone());
+            chain.note(TroubleSource::Engine, engine.clone());
         }
         if let Some(trouble) = local.or(engine) {
             let (code, subject) = trouble.alert(rail);

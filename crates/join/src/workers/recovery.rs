@@ -21,12 +21,12 @@ use crate::store::{self, Result};
 const MAX_HEAD_DRIFT_SECONDS: u32 = 30;
 
 #[derive(Default)]
-pub(crate) struct Past {
+pub(crate) struct TakeoverGuard {
     /// When all that was signed before this fence has expired.
     expired_by: Option<(Fence, ChainTime)>,
 }
 
-impl Past {
+impl TakeoverGuard {
     pub(crate) fn is_dated(&self, fence: &Fence) -> bool {
         self.expired_by.is_some_and(|(dated, _)| dated == *fence)
     }
@@ -40,7 +40,7 @@ impl Past {
     }
 
     /// Whether `scan` has passed that moment, as far as blocks that were not skipped go.
-    pub(crate) fn is_outlived_by(&self, fence: &Fence, scan: &Scan) -> bool {
+    pub(crate) fn is_passed_by(&self, fence: &Fence, scan: &Scan) -> bool {
         self.expired_by.is_some_and(|(dated, time)| dated == *fence && time < scan.cursor.time)
     }
 
@@ -56,8 +56,7 @@ impl Past {
         if !restore::is_catching_up(&mut tx).await? {
             return Ok(true);
         }
-        if !self.is_outlived_by(fence, scan)
-            || store::gaps::has_skipped(&mut tx, Rail::Blurt).await?
+        if !self.is_passed_by(fence, scan) || store::gaps::has_skipped(&mut tx, Rail::Blurt).await?
         {
             return Ok(false);
         }

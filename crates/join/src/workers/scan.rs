@@ -6,9 +6,9 @@ use gangway_chain::{Block, PlacedTransfer, Progress};
 use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, Symbol};
 
-use super::engine::{Halt, Unfinished};
-use crate::domain::details::Found;
-use crate::domain::outbox::{Errand, Horizon, Inclusion, News, Outgoing, Purpose};
+use super::engine::{ChainOrDbError, Unfinished};
+use crate::domain::details::TransferLocation;
+use crate::domain::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Purpose, ScanPosition};
 use crate::domain::provisioning::Evidence;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
@@ -28,7 +28,7 @@ pub(crate) async fn record(
     fence: &Fence,
     from: &Scan,
     progress: &Progress<'_>,
-) -> std::result::Result<Option<Scan>, Halt> {
+) -> std::result::Result<Option<Scan>, ChainOrDbError> {
     let (rail, finalized, reversible) = (chain.rail, progress.finalized, progress.reversible);
     let fees = inbox::fees_for(chain, finalized).await?;
     let mut change = context.change(Some(fence)).await?;
@@ -49,9 +49,10 @@ pub(crate) async fn record(
 
     let mut scan = Scan { cursor, tip_block, ..*from };
     if let Some(provisioner) = &chain.provisioner {
-        let horizon = Horizon { final_block: cursor.number(), final_time: cursor.time, tip_block };
+        let position =
+            ScanPosition { final_block: cursor.number(), final_time: cursor.time, tip_block };
         let evidence = Evidence::gather(finalized.iter().chain(reversible), provisioner);
-        observe_outbox(&mut change, &evidence, horizon).await?;
+        observe_outbox(&mut change, &evidence, position).await?;
         scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
     }
     store::scans::put(&mut change.tx, rail, &scan).await?;
@@ -64,17 +65,17 @@ pub(crate) async fn record(
 async fn observe_outbox(
     change: &mut Change<'_>,
     evidence: &Evidence<'_>,
-    horizon: Horizon,
+    position: ScanPosition,
 ) -> Result<()> {
     let Unfinished { orders, refunds } = Unfinished::read(&mut change.tx).await?;
     for mut provisioning in orders {
-        for (purpose, news) in provisioning.observe(evidence, horizon) {
-            save(change, &provisioning.errand(purpose), provisioning.row(purpose), news).await?;
+        for (purpose, event) in provisioning.observe(evidence, position) {
+            save(change, &provisioning.tx_key(purpose), provisioning.row(purpose), event).await?;
         }
     }
-    for mut repayment in refunds {
-        for news in repayment.row.observe(evidence.of_refund(&repayment), horizon) {
-            save(change, &repayment.errand(), &repayment.row, news).await?;
+    for mut refund in refunds {
+        for event in refund.row.observe(evidence.of_refund(&refund), position) {
+            save(change, &refund.tx_key(), &refund.row, event).await?;
         }
     }
     Ok(())
@@ -88,25 +89,25 @@ fn unfinal_inflow(provisioner: &AccountName, progress: &Progress<'_>) -> i64 {
         .fold(0, |sum, transfer| sum.saturating_add(transfer.amount.units))
 }
 
-/// Stores `row`, which has taken in `news`, with all that follows from that.
+/// Stores `row`, which has taken in `event`, with all that follows from that.
 pub(crate) async fn save(
     change: &mut Change<'_>,
-    errand: &Errand,
-    row: &Outgoing,
-    news: News,
+    tx_key: &ChainTxKey,
+    row: &ChainTx,
+    event: ChainTxEvent,
 ) -> Result<()> {
-    store::outbox::save(&mut change.tx, errand, row).await?;
-    let Errand { subject, purpose, .. } = errand;
+    store::outbox::save(&mut change.tx, tx_key, row).await?;
+    let ChainTxKey { subject, purpose, .. } = tx_key;
     let placed = |kind, inclusion: Inclusion| {
-        errand
+        tx_key
             .event(kind)
             .with("transaction", inclusion.id.to_string())
             .with("block", inclusion.block)
     };
-    let event = match news {
-        News::Included(inclusion) => placed("join.transaction.included", inclusion),
-        News::ForkedOut(inclusion) => placed("join.transaction.forked_out", inclusion),
-        News::Confirmed(inclusion) => {
+    let event = match event {
+        ChainTxEvent::Included(inclusion) => placed("join.transaction.included", inclusion),
+        ChainTxEvent::ForkedOut(inclusion) => placed("join.transaction.forked_out", inclusion),
+        ChainTxEvent::Confirmed(inclusion) => {
             tracing::info!(
                 subject,
                 purpose = purpose.as_str(),
@@ -123,11 +124,11 @@ pub(crate) async fn save(
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())
         }
-        News::Expired(id) => {
-            errand.event("join.transaction.expired").with("transaction", id.to_string())
+        ChainTxEvent::Expired(id) => {
+            tx_key.event("join.transaction.expired").with("transaction", id.to_string())
         }
     };
-    change.journal_errand(errand, event).await
+    change.journal_chain_tx(tx_key, event).await
 }
 
 /// Before the payments in `blocks` are taken: finds the last block of each window that ends there.
@@ -172,14 +173,14 @@ pub(crate) async fn show_reversible(
     let mut seen = BTreeMap::new();
     for block in blocks {
         for PlacedTransfer { transfer, transaction_id, .. } in inbox.payments_in(block) {
-            let found = Found { rail, block: block.number(), transaction_id };
+            let found = TransferLocation { rail, block: block.number(), transaction_id };
             seen.extend(Reference::from_memo(&transfer.memo).map(|order| (order, found)));
         }
     }
     let mut stored = store::sightings::all(&mut change.tx, rail).await?;
     for (reference, found) in seen {
-        let is_news = stored.remove(&reference) != Some(found);
-        if is_news && store::sightings::put(&mut change.tx, reference, found).await? {
+        let is_new = stored.remove(&reference) != Some(found);
+        if is_new && store::sightings::put(&mut change.tx, reference, found).await? {
             change
                 .journal(reference, "join.payment.observed", |it| it.with("block", found.block))
                 .await?;

@@ -6,14 +6,14 @@ use gangway_chain::{Accounts, Answers, ChainError, Heads};
 use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, BlockId, ChainTime, Operation, Role, Transaction};
 
-use super::engine::{Halt, Unfinished};
+use super::engine::{ChainOrDbError, Unfinished};
 use super::scan;
 use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::movement::Movement;
-use crate::domain::outbox::{Ending, Errand, Outgoing, Purpose};
+use crate::domain::outbox::{ChainTx, ChainTxKey, Outcome, Purpose};
 use crate::domain::provisioning::{Conditions, Decision, NameIs, Provisioning};
 use crate::domain::rail::Rail;
-use crate::domain::refund::Repayment;
+use crate::domain::refund::PendingRefund;
 use crate::service::change::Change;
 use crate::service::state::Context;
 use crate::service::terms::{Commitments, Terms};
@@ -31,9 +31,9 @@ pub(crate) async fn sign_due(
     fence: &Fence,
     scan: &Scan,
     heads: &Heads,
-    has_outlived_past: bool,
+    have_earlier_txs_expired: bool,
     unfinished: &mut Unfinished,
-) -> Result<bool, Halt> {
+) -> Result<bool, ChainOrDbError> {
     let orders: Vec<_> =
         unfinished.orders.iter_mut().filter_map(|it| Some((it.due()?, it))).collect();
     let refunds: Vec<_> = unfinished.refunds.iter_mut().filter(|it| it.row.is_idle()).collect();
@@ -60,12 +60,12 @@ pub(crate) async fn sign_due(
         fees: terms.fees,
         expiration: heads.time().plus_seconds(settings.expiration_seconds),
         spendable: terms.spendable(&claims),
-        is_past_known: has_outlived_past && !has_gaps,
+        are_earlier_txs_resolved: have_earlier_txs_expired && !has_gaps,
     };
     let mut signer = Signer::new(change, conditions, scan.cursor.id, terms.rejected_key);
-    for repayment in refunds {
+    for refund in refunds {
         if !signer.is_full() {
-            signer.refund(repayment).await?;
+            signer.refund(refund).await?;
         }
     }
     for (purpose, provisioning) in orders {
@@ -151,117 +151,120 @@ impl<'a> Signer<'a> {
         provisioning: &mut Provisioning,
         name: NameIs,
     ) -> store::Result<()> {
-        let errand = provisioning.errand(Purpose::Provision);
-        if let Some(movement) = self.adopt(&errand, &mut provisioning.provision).await? {
-            let funded = movement.errand.and_then(|(_, _, recipient)| recipient.parse().ok());
+        let tx_key = provisioning.tx_key(Purpose::Provision);
+        if let Some(movement) = self.adopt(&tx_key, &mut provisioning.provision).await? {
+            let funded = movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok());
             if let Some(funded) = funded.filter(|it| *it != provisioning.order.username) {
                 provisioning.order.username = funded;
                 store::orders::rename(&mut self.change.tx, &provisioning.order, self.change.now)
                     .await?;
             }
             // The scan is past any referral that followed, and a second would cost the account a fee.
-            let errand = provisioning.errand(Purpose::Referral);
-            return self.end(&errand, &mut provisioning.referral, Ending::NotRequired).await;
+            let tx_key = provisioning.tx_key(Purpose::Referral);
+            return self.end(&tx_key, &mut provisioning.referral, Outcome::NotRequired).await;
         }
         let order = provisioning.order.reference;
         let is_gone = store::movements::has_refund_for(&mut self.change.tx, order).await?
             || store::payments::is_taken_back(&mut self.change.tx, order).await?;
         let decision = match is_gone {
-            true => Decision::End(Ending::AlreadySpent),
+            true => Decision::End(Outcome::AlreadySpent),
             false => {
                 provisioning.decide_provision(name, &self.conditions, &self.change.context.settings)
             }
         };
-        self.act(&errand, &mut provisioning.provision, decision).await
+        self.act(&tx_key, &mut provisioning.provision, decision).await
     }
 
     pub(crate) async fn refer(&mut self, provisioning: &mut Provisioning) -> store::Result<()> {
         let decision =
             provisioning.decide_referral(&self.conditions, &self.change.context.settings);
-        let errand = provisioning.errand(Purpose::Referral);
-        self.act(&errand, &mut provisioning.referral, decision).await
+        let tx_key = provisioning.tx_key(Purpose::Referral);
+        self.act(&tx_key, &mut provisioning.referral, decision).await
     }
 
-    pub(crate) async fn refund(&mut self, repayment: &mut Repayment) -> store::Result<()> {
-        let errand = repayment.errand();
-        if self.adopt(&errand, &mut repayment.row).await?.is_some() {
+    pub(crate) async fn refund(&mut self, refund: &mut PendingRefund) -> store::Result<()> {
+        let tx_key = refund.tx_key();
+        if self.adopt(&tx_key, &mut refund.row).await?.is_some() {
             return Ok(());
         }
-        let is_spent =
-            restore::possible_buyer(&mut self.change.tx, repayment.order).await?.is_some();
-        let decision = repayment.decide(is_spent, &self.conditions, &self.change.context.settings);
-        self.act(&errand, &mut repayment.row, decision).await
+        let is_spent = restore::possible_buyer(&mut self.change.tx, refund.order).await?.is_some();
+        let decision = refund.decide(is_spent, &self.conditions, &self.change.context.settings);
+        self.act(&tx_key, &mut refund.row, decision).await
     }
 
     /// Confirms `row` if the scan met its transfer before the row was opened, as after a restore.
     async fn adopt(
         &mut self,
-        errand: &Errand,
-        row: &mut Outgoing,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
     ) -> store::Result<Option<Movement>> {
         let found =
-            store::movements::of_errand(&mut self.change.tx, errand.purpose, &errand.subject)
+            store::movements::of_chain_tx(&mut self.change.tx, tx_key.purpose, &tx_key.subject)
                 .await?;
         if let Some(movement) = &found {
-            let news = row.confirm(movement.inclusion());
-            scan::save(&mut self.change, errand, row, news).await?;
+            let event = row.confirm(movement.inclusion());
+            scan::save(&mut self.change, tx_key, row, event).await?;
         }
         Ok(found)
     }
 
     async fn act(
         &mut self,
-        errand: &Errand,
-        row: &mut Outgoing,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
         decision: Decision,
     ) -> store::Result<()> {
         match decision {
             Decision::Wait => Ok(()),
-            Decision::WaitForFunds => self.wait_for_funds(errand, row).await,
-            Decision::End(ending) => self.end(errand, row, ending).await,
+            Decision::WaitForFunds => self.wait_for_funds(tx_key, row).await,
+            Decision::End(outcome) => self.end(tx_key, row, outcome).await,
             // The chain would refuse it, and the next one would have to wait for it to expire.
-            Decision::Sign { .. } if self.rejected_key == Some(errand.purpose.role()) => Ok(()),
+            Decision::Sign { .. } if self.rejected_key == Some(tx_key.purpose.role()) => Ok(()),
             Decision::Sign { operations, cost } => {
                 self.conditions.spendable -= cost;
                 self.signatures += 1;
-                self.sign(errand, row, operations).await
+                self.sign(tx_key, row, operations).await
             }
         }
     }
 
     async fn sign(
         &mut self,
-        errand: &Errand,
-        row: &mut Outgoing,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
         operations: Vec<Operation>,
     ) -> store::Result<()> {
         let Context { settings, pool, .. } = self.change.context;
-        let key = settings.key(errand.purpose.role());
+        let key = settings.key(tx_key.purpose.role());
         let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
         let signed = transaction.sign(pool.chain_id(), &[key]);
         row.begin(&signed, self.change.now);
-        store::outbox::save(&mut self.change.tx, errand, row).await?;
-        let event = (errand.event("join.transaction.signed").with("attempt", row.attempts))
+        store::outbox::save(&mut self.change.tx, tx_key, row).await?;
+        let event = (tx_key.event("join.transaction.signed").with("attempt", row.attempts))
             .with("transaction", signed.id().to_string())
             .with("expiration", signed.transaction.expiration.timestamp());
         let event = match signed.transaction.operations.first() {
             Some(Operation::AccountCreate(create)) => event.with("fee", create.fee.to_string()),
             _ => event,
         };
-        self.change.journal_errand(errand, event).await
+        self.change.journal_chain_tx(tx_key, event).await
     }
 
-    async fn wait_for_funds(&mut self, errand: &Errand, row: &mut Outgoing) -> store::Result<()> {
+    async fn wait_for_funds(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+    ) -> store::Result<()> {
         let account = &self.change.context.settings.provisioner;
-        let waiting = if errand.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
+        let waiting = if tx_key.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
         let message = format!(
             "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
         );
         self.change.alert(alerts::LOW_FUNDS, waiting, message);
         if !std::mem::replace(&mut row.waiting_for_funds, true) {
-            store::outbox::save(&mut self.change.tx, errand, row).await?;
+            store::outbox::save(&mut self.change.tx, tx_key, row).await?;
             self.change
-                .journal_errand(errand, errand.event("join.order.waiting_for_funds"))
+                .journal_chain_tx(tx_key, tx_key.event("join.order.waiting_for_funds"))
                 .await?;
         }
         Ok(())
@@ -269,27 +272,27 @@ impl<'a> Signer<'a> {
 
     async fn end(
         &mut self,
-        errand: &Errand,
-        row: &mut Outgoing,
-        ending: Ending,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+        outcome: Outcome,
     ) -> store::Result<()> {
-        let (change, word) = (&mut self.change, ending.as_str());
-        (row.ending, row.waiting_for_funds) = (Some(ending), false);
-        store::outbox::save(&mut change.tx, errand, row).await?;
+        let (change, word) = (&mut self.change, outcome.as_str());
+        (row.outcome, row.waiting_for_funds) = (Some(outcome), false);
+        store::outbox::save(&mut change.tx, tx_key, row).await?;
         change
-            .journal_errand(errand, errand.event("join.transaction.ended").with("ending", word))
+            .journal_chain_tx(tx_key, tx_key.event("join.transaction.ended").with("ending", word))
             .await?;
-        let Some(order) = errand.order.filter(|_| errand.purpose != Purpose::Refund) else {
-            return payments::undo_refund(change, &errand.subject, word).await;
+        let Some(order) = tx_key.order.filter(|_| tx_key.purpose != Purpose::Refund) else {
+            return payments::undo_refund(change, &tx_key.subject, word).await;
         };
-        if ending.is_incident() {
+        if outcome.is_incident() {
             change.alert(
                 alerts::INCIDENT,
                 order,
-                format_args!("A {} failed: {word}", errand.purpose.as_str()),
+                format_args!("A {} failed: {word}", tx_key.purpose.as_str()),
             );
         }
-        if errand.purpose == Purpose::Provision {
+        if tx_key.purpose == Purpose::Provision {
             store::payments::restore(&mut change.tx, order).await?;
             change.journal(order, "join.payment.held_again", |it| it).await?;
         }

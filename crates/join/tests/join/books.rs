@@ -21,12 +21,12 @@ test_on_both_databases! {
         world.send(Rail::Blurt, "1000.000 BLURT", "top-up");
         world.chain.transfer("join", "bob", blurt(25), "by hand").unwrap();
         world.finalize().await;
-        world.office().refund(&world.held().await[0], back_to("alice")).await.unwrap();
+        world.admin().refund(&world.held().await[0], back_to("alice")).await.unwrap();
         world.assert_books_balance().await;
 
-        let before = world.office().books(Period { from: None, to: middle }).await.unwrap();
+        let before = world.admin().books(Period { from: None, to: middle }).await.unwrap();
         assert_eq!((before.takings[0].consumed, before.flows.funding), (blurt(300).into(), blurt(200)));
-        let after = world.office().books(Period { from: middle, to: None }).await.unwrap();
+        let after = world.admin().books(Period { from: middle, to: None }).await.unwrap();
         let (it, flows) = (after.takings[0], after.flows);
         assert_eq!([it.received, it.consumed, it.refunded, it.held], [810_001, 310_000, 500_000, 1].map(Asset::blurt));
         assert_eq!([flows.creation_fees, flows.funding, flows.refunds, flows.other], [100, 210, 500, 25].map(blurt));
@@ -49,7 +49,7 @@ test_on_both_databases! {
         world.order_by("carol", Rail::Hive).await;
         world.run(3).await;
         let lists_hive = async |world: &World| {
-            let findings = world.office().books(Period::default()).await.unwrap().findings;
+            let findings = world.admin().books(Period::default()).await.unwrap().findings;
             findings.iter().any(|it| it.starts_with("The HIVE blocks after"))
         };
         assert!(!lists_hive(&world).await);
@@ -73,7 +73,7 @@ test_on_both_databases! {
             let mut tx = world.process.db.write().await.unwrap();
             tx.execute(change).await.unwrap();
             tx.commit().await.unwrap();
-            let findings = world.office().books(Period::default()).await.unwrap().findings;
+            let findings = world.admin().books(Period::default()).await.unwrap().findings;
             assert!(findings.iter().any(|it| it.contains(finding)), "{findings:?}");
         }
     }

@@ -2,7 +2,7 @@
 
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
-use gangway_join::{DeskError, Ending, Rail, Review, Status};
+use gangway_join::{OrderError, Outcome, Rail, Review, Status};
 
 use crate::world::{
     Newcomer, Record, World, back_to, blurt, is_provision, is_referral, keys, refusal, secret,
@@ -31,8 +31,8 @@ test_on_both_databases! {
 
         for (newcomer, worth) in [(carol, 250), (dave, 600)] {
             let order = newcomer.reference.to_string();
-            assert_eq!(world.office().accept(&order, None).await.unwrap(), blurt(worth));
-            assert!(refusal(world.office().accept(&order, None).await).contains("holds no payment"));
+            assert_eq!(world.admin().accept(&order, None).await.unwrap(), blurt(worth));
+            assert!(refusal(world.admin().accept(&order, None).await).contains("holds no payment"));
             world.assert_completes(&newcomer, blurt(worth - 100)).await;
         }
         world.assert_books_balance().await;
@@ -43,16 +43,16 @@ test_on_both_databases! {
         let (carol, _) = world.order_by("carol", Rail::Hive).await;
         world.send(Rail::Hive, "0.600 HBD", carol.reference);
         world.finalize().await;
-        let (office, id) = (world.office(), world.held().await.remove(0));
+        let (admin, id) = (world.admin(), world.held().await.remove(0));
         for (worth, why) in [(None, "Say what 0.600 HBD is worth"), (Some(99), "creation fee"), (Some(351), "350.000 BLURT")] {
-            assert!(refusal(office.accept(&id, worth.map(blurt)).await).contains(why));
+            assert!(refusal(admin.accept(&id, worth.map(blurt)).await).contains(why));
         }
-        office.accept(&id.to_lowercase(), Some(blurt(300))).await.unwrap();
+        admin.accept(&id.to_lowercase(), Some(blurt(300))).await.unwrap();
         world.assert_completes(&carol, blurt(200)).await;
 
         world.pay(&carol, blurt(300));
         world.assert_books_balance().await;
-        assert!(refusal(office.accept(&world.held().await[0], None).await).contains("has its account"));
+        assert!(refusal(admin.accept(&world.held().await[0], None).await).contains("has its account"));
     }
 
     async fn a_late_payment_is_not_accepted_while_another_order_has_its_name(store: TestDatabase) {
@@ -65,10 +65,10 @@ test_on_both_databases! {
         world.run_until_idle().await;
         let rival = world.desk().open_order(&name, keys("rival"), None, None).await.unwrap();
         let order = carol.reference.to_string();
-        assert!(refusal(world.office().accept(&order, None).await).contains("Another order for @carol"));
+        assert!(refusal(world.admin().accept(&order, None).await).contains("Another order for @carol"));
 
         world.desk().abandon(&rival.token).await.unwrap();
-        world.office().accept(&order, None).await.unwrap();
+        world.admin().accept(&order, None).await.unwrap();
         world.assert_books_balance().await;
         assert_eq!(world.record("carol").fundings, [blurt(200)]);
     }
@@ -80,12 +80,12 @@ test_on_both_databases! {
         world.send(Rail::Blurt, "180.000 BLURT", "");
         world.wait(31).await;
         world.run_until_idle().await;
-        let (office, held) = (world.office(), world.held().await);
-        assert!(refusal(office.accept(&held[0], None).await).contains("Attach it"));
-        assert!(!office.attach(&held[0], carol.reference).await.unwrap());
+        let (admin, held) = (world.admin(), world.held().await);
+        assert!(refusal(admin.accept(&held[0], None).await).contains("Attach it"));
+        assert!(!admin.attach(&held[0], carol.reference).await.unwrap());
         assert_eq!(world.view(&carol).await.review, Some(Review::Underpaid));
-        assert!(refusal(office.attach(&held[0], carol.reference).await).contains("belongs to"));
-        assert!(office.attach(&held[1], carol.reference).await.unwrap());
+        assert!(refusal(admin.attach(&held[0], carol.reference).await).contains("belongs to"));
+        assert!(admin.attach(&held[1], carol.reference).await.unwrap());
         world.assert_completes(&carol, blurt(200)).await;
         world.assert_books_balance().await;
     }
@@ -96,26 +96,26 @@ test_on_both_databases! {
         world.send(Rail::Blurt, "300.000 BLURT", "for someone");
         world.pay(&dave, blurt(900));
         let erin = name_lost(&mut world, "erin").await;
-        let (office, held) = (world.office(), world.held().await);
-        assert!(refusal(office.attach(&held[0], carol.reference).await).contains("has its account"));
-        assert!(refusal(office.accept(&held[1], Some(blurt(100))).await).contains("900.000 BLURT"));
-        assert!(refusal(office.accept(&erin.reference.to_string(), None).await).contains("pick another"));
+        let (admin, held) = (world.admin(), world.held().await);
+        assert!(refusal(admin.attach(&held[0], carol.reference).await).contains("has its account"));
+        assert!(refusal(admin.accept(&held[1], Some(blurt(100))).await).contains("900.000 BLURT"));
+        assert!(refusal(admin.accept(&erin.reference.to_string(), None).await).contains("pick another"));
         assert_eq!(world.held().await, held);
     }
 
     async fn a_failed_step_is_tried_again(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[("PROVISIONING_MAX_ATTEMPTS", "1")]).await;
         let carol = world.order("carol").await;
-        assert!(refusal(world.office().retry(carol.reference).await).contains("No step"));
+        assert!(refusal(world.admin().retry(carol.reference).await).contains("No step"));
         world.pay(&carol, blurt(300));
         for (is_lost, step) in [(is_provision as fn(&_) -> bool, 0), (is_referral, 2)] {
             world.chain.withhold(is_lost);
             world.run_until_idle().await;
-            assert_eq!(world.provisioning(&carol).await.operations[step].incident, Some(Ending::AttemptsExhausted));
+            assert_eq!(world.provisioning(&carol).await.operations[step].incident, Some(Outcome::AttemptsExhausted));
             world.chain.discard_pending();
             world.chain.release();
-            world.office().retry(carol.reference).await.unwrap();
-            assert!(refusal(world.office().retry(carol.reference).await).contains("No step"));
+            world.admin().retry(carol.reference).await.unwrap();
+            assert!(refusal(world.admin().retry(carol.reference).await).contains("No step"));
         }
         world.assert_completes(&carol, blurt(200)).await;
         world.assert_books_balance().await;
@@ -124,22 +124,22 @@ test_on_both_databases! {
     async fn someone_whose_name_was_taken_picks_another_and_pays_nothing(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = name_lost(&mut world, "carol").await;
-        assert!(refusal(world.office().retry(carol.reference).await).contains("pick another"));
+        assert!(refusal(world.admin().retry(carol.reference).await).contains("pick another"));
         let dave = world.order("dave").await;
         let desk = world.desk().clone();
         let rename = async |token, name: &str| desk.rename(token, &name.parse().unwrap(), keys(name)).await;
-        assert!(matches!(rename(&dave.token, "david").await, Err(DeskError::NotRenamable)));
-        assert!(matches!(rename(&carol.token, "bob").await, Err(DeskError::NameTaken)));
-        assert!(matches!(rename(&carol.token, "dave").await, Err(DeskError::NameReserved)));
+        assert!(matches!(rename(&dave.token, "david").await, Err(OrderError::NotRenamable)));
+        assert!(matches!(rename(&carol.token, "bob").await, Err(OrderError::NameTaken)));
+        assert!(matches!(rename(&carol.token, "dave").await, Err(OrderError::NameReserved)));
 
         // Days later, with the backup file alone.
         world.skip(3 * 24 * 3_600);
         world.run_until_idle().await;
-        assert!(matches!(rename(&carol.token, "caroline").await, Err(DeskError::NoOrder)));
+        assert!(matches!(rename(&carol.token, "caroline").await, Err(OrderError::NoOrder)));
         let owner = secret("carol", gangway_graphene::Role::Owner).public_key();
         let token = desk.resume(&"carol".parse().unwrap(), owner, world.cluster.clock.now()).await.unwrap().token;
         assert_eq!(rename(&token, "caroline").await.unwrap().view.status, Status::Settled);
-        assert!(matches!(rename(&token, "carolyn").await, Err(DeskError::NotRenamable)));
+        assert!(matches!(rename(&token, "carolyn").await, Err(OrderError::NotRenamable)));
 
         let caroline = Newcomer { name: "caroline".into(), token, reference: carol.reference };
         world.assert_completes(&caroline, blurt(200)).await;
@@ -157,7 +157,7 @@ test_on_both_databases! {
         world.finalize().await;
         let mut is_accepted = Vec::new();
         for (place, id) in world.held().await.into_iter().enumerate() {
-            let (first, second, same) = (world.office(), world.office(), id.clone());
+            let (first, second, same) = (world.admin(), world.admin(), id.clone());
             let accept = async move { first.accept(&id, None).await.is_ok() };
             let refund = tokio::spawn(async move { second.refund(&same, back_to("bob")).await.is_ok() });
             if place % 2 == 1 {
@@ -175,10 +175,10 @@ test_on_both_databases! {
     async fn a_rename_and_a_refund_together_have_one_outcome(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = name_lost(&mut world, "carol").await;
-        let (office, name, order) = (world.office(), "caroline".parse().unwrap(), carol.reference.to_string());
+        let (admin, name, order) = (world.admin(), "caroline".parse().unwrap(), carol.reference.to_string());
         let (renamed, refunded) = tokio::join!(
             world.desk().rename(&carol.token, &name, keys("caroline")),
-            office.refund(&order, back_to("alice")),
+            admin.refund(&order, back_to("alice")),
         );
         assert_ne!(renamed.is_ok(), refunded.is_ok());
         world.assert_books_balance().await;

@@ -9,7 +9,7 @@ use gangway_core::worker::LeasedWorker;
 use gangway_devnet::{Cover, Fork, Genesis, Outage};
 use gangway_graphene::FeeSchedule;
 use gangway_graphene::operations::Transfer;
-use gangway_join::{DeskError, Engine, OperationStatus, ProvisioningStatus, Rail, Status};
+use gangway_join::{Engine, OperationStatus, OrderError, ProvisioningStatus, Rail, Status};
 use gangway_testkit::Cut;
 
 use crate::world::{Record, World, blurt};
@@ -118,7 +118,7 @@ test_on_both_databases! {
         assert_eq!(world.payments().await, [""; 0]);
         let dave = world.open("dave").await.unwrap();
         let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
-        assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
 
         world.cluster.nodes[2].heal();
         world.assert_completes(&carol, blurt(200)).await;
@@ -133,7 +133,7 @@ test_on_both_databases! {
         assert_eq!(world.view(&carol).await.status, Status::Settled);
         assert_eq!(world.count(&carol, "transaction.signed").await, 0);
         let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
-        assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         assert!(!world.desk().offers().await.unwrap()[0].is_available);
         world.assert_completes(&carol, blurt(200)).await;
     }
@@ -155,7 +155,7 @@ test_on_both_databases! {
         let (_scanning, dave) = (world.order("carol").await, world.open("dave").await.unwrap());
         (0..120).for_each(|_| _ = world.cluster.produce());
         let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
-        assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         world.step().await;
         world.desk().choose_rail(&dave.token, Rail::Blurt).await.unwrap();
     }

@@ -3,7 +3,7 @@
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::{Genesis, GenesisAccount, PASSWORD};
-use gangway_join::{DeskError, Rail};
+use gangway_join::{OrderError, Rail};
 
 use crate::world::{World, blurt};
 
@@ -31,7 +31,7 @@ test_on_both_databases! {
         assert!(world.has_alerted("JOIN-LOW-FUNDS"));
         let erin = world.open("erin").await.unwrap();
         let refusal = world.desk().choose_rail(&erin.token, Rail::Blurt).await;
-        assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         assert_eq!(world.view(&erin).await.payment, None);
 
         world.run_until_idle().await;

@@ -166,8 +166,8 @@ test_on_both_databases! {
             world.wait(1).await;
             world.run_until_idle().await;
             let order = carol.reference.to_string();
-            assert_eq!(world.office().refund(&order, RefundOrder::ThroughProvider).await.unwrap(), RefundState::Pending);
-            assert!(refusal(world.office().refund(&order, RefundOrder::ThroughProvider).await).contains("holds no payment"));
+            assert_eq!(world.admin().refund(&order, RefundOrder::ThroughProvider).await.unwrap(), RefundState::Pending);
+            assert!(refusal(world.admin().refund(&order, RefundOrder::ThroughProvider).await).contains("holds no payment"));
             world.crash().await;
             world.wait(2).await;
 
@@ -187,7 +187,7 @@ test_on_both_databases! {
         world.provider(Rail::Card).pay_amount(&page, "0.55").await;
         world.provider(Rail::Card).delay_refunds();
         world.wait(1).await;
-        world.office().refund(&carol.reference.to_string(), RefundOrder::ThroughProvider).await.unwrap();
+        world.admin().refund(&carol.reference.to_string(), RefundOrder::ThroughProvider).await.unwrap();
         world.wait(1).await;
         assert_eq!(world.payments().await, ["part refunded"]);
         world.provider(Rail::Card).end_refunds(&page, false).await;
@@ -201,12 +201,12 @@ test_on_both_databases! {
         let (carol, page) = checkout(&world, "carol", Rail::Card).await;
         world.provider(Rail::Card).pay_amount(&page, "0.55").await;
         deliver_all(&world, Rail::Card).await;
-        let (office, order) = (world.office(), carol.reference.to_string());
-        assert!(refusal(office.refund(&order, RefundOrder::ChargedBack).await).contains("not disputed"));
+        let (admin, order) = (world.admin(), carol.reference.to_string());
+        assert!(refusal(admin.refund(&order, RefundOrder::ChargedBack).await).contains("not disputed"));
         world.provider(Rail::Card).dispute(&page).await;
         deliver_all(&world, Rail::Card).await;
-        assert!(refusal(office.refund(&order, RefundOrder::ThroughProvider).await).contains("charged back"));
-        assert_eq!(office.refund(&order, RefundOrder::ChargedBack).await.unwrap(), RefundState::Done);
+        assert!(refusal(admin.refund(&order, RefundOrder::ThroughProvider).await).contains("charged back"));
+        assert_eq!(admin.refund(&order, RefundOrder::ChargedBack).await.unwrap(), RefundState::Done);
         assert_eq!(world.assert_books_balance().await.takings[0].refunded.to_string(), "0.55 USD");
         assert!(world.provider(Rail::Card).refunds().is_empty());
     }
@@ -223,7 +223,7 @@ test_on_both_databases! {
         world.provider(Rail::Card).pay_amount(&page, "0.55").await;
         world.provider(Rail::Card).refund_at_provider(&page, "0.05").await;
         deliver_all(&world, Rail::Card).await;
-        assert!(refusal(world.office().accept(&dave.reference.to_string(), None).await).contains("partly refunded"));
+        assert!(refusal(world.admin().accept(&dave.reference.to_string(), None).await).contains("partly refunded"));
         world.provider(Rail::Card).refund_at_provider(&page, "0.50").await;
         deliver_all(&world, Rail::Card).await;
 

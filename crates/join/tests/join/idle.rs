@@ -19,7 +19,7 @@ test_on_both_databases! {
             world.send(rail, amount, carol.reference);
         }
         world.finalize().await;
-        let findings = world.office().books(Period::default()).await.unwrap().findings;
+        let findings = world.admin().books(Period::default()).await.unwrap().findings;
         assert_eq!(findings.iter().filter(|it| it.contains("a balance has changed")).count(), 3, "{findings:?}");
 
         world.wait(16).await;
@@ -57,11 +57,11 @@ test_on_both_databases! {
         assert_eq!(world.payments().await, [""; 0]);
 
         let last = hive.head().last_final;
-        world.office().order_scan(Rail::Hive, 1, last).await.unwrap();
-        let findings = world.office().books(Period::default()).await.unwrap().findings;
+        world.admin().order_scan(Rail::Hive, 1, last).await.unwrap();
+        let findings = world.admin().books(Period::default()).await.unwrap().findings;
         assert_eq!(findings, [format!("The HIVE blocks 1 to {last} are not scanned yet.")]);
         world.step().await;
-        world.office().scan(Rail::Hive, 2, last).await.unwrap();
+        world.admin().scan(Rail::Hive, 2, last).await.unwrap();
         assert_eq!(world.payments().await, ["unmatched held"]);
 
         for (rail, first, last, why) in [
@@ -70,7 +70,7 @@ test_on_both_databases! {
             (Rail::Hive, 1, 1_000_001, "at most"),
             (Rail::Card, 1, 2, "no chain"),
         ] {
-            assert!(refusal(world.office().scan(rail, first, last).await).contains(why));
+            assert!(refusal(world.admin().scan(rail, first, last).await).contains(why));
         }
         world.assert_books_balance().await;
     }
@@ -107,7 +107,7 @@ pub(crate) fn refund_beside_a_payment(world: &World) -> TransactionId {
 }
 
 pub(crate) async fn record_refund(world: &World, sent: TransactionId) {
-    world.office().refund(&world.held().await[0], RefundOrder::MadeByHand(sent)).await.unwrap();
+    world.admin().refund(&world.held().await[0], RefundOrder::MadeByHand(sent)).await.unwrap();
 }
 
 async fn assert_finds_the_payment(world: &mut World) {

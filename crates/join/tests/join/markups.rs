@@ -129,7 +129,7 @@ async fn an_overpayment_adds_only_its_excess_to_the_balance() {
     world.assert_completes(&erin, blurt(250)).await;
 
     assert_eq!(world.view(&dave).await.review, Some(Review::Overpaid));
-    world.office().accept(&dave.reference.to_string(), None).await.unwrap();
+    world.admin().accept(&dave.reference.to_string(), None).await.unwrap();
     world.assert_completes(&dave, blurt(251)).await;
     assert_eq!(
         booked(&mut world).await,
@@ -148,10 +148,10 @@ async fn a_short_payment_that_is_accepted_pays_them_first() {
     world.provider(Rail::Card).pay_amount(&erins.checkout_url.unwrap(), "0.50").await;
     world.assert_books_balance().await;
 
-    let office = world.office();
-    assert_eq!(office.accept(&carol.reference.to_string(), None).await.unwrap(), blurt(270));
-    assert_eq!(office.accept(&dave.reference.to_string(), None).await.unwrap(), blurt(250));
-    let why = refusal(office.accept(&erin.reference.to_string(), None).await);
+    let admin = world.admin();
+    assert_eq!(admin.accept(&carol.reference.to_string(), None).await.unwrap(), blurt(270));
+    assert_eq!(admin.accept(&dave.reference.to_string(), None).await.unwrap(), blurt(250));
+    let why = refusal(admin.accept(&erin.reference.to_string(), None).await);
     assert!(why.starts_with("85.000 BLURT does not cover the creation fee"), "{why}");
     world.assert_completes(&carol, blurt(170)).await;
     world.assert_completes(&dave, blurt(150)).await;
@@ -168,9 +168,9 @@ async fn a_shortfall_that_the_operator_makes_up_comes_out_of_the_booked_margin()
     world.pay(&carol, blurt(310));
     world.assert_books_balance().await;
 
-    let (office, order) = (world.office(), carol.reference.to_string());
-    assert!(refusal(office.accept(&order, Some(blurt(279))).await).contains("280.000 BLURT"));
-    office.accept(&order, Some(blurt(300))).await.unwrap();
+    let (admin, order) = (world.admin(), carol.reference.to_string());
+    assert!(refusal(admin.accept(&order, Some(blurt(279))).await).contains("280.000 BLURT"));
+    admin.accept(&order, Some(blurt(300))).await.unwrap();
     world.assert_completes(&carol, blurt(200)).await;
     assert_eq!(booked(&mut world).await, ["310.000 BLURT, 10.000 BLURT, 0.000 BLURT"]);
 }
@@ -209,7 +209,7 @@ async fn a_refund_returns_them_and_the_books_keep_none() {
     world.wait(1).await;
     world.run_until_idle().await;
     let order = carol.reference.to_string();
-    world.office().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
+    world.admin().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
     assert_eq!(booked(&mut world).await, ["0.00 USD, 0.00 USD, 0.00 USD"]);
     assert_eq!(world.provider(Rail::Card).refunds()[0].amount, "0.93 USD");
 }
@@ -242,9 +242,9 @@ async fn a_restored_backup_that_lost_the_quote_still_keeps_the_margin() {
     world.wait(16).await;
     world.run_until_idle().await;
 
-    let office = world.office();
-    office.accept(&funded.reference.to_string(), Some(blurt(300))).await.unwrap();
-    assert_eq!(office.accept(&unfunded.reference.to_string(), None).await.unwrap(), blurt(300));
+    let admin = world.admin();
+    admin.accept(&funded.reference.to_string(), Some(blurt(300))).await.unwrap();
+    assert_eq!(admin.accept(&unfunded.reference.to_string(), None).await.unwrap(), blurt(300));
     assert_eq!(booked(&mut world).await, ["660.000 BLURT, 60.000 BLURT, 0.000 BLURT"]);
     assert_eq!(["carol", "dave"].map(|name| world.record(name).fundings), [[blurt(200)]; 2]);
 }

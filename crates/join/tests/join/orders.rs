@@ -5,16 +5,20 @@ use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::Genesis;
 use gangway_graphene::Role;
-use gangway_join::{Admission, Availability, DeskError, Hold, Rail, Status, Token};
+use gangway_join::{Availability, Hold, OrderAccess, OrderError, Rail, Status, Token};
 
 use crate::world::{World, blurt, keys, secret};
 
 /// Asks for `carol` with the keys of `keys_of`.
-async fn ask(world: &World, keys_of: &str, held: Option<&Token>) -> Result<Admission, DeskError> {
+async fn ask(
+    world: &World,
+    keys_of: &str,
+    held: Option<&Token>,
+) -> Result<OrderAccess, OrderError> {
     world.desk().open_order(&"carol".parse().unwrap(), keys(keys_of), None, held).await
 }
 
-async fn resume(world: &World, role: Role) -> Result<Admission, DeskError> {
+async fn resume(world: &World, role: Role) -> Result<OrderAccess, OrderError> {
     let signer = secret("carol", role).public_key();
     world.desk().resume(&"carol".parse().unwrap(), signer, world.cluster.clock.now()).await
 }
@@ -38,7 +42,7 @@ test_on_both_databases! {
         let world = World::new(store).await;
         let rivals: Vec<_> = (0..8).map(|rival| format!("rival-{rival}")).collect();
         let outcomes = join_all(rivals.iter().map(|rival| ask(&world, rival, None))).await;
-        let losers = outcomes.iter().filter(|it| matches!(it, Err(DeskError::NameReserved)));
+        let losers = outcomes.iter().filter(|it| matches!(it, Err(OrderError::NameReserved)));
         assert_eq!((outcomes.iter().flatten().count(), losers.count()), (1, 7));
     }
 
@@ -47,18 +51,18 @@ test_on_both_databases! {
         let first = world.open("carol").await.unwrap();
         let second = ask(&world, "second", Some(&first.token)).await.unwrap();
         assert_ne!(second.view.reference, first.reference);
-        assert!(matches!(world.desk().choose_rail(&first.token, Rail::Blurt).await, Err(DeskError::NoOrder)));
+        assert!(matches!(world.desk().choose_rail(&first.token, Rail::Blurt).await, Err(OrderError::NoOrder)));
 
         world.desk().choose_rail(&second.token, Rail::Blurt).await.unwrap();
-        assert!(matches!(ask(&world, "third", Some(&second.token)).await, Err(DeskError::NameReserved)));
+        assert!(matches!(ask(&world, "third", Some(&second.token)).await, Err(OrderError::NameReserved)));
     }
 
     async fn a_name_on_chain_is_refused_up_to_the_moment_of_the_instructions(store: TestDatabase) {
         let world = World::new(store).await;
-        assert!(matches!(world.open("alice").await, Err(DeskError::NameTaken)));
+        assert!(matches!(world.open("alice").await, Err(OrderError::NameTaken)));
         let carol = world.open("carol").await.unwrap();
         world.chain.create_account("bob", "carol").unwrap();
-        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(DeskError::NameTaken)));
+        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(OrderError::NameTaken)));
         assert_eq!(world.availability("carol").await, Availability::Taken);
     }
 
@@ -67,18 +71,18 @@ test_on_both_databases! {
         let mut carol = world.order("carol").await;
         world.pay(&carol, blurt(300));
         world.run(1).await;
-        assert!(matches!(ask(&world, "carol", None).await, Err(DeskError::NameReserved)));
+        assert!(matches!(ask(&world, "carol", None).await, Err(OrderError::NameReserved)));
         carol.token = ask(&world, "carol", Some(&carol.token)).await.unwrap().token;
         world.assert_completes(&carol, blurt(200)).await;
-        assert!(matches!(ask(&world, "carol", None).await, Err(DeskError::NameTaken)));
+        assert!(matches!(ask(&world, "carol", None).await, Err(OrderError::NameTaken)));
 
         world.skip(90 * 60);
         assert_eq!(world.desk().current(&carol.token).await.unwrap(), None);
-        assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(DeskError::NameTaken)));
-        assert!(matches!(resume(&world, Role::Active).await, Err(DeskError::BadProof)));
+        assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(OrderError::NameTaken)));
+        assert!(matches!(resume(&world, Role::Active).await, Err(OrderError::BadProof)));
         carol.token = resume(&world, Role::Owner).await.unwrap().token;
         assert_eq!(world.view(&carol).await.status, Status::Settled);
-        assert!(matches!(resume(&world, Role::Owner).await, Err(DeskError::BadProof)), "a replay");
+        assert!(matches!(resume(&world, Role::Owner).await, Err(OrderError::BadProof)), "a replay");
     }
 
     async fn a_refunded_order_lets_go_of_its_name_and_its_backup_shows_the_refund(store: TestDatabase) {
@@ -112,10 +116,10 @@ test_on_both_databases! {
     async fn an_order_without_instructions_ends_at_its_deadline(store: TestDatabase) {
         let world = World::with(store, Genesis::default(), &[("MAX_OPEN_ORDERS", "1")]).await;
         let carol = world.open("carol").await.unwrap();
-        assert!(matches!(world.open("dave").await, Err(DeskError::Busy)));
+        assert!(matches!(world.open("dave").await, Err(OrderError::Busy)));
         world.skip(30 * 60 - 3);
         world.cluster.produce();
-        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(DeskError::NoOrder)));
+        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(OrderError::NoOrder)));
         assert_ne!(world.open("carol").await.unwrap().reference, carol.reference);
     }
 
@@ -126,7 +130,7 @@ test_on_both_databases! {
             world.desk().availability(&name).await.unwrap();
         }
         let before = world.cluster.requests();
-        assert!(matches!(world.desk().availability(&name).await, Err(DeskError::Busy)));
+        assert!(matches!(world.desk().availability(&name).await, Err(OrderError::Busy)));
         assert_eq!(world.cluster.requests(), before);
         world.open("carol").await.unwrap();
     }

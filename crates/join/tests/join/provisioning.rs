@@ -7,7 +7,7 @@ use gangway_graphene::{Asset, Authority, Role};
 use gangway_join::OperationStatus::{
     Broadcast, Confirmed, Incident, Included, NotRequired, Pending,
 };
-use gangway_join::{Ending, OperationStatus, ProvisioningStatus};
+use gangway_join::{OperationStatus, Outcome, ProvisioningStatus};
 
 use crate::world::{Newcomer, Record, World, blurt, is_provision, is_referral, secret};
 
@@ -16,7 +16,7 @@ async fn stages(world: &World, newcomer: &Newcomer) -> [OperationStatus; 3] {
 }
 
 /// Runs to the end, and checks that nothing was made and that the payment is held again.
-async fn assert_needs_intervention(world: &mut World, newcomer: &Newcomer, incident: Ending) {
+async fn assert_needs_intervention(world: &mut World, newcomer: &Newcomer, incident: Outcome) {
     world.run_until_idle().await;
     let provisioning = world.provisioning(newcomer).await;
     assert_eq!(provisioning.status, ProvisioningStatus::NeedsIntervention);
@@ -107,7 +107,7 @@ test_on_both_databases! {
         let mut world = World::new(store).await;
         let carol = world.paid_order("carol").await;
         world.set_creation_fee(Asset::blurt(300_001));
-        assert_needs_intervention(&mut world, &carol, Ending::FeeUnpayable).await;
+        assert_needs_intervention(&mut world, &carol, Outcome::FeeUnpayable).await;
         assert_eq!(world.count(&carol, "transaction.signed").await, 0);
     }
 
@@ -137,7 +137,7 @@ test_on_both_databases! {
         // The stranger's account is final by now, but our transaction has not expired.
         assert_eq!(world.provisioning(&carol).await.status, ProvisioningStatus::CreatingAccount);
         assert_eq!(world.payments().await, ["completing consumed"]);
-        assert_needs_intervention(&mut world, &carol, Ending::NameTaken).await;
+        assert_needs_intervention(&mut world, &carol, Outcome::NameTaken).await;
     }
 
     async fn a_name_whose_taking_is_forked_out_is_still_ours(store: TestDatabase) {
@@ -155,7 +155,7 @@ test_on_both_databases! {
         let mut world = World::with(store, Genesis::default(), &attempts).await;
         world.chain.withhold(is_provision);
         let carol = world.paid_order("carol").await;
-        assert_needs_intervention(&mut world, &carol, Ending::AttemptsExhausted).await;
+        assert_needs_intervention(&mut world, &carol, Outcome::AttemptsExhausted).await;
         assert_eq!(world.count(&carol, "transaction.signed").await, 2);
     }
 
@@ -168,7 +168,7 @@ test_on_both_databases! {
         world.run_until_idle().await;
         let provisioning = world.provisioning(&carol).await;
         assert_eq!(provisioning.status, ProvisioningStatus::CompleteWithIncident);
-        assert_eq!(provisioning.operations[2].incident, Some(Ending::ReferralWindowMissed));
+        assert_eq!(provisioning.operations[2].incident, Some(Outcome::ReferralWindowMissed));
         let made = Record { creators: vec!["join".into()], fundings: vec![blurt(200)], referrals: vec![] };
         assert_eq!(world.record("carol"), made);
         assert_eq!(world.payments().await, ["completing consumed"]);

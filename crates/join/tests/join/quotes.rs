@@ -4,14 +4,14 @@ use gangway_core::config::Config;
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_graphene::Asset;
-use gangway_join::{DeskError, Rail, Settings};
+use gangway_join::{OrderError, Rail, Settings};
 
 use crate::world::{World, blurt};
 
 async fn is_sold(world: &World, name: &str, rail: Rail) -> bool {
     let newcomer = world.open(name).await.unwrap();
     match world.desk().choose_rail(&newcomer.token, rail).await {
-        Err(DeskError::RailClosed(_)) => false,
+        Err(OrderError::RailClosed(_)) => false,
         other => other.map(|_| true).unwrap(),
     }
 }

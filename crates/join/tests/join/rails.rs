@@ -4,7 +4,7 @@ use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Fork, Outage};
 use gangway_graphene::operations::TransferToVesting;
-use gangway_join::{DeskError, Rail, Review, Status};
+use gangway_join::{OrderError, Rail, Review, Status};
 
 use crate::world::{HOSTED, Record, World, blurt, check_chains};
 
@@ -113,7 +113,7 @@ async fn a_rail_that_is_down_is_shown_as_down_and_holds_up_no_other() {
     let carol = world.open("carol").await.unwrap();
     for rail in [Rail::Hive, Rail::PayPal] {
         let refusal = world.desk().choose_rail(&carol.token, rail).await;
-        assert!(matches!(refusal, Err(DeskError::RailClosed(_))), "{refusal:?}");
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))), "{refusal:?}");
         assert_eq!(world.view(&carol).await.payment, None);
     }
     world.follow(&world.choose(&carol, Rail::Steem).await).await;
@@ -170,7 +170,7 @@ async fn no_one_is_told_to_pay_a_collector_that_does_not_exist() {
     let carol = world.open("carol").await.unwrap();
     assert!(matches!(
         world.desk().choose_rail(&carol.token, Rail::Hive).await,
-        Err(DeskError::RailClosed(_))
+        Err(OrderError::RailClosed(_))
     ));
 }
 
@@ -182,7 +182,7 @@ async fn an_order_on_a_rail_that_was_turned_off_still_ends() {
     world.crash().await;
     assert!(matches!(
         world.desk().choose_rail(&carol.token, Rail::Steem).await,
-        Err(DeskError::RailOff)
+        Err(OrderError::RailOff)
     ));
     world.assert_books_balance().await;
     assert_eq!(world.availability("carol").await, gangway_join::Availability::Available);

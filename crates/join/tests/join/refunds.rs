@@ -27,10 +27,10 @@ test_on_both_databases! {
         let carol = overpaid(&mut world).await;
         world.pay(&carol, blurt(400));
         world.assert_books_balance().await;
-        assert!(refusal(world.office().refund(&carol.reference.to_string(), back_to("bob")).await).contains("Name one"));
+        assert!(refusal(world.admin().refund(&carol.reference.to_string(), back_to("bob")).await).contains("Name one"));
         let ids = world.held().await;
         for id in &ids {
-            world.office().refund(id, back_to("bob")).await.unwrap();
+            world.admin().refund(id, back_to("bob")).await.unwrap();
         }
         let books = world.assert_books_balance().await;
         let mut sent = world.sent_to("bob");
@@ -46,7 +46,7 @@ test_on_both_databases! {
         let carol = overpaid(&mut world).await;
         let order = carol.reference.to_string();
         world.chain.withhold(is_refund);
-        world.office().refund(&order, back_to("bob")).await.unwrap();
+        world.admin().refund(&order, back_to("bob")).await.unwrap();
         world.run(70).await;
         assert_eq!(world.count(&carol, "transaction.signed").await, 1);
         world.run_until_idle().await;
@@ -55,7 +55,7 @@ test_on_both_databases! {
 
         world.chain.discard_pending();
         world.chain.release();
-        world.office().refund(&order, back_to("bob")).await.unwrap();
+        world.admin().refund(&order, back_to("bob")).await.unwrap();
         world.run_until_idle().await;
         assert_eq!(world.view(&carol).await.refunds[0].status, RefundState::Done);
         assert_eq!(world.sent_to("bob").len(), 1);
@@ -68,7 +68,7 @@ test_on_both_databases! {
         let (dave, _) = world.order_by("dave", Rail::Hive).await;
         let payment = world.send(Rail::Hive, "9.000 HIVE", dave.reference);
         world.finalize().await;
-        let (office, in_hive) = (world.office(), dave.reference.to_string());
+        let (admin, in_hive) = (world.admin(), dave.reference.to_string());
         for (order, how, why) in [
             (&order, RefundOrder::ThroughProvider, "@alice, which may be an exchange"),
             (&order, back_to("nobody"), "no account named @nobody"),
@@ -77,12 +77,12 @@ test_on_both_databases! {
             (&in_hive, RefundOrder::MadeByHand(payment), "the payment itself"),
             (&"BLURT:1:0:0\0".into(), back_to("alice"), "no payment"),
         ] {
-            assert!(refusal(office.refund(order, how).await).contains(why), "{why}");
+            assert!(refusal(admin.refund(order, how).await).contains(why), "{why}");
         }
         assert_eq!(world.held().await.len(), 2);
 
         let by_hand = world.cluster_of(Rail::Hive).devnet.transfer("join", "alice", "9.000 HIVE".parse().unwrap(), "");
-        assert_eq!(office.refund(&in_hive, RefundOrder::MadeByHand(by_hand.unwrap())).await.unwrap(), RefundState::Done);
+        assert_eq!(admin.refund(&in_hive, RefundOrder::MadeByHand(by_hand.unwrap())).await.unwrap(), RefundState::Done);
         assert_eq!(world.assert_books_balance().await.takings[1].refunded.to_string(), "9.000 HIVE");
     }
 }

@@ -30,7 +30,7 @@ async fn a_restored_backup_adopts_a_refund_that_it_has_no_record_of() {
         let carol = overpaid(&mut world).await;
         let order = carol.reference.to_string();
         restore_after(&mut world, async |world| {
-            world.office().refund(&order, back_to("bob")).await.unwrap();
+            world.admin().refund(&order, back_to("bob")).await.unwrap();
             // It is signed, and still on its way when the backup takes over.
             world.chain.withhold(is_refund);
             while world.chain.pending().is_empty() {
@@ -39,7 +39,7 @@ async fn a_restored_backup_adopts_a_refund_that_it_has_no_record_of() {
         })
         .await;
         if is_ordered_again {
-            world.office().refund(&order, back_to("alice")).await.unwrap();
+            world.admin().refund(&order, back_to("alice")).await.unwrap();
         }
         world.run(20).await;
         world.chain.release();
@@ -65,7 +65,7 @@ async fn a_restored_backup_neither_refunds_nor_spends_again_what_a_forgotten_ren
     })
     .await;
 
-    world.office().refund(&carol.reference.to_string(), back_to("alice")).await.unwrap();
+    world.admin().refund(&carol.reference.to_string(), back_to("alice")).await.unwrap();
     world.run_until_idle().await;
     assert_eq!(
         (world.sent_to("alice"), world.payments().await),
@@ -97,22 +97,22 @@ async fn an_order_that_was_opened_since_the_backup_is_recovered_from_the_chain()
         .await;
         world.wait(16).await;
         world.run_until_idle().await;
-        let (office, order, made) = (world.office(), forgotten.unwrap(), world.record("carol"));
+        let (admin, order, made) = (world.admin(), forgotten.unwrap(), world.record("carol"));
         assert!(world.has_alerted("JOIN-INCIDENT"));
-        assert_eq!(office.books(Period::default()).await.unwrap().findings.len(), 1);
+        assert_eq!(admin.books(Period::default()).await.unwrap().findings.len(), 1);
 
         if let [payment] = &*world.held().await {
-            assert!(refusal(office.refund(payment, back_to("bob")).await).contains("funded"));
-            assert!(refusal(office.retry(order).await).contains("Accept"));
+            assert!(refusal(admin.refund(payment, back_to("bob")).await).contains("funded"));
+            assert!(refusal(admin.retry(order).await).contains("Accept"));
             // The order's quote is lost with it, so only a person can say what HIVE was worth.
             let worth = (rail == Rail::Hive).then_some(blurt(300));
             if worth.is_some() {
-                assert!(refusal(office.accept(payment, None).await).contains("state that worth"));
+                assert!(refusal(admin.accept(payment, None).await).contains("state that worth"));
             }
-            assert_eq!(office.accept(payment, worth).await.unwrap(), blurt(300));
+            assert_eq!(admin.accept(payment, worth).await.unwrap(), blurt(300));
         } else {
             assert_eq!(rail, Rail::Card, "only a provider's payment is on no chain");
-            office.retry(order).await.unwrap();
+            admin.retry(order).await.unwrap();
         }
         world.assert_books_balance().await;
         assert_eq!((world.record("carol"), world.held().await), (made, vec![]));
@@ -133,7 +133,7 @@ async fn a_forgotten_order_that_was_paid_twice_keeps_one_payment_to_refund() {
     .await;
     world.wait(16).await;
     world.run_until_idle().await;
-    assert_eq!(world.office().accept(&world.held().await[0], None).await.unwrap(), blurt(310));
+    assert_eq!(world.admin().accept(&world.held().await[0], None).await.unwrap(), blurt(310));
     world.refund_held().await;
     let books = world.assert_books_balance().await;
     assert_eq!((books.flows.funding, books.flows.refunds), (blurt(210), blurt(300)));
@@ -147,7 +147,7 @@ async fn a_transfer_that_was_attached_since_the_backup_is_neither_refunded_nor_s
     world.finalize().await;
     let payment = world.held().await.remove(0);
     restore_after(&mut world, async |world| {
-        world.office().attach(&payment, carol.reference).await.unwrap();
+        world.admin().attach(&payment, carol.reference).await.unwrap();
         for _ in 0..4 {
             world.finalize().await;
         }
@@ -155,15 +155,15 @@ async fn a_transfer_that_was_attached_since_the_backup_is_neither_refunded_nor_s
     .await;
 
     // The scan has not met the funding yet, so this is stopped only when it is due to be signed.
-    world.office().refund(&payment, back_to("bob")).await.unwrap();
+    world.admin().refund(&payment, back_to("bob")).await.unwrap();
     world.wait(8).await;
     world.finalize().await;
     assert_eq!((world.sent_to("bob"), world.held().await), (vec![], vec![payment.clone()]));
 
-    let (office, funded) = (world.office(), carol.reference.to_string());
-    assert!(refusal(office.refund(&payment, back_to("bob")).await).contains(&funded));
-    assert!(refusal(office.attach(&payment, dave.reference).await).contains(&funded));
-    assert!(office.attach(&payment, carol.reference).await.unwrap());
+    let (admin, funded) = (world.admin(), carol.reference.to_string());
+    assert!(refusal(admin.refund(&payment, back_to("bob")).await).contains(&funded));
+    assert!(refusal(admin.attach(&payment, dave.reference).await).contains(&funded));
+    assert!(admin.attach(&payment, carol.reference).await.unwrap());
     world.assert_books_balance().await;
     assert_eq!(world.record("carol").fundings, [blurt(201)]);
 }

@@ -5,28 +5,28 @@ use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Genesis;
 use gangway_graphene::Asset;
-use gangway_join::{Availability, Client, Desk, DeskError, Rail, Token};
+use gangway_join::{Availability, Client, OrderError, Orders, Rail, Token};
 use serde_json::json;
 
 use crate::funds::world_with;
 use crate::site::{Site, intent};
 use crate::world::{World, blurt, check_chains, keys};
 
-async fn open(desk: &Desk, client: &str, name: &str) -> Result<Token, DeskError> {
+async fn open(desk: &Orders, client: &str, name: &str) -> Result<Token, OrderError> {
     let desk = desk.serving(Client::named(client));
     Ok(desk.open_order(&name.parse().unwrap(), keys(name), None, None).await?.token)
 }
 
-async fn quote(world: &World, client: &str, name: &str, rail: Rail) -> Result<Token, DeskError> {
+async fn quote(world: &World, client: &str, name: &str, rail: Rail) -> Result<Token, OrderError> {
     let token = open(world.desk(), client, name).await?;
     world.desk().choose_rail(&token, rail).await.map(|_| token)
 }
 
 /// Those that were allowed. Any other must have been over its client's share.
 #[track_caller]
-fn allowed<T>(outcomes: Vec<Result<T, DeskError>>) -> Vec<T> {
+fn allowed<T>(outcomes: Vec<Result<T, OrderError>>) -> Vec<T> {
     let mut refusals = outcomes.iter().filter_map(|it| it.as_ref().err());
-    assert!(refusals.all(|it| matches!(it, DeskError::OverShare)));
+    assert!(refusals.all(|it| matches!(it, OrderError::OverQuota)));
     outcomes.into_iter().flatten().collect()
 }
 
@@ -44,7 +44,7 @@ test_on_both_databases! {
         let tokens = allowed(opened);
         assert_eq!(tokens.len(), 40);
         world.desk().abandon(&tokens[0]).await.unwrap();
-        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(DeskError::OverShare)));
+        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
         open(world.desk(), "neighbour", "carol").await.unwrap();
 
         world.skip(3_600);
@@ -73,7 +73,7 @@ test_on_both_databases! {
         world.skip(30 * 60);
         world.run_until_idle().await;
         let again = quote(&world, "hoarder", "dave", Rail::Blurt).await;
-        assert!(matches!(again, Err(DeskError::OverShare)));
+        assert!(matches!(again, Err(OrderError::OverQuota)));
         quote(&world, "neighbour", "erin", Rail::Blurt).await.unwrap();
     }
 
@@ -87,7 +87,7 @@ test_on_both_databases! {
         world.desk().choose_rail(&hoarded[0], Rail::PayPal).await.unwrap();
         let by_lightning = quote(&world, "hoarder", "dave", Rail::Lightning).await.unwrap();
         let by_card = world.desk().choose_rail(&by_lightning, Rail::Card).await;
-        assert!(matches!(by_card, Err(DeskError::OverShare)));
+        assert!(matches!(by_card, Err(OrderError::OverQuota)));
     }
 
     async fn a_client_holds_one_name_for_two_hours_a_day(store: TestDatabase) {
@@ -100,7 +100,7 @@ test_on_both_databases! {
             open(world.desk(), "hoarder", "carol").await.unwrap();
             pass(30);
         }
-        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(DeskError::OverShare)));
+        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
         assert_eq!(world.availability("carol").await, Availability::Available);
         open(world.desk(), "hoarder", "dave").await.unwrap();
         pass(22 * 60);
@@ -163,7 +163,7 @@ async fn a_client_gets_half_of_the_name_checks() {
     for _ in 0..15 {
         hoarder.availability(&name).await.unwrap();
     }
-    assert!(matches!(hoarder.availability(&name).await, Err(DeskError::Busy)));
+    assert!(matches!(hoarder.availability(&name).await, Err(OrderError::Busy)));
     world.desk().serving(Client::named("neighbour")).availability(&name).await.unwrap();
 }
 

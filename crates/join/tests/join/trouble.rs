@@ -8,7 +8,7 @@ use gangway_core::worker::Worker;
 use gangway_devnet::{Genesis, Outage, key};
 use gangway_graphene::operations::AccountUpdate;
 use gangway_graphene::{Authority, FeeSchedule, Role};
-use gangway_join::{DeskError, Monitor, Rail};
+use gangway_join::{Monitor, OrderError, Rail};
 
 use crate::funds::world_with;
 use crate::world::{Newcomer, World, blurt};
@@ -53,7 +53,7 @@ impl Watched {
         assert!(!offer.is_available && offer.trouble.unwrap().contains(cause));
         if let Ok(dave) = self.world.open("dave").await {
             let refusal = self.world.desk().choose_rail(&dave.token, Rail::Blurt).await;
-            assert!(matches!(refusal, Err(DeskError::RailClosed(_))));
+            assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         }
     }
 

@@ -38,7 +38,7 @@ pub(crate) struct World {
 /// What a crash takes away.
 pub(crate) struct Process {
     pub db: Database,
-    pub desk: Desk,
+    pub desk: Orders,
     pub engine: Engine,
     /// The workers beside Blurt's engine, in a world [with every rail](World::with_every_rail).
     pub others: Vec<Box<dyn LeasedWorker>>,
@@ -111,7 +111,7 @@ impl Process {
             transport: clusters.clone(),
             outbound: Outbound::new().unwrap(),
         };
-        let desk = Desk::new(config.finish(settings).unwrap(), surroundings);
+        let desk = Orders::new(config.finish(settings).unwrap(), surroundings);
         let mut lease = Lease::new(Engine::LEASE, db.clone(), clock);
         // On PostgreSQL the dead process's lease has to run out, and the chain goes on meanwhile.
         let fence = loop {
@@ -196,7 +196,7 @@ impl World {
         Process::boot(&self.store, &self.clusters, &self.env, &self.random, &self.alerts).await
     }
 
-    pub(crate) fn desk(&self) -> &Desk {
+    pub(crate) fn desk(&self) -> &Orders {
         &self.process.desk
     }
 
@@ -266,7 +266,7 @@ impl World {
         panic!("the engine never went idle");
     }
 
-    pub(crate) async fn open(&self, name: &str) -> Result<Newcomer, DeskError> {
+    pub(crate) async fn open(&self, name: &str) -> Result<Newcomer, OrderError> {
         let admission =
             self.desk().open_order(&name.parse().unwrap(), keys(name), None, None).await?;
         Ok(Newcomer {
@@ -322,8 +322,8 @@ impl World {
         self.process.db.read().await.unwrap().all(query).await.unwrap()
     }
 
-    pub(crate) fn office(&self) -> Office {
-        Office::new(self.desk().clone(), "the test")
+    pub(crate) fn admin(&self) -> Admin {
+        Admin::new(self.desk().clone(), "the test")
     }
 
     /// The ids of the held payments, oldest first.
@@ -336,7 +336,7 @@ impl World {
 
     pub(crate) async fn refund_held(&self) {
         for id in self.held().await {
-            self.office().refund(&id, back_to("alice")).await.unwrap();
+            self.admin().refund(&id, back_to("alice")).await.unwrap();
         }
     }
 

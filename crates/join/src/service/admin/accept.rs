@@ -3,23 +3,23 @@
 use gangway_core::ledger::Event;
 use gangway_graphene::Asset;
 
-use super::{Office, Result, dossier, held_payment, refuse, require_unspent};
+use super::{Admin, Result, details, held_payment, refuse, require_unspent};
 use crate::domain::amount::Amount;
-use crate::domain::details::Dossier;
+use crate::domain::details::OrderDetails;
 use crate::domain::funds::{Provisions, TOP_UP_MEMO};
 use crate::domain::order::{OrderState, Review};
 use crate::domain::payment::Payment;
 use crate::domain::quote::Quote;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
-use crate::domain::settlement::{self, Before, Standing};
+use crate::domain::settlement::{self, OrderBefore, PaymentMatch};
 use crate::service::change::Change;
-use crate::service::orders::dossiers_for;
+use crate::service::orders::details_by_name;
 use crate::service::payments;
 use crate::service::terms::Terms;
 use crate::store;
 
-impl Office {
+impl Admin {
     /// Makes the order's account with `payment`, and with all else that the order holds in the same
     /// asset on the same rail. They are worth `worth`, or else what the quote makes them after its
     /// surcharge and margin. Returns that.
@@ -30,13 +30,13 @@ impl Office {
         let Some(order) = named.order else {
             refuse!("The payment names no order. Attach it to one first.")
         };
-        let dossier = dossier(&mut change.tx, order).await?;
+        let details = details(&mut change.tx, order).await?;
         let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
-        require_restartable(&mut change, &dossier, funded).await?;
+        require_restartable(&mut change, &details, funded).await?;
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
         let (quoted, today) =
-            (quote_on(&dossier, named.rail), self.desk.quote(named.rail, terms).ok());
+            (quote_on(&details, named.rail), self.desk.quote(named.rail, terms).ok());
         // BLURT needs no rate, so it can be accepted with no quote. It then pays today's markup.
         let quote = quoted.or(today.filter(|_| named.rail == Rail::Blurt));
         if let Some(cost) = funded {
@@ -52,12 +52,12 @@ impl Office {
             Some(cost) => cost,
             None => {
                 let worth = self.appraise(quote, total, worth, terms)?;
-                self.require_funds(&mut change, &dossier, &payments, worth, terms).await?;
+                self.require_funds(&mut change, &details, &payments, worth, terms).await?;
                 worth
             }
         };
-        let details = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
-        change.journal_payment(&named.id, Some(order), "join.payment.accepted", details).await?;
+        let describe = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
+        change.journal_payment(&named.id, Some(order), "join.payment.accepted", describe).await?;
         if let Some(quote) = quote {
             quote.book_markup(&mut payments, worth);
         }
@@ -112,14 +112,14 @@ impl Office {
     async fn require_funds(
         &self,
         change: &mut Change<'_>,
-        dossier: &Dossier,
+        details: &OrderDetails,
         payments: &[Payment],
         worth: Asset,
         terms: Terms,
     ) -> Result<()> {
         let account = &self.context().settings.provisioner;
         let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
-        let set_aside = dossier
+        let set_aside = details
             .obligations
             .iter()
             .filter(|it| it.is_open)
@@ -145,79 +145,79 @@ impl Office {
         if let Some(own) = payment.order {
             refuse!("The payment belongs to the order {own}.");
         }
-        let dossier = dossier(&mut change.tx, order).await?;
+        let details = details(&mut change.tx, order).await?;
         if store::movements::unclaimed_funding(&mut change.tx, order).await?.is_none() {
-            if dossier.is_provisioned() {
+            if details.is_provisioned() {
                 refuse!("The order {order} has its account already, or is about to.");
             }
             require_unspent(&mut change.tx, None).await?;
         }
         let (mut before, obligation) =
-            payments::before(&mut change, &dossier.order, &payment).await?;
+            payments::before(&mut change, &details.order, &payment).await?;
         if before.state == OrderState::Review(Review::Underpaid) {
-            before = Before { state: OrderState::Open, ..before };
+            before = OrderBefore { state: OrderState::Open, ..before };
         }
-        let is_name_free = rival(&mut change, &dossier).await?.is_none();
+        let is_name_free = rival(&mut change, &details).await?.is_none();
         let (standing, mut state) = settlement::settle(&before, payment.amount, is_name_free);
-        if standing == Standing::Part && !dossier.obligations.iter().any(|it| it.is_open) {
+        if standing == PaymentMatch::Part && !details.obligations.iter().any(|it| it.is_open) {
             state = OrderState::Review(Review::Underpaid);
         }
 
         (payment.order, payment.standing) = (Some(order), standing);
         store::payments::update(&mut change.tx, &payment).await?;
-        let details =
+        let describe =
             |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
-        change.journal_payment(&payment.id, Some(order), "join.payment.attached", details).await?;
-        if let Some(obligation) = obligation.filter(|_| state != dossier.order.state) {
+        change.journal_payment(&payment.id, Some(order), "join.payment.attached", describe).await?;
+        if let Some(obligation) = obligation.filter(|_| state != details.order.state) {
             payments::decide(&mut change, order, obligation.rail, state).await?;
         }
         change.wake(Rail::Blurt);
         change.commit().await?;
-        Ok(standing == Standing::Completing)
+        Ok(standing == PaymentMatch::Completing)
     }
 }
 
-fn quote_on(dossier: &Dossier, rail: Rail) -> Option<Quote> {
-    dossier.obligation(rail).map(|it| it.quote)
+fn quote_on(details: &OrderDetails, rail: Rail) -> Option<Quote> {
+    details.obligation(rail).map(|it| it.quote)
 }
 
 /// `funded` is the cost of an account that the chain shows for the order from before a restore.
 pub(super) async fn require_restartable(
     change: &mut Change<'_>,
-    dossier: &Dossier,
+    details: &OrderDetails,
     funded: Option<Asset>,
 ) -> Result<()> {
-    if dossier.is_provisioned() && funded.is_some() {
+    if details.is_provisioned() && funded.is_some() {
         return Ok(());
     }
-    if dossier.is_provisioned() {
+    if details.is_provisioned() {
         refuse!(
             "The order has its account already, or is about to. This payment can only be refunded."
         );
     }
-    if dossier.is_unfinished() {
+    if details.is_unfinished() {
         refuse!("A transaction of the order may still be on its way. Try again in a few minutes.");
     }
     if funded.is_some() {
         return Ok(());
     }
-    if dossier.can_rename() {
+    if details.can_rename() {
         refuse!(
             "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
         );
     }
-    if rival(change, dossier).await?.is_some() {
+    if rival(change, details).await?.is_some() {
         refuse!(
             "Another order for @{} may still be paid. Try again once it has ended.",
-            dossier.order.username
+            details.order.username
         );
     }
     Ok(())
 }
 
 /// Another order that has been promised the same name, and is not paid yet.
-async fn rival(change: &mut Change<'_>, own: &Dossier) -> store::Result<Option<Dossier>> {
-    let all = dossiers_for(&mut change.tx, &own.order.username, change.now).await?;
+async fn rival(change: &mut Change<'_>, own: &OrderDetails) -> store::Result<Option<OrderDetails>> {
+    let all = details_by_name(&mut change.tx, &own.order.username, change.now).await?;
     let mut others = all.into_iter().filter(|it| it.order.reference != own.order.reference);
     Ok(others.find(|it| it.outbox.is_none() && it.hold(change.now).is_some()))
 }

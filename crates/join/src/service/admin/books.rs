@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::{Office, Result};
+use super::{Admin, Result};
 use crate::domain::amount::Amount;
 use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::service::restore;
@@ -76,7 +76,7 @@ pub struct Balance {
     pub on_chain: Asset,
 }
 
-impl Office {
+impl Admin {
     pub async fn books(&self, period: Period) -> Result<Books> {
         let context = self.context();
         let (from, to) =

@@ -4,9 +4,9 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_pay::RefundError;
 
-use super::{Office, Result, held_payment, refuse, require_unspent};
+use super::{Admin, Result, held_payment, refuse, require_unspent};
 use crate::domain::funds::{Provisions, TOP_UP_MEMO};
-use crate::domain::outbox::{Errand, Purpose};
+use crate::domain::outbox::{ChainTxKey, Purpose};
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::rail::Rail;
 use crate::domain::refund::{Refund, RefundState};
@@ -29,7 +29,7 @@ pub enum RefundOrder {
     ChargedBack,
 }
 
-impl Office {
+impl Admin {
     pub async fn refund(&self, payment: &str, how: RefundOrder) -> Result<RefundState> {
         let terms = match &how {
             RefundOrder::To(destination) => Some(self.check_destination(destination).await?),
@@ -83,7 +83,7 @@ impl Office {
         payment.disposition = Disposition::Refunded;
         store::payments::update(&mut change.tx, &payment).await?;
         store::refunds::put(&mut change.tx, &payment.id, &refund, change.now).await?;
-        let details = |event: Event| {
+        let describe = |event: Event| {
             let event =
                 event.with("amount", payment.amount.to_string()).with("by", &*self.operator);
             match (&refund.destination, &refund.transaction_id) {
@@ -93,7 +93,7 @@ impl Office {
             }
         };
         let kind = if is_chargeback { "join.payment.charged_back" } else { "join.refund.ordered" };
-        change.journal_payment(&payment.id, payment.order, kind, details).await?;
+        change.journal_payment(&payment.id, payment.order, kind, describe).await?;
         change.commit().await?;
         Ok(refund.state)
     }
@@ -129,9 +129,12 @@ impl Office {
                 "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
             );
         }
-        let errand =
-            Errand { purpose: Purpose::Refund, subject: payment.id.clone(), order: payment.order };
-        store::outbox::open(&mut change.tx, &errand).await?;
+        let tx_key = ChainTxKey {
+            purpose: Purpose::Refund,
+            subject: payment.id.clone(),
+            order: payment.order,
+        };
+        store::outbox::open(&mut change.tx, &tx_key).await?;
         change.wake(Rail::Blurt);
         Ok(())
     }

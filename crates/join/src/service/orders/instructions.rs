@@ -11,8 +11,8 @@ use gangway_core::db::ReadTx;
 use gangway_core::ledger::Event;
 use gangway_pay::{OpenError, Sale};
 
-use super::{Desk, DeskError, opened_by};
-use crate::domain::details::Dossier;
+use super::{OrderError, Orders, opened_by};
+use crate::domain::details::OrderDetails;
 use crate::domain::obligation::Obligation;
 use crate::domain::order::OrderState;
 use crate::domain::rail::Rail;
@@ -20,36 +20,36 @@ use crate::domain::reference::Token;
 use crate::domain::view::View;
 use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::service::change::Change;
-use crate::service::lookups::PATIENCE;
+use crate::service::lookups::MAX_WAIT;
 use crate::store;
 use crate::web::funnel::PAYMENT;
-use crate::workers::engine::Halt;
+use crate::workers::engine::ChainOrDbError;
 
 /// How old a reading may be when a quote is made from it.
 const FOR_A_QUOTE: Duration = Duration::from_secs(1);
 
-fn closed(why: impl ToString) -> DeskError {
-    DeskError::RailClosed(why.to_string())
+fn closed(why: impl ToString) -> OrderError {
+    OrderError::RailClosed(why.to_string())
 }
 
-impl Desk {
+impl Orders {
     /// Puts the order on a rail. Asking again gives the same instructions, and those of a rail that
     /// was chosen earlier stay good.
-    pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, DeskError> {
+    pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, OrderError> {
         if !self.context.settings.rails.contains(&rail) {
-            return Err(DeskError::RailOff);
+            return Err(OrderError::RailOff);
         }
         let mut tx = self.context.db.read().await?;
-        let mut dossier = self.payable(&mut tx, token).await?;
-        if dossier.order.state != OrderState::Open || dossier.order.rail == Some(rail) {
-            return Ok(self.view(&mut tx, &dossier).await?);
+        let mut details = self.payable(&mut tx, token).await?;
+        if details.order.state != OrderState::Open || details.order.rail == Some(rail) {
+            return Ok(self.view(&mut tx, &details).await?);
         }
         drop(tx);
 
-        if dossier.obligation(rail).is_none() {
-            dossier = self.oblige(token, &dossier, rail).await?;
+        if details.obligation(rail).is_none() {
+            details = self.create_obligation(token, &details, rail).await?;
         }
-        let page = self.open_checkout(&dossier, rail).await?;
+        let page = self.open_checkout(&details, rail).await?;
 
         let mut change = self.context.change(None).await?;
         let order = self.payable(&mut change.tx, token).await?.order;
@@ -60,80 +60,80 @@ impl Desk {
             store::orders::set_rail(&mut change.tx, order.reference, rail).await?;
             change.touch(order.reference);
         }
-        let dossier = self.payable(&mut change.tx, token).await?;
-        let view = self.view(&mut change.tx, &dossier).await?;
+        let details = self.payable(&mut change.tx, token).await?;
+        let view = self.view(&mut change.tx, &details).await?;
         change.commit().await?;
         Ok(view)
     }
 
     /// Quotes the order on `rail`, and sets its BLURT aside.
-    async fn oblige(
+    async fn create_obligation(
         &self,
         token: &Token,
-        dossier: &Dossier,
+        details: &OrderDetails,
         rail: Rail,
-    ) -> Result<Dossier, DeskError> {
+    ) -> Result<OrderDetails, OrderError> {
         let chain = self.context.chains.get(&rail);
-        let of_blurt = self.lookups.footing(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
-        let footing = match chain {
+        let of_blurt = self.lookups.finality(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
+        let finality = match chain {
             Some(chain) if rail != Rail::Blurt => {
                 if !chain.collector_exists().await.map_err(closed)? {
                     return Err(closed("its collector does not exist"));
                 }
-                self.lookups.footing(rail, FOR_A_QUOTE).await.map_err(closed)?
+                self.lookups.finality(rail, FOR_A_QUOTE).await.map_err(closed)?
             }
             _ => of_blurt.clone(),
         };
-        if self.lookups.exists(&dossier.order.username, self.client, PATIENCE).await? {
-            return Err(DeskError::NameTaken);
+        if self.lookups.exists(&details.order.username, self.client, MAX_WAIT).await? {
+            return Err(OrderError::NameTaken);
         }
-        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(|halt| match halt {
-            Halt::Chain(why) => closed(why),
-            Halt::Database(error) => error.into(),
+        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(|error| match error {
+            ChainOrDbError::Chain(why) => closed(why),
+            ChainOrDbError::Database(error) => error.into(),
         })?;
         if let Some(trouble) = self.context.chain_trouble(rail) {
             return Err(closed(trouble));
         }
 
         let mut change = self.context.change(None).await?;
-        let mut dossier = self.payable(&mut change.tx, token).await?;
-        if dossier.order.state != OrderState::Open || dossier.obligation(rail).is_some() {
-            return Ok(dossier);
+        let mut details = self.payable(&mut change.tx, token).await?;
+        if details.order.state != OrderState::Open || details.obligation(rail).is_some() {
+            return Ok(details);
         }
         of_blurt.0.check(change.now).map_err(closed)?;
         if let Some(chain) = chain {
-            ready_scan(&mut change, chain, &footing.0, footing.1).await?;
+            ready_scan(&mut change, chain, &finality.0, finality.1).await?;
         }
-        let quote = self.sellable_quote(&mut change.tx, rail, terms, &dossier.obligations).await?;
+        let quote = self.sellable_quote(&mut change.tx, rail, terms, &details.obligations).await?;
         let obligation = Obligation {
-            reference: dossier.order.reference,
+            reference: details.order.reference,
             rail,
             collector: chain.map(|it| it.collector.clone()),
             checkout_url: None,
             quote,
             reserved: self.reserve(rail, &quote),
-            deadline: dossier.order.expires_at,
+            deadline: details.order.expires_at,
             closure_block: None,
             is_pending: false,
             is_open: true,
         };
         store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
-        self.charge_quote(&mut change, &obligation, &dossier.obligations, terms).await?;
-        let details =
+        self.charge_quote(&mut change, &obligation, &details.obligations, terms).await?;
+        let describe =
             |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
-        change.journal(obligation.reference, "join.instructions.issued", details).await?;
+        change.journal(obligation.reference, "join.instructions.issued", describe).await?;
         change.commit().await?;
-        dossier.obligations.push(obligation);
-        Ok(dossier)
+        details.obligations.push(obligation);
+        Ok(details)
     }
 
     /// The provider's page for the order's obligation on `rail`, if that is paid on one.
     async fn open_checkout(
         &self,
-        dossier: &Dossier,
+        details: &OrderDetails,
         rail: Rail,
-    ) -> Result<Option<String>, DeskError> {
-        let Some(obligation) = dossier.obligation(rail) else { return Ok(None) };
+    ) -> Result<Option<String>, OrderError> {
+        let Some(obligation) = details.obligation(rail) else { return Ok(None) };
         let Some((provider, amount)) = rail.provider().zip(obligation.quote.amount.money()) else {
             return Ok(None);
         };
@@ -142,7 +142,7 @@ impl Desk {
             reference: obligation.reference.to_string(),
             provider,
             amount,
-            description: format!("The Blurt account @{}", dossier.order.username),
+            description: format!("The Blurt account @{}", details.order.username),
             return_url: format!("{page}?checkout=returned"),
             cancel_url: format!("{page}?checkout=cancelled"),
             deadline: obligation.deadline,
@@ -155,9 +155,9 @@ impl Desk {
     }
 
     /// A token's say over payment ends at the deadline, though it may still read.
-    async fn payable(&self, tx: &mut ReadTx, token: &Token) -> Result<Dossier, DeskError> {
+    async fn payable(&self, tx: &mut ReadTx, token: &Token) -> Result<OrderDetails, OrderError> {
         let now = self.context.clock.now();
-        opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(DeskError::NoOrder)
+        opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(OrderError::NoOrder)
     }
 }
 
@@ -167,7 +167,7 @@ async fn ready_scan(
     chain: &Chain,
     heads: &Heads,
     last_final: Position,
-) -> Result<(), DeskError> {
+) -> Result<(), OrderError> {
     let stopped_at =
         store::scans::get(&mut change.tx, chain.rail).await?.map(|it| it.cursor.number());
     if !heads.are_current(change.now) || stopped_at > Some(heads.head_number()) {

@@ -1,18 +1,18 @@
-//! Holds each client to its [share](crate::share). The counts are read in the transaction that
+//! Holds each client to its [share](crate::quota). The counts are read in the transaction that
 //! adds to them, so they hold across instances and for requests that come at once.
 
 use gangway_core::db::DbError;
 
-use super::{Desk, DeskError};
+use super::{OrderError, Orders};
 use crate::domain::obligation::Obligation;
 use crate::domain::order::Order;
-use crate::domain::quota::{Client, MEMORY};
+use crate::domain::quota::{Client, QUOTA_PERIOD};
 use crate::domain::rail::Rail;
 use crate::service::change::Change;
 use crate::service::terms::Terms;
 use crate::store;
 
-impl Desk {
+impl Orders {
     /// The same desk, which counts orders and name checks against `client`. Without one it counts
     /// against no one.
     #[must_use]
@@ -27,12 +27,12 @@ impl Desk {
         change: &mut Change<'_>,
         order: &Order,
         places_left: u32,
-    ) -> Result<(), DeskError> {
+    ) -> Result<(), OrderError> {
         let Some(client) = self.client else { return Ok(()) };
         let (now, per_hour) = (change.now, self.context.settings.unpaid_orders_per_hour);
-        let share = store::clients::share(&mut change.tx, client, now - MEMORY).await?;
-        if !share.allows_order(&order.username, places_left, per_hour, now) {
-            return Err(DeskError::OverShare);
+        let quota = store::clients::quota(&mut change.tx, client, now - QUOTA_PERIOD).await?;
+        if !quota.allows_order(&order.username, places_left, per_hour, now) {
+            return Err(OrderError::OverQuota);
         }
         Ok(store::clients::insert(&mut change.tx, order.reference, client).await?)
     }
@@ -45,24 +45,24 @@ impl Desk {
         new: &Obligation,
         earlier: &[Obligation],
         terms: Terms,
-    ) -> Result<(), DeskError> {
+    ) -> Result<(), OrderError> {
         let (tx, order) = (&mut change.tx, new.reference);
         let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
-        let share = store::clients::share(tx, client, change.now - MEMORY).await?;
+        let quota = store::clients::quota(tx, client, change.now - QUOTA_PERIOD).await?;
         let adds_to = |is_counted: fn(Rail) -> bool| {
             let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail));
             is_counted(new.rail) && counted.all(|it| it.reserved.units < new.reserved.units)
         };
         let takes_the_funds = adds_to(|_| true)
-            && !share.allows_quote(order, |it| it.funds, self.available(tx, terms).await?);
+            && !quota.allows_quote(order, |it| it.funds, self.available(tx, terms).await?);
         let takes_the_cap = adds_to(Rail::is_reversible)
-            && !share.allows_quote(order, |it| it.of_daily_cap, self.left_of_daily_cap(tx).await?);
-        if takes_the_funds || takes_the_cap { Err(DeskError::OverShare) } else { Ok(()) }
+            && !quota.allows_quote(order, |it| it.of_daily_cap, self.left_of_daily_cap(tx).await?);
+        if takes_the_funds || takes_the_cap { Err(OrderError::OverQuota) } else { Ok(()) }
     }
 
     /// Forgets who opened the orders that no longer count against anyone.
     pub(crate) async fn forget_clients(&self) -> Result<(), DbError> {
-        let (db, until) = (&self.context.db, self.context.clock.now() - MEMORY);
+        let (db, until) = (&self.context.db, self.context.clock.now() - QUOTA_PERIOD);
         // An idle service writes nothing.
         if !store::clients::has_stale(&mut db.read().await?, until).await? {
             return Ok(());

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Site, retry_at, username};
+use super::{WebState, retry_at, username};
 use crate::domain::details::Hold;
 use crate::domain::order::Keys;
 use crate::domain::view::View;
-use crate::service::orders::DeskError;
+use crate::service::orders::OrderError;
 use crate::web::visitor;
 
 #[derive(Serialize, ToSchema)]
@@ -54,35 +54,34 @@ impl PublicKeys {
 }
 
 pub(super) async fn open(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
 ) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
-    let (referral, held) = (site.referral(&cookies), visitor::token(&cookies));
-    let admission =
-        site.desk_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    let (referral, held) = (web.referral(&cookies), visitor::token(&cookies));
+    let access = web.desk_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }
 
 pub(super) async fn rename(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     address: ClientAddress,
     cookies: Cookies,
     Json(order): Json<NewOrder>,
 ) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
-    let admission =
-        site.desk_for(address).rename(&visitor::required_token(&cookies)?, &username, keys).await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    let access =
+        web.desk_for(address).rename(&visitor::required_token(&cookies)?, &username, keys).await?;
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }
 
 pub(super) async fn show(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     cookies: Cookies,
 ) -> Result<TypedJson<Current>, Error> {
-    Ok(TypedJson(Current { order: site.current_order(&cookies).await? }))
+    Ok(TypedJson(Current { order: web.current_order(&cookies).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -92,14 +91,13 @@ pub(super) struct RailChoice {
 }
 
 pub(super) async fn choose_rail(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     address: ClientAddress,
     cookies: Cookies,
     Json(choice): Json<RailChoice>,
 ) -> Result<TypedJson<Current>, Error> {
     let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
-    let view =
-        site.desk_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
+    let view = web.desk_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
     Ok(TypedJson(Current { order: Some(view) }))
 }
 
@@ -119,10 +117,10 @@ struct Release {
 }
 
 pub(super) async fn abandon(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     cookies: Cookies,
 ) -> Result<TypedJson<Abandoned>, Error> {
-    let hold = site.desk.abandon(&visitor::required_token(&cookies)?).await?;
+    let hold = web.desk.abandon(&visitor::required_token(&cookies)?).await?;
     visitor::forget_order(&cookies);
     let status = match hold {
         None => "released",
@@ -151,12 +149,12 @@ pub(super) struct Challenge {
 
 /// Any name gets one, so it tells nothing about orders, and none is stored.
 pub(super) async fn issue_challenge(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     Json(request): Json<ChallengeRequest>,
 ) -> Result<TypedJson<Challenge>, Error> {
-    let clock = &site.desk.context().clock;
+    let clock = &web.desk.context().clock;
     let content = (username(&request.username)?, clock.now());
-    Ok(TypedJson(Challenge { challenge: site.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
+    Ok(TypedJson(Challenge { challenge: web.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -167,23 +165,23 @@ pub(super) struct Proof {
 }
 
 pub(super) async fn resume(
-    State(site): State<Site>,
+    State(web): State<WebState>,
     cookies: Cookies,
     headers: HeaderMap,
     Json(proof): Json<Proof>,
 ) -> Result<TypedJson<Current>, Error> {
     let username = username(&proof.username)?;
     let content: Option<(AccountName, Timestamp)> =
-        site.cookie_key.verify(LABEL, &proof.challenge, &site.desk.context().clock);
+        web.cookie_key.verify(LABEL, &proof.challenge, &web.desk.context().clock);
     let (_, issued_at) =
-        content.filter(|(name, _)| *name == username).ok_or(DeskError::BadProof)?;
+        content.filter(|(name, _)| *name == username).ok_or(OrderError::BadProof)?;
 
     // The route's gate has made sure that this is our own origin.
     let origin = headers.get(header::ORIGIN).and_then(|it| it.to_str().ok()).unwrap_or_default();
     let digest = Digest::of(format!("{LABEL}\n{origin}\n{}", proof.challenge));
     let signature = proof.signature.parse::<Signature>().ok();
-    let signer = signature.and_then(|it| it.recover(digest).ok()).ok_or(DeskError::BadProof)?;
+    let signer = signature.and_then(|it| it.recover(digest).ok()).ok_or(OrderError::BadProof)?;
 
-    let admission = site.desk.resume(&username, signer, issued_at).await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, admission)?) }))
+    let access = web.desk.resume(&username, signer, issued_at).await?;
+    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }

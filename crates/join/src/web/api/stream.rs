@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Site;
+use super::WebState;
 use crate::domain::reference::Token;
 use crate::domain::view::View;
 use crate::service::notifications::Signal;
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::web::visitor;
 
 /// The order is read again this often unprompted, which covers a command's changes on SQLite and
@@ -37,12 +37,16 @@ struct Stream {
     sequence: u64,
 }
 
-pub(super) async fn open(State(site): State<Site>, cookies: Cookies, upgrade: Upgrade) -> Response {
+pub(super) async fn open(
+    State(web): State<WebState>,
+    cookies: Cookies,
+    upgrade: Upgrade,
+) -> Response {
     let token = visitor::token(&cookies);
     upgrade.accept(|socket| async move {
         let mut stream = Stream { socket, sequence: 0 };
         let end = match &token {
-            Some(token) => stream.follow(&site.desk, token).await,
+            Some(token) => stream.follow(&web.desk, token).await,
             None => Ok(End::NoOrder),
         };
         match end {
@@ -60,27 +64,27 @@ pub(super) async fn open(State(site): State<Site>, cookies: Cookies, upgrade: Up
 }
 
 impl Stream {
-    async fn follow(&mut self, desk: &Desk, token: &Token) -> Result<End, DbError> {
+    async fn follow(&mut self, desk: &Orders, token: &Token) -> Result<End, DbError> {
         let context = desk.context();
         let Some(first) = desk.current(token).await? else { return Ok(End::NoOrder) };
         let mut subscription = context.feed.subscribe(first.reference);
         let mut shown = None;
         loop {
-            let Some((dossier, mut scan)) = desk.snapshot(token).await? else {
+            let Some((details, mut scan)) = desk.snapshot(token).await? else {
                 return Ok(End::NoOrder);
             };
             let reread =
-                tokio::time::sleep(until_reread(dossier.order.expires_at, context.clock.now()));
+                tokio::time::sleep(until_reread(details.order.expires_at, context.clock.now()));
             tokio::pin!(reread);
             // A new block changes no row of most orders, and so costs their streams no query.
             loop {
-                let view = Some(View::of(&dossier, scan, context.clock.now()));
+                let view = Some(View::of(&details, scan, context.clock.now()));
                 if view != shown && !self.send(view.as_ref()).await {
                     return Ok(End::Hangup);
                 }
                 shown = view;
                 tokio::select! {
-                    signal = subscription.next(View::watched_chain(&dossier)) => match signal {
+                    signal = subscription.next(View::watched_chain(&details)) => match signal {
                         Signal::ScanMoved(moved) => scan = moved.unwrap_or(scan),
                         Signal::OrderChanged => break,
                         Signal::Superseded => return Ok(End::Superseded),

@@ -9,8 +9,8 @@ use super::cases::report;
 use super::{BOOKS, RESOLVE, SCAN, wording};
 use crate::domain::rail::Rail;
 use crate::service::admin::books::{Books, Period};
-use crate::service::admin::{Office, OfficeError};
-use crate::service::orders::Desk;
+use crate::service::admin::{Admin, AdminError};
+use crate::service::orders::Orders;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -27,7 +27,7 @@ struct Page<'a> {
 }
 
 pub(super) async fn page(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Query(days): Query<Days>,
     frame: Frame,
 ) -> Result<Response, Error> {
@@ -41,7 +41,7 @@ pub(super) async fn page(
         Ok(period) => period,
         Err(why) => return Ok(frame.redirect(BOOKS, Tone::Bad, why)),
     };
-    let books = Office::new(desk, frame.viewer.id).books(period).await.map_err(Error::internal)?;
+    let books = Admin::new(desk, frame.viewer.id).books(period).await.map_err(Error::internal)?;
     let badge = match books.findings.is_empty() {
         true => Badge::new(Tone::Good, "Balanced"),
         false => Badge::new(Tone::Bad, "Not balanced"),
@@ -60,7 +60,7 @@ struct ScanForm<'a> {
     chains: Vec<Rail>,
 }
 
-pub(super) async fn offer_scan(State(desk): State<Desk>, frame: Frame) -> Screen {
+pub(super) async fn offer_scan(State(desk): State<Orders>, frame: Frame) -> Screen {
     let chains = desk.context().chains.keys().copied().collect();
     let about = "Looks for payments in final blocks. Those that are new are held, and none is recorded twice.";
     frame
@@ -77,15 +77,15 @@ pub(super) struct Range {
 }
 
 pub(super) async fn scan(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     frame: Frame,
     Form(range): Form<Range>,
 ) -> Result<Response, Error> {
     let outcome = match (range.from.trim().parse(), range.to.trim().parse()) {
         (Ok(first), Ok(last)) => {
-            Office::new(desk, frame.viewer.id).order_scan(range.chain, first, last).await
+            Admin::new(desk, frame.viewer.id).order_scan(range.chain, first, last).await
         }
-        _ => Err(OfficeError::Refused("A block is a whole number.".into())),
+        _ => Err(AdminError::Refused("A block is a whole number.".into())),
     };
     let next = if outcome.is_ok() { BOOKS } else { SCAN };
     report(

@@ -5,14 +5,14 @@ use gangway_web::console::{Frame, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Form, IntoResponse, Path, Response, State, StatusCode};
 use serde::Deserialize;
 
-use super::timeline::Moment;
+use super::timeline::TimelineEntry;
 use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::domain::payment::Payment;
 use crate::domain::rail::Rail;
 use crate::domain::refund::{Refund, RefundState};
 use crate::service::admin::refund::RefundOrder;
-use crate::service::admin::{self, Office, OfficeError, parse};
-use crate::service::orders::Desk;
+use crate::service::admin::{self, Admin, AdminError, parse};
+use crate::service::orders::Orders;
 use crate::{settings, store};
 
 const MAX_MOMENTS: u32 = 50;
@@ -25,7 +25,7 @@ struct Case<'a> {
     username: Option<String>,
     refund: Option<Refund>,
     /// Those of a payment that has no order to tell its story.
-    moments: Vec<Moment>,
+    moments: Vec<TimelineEntry>,
     /// `None` on the page that only shows it.
     typed: Option<Typed>,
     /// Whether it could buy its order's account, or has bought the one that the chain shows.
@@ -44,7 +44,7 @@ pub(super) struct Typed {
 }
 
 pub(super) async fn show(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
@@ -52,7 +52,7 @@ pub(super) async fn show(
 }
 
 pub(super) async fn offer(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
@@ -60,7 +60,7 @@ pub(super) async fn offer(
 }
 
 async fn screen(
-    desk: &Desk,
+    desk: &Orders,
     id: &str,
     frame: &Frame,
     typed: Option<Typed>,
@@ -75,10 +75,10 @@ async fn screen(
         && let Some(order) = store::orders::by_reference(&mut tx, order).await?
     {
         let funded = store::movements::unclaimed_funding(&mut tx, order.reference).await?;
-        let dossier = store::dossier(&mut tx, order).await?;
-        let can_buy = !dossier.is_provisioned() && !dossier.can_rename() && payment.taken_back == 0;
+        let details = store::details(&mut tx, order).await?;
+        let can_buy = !details.is_provisioned() && !details.can_rename() && payment.taken_back == 0;
         is_acceptable = funded.is_some() || can_buy;
-        username = Some(dossier.order.username.to_string());
+        username = Some(details.order.username.to_string());
     }
     let entries = context.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
     let case = Case {
@@ -86,7 +86,7 @@ async fn screen(
         payment: &payment,
         username,
         refund: store::refunds::of_payment(&mut tx, &payment.id).await?,
-        moments: entries.iter().rev().map(Moment::of).collect(),
+        moments: entries.iter().rev().map(TimelineEntry::of).collect(),
         is_acceptable,
         typed,
         refusal,
@@ -96,16 +96,16 @@ async fn screen(
 }
 
 pub(super) async fn resolve(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Path(id): Path<String>,
     frame: Frame,
     Form(typed): Form<Typed>,
 ) -> Result<Response, Error> {
     let known = admin::payment(&mut desk.context().db.read().await?, &id).await?;
     let id = known.ok_or_else(Error::not_found)?.id;
-    match act(&Office::new(desk.clone(), frame.viewer.id), &id, &typed).await {
+    match act(&Admin::new(desk.clone(), frame.viewer.id), &id, &typed).await {
         Ok(done) => Ok(frame.redirect(&format!("{PAYMENTS}/{id}"), Tone::Good, done)),
-        Err(OfficeError::Database(error)) => Err(error.into()),
+        Err(AdminError::Database(error)) => Err(error.into()),
         Err(why) => {
             let screen = screen(&desk, &id, &frame, Some(typed), Some(why.to_string())).await?;
             Ok((StatusCode::CONFLICT, screen).into_response())
@@ -113,19 +113,19 @@ pub(super) async fn resolve(
     }
 }
 
-async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeError> {
+async fn act(admin: &Admin, id: &str, typed: &Typed) -> Result<String, AdminError> {
     let how = match &*typed.action {
         "accept" => {
             let worth = Some(typed.worth.trim()).filter(|it| !it.is_empty());
             let worth = worth.map(settings::blurt).transpose().map_err(mistyped("The worth"))?;
             return Ok(format!(
                 "Accepted as {}. The account is being made, unless the chain has it.",
-                office.accept(id, worth).await?
+                admin.accept(id, worth).await?
             ));
         }
         "attach" => {
             let order = parse::reference(&typed.order).map_err(mistyped("The reference"))?;
-            return Ok(match office.attach(id, order).await? {
+            return Ok(match admin.attach(id, order).await? {
                 true => "Attached. It pays the order, and the account is being made, unless the chain has it.".into(),
                 false => {
                     "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing.".into()
@@ -139,16 +139,16 @@ async fn act(office: &Office, id: &str, typed: &Typed) -> Result<String, OfficeE
         }
         "refund" => RefundOrder::ThroughProvider,
         "charged_back" => RefundOrder::ChargedBack,
-        _ => return Err(OfficeError::Refused("Choose what to do.".into())),
+        _ => return Err(AdminError::Refused("Choose what to do.".into())),
     };
-    Ok(match office.refund(id, how).await? {
+    Ok(match admin.refund(id, how).await? {
         RefundState::Done => "The refund is recorded.".into(),
         _ => "The refund is on its way.".into(),
     })
 }
 
-fn mistyped<E: std::fmt::Display>(field: &'static str) -> impl Fn(E) -> OfficeError {
-    move |why| OfficeError::Refused(format!("{field} cannot be read: {why}."))
+fn mistyped<E: std::fmt::Display>(field: &'static str) -> impl Fn(E) -> AdminError {
+    move |why| AdminError::Refused(format!("{field} cannot be read: {why}."))
 }
 
 #[derive(Template)]
@@ -168,12 +168,12 @@ pub(super) async fn offer_retry(
 }
 
 pub(super) async fn retry(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Path(reference): Path<String>,
     frame: Frame,
 ) -> Result<Response, Error> {
     let order = parse::reference(&reference).map_err(|_| Error::not_found())?;
-    let outcome = Office::new(desk, frame.viewer.id).retry(order).await;
+    let outcome = Admin::new(desk, frame.viewer.id).retry(order).await;
     report(&frame, &format!("{ORDERS}/{order}"), outcome, "It is being tried again.")
 }
 
@@ -181,12 +181,12 @@ pub(super) async fn retry(
 pub(super) fn report(
     frame: &Frame,
     path: &str,
-    outcome: Result<(), OfficeError>,
+    outcome: Result<(), AdminError>,
     done: &str,
 ) -> Result<Response, Error> {
     match outcome {
         Ok(()) => Ok(frame.redirect(path, Tone::Good, done)),
-        Err(OfficeError::Database(error)) => Err(error.into()),
+        Err(AdminError::Database(error)) => Err(error.into()),
         Err(why) => Ok(frame.redirect(path, Tone::Bad, why)),
     }
 }

@@ -11,23 +11,23 @@ use gangway_web::console::Frame;
 use gangway_web::{IntoResponse, Response, State};
 use jiff::Timestamp;
 
-use super::lists::place_of;
+use super::lists::cursor_of;
 use crate::domain::amount::Amount;
 use crate::domain::order::Campaign;
 use crate::domain::rail::Rail;
-use crate::domain::stage::Line;
-use crate::service::orders::Desk;
+use crate::domain::stage::OrderSummary;
+use crate::service::orders::Orders;
 use crate::store::books::{self, OrderMarkup};
-use crate::store::listing::{self, Place, Show};
+use crate::store::listing::{self, ListCursor, Show};
 
 const BATCH: u32 = 1_000;
 /// Without the byte order mark, Excel reads UTF-8 as a local code page.
 const HEADER: &str = "\u{feff}reference,opened_at,name,stage,reason,rail,worth_blurt,referrer,\
     campaign,surcharge,margin,asset\r\n";
 
-pub(super) async fn orders(State(desk): State<Desk>, Frame { now, .. }: Frame) -> Response {
+pub(super) async fn orders(State(desk): State<Orders>, Frame { now, .. }: Frame) -> Response {
     let db = desk.context().db.clone();
-    let batches = stream::try_unfold((db, Place::default()), move |(db, after)| async move {
+    let batches = stream::try_unfold((db, ListCursor::default()), move |(db, after)| async move {
         // The client sees the download break off, and never a short file that looks whole.
         let batch = batch(&db, &after, now).await;
         let batch = batch.inspect_err(|error| tracing::error!(%error, "An export broke off"))?;
@@ -42,19 +42,19 @@ pub(super) async fn orders(State(desk): State<Desk>, Frame { now, .. }: Frame) -
 /// The rows of the next orders, and the place of the last one. `None` if there are no more.
 async fn batch(
     db: &Database,
-    after: &Place,
+    after: &ListCursor,
     now: Timestamp,
-) -> Result<Option<(String, Place)>, DbError> {
+) -> Result<Option<(String, ListCursor)>, DbError> {
     let mut tx = db.read().await?;
     let lines = listing::orders(&mut tx, Show::All, after, BATCH, now).await?;
     let Some((newest, oldest)) = lines.first().zip(lines.last()) else { return Ok(None) };
     let markups = books::markups(&mut tx, oldest.order.created_at, newest.order.created_at).await?;
     let markups: BTreeMap<_, _> = markups.iter().map(|it| (it.reference, it)).collect();
     let rows = lines.iter().map(|line| row(line, markups.get(&line.order.reference).copied(), now));
-    Ok(Some((rows.collect(), place_of(oldest))))
+    Ok(Some((rows.collect(), cursor_of(oldest))))
 }
 
-fn row(line: &Line, markup: Option<&OrderMarkup>, now: Timestamp) -> String {
+fn row(line: &OrderSummary, markup: Option<&OrderMarkup>, now: Timestamp) -> String {
     let order = &line.order;
     let cells: [&str; 12] = [
         &order.reference.to_string(),

@@ -8,9 +8,9 @@ use gangway_web::{Error, IntoResponse, Query, Response, State};
 use serde::Deserialize;
 
 use super::{EXPORT, ORDERS, PAYMENTS, wording};
-use crate::domain::stage::Line;
-use crate::service::orders::Desk;
-use crate::store::listing::{self, Place, Received, Show};
+use crate::domain::stage::OrderSummary;
+use crate::service::orders::Orders;
+use crate::store::listing::{self, ListCursor, Received, Show};
 
 const PAGE: u32 = 50;
 const MAX_NAME_CHARS: usize = 16;
@@ -25,15 +25,15 @@ pub(super) struct Filter {
     #[serde(default)]
     show: Show,
     #[serde(default)]
-    after: Place,
+    after: ListCursor,
 }
 
 #[derive(Template)]
 #[template(path = "console/orders.html")]
-struct Orders<'a> {
+struct OrdersPage<'a> {
     frame: &'a Frame,
     query: &'a str,
-    lines: Vec<Line>,
+    lines: Vec<OrderSummary>,
     /// Those of a transaction that was searched for.
     payments: Vec<Received>,
     /// A search has neither.
@@ -41,17 +41,22 @@ struct Orders<'a> {
 }
 
 pub(super) async fn orders(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Response, Error> {
     let (mut tx, query) = (desk.context().db.read().await?, filter.q.trim());
-    let mut content =
-        Orders { frame: &frame, query, lines: Vec::new(), payments: Vec::new(), browsing: None };
+    let mut content = OrdersPage {
+        frame: &frame,
+        query,
+        lines: Vec::new(),
+        payments: Vec::new(),
+        browsing: None,
+    };
     if query.is_empty() {
         content.lines =
             listing::orders(&mut tx, filter.show, &filter.after, PAGE + 1, frame.now).await?;
-        let pager = frame.paginate(&mut content.lines, PAGE, place_of);
+        let pager = frame.paginate(&mut content.lines, PAGE, cursor_of);
         content.browsing = Some((frame.tabs("show", &TABS), pager));
     } else {
         (content.lines, content.payments) = search(&mut tx, query).await?;
@@ -65,12 +70,12 @@ pub(super) async fn orders(
         .into_response())
 }
 
-pub(super) fn place_of(line: &Line) -> Place {
-    Place::new(line.order.created_at, line.order.reference)
+pub(super) fn cursor_of(line: &OrderSummary) -> ListCursor {
+    ListCursor::new(line.order.created_at, line.order.reference)
 }
 
 /// A reference has 24 digits, a transaction's id 40, and a name at most 16 characters.
-async fn search(tx: &mut ReadTx, query: &str) -> Result<(Vec<Line>, Vec<Received>), Error> {
+async fn search(tx: &mut ReadTx, query: &str) -> Result<(Vec<OrderSummary>, Vec<Received>), Error> {
     // A provider's id for a payment keeps its case.
     let at_provider = match query.len() <= MAX_PROVIDER_ID_BYTES
         && query.bytes().all(|it| it.is_ascii_graphic())
@@ -103,14 +108,15 @@ struct Held<'a> {
 }
 
 pub(super) async fn held(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
     let mut tx = desk.context().db.read().await?;
     let mut payments = listing::held(&mut tx, &filter.after, PAGE + 1).await?;
-    let pager = frame
-        .paginate(&mut payments, PAGE, |it| Place::new(it.payment.recorded_at, &it.payment.id));
+    let pager = frame.paginate(&mut payments, PAGE, |it| {
+        ListCursor::new(it.payment.recorded_at, &it.payment.id)
+    });
     let about = "Money that has bought nothing. Open a payment to accept, attach or refund it.";
     Ok(frame.page("Held payments", &Held { frame: &frame, payments, pager }).about(about))
 }

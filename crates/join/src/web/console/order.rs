@@ -5,14 +5,14 @@ use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Path, Query, State};
 use serde::Deserialize;
 
-use super::timeline::Moment;
+use super::timeline::TimelineEntry;
 use super::{ORDERS, PAYMENTS, RESOLVE, wording};
-use crate::domain::details::Dossier;
+use crate::domain::details::OrderDetails;
 use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::obligation::Obligation;
-use crate::domain::outbox::Ending;
-use crate::domain::stage::{Line, Stage};
-use crate::service::orders::Desk;
+use crate::domain::outbox::Outcome;
+use crate::domain::stage::{OrderSummary, Stage};
+use crate::service::orders::Orders;
 use crate::store::listing::{self, Received};
 use crate::store::{self};
 
@@ -30,18 +30,18 @@ pub(super) struct Filter {
 
 #[derive(Template)]
 #[template(path = "console/order.html")]
-struct Story<'a> {
+struct OrderPage<'a> {
     frame: &'a Frame,
-    line: &'a Line,
+    line: &'a OrderSummary,
     advice: Option<(Tone, String)>,
     obligations: Vec<Obligation>,
     payments: Vec<Received>,
-    moments: Vec<Moment>,
+    moments: Vec<TimelineEntry>,
     pager: Pager,
 }
 
 pub(super) async fn page(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Path(reference): Path<String>,
     Query(filter): Query<Filter>,
     frame: Frame,
@@ -53,24 +53,24 @@ pub(super) async fn page(
     let (subject, before) = (reference.to_string(), filter.after.map(u64::from));
     let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
     let stage = line.stage(frame.now);
-    let dossier = store::dossier(&mut tx, line.order.clone()).await?;
+    let details = store::details(&mut tx, line.order.clone()).await?;
     let is_funded = store::movements::unclaimed_funding(&mut tx, reference).await?.is_some();
-    let story = Story {
+    let content = OrderPage {
         frame: &frame,
         line: &line,
         advice: match is_funded {
             true => Some((Tone::Bad, AFTER_A_RESTORE.to_owned())),
-            false => advice(&line, stage, &dossier, context.settings.provisioner.as_str()),
+            false => advice(&line, stage, &details, context.settings.provisioner.as_str()),
         },
-        obligations: dossier.obligations.clone(),
+        obligations: details.obligations.clone(),
         payments: listing::payments_of(&mut tx, reference, PAGE).await?,
         pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
-        moments: entries.iter().rev().map(Moment::of).collect(),
+        moments: entries.iter().rev().map(TimelineEntry::of).collect(),
     };
-    let mut page = frame.page(format!("@{}", line.order.username), &story);
-    let has_failed_step = match dossier.incident() {
-        Some(incident) => incident != Ending::NameTaken && dossier.receipts.is_whole,
-        None => dossier.outbox.is_some_and(|it| it.1.ending == Some(Ending::AttemptsExhausted)),
+    let mut page = frame.page(format!("@{}", line.order.username), &content);
+    let has_failed_step = match details.incident() {
+        Some(incident) => incident != Outcome::NameTaken && details.receipts.is_whole,
+        None => details.outbox.is_some_and(|it| it.1.outcome == Some(Outcome::AttemptsExhausted)),
     };
     if (has_failed_step || is_funded && !line.has_held_payment) && frame.may(RESOLVE) {
         page = page.action("Try again", Icon::Forward, format!("{ORDERS}/{reference}/retry"));
@@ -79,19 +79,19 @@ pub(super) async fn page(
 }
 
 fn advice(
-    line: &Line,
+    line: &OrderSummary,
     stage: Stage,
-    dossier: &Dossier,
+    details: &OrderDetails,
     provisioner: &str,
 ) -> Option<(Tone, String)> {
     let trouble =
         line.trouble().map_or("Money came that the order could not take.", wording::trouble);
     let remedy = match line.provision {
-        Some(Ending::NameTaken) if dossier.receipts.is_whole => {
+        Some(Outcome::NameTaken) if details.receipts.is_whole => {
             "The newcomer can pick another name on their order's page, or you can refund them below."
         }
-        Some(Ending::Confirmed) => "Open the payment below to refund it.",
-        Some(_) if !dossier.receipts.is_whole => "Open the payment below to see what can be done.",
+        Some(Outcome::Confirmed) => "Open the payment below to refund it.",
+        Some(_) if !details.receipts.is_whole => "Open the payment below to see what can be done.",
         _ => "Open the payment below to accept or refund it.",
     };
     let held = format!("{trouble} {remedy}");

@@ -8,9 +8,9 @@ use gangway_web::console::{Badge, Columns, Figure, Frame, Icon, Summary, Tone, c
 use super::reports::{Days, in_blurt};
 use super::{CONVERSION, HELD, ORDERS, wording};
 use crate::domain::funds::Funds;
-use crate::service::health::Vitals;
+use crate::service::health::Health;
 use crate::service::offers::Offer;
-use crate::service::orders::Desk;
+use crate::service::orders::Orders;
 use crate::store::reports::{self, Backlog};
 
 /// Funds that cover fewer accounts than this are shown as running low.
@@ -24,17 +24,17 @@ struct Panel<'a> {
     offers: &'a [Offer],
 }
 
-pub(super) async fn summary(desk: Desk, frame: Frame) -> anyhow::Result<Summary> {
-    let vitals = Vitals::read(&desk).await?;
+pub(super) async fn summary(desk: Orders, frame: Frame) -> anyhow::Result<Summary> {
+    let health = Health::read(&desk).await?;
     let mut tx = desk.context().db.read().await?;
     let per_day = Days::Month.chart(&mut tx, frame.now).await?;
-    let open = Figure::new("Open orders", grouped(vitals.open_orders)).note("May still be paid");
+    let open = Figure::new("Open orders", grouped(health.open_orders)).note("May still be paid");
     let summary = tasks(&reports::backlog(&mut tx).await?)
-        .figure(funds(vitals.funds))
+        .figure(funds(health.funds))
         .figure(open.link(format!("{ORDERS}?show=open")))
-        .figure(pool(&vitals))
-        .figure(lag(&vitals));
-    Ok(summary.panel(&Panel { per_day, nodes: &vitals.nodes, offers: &vitals.offers })?)
+        .figure(pool(&health))
+        .figure(lag(&health));
+    Ok(summary.panel(&Panel { per_day, nodes: &health.nodes, offers: &health.offers })?)
 }
 
 fn tasks(backlog: &Backlog) -> Summary {
@@ -78,19 +78,19 @@ fn funds(funds: Option<Funds>) -> Figure {
     in_blurt(label, Asset::blurt(funds.available)).tone(tone).note(format!("Enough for {covered}"))
 }
 
-fn pool(vitals: &Vitals) -> Figure {
-    let (healthy, all) = (vitals.healthy_nodes(), vitals.nodes.len());
-    let tone = match (vitals.has_quorum, healthy == all) {
+fn pool(health: &Health) -> Figure {
+    let (healthy, all) = (health.healthy_nodes(), health.nodes.len());
+    let tone = match (health.has_quorum, healthy == all) {
         (false, _) => Tone::Bad,
         (true, false) => Tone::Warning,
         (true, true) => Tone::Good,
     };
-    let quorum = format!("The quorum is {}", vitals.quorum);
+    let quorum = format!("The quorum is {}", health.quorum);
     Figure::new("Nodes answering", format!("{healthy} of {all}")).tone(tone).note(quorum)
 }
 
-fn lag(vitals: &Vitals) -> Figure {
-    let Some(lag) = vitals.lag else {
+fn lag(health: &Health) -> Figure {
+    let Some(lag) = health.lag else {
         return Figure::new("Chain lag", "Idle").note("No order waits on the chain");
     };
     Figure::new("Chain lag", grouped(lag.age.as_secs()))

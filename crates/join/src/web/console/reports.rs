@@ -11,8 +11,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::wording::rate;
-use crate::service::orders::Desk;
-use crate::store::reports::{self, Conversion, Source};
+use crate::service::orders::Orders;
+use crate::store::reports::{self, Conversion, ReferralRow};
 
 const DAY: Duration = Duration::from_hours(24);
 const TOP: u32 = 50;
@@ -63,7 +63,7 @@ struct Report {
 }
 
 pub(super) async fn conversion(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Query(Filter { days }): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
@@ -102,11 +102,11 @@ pub(super) fn in_blurt(label: &str, amount: Asset) -> Figure {
 #[template(path = "console/referrers.html")]
 struct Sources {
     tabs: Tabs,
-    tables: [(&'static str, Vec<Source>); 2],
+    tables: [(&'static str, Vec<ReferralRow>); 2],
 }
 
 pub(super) async fn referrers(
-    State(desk): State<Desk>,
+    State(desk): State<Orders>,
     Query(Filter { days }): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::wording;
 
-pub(super) struct Moment {
+pub(super) struct TimelineEntry {
     pub at: Timestamp,
     pub tone: Tone,
     pub title: String,
@@ -17,7 +17,7 @@ pub(super) struct Moment {
     pub transaction: Option<String>,
 }
 
-impl Moment {
+impl TimelineEntry {
     pub(super) fn of(entry: &Entry) -> Self {
         let mut facts: Map<String, Value> =
             serde_json::from_str(&entry.details).unwrap_or_default();

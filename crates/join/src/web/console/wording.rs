@@ -6,7 +6,7 @@ use gangway_web::console::{Badge, Tone, grouped};
 use crate::domain::markup::PriceLines;
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::refund::{Refund, RefundState};
-use crate::domain::settlement::Standing;
+use crate::domain::settlement::PaymentMatch;
 use crate::domain::stage::Stage;
 use crate::service::admin::books::Books;
 
@@ -35,15 +35,15 @@ pub(crate) fn why_held(payment: &Payment) -> &'static str {
         _ if payment.is_disputed() => "Disputed",
         _ if payment.taken_back > 0 => "Partly refunded",
         _ if payment.is_counted => "Account not made",
-        Standing::Suspect => "Not as ordered",
-        Standing::Part => "Part of the quote",
-        Standing::Completing => "Account not made",
-        Standing::Overpaid => "Overpaid",
-        Standing::WrongAsset => "Wrong asset",
-        Standing::Late => "Late",
-        Standing::Again => "Paid again",
-        Standing::Uninvited => "Not asked for",
-        Standing::Unmatched => "No matching order",
+        PaymentMatch::Suspect => "Not as ordered",
+        PaymentMatch::Part => "Part of the quote",
+        PaymentMatch::Completing => "Account not made",
+        PaymentMatch::Overpaid => "Overpaid",
+        PaymentMatch::WrongAsset => "Wrong asset",
+        PaymentMatch::Late => "Late",
+        PaymentMatch::Again => "Paid again",
+        PaymentMatch::Uninvited => "Not asked for",
+        PaymentMatch::Unmatched => "No matching order",
     }
 }
 

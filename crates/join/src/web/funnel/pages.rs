@@ -20,7 +20,7 @@ const STAGES: [(&str, &str); 4] = [
 ];
 
 /// What is the same on every page of one deployment.
-pub(super) struct Frame {
+pub(super) struct FunnelFrame {
     pub(super) provisioner: String,
     /// Those that are on.
     pub(super) rails: Vec<Rail>,
@@ -29,7 +29,7 @@ pub(super) struct Frame {
     pub(super) brand: Option<Brand>,
 }
 
-impl Frame {
+impl FunnelFrame {
     fn name(&self) -> Result<String, MissingMessage> {
         self.brand.as_ref().map_or_else(|| self.text("site.name"), |brand| Ok(brand.name.clone()))
     }
@@ -69,8 +69,8 @@ impl Frame {
 
 #[derive(Template)]
 #[template(path = "funnel/start.html")]
-pub(super) struct Start<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct StartPage<'a> {
+    pub(super) frame: &'a FunnelFrame,
     pub(super) price: Option<Quote>,
     /// The order that this browser has come back with.
     pub(super) order: Option<View>,
@@ -78,14 +78,14 @@ pub(super) struct Start<'a> {
 
 #[derive(Template)]
 #[template(path = "funnel/resume.html")]
-pub(super) struct Resume<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct ResumePage<'a> {
+    pub(super) frame: &'a FunnelFrame,
 }
 
 #[derive(Template)]
 #[template(path = "funnel/payment.html")]
-pub(super) struct Payment<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct PaymentPage<'a> {
+    pub(super) frame: &'a FunnelFrame,
     pub(super) order: View,
     pub(super) extensions: &'a [String],
     pub(super) wallet_nodes: BTreeMap<Rail, Vec<String>>,
@@ -93,22 +93,22 @@ pub(super) struct Payment<'a> {
 
 #[derive(Template)]
 #[template(path = "funnel/progress.html")]
-pub(super) struct Progress<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct ProgressPage<'a> {
+    pub(super) frame: &'a FunnelFrame,
     pub(super) order: View,
 }
 
 #[derive(Template)]
 #[template(path = "funnel/rename.html")]
-pub(super) struct Rename<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct RenamePage<'a> {
+    pub(super) frame: &'a FunnelFrame,
     pub(super) order: View,
 }
 
 #[derive(Template)]
 #[template(path = "funnel/terms.html")]
-pub(super) struct Terms<'a> {
-    pub(super) frame: &'a Frame,
+pub(super) struct TermsPage<'a> {
+    pub(super) frame: &'a FunnelFrame,
 }
 
 static MESSAGES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {

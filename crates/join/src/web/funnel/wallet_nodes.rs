@@ -50,8 +50,8 @@ pub(super) struct WalletNodes {
 
 impl WalletNodes {
     pub(super) fn read(config: &mut Config) -> Self {
-        let site = config.optional::<String>("PUBLIC_ORIGIN").and_then(|it| Url::parse(&it).ok());
-        let is_site_local = site.as_ref().is_some_and(is_loopback);
+        let web = config.optional::<String>("PUBLIC_ORIGIN").and_then(|it| Url::parse(&it).ok());
+        let is_site_local = web.as_ref().is_some_and(is_loopback);
         let named = Network::ALL.into_iter().filter_map(|network| {
             let key = format!("{}_WALLET_NODE", network.coin().as_str());
             Some((network, config.optional_with(&key, |text| named_node(text, is_site_local))?))
@@ -108,16 +108,16 @@ mod tests {
 
     const SITE: &str = "https://join.example.org";
 
-    fn read(site: &str, named: &str) -> Result<WalletNodes, String> {
-        let env = Env::new().with("PUBLIC_ORIGIN", site).with("BLURT_WALLET_NODE", named);
+    fn read(web: &str, named: &str) -> Result<WalletNodes, String> {
+        let env = Env::new().with("PUBLIC_ORIGIN", web).with("BLURT_WALLET_NODE", named);
         let mut config = Config::new(env);
         let well_known = &["https://one.example", "https://two.example"];
         let nodes = WalletNodes { well_known, ..WalletNodes::read(&mut config) };
         config.finish(Some(nodes)).map_err(|faults| faults.to_string())
     }
 
-    fn offer(site: &str, named: &str, pool: &[(&str, bool)]) -> Vec<String> {
-        read(site, named).unwrap().offer(Rail::Blurt, pool.iter().copied())
+    fn offer(web: &str, named: &str, pool: &[(&str, bool)]) -> Vec<String> {
+        read(web, named).unwrap().offer(Rail::Blurt, pool.iter().copied())
     }
 
     #[test]

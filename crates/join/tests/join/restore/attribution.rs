@@ -27,11 +27,11 @@ async fn of_two_rails_the_one_that_was_not_refunded_is_kept() {
     world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
     world.wait(2).await;
 
-    let (office, kept) = (world.office(), world.held().await.remove(0));
+    let (admin, kept) = (world.admin(), world.held().await.remove(0));
     let by_hand = RefundOrder::MadeByHand(Default::default());
-    assert!(refusal(office.refund(&kept, by_hand).await).contains("funded"));
+    assert!(refusal(admin.refund(&kept, by_hand).await).contains("funded"));
     assert_eq!(world.provisioning(&carol).await.status, ProvisioningStatus::Complete);
-    office.accept(&kept, None).await.unwrap();
+    admin.accept(&kept, None).await.unwrap();
     world.assert_books_balance().await;
     assert_eq!(world.payments().await, ["completing refunded", "again consumed"]);
 }
@@ -44,18 +44,18 @@ async fn an_account_that_cost_more_than_the_backup_makes_it_holds_the_rest() {
     world.finalize().await;
     let extra = world.held().await.remove(0);
     restore_after(&mut world, async |world| {
-        world.office().attach(&extra, carol.reference).await.unwrap();
+        world.admin().attach(&extra, carol.reference).await.unwrap();
         world.pay(&carol, blurt(300));
         world.assert_completes(&carol, blurt(220)).await;
     })
     .await;
     world.run_until_idle().await;
 
-    let (office, order) = (world.office(), carol.reference.to_string());
-    assert!(refusal(office.refund(&extra, back_to("bob")).await).contains("funded"));
-    assert!(refusal(office.accept(&order, None).await).contains("Attach what is missing"));
-    office.attach(&extra, carol.reference).await.unwrap();
-    assert_eq!(office.accept(&order, None).await.unwrap(), blurt(320));
+    let (admin, order) = (world.admin(), carol.reference.to_string());
+    assert!(refusal(admin.refund(&extra, back_to("bob")).await).contains("funded"));
+    assert!(refusal(admin.accept(&order, None).await).contains("Attach what is missing"));
+    admin.attach(&extra, carol.reference).await.unwrap();
+    assert_eq!(admin.accept(&order, None).await.unwrap(), blurt(320));
     world.assert_books_balance().await;
     assert_eq!(world.held().await, [""; 0]);
 }
@@ -76,8 +76,8 @@ async fn no_more_is_kept_than_the_account_cost() {
     world.wait(16).await;
     world.run_until_idle().await;
 
-    let (office, extra) = (world.office(), world.held().await.remove(0));
-    office.attach(&extra, forgotten.unwrap()).await.unwrap();
-    office.accept(&extra, None).await.unwrap();
+    let (admin, extra) = (world.admin(), world.held().await.remove(0));
+    admin.attach(&extra, forgotten.unwrap()).await.unwrap();
+    admin.accept(&extra, None).await.unwrap();
     assert_eq!(world.held().await, [extra]);
 }

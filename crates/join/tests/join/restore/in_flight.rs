@@ -61,19 +61,19 @@ async fn operators_wait_until_a_marked_database_has_caught_up_by_itself() {
     restore::mark(&world.process.db).await.unwrap();
     world.run(5).await;
 
-    let (office, payment) = (world.office(), order.to_string());
-    let findings = office.books(Period::default()).await.unwrap().findings;
+    let (admin, payment) = (world.admin(), order.to_string());
+    let findings = admin.books(Period::default()).await.unwrap().findings;
     for told in [
         findings.concat(),
-        refusal(office.accept(&payment, None).await),
-        refusal(office.attach(&payment, order).await),
-        refusal(office.refund(&payment, back_to("bob")).await),
-        refusal(office.retry(order).await),
+        refusal(admin.accept(&payment, None).await),
+        refusal(admin.attach(&payment, order).await),
+        refusal(admin.refund(&payment, back_to("bob")).await),
+        refusal(admin.retry(order).await),
     ] {
         assert!(told.contains("is a restored backup"), "{told}");
     }
     world.assert_books_balance().await;
-    office.refund(&payment, back_to("bob")).await.unwrap();
+    admin.refund(&payment, back_to("bob")).await.unwrap();
 }
 
 #[tokio::test]
@@ -81,7 +81,7 @@ async fn a_clock_that_is_behind_at_the_start_does_not_cut_the_wait_short() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
     let order = overpaid(&mut world).await.reference.to_string();
     restore_after(&mut world, async |world| {
-        world.office().refund(&order, back_to("bob")).await.unwrap();
+        world.admin().refund(&order, back_to("bob")).await.unwrap();
         world.chain.withhold(is_refund);
         run_until_one_is_withheld(world).await;
     })
@@ -91,7 +91,7 @@ async fn a_clock_that_is_behind_at_the_start_does_not_cut_the_wait_short() {
     world.step().await;
     clock.set(now);
 
-    world.office().refund(&order, back_to("alice")).await.unwrap();
+    world.admin().refund(&order, back_to("alice")).await.unwrap();
     world.run(10).await;
     world.chain.release();
     world.run_until_idle().await;
@@ -109,7 +109,7 @@ async fn a_payment_is_not_spent_while_its_refund_may_lie_in_skipped_blocks() {
         world.run_until_idle().await;
     })
     .await;
-    world.office().accept(&carol.reference.to_string(), None).await.unwrap();
+    world.admin().accept(&carol.reference.to_string(), None).await.unwrap();
     world.assert_books_balance().await;
     assert!(world.chain.account("carol").is_none());
 }

@@ -2,7 +2,7 @@
 
 use gangway_core::restore;
 use gangway_core::testing::TestDatabase;
-use gangway_join::{DeskError, Rail, RefundOrder};
+use gangway_join::{OrderError, Rail, RefundOrder};
 
 use super::restore_after;
 use crate::world::{World, blurt, keys, refusal};
@@ -20,7 +20,7 @@ async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
         world.wait(22).await;
         let order = carol.reference.to_string();
         restore_after(&mut world, async |world| {
-            world.office().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
+            world.admin().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
             world.run(5).await;
         })
         .await;
@@ -29,9 +29,9 @@ async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
         let rename = async |world: &World| {
             world.desk().rename(&carol.token, &"caroline".parse().unwrap(), keys("caroline")).await
         };
-        assert!(matches!(rename(&world).await, Err(DeskError::Busy)));
+        assert!(matches!(rename(&world).await, Err(OrderError::Busy)));
         world.run_until_idle().await;
-        assert!(matches!(rename(&world).await, Err(DeskError::NotRenamable)));
+        assert!(matches!(rename(&world).await, Err(OrderError::NotRenamable)));
         assert_eq!(world.payments().await, ["completing refunded"]);
     }
 }
@@ -53,9 +53,9 @@ async fn an_account_is_put_down_to_a_provider_only_on_purpose_while_a_transfer_i
     restore::mark(&world.process.db).await.unwrap();
     world.run_until_idle().await;
 
-    let (office, order) = (world.office(), forgotten.unwrap());
-    assert!(refusal(office.retry(order).await).contains("--paid-off-chain"));
-    office.record_as_paid_off_chain(order).await.unwrap();
+    let (admin, order) = (world.admin(), forgotten.unwrap());
+    assert!(refusal(admin.retry(order).await).contains("--paid-off-chain"));
+    admin.record_as_paid_off_chain(order).await.unwrap();
     world.assert_books_balance().await;
-    assert!(refusal(office.record_as_paid_off_chain(order).await).contains("no account"));
+    assert!(refusal(admin.record_as_paid_off_chain(order).await).contains("no account"));
 }

@@ -31,14 +31,14 @@ pub(crate) fn back_to(name: &str) -> RefundOrder {
 }
 
 /// Why an operator's action was refused.
-pub(crate) fn refusal<T: std::fmt::Debug>(outcome: Result<T, OfficeError>) -> String {
+pub(crate) fn refusal<T: std::fmt::Debug>(outcome: Result<T, AdminError>) -> String {
     match outcome {
-        Err(OfficeError::Refused(why)) => why,
+        Err(AdminError::Refused(why)) => why,
         other => panic!("it was not refused: {other:?}"),
     }
 }
 
-pub(super) async fn other_workers(desk: &Desk) -> Vec<Box<dyn LeasedWorker>> {
+pub(super) async fn other_workers(desk: &Orders) -> Vec<Box<dyn LeasedWorker>> {
     check_chains(desk).await;
     let mut workers: Vec<Box<dyn LeasedWorker>> = vec![Box::new(desk.cashier())];
     workers.extend(Sweeper::all(desk).into_iter().map(|it| Box::new(it) as _));
@@ -46,7 +46,7 @@ pub(super) async fn other_workers(desk: &Desk) -> Vec<Box<dyn LeasedWorker>> {
     workers
 }
 
-pub(crate) async fn check_chains(desk: &Desk) {
+pub(crate) async fn check_chains(desk: &Orders) {
     for mut monitor in Monitor::all(desk) {
         monitor.step().await.unwrap();
     }
@@ -129,7 +129,7 @@ impl World {
         self.run_until_idle().await;
         self.wait(16).await;
         self.run_until_idle().await;
-        let books = self.office().books(Period::default()).await.unwrap();
+        let books = self.admin().books(Period::default()).await.unwrap();
         assert_eq!(books.findings, [""; 0]);
         assert_eq!(books.balance.map(|it| it.expected), self.chain.balance("join"));
         books

@@ -8,10 +8,10 @@ use gangway_graphene::operations::Transfer;
 use gangway_graphene::{Asset, ChainTime, FeeSchedule, SignedTransaction};
 use gangway_join::Rail;
 
-use super::{Fault, Wire};
-use crate::diary::{CaseId, Diary};
-use crate::dice::{Dice, Part};
-use crate::tally::Heading;
+use super::{Fault, FaultyTransport};
+use crate::action_log::{ActionLog, CaseId};
+use crate::counters::Heading;
+use crate::rng::{Part, Rng};
 use crate::world::World;
 
 const SLOT_SECONDS: u32 = 3;
@@ -21,10 +21,10 @@ const STRANGER: &str = "bob";
 /// Of each chain's three nodes, any may fail, and this one may also lie.
 const LIAR: usize = 0;
 
-pub(crate) struct Weather {
+pub(crate) struct Environment {
     world: Arc<World>,
-    wire: Arc<Wire>,
-    dice: Dice,
+    transport: Arc<FaultyTransport>,
+    rng: Rng,
     /// When each of the present troubles ends.
     troubles: BTreeMap<Trouble, ChainTime>,
 }
@@ -38,21 +38,22 @@ enum Trouble {
     Fees,
 }
 
-impl Weather {
-    pub(crate) fn new(world: Arc<World>, wire: Arc<Wire>) -> Self {
-        let dice = Dice::new(world.scenario.seed, Part::Weather);
-        Self { world, wire, dice, troubles: BTreeMap::new() }
+impl Environment {
+    pub(crate) fn new(world: Arc<World>, transport: Arc<FaultyTransport>) -> Self {
+        let rng = Rng::new(world.scenario.seed, Part::Environment);
+        Self { world, transport, rng, troubles: BTreeMap::new() }
     }
 
     /// Lets time pass until the next block, and makes it on every chain that runs.
     pub(crate) fn produce(&self) {
         let world = &self.world;
-        let slots = match world.is_calm() {
+        let slots = match world.have_faults_stopped() {
             true => CALM_SLOTS_PER_BLOCK,
-            false => self.dice.within(1..=world.scenario.slots_per_block),
+            false => self.rng.within(1..=world.scenario.slots_per_block),
         };
         world.pass(slots * SLOT_SECONDS);
-        let late = self.wire.take_due().into_iter().filter_map(|it| world.blurt().push(it).ok());
+        let late =
+            self.transport.take_due().into_iter().filter_map(|it| world.blurt().push(it).ok());
         let has_late = late.count() > 0;
         for &rail in &world.scenario.rails {
             match (self.troubles.contains_key(&Trouble::Halt(rail)), has_late) {
@@ -63,20 +64,22 @@ impl Weather {
         }
     }
 
-    pub(crate) fn change(&mut self, diary: &Diary, is_join_down: bool) {
-        let (now, is_calm) = (self.world.now(), self.world.is_calm());
-        let over = self.troubles.extract_if(.., |_, until| is_calm || *until <= now);
+    pub(crate) fn change(&mut self, action_log: &ActionLog, is_join_down: bool) {
+        let (now, have_faults_stopped) = (self.world.now(), self.world.have_faults_stopped());
+        let over = self.troubles.extract_if(.., |_, until| have_faults_stopped || *until <= now);
         over.collect::<Vec<_>>().into_iter().for_each(|(trouble, _)| self.end(trouble));
 
-        let rail = self.dice.pick(&self.world.scenario.rails);
+        let rail = self.rng.pick(&self.world.scenario.rails);
         for &fault in Fault::ALL {
-            let strikes = || self.world.strikes(&self.dice, fault);
+            let strikes = || self.world.strikes(&self.rng, fault);
             match fault {
-                Fault::Fork if !is_join_down && strikes() => self.fork(fault, rail, diary),
-                Fault::OfflineFork if is_join_down && strikes() => self.fork(fault, rail, diary),
+                Fault::Fork if !is_join_down && strikes() => self.fork(fault, rail, action_log),
+                Fault::OfflineFork if is_join_down && strikes() => {
+                    self.fork(fault, rail, action_log)
+                }
                 Fault::Lag | Fault::Stall | Fault::Outage if strikes() => self.fail(fault, rail),
                 Fault::Invention | Fault::Omission | Fault::FalseFinality if strikes() => {
-                    self.lie(fault, rail, diary);
+                    self.lie(fault, rail, action_log);
                 }
                 Fault::LostBroadcast
                 | Fault::LateBroadcast
@@ -84,7 +87,7 @@ impl Weather {
                 | Fault::UnansweredBroadcast
                     if strikes() =>
                 {
-                    self.wire.cast(Some(fault));
+                    self.transport.cast(Some(fault));
                     let seconds = self.begin(Trouble::Broadcasts, 400);
                     self.world.note(None, format_args!("for {seconds} s, each {}", fault.name()));
                 }
@@ -94,7 +97,7 @@ impl Weather {
                 }
                 Fault::ClockJump if strikes() => self.jump(),
                 Fault::FeeChange if strikes() => self.change_fees(),
-                Fault::Squatter if strikes() => self.squat(diary),
+                Fault::Squatter if strikes() => self.squat(action_log),
                 _ => {}
             }
         }
@@ -102,7 +105,7 @@ impl Weather {
 
     /// Returns for how many seconds it will last.
     fn begin(&mut self, trouble: Trouble, longest: u32) -> u32 {
-        let seconds = self.dice.within(SLOT_SECONDS..=longest);
+        let seconds = self.rng.within(SLOT_SECONDS..=longest);
         self.troubles.insert(trouble, self.world.after(seconds));
         seconds
     }
@@ -111,7 +114,7 @@ impl Weather {
         match trouble {
             Trouble::Node(rail, place) => self.node(rail, place).heal(),
             Trouble::Halt(_) => {}
-            Trouble::Broadcasts => self.wire.cast(None),
+            Trouble::Broadcasts => self.transport.cast(None),
             Trouble::Clock => self.world.skew_clock(0),
             Trouble::Fees => self.set_fees(self.usual_fees()),
         }
@@ -121,20 +124,20 @@ impl Weather {
         &self.world.cluster(rail).nodes[place]
     }
 
-    fn fork(&self, fault: Fault, rail: Rail, diary: &Diary) {
-        let (chain, dice) = (self.world.chain(rail), &self.dice);
+    fn fork(&self, fault: Fault, rail: Rail, action_log: &ActionLog) {
+        let (chain, rng) = (self.world.chain(rail), &self.rng);
         let head = chain.head();
-        let depth = dice.within(1..=head.number - head.last_final);
-        let (plain, fate) = match dice.one_in(2) {
+        let depth = rng.within(1..=head.number - head.last_final);
+        let (plain, fate) = match rng.one_in(2) {
             true => (Fork::of_depth(depth).discarding(), "lost"),
             false => (Fork::of_depth(depth), "pending again"),
         };
         // The other branch may hold a transaction of Join's that this one never saw, or a stranger's.
-        let leader = match dice.within(1..=3) {
+        let leader = match rng.within(1..=3) {
             _ if rail != Rail::Blurt => None,
-            1 => dice.any(&self.wire.kept()).cloned(),
+            1 => rng.any(&self.transport.kept()).cloned(),
             2 if self.world.scenario.odds_of(Fault::Squatter).is_some() => {
-                self.squatting(diary).map(|(_, creation)| creation)
+                self.squatting(action_log).map(|(_, creation)| creation)
             }
             _ => None,
         };
@@ -146,14 +149,14 @@ impl Weather {
     }
 
     fn fail(&mut self, fault: Fault, rail: Rail) {
-        let place = self.dice.index(self.world.cluster(rail).nodes.len());
+        let place = self.rng.index(self.world.cluster(rail).nodes.len());
         let seconds = self.begin(Trouble::Node(rail, place), 120);
-        let (node, dice) = (self.node(rail, place), &self.dice);
+        let (node, rng) = (self.node(rail, place), &self.rng);
         match fault {
-            Fault::Lag => node.lag(dice.pick(&[1, 2, 5, 25])),
+            Fault::Lag => node.lag(rng.pick(&[1, 2, 5, 25])),
             Fault::Stall => node.stall(),
-            _ if dice.one_in(4) => node.limit_batches(dice.pick(&[0, 2])),
-            _ => node.fail(dice.pick(&[
+            _ if rng.one_in(4) => node.limit_batches(rng.pick(&[0, 2])),
+            _ => node.fail(rng.pick(&[
                 Outage::Down,
                 Outage::Hanging,
                 Outage::RateLimited,
@@ -164,16 +167,16 @@ impl Weather {
         self.world.suffer(fault, format_args!("{rail} {} ({place}, {seconds} s)", fault.name()));
     }
 
-    fn lie(&mut self, fault: Fault, rail: Rail, diary: &Diary) {
+    fn lie(&mut self, fault: Fault, rail: Rail, action_log: &ActionLog) {
         let (chain, node) = (self.world.chain(rail), self.node(rail, LIAR));
-        let cover = self.dice.pick(&[Cover::TrueHeader, Cover::ForgedBranch]);
+        let cover = self.rng.pick(&[Cover::TrueHeader, Cover::ForgedBranch]);
         match fault {
             Fault::Invention => {
-                let Some(payment) = self.false_payment(rail, diary) else { return };
+                let Some(payment) = self.false_payment(rail, action_log) else { return };
                 node.invent(chain.head().number + 1, payment, cover);
             }
             Fault::Omission => {
-                let Some(hidden) = self.dice.any(&chain.pending()).map(|it| it.id()) else {
+                let Some(hidden) = self.rng.any(&chain.pending()).map(|it| it.id()) else {
                     return;
                 };
                 node.omit(hidden, cover);
@@ -185,8 +188,8 @@ impl Weather {
     }
 
     /// What would settle an order, had it happened.
-    fn false_payment(&self, rail: Rail, diary: &Diary) -> Option<SignedTransaction> {
-        let case = &diary[*self.dice.any(&diary.recent())?];
+    fn false_payment(&self, rail: Rail, action_log: &ActionLog) -> Option<SignedTransaction> {
+        let case = &action_log[*self.rng.any(&action_log.recent())?];
         let transfer = Transfer {
             from: STRANGER.into(),
             to: self.world.scenario.collector_on(rail).into(),
@@ -196,22 +199,23 @@ impl Weather {
         Some(self.world.chain(rail).sign(vec![transfer.into()]))
     }
 
-    fn squatting(&self, diary: &Diary) -> Option<(CaseId, SignedTransaction)> {
-        let (case, blurt) = (*self.dice.any(&diary.recent())?, self.world.blurt());
-        Some((case, blurt.sign(vec![blurt.account_creation(STRANGER, &diary[case].name)])))
+    fn squatting(&self, action_log: &ActionLog) -> Option<(CaseId, SignedTransaction)> {
+        let (case, blurt) = (*self.rng.any(&action_log.recent())?, self.world.blurt());
+        Some((case, blurt.sign(vec![blurt.account_creation(STRANGER, &action_log[case].name)])))
     }
 
-    fn squat(&self, diary: &Diary) {
-        if let Some((case, creation)) = self.squatting(diary)
+    fn squat(&self, action_log: &ActionLog) {
+        if let Some((case, creation)) = self.squatting(action_log)
             && self.world.blurt().push(creation).is_ok()
         {
             self.world.count(Heading::Faults, Fault::Squatter.name());
-            self.world.note(Some(case), format_args!("a stranger goes for @{}", diary[case].name));
+            self.world
+                .note(Some(case), format_args!("a stranger goes for @{}", action_log[case].name));
         }
     }
 
     fn jump(&mut self) {
-        let skew = self.dice.pick(&[10, 25, 300, 3_600]) * self.dice.pick(&[-1, 1]);
+        let skew = self.rng.pick(&[10, 25, 300, 3_600]) * self.rng.pick(&[-1, 1]);
         self.world.skew_clock(skew);
         let seconds = self.begin(Trouble::Clock, 180);
         self.world
@@ -221,7 +225,7 @@ impl Weather {
     fn change_fees(&mut self) {
         let mut fees = self.usual_fees();
         // Above any payment, but not for long.
-        if self.dice.one_in(4) {
+        if self.rng.one_in(4) {
             fees.account_creation_fee = Asset::blurt(400_000);
             self.begin(Trouble::Fees, 90);
         }
@@ -230,7 +234,7 @@ impl Weather {
     }
 
     fn usual_fees(&self) -> FeeSchedule {
-        let around = |units: i64| Asset::blurt(units * 9 / 10 + self.dice.up_to(units / 5));
+        let around = |units: i64| Asset::blurt(units * 9 / 10 + self.rng.up_to(units / 5));
         FeeSchedule {
             account_creation_fee: around(100_000),
             operation_flat_fee: around(50),

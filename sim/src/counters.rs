@@ -12,9 +12,9 @@ pub(crate) enum Heading {
 }
 
 #[derive(Default)]
-pub(crate) struct Tally(BTreeMap<Heading, BTreeMap<&'static str, u64>>);
+pub(crate) struct Counters(BTreeMap<Heading, BTreeMap<&'static str, u64>>);
 
-impl Tally {
+impl Counters {
     pub(crate) fn count(&mut self, heading: Heading, what: &'static str) {
         *self.entry(heading, what) += 1;
     }
@@ -39,7 +39,7 @@ impl Tally {
     }
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (heading, counts) in &self.0 {
             writeln!(f, "\n{heading:?}")?;

@@ -3,12 +3,12 @@
 use gangway_graphene::Asset;
 use gangway_join::Rail;
 
-use crate::diary::Quote;
-use crate::dice::Dice;
+use crate::action_log::Quote;
+use crate::rng::Rng;
 use crate::scenario::MAX_OVERPAYMENT;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Conduct {
+pub(crate) enum Behaviour {
     Exact,
     SloppyMemo,
     NoMemo,
@@ -38,7 +38,7 @@ pub(crate) enum Memo {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Deed {
+pub(crate) enum Action {
     Open,
     Choose(Rail),
     Pay(Rail, Asset, Memo),
@@ -47,7 +47,7 @@ pub(crate) enum Deed {
     Rename,
 }
 
-impl Conduct {
+impl Behaviour {
     pub(crate) const ALL: [(Self, &str); 18] = [
         (Self::Exact, "pay exactly"),
         (Self::SloppyMemo, "retype the memo"),
@@ -77,46 +77,45 @@ impl Conduct {
     /// they have not tried, and `left` is the time to the deadline.
     pub(crate) fn plan(
         self,
-        dice: &Dice,
+        rng: &Rng,
         (rail, quote): (Rail, Quote),
         other: Option<Rail>,
         left: u32,
-    ) -> Vec<(u32, Deed)> {
+    ) -> Vec<(u32, Action)> {
         let price = quote.amount.units;
         let leeway = MAX_OVERPAYMENT.units * price / quote.worth;
-        let pay_with = |memo, units| Deed::Pay(rail, Asset { units, ..quote.amount }, memo);
+        let pay_with = |memo, units| Action::Pay(rail, Asset { units, ..quote.amount }, memo);
         let pay = |units| pay_with(Memo::Exact, units);
-        let (soon, later, part) =
-            (dice.within(0..=60), dice.within(0..=600), dice.up_to(price - 1));
+        let (soon, later, part) = (rng.within(0..=60), rng.within(0..=600), rng.up_to(price - 1));
         match (self, other) {
             (Self::SloppyMemo, _) => vec![(soon, pay_with(Memo::Sloppy, price))],
             (Self::NoMemo, _) => vec![(soon, pay_with(Memo::Missing, price))],
             (Self::PartWithoutMemo, _) => {
                 vec![(soon, pay_with(Memo::Missing, part)), (later, pay(price - part))]
             }
-            (Self::Generous, _) => vec![(soon, pay(price + dice.pick(&[1, leeway / 2, leeway])))],
-            (Self::TooMuch, _) => vec![(soon, pay(price + leeway + dice.pick(&[1, price])))],
-            (Self::Short, _) => vec![(soon, pay(dice.pick(&[part, price - 1])))],
+            (Self::Generous, _) => vec![(soon, pay(price + rng.pick(&[1, leeway / 2, leeway])))],
+            (Self::TooMuch, _) => vec![(soon, pay(price + leeway + rng.pick(&[1, price])))],
+            (Self::Short, _) => vec![(soon, pay(rng.pick(&[part, price - 1])))],
             (Self::InParts, _) => vec![(soon, pay(part)), (later, pay(price - part))],
-            (Self::Twice, _) => vec![(soon, pay(price)), (later, pay(price + dice.pick(&[0, 7])))],
+            (Self::Twice, _) => vec![(soon, pay(price)), (later, pay(price + rng.pick(&[0, 7])))],
             (Self::Late, _) => vec![(left + 100 + later, pay(price))],
             (Self::OnTheBoundary, _) => vec![((left + soon).saturating_sub(20), pay(price))],
             (Self::WrongAsset, _) => {
                 let symbol = rail.network().and_then(|it| it.dollar()).expect("a chain with two");
-                let wrong = Deed::Pay(rail, Asset { units: price, symbol }, Memo::Exact);
+                let wrong = Action::Pay(rail, Asset { units: price, symbol }, Memo::Exact);
                 [(soon, wrong)]
                     .into_iter()
-                    .chain(dice.one_in(2).then_some((later, pay(price))))
+                    .chain(rng.one_in(2).then_some((later, pay(price))))
                     .collect()
             }
             (Self::Never, _) => vec![],
-            (Self::Abandons, _) => vec![(soon, Deed::Abandon)],
+            (Self::Abandons, _) => vec![(soon, Action::Abandon)],
             (Self::PaysAndLeaves, _) => {
-                vec![(soon, Deed::Abandon), (dice.within(0..=60), pay(price))]
+                vec![(soon, Action::Abandon), (rng.within(0..=60), pay(price))]
             }
-            (Self::ChangesRail, Some(other)) => vec![(soon, Deed::Choose(other))],
+            (Self::ChangesRail, Some(other)) => vec![(soon, Action::Choose(other))],
             (Self::PaysBothRails, Some(other)) => {
-                vec![(0, Deed::Choose(other)), (soon, pay(price))]
+                vec![(0, Action::Choose(other)), (soon, pay(price))]
             }
             _ => vec![(soon, pay(price))],
         }

@@ -82,7 +82,7 @@ pub(crate) struct Sender {
 }
 
 #[derive(Default)]
-pub(crate) struct Diary {
+pub(crate) struct ActionLog {
     cases: Vec<Case>,
     pub owner_keys: BTreeMap<PublicKey, CaseId>,
     pub senders: BTreeMap<TransactionId, Sender>,
@@ -92,7 +92,7 @@ pub(crate) struct Diary {
     pub refunds_ordered: BTreeSet<(String, String)>,
 }
 
-impl Diary {
+impl ActionLog {
     pub(crate) fn begin(&mut self, name: String) -> CaseId {
         self.cases.push(Case { name, ..Case::default() });
         CaseId(self.cases.len() - 1)
@@ -116,7 +116,7 @@ impl Diary {
     }
 }
 
-impl Index<CaseId> for Diary {
+impl Index<CaseId> for ActionLog {
     type Output = Case;
 
     fn index(&self, id: CaseId) -> &Case {
@@ -124,7 +124,7 @@ impl Index<CaseId> for Diary {
     }
 }
 
-impl IndexMut<CaseId> for Diary {
+impl IndexMut<CaseId> for ActionLog {
     fn index_mut(&mut self, id: CaseId) -> &mut Case {
         &mut self.cases[id.0]
     }

@@ -9,8 +9,8 @@ use gangway_core::Random;
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
     Scenario,
-    Weather,
-    Hazards,
+    Environment,
+    Interrupter,
     People,
     Operator,
     Service,
@@ -18,9 +18,9 @@ pub(crate) enum Part {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dice(pub Random);
+pub(crate) struct Rng(pub Random);
 
-impl Dice {
+impl Rng {
     pub(crate) fn new(seed: u32, part: Part) -> Self {
         Self(Random::seeded(u64::from(seed) << 8 | part as u64))
     }

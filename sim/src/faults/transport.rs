@@ -10,15 +10,15 @@ use gangway_graphene::{ChainTime, SignedTransaction, TransactionId};
 use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Fault, Hazards};
-use crate::tally::Heading;
+use super::{Fault, Interrupter};
+use crate::counters::Heading;
 use crate::world::World;
 
 type Reply = Result<HttpReply, OutboundError>;
 
-pub(crate) struct Wire {
+pub(crate) struct FaultyTransport {
     world: Arc<World>,
-    hazards: Arc<Hazards>,
+    interrupter: Arc<Interrupter>,
     traffic: Mutex<Traffic>,
 }
 
@@ -37,9 +37,9 @@ struct Broadcast {
     params: [SignedTransaction; 1],
 }
 
-impl Wire {
-    pub(crate) fn new(world: Arc<World>, hazards: Arc<Hazards>) -> Arc<Self> {
-        Arc::new(Self { world, hazards, traffic: Mutex::default() })
+impl FaultyTransport {
+    pub(crate) fn new(world: Arc<World>, interrupter: Arc<Interrupter>) -> Arc<Self> {
+        Arc::new(Self { world, interrupter, traffic: Mutex::default() })
     }
 
     pub(crate) fn take_sent(&self) -> Vec<SignedTransaction> {
@@ -81,15 +81,15 @@ impl Wire {
             Fault::UnansweredBroadcast => {
                 self.world.chains.post(node, request).await.and(timeout())
             }
-            _ if self.hazards.dice.one_in(2) => timeout(),
+            _ if self.interrupter.rng.one_in(2) => timeout(),
             _ => result("{}"),
         }
     }
 
     fn keep(&self, signed: SignedTransaction) {
-        let (dice, expiration) = (&self.hazards.dice, signed.transaction.expiration);
-        let due = match dice.within(1..=3) {
-            1 => self.world.after(dice.within(3..=90)),
+        let (rng, expiration) = (&self.interrupter.rng, signed.transaction.expiration);
+        let due = match rng.within(1..=3) {
+            1 => self.world.after(rng.within(3..=90)),
             // The first block past the expiration can still carry it.
             2 => expiration.plus_seconds(1),
             // Too late, unless a fork rewrites the blocks before.
@@ -100,7 +100,7 @@ impl Wire {
 
     async fn deliver(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
         let strikes = |fault: Fault| {
-            let strikes = self.world.strikes(&self.hazards.dice, fault);
+            let strikes = self.world.strikes(&self.interrupter.rng, fault);
             strikes.then(|| self.world.count(Heading::Faults, fault.name())).is_some()
         };
         if strikes(Fault::Timeout) {
@@ -116,12 +116,12 @@ impl Wire {
 }
 
 #[async_trait]
-impl Transport for Wire {
+impl Transport for FaultyTransport {
     async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
-        self.hazards.risk(Fault::CrashBeforeCall).await;
-        self.hazards.risk(Fault::Pause).await;
+        self.interrupter.risk(Fault::CrashBeforeCall).await;
+        self.interrupter.risk(Fault::Pause).await;
         let reply = self.deliver(node, request).await;
-        self.hazards.risk(Fault::CrashAfterCall).await;
+        self.interrupter.risk(Fault::CrashAfterCall).await;
         reply
     }
 }

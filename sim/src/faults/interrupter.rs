@@ -14,7 +14,7 @@ use gangway_core::db::{DbError, Interceptor, WritePoint};
 use parking_lot::Mutex;
 
 use super::Fault;
-use crate::dice::{Dice, Part};
+use crate::rng::{Part, Rng};
 use crate::world::World;
 
 const INJECTED: &str = "the simulator failed this write";
@@ -29,9 +29,9 @@ pub(crate) enum Interruption {
     Pause,
 }
 
-pub(crate) struct Hazards {
+pub(crate) struct Interrupter {
     world: Arc<World>,
-    pub dice: Dice,
+    pub rng: Rng,
     work: Mutex<Work>,
 }
 
@@ -43,10 +43,10 @@ struct Work {
     struck: Option<Interruption>,
 }
 
-impl Hazards {
+impl Interrupter {
     pub(crate) fn new(world: Arc<World>) -> Arc<Self> {
-        let dice = Dice::new(world.scenario.seed, Part::Hazards);
-        Arc::new(Self { world, dice, work: Mutex::default() })
+        let rng = Rng::new(world.scenario.seed, Part::Interrupter);
+        Arc::new(Self { world, rng, work: Mutex::default() })
     }
 
     /// Drives `work` until it is done or struck.
@@ -86,7 +86,7 @@ impl Hazards {
     }
 
     fn strikes(&self, fault: Fault) -> bool {
-        let strikes = self.world.strikes(&self.dice, fault);
+        let strikes = self.world.strikes(&self.rng, fault);
         if strikes {
             self.world.suffer(fault, format_args!("{}: {}", self.work.lock().name, fault.name()));
         }
@@ -99,7 +99,7 @@ impl Hazards {
 }
 
 #[async_trait]
-impl Interceptor for Hazards {
+impl Interceptor for Interrupter {
     async fn pass(&self, point: WritePoint) -> Result<(), DbError> {
         match point {
             WritePoint::BeforeCommit => {
@@ -117,7 +117,7 @@ impl Interceptor for Hazards {
     }
 }
 
-impl fmt::Debug for Hazards {
+impl fmt::Debug for Interrupter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Hazards").finish_non_exhaustive()
     }
