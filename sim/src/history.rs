@@ -12,6 +12,7 @@ use crate::judge::{Rule, Verdict};
 use crate::scenario::PROVISIONER;
 use crate::world::World;
 
+pub(crate) const WITHDRAWAL_MEMO: &str = "withdrawal";
 pub(crate) const REFUND_MEMO: &str = "Refund of payment ";
 
 /// The blocks at or past the deadline in which a transfer still counts.
@@ -57,7 +58,7 @@ impl History {
     }
 
     pub(crate) fn final_time(&self) -> ChainTime {
-        self.times[&Rail::Blurt].last().copied().unwrap_or_default()
+        self.times[&Rail::BLURT].last().copied().unwrap_or_default()
     }
 
     /// Reads the blocks that have become final. Returns the cases for which money has gone out.
@@ -73,7 +74,7 @@ impl History {
                 let block = chain.block(number).expect("a final block exists");
                 self.times.entry(rail).or_default().push(block.header.timestamp);
                 for (place, signed) in block.transactions.iter().enumerate() {
-                    self.blocks.extend((rail == Rail::Blurt).then(|| (signed.id(), number)));
+                    self.blocks.extend((rail == Rail::BLURT).then(|| (signed.id(), number)));
                     let id = format!("{rail}:{number}:{place}:0");
                     paid_out.extend(self.read(rail, id, signed, world, action_log)?);
                 }
@@ -98,6 +99,9 @@ impl History {
                 let earlier = self.accounts.insert(case, account);
                 Rule::AtMostOnce.require(earlier.is_none(), case, "the order has two accounts")?;
                 Ok(Some(case))
+            }
+            [Operation::Transfer(transfer)] if transfer.memo.as_str() == Some(WITHDRAWAL_MEMO) => {
+                Ok(None)
             }
             [Operation::Transfer(transfer)] if transfer.from == PROVISIONER => {
                 self.read_refund(rail, transfer, world, action_log).map(Some)
@@ -149,7 +153,7 @@ impl History {
         let (id, case) = (&payment.id, payment.sender.case);
         world.note(Some(case), format_args!("final: {amount} goes back to @{to} for {id}"));
         let is_ordered = action_log.refunds_ordered.contains(&(id.clone(), to.to_string()));
-        Rule::NoStranger.require(is_ordered || rail != Rail::Blurt, case, "no one ordered that")?;
+        Rule::NoStranger.require(is_ordered || rail != Rail::BLURT, case, "no one ordered that")?;
         Rule::Covered.require(
             *amount == payment.amount,
             case,

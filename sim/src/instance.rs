@@ -8,7 +8,7 @@ use gangway_core::db::{Database, DbError};
 use gangway_core::lease::{Fence, Lease};
 use gangway_core::worker::LeasedWorker;
 use gangway_graphene::ChainTime;
-use gangway_join::{Engine, Orders, Sweeper};
+use gangway_join::{Engine, JoinState, Sweeper};
 use tokio::sync::Mutex;
 
 use crate::faults::{Interrupter, Interruption, is_injected};
@@ -23,7 +23,7 @@ const SWEEPER_REST: u32 = 45;
 
 pub(crate) struct Instance {
     pub db: Database,
-    pub desk: Orders,
+    pub join: Arc<JoinState>,
     /// One stands for all its workers' leases.
     lease: Lease,
     fence: Option<Fence>,
@@ -40,17 +40,17 @@ struct Worker {
 }
 
 impl Instance {
-    pub(crate) fn new(db: Database, desk: Orders, world: &World) -> Self {
+    pub(crate) fn new(db: Database, join: Arc<JoinState>, world: &World) -> Self {
         let worker =
             |name, state, rest| Worker { name, state, paused: None, due: world.now(), rest };
-        let engines = Engine::all(&desk).into_iter();
-        let sweepers = Sweeper::all(&desk).into_iter();
+        let engines = Engine::all(&join).into_iter();
+        let sweepers = Sweeper::all(&join).into_iter();
         let workers = engines
             .map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), 0))
             .chain(sweepers.map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), SWEEPER_REST)))
             .collect();
         let lease = Lease::new(Engine::LEASE, db.clone(), world.host_clock.clock());
-        Self { db, desk, lease, fence: None, workers }
+        Self { db, join, lease, fence: None, workers }
     }
 
     /// Steps each worker that is due. Returns the worst that struck them.

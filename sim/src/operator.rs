@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use gangway_core::sql;
 use gangway_graphene::{Asset, TransactionId};
-use gangway_join::{Admin, AdminError, Orders, Rail, RefundOrder};
+use gangway_join::{Admin, AdminError, JoinState, Rail, RefundOrder};
 
 use self::wallet::Wallet;
 use crate::action_log::{ActionLog, CaseId, Grant};
@@ -102,7 +102,7 @@ impl Operator {
             self.world.now() >= self.world.faults_stop_at().plus_seconds(CATCH_UP_SECONDS / 2);
         let Some(&rail) = self.to_scan.first().filter(|_| is_due) else { return Ok(()) };
         let last = context.history.last_final(rail) - 1;
-        let scan = async |desk: &Orders| admin(desk).order_scan(rail, 1, last).await;
+        let scan = async |join: &Arc<JoinState>| admin(join).order_scan(rail, 1, last).await;
         if context.service.request("an operator", scan).await?.is_ok() {
             self.world.note(
                 None,
@@ -170,7 +170,7 @@ impl Operator {
         let caught_up_at = self.world.faults_stop_at().plus_seconds(CATCH_UP_SECONDS);
         let to = self.rng.pick(&["alice", "bob"]);
         let how = match payment.rail {
-            Rail::Blurt => RefundOrder::To(to.parse().expect("a valid name")),
+            Rail::BLURT => RefundOrder::To(to.parse().expect("a valid name")),
             // Join cannot hold back what is sent by hand, so the manual has them wait.
             _ if self.has_restored && self.world.now() < caught_up_at => return Ok(()),
             _ => RefundOrder::MadeByHand(TransactionId::default()),
@@ -178,7 +178,7 @@ impl Operator {
         let refund = async |admin: Admin| admin.refund(id, how).await.map(drop);
         if self.ask(context, case, "refund", id, refund).await? {
             context.action_log.refunds_ordered.insert((id.clone(), to.to_owned()));
-            self.wallet.may_owe |= payment.rail != Rail::Blurt;
+            self.wallet.may_owe |= payment.rail != Rail::BLURT;
         }
         Ok(())
     }
@@ -195,7 +195,7 @@ impl Operator {
         if context.service.db().is_none() {
             return Ok(false);
         }
-        let request = async |desk: &Orders| action(admin(desk)).await;
+        let request = async |join: &Arc<JoinState>| action(admin(join)).await;
         let (outcome, answer) = match context.service.request("an operator", request).await? {
             Ok(()) => (verb, "done".to_owned()),
             Err(Failure::Refused(why)) => (REFUSED, why),
@@ -208,8 +208,8 @@ impl Operator {
     }
 }
 
-fn admin(desk: &Orders) -> Admin {
-    Admin::new(desk.clone(), "an operator")
+fn admin(join: &Arc<JoinState>) -> Admin {
+    Admin::new(join.clone(), "an operator")
 }
 
 /// The console's list of held payments: each one's id, and whether it has an order.

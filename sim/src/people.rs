@@ -124,8 +124,8 @@ impl People {
         action_log: &mut ActionLog,
     ) -> Outcome {
         let (name, keys) = credentials(case, action_log);
-        let opened =
-            service.request("a visitor", async |it| it.open_order(&name, keys, None, None).await);
+        let opened = service
+            .request("a visitor", async |it| it.orders().open_order(&name, keys, None, None).await);
         Ok(opened.await?.map(|admission| {
             let View { reference, expires_at: deadline, .. } = admission.view;
             action_log[case].order = Some(Order { reference, deadline });
@@ -148,7 +148,8 @@ impl People {
         action_log: &mut ActionLog,
     ) -> Outcome {
         let token = self.token(case);
-        let chosen = service.request("a visitor", async |it| it.choose_rail(&token, rail).await);
+        let chosen =
+            service.request("a visitor", async |it| it.orders().choose_rail(&token, rail).await);
         Ok(chosen.await?.map(|view| {
             let Some(told) = view.payment.filter(|it| it.rail == rail) else { return };
             let Unit::Coin(symbol) = told.amount.unit else { return };
@@ -195,7 +196,8 @@ impl People {
 
     async fn abandon(&self, case: CaseId, service: &mut Service) -> Outcome {
         let token = self.token(case);
-        let left = service.request("a visitor", async |it| it.abandon(&token).await).await?;
+        let left =
+            service.request("a visitor", async |it| it.orders().abandon(&token).await).await?;
         Ok(left.map(|_| self.world.note(Some(case), "abandons the order")))
     }
 
@@ -208,7 +210,8 @@ impl People {
     ) -> Outcome {
         let token = self.token(case);
         let seconds =
-            match service.request("a visitor", async |it| it.current(&token).await).await? {
+            match service.request("a visitor", async |it| it.orders().current(&token).await).await?
+            {
                 Ok(None) => return Ok(Ok(())),
                 Ok(Some(view)) => {
                     judge.behold(case, &view, action_log)?;
@@ -238,7 +241,8 @@ impl People {
         action_log[case].name = format!("re-{}-{}", case.place(), self.rng.within(0..=999));
         let (token, (name, keys)) = (self.token(case), credentials(case, action_log));
         self.world.note(Some(case), format_args!("asks for @{name} instead"));
-        let renamed = service.request("a visitor", async |it| it.rename(&token, &name, keys).await);
+        let renamed =
+            service.request("a visitor", async |it| it.orders().rename(&token, &name, keys).await);
         Ok(renamed.await?.map(drop))
     }
 }

@@ -48,14 +48,14 @@ impl Scenario {
         // A handful of people leave the scan resting between them; a crowd never does.
         let (newcomers, minutes) = rng.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
         let slots_per_block = rng.pick(&[1, 4, 6, 8]).max(minutes / 20);
-        let second = rng.pick(&[None, None, Some(Rail::Hive), Some(Rail::Steem)]);
+        let second = rng.pick(&[None, None, Some(Rail::HIVE), Some(Rail::STEEM)]);
         // An account with no starting balance leaves no memo by which a restore could know it.
         let is_bare = rng.one_in(8) && !odds.contains_key(&Fault::Restore);
         Self {
             seed,
             newcomers,
             fault_seconds: minutes * 60,
-            rails: [Rail::Blurt].into_iter().chain(second).collect(),
+            rails: [Rail::BLURT].into_iter().chain(second).collect(),
             slots_per_block,
             collector: rng.pick(&[PROVISIONER, PROVISIONER, "till"]),
             funds: Asset::blurt(if rng.one_in(6) { 6_000_000 } else { 1_000_000_000 }),
@@ -74,7 +74,7 @@ impl Scenario {
     }
 
     pub(crate) fn collector_on(&self, rail: Rail) -> &'static str {
-        if rail == Rail::Blurt { self.collector } else { PROVISIONER }
+        if rail == Rail::BLURT { self.collector } else { PROVISIONER }
     }
 
     /// Adds Join's settings to those that name the nodes.

@@ -9,7 +9,7 @@ use gangway_core::db::{Access, Database, DbError, FromRow, Sql};
 use gangway_core::outbound::Outbound;
 use gangway_core::testing::TestDatabase;
 use gangway_graphene::ChainTime;
-use gangway_join::{AdminError, OrderError, Orders, Rail, Settings, Surroundings};
+use gangway_join::{AdminError, JoinState, OrderError, Rail, Settings, Surroundings};
 
 use crate::backup::Backup;
 use crate::faults::{Fault, FaultyTransport, Interrupter, Interruption, is_injected};
@@ -82,10 +82,10 @@ impl Service {
     pub(crate) async fn request<T, E: Into<Failure>>(
         &mut self,
         name: &'static str,
-        request: impl AsyncFnOnce(&Orders) -> Result<T, E>,
+        request: impl AsyncFnOnce(&Arc<JoinState>) -> Result<T, E>,
     ) -> Verdict<Result<T, Failure>> {
         let Some(owner) = &self.owner else { return Ok(Err(Failure::Unavailable)) };
-        let outcome = self.interrupter.drive(name, false, pin!(request(&owner.desk))).await;
+        let outcome = self.interrupter.drive(name, false, pin!(request(&owner.join))).await;
         match outcome.map(|answer| answer.map_err(Into::into)) {
             Ok(Err(Failure::Database(error))) if !is_injected(&error) => {
                 Rule::NoSurprise.broken(None, format_args!("{name}: {error}"))
@@ -134,7 +134,7 @@ impl Service {
         {
             let backup = Backup::take(&self.world, db, &self.store, self.rng.one_in(4)).await?;
             // One from before Blurt was read is an empty database.
-            self.backups.extend(Some(backup).filter(|it| !it.unread.contains(&Rail::Blurt)));
+            self.backups.extend(Some(backup).filter(|it| !it.unread.contains(&Rail::BLURT)));
             self.backups.drain(..self.backups.len().saturating_sub(BACKUPS_KEPT));
         }
         if self.backups.is_empty() || !self.world.strikes(&self.rng, Fault::Restore) {
@@ -173,10 +173,10 @@ impl Service {
             transport: self.transport.clone(),
             outbound: OUTBOUND.clone(),
         };
-        let desk = Orders::new(config.finish(settings).expect("valid settings"), surroundings);
-        self.owner = Some(Instance::new(db, desk, &self.world));
+        let join = JoinState::new(config.finish(settings).expect("valid settings"), surroundings);
+        self.owner = Some(Instance::new(db, join, &self.world));
         let preflight =
-            async |desk: &Orders| desk.preflight().await.map_err(|_| Failure::Unavailable);
+            async |join: &Arc<JoinState>| join.preflight().await.map_err(|_| Failure::Unavailable);
         match self.request("the preflight", preflight).await? {
             Ok(()) => self.world.note(None, "Join starts"),
             Err(_) => self.stop_for(10).await,

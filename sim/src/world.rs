@@ -56,7 +56,7 @@ impl World {
     }
 
     pub(crate) fn blurt(&self) -> &Devnet {
-        self.chain(Rail::Blurt)
+        self.chain(Rail::BLURT)
     }
 
     /// The true time.

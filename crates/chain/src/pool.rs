@@ -12,6 +12,7 @@ mod catch_up;
 mod checks;
 mod fetch;
 mod health;
+mod history;
 mod reads;
 
 use std::ops::Range;

@@ -13,12 +13,11 @@ use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Par
 use crate::service::admin::Admin;
 use crate::service::health;
 use crate::service::notifications::Subscribers;
-use crate::service::orders::Orders;
-use crate::service::state::Surroundings;
+use crate::service::state::{JoinState, Surroundings};
 use crate::settings::{self, Settings};
 use crate::store::MIGRATIONS;
-use crate::web::api::{self, WebState};
-use crate::web::{console, funnel};
+use crate::web::visitor::WebState;
+use crate::web::{api, console, funnel};
 use crate::workers::engine::{BlockAligned, Engine};
 use crate::workers::idle::Sweeper;
 use crate::workers::monitor::Monitor;
@@ -57,9 +56,8 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
-        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::KEYS].concat();
-        [settings::OF_ORDERS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS]
-            .concat()
+        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::wallet_nodes::KEYS].concat();
+        [settings::KEYS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
@@ -76,69 +74,68 @@ impl App for Join {
     }
 
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
-        let desk = open_desk(settings.orders, context.clone()).map_err(Fatal::startup)?;
-        desk.preflight().await.map_err(Fatal::preflight)?;
-        Subscribers::subscribe(desk.context());
+        let join = open_state(settings.orders, context.clone()).map_err(Fatal::startup)?;
+        join.preflight().await.map_err(Fatal::preflight)?;
+        Subscribers::subscribe(&join);
 
-        let jobs = jobs(&desk, &context).map_err(Fatal::startup)?;
+        let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
-        parts = parts.component(pool_component(&desk)).console(console::section(desk.clone()));
+        parts = parts.component(pool_component(&join)).console(console::section(join.clone()));
         // Also for a rail that has been turned off, whose payments can still be disputed or refunded.
-        if desk.context().pay.providers().next().is_some() {
-            parts = desk.cashier().mount(parts);
+        if join.pay.providers().next().is_some() {
+            parts = join.cashier().mount(parts);
         }
-        let watched = desk.clone();
+        let watched = join.clone();
         let parts = parts.probe(Self::NAME, move || health::read(watched.clone()));
-        let web = WebState { desk, cookie_key: settings.cookie_key };
+        let web = WebState { join, cookie_key: settings.cookie_key };
         let parts = parts.routes(web.clone(), api::routes());
         funnel::mount(parts, web, settings.funnel, &context.brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
         let environment = context.environment;
-        match open_desk(settings.orders, context) {
-            Ok(desk) => cli::doctor::run(&desk, environment).await,
+        match open_state(settings.orders, context) {
+            Ok(join) => cli::doctor::run(&join, environment).await,
             Err(error) => vec![Check::fail("join: nodes", error, "Check SOCKS_PROXY.")],
         }
     }
 
     fn commands(&self) -> Vec<Command<JoinSettings>> {
         let run = |action, settings: JoinSettings, context| async move {
-            let desk = open_desk(settings.orders, context)?;
-            cli::run(action, Admin::new(desk, "command line")).await
+            let join = open_state(settings.orders, context)?;
+            cli::run(action, Admin::new(join, "command line")).await
         };
         vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
     }
 }
 
-fn jobs(desk: &Orders, context: &Context) -> Result<Vec<Job>, OutboundError> {
-    let join = desk.context();
-    let is_workable = |rail| {
+fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundError> {
+    let is_workable = |network| {
         let join = join.clone();
-        move || join.chain(rail).is_workable(join.clock.now())
+        move || join.chain(network).is_workable(join.clock.now())
     };
-    let engines = Engine::all(desk).into_iter().map(|it| {
-        let (name, rail) = (it.lease(), it.rail());
-        Job::leased_if(name, context.lease(name), BlockAligned(it), is_workable(rail))
-            .woken_by(&join.chain(rail).wake)
+    let engines = Engine::all(join).into_iter().map(|it| {
+        let (name, network) = (it.lease(), it.network());
+        Job::leased_if(name, context.lease(name), BlockAligned(it), is_workable(network))
+            .woken_by(&join.chain(network).wake)
     });
-    let sweepers = Sweeper::all(desk).into_iter().map(|it| {
-        let (name, rail) = (it.lease(), it.rail());
-        Job::leased_if(name, context.lease(name), it, is_workable(rail))
+    let sweepers = Sweeper::all(join).into_iter().map(|it| {
+        let (name, network) = (it.lease(), it.network());
+        Job::leased_if(name, context.lease(name), it, is_workable(network))
     });
-    let monitors = Monitor::all(desk).into_iter().map(|it| Job::local(it.name(), it));
+    let monitors = Monitor::all(join).into_iter().map(|it| Job::local(it.name(), it));
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
     Ok(engines.chain(sweepers).chain(monitors).chain(prices).collect())
 }
 
-fn open_desk(settings: Settings, context: Context) -> Result<Orders, OutboundError> {
+fn open_state(settings: Settings, context: Context) -> Result<Arc<JoinState>, OutboundError> {
     let Context { db, clock, random, alerts, outbound, .. } = context;
     let transport = Arc::new(HttpTransport::new(settings.http.clone(), &outbound, clock.clone())?);
-    Ok(Orders::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
+    Ok(JoinState::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
 }
 
-fn pool_component(desk: &Orders) -> Component {
-    let crate::service::state::Context { pool, settings, .. } = &**desk.context();
+fn pool_component(join: &JoinState) -> Component {
+    let JoinState { pool, settings, .. } = join;
     let nodes: Vec<_> = pool.nodes().iter().map(|node| node.url.to_string()).collect();
     Component::new("join.pool", "Reads the chain through nodes that check each other")
         .detail("nodes", nodes.join(", "))

@@ -9,10 +9,10 @@ use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
+use crate::domain::books::Period;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::domain::refund::RefundState;
-use crate::service::admin::books::Period;
 use crate::service::admin::refund::RefundOrder;
 use crate::service::admin::{Admin, parse};
 use crate::settings;
@@ -130,7 +130,7 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
             }
         }
         Action::Scan { chain, from, to } => {
-            let start = admin.context().clock.now();
+            let start = admin.join.clock.now();
             admin.scan(chain, from, to).await?;
             let found = list_held(&admin, start, Output::default()).await?;
             eprintln!("Scanned the {chain} blocks {from} to {to}. New payments held: {found}.");
@@ -151,7 +151,7 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
 async fn list_held(admin: &Admin, since: Timestamp, output: Output) -> anyhow::Result<usize> {
     let (mut after, mut count) = (ListCursor::default(), 0);
     loop {
-        let mut page = listing::held(&mut admin.context().db.read().await?, &after, 500).await?;
+        let mut page = listing::held(&mut admin.join.db.read().await?, &after, 500).await?;
         page.retain(|it| it.payment.recorded_at.as_millisecond() >= since.as_millisecond());
         let Some(last) = page.last() else { return Ok(count) };
         after = ListCursor::new(last.payment.recorded_at, &last.payment.id);

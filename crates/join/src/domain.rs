@@ -1,6 +1,7 @@
 //! Pure types and decisions. Nothing here reads a clock, a database or a node.
 
 pub(crate) mod amount;
+pub(crate) mod books;
 pub(crate) mod details;
 pub(crate) mod funds;
 pub(crate) mod markup;
@@ -22,4 +23,3 @@ pub(crate) mod refund;
 pub(crate) mod settlement;
 pub(crate) mod stage;
 pub(crate) mod view;
-pub(crate) mod words;

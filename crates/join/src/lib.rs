@@ -25,6 +25,7 @@ mod workers;
 
 pub use app::{Join, JoinSettings};
 pub use domain::amount::{Amount, Unit};
+pub use domain::books::{Balance, Books, Flows, Period, Takings};
 pub use domain::details::{Hold, Status};
 pub use domain::markup::PriceLines;
 pub use domain::order::{Attribution, Campaign, Keys, Review};
@@ -37,15 +38,14 @@ pub use domain::view::{
     DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
     ProvisioningView, RefundView, View,
 };
-pub use service::admin::books::{Balance, Books, Period};
 pub use service::admin::refund::RefundOrder;
 pub use service::admin::{Admin, AdminError};
+pub use service::error::OrderError;
 pub use service::offers::Offer;
-pub use service::orders::{Availability, OrderAccess, OrderError, Orders};
-pub use service::state::Surroundings;
+pub use service::orders::{Availability, OrderAccess, Orders};
+pub use service::state::{JoinState, Surroundings};
 pub use settings::Settings;
 pub use store::MIGRATIONS;
-pub use store::books::{Flows, Takings};
 pub use workers::engine::Engine;
 pub use workers::idle::Sweeper;
 pub use workers::monitor::Monitor;

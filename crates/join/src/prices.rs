@@ -28,11 +28,13 @@ use self::judgement::{SourcePrice, judge};
 pub(crate) use self::rate::Rate;
 use self::refresher::Refresher;
 use self::settings::Basis;
-pub(crate) use self::settings::{KEYS, PriceSettings};
+pub(crate) use self::settings::{KEYS, PRICE_CURRENCY, PriceSettings};
 use self::sources::{PriceApi, Query, SourcePrices};
 
 /// What is priced: a chain's own liquid token. All three have three decimals.
 pub(crate) type Coin = gangway_graphene::Network;
+
+type Result<T, E = gangway_core::db::DbError> = std::result::Result<T, E>;
 
 /// The rates that this instance knows. Clones share them.
 #[derive(Clone)]

@@ -5,6 +5,7 @@ pub(crate) mod alerts;
 pub(crate) mod chain;
 pub(crate) mod change;
 pub(crate) mod checkout;
+pub(crate) mod error;
 pub(crate) mod health;
 pub(crate) mod idle;
 pub(crate) mod inbox;

@@ -1,6 +1,7 @@
 //! Join's queries, one named function each. None decides anything.
 
 pub(crate) mod books;
+pub(crate) mod checkouts;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
 pub(crate) mod funds;
@@ -13,12 +14,13 @@ pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod reports;
+pub(crate) mod restores;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
-use gangway_core::db::{DbError, FromRow, Migrations, ReadTx, Row};
+use gangway_core::db::{DbError, Migrations, ReadTx};
 
-use crate::domain::details::{OrderDetails, TransferLocation};
+use crate::domain::details::OrderDetails;
 use crate::domain::order::{Order, OrderState};
 use crate::domain::rail::Rail;
 
@@ -32,6 +34,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/004_reservations.sql"),
         include_str!("../migrations/005_outflows.sql"),
         include_str!("../migrations/006_markups_and_prices.sql"),
+        include_str!("../migrations/007_no_outflows.sql"),
     ],
 );
 
@@ -42,13 +45,13 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     let obligations = obligations::of_order(tx, reference).await?;
     let sighting = sightings::of_order(tx, reference).await?;
     let shown = OrderDetails::shown_rail(&order, &obligations, sighting);
-    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::Blurt)).await?;
+    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::BLURT)).await?;
     Ok(OrderDetails {
         refunds: match receipts.has_any {
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
         },
-        decline: crate::service::checkout::decline(tx, reference, shown).await?,
+        decline: checkouts::decline(tx, reference, shown).await?,
         obligations,
         receipts,
         sighting,
@@ -58,14 +61,4 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
         },
         order,
     })
-}
-
-impl FromRow for TransferLocation {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            rail: row.parse("rail")?,
-            block: row.get("block")?,
-            transaction_id: row.parse_optional("transaction_id")?,
-        })
-    }
 }

@@ -134,7 +134,7 @@ impl Environment {
         };
         // The other branch may hold a transaction of Join's that this one never saw, or a stranger's.
         let leader = match rng.within(1..=3) {
-            _ if rail != Rail::Blurt => None,
+            _ if rail != Rail::BLURT => None,
             1 => rng.any(&self.transport.kept()).cloned(),
             2 if self.world.scenario.odds_of(Fault::Squatter).is_some() => {
                 self.squatting(action_log).map(|(_, creation)| creation)

@@ -1,11 +1,12 @@
 //! How things must stand once faults have stopped and Join has had its time.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use gangway_core::ledger::{self, Ledger};
 use gangway_core::{Clock, Random, sql};
 use gangway_graphene::Asset;
-use gangway_join::{Admin, Orders, Period, Reference};
+use gangway_join::{Admin, JoinState, Period, Reference};
 
 use super::{Judge, Rule, Verdict, money};
 use crate::action_log::{ActionLog, CaseId};
@@ -119,8 +120,9 @@ fn account_for(
 }
 
 async fn books_balance(service: &mut Service, world: &World) -> Verdict {
-    let reconcile =
-        async |desk: &Orders| Admin::new(desk.clone(), "the judge").books(Period::default()).await;
+    let reconcile = async |join: &Arc<JoinState>| {
+        Admin::new(join.clone(), "the judge").books(Period::default()).await
+    };
     let Ok(books) = service.request("the judge", reconcile).await? else {
         return Rule::Books.broken(None, "they cannot be read");
     };

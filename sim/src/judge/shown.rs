@@ -48,7 +48,7 @@ impl Shown {
                 "a transaction as final that is not",
             )?;
         }
-        let refunds = view.refunds.iter().filter(|it| it.rail == Rail::Blurt);
+        let refunds = view.refunds.iter().filter(|it| it.rail == Rail::BLURT);
         let refunded = refunds.filter(|it| it.status == RefundState::Done).count();
         let on_chain = history.payments_of(case).filter(|it| history.refunded.contains(&it.id));
         require(refunded <= on_chain.count(), "a refund as done that is not final")?;

@@ -1,13 +1,15 @@
-//! What operators send themselves: a top-up, and the refunds on chains whose keys Join does not hold.
+//! What operators send themselves: a top-up, withdrawals, and the refunds on chains whose keys
+//! Join does not hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use gangway_core::sql;
 use gangway_graphene::{Asset, ChainTime, TransactionId};
+use gangway_join::Rail;
 
 use super::OperatorContext;
-use crate::history::{Payment, REFUND_MEMO};
+use crate::history::{Payment, REFUND_MEMO, WITHDRAWAL_MEMO};
 use crate::judge::Verdict;
 use crate::scenario::PROVISIONER;
 use crate::world::World;
@@ -17,6 +19,8 @@ pub(super) struct Wallet {
     /// Whether Join may have the record of a refund that has not been sent.
     pub may_owe: bool,
     has_topped_up: bool,
+    /// The payments whose amount has been withdrawn.
+    withdrawn: BTreeSet<String>,
     /// By payment.
     refunds: BTreeMap<String, (ChainTime, TransactionId)>,
 }
@@ -27,6 +31,7 @@ impl Wallet {
             world: world.clone(),
             may_owe: false,
             has_topped_up: false,
+            withdrawn: BTreeSet::new(),
             refunds: BTreeMap::new(),
         }
     }
@@ -40,7 +45,22 @@ impl Wallet {
         if world.have_faults_stopped() && !std::mem::replace(&mut self.has_topped_up, true) {
             let gift = Asset::blurt(200_000_000);
             world.blurt().transfer("bob", PROVISIONER, gift, "top-up").expect("he is rich");
+            // Join reads every block for as long as a collector's history is empty.
+            for &rail in &world.scenario.rails {
+                let to = Some(world.scenario.collector_on(rail)).filter(|&it| it != PROVISIONER);
+                let amount = Asset { units: 1, symbol: world.chain(rail).network().coin() };
+                withdraw(world, rail, to.unwrap_or("bob"), amount);
+            }
         }
+        // Join is never told of these. Each leaves the balance as it was before a late payment.
+        for payment in
+            history.payments.values().filter(|it| it.rail != Rail::BLURT && !it.is_in_time)
+        {
+            if self.withdrawn.insert(payment.id.clone()) {
+                withdraw(world, payment.rail, "bob", payment.amount);
+            }
+        }
+
         if context.service.db().is_some() && std::mem::take(&mut self.may_owe) {
             let recorded = sql!(
                 "SELECT id FROM join_payments WHERE disposition = 'refunded' AND rail <> 'BLURT' ORDER BY id"
@@ -62,6 +82,11 @@ impl Wallet {
         }
         Ok(())
     }
+}
+
+/// The chain refuses a second withdrawal of the same amount in one block, which does no harm.
+fn withdraw(world: &World, rail: Rail, to: &str, amount: Asset) {
+    _ = world.chain(rail).transfer(PROVISIONER, to, amount, WITHDRAWAL_MEMO);
 }
 
 fn send_back(world: &World, Payment { id, rail, amount, .. }: &Payment) -> TransactionId {

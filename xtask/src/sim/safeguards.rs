@@ -53,8 +53,8 @@ pub(super) const SAFEGUARDS: &[Safeguard] = &[
             ),
             (
                 "crates/join/src/workers/engine.rs",
-                "let context = desk.context().clone();",
-                "crate::domain::outbox::SEEN.take(); let context = desk.context().clone();",
+                "let join = join.clone();",
+                "crate::domain::outbox::SEEN.take(); let join = join.clone();",
             ),
         ],
     },

@@ -3,30 +3,29 @@
 
 use gangway_core::config::Environment;
 use gangway_core::worker::Worker;
-use gangway_graphene::{Asset, ChainId, Role};
+use gangway_graphene::{Asset, ChainId, Network, Role};
 use gangway_web::Check;
 
 use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::rail::Rail;
-use crate::service::orders::Orders;
 use crate::service::preflight::{check_collector, check_key, check_stored_chain};
 use crate::service::restore;
-use crate::service::state::Context;
-use crate::settings::{ACTIVE_KEY, POSTING_KEY};
+use crate::service::state::JoinState;
+use crate::settings::{ACCOUNT_CREATE_KEY, BLURT_PROVISIONING_ACCOUNT_POSTING_KEY};
+use crate::store;
 
 /// Fewer accounts than this leave an operator little time to top up.
 const COMFORTABLE_ACCOUNTS: i64 = 10;
 
-pub(crate) async fn run(desk: &Orders, environment: Environment) -> Vec<Check> {
-    let context = &**desk.context();
-    let Context { pool, settings, clock, .. } = context;
-    let mut checks = vec![chain(context, environment).await];
+pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check> {
+    let JoinState { pool, settings, clock, .. } = join;
+    let mut checks = vec![chain(join, environment).await];
     checks.extend(settings.ignored_rails.iter().map(|rail| {
         let finding = format!("{rail} is unknown or repeated, and is ignored.");
         Check::warn("join: rails", finding, "Take it out of ACTIVATED_PAYMENT_RAILS.")
     }));
 
-    checks.extend(restored(context).await);
+    checks.extend(restored(join).await);
 
     checks.extend(pool.checks("join:", settings.http.proxy.is_some()).await);
     let remedy = "List nodes in BLURT_RPC_NODES that are up and on this chain.";
@@ -49,42 +48,43 @@ pub(crate) async fn run(desk: &Orders, environment: Environment) -> Vec<Check> {
 
     let account = &settings.provisioner;
     for (name, key, role) in [
-        (ACTIVE_KEY, &settings.active_key, Role::Active),
-        (POSTING_KEY, &settings.posting_key, Role::Posting),
+        (ACCOUNT_CREATE_KEY, &settings.active_key, Role::Active),
+        (BLURT_PROVISIONING_ACCOUNT_POSTING_KEY, &settings.posting_key, Role::Posting),
     ] {
         let subject = format!("join: {role} key");
-        checks.push(match check_key(context, name, key, role).await {
+        checks.push(match check_key(join, &name, key, role).await {
             Ok(()) => Check::pass(subject, format!("It is {account}'s, and no stronger.")),
             Err(why) => Check::fail(subject, why, format!("Set {name} to {account}'s {role} key.")),
         });
     }
-    checks.push(match check_collector(context).await {
+    checks.push(match check_collector(join).await {
         Ok(()) => Check::pass(
             "join: collector",
-            format!("{} exists.", context.chain(Rail::Blurt).collector),
+            format!("{} exists.", join.chain(Network::Blurt).collector),
         ),
         Err(why) => Check::fail("join: collector", why, "Name an account that you control."),
     });
-    checks.push(funds(desk).await);
-    checks.extend(other_rails(desk).await);
+    checks.push(funds(join).await);
+    checks.extend(other_rails(join).await);
     checks
 }
 
 /// A database that cannot be read is another check's finding.
-async fn restored(context: &Context) -> Option<Check> {
-    let is_restored = restore::is_catching_up(&mut context.db.read().await.ok()?).await.ok()?;
+async fn restored(join: &JoinState) -> Option<Check> {
+    let is_restored =
+        store::restores::is_catching_up(&mut join.db.read().await.ok()?).await.ok()?;
     let remedy = "Let `serve` run for about five minutes, then see docs/cases.md.";
     is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }
 
-async fn other_rails(desk: &Orders) -> Vec<Check> {
-    let context = desk.context();
+async fn other_rails(join: &JoinState) -> Vec<Check> {
     let mut checks = Vec::new();
-    for (rail, chain) in context.chains.iter().filter(|(rail, _)| **rail != Rail::Blurt) {
-        let is_proxied = context.settings.http.proxy.is_some();
+    for chain in join.chains.values().filter(|chain| chain.network != Network::Blurt) {
+        let rail = chain.rail();
+        let is_proxied = join.settings.http.proxy.is_some();
         checks.extend(chain.pool.checks(&format!("join: {rail}"), is_proxied).await);
         // For Hive and Steem it does not read the database, and so cannot fail.
-        _ = desk.look_for_trouble(*rail).await;
+        _ = join.look_for_trouble(chain.network).await;
         let subject = format!("join: {rail} chain");
         checks.push(match chain.local_trouble() {
             None => Check::pass(subject, format!("Current, and {} exists.", chain.collector)),
@@ -95,12 +95,12 @@ async fn other_rails(desk: &Orders) -> Vec<Check> {
             ),
         });
     }
-    if let Ok(Some(mut refresher)) = context.price_refresher() {
+    if let Ok(Some(mut refresher)) = join.price_refresher() {
         // A source that fails shows below, as a rail with no price.
         _ = refresher.step().await;
     }
-    let offers = desk.offers().await.unwrap_or_default();
-    checks.extend(offers.into_iter().filter(|it| it.rail != Rail::Blurt).map(|offer| {
+    let offers = join.offers().await.unwrap_or_default();
+    checks.extend(offers.into_iter().filter(|it| it.rail != Rail::BLURT).map(|offer| {
         let subject = format!("join: {} rail", offer.rail);
         match (offer.trouble, offer.price) {
             (None, Some(price)) => Check::pass(
@@ -116,12 +116,12 @@ async fn other_rails(desk: &Orders) -> Vec<Check> {
     checks
 }
 
-async fn chain(context: &Context, environment: Environment) -> Check {
+async fn chain(join: &JoinState, environment: Environment) -> Check {
     let subject = "join: chain";
-    if let Err(why) = check_stored_chain(context).await {
+    if let Err(why) = check_stored_chain(join).await {
         return Check::fail(subject, why, "Give each chain a database of its own.");
     }
-    match (context.pool.chain_id() == ChainId::MAINNET, environment) {
+    match (join.pool.chain_id() == ChainId::MAINNET, environment) {
         (true, Environment::Dev) => {
             let remedy = "Point BLURT_RPC_NODES and BLURT_CHAIN_ID at `gangway devnet`.";
             Check::warn(subject, "Mainnet, so this dev service moves real money.", remedy)
@@ -135,9 +135,9 @@ async fn chain(context: &Context, environment: Environment) -> Check {
     }
 }
 
-async fn funds(desk: &Orders) -> Check {
-    let (subject, account) = ("join: funds", &desk.context().settings.provisioner);
-    let funds = match desk.read_funds().await {
+async fn funds(join: &JoinState) -> Check {
+    let (subject, account) = ("join: funds", &join.settings.provisioner);
+    let funds = match join.read_funds().await {
         Ok(funds) => funds,
         Err(why) => return Check::fail(subject, why, "Check BLURT_RPC_NODES, and try again."),
     };

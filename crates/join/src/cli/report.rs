@@ -4,14 +4,14 @@ use std::fmt::{Display, Write};
 
 use serde_json::{Value, json};
 
+use crate::domain::books::Books;
 use crate::domain::payment::Payment;
-use crate::service::admin::books::Books;
+use crate::service::admin::wording;
 use crate::store::listing::Received;
-use crate::web::console::wording;
 
 pub(super) fn payment(Received { payment, username }: &Received) -> String {
     let (at, why) = (payment.recorded_at, wording::why_held(payment));
-    let from = payment.sender.as_ref().map(|it| format!("from @{it}, ")).unwrap_or_default();
+    let from = payment.sender().map(|it| format!("from @{it}, ")).unwrap_or_default();
     let about = match payment.order.zip(username.as_ref()) {
         Some((order, name)) => format!("order {order} for @{name}"),
         None => format!("memo {:?}", unmatched_memo(payment).unwrap_or_default()),
@@ -27,12 +27,12 @@ pub(super) fn payment(Received { payment, username }: &Received) -> String {
 pub(super) fn payment_json(Received { payment, username }: &Received) -> Value {
     json!({
         "id": payment.id,
-        "rail": payment.rail,
+        "rail": payment.rail(),
         "amount": payment.amount,
-        "standing": payment.standing.as_str(),
+        "standing": payment.standing.into_str(),
         "takenBack": payment.amount_taken_back(),
-        "from": payment.sender,
-        "transactionId": payment.transaction_id,
+        "from": payment.sender(),
+        "transactionId": payment.transaction_id(),
         "order": payment.order,
         "username": username,
         "memo": unmatched_memo(payment),
@@ -41,7 +41,7 @@ pub(super) fn payment_json(Received { payment, username }: &Received) -> Value {
 }
 
 fn unmatched_memo(payment: &Payment) -> Option<String> {
-    payment.order.is_none().then(|| wording::memo(&payment.memo))
+    payment.order.is_none().then(|| wording::memo(payment.memo()))
 }
 
 pub(super) fn books(books: &Books) -> String {

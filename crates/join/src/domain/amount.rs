@@ -25,9 +25,9 @@ pub enum Unit {
 impl Unit {
     /// The code alone does not tell: `SBD` is Steem's dollar, and that of the Solomon Islands.
     pub(crate) fn on(rail: Rail, code: &str) -> Option<Self> {
-        match rail.network() {
-            Some(_) => code.parse().ok().map(Self::Coin),
-            None => code.parse().ok().map(Self::Fiat),
+        match rail {
+            Rail::Chain(_) => code.parse().ok().map(Self::Coin),
+            Rail::Provider(_) => code.parse().ok().map(Self::Fiat),
         }
     }
 

@@ -1,14 +1,16 @@
 //! Everything that is recorded about one order, and what follows from it at a given time.
 
+use gangway_core::db::FromRow;
 use gangway_graphene::TransactionId;
 use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::obligation::Obligation;
 use super::order::{Order, OrderState};
 use super::outbox::{ChainTx, Outcome};
 use super::rail::Rail;
 use super::refund::Refund;
-use super::words::words;
 
 #[derive(Clone, Debug)]
 pub(crate) struct OrderDetails {
@@ -42,25 +44,27 @@ pub(crate) struct Receipts {
 }
 
 /// Where a transfer stands on chain.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct TransferLocation {
     pub rail: Rail,
     pub block: u32,
+    #[row(parse)]
     pub transaction_id: Option<TransactionId>,
 }
 
-words! {
-    /// Where an order's payment stands.
-    pub enum Status {
-        AwaitingPayment = "awaiting_payment",
-        /// A transfer is in a block that is not final yet, or a provider is waiting for the money.
-        PaymentObserved = "payment_observed",
-        /// A final transfer is held, since it came too late or unasked.
-        PaymentRecorded = "payment_recorded",
-        ManualReview = "manual_review",
-        Settled = "settled",
-        Expired = "expired",
-    }
+/// Where an order's payment stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    AwaitingPayment,
+    /// A transfer is in a block that is not final yet, or a provider is waiting for the money.
+    PaymentObserved,
+    /// A final transfer is held, since it came too late or unasked.
+    PaymentRecorded,
+    ManualReview,
+    Settled,
+    Expired,
 }
 
 /// Why an order keeps its name from everyone else.
@@ -81,9 +85,9 @@ impl OrderDetails {
         sighting: Option<TransferLocation>,
     ) -> Option<Rail> {
         let is_busy = |it: &&Obligation| {
-            it.is_open && (it.is_pending || sighting.is_some_and(|found| found.rail == it.rail))
+            it.is_open && (it.is_pending() || sighting.is_some_and(|found| found.rail == it.rail()))
         };
-        obligations.iter().find(is_busy).map(|it| it.rail).or(order.rail)
+        obligations.iter().find(is_busy).map(|it| it.rail()).or(order.rail)
     }
 
     pub(crate) fn shown(&self) -> Option<&Obligation> {
@@ -91,7 +95,7 @@ impl OrderDetails {
     }
 
     pub(crate) fn obligation(&self, rail: Rail) -> Option<&Obligation> {
-        self.obligations.iter().find(|it| it.rail == rail)
+        self.obligations.iter().find(|it| it.rail() == rail)
     }
 
     /// How the making of its account failed, if it did.
@@ -116,7 +120,7 @@ impl OrderDetails {
     }
 
     fn has_money_on_its_way(&self) -> bool {
-        self.sighting.is_some() || self.obligations.iter().any(|it| it.is_open && it.is_pending)
+        self.sighting.is_some() || self.obligations.iter().any(|it| it.is_open && it.is_pending())
     }
 
     pub(crate) fn status(&self, now: Timestamp) -> Status {
@@ -132,7 +136,7 @@ impl OrderDetails {
 
     /// A window that has drained stays shut, even if our clock says that there is time.
     pub(crate) fn is_live(&self, now: Timestamp) -> bool {
-        let has_drained = self.obligations.iter().any(|it| it.closure_block.is_some());
+        let has_drained = self.obligations.iter().any(|it| it.closure_block().is_some());
         now < self.order.expires_at && !has_drained
     }
 

@@ -8,6 +8,7 @@
 //! subtotal. The surcharge covers the provider's fee, so its percentage is of the whole charge.
 //! All amounts here are in the smallest units of the rail's coin or currency.
 
+use gangway_core::db::FromRow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -63,7 +64,7 @@ impl MarkupRates {
 }
 
 /// The surcharge and the margin within one quote or one payment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromRow)]
 pub(crate) struct Markup {
     pub surcharge: i64,
     pub margin: i64,

@@ -10,7 +10,8 @@
 //! ```
 
 use gangway_chain::{Block, Position};
-use gangway_graphene::{AccountName, Asset};
+use gangway_graphene::{AccountName, Asset, Network};
+use gangway_pay::Provider;
 use jiff::Timestamp;
 
 use super::quote::Quote;
@@ -24,26 +25,63 @@ const INCLUSION_MARGIN: u32 = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Obligation {
     pub reference: Reference,
-    pub rail: Rail,
-    /// The account to pay, on a chain.
-    pub collector: Option<AccountName>,
-    /// The page to pay on, once a provider has opened it.
-    pub checkout_url: Option<String>,
+    pub method: Method,
     pub quote: Quote,
     /// The BLURT that is set aside for it.
     pub reserved: Asset,
     pub deadline: Timestamp,
-    pub closure_block: Option<u32>,
-    /// Whether its provider has said that a slow payment is under way.
-    pub is_pending: bool,
+
     /// Until the order is decided, or the final scan or the provider says that it cannot be paid.
     pub is_open: bool,
 }
 
+/// How an obligation is paid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Transfer {
+        network: Network,
+        collector: AccountName,
+        /// The last block that can pay. It is known once the final scan has reached the deadline.
+        closure_block: Option<u32>,
+    },
+    Checkout {
+        provider: Provider,
+        /// The page to pay on, once the provider has opened it.
+        url: Option<String>,
+        /// Whether the provider has reported that a slow payment is under way.
+        is_pending: bool,
+    },
+}
+
 impl Obligation {
+    pub(crate) fn rail(&self) -> Rail {
+        match self.method {
+            Method::Transfer { network, .. } => Rail::Chain(network),
+            Method::Checkout { provider, .. } => Rail::Provider(provider),
+        }
+    }
+
+    pub(crate) fn collector(&self) -> Option<&AccountName> {
+        match &self.method {
+            Method::Transfer { collector, .. } => Some(collector),
+            Method::Checkout { .. } => None,
+        }
+    }
+
+    pub(crate) fn closure_block(&self) -> Option<u32> {
+        match self.method {
+            Method::Transfer { closure_block, .. } => closure_block,
+            Method::Checkout { .. } => None,
+        }
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        matches!(self.method, Method::Checkout { is_pending: true, .. })
+    }
+
     /// The last block that can pay, if it is known or the deadline falls within `next_final`.
     pub(crate) fn closure_within(&self, next_final: &[Block]) -> Option<u32> {
-        self.closure_block.or_else(|| {
+        self.closure_block().or_else(|| {
             let crossing =
                 next_final.iter().find(|block| block.time.timestamp() >= self.deadline)?;
             Some(crossing.number() - 1 + INCLUSION_MARGIN)
@@ -52,6 +90,6 @@ impl Obligation {
 
     pub(crate) fn admits(&self, block: Position) -> bool {
         block.time.timestamp() < self.deadline
-            || self.closure_block.is_some_and(|closure| block.number() <= closure)
+            || self.closure_block().is_some_and(|closure| block.number() <= closure)
     }
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use gangway_graphene::{AccountName, Asset, PublicKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 use super::rail::Rail;
 use super::reference::Reference;
-use super::words::words;
 
 /// How long a newcomer has to pay.
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
@@ -41,14 +42,31 @@ pub(crate) enum OrderState {
     Settled(Asset),
 }
 
-words! {
-    /// Why a person has to look at an order's payment.
-    pub enum Review {
-        Underpaid = "underpaid",
-        Overpaid = "overpaid",
-        WrongAsset = "wrong_asset",
-    }
+/// Why a person has to look at an order's payment.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    ToSchema,
+    strum::Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Review {
+    Underpaid,
+    Overpaid,
+    WrongAsset,
 }
+
+gangway_core::stored_as_text!(Review);
 
 /// The public halves of the keys that the newcomer's browser made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

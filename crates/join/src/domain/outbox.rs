@@ -8,18 +8,24 @@ use gangway_chain::{BroadcastError, Refusal};
 use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, ChainTime, Dialect, Role, SignedTransaction, ToJson, TransactionId};
 use jiff::Timestamp;
+use serde::Serialize;
+use strum::{EnumString, IntoStaticStr};
+use utoipa::ToSchema;
 
 use super::reference::Reference;
-use super::words::words;
 
-words! {
-    pub(crate) enum Purpose {
-        /// Creates the account and funds it, all or nothing.
-        Provision = "provision",
-        Referral = "referral",
-        Refund = "refund",
-    }
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(crate) enum Purpose {
+    /// Creates the account and funds it, all or nothing.
+    Provision,
+    Referral,
+    Refund,
 }
+
+gangway_core::stored_as_text!(Purpose);
 
 impl Purpose {
     /// The provisioning account's authority that signs it.
@@ -31,22 +37,40 @@ impl Purpose {
     }
 }
 
-words! {
-    /// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
-    pub enum Outcome {
-        Confirmed = "confirmed",
-        NotRequired = "not_required",
-        /// The creation fee rose above the whole payment.
-        FeeUnpayable = "fee_unpayable",
-        AttemptsExhausted = "attempts_exhausted",
-        NameTaken = "name_taken",
-        /// The referral indexer would no longer count it.
-        ReferralWindowMissed = "referral_window_missed",
-        /// The payment has gone back at its provider, or the chain shows it spent or refunded, which a
-        /// restored backup had no record of.
-        AlreadySpent = "already_spent",
-    }
+/// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    ToSchema,
+    strum::Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+#[serde(rename_all = "snake_case")]
+#[schema(as = Ending)]
+#[non_exhaustive]
+pub enum Outcome {
+    Confirmed,
+    NotRequired,
+    /// The creation fee rose above the whole payment.
+    FeeUnpayable,
+    AttemptsExhausted,
+    NameTaken,
+    /// The referral indexer would no longer count it.
+    ReferralWindowMissed,
+    /// The payment has gone back at its provider, or the chain shows it spent or refunded, which a
+    /// restored backup had no record of.
+    AlreadySpent,
 }
+
+gangway_core::stored_as_text!(Outcome);
 
 impl Outcome {
     pub(crate) fn is_incident(self) -> bool {
@@ -71,7 +95,7 @@ impl ChainTxKey {
     /// An entry in its order's story or, if it has no order, in its payment's.
     pub(crate) fn event(&self, kind: &'static str) -> Event {
         let subject = self.order.map_or(self.subject.clone(), |order| order.to_string());
-        let event = Event::new(kind, subject).with("purpose", self.purpose.as_str());
+        let event = Event::new(kind, subject).with("purpose", self.purpose.into_str());
         if self.purpose == Purpose::Refund { event.with("payment", &*self.subject) } else { event }
     }
 }

@@ -2,30 +2,25 @@
 
 use gangway_chain::PlacedTransfer;
 use gangway_core::Id;
-use gangway_graphene::AccountName;
+use gangway_graphene::{AccountName, Network};
+use gangway_pay::Provider;
 use jiff::Timestamp;
+use strum::{EnumString, IntoStaticStr};
 
 use super::amount::Amount;
 use super::markup::{Markup, PriceLines};
 use super::rail::Rail;
 use super::reference::Reference;
 use super::settlement::PaymentMatch;
-use super::words::words;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Payment {
     /// The rail, then the transfer's place on its chain or the payment's id in `pay`.
     pub id: String,
-    pub rail: Rail,
+    pub origin: Origin,
     pub order: Option<Reference>,
     pub amount: Amount,
-    /// On a chain.
-    pub sender: Option<String>,
-    pub recipient: Option<String>,
-    pub memo: Vec<u8>,
-    pub block: Option<u32>,
-    /// The transaction's id, or the provider's id for the payment.
-    pub transaction_id: Option<String>,
+
     pub standing: PaymentMatch,
     pub disposition: Disposition,
     /// Whether its order was settled with it. That stays so if it is held again.
@@ -37,44 +32,107 @@ pub(crate) struct Payment {
     pub recorded_at: Timestamp,
 }
 
-words! {
-    /// What has become of a payment. Only a held one can become anything else by choice.
-    pub(crate) enum Disposition {
-        Held = "held",
-        Consumed = "consumed",
-        /// Also while the refund is on its way, so that nothing else can use it.
-        Refunded = "refunded",
-    }
+/// How a payment arrived.
+#[derive(Clone, Debug)]
+pub(crate) enum Origin {
+    Transfer {
+        network: Network,
+        sender: String,
+        recipient: String,
+        memo: Vec<u8>,
+        block: u32,
+        /// `None` if the block's node was too old to serve ids.
+        transaction_id: Option<String>,
+    },
+    Checkout {
+        provider: Provider,
+        provider_id: String,
+    },
 }
+
+/// What has become of a payment. Only a held one can become anything else by choice.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(crate) enum Disposition {
+    Held,
+    Consumed,
+    /// Also while the refund is on its way, so that nothing else can use it.
+    Refunded,
+}
+
+gangway_core::stored_as_text!(Disposition);
 
 impl Payment {
     /// Held, and for no order yet.
     pub(crate) fn of_transfer(
-        rail: Rail,
+        network: Network,
         block: u32,
         placed: PlacedTransfer<'_>,
         now: Timestamp,
     ) -> Self {
         let PlacedTransfer { transaction_index, operation_index, transaction_id, transfer } =
             placed;
-        let id = format!("{rail}:{block}:{transaction_index}:{operation_index}");
-        Self {
-            sender: Some(transfer.from.to_string()),
-            recipient: Some(transfer.to.to_string()),
+        let id = format!("{}:{block}:{transaction_index}:{operation_index}", Rail::Chain(network));
+        let origin = Origin::Transfer {
+            network,
+            sender: transfer.from.to_string(),
+            recipient: transfer.to.to_string(),
             memo: transfer.memo.as_bytes().to_vec(),
-            block: Some(block),
+            block,
             transaction_id: transaction_id.map(|id| id.to_string()),
-            ..Self::new(id, rail, transfer.amount.into(), now)
+        };
+        Self::new(id, origin, transfer.amount.into(), now)
+    }
+
+    pub(crate) fn of_checkout(
+        provider: Provider,
+        paid: &gangway_pay::Payment,
+        now: Timestamp,
+    ) -> Self {
+        let origin = Origin::Checkout { provider, provider_id: paid.provider_id.clone() };
+        Self::new(Self::id_of_checkout(provider, paid.id), origin, paid.amount.into(), now)
+    }
+
+    pub(crate) fn id_of_checkout(provider: Provider, paid: Id) -> String {
+        format!("{}:{paid}", Rail::Provider(provider))
+    }
+
+    pub(crate) fn rail(&self) -> Rail {
+        match self.origin {
+            Origin::Transfer { network, .. } => Rail::Chain(network),
+            Origin::Checkout { provider, .. } => Rail::Provider(provider),
         }
     }
 
-    pub(crate) fn of_checkout(rail: Rail, paid: &gangway_pay::Payment, now: Timestamp) -> Self {
-        let payment = Self::new(Self::id_of_checkout(rail, paid.id), rail, paid.amount.into(), now);
-        Self { transaction_id: Some(paid.provider_id.clone()), ..payment }
+    pub(crate) fn sender(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Transfer { sender, .. } => Some(sender),
+            Origin::Checkout { .. } => None,
+        }
     }
 
-    pub(crate) fn id_of_checkout(rail: Rail, paid: Id) -> String {
-        format!("{rail}:{paid}")
+    pub(crate) fn recipient(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Transfer { recipient, .. } => Some(recipient),
+            Origin::Checkout { .. } => None,
+        }
+    }
+
+    pub(crate) fn memo(&self) -> &[u8] {
+        match &self.origin {
+            Origin::Transfer { memo, .. } => memo,
+            Origin::Checkout { .. } => &[],
+        }
+    }
+
+    /// The transaction's id, or the provider's id for the payment.
+    pub(crate) fn transaction_id(&self) -> Option<&str> {
+        match &self.origin {
+            Origin::Transfer { transaction_id, .. } => transaction_id.as_deref(),
+            Origin::Checkout { provider_id, .. } => Some(provider_id),
+        }
     }
 
     /// Its id in `pay`, if a provider took it.
@@ -88,12 +146,12 @@ impl Payment {
 
     /// Whether the two can be added up.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        (self.rail, self.amount.unit) == (other.rail, other.amount.unit)
+        (self.rail(), self.amount.unit) == (other.rail(), other.amount.unit)
     }
 
     /// The units of BLURT that it put into `account`.
     pub(crate) fn blurt_in(&self, account: &AccountName) -> i64 {
-        let is_there = self.recipient.as_deref() == Some(account.as_str());
+        let is_there = self.recipient() == Some(account.as_str());
         self.amount.blurt().filter(|_| is_there).map_or(0, |it| it.units)
     }
 
@@ -119,17 +177,12 @@ impl Payment {
         (self.taken_back > 0).then_some(Amount { units: self.taken_back, ..self.amount })
     }
 
-    fn new(id: String, rail: Rail, amount: Amount, now: Timestamp) -> Self {
+    fn new(id: String, origin: Origin, amount: Amount, now: Timestamp) -> Self {
         Self {
             id,
-            rail,
+            origin,
             amount,
             order: None,
-            sender: None,
-            recipient: None,
-            memo: Vec::new(),
-            block: None,
-            transaction_id: None,
             standing: PaymentMatch::Unmatched,
             disposition: Disposition::Held,
             is_counted: false,

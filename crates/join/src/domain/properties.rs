@@ -61,7 +61,7 @@ fn on(
 }
 
 fn any_quote() -> impl Strategy<Value = Quote> {
-    (in_blurt(), select(&[Rail::Blurt, Rail::Hive, Rail::Card]), usual_rates(), [fee(), fee()])
+    (in_blurt(), select(&[Rail::BLURT, Rail::HIVE, Rail::CARD]), usual_rates(), [fee(), fee()])
         .prop_map(|(quote, rail, rates, fees)| on(quote, rail, Currency::USD, rates, fees))
 }
 
@@ -117,7 +117,7 @@ proptest! {
     #[test]
     fn a_provider_s_quote_can_be_charged_and_covers_what_it_buys(
         base in in_blurt(),
-        rail in select(&[Rail::Card, Rail::PayPal, Rail::Lightning]),
+        rail in select(&[Rail::CARD, Rail::PAYPAL, Rail::LIGHTNING]),
         currency in "USD|GBP|JPY|HUF",
         rates in usual_rates(),
         fees in [fee(), fee()],

@@ -17,7 +17,6 @@ use super::operations::{self, REFERRAL_ID, network_fee_bound};
 use super::order::Order;
 use super::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition};
 use super::refund::PendingRefund;
-use crate::settings::Settings;
 
 /// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
 /// off that: the account is dated by the block before its own, and a transaction can land in the
@@ -45,6 +44,9 @@ pub(crate) enum NameIs {
 
 /// The chain as a quorum has it, just before signing.
 pub(crate) struct Conditions {
+    pub provisioner: AccountName,
+    /// How many transactions may be signed for one purpose.
+    pub max_attempts: u32,
     pub fees: FeeSchedule,
     /// What a transaction signed now would carry.
     pub expiration: ChainTime,
@@ -113,12 +115,7 @@ impl Provisioning {
     }
 
     /// Only called while the row is idle, so every earlier attempt is proven expired.
-    pub(crate) fn decide_provision(
-        &self,
-        name: NameIs,
-        now: &Conditions,
-        settings: &Settings,
-    ) -> Decision {
+    pub(crate) fn decide_provision(&self, name: NameIs, now: &Conditions) -> Decision {
         match name {
             // Under its old name, the chain itself would refuse a second account.
             NameIs::Free if self.order.is_renamed && !now.are_earlier_txs_resolved => {
@@ -128,7 +125,7 @@ impl Provisioning {
             NameIs::TakenForGood => return Decision::End(Outcome::NameTaken),
             NameIs::Unsettled => return Decision::Wait,
         }
-        if self.provision.attempts >= settings.max_attempts {
+        if self.provision.attempts >= now.max_attempts {
             return Decision::End(Outcome::AttemptsExhausted);
         }
         let fee = now.fees.account_creation_fee;
@@ -139,11 +136,11 @@ impl Provisioning {
         if cost > now.spendable {
             return Decision::WaitForFunds;
         }
-        let operations = operations::provision(&self.order, &settings.provisioner, fee, funding);
+        let operations = operations::provision(&self.order, &now.provisioner, fee, funding);
         Decision::Sign { operations, cost }
     }
 
-    pub(crate) fn decide_referral(&self, now: &Conditions, settings: &Settings) -> Decision {
+    pub(crate) fn decide_referral(&self, now: &Conditions) -> Decision {
         // An ending is for good, so it waits until the account's fate is.
         let end = |outcome| match self.provision.outcome {
             Some(_) => Decision::End(outcome),
@@ -155,7 +152,7 @@ impl Provisioning {
             end(Outcome::NotRequired)
         } else if now.expiration > creation.time.plus_seconds(REFERRAL_WINDOW_SECONDS) {
             end(Outcome::ReferralWindowMissed)
-        } else if self.referral.attempts >= settings.max_attempts {
+        } else if self.referral.attempts >= now.max_attempts {
             end(Outcome::AttemptsExhausted)
         } else {
             Decision::Sign { operations: vec![referral], cost: 0 }

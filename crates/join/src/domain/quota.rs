@@ -11,6 +11,7 @@ use gangway_graphene::{AccountName, Digest};
 use jiff::Timestamp;
 
 use super::order::PAYMENT_WINDOW;
+use super::rail::Rail;
 use super::reference::Reference;
 
 /// How long an unpaid order counts against its client.
@@ -42,10 +43,20 @@ pub(crate) struct Unpaid {
 }
 
 /// What an order has set aside now, in units of BLURT.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Reserved {
     pub funds: i64,
     pub of_daily_cap: i64,
+}
+
+impl Reserved {
+    /// Counts one more obligation. An order is settled only once, so only the largest counts.
+    pub(crate) fn include(&mut self, rail: Rail, units: i64) {
+        self.funds = self.funds.max(units);
+        if rail.is_reversible() {
+            self.of_daily_cap = self.of_daily_cap.max(units);
+        }
+    }
 }
 
 /// One client's unpaid orders, as far back as [`QUOTA_PERIOD`].

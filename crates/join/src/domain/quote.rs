@@ -56,14 +56,14 @@ impl Quote {
         rate_of: impl Fn(Network) -> Result<Rate, Unpriced>,
     ) -> Result<Self, Unquotable> {
         let rate = |coin| rate_of(coin).map_err(|why| Unquotable::Unpriced(coin, why));
-        let quote = match (rail.network(), rail.provider()) {
-            (_, Some(provider)) => {
+        let quote = match rail {
+            Rail::Provider(provider) => {
                 let blurt = rate(Network::Blurt)?;
                 let minimum = pay.minimum(provider, currency);
                 minimum.and_then(|minimum| self.through(provider, minimum, rates, blurt))
             }
-            (Some(Network::Blurt) | None, _) => self.by_transfer(self.worth(), rates),
-            (Some(coin), _) => {
+            Rail::BLURT => self.by_transfer(self.worth(), rates),
+            Rail::Chain(coin) => {
                 let units = rate(Network::Blurt)?.cost_in_coin(self.worth().units, rate(coin)?);
                 let price = units.map(|units| Asset { units: units.max(1), symbol: coin.coin() });
                 price.and_then(|price| self.by_transfer(price, rates))

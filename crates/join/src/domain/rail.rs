@@ -1,56 +1,104 @@
 //! The ways to pay.
 
+use std::fmt;
+use std::str::FromStr;
+
 use gangway_graphene::Network;
 use gangway_pay::Provider;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use utoipa::ToSchema;
+use utoipa::openapi::{Object, RefOr, Schema, Type};
 
-use super::words::words;
-
-words! {
-    /// A way to pay: a transfer on one of three chains, or a provider's hosted checkout.
-    pub enum Rail {
-        Blurt = "BLURT",
-        Hive = "HIVE",
-        Steem = "STEEM",
-        Card = "CARD",
-        PayPal = "PAYPAL",
-        Lightning = "LIGHTNING",
-    }
+/// A way to pay. Its name is the same in the settings, the API, the database and the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rail {
+    /// A transfer to our account on that chain.
+    Chain(Network),
+    /// A checkout on that provider's page.
+    Provider(Provider),
 }
 
 impl Rail {
-    pub(crate) const ALL: [Self; 6] =
-        [Self::Blurt, Self::Hive, Self::Steem, Self::Card, Self::PayPal, Self::Lightning];
+    pub const BLURT: Self = Self::Chain(Network::Blurt);
+    pub const HIVE: Self = Self::Chain(Network::Hive);
+    pub const STEEM: Self = Self::Chain(Network::Steem);
+    pub const CARD: Self = Self::Provider(Provider::Stripe);
+    pub const PAYPAL: Self = Self::Provider(Provider::PayPal);
+    pub const LIGHTNING: Self = Self::Provider(Provider::BtcPay);
+
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        Network::ALL.map(Self::Chain).into_iter().chain(Provider::ALL.map(Self::Provider))
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Chain(network) => network.coin().as_str(),
+            Self::CARD => "CARD",
+            Self::PAYPAL => "PAYPAL",
+            Self::LIGHTNING => "LIGHTNING",
+        }
+    }
 
     pub fn network(self) -> Option<Network> {
         match self {
-            Self::Blurt => Some(Network::Blurt),
-            Self::Hive => Some(Network::Hive),
-            Self::Steem => Some(Network::Steem),
-            Self::Card | Self::PayPal | Self::Lightning => None,
+            Self::Chain(network) => Some(network),
+            Self::Provider(_) => None,
         }
     }
 
     pub fn provider(self) -> Option<Provider> {
         match self {
-            Self::Card => Some(Provider::Stripe),
-            Self::PayPal => Some(Provider::PayPal),
-            Self::Lightning => Some(Provider::BtcPay),
-            Self::Blurt | Self::Hive | Self::Steem => None,
+            Self::Chain(_) => None,
+            Self::Provider(provider) => Some(provider),
         }
-    }
-
-    pub(crate) fn of_provider(provider: Provider) -> Option<Self> {
-        Self::ALL.into_iter().find(|rail| rail.provider() == Some(provider))
     }
 
     /// Whether a payer can take the money back after the account is made.
     pub(crate) fn is_reversible(self) -> bool {
-        matches!(self, Self::Card | Self::PayPal)
+        match self {
+            Self::CARD | Self::PAYPAL => true,
+            Self::Chain(_) | Self::LIGHTNING => false,
+        }
     }
 }
 
-impl std::fmt::Display for Rail {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Rail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Rail {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::all().find(|rail| rail.as_str() == name).ok_or_else(|| {
+            format!("must be one of: {}", Vec::from_iter(Self::all().map(Self::as_str)).join(", "))
+        })
+    }
+}
+
+gangway_core::stored_as_text!(Rail);
+
+impl Serialize for Rail {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Rail {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl ToSchema for Rail {}
+
+impl utoipa::PartialSchema for Rail {
+    fn schema() -> RefOr<Schema> {
+        Object::builder()
+            .schema_type(Type::String)
+            .enum_values(Some(Self::all().map(Self::as_str)))
+            .into()
     }
 }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use gangway_core::Random;
-use gangway_core::db::{FromSql, ToSql, Value};
 use gangway_graphene::{Digest, Text};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -26,16 +25,16 @@ impl Reference {
 }
 
 impl FromStr for Reference {
-    type Err = hex::FromHexError;
+    type Err = const_hex::FromHexError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        hex::FromHex::from_hex(text).map(Self)
+        const_hex::FromHex::from_hex(text).map(Self)
     }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        f.write_str(&const_hex::encode(self.0))
     }
 }
 
@@ -57,19 +56,7 @@ impl<'de> Deserialize<'de> for Reference {
     }
 }
 
-impl ToSql for Reference {
-    const NULL: Value = str::NULL;
-
-    fn to_sql(&self) -> anyhow::Result<Value> {
-        self.to_string().to_sql()
-    }
-}
-
-impl FromSql for Reference {
-    fn from_sql(value: Value) -> anyhow::Result<Self> {
-        Ok(String::from_sql(value)?.parse()?)
-    }
-}
+gangway_core::stored_as_text!(Reference);
 
 /// The secret in a browser's `join-order` cookie. Only its hash is stored, so looking one up leaks
 /// nothing through timing.
@@ -82,11 +69,11 @@ impl Token {
     }
 
     pub(crate) fn from_cookie(value: &str) -> Option<Self> {
-        hex::FromHex::from_hex(value).ok().map(Self)
+        const_hex::FromHex::from_hex(value).ok().map(Self)
     }
 
     pub(crate) fn to_cookie(&self) -> String {
-        hex::encode(self.0)
+        const_hex::encode(self.0)
     }
 
     pub(crate) fn hash(&self) -> [u8; 32] {

@@ -2,6 +2,9 @@
 
 use gangway_graphene::operations::Transfer;
 use gangway_graphene::{AccountName, Asset};
+use serde::Serialize;
+use strum::EnumString;
+use utoipa::ToSchema;
 
 use super::amount::Amount;
 use super::memo;
@@ -10,18 +13,32 @@ use super::payment::Payment;
 use super::provisioning::{Conditions, Decision};
 use super::rail::Rail;
 use super::reference::Reference;
-use super::words::words;
-use crate::settings::Settings;
 
-words! {
-    pub enum RefundState {
-        Pending = "pending",
-        /// It is final on chain, or the provider has sent it or is waiting for it to be claimed.
-        Done = "done",
-        /// The payment is held again.
-        Failed = "failed",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    ToSchema,
+    strum::Display,
+    EnumString,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RefundState {
+    Pending,
+    /// It is final on chain, or the provider has sent it or is waiting for it to be claimed.
+    Done,
+    /// The payment is held again.
+    Failed,
 }
+
+gangway_core::stored_as_text!(RefundState);
 
 /// A payment's last refund, by whatever means.
 #[derive(Clone, Debug)]
@@ -36,7 +53,7 @@ pub(crate) struct Refund {
 
 impl Refund {
     pub(crate) fn of(payment: &Payment, state: RefundState) -> Self {
-        let Payment { rail, amount, .. } = *payment;
+        let (rail, amount) = (payment.rail(), payment.amount);
         Self { rail, amount, state, destination: None, transaction_id: None, claim_url: None }
     }
 }
@@ -62,19 +79,19 @@ impl PendingRefund {
 
     /// Only called while the row is idle. `is_spent` says that the chain shows an account that
     /// it may have bought, which our records do not.
-    pub(crate) fn decide(&self, is_spent: bool, now: &Conditions, settings: &Settings) -> Decision {
+    pub(crate) fn decide(&self, is_spent: bool, now: &Conditions) -> Decision {
         if !now.are_earlier_txs_resolved {
             Decision::Wait
         } else if is_spent {
             Decision::End(Outcome::AlreadySpent)
-        } else if self.row.attempts >= settings.max_attempts {
+        } else if self.row.attempts >= now.max_attempts {
             Decision::End(Outcome::AttemptsExhausted)
         } else if now.spendable < 0 {
             // What is spendable has every refund taken off already, this one too.
             Decision::WaitForFunds
         } else {
             let transfer = Transfer {
-                from: (&settings.provisioner).into(),
+                from: (&now.provisioner).into(),
                 to: (&self.destination).into(),
                 amount: self.amount,
                 memo: self.memo().into(),

@@ -1,32 +1,36 @@
 //! Decides what a payment means for its order. Every rail ends here.
 
 use gangway_graphene::Asset;
+use strum::{EnumString, IntoStaticStr};
 
 use super::amount::Amount;
 use super::order::{OrderState, Review};
 use super::quote::Quote;
-use super::words::words;
 
-words! {
-    /// What a payment was when it arrived. Every kind but `Completing` leaves it held.
-    pub(crate) enum PaymentMatch {
-        /// Counts toward the quote, and leaves a remainder.
-        Part = "part",
-        /// Reaches the quote. It is consumed, with the parts before it.
-        Completing = "completing",
-        Overpaid = "overpaid",
-        WrongAsset = "wrong_asset",
-        Late = "late",
-        /// The order was decided already.
-        Again = "again",
-        /// The order had asked for no payment to that account.
-        Uninvited = "uninvited",
-        /// The memo names no order.
-        Unmatched = "unmatched",
-        /// Its provider has it as test money, under another checkout, or as not truly paid.
-        Suspect = "suspect",
-    }
+/// What a payment was when it arrived. Every kind but `Completing` leaves it held.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(crate) enum PaymentMatch {
+    /// Counts toward the quote, and leaves a remainder.
+    Part,
+    /// Reaches the quote. It is consumed, with the parts before it.
+    Completing,
+    Overpaid,
+    WrongAsset,
+    Late,
+    /// The order was decided already.
+    Again,
+    /// The order had asked for no payment to that account.
+    Uninvited,
+    /// The memo names no order.
+    Unmatched,
+    /// Its provider has it as test money, under another checkout, or as not truly paid.
+    Suspect,
 }
+
+gangway_core::stored_as_text!(PaymentMatch);
 
 /// An order as it stood before the payment.
 pub(crate) struct OrderBefore {

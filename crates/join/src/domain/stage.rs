@@ -1,34 +1,40 @@
 //! Where an order stands, as an operator thinks of it: one word for its payment and its account.
 
+use gangway_core::db::FromRow;
 use jiff::Timestamp;
+use strum::IntoStaticStr;
 
 use super::order::{Order, OrderState};
 use super::outbox::Outcome;
-use super::words::words;
 
 /// An order, with what it takes to tell its [`Stage`].
+#[derive(FromRow)]
 pub(crate) struct OrderSummary {
+    #[row(flatten)]
     pub order: Order,
     pub provision: Option<Outcome>,
+    #[row(column = "waiting_for_funds")]
     pub is_waiting_for_funds: bool,
+    #[row(column = "held")]
     pub has_held_payment: bool,
+    #[row(column = "sightings")]
     pub has_sighting: bool,
 }
 
-words! {
-    pub(crate) enum Stage {
-        AwaitingPayment = "awaiting_payment",
-        PaymentObserved = "payment_observed",
-        Expired = "expired",
-        /// Its time is up, and money came all the same.
-        PaymentHeld = "payment_held",
-        ManualReview = "manual_review",
-        Creating = "creating",
-        WaitingForFunds = "waiting_for_funds",
-        NeedsIntervention = "needs_intervention",
-        Complete = "complete",
-        Refunded = "refunded",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub(crate) enum Stage {
+    AwaitingPayment,
+    PaymentObserved,
+    Expired,
+    /// Its time is up, and money came all the same.
+    PaymentHeld,
+    ManualReview,
+    Creating,
+    WaitingForFunds,
+    NeedsIntervention,
+    Complete,
+    Refunded,
 }
 
 impl OrderSummary {
@@ -50,8 +56,8 @@ impl OrderSummary {
     /// Why it went to review, or why its account could not be made.
     pub(crate) fn trouble(&self) -> Option<&'static str> {
         match self.order.state {
-            OrderState::Review(review) => Some(review.as_str()),
-            _ => self.provision.filter(|it| it.is_incident()).map(Outcome::as_str),
+            OrderState::Review(review) => Some(review.into_str()),
+            _ => self.provision.filter(|it| it.is_incident()).map(|it| it.into_str()),
         }
     }
 

@@ -9,12 +9,12 @@ use utoipa::ToSchema;
 use super::amount::Amount;
 use super::details::{OrderDetails, Status};
 use super::markup::PriceLines;
+use super::obligation::Method;
 use super::order::{OrderState, Review};
 use super::outbox::{ChainTx, Outcome};
 use super::rail::Rail;
 use super::reference::Reference;
 use super::refund::RefundState;
-use super::words::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -111,8 +111,8 @@ impl View {
     /// The chain whose progress the order's owner is waiting on.
     pub(crate) fn watched_chain(details: &OrderDetails) -> Option<Rail> {
         match details.outbox {
-            Some(_) => Some(Rail::Blurt),
-            None => details.shown().map(|it| it.rail).filter(|rail| rail.network().is_some()),
+            Some(_) => Some(Rail::BLURT),
+            None => details.shown().map(|it| it.rail()).filter(|rail| rail.network().is_some()),
         }
     }
 
@@ -138,10 +138,16 @@ impl View {
             payment: details.shown().map(|obligation| {
                 let amount = obligation.quote.amount;
                 PaymentView {
-                    rail: obligation.rail,
-                    to: obligation.collector.clone(),
-                    checkout_url: (obligation.checkout_url.clone())
-                        .filter(|_| obligation.is_open && details.is_live(now)),
+                    rail: obligation.rail(),
+                    to: obligation.collector().cloned(),
+                    checkout_url: match &obligation.method {
+                        Method::Checkout { url, .. }
+                            if obligation.is_open && details.is_live(now) =>
+                        {
+                            url.clone()
+                        }
+                        Method::Checkout { .. } | Method::Transfer { .. } => None,
+                    },
                     decline: details.decline,
                     amount,
                     lines: obligation.quote.lines(),
@@ -207,38 +213,41 @@ pub struct OperationView {
     pub amount: Option<Asset>,
 }
 
-words! {
-    pub enum ProvisioningStatus {
-        CreatingAccount = "creating_account",
-        /// The account is on chain, and something is not final yet.
-        Finalizing = "finalizing",
-        Complete = "complete",
-        /// The account is made and funded, and its referral failed.
-        CompleteWithIncident = "complete_with_incident",
-        /// No account was made, and the payment is held.
-        NeedsIntervention = "needs_intervention",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ProvisioningStatus {
+    CreatingAccount,
+    /// The account is on chain, and something is not final yet.
+    Finalizing,
+    Complete,
+    /// The account is made and funded, and its referral failed.
+    CompleteWithIncident,
+    /// No account was made, and the payment is held.
+    NeedsIntervention,
 }
 
-words! {
-    pub enum OperationKind {
-        AccountCreate = "account_create",
-        Transfer = "transfer",
-        Referral = "referral",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OperationKind {
+    AccountCreate,
+    Transfer,
+    Referral,
 }
 
-words! {
-    pub enum OperationStatus {
-        Pending = "pending",
-        /// Signed and stored. A node may have it.
-        BroadcastPending = "broadcast_pending",
-        Broadcast = "broadcast",
-        Included = "included",
-        Confirmed = "confirmed",
-        NotRequired = "not_required",
-        Incident = "incident",
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum OperationStatus {
+    Pending,
+    /// Signed and stored. A node may have it.
+    BroadcastPending,
+    Broadcast,
+    Included,
+    Confirmed,
+    NotRequired,
+    Incident,
 }
 
 impl ProvisioningView {

@@ -11,9 +11,9 @@ use gangway_core::{Clock, async_trait};
 use jiff::Timestamp;
 
 use super::Prices;
+use super::Result;
 use super::sources::Query;
 use super::store::{self, QueryState};
-use crate::store::Result;
 
 /// How often an instance looks for what is due, and for the prices that others have fetched.
 const POLL: Duration = Duration::from_secs(5);

@@ -117,7 +117,7 @@ impl PriceSource {
         };
         let request = format!("{url} {}", api_key.as_ref().map_or("", Secret::expose));
         Query {
-            id: hex::encode(Digest::of(request).0),
+            id: const_hex::encode(Digest::of(request).0),
             provider: *provider,
             coins: coins.to_vec(),
             schedule: *schedule,

@@ -7,8 +7,8 @@ use gangway_core::db::{Json, ReadTx, WriteTx};
 use gangway_core::sql;
 use jiff::Timestamp;
 
+use super::Result;
 use super::sources::SourcePrices;
-use crate::store::Result;
 
 /// A query that no instance has sent for this long belongs to settings that have changed. It is
 /// longer than any price may be old.

@@ -8,16 +8,21 @@ mod accept;
 pub(crate) mod books;
 pub(crate) mod parse;
 pub(crate) mod refund;
+pub(crate) mod wording;
+
+use std::sync::Arc;
 
 use gangway_chain::ChainError;
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::ledger::Event;
-use gangway_graphene::Asset;
+use gangway_graphene::{Asset, Network};
 
 use self::accept::require_restartable;
+use super::chain::Chain;
 use super::change::Change;
-use super::orders::Orders;
-use super::state::Context;
+use super::error::ChainOrDbError;
+use super::idle::{self, GapReader};
+use super::state::JoinState;
 use super::{payments, restore};
 use crate::domain::details::OrderDetails;
 use crate::domain::order::OrderState;
@@ -27,14 +32,12 @@ use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::store;
 use crate::store::gaps::Gap;
-use crate::workers::engine::ChainOrDbError;
-use crate::workers::idle::Sweeper;
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
 
 /// One operator's means.
 pub struct Admin {
-    desk: Orders,
+    pub(crate) join: Arc<JoinState>,
     operator: String,
 }
 
@@ -70,12 +73,8 @@ use refuse;
 
 impl Admin {
     /// The ledger names `operator` beside all that they do.
-    pub fn new(desk: Orders, operator: impl ToString) -> Self {
-        Self { desk, operator: operator.to_string() }
-    }
-
-    pub(crate) fn context(&self) -> &Context {
-        self.desk.context()
+    pub fn new(join: Arc<JoinState>, operator: impl ToString) -> Self {
+        Self { join, operator: operator.to_string() }
     }
 }
 
@@ -101,7 +100,7 @@ async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Re
         refuse!("There is no payment or order of that name.")
     };
     if !payment.is_held() {
-        refuse!("The payment {} is {} already.", payment.id, payment.disposition.as_str());
+        refuse!("The payment {} is {} already.", payment.id, payment.disposition.into_str());
     }
     Ok(payment)
 }
@@ -114,7 +113,7 @@ pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<P
 }
 
 async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
-    if restore::is_catching_up(tx).await? {
+    if store::restores::is_catching_up(tx).await? {
         refuse!(
             "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
         );
@@ -171,7 +170,7 @@ impl Admin {
                     &ChainTxKey::of_order(Purpose::Referral, order),
                 )
                 .await?;
-                change.wake(Rail::Blurt);
+                change.wake(Network::Blurt);
             }
             _ => refuse!("No step of the order has failed that can be tried again."),
         }
@@ -193,7 +192,7 @@ impl Admin {
         &self,
         order: Reference,
     ) -> Result<(Change<'_>, OrderDetails, Option<Asset>)> {
-        let mut change = self.context().change(None).await?;
+        let mut change = self.join.change(None).await?;
         require_caught_up(&mut change.tx).await?;
         let details = details(&mut change.tx, order).await?;
         change.journal(order, "join.order.retried", |it| it.with("by", &*self.operator)).await?;
@@ -220,9 +219,7 @@ const MAX_BLOCKS: u32 = 1_000_000;
 impl Admin {
     /// Has the sweeper read the blocks `first` through `last`. What it finds there is held.
     pub async fn order_scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
-        let Some(chain) = self.context().chains.get(&rail) else {
-            refuse!("{rail} is no chain that is on.")
-        };
+        let chain = self.chain_of(rail)?;
         if first == 0 || first > last {
             refuse!("The first block must be at least 1, and no later than the last.");
         }
@@ -230,33 +227,37 @@ impl Admin {
             refuse!("One scan reads at most {MAX_BLOCKS} blocks.");
         }
         let last_final = chain.pool.heads().await?.last_final();
-        let mut change = self.context().change(None).await?;
+        let mut change = self.join.change(None).await?;
         // What a running scan has yet to reach may pay an open order, and is for it alone to read.
-        let is_resting = store::checkpoints::get(&mut change.tx, rail).await?.is_some();
-        let running = store::scans::get(&mut change.tx, rail).await?.filter(|_| !is_resting);
+        let running = idle::running_scan(&mut change.tx, chain).await?;
         let newest = running.map_or(last_final, |scan| scan.cursor.number());
         if last > newest {
             refuse!("The newest block that can be scanned is {newest}.");
         }
-        let gap = Gap { rail, first, last, next: first, balances: None, is_skipped: false };
-        store::gaps::insert(&mut change.tx, &gap).await?;
+        let gap = Gap { first, last, next: first, balances: None, is_skipped: false };
+        store::gaps::insert(&mut change.tx, chain.network, &gap).await?;
         let event = Event::new("join.scan.ordered", rail).with("first", first).with("last", last);
         change.record(event.with("by", &*self.operator)).await?;
         Ok(change.commit().await?)
     }
 
+    fn chain_of(&self, rail: Rail) -> Result<&Chain> {
+        let Some(chain) = self.join.chain_of(rail) else {
+            refuse!("{rail} is not a chain that is turned on.")
+        };
+        Ok(chain)
+    }
+
     /// Orders the scan, and does it here and now. If it is cut off, the sweeper does the rest.
     pub async fn scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
         self.order_scan(rail, first, last).await?;
-        let mut sweeper = Sweeper::new(self.desk.context().clone(), rail);
+        let (chain, mut reader) = (self.chain_of(rail)?, GapReader::default());
         loop {
-            let gaps = store::gaps::all(&mut self.context().db.read().await?).await?;
-            let Some(gap) =
-                gaps.iter().find(|it| (it.rail, it.first, it.last) == (rail, first, last))
-            else {
+            let gaps = store::gaps::all(&mut self.join.db.read().await?, chain.network).await?;
+            let Some(gap) = gaps.iter().find(|it| (it.first, it.last) == (first, last)) else {
                 return Ok(());
             };
-            match sweeper.sweep(gap, None).await {
+            match reader.advance(&self.join, chain, gap, None).await {
                 Ok(true) => {}
                 Err(ChainOrDbError::Database(error)) => return Err(error.into()),
                 Err(why) => refuse!(

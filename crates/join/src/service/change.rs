@@ -5,10 +5,11 @@ use std::ops::{Deref, DerefMut};
 
 use gangway_core::db::WriteTx;
 use gangway_core::ledger::Event;
+use gangway_graphene::Network;
 use jiff::Timestamp;
 
 use super::notifications::{Notification, Subscribers};
-use super::state::Context;
+use super::state::JoinState;
 use crate::domain::outbox::ChainTxKey;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
@@ -19,7 +20,7 @@ use crate::store::scans::Scan;
 pub(crate) struct Change<'a> {
     pub tx: Tx<'a>,
     pub now: Timestamp,
-    pub context: &'a Context,
+    pub join: &'a JoinState,
     notification: Notification,
     alerts: Vec<(&'static str, String, String)>,
 }
@@ -50,18 +51,18 @@ impl DerefMut for Tx<'_> {
 }
 
 impl<'a> Change<'a> {
-    pub(crate) fn new(context: &'a Context, tx: Tx<'a>) -> Self {
+    pub(crate) fn new(join: &'a JoinState, tx: Tx<'a>) -> Self {
         Self {
             tx,
-            now: context.clock.now(),
-            context,
+            now: join.clock.now(),
+            join,
             notification: Notification::default(),
             alerts: Vec::new(),
         }
     }
 
     pub(crate) async fn record(&mut self, event: Event) -> Result<()> {
-        self.context.ledger.append(&mut self.tx, event).await.map(drop)
+        self.join.ledger.append(&mut self.tx, event).await.map(drop)
     }
 
     /// Records an entry about an order, whose stream will then read it again.
@@ -99,8 +100,8 @@ impl<'a> Change<'a> {
     }
 
     /// Rouses the engine of a chain.
-    pub(crate) fn wake(&mut self, chain: Rail) {
-        self.notification.engines.insert(chain);
+    pub(crate) fn wake(&mut self, network: Network) {
+        self.notification.engines.insert(Rail::Chain(network));
     }
 
     pub(crate) fn touch(&mut self, reference: Reference) {
@@ -108,8 +109,8 @@ impl<'a> Change<'a> {
     }
 
     /// Tells the streams how far a chain's scan has come.
-    pub(crate) fn show_scan(&mut self, chain: Rail, scan: &Scan) {
-        self.notification.scans.insert(chain, self.context.scan_view(chain, scan));
+    pub(crate) fn show_scan(&mut self, network: Network, scan: &Scan) {
+        self.notification.scans.insert(Rail::Chain(network), self.join.scan_view(network, scan));
     }
 
     pub(crate) fn alert(
@@ -132,10 +133,10 @@ impl<'a> Change<'a> {
             self.notification =
                 Notification { orders: self.notification.orders, ..Notification::default() };
         }
-        Subscribers::of(self.context).tell(self.notification);
+        Subscribers::of(self.join).tell(self.notification);
         outcome?;
         for (code, subject, message) in self.alerts {
-            self.context.alerts.raise_about(code, subject, message);
+            self.join.alerts.raise_about(code, subject, message);
         }
         Ok(())
     }

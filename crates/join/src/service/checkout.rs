@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
 use gangway_core::async_trait;
-use gangway_core::db::{ReadTx, WriteTx};
-use gangway_pay::{Cashier, Checkout, Decline, Fact, Flaw, Notice, Seller};
+use gangway_core::db::WriteTx;
+use gangway_graphene::Network;
+use gangway_pay::{Cashier, Checkout, Fact, Flaw, Notice, Provider, Seller};
 
 use super::change::Change;
-use super::orders::Orders;
-use super::state::Context;
+use super::state::JoinState;
 use super::{alerts, payments};
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::rail::Rail;
@@ -18,51 +17,30 @@ use crate::domain::refund::{Refund, RefundState};
 use crate::domain::settlement::PaymentMatch;
 use crate::store;
 
-/// The name under which `pay` stores our checkouts.
-pub(crate) const SELLER: &str = "join";
+struct Hook(Arc<JoinState>);
 
-struct Hook(Arc<Context>);
-
-impl Orders {
+impl JoinState {
     /// The worker and the webhooks of the rails that a provider hosts.
-    pub fn cashier(&self) -> Cashier {
-        cashier(self.context())
+    pub fn cashier(self: &Arc<Self>) -> Cashier {
+        Cashier::new(self.pay.clone(), Hook(self.clone()))
     }
-}
-
-fn cashier(context: &Arc<Context>) -> Cashier {
-    Cashier::new(context.pay.clone(), Hook(context.clone()))
-}
-
-/// Why the order's last payment on `rail` was refused, while its buyer can still try again.
-pub(crate) async fn decline(
-    tx: &mut ReadTx,
-    order: Reference,
-    rail: Option<Rail>,
-) -> store::Result<Option<Decline>> {
-    // The other providers show a refusal on their own pages.
-    if rail != Some(Rail::PayPal) {
-        return Ok(None);
-    }
-    let checkouts = Checkout::of(tx, SELLER, &order.to_string()).await?;
-    Ok(checkouts.into_iter().find_map(|checkout| checkout.decline))
 }
 
 /// Asks the providers about each payment that could still buy an account. One may have gone back since
 /// a backup was made. Returns whether all have answered.
-pub(crate) async fn refresh_unspent(context: &Arc<Context>) -> store::Result<bool> {
-    let (mut tx, mut checkouts) = (context.db.read().await?, Vec::new());
+pub(crate) async fn refresh_unspent(join: &Arc<JoinState>) -> store::Result<bool> {
+    let (mut tx, mut checkouts) = (join.db.read().await?, Vec::new());
     for order in store::payments::orders_unspent_off_chain(&mut tx).await? {
-        checkouts.extend(context.pay.checkouts(&mut tx, &order.to_string()).await?);
+        checkouts.extend(join.pay.checkouts(&mut tx, &order.to_string()).await?);
     }
     drop(tx);
-    for checkout in checkouts.iter().filter(|it| context.settings.pay.has(it.provider)) {
-        if let Err(why) = cashier(context).refresh(checkout.id).await {
+    for checkout in checkouts.iter().filter(|it| join.settings.pay.has(it.provider)) {
+        if let Err(why) = join.cashier().refresh(checkout.id).await {
             let (name, order) = (checkout.provider.name(), &checkout.reference);
             let message = format!(
                 "The restored backup waits for {name} to answer about the order {order}: {why:#}"
             );
-            context.alerts.raise_about(alerts::INCIDENT, name, message);
+            join.alerts.raise_about(alerts::INCIDENT, name, message);
             return Ok(false);
         }
     }
@@ -73,10 +51,9 @@ pub(crate) async fn refresh_unspent(context: &Arc<Context>) -> store::Result<boo
 impl Seller for Hook {
     async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
         let order = notice.checkout.reference.parse()?;
-        let rail =
-            Rail::of_provider(notice.checkout.provider).context("no rail has that provider")?;
+
         let mut change = self.0.change_within(tx);
-        take_in(&mut change, order, rail, &notice.fact).await?;
+        take_in(&mut change, order, notice.checkout.provider, &notice.fact).await?;
         change.touch(order);
         Ok(change.commit().await?)
     }
@@ -91,17 +68,17 @@ impl Seller for Hook {
         if let Ok(order) = notice.checkout.reference.parse() {
             self.0.feed.order_changed(order);
         }
-        self.0.chain(Rail::Blurt).wake.wake();
+        self.0.chain(Network::Blurt).wake.wake();
     }
 }
 
 async fn take_in(
     change: &mut Change<'_>,
     order: Reference,
-    rail: Rail,
+    provider: Provider,
     fact: &Fact,
 ) -> store::Result<()> {
-    let id = |paid| Payment::id_of_checkout(rail, paid);
+    let (rail, id) = (Rail::Provider(provider), |paid| Payment::id_of_checkout(provider, paid));
     match fact {
         Fact::Pending => {
             store::obligations::set_pending(&mut change.tx, order, rail, change.now).await?;
@@ -110,7 +87,7 @@ async fn take_in(
                 .await
         }
         Fact::Paid(paid) => {
-            let mut payment = Payment::of_checkout(rail, paid, change.now);
+            let mut payment = Payment::of_checkout(provider, paid, change.now);
             // The other flaws are in the amount, which is held against the obligation itself.
             let is_late = paid.flaw == Some(Flaw::Late);
             if matches!(paid.flaw, Some(Flaw::Mode | Flaw::Reference | Flaw::Unsettled)) {

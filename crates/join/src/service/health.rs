@@ -2,17 +2,17 @@
 //! never from a request to one: being watched must not wake an idle service.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_chain::NodeState;
+use gangway_graphene::Network;
 use gangway_web::{Gauge, Reading};
 
 use super::offers::Offer;
-use super::orders::Orders;
 use super::restore;
-use super::state::Context;
+use super::state::JoinState;
 use crate::domain::funds::Funds;
-use crate::domain::rail::Rail;
 use crate::store;
 
 /// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.
@@ -48,11 +48,11 @@ impl Lag {
 }
 
 impl Health {
-    pub(crate) async fn read(desk: &Orders) -> anyhow::Result<Self> {
-        let Context { db, pool, clock, settings, .. } = &**desk.context();
+    pub(crate) async fn read(join: &JoinState) -> anyhow::Result<Self> {
+        let JoinState { db, pool, clock, settings, .. } = join;
         let (now, mut tx) = (clock.now(), db.read().await?);
-        let is_scanning = store::scans::is_wanted(&mut tx, Rail::Blurt).await?;
-        let scan = store::scans::get(&mut tx, Rail::Blurt).await?.filter(|_| is_scanning);
+        let is_scanning = store::scans::is_wanted(&mut tx, Network::Blurt).await?;
+        let scan = store::scans::get(&mut tx, Network::Blurt).await?.filter(|_| is_scanning);
         let lag = scan.map(|it| Lag {
             age: now.duration_since(it.cursor.time.timestamp()).try_into().unwrap_or_default(),
             blocks: pool.last_head().max(it.tip_block).saturating_sub(it.cursor.number()),
@@ -61,13 +61,13 @@ impl Health {
             open_orders: store::orders::count_open(&mut tx, now).await?,
             unfinished: store::outbox::count_unfinished(&mut tx).await?,
             is_scanning,
-            is_restored: restore::is_catching_up(&mut tx).await?,
+            is_restored: store::restores::is_catching_up(&mut tx).await?,
             lag,
             nodes: pool.nodes(),
             quorum: settings.pool().quorum(),
             has_quorum: pool.has_quorum(),
-            funds: desk.last_funds(&mut tx).await?,
-            offers: desk.last_offers(&mut tx).await?,
+            funds: join.last_funds(&mut tx).await?,
+            offers: join.last_offers(&mut tx).await?,
         })
     }
 
@@ -76,8 +76,8 @@ impl Health {
     }
 }
 
-pub(crate) async fn read(desk: Orders) -> anyhow::Result<Reading> {
-    let health = Health::read(&desk).await?;
+pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
+    let health = Health::read(&join).await?;
     let Health { open_orders, unfinished, is_scanning, quorum, funds, .. } = health;
     let (lag, healthy) = (health.lag.unwrap_or_default(), health.healthy_nodes());
     let lag_seconds = lag.age.as_secs_f64();

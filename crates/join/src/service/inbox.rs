@@ -25,7 +25,7 @@ pub(crate) struct Inbox<'a> {
 
 impl<'a> Inbox<'a> {
     pub(crate) async fn open(tx: &mut ReadTx, chain: &'a Chain) -> Result<Self> {
-        let promised = store::obligations::collectors(tx, chain.rail).await?;
+        let promised = store::obligations::collectors(tx, chain.rail()).await?;
         let collectors = promised.into_iter().map(Name::from).chain([(&chain.collector).into()]);
         let provisioner = chain.provisioner.as_ref().map(Name::from);
         Ok(Self { chain, collectors: collectors.collect(), provisioner })
@@ -88,7 +88,7 @@ impl<'a> Inbox<'a> {
             for placed in self.payments_in(block) {
                 let order = Reference::from_memo(&placed.transfer.memo);
                 let payment =
-                    Payment::of_transfer(self.chain.rail, block.number(), placed, change.now);
+                    Payment::of_transfer(self.chain.network, block.number(), placed, change.now);
                 payments::take(change, payment, order, |it| is_live && it.admits(block.position()))
                     .await?;
             }

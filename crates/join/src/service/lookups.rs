@@ -2,21 +2,20 @@
 //! the requests that the engine needs, and no one client those of the crowd.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_chain::{ChainError, Heads, Pace, Position};
-use gangway_graphene::AccountName;
+use gangway_core::db::DbError;
+use gangway_graphene::{AccountName, Network};
 use jiff::Timestamp;
 
 use super::chain::{Trouble, TroubleSource};
-use super::orders::OrderError;
-use super::state::Context;
+use super::error::{ChainOrDbError, OrderError};
+use super::state::JoinState;
 use super::terms::{Commitments, Terms};
 use crate::domain::quota::Client;
-use crate::domain::rail::Rail;
+use crate::settings::Settings;
 use crate::store;
-use crate::workers::engine::ChainOrDbError;
 
 /// How long an order's lookup may wait for its turn. A name check that would have to is refused.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(4);
@@ -32,21 +31,20 @@ const HEADS_LIFETIME: Duration = Duration::from_secs(5);
 const MAX_READINGS: usize = 3;
 
 pub(crate) struct Lookups {
-    context: Arc<Context>,
     rate_limit: Pace,
     client_rate_limits: parking_lot::Mutex<HashMap<Client, Pace>>,
     existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
     terms: Cached<Terms>,
     last_good_terms: parking_lot::Mutex<Option<Terms>>,
-    finalities: BTreeMap<Rail, Cached<(Heads, Position)>>,
+    finalities: BTreeMap<Network, Cached<(Heads, Position)>>,
 }
 
 /// The latest reading and its time. All callers share it, also while it is being taken.
 type Cached<T> = tokio::sync::Mutex<Option<(Timestamp, Result<T, ChainError>)>>;
 
 impl Lookups {
-    pub(crate) fn new(context: Arc<Context>) -> Self {
-        let per_second = context.settings.http.max_requests_per_second;
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let per_second = settings.http.max_requests_per_second;
         Self {
             // Half of what each node is sent at most.
             rate_limit: Pace::new(per_second * 30, per_second * 3),
@@ -54,31 +52,41 @@ impl Lookups {
             existing: Default::default(),
             terms: Cached::default(),
             last_good_terms: Default::default(),
-            finalities: context.chains.keys().map(|&rail| (rail, Cached::default())).collect(),
-            context,
+            finalities: settings
+                .chains
+                .keys()
+                .map(|&network| (network, Cached::default()))
+                .collect(),
         }
     }
+}
 
-    pub(crate) async fn exists(
+impl JoinState {
+    pub(crate) async fn name_exists(
         &self,
         name: &AccountName,
         client: Option<Client>,
         max_wait: Duration,
     ) -> Result<bool, OrderError> {
-        let now = self.context.clock.now();
-        if self.existing.lock().get(name).is_some_and(|&at| is_within(EXISTENCE_LIFETIME, at, now))
+        let now = self.clock.now();
+        if self
+            .lookups
+            .existing
+            .lock()
+            .get(name)
+            .is_some_and(|&at| is_within(EXISTENCE_LIFETIME, at, now))
         {
             return Ok(true);
         }
         if let Some(client) = client {
             wait_for(self.turn_of(client, now, max_wait)).await?;
         }
-        wait_for(self.rate_limit.take(self.context.clock.now(), max_wait)).await?;
-        let answers = self.context.pool.accounts(&[name]).await?;
+        wait_for(self.lookups.rate_limit.take(self.clock.now(), max_wait)).await?;
+        let answers = self.pool.accounts(&[name]).await?;
         let exists = answers.agreed(|accounts| accounts.get(name).is_some());
         let exists = exists.ok_or(ChainError::Undecided("whether an account exists"))?;
         if exists {
-            let mut existing = self.existing.lock();
+            let mut existing = self.lookups.existing.lock();
             if existing.len() >= MAX_REMEMBERED_NAMES {
                 existing.clear();
             }
@@ -89,8 +97,8 @@ impl Lookups {
 
     /// One client gets half of the ration.
     fn turn_of(&self, client: Client, now: Timestamp, max_wait: Duration) -> Option<Duration> {
-        let per_second = self.context.settings.http.max_requests_per_second;
-        let mut limits = self.client_rate_limits.lock();
+        let per_second = self.settings.http.max_requests_per_second;
+        let mut limits = self.lookups.client_rate_limits.lock();
         if limits.len() >= MAX_REMEMBERED_CLIENTS {
             limits.clear();
         }
@@ -100,8 +108,8 @@ impl Lookups {
 
     /// A reading that is no older than `max_age`, and since which no money has moved.
     pub(crate) async fn terms(&self, max_age: Duration) -> Result<Terms, ChainOrDbError> {
-        let Context { db, clock, settings, .. } = &*self.context;
-        let mut latest = self.terms.lock().await;
+        let JoinState { db, clock, settings, .. } = self;
+        let mut latest = self.lookups.terms.lock().await;
         let mut reading = match &*latest {
             Some((at, reading)) if is_within(max_age, *at, clock.now()) => reading.clone()?,
             _ => self.read_terms(&mut latest).await?,
@@ -113,7 +121,7 @@ impl Lookups {
             }
             reading = self.read_terms(&mut latest).await?;
         }
-        *self.last_good_terms.lock() = Some(reading);
+        *self.lookups.last_good_terms.lock() = Some(reading);
         Ok(reading)
     }
 
@@ -121,27 +129,26 @@ impl Lookups {
         &self,
         latest: &mut Option<(Timestamp, Result<Terms, ChainError>)>,
     ) -> Result<Terms, ChainOrDbError> {
-        let context = &*self.context;
-        let terms = Terms::read(context, Commitments::read(context).await?);
-        let (reading, ()) = tokio::join!(terms, context.pool.refresh_heads(HEADS_LIFETIME));
-        let rejected = |role| Trouble::KeyRejected(role, context.settings.provisioner.clone());
+        let terms = Terms::read(self, Commitments::read(self).await?);
+        let (reading, ()) = tokio::join!(terms, self.pool.refresh_heads(HEADS_LIFETIME));
+        let rejected = |role| Trouble::KeyRejected(role, self.settings.provisioner.clone());
         let trouble = match &reading {
             Ok(terms) => terms.rejected_key.map(rejected),
             Err(error) => Some(error.clone().into()),
         };
-        context.chain(Rail::Blurt).note(TroubleSource::Terms, trouble);
-        *latest = Some((context.clock.now(), reading.clone()));
+        self.chain(Network::Blurt).note(TroubleSource::Terms, trouble);
+        *latest = Some((self.clock.now(), reading.clone()));
         Ok(reading?)
     }
 
     /// The heads, and the newest block that a quorum calls final.
     pub(crate) async fn finality(
         &self,
-        rail: Rail,
+        network: Network,
         max_age: Duration,
     ) -> Result<(Heads, Position), ChainError> {
-        let (chain, clock) = (self.context.chain(rail), &self.context.clock);
-        let mut latest = self.finalities[&rail].lock().await;
+        let (chain, clock) = (self.chain(network), &self.clock);
+        let mut latest = self.lookups.finalities[&network].lock().await;
         if let Some((at, reading)) = &*latest
             && is_within(max_age, *at, clock.now())
         {
@@ -160,7 +167,7 @@ impl Lookups {
 
     /// The terms as last read, however old. It never waits.
     pub(crate) fn last_terms(&self) -> Option<Terms> {
-        *self.last_good_terms.lock()
+        *self.lookups.last_good_terms.lock()
     }
 }
 
@@ -174,4 +181,24 @@ async fn wait_for(turn: Option<Duration>) -> Result<(), OrderError> {
 
 fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {
     (at..at + age).contains(&now)
+}
+
+impl JoinState {
+    /// Asks the nodes of a chain about all that a quote depends on, so that
+    /// [`Chain::trouble`](crate::chain::Chain::trouble) is up to date. It reads no block, unless
+    /// that is what failed.
+    pub(crate) async fn look_for_trouble(&self, network: Network) -> Result<(), DbError> {
+        let chain = self.chain(network);
+        // Each of these notes its own failure.
+        if chain.found_by(TroubleSource::FinalBlock).is_some() {
+            _ = self.finality(network, Duration::ZERO).await;
+        }
+        if network != Network::Blurt {
+            chain.pool.refresh_heads(Duration::ZERO).await;
+            _ = chain.collector_exists().await;
+        } else if let Err(ChainOrDbError::Database(error)) = self.terms(Duration::ZERO).await {
+            return Err(error);
+        }
+        Ok(())
+    }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::state::Context;
+use super::state::JoinState;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 use crate::domain::view::ScanView;
@@ -42,15 +42,15 @@ pub(crate) struct Subscribers {
 }
 
 impl Subscribers {
-    pub(crate) fn of(context: &Context) -> Self {
-        let engines = context.chains.iter().map(|(&rail, chain)| (rail, chain.wake.clone()));
-        Self { feed: context.feed.clone(), engines: engines.collect() }
+    pub(crate) fn of(join: &JoinState) -> Self {
+        let engines = join.chains.values().map(|chain| (chain.rail(), chain.wake.clone()));
+        Self { feed: join.feed.clone(), engines: engines.collect() }
     }
 
     /// From now on it hears other instances and commands too.
-    pub(crate) fn subscribe(context: &Context) {
-        let subscribers = Self::of(context);
-        context.db.subscribe(&TOPIC, move |heard| match heard {
+    pub(crate) fn subscribe(join: &JoinState) {
+        let subscribers = Self::of(join);
+        join.db.subscribe(&TOPIC, move |heard| match heard {
             Heard::News(notification) => subscribers.tell(notification),
             Heard::Gap => {
                 subscribers.feed.anything_changed();

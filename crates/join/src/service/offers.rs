@@ -6,7 +6,8 @@ use gangway_core::db::ReadTx;
 use gangway_graphene::Asset;
 
 use super::alerts;
-use super::orders::{OrderError, Orders};
+use super::error::{ChainOrDbError, OrderError};
+use super::state::JoinState;
 use super::terms::Terms;
 use crate::domain::amount::Amount;
 use crate::domain::funds::{Funds, Provisions, TOP_UP_MEMO};
@@ -16,7 +17,6 @@ use crate::domain::quote::{Quote, Unquotable};
 use crate::domain::rail::Rail;
 use crate::settings::Settings;
 use crate::store;
-use crate::workers::engine::ChainOrDbError;
 
 /// How old a reading may be when it is only displayed.
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
@@ -45,22 +45,21 @@ impl Offer {
     }
 }
 
-impl Orders {
+impl JoinState {
     /// One for each rail that is on, with BLURT's first. Only Blurt's nodes are asked, so no other
     /// rail's outage delays it.
     pub async fn offers(&self) -> Result<Vec<Offer>, OrderError> {
-        let terms = match self.lookups.terms(FOR_DISPLAY).await {
+        let terms = match self.terms(FOR_DISPLAY).await {
             Err(ChainOrDbError::Database(error)) => return Err(error.into()),
             terms => terms.ok(),
         };
-        self.offers_on(&mut self.context.db.read().await?, terms).await
+        self.offers_on(&mut self.db.read().await?, terms).await
     }
 
     /// For the boot, before which no price has been fetched.
     pub(crate) async fn warn_of_low_funds(&self) -> Result<(), OrderError> {
-        let terms = self.lookups.terms(FOR_DISPLAY).await?;
-        match self.sellable_quote(&mut self.context.db.read().await?, Rail::Blurt, terms, &[]).await
-        {
+        let terms = self.terms(FOR_DISPLAY).await?;
+        match self.sellable_quote(&mut self.db.read().await?, Rail::BLURT, terms, &[]).await {
             Ok(_) | Err(OrderError::RailClosed(_)) => Ok(()),
             Err(error) => Err(error),
         }
@@ -68,7 +67,7 @@ impl Orders {
 
     /// By the fee and the balance that were last read. It asks no node.
     pub(crate) async fn last_offers(&self, tx: &mut ReadTx) -> Result<Vec<Offer>, OrderError> {
-        self.offers_on(tx, self.lookups.last_terms()).await
+        self.offers_on(tx, self.last_terms()).await
     }
 
     async fn offers_on(
@@ -77,7 +76,7 @@ impl Orders {
         terms: Option<Terms>,
     ) -> Result<Vec<Offer>, OrderError> {
         let mut offers = Vec::new();
-        for &rail in &self.context.settings.rails {
+        for &rail in &self.settings.rails {
             let quote = terms.and_then(|terms| self.quote(rail, terms).ok());
             let trouble = match (terms, self.outage(rail)) {
                 (_, Some(outage)) => Some(outage),
@@ -94,34 +93,37 @@ impl Orders {
                 price: quote.map(|it| it.amount),
                 lines: quote.map(|it| it.lines()).unwrap_or_default(),
                 starting_balance: quote
-                    .map_or(self.context.settings.starting_balance, |it| it.starting_balance),
+                    .map_or(self.settings.starting_balance, |it| it.starting_balance),
             });
         }
         Ok(offers)
     }
 
     fn outage(&self, rail: Rail) -> Option<String> {
-        let of_chains = self.context.chain_trouble(rail).map(|trouble| trouble.to_string());
-        of_chains.or_else(|| self.context.pay.trouble(rail.provider()?))
+        let of_chains = self.chain_trouble(rail).map(|trouble| trouble.to_string());
+        of_chains.or_else(|| match rail {
+            Rail::Chain(_) => None,
+            Rail::Provider(provider) => self.pay.trouble(provider),
+        })
     }
 
     /// The price in BLURT by the last fee that was read. It asks no node, so a page never waits.
     pub(crate) fn last_quote(&self) -> Option<Quote> {
-        self.quote(Rail::Blurt, self.lookups.last_terms()?).ok()
+        self.quote(Rail::BLURT, self.last_terms()?).ok()
     }
 
     pub(crate) fn quote(&self, rail: Rail, terms: Terms) -> Result<Quote, Unquotable> {
-        let (context, fee) = (&self.context, terms.fees.account_creation_fee);
-        let in_blurt = Quote::in_blurt(fee, context.settings.starting_balance);
-        let rate_of = |coin| context.prices.rate(coin, context.clock.now());
-        let Settings { currency, pay, .. } = &context.settings;
-        let rates = context.settings.markup_rates(rail);
+        let fee = terms.fees.account_creation_fee;
+        let in_blurt = Quote::in_blurt(fee, self.settings.starting_balance);
+        let rate_of = |coin| self.prices.rate(coin, self.clock.now());
+        let Settings { currency, pay, .. } = &self.settings;
+        let rates = self.settings.markup_rates(rail);
         in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, *currency, pay, rates, rate_of)
     }
 
     /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.
     pub(crate) fn reserve(&self, rail: Rail, quote: &Quote) -> Asset {
-        let leeway = if rail == Rail::Blurt { 0 } else { self.context.settings.leeway(rail).units };
+        let leeway = if rail == Rail::BLURT { 0 } else { self.settings.leeway(rail).units };
         Asset::blurt(quote.worth().units.saturating_add(leeway))
     }
 
@@ -134,9 +136,8 @@ impl Orders {
         terms: Terms,
         earlier: &[Obligation],
     ) -> Result<Quote, OrderError> {
-        let context = &*self.context;
         let closed = |why: String| {
-            context.alerts.raise_about(
+            self.alerts.raise_about(
                 alerts::RAIL_CLOSED,
                 rail,
                 format_args!("No payments are taken by {rail}: {why}"),
@@ -148,7 +149,7 @@ impl Orders {
         let set_aside = |is_counted: fn(Rail) -> bool| {
             earlier
                 .iter()
-                .filter(|it| it.is_open && is_counted(it.rail))
+                .filter(|it| it.is_open && is_counted(it.rail()))
                 .map(|it| it.reserved.units)
                 .max()
         };
@@ -158,18 +159,18 @@ impl Orders {
         let available = self.available(tx, terms).await?;
         if needed > 0 && available < needed {
             let (available, needed) = (Asset::blurt(available), Asset::blurt(needed));
-            let account = &context.settings.provisioner;
+            let account = &self.settings.provisioner;
             let message = format!(
                 "No new payments are taken by {rail}: {available} is available, and one account takes \
                  {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
             );
-            context.alerts.raise(alerts::LOW_FUNDS, message);
+            self.alerts.raise(alerts::LOW_FUNDS, message);
             return Err(OrderError::RailClosed(FUNDS_ARE_LOW.to_owned()));
         }
         if rail.is_reversible() {
             let needed = reserve - set_aside(Rail::is_reversible).unwrap_or(0);
             if self.left_of_daily_cap(tx).await? < needed {
-                let cap = context.settings.reversible_cap;
+                let cap = self.settings.reversible_cap;
                 return Err(closed(format!(
                     "cards and PayPal have reached their cap of {cap} a day"
                 )));
@@ -180,26 +181,26 @@ impl Orders {
 
     /// What cards and PayPal may still buy, in units.
     pub(crate) async fn left_of_daily_cap(&self, tx: &mut ReadTx) -> store::Result<i64> {
-        let since = self.context.clock.now() - Duration::from_hours(24);
-        Ok(self.context.settings.reversible_cap.units - store::funds::reversible(tx, since).await?)
+        let since = self.clock.now() - Duration::from_hours(24);
+        Ok(self.settings.reversible_cap.units - store::funds::reversible(tx, since).await?)
     }
 
     /// By the fee and the balance as they are now.
     pub(crate) async fn read_funds(&self) -> Result<Funds, OrderError> {
-        let terms = self.lookups.terms(FOR_DISPLAY).await?;
-        let funds = self.funds(&mut self.context.db.read().await?, terms).await?;
+        let terms = self.terms(FOR_DISPLAY).await?;
+        let funds = self.funds(&mut self.db.read().await?, terms).await?;
         funds.ok_or(OrderError::RailClosed("the creation fee is out of range".to_owned()))
     }
 
     /// By the fee and the balance that were last read. It asks no node.
     pub(crate) async fn last_funds(&self, tx: &mut ReadTx) -> store::Result<Option<Funds>> {
-        let Some(terms) = self.lookups.last_terms() else { return Ok(None) };
+        let Some(terms) = self.last_terms() else { return Ok(None) };
         self.funds(tx, terms).await
     }
 
     async fn funds(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<Option<Funds>> {
         let available = self.available(tx, terms).await?;
-        Ok(self.quote(Rail::Blurt, terms).ok().map(|quote| Funds {
+        Ok(self.quote(Rail::BLURT, terms).ok().map(|quote| Funds {
             available,
             needed: Provisions { count: 1, worth: quote.worth().units }.cost(&terms.fees),
         }))
@@ -207,7 +208,7 @@ impl Orders {
 
     /// What no one has a claim on, in units.
     pub(crate) async fn available(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<i64> {
-        let claims = store::funds::claims(tx, &self.context.settings.provisioner).await?;
+        let claims = store::funds::claims(tx, &self.settings.provisioner).await?;
         Ok(terms.available(&claims))
     }
 }

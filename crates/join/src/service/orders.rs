@@ -9,70 +9,38 @@ mod quotas;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_chain::ChainError;
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, PublicKey};
 use jiff::Timestamp;
 
-use super::chain::TroubleSource;
 use super::change::Change;
-use super::lookups::{Lookups, MAX_WAIT};
-use super::state::{Context, Surroundings};
-use super::terms::Terms;
-use super::{payments, restore};
+use super::error::OrderError;
+use super::lookups::MAX_WAIT;
+use super::payments;
+use super::state::JoinState;
 use crate::domain::details::{Hold, OrderDetails};
 use crate::domain::order::{Attribution, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE};
 use crate::domain::quota::Client;
 use crate::domain::rail::Rail;
 use crate::domain::reference::{Reference, Token};
 use crate::domain::view::{ScanView, View};
-use crate::settings::Settings;
 use crate::store;
-use crate::workers::engine::ChainOrDbError;
 
+/// The page that a provider sends its buyer back to.
+pub(crate) const PAYMENT_PAGE: &str = "/payment";
+
+/// What a newcomer can do with an order.
 #[derive(Clone)]
 pub struct Orders {
-    pub(crate) context: Arc<Context>,
-    pub(crate) lookups: Arc<Lookups>,
+    join: Arc<JoinState>,
     client: Option<Client>,
 }
 
-/// Why the desk did not do what was asked. Nothing was changed.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum OrderError {
-    #[error("an account of that name exists")]
-    NameTaken,
-    #[error("another order holds that name")]
-    NameReserved,
-    /// Also for a token that is forged, replaced or too old, so that none can be told apart.
-    #[error("there is no such order")]
-    NoOrder,
-    #[error("the proof does not open any order")]
-    BadProof,
-    #[error("there are too many open orders or requests")]
-    Busy,
-    #[error("the client's unpaid orders hold its whole share")]
-    OverQuota,
-    #[error("that rail is not on")]
-    RailOff,
-    #[error("the order has no payment to spend on another name")]
-    NotRenamable,
-    #[error("no payment can be taken now: {0}")]
-    RailClosed(String),
-    #[error(transparent)]
-    Chain(#[from] ChainError),
-    #[error(transparent)]
-    Database(#[from] DbError),
-}
-
-impl From<ChainOrDbError> for OrderError {
-    fn from(error: ChainOrDbError) -> Self {
-        match error {
-            ChainOrDbError::Chain(error) => Self::Chain(error),
-            ChainOrDbError::Database(error) => Self::Database(error),
-        }
+impl JoinState {
+    /// The order service, with no client quota. [`Orders::serving`] adds one.
+    pub fn orders(self: &Arc<Self>) -> Orders {
+        Orders { join: self.clone(), client: None }
     }
 }
 
@@ -85,18 +53,13 @@ pub enum Availability {
 }
 
 impl Orders {
-    pub fn new(settings: Settings, surroundings: Surroundings) -> Self {
-        let context = Arc::new(Context::new(settings, surroundings));
-        Self { lookups: Arc::new(Lookups::new(context.clone())), context, client: None }
-    }
-
     /// Advice only: opening an order decides.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
-        if self.lookups.exists(name, self.client, Duration::ZERO).await? {
+        if self.join.name_exists(name, self.client, Duration::ZERO).await? {
             return Ok(Availability::Taken);
         }
-        let now = self.context.clock.now();
-        let all_details = details_by_name(&mut self.context.db.read().await?, name, now).await?;
+        let now = self.join.clock.now();
+        let all_details = details_by_name(&mut self.join.db.read().await?, name, now).await?;
         let hold = all_details.iter().find_map(|details| details.hold(now));
         Ok(hold.map_or(Availability::Available, Availability::Reserved))
     }
@@ -104,50 +67,23 @@ impl Orders {
     /// The order that `token` opens.
     pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
         let snapshot = self.snapshot(token).await?;
-        Ok(snapshot.map(|(details, scan)| View::of(&details, scan, self.context.clock.now())))
+        Ok(snapshot.map(|(details, scan)| View::of(&details, scan, self.join.clock.now())))
     }
 
     pub(crate) async fn snapshot(
         &self,
         token: &Token,
     ) -> Result<Option<(OrderDetails, ScanView)>, DbError> {
-        let mut tx = self.context.db.read().await?;
-        let Some(details) = opened_by(&mut tx, token, self.context.clock.now()).await? else {
+        let mut tx = self.join.db.read().await?;
+        let Some(details) = opened_by(&mut tx, token, self.join.clock.now()).await? else {
             return Ok(None);
         };
         let scan = self.scan_view(&mut tx, &details).await?;
         Ok(Some((details, scan)))
     }
 
-    /// The fees and the provisioning account's balance, as a quorum has them now.
-    pub(crate) async fn terms(&self) -> Result<Terms, ChainOrDbError> {
-        self.lookups.terms(Duration::ZERO).await
-    }
-
-    /// Asks the nodes of a chain about all that a quote depends on, so that
-    /// [`Chain::trouble`](crate::chain::Chain::trouble) is up to date. It reads no block, unless
-    /// that is what failed.
-    pub(crate) async fn look_for_trouble(&self, rail: Rail) -> Result<(), DbError> {
-        let chain = self.context.chain(rail);
-        // Each of these notes its own failure.
-        if chain.found_by(TroubleSource::FinalBlock).is_some() {
-            _ = self.lookups.finality(rail, Duration::ZERO).await;
-        }
-        if rail != Rail::Blurt {
-            chain.pool.refresh_heads(Duration::ZERO).await;
-            _ = chain.collector_exists().await;
-        } else if let Err(ChainOrDbError::Database(error)) = self.terms().await {
-            return Err(error);
-        }
-        Ok(())
-    }
-
-    pub(crate) fn context(&self) -> &Arc<Context> {
-        &self.context
-    }
-
     async fn view(&self, tx: &mut ReadTx, details: &OrderDetails) -> Result<View, DbError> {
-        Ok(View::of(details, self.scan_view(tx, details).await?, self.context.clock.now()))
+        Ok(View::of(details, self.scan_view(tx, details).await?, self.join.clock.now()))
     }
 
     async fn scan_view(
@@ -155,9 +91,11 @@ impl Orders {
         tx: &mut ReadTx,
         details: &OrderDetails,
     ) -> Result<ScanView, DbError> {
-        let Some(chain) = View::watched_chain(details) else { return Ok(ScanView::default()) };
+        let Some(chain) = View::watched_chain(details).and_then(Rail::network) else {
+            return Ok(ScanView::default());
+        };
         let scan = store::scans::get(tx, chain).await?;
-        Ok(scan.map(|scan| self.context.scan_view(chain, &scan)).unwrap_or_default())
+        Ok(scan.map(|scan| self.join.scan_view(chain, &scan)).unwrap_or_default())
     }
 }
 
@@ -202,10 +140,10 @@ impl Orders {
         referral: Option<Attribution>,
         held: Option<&Token>,
     ) -> Result<OrderAccess, OrderError> {
-        let is_taken = self.lookups.exists(username, self.client, MAX_WAIT).await?;
+        let is_taken = self.join.name_exists(username, self.client, MAX_WAIT).await?;
         let attribution = self.attribute(referral).await?;
 
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let now = change.now;
         let own = match held {
             Some(token) => store::orders::by_token(&mut change.tx, token).await?,
@@ -238,10 +176,10 @@ impl Orders {
         }
         let open = store::orders::count_open(&mut change.tx, now).await?;
         let places_left =
-            self.context.settings.max_open_orders.checked_sub(open + 1).ok_or(OrderError::Busy)?;
+            self.join.settings.max_open_orders.checked_sub(open + 1).ok_or(OrderError::Busy)?;
 
         let order = Order {
-            reference: Reference::generate(&self.context.random),
+            reference: Reference::generate(&self.join.random),
             username: username.clone(),
             keys,
             attribution,
@@ -252,7 +190,7 @@ impl Orders {
             is_renamed: false,
             state: OrderState::Open,
         };
-        let token = Token::generate(&self.context.random);
+        let token = Token::generate(&self.join.random);
         store::orders::insert(&mut change.tx, &order, &token).await?;
         self.charge_order(&mut change, &order, places_left).await?;
         change.journal(order.reference, "join.order.opened", |it| it).await?;
@@ -267,7 +205,7 @@ impl Orders {
         signer: PublicKey,
         challenge_issued_at: Timestamp,
     ) -> Result<OrderAccess, OrderError> {
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let now = change.now;
         let mut theirs = details_by_name(&mut change.tx, username, now).await?;
         theirs.retain(|it| it.order.keys.owner == signer);
@@ -290,7 +228,7 @@ impl Orders {
     /// Ends the browser's part, and says what still holds the name. An order that may be paid goes
     /// on without the browser.
     pub async fn abandon(&self, token: &Token) -> Result<Option<Hold>, OrderError> {
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let now = change.now;
         let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
         let reference = details.order.reference;
@@ -315,8 +253,8 @@ impl Orders {
         referral: Attribution,
     ) -> Result<Option<Attribution>, OrderError> {
         Ok(self
-            .lookups
-            .exists(&referral.referrer, self.client, MAX_WAIT)
+            .join
+            .name_exists(&referral.referrer, self.client, MAX_WAIT)
             .await?
             .then_some(referral))
     }
@@ -326,7 +264,7 @@ impl Orders {
             Some(referral) => self.verify_referrer(referral).await?,
             None => None,
         };
-        let settings = &self.context.settings;
+        let settings = &self.join.settings;
         Ok(vouched.unwrap_or_else(|| Attribution {
             referrer: settings.provisioner.clone(),
             campaign: Some(settings.default_campaign.clone()),
@@ -339,7 +277,7 @@ impl Orders {
         details: OrderDetails,
         proof: &'static str,
     ) -> Result<OrderAccess, OrderError> {
-        let token = Token::generate(&self.context.random);
+        let token = Token::generate(&self.join.random);
         store::orders::hand_over(&mut change.tx, &details.order, &token).await?;
         change
             .journal(details.order.reference, "join.order.resumed", |it| it.with("by", proof))
@@ -368,16 +306,16 @@ impl Orders {
         username: &AccountName,
         keys: Keys,
     ) -> Result<OrderAccess, OrderError> {
-        let now = self.context.clock.now();
-        renamable(opened_by(&mut self.context.db.read().await?, token, now).await?)?;
-        if self.lookups.exists(username, self.client, MAX_WAIT).await? {
+        let now = self.join.clock.now();
+        renamable(opened_by(&mut self.join.db.read().await?, token, now).await?)?;
+        if self.join.name_exists(username, self.client, MAX_WAIT).await? {
             return Err(OrderError::NameTaken);
         }
 
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let now = change.now;
         let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
-        if restore::is_catching_up(&mut change.tx).await? {
+        if store::restores::is_catching_up(&mut change.tx).await? {
             return Err(OrderError::Busy);
         }
         let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };

@@ -4,7 +4,7 @@
 //! Memos stay out of the log and the ledger, since people paste keys there.
 
 use gangway_core::ledger::Event;
-use gangway_graphene::Asset;
+use gangway_graphene::{Asset, Network};
 
 use super::change::Change;
 use super::{alerts, restore};
@@ -47,7 +47,7 @@ pub(crate) async fn take(
     record(change, &payment).await?;
     adopt_refund(change, &payment.id).await?;
     match outcome {
-        Some((order, state)) => decide(change, order, payment.rail, state).await,
+        Some((order, state)) => decide(change, order, payment.rail(), state).await,
         None => Ok(()),
     }
 }
@@ -60,14 +60,14 @@ pub(crate) async fn before(
 ) -> Result<(OrderBefore, Option<Obligation>)> {
     let obligations = store::obligations::of_order(&mut change.tx, order.reference).await?;
     let obligation = obligations.into_iter().find(|it| {
-        it.rail == payment.rail
-            && it.collector.as_ref().map(|it| it.as_str()) == payment.recipient.as_deref()
+        it.rail() == payment.rail() && it.collector().map(|it| it.as_str()) == payment.recipient()
     });
     let before = OrderBefore {
         state: order.state,
         quote: obligation.as_ref().map(|it| it.quote),
-        received: store::payments::received(&mut change.tx, order.reference, payment.rail).await?,
-        leeway: change.context.settings.leeway(payment.rail),
+        received: store::payments::received(&mut change.tx, order.reference, payment.rail())
+            .await?,
+        leeway: change.join.settings.leeway(payment.rail()),
     };
     Ok((before, obligation))
 }
@@ -75,8 +75,9 @@ pub(crate) async fn before(
 async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     let Payment { id, amount, standing, order, .. } = payment;
     store::payments::insert(&mut change.tx, payment).await?;
-    let describe =
-        |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
+    let describe = |event: Event| {
+        event.with("amount", amount.to_string()).with("standing", standing.into_str())
+    };
     change.journal_payment(id, *order, "join.payment.recorded", describe).await?;
     if matches!(
         standing,
@@ -87,8 +88,8 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
             | PaymentMatch::Suspect
     ) {
         // Advertisers send dust to any account, so unmatched transfers share one quiet period.
-        let subject = order.map_or(standing.as_str().to_owned(), |order| order.to_string());
-        let message = format!("The payment {id} of {amount} is held: {}", standing.as_str());
+        let subject = order.map_or(standing.into_str().to_owned(), |order| order.to_string());
+        let message = format!("The payment {id} of {amount} is held: {}", standing.into_str());
         change.alert(alerts::PAYMENT_HELD, subject, message);
     }
     Ok(())
@@ -154,7 +155,9 @@ pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail)
     }
     let held = store::payments::held_for(&mut change.tx, order).await?;
     match held.iter().find(|it| it.standing == PaymentMatch::Part) {
-        Some(part) => decide(change, order, part.rail, OrderState::Review(Review::Underpaid)).await,
+        Some(part) => {
+            decide(change, order, part.rail(), OrderState::Review(Review::Underpaid)).await
+        }
         None => Ok(()),
     }
 }
@@ -170,7 +173,7 @@ pub(crate) async fn decide(
         OrderState::Open => Ok(()),
         OrderState::Review(review) => {
             close(change, order, rail, state).await?;
-            let reason = review.as_str();
+            let reason = review.into_str();
             change.alert(
                 alerts::PAYMENT_HELD,
                 order,
@@ -181,11 +184,11 @@ pub(crate) async fn decide(
         OrderState::Settled(worth) => {
             let mut payments = store::payments::held_for(&mut change.tx, order).await?;
             payments.retain(|it| {
-                it.rail == rail
+                it.rail() == rail
                     && matches!(it.standing, PaymentMatch::Part | PaymentMatch::Completing)
             });
             let obligations = store::obligations::of_order(&mut change.tx, order).await?;
-            if let Some(obligation) = obligations.iter().find(|it| it.rail == rail) {
+            if let Some(obligation) = obligations.iter().find(|it| it.rail() == rail) {
                 obligation.quote.book_markup(&mut payments, worth);
             }
             consume(change, order, rail, payments, worth).await
@@ -218,8 +221,8 @@ pub(crate) async fn consume(
             store::outbox::open(&mut change.tx, &ChainTxKey::of_order(purpose, order)).await?;
         }
     }
-    if rail != Rail::Blurt {
-        change.wake(Rail::Blurt);
+    if rail != Rail::BLURT {
+        change.wake(Network::Blurt);
     }
     let describe = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
     change.journal(order, "join.order.settled", describe).await?;
@@ -234,8 +237,8 @@ pub(crate) async fn consume_again(
 ) -> Result<()> {
     let mut payments = store::payments::held_for(&mut change.tx, order.reference).await?;
     payments.retain(|it| it.is_counted);
-    change.wake(Rail::Blurt);
-    consume(change, order.reference, order.rail.unwrap_or(Rail::Blurt), payments, worth).await
+    change.wake(Network::Blurt);
+    consume(change, order.reference, order.rail.unwrap_or(Rail::BLURT), payments, worth).await
 }
 
 async fn close(
@@ -246,7 +249,7 @@ async fn close(
 ) -> Result<()> {
     let obligations = store::obligations::of_order(&mut change.tx, order).await?;
     for obligation in obligations.iter().filter(|it| it.is_open) {
-        store::obligations::close(&mut change.tx, order, obligation.rail, change.now).await?;
+        store::obligations::close(&mut change.tx, order, obligation.rail(), change.now).await?;
     }
     withdraw_checkouts(change, &obligations).await?;
     store::orders::decide(&mut change.tx, order, rail, state, change.now).await
@@ -257,10 +260,8 @@ pub(crate) async fn withdraw_checkouts(
     change: &mut Change<'_>,
     obligations: &[Obligation],
 ) -> Result<()> {
-    match obligations.iter().find(|it| it.is_open && it.rail.provider().is_some()) {
-        Some(hosted) => {
-            change.context.pay.close(&mut change.tx, &hosted.reference.to_string()).await
-        }
+    match obligations.iter().find(|it| it.is_open && it.rail().provider().is_some()) {
+        Some(hosted) => change.join.pay.close(&mut change.tx, &hosted.reference.to_string()).await,
         None => Ok(()),
     }
 }

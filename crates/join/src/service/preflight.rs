@@ -2,27 +2,34 @@
 //! for a payment that could not be honoured.
 
 use anyhow::{Context as _, bail, ensure};
-use gangway_graphene::{PrivateKey, Role};
+use gangway_core::config::setting::Setting;
+use gangway_graphene::{Network, PrivateKey, Role};
 
-use super::orders::Orders;
-use super::state::Context;
-use crate::domain::rail::Rail;
-use crate::settings::{ACTIVE_KEY, COLLECTOR, POSTING_KEY, PROVISIONER};
+use super::state::JoinState;
+use crate::settings::{
+    ACCOUNT_CREATE_KEY, BLURT_PAYMENT_ACCOUNT, BLURT_PROVISIONING_ACCOUNT,
+    BLURT_PROVISIONING_ACCOUNT_POSTING_KEY,
+};
 use crate::store;
 
-impl Orders {
+impl JoinState {
     /// Fails with a message that names the setting to fix. No other rail can stop the boot by being
     /// down: it is shown as down until it is up.
     pub async fn preflight(&self) -> anyhow::Result<()> {
-        let context = self.context();
-        let Context { pool, settings, .. } = &**context;
-        check_stored_chain(context).await?;
+        let JoinState { pool, settings, .. } = self;
+        check_stored_chain(self).await?;
         let pinned = || format!("BLURT_RPC_NODES (for BLURT_CHAIN_ID {})", pool.chain_id());
         pool.check().await.with_context(pinned)?;
 
-        check_key(context, ACTIVE_KEY, &settings.active_key, Role::Active).await?;
-        check_key(context, POSTING_KEY, &settings.posting_key, Role::Posting).await?;
-        check_collector(context).await?;
+        check_key(self, &ACCOUNT_CREATE_KEY, &settings.active_key, Role::Active).await?;
+        check_key(
+            self,
+            &BLURT_PROVISIONING_ACCOUNT_POSTING_KEY,
+            &settings.posting_key,
+            Role::Posting,
+        )
+        .await?;
+        check_collector(self).await?;
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
         if settings.pool().spare_nodes() == 0 {
@@ -36,9 +43,10 @@ impl Orders {
     }
 }
 
-pub(crate) async fn check_stored_chain(context: &Context) -> anyhow::Result<()> {
-    for (&rail, chain) in &context.chains {
-        let scan = store::scans::get(&mut context.db.read().await?, rail).await?;
+pub(crate) async fn check_stored_chain(join: &JoinState) -> anyhow::Result<()> {
+    for (&network, chain) in &join.chains {
+        let rail = chain.rail();
+        let scan = store::scans::get(&mut join.db.read().await?, network).await?;
         if let Some(scan) = scan.filter(|scan| scan.chain_id != chain.pool.chain_id()) {
             bail!("{rail}_CHAIN_ID: this database holds orders of the chain {}", scan.chain_id);
         }
@@ -46,26 +54,26 @@ pub(crate) async fn check_stored_chain(context: &Context) -> anyhow::Result<()> 
     Ok(())
 }
 
-pub(crate) async fn check_collector(context: &Context) -> anyhow::Result<()> {
-    let collector = &context.chain(Rail::Blurt).collector;
-    let accounts = context.pool.accounts(&[collector]).await.context("BLURT_RPC_NODES")?;
+pub(crate) async fn check_collector(join: &JoinState) -> anyhow::Result<()> {
+    let collector = &join.chain(Network::Blurt).collector;
+    let accounts = join.pool.accounts(&[collector]).await.context("BLURT_RPC_NODES")?;
     let exists = accounts.quorum_says(|accounts| accounts.get(collector).is_some());
-    ensure!(exists, "{COLLECTOR}: the chain has no account named {collector}");
+    ensure!(exists, "{BLURT_PAYMENT_ACCOUNT}: the chain has no account named {collector}");
     Ok(())
 }
 
 /// The key must meet `role`, and have no part in a stronger one: a server holds no more than it needs.
 pub(crate) async fn check_key(
-    context: &Context,
-    name: &str,
+    join: &JoinState,
+    name: &Setting<PrivateKey>,
     key: &PrivateKey,
     role: Role,
 ) -> anyhow::Result<()> {
-    let account = &context.settings.provisioner;
-    let reach =
-        context.pool.reach_of(key.public_key(), account).await.context("BLURT_RPC_NODES")?;
-    let reach = reach
-        .with_context(|| format!("{PROVISIONER}: the chain has no account named {account}"))?;
+    let account = &join.settings.provisioner;
+    let reach = join.pool.reach_of(key.public_key(), account).await.context("BLURT_RPC_NODES")?;
+    let reach = reach.with_context(|| {
+        format!("{BLURT_PROVISIONING_ACCOUNT}: the chain has no account named {account}")
+    })?;
     if let Some(stronger) = reach.meets.iter().chain(&reach.listed_in).find(|&&other| other < role)
     {
         bail!(

@@ -4,9 +4,8 @@
 //! says which payment bought it. Until then no payment that may be the one can leave.
 
 use gangway_chain::BlockTransaction;
-use gangway_core::db::{ReadTx, WriteTx};
+use gangway_core::db::ReadTx;
 use gangway_graphene::{Asset, Authority, Operation};
-use jiff::Timestamp;
 
 use super::change::Change;
 use super::{alerts, payments};
@@ -16,41 +15,20 @@ use crate::domain::outbox::Purpose;
 use crate::domain::rail::Rail;
 use crate::domain::reference::{Reference, Token};
 use crate::domain::settlement::PaymentMatch;
-use crate::store::checkpoints::IdleCheckpoint;
 use crate::store::{self, Result};
-
-const APP: &str = "join";
 
 pub(crate) const CATCHING_UP: &str =
     "the database is a restored backup, and nothing is signed until the scan has caught up";
 
-/// Whether the database is known to be a backup, and the scan has yet to make up for that.
-pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
-    gangway_core::restore::is_marked(tx, APP).await
-}
-
-pub(crate) async fn end_catching_up(tx: &mut WriteTx) -> Result<()> {
-    gangway_core::restore::clear(tx, APP).await
-}
-
 /// Call it when `rail` is read for the first time. A backup from before then has no block to go on from.
 pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Result<()> {
-    if is_catching_up(&mut change.tx).await? {
+    if store::restores::is_catching_up(&mut change.tx).await? {
         let message = format!(
             "The backup is from before {rail} was first read. Find the payments since with `gangway orders scan`"
         );
         change.alert(alerts::INCIDENT, rail, message);
     }
     Ok(())
-}
-
-/// Has all blocks since the backup read on a chain whose refunds are made by hand. A forgotten one
-/// may have cancelled out a payment, so that the balances look unchanged.
-pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
-    store::gaps::distrust_balances(tx, rail).await?;
-    let Some(rest) = store::checkpoints::get(tx, rail).await? else { return Ok(()) };
-    let overdue = IdleCheckpoint { read_at: Timestamp::UNIX_EPOCH, ..rest.distrusted() };
-    store::checkpoints::put(tx, rail, &overdue).await
 }
 
 /// Deals with a transfer of ours if no row of the outbox awaits it.
@@ -148,10 +126,10 @@ fn order_behind(
 
 /// Stores `order`, and gives it the transfers that named it before it was known.
 async fn recover(change: &mut Change<'_>, order: &Order) -> Result<()> {
-    store::orders::insert(&mut change.tx, order, &Token::generate(&change.context.random)).await?;
+    store::orders::insert(&mut change.tx, order, &Token::generate(&change.join.random)).await?;
     change.journal(order.reference, "join.order.recovered", |it| it).await?;
     for mut payment in store::payments::unmatched(&mut change.tx).await? {
-        if Reference::from_memo(&payment.memo.clone().into()) == Some(order.reference) {
+        if Reference::from_memo(&payment.memo().to_vec().into()) == Some(order.reference) {
             (payment.order, payment.standing) = (Some(order.reference), PaymentMatch::Uninvited);
             store::payments::update(&mut change.tx, &payment).await?;
         }

@@ -11,18 +11,20 @@ use gangway_core::ledger::Ledger;
 use gangway_core::outbound::{Outbound, OutboundError};
 use gangway_core::worker::Worker;
 use gangway_core::{Clock, Random};
+use gangway_graphene::Network;
 use gangway_pay::Pay;
 use jiff::Timestamp;
 
 use super::chain::{Chain, Trouble};
 use super::change::{Change, Tx};
+use super::lookups::Lookups;
 use super::notifications::Feed;
 use crate::domain::rail::Rail;
 use crate::domain::view::ScanView;
 use crate::prices::Prices;
 use crate::settings::Settings;
-use crate::store::Result;
 use crate::store::scans::Scan;
+use crate::store::{self, Result};
 
 /// Join's whole outside world. A test that supplies these decides everything that happens.
 pub struct Surroundings {
@@ -36,29 +38,32 @@ pub struct Surroundings {
     pub outbound: Outbound,
 }
 
-pub(crate) struct Context {
-    pub settings: Settings,
-    pub db: Database,
-    pub clock: Clock,
-    pub random: Random,
-    pub alerts: Alerts,
+/// The settings, connections and caches that all parts of Join share.
+pub struct JoinState {
+    pub(crate) settings: Settings,
+    pub(crate) db: Database,
+    pub(crate) clock: Clock,
+    pub(crate) random: Random,
+    pub(crate) alerts: Alerts,
     /// Blurt's.
-    pub pool: Arc<Pool>,
-    pub chains: BTreeMap<Rail, Chain>,
-    pub pay: Pay,
-    pub prices: Prices,
-    pub outbound: Outbound,
-    pub feed: Feed,
-    pub ledger: Ledger,
+    pub(crate) pool: Arc<Pool>,
+    pub(crate) chains: BTreeMap<Network, Chain>,
+    pub(crate) pay: Pay,
+    pub(crate) prices: Prices,
+    pub(crate) outbound: Outbound,
+    pub(crate) feed: Feed,
+    pub(crate) ledger: Ledger,
+    pub(crate) lookups: Lookups,
 }
 
-impl Context {
-    pub(crate) fn new(settings: Settings, surroundings: Surroundings) -> Self {
+impl JoinState {
+    /// Builds the state. It asks no node and reads no table.
+    pub fn new(settings: Settings, surroundings: Surroundings) -> Arc<Self> {
         let Surroundings { db, clock, random, alerts, transport, outbound } = surroundings;
-        let chains = settings.chains.iter().map(|(&rail, (pool, collector))| {
+        let chains = settings.chains.iter().map(|(&network, (pool, collector))| {
             let pool = Pool::new(pool.clone(), transport.clone(), clock.clone());
-            let provisioner = (rail == Rail::Blurt).then(|| settings.provisioner.clone());
-            (rail, Chain::new(rail, pool, collector.clone(), provisioner))
+            let provisioner = (network == Network::Blurt).then(|| settings.provisioner.clone());
+            (network, Chain::new(network, pool, collector.clone(), provisioner))
         });
         let chains: BTreeMap<_, _> = chains.collect();
         let of_pay = gangway_pay::Surroundings {
@@ -68,9 +73,10 @@ impl Context {
             alerts: alerts.clone(),
             outbound: outbound.clone(),
         };
-        Self {
-            pool: chains[&Rail::Blurt].pool.clone(),
-            pay: Pay::new(crate::service::checkout::SELLER, settings.pay.clone(), of_pay),
+        Arc::new(Self {
+            lookups: Lookups::new(&settings),
+            pool: chains[&Network::Blurt].pool.clone(),
+            pay: Pay::new(store::checkouts::SELLER, settings.pay.clone(), of_pay),
             prices: Prices::new(settings.prices.clone(), db.clone()),
             chains,
             outbound,
@@ -81,7 +87,7 @@ impl Context {
             clock,
             random,
             alerts,
-        }
+        })
     }
 
     /// A worker passes its fence, so that it cannot commit once it has a successor.
@@ -94,14 +100,21 @@ impl Context {
         Change::new(self, Tx::Lent(tx))
     }
 
-    /// `rail` must be a chain that is on.
-    pub(crate) fn chain(&self, rail: Rail) -> &Chain {
-        &self.chains[&rail]
+    /// # Panics
+    ///
+    /// If that chain is not turned on.
+    pub(crate) fn chain(&self, network: Network) -> &Chain {
+        &self.chains[&network]
+    }
+
+    /// The chain of `rail`, if it is a chain and is turned on.
+    pub(crate) fn chain_of(&self, rail: Rail) -> Option<&Chain> {
+        self.chains.get(&rail.network()?)
     }
 
     /// Why `rail` can take no payments, as far as chains go. Every rail depends on Blurt.
     pub(crate) fn chain_trouble(&self, rail: Rail) -> Option<Trouble> {
-        self.chain(Rail::Blurt).trouble().or_else(|| self.chains.get(&rail)?.trouble())
+        self.chain(Network::Blurt).trouble().or_else(|| self.chain_of(rail)?.trouble())
     }
 
     /// The worker that fetches prices, through the proxy if there is one. `None` if none is needed.
@@ -117,13 +130,13 @@ impl Context {
         self.clock.now().duration_since(last).unsigned_abs() >= self.settings.check_interval
     }
 
-    pub(crate) fn scan_view(&self, rail: Rail, scan: &Scan) -> ScanView {
+    pub(crate) fn scan_view(&self, network: Network, scan: &Scan) -> ScanView {
         ScanView {
             tip_block: scan.tip_block,
             final_block: scan.cursor.number(),
             block_interval_seconds: self
                 .chains
-                .get(&rail)
+                .get(&network)
                 .and_then(|it| it.pool.block_interval_seconds()),
         }
     }

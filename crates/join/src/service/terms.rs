@@ -7,7 +7,7 @@
 use gangway_chain::{Accounts, Answers, ChainError};
 use gangway_graphene::{FeeSchedule, Name, Role, meets};
 
-use super::state::Context;
+use super::state::JoinState;
 use crate::domain::funds::{Claims, Provisions};
 use crate::domain::order::{Order, OrderState};
 use crate::store;
@@ -32,18 +32,18 @@ pub(crate) struct Commitments {
 }
 
 impl Commitments {
-    pub(crate) async fn read(context: &Context) -> store::Result<Self> {
-        let mut tx = context.db.read().await?;
+    pub(crate) async fn read(join: &JoinState) -> store::Result<Self> {
+        let mut tx = join.db.read().await?;
         Ok(Self {
-            claims: store::funds::claims(&mut tx, &context.settings.provisioner).await?,
+            claims: store::funds::claims(&mut tx, &join.settings.provisioner).await?,
             in_flight: store::outbox::orders_in_flight(&mut tx, MAX_PENDING_LOOKED_UP).await?,
         })
     }
 }
 
 impl Terms {
-    pub(crate) async fn read(context: &Context, ours: Commitments) -> Result<Self, ChainError> {
-        let (Context { pool, settings, .. }, Commitments { claims, in_flight }) = (context, ours);
+    pub(crate) async fn read(join: &JoinState, ours: Commitments) -> Result<Self, ChainError> {
+        let (JoinState { pool, settings, .. }, Commitments { claims, in_flight }) = (join, ours);
         let new_names = in_flight.iter().map(|order| &order.username);
         let names: Vec<_> = [&settings.provisioner].into_iter().chain(new_names).collect();
         let (fees, answers) = tokio::join!(pool.fees(), pool.accounts(&names));
@@ -56,7 +56,7 @@ impl Terms {
         });
         let mut rejected_key = None;
         for role in [Role::Posting, Role::Active] {
-            if !is_key_accepted(context, &answers, role).await? {
+            if !is_key_accepted(join, &answers, role).await? {
                 rejected_key = Some(role);
             }
         }
@@ -98,11 +98,11 @@ fn cost_if_made(order: &Order, accounts: &Accounts, fees: &FeeSchedule) -> Optio
 /// Whether our key meets the provisioner's `role`. Only if `answers` do not show that are the nodes
 /// asked again, since the authority may be delegated, or one node may be behind.
 async fn is_key_accepted(
-    context: &Context,
+    join: &JoinState,
     answers: &Answers<Accounts>,
     role: Role,
 ) -> Result<bool, ChainError> {
-    let (account, key) = (&context.settings.provisioner, context.settings.key(role).public_key());
+    let (account, key) = (&join.settings.provisioner, join.settings.key(role).public_key());
     let name = Name::from(account);
     let is_listed = answers.quorum_says(|accounts| {
         let authorities = accounts.get(account).map(|it| it.authorities());
@@ -112,5 +112,5 @@ async fn is_key_accepted(
     if is_listed {
         return Ok(true);
     }
-    Ok(context.pool.reach_of(key, account).await?.is_some_and(|it| it.meets.contains(&role)))
+    Ok(join.pool.reach_of(key, account).await?.is_some_and(|it| it.meets.contains(&role)))
 }

@@ -14,47 +14,60 @@ const MAX_WHOLE_DIGITS: usize = 9;
 const PERCENT_DECIMALS: usize = 4;
 const SHAPE: &str = "must be a percentage, an amount or both, such as 2.9% + 0.30, or 0 for none";
 
-pub(crate) const KEYS: &[Key] = &[
-    Key::optional(
-        "SURCHARGE_CARD",
-        "",
-        "What a card payer adds to cover the provider's fee: a percentage of the whole charge and \
-         an amount in PRICE_CURRENCY, or 0 for none. Unset, it is Stripe's list fee: in USD, \
-         2.9% + 0.30.",
-    ),
-    Key::optional(
-        "SURCHARGE_PAYPAL",
-        "",
-        "The same for PayPal. Unset, it is PayPal's list fee: in USD, 3.49% + 0.49.",
-    ),
-    Key::optional("SURCHARGE_LIGHTNING", "0", "The same for Lightning."),
-    Key::optional("SURCHARGE_BLURT", "0", "The same for BLURT, with the amount in BLURT."),
-    Key::optional("SURCHARGE_HIVE", "0", "The same for HIVE, with the amount in HIVE."),
-    Key::optional("SURCHARGE_STEEM", "0", "The same for STEEM, with the amount in STEEM."),
-    Key::optional(
-        "MARGIN_CARD",
-        "0",
-        "What you keep on an account that is paid by card: a percentage of its price and an amount \
-         in PRICE_CURRENCY, such as 10% + 0.05.",
-    ),
-    Key::optional("MARGIN_PAYPAL", "0", "Your margin on PayPal, written the same way."),
-    Key::optional("MARGIN_LIGHTNING", "0", "Your margin on Lightning, written the same way."),
-    Key::optional("MARGIN_BLURT", "0", "Your margin on BLURT, with the amount in BLURT."),
-    Key::optional("MARGIN_HIVE", "0", "Your margin on HIVE, with the amount in HIVE."),
-    Key::optional("MARGIN_STEEM", "0", "Your margin on STEEM, with the amount in STEEM."),
-];
+gangway_core::settings! {
+    pub(crate) const KEYS;
+    /// What a card payer adds to cover the provider's fee: a percentage of the whole charge and an
+    /// amount in PRICE_CURRENCY, or 0 for none. Unset, it is Stripe's list fee: in USD, 2.9% +
+    /// 0.30.
+    SURCHARGE_CARD: String;
+    /// The same for PayPal. Unset, it is PayPal's list fee: in USD, 3.49% + 0.49.
+    SURCHARGE_PAYPAL: String;
+    /// The same for Lightning.
+    SURCHARGE_LIGHTNING: String = "0";
+    /// The same for BLURT, with the amount in BLURT.
+    SURCHARGE_BLURT: String = "0";
+    /// The same for HIVE, with the amount in HIVE.
+    SURCHARGE_HIVE: String = "0";
+    /// The same for STEEM, with the amount in STEEM.
+    SURCHARGE_STEEM: String = "0";
+    /// What you keep on an account that is paid by card: a percentage of its price and an amount in
+    /// PRICE_CURRENCY, such as 10% + 0.05.
+    MARGIN_CARD: String = "0";
+    /// Your margin on PayPal, written the same way.
+    MARGIN_PAYPAL: String = "0";
+    /// Your margin on Lightning, written the same way.
+    MARGIN_LIGHTNING: String = "0";
+    /// Your margin on BLURT, with the amount in BLURT.
+    MARGIN_BLURT: String = "0";
+    /// Your margin on HIVE, with the amount in HIVE.
+    MARGIN_HIVE: String = "0";
+    /// Your margin on STEEM, with the amount in STEEM.
+    MARGIN_STEEM: String = "0";
+}
 
 impl MarkupRates {
     /// Reads the settings of `rail`. `currency` is what the providers charge in.
     pub(crate) fn read(config: &mut Config, rail: Rail, currency: Currency) -> Self {
-        let unit = rail.network().map_or(Unit::Fiat(currency), |it| Unit::Coin(it.coin()));
-        let mut read = |name, max_per_million| {
-            config.optional_with(&format!("{name}_{rail}"), |it| fee(it, unit, max_per_million))
+        let unit = match rail {
+            Rail::Chain(network) => Unit::Coin(network.coin()),
+            Rail::Provider(_) => Unit::Fiat(currency),
+        };
+        let (surcharge, margin) = match rail {
+            Rail::BLURT => (SURCHARGE_BLURT.key, MARGIN_BLURT.key),
+            Rail::HIVE => (SURCHARGE_HIVE.key, MARGIN_HIVE.key),
+            Rail::STEEM => (SURCHARGE_STEEM.key, MARGIN_STEEM.key),
+            Rail::CARD => (SURCHARGE_CARD.key, MARGIN_CARD.key),
+            Rail::PAYPAL => (SURCHARGE_PAYPAL.key, MARGIN_PAYPAL.key),
+            Rail::LIGHTNING => (SURCHARGE_LIGHTNING.key, MARGIN_LIGHTNING.key),
+        };
+        // What the text means depends on the rail's unit, so it is parsed here.
+        let mut read = |key: Key, max_per_million| {
+            config.optional_with(key.name, |it| fee(it, unit, max_per_million))
         };
         let listed = || list_fee(rail.provider()?, currency);
         Self {
-            surcharge: read("SURCHARGE", MAX_SURCHARGE).or_else(listed).unwrap_or_default(),
-            margin: read("MARGIN", MAX_MARGIN).unwrap_or_default(),
+            surcharge: read(surcharge, MAX_SURCHARGE).or_else(listed).unwrap_or_default(),
+            margin: read(margin, MAX_MARGIN).unwrap_or_default(),
         }
     }
 }
@@ -168,7 +181,7 @@ pub(crate) fn list_fee(provider: Provider, currency: Currency) -> Option<Fee> {
             (34_900, paypal_fixed_fee(currency).or_else(|| from_us_cents(49, currency))?)
         }
         // BTCPay runs on the operator's own server, and takes no fee.
-        _ => (0, 0),
+        Provider::BtcPay => (0, 0),
     };
     Some(Fee { per_million, fixed })
 }

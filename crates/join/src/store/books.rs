@@ -4,61 +4,12 @@ use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
 use gangway_graphene::Asset;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::Result;
 use super::payments::amount;
 use crate::domain::amount::Amount;
-use crate::domain::rail::Rail;
+use crate::domain::books::{Flows, Takings};
 use crate::domain::reference::Reference;
-
-/// What one rail received in one asset.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Takings {
-    pub rail: Rail,
-    pub received: Amount,
-    /// By orders whose account is made or being made.
-    pub consumed: Amount,
-    /// By refunds that are done or on their way.
-    pub refunded: Amount,
-    pub held: Amount,
-    /// Of what is consumed or held: what is disputed, or was refunded at the provider.
-    pub taken_back: Amount,
-    /// Of what is consumed: what covered providers' fees, and bought no BLURT.
-    pub surcharge: Amount,
-    /// Of what is consumed: what the operator kept.
-    pub margin: Amount,
-}
-
-/// What moved the provisioning account.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Flows {
-    /// Payments and top-ups.
-    pub received: Asset,
-    pub creation_fees: Asset,
-    pub network_fees: Asset,
-    pub funding: Asset,
-    pub refunds: Asset,
-    /// What someone else sent with the account's key.
-    pub other: Asset,
-}
-
-impl Takings {
-    pub(crate) fn has_markup(&self) -> bool {
-        self.surcharge.units > 0 || self.margin.units > 0
-    }
-}
-
-impl Flows {
-    pub fn went_out(&self) -> Asset {
-        let all = [self.creation_fees, self.network_fees, self.funding, self.refunds, self.other];
-        Asset::blurt(all.iter().map(|it| it.units).sum())
-    }
-}
 
 impl FromRow for Takings {
     fn from_row(row: &Row) -> Result<Self> {

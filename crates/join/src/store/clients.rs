@@ -1,29 +1,32 @@
 //! The `join_order_clients` table.
 
-use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use std::collections::BTreeMap;
+
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
+use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::quota::{Client, ClientQuota, Reserved, Unpaid};
+use crate::domain::quota::{Client, ClientQuota, Unpaid};
+use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 
-impl FromRow for Unpaid {
-    fn from_row(row: &Row) -> Result<Self> {
-        let of_daily_cap = row.get::<Option<i64>>("of_daily_cap")?.unwrap_or(0);
-        let funds = row.get::<Option<i64>>("funds")?.unwrap_or(0);
-        Ok(Self {
-            reference: row.get("reference")?,
-            username: row.parse("username")?,
-            created_at: row.get("created_at")?,
-            expires_at: row.get("expires_at")?,
-            reserved: (row.get::<i64>("quotes")? > 0).then_some(Reserved { funds, of_daily_cap }),
-        })
-    }
+/// An unpaid order, with one of its obligations if it has any.
+#[derive(FromRow)]
+struct QuoteRow {
+    reference: Reference,
+    #[row(parse)]
+    username: AccountName,
+    created_at: Timestamp,
+    expires_at: Timestamp,
+    rail: Option<Rail>,
+    reserved: i64,
 }
 
 pub(crate) async fn insert(tx: &mut WriteTx, order: Reference, client: Client) -> Result<()> {
-    let insert = sql!("INSERT INTO join_order_clients VALUES ($1, $2)", order, client.0);
+    let insert =
+        sql!("INSERT INTO join_order_clients (reference, client) VALUES ($1, $2)", order, client.0);
     tx.execute(insert).await.map(drop)
 }
 
@@ -39,19 +42,26 @@ pub(crate) async fn quota(
     since: Timestamp,
 ) -> Result<ClientQuota> {
     let query = sql!(
-        "SELECT o.reference, username, created_at, expires_at, COUNT(b.rail) AS quotes,
-             MAX(reserved) FILTER (WHERE closed_at IS NULL) AS funds,
-             MAX(reserved) FILTER (WHERE closed_at IS NULL AND b.rail IN ('CARD', 'PAYPAL'))
-                 AS of_daily_cap
+        "SELECT o.reference, username, created_at, expires_at, b.rail,
+             CASE WHEN closed_at IS NULL THEN COALESCE(reserved, 0) ELSE 0 END AS reserved
          FROM join_order_clients c
          JOIN join_orders o ON o.reference = c.reference
          LEFT JOIN join_obligations b ON b.reference = c.reference
-         WHERE client = $1 AND paid IS NULL AND created_at > $2
-         GROUP BY o.reference",
+         WHERE client = $1 AND paid IS NULL AND created_at > $2",
         client.0,
-        since,
+        since
     );
-    tx.all(query).await.map(ClientQuota)
+    let mut orders = BTreeMap::new();
+    for QuoteRow { reference, username, created_at, expires_at, rail, reserved } in
+        tx.all(query).await?
+    {
+        let unquoted = Unpaid { reference, username, created_at, expires_at, reserved: None };
+        let order = orders.entry(reference).or_insert(unquoted);
+        if let Some(rail) = rail {
+            order.reserved.get_or_insert_default().include(rail, reserved);
+        }
+    }
+    Ok(ClientQuota(orders.into_values().collect()))
 }
 
 /// Whether [`forget`] has anything to do.

@@ -1,5 +1,7 @@
 //! Adds up the claims on the provisioning account's balance.
 
+use std::collections::BTreeMap;
+
 use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
 use gangway_graphene::AccountName;
@@ -7,6 +9,8 @@ use jiff::Timestamp;
 
 use super::Result;
 use crate::domain::funds::{Claims, Provisions};
+use crate::domain::rail::Rail;
+use crate::domain::reference::Reference;
 
 impl FromRow for Claims {
     fn from_row(row: &Row) -> Result<Self> {
@@ -60,14 +64,24 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
 
 /// The BLURT that cards and PayPal have bought since `since`, or may yet buy.
 pub(crate) async fn reversible(tx: &mut ReadTx, since: Timestamp) -> Result<i64> {
-    tx.one(sql!(
-        "SELECT CAST(COALESCE(SUM(worth), 0) AS BIGINT) FROM (
-             SELECT paid AS worth FROM join_orders
-             WHERE rail IN ('CARD', 'PAYPAL') AND decided_at > $1
-             UNION ALL
-             SELECT MAX(reserved) FROM join_obligations
-             WHERE closed_at IS NULL AND rail IN ('CARD', 'PAYPAL') GROUP BY reference) AS sales",
-        since,
-    ))
-    .await
+    let (mut bought, mut reserved) = (0, BTreeMap::new());
+    for rail in Rail::all().filter(|rail| rail.is_reversible()) {
+        let paid = sql!(
+            "SELECT CAST(COALESCE(SUM(paid), 0) AS BIGINT) FROM join_orders
+             WHERE rail = $1 AND decided_at > $2",
+            rail,
+            since
+        );
+        bought += tx.one::<i64>(paid).await?;
+        let open = sql!(
+            "SELECT reference, reserved FROM join_obligations WHERE closed_at IS NULL AND rail = $1",
+            rail
+        );
+        // An order is settled only once, so only its largest reservation counts.
+        for (order, units) in tx.all::<(Reference, i64)>(open).await? {
+            let most = reserved.entry(order).or_insert(0);
+            *most = units.max(*most);
+        }
+    }
+    Ok(bought + reserved.values().sum::<i64>())
 }

@@ -1,18 +1,21 @@
 //! The `join_gaps` table.
 
-use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
+use gangway_graphene::Network;
 
 use super::Result;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 
 /// Final blocks that are still to be read, from `next` through `last`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct Gap {
-    pub rail: Rail,
+    #[row(column = "first_block")]
     pub first: u32,
+    #[row(column = "last_block")]
     pub last: u32,
+    #[row(column = "next_block")]
     pub next: u32,
     /// As they were before it, until they have been compared.
     pub balances: Option<String>,
@@ -20,24 +23,11 @@ pub(crate) struct Gap {
     pub is_skipped: bool,
 }
 
-impl FromRow for Gap {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            rail: row.parse("rail")?,
-            first: row.get("first_block")?,
-            last: row.get("last_block")?,
-            next: row.get("next_block")?,
-            balances: row.get("balances")?,
-            is_skipped: row.get("is_skipped")?,
-        })
-    }
-}
-
-pub(crate) async fn insert(tx: &mut WriteTx, gap: &Gap) -> Result<()> {
+pub(crate) async fn insert(tx: &mut WriteTx, network: Network, gap: &Gap) -> Result<()> {
     let insert = sql!(
         "INSERT INTO join_gaps (rail, first_block, last_block, next_block, balances, is_skipped)
          VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-        gap.rail,
+        Rail::Chain(network),
         gap.first,
         gap.last,
         gap.next,
@@ -48,12 +38,17 @@ pub(crate) async fn insert(tx: &mut WriteTx, gap: &Gap) -> Result<()> {
 }
 
 /// Notes that the blocks before `next` are read, and forgets a gap that has none left.
-pub(crate) async fn advance(tx: &mut WriteTx, gap: &Gap, next: u32) -> Result<()> {
-    let Gap { rail, first, last, .. } = *gap;
+pub(crate) async fn advance(
+    tx: &mut WriteTx,
+    network: Network,
+    gap: &Gap,
+    next: u32,
+) -> Result<()> {
+    let Gap { first, last, .. } = *gap;
     let statement = if next > last {
         sql!(
             "DELETE FROM join_gaps WHERE rail = $1 AND first_block = $2 AND last_block = $3",
-            rail,
+            Rail::Chain(network),
             first,
             last,
         )
@@ -61,7 +56,7 @@ pub(crate) async fn advance(tx: &mut WriteTx, gap: &Gap, next: u32) -> Result<()
         sql!(
             "UPDATE join_gaps SET next_block = $4, balances = NULL
              WHERE rail = $1 AND first_block = $2 AND last_block = $3 AND next_block <= $4",
-            rail,
+            Rail::Chain(network),
             first,
             last,
             next,
@@ -71,30 +66,31 @@ pub(crate) async fn advance(tx: &mut WriteTx, gap: &Gap, next: u32) -> Result<()
 }
 
 /// The skipped ones first, since refunds wait for them.
-pub(crate) async fn all(tx: &mut ReadTx) -> Result<Vec<Gap>> {
+pub(crate) async fn all(tx: &mut ReadTx, network: Network) -> Result<Vec<Gap>> {
     tx.all(sql!(
-        "SELECT * FROM join_gaps ORDER BY balances IS NULL, is_skipped DESC, rail, first_block"
+        "SELECT * FROM join_gaps WHERE rail = $1
+         ORDER BY balances IS NULL, is_skipped DESC, first_block",
+        Rail::Chain(network)
     ))
     .await
 }
 
-pub(crate) async fn has_skipped(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
-    tx.one(sql!("SELECT EXISTS (SELECT 1 FROM join_gaps WHERE rail = $1 AND is_skipped = 1)", rail))
-        .await
+pub(crate) async fn has_skipped(tx: &mut ReadTx, network: Network) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_gaps WHERE rail = $1 AND is_skipped = 1)",
+        Rail::Chain(network)
+    ))
+    .await
 }
 
 /// Whether skipped blocks of Blurt come after a payment that the order was settled with.
 pub(crate) async fn follow_payment_of(tx: &mut ReadTx, order: Reference) -> Result<bool> {
     tx.one(sql!(
         "SELECT EXISTS (SELECT 1 FROM join_payments JOIN join_gaps USING (rail)
-                        WHERE reference = $1 AND counted = 1 AND rail = 'BLURT'
+                        WHERE reference = $1 AND counted = 1 AND rail = $2
                             AND is_skipped = 1 AND block <= last_block)",
         order,
+        Rail::BLURT,
     ))
     .await
-}
-
-/// Has the gaps of `rail` read even if the balances are what they were before them.
-pub(crate) async fn distrust_balances(tx: &mut WriteTx, rail: Rail) -> Result<()> {
-    tx.execute(sql!("UPDATE join_gaps SET balances = NULL WHERE rail = $1", rail)).await.map(drop)
 }

@@ -3,14 +3,13 @@
 
 use std::fmt;
 
-use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::db::{FromRow, ReadTx};
 use gangway_core::sql;
 use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
-use crate::domain::order::Order;
 use crate::domain::payment::Payment;
 use crate::domain::reference::Reference;
 use crate::domain::stage::OrderSummary;
@@ -22,8 +21,8 @@ macro_rules! lines {
             "SELECT o.*,
                  (SELECT ending FROM join_chain_transactions
                   WHERE subject = o.reference AND purpose = 'provision') AS provision,
-                 (SELECT waiting_for_funds FROM join_chain_transactions
-                  WHERE subject = o.reference AND purpose = 'provision') AS waiting_for_funds,
+                 COALESCE((SELECT waiting_for_funds FROM join_chain_transactions
+                  WHERE subject = o.reference AND purpose = 'provision'), 0) AS waiting_for_funds,
                  (SELECT COUNT(*) FROM join_payments
                   WHERE reference = o.reference AND disposition = 'held') AS held,
                  (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
@@ -63,27 +62,11 @@ pub(crate) enum Show {
 }
 
 /// A payment, with the name that its order is for.
+#[derive(FromRow)]
 pub(crate) struct Received {
+    #[row(flatten)]
     pub payment: Payment,
     pub username: Option<String>,
-}
-
-impl FromRow for OrderSummary {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            order: Order::from_row(row)?,
-            provision: row.parse_optional("provision")?,
-            is_waiting_for_funds: row.get::<Option<bool>>("waiting_for_funds")? == Some(true),
-            has_held_payment: row.get("held")?,
-            has_sighting: row.get("sightings")?,
-        })
-    }
-}
-
-impl FromRow for Received {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self { payment: Payment::from_row(row)?, username: row.get("username")? })
-    }
 }
 
 /// Newest first.

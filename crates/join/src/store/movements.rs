@@ -128,3 +128,8 @@ pub(crate) async fn note_balance(
 pub(crate) async fn balance_noted_at(tx: &mut ReadTx) -> Result<Option<Timestamp>> {
     tx.optional(sql!("SELECT read_at FROM join_balances ORDER BY block DESC LIMIT 1")).await
 }
+
+/// The block of the newest recorded transaction that changed the provisioning account's balance.
+pub(crate) async fn newest_block(tx: &mut ReadTx) -> Result<Option<u32>> {
+    tx.one(sql!("SELECT MAX(block) FROM join_movements")).await
+}

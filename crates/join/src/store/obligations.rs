@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::Result;
 use crate::domain::markup::Markup;
-use crate::domain::obligation::Obligation;
+use crate::domain::obligation::{Method, Obligation};
 use crate::domain::quote::Quote;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
@@ -16,9 +16,18 @@ impl FromRow for Obligation {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             reference: row.get("reference")?,
-            rail: row.parse("rail")?,
-            collector: row.parse_optional("collector")?,
-            checkout_url: row.get("checkout_url")?,
+            method: match row.get("rail")? {
+                Rail::Chain(network) => Method::Transfer {
+                    network,
+                    collector: row.parse("collector")?,
+                    closure_block: row.get("closure_block")?,
+                },
+                Rail::Provider(provider) => Method::Checkout {
+                    provider,
+                    url: row.get("checkout_url")?,
+                    is_pending: row.get::<Option<Timestamp>>("pending_at")?.is_some(),
+                },
+            },
             quote: Quote {
                 amount: super::payments::amount(row, "amount")?,
                 markup: Markup::from_row(row)?,
@@ -26,9 +35,7 @@ impl FromRow for Obligation {
                 starting_balance: Asset::blurt(row.get("starting_balance")?),
             },
             reserved: Asset::blurt(row.get("reserved")?),
-            is_pending: row.get::<Option<Timestamp>>("pending_at")?.is_some(),
             deadline: row.get("deadline")?,
-            closure_block: row.get("closure_block")?,
             is_open: row.get::<Option<Timestamp>>("closed_at")?.is_none(),
         })
     }
@@ -45,8 +52,8 @@ pub(crate) async fn insert(
              starting_balance, issued_at, deadline, reserved, surcharge, margin)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
         obligation.reference,
-        obligation.rail,
-        obligation.collector.as_ref().map(|it| it.as_str()),
+        obligation.rail(),
+        obligation.collector().map(|it| it.as_str()),
         amount.units,
         amount.unit.code(),
         creation_fee.units,
@@ -101,17 +108,6 @@ pub(crate) async fn due(tx: &mut ReadTx, rail: Rail, time: Timestamp) -> Result<
     .await
 }
 
-/// As [`due`], on every rail but BLURT.
-pub(crate) async fn overdue(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Obligation>> {
-    tx.all(sql!(
-        "SELECT * FROM join_obligations WHERE closed_at IS NULL AND deadline <= $1
-             AND rail IN ('HIVE', 'STEEM', 'CARD', 'PAYPAL', 'LIGHTNING')
-         ORDER BY deadline, reference, rail",
-        now,
-    ))
-    .await
-}
-
 /// The accounts that open obligations name, which an operator may since have replaced.
 pub(crate) async fn collectors(tx: &mut ReadTx, rail: Rail) -> Result<Vec<String>> {
     tx.all(sql!(
@@ -121,12 +117,16 @@ pub(crate) async fn collectors(tx: &mut ReadTx, rail: Rail) -> Result<Vec<String
     .await
 }
 
-pub(crate) async fn set_closure(tx: &mut WriteTx, obligation: &Obligation) -> Result<()> {
+pub(crate) async fn set_closure(
+    tx: &mut WriteTx,
+    obligation: &Obligation,
+    block: Option<u32>,
+) -> Result<()> {
     let update = sql!(
         "UPDATE join_obligations SET closure_block = $3 WHERE reference = $1 AND rail = $2",
         obligation.reference,
-        obligation.rail,
-        obligation.closure_block,
+        obligation.rail(),
+        block,
     );
     tx.execute(update).await.map(drop)
 }

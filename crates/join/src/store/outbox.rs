@@ -43,19 +43,19 @@ impl FromRow for ChainTx {
     }
 }
 
-struct Keyed(Reference, Purpose, ChainTx);
-
-impl FromRow for Keyed {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self(row.get("subject")?, row.parse("purpose")?, ChainTx::from_row(row)?))
-    }
+#[derive(FromRow)]
+struct Keyed {
+    subject: Reference,
+    purpose: Purpose,
+    #[row(flatten)]
+    chain_tx: ChainTx,
 }
 
 /// Each order's provision and referral.
 fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (ChainTx, ChainTx)> {
     let mut pairs: HashMap<_, (ChainTx, ChainTx)> = HashMap::new();
-    for Keyed(reference, purpose, chain_tx) in rows {
-        let pair = pairs.entry(reference).or_default();
+    for Keyed { subject, purpose, chain_tx } in rows {
+        let pair = pairs.entry(subject).or_default();
         match purpose {
             Purpose::Provision => pair.0 = chain_tx,
             _ => pair.1 = chain_tx,

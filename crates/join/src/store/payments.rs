@@ -2,12 +2,13 @@
 
 use gangway_core::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
+use gangway_graphene::AccountName;
 
 use super::Result;
 use crate::domain::amount::{Amount, Unit};
 use crate::domain::details::Receipts;
 use crate::domain::markup::Markup;
-use crate::domain::payment::Payment;
+use crate::domain::payment::{Origin, Payment};
 use crate::domain::rail::Rail;
 use crate::domain::reference::Reference;
 
@@ -19,24 +20,25 @@ pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
     Ok(Amount { units: row.get(column)?, unit })
 }
 
-impl FromRow for Markup {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self { surcharge: row.get("surcharge")?, margin: row.get("margin")? })
-    }
-}
-
 impl FromRow for Payment {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             id: row.get("id")?,
-            rail: row.parse("rail")?,
+            origin: match row.get("rail")? {
+                Rail::Chain(network) => Origin::Transfer {
+                    network,
+                    sender: row.get("sender")?,
+                    recipient: row.get("recipient")?,
+                    memo: row.get("memo")?,
+                    block: row.get("block")?,
+                    transaction_id: row.get("transaction_id")?,
+                },
+                Rail::Provider(provider) => {
+                    Origin::Checkout { provider, provider_id: row.get("transaction_id")? }
+                }
+            },
             order: row.get("reference")?,
             amount: amount(row, "amount")?,
-            sender: row.get("sender")?,
-            recipient: row.get("recipient")?,
-            memo: row.get("memo")?,
-            block: row.get("block")?,
-            transaction_id: row.get("transaction_id")?,
             standing: row.parse("standing")?,
             disposition: row.parse("disposition")?,
             is_counted: row.get("counted")?,
@@ -49,20 +51,23 @@ impl FromRow for Payment {
 
 /// Records it as held. A second record of the same payment fails the transaction.
 pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
-    let insert = sql!(
+    let block = match payment.origin {
+        Origin::Transfer { block, .. } => Some(block),
+        Origin::Checkout { .. } => None,
+    };
+    let insert =
+        sql!(
         "INSERT INTO join_payments (id, rail, reference, sender, recipient, amount, symbol, memo,
              block, transaction_id, standing, disposition, recorded_at)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12)",
         &payment.id,
-        payment.rail,
+        payment.rail(),
         payment.order,
-        payment.sender.as_ref(),
-        payment.recipient.as_ref(),
+        payment.sender(),
+        payment.recipient(),
         payment.amount.units,
         payment.amount.unit.code(),
-        &payment.memo,
-        payment.block,
-        payment.transaction_id.as_ref(),
+        payment.memo(), block, payment.transaction_id(),
         payment.standing,
         payment.recorded_at,
     );
@@ -185,4 +190,18 @@ pub(crate) async fn is_taken_back(tx: &mut ReadTx, order: Reference) -> Result<b
         order,
     ))
     .await
+}
+
+/// The block of the newest transfer to `recipient` that is recorded.
+pub(crate) async fn newest_block(
+    tx: &mut ReadTx,
+    rail: Rail,
+    recipient: &AccountName,
+) -> Result<Option<u32>> {
+    let query = sql!(
+        "SELECT MAX(block) FROM join_payments WHERE rail = $1 AND recipient = $2",
+        rail,
+        recipient.as_str()
+    );
+    tx.one(query).await
 }

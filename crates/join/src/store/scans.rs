@@ -3,12 +3,10 @@
 use gangway_chain::Position;
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::{ChainId, ChainTime};
-use jiff::Timestamp;
+use gangway_graphene::{ChainId, ChainTime, Network};
 
 use super::Result;
 use crate::domain::rail::Rail;
-use crate::service::restore;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scan {
@@ -30,17 +28,17 @@ impl FromRow for Scan {
     }
 }
 
-pub(crate) async fn get(tx: &mut ReadTx, rail: Rail) -> Result<Option<Scan>> {
-    tx.optional(sql!("SELECT * FROM join_scans WHERE rail = $1", rail)).await
+pub(crate) async fn get(tx: &mut ReadTx, network: Network) -> Result<Option<Scan>> {
+    tx.optional(sql!("SELECT * FROM join_scans WHERE rail = $1", Rail::Chain(network))).await
 }
 
-pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()> {
+pub(crate) async fn put(tx: &mut WriteTx, network: Network, scan: &Scan) -> Result<()> {
     let upsert = sql!(
         "INSERT INTO join_scans (rail, chain_id, cursor_id, cursor_time, tip_block, unfinal_inflow)
          VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (rail) DO UPDATE
          SET cursor_id = $3, cursor_time = $4, tip_block = $5, unfinal_inflow = $6",
-        rail,
+        Rail::Chain(network),
         scan.chain_id.to_string(),
         scan.cursor.id.to_string(),
         scan.cursor.time.timestamp(),
@@ -50,26 +48,14 @@ pub(crate) async fn put(tx: &mut WriteTx, rail: Rail, scan: &Scan) -> Result<()>
     tx.execute(upsert).await.map(drop)
 }
 
-/// Keeps the scan wanted until it is past `moment`.
-pub(crate) async fn expect_outflow(tx: &mut WriteTx, rail: Rail, moment: Timestamp) -> Result<()> {
-    let upsert = sql!(
-        "INSERT INTO join_outflows (rail, expected_by) VALUES ($1, $2)
-         ON CONFLICT (rail) DO UPDATE SET expected_by = $2",
-        rail,
-        moment,
-    );
-    tx.execute(upsert).await.map(drop)
-}
-
 /// Whether any order, refund or restore depends on the blocks to come.
-pub(crate) async fn is_wanted(tx: &mut ReadTx, rail: Rail) -> Result<bool> {
+pub(crate) async fn is_wanted(tx: &mut ReadTx, network: Network) -> Result<bool> {
     let has_work = tx.one(sql!(
         "SELECT EXISTS (SELECT 1 FROM join_obligations WHERE closed_at IS NULL AND rail = $1)
              OR EXISTS (SELECT 1 FROM join_sightings WHERE rail = $1)
-             OR EXISTS (SELECT 1 FROM join_outflows LEFT JOIN join_scans USING (rail)
-                        WHERE rail = $1 AND COALESCE(cursor_time, 0) <= expected_by)
-             OR $1 = 'BLURT' AND EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
-        rail,
+             OR $1 = $2 AND EXISTS (SELECT 1 FROM join_chain_transactions WHERE ending IS NULL)",
+        Rail::Chain(network),
+        Rail::BLURT,
     ));
-    Ok(has_work.await? || rail == Rail::Blurt && restore::is_catching_up(tx).await?)
+    Ok(has_work.await? || network == Network::Blurt && super::restores::is_catching_up(tx).await?)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
@@ -25,16 +25,16 @@ pub(crate) async fn all(
     tx: &mut ReadTx,
     rail: Rail,
 ) -> Result<BTreeMap<Reference, TransferLocation>> {
-    struct Sighting(Reference, TransferLocation);
-
-    impl FromRow for Sighting {
-        fn from_row(row: &Row) -> Result<Self> {
-            Ok(Self(row.get("reference")?, TransferLocation::from_row(row)?))
-        }
+    #[derive(FromRow)]
+    struct Sighting {
+        reference: Reference,
+        #[row(flatten)]
+        location: TransferLocation,
     }
 
-    let rows = tx.all(sql!("SELECT * FROM join_sightings WHERE rail = $1", rail)).await?;
-    Ok(rows.into_iter().map(|Sighting(reference, found)| (reference, found)).collect())
+    let rows: Vec<Sighting> =
+        tx.all(sql!("SELECT * FROM join_sightings WHERE rail = $1", rail)).await?;
+    Ok(rows.into_iter().map(|it| (it.reference, it.location)).collect())
 }
 
 /// Whether there is such an order.

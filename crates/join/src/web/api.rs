@@ -8,17 +8,19 @@ use std::time::Duration;
 
 use gangway_graphene::{AccountName, Asset, NameError};
 use gangway_web::{
-    ClientAddress, CookieKey, Error, Gate, Query, RateLimit, Route, State, StatusCode, TypedJson,
+    ClientAddress, Error, Gate, Query, RateLimit, Route, State, StatusCode, TypedJson,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::visitor::WebState;
 use crate::domain::amount::Amount;
 use crate::domain::details::Hold;
 use crate::domain::markup::PriceLines;
+use crate::service::error::OrderError;
 use crate::service::offers::Offer;
-use crate::service::orders::{Availability, OrderError, Orders};
+use crate::service::orders::Availability;
 
 /// The largest honest body, a resume, is under 500 bytes.
 const MAX_BODY_BYTES: usize = 4_096;
@@ -30,12 +32,6 @@ const RATE_LIMIT: RateLimit = RateLimit::new("join", 600, Duration::from_mins(1)
 
 /// Long enough to wait out a node that hangs, and then ask the others.
 const DEADLINE: Duration = Duration::from_secs(30);
-
-#[derive(Clone)]
-pub(crate) struct WebState {
-    pub desk: Orders,
-    pub cookie_key: CookieKey,
-}
 
 pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
     [
@@ -112,7 +108,7 @@ struct RailCapability {
 pub(crate) async fn capability(
     State(web): State<WebState>,
 ) -> Result<TypedJson<Capability>, Error> {
-    let rails = web.desk.offers().await?.into_iter().map(|offer| {
+    let rails = web.join.offers().await?.into_iter().map(|offer| {
         let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
         let capability = RailCapability { available, starting_balance, price, lines };
         (rail.as_str().to_ascii_lowercase(), capability)
@@ -153,7 +149,7 @@ pub(crate) async fn check_name(
         Ok(name) => name,
         Err(error) => return Ok(TypedJson(NameVerdict::Invalid { reason: reason(error) })),
     };
-    Ok(TypedJson(match web.desk_for(address).availability(&name).await? {
+    Ok(TypedJson(match web.orders_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
         Availability::Reserved(hold) => {

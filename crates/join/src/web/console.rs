@@ -9,12 +9,14 @@ mod order;
 mod overview;
 mod reports;
 mod timeline;
-pub(crate) mod wording;
+mod wording;
+
+use std::sync::Arc;
 
 use gangway_web::console::{self, Icon, Section};
 use gangway_web::{Permission, Role};
 
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 
 const VIEW: Permission = Permission::new("join.view", Role::Staff);
 const RESOLVE: Permission = Permission::new("join.resolve", Role::Admin).with_step_up();
@@ -28,7 +30,7 @@ const SCAN: &str = "/admin/join/books/scan";
 const CONVERSION: &str = "/admin/join/conversion";
 const REFERRERS: &str = "/admin/join/referrers";
 
-pub(crate) fn section(desk: Orders) -> Section {
+pub(crate) fn section(join: Arc<JoinState>) -> Section {
     let routes = [
         console::get(ORDERS, VIEW, lists::orders),
         console::get("/admin/join/orders/{reference}", VIEW, order::page),
@@ -51,6 +53,6 @@ pub(crate) fn section(desk: Orders) -> Section {
         .link("Books", Icon::Book, BOOKS, VIEW)
         .link("Conversion", Icon::Chart, CONVERSION, VIEW)
         .link("Referrers", Icon::Share, REFERRERS, VIEW)
-        .routes(desk.clone(), routes)
-        .overview(VIEW, move |frame| overview::summary(desk.clone(), frame))
+        .routes(join.clone(), routes)
+        .overview(VIEW, move |frame| overview::summary(join.clone(), frame))
 }

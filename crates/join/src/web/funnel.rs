@@ -4,7 +4,7 @@
 //! browser holds; the script, from `browser/`, does the rest through the API.
 
 mod pages;
-mod wallet_nodes;
+pub(crate) mod wallet_nodes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -20,20 +20,19 @@ use gangway_web::{
 };
 
 use self::pages::{FunnelFrame, Support};
-pub(crate) use self::wallet_nodes::KEYS;
 use self::wallet_nodes::WalletNodes;
-use super::api::WebState;
-use super::visitor::Arrival;
+use super::visitor::{Arrival, WebState};
 use crate::domain::details::Status;
 use crate::domain::rail::Rail;
 use crate::domain::view::View;
+use crate::service::orders::PAYMENT_PAGE;
+use crate::settings::SUPPORT_CONTACT;
 
 static SCRIPT: Asset = asset!("assets/funnel.js");
 static STYLESHEET: Asset = asset!("assets/funnel.css");
 static ICON: Asset = asset!("templates/funnel/icon.svg");
 
 const START: &str = "/";
-pub(crate) const PAYMENT: &str = "/payment";
 const PROGRESS: &str = "/account-creation";
 const RENAME: &str = "/rename";
 
@@ -45,7 +44,7 @@ pub(crate) struct FunnelSettings {
 impl FunnelSettings {
     pub(crate) fn read(config: &mut Config) -> Self {
         Self {
-            support_contact: config.optional("SUPPORT_CONTACT"),
+            support_contact: SUPPORT_CONTACT.read(config),
             wallet_nodes: WalletNodes::read(config),
         }
     }
@@ -64,10 +63,10 @@ struct Funnel {
 impl Funnel {
     /// For each chain that is on, the nodes that a wallet extension may be given.
     fn wallet_nodes(&self) -> BTreeMap<Rail, Vec<String>> {
-        let chains = self.web.desk.context().chains.iter().map(|(&rail, chain)| {
+        let chains = self.web.join.chains.iter().map(|(&network, chain)| {
             let nodes = chain.pool.nodes();
             let pool = nodes.iter().map(|node| (node.url.as_str(), node.trouble.is_none()));
-            (rail, self.wallet_nodes.offer(rail, pool))
+            (chain.rail(), self.wallet_nodes.offer(network, pool))
         });
         chains.collect()
     }
@@ -80,7 +79,7 @@ pub(crate) fn mount(
     brand: &Brand,
     scripts: Vec<String>,
 ) -> Result<Parts, Fatal> {
-    let orders = &web.desk.context().settings;
+    let orders = &web.join.settings;
     let (provisioner, rails) = (orders.provisioner.to_string(), orders.rails.clone());
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
@@ -92,7 +91,7 @@ pub(crate) fn mount(
             .page()
             .public(text("intro.title")?, text("site.description")?),
         Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
-        Route::get(PAYMENT, Gate::Open, payment).page(),
+        Route::get(PAYMENT_PAGE, Gate::Open, payment).page(),
         Route::get(PROGRESS, Gate::Open, progress).page(),
         Route::get(RENAME, Gate::Open, rename).page(),
         Route::get("/terms", Gate::Open, terms)
@@ -136,14 +135,14 @@ impl Visitor {
     /// The order if it belongs on `page`, or else the way to where the visitor does.
     fn order_for(self, page: &str) -> Result<View, Redirect> {
         let order = self.order.ok_or_else(|| Redirect::to(START))?;
-        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT };
+        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE };
         if home == page { Ok(order) } else { Err(Redirect::to(home)) }
     }
 }
 
 async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
     let order = visitor.order.filter(|order| order.status != Status::Expired);
-    let price = funnel.web.desk.last_quote();
+    let price = funnel.web.join.last_quote();
     Page(pages::StartPage { frame: &funnel.frame, price, order }).into_response()
 }
 
@@ -155,7 +154,7 @@ async fn payment(
     State(funnel): State<Arc<Funnel>>,
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
-    let order = visitor.order_for(PAYMENT)?;
+    let order = visitor.order_for(PAYMENT_PAGE)?;
     let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
     Ok(Page(pages::PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes })
         .into_response())

@@ -2,17 +2,19 @@
 //! referred them.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_web::{ClientAddress, Cookies, Error, IpNet};
+use gangway_web::{ClientAddress, CookieKey, Cookies, Error, IpNet};
 use serde::Deserialize;
 
-use super::api::WebState;
 use crate::domain::order::Attribution;
 use crate::domain::quota::Client;
 use crate::domain::reference::Token;
 use crate::domain::view::View;
-use crate::service::orders::{OrderAccess, OrderError, Orders};
+use crate::service::error::OrderError;
+use crate::service::orders::{OrderAccess, Orders};
+use crate::service::state::JoinState;
 
 const ORDER_COOKIE: &str = "join-order";
 const REFERRAL_COOKIE: &str = "join-referral";
@@ -20,6 +22,13 @@ const REFERRAL_LIFETIME: Duration = Duration::from_hours(24);
 
 /// One subscriber is often given a whole /48.
 const IPV6_PREFIX_BITS: u8 = 48;
+
+/// What the API and the pages share.
+#[derive(Clone)]
+pub(crate) struct WebState {
+    pub join: Arc<JoinState>,
+    pub cookie_key: CookieKey,
+}
 
 /// The query of a referral link.
 #[derive(Deserialize)]
@@ -50,19 +59,19 @@ pub(crate) fn forget_order(cookies: &Cookies) {
 impl WebState {
     /// The desk that serves the client at `address`. Loopback is a Tor daemon or a proxy that names
     /// no one: it stands for everyone, and one share for all would let anyone shut out the rest.
-    pub(crate) fn desk_for(&self, ClientAddress(address): ClientAddress) -> Orders {
+    pub(crate) fn orders_for(&self, ClientAddress(address): ClientAddress) -> Orders {
         let network = match address {
-            _ if address.is_loopback() => return self.desk.clone(),
+            _ if address.is_loopback() => return self.join.orders(),
             IpAddr::V4(_) => IpNet::from(address),
             IpAddr::V6(_) => IpNet::new_assert(address, IPV6_PREFIX_BITS).trunc(),
         };
-        self.desk.serving(Client(self.cookie_key.pseudonym(&network.to_string())))
+        self.join.orders().serving(Client(self.cookie_key.pseudonym(&network.to_string())))
     }
 
     /// The browser's order. A cookie that opens none is cleared, whatever was wrong with it.
     pub(crate) async fn current_order(&self, cookies: &Cookies) -> Result<Option<View>, Error> {
         let view = match token(cookies) {
-            Some(token) => self.desk.current(&token).await?,
+            Some(token) => self.join.orders().current(&token).await?,
             None => None,
         };
         if view.is_none() {
@@ -86,7 +95,7 @@ impl WebState {
             return Ok(());
         };
         let campaign = arrival.cid.and_then(|campaign| campaign.parse().ok());
-        match self.desk_for(address).verify_referrer(Attribution { referrer, campaign }).await {
+        match self.orders_for(address).verify_referrer(Attribution { referrer, campaign }).await {
             Ok(Some(referral)) => {
                 cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
             }

@@ -11,7 +11,7 @@ use gangway_graphene::SignedTransaction;
 
 use super::engine::Unfinished;
 use crate::domain::outbox::Attempt;
-use crate::service::state::Context;
+use crate::service::state::JoinState;
 use crate::store;
 
 /// No more than the default request cap lets through at once.
@@ -22,11 +22,11 @@ const RESEND_AFTER_ACCEPTANCE: Duration = Duration::from_secs(15);
 const RESEND_AFTER_FAILURE: Duration = Duration::from_secs(3);
 
 pub(crate) async fn send_due(
-    context: &Context,
+    join: &JoinState,
     fence: &Fence,
     unfinished: &mut Unfinished,
 ) -> store::Result<()> {
-    let now = context.clock.now();
+    let now = join.clock.now();
     let of_orders = unfinished.orders.iter_mut().filter_map(|it| {
         let purpose = it.on_its_way()?;
         Some((it.tx_key(purpose), it.row(purpose)))
@@ -47,8 +47,8 @@ pub(crate) async fn send_due(
 
     for group in due.chunks_mut(AT_ONCE) {
         let replies =
-            join_all(group.iter().map(|(_, _, signed)| context.pool.broadcast(signed))).await;
-        let mut change = context.change(Some(fence)).await?;
+            join_all(group.iter().map(|(_, _, signed)| join.pool.broadcast(signed))).await;
+        let mut change = join.change(Some(fence)).await?;
         for ((tx_key, row, signed), reply) in group.iter_mut().zip(replies) {
             let Some(attempt) = &mut row.attempt else { continue };
             let wait = if reply.is_ok() { RESEND_AFTER_ACCEPTANCE } else { RESEND_AFTER_FAILURE };

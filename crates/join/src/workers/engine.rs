@@ -15,7 +15,7 @@ use gangway_core::async_trait;
 use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
-use gangway_graphene::{BlockId, Name};
+use gangway_graphene::{BlockId, Name, Network};
 use jiff::Timestamp;
 
 use super::recovery::TakeoverGuard;
@@ -26,10 +26,10 @@ use crate::domain::rail::Rail;
 use crate::domain::refund::PendingRefund;
 use crate::service::alerts;
 use crate::service::chain::Chain;
-use crate::service::idle::Calm;
+use crate::service::error::ChainOrDbError;
+use crate::service::idle::{self, QuietWatch};
 use crate::service::inbox::Inbox;
-use crate::service::orders::Orders;
-use crate::service::state::Context;
+use crate::service::state::JoinState;
 use crate::store;
 use crate::store::scans::Scan;
 
@@ -40,12 +40,12 @@ const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
 pub struct Engine {
-    context: Arc<Context>,
-    rail: Rail,
+    join: Arc<JoinState>,
+    network: Network,
     follower: Follower,
     /// The accounts whose transfers the follower keeps.
     watched: BTreeSet<Name>,
-    calm: Calm,
+    quiet: QuietWatch,
     /// The newest block whose meaning is committed, which spares a write when nothing is new.
     recorded_tip: Option<(Fence, BlockId)>,
     takeover: TakeoverGuard,
@@ -77,89 +77,79 @@ impl Unfinished {
     }
 }
 
-/// Why a step ended early.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ChainOrDbError {
-    /// Costs no attempt: the same work is tried again at the next poll.
-    #[error(transparent)]
-    Chain(#[from] ChainError),
-    #[error(transparent)]
-    Database(#[from] gangway_core::db::DbError),
-}
-
 impl Engine {
     /// The lease that the steps of Blurt's engine need.
     pub const LEASE: &str = "join.engine";
 
     /// Blurt's, which alone signs.
-    pub fn new(desk: &Orders) -> Self {
-        Self::on(desk, Rail::Blurt)
+    pub fn new(join: &Arc<JoinState>) -> Self {
+        Self::on(join, Network::Blurt)
     }
 
     /// One for each chain that is on, so that an outage of one holds up no other.
-    pub fn all(desk: &Orders) -> Vec<Self> {
-        desk.context().chains.keys().map(|&rail| Self::on(desk, rail)).collect()
+    pub fn all(join: &Arc<JoinState>) -> Vec<Self> {
+        join.chains.keys().map(|&network| Self::on(join, network)).collect()
     }
 
-    fn on(desk: &Orders, rail: Rail) -> Self {
-        let context = desk.context().clone();
+    fn on(join: &Arc<JoinState>, network: Network) -> Self {
+        let join = join.clone();
         Self {
-            follower: Follower::new(context.settings.blocks_per_poll),
+            follower: Follower::new(join.settings.blocks_per_poll),
             watched: BTreeSet::new(),
-            calm: Calm::default(),
+            quiet: QuietWatch::default(),
             recorded_tip: None,
             takeover: TakeoverGuard::default(),
             outage_report_at: None,
-            context,
-            rail,
+            join,
+            network,
         }
     }
 
     /// The lease that its steps need.
     pub fn lease(&self) -> &'static str {
-        Self::lease_of(self.rail)
+        Self::lease_of(self.network)
     }
 
-    pub(crate) fn lease_of(rail: Rail) -> &'static str {
-        match rail {
-            Rail::Hive => "join.engine.hive",
-            Rail::Steem => "join.engine.steem",
-            _ => Self::LEASE,
+    pub(crate) fn lease_of(network: Network) -> &'static str {
+        match network {
+            Network::Hive => "join.engine.hive",
+            Network::Steem => "join.engine.steem",
+            Network::Blurt => Self::LEASE,
         }
     }
 
-    pub(crate) fn rail(&self) -> Rail {
-        self.rail
+    pub(crate) fn network(&self) -> Network {
+        self.network
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {
-        let (context, chain) = (&*self.context, self.context.chain(self.rail));
+        let (join, chain) = (&*self.join, self.join.chain(self.network));
         // Until this poll has been observed, so that no reading outlives blocks that it never saw.
-        let mut calm = std::mem::take(&mut self.calm);
-        let Some(mut scan) = running_scan(context, chain, fence).await? else {
+        let mut quiet = std::mem::take(&mut self.quiet);
+        let Some(mut scan) = wanted_scan(join, chain, fence).await? else {
             self.recorded_tip = None;
             // Once, so that a refund that comes days later need not wait.
             if chain.provisioner.is_some()
                 && !self.takeover.is_dated(fence)
                 && let Ok(heads) = chain.pool.heads().await
             {
-                self.takeover.date(context, fence, &heads);
+                self.takeover.date(join, fence, &heads);
             }
             return Ok(IDLE_INTERVAL);
         };
 
-        let inbox = Inbox::open(&mut context.db.read().await?, chain).await?;
+        let inbox = Inbox::open(&mut join.db.read().await?, chain).await?;
         if inbox.accounts() != self.watched {
-            self.follower = Follower::filtered(context.settings.blocks_per_poll, inbox.filter());
+            self.follower = Follower::filtered(join.settings.blocks_per_poll, inbox.filter());
             self.watched = inbox.accounts();
         }
         let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
-        self.takeover.date(context, fence, &progress.heads);
+        self.takeover.date(join, fence, &progress.heads);
         let newest = progress.reversible.last().or(progress.finalized.last());
         let tip = newest.map_or(scan.cursor, |block| block.position());
         if !progress.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
             self.recorded_tip = None;
-            let Some(moved) = scan::record(context, chain, fence, &scan, &progress).await? else {
+            let Some(moved) = scan::record(join, chain, fence, &scan, &progress).await? else {
                 return Ok(Duration::ZERO);
             };
             scan = moved;
@@ -169,61 +159,55 @@ impl Engine {
         if progress.is_behind {
             return Ok(Duration::ZERO);
         }
-        if !progress.heads.are_current(context.clock.now()) {
+        if !progress.heads.are_current(join.clock.now()) {
             return Err(ChainError::Stale.into());
         }
-        calm.observe(context, chain, fence, &scan, &progress).await?;
-        self.calm = calm;
+        quiet.observe(join, chain, fence, &scan, &progress).await?;
+        self.quiet = quiet;
         if chain.provisioner.is_none() {
-            return Ok(context.settings.poll_interval);
+            return Ok(join.settings.poll_interval);
         }
 
-        if !self.takeover.allows_signing(&self.context, fence, &scan).await? {
-            return Ok(context.settings.poll_interval);
+        if !self.takeover.allows_signing(&self.join, fence, &scan).await? {
+            return Ok(join.settings.poll_interval);
         }
         let (heads, have_earlier_txs_expired) =
             (&progress.heads, self.takeover.is_passed_by(fence, &scan));
-        let mut unfinished = Unfinished::read(&mut context.db.read().await?).await?;
-        let has_more = signer::sign_due(
-            context,
-            fence,
-            &scan,
-            heads,
-            have_earlier_txs_expired,
-            &mut unfinished,
-        )
-        .await;
+        let mut unfinished = Unfinished::read(&mut join.db.read().await?).await?;
+        let has_more =
+            signer::sign_due(join, fence, &scan, heads, have_earlier_txs_expired, &mut unfinished)
+                .await;
         // What is signed already goes out even if the nodes cannot agree on the next fee.
         if !matches!(has_more, Err(ChainOrDbError::Database(_))) {
-            broadcast::send_due(context, fence, &mut unfinished).await?;
+            broadcast::send_due(join, fence, &mut unfinished).await?;
         }
-        unfinished.clear_alerts_for_funds(&context.alerts);
-        Ok(if has_more? { Duration::ZERO } else { context.settings.poll_interval })
+        unfinished.clear_alerts_for_funds(&join.alerts);
+        Ok(if has_more? { Duration::ZERO } else { join.settings.poll_interval })
     }
 
     /// Records an outage at intervals, so that a long one fills neither the log nor the ledger. The
     /// monitor raises its alert.
     async fn report_outage(&mut self, outage: &ChainOrDbError, fence: &Fence) -> store::Result<()> {
-        let (context, rail) = (&*self.context, self.rail);
+        let (join, rail) = (&*self.join, Rail::Chain(self.network));
         if let ChainOrDbError::Chain(ChainError::Tie(_) | ChainError::Diverged(_)) = outage {
-            context.alerts.raise_about(
+            join.alerts.raise_about(
                 alerts::CONTRADICTION,
                 rail,
                 format_args!("The scan of {rail} is paused: {outage}"),
             );
         }
         let is_lasting = match self.outage_report_at {
-            Some(report_at) if context.clock.now() < report_at => return Ok(()),
+            Some(report_at) if join.clock.now() < report_at => return Ok(()),
             report_at => report_at.is_some(),
         };
-        self.outage_report_at = Some(context.clock.after(OUTAGE_REPORT_INTERVAL));
+        self.outage_report_at = Some(join.clock.after(OUTAGE_REPORT_INTERVAL));
         if !is_lasting {
             tracing::warn!(%rail, cause = %outage, "The chain cannot be read; orders wait for it");
             return Ok(());
         }
-        let mut change = context.change(Some(fence)).await?;
+        let mut change = join.change(Some(fence)).await?;
         let unfinished = store::outbox::unfinished(&mut change.tx).await?;
-        for waiting in unfinished.into_iter().filter(|_| rail == Rail::Blurt) {
+        for waiting in unfinished.into_iter().filter(|_| rail == Rail::BLURT) {
             let reference = waiting.order.reference;
             let cause = outage.to_string();
             change
@@ -235,27 +219,23 @@ impl Engine {
 }
 
 /// The scan, unless it rests. One that a payment on another rail or a refund needs is started.
-async fn running_scan(
-    context: &Context,
+async fn wanted_scan(
+    join: &JoinState,
     chain: &Chain,
     fence: &Fence,
 ) -> Result<Option<Scan>, ChainOrDbError> {
-    let running = async |tx: &mut ReadTx| -> store::Result<_> {
-        let is_resting = store::checkpoints::get(tx, chain.rail).await?.is_some();
-        Ok(store::scans::get(tx, chain.rail).await?.filter(|_| !is_resting))
-    };
-    let mut tx = context.db.read().await?;
-    let scan = running(&mut tx).await?;
-    if scan.is_some() || !store::scans::is_wanted(&mut tx, chain.rail).await? {
+    let mut tx = join.db.read().await?;
+    let scan = idle::running_scan(&mut tx, chain).await?;
+    if scan.is_some() || !store::scans::is_wanted(&mut tx, chain.network).await? {
         return Ok(scan);
     }
     drop(tx);
     let last_final = chain.pool.final_position(&chain.pool.heads().await?).await?;
-    let mut change = context.change(Some(fence)).await?;
-    if running(&mut change.tx).await?.is_none() {
-        chain.resume(&mut change, last_final).await?;
+    let mut change = join.change(Some(fence)).await?;
+    if idle::running_scan(&mut change.tx, chain).await?.is_none() {
+        idle::start_scan(&mut change, chain, last_final).await?;
     }
-    let scan = running(&mut change.tx).await?;
+    let scan = idle::running_scan(&mut change.tx, chain).await?;
     change.commit().await?;
     Ok(scan)
 }
@@ -264,20 +244,21 @@ async fn running_scan(
 impl LeasedWorker for Engine {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let outcome = self.advance(fence).await;
-        let Context { alerts, clock, .. } = &*self.context;
-        self.context.chain(self.rail).record_step(outcome.is_ok(), clock.now());
+        let JoinState { alerts, clock, .. } = &*self.join;
+        self.join.chain(self.network).record_step(outcome.is_ok(), clock.now());
         match outcome {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {
-                    alerts.clear_about(alerts::CONTRADICTION, self.rail, "the scan goes on");
-                    tracing::info!(rail = %self.rail, "The chain can be read again");
+                    let rail = Rail::Chain(self.network);
+                    alerts.clear_about(alerts::CONTRADICTION, rail, "the scan goes on");
+                    tracing::info!(%rail, "The chain can be read again");
                 }
                 Ok(wait)
             }
             Err(ChainOrDbError::Database(error)) => Err(error.into()),
             Err(outage) => {
                 self.report_outage(&outage, fence).await?;
-                Ok(self.context.settings.poll_interval)
+                Ok(self.join.settings.poll_interval)
             }
         }
     }
@@ -292,7 +273,7 @@ pub(crate) struct BlockAligned(pub Engine);
 impl LeasedWorker for BlockAligned {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let interval = self.0.step(fence).await?;
-        Ok(until_next_poll(self.0.context.clock.now(), interval))
+        Ok(until_next_poll(self.0.join.clock.now(), interval))
     }
 }
 

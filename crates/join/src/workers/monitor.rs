@@ -8,12 +8,14 @@
 
 use std::collections::BTreeSet;
 use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::async_trait;
 use gangway_core::db::DbError;
 use gangway_core::lease::Lease;
 use gangway_core::worker::Worker;
+use gangway_graphene::Network;
 use jiff::Timestamp;
 
 use super::engine::Engine;
@@ -21,16 +23,15 @@ use crate::domain::rail::Rail;
 use crate::service::alerts;
 use crate::service::chain::{Trouble, TroubleSource};
 use crate::service::offers::Offer;
-use crate::service::orders::Orders;
-use crate::service::state::Context;
+use crate::service::state::JoinState;
 use crate::store;
 
 const STEP_INTERVAL: Duration = Duration::from_secs(2);
 const LOOK_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Monitor {
-    desk: Orders,
-    rail: Rail,
+    join: Arc<JoinState>,
+    network: Network,
     checked_at: Timestamp,
     looked_at: Option<Timestamp>,
     local: Suspicion,
@@ -60,11 +61,11 @@ impl Suspicion {
 impl Monitor {
     /// One for each chain that is on. They follow a preflight, which was the first check of Blurt.
     /// The other chains look down until their monitor's first step.
-    pub fn all(desk: &Orders) -> Vec<Self> {
-        let monitor = |&rail| Self {
-            desk: desk.clone(),
-            rail,
-            checked_at: desk.context().clock.now(),
+    pub fn all(join: &Arc<JoinState>) -> Vec<Self> {
+        let monitor = |&network| Self {
+            join: join.clone(),
+            network,
+            checked_at: join.clock.now(),
             looked_at: None,
             local: Suspicion::default(),
             engine: Suspicion::default(),
@@ -72,20 +73,20 @@ impl Monitor {
             scanned_to: None,
             lacks_funds: false,
         };
-        desk.context().chains.keys().map(monitor).collect()
+        join.chains.keys().map(monitor).collect()
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        match self.rail {
-            Rail::Hive => "join.monitor.hive",
-            Rail::Steem => "join.monitor.steem",
-            _ => "join.monitor",
+        match self.network {
+            Network::Hive => "join.monitor.hive",
+            Network::Steem => "join.monitor.steem",
+            Network::Blurt => "join.monitor",
         }
     }
 
-    async fn ask_nodes_if_due(&mut self, context: &Context) -> Result<(), DbError> {
-        let (chain, now) = (context.chain(self.rail), context.clock.now());
-        if context.is_check_due(self.checked_at) {
+    async fn ask_nodes_if_due(&mut self, join: &JoinState) -> Result<(), DbError> {
+        let (chain, now) = (join.chain(self.network), join.clock.now());
+        if join.is_check_due(self.checked_at) {
             self.checked_at = now;
             // A failure is noted in the pool.
             _ = chain.pool.check().await;
@@ -93,40 +94,41 @@ impl Monitor {
             let is_recent = |at: Timestamp| (at..at + LOOK_INTERVAL).contains(&now);
             let has_cause = self.lacks_funds
                 || chain.local_trouble().is_some()
-                || store::scans::is_wanted(&mut context.db.read().await?, self.rail).await?;
+                || store::scans::is_wanted(&mut join.db.read().await?, self.network).await?;
             if !has_cause || self.looked_at.is_some_and(is_recent) {
                 return Ok(());
             }
         }
         self.looked_at = Some(now);
-        self.desk.look_for_trouble(self.rail).await
+        self.join.look_for_trouble(self.network).await
     }
 
     /// What keeps the engine from serving orders, whichever instance runs it.
-    async fn engine_trouble(&mut self, context: &Context) -> Result<Option<Trouble>, DbError> {
-        let (rail, mut tx) = (self.rail, context.db.read().await?);
-        let is_wanted = store::scans::is_wanted(&mut tx, rail).await?;
-        let tip = store::scans::get(&mut tx, rail).await?.map(|scan| scan.tip_block);
+    async fn engine_trouble(&mut self, join: &JoinState) -> Result<Option<Trouble>, DbError> {
+        let (network, mut tx) = (self.network, join.db.read().await?);
+        let is_wanted = store::scans::is_wanted(&mut tx, network).await?;
+        let tip = store::scans::get(&mut tx, network).await?.map(|scan| scan.tip_block);
         let has_moved = std::mem::replace(&mut self.scanned_to, tip) != tip;
-        let chain = context.chain(rail);
+        let chain = join.chain(network);
         let head = chain.pool.last_head();
         let stuck_at = tip.filter(|&tip| is_wanted && !has_moved && tip < head);
-        let failure = match rail {
-            Rail::Blurt => store::outbox::broadcast_failure(&mut tx).await?,
-            _ => None,
+        let failure = match network {
+            Network::Blurt => store::outbox::broadcast_failure(&mut tx).await?,
+            Network::Hive | Network::Steem => None,
         };
         drop(tx);
 
-        let lease = Lease::new(Engine::lease_of(rail), context.db.clone(), context.clock.clone());
+        let lease = Lease::new(Engine::lease_of(network), join.db.clone(), join.clock.clone());
         // With trouble that this instance sees itself, a missing engine is only the effect.
         let is_missing = !lease.has_fit_holder().await? && chain.local_trouble().is_none();
         let no_engine = is_missing.then_some(Trouble::NoEngine);
         Ok(no_engine.or(failure.map(Trouble::BroadcastsFail)).or(stuck_at.map(Trouble::ScanStuck)))
     }
 
-    async fn watch_chain(&mut self, context: &Context) -> Result<(), DbError> {
-        let (chain, rail, now) = (context.chain(self.rail), self.rail, context.clock.now());
-        let (local, engine) = (chain.local_trouble(), self.engine_trouble(context).await?);
+    async fn watch_chain(&mut self, join: &JoinState) -> Result<(), DbError> {
+        let (chain, rail, now) =
+            (join.chain(self.network), Rail::Chain(self.network), join.clock.now());
+        let (local, engine) = (chain.local_trouble(), self.engine_trouble(join).await?);
         let is_well = local.is_none() && engine.is_none();
         let local = self.local.confirm(local, now);
         let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
@@ -136,29 +138,29 @@ impl Monitor {
         }
         if let Some(trouble) = local.or(engine) {
             let (code, subject) = trouble.alert(rail);
-            let by_rail = if rail == Rail::Blurt { String::new() } else { format!(" by {rail}") };
+            let by_rail = if rail == Rail::BLURT { String::new() } else { format!(" by {rail}") };
             let message = format!("No payments are taken{by_rail}: {trouble}");
-            context.alerts.raise_about(code, &subject, message);
+            join.alerts.raise_about(code, &subject, message);
             self.raised.insert((code, subject));
         } else if is_well {
             for (code, subject) in std::mem::take(&mut self.raised) {
                 let message = format_args!("Join works with the {rail} chain again");
-                context.alerts.clear_about(code, subject, message);
+                join.alerts.clear_about(code, subject, message);
             }
         }
         Ok(())
     }
 
     /// Working out the offers raises the alerts for low funds, a missing price and the daily cap.
-    async fn watch_rails(&mut self, context: &Context) -> anyhow::Result<()> {
-        let offers = self.desk.last_offers(&mut context.db.read().await?).await?;
+    async fn watch_rails(&mut self, join: &JoinState) -> anyhow::Result<()> {
+        let offers = self.join.last_offers(&mut join.db.read().await?).await?;
         self.lacks_funds = offers.iter().any(Offer::lacks_funds);
         for Offer { rail, .. } in offers.iter().filter(|offer| offer.is_available) {
             let message = format_args!("payments by {rail} are taken again");
-            context.alerts.clear_about(alerts::RAIL_CLOSED, rail, message);
+            join.alerts.clear_about(alerts::RAIL_CLOSED, rail, message);
         }
         if !self.lacks_funds && offers.iter().any(|offer| offer.is_available) {
-            context.alerts.clear(alerts::LOW_FUNDS, "the funds cover new orders again");
+            join.alerts.clear(alerts::LOW_FUNDS, "the funds cover new orders again");
         }
         Ok(())
     }
@@ -167,13 +169,13 @@ impl Monitor {
 #[async_trait]
 impl Worker for Monitor {
     async fn step(&mut self) -> anyhow::Result<Duration> {
-        let context = self.desk.context().clone();
-        self.ask_nodes_if_due(&context).await?;
-        self.watch_chain(&context).await?;
-        if self.rail == Rail::Blurt {
-            self.watch_rails(&context).await?;
-            self.desk.forget_clients().await?;
+        let join = self.join.clone();
+        self.ask_nodes_if_due(&join).await?;
+        self.watch_chain(&join).await?;
+        if self.network == Network::Blurt {
+            self.watch_rails(&join).await?;
+            self.join.forget_clients().await?;
         }
-        Ok(context.settings.check_interval.min(STEP_INTERVAL))
+        Ok(join.settings.check_interval.min(STEP_INTERVAL))
     }
 }

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use gangway_chain::Heads;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
-use gangway_graphene::ChainTime;
+use gangway_graphene::{ChainTime, Network};
 
 use crate::domain::rail::Rail;
-use crate::service::state::Context;
-use crate::service::{checkout, restore};
+use crate::service::checkout;
+use crate::service::state::JoinState;
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
 
@@ -32,9 +32,9 @@ impl TakeoverGuard {
     }
 
     /// Takes the first current `heads` under `fence` as the moment of taking charge.
-    pub(crate) fn date(&mut self, context: &Context, fence: &Fence, heads: &Heads) {
-        if !self.is_dated(fence) && heads.are_current(context.clock.now()) {
-            let lifetime = MAX_HEAD_DRIFT_SECONDS + context.settings.expiration_seconds;
+    pub(crate) fn date(&mut self, join: &JoinState, fence: &Fence, heads: &Heads) {
+        if !self.is_dated(fence) && heads.are_current(join.clock.now()) {
+            let lifetime = MAX_HEAD_DRIFT_SECONDS + join.settings.expiration_seconds;
             self.expired_by = Some((*fence, heads.time().plus_seconds(lifetime)));
         }
     }
@@ -48,25 +48,26 @@ impl TakeoverGuard {
     /// the past is known, and is then no longer taken for one.
     pub(crate) async fn allows_signing(
         &self,
-        context: &Arc<Context>,
+        join: &Arc<JoinState>,
         fence: &Fence,
         scan: &Scan,
     ) -> Result<bool> {
-        let mut tx = context.db.read().await?;
-        if !restore::is_catching_up(&mut tx).await? {
+        let mut tx = join.db.read().await?;
+        if !store::restores::is_catching_up(&mut tx).await? {
             return Ok(true);
         }
-        if !self.is_passed_by(fence, scan) || store::gaps::has_skipped(&mut tx, Rail::Blurt).await?
+        if !self.is_passed_by(fence, scan)
+            || store::gaps::has_skipped(&mut tx, Network::Blurt).await?
         {
             return Ok(false);
         }
         drop(tx);
-        if !checkout::refresh_unspent(context).await? {
+        if !checkout::refresh_unspent(join).await? {
             return Ok(false);
         }
-        let mut change = context.change(Some(fence)).await?;
-        restore::end_catching_up(&mut change.tx).await?;
-        let event = Event::new("join.restore.caught_up", Rail::Blurt);
+        let mut change = join.change(Some(fence)).await?;
+        store::restores::end_catching_up(&mut change.tx).await?;
+        let event = Event::new("join.restore.caught_up", Rail::BLURT);
         change.record(event.with("block", scan.cursor.number())).await?;
         change.commit().await?;
         tracing::info!("The restored database has caught up with the chain");

@@ -6,7 +6,7 @@ use gangway_chain::{Block, PlacedTransfer, Progress};
 use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, Symbol};
 
-use super::engine::{ChainOrDbError, Unfinished};
+use super::engine::Unfinished;
 use crate::domain::details::TransferLocation;
 use crate::domain::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Purpose, ScanPosition};
 use crate::domain::provisioning::Evidence;
@@ -15,24 +15,25 @@ use crate::domain::reference::Reference;
 use crate::domain::refund::{Refund, RefundState};
 use crate::service::chain::Chain;
 use crate::service::change::Change;
+use crate::service::error::ChainOrDbError;
 use crate::service::inbox::{self, Inbox};
 use crate::service::payments;
-use crate::service::state::Context;
+use crate::service::state::JoinState;
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
 
 /// Returns the scan as it now stands, or `None` if the poll did not start from the stored cursor.
 pub(crate) async fn record(
-    context: &Context,
+    join: &JoinState,
     chain: &Chain,
     fence: &Fence,
     from: &Scan,
     progress: &Progress<'_>,
 ) -> std::result::Result<Option<Scan>, ChainOrDbError> {
-    let (rail, finalized, reversible) = (chain.rail, progress.finalized, progress.reversible);
+    let (rail, finalized, reversible) = (chain.rail(), progress.finalized, progress.reversible);
     let fees = inbox::fees_for(chain, finalized).await?;
-    let mut change = context.change(Some(fence)).await?;
-    let stored = store::scans::get(&mut change.tx, rail).await?;
+    let mut change = join.change(Some(fence)).await?;
+    let stored = store::scans::get(&mut change.tx, chain.network).await?;
     if stored.is_none_or(|stored| stored.cursor != from.cursor) {
         return Ok(None);
     }
@@ -55,8 +56,8 @@ pub(crate) async fn record(
         observe_outbox(&mut change, &evidence, position).await?;
         scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
     }
-    store::scans::put(&mut change.tx, rail, &scan).await?;
-    change.show_scan(rail, &scan);
+    store::scans::put(&mut change.tx, chain.network, &scan).await?;
+    change.show_scan(chain.network, &scan);
     change.commit().await?;
     tracing::debug!(%rail, final_block = cursor.number(), tip_block, "Scanned");
     Ok(Some(scan))
@@ -110,7 +111,7 @@ pub(crate) async fn save(
         ChainTxEvent::Confirmed(inclusion) => {
             tracing::info!(
                 subject,
-                purpose = purpose.as_str(),
+                purpose = purpose.into_str(),
                 block = inclusion.block,
                 "A transaction is final"
             );
@@ -138,11 +139,9 @@ pub(crate) async fn bound_windows(
     blocks: &[Block],
 ) -> Result<()> {
     let Some(last) = blocks.last() else { return Ok(()) };
-    for mut obligation in
-        store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await?
-    {
-        obligation.closure_block = obligation.closure_within(blocks);
-        store::obligations::set_closure(&mut change.tx, &obligation).await?;
+    for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
+        let closure_block = obligation.closure_within(blocks);
+        store::obligations::set_closure(&mut change.tx, &obligation, closure_block).await?;
     }
     Ok(())
 }
@@ -155,7 +154,7 @@ pub(crate) async fn drain_windows(
 ) -> Result<()> {
     let Some(last) = blocks.last() else { return Ok(()) };
     for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
-        if obligation.closure_block.is_some_and(|it| it <= last.number()) {
+        if obligation.closure_block().is_some_and(|it| it <= last.number()) {
             payments::drain(change, obligation.reference, rail).await?;
         }
     }

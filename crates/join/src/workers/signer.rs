@@ -4,18 +4,18 @@ use std::collections::HashMap;
 
 use gangway_chain::{Accounts, Answers, ChainError, Heads};
 use gangway_core::lease::Fence;
-use gangway_graphene::{AccountName, BlockId, ChainTime, Operation, Role, Transaction};
+use gangway_graphene::{AccountName, BlockId, ChainTime, Network, Operation, Role, Transaction};
 
-use super::engine::{ChainOrDbError, Unfinished};
+use super::engine::Unfinished;
 use super::scan;
 use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::movement::Movement;
 use crate::domain::outbox::{ChainTx, ChainTxKey, Outcome, Purpose};
 use crate::domain::provisioning::{Conditions, Decision, NameIs, Provisioning};
-use crate::domain::rail::Rail;
 use crate::domain::refund::PendingRefund;
 use crate::service::change::Change;
-use crate::service::state::Context;
+use crate::service::error::ChainOrDbError;
+use crate::service::state::JoinState;
 use crate::service::terms::{Commitments, Terms};
 use crate::service::{alerts, payments, restore};
 use crate::store;
@@ -27,7 +27,7 @@ const NAMES_PER_REQUEST: usize = 100;
 ///
 /// After a database error, `unfinished` holds attempts that were never stored: send none of them.
 pub(crate) async fn sign_due(
-    context: &Context,
+    join: &JoinState,
     fence: &Fence,
     scan: &Scan,
     heads: &Heads,
@@ -40,23 +40,23 @@ pub(crate) async fn sign_due(
     if orders.is_empty() && refunds.is_empty() {
         return Ok(false);
     }
-    let settings = &context.settings;
+    let settings = &join.settings;
     let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
     let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
-    let commitments = Commitments::read(context).await?;
-    let (terms, names) = tokio::join!(
-        Terms::read(context, commitments),
-        look_up(context, &to_create, scan.cursor.time)
-    );
+    let commitments = Commitments::read(join).await?;
+    let (terms, names) =
+        tokio::join!(Terms::read(join, commitments), look_up(join, &to_create, scan.cursor.time));
     let (terms, names) = (terms?, names?);
 
-    let mut change = context.change(Some(fence)).await?;
+    let mut change = join.change(Some(fence)).await?;
     if !heads.are_current(change.now) {
         return Err(ChainError::Stale.into());
     }
     let claims = store::funds::claims(&mut change.tx, &settings.provisioner).await?;
-    let has_gaps = store::gaps::has_skipped(&mut change.tx, Rail::Blurt).await?;
+    let has_gaps = store::gaps::has_skipped(&mut change.tx, Network::Blurt).await?;
     let conditions = Conditions {
+        provisioner: settings.provisioner.clone(),
+        max_attempts: settings.max_attempts,
         fees: terms.fees,
         expiration: heads.time().plus_seconds(settings.expiration_seconds),
         spendable: terms.spendable(&claims),
@@ -92,13 +92,13 @@ pub(crate) async fn sign_due(
 
 /// How each of `names` stands.
 async fn look_up(
-    context: &Context,
+    join: &JoinState,
     names: &[&AccountName],
     final_time: ChainTime,
 ) -> Result<HashMap<AccountName, NameIs>, ChainError> {
     let mut standings = HashMap::new();
     for names in names.chunks(NAMES_PER_REQUEST) {
-        let answers = context.pool.accounts(names).await?;
+        let answers = join.pool.accounts(names).await?;
         standings
             .extend(names.iter().map(|&name| (name.clone(), standing(&answers, name, final_time))));
     }
@@ -168,16 +168,13 @@ impl<'a> Signer<'a> {
             || store::payments::is_taken_back(&mut self.change.tx, order).await?;
         let decision = match is_gone {
             true => Decision::End(Outcome::AlreadySpent),
-            false => {
-                provisioning.decide_provision(name, &self.conditions, &self.change.context.settings)
-            }
+            false => provisioning.decide_provision(name, &self.conditions),
         };
         self.act(&tx_key, &mut provisioning.provision, decision).await
     }
 
     pub(crate) async fn refer(&mut self, provisioning: &mut Provisioning) -> store::Result<()> {
-        let decision =
-            provisioning.decide_referral(&self.conditions, &self.change.context.settings);
+        let decision = provisioning.decide_referral(&self.conditions);
         let tx_key = provisioning.tx_key(Purpose::Referral);
         self.act(&tx_key, &mut provisioning.referral, decision).await
     }
@@ -188,7 +185,7 @@ impl<'a> Signer<'a> {
             return Ok(());
         }
         let is_spent = restore::possible_buyer(&mut self.change.tx, refund.order).await?.is_some();
-        let decision = refund.decide(is_spent, &self.conditions, &self.change.context.settings);
+        let decision = refund.decide(is_spent, &self.conditions);
         self.act(&tx_key, &mut refund.row, decision).await
     }
 
@@ -234,7 +231,7 @@ impl<'a> Signer<'a> {
         row: &mut ChainTx,
         operations: Vec<Operation>,
     ) -> store::Result<()> {
-        let Context { settings, pool, .. } = self.change.context;
+        let JoinState { settings, pool, .. } = self.change.join;
         let key = settings.key(tx_key.purpose.role());
         let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
         let signed = transaction.sign(pool.chain_id(), &[key]);
@@ -255,7 +252,7 @@ impl<'a> Signer<'a> {
         tx_key: &ChainTxKey,
         row: &mut ChainTx,
     ) -> store::Result<()> {
-        let account = &self.change.context.settings.provisioner;
+        let account = &self.change.join.settings.provisioner;
         let waiting = if tx_key.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
         let message = format!(
             "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
@@ -276,7 +273,7 @@ impl<'a> Signer<'a> {
         row: &mut ChainTx,
         outcome: Outcome,
     ) -> store::Result<()> {
-        let (change, word) = (&mut self.change, outcome.as_str());
+        let (change, word) = (&mut self.change, outcome.into_str());
         (row.outcome, row.waiting_for_funds) = (Some(outcome), false);
         store::outbox::save(&mut change.tx, tx_key, row).await?;
         change
@@ -289,7 +286,7 @@ impl<'a> Signer<'a> {
             change.alert(
                 alerts::INCIDENT,
                 order,
-                format_args!("A {} failed: {word}", tx_key.purpose.as_str()),
+                format_args!("A {} failed: {word}", tx_key.purpose.into_str()),
             );
         }
         if tx_key.purpose == Purpose::Provision {

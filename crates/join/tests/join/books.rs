@@ -17,8 +17,8 @@ test_on_both_databases! {
 
         world.pay(&world.order("dave").await, blurt(310));
         world.pay(&world.order("erin").await, blurt(500));
-        world.send(Rail::Blurt, "0.001 BLURT", "advertising");
-        world.send(Rail::Blurt, "1000.000 BLURT", "top-up");
+        world.send(Rail::BLURT, "0.001 BLURT", "advertising");
+        world.send(Rail::BLURT, "1000.000 BLURT", "top-up");
         world.chain.transfer("join", "bob", blurt(25), "by hand").unwrap();
         world.finalize().await;
         world.admin().refund(&world.held().await[0], back_to("alice")).await.unwrap();
@@ -36,9 +36,9 @@ test_on_both_databases! {
 
     async fn a_top_up_is_one_only_where_accounts_are_paid_from(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[("BLURT_PAYMENT_ACCOUNT", "bob")]).await;
-        world.send(Rail::Blurt, "5.000 BLURT", "top-up");
+        world.send(Rail::BLURT, "5.000 BLURT", "top-up");
         world.chain.transfer("alice", "bob", blurt(6), "top-up").unwrap();
-        world.send(Rail::Hive, "4.000 HIVE", "top-up");
+        world.send(Rail::HIVE, "4.000 HIVE", "top-up");
         let books = world.assert_books_balance().await;
         let held: Vec<_> = books.takings.iter().map(|it| it.held.to_string()).collect();
         assert_eq!(held, ["6.000 BLURT", "4.000 HIVE"]);
@@ -46,7 +46,7 @@ test_on_both_databases! {
 
     async fn a_chain_that_an_order_waits_on_is_listed_while_it_is_not_read(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        world.order_by("carol", Rail::Hive).await;
+        world.order_by("carol", Rail::HIVE).await;
         world.run(3).await;
         let lists_hive = async |world: &World| {
             let findings = world.admin().books(Period::default()).await.unwrap().findings;
@@ -57,7 +57,7 @@ test_on_both_databases! {
         assert!(lists_hive(&world).await, "the service has stopped");
         world.step().await;
         assert!(!lists_hive(&world).await);
-        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+        world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.fail(Outage::Down));
         assert!(lists_hive(&world).await, "the nodes are down");
     }
 

@@ -23,8 +23,8 @@ test_on_both_databases! {
         let carol = world.order("carol").await;
         world.pay(&carol, blurt(100));
         world.pay(&carol, blurt(150));
-        let (dave, _) = world.order_by("dave", Rail::Hive).await;
-        world.send(Rail::Hive, "6.000 HIVE", dave.reference);
+        let (dave, _) = world.order_by("dave", Rail::HIVE).await;
+        world.send(Rail::HIVE, "6.000 HIVE", dave.reference);
         world.wait(31).await;
         world.run_until_idle().await;
         assert_eq!(world.view(&carol).await.review, Some(Review::Underpaid));
@@ -40,8 +40,8 @@ test_on_both_databases! {
 
     async fn an_asset_that_has_no_quote_is_worth_what_the_operator_says_within_bounds(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, _) = world.order_by("carol", Rail::Hive).await;
-        world.send(Rail::Hive, "0.600 HBD", carol.reference);
+        let (carol, _) = world.order_by("carol", Rail::HIVE).await;
+        world.send(Rail::HIVE, "0.600 HBD", carol.reference);
         world.finalize().await;
         let (admin, id) = (world.admin(), world.held().await.remove(0));
         for (worth, why) in [(None, "Say what 0.600 HBD is worth"), (Some(99), "creation fee"), (Some(351), "350.000 BLURT")] {
@@ -63,11 +63,11 @@ test_on_both_databases! {
         world.pay(&carol, blurt(300));
         world.wait(16).await;
         world.run_until_idle().await;
-        let rival = world.desk().open_order(&name, keys("rival"), None, None).await.unwrap();
+        let rival = world.orders().open_order(&name, keys("rival"), None, None).await.unwrap();
         let order = carol.reference.to_string();
         assert!(refusal(world.admin().accept(&order, None).await).contains("Another order for @carol"));
 
-        world.desk().abandon(&rival.token).await.unwrap();
+        world.orders().abandon(&rival.token).await.unwrap();
         world.admin().accept(&order, None).await.unwrap();
         world.assert_books_balance().await;
         assert_eq!(world.record("carol").fundings, [blurt(200)]);
@@ -76,8 +76,8 @@ test_on_both_databases! {
     async fn an_unmatched_transfer_is_attached_and_then_counts_as_any_other(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = world.order("carol").await;
-        world.send(Rail::Blurt, "120.000 BLURT", "carol");
-        world.send(Rail::Blurt, "180.000 BLURT", "");
+        world.send(Rail::BLURT, "120.000 BLURT", "carol");
+        world.send(Rail::BLURT, "180.000 BLURT", "");
         world.wait(31).await;
         world.run_until_idle().await;
         let (admin, held) = (world.admin(), world.held().await);
@@ -93,7 +93,7 @@ test_on_both_databases! {
     async fn an_action_that_would_only_strand_money_is_refused(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let (carol, dave) = (world.paid_order("carol").await, world.order("dave").await);
-        world.send(Rail::Blurt, "300.000 BLURT", "for someone");
+        world.send(Rail::BLURT, "300.000 BLURT", "for someone");
         world.pay(&dave, blurt(900));
         let erin = name_lost(&mut world, "erin").await;
         let (admin, held) = (world.admin(), world.held().await);
@@ -126,8 +126,8 @@ test_on_both_databases! {
         let carol = name_lost(&mut world, "carol").await;
         assert!(refusal(world.admin().retry(carol.reference).await).contains("pick another"));
         let dave = world.order("dave").await;
-        let desk = world.desk().clone();
-        let rename = async |token, name: &str| desk.rename(token, &name.parse().unwrap(), keys(name)).await;
+        let orders = world.orders().clone();
+        let rename = async |token, name: &str| orders.rename(token, &name.parse().unwrap(), keys(name)).await;
         assert!(matches!(rename(&dave.token, "david").await, Err(OrderError::NotRenamable)));
         assert!(matches!(rename(&carol.token, "bob").await, Err(OrderError::NameTaken)));
         assert!(matches!(rename(&carol.token, "dave").await, Err(OrderError::NameReserved)));
@@ -137,7 +137,7 @@ test_on_both_databases! {
         world.run_until_idle().await;
         assert!(matches!(rename(&carol.token, "caroline").await, Err(OrderError::NoOrder)));
         let owner = secret("carol", gangway_graphene::Role::Owner).public_key();
-        let token = desk.resume(&"carol".parse().unwrap(), owner, world.cluster.clock.now()).await.unwrap().token;
+        let token = orders.resume(&"carol".parse().unwrap(), owner, world.cluster.clock.now()).await.unwrap().token;
         assert_eq!(rename(&token, "caroline").await.unwrap().view.status, Status::Settled);
         assert!(matches!(rename(&token, "carolyn").await, Err(OrderError::NotRenamable)));
 
@@ -177,7 +177,7 @@ test_on_both_databases! {
         let carol = name_lost(&mut world, "carol").await;
         let (admin, name, order) = (world.admin(), "caroline".parse().unwrap(), carol.reference.to_string());
         let (renamed, refunded) = tokio::join!(
-            world.desk().rename(&carol.token, &name, keys("caroline")),
+            world.orders().rename(&carol.token, &name, keys("caroline")),
             admin.refund(&order, back_to("alice")),
         );
         assert_ne!(renamed.is_ok(), refunded.is_ok());

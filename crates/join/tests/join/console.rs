@@ -138,7 +138,7 @@ test_on_both_databases! {
         world.cluster.finalize();
         let link = Attribution { referrer: "bob".parse().unwrap(), campaign: "=1+1".parse().ok() };
         let name = "linked".parse().unwrap();
-        world.desk().open_order(&name, keys("linked"), Some(link), None).await.unwrap();
+        world.orders().open_order(&name, keys("linked"), Some(link), None).await.unwrap();
         world.order("browsing").await;
         let carol = world.order("carol").await;
         world.pay(&carol, blurt(320));

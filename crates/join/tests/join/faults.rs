@@ -117,7 +117,7 @@ test_on_both_databases! {
         assert!(world.has_alerted("JOIN-CHAIN-CONTRADICTION"));
         assert_eq!(world.payments().await, [""; 0]);
         let dave = world.open("dave").await.unwrap();
-        let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
+        let refusal = world.orders().choose_rail(&dave.token, Rail::BLURT).await;
         assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
 
         world.cluster.nodes[2].heal();
@@ -132,9 +132,9 @@ test_on_both_databases! {
         world.step().await;
         assert_eq!(world.view(&carol).await.status, Status::Settled);
         assert_eq!(world.count(&carol, "transaction.signed").await, 0);
-        let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
+        let refusal = world.orders().choose_rail(&dave.token, Rail::BLURT).await;
         assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
-        assert!(!world.desk().offers().await.unwrap()[0].is_available);
+        assert!(!world.join().offers().await.unwrap()[0].is_available);
         world.assert_completes(&carol, blurt(200)).await;
     }
 
@@ -154,10 +154,10 @@ test_on_both_databases! {
         let mut world = World::new(store).await;
         let (_scanning, dave) = (world.order("carol").await, world.open("dave").await.unwrap());
         (0..120).for_each(|_| _ = world.cluster.produce());
-        let refusal = world.desk().choose_rail(&dave.token, Rail::Blurt).await;
+        let refusal = world.orders().choose_rail(&dave.token, Rail::BLURT).await;
         assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         world.step().await;
-        world.desk().choose_rail(&dave.token, Rail::Blurt).await.unwrap();
+        world.orders().choose_rail(&dave.token, Rail::BLURT).await.unwrap();
     }
 
     async fn a_long_outage_uses_no_attempts_and_few_entries(store: TestDatabase) {

@@ -18,7 +18,7 @@ pub(crate) async fn world_with(
 }
 
 async fn is_on_offer(world: &World) -> bool {
-    world.desk().offers().await.unwrap()[0].is_available
+    world.join().offers().await.unwrap()[0].is_available
 }
 
 test_on_both_databases! {
@@ -30,7 +30,7 @@ test_on_both_databases! {
         assert!(!is_on_offer(&world).await);
         assert!(world.has_alerted("JOIN-LOW-FUNDS"));
         let erin = world.open("erin").await.unwrap();
-        let refusal = world.desk().choose_rail(&erin.token, Rail::Blurt).await;
+        let refusal = world.orders().choose_rail(&erin.token, Rail::BLURT).await;
         assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         assert_eq!(world.view(&erin).await.payment, None);
 

@@ -10,7 +10,7 @@ use gangway_standins::Webhook;
 use crate::world::{HOSTED, Newcomer, Record, World, blurt, refusal};
 
 async fn deliver(world: &World, rail: Rail, webhook: &Webhook) -> Result<(), WebhookError> {
-    world.desk().cashier().receive(rail.provider().unwrap(), &webhook.headers, &webhook.body).await
+    world.join().cashier().receive(rail.provider().unwrap(), &webhook.headers, &webhook.body).await
 }
 
 async fn deliver_all(world: &World, rail: Rail) {
@@ -62,7 +62,7 @@ test_on_both_databases! {
             }
             assert_eq!(world.view(&carol).await.status, Status::PaymentObserved, "{rail}");
             world.wait(6).await;
-            if rail == Rail::Card {
+            if rail == Rail::CARD {
                 assert!(matches!(deliver(&world, rail, &webhooks[0]).await, Err(WebhookError::Forged(_))));
             }
             world.provider(rail).decline(&page).await;
@@ -96,7 +96,7 @@ test_on_both_databases! {
 
     async fn a_payment_that_is_not_the_obligation_is_held(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let stripe = Rail::Card;
+        let stripe = Rail::CARD;
         let (short, page) = checkout(&world, "short", stripe).await;
         world.provider(stripe).pay_amount(&page, "0.59").await;
         let (over, page) = checkout(&world, "over", stripe).await;
@@ -109,10 +109,10 @@ test_on_both_databases! {
             assert_eq!(world.view(&newcomer).await.review, Some(review));
         }
 
-        let (late, page) = checkout(&world, "late", Rail::Lightning).await;
+        let (late, page) = checkout(&world, "late", Rail::LIGHTNING).await;
         world.wait(32).await;
-        world.provider(Rail::Lightning).pay(&page).await;
-        deliver_all(&world, Rail::Lightning).await;
+        world.provider(Rail::LIGHTNING).pay(&page).await;
+        deliver_all(&world, Rail::LIGHTNING).await;
         assert_eq!(world.view(&late).await.status, Status::PaymentRecorded);
         let books = world.assert_books_balance().await;
         assert!(books.takings.iter().all(|it| it.received == it.held) && books.flows.went_out() == blurt(0));
@@ -120,41 +120,41 @@ test_on_both_databases! {
 
     async fn the_default_floor_suits_a_euro_account_and_buys_more_blurt(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[("STRIPE_MINIMUM_CHARGE", ""), ("PRICE_BLURT", "0.001")]).await;
-        world.provider(Rail::Card).set_payout_currency("EUR");
-        let (carol, payment) = world.order_by("carol", Rail::Card).await;
+        world.provider(Rail::CARD).set_payout_currency("EUR");
+        let (carol, payment) = world.order_by("carol", Rail::CARD).await;
         assert_eq!((&*payment.amount.to_string(), payment.starting_balance), ("1.00 USD", blurt(900)));
         world.follow(&payment).await;
-        deliver_all(&world, Rail::Card).await;
+        deliver_all(&world, Rail::CARD).await;
         world.assert_completes(&carol, blurt(900)).await;
     }
 
     async fn a_buyer_whom_paypal_declines_is_told_and_can_pay_another_way(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, page) = checkout(&world, "carol", Rail::PayPal).await;
-        world.provider(Rail::PayPal).pay_refused(&page, "INSTRUMENT_DECLINED").await;
+        let (carol, page) = checkout(&world, "carol", Rail::PAYPAL).await;
+        world.provider(Rail::PAYPAL).pay_refused(&page, "INSTRUMENT_DECLINED").await;
         world.wait(2).await;
         let payment = world.view(&carol).await.payment.unwrap();
         assert_eq!((payment.decline, payment.checkout_url), (Some(Decline::Buyer), Some(page)));
-        assert!(world.offer(Rail::PayPal).await.is_available);
+        assert!(world.offer(Rail::PAYPAL).await.is_available);
 
-        let by_card = world.choose(&carol, Rail::Card).await;
+        let by_card = world.choose(&carol, Rail::CARD).await;
         assert_eq!(by_card.decline, None);
         world.follow(&by_card).await;
-        deliver_all(&world, Rail::Card).await;
+        deliver_all(&world, Rail::CARD).await;
         world.assert_completes(&carol, blurt(200)).await;
-        let calls = world.provider(Rail::PayPal).calls();
+        let calls = world.provider(Rail::PAYPAL).calls();
         assert_eq!(calls.iter().filter(|it| it.path.ends_with("/capture")).count(), 1);
     }
 
     async fn a_restricted_paypal_account_closes_that_rail_alone(store: TestDatabase) {
         let world = World::with_every_rail(store, &[]).await;
-        let (carol, page) = checkout(&world, "carol", Rail::PayPal).await;
-        world.provider(Rail::PayPal).pay(&page).await;
-        world.provider(Rail::PayPal).refuse_payments("PAYEE_ACCOUNT_RESTRICTED", "It is restricted.");
-        deliver_all(&world, Rail::PayPal).await;
+        let (carol, page) = checkout(&world, "carol", Rail::PAYPAL).await;
+        world.provider(Rail::PAYPAL).pay(&page).await;
+        world.provider(Rail::PAYPAL).refuse_payments("PAYEE_ACCOUNT_RESTRICTED", "It is restricted.");
+        deliver_all(&world, Rail::PAYPAL).await;
         assert_eq!(world.view(&carol).await.payment.unwrap().decline, Some(Decline::Seller));
-        assert!(world.offer(Rail::PayPal).await.trouble.unwrap().contains("It is restricted."));
-        assert!(world.has_alerted("PAY-PROVIDER-CLOSED") && world.offer(Rail::Card).await.is_available);
+        assert!(world.offer(Rail::PAYPAL).await.trouble.unwrap().contains("It is restricted."));
+        assert!(world.has_alerted("PAY-PROVIDER-CLOSED") && world.offer(Rail::CARD).await.is_available);
     }
 
     async fn a_refund_goes_through_the_provider_once(store: TestDatabase) {
@@ -175,7 +175,7 @@ test_on_both_databases! {
             assert_eq!(made, ["0.60 USD"], "{rail}");
             let view = world.view(&carol).await;
             assert_eq!((view.refunds[0].status, view.can_rename), (RefundState::Done, false));
-            assert_eq!(view.refunds[0].claim_url.is_some(), rail == Rail::Lightning);
+            assert_eq!(view.refunds[0].claim_url.is_some(), rail == Rail::LIGHTNING);
         }
         let books = world.assert_books_balance().await;
         assert!(books.takings.iter().all(|it| it.received == it.refunded), "{books:?}");
@@ -183,14 +183,14 @@ test_on_both_databases! {
 
     async fn a_refund_that_the_provider_fails_leaves_the_payment_held(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, page) = checkout(&world, "carol", Rail::Card).await;
-        world.provider(Rail::Card).pay_amount(&page, "0.55").await;
-        world.provider(Rail::Card).delay_refunds();
+        let (carol, page) = checkout(&world, "carol", Rail::CARD).await;
+        world.provider(Rail::CARD).pay_amount(&page, "0.55").await;
+        world.provider(Rail::CARD).delay_refunds();
         world.wait(1).await;
         world.admin().refund(&carol.reference.to_string(), RefundOrder::ThroughProvider).await.unwrap();
         world.wait(1).await;
         assert_eq!(world.payments().await, ["part refunded"]);
-        world.provider(Rail::Card).end_refunds(&page, false).await;
+        world.provider(Rail::CARD).end_refunds(&page, false).await;
         world.assert_books_balance().await;
         assert_eq!(world.payments().await, ["part held"]);
         assert!(world.has_alerted("JOIN-INCIDENT"));
@@ -198,34 +198,34 @@ test_on_both_databases! {
 
     async fn a_disputed_payment_that_bought_nothing_ends_as_the_dispute_does(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, page) = checkout(&world, "carol", Rail::Card).await;
-        world.provider(Rail::Card).pay_amount(&page, "0.55").await;
-        deliver_all(&world, Rail::Card).await;
+        let (carol, page) = checkout(&world, "carol", Rail::CARD).await;
+        world.provider(Rail::CARD).pay_amount(&page, "0.55").await;
+        deliver_all(&world, Rail::CARD).await;
         let (admin, order) = (world.admin(), carol.reference.to_string());
         assert!(refusal(admin.refund(&order, RefundOrder::ChargedBack).await).contains("not disputed"));
-        world.provider(Rail::Card).dispute(&page).await;
-        deliver_all(&world, Rail::Card).await;
+        world.provider(Rail::CARD).dispute(&page).await;
+        deliver_all(&world, Rail::CARD).await;
         assert!(refusal(admin.refund(&order, RefundOrder::ThroughProvider).await).contains("charged back"));
         assert_eq!(admin.refund(&order, RefundOrder::ChargedBack).await.unwrap(), RefundState::Done);
         assert_eq!(world.assert_books_balance().await.takings[0].refunded.to_string(), "0.55 USD");
-        assert!(world.provider(Rail::Card).refunds().is_empty());
+        assert!(world.provider(Rail::CARD).refunds().is_empty());
     }
 
     async fn a_dispute_or_a_refund_at_the_provider_is_recorded_and_alerts(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, page) = checkout(&world, "carol", Rail::Card).await;
-        world.provider(Rail::Card).pay(&page).await;
-        deliver_all(&world, Rail::Card).await;
+        let (carol, page) = checkout(&world, "carol", Rail::CARD).await;
+        world.provider(Rail::CARD).pay(&page).await;
+        deliver_all(&world, Rail::CARD).await;
         world.assert_completes(&carol, blurt(200)).await;
-        world.provider(Rail::Card).dispute(&page).await;
+        world.provider(Rail::CARD).dispute(&page).await;
 
-        let (dave, page) = checkout(&world, "dave", Rail::Card).await;
-        world.provider(Rail::Card).pay_amount(&page, "0.55").await;
-        world.provider(Rail::Card).refund_at_provider(&page, "0.05").await;
-        deliver_all(&world, Rail::Card).await;
+        let (dave, page) = checkout(&world, "dave", Rail::CARD).await;
+        world.provider(Rail::CARD).pay_amount(&page, "0.55").await;
+        world.provider(Rail::CARD).refund_at_provider(&page, "0.05").await;
+        deliver_all(&world, Rail::CARD).await;
         assert!(refusal(world.admin().accept(&dave.reference.to_string(), None).await).contains("partly refunded"));
-        world.provider(Rail::Card).refund_at_provider(&page, "0.50").await;
-        deliver_all(&world, Rail::Card).await;
+        world.provider(Rail::CARD).refund_at_provider(&page, "0.50").await;
+        deliver_all(&world, Rail::CARD).await;
 
         assert_eq!(world.count(&carol, "payment.disputed").await, 1);
         assert_eq!(world.count(&dave, "payment.refunded_at_provider").await, 2);

@@ -40,11 +40,11 @@ test_on_both_databases! {
     async fn an_exact_payment_buys_the_same_account_on_every_rail(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &MARKUPS).await;
         for (rail, expected) in [
-            (Rail::Blurt, "300.000 BLURT, 30.000 BLURT, -, 330.000 BLURT"),
-            (Rail::Hive, "3.000 HIVE, 0.400 HIVE, 0.172 HIVE, 3.572 HIVE"),
-            (Rail::Card, "0.60 USD, -, 0.33 USD, 0.93 USD"),
-            (Rail::PayPal, "0.60 USD, -, 0.53 USD, 1.13 USD"),
-            (Rail::Lightning, "-, -, -, 0.60 USD"),
+            (Rail::BLURT, "300.000 BLURT, 30.000 BLURT, -, 330.000 BLURT"),
+            (Rail::HIVE, "3.000 HIVE, 0.400 HIVE, 0.172 HIVE, 3.572 HIVE"),
+            (Rail::CARD, "0.60 USD, -, 0.33 USD, 0.93 USD"),
+            (Rail::PAYPAL, "0.60 USD, -, 0.53 USD, 1.13 USD"),
+            (Rail::LIGHTNING, "-, -, -, 0.60 USD"),
         ] {
             let (newcomer, payment) = world.order_by(&format!("by-{}", rail.as_str().to_lowercase()), rail).await;
             assert_eq!(bill(&payment), expected);
@@ -65,7 +65,7 @@ test_on_both_databases! {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = world.paid_order("carol").await;
         world.assert_completes(&carol, blurt(200)).await;
-        let (dave, payment) = world.order_by("dave", Rail::Card).await;
+        let (dave, payment) = world.order_by("dave", Rail::CARD).await;
         world.env = MARKUPS.iter().fold(world.env.clone(), |env, &(key, value)| env.with(key, value));
         world.migrate_again_from(6).await;
 
@@ -81,9 +81,9 @@ test_on_both_databases! {
 
     async fn the_console_and_its_export_show_them(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &MARKUPS).await;
-        let (carol, _) = world.order_by("carol", Rail::Hive).await;
-        world.send(Rail::Hive, "0.100 HIVE", carol.reference);
-        world.send(Rail::Hive, "3.472 HIVE", carol.reference);
+        let (carol, _) = world.order_by("carol", Rail::HIVE).await;
+        world.send(Rail::HIVE, "0.100 HIVE", carol.reference);
+        world.send(Rail::HIVE, "3.472 HIVE", carol.reference);
         world.assert_completes(&carol, blurt(200)).await;
         // The books and the order outlive the rail's settings.
         world.env = world.env.clone().with("ACTIVATED_PAYMENT_RAILS", "BLURT").with("PUBLIC_ORIGIN", "");
@@ -121,10 +121,10 @@ async fn the_api_and_the_first_page_show_them_before_a_rail_is_chosen() {
 async fn an_overpayment_adds_only_its_excess_to_the_balance() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &MARKUPS).await;
     let (carol, dave) = (world.order("carol").await, world.order("dave").await);
-    let (erin, _) = world.order_by("erin", Rail::Hive).await;
+    let (erin, _) = world.order_by("erin", Rail::HIVE).await;
     world.pay(&carol, blurt(380));
     world.pay(&dave, blurt(381));
-    world.send(Rail::Hive, "4.072 HIVE", erin.reference);
+    world.send(Rail::HIVE, "4.072 HIVE", erin.reference);
     world.assert_completes(&carol, blurt(250)).await;
     world.assert_completes(&erin, blurt(250)).await;
 
@@ -142,10 +142,10 @@ async fn a_short_payment_that_is_accepted_pays_them_first() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &MARKUPS).await;
     let carol = world.order("carol").await;
     world.pay(&carol, blurt(300));
-    let (dave, daves) = world.order_by("dave", Rail::Card).await;
-    world.provider(Rail::Card).pay_amount(&daves.checkout_url.unwrap(), "0.83").await;
-    let (erin, erins) = world.order_by("erin", Rail::Card).await;
-    world.provider(Rail::Card).pay_amount(&erins.checkout_url.unwrap(), "0.50").await;
+    let (dave, daves) = world.order_by("dave", Rail::CARD).await;
+    world.provider(Rail::CARD).pay_amount(&daves.checkout_url.unwrap(), "0.83").await;
+    let (erin, erins) = world.order_by("erin", Rail::CARD).await;
+    world.provider(Rail::CARD).pay_amount(&erins.checkout_url.unwrap(), "0.50").await;
     world.assert_books_balance().await;
 
     let admin = world.admin();
@@ -179,7 +179,7 @@ async fn a_shortfall_that_the_operator_makes_up_comes_out_of_the_booked_margin()
 async fn of_a_providers_minimum_only_what_they_leave_raises_the_balance() {
     let settings = [("SURCHARGE_CARD", ""), ("MARGIN_CARD", "0.02 USD"), ("PRICE_BLURT", "0.0004")];
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &settings).await;
-    let (carol, payment) = world.order_by("carol", Rail::Card).await;
+    let (carol, payment) = world.order_by("carol", Rail::CARD).await;
     assert_eq!(bill(&payment), "0.16 USD, 0.02 USD, 0.32 USD, 0.50 USD");
     assert_eq!(payment.starting_balance, blurt(300));
     world.follow(&payment).await;
@@ -190,11 +190,11 @@ async fn of_a_providers_minimum_only_what_they_leave_raises_the_balance() {
 #[tokio::test]
 async fn an_open_order_keeps_its_bill_when_the_settings_change() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let (carol, payment) = world.order_by("carol", Rail::Blurt).await;
+    let (carol, payment) = world.order_by("carol", Rail::BLURT).await;
     world.env = world.env.clone().with("MARGIN_BLURT", "10%");
     world.crash().await;
-    assert_eq!(world.offer(Rail::Blurt).await.price, Some(blurt(330).into()));
-    assert_eq!(world.choose(&carol, Rail::Blurt).await, payment);
+    assert_eq!(world.offer(Rail::BLURT).await.price, Some(blurt(330).into()));
+    assert_eq!(world.choose(&carol, Rail::BLURT).await, payment);
     world.follow(&payment).await;
     world.assert_completes(&carol, blurt(200)).await;
     assert_eq!(booked(&mut world).await, ["300.000 BLURT, 0.000 BLURT, 0.000 BLURT"]);
@@ -203,7 +203,7 @@ async fn an_open_order_keeps_its_bill_when_the_settings_change() {
 #[tokio::test]
 async fn a_refund_returns_them_and_the_books_keep_none() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &MARKUPS).await;
-    let (carol, payment) = world.order_by("carol", Rail::Card).await;
+    let (carol, payment) = world.order_by("carol", Rail::CARD).await;
     world.follow(&payment).await;
     world.chain.create_account("bob", "carol").unwrap();
     world.wait(1).await;
@@ -211,7 +211,7 @@ async fn a_refund_returns_them_and_the_books_keep_none() {
     let order = carol.reference.to_string();
     world.admin().refund(&order, RefundOrder::ThroughProvider).await.unwrap();
     assert_eq!(booked(&mut world).await, ["0.00 USD, 0.00 USD, 0.00 USD"]);
-    assert_eq!(world.provider(Rail::Card).refunds()[0].amount, "0.93 USD");
+    assert_eq!(world.provider(Rail::CARD).refunds()[0].amount, "0.93 USD");
 }
 
 #[tokio::test]
@@ -234,9 +234,9 @@ async fn a_restored_backup_that_lost_the_quote_still_keeps_the_margin() {
     let (funded, unfunded) =
         (world.open("carol").await.unwrap(), world.open("dave").await.unwrap());
     restore_after(&mut world, async |world| {
-        world.follow(&world.choose(&funded, Rail::Blurt).await).await;
+        world.follow(&world.choose(&funded, Rail::BLURT).await).await;
         world.assert_completes(&funded, blurt(200)).await;
-        world.follow(&world.choose(&unfunded, Rail::Blurt).await).await;
+        world.follow(&world.choose(&unfunded, Rail::BLURT).await).await;
     })
     .await;
     world.wait(16).await;

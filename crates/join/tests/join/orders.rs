@@ -15,12 +15,12 @@ async fn ask(
     keys_of: &str,
     held: Option<&Token>,
 ) -> Result<OrderAccess, OrderError> {
-    world.desk().open_order(&"carol".parse().unwrap(), keys(keys_of), None, held).await
+    world.orders().open_order(&"carol".parse().unwrap(), keys(keys_of), None, held).await
 }
 
 async fn resume(world: &World, role: Role) -> Result<OrderAccess, OrderError> {
     let signer = secret("carol", role).public_key();
-    world.desk().resume(&"carol".parse().unwrap(), signer, world.cluster.clock.now()).await
+    world.orders().resume(&"carol".parse().unwrap(), signer, world.cluster.clock.now()).await
 }
 
 test_on_both_databases! {
@@ -30,11 +30,11 @@ test_on_both_databases! {
         let instructions = world.view(&first).await.payment;
         let again = ask(&world, "carol", None).await.unwrap();
         assert_eq!((again.view.reference, again.view.payment), (first.reference, instructions.clone()));
-        assert_eq!(world.desk().current(&first.token).await.unwrap(), None);
+        assert_eq!(world.orders().current(&first.token).await.unwrap(), None);
 
         world.set_creation_fee(blurt(150));
         world.cluster.produce();
-        let view = world.desk().choose_rail(&again.token, Rail::Blurt).await.unwrap();
+        let view = world.orders().choose_rail(&again.token, Rail::BLURT).await.unwrap();
         assert_eq!(view.payment, instructions);
     }
 
@@ -51,9 +51,9 @@ test_on_both_databases! {
         let first = world.open("carol").await.unwrap();
         let second = ask(&world, "second", Some(&first.token)).await.unwrap();
         assert_ne!(second.view.reference, first.reference);
-        assert!(matches!(world.desk().choose_rail(&first.token, Rail::Blurt).await, Err(OrderError::NoOrder)));
+        assert!(matches!(world.orders().choose_rail(&first.token, Rail::BLURT).await, Err(OrderError::NoOrder)));
 
-        world.desk().choose_rail(&second.token, Rail::Blurt).await.unwrap();
+        world.orders().choose_rail(&second.token, Rail::BLURT).await.unwrap();
         assert!(matches!(ask(&world, "third", Some(&second.token)).await, Err(OrderError::NameReserved)));
     }
 
@@ -62,7 +62,7 @@ test_on_both_databases! {
         assert!(matches!(world.open("alice").await, Err(OrderError::NameTaken)));
         let carol = world.open("carol").await.unwrap();
         world.chain.create_account("bob", "carol").unwrap();
-        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(OrderError::NameTaken)));
+        assert!(matches!(world.orders().choose_rail(&carol.token, Rail::BLURT).await, Err(OrderError::NameTaken)));
         assert_eq!(world.availability("carol").await, Availability::Taken);
     }
 
@@ -77,7 +77,7 @@ test_on_both_databases! {
         assert!(matches!(ask(&world, "carol", None).await, Err(OrderError::NameTaken)));
 
         world.skip(90 * 60);
-        assert_eq!(world.desk().current(&carol.token).await.unwrap(), None);
+        assert_eq!(world.orders().current(&carol.token).await.unwrap(), None);
         assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(OrderError::NameTaken)));
         assert!(matches!(resume(&world, Role::Active).await, Err(OrderError::BadProof)));
         carol.token = resume(&world, Role::Owner).await.unwrap().token;
@@ -101,15 +101,15 @@ test_on_both_databases! {
     async fn abandoning_frees_a_name_only_if_no_payment_can_come(store: TestDatabase) {
         let mut world = World::new(store).await;
         let unbound = world.open("carol").await.unwrap();
-        assert_eq!(world.desk().abandon(&unbound.token).await.unwrap(), None);
+        assert_eq!(world.orders().abandon(&unbound.token).await.unwrap(), None);
         assert_eq!(world.availability("carol").await, Availability::Available);
 
         let carol = world.order("carol").await;
         let deadline = world.view(&carol).await.expires_at;
-        assert_eq!(world.desk().abandon(&carol.token).await.unwrap(), Some(Hold::Until(deadline)));
+        assert_eq!(world.orders().abandon(&carol.token).await.unwrap(), Some(Hold::Until(deadline)));
         world.pay(&carol, blurt(300));
         world.run(1).await;
-        assert_eq!(world.desk().abandon(&carol.token).await.unwrap(), Some(Hold::Paid));
+        assert_eq!(world.orders().abandon(&carol.token).await.unwrap(), Some(Hold::Paid));
         world.assert_completes(&carol, blurt(200)).await;
     }
 
@@ -119,7 +119,7 @@ test_on_both_databases! {
         assert!(matches!(world.open("dave").await, Err(OrderError::Busy)));
         world.skip(30 * 60 - 3);
         world.cluster.produce();
-        assert!(matches!(world.desk().choose_rail(&carol.token, Rail::Blurt).await, Err(OrderError::NoOrder)));
+        assert!(matches!(world.orders().choose_rail(&carol.token, Rail::BLURT).await, Err(OrderError::NoOrder)));
         assert_ne!(world.open("carol").await.unwrap().reference, carol.reference);
     }
 
@@ -127,10 +127,10 @@ test_on_both_databases! {
         let world = World::with(store, Genesis::default(), &[("RPC_MAX_REQUESTS_PER_SEC", "10")]).await;
         let name = "carol".parse().unwrap();
         for _ in 0..30 {
-            world.desk().availability(&name).await.unwrap();
+            world.orders().availability(&name).await.unwrap();
         }
         let before = world.cluster.requests();
-        assert!(matches!(world.desk().availability(&name).await, Err(OrderError::Busy)));
+        assert!(matches!(world.orders().availability(&name).await, Err(OrderError::Busy)));
         assert_eq!(world.cluster.requests(), before);
         world.open("carol").await.unwrap();
     }
@@ -140,7 +140,7 @@ test_on_both_databases! {
         world.order("carol").await;
         world.env = world.env.clone().with("BLURT_CHAIN_ID", "ab".repeat(32));
         world.crash().await;
-        let refusal = world.desk().preflight().await.unwrap_err().to_string();
+        let refusal = world.join().preflight().await.unwrap_err().to_string();
         assert!(refusal.starts_with("BLURT_CHAIN_ID: this database holds orders of"), "{refusal}");
     }
 }

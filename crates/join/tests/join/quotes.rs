@@ -10,7 +10,7 @@ use crate::world::{World, blurt};
 
 async fn is_sold(world: &World, name: &str, rail: Rail) -> bool {
     let newcomer = world.open(name).await.unwrap();
-    match world.desk().choose_rail(&newcomer.token, rail).await {
+    match world.orders().choose_rail(&newcomer.token, rail).await {
         Err(OrderError::RailClosed(_)) => false,
         other => other.map(|_| true).unwrap(),
     }
@@ -20,14 +20,14 @@ async fn is_sold(world: &World, name: &str, rail: Rail) -> bool {
 async fn a_quote_rounds_up_and_outlives_a_change_of_price() {
     let prices = [("PRICE_BLURT", "0.00201"), ("PRICE_HIVE", "0.21")];
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &prices).await;
-    let (carol, in_hive) = world.order_by("carol", Rail::Hive).await;
+    let (carol, in_hive) = world.order_by("carol", Rail::HIVE).await;
     assert_eq!(in_hive.amount.to_string(), "2.872 HIVE");
-    assert_eq!(world.choose(&carol, Rail::PayPal).await.amount.to_string(), "0.61 USD");
+    assert_eq!(world.choose(&carol, Rail::PAYPAL).await.amount.to_string(), "0.61 USD");
 
     world.env = world.env.clone().with("PRICE_HIVE", "0.1");
     world.crash().await;
-    assert_eq!(world.offer(Rail::Hive).await.price.unwrap().to_string(), "6.030 HIVE");
-    assert_eq!(world.choose(&carol, Rail::Hive).await, in_hive);
+    assert_eq!(world.offer(Rail::HIVE).await.price.unwrap().to_string(), "6.030 HIVE");
+    assert_eq!(world.choose(&carol, Rail::HIVE).await, in_hive);
     world.follow(&in_hive).await;
     world.assert_completes(&carol, blurt(200)).await;
     world.assert_books_balance().await;
@@ -38,14 +38,14 @@ async fn a_providers_minimum_raises_the_starting_balance_before_anything_is_paid
     let mut world =
         World::with_every_rail(TestDatabase::sqlite(), &[("PRICE_BLURT", "0.0009")]).await;
     let raised = Asset::blurt(455_555);
-    let offer = world.offer(Rail::Card).await;
+    let offer = world.offer(Rail::CARD).await;
     assert_eq!(
         (offer.price.unwrap().to_string(), offer.starting_balance),
         ("0.50 USD".into(), raised)
     );
-    assert_eq!(world.offer(Rail::Lightning).await.starting_balance, blurt(200));
+    assert_eq!(world.offer(Rail::LIGHTNING).await.starting_balance, blurt(200));
 
-    let (carol, payment) = world.order_by("carol", Rail::Card).await;
+    let (carol, payment) = world.order_by("carol", Rail::CARD).await;
     assert_eq!(payment.starting_balance, raised);
     world.follow(&payment).await;
     world.wait(1).await;
@@ -61,12 +61,12 @@ async fn a_rail_without_a_price_is_closed_and_blurt_stays_open() {
         ("COINGECKO_URL", "http://127.0.0.1:1"),
     ];
     let world = World::with_every_rail(TestDatabase::sqlite(), &unanswered).await;
-    let offer = world.offer(Rail::Hive).await;
+    let offer = world.offer(Rail::HIVE).await;
     assert_eq!((offer.is_available, offer.price), (false, None));
     assert!(offer.trouble.unwrap().starts_with("HIVE has no price"));
-    assert!(!is_sold(&world, "carol", Rail::Hive).await);
+    assert!(!is_sold(&world, "carol", Rail::HIVE).await);
     assert!(
-        is_sold(&world, "dave", Rail::Blurt).await && is_sold(&world, "erin", Rail::Steem).await
+        is_sold(&world, "dave", Rail::BLURT).await && is_sold(&world, "erin", Rail::STEEM).await
     );
 }
 
@@ -86,32 +86,32 @@ test_on_both_databases! {
     async fn open_orders_reserve_their_blurt_once_however_many_rails_they_try(store: TestDatabase) {
         let settings = [("BLURT_STARTING_BALANCE", "399900"), ("REVERSIBLE_RAILS_DAILY_CAP", "1000000")];
         let mut world = World::with_every_rail(store, &settings).await;
-        let (carol, _) = world.order_by("carol", Rail::Hive).await;
-        assert!(is_sold(&world, "dave", Rail::Card).await);
-        assert!(!is_sold(&world, "erin", Rail::Lightning).await && !world.offer(Rail::Blurt).await.is_available);
-        world.choose(&carol, Rail::Steem).await;
-        world.choose(&carol, Rail::PayPal).await;
+        let (carol, _) = world.order_by("carol", Rail::HIVE).await;
+        assert!(is_sold(&world, "dave", Rail::CARD).await);
+        assert!(!is_sold(&world, "erin", Rail::LIGHTNING).await && !world.offer(Rail::BLURT).await.is_available);
+        world.choose(&carol, Rail::STEEM).await;
+        world.choose(&carol, Rail::PAYPAL).await;
         assert!(world.has_alerted("JOIN-LOW-FUNDS"));
 
         world.assert_books_balance().await;
-        assert!(is_sold(&world, "erin", Rail::Lightning).await);
+        assert!(is_sold(&world, "erin", Rail::LIGHTNING).await);
     }
 
     async fn cards_and_paypal_share_a_daily_cap(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[("REVERSIBLE_RAILS_DAILY_CAP", "600")]).await;
-        let (carol, payment) = world.order_by("carol", Rail::Card).await;
+        let (carol, payment) = world.order_by("carol", Rail::CARD).await;
         world.follow(&payment).await;
         world.wait(1).await;
         world.assert_completes(&carol, blurt(200)).await;
-        let (dave, _) = world.order_by("dave", Rail::PayPal).await;
-        world.choose(&dave, Rail::Card).await;
-        assert!(!is_sold(&world, "erin", Rail::Card).await && !world.offer(Rail::PayPal).await.is_available);
-        assert!(is_sold(&world, "fred", Rail::Lightning).await);
+        let (dave, _) = world.order_by("dave", Rail::PAYPAL).await;
+        world.choose(&dave, Rail::CARD).await;
+        assert!(!is_sold(&world, "erin", Rail::CARD).await && !world.offer(Rail::PAYPAL).await.is_available);
+        assert!(is_sold(&world, "fred", Rail::LIGHTNING).await);
 
         world.assert_books_balance().await;
-        assert!(is_sold(&world, "gina", Rail::Card).await && !is_sold(&world, "hugo", Rail::Card).await);
+        assert!(is_sold(&world, "gina", Rail::CARD).await && !is_sold(&world, "hugo", Rail::CARD).await);
         world.skip(24 * 3_600);
         world.assert_books_balance().await;
-        assert!(is_sold(&world, "ines", Rail::Card).await && is_sold(&world, "jack", Rail::Card).await);
+        assert!(is_sold(&world, "ines", Rail::CARD).await && is_sold(&world, "jack", Rail::CARD).await);
     }
 }

@@ -11,7 +11,7 @@ use crate::world::{HOSTED, Record, World, blurt, check_chains};
 test_on_both_databases! {
     async fn every_rail_ends_in_one_account_with_the_same_balance(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let rails = [[Rail::Blurt, Rail::Hive, Rail::Steem], HOSTED].concat();
+        let rails = [[Rail::BLURT, Rail::HIVE, Rail::STEEM], HOSTED].concat();
         let mut prices = Vec::new();
         for rail in rails {
             let (newcomer, payment) = world.order_by(&format!("by-{}", rail.as_str().to_lowercase()), rail).await;
@@ -29,19 +29,19 @@ test_on_both_databases! {
 
     async fn only_a_final_transfer_in_the_quoted_asset_pays(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, _) = world.order_by("carol", Rail::Steem).await;
-        let steem = world.cluster_of(Rail::Steem).devnet.clone();
+        let (carol, _) = world.order_by("carol", Rail::STEEM).await;
+        let steem = world.cluster_of(Rail::STEEM).devnet.clone();
         let power_up = TransferToVesting { from: "alice".into(), to: "join".into(), amount: "4.000 STEEM".parse().unwrap() };
         steem.send(power_up).unwrap();
-        world.send(Rail::Steem, "4.000 STEEM", carol.reference);
+        world.send(Rail::STEEM, "4.000 STEEM", carol.reference);
         world.run(2).await;
         let view = world.view(&carol).await;
-        assert_eq!((view.status, view.detection.unwrap().chain), (Status::PaymentObserved, Rail::Steem));
+        assert_eq!((view.status, view.detection.unwrap().chain), (Status::PaymentObserved, Rail::STEEM));
 
         steem.fork(Fork::of_depth(2).discarding()).unwrap();
         world.run(3).await;
         assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
-        world.send(Rail::Steem, "4.000 SBD", carol.reference);
+        world.send(Rail::STEEM, "4.000 SBD", carol.reference);
         world.finalize().await;
         assert_eq!(world.view(&carol).await.review, Some(Review::WrongAsset));
         assert_eq!((world.payments().await, world.record("carol")), (vec!["wrong_asset held".into()], Record::default()));
@@ -52,12 +52,12 @@ test_on_both_databases! {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = world.order("carol").await;
         world.pay(&carol, blurt(150));
-        world.choose(&carol, Rail::Hive).await;
-        world.send(Rail::Hive, "1.500 HIVE", carol.reference);
+        world.choose(&carol, Rail::HIVE).await;
+        world.send(Rail::HIVE, "1.500 HIVE", carol.reference);
         world.finalize().await;
         assert_eq!(world.view(&carol).await.payment.unwrap().remaining.to_string(), "1.500 HIVE");
 
-        world.send(Rail::Hive, "1.600 HIVE", carol.reference);
+        world.send(Rail::HIVE, "1.600 HIVE", carol.reference);
         world.assert_completes(&carol, blurt(210)).await;
         assert_eq!(world.held().await.len(), 1, "the BLURT bought nothing");
         world.assert_books_balance().await;
@@ -65,14 +65,14 @@ test_on_both_databases! {
 
     async fn a_payment_on_the_earlier_rail_counts_and_one_on_the_second_is_held(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
-        let (carol, in_hive) = world.order_by("carol", Rail::Hive).await;
-        let by_card = world.choose(&carol, Rail::Card).await;
-        let in_steem = world.choose(&carol, Rail::Steem).await;
-        assert_eq!(world.choose(&carol, Rail::Card).await, by_card, "a quote never changes");
+        let (carol, in_hive) = world.order_by("carol", Rail::HIVE).await;
+        let by_card = world.choose(&carol, Rail::CARD).await;
+        let in_steem = world.choose(&carol, Rail::STEEM).await;
+        assert_eq!(world.choose(&carol, Rail::CARD).await, by_card, "a quote never changes");
         world.follow(&in_hive).await;
         world.assert_completes(&carol, blurt(200)).await;
-        assert_eq!(world.view(&carol).await.payment.unwrap().rail, Rail::Hive);
-        assert!(!world.provider(Rail::Card).is_open(&by_card.checkout_url.unwrap()));
+        assert_eq!(world.view(&carol).await.payment.unwrap().rail, Rail::HIVE);
+        assert!(!world.provider(Rail::CARD).is_open(&by_card.checkout_url.unwrap()));
 
         world.follow(&in_steem).await;
         world.assert_books_balance().await;
@@ -84,14 +84,14 @@ test_on_both_databases! {
         let mut world = World::with_every_rail(store, &[]).await;
         let carol = world.order("carol").await;
         world.pay(&carol, blurt(10));
-        let in_hive = world.choose(&carol, Rail::Hive).await;
-        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+        let in_hive = world.choose(&carol, Rail::HIVE).await;
+        world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.fail(Outage::Down));
         world.follow(&in_hive).await;
         world.wait(31).await;
         world.run(25).await;
         assert!(world.view(&carol).await.finalizing);
 
-        world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
+        world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.heal());
         world.wait(1).await;
         world.assert_completes(&carol, blurt(200)).await;
         world.assert_books_balance().await;
@@ -101,35 +101,35 @@ test_on_both_databases! {
 #[tokio::test]
 async fn a_rail_that_is_down_is_shown_as_down_and_holds_up_no_other() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    world.order_by("dave", Rail::Hive).await;
-    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
-    world.provider(Rail::PayPal).set_down(true);
+    world.order_by("dave", Rail::HIVE).await;
+    world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.fail(Outage::Down));
+    world.provider(Rail::PAYPAL).set_down(true);
     world.crash().await;
-    world.desk().preflight().await.unwrap();
+    world.join().preflight().await.unwrap();
     assert!(
-        !world.offer(Rail::Hive).await.is_available && world.offer(Rail::Steem).await.is_available
+        !world.offer(Rail::HIVE).await.is_available && world.offer(Rail::STEEM).await.is_available
     );
 
     let carol = world.open("carol").await.unwrap();
-    for rail in [Rail::Hive, Rail::PayPal] {
-        let refusal = world.desk().choose_rail(&carol.token, rail).await;
+    for rail in [Rail::HIVE, Rail::PAYPAL] {
+        let refusal = world.orders().choose_rail(&carol.token, rail).await;
         assert!(matches!(refusal, Err(OrderError::RailClosed(_))), "{refusal:?}");
         assert_eq!(world.view(&carol).await.payment, None);
     }
-    world.follow(&world.choose(&carol, Rail::Steem).await).await;
+    world.follow(&world.choose(&carol, Rail::STEEM).await).await;
     world.run(70).await;
     assert_eq!(world.record("carol").fundings, [blurt(200)]);
 
-    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
+    world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.heal());
     world.wait(1).await;
-    check_chains(world.desk()).await;
-    assert!(world.offer(Rail::Hive).await.is_available);
+    check_chains(world.join()).await;
+    assert!(world.offer(Rail::HIVE).await.is_available);
     world.assert_books_balance().await;
 }
 
 #[tokio::test]
 async fn text_that_honest_nodes_serve_differently_stops_no_scan() {
-    for rail in [Rail::Hive, Rail::Steem] {
+    for rail in [Rail::HIVE, Rail::STEEM] {
         let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
         let cluster = world.cluster_of(rail);
         cluster.nodes[0].cut_text_at_nul();
@@ -151,9 +151,9 @@ async fn text_that_honest_nodes_serve_differently_stops_no_scan() {
 #[tokio::test]
 async fn a_chain_is_read_only_while_an_order_waits_on_it() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    world.order_by("carol", Rail::Hive).await;
+    world.order_by("carol", Rail::HIVE).await;
     let requests = |world: &World| {
-        [Rail::Blurt, Rail::Hive, Rail::Steem].map(|it| world.cluster_of(it).requests())
+        [Rail::BLURT, Rail::HIVE, Rail::STEEM].map(|it| world.cluster_of(it).requests())
     };
     let before = requests(&world);
     world.run(20).await;
@@ -166,10 +166,10 @@ async fn a_chain_is_read_only_while_an_order_waits_on_it() {
 async fn no_one_is_told_to_pay_a_collector_that_does_not_exist() {
     let world =
         World::with_every_rail(TestDatabase::sqlite(), &[("HIVE_PAYMENT_ACCOUNT", "nobody")]).await;
-    assert!(!world.offer(Rail::Hive).await.is_available);
+    assert!(!world.offer(Rail::HIVE).await.is_available);
     let carol = world.open("carol").await.unwrap();
     assert!(matches!(
-        world.desk().choose_rail(&carol.token, Rail::Hive).await,
+        world.orders().choose_rail(&carol.token, Rail::HIVE).await,
         Err(OrderError::RailClosed(_))
     ));
 }
@@ -177,11 +177,11 @@ async fn no_one_is_told_to_pay_a_collector_that_does_not_exist() {
 #[tokio::test]
 async fn an_order_on_a_rail_that_was_turned_off_still_ends() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let (carol, _) = world.order_by("carol", Rail::Hive).await;
+    let (carol, _) = world.order_by("carol", Rail::HIVE).await;
     world.env = world.env.clone().with("ACTIVATED_PAYMENT_RAILS", "BLURT");
     world.crash().await;
     assert!(matches!(
-        world.desk().choose_rail(&carol.token, Rail::Steem).await,
+        world.orders().choose_rail(&carol.token, Rail::STEEM).await,
         Err(OrderError::RailOff)
     ));
     world.assert_books_balance().await;

@@ -65,8 +65,8 @@ test_on_both_databases! {
     async fn each_rail_asks_for_what_its_refund_needs(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         let order = overpaid(&mut world).await.reference.to_string();
-        let (dave, _) = world.order_by("dave", Rail::Hive).await;
-        let payment = world.send(Rail::Hive, "9.000 HIVE", dave.reference);
+        let (dave, _) = world.order_by("dave", Rail::HIVE).await;
+        let payment = world.send(Rail::HIVE, "9.000 HIVE", dave.reference);
         world.finalize().await;
         let (admin, in_hive) = (world.admin(), dave.reference.to_string());
         for (order, how, why) in [
@@ -81,7 +81,7 @@ test_on_both_databases! {
         }
         assert_eq!(world.held().await.len(), 2);
 
-        let by_hand = world.cluster_of(Rail::Hive).devnet.transfer("join", "alice", "9.000 HIVE".parse().unwrap(), "");
+        let by_hand = world.cluster_of(Rail::HIVE).devnet.transfer("join", "alice", "9.000 HIVE".parse().unwrap(), "");
         assert_eq!(admin.refund(&in_hive, RefundOrder::MadeByHand(by_hand.unwrap())).await.unwrap(), RefundState::Done);
         assert_eq!(world.assert_books_balance().await.takings[1].refunded.to_string(), "9.000 HIVE");
     }
@@ -99,7 +99,7 @@ async fn a_crash_at_any_request_of_a_refund_pays_it_once() {
     for (cut, paid) in cuts.step_by(3).zip(1..) {
         // An open order keeps the scan running, so that the next step is the one that signs.
         world.order(&format!("open{paid}")).await;
-        world.send(Rail::Blurt, "7.000 BLURT", paid);
+        world.send(Rail::BLURT, "7.000 BLURT", paid);
         for _ in 0..3 {
             world.finalize().await;
         }

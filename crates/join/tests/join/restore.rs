@@ -57,7 +57,7 @@ async fn a_restored_backup_neither_refunds_nor_spends_again_what_a_forgotten_ren
     world.chain.create_account("bob", "carol").unwrap();
     world.run_until_idle().await;
     let rename = async |world: &World, name: &str| {
-        world.desk().rename(&carol.token, &name.parse().unwrap(), keys(name)).await.unwrap()
+        world.orders().rename(&carol.token, &name.parse().unwrap(), keys(name)).await.unwrap()
     };
     restore_after(&mut world, async |world| {
         rename(world, "caroline").await;
@@ -83,7 +83,7 @@ async fn a_restored_backup_neither_refunds_nor_spends_again_what_a_forgotten_ren
 
 #[tokio::test]
 async fn an_order_that_was_opened_since_the_backup_is_recovered_from_the_chain() {
-    for rail in [Rail::Blurt, Rail::Hive, Rail::Card] {
+    for rail in [Rail::BLURT, Rail::HIVE, Rail::CARD] {
         let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
         world.assert_books_balance().await;
         let mut forgotten = None;
@@ -105,13 +105,13 @@ async fn an_order_that_was_opened_since_the_backup_is_recovered_from_the_chain()
             assert!(refusal(admin.refund(payment, back_to("bob")).await).contains("funded"));
             assert!(refusal(admin.retry(order).await).contains("Accept"));
             // The order's quote is lost with it, so only a person can say what HIVE was worth.
-            let worth = (rail == Rail::Hive).then_some(blurt(300));
+            let worth = (rail == Rail::HIVE).then_some(blurt(300));
             if worth.is_some() {
                 assert!(refusal(admin.accept(payment, None).await).contains("state that worth"));
             }
             assert_eq!(admin.accept(payment, worth).await.unwrap(), blurt(300));
         } else {
-            assert_eq!(rail, Rail::Card, "only a provider's payment is on no chain");
+            assert_eq!(rail, Rail::CARD, "only a provider's payment is on no chain");
             admin.retry(order).await.unwrap();
         }
         world.assert_books_balance().await;
@@ -143,7 +143,7 @@ async fn a_forgotten_order_that_was_paid_twice_keeps_one_payment_to_refund() {
 async fn a_transfer_that_was_attached_since_the_backup_is_neither_refunded_nor_spent_again() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
     let (carol, dave) = (world.order("carol").await, world.order("dave").await);
-    world.send(Rail::Blurt, "301.000 BLURT", "for carol");
+    world.send(Rail::BLURT, "301.000 BLURT", "for carol");
     world.finalize().await;
     let payment = world.held().await.remove(0);
     restore_after(&mut world, async |world| {

@@ -12,14 +12,14 @@ use crate::funds::world_with;
 use crate::site::{Site, intent};
 use crate::world::{World, blurt, check_chains, keys};
 
-async fn open(desk: &Orders, client: &str, name: &str) -> Result<Token, OrderError> {
-    let desk = desk.serving(Client::named(client));
-    Ok(desk.open_order(&name.parse().unwrap(), keys(name), None, None).await?.token)
+async fn open(orders: &Orders, client: &str, name: &str) -> Result<Token, OrderError> {
+    let orders = orders.serving(Client::named(client));
+    Ok(orders.open_order(&name.parse().unwrap(), keys(name), None, None).await?.token)
 }
 
 async fn quote(world: &World, client: &str, name: &str, rail: Rail) -> Result<Token, OrderError> {
-    let token = open(world.desk(), client, name).await?;
-    world.desk().choose_rail(&token, rail).await.map(|_| token)
+    let token = open(world.orders(), client, name).await?;
+    world.orders().choose_rail(&token, rail).await.map(|_| token)
 }
 
 /// Those that were allowed. Any other must have been over its client's share.
@@ -40,53 +40,53 @@ test_on_both_databases! {
     async fn a_client_has_forty_unpaid_orders_an_hour_even_if_it_abandons_them(store: TestDatabase) {
         let world = World::new(store).await;
         let names: Vec<_> = (0..42).map(|number| format!("name-{number}")).collect();
-        let opened = join_all(names.iter().map(|name| open(world.desk(), "hoarder", name))).await;
+        let opened = join_all(names.iter().map(|name| open(world.orders(), "hoarder", name))).await;
         let tokens = allowed(opened);
         assert_eq!(tokens.len(), 40);
-        world.desk().abandon(&tokens[0]).await.unwrap();
-        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
-        open(world.desk(), "neighbour", "carol").await.unwrap();
+        world.orders().abandon(&tokens[0]).await.unwrap();
+        assert!(matches!(open(world.orders(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
+        open(world.orders(), "neighbour", "carol").await.unwrap();
 
         world.skip(3_600);
         world.cluster.produce();
-        open(world.desk(), "hoarder", "dave").await.unwrap();
+        open(world.orders(), "hoarder", "dave").await.unwrap();
     }
 
     async fn a_client_leaves_as_many_places_as_it_holds(store: TestDatabase) {
         let world = World::with(store, Genesis::default(), &[("MAX_OPEN_ORDERS", "4")]).await;
-        assert_eq!(hoard(&world, Rail::Blurt).await.len(), 2);
-        open(world.desk(), "neighbour", "carol").await.unwrap();
-        open(world.desk(), "stranger", "dave").await.unwrap();
+        assert_eq!(hoard(&world, Rail::BLURT).await.len(), 2);
+        open(world.orders(), "neighbour", "carol").await.unwrap();
+        open(world.orders(), "stranger", "dave").await.unwrap();
     }
 
     async fn a_client_leaves_as_much_of_the_funds_as_it_holds(store: TestDatabase) {
         let world = world_with(store, 1_250, &[]).await;
-        assert_eq!(hoard(&world, Rail::Blurt).await.len(), 2);
+        assert_eq!(hoard(&world, Rail::BLURT).await.len(), 2);
         assert!(!world.has_alerted("JOIN-LOW-FUNDS"));
-        quote(&world, "neighbour", "carol", Rail::Blurt).await.unwrap();
-        quote(&world, "stranger", "dave", Rail::Blurt).await.unwrap();
+        quote(&world, "neighbour", "carol", Rail::BLURT).await.unwrap();
+        quote(&world, "stranger", "dave", Rail::BLURT).await.unwrap();
     }
 
     async fn a_client_takes_the_last_funds_once_a_day(store: TestDatabase) {
         let mut world = world_with(store, 301, &[]).await;
-        quote(&world, "hoarder", "carol", Rail::Blurt).await.unwrap();
+        quote(&world, "hoarder", "carol", Rail::BLURT).await.unwrap();
         world.skip(30 * 60);
         world.run_until_idle().await;
-        let again = quote(&world, "hoarder", "dave", Rail::Blurt).await;
+        let again = quote(&world, "hoarder", "dave", Rail::BLURT).await;
         assert!(matches!(again, Err(OrderError::OverQuota)));
-        quote(&world, "neighbour", "erin", Rail::Blurt).await.unwrap();
+        quote(&world, "neighbour", "erin", Rail::BLURT).await.unwrap();
     }
 
     async fn a_client_cannot_close_cards_and_paypal(store: TestDatabase) {
         let world = World::with_every_rail(store, &[("REVERSIBLE_RAILS_DAILY_CAP", "1200")]).await;
-        let hoarded = hoard(&world, Rail::Card).await;
+        let hoarded = hoard(&world, Rail::CARD).await;
         assert_eq!(hoarded.len(), 2);
-        assert!(world.offer(Rail::Card).await.is_available);
-        quote(&world, "neighbour", "carol", Rail::PayPal).await.unwrap();
+        assert!(world.offer(Rail::CARD).await.is_available);
+        quote(&world, "neighbour", "carol", Rail::PAYPAL).await.unwrap();
 
-        world.desk().choose_rail(&hoarded[0], Rail::PayPal).await.unwrap();
-        let by_lightning = quote(&world, "hoarder", "dave", Rail::Lightning).await.unwrap();
-        let by_card = world.desk().choose_rail(&by_lightning, Rail::Card).await;
+        world.orders().choose_rail(&hoarded[0], Rail::PAYPAL).await.unwrap();
+        let by_lightning = quote(&world, "hoarder", "dave", Rail::LIGHTNING).await.unwrap();
+        let by_card = world.orders().choose_rail(&by_lightning, Rail::CARD).await;
         assert!(matches!(by_card, Err(OrderError::OverQuota)));
     }
 
@@ -97,14 +97,14 @@ test_on_both_databases! {
             world.cluster.produce();
         };
         for _ in 0..4 {
-            open(world.desk(), "hoarder", "carol").await.unwrap();
+            open(world.orders(), "hoarder", "carol").await.unwrap();
             pass(30);
         }
-        assert!(matches!(open(world.desk(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
+        assert!(matches!(open(world.orders(), "hoarder", "carol").await, Err(OrderError::OverQuota)));
         assert_eq!(world.availability("carol").await, Availability::Available);
-        open(world.desk(), "hoarder", "dave").await.unwrap();
+        open(world.orders(), "hoarder", "dave").await.unwrap();
         pass(22 * 60);
-        open(world.desk(), "hoarder", "carol").await.unwrap();
+        open(world.orders(), "hoarder", "carol").await.unwrap();
     }
 
     async fn a_transfer_that_can_no_longer_pay_holds_no_name(store: TestDatabase) {
@@ -121,15 +121,15 @@ test_on_both_databases! {
 
     async fn an_order_counts_and_names_its_client_until_it_is_paid_or_a_day_old(store: TestDatabase) {
         let mut world = World::with(store, Genesis::default(), &[("UNPAID_ORDERS_PER_HOUR", "1")]).await;
-        let token = quote(&world, "family", "carol", Rail::Blurt).await.unwrap();
-        let memo = world.desk().current(&token).await.unwrap().unwrap().reference.to_string();
+        let token = quote(&world, "family", "carol", Rail::BLURT).await.unwrap();
+        let memo = world.orders().current(&token).await.unwrap().unwrap().reference.to_string();
         world.chain.transfer("alice", "join", blurt(300), &memo).unwrap();
         world.finalize().await;
-        open(world.desk(), "family", "dave").await.unwrap();
+        open(world.orders(), "family", "dave").await.unwrap();
 
         for (hours, remembered) in [(0, 1), (23, 1), (1, 0)] {
             world.skip(hours * 3_600);
-            check_chains(world.desk()).await;
+            check_chains(world.join()).await;
             let count = sql!("SELECT COUNT(*) FROM join_order_clients");
             let mut tx = world.process.db.read().await.unwrap();
             assert_eq!(tx.one::<u32>(count).await.unwrap(), remembered);
@@ -143,15 +143,15 @@ async fn instances_on_postgres_share_one_count() {
     let world = World::with(TestDatabase::postgres().await, Genesis::default(), &settings).await;
     let other = world.boot_another().await;
     let names = ["one", "two", "three", "four", "five", "six"];
-    let asked = names.iter().zip([world.desk(), &other.desk].into_iter().cycle());
-    let opened = join_all(asked.map(|(name, desk)| open(desk, "hoarder", name))).await;
+    let asked = names.iter().zip([world.orders(), &other.orders].into_iter().cycle());
+    let opened = join_all(asked.map(|(name, orders)| open(orders, "hoarder", name))).await;
     assert_eq!(allowed(opened).len(), 3);
 }
 
 #[tokio::test]
 async fn where_everyone_shares_an_address_the_operator_can_lift_the_share() {
     let world = world_with(TestDatabase::sqlite(), 1_850, &[("UNPAID_ORDERS_PER_HOUR", "0")]).await;
-    assert_eq!(hoard(&world, Rail::Blurt).await.len(), 6);
+    assert_eq!(hoard(&world, Rail::BLURT).await.len(), 6);
 }
 
 #[tokio::test]
@@ -159,12 +159,12 @@ async fn a_client_gets_half_of_the_name_checks() {
     let settings = [("RPC_MAX_REQUESTS_PER_SEC", "10")];
     let world = World::with(TestDatabase::sqlite(), Genesis::default(), &settings).await;
     let (hoarder, name) =
-        (world.desk().serving(Client::named("hoarder")), "carol".parse().unwrap());
+        (world.orders().serving(Client::named("hoarder")), "carol".parse().unwrap());
     for _ in 0..15 {
         hoarder.availability(&name).await.unwrap();
     }
     assert!(matches!(hoarder.availability(&name).await, Err(OrderError::Busy)));
-    world.desk().serving(Client::named("neighbour")).availability(&name).await.unwrap();
+    world.orders().serving(Client::named("neighbour")).availability(&name).await.unwrap();
 }
 
 #[tokio::test]

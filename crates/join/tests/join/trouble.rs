@@ -28,7 +28,7 @@ impl Watched {
     }
 
     fn over(world: World) -> Self {
-        Self { monitor: Monitor::all(world.desk()).remove(0), world }
+        Self { monitor: Monitor::all(world.join()).remove(0), world }
     }
 
     async fn run(&mut self, blocks: u32) {
@@ -49,10 +49,10 @@ impl Watched {
         let alerts = self.alerts();
         assert!(alerts.len() == 1 && alerts[0].starts_with(code), "{alerts:?}");
         assert!(alerts[0].contains(cause), "{alerts:?}");
-        let offer = self.world.offer(Rail::Blurt).await;
+        let offer = self.world.offer(Rail::BLURT).await;
         assert!(!offer.is_available && offer.trouble.unwrap().contains(cause));
         if let Ok(dave) = self.world.open("dave").await {
-            let refusal = self.world.desk().choose_rail(&dave.token, Rail::Blurt).await;
+            let refusal = self.world.orders().choose_rail(&dave.token, Rail::BLURT).await;
             assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
         }
     }
@@ -62,7 +62,7 @@ impl Watched {
         let alerts = self.alerts();
         assert!(alerts.last().unwrap().contains("All clear"), "{alerts:?}");
         assert_eq!(self.world.alerts.uncleared(), []);
-        assert!(self.world.offer(Rail::Blurt).await.is_available);
+        assert!(self.world.offer(Rail::BLURT).await.is_available);
     }
 
     /// Lets the trouble outlast several transactions, ends it, and sees the order through.
@@ -97,7 +97,7 @@ test_on_both_databases! {
         let carol = it.world.paid_order("carol").await;
         it.run(BLOCKS_PER_MINUTE).await;
         assert!(it.alerts()[0].starts_with("JOIN-CHAIN-OUTAGE"), "{:?}", it.alerts());
-        assert!(!it.world.offer(Rail::Blurt).await.is_available);
+        assert!(!it.world.offer(Rail::BLURT).await.is_available);
         it.outlast(&carol, |world| world.cluster.nodes.iter().for_each(|node| node.heal())).await;
     }
 
@@ -119,7 +119,7 @@ test_on_both_databases! {
             it.world.pay(&order, blurt(300));
         }
         for _ in 0..3 * BLOCKS_PER_MINUTE {
-            assert_eq!(it.world.offer(Rail::Blurt).await.trouble, None);
+            assert_eq!(it.world.offer(Rail::BLURT).await.trouble, None);
             it.run(1).await;
         }
         assert_eq!(it.world.record("dave").referrals.len(), 1);
@@ -147,7 +147,7 @@ async fn a_key_that_is_changed_while_idle_is_found_by_the_first_visitor() {
     let mut it = Watched::new(TestDatabase::sqlite()).await;
     set_key(&it.world, Role::Active, "bob");
     it.run(2).await;
-    assert!(!it.world.offer(Rail::Blurt).await.is_available);
+    assert!(!it.world.offer(Rail::BLURT).await.is_available);
     it.run(1).await;
     it.assert_closed("JOIN-KEY-REJECTED", "ACCOUNT_CREATE_KEY").await;
 }
@@ -221,21 +221,21 @@ async fn nodes_that_give_their_heads_and_no_blocks() {
     }
     it.run(BLOCKS_PER_MINUTE).await;
     assert_eq!(it.alerts().len(), 1);
-    assert!(!it.world.offer(Rail::Blurt).await.is_available);
+    assert!(!it.world.offer(Rail::BLURT).await.is_available);
     it.outlast(&carol, |world| world.cluster.nodes.iter().for_each(|node| node.heal())).await;
 }
 
 #[tokio::test]
 async fn hives_nodes_that_are_down() {
     let world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let mut it = Watched { monitor: Monitor::all(world.desk()).remove(1), world };
-    it.world.order_by("carol", Rail::Hive).await;
-    it.world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::BadGateway));
+    let mut it = Watched { monitor: Monitor::all(world.join()).remove(1), world };
+    it.world.order_by("carol", Rail::HIVE).await;
+    it.world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.fail(Outage::BadGateway));
     it.run(BLOCKS_PER_MINUTE).await;
     let alerts = it.alerts();
     assert!(alerts.len() == 1 && alerts[0].starts_with("JOIN-RAIL-CLOSED"), "{alerts:?}");
     assert!(alerts[0].contains("by HIVE") && alerts[0].contains("502"), "{alerts:?}");
-    assert!(it.world.offer(Rail::Blurt).await.is_available);
+    assert!(it.world.offer(Rail::BLURT).await.is_available);
 }
 
 #[tokio::test]

@@ -38,7 +38,8 @@ pub(crate) struct World {
 /// What a crash takes away.
 pub(crate) struct Process {
     pub db: Database,
-    pub desk: Orders,
+    pub join: Arc<JoinState>,
+    pub orders: Orders,
     pub engine: Engine,
     /// The workers beside Blurt's engine, in a world [with every rail](World::with_every_rail).
     pub others: Vec<Box<dyn LeasedWorker>>,
@@ -111,7 +112,7 @@ impl Process {
             transport: clusters.clone(),
             outbound: Outbound::new().unwrap(),
         };
-        let desk = Orders::new(config.finish(settings).unwrap(), surroundings);
+        let join = JoinState::new(config.finish(settings).unwrap(), surroundings);
         let mut lease = Lease::new(Engine::LEASE, db.clone(), clock);
         // On PostgreSQL the dead process's lease has to run out, and the chain goes on meanwhile.
         let fence = loop {
@@ -123,8 +124,8 @@ impl Process {
                 }
             }
         };
-        let others = if clusters.0.len() > 1 { other_workers(&desk).await } else { Vec::new() };
-        Self { db, engine: Engine::new(&desk), others, desk, fence, lease }
+        let others = if clusters.0.len() > 1 { other_workers(&join).await } else { Vec::new() };
+        Self { db, engine: Engine::new(&join), others, orders: join.orders(), join, fence, lease }
     }
 }
 
@@ -152,7 +153,7 @@ impl World {
         let env = settings.iter().fold(env, |env, &(key, value)| env.with(key, value));
         let (random, alerts) = (Random::seeded(1), Alerts::new(cluster.clock.clock()));
         let process = Process::boot(&store, &clusters, &env, &random, &alerts).await;
-        process.desk.preflight().await.unwrap();
+        process.join.preflight().await.unwrap();
         Self {
             chain: cluster.devnet.clone(),
             cluster,
@@ -174,6 +175,8 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (7, sql!("CREATE TABLE join_outflows (rail TEXT PRIMARY KEY, expected_by BIGINT)")),
+            (7, sql!("INSERT INTO join_outflows VALUES ('HIVE', 4000000000000)")),
             (4, sql!("DROP TABLE join_reservations")),
             (5, sql!("DROP TABLE join_outflows")),
             (6, sql!("DROP TABLE join_price_queries")),
@@ -196,8 +199,12 @@ impl World {
         Process::boot(&self.store, &self.clusters, &self.env, &self.random, &self.alerts).await
     }
 
-    pub(crate) fn desk(&self) -> &Orders {
-        &self.process.desk
+    pub(crate) fn join(&self) -> &Arc<JoinState> {
+        &self.process.join
+    }
+
+    pub(crate) fn orders(&self) -> &Orders {
+        &self.process.orders
     }
 
     /// Lets the engine do all that it can with the chain as it stands.
@@ -268,7 +275,7 @@ impl World {
 
     pub(crate) async fn open(&self, name: &str) -> Result<Newcomer, OrderError> {
         let admission =
-            self.desk().open_order(&name.parse().unwrap(), keys(name), None, None).await?;
+            self.orders().open_order(&name.parse().unwrap(), keys(name), None, None).await?;
         Ok(Newcomer {
             name: name.into(),
             reference: admission.view.reference,
@@ -279,7 +286,7 @@ impl World {
     /// An order that has its payment instructions.
     pub(crate) async fn order(&self, name: &str) -> Newcomer {
         let newcomer = self.open(name).await.unwrap();
-        self.desk().choose_rail(&newcomer.token, Rail::Blurt).await.unwrap();
+        self.orders().choose_rail(&newcomer.token, Rail::BLURT).await.unwrap();
         newcomer
     }
 
@@ -303,7 +310,7 @@ impl World {
     }
 
     pub(crate) async fn view(&self, newcomer: &Newcomer) -> View {
-        self.desk().current(&newcomer.token).await.unwrap().expect("the order is readable")
+        self.orders().current(&newcomer.token).await.unwrap().expect("the order is readable")
     }
 
     pub(crate) async fn provisioning(&self, newcomer: &Newcomer) -> ProvisioningView {
@@ -311,7 +318,7 @@ impl World {
     }
 
     pub(crate) async fn availability(&self, name: &str) -> Availability {
-        self.desk().availability(&name.parse().unwrap()).await.unwrap()
+        self.orders().availability(&name.parse().unwrap()).await.unwrap()
     }
 
     /// Each payment's standing and disposition, oldest first.
@@ -323,7 +330,7 @@ impl World {
     }
 
     pub(crate) fn admin(&self) -> Admin {
-        Admin::new(self.desk().clone(), "the test")
+        Admin::new(self.join().clone(), "the test")
     }
 
     /// The ids of the held payments, oldest first.

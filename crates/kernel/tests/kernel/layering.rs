@@ -33,6 +33,19 @@ const USES: &[(&str, &[&str])] = &[
 /// in later ones.
 const LAYERS: &[(&str, &[&[&str]])] = &[
     // join
+    (
+        "join",
+        &[
+            &["app"],
+            &["web", "cli"],
+            &["workers"],
+            &["service"],
+            &["settings"],
+            &["store"],
+            &["domain"],
+            &["prices"],
+        ],
+    ),
 
     // market
 

@@ -1,7 +1,9 @@
 //! Making a held payment buy its account after all.
 
+use std::time::Duration;
+
 use gangway_core::ledger::Event;
-use gangway_graphene::Asset;
+use gangway_graphene::{Asset, Network};
 
 use super::{Admin, Result, details, held_payment, refuse, require_unspent};
 use crate::domain::amount::Amount;
@@ -24,8 +26,8 @@ impl Admin {
     /// asset on the same rail. They are worth `worth`, or else what the quote makes them after its
     /// surcharge and margin. Returns that.
     pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
-        let terms = self.desk.terms().await?;
-        let mut change = self.context().change(None).await?;
+        let terms = self.join.terms(Duration::ZERO).await?;
+        let mut change = self.join.change(None).await?;
         let named = held_payment(&mut change.tx, payment, true).await?;
         let Some(order) = named.order else {
             refuse!("The payment names no order. Attach it to one first.")
@@ -36,9 +38,9 @@ impl Admin {
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
         let (quoted, today) =
-            (quote_on(&details, named.rail), self.desk.quote(named.rail, terms).ok());
+            (quote_on(&details, named.rail()), self.join.quote(named.rail(), terms).ok());
         // BLURT needs no rate, so it can be accepted with no quote. It then pays today's markup.
-        let quote = quoted.or(today.filter(|_| named.rail == Rail::Blurt));
+        let quote = quoted.or(today.filter(|_| named.rail() == Rail::BLURT));
         if let Some(cost) = funded {
             let quotes = (quoted, today);
             payments = those_that_bought(payments, cost, worth, quotes)?;
@@ -61,8 +63,8 @@ impl Admin {
         if let Some(quote) = quote {
             quote.book_markup(&mut payments, worth);
         }
-        payments::consume(&mut change, order, named.rail, payments, worth).await?;
-        change.wake(Rail::Blurt);
+        payments::consume(&mut change, order, named.rail(), payments, worth).await?;
+        change.wake(Network::Blurt);
         change.commit().await?;
         Ok(worth)
     }
@@ -87,7 +89,7 @@ impl Admin {
                 total.unit.code()
             );
         };
-        let (settings, fee) = (&self.context().settings, terms.fees.account_creation_fee);
+        let (settings, fee) = (&self.join.settings, terms.fees.account_creation_fee);
         let usual = [fee, settings.starting_balance, settings.max_overpayment].map(|it| it.units);
         let most = Asset::blurt(
             usual.into_iter().fold(0, i64::saturating_add).max(at_quote.map_or(0, |it| it.units)),
@@ -117,7 +119,7 @@ impl Admin {
         worth: Asset,
         terms: Terms,
     ) -> Result<()> {
-        let account = &self.context().settings.provisioner;
+        let account = &self.join.settings.provisioner;
         let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
         let set_aside = details
             .obligations
@@ -127,7 +129,7 @@ impl Admin {
             .max();
         let own = payments.iter().map(|it| it.blurt_in(account)).chain(set_aside);
         let available =
-            own.fold(self.desk.available(&mut change.tx, terms).await?, i64::saturating_add);
+            own.fold(self.join.available(&mut change.tx, terms).await?, i64::saturating_add);
         if available < cost(worth.units) {
             let short = Asset::blurt(cost(worth.units).saturating_sub(available));
             refuse!(
@@ -140,7 +142,7 @@ impl Admin {
     /// Gives an unmatched transfer to `order`, as if its memo had named that in time. Returns whether
     /// the order is paid by it. If not, it stays held, and can be accepted or refunded.
     pub async fn attach(&self, payment: &str, order: Reference) -> Result<bool> {
-        let mut change = self.context().change(None).await?;
+        let mut change = self.join.change(None).await?;
         let mut payment = held_payment(&mut change.tx, payment, false).await?;
         if let Some(own) = payment.order {
             refuse!("The payment belongs to the order {own}.");
@@ -166,12 +168,12 @@ impl Admin {
         (payment.order, payment.standing) = (Some(order), standing);
         store::payments::update(&mut change.tx, &payment).await?;
         let describe =
-            |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
+            |it: Event| it.with("standing", standing.into_str()).with("by", &*self.operator);
         change.journal_payment(&payment.id, Some(order), "join.payment.attached", describe).await?;
         if let Some(obligation) = obligation.filter(|_| state != details.order.state) {
-            payments::decide(&mut change, order, obligation.rail, state).await?;
+            payments::decide(&mut change, order, obligation.rail(), state).await?;
         }
-        change.wake(Rail::Blurt);
+        change.wake(Network::Blurt);
         change.commit().await?;
         Ok(standing == PaymentMatch::Completing)
     }

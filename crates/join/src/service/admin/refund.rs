@@ -1,7 +1,9 @@
 //! Giving a held payment back, whole. The service bears the network's fee.
 
+use std::time::Duration;
+
 use gangway_core::ledger::Event;
-use gangway_graphene::{AccountName, Asset, TransactionId};
+use gangway_graphene::{AccountName, Asset, Network, TransactionId};
 use gangway_pay::RefundError;
 
 use super::{Admin, Result, held_payment, refuse, require_unspent};
@@ -10,7 +12,6 @@ use crate::domain::outbox::{ChainTxKey, Purpose};
 use crate::domain::payment::{Disposition, Payment};
 use crate::domain::rail::Rail;
 use crate::domain::refund::{Refund, RefundState};
-use crate::service::chain::Chain;
 use crate::service::change::Change;
 use crate::service::terms::Terms;
 use crate::store;
@@ -35,23 +36,22 @@ impl Admin {
             RefundOrder::To(destination) => Some(self.check_destination(destination).await?),
             _ => None,
         };
-        let mut change = self.context().change(None).await?;
+        let mut change = self.join.change(None).await?;
         let mut payment = held_payment(&mut change.tx, payment, false).await?;
         require_unspent(&mut change.tx, payment.order).await?;
 
         let is_chargeback = matches!(how, RefundOrder::ChargedBack);
         let mut refund = Refund::of(&payment, RefundState::Pending);
-        match (how, payment.rail, terms) {
-            (RefundOrder::To(destination), Rail::Blurt, Some(terms)) => {
+        match (how, payment.rail(), terms) {
+            (RefundOrder::To(destination), Rail::BLURT, Some(terms)) => {
                 self.queue_transfer(&mut change, &payment, terms).await?;
                 refund.destination = Some(destination);
             }
-            (RefundOrder::MadeByHand(id), Rail::Hive | Rail::Steem, _) => {
-                if payment.transaction_id == Some(id.to_string()) {
+            (RefundOrder::MadeByHand(id), Rail::Chain(network), _) if network != Network::Blurt => {
+                if payment.transaction_id() == Some(&id.to_string()) {
                     refuse!("That is the transaction of the payment itself. Give the refund's.");
                 }
                 (refund.state, refund.transaction_id) = (RefundState::Done, Some(id.to_string()));
-                Chain::note_outflow(payment.rail, &mut change).await?;
             }
             (RefundOrder::ChargedBack, ..) if payment.is_disputed() => {
                 refund.state = RefundState::Done;
@@ -61,21 +61,21 @@ impl Admin {
                 "The payment is disputed. If you win, refund it at the provider. If you lose, record it as charged back."
             ),
             (RefundOrder::ThroughProvider, ..) if let Some(id) = payment.id_in_pay() => {
-                match self.context().pay.refund(&mut change.tx, id, None).await {
+                match self.join.pay.refund(&mut change.tx, id, None).await {
                     Ok(_) => {}
                     Err(RefundError::Db(error)) => return Err(error.into()),
                     Err(why) => refuse!("No refund was made: {why}."),
                 }
             }
-            (_, Rail::Blurt, _) => refuse!(
+            (_, Rail::BLURT, _) => refuse!(
                 "Name the account to refund it to. It came from @{}, which may be an exchange, so ask the payer.",
-                payment.sender.unwrap_or_default()
+                payment.sender().unwrap_or_default()
             ),
-            (_, rail @ (Rail::Hive | Rail::Steem), _) => refuse!(
+            (_, rail @ Rail::Chain(_), _) => refuse!(
                 "This service holds no {rail} key. Send the {} back by hand, and give that transaction's id.",
                 payment.amount
             ),
-            _ => refuse!(
+            (_, Rail::Provider(_), _) => refuse!(
                 "Its provider sends it back to where it came from. Give no account and no transaction."
             ),
         }
@@ -99,7 +99,7 @@ impl Admin {
     }
 
     async fn check_destination(&self, destination: &AccountName) -> Result<Terms> {
-        let chain = self.context().chain(Rail::Blurt);
+        let chain = self.join.chain(Network::Blurt);
         if *destination == chain.collector || chain.provisioner.as_ref() == Some(destination) {
             refuse!("@{destination} is this service's own account.");
         }
@@ -109,7 +109,7 @@ impl Admin {
         if chain.pool.balances(destination).await?.is_none() {
             refuse!("Blurt has no account named @{destination}.");
         }
-        Ok(self.desk.terms().await?)
+        Ok(self.join.terms(Duration::ZERO).await?)
     }
 
     async fn queue_transfer(
@@ -118,11 +118,11 @@ impl Admin {
         payment: &Payment,
         terms: Terms,
     ) -> Result<()> {
-        let account = &self.context().settings.provisioner;
+        let account = &self.join.settings.provisioner;
         // What a separate collector received is paid back from here, and must not starve the orders.
         let advance = payment.amount.units - payment.blurt_in(account);
         let needed = Provisions { count: 1, worth: advance }.cost(&terms.fees);
-        let available = self.desk.available(&mut change.tx, terms).await?;
+        let available = self.join.available(&mut change.tx, terms).await?;
         if advance > 0 && available < needed {
             let short = Asset::blurt(needed.saturating_sub(available));
             refuse!(
@@ -135,7 +135,7 @@ impl Admin {
             order: payment.order,
         };
         store::outbox::open(&mut change.tx, &tx_key).await?;
-        change.wake(Rail::Blurt);
+        change.wake(Network::Blurt);
         Ok(())
     }
 }

@@ -9,21 +9,22 @@ use std::time::Duration;
 use gangway_chain::{Heads, Position};
 use gangway_core::db::ReadTx;
 use gangway_core::ledger::Event;
+use gangway_graphene::Network;
 use gangway_pay::{OpenError, Sale};
 
-use super::{OrderError, Orders, opened_by};
+use super::{Orders, PAYMENT_PAGE, opened_by};
 use crate::domain::details::OrderDetails;
-use crate::domain::obligation::Obligation;
+use crate::domain::obligation::{Method, Obligation};
 use crate::domain::order::OrderState;
 use crate::domain::rail::Rail;
 use crate::domain::reference::Token;
 use crate::domain::view::View;
 use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::service::change::Change;
+use crate::service::error::{ChainOrDbError, OrderError};
+use crate::service::idle;
 use crate::service::lookups::MAX_WAIT;
 use crate::store;
-use crate::web::funnel::PAYMENT;
-use crate::workers::engine::ChainOrDbError;
 
 /// How old a reading may be when a quote is made from it.
 const FOR_A_QUOTE: Duration = Duration::from_secs(1);
@@ -36,10 +37,10 @@ impl Orders {
     /// Puts the order on a rail. Asking again gives the same instructions, and those of a rail that
     /// was chosen earlier stay good.
     pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, OrderError> {
-        if !self.context.settings.rails.contains(&rail) {
+        if !self.join.settings.rails.contains(&rail) {
             return Err(OrderError::RailOff);
         }
-        let mut tx = self.context.db.read().await?;
+        let mut tx = self.join.db.read().await?;
         let mut details = self.payable(&mut tx, token).await?;
         if details.order.state != OrderState::Open || details.order.rail == Some(rail) {
             return Ok(self.view(&mut tx, &details).await?);
@@ -51,7 +52,7 @@ impl Orders {
         }
         let page = self.open_checkout(&details, rail).await?;
 
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let order = self.payable(&mut change.tx, token).await?.order;
         if let Some(url) = &page {
             store::obligations::set_checkout(&mut change.tx, order.reference, rail, url).await?;
@@ -73,29 +74,29 @@ impl Orders {
         details: &OrderDetails,
         rail: Rail,
     ) -> Result<OrderDetails, OrderError> {
-        let chain = self.context.chains.get(&rail);
-        let of_blurt = self.lookups.finality(Rail::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
+        let chain = self.join.chain_of(rail);
+        let of_blurt = self.join.finality(Network::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
         let finality = match chain {
-            Some(chain) if rail != Rail::Blurt => {
+            Some(chain) if rail != Rail::BLURT => {
                 if !chain.collector_exists().await.map_err(closed)? {
                     return Err(closed("its collector does not exist"));
                 }
-                self.lookups.finality(rail, FOR_A_QUOTE).await.map_err(closed)?
+                self.join.finality(chain.network, FOR_A_QUOTE).await.map_err(closed)?
             }
             _ => of_blurt.clone(),
         };
-        if self.lookups.exists(&details.order.username, self.client, MAX_WAIT).await? {
+        if self.join.name_exists(&details.order.username, self.client, MAX_WAIT).await? {
             return Err(OrderError::NameTaken);
         }
-        let terms = self.lookups.terms(FOR_A_QUOTE).await.map_err(|error| match error {
+        let terms = self.join.terms(FOR_A_QUOTE).await.map_err(|error| match error {
             ChainOrDbError::Chain(why) => closed(why),
             ChainOrDbError::Database(error) => error.into(),
         })?;
-        if let Some(trouble) = self.context.chain_trouble(rail) {
+        if let Some(trouble) = self.join.chain_trouble(rail) {
             return Err(closed(trouble));
         }
 
-        let mut change = self.context.change(None).await?;
+        let mut change = self.join.change(None).await?;
         let mut details = self.payable(&mut change.tx, token).await?;
         if details.order.state != OrderState::Open || details.obligation(rail).is_some() {
             return Ok(details);
@@ -104,17 +105,22 @@ impl Orders {
         if let Some(chain) = chain {
             ready_scan(&mut change, chain, &finality.0, finality.1).await?;
         }
-        let quote = self.sellable_quote(&mut change.tx, rail, terms, &details.obligations).await?;
+        let quote =
+            self.join.sellable_quote(&mut change.tx, rail, terms, &details.obligations).await?;
         let obligation = Obligation {
             reference: details.order.reference,
-            rail,
-            collector: chain.map(|it| it.collector.clone()),
-            checkout_url: None,
+            method: match rail {
+                Rail::Chain(network) => {
+                    let collector = self.join.chain(network).collector.clone();
+                    Method::Transfer { network, collector, closure_block: None }
+                }
+                Rail::Provider(provider) => {
+                    Method::Checkout { provider, url: None, is_pending: false }
+                }
+            },
             quote,
-            reserved: self.reserve(rail, &quote),
+            reserved: self.join.reserve(rail, &quote),
             deadline: details.order.expires_at,
-            closure_block: None,
-            is_pending: false,
             is_open: true,
         };
         store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
@@ -137,7 +143,7 @@ impl Orders {
         let Some((provider, amount)) = rail.provider().zip(obligation.quote.amount.money()) else {
             return Ok(None);
         };
-        let page = format!("{}{PAYMENT}", self.context.settings.origin);
+        let page = format!("{}{PAYMENT_PAGE}", self.join.settings.origin);
         let sale = Sale {
             reference: obligation.reference.to_string(),
             provider,
@@ -147,7 +153,7 @@ impl Orders {
             cancel_url: format!("{page}?checkout=cancelled"),
             deadline: obligation.deadline,
         };
-        match self.context.pay.open(sale).await {
+        match self.join.pay.open(sale).await {
             Ok(opened) => Ok(Some(opened.url)),
             Err(OpenError::Db(error)) => Err(error.into()),
             Err(refusal) => Err(closed(refusal)),
@@ -156,7 +162,7 @@ impl Orders {
 
     /// A token's say over payment ends at the deadline, though it may still read.
     async fn payable(&self, tx: &mut ReadTx, token: &Token) -> Result<OrderDetails, OrderError> {
-        let now = self.context.clock.now();
+        let now = self.join.clock.now();
         opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(OrderError::NoOrder)
     }
 }
@@ -169,17 +175,16 @@ async fn ready_scan(
     last_final: Position,
 ) -> Result<(), OrderError> {
     let stopped_at =
-        store::scans::get(&mut change.tx, chain.rail).await?.map(|it| it.cursor.number());
+        store::scans::get(&mut change.tx, chain.network).await?.map(|it| it.cursor.number());
     if !heads.are_current(change.now) || stopped_at > Some(heads.head_number()) {
         return Err(closed("the nodes are not current"));
     }
-    let is_resting = stopped_at.is_none()
-        || store::checkpoints::get(&mut change.tx, chain.rail).await?.is_some();
-    if !is_resting && stopped_at >= last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
+    let is_idle = idle::running_scan(&mut change.tx, chain).await?.is_none();
+    if !is_idle && stopped_at >= last_final.number().checked_sub(MAX_SCAN_LAG_BLOCKS) {
         return Ok(());
     }
-    if !is_resting && store::scans::is_wanted(&mut change.tx, chain.rail).await? {
+    if !is_idle && store::scans::is_wanted(&mut change.tx, chain.network).await? {
         return Err(closed("the scan is behind"));
     }
-    Ok(chain.resume(change, last_final).await?)
+    Ok(idle::start_scan(change, chain, last_final).await?)
 }

@@ -3,12 +3,14 @@
 
 use gangway_core::db::DbError;
 
-use super::{OrderError, Orders};
+use super::Orders;
 use crate::domain::obligation::Obligation;
 use crate::domain::order::Order;
 use crate::domain::quota::{Client, QUOTA_PERIOD};
 use crate::domain::rail::Rail;
 use crate::service::change::Change;
+use crate::service::error::OrderError;
+use crate::service::state::JoinState;
 use crate::service::terms::Terms;
 use crate::store;
 
@@ -17,7 +19,7 @@ impl Orders {
     /// against no one.
     #[must_use]
     pub fn serving(&self, client: Client) -> Self {
-        let is_on = self.context.settings.unpaid_orders_per_hour > 0;
+        let is_on = self.join.settings.unpaid_orders_per_hour > 0;
         Self { client: is_on.then_some(client), ..self.clone() }
     }
 
@@ -29,7 +31,7 @@ impl Orders {
         places_left: u32,
     ) -> Result<(), OrderError> {
         let Some(client) = self.client else { return Ok(()) };
-        let (now, per_hour) = (change.now, self.context.settings.unpaid_orders_per_hour);
+        let (now, per_hour) = (change.now, self.join.settings.unpaid_orders_per_hour);
         let quota = store::clients::quota(&mut change.tx, client, now - QUOTA_PERIOD).await?;
         if !quota.allows_order(&order.username, places_left, per_hour, now) {
             return Err(OrderError::OverQuota);
@@ -50,19 +52,25 @@ impl Orders {
         let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
         let quota = store::clients::quota(tx, client, change.now - QUOTA_PERIOD).await?;
         let adds_to = |is_counted: fn(Rail) -> bool| {
-            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail));
-            is_counted(new.rail) && counted.all(|it| it.reserved.units < new.reserved.units)
+            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail()));
+            is_counted(new.rail()) && counted.all(|it| it.reserved.units < new.reserved.units)
         };
         let takes_the_funds = adds_to(|_| true)
-            && !quota.allows_quote(order, |it| it.funds, self.available(tx, terms).await?);
+            && !quota.allows_quote(order, |it| it.funds, self.join.available(tx, terms).await?);
         let takes_the_cap = adds_to(Rail::is_reversible)
-            && !quota.allows_quote(order, |it| it.of_daily_cap, self.left_of_daily_cap(tx).await?);
+            && !quota.allows_quote(
+                order,
+                |it| it.of_daily_cap,
+                self.join.left_of_daily_cap(tx).await?,
+            );
         if takes_the_funds || takes_the_cap { Err(OrderError::OverQuota) } else { Ok(()) }
     }
+}
 
+impl JoinState {
     /// Forgets who opened the orders that no longer count against anyone.
     pub(crate) async fn forget_clients(&self) -> Result<(), DbError> {
-        let (db, until) = (&self.context.db, self.context.clock.now() - QUOTA_PERIOD);
+        let (db, until) = (&self.db, self.clock.now() - QUOTA_PERIOD);
         // An idle service writes nothing.
         if !store::clients::has_stale(&mut db.read().await?, until).await? {
             return Ok(());

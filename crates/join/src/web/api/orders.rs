@@ -9,12 +9,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{WebState, retry_at, username};
+use super::{retry_at, username};
 use crate::domain::details::Hold;
 use crate::domain::order::Keys;
 use crate::domain::view::View;
-use crate::service::orders::OrderError;
-use crate::web::visitor;
+use crate::service::error::OrderError;
+use crate::web::visitor::{self, WebState};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Current {
@@ -61,7 +61,8 @@ pub(super) async fn open(
 ) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
     let (referral, held) = (web.referral(&cookies), visitor::token(&cookies));
-    let access = web.desk_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
+    let access =
+        web.orders_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
     Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }
 
@@ -72,8 +73,10 @@ pub(super) async fn rename(
     Json(order): Json<NewOrder>,
 ) -> Result<TypedJson<Current>, Error> {
     let (username, keys) = order.parse()?;
-    let access =
-        web.desk_for(address).rename(&visitor::required_token(&cookies)?, &username, keys).await?;
+    let access = web
+        .orders_for(address)
+        .rename(&visitor::required_token(&cookies)?, &username, keys)
+        .await?;
     Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }
 
@@ -97,7 +100,8 @@ pub(super) async fn choose_rail(
     Json(choice): Json<RailChoice>,
 ) -> Result<TypedJson<Current>, Error> {
     let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
-    let view = web.desk_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
+    let view =
+        web.orders_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
     Ok(TypedJson(Current { order: Some(view) }))
 }
 
@@ -120,7 +124,7 @@ pub(super) async fn abandon(
     State(web): State<WebState>,
     cookies: Cookies,
 ) -> Result<TypedJson<Abandoned>, Error> {
-    let hold = web.desk.abandon(&visitor::required_token(&cookies)?).await?;
+    let hold = web.join.orders().abandon(&visitor::required_token(&cookies)?).await?;
     visitor::forget_order(&cookies);
     let status = match hold {
         None => "released",
@@ -152,7 +156,7 @@ pub(super) async fn issue_challenge(
     State(web): State<WebState>,
     Json(request): Json<ChallengeRequest>,
 ) -> Result<TypedJson<Challenge>, Error> {
-    let clock = &web.desk.context().clock;
+    let clock = &web.join.clock;
     let content = (username(&request.username)?, clock.now());
     Ok(TypedJson(Challenge { challenge: web.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
 }
@@ -172,7 +176,7 @@ pub(super) async fn resume(
 ) -> Result<TypedJson<Current>, Error> {
     let username = username(&proof.username)?;
     let content: Option<(AccountName, Timestamp)> =
-        web.cookie_key.verify(LABEL, &proof.challenge, &web.desk.context().clock);
+        web.cookie_key.verify(LABEL, &proof.challenge, &web.join.clock);
     let (_, issued_at) =
         content.filter(|(name, _)| *name == username).ok_or(OrderError::BadProof)?;
 
@@ -182,6 +186,6 @@ pub(super) async fn resume(
     let signature = proof.signature.parse::<Signature>().ok();
     let signer = signature.and_then(|it| it.recover(digest).ok()).ok_or(OrderError::BadProof)?;
 
-    let access = web.desk.resume(&username, signer, issued_at).await?;
+    let access = web.join.orders().resume(&username, signer, issued_at).await?;
     Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }

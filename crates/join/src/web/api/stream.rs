@@ -1,5 +1,6 @@
 //! Pushes an order's view over a WebSocket whenever it changes. It only ever reads.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::db::DbError;
@@ -8,12 +9,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::WebState;
 use crate::domain::reference::Token;
 use crate::domain::view::View;
 use crate::service::notifications::Signal;
-use crate::service::orders::Orders;
-use crate::web::visitor;
+use crate::service::state::JoinState;
+use crate::web::visitor::{self, WebState};
 
 /// The order is read again this often unprompted, which covers a command's changes on SQLite and
 /// the end of the cookie's life.
@@ -46,7 +46,7 @@ pub(super) async fn open(
     upgrade.accept(|socket| async move {
         let mut stream = Stream { socket, sequence: 0 };
         let end = match &token {
-            Some(token) => stream.follow(&web.desk, token).await,
+            Some(token) => stream.follow(&web.join, token).await,
             None => Ok(End::NoOrder),
         };
         match end {
@@ -64,21 +64,21 @@ pub(super) async fn open(
 }
 
 impl Stream {
-    async fn follow(&mut self, desk: &Orders, token: &Token) -> Result<End, DbError> {
-        let context = desk.context();
-        let Some(first) = desk.current(token).await? else { return Ok(End::NoOrder) };
-        let mut subscription = context.feed.subscribe(first.reference);
+    async fn follow(&mut self, join: &Arc<JoinState>, token: &Token) -> Result<End, DbError> {
+        let orders = join.orders();
+        let Some(first) = orders.current(token).await? else { return Ok(End::NoOrder) };
+        let mut subscription = join.feed.subscribe(first.reference);
         let mut shown = None;
         loop {
-            let Some((details, mut scan)) = desk.snapshot(token).await? else {
+            let Some((details, mut scan)) = orders.snapshot(token).await? else {
                 return Ok(End::NoOrder);
             };
             let reread =
-                tokio::time::sleep(until_reread(details.order.expires_at, context.clock.now()));
+                tokio::time::sleep(until_reread(details.order.expires_at, join.clock.now()));
             tokio::pin!(reread);
             // A new block changes no row of most orders, and so costs their streams no query.
             loop {
-                let view = Some(View::of(&details, scan, context.clock.now()));
+                let view = Some(View::of(&details, scan, join.clock.now()));
                 if view != shown && !self.send(view.as_ref()).await {
                     return Ok(End::Hangup);
                 }

@@ -1,5 +1,7 @@
 //! The books of a period, and the form that orders a scan.
 
+use std::sync::Arc;
+
 use askama::Template;
 use gangway_web::console::{Badge, Frame, Icon, Screen, Tone, grouped};
 use gangway_web::{Error, Form, Query, Response, State};
@@ -7,10 +9,10 @@ use serde::Deserialize;
 
 use super::cases::report;
 use super::{BOOKS, RESOLVE, SCAN, wording};
+use crate::domain::books::{Books, Period};
 use crate::domain::rail::Rail;
-use crate::service::admin::books::{Books, Period};
 use crate::service::admin::{Admin, AdminError};
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -27,7 +29,7 @@ struct Page<'a> {
 }
 
 pub(super) async fn page(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Query(days): Query<Days>,
     frame: Frame,
 ) -> Result<Response, Error> {
@@ -41,7 +43,7 @@ pub(super) async fn page(
         Ok(period) => period,
         Err(why) => return Ok(frame.redirect(BOOKS, Tone::Bad, why)),
     };
-    let books = Admin::new(desk, frame.viewer.id).books(period).await.map_err(Error::internal)?;
+    let books = Admin::new(join, frame.viewer.id).books(period).await.map_err(Error::internal)?;
     let badge = match books.findings.is_empty() {
         true => Badge::new(Tone::Good, "Balanced"),
         false => Badge::new(Tone::Bad, "Not balanced"),
@@ -60,8 +62,8 @@ struct ScanForm<'a> {
     chains: Vec<Rail>,
 }
 
-pub(super) async fn offer_scan(State(desk): State<Orders>, frame: Frame) -> Screen {
-    let chains = desk.context().chains.keys().copied().collect();
+pub(super) async fn offer_scan(State(join): State<Arc<JoinState>>, frame: Frame) -> Screen {
+    let chains = join.chains.keys().copied().map(Rail::Chain).collect();
     let about = "Looks for payments in final blocks. Those that are new are held, and none is recorded twice.";
     frame
         .page("Scan blocks", &ScanForm { frame: &frame, chains })
@@ -77,13 +79,13 @@ pub(super) struct Range {
 }
 
 pub(super) async fn scan(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     frame: Frame,
     Form(range): Form<Range>,
 ) -> Result<Response, Error> {
     let outcome = match (range.from.trim().parse(), range.to.trim().parse()) {
         (Ok(first), Ok(last)) => {
-            Admin::new(desk, frame.viewer.id).order_scan(range.chain, first, last).await
+            Admin::new(join, frame.viewer.id).order_scan(range.chain, first, last).await
         }
         _ => Err(AdminError::Refused("A block is a whole number.".into())),
     };

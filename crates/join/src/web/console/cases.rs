@@ -1,5 +1,7 @@
 //! The pages on which a person resolves a case. Each form posts to the page that shows it.
 
+use std::sync::Arc;
+
 use askama::Template;
 use gangway_web::console::{Frame, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Form, IntoResponse, Path, Response, State, StatusCode};
@@ -12,7 +14,7 @@ use crate::domain::rail::Rail;
 use crate::domain::refund::{Refund, RefundState};
 use crate::service::admin::refund::RefundOrder;
 use crate::service::admin::{self, Admin, AdminError, parse};
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::{settings, store};
 
 const MAX_MOMENTS: u32 = 50;
@@ -44,30 +46,29 @@ pub(super) struct Typed {
 }
 
 pub(super) async fn show(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    screen(&desk, &id, &frame, None, None).await
+    screen(&join, &id, &frame, None, None).await
 }
 
 pub(super) async fn offer(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Path(id): Path<String>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    screen(&desk, &id, &frame, Some(Typed::default()), None).await
+    screen(&join, &id, &frame, Some(Typed::default()), None).await
 }
 
 async fn screen(
-    desk: &Orders,
+    join: &Arc<JoinState>,
     id: &str,
     frame: &Frame,
     typed: Option<Typed>,
     refusal: Option<String>,
 ) -> Result<Screen, Error> {
-    let context = desk.context();
-    let mut tx = context.db.read().await?;
+    let mut tx = join.db.read().await?;
     let payment = admin::payment(&mut tx, id).await?;
     let payment = payment.ok_or_else(|| Error::not_found().message("There is no such payment"))?;
     let (mut username, mut is_acceptable) = (None, false);
@@ -80,7 +81,7 @@ async fn screen(
         is_acceptable = funded.is_some() || can_buy;
         username = Some(details.order.username.to_string());
     }
-    let entries = context.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
+    let entries = join.ledger.latest(&mut tx, Some(&payment.id), None, MAX_MOMENTS).await?;
     let case = Case {
         frame,
         payment: &payment,
@@ -96,18 +97,18 @@ async fn screen(
 }
 
 pub(super) async fn resolve(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Path(id): Path<String>,
     frame: Frame,
     Form(typed): Form<Typed>,
 ) -> Result<Response, Error> {
-    let known = admin::payment(&mut desk.context().db.read().await?, &id).await?;
+    let known = admin::payment(&mut join.db.read().await?, &id).await?;
     let id = known.ok_or_else(Error::not_found)?.id;
-    match act(&Admin::new(desk.clone(), frame.viewer.id), &id, &typed).await {
+    match act(&Admin::new(join.clone(), frame.viewer.id), &id, &typed).await {
         Ok(done) => Ok(frame.redirect(&format!("{PAYMENTS}/{id}"), Tone::Good, done)),
         Err(AdminError::Database(error)) => Err(error.into()),
         Err(why) => {
-            let screen = screen(&desk, &id, &frame, Some(typed), Some(why.to_string())).await?;
+            let screen = screen(&join, &id, &frame, Some(typed), Some(why.to_string())).await?;
             Ok((StatusCode::CONFLICT, screen).into_response())
         }
     }
@@ -168,12 +169,12 @@ pub(super) async fn offer_retry(
 }
 
 pub(super) async fn retry(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Path(reference): Path<String>,
     frame: Frame,
 ) -> Result<Response, Error> {
     let order = parse::reference(&reference).map_err(|_| Error::not_found())?;
-    let outcome = Admin::new(desk, frame.viewer.id).retry(order).await;
+    let outcome = Admin::new(join, frame.viewer.id).retry(order).await;
     report(&frame, &format!("{ORDERS}/{order}"), outcome, "It is being tried again.")
 }
 

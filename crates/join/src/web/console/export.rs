@@ -2,6 +2,7 @@
 //! is held for a slow download.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use gangway_core::db::{Database, DbError};
@@ -16,7 +17,7 @@ use crate::domain::amount::Amount;
 use crate::domain::order::Campaign;
 use crate::domain::rail::Rail;
 use crate::domain::stage::OrderSummary;
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::store::books::{self, OrderMarkup};
 use crate::store::listing::{self, ListCursor, Show};
 
@@ -25,8 +26,11 @@ const BATCH: u32 = 1_000;
 const HEADER: &str = "\u{feff}reference,opened_at,name,stage,reason,rail,worth_blurt,referrer,\
     campaign,surcharge,margin,asset\r\n";
 
-pub(super) async fn orders(State(desk): State<Orders>, Frame { now, .. }: Frame) -> Response {
-    let db = desk.context().db.clone();
+pub(super) async fn orders(
+    State(join): State<Arc<JoinState>>,
+    Frame { now, .. }: Frame,
+) -> Response {
+    let db = join.db.clone();
     let batches = stream::try_unfold((db, ListCursor::default()), move |(db, after)| async move {
         // The client sees the download break off, and never a short file that looks whole.
         let batch = batch(&db, &after, now).await;
@@ -60,7 +64,7 @@ fn row(line: &OrderSummary, markup: Option<&OrderMarkup>, now: Timestamp) -> Str
         &order.reference.to_string(),
         &format!("{:.0}", order.created_at),
         &text(order.username.as_str()),
-        line.stage(now).as_str(),
+        line.stage(now).into_str(),
         line.trouble().unwrap_or_default(),
         order.rail.map_or("", Rail::as_str),
         &number(line.paid().map(Amount::from)),

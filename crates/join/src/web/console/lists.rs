@@ -1,5 +1,7 @@
 //! The list of orders, its search, and the list of held payments.
 
+use std::sync::Arc;
+
 use askama::Template;
 use gangway_core::db::ReadTx;
 use gangway_web::axum::response::Redirect;
@@ -9,7 +11,7 @@ use serde::Deserialize;
 
 use super::{EXPORT, ORDERS, PAYMENTS, wording};
 use crate::domain::stage::OrderSummary;
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::store::listing::{self, ListCursor, Received, Show};
 
 const PAGE: u32 = 50;
@@ -41,11 +43,11 @@ struct OrdersPage<'a> {
 }
 
 pub(super) async fn orders(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Response, Error> {
-    let (mut tx, query) = (desk.context().db.read().await?, filter.q.trim());
+    let (mut tx, query) = (join.db.read().await?, filter.q.trim());
     let mut content = OrdersPage {
         frame: &frame,
         query,
@@ -83,7 +85,7 @@ async fn search(tx: &mut ReadTx, query: &str) -> Result<(Vec<OrderSummary>, Vec<
         true => listing::payments_in(tx, query, PAGE).await?,
         false => Vec::new(),
     };
-    if at_provider.iter().any(|it| it.payment.rail.provider().is_some()) {
+    if at_provider.iter().any(|it| it.payment.rail().provider().is_some()) {
         return Ok((Vec::new(), at_provider));
     }
     let query = query.trim_start_matches('@').to_ascii_lowercase();
@@ -108,11 +110,11 @@ struct Held<'a> {
 }
 
 pub(super) async fn held(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let mut tx = desk.context().db.read().await?;
+    let mut tx = join.db.read().await?;
     let mut payments = listing::held(&mut tx, &filter.after, PAGE + 1).await?;
     let pager = frame.paginate(&mut payments, PAGE, |it| {
         ListCursor::new(it.payment.recorded_at, &it.payment.id)

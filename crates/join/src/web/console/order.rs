@@ -1,5 +1,7 @@
 //! One order: all that happened to it, and all that is recorded about it.
 
+use std::sync::Arc;
+
 use askama::Template;
 use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Path, Query, State};
@@ -12,7 +14,7 @@ use crate::domain::funds::TOP_UP_MEMO;
 use crate::domain::obligation::Obligation;
 use crate::domain::outbox::Outcome;
 use crate::domain::stage::{OrderSummary, Stage};
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::store::listing::{self, Received};
 use crate::store::{self};
 
@@ -41,17 +43,17 @@ struct OrderPage<'a> {
 }
 
 pub(super) async fn page(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Path(reference): Path<String>,
     Query(filter): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
     let missing = || Error::not_found().message("There is no such order");
-    let (context, reference) = (desk.context(), reference.parse().map_err(|_| missing())?);
-    let mut tx = context.db.read().await?;
+    let reference = reference.parse().map_err(|_| missing())?;
+    let mut tx = join.db.read().await?;
     let line = listing::order(&mut tx, reference).await?.ok_or_else(missing)?;
     let (subject, before) = (reference.to_string(), filter.after.map(u64::from));
-    let mut entries = context.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
+    let mut entries = join.ledger.latest(&mut tx, Some(&subject), before, PAGE + 1).await?;
     let stage = line.stage(frame.now);
     let details = store::details(&mut tx, line.order.clone()).await?;
     let is_funded = store::movements::unclaimed_funding(&mut tx, reference).await?.is_some();
@@ -60,7 +62,7 @@ pub(super) async fn page(
         line: &line,
         advice: match is_funded {
             true => Some((Tone::Bad, AFTER_A_RESTORE.to_owned())),
-            false => advice(&line, stage, &details, context.settings.provisioner.as_str()),
+            false => advice(&line, stage, &details, join.settings.provisioner.as_str()),
         },
         obligations: details.obligations.clone(),
         payments: listing::payments_of(&mut tx, reference, PAGE).await?,

@@ -1,5 +1,7 @@
 //! Join's share of the console's overview.
 
+use std::sync::Arc;
+
 use askama::Template;
 use gangway_chain::NodeState;
 use gangway_graphene::Asset;
@@ -10,7 +12,7 @@ use super::{CONVERSION, HELD, ORDERS, wording};
 use crate::domain::funds::Funds;
 use crate::service::health::Health;
 use crate::service::offers::Offer;
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::store::reports::{self, Backlog};
 
 /// Funds that cover fewer accounts than this are shown as running low.
@@ -24,9 +26,9 @@ struct Panel<'a> {
     offers: &'a [Offer],
 }
 
-pub(super) async fn summary(desk: Orders, frame: Frame) -> anyhow::Result<Summary> {
-    let health = Health::read(&desk).await?;
-    let mut tx = desk.context().db.read().await?;
+pub(super) async fn summary(join: Arc<JoinState>, frame: Frame) -> anyhow::Result<Summary> {
+    let health = Health::read(&join).await?;
+    let mut tx = join.db.read().await?;
     let per_day = Days::Month.chart(&mut tx, frame.now).await?;
     let open = Figure::new("Open orders", grouped(health.open_orders)).note("May still be paid");
     let summary = tasks(&reports::backlog(&mut tx).await?)

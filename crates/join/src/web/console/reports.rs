@@ -1,5 +1,6 @@
 //! How a period went: orders per day, how far they came, and who brought them.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use askama::Template;
@@ -11,7 +12,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::wording::rate;
-use crate::service::orders::Orders;
+use crate::service::state::JoinState;
 use crate::store::reports::{self, Conversion, ReferralRow};
 
 const DAY: Duration = Duration::from_hours(24);
@@ -63,11 +64,11 @@ struct Report {
 }
 
 pub(super) async fn conversion(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Query(Filter { days }): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let mut tx = desk.context().db.read().await?;
+    let mut tx = join.db.read().await?;
     let Conversion { opened, instructed, paid, created, takings } =
         reports::conversion(&mut tx, days.start(frame.now)).await?;
     let of_last = |count, last| {
@@ -106,16 +107,16 @@ struct Sources {
 }
 
 pub(super) async fn referrers(
-    State(desk): State<Orders>,
+    State(join): State<Arc<JoinState>>,
     Query(Filter { days }): Query<Filter>,
     frame: Frame,
 ) -> Result<Screen, Error> {
-    let (mut tx, start) = (desk.context().db.read().await?, days.start(frame.now));
+    let (mut tx, start) = (join.db.read().await?, days.start(frame.now));
     let tables = [
         ("Referrer", reports::referrers(&mut tx, start, TOP).await?),
         ("Campaign", reports::campaigns(&mut tx, start, TOP).await?),
     ];
-    let own = &desk.context().settings.provisioner;
+    let own = &join.settings.provisioner;
     let about =
         format!("The top {TOP}, by paid orders. An order that no link brought counts for @{own}.");
     Ok(frame.page("Referrers", &Sources { tabs: frame.tabs("days", &TABS), tables }).about(about))

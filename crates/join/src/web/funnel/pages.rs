@@ -46,7 +46,7 @@ impl FunnelFrame {
     /// The rails besides BLURT as they read in a sentence: "HIVE, a card or PayPal".
     fn other_rails(&self) -> Result<Option<String>, MissingMessage> {
         let name = |rail| message(&format!("rails.{rail}")).or(message(&format!("rail.{rail}")));
-        let others = self.rails.iter().filter(|&&rail| rail != Rail::Blurt);
+        let others = self.rails.iter().filter(|&&rail| rail != Rail::BLURT);
         Ok(match others.map(name).collect::<Result<Vec<_>, _>>()?.as_slice() {
             [] => None,
             [only] => Some((*only).to_owned()),

@@ -7,12 +7,10 @@
 
 use std::collections::BTreeMap;
 
-use gangway_core::config::{Config, Key};
-use gangway_core::outbound::is_loopback;
+use gangway_core::config::Config;
+use gangway_core::urls::{self, is_loopback};
 use gangway_graphene::Network;
 use url::Url;
-
-use crate::domain::rail::Rail;
 
 const PUBLIC_NODES: &[&str] = &[
     "https://rpc.blurt.blog",
@@ -30,15 +28,15 @@ const PUBLIC_NODES: &[&str] = &[
 const PRIVATE_SUFFIXES: [&str; 9] =
     ["arpa", "home", "i2p", "internal", "lan", "local", "localdomain", "localhost", "onion"];
 
-pub(crate) const KEYS: &[Key] = &[
-    Key::optional(
-        "BLURT_WALLET_NODE",
-        "",
-        "A public Blurt node that buyers' wallet extensions try first. Every buyer sees it.",
-    ),
-    Key::optional("HIVE_WALLET_NODE", "", "The same for Hive."),
-    Key::optional("STEEM_WALLET_NODE", "", "The same for Steem."),
-];
+gangway_core::settings! {
+    pub(crate) const KEYS;
+    /// A public Blurt node that buyers' wallet extensions try first. Every buyer sees it.
+    BLURT_WALLET_NODE: String;
+    /// The same for Hive.
+    HIVE_WALLET_NODE: String;
+    /// The same for Steem.
+    STEEM_WALLET_NODE: String;
+}
 
 pub(super) struct WalletNodes {
     /// The operator's choices, as origins.
@@ -53,21 +51,25 @@ impl WalletNodes {
         let web = config.optional::<String>("PUBLIC_ORIGIN").and_then(|it| Url::parse(&it).ok());
         let is_site_local = web.as_ref().is_some_and(is_loopback);
         let named = Network::ALL.into_iter().filter_map(|network| {
-            let key = format!("{}_WALLET_NODE", network.coin().as_str());
-            Some((network, config.optional_with(&key, |text| named_node(text, is_site_local))?))
+            let setting = match network {
+                Network::Blurt => BLURT_WALLET_NODE,
+                Network::Hive => HIVE_WALLET_NODE,
+                Network::Steem => STEEM_WALLET_NODE,
+            };
+            let node = named_node(&setting.read(config)?, is_site_local);
+            Some((network, node.map_err(|why| setting.fault(config, why)).ok()?))
         });
         Self { named: named.collect(), well_known: PUBLIC_NODES, is_site_local }
     }
 
-    /// The nodes for wallets on `rail`, best first. `pool` has the URL of each node that the server
+    /// The nodes for wallets on `network`, best first. `pool` has the URL of each node that the server
     /// uses there, and whether it is healthy.
     pub(super) fn offer<'a>(
         &self,
-        rail: Rail,
+        network: Network,
         pool: impl Iterator<Item = (&'a str, bool)>,
     ) -> Vec<String> {
-        let mut offered =
-            Vec::from_iter(rail.network().and_then(|it| self.named.get(&it).cloned()));
+        let mut offered = Vec::from_iter(self.named.get(&network).cloned());
         for (url, is_healthy) in pool {
             let Some((url, origin)) = bare_origin(url) else { continue };
             let is_reachable =
@@ -85,7 +87,7 @@ impl WalletNodes {
 /// `None` if `text` has a user, a path or a query, any of which may hold a key.
 fn bare_origin(text: &str) -> Option<(Url, String)> {
     let url = Url::parse(text).ok()?;
-    let origin = url.origin().ascii_serialization();
+    let origin = urls::origin(&url);
     (url.as_str() == format!("{origin}/")).then_some((url, origin))
 }
 
@@ -117,7 +119,7 @@ mod tests {
     }
 
     fn offer(web: &str, named: &str, pool: &[(&str, bool)]) -> Vec<String> {
-        read(web, named).unwrap().offer(Rail::Blurt, pool.iter().copied())
+        read(web, named).unwrap().offer(Network::Blurt, pool.iter().copied())
     }
 
     #[test]

@@ -10,8 +10,8 @@ use crate::world::{World, back_to, blurt, refusal};
 #[tokio::test]
 async fn of_two_rails_the_one_that_was_not_refunded_is_kept() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let (carol, in_blurt) = world.order_by("carol", Rail::Blurt).await;
-    let in_hive = world.choose(&carol, Rail::Hive).await;
+    let (carol, in_blurt) = world.order_by("carol", Rail::BLURT).await;
+    let in_hive = world.choose(&carol, Rail::HIVE).await;
     restore_after(&mut world, async |world| {
         world.follow(&in_hive).await;
         world.finalize().await;
@@ -22,9 +22,9 @@ async fn of_two_rails_the_one_that_was_not_refunded_is_kept() {
     })
     .await;
     // This time the payment in BLURT is read first.
-    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.fail(Outage::Down));
+    world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.fail(Outage::Down));
     world.run(2).await;
-    world.cluster_of(Rail::Hive).nodes.iter().for_each(|node| node.heal());
+    world.cluster_of(Rail::HIVE).nodes.iter().for_each(|node| node.heal());
     world.wait(2).await;
 
     let (admin, kept) = (world.admin(), world.held().await.remove(0));
@@ -40,7 +40,7 @@ async fn of_two_rails_the_one_that_was_not_refunded_is_kept() {
 async fn an_account_that_cost_more_than_the_backup_makes_it_holds_the_rest() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
     let carol = world.order("carol").await;
-    world.send(Rail::Blurt, "20.000 BLURT", "for carol");
+    world.send(Rail::BLURT, "20.000 BLURT", "for carol");
     world.finalize().await;
     let extra = world.held().await.remove(0);
     restore_after(&mut world, async |world| {
@@ -67,7 +67,7 @@ async fn no_more_is_kept_than_the_account_cost() {
     let mut forgotten = None;
     restore_after(&mut world, async |world| {
         let carol = world.order("carol").await;
-        world.send(Rail::Blurt, "20.000 BLURT", "for carol");
+        world.send(Rail::BLURT, "20.000 BLURT", "for carol");
         world.pay(&carol, blurt(300));
         world.run_until_idle().await;
         forgotten = Some(carol.reference);

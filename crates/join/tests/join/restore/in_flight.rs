@@ -101,7 +101,7 @@ async fn a_clock_that_is_behind_at_the_start_does_not_cut_the_wait_short() {
 #[tokio::test]
 async fn a_payment_is_not_spent_while_its_refund_may_lie_in_skipped_blocks() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    let (carol, _) = world.order_by("carol", Rail::Blurt).await;
+    let (carol, _) = world.order_by("carol", Rail::BLURT).await;
     world.pay(&carol, blurt(400));
     world.run_until_idle().await;
     restore_after(&mut world, async |world| {

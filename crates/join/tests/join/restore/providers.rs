@@ -9,7 +9,7 @@ use crate::world::{World, blurt, keys, refusal};
 
 #[tokio::test]
 async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
-    for rail in [Rail::Card, Rail::PayPal] {
+    for rail in [Rail::CARD, Rail::PAYPAL] {
         let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
         let (carol, instructions) = world.order_by("carol", rail).await;
         world.chain.create_account("bob", "carol").unwrap();
@@ -27,7 +27,10 @@ async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
         restore::mark(&world.process.db).await.unwrap();
 
         let rename = async |world: &World| {
-            world.desk().rename(&carol.token, &"caroline".parse().unwrap(), keys("caroline")).await
+            world
+                .orders()
+                .rename(&carol.token, &"caroline".parse().unwrap(), keys("caroline"))
+                .await
         };
         assert!(matches!(rename(&world).await, Err(OrderError::Busy)));
         world.run_until_idle().await;
@@ -39,11 +42,11 @@ async fn a_payment_that_was_refunded_at_its_provider_buys_nothing() {
 #[tokio::test]
 async fn an_account_is_put_down_to_a_provider_only_on_purpose_while_a_transfer_is_unmatched() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
-    world.send(Rail::Blurt, "300.000 BLURT", "for someone");
+    world.send(Rail::BLURT, "300.000 BLURT", "for someone");
     world.assert_books_balance().await;
     let mut forgotten = None;
     restore_after(&mut world, async |world| {
-        let (carol, instructions) = world.order_by("carol", Rail::Card).await;
+        let (carol, instructions) = world.order_by("carol", Rail::CARD).await;
         world.follow(&instructions).await;
         world.wait(1).await;
         world.assert_completes(&carol, blurt(200)).await;

@@ -1,6 +1,8 @@
 //! A world with all six rails, in which an account of 300 BLURT costs 0.60 USD, 3 HIVE or 4 STEEM.
 //! No rail has a surcharge, unless a test sets one or asks for the default with an empty value.
 
+use std::sync::Arc;
+
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::{LeasedWorker, Worker};
 use gangway_devnet::Genesis;
@@ -11,7 +13,7 @@ use gangway_testkit::{Cluster, Clusters};
 
 use super::{Newcomer, World};
 
-pub(crate) const HOSTED: [Rail; 3] = [Rail::Card, Rail::PayPal, Rail::Lightning];
+pub(crate) const HOSTED: [Rail; 3] = [Rail::CARD, Rail::PAYPAL, Rail::LIGHTNING];
 
 const SETTINGS: [(&str, &str); 10] = [
     ("ACTIVATED_PAYMENT_RAILS", "BLURT,HIVE,STEEM,CARD,PAYPAL,LIGHTNING"),
@@ -38,16 +40,16 @@ pub(crate) fn refusal<T: std::fmt::Debug>(outcome: Result<T, AdminError>) -> Str
     }
 }
 
-pub(super) async fn other_workers(desk: &Orders) -> Vec<Box<dyn LeasedWorker>> {
-    check_chains(desk).await;
-    let mut workers: Vec<Box<dyn LeasedWorker>> = vec![Box::new(desk.cashier())];
-    workers.extend(Sweeper::all(desk).into_iter().map(|it| Box::new(it) as _));
-    workers.extend(Engine::all(desk).into_iter().skip(1).map(|it| Box::new(it) as _));
+pub(super) async fn other_workers(join: &Arc<JoinState>) -> Vec<Box<dyn LeasedWorker>> {
+    check_chains(join).await;
+    let mut workers: Vec<Box<dyn LeasedWorker>> = vec![Box::new(join.cashier())];
+    workers.extend(Sweeper::all(join).into_iter().map(|it| Box::new(it) as _));
+    workers.extend(Engine::all(join).into_iter().skip(1).map(|it| Box::new(it) as _));
     workers
 }
 
-pub(crate) async fn check_chains(desk: &Orders) {
-    for mut monitor in Monitor::all(desk) {
+pub(crate) async fn check_chains(join: &Arc<JoinState>) {
+    for mut monitor in Monitor::all(join) {
         monitor.step().await.unwrap();
     }
 }
@@ -76,7 +78,7 @@ impl World {
     }
 
     pub(crate) async fn choose(&self, newcomer: &Newcomer, rail: Rail) -> PaymentView {
-        self.desk().choose_rail(&newcomer.token, rail).await.unwrap().payment.unwrap()
+        self.orders().choose_rail(&newcomer.token, rail).await.unwrap().payment.unwrap()
     }
 
     pub(crate) async fn order_by(&self, name: &str, rail: Rail) -> (Newcomer, PaymentView) {
@@ -101,7 +103,7 @@ impl World {
     }
 
     pub(crate) async fn offer(&self, rail: Rail) -> Offer {
-        self.desk().offers().await.unwrap().into_iter().find(|it| it.rail == rail).unwrap()
+        self.join().offers().await.unwrap().into_iter().find(|it| it.rail == rail).unwrap()
     }
 
     /// Lets time pass, with blocks on every chain.

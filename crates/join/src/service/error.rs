@@ -1,0 +1,52 @@
+//! The errors that several services share.
+
+use gangway_chain::ChainError;
+use gangway_core::db::DbError;
+
+/// Why the desk did not do what was asked. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OrderError {
+    #[error("an account of that name exists")]
+    NameTaken,
+    #[error("another order holds that name")]
+    NameReserved,
+    /// Also for a token that is forged, replaced or too old, so that none can be told apart.
+    #[error("there is no such order")]
+    NoOrder,
+    #[error("the proof does not open any order")]
+    BadProof,
+    #[error("there are too many open orders or requests")]
+    Busy,
+    #[error("the client's unpaid orders hold its whole share")]
+    OverQuota,
+    #[error("that rail is not on")]
+    RailOff,
+    #[error("the order has no payment to spend on another name")]
+    NotRenamable,
+    #[error("no payment can be taken now: {0}")]
+    RailClosed(String),
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+impl From<ChainOrDbError> for OrderError {
+    fn from(error: ChainOrDbError) -> Self {
+        match error {
+            ChainOrDbError::Chain(error) => Self::Chain(error),
+            ChainOrDbError::Database(error) => Self::Database(error),
+        }
+    }
+}
+
+/// Why a step ended early.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ChainOrDbError {
+    /// Costs no attempt: the same work is tried again at the next poll.
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
