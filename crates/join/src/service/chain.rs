@@ -19,7 +19,7 @@ use crate::settings::{ACCOUNT_CREATE_KEY, BLURT_PROVISIONING_ACCOUNT_POSTING_KEY
 pub(crate) const MAX_SCAN_LAG_BLOCKS: u32 = 100;
 
 /// How long a failed step of its engine counts against an instance, unless a later one succeeds.
-const HALT_MEMORY: Duration = Duration::from_mins(1);
+const FAILURE_MEMORY: Duration = Duration::from_mins(1);
 
 pub(crate) struct Chain {
     pub network: Network,
@@ -33,8 +33,8 @@ pub(crate) struct Chain {
     has_collector: AtomicBool,
     /// What each source found when it last looked.
     troubles: Mutex<BTreeMap<TroubleSource, Trouble>>,
-    /// When the last step of its engine on this instance failed, if it did.
-    halted_at: Mutex<Option<Timestamp>>,
+    /// Why and when the engine's last step on this instance failed, if it did.
+    last_failure: Mutex<Option<(Trouble, Timestamp)>>,
 }
 
 /// Where trouble comes to light, apart from the pool.
@@ -61,7 +61,7 @@ impl Chain {
             pool: Arc::new(pool),
             wake: Wake::new(),
             troubles: Mutex::default(),
-            halted_at: Mutex::default(),
+            last_failure: Mutex::default(),
             network,
             collector,
             provisioner,
@@ -103,15 +103,19 @@ impl Chain {
         };
     }
 
-    pub(crate) fn record_step(&self, has_succeeded: bool, now: Timestamp) {
-        *self.halted_at.lock() = (!has_succeeded).then_some(now);
+    pub(crate) fn record_step(&self, failure: Option<Trouble>, now: Timestamp) {
+        *self.last_failure.lock() = failure.map(|trouble| (trouble, now));
+    }
+
+    /// Why the engine's last step on this instance failed, unless that was long ago.
+    pub(crate) fn recent_failure(&self, now: Timestamp) -> Option<Trouble> {
+        let (trouble, at) = self.last_failure.lock().clone()?;
+        (at..at + FAILURE_MEMORY).contains(&now).then_some(trouble)
     }
 
     /// Whether this instance should run the chain's workers, if another one could.
     pub(crate) fn is_workable(&self, now: Timestamp) -> bool {
-        let has_halted =
-            self.halted_at.lock().is_some_and(|at| (at..at + HALT_MEMORY).contains(&now));
-        !has_halted && self.local_trouble().is_none()
+        self.recent_failure(now).is_none() && self.local_trouble().is_none()
     }
 
     /// Asks the nodes until they have once said yes: no one must be told to pay a name that a
@@ -140,6 +144,8 @@ pub(crate) enum Trouble {
     KeyRejected(Role, AccountName),
     #[error("no node accepts our transactions (the last reply was {0})")]
     BroadcastsFail(String),
+    #[error("the nodes accept our transactions, and none reaches a block")]
+    NothingIncluded,
     #[error("no instance is able to run the engine")]
     NoEngine,
     #[error("the scan has not moved past block {0}, while the chain has")]
@@ -156,7 +162,7 @@ impl Trouble {
             Self::Nodes(ChainError::FeesDiffer(_)) => (alerts::OUTAGE, "fees"),
             Self::Nodes(_) => (alerts::OUTAGE, "nodes"),
             Self::NoCollector(..) => (alerts::OUTAGE, "collector"),
-            Self::BroadcastsFail(_) => (alerts::OUTAGE, "broadcasts"),
+            Self::BroadcastsFail(_) | Self::NothingIncluded => (alerts::OUTAGE, "broadcasts"),
             Self::KeyRejected(..) => (alerts::KEY_REJECTED, "key"),
             Self::NoEngine | Self::ScanStuck(_) => (alerts::ENGINE_STALLED, "engine"),
         };
@@ -172,6 +178,8 @@ impl Trouble {
             Self::Nodes(_) | Self::NoCollector(..) | Self::BroadcastsFail(_) => 15,
             // Longer than a round of a catch-up.
             Self::ScanStuck(_) => 30,
+            // This leaves time for two more broadcasts.
+            Self::NothingIncluded => 45,
         })
     }
 }

@@ -25,7 +25,7 @@ use crate::domain::provisioning::Provisioning;
 use crate::domain::rail::Rail;
 use crate::domain::refund::PendingRefund;
 use crate::service::alerts;
-use crate::service::chain::Chain;
+use crate::service::chain::{Chain, Trouble};
 use crate::service::error::ChainOrDbError;
 use crate::service::idle::{self, QuietWatch};
 use crate::service::inbox::Inbox;
@@ -245,7 +245,16 @@ impl LeasedWorker for Engine {
     async fn step(&mut self, fence: &Fence) -> anyhow::Result<Duration> {
         let outcome = self.advance(fence).await;
         let JoinState { alerts, clock, .. } = &*self.join;
-        self.join.chain(self.network).record_step(outcome.is_ok(), clock.now());
+        let failure = match &outcome {
+            Ok(_) if self.network == Network::Blurt => {
+                let failure =
+                    store::outbox::broadcast_failure(&mut self.join.db.read().await?).await?;
+                failure.map(Trouble::BroadcastsFail)
+            }
+            Err(ChainOrDbError::Chain(error)) => Some(Trouble::Nodes(error.clone())),
+            Ok(_) | Err(ChainOrDbError::Database(_)) => None,
+        };
+        self.join.chain(self.network).record_step(failure, clock.now());
         match outcome {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {

@@ -40,6 +40,8 @@ pub struct Monitor {
     raised: BTreeSet<(&'static str, String)>,
     /// The scan's newest block at the last step.
     scanned_to: Option<u32>,
+    /// Whether the last step found no trouble.
+    was_healthy: bool,
     lacks_funds: bool,
 }
 
@@ -71,6 +73,7 @@ impl Monitor {
             engine: Suspicion::default(),
             raised: BTreeSet::new(),
             scanned_to: None,
+            was_healthy: false,
             lacks_funds: false,
         };
         join.chains.keys().map(monitor).collect()
@@ -112,28 +115,41 @@ impl Monitor {
         let chain = join.chain(network);
         let head = chain.pool.last_head();
         let stuck_at = tip.filter(|&tip| is_wanted && !has_moved && tip < head);
-        let failure = match network {
-            Network::Blurt => store::outbox::broadcast_failure(&mut tx).await?,
+        let of_outbox = match network {
+            Network::Blurt => match store::outbox::broadcast_failure(&mut tx).await? {
+                Some(reply) => Some(Trouble::BroadcastsFail(reply)),
+                None => store::outbox::awaits_any_inclusion(&mut tx)
+                    .await?
+                    .then_some(Trouble::NothingIncluded),
+            },
             Network::Hive | Network::Steem => None,
         };
         drop(tx);
 
         let lease = Lease::new(Engine::lease_of(network), join.db.clone(), join.clock.clone());
-        // With trouble that this instance sees itself, a missing engine is only the effect.
-        let is_missing = !lease.has_fit_holder().await? && chain.local_trouble().is_none();
-        let no_engine = is_missing.then_some(Trouble::NoEngine);
-        Ok(no_engine.or(failure.map(Trouble::BroadcastsFail)).or(stuck_at.map(Trouble::ScanStuck)))
+        let (is_missing, stuck) =
+            (!lease.has_fit_holder().await?, stuck_at.map(Trouble::ScanStuck));
+        // A missing or stuck engine may only be the effect of a failure on this instance. Report the cause.
+        let cause =
+            chain.recent_failure(join.clock.now()).filter(|_| is_missing || stuck.is_some());
+        let no_engine =
+            (is_missing && chain.local_trouble().is_none()).then_some(Trouble::NoEngine);
+        Ok(cause.or(no_engine).or(of_outbox).or(stuck))
     }
 
     async fn watch_chain(&mut self, join: &JoinState) -> Result<(), DbError> {
         let (chain, rail, now) =
             (join.chain(self.network), Rail::Chain(self.network), join.clock.now());
         let (local, engine) = (chain.local_trouble(), self.engine_trouble(join).await?);
-        let is_well = local.is_none() && engine.is_none();
+        // A scan is often one block behind, which is normal.
+        let is_healthy = local.is_none() && matches!(engine, None | Some(Trouble::ScanStuck(_)));
         let local = self.local.confirm(local, now);
         let engine = self.engine.confirm(engine.filter(|_| local.is_none()), now);
+        let is_healthy = is_healthy && engine.is_none();
+        // Recovery takes two healthy steps, because one may fall between a transaction and its replacement.
+        let has_recovered = std::mem::replace(&mut self.was_healthy, is_healthy) && is_healthy;
         // Local trouble closes the rail as soon as it is seen, and the engine's once it is believed.
-        if is_well || engine.is_some() {
+        if has_recovered || engine.is_some() {
             chain.note(TroubleSource::Engine, engine.clone());
         }
         if let Some(trouble) = local.or(engine) {
@@ -142,7 +158,7 @@ impl Monitor {
             let message = format!("No payments are taken{by_rail}: {trouble}");
             join.alerts.raise_about(code, &subject, message);
             self.raised.insert((code, subject));
-        } else if is_well {
+        } else if has_recovered {
             for (code, subject) in std::mem::take(&mut self.raised) {
                 let message = format_args!("Join works with the {rail} chain again");
                 join.alerts.clear_about(code, subject, message);

@@ -74,6 +74,10 @@ impl Orders {
         details: &OrderDetails,
         rail: Rail,
     ) -> Result<OrderDetails, OrderError> {
+        // Without a checkout, a quote would reserve funds and part of the daily cap for nothing.
+        if let Some(trouble) = rail.provider().and_then(|it| self.join.pay.trouble(it)) {
+            return Err(closed(trouble));
+        }
         let chain = self.join.chain_of(rail);
         let of_blurt = self.join.finality(Network::Blurt, FOR_A_QUOTE).await.map_err(closed)?;
         let finality = match chain {
