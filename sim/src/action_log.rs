@@ -1,5 +1,4 @@
-//! What people were told and what they did, as they know it. With the chain, this is all that the
-//! judge believes.
+//! What people were told and what they did. The judge trusts only this and the chain.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -41,7 +40,7 @@ pub(crate) struct Case {
     pub grants: Vec<Grant>,
     /// Whether an operator has accepted or attached a payment, which lifts the deadline.
     pub is_vouched_for: bool,
-    /// Whether an operator or a restore has had a hand in what the payments come to.
+    /// Whether an operator or a restore has affected the order's payments.
     pub is_disturbed: bool,
     /// Whether a restore has undone the record of a refund that was sent by hand. Join holds no key
     /// on that chain and cannot tell, so the manual leaves this to the operator.

@@ -1,7 +1,7 @@
 //! Everything that is made to go wrong.
 //!
-//! [`Interrupter`] strike inside Join's work, at a call or a write. [`Environment`] changes between blocks.
-//! The [`FaultyTransport`] carries Join's calls through both.
+//! The [`Interrupter`] causes faults inside Join's work, at a call or a write. The [`Environment`]
+//! changes between blocks. The [`FaultyTransport`] carries Join's calls through both.
 
 mod environment;
 mod interrupter;
@@ -23,7 +23,7 @@ macro_rules! faults {
                 match self { $(Self::$kind => $name),* }
             }
 
-            /// In a run of middling severity.
+            /// The odds in a run of medium severity.
             pub(crate) fn usual_odds(self) -> u32 {
                 match self { $(Self::$kind => $odds),* }
             }
@@ -60,7 +60,7 @@ faults! {
     FeeChange = "fees change", one in 80;
     ClockJump = "clock jumps", one in 200;
     Squatter = "stranger takes a name", one in 25;
-    // At each block, for a spell.
+    // At each block. These last for a while.
     LostBroadcast = "broadcast lost", one in 100;
     LateBroadcast = "broadcast late", one in 70;
     DoubledBroadcast = "broadcast doubled", one in 70;

@@ -1,4 +1,4 @@
-//! One process of Join: all that a crash takes away.
+//! One process of Join, which is everything that a crash destroys.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +24,7 @@ const SWEEPER_REST: u32 = 45;
 pub(crate) struct Instance {
     pub db: Database,
     pub join: Arc<JoinState>,
-    /// One stands for all its workers' leases.
+    /// This one lease is used for all its workers.
     lease: Lease,
     fence: Option<Fence>,
     workers: Vec<Worker>,
@@ -35,7 +35,7 @@ struct Worker {
     state: Arc<Mutex<dyn LeasedWorker>>,
     paused: Option<BoxFuture<'static, anyhow::Result<Duration>>>,
     due: ChainTime,
-    /// The least that it rests between steps, in seconds.
+    /// The shortest wait between two steps, in seconds.
     rest: u32,
 }
 
@@ -53,7 +53,7 @@ impl Instance {
         Self { db, join, lease, fence: None, workers }
     }
 
-    /// Steps each worker that is due. Returns the worst that struck them.
+    /// Steps each worker that is due. Returns the most severe interruption.
     pub(crate) async fn work(
         &mut self,
         world: &World,
@@ -66,14 +66,14 @@ impl Instance {
             }
         }
         let Some(fence) = self.fence else { return Ok(None) };
-        let mut struck = None;
+        let mut interrupted = None;
         for worker in &mut self.workers {
             match worker.work(fence, world, interrupter).await? {
                 Some(Interruption::Crash) => return Ok(Some(Interruption::Crash)),
-                pause => struck = struck.or(pause),
+                pause => interrupted = interrupted.or(pause),
             }
         }
-        Ok(struck)
+        Ok(interrupted)
     }
 
     /// Holds every worker still until `moment`, as SIGSTOP would.

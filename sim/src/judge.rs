@@ -1,5 +1,5 @@
-//! The rules that a run must keep. They are judged from the chains and from what people did. Join's
-//! own word counts only as what it shows, which is then held against those.
+//! The rules that a run must keep. They are checked against the chains and against what people did.
+//! What Join shows is not trusted, and is compared with those too.
 
 mod ending;
 mod money;

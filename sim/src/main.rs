@@ -1,8 +1,8 @@
 //! Runs Join's real follower, settlement, provisioning, refunds and SQL against the devnet's rules,
 //! through every fault that it claims to survive, on a virtual clock.
 //!
-//! A run has one thread, awaits one thing at a time, and draws all chance from its seed. So a seed
-//! gives one run, and the same standard output, on any machine.
+//! A run has one thread, awaits one thing at a time, and derives all randomness from its seed. So a
+//! seed gives the same run and the same standard output on any machine.
 //!
 //! | Part | Modules |
 //! | --- | --- |

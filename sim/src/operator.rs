@@ -1,5 +1,5 @@
-//! The operators. While faults strike they act on a whim, and now and then from a stale page. Once
-//! faults have stopped, they clear every case that they do not choose to leave.
+//! The operators. While faults happen they act at random, sometimes from a stale page. After faults
+//! have stopped, they resolve every case that they do not choose to leave.
 
 mod wallet;
 
@@ -96,7 +96,7 @@ impl Operator {
         self.wallet.settle_up(context).await
     }
 
-    /// Once no further restore can undo it.
+    /// Orders a scan of each chain that a backup had not read, once no further restore can undo it.
     async fn order_scan(&mut self, context: &mut OperatorContext<'_>) -> Verdict {
         let is_due =
             self.world.now() >= self.world.faults_stop_at().plus_seconds(CATCH_UP_SECONDS / 2);
@@ -131,7 +131,7 @@ impl Operator {
                 Ok(())
             }
             1..=3 => self.accept(payment, context).await,
-            // To retry an order that has its account is to vouch that its payment is on no chain.
+            // Retrying an order that has its account would claim that its payment is on no chain.
             4 if !context.history.accounts.contains_key(&case) || !self.has_restored => {
                 let retry = async |admin: Admin| admin.retry(order).await;
                 self.ask(context, case, "retry", "the order", retry).await.map(drop)
@@ -150,7 +150,7 @@ impl Operator {
         let worth = match made {
             _ if self.rng.one_in(2) => None,
             None => Some(newcomer.quotes[&payment.rail].worth),
-            // After a restore, they vouch only for what they find in their wallets and their notes.
+            // After a restore, they state a worth only if their wallets and notes confirm it.
             Some(account) => Some(account.cost).filter(|&it| judge::bought(newcomer, &alike, it)),
         };
         let stated = worth.map(Asset::blurt);

@@ -1,4 +1,4 @@
-//! The newcomers. They use the desk as the funnel does, and pay from a wallet.
+//! The newcomers. They call the order service as the pages do, and pay from a wallet.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -99,7 +99,7 @@ impl People {
 
     fn arrive(&mut self, action_log: &mut ActionLog) {
         let has_second_chain = self.world.scenario.rails.len() > 1;
-        let (behaviour, habit) = match self.rng.pick(&Behaviour::ALL) {
+        let (behaviour, description) = match self.rng.pick(&Behaviour::ALL) {
             (odd, _) if odd.needs_a_second_chain() && !has_second_chain => Behaviour::ALL[0],
             _ if self.rng.one_in(4) => Behaviour::ALL[0],
             odd => odd,
@@ -111,9 +111,11 @@ impl People {
         };
         let case = action_log.begin(name);
         self.all.push(Person { behaviour, token: None, failures: 0 });
-        self.world.count(Heading::People, habit);
-        self.world
-            .note(Some(case), format_args!("wants @{}, and will {habit}", action_log[case].name));
+        self.world.count(Heading::People, description);
+        self.world.note(
+            Some(case),
+            format_args!("wants @{}, and will {description}", action_log[case].name),
+        );
         self.plan(case, 0, Action::Open);
     }
 
@@ -247,7 +249,7 @@ impl People {
     }
 }
 
-/// How a deed went, unless it showed a rule to be broken.
+/// The result of an action, unless it showed that a rule was broken.
 type Outcome = Verdict<Result<(), Failure>>;
 
 /// The name that they want, and the keys that their browser makes for it.

@@ -1,4 +1,4 @@
-//! The standard output: a line for each run, the story of each failure, and the totals.
+//! The standard output: a line for each run, the timeline of each failure, and the totals.
 
 use std::io::{self, Write};
 
@@ -20,7 +20,9 @@ impl<W: Write> Report<W> {
     pub(crate) fn new(out: W, has_whole_timelines: bool) -> Self {
         let mut counters = Counters::default();
         Fault::ALL.iter().for_each(|fault| counters.expect(Heading::Faults, fault.name()));
-        Behaviour::ALL.iter().for_each(|(_, habit)| counters.expect(Heading::People, habit));
+        Behaviour::ALL
+            .iter()
+            .for_each(|(_, description)| counters.expect(Heading::People, description));
         Self { out, has_whole_timelines, counters, runs: 0, violations: 0 }
     }
 
@@ -45,10 +47,10 @@ impl<W: Write> Report<W> {
             }
             Err(Violation { rule, case, detail }) => {
                 self.violations += 1;
-                let story =
+                let timeline =
                     if self.has_whole_timelines { timeline.whole() } else { timeline.about(*case) };
                 let who = case.map(|case| format!("{case}: ")).unwrap_or_default();
-                writeln!(out, "\nseed {seed}: FAILED\n{scenario}\n{story}")?;
+                writeln!(out, "\nseed {seed}: FAILED\n{scenario}\n{timeline}")?;
                 writeln!(out, "Broken: {rule}.\n{who}{detail}")?;
                 writeln!(out, "To see all of it: cargo xtask sim --seed {seed} --timeline\n")
             }

@@ -1,11 +1,11 @@
-//! Chance, drawn from the seed.
+//! Random numbers, derived from the seed.
 
 use std::ops::RangeInclusive;
 
 use gangway_core::Random;
 
-/// Each part of a run has dice of its own, so that a change in how many calls Join makes leaves the
-/// people and the weather of a pinned seed as they were.
+/// Each part of a run has its own generator. So a change in how many calls Join makes does not
+/// change the people or the environment of a pinned seed.
 #[derive(Clone, Copy)]
 pub(crate) enum Part {
     Scenario,

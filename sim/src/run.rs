@@ -1,4 +1,4 @@
-//! One run: a storm of faults while people come and pay, and then calm until all has ended.
+//! One run. Faults happen while people come and pay, and then stop until all work has ended.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -100,8 +100,8 @@ impl Run {
             .try_for_each(|signed| judge.check_sent(signed, world, action_log))
     }
 
-    /// Goes on until nothing is left to do, and Join has read no block for longer than it takes to
-    /// notice a change in its balances.
+    /// Continues until nothing is left to do, and Join has read no block for longer than its idle
+    /// check takes to notice a change.
     async fn wait_for_quiet(&mut self) -> Verdict {
         let give_up_at = self.world.after(PATIENCE_SECONDS);
         let quiet_seconds = SETTLING_SECONDS + self.world.scenario.check_seconds;

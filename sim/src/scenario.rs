@@ -20,7 +20,7 @@ pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
 pub(crate) struct Scenario {
     pub seed: u32,
     pub newcomers: u32,
-    /// For how long people arrive and faults strike.
+    /// For how long people arrive and faults happen.
     pub fault_seconds: u32,
     /// Blurt, and perhaps a second chain.
     pub rails: Vec<Rail>,
@@ -45,7 +45,7 @@ impl Scenario {
             (!rng.one_in(3)).then_some((fault, odds))
         };
         let odds: BTreeMap<_, _> = Fault::ALL.iter().copied().filter_map(severity).collect();
-        // A handful of people leave the scan resting between them; a crowd never does.
+        // With few people, the scan goes idle between them. With a crowd, it never does.
         let (newcomers, minutes) = rng.pick(&[(6, 120), (40, 45), (40, 45), (150, 40), (400, 40)]);
         let slots_per_block = rng.pick(&[1, 4, 6, 8]).max(minutes / 20);
         let second = rng.pick(&[None, None, Some(Rail::HIVE), Some(Rail::STEEM)]);
@@ -68,7 +68,7 @@ impl Scenario {
         }
     }
 
-    /// One in how many chances it strikes, unless this run leaves it out.
+    /// The fault happens once in this many chances. `None` if this run leaves it out.
     pub(crate) fn odds_of(&self, fault: Fault) -> Option<u32> {
         self.odds.get(&fault).copied()
     }

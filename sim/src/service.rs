@@ -43,7 +43,7 @@ pub(crate) struct Service {
 /// Why a request did not succeed.
 pub(crate) enum Failure {
     Refused(String),
-    /// It may have taken effect all the same.
+    /// The request may still have taken effect.
     Unavailable,
     Database(DbError),
 }
@@ -107,16 +107,16 @@ impl Service {
             self.start().await?;
         }
         if let Some((deposed, until)) = &mut self.deposed {
-            let struck = deposed.work(&self.world, &self.interrupter).await?;
-            if struck == Some(Interruption::Crash) || self.world.now() >= *until {
+            let interrupted = deposed.work(&self.world, &self.interrupter).await?;
+            if interrupted == Some(Interruption::Crash) || self.world.now() >= *until {
                 self.kill_deposed().await;
             }
         }
         let Some(owner) = &mut self.owner else { return Ok(()) };
         match owner.work(&self.world, &self.interrupter).await? {
             Some(Interruption::Crash) => self.crash().await,
-            Some(_) if self.world.strikes(&self.rng, Fault::Takeover) => self.depose().await,
-            _ if self.world.strikes(&self.rng, Fault::Downtime) => {
+            Some(_) if self.world.occurs(&self.rng, Fault::Takeover) => self.depose().await,
+            _ if self.world.occurs(&self.rng, Fault::Downtime) => {
                 let seconds = self.rng.pick(&[20, 60, 240, 900]);
                 self.world.suffer(Fault::Downtime, format_args!("Join is down for {seconds} s"));
                 self.stop_for(seconds).await;
@@ -137,12 +137,12 @@ impl Service {
             self.backups.extend(Some(backup).filter(|it| !it.unread.contains(&Rail::BLURT)));
             self.backups.drain(..self.backups.len().saturating_sub(BACKUPS_KEPT));
         }
-        if self.backups.is_empty() || !self.world.strikes(&self.rng, Fault::Restore) {
+        if self.backups.is_empty() || !self.world.occurs(&self.rng, Fault::Restore) {
             return Ok(None);
         }
         self.kill_deposed().await;
         self.stop_for(self.rng.pick(&[0, 0, 30, 300])).await;
-        // The newer ones are of a history that is now given up.
+        // The newer backups belong to the history that the restore discards.
         self.backups.truncate(self.rng.index(self.backups.len()) + 1);
         let backup = self.backups.last().expect("one is left");
         if backup.is_snapshot {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::action_log::CaseId;
 
-/// How many moments of the whole service lead up to each one of the order that is looked at.
+/// How many service-wide entries are shown before each entry of the order.
 const CONTEXT: usize = 4;
 const ENDING: usize = 25;
 
@@ -13,7 +13,7 @@ pub(crate) struct TimelineEntry {
     pub second: u32,
     /// Blurt's head.
     pub block: u32,
-    /// `None` for what befalls the whole service.
+    /// `None` for an entry about the whole service.
     pub case: Option<CaseId>,
     pub what: String,
 }
@@ -30,7 +30,8 @@ impl Timeline {
         self.print(|_| true)
     }
 
-    /// One order's story without repeats, with the faults just before each step of it, and every backup and restore.
+    /// One order's timeline without repeats, with the faults just before each entry, and every
+    /// backup and restore.
     pub(crate) fn about(&self, case: Option<CaseId>) -> String {
         let mut said = BTreeSet::new();
         let mut is_shown: Vec<_> = (self.0.iter())

@@ -1,4 +1,4 @@
-//! What every part of a run shares: the chains, the two clocks and the record of what happened.
+//! What every part of a run shares: the chains, the two clocks, the timeline and the counters.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -87,8 +87,8 @@ impl World {
         self.now() >= self.faults_stop_at()
     }
 
-    /// Whether `fault` takes this chance to strike.
-    pub(crate) fn strikes(&self, rng: &Rng, fault: Fault) -> bool {
+    /// Decides at random whether `fault` happens now.
+    pub(crate) fn occurs(&self, rng: &Rng, fault: Fault) -> bool {
         !self.have_faults_stopped()
             && self.scenario.odds_of(fault).is_some_and(|odds| rng.one_in(odds))
     }
@@ -97,7 +97,7 @@ impl World {
         self.counters.lock().count(heading, what);
     }
 
-    /// Counts a fault that has struck, and puts it on the timeline.
+    /// Counts a fault that has happened, and adds it to the timeline.
     pub(crate) fn suffer(&self, fault: Fault, what: impl Display) {
         self.count(Heading::Faults, fault.name());
         self.note(None, what);

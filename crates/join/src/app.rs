@@ -1,4 +1,4 @@
-//! Hands Join to the kernel.
+//! Registers Join's settings, routes, workers and commands with the kernel.
 
 use std::sync::Arc;
 
@@ -61,7 +61,8 @@ impl App for Join {
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
-        // Its gates would ask for it too, but only after the database and the chain were opened.
+        // The routes' gates also require it, but they are checked only after the database and the
+        // chain have been opened.
         config.required::<String>("PUBLIC_ORIGIN");
         let cookie_key = CookieKey::read(config);
         let orders = Settings::read(config);
@@ -81,7 +82,8 @@ impl App for Join {
         let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
         parts = parts.component(pool_component(&join)).console(console::section(join.clone()));
-        // Also for a rail that has been turned off, whose payments can still be disputed or refunded.
+        // This includes a rail that has been turned off, because its payments can still be disputed
+        // or refunded.
         if join.pay.providers().next().is_some() {
             parts = join.cashier().mount(parts);
         }

@@ -21,7 +21,7 @@ use crate::store::listing::{self, ListCursor};
 pub(crate) const SUBCOMMANDS: &[&str] =
     &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
 
-/// Resolve Join's cases, and check its books
+/// Resolve Join's held payments and failed orders, and check its books
 #[derive(clap::Parser)]
 pub(crate) enum Action {
     /// List the payments that have bought nothing, newest first
@@ -100,12 +100,12 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
         Action::Accept { payment, worth } => {
             let worth = admin.accept(&payment, worth).await?;
             println!(
-                "Accepted as {worth}. The service now makes the account, unless the chain has it."
+                "Accepted as {worth}. The account will be created, unless it is already on chain."
             );
         }
         Action::Attach { payment, order } => match admin.attach(&payment, order).await? {
             true => println!(
-                "Attached. It pays the order, and the service now makes the account, unless the chain has it."
+                "Attached. It pays the order, and the account will be created, unless it is already on chain."
             ),
             false => {
                 println!(
@@ -119,14 +119,14 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
         }
         Action::Retry { order, .. } => {
             admin.retry(order).await?;
-            println!("The service now does what the chain does not show as done.");
+            println!("Retrying the steps that are not on chain yet.");
         }
         Action::Refund { payment, to, transaction, charged_back } => {
             let how = to.map(RefundOrder::To).or(transaction.map(RefundOrder::MadeByHand));
             let how = how.or(charged_back.then_some(RefundOrder::ChargedBack));
             match admin.refund(&payment, how.unwrap_or(RefundOrder::ThroughProvider)).await? {
                 RefundState::Done => println!("Recorded as refunded."),
-                _ => println!("The service now makes the refund."),
+                _ => println!("The refund is queued."),
             }
         }
         Action::Scan { chain, from, to } => {

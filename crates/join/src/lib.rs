@@ -1,17 +1,21 @@
 //! Turns a newcomer's payment into a funded Blurt account, exactly once, without ever seeing their
 //! private keys.
 //!
-//! [`Join`] is the app. Its parts meet only in the database:
+//! [`Join`] is the app. Its parts share one [`JoinState`], and each folder uses only those below
+//! it:
 //!
-//! - the [`Orders`] serves newcomers: names, orders, payment instructions, status;
-//! - an [`Engine`] serves each chain: it scans and settles, and Blurt's signs and broadcasts;
-//! - a [`Sweeper`] finds what was paid while its chain's engine was idle;
-//! - the [cashier](Orders::cashier) takes in cards, PayPal and Lightning;
-//! - the [`Admin`] serves operators: cases, refunds and the books.
+//! | Folder | Holds |
+//! | --- | --- |
+//! | `web`, `cli` | The API, the newcomer's pages, the console; `gangway orders` and `doctor` |
+//! | `workers` | For each chain: an [`Engine`] that scans and signs, a [`Sweeper`] and a [`Monitor`] |
+//! | `service` | [`Orders`] for newcomers, [`Admin`] for operators, payments, and the idle check |
+//! | `settings` | The configuration |
+//! | `store` | Queries, and nothing else |
+//! | `domain` | Pure types and decisions |
+//! | `prices` | Coin prices. It knows nothing of orders. |
 //!
-//! The rules themselves are plain functions, in `quote`, `markup`, `obligation`, `settlement`,
-//! `outbox`, `provisioning`, `refund`, `funds`, `quota` and `details`. All parts take their clock,
-//! randomness and transport from [`Surroundings`], so a seed replays a whole run.
+//! All parts take their clock, randomness and transport from [`Surroundings`], so a seed replays a
+//! whole run.
 
 mod app;
 mod cli;

@@ -1,4 +1,4 @@
-//! Where rates come from: the operator's word, or sources that a worker asks.
+//! Coin prices, which the operator fixes or a worker fetches from price sources.
 //!
 //! A quote never waits for a source. It reads what each one last said, and [`judge`] decides
 //! whether that can be trusted at that moment. No float touches a price.
@@ -51,7 +51,7 @@ impl Prices {
         Self(Arc::new(Shared { settings, db, readings: Mutex::default() }))
     }
 
-    /// It asks no one. A coin that the settings were not read for has never been fetched.
+    /// The rate of `coin`, from the prices that are already known. It sends no request.
     pub(crate) fn rate(&self, coin: Coin, now: Timestamp) -> Result<Rate, Unpriced> {
         match self.0.settings.coins.get(&coin).ok_or(Unpriced::NeverFetched)? {
             Basis::Fixed(rate) => Ok(*rate),
@@ -69,7 +69,7 @@ impl Prices {
         has_work.then(|| Refresher::new(self.clone(), outbound, clock))
     }
 
-    /// What a source said before stands until it says something else, or is too old.
+    /// Stores new prices. An earlier price is kept until its source gives another.
     fn remember(&self, query: &Query, readings: &SourcePrices) {
         let mut all = self.0.readings.lock();
         for (coin, id) in &query.coins {

@@ -65,7 +65,7 @@ gangway_core::settings! {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) rails: Vec<Rail>,
-    /// For each rail that is a chain: its nodes, and the account that receives the payments.
+    /// For each chain that is turned on: its nodes, and the account that receives the payments.
     pub(crate) chains: BTreeMap<Network, (PoolSettings, AccountName)>,
     pub(crate) pay: gangway_pay::Settings,
     pub(crate) prices: PriceSettings,
@@ -84,7 +84,7 @@ pub struct Settings {
     pub(crate) max_overpayment: Asset,
     pub(crate) default_campaign: Campaign,
     pub(crate) max_open_orders: u32,
-    /// For one client. 0 lifts every limit on a client's share.
+    /// The limit for one client. 0 turns all client quotas off.
     pub(crate) unpaid_orders_per_hour: u32,
     pub(crate) expiration_seconds: u32,
     pub(crate) max_attempts: u32,
@@ -96,7 +96,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `None` if a required key is at fault, which `config` then knows.
+    /// Reads the settings. It returns `None` if a required one is missing or invalid, and `config`
+    /// records why.
     pub fn read(config: &mut Config) -> Option<Self> {
         let provisioner = BLURT_PROVISIONING_ACCOUNT.read(config);
         let (rails, ignored_rails) = rails(config);

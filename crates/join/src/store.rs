@@ -1,4 +1,4 @@
-//! Join's queries, one named function each. None decides anything.
+//! Join's queries, each as one named function. They make no decisions.
 
 pub(crate) mod books;
 pub(crate) mod checkouts;

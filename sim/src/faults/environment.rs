@@ -18,7 +18,7 @@ const SLOT_SECONDS: u32 = 3;
 /// Once faults have stopped there is mostly waiting to do, so blocks come as slowly as Join allows.
 const CALM_SLOTS_PER_BLOCK: u32 = 9;
 const STRANGER: &str = "bob";
-/// Of each chain's three nodes, any may fail, and this one may also lie.
+/// Any of a chain's three nodes may fail, and this one may also lie.
 const LIAR: usize = 0;
 
 pub(crate) struct Environment {
@@ -71,33 +71,33 @@ impl Environment {
 
         let rail = self.rng.pick(&self.world.scenario.rails);
         for &fault in Fault::ALL {
-            let strikes = || self.world.strikes(&self.rng, fault);
+            let occurs = || self.world.occurs(&self.rng, fault);
             match fault {
-                Fault::Fork if !is_join_down && strikes() => self.fork(fault, rail, action_log),
-                Fault::OfflineFork if is_join_down && strikes() => {
+                Fault::Fork if !is_join_down && occurs() => self.fork(fault, rail, action_log),
+                Fault::OfflineFork if is_join_down && occurs() => {
                     self.fork(fault, rail, action_log)
                 }
-                Fault::Lag | Fault::Stall | Fault::Outage if strikes() => self.fail(fault, rail),
-                Fault::Invention | Fault::Omission | Fault::FalseFinality if strikes() => {
+                Fault::Lag | Fault::Stall | Fault::Outage if occurs() => self.fail(fault, rail),
+                Fault::Invention | Fault::Omission | Fault::FalseFinality if occurs() => {
                     self.lie(fault, rail, action_log);
                 }
                 Fault::LostBroadcast
                 | Fault::LateBroadcast
                 | Fault::DoubledBroadcast
                 | Fault::UnansweredBroadcast
-                    if strikes() =>
+                    if occurs() =>
                 {
-                    self.transport.cast(Some(fault));
+                    self.transport.set_broadcast_fault(Some(fault));
                     let seconds = self.begin(Trouble::Broadcasts, 400);
                     self.world.note(None, format_args!("for {seconds} s, each {}", fault.name()));
                 }
-                Fault::Halt if strikes() => {
+                Fault::Halt if occurs() => {
                     let seconds = self.begin(Trouble::Halt(rail), 300);
                     self.world.suffer(fault, format_args!("{rail} halts for {seconds} s"));
                 }
-                Fault::ClockJump if strikes() => self.jump(),
-                Fault::FeeChange if strikes() => self.change_fees(),
-                Fault::Squatter if strikes() => self.squat(action_log),
+                Fault::ClockJump if occurs() => self.jump(),
+                Fault::FeeChange if occurs() => self.change_fees(),
+                Fault::Squatter if occurs() => self.squat(action_log),
                 _ => {}
             }
         }
@@ -114,7 +114,7 @@ impl Environment {
         match trouble {
             Trouble::Node(rail, place) => self.node(rail, place).heal(),
             Trouble::Halt(_) => {}
-            Trouble::Broadcasts => self.transport.cast(None),
+            Trouble::Broadcasts => self.transport.set_broadcast_fault(None),
             Trouble::Clock => self.world.skew_clock(0),
             Trouble::Fees => self.set_fees(self.usual_fees()),
         }
@@ -187,7 +187,7 @@ impl Environment {
         self.world.suffer(fault, format_args!("{rail} {} ({LIAR}, {seconds} s)", fault.name()));
     }
 
-    /// What would settle an order, had it happened.
+    /// A payment that would settle an order if it were real.
     fn false_payment(&self, rail: Rail, action_log: &ActionLog) -> Option<SignedTransaction> {
         let case = &action_log[*self.rng.any(&action_log.recent())?];
         let transfer = Transfer {
@@ -224,7 +224,7 @@ impl Environment {
 
     fn change_fees(&mut self) {
         let mut fees = self.usual_fees();
-        // Above any payment, but not for long.
+        // The fee briefly rises above any payment.
         if self.rng.one_in(4) {
             fees.account_creation_fee = Asset::blurt(400_000);
             self.begin(Trouble::Fees, 90);

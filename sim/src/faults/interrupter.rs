@@ -1,7 +1,7 @@
-//! Faults that strike in the middle of Join's work.
+//! Faults that happen in the middle of Join's work.
 //!
-//! Work that is struck stands still where it is. Whoever drives it then drops it, which is a crash,
-//! or lets the world go on before polling it again, which is a pause.
+//! Interrupted work stops where it is. Its driver then either drops it, which simulates a crash, or
+//! lets time pass before polling it again, which simulates a pause.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -35,12 +35,12 @@ pub(crate) struct Interrupter {
     work: Mutex<Work>,
 }
 
-/// What is being driven.
+/// The name of the work that is being polled.
 #[derive(Default)]
 struct Work {
     name: &'static str,
     can_pause: bool,
-    struck: Option<Interruption>,
+    interrupted: Option<Interruption>,
 }
 
 impl Interrupter {
@@ -49,52 +49,52 @@ impl Interrupter {
         Arc::new(Self { world, rng, work: Mutex::default() })
     }
 
-    /// Drives `work` until it is done or struck.
+    /// Polls `work` until it is done or interrupted.
     pub(crate) async fn drive<F: Future + ?Sized>(
         &self,
         name: &'static str,
         can_pause: bool,
         mut work: Pin<&mut F>,
     ) -> Result<F::Output, Interruption> {
-        *self.work.lock() = Work { name, can_pause, struck: None };
+        *self.work.lock() = Work { name, can_pause, interrupted: None };
         poll_fn(|context| match work.as_mut().poll(context) {
             Poll::Ready(output) => Poll::Ready(Ok(output)),
             Poll::Pending => {
-                self.work.lock().struck.take().map_or(Poll::Pending, |it| Err(it).into())
+                self.work.lock().interrupted.take().map_or(Poll::Pending, |it| Err(it).into())
             }
         })
         .await
     }
 
-    /// A point at which `fault`, a crash or a pause, may strike.
+    /// A point at which `fault`, a crash or a pause, may happen.
     pub(super) async fn risk(&self, fault: Fault) {
         let interruption =
             if fault == Fault::Pause { Interruption::Pause } else { Interruption::Crash };
         let is_possible = {
             let work = self.work.lock();
-            work.struck.is_none() && (work.can_pause || interruption == Interruption::Crash)
+            work.interrupted.is_none() && (work.can_pause || interruption == Interruption::Crash)
         };
-        if !is_possible || !self.strikes(fault) {
+        if !is_possible || !self.occurs(fault) {
             return;
         }
-        self.work.lock().struck = Some(interruption);
+        self.work.lock().interrupted = Some(interruption);
         poll_fn(|context| {
             context.waker().wake_by_ref();
-            if self.work.lock().struck.is_some() { Poll::Pending } else { Poll::Ready(()) }
+            if self.work.lock().interrupted.is_some() { Poll::Pending } else { Poll::Ready(()) }
         })
         .await;
     }
 
-    fn strikes(&self, fault: Fault) -> bool {
-        let strikes = self.world.strikes(&self.rng, fault);
-        if strikes {
+    fn occurs(&self, fault: Fault) -> bool {
+        let occurs = self.world.occurs(&self.rng, fault);
+        if occurs {
             self.world.suffer(fault, format_args!("{}: {}", self.work.lock().name, fault.name()));
         }
-        strikes
+        occurs
     }
 
     fn fail_by(&self, fault: Fault) -> Result<(), DbError> {
-        if self.strikes(fault) { Err(DbError::Engine(INJECTED.to_owned())) } else { Ok(()) }
+        if self.occurs(fault) { Err(DbError::Engine(INJECTED.to_owned())) } else { Ok(()) }
     }
 }
 

@@ -24,11 +24,12 @@ pub(crate) struct FaultyTransport {
 
 #[derive(Default)]
 struct Traffic {
-    /// What befalls every broadcast for now. One node's failure alone would be hidden by the others.
-    spell: Option<Fault>,
-    /// Transactions that someone on the way has kept, each with when they will pass it on.
+    /// The fault that currently affects every broadcast. A fault in only one node would be hidden
+    /// by the others.
+    broadcast_fault: Option<Fault>,
+    /// Transactions that are delayed in transit, each with the time at which it is delivered.
     limbo: BTreeMap<TransactionId, (ChainTime, SignedTransaction)>,
-    /// What has left Join since the judge last looked.
+    /// The transactions that Join has sent since the judge last checked.
     sent: Vec<SignedTransaction>,
 }
 
@@ -46,17 +47,17 @@ impl FaultyTransport {
         std::mem::take(&mut self.traffic.lock().sent)
     }
 
-    pub(super) fn cast(&self, spell: Option<Fault>) {
-        self.traffic.lock().spell = spell;
+    pub(super) fn set_broadcast_fault(&self, broadcast_fault: Option<Fault>) {
+        self.traffic.lock().broadcast_fault = broadcast_fault;
     }
 
-    /// What was kept, and is now passed on.
+    /// The delayed transactions that are now due.
     pub(super) fn take_due(&self) -> Vec<SignedTransaction> {
         let (now, limbo) = (self.world.now(), &mut self.traffic.lock().limbo);
         limbo.extract_if(.., |_, (due, _)| *due <= now).map(|(_, (_, signed))| signed).collect()
     }
 
-    /// What was kept, as a witness on another branch may have it.
+    /// The delayed transactions, which a witness on another branch may already have.
     pub(super) fn kept(&self) -> Vec<SignedTransaction> {
         self.traffic.lock().limbo.values().map(|(_, signed)| signed.clone()).collect()
     }
@@ -64,19 +65,21 @@ impl FaultyTransport {
     async fn broadcast(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
         let Broadcast { params: [signed] } =
             serde_json::from_slice(&request).expect("Join sends a transaction");
-        let spell = {
+        let broadcast_fault = {
             let mut traffic = self.traffic.lock();
             if traffic.sent.last() != Some(&signed) {
                 traffic.sent.push(signed.clone());
             }
-            traffic.spell
+            traffic.broadcast_fault
         };
-        let Some(spell) = spell else { return self.world.chains.post(node, request).await };
-        self.world.count(Heading::Faults, spell.name());
-        if matches!(spell, Fault::LateBroadcast | Fault::DoubledBroadcast) {
+        let Some(broadcast_fault) = broadcast_fault else {
+            return self.world.chains.post(node, request).await;
+        };
+        self.world.count(Heading::Faults, broadcast_fault.name());
+        if matches!(broadcast_fault, Fault::LateBroadcast | Fault::DoubledBroadcast) {
             self.keep(signed);
         }
-        match spell {
+        match broadcast_fault {
             Fault::DoubledBroadcast => self.world.chains.post(node, request).await,
             Fault::UnansweredBroadcast => {
                 self.world.chains.post(node, request).await.and(timeout())
@@ -99,13 +102,13 @@ impl FaultyTransport {
     }
 
     async fn deliver(&self, node: &NodeUrl, request: Vec<u8>) -> Reply {
-        let strikes = |fault: Fault| {
-            let strikes = self.world.strikes(&self.interrupter.rng, fault);
-            strikes.then(|| self.world.count(Heading::Faults, fault.name())).is_some()
+        let occurs = |fault: Fault| {
+            let occurs = self.world.occurs(&self.interrupter.rng, fault);
+            occurs.then(|| self.world.count(Heading::Faults, fault.name())).is_some()
         };
-        if strikes(Fault::Timeout) {
+        if occurs(Fault::Timeout) {
             timeout()
-        } else if strikes(Fault::NullReply) {
+        } else if occurs(Fault::NullReply) {
             result("null")
         } else if String::from_utf8_lossy(&request).contains("broadcast_transaction") {
             self.broadcast(node, request).await

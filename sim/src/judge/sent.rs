@@ -11,7 +11,7 @@ use crate::world::World;
 
 #[derive(Default)]
 pub(super) struct Sent {
-    /// For each errand, the expiration of every transaction that was sent for it.
+    /// For each purpose and subject, the expiration of every transaction that was sent for it.
     attempts: BTreeMap<String, BTreeMap<TransactionId, ChainTime>>,
 }
 
@@ -23,7 +23,7 @@ impl Sent {
         history: &History,
         action_log: &ActionLog,
     ) -> Verdict {
-        let (case, errand) = match &signed.transaction.operations[..] {
+        let (case, purpose) = match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] => {
                 let (case, account) = Account::made_by(create, rest, action_log)?;
                 is_paid_for(case, &account, history, action_log)?;
@@ -44,18 +44,18 @@ impl Sent {
             other => return Rule::NoSurprise.broken(None, format_args!("Join sends {other:?}")),
         };
         let (id, expiration) = (signed.id(), signed.transaction.expiration);
-        let attempts = self.attempts.entry(errand.clone()).or_default();
+        let attempts = self.attempts.entry(purpose.clone()).or_default();
         if attempts.insert(id, expiration).is_some() {
             return Ok(());
         }
         let lifetime = i64::from(expiration.unix()) - i64::from(world.now().unix());
-        world.note(case, format_args!("Join sends {errand}, good for {lifetime} s"));
+        world.note(case, format_args!("Join sends {purpose}, good for {lifetime} s"));
         // Until a block past its expiration is final, some branch may hold it.
         let live = attempts.values().filter(|&&expiration| expiration >= history.final_time());
         Rule::AtMostOnce.require(
             live.count() <= 1,
             case,
-            format_args!("two transactions can be {errand}"),
+            format_args!("two transactions can be {purpose}"),
         )
     }
 }

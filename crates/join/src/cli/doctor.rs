@@ -1,5 +1,4 @@
-//! Join's lines in `doctor`'s table: what the start-up gate proves, one by one, and what it lets
-//! pass although an operator should know.
+//! Join's checks for `doctor`: each check of the start-up, and warnings that do not stop a start.
 
 use gangway_core::config::Environment;
 use gangway_core::worker::Worker;
@@ -53,7 +52,10 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
     ] {
         let subject = format!("join: {role} key");
         checks.push(match check_key(join, &name, key, role).await {
-            Ok(()) => Check::pass(subject, format!("It is {account}'s, and no stronger.")),
+            Ok(()) => Check::pass(
+                subject,
+                format!("It is {account}'s {role} key, and is in no stronger authority."),
+            ),
             Err(why) => Check::fail(subject, why, format!("Set {name} to {account}'s {role} key.")),
         });
     }
@@ -69,7 +71,8 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
     checks
 }
 
-/// A database that cannot be read is another check's finding.
+/// Warns while a restored backup is catching up. Another check reports a database that cannot be
+/// read.
 async fn restored(join: &JoinState) -> Option<Check> {
     let is_restored =
         store::restores::is_catching_up(&mut join.db.read().await.ok()?).await.ok()?;
@@ -96,7 +99,7 @@ async fn other_rails(join: &JoinState) -> Vec<Check> {
         });
     }
     if let Ok(Some(mut refresher)) = join.price_refresher() {
-        // A source that fails shows below, as a rail with no price.
+        // If a price source fails, its rails are reported as closed below.
         _ = refresher.step().await;
     }
     let offers = join.offers().await.unwrap_or_default();
@@ -108,7 +111,7 @@ async fn other_rails(join: &JoinState) -> Vec<Check> {
                 format!("{price} buys an account with {}.", offer.starting_balance),
             ),
             (why, _) => {
-                let remedy = "Mend that, or take the rail out of ACTIVATED_PAYMENT_RAILS.";
+                let remedy = "Fix that, or take the rail out of ACTIVATED_PAYMENT_RAILS.";
                 Check::fail(subject, format!("Closed: {}.", why.unwrap_or_default()), remedy)
             }
         }
@@ -131,7 +134,7 @@ async fn chain(join: &JoinState, environment: Environment) -> Check {
             Check::warn(subject, "Not mainnet, so the accounts made are not real.", remedy)
         }
         (true, _) => Check::pass(subject, "Mainnet."),
-        (false, _) => Check::pass(subject, "Not mainnet: its money is play money."),
+        (false, _) => Check::pass(subject, "Not mainnet, so no real money is moved."),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Money as any rail has it.
+//! An amount of money, in a coin or in a fiat currency.
 
 use std::fmt;
 
@@ -23,7 +23,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The code alone does not tell: `SBD` is Steem's dollar, and that of the Solomon Islands.
+    /// The unit that `code` means on `rail`. The code alone is ambiguous: `SBD` is both Steem's
+    /// dollar and the Solomon Islands dollar.
     pub(crate) fn on(rail: Rail, code: &str) -> Option<Self> {
         match rail {
             Rail::Chain(_) => code.parse().ok().map(Self::Coin),
@@ -62,7 +63,8 @@ impl Amount {
         self.coins().filter(|coins| coins.symbol == Symbol::Blurt)
     }
 
-    /// The BLURT that it buys by `quote`. Without a quote in its unit, only BLURT has a worth.
+    /// The BLURT that this amount buys at the rate of `quote`. Without a quote in the same unit,
+    /// only an amount of BLURT has a known worth.
     pub(crate) fn worth_at(self, quote: Option<Quote>) -> Option<Asset> {
         match quote.filter(|it| it.amount.unit == self.unit) {
             Some(quote) => quote.worth_of(self.units),

@@ -45,7 +45,7 @@ pub struct Books {
     pub flows: Flows,
     /// `None` until its balance has been read.
     pub balance: Option<Balance>,
-    /// What does not add up, or has not been read.
+    /// Each difference that was found, and each range of blocks that is still unread.
     pub findings: Vec<String>,
 }
 
@@ -100,7 +100,7 @@ pub struct Flows {
     pub network_fees: Asset,
     pub funding: Asset,
     pub refunds: Asset,
-    /// What someone else sent with the account's key.
+    /// Transfers that Join did not make, such as an operator's withdrawals.
     pub other: Asset,
 }
 

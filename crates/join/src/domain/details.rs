@@ -21,7 +21,7 @@ pub(crate) struct OrderDetails {
     pub refunds: Vec<Refund>,
     /// Why the provider of the rail that is shown refused the last payment.
     pub decline: Option<gangway_pay::Decline>,
-    /// A transfer that is not final yet.
+    /// A transfer for this order in a block that is not final yet.
     pub sighting: Option<TransferLocation>,
     /// The provision and the referral, once the order is settled.
     pub outbox: Option<(ChainTx, ChainTx)>,
@@ -31,19 +31,19 @@ pub(crate) struct OrderDetails {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receipts {
     pub has_any: bool,
-    /// Whether any that the order was settled with has not been refunded.
+    /// Whether the order was settled with a payment that has not been refunded.
     pub has_counted: bool,
     /// Whether none of those has been refunded or taken back, in whole or in part.
     pub is_whole: bool,
     /// What was paid against the quote that is shown, and not refunded, in its units.
     pub received: i64,
-    /// Whether a payment is held that came too late, or unasked.
+    /// Whether a payment is held because it came too late or was not asked for.
     pub has_stray: bool,
     /// The newest transfer that was paid against that quote, or else the newest on its rail.
     pub latest: Option<TransferLocation>,
 }
 
-/// Where a transfer stands on chain.
+/// Where a transfer is on its chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct TransferLocation {
     pub rail: Rail,
@@ -60,7 +60,7 @@ pub enum Status {
     AwaitingPayment,
     /// A transfer is in a block that is not final yet, or a provider is waiting for the money.
     PaymentObserved,
-    /// A final transfer is held, since it came too late or unasked.
+    /// A final transfer is held, because it came too late or was not asked for.
     PaymentRecorded,
     ManualReview,
     Settled,
@@ -98,7 +98,7 @@ impl OrderDetails {
         self.obligations.iter().find(|it| it.rail() == rail)
     }
 
-    /// How the making of its account failed, if it did.
+    /// Why its account could not be created, if that failed.
     pub(crate) fn incident(&self) -> Option<Outcome> {
         self.outbox.as_ref()?.0.outcome.filter(|it| it.is_incident())
     }
@@ -134,7 +134,8 @@ impl OrderDetails {
         }
     }
 
-    /// A window that has drained stays shut, even if our clock says that there is time.
+    /// Whether the order can still be paid. A window that the chain has closed stays closed, even
+    /// if our clock says that there is time left.
     pub(crate) fn is_live(&self, now: Timestamp) -> bool {
         let has_drained = self.obligations.iter().any(|it| it.closure_block().is_some());
         now < self.order.expires_at && !has_drained
@@ -149,8 +150,9 @@ impl OrderDetails {
         self.has_money_on_its_way() || self.receipts.has_any
     }
 
-    /// The deadline alone never frees a name whose payment may still turn up. A transfer that can
-    /// no longer pay holds nothing, or a trickle of dust would keep a name for ever.
+    /// Why the order still holds its name. The deadline alone never frees a name whose payment may
+    /// still arrive. A late transfer holds nothing, because tiny payments could otherwise block a
+    /// name for ever.
     pub(crate) fn hold(&self, now: Timestamp) -> Option<Hold> {
         let is_payable = self.obligations.iter().any(|it| it.is_open);
         if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
@@ -162,7 +164,8 @@ impl OrderDetails {
         }
     }
 
-    /// Whether there is anything to show: an order that ran out unpaid looks like none at all.
+    /// Whether there is anything to show. An order that expired unpaid is treated as if it did not
+    /// exist.
     pub(crate) fn is_worth_showing(&self, now: Timestamp) -> bool {
         self.status(now) != Status::Expired || self.is_finalizing(now) || self.receipts.has_any
     }

@@ -1,10 +1,11 @@
-//! How much of the provisioning account's balance is ours to spend.
+//! How much of the provisioning account's balance may be spent.
 
 use gangway_graphene::FeeSchedule;
 
 use super::operations::network_fee_bound;
 
-/// A transfer to the collector with this memo is a gift to the service, and no one's payment.
+/// A transfer to the provisioning account with this memo adds to the funds. It is not treated as a
+/// payment.
 pub(crate) const TOP_UP_MEMO: &str = "top-up";
 
 /// What is left for new orders, and what one of them takes, in units of BLURT.

@@ -1,5 +1,6 @@
-//! The memos of our own transfers. Each names what it is for, so no two transactions share an id,
-//! and a scan knows one that a restored backup has no record of. Their wording must never change.
+//! The memos of our own transfers. Each names its purpose, so no two transactions share an id, and
+//! a scan can recognise a transfer that a restored backup has no record of. Their wording must
+//! never change.
 
 use super::outbox::Purpose;
 use super::reference::Reference;

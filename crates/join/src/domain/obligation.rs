@@ -1,7 +1,7 @@
 //! What to pay, where, and by when.
 //!
-//! The window closes in chain time, never by our clock or by a head that we happened to see. So a
-//! live scan, a catch-up after an outage and a replay all admit the same transfers.
+//! The window closes in chain time, never by our clock or by the head that we last saw. So a live
+//! scan, a catch-up after an outage and a replay all accept the same transfers.
 //!
 //! ```text
 //!                    deadline
@@ -21,17 +21,18 @@ use super::reference::Reference;
 /// Blocks past the deadline that still count, since a transfer sent in time takes a moment to land.
 const INCLUSION_MARGIN: u32 = 3;
 
-/// The terms never change once they are shown.
+/// One way to pay an order. Its terms never change after they are shown.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Obligation {
     pub reference: Reference,
     pub method: Method,
     pub quote: Quote,
-    /// The BLURT that is set aside for it.
+    /// The BLURT that is reserved for it.
     pub reserved: Asset,
     pub deadline: Timestamp,
 
-    /// Until the order is decided, or the final scan or the provider says that it cannot be paid.
+    /// True until the order is decided, or the final scan or the provider shows that it can no
+    /// longer be paid.
     pub is_open: bool,
 }
 

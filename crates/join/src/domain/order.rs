@@ -1,4 +1,5 @@
-//! An order: everything that it takes to make the account once the browser is gone.
+//! An order, which holds everything that is needed to create the account after the browser is
+//! closed.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -42,7 +43,7 @@ pub(crate) enum OrderState {
     Settled(Asset),
 }
 
-/// Why a person has to look at an order's payment.
+/// Why an operator has to review an order's payment.
 #[derive(
     Clone,
     Copy,

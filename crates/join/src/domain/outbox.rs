@@ -1,8 +1,8 @@
 //! One transaction that must reach the chain once, through however many attempts.
 //!
-//! An attempt is stored before any node hears of it, and is replaced only after the final scan has
-//! passed its expiration without meeting it. What nodes answer to a broadcast paces the retries and
-//! proves nothing. So at most one attempt can ever be included.
+//! An attempt is stored before it is sent, and is replaced only after the final scan has passed its
+//! expiration without finding it. A node's response to a broadcast only sets the time of the next
+//! retry, and proves nothing. So at most one attempt can ever be included.
 
 use gangway_chain::{BroadcastError, Refusal};
 use gangway_core::ledger::Event;
@@ -37,7 +37,7 @@ impl Purpose {
     }
 }
 
-/// How a row of the outbox ended. Each ending rests on final blocks, so none is ever undone.
+/// How a transaction ended. Each outcome is based on final blocks, so none is ever undone.
 #[derive(
     Clone,
     Copy,
@@ -78,7 +78,7 @@ impl Outcome {
     }
 }
 
-/// Names a row of the outbox.
+/// The key of a row in the outbox of chain transactions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ChainTxKey {
     pub purpose: Purpose,
@@ -92,7 +92,7 @@ impl ChainTxKey {
         Self { purpose, subject: order.to_string(), order: Some(order) }
     }
 
-    /// An entry in its order's story or, if it has no order, in its payment's.
+    /// A ledger entry under its order or, if it has no order, under its payment.
     pub(crate) fn event(&self, kind: &'static str) -> Event {
         let subject = self.order.map_or(self.subject.clone(), |order| order.to_string());
         let event = Event::new(kind, subject).with("purpose", self.purpose.into_str());
@@ -117,16 +117,16 @@ pub(crate) struct Attempt {
     pub id: TransactionId,
     pub signed_json: String,
     pub expiration: ChainTime,
-    /// Whether some node has said that it holds it.
+    /// Whether some node has accepted it.
     pub is_accepted: bool,
-    /// Whether some node has found fault with it.
+    /// Whether some node has rejected it as invalid.
     pub was_refused: bool,
     pub send_at: Timestamp,
     pub last_failure: Option<String>,
 }
 
-/// Refusals that any transaction of ours would have met: they are about our key, our funds, the
-/// fee that the nodes told us, or a node that is behind.
+/// Refusals that any of our transactions would have got. They are caused by our key, our funds, the
+/// fee that the nodes reported, or a node that is behind.
 const NOT_THE_ORDERS_FAULT: [Refusal; 6] = [
     Refusal::MissingAuthority,
     Refusal::CreationFee,
@@ -137,7 +137,8 @@ const NOT_THE_ORDERS_FAULT: [Refusal; 6] = [
 ];
 
 impl Attempt {
-    /// Notes that no node took it this time. Returns whether the cause differs from the last one.
+    /// Notes that no node accepted it this time. Returns whether the cause differs from the last
+    /// one.
     pub(crate) fn note_failure(&mut self, error: BroadcastError) -> bool {
         // Every attempt that is not included ends this way, which would hide the real cause.
         if error == BroadcastError::Refused(Refusal::Expired) && self.last_failure.is_some() {
@@ -149,7 +150,8 @@ impl Attempt {
         is_new
     }
 
-    /// Whether it failed through trouble of the whole service, and so does not count as an attempt.
+    /// Whether it failed because of a problem with the whole service. It then does not count as an
+    /// attempt.
     fn is_excused(&self) -> bool {
         self.met_general_trouble() || !(self.is_accepted || self.was_refused)
     }
@@ -176,7 +178,7 @@ pub(crate) struct ScanPosition {
     pub tip_block: u32,
 }
 
-/// What a look at the chain changed.
+/// What the scan found out about a transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ChainTxEvent {
     Included(Inclusion),
@@ -186,16 +188,21 @@ pub(crate) enum ChainTxEvent {
 }
 
 impl ChainTx {
-    /// Whether it is unfinished with nothing on its way, so that a transaction may be signed.
+    /// Whether it is unfinished and has no live attempt, so that a new one may be signed.
     pub(crate) fn is_idle(&self) -> bool {
         self.outcome.is_none() && self.attempt.is_none() && self.inclusion.is_none()
     }
 
-    /// Whether nodes should hear of its attempt.
+    /// Whether its attempt should be broadcast.
     pub(crate) fn is_on_its_way(&self) -> bool {
         self.outcome.is_none() && self.attempt.is_some() && self.inclusion.is_none()
     }
 
+    /// Makes `signed` the live attempt.
+    ///
+    /// # Panics
+    ///
+    /// Unless the row [is idle](Self::is_idle).
     pub(crate) fn begin(&mut self, signed: &SignedTransaction, now: Timestamp) {
         assert!(self.is_idle(), "a second live transaction could pay twice");
         self.attempts += 1;
@@ -218,7 +225,8 @@ impl ChainTx {
         ChainTxEvent::Confirmed(inclusion)
     }
 
-    /// Takes in one stretch of an unbroken scan. `seen` is where in it the transaction stands.
+    /// Updates the row from the next blocks of an unbroken scan, and returns what happened. `seen`
+    /// is where those blocks include the transaction, if they do.
     pub(crate) fn observe(
         &mut self,
         seen: Option<Inclusion>,

@@ -1,4 +1,4 @@
-//! Money that has arrived for good, by any rail.
+//! A payment that is final, on any rail.
 
 use gangway_chain::PlacedTransfer;
 use gangway_core::Id;
@@ -50,7 +50,7 @@ pub(crate) enum Origin {
     },
 }
 
-/// What has become of a payment. Only a held one can become anything else by choice.
+/// What has become of a payment. An operator can act only on a held one.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
 )]
@@ -58,14 +58,14 @@ pub(crate) enum Origin {
 pub(crate) enum Disposition {
     Held,
     Consumed,
-    /// Also while the refund is on its way, so that nothing else can use it.
+    /// This is set as soon as the refund is ordered, so that nothing else can use the payment.
     Refunded,
 }
 
 gangway_core::stored_as_text!(Disposition);
 
 impl Payment {
-    /// Held, and for no order yet.
+    /// The payment starts out held, and with no order.
     pub(crate) fn of_transfer(
         network: Network,
         block: u32,
@@ -155,7 +155,8 @@ impl Payment {
         self.amount.blurt().filter(|_| is_there).map_or(0, |it| it.units)
     }
 
-    /// One that its provider has refunded in full is no longer held.
+    /// Whether all of it is disputed. A payment that its provider refunded in full is no longer
+    /// held, and so does not count.
     pub(crate) fn is_disputed(&self) -> bool {
         self.is_held() && self.taken_back > 0 && self.taken_back == self.amount.units
     }

@@ -65,7 +65,7 @@ fn any_quote() -> impl Strategy<Value = Quote> {
         .prop_map(|(quote, rail, rates, fees)| on(quote, rail, Currency::USD, rates, fees))
 }
 
-/// Pays `parts` one after another, as the till does, up to the one that decides the order.
+/// Pays `parts` one after another, up to the one that decides the order.
 fn pay(quote: Quote, leeway: i64, parts: &[i64]) -> (OrderState, i128) {
     let (state, leeway) = (OrderState::Open, Asset::blurt(leeway));
     let mut before = OrderBefore { state, quote: Some(quote), received: 0, leeway };

@@ -42,7 +42,7 @@ pub(crate) enum NameIs {
     Unsettled,
 }
 
-/// The chain as a quorum has it, just before signing.
+/// What a decision to sign depends on. The chain's part is read from a quorum just before signing.
 pub(crate) struct Conditions {
     pub provisioner: AccountName,
     /// How many transactions may be signed for one purpose.
@@ -60,7 +60,7 @@ pub(crate) struct Conditions {
 #[derive(Debug)]
 pub(crate) enum Decision {
     Wait,
-    /// Uses no attempt.
+    /// Waiting uses up no attempt.
     WaitForFunds,
     /// `cost` is the most that it takes from the provisioning account.
     Sign {
@@ -104,8 +104,8 @@ impl Provisioning {
         }
     }
 
-    /// The row whose attempt nodes should hear of, if there is one. A referral pauses while a fork
-    /// has its account off the chain.
+    /// The row whose attempt should be broadcast, if any. A referral pauses while a fork has
+    /// removed its account from the chain.
     pub(crate) fn on_its_way(&self) -> Option<Purpose> {
         let (purpose, row) = match self.provision.inclusion {
             None => (Purpose::Provision, &self.provision),
@@ -114,10 +114,12 @@ impl Provisioning {
         row.is_on_its_way().then_some(purpose)
     }
 
-    /// Only called while the row is idle, so every earlier attempt is proven expired.
+    /// Decides whether to sign the account's creation. Call it only while the row is idle, which
+    /// proves that every earlier attempt has expired.
     pub(crate) fn decide_provision(&self, name: NameIs, now: &Conditions) -> Decision {
         match name {
-            // Under its old name, the chain itself would refuse a second account.
+            // After a rename, an earlier transaction could create a second account under another
+            // name. Without a rename, the chain itself refuses a second one.
             NameIs::Free if self.order.is_renamed && !now.are_earlier_txs_resolved => {
                 return Decision::Wait;
             }
@@ -141,7 +143,7 @@ impl Provisioning {
     }
 
     pub(crate) fn decide_referral(&self, now: &Conditions) -> Decision {
-        // An ending is for good, so it waits until the account's fate is.
+        // An outcome is permanent, so the referral gets one only after the creation has one.
         let end = |outcome| match self.provision.outcome {
             Some(_) => Decision::End(outcome),
             None => Decision::Wait,
@@ -160,6 +162,8 @@ impl Provisioning {
     }
 }
 
+/// Finds our own transactions in some blocks, by their id or else by what they do. The second way
+/// finds those that a restored backup has no record of signing.
 pub(crate) struct Evidence<'a> {
     provisioner: &'a AccountName,
     creations: HashMap<&'a Name, InBlock<'a>>,
@@ -210,7 +214,7 @@ impl<'a> Evidence<'a> {
     pub(crate) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let order = &provisioning.order;
         let funding = ((&order.username).into(), memo::of_funding(order.reference).into());
-        // A payment that only covered the fee leaves no transfer to go by.
+        // If the payment covered only the fee, there is no funding transfer to recognise.
         let bare_creation = || {
             let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;
             let ours =
@@ -224,7 +228,7 @@ impl<'a> Evidence<'a> {
     pub(crate) fn of_referral(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let Provisioning { order, provision, referral, .. } = provisioning;
         let lookalike = || {
-            // Without our creation before it, the name and so the referral are a stranger's.
+            // Unless we created the account first, the name and its referral belong to a stranger.
             let created_in = provision.inclusion?.block;
             let candidates = self.referrals.get(&Name::from(&order.username))?;
             let ours = operations::referral(order);

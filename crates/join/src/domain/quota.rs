@@ -1,9 +1,9 @@
 //! How much one client's unpaid orders may hold.
 //!
-//! An order costs nothing to open, yet it holds a name, a place among the open orders and, once
-//! quoted, funds and a part of the daily cap. Of each of the last three, a client must leave others
-//! at least as much as it holds. Only its first order in a day may take the last of something, or
-//! a service with funds for one account could sell none.
+//! An order costs nothing to open, but it holds a name and a place among the open orders. Once
+//! quoted, it also reserves funds and a part of the daily cap. A client must leave at least as many
+//! places, funds and cap for others as it holds itself. Only its first order in a day may take the
+//! last of any, because a service with funds for one account could otherwise sell none.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ pub(crate) const QUOTA_PERIOD: Duration = Duration::from_hours(24);
 /// For how much of that time one client may hold one name: enough for three more tries.
 const LONGEST_HOLD: Duration = Duration::from_hours(2);
 
-/// Whoever asks for orders. It is stored, so it should not reveal an address.
+/// The client that opens orders. It is stored, so it must not reveal an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Client(pub(crate) [u8; 32]);
 

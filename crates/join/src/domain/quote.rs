@@ -9,7 +9,7 @@ use super::payment::Payment;
 use super::rail::Rail;
 use crate::prices::{Rate, Unpriced};
 
-/// It stands for the life of its obligation, whatever prices do.
+/// The price of an account on one rail. It stays fixed for the life of its obligation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Quote {
     /// All that the buyer pays.

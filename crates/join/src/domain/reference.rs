@@ -1,4 +1,4 @@
-//! What names an order, and what proves that a browser owns it.
+//! An order's public reference, and the secret token that proves that a browser owns it.
 
 use std::fmt;
 use std::str::FromStr;

@@ -1,4 +1,5 @@
-//! Payments on their way back. BLURT goes through the signed outbox, so at most once.
+//! Refunds. A refund of BLURT goes through the outbox of chain transactions, so it is sent at most
+//! once.
 
 use gangway_graphene::operations::Transfer;
 use gangway_graphene::{AccountName, Asset};
@@ -32,7 +33,8 @@ use super::reference::Reference;
 #[non_exhaustive]
 pub enum RefundState {
     Pending,
-    /// It is final on chain, or the provider has sent it or is waiting for it to be claimed.
+    /// The refund is final on chain, or the provider has sent it or is waiting for it to be
+    /// claimed.
     Done,
     /// The payment is held again.
     Failed,
@@ -77,8 +79,9 @@ impl PendingRefund {
         memo::of_refund(&self.payment, self.order)
     }
 
-    /// Only called while the row is idle. `is_spent` says that the chain shows an account that
-    /// it may have bought, which our records do not.
+    /// Decides whether to sign the refund. Call it only while the row is idle. `is_spent` means
+    /// that the chain shows an account which this payment may have bought, and which our records
+    /// lack.
     pub(crate) fn decide(&self, is_spent: bool, now: &Conditions) -> Decision {
         if !now.are_earlier_txs_resolved {
             Decision::Wait

@@ -1,4 +1,4 @@
-//! Decides what a payment means for its order. Every rail ends here.
+//! Decides what a payment means for its order. Payments on every rail go through this.
 
 use gangway_graphene::Asset;
 use strum::{EnumString, IntoStaticStr};
@@ -7,7 +7,7 @@ use super::amount::Amount;
 use super::order::{OrderState, Review};
 use super::quote::Quote;
 
-/// What a payment was when it arrived. Every kind but `Completing` leaves it held.
+/// How a payment matched its order when it arrived. Every kind but `Completing` leaves it held.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
 )]
@@ -26,7 +26,8 @@ pub(crate) enum PaymentMatch {
     Uninvited,
     /// The memo names no order.
     Unmatched,
-    /// Its provider has it as test money, under another checkout, or as not truly paid.
+    /// Its provider reports it as a test payment, as belonging to another checkout, or as not
+    /// settled.
     Suspect,
 }
 
@@ -43,7 +44,9 @@ pub(crate) struct OrderBefore {
     pub leeway: Asset,
 }
 
-/// The payment's standing, and the state that the order is left in.
+/// Returns how a payment of `amount` matches its order, and the order's new state. The order is
+/// settled only if it is open, the payment is in time, and the total is between the quote and the
+/// quote plus the leeway.
 pub(crate) fn settle(
     before: &OrderBefore,
     amount: Amount,

@@ -27,7 +27,7 @@ pub(crate) enum Stage {
     AwaitingPayment,
     PaymentObserved,
     Expired,
-    /// Its time is up, and money came all the same.
+    /// The deadline has passed, and a payment arrived anyway.
     PaymentHeld,
     ManualReview,
     Creating,

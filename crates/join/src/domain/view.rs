@@ -89,7 +89,7 @@ pub struct RefundView {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DetectionView {
-    /// Whose blocks these are: the rail's while the order is unpaid, and then Blurt's.
+    /// The chain that these blocks are on: the rail's while the order is unpaid, and then Blurt.
     pub chain: Rail,
     pub head_block: u32,
     pub last_irreversible_block: u32,

@@ -1,4 +1,4 @@
-//! Whether what the sources said makes a rate.
+//! Decides whether the sources' prices can be trusted as a rate.
 
 use std::ops::RangeInclusive;
 
@@ -37,7 +37,8 @@ pub(crate) enum Unpriced {
     Disagreement { low: Decimal, high: Decimal },
 }
 
-/// Stale readings have no say. If all others are plausible and close, the rate is midway.
+/// Ignores stale prices. If all the others are plausible and close together, the rate is their
+/// midpoint.
 pub(super) fn judge(
     readings: &[SourcePrice],
     limits: &Limits,

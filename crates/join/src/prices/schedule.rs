@@ -28,7 +28,7 @@ pub(super) enum FetchResult {
     NotSent,
 }
 
-/// One source's pace.
+/// How often one source is asked.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Schedule {
     pub interval: Duration,

@@ -121,8 +121,8 @@ impl PriceSettings {
     }
 }
 
-/// The pace of a source that gets `queries` requests in each round. The operator's interval for
-/// this source, or else the `shared` one, is kept even if it is beyond the free plan.
+/// The schedule of a source that gets `queries` requests in each round. The operator's interval for
+/// this source, or else the `shared` one, is used even if it exceeds the free plan.
 fn schedule(
     config: &mut Config,
     provider: PriceApi,
@@ -136,7 +136,8 @@ fn schedule(
     };
     let interval = own.or(shared).map(Duration::from_secs).unwrap_or_else(|| {
         let free = schedule::interval_within(provider.free_monthly_calls(), queries);
-        // A maximum age too short for the free plan's pace is the operator's choice of a faster one.
+        // If the maximum age is too short for the free plan's interval, the operator wants a faster
+        // one.
         if free < max_age { free.max(USUAL_INTERVAL) } else { USUAL_INTERVAL }
     });
     if max_age <= interval {

@@ -85,14 +85,14 @@ pub(super) struct Query {
 /// By the source's id for the coin.
 pub(super) type SourcePrices = BTreeMap<String, SourcePrice>;
 
-/// Why a source gave no price. None of these quotes it.
+/// Why a source gave no price. No message includes the source's response.
 #[derive(Clone, Debug, thiserror::Error)]
 enum SourceError {
     #[error(transparent)]
     Transport(#[from] OutboundError),
     #[error("it answered with HTTP status {status}")]
     Http { status: u16, retry_after: Option<Duration> },
-    #[error("its reply is not in the documented shape")]
+    #[error("its response does not have the documented format")]
     Malformed,
     #[error("it has no price for that coin id in that currency")]
     Unlisted,
@@ -151,7 +151,7 @@ impl Query {
                 }
                 Err(cause) => {
                     let source = self.provider.name();
-                    tracing::warn!(source, %coin, %cause, "A source gave no price");
+                    tracing::warn!(source, %coin, %cause, "A price source returned no price");
                 }
             }
         }

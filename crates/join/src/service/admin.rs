@@ -1,8 +1,8 @@
-//! What an operator can do about money that has bought nothing. The console and `gangway orders`
-//! both come here.
+//! What an operator can do about held payments and failed orders. The console and `gangway orders`
+//! both use this.
 //!
-//! Each action reads, decides and writes in one transaction, and writers take turns. So of two
-//! operators who act on one payment at once, the second finds it no longer held.
+//! Each action reads, decides and writes in one transaction, and writers take turns. So if two
+//! operators act on one payment at once, the second finds that it is no longer held.
 
 mod accept;
 pub(crate) mod books;
@@ -35,17 +35,17 @@ use crate::store::gaps::Gap;
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
 
-/// One operator's means.
+/// Admin actions, recorded under one operator's name.
 pub struct Admin {
     pub(crate) join: Arc<JoinState>,
     operator: String,
 }
 
-/// Why nothing was done.
+/// Why an admin action failed. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AdminError {
-    /// In words for the operator.
+    /// The action is not allowed. The message is meant for the operator.
     #[error("{0}")]
     Refused(String),
     #[error("The chain cannot be read: {0}")]
@@ -72,7 +72,7 @@ macro_rules! refuse {
 use refuse;
 
 impl Admin {
-    /// The ledger names `operator` beside all that they do.
+    /// The ledger records `operator` with each action.
     pub fn new(join: Arc<JoinState>, operator: impl ToString) -> Self {
         Self { join, operator: operator.to_string() }
     }
@@ -121,7 +121,7 @@ async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
     Ok(())
 }
 
-/// Refuses to let a payment for `order` go elsewhere while it may have bought an account.
+/// Refuses to reuse or refund a payment for `order` while it may already have bought an account.
 async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
     match (restore::possible_buyer(tx, order).await?, order) {
         (None, _) => Ok(()),
@@ -142,8 +142,13 @@ async fn details(tx: &mut ReadTx, reference: Reference) -> Result<OrderDetails> 
 }
 
 impl Admin {
-    /// Starts afresh the step of `order` that failed: the making of its account, or its referral.
+    /// Restarts the step of `order` that failed: the creation of its account, or its referral.
     /// After a restore, it records an account that no payment in the database can have bought.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`] if no step has failed, if the payment has been refunded, or if a
+    /// held payment may have bought the account.
     pub async fn retry(&self, order: Reference) -> Result<()> {
         let (mut change, details, funded) = self.begin_retry(order).await?;
         match (details.order.state, details.incident(), &details.outbox) {
@@ -177,7 +182,13 @@ impl Admin {
         Ok(change.commit().await?)
     }
 
-    /// After a restore, records the account of `order` on the operator's word that no transfer bought it.
+    /// After a restore, records the account of `order` because the operator says that a provider
+    /// took its payment. Nothing is sent.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`] if the chain shows no unrecorded account for the order, or the order
+    /// holds a payment.
     pub async fn record_as_paid_off_chain(&self, order: Reference) -> Result<()> {
         let (mut change, details, funded) = self.begin_retry(order).await?;
         let Some(cost) = funded else {
@@ -187,7 +198,8 @@ impl Admin {
         Ok(change.commit().await?)
     }
 
-    /// With the cost of an account that the chain shows for the order, and the database does not.
+    /// Begins a retry. It also returns the cost of an account that the chain shows for the order
+    /// and the database does not.
     async fn begin_retry(
         &self,
         order: Reference,
@@ -217,7 +229,12 @@ async fn record_account(
 const MAX_BLOCKS: u32 = 1_000_000;
 
 impl Admin {
-    /// Has the sweeper read the blocks `first` through `last`. What it finds there is held.
+    /// Asks the sweeper to read the blocks `first` through `last`. New payments in them are held.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`] if `rail` is not a chain that is turned on, or the range is empty,
+    /// too long or too new.
     pub async fn order_scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
         let chain = self.chain_of(rail)?;
         if first == 0 || first > last {
@@ -228,7 +245,8 @@ impl Admin {
         }
         let last_final = chain.pool.heads().await?.last_final();
         let mut change = self.join.change(None).await?;
-        // What a running scan has yet to reach may pay an open order, and is for it alone to read.
+        // Blocks that a running scan has not reached may pay an open order, so only that scan may
+        // read them.
         let running = idle::running_scan(&mut change.tx, chain).await?;
         let newest = running.map_or(last_final, |scan| scan.cursor.number());
         if last > newest {
@@ -248,7 +266,8 @@ impl Admin {
         Ok(chain)
     }
 
-    /// Orders the scan, and does it here and now. If it is cut off, the sweeper does the rest.
+    /// As [`Self::order_scan`], but reads the blocks in this process. If it is interrupted, the
+    /// sweeper reads the rest.
     pub async fn scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
         self.order_scan(rail, first, last).await?;
         let (chain, mut reader) = (self.chain_of(rail)?, GapReader::default());

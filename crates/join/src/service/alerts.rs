@@ -1,4 +1,4 @@
-//! The codes under which Join calls for a person. They never change between releases.
+//! The codes of Join's alerts. They never change between releases.
 
 /// The nodes contradict each other or our records, so the scan is paused.
 pub(crate) const CONTRADICTION: &str = "JOIN-CHAIN-CONTRADICTION";
@@ -9,10 +9,10 @@ pub(crate) const KEY_REJECTED: &str = "JOIN-KEY-REJECTED";
 /// No instance's engine is making progress.
 pub(crate) const ENGINE_STALLED: &str = "JOIN-ENGINE-STALLED";
 pub(crate) const LOW_FUNDS: &str = "JOIN-LOW-FUNDS";
-/// Money arrived that bought nothing.
+/// A payment arrived that did not buy an account.
 pub(crate) const PAYMENT_HELD: &str = "JOIN-PAYMENT-HELD";
 /// A rail other than BLURT takes no payments: its nodes or its price cannot be trusted, or the
 /// daily cap is reached.
 pub(crate) const RAIL_CLOSED: &str = "JOIN-RAIL-CLOSED";
-/// A provision, a referral or a refund failed for good.
+/// An account's creation, a referral or a refund has failed, and will not be retried by itself.
 pub(crate) const INCIDENT: &str = "JOIN-INCIDENT";

@@ -1,4 +1,4 @@
-//! One of the chains that payments come by.
+//! One chain that payments arrive on, and what is currently wrong with it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,17 +27,17 @@ pub(crate) struct Chain {
     pub collector: AccountName,
     /// The provisioning account, on Blurt.
     pub provisioner: Option<AccountName>,
-    /// Rouses its engine.
+    /// Wakes this chain's engine.
     pub wake: Wake,
     /// Whether the collector has been found to exist.
     has_collector: AtomicBool,
-    /// What each source found when it last looked.
+    /// The trouble that each source found in its last check.
     troubles: Mutex<BTreeMap<TroubleSource, Trouble>>,
     /// Why and when the engine's last step on this instance failed, if it did.
     last_failure: Mutex<Option<(Trouble, Timestamp)>>,
 }
 
-/// Where trouble comes to light, apart from the pool.
+/// The checks that can find trouble, apart from the pool's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum TroubleSource {
     /// Reading the fees and the provisioning account.
@@ -72,12 +72,13 @@ impl Chain {
         Rail::Chain(self.network)
     }
 
-    /// Why no payment should be asked for, by what was last seen. It asks no node.
+    /// Why this chain can take no payments, according to the last checks. It asks no node.
     pub(crate) fn trouble(&self) -> Option<Trouble> {
         self.local_trouble().or_else(|| self.found_by(TroubleSource::Engine))
     }
 
-    /// The part of that which this instance sees for itself, in the nodes and its own settings.
+    /// The trouble that this instance sees itself, in the nodes or in its settings. It leaves out
+    /// the engine's.
     pub(crate) fn local_trouble(&self) -> Option<Trouble> {
         let is_unproven = !self.has_collector.load(Ordering::Relaxed);
         (self.pool.trouble().map(Trouble::Nodes))
@@ -92,8 +93,8 @@ impl Chain {
         self.troubles.lock().get(&source).cloned()
     }
 
-    /// Replaces what `source` found before. A missing quorum is left to the pool, which learns of
-    /// its return from any call.
+    /// Replaces what `source` found before. A missing quorum is not stored, because the pool tracks
+    /// that and sees the recovery first.
     pub(crate) fn note(&self, source: TroubleSource, trouble: Option<Trouble>) {
         match trouble {
             None | Some(Trouble::Nodes(ChainError::NoQuorum { .. })) => {
@@ -118,8 +119,8 @@ impl Chain {
         self.recent_failure(now).is_none() && self.local_trouble().is_none()
     }
 
-    /// Asks the nodes until they have once said yes: no one must be told to pay a name that a
-    /// stranger could still take.
+    /// Whether the collector's account exists. The nodes are asked until they confirm it, because
+    /// no one must be told to pay a name that a stranger could still register.
     pub(crate) async fn collector_exists(&self) -> Result<bool, ChainError> {
         if !self.has_collector.load(Ordering::Relaxed) {
             let exists = self.pool.balances(&self.collector).await?.is_some();
@@ -134,7 +135,7 @@ impl Chain {
 pub(crate) enum Trouble {
     #[error(transparent)]
     Nodes(#[from] ChainError),
-    #[error("the nodes have not shown an account named {1}, which {0}_PAYMENT_ACCOUNT names")]
+    #[error("the nodes have not found an account named {1}, which {0}_PAYMENT_ACCOUNT names")]
     NoCollector(Rail, AccountName),
     #[error(
         "{key} no longer meets the {0} authority of {1}. Set it to the new key and restart, or \
@@ -142,7 +143,7 @@ pub(crate) enum Trouble {
         key = if *.0 == Role::Posting { BLURT_PROVISIONING_ACCOUNT_POSTING_KEY } else { ACCOUNT_CREATE_KEY },
     )]
     KeyRejected(Role, AccountName),
-    #[error("no node accepts our transactions (the last reply was {0})")]
+    #[error("no node accepts our transactions (the last response was {0})")]
     BroadcastsFail(String),
     #[error("the nodes accept our transactions, and none reaches a block")]
     NothingIncluded,
@@ -169,14 +170,14 @@ impl Trouble {
         (if rail == Rail::BLURT { code } else { alerts::RAIL_CLOSED }, format!("{rail} {cause}"))
     }
 
-    /// How long it must last before an operator is told. One failed call is no outage, and nodes
-    /// differ for a moment whenever the fees change.
+    /// How long the trouble must last before an alert is raised. One failed call is not an outage,
+    /// and nodes differ for a moment whenever the fees change.
     pub(crate) fn grace(&self) -> Duration {
         Duration::from_secs(match self {
             Self::Nodes(ChainError::FinalityStalled { .. }) | Self::KeyRejected(..) => 0,
             Self::NoEngine => 5,
             Self::Nodes(_) | Self::NoCollector(..) | Self::BroadcastsFail(_) => 15,
-            // Longer than a round of a catch-up.
+            // This is longer than one round of a catch-up.
             Self::ScanStuck(_) => 30,
             // This leaves time for two more broadcasts.
             Self::NothingIncluded => 45,

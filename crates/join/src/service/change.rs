@@ -1,4 +1,4 @@
-//! The one way in which the desk, the engine and the office write.
+//! The write transaction that services and workers use.
 
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
@@ -16,7 +16,7 @@ use crate::domain::reference::Reference;
 use crate::store::Result;
 use crate::store::scans::Scan;
 
-/// A write transaction whose effects on the outside wait for its commit.
+/// A write transaction. Its notifications and alerts are sent only when it commits.
 pub(crate) struct Change<'a> {
     pub tx: Tx<'a>,
     pub now: Timestamp,
@@ -76,7 +76,7 @@ impl<'a> Change<'a> {
         self.record(describe(Event::new(kind, reference))).await
     }
 
-    /// Records an entry in the story of a payment's order or, if it has none, in its own.
+    /// Records a ledger entry under the payment's order or, if it has no order, under the payment.
     pub(crate) async fn journal_payment(
         &mut self,
         payment: &str,
@@ -99,7 +99,7 @@ impl<'a> Change<'a> {
         self.record(event).await
     }
 
-    /// Rouses the engine of a chain.
+    /// Wakes a chain's engine after the commit.
     pub(crate) fn wake(&mut self, network: Network) {
         self.notification.engines.insert(Rail::Chain(network));
     }
@@ -129,7 +129,8 @@ impl<'a> Change<'a> {
             Tx::Lent(_) => Ok(()),
         };
         if outcome.is_err() {
-            // It may have happened all the same, and a needless read does no harm.
+            // The commit may have succeeded despite the error. So the streams still read their
+            // orders again, which is harmless.
             self.notification =
                 Notification { orders: self.notification.orders, ..Notification::default() };
         }

@@ -1,4 +1,5 @@
-//! Takes in what `pay` learns of cards, PayPal and Lightning, inside the transaction that records it.
+//! Handles what `pay` reports about cards, PayPal and Lightning, inside the transaction in which
+//! `pay` records it.
 
 use std::sync::Arc;
 
@@ -20,14 +21,14 @@ use crate::store;
 struct Hook(Arc<JoinState>);
 
 impl JoinState {
-    /// The worker and the webhooks of the rails that a provider hosts.
+    /// The worker and the webhooks for the providers' rails.
     pub fn cashier(self: &Arc<Self>) -> Cashier {
         Cashier::new(self.pay.clone(), Hook(self.clone()))
     }
 }
 
-/// Asks the providers about each payment that could still buy an account. One may have gone back since
-/// a backup was made. Returns whether all have answered.
+/// Asks the providers about each payment that could still buy an account, because it may have been
+/// refunded since the backup was made. Returns whether all providers answered.
 pub(crate) async fn refresh_unspent(join: &Arc<JoinState>) -> store::Result<bool> {
     let (mut tx, mut checkouts) = (join.db.read().await?, Vec::new());
     for order in store::payments::orders_unspent_off_chain(&mut tx).await? {
@@ -88,7 +89,7 @@ async fn take_in(
         }
         Fact::Paid(paid) => {
             let mut payment = Payment::of_checkout(provider, paid, change.now);
-            // The other flaws are in the amount, which is held against the obligation itself.
+            // The other flaws concern the amount, which settlement compares with the obligation.
             let is_late = paid.flaw == Some(Flaw::Late);
             if matches!(paid.flaw, Some(Flaw::Mode | Flaw::Reference | Flaw::Unsettled)) {
                 payment.standing = PaymentMatch::Suspect;
@@ -119,7 +120,8 @@ async fn take_in(
     }
 }
 
-/// `pay` raises the alert. An account that the money bought stays bought.
+/// Records that a provider refunded `units` of a payment, or that they are disputed. `pay` raises
+/// the alert. An account that was already bought is not affected.
 async fn take_back(
     change: &mut Change<'_>,
     id: &str,

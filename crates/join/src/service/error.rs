@@ -3,7 +3,7 @@
 use gangway_chain::ChainError;
 use gangway_core::db::DbError;
 
-/// Why the desk did not do what was asked. Nothing was changed.
+/// Why a newcomer's request failed. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum OrderError {
@@ -11,16 +11,17 @@ pub enum OrderError {
     NameTaken,
     #[error("another order holds that name")]
     NameReserved,
-    /// Also for a token that is forged, replaced or too old, so that none can be told apart.
+    /// This is also the error for a token that is forged, replaced or too old, so that a caller
+    /// cannot tell these apart.
     #[error("there is no such order")]
     NoOrder,
-    #[error("the proof does not open any order")]
+    #[error("the proof matches no order")]
     BadProof,
     #[error("there are too many open orders or requests")]
     Busy,
-    #[error("the client's unpaid orders hold its whole share")]
+    #[error("the client's unpaid orders have used up its quota")]
     OverQuota,
-    #[error("that rail is not on")]
+    #[error("that rail is not turned on")]
     RailOff,
     #[error("the order has no payment to spend on another name")]
     NotRenamable,
@@ -41,10 +42,10 @@ impl From<ChainOrDbError> for OrderError {
     }
 }
 
-/// Why a step ended early.
+/// A failure of the nodes or of the database.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ChainOrDbError {
-    /// Costs no attempt: the same work is tried again at the next poll.
+    /// This uses up no attempt. The same work is tried again at the next poll.
     #[error(transparent)]
     Chain(#[from] ChainError),
     #[error(transparent)]

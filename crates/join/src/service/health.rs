@@ -1,5 +1,5 @@
-//! Join's health and metrics. They come from the database and from what the nodes last said, and
-//! never from a request to one: being watched must not wake an idle service.
+//! Join's health and metrics. They come from the database and from the nodes' last responses. No
+//! request is sent, because monitoring must not wake an idle service.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -86,7 +86,11 @@ pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
         ("join_outbox_depth", "Our chain transactions that are not yet final", unfinished.into()),
         ("join_scanning", "1 while an order depends on the chain", u8::from(is_scanning).into()),
         ("join_chain_lag_seconds", "Age of the last final block scanned; 0 if idle", lag_seconds),
-        ("join_chain_lag_blocks", "From that block to the head; 0 if idle", lag.blocks.into()),
+        (
+            "join_chain_lag_blocks",
+            "Blocks from the last final block scanned to the head; 0 if idle",
+            lag.blocks.into(),
+        ),
         ("join_pool_nodes", "Nodes that are configured", health.nodes.len() as f64),
         ("join_pool_healthy_nodes", "Nodes that answered when last asked", healthy as f64),
         ("join_pool_quorum", "Nodes that must agree", quorum as f64),
@@ -100,15 +104,19 @@ pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
         reading = reading
             .gauge(Gauge::new(
                 "join_available_funds_blurt",
-                "What no one has a claim on",
+                "BLURT available for new orders",
                 available,
             ))
-            .gauge(Gauge::new("join_affordable_accounts", "The accounts that it covers", accounts));
+            .gauge(Gauge::new(
+                "join_affordable_accounts",
+                "Accounts that the available BLURT can pay for",
+                accounts,
+            ));
     }
     let closed = health.offers.iter().filter(|it| !it.is_available).count() as f64;
     reading = reading.gauge(Gauge::new(
         "join_closed_rails",
-        "Rails that are on and take no payment",
+        "Rails that are turned on but cannot take payments",
         closed,
     ));
     let mut closed_for = BTreeMap::<_, Vec<_>>::new();

@@ -1,5 +1,5 @@
-//! What a chain's blocks hold for us: payments to a collector, and whatever else moves the
-//! provisioning account's balance.
+//! Finds what concerns us in a chain's blocks: payments to a collector, and anything else that
+//! changes the provisioning account's balance.
 
 use std::collections::BTreeSet;
 
@@ -76,7 +76,8 @@ impl<'a> Inbox<'a> {
             || charges(self.chain, block)
     }
 
-    /// Records final `blocks`. Those that were skipped, and so are not `is_live`, settle nothing.
+    /// Records the payments and movements in final `blocks`, each at most once. `is_live` is false
+    /// for blocks from a gap, whose payments are held and settle no order.
     pub(crate) async fn take(
         &self,
         change: &mut Change<'_>,

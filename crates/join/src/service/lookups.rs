@@ -1,5 +1,5 @@
-//! The chain reads that visitors cause. They are cached and rationed, so that no crowd can use up
-//! the requests that the engine needs, and no one client those of the crowd.
+//! The chain reads that visitors cause. They are cached and rate-limited, so that visitors cannot
+//! use up the requests that the engine needs, and one client cannot use up those of all visitors.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -17,17 +17,19 @@ use crate::domain::quota::Client;
 use crate::settings::Settings;
 use crate::store;
 
-/// How long an order's lookup may wait for its turn. A name check that would have to is refused.
+/// How long an order's lookup may wait for the rate limit. A name check does not wait: it is
+/// refused.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(4);
 
-/// Short, since the account may have been only pending.
+/// How long an account is remembered to exist. It is short, because the creation may have been only
+/// pending.
 const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_REMEMBERED_NAMES: usize = 10_000;
 const MAX_REMEMBERED_CLIENTS: usize = 10_000;
 
 /// How old the heads may be when the terms are read.
 const HEADS_LIFETIME: Duration = Duration::from_secs(5);
-/// The terms are read again if money moves while they are being read, but not for ever.
+/// The terms are read again if money moves while they are being read, up to this many times.
 const MAX_READINGS: usize = 3;
 
 pub(crate) struct Lookups {
@@ -46,7 +48,7 @@ impl Lookups {
     pub(crate) fn new(settings: &Settings) -> Self {
         let per_second = settings.http.max_requests_per_second;
         Self {
-            // Half of what each node is sent at most.
+            // Visitors get half of each node's request limit.
             rate_limit: Pace::new(per_second * 30, per_second * 3),
             client_rate_limits: Default::default(),
             existing: Default::default(),
@@ -95,7 +97,8 @@ impl JoinState {
         Ok(exists)
     }
 
-    /// One client gets half of the ration.
+    /// How long `client` must wait, or `None` if that is too long. One client gets half of the
+    /// visitors' limit.
     fn turn_of(&self, client: Client, now: Timestamp, max_wait: Duration) -> Option<Duration> {
         let per_second = self.settings.http.max_requests_per_second;
         let mut limits = self.lookups.client_rate_limits.lock();
@@ -106,7 +109,8 @@ impl JoinState {
         limits.entry(client).or_insert_with(half).take(now, max_wait)
     }
 
-    /// A reading that is no older than `max_age`, and since which no money has moved.
+    /// The terms, from a reading that is no older than `max_age` and after which no money has
+    /// moved.
     pub(crate) async fn terms(&self, max_age: Duration) -> Result<Terms, ChainOrDbError> {
         let JoinState { db, clock, settings, .. } = self;
         let mut latest = self.lookups.terms.lock().await;
@@ -184,12 +188,11 @@ fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {
 }
 
 impl JoinState {
-    /// Asks the nodes of a chain about all that a quote depends on, so that
-    /// [`Chain::trouble`](crate::chain::Chain::trouble) is up to date. It reads no block, unless
-    /// that is what failed.
+    /// Asks a chain's nodes about everything that a quote depends on, so that the chain's recorded
+    /// trouble is up to date. It reads a block only if reading one failed before.
     pub(crate) async fn look_for_trouble(&self, network: Network) -> Result<(), DbError> {
         let chain = self.chain(network);
-        // Each of these notes its own failure.
+        // Each of these calls records its own failure.
         if chain.found_by(TroubleSource::FinalBlock).is_some() {
             _ = self.finality(network, Duration::ZERO).await;
         }

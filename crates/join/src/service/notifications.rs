@@ -1,5 +1,6 @@
-//! What a commit means to those who wait: streams, and engines. It reaches those of this process
-//! directly, and those of other instances through the database.
+//! Tells status streams and engines that a commit concerns them. Those in this process are told
+//! directly, and those on other instances through the database. A notification carries no order
+//! state, so a stream only ever shows what is committed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ const TOPIC: Topic<Notification> = Topic::new("join");
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Notification {
-    /// Those whose streams should read again.
+    /// The orders whose streams should read them again.
     pub orders: BTreeSet<Reference>,
     /// The chains whose engines have new work.
     pub engines: BTreeSet<Rail>,
@@ -29,13 +30,13 @@ pub(crate) struct Notification {
 }
 
 impl Notification {
-    /// Other instances hear it if `tx` commits.
+    /// Other instances receive it if `tx` commits.
     pub(crate) async fn announce(&self, tx: &mut WriteTx) -> store::Result<()> {
         if *self == Self::default() { Ok(()) } else { tx.announce(&TOPIC, self).await }
     }
 }
 
-/// Those who wait in this process.
+/// The streams and engines of this process.
 pub(crate) struct Subscribers {
     feed: Feed,
     engines: BTreeMap<Rail, Wake>,
@@ -47,7 +48,7 @@ impl Subscribers {
         Self { feed: join.feed.clone(), engines: engines.collect() }
     }
 
-    /// From now on it hears other instances and commands too.
+    /// Starts to receive the notifications of other instances and of commands.
     pub(crate) fn subscribe(join: &JoinState) {
         let subscribers = Self::of(join);
         join.db.subscribe(&TOPIC, move |heard| match heard {
@@ -82,7 +83,7 @@ struct Listener {
     superseded: CancellationToken,
 }
 
-/// One stream's place in the feed. An order has one at a time.
+/// One stream's subscription. An order has only one at a time.
 pub(crate) struct Subscription {
     feed: Feed,
     reference: Reference,
@@ -104,7 +105,8 @@ impl Feed {
         }
     }
 
-    /// Has every stream read again, and forgets the scans, which may be out of date.
+    /// Makes every stream read its order again, and forgets the scan positions, which may be out of
+    /// date.
     pub(crate) fn anything_changed(&self) {
         self.listeners.lock().values().for_each(|listener| listener.changed.notify_one());
         self.scans.send_modify(BTreeMap::clear);

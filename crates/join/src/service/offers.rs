@@ -30,7 +30,7 @@ pub struct Offer {
     pub rail: Rail,
     /// Whether instructions would be issued.
     pub is_available: bool,
-    /// Why not, in words for an operator.
+    /// Why it is unavailable, as a message for an operator.
     pub trouble: Option<String>,
     /// All that the buyer pays. `None` while it cannot be worked out.
     pub price: Option<Amount>,
@@ -56,7 +56,8 @@ impl JoinState {
         self.offers_on(&mut self.db.read().await?, terms).await
     }
 
-    /// For the boot, before which no price has been fetched.
+    /// Raises the alert for low funds at start-up. It checks only BLURT, because no price has been
+    /// fetched yet.
     pub(crate) async fn warn_of_low_funds(&self) -> Result<(), OrderError> {
         let terms = self.terms(FOR_DISPLAY).await?;
         match self.sellable_quote(&mut self.db.read().await?, Rail::BLURT, terms, &[]).await {
@@ -65,7 +66,7 @@ impl JoinState {
         }
     }
 
-    /// By the fee and the balance that were last read. It asks no node.
+    /// Uses the fee and the balance that were last read. It asks no node.
     pub(crate) async fn last_offers(&self, tx: &mut ReadTx) -> Result<Vec<Offer>, OrderError> {
         self.offers_on(tx, self.last_terms()).await
     }
@@ -121,14 +122,20 @@ impl JoinState {
         in_blurt.ok_or(Unquotable::OutOfRange)?.on(rail, *currency, pay, rates, rate_of)
     }
 
-    /// The BLURT to set aside for `quote`. An excess in HIVE or STEEM buys more of it, and brings none.
+    /// The BLURT to reserve for `quote`. On a rail other than BLURT this includes the allowed
+    /// overpayment, because an excess there buys more BLURT and brings none in.
     pub(crate) fn reserve(&self, rail: Rail, quote: &Quote) -> Asset {
         let leeway = if rail == Rail::BLURT { 0 } else { self.settings.leeway(rail).units };
         Asset::blurt(quote.worth().units.saturating_add(leeway))
     }
 
-    /// The quote, if it can be honoured. An order that has `earlier` obligations has their BLURT set
-    /// aside already, and can be settled only once. A refusal raises an alert.
+    /// The quote on `rail`, if it can be honoured. BLURT that the order's `earlier` obligations
+    /// have reserved is not needed again, because an order is settled only once.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::RailClosed`] if there is no price, funds are low, or the daily cap is reached.
+    /// Each also raises an alert.
     pub(crate) async fn sellable_quote(
         &self,
         tx: &mut ReadTx,
@@ -185,14 +192,14 @@ impl JoinState {
         Ok(self.settings.reversible_cap.units - store::funds::reversible(tx, since).await?)
     }
 
-    /// By the fee and the balance as they are now.
+    /// The available funds, from the current fee and balance.
     pub(crate) async fn read_funds(&self) -> Result<Funds, OrderError> {
         let terms = self.terms(FOR_DISPLAY).await?;
         let funds = self.funds(&mut self.db.read().await?, terms).await?;
         funds.ok_or(OrderError::RailClosed("the creation fee is out of range".to_owned()))
     }
 
-    /// By the fee and the balance that were last read. It asks no node.
+    /// Uses the fee and the balance that were last read. It asks no node.
     pub(crate) async fn last_funds(&self, tx: &mut ReadTx) -> store::Result<Option<Funds>> {
         let Some(terms) = self.last_terms() else { return Ok(None) };
         self.funds(tx, terms).await
@@ -206,7 +213,7 @@ impl JoinState {
         }))
     }
 
-    /// What no one has a claim on, in units.
+    /// The BLURT that is available for new orders, in units.
     pub(crate) async fn available(&self, tx: &mut ReadTx, terms: Terms) -> store::Result<i64> {
         let claims = store::funds::claims(tx, &self.settings.provisioner).await?;
         Ok(terms.available(&claims))

@@ -1,7 +1,7 @@
 //! What a newcomer can do: check a name, open an order, ask how to pay, look, leave and come back.
 //!
-//! Nothing here moves money or drives an order forward. That is the [`crate::Engine`]'s work, which
-//! is why closing the browser loses nothing.
+//! The [engine](crate::Engine) settles payments and creates accounts, so an order continues after
+//! the browser is closed.
 
 mod instructions;
 mod quotas;
@@ -53,7 +53,7 @@ pub enum Availability {
 }
 
 impl Orders {
-    /// Advice only: opening an order decides.
+    /// Whether `name` could be ordered now. This is only advice: [`Self::open_order`] checks again.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
         if self.join.name_exists(name, self.client, Duration::ZERO).await? {
             return Ok(Availability::Taken);
@@ -121,7 +121,7 @@ pub(crate) async fn details_by_name(
     Ok(all_details)
 }
 
-/// An order, with the token that opens it from now on.
+/// An order, and the token that gives access to it from now on.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct OrderAccess {
@@ -131,8 +131,13 @@ pub struct OrderAccess {
 }
 
 impl Orders {
-    /// Opens an order, or resumes the one that has this name and these keys. `held` is the token
-    /// that the browser has already, if any.
+    /// Opens an order, or resumes the unpaid one that has this name and these keys. `held` is the
+    /// token that the browser already has, if any.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::NameTaken`] or [`OrderError::NameReserved`] if the name is not free, and
+    /// [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open orders.
     pub async fn open_order(
         &self,
         username: &AccountName,
@@ -153,7 +158,8 @@ impl Orders {
             let Order { reference, keys: their_keys, .. } = details.order;
             let is_own = own.as_ref().is_some_and(|own| own.reference == reference)
                 && details.is_readable(now);
-            // A payment leads to the name and keys being published, so they then prove nothing.
+            // After a payment the name and the keys become public, so knowing them no longer proves
+            // ownership.
             let proves_intent = is_own || (details.is_live(now) && !details.has_payment());
             match details.hold(now) {
                 None => {}
@@ -163,7 +169,8 @@ impl Orders {
                     return self.hand_over(change, details, "intent").await;
                 }
                 Some(_) if is_taken => {}
-                // New keys for one's own order, which no one was ever told how to pay.
+                // The owner may replace their order with new keys, as long as it has shown no
+                // payment instructions.
                 Some(_) if is_own && details.obligations.is_empty() && !details.has_payment() => {
                     store::orders::withdraw(&mut change.tx, reference, now).await?;
                     change.journal(reference, "join.order.superseded", |it| it).await?;
@@ -225,8 +232,8 @@ impl Orders {
         self.hand_over(change, details, "owner_key").await
     }
 
-    /// Ends the browser's part, and says what still holds the name. An order that may be paid goes
-    /// on without the browser.
+    /// Gives the order up, and returns why its name is still held, if it is. An order that has
+    /// shown payment instructions can still be paid until its deadline.
     pub async fn abandon(&self, token: &Token) -> Result<Option<Hold>, OrderError> {
         let mut change = self.join.change(None).await?;
         let now = change.now;
@@ -247,7 +254,8 @@ impl Orders {
         Ok(hold)
     }
 
-    /// `referral` if its referrer is an account, which it is asked again each time that it is used.
+    /// Returns `referral` if its referrer is an existing account. This is checked each time that it
+    /// is used.
     pub(crate) async fn verify_referrer(
         &self,
         referral: Attribution,
@@ -298,8 +306,13 @@ impl Orders {
 }
 
 impl Orders {
-    /// Spends the order's payment on `username`. Wallets derive keys from the name, so a new name
-    /// comes with new keys.
+    /// Spends the order's payment on `username`, after its first name was taken. Wallets derive
+    /// keys from the name, so a new name comes with new keys.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::NotRenamable`] unless the first name was lost and the payment is still whole,
+    /// and [`OrderError::Busy`] while a restored backup is catching up.
     pub async fn rename(
         &self,
         token: &Token,

@@ -1,5 +1,5 @@
-//! Commits what money means for an order: the one way in which a payment is recorded or consumed,
-//! whichever rail brought it and whether the engine, a provider or an operator is acting.
+//! Records and consumes payments. Every rail uses these functions, whether the engine, a provider
+//! or an operator is acting.
 //!
 //! Memos stay out of the log and the ledger, since people paste keys there.
 
@@ -18,7 +18,13 @@ use crate::domain::refund::{Refund, RefundState};
 use crate::domain::settlement::{self, OrderBefore, PaymentMatch};
 use crate::store::{self, Result};
 
-/// Records a payment that names `order`, unless it is recorded already, and settles what it can.
+/// Records `payment` for `order`, and settles the order or sends it to review if the payment
+/// decides it. A payment that is already recorded changes nothing. One that buys nothing is held,
+/// and raises an alert unless it is a part payment.
+///
+/// # Errors
+///
+/// Only if the database fails. The caller must then drop `change`.
 pub(crate) async fn take(
     change: &mut Change<'_>,
     mut payment: Payment,
@@ -52,7 +58,7 @@ pub(crate) async fn take(
     }
 }
 
-/// How `order` stands toward `payment`, and the obligation that the payment answers.
+/// The state of `order` before `payment`, and the obligation that the payment was sent for.
 pub(crate) async fn before(
     change: &mut Change<'_>,
     order: &Order,
@@ -87,7 +93,7 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
             | PaymentMatch::Unmatched
             | PaymentMatch::Suspect
     ) {
-        // Advertisers send dust to any account, so unmatched transfers share one quiet period.
+        // Advertisers send tiny amounts to any account, so all unmatched transfers share one alert.
         let subject = order.map_or(standing.into_str().to_owned(), |order| order.to_string());
         let message = format!("The payment {id} of {amount} is held: {}", standing.into_str());
         change.alert(alerts::PAYMENT_HELD, subject, message);
@@ -162,7 +168,8 @@ pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail)
     }
 }
 
-/// Ends the order's time to pay, with `state` as what the payments on `rail` have made of it.
+/// Closes the order's payment window, and moves it to `state`, which its payments on `rail`
+/// decided. Settling consumes those payments.
 pub(crate) async fn decide(
     change: &mut Change<'_>,
     order: Reference,
@@ -196,8 +203,16 @@ pub(crate) async fn decide(
     }
 }
 
-/// Spends held `payments` on an account that is worth `worth`, or on the one that the chain shows
-/// from before a restore. If the order has any other made or under way, the transaction fails.
+/// Consumes held `payments` for an account that is worth `worth`, and queues the account's
+/// creation. After a restore, the account may be one that the chain already shows.
+///
+/// # Errors
+///
+/// If the database fails, or the order already has another account that is made or under way.
+///
+/// # Panics
+///
+/// If a payment is not held.
 pub(crate) async fn consume(
     change: &mut Change<'_>,
     order: Reference,
@@ -255,7 +270,7 @@ async fn close(
     store::orders::decide(&mut change.tx, order, rail, state, change.now).await
 }
 
-/// Has the providers close the pages of these obligations, which belong to one order.
+/// Asks the providers to close the checkouts of these obligations, which all belong to one order.
 pub(crate) async fn withdraw_checkouts(
     change: &mut Change<'_>,
     obligations: &[Obligation],

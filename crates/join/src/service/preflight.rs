@@ -1,4 +1,4 @@
-//! Proves the configuration against the chain before anything listens, so that no one is ever asked
+//! Checks the configuration against the chain before the server listens, so that no one is asked
 //! for a payment that could not be honoured.
 
 use anyhow::{Context as _, bail, ensure};
@@ -13,8 +13,12 @@ use crate::settings::{
 use crate::store;
 
 impl JoinState {
-    /// Fails with a message that names the setting to fix. No other rail can stop the boot by being
-    /// down: it is shown as down until it is up.
+    /// Checks Blurt's nodes, our keys and the collector. Another rail that is down does not stop
+    /// the start: it stays closed until it is up.
+    ///
+    /// # Errors
+    ///
+    /// The message names the setting to fix.
     pub async fn preflight(&self) -> anyhow::Result<()> {
         let JoinState { pool, settings, .. } = self;
         check_stored_chain(self).await?;
@@ -33,7 +37,7 @@ impl JoinState {
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
         if settings.pool().spare_nodes() == 0 {
-            tracing::info!("No node is spare: orders will wait while any one is down");
+            tracing::info!("There is no spare node, so orders will wait whenever one node is down");
         }
         for rail in &settings.ignored_rails {
             tracing::warn!(rail, "ACTIVATED_PAYMENT_RAILS: an unknown or repeated rail is ignored");
@@ -62,7 +66,8 @@ pub(crate) async fn check_collector(join: &JoinState) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The key must meet `role`, and have no part in a stronger one: a server holds no more than it needs.
+/// The key must meet `role`, and must not be part of a stronger authority, so that the server holds
+/// no more power than it needs.
 pub(crate) async fn check_key(
     join: &JoinState,
     name: &Setting<PrivateKey>,

@@ -1,7 +1,8 @@
-//! What the chain knows and a restored backup does not: the accounts and refunds paid for since.
+//! Reconciles a restored backup with the accounts and refunds that were paid for after it was made.
 //!
-//! A refund names its payment, and is adopted at once. A funding names only its order, so a person
-//! says which payment bought it. Until then no payment that may be the one can leave.
+//! A refund's memo names its payment, so it is recorded at once. A funding's memo names only its
+//! order, so an operator must say which payment bought it. Until then, no payment that may be that
+//! one can be refunded or reused.
 
 use gangway_chain::BlockTransaction;
 use gangway_core::db::ReadTx;
@@ -20,7 +21,8 @@ use crate::store::{self, Result};
 pub(crate) const CATCHING_UP: &str =
     "the database is a restored backup, and nothing is signed until the scan has caught up";
 
-/// Call it when `rail` is read for the first time. A backup from before then has no block to go on from.
+/// Call it when `rail` is read for the first time. If the database is a backup from before that, it
+/// has no block to continue from, so the operator is alerted.
 pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Result<()> {
     if store::restores::is_catching_up(&mut change.tx).await? {
         let message = format!(
@@ -31,7 +33,8 @@ pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Resul
     Ok(())
 }
 
-/// Deals with a transfer of ours if no row of the outbox awaits it.
+/// Handles a transfer of ours that the scan has just recorded, in case the database does not know
+/// of it.
 pub(crate) async fn recognize(
     change: &mut Change<'_>,
     movement: &Movement,
@@ -93,7 +96,7 @@ pub(crate) async fn possible_buyer(
     }
 }
 
-/// As much of the order as its account's creation tells. It can no longer be paid.
+/// Rebuilds as much of an order as its account's creation shows. The order can no longer be paid.
 fn order_behind(
     reference: Reference,
     movement: &Movement,

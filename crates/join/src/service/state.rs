@@ -1,4 +1,4 @@
-//! What the desk and the engine share.
+//! Join's root state.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ use crate::settings::Settings;
 use crate::store::scans::Scan;
 use crate::store::{self, Result};
 
-/// Join's whole outside world. A test that supplies these decides everything that happens.
+/// Everything outside that Join depends on. A test that supplies these controls all that happens.
 pub struct Surroundings {
     pub db: Database,
     pub clock: Clock,
@@ -45,7 +45,7 @@ pub struct JoinState {
     pub(crate) clock: Clock,
     pub(crate) random: Random,
     pub(crate) alerts: Alerts,
-    /// Blurt's.
+    /// The pool of Blurt's nodes.
     pub(crate) pool: Arc<Pool>,
     pub(crate) chains: BTreeMap<Network, Chain>,
     pub(crate) pay: Pay,
@@ -90,12 +90,14 @@ impl JoinState {
         })
     }
 
-    /// A worker passes its fence, so that it cannot commit once it has a successor.
+    /// Begins a write. A worker passes its fence, so that it cannot commit after it has lost its
+    /// lease.
     pub(crate) async fn change(&self, fence: Option<&Fence>) -> Result<Change<'_>> {
         Ok(Change::new(self, Tx::Own(self.db.write_as(fence).await?)))
     }
 
-    /// Its commit only lets its effects go: `tx` is for its owner to commit.
+    /// Wraps a transaction that someone else owns. Committing the [`Change`] only sends its
+    /// notifications and alerts. The owner still has to commit `tx`.
     pub(crate) fn change_within<'a>(&'a self, tx: &'a mut WriteTx) -> Change<'a> {
         Change::new(self, Tx::Lent(tx))
     }
@@ -112,7 +114,7 @@ impl JoinState {
         self.chains.get(&rail.network()?)
     }
 
-    /// Why `rail` can take no payments, as far as chains go. Every rail depends on Blurt.
+    /// The trouble with a chain that closes `rail`, if any. Every rail depends on Blurt.
     pub(crate) fn chain_trouble(&self, rail: Rail) -> Option<Trouble> {
         self.chain(Network::Blurt).trouble().or_else(|| self.chain_of(rail)?.trouble())
     }
@@ -125,7 +127,7 @@ impl JoinState {
         Ok(self.prices.refresher(outbound, self.clock.clone()))
     }
 
-    /// Whether the slow checks are due again. A clock that was set back makes them so.
+    /// Whether the periodic checks are due again. They are also due if the clock was set back.
     pub(crate) fn is_check_due(&self, last: Timestamp) -> bool {
         self.clock.now().duration_since(last).unsigned_abs() >= self.settings.check_interval
     }

@@ -1,8 +1,8 @@
 //! What a quote or a signature depends on: the fees, the provisioning account's funds, and whether
 //! our keys still control that account.
 //!
-//! The balance comes from the nodes and the claims on it from our database. Read at different
-//! moments, the two would count one payment twice, so a reading holds both.
+//! The balance comes from the nodes, and the claims on it come from our database. If they were read
+//! at different times, one payment could count twice. So they are read and kept together.
 
 use gangway_chain::{Accounts, Answers, ChainError};
 use gangway_graphene::{FeeSchedule, Name, Role, meets};

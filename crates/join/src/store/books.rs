@@ -127,8 +127,8 @@ pub(crate) async fn flows_after(tx: &mut ReadTx, block: u32, through: u32) -> Re
     tx.one(sql!(flows!("block > $1 AND block <= $2"), block, through)).await
 }
 
-/// The block and the balance of the last reading before the period and of the first after it. Where
-/// there is no such reading, the nearest stands in.
+/// The block and the balance of the last reading before the period, and of the first after it. If
+/// there is no such reading, the nearest one is used.
 pub(crate) async fn readings_around(
     tx: &mut ReadTx,
     from: Timestamp,
@@ -147,8 +147,8 @@ pub(crate) async fn readings_around(
     Ok(ends.first().zip(ends.last()).map(|(first, last)| [*first, *last]))
 }
 
-/// The id, purpose and subject of up to 100 transfers that say they are ours, and that no order or
-/// refund accounts for in that amount. Of two for one subject, the later is such a one.
+/// The id, purpose and subject of up to 100 transfers that have our memo but match no order or
+/// refund of that amount. A second transfer for the same subject also counts.
 pub(crate) async fn unexplained(
     tx: &mut ReadTx,
     from: Timestamp,

@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use super::Result;
 use crate::domain::rail::Rail;
 
-/// How a chain stood when its balances were last read, while no block is.
+/// The last idle check of a chain whose blocks are not being read.
 #[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct IdleCheckpoint {
     pub balances: String,
-    /// Nothing that touches our accounts is unrecorded up to this block.
+    /// Everything that concerns our accounts is recorded up to this block.
     pub clean_through: u32,
     pub read_at: Timestamp,
 }

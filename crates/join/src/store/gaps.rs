@@ -17,9 +17,10 @@ pub(crate) struct Gap {
     pub last: u32,
     #[row(column = "next_block")]
     pub next: u32,
-    /// As they were before it, until they have been compared.
+    /// Our balances before the gap. It is `None` once they have been compared, or if the gap must
+    /// be read anyway.
     pub balances: Option<String>,
-    /// Whether the scan skipped it. Otherwise an operator asked, or recorded a refund.
+    /// Whether the scan skipped it. Otherwise an operator asked for it.
     pub is_skipped: bool,
 }
 
@@ -65,7 +66,7 @@ pub(crate) async fn advance(
     tx.execute(statement).await.map(drop)
 }
 
-/// The skipped ones first, since refunds wait for them.
+/// The gaps of one chain. Skipped ones come first, because refunds wait for them.
 pub(crate) async fn all(tx: &mut ReadTx, network: Network) -> Result<Vec<Gap>> {
     tx.all(sql!(
         "SELECT * FROM join_gaps WHERE rail = $1

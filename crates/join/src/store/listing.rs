@@ -57,7 +57,7 @@ pub(crate) enum Show {
     /// Those that may still be paid.
     Open,
     Paid,
-    /// Those for which money is held that will buy nothing unless a person acts.
+    /// Those with a held payment that needs an operator.
     Stuck,
 }
 
@@ -187,7 +187,7 @@ pub(crate) async fn payments_in(
     tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), transaction, limit)).await
 }
 
-/// Where a list that runs from the newest has come to. The default is its start.
+/// A position in a list that is sorted newest first. The default is the start.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct ListCursor {
@@ -221,6 +221,6 @@ impl TryFrom<String> for ListCursor {
         let place = |(millis, key): (&str, &str)| {
             Some(Self { millis: millis.parse().ok()?, key: key.to_owned() })
         };
-        parts.and_then(place).ok_or("this is no place in a list")
+        parts.and_then(place).ok_or("this is not a valid list cursor")
     }
 }

@@ -29,7 +29,7 @@ impl FromRow for Movement {
     }
 }
 
-/// Whether it is new.
+/// Stores the movement unless it is already stored, and returns whether it was new.
 pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool> {
     let tx_key = movement.tx_key.as_ref();
     let insert = sql!(
@@ -51,7 +51,7 @@ pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool
     Ok(tx.execute(insert).await? == 1)
 }
 
-/// The first transaction that did what this row of the outbox is for.
+/// The first transaction on chain with this purpose and subject.
 pub(crate) async fn of_chain_tx(
     tx: &mut ReadTx,
     purpose: Purpose,

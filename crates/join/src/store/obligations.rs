@@ -161,7 +161,7 @@ pub(crate) async fn set_pending(
     tx.execute(update).await.map(drop)
 }
 
-/// Whether it was open.
+/// Closes the obligation, and returns whether it was open.
 pub(crate) async fn close(
     tx: &mut WriteTx,
     reference: Reference,

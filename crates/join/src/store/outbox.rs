@@ -64,8 +64,8 @@ fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (ChainTx, ChainTx)> {
     pairs
 }
 
-/// Opens a row, or starts afresh one that failed. Any other fails the transaction, since it could
-/// pay twice.
+/// Opens a row, or restarts one that failed. If the row is unfinished or confirmed, the transaction
+/// fails, because a second row could pay twice.
 pub(crate) async fn open(tx: &mut WriteTx, tx_key: &ChainTxKey) -> Result<()> {
     let forget = sql!(
         "DELETE FROM join_chain_transactions
@@ -153,7 +153,8 @@ pub(crate) async fn orders_in_flight(tx: &mut ReadTx, limit: u32) -> Result<Vec<
     .await
 }
 
-/// The last reply to a provision or a refund that no node has either accepted or found fault with.
+/// The last error for a creation or a refund that no node has either accepted or rejected as
+/// invalid.
 pub(crate) async fn broadcast_failure(tx: &mut ReadTx) -> Result<Option<String>> {
     tx.optional(sql!(
         "SELECT last_failure FROM join_chain_transactions

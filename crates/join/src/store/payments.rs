@@ -16,7 +16,7 @@ use crate::domain::reference::Reference;
 pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
     let code: String = row.get("symbol")?;
     let unit = Unit::on(row.parse("rail")?, &code);
-    let unit = unit.ok_or_else(|| DbError::Value(format!("{code} is no known asset")))?;
+    let unit = unit.ok_or_else(|| DbError::Value(format!("{code} is not a known asset")))?;
     Ok(Amount { units: row.get(column)?, unit })
 }
 

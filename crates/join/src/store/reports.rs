@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::Result;
 
-/// What waits for a person.
+/// What waits for an operator.
 pub(crate) struct Backlog {
     pub reviews: u64,
     pub interventions: u64,

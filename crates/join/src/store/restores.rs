@@ -6,7 +6,7 @@ use super::Result;
 
 const APP: &str = "join";
 
-/// Whether the database is known to be a backup, and the scan has yet to make up for that.
+/// Whether the database is a restored backup whose scan has not caught up yet.
 pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
     gangway_core::restore::is_marked(tx, APP).await
 }

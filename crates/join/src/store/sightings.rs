@@ -37,7 +37,7 @@ pub(crate) async fn all(
     Ok(rows.into_iter().map(|it| (it.reference, it.location)).collect())
 }
 
-/// Whether there is such an order.
+/// Stores the sighting if its order exists, and returns whether it does.
 pub(crate) async fn put(
     tx: &mut WriteTx,
     reference: Reference,

@@ -1,4 +1,5 @@
-//! Join's `/api`. Handlers translate; the [`Orders`] decides.
+//! Join's `/api`. The handlers only translate requests and responses, and [`crate::Orders`]
+//! decides.
 
 mod orders;
 mod stream;
@@ -22,12 +23,13 @@ use crate::service::error::OrderError;
 use crate::service::offers::Offer;
 use crate::service::orders::Availability;
 
-/// The largest honest body, a resume, is under 500 bytes.
+/// The largest valid body, which is that of a resume, is under 500 bytes.
 const MAX_BODY_BYTES: usize = 4_096;
 
 const MAX_STREAMS: usize = 20_000;
 
-/// Room for a classroom behind one address. The funnel already knows how to wait out `capacity`.
+/// This allows for a classroom behind one address. The pages retry by themselves after a `capacity`
+/// error.
 const RATE_LIMIT: RateLimit = RateLimit::new("join", 600, Duration::from_mins(1)).code("capacity");
 
 /// Long enough to wait out a node that hangs, and then ask the others.

@@ -1,5 +1,5 @@
-//! Join's pages in the operator's console. Only the books and the actions ask a node: the rest
-//! read the database, and what the nodes last said.
+//! Join's pages in the operator's console. Only the books and the actions ask a node. The other
+//! pages use the database and the nodes' last responses.
 
 mod books;
 mod cases;

@@ -109,7 +109,8 @@ pub(crate) fn mount(
     Ok(parts.routes(Arc::new(funnel), routes))
 }
 
-/// Whoever asks for a page. Any page can be the target of a referral link, so this notes one.
+/// The visitor who requests a page. Any page can be the target of a referral link, so extracting
+/// this also stores the referral.
 struct Visitor {
     order: Option<View>,
 }
@@ -122,7 +123,7 @@ impl FromRequestParts<Arc<Funnel>> for Visitor {
         funnel: &Arc<Funnel>,
     ) -> Result<Self, Error> {
         let cookies = Cookies::from_request_parts(request, funnel).await?;
-        // A mangled link costs its referrer the credit, not the newcomer the page.
+        // If the link is malformed, the referral is lost but the page is still shown.
         if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
             let address = ClientAddress::from_request_parts(request, funnel).await?;
             funnel.web.note_arrival(&cookies, address, arrival).await?;
@@ -132,7 +133,8 @@ impl FromRequestParts<Arc<Funnel>> for Visitor {
 }
 
 impl Visitor {
-    /// The order if it belongs on `page`, or else the way to where the visitor does.
+    /// The visitor's order if `page` is the right page for it, or else a redirect to the right
+    /// page.
     fn order_for(self, page: &str) -> Result<View, Redirect> {
         let order = self.order.ok_or_else(|| Redirect::to(START))?;
         let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE };

@@ -57,8 +57,9 @@ pub(crate) fn forget_order(cookies: &Cookies) {
 }
 
 impl WebState {
-    /// The desk that serves the client at `address`. Loopback is a Tor daemon or a proxy that names
-    /// no one: it stands for everyone, and one share for all would let anyone shut out the rest.
+    /// The order service for the client at `address`. Loopback gets no quota: it is a Tor daemon or
+    /// a proxy that hides the client, and one quota for all visitors would let anyone lock out the
+    /// rest.
     pub(crate) fn orders_for(&self, ClientAddress(address): ClientAddress) -> Orders {
         let network = match address {
             _ if address.is_loopback() => return self.join.orders(),
@@ -99,7 +100,7 @@ impl WebState {
             Ok(Some(referral)) => {
                 cookies.set_signed(&self.cookie_key, REFERRAL_COOKIE, &referral, REFERRAL_LIFETIME)
             }
-            // The page is shown all the same.
+            // The page is still shown.
             Ok(None) | Err(_) => Ok(()),
         }
     }

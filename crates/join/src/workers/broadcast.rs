@@ -1,4 +1,5 @@
-//! Broadcasts stored attempts, the same bytes each time, until the scan meets them or they expire.
+//! Broadcasts stored transactions, with the same bytes each time, until the scan finds them or they
+//! expire.
 
 use std::time::Duration;
 
@@ -17,7 +18,7 @@ use crate::store;
 /// No more than the default request cap lets through at once.
 const AT_ONCE: usize = 10;
 
-/// A node that took it may lose it in a fork or a restart.
+/// An accepted transaction is sent again, because a node may lose it in a fork or a restart.
 const RESEND_AFTER_ACCEPTANCE: Duration = Duration::from_secs(15);
 const RESEND_AFTER_FAILURE: Duration = Duration::from_secs(3);
 
@@ -65,7 +66,8 @@ pub(crate) async fn send_due(
     Ok(())
 }
 
-/// Notes the nodes' reply on the attempt. Only a reply that differs from the last makes an entry.
+/// Notes the nodes' response on the attempt. It returns a ledger event only if the response differs
+/// from the last one.
 fn note(
     attempt: &mut Attempt,
     reply: Result<(), BroadcastError>,

@@ -1,9 +1,9 @@
 //! The worker that scans a chain and settles its payments. Blurt's also makes the accounts and the
 //! refunds, and so is the one that moves money.
 //!
-//! A step reads the chain, commits what that means together with the cursor, signs and commits what
-//! is due, and only then broadcasts. It keeps nothing in memory that the database lacks, so it may
-//! be cut off anywhere. While no order depends on the chain, it asks the nodes nothing.
+//! A step reads the chain and commits the result together with the cursor. It then signs and
+//! commits what is due, and only then broadcasts. All its state is in the database, so it may be
+//! stopped at any point. While no order depends on the chain, it asks the nodes nothing.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -33,10 +33,10 @@ use crate::service::state::JoinState;
 use crate::store;
 use crate::store::scans::Scan;
 
-/// How often an idle engine looks for work of which no news has reached it.
+/// How often an idle engine checks for work that it was not notified of.
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
 
-/// How often an outage is noted in the story of each order that waits for it to end.
+/// How often an outage is recorded in the ledger for each order that waits for it to end.
 const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
 pub struct Engine {
@@ -46,7 +46,7 @@ pub struct Engine {
     /// The accounts whose transfers the follower keeps.
     watched: BTreeSet<Name>,
     quiet: QuietWatch,
-    /// The newest block whose meaning is committed, which spares a write when nothing is new.
+    /// The newest block that has been recorded. It saves a write when a poll finds nothing new.
     recorded_tip: Option<(Fence, BlockId)>,
     takeover: TakeoverGuard,
     /// When the present outage is next to be reported.
@@ -81,7 +81,7 @@ impl Engine {
     /// The lease that the steps of Blurt's engine need.
     pub const LEASE: &str = "join.engine";
 
-    /// Blurt's, which alone signs.
+    /// Blurt's engine, which is the only one that signs.
     pub fn new(join: &Arc<JoinState>) -> Self {
         Self::on(join, Network::Blurt)
     }
@@ -124,11 +124,13 @@ impl Engine {
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {
         let (join, chain) = (&*self.join, self.join.chain(self.network));
-        // Until this poll has been observed, so that no reading outlives blocks that it never saw.
+        // This is put back only after the poll has been observed, so that a failed step discards a
+        // balance whose blocks were not all checked.
         let mut quiet = std::mem::take(&mut self.quiet);
         let Some(mut scan) = wanted_scan(join, chain, fence).await? else {
             self.recorded_tip = None;
-            // Once, so that a refund that comes days later need not wait.
+            // Note the takeover time even while idle, so that a refund days later does not have to
+            // wait.
             if chain.provisioner.is_some()
                 && !self.takeover.is_dated(fence)
                 && let Ok(heads) = chain.pool.heads().await
@@ -218,7 +220,8 @@ impl Engine {
     }
 }
 
-/// The scan, unless it rests. One that a payment on another rail or a refund needs is started.
+/// The running scan, or `None` if the chain is idle. It starts the scan if an order or a refund
+/// needs one.
 async fn wanted_scan(
     join: &JoinState,
     chain: &Chain,
@@ -259,7 +262,7 @@ impl LeasedWorker for Engine {
             Ok(wait) => {
                 if self.outage_report_at.take().is_some() {
                     let rail = Rail::Chain(self.network);
-                    alerts.clear_about(alerts::CONTRADICTION, rail, "the scan goes on");
+                    alerts.clear_about(alerts::CONTRADICTION, rail, "the scan has resumed");
                     tracing::info!(%rail, "The chain can be read again");
                 }
                 Ok(wait)
@@ -273,9 +276,19 @@ impl LeasedWorker for Engine {
     }
 }
 
-/// How long a block is given to reach the nodes.
+/// How long a new block takes to reach the nodes.
 const SPREAD: Duration = Duration::from_secs(1);
 
+/// Times an engine's polls to come just after each block. The chain makes a block whenever Unix time
+/// is a multiple of three seconds.
+///
+/// ```text
+///   block N       poll, sign, send         block N+1
+///      │────────────█████─────────────────────│
+/// ```
+///
+/// Waiting a whole interval after each step would let the polls drift. A step that ends after the
+/// next block delays each of its orders by one block.
 pub(crate) struct BlockAligned(pub Engine);
 
 #[async_trait]

@@ -1,4 +1,5 @@
-//! Finds the payments that came while no order was open, and so no block was read.
+//! The worker that runs the [idle check](crate::service::idle) of one chain, and reads its gaps.
+//! Blurt's also closes the obligations that nothing else would close.
 //!
 //! While a chain's scan rests, this reads our balances now and then. If they have changed, the scan
 //! starts again at the last final block, and the blocks that it skips become a gap. Gaps are read
@@ -96,7 +97,7 @@ impl LeasedWorker for Sweeper {
             Err(ChainOrDbError::Database(error)) => Err(error.into()),
             // The monitor reports an outage.
             Err(cause) => {
-                tracing::debug!(rail = %Rail::Chain(self.network), %cause, "The sweep waits for the chain");
+                tracing::debug!(rail = %Rail::Chain(self.network), %cause, "The idle check cannot read the chain, and will retry");
                 Ok(RETRY_INTERVAL)
             }
             Ok(wait) => Ok(wait),

@@ -1,10 +1,10 @@
 //! Watches one chain for trouble, tells the operator about it, and sends the all-clear when it ends.
 //!
-//! It runs on every instance. While the service is idle and well, it asks the nodes only at the slow
-//! check's pace, and learns of trouble from the reads that visitors cause. While orders are open or
-//! something is wrong, it asks every ten seconds.
+//! It runs on every instance. While the service is idle and healthy, it asks the nodes only at the
+//! periodic check, and learns of trouble from the reads that visitors cause. While orders are open
+//! or something is wrong, it asks every ten seconds.
 //!
-//! Blurt's monitor also watches the rails, and has the desk forget past clients.
+//! Blurt's monitor also watches the rails, and deletes old client records.
 
 use std::collections::BTreeSet;
 use std::mem::{Discriminant, discriminant};
@@ -45,12 +45,13 @@ pub struct Monitor {
     lacks_funds: bool,
 }
 
-/// Trouble that has been seen at every step since some time, and may yet pass.
+/// A kind of trouble that every step has seen since some time, and that may still be temporary.
 #[derive(Default)]
 struct Suspicion(Option<(Discriminant<Trouble>, Timestamp)>);
 
 impl Suspicion {
-    /// Notes what was `seen`, and returns it once its kind has lasted long enough to be believed.
+    /// Notes what was `seen`, and returns it once that kind of trouble has lasted for its grace
+    /// period.
     fn confirm(&mut self, seen: Option<Trouble>, now: Timestamp) -> Option<Trouble> {
         let (earlier, trouble) = (self.0.take(), seen?);
         let kind = discriminant(&trouble);
@@ -61,8 +62,8 @@ impl Suspicion {
 }
 
 impl Monitor {
-    /// One for each chain that is on. They follow a preflight, which was the first check of Blurt.
-    /// The other chains look down until their monitor's first step.
+    /// One monitor for each chain that is turned on. The preflight was Blurt's first check. The
+    /// other chains count as down until their monitor's first step.
     pub fn all(join: &Arc<JoinState>) -> Vec<Self> {
         let monitor = |&network| Self {
             join: join.clone(),
@@ -148,7 +149,8 @@ impl Monitor {
         let is_healthy = is_healthy && engine.is_none();
         // Recovery takes two healthy steps, because one may fall between a transaction and its replacement.
         let has_recovered = std::mem::replace(&mut self.was_healthy, is_healthy) && is_healthy;
-        // Local trouble closes the rail as soon as it is seen, and the engine's once it is believed.
+        // Local trouble closes the rail at once. The engine's trouble closes it after its grace
+        // period.
         if has_recovered || engine.is_some() {
             chain.note(TroubleSource::Engine, engine.clone());
         }
@@ -167,7 +169,8 @@ impl Monitor {
         Ok(())
     }
 
-    /// Working out the offers raises the alerts for low funds, a missing price and the daily cap.
+    /// Computes the offers, which raises the alerts for low funds, a missing price and the daily
+    /// cap. It clears those that have ended.
     async fn watch_rails(&mut self, join: &JoinState) -> anyhow::Result<()> {
         let offers = self.join.last_offers(&mut join.db.read().await?).await?;
         self.lacks_funds = offers.iter().any(Offer::lacks_funds);

@@ -1,8 +1,9 @@
-//! What an earlier process may have signed, which this database need not know of: it may be a backup.
+//! Guards against transactions that an earlier process signed and that this database does not know
+//! of, as after a backup is restored.
 //!
-//! Such a transaction expires within one lifetime of our taking charge. Once the final scan is past
-//! that, with no skipped block unread, each of them is either recorded or dead. That moment is read
-//! from the chain, since our own clock may be behind.
+//! Such a transaction expires within one transaction lifetime of our takeover. Once the final scan
+//! has passed that time, and no skipped block is unread, each of them is either recorded or
+//! expired. The time is read from the chain, because our own clock may be behind.
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ impl TakeoverGuard {
         self.expired_by.is_some_and(|(dated, _)| dated == *fence)
     }
 
-    /// Takes the first current `heads` under `fence` as the moment of taking charge.
+    /// Takes the time of the first current `heads` under `fence` as the time of the takeover.
     pub(crate) fn date(&mut self, join: &JoinState, fence: &Fence, heads: &Heads) {
         if !self.is_dated(fence) && heads.are_current(join.clock.now()) {
             let lifetime = MAX_HEAD_DRIFT_SECONDS + join.settings.expiration_seconds;
@@ -39,13 +40,14 @@ impl TakeoverGuard {
         }
     }
 
-    /// Whether `scan` has passed that moment, as far as blocks that were not skipped go.
+    /// Whether `scan` has passed the time at which all earlier transactions expire. It does not
+    /// consider gaps.
     pub(crate) fn is_passed_by(&self, fence: &Fence, scan: &Scan) -> bool {
         self.expired_by.is_some_and(|(dated, time)| dated == *fence && time < scan.cursor.time)
     }
 
-    /// Whether anything may be signed. A database that is known to be a backup signs nothing until
-    /// the past is known, and is then no longer taken for one.
+    /// Whether anything may be signed. After a restore, nothing is signed until every earlier
+    /// transaction is found or expired. This then clears the database's restore mark.
     pub(crate) async fn allows_signing(
         &self,
         join: &Arc<JoinState>,

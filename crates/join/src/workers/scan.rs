@@ -1,4 +1,5 @@
-//! Commits what one poll of the chain means, in one transaction with the cursor.
+//! Records one poll of a chain: its payments, closed windows and our own transactions. All of it
+//! commits together with the cursor.
 
 use std::collections::BTreeMap;
 
@@ -40,8 +41,8 @@ pub(crate) async fn record(
     let cursor = finalized.last().map_or(from.cursor, |block| block.position());
     let tip_block = reversible.last().map_or(cursor.number(), |block| block.number());
 
-    // Payments come first: after a restore, the same blocks may hold an order's payment and the
-    // provision that an earlier life signed for it.
+    // Payments come first. After a restore, the same blocks may hold both an order's payment and
+    // the transaction that was signed for it before the restore.
     let inbox = Inbox::open(&mut change.tx, chain).await?;
     bound_windows(&mut change, rail, finalized).await?;
     inbox.take(&mut change, finalized, fees, true).await?;
@@ -90,7 +91,8 @@ fn unfinal_inflow(provisioner: &AccountName, progress: &Progress<'_>) -> i64 {
         .fold(0, |sum, transfer| sum.saturating_add(transfer.amount.units))
 }
 
-/// Stores `row`, which has taken in `event`, with all that follows from that.
+/// Stores `row` after `event` has happened to it, with the ledger entry and the refund state that
+/// follow.
 pub(crate) async fn save(
     change: &mut Change<'_>,
     tx_key: &ChainTxKey,
@@ -132,7 +134,8 @@ pub(crate) async fn save(
     change.journal_chain_tx(tx_key, event).await
 }
 
-/// Before the payments in `blocks` are taken: finds the last block of each window that ends there.
+/// Stores the last block of each window whose deadline falls in `blocks`. Call it before their
+/// payments are recorded.
 pub(crate) async fn bound_windows(
     change: &mut Change<'_>,
     rail: Rail,
@@ -146,7 +149,7 @@ pub(crate) async fn bound_windows(
     Ok(())
 }
 
-/// After them: closes the windows that they have passed and left unpaid.
+/// Closes the unpaid windows that `blocks` have passed. Call it after their payments are recorded.
 pub(crate) async fn drain_windows(
     change: &mut Change<'_>,
     rail: Rail,

@@ -1,4 +1,5 @@
-//! Asks the nodes what signing needs to know, and hands what is due to a [`Signer`].
+//! Signs the transactions that are due. It reads the fees, funds and names from the nodes, and then
+//! stores all of one step's decisions in one database transaction.
 
 use std::collections::HashMap;
 
@@ -90,7 +91,7 @@ pub(crate) async fn sign_due(
     Ok(has_more)
 }
 
-/// How each of `names` stands.
+/// Whether each of `names` is free.
 async fn look_up(
     join: &JoinState,
     names: &[&AccountName],
@@ -115,8 +116,8 @@ fn standing(answers: &Answers<Accounts>, name: &AccountName, final_time: ChainTi
     }
 }
 
-/// Few enough that all are sent long before they expire, even at the default request cap. More than
-/// a block has room for, so that a rush costs no poll of its own.
+/// This is few enough that all are sent long before they expire, even at the default request limit.
+/// It is also more than fit in a block, so signing is not the bottleneck in a rush.
 const SIGNATURES_PER_STEP: usize = 250;
 
 /// The subjects of the alerts for what waits for funds.
@@ -126,7 +127,8 @@ pub(crate) const REFUNDS: &str = "refunds";
 pub(crate) struct Signer<'a> {
     pub change: Change<'a>,
     conditions: Conditions,
-    /// Anchored at the cursor, a transaction cannot be in any block that the scan has passed.
+    /// The block that each transaction refers to (TaPoS). It is the cursor's, so the transaction
+    /// cannot be in any block that the scan has passed.
     anchor: BlockId,
     rejected_key: Option<Role>,
     signatures: usize,
@@ -159,7 +161,8 @@ impl<'a> Signer<'a> {
                 store::orders::rename(&mut self.change.tx, &provisioning.order, self.change.now)
                     .await?;
             }
-            // The scan is past any referral that followed, and a second would cost the account a fee.
+            // The scan has already passed any referral that followed, and a second one would cost
+            // the account a fee.
             let tx_key = provisioning.tx_key(Purpose::Referral);
             return self.end(&tx_key, &mut provisioning.referral, Outcome::NotRequired).await;
         }
@@ -189,7 +192,8 @@ impl<'a> Signer<'a> {
         self.act(&tx_key, &mut refund.row, decision).await
     }
 
-    /// Confirms `row` if the scan met its transfer before the row was opened, as after a restore.
+    /// Confirms `row` if the scan found its transfer before the row was opened, which happens after
+    /// a restore.
     async fn adopt(
         &mut self,
         tx_key: &ChainTxKey,

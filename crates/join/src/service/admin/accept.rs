@@ -1,4 +1,4 @@
-//! Making a held payment buy its account after all.
+//! Accepts a held payment, or attaches one to an order.
 
 use std::time::Duration;
 
@@ -22,9 +22,15 @@ use crate::service::terms::Terms;
 use crate::store;
 
 impl Admin {
-    /// Makes the order's account with `payment`, and with all else that the order holds in the same
-    /// asset on the same rail. They are worth `worth`, or else what the quote makes them after its
-    /// surcharge and margin. Returns that.
+    /// Creates the order's account with `payment` and with the order's other held payments in the
+    /// same asset on the same rail. They are worth `worth` if that is given, or else what the quote
+    /// makes them after its surcharge and margin. Returns the worth.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held, has no order
+    /// or is disputed, if the order already has an account or has lost its name, if the worth is
+    /// out of range, or if the funds are short.
     pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
         let terms = self.join.terms(Duration::ZERO).await?;
         let mut change = self.join.change(None).await?;
@@ -110,7 +116,7 @@ impl Admin {
         Ok(worth)
     }
 
-    /// Open orders keep what is set aside for them.
+    /// Refuses unless the funds cover `worth` without using what other open orders have reserved.
     async fn require_funds(
         &self,
         change: &mut Change<'_>,
@@ -139,8 +145,13 @@ impl Admin {
         Ok(())
     }
 
-    /// Gives an unmatched transfer to `order`, as if its memo had named that in time. Returns whether
-    /// the order is paid by it. If not, it stays held, and can be accepted or refunded.
+    /// Gives an unmatched transfer to `order`, as if its memo had named that order in time. Returns
+    /// whether it pays the order. If not, it stays held, and can be accepted or refunded.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held or already
+    /// has an order, or if the order already has its account.
     pub async fn attach(&self, payment: &str, order: Reference) -> Result<bool> {
         let mut change = self.join.change(None).await?;
         let mut payment = held_payment(&mut change.tx, payment, false).await?;
@@ -183,7 +194,8 @@ fn quote_on(details: &OrderDetails, rail: Rail) -> Option<Quote> {
     details.obligation(rail).map(|it| it.quote)
 }
 
-/// `funded` is the cost of an account that the chain shows for the order from before a restore.
+/// Refuses unless the order's account may be created now. `funded` is the cost of an account that
+/// the chain shows for the order from before a restore.
 pub(super) async fn require_restartable(
     change: &mut Change<'_>,
     details: &OrderDetails,
@@ -205,7 +217,7 @@ pub(super) async fn require_restartable(
     }
     if details.can_rename() {
         refuse!(
-            "The name is gone for good. The newcomer can pick another on the order's page, or you can refund them."
+            "Someone else has registered the name. The newcomer can pick another on the order's page, or you can refund them."
         );
     }
     if rival(change, details).await?.is_some() {
@@ -227,9 +239,9 @@ async fn rival(change: &mut Change<'_>, own: &OrderDetails) -> store::Result<Opt
 /// With more payments than this, trying every choice would take too long, and all are taken.
 const MAX_CHOICES: usize = 12;
 
-/// Those of `payments`, which are alike, that come nearest to `cost`, so that the others can still be
-/// refunded. Unless the order's own `quote` makes them worth just that, the operator must have `stated`
-/// it. `today` stands in for a quote that the backup has lost.
+/// After a restore, picks the `payments` whose worth is nearest to `cost`, so that the others can
+/// still be refunded. Unless the order's own `quote` makes them worth exactly `cost`, the operator
+/// must have `stated` it. `today` replaces a quote that the backup has lost.
 pub(super) fn those_that_bought(
     payments: Vec<Payment>,
     cost: Asset,

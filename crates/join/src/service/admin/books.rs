@@ -1,5 +1,5 @@
-//! The books of a period. Each side of an equation comes from records of its own, and the last word
-//! is the chain's, so a mistake in one shows as a difference.
+//! Computes and checks the books. The two sides of each equation come from separate records, and
+//! the result is compared with the chain, so a mistake in one shows as a difference.
 
 use futures_util::future::join_all;
 use gangway_core::db::ReadTx;
@@ -14,6 +14,11 @@ use crate::store;
 use crate::store::gaps::Gap;
 
 impl Admin {
+    /// The books of `period`. They balance only if [`Books::findings`] is empty.
+    ///
+    /// # Errors
+    ///
+    /// Only if the database fails. A chain that cannot be read is a finding.
     pub async fn books(&self, period: Period) -> Result<Books> {
         let join = &self.join;
         let (from, to) =
@@ -35,7 +40,7 @@ impl Admin {
             ));
         }
         for (transaction, purpose, subject) in store::books::unexplained(&mut tx, from, to).await? {
-            findings.push(format!("The transaction {transaction} is a {purpose} for {subject} that the records do not call for."));
+            findings.push(format!("The transaction {transaction} is a {purpose} for {subject} that matches no order or refund in the database."));
         }
         if store::restores::is_catching_up(&mut tx).await? {
             findings.push(

@@ -1,4 +1,4 @@
-//! Reads what an operator types, on the command line or in the console.
+//! Parses what an operator types, on the command line or in the console.
 
 use gangway_graphene::{AccountName, NameError};
 

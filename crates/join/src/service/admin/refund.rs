@@ -1,4 +1,4 @@
-//! Giving a held payment back, whole. The service bears the network's fee.
+//! Refunds a held payment in full. The service pays the network's fee.
 
 use std::time::Duration;
 
@@ -20,7 +20,8 @@ use crate::store;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum RefundOrder {
-    /// BLURT, which we send. The sender is no default, since it may be an exchange.
+    /// For BLURT: we send it to this account. There is no default, because the sender may be an
+    /// exchange.
     To(AccountName),
     /// Through the provider that took it.
     ThroughProvider,
@@ -31,6 +32,13 @@ pub enum RefundOrder {
 }
 
 impl Admin {
+    /// Refunds a held payment. It is marked as refunded in the same transaction, so nothing else can use
+    /// it. If the refund later fails, the payment is held again.
+    ///
+    /// # Errors
+    ///
+    /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held, may have bought an
+    /// account before a restore, or cannot go back in the way that `how` says, or if the funds are short.
     pub async fn refund(&self, payment: &str, how: RefundOrder) -> Result<RefundState> {
         let terms = match &how {
             RefundOrder::To(destination) => Some(self.check_destination(destination).await?),
@@ -119,7 +127,8 @@ impl Admin {
         terms: Terms,
     ) -> Result<()> {
         let account = &self.join.settings.provisioner;
-        // What a separate collector received is paid back from here, and must not starve the orders.
+        // A payment to a separate collector is refunded from the provisioning account, which must
+        // keep enough for the open orders.
         let advance = payment.amount.units - payment.blurt_in(account);
         let needed = Provisions { count: 1, worth: advance }.cost(&terms.fees);
         let available = self.join.available(&mut change.tx, terms).await?;

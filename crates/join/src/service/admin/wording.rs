@@ -53,7 +53,8 @@ pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
     [("BLURT that went out", went_out.into())].into_iter().chain(balance).collect()
 }
 
-/// People paste keys into memos, and a key on a screen is one more copy of it.
+/// A memo, made safe to display. People sometimes paste a private key into a memo, so one that may
+/// hold a key is hidden.
 pub(crate) fn memo(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     if text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= KEY_CHARS) {

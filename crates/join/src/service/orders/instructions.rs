@@ -34,8 +34,15 @@ fn closed(why: impl ToString) -> OrderError {
 }
 
 impl Orders {
-    /// Puts the order on a rail. Asking again gives the same instructions, and those of a rail that
-    /// was chosen earlier stay good.
+    /// Chooses how the order is paid, and returns it with the instructions. Asking again gives the
+    /// same instructions, and those of a rail that was chosen earlier stay valid.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::RailClosed`] if a payment could not be detected or honoured now,
+    /// [`OrderError::NoOrder`] after the deadline, and [`OrderError::OverQuota`] if the client's
+    /// unpaid orders reserve too much. If only the provider's page fails to open, the quote stays
+    /// stored.
     pub async fn choose_rail(&self, token: &Token, rail: Rail) -> Result<View, OrderError> {
         if !self.join.settings.rails.contains(&rail) {
             return Err(OrderError::RailOff);
@@ -67,7 +74,7 @@ impl Orders {
         Ok(view)
     }
 
-    /// Quotes the order on `rail`, and sets its BLURT aside.
+    /// Quotes the order on `rail`, and reserves its BLURT.
     async fn create_obligation(
         &self,
         token: &Token,
@@ -164,7 +171,8 @@ impl Orders {
         }
     }
 
-    /// A token's say over payment ends at the deadline, though it may still read.
+    /// The order of `token`, if it can still be paid. After the deadline the token can only read
+    /// it.
     async fn payable(&self, tx: &mut ReadTx, token: &Token) -> Result<OrderDetails, OrderError> {
         let now = self.join.clock.now();
         opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(OrderError::NoOrder)

@@ -1,5 +1,5 @@
-//! Holds each client to its [share](crate::quota). The counts are read in the transaction that
-//! adds to them, so they hold across instances and for requests that come at once.
+//! Enforces each client's [quota](crate::domain::quota). The counts are read in the transaction
+//! that adds to them, so they are correct across instances and for concurrent requests.
 
 use gangway_core::db::DbError;
 
@@ -15,15 +15,14 @@ use crate::service::terms::Terms;
 use crate::store;
 
 impl Orders {
-    /// The same desk, which counts orders and name checks against `client`. Without one it counts
-    /// against no one.
+    /// The same service, counting orders and name checks against the quota of `client`.
     #[must_use]
     pub fn serving(&self, client: Client) -> Self {
         let is_on = self.join.settings.unpaid_orders_per_hour > 0;
         Self { client: is_on.then_some(client), ..self.clone() }
     }
 
-    /// Counts `order`, which has just been stored, against this desk's client.
+    /// Counts `order`, which has just been stored, against the client's quota.
     pub(super) async fn charge_order(
         &self,
         change: &mut Change<'_>,

@@ -137,6 +137,9 @@ pub(super) async fn abandon(
     }))
 }
 
+/// To resume an order, the browser signs a fresh challenge with the owner key. The signed text starts
+/// with this label where a transaction has its chain id, and names this site. So the signature is
+/// valid for nothing else.
 const LABEL: &str = "gangway-join-resume";
 const LIFETIME: Duration = Duration::from_mins(5);
 
@@ -151,7 +154,8 @@ pub(super) struct Challenge {
     challenge: String,
 }
 
-/// Any name gets one, so it tells nothing about orders, and none is stored.
+/// Any name gets a challenge, so the response reveals nothing about orders. Challenges are not
+/// stored.
 pub(super) async fn issue_challenge(
     State(web): State<WebState>,
     Json(request): Json<ChallengeRequest>,

@@ -15,8 +15,8 @@ use crate::service::notifications::Signal;
 use crate::service::state::JoinState;
 use crate::web::visitor::{self, WebState};
 
-/// The order is read again this often unprompted, which covers a command's changes on SQLite and
-/// the end of the cookie's life.
+/// How often the order is read again without a notification. This catches a command's changes on
+/// SQLite, and the expiry of the cookie.
 const REREAD_INTERVAL: Duration = Duration::from_secs(15);
 
 #[derive(Serialize, ToSchema)]

@@ -1,4 +1,5 @@
-//! The pages on which a person resolves a case. Each form posts to the page that shows it.
+//! The pages on which an operator resolves a held payment or a failed order. Each form posts to the
+//! page that shows it.
 
 use std::sync::Arc;
 
@@ -26,9 +27,9 @@ struct Case<'a> {
     payment: &'a Payment,
     username: Option<String>,
     refund: Option<Refund>,
-    /// Those of a payment that has no order to tell its story.
+    /// The payment's own ledger entries. It has these only while it belongs to no order.
     moments: Vec<TimelineEntry>,
-    /// `None` on the page that only shows it.
+    /// The form's values, or `None` on the read-only page.
     typed: Option<Typed>,
     /// Whether it could buy its order's account, or has bought the one that the chain shows.
     is_acceptable: bool,
@@ -120,14 +121,14 @@ async fn act(admin: &Admin, id: &str, typed: &Typed) -> Result<String, AdminErro
             let worth = Some(typed.worth.trim()).filter(|it| !it.is_empty());
             let worth = worth.map(settings::blurt).transpose().map_err(mistyped("The worth"))?;
             return Ok(format!(
-                "Accepted as {}. The account is being made, unless the chain has it.",
+                "Accepted as {}. The account will be created, unless it is already on chain.",
                 admin.accept(id, worth).await?
             ));
         }
         "attach" => {
             let order = parse::reference(&typed.order).map_err(mistyped("The reference"))?;
             return Ok(match admin.attach(id, order).await? {
-                true => "Attached. It pays the order, and the account is being made, unless the chain has it.".into(),
+                true => "Attached. It pays the order, and the account will be created, unless it is already on chain.".into(),
                 false => {
                     "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing.".into()
                 }
@@ -178,7 +179,7 @@ pub(super) async fn retry(
     report(&frame, &format!("{ORDERS}/{order}"), outcome, "It is being tried again.")
 }
 
-/// Goes on to `path`, and says there how an action ended.
+/// Redirects to `path`, with a message that says how the action ended.
 pub(super) fn report(
     frame: &Frame,
     path: &str,

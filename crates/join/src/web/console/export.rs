@@ -32,9 +32,10 @@ pub(super) async fn orders(
 ) -> Response {
     let db = join.db.clone();
     let batches = stream::try_unfold((db, ListCursor::default()), move |(db, after)| async move {
-        // The client sees the download break off, and never a short file that looks whole.
+        // After an error the download fails, so the client never gets a short file that looks
+        // complete.
         let batch = batch(&db, &after, now).await;
-        let batch = batch.inspect_err(|error| tracing::error!(%error, "An export broke off"))?;
+        let batch = batch.inspect_err(|error| tracing::error!(%error, "An export failed"))?;
         Ok::<_, DbError>(batch.map(|(rows, last)| (rows, (db, last))))
     });
     let body = Body::from_stream(stream::iter([Ok(HEADER.to_owned())]).chain(batches));
@@ -43,7 +44,7 @@ pub(super) async fn orders(
         .into_response()
 }
 
-/// The rows of the next orders, and the place of the last one. `None` if there are no more.
+/// The next batch of CSV rows and the cursor after it, or `None` if there are no more orders.
 async fn batch(
     db: &Database,
     after: &ListCursor,

@@ -36,9 +36,9 @@ struct OrdersPage<'a> {
     frame: &'a Frame,
     query: &'a str,
     lines: Vec<OrderSummary>,
-    /// Those of a transaction that was searched for.
+    /// The payments in the transaction that was searched for.
     payments: Vec<Received>,
-    /// A search has neither.
+    /// `None` for the results of a search.
     browsing: Option<(Tabs, Pager)>,
 }
 

@@ -18,7 +18,7 @@ use crate::service::state::JoinState;
 use crate::store::listing::{self, Received};
 use crate::store::{self};
 
-/// Anyone can add to an order's story by paying it dust, so a page has an end.
+/// The timeline is paged, because anyone can add entries to it by sending tiny payments.
 const PAGE: u32 = 200;
 
 const AFTER_A_RESTORE: &str = "The chain shows this account, and the restored database does not. \
@@ -86,8 +86,9 @@ fn advice(
     details: &OrderDetails,
     provisioner: &str,
 ) -> Option<(Tone, String)> {
-    let trouble =
-        line.trouble().map_or("Money came that the order could not take.", wording::trouble);
+    let trouble = line
+        .trouble()
+        .map_or("A payment arrived that could not be applied to the order.", wording::trouble);
     let remedy = match line.provision {
         Some(Outcome::NameTaken) if details.receipts.is_whole => {
             "The newcomer can pick another name on their order's page, or you can refund them below."
@@ -101,7 +102,7 @@ fn advice(
         Stage::WaitingForFunds => Some((
             Tone::Bad,
             format!(
-                "Send BLURT to @{provisioner} with the memo {TOP_UP_MEMO}. The order then goes on by itself."
+                "Send BLURT to @{provisioner} with the memo {TOP_UP_MEMO}. The order then continues by itself."
             ),
         )),
         Stage::NeedsIntervention => Some((Tone::Bad, held)),

@@ -1,4 +1,4 @@
-//! Join's share of the console's overview.
+//! Join's part of the console's overview.
 
 use std::sync::Arc;
 
@@ -69,7 +69,9 @@ fn tasks(backlog: &Backlog) -> Summary {
 fn funds(funds: Option<Funds>) -> Figure {
     let label = "Available funds";
     let Some(funds) = funds else {
-        return Figure::new(label, "Unknown").tone(Tone::Warning).note("No quorum has told yet");
+        return Figure::new(label, "Unknown")
+            .tone(Tone::Warning)
+            .note("Not read from the nodes yet");
     };
     let tone = match funds.accounts() {
         0 => Tone::Bad,

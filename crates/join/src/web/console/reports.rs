@@ -1,4 +1,4 @@
-//! How a period went: orders per day, how far they came, and who brought them.
+//! Reports on a period: orders per day, conversion, and referrers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ const DAY: Duration = Duration::from_hours(24);
 const TOP: u32 = 50;
 const TABS: [(&str, &str); 3] = [("", "30 days"), ("7", "7 days"), ("90", "90 days")];
 
-/// So many days in UTC, of which today is the last.
+/// A number of days in UTC, ending with today.
 #[derive(Clone, Copy, Default, Deserialize)]
 pub(super) enum Days {
     #[serde(rename = "7")]

@@ -1,5 +1,5 @@
-//! An order's entries in the ledger, told in words. A kind or a fact that has no words here is
-//! shown as it was written, so nothing is ever left out.
+//! Shows ledger entries as a timeline. A kind or a detail that has no text here is shown as it is
+//! stored, so nothing is left out.
 
 use gangway_core::ledger::Entry;
 use gangway_web::console::{Tone, grouped};
@@ -91,7 +91,7 @@ fn headline(kind: &str) -> (Tone, &str) {
         "transaction.forked_out" => (Tone::Warning, "{} dropped by a fork"),
         "transaction.expired" => (Tone::Warning, "{} expired"),
         "transaction.confirmed" => (Tone::Good, "{} final"),
-        "transaction.ended" => (Tone::Bad, "{} given up"),
+        "transaction.ended" => (Tone::Bad, "{} abandoned"),
         _ => (Tone::Neutral, kind),
     }
 }

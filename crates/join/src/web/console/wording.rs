@@ -1,4 +1,4 @@
-//! Join's words, as the console says them.
+//! The labels and sentences that the console shows for Join's states.
 
 use gangway_web::console::{Badge, Tone, grouped};
 
@@ -50,7 +50,7 @@ pub(super) fn markup(lines: &PriceLines) -> Option<String> {
     parts.reduce(|first, second| format!("{first} and {second}"))
 }
 
-/// A review's reason or a transaction's ending, as a sentence.
+/// A review's reason or a transaction's outcome, as a sentence.
 pub(super) fn trouble(word: &str) -> &str {
     match word {
         "underpaid" => "Less than the quote was paid in time.",

@@ -22,10 +22,10 @@ const STAGES: [(&str, &str); 4] = [
 /// What is the same on every page of one deployment.
 pub(super) struct FunnelFrame {
     pub(super) provisioner: String,
-    /// Those that are on.
+    /// The rails that are turned on.
     pub(super) rails: Vec<Rail>,
     pub(super) support: Support,
-    /// The operator's, in place of Join's own name and icon.
+    /// The operator's brand, which replaces Join's own name and icon.
     pub(super) brand: Option<Brand>,
 }
 
@@ -111,6 +111,7 @@ pub(super) struct TermsPage<'a> {
     pub(super) frame: &'a FunnelFrame,
 }
 
+/// Every text of these pages, from one file that the browser's bundle imports too.
 static MESSAGES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../templates/funnel/messages.json"))
         .expect("the catalogue is a JSON object of strings")
