@@ -76,7 +76,7 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
 async fn restored(join: &JoinState) -> Option<Check> {
     let is_restored =
         store::restores::is_catching_up(&mut join.db.read().await.ok()?).await.ok()?;
-    let remedy = "Let `serve` run for about five minutes, then see docs/cases.md.";
+    let remedy = "Let `serve` run for about five minutes, then see docs/operate/cases.md.";
     is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }
 
