@@ -67,7 +67,7 @@ test_on_both_databases! {
         world.assert_books_balance().await;
         for (change, finding) in [
             (sql!("UPDATE join_payments SET disposition = 'held'"), "What BLURT received differs by -300.000 BLURT"),
-            (sql!("UPDATE join_orders SET paid = paid + 1"), "that the records do not call for"),
+            (sql!("UPDATE join_orders SET paid = paid + 1"), "matches no order or refund"),
             (sql!("DELETE FROM join_movements WHERE received > 0"), "differs from the books by 300.000 BLURT"),
         ] {
             let mut tx = world.process.db.write().await.unwrap();
