@@ -48,6 +48,18 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
     ),
 
     // market
+    (
+        "market",
+        &[
+            &["app", "fuzzing"],
+            &["web", "cli"],
+            &["indexer"],
+            &["features"],
+            &["log"],
+            &["settings"],
+            &["protocol"],
+        ],
+    ),
 
     // accounts
 
