@@ -9,10 +9,7 @@ use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use crate::domain::books::Period;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::refund::RefundState;
+use crate::domain::{Period, Rail, Reference, RefundState};
 use crate::service::admin::refund::RefundOrder;
 use crate::service::admin::{Admin, parse};
 use crate::settings;

@@ -23,3 +23,28 @@ pub(crate) mod refund;
 pub(crate) mod settlement;
 pub(crate) mod stage;
 pub(crate) mod view;
+
+pub(crate) use self::amount::{Amount, Unit};
+pub(crate) use self::books::{Balance, Books, Flows, Period, Takings};
+pub(crate) use self::details::{Hold, OrderDetails, Receipts, Status, TransferLocation};
+pub(crate) use self::funds::{Claims, Funds, Provisions, TOP_UP_MEMO};
+pub(crate) use self::markup::{Fee, Markup, MarkupRates, PriceLines, WHOLE};
+pub(crate) use self::movement::Movement;
+pub(crate) use self::obligation::{Method, Obligation};
+pub(crate) use self::operations::REFERRAL_ID;
+pub(crate) use self::order::{
+    Attribution, Campaign, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE, Review,
+};
+pub(crate) use self::outbox::{
+    Attempt, ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition,
+};
+pub(crate) use self::payment::{Disposition, Origin, Payment};
+pub(crate) use self::provisioning::{Conditions, Decision, Evidence, NameIs, Provisioning};
+pub(crate) use self::quota::{Client, ClientQuota, QUOTA_PERIOD, Unpaid};
+pub(crate) use self::quote::{Quote, Unquotable};
+pub(crate) use self::rail::Rail;
+pub(crate) use self::reference::{Reference, Token};
+pub(crate) use self::refund::{PendingRefund, Refund, RefundState};
+pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
+pub(crate) use self::stage::{OrderSummary, Stage};
+pub(crate) use self::view::{ScanView, View};

@@ -10,9 +10,7 @@ use gangway_core::config::Config;
 use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
 use gangway_pay::Currency;
 
-use crate::domain::markup::MarkupRates;
-use crate::domain::order::Campaign;
-use crate::domain::rail::Rail;
+use crate::domain::{Campaign, MarkupRates, Rail};
 use crate::prices::{PRICE_CURRENCY, PriceSettings};
 
 /// Above the whole supply, and far enough below `i64::MAX` that sums of quotes cannot overflow.

@@ -20,9 +20,7 @@ pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
 
-use crate::domain::details::OrderDetails;
-use crate::domain::order::{Order, OrderState};
-use crate::domain::rail::Rail;
+use crate::domain::{Order, OrderDetails, OrderState, Rail};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(

@@ -5,8 +5,7 @@ use gangway_core::worker::Worker;
 use gangway_graphene::{Asset, ChainId, Network, Role};
 use gangway_web::Check;
 
-use crate::domain::funds::TOP_UP_MEMO;
-use crate::domain::rail::Rail;
+use crate::domain::{Rail, TOP_UP_MEMO};
 use crate::service::preflight::{check_collector, check_key, check_stored_chain};
 use crate::service::restore;
 use crate::service::state::JoinState;

@@ -4,8 +4,7 @@ use std::fmt::{Display, Write};
 
 use serde_json::{Value, json};
 
-use crate::domain::books::Books;
-use crate::domain::payment::Payment;
+use crate::domain::{Books, Payment};
 use crate::service::admin::wording;
 use crate::store::listing::Received;
 

@@ -24,12 +24,9 @@ use super::error::ChainOrDbError;
 use super::idle::{self, GapReader};
 use super::state::JoinState;
 use super::{payments, restore};
-use crate::domain::details::OrderDetails;
-use crate::domain::order::OrderState;
-use crate::domain::outbox::{ChainTxKey, Outcome, Purpose};
-use crate::domain::payment::Payment;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{
+    ChainTxKey, OrderDetails, OrderState, Outcome, Payment, Purpose, Rail, Reference,
+};
 use crate::store;
 use crate::store::gaps::Gap;
 

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::alerts;
-use crate::domain::rail::Rail;
+use crate::domain::Rail;
 use crate::settings::{ACCOUNT_CREATE_KEY, BLURT_PROVISIONING_ACCOUNT_POSTING_KEY};
 
 /// A scan that trails the last final block by more than this may be stuck.

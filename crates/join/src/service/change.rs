@@ -10,9 +10,7 @@ use jiff::Timestamp;
 
 use super::notifications::{Notification, Subscribers};
 use super::state::JoinState;
-use crate::domain::outbox::ChainTxKey;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{ChainTxKey, Rail, Reference};
 use crate::store::Result;
 use crate::store::scans::Scan;
 

@@ -11,11 +11,7 @@ use gangway_pay::{Cashier, Checkout, Fact, Flaw, Notice, Provider, Seller};
 use super::change::Change;
 use super::state::JoinState;
 use super::{alerts, payments};
-use crate::domain::payment::{Disposition, Payment};
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::refund::{Refund, RefundState};
-use crate::domain::settlement::PaymentMatch;
+use crate::domain::{Disposition, Payment, PaymentMatch, Rail, Reference, Refund, RefundState};
 use crate::store;
 
 struct Hook(Arc<JoinState>);

@@ -12,7 +12,7 @@ use gangway_web::{Gauge, Reading};
 use super::offers::Offer;
 use super::restore;
 use super::state::JoinState;
-use crate::domain::funds::Funds;
+use crate::domain::Funds;
 use crate::store;
 
 /// A final block is about a minute old; a cursor that is five minutes old is stuck or far behind.

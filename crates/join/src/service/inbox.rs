@@ -10,11 +10,7 @@ use gangway_graphene::{FeeSchedule, Name};
 use super::chain::Chain;
 use super::change::Change;
 use super::{payments, restore};
-use crate::domain::funds::TOP_UP_MEMO;
-use crate::domain::movement::{self, Movement};
-use crate::domain::operations::REFERRAL_ID;
-use crate::domain::payment::Payment;
-use crate::domain::reference::Reference;
+use crate::domain::{Movement, Payment, REFERRAL_ID, Reference, TOP_UP_MEMO, movement};
 use crate::store::{self, Result};
 
 pub(crate) struct Inbox<'a> {

@@ -13,7 +13,7 @@ use super::chain::{Trouble, TroubleSource};
 use super::error::{ChainOrDbError, OrderError};
 use super::state::JoinState;
 use super::terms::{Commitments, Terms};
-use crate::domain::quota::Client;
+use crate::domain::Client;
 use crate::settings::Settings;
 use crate::store;
 

@@ -13,9 +13,7 @@ use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::state::JoinState;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::view::ScanView;
+use crate::domain::{Rail, Reference, ScanView};
 use crate::store;
 
 const TOPIC: Topic<Notification> = Topic::new("join");

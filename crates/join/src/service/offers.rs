@@ -9,12 +9,9 @@ use super::alerts;
 use super::error::{ChainOrDbError, OrderError};
 use super::state::JoinState;
 use super::terms::Terms;
-use crate::domain::amount::Amount;
-use crate::domain::funds::{Funds, Provisions, TOP_UP_MEMO};
-use crate::domain::markup::PriceLines;
-use crate::domain::obligation::Obligation;
-use crate::domain::quote::{Quote, Unquotable};
-use crate::domain::rail::Rail;
+use crate::domain::{
+    Amount, Funds, Obligation, PriceLines, Provisions, Quote, Rail, TOP_UP_MEMO, Unquotable,
+};
 use crate::settings::Settings;
 use crate::store;
 

@@ -19,12 +19,10 @@ use super::error::OrderError;
 use super::lookups::MAX_WAIT;
 use super::payments;
 use super::state::JoinState;
-use crate::domain::details::{Hold, OrderDetails};
-use crate::domain::order::{Attribution, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE};
-use crate::domain::quota::Client;
-use crate::domain::rail::Rail;
-use crate::domain::reference::{Reference, Token};
-use crate::domain::view::{ScanView, View};
+use crate::domain::{
+    Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, READ_GRACE,
+    Rail, Reference, ScanView, Token, View,
+};
 use crate::store;
 
 /// The page that a provider sends its buyer back to.

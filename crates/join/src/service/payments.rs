@@ -8,14 +8,10 @@ use gangway_graphene::{Asset, Network};
 
 use super::change::Change;
 use super::{alerts, restore};
-use crate::domain::obligation::Obligation;
-use crate::domain::order::{Order, OrderState, Review};
-use crate::domain::outbox::{ChainTxKey, Outcome, Purpose};
-use crate::domain::payment::{Disposition, Payment};
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::refund::{Refund, RefundState};
-use crate::domain::settlement::{self, OrderBefore, PaymentMatch};
+use crate::domain::{
+    ChainTxKey, Disposition, Obligation, Order, OrderBefore, OrderState, Outcome, Payment,
+    PaymentMatch, Purpose, Rail, Reference, Refund, RefundState, Review, settlement,
+};
 use crate::store::{self, Result};
 
 /// Records `payment` for `order`, and settles the order or sends it to review if the payment

@@ -10,12 +10,9 @@ use gangway_graphene::{Asset, Authority, Operation};
 
 use super::change::Change;
 use super::{alerts, payments};
-use crate::domain::movement::Movement;
-use crate::domain::order::{Attribution, Keys, Order, OrderState};
-use crate::domain::outbox::Purpose;
-use crate::domain::rail::Rail;
-use crate::domain::reference::{Reference, Token};
-use crate::domain::settlement::PaymentMatch;
+use crate::domain::{
+    Attribution, Keys, Movement, Order, OrderState, PaymentMatch, Purpose, Rail, Reference, Token,
+};
 use crate::store::{self, Result};
 
 pub(crate) const CATCHING_UP: &str =

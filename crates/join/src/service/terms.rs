@@ -8,8 +8,7 @@ use gangway_chain::{Accounts, Answers, ChainError};
 use gangway_graphene::{FeeSchedule, Name, Role, meets};
 
 use super::state::JoinState;
-use crate::domain::funds::{Claims, Provisions};
-use crate::domain::order::{Order, OrderState};
+use crate::domain::{Claims, Order, OrderState, Provisions};
 use crate::store;
 
 /// Beyond this many, a provision that is pending counts twice until it is in a block.

@@ -3,9 +3,8 @@
 use gangway_core::config::{Config, Key};
 use gangway_pay::{Currency, Money, Provider};
 
-use crate::domain::amount::Unit;
-use crate::domain::markup::{Fee, MarkupRates, WHOLE, div_ceil};
-use crate::domain::rail::Rail;
+use crate::domain::markup::div_ceil;
+use crate::domain::{Fee, MarkupRates, Rail, Unit, WHOLE};
 
 /// In parts per million. A surcharge near 100% would make the charge endless.
 const MAX_SURCHARGE: i128 = WHOLE / 2;

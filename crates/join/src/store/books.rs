@@ -7,9 +7,7 @@ use jiff::Timestamp;
 
 use super::Result;
 use super::payments::amount;
-use crate::domain::amount::Amount;
-use crate::domain::books::{Flows, Takings};
-use crate::domain::reference::Reference;
+use crate::domain::{Amount, Flows, Reference, Takings};
 
 impl FromRow for Takings {
     fn from_row(row: &Row) -> Result<Self> {

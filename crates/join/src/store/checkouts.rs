@@ -4,8 +4,7 @@ use gangway_core::db::ReadTx;
 use gangway_pay::{Checkout, Decline};
 
 use super::Result;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Rail, Reference};
 
 /// The name under which `pay` stores our checkouts.
 pub(crate) const SELLER: &str = "join";

@@ -6,7 +6,7 @@ use gangway_graphene::Network;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::rail::Rail;
+use crate::domain::Rail;
 
 /// The last idle check of a chain whose blocks are not being read.
 #[derive(Clone, Debug, PartialEq, Eq, FromRow)]
@@ -21,14 +21,18 @@ pub(crate) async fn get(tx: &mut ReadTx, network: Network) -> Result<Option<Idle
     tx.optional(sql!("SELECT * FROM join_rests WHERE rail = $1", Rail::Chain(network))).await
 }
 
-pub(crate) async fn put(tx: &mut WriteTx, network: Network, rest: &IdleCheckpoint) -> Result<()> {
+pub(crate) async fn put(
+    tx: &mut WriteTx,
+    network: Network,
+    checkpoint: &IdleCheckpoint,
+) -> Result<()> {
     let upsert = sql!(
         "INSERT INTO join_rests (rail, balances, clean_through, read_at) VALUES ($1, $2, $3, $4)
          ON CONFLICT (rail) DO UPDATE SET balances = $2, clean_through = $3, read_at = $4",
         Rail::Chain(network),
-        &rest.balances,
-        rest.clean_through,
-        rest.read_at,
+        &checkpoint.balances,
+        checkpoint.clean_through,
+        checkpoint.read_at,
     );
     tx.execute(upsert).await.map(drop)
 }

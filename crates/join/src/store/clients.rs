@@ -8,9 +8,7 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::quota::{Client, ClientQuota, Unpaid};
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Client, ClientQuota, Rail, Reference, Unpaid};
 
 /// An unpaid order, with one of its obligations if it has any.
 #[derive(FromRow)]

@@ -8,9 +8,7 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::funds::{Claims, Provisions};
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Claims, Provisions, Rail, Reference};
 
 impl FromRow for Claims {
     fn from_row(row: &Row) -> Result<Self> {

@@ -5,8 +5,7 @@ use gangway_core::sql;
 use gangway_graphene::Network;
 
 use super::Result;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Rail, Reference};
 
 /// Final blocks that are still to be read, from `next` through `last`.
 #[derive(Clone, Debug, PartialEq, Eq, FromRow)]

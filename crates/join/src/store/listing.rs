@@ -10,9 +10,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
-use crate::domain::payment::Payment;
-use crate::domain::reference::Reference;
-use crate::domain::stage::OrderSummary;
+use crate::domain::{OrderSummary, Payment, Reference};
 
 /// The [`OrderSummary`] of each order that `$orders` selects.
 macro_rules! lines {

@@ -6,9 +6,7 @@ use gangway_graphene::{Asset, ChainTime};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::movement::Movement;
-use crate::domain::outbox::Purpose;
-use crate::domain::reference::Reference;
+use crate::domain::{Movement, Purpose, Reference};
 
 impl FromRow for Movement {
     fn from_row(row: &Row) -> Result<Self> {

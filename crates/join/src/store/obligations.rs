@@ -6,11 +6,7 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::markup::Markup;
-use crate::domain::obligation::{Method, Obligation};
-use crate::domain::quote::Quote;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Markup, Method, Obligation, Quote, Rail, Reference};
 
 impl FromRow for Obligation {
     fn from_row(row: &Row) -> Result<Self> {

@@ -6,9 +6,7 @@ use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::order::{Attribution, Campaign, Keys, Order, OrderState};
-use crate::domain::rail::Rail;
-use crate::domain::reference::{Reference, Token};
+use crate::domain::{Attribution, Campaign, Keys, Order, OrderState, Rail, Reference, Token};
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {

@@ -7,10 +7,9 @@ use gangway_core::sql;
 use gangway_graphene::{Asset, ChainTime};
 
 use super::Result;
-use crate::domain::order::{Order, OrderState};
-use crate::domain::outbox::{Attempt, ChainTx, ChainTxKey, Inclusion, Purpose};
-use crate::domain::provisioning::Provisioning;
-use crate::domain::reference::Reference;
+use crate::domain::{
+    Attempt, ChainTx, ChainTxKey, Inclusion, Order, OrderState, Provisioning, Purpose, Reference,
+};
 
 impl FromRow for ChainTx {
     fn from_row(row: &Row) -> Result<Self> {

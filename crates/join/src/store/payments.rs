@@ -5,12 +5,7 @@ use gangway_core::sql;
 use gangway_graphene::AccountName;
 
 use super::Result;
-use crate::domain::amount::{Amount, Unit};
-use crate::domain::details::Receipts;
-use crate::domain::markup::Markup;
-use crate::domain::payment::{Origin, Payment};
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Amount, Markup, Origin, Payment, Rail, Receipts, Reference, Unit};
 
 /// The number in `column`, in the row's `symbol` on its `rail`.
 pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {

@@ -6,9 +6,7 @@ use gangway_graphene::Asset;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::outbox::ChainTx;
-use crate::domain::reference::Reference;
-use crate::domain::refund::{PendingRefund, Refund};
+use crate::domain::{ChainTx, PendingRefund, Reference, Refund};
 
 impl FromRow for Refund {
     fn from_row(row: &Row) -> Result<Self> {

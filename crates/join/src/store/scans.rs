@@ -6,7 +6,7 @@ use gangway_core::sql;
 use gangway_graphene::{ChainId, ChainTime, Network};
 
 use super::Result;
-use crate::domain::rail::Rail;
+use crate::domain::Rail;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Scan {

@@ -6,9 +6,7 @@ use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::domain::details::TransferLocation;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Rail, Reference, TransferLocation};
 
 pub(crate) async fn of_order(
     tx: &mut ReadTx,

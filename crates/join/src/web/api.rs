@@ -16,9 +16,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::visitor::WebState;
-use crate::domain::amount::Amount;
-use crate::domain::details::Hold;
-use crate::domain::markup::PriceLines;
+use crate::domain::{Amount, Hold, PriceLines};
 use crate::service::error::OrderError;
 use crate::service::offers::Offer;
 use crate::service::orders::Availability;

@@ -22,9 +22,7 @@ use gangway_web::{
 use self::pages::{FunnelFrame, Support};
 use self::wallet_nodes::WalletNodes;
 use super::visitor::{Arrival, WebState};
-use crate::domain::details::Status;
-use crate::domain::rail::Rail;
-use crate::domain::view::View;
+use crate::domain::{Rail, Status, View};
 use crate::service::orders::PAYMENT_PAGE;
 use crate::settings::SUPPORT_CONTACT;
 

@@ -8,10 +8,7 @@ use std::time::Duration;
 use gangway_web::{ClientAddress, CookieKey, Cookies, Error, IpNet};
 use serde::Deserialize;
 
-use crate::domain::order::Attribution;
-use crate::domain::quota::Client;
-use crate::domain::reference::Token;
-use crate::domain::view::View;
+use crate::domain::{Attribution, Client, Token, View};
 use crate::service::error::OrderError;
 use crate::service::orders::{OrderAccess, Orders};
 use crate::service::state::JoinState;

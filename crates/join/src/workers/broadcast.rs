@@ -11,7 +11,7 @@ use gangway_core::ledger::Event;
 use gangway_graphene::SignedTransaction;
 
 use super::engine::Unfinished;
-use crate::domain::outbox::Attempt;
+use crate::domain::Attempt;
 use crate::service::state::JoinState;
 use crate::store;
 

@@ -1,9 +1,5 @@
 //! The worker that runs the [idle check](crate::service::idle) of one chain, and reads its gaps.
 //! Blurt's also closes the obligations that nothing else would close.
-//!
-//! While a chain's scan rests, this reads our balances now and then. If they have changed, the scan
-//! starts again at the last final block, and the blocks that it skips become a gap. Gaps are read
-//! here, beside the engine, so that a long one holds up no order. What they hold settles nothing.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +9,7 @@ use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
 use gangway_graphene::Network;
 
-use crate::domain::obligation::Method;
-use crate::domain::rail::Rail;
+use crate::domain::{Method, Rail};
 use crate::service::error::ChainOrDbError;
 use crate::service::idle::{self, GapReader};
 use crate::service::payments;

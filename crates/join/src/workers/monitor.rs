@@ -19,7 +19,7 @@ use gangway_graphene::Network;
 use jiff::Timestamp;
 
 use super::engine::Engine;
-use crate::domain::rail::Rail;
+use crate::domain::Rail;
 use crate::service::alerts;
 use crate::service::chain::{Trouble, TroubleSource};
 use crate::service::offers::Offer;

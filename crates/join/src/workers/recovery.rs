@@ -12,7 +12,7 @@ use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
 use gangway_graphene::{ChainTime, Network};
 
-use crate::domain::rail::Rail;
+use crate::domain::Rail;
 use crate::service::checkout;
 use crate::service::state::JoinState;
 use crate::store::scans::Scan;

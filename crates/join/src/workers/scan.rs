@@ -8,12 +8,10 @@ use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, Symbol};
 
 use super::engine::Unfinished;
-use crate::domain::details::TransferLocation;
-use crate::domain::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Purpose, ScanPosition};
-use crate::domain::provisioning::Evidence;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::refund::{Refund, RefundState};
+use crate::domain::{
+    ChainTx, ChainTxEvent, ChainTxKey, Evidence, Inclusion, Purpose, Rail, Reference, Refund,
+    RefundState, ScanPosition, TransferLocation,
+};
 use crate::service::chain::Chain;
 use crate::service::change::Change;
 use crate::service::error::ChainOrDbError;

@@ -9,11 +9,10 @@ use gangway_graphene::{AccountName, BlockId, ChainTime, Network, Operation, Role
 
 use super::engine::Unfinished;
 use super::scan;
-use crate::domain::funds::TOP_UP_MEMO;
-use crate::domain::movement::Movement;
-use crate::domain::outbox::{ChainTx, ChainTxKey, Outcome, Purpose};
-use crate::domain::provisioning::{Conditions, Decision, NameIs, Provisioning};
-use crate::domain::refund::PendingRefund;
+use crate::domain::{
+    ChainTx, ChainTxKey, Conditions, Decision, Movement, NameIs, Outcome, PendingRefund,
+    Provisioning, Purpose, TOP_UP_MEMO,
+};
 use crate::service::change::Change;
 use crate::service::error::ChainOrDbError;
 use crate::service::state::JoinState;

@@ -6,15 +6,10 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, Network};
 
 use super::{Admin, Result, details, held_payment, refuse, require_unspent};
-use crate::domain::amount::Amount;
-use crate::domain::details::OrderDetails;
-use crate::domain::funds::{Provisions, TOP_UP_MEMO};
-use crate::domain::order::{OrderState, Review};
-use crate::domain::payment::Payment;
-use crate::domain::quote::Quote;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
-use crate::domain::settlement::{self, OrderBefore, PaymentMatch};
+use crate::domain::{
+    Amount, OrderBefore, OrderDetails, OrderState, Payment, PaymentMatch, Provisions, Quote, Rail,
+    Reference, Review, TOP_UP_MEMO, settlement,
+};
 use crate::service::change::Change;
 use crate::service::orders::details_by_name;
 use crate::service::payments;

@@ -7,8 +7,8 @@ use gangway_graphene::{Asset, Network};
 use jiff::Timestamp;
 
 use super::{Admin, Result};
-use crate::domain::books::{Balance, Books, Period, imbalance};
-use crate::domain::rail::Rail;
+use crate::domain::books::imbalance;
+use crate::domain::{Balance, Books, Period, Rail};
 use crate::service::idle;
 use crate::store;
 use crate::store::gaps::Gap;

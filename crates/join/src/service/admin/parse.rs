@@ -2,8 +2,7 @@
 
 use gangway_graphene::{AccountName, NameError};
 
-use crate::domain::rail::Rail;
-use crate::domain::reference::Reference;
+use crate::domain::{Rail, Reference};
 
 pub(crate) fn reference(text: &str) -> Result<Reference, &'static str> {
     text.trim().parse().map_err(|_| "an order's reference has 24 hex digits")

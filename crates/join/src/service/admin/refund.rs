@@ -7,11 +7,9 @@ use gangway_graphene::{AccountName, Asset, Network, TransactionId};
 use gangway_pay::RefundError;
 
 use super::{Admin, Result, held_payment, refuse, require_unspent};
-use crate::domain::funds::{Provisions, TOP_UP_MEMO};
-use crate::domain::outbox::{ChainTxKey, Purpose};
-use crate::domain::payment::{Disposition, Payment};
-use crate::domain::rail::Rail;
-use crate::domain::refund::{Refund, RefundState};
+use crate::domain::{
+    ChainTxKey, Disposition, Payment, Provisions, Purpose, Rail, Refund, RefundState, TOP_UP_MEMO,
+};
 use crate::service::change::Change;
 use crate::service::terms::Terms;
 use crate::store;

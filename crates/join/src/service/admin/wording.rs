@@ -2,9 +2,7 @@
 
 use gangway_graphene::Asset;
 
-use crate::domain::books::Books;
-use crate::domain::payment::Payment;
-use crate::domain::settlement::PaymentMatch;
+use crate::domain::{Books, Payment, PaymentMatch};
 
 const MAX_MEMO_CHARS: usize = 200;
 

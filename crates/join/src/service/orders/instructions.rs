@@ -13,12 +13,7 @@ use gangway_graphene::Network;
 use gangway_pay::{OpenError, Sale};
 
 use super::{Orders, PAYMENT_PAGE, opened_by};
-use crate::domain::details::OrderDetails;
-use crate::domain::obligation::{Method, Obligation};
-use crate::domain::order::OrderState;
-use crate::domain::rail::Rail;
-use crate::domain::reference::Token;
-use crate::domain::view::View;
+use crate::domain::{Method, Obligation, OrderDetails, OrderState, Rail, Token, View};
 use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::service::change::Change;
 use crate::service::error::{ChainOrDbError, OrderError};
@@ -94,7 +89,7 @@ impl Orders {
                 }
                 self.join.finality(chain.network, FOR_A_QUOTE).await.map_err(closed)?
             }
-            _ => of_blurt.clone(),
+            Some(_) | None => of_blurt.clone(),
         };
         if self.join.name_exists(&details.order.username, self.client, MAX_WAIT).await? {
             return Err(OrderError::NameTaken);

@@ -4,10 +4,7 @@
 use gangway_core::db::DbError;
 
 use super::Orders;
-use crate::domain::obligation::Obligation;
-use crate::domain::order::Order;
-use crate::domain::quota::{Client, QUOTA_PERIOD};
-use crate::domain::rail::Rail;
+use crate::domain::{Client, Obligation, Order, QUOTA_PERIOD, Rail};
 use crate::service::change::Change;
 use crate::service::error::OrderError;
 use crate::service::state::JoinState;

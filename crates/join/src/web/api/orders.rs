@@ -10,9 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{retry_at, username};
-use crate::domain::details::Hold;
-use crate::domain::order::Keys;
-use crate::domain::view::View;
+use crate::domain::{Hold, Keys, View};
 use crate::service::error::OrderError;
 use crate::web::visitor::{self, WebState};
 

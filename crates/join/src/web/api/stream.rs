@@ -9,8 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::domain::reference::Token;
-use crate::domain::view::View;
+use crate::domain::{Token, View};
 use crate::service::notifications::Signal;
 use crate::service::state::JoinState;
 use crate::web::visitor::{self, WebState};

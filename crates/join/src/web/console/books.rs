@@ -9,8 +9,7 @@ use serde::Deserialize;
 
 use super::cases::report;
 use super::{BOOKS, RESOLVE, SCAN, wording};
-use crate::domain::books::{Books, Period};
-use crate::domain::rail::Rail;
+use crate::domain::{Books, Period, Rail};
 use crate::service::admin::{Admin, AdminError};
 use crate::service::state::JoinState;
 

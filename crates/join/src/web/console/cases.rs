@@ -10,9 +10,7 @@ use serde::Deserialize;
 
 use super::timeline::TimelineEntry;
 use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
-use crate::domain::payment::Payment;
-use crate::domain::rail::Rail;
-use crate::domain::refund::{Refund, RefundState};
+use crate::domain::{Payment, Rail, Refund, RefundState};
 use crate::service::admin::refund::RefundOrder;
 use crate::service::admin::{self, Admin, AdminError, parse};
 use crate::service::state::JoinState;

@@ -13,10 +13,7 @@ use gangway_web::{IntoResponse, Response, State};
 use jiff::Timestamp;
 
 use super::lists::cursor_of;
-use crate::domain::amount::Amount;
-use crate::domain::order::Campaign;
-use crate::domain::rail::Rail;
-use crate::domain::stage::OrderSummary;
+use crate::domain::{Amount, Campaign, OrderSummary, Rail};
 use crate::service::state::JoinState;
 use crate::store::books::{self, OrderMarkup};
 use crate::store::listing::{self, ListCursor, Show};

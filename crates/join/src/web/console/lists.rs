@@ -10,7 +10,7 @@ use gangway_web::{Error, IntoResponse, Query, Response, State};
 use serde::Deserialize;
 
 use super::{EXPORT, ORDERS, PAYMENTS, wording};
-use crate::domain::stage::OrderSummary;
+use crate::domain::OrderSummary;
 use crate::service::state::JoinState;
 use crate::store::listing::{self, ListCursor, Received, Show};
 

@@ -9,11 +9,7 @@ use serde::Deserialize;
 
 use super::timeline::TimelineEntry;
 use super::{ORDERS, PAYMENTS, RESOLVE, wording};
-use crate::domain::details::OrderDetails;
-use crate::domain::funds::TOP_UP_MEMO;
-use crate::domain::obligation::Obligation;
-use crate::domain::outbox::Outcome;
-use crate::domain::stage::{OrderSummary, Stage};
+use crate::domain::{Obligation, OrderDetails, OrderSummary, Outcome, Stage, TOP_UP_MEMO};
 use crate::service::state::JoinState;
 use crate::store::listing::{self, Received};
 use crate::store::{self};

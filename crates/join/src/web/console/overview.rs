@@ -9,7 +9,7 @@ use gangway_web::console::{Badge, Columns, Figure, Frame, Icon, Summary, Tone, c
 
 use super::reports::{Days, in_blurt};
 use super::{CONVERSION, HELD, ORDERS, wording};
-use crate::domain::funds::Funds;
+use crate::domain::Funds;
 use crate::service::health::Health;
 use crate::service::offers::Offer;
 use crate::service::state::JoinState;

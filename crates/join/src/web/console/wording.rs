@@ -2,10 +2,7 @@
 
 use gangway_web::console::{Badge, Tone, grouped};
 
-use crate::domain::markup::PriceLines;
-use crate::domain::payment::{Disposition, Payment};
-use crate::domain::refund::{Refund, RefundState};
-use crate::domain::stage::Stage;
+use crate::domain::{Disposition, Payment, PriceLines, Refund, RefundState, Stage};
 use crate::service::admin::wording::why_held;
 pub(super) use crate::service::admin::wording::{memo, sums};
 

@@ -7,9 +7,7 @@ use askama::Template;
 use gangway_core::brand::Brand;
 
 use super::{ICON, SCRIPT, STYLESHEET};
-use crate::domain::quote::Quote;
-use crate::domain::rail::Rail;
-use crate::domain::view::View;
+use crate::domain::{Quote, Rail, View};
 
 /// The stages of the progress page: the name that its script knows each by, and its label.
 const STAGES: [(&str, &str); 4] = [
