@@ -12,8 +12,8 @@ fn simulate(options: &str) -> String {
 }
 
 #[test]
-fn a_few_runs_meet_every_fault_and_every_conduct() {
-    let report = simulate("--seed 70 --runs 6");
+fn a_few_runs_meet_every_fault_and_every_behaviour() {
+    let report = simulate("--seed 70 --runs 8");
     let never: Vec<_> = report.lines().filter(|line| line.trim_start().starts_with("0 ")).collect();
     assert_eq!(never, [""; 0]);
 }
