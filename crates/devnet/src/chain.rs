@@ -1,24 +1,28 @@
-//! The one true chain: its blocks, its accounts and its pending transactions.
+//! The canonical chain: its blocks, its accounts and its pending transactions.
 //!
 //! Between calls, the pending transactions are applied at the height after the head. The head's
 //! number and time never fall, so a final block stays final.
-
-mod block;
-mod forks;
+//!
+//! The chain switches branches when a test asks for a fork, or when blocks arrive from outside.
+//!
+//! ```text
+//! … ─ 7 ─ 8  ─ 9           a fork of depth 2 drops these,
+//!      ╰─ 8' ─ 9' ─ 10'    since the longer branch wins
+//! ```
+//!
+//! A switch that fails leaves the chain as it was. No switch replaces a final block.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use gangway_graphene::json::Object;
 use gangway_graphene::{
-    Asset, BlockId, ChainTime, FeeSchedule, Network, PublicKey, SignedBlock, SignedTransaction,
-    TransactionId,
+    Asset, BlockHeader, BlockId, ChainTime, FeeInfo, FeeSchedule, HeaderExtension, MerkleRoot,
+    Name, Network, PrivateKey, PublicKey, SignedBlock, SignedTransaction, TransactionId,
 };
 
-pub(crate) use block::Block;
-pub use forks::{BlockError, Fork};
-
-use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, Standard};
-use crate::stake::coins_for;
+use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, RuleSet};
+use crate::stake::{StakeEvent, coins_for};
 use crate::state::{Changes, NULL_ACCOUNT, Snapshot, State};
 use crate::{Account, Genesis, GenesisAccount, Refusal};
 
@@ -33,7 +37,7 @@ pub(crate) struct Chain {
     pending: Vec<Arc<Candidate>>,
     /// The height at which each transaction is applied.
     heights: BTreeMap<TransactionId, u32>,
-    /// The keys of `heights` in the order applied, to undo them by.
+    /// The keys of `heights` in the order applied, so that they can be undone.
     applied: Vec<TransactionId>,
     /// Reversible blocks of other branches.
     side_blocks: BTreeMap<BlockId, SignedBlock>,
@@ -123,14 +127,14 @@ impl Chain {
     }
 
     pub(crate) fn admit(&mut self, candidate: Arc<Candidate>) -> Result<(), Refusal> {
-        self.apply(&candidate, Standard::NodePolicy)?;
+        self.apply(&candidate, RuleSet::NodePolicy)?;
         self.pending.push(candidate);
         Ok(())
     }
 
-    /// What a node that has seen nothing after block `head` would say to a broadcast.
+    /// Judges a broadcast as a node would that has seen nothing after block `head`.
     pub(crate) fn judge_at(&self, head: u32, candidate: &Candidate) -> Result<(), Refusal> {
-        self.evaluate(candidate, head, head, Standard::NodePolicy).map(drop)
+        self.evaluate(candidate, head, head, RuleSet::NodePolicy).map(drop)
     }
 
     /// Seals those pending transactions that are `wanted` and fit. The others stay pending for as
@@ -140,7 +144,7 @@ impl Chain {
         let (mut included, mut postponed) = (Vec::new(), Vec::new());
         for candidate in self.take_pending() {
             let fits = wanted(&candidate) && candidate.size <= room;
-            if fits && self.apply(&candidate, Standard::Consensus).is_ok() {
+            if fits && self.apply(&candidate, RuleSet::Consensus).is_ok() {
                 room -= candidate.size;
                 included.push(candidate.signed.clone());
             } else {
@@ -165,22 +169,24 @@ impl Chain {
         self.readmit(pending);
     }
 
-    /// Leaves the accounts as the head block left them.
+    /// Removes and returns the pending transactions. The accounts are then as the head block left
+    /// them.
     pub(crate) fn take_pending(&mut self) -> Vec<Arc<Candidate>> {
         self.rewind(self.head());
         std::mem::take(&mut self.pending)
     }
 
-    /// Like a node, drops without a word those that are no longer valid.
+    /// Makes `candidates` pending again. Like a node, it silently drops those that are no longer
+    /// valid.
     fn readmit(&mut self, candidates: impl IntoIterator<Item = Arc<Candidate>>) {
         for candidate in candidates {
             self.admit(candidate).ok();
         }
     }
 
-    fn apply(&mut self, candidate: &Candidate, standard: Standard) -> Result<(), Refusal> {
+    fn apply(&mut self, candidate: &Candidate, rule_set: RuleSet) -> Result<(), Refusal> {
         let (head, next) = (self.head(), self.head() + 1);
-        let changes = self.evaluate(candidate, head, next, standard)?;
+        let changes = self.evaluate(candidate, head, next, rule_set)?;
         self.state.commit(next, changes);
         self.heights.insert(candidate.id, next);
         self.applied.push(candidate.id);
@@ -192,7 +198,7 @@ impl Chain {
         candidate: &Candidate,
         head: u32,
         visible: u32,
-        standard: Standard,
+        rule_set: RuleSet,
     ) -> Result<Changes, Refusal> {
         let transaction = &candidate.signed.transaction;
         let anchor = (transaction.ref_block_num, transaction.ref_block_prefix);
@@ -205,7 +211,7 @@ impl Chain {
             fees: self.fees_at(head),
             is_known: self.height_of(candidate.id).is_some_and(|height| height <= visible),
             anchor_prefix: if is_foreign { anchor.1 } else { self.prefix_of(anchor.0, head) },
-            standard,
+            rule_set,
         };
         rules::evaluate(candidate, &context)
     }
@@ -222,8 +228,8 @@ impl Chain {
         let (previous, previous_time) = self.stamp(self.head());
         let witness = format!("witness-{}", self.forks);
         let fees = (self.genesis.network == Network::Blurt).then_some(self.fees);
-        let header = block::header(previous, time.max(previous_time), witness, fees);
-        self.append(block::sign(header, transactions, &self.genesis.witness_key));
+        let header = header(previous, time.max(previous_time), witness, fees);
+        self.append(sign(header, transactions, &self.genesis.witness_key));
     }
 
     fn append(&mut self, signed: SignedBlock) {
@@ -246,5 +252,259 @@ impl Chain {
             self.heights.remove(&id);
         }
         self.blocks.split_off((number - self.base()) as usize)
+    }
+}
+
+pub(crate) struct Block {
+    pub(crate) signed: SignedBlock,
+    pub(crate) id: BlockId,
+    pub(crate) transaction_ids: Vec<TransactionId>,
+    /// The rates that its transactions paid. The header lacks the account creation fee.
+    pub(crate) fees: FeeSchedule,
+    /// All of the chain's coin after it.
+    pub(crate) supply: Asset,
+    /// The stake events that were due in it, each with its account.
+    pub(crate) stake_events: Vec<(Name, StakeEvent)>,
+}
+
+impl Block {
+    fn new(
+        signed: SignedBlock,
+        fees: FeeSchedule,
+        supply: Asset,
+        stake_events: Vec<(Name, StakeEvent)>,
+    ) -> Self {
+        let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
+        Self { id: signed.id(), transaction_ids, signed, fees, supply, stake_events }
+    }
+
+    pub(crate) fn time(&self) -> ChainTime {
+        self.signed.header.timestamp
+    }
+
+    pub(crate) fn write_signed_header(&self, object: &mut Object<'_>) {
+        let header = &self.signed.header;
+        object
+            .member("previous", &header.previous)
+            .member("timestamp", &header.timestamp)
+            .member("witness", &header.witness)
+            .member("transaction_merkle_root", &header.transaction_merkle_root)
+            .member("extensions", &header.extensions)
+            .member("witness_signature", &self.signed.witness_signature);
+    }
+
+    /// A block with the same header and id but other content. Its Merkle root does not match.
+    pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
+        let SignedBlock { header, witness_signature, .. } = self.signed.clone();
+        self.replaced_by(SignedBlock { header, witness_signature, transactions })
+    }
+
+    /// A self-consistent block in this one's place, with another parent and other content.
+    pub(crate) fn forged(
+        &self,
+        previous: BlockId,
+        transactions: Vec<SignedTransaction>,
+        key: &PrivateKey,
+    ) -> Self {
+        let header = BlockHeader { previous, ..self.signed.header.clone() };
+        self.replaced_by(sign(header, transactions, key))
+    }
+
+    fn replaced_by(&self, signed: SignedBlock) -> Self {
+        Self::new(signed, self.fees, self.supply, self.stake_events.clone())
+    }
+}
+
+/// A header without its Merkle root. Only Blurt's headers carry `fees`.
+fn header(
+    previous: BlockId,
+    timestamp: ChainTime,
+    witness: String,
+    fees: Option<FeeSchedule>,
+) -> BlockHeader {
+    let rates = fees.map(|fees| FeeInfo {
+        operation_flat_fee: fees.operation_flat_fee.units,
+        bandwidth_kbytes_fee: fees.bandwidth_kbytes_fee.units,
+    });
+    let extensions = rates.map(HeaderExtension::FeeInfo).into_iter().collect();
+    BlockHeader { previous, timestamp, witness: witness.into(), extensions, ..Default::default() }
+}
+
+fn sign(
+    mut header: BlockHeader,
+    transactions: Vec<SignedTransaction>,
+    key: &PrivateKey,
+) -> SignedBlock {
+    header.transaction_merkle_root = MerkleRoot::of(&transactions);
+    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
+}
+
+const MAX_SIDE_BLOCKS: usize = 1_000;
+
+/// How to replace the newest blocks.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    depth: u32,
+    discards: bool,
+    first: Vec<SignedTransaction>,
+}
+
+impl Fork {
+    /// Replaces the last `depth` blocks with `depth + 1` empty ones, at the same times. As on a
+    /// real node, their transactions become pending again.
+    pub fn of_depth(depth: u32) -> Self {
+        Self { depth, discards: false, first: Vec::new() }
+    }
+
+    /// Discards the dropped transactions, instead of making them pending again.
+    pub fn discarding(self) -> Self {
+        Self { discards: true, ..self }
+    }
+
+    /// Puts a transaction into the new branch's first block, ahead of all that was dropped.
+    pub fn led_by(mut self, transaction: SignedTransaction) -> Self {
+        self.first.push(transaction);
+        self
+    }
+}
+
+/// Why a block or a branch was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlockError {
+    #[error("a final block cannot be replaced")]
+    Final,
+    #[error("the block's parent is unknown")]
+    Unlinked,
+    #[error("the block is not signed by the witness")]
+    WrongSigner,
+    #[error("the block's transactions do not match its Merkle root")]
+    WrongContent,
+    #[error("the block is older than its parent")]
+    Backdated,
+    #[error("{MAX_SIDE_BLOCKS} blocks of other branches are held already")]
+    TooManyBranches,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+}
+
+impl Chain {
+    /// Returns the transactions of the dropped blocks.
+    pub(crate) fn fork(&mut self, fork: Fork) -> Result<Vec<SignedTransaction>, BlockError> {
+        let head = self.head();
+        let ancestor = head.checked_sub(fork.depth).ok_or(BlockError::Final)?;
+        let times: Vec<ChainTime> =
+            (ancestor + 1..=head).chain([head]).map(|number| self.stamp(number).1).collect();
+        self.forks += 1;
+        let mut first = fork.first;
+        self.switch(ancestor, fork.discards, |chain| {
+            chain.apply_all(&first, RuleSet::Consensus)?;
+            times.into_iter().for_each(|time| chain.seal(time, std::mem::take(&mut first)));
+            Ok(())
+        })
+    }
+
+    /// Takes a block that was made elsewhere. It counts once its branch is the longest.
+    pub(crate) fn accept(&mut self, block: SignedBlock) -> Result<(), BlockError> {
+        self.check_seal(&block)?;
+        let last_final = self.last_final_at(self.head());
+        self.side_blocks.retain(|id, _| id.number() > last_final);
+
+        let mut branch = vec![block.clone()];
+        let mut parent = block.header.previous;
+        while self.stamp(parent.number()).0 != parent {
+            let side = self.side_blocks.get(&parent).ok_or(BlockError::Unlinked)?;
+            parent = side.header.previous;
+            branch.push(side.clone());
+        }
+        if block.header.number() > self.head() {
+            let grow = |chain: &mut Self| {
+                branch.into_iter().rev().try_for_each(|it| chain.extend(it, RuleSet::Consensus))
+            };
+            return self.switch(parent.number(), false, grow).map(drop);
+        }
+        if parent.number() < last_final {
+            return Err(BlockError::Final);
+        }
+        if self.side_blocks.len() >= MAX_SIDE_BLOCKS {
+            return Err(BlockError::TooManyBranches);
+        }
+        self.side_blocks.insert(block.id(), block);
+        Ok(())
+    }
+
+    /// Appends a block that this chain made before, under the rates of that time.
+    pub(crate) fn replay(
+        &mut self,
+        block: SignedBlock,
+        fees: FeeSchedule,
+    ) -> Result<(), BlockError> {
+        if block.header.previous != self.stamp(self.head()).0 {
+            return Err(BlockError::Unlinked);
+        }
+        if !block.content_matches_header() {
+            return Err(BlockError::WrongContent);
+        }
+        self.fees = fees;
+        self.extend(block, RuleSet::Stored)
+    }
+
+    fn check_seal(&self, block: &SignedBlock) -> Result<(), BlockError> {
+        if block.signing_key() != Ok(self.witness) {
+            return Err(BlockError::WrongSigner);
+        }
+        if block.content_matches_header() { Ok(()) } else { Err(BlockError::WrongContent) }
+    }
+
+    /// Cuts the chain back to `ancestor` and lets `grow` build on it.
+    fn switch(
+        &mut self,
+        ancestor: u32,
+        discards: bool,
+        grow: impl FnOnce(&mut Self) -> Result<(), BlockError>,
+    ) -> Result<Vec<SignedTransaction>, BlockError> {
+        if ancestor < self.last_final_at(self.head()) {
+            return Err(BlockError::Final);
+        }
+        let pending = self.take_pending();
+        let old = self.rewind(ancestor);
+        if let Err(error) = grow(self) {
+            self.rewind(ancestor);
+            self.restore(&old);
+            self.readmit(pending);
+            return Err(error);
+        }
+        let dropped: Vec<_> =
+            old.iter().flat_map(|block| block.signed.transactions.clone()).collect();
+        let returning = dropped.iter().filter(|_| !discards).cloned();
+        let returning: Vec<Arc<Candidate>> = returning.map(|tx| self.candidate(tx)).collect();
+        self.readmit(returning.into_iter().chain(pending));
+        Ok(dropped)
+    }
+
+    fn restore(&mut self, blocks: &[Arc<Block>]) {
+        let current = self.fees;
+        for block in blocks {
+            self.replay(block.signed.clone(), block.fees).expect("the block was valid here before");
+        }
+        self.fees = current;
+    }
+
+    fn extend(&mut self, block: SignedBlock, rule_set: RuleSet) -> Result<(), BlockError> {
+        if block.header.timestamp < self.stamp(self.head()).1 {
+            return Err(BlockError::Backdated);
+        }
+        self.apply_all(&block.transactions, rule_set)?;
+        self.append(block);
+        Ok(())
+    }
+
+    fn apply_all(
+        &mut self,
+        transactions: &[SignedTransaction],
+        rule_set: RuleSet,
+    ) -> Result<(), Refusal> {
+        transactions
+            .iter()
+            .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), rule_set))
     }
 }

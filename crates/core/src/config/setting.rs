@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use super::{Config, Key, Secret, Source};
+use super::{Config, Secret};
 
 /// Declares settings, and a list of their [`Key`]s for an app's `keys`. Each constant's name is the
 /// setting's, and its doc comment is what `init` and the manual say about it.
@@ -67,8 +67,9 @@ macro_rules! settings {
         )+
     };
     (@parse $text:ident, $type:ty) => {{
-        #[allow(unused_imports)]
-        use $crate::config::setting::ViaFromStr as _;
+        use $crate::config::setting::ViaFromStr;
+        // This keeps the import used for a type that has its own parser.
+        let _ = <$crate::config::setting::Parser<u8> as ViaFromStr<u8>>::parse;
         $crate::config::setting::Parser::<$type>::parse($text)
     }};
     (@parse $text:ident, $type:ty, in $range:expr) => {
@@ -93,7 +94,7 @@ impl<T, const HAS_DEFAULT: bool> Setting<T, HAS_DEFAULT> {
         Self { key, parse }
     }
 
-    /// Whether it has a value, good or bad.
+    /// Whether it has a value, valid or not.
     pub fn is_set(&self, config: &Config) -> bool {
         config.is_set(self.key.name)
     }
@@ -115,7 +116,7 @@ impl<T, const HAS_DEFAULT: bool> Setting<T, HAS_DEFAULT> {
 }
 
 impl<T> Setting<T, true> {
-    /// Its value. After a fault this is the default, which [`Config::finish`] keeps from being used.
+    /// Its value. After a fault this is the default, and [`Config::finish`] then fails.
     ///
     /// # Panics
     ///
@@ -131,12 +132,14 @@ impl<T> Setting<T, true> {
 }
 
 impl<T> Setting<T> {
-    /// Its value, or `None` if it is unset or at fault. Being unset is a fault if it is `required`.
+    /// Its value, or `None` if it is unset or invalid. If it is `required` and unset, that is a
+    /// fault.
     pub fn read(&self, config: &mut Config) -> Option<T> {
         if self.key.source == Source::Required { self.require(config) } else { self.given(config) }
     }
 
-    /// As [`Self::read`], for a setting that other settings have made necessary.
+    /// As [`Self::read`], but it is a fault if the setting is unset. Use it when other settings
+    /// make this one necessary.
     pub fn require(&self, config: &mut Config) -> Option<T> {
         if !self.is_set(config) {
             self.fault(config, "is required");
@@ -151,7 +154,7 @@ impl<T, const HAS_DEFAULT: bool> Display for Setting<T, HAS_DEFAULT> {
     }
 }
 
-/// Picks a type's parser. Where it has a method of its own, that wins over [`ViaFromStr`]'s.
+/// Selects the parser for a type. An inherent `parse` takes priority over that of [`ViaFromStr`].
 pub struct Parser<T>(PhantomData<T>);
 
 pub trait ViaFromStr<T> {
@@ -186,7 +189,11 @@ impl<T: FromStr<Err: Display>> Parser<Vec<T>> {
     }
 }
 
-/// Parses comma-separated values. The error names each item that is at fault.
+/// Parses comma-separated values.
+///
+/// # Errors
+///
+/// If an item is invalid. The message gives the position of each such item.
 pub fn parse_list<T: FromStr<Err: Display>>(text: &str) -> Result<Vec<T>, String> {
     let items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
     let (mut values, mut faults) = (Vec::new(), Vec::new());
@@ -214,13 +221,18 @@ pub fn parse_with<T, E: Display>(
     parse(text).map_err(|why| why.to_string())
 }
 
-/// A parser's error may quote the value, which a fault about a secret must not.
+/// Replaces a parser's error if it quotes the secret, or one item of a secret list.
 pub(super) fn without_secret(why: String, secret: &str) -> String {
-    if why.contains(secret) { "is not valid".to_owned() } else { why }
+    let mut parts = secret.split(',').map(str::trim).filter(|part| !part.is_empty());
+    if why.contains(secret) || parts.any(|part| why.contains(part)) {
+        "is not valid".to_owned()
+    } else {
+        why
+    }
 }
 
 pub mod marks {
-    use super::{Key, Source};
+    use super::*;
 
     pub const fn within(key: Key, range: &'static str) -> Key {
         Key { range: Some(range), ..key }
@@ -244,5 +256,72 @@ pub mod marks {
 
     pub const fn generated_per_database(key: Key) -> Key {
         Key::generated_per_database(key.name, key.about)
+    }
+}
+
+/// The description of one setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[must_use]
+pub struct Key {
+    /// As written in an env file.
+    pub name: &'static str,
+    /// A sentence or two for the operator.
+    pub about: &'static str,
+    /// Where its value comes from.
+    pub source: Source,
+    /// The smallest and the largest number that it accepts, as text.
+    pub range: Option<&'static str>,
+    /// Whether its value must never be shown, and must differ between environments.
+    pub is_secret: bool,
+    /// Whether `init` asks the operator to look at its default.
+    pub needs_review: bool,
+}
+
+/// Where a setting's value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Source {
+    /// The operator must give it.
+    Required,
+    /// The operator may give it. The text is its default, or empty if it has none.
+    Optional(&'static str),
+    /// `init` makes it for each env file: 32 random bytes, in hex.
+    GeneratedPerFile,
+    /// The same, but stored data depends on it, so files that share a database share it too.
+    GeneratedPerDatabase,
+}
+
+impl Key {
+    /// A setting that the operator must give.
+    pub const fn required(name: &'static str, about: &'static str) -> Self {
+        Self { source: Source::Required, ..Self::optional(name, "", about) }
+    }
+
+    /// A setting that may be left out. `default` is empty if there is none.
+    pub const fn optional(name: &'static str, default: &'static str, about: &'static str) -> Self {
+        Self {
+            name,
+            about,
+            source: Source::Optional(default),
+            range: None,
+            is_secret: false,
+            needs_review: false,
+        }
+    }
+
+    /// A secret that `init` makes.
+    pub const fn generated(name: &'static str, about: &'static str) -> Self {
+        Self { source: Source::GeneratedPerFile, ..Self::optional(name, "", about).secret() }
+    }
+
+    /// A secret that `init` makes once for each database, such as a pepper.
+    pub const fn generated_per_database(name: &'static str, about: &'static str) -> Self {
+        Self { source: Source::GeneratedPerDatabase, ..Self::optional(name, "", about).secret() }
+    }
+
+    /// Marks a value that the operator gives as a secret.
+    pub const fn secret(self) -> Self {
+        Self { is_secret: true, ..self }
     }
 }

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
-use crate::config::{Config, Secret};
+use crate::Tenant;
+use crate::config::{Config, Key, Secret};
 
 /// `sqlite:///absolute/path` or `postgres://…`. A PostgreSQL URL never prints.
 #[derive(Clone, Debug)]
@@ -29,7 +30,7 @@ impl DatabaseUrl {
             (true, false) => return config.required("DATABASE_URL"),
             (false, true) => return config.required_with("ORDER_STORE_FILE", Self::sqlite),
             (true, true) => "cannot be set together with ORDER_STORE_FILE",
-            (false, false) => "is required, unless ORDER_STORE_FILE names an SQLite file",
+            (false, false) => "is required",
         };
         config.fault("DATABASE_URL", why);
         None
@@ -50,12 +51,12 @@ impl DatabaseUrl {
         Some(path)
     }
 
-    /// Whether both lead to the same tables, however they are spelt and whoever they sign in as.
+    /// Whether both URLs lead to the same tables, whatever their spelling and user.
     pub fn is_same_database(&self, other: &Self) -> bool {
         self.place() == other.place()
     }
 
-    /// Where its tables are, in one spelling and with no user or password.
+    /// The location of its tables, in a normal form and with no user or password.
     pub fn place(&self) -> String {
         match &self.engine {
             Engine::Sqlite(path) => format!("sqlite://{}", real_path(path).display()),
@@ -71,7 +72,7 @@ impl DatabaseUrl {
     }
 }
 
-/// With links resolved, as far as the path exists.
+/// Resolves symbolic links, as far as the path exists.
 fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| match path.parent().zip(path.file_name()) {
         Some((folder, name)) => real_path(folder).join(name),
@@ -113,5 +114,37 @@ impl FromStr for DatabaseUrl {
             },
             _ => Err("must start with sqlite:// or postgres://"),
         }
+    }
+}
+
+crate::settings! {
+    const ARCHIVE_KEYS;
+    /// The folder that `ledger archive` moves old entries to. Back it up with the database.
+    LEDGER_ARCHIVE_DIR: ArchiveFolder,
+        with |text| ArchiveFolder::new(text).ok_or("must name a folder by its absolute path");
+}
+
+/// The folder of the ledger's cold archive. See
+/// [`Database::with_archive`](crate::db::Database::with_archive).
+#[derive(Clone, Debug)]
+pub struct ArchiveFolder(std::sync::Arc<PathBuf>);
+
+impl ArchiveFolder {
+    /// Its setting.
+    pub const KEY: Key = ARCHIVE_KEYS[0];
+
+    /// `None` unless `path` is absolute.
+    pub fn new(path: impl Into<PathBuf>) -> Option<Self> {
+        Some(path.into()).filter(|path| path.is_absolute()).map(|path| Self(path.into()))
+    }
+
+    /// Reads [`KEY`](Self::KEY).
+    pub fn read(config: &mut Config) -> Option<Self> {
+        LEDGER_ARCHIVE_DIR.read(config)
+    }
+
+    /// The tenant's subfolder. The suffix keeps a tenant named `..` from leaving the folder.
+    pub(crate) fn of(&self, tenant: &Tenant) -> PathBuf {
+        self.0.join(format!("{tenant}.ledger"))
     }
 }

@@ -34,10 +34,18 @@ pub struct Row(pub(super) AnyRow);
 ///     /// From other columns of the same row.
 ///     #[row(flatten)]
 ///     buyer: Buyer,
+///     /// From no column: it gets its default.
+///     #[row(skip)]
+///     items: Vec<String>,
 /// }
 /// ```
 pub trait FromRow: Sized {
     /// Builds the value.
+    ///
+    /// # Errors
+    ///
+    /// [`DbError::Value`] if a column does not fit its type, and [`DbError::Engine`] if it is
+    /// missing.
     fn from_row(row: &Row) -> Result<Self, DbError>;
 }
 

@@ -11,12 +11,12 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::{Providers, Visitor};
-use crate::guards::is_generated;
-use crate::keys::DATABASE_URL;
+use crate::settings::DATABASE_URL;
+use crate::settings::guards::is_generated;
 use crate::{Kernel, Launch, Running};
 
 /// Only a test that is about to fail waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const ASK_EVERY: Duration = Duration::from_millis(25);
 
 /// Serves on a free loopback port, with an empty SQLite file, fresh secrets, the project's
@@ -40,11 +40,15 @@ impl TestSite {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a port is free");
         let port = listener.local_addr().expect("it is bound").port();
         let secrets = kernel.keys().into_iter().filter(is_generated);
-        let secrets = secrets.map(|key| (key.name, hex::encode(Random::system().bytes::<32>())));
+        let secrets =
+            secrets.map(|key| (key.name, const_hex::encode(Random::system().bytes::<32>())));
         let mut env = Env::from_iter(secrets)
             .with(Environment::KEY, Environment::Dev)
             .with("PUBLIC_ORIGIN", format!("http://localhost:{port}"))
-            .with(DATABASE_URL, format!("sqlite://{}", folder.path().join("test.db").display()));
+            .with(
+                DATABASE_URL.key.name,
+                format!("sqlite://{}", folder.path().join("test.db").display()),
+            );
         let brand = kernel.cargo_project().map(|root| root.join("env/customer.json"));
         if let Some(brand) = brand.filter(|brand| brand.exists()) {
             env = env.with("CUSTOMER_FILE", brand.display());
@@ -63,7 +67,7 @@ impl TestSite {
         self.running.context()
     }
 
-    /// Someone who has not been here before.
+    /// A visitor with no cookies.
     pub fn visitor(&self) -> Visitor {
         Visitor::new(self.running.public_origin())
     }
@@ -78,13 +82,15 @@ impl TestSite {
 
     /// The newest mail to `address`, once there is one.
     pub async fn mail_to(&self, address: &str) -> Mail {
-        let mail = timeout(PATIENCE, self.providers.inbox.newest_to(address)).await;
+        let mail = timeout(TIMEOUT, self.providers.inbox.newest_to(address)).await;
         mail.unwrap_or_else(|_| panic!("no mail was sent to {address}"))
     }
 }
 
-/// Asks `probe` until it has an answer, for what a worker does in its own time. Panics after a
-/// minute.
+/// Polls `probe` until it returns a value. Use it to wait for a worker.
+///
+/// # Panics
+/// After a minute.
 pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     let answered = async {
         loop {
@@ -94,5 +100,5 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
             }
         }
     };
-    timeout(PATIENCE, answered).await.expect("it never came about")
+    timeout(TIMEOUT, answered).await.expect("the condition was not met within a minute")
 }

@@ -16,8 +16,9 @@ const USES: &[(&str, &[&str])] = &[
     ("macros", &[]),
     ("web", &["core", "macros"]),
     ("accounts", &["web"]),
+    ("firestore", &["accounts"]),
     ("pay", &["web"]),
-    ("kernel", &["core", "web", "accounts", "pay", "standins"]),
+    ("kernel", &["core", "web", "accounts", "firestore", "pay", "standins"]),
     ("scaffold", &["kernel"]),
     ("graphene", &[]),
     ("chain", &["graphene", "core"]),
@@ -32,6 +33,18 @@ const USES: &[(&str, &[&str])] = &[
 /// A crate's top-level modules, from the top layer down. A module may use those in its own row and
 /// in later ones.
 const LAYERS: &[(&str, &[&[&str]])] = &[
+    (
+        "web",
+        &[
+            &["host"],
+            &["app"],
+            &["console"],
+            &["page"],
+            &["route"],
+            &["request"],
+            &["encoding", "error", "fatal"],
+        ],
+    ),
     // join
     (
         "join",
@@ -60,12 +73,47 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["protocol"],
         ],
     ),
-
     // accounts
-
+    (
+        "accounts",
+        &[
+            &["app"],
+            &["web", "cli"],
+            &["service"],
+            &["context"],
+            &["settings"],
+            &["theme", "projections"],
+            &["model"],
+            &["store"],
+        ],
+    ),
     // core
-
+    (
+        "core",
+        &[
+            &["testing"],
+            &["siren"],
+            &["mail"],
+            &["journal"],
+            &["jobs"],
+            &["db"],
+            &["crypto", "log", "outbound"],
+            &["config"],
+            &["base"],
+        ],
+    ),
     // kernel
+    (
+        "kernel",
+        &[
+            &["cli"],
+            &["project"],
+            &["service"],
+            &["built_in"],
+            &["storage"],
+            &["apps", "settings", "text"],
+        ],
+    ),
 ];
 
 fn may_use(user: &str, used: &str) -> bool {

@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 use super::CALLS_PROVIDER;
-use crate::{Money, OpenError, Opened, Pay, Provider, Purchase, Sale, opening};
+use crate::service::opening;
+use crate::{Money, OpenError, Opened, Pay, Provider, Purchase, Sale};
 
 const MAX_QUANTITY: u32 = 1_000;
 const DEADLINE: Duration = Duration::from_secs(25);
@@ -48,7 +49,11 @@ pub struct Product {
 type Shop = Arc<(Pay, Catalogue)>;
 
 impl Catalogue {
-    /// Serves it under `/v1/pay/<app>`. Fails if a product or URL is unfit for a [`Sale`].
+    /// Serves the catalogue under `/v1/pay/<app>`.
+    ///
+    /// # Errors
+    ///
+    /// If a product is listed twice, or if a product or a URL is not valid for a [`Sale`].
     pub fn mount(self, pay: &Pay, parts: Parts) -> Result<Parts, Fatal> {
         for product in &self.products {
             let refuse = |why| Err(Fatal::startup(format!("the product `{}`: {why}", product.id)));
@@ -148,7 +153,7 @@ fn repeatable(headers: &HeaderMap, buyer: Option<Id>) -> Result<Option<String>, 
         return Err(Error::bad_request("invalid_operation_id").message(why));
     }
     let buyer = buyer.map(Id::to_bytes).unwrap_or_default();
-    Ok(Some(hex::encode(Sha256::new().chain_update(buyer).chain_update(key).finalize())))
+    Ok(Some(const_hex::encode(Sha256::new().chain_update(buyer).chain_update(key).finalize())))
 }
 
 impl From<OpenError> for Error {

@@ -1,7 +1,7 @@
-//! Small things that many pages show. A template writes each as `{{ part }}`; whatever text it was
-//! given is escaped.
+//! Small components that many pages show. A template writes each as `{{ part }}`. Their text is
+//! escaped.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
@@ -10,8 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use super::Icon;
 
-/// How a thing stands, from calm to urgent. It displays as the value of a `data-tone` attribute.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// A status colour, from calm to urgent. It displays as the value of a `data-tone` attribute.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum Tone {
     /// Neither good nor bad.
     #[default]
@@ -27,25 +40,13 @@ pub enum Tone {
 }
 
 impl Tone {
-    /// Says the same to those who cannot tell the colours apart.
+    /// An icon with the same meaning, for people who cannot tell the colours apart.
     pub fn icon(self) -> Icon {
         match self {
             Self::Neutral | Self::Busy => Icon::Info,
             Self::Good => Icon::Check,
             Self::Warning | Self::Bad => Icon::Alert,
         }
-    }
-}
-
-impl Display for Tone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Neutral => "neutral",
-            Self::Good => "good",
-            Self::Busy => "busy",
-            Self::Warning => "warning",
-            Self::Bad => "bad",
-        })
     }
 }
 
@@ -98,7 +99,7 @@ impl Time {
     }
 }
 
-/// A timestamp behind however many references a template has put it.
+/// A timestamp, or a reference to one. Templates pass values behind varying numbers of references.
 pub trait AsTimestamp {
     /// The timestamp.
     fn as_timestamp(&self) -> Timestamp;

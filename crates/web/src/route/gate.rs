@@ -12,11 +12,18 @@ use crate::{Error, Permission};
 /// Who may call a route.
 ///
 /// A *write* below is a WebSocket, or any method other than GET, HEAD and OPTIONS.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Gate {
-    /// Anyone. Refused at start-up on a method that changes something.
+    /// Anyone. The start fails if the method is not GET, HEAD or OPTIONS.
     Open,
+    /// Anyone, with any method, for a public write that needs no identity. There is no check of
+    /// `Origin` and no CSRF token, because the request can use no cookie: the `Cookie` and
+    /// `Set-Cookie` headers are removed, and the handler cannot take [`Cookies`](crate::Cookies) or
+    /// a [`Principal`](crate::Principal). Limits and rates apply. Add [`cors`](crate::Route::cors)
+    /// for scripts on other origins.
+    Anonymous,
     /// Only a request whose `Origin` is exactly the service's. Browsers send none with a plain
     /// same-origin GET, but do with a WebSocket.
     SameOrigin,
@@ -28,9 +35,9 @@ pub enum Gate {
     /// Anyone, with their [`Principal`](crate::Principal) if they are signed in. A write must come
     /// from our origin, and echo the session's token if there is a session.
     MaybeSignedIn,
-    /// The same, for those who are signed in only.
+    /// As `MaybeSignedIn`, but only for those who are signed in.
     SignedIn,
-    /// The same, for those who hold this permission at the time of the request.
+    /// As `SignedIn`, but only for those who hold this permission at the time of the request.
     Permission(Permission),
     /// Only a program that sends `Authorization: Bearer` with this secret.
     Bearer(Secret),
@@ -41,11 +48,18 @@ pub enum Gate {
 /// Checks the signature of a request, for [`Gate::Signed`].
 #[async_trait]
 pub trait Verifier: fmt::Debug + Send + Sync {
-    /// `body` is as it was sent, within the route's limit. The handler runs only after `Ok`.
+    /// `body` is exactly as it was sent, and within the route's limit.
+    ///
+    /// # Errors
+    /// The error becomes the response, and the handler does not run.
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), Error>;
 }
 
 impl Gate {
+    pub(crate) fn allows_cookies(&self) -> bool {
+        !matches!(self, Self::Anonymous)
+    }
+
     pub(crate) fn has_sessions(&self) -> bool {
         matches!(self, Self::MaybeSignedIn | Self::SignedIn | Self::Permission(_))
     }
@@ -61,15 +75,9 @@ impl Gate {
 
 impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Open => "open",
-            Self::SameOrigin => "same-origin",
-            Self::Form => "form",
-            Self::MaybeSignedIn => "maybe-signed-in",
-            Self::SignedIn => "signed-in",
-            Self::Permission(it) => return f.pad(&format!("permission:{}", it.name())),
-            Self::Bearer(_) => "bearer",
-            Self::Signed(_) => "signed",
-        })
+        match self {
+            Self::Permission(permission) => f.pad(&format!("permission:{}", permission.name())),
+            _ => f.pad(self.into()),
+        }
     }
 }

@@ -1,0 +1,103 @@
+//! The storage traits that the kernel's workers use. [`Database`] implements them on SQL. The
+//! relay, projections, the verifier and anchors know only these traits.
+//!
+//! Each method is atomic, and safe to call from several instances at once.
+
+pub mod documents;
+
+use std::fmt::Debug;
+
+use async_trait::async_trait;
+
+pub use super::ledger::store::{Chain, Cursor, LedgerStore};
+pub use super::outbox::store::{Claim, OutboxStore, Outcome};
+use crate::db::{Database, DbError};
+use crate::ledger::{self, Entry, Event, Ledger};
+use crate::outbox::{self, Depth, Outbox, Queued};
+use crate::{Id, Tenant};
+
+/// A store's ledger and outbox together, with what an operator's pages and commands need of them.
+#[async_trait]
+pub trait Journal: LedgerStore + OutboxStore + Debug {
+    /// Up to `limit` entries that come before number `before`, newest first: all of them, or those
+    /// about `subject`.
+    async fn latest(
+        &self,
+        tenant: &Tenant,
+        subject: Option<&str>,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DbError>;
+
+    /// Every tenant that has an undelivered intent, in order.
+    async fn queues(&self) -> Result<Vec<Tenant>, DbError>;
+
+    /// Up to `limit` of a tenant's undelivered intents whose ids follow `after`, oldest first.
+    async fn queued(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError>;
+
+    /// How many of a tenant's intents are undelivered.
+    async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError>;
+
+    /// Gives a failed intent another 24 hours by the clock of `outbox`, and has `ledger` append
+    /// `record` in the same commit. Returns whether there was such an intent.
+    async fn retry(
+        &self,
+        tenant: &Tenant,
+        id: Id,
+        record: Event,
+        ledger: &Ledger,
+        outbox: &Outbox,
+    ) -> Result<bool, DbError>;
+}
+
+#[async_trait]
+impl Journal for Database {
+    async fn latest(
+        &self,
+        tenant: &Tenant,
+        subject: Option<&str>,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DbError> {
+        let mut tx = self.for_tenant(tenant.clone()).read().await?;
+        ledger::latest(&mut tx, subject, before, limit).await
+    }
+
+    async fn queues(&self) -> Result<Vec<Tenant>, DbError> {
+        outbox::tenants(&mut self.read().await?).await
+    }
+
+    async fn queued(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError> {
+        outbox::list(&mut self.for_tenant(tenant.clone()).read().await?, after, limit).await
+    }
+
+    async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError> {
+        outbox::depth(&mut self.for_tenant(tenant.clone()).read().await?).await
+    }
+
+    async fn retry(
+        &self,
+        tenant: &Tenant,
+        id: Id,
+        record: Event,
+        ledger: &Ledger,
+        outbox: &Outbox,
+    ) -> Result<bool, DbError> {
+        let mut tx = self.for_tenant(tenant.clone()).write().await?;
+        if !outbox.retry(&mut tx, id).await? {
+            return Ok(false);
+        }
+        ledger.append(&mut tx, record).await?;
+        tx.commit().await.map(|()| true)
+    }
+}
