@@ -1,21 +1,21 @@
 //! Runs Join's real follower, settlement, provisioning, refunds and SQL against the devnet's rules,
 //! through every fault that it claims to survive, on a virtual clock.
 //!
-//! A run has one thread, awaits one thing at a time, and draws all chance from its seed. So a seed
-//! gives one run, and the same standard output, on any machine.
+//! A run has one thread, awaits one thing at a time, and derives all randomness from its seed. So a
+//! seed gives the same run and the same standard output on any machine.
 //!
 //! | Part | Modules |
 //! | --- | --- |
 //! | The loop | `run`, `scenario`, `world` |
-//! | Who acts | `people`, `conduct`, `operator` |
+//! | Who acts | `people`, `behaviour`, `operator` |
 //! | What is tried | `service`, `instance`, `backup` |
 //! | What goes wrong | `faults` |
-//! | What must hold | `judge`, from `history` and `diary` |
+//! | What must hold | `judge`, from `history` and `action_log` |
 
+mod action_log;
 mod backup;
-mod conduct;
-mod diary;
-mod dice;
+mod behaviour;
+mod counters;
 mod faults;
 mod history;
 mod instance;
@@ -23,10 +23,10 @@ mod judge;
 mod operator;
 mod people;
 mod report;
+mod rng;
 mod run;
 mod scenario;
 mod service;
-mod tally;
 mod timeline;
 mod world;
 

@@ -1,27 +1,29 @@
-//! The standard output: a line for each run, the story of each failure, and the totals.
+//! The standard output: a line for each run, the timeline of each failure, and the totals.
 
 use std::io::{self, Write};
 
-use crate::conduct::Conduct;
+use crate::behaviour::Behaviour;
+use crate::counters::{Counters, Heading};
 use crate::faults::Fault;
 use crate::judge::Violation;
 use crate::run::Outcome;
-use crate::tally::{Heading, Tally};
 
 pub(crate) struct Report<W> {
     out: W,
     has_whole_timelines: bool,
-    tally: Tally,
+    counters: Counters,
     runs: u32,
     violations: u32,
 }
 
 impl<W: Write> Report<W> {
     pub(crate) fn new(out: W, has_whole_timelines: bool) -> Self {
-        let mut tally = Tally::default();
-        Fault::ALL.iter().for_each(|fault| tally.expect(Heading::Faults, fault.name()));
-        Conduct::ALL.iter().for_each(|(_, habit)| tally.expect(Heading::People, habit));
-        Self { out, has_whole_timelines, tally, runs: 0, violations: 0 }
+        let mut counters = Counters::default();
+        Fault::ALL.iter().for_each(|fault| counters.expect(Heading::Faults, fault.name()));
+        Behaviour::ALL
+            .iter()
+            .for_each(|(_, description)| counters.expect(Heading::People, description));
+        Self { out, has_whole_timelines, counters, runs: 0, violations: 0 }
     }
 
     pub(crate) fn is_clean(&self) -> bool {
@@ -30,24 +32,25 @@ impl<W: Write> Report<W> {
 
     pub(crate) fn add(&mut self, Outcome { world, fingerprint }: &Outcome) -> io::Result<()> {
         let (out, scenario) = (&mut self.out, &world.scenario);
-        let (seed, tally, timeline) = (scenario.seed, world.tally.lock(), world.timeline.lock());
+        let (seed, counters, timeline) =
+            (scenario.seed, world.counters.lock(), world.timeline.lock());
         self.runs += 1;
-        self.tally.add(&tally);
+        self.counters.add(&counters);
         match fingerprint {
             Ok(fingerprint) => {
                 if self.has_whole_timelines {
                     writeln!(out, "{scenario}\n{}", timeline.whole())?;
                 }
                 let (orders, faults) =
-                    (tally.total(Heading::Endings), tally.total(Heading::Faults));
+                    (counters.total(Heading::Endings), counters.total(Heading::Faults));
                 writeln!(out, "seed {seed}: ok, {orders} orders, {faults} faults, {fingerprint}")
             }
             Err(Violation { rule, case, detail }) => {
                 self.violations += 1;
-                let story =
+                let timeline =
                     if self.has_whole_timelines { timeline.whole() } else { timeline.about(*case) };
                 let who = case.map(|case| format!("{case}: ")).unwrap_or_default();
-                writeln!(out, "\nseed {seed}: FAILED\n{scenario}\n{story}")?;
+                writeln!(out, "\nseed {seed}: FAILED\n{scenario}\n{timeline}")?;
                 writeln!(out, "Broken: {rule}.\n{who}{detail}")?;
                 writeln!(out, "To see all of it: cargo xtask sim --seed {seed} --timeline\n")
             }
@@ -55,9 +58,9 @@ impl<W: Write> Report<W> {
     }
 
     pub(crate) fn sum_up(&mut self) -> io::Result<()> {
-        let Self { out, tally, runs, violations, .. } = self;
-        let (orders, faults) = (tally.total(Heading::Endings), tally.total(Heading::Faults));
-        writeln!(out, "{tally}")?;
+        let Self { out, counters, runs, violations, .. } = self;
+        let (orders, faults) = (counters.total(Heading::Endings), counters.total(Heading::Faults));
+        writeln!(out, "{counters}")?;
         writeln!(out, "runs: {runs}, orders: {orders}, faults: {faults}, violations: {violations}")
     }
 }

@@ -1,4 +1,4 @@
-//! Hands Join to the kernel.
+//! Registers Join's settings, routes, workers and commands with the kernel.
 
 use std::sync::Arc;
 
@@ -10,13 +10,18 @@ use gangway_core::outbound::OutboundError;
 use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
-use crate::engine::OnTheBeat;
-use crate::http::{self, Site};
-use crate::news::Audience;
-use crate::{
-    Desk, Engine, MIGRATIONS, Monitor, Office, Settings, Surroundings, Sweeper, checks, command,
-    console, funnel, keys, markup, prices, probe,
-};
+use crate::service::admin::Admin;
+use crate::service::health;
+use crate::service::notifications::Subscribers;
+use crate::service::state::{JoinState, Surroundings};
+use crate::settings::{self, Settings};
+use crate::store::MIGRATIONS;
+use crate::web::visitor::WebState;
+use crate::web::{api, console, funnel};
+use crate::workers::engine::{BlockAligned, Engine};
+use crate::workers::idle::Sweeper;
+use crate::workers::monitor::Monitor;
+use crate::{cli, prices};
 
 /// The onboarding app.
 #[derive(Default)]
@@ -27,7 +32,7 @@ pub struct Join {
 /// Everything that [`Join`] is configured with.
 pub struct JoinSettings {
     orders: Settings,
-    funnel: funnel::Settings,
+    funnel: funnel::FunnelSettings,
     cookie_key: CookieKey,
 }
 
@@ -51,16 +56,17 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
-        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::KEYS].concat();
-        [keys::OF_ORDERS, &chains, prices::KEYS, markup::KEYS, gangway_pay::KEYS].concat()
+        let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::wallet_nodes::KEYS].concat();
+        [settings::KEYS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
-        // Its gates would ask for it too, but only after the database and the chain were opened.
+        // The routes' gates also require it, but they are checked only after the database and the
+        // chain have been opened.
         config.required::<String>("PUBLIC_ORIGIN");
         let cookie_key = CookieKey::read(config);
         let orders = Settings::read(config);
-        let funnel = funnel::Settings::read(config);
+        let funnel = funnel::FunnelSettings::read(config);
         Some(JoinSettings { orders: orders?, funnel, cookie_key: cookie_key? })
     }
 
@@ -69,69 +75,69 @@ impl App for Join {
     }
 
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
-        let desk = open_desk(settings.orders, context.clone()).map_err(Fatal::startup)?;
-        desk.preflight().await.map_err(Fatal::preflight)?;
-        Audience::subscribe(desk.context());
+        let join = open_state(settings.orders, context.clone()).map_err(Fatal::startup)?;
+        join.preflight().await.map_err(Fatal::preflight)?;
+        Subscribers::subscribe(&join);
 
-        let jobs = jobs(&desk, &context).map_err(Fatal::startup)?;
+        let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
-        parts = parts.component(pool_component(&desk)).console(console::section(desk.clone()));
-        // Also for a rail that has been turned off, whose payments can still be disputed or refunded.
-        if desk.context().pay.providers().next().is_some() {
-            parts = desk.cashier().mount(parts);
+        parts = parts.component(pool_component(&join)).console(console::section(join.clone()));
+        // This includes a rail that has been turned off, because its payments can still be disputed
+        // or refunded.
+        if join.pay.providers().next().is_some() {
+            parts = join.cashier().mount(parts);
         }
-        let watched = desk.clone();
-        let parts = parts.probe(Self::NAME, move || probe::read(watched.clone()));
-        let site = Site { desk, cookie_key: settings.cookie_key };
-        let parts = parts.routes(site.clone(), http::routes());
-        funnel::mount(parts, site, settings.funnel, &context.brand, self.scripts.clone())
+        let watched = join.clone();
+        let parts = parts.probe(Self::NAME, move || health::read(watched.clone()));
+        let web = WebState { join, cookie_key: settings.cookie_key };
+        let parts = parts.routes(web.clone(), api::routes());
+        funnel::mount(parts, web, settings.funnel, &context.brand, self.scripts.clone())
     }
 
     async fn check(&self, settings: JoinSettings, context: Context) -> Vec<Check> {
         let environment = context.environment;
-        match open_desk(settings.orders, context) {
-            Ok(desk) => checks::run(&desk, environment).await,
+        match open_state(settings.orders, context) {
+            Ok(join) => cli::doctor::run(&join, environment).await,
             Err(error) => vec![Check::fail("join: nodes", error, "Check SOCKS_PROXY.")],
         }
     }
 
     fn commands(&self) -> Vec<Command<JoinSettings>> {
         let run = |action, settings: JoinSettings, context| async move {
-            let desk = open_desk(settings.orders, context)?;
-            command::run(action, Office::new(desk, "command line")).await
+            let join = open_state(settings.orders, context)?;
+            cli::run(action, Admin::new(join, "command line")).await
         };
-        vec![Command::new("orders", run).inspecting(command::SUBCOMMANDS)]
+        vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
     }
 }
 
-fn jobs(desk: &Desk, context: &Context) -> Result<Vec<Job>, OutboundError> {
-    let join = desk.context();
-    let is_workable = |rail| {
+fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundError> {
+    let is_workable = |network| {
         let join = join.clone();
-        move || join.chain(rail).is_workable(join.clock.now())
+        move || join.chain(network).is_workable(join.clock.now())
     };
-    let engines = Engine::all(desk).into_iter().map(|it| {
-        let (name, rail) = (it.lease(), it.rail());
-        Job::leased_if(name, context.lease(name), OnTheBeat(it), is_workable(rail))
-            .woken_by(&join.chain(rail).wake)
+    let engines = Engine::all(join).into_iter().map(|it| {
+        let (name, network) = (it.lease(), it.network());
+        Job::leased_if(name, context.lease(name), BlockAligned(it), is_workable(network))
+            .woken_by(&join.chain(network).wake)
     });
-    let sweepers = Sweeper::all(desk).into_iter().map(|it| {
-        let (name, rail) = (it.lease(), it.rail());
-        Job::leased_if(name, context.lease(name), it, is_workable(rail))
+    let sweepers = Sweeper::all(join).into_iter().map(|it| {
+        let (name, network) = (it.lease(), it.network());
+        Job::leased_if(name, context.lease(name), it, is_workable(network))
     });
-    let monitors = Monitor::all(desk).into_iter().map(|it| Job::local(it.name(), it));
+    let monitors = Monitor::all(join).into_iter().map(|it| Job::local(it.name(), it));
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
     Ok(engines.chain(sweepers).chain(monitors).chain(prices).collect())
 }
 
-fn open_desk(settings: Settings, context: Context) -> Result<Desk, OutboundError> {
+fn open_state(settings: Settings, context: Context) -> Result<Arc<JoinState>, OutboundError> {
     let Context { db, clock, random, alerts, outbound, .. } = context;
     let transport = Arc::new(HttpTransport::new(settings.http.clone(), &outbound, clock.clone())?);
-    Ok(Desk::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
+    Ok(JoinState::new(settings, Surroundings { db, clock, random, alerts, transport, outbound }))
 }
 
-fn pool_component(desk: &Desk) -> Component {
-    let crate::context::Context { pool, settings, .. } = &**desk.context();
+fn pool_component(join: &JoinState) -> Component {
+    let JoinState { pool, settings, .. } = join;
     let nodes: Vec<_> = pool.nodes().iter().map(|node| node.url.to_string()).collect();
     Component::new("join.pool", "Reads the chain through nodes that check each other")
         .detail("nodes", nodes.join(", "))

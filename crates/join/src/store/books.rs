@@ -4,59 +4,10 @@ use gangway_core::db::{FromRow, ReadTx, Row};
 use gangway_core::sql;
 use gangway_graphene::Asset;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::Result;
 use super::payments::amount;
-use crate::{Amount, Rail, Reference};
-
-/// What one rail received in one asset.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Takings {
-    pub rail: Rail,
-    pub received: Amount,
-    /// By orders whose account is made or being made.
-    pub consumed: Amount,
-    /// By refunds that are done or on their way.
-    pub refunded: Amount,
-    pub held: Amount,
-    /// Of what is consumed or held: what is disputed, or was refunded at the provider.
-    pub taken_back: Amount,
-    /// Of what is consumed: what covered providers' fees, and bought no BLURT.
-    pub surcharge: Amount,
-    /// Of what is consumed: what the operator kept.
-    pub margin: Amount,
-}
-
-/// What moved the provisioning account.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Flows {
-    /// Payments and top-ups.
-    pub received: Asset,
-    pub creation_fees: Asset,
-    pub network_fees: Asset,
-    pub funding: Asset,
-    pub refunds: Asset,
-    /// What someone else sent with the account's key.
-    pub other: Asset,
-}
-
-impl Takings {
-    pub(crate) fn has_markup(&self) -> bool {
-        self.surcharge.units > 0 || self.margin.units > 0
-    }
-}
-
-impl Flows {
-    pub fn went_out(&self) -> Asset {
-        let all = [self.creation_fees, self.network_fees, self.funding, self.refunds, self.other];
-        Asset::blurt(all.iter().map(|it| it.units).sum())
-    }
-}
+use crate::domain::{Amount, Flows, Reference, Takings};
 
 impl FromRow for Takings {
     fn from_row(row: &Row) -> Result<Self> {
@@ -174,8 +125,8 @@ pub(crate) async fn flows_after(tx: &mut ReadTx, block: u32, through: u32) -> Re
     tx.one(sql!(flows!("block > $1 AND block <= $2"), block, through)).await
 }
 
-/// The block and the balance of the last reading before the period and of the first after it. Where
-/// there is no such reading, the nearest stands in.
+/// The block and the balance of the last reading before the period, and of the first after it. If
+/// there is no such reading, the nearest one is used.
 pub(crate) async fn readings_around(
     tx: &mut ReadTx,
     from: Timestamp,
@@ -194,8 +145,8 @@ pub(crate) async fn readings_around(
     Ok(ends.first().zip(ends.last()).map(|(first, last)| [*first, *last]))
 }
 
-/// The id, purpose and subject of up to 100 transfers that say they are ours, and that no order or
-/// refund accounts for in that amount. Of two for one subject, the later is such a one.
+/// The id, purpose and subject of up to 100 transfers that have our memo but match no order or
+/// refund of that amount. A second transfer for the same subject also counts.
 pub(crate) async fn unexplained(
     tx: &mut ReadTx,
     from: Timestamp,

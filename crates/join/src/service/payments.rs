@@ -1,0 +1,278 @@
+//! Records and consumes payments. Every rail uses these functions, whether the engine, a provider
+//! or an operator is acting.
+//!
+//! Memos stay out of the log and the ledger, since people paste keys there.
+
+use gangway_core::ledger::Event;
+use gangway_graphene::{Asset, Network};
+
+use super::change::Change;
+use super::{alerts, restore};
+use crate::domain::{
+    ChainTxKey, Disposition, Obligation, Order, OrderBefore, OrderState, Outcome, Payment,
+    PaymentMatch, Purpose, Rail, Reference, Refund, RefundState, Review, settlement,
+};
+use crate::store::{self, Result};
+
+/// Records `payment` for `order`, and settles the order or sends it to review if the payment
+/// decides it. A payment that is already recorded changes nothing. One that buys nothing is held,
+/// and raises an alert unless it is a part payment.
+///
+/// # Errors
+///
+/// Only if the database fails. The caller must then drop `change`.
+pub(crate) async fn take(
+    change: &mut Change<'_>,
+    mut payment: Payment,
+    order: Option<Reference>,
+    is_in_time: impl FnOnce(&Obligation) -> bool,
+) -> Result<()> {
+    if store::payments::get(&mut change.tx, &payment.id).await?.is_some() {
+        return Ok(());
+    }
+    let order = match order {
+        Some(reference) => store::orders::by_reference(&mut change.tx, reference).await?,
+        None => None,
+    };
+    let mut outcome = None;
+    if let Some(order) = order {
+        let (before, obligation) = before(change, &order, &payment).await?;
+        let is_in_time = obligation.as_ref().is_some_and(is_in_time);
+        let (standing, state) = settlement::settle(&before, payment.amount, is_in_time);
+        payment.order = Some(order.reference);
+        if payment.standing == PaymentMatch::Suspect {
+            return record(change, &payment).await;
+        }
+        payment.standing = standing;
+        outcome = (state != order.state).then_some((order.reference, state));
+    }
+    record(change, &payment).await?;
+    adopt_refund(change, &payment.id).await?;
+    match outcome {
+        Some((order, state)) => decide(change, order, payment.rail(), state).await,
+        None => Ok(()),
+    }
+}
+
+/// The state of `order` before `payment`, and the obligation that the payment was sent for.
+pub(crate) async fn before(
+    change: &mut Change<'_>,
+    order: &Order,
+    payment: &Payment,
+) -> Result<(OrderBefore, Option<Obligation>)> {
+    let obligations = store::obligations::of_order(&mut change.tx, order.reference).await?;
+    let obligation = obligations.into_iter().find(|it| {
+        it.rail() == payment.rail() && it.collector().map(|it| it.as_str()) == payment.recipient()
+    });
+    let before = OrderBefore {
+        state: order.state,
+        quote: obligation.as_ref().map(|it| it.quote),
+        received: store::payments::received(&mut change.tx, order.reference, payment.rail())
+            .await?,
+        leeway: change.join.settings.leeway(payment.rail()),
+    };
+    Ok((before, obligation))
+}
+
+async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
+    let Payment { id, amount, standing, order, .. } = payment;
+    store::payments::insert(&mut change.tx, payment).await?;
+    let describe = |event: Event| {
+        event.with("amount", amount.to_string()).with("standing", standing.into_str())
+    };
+    change.journal_payment(id, *order, "join.payment.recorded", describe).await?;
+    if matches!(
+        standing,
+        PaymentMatch::Late
+            | PaymentMatch::Again
+            | PaymentMatch::Uninvited
+            | PaymentMatch::Unmatched
+            | PaymentMatch::Suspect
+    ) {
+        // Advertisers send tiny amounts to any account, so all unmatched transfers share one alert.
+        let subject = order.map_or(standing.into_str().to_owned(), |order| order.to_string());
+        let message = format!("The payment {id} of {amount} is held: {}", standing.into_str());
+        change.alert(alerts::PAYMENT_HELD, subject, message);
+    }
+    Ok(())
+}
+
+/// Marks a payment as refunded if the chain shows that it was, before a restore.
+pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()> {
+    let Some(movement) = store::movements::of_chain_tx(&mut change.tx, Purpose::Refund, id).await?
+    else {
+        return Ok(());
+    };
+    let Some(mut payment) = store::payments::get(&mut change.tx, id)
+        .await?
+        .filter(|it| it.disposition != Disposition::Refunded)
+    else {
+        return Ok(());
+    };
+    let was = std::mem::replace(&mut payment.disposition, Disposition::Refunded);
+    store::payments::update(&mut change.tx, &payment).await?;
+    if let Some(order) = payment.order.filter(|_| was == Disposition::Consumed) {
+        restore::review(change, order).await?;
+    }
+    let transaction = movement.transaction_id.to_string();
+    let refund = Refund {
+        destination: movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok()),
+        transaction_id: Some(transaction.clone()),
+        ..Refund::of(&payment, RefundState::Done)
+    };
+    store::refunds::put(&mut change.tx, id, &refund, change.now).await?;
+    change
+        .journal_payment(id, payment.order, "join.refund.adopted", |it| {
+            it.with("transaction", transaction)
+        })
+        .await
+}
+
+/// Holds a payment again whose refund has failed.
+pub(crate) async fn undo_refund(change: &mut Change<'_>, id: &str, cause: &str) -> Result<()> {
+    let Some(mut payment) = store::payments::get(&mut change.tx, id).await? else { return Ok(()) };
+    payment.disposition = Disposition::Held;
+    store::payments::update(&mut change.tx, &payment).await?;
+    store::refunds::put(&mut change.tx, id, &Refund::of(&payment, RefundState::Failed), change.now)
+        .await?;
+    change.alert(
+        alerts::INCIDENT,
+        id,
+        format_args!("The refund of {id} failed, so it is held again: {cause}"),
+    );
+    change
+        .journal_payment(id, payment.order, "join.refund.failed", |it| it.with("cause", cause))
+        .await
+}
+
+/// Closes one obligation that can no longer be paid. A short payment goes to review only once the
+/// last has closed, since another rail may yet bring the whole price.
+pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail) -> Result<()> {
+    if !store::obligations::close(&mut change.tx, order, rail, change.now).await? {
+        return Ok(());
+    }
+    change.journal(order, "join.window.drained", |it| it.with("rail", rail.as_str())).await?;
+    if store::obligations::of_order(&mut change.tx, order).await?.iter().any(|it| it.is_open) {
+        return Ok(());
+    }
+    let held = store::payments::held_for(&mut change.tx, order).await?;
+    match held.iter().find(|it| it.standing == PaymentMatch::Part) {
+        Some(part) => {
+            decide(change, order, part.rail(), OrderState::Review(Review::Underpaid)).await
+        }
+        None => Ok(()),
+    }
+}
+
+/// Closes the order's payment window, and moves it to `state`, which its payments on `rail`
+/// decided. Settling consumes those payments.
+pub(crate) async fn decide(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    state: OrderState,
+) -> Result<()> {
+    match state {
+        OrderState::Open => Ok(()),
+        OrderState::Review(review) => {
+            close(change, order, rail, state).await?;
+            let reason = review.into_str();
+            change.alert(
+                alerts::PAYMENT_HELD,
+                order,
+                format_args!("An order needs review: {reason}"),
+            );
+            change.journal(order, "join.order.in_review", |it| it.with("reason", reason)).await
+        }
+        OrderState::Settled(worth) => {
+            let mut payments = store::payments::held_for(&mut change.tx, order).await?;
+            payments.retain(|it| {
+                it.rail() == rail
+                    && matches!(it.standing, PaymentMatch::Part | PaymentMatch::Completing)
+            });
+            let obligations = store::obligations::of_order(&mut change.tx, order).await?;
+            if let Some(obligation) = obligations.iter().find(|it| it.rail() == rail) {
+                obligation.quote.book_markup(&mut payments, worth);
+            }
+            consume(change, order, rail, payments, worth).await
+        }
+    }
+}
+
+/// Consumes held `payments` for an account that is worth `worth`, and queues the account's
+/// creation. After a restore, the account may be one that the chain already shows.
+///
+/// # Errors
+///
+/// If the database fails, or the order already has another account that is made or under way.
+///
+/// # Panics
+///
+/// If a payment is not held.
+pub(crate) async fn consume(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    payments: Vec<Payment>,
+    worth: Asset,
+) -> Result<()> {
+    let is_funded = store::movements::unclaimed_funding(&mut change.tx, order).await?.is_some();
+    let outbox = store::outbox::of_order(&mut change.tx, order).await?;
+    let is_provisioned =
+        outbox.is_some_and(|(it, _)| !it.outcome.is_some_and(Outcome::is_incident));
+    close(change, order, rail, OrderState::Settled(worth)).await?;
+    store::payments::uncount(&mut change.tx, order).await?;
+    for mut payment in payments {
+        assert!(payment.is_held(), "a payment is spent once");
+        (payment.disposition, payment.is_counted) = (Disposition::Consumed, true);
+        store::payments::update(&mut change.tx, &payment).await?;
+    }
+    if !(is_funded && is_provisioned) {
+        for purpose in [Purpose::Provision, Purpose::Referral] {
+            store::outbox::open(&mut change.tx, &ChainTxKey::of_order(purpose, order)).await?;
+        }
+    }
+    if rail != Rail::BLURT {
+        change.wake(Network::Blurt);
+    }
+    let describe = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
+    change.journal(order, "join.order.settled", describe).await?;
+    if is_funded { restore::review(change, order).await } else { Ok(()) }
+}
+
+/// Spends again the payments of an order whose account could not be made.
+pub(crate) async fn consume_again(
+    change: &mut Change<'_>,
+    order: &Order,
+    worth: Asset,
+) -> Result<()> {
+    let mut payments = store::payments::held_for(&mut change.tx, order.reference).await?;
+    payments.retain(|it| it.is_counted);
+    change.wake(Network::Blurt);
+    consume(change, order.reference, order.rail.unwrap_or(Rail::BLURT), payments, worth).await
+}
+
+async fn close(
+    change: &mut Change<'_>,
+    order: Reference,
+    rail: Rail,
+    state: OrderState,
+) -> Result<()> {
+    let obligations = store::obligations::of_order(&mut change.tx, order).await?;
+    for obligation in obligations.iter().filter(|it| it.is_open) {
+        store::obligations::close(&mut change.tx, order, obligation.rail(), change.now).await?;
+    }
+    withdraw_checkouts(change, &obligations).await?;
+    store::orders::decide(&mut change.tx, order, rail, state, change.now).await
+}
+
+/// Asks the providers to close the checkouts of these obligations, which all belong to one order.
+pub(crate) async fn withdraw_checkouts(
+    change: &mut Change<'_>,
+    obligations: &[Obligation],
+) -> Result<()> {
+    match obligations.iter().find(|it| it.is_open && it.rail().provider().is_some()) {
+        Some(hosted) => change.join.pay.close(&mut change.tx, &hosted.reference.to_string()).await,
+        None => Ok(()),
+    }
+}

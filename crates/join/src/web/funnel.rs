@@ -1,0 +1,181 @@
+//! The pages that take a newcomer from a name to an account.
+//!
+//! A request for a page changes no order. It only decides which page fits the order that the
+//! browser holds; the script, from `browser/`, does the rest through the API.
+
+mod pages;
+pub(crate) mod wallet_nodes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gangway_core::brand::Brand;
+use gangway_core::config::Config;
+use gangway_web::axum::extract::FromRequestParts;
+use gangway_web::axum::http::{HeaderMap, request};
+use gangway_web::axum::response::Redirect;
+use gangway_web::{
+    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
+    Response, Route, State, StaticPage, asset,
+};
+
+use self::pages::{FunnelFrame, Support};
+use self::wallet_nodes::WalletNodes;
+use super::visitor::{Arrival, WebState};
+use crate::domain::{Rail, Status, View};
+use crate::service::orders::PAYMENT_PAGE;
+use crate::settings::SUPPORT_CONTACT;
+
+static SCRIPT: Asset = asset!("assets/funnel.js");
+static STYLESHEET: Asset = asset!("assets/funnel.css");
+static ICON: Asset = asset!("templates/funnel/icon.svg");
+
+const START: &str = "/";
+const PROGRESS: &str = "/account-creation";
+const RENAME: &str = "/rename";
+
+pub(crate) struct FunnelSettings {
+    support_contact: Option<String>,
+    wallet_nodes: WalletNodes,
+}
+
+impl FunnelSettings {
+    pub(crate) fn read(config: &mut Config) -> Self {
+        Self {
+            support_contact: SUPPORT_CONTACT.read(config),
+            wallet_nodes: WalletNodes::read(config),
+        }
+    }
+}
+
+struct Funnel {
+    web: WebState,
+    frame: FunnelFrame,
+    resume: StaticPage,
+    terms: StaticPage,
+    /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
+    extensions: Vec<String>,
+    wallet_nodes: WalletNodes,
+}
+
+impl Funnel {
+    /// For each chain that is on, the nodes that a wallet extension may be given.
+    fn wallet_nodes(&self) -> BTreeMap<Rail, Vec<String>> {
+        let chains = self.web.join.chains.iter().map(|(&network, chain)| {
+            let nodes = chain.pool.nodes();
+            let pool = nodes.iter().map(|node| (node.url.as_str(), node.trouble.is_none()));
+            (chain.rail(), self.wallet_nodes.offer(network, pool))
+        });
+        chains.collect()
+    }
+}
+
+pub(crate) fn mount(
+    parts: Parts,
+    web: WebState,
+    settings: FunnelSettings,
+    brand: &Brand,
+    scripts: Vec<String>,
+) -> Result<Parts, Fatal> {
+    let orders = &web.join.settings;
+    let (provisioner, rails) = (orders.provisioner.to_string(), orders.rails.clone());
+    let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
+    let support = Support::new(settings.support_contact.or(of_brand).as_deref());
+    let brand = brand.file.is_some().then(|| brand.clone());
+    let frame = FunnelFrame { provisioner, rails, support, brand };
+    let text = |key| frame.text(key).map_err(Fatal::startup);
+    let routes = [
+        Route::get(START, Gate::Open, start)
+            .page()
+            .public(text("intro.title")?, text("site.description")?),
+        Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
+        Route::get(PAYMENT_PAGE, Gate::Open, payment).page(),
+        Route::get(PROGRESS, Gate::Open, progress).page(),
+        Route::get(RENAME, Gate::Open, rename).page(),
+        Route::get("/terms", Gate::Open, terms)
+            .page()
+            .cache(Cache::Revalidate)
+            .public(text("terms.title")?, text("terms.service.title")?),
+        Route::asset(&SCRIPT),
+        Route::asset(&STYLESHEET),
+        Route::asset(&ICON),
+    ];
+    let resume = StaticPage::new(&pages::ResumePage { frame: &frame })?;
+    let terms = StaticPage::new(&pages::TermsPage { frame: &frame })?;
+    let wallet_nodes = settings.wallet_nodes;
+    let funnel = Funnel { web, frame, resume, terms, extensions: scripts, wallet_nodes };
+    Ok(parts.routes(Arc::new(funnel), routes))
+}
+
+/// The visitor who requests a page. Any page can be the target of a referral link, so extracting
+/// this also stores the referral.
+struct Visitor {
+    order: Option<View>,
+}
+
+impl FromRequestParts<Arc<Funnel>> for Visitor {
+    type Rejection = Error;
+
+    async fn from_request_parts(
+        request: &mut request::Parts,
+        funnel: &Arc<Funnel>,
+    ) -> Result<Self, Error> {
+        let cookies = Cookies::from_request_parts(request, funnel).await?;
+        // If the link is malformed, the referral is lost but the page is still shown.
+        if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
+            let address = ClientAddress::from_request_parts(request, funnel).await?;
+            funnel.web.note_arrival(&cookies, address, arrival).await?;
+        }
+        Ok(Self { order: funnel.web.current_order(&cookies).await? })
+    }
+}
+
+impl Visitor {
+    /// The visitor's order if `page` is the right page for it, or else a redirect to the right
+    /// page.
+    fn order_for(self, page: &str) -> Result<View, Redirect> {
+        let order = self.order.ok_or_else(|| Redirect::to(START))?;
+        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE };
+        if home == page { Ok(order) } else { Err(Redirect::to(home)) }
+    }
+}
+
+async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
+    let order = visitor.order.filter(|order| order.status != Status::Expired);
+    let price = funnel.web.join.last_quote();
+    Page(pages::StartPage { frame: &funnel.frame, price, order }).into_response()
+}
+
+async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.resume.serve(&request)
+}
+
+async fn payment(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PAYMENT_PAGE)?;
+    let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
+    Ok(Page(pages::PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes })
+        .into_response())
+}
+
+async fn progress(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    Ok(Page(pages::ProgressPage { frame: &funnel.frame, order }).into_response())
+}
+
+async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
+    let order = visitor.order_for(PROGRESS)?;
+    if !order.can_rename {
+        return Err(Redirect::to(PROGRESS));
+    }
+    Ok(Page(pages::RenamePage { frame: &funnel.frame, order }).into_response())
+}
+
+async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
+    funnel.terms.serve(&request)
+}
