@@ -22,8 +22,7 @@ use gangway_graphene::{
 };
 
 use crate::rules::{self, Candidate, Context, MAX_PAYLOAD_BYTES, RuleSet};
-use crate::stake::{StakeEvent, coins_for};
-use crate::state::{Changes, NULL_ACCOUNT, Snapshot, State};
+use crate::state::{Changes, NULL_ACCOUNT, Snapshot, StakeEvent, State, coins_for};
 use crate::{Account, Genesis, GenesisAccount, Refusal};
 
 pub(crate) struct Chain {

@@ -4,14 +4,21 @@
 //! they are on a real node.
 
 use std::convert::Infallible;
-use std::path::Path;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gangway_graphene::{Asset, ChainTime, Network};
+use gangway_graphene::json::Writer;
+use gangway_graphene::{
+    Asset, AssetError, BlockId, ChainTime, Dialect, FeeSchedule, Network, SignedBlock,
+};
+use serde::Deserialize;
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::stake::vests;
-use crate::store::Store;
+use crate::chain::{Block, Chain};
+use crate::sibling::{OnChain, ServedBlock};
+use crate::state::vests;
 use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, Rewards, StoreError};
 
 /// One more rich account on a running Blurt devnet. It pays for sample data, so that the others start
@@ -75,4 +82,125 @@ impl Producer {
             self.step(clock())?;
         }
     }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("another devnet is using {}", path.display())]
+    InUse { path: PathBuf },
+    #[error("line {line} of {} is damaged ({cause}); delete the folder to start anew", path.display())]
+    Damaged { path: PathBuf, line: usize, cause: String },
+}
+
+/// Keeps the chain in a folder, as one line of JSON per block. Each of the three chains has a file
+/// of its own, so they can share the folder.
+///
+/// Accounts are not stored: opening the file runs its blocks through the rules again. A line counts
+/// once its newline is written, so a process that is killed at any moment leaves a valid chain.
+pub(crate) struct Store {
+    path: PathBuf,
+    file: File,
+    /// Each saved block, and the file's length up to the end of its line.
+    saved: Vec<(BlockId, u64)>,
+}
+
+#[derive(Deserialize)]
+struct Line<B = SignedBlock> {
+    fees: FeeSchedule,
+    block: B,
+}
+
+impl OnChain for Line {
+    type Served = Line<ServedBlock>;
+
+    fn on(Line { mut fees, block }: Self::Served, network: Network) -> Result<Self, AssetError> {
+        let FeeSchedule { account_creation_fee, operation_flat_fee, bandwidth_kbytes_fee } =
+            &mut fees;
+        for fee in [account_creation_fee, operation_flat_fee, bandwidth_kbytes_fee] {
+            fee.symbol = network.coin();
+        }
+        Ok(Self { fees, block: SignedBlock::on(block, network)? })
+    }
+}
+
+impl Store {
+    /// Locks the folder's file, and replays it onto `chain`, which has no block yet.
+    pub(crate) fn open(folder: &Path, chain: &mut Chain) -> Result<Self, StoreError> {
+        let path = folder.join(match chain.genesis.network {
+            Network::Blurt => "blocks.jsonl".to_owned(),
+            other => format!("{other}-blocks.jsonl"),
+        });
+        let failed = |source| StoreError::Io { path: path.clone(), source };
+        fs::create_dir_all(folder).map_err(failed)?;
+        let file =
+            File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => StoreError::InUse { path: path.clone() },
+            TryLockError::Error(source) => failed(source),
+        })?;
+
+        let (mut saved, mut length) = (Vec::new(), 0);
+        let (mut reader, mut line) = (BufReader::new(&file), Vec::new());
+        while reader.read_until(b'\n', &mut line).map_err(failed)? > 0 && line.ends_with(b"\n") {
+            let id = replay(&line, chain).map_err(|cause| StoreError::Damaged {
+                path: path.clone(),
+                line: saved.len() + 1,
+                cause: cause.to_string(),
+            })?;
+            length += line.len() as u64;
+            saved.push((id, length));
+            line.clear();
+        }
+        Ok(Self { path, file, saved })
+    }
+
+    /// Makes the file hold exactly the chain's blocks, also after a fork.
+    pub(crate) fn save(&mut self, chain: &Chain) -> Result<(), StoreError> {
+        self.write(chain).map_err(|source| StoreError::Io { path: self.path.clone(), source })
+    }
+
+    fn write(&mut self, chain: &Chain) -> io::Result<()> {
+        while self.saved.pop_if(|(id, _)| chain.stamp(id.number()).0 != *id).is_some() {}
+        let mut length = self.saved.last().map_or(0, |(_, end)| *end);
+        self.file.set_len(length)?;
+        for block in &chain.blocks()[self.saved.len()..] {
+            let line = line_of(block);
+            self.file.write_all(&line)?;
+            length += line.len() as u64;
+            self.saved.push((block.id, length));
+        }
+        self.file.sync_data()
+    }
+}
+
+fn replay(line: &[u8], chain: &mut Chain) -> Result<BlockId, Box<dyn std::error::Error>> {
+    let mut json = serde_json::Deserializer::from_slice(line);
+    let Line { fees, block } = Line::read(&mut json, chain.genesis.network)?;
+    json.end()?;
+    chain.replay(block, fees)?;
+    Ok(chain.stamp(chain.head()).0)
+}
+
+/// In the typed dialect, since the other hides transaction extensions.
+fn line_of(block: &Block) -> Vec<u8> {
+    let mut out = Writer::new(Dialect::Typed);
+    out.object(|line| {
+        line.member_with("fees", |out| {
+            out.object(|fees| {
+                fees.member("account_creation_fee", &block.fees.account_creation_fee)
+                    .member("operation_flat_fee", &block.fees.operation_flat_fee)
+                    .member("bandwidth_kbytes_fee", &block.fees.bandwidth_kbytes_fee);
+            })
+        });
+        line.member_with("block", |out| {
+            out.object(|object| {
+                block.write_signed_header(object);
+                object.member("transactions", &block.signed.transactions);
+            })
+        });
+    });
+    out.raw(b"\n");
+    out.finish()
 }

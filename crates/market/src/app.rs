@@ -9,15 +9,13 @@ use gangway_core::db::Migrations;
 use gangway_core::worker::{Job, Worker};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::cli::{self, doctor};
 use crate::features::MarketState;
 use crate::indexer::ingest::Indexer;
-use crate::indexer::updater::ViewUpdater;
-use crate::indexer::watch::{CursorWatch, HeadWatch};
+use crate::indexer::updater::{CursorWatch, HeadWatch, ViewUpdater};
 use crate::log::cursor::Cursor;
 use crate::log::feed::Feed;
 use crate::settings::{self, Settings};
-use crate::{MIGRATIONS, web};
+use crate::{MIGRATIONS, cli, web};
 
 /// The marketplace indexer.
 #[derive(Debug, Default)]
@@ -70,7 +68,7 @@ impl App for Market {
     }
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
-        doctor::checks(&settings, &context).await
+        cli::checks(&settings, &context).await
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {

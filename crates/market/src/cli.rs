@@ -1,19 +1,19 @@
 //! The `gangway market` commands. Each can run beside the service, and none calls a node.
 
-pub(crate) mod doctor;
-
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use gangway_chain::Pool;
 use gangway_core::db::Database;
-use gangway_web::{Context, Output};
+use gangway_web::{Check, Context, Output};
 use serde_json::json;
 
 use crate::features;
+use crate::indexer::apply::{Rebuilt, rebuild};
 use crate::indexer::digest::Digest;
 use crate::indexer::export::{self, Transferred};
-use crate::indexer::rebuild::{Rebuilt, rebuild};
+use crate::log::cursor::Cursor;
 use crate::log::{self, LogRow};
 use crate::settings::Settings;
 
@@ -106,4 +106,36 @@ async fn print_ops(db: &Database, is_wanted: impl Fn(&LogRow) -> bool) -> Result
     })
     .await?;
     Ok(out.flush()?)
+}
+
+/// Market's checks in `gangway doctor`.
+pub(crate) async fn checks(settings: &Settings, context: &Context) -> Vec<Check> {
+    let subject = "Market's log";
+    let log = match Cursor::load_checked(&context.db, settings).await {
+        Ok(cursor) if cursor.position.is_none() => Check::pass(subject, "is empty"),
+        Ok(cursor) => Check::pass(subject, format_args!("has reached block {}", cursor.block())),
+        Err(error) => Check::fail(subject, error, "Restore that setting, or use a new database."),
+    };
+    let mut checks = vec![log];
+    match settings.open_pool(context) {
+        Ok(pool) => {
+            checks.extend(pool.checks("market:", settings.http.proxy.is_some()).await);
+            checks.push(quorum(&pool, context).await);
+        }
+        Err(error) => checks.push(Check::fail("market: nodes", error, "Check SOCKS_PROXY.")),
+    }
+    checks
+}
+
+/// Stale heads are only a warning, because Market can still index the final blocks.
+async fn quorum(pool: &Pool, context: &Context) -> Check {
+    let (subject, remedy) =
+        ("market: quorum", "List nodes in BLURT_RPC_NODES that are up and on this chain.");
+    match pool.heads_with_blocks().await.map(|heads| (heads.check(context.clock.now()), heads)) {
+        Ok((Ok(()), heads)) => {
+            Check::pass(subject, format!("Current, at block {}.", heads.head_number()))
+        }
+        Ok((Err(why), _)) => Check::warn(subject, why, remedy),
+        Err(why) => Check::fail(subject, why, remedy),
+    }
 }

@@ -2,10 +2,8 @@
 //!
 //! It knows the features only through their declarations.
 
-mod apply;
+pub(crate) mod apply;
 pub(crate) mod digest;
 pub(crate) mod export;
 pub(crate) mod ingest;
-pub(crate) mod rebuild;
 pub(crate) mod updater;
-pub(crate) mod watch;

@@ -3,16 +3,13 @@
 
 pub(crate) mod cursor;
 pub(crate) mod entry;
-pub(crate) mod envelope;
 pub(crate) mod feed;
-pub(crate) mod table;
 
-use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, WriteTx};
+use gangway_core::db::{DbError, FromRow, Json, ReadTx, Row, Sql, WriteTx};
 use gangway_core::{sql, values};
 use gangway_graphene::ChainTime;
 
 use self::entry::{Entry, EntryLocation, Event};
-use self::table::Table;
 use crate::protocol::payload::Checked;
 
 /// The log's own tables. A rebuild keeps their rows, but the id counters and the verdicts in them
@@ -115,3 +112,35 @@ pub(crate) async fn for_each(
     tx.for_each(sql!("SELECT * FROM market_log ORDER BY block, trx_in_block, op_in_trx"), visit)
         .await
 }
+
+/// One of Market's tables, as [`table!`] declares it.
+pub(crate) struct Table {
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test compares it with the schema"))]
+    pub name: &'static str,
+    /// Runs before the log is applied again. `None` keeps the rows through a rebuild.
+    pub reset: Option<fn() -> Sql>,
+    /// Selects what the digest covers. `None` leaves the table out of it.
+    pub digest: Option<fn() -> Sql>,
+}
+
+/// Declares a [`Table`] of one of two kinds:
+///
+/// - `derived "name"` follows from the log. A rebuild empties it, and the digest covers it. Add
+///   `digest "a, b"` if some of its columns can differ between instances that agree.
+/// - `local "name"` belongs to this instance. A rebuild keeps it, and the digest leaves it out.
+macro_rules! table {
+    (derived $name:literal) => {
+        table!(derived $name, digest "*")
+    };
+    (derived $name:literal, digest $columns:literal) => {
+        $crate::log::Table {
+            name: $name,
+            reset: Some(|| gangway_core::sql!(concat!("DELETE FROM ", $name))),
+            digest: Some(|| gangway_core::sql!(concat!("SELECT ", $columns, " FROM ", $name))),
+        }
+    };
+    (local $name:literal) => {
+        $crate::log::Table { name: $name, reset: None, digest: None }
+    };
+}
+pub(crate) use table;

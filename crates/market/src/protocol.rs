@@ -5,7 +5,6 @@
 
 pub(crate) mod http;
 pub(crate) mod json;
-pub(crate) mod paging;
 pub(crate) mod payload;
 pub(crate) mod query;
 pub(crate) mod sse;

@@ -1,17 +1,24 @@
 //! What Market serves over HTTP: the features' API routes, the public pages and the console.
 
 mod console;
-mod dialect;
-mod health;
 mod pages;
 
 use std::sync::Arc;
 
-use gangway_web::{Context, Fatal, Parts};
+use gangway_web::axum::http::header::{
+    ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_LENGTH, ORIGIN, TRANSFER_ENCODING, VARY,
+};
+use gangway_web::axum::http::{HeaderMap, HeaderValue, request};
+use gangway_web::utoipa::{self, ToSchema};
+use gangway_web::{
+    Context, Dialect, Error, Fatal, Gauge, IntoResponse, Json, Method, Parts, Reading, Response,
+    State, StatusCode, TypedJson,
+};
+use serde::Serialize;
+use serde_json::{Value, json};
 
-use crate::features::wiring::{LiveView, Wiring};
-use crate::features::{FEATURES, MarketState};
-use crate::protocol::http;
+use crate::features::{FEATURES, LiveView, MarketState, Wiring};
+use crate::protocol::http::{self, Header, NO_STORE};
 
 /// Collects every route and job that serves readers, and the views that must follow the tables.
 pub(crate) fn mount(
@@ -21,20 +28,173 @@ pub(crate) fn mount(
     let mut wiring = Wiring {
         market: market.clone(),
         context,
-        dialect: Arc::new(dialect::Morphit::new(market.settings.allowed_origins.clone())),
+        dialect: Arc::new(Morphit::new(market.settings.allowed_origins.clone())),
         parts: Parts::new(),
         views: Vec::new(),
     };
     for feature in FEATURES {
         (feature.serve)(&mut wiring)?;
     }
-    let health = http::get("/v1/health", health::show);
-    wiring.routes([health.summary("How far this instance trails the chain")]);
+    let route = http::get("/v1/health", health);
+    wiring.routes([route.summary("How far this instance trails the chain")]);
 
     let probed = market.clone();
     let parts = (wiring.parts)
-        .probe("market", move || std::future::ready(Ok(health::probe(&probed))))
+        .probe("market", move || std::future::ready(Ok(health_probe(&probed))))
         .console(console::section(market.clone()))
         .routes(market.clone(), pages::routes());
     Ok((parts, wiring.views))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    /// `ok` or `degraded`.
+    status: &'static str,
+    version: &'static str,
+    uptime_sec: u64,
+    chain_head_block: u32,
+    indexed_block: u32,
+    lag_blocks: u32,
+    lag_blocks_note: String,
+    stale: bool,
+    rpc_endpoints_healthy: usize,
+    rpc_endpoints_total: usize,
+    /// This and the next three fields never change. Morphit's clients expect them.
+    #[schema(value_type = Object)]
+    ipfs_seeding: Value,
+    #[schema(value_type = Object)]
+    system: Value,
+    #[schema(value_type = Object)]
+    relay: Value,
+    #[schema(value_type = Object)]
+    price_feed: Value,
+}
+
+/// Reports how far the index is behind the chain. The fields of `system` are null, so that the
+/// public cannot see the host's load and disk.
+async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<Health>) {
+    let lag = market.lag();
+    let note = if market.is_caught_up() {
+        format!("Up to {} is normal: only final blocks count.", market.settings.stale_lag)
+    } else {
+        "Reading the chain for the first time. Other routes answer 503.".to_owned()
+    };
+    let nodes = market.pool.nodes();
+    let uptime = market.clock.now().duration_since(market.started_at);
+    let health = Health {
+        status: if lag.is_stale { "degraded" } else { "ok" },
+        version: env!("CARGO_PKG_VERSION"),
+        uptime_sec: uptime.as_secs().try_into().unwrap_or(0),
+        chain_head_block: lag.head_block,
+        indexed_block: lag.indexed_block,
+        lag_blocks: lag.blocks,
+        lag_blocks_note: note,
+        stale: lag.is_stale,
+        rpc_endpoints_healthy: nodes.iter().filter(|node| node.trouble.is_none()).count(),
+        rpc_endpoints_total: nodes.len(),
+        ipfs_seeding: json!({ "state": "not-configured", "detail": "This instance seeds nothing." }),
+        system: json!({
+            "cpu_pct": null, "mem_pct": null, "mem_used_gb": null, "mem_total_gb": null,
+            "disk_pct": null, "disk_used_gb": null, "disk_total_gb": null, "disk_avail_gb": null,
+        }),
+        relay: json!({ "up": false }),
+        price_feed: json!({ "enabled": false }),
+    };
+    (NO_STORE, TypedJson(health))
+}
+
+/// Reports the same to the kernel's `/health` and metrics.
+fn health_probe(market: &MarketState) -> Reading {
+    let lag = market.lag();
+    let reading = [
+        ("market_indexed_block", "The last indexed block that the API shows", lag.indexed_block),
+        (
+            "market_lag_blocks",
+            "Blocks between the last indexed block and the chain's head",
+            lag.blocks,
+        ),
+    ]
+    .into_iter()
+    .fold(Reading::new(), |all, (name, help, it)| all.gauge(Gauge::new(name, help, f64::from(it))));
+    match (market.is_caught_up(), lag.is_stale) {
+        (false, _) => reading.degraded("the first catch-up is still running"),
+        (true, true) => {
+            reading.degraded("the index is behind the chain, or no quorum of nodes responds")
+        }
+        (true, false) => reading,
+    }
+}
+
+const MAX_BODY_BYTES: u64 = 4_096;
+
+const ON_EVERY_REPLY: [(&str, &str); 8] = [
+    ("access-control-allow-headers", "content-type"),
+    ("access-control-allow-methods", "GET, OPTIONS"),
+    ("access-control-max-age", "600"),
+    ("content-security-policy", "default-src 'none'; frame-ancestors 'none'; base-uri 'none'"),
+    ("cross-origin-resource-policy", "cross-origin"),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+/// The headers and error bodies that Morphit's clients expect.
+#[derive(Debug)]
+pub(crate) struct Morphit {
+    allowed_origins: Vec<String>,
+}
+
+impl Morphit {
+    pub(crate) fn new(allowed_origins: Vec<String>) -> Self {
+        Self { allowed_origins }
+    }
+}
+
+impl Dialect for Morphit {
+    fn intercept(&self, request: &request::Parts) -> Option<Response> {
+        if request.method == Method::OPTIONS {
+            return Some(StatusCode::NO_CONTENT.into_response());
+        }
+        // The limit is checked here, not by each route, because it applies to unknown paths and
+        // methods too.
+        let length = request.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok());
+        let (status, why) = if request.headers.contains_key(TRANSFER_ENCODING) {
+            (StatusCode::LENGTH_REQUIRED, "A body must declare its length.")
+        } else if length?.parse::<u64>().ok()? > MAX_BODY_BYTES {
+            (StatusCode::PAYLOAD_TOO_LARGE, "The body is over the limit of 4096 bytes.")
+        } else {
+            return None;
+        };
+        Some(self.refuse(&Error::new(status, "bad_request").message(why)))
+    }
+
+    fn refuse(&self, error: &Error) -> Response {
+        let is_wrong_method = error.status() == StatusCode::METHOD_NOT_ALLOWED;
+        let error = if is_wrong_method { &Error::not_found() } else { error };
+        let code = match error.status().as_u16() {
+            404 => "not_found",
+            429 => "rate_limited",
+            503 => "unavailable",
+            500.. => "internal",
+            _ => "bad_request",
+        };
+        let body = json!({ "status": "error", "code": code, "message": error.text() });
+        (error.status(), Json(body)).into_response()
+    }
+
+    fn finish(&self, request: &HeaderMap, reply: &mut Response) {
+        let is_passing = reply.status() == StatusCode::SERVICE_UNAVAILABLE;
+        let usual = if is_passing { "no-store" } else { "public, max-age=3" };
+        let headers = reply.headers_mut();
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static(usual));
+        for (name, value) in ON_EVERY_REPLY {
+            headers.insert(name, HeaderValue::from_static(value));
+        }
+        if let Some(origin) = request.get(ORIGIN)
+            && self.allowed_origins.iter().any(|allowed| allowed == origin)
+        {
+            headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
+            headers.insert(VARY, HeaderValue::from_static("Origin"));
+        }
+    }
 }

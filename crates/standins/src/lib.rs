@@ -20,7 +20,6 @@
 
 mod amount;
 mod btcpay;
-mod call;
 mod controls;
 mod inbox;
 mod paypal;
@@ -34,10 +33,10 @@ use std::io;
 use gangway_core::Clock;
 use gangway_core::config::Env;
 
-pub use call::{Call, Exchange};
 pub use controls::{HeldRequest, RefundMade};
 pub use inbox::{Inbox, Mail};
 pub use server::StandIn;
+pub use server::{Call, Exchange};
 pub use webhook::Webhook;
 
 /// The stand-ins of all three providers. They stop when dropped.

@@ -3,13 +3,12 @@
 use gangway_graphene::json::{Object, Writer};
 use gangway_graphene::{Asset, Authority, ChainTime, Dialect, Name, Network, PublicKey, ToJson};
 
-use super::members::{self, manabar, named};
 use super::params::{Params, within_limit};
+use super::properties::named;
 use super::{Outcome, Session, ready};
 use crate::Account;
 use crate::genesis::built_in_names;
-use crate::stake::{Stake, coins_for, vests};
-use crate::state::NULL_ACCOUNT;
+use crate::state::{NULL_ACCOUNT, Stake, coins_for, vests};
 
 /// How a node prints the latest time that it can hold.
 const NEVER: &str = "1969-12-31T23:59:59";
@@ -176,7 +175,39 @@ impl ToJson for AccountJson<'_> {
             self.write_modelled(object);
             self.write_stake(object);
             self.write_unmodelled(object);
-            members::of_account(object, self.network, self.account);
+            write_sibling_members(object, self.network, self.account);
         });
     }
+}
+
+/// The members that only Hive and Steem have. All but the balance of HBD or SBD have fixed values.
+fn write_sibling_members(object: &mut Object<'_>, network: Network, account: &Account) {
+    if network == Network::Blurt {
+        return;
+    }
+    let dollars = "savings_$dollar_balance reward_$dollar_balance";
+    let seconds = "$dollar_seconds savings_$dollar_seconds reputation";
+    let times = "$dollar_seconds_last_update $dollar_last_interest_payment \
+        savings_$dollar_seconds_last_update savings_$dollar_last_interest_payment";
+    object.member(&named(network, "$dollar_balance"), &account.dollars);
+    fill(object, &named(network, dollars), &network.dollar().map(Asset::zero));
+    fill(object, &named(network, seconds), &"0");
+    fill(object, &named(network, times), &ChainTime::default());
+    manabar(object, "downvote_manabar", account);
+    if network == Network::Hive {
+        object
+            .member("post_voting_power", &vests(account.stake.shares))
+            .member("governance_vote_expiration_ts", &ChainTime::default())
+            .member("delayed_votes", &Vec::<u8>::new());
+        fill(object, "pending_transfers open_recurrent_transfers", &0_u8);
+    }
+}
+
+fn manabar(object: &mut Object<'_>, name: &str, account: &Account) {
+    let created = account.profile.created.unix();
+    object.member_with(name, |out| {
+        out.object(|bar| {
+            bar.member("current_mana", &0_u8).member("last_update_time", &created);
+        });
+    });
 }

@@ -19,7 +19,7 @@ use super::{Outcome, Session, ready};
 use crate::chain::Block;
 use crate::faults::View;
 use crate::rules::Candidate;
-use crate::stake::{StakeEvent, coins_for, vests};
+use crate::state::{StakeEvent, coins_for, vests};
 
 pub(super) const API: &str = "account_history_api";
 

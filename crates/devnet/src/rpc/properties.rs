@@ -1,9 +1,9 @@
 //! What a node says about the chain as a whole.
 
-use gangway_graphene::{Asset, ChainId, Dialect, Network, ToJson};
+use gangway_graphene::json::Object;
+use gangway_graphene::{Asset, ChainId, ChainTime, Dialect, Network, Symbol, ToJson};
 
 use super::accounts::fill;
-use super::members::{self, named};
 use super::params::Params;
 use super::{Outcome, Session, ready};
 use crate::genesis::{MINER_ACCOUNT, TEMP_ACCOUNT, treasury};
@@ -11,8 +11,7 @@ use crate::rules::{
     MAX_AUTHORITY_ENTRIES, MAX_BLOCK_BYTES, MAX_CUSTOM_DATA_BYTES, MAX_EXPIRATION_SECONDS,
     MAX_MEMO_BYTES,
 };
-use crate::stake::{DELEGATION_RETURN_SECONDS, shares_for, vests};
-use crate::state::NULL_ACCOUNT;
+use crate::state::{DELEGATION_RETURN_SECONDS, NULL_ACCOUNT, shares_for, vests};
 
 /// The version of the node software whose replies the devnet follows, and of its last hard fork.
 fn versions(network: Network) -> (&'static str, &'static str) {
@@ -52,7 +51,7 @@ pub(super) fn config(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
                 .member(&key("NULL_ACCOUNT"), &NULL_ACCOUNT)
                 .member(&key("TEMP_ACCOUNT"), &TEMP_ACCOUNT)
                 .member(&key("TREASURY_ACCOUNT"), &treasury(network));
-            members::of_config(config, network);
+            of_config(config, network);
         })
     })
 }
@@ -134,11 +133,70 @@ pub(super) fn dynamic(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
             if params.dialect == Dialect::Typed {
                 globals.member("id", &0_u8);
             }
-            members::of_globals(globals, network, supply, time);
+            of_globals(globals, network, supply, time);
         })
     })
 }
 
 fn reported_chain_id(session: &Session<'_>) -> ChainId {
     session.faults.chain_id.unwrap_or(session.chain.genesis.chain_id)
+}
+
+const COIN_NAI: &[u8] = br#"{"nai":"@@000000021","decimals":3}"#;
+const DOLLAR_NAI: &[u8] = br#"{"nai":"@@000000013","decimals":3}"#;
+const VESTS_NAI: &[u8] = br#"{"nai":"@@000000037","decimals":6}"#;
+
+/// Puts a chain's tokens into member names, in place of `$coin` and `$dollar`.
+pub(super) fn named(network: Network, names: &str) -> String {
+    let dollar = network.dollar().map_or("", Symbol::as_str).to_lowercase();
+    names.replace("$coin", network.name()).replace("$dollar", &dollar)
+}
+
+/// The members of the config in which the three chains differ.
+fn of_config(config: &mut Object<'_>, network: Network) {
+    let dollar = network.dollar().map(|dollar| (dollar, DOLLAR_NAI));
+    for (symbol, nai) in
+        [(network.coin(), COIN_NAI), (Symbol::Vests, VESTS_NAI)].into_iter().chain(dollar)
+    {
+        config.member_with(&format!("{}_SYMBOL", symbol.as_str()), |out| out.raw(nai));
+    }
+    // Hive's and Steem's configs each have a key with the other's prefix. That misleads a client
+    // that identifies the chain by prefixes.
+    match network {
+        Network::Blurt => config,
+        Network::Hive => config.member("STEEM_CHAIN_ID", &ChainId::default()),
+        Network::Steem => config.member("HIVE_TREASURY_ACCOUNT", &"community321"),
+    };
+}
+
+/// The global properties in which the three chains differ. None is modelled.
+fn of_globals(globals: &mut Object<'_>, network: Network, supply: Asset, time: ChainTime) {
+    let none = Asset::zero(network.coin());
+    if network == Network::Blurt {
+        globals.member("sps_interval_ledger", &none).member("sps_fund_percent", &0_u8);
+        if globals.dialect() == Dialect::Typed {
+            fill(globals, "regent_init_vesting_shares regent_vesting_shares", &vests(0));
+        }
+        return;
+    }
+    let (dollars, numbers) = if network == Network::Hive {
+        globals.member("next_daily_maintenance_time", &time);
+        let numbers = "proposal_fund_percent current_remove_threshold early_voting_seconds \
+            mid_voting_seconds max_consecutive_recurrent_transfer_failures \
+            max_recurrent_transfer_end_date min_recurrent_transfers_recurrence \
+            max_open_recurrent_transfers";
+        ("dhf_interval_ledger", numbers)
+    } else {
+        globals.member("confidential_supply", &none);
+        let numbers = "sps_fund_percent required_actions_partition_percent";
+        ("sps_interval_ledger confidential_sbd_supply", numbers)
+    };
+    let dollars = format!("{dollars} init_$dollar_supply current_$dollar_supply");
+    let numbers = format!(
+        "{numbers} total_pow num_pow_witnesses downvote_pool_percent $dollar_interest_rate \
+         $dollar_print_rate $dollar_stop_percent $dollar_start_percent"
+    );
+    globals.member("virtual_supply", &supply);
+    fill(globals, &named(network, &dollars), &network.dollar().map(Asset::zero));
+    fill(globals, &named(network, &numbers), &0_u8);
 }

@@ -13,11 +13,10 @@ use gangway_graphene::{AccountAuthorities, Asset, Authority, Name, Operation, Ro
 
 use super::{Context, RuleSet};
 use crate::genesis::built_in_names;
-use crate::stake::{
-    DELEGATION_RETURN_SECONDS, PowerDown, WITHDRAW_INTERVAL_SECONDS, WITHDRAW_INTERVALS,
-    shares_for, vests,
+use crate::state::{
+    DELEGATION_RETURN_SECONDS, Draft, NULL_ACCOUNT, PowerDown, WITHDRAW_INTERVAL_SECONDS,
+    WITHDRAW_INTERVALS, shares_for, vests,
 };
-use crate::state::{Draft, NULL_ACCOUNT};
 use crate::{Profile, Refusal, StakeError};
 
 const OWNER_UPDATE_LIMIT_SECONDS: u32 = 3_600;

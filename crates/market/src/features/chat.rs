@@ -1,18 +1,19 @@
 //! Encrypted messages between two accounts, and the rules that limit spam.
 
-pub(super) mod block;
 pub(super) mod history;
-pub(crate) mod message;
-mod stranger_fee;
 mod stream;
 
+use gangway_core::db::FromRow;
+use gangway_core::sql;
 use gangway_web::Fatal;
 
-use super::Feature;
-use super::op::Handler;
-use super::wiring::Wiring;
-use crate::log::table::table;
-use crate::protocol::http;
+use super::op::{Handler, Op, OpContext, Outcome, Payment, Sent};
+use super::{Batch, Feature, Wiring};
+use crate::log::table;
+use crate::protocol::payload::{Checked, Object, Reason, require};
+use crate::protocol::text::{is_base64, is_slug, utf16_len};
+use crate::protocol::{DAY, MINUTE, http};
+use crate::settings::Rules;
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[
@@ -21,11 +22,7 @@ pub(super) const FEATURE: Feature = Feature {
         table!(derived "market_blocks"),
         table!(derived "market_stranger_fees"),
     ],
-    ops: &[
-        Handler::of::<message::Message>(),
-        Handler::of::<block::Block>(),
-        Handler::of::<stranger_fee::Fee>(),
-    ],
+    ops: &[Handler::of::<Message>(), Handler::of::<Block>(), Handler::of::<StrangerFee>()],
     hooks: None,
     serve,
 };
@@ -37,4 +34,278 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
         .summary("A conversation, as it goes on");
     wiring.view(stream::ChatStreams::new(wiring.market.clone()), [route]);
     Ok(())
+}
+
+/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
+pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_message");
+
+const MAX_CIPHERTEXT_UNITS: usize = 1536;
+const MAX_UNANSWERED_SENDERS: u32 = 20;
+const MAX_UNANSWERED_MESSAGES: u32 = 50;
+
+/// `morphit_chat_v1`: sends an encrypted message, if the rules against spam allow it.
+pub(crate) struct Message {
+    pub recipient: String,
+    pub ciphertext: String,
+    /// A JSON object.
+    pub header: String,
+    /// An error here is reported only after the check that the sender is not blocked.
+    pub order_permlink: Checked<Option<String>>,
+}
+
+#[derive(FromRow)]
+struct MessageFacts {
+    is_sender_blocked: bool,
+    /// Whether either party has the cited order.
+    is_order_known: bool,
+    /// Whether the cited order belongs to the recipient, and is live and not expired.
+    is_order_open: bool,
+    has_paid_stranger_fee: bool,
+    /// The sender's stored messages to the recipient.
+    sent_before: u32,
+    has_recipient_written: bool,
+    /// How many others wrote to the recipient in the last day, and were not answered or blocked.
+    other_unanswered_senders: u32,
+    /// Whether this transaction holds a stored message already.
+    is_duplicate: bool,
+}
+
+impl Op for Message {
+    const ID: &str = "morphit_chat_v1";
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let recipient = payload.field("recipient").account()?;
+        require(recipient != sent.signer, "self_chat")?;
+
+        let field = payload.field("ciphertext");
+        let ciphertext = field.string()?;
+        field.require(!ciphertext.is_empty(), "empty")?;
+        field.require(utf16_len(ciphertext) <= MAX_CIPHERTEXT_UNITS, "too_long")?;
+        field.require(is_base64(ciphertext), "not_base64")?;
+
+        let header = payload.field("header").compact_object(4096)?;
+        check_self_copy(payload.field("header").object()?)?;
+        let order_permlink = payload.field("order_permlink").optional(|field| {
+            let permlink = field.string()?;
+            field.require(permlink.len() <= 256 && is_slug(permlink), "bad_chars")?;
+            Ok(permlink.to_owned())
+        });
+        Ok(Self { recipient, ciphertext: ciphertext.to_owned(), header, order_permlink })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let Self { recipient, ciphertext, header, .. } = self;
+        let facts = sql!(
+            "SELECT
+                 EXISTS (SELECT 1 FROM market_blocks
+                         WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1) AS is_sender_blocked,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account IN ($1, $2) AND permlink = $3) AS is_order_known,
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account = $2 AND permlink = $3 AND status = 'live'
+                           AND (expires_at IS NULL OR expires_at > $4)) AS is_order_open,
+                 EXISTS (SELECT 1 FROM market_stranger_fees
+                         WHERE sender = $1 AND recipient = $2) AS has_paid_stranger_fee,
+                 COALESCE((SELECT messages FROM market_conversations
+                           WHERE sender = $1 AND recipient = $2), 0) AS sent_before,
+                 EXISTS (SELECT 1 FROM market_conversations
+                         WHERE sender = $2 AND recipient = $1) AS has_recipient_written,
+                 (SELECT COUNT(*) FROM market_conversations AS inbound
+                  WHERE recipient = $2 AND last_at > $5 AND sender <> $1
+                    AND NOT EXISTS (SELECT 1 FROM market_conversations AS reply
+                                    WHERE reply.sender = $2 AND reply.recipient = inbound.sender)
+                    AND NOT EXISTS (SELECT 1 FROM market_blocks
+                                    WHERE blocker = $2 AND blocked = inbound.sender AND is_blocked = 1)
+                 ) AS other_unanswered_senders,
+                 EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
+            context.signer, recipient, self.cited(), context.time, context.time - DAY,
+            context.logged.trx_id,
+        );
+        let decision = self.decide(&batch.tx.one(facts).await?);
+        if matches!(decision, Ok(()) | Err(DUPLICATE)) {
+            let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
+            batch.tx.execute(take_id).await?;
+        }
+        decision?;
+
+        let insert = sql!(
+            "INSERT INTO market_messages
+                 (id, sender, recipient, ciphertext, header, order_permlink, trx_id, created_at,
+                  changed_block)
+             SELECT last_message_id, $1, $2, $3, $4, $5, $6, $7, $8 FROM market_cursor",
+            context.signer,
+            recipient,
+            ciphertext,
+            header,
+            self.cited(),
+            context.logged.trx_id,
+            context.time,
+            context.location.block,
+        );
+        batch.tx.execute(insert).await?;
+        let tally = sql!(
+            "INSERT INTO market_conversations (sender, recipient, messages, first_at, last_at)
+             VALUES ($1, $2, 1, $3, $3)
+             ON CONFLICT (sender, recipient)
+             DO UPDATE SET messages = market_conversations.messages + 1, last_at = $3",
+            context.signer,
+            recipient,
+            context.time,
+        );
+        batch.tx.execute(tally).await?;
+        Ok(())
+    }
+}
+
+/// Checks the copy of the message that the sender encrypts to their own key.
+fn check_self_copy(header: Object<'_>) -> Checked<()> {
+    let copy = (header.field("self_ciphertext").value, header.field("self_nonce").value);
+    let (ciphertext, nonce) = match copy {
+        (None, None) => return Ok(()),
+        (Some(ciphertext), Some(nonce)) => {
+            ciphertext.as_str().zip(nonce.as_str()).ok_or(Reason::of("self_copy_not_string"))?
+        }
+        _ => return Err(Reason::of("self_copy_incomplete")),
+    };
+    require(
+        (1..=MAX_CIPHERTEXT_UNITS).contains(&utf16_len(ciphertext)),
+        "self_ciphertext_too_long",
+    )?;
+    require(is_base64(ciphertext) && is_base64(nonce), "self_copy_not_base64")
+}
+
+impl Message {
+    pub(crate) fn cited(&self) -> Option<&str> {
+        self.order_permlink.as_ref().ok()?.as_deref()
+    }
+
+    fn decide(&self, facts: &MessageFacts) -> Checked<()> {
+        require(!facts.is_sender_blocked, "recipient_blocked_sender")?;
+        let cited = self.order_permlink.as_ref().map_err(|reason| *reason)?;
+        require(cited.is_none() || facts.is_order_known, "order_permlink_not_found")?;
+
+        let is_answered = facts.has_recipient_written;
+        let have_talked = is_answered || facts.sent_before > 0;
+        let is_admitted = facts.is_order_open || have_talked || facts.has_paid_stranger_fee;
+        require(is_admitted, "stranger_fee_required")?;
+        let unanswered = facts.other_unanswered_senders + u32::from(!is_answered);
+        require(unanswered <= MAX_UNANSWERED_SENDERS, "recipient_fan_in_exceeded")?;
+        let has_room = is_answered || facts.sent_before < MAX_UNANSWERED_MESSAGES;
+        require(has_room, "sender_no_reply_cap_exceeded")?;
+        if facts.is_duplicate { Err(DUPLICATE) } else { Ok(()) }
+    }
+}
+
+/// `morphit_block_v1`: stops an account's messages to the signer, or lets them through again.
+pub(crate) struct Block {
+    pub blocked: String,
+    pub is_blocked: bool,
+}
+
+impl Op for Block {
+    const ID: &str = "morphit_block_v1";
+    const GOES_FIRST: bool = true;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let blocked = payload.field("blocked").account()?;
+        require(blocked != sent.signer, "self_block")?;
+        let is_action = |action: &str| matches!(action, "block" | "unblock");
+        let action = payload.field("action").matching(is_action, "invalid")?;
+        Ok(Self { blocked, is_blocked: action == "block" })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let known = sql!(
+            "SELECT COUNT(*) FROM market_blocks WHERE blocker = $1 AND blocked = $2",
+            context.signer,
+            self.blocked
+        );
+        self.decide(batch.tx.one(known).await?)?;
+        let upsert = sql!(
+            "INSERT INTO market_blocks (blocker, blocked, is_blocked)
+             VALUES ($1, $2, $3)
+             ON CONFLICT (blocker, blocked) DO UPDATE SET is_blocked = $3",
+            context.signer,
+            self.blocked,
+            self.is_blocked,
+        );
+        batch.tx.execute(upsert).await?;
+        Ok(())
+    }
+}
+
+impl Block {
+    pub(crate) fn decide(&self, was_ever_blocked: bool) -> Checked<()> {
+        require(self.is_blocked || was_ever_blocked, "no_prior_block")
+    }
+}
+
+/// Fees paid within this time raise the price.
+const BURST: i64 = 5 * MINUTE;
+
+/// `morphit_stranger_fee_v1`: pays for a first message to someone. Each recent fee doubles the
+/// price.
+pub(crate) struct StrangerFee {
+    pub recipient: String,
+    /// The price that the signer's client quoted.
+    amount_blurt: f64,
+}
+
+struct FeeFacts {
+    is_paid_already: bool,
+    fees_in_burst: u32,
+    payment: Option<Payment>,
+}
+
+impl Op for StrangerFee {
+    const ID: &str = "morphit_stranger_fee_v1";
+    const IS_PAID: bool = true;
+    const GOES_FIRST: bool = true;
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let recipient = payload.field("recipient").account()?;
+        require(recipient != sent.signer, "self_fee")?;
+        let amount = payload.field("amount_blurt").as_number().filter(|amount| *amount > 0.0);
+        Ok(Self { recipient, amount_blurt: amount.ok_or(Reason::of("amount_blurt_invalid"))? })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let facts = sql!(
+            "SELECT EXISTS (SELECT 1 FROM market_stranger_fees WHERE sender = $1 AND recipient = $2),
+                 (SELECT COUNT(*) FROM market_stranger_fees WHERE sender = $1 AND paid_at > $3)",
+            context.signer, self.recipient, context.time - BURST,
+        );
+        let (is_paid_already, fees_in_burst) = batch.tx.one(facts).await?;
+        let payment = Payment::of(context, &self.memo(), batch.rules);
+        if self.decide(&FeeFacts { is_paid_already, fees_in_burst, payment }, batch.rules)? {
+            let insert = sql!(
+                "INSERT INTO market_stranger_fees (sender, recipient, paid_at)
+                 VALUES ($1, $2, $3)",
+                context.signer,
+                self.recipient,
+                context.time
+            );
+            batch.tx.execute(insert).await?;
+        }
+        Ok(())
+    }
+}
+
+impl StrangerFee {
+    fn memo(&self) -> String {
+        format!("morphit-stranger:{}", self.recipient)
+    }
+
+    /// Returns whether to store the fee. A repeated fee is applied and changes nothing.
+    fn decide(&self, facts: &FeeFacts, rules: &Rules) -> Checked<bool> {
+        if facts.is_paid_already {
+            return Ok(false);
+        }
+        let price = f64::from(5_u32 << facts.fees_in_burst.min(7));
+        let least = price * (1.0 - rules.fee_tolerance);
+        require(self.amount_blurt <= 1.5 * price, "amount_blurt_out_of_range")?;
+        require(self.amount_blurt >= least, "amount_blurt_below_current_quote")?;
+        require(facts.payment.ok_or(Reason::of("fee_missing"))?.covers(least), "fee_underpaid")?;
+        Ok(true)
+    }
 }

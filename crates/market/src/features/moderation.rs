@@ -2,10 +2,10 @@
 
 use gangway_core::sql;
 
-use super::chat::block::Block;
+use super::chat::Block;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature};
-use crate::log::table::table;
+use crate::log::table;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;
 

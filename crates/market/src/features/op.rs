@@ -13,9 +13,10 @@ use gangway_graphene::Name;
 use gangway_graphene::operations::CustomJson;
 
 use super::Batch;
-use crate::log::entry::{Entry, EntryLocation, LoggedOp};
-use crate::log::envelope;
+use crate::log::entry::{Entry, EntryLocation, Event, LoggedOp, Transfer};
+use crate::protocol::json::Document;
 use crate::protocol::payload::{Checked, Object, Reason, require};
+use crate::protocol::text::utf16_len;
 use crate::settings::Rules;
 
 /// A payload that has passed every check that needs no state.
@@ -85,7 +86,7 @@ impl From<DbError> for OpError {
 
 /// Checks the envelope of a payload, and reads it as a `T`.
 pub(crate) fn read<T: Op>(payload: &[u8], sent: Sent<'_>, rules: &Rules) -> Checked<T> {
-    let document = envelope::payload(payload)?;
+    let document = document(payload)?;
     require(!T::IS_OPERATOR_ONLY || sent.signer == rules.operator_account, "not_operator")?;
     T::read(Object::new(document.root()).ok_or(Reason::of("payload_not_object"))?, sent)
 }
@@ -100,7 +101,7 @@ pub(super) fn read_early<T: Op>(
     op.id.as_str().filter(|id| *id == T::ID)?;
     let names = |names: &BTreeSet<Name>| names.iter().map(Name::to_string).collect::<Vec<_>>();
     let (active, posting) = (names(&op.required_auths), names(&op.required_posting_auths));
-    let signer = envelope::signer(T::IS_PAID, &active, &posting).ok()?;
+    let signer = signer(T::IS_PAID, &active, &posting).ok()?;
     let sent = Sent { signer, time: time.as_millisecond() };
     Some((signer.to_owned(), read(op.json.as_bytes(), sent, rules).ok()?))
 }
@@ -157,5 +158,82 @@ impl<T: Op> AnyOp for T {
 
     fn new_order_permlink(&self) -> Option<&str> {
         Op::new_order_permlink(self)
+    }
+}
+
+const TREASURY: &str = "morphit-fees";
+/// The treasury's least share of a fee. Clients send 10%, and the margin allows for their rounding.
+const TREASURY_SHARE: f64 = 0.098;
+
+/// The sum of a fee's transfers. The protocol compares fees as doubles, so they are summed as
+/// doubles too. Otherwise a payment right at the limit could get a different verdict.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Payment {
+    /// The total, in thousandths of BLURT.
+    pub units: i64,
+    blurt: f64,
+    to_treasury: f64,
+}
+
+impl Payment {
+    /// What the op's signer sent to this instance and the treasury with `memo`, if anything.
+    pub(crate) fn of(context: OpContext<'_>, memo: &str, rules: &Rules) -> Option<Self> {
+        let mut payment = None::<Self>;
+        for entry in context.siblings {
+            if let Event::Transfer(Transfer { from, to, units, memo: sent_with }) = &entry.event
+                && from == context.signer
+                && sent_with == memo
+                && (to == TREASURY || *to == rules.fee_recipient)
+            {
+                let (sum, blurt) = (payment.get_or_insert_default(), *units as f64 / 1_000.0);
+                sum.units = sum.units.saturating_add(*units);
+                sum.blurt += blurt;
+                sum.to_treasury += if to == TREASURY { blurt } else { 0.0 };
+            }
+        }
+        payment
+    }
+
+    pub(crate) fn covers(self, blurt: f64) -> bool {
+        self.blurt >= blurt && self.to_treasury >= self.blurt * TREASURY_SHARE
+    }
+}
+
+const MAX_PAYLOAD_UNITS: usize = 16_384;
+
+/// The account that an op with these authorities acts for.
+pub(crate) fn signer<'a>(
+    may_use_active: bool,
+    active: &'a [String],
+    posting: &'a [String],
+) -> Checked<&'a str> {
+    match (active, posting) {
+        ([signer], []) if may_use_active => Ok(signer),
+        ([_, ..], _) => Err(Reason::of("active_auth_not_allowed")),
+        ([], []) => Err(Reason::of("no_posting_auth")),
+        ([], [signer]) => Ok(signer),
+        ([], _) => Err(Reason::of("multiple_posting_auths")),
+    }
+}
+
+/// Parses a payload, if it is JSON and within the size limit.
+fn document(bytes: &[u8]) -> Checked<Document> {
+    let text = str::from_utf8(bytes).ok().filter(|text| utf16_len(text) <= MAX_PAYLOAD_UNITS);
+    let document = text.and_then(Document::parse).filter(|document| !document.root().is_null());
+    document.ok_or(Reason::of("malformed_json"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_payload_has_at_most_16384_utf16_units() {
+        let string_of = |letters| format!(r#""😀{}""#, "é".repeat(letters));
+        assert!(document(string_of(16_380).as_bytes()).is_ok());
+        assert_eq!(
+            document(string_of(16_381).as_bytes()).err(),
+            Some(Reason::of("malformed_json"))
+        );
     }
 }

@@ -2,19 +2,23 @@
 
 mod directory;
 mod probes;
-pub(crate) mod register;
+
+use std::net::Ipv4Addr;
 
 use gangway_core::db::{DbError, WriteTx};
 use gangway_core::worker::Job;
 use gangway_core::{async_trait, sql, urls};
 use gangway_web::Fatal;
+use url::{Host, Url};
 
 use self::probes::Prober;
-use super::op::Handler;
-use super::wiring::Wiring;
-use super::{Feature, Hooks};
-use crate::log::table::table;
+use super::op::{Handler, Op, OpContext, Outcome, Sent};
+use super::profiles::{self, reserved};
+use super::{Batch, Feature, Hooks, Wiring};
+use crate::log::table;
 use crate::protocol::http;
+use crate::protocol::payload::{Checked, Field, Object, require};
+use crate::protocol::text::{is_base32, is_lower_alphanumeric, is_made_of, trim, utf16_len};
 
 /// Every directory starts with Morphit's first instance, registered on 2026-04-18.
 const SEED_INSTANCE: (&str, &str, i64) = ("https://morphit.io", "morphit", 1_776_470_400_000);
@@ -25,7 +29,7 @@ pub(super) const FEATURE: Feature = Feature {
         table!(derived "market_instances"),
         table!(local "market_probes"),
     ],
-    ops: &[Handler::of::<register::Registration>()],
+    ops: &[Handler::of::<Registration>()],
     hooks: Some(&OperatorHooks),
     serve,
 };
@@ -61,5 +65,149 @@ impl Hooks for OperatorHooks {
             since
         );
         tx.execute(insert).await.map(drop)
+    }
+}
+
+/// The cloud metadata service. The protocol rejects it with the reason `loopback`.
+const METADATA_ADDRESS: Ipv4Addr = Ipv4Addr::new(169, 254, 169, 254);
+const METADATA_NAME: &str = "metadata.google.internal";
+
+/// `morphit_operator_register_v1`: names an operator, and lists their instance in the directory.
+pub(crate) struct Registration {
+    pub tag: String,
+    pub display_name: String,
+    pub contact_url: Option<String>,
+    pub origin: Option<String>,
+}
+
+struct Facts {
+    /// The tag that the signer registered before.
+    own_tag: Option<String>,
+    is_tag_taken: bool,
+}
+
+impl Op for Registration {
+    const ID: &str = "morphit_operator_register_v1";
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let tag = tag(payload.field("tag"))?;
+        let name = payload.field("display_name");
+        name.require(utf16_len(name.string()?) <= 256, "too_long")?;
+        let display_name = profiles::display_name(name)?;
+        name.require(!display_name.is_empty(), "too_short")?;
+        let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
+        let origin = origin(payload.field("origin"))?;
+        let is_allowed = reserved::allows_operator_name(&display_name, sent.signer);
+        name.require(is_allowed, "impersonates_reserved")?;
+        Ok(Self { tag, display_name, contact_url, origin })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let facts = sql!(
+            "SELECT (SELECT tag FROM market_operators WHERE account = $1),
+                 EXISTS (SELECT 1 FROM market_operators WHERE tag = $2)",
+            context.signer,
+            self.tag
+        );
+        let (own_tag, is_tag_taken) = batch.tx.one(facts).await?;
+        self.decide(&Facts { own_tag, is_tag_taken })?;
+
+        let upsert = sql!(
+            "INSERT INTO market_operators (account, tag, display_name, contact_url)
+             VALUES ($1, $2, $3, $4)
+             ON CONFLICT (account) DO UPDATE SET display_name = $3, contact_url = $4",
+            context.signer,
+            self.tag,
+            self.display_name,
+            self.contact_url,
+        );
+        batch.tx.execute(upsert).await?;
+        if let Some(origin) = &self.origin {
+            let unlist = sql!(
+                "DELETE FROM market_instances WHERE operator_account = $1 AND origin <> $2",
+                context.signer,
+                origin
+            );
+            batch.tx.execute(unlist).await?;
+            let list = sql!(
+                "INSERT INTO market_instances (origin, operator_account, registered_at)
+                 SELECT $1, $2, $3 WHERE NOT EXISTS (
+                     SELECT 1 FROM market_instances
+                     WHERE substr(origin, 1, 255) = substr($1, 1, 255) AND origin = $1)",
+                origin,
+                context.signer,
+                context.time,
+            );
+            batch.tx.execute(list).await?;
+        }
+        Ok(())
+    }
+}
+
+fn tag(field: Field<'_>) -> Checked<String> {
+    let tag = field.string()?;
+    field.require(!tag.is_empty(), "too_short")?;
+    field.require(utf16_len(tag) <= 64, "too_long")?;
+    let is_plain = is_made_of(tag, .., |c| is_lower_alphanumeric(c) || "._-".contains(c));
+    field.require(is_plain, "invalid_chars")?;
+    field.require(!reserved::NAMES.contains(&tag), "reserved")?;
+    Ok(tag.to_owned())
+}
+
+fn url(field: Field<'_>, allows_http: fn(&str) -> bool) -> Checked<Option<Url>> {
+    let text = field.optional(Field::string)?.map(trim).filter(|text| !text.is_empty());
+    let Some(text) = text else { return Ok(None) };
+    field.require(utf16_len(text) <= 2048, "too_long")?;
+    let url = Url::parse(text).map_err(|_| field.fault("not_url"))?;
+    let is_allowed_http = url.scheme() == "http" && url.host_str().is_some_and(allows_http);
+    field.require(url.scheme() == "https" || is_allowed_http, "bad_scheme")?;
+    field.require(url.username().is_empty() && url.password().is_none(), "has_userinfo")?;
+    Ok(Some(url))
+}
+
+fn origin(field: Field<'_>) -> Checked<Option<String>> {
+    let Some(url) = url(field, is_hidden_service)? else { return Ok(None) };
+    field.require(url.path() == "/", "has_path")?;
+    field.require(url.query().is_none_or(str::is_empty), "has_query")?;
+    field.require(url.fragment().is_none_or(str::is_empty), "has_fragment")?;
+    match url.host().and_then(not_public) {
+        Some(why) => Err(field.fault(why)),
+        None => Ok(Some(url.origin().ascii_serialization())),
+    }
+}
+
+/// These networks encrypt their own traffic, so the protocol allows plain http on them.
+fn is_hidden_service(host: &str) -> bool {
+    host.strip_suffix(".onion").is_some_and(|key| is_made_of(key, 56..=56, is_base32))
+        || host.ends_with(".i2p")
+        || host.ends_with(".loki")
+}
+
+/// Why `host` is not public, if it is not. These rules decide a verdict, so they must not change.
+/// Probes use the stricter rules of `gangway_core::urls`.
+fn not_public(host: Host<&str>) -> Option<&'static str> {
+    let is_pseudo =
+        |name: &str| [".local", ".localhost", ".internal"].iter().any(|it| name.ends_with(it));
+    match host {
+        Host::Domain("localhost" | METADATA_NAME) | Host::Ipv4(METADATA_ADDRESS) => {
+            Some("loopback")
+        }
+        Host::Ipv4(ip) if ip.is_loopback() || ip.is_unspecified() => Some("loopback"),
+        Host::Ipv6(ip) if ip.is_loopback() || ip.is_unspecified() => Some("loopback"),
+        Host::Ipv4(ip) if ip.is_private() => Some("private"),
+        Host::Ipv6(ip) if ip.is_unique_local() => Some("private"),
+        Host::Ipv4(ip) if ip.is_link_local() => Some("link_local"),
+        Host::Ipv6(ip) if ip.segments()[0] == 0xfe80 => Some("link_local"),
+        Host::Domain(name) if name == "broadcasthost" || is_pseudo(name) => Some("pseudo_tld"),
+        _ => None,
+    }
+}
+
+impl Registration {
+    fn decide(&self, facts: &Facts) -> Checked<()> {
+        match &facts.own_tag {
+            Some(tag) => require(*tag == self.tag, "tag_immutable"),
+            None => require(!facts.is_tag_taken, "tag_already_claimed"),
+        }
     }
 }

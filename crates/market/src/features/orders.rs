@@ -1,31 +1,28 @@
 //! Offers to buy and sell: their ops, the order book in memory, and its stream.
 
-mod attest;
+pub(crate) mod amend;
 pub(crate) mod book;
-mod close;
 pub(crate) mod history;
 mod listing;
 pub(crate) mod place;
-pub(crate) mod replace;
 pub(crate) mod search;
 mod stream;
 
 use gangway_web::Fatal;
 
-use super::Feature;
 use super::op::Handler;
-use super::wiring::Wiring;
-use crate::log::table::table;
+use super::{Feature, Wiring};
+use crate::log::table;
 use crate::protocol::http;
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[table!(derived "market_orders"), table!(derived "market_attestations")],
     ops: &[
         Handler::of::<place::Order>(),
-        Handler::of::<replace::Replace>(),
-        Handler::of::<close::Cancel>(),
-        Handler::of::<close::Complete>(),
-        Handler::of::<attest::Attestation>(),
+        Handler::of::<amend::Replace>(),
+        Handler::of::<amend::Cancel>(),
+        Handler::of::<amend::Complete>(),
+        Handler::of::<amend::Attestation>(),
     ],
     hooks: None,
     serve,

@@ -3,19 +3,19 @@
 mod flags;
 pub(crate) mod received;
 pub(crate) mod reputation;
-mod response;
-mod review;
 
-use gangway_core::async_trait;
 use gangway_core::db::DbError;
+use gangway_core::{async_trait, sql};
 use gangway_web::Fatal;
 
-use super::op::Handler;
-use super::wiring::Wiring;
-use super::{Batch, Feature, Hooks};
+use super::chat::history::Conversation;
+use super::op::{Handler, Op, OpContext, Outcome, Sent};
+use super::{Batch, Feature, Hooks, Wiring};
 use crate::log::entry::Entry;
-use crate::log::table::table;
+use crate::log::table;
 use crate::protocol::http;
+use crate::protocol::payload::{Checked, Object, Reason, require};
+use crate::protocol::text::{code_points, is_lower_hex, is_made_of, is_slug, utf16_len};
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[
@@ -24,7 +24,7 @@ pub(super) const FEATURE: Feature = Feature {
         // When a flag was raised depends on how the blocks were batched.
         table!(derived "market_flags", digest "subject, other, kind"),
     ],
-    ops: &[Handler::of::<review::Review>(), Handler::of::<response::Response>()],
+    ops: &[Handler::of::<Review>(), Handler::of::<Response>()],
     hooks: Some(&ReviewHooks),
     serve,
 };
@@ -46,4 +46,163 @@ impl Hooks for ReviewHooks {
     async fn after_batch(&self, batch: &mut Batch<'_>, entries: &[Entry]) -> Result<(), DbError> {
         flags::flag_related(batch.tx, entries, batch.rules).await
     }
+}
+
+/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
+pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_feedback");
+
+/// `morphit_feedback_v1`: reviews someone whom the signer has talked to.
+pub(crate) struct Review {
+    pub subject: String,
+    pub rating: u8,
+    pub comment: Option<String>,
+    pub order_permlink: Option<String>,
+}
+
+struct Facts {
+    /// Whether either party has the cited order, with the fee status `verified`.
+    is_order_verified: bool,
+    conversation: Conversation,
+    /// Whether the same review, or another in this transaction, is stored.
+    is_duplicate: bool,
+}
+
+impl Op for Review {
+    const ID: &str = "morphit_feedback_v1";
+
+    fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
+        let subject = payload.field("subject");
+        let subject = subject.string().and(subject.account())?;
+        require(subject != sent.signer, "self_review")?;
+        let stars = payload.field("rating").as_number();
+        let rating = (1..=5).find(|&rating| stars == Some(f64::from(rating)));
+        Ok(Self {
+            subject,
+            rating: rating.ok_or(Reason::of("rating_out_of_range"))?,
+            comment: payload.field("comment").optional(|it| it.line(code_points, 256))?,
+            order_permlink: payload.field("order_permlink").optional(|field| {
+                field.require(utf16_len(field.string()?) <= 32, "too_long")?;
+                field.matching(is_slug, "bad_chars").map(str::to_owned)
+            })?,
+        })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let Self { subject, rating, comment, order_permlink } = self;
+        let facts = sql!(
+            "SELECT
+                 EXISTS (SELECT 1 FROM market_orders
+                         WHERE account IN ($1, $2) AND permlink = $3 AND fee_status = 'verified'),
+                 EXISTS (SELECT 1 FROM market_reviews WHERE trx_id = $4)
+                 OR EXISTS (SELECT 1 FROM market_reviews WHERE reviewer = $1 AND subject = $2
+                            AND order_permlink IS NOT DISTINCT FROM $3)",
+            context.signer,
+            subject,
+            order_permlink,
+            context.logged.trx_id,
+        );
+        let (is_order_verified, is_duplicate) = batch.tx.one(facts).await?;
+        let conversation = Conversation::load(batch.tx, context.signer, subject).await?;
+        let decision = self.decide(&Facts { is_order_verified, conversation, is_duplicate });
+        if matches!(decision, Ok(()) | Err(DUPLICATE)) {
+            let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
+            batch.tx.execute(take_id).await?;
+        }
+        decision?;
+
+        let insert = sql!(
+            "INSERT INTO market_reviews
+                 (id, reviewer, subject, rating, comment, order_permlink, trx_id, created_at,
+                  changed_block)
+             SELECT last_review_id, $1, $2, $3, $4, $5, $6, $7, $8 FROM market_cursor",
+            context.signer,
+            subject,
+            rating,
+            comment,
+            order_permlink,
+            context.logged.trx_id,
+            context.time,
+            context.location.block,
+        );
+        batch.tx.execute(insert).await?;
+        if order_permlink.is_some() {
+            batch.activity.ensure_record(batch.tx, subject, context.time).await?;
+            let update = sql!(
+                "UPDATE market_accounts SET first_trade_at = $2 WHERE name = $1 AND first_trade_at IS NULL",
+                subject,
+                context.time
+            );
+            batch.tx.execute(update).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Review {
+    fn decide(&self, facts: &Facts) -> Checked<()> {
+        let is_cited_well = self.order_permlink.is_none() || facts.is_order_verified;
+        require(is_cited_well, "order_permlink_not_found_or_unverified")?;
+        require(facts.conversation.is_proven(), "no_verified_counterparty")?;
+        if facts.is_duplicate { Err(DUPLICATE) } else { Ok(()) }
+    }
+}
+
+/// `morphit_feedback_response_v1`: the subject of a review responds to it, any number of times.
+pub(crate) struct Response {
+    /// The transaction that holds the review.
+    pub feedback_trx_id: String,
+    pub comment: String,
+}
+
+struct ResponseFacts {
+    /// The review's id and subject.
+    review: Option<(i64, String)>,
+    /// Whether this transaction holds a stored response already.
+    is_duplicate: bool,
+}
+
+impl Op for Response {
+    const ID: &str = "morphit_feedback_response_v1";
+
+    fn read(payload: Object<'_>, _: Sent<'_>) -> Checked<Self> {
+        let is_id = |text: &str| is_made_of(text, 1..=64, is_lower_hex);
+        let feedback_trx_id =
+            payload.field("feedback_trx_id").matching(is_id, "invalid")?.to_owned();
+        let comment = payload.field("comment").line(code_points, 256)?;
+        require(!comment.is_empty(), "comment_empty")?;
+        Ok(Self { feedback_trx_id, comment })
+    }
+
+    async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
+        let review =
+            sql!("SELECT id, subject FROM market_reviews WHERE trx_id = $1", self.feedback_trx_id);
+        let duplicates =
+            sql!("SELECT COUNT(*) FROM market_responses WHERE trx_id = $1", context.logged.trx_id);
+        let facts = ResponseFacts {
+            review: batch.tx.optional(review).await?,
+            is_duplicate: batch.tx.one(duplicates).await?,
+        };
+        let review_id = decide(facts, context.signer)?;
+        let insert = sql!(
+            "INSERT INTO market_responses
+                 (trx_id, review_id, responder, comment, created_at, trx_in_block)
+             VALUES ($1, $2, $3, $4, $5, $6)",
+            context.logged.trx_id,
+            review_id,
+            context.signer,
+            self.comment,
+            context.time,
+            context.location.trx,
+        );
+        batch.tx.execute(insert).await?;
+        Ok(())
+    }
+}
+
+/// Returns the id of the review that the response belongs to.
+fn decide(facts: ResponseFacts, signer: &str) -> Checked<i64> {
+    let (id, subject) = facts.review.ok_or(Reason::of("feedback_not_found"))?;
+    require(subject == signer, "responder_not_subject")?;
+    require(!facts.is_duplicate, "duplicate_response")?;
+    Ok(id)
 }

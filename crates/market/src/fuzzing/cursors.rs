@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::features::orders::book::BookCursor;
 use crate::features::orders::history::HistoryCursor;
 use crate::features::orders::search::{Filters, Sorting};
-use crate::protocol::paging::{Page, Paging, TimeCursor};
-use crate::protocol::query::Params;
+use crate::protocol::query::{Page, Paging, Params, TimeCursor};
 
 /// Takes the bytes as a query string, and as the JSON inside a cursor.
 pub fn cursors(bytes: &[u8]) {

@@ -7,15 +7,14 @@ use std::sync::LazyLock;
 use gangway_core::config::{Config, Env};
 use serde_json::Value;
 
-use crate::features;
-use crate::features::chat::message::Message;
+use crate::features::chat::Message;
 use crate::features::op::{self, Op, Sent};
-use crate::features::operators::register::Registration;
+use crate::features::operators::Registration;
+use crate::features::orders::amend::Replace;
 use crate::features::orders::place::Order;
-use crate::features::orders::replace::Replace;
-use crate::features::profiles::update::{Metadata, Profile, Update};
-use crate::features::releases::release::Release;
-use crate::features::releases::treasury::Treasury;
+use crate::features::profiles::{Metadata, ProfileContent, Update};
+use crate::features::releases::{Release, Treasury};
+use crate::features::{self};
 use crate::protocol::json::Document;
 use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
@@ -88,7 +87,7 @@ fn can_be_kept(id: &str, payload: &[u8]) -> Checked<()> {
         Message::ID => is_json(&read::<Message>(payload)?.header),
         Update::ID => {
             let update = read::<Update>(payload)?;
-            let kept = update.decide(Profile::default(), [false; 2])?.metadata.to_json();
+            let kept = update.decide(ProfileContent::default(), [false; 2])?.metadata.to_json();
             assert_eq!(Metadata::from_json(&kept).unwrap().to_json(), kept);
         }
         Release::ID => {

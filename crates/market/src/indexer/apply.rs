@@ -1,15 +1,18 @@
-//! Applies log entries to the derived tables.
+//! Applies log entries to the derived tables, and rebuilds those tables.
 //!
 //! A batch is any run of whole blocks. The tables come out the same wherever the batches begin and
 //! end.
 
-use gangway_core::db::{DbError, WriteTx};
+use anyhow::Result;
+use gangway_core::db::{Database, DbError, WriteTx};
+use tokio::task::JoinHandle;
 
 use crate::features::op::{OpContext, PendingOp, Sent};
 use crate::features::{self, Batch};
-use crate::log::Verdict;
+use crate::log::cursor::Cursor;
 use crate::log::entry::{Entry, Event};
-use crate::settings::Rules;
+use crate::log::{self, LogRow, Verdict};
+use crate::settings::{Rules, Settings};
 
 /// Puts every derived table in the state that it has before the first block.
 pub(super) async fn reset(tx: &mut WriteTx) -> Result<(), DbError> {
@@ -78,4 +81,53 @@ fn read<'a>(entries: &'a [Entry], rules: &Rules) -> (Vec<Verdict>, Vec<PendingOp
     }
     pending.sort_by_key(|op| (op.context.location.block, !op.goes_first));
     (verdicts, pending)
+}
+
+pub(crate) struct Rebuilt {
+    pub cursor: Cursor,
+    /// How many ops have a verdict.
+    pub ops: usize,
+    /// How many of those verdicts changed.
+    pub changed: usize,
+}
+
+/// Derives the tables again from the log alone.
+///
+/// It runs in the caller's transaction. Readers see the old tables until that commits, and an
+/// interrupted rebuild changes nothing.
+pub(crate) async fn rebuild(
+    db: &Database,
+    tx: &mut WriteTx,
+    settings: &Settings,
+) -> Result<Rebuilt> {
+    let mut cursor = Cursor::load(tx).await?;
+    cursor.check_origin(settings)?;
+    let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
+    reset(tx).await?;
+    loop {
+        let apart = |LogRow { entry, status, reason }| (entry, (status, reason));
+        let page = ahead.await??;
+        let (entries, before): (Vec<_>, Vec<_>) = page.into_iter().map(apart).unzip();
+        let Some(last) = entries.last() else { break };
+        ahead = read_ahead(db, last.location.block);
+
+        let verdicts = batch(tx, &entries, &settings.rules).await?;
+        let differing: Vec<_> = (0..entries.len())
+            .filter(|&at| log::status_and_reason(verdicts[at]) != before[at])
+            .map(|at| (entries[at].location, verdicts[at]))
+            .collect();
+        log::correct(tx, &differing).await?;
+        ops += verdicts.iter().flatten().count();
+        changed += differing.len();
+    }
+    cursor.rederive(settings, features::derivation(settings));
+    cursor.save(tx).await?;
+    Ok(Rebuilt { cursor, ops, changed })
+}
+
+/// Reads the log's next page on another connection while the rebuild writes. Both see the same log,
+/// because the rebuild blocks other writers and changes only pages that it has already read.
+fn read_ahead(db: &Database, block: u32) -> JoinHandle<Result<Vec<LogRow>, DbError>> {
+    let db = db.clone();
+    tokio::spawn(async move { log::page_after(&mut db.read().await?, block).await })
 }

@@ -1,24 +1,24 @@
-//! Keeps the features' [`LiveView`]s in step with the tables.
-//!
-//! Each step reads one snapshot of the database, so all views show the same block.
+//! The jobs that keep the views and the feed current, whichever process writes the tables.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use gangway_chain::Action;
+use gangway_chain::{Action, Follower};
 use gangway_core::db::ReadTx;
 use gangway_core::worker::Worker;
 use gangway_core::{Timestamp, async_trait};
 use gangway_graphene::BlockId;
 
-use crate::features::MarketState;
-use crate::features::wiring::LiveView;
-use crate::log::cursor::TablesVersion;
+use crate::features::{LiveView, MarketState};
+use crate::log::cursor::{Cursor, TablesVersion};
+use crate::log::feed::Status;
 
 /// How soon a write by another process is noticed. If nothing changed, a step reads one row.
 const STEP_EVERY: Duration = Duration::from_millis(200);
 
+/// Keeps the features' [`LiveView`]s in step with the tables. Each step reads one snapshot of the
+/// database, so all views show the same block.
 pub(crate) struct ViewUpdater {
     market: Arc<MarketState>,
     views: Vec<TrackedView>,
@@ -102,5 +102,66 @@ impl TrackedView {
             self.view.refresh(tx).await?;
         }
         Ok(())
+    }
+}
+
+/// Publishes the cursor that another process wrote, such as a command or the lease's holder.
+pub(crate) struct CursorWatch(pub Arc<MarketState>);
+
+#[async_trait]
+impl Worker for CursorWatch {
+    async fn step(&mut self) -> Result<Duration> {
+        self.0.feed.publish(&Cursor::load(&mut self.0.db.read().await?).await?);
+        Ok(Duration::from_secs(1))
+    }
+}
+
+/// Takes over when the indexer has missed a few polls, because it is paused or another instance
+/// holds the lease. It reads the head, which keeps the lag correct, and the reversible blocks,
+/// which the streams preview.
+pub(crate) struct HeadWatch {
+    market: Arc<MarketState>,
+    follower: Follower,
+    polls_seen: Option<u64>,
+}
+
+impl HeadWatch {
+    const POLLS_MISSED: u32 = 3;
+    /// If the tables are further behind the head than this, no reversible blocks are read.
+    const NEAR: u32 = 100;
+
+    pub(crate) fn new(market: Arc<MarketState>) -> Self {
+        Self { market, follower: Follower::new(Self::NEAR), polls_seen: None }
+    }
+
+    /// Publishes the reversible blocks. Returns false if the tables are far behind or no quorum
+    /// responds.
+    async fn peek(&mut self) -> bool {
+        let Status { indexed_id, head_block, .. } = *self.market.feed.status().borrow();
+        let is_near = |id: &BlockId| head_block.is_some_and(|it| it <= id.number() + Self::NEAR);
+        let Some(cursor) = indexed_id.filter(is_near) else { return false };
+        let Ok(progress) = self.follower.poll(&self.market.pool, cursor).await else {
+            return false;
+        };
+        self.market.feed.publish_head(Some(progress.heads.head_number()));
+        self.market.feed.publish_reversible(progress.reversible);
+        true
+    }
+}
+
+#[async_trait]
+impl Worker for HeadWatch {
+    async fn step(&mut self) -> Result<Duration> {
+        let (polls, interval) =
+            (Some(self.market.feed.polls()), self.market.settings.poll_interval(&self.market.pool));
+        if std::mem::replace(&mut self.polls_seen, polls) == polls {
+            if self.peek().await {
+                return Ok(interval);
+            }
+            self.market
+                .feed
+                .publish_head(self.market.pool.heads().await.ok().map(|it| it.head_number()));
+        }
+        Ok((interval * Self::POLLS_MISSED).max(Duration::from_secs(1)))
     }
 }

@@ -9,7 +9,7 @@ use gangway_web::axum::http::header::CACHE_CONTROL;
 use gangway_web::axum::http::{HeaderName, HeaderValue};
 use gangway_web::{Cache, Gate, RateLimit, Route, RouteHandler};
 
-use super::paging::Paging;
+use super::query::Paging;
 
 const LISTS: RateLimit = RateLimit::new("market_lists", 120, Duration::from_mins(1));
 const LOOKUPS: RateLimit = RateLimit::new("market_lookups", 600, Duration::from_mins(1));

@@ -17,13 +17,11 @@ use url::Url;
 
 use crate::features::orders::book::{BookEntry, Filter, Side, Sort, View};
 use crate::features::orders::search::{Filters, Sorting};
-use crate::features::profiles::lookup;
 use crate::features::reviews::received::{self, Feedback, Summary};
 use crate::features::reviews::reputation::{self, Reputation, Stars};
-use crate::features::{Lag, MarketState};
+use crate::features::{Lag, MarketState, profiles};
 use crate::protocol::TICKERS;
-use crate::protocol::paging::{self, Paging, TimeCursor};
-use crate::protocol::query::Params;
+use crate::protocol::query::{self, Paging, Params, TimeCursor};
 use crate::protocol::text::{is_account, is_base64};
 use crate::protocol::wire::{Raw, Time};
 
@@ -130,7 +128,7 @@ struct TraderPage {
     reputation: Reputation,
     summary: Summary,
     offers: Vec<Offer>,
-    reviews: paging::Page<Feedback, TimeCursor>,
+    reviews: query::Page<Feedback, TimeCursor>,
 }
 
 async fn trader(
@@ -146,7 +144,7 @@ async fn trader(
     }
     let after = Params::of(&uri).read::<Paging>()?.after()?.unwrap_or_default();
     let (layout, tx) = (Layout::of(&market), &mut market.read().await?);
-    let profile = lookup::published(tx, &account).await?;
+    let profile = profiles::published(tx, &account).await?;
     let (name, metadata) =
         profile.map(|it| (it.display_name, it.json_metadata)).unwrap_or_default();
     let offers = {

@@ -12,8 +12,7 @@ use serde::Serialize;
 
 use crate::features::MarketState;
 use crate::protocol::MINUTE;
-use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
-use crate::protocol::query::{self, Params, invalid};
+use crate::protocol::query::{self, Page, Paged, Paging, Params, TimeCursor, invalid};
 use crate::protocol::wire::{Raw, Time};
 
 #[derive(FromRow, Clone, Debug, Serialize, ToSchema)]

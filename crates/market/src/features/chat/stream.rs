@@ -15,12 +15,10 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::history::{self, Message, Pair};
-use super::message;
-use crate::features::MarketState;
 use crate::features::op::read_early;
-use crate::features::wiring::LiveView;
+use crate::features::{LiveView, MarketState};
 use crate::log::cursor::TablesVersion;
-use crate::protocol::paging::TimeCursor;
+use crate::protocol::query::TimeCursor;
 use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber, Subscription};
 use crate::protocol::wire::{Raw, Time};
 use crate::settings::Rules;
@@ -98,7 +96,7 @@ impl LiveView for ChatStreams {
 
 /// The message in `op`, which has no id yet.
 fn early_copy(op: &CustomJson, time: Timestamp, rules: &Rules) -> Option<Message> {
-    let (sender, sent) = read_early::<message::Message>(op, time, rules)?;
+    let (sender, sent) = read_early::<super::Message>(op, time, rules)?;
     Some(Message {
         id: 0,
         sender,

@@ -15,8 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::probes::{FAILURES_BEFORE_REMOVAL, Report};
-use crate::features::MarketState;
-use crate::features::wiring::LiveView;
+use crate::features::{LiveView, MarketState};
 use crate::protocol::http::{Header, cache_control};
 use crate::protocol::query::Params;
 use crate::protocol::sse::{self, SseEvent, Subscriber};

@@ -9,9 +9,8 @@
 //!   there are few, they are sorted. The walk is tried first, for about the cost of the sort.
 //! - Only the best candidates are read, since each read is likely to miss the CPU's cache.
 
-mod entry;
+pub(super) mod entry;
 mod filter;
-pub(super) mod load;
 mod ranking;
 mod slots;
 #[cfg(test)]
@@ -31,7 +30,7 @@ pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_meth
 pub(crate) use self::ranking::{BookCursor, Sort};
 use self::ranking::{SortIndex, SortPosition};
 use self::slots::{Slot, Slots};
-use crate::protocol::paging::Page;
+use crate::protocol::query::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
 const STEPS_PER_CANDIDATE: usize = 16;

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::features::MarketState;
 use crate::features::reviews::reputation::{self, ReputationFields, Stars};
-use crate::protocol::paging::{Page, Paged, Paging};
-use crate::protocol::query::{self, Params};
+use crate::protocol::query::{self, Page, Paged, Paging, Params};
 use crate::protocol::wire::{Raw, Time};
 
 /// The fields that every list of orders has.

@@ -7,9 +7,8 @@ use gangway_core::{sql, values};
 
 use super::listing::{self, Listing};
 use crate::features::Batch;
-use crate::features::op::{Op, OpContext, Outcome, PendingOp, Sent};
-use crate::features::payment::Payment;
-use crate::features::releases::treasury::Treasury;
+use crate::features::op::{Op, OpContext, Outcome, Payment, PendingOp, Sent};
+use crate::features::releases::Treasury;
 use crate::protocol::DAY;
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};

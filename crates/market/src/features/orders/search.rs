@@ -17,8 +17,7 @@ use crate::features::MarketState;
 use crate::features::reviews::reputation::{ReputationFields, Stars};
 use crate::protocol::TICKERS;
 use crate::protocol::http::NO_STORE;
-use crate::protocol::paging::Paging;
-use crate::protocol::query::{Params, integer, invalid, optional};
+use crate::protocol::query::{Paging, Params, integer, invalid, optional};
 use crate::protocol::text::{trim, utf16_len};
 use crate::protocol::wire::{self, Raw, Time};
 

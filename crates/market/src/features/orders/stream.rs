@@ -17,13 +17,12 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::book::{Book, BookCache, BookEntry, Filter, Revision, Sort, View, load};
-use super::close::{Cancel, Complete};
+use super::amend::{Cancel, Complete};
+use super::book::{Book, BookCache, BookEntry, Filter, Revision, Sort, View, entry};
 use super::search::Filters;
-use crate::features::MarketState;
 use crate::features::op::read_early;
 use crate::features::reviews::reputation::AccountRange;
-use crate::features::wiring::LiveView;
+use crate::features::{LiveView, MarketState};
 use crate::protocol::query::{Params, optional};
 use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber};
 use crate::protocol::text::{is_slug, utf16_len};
@@ -81,7 +80,7 @@ impl BookUpdater {
     async fn reread(&self, tx: &mut ReadTx, accounts: &[String]) -> Result<Revision, DbError> {
         let (mut revision, now) = (Revision::of(accounts), self.market.clock.now());
         for account in accounts {
-            let traders = load::among(tx, AccountRange::only(account), now).await?;
+            let traders = entry::load_among(tx, AccountRange::only(account), now).await?;
             revision.found(traders, &self.market.book_cache.read().book);
         }
         Ok(revision)
@@ -99,15 +98,15 @@ impl LiveView for BookUpdater {
     async fn reload(&self, tx: &mut ReadTx, block: u32) -> Result<(), DbError> {
         let (cache, now) = (&self.market.book_cache, self.market.clock.now());
         let mut revision = Revision::of(cache.read().book.owners());
-        load::all(tx, now, |traders| revision.found(traders, &cache.read().book)).await?;
+        entry::load_all(tx, now, |traders| revision.found(traders, &cache.read().book)).await?;
         self.commit(revision, block);
         Ok(())
     }
 
     async fn advance(&self, tx: &mut ReadTx, from: u32, to: u32) -> Result<(), DbError> {
         let now = self.market.clock.now();
-        let orders = load::changed_orders(tx, from).await?;
-        let traders = load::changed_traders(tx, from, now).await?;
+        let orders = entry::changed_orders(tx, from).await?;
+        let traders = entry::changed_traders(tx, from, now).await?;
         self.commit(self.reread(tx, &traders).await?, to);
 
         let (mut readers, cache) = (self.readers.lock(), self.market.book_cache.read());

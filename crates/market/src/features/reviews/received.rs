@@ -12,8 +12,7 @@ use serde::Serialize;
 
 use super::reputation::{self, Rating, Stars, review_counts};
 use crate::features::MarketState;
-use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
-use crate::protocol::query::{self, Params};
+use crate::protocol::query::{self, Page, Paged, Paging, Params, TimeCursor};
 use crate::protocol::wire::Time;
 
 /// Selects up to `$4` reviews of the account `$1`, after the cursor `$2`, `$3`.

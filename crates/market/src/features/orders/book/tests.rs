@@ -3,8 +3,7 @@
 use gangway_core::Random;
 use serde_json::json;
 
-use super::entry::ListedOrder;
-use super::load::Owner;
+use super::entry::{ListedOrder, Owner};
 use super::*;
 use crate::features::orders::history::Order;
 use crate::features::reviews::reputation::{Rating, Reputation};
