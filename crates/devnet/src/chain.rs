@@ -225,9 +225,18 @@ impl Chain {
     /// Makes the next block of `transactions`, which are applied already.
     fn seal(&mut self, time: ChainTime, transactions: Vec<SignedTransaction>) {
         let (previous, previous_time) = self.stamp(self.head());
-        let witness = format!("witness-{}", self.forks);
-        let fees = (self.genesis.network == Network::Blurt).then_some(self.fees);
-        let header = header(previous, time.max(previous_time), witness, fees);
+        // Only Blurt's headers carry the rates.
+        let rates = (self.genesis.network == Network::Blurt).then_some(FeeInfo {
+            operation_flat_fee: self.fees.operation_flat_fee.units,
+            bandwidth_kbytes_fee: self.fees.bandwidth_kbytes_fee.units,
+        });
+        let header = BlockHeader {
+            previous,
+            timestamp: time.max(previous_time),
+            witness: format!("witness-{}", self.forks).into(),
+            extensions: rates.map(HeaderExtension::FeeInfo).into_iter().collect(),
+            ..BlockHeader::default()
+        };
         self.append(sign(header, transactions, &self.genesis.witness_key));
     }
 
@@ -314,21 +323,6 @@ impl Block {
     }
 }
 
-/// A header without its Merkle root. Only Blurt's headers carry `fees`.
-fn header(
-    previous: BlockId,
-    timestamp: ChainTime,
-    witness: String,
-    fees: Option<FeeSchedule>,
-) -> BlockHeader {
-    let rates = fees.map(|fees| FeeInfo {
-        operation_flat_fee: fees.operation_flat_fee.units,
-        bandwidth_kbytes_fee: fees.bandwidth_kbytes_fee.units,
-    });
-    let extensions = rates.map(HeaderExtension::FeeInfo).into_iter().collect();
-    BlockHeader { previous, timestamp, witness: witness.into(), extensions, ..Default::default() }
-}
-
 fn sign(
     mut header: BlockHeader,
     transactions: Vec<SignedTransaction>,
@@ -404,7 +398,12 @@ impl Chain {
 
     /// Takes a block that was made elsewhere. It counts once its branch is the longest.
     pub(crate) fn accept(&mut self, block: SignedBlock) -> Result<(), BlockError> {
-        self.check_seal(&block)?;
+        if block.signing_key() != Ok(self.witness) {
+            return Err(BlockError::WrongSigner);
+        }
+        if !block.content_matches_header() {
+            return Err(BlockError::WrongContent);
+        }
         let last_final = self.last_final_at(self.head());
         self.side_blocks.retain(|id, _| id.number() > last_final);
 
@@ -445,13 +444,6 @@ impl Chain {
         }
         self.fees = fees;
         self.extend(block, RuleSet::Stored)
-    }
-
-    fn check_seal(&self, block: &SignedBlock) -> Result<(), BlockError> {
-        if block.signing_key() != Ok(self.witness) {
-            return Err(BlockError::WrongSigner);
-        }
-        if block.content_matches_header() { Ok(()) } else { Err(BlockError::WrongContent) }
     }
 
     /// Cuts the chain back to `ancestor` and lets `grow` build on it.

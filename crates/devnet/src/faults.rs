@@ -136,19 +136,11 @@ pub enum Cover {
 
 #[derive(Default)]
 pub(crate) struct Lies {
-    invented: BTreeMap<u32, Vec<SignedTransaction>>,
-    omitted: BTreeSet<TransactionId>,
+    pub(crate) invented: BTreeMap<u32, Vec<SignedTransaction>>,
+    pub(crate) omitted: BTreeSet<TransactionId>,
 }
 
 impl Lies {
-    pub(crate) fn invent(&mut self, block: u32, transaction: SignedTransaction) {
-        self.invented.entry(block).or_default().push(transaction);
-    }
-
-    pub(crate) fn omit(&mut self, transaction: TransactionId) {
-        self.omitted.insert(transaction);
-    }
-
     /// The lowest block that these lies affect, which may be past the head.
     pub(crate) fn first_block(&self, chain: &Chain) -> Option<u32> {
         let omitted = self.omitted.iter().filter_map(|&id| chain.height_of(id));

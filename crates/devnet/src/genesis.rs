@@ -141,16 +141,9 @@ impl GenesisAccount {
         let authorities =
             AccountAuthorities { owner: spending.clone(), active: spending, posting: keyless(1) };
         let recovery_account = if name == treasury(network) { name } else { "" }.into();
-        Self {
-            profile: Profile {
-                name: name.into(),
-                authorities,
-                recovery_account,
-                ..Profile::default()
-            },
-            balance: Asset::zero(network.coin()),
-            dollars: None,
-            rewards: Rewards::default(),
-        }
+        let profile =
+            Profile { name: name.into(), authorities, recovery_account, ..Profile::default() };
+        let balance = Asset::zero(network.coin());
+        Self { profile, balance, dollars: None, rewards: Rewards::default() }
     }
 }

@@ -68,7 +68,7 @@ impl Node {
             _ if session.drops_reply => Reply::Dropped,
             Some(body) if session.faults.cuts_text_at_nul => Reply::json(cut_at_nul(&body)),
             Some(body) => Reply::json(body),
-            None => Reply::Deferred(Deferred::new(self.devnet.clone(), answers)),
+            None => Reply::Deferred(Deferred { devnet: self.devnet.clone(), answers }),
         }
     }
 
@@ -136,12 +136,13 @@ impl Node {
 
     /// Shows a transaction that never happened in a block, which may be yet to come.
     pub fn invent(&self, block: u32, transaction: SignedTransaction, cover: Cover) {
-        self.inner.lock().faults.distortion.lies(cover).invent(block, transaction);
+        let faults = &mut self.inner.lock().faults;
+        faults.distortion.lies(cover).invented.entry(block).or_default().push(transaction);
     }
 
     /// Hides a transaction from whichever block holds it, now or later.
     pub fn omit(&self, transaction: TransactionId, cover: Cover) {
-        self.inner.lock().faults.distortion.lies(cover).omit(transaction);
+        self.inner.lock().faults.distortion.lies(cover).omitted.insert(transaction);
     }
 
     /// Reports other fees than the chain charges.
@@ -233,10 +234,6 @@ pub struct Deferred {
 }
 
 impl Deferred {
-    fn new(devnet: Devnet, answers: Answers) -> Self {
-        Self { devnet, answers }
-    }
-
     /// The body, with status 200, if it is ready.
     pub fn poll(&self) -> Option<Vec<u8>> {
         self.answers.body(&self.devnet.chain())

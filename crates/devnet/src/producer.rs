@@ -19,7 +19,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use crate::chain::{Block, Chain};
 use crate::sibling::{OnChain, ServedBlock};
 use crate::state::vests;
-use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, Rewards, StoreError};
+use crate::{Devnet, Genesis, GenesisAccount, PASSWORD, Rewards};
 
 /// One more rich account on a running Blurt devnet. It pays for sample data, so that the others start
 /// with round balances, and it has rewards to claim.
@@ -69,7 +69,8 @@ impl Producer {
     pub fn step(&mut self, now: ChainTime) -> Result<(), StoreError> {
         let mut chain = self.devnet.chain();
         self.devnet.produce_on(&mut chain, now);
-        self.store.as_mut().map_or(Ok(()), |store| store.save(&chain))
+        let Some(store) = &mut self.store else { return Ok(()) };
+        store.save(&chain).map_err(|source| StoreError::Io { path: store.path.clone(), source })
     }
 
     /// Makes blocks until one cannot be saved.
@@ -99,7 +100,7 @@ pub enum StoreError {
 ///
 /// Accounts are not stored: opening the file runs its blocks through the rules again. A line counts
 /// once its newline is written, so a process that is killed at any moment leaves a valid chain.
-pub(crate) struct Store {
+struct Store {
     path: PathBuf,
     file: File,
     /// Each saved block, and the file's length up to the end of its line.
@@ -127,7 +128,7 @@ impl OnChain for Line {
 
 impl Store {
     /// Locks the folder's file, and replays it onto `chain`, which has no block yet.
-    pub(crate) fn open(folder: &Path, chain: &mut Chain) -> Result<Self, StoreError> {
+    fn open(folder: &Path, chain: &mut Chain) -> Result<Self, StoreError> {
         let path = folder.join(match chain.genesis.network {
             Network::Blurt => "blocks.jsonl".to_owned(),
             other => format!("{other}-blocks.jsonl"),
@@ -157,11 +158,7 @@ impl Store {
     }
 
     /// Makes the file hold exactly the chain's blocks, also after a fork.
-    pub(crate) fn save(&mut self, chain: &Chain) -> Result<(), StoreError> {
-        self.write(chain).map_err(|source| StoreError::Io { path: self.path.clone(), source })
-    }
-
-    fn write(&mut self, chain: &Chain) -> io::Result<()> {
+    fn save(&mut self, chain: &Chain) -> io::Result<()> {
         while self.saved.pop_if(|(id, _)| chain.stamp(id.number()).0 != *id).is_some() {}
         let mut length = self.saved.last().map_or(0, |(_, end)| *end);
         self.file.set_len(length)?;

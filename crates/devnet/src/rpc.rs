@@ -12,7 +12,7 @@ mod properties;
 
 use std::collections::BTreeSet;
 
-use gangway_graphene::json::Writer;
+use gangway_graphene::json::{Object, Writer};
 use gangway_graphene::{Dialect, ToJson, TransactionId};
 
 use self::broadcast::Awaited;
@@ -134,6 +134,11 @@ fn ready(dialect: Dialect, result: impl FnOnce(&mut Writer)) -> Outcome {
     let mut out = Writer::new(dialect);
     result(&mut out);
     Ok(Answer::Ready(out.finish()))
+}
+
+/// Prints a result that is an object.
+fn ready_object(dialect: Dialect, members: impl FnOnce(&mut Object<'_>)) -> Outcome {
+    ready(dialect, |out| out.object(members))
 }
 
 /// The outcomes of one request's calls, by id.

@@ -172,3 +172,7 @@ fn guard_password(transfer: &Transfer, draft: &Draft<'_>) -> Result<(), Refusal>
     }
     Ok(())
 }
+
+fn require<E>(holds: bool, otherwise: E) -> Result<(), E> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}

@@ -53,16 +53,6 @@ impl Symbol {
     }
 }
 
-impl Network {
-    fn symbols(self) -> &'static [Symbol] {
-        match self {
-            Self::Blurt => &[Symbol::Blurt, Symbol::Vests],
-            Self::Hive => &[Symbol::Hive, Symbol::Hbd, Symbol::Vests],
-            Self::Steem => &[Symbol::Steem, Symbol::Sbd, Symbol::Vests],
-        }
-    }
-}
-
 fn unknown_symbol(_: &str) -> AssetError {
     AssetError::Symbol
 }
@@ -160,11 +150,7 @@ impl fmt::Display for Asset {
     }
 }
 
-impl fmt::Debug for Asset {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+debug_as_display!(Asset);
 
 impl Wire for Asset {
     fn write(&self, out: &mut Vec<u8>) {
@@ -224,14 +210,12 @@ impl ServedAsset {
     ///
     /// If it is malformed, has the wrong precision, or is not one of that chain's tokens.
     pub fn on(&self, network: Network) -> Result<Asset, AssetError> {
-        let mut symbols = network.symbols().iter().copied();
+        let mut symbols = [network.coin(), Symbol::Vests].into_iter().chain(network.dollar());
         match self {
             Self::Text(text) => {
                 let asset: Asset = text.parse()?;
-                symbols
-                    .any(|known| known == asset.symbol)
-                    .then_some(asset)
-                    .ok_or(AssetError::Symbol)
+                symbols.find(|known| *known == asset.symbol).ok_or(AssetError::Symbol)?;
+                Ok(asset)
             }
             Self::Object { amount, precision, nai } | Self::Array(amount, precision, nai) => {
                 let symbol = symbols.find(|known| known.nai() == nai).ok_or(AssetError::Symbol)?;

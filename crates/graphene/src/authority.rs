@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::json::read_pairs;
 use crate::operations::*;
-use crate::{Authority, Name, Needs, PublicKey};
+use crate::{Name, PublicKey};
 
 /// Account, delegate, delegate's delegate.
 const MAX_DELEGATION_HOPS: u8 = 2;

@@ -67,18 +67,13 @@ impl fmt::Display for PublicKey {
     }
 }
 
-impl fmt::Debug for PublicKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Wire for PublicKey {
     fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.0);
     }
 }
 
+debug_as_display!(PublicKey);
 json_as_text!(PublicKey);
 
 /// A signing key. It parses from a WIF, and has no `Display`, so that it cannot reach a log.

@@ -37,8 +37,9 @@ mod transaction;
 mod wire;
 
 pub use asset::{Asset, AssetError, ServedAsset, Symbol};
-pub use authority::Needs;
-pub use authority::{AccountAuthorities, Authority, AuthorityError, Role, meets, verify_authority};
+pub use authority::{
+    AccountAuthorities, Authority, AuthorityError, Needs, Role, meets, verify_authority,
+};
 pub use block::{BlockHeader, FeeInfo, HardforkVote, HeaderExtension, SignedBlock, Version};
 pub use ids::{BlockId, ChainId, Digest, HexError, MerkleRoot, TransactionId};
 pub use json::{Dialect, ToJson};
@@ -47,6 +48,5 @@ pub use network::Network;
 pub use operations::Operation;
 pub use text::{AccountName, Bytes, Id32, Name, NameError, Text};
 pub use time::{ChainTime, TimeError};
-pub use transaction::FeeSchedule;
-pub use transaction::{SignedTransaction, Transaction, TransactionExtension, Void};
+pub use transaction::{FeeSchedule, SignedTransaction, Transaction, TransactionExtension, Void};
 pub use wire::Wire;

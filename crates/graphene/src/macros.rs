@@ -112,6 +112,16 @@ macro_rules! json_as_text {
     };
 }
 
+macro_rules! debug_as_display {
+    ($name:ty) => {
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+
 /// A fixed run of bytes, written as hex in JSON.
 macro_rules! fixed_bytes {
     ($(#[$doc:meta])* $name:ident, $length:literal) => {
@@ -131,12 +141,6 @@ macro_rules! fixed_bytes {
             }
         }
 
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                std::fmt::Display::fmt(self, f)
-            }
-        }
-
         impl std::str::FromStr for $name {
             type Err = $crate::HexError;
 
@@ -153,6 +157,7 @@ macro_rules! fixed_bytes {
             }
         }
 
+        debug_as_display!($name);
         json_as_text!($name);
     };
 }

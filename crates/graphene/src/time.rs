@@ -64,16 +64,11 @@ impl fmt::Display for ChainTime {
     }
 }
 
-impl fmt::Debug for ChainTime {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
 impl Wire for ChainTime {
     fn write(&self, out: &mut Vec<u8>) {
         self.0.write(out);
     }
 }
 
+debug_as_display!(ChainTime);
 json_as_text!(ChainTime);

@@ -33,7 +33,7 @@ use self::accounts::Activity;
 use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
-use self::releases::TreasuryCache;
+use self::releases::Treasury;
 use crate::log::cursor::TablesVersion;
 use crate::log::entry::{Entry, LoggedOp};
 use crate::log::feed::{Feed, Status};
@@ -129,7 +129,9 @@ pub(crate) fn derivation(settings: &Settings) -> String {
 pub(crate) struct Batch<'a> {
     tx: &'a mut WriteTx,
     rules: &'a Rules,
-    treasury: TreasuryCache,
+    treasury: Treasury,
+    /// A release changes the treasury only from the next block on.
+    next_treasury: Treasury,
     new_orders: NewOrders,
     activity: Activity,
 }
@@ -142,8 +144,10 @@ impl<'a> Batch<'a> {
         ops: &[PendingOp<'_>],
         since: i64,
     ) -> Result<Self, DbError> {
+        let treasury = Treasury::newest(tx).await?;
         Ok(Self {
-            treasury: TreasuryCache::load(tx).await?,
+            treasury,
+            next_treasury: treasury,
             new_orders: NewOrders::load(tx, ops, since).await?,
             activity: Activity::load(tx, ops).await?,
             tx,

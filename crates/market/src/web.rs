@@ -28,7 +28,7 @@ pub(crate) fn mount(
     let mut wiring = Wiring {
         market: market.clone(),
         context,
-        dialect: Arc::new(Morphit::new(market.settings.allowed_origins.clone())),
+        dialect: Arc::new(Morphit { allowed_origins: market.settings.allowed_origins.clone() }),
         parts: Parts::new(),
         views: Vec::new(),
     };
@@ -106,16 +106,11 @@ async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<He
 /// Reports the same to the kernel's `/health` and metrics.
 fn health_probe(market: &MarketState) -> Reading {
     let lag = market.lag();
-    let reading = [
-        ("market_indexed_block", "The last indexed block that the API shows", lag.indexed_block),
-        (
-            "market_lag_blocks",
-            "Blocks between the last indexed block and the chain's head",
-            lag.blocks,
-        ),
-    ]
-    .into_iter()
-    .fold(Reading::new(), |all, (name, help, it)| all.gauge(Gauge::new(name, help, f64::from(it))));
+    let block_help = "The last indexed block that the API shows";
+    let lag_help = "Blocks between the last indexed block and the chain's head";
+    let reading = Reading::new()
+        .gauge(Gauge::new("market_indexed_block", block_help, f64::from(lag.indexed_block)))
+        .gauge(Gauge::new("market_lag_blocks", lag_help, f64::from(lag.blocks)));
     match (market.is_caught_up(), lag.is_stale) {
         (false, _) => reading.degraded("the first catch-up is still running"),
         (true, true) => {
@@ -140,14 +135,8 @@ const ON_EVERY_REPLY: [(&str, &str); 8] = [
 
 /// The headers and error bodies that Morphit's clients expect.
 #[derive(Debug)]
-pub(crate) struct Morphit {
+struct Morphit {
     allowed_origins: Vec<String>,
-}
-
-impl Morphit {
-    pub(crate) fn new(allowed_origins: Vec<String>) -> Self {
-        Self { allowed_origins }
-    }
 }
 
 impl Dialect for Morphit {

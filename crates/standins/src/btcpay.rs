@@ -9,7 +9,7 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
+use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const STORE: &str = "StandInStore";
@@ -51,12 +51,7 @@ impl Dialect for BtcPay {
         }
     }
 
-    fn event(
-        &self,
-        state: &ProviderState,
-        checkout: &Checkout,
-        change: Change,
-    ) -> Option<(String, Value)> {
+    fn event(&self, state: &ProviderState, checkout: &Checkout, change: Change) -> Option<Event> {
         let Change::Moved { from } = change else { return None };
         let kind = match checkout.stage {
             stage if stage == from => "InvoiceReceivedPayment",
@@ -76,7 +71,7 @@ impl Dialect for BtcPay {
             "storeId": STORE,
             "invoiceId": checkout.id,
         });
-        Some((kind.to_owned(), event))
+        Some((kind, event))
     }
 
     fn sign(&self, body: &[u8], _: Timestamp) -> HeaderMap {

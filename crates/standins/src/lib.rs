@@ -35,8 +35,7 @@ use gangway_core::config::Env;
 
 pub use controls::{HeldRequest, RefundMade};
 pub use inbox::{Inbox, Mail};
-pub use server::StandIn;
-pub use server::{Call, Exchange};
+pub use server::{Call, Exchange, StandIn};
 pub use webhook::Webhook;
 
 /// The stand-ins of all three providers. They stop when dropped.

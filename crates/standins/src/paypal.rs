@@ -9,7 +9,7 @@ use gangway_core::Timestamp;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
+use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const CLIENT_ID: &str = "standin-client";
@@ -68,12 +68,7 @@ impl Dialect for PayPal {
         Stage::Approved
     }
 
-    fn event(
-        &self,
-        state: &ProviderState,
-        checkout: &Checkout,
-        change: Change,
-    ) -> Option<(String, Value)> {
+    fn event(&self, state: &ProviderState, checkout: &Checkout, change: Change) -> Option<Event> {
         let (kind, resource) = match (change, checkout.stage) {
             (Change::Disputed, _) => ("CUSTOMER.DISPUTE.CREATED", dispute_json(state, checkout)),
             (Change::Refunded, _) => {
@@ -87,7 +82,7 @@ impl Dialect for PayPal {
             (_, Stage::Open | Stage::Expired) => return None,
         };
         let event = json!({"id": state.new_id("WH-"), "event_type": kind, "resource": resource});
-        Some((kind.to_owned(), event))
+        Some((kind, event))
     }
 
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {

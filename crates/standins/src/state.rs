@@ -12,6 +12,9 @@ use crate::{Call, Exchange, Webhook, amount};
 /// A status and a body.
 pub(crate) type Answer = (u16, Value);
 
+/// An event's type and body.
+pub(crate) type Event = (&'static str, Value);
+
 /// One provider's API and event formats.
 pub(crate) trait Dialect: Send + Sync {
     fn name(&self) -> &'static str;
@@ -23,13 +26,8 @@ pub(crate) trait Dialect: Send + Sync {
     }
     /// The stage that a checkout reaches when its buyer pays.
     fn stage_on_paying(&self, checkout: &Checkout) -> Stage;
-    /// The type and body of the event that `change` raises, if it raises one.
-    fn event(
-        &self,
-        state: &ProviderState,
-        checkout: &Checkout,
-        change: Change,
-    ) -> Option<(String, Value)>;
+    /// The event that `change` raises, if it raises one.
+    fn event(&self, state: &ProviderState, checkout: &Checkout, change: Change) -> Option<Event>;
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap;
 }
 
@@ -259,7 +257,8 @@ impl ProviderState {
         };
         // The body is indented, as providers do, so that a verifier that serializes it again fails.
         let body = format!("{event:#}").into_bytes();
-        let webhook = Webhook { kind, headers: self.dialect.sign(&body, self.clock.now()), body };
+        let headers = self.dialect.sign(&body, self.clock.now());
+        let webhook = Webhook { kind: kind.to_owned(), headers, body };
         if self.webhook_url.is_some() {
             self.unsent.extend(std::iter::repeat_n(webhook.clone(), self.webhook_copies));
         }

@@ -4,7 +4,7 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, ProviderState, Refund, Stage};
+use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
 use crate::{Call, amount, webhook};
 
 const KEY: &str = "sk_test_standin";
@@ -46,12 +46,7 @@ impl Dialect for Stripe {
         if checkout.is_slow { Stage::Pending } else { Stage::Paid }
     }
 
-    fn event(
-        &self,
-        state: &ProviderState,
-        checkout: &Checkout,
-        change: Change,
-    ) -> Option<(String, Value)> {
+    fn event(&self, state: &ProviderState, checkout: &Checkout, change: Change) -> Option<Event> {
         let session = |kind| (kind, session_json(state, checkout));
         let (kind, object) = match (change, checkout.stage) {
             (Change::Disputed, _) => ("charge.dispute.created", dispute_json(state, checkout)),
@@ -77,7 +72,7 @@ impl Dialect for Stripe {
             "type": kind,
             "data": {"object": object},
         });
-        Some((kind.to_owned(), event))
+        Some((kind, event))
     }
 
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {

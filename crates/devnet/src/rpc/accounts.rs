@@ -17,19 +17,16 @@ const NEVER: &str = "1969-12-31T23:59:59";
 pub(super) fn find(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
+    let json = |account| AccountJson { account, network: params.network, is_extended: true };
     let found = names.iter().filter_map(|name| accounts.get(name));
-    params.wrapped("accounts", |out| {
-        out.array(found.map(|it| AccountJson::extended(it, params.network)))
-    })
+    params.wrapped("accounts", |out| out.array(found.map(json)))
 }
 
 pub(super) fn find_or_null(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let names: Vec<Name> = params.list("accounts")?;
     let accounts = session.view().accounts();
-    let found = names
-        .iter()
-        .map(|name| accounts.get(name).map(|it| AccountJson::plain(it, params.network)));
-    ready(params.dialect, |out| out.array(found))
+    let json = |account| AccountJson { account, network: params.network, is_extended: false };
+    ready(params.dialect, |out| out.array(names.iter().map(|name| accounts.get(name).map(json))))
 }
 
 pub(super) fn names(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
@@ -73,15 +70,7 @@ struct AccountJson<'a> {
     is_extended: bool,
 }
 
-impl<'a> AccountJson<'a> {
-    fn plain(account: &'a Account, network: Network) -> Self {
-        Self { account, network, is_extended: false }
-    }
-
-    fn extended(account: &'a Account, network: Network) -> Self {
-        Self { account, network, is_extended: true }
-    }
-
+impl AccountJson<'_> {
     fn write_authority(&self, out: &mut Writer, authority: &Authority) {
         let keys =
             authority.key_auths.iter().map(|(key, weight)| (key.text_on(self.network), weight));

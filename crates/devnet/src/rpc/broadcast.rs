@@ -23,7 +23,8 @@ pub(super) fn synchronous(session: &mut Session<'_>, params: Params<'_>) -> Outc
     let chain = &*session.chain;
     session.awaited.retain(|&id| chain.height_of(id) > Some(chain.head()));
     if session.awaited.contains(&candidate.id) {
-        return Err(RpcError::already_awaited());
+        let why = "_callbacks.find( txid ) == _callbacks.end(): Transaction is a duplicate";
+        return Err(RpcError::failed_check(why));
     }
     relay(session, &candidate)?;
     session.awaited.insert(candidate.id);

@@ -7,7 +7,7 @@ use std::fmt;
 use gangway_graphene::json::Writer;
 use gangway_graphene::{
     Asset, AssetError, AuthorityError, Dialect, KeyError, Role, SignatureError, SignedTransaction,
-    Symbol, TimeError, ToJson, TransactionId,
+    Symbol, TimeError, ToJson,
 };
 
 use crate::lax_json::Json;
@@ -124,28 +124,6 @@ impl RpcError {
             .with("type", &given.type_name())
     }
 
-    pub(super) fn not_digits() -> Self {
-        JsonError::Overflow.into()
-    }
-
-    pub(super) fn pending_transaction() -> Self {
-        Self::failed_check("blk->transactions.size() > itr->trx_in_block: ")
-    }
-
-    pub(super) fn unknown_transaction(id: TransactionId) -> Self {
-        Self::failed_check("false: Unknown Transaction ${t}").with("t", &id)
-    }
-
-    pub(super) fn untyped_operation() -> Self {
-        Self::failed_check("v.is_object(): Input data have to treated as object.")
-    }
-
-    pub(super) fn already_awaited() -> Self {
-        Self::failed_check(
-            "_callbacks.find( txid ) == _callbacks.end(): Transaction is a duplicate",
-        )
-    }
-
     pub(super) fn unreadable_body(error: JsonError) -> Self {
         match error {
             JsonError::Empty => Self::thrown(END_OF_FILE, "stringstream"),
@@ -153,8 +131,21 @@ impl RpcError {
         }
     }
 
+    fn message(&self) -> String {
+        let Some(Kind(_, _, summary)) = self.kind else { return self.text.clone() };
+        let detail = self.data.iter().fold(self.text.clone(), |text, (name, json)| {
+            let value = serde_json::from_slice::<String>(json)
+                .unwrap_or_else(|_| String::from_utf8_lossy(json).into());
+            text.replace(&format!("${{{name}}}"), &value)
+        });
+        format!("{summary}:{detail}")
+    }
+}
+
+impl serde::de::Error for RpcError {
     /// Serde keeps only the text of an error, so the cause is recognized by that text.
-    fn unreadable_argument(text: &str) -> Self {
+    fn custom<T: fmt::Display>(cause: T) -> Self {
+        let text = cause.to_string();
         let is = |cause: &dyn std::error::Error| text.starts_with(&cause.to_string());
         if is(&KeyError::Prefix) {
             Self::failed_check("base58str.substr( 0, prefix_len ) == prefix: ")
@@ -172,24 +163,8 @@ impl RpcError {
             Self::failed_check("itr != to_full_tag.end(): Invalid operation name: ${n}")
                 .with("n", &rest.split('`').next().unwrap_or_default())
         } else {
-            Self::thrown(BAD_CAST, "${cause}").with("cause", &text)
+            Self::thrown(BAD_CAST, "${cause}").with("cause", &text.as_str())
         }
-    }
-
-    fn message(&self) -> String {
-        let Some(Kind(_, _, summary)) = self.kind else { return self.text.clone() };
-        let detail = self.data.iter().fold(self.text.clone(), |text, (name, json)| {
-            let value = serde_json::from_slice::<String>(json)
-                .unwrap_or_else(|_| String::from_utf8_lossy(json).into());
-            text.replace(&format!("${{{name}}}"), &value)
-        });
-        format!("{summary}:{detail}")
-    }
-}
-
-impl serde::de::Error for RpcError {
-    fn custom<T: fmt::Display>(cause: T) -> Self {
-        Self::unreadable_argument(&cause.to_string())
     }
 }
 

@@ -48,9 +48,9 @@ pub(super) fn transaction(session: &mut Session<'_>, params: Params<'_>) -> Outc
     match history.blocks.iter().flat_map(|block| Placed::all_in(block)).find(|it| it.id == id) {
         Some(placed) => ready(params.dialect, |out| placed.write_with_place(out)),
         None if history.pending().iter().any(|it| it.id == id) => {
-            Err(RpcError::pending_transaction())
+            Err(RpcError::failed_check("blk->transactions.size() > itr->trx_in_block: "))
         }
-        None => Err(RpcError::unknown_transaction(id)),
+        None => Err(RpcError::failed_check("false: Unknown Transaction ${t}").with("t", &id)),
     }
 }
 
@@ -217,19 +217,14 @@ impl ToJson for Entry<'_> {
                 .member_with("op", |out| match &self.op {
                     Op::Signed(op) => op.write_json(out),
                     Op::Virtual(op) => {
-                        out.variant(&op.name(), &format!("{}_operation", op.name()), op);
+                        let name = match op.event {
+                            StakeEvent::Withdrawn { .. } => "fill_vesting_withdraw",
+                            StakeEvent::Returned { .. } => "return_vesting_delegation",
+                        };
+                        out.variant(&name, &format!("{name}_operation"), op);
                     }
                 });
         });
-    }
-}
-
-impl VirtualOp<'_> {
-    fn name(&self) -> &'static str {
-        match self.event {
-            StakeEvent::Withdrawn { .. } => "fill_vesting_withdraw",
-            StakeEvent::Returned { .. } => "return_vesting_delegation",
-        }
     }
 }
 

@@ -10,14 +10,15 @@ use serde::forward_to_deserialize_any;
 
 use super::errors::RpcError;
 use super::{Outcome, ready};
-use crate::lax_json::Json;
+use crate::lax_json::{Json, JsonError};
 use crate::sibling::OnChain;
 
 #[derive(Clone, Copy)]
 pub(super) struct Params<'a> {
     pub(super) dialect: Dialect,
     pub(super) network: Network,
-    given: &'a Json,
+    /// All the arguments, or the value within them that is being read.
+    json: &'a Json,
 }
 
 impl<'a> Params<'a> {
@@ -28,7 +29,7 @@ impl<'a> Params<'a> {
     ) -> Result<Self, RpcError> {
         match (dialect, given) {
             (Dialect::Condenser, Json::Array(_)) | (Dialect::Typed, Json::Object(_)) => {
-                Ok(Self { dialect, network, given })
+                Ok(Self { dialect, network, json: given })
             }
             (Dialect::Condenser, other) => Err(RpcError::not_an_array(other)),
             (Dialect::Typed, other) => Err(RpcError::not_an_object(other)),
@@ -37,7 +38,7 @@ impl<'a> Params<'a> {
 
     /// All the arguments. One that is missing from an object is null.
     pub(super) fn take<const N: usize>(self, names: [&str; N]) -> Result<[&'a Json; N], RpcError> {
-        match self.given {
+        match self.json {
             Json::Array(items) => match <&[Json; N]>::try_from(&items[..]) {
                 Ok(items) => Ok(items.each_ref()),
                 Err(_) => Err(RpcError::argument_count(N, items.len())),
@@ -53,19 +54,22 @@ impl<'a> Params<'a> {
             match (self.dialect, operation) {
                 (Dialect::Condenser, Json::Array(_)) | (Dialect::Typed, Json::Object(_)) => {}
                 (Dialect::Condenser, other) => return Err(RpcError::not_an_array(other)),
-                (Dialect::Typed, _) => return Err(RpcError::untyped_operation()),
+                (Dialect::Typed, _) => {
+                    let why = "v.is_object(): Input data have to treated as object.";
+                    return Err(RpcError::failed_check(why));
+                }
             }
         }
         self.read_on_chain(given)
     }
 
     pub(super) fn read<T: DeserializeOwned>(self, argument: &Json) -> Result<T, RpcError> {
-        T::deserialize(self.loose(argument))
+        T::deserialize(Params { json: argument, ..self })
     }
 
     /// Reads an argument that holds amounts.
     pub(super) fn read_on_chain<T: OnChain>(self, argument: &Json) -> Result<T, RpcError> {
-        T::read(self.loose(argument), self.network)
+        T::read(Params { json: argument, ..self }, self.network)
     }
 
     /// The only argument, a list of at most as many items as a node looks up at once.
@@ -73,10 +77,6 @@ impl<'a> Params<'a> {
         let [list] = self.take([name])?;
         within_limit(items(list)?.len())?;
         self.read(list)
-    }
-
-    fn loose(self, json: &Json) -> Loose<'_> {
-        Loose { json, dialect: self.dialect, network: self.network }
     }
 
     /// Prints a result, which the typed APIs wrap in an object with one member.
@@ -101,18 +101,11 @@ pub(super) fn within_limit(count: usize) -> Result<usize, RpcError> {
     if count <= 1_000 { Ok(count) } else { Err(RpcError::failed_check("limit <= 1000: ")) }
 }
 
-/// A value within the arguments of a call, read with a node's loose types.
+/// Reads `json` with a node's loose types.
 ///
 /// A node converts a value to the type that it wants. A number may be quoted or have a fraction,
 /// and wraps around if it is too large. A number, a boolean or `null` may stand for a string.
-#[derive(Clone, Copy)]
-pub(super) struct Loose<'a> {
-    pub(super) json: &'a Json,
-    pub(super) dialect: Dialect,
-    pub(super) network: Network,
-}
-
-impl<'a> Loose<'a> {
+impl<'a> Params<'a> {
     fn integer(self) -> Result<i128, RpcError> {
         match self.json {
             Json::Null => Ok(0),
@@ -123,7 +116,7 @@ impl<'a> Loose<'a> {
                 Ok(written.split('.').next().and_then(|whole| whole.parse().ok()).unwrap_or(0))
             }
             Json::String(digits) => {
-                String::from_utf8_lossy(digits).parse().map_err(|_| RpcError::not_digits())
+                String::from_utf8_lossy(digits).parse().map_err(|_| JsonError::Overflow.into())
             }
             other => Err(RpcError::bad_cast(other, "uint64")),
         }
@@ -156,7 +149,7 @@ macro_rules! wrapping_integers {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Loose<'de> {
+impl<'de> Deserializer<'de> for Params<'de> {
     type Error = RpcError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, RpcError> {
@@ -237,7 +230,7 @@ impl<'de> Deserializer<'de> for Loose<'de> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, RpcError> for Loose<'de> {
+impl<'de> IntoDeserializer<'de, RpcError> for Params<'de> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

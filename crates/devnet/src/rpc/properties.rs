@@ -5,7 +5,7 @@ use gangway_graphene::{Asset, ChainId, ChainTime, Dialect, Network, Symbol, ToJs
 
 use super::accounts::fill;
 use super::params::Params;
-use super::{Outcome, Session, ready};
+use super::{Outcome, Session, ready, ready_object};
 use crate::genesis::{MINER_ACCOUNT, TEMP_ACCOUNT, treasury};
 use crate::rules::{
     MAX_AUTHORITY_ENTRIES, MAX_BLOCK_BYTES, MAX_CUSTOM_DATA_BYTES, MAX_EXPIRATION_SECONDS,
@@ -28,31 +28,29 @@ pub(super) fn config(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     let network = params.network;
     let key = |name| format!("{}_{name}", network.coin().as_str());
     let (version, hardfork) = versions(network);
-    ready(params.dialect, |out| {
-        out.object(|config| {
-            config
-                .member("IS_TEST_NET", &false)
-                .member(&key("ADDRESS_PREFIX"), &network.key_prefix())
-                .member(&key("BLOCKCHAIN_PRECISION"), &1_000_u16)
-                .member(&key("BLOCKCHAIN_PRECISION_DIGITS"), &3_u8)
-                .member(&key("BLOCKCHAIN_HARDFORK_VERSION"), &hardfork)
-                .member(&key("BLOCKCHAIN_VERSION"), &version)
-                .member(&key("BLOCK_INTERVAL"), &session.chain.genesis.block_interval)
-                .member(&key("CHAIN_ID"), &reported_chain_id(session))
-                .member(&key("CUSTOM_OP_DATA_MAX_LENGTH"), &MAX_CUSTOM_DATA_BYTES)
-                .member(&key("CUSTOM_OP_ID_MAX_LENGTH"), &32_u8)
-                .member(&key("MAX_ACCOUNT_NAME_LENGTH"), &16_u8)
-                .member(&key("MAX_AUTHORITY_MEMBERSHIP"), &MAX_AUTHORITY_ENTRIES)
-                .member(&key("MAX_MEMO_SIZE"), &(MAX_MEMO_BYTES + 1))
-                .member(&key("MAX_SIG_CHECK_DEPTH"), &2_u8)
-                .member(&key("MAX_TIME_UNTIL_EXPIRATION"), &MAX_EXPIRATION_SECONDS)
-                .member(&key("MIN_ACCOUNT_NAME_LENGTH"), &3_u8)
-                .member(&key("MINER_ACCOUNT"), &MINER_ACCOUNT)
-                .member(&key("NULL_ACCOUNT"), &NULL_ACCOUNT)
-                .member(&key("TEMP_ACCOUNT"), &TEMP_ACCOUNT)
-                .member(&key("TREASURY_ACCOUNT"), &treasury(network));
-            of_config(config, network);
-        })
+    ready_object(params.dialect, |config| {
+        config
+            .member("IS_TEST_NET", &false)
+            .member(&key("ADDRESS_PREFIX"), &network.key_prefix())
+            .member(&key("BLOCKCHAIN_PRECISION"), &1_000_u16)
+            .member(&key("BLOCKCHAIN_PRECISION_DIGITS"), &3_u8)
+            .member(&key("BLOCKCHAIN_HARDFORK_VERSION"), &hardfork)
+            .member(&key("BLOCKCHAIN_VERSION"), &version)
+            .member(&key("BLOCK_INTERVAL"), &session.chain.genesis.block_interval)
+            .member(&key("CHAIN_ID"), &reported_chain_id(session))
+            .member(&key("CUSTOM_OP_DATA_MAX_LENGTH"), &MAX_CUSTOM_DATA_BYTES)
+            .member(&key("CUSTOM_OP_ID_MAX_LENGTH"), &32_u8)
+            .member(&key("MAX_ACCOUNT_NAME_LENGTH"), &16_u8)
+            .member(&key("MAX_AUTHORITY_MEMBERSHIP"), &MAX_AUTHORITY_ENTRIES)
+            .member(&key("MAX_MEMO_SIZE"), &(MAX_MEMO_BYTES + 1))
+            .member(&key("MAX_SIG_CHECK_DEPTH"), &2_u8)
+            .member(&key("MAX_TIME_UNTIL_EXPIRATION"), &MAX_EXPIRATION_SECONDS)
+            .member(&key("MIN_ACCOUNT_NAME_LENGTH"), &3_u8)
+            .member(&key("MINER_ACCOUNT"), &MINER_ACCOUNT)
+            .member(&key("NULL_ACCOUNT"), &NULL_ACCOUNT)
+            .member(&key("TEMP_ACCOUNT"), &TEMP_ACCOUNT)
+            .member(&key("TREASURY_ACCOUNT"), &treasury(network));
+        of_config(config, network);
     })
 }
 
@@ -61,13 +59,11 @@ pub(super) fn version(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
     let (network, is_hive) = (params.network, params.network == Network::Hive);
     let chain_id =
         (params.dialect == Dialect::Typed || is_hive).then(|| reported_chain_id(session));
-    ready(params.dialect, |out| {
-        out.object(|version| {
-            version.member("blockchain_version", &versions(network).0);
-            fill(version, &named(network, "$coin_revision fc_revision"), &"devnet");
-            version.member("node_type", &is_hive.then_some("devnet"));
-            version.member("chain_id", &chain_id);
-        })
+    ready_object(params.dialect, |version| {
+        version.member("blockchain_version", &versions(network).0);
+        fill(version, &named(network, "$coin_revision fc_revision"), &"devnet");
+        version.member("node_type", &is_hive.then_some("devnet"));
+        version.member("chain_id", &chain_id);
     })
 }
 
@@ -80,20 +76,18 @@ pub(super) fn chain(session: &mut Session<'_>, params: Params<'_>) -> Outcome {
     params.take([])?;
     let view = session.view();
     let fees = view.fees();
-    ready(params.dialect, |out| {
-        out.object(|properties| {
-            properties
-                .member("account_creation_fee", &fees.account_creation_fee)
-                .member("maximum_block_size", &MAX_BLOCK_BYTES)
-                .member("account_subsidy_budget", &797_u32)
-                .member("account_subsidy_decay", &347_321_u32);
-            match params.network {
-                Network::Blurt => properties
-                    .member("operation_flat_fee", &fees.operation_flat_fee)
-                    .member("bandwidth_kbytes_fee", &fees.bandwidth_kbytes_fee),
-                other => properties.member(&named(other, "$dollar_interest_rate"), &0_u8),
-            };
-        })
+    ready_object(params.dialect, |properties| {
+        properties
+            .member("account_creation_fee", &fees.account_creation_fee)
+            .member("maximum_block_size", &MAX_BLOCK_BYTES)
+            .member("account_subsidy_budget", &797_u32)
+            .member("account_subsidy_decay", &347_321_u32);
+        match params.network {
+            Network::Blurt => properties
+                .member("operation_flat_fee", &fees.operation_flat_fee)
+                .member("bandwidth_kbytes_fee", &fees.bandwidth_kbytes_fee),
+            other => properties.member(&named(other, "$dollar_interest_rate"), &0_u8),
+        };
     })
 }
 
@@ -105,36 +99,34 @@ pub(super) fn dynamic(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
     let (network, supply) = (params.network, view.chain.supply_at(view.head));
     // Clients divide these two totals to price a share, so neither may be zero.
     let (nominal_stake, none) = (Asset { units: 1_000, ..supply }, Asset::zero(supply.symbol));
-    ready(params.dialect, |out| {
-        out.object(|globals| {
-            globals
-                .member("head_block_number", &view.head)
-                .member("head_block_id", &id)
-                .member("time", &time)
-                .member("current_witness", &witness.unwrap_or_default())
-                .member("current_supply", &supply)
-                .member("maximum_block_size", &MAX_BLOCK_BYTES)
-                .member("last_irreversible_block_num", &view.last_final())
-                .member("current_aslot", &view.head)
-                .member(&named(network, "total_vesting_fund_$coin"), &nominal_stake)
-                .member("total_vesting_shares", &vests(shares_for(nominal_stake)))
-                .member("total_reward_shares2", &"0")
-                .member("pending_rewarded_vesting_shares", &vests(0))
-                .member("recent_slots_filled", &u128::MAX.to_string().as_str())
-                .member("participation_count", &128_u8)
-                .member("delegation_return_period", &DELEGATION_RETURN_SECONDS)
-                .member("vote_power_reserve_rate", &10_u8);
-            let rewards = "total_reward_fund_$coin pending_rewarded_vesting_$coin";
-            let settings = "reverse_auction_seconds \
+    ready_object(params.dialect, |globals| {
+        globals
+            .member("head_block_number", &view.head)
+            .member("head_block_id", &id)
+            .member("time", &time)
+            .member("current_witness", &witness.unwrap_or_default())
+            .member("current_supply", &supply)
+            .member("maximum_block_size", &MAX_BLOCK_BYTES)
+            .member("last_irreversible_block_num", &view.last_final())
+            .member("current_aslot", &view.head)
+            .member(&named(network, "total_vesting_fund_$coin"), &nominal_stake)
+            .member("total_vesting_shares", &vests(shares_for(nominal_stake)))
+            .member("total_reward_shares2", &"0")
+            .member("pending_rewarded_vesting_shares", &vests(0))
+            .member("recent_slots_filled", &u128::MAX.to_string().as_str())
+            .member("participation_count", &128_u8)
+            .member("delegation_return_period", &DELEGATION_RETURN_SECONDS)
+            .member("vote_power_reserve_rate", &10_u8);
+        let rewards = "total_reward_fund_$coin pending_rewarded_vesting_$coin";
+        let settings = "reverse_auction_seconds \
             available_account_subsidies content_reward_percent vesting_reward_percent";
-            fill(globals, &named(network, rewards), &none);
-            fill(globals, settings, &0_u8);
-            fill(globals, "next_maintenance_time last_budget_time", &time);
-            if params.dialect == Dialect::Typed {
-                globals.member("id", &0_u8);
-            }
-            of_globals(globals, network, supply, time);
-        })
+        fill(globals, &named(network, rewards), &none);
+        fill(globals, settings, &0_u8);
+        fill(globals, "next_maintenance_time last_budget_time", &time);
+        if params.dialect == Dialect::Typed {
+            globals.member("id", &0_u8);
+        }
+        of_globals(globals, network, supply, time);
     })
 }
 

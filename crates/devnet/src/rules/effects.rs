@@ -11,7 +11,7 @@ use gangway_graphene::operations::{
 };
 use gangway_graphene::{AccountAuthorities, Asset, Authority, Name, Operation, Role, Text};
 
-use super::{Context, RuleSet};
+use super::{Context, RuleSet, require};
 use crate::genesis::built_in_names;
 use crate::state::{
     DELEGATION_RETURN_SECONDS, Draft, NULL_ACCOUNT, PowerDown, WITHDRAW_INTERVAL_SECONDS,
@@ -244,8 +244,4 @@ pub(super) fn claim(op: &ClaimRewardBalance, draft: &mut Draft<'_>) -> Result<()
     account.balance.units += op.reward_blurt.units;
     account.add_shares(op.reward_vests.units);
     Ok(())
-}
-
-fn require(holds: bool, otherwise: StakeError) -> Result<(), StakeError> {
-    if holds { Ok(()) } else { Err(otherwise) }
 }

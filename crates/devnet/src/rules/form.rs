@@ -4,7 +4,7 @@ use gangway_graphene::{
     AccountName, Asset, Authority, Name, Network, Operation, Symbol, Text, Transaction,
 };
 
-use super::MAX_PAYLOAD_BYTES;
+use super::{MAX_PAYLOAD_BYTES, require};
 use crate::Malformed;
 use crate::lax_json::Json;
 
@@ -102,8 +102,4 @@ fn json(text: &Text) -> Checked {
 
 fn utf8(text: &Text) -> Checked {
     require(text.as_str().is_some(), Malformed::NotUtf8)
-}
-
-fn require(holds: bool, otherwise: Malformed) -> Checked {
-    if holds { Ok(()) } else { Err(otherwise) }
 }

@@ -13,7 +13,6 @@ use crate::log::table;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_base64, is_slug, utf16_len};
 use crate::protocol::{DAY, MINUTE, http};
-use crate::settings::Rules;
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[
@@ -35,9 +34,6 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
     wiring.view(stream::ChatStreams::new(wiring.market.clone()), [route]);
     Ok(())
 }
-
-/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
-pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_message");
 
 const MAX_CIPHERTEXT_UNITS: usize = 1536;
 const MAX_UNANSWERED_SENDERS: u32 = 20;
@@ -121,12 +117,12 @@ impl Op for Message {
             context.signer, recipient, self.cited(), context.time, context.time - DAY,
             context.logged.trx_id,
         );
-        let decision = self.decide(&batch.tx.one(facts).await?);
-        if matches!(decision, Ok(()) | Err(DUPLICATE)) {
-            let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
-            batch.tx.execute(take_id).await?;
-        }
-        decision?;
+        let facts: MessageFacts = batch.tx.one(facts).await?;
+        self.decide(&facts)?;
+        // A duplicate still uses up an id, since other indexers detect it only on inserting it.
+        let take_id = sql!("UPDATE market_cursor SET last_message_id = last_message_id + 1");
+        batch.tx.execute(take_id).await?;
+        require(!facts.is_duplicate, "duplicate_message")?;
 
         let insert = sql!(
             "INSERT INTO market_messages
@@ -191,8 +187,7 @@ impl Message {
         let unanswered = facts.other_unanswered_senders + u32::from(!is_answered);
         require(unanswered <= MAX_UNANSWERED_SENDERS, "recipient_fan_in_exceeded")?;
         let has_room = is_answered || facts.sent_before < MAX_UNANSWERED_MESSAGES;
-        require(has_room, "sender_no_reply_cap_exceeded")?;
-        if facts.is_duplicate { Err(DUPLICATE) } else { Ok(()) }
+        require(has_room, "sender_no_reply_cap_exceeded")
     }
 }
 
@@ -245,16 +240,10 @@ const BURST: i64 = 5 * MINUTE;
 
 /// `morphit_stranger_fee_v1`: pays for a first message to someone. Each recent fee doubles the
 /// price.
-pub(crate) struct StrangerFee {
-    pub recipient: String,
+struct StrangerFee {
+    recipient: String,
     /// The price that the signer's client quoted.
     amount_blurt: f64,
-}
-
-struct FeeFacts {
-    is_paid_already: bool,
-    fees_in_burst: u32,
-    payment: Option<Payment>,
 }
 
 impl Op for StrangerFee {
@@ -275,37 +264,26 @@ impl Op for StrangerFee {
                  (SELECT COUNT(*) FROM market_stranger_fees WHERE sender = $1 AND paid_at > $3)",
             context.signer, self.recipient, context.time - BURST,
         );
-        let (is_paid_already, fees_in_burst) = batch.tx.one(facts).await?;
-        let payment = Payment::of(context, &self.memo(), batch.rules);
-        if self.decide(&FeeFacts { is_paid_already, fees_in_burst, payment }, batch.rules)? {
-            let insert = sql!(
-                "INSERT INTO market_stranger_fees (sender, recipient, paid_at)
-                 VALUES ($1, $2, $3)",
-                context.signer,
-                self.recipient,
-                context.time
-            );
-            batch.tx.execute(insert).await?;
+        let (is_paid_already, fees_in_burst): (bool, u32) = batch.tx.one(facts).await?;
+        // A repeated fee is applied and changes nothing.
+        if is_paid_already {
+            return Ok(());
         }
-        Ok(())
-    }
-}
-
-impl StrangerFee {
-    fn memo(&self) -> String {
-        format!("morphit-stranger:{}", self.recipient)
-    }
-
-    /// Returns whether to store the fee. A repeated fee is applied and changes nothing.
-    fn decide(&self, facts: &FeeFacts, rules: &Rules) -> Checked<bool> {
-        if facts.is_paid_already {
-            return Ok(false);
-        }
-        let price = f64::from(5_u32 << facts.fees_in_burst.min(7));
-        let least = price * (1.0 - rules.fee_tolerance);
+        let price = f64::from(5_u32 << fees_in_burst.min(7));
+        let least = price * (1.0 - batch.rules.fee_tolerance);
         require(self.amount_blurt <= 1.5 * price, "amount_blurt_out_of_range")?;
         require(self.amount_blurt >= least, "amount_blurt_below_current_quote")?;
-        require(facts.payment.ok_or(Reason::of("fee_missing"))?.covers(least), "fee_underpaid")?;
-        Ok(true)
+        let memo = format!("morphit-stranger:{}", self.recipient);
+        let payment = Payment::of(context, &memo, batch.rules).ok_or(Reason::of("fee_missing"))?;
+        require(payment.covers(least), "fee_underpaid")?;
+
+        let insert = sql!(
+            "INSERT INTO market_stranger_fees (sender, recipient, paid_at) VALUES ($1, $2, $3)",
+            context.signer,
+            self.recipient,
+            context.time
+        );
+        batch.tx.execute(insert).await?;
+        Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! What a feature implements for each of its ops.
 //!
 //! An op is handled in two steps. [`Op::read`] checks the payload alone. [`Op::apply`] gathers
-//! facts from the tables, passes them to a pure `decide` function, and writes the change. The first
-//! check that fails is the op's verdict, so the order of the checks is part of the protocol.
+//! facts from the tables, checks them, and writes the change. Longer rules are in pure functions.
+//! The first check that fails is the op's verdict, so the order of the checks is part of the
+//! protocol.
 
 use std::collections::BTreeSet;
 

@@ -80,12 +80,6 @@ pub(crate) struct Registration {
     pub origin: Option<String>,
 }
 
-struct Facts {
-    /// The tag that the signer registered before.
-    own_tag: Option<String>,
-    is_tag_taken: bool,
-}
-
 impl Op for Registration {
     const ID: &str = "morphit_operator_register_v1";
 
@@ -109,8 +103,11 @@ impl Op for Registration {
             context.signer,
             self.tag
         );
-        let (own_tag, is_tag_taken) = batch.tx.one(facts).await?;
-        self.decide(&Facts { own_tag, is_tag_taken })?;
+        let (own_tag, is_tag_taken): (Option<String>, bool) = batch.tx.one(facts).await?;
+        match own_tag {
+            Some(tag) => require(tag == self.tag, "tag_immutable")?,
+            None => require(!is_tag_taken, "tag_already_claimed")?,
+        }
 
         let upsert = sql!(
             "INSERT INTO market_operators (account, tag, display_name, contact_url)
@@ -200,14 +197,5 @@ fn not_public(host: Host<&str>) -> Option<&'static str> {
         Host::Ipv6(ip) if ip.segments()[0] == 0xfe80 => Some("link_local"),
         Host::Domain(name) if name == "broadcasthost" || is_pseudo(name) => Some("pseudo_tld"),
         _ => None,
-    }
-}
-
-impl Registration {
-    fn decide(&self, facts: &Facts) -> Checked<()> {
-        match &facts.own_tag {
-            Some(tag) => require(*tag == self.tag, "tag_immutable"),
-            None => require(!facts.is_tag_taken, "tag_already_claimed"),
-        }
     }
 }

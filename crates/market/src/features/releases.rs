@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{async_trait, sql};
-use gangway_graphene::PublicKey;
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{Error, Fatal, State, TypedJson};
 use serde::Serialize;
@@ -40,7 +39,7 @@ struct ReleaseHooks;
 #[async_trait]
 impl Hooks for ReleaseHooks {
     async fn before_block(&self, batch: &mut Batch<'_>, _: &[Entry]) -> Result<(), DbError> {
-        batch.treasury.in_force = batch.treasury.next;
+        batch.treasury = batch.next_treasury;
         Ok(())
     }
 }
@@ -59,19 +58,13 @@ pub(crate) struct StoredRelease {
     pub distribution: Option<Raw>,
 }
 
-async fn newest_valid(tx: &mut ReadTx) -> Result<Option<StoredRelease>, DbError> {
-    tx.optional(sql!(
+async fn newest(State(market): State<Arc<MarketState>>) -> Result<TypedJson<StoredRelease>, Error> {
+    let newest = sql!(
         "SELECT *, trx_id AS source_trx_id, block AS source_block_num FROM market_releases
          WHERE is_valid = 1 ORDER BY block DESC, trx_in_block DESC LIMIT 1"
-    ))
-    .await
-}
-
-async fn newest(State(market): State<Arc<MarketState>>) -> Result<TypedJson<StoredRelease>, Error> {
-    let release = newest_valid(&mut market.read().await?).await?;
-    release
-        .map(TypedJson)
-        .ok_or_else(|| Error::not_found().message("No valid release is on the chain."))
+    );
+    let release = market.read().await?.optional(newest).await?.map(TypedJson);
+    release.ok_or_else(|| Error::not_found().message("No valid release is on the chain."))
 }
 
 /// What a release's treasury puts in place of the configured fees.
@@ -84,10 +77,10 @@ pub(crate) struct Treasury {
 
 impl Treasury {
     /// The treasury of the newest valid release that has one.
-    async fn newest(tx: &mut ReadTx) -> Result<Self, DbError> {
+    pub(super) async fn newest(tx: &mut ReadTx) -> Result<Self, DbError> {
         let newest = sql!(
             "SELECT treasury FROM market_releases WHERE is_valid = 1 AND treasury IS NOT NULL
-         ORDER BY block DESC, trx_in_block DESC LIMIT 1"
+             ORDER BY block DESC, trx_in_block DESC LIMIT 1"
         );
         let stored: Option<String> = tx.optional(newest).await?;
         Ok(stored.as_deref().and_then(Self::from_json).unwrap_or_default())
@@ -102,19 +95,6 @@ impl Treasury {
             takes_btc: part("btc", "address").is_some(),
             xmr_piconero: part("xmr", "piconero").and_then(|it| it.as_str()?.parse().ok()),
         })
-    }
-}
-
-/// A release changes the treasury from the next block on, so a batch holds both.
-pub(crate) struct TreasuryCache {
-    pub in_force: Treasury,
-    next: Treasury,
-}
-
-impl TreasuryCache {
-    pub(crate) async fn load(tx: &mut ReadTx) -> Result<Self, DbError> {
-        let newest = Treasury::newest(tx).await?;
-        Ok(Self { in_force: newest, next: newest })
     }
 }
 
@@ -157,11 +137,10 @@ impl Op for Release {
 
     /// A second release in one transaction is applied and changes nothing.
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
-        let is_valid = is_valid(
-            context.signer,
-            context.logged.keys.as_deref().unwrap_or_default(),
-            batch.rules,
-        );
+        // This checks the keys that signed the release. The account's keys may have changed since.
+        let keys = context.logged.keys.as_deref().unwrap_or_default();
+        let Rules { official_account, official_key, .. } = batch.rules;
+        let is_valid = context.signer == official_account && keys.contains(official_key);
         let insert = sql!(
             "INSERT INTO market_releases
                  (block, trx_in_block, trx_id, signer, is_valid, version, hash_manifest, endpoints,
@@ -181,14 +160,9 @@ impl Op for Release {
             context.time,
         );
         batch.tx.execute(insert).await?;
-        batch.treasury.next = Treasury::newest(batch.tx).await?;
+        batch.next_treasury = Treasury::newest(batch.tx).await?;
         Ok(())
     }
-}
-
-/// Checks the keys that signed the release. The account's current keys may have changed since.
-pub(crate) fn is_valid(signer: &str, keys: &[PublicKey], rules: &Rules) -> bool {
-    signer == rules.official_account && keys.contains(&rules.official_key)
 }
 
 fn is_semver(version: &str) -> bool {

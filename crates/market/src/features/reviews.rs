@@ -8,7 +8,7 @@ use gangway_core::db::DbError;
 use gangway_core::{async_trait, sql};
 use gangway_web::Fatal;
 
-use super::chat::history::Conversation;
+use super::chat::history::have_talked;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature, Hooks, Wiring};
 use crate::log::entry::Entry;
@@ -48,23 +48,12 @@ impl Hooks for ReviewHooks {
     }
 }
 
-/// A duplicate still uses up an id, because other indexers detect it only when they insert it.
-pub(crate) const DUPLICATE: Reason = Reason::of("duplicate_feedback");
-
 /// `morphit_feedback_v1`: reviews someone whom the signer has talked to.
 pub(crate) struct Review {
     pub subject: String,
     pub rating: u8,
     pub comment: Option<String>,
     pub order_permlink: Option<String>,
-}
-
-struct Facts {
-    /// Whether either party has the cited order, with the fee status `verified`.
-    is_order_verified: bool,
-    conversation: Conversation,
-    /// Whether the same review, or another in this transaction, is stored.
-    is_duplicate: bool,
 }
 
 impl Op for Review {
@@ -101,14 +90,14 @@ impl Op for Review {
             order_permlink,
             context.logged.trx_id,
         );
-        let (is_order_verified, is_duplicate) = batch.tx.one(facts).await?;
-        let conversation = Conversation::load(batch.tx, context.signer, subject).await?;
-        let decision = self.decide(&Facts { is_order_verified, conversation, is_duplicate });
-        if matches!(decision, Ok(()) | Err(DUPLICATE)) {
-            let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
-            batch.tx.execute(take_id).await?;
-        }
-        decision?;
+        let (is_order_verified, is_duplicate): (bool, bool) = batch.tx.one(facts).await?;
+        let is_cited_well = order_permlink.is_none() || is_order_verified;
+        require(is_cited_well, "order_permlink_not_found_or_unverified")?;
+        require(have_talked(batch.tx, context.signer, subject).await?, "no_verified_counterparty")?;
+        // A duplicate still uses up an id, since other indexers detect it only on inserting it.
+        let take_id = sql!("UPDATE market_cursor SET last_review_id = last_review_id + 1");
+        batch.tx.execute(take_id).await?;
+        require(!is_duplicate, "duplicate_feedback")?;
 
         let insert = sql!(
             "INSERT INTO market_reviews
@@ -138,27 +127,11 @@ impl Op for Review {
     }
 }
 
-impl Review {
-    fn decide(&self, facts: &Facts) -> Checked<()> {
-        let is_cited_well = self.order_permlink.is_none() || facts.is_order_verified;
-        require(is_cited_well, "order_permlink_not_found_or_unverified")?;
-        require(facts.conversation.is_proven(), "no_verified_counterparty")?;
-        if facts.is_duplicate { Err(DUPLICATE) } else { Ok(()) }
-    }
-}
-
 /// `morphit_feedback_response_v1`: the subject of a review responds to it, any number of times.
 pub(crate) struct Response {
     /// The transaction that holds the review.
     pub feedback_trx_id: String,
     pub comment: String,
-}
-
-struct ResponseFacts {
-    /// The review's id and subject.
-    review: Option<(i64, String)>,
-    /// Whether this transaction holds a stored response already.
-    is_duplicate: bool,
 }
 
 impl Op for Response {
@@ -176,13 +149,13 @@ impl Op for Response {
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
         let review =
             sql!("SELECT id, subject FROM market_reviews WHERE trx_id = $1", self.feedback_trx_id);
-        let duplicates =
+        let (review_id, subject): (i64, String) =
+            batch.tx.optional(review).await?.ok_or(Reason::of("feedback_not_found"))?;
+        require(subject == context.signer, "responder_not_subject")?;
+        let in_same_transaction =
             sql!("SELECT COUNT(*) FROM market_responses WHERE trx_id = $1", context.logged.trx_id);
-        let facts = ResponseFacts {
-            review: batch.tx.optional(review).await?,
-            is_duplicate: batch.tx.one(duplicates).await?,
-        };
-        let review_id = decide(facts, context.signer)?;
+        require(batch.tx.one::<u32>(in_same_transaction).await? == 0, "duplicate_response")?;
+
         let insert = sql!(
             "INSERT INTO market_responses
                  (trx_id, review_id, responder, comment, created_at, trx_in_block)
@@ -197,12 +170,4 @@ impl Op for Response {
         batch.tx.execute(insert).await?;
         Ok(())
     }
-}
-
-/// Returns the id of the review that the response belongs to.
-fn decide(facts: ResponseFacts, signer: &str) -> Checked<i64> {
-    let (id, subject) = facts.review.ok_or(Reason::of("feedback_not_found"))?;
-    require(subject == signer, "responder_not_subject")?;
-    require(!facts.is_duplicate, "duplicate_response")?;
-    Ok(id)
 }

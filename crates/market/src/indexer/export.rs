@@ -31,13 +31,7 @@ const BYTES_PER_BATCH: usize = 1024 * 1024;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Line {
-    MarketLog {
-        format: u32,
-        chain_id: ChainId,
-        first_block: u32,
-        last_id: BlockId,
-        last_time: ChainTime,
-    },
+    MarketLog(Header),
     Entry {
         #[serde(rename = "place")]
         location: EntryLocation,
@@ -47,6 +41,15 @@ enum Line {
         mark: Option<Mark>,
     },
     Sha256(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    chain_id: ChainId,
+    first_block: u32,
+    last_id: BlockId,
+    last_time: ChainTime,
 }
 
 /// How much an export or an import covered.
@@ -73,14 +76,14 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     let mut out = zstd::Encoder::new(file, 9)?;
     out.include_checksum(true)?;
     let (mut hash, mut entries) = (Sha256::new(), 0);
-    let header = Line::MarketLog {
+    let header = Header {
         format: FORMAT,
         chain_id: settings.pool.chain_id(),
         first_block: settings.start_block,
         last_id: last.id,
         last_time: last.time,
     };
-    hash.update(header.write(&mut out)?);
+    hash.update(Line::MarketLog(header).write(&mut out)?);
     log::for_each(&mut tx, |logged| {
         hash.update(Line::from(logged.entry).write(&mut out)?);
         entries += 1;
@@ -106,7 +109,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
     let mut tx = db.write().await?;
     let mut cursor = Cursor::load(&mut tx).await?;
     cursor.check_origin(settings)?;
-    let (ours, block) = (cursor.block(), header.last.number());
+    let (ours, block) = (cursor.block(), header.last_id.number());
     ensure!(ours <= block, "it ends at block {block}, and this database has reached {ours}");
     tx.execute(sql!("DELETE FROM market_log")).await?;
     apply::reset(&mut tx).await?;
@@ -131,7 +134,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
         log::append(&mut tx, &batch, &verdicts).await?;
         entries += batch.len();
     }
-    cursor.position = Some(header.last);
+    cursor.position = Some(Position { id: header.last_id, time: header.last_time });
     cursor.rederive(settings, features::derivation(settings));
     cursor.save(&mut tx).await?;
     tx.commit().await?;
@@ -151,20 +154,9 @@ impl From<Entry> for Line {
     fn from(entry: Entry) -> Self {
         let payload = entry.op().map(|op| BASE64_STANDARD.encode(&op.payload)).unwrap_or_default();
         let mark = entry.op().and_then(|op| op.mark);
-        Self::Entry {
-            location: entry.location,
-            time: entry.time,
-            event: entry.event,
-            payload,
-            mark,
-        }
+        let Entry { location, time, event } = entry;
+        Self::Entry { location, time, event, payload, mark }
     }
-}
-
-struct Header {
-    chain_id: ChainId,
-    first_block: u32,
-    last: Position,
 }
 
 struct Lines {
@@ -177,16 +169,11 @@ impl Lines {
     fn open(path: &Path) -> Result<(Self, Header)> {
         let input = BufReader::new(zstd::Decoder::new(File::open(path)?)?);
         let mut lines = Self { input, hash: Sha256::new(), bytes: 0 };
-        let Ok(Line::MarketLog { format, chain_id, first_block, last_id, last_time }) =
-            lines.next()
-        else {
+        let Ok(Line::MarketLog(header @ Header { format, .. })) = lines.next() else {
             bail!("it is damaged, or was not written by `market export`");
         };
         ensure!(format == FORMAT, "it has format {format}, and this release reads {FORMAT}");
-        Ok((
-            lines,
-            Header { chain_id, first_block, last: Position { id: last_id, time: last_time } },
-        ))
+        Ok((lines, header))
     }
 
     /// Returns `None` at the end of the file, once the checksum has matched.

@@ -158,9 +158,8 @@ impl Worker for HeadWatch {
             if self.peek().await {
                 return Ok(interval);
             }
-            self.market
-                .feed
-                .publish_head(self.market.pool.heads().await.ok().map(|it| it.head_number()));
+            let heads = self.market.pool.heads().await.ok();
+            self.market.feed.publish_head(heads.map(|it| it.head_number()));
         }
         Ok((interval * Self::POLLS_MISSED).max(Duration::from_secs(1)))
     }

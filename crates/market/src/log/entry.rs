@@ -123,11 +123,8 @@ impl Entry {
                     },
                     _ => continue,
                 };
-                entries.push(Self {
-                    location: EntryLocation { block: number, trx, op },
-                    time,
-                    event,
-                });
+                let location = EntryLocation { block: number, trx, op };
+                entries.push(Self { location, time, event });
             }
         }
         entries.extend(ends_in_a_sweep(number).then(|| Self::sweep(number, time)));

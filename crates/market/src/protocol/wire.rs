@@ -8,11 +8,11 @@ use gangway_core::db::{FromSql, Json, Value};
 use gangway_web::utoipa::openapi::RefOr;
 use gangway_web::utoipa::openapi::schema::{Object, Schema, SchemaType, Type};
 use gangway_web::utoipa::{self, PartialSchema, ToSchema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 /// A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
 #[schema(as = market::Time, value_type = String, format = DateTime)]
 pub(crate) struct Time(pub(crate) Timestamp);
 
@@ -25,12 +25,6 @@ impl fmt::Display for Time {
 impl Serialize for Time {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Time {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Timestamp::deserialize(deserializer).map(Self)
     }
 }
 

@@ -24,11 +24,11 @@ const SYNC: &str = "/admin/market/sync";
 const REJECTED: &str = "/admin/market/rejected";
 
 pub(super) fn section(market: Arc<MarketState>) -> Section {
+    let routes = [console::get(SYNC, VIEW, sync_page), console::get(REJECTED, VIEW, rejected_page)];
     Section::new("Market")
         .link("Sync", Icon::Download, SYNC, VIEW)
         .link("Rejected ops", Icon::Ban, REJECTED, VIEW)
-        .routes(market.clone(), [console::get(SYNC, VIEW, sync_page)])
-        .routes(market.clone(), [console::get(REJECTED, VIEW, rejected_page)])
+        .routes(market.clone(), routes)
         .overview(VIEW, move |frame| summary(market.clone(), frame))
 }
 
@@ -61,22 +61,8 @@ impl<'a> SyncPage<'a> {
             (true, true) => Phase::Behind,
         };
         let head = Some(lag.head_block).filter(|&head| head > 0);
-        Ok(Self {
-            frame,
-            first_block: market.settings.start_block,
-            cursor,
-            head,
-            phase,
-            nodes: market.pool.nodes(),
-        })
-    }
-
-    fn label(&self) -> (Tone, &'static str) {
-        match self.phase {
-            Phase::CatchingUp => (Tone::Busy, "Catching up"),
-            Phase::Following => (Tone::Good, "In sync"),
-            Phase::Behind => (Tone::Bad, "Behind"),
-        }
+        let (first_block, nodes) = (market.settings.start_block, market.pool.nodes());
+        Ok(Self { frame, first_block, cursor, head, phase, nodes })
     }
 
     /// How much of the chain from the first block to the head is indexed, rounded down.
@@ -87,7 +73,11 @@ impl<'a> SyncPage<'a> {
     }
 
     fn figures(&self) -> [Figure; 3] {
-        let (tone, label) = self.label();
+        let (tone, label) = match self.phase {
+            Phase::CatchingUp => (Tone::Busy, "Catching up"),
+            Phase::Following => (Tone::Good, "In sync"),
+            Phase::Behind => (Tone::Bad, "Behind"),
+        };
         let block = self.cursor.block();
         let trails = self.head.map_or("The head is not known".to_owned(), |head| {
             format!("{} behind the head", counted(head.saturating_sub(block), "block", "blocks"))

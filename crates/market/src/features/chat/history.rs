@@ -103,33 +103,19 @@ pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, D
     tx.all(stored).await
 }
 
-/// A summary of the messages between two accounts.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Conversation {
-    /// How many of the two accounts have sent at least two messages.
-    pub talkers: u32,
-    /// The time from the first message to the last.
-    pub span: i64,
-    pub has_reciprocity_flag: bool,
-}
-
-impl Conversation {
-    pub(crate) async fn load(tx: &mut ReadTx, one: &str, other: &str) -> Result<Self, DbError> {
-        let summary = sql!(
-            "SELECT COUNT(*) FILTER (WHERE messages >= 2), COALESCE(MAX(last_at) - MIN(first_at), 0),
-                 EXISTS (SELECT 1 FROM market_flags
-                         WHERE subject = $1 AND other = $2 AND kind = 'reciprocity')
-             FROM market_conversations
-             WHERE (sender = $1 AND recipient = $2) OR (sender = $2 AND recipient = $1)",
-            one,
-            other
-        );
-        let (talkers, span, has_reciprocity_flag) = tx.one(summary).await?;
-        Ok(Self { talkers, span, has_reciprocity_flag })
-    }
-
-    /// Whether they have really talked, which a review or a named trade requires.
-    pub(crate) fn is_proven(self) -> bool {
-        self.talkers == 2 && self.span >= 15 * MINUTE && !self.has_reciprocity_flag
-    }
+/// Whether two accounts have really talked, which a review or a named trade requires. Each must
+/// have sent two messages, the conversation must span 15 minutes, and the pair must have no
+/// reciprocity flag.
+pub(crate) async fn have_talked(tx: &mut ReadTx, one: &str, other: &str) -> Result<bool, DbError> {
+    let summary = sql!(
+        "SELECT COUNT(*) FILTER (WHERE messages >= 2), COALESCE(MAX(last_at) - MIN(first_at), 0),
+             EXISTS (SELECT 1 FROM market_flags
+                     WHERE subject = $1 AND other = $2 AND kind = 'reciprocity')
+         FROM market_conversations
+         WHERE (sender = $1 AND recipient = $2) OR (sender = $2 AND recipient = $1)",
+        one,
+        other
+    );
+    let (talkers, span, is_flagged): (u32, i64, bool) = tx.one(summary).await?;
+    Ok(talkers == 2 && span >= 15 * MINUTE && !is_flagged)
 }

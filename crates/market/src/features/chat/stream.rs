@@ -129,9 +129,8 @@ impl Chats {
             self.readers.reserve(self.readers.len());
         }
         let (subscriber, events) = sse::open();
-        sse::enlist(self.readers.entry(pair.clone()).or_default(), subscriber, |subscriber| {
-            subscriber
-        });
+        let readers = self.readers.entry(pair.clone()).or_default();
+        sse::enlist(readers, subscriber, |it| it);
         events
     }
 

@@ -146,13 +146,12 @@ impl DirectoryCache {
         let mut gone: HashMap<_, _> = old.iter().map(|it| (&it.origin, it)).collect();
         let mut frames = Vec::new();
         for instance in &self.instances {
-            match gone.remove(&instance.origin) {
-                None => frames.push(SseEvent::new("instance_added", instance)),
-                Some(was) if was != instance => {
-                    frames.push(SseEvent::new("instance_updated", instance))
-                }
-                Some(_) => {}
-            }
+            let event = match gone.remove(&instance.origin) {
+                None => "instance_added",
+                Some(was) if was != instance => "instance_updated",
+                Some(_) => continue,
+            };
+            frames.push(SseEvent::new(event, instance));
         }
         let removed = old.iter().filter(|it| gone.contains_key(&it.origin));
         frames.extend(

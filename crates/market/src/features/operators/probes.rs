@@ -37,7 +37,6 @@ impl Prober {
 
     pub(crate) fn new(
         market: Arc<MarketState>,
-
         may_call: fn(IpAddr) -> bool,
     ) -> Result<Self, OutboundError> {
         let client = ProbeClient::new(market.settings.http.proxy.as_ref(), may_call)?;
@@ -85,7 +84,8 @@ impl LeasedWorker for Prober {
         ))
         .await?;
         for ((origin, operator, registered_at, failures), finding) in due.iter().zip(findings) {
-            let failures = if finding.is_failure() { failures + 1 } else { 0 };
+            let failures =
+                if finding.status == ProbeResult::UNREACHABLE.status { failures + 1 } else { 0 };
             tx.execute(sql!(
                 "INSERT INTO market_probes
                      (operator_account, origin, registered_at, status, probed_at, due_at,
@@ -173,10 +173,6 @@ impl ProbeResult {
             ..Report::new(&Value::Null, &Value::Null)
         };
         Self { status: if is_behind { "syncing" } else { "good" }, report: Some(report) }
-    }
-
-    fn is_failure(&self) -> bool {
-        self.status == Self::UNREACHABLE.status
     }
 }
 

@@ -5,7 +5,7 @@ use gangway_core::sql;
 
 use super::listing::{self, Goods, Listing};
 use crate::features::Batch;
-use crate::features::chat::history::Conversation;
+use crate::features::chat::history::have_talked;
 use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
@@ -119,14 +119,13 @@ impl Op for Complete {
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
         ensure_live(batch.tx, context.signer, &self.permlink).await?;
-        let conversation = match &self.counterparty {
-            Some(counterparty) => {
-                Conversation::load(batch.tx, context.signer, counterparty).await?
-            }
-            None => Conversation::default(),
-        };
+        let mut counterparty = self.counterparty.as_deref();
         // A counterparty that the signer has not talked to is not stored.
-        let counterparty = self.counterparty.as_deref().filter(|_| conversation.is_proven());
+        if let Some(name) = counterparty
+            && !have_talked(batch.tx, context.signer, name).await?
+        {
+            counterparty = None;
+        }
         close_order(batch, &self.permlink, "completed", counterparty, context).await
     }
 }
@@ -176,6 +175,7 @@ pub(crate) struct Attestation {
     pub order_permlink: String,
 }
 
+#[derive(FromRow)]
 struct AttestationFacts {
     /// The order's fee status, if the order exists.
     fee_status: Option<String>,
@@ -202,19 +202,16 @@ impl Op for Attestation {
         let Self { order_account: account, order_permlink: permlink } = self;
         let facts = sql!(
             "SELECT
-                 (SELECT fee_status FROM market_orders WHERE account = $1 AND permlink = $2),
-                 (SELECT created_at FROM market_accounts WHERE name = $3),
-                 (SELECT CAST(COALESCE(SUM(fee_paid), 0) AS BIGINT) FROM market_orders WHERE account = $3),
-                 COUNT(*) FILTER (WHERE attestor = $3),
-                 COUNT(*)
+                 (SELECT fee_status FROM market_orders WHERE account = $1 AND permlink = $2) AS fee_status,
+                 (SELECT created_at FROM market_accounts WHERE name = $3) AS attestor_since,
+                 (SELECT CAST(COALESCE(SUM(fee_paid), 0) AS BIGINT) FROM market_orders
+                  WHERE account = $3) AS fees_paid,
+                 COUNT(*) FILTER (WHERE attestor = $3) AS has_attested,
+                 COUNT(*) AS attestors
              FROM market_attestations WHERE account = $1 AND permlink = $2",
             account, permlink, context.signer,
         );
-        let (fee_status, attestor_since, fees_paid, has_attested, attestors) =
-            batch.tx.one(facts).await?;
-        let facts =
-            AttestationFacts { fee_status, attestor_since, fees_paid, has_attested, attestors };
-        let verifies = verifies_order(&facts, context.time, batch.rules)?;
+        let verifies = verifies_order(&batch.tx.one(facts).await?, context.time, batch.rules)?;
 
         let insert = sql!(
             "INSERT INTO market_attestations (account, permlink, attestor)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gangway_core::db::{DbError, FromRow, ReadTx};
+use gangway_core::db::FromRow;
 use gangway_core::{Timestamp, sql};
 use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, ToSchema};
@@ -79,19 +79,9 @@ pub(super) async fn page(
     uri: Uri,
 ) -> Result<TypedJson<OrdersPage>, Error> {
     let (account, paging) = (query::account(&account)?, Params::of(&uri).read::<Paging>()?);
-    let (after, limit) = (paging.after()?, paging.limit()?);
+    let (after, limit) = (paging.after::<HistoryCursor>()?, paging.limit()?);
     let tx = &mut market.read().await?;
-    let page = of_account(tx, account, after, limit, market.clock.now()).await?;
-    Ok(TypedJson(OrdersPage(page.into())))
-}
-
-async fn of_account(
-    tx: &mut ReadTx,
-    account: &str,
-    after: Option<HistoryCursor>,
-    limit: usize,
-    now: Timestamp,
-) -> Result<Page<OwnOrder, HistoryCursor>, DbError> {
+    let now = market.clock.now();
     let (until, permlink) =
         after.map_or((Timestamp::MAX, String::new()), |it| (it.updated_at.0, it.permlink));
     // The query reads every order that ties on time at either end of the page. Ties are sorted
@@ -122,8 +112,9 @@ async fn of_account(
         reputation_score: reputation.rating.score(now),
         reciprocity_flagged,
     });
-    Ok(Page::cut(items.collect(), limit, |last| {
+    let page = Page::cut(items.collect(), limit, |last| {
         let order = &last.stored.order;
         HistoryCursor { updated_at: order.updated_at, permlink: order.permlink.clone() }
-    }))
+    });
+    Ok(TypedJson(OrdersPage(page.into())))
 }

@@ -84,8 +84,12 @@ impl Op for Order {
             has_any_order: trader.is_some(),
             recent_orders: trader.map_or(0, |trader| trader.recent_orders(context.time)),
             is_payment_reused: user_of_payment.is_some_and(|user| user != key),
-            payment: Payment::of(context, &self.memo(), batch.rules),
-            treasury: batch.treasury.in_force,
+            payment: Payment::of(
+                context,
+                &format!("morphit-fee:{}", self.listing.permlink),
+                batch.rules,
+            ),
+            treasury: batch.treasury,
         };
         if let Some(status) = self.decide(&facts, batch.rules)? {
             if matches!(self.fee, Fee::Waived) {
@@ -143,10 +147,6 @@ fn check_proof(payload: Object<'_>) -> Checked<()> {
 }
 
 impl Order {
-    fn memo(&self) -> String {
-        format!("morphit-fee:{}", self.listing.permlink)
-    }
-
     /// Returns the fee status to store. `None` means a repeated order, which is applied and changes
     /// nothing.
     fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
@@ -307,9 +307,7 @@ impl NewOrders {
 
 impl OrderCounts {
     fn recent_orders(&self, time: i64) -> u32 {
-        self.closed
-            .iter()
-            .filter(|&&created| created >= time - DAY)
-            .fold(self.live, |sum, _| sum + 1)
+        let closed = self.closed.iter().map(|&created| u32::from(created >= time - DAY));
+        self.live + closed.sum::<u32>()
     }
 }

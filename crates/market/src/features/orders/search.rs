@@ -97,33 +97,23 @@ pub(crate) struct Filters {
 
 impl Filters {
     pub(crate) fn check(&self) -> Result<Filter, Error> {
+        let Self { asset, side, fiat_currency, location_region, payment_methods, min_trades } =
+            self;
         let ticker = |text: &str| TICKERS.into_iter().find(|ticker| *ticker == text);
         let region = |text: &str| (1..=128).contains(&utf16_len(text)).then(|| fold_case(text));
         let trades = |text: &str| integer(text, 0..=MAX_MIN_TRADES);
         let codes = "codes in capitals joined by commas, 120 characters at most";
-        let methods_rule = "names of up to 32 characters joined by commas, 256 at most";
+        let names = "names of up to 32 characters joined by commas, 256 at most";
         Ok(Filter {
-            asset: optional("asset", &self.asset, "a ticker in capitals, such as BTC", ticker)?,
-            side: optional("side", &self.side, "buy or sell", variant)?,
-            fiats: optional("fiat_currency", &self.fiat_currency, codes, fiats)?
+            asset: optional("asset", asset, "a ticker in capitals, such as BTC", ticker)?,
+            side: optional("side", side, "buy or sell", variant)?,
+            fiats: optional("fiat_currency", fiat_currency, codes, fiats)?.unwrap_or_default(),
+            region: optional("location_region", location_region, "1 to 128 characters", region)?,
+            methods: optional("payment_methods", payment_methods, names, methods)?
                 .unwrap_or_default(),
-            region: optional(
-                "location_region",
-                &self.location_region,
-                "1 to 128 characters",
-                region,
-            )?,
-            methods: optional("payment_methods", &self.payment_methods, methods_rule, methods)?
-                .unwrap_or_default(),
-            min_trades: optional(
-                "min_trades",
-                &self.min_trades,
-                "an integer from 0 to 100",
-                trades,
-            )?
-            .unwrap_or(0),
-            account: None,
-            permlink: None,
+            min_trades: optional("min_trades", min_trades, "an integer from 0 to 100", trades)?
+                .unwrap_or(0),
+            ..Filter::default()
         })
     }
 }

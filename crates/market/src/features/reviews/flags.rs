@@ -12,37 +12,27 @@ use crate::settings::Rules;
 const WEEK: i64 = 7 * DAY;
 const MONTH: i64 = 30 * DAY;
 
-/// The reviews and trades of the month before a sweep.
-#[derive(Default)]
-pub(crate) struct Evidence {
-    pub reviews: Vec<PairReviews>,
-    /// The owner and counterparty of each completed order that names one.
-    pub trades: Vec<(String, String)>,
-    /// The subjects that got a pile-on flag today. Each gets at most one a day.
-    pub piled_on_today: BTreeSet<String>,
-}
-
 /// The totals of one account's reviews of another, including those that flags exclude.
-pub(crate) struct PairReviews {
-    pub reviewer: String,
-    pub subject: String,
-    pub month: Ratings,
-    pub week: Ratings,
-    pub reviewer_active_since: Option<i64>,
+struct PairReviews {
+    reviewer: String,
+    subject: String,
+    month: Ratings,
+    week: Ratings,
+    reviewer_active_since: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Ratings {
-    pub count: u32,
-    pub sum: u32,
+struct Ratings {
+    count: u32,
+    sum: u32,
 }
 
 /// A flag lowers the reputation of `subject` by excluding its dealings with `other`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Flag<'a> {
-    pub subject: &'a str,
-    pub other: &'a str,
-    pub kind: &'static str,
+struct Flag<'a> {
+    subject: &'a str,
+    other: &'a str,
+    kind: &'static str,
 }
 
 impl Ratings {
@@ -57,16 +47,6 @@ impl PairReviews {
     fn flag(&self, kind: &'static str) -> Flag<'_> {
         Flag { subject: &self.subject, other: &self.reviewer, kind }
     }
-}
-
-pub(super) fn flags(evidence: &Evidence) -> BTreeSet<Flag<'_>> {
-    let by_reviewer = grouped(&evidence.reviews, |it| &it.reviewer);
-    let mut flags = BTreeSet::new();
-    flags.extend(reciprocity(&by_reviewer));
-    flags.extend(pile_ons(&by_reviewer, &evidence.piled_on_today));
-    flags.extend(review_concentration(&by_reviewer));
-    flags.extend(trade_concentration(&evidence.trades));
-    flags
 }
 
 type Groups<'a> = BTreeMap<&'a str, Vec<&'a PairReviews>>;
@@ -121,7 +101,7 @@ fn review_concentration<'a>(by_reviewer: &Groups<'a>) -> Vec<Flag<'a>> {
     favourites.map(|reviews| reviews.flag("review_concentration")).collect()
 }
 
-/// Finds accounts whose trades are nearly all with one peer.
+/// Finds accounts whose trades are nearly all with one peer. A trade is its owner and counterparty.
 fn trade_concentration(trades: &[(String, String)]) -> Vec<Flag<'_>> {
     let mut peers = BTreeMap::<&str, BTreeMap<&str, u32>>::new();
     for (one, other) in trades.iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
@@ -166,13 +146,18 @@ pub(super) async fn flag_patterns(tx: &mut WriteTx, at: &Entry) -> Result<(), Db
         "SELECT subject FROM market_flags WHERE kind = 'pile_on' AND raised_at >= $1",
         time - time % DAY
     );
-    let evidence = Evidence {
-        reviews: tx.all(reviews).await?,
-        trades: tx.all(trades).await?,
-        piled_on_today: tx.all(piled_on_today).await?.into_iter().collect(),
-    };
+    let reviews: Vec<PairReviews> = tx.all(reviews).await?;
+    let trades: Vec<(String, String)> = tx.all(trades).await?;
+    // A subject gets at most one pile-on flag a day.
+    let piled_on_today = tx.all(piled_on_today).await?.into_iter().collect();
+
+    let by_reviewer = grouped(&reviews, |it| &it.reviewer);
+    let mut flags = BTreeSet::from_iter(reciprocity(&by_reviewer));
+    flags.extend(pile_ons(&by_reviewer, &piled_on_today));
+    flags.extend(review_concentration(&by_reviewer));
+    flags.extend(trade_concentration(&trades));
     let row = |Flag { subject, other, kind }| values![subject, other, kind, time, block];
-    let rows = flags(&evidence).into_iter().map(row).collect();
+    let rows = flags.into_iter().map(row).collect();
     let raise = "INSERT INTO market_flags (subject, other, kind, raised_at, changed_block)
                  VALUES {rows} ON CONFLICT (subject, other, kind)
                  DO UPDATE SET raised_at = excluded.raised_at WHERE excluded.kind = 'pile_on'";

@@ -35,10 +35,8 @@ pub(super) async fn mark_all(
         if let Event::Op(op) = &mut entry.event
             && let (None, Ok(signer)) = (op.mark, features::signer_of(op))
         {
-            by_signer
-                .entry(signer.into())
-                .or_default()
-                .push((op, time_before(entry.location.block)));
+            let since = time_before(entry.location.block);
+            by_signer.entry(signer.into()).or_default().push((op, since));
         }
     }
     let mut by_signer = Vec::from_iter(by_signer);
