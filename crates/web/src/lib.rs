@@ -1,12 +1,13 @@
-//! The kernel's HTTP side. An [`App`] declares each [`Route`] once, and every request passes one
-//! pipeline, which limits it, checks its host and gate, and shapes its reply. Handlers are ordinary
-//! axum handlers.
+//! The kernel's HTTP side. An [`App`] declares each [`Route`] once. Every request passes one
+//! pipeline, which applies limits, checks the host and the [`Gate`], and formats the response.
+//! Handlers are ordinary axum handlers. One that returns [`TypedJson`] also gives its route a
+//! schema in `/openapi.json`.
 //!
 //! ```
 //! use askama::Template;
 //! use gangway_core::{async_trait, config::Config};
 //! use gangway_web::{App, Asset, Context, Cookies, Error, Fatal, Gate, Json, Page, Parts};
-//! use gangway_web::{Response, Route, State, StatusCode, Upgrade};
+//! use gangway_web::{Response, Route, State, StatusCode, TypedJson, Upgrade};
 //!
 //! static STYLE: Asset = gangway_web::asset!("assets/page.css");
 //!
@@ -51,11 +52,11 @@
 //!     State(greeting): State<String>,
 //!     cookies: Cookies,
 //!     Json(visitor): Json<Visitor>,
-//! ) -> Result<Json<String>, Error> {
+//! ) -> Result<TypedJson<String>, Error> {
 //!     if cookies.get("banned").is_some() {
 //!         return Err(Error::new(StatusCode::FORBIDDEN, "banned")); // {"error":"banned"}
 //!     }
-//!     Ok(Json(format!("{greeting}, {}", visitor.name)))
+//!     Ok(TypedJson(format!("{greeting}, {}", visitor.name)))
 //! }
 //!
 //! async fn stream(State(greeting): State<String>, upgrade: Upgrade) -> Response {
@@ -71,65 +72,42 @@
 #![warn(missing_docs)]
 
 mod app;
-mod asset;
-mod auth;
-mod background;
-mod block_list;
-mod command;
-mod component;
 pub mod console;
-mod cookie;
-mod csrf;
-mod dialect;
+mod encoding;
 mod error;
-mod extract;
 mod fatal;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 #[doc(hidden)]
 pub mod host;
-mod manifest;
-mod output;
 mod page;
-pub mod permission;
-mod probe;
+mod request;
 mod route;
-mod socket;
-mod transaction;
-mod upload;
 
-pub use app::{App, Context, Offer, Parts};
-pub use asset::Asset;
-pub use auth::{Authenticator, Credentials, Principal};
+pub use app::{App, BlockList, Command, Component, ComponentState, Context, Manifest};
+pub use app::{Gauge, Health, Offer, Output, Parts, Reading};
 pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
-pub use block_list::BlockList;
-pub use command::Command;
-pub use component::{Component, ComponentState};
-pub use cookie::{CookieKey, Cookies, Reach};
-pub use csrf::CsrfToken;
-pub use dialect::Dialect;
 pub use error::Error;
-pub use extract::{ClientAddress, Form, Json, Query, ViaTrustedProxy};
 pub use fatal::Fatal;
 pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]
 pub use gangway_macros::compressed;
-pub use host::faces::Host;
 pub use host::masked;
 pub use host::origins::Origins;
 pub use ipnet::IpNet;
-pub use manifest::Manifest;
-pub use output::Output;
-pub use page::{Page, StaticPage};
-pub use permission::{Permission, Role};
-pub use probe::{Gauge, Health, Reading};
-pub use route::{Cache, Cors, Declaration, Gate, Kind, RateLimit, Route, Verifier};
+pub use page::{Asset, Page, StaticPage};
+pub use request::auth::{Authenticator, Credentials, Principal};
+pub use request::cookie::{CookieKey, Cookies, Reach};
+pub use request::csrf::CsrfToken;
+pub use request::extract::{ClientAddress, Form, Host, Json, Query, ViaTrustedProxy};
+pub use request::permission::{self, Permission, Role};
+pub use request::socket::{Socket, SocketClosed, Upgrade};
+pub use request::transaction::Transaction;
+pub use request::upload::Upload;
+pub use route::{Cache, Cors, Declaration, Dialect, Gate, Kind, RateLimit, Route, Verifier};
 pub use route::{RouteHandler, TypedJson, TypedResponse};
-pub use socket::{Socket, SocketClosed, Upgrade};
-pub use transaction::Transaction;
-pub use upload::Upload;
 pub use utoipa;

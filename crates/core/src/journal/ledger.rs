@@ -42,7 +42,7 @@ pub use self::archive::{ArchiveFile, archive};
 pub use self::entry::{Detail, Entry, Event};
 pub use self::page::Page;
 pub(crate) use self::page::page;
-pub use self::projection::{Projection, Projector};
+pub use self::projection::{BatchProjection, Projection, Projector};
 pub use self::verify::{Audit, Verifier};
 pub use self::verify::{Verdict, verify};
 pub use crate::db::ArchiveFolder;

@@ -1,4 +1,4 @@
-//! Notices changes by looking, which works the same on every file system and with every editor.
+//! Detects changes by polling, which works the same on every file system and with every editor.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 const WATCHED: [&str; 7] =
     ["Cargo.toml", "assets", "build.rs", "env", "migrations", "src", "templates"];
-const LOOK_EVERY: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// When each file that a build or a start reads was last written.
 #[derive(PartialEq)]
@@ -30,11 +30,11 @@ impl<'a> Sources<'a> {
         Self { root, written: written.collect() }
     }
 
-    /// Waits until they differ from this scan, and have come to rest.
+    /// Waits until the files differ from this scan, and have stopped changing.
     pub(super) async fn changed(&self) {
         let mut last = Self::scan(self.root);
         loop {
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
             let now = Self::scan(self.root);
             if now == last && now != *self {
                 return;

@@ -1,0 +1,179 @@
+//! Which databases and stores a process uses, and opening them.
+
+pub(crate) mod location;
+pub(crate) mod tenant_ledger;
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use gangway_accounts::store::{SqlStore, Stores};
+use gangway_core::brand::Brand;
+use gangway_core::config::{Config, Environment};
+use gangway_core::db::{Access, Database, DatabaseUrl};
+use gangway_core::ledger::ArchiveFolder;
+use gangway_core::moving::Mark;
+use gangway_core::store::documents::{OpenStores, StoreKeys};
+use gangway_core::{Clock, Random};
+use gangway_web::{Context, Fatal, host};
+
+use self::location::{Opened, StoreUrl};
+use crate::apps::AnyApp;
+
+/// What every command that opens the database needs.
+pub(crate) struct StorageConfig {
+    pub(crate) environment: Environment,
+    pub(crate) brand: Arc<Brand>,
+    pub(crate) url: DatabaseUrl,
+    /// For the app that has a `DOCUMENT_STORE`, if the binary has such an app.
+    pub(crate) documents: Option<DocumentsConfig>,
+    pub(crate) archive: Option<ArchiveFolder>,
+}
+
+/// Where one app keeps its documents.
+pub(crate) struct DocumentsConfig {
+    pub(crate) app: &'static str,
+    pub(crate) keys: StoreKeys,
+    /// `None` if the documents are in the shared database.
+    pub(crate) own: Option<StoreUrl>,
+    /// The other store of a move. It may be the shared database.
+    pub(crate) mirror: Option<StoreUrl>,
+}
+
+impl DocumentsConfig {
+    pub(crate) fn read(
+        config: &mut Config,
+        (app, keys): (&'static str, StoreKeys),
+        shared: Option<&DatabaseUrl>,
+    ) -> Option<Self> {
+        let [own, mirror] = [keys.url, keys.mirror_url].map(|key| StoreUrl::read(config, key.name));
+        let shared = StoreUrl::Sql(shared?.clone());
+        if mirror.as_ref().is_some_and(|it| it.is_same(own.as_ref().unwrap_or(&shared))) {
+            config.fault(keys.mirror_url.name, format!("is the store that {app} are in already"));
+        }
+        Some(Self { app, keys, own: own.filter(|it| !it.is_same(&shared)), mirror })
+    }
+}
+
+impl StorageConfig {
+    /// Where `app` keeps its data, unless that is the shared database.
+    pub(crate) fn store_of(&self, app: &dyn AnyApp) -> Option<StoreUrl> {
+        let documents = self.documents.as_ref().filter(|it| it.app == app.name());
+        documents
+            .and_then(|it| it.own.clone())
+            .or_else(|| app.own_file(&self.url).map(StoreUrl::Sql))
+    }
+
+    /// Opens the databases of `apps`, and notes each in `opened` for the caller to close.
+    pub(crate) async fn open(
+        &self,
+        apps: &[Arc<dyn AnyApp>],
+        access: Access,
+        (clock, random): (Clock, Random),
+        opened: &mut Vec<Database>,
+    ) -> Result<Context, Fatal> {
+        let sharing = apps.iter().filter(|app| app.own_file(&self.url).is_none());
+        let schema: Vec<_> =
+            sharing.flat_map(|app| app.schema()).chain([host::MIGRATIONS]).collect();
+        let shared =
+            Database::open(&self.url, access, &schema).await?.with_archive(self.archive.clone());
+        opened.push(shared.clone());
+        let mut own = Vec::new();
+        for app in apps {
+            if let Some(url) = app.own_file(&self.url) {
+                let schema = [app.schema(), vec![host::MIGRATIONS]].concat();
+                let db =
+                    Database::open(&url, access, &schema).await?.with_archive(self.archive.clone());
+                opened.push(db.clone());
+                own.push((app.name(), db));
+            }
+        }
+        let mut context = Context::new(shared, clock, random)?;
+        (context.environment, context.brand) = (self.environment, self.brand.clone());
+        host::add_databases(&mut context, own);
+        if let Some(documents) = &self.documents
+            && apps.iter().any(|app| app.name() == documents.app)
+        {
+            let opening = self.open_documents(documents, access, &mut context, opened);
+            opening.await.map_err(Fatal::preflight)?;
+        }
+        Ok(context)
+    }
+
+    /// Puts the stores in `context`, where the app and the kernel's own parts find them.
+    async fn open_documents(
+        &self,
+        &DocumentsConfig { app, keys, ref own, ref mirror }: &DocumentsConfig,
+        access: Access,
+        context: &mut Context,
+        opened: &mut Vec<Database>,
+    ) -> Result<()> {
+        let (url_key, mirror_key) = (keys.url.name, keys.mirror_url.name);
+        let url = own.clone().unwrap_or(StoreUrl::Sql(self.url.clone()));
+        let store = self.open_store(app, &url, access, context, opened).await.context(url_key)?;
+        host::add_databases(context, store.database.into_iter().map(|db| (app, db)).collect());
+        let mut stores = OpenStores { app, keys, configured: store.documents, mirror: None };
+        if let Some(other) = mirror {
+            // A command may run before the first `serve` has set the mirror up.
+            let access = if access == Access::Inspector { Access::Guest } else { access };
+            // The mirror is not added to the databases, since the service stays up without it.
+            let name = mirror_name(app).leak();
+            let store = self.open_store(name, other, access, context, opened).await;
+            let pair = Mark::pair_of([url.place(), other.place()]);
+            stores.mirror = Some((store.context(mirror_key)?.documents, pair));
+        }
+        host::set_document_stores(context, stores);
+        match (Stores::of(context), access) {
+            (Some(Stores::Single(it)), Access::Owner) => it.admit().await.context(url_key),
+            (Some(Stores::Dual(it)), Access::Owner) => it.admit().await.context(mirror_key),
+            (Some(Stores::Dual(it)), Access::Guest) => {
+                it.ensure_one_leads().await.context(mirror_key)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Opens a store and adds its journal to `context`, unless it is the shared database.
+    async fn open_store(
+        &self,
+        name: &'static str,
+        url: &StoreUrl,
+        access: Access,
+        context: &mut Context,
+        opened: &mut Vec<Database>,
+    ) -> Result<Opened> {
+        if url.database().is_some_and(|url| url.is_same_database(&self.url)) {
+            let (documents, journal) = (SqlStore::new(context), context.db.clone());
+            return Ok(Opened {
+                documents: Arc::new(documents),
+                journal: Arc::new(journal),
+                database: None,
+            });
+        }
+        let sources = (context.clock.clone(), context.random.clone());
+        let store = url.open(access, sources, self.archive.clone()).await?;
+        opened.extend(store.database.clone());
+        host::set_journal(context, name, store.journal.clone());
+        Ok(store)
+    }
+}
+
+/// The name of the journal in the mirror of `app`.
+pub(crate) fn mirror_name(app: &str) -> String {
+    format!("{app}.mirror")
+}
+
+/// The context for `app`: `shared`, with the app's own database and tenant if it has them.
+pub(crate) fn context_for(shared: &Context, app: &dyn AnyApp) -> Context {
+    let mut context = shared.clone();
+    if let Some((_, own)) = shared.databases()[1..].iter().find(|(name, _)| *name == app.name()) {
+        context.db = own.clone();
+    }
+    context.db = context.db.for_tenant(app.tenant());
+    context
+}
+
+pub(crate) async fn close(databases: Vec<Database>) {
+    for db in databases {
+        db.close().await;
+    }
+}
