@@ -261,7 +261,7 @@ pub(crate) fn coins_for(shares: i64, symbol: Symbol) -> Asset {
 
 /// An account's VESTS: what it holds, lends, borrows and is powering down.
 ///
-/// Amounts here are millionths of a VESTS. Stake earns nothing, so a VESTS is always worth one coin.
+/// Amounts are millionths of a VESTS. Stake earns nothing, so a VESTS is always worth one coin.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stake {
     pub(crate) shares: i64,
