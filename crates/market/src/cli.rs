@@ -10,9 +10,9 @@ use gangway_web::{Check, Context, Output};
 use serde_json::json;
 
 use crate::features;
-use crate::indexer::apply::{Rebuilt, rebuild};
 use crate::indexer::digest::Digest;
 use crate::indexer::export::{self, Transferred};
+use crate::indexer::{Rebuilt, rebuild};
 use crate::log::cursor::Cursor;
 use crate::log::{self, LogRow};
 use crate::settings::Settings;

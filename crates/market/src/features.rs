@@ -35,9 +35,8 @@ use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
 use self::releases::Treasury;
 use crate::log::cursor::TablesVersion;
-use crate::log::entry::{Entry, LoggedOp};
 use crate::log::feed::{Feed, Status};
-use crate::log::{self, Table};
+use crate::log::{self, Entry, LoggedOp, Table};
 use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
 

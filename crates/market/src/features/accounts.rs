@@ -7,8 +7,7 @@ use gangway_core::{async_trait, values};
 
 use super::op::PendingOp;
 use super::{Batch, Feature, Hooks};
-use crate::log::entry::{Entry, Event};
-use crate::log::table;
+use crate::log::{Entry, Event, table};
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[table!(derived "market_accounts")],

@@ -14,7 +14,7 @@ use gangway_graphene::Name;
 use gangway_graphene::operations::CustomJson;
 
 use super::Batch;
-use crate::log::entry::{Entry, EntryLocation, Event, LoggedOp, Transfer};
+use crate::log::{Entry, EntryLocation, Event, LoggedOp, Transfer};
 use crate::protocol::json::Document;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;

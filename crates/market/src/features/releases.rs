@@ -11,8 +11,7 @@ use serde_json::Value;
 
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature, Hooks, MarketState, Wiring};
-use crate::log::entry::Entry;
-use crate::log::table;
+use crate::log::{Entry, table};
 use crate::protocol::http;
 use crate::protocol::json::{self, Json, quote};
 use crate::protocol::payload::{Checked, Field, Object, require};

@@ -7,8 +7,8 @@ use gangway_web::{Error, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::features::orders::HistoryCursor;
 use crate::features::orders::book::BookCursor;
-use crate::features::orders::history::HistoryCursor;
 use crate::features::orders::search::{Filters, Sorting};
 use crate::protocol::query::{Page, Paging, Params, TimeCursor};
 

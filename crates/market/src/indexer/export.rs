@@ -17,11 +17,11 @@ use gangway_graphene::{BlockId, ChainId, ChainTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::apply;
+use super::{apply_batch, reset_tables};
+use crate::features;
 use crate::log::cursor::{Cursor, check_origin};
-use crate::log::entry::{Entry, EntryLocation, Event, Mark};
+use crate::log::{self, Entry, EntryLocation, Event, Mark};
 use crate::settings::Settings;
-use crate::{features, log};
 
 const FORMAT: u32 = 1;
 /// Several times the largest block.
@@ -112,7 +112,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
     let (ours, block) = (cursor.block(), header.last_id.number());
     ensure!(ours <= block, "it ends at block {block}, and this database has reached {ours}");
     tx.execute(sql!("DELETE FROM market_log")).await?;
-    apply::reset(&mut tx).await?;
+    reset_tables(&mut tx).await?;
 
     let (mut next, mut entries) = (lines.next_entry()?, 0);
     while next.is_some() {
@@ -130,7 +130,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
             );
             batch.push(entry);
         }
-        let verdicts = apply::batch(&mut tx, &batch, &settings.rules).await?;
+        let verdicts = apply_batch(&mut tx, &batch, &settings.rules).await?;
         log::append(&mut tx, &batch, &verdicts).await?;
         entries += batch.len();
     }

@@ -5,7 +5,6 @@
 //! and it is dropped if it does not follow the stored cursor.
 
 mod reader;
-mod signers;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,12 +20,12 @@ use gangway_web::Context;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use self::reader::{BlockReader, FetchedBlocks};
-use super::apply::{self, rebuild};
+use super::{apply_batch, rebuild};
+use crate::features;
 use crate::log::cursor::Cursor;
-use crate::log::entry::Entry;
 use crate::log::feed::Feed;
+use crate::log::{self, Entry};
 use crate::settings::Settings;
-use crate::{features, log};
 
 /// How often each node's chain id, and the batch size that it accepts, are checked again.
 const NODE_CHECK_INTERVAL: Duration = Duration::from_mins(15);
@@ -170,7 +169,7 @@ impl Writer {
     }
 
     async fn record(&self, tx: &mut WriteTx, entries: &[Entry]) -> Result<()> {
-        let verdicts = apply::batch(tx, entries, &self.settings.rules).await?;
+        let verdicts = apply_batch(tx, entries, &self.settings.rules).await?;
         Ok(log::append(tx, entries, &verdicts).await?)
     }
 }

@@ -14,9 +14,8 @@ use gangway_web::{Error, Permission, Query, Role, State};
 use serde::Deserialize;
 
 use crate::features::MarketState;
-use crate::log::LogRow;
 use crate::log::cursor::Cursor;
-use crate::log::entry::{EntryLocation, LoggedOp};
+use crate::log::{EntryLocation, LogRow, LoggedOp};
 
 const VIEW: Permission = Permission::new("market.view", Role::Staff);
 

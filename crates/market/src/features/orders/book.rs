@@ -12,7 +12,6 @@
 pub(super) mod entry;
 mod filter;
 mod ranking;
-mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -25,15 +24,16 @@ use gangway_core::Timestamp;
 
 use self::entry::Trader;
 pub(crate) use self::entry::{BookEntry, View};
-use self::filter::Term;
 pub(crate) use self::filter::{Filter, MAX_MIN_TRADES, Side, fold_case, fold_method};
+use self::filter::{Slots, Term};
 pub(crate) use self::ranking::{BookCursor, Sort};
 use self::ranking::{SortIndex, SortPosition};
-use self::slots::{Slot, Slots};
 use crate::protocol::query::Page;
 
 /// Sorting one candidate costs about as much as this many steps of a walk.
 const STEPS_PER_CANDIDATE: usize = 16;
+
+type Slot = usize;
 
 /// The order book, and the last block that it shows.
 #[derive(Default)]

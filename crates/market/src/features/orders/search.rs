@@ -9,10 +9,10 @@ use gangway_web::{Error, IntoResponse, Response, State, TypedResponse};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Order;
 use super::book::{
     BookCursor, BookEntry, Filter, MAX_MIN_TRADES, Sort, View, fold_case, fold_method,
 };
-use super::history::Order;
 use crate::features::MarketState;
 use crate::features::reviews::reputation::{ReputationFields, Stars};
 use crate::protocol::TICKERS;

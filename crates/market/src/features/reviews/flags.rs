@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gangway_core::db::{DbError, FromRow, Row, WriteTx};
 use gangway_core::{sql, values};
 
-use crate::log::entry::Entry;
+use crate::log::Entry;
 use crate::protocol::{DAY, MINUTE};
 use crate::settings::Rules;
 

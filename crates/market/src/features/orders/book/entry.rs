@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::filter::FilterFields;
-use crate::features::orders::history::Order;
+use crate::features::orders::Order;
 use crate::features::reviews::reputation::{self, AccountRange, Reputation};
 use crate::protocol::wire::{self, Fields, Raw, Time};
 

@@ -11,8 +11,8 @@ use fixedbitset::FixedBitSet;
 use gangway_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::Slot;
 use super::entry::BookEntry;
-use super::slots::Slot;
 use crate::features::reviews::reputation::Stars;
 use crate::protocol::wire::Time;
 

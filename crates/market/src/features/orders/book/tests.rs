@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::entry::{ListedOrder, Owner};
 use super::*;
-use crate::features::orders::history::Order;
+use crate::features::orders::Order;
 use crate::features::reviews::reputation::{Rating, Reputation};
 use crate::protocol::wire::{Raw, Time};
 
