@@ -4,14 +4,13 @@ mod flags;
 pub(crate) mod received;
 pub(crate) mod reputation;
 
-use gangway_core::db::DbError;
-use gangway_core::{async_trait, sql};
+use gangway_core::sql;
 use gangway_web::Fatal;
 
 use super::chat::history::have_talked;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
-use super::{Batch, Feature, Hooks, Wiring};
-use crate::log::{Entry, table};
+use super::{Batch, Feature, Wiring};
+use crate::log::table;
 use crate::protocol::http;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{code_points, is_lower_hex, is_made_of, is_slug, utf16_len};
@@ -24,7 +23,7 @@ pub(super) const FEATURE: Feature = Feature {
         table!(derived "market_flags", digest "subject, other, kind"),
     ],
     ops: &[Handler::of::<Review>(), Handler::of::<Response>()],
-    hooks: Some(&ReviewHooks),
+    hooks: Some(&flags::FlagHooks),
     serve,
 };
 
@@ -32,19 +31,6 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
     let route = http::list("/v1/accounts/{account}/feedback", received::page);
     wiring.routes([route.summary("The reviews that an account has received")]);
     Ok(())
-}
-
-struct ReviewHooks;
-
-#[async_trait]
-impl Hooks for ReviewHooks {
-    async fn sweep(&self, batch: &mut Batch<'_>, entry: &Entry) -> Result<(), DbError> {
-        flags::flag_patterns(batch.tx, entry).await
-    }
-
-    async fn after_batch(&self, batch: &mut Batch<'_>, entries: &[Entry]) -> Result<(), DbError> {
-        flags::flag_related(batch.tx, entries, batch.rules).await
-    }
 }
 
 /// `morphit_feedback_v1`: reviews someone whom the signer has talked to.

@@ -22,11 +22,9 @@ pub(crate) struct Cursor {
 impl FromRow for Cursor {
     fn from_row(row: &Row) -> Result<Self, DbError> {
         let time = row.get::<Option<Timestamp>>("block_time")?.map(ChainTime::floor);
+        let id = row.parse_optional("block_id")?;
         Ok(Self {
-            position: row
-                .parse_optional("block_id")?
-                .zip(time)
-                .map(|(id, time)| Position { id, time }),
+            position: id.zip(time).map(|(id, time)| Position { id, time }),
             is_caught_up: row.get("caught_up")?,
             generation: row.get("generation")?,
             origin: row.parse_optional("chain_id")?.zip(row.get("first_block")?),

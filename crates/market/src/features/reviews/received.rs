@@ -186,8 +186,6 @@ pub(crate) async fn of_account(
         responses: by_review.remove(&review.id).unwrap_or_default(),
         review,
     });
-    Ok(Page::cut(items.collect(), limit, |Feedback { review, .. }| TimeCursor {
-        created_at: review.created_at,
-        id: review.id,
-    }))
+    let cursor = |it: &Feedback| TimeCursor { created_at: it.review.created_at, id: it.review.id };
+    Ok(Page::cut(items.collect(), limit, cursor))
 }
