@@ -1,7 +1,6 @@
 //! Encrypted messages between two accounts, and the rules that limit spam.
 
-pub(super) mod history;
-mod stream;
+pub(super) mod conversation;
 
 use gangway_core::db::FromRow;
 use gangway_core::sql;
@@ -27,11 +26,11 @@ pub(super) const FEATURE: Feature = Feature {
 };
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    let route = http::list("/v1/chat/{a}/{b}", history::page);
+    let route = http::list("/v1/chat/{a}/{b}", conversation::page);
     wiring.routes([route.summary("The encrypted messages between two accounts")]);
-    let route = http::stream("/v1/chat/{a}/{b}/stream", stream::subscribe)
+    let route = http::stream("/v1/chat/{a}/{b}/stream", conversation::subscribe)
         .summary("A conversation, as it goes on");
-    wiring.view(stream::ChatStreams::new(wiring.market.clone()), [route]);
+    wiring.view(conversation::ChatStreams::new(wiring.market.clone()), [route]);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ pub(crate) mod reputation;
 use gangway_core::sql;
 use gangway_web::Fatal;
 
-use super::chat::history::have_talked;
+use super::chat::conversation::have_talked;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::{Batch, Feature, Wiring};
 use crate::log::table;

@@ -5,7 +5,7 @@ use gangway_core::sql;
 
 use super::listing::{self, Goods, Listing};
 use crate::features::Batch;
-use crate::features::chat::history::have_talked;
+use crate::features::chat::conversation::have_talked;
 use crate::features::op::{Op, OpContext, Outcome, Sent};
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
