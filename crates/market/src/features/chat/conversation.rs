@@ -28,7 +28,7 @@ use crate::settings::Rules;
 
 #[derive(FromRow, Clone, Debug, Serialize, ToSchema)]
 #[schema(as = market::Message)]
-pub(crate) struct Message {
+struct Message {
     pub id: i64,
     pub sender: String,
     pub recipient: String,
@@ -43,24 +43,24 @@ pub(crate) struct Message {
 
 /// Two different accounts, in no order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Pair([String; 2]);
+struct Pair([String; 2]);
 
 impl Pair {
     /// Reads the two names in a route's path.
-    pub(super) fn parse((a, b): &(String, String)) -> Result<Self, Error> {
+    fn parse((a, b): &(String, String)) -> Result<Self, Error> {
         if query::account(a)? == query::account(b)? {
             return Err(invalid("A conversation", "between two different accounts"));
         }
         Ok(Self::new(a, b))
     }
 
-    pub(crate) fn new(a: &str, b: &str) -> Self {
+    fn new(a: &str, b: &str) -> Self {
         Self([a.min(b).to_owned(), a.max(b).to_owned()])
     }
 }
 
 impl Message {
-    pub(crate) fn pair(&self) -> Pair {
+    fn pair(&self) -> Pair {
         Pair::new(&self.sender, &self.recipient)
     }
 }
@@ -80,7 +80,7 @@ pub(super) async fn page(
     Ok(TypedJson(Messages(page.into())))
 }
 
-pub(super) async fn between(
+async fn between(
     tx: &mut ReadTx,
     Pair([a, b]): &Pair,
     after: TimeCursor,
@@ -103,15 +103,6 @@ pub(super) async fn between(
     }
     messages.sort_by_key(|message| (Reverse(message.created_at), message.id));
     Ok(Page::cut(messages, limit, |last| TimeCursor { created_at: last.created_at, id: last.id }))
-}
-
-/// The messages that were stored after `block`, in the order in which they were applied.
-pub(crate) async fn since(tx: &mut ReadTx, block: u32) -> Result<Vec<Message>, DbError> {
-    let stored = sql!(
-        "SELECT * FROM market_messages WHERE changed_block > $1 ORDER BY changed_block, id",
-        block
-    );
-    tx.all(stored).await
 }
 
 /// Whether two accounts have really talked, which a review or a named trade requires. Each must
@@ -175,7 +166,11 @@ impl ChatStreams {
 #[async_trait]
 impl LiveView for ChatStreams {
     async fn advance(&self, tx: &mut ReadTx, from: u32, _: u32) -> Result<(), DbError> {
-        let messages = since(tx, from).await?;
+        let in_order_applied = sql!(
+            "SELECT * FROM market_messages WHERE changed_block > $1 ORDER BY changed_block, id",
+            from
+        );
+        let messages: Vec<Message> = tx.all(in_order_applied).await?;
         let mut chats = self.chats.lock();
         messages.iter().for_each(|message| chats.announce(message));
         Ok(())
