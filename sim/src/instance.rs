@@ -1,4 +1,4 @@
-//! One process of Join: all that a crash takes away.
+//! One process of Join, which is everything that a crash destroys.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,10 @@ use gangway_core::db::{Database, DbError};
 use gangway_core::lease::{Fence, Lease};
 use gangway_core::worker::LeasedWorker;
 use gangway_graphene::ChainTime;
-use gangway_join::{Desk, Engine, Sweeper};
+use gangway_join::{Engine, JoinState, Sweeper};
 use tokio::sync::Mutex;
 
-use crate::faults::{Hazards, Interruption, is_injected};
+use crate::faults::{Interrupter, Interruption, is_injected};
 use crate::judge::{Rule, Verdict};
 use crate::world::World;
 
@@ -23,8 +23,8 @@ const SWEEPER_REST: u32 = 45;
 
 pub(crate) struct Instance {
     pub db: Database,
-    pub desk: Desk,
-    /// One stands for all its workers' leases.
+    pub join: Arc<JoinState>,
+    /// This one lease is used for all its workers.
     lease: Lease,
     fence: Option<Fence>,
     workers: Vec<Worker>,
@@ -35,45 +35,45 @@ struct Worker {
     state: Arc<Mutex<dyn LeasedWorker>>,
     paused: Option<BoxFuture<'static, anyhow::Result<Duration>>>,
     due: ChainTime,
-    /// The least that it rests between steps, in seconds.
+    /// The shortest wait between two steps, in seconds.
     rest: u32,
 }
 
 impl Instance {
-    pub(crate) fn new(db: Database, desk: Desk, world: &World) -> Self {
+    pub(crate) fn new(db: Database, join: Arc<JoinState>, world: &World) -> Self {
         let worker =
             |name, state, rest| Worker { name, state, paused: None, due: world.now(), rest };
-        let engines = Engine::all(&desk).into_iter();
-        let sweepers = Sweeper::all(&desk).into_iter();
+        let engines = Engine::all(&join).into_iter();
+        let sweepers = Sweeper::all(&join).into_iter();
         let workers = engines
             .map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), 0))
             .chain(sweepers.map(|it| worker(it.lease(), Arc::new(Mutex::new(it)), SWEEPER_REST)))
             .collect();
         let lease = Lease::new(Engine::LEASE, db.clone(), world.host_clock.clock());
-        Self { db, desk, lease, fence: None, workers }
+        Self { db, join, lease, fence: None, workers }
     }
 
-    /// Steps each worker that is due. Returns the worst that struck them.
+    /// Steps each worker that is due. Returns the most severe interruption.
     pub(crate) async fn work(
         &mut self,
         world: &World,
-        hazards: &Hazards,
+        interrupter: &Interrupter,
     ) -> Verdict<Option<Interruption>> {
         if self.fence.is_none() {
-            match hazards.drive("the lease", false, std::pin::pin!(self.lease.hold())).await {
+            match interrupter.drive("the lease", false, std::pin::pin!(self.lease.hold())).await {
                 Ok(held) => self.fence = held.ok().flatten(),
                 Err(crash) => return Ok(Some(crash)),
             }
         }
         let Some(fence) = self.fence else { return Ok(None) };
-        let mut struck = None;
+        let mut interrupted = None;
         for worker in &mut self.workers {
-            match worker.work(fence, world, hazards).await? {
+            match worker.work(fence, world, interrupter).await? {
                 Some(Interruption::Crash) => return Ok(Some(Interruption::Crash)),
-                pause => struck = struck.or(pause),
+                pause => interrupted = interrupted.or(pause),
             }
         }
-        Ok(struck)
+        Ok(interrupted)
     }
 
     /// Holds every worker still until `moment`, as SIGSTOP would.
@@ -93,7 +93,7 @@ impl Worker {
         &mut self,
         fence: Fence,
         world: &World,
-        hazards: &Hazards,
+        interrupter: &Interrupter,
     ) -> Verdict<Option<Interruption>> {
         for _ in 0..MAX_STEPS_IN_A_ROW {
             if world.now() < self.due {
@@ -102,7 +102,7 @@ impl Worker {
             let state = self.state.clone();
             let fresh = async move { state.lock().await.step(&fence).await };
             let mut step = self.paused.take().unwrap_or_else(|| Box::pin(fresh));
-            let seconds = match hazards.drive(self.name, true, step.as_mut()).await {
+            let seconds = match interrupter.drive(self.name, true, step.as_mut()).await {
                 Ok(Ok(Duration::ZERO)) => 0,
                 Ok(Ok(wait)) => u32::try_from(wait.as_secs()).unwrap_or(u32::MAX).max(self.rest),
                 Ok(Err(error)) if is_injected(&error) => 1,
@@ -112,7 +112,7 @@ impl Worker {
                 }
                 Err(interruption) => {
                     self.paused = Some(step);
-                    self.due = world.after(hazards.dice.pick(&[1, 1, 10, 60]));
+                    self.due = world.after(interrupter.rng.pick(&[1, 1, 10, 60]));
                     return Ok(Some(interruption));
                 }
             };

@@ -1,4 +1,4 @@
-//! Where rates come from: the operator's word, or sources that a worker asks.
+//! Coin prices, which the operator fixes or a worker fetches from price sources.
 //!
 //! A quote never waits for a source. It reads what each one last said, and [`judge`] decides
 //! whether that can be trusted at that moment. No float touches a price.
@@ -24,15 +24,17 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 pub(crate) use self::judgement::Unpriced;
-use self::judgement::{Reading, judge};
+use self::judgement::{SourcePrice, judge};
 pub(crate) use self::rate::Rate;
 use self::refresher::Refresher;
 use self::settings::Basis;
-pub(crate) use self::settings::{KEYS, PriceSettings};
-use self::sources::{Provider, Query, Readings};
+pub(crate) use self::settings::{KEYS, PRICE_CURRENCY, PriceSettings};
+use self::sources::{PriceApi, Query, SourcePrices};
 
 /// What is priced: a chain's own liquid token. All three have three decimals.
 pub(crate) type Coin = gangway_graphene::Network;
+
+type Result<T, E = gangway_core::db::DbError> = std::result::Result<T, E>;
 
 /// The rates that this instance knows. Clones share them.
 #[derive(Clone)]
@@ -41,7 +43,7 @@ pub(crate) struct Prices(Arc<Shared>);
 struct Shared {
     settings: PriceSettings,
     db: Database,
-    readings: Mutex<BTreeMap<Coin, BTreeMap<Provider, Reading>>>,
+    readings: Mutex<BTreeMap<Coin, BTreeMap<PriceApi, SourcePrice>>>,
 }
 
 impl Prices {
@@ -49,7 +51,7 @@ impl Prices {
         Self(Arc::new(Shared { settings, db, readings: Mutex::default() }))
     }
 
-    /// It asks no one. A coin that the settings were not read for has never been fetched.
+    /// The rate of `coin`, from the prices that are already known. It sends no request.
     pub(crate) fn rate(&self, coin: Coin, now: Timestamp) -> Result<Rate, Unpriced> {
         match self.0.settings.coins.get(&coin).ok_or(Unpriced::NeverFetched)? {
             Basis::Fixed(rate) => Ok(*rate),
@@ -67,8 +69,8 @@ impl Prices {
         has_work.then(|| Refresher::new(self.clone(), outbound, clock))
     }
 
-    /// What a source said before stands until it says something else, or is too old.
-    fn remember(&self, query: &Query, readings: &Readings) {
+    /// Stores new prices. An earlier price is kept until its source gives another.
+    fn remember(&self, query: &Query, readings: &SourcePrices) {
         let mut all = self.0.readings.lock();
         for (coin, id) in &query.coins {
             if let Some(reading) = readings.get(id) {

@@ -1,6 +1,8 @@
-//! Join's queries, one named function each. None decides anything.
+//! Join's queries, each as one named function. They make no decisions.
 
 pub(crate) mod books;
+pub(crate) mod checkouts;
+pub(crate) mod checkpoints;
 pub(crate) mod clients;
 pub(crate) mod funds;
 pub(crate) mod gaps;
@@ -12,15 +14,13 @@ pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod reports;
-pub(crate) mod rests;
+pub(crate) mod restores;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
-use gangway_core::db::{DbError, FromRow, Migrations, ReadTx, Row};
+use gangway_core::db::{DbError, Migrations, ReadTx};
 
-use crate::Rail;
-use crate::dossier::{Dossier, Found};
-use crate::order::{Order, OrderState};
+use crate::domain::{Order, OrderDetails, OrderState, Rail};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -32,23 +32,24 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/004_reservations.sql"),
         include_str!("../migrations/005_outflows.sql"),
         include_str!("../migrations/006_markups_and_prices.sql"),
+        include_str!("../migrations/007_no_outflows.sql"),
     ],
 );
 
 pub(crate) type Result<T> = std::result::Result<T, DbError>;
 
-pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
+pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {
     let reference = order.reference;
     let obligations = obligations::of_order(tx, reference).await?;
     let sighting = sightings::of_order(tx, reference).await?;
-    let shown = Dossier::shown_rail(&order, &obligations, sighting);
-    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::Blurt)).await?;
-    Ok(Dossier {
+    let shown = OrderDetails::shown_rail(&order, &obligations, sighting);
+    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::BLURT)).await?;
+    Ok(OrderDetails {
         refunds: match receipts.has_any {
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
         },
-        decline: crate::checkout::decline(tx, reference, shown).await?,
+        decline: checkouts::decline(tx, reference, shown).await?,
         obligations,
         receipts,
         sighting,
@@ -58,14 +59,4 @@ pub(crate) async fn dossier(tx: &mut ReadTx, order: Order) -> Result<Dossier> {
         },
         order,
     })
-}
-
-impl FromRow for Found {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            rail: row.parse("rail")?,
-            block: row.get("block")?,
-            transaction_id: row.parse_optional("transaction_id")?,
-        })
-    }
 }

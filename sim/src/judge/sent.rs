@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use gangway_graphene::{Asset, ChainTime, Operation, SignedTransaction, TransactionId};
 
 use super::{Rule, Verdict, money};
-use crate::diary::{CaseId, Diary};
+use crate::action_log::{ActionLog, CaseId};
 use crate::history::{Account, History, REFUND_MEMO};
 use crate::world::World;
 
 #[derive(Default)]
 pub(super) struct Sent {
-    /// For each errand, the expiration of every transaction that was sent for it.
+    /// For each purpose and subject, the expiration of every transaction that was sent for it.
     attempts: BTreeMap<String, BTreeMap<TransactionId, ChainTime>>,
 }
 
@@ -21,17 +21,20 @@ impl Sent {
         signed: &SignedTransaction,
         world: &World,
         history: &History,
-        diary: &Diary,
+        action_log: &ActionLog,
     ) -> Verdict {
-        let (case, errand) = match &signed.transaction.operations[..] {
+        let (case, purpose) = match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] => {
-                let (case, account) = Account::made_by(create, rest, diary)?;
-                is_paid_for(case, &account, history, diary)?;
+                let (case, account) = Account::made_by(create, rest, action_log)?;
+                is_paid_for(case, &account, history, action_log)?;
                 (Some(case), format!("the account of {case}"))
             }
             [Operation::CustomJson(referral)] => {
                 let name = referral.required_posting_auths.first().expect("a signer").to_string();
-                (diary.ids().find(|&id| diary[id].name == name), format!("the referral of @{name}"))
+                (
+                    action_log.ids().find(|&id| action_log[id].name == name),
+                    format!("the referral of @{name}"),
+                )
             }
             [Operation::Transfer(refund)] => {
                 let memo = refund.memo.to_string();
@@ -41,25 +44,30 @@ impl Sent {
             other => return Rule::NoSurprise.broken(None, format_args!("Join sends {other:?}")),
         };
         let (id, expiration) = (signed.id(), signed.transaction.expiration);
-        let attempts = self.attempts.entry(errand.clone()).or_default();
+        let attempts = self.attempts.entry(purpose.clone()).or_default();
         if attempts.insert(id, expiration).is_some() {
             return Ok(());
         }
         let lifetime = i64::from(expiration.unix()) - i64::from(world.now().unix());
-        world.note(case, format_args!("Join sends {errand}, good for {lifetime} s"));
+        world.note(case, format_args!("Join sends {purpose}, good for {lifetime} s"));
         // Until a block past its expiration is final, some branch may hold it.
         let live = attempts.values().filter(|&&expiration| expiration >= history.final_time());
         Rule::AtMostOnce.require(
             live.count() <= 1,
             case,
-            format_args!("two transactions can be {errand}"),
+            format_args!("two transactions can be {purpose}"),
         )
     }
 }
 
-fn is_paid_for(case: CaseId, account: &Account, history: &History, diary: &Diary) -> Verdict {
-    let (newcomer, cost) = (&diary[case], Asset::blurt(account.cost));
-    let mut payments = money::claimable(case, history, diary);
+fn is_paid_for(
+    case: CaseId,
+    account: &Account,
+    history: &History,
+    action_log: &ActionLog,
+) -> Verdict {
+    let (newcomer, cost) = (&action_log[case], Asset::blurt(account.cost));
+    let mut payments = money::claimable(case, history, action_log);
     Rule::Finality.require(
         money::covers(newcomer, &payments, cost.units),
         case,

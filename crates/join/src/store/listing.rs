@@ -1,30 +1,26 @@
 //! Orders and payments as the console lists them. Each query walks an index and stops at its
 //! limit, or reads only what is unfinished.
 
-mod place;
+use std::fmt;
 
-use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::db::{FromRow, ReadTx};
 use gangway_core::sql;
 use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-pub(crate) use self::place::Place;
 use super::Result;
-use crate::Reference;
-use crate::order::Order;
-use crate::payment::Payment;
-use crate::stage::Line;
+use crate::domain::{OrderSummary, Payment, Reference};
 
-/// The [`Line`] of each order that `$orders` selects.
+/// The [`OrderSummary`] of each order that `$orders` selects.
 macro_rules! lines {
     ($orders:expr, $sorted_by:literal) => {
         concat!(
             "SELECT o.*,
                  (SELECT ending FROM join_chain_transactions
                   WHERE subject = o.reference AND purpose = 'provision') AS provision,
-                 (SELECT waiting_for_funds FROM join_chain_transactions
-                  WHERE subject = o.reference AND purpose = 'provision') AS waiting_for_funds,
+                 COALESCE((SELECT waiting_for_funds FROM join_chain_transactions
+                  WHERE subject = o.reference AND purpose = 'provision'), 0) AS waiting_for_funds,
                  (SELECT COUNT(*) FROM join_payments
                   WHERE reference = o.reference AND disposition = 'held') AS held,
                  (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
@@ -36,7 +32,7 @@ macro_rules! lines {
     };
 }
 
-/// A page of the orders that meet `$condition`. It takes a [`Place`] and a limit.
+/// A page of the orders that meet `$condition`. It takes a [`ListCursor`] and a limit.
 macro_rules! page {
     ($condition:literal) => {
         lines!(
@@ -59,42 +55,26 @@ pub(crate) enum Show {
     /// Those that may still be paid.
     Open,
     Paid,
-    /// Those for which money is held that will buy nothing unless a person acts.
+    /// Those with a held payment that needs an operator.
     Stuck,
 }
 
 /// A payment, with the name that its order is for.
+#[derive(FromRow)]
 pub(crate) struct Received {
+    #[row(flatten)]
     pub payment: Payment,
     pub username: Option<String>,
-}
-
-impl FromRow for Line {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            order: Order::from_row(row)?,
-            provision: row.parse_optional("provision")?,
-            is_waiting_for_funds: row.get::<Option<bool>>("waiting_for_funds")? == Some(true),
-            has_held_payment: row.get("held")?,
-            has_sighting: row.get("sightings")?,
-        })
-    }
-}
-
-impl FromRow for Received {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self { payment: Payment::from_row(row)?, username: row.get("username")? })
-    }
 }
 
 /// Newest first.
 pub(crate) async fn orders(
     tx: &mut ReadTx,
     show: Show,
-    Place { millis, key }: &Place,
+    ListCursor { millis, key }: &ListCursor,
     limit: u32,
     now: Timestamp,
-) -> Result<Vec<Line>> {
+) -> Result<Vec<OrderSummary>> {
     tx.all(match show {
         Show::All => sql!(page!("TRUE"), millis, key, limit),
         Show::Paid => sql!(page!("paid IS NOT NULL"), millis, key, limit),
@@ -123,12 +103,16 @@ pub(crate) async fn orders(
     .await
 }
 
-pub(crate) async fn order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Line>> {
+pub(crate) async fn order(tx: &mut ReadTx, reference: Reference) -> Result<Option<OrderSummary>> {
     tx.optional(sql!(lines!("reference = $1", "reference"), reference)).await
 }
 
 /// The range is for the index, and holds in any collation; `substr` makes the match exact.
-pub(crate) async fn orders_named(tx: &mut ReadTx, start: &str, limit: u32) -> Result<Vec<Line>> {
+pub(crate) async fn orders_named(
+    tx: &mut ReadTx,
+    start: &str,
+    limit: u32,
+) -> Result<Vec<OrderSummary>> {
     let query = sql!(
         lines!(
             "username >= $1 AND username <= $2 AND substr(username, 1, length($1)) = $1
@@ -143,7 +127,10 @@ pub(crate) async fn orders_named(tx: &mut ReadTx, start: &str, limit: u32) -> Re
 }
 
 /// The orders that the transaction pays, creates or refers.
-pub(crate) async fn orders_in(tx: &mut ReadTx, transaction: TransactionId) -> Result<Vec<Line>> {
+pub(crate) async fn orders_in(
+    tx: &mut ReadTx,
+    transaction: TransactionId,
+) -> Result<Vec<OrderSummary>> {
     let query = sql!(
         lines!(
             "reference IN (SELECT reference FROM join_payments WHERE transaction_id = $1
@@ -168,7 +155,7 @@ macro_rules! payments {
 }
 
 /// Newest first.
-pub(crate) async fn held(tx: &mut ReadTx, after: &Place, limit: u32) -> Result<Vec<Received>> {
+pub(crate) async fn held(tx: &mut ReadTx, after: &ListCursor, limit: u32) -> Result<Vec<Received>> {
     let query = sql!(
         payments!(
             "disposition = 'held' AND (recorded_at, id) < ($1, $2)
@@ -196,4 +183,42 @@ pub(crate) async fn payments_in(
     limit: u32,
 ) -> Result<Vec<Received>> {
     tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), transaction, limit)).await
+}
+
+/// A position in a list that is sorted newest first. The default is the start.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct ListCursor {
+    pub(super) millis: i64,
+    pub(super) key: String,
+}
+
+impl ListCursor {
+    pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
+        Self { millis: at.as_millisecond(), key: key.to_string() }
+    }
+}
+
+impl Default for ListCursor {
+    fn default() -> Self {
+        Self::new(Timestamp::MAX, "")
+    }
+}
+
+impl fmt::Display for ListCursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.millis, self.key)
+    }
+}
+
+impl TryFrom<String> for ListCursor {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let parts = text.split_once('.').filter(|(_, key)| !key.contains(char::is_control));
+        let place = |(millis, key): (&str, &str)| {
+            Some(Self { millis: millis.parse().ok()?, key: key.to_owned() })
+        };
+        parts.and_then(place).ok_or("this is not a valid list cursor")
+    }
 }

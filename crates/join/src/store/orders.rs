@@ -6,8 +6,7 @@ use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::order::{Order, OrderState};
-use crate::{Attribution, Campaign, Keys, Rail, Reference, Token};
+use crate::domain::{Attribution, Campaign, Keys, Order, OrderState, Rail, Reference, Token};
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {

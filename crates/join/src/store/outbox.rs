@@ -7,12 +7,11 @@ use gangway_core::sql;
 use gangway_graphene::{Asset, ChainTime};
 
 use super::Result;
-use crate::Reference;
-use crate::order::{Order, OrderState};
-use crate::outbox::{Attempt, Errand, Inclusion, Outgoing, Purpose};
-use crate::provisioning::Provisioning;
+use crate::domain::{
+    Attempt, ChainTx, ChainTxKey, Inclusion, Order, OrderState, Provisioning, Purpose, Reference,
+};
 
-impl FromRow for Outgoing {
+impl FromRow for ChainTx {
     fn from_row(row: &Row) -> Result<Self> {
         let attempt = row.parse_optional("transaction_id")?.map(|id| -> Result<_> {
             Ok(Attempt {
@@ -38,47 +37,47 @@ impl FromRow for Outgoing {
             waiting_for_funds: row.get("waiting_for_funds")?,
             attempt: attempt.transpose()?,
             inclusion: inclusion.transpose()?,
-            ending: row.parse_optional("ending")?,
+            outcome: row.parse_optional("ending")?,
         })
     }
 }
 
-struct Keyed(Reference, Purpose, Outgoing);
-
-impl FromRow for Keyed {
-    fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self(row.get("subject")?, row.parse("purpose")?, Outgoing::from_row(row)?))
-    }
+#[derive(FromRow)]
+struct Keyed {
+    subject: Reference,
+    purpose: Purpose,
+    #[row(flatten)]
+    chain_tx: ChainTx,
 }
 
 /// Each order's provision and referral.
-fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (Outgoing, Outgoing)> {
-    let mut pairs: HashMap<_, (Outgoing, Outgoing)> = HashMap::new();
-    for Keyed(reference, purpose, outgoing) in rows {
-        let pair = pairs.entry(reference).or_default();
+fn pairs(rows: Vec<Keyed>) -> HashMap<Reference, (ChainTx, ChainTx)> {
+    let mut pairs: HashMap<_, (ChainTx, ChainTx)> = HashMap::new();
+    for Keyed { subject, purpose, chain_tx } in rows {
+        let pair = pairs.entry(subject).or_default();
         match purpose {
-            Purpose::Provision => pair.0 = outgoing,
-            _ => pair.1 = outgoing,
+            Purpose::Provision => pair.0 = chain_tx,
+            _ => pair.1 = chain_tx,
         }
     }
     pairs
 }
 
-/// Opens a row, or starts afresh one that failed. Any other fails the transaction, since it could
-/// pay twice.
-pub(crate) async fn open(tx: &mut WriteTx, errand: &Errand) -> Result<()> {
+/// Opens a row, or restarts one that failed. If the row is unfinished or confirmed, the transaction
+/// fails, because a second row could pay twice.
+pub(crate) async fn open(tx: &mut WriteTx, tx_key: &ChainTxKey) -> Result<()> {
     let forget = sql!(
         "DELETE FROM join_chain_transactions
          WHERE subject = $1 AND purpose = $2 AND ending <> 'confirmed'",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
     );
     tx.execute(forget).await?;
     let insert = sql!(
         "INSERT INTO join_chain_transactions (subject, purpose, attempts, waiting_for_funds)
          VALUES ($1, $2, 0, 0)",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
     );
     tx.execute(insert).await.map(drop)
 }
@@ -86,7 +85,7 @@ pub(crate) async fn open(tx: &mut WriteTx, errand: &Errand) -> Result<()> {
 pub(crate) async fn of_order(
     tx: &mut ReadTx,
     reference: Reference,
-) -> Result<Option<(Outgoing, Outgoing)>> {
+) -> Result<Option<(ChainTx, ChainTx)>> {
     let rows = tx.all(sql!("SELECT * FROM join_chain_transactions WHERE subject = $1", reference));
     Ok(pairs(rows.await?).remove(&reference))
 }
@@ -112,7 +111,7 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
     Ok(orders.await?.into_iter().filter_map(with_rows).collect())
 }
 
-pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> Result<()> {
+pub(crate) async fn save(tx: &mut WriteTx, tx_key: &ChainTxKey, row: &ChainTx) -> Result<()> {
     let (attempt, inclusion) = (row.attempt.as_ref(), row.inclusion);
     let update = sql!(
         "UPDATE join_chain_transactions SET attempts = $3, waiting_for_funds = $4,
@@ -120,8 +119,8 @@ pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> R
              last_failure = $10, included_id = $11, included_block = $12, included_time = $13,
              included_amount = $14, ending = $15, refused = $16
          WHERE subject = $1 AND purpose = $2",
-        &errand.subject,
-        errand.purpose,
+        &tx_key.subject,
+        tx_key.purpose,
         row.attempts,
         row.waiting_for_funds,
         attempt.map(|it| it.id.to_string()),
@@ -134,7 +133,7 @@ pub(crate) async fn save(tx: &mut WriteTx, errand: &Errand, row: &Outgoing) -> R
         inclusion.map(|it| it.block),
         inclusion.map(|it| it.time.timestamp()),
         inclusion.map(|it| it.amount.units),
-        row.ending,
+        row.outcome,
         attempt.map(|it| it.was_refused),
     );
     tx.execute(update).await.map(drop)
@@ -153,7 +152,8 @@ pub(crate) async fn orders_in_flight(tx: &mut ReadTx, limit: u32) -> Result<Vec<
     .await
 }
 
-/// The last reply to a provision or a refund that no node has either accepted or found fault with.
+/// The last error for a creation or a refund that no node has either accepted or rejected as
+/// invalid.
 pub(crate) async fn broadcast_failure(tx: &mut ReadTx) -> Result<Option<String>> {
     tx.optional(sql!(
         "SELECT last_failure FROM join_chain_transactions

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
 
 use super::Result;
-use crate::dossier::Found;
-use crate::{Rail, Reference};
+use crate::domain::{Rail, Reference, TransferLocation};
 
-pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Option<Found>> {
+pub(crate) async fn of_order(
+    tx: &mut ReadTx,
+    reference: Reference,
+) -> Result<Option<TransferLocation>> {
     tx.optional(sql!(
         "SELECT * FROM join_sightings WHERE reference = $1 ORDER BY rail LIMIT 1",
         reference
@@ -17,21 +19,28 @@ pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Op
     .await
 }
 
-pub(crate) async fn all(tx: &mut ReadTx, rail: Rail) -> Result<BTreeMap<Reference, Found>> {
-    struct Sighting(Reference, Found);
-
-    impl FromRow for Sighting {
-        fn from_row(row: &Row) -> Result<Self> {
-            Ok(Self(row.get("reference")?, Found::from_row(row)?))
-        }
+pub(crate) async fn all(
+    tx: &mut ReadTx,
+    rail: Rail,
+) -> Result<BTreeMap<Reference, TransferLocation>> {
+    #[derive(FromRow)]
+    struct Sighting {
+        reference: Reference,
+        #[row(flatten)]
+        location: TransferLocation,
     }
 
-    let rows = tx.all(sql!("SELECT * FROM join_sightings WHERE rail = $1", rail)).await?;
-    Ok(rows.into_iter().map(|Sighting(reference, found)| (reference, found)).collect())
+    let rows: Vec<Sighting> =
+        tx.all(sql!("SELECT * FROM join_sightings WHERE rail = $1", rail)).await?;
+    Ok(rows.into_iter().map(|it| (it.reference, it.location)).collect())
 }
 
-/// Whether there is such an order.
-pub(crate) async fn put(tx: &mut WriteTx, reference: Reference, found: Found) -> Result<bool> {
+/// Stores the sighting if its order exists, and returns whether it does.
+pub(crate) async fn put(
+    tx: &mut WriteTx,
+    reference: Reference,
+    found: TransferLocation,
+) -> Result<bool> {
     let upsert = sql!(
         "INSERT INTO join_sightings (reference, rail, block, transaction_id)
          SELECT reference, $2, $3, $4 FROM join_orders WHERE reference = $1

@@ -46,6 +46,19 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
         ],
     ),
     // join
+    (
+        "join",
+        &[
+            &["app"],
+            &["web", "cli"],
+            &["workers"],
+            &["service"],
+            &["settings"],
+            &["store"],
+            &["domain"],
+            &["prices"],
+        ],
+    ),
 
     // market
     (

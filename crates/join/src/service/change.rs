@@ -1,0 +1,142 @@
+//! The write transaction that services and workers use.
+
+use std::fmt::Display;
+use std::ops::{Deref, DerefMut};
+
+use gangway_core::db::WriteTx;
+use gangway_core::ledger::Event;
+use gangway_graphene::Network;
+use jiff::Timestamp;
+
+use super::notifications::{Notification, Subscribers};
+use super::state::JoinState;
+use crate::domain::{ChainTxKey, Rail, Reference};
+use crate::store::Result;
+use crate::store::scans::Scan;
+
+/// A write transaction. Its notifications and alerts are sent only when it commits.
+pub(crate) struct Change<'a> {
+    pub tx: Tx<'a>,
+    pub now: Timestamp,
+    pub join: &'a JoinState,
+    notification: Notification,
+    alerts: Vec<(&'static str, String, String)>,
+}
+
+pub(crate) enum Tx<'a> {
+    Own(WriteTx),
+    Lent(&'a mut WriteTx),
+}
+
+impl Deref for Tx<'_> {
+    type Target = WriteTx;
+
+    fn deref(&self) -> &WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
+}
+
+impl DerefMut for Tx<'_> {
+    fn deref_mut(&mut self) -> &mut WriteTx {
+        match self {
+            Self::Own(tx) => tx,
+            Self::Lent(tx) => tx,
+        }
+    }
+}
+
+impl<'a> Change<'a> {
+    pub(crate) fn new(join: &'a JoinState, tx: Tx<'a>) -> Self {
+        Self {
+            tx,
+            now: join.clock.now(),
+            join,
+            notification: Notification::default(),
+            alerts: Vec::new(),
+        }
+    }
+
+    pub(crate) async fn record(&mut self, event: Event) -> Result<()> {
+        self.join.ledger.append(&mut self.tx, event).await.map(drop)
+    }
+
+    /// Records an entry about an order, whose stream will then read it again.
+    pub(crate) async fn journal(
+        &mut self,
+        reference: Reference,
+        kind: &'static str,
+        describe: impl FnOnce(Event) -> Event,
+    ) -> Result<()> {
+        self.touch(reference);
+        self.record(describe(Event::new(kind, reference))).await
+    }
+
+    /// Records a ledger entry under the payment's order or, if it has no order, under the payment.
+    pub(crate) async fn journal_payment(
+        &mut self,
+        payment: &str,
+        order: Option<Reference>,
+        kind: &'static str,
+        describe: impl FnOnce(Event) -> Event,
+    ) -> Result<()> {
+        self.notification.orders.extend(order);
+        let subject = order.map_or(payment.to_owned(), |order| order.to_string());
+        self.record(describe(Event::new(kind, subject).with("payment", payment))).await
+    }
+
+    /// Records an [event of `tx_key`](ChainTxKey::event).
+    pub(crate) async fn journal_chain_tx(
+        &mut self,
+        tx_key: &ChainTxKey,
+        event: Event,
+    ) -> Result<()> {
+        self.notification.orders.extend(tx_key.order);
+        self.record(event).await
+    }
+
+    /// Wakes a chain's engine after the commit.
+    pub(crate) fn wake(&mut self, network: Network) {
+        self.notification.engines.insert(Rail::Chain(network));
+    }
+
+    pub(crate) fn touch(&mut self, reference: Reference) {
+        self.notification.orders.insert(reference);
+    }
+
+    /// Tells the streams how far a chain's scan has come.
+    pub(crate) fn show_scan(&mut self, network: Network, scan: &Scan) {
+        self.notification.scans.insert(Rail::Chain(network), self.join.scan_view(network, scan));
+    }
+
+    pub(crate) fn alert(
+        &mut self,
+        code: &'static str,
+        subject: impl Display,
+        message: impl Display,
+    ) {
+        self.alerts.push((code, subject.to_string(), message.to_string()));
+    }
+
+    pub(crate) async fn commit(mut self) -> Result<()> {
+        self.notification.announce(&mut self.tx).await?;
+        let outcome = match self.tx {
+            Tx::Own(tx) => tx.commit().await,
+            Tx::Lent(_) => Ok(()),
+        };
+        if outcome.is_err() {
+            // The commit may have succeeded despite the error. So the streams still read their
+            // orders again, which is harmless.
+            self.notification =
+                Notification { orders: self.notification.orders, ..Notification::default() };
+        }
+        Subscribers::of(self.join).tell(self.notification);
+        outcome?;
+        for (code, subject, message) in self.alerts {
+            self.join.alerts.raise_about(code, subject, message);
+        }
+        Ok(())
+    }
+}

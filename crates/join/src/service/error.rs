@@ -1,0 +1,53 @@
+//! The errors that several services share.
+
+use gangway_chain::ChainError;
+use gangway_core::db::DbError;
+
+/// Why a newcomer's request failed. Nothing was changed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum OrderError {
+    #[error("an account of that name exists")]
+    NameTaken,
+    #[error("another order holds that name")]
+    NameReserved,
+    /// This is also the error for a token that is forged, replaced or too old, so that a caller
+    /// cannot tell these apart.
+    #[error("there is no such order")]
+    NoOrder,
+    #[error("the proof matches no order")]
+    BadProof,
+    #[error("there are too many open orders or requests")]
+    Busy,
+    #[error("the client's unpaid orders have used up its quota")]
+    OverQuota,
+    #[error("that rail is not turned on")]
+    RailOff,
+    #[error("the order has no payment to spend on another name")]
+    NotRenamable,
+    #[error("no payment can be taken now: {0}")]
+    RailClosed(String),
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}
+
+impl From<ChainOrDbError> for OrderError {
+    fn from(error: ChainOrDbError) -> Self {
+        match error {
+            ChainOrDbError::Chain(error) => Self::Chain(error),
+            ChainOrDbError::Database(error) => Self::Database(error),
+        }
+    }
+}
+
+/// A failure of the nodes or of the database.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ChainOrDbError {
+    /// This uses up no attempt. The same work is tried again at the next poll.
+    #[error(transparent)]
+    Chain(#[from] ChainError),
+    #[error(transparent)]
+    Database(#[from] DbError),
+}

@@ -1,0 +1,42 @@
+//! The `join_rests` table.
+
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
+use gangway_core::sql;
+use gangway_graphene::Network;
+use jiff::Timestamp;
+
+use super::Result;
+use crate::domain::Rail;
+
+/// The last idle check of a chain whose blocks are not being read.
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
+pub(crate) struct IdleCheckpoint {
+    pub balances: String,
+    /// Everything that concerns our accounts is recorded up to this block.
+    pub clean_through: u32,
+    pub read_at: Timestamp,
+}
+
+pub(crate) async fn get(tx: &mut ReadTx, network: Network) -> Result<Option<IdleCheckpoint>> {
+    tx.optional(sql!("SELECT * FROM join_rests WHERE rail = $1", Rail::Chain(network))).await
+}
+
+pub(crate) async fn put(
+    tx: &mut WriteTx,
+    network: Network,
+    checkpoint: &IdleCheckpoint,
+) -> Result<()> {
+    let upsert = sql!(
+        "INSERT INTO join_rests (rail, balances, clean_through, read_at) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (rail) DO UPDATE SET balances = $2, clean_through = $3, read_at = $4",
+        Rail::Chain(network),
+        &checkpoint.balances,
+        checkpoint.clean_through,
+        checkpoint.read_at,
+    );
+    tx.execute(upsert).await.map(drop)
+}
+
+pub(crate) async fn remove(tx: &mut WriteTx, network: Network) -> Result<()> {
+    tx.execute(sql!("DELETE FROM join_rests WHERE rail = $1", Rail::Chain(network))).await.map(drop)
+}
