@@ -47,7 +47,6 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["protocol"],
         ],
     ),
-
     // accounts
 
     // core
