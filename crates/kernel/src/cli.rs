@@ -1,5 +1,11 @@
-//! The command line. Whatever fails, the process ends with one fatal record and status 1; a usage
-//! error ends with clap's help and status 2.
+//! The command line. A failure ends the process with status 1: `serve` logs one `FATAL` record, and
+//! any other command prints a plain message. A usage error prints clap's help, with status 2.
+
+mod doctor;
+mod init;
+mod manifest;
+pub(crate) mod moving;
+mod siblings;
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -7,16 +13,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Subcommand, value_parser};
-use futures_util::future::LocalBoxFuture;
 use gangway_core::config::{Config, Env, Faults, Service};
 use gangway_core::log::Logging;
 use gangway_core::{Clock, Random};
 use gangway_web::{Fatal, Output};
 
 use crate::apps::AnyApp;
-use crate::project::{self, DEV_ENV_FILE, Providers};
-use crate::store::{self, moving};
-use crate::{Kernel, Launch, init, plan, signal, views};
+use crate::built_in::store;
+use crate::project::{self, DEV_ENV_FILE};
+use crate::service::signal;
+use crate::{Kernel, Launch, storage, text};
 
 const ENV_FILE: &str = "env-file";
 const SERVICES: &str = "services";
@@ -27,14 +33,6 @@ const REPORTS: [(&str, &str); 3] = [
     ("routes", "List the routes that `serve` would answer, with their gates"),
     ("manifest", "Print the boot manifest as Markdown"),
 ];
-
-type Run = Box<dyn FnOnce(ArgMatches) -> LocalBoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
-
-/// A subcommand that the binary added.
-pub(crate) struct OwnCommand {
-    pub(crate) definition: clap::Command,
-    pub(crate) run: Run,
-}
 
 impl Kernel {
     /// Runs the subcommand that the process's arguments name. Return its result from `main`.
@@ -64,11 +62,12 @@ impl Kernel {
         }
         std::panic::set_hook(Box::new(|panic| tracing::error!(%panic, "A bug caused a panic")));
 
-        let (prefix, other_stage) =
-            (self.code_prefix, if name == "serve" { "RUNTIME" } else { "COMMAND" });
+        let prefix = self.code_prefix;
         let outcome = block_on(async {
-            let (env, _providers) = match env {
-                Ok(env) if self.is_project => match Providers::start_for(&env).await? {
+            // A release build never names the stand-ins, so the linker leaves them out.
+            #[cfg(dev_profile)]
+            let (env, _stand_ins) = match env {
+                Ok(env) if self.is_project => match project::Providers::start_for(&env).await? {
                     Some(providers) => (Ok(providers.complete(env)), Some(providers)),
                     None => (Ok(env), None),
                 },
@@ -77,7 +76,7 @@ impl Kernel {
             let output = || Output::from_arg_matches(&arguments);
             match (own, &*name, env) {
                 (Some(index), ..) => (self.commands.swap_remove(index).run)(arguments).await,
-                (_, name, _) if self.is_visiting(name, &arguments) => anyhow::bail!(
+                (_, name, _) if self.is_foreign_to_project(name, &arguments) => anyhow::bail!(
                     "this folder is a project, with settings and tables of its own. Run \
                      `cargo run -- {name} …` here, or run this from another folder"
                 ),
@@ -94,14 +93,18 @@ impl Kernel {
             }
         });
         let Err(error) = outcome else { return ExitCode::SUCCESS };
-        let stage = error.downcast_ref().map_or(other_stage, Fatal::stage);
-        logging.fatal(&format!("{prefix}-{stage}"), &format!("{error:#}"));
+        if name == "serve" {
+            let stage = error.downcast_ref().map_or("RUNTIME", Fatal::stage);
+            logging.fatal(&format!("{prefix}-{stage}"), &format!("{error:#}"));
+        } else {
+            eprintln!("error: {}", format!("{error:#}").replace(char::is_control, " "));
+        }
         ExitCode::FAILURE
     }
 
-    /// Whether a command was typed in a project to a binary that is not the project's. Such a
-    /// binary can examine the generated files, and nothing else.
-    fn is_visiting(&self, command: &str, arguments: &ArgMatches) -> bool {
+    /// Whether a binary other than the project's own was run inside a project. It does not know the
+    /// project's settings, so it can only check the generated files.
+    fn is_foreign_to_project(&self, command: &str, arguments: &ArgMatches) -> bool {
         let reads_settings = || command != "doctor" || arguments.contains_id(ENV_FILE);
         !self.is_project && project::root().is_some() && reads_settings()
     }
@@ -113,10 +116,10 @@ impl Kernel {
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf))
             .global(true)
-            .help(if self.is_project {
-                "Read settings from this file"
-            } else {
+            .help(if self.documents_node_names {
                 "Read settings from this file, in place of the one that BLURT_ENV_FILE names"
+            } else {
+                "Read settings from this file"
             });
         let services = Arg::new(SERVICES)
             .long(SERVICES)
@@ -147,21 +150,24 @@ impl Kernel {
             () = &mut signal => return Ok(()),
         };
         if io::stdout().is_terminal() && !logging.is_json() {
-            println!("{}", views::dashboard(&title, running.manifest(), running.public_origin()));
+            println!(
+                "{}",
+                manifest::dashboard(&title, running.manifest(), running.public_origin())
+            );
         }
         running.until(signal).await
     }
 
     async fn show_routes(&self, env: Env, output: Output) -> anyhow::Result<()> {
         let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
-        output.text(views::routes(&manifest).trim_end())?;
-        Ok(output.json(&views::json::routes(&manifest))?)
+        output.text(manifest::routes(&manifest).trim_end())?;
+        Ok(output.json(&manifest::routes_json(&manifest))?)
     }
 
     async fn show_manifest(&self, env: Env, output: Output) -> anyhow::Result<()> {
         let manifest = self.plan(env)?.manifest(self.code_prefix).await?;
-        output.text(views::markdown(&self.title(), &manifest).trim_end())?;
-        Ok(output.json(&views::json::manifest(&self.title(), &manifest))?)
+        output.text(manifest::markdown(&self.title(), &manifest).trim_end())?;
+        Ok(output.json(&manifest::manifest_json(&self.title(), &manifest))?)
     }
 
     fn title(&self) -> String {
@@ -183,21 +189,21 @@ impl Kernel {
         // An app's command works while the app is off. A built-in one concerns those that are on.
         let is_built_in = !self.apps.iter().any(|other| Arc::ptr_eq(other, &app));
         let apps = if is_built_in { self.chosen_apps(&mut config) } else { vec![app.clone()] };
-        let ground = self.read_ground(&mut config);
+        let storage = self.read_storage(&mut config);
         let command = app.configure_command(name, arguments, &mut config);
-        let (ground, (access, command)) =
-            config.finish(ground.zip(command)).map_err(Fatal::config)?;
+        let (storage, (access, command)) =
+            config.finish(storage.zip(command)).map_err(Fatal::config)?;
 
         let (sources, mut databases) = ((Clock::system(), Random::system()), Vec::new());
         let outcome = async {
-            let shared = ground.open(&apps, access, sources, &mut databases).await?;
+            let shared = storage.open(&apps, access, sources, &mut databases).await?;
             if !["store", "ledger"].contains(&name) {
                 store::refuse_if_moving(&shared).await.map_err(Fatal::preflight)?;
             }
-            command(plan::lend(&shared, &*app)).await
+            command(storage::context_for(&shared, &*app)).await
         }
         .await;
-        plan::close(databases).await;
+        storage::close(databases).await;
         outcome
     }
 }
@@ -206,8 +212,8 @@ fn is_move(arguments: &ArgMatches) -> bool {
     arguments.subcommand_name().is_some_and(moving::Action::has_subcommand)
 }
 
-/// The settings, with the overlays of the services that `--services` or else `SERVICES` picks.
-/// `usual` is the env file if none is named.
+/// Loads the settings, with the overlays of the services that `--services` or `SERVICES` selects.
+/// `usual` is the env file to read if none is named.
 fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
     let mut file = arguments.get_one::<PathBuf>(ENV_FILE).map(PathBuf::as_path);
     let mut base = Env::load(file)?;
@@ -224,10 +230,10 @@ fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
     }
     let env = Env::load_for(file, &services)?;
     let is_flagged = arguments.try_contains_id(SERVICES).unwrap_or(false);
-    Ok(if is_flagged { env.with("SERVICES", views::list(services)) } else { env })
+    Ok(if is_flagged { env.with("SERVICES", text::list(services)) } else { env })
 }
 
-/// All that can be known about logging without an env file.
+/// The logging settings in the process's environment, for when no env file is read.
 fn logging_env() -> Env {
     let keys = ["LOG_LEVEL", "LOG_FORMAT"].into_iter();
     keys.filter_map(|key| Some((key, std::env::var(key).ok()?))).collect()

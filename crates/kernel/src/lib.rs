@@ -48,35 +48,23 @@
 #![warn(missing_docs)]
 
 mod apps;
-mod books;
-mod boot;
 mod built_in;
 mod cli;
-mod console;
-mod doctor;
-mod guards;
-mod init;
-mod keys;
-mod ledger;
-mod operations;
-mod outbox;
-mod plan;
 pub mod project;
-mod running;
-mod signal;
-mod store;
-mod table;
-mod views;
-mod wiring;
-mod workers;
+mod service;
+mod settings;
+mod storage;
+mod text;
 
 use std::sync::Arc;
 
-pub use boot::Launch;
 use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use gangway_web::App;
-pub use running::Running;
-pub use signal::listen as stop_signal;
+pub use service::boot::Launch;
+pub use service::running::Running;
+pub use service::signal::listen as stop_signal;
+
 pub use {
     gangway_accounts as accounts, gangway_core as core, gangway_pay as pay, gangway_web as web,
 };
@@ -88,9 +76,19 @@ pub struct Kernel {
     code_prefix: &'static str,
     default_apps: Option<&'static str>,
     is_project: bool,
+    documents_node_names: bool,
     presets: Vec<(&'static str, &'static str)>,
     apps: Vec<Arc<dyn apps::AnyApp>>,
-    commands: Vec<cli::OwnCommand>,
+    commands: Vec<OwnCommand>,
+}
+
+type Run =
+    Box<dyn FnOnce(clap::ArgMatches) -> LocalBoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+
+/// A subcommand that the binary added.
+struct OwnCommand {
+    definition: clap::Command,
+    run: Run,
 }
 
 impl Kernel {
@@ -101,6 +99,7 @@ impl Kernel {
             code_prefix: "KERNEL",
             default_apps: None,
             is_project: false,
+            documents_node_names: false,
             presets: Vec::new(),
             apps: Vec::new(),
             commands: Vec::new(),
@@ -122,7 +121,7 @@ impl Kernel {
         Self { program: self.program.about(about), ..self }
     }
 
-    /// Starts the codes in the log, as in `SHOP-CONFIG`. The default is `KERNEL`.
+    /// The prefix of the codes in the log, as in `SHOP-CONFIG`. The default is `KERNEL`.
     pub fn code_prefix(self, code_prefix: &'static str) -> Self {
         Self { code_prefix, ..self }
     }
@@ -132,6 +131,13 @@ impl Kernel {
         Self { default_apps: Some(names), ..self }
     }
 
+    /// Lists `BLURT_ENV_FILE` and `ORDER_STORE_FILE` in help and in new env files, for operators who
+    /// come from the Node service. Every binary reads both, whether or not it lists them.
+    #[doc(hidden)]
+    pub fn document_node_names(self) -> Self {
+        Self { documents_node_names: true, ..self }
+    }
+
     /// Adds an app. Apps start in the order in which they were added.
     pub fn app(mut self, app: impl App) -> Self {
         self.apps.push(Arc::new(app));
@@ -139,7 +145,7 @@ impl Kernel {
     }
 
     /// Adds a subcommand that needs no config or database, with the arguments and help text of
-    /// `A`. Its error becomes the fatal record.
+    /// `A`. If it fails, its error is printed and the process exits with status 1.
     pub fn command<A, F>(
         mut self,
         name: &'static str,
@@ -149,7 +155,7 @@ impl Kernel {
         A: clap::Parser,
         F: Future<Output = anyhow::Result<()>>,
     {
-        self.commands.push(cli::OwnCommand {
+        self.commands.push(OwnCommand {
             definition: A::command().name(name),
             run: Box::new(|matches| {
                 async move { run(A::from_arg_matches(&matches)?).await }.boxed_local()

@@ -1,5 +1,5 @@
-//! `dev`: builds and runs a project, again after each change. Browsers talk to a proxy that outlives
-//! the builds, so that there is always something to show a failure, and to tell them to reload.
+//! `dev`: builds and runs a project, and does so again after each change. Browsers connect to a
+//! proxy that stays up between builds, shows failures, and tells pages to reload.
 
 mod build;
 mod failure;
@@ -20,7 +20,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use self::failure::Failure;
-use self::site::Site;
+use self::site::SiteProcess;
 use self::sources::Sources;
 
 /// Run the project in this folder, rebuild it on each change, and reload the browser
@@ -33,8 +33,8 @@ pub(crate) struct Arguments {
 
 /// What browsers should see.
 #[derive(Clone)]
-struct Stage {
-    /// Differs after each build, and between runs. A page that has another one reloads.
+struct BuildState {
+    /// Changes after each build, and between runs. A page with another version reloads.
     version: Id,
     /// `None` while a build is under way.
     outcome: Option<Result<SocketAddr, Arc<Failure>>>,
@@ -48,18 +48,18 @@ pub(crate) async fn run(Arguments { port }: Arguments) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {port}; try --port"))?;
     let origin = format!("http://localhost:{}", listener.local_addr()?.port());
-    let (stage, staged) = watch::channel(Stage { version: new_version(), outcome: None });
+    let (state, states) = watch::channel(BuildState { version: new_version(), outcome: None });
     let stop = stop_signal()?;
     println!("Open {origin}");
     tokio::select! {
-        ended = axum::serve(listener, proxy::router(staged)) => Ok(ended?),
-        ended = keep_running(root, &origin, &stage) => ended,
+        ended = axum::serve(listener, proxy::router(states)) => Ok(ended?),
+        ended = keep_running(root, &origin, &state) => ended,
         () = stop => Ok(()),
     }
 }
 
-async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -> Result<()> {
-    // These outlive the builds too, so that a mail or a checkout does.
+async fn keep_running(root: &Path, origin: &str, state: &watch::Sender<BuildState>) -> Result<()> {
+    // These stay up between builds, so that mail and open checkouts are not lost.
     let providers = Providers::start().await?;
     let show = |outcome: Result<SocketAddr, Failure>| {
         match &outcome {
@@ -67,15 +67,15 @@ async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -
             Err(failure) => println!("{}. Waiting for a change.", failure.heading),
         }
         let outcome = Some(outcome.map_err(Arc::new));
-        stage.send_replace(Stage { version: new_version(), outcome });
+        state.send_replace(BuildState { version: new_version(), outcome });
     };
     loop {
         let sources = Sources::scan(root);
-        stage.send_modify(|stage| stage.outcome = None);
+        state.send_modify(|state| state.outcome = None);
         let started = match build::build(root).await? {
             Ok(program) => {
                 let stand_ins = providers.settings(&settings(root).with("PUBLIC_ORIGIN", origin));
-                Site::start(root, &program, origin, stand_ins).await?
+                SiteProcess::start(root, &program, origin, stand_ins).await?
             }
             Err(failure) => Err(failure),
         };
@@ -84,7 +84,7 @@ async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -
                 show(Ok(site.address));
                 tokio::select! {
                     () = sources.changed() => {
-                        stage.send_modify(|stage| stage.outcome = None);
+                        state.send_modify(|state| state.outcome = None);
                         site.stop().await?;
                         continue;
                     }
@@ -97,7 +97,7 @@ async fn keep_running(root: &Path, origin: &str, stage: &watch::Sender<Stage>) -
     }
 }
 
-/// A file at fault gives none. The site reads it too, and says what is wrong.
+/// Empty if the file is invalid. The site reads it too, and reports the error.
 fn settings(root: &Path) -> Env {
     Env::load(Some(&root.join(DEV_ENV_FILE))).unwrap_or_default()
 }

@@ -1,6 +1,6 @@
-//! The operator's console at `/admin`. An app hands over a [`Section`]: links for the navigation,
-//! the routes behind them, and its share of the overview. A handler takes a [`Frame`], and has it
-//! put the layout around a template.
+//! The operator's console at `/admin`. An app adds a [`Section`]: links for the navigation, the
+//! routes behind them, and its part of the overview. A handler takes a [`Frame`], which puts the
+//! layout around a template.
 //!
 //! The console is put together once every app has started, and only if one of them has an
 //! [`Authenticator`]. Without one, no section's route exists.
@@ -38,11 +38,10 @@ mod theme;
 
 use std::sync::Arc;
 
-use axum::extract::Request;
-use axum::handler::Handler;
 use axum::http::Method;
 use futures_util::FutureExt;
 use gangway_core::brand::Brand;
+use gangway_core::config::Environment;
 
 pub use self::chart::{Bars, Columns};
 pub use self::frame::{Frame, Screen};
@@ -51,9 +50,9 @@ use self::overview::Source;
 pub use self::overview::{Figure, Summary};
 pub use self::parts::{AsTimestamp, Badge, Pager, Tabs, Time, Tone, counted, grouped};
 pub use self::theme::{accent_rule, style_url};
-use crate::page::site::file;
+use crate::page::file;
 use crate::permission::VIEW_CONSOLE;
-use crate::{Authenticator, Cache, Context, Gate, Permission, Principal, Route, Service};
+use crate::{Authenticator, Cache, Gate, Permission, Principal, Route, RouteHandler, Service};
 
 const HOME: &str = "/admin";
 
@@ -120,15 +119,15 @@ impl Section {
 }
 
 /// A page of the console, for those who hold `permission`.
-pub fn get<S, T>(path: &str, permission: Permission, handler: impl Handler<T, S>) -> Route<S>
+pub fn get<S, T>(path: &str, permission: Permission, handler: impl RouteHandler<T, S>) -> Route<S>
 where
     S: Clone + Send + Sync + 'static,
 {
     route(Method::GET, path, permission, handler)
 }
 
-/// Where a form of the console posts to. The form must hold [`Frame::csrf`].
-pub fn post<S, T>(path: &str, permission: Permission, handler: impl Handler<T, S>) -> Route<S>
+/// A route that a console form posts to. The form must include [`Frame::csrf`].
+pub fn post<S, T>(path: &str, permission: Permission, handler: impl RouteHandler<T, S>) -> Route<S>
 where
     S: Clone + Send + Sync + 'static,
 {
@@ -139,7 +138,7 @@ fn route<S: Clone + Send + Sync + 'static, T>(
     method: Method,
     path: &str,
     permission: Permission,
-    handler: impl Handler<T, S>,
+    handler: impl RouteHandler<T, S>,
 ) -> Route<S> {
     Route::new(method, path, Gate::Permission(permission), handler).page().service(Service::Admin)
 }
@@ -147,8 +146,8 @@ fn route<S: Clone + Send + Sync + 'static, T>(
 /// What all of the console's pages share.
 struct Shell {
     brand: Arc<Brand>,
-    /// Named on every page outside prod, so that no one takes a rehearsal for the real thing.
-    rehearsal: Option<&'static str>,
+    /// Shown on every page outside prod, so that no one mistakes a test site for the real one.
+    environment_label: Option<&'static str>,
     style_url: String,
     authenticator: Arc<dyn Authenticator>,
     links: Vec<Link>,
@@ -177,7 +176,8 @@ fn by_section<T>(items: impl Iterator<Item = (&'static str, T)>) -> Vec<(&'stati
 
 /// Every route of the console, from the sections of all apps.
 pub(crate) fn mount(
-    context: &Context,
+    brand: &Arc<Brand>,
+    environment: Environment,
     sections: Vec<Section>,
     authenticator: Arc<dyn Authenticator>,
 ) -> Vec<Route> {
@@ -190,20 +190,13 @@ pub(crate) fn mount(
         routes.extend(section.routes);
         sources.extend(section.sources);
     }
-    let style = theme::stylesheet(&context.brand);
-    let style_url = style_url(&context.brand);
+    let style = theme::stylesheet(brand);
+    let style_url = style_url(brand);
     let style = file(&style_url, style).cache(Cache::Immutable).every_service();
-    let is_prod = context.environment == gangway_core::config::Environment::Prod;
-    let rehearsal = (!is_prod).then(|| context.environment.as_str());
-    let brand = context.brand.clone();
-    let shell = Arc::new(Shell { brand, rehearsal, style_url, authenticator, links, sources });
-    for route in &mut routes {
-        let (endpoint, shell) = (route.endpoint.clone(), shell.clone());
-        route.endpoint = Arc::new(move |mut request: Request, ()| {
-            request.extensions_mut().insert(shell.clone());
-            endpoint(request, ())
-        });
-    }
-    routes.push(style);
-    routes
+    let is_prod = environment == Environment::Prod;
+    let environment_label = (!is_prod).then(|| environment.as_str());
+    let brand = brand.clone();
+    let shell =
+        Arc::new(Shell { brand, environment_label, style_url, authenticator, links, sources });
+    routes.into_iter().map(|route| route.with_extension(shell.clone())).chain([style]).collect()
 }

@@ -1,17 +1,13 @@
-//! The machinery that serves what apps declare. Its public items are for `gangway-kernel` alone,
-//! and are no part of the stable API.
+//! The HTTP server, which serves the routes that apps declare. Start reading at `pipeline.rs`. Its
+//! public items are only for `gangway-kernel`, and are not part of the stable API.
 
 mod access_log;
-pub(crate) mod budget;
+mod budget;
 mod checks;
-mod config;
 mod cors;
-pub(crate) mod encoding;
 mod endpoint;
-pub(crate) mod faces;
 mod gates;
 mod headers;
-mod impatient;
 mod limits;
 pub(crate) mod normalize;
 mod observe;
@@ -21,67 +17,36 @@ pub(crate) mod origins;
 mod pipeline;
 mod proxy;
 mod rate;
-mod reply;
+mod response;
 mod router;
 mod server;
+mod settings;
+mod virtual_host;
+mod write_timeout;
 
 use std::sync::Arc;
 
 pub use access_log::masked;
-pub use config::HttpConfig;
 use futures_util::future::BoxFuture;
-use gangway_core::db::Access;
-use gangway_core::db::Database;
-use gangway_core::outbox::Handler;
+use gangway_core::db::{Access, Database};
 use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
-use gangway_core::worker::Job;
 pub use observe::{Exchange, Observer};
-pub use origin::is_loopback;
 pub use pipeline::STAGES;
-pub use server::{Guards, Server};
+pub use server::Server;
+pub use settings::{HTTP_KEYS, HttpConfig};
 
-pub use crate::app::SellingApp;
+pub use crate::app::{Contents, Guards, Probe, SellingApp};
 use crate::console::Section;
-pub use crate::probe::Probe;
-pub use crate::transaction::MIGRATIONS;
-use crate::{Command, Component, Context, Manifest, Parts, Route};
-
-/// What an app hands over, laid open.
-#[derive(Default)]
-pub struct Contents {
-    pub routes: Vec<Route>,
-    pub guards: Guards,
-    pub jobs: Vec<Job>,
-    pub components: Vec<Component>,
-    pub sections: Vec<Section>,
-    pub sellers: Vec<Arc<dyn SellingApp>>,
-    pub handlers: Vec<(&'static str, Arc<dyn Handler>)>,
-    pub chores: Vec<Job>,
-    pub probes: Vec<Probe>,
-}
-
-impl Contents {
-    /// Adds everything that an app has handed over.
-    pub fn add(&mut self, parts: Parts) {
-        let Parts { routes, guards, jobs, components, sections, sellers, handlers, chores, probes } =
-            parts;
-        self.routes.extend(routes);
-        self.guards.extend(guards);
-        self.jobs.extend(jobs);
-        self.components.extend(components);
-        self.sections.extend(sections);
-        self.sellers.extend(sellers);
-        self.handlers.extend(handlers);
-        self.chores.extend(chores);
-        self.probes.extend(probes);
-    }
-}
+pub use crate::request::transaction::MIGRATIONS;
+use crate::{Command, Context, Manifest, Route};
 
 /// The console's routes, from the sections of all apps. There are none unless someone can sign in.
 pub fn console(context: &Context, sections: Vec<Section>, guards: &Guards) -> Vec<Route> {
     let authenticator = guards.authenticators.first().cloned();
-    authenticator.map(|it| crate::console::mount(context, sections, it)).unwrap_or_default()
+    authenticator
+        .map(|it| crate::console::mount(&context.brand, context.environment, sections, it))
+        .unwrap_or_default()
 }
 
 /// Tells `context` of the stores that the kernel has opened for an app's documents.
@@ -117,7 +82,7 @@ pub fn definition<S>(command: &Command<S>) -> &clap::Command {
     &command.definition
 }
 
-/// On what terms `command` opens the database, given these arguments.
+/// How `command` opens the database, given these arguments.
 pub fn access<S>(command: &Command<S>, arguments: &clap::ArgMatches) -> Access {
     match arguments.subcommand_name() {
         Some(name) if command.inspecting.contains(&name) => Access::Inspector,

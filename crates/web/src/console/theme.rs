@@ -4,8 +4,7 @@
 use gangway_core::brand::Brand;
 use sha2::{Digest, Sha256};
 
-use crate::asset::content_type;
-use crate::asset::ready::Ready;
+use crate::page::{Precompressed, content_type};
 
 const STYLE: &str = concat!(
     include_str!("../../assets/console/theme.css"),
@@ -18,21 +17,22 @@ const STYLE: &str = concat!(
 
 type Rgb = [u8; 3];
 
-/// The funnel's own, for a brand that names none.
+/// The colour of Join's pages, which is used if the brand has none.
 const USUAL_ACCENT: Rgb = [0xc9, 0x3f, 0x10];
-/// WCAG asks for 4.5 against the surface, and these two are harder than any in `theme.css`.
+/// WCAG requires a contrast of 4.5. The two surfaces below give less contrast than any in
+/// `theme.css`.
 const CONTRAST: f64 = 4.5;
 const LIGHT_SURFACE: Rgb = [0xe4; 3];
 const DARK_SURFACE: Rgb = [0x3a; 3];
 
-/// Where the console's style sheet is, for other pages that should look the same. Every service
-/// has it, once an app hands over an authenticator.
+/// The URL of the console's style sheet, for other pages that should look the same. Every service
+/// serves it if some app has an authenticator.
 pub fn style_url(brand: &Brand) -> String {
-    format!("/assets/console.{}.css", hex::encode(&Sha256::digest(css(brand))[..8]))
+    format!("/assets/console.{}.css", const_hex::encode(&Sha256::digest(css(brand))[..8]))
 }
 
-pub(super) fn stylesheet(brand: &Brand) -> Ready {
-    Ready::compress(content_type("css"), css(brand))
+pub(super) fn stylesheet(brand: &Brand) -> Precompressed {
+    Precompressed::compress(content_type("css"), css(brand))
 }
 
 fn css(brand: &Brand) -> String {
@@ -42,10 +42,10 @@ fn css(brand: &Brand) -> String {
 /// A CSS rule that sets `--accent-on-light` and `--accent-on-dark` to the brand's colour, each
 /// adjusted until it can be read on such a background, and that background's colour on it.
 pub fn accent_rule(brand: &Brand) -> String {
-    let color = brand.color.as_deref().and_then(|it| hex::FromHex::from_hex(&it[1..]).ok());
+    let color = brand.color.as_deref().and_then(|it| const_hex::FromHex::from_hex(&it[1..]).ok());
     let color = color.unwrap_or(USUAL_ACCENT);
-    let light = hex::encode(readable(color, LIGHT_SURFACE, 0x00));
-    let dark = hex::encode(readable(color, DARK_SURFACE, 0xff));
+    let light = const_hex::encode(readable(color, LIGHT_SURFACE, 0x00));
+    let dark = const_hex::encode(readable(color, DARK_SURFACE, 0xff));
     format!(":root {{ --accent-on-light: #{light}; --accent-on-dark: #{dark}; }}\n")
 }
 

@@ -1,6 +1,6 @@
-//! From a host, a path and a method to an endpoint. Each host has a table of its own, so a route
-//! that it does not show is not there to be reached. There is always an endpoint: the replies for
-//! an unknown path or method pass the same pipeline as any other.
+//! Finds the endpoint for a host, path and method. Each host has its own table, so a route that it
+//! does not show cannot be reached. Unknown paths and methods have endpoints too, so their errors
+//! pass through the same pipeline.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -12,28 +12,29 @@ use axum::http::{Method, StatusCode, Uri};
 
 use super::budget::Budget;
 use super::endpoint::Endpoint;
-use super::faces::Face;
-use super::headers::Security;
+use super::headers::SecurityHeaders;
 use super::limits::Limits;
 use super::origin::HostPattern;
 use super::rate::Limiter;
+use super::virtual_host::VirtualHost;
 use super::{HttpConfig, normalize, openapi};
 use crate::{Declaration, Error, Fatal, Gate, Host, Kind, Route};
 
 pub(super) struct Router {
-    /// For `allowed_hosts`.
+    /// The table for every host in `allowed_hosts`.
     pub(super) main: Table,
     allowed_hosts: Vec<HostPattern>,
     by_host: HashMap<String, Table>,
 }
 
 pub(super) struct Table {
-    pub(super) face: Face,
-    pub(super) security: Security,
-    /// Its usual name, kept so that most requests need not copy theirs.
+    pub(super) virtual_host: VirtualHost,
+    pub(super) security: SecurityHeaders,
+    /// The host's usual name, shared so that most requests need no copy of it.
     name: Arc<str>,
     paths: matchit::Router<Methods>,
-    /// By first segment, so that a 404 is in the format of the routes beside it.
+    /// The 404 endpoint for each first path segment, in the format of the routes under that
+    /// segment.
     unknown_under: HashMap<String, Endpoint>,
     unknown: Endpoint,
 }
@@ -49,16 +50,17 @@ impl Router {
         let uploads = Budget::new(limits.uploads, limits.share_of(limits.uploads));
         let mut counters = Counters { limits, limiters: HashMap::new(), uploads };
         let endpoints: Vec<_> = routes.into_iter().map(|it| counters.attach(it).into()).collect();
-        let mut table = |face| Table::new(face, &endpoints, config, &mut counters);
+        let mut table = |virtual_host| Table::new(virtual_host, &endpoints, config, &mut counters);
 
-        let main = table(Face::at(&config.origin, config))?;
-        let others = Face::others(config).into_iter();
-        let by_host = others.map(|face| Ok((face.origin.host.clone(), table(face)?)));
+        let main = table(VirtualHost::at(&config.origin, config))?;
+        let others = VirtualHost::others(config).into_iter();
+        let by_host =
+            others.map(|virtual_host| Ok((virtual_host.origin.host.clone(), table(virtual_host)?)));
         let by_host = by_host.collect::<Result<_, Fatal>>()?;
         Ok(Self { main, allowed_hosts: config.allowed_hosts.clone(), by_host })
     }
 
-    /// Whether there can be more than one tenant to be fair to. A tenant is a host.
+    /// Whether more than one tenant may be served. Each host counts as a tenant.
     pub(super) fn has_tenants(&self) -> bool {
         let is_wildcard = |pattern| matches!(pattern, &HostPattern::Suffix(_));
         !self.by_host.is_empty() || self.allowed_hosts.iter().any(is_wildcard)
@@ -72,25 +74,27 @@ impl Router {
 
 impl Table {
     fn new(
-        face: Face,
+        virtual_host: VirtualHost,
         endpoints: &[Arc<Endpoint>],
         config: &HttpConfig,
         counters: &mut Counters,
     ) -> Result<Self, Fatal> {
         let mut shown: Vec<_> =
-            endpoints.iter().filter(|it| face.shows(&it.declaration)).cloned().collect();
+            endpoints.iter().filter(|it| virtual_host.shows(&it.declaration)).cloned().collect();
         // A site's own route takes the place of the one for all sites.
         let own: Vec<_> =
             shown.iter().filter(|it| it.declaration.site.is_some()).cloned().collect();
-        shown.retain(|it| it.declaration.site.is_some() || !own.iter().any(|own| twins(own, it)));
-        let document = openapi::route(&face.origin, shown.iter().map(|it| &it.declaration));
+        shown.retain(|it| {
+            it.declaration.site.is_some() || !own.iter().any(|own| same_route(own, it))
+        });
+        let document = openapi::route(&virtual_host.origin, shown.iter().map(|it| &it.declaration));
         shown.push(counters.attach(document).into());
 
         let mut by_path = BTreeMap::<&str, Vec<Arc<Endpoint>>>::new();
         for endpoint in &shown {
             let Declaration { path, method, .. } = &endpoint.declaration;
             let declared = by_path.entry(path).or_default();
-            if declared.iter().any(|other| twins(other, endpoint)) {
+            if declared.iter().any(|other| same_route(other, endpoint)) {
                 let why = format!("the route {path} is declared twice for {method}");
                 return Err(Fatal::startup(why));
             }
@@ -98,11 +102,11 @@ impl Table {
         }
 
         let mut dialects = shown.iter().map(|it| &it.declaration).filter(|it| it.dialect.is_some());
-        let heir = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
+        let catch_all = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
         let mut not_found = |like| counters.attach(refusal(like, Error::not_found(), None));
-        let unknown = not_found(heir);
+        let unknown = not_found(catch_all);
         let mut unknown_under = HashMap::new();
-        let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| heir.is_none());
+        let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| catch_all.is_none());
         for like in dialects.by_ref().chain(plain) {
             let segment = first_segment(&like.path).to_owned();
             unknown_under.entry(segment).or_insert_with(|| not_found(Some(like)));
@@ -116,17 +120,19 @@ impl Table {
                 Fatal::startup(format!("the route {path} cannot be added: {why}"))
             })?;
         }
-        let security = Security::new(&face.origin, config).map_err(Fatal::startup)?;
-        let name = face.origin.host.as_str().into();
-        Ok(Self { face, security, name, paths, unknown_under, unknown })
+        let security =
+            SecurityHeaders::new(&virtual_host.origin, config).map_err(Fatal::startup)?;
+        let name = virtual_host.origin.host.as_str().into();
+        Ok(Self { virtual_host, security, name, paths, unknown_under, unknown })
     }
 
     pub(super) fn host(&self, name: &str) -> Host {
         let name = if name == &*self.name { self.name.clone() } else { name.into() };
-        Host { name, site: self.face.site.clone() }
+        Host { name, site: self.virtual_host.site.clone() }
     }
 
-    /// Also gives the canonical target, where it differs, or the reason that there is none.
+    /// Finds the endpoint. Also returns the canonical URI if it differs, or the error code if the
+    /// URI is invalid.
     pub(super) fn find(&self, request: &Request) -> (&Endpoint, Result<Option<Uri>, &'static str>) {
         let as_sent = self.at(request.uri().path(), request);
         if as_sent.declaration.dialect.is_some() && self.page_before_slash(request.uri()).is_none()
@@ -170,7 +176,7 @@ impl Table {
     }
 }
 
-/// What endpoints count in common, whichever host they are reached by.
+/// The limiters and the upload budget, which all hosts share.
 struct Counters<'a> {
     limits: &'a Limits,
     limiters: HashMap<&'static str, Arc<Limiter>>,
@@ -193,7 +199,7 @@ impl Counters<'_> {
     }
 }
 
-fn twins(one: &Endpoint, other: &Endpoint) -> bool {
+fn same_route(one: &Endpoint, other: &Endpoint) -> bool {
     let (one, other) = (&one.declaration, &other.declaration);
     one.method == other.method && one.path == other.path
 }
@@ -210,8 +216,8 @@ fn wrong_method(declared: &[Arc<Endpoint>]) -> Route {
 
 /// Answers with `error`, in the format of the route that it is `like`, or else as a page.
 fn refusal(like: Option<&Declaration>, error: Error, allow: Option<String>) -> Route {
-    let reply = move || async { (allow.map(|allow| [(ALLOW, allow)]), error) };
-    let route = Route::get("*", Gate::Open, reply);
+    let response = move || async { (allow.map(|allow| [(ALLOW, allow)]), error) };
+    let route = Route::get("*", Gate::Open, response);
     let mut route = match like.map_or(Kind::Page, |like| like.kind) {
         Kind::Json | Kind::Stream { .. } => route,
         Kind::Envelope => route.envelope(),

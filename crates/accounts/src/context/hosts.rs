@@ -1,0 +1,136 @@
+//! Maps a request's host to its tenant, cookie domain and passkey domain. Tenants are cached in
+//! memory, so that checking a valid session needs no read from the store.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gangway_core::brand::Brand;
+use gangway_core::worker::Worker;
+use gangway_core::{Tenant, async_trait};
+use gangway_web::{Error, Origins, Service};
+use parking_lot::RwLock;
+
+use super::state::AccountsState;
+use crate::model::tenant::{MAX_TENANTS, TenantRecord};
+use crate::store::{Range, Records};
+
+/// How soon this process sees a change that a command or another instance made to a tenant.
+const RELOAD: Duration = Duration::from_secs(2);
+
+pub(crate) struct Hosts {
+    pub(crate) origins: Origins,
+    /// The domains that the deployment owns, widest first.
+    domains: Vec<String>,
+    brand_name: String,
+    directory: Records,
+    tenants: RwLock<HashMap<String, TenantRecord>>,
+}
+
+/// The tenant of one host, and the names that its links, cookies and passkeys use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TenantSite {
+    pub(crate) tenant: Tenant,
+    /// The site's name, as visitors see it.
+    pub(crate) name: String,
+    /// The origin of mailed links. It comes from configuration, and never from a header alone.
+    pub(crate) origin: String,
+    /// Present where several of the deployment's own hosts share a session.
+    pub(crate) cookie_domain: Option<String>,
+    /// The WebAuthn relying party id.
+    pub(crate) relying_party: String,
+}
+
+impl Hosts {
+    pub(crate) fn new(origins: Origins, brand: &Brand, directory: Records) -> Self {
+        let origins = origins.with_sites_of(brand);
+        let website = origins.host_of(Service::Website).to_owned();
+        let domains = brand.domain.iter().cloned().chain([website]).collect();
+        Self {
+            origins,
+            domains,
+            brand_name: brand.name.clone(),
+            directory,
+            tenants: <_>::default(),
+        }
+    }
+
+    pub(crate) async fn reload(&self) -> Result<(), Error> {
+        let tenants = self.directory.list::<TenantRecord>(Range::first(MAX_TENANTS)).await?;
+        *self.tenants.write() = tenants.into_iter().map(|it| (it.host.clone(), it.value)).collect();
+        Ok(())
+    }
+
+    /// `None` if the host's tenant is suspended, or if the host matches only a wildcard and has no
+    /// tenant.
+    pub(crate) fn site(&self, host: &str) -> Option<TenantSite> {
+        self.resolve(host, |tenant| match tenant {
+            Some(tenant) => self.site_of(tenant),
+            None => self.default_site(host, self.origins.is_own(host)),
+        })
+    }
+
+    /// The tenant that [`site`](Self::site) would return, without building the rest.
+    pub(crate) fn tenant(&self, host: &str) -> Option<Tenant> {
+        self.resolve(host, |tenant| tenant.map(|it| it.slug.clone()).unwrap_or_default())
+    }
+
+    /// `read` gets `None` for the default tenant.
+    fn resolve<T>(&self, host: &str, read: impl FnOnce(Option<&TenantRecord>) -> T) -> Option<T> {
+        match self.tenants.read().get(host).filter(|_| !self.origins.is_own(host)) {
+            Some(tenant) => (!tenant.is_suspended).then(|| read(Some(tenant))),
+            None if self.origins.is_wildcard(host) => None,
+            None => Some(read(None)),
+        }
+    }
+
+    pub(crate) fn site_of(&self, tenant: &TenantRecord) -> TenantSite {
+        TenantSite {
+            tenant: tenant.slug.clone(),
+            name: tenant.name.to_string(),
+            origin: self.origins.on_host(&tenant.host),
+            cookie_domain: None,
+            relying_party: tenant.host.clone(),
+        }
+    }
+
+    /// The site to use for a link that is not made during a request, as by a command.
+    pub(crate) async fn home_of(&self, tenant: &Tenant) -> Result<TenantSite, Error> {
+        if *tenant == Tenant::default() {
+            return Ok(self.default_site(self.origins.host_of(Service::Admin), true));
+        }
+        let found = self.directory.get::<TenantRecord>(tenant.as_str()).await?;
+        let unknown = || Error::not_found().message(format!("There is no tenant `{tenant}`."));
+        Ok(self.site_of(&found.ok_or_else(unknown)?.value))
+    }
+
+    fn default_site(&self, host: &str, is_own: bool) -> TenantSite {
+        let origins = &self.origins;
+        let domain = self.domains.iter().find(|domain| is_own && is_within(host, domain));
+        let is_shared =
+            |domain: &&String| origins.own_hosts().any(|it| it != host && is_within(it, domain));
+        TenantSite {
+            tenant: Tenant::default(),
+            name: self.brand_name.clone(),
+            origin: origins.on_host(if is_own { host } else { origins.host_of(Service::Website) }),
+            // Browsers refuse a cookie for a bare name, such as `localhost`.
+            cookie_domain: domain.filter(is_shared).filter(|it| it.contains('.')).cloned(),
+            relying_party: domain.map_or(host, |domain| domain).to_owned(),
+        }
+    }
+}
+
+fn is_within(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// Keeps [`Hosts`] current.
+pub(crate) struct Reloader(pub(crate) Arc<AccountsState>);
+
+#[async_trait]
+impl Worker for Reloader {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        self.0.hosts.reload().await?;
+        Ok(RELOAD)
+    }
+}
