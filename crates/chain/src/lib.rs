@@ -27,7 +27,6 @@ mod node;
 mod pool;
 mod refusal;
 mod rpc;
-mod scan;
 mod served;
 mod settings;
 mod transport;
@@ -37,11 +36,9 @@ pub use follower::{Follower, Progress};
 pub use node::{Head, Identity, Node};
 pub use pool::{
     Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
-    Pool, Reach, Round,
+    Pool, Reach, Round, Scan,
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
-pub use scan::Scan;
 pub use settings::{BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, STEEM_KEYS};
-pub use transport::Pace;
-pub use transport::{HttpReply, HttpTransport, Transport};
+pub use transport::{HttpReply, HttpTransport, Pace, Transport};

@@ -150,7 +150,10 @@ impl Node {
                     continue;
                 }
                 Err(error) => {
-                    self.note_failed_batch(count);
+                    // A node that keeps timing out may manage smaller batches.
+                    if self.failed_batches.fetch_add(1, Relaxed) >= 2 {
+                        self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
+                    }
                     return Err(error);
                 }
             };
@@ -168,14 +171,6 @@ impl Node {
                     .ok_or(RpcError::MissingBlock(number))
             };
             return numbers.take(count as usize).map(expect).collect();
-        }
-    }
-
-    /// Shrinks the batches after repeated failures, since a node that times out may manage smaller
-    /// ones.
-    fn note_failed_batch(&self, count: u32) {
-        if self.failed_batches.fetch_add(1, Relaxed) >= 2 {
-            self.blocks_that_fit.store(count.div_ceil(4), Relaxed);
         }
     }
 

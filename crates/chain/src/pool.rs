@@ -25,10 +25,9 @@ pub use self::ask::Answers;
 use self::ask::WaitFor;
 pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
-pub use self::catch_up::{CatchUp, Round};
+pub use self::catch_up::{CatchUp, Round, Scan};
 use self::health::{Health, Period};
-pub use self::reads::Balances;
-pub use self::reads::{Account, Accounts, Heads, Reach};
+pub use self::reads::{Account, Accounts, Balances, Heads, Reach};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
 /// Why the pool cannot answer now.

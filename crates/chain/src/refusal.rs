@@ -9,10 +9,8 @@ use serde::de::IgnoredAny;
 
 /// Why a node refused. No refusal proves whether a transaction is on chain: a "duplicate" one may
 /// be only pending, and an "expired" one may be included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[gangway_core::word_enum]
 #[non_exhaustive]
-#[derive(strum::Display)]
-#[strum(serialize_all = "snake_case")]
 pub enum Refusal {
     Duplicate,
     Expired,
@@ -34,8 +32,7 @@ pub enum Refusal {
 }
 
 /// What a refusal says about sending the same bytes again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
+#[gangway_core::word_enum]
 pub enum RefusalClass {
     /// The node has them already.
     Duplicate,

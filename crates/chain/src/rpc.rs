@@ -34,13 +34,13 @@ pub(crate) fn request(id: u32, method: &str, params: impl Display) -> String {
 
 #[derive(Deserialize)]
 struct Reply<T> {
-    #[serde(default = "absent", deserialize_with = "present", bound = "T: Deserialize<'de>")]
+    #[serde(
+        default = "Option::default",
+        deserialize_with = "present",
+        bound = "T: Deserialize<'de>"
+    )]
     result: Option<T>,
     error: Option<ErrorReply>,
-}
-
-fn absent<T>() -> Option<T> {
-    None
 }
 
 /// Keeps `"result": null` apart from no result at all.
@@ -48,15 +48,6 @@ fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
     input: D,
 ) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
-}
-
-impl<T> Reply<T> {
-    fn into_result(self) -> Result<T, RpcError> {
-        match self.error {
-            Some(error) => Err(RpcError::Refused(error.classify())),
-            None => self.result.ok_or(RpcError::Malformed),
-        }
-    }
 }
 
 /// The result in a reply to one call.
@@ -68,7 +59,11 @@ pub(crate) fn result<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
 /// The results in a reply to one call or to a batch.
 pub(crate) fn results<T: DeserializeOwned>(reply: &[u8]) -> Result<Vec<T>, RpcError> {
     let replies: Vec<Reply<T>> = if is_batch(reply) { parse(reply)? } else { vec![parse(reply)?] };
-    replies.into_iter().map(Reply::into_result).collect()
+    let results = replies.into_iter().map(|reply| match reply.error {
+        Some(error) => Err(RpcError::Refused(error.classify())),
+        None => reply.result.ok_or(RpcError::Malformed),
+    });
+    results.collect()
 }
 
 /// Nearly every reply is UTF-8, and to check that once is far quicker than for each of its strings.

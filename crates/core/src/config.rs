@@ -165,17 +165,14 @@ impl Config {
     /// The keys that were asked for, and never described.
     pub fn undescribed_keys(&self) -> Vec<String> {
         let known = self.known.lock();
-        known
-            .iter()
-            .filter(|(_, is_described)| !**is_described)
-            .map(|(key, _)| key.clone())
-            .collect()
+        let undescribed = known.iter().filter(|&(_, &is_described)| !is_described);
+        undescribed.map(|(key, _)| key.clone()).collect()
     }
 
     /// The keys in the env files that have not been described or read so far.
     pub fn unknown_keys(&self) -> Vec<UnknownKey> {
         let known = self.known.lock();
-        let unknown = self.env.keys_in_files().filter(|key| !known.contains_key(*key));
+        let unknown = self.env.keys_in_files.iter().filter(|key| !known.contains_key(*key));
         unknown.map(|key| UnknownKey::among(key, known.keys().map(String::as_str))).collect()
     }
 
@@ -206,7 +203,8 @@ impl Config {
 }
 
 /// Everything that is wrong with a configuration.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.iter().map(|(key, why)| format!("{key}: {why}")).collect::<Vec<_>>().join("; "))]
 pub struct Faults(Vec<(String, String)>);
 
 impl Faults {
@@ -232,15 +230,6 @@ impl Faults {
         }
     }
 }
-
-impl Display for Faults {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let faults: Vec<_> = self.iter().map(|(key, why)| format!("{key}: {why}")).collect();
-        f.write_str(&faults.join("; "))
-    }
-}
-
-impl std::error::Error for Faults {}
 
 /// Two edits cover a swapped pair and a dropped letter, and do not match unrelated keys.
 const MAX_EDITS: usize = 2;

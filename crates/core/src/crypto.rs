@@ -1,8 +1,7 @@
 //! The symmetric cryptography that apps need, with its parameters already chosen.
 //!
-//! Argon2id with a pepper, at OWASP's parameters: 19 MiB, two passes, one lane.
-//!
-//! AES-256-GCM, for a value that must travel or rest where it may be read or changed.
+//! [`Passwords`] uses Argon2id with a pepper, at OWASP's parameters: 19 MiB, two passes, one lane.
+//! [`Sealer`] uses AES-256-GCM, for a value that is sent or kept where it may be read or changed.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;

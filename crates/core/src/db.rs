@@ -44,8 +44,7 @@ pub use self::migrate::Migrations;
 use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
 pub use self::row::{FromRow, Row};
-pub use self::sql::Sql;
-pub use self::sql::Values;
+pub use self::sql::{Sql, Values};
 pub use self::tables::{Exclusive, Tables};
 use self::tx::Intercept;
 pub use self::tx::{Interceptor, ReadTx, Turns, WritePoint, WriteTx};
@@ -77,7 +76,6 @@ pub struct Database {
     archive: Option<ArchiveFolder>,
     turns: Turns,
     intercept: Intercept,
-    is_postgres: bool,
     access: Access,
     peers: Option<Arc<Peers>>,
     owner_lock: Arc<Mutex<Option<File>>>,
@@ -122,7 +120,7 @@ impl Database {
 
     /// Whether this is SQLite, and not PostgreSQL.
     pub fn is_sqlite(&self) -> bool {
-        !self.is_postgres
+        matches!(self.writer, Driver::Sqlite(_))
     }
 
     /// The same database, with every write passing `interceptor`.
@@ -139,7 +137,6 @@ impl Database {
 
     fn new(readers: Pool, writer: Pool, access: Access) -> Self {
         Self {
-            is_postgres: matches!(writer, Driver::Postgres(_)),
             readers,
             writer,
             access,
@@ -155,12 +152,12 @@ impl Database {
     async fn prepare(&self, apps: &[Migrations]) -> Result<(), OpenError> {
         let access = self.access;
         // SQLite has one writer, and a guest that has nothing to write must not wait for it.
-        let is_sqlite_guest = !self.is_postgres && access != Access::Owner;
+        let is_sqlite_guest = self.is_sqlite() && access != Access::Owner;
         if is_sqlite_guest && migrate::is_current_on_sqlite(&mut self.read().await?, apps).await? {
             return Ok(());
         }
         let mut tx = self.begin_write().await?;
-        if self.is_postgres {
+        if !self.is_sqlite() {
             postgres::claim(&mut tx, access).await?;
         }
         migrate::apply(&mut tx, apps).await?;
@@ -180,7 +177,7 @@ impl Database {
     ///
     /// [`DbError::Engine`] if the database cannot be reached.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
-        let begin = if self.is_postgres { postgres::BEGIN_READ } else { "BEGIN" };
+        let begin = if self.is_sqlite() { "BEGIN" } else { postgres::BEGIN_READ };
         Ok(ReadTx::new(self.readers.begin(begin).await?, self))
     }
 
@@ -192,7 +189,7 @@ impl Database {
     /// [`DbError::Shut`] if the data has been moved to another store.
     pub async fn write(&self) -> Result<WriteTx, DbError> {
         let mut tx = self.begin_write().await?;
-        if self.is_postgres {
+        if !self.is_sqlite() {
             postgres::lock_tip(&mut tx).await?;
             // `store switch` cannot see an instance that has lost its connections, so it may have
             // closed the database since this instance started.
@@ -248,7 +245,7 @@ impl Database {
     }
 
     async fn begin_write(&self) -> Result<WriteTx, DbError> {
-        let begin = if self.is_postgres { postgres::BEGIN_WRITE } else { "BEGIN IMMEDIATE" };
+        let begin = if self.is_sqlite() { "BEGIN IMMEDIATE" } else { postgres::BEGIN_WRITE };
         let turn = self.turns.wait(&self.tenant).await?;
         let view = ReadTx::new(self.writer.begin(begin).await?, self);
         Ok(WriteTx { view, turn, peers: self.peers.clone(), intercept: self.intercept.clone() })

@@ -45,7 +45,7 @@
 
 #![warn(missing_docs)]
 
-// Lets this crate use its own derive.
+// Lets this crate use its own macros.
 extern crate self as gangway_core;
 
 mod base;
@@ -70,6 +70,7 @@ pub use base::tenant::{InvalidTenant, Tenant};
 pub use base::{trace, urls};
 pub use config::brand;
 pub use db::restore;
+pub use gangway_macros::word_enum;
 pub use jiff::Timestamp;
 pub use jobs::{lease, worker};
 pub use journal::{ledger, moving, outbox, store};

@@ -20,9 +20,8 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response};
 
-pub use self::clients::Proxy;
-pub use self::clients::Restricted;
 use self::clients::{Clients, Route};
+pub use self::clients::{Proxy, Restricted};
 use crate::Random;
 use crate::base::backoff;
 use crate::breaker::Breaker;

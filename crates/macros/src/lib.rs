@@ -1,8 +1,9 @@
-//! The kernel's procedural macros. Apps reach them through `gangway_web::asset!` and
-//! `gangway_core::db::FromRow`.
+//! The kernel's procedural macros. Apps reach them through `gangway_web::asset!`,
+//! `gangway_core::db::FromRow` and `gangway_core::word_enum`.
 
 mod compress;
 mod row;
+mod word_enum;
 
 use std::path::PathBuf;
 
@@ -13,6 +14,17 @@ use syn::LitStr;
 #[proc_macro_derive(FromRow, attributes(row))]
 pub fn from_row(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(row::derive).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes an enum whose values are words. It gets `ALL` and `as_str`, is ordered as it is written,
+/// and has the same word in `Display`, `FromStr` and JSON. The crate needs `serde` and `strum`.
+///
+/// The words are in snake case, unless another is named, as in `#[word_enum("lowercase")]`. An enum
+/// with a `#[serde]` attribute of its own chooses its words in JSON itself.
+#[proc_macro_attribute]
+pub fn word_enum(casing: TokenStream, item: TokenStream) -> TokenStream {
+    let expand = || word_enum::expand(syn::parse(casing)?, syn::parse(item)?);
+    expand().unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// The gzip, brotli and zstd forms of a file, named from the calling crate's folder. An app's

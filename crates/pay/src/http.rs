@@ -2,7 +2,6 @@
 
 pub(crate) mod catalogue;
 pub(crate) mod sellers;
-mod webhooks;
 
 use std::time::Duration;
 
@@ -30,7 +29,7 @@ pub(crate) fn routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> 
             .summary("Where a provider sends the buyer; redirects to the seller's page")
             .rate_limit(CALLS_PROVIDER),
     ];
-    let routes = for_buyers.into_iter().chain(webhooks::routes(sellers));
+    let routes = for_buyers.into_iter().chain(sellers::webhook_routes(sellers));
     routes.map(|route| route.envelope().every_service())
 }
 

@@ -78,21 +78,8 @@ impl Record for User {
 }
 
 /// Where an account is in its life.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 pub enum Status {
     /// Registered, with an address that is not confirmed.
     Pending,
@@ -107,10 +94,6 @@ pub enum Status {
 }
 
 impl Status {
-    /// Every status.
-    pub const ALL: [Self; 5] =
-        [Self::Pending, Self::Active, Self::Blocked, Self::Banned, Self::Deleted];
-
     /// Whether an account may go from this status to `next`. A pending one cannot be blocked, since
     /// unblocking would then skip the proof of its address.
     pub fn may_become(self, next: Self) -> bool {

@@ -3,6 +3,8 @@
 //! Nodes vote on one id. The blocks before it need no vote, since each block holds the id of its
 //! parent.
 
+use std::collections::BTreeSet;
+
 use gangway_graphene::BlockId;
 
 use super::ask::WaitFor;
@@ -40,7 +42,7 @@ impl Pool {
     pub async fn final_position(&self, heads: &Heads) -> Result<Position, ChainError> {
         let finals = heads.items.iter().map(|(_, head)| head.last_final);
         let heights = finals.filter(|&height| height <= heads.at_least(|head| head.last_final));
-        for height in descending(heights) {
+        for height in BTreeSet::from_iter(heights).into_iter().rev() {
             if height == 0 {
                 // A new chain, on which nothing is final yet. Block 1 follows the zero id.
                 return Ok(Position { id: BlockId::default(), time: Default::default() });
@@ -67,7 +69,7 @@ impl Pool {
         heights: impl Iterator<Item = u32>,
     ) -> Result<Option<Agreement>, ChainError> {
         let mut tie = None;
-        for height in descending(heights) {
+        for height in BTreeSet::from_iter(heights).into_iter().rev() {
             match self.count(self.votes_at(heads, height).await, height) {
                 Ok(None) => {}
                 Err(error) => tie = Some(error),
@@ -166,11 +168,4 @@ fn first_stray(last: BlockId, runs: &[Run]) -> Option<&Run> {
     runs.iter()
         .rev()
         .find(|run| std::mem::replace(&mut wanted, run.first().previous) != run.last().id)
-}
-
-fn descending(heights: impl Iterator<Item = u32>) -> Vec<u32> {
-    let mut heights: Vec<_> = heights.collect();
-    heights.sort_unstable_by(|a, b| b.cmp(a));
-    heights.dedup();
-    heights
 }

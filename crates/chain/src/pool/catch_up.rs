@@ -10,6 +10,8 @@
 //! content is proven or served identically by a quorum. So one vote covers the round, and no block
 //! is returned before that vote.
 
+use std::ops::RangeInclusive;
+
 use gangway_graphene::BlockId;
 
 use super::fetch::Fetch;
@@ -59,10 +61,6 @@ impl CatchUp {
     #[must_use]
     pub fn skipping_all_but(self, is_landmark: fn(u32) -> bool) -> Self {
         Self { is_landmark, ..self }
-    }
-
-    pub(crate) fn up_to(self, last: u32) -> Self {
-        Self { last, ..self }
     }
 
     /// Reads one round, from block `first`. `parent` is the id of the block before it, unless
@@ -140,5 +138,61 @@ impl CatchUp {
             stretch.source = run.source;
         }
         stretch
+    }
+}
+
+/// A [`CatchUp`] that keeps its own cursor, and has an end.
+pub struct Scan {
+    catch_up: CatchUp,
+    remaining: RangeInclusive<u32>,
+    /// The block before the first that remains, if its id is known.
+    parent: Option<BlockId>,
+}
+
+impl Scan {
+    /// A scan of the blocks `numbers`. Block 0 does not exist, and is skipped.
+    pub fn of(numbers: RangeInclusive<u32>, filter: Filter) -> Self {
+        let (first, last) = numbers.into_inner();
+        let catch_up = CatchUp { last, ..CatchUp::new(filter) };
+        Self { catch_up, remaining: first.max(1)..=last, parent: None }
+    }
+
+    /// The blocks after `cursor`, through `last`. They must descend from it.
+    pub fn after(cursor: BlockId, last: u32, filter: Filter) -> Self {
+        let first = cursor.number().saturating_add(1);
+        Self { parent: Some(cursor), ..Self::of(first..=last, filter) }
+    }
+
+    /// Leaves out most of the blocks that hold nothing wanted, which makes a long scan quicker.
+    #[must_use]
+    pub fn skipping_idle_blocks(self) -> Self {
+        Self { catch_up: self.catch_up.skipping_all_but(|_| false), ..self }
+    }
+
+    /// The next few blocks, in order. There are none once the scan is done, or while the next block
+    /// is not final.
+    ///
+    /// # Errors
+    ///
+    /// As [`CatchUp::round`]. After an error or a cancellation, the scan has not moved.
+    pub async fn read(&mut self, pool: &Pool) -> Result<Vec<Block>, ChainError> {
+        if self.is_done() {
+            return Ok(Vec::new());
+        }
+        let blocks = self.catch_up.round(pool, *self.remaining.start(), self.parent).await?.blocks;
+        if let Some(last) = blocks.last() {
+            self.parent = Some(last.id);
+            self.remaining.nth((last.number() - self.remaining.start()) as usize);
+        }
+        Ok(blocks)
+    }
+
+    /// The numbers of the blocks that have not been handed out.
+    pub fn remaining(&self) -> RangeInclusive<u32> {
+        self.remaining.clone()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.remaining.is_empty()
     }
 }

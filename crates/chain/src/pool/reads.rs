@@ -103,13 +103,6 @@ impl Accounts {
     }
 }
 
-impl Answers<Accounts> {
-    /// The units of BLURT that a quorum says the account has at least.
-    pub fn balance_of(&self, name: &AccountName) -> i64 {
-        self.at_least(|accounts| accounts.get(name).map_or(0, |account| account.balance.units))
-    }
-}
-
 /// What one key can do for an account.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -178,6 +171,17 @@ impl Pool {
         self.ask_for_agreement(|node| node.call("condenser_api.get_accounts", &params)).await
     }
 
+    /// The balances that a quorum agrees on, or `None` if a quorum has no such account.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer. [`ChainError::Undecided`] if they differ,
+    /// as when a transfer has reached only some of them.
+    pub async fn balances(&self, name: &AccountName) -> Result<Option<Balances>, ChainError> {
+        let answers = self.ask_for_agreement(|node| balances(node, name, self.network())).await?;
+        answers.agreed(|balances| *balances).ok_or(ChainError::Undecided("an account's balances"))
+    }
+
     /// What `key` can do for `account`. Returns `None` if there is no such account.
     ///
     /// # Errors
@@ -242,19 +246,6 @@ struct ServedAccount {
     balance: ServedAsset,
     hbd_balance: Option<ServedAsset>,
     sbd_balance: Option<ServedAsset>,
-}
-
-impl Pool {
-    /// The balances that a quorum agrees on, or `None` if a quorum has no such account.
-    ///
-    /// # Errors
-    ///
-    /// [`ChainError::NoQuorum`] if too few nodes answer. [`ChainError::Undecided`] if they differ,
-    /// as when a transfer has reached only some of them.
-    pub async fn balances(&self, name: &AccountName) -> Result<Option<Balances>, ChainError> {
-        let answers = self.ask_for_agreement(|node| balances(node, name, self.network())).await?;
-        answers.agreed(|balances| *balances).ok_or(ChainError::Undecided("an account's balances"))
-    }
 }
 
 async fn balances(

@@ -303,7 +303,8 @@ async fn mainnets_fees_and_accounts_are_read() {
     assert_eq!(pool.fees().await.unwrap().account_creation_fee.to_string(), "100.000 BLURT");
     let served = &json("mainnet/blurt/condenser_api.get_accounts.json")["result"][0];
     let name = served["name"].as_str().unwrap().parse().unwrap();
-    let balance = pool.accounts(&[&name]).await.unwrap().balance_of(&name);
+    let accounts = pool.accounts(&[&name]).await.unwrap();
+    let balance = accounts.at_least(|it| it.get(&name).unwrap().balance.units);
     assert_eq!(gangway_graphene::Asset::blurt(balance).to_string(), served["balance"]);
     let balances = pool.balances(&name).await.unwrap().unwrap();
     assert_eq!((balances.coin.units, balances.dollars), (balance, None));

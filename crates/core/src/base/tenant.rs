@@ -4,14 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 const MAX_LENGTH: usize = 100;
 
 /// The owner of one ledger chain and one outbox. See
 /// [`Database::for_tenant`](crate::db::Database::for_tenant).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Tenant(Arc<str>);
 
 /// The text is not a [`Tenant`].
@@ -54,16 +51,10 @@ impl FromStr for Tenant {
     }
 }
 
-impl TryFrom<String> for Tenant {
-    type Error = InvalidTenant;
-
-    fn try_from(text: String) -> Result<Self, InvalidTenant> {
-        text.parse()
-    }
-}
-
 impl fmt::Display for Tenant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }
 }
+
+crate::serde_as_text!(Tenant);

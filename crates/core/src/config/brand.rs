@@ -3,9 +3,7 @@
 //! error.
 
 use std::collections::BTreeSet;
-use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use jiff::civil::{Time, Weekday};
 use serde::de::Error;
@@ -123,7 +121,7 @@ pub struct SiteBinding {
     #[serde(deserialize_with = "host")]
     pub host: String,
     /// What it serves.
-    #[serde(deserialize_with = "parsed")]
+    #[serde(deserialize_with = "service")]
     pub service: Service,
     /// Which of that service's sites. `None` is the main one.
     #[serde(default, deserialize_with = "optional_line")]
@@ -322,11 +320,7 @@ fn phone<'de, D: Deserializer<'de>>(json: D) -> Result<Option<String>, D::Error>
     })
 }
 
-fn parsed<'de, D, T>(json: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: FromStr<Err: Display>,
-{
+fn service<'de, D: Deserializer<'de>>(json: D) -> Result<Service, D::Error> {
     line(json)?.parse().map_err(D::Error::custom)
 }
 

@@ -15,7 +15,7 @@ pub struct Env {
     files: Vec<PathBuf>,
     /// Only these keys are checked for misspellings, because the process's environment also holds
     /// the keys of other programs.
-    keys_in_files: BTreeSet<String>,
+    pub(super) keys_in_files: BTreeSet<String>,
     /// The keys that a file sets twice. A [`Config`](super::Config) starts with these faults.
     pub(super) repeats: Faults,
 }
@@ -97,10 +97,6 @@ impl Env {
         self.values.iter().map(|(key, value)| (key.as_str(), value.expose()))
     }
 
-    pub(super) fn keys_in_files(&self) -> impl Iterator<Item = &str> {
-        self.keys_in_files.iter().map(String::as_str)
-    }
-
     pub(super) fn without_repeats(self) -> Result<Self, Faults> {
         if self.repeats.0.is_empty() { Ok(self) } else { Err(self.repeats) }
     }
@@ -109,12 +105,11 @@ impl Env {
         let text = text_file::read(path).map_err(|why| {
             Faults::of(named_by, format!("cannot read {}: {why}", path.display()))
         })?;
-        let Self { values, repeats, .. } = env_file::parse_past_repeats(&text)?;
+        let env = env_file::parse_past_repeats(&text)?;
         Ok(Self {
-            keys_in_files: values.keys().cloned().collect(),
-            values,
-            repeats,
+            keys_in_files: env.values.keys().cloned().collect(),
             files: vec![path.into()],
+            ..env
         })
     }
 

@@ -39,17 +39,12 @@ pub(super) fn parse_past_repeats(text: &str) -> Result<Env, Faults> {
     if faults == env.repeats { Ok(env) } else { Err(faults) }
 }
 
-pub(super) fn assignment(line: &str) -> Option<(&str, &str)> {
+fn assignment(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once('=')?;
     let ([key] | ["export", key]) = key.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
     key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some((key, value))
-}
-
-/// What follows the value in the text after a `=`, with the space before it.
-pub(super) fn comment(text: &str) -> &str {
-    unquote(text).map_or("", |(_, comment)| comment)
 }
 
 /// The value, and its comment.
@@ -116,7 +111,7 @@ impl Draft {
         match self.lines.iter_mut().find(|line| sets(line, key)) {
             Some(line) => {
                 let (name, old) = line.split_once('=').unwrap_or_default();
-                let comment = comment(old).trim();
+                let comment = unquote(old).map_or("", |(_, comment)| comment.trim());
                 *line = format!("{name}={value} {comment}").trim_end().to_owned();
             }
             None => self.push(format!("{key}={value}")),

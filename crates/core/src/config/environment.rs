@@ -9,19 +9,8 @@ crate::settings! {
 }
 
 /// `APP_ENV`. The default is `Prod`, so that nothing is shown or relaxed by accident.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
+#[gangway_core::word_enum]
+#[derive(Default)]
 #[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown)]
 pub enum Environment {
     /// A developer's own computer: assets reload from disk, and error pages show their cause.
@@ -39,17 +28,10 @@ pub enum Environment {
 impl Environment {
     /// The setting's name.
     pub const KEY: &str = APP_ENV.key.name;
-    /// All three, from development to production.
-    pub const ALL: [Self; 3] = [Self::Dev, Self::Stage, Self::Prod];
 
     /// Reads `APP_ENV`.
     pub fn read(config: &mut Config) -> Self {
         APP_ENV.read(config)
-    }
-
-    /// `dev`, `stage` or `prod`.
-    pub fn as_str(self) -> &'static str {
-        self.into()
     }
 }
 

@@ -251,11 +251,11 @@ pub mod marks {
     }
 
     pub const fn generated(key: Key) -> Key {
-        Key::generated(key.name, key.about)
+        Key { source: Source::GeneratedPerFile, ..key.secret() }
     }
 
     pub const fn generated_per_database(key: Key) -> Key {
-        Key::generated_per_database(key.name, key.about)
+        Key { source: Source::GeneratedPerDatabase, ..key.secret() }
     }
 }
 
@@ -308,16 +308,6 @@ impl Key {
             is_secret: false,
             needs_review: false,
         }
-    }
-
-    /// A secret that `init` makes.
-    pub const fn generated(name: &'static str, about: &'static str) -> Self {
-        Self { source: Source::GeneratedPerFile, ..Self::optional(name, "", about).secret() }
-    }
-
-    /// A secret that `init` makes once for each database, such as a pepper.
-    pub const fn generated_per_database(name: &'static str, about: &'static str) -> Self {
-        Self { source: Source::GeneratedPerDatabase, ..Self::optional(name, "", about).secret() }
     }
 
     /// Marks a value that the operator gives as a secret.

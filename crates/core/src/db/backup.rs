@@ -17,7 +17,7 @@ impl Database {
     /// If this is not SQLite, if `to` exists or cannot be written, or if the copy is damaged. The
     /// caller must then remove any partial file.
     pub async fn back_up(&self, to: &Path) -> Result<Self> {
-        ensure!(!self.is_postgres, "only an SQLite file can be copied");
+        ensure!(self.is_sqlite(), "only an SQLite file can be copied");
         let name = to.to_str().context("the path is not UTF-8")?;
         let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
         sqlite::create_private(to)?;

@@ -76,6 +76,21 @@ impl Statement {
     }
 }
 
+/// A list such as follows `VALUES`, of `rows` rows with `width` parameters each.
+pub(super) fn placeholders(rows: usize, width: usize, is_sqlite: bool) -> String {
+    let mut list = String::from("(");
+    for index in 0..rows * width {
+        list.push_str(match index {
+            0 => "",
+            _ if index % width == 0 => "),(",
+            _ => ",",
+        });
+        // SQLite finds a numbered parameter by searching through all of them.
+        if is_sqlite { list.push('?') } else { list.push_str(&format!("${}", index + 1)) }
+    }
+    list + ")"
+}
+
 /// The options of a pool that runs `setup` on each new connection. It tests no idle connection.
 pub(super) fn pool_options<DB: sqlx::Database>(size: u32, setup: &'static str) -> PoolOptions<DB>
 where
@@ -94,12 +109,10 @@ impl Pool {
     /// The drivers' futures take many kilobytes. Unboxed, they would be part of every future that
     /// reads or writes.
     pub(super) async fn begin(&self, statement: &'static str) -> sqlx::Result<Transaction> {
-        match self {
-            Self::Sqlite(pool) => Box::pin(pool.begin_with(statement)).await.map(Driver::Sqlite),
-            Self::Postgres(pool) => {
-                Box::pin(pool.begin_with(statement)).await.map(Driver::Postgres)
-            }
-        }
+        Ok(match self {
+            Self::Sqlite(pool) => Driver::Sqlite(Box::pin(pool.begin_with(statement)).await?),
+            Self::Postgres(pool) => Driver::Postgres(Box::pin(pool.begin_with(statement)).await?),
+        })
     }
 
     /// Opens a connection outside the pool, without the pool's setup and limits.
@@ -135,6 +148,10 @@ where
     S: DerefMut<Target = SqliteConnection>,
     P: DerefMut<Target = PgConnection>,
 {
+    pub(super) fn is_sqlite(&self) -> bool {
+        matches!(self, Self::Sqlite(_))
+    }
+
     /// Runs any number of statements that have no parameters.
     pub(super) fn script(&mut self, text: impl SqlSafeStr) -> BoxFuture<'_, sqlx::Result<()>> {
         on_either!(self, |it| it.deref_mut().execute(text.into_sql_str()).map_ok(drop).boxed())

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{Database, DbError, OpenError, ReadTx, WriteTx, fence, restore};
-use crate::{Id, Tenant, sql};
+use crate::{Id, sql};
 
 /// A store's part in a move.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,8 +101,7 @@ impl FromStr for Mark {
 }
 
 /// What a mark in an SQL database is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum]
 pub enum Scope {
     /// All of it.
     Database,
@@ -136,7 +135,7 @@ impl Scope {
             tx.script("LOCK TABLE core_moves IN EXCLUSIVE MODE").await?;
         }
         let swap =
-            sql!("UPDATE core_moves SET mark = $3 WHERE scope = $1 AND mark = $2", self, from, to,);
+            sql!("UPDATE core_moves SET mark = $3 WHERE scope = $1 AND mark = $2", self, from, to);
         Ok(tx.execute(swap).await? == 1)
     }
 }
@@ -159,7 +158,7 @@ pub async fn ensure_servable(tx: &mut ReadTx) -> Result<(), DbError> {
 /// Sets the mark of the whole database to `to`, if it is still `from`, and invalidates every lease.
 /// Returns whether the mark was set.
 pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool, DbError> {
-    let mut tx = db.for_tenant(Tenant::of_app("kernel")).write().await?;
+    let mut tx = db.write_for_workers().await?;
     if !Scope::Database.swap(&mut tx, &from.to_string(), &to.to_string()).await? {
         return Ok(false);
     }

@@ -6,7 +6,7 @@
 use futures_util::TryStreamExt;
 use sqlx::AssertSqlSafe;
 
-use super::driver::Statement;
+use super::driver::{Statement, placeholders};
 use super::{DbError, FromRow, ReadTx, Value, WriteTx};
 
 /// Builds a [`Sql`] from constant text and the values of `$1`, `$2`, …, which it borrows.
@@ -157,16 +157,6 @@ fn next_group<const N: usize>(
     let Some(count) = ROWS_PER_STATEMENT.into_iter().find(|&count| count <= rows.len()) else {
         return Ok(None);
     };
-    let mut list = String::from("(");
-    for index in 0..count * N {
-        list.push_str(match index {
-            0 => "",
-            _ if index % N == 0 => "),(",
-            _ => ",",
-        });
-        // SQLite finds a numbered parameter by searching through all of them.
-        if is_sqlite { list.push('?') } else { list.push_str(&format!("${}", index + 1)) }
-    }
-    let text = AssertSqlSafe(text.replace("{rows}", &(list + ")")));
+    let text = AssertSqlSafe(text.replace("{rows}", &placeholders(count, N, is_sqlite)));
     Statement::new(text, rows.take(count).flat_map(|row| row.0).collect()).map(Some)
 }

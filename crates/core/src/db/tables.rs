@@ -128,7 +128,7 @@ impl Tables {
             progress.end(changes.with_context(|| format!("cannot copy the table `{name}`"))?);
         }
         writer.finish().await?;
-        for db in other.databases().into_iter().filter(|db| !db.is_postgres) {
+        for db in other.databases().into_iter().filter(|db| db.is_sqlite()) {
             db.check_integrity().await.context("the copy is damaged")?;
             db.scrub().await?;
         }
@@ -137,7 +137,7 @@ impl Tables {
 
     async fn session(&self) -> Result<Session> {
         let (mut connection, mut files) = (self.shared.connect().await?, Vec::new());
-        if self.shared.is_postgres {
+        if !self.shared.is_sqlite() {
             run(&mut connection, "SET idle_in_transaction_session_timeout = 0").await?;
         }
         for (place, (tenant, db)) in self.own.iter().enumerate() {
@@ -145,13 +145,13 @@ impl Tables {
             run(&mut connection, format!("ATTACH '{file}' AS own{place}")).await?;
             files.push((format!("own{place}"), tenant.clone()));
         }
-        let tables = schema::read(&mut connection, self.shared.is_postgres, files).await?;
+        let tables = schema::read(&mut connection, files).await?;
         Ok(Session { connection, tables })
     }
 
     async fn snapshot(&self) -> Result<Session> {
         let mut session = self.session().await?;
-        let begin = if self.shared.is_postgres { super::postgres::BEGIN_READ } else { "BEGIN" };
+        let begin = if self.shared.is_sqlite() { "BEGIN" } else { super::postgres::BEGIN_READ };
         run(&mut session.connection, begin).await?;
         Ok(session)
     }
@@ -160,7 +160,7 @@ impl Tables {
 impl Database {
     /// Takes the exclusive lock. Returns `None` if `serve` or a copy is using the database.
     pub async fn exclusive(&self) -> Result<Option<Exclusive>, OpenError> {
-        if !self.is_postgres {
+        if self.is_sqlite() {
             return match sqlite::lock(&self.file().await?) {
                 Err(OpenError::InUse(_)) => Ok(None),
                 file => Ok(Some(Exclusive { _file: Some(file?), _session: None })),

@@ -12,7 +12,7 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
-use super::driver::{Driver, Transaction};
+use super::driver::Transaction;
 use super::{ACQUIRE_TIMEOUT, ArchiveFolder, Database, DbError, FromRow, Peers, Sql};
 use crate::Tenant;
 
@@ -22,7 +22,7 @@ use crate::Tenant;
 pub struct ReadTx {
     inner: Transaction,
     tenant: Tenant,
-    archive: Option<ArchiveFolder>,
+    pub(crate) archive: Option<ArchiveFolder>,
     /// Set while a statement runs. It stays set if the statement fails or is cancelled.
     doomed: bool,
 }
@@ -40,10 +40,6 @@ pub struct WriteTx {
 impl ReadTx {
     pub(super) fn new(inner: Transaction, db: &Database) -> Self {
         Self { inner, tenant: db.tenant.clone(), archive: db.archive.clone(), doomed: false }
-    }
-
-    pub(crate) fn archive(&self) -> Option<&ArchiveFolder> {
-        self.archive.as_ref()
     }
 
     /// The tenant whose ledger and outbox it uses.
@@ -81,7 +77,7 @@ impl ReadTx {
     }
 
     pub(crate) fn is_sqlite(&self) -> bool {
-        matches!(self.inner, Driver::Sqlite(_))
+        self.inner.is_sqlite()
     }
 
     pub(super) async fn run<'a, T, F: Future<Output = sqlx::Result<T>>>(

@@ -28,7 +28,6 @@ pub struct Alerts {
 #[derive(Debug, Default)]
 struct History {
     mode: Mode,
-    raised: u64,
     recent: VecDeque<Alert>,
 }
 
@@ -57,8 +56,7 @@ pub struct Alert {
 }
 
 /// How urgent an alert is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[gangway_core::word_enum]
 pub enum Severity {
     /// The operator should know, but need not act.
     Info,
@@ -105,10 +103,7 @@ impl Alerts {
         subject: impl Display,
         message: impl Display,
     ) {
-        let alert = self.compose(severity, code, subject, message);
-        if self.history.lock().admit(&alert) {
-            alert.log();
-        }
+        self.send(self.compose(severity, code, subject, message));
     }
 
     /// Sends the all-clear for an alert about the whole service. See [`Self::clear_about`].
@@ -120,11 +115,25 @@ impl Alerts {
     /// it since. Otherwise it does nothing, so a worker may call it on every healthy step.
     pub fn clear_about(&self, code: &'static str, subject: impl Display, message: impl Display) {
         let message = format_args!("All clear: {message}");
-        let alert =
-            Alert { is_all_clear: true, ..self.compose(Severity::Info, code, subject, message) };
-        if self.history.lock().admit(&alert) {
-            alert.log();
+        self.send(Alert {
+            is_all_clear: true,
+            ..self.compose(Severity::Info, code, subject, message)
+        });
+    }
+
+    /// Records and logs `alert`, unless it is in its quiet period.
+    fn send(&self, alert: Alert) {
+        let mut history = self.history.lock();
+        if !history.should_send(&alert) {
+            return;
         }
+        if history.recent.len() == REMEMBERED {
+            history.recent.pop_front();
+        }
+        let number = history.recent.back().map_or(1, |last| last.number + 1);
+        history.recent.push_back(Alert { number, ..alert.clone() });
+        drop(history);
+        alert.log();
     }
 
     fn compose(
@@ -186,18 +195,6 @@ impl Alerts {
 }
 
 impl History {
-    fn admit(&mut self, alert: &Alert) -> bool {
-        if !self.should_send(alert) {
-            return false;
-        }
-        if self.recent.len() == REMEMBERED {
-            self.recent.pop_front();
-        }
-        self.raised += 1;
-        self.recent.push_back(Alert { number: self.raised, ..alert.clone() });
-        true
-    }
-
     fn should_send(&self, alert: &Alert) -> bool {
         let mut earlier = self.recent.iter().rev().filter(|it| it.is_about_the_same_as(alert));
         if alert.is_all_clear {

@@ -242,9 +242,9 @@ const FAILURE_MEMORY: Duration = Duration::from_mins(1);
 
 /// Runs a worker under a lease. One loop steps while the lease is held, and another renews it.
 struct Leased {
-    pub lease: Lease,
-    pub worker: Box<dyn LeasedWorker>,
-    pub can_work: Box<dyn Fn() -> bool + Send + Sync>,
+    lease: Lease,
+    worker: Box<dyn LeasedWorker>,
+    can_work: Box<dyn Fn() -> bool + Send + Sync>,
 }
 
 impl Leased {

@@ -121,16 +121,6 @@ impl Outbox {
         list(tx, after, limit).await
     }
 
-    /// How many intents are undelivered.
-    pub async fn depth(&self, tx: &mut ReadTx) -> Result<Depth, DbError> {
-        depth(tx).await
-    }
-
-    /// Every tenant that has an undelivered intent.
-    pub async fn tenants(&self, tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
-        tenants(tx).await
-    }
-
     /// Gives a failed intent another 24 hours. Returns whether there was one with this id.
     pub async fn retry(&self, tx: &mut WriteTx, id: Id) -> Result<bool, DbError> {
         let statement = sql!(
@@ -168,16 +158,4 @@ pub(crate) async fn list(
         limit,
     );
     tx.all(query).await
-}
-
-pub(crate) async fn depth(tx: &mut ReadTx) -> Result<Depth, DbError> {
-    let query = sql!(
-        "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
-        tx.tenant(),
-    );
-    tx.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
-}
-
-pub(crate) async fn tenants(tx: &mut ReadTx) -> Result<Vec<Tenant>, DbError> {
-    tx.all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant")).await
 }

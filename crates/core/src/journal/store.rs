@@ -14,7 +14,7 @@ pub use super::outbox::store::{Claim, OutboxStore, Outcome};
 use crate::db::{Database, DbError};
 use crate::ledger::{self, Entry, Event, Ledger};
 use crate::outbox::{self, Depth, Outbox, Queued};
-use crate::{Id, Tenant};
+use crate::{Id, Tenant, sql};
 
 /// A store's ledger and outbox together, with what an operator's pages and commands need of them.
 #[async_trait]
@@ -69,7 +69,10 @@ impl Journal for Database {
     }
 
     async fn queues(&self) -> Result<Vec<Tenant>, DbError> {
-        outbox::tenants(&mut self.read().await?).await
+        self.read()
+            .await?
+            .all(sql!("SELECT DISTINCT tenant FROM core_outbox ORDER BY tenant"))
+            .await
     }
 
     async fn queued(
@@ -82,7 +85,11 @@ impl Journal for Database {
     }
 
     async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError> {
-        outbox::depth(&mut self.for_tenant(tenant.clone()).read().await?).await
+        let query = sql!(
+            "SELECT COUNT(due_at), COUNT(*) - COUNT(due_at) FROM core_outbox WHERE tenant = $1",
+            tenant,
+        );
+        self.read().await?.one(query).await.map(|(waiting, failed)| Depth { waiting, failed })
     }
 
     async fn retry(

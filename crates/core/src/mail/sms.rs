@@ -1,4 +1,4 @@
-//! What a text message says.
+//! Text messages, and how Twilio sends them.
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -50,15 +50,6 @@ impl Sms {
             Body::Code(code) => format!("{code} is your {name} code. Do not share it."),
         }
     }
-
-    pub(super) fn check(&self) -> Result<(), String> {
-        let (text, limit) = match &self.body {
-            Body::Text(text) => (text, MAX_CHARS),
-            Body::Code(code) => (code, MAX_CODE_CHARS),
-        };
-        let fits = !text.trim().is_empty() && text.chars().count() <= limit;
-        fits.then_some(()).ok_or(format!("the text message needs 1 to {limit} characters"))
-    }
 }
 
 impl Intent {
@@ -68,7 +59,15 @@ impl Intent {
     ///
     /// If its text is empty or too long.
     pub fn sms(sms: &Sms) -> Result<Self, InvalidIntent> {
-        sms.check().map_err(|why| InvalidIntent::new(&why))?;
+        let (text, limit) = match &sms.body {
+            Body::Text(text) => (text, MAX_CHARS),
+            Body::Code(code) => (code, MAX_CODE_CHARS),
+        };
+        if text.trim().is_empty() || text.chars().count() > limit {
+            return Err(InvalidIntent::new(&format!(
+                "the text message needs 1 to {limit} characters"
+            )));
+        }
         Self::new(Sms::CHANNEL, sms)
     }
 }

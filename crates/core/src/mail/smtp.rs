@@ -1,8 +1,6 @@
 //! Mail through an SMTP server. Each message gets a connection of its own, so a server that closes
 //! an idle or a used one costs no mail.
 //!
-//! Where the SMTP server is, and how to open a session with it.
-//!
 //! Anywhere but on loopback the connection is encrypted, unless the URL says `?tls=none`. The
 //! password is sent only after that, and only to a server whose certificate the system trusts.
 

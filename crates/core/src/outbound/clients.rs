@@ -156,13 +156,9 @@ impl fmt::Debug for Proxy {
 pub struct Restricted(Outbound);
 
 impl Restricted {
-    /// As [`Outbound::new`], but it connects only to addresses that pass `is_allowed`.
-    pub fn new(is_allowed: fn(IpAddr) -> bool) -> Result<Self, OutboundError> {
-        Self::through(None, is_allowed)
-    }
-
-    /// The same, through `proxy` if there is one. Names are resolved on this host, so that their
-    /// addresses can be judged. Only `.onion` names are left to the proxy.
+    /// A client that connects only to addresses that pass `is_allowed`, through `proxy` if there is
+    /// one. Names are resolved on this host, so that their addresses can be judged. Only `.onion`
+    /// names are left to the proxy.
     pub fn through(
         proxy: Option<&Proxy>,
         is_allowed: fn(IpAddr) -> bool,

@@ -56,11 +56,7 @@ pub(crate) struct LoggedOp {
 }
 
 /// How the keys that signed an op compared with its account's authority, when it was read.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
+#[gangway_core::word_enum]
 pub(crate) enum Mark {
     Verified,
     /// The keys did not match or are unknown, but there is an honest explanation, such as a key

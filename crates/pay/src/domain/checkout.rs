@@ -4,7 +4,6 @@
 use gangway_core::db::{DbError, FromRow};
 use gangway_core::{Id, Timestamp};
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 use crate::{Money, Provider};
@@ -29,24 +28,8 @@ pub struct Sale {
 }
 
 /// How far a checkout has come.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 pub enum CheckoutState {
     /// The provider has not confirmed it, so no buyer has its address.
     Opening,
@@ -60,45 +43,15 @@ pub enum CheckoutState {
     Closed,
 }
 
-impl CheckoutState {
-    /// Its word in JSON, in the ledger and in the database.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-}
-
 /// Why the provider refused a payment that the buyer had approved. No money has moved. The
 /// checkout stays open, and is tried again once the buyer has been back to its page.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 pub enum Decline {
     /// The buyer's card or account was refused.
     Buyer,
     /// The cause is not the buyer's, so another way to pay is the better choice.
     Seller,
-}
-
-impl Decline {
-    /// Its word in JSON, in the ledger and in the database.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
 
 /// A stored checkout.
@@ -161,24 +114,8 @@ pub struct Payment {
 }
 
 /// How a payment differs from its checkout. Of several, the first in this order is given.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 pub enum Flaw {
     /// It is test money and our key is live, or the reverse.
     Mode,
@@ -196,32 +133,9 @@ pub enum Flaw {
     Over,
 }
 
-impl Flaw {
-    /// Its word in JSON, in the ledger and in the database.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-}
-
 /// How far a refund has come. It only ever moves down this list.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 pub enum RefundState {
     /// It is recorded here, and the provider has not confirmed it.
     Requested,
@@ -231,13 +145,6 @@ pub enum RefundState {
     Succeeded,
     /// The money stays with the seller.
     Failed,
-}
-
-impl RefundState {
-    /// Its word in JSON, in the ledger and in the database.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
 
 /// A refund of some or all of a payment.

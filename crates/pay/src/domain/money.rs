@@ -4,8 +4,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
 /// A number of a currency's minor units. It is written `12.50 USD`.
 ///
 /// ```
@@ -210,22 +208,5 @@ impl fmt::Debug for Currency {
     }
 }
 
-/// Serializes each type through its `Display` and `FromStr`.
-macro_rules! serde_as_text {
-    ($($type:ty),+) => {$(
-        impl Serialize for $type {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $type {
-            fn deserialize<D: Deserializer<'de>>(reader: D) -> Result<Self, D::Error> {
-                String::deserialize(reader)?.parse().map_err(de::Error::custom)
-            }
-        }
-    )+};
-}
-
-serde_as_text!(Money, Currency);
+gangway_core::serde_as_text!(Money, Currency);
 gangway_core::stored_as_text!(Money, Currency);

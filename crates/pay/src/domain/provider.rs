@@ -2,8 +2,6 @@
 
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
 use crate::{Currency, Money};
@@ -26,24 +24,8 @@ const STRIPE_MINIMUMS: [(i64, &str); 9] = [
 const MAX_UNITS: i64 = 99_999_999;
 
 /// Who takes the buyer's money.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
+#[gangway_core::word_enum("lowercase")]
+#[derive(ToSchema)]
 pub enum Provider {
     /// Cards, through Stripe Checkout.
     Stripe,
@@ -66,14 +48,6 @@ pub struct Terms {
 }
 
 impl Provider {
-    /// All of them.
-    pub const ALL: [Self; 3] = [Self::Stripe, Self::PayPal, Self::BtcPay];
-
-    /// Its word in JSON, in the ledger and in the database.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-
     /// Its name for people.
     pub const fn name(self) -> &'static str {
         match self {

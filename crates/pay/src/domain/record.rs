@@ -13,12 +13,25 @@ use gangway_core::{Id, Timestamp};
 use jiff::SignedDuration;
 
 use super::observation::{Observation, Page, PaymentStatus, Receipt, SeenRefund};
-use crate::CheckoutState::{self, Closed, Open, Opening, Paid, Pending};
+use crate::CheckoutState::{Closed, Open, Opening, Paid, Pending};
 use crate::RefundState::{self, Failed, Requested, Succeeded};
 use crate::{Checkout, Decline, Fact, Flaw, Money, Payment, Provider, Refund, RefundError};
 
 /// A request that was begun longer ago than this has either taken effect or never will.
 pub(crate) const IN_FLIGHT: SignedDuration = SignedDuration::from_mins(1);
+/// This is longer than a buyer's redirect back from PayPal, and shorter than a second visit there.
+const WAY_BACK: SignedDuration = SignedDuration::from_secs(10);
+const GIVEN_UP: SignedDuration = SignedDuration::from_mins(10);
+
+const SOON: SignedDuration = SignedDuration::from_secs(5);
+const SLOWEST_WHILE_OPEN: SignedDuration = SignedDuration::from_mins(1);
+const SLOWEST_WHILE_PENDING: SignedDuration = SignedDuration::from_hours(1);
+const SLOWEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
+const FIRST_REVIEW: SignedDuration = SignedDuration::from_mins(10);
+/// BTCPay watches an invoice for a day after it has expired.
+const LATE_MONEY: SignedDuration = SignedDuration::from_hours(31);
+const UNREAD_INVOICE: SignedDuration = SignedDuration::from_hours(6);
+const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
 
 #[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct CheckoutRecord {
@@ -159,12 +172,7 @@ impl CheckoutRecord {
         });
         self.payments.last().cloned()
     }
-}
 
-/// This is longer than a buyer's redirect back from PayPal, and shorter than a second visit there.
-const WAY_BACK: SignedDuration = SignedDuration::from_secs(10);
-
-impl CheckoutRecord {
     /// Whether its money moves only when we capture it.
     pub(crate) fn awaits_capture(&self) -> bool {
         self.checkout.provider == Provider::PayPal && self.checkout.state == Open
@@ -205,11 +213,7 @@ impl CheckoutRecord {
             self.checkout.decline = None;
         }
     }
-}
 
-const GIVEN_UP: SignedDuration = SignedDuration::from_mins(10);
-
-impl CheckoutRecord {
     /// Adds a refund of `amount`, or of all that is left of `payment`. Every refund that has not
     /// failed counts against what is left.
     ///
@@ -334,35 +338,7 @@ impl CheckoutRecord {
     fn payment(&self, id: Id) -> Option<&Payment> {
         self.payments.iter().find(|payment| payment.id == id)
     }
-}
 
-fn new_refund(id: Id, payment: Id, amount: Money, created_at: Timestamp) -> Refund {
-    Refund {
-        id,
-        payment,
-        amount,
-        is_outside: false,
-        state: Requested,
-        created_at,
-        sent_at: None,
-        has_attempt_ended: false,
-        provider_id: None,
-        claim_url: None,
-        failure: None,
-    }
-}
-
-const SOON: SignedDuration = SignedDuration::from_secs(5);
-const SLOWEST_WHILE_OPEN: SignedDuration = SignedDuration::from_mins(1);
-const SLOWEST_WHILE_PENDING: SignedDuration = SignedDuration::from_hours(1);
-const SLOWEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
-const FIRST_REVIEW: SignedDuration = SignedDuration::from_mins(10);
-/// BTCPay watches an invoice for a day after it has expired.
-const LATE_MONEY: SignedDuration = SignedDuration::from_hours(31);
-const UNREAD_INVOICE: SignedDuration = SignedDuration::from_hours(6);
-const DISPUTES: SignedDuration = SignedDuration::from_hours(180 * 24);
-
-impl CheckoutRecord {
     /// Sets the time of the next review, after the provider has answered. Reviews are frequent
     /// while a buyer may be waiting, and ever rarer afterwards.
     pub(crate) fn schedule(&mut self, now: Timestamp) {
@@ -394,15 +370,31 @@ impl CheckoutRecord {
         });
         let review = |period| (age < period).then(|| age.max(FIRST_REVIEW).min(period - age));
         let own = match self.checkout.state {
-            CheckoutState::Opening | CheckoutState::Open if self.is_over(now) => Some(SOON),
-            CheckoutState::Opening => Some(left),
-            CheckoutState::Open => Some((age / 10).clamp(SOON, SLOWEST_WHILE_OPEN).min(left)),
-            CheckoutState::Pending => Some((age / 10).clamp(SOON, SLOWEST_WHILE_PENDING)),
-            CheckoutState::Closed if self.is_untouched() => None,
-            CheckoutState::Closed if self.checkout.provider == Provider::Stripe => None,
-            CheckoutState::Paid if self.checkout.provider != Provider::BtcPay => review(DISPUTES),
-            CheckoutState::Closed | CheckoutState::Paid => review(LATE_MONEY),
+            Opening | Open if self.is_over(now) => Some(SOON),
+            Opening => Some(left),
+            Open => Some((age / 10).clamp(SOON, SLOWEST_WHILE_OPEN).min(left)),
+            Pending => Some((age / 10).clamp(SOON, SLOWEST_WHILE_PENDING)),
+            Closed if self.is_untouched() => None,
+            Closed if self.checkout.provider == Provider::Stripe => None,
+            Paid if self.checkout.provider != Provider::BtcPay => review(DISPUTES),
+            Closed | Paid => review(LATE_MONEY),
         };
         refunds.chain(own).min()
+    }
+}
+
+fn new_refund(id: Id, payment: Id, amount: Money, created_at: Timestamp) -> Refund {
+    Refund {
+        id,
+        payment,
+        amount,
+        is_outside: false,
+        state: Requested,
+        created_at,
+        sent_at: None,
+        has_attempt_ended: false,
+        provider_id: None,
+        claim_url: None,
+        failure: None,
     }
 }

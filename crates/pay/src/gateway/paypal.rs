@@ -1,7 +1,5 @@
 //! PayPal's Orders v2. A buyer only approves; no money moves until we capture.
 
-mod read;
-
 use std::time::Duration;
 
 use gangway_core::config::Secret;
@@ -14,11 +12,11 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{
-    Cause, Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, SeenRefund,
-    WebhookSubject, wire,
+    Cause, Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, Receipt,
+    SeenRefund, WebhookSubject, wire,
 };
 use crate::domain::record::CheckoutRecord;
-use crate::{CheckoutState, Payment, Refund, WebhookError};
+use crate::{CheckoutState, Money, Payment, Provider, Refund, RefundState, WebhookError};
 
 /// Each ends in a slash, so that `api.paypal.com.example.org` is none of them.
 const CERTIFICATE_HOMES: [&str; 4] = [
@@ -58,12 +56,6 @@ struct Verification<'a> {
     webhook_event: &'a RawValue,
 }
 
-impl PayPal {
-    pub(crate) fn new(account: Account, http: Outbound, clock: Clock) -> Self {
-        Self { account, http, clock, token: Mutex::default() }
-    }
-}
-
 fn order_path(record: &CheckoutRecord) -> String {
     format!("/v2/checkout/orders/{}", record.provider_id.as_deref().unwrap_or_default())
 }
@@ -80,13 +72,13 @@ impl Gateway for PayPal {
             // Unique for each merchant, so PayPal itself refuses a second payment.
             "invoice_id": checkout.id,
             "description": description,
-            "amount": read::amount(checkout.amount),
+            "amount": amount_json(checkout.amount),
         });
         if let Some((fee, seller)) = checkout.commission.zip(self.account.seller.as_ref()) {
             unit["payee"] = json!({"merchant_id": seller});
             if fee.minor() > 0 {
                 unit["payment_instruction"] =
-                    json!({"platform_fees": [{"amount": read::amount(fee)}]});
+                    json!({"platform_fees": [{"amount": amount_json(fee)}]});
             }
         }
         let experience = json!({
@@ -102,7 +94,7 @@ impl Gateway for PayPal {
     async fn create(&self, record: &CheckoutRecord, _: bool) -> Result<Page, GatewayError> {
         let key = record.idempotency_key.to_string();
         let order = self.post("/v2/checkout/orders", &record.request, Some(&key)).await?;
-        let link = read::link(&order, "payer-action").or_else(|| read::link(&order, "approve"));
+        let link = link(&order, "payer-action").or_else(|| link(&order, "approve"));
         Page::new(&order["id"], link.unwrap_or(&Value::Null))
     }
 
@@ -114,7 +106,7 @@ impl Gateway for PayPal {
         if reply.status == 404 && is_unpaid {
             return Ok(PaymentStatus::Open.into());
         }
-        read::order(&self.json(&reply)?, self.clock.now())
+        read_order(&self.json(&reply)?, self.clock.now())
     }
 
     async fn capture(&self, record: &CheckoutRecord) -> Result<(), GatewayError> {
@@ -130,7 +122,7 @@ impl Gateway for PayPal {
 
     fn cause(&self, fault: &GatewayError) -> Cause {
         match fault {
-            GatewayError::Refused { code, .. } => read::cause(code),
+            GatewayError::Refused { code, .. } => cause_of(code),
             GatewayError::Unauthorized(_) => Cause::Seller,
             GatewayError::Failed(_) | GatewayError::Unanswered(_) => Cause::Unknown,
         }
@@ -144,8 +136,8 @@ impl Gateway for PayPal {
     ) -> Result<SeenRefund, GatewayError> {
         let path = format!("/v2/payments/captures/{}/refund", payment.provider_id);
         let id = refund.id.to_string();
-        let body = json!({"amount": read::amount(refund.amount), "custom_id": id}).to_string();
-        read::refund(&self.post(&path, &body, Some(&id)).await?)
+        let body = json!({"amount": amount_json(refund.amount), "custom_id": id}).to_string();
+        read_refund(&self.post(&path, &body, Some(&id)).await?)
     }
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
@@ -184,7 +176,7 @@ impl Gateway for PayPal {
             &disputed["custom"],
         ];
         // A refund names its capture only in a link.
-        let parent = read::link(resource, "up").and_then(|it| it.as_str()?.rsplit('/').next());
+        let parent = link(resource, "up").and_then(|it| it.as_str()?.rsplit('/').next());
         let is_dispute =
             matches!(kind, Some("CUSTOMER.DISPUTE.CREATED" | "PAYMENT.CAPTURE.REVERSED"));
         WebhookSubject::new(names.map(Value::as_str).into_iter().chain([parent]), is_dispute)
@@ -202,6 +194,10 @@ const ERRORS: wire::ErrorFormat = wire::ErrorFormat {
 };
 
 impl PayPal {
+    pub(crate) fn new(account: Account, http: Outbound, clock: Clock) -> Self {
+        Self { account, http, clock, token: Mutex::default() }
+    }
+
     fn json(&self, reply: &Reply) -> Result<Value, GatewayError> {
         wire::json(reply, &ERRORS, &self.account.secret)
     }
@@ -252,5 +248,94 @@ impl PayPal {
         let token = Secret::new(token);
         *self.token.lock() = Some((token.clone(), self.clock.after(Duration::from_secs(seconds))));
         Ok(token)
+    }
+}
+
+fn amount_json(amount: Money) -> Value {
+    let (currency, decimal) = (amount.currency(), amount.decimal());
+    let is_whole = Provider::PayPal.step(currency) > 1;
+    let value = decimal.strip_suffix(".00").filter(|_| is_whole).unwrap_or(&decimal);
+    json!({"currency_code": currency, "value": value})
+}
+
+fn read_money(amount: &Value) -> Result<Money, GatewayError> {
+    let parts = amount["value"].as_str().zip(wire::parsed(&amount["currency_code"]));
+    let money = parts.and_then(|(value, currency)| Money::from_decimal(value, currency).ok());
+    money.ok_or_else(|| wire::malformed("an amount"))
+}
+
+fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
+    wire::items(&object["links"]).find(|link| link["rel"] == relation).map(|link| &link["href"])
+}
+
+/// Reads an order's state from its capture. The order itself is `COMPLETED` even if its capture was
+/// declined.
+fn read_order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError> {
+    let unit = &order["purchase_units"][0];
+    let capture = |statuses: &[&str]| {
+        let mut captures = wire::items(&unit["payments"]["captures"]);
+        captures.find(|it| statuses.iter().any(|status| it["status"] == *status))
+    };
+    let status = match capture(&["COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED"]) {
+        Some(capture) => PaymentStatus::Paid(Receipt {
+            provider_id: wire::id(&capture["id"])?,
+            reference: wire::word(&unit["custom_id"])
+                .or_else(|| wire::word(&capture["custom_id"]))
+                .unwrap_or_default(),
+            total: read_money(&capture["amount"])?,
+            paid_at: wire::parsed(&capture["create_time"]).unwrap_or(now),
+            flaw: None,
+        }),
+        None if capture(&["PENDING"]).is_some() => PaymentStatus::Pending,
+        None => match order["status"].as_str() {
+            Some("CREATED" | "PAYER_ACTION_REQUIRED" | "SAVED") => PaymentStatus::Open,
+            Some("APPROVED") => PaymentStatus::Approved,
+            Some("VOIDED") => PaymentStatus::Closed,
+            Some("COMPLETED") if capture(&["DECLINED", "FAILED"]).is_some() => {
+                PaymentStatus::Closed
+            }
+            _ => return Err(wire::malformed("a status that we know")),
+        },
+    };
+    let refunds = wire::items(&unit["payments"]["refunds"]).map(read_refund);
+    Ok(Observation { refunds: refunds.collect::<Result<_, _>>()?, ..status.into() })
+}
+
+fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
+    Ok(SeenRefund {
+        provider_id: Some(wire::id(&refund["id"])?),
+        label: wire::parsed(&refund["custom_id"]),
+        amount: read_money(&refund["amount"])?,
+        state: match refund["status"].as_str() {
+            Some("COMPLETED") => RefundState::Succeeded,
+            Some("FAILED" | "CANCELLED") => RefundState::Failed,
+            _ => RefundState::Pending,
+        },
+        claim_url: None,
+        failure: wire::word(&refund["status_details"]["reason"]),
+    })
+}
+
+/// The cause behind the `issue` code of an error.
+fn cause_of(issue: &str) -> Cause {
+    match issue {
+        "ORDER_ALREADY_CAPTURED"
+        | "ORDER_COMPLETION_IN_PROGRESS"
+        | "PREVIOUS_REQUEST_IN_PROGRESS"
+        | "DUPLICATE_REQUEST_ID" => Cause::AlreadyCaptured,
+        "MAX_NUMBER_OF_PAYMENT_ATTEMPTS_EXCEEDED" => Cause::NoAttemptsLeft,
+        "INSTRUMENT_DECLINED"
+        | "REDIRECT_PAYER_FOR_ALTERNATE_FUNDING"
+        | "DOMESTIC_TRANSACTION_REQUIRED"
+        | "ORDER_NOT_APPROVED"
+        | "REFERENCED_CARD_EXPIRED"
+        | "TRANSACTION_LIMIT_EXCEEDED"
+        | "TRANSACTION_REFUSED" => Cause::Buyer,
+        "COMPLIANCE_VIOLATION"
+        | "TRANSACTION_BLOCKED_BY_PAYEE"
+        | "TRANSACTION_RECEIVING_LIMIT_EXCEEDED" => Cause::Seller,
+        _ if issue.starts_with("PAYER_") || issue.starts_with("CARD_") => Cause::Buyer,
+        _ if issue.starts_with("PAYEE_") || issue.contains("NOT_ENABLED") => Cause::Seller,
+        _ => Cause::Unknown,
     }
 }

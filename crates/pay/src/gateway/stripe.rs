@@ -1,20 +1,18 @@
 //! Stripe Checkout.
 
-mod read;
-
 use gangway_core::config::Secret;
 use gangway_core::outbound::{Outbound, Request};
-use gangway_core::{Clock, async_trait};
+use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_web::axum::http::HeaderMap;
 use serde_json::Value;
 use url::form_urlencoded::Serializer;
 
 use super::{
-    Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, SeenRefund,
+    Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, Receipt, SeenRefund,
     WebhookSubject, wire,
 };
 use crate::domain::record::CheckoutRecord;
-use crate::{Payment, Refund, WebhookError};
+use crate::{Currency, Flaw, Money, Payment, Refund, RefundState, WebhookError};
 
 const API_VERSION: &str = "2026-12-16.endive";
 const ERRORS: wire::ErrorFormat =
@@ -85,7 +83,7 @@ impl Gateway for Stripe {
             ("managed_payments[enabled]", "false"),
             ("line_items[0][quantity]", "1"),
             ("line_items[0][price_data][currency]", &amount.currency().code().to_lowercase()),
-            ("line_items[0][price_data][unit_amount]", &read::units(amount)),
+            ("line_items[0][price_data][unit_amount]", &units(amount)),
             ("line_items[0][price_data][product_data][name]", description),
             ("metadata[reference]", &checkout.reference),
             ("payment_intent_data[metadata][checkout]", &id),
@@ -93,7 +91,7 @@ impl Gateway for Stripe {
         if let Some((fee, seller)) = checkout.commission.zip(self.account.seller.as_ref()) {
             form.append_pair("payment_intent_data[transfer_data][destination]", seller);
             if fee.minor() > 0 {
-                form.append_pair("payment_intent_data[application_fee_amount]", &read::units(fee));
+                form.append_pair("payment_intent_data[application_fee_amount]", &units(fee));
             }
         }
         form.finish()
@@ -109,7 +107,7 @@ impl Gateway for Stripe {
     async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError> {
         let path = format!("{}?expand[0]=payment_intent.latest_charge", session_path(record));
         let session = self.get(&path).await?;
-        let status = read::progress(&session, self.is_live(), record.checkout.deadline)?;
+        let status = read_status(&session, self.is_live(), record.checkout.deadline)?;
         let PaymentStatus::Paid(receipt) = &status else { return Ok(status.into()) };
         let charge = &session["payment_intent"]["latest_charge"];
         let mut refunds = Vec::new();
@@ -117,7 +115,7 @@ impl Gateway for Stripe {
             let path = format!("/v1/refunds?payment_intent={}&limit=100", receipt.provider_id);
             let list = self.get(&path).await?;
             let list = list["data"].as_array().ok_or_else(|| wire::malformed("the refunds"))?;
-            refunds = list.iter().rev().map(read::refund).collect::<Result<_, _>>()?;
+            refunds = list.iter().rev().map(read_refund).collect::<Result<_, _>>()?;
         }
         Ok(Observation { status, refunds, is_disputed: charge["disputed"] == true })
     }
@@ -136,7 +134,7 @@ impl Gateway for Stripe {
         payment: &Payment,
         refund: &Refund,
     ) -> Result<SeenRefund, GatewayError> {
-        let (id, units) = (refund.id.to_string(), read::units(refund.amount));
+        let (id, units) = (refund.id.to_string(), units(refund.amount));
         let commission = record.checkout.commission;
         let fields = [
             Some(("payment_intent", payment.provider_id.as_str())),
@@ -147,7 +145,7 @@ impl Gateway for Stripe {
         ];
         let form = Serializer::new(String::new()).extend_pairs(fields.iter().flatten()).finish();
         let request = self.post("/v1/refunds", &form).header("idempotency-key", &id);
-        read::refund(&self.send(request).await?)
+        read_refund(&self.send(request).await?)
     }
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
@@ -174,4 +172,74 @@ impl Gateway for Stripe {
     async fn ping(&self) -> Result<(), GatewayError> {
         self.get("/v1/checkout/sessions?limit=1").await.map(drop)
     }
+}
+
+/// The number of Stripe's units in one minor unit, as a fraction. Stripe differs from ISO 4217 on
+/// three currencies.
+fn scale(currency: Currency) -> (i128, i128) {
+    match currency.code() {
+        "ISK" | "UGX" => (100, 1),
+        "MGA" => (1, 100),
+        _ => (1, 1),
+    }
+}
+
+fn units(amount: Money) -> String {
+    let (times, over) = scale(amount.currency());
+    (i128::from(amount.minor()) * times / over).to_string()
+}
+
+fn read_money(units: &Value, currency: &Value) -> Result<Money, GatewayError> {
+    let money = wire::parsed(currency).zip(units.as_i64()).and_then(|(currency, units)| {
+        let (times, over) = scale(currency);
+        Some(Money::new((i128::from(units) * over / times).try_into().ok()?, currency))
+    });
+    money.ok_or_else(|| wire::malformed("an amount"))
+}
+
+/// `session` has its payment intent and that one's charge expanded.
+fn read_status(
+    session: &Value,
+    is_live: bool,
+    deadline: Timestamp,
+) -> Result<PaymentStatus, GatewayError> {
+    let intent = &session["payment_intent"];
+    let has_failed =
+        matches!(intent["status"].as_str(), Some("requires_payment_method" | "canceled"));
+    Ok(match (session["status"].as_str(), session["payment_status"].as_str()) {
+        (_, Some("paid")) => {
+            let created = intent["latest_charge"]["created"].as_i64();
+            let paid_at = created.and_then(|second| Timestamp::from_second(second).ok());
+            let paid_at = paid_at.ok_or_else(|| wire::malformed("the charge"))?;
+            let mode = (session["livemode"] != is_live).then_some(Flaw::Mode);
+            PaymentStatus::Paid(Receipt {
+                provider_id: wire::id(&intent["id"])?,
+                reference: wire::word(&session["client_reference_id"]).unwrap_or_default(),
+                total: read_money(&session["amount_total"], &session["currency"])?,
+                flaw: mode.or((paid_at > deadline).then_some(Flaw::Late)),
+                paid_at,
+            })
+        }
+        (Some("open"), _) => PaymentStatus::Open,
+        (Some("complete"), Some("unpaid")) if !has_failed => PaymentStatus::Pending,
+        (Some("complete"), Some("unpaid" | "no_payment_required")) | (Some("expired"), _) => {
+            PaymentStatus::Closed
+        }
+        _ => return Err(wire::malformed("a status that we know")),
+    })
+}
+
+fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
+    Ok(SeenRefund {
+        provider_id: Some(wire::id(&refund["id"])?),
+        label: wire::parsed(&refund["metadata"]["refund"]),
+        amount: read_money(&refund["amount"], &refund["currency"])?,
+        state: match refund["status"].as_str() {
+            Some("succeeded") => RefundState::Succeeded,
+            Some("failed" | "canceled") => RefundState::Failed,
+            _ => RefundState::Pending,
+        },
+        claim_url: None,
+        failure: wire::word(&refund["failure_reason"]),
+    })
 }

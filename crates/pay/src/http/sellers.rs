@@ -1,15 +1,20 @@
-//! The apps that sell, as the routes and the outbox channel that they share see them.
+//! The apps that sell, and the webhooks and the outbox channel that they share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use gangway_core::db::Database;
 use gangway_core::outbox::{Delivery, Handler, Undelivered};
 use gangway_core::{Id, async_trait};
-use gangway_web::Verifier;
+use gangway_web::axum::body::Bytes;
+use gangway_web::axum::http::HeaderMap;
 use gangway_web::host::SellingApp;
+use gangway_web::{Error, Gate, Route, State, StatusCode, TypedJson, Verifier};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::webhooks::Signature;
-use crate::{Cashier, Notice};
+use crate::gateway::Gateway;
+use crate::{Cashier, Notice, Provider, WebhookError};
 
 /// Every app that sells.
 #[derive(Clone)]
@@ -53,10 +58,66 @@ impl SellingApp for Cashier {
     }
 
     async fn refresh_checkout(&self, id: Id) -> anyhow::Result<()> {
-        self.refresh(id).await.map(drop)
+        self.refresh(id).await
     }
 
     async fn retry_providers(&self) {
         self.pay.retry_unreachable().await;
+    }
+}
+
+const MAX_BODY_BYTES: usize = 256 * 1024;
+const DEADLINE: Duration = Duration::from_secs(25);
+
+#[derive(Serialize, ToSchema)]
+struct Received {
+    received: bool,
+}
+
+/// The providers' webhooks. A 4xx response is final, and a 5xx response asks the provider to send
+/// the webhook again.
+pub(super) fn webhook_routes(sellers: &Sellers) -> impl Iterator<Item = Route<Sellers>> {
+    Provider::ALL.into_iter().filter_map(|provider| {
+        // All sellers read the same keys.
+        let gate =
+            Gate::Signed(sellers.0.iter().find_map(|it| it.webhook_verifier(provider.as_str()))?);
+        let handler = move |State(sellers), body| handle_webhook(sellers, provider, body);
+        let route = Route::post(&format!("/v1/pay/webhooks/{provider}"), gate, handler);
+        let route = route.summary("A provider's webhook");
+        Some(route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE))
+    })
+}
+
+async fn handle_webhook(
+    sellers: Sellers,
+    provider: Provider,
+    body: Bytes,
+) -> Result<TypedJson<Received>, Error> {
+    for seller in sellers.0.iter() {
+        seller.on_webhook(provider.as_str(), &body).await.map_err(WebhookError::Later)?;
+    }
+    Ok(TypedJson(Received { received: true }))
+}
+
+#[derive(Debug)]
+struct Signature(Arc<dyn Gateway>);
+
+#[async_trait]
+impl Verifier for Signature {
+    async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), Error> {
+        Ok(self.0.verify(headers, body).await?)
+    }
+}
+
+impl From<WebhookError> for Error {
+    fn from(error: WebhookError) -> Self {
+        match error {
+            WebhookError::Forged(why) => {
+                Self::bad_request("invalid_signature").message(format!("Not verified: {why}."))
+            }
+            WebhookError::Later(cause) => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "try_again").caused_by(cause)
+            }
+        }
     }
 }

@@ -244,9 +244,6 @@ impl Pay {
     }
 }
 
-/// The providers that are on.
-pub(crate) type Connections = BTreeMap<Provider, Connection>;
-
 /// A provider's API, and what this process knows of its state.
 pub(crate) struct Connection {
     pub(crate) gateway: Arc<dyn Gateway>,
@@ -258,7 +255,7 @@ pub(crate) fn connect(
     Settings { stripe, paypal, btcpay, .. }: Settings,
     outbound: &Outbound,
     clock: &Clock,
-) -> Connections {
+) -> BTreeMap<Provider, Connection> {
     let connect = |provider: Provider| {
         let breaker = Breaker::new(provider.name(), clock.clone());
         let (http, clock) = (outbound.guarded_by(breaker.clone()), clock.clone());

@@ -178,9 +178,7 @@ impl Cashier {
         tx.commit().await?;
         Ok(Some(decision))
     }
-}
 
-impl Cashier {
     /// Captures an approved payment, if that is allowed now. Returns the provider's new state, if
     /// it has changed. A decline is recorded, and is not an error.
     ///

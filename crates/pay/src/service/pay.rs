@@ -1,6 +1,7 @@
 //! An app's handle for opening, closing and refunding checkouts. The outcomes reach the app through
 //! the [`Cashier`](crate::Cashier).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gangway_core::alert::Alerts;
@@ -11,7 +12,7 @@ use gangway_core::worker::Wake;
 use gangway_core::{Clock, Id, Random};
 use gangway_web::Context;
 
-use super::availability::{Connections, connect};
+use super::availability::{Connection, connect};
 use crate::domain::provider::Floors;
 use crate::domain::record::CheckoutRecord;
 use crate::gateway::Gateway;
@@ -51,7 +52,8 @@ pub struct Pay {
     pub(crate) wake: Wake,
     pub(crate) split: Option<Split>,
     pub(crate) floors: Floors,
-    pub(crate) connections: Arc<Connections>,
+    /// The providers that are on.
+    pub(crate) connections: Arc<BTreeMap<Provider, Connection>>,
 }
 
 impl Pay {

@@ -6,25 +6,13 @@ use std::fmt::Display;
 use askama::Template;
 use askama::filters::HtmlSafe;
 use gangway_core::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use super::Icon;
 
 /// A status colour, from calm to urgent. It displays as the value of a `data-tone` attribute.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-)]
-#[strum(serialize_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(Default)]
+#[serde(rename_all = "PascalCase")]
 pub enum Tone {
     /// Neither good nor bad.
     #[default]

@@ -2,7 +2,6 @@
 //! denied.
 
 use gangway_core::Tenant;
-use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Principal;
@@ -14,23 +13,9 @@ pub const VIEW_CONSOLE: Permission = Permission::new("console.view", Role::Staff
 pub const VIEW_LEDGER: Permission = Permission::new("ledger.view", Role::Staff).in_every_tenant();
 
 /// A person's rank. Each may do all that the ones before it may.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    ToSchema,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", parse_err_ty = InvalidRole, parse_err_fn = invalid_role)]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
+#[strum(parse_err_ty = InvalidRole, parse_err_fn = invalid_role)]
 pub enum Role {
     /// Someone who uses the site.
     Customer,
@@ -50,16 +35,6 @@ pub struct InvalidRole;
 
 fn invalid_role(_: &str) -> InvalidRole {
     InvalidRole
-}
-
-impl Role {
-    /// Every role, from the lowest.
-    pub const ALL: [Self; 4] = [Self::Customer, Self::Staff, Self::Admin, Self::SuperAdmin];
-
-    /// Its name in responses, files and commands.
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
 }
 
 /// The right to do one thing, for [`Gate::Permission`](crate::Gate::Permission).

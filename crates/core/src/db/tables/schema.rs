@@ -55,9 +55,9 @@ pub(super) struct Part {
 /// `own` has the names under which the apps' files are attached.
 pub(super) async fn read(
     connection: &mut Connection,
-    is_postgres: bool,
     own: Vec<(String, Tenant)>,
 ) -> Result<Vec<Table>> {
+    let is_postgres = !connection.is_sqlite();
     let own = own.into_iter().map(|(file, tenant)| (file, Some(tenant)));
     let mut tables = Vec::<Table>::new();
     for (file, tenant) in [("main".to_owned(), None)].into_iter().chain(own) {

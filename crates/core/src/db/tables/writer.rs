@@ -9,7 +9,7 @@ use super::difference::Progress;
 use super::merge::{Merge, Side};
 use super::schema::{Part, Record, Table};
 use super::{Tables, rows, run};
-use crate::db::driver::{Connection, Statement};
+use crate::db::driver::{Connection, Statement, placeholders};
 use crate::db::{DbError, Value};
 
 /// Both engines take 32,766 parameters, and SQLite is slow to number that many.
@@ -44,7 +44,6 @@ END $$";
 
 pub(super) struct Writer {
     connection: Connection,
-    is_postgres: bool,
     batch: Vec<Record>,
     bytes: usize,
 }
@@ -57,12 +56,12 @@ enum Verb {
 
 impl Writer {
     pub(super) async fn open(tables: &Tables) -> Result<Self> {
-        let (mut connection, is_postgres) =
-            (tables.session().await?.connection, tables.shared.is_postgres);
+        let mut connection = tables.session().await?.connection;
         let sqlite = "PRAGMA foreign_keys = OFF; PRAGMA secure_delete = ON";
-        run(&mut connection, if is_postgres { SET_ASIDE } else { sqlite }).await?;
+        let setup = if connection.is_sqlite() { sqlite } else { SET_ASIDE };
+        run(&mut connection, setup).await?;
         run(&mut connection, "DELETE FROM core_ledger_tips WHERE seq = 0").await?;
-        Ok(Self { connection, is_postgres, batch: Vec::new(), bytes: 0 })
+        Ok(Self { connection, batch: Vec::new(), bytes: 0 })
     }
 
     /// Makes `to` equal to `from`, and returns how many rows were deleted and inserted. Stale rows
@@ -105,7 +104,7 @@ impl Writer {
     }
 
     pub(super) async fn finish(mut self) -> Result<()> {
-        if self.is_postgres {
+        if !self.connection.is_sqlite() {
             let checked = run(&mut self.connection, PUT_BACK).await;
             checked.context("a row refers to one that is missing")?;
         }
@@ -144,12 +143,12 @@ impl Writer {
                 continue;
             }
             let (path, columns) = (&part.path, table.list(places.iter().copied()));
-            let list = self.placeholders(records.len(), places.len());
+            let list = placeholders(records.len(), places.len(), self.connection.is_sqlite());
             let text = match verb {
                 Verb::Delete => format!(
                     "DELETE FROM {path} WHERE ({columns}) IN (SELECT * FROM (VALUES {list}) AS stale)"
                 ),
-                Verb::Insert if self.is_postgres => {
+                Verb::Insert if !self.connection.is_sqlite() => {
                     format!("INSERT INTO {path} ({columns}) OVERRIDING SYSTEM VALUE VALUES {list}")
                 }
                 Verb::Insert => format!("INSERT INTO {path} ({columns}) VALUES {list}"),
@@ -159,12 +158,6 @@ impl Writer {
             self.connection.execute(query).await.map_err(DbError::from)?;
         }
         Ok(())
-    }
-
-    fn placeholders(&self, rows: usize, width: usize) -> String {
-        let one = |number| if self.is_postgres { format!("${number}") } else { "?".to_owned() };
-        let row = |row| (1..=width).map(|at| one(row * width + at)).collect::<Vec<_>>().join(",");
-        format!("({})", (0..rows).map(row).collect::<Vec<_>>().join("),("))
     }
 }
 

@@ -110,7 +110,7 @@ pub(super) fn unreadable(tenant: &Tenant, fault: Verdict) -> DbError {
 
 fn folder(tx: &ReadTx) -> Result<PathBuf, DbError> {
     let unset = || DbError::Archive(format!("{} is not set", ArchiveFolder::KEY.name));
-    Ok(tx.archive().ok_or_else(unset)?.of(tx.tenant()))
+    Ok(tx.archive.as_ref().ok_or_else(unset)?.of(tx.tenant()))
 }
 
 async fn load(tx: &mut ReadTx, run: Run) -> Result<Result<Vec<Entry>, Verdict>, DbError> {
@@ -121,7 +121,7 @@ async fn load(tx: &mut ReadTx, run: Run) -> Result<Result<Vec<Entry>, Verdict>, 
 /// Runs `work` off the async threads, and names `path` if it fails.
 async fn on_disk<T: Send + 'static>(
     path: PathBuf,
-    work: impl FnOnce(&std::path::Path) -> std::io::Result<T> + Send + 'static,
+    work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
 ) -> Result<T, DbError> {
     let named = move || work(&path).map_err(|why| format!("{}: {why}", path.display()));
     let outcome = tokio::task::spawn_blocking(named).await;

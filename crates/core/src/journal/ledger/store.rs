@@ -40,7 +40,7 @@ pub trait LedgerStore: Send + Sync + 'static {
 /// A tenant's chain, as one reader finds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chain {
-    /// The tenant that enqueued it.
+    /// The tenant that owns the chain.
     pub tenant: Tenant,
     /// The number of its last entry.
     pub length: u64,

@@ -2,9 +2,8 @@
 //! hash and the tip. Someone who can rewrite all of those is caught only by a tip that was kept
 //! elsewhere: an [`Anchor`](super::Anchor).
 //!
-//! The background verifier. It checks new entries as they come. It also checks each whole chain
-//! again once a day, because an old entry can be edited too. Its cursor is stored, so it resumes
-//! after a restart.
+//! The [`Verifier`] checks new entries as they come. It also checks each whole chain again once a
+//! day, because an old entry can be edited too. Its cursor is stored, so a restart resumes it.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -72,7 +72,7 @@ impl Intent {
 pub struct Message {
     /// Its id.
     pub id: Id,
-    /// The tenant that owns the chain.
+    /// The tenant that enqueued it.
     pub tenant: Tenant,
     /// Its channel.
     pub channel: String,
