@@ -12,8 +12,7 @@ use serde::Serialize;
 
 use super::reputation::{self, Rating, Stars, review_counts};
 use crate::features::MarketState;
-use crate::protocol::paging::{Page, Paged, Paging, TimeCursor};
-use crate::protocol::query::{self, Params};
+use crate::protocol::query::{self, Page, Paged, Paging, Params, TimeCursor};
 use crate::protocol::wire::Time;
 
 /// Selects up to `$4` reviews of the account `$1`, after the cursor `$2`, `$3`.
@@ -187,8 +186,6 @@ pub(crate) async fn of_account(
         responses: by_review.remove(&review.id).unwrap_or_default(),
         review,
     });
-    Ok(Page::cut(items.collect(), limit, |Feedback { review, .. }| TimeCursor {
-        created_at: review.created_at,
-        id: review.id,
-    }))
+    let cursor = |it: &Feedback| TimeCursor { created_at: it.review.created_at, id: it.review.id };
+    Ok(Page::cut(items.collect(), limit, cursor))
 }

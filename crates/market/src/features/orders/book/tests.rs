@@ -3,10 +3,9 @@
 use gangway_core::Random;
 use serde_json::json;
 
-use super::entry::ListedOrder;
-use super::load::Owner;
+use super::entry::{ListedOrder, Owner};
 use super::*;
-use crate::features::orders::history::Order;
+use crate::features::orders::Order;
 use crate::features::reviews::reputation::{Rating, Reputation};
 use crate::protocol::wire::{Raw, Time};
 
