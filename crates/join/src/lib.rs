@@ -1,90 +1,55 @@
 //! Turns a newcomer's payment into a funded Blurt account, exactly once, without ever seeing their
 //! private keys.
 //!
-//! [`Join`] is the app. Its parts meet only in the database:
+//! [`Join`] is the app. Its parts share one [`JoinState`], and each folder uses only those below
+//! it:
 //!
-//! - the [`Desk`] serves newcomers: names, orders, payment instructions, status;
-//! - an [`Engine`] serves each chain: it scans and settles, and Blurt's signs and broadcasts;
-//! - a [`Sweeper`] finds what was paid while its chain's engine was idle;
-//! - the [cashier](Desk::cashier) takes in cards, PayPal and Lightning;
-//! - the [`Office`] serves operators: cases, refunds and the books.
+//! | Folder | Holds |
+//! | --- | --- |
+//! | `web`, `cli` | The API, the newcomer's pages, the console; `gangway orders` and `doctor` |
+//! | `workers` | For each chain: an [`Engine`] that scans and signs, a [`Sweeper`] and a [`Monitor`] |
+//! | `service` | [`Orders`] for newcomers, [`Admin`] for operators, payments, and the idle check |
+//! | `settings` | The configuration |
+//! | `store` | Queries, and nothing else |
+//! | `domain` | Pure types and decisions |
+//! | `prices` | Coin prices. It knows nothing of orders. |
 //!
-//! The rules themselves are plain functions, in `quote`, `markup`, `obligation`, `settlement`,
-//! `outbox`, `provisioning`, `refund`, `funds`, `share` and `dossier`. All parts take their clock,
-//! randomness and transport from [`Surroundings`], so a seed replays a whole run.
+//! All parts take their clock, randomness and transport from [`Surroundings`], so a seed replays a
+//! whole run.
 
-mod alerts;
-mod amount;
 mod app;
-mod chain;
-mod checkout;
-mod checks;
-mod command;
-mod console;
-mod context;
-mod desk;
-mod dossier;
-mod engine;
-mod feed;
-mod funds;
-mod funnel;
-mod http;
-mod inbox;
-mod keys;
-mod markup;
-mod memo;
-mod monitor;
-mod movement;
-mod news;
-mod obligation;
-mod office;
-mod order;
-mod outbox;
-mod payment;
-mod preflight;
+mod cli;
+mod domain;
 mod prices;
-mod probe;
-#[cfg(test)]
-mod properties;
-mod provisioning;
-mod quote;
-mod rail;
-mod reference;
-mod refund;
-mod restore;
+mod service;
 mod settings;
-mod settlement;
-mod share;
-mod stage;
 mod store;
-mod sweeper;
-mod terms;
-mod till;
-mod trouble;
-mod typed;
-mod view;
-mod words;
+mod web;
+mod workers;
 
-pub use amount::{Amount, Unit};
 pub use app::{Join, JoinSettings};
-pub use context::Surroundings;
-pub use desk::{Admission, Availability, Desk, DeskError, Offer};
-pub use dossier::{Hold, Status};
-pub use engine::Engine;
-pub use markup::PriceLines;
-pub use monitor::Monitor;
-pub use office::{Balance, Books, Office, OfficeError, Period, RefundOrder};
-pub use order::{Attribution, Campaign, Keys, Review};
-pub use outbox::Ending;
-pub use rail::Rail;
-pub use reference::{Reference, Token};
-pub use refund::RefundState;
-pub use settings::Settings;
-pub use share::Client;
-pub use store::MIGRATIONS;
-pub use store::books::{Flows, Takings};
-pub use sweeper::Sweeper;
-pub use view::{
+pub use domain::amount::{Amount, Unit};
+pub use domain::books::{Balance, Books, Flows, Period, Takings};
+pub use domain::details::{Hold, Status};
+pub use domain::markup::PriceLines;
+pub use domain::order::{Attribution, Campaign, Keys, Review};
+pub use domain::outbox::Outcome;
+pub use domain::quota::Client;
+pub use domain::rail::Rail;
+pub use domain::reference::{Reference, Token};
+pub use domain::refund::RefundState;
+pub use domain::view::{
     DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
     ProvisioningView, RefundView, View,
 };
+pub use service::admin::refund::RefundOrder;
+pub use service::admin::{Admin, AdminError};
+pub use service::error::OrderError;
+pub use service::offers::Offer;
+pub use service::orders::{Availability, OrderAccess, Orders};
+pub use service::state::{JoinState, Surroundings};
+pub use settings::Settings;
+pub use store::MIGRATIONS;
+pub use workers::engine::Engine;
+pub use workers::idle::Sweeper;
+pub use workers::monitor::Monitor;

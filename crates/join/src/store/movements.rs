@@ -6,9 +6,7 @@ use gangway_graphene::{Asset, ChainTime};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::Reference;
-use crate::movement::Movement;
-use crate::outbox::Purpose;
+use crate::domain::{Movement, Purpose, Reference};
 
 impl FromRow for Movement {
     fn from_row(row: &Row) -> Result<Self> {
@@ -17,7 +15,7 @@ impl FromRow for Movement {
             place: row.get("place")?,
             time: ChainTime::floor(row.get("time")?),
             transaction_id: row.parse("transaction_id")?,
-            errand: match row.parse_optional("purpose")? {
+            tx_key: match row.parse_optional("purpose")? {
                 Some(purpose) => Some((purpose, row.get("subject")?, row.get("recipient")?)),
                 None => None,
             },
@@ -29,9 +27,9 @@ impl FromRow for Movement {
     }
 }
 
-/// Whether it is new.
+/// Stores the movement unless it is already stored, and returns whether it was new.
 pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool> {
-    let errand = movement.errand.as_ref();
+    let tx_key = movement.tx_key.as_ref();
     let insert = sql!(
         "INSERT INTO join_movements (block, place, time, transaction_id, purpose, subject, recipient,
              received, sent, creation_fee, network_fee)
@@ -40,9 +38,9 @@ pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool
         movement.place,
         movement.time.timestamp(),
         movement.transaction_id.to_string(),
-        errand.map(|it| it.0),
-        errand.map(|it| &it.1),
-        errand.map(|it| &it.2),
+        tx_key.map(|it| it.0),
+        tx_key.map(|it| &it.1),
+        tx_key.map(|it| &it.2),
         movement.received,
         movement.sent,
         movement.creation_fee,
@@ -51,8 +49,8 @@ pub(crate) async fn insert(tx: &mut WriteTx, movement: &Movement) -> Result<bool
     Ok(tx.execute(insert).await? == 1)
 }
 
-/// The first transaction that did what this row of the outbox is for.
-pub(crate) async fn of_errand(
+/// The first transaction on chain with this purpose and subject.
+pub(crate) async fn of_chain_tx(
     tx: &mut ReadTx,
     purpose: Purpose,
     subject: &str,
@@ -127,4 +125,9 @@ pub(crate) async fn note_balance(
 
 pub(crate) async fn balance_noted_at(tx: &mut ReadTx) -> Result<Option<Timestamp>> {
     tx.optional(sql!("SELECT read_at FROM join_balances ORDER BY block DESC LIMIT 1")).await
+}
+
+/// The block of the newest recorded transaction that changed the provisioning account's balance.
+pub(crate) async fn newest_block(tx: &mut ReadTx) -> Result<Option<u32>> {
+    tx.one(sql!("SELECT MAX(block) FROM join_movements")).await
 }

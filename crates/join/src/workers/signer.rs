@@ -1,0 +1,301 @@
+//! Signs the transactions that are due. It reads the fees, funds and names from the nodes, and then
+//! stores all of one step's decisions in one database transaction.
+
+use std::collections::HashMap;
+
+use gangway_chain::{Accounts, Answers, ChainError, Heads};
+use gangway_core::lease::Fence;
+use gangway_graphene::{AccountName, BlockId, ChainTime, Network, Operation, Role, Transaction};
+
+use super::engine::Unfinished;
+use super::scan;
+use crate::domain::{
+    ChainTx, ChainTxKey, Conditions, Decision, Movement, NameIs, Outcome, PendingRefund,
+    Provisioning, Purpose, TOP_UP_MEMO,
+};
+use crate::service::change::Change;
+use crate::service::error::ChainOrDbError;
+use crate::service::state::JoinState;
+use crate::service::terms::{Commitments, Terms};
+use crate::service::{alerts, payments, restore};
+use crate::store;
+use crate::store::scans::Scan;
+
+const NAMES_PER_REQUEST: usize = 100;
+
+/// Returns whether more was due than one step signs.
+///
+/// After a database error, `unfinished` holds attempts that were never stored: send none of them.
+pub(crate) async fn sign_due(
+    join: &JoinState,
+    fence: &Fence,
+    scan: &Scan,
+    heads: &Heads,
+    have_earlier_txs_expired: bool,
+    unfinished: &mut Unfinished,
+) -> Result<bool, ChainOrDbError> {
+    let orders: Vec<_> =
+        unfinished.orders.iter_mut().filter_map(|it| Some((it.due()?, it))).collect();
+    let refunds: Vec<_> = unfinished.refunds.iter_mut().filter(|it| it.row.is_idle()).collect();
+    if orders.is_empty() && refunds.is_empty() {
+        return Ok(false);
+    }
+    let settings = &join.settings;
+    let to_create = orders.iter().filter(|(purpose, _)| *purpose == Purpose::Provision);
+    let to_create: Vec<_> = to_create.map(|(_, it)| &it.order.username).collect();
+    let commitments = Commitments::read(join).await?;
+    let (terms, names) =
+        tokio::join!(Terms::read(join, commitments), look_up(join, &to_create, scan.cursor.time));
+    let (terms, names) = (terms?, names?);
+
+    let mut change = join.change(Some(fence)).await?;
+    if !heads.are_current(change.now) {
+        return Err(ChainError::Stale.into());
+    }
+    let claims = store::funds::claims(&mut change.tx, &settings.provisioner).await?;
+    let has_gaps = store::gaps::has_skipped(&mut change.tx, Network::Blurt).await?;
+    let conditions = Conditions {
+        provisioner: settings.provisioner.clone(),
+        max_attempts: settings.max_attempts,
+        fees: terms.fees,
+        expiration: heads.time().plus_seconds(settings.expiration_seconds),
+        spendable: terms.spendable(&claims),
+        are_earlier_txs_resolved: have_earlier_txs_expired && !has_gaps,
+    };
+    let mut signer = Signer::new(change, conditions, scan.cursor.id, terms.rejected_key);
+    for refund in refunds {
+        if !signer.is_full() {
+            signer.refund(refund).await?;
+        }
+    }
+    for (purpose, provisioning) in orders {
+        if signer.is_full() {
+            break;
+        }
+        if purpose == Purpose::Provision {
+            let (name, order) = (names[&provisioning.order.username], provisioning.order.reference);
+            // Unread blocks may show that the name is ours, or that the payment has gone back.
+            let must_wait = has_gaps
+                && (name == NameIs::TakenForGood
+                    || store::gaps::follow_payment_of(&mut signer.change.tx, order).await?);
+            signer
+                .provision(provisioning, if must_wait { NameIs::Unsettled } else { name })
+                .await?;
+        } else {
+            signer.refer(provisioning).await?;
+        }
+    }
+    let has_more = signer.is_full();
+    signer.change.commit().await?;
+    Ok(has_more)
+}
+
+/// Whether each of `names` is free.
+async fn look_up(
+    join: &JoinState,
+    names: &[&AccountName],
+    final_time: ChainTime,
+) -> Result<HashMap<AccountName, NameIs>, ChainError> {
+    let mut standings = HashMap::new();
+    for names in names.chunks(NAMES_PER_REQUEST) {
+        let answers = join.pool.accounts(names).await?;
+        standings
+            .extend(names.iter().map(|&name| (name.clone(), standing(&answers, name, final_time))));
+    }
+    Ok(standings)
+}
+
+fn standing(answers: &Answers<Accounts>, name: &AccountName, final_time: ChainTime) -> NameIs {
+    // An account is dated by the block before its own, so an earlier date puts it at or below the
+    // cursor. A pending one is dated by the head.
+    match answers.agreed(|accounts| accounts.get(name).map(|it| it.created < final_time)) {
+        Some(None) => NameIs::Free,
+        Some(Some(true)) => NameIs::TakenForGood,
+        Some(Some(false)) | None => NameIs::Unsettled,
+    }
+}
+
+/// This is few enough that all are sent long before they expire, even at the default request limit.
+/// It is also more than fit in a block, so signing is not the bottleneck in a rush.
+const SIGNATURES_PER_STEP: usize = 250;
+
+/// The subjects of the alerts for what waits for funds.
+pub(crate) const PAID_ORDERS: &str = "paid orders";
+pub(crate) const REFUNDS: &str = "refunds";
+
+pub(crate) struct Signer<'a> {
+    pub change: Change<'a>,
+    conditions: Conditions,
+    /// The block that each transaction refers to (TaPoS). It is the cursor's, so the transaction
+    /// cannot be in any block that the scan has passed.
+    anchor: BlockId,
+    rejected_key: Option<Role>,
+    signatures: usize,
+}
+
+impl<'a> Signer<'a> {
+    pub(crate) fn new(
+        change: Change<'a>,
+        conditions: Conditions,
+        anchor: BlockId,
+        rejected_key: Option<Role>,
+    ) -> Self {
+        Self { change, conditions, anchor, rejected_key, signatures: 0 }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.signatures == SIGNATURES_PER_STEP
+    }
+
+    pub(crate) async fn provision(
+        &mut self,
+        provisioning: &mut Provisioning,
+        name: NameIs,
+    ) -> store::Result<()> {
+        let tx_key = provisioning.tx_key(Purpose::Provision);
+        if let Some(movement) = self.adopt(&tx_key, &mut provisioning.provision).await? {
+            let funded = movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok());
+            if let Some(funded) = funded.filter(|it| *it != provisioning.order.username) {
+                provisioning.order.username = funded;
+                store::orders::rename(&mut self.change.tx, &provisioning.order, self.change.now)
+                    .await?;
+            }
+            // The scan has already passed any referral that followed, and a second one would cost
+            // the account a fee.
+            let tx_key = provisioning.tx_key(Purpose::Referral);
+            return self.end(&tx_key, &mut provisioning.referral, Outcome::NotRequired).await;
+        }
+        let order = provisioning.order.reference;
+        let is_gone = store::movements::has_refund_for(&mut self.change.tx, order).await?
+            || store::payments::is_taken_back(&mut self.change.tx, order).await?;
+        let decision = match is_gone {
+            true => Decision::End(Outcome::AlreadySpent),
+            false => provisioning.decide_provision(name, &self.conditions),
+        };
+        self.act(&tx_key, &mut provisioning.provision, decision).await
+    }
+
+    pub(crate) async fn refer(&mut self, provisioning: &mut Provisioning) -> store::Result<()> {
+        let decision = provisioning.decide_referral(&self.conditions);
+        let tx_key = provisioning.tx_key(Purpose::Referral);
+        self.act(&tx_key, &mut provisioning.referral, decision).await
+    }
+
+    pub(crate) async fn refund(&mut self, refund: &mut PendingRefund) -> store::Result<()> {
+        let tx_key = refund.tx_key();
+        if self.adopt(&tx_key, &mut refund.row).await?.is_some() {
+            return Ok(());
+        }
+        let is_spent = restore::possible_buyer(&mut self.change.tx, refund.order).await?.is_some();
+        let decision = refund.decide(is_spent, &self.conditions);
+        self.act(&tx_key, &mut refund.row, decision).await
+    }
+
+    /// Confirms `row` if the scan found its transfer before the row was opened, which happens after
+    /// a restore.
+    async fn adopt(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+    ) -> store::Result<Option<Movement>> {
+        let found =
+            store::movements::of_chain_tx(&mut self.change.tx, tx_key.purpose, &tx_key.subject)
+                .await?;
+        if let Some(movement) = &found {
+            let event = row.confirm(movement.inclusion());
+            scan::save(&mut self.change, tx_key, row, event).await?;
+        }
+        Ok(found)
+    }
+
+    async fn act(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+        decision: Decision,
+    ) -> store::Result<()> {
+        match decision {
+            Decision::Wait => Ok(()),
+            Decision::WaitForFunds => self.wait_for_funds(tx_key, row).await,
+            Decision::End(outcome) => self.end(tx_key, row, outcome).await,
+            // The chain would refuse it, and the next one would have to wait for it to expire.
+            Decision::Sign { .. } if self.rejected_key == Some(tx_key.purpose.role()) => Ok(()),
+            Decision::Sign { operations, cost } => {
+                self.conditions.spendable -= cost;
+                self.signatures += 1;
+                self.sign(tx_key, row, operations).await
+            }
+        }
+    }
+
+    async fn sign(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+        operations: Vec<Operation>,
+    ) -> store::Result<()> {
+        let JoinState { settings, pool, .. } = self.change.join;
+        let key = settings.key(tx_key.purpose.role());
+        let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
+        let signed = transaction.sign(pool.chain_id(), &[key]);
+        row.begin(&signed, self.change.now);
+        store::outbox::save(&mut self.change.tx, tx_key, row).await?;
+        let event = (tx_key.event("join.transaction.signed").with("attempt", row.attempts))
+            .with("transaction", signed.id().to_string())
+            .with("expiration", signed.transaction.expiration.timestamp());
+        let event = match signed.transaction.operations.first() {
+            Some(Operation::AccountCreate(create)) => event.with("fee", create.fee.to_string()),
+            _ => event,
+        };
+        self.change.journal_chain_tx(tx_key, event).await
+    }
+
+    async fn wait_for_funds(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+    ) -> store::Result<()> {
+        let account = &self.change.join.settings.provisioner;
+        let waiting = if tx_key.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
+        let message = format!(
+            "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
+        );
+        self.change.alert(alerts::LOW_FUNDS, waiting, message);
+        if !std::mem::replace(&mut row.waiting_for_funds, true) {
+            store::outbox::save(&mut self.change.tx, tx_key, row).await?;
+            self.change
+                .journal_chain_tx(tx_key, tx_key.event("join.order.waiting_for_funds"))
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn end(
+        &mut self,
+        tx_key: &ChainTxKey,
+        row: &mut ChainTx,
+        outcome: Outcome,
+    ) -> store::Result<()> {
+        let (change, word) = (&mut self.change, outcome.into_str());
+        (row.outcome, row.waiting_for_funds) = (Some(outcome), false);
+        store::outbox::save(&mut change.tx, tx_key, row).await?;
+        change
+            .journal_chain_tx(tx_key, tx_key.event("join.transaction.ended").with("ending", word))
+            .await?;
+        let Some(order) = tx_key.order.filter(|_| tx_key.purpose != Purpose::Refund) else {
+            return payments::undo_refund(change, &tx_key.subject, word).await;
+        };
+        if outcome.is_incident() {
+            change.alert(
+                alerts::INCIDENT,
+                order,
+                format_args!("A {} failed: {word}", tx_key.purpose.into_str()),
+            );
+        }
+        if tx_key.purpose == Purpose::Provision {
+            store::payments::restore(&mut change.tx, order).await?;
+            change.journal(order, "join.payment.held_again", |it| it).await?;
+        }
+        Ok(())
+    }
+}
