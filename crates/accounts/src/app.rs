@@ -1,17 +1,17 @@
 //! The `App` implementation, which gives the kernel this app's routes, workers and commands.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
 use gangway_core::ledger::BatchProjection;
 use gangway_core::store::documents::StoreKeys;
-use gangway_core::worker::Job;
+use gangway_core::worker::{Job, Worker};
 use gangway_web::{App, Check, Command, Component, Context, Fatal, Parts};
 
 use crate::cli;
-use crate::context::hosts::Reloader;
 use crate::context::state::{AccountsState, Overrides};
 use crate::projections::ActivityProjection;
 use crate::service::admin::ip_blocks;
@@ -21,6 +21,9 @@ use crate::settings::{ACCOUNTS_MIRROR_URL, ACCOUNTS_STORE_URL, Settings};
 use crate::store::{Dual, SqlStore, Store};
 use crate::theme::Theme;
 use crate::web::{api, console, pages};
+
+/// How soon this process sees an expiry, or a change that a command or another instance made.
+const RELOAD: Duration = Duration::from_secs(2);
 
 /// The app that signs people in, for every other app's routes.
 #[derive(Default)]
@@ -97,9 +100,9 @@ impl App for Accounts {
                     .detail("places", state.places.source()),
             )
             .authenticator(Sessions::new(state.clone()))
-            .job(Job::local("accounts.tenants", Reloader(state.clone())))
+            .job(Job::local("accounts.tenants", Reloader::Tenants(state.clone())))
             .block_list(state.blocks.list.clone())
-            .job(Job::local("accounts.ip-blocks", ip_blocks::Reloader(state.clone())))
+            .job(Job::local("accounts.ip-blocks", Reloader::IpBlocks(state.clone())))
             .chore(Job::local(
                 ActivityProjection::NAME,
                 ActivityProjection::new(state.store.clone()),
@@ -121,6 +124,23 @@ impl App for Accounts {
             let finding = "no one can reset a password, or is told of a new sign-in";
             Check::warn("account e-mail", finding, "Set SMTP_URL or PLUNK_API_KEY")
         }]
+    }
+}
+
+/// Keeps one of this process's caches current.
+enum Reloader {
+    Tenants(Arc<AccountsState>),
+    IpBlocks(Arc<AccountsState>),
+}
+
+#[async_trait]
+impl Worker for Reloader {
+    async fn step(&mut self) -> anyhow::Result<Duration> {
+        match self {
+            Self::Tenants(state) => state.hosts.reload().await?,
+            Self::IpBlocks(state) => ip_blocks::reload(state).await?,
+        }
+        Ok(RELOAD)
     }
 }
 

@@ -37,5 +37,6 @@ pub use model::policy;
 pub use model::user::{EmailAddress, Name, Status, User, Username};
 pub use service::directory::Directory;
 pub use settings::Settings;
-pub use theme::screen::{Offers, Overview, PasskeyView, Screen, SessionView, TotpOffer, View};
-pub use theme::{Letter, Theme};
+pub use theme::{
+    Letter, Offers, Overview, PasskeyView, Screen, SessionView, Theme, TotpOffer, View,
+};

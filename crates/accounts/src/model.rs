@@ -5,6 +5,5 @@ pub(crate) mod audit;
 pub(crate) mod family;
 pub(crate) mod location;
 pub mod policy;
-pub(crate) mod secrets;
 pub(crate) mod tenant;
 pub(crate) mod user;

@@ -5,9 +5,7 @@
 //! each entry counts exactly once, however many instances run, and a page that was read before an
 //! erasure cannot restore the erased values.
 
-mod activity;
 mod rebuild;
-mod tally;
 
 use std::collections::btree_map::Entry as Slot;
 use std::collections::{BTreeMap, HashMap};
@@ -15,20 +13,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::db::DbError;
-use gangway_core::ledger::BatchProjection;
+use gangway_core::ledger::{BatchProjection, Entry};
 use gangway_core::store::{Chain, LedgerStore};
 use gangway_core::worker::Worker;
-use gangway_core::{Id, Tenant, async_trait};
+use gangway_core::{Id, Tenant, Timestamp, async_trait};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-pub(crate) use self::activity::{Device, Signal, UserActivity};
 pub(crate) use self::rebuild::rebuild;
-pub(crate) use self::tally::{Stats, Tally};
+use crate::model::audit::Fields;
+use crate::model::location::GeoLocation;
 use crate::store::{ChangeSet, Range, Record, Records, Store, StoreError, Stored, retrying};
 
 /// The kind of a user's last entry.
 pub(crate) const ERASED: &str = "user.erased";
 /// Keeps a commit within the 500 writes that a document store may allow.
 const PAGE: u32 = 100;
+const SIGNED_IN: &str = "user.signed_in";
+const REGISTERED: &str = "user.registered";
+/// The most devices, and the most locations, that are kept. The oldest is dropped first.
+const MAX_KEPT: usize = 20;
+const TALLY_KEY: &str = "all";
 
 /// Pending changes to users' activity. Saving also updates the signals and the tally.
 struct Draft<'a> {
@@ -101,7 +106,7 @@ async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
     for entry in entries.iter().filter(|entry| entry.kind.starts_with("user.")) {
         let Ok(user) = entry.subject.parse() else { continue };
         draft.activity(user).await?.apply(entry, &page.personal_of(entry.seq));
-        draft.tally.stats.sign_ins += u64::from(entry.kind == activity::SIGNED_IN);
+        draft.tally.stats.sign_ins += u64::from(entry.kind == SIGNED_IN);
     }
     draft.tally.stats.through_entry = last.seq;
     draft.save(&mut changes);
@@ -174,5 +179,179 @@ impl BatchProjection for ActivityProjection {
 impl Worker for ActivityProjection {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         self.follow_chains().await
+    }
+}
+
+/// One user's fields, devices and locations.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct UserActivity {
+    user: Id,
+    /// Empty for someone who never was a user, or has been erased.
+    fields: Fields,
+    /// The latest first.
+    pub(crate) devices: Vec<Device>,
+    /// The latest first.
+    pub(crate) places: Vec<Signal>,
+}
+
+/// A browser that a user has signed in on.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Device {
+    /// Such as "Firefox on Linux".
+    pub(crate) agent: String,
+    /// The /24 or /56 that it last came from.
+    pub(crate) network: String,
+    pub(crate) sign_ins: u64,
+    #[schema(value_type = String)]
+    pub(crate) seen_at: Timestamp,
+    /// The id in the device's cookie. It is removed from responses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub(crate) cookie: Option<String>,
+}
+
+/// The latest time that a user registered or signed in from one place.
+#[derive(Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Signal {
+    /// Its number in the ledger.
+    entry: u64,
+    /// `user.registered` or `user.signed_in`.
+    kind: String,
+    #[schema(value_type = String)]
+    user: Id,
+    pub(crate) place: GeoLocation,
+    /// The /24 or /56 that they came from.
+    network: String,
+    /// Whether they had been seen before, and only in other countries.
+    pub(crate) is_new_country: bool,
+    #[schema(value_type = String)]
+    pub(crate) at: Timestamp,
+}
+
+impl UserActivity {
+    fn new(user: Id) -> Self {
+        Self { user, fields: Fields::default(), devices: Vec::new(), places: Vec::new() }
+    }
+
+    pub(crate) async fn load(records: &Records, user: Id) -> Result<Self, StoreError> {
+        let found = records.get::<Self>(&user.to_string()).await?;
+        Ok(found.map_or_else(|| Self::new(user), |found| found.value))
+    }
+
+    /// `personal` holds those of the entry's personal values that have not been erased.
+    fn apply(&mut self, entry: &Entry, personal: &BTreeMap<String, String>) {
+        if entry.kind == ERASED {
+            *self = Self::new(self.user);
+            return;
+        }
+        self.fields.apply(entry, personal);
+        let text = |name: &str| personal.get(name).cloned().unwrap_or_default();
+        if entry.kind == SIGNED_IN && personal.contains_key("device") {
+            let cookie = Some(text("device"));
+            let earlier = take(&mut self.devices, |it| it.cookie == cookie);
+            let sign_ins = earlier.map_or(0, |it| it.sign_ins) + 1;
+            let (agent, network) = (text("agent"), text("network"));
+            self.devices.insert(0, Device { agent, network, sign_ins, seen_at: entry.at, cookie });
+            self.devices.truncate(MAX_KEPT);
+        }
+        if [SIGNED_IN, REGISTERED].contains(&&*entry.kind)
+            && let Ok(place) = serde_json::from_str::<GeoLocation>(&text("place"))
+        {
+            let is_new_country = !self.places.is_empty()
+                && self.places.iter().all(|it| it.place.country != place.country);
+            take(&mut self.places, |it| it.place.to_string() == place.to_string());
+            let signal = Signal {
+                entry: entry.seq,
+                kind: entry.kind.clone(),
+                user: self.user,
+                place,
+                network: text("network"),
+                is_new_country,
+                at: entry.at,
+            };
+            self.places.insert(0, signal);
+            self.places.truncate(MAX_KEPT);
+        }
+    }
+
+    fn forget(&mut self) {
+        self.fields.forget();
+        self.devices.clear();
+        self.places.clear();
+    }
+}
+
+fn take<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool) -> Option<T> {
+    items.iter().position(is_it).map(|index| items.remove(index))
+}
+
+impl Record for UserActivity {
+    const KIND: &'static str = "footprint";
+
+    fn key(&self) -> String {
+        self.user.to_string()
+    }
+}
+
+impl Record for Signal {
+    const KIND: &'static str = "signal";
+
+    fn key(&self) -> String {
+        format!("{:020}", self.entry)
+    }
+}
+
+/// The counts of one tenant.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) stats: Stats,
+    /// A rebuild has begun, and the old activities and signals are still being removed.
+    is_clearing: bool,
+}
+
+/// Counts of users. Someone who has been erased is in none but `sign_ins`.
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Stats {
+    pub(crate) users: u64,
+    pub(crate) by_status: BTreeMap<String, u64>,
+    by_role: BTreeMap<String, u64>,
+    /// By where each was last seen.
+    pub(crate) by_country: BTreeMap<String, u64>,
+    /// By what each last signed in on.
+    pub(crate) by_agent: BTreeMap<String, u64>,
+    pub(crate) sign_ins: u64,
+    /// The last ledger entry that is counted.
+    through_entry: u64,
+}
+
+impl Tally {
+    pub(crate) async fn load(records: &Records) -> Result<Stored<Self>, StoreError> {
+        Ok(records.get(TALLY_KEY).await?.unwrap_or_else(|| Stored::new(Self::default())))
+    }
+}
+
+impl Stats {
+    /// Adds a user to the counts with `by` 1, or removes them with -1.
+    fn count(&mut self, activity: &UserActivity, by: i64) {
+        let Some(status) = activity.fields.text("status") else { return };
+        self.users = self.users.saturating_add_signed(by);
+        for (counts, key) in [
+            (&mut self.by_status, Some(status)),
+            (&mut self.by_role, activity.fields.text("role")),
+            (&mut self.by_country, activity.places.first().map(|it| &*it.place.country)),
+            (&mut self.by_agent, activity.devices.first().map(|it| &*it.agent)),
+        ] {
+            let Some(key) = key else { continue };
+            let count = counts.remove(key).unwrap_or(0).saturating_add_signed(by);
+            counts.extend((count > 0).then(|| (key.to_owned(), count)));
+        }
+    }
+}
+
+impl Record for Tally {
+    const KIND: &'static str = "tally";
+
+    fn key(&self) -> String {
+        TALLY_KEY.to_owned()
     }
 }

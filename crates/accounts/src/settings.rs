@@ -8,7 +8,7 @@ use gangway_web::axum::http::HeaderName;
 use gangway_web::{CookieKey, Origins};
 
 use crate::model::location::{GeoIpFile, Locator};
-use crate::theme::screen::Offers;
+use crate::theme::Offers;
 
 settings! {
     const KEYS;

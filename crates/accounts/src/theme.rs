@@ -1,13 +1,24 @@
-//! How an app puts its own pages and e-mails in place of the usual ones.
+//! What each page and e-mail shows, and how an app puts its own in place of the usual ones.
 
-pub(crate) mod screen;
+use std::sync::Arc;
 
-use gangway_core::Timestamp;
+use askama::Template;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD as BASE64;
+use gangway_core::brand::Brand;
 use gangway_core::mail::{Email, Link};
-use gangway_web::Role;
+use gangway_core::{Id, Timestamp};
+use gangway_web::{Asset, Role};
+use qrcode::QrCode;
+use qrcode::render::svg;
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use self::screen::Screen;
+use crate::model::account::Passkey;
 use crate::model::user::{Status, User};
+
+pub(crate) static STYLE: Asset = gangway_web::asset!("assets/account.css");
+pub(crate) static SCRIPT: Asset = gangway_web::asset!("assets/passkeys.js");
 
 /// Overrides for [`Accounts::theme`](crate::Accounts::theme). What is not overridden stays as usual.
 pub trait Theme: Send + Sync + 'static {
@@ -55,4 +66,188 @@ pub enum Letter {
     StatusChanged(Status),
     /// They have this role now.
     RoleChanged(Role),
+}
+
+/// One page, ready to be rendered.
+#[derive(Template)]
+#[template(path = "screen.html")]
+#[non_exhaustive]
+pub struct Screen {
+    /// Which page, with what is particular to it.
+    pub view: View,
+    /// The brand's name, or the tenant's.
+    pub site_name: String,
+    /// The deployment's look.
+    pub brand: Arc<Brand>,
+    /// Which features the settings have turned on.
+    pub offers: Offers,
+    /// For the field `csrf_token` of each form.
+    pub csrf_token: String,
+    /// `?next=…` or nothing, to put after the path of each link and form that leads to a sign-in.
+    pub next: String,
+    /// Why the last form was refused.
+    pub error: Option<String>,
+    /// What the last form did.
+    pub notice: Option<&'static str>,
+    pub(crate) base_style: String,
+}
+
+/// The pages. A `token` goes back in a hidden field of that name; other text is what was typed.
+#[derive(Clone)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are described above")]
+pub enum View {
+    /// Posts `login` and `password` to `/sign-in`.
+    SignIn { login: String },
+    /// Posts `token` and `code` to `/sign-in/code`.
+    SecondFactor { token: String },
+    /// Posts `email` to `/sign-in/email`.
+    AskForLink,
+    /// Posts `token` to `/sign-in/link`. A link alone does nothing, since mail scanners follow it.
+    FollowLink { token: String },
+    /// Posts `email`, `name` and `password` to `/register`.
+    Register { email: String, name: String },
+    /// Posts `token` and `password` to `/verify-email`.
+    VerifyEmail { token: String },
+    /// Posts `email` to `/forgot-password`.
+    AskForReset,
+    /// Posts `token` and `password` to `/reset-password`.
+    ResetPassword { token: String },
+    /// Says that a link may be on its way.
+    CheckMail { email: String },
+    /// Posts `password` or `code` to `/account/confirm`.
+    StepUp(Box<Overview>),
+    /// Everything about one's own account.
+    Account(Box<Overview>),
+    /// Posts `token` and `code` to `/account/totp/confirm`.
+    NewTotp(TotpOffer),
+    /// Shows the recovery codes, which are never shown again.
+    RecoveryCodes(Vec<String>),
+    /// Posts `code` and `current_password` to `/account/close`.
+    Close(Box<Overview>),
+}
+
+/// An account, as its owner sees it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Overview {
+    /// Who they are.
+    pub user: User,
+    /// Whether they have a password.
+    pub has_password: bool,
+    /// How many recovery codes are left, if an authenticator app is set up.
+    pub recovery_codes_left: Option<usize>,
+    /// Their passkeys.
+    pub passkeys: Vec<PasskeyView>,
+    /// Where they are signed in.
+    pub sessions: Vec<SessionView>,
+    /// Where their console is, if they may open it.
+    pub console: Option<String>,
+}
+
+/// A passkey, as its owner sees it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct PasskeyView {
+    /// Its id here, which is not the credential's.
+    #[schema(value_type = String)]
+    pub id: Id,
+    /// What its owner calls it.
+    pub label: String,
+    /// When it was added.
+    #[schema(value_type = String)]
+    pub created_at: Timestamp,
+    /// When it last signed in.
+    #[schema(value_type = Option<String>)]
+    pub used_at: Option<Timestamp>,
+}
+
+impl From<&Passkey> for PasskeyView {
+    fn from(&Passkey { id, ref label, created_at, used_at, .. }: &Passkey) -> Self {
+        Self { id, label: label.clone(), created_at, used_at }
+    }
+}
+
+/// What an authenticator app needs. Nothing is stored until it has shown a code.
+#[derive(Clone, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct TotpOffer {
+    /// To send back with the first code.
+    pub token: String,
+    /// The secret in base 32, to type in.
+    pub secret: String,
+    /// The same as an `otpauth:` URI, for a QR code.
+    pub uri: String,
+}
+
+/// A session, as its owner sees it.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct SessionView {
+    /// Its id.
+    #[schema(value_type = String)]
+    pub id: Id,
+    /// Such as "Firefox on Linux".
+    pub agent: String,
+    /// The /24 or /56 that it signed in from.
+    pub network: String,
+    /// When it was last renewed.
+    #[schema(value_type = String)]
+    pub seen_at: Timestamp,
+    /// Whether it is the one that asks.
+    pub is_current: bool,
+}
+
+/// What the settings make possible.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Offers {
+    /// Anyone may register.
+    pub registration: bool,
+    /// Links, codes and alerts can be mailed.
+    pub email: bool,
+    /// Codes can be sent to a phone.
+    pub sms: bool,
+}
+
+impl Screen {
+    /// Its heading.
+    pub fn title(&self) -> &'static str {
+        match self.view {
+            View::SignIn { .. } | View::FollowLink { .. } => "Sign in",
+            View::SecondFactor { .. } => "Enter your code",
+            View::AskForLink => "Sign in by e-mail",
+            View::Register { .. } => "Create an account",
+            View::VerifyEmail { .. } => "Confirm your address",
+            View::AskForReset => "Reset your password",
+            View::ResetPassword { .. } => "Choose a new password",
+            View::CheckMail { .. } => "Check your e-mail",
+            View::StepUp(_) => "Confirm that it is you",
+            View::Account(_) => "Your account",
+            View::NewTotp(_) => "Set up an authenticator app",
+            View::RecoveryCodes(_) => "Save your recovery codes",
+            View::Close(_) => "Close your account",
+        }
+    }
+
+    /// The URL of the script that handles the elements marked `data-passkey`.
+    pub fn script(&self) -> &'static str {
+        SCRIPT.url()
+    }
+
+    fn style(&self) -> &'static str {
+        STYLE.url()
+    }
+
+    fn day(&self, at: &Timestamp) -> String {
+        at.strftime("%-d %b %Y").to_string()
+    }
+}
+
+impl TotpOffer {
+    /// `uri` as a QR code, for the `src` of an image.
+    pub fn qr_code(&self) -> String {
+        let picture = QrCode::new(&self.uri).map(|code| code.render::<svg::Color<'_>>().build());
+        format!("data:image/svg+xml;base64,{}", BASE64.encode(picture.unwrap_or_default()))
+    }
 }

@@ -4,23 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gangway_accounts::store::{
-    self, ABSENT, ChangeSet, CommitError, Document, Filed, Range, Store,
+    self, ABSENT, ChangeSet, CommitError, Document, Edit, Filed, Range, Store, Verbatim,
 };
 use gangway_core::db::DbError;
-use gangway_core::store::LedgerStore;
-use gangway_core::{Tenant, Timestamp, async_trait};
+use gangway_core::ledger::Tip;
+use gangway_core::outbox::Message;
+use gangway_core::store::{Cursor, Journal, LedgerStore};
+use gangway_core::{Id, Tenant, Timestamp, async_trait};
 
-use crate::client::Snapshot;
+use crate::client::{Snapshot, Write};
 use crate::fields::{Field, Fields};
 use crate::layout::{self, MAX_INDEXED_BYTES};
-use crate::query::Bound;
-use crate::write::Write;
-use crate::{Firestore, ledger, outbox, shapes};
+use crate::shapes::{self, Bound};
+use crate::{Firestore, ledger, outbox};
 
 /// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
 const SWEEP_EVERY: Duration = Duration::from_secs(5);
 const SWEPT_AT_ONCE: u32 = 100;
+/// The most entries or messages that one commit erases. A commit's size is limited.
+const ERASED_AT_ONCE: u32 = 500;
 
 #[async_trait]
 impl Store for Firestore {
@@ -83,52 +86,7 @@ impl Firestore {
         let delete = |it: &Snapshot| Write::delete(&it.path).if_still(Some(it));
         self.client.commit(&expired.iter().map(delete).collect::<Vec<_>>()).await
     }
-}
 
-/// A value of `place` to use as a query's bound. It is cut to just over the longest stored value,
-/// which does not change how it compares.
-pub(crate) fn bound(kind: &str, key: &str) -> Vec<u8> {
-    let mut place = layout::pair(kind, key);
-    place.truncate(kind.len() + MAX_INDEXED_BYTES + 2);
-    place
-}
-
-pub(crate) fn put(tenant: &Tenant, filed: &Filed) -> Result<Write, DbError> {
-    let Filed { kind, key, version, body, expires_at } = filed;
-    layout::check_indexed("a key", key.len())?;
-    let fields = Fields::default()
-        .with("place", &layout::pair(kind, key))
-        .with("kind", kind)
-        .with("key", key)
-        .with("version", version)
-        .with("body", body)
-        .maybe("expires_at", expires_at.map(in_milliseconds).as_ref());
-    Ok(Write::put(layout::document(tenant, kind, key), fields))
-}
-
-pub(crate) fn filed(Snapshot { fields, .. }: &Snapshot) -> Result<Filed, DbError> {
-    Ok(Filed {
-        kind: fields.get("kind")?,
-        key: fields.get("key")?,
-        version: fields.get("version")?,
-        body: fields.get("body")?,
-        expires_at: fields.optional("expires_at")?,
-    })
-}
-
-fn document(snapshot: &Snapshot) -> Result<Document, DbError> {
-    filed(snapshot).map(Document::from)
-}
-
-/// Truncates as the SQL store does, so that a copy compares equal.
-fn in_milliseconds(time: Timestamp) -> Timestamp {
-    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
-}
-
-/// The most entries or messages that one commit erases. A commit's size is limited.
-const ERASED_AT_ONCE: u32 = 500;
-
-impl Firestore {
     async fn commit_changes(
         &self,
         tenant: &Tenant,
@@ -207,6 +165,46 @@ impl Firestore {
     }
 }
 
+/// A value of `place` to use as a query's bound. It is cut to just over the longest stored value,
+/// which does not change how it compares.
+pub(crate) fn bound(kind: &str, key: &str) -> Vec<u8> {
+    let mut place = layout::pair(kind, key);
+    place.truncate(kind.len() + MAX_INDEXED_BYTES + 2);
+    place
+}
+
+pub(crate) fn put(tenant: &Tenant, filed: &Filed) -> Result<Write, DbError> {
+    let Filed { kind, key, version, body, expires_at } = filed;
+    layout::check_indexed("a key", key.len())?;
+    let fields = Fields::default()
+        .with("place", &layout::pair(kind, key))
+        .with("kind", kind)
+        .with("key", key)
+        .with("version", version)
+        .with("body", body)
+        .maybe("expires_at", expires_at.map(in_milliseconds).as_ref());
+    Ok(Write::put(layout::document(tenant, kind, key), fields))
+}
+
+pub(crate) fn filed(Snapshot { fields, .. }: &Snapshot) -> Result<Filed, DbError> {
+    Ok(Filed {
+        kind: fields.get("kind")?,
+        key: fields.get("key")?,
+        version: fields.get("version")?,
+        body: fields.get("body")?,
+        expires_at: fields.optional("expires_at")?,
+    })
+}
+
+fn document(snapshot: &Snapshot) -> Result<Document, DbError> {
+    filed(snapshot).map(Document::from)
+}
+
+/// Truncates as the SQL store does, so that a copy compares equal.
+fn in_milliseconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_millisecond(time.as_millisecond()).unwrap_or(time)
+}
+
 /// The store's mark, given its document.
 pub(crate) fn mark_in(found: Option<&Snapshot>) -> Result<String, DbError> {
     found.map_or(Ok(String::new()), |found| found.fields.get("mark"))
@@ -236,4 +234,106 @@ fn outcome_of(
     }
     let depends_on_it = writes.iter().any(|it| it.expected.is_some() || it.body.is_some());
     Ok(if depends_on_it { outcome.if_still(found) } else { outcome })
+}
+
+/// The data just as it is stored, for a move to or from another store.
+#[async_trait]
+impl Verbatim for Firestore {
+    async fn mark(&self) -> Result<String, DbError> {
+        mark_in(self.client.get(layout::MARK).await?.as_ref())
+    }
+
+    async fn tenants(&self) -> Result<Vec<Tenant>, DbError> {
+        let paths = self.client.paths_in(layout::TENANTS).await?;
+        let mut tenants: BTreeSet<_> =
+            paths.iter().filter_map(|it| layout::tenant_at(it)).collect();
+        tenants.extend(self.chains("").await?.into_iter().map(|chain| chain.tenant));
+        tenants.extend(self.queues().await?);
+        Ok(tenants.into_iter().collect())
+    }
+
+    async fn documents_at(
+        &self,
+        tenant: &Tenant,
+        names: &[(String, String)],
+    ) -> Result<Vec<Option<Filed>>, DbError> {
+        let paths: Vec<_> =
+            names.iter().map(|(kind, key)| layout::document(tenant, kind, key)).collect();
+        let asked: Vec<_> = paths.iter().map(String::as_str).collect();
+        let found = self.client.get_all(&asked).await?;
+        paths.iter().map(|path| found.get(path).map(filed).transpose()).collect()
+    }
+
+    async fn documents(
+        &self,
+        tenant: &Tenant,
+        after: Option<(&str, &str)>,
+        limit: u32,
+    ) -> Result<Vec<Filed>, DbError> {
+        let after = after.map(|(kind, key)| bound(kind, key));
+        let query =
+            shapes::DOCUMENTS_RISING.of(tenant, []).bound(Bound::GreaterThan, after.as_ref());
+        self.client.query(&query, limit).await?.iter().map(filed).collect()
+    }
+
+    async fn cursors(&self, tenant: &Tenant) -> Result<BTreeMap<String, Cursor>, DbError> {
+        let found = self.client.scan(&shapes::CURSORS_OF.with([tenant.encode()])).await?;
+        found.iter().map(|it| Ok((it.fields.get("reader")?, ledger::cursor(it)?))).collect()
+    }
+
+    async fn messages(&self, after: Option<Id>, limit: u32) -> Result<Vec<Message>, DbError> {
+        let query = shapes::MESSAGES_BY_ID.with([]).bound(Bound::GreaterThan, after.as_ref());
+        self.client.query(&query, limit).await?.iter().map(outbox::read).collect()
+    }
+
+    async fn apply(
+        &self,
+        tenant: &Tenant,
+        from: &str,
+        to: &str,
+        edits: Vec<Edit>,
+    ) -> Result<(), CommitError> {
+        let tip = layout::tenant(tenant);
+        let plan = || async {
+            let found = self.client.get_all(&[layout::MARK, &tip]).await?;
+            let (mark, tip) = (found.get(layout::MARK), found.get(&tip));
+            if mark_in(mark)? != from {
+                return Err(CommitError::Conflict);
+            }
+            let mut writes = vec![match from == to {
+                true => Write::verify(layout::MARK, mark),
+                false => {
+                    let fields = Fields::default().with("mark", &to.to_owned());
+                    Write::put(layout::MARK, fields).if_still(mark)
+                }
+            }];
+            let start = ledger::tip(tip)?;
+            let mut end = start;
+            for edit in &edits {
+                writes.extend(writes_of(tenant, edit, &mut end)?);
+            }
+            writes.extend((end != start).then(|| ledger::move_tip(tenant, end).if_still(tip)));
+            Ok((writes, ()))
+        };
+        self.client.change(plan).await
+    }
+}
+
+/// The writes for one edit. An append also advances `end`.
+fn writes_of(tenant: &Tenant, edit: &Edit, end: &mut Tip) -> Result<Vec<Write>, CommitError> {
+    Ok(vec![match edit {
+        Edit::Append { after, .. } if after != end => return Err(CommitError::Conflict),
+        Edit::Append { entries, personal, .. } => {
+            *end = entries.last().map_or(*end, |last| Tip { seq: last.seq, hash: last.hash });
+            let writes = entries.iter().map(|it| ledger::create(tenant, it, personal));
+            return Ok(writes.collect::<Result<_, _>>()?);
+        }
+        Edit::Put(filed) => put(tenant, filed)?,
+        Edit::Remove { kind, key } => Write::delete(layout::document(tenant, kind, key)),
+        Edit::Forget(seq) => ledger::forget(layout::entry(tenant, *seq)),
+        Edit::Cursor { reader, cursor: Some(cursor) } => ledger::put_cursor(tenant, reader, cursor),
+        Edit::Cursor { reader, cursor: None } => Write::delete(layout::cursor(tenant, reader)),
+        Edit::Enqueue(queued) => outbox::put(queued)?,
+        Edit::Dequeue(id) => Write::delete(layout::message(*id)),
+    }])
 }

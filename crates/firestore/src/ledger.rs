@@ -8,12 +8,11 @@ use gangway_core::ledger::{Entry, Event, Ledger, Page, Personal, Tip, Verdict};
 use gangway_core::store::{Chain, Cursor, LedgerStore};
 use gangway_core::{Tenant, async_trait};
 
-use crate::client::Snapshot;
+use crate::Firestore;
+use crate::client::{Snapshot, Write};
 use crate::fields::{Field, Fields};
 use crate::layout::{self, MAX_INDEXED_BYTES};
-use crate::query::Bound;
-use crate::write::Write;
-use crate::{Firestore, shapes};
+use crate::shapes::{self, Bound};
 
 /// Firestore's integers are signed.
 const MAX_SEQ: u64 = i64::MAX.unsigned_abs();

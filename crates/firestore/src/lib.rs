@@ -10,21 +10,17 @@ mod client;
 mod credentials;
 mod documents;
 mod fields;
-mod journal;
 mod layout;
 mod ledger;
 mod location;
 mod outbox;
-mod query;
 mod shapes;
-mod verbatim;
-mod write;
 
 use std::collections::HashMap;
 use std::fmt;
 
 use anyhow::{Context as _, bail, ensure};
-use client::Client;
+use client::{Client, Write};
 use fields::{Field, Fields};
 use gangway_core::db::{Access, DbError, Turns};
 use gangway_core::ledger::Ledger;
@@ -32,7 +28,6 @@ use gangway_core::outbox::Outbox;
 use gangway_core::{Clock, Random, Tenant, Timestamp};
 pub use location::FirestoreUrl;
 use parking_lot::Mutex;
-use write::Write;
 
 /// The version of the [`layout`].
 const LAYOUT_VERSION: u64 = 1;
@@ -78,7 +73,10 @@ impl Firestore {
             None if access == Access::Inspector => {
                 bail!("{url} was never set up. Check its name; `serve` sets up a new one")
             }
-            None => store.set_up().await?,
+            None => {
+                let fields = Fields::default().with("version", &LAYOUT_VERSION);
+                store.client.commit(&[Write::put(layout::VERSION, fields)]).await?;
+            }
             Some(version) => ensure!(version == LAYOUT_VERSION, "{url} needs a newer release"),
         }
         if access != Access::Inspector {
@@ -87,11 +85,6 @@ impl Firestore {
             store.try_indexes().await.context(remedy)?;
         }
         Ok(store)
-    }
-
-    async fn set_up(&self) -> Result<(), DbError> {
-        let version = || Fields::default().with("version", &LAYOUT_VERSION);
-        self.client.commit(&[Write::put(layout::VERSION, version())]).await
     }
 
     /// Runs each query that needs an index, so that a missing one is found at the start. An index

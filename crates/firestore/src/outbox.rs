@@ -1,16 +1,18 @@
 //! The outbox: undelivered messages as documents, and the relay's queries on them.
 
+use std::slice;
+
 use gangway_core::db::DbError;
-use gangway_core::outbox::{Delivery, Depth, Message};
-use gangway_core::store::{Claim, OutboxStore, Outcome};
-use gangway_core::{Id, Timestamp, async_trait};
+use gangway_core::ledger::{Entry, Event, Ledger};
+use gangway_core::outbox::{Delivery, Depth, Message, Outbox, Queued};
+use gangway_core::store::{Claim, Journal, OutboxStore, Outcome};
+use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use serde_json::Value;
 
-use crate::client::Snapshot;
+use crate::client::{Snapshot, Write};
 use crate::fields::{Field, Fields};
-use crate::query::{Bound, Query};
-use crate::write::Write;
-use crate::{Firestore, layout, shapes};
+use crate::shapes::{self, Bound, Query};
+use crate::{Firestore, layout, ledger};
 
 const PURGED_AT_ONCE: u32 = 100;
 
@@ -144,4 +146,71 @@ pub(crate) fn read(Snapshot { fields, .. }: &Snapshot) -> Result<Message, DbErro
         due_at: fields.optional("due_at")?,
         error: fields.optional("error")?,
     })
+}
+
+/// What an operator sees of the ledger and outbox.
+#[async_trait]
+impl Journal for Firestore {
+    async fn latest(
+        &self,
+        tenant: &Tenant,
+        subject: Option<&str>,
+        before: Option<u64>,
+        limit: u32,
+    ) -> Result<Vec<Entry>, DbError> {
+        let newest = self.newest(tenant, subject, before, limit).await?;
+        Ok(newest.into_iter().map(|(entry, _)| entry).collect())
+    }
+
+    /// One read for each tenant, however many messages it has.
+    async fn queues(&self) -> Result<Vec<Tenant>, DbError> {
+        let mut tenants = Vec::new();
+        loop {
+            let next =
+                shapes::MESSAGES_BY_TENANT.with([]).bound(Bound::GreaterThan, tenants.last());
+            match self.client.query(&next, 1).await?.pop() {
+                Some(found) => tenants.push(found.fields.get("tenant")?),
+                None => return Ok(tenants),
+            }
+        }
+    }
+
+    async fn queued(
+        &self,
+        tenant: &Tenant,
+        after: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Queued>, DbError> {
+        let query =
+            shapes::MESSAGES_OF.with([tenant.encode()]).bound(Bound::GreaterThan, after.as_ref());
+        let found = self.client.query(&query, limit).await?;
+        found.iter().map(|found| read(found).map(Queued::from)).collect()
+    }
+
+    async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError> {
+        let shape = &shapes::MESSAGES_IN_STATE_OF;
+        self.count_states(|state| shape.with([state.encode(), tenant.encode()])).await
+    }
+
+    async fn retry(
+        &self,
+        tenant: &Tenant,
+        id: Id,
+        record: Event,
+        ledger: &Ledger,
+        outbox: &Outbox,
+    ) -> Result<bool, DbError> {
+        let _turn = self.appenders.wait(tenant).await?;
+        let plan = || async {
+            let found = self.message(id).await?;
+            let found = found.filter(|(it, _)| it.tenant == *tenant && it.due_at.is_none());
+            let Some((failed, found)) = found else { return Ok((Vec::new(), false)) };
+            let tip = self.client.get(&layout::tenant(tenant)).await?;
+            let mut writes =
+                ledger::append(ledger, tenant, tip.as_ref(), slice::from_ref(&record))?;
+            writes.push(put(&outbox.renewed(failed))?.if_still(Some(&found)));
+            Ok((writes, true))
+        };
+        self.client.change(plan).await
+    }
 }

@@ -4,7 +4,6 @@
 //! They start like any other app. Four of them also serve what the other apps hand over, and
 //! the kernel calls them again for that once every app has started.
 
-mod backup;
 mod console;
 mod ledger;
 pub(crate) mod operations;

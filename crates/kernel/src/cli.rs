@@ -21,8 +21,7 @@ use gangway_web::{Fatal, Output};
 use crate::apps::AnyApp;
 use crate::built_in::store;
 use crate::project::{self, DEV_ENV_FILE};
-use crate::service::signal;
-use crate::{Kernel, Launch, storage, text};
+use crate::{Kernel, Launch, stop_signal, storage, text};
 
 const ENV_FILE: &str = "env-file";
 const SERVICES: &str = "services";
@@ -143,7 +142,7 @@ impl Kernel {
     }
 
     async fn serve(self, env: Env, logging: &Logging) -> anyhow::Result<()> {
-        let mut signal = std::pin::pin!(signal::listen().map_err(Fatal::startup)?);
+        let mut signal = std::pin::pin!(stop_signal().map_err(Fatal::startup)?);
         let title = self.title();
         let running = tokio::select! {
             running = self.start(Launch::new(env)) => running?,

@@ -61,9 +61,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use gangway_web::App;
-pub use service::boot::Launch;
-pub use service::running::Running;
-pub use service::signal::listen as stop_signal;
+pub use service::boot::{Launch, Running, stop_signal};
 
 pub use {
     gangway_accounts as accounts, gangway_core as core, gangway_pay as pay, gangway_web as web,

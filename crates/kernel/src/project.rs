@@ -22,7 +22,6 @@
 mod index;
 mod providers;
 mod test_site;
-mod visitor;
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -33,8 +32,7 @@ pub use gangway_standins::Mail;
 pub use self::index::{Index, Piece};
 #[doc(hidden)]
 pub use self::providers::Providers;
-pub use self::test_site::{TestSite, eventually};
-pub use self::visitor::{Reply, Visitor};
+pub use self::test_site::{Reply, TestSite, Visitor, eventually};
 use crate::Kernel;
 
 /// The line of a `Cargo.toml` that makes its folder a project.

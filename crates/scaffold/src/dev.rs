@@ -2,26 +2,30 @@
 //! proxy that stays up between builds, shows failures, and tells pages to reload.
 
 mod build;
-mod failure;
 mod proxy;
 mod site;
 mod sources;
 
+use std::collections::VecDeque;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
+use askama::Template;
 use gangway_kernel::core::config::{Config, Env};
 use gangway_kernel::core::{Clock, Id, Random};
 use gangway_kernel::project::{DEV_ENV_FILE, Providers};
 use gangway_kernel::stop_signal;
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::net::TcpListener;
+use tokio::process::ChildStderr;
 use tokio::sync::watch;
 
-use self::failure::Failure;
 use self::site::SiteProcess;
 use self::sources::Sources;
+
+const KEPT_LINES: usize = 40;
 
 /// Run the project in this folder, rebuild it on each change, and reload the browser
 #[derive(clap::Parser)]
@@ -104,4 +108,33 @@ fn settings(root: &Path) -> Env {
 
 fn new_version() -> Id {
     Id::generate(&Clock::system(), &Random::system())
+}
+
+/// The page that shows a failed build or start.
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct Failure {
+    heading: &'static str,
+    problems: Vec<Problem>,
+}
+
+struct Problem {
+    /// `file:line`
+    place: Option<String>,
+    text: String,
+}
+
+/// Copies a program's standard error to the terminal, and returns its last lines when it ends.
+async fn echo_stderr(stderr: Option<ChildStderr>) -> String {
+    let mut lines = BufReader::new(stderr.expect("it is piped")).split(b'\n');
+    let mut last = VecDeque::new();
+    while let Ok(Some(line)) = lines.next_segment().await {
+        let line = String::from_utf8_lossy(&line).into_owned();
+        eprintln!("{line}");
+        if last.len() == KEPT_LINES {
+            last.pop_front();
+        }
+        last.push_back(line);
+    }
+    Vec::from(last).join("\n")
 }

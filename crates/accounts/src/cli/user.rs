@@ -1,25 +1,30 @@
 //! `user create`, `link`, `role`, `remove-authenticator`, `seed` and `rebuild`.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use gangway_core::config::text_file;
 use gangway_core::{Id, Tenant};
 use gangway_web::{Error, Role};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::seed;
 use crate::context::refusal::{conflict, retrying};
 use crate::context::state::AccountsState;
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, NewPassword, Username};
 use crate::projections;
-use crate::service::admin::enrol::{NewUser, enrol};
-use crate::service::admin::{Actor, actions, tenants};
+use crate::service::admin::{self, Actor, NewUser, enrol};
 use crate::store::{ChangeSet, Records};
 
 /// Far above the limit on a password, so that a long one gets the password's own error.
 const MAX_INPUT_BYTES: u64 = 4_096;
+const SEED_VERSION: u64 = 1;
+const MAX_ACCOUNTS: usize = 100;
 
 /// Manage the people who sign in
 #[derive(clap::Parser)]
@@ -81,7 +86,7 @@ pub(super) async fn run(
     state: Arc<AccountsState>,
 ) -> anyhow::Result<()> {
     if tenant != Tenant::default() {
-        tenants::get(&state, tenant.as_str()).await?;
+        state.hosts.get(tenant.as_str()).await?;
     }
     let records = &state.records(tenant);
     match action {
@@ -140,7 +145,7 @@ async fn set_role(records: &Records, email: &EmailAddress, role: Role) -> anyhow
         if account.user.role == role {
             return Ok(());
         }
-        actions::set_role(&mut account, role, Actor::CommandLine, &mut changes)?;
+        admin::set_role(&mut account, role, Actor::CommandLine, &mut changes)?;
         Ok(records.commit(changes).await?)
     })
     .await?;
@@ -166,7 +171,7 @@ async fn remove_authenticator(records: &Records, email: &EmailAddress) -> anyhow
 
 async fn enrol_from(state: &AccountsState, records: &Records, file: &Path) -> anyhow::Result<()> {
     let refused = || format!("no account was made from {}", file.display());
-    let new_users = seed::read(file).with_context(refused)?;
+    let new_users = read_seed(file).with_context(refused)?;
     let accounts = enrol(state, records, new_users, "seed").await.with_context(refused)?;
     for Account { user, secrets, .. } in &accounts {
         let hint = if secrets.password_hash.is_some() {
@@ -191,4 +196,67 @@ async fn rebuild(records: &Records) -> anyhow::Result<()> {
         "these users are not in the ledger, and were left as they are: {unknown_users}"
     );
     Ok(())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `version` and `accounts`")]
+struct Seed {
+    #[expect(dead_code, reason = "it is checked before the fields that depend on it")]
+    version: u64,
+    accounts: Vec<SeededAccount>,
+}
+
+/// Each field accepts any JSON value, since serde's error for a wrong type would quote the value.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `email` and `role`")]
+struct SeededAccount {
+    email: Value,
+    role: Value,
+    #[serde(default)]
+    name: Value,
+    #[serde(default)]
+    username: Value,
+    #[serde(default)]
+    password: Value,
+}
+
+/// Reads the file of `user seed`. No error quotes a password.
+fn read_seed(path: &Path) -> anyhow::Result<Vec<NewUser>> {
+    let text = text_file::read(path)?;
+    ensure!(!text.trim().is_empty(), "it is empty");
+    let outline: Value = serde_json::from_str(&text).context("it is not JSON")?;
+    ensure!(
+        outline.get("version").is_some_and(|it| *it == SEED_VERSION),
+        "its `version` must be {SEED_VERSION}, with no quotes or point"
+    );
+    let is_list = outline["accounts"].as_array().is_some_and(|it| it.iter().all(Value::is_object));
+    ensure!(is_list, "its `accounts` must be a list of objects");
+
+    let Seed { accounts, .. } = serde_json::from_str(&text)?;
+    ensure!(
+        (1..=MAX_ACCOUNTS).contains(&accounts.len()),
+        "it must list 1 to {MAX_ACCOUNTS} accounts"
+    );
+    let numbered = accounts.iter().zip(1..);
+    numbered.map(|(it, number)| it.parse().with_context(|| format!("account {number}"))).collect()
+}
+
+impl SeededAccount {
+    fn parse(&self) -> anyhow::Result<NewUser> {
+        Ok(NewUser {
+            email: field("email", &self.email)?.context("`email` is required")?,
+            role: field("role", &self.role)?.context("`role` is required")?,
+            name: field("name", &self.name)?,
+            username: field("username", &self.username)?,
+            password: field("password", &self.password)?,
+        })
+    }
+}
+
+fn field<T: FromStr<Err: Display>>(name: &str, value: &Value) -> anyhow::Result<Option<T>> {
+    match value {
+        Value::Null => Ok(None),
+        Value::String(text) => text.parse().map(Some).map_err(|why| anyhow!("`{name}`: {why}")),
+        _ => bail!("`{name}` must be text, in quotes"),
+    }
 }

@@ -11,8 +11,7 @@ use super::refusal;
 use super::request::RequestContext;
 use super::state::AccountsState;
 use super::ticket::{Holder, Scope};
-use crate::model::account::Account;
-use crate::model::secrets::CODE_LIFETIME;
+use crate::model::account::{Account, CODE_LIFETIME};
 use crate::model::user::{Status, User};
 use crate::store::ChangeSet;
 use crate::theme::Letter;
@@ -98,6 +97,11 @@ impl AccountsState {
 }
 
 impl RequestContext {
+    /// [`AccountsState::link`], on this request's site.
+    pub(crate) fn link(&self, path: &str, scope: Scope, account: &Account) -> Result<Link, Error> {
+        self.state.link(&self.site, path, scope, account)
+    }
+
     /// Adds `letter` to the outbox in `changes`. Does nothing if no mail provider is configured.
     pub(crate) fn mail(
         &self,

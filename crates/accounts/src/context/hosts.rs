@@ -2,21 +2,14 @@
 //! memory, so that checking a valid session needs no read from the store.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
+use gangway_core::Tenant;
 use gangway_core::brand::Brand;
-use gangway_core::worker::Worker;
-use gangway_core::{Tenant, async_trait};
 use gangway_web::{Error, Origins, Service};
 use parking_lot::RwLock;
 
-use super::state::AccountsState;
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
-use crate::store::{Range, Records};
-
-/// How soon this process sees a change that a command or another instance made to a tenant.
-const RELOAD: Duration = Duration::from_secs(2);
+use crate::store::{Range, Records, Stored};
 
 pub(crate) struct Hosts {
     pub(crate) origins: Origins,
@@ -55,9 +48,21 @@ impl Hosts {
         }
     }
 
-    pub(crate) async fn reload(&self) -> Result<(), Error> {
+    /// All stored tenants, in order of slug.
+    pub(crate) async fn list(&self) -> Result<Vec<TenantRecord>, Error> {
         let tenants = self.directory.list::<TenantRecord>(Range::first(MAX_TENANTS)).await?;
-        *self.tenants.write() = tenants.into_iter().map(|it| (it.host.clone(), it.value)).collect();
+        Ok(tenants.into_iter().map(|tenant| tenant.value).collect())
+    }
+
+    /// Reads a tenant from the store, and not from the cache.
+    pub(crate) async fn get(&self, slug: &str) -> Result<Stored<TenantRecord>, Error> {
+        let missing = || Error::not_found().message(format!("There is no tenant `{slug}`."));
+        self.directory.get(slug).await?.ok_or_else(missing)
+    }
+
+    pub(crate) async fn reload(&self) -> Result<(), Error> {
+        let tenants = self.list().await?;
+        *self.tenants.write() = tenants.into_iter().map(|it| (it.host.clone(), it)).collect();
         Ok(())
     }
 
@@ -99,9 +104,7 @@ impl Hosts {
         if *tenant == Tenant::default() {
             return Ok(self.default_site(self.origins.host_of(Service::Admin), true));
         }
-        let found = self.directory.get::<TenantRecord>(tenant.as_str()).await?;
-        let unknown = || Error::not_found().message(format!("There is no tenant `{tenant}`."));
-        Ok(self.site_of(&found.ok_or_else(unknown)?.value))
+        Ok(self.site_of(&self.get(tenant.as_str()).await?.value))
     }
 
     fn default_site(&self, host: &str, is_own: bool) -> TenantSite {
@@ -122,15 +125,4 @@ impl Hosts {
 
 fn is_within(host: &str, domain: &str) -> bool {
     host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-}
-
-/// Keeps [`Hosts`] current.
-pub(crate) struct Reloader(pub(crate) Arc<AccountsState>);
-
-#[async_trait]
-impl Worker for Reloader {
-    async fn step(&mut self) -> anyhow::Result<Duration> {
-        self.0.hosts.reload().await?;
-        Ok(RELOAD)
-    }
 }

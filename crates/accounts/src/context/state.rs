@@ -13,8 +13,7 @@ use super::signer::Signer;
 use crate::model::location::Locator;
 use crate::settings::Settings;
 use crate::store::{Dual, Records, SqlStore, Store, Stores};
-use crate::theme::Theme;
-use crate::theme::screen::Offers;
+use crate::theme::{Offers, Theme};
 
 pub(crate) struct AccountsState {
     pub(crate) store: Arc<dyn Store>,

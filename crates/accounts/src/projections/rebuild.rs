@@ -5,7 +5,7 @@ use anyhow::ensure;
 use gangway_core::Id;
 use gangway_core::ledger::{self, Verdict};
 
-use super::{PAGE, Tally, UserActivity, catch_up, tally};
+use super::{PAGE, TALLY_KEY, Tally, UserActivity, catch_up};
 use crate::model::account::{Claim, handles_of};
 use crate::model::user::User;
 use crate::store::{
@@ -27,7 +27,7 @@ pub(crate) async fn rebuild(records: &Records) -> anyhow::Result<Rebuilt> {
     ensure!(matches!(verdict, Verdict::Intact(_)), "the ledger does not verify: {verdict}");
     retrying(|| async {
         let mut changes = ChangeSet::default();
-        let version = version(records.document::<Tally>(tally::KEY).await?.as_ref());
+        let version = version(records.document::<Tally>(TALLY_KEY).await?.as_ref());
         changes.overwrite(&Tally { is_clearing: true, ..Tally::default() }, Some(version));
         records.commit(changes).await
     })

@@ -6,9 +6,7 @@
 pub(crate) mod links;
 pub(crate) mod passkeys;
 pub(crate) mod password;
-pub(crate) mod phone;
 pub(crate) mod profile;
-pub(crate) mod register;
 pub(crate) mod second_factor;
 pub(crate) mod sign_in;
 
@@ -20,8 +18,7 @@ use gangway_web::Error;
 use crate::context::refusal;
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
-use crate::model::account::Account;
-use crate::model::secrets::{CODE_LIFETIME, SentCode};
+use crate::model::account::{Account, CODE_LIFETIME, SentCode};
 use crate::model::user::User;
 use crate::store::ChangeSet;
 use crate::theme::Letter;
@@ -43,7 +40,7 @@ impl RequestContext {
             (links::MAILING, Some(email.clone())),
             (password::GUESS, Some(email)),
             (password::GUESS, username.map(ToString::to_string)),
-            (phone::TEXTING, user.phone.as_ref().map(ToString::to_string)),
+            (profile::TEXTING, user.phone.as_ref().map(ToString::to_string)),
         ];
         for (kind, handle) in counts.into_iter().filter_map(|(kind, it)| Some((kind, it?))) {
             Throttle::new(self, kind, handle).forgive(changes);

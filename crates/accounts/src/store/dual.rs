@@ -19,12 +19,16 @@ use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait};
 use gangway_web::{Context, Reading};
 use parking_lot::Mutex;
 
-use super::moving::note::Note;
-use super::moving::{Move, mark_of, swap};
+use super::moving::{Move, Note, mark_of, swap};
 use super::{ChangeSet, CommitError, Document, Range, Store, Verbatim, into_db_error};
 
 /// A switch changes the marks three times.
 const ATTEMPTS: usize = 10;
+/// How long a commit waits for the mirror.
+const MIRROR_TIMEOUT: Duration = Duration::from_secs(2);
+/// After a failure, commits skip the mirror for this long, and only the worker tries it.
+const REST: Duration = Duration::from_secs(30);
+const REPAIR_EVERY: Duration = Duration::from_secs(5);
 
 /// Reads from the leading store, commits there, and then updates the mirror. Clones share state.
 #[derive(Clone)]
@@ -142,81 +146,7 @@ impl Dual {
         let [from, to] = [side, 1 - side].map(|side| self.stores[side].clone());
         Move::new(from, to, self.pair.clone(), self.clock.clone())
     }
-}
 
-#[async_trait]
-impl Store for Dual {
-    async fn get(
-        &self,
-        tenant: &Tenant,
-        kind: &str,
-        key: &str,
-    ) -> Result<Option<Document>, DbError> {
-        self.leader().await?.get(tenant, kind, key).await
-    }
-
-    async fn list(
-        &self,
-        tenant: &Tenant,
-        kind: &str,
-        range: Range<'_>,
-    ) -> Result<Vec<Document>, DbError> {
-        self.leader().await?.list(tenant, kind, range).await
-    }
-
-    async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
-        let mut lead = self.lead.lock().clone();
-        for _ in 0..ATTEMPTS {
-            let (store, mut attempt) = (&*self.stores[lead.side], changes.clone());
-            let is_mirrored = self.is_mirroring(&lead);
-            if is_mirrored {
-                attempt.mark = lead.mark.to_string();
-                Note::add_to(&mut attempt, &self.clock, &self.random);
-            } else if lead.mark != Mark::default() {
-                // A commit with no note makes the stores differ. Clearing the mark tells a later
-                // switch that it must compare everything.
-                swap(store, &lead.mark, &Mark::default()).await?;
-                lead.mark = Mark::default();
-                *self.lead.lock() = lead.clone();
-            }
-            match store.commit(tenant, attempt).await {
-                Ok(()) if is_mirrored => {
-                    self.mirror(lead.side, tenant).await;
-                    return Ok(());
-                }
-                Err(CommitError::Conflict) => {
-                    let expected = std::mem::replace(
-                        &mut lead,
-                        self.find_leader().await.map_err(into_db_error)?,
-                    );
-                    if lead == expected {
-                        break;
-                    }
-                }
-                outcome => return outcome,
-            }
-        }
-        Err(CommitError::Conflict)
-    }
-
-    fn ledger(&self) -> &dyn LedgerStore {
-        self.stores[self.lead.lock().side].ledger()
-    }
-}
-
-/// How long a commit waits for the mirror.
-const MIRROR_TIMEOUT: Duration = Duration::from_secs(2);
-/// After a failure, commits skip the mirror for this long, and only the worker tries it.
-const REST: Duration = Duration::from_secs(30);
-const REPAIR_EVERY: Duration = Duration::from_secs(5);
-
-/// Why the mirror is behind.
-pub(crate) struct MirrorLag {
-    why: String,
-    rest_until: Timestamp,
-}
-
-impl Dual {
     /// The health of the mirror. It reads both stores' marks.
     pub async fn reading(&self) -> Result<Reading> {
         let side = self.find_leader().await?.side;
@@ -316,6 +246,72 @@ impl Dual {
         *self.lag.lock() = None;
         Ok(())
     }
+}
+
+#[async_trait]
+impl Store for Dual {
+    async fn get(
+        &self,
+        tenant: &Tenant,
+        kind: &str,
+        key: &str,
+    ) -> Result<Option<Document>, DbError> {
+        self.leader().await?.get(tenant, kind, key).await
+    }
+
+    async fn list(
+        &self,
+        tenant: &Tenant,
+        kind: &str,
+        range: Range<'_>,
+    ) -> Result<Vec<Document>, DbError> {
+        self.leader().await?.list(tenant, kind, range).await
+    }
+
+    async fn commit(&self, tenant: &Tenant, changes: ChangeSet) -> Result<(), CommitError> {
+        let mut lead = self.lead.lock().clone();
+        for _ in 0..ATTEMPTS {
+            let (store, mut attempt) = (&*self.stores[lead.side], changes.clone());
+            let is_mirrored = self.is_mirroring(&lead);
+            if is_mirrored {
+                attempt.mark = lead.mark.to_string();
+                Note::add_to(&mut attempt, &self.clock, &self.random);
+            } else if lead.mark != Mark::default() {
+                // A commit with no note makes the stores differ. Clearing the mark tells a later
+                // switch that it must compare everything.
+                swap(store, &lead.mark, &Mark::default()).await?;
+                lead.mark = Mark::default();
+                *self.lead.lock() = lead.clone();
+            }
+            match store.commit(tenant, attempt).await {
+                Ok(()) if is_mirrored => {
+                    self.mirror(lead.side, tenant).await;
+                    return Ok(());
+                }
+                Err(CommitError::Conflict) => {
+                    let expected = std::mem::replace(
+                        &mut lead,
+                        self.find_leader().await.map_err(into_db_error)?,
+                    );
+                    if lead == expected {
+                        break;
+                    }
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(CommitError::Conflict)
+    }
+
+    fn ledger(&self) -> &dyn LedgerStore {
+        self.stores[self.lead.lock().side].ledger()
+    }
+}
+
+/// Why the mirror is behind.
+pub(crate) struct MirrorLag {
+    why: String,
+    rest_until: Timestamp,
 }
 
 /// Copies the notes that commits have left, whichever process made them.

@@ -18,17 +18,19 @@
 
 mod compare;
 mod copy;
-pub(crate) mod note;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gangway_core::db::DbError;
 use gangway_core::ledger::{self, Verdict};
 use gangway_core::moving::{KeyNaming, Mark, Progress, Stage};
-use gangway_core::{Clock, Id, Tenant};
+use gangway_core::{Clock, Id, Random, Tenant};
+use serde::{Deserialize, Serialize};
 
-use super::{CommitError, Edit, Verbatim};
+use super::{ChangeSet, CommitError, Edit, Verbatim, Write};
 
 /// The most documents or entries in one write. Every store can commit this many.
 const PAGE: u32 = 100;
@@ -37,6 +39,9 @@ const MESSAGE_PAGE: u32 = 16;
 /// How often to retry when other writers change a mark first. One writer succeeds in each round.
 const ATTEMPTS: usize = 100;
 const INTERFERENCE: &str = "another copy, switch or mirror has changed the move. Run this again";
+/// Notes expire, since a key may be an e-mail address. `store copy` still finds the changes that an
+/// expired note listed.
+const NOTE_LIFETIME: Duration = Duration::from_hours(7 * 24);
 
 /// A move from one store to another.
 #[derive(Clone)]
@@ -125,43 +130,7 @@ impl Move {
         tenants.dedup();
         Ok(tenants)
     }
-}
 
-pub(super) async fn mark_of(store: &dyn Verbatim) -> Result<Mark, DbError> {
-    store.mark().await?.parse()
-}
-
-/// Sets the mark to `to` if it is still `from`. Returns whether it did.
-pub(super) async fn swap(store: &dyn Verbatim, from: &Mark, to: &Mark) -> Result<bool, DbError> {
-    apply(store, &Tenant::of_app("kernel"), [from, to], Vec::new()).await
-}
-
-/// Applies `edits` and changes the mark. Returns `false` on a conflict.
-async fn apply(
-    store: &dyn Verbatim,
-    tenant: &Tenant,
-    [from, to]: [&Mark; 2],
-    edits: Vec<Edit>,
-) -> Result<bool, DbError> {
-    match store.apply(tenant, &from.to_string(), &to.to_string(), edits).await {
-        Ok(()) => Ok(true),
-        Err(CommitError::Conflict) => Ok(false),
-        Err(CommitError::Store(error)) => Err(error),
-    }
-}
-
-async fn clear_messages(store: &dyn Verbatim, mark: &Mark) -> Result<()> {
-    loop {
-        let page = store.messages(None, MESSAGE_PAGE).await?;
-        if page.is_empty() {
-            return Ok(());
-        }
-        let edits = page.iter().map(|message| Edit::Dequeue(message.id)).collect();
-        ensure!(apply(store, &Tenant::of_app("kernel"), [mark, mark], edits).await?, INTERFERENCE);
-    }
-}
-
-impl Move {
     /// Makes the destination an unfinished copy in `epoch`, unless it is already part of that.
     pub(crate) async fn adopt(&self, epoch: Option<Id>) -> Result<()> {
         let found = mark_of(&*self.to).await?;
@@ -226,9 +195,7 @@ impl Move {
         }
         Ok(())
     }
-}
 
-impl Move {
     /// Copies, closes the source, and opens the destination. With a mirror, commits pause briefly
     /// and continue in the destination. Without one, instances must be restarted on the
     /// destination.
@@ -312,5 +279,71 @@ impl Move {
 
     async fn has_arrived(&self) -> Result<bool> {
         Ok(matches!(mark_of(&*self.to).await?.stage, Stage::Leading | Stage::Free))
+    }
+}
+
+pub(super) async fn mark_of(store: &dyn Verbatim) -> Result<Mark, DbError> {
+    store.mark().await?.parse()
+}
+
+/// Sets the mark to `to` if it is still `from`. Returns whether it did.
+pub(super) async fn swap(store: &dyn Verbatim, from: &Mark, to: &Mark) -> Result<bool, DbError> {
+    apply(store, &Tenant::of_app("kernel"), [from, to], Vec::new()).await
+}
+
+/// Applies `edits` and changes the mark. Returns `false` on a conflict.
+async fn apply(
+    store: &dyn Verbatim,
+    tenant: &Tenant,
+    [from, to]: [&Mark; 2],
+    edits: Vec<Edit>,
+) -> Result<bool, DbError> {
+    match store.apply(tenant, &from.to_string(), &to.to_string(), edits).await {
+        Ok(()) => Ok(true),
+        Err(CommitError::Conflict) => Ok(false),
+        Err(CommitError::Store(error)) => Err(error),
+    }
+}
+
+async fn clear_messages(store: &dyn Verbatim, mark: &Mark) -> Result<()> {
+    loop {
+        let page = store.messages(None, MESSAGE_PAGE).await?;
+        if page.is_empty() {
+            return Ok(());
+        }
+        let edits = page.iter().map(|message| Edit::Dequeue(message.id)).collect();
+        ensure!(apply(store, &Tenant::of_app("kernel"), [mark, mark], edits).await?, INTERFERENCE);
+    }
+}
+
+/// A document's kind and key.
+type Name = (String, String);
+
+/// Lists what one commit changed. It is stored in that same commit, and deleted once the mirror has
+/// the changes. Its JSON is a stored format.
+///
+/// A note holds only keys. The values are read when they are copied, so notes may be handled in any
+/// order, more than once, and by any instance.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Note {
+    documents: BTreeSet<Name>,
+    erasures: BTreeSet<String>,
+}
+
+impl Note {
+    const KIND: &str = "mirror_note";
+
+    /// Adds to `changes` the note about them.
+    pub(crate) fn add_to(changes: &mut ChangeSet, clock: &Clock, random: &Random) {
+        let names = changes.writes.iter().map(|it| (it.kind.to_owned(), it.key.clone()));
+        let erasures = changes.erasures.iter().cloned().collect();
+        let note = Self { documents: names.collect(), erasures };
+        changes.writes.push(Write {
+            kind: Self::KIND,
+            key: Id::generate(clock, random).to_string(),
+            expected: None,
+            body: Some(serde_json::to_string(&note).expect("a note is plain data")),
+            expires_at: Some(clock.after(NOTE_LIFETIME)),
+        });
     }
 }

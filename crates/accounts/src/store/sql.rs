@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use gangway_core::db::{Database, DbError, FromRow, Migrations, WriteTx};
+use gangway_core::db::{Database, DbError, FromRow, Migrations, ReadTx, WriteTx};
 use gangway_core::ledger::Ledger;
 use gangway_core::moving::{Scope, verbatim};
 use gangway_core::outbox::{Message, Outbox};
@@ -52,14 +52,7 @@ impl Store for SqlStore {
         kind: &str,
         key: &str,
     ) -> Result<Option<Document>, DbError> {
-        let query = sql!(
-            "SELECT * FROM accounts_documents
-             WHERE tenant = $1 AND kind = $2 AND key = $3",
-            tenant,
-            kind,
-            key.as_bytes(),
-        );
-        self.db.read().await?.optional(query).await?.map(DocumentRow::parse).transpose()
+        find(&mut self.db.read().await?, tenant, kind, key).await
     }
 
     async fn list(
@@ -133,6 +126,21 @@ impl Store for SqlStore {
     fn ledger(&self) -> &dyn LedgerStore {
         &self.db
     }
+}
+
+async fn find<T: From<Filed>>(
+    tx: &mut ReadTx,
+    tenant: &Tenant,
+    kind: &str,
+    key: &str,
+) -> Result<Option<T>, DbError> {
+    let query = sql!(
+        "SELECT * FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
+        tenant,
+        kind,
+        key.as_bytes()
+    );
+    tx.optional(query).await?.map(DocumentRow::parse).transpose()
 }
 
 async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
@@ -224,13 +232,7 @@ impl Verbatim for SqlStore {
     ) -> Result<Vec<Option<Filed>>, DbError> {
         let (mut tx, mut found) = (self.db.read().await?, Vec::new());
         for (kind, key) in names {
-            let query = sql!(
-                "SELECT * FROM accounts_documents WHERE tenant = $1 AND kind = $2 AND key = $3",
-                tenant,
-                kind,
-                key.as_bytes(),
-            );
-            found.push(tx.optional(query).await?.map(DocumentRow::parse).transpose()?);
+            found.push(find(&mut tx, tenant, kind, key).await?);
         }
         Ok(found)
     }

@@ -2,9 +2,7 @@
 
 mod ip_blocks;
 mod tenants;
-mod user;
 mod users;
-mod wording;
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -24,14 +22,14 @@ const IP_BLOCKS: &str = "/admin/ip-blocks";
 pub(crate) fn section(state: Arc<AccountsState>) -> Section {
     let routes = [
         console::get(USERS, VIEW_USERS, users::list),
-        console::get("/admin/users/{id}", VIEW_USERS, user::page),
-        console::post("/admin/users/{id}/block", BLOCK_USERS, user::block),
-        console::post("/admin/users/{id}/unblock", BLOCK_USERS, user::unblock),
-        console::post("/admin/users/{id}/ban", BLOCK_USERS, user::ban),
-        console::get("/admin/users/{id}/role", ASSIGN_ROLES, user::offer_roles),
-        console::post("/admin/users/{id}/role", ASSIGN_ROLES, user::assign_role),
-        console::get("/admin/users/{id}/erase", ERASE_USERS, user::ask_to_erase),
-        console::post("/admin/users/{id}/erase", ERASE_USERS, user::erase),
+        console::get("/admin/users/{id}", VIEW_USERS, users::page),
+        console::post("/admin/users/{id}/block", BLOCK_USERS, users::block),
+        console::post("/admin/users/{id}/unblock", BLOCK_USERS, users::unblock),
+        console::post("/admin/users/{id}/ban", BLOCK_USERS, users::ban),
+        console::get("/admin/users/{id}/role", ASSIGN_ROLES, users::offer_roles),
+        console::post("/admin/users/{id}/role", ASSIGN_ROLES, users::assign_role),
+        console::get("/admin/users/{id}/erase", ERASE_USERS, users::ask_to_erase),
+        console::post("/admin/users/{id}/erase", ERASE_USERS, users::erase),
         console::get(TENANTS, MANAGE_TENANTS, tenants::list),
         console::post(TENANTS, MANAGE_TENANTS, tenants::create),
         console::post("/admin/tenants/{slug}/suspend", MANAGE_TENANTS, tenants::suspend),

@@ -1,22 +1,20 @@
 //! The built-in app for the outbox: providers, the relay, alerts, and the `outbox` command.
 
-mod command;
-mod pages;
-
 use std::sync::Arc;
 
+use anyhow::{Context as _, bail};
 use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
 use gangway_core::config::{Config, Key, Secret};
-use gangway_core::db::DbError;
-use gangway_core::ledger::Event;
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
-use gangway_core::outbox::{Depth, Handler, Handlers, Relay};
+use gangway_core::outbox::{Depth, Handler, Handlers, Queued, Relay};
 use gangway_core::worker::Job;
 use gangway_core::{Id, async_trait, settings};
 use gangway_web::{
-    App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Parts, Reading,
+    App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Output, Parts, Reading,
 };
+use serde_json::json;
 
+use super::console::outbox_pages;
 use super::workers::job_name;
 use crate::storage::tenant_ledger::TenantLedger;
 
@@ -32,6 +30,7 @@ settings! {
 
 /// How many messages can be in delivery at once.
 const LANES: usize = 64;
+const PAGE: u32 = 500;
 
 pub(crate) struct Outbox;
 
@@ -79,7 +78,7 @@ impl App for Outbox {
         let mailer = settings.mailer(&context);
         let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
         let mut parts = Parts::new()
-            .console(pages::pages(context.clone()))
+            .console(outbox_pages(context.clone()))
             .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
             .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
 
@@ -117,7 +116,7 @@ impl App for Outbox {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new("outbox", command::run).inspecting(&["list", "retry"])]
+        vec![Command::new("outbox", run).inspecting(&["list", "retry"])]
     }
 }
 
@@ -148,19 +147,6 @@ fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
     }
 }
 
-/// Gives a failed message another day, and records who did so: a user, or else the command line.
-/// Returns whether there was such a message.
-async fn retry(
-    context: &Context,
-    outbox: &TenantLedger,
-    id: Id,
-    by: Option<Id>,
-) -> Result<bool, DbError> {
-    let actor = by.map_or("command".to_owned(), |user| user.to_string());
-    let record = Event::new("outbox.retried", id).with("actor", actor);
-    outbox.journal.retry(&outbox.tenant, id, record, &context.ledger, &context.outbox).await
-}
-
 async fn depth(context: &Context) -> anyhow::Result<Depth> {
     let mut total = Depth::default();
     for (_, journal) in context.journals() {
@@ -176,4 +162,75 @@ async fn reading(context: Context) -> anyhow::Result<Reading> {
         Gauge::new("outbox_depth", "Undelivered messages", count as f64).label("state", state)
     };
     Ok(Reading::new().gauge(gauge("waiting", waiting)).gauge(gauge("failed", failed)))
+}
+
+/// See what has not been delivered, retry it, or try the mail settings
+#[derive(clap::Parser)]
+enum Action {
+    /// Print each undelivered message, with why its last attempt failed
+    List(Output),
+    /// Give a failed message another 24 hours
+    Retry {
+        /// As `outbox list` prints it
+        id: Id,
+    },
+    /// Send an e-mail now, and report what the provider says
+    Test {
+        /// Who gets it
+        to: Address,
+    },
+}
+
+async fn run(action: Action, settings: Settings, context: Context) -> anyhow::Result<()> {
+    match action {
+        Action::List(output) => list(&context, output).await,
+        Action::Retry { id } => retry_in_any_outbox(id, &context).await,
+        Action::Test { to } => {
+            let mailer = settings.mailer(&context).context("set SMTP_URL or PLUNK_API_KEY")?;
+            let email = Email::new(to, "A test message").paragraph("Your mail settings work.");
+            mailer.send_now(&email).await?;
+            println!("{} took the message.", mailer.provider());
+            Ok(())
+        }
+    }
+}
+
+async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
+    let outboxes = TenantLedger::with_messages(context).await?;
+    if outboxes.is_empty() {
+        output.text("Nothing is waiting.")?;
+    }
+    for outbox in outboxes {
+        let mut after = None;
+        loop {
+            let page = outbox.journal.queued(&outbox.tenant, after, PAGE).await?;
+            let Some(last) = page.last() else { break };
+            after = Some(last.id);
+            for Queued { id, channel, attempts, due_at, error, .. } in page {
+                output.json(&json!({
+                    "id": id,
+                    "outbox": outbox.to_string(),
+                    "channel": channel,
+                    "due_at": due_at,
+                    "attempts": attempts,
+                    "error": error,
+                }))?;
+                let state = due_at.map_or("failed".to_owned(), |at| format!("due {at:.0}"));
+                let error = error.map(|error| format!(": {error}")).unwrap_or_default();
+                output
+                    .text(format!("{id} {outbox} {channel}, {state}, tried {attempts}×{error}"))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn retry_in_any_outbox(id: Id, context: &Context) -> anyhow::Result<()> {
+    for outbox in TenantLedger::with_messages(context).await? {
+        if outbox.retry(context, id, None).await? {
+            println!("{id} is due again.");
+            return Ok(());
+        }
+    }
+    bail!("no failed message has the id {id}")
 }

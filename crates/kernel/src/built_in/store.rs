@@ -1,19 +1,23 @@
 //! The built-in app for the `store` command, and `doctor`'s check on a move.
 
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{self, Path, PathBuf};
 
-use anyhow::bail;
+use anyhow::{Context as _, Result, bail, ensure};
 use gangway_accounts::store::Stores;
 use gangway_core::config::Config;
-use gangway_core::db::DatabaseUrl;
+use gangway_core::db::{Database, DatabaseUrl};
+use gangway_core::ledger::{self, Verdict};
 use gangway_core::moving::{Mark, Stage, ensure_servable, mark_of, replace_mark};
-use gangway_core::{async_trait, restore};
+use gangway_core::{Tenant, async_trait, restore};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use super::backup;
+use crate::storage::{mirror_name, tenant_ledger, tips};
 
 const MOVE: &str = "move";
 const SEE_MANUAL: &str = "See docs/operate/moving.md.";
+const ON_POSTGRES: &str = "`store backup` copies SQLite files. Back up PostgreSQL with \
+                           `pg_dump --format=custom`, which also works while the service runs";
 
 pub(crate) struct Store;
 
@@ -72,7 +76,7 @@ async fn check_move(context: &Context) -> anyhow::Result<Option<Check>> {
 
 async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
     match action {
-        Action::Backup { folder } => backup::run(&url, &context, &folder).await,
+        Action::Backup { folder } => back_up(&url, &context, &folder).await,
         Action::Restored => mark_restored(&context).await,
     }
 }
@@ -113,4 +117,83 @@ async fn mark_restored(context: &Context) -> anyhow::Result<()> {
         );
     }
     Ok(())
+}
+
+/// `store backup`. The copies are made in a hidden folder, which gets its name once all of them are
+/// verified. A folder with that name is therefore always a whole backup.
+async fn back_up(url: &DatabaseUrl, context: &Context, folder: &Path) -> Result<()> {
+    ensure!(url.file().is_some(), ON_POSTGRES);
+    let folder = &path::absolute(folder).context("name the folder to make")?;
+    let shown = folder.display();
+    ensure!(folder.symlink_metadata().is_err(), "{shown} exists already; name a new folder");
+    let parent = folder.parent().context("name a folder below the root")?;
+    let draft = tempfile::Builder::new().prefix(".unfinished-backup-").tempdir_in(parent);
+    let draft = draft.with_context(|| format!("cannot write in {}", parent.display()))?;
+
+    let (mut lines, mut faults) = (Vec::new(), Vec::new());
+    let files: Vec<_> = context.databases().iter().filter(|(_, db)| db.is_sqlite()).collect();
+    for (place, (app, db)) in files.iter().enumerate() {
+        let own = url.file_for(app).filter(|_| place > 0);
+        let file = own.as_ref().unwrap_or(url).file().and_then(Path::file_name);
+        let name = file.context("the database has no file name")?;
+        let copy = draft.path().join(name);
+        let verdicts = copy_and_verify(db, &copy).await;
+        let verdicts = verdicts.with_context(|| format!("cannot copy {}", name.display()))?;
+        lines.push(format!("{}: {} bytes, verified", name.display(), copy.metadata()?.len()));
+        for (tenant, verdict) in verdicts {
+            let tenant = tenant_ledger::name(context, app, &tenant);
+            lines.push(format!("  ledger {tenant}: {verdict}"));
+            if !matches!(verdict, Verdict::Intact(_)) {
+                faults.push(format!("{tenant}: {verdict}"));
+            }
+        }
+    }
+    let document_stores = context.document_stores().into_iter().flat_map(|it| {
+        [(it.app.to_owned(), it.keys.url.name), (mirror_name(it.app), it.keys.mirror_url.name)]
+    });
+    for (name, key) in document_stores {
+        let is_open = context.journals().iter().any(|(it, _)| *it == name);
+        if is_open && !files.iter().any(|(it, _)| *it == name) {
+            lines.push(format!("{name}: NOT COPIED; back up {key} by its own means"));
+        }
+    }
+    publish(draft.path(), folder, parent).with_context(|| format!("cannot make {shown}"))?;
+    println!("{}\nBacked up to {shown}.", lines.join("\n"));
+    // A broken ledger cannot be repaired, so the backup is kept and the fault is reported.
+    let faults = faults.join("; ");
+    ensure!(faults.is_empty(), "the backup was made, but its ledger does not verify ({faults})");
+    // Otherwise a backup job that still names the old store after a move would never fail.
+    ensure_current(context).await.context("the backup was made, but cannot be served")
+}
+
+async fn ensure_current(context: &Context) -> Result<()> {
+    refuse_if_moving(context).await?;
+    match Stores::of(context) {
+        Some(stores) => stores.ensure_open().await,
+        None => Ok(()),
+    }
+}
+
+/// Copies `db`, and verifies each chain of the copy against the tip that it had before.
+async fn copy_and_verify(db: &Database, to: &Path) -> Result<Vec<(Tenant, Verdict)>> {
+    let tips = tips(db).await?;
+    let copy = db.back_up(to).await?;
+    let mut verdicts = Vec::new();
+    for (tenant, tip) in tips {
+        verdicts.push(ledger::verify(&copy, &tenant, &[tip]).await.map(|it| (tenant, it)));
+    }
+    copy.close().await;
+    Ok(verdicts.into_iter().collect::<Result<_, _>>()?)
+}
+
+/// Renaming fails if the target is a file or a folder with files, so a race overwrites nothing.
+fn publish(draft: &Path, folder: &Path, parent: &Path) -> std::io::Result<()> {
+    sync_names(draft)?;
+    fs::rename(draft, folder)?;
+    sync_names(parent)
+}
+
+/// Only Unix can wait for a folder's entries to reach the disk.
+fn sync_names(folder: &Path) -> std::io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -16,11 +16,11 @@ use tokio::net::TcpListener;
 
 use crate::project::{self, Index};
 use crate::service::plan::Plan;
-use crate::settings::DATABASE_URL;
-use crate::settings::guards::{self, is_generated};
-use crate::storage::location::StoreUrl;
-use crate::storage::{self, DocumentsConfig, StorageConfig};
+use crate::settings::{self, DATABASE_URL, is_generated};
+use crate::storage::{self, DocumentsConfig, StorageConfig, StoreUrl};
 use crate::{Kernel, text};
+
+const FINDING_WIDTH: usize = 64;
 
 impl Kernel {
     pub(crate) async fn doctor(
@@ -226,7 +226,7 @@ fn examine_environment(
     env: &Env,
     StorageConfig { environment, brand, .. }: &StorageConfig,
 ) -> [Check; 2] {
-    let environment = if *environment == Environment::Prod && guards::has_local_origin(env) {
+    let environment = if *environment == Environment::Prod && settings::has_local_origin(env) {
         let remedy = "Set PUBLIC_ORIGIN to the site's address, or APP_ENV to dev.";
         Check::warn("environment", "prod, but PUBLIC_ORIGIN is this computer.", remedy)
     } else {
@@ -260,8 +260,6 @@ fn is_public(path: &Path) -> bool {
 fn is_public(_: &Path) -> bool {
     false
 }
-
-const FINDING_WIDTH: usize = 64;
 
 fn as_text(checks: &[Check]) -> String {
     let mut rows = vec![["Result", "Check", "Finding"].map(String::from)];

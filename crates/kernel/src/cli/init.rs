@@ -13,8 +13,10 @@ use tempfile::NamedTempFile;
 
 use super::siblings::{SiblingFile, folder_of};
 use crate::Kernel;
-use crate::settings::guards::{has_local_origin, is_generated};
-use crate::settings::{ALLOWED_HOSTS, APPS, DATABASE_URL, ORDER_STORE_FILE, PUBLIC_ORIGIN};
+use crate::settings::{
+    ALLOWED_HOSTS, APPS, DATABASE_URL, ORDER_STORE_FILE, PUBLIC_ORIGIN, has_local_origin,
+    is_generated,
+};
 use crate::text::wrap;
 
 /// Write a commented env file with fresh secrets, or fill the gaps in one

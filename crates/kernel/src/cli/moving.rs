@@ -2,23 +2,25 @@
 //! of the service's settings and open no other database.
 
 mod database;
-mod progress;
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use gangway_accounts::store::{Move, Moved, Verbatim};
 use gangway_core::config::Config;
 use gangway_core::db::{Access, Database};
 use gangway_core::ledger::{ArchiveFolder, Verdict};
-use gangway_core::moving::{self, Difference, KeyNaming, Mark, Mismatch, Stage};
+use gangway_core::moving::{self, Difference, KeyNaming, Mark, Mismatch, Progress, Stage};
 use gangway_core::{Clock, Random, Tenant};
 use gangway_web::{Fatal, Output};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
 
-use self::progress::Bar;
-use crate::storage::location::StoreUrl;
-use crate::{Kernel, storage};
+use crate::Kernel;
+use crate::storage::{self, StoreUrl};
+
+const ROWS_PER_LINE: u64 = 100_000;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Action {
@@ -108,13 +110,47 @@ impl Mover<'_> {
         };
         match whole {
             Some((from, to)) => self.compare_databases(from, to, keys, &mut differs).await?,
-            None => self.compare_accounts(urls, keys, &mut differs).await?,
+            None => {
+                let accounts = self.open_accounts(urls, Access::Inspector).await?;
+                accounts.compare(keys, &bar, &mut differs).await?;
+            }
         }
         match count {
             0 => Ok(output.text("No differences.")?),
             1 => bail!("the stores have 1 difference"),
             _ => bail!("the stores have {count} differences"),
         }
+    }
+
+    async fn move_accounts(
+        &mut self,
+        urls: [&StoreUrl; 2],
+        is_switch: bool,
+    ) -> Result<MoveOutcome> {
+        let accounts = self.open_accounts(urls, Access::Guest).await?;
+        for db in &self.opened {
+            if let Some(why) = moving::mark_of(db).await?.refusal() {
+                bail!("one of the databases {why}");
+            }
+        }
+        let Moved { stage, verdicts, .. } = match is_switch {
+            true => accounts.switch(&self.bar).await?,
+            false => accounts.copy(&self.bar).await?,
+        };
+        Ok((stage, verdicts))
+    }
+
+    async fn open_accounts(&mut self, [from, to]: [&StoreUrl; 2], access: Access) -> Result<Move> {
+        let from = self.open_store(from, Access::Inspector).await.context("--from")?;
+        let to = self.open_store(to, access).await.context("--to")?;
+        Ok(Move::new(from, to, self.pair.clone(), Clock::system()))
+    }
+
+    async fn open_store(&mut self, url: &StoreUrl, access: Access) -> Result<Arc<dyn Verbatim>> {
+        let sources = (Clock::system(), Random::system());
+        let opened = url.open(access, sources, self.archive.clone()).await?;
+        self.opened.extend(opened.database);
+        Ok(opened.documents)
     }
 }
 
@@ -150,47 +186,52 @@ fn report((stage, verdicts): MoveOutcome) -> Result<()> {
     );
     // A broken ledger cannot be repaired, so the move is kept and the fault is reported.
     let faults = faults.join("; ");
-    faults.is_empty().then_some(()).ok_or_else(|| anyhow!("the ledger does not verify ({faults})"))
+    ensure!(faults.is_empty(), "the ledger does not verify ({faults})");
+    Ok(())
 }
 
-impl Mover<'_> {
-    async fn move_accounts(
-        &mut self,
-        urls: [&StoreUrl; 2],
-        is_switch: bool,
-    ) -> Result<MoveOutcome> {
-        let accounts = self.open_accounts(urls, Access::Guest).await?;
-        for db in &self.opened {
-            if let Some(why) = moving::mark_of(db).await?.refusal() {
-                bail!("one of the databases {why}");
-            }
-        }
-        let Moved { stage, verdicts, .. } = match is_switch {
-            true => accounts.switch(&self.bar).await?,
-            false => accounts.copy(&self.bar).await?,
+/// Reports the progress of a move. A terminal gets a bar, and other output gets a line now and
+/// then. Both get a line for each table or tenant that changed.
+#[derive(Clone)]
+struct Bar(ProgressBar);
+
+impl Bar {
+    fn new() -> Self {
+        Self(ProgressBar::no_length().with_finish(ProgressFinish::AndClear))
+    }
+
+    /// Hides the bar while `print` runs. Its error is ignored, so a closed pipe does not stop a
+    /// copy.
+    fn above(&self, print: impl FnOnce() -> io::Result<()>) {
+        let _ = self.0.suspend(print);
+    }
+}
+
+impl Progress for Bar {
+    fn begin(&self, what: &str, total: Option<u64>) {
+        let template = match total {
+            Some(_) => "{msg} {wide_bar} {human_pos}/{human_len} rows, {eta} left",
+            None => "{msg} {spinner} {human_pos} rows",
         };
-        Ok((stage, verdicts))
+        self.0.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+        self.0.reset();
+        self.0.set_length(total.unwrap_or(u64::MAX));
+        self.0.set_message(what.to_owned());
     }
 
-    async fn compare_accounts(
-        &mut self,
-        urls: [&StoreUrl; 2],
-        keys: KeyNaming,
-        differs: &mut dyn FnMut(Difference),
-    ) -> Result<()> {
-        self.open_accounts(urls, Access::Inspector).await?.compare(keys, &self.bar, differs).await
+    fn advance(&self, rows: u64) {
+        self.0.inc(rows);
+        let done = self.0.position();
+        if done % ROWS_PER_LINE < rows && self.0.is_hidden() {
+            eprintln!("{}: {done} rows so far", self.0.message());
+        }
     }
 
-    async fn open_accounts(&mut self, [from, to]: [&StoreUrl; 2], access: Access) -> Result<Move> {
-        let from = self.open_store(from, Access::Inspector).await.context("--from")?;
-        let to = self.open_store(to, access).await.context("--to")?;
-        Ok(Move::new(from, to, self.pair.clone(), Clock::system()))
-    }
-
-    async fn open_store(&mut self, url: &StoreUrl, access: Access) -> Result<Arc<dyn Verbatim>> {
-        let sources = (Clock::system(), Random::system());
-        let opened = url.open(access, sources, self.archive.clone()).await?;
-        self.opened.extend(opened.database);
-        Ok(opened.documents)
+    fn end(&self, changes: u64) {
+        if changes > 0 {
+            // Read this first, since the bar is locked while it is hidden.
+            let what = self.0.message();
+            self.above(|| writeln!(io::stdout(), "{what}: {changes} written or deleted"));
+        }
     }
 }

@@ -10,8 +10,8 @@ use gangway_core::db::DatabaseUrl;
 use gangway_web::Check;
 
 use crate::Kernel;
-use crate::settings::{DATABASE_URL, guards};
-use crate::storage::location::StoreUrl;
+use crate::settings::{self, DATABASE_URL};
+use crate::storage::StoreUrl;
 
 /// Another env file that names the same database.
 pub(super) struct SiblingFile {
@@ -42,7 +42,7 @@ impl Kernel {
             }
         }
         let environment = Environment::read(&mut Config::new(env.clone()));
-        for path in guards::files_apart(env, environment) {
+        for path in settings::files_apart(env, environment) {
             if path.exists() && path != *own {
                 checks.extend(self.check_isolation(env, &path));
             }

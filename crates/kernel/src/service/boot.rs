@@ -1,15 +1,26 @@
-//! Start-up checks the settings, opens the databases, starts each app, and checks the wiring. No
-//! socket opens and no worker runs until all of that has succeeded.
+//! Starting and stopping a service. Start-up checks the settings, opens the databases, starts each
+//! app, and checks the wiring. No socket opens and no worker runs until all of that has succeeded.
 
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use anyhow::Context as _;
 use gangway_core::config::Env;
 use gangway_core::db::{Access, Database};
 use gangway_core::{Clock, Random};
-use gangway_web::{Context, Fatal};
+use gangway_web::{Context, Fatal, Manifest};
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::DropGuard;
 
 use super::plan::Plan;
 use super::wiring::Wired;
-use crate::{Kernel, Running, storage};
+use crate::{Kernel, storage};
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(4);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What [`Kernel::start`] needs. The process's environment variables are not read.
 #[derive(Debug)]
@@ -97,18 +108,126 @@ async fn boot(
         workers = jobs.len(),
         "Listening"
     );
-    let mut running = Running::new(address, origin, shared, databases.clone(), stop.clone());
-    running.spawn(server.serve(listener));
-    let Context { db, alerts, .. } = running.context().clone();
+    let Context { db, alerts, .. } = shared.clone();
+    let (mut tasks, guard) = (JoinSet::new(), stop.clone().drop_guard());
+    tasks.spawn(server.serve(listener));
     for job in jobs {
-        running.spawn(job.recovering_with(&db).run(alerts.clone(), stop.clone()));
+        tasks.spawn(job.recovering_with(&db).run(alerts.clone(), stop.clone()));
     }
-    running.spawn(async move { _ = stop.run_until_cancelled(db.listen()).await });
-    Ok(running)
+    tasks.spawn(async move { _ = stop.run_until_cancelled(db.listen()).await });
+    let (public_origin, databases) = (origin.to_owned(), databases.clone());
+    Ok(Running { address, public_origin, context: shared, databases, tasks, stop: guard })
 }
 
 async fn bind((host, port): (&str, u16)) -> Result<TcpListener, Fatal> {
     TcpListener::bind((host, port))
         .await
         .map_err(|why| Fatal::startup(format!("cannot listen on HOST {host}, PORT {port}: {why}")))
+}
+
+/// A running service. Dropping it stops every task at once, with no graceful shutdown.
+///
+/// A worker that panics takes the whole service down: what it held in memory cannot be trusted, and
+/// a server that takes orders with no worker behind it is worse than one that its supervisor
+/// restarts.
+#[derive(Debug)]
+#[must_use = "dropping it stops the service"]
+pub struct Running {
+    address: SocketAddr,
+    public_origin: String,
+    context: Context,
+    databases: Vec<Database>,
+    tasks: JoinSet<()>,
+    stop: DropGuard,
+}
+
+impl Running {
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// `PUBLIC_ORIGIN`, as browsers send it.
+    pub fn public_origin(&self) -> &str {
+        &self.public_origin
+    }
+
+    /// The context of its apps: the shared database, the alerts and the rest.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// Its components and routes.
+    pub fn manifest(&self) -> &Manifest {
+        self.context.manifest().expect("a service is wired before it runs")
+    }
+
+    /// Serves until SIGINT or SIGTERM, then shuts down.
+    ///
+    /// # Errors
+    /// If a worker panicked first. The service has been shut down then too.
+    pub async fn until_signal(self) -> anyhow::Result<()> {
+        self.until(stop_signal()?).await
+    }
+
+    /// Serves until `signal` resolves, then shuts down. Use it with a
+    /// [`stop_signal`](crate::stop_signal) that was set up before the start.
+    ///
+    /// # Errors
+    /// If a worker panicked first.
+    pub async fn until(mut self, signal: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let outcome = tokio::select! {
+            () = signal => Ok(()),
+            Some(ended) = self.tasks.join_next() => ended.context("a worker crashed"),
+        };
+        self.shutdown().await;
+        outcome
+    }
+
+    /// Stops accepting, closes streams, lets requests and steps finish, releases leases and closes
+    /// the databases. Takes at most 5 s.
+    pub async fn shutdown(self) {
+        let Self { mut tasks, stop, databases, .. } = self;
+        tracing::info!("Shutting down");
+        drop(stop);
+        let drained = timeout(DRAIN_TIMEOUT, async { while tasks.join_next().await.is_some() {} });
+        if drained.await.is_err() {
+            tracing::warn!("Cancelling work that did not finish before the shutdown deadline");
+        }
+        let closed = timeout(CLOSE_TIMEOUT, async {
+            tasks.shutdown().await;
+            storage::close(databases).await;
+        });
+        if closed.await.is_err() {
+            tracing::warn!("A database did not close before the shutdown deadline");
+        }
+    }
+}
+
+/// Returns a future that resolves at SIGINT or SIGTERM. The handler is installed by the call, not
+/// by the first poll.
+///
+/// # Errors
+/// If the signal handler cannot be installed.
+#[cfg(unix)]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// Resolves at Ctrl-C.
+#[cfg(windows)]
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move {
+        interrupt.recv().await;
+    })
 }

@@ -19,8 +19,7 @@ use super::plan::Plan;
 use crate::built_in::operations::Operations;
 use crate::built_in::outbox::{self, Outbox};
 use crate::built_in::workers::Workers;
-use crate::storage;
-use crate::storage::location::StoreUrl;
+use crate::storage::{self, StoreUrl};
 
 pub(crate) const DATABASE: &str = "database";
 /// The prefix of the name of each job's component.

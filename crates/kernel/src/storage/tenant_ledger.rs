@@ -5,8 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use gangway_core::Tenant;
+use gangway_core::db::DbError;
+use gangway_core::ledger::Event;
 use gangway_core::store::Journal;
+use gangway_core::{Id, Tenant};
 use gangway_web::Context;
 
 /// One tenant's ledger and outbox in one store. It prints as `<tenant>` or `<store>/<tenant>`.
@@ -41,6 +43,19 @@ impl TenantLedger {
     /// The ledger of `tenant` in an app's own document store, if there is one.
     pub(crate) fn in_document_store(context: &Context, tenant: Tenant) -> Option<Self> {
         Self::in_store(context, context.document_stores()?.app, tenant)
+    }
+
+    /// Gives a failed message another day, and records who did so: a user, or else the command
+    /// line. Returns whether there was such a message.
+    pub(crate) async fn retry(
+        &self,
+        context: &Context,
+        id: Id,
+        by: Option<Id>,
+    ) -> Result<bool, DbError> {
+        let actor = by.map_or("command".to_owned(), |user| user.to_string());
+        let record = Event::new("outbox.retried", id).with("actor", actor);
+        self.journal.retry(&self.tenant, id, record, &context.ledger, &context.outbox).await
     }
 
     /// Every ledger that has ever had an entry.

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use anyhow::{Context as _, Result};
 use serde::Deserialize;
 
-use super::failure::{Failure, Problem, echo_stderr};
+use super::{Failure, Problem, echo_stderr};
 use crate::tool::cargo;
 
 const MAX_PROBLEMS: usize = 20;

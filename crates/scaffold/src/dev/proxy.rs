@@ -21,8 +21,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::sync::watch::Receiver;
 
-use super::BuildState;
-use super::failure::Failure;
+use super::{BuildState, Failure};
 
 const SCRIPT: &str = "/.gangway/reload.js";
 /// A longer build gets a page that says so.

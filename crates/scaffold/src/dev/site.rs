@@ -11,7 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 use tokio::task::JoinHandle;
 
-use super::failure::{Failure, Problem, echo_stderr};
+use super::{Failure, Problem, echo_stderr};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 

@@ -1,12 +1,10 @@
 //! IP addresses that are blocked for the whole deployment. The default tenant holds their records.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::ledger::Event;
-use gangway_core::worker::Worker;
-use gangway_core::{Id, Timestamp, async_trait};
+use gangway_core::{Id, Timestamp};
 use gangway_web::{Error, IpNet};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -19,8 +17,6 @@ use crate::store::{ChangeSet, Range, Record, Stored};
 
 const MAX_BLOCKS: usize = 1_000;
 const MAX_HOURS: u32 = 10 * 366 * 24;
-/// How soon this process sees an expiry, or a change that another instance made.
-const RELOAD: Duration = Duration::from_secs(2);
 const PAGE: u32 = 500;
 
 /// A range of addresses that gets 403 from every route.
@@ -159,15 +155,4 @@ pub(crate) async fn reload(state: &AccountsState) -> Result<(), Error> {
     let blocks = list(state).await?;
     state.blocks.list.replace(blocks.iter().filter_map(|block| block.range.parse().ok()));
     Ok(())
-}
-
-/// Keeps [`EnforcedBlocks`] current.
-pub(crate) struct Reloader(pub(crate) Arc<AccountsState>);
-
-#[async_trait]
-impl Worker for Reloader {
-    async fn step(&mut self) -> anyhow::Result<Duration> {
-        reload(&self.0).await?;
-        Ok(RELOAD)
-    }
 }

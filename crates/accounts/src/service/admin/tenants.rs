@@ -9,7 +9,7 @@ use super::Actor;
 use crate::context::refusal::{self, conflict, invalid, retrying};
 use crate::context::state::AccountsState;
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
-use crate::store::{ChangeSet, Range, Record, Stored};
+use crate::store::{ChangeSet, Record, Stored};
 
 const MAX_SLUG_LENGTH: usize = 40;
 const MAX_HOST_LENGTH: usize = 253;
@@ -80,17 +80,6 @@ fn parse_host(typed: &str, origins: &Origins) -> Result<String, Error> {
     Ok(host)
 }
 
-/// All tenants, in order of slug.
-pub(crate) async fn list(state: &AccountsState) -> Result<Vec<TenantRecord>, Error> {
-    let tenants = state.directory().list::<TenantRecord>(Range::first(MAX_TENANTS)).await?;
-    Ok(tenants.into_iter().map(|tenant| tenant.value).collect())
-}
-
-pub(crate) async fn get(state: &AccountsState, slug: &str) -> Result<Stored<TenantRecord>, Error> {
-    let missing = || Error::not_found().message(format!("There is no tenant `{slug}`."));
-    state.directory().get(slug).await?.ok_or_else(missing)
-}
-
 pub(crate) async fn create(
     state: &AccountsState,
     actor: Actor,
@@ -105,7 +94,7 @@ pub(crate) async fn create(
     };
     let (records, TenantRecord { slug, host, .. }) = (state.directory(), &tenant);
     retrying(|| async {
-        let tenants = list(state).await?;
+        let tenants = state.hosts.list().await?;
         if tenants.iter().any(|it| it.slug == *slug) {
             return Err(conflict("taken", format!("There is a tenant `{slug}` already.")));
         }
@@ -141,7 +130,7 @@ pub(crate) async fn set_suspended(
     is_suspended: bool,
 ) -> Result<(), Error> {
     retrying(|| async {
-        let (mut tenant, mut changes) = (get(state, slug).await?, ChangeSet::default());
+        let (mut tenant, mut changes) = (state.hosts.get(slug).await?, ChangeSet::default());
         if std::mem::replace(&mut tenant.is_suspended, is_suspended) == is_suspended {
             return Ok(());
         }

@@ -15,12 +15,11 @@ use super::sign_in;
 use crate::context::refusal::{self, bad_token, retrying};
 use crate::context::request::RequestContext;
 use crate::context::ticket::{Holder, Scope};
-use crate::model::account::Account;
-use crate::model::secrets::Passkey;
+use crate::model::account::{Account, Passkey};
 use crate::model::user::{Name, Status, User};
 use crate::service::session::{self, Caller};
 use crate::store::ChangeSet;
-use crate::theme::screen::PasskeyView;
+use crate::theme::PasskeyView;
 
 const MAX_PASSKEYS: usize = 10;
 
@@ -57,11 +56,9 @@ pub(crate) async fn begin_adding(caller: &Caller) -> Result<Challenge, Error> {
     // The library does not ask for a discoverable credential, which our sign-in needs.
     options["authenticatorSelection"]["residentKey"] = json!("required");
     options["authenticatorSelection"]["requireResidentKey"] = json!(true);
-    let content = (Holder::of(&account), state);
-    Ok(Challenge {
-        token: Scope::NEW_PASSKEY.issue(&caller.state, &caller.site.tenant, content),
-        options,
-    })
+    let token =
+        Scope::NEW_PASSKEY.issue(&caller.state, &caller.site.tenant, (Holder::of(&account), state));
+    Ok(Challenge { token, options })
 }
 
 pub(crate) async fn add(caller: &Caller, answer: &Answer) -> Result<PasskeyView, Error> {

@@ -1,7 +1,9 @@
-//! Reading, changing and closing an account: one's own, or, for an admin, someone else's.
+//! Reading, changing and closing an account: one's own, or, for an admin, someone else's. Also
+//! verifying one's phone number.
 
 use gangway_core::Id;
-use gangway_core::mail::Phone;
+use gangway_core::mail::{Phone, Sms};
+use gangway_core::outbox::Intent;
 use gangway_web::{Error, Principal, Role};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -11,7 +13,7 @@ use super::password;
 use crate::context::refusal::{self, forbidden, retrying};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
-use crate::model::account::{Account, Handle};
+use crate::model::account::{Account, CODE_LIFETIME, Handle};
 use crate::model::policy::{MANAGE_USERS, may_act_on};
 use crate::model::user::{Name, Status, User, Username};
 use crate::service::session::Caller;
@@ -19,6 +21,7 @@ use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 const DELETION: &str = "deletion";
+pub(super) const TEXTING: &str = "texting";
 
 /// A field that is left out stays as it is, and an empty one is cleared.
 #[derive(Deserialize, ToSchema)]
@@ -118,7 +121,7 @@ pub(crate) async fn change(
     .await
 }
 
-pub(super) async fn require_free(
+async fn require_free(
     context: &RequestContext,
     handle: Handle<'_>,
     field: &str,
@@ -179,4 +182,52 @@ pub(crate) async fn close(caller: &Caller, id: Id, request: &Closing) -> Result<
         caller.forget();
     }
     Ok(())
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Code {
+    pub(crate) code: String,
+}
+
+pub(crate) async fn send_phone_code(caller: &Caller) -> Result<(), Error> {
+    if !caller.state.offers.sms {
+        return Err(refusal::conflict("sms_off", "This site sends no text messages."));
+    }
+    retrying(|| async {
+        let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
+        let phone = unverified_number(&account)?;
+        // Each message costs money, and one number could be entered in many accounts.
+        Throttle::new(caller, TEXTING, account.user.id).count(&mut changes).await?;
+        Throttle::new(caller, TEXTING, &phone).count(&mut changes).await?;
+        let (code, sent) = caller.new_code(&phone);
+        account.secrets.phone_code = Some(sent);
+        let intent = Intent::sms(&Sms::code(phone, code)).map_err(Error::internal)?;
+        changes.intents.push(intent.about(account.user.id).expires_in(CODE_LIFETIME));
+        account.save(account.event("user.phone_code_sent"), &mut changes);
+        Ok(caller.records.commit(changes).await?)
+    })
+    .await
+}
+
+/// Proves that the number is the user's, with the code that was sent to it.
+pub(crate) async fn verify_phone(caller: &Caller, request: &Code) -> Result<User, Error> {
+    let throttle = Throttle::new(caller, "phone-guess", caller.principal.id);
+    throttle.count_now().await?;
+    retrying(|| async {
+        let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
+        let phone = unverified_number(&account)?;
+        caller.check_code(account.secrets.phone_code.take(), &phone, &request.code)?;
+        require_free(caller, Handle::Phone(&phone), "phone").await?;
+        account.user.phone_verified = true;
+        throttle.forgive(&mut changes);
+        account.save(account.event("user.phone_verified"), &mut changes);
+        caller.records.commit(changes).await?;
+        Ok(account.user.value)
+    })
+    .await
+}
+
+fn unverified_number(account: &Account) -> Result<Phone, Error> {
+    let number = account.user.phone.clone().filter(|_| !account.user.phone_verified);
+    number.ok_or_else(|| refusal::conflict("nothing_to_verify", "There is no number to verify."))
 }

@@ -12,13 +12,11 @@ use crate::context::refusal::{self, bad_token, retrying, wrong_code};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
 use crate::context::ticket::{Holder, Scope};
-use crate::model::account::Account;
-use crate::model::secrets::Totp;
+use crate::model::account::{Account, Totp};
 use crate::model::user::User;
 use crate::service::session::{self, Caller};
 use crate::store::ChangeSet;
-use crate::theme::Letter;
-use crate::theme::screen::TotpOffer;
+use crate::theme::{Letter, TotpOffer};
 
 const RECOVERY_CODES: usize = 10;
 /// Crockford's base 32, which leaves out the letters that look like digits.
@@ -94,12 +92,8 @@ pub(crate) async fn offer(caller: &Caller) -> Result<TotpOffer, Error> {
     let account = caller.stepped_up().await?;
     let secret: Secret = caller.state.random.bytes();
     let content = (Holder::of(&account), secret);
-    describe(
-        caller,
-        &account,
-        Scope::NEW_TOTP.issue(&caller.state, &caller.site.tenant, content),
-        secret,
-    )
+    let token = Scope::NEW_TOTP.issue(&caller.state, &caller.site.tenant, content);
+    describe(caller, &account, token, secret)
 }
 
 /// The offer that `token` came with, for a page that asks for the code again.

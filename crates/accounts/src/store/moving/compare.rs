@@ -11,8 +11,7 @@ use gangway_core::outbox::Message;
 use gangway_core::store::Cursor;
 use gangway_core::{Id, Tenant};
 
-use super::note::{Name, Note};
-use super::{MESSAGE_PAGE, Move, PAGE, mark_of};
+use super::{MESSAGE_PAGE, Move, Name, Note, PAGE, mark_of};
 use crate::store::Filed;
 
 /// A commit reaches the mirror shortly after the source. A difference is reported only if it is

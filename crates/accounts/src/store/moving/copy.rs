@@ -7,8 +7,7 @@ use futures_util::future::try_join_all;
 use gangway_core::Tenant;
 use gangway_core::moving::{Mark, Mismatch, Progress, Stage};
 
-use super::note::{Name, Note};
-use super::{ATTEMPTS, INTERFERENCE, MESSAGE_PAGE, Move, PAGE, apply, mark_of};
+use super::{ATTEMPTS, INTERFERENCE, MESSAGE_PAGE, Move, Name, Note, PAGE, apply, mark_of};
 use crate::store::{Edit, Range};
 
 /// Kept low, so that the source has connections left for requests.
@@ -180,16 +179,7 @@ impl Move {
         }
         Ok(changes)
     }
-}
 
-fn rows_in(edit: &Edit) -> u64 {
-    match edit {
-        Edit::Append { entries, .. } => entries.len() as u64,
-        _ => 1,
-    }
-}
-
-impl Move {
     async fn copy_entries(&self, tenant: &Tenant, advance: &(dyn Fn(u64) + Sync)) -> Result<u64> {
         let mut changes = 0;
         loop {
@@ -272,5 +262,12 @@ impl Move {
             .first()
             .with_context(|| format!("the source has no entry {seq} of `{tenant}`"))?;
         Ok(page.personal.is_empty())
+    }
+}
+
+fn rows_in(edit: &Edit) -> u64 {
+    match edit {
+        Edit::Append { entries, .. } => entries.len() as u64,
+        _ => 1,
     }
 }

@@ -19,7 +19,7 @@ use crate::projections::{Signal, Stats, Tally};
 use crate::service::admin::export::{self, Export, Segment};
 use crate::service::admin::ip_blocks::{self, IpBlock, NewIpBlock};
 use crate::service::admin::search::{self, Found, UserDetails};
-use crate::service::admin::{Actor, actions};
+use crate::service::admin::{self, Actor};
 use crate::service::session::Caller;
 use crate::store::Range;
 
@@ -100,9 +100,9 @@ struct Part {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Reason {
+pub(crate) struct Reason {
     /// One line of up to 500 characters. The user is not told it.
-    reason: String,
+    pub(crate) reason: String,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -159,15 +159,15 @@ async fn details(
 }
 
 async fn block(caller: Caller, Path(id): Path<String>, Json(body): Json<Reason>) -> Reply<User> {
-    actions::block(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
+    admin::block(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
 }
 
 async fn unblock(caller: Caller, Path(id): Path<String>) -> Reply<User> {
-    actions::unblock(&caller, id_in_path(&id)?).await.map(TypedJson)
+    admin::unblock(&caller, id_in_path(&id)?).await.map(TypedJson)
 }
 
 async fn ban(caller: Caller, Path(id): Path<String>, Json(body): Json<Reason>) -> Reply<User> {
-    actions::ban(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
+    admin::ban(&caller, id_in_path(&id)?, &body.reason).await.map(TypedJson)
 }
 
 async fn assign_role(
@@ -175,11 +175,11 @@ async fn assign_role(
     Path(id): Path<String>,
     Json(body): Json<NewRole>,
 ) -> Reply<User> {
-    actions::assign_role(&caller, id_in_path(&id)?, body.role).await.map(TypedJson)
+    admin::assign_role(&caller, id_in_path(&id)?, body.role).await.map(TypedJson)
 }
 
 async fn erase(caller: Caller, Path(id): Path<String>) -> Reply<Done> {
-    actions::erase(&caller, id_in_path(&id)?).await.map(done)
+    admin::erase(&caller, id_in_path(&id)?).await.map(done)
 }
 
 async fn stats(caller: Caller) -> Reply<Stats> {

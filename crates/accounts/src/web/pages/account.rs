@@ -7,19 +7,16 @@ use gangway_web::axum::response::Redirect;
 use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, Role, Route, Service};
 use serde::Deserialize;
 
-use super::PageContext;
+use super::{PageContext, Shown};
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::service::flows::passkeys;
 use crate::service::flows::password::{self, ChangePassword, StepUp};
-use crate::service::flows::phone::{self, Code};
-use crate::service::flows::profile::{self, Closing, ProfileChange};
+use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
 use crate::service::flows::second_factor::{self, TokenAndCode};
 use crate::service::session::Caller;
-use crate::theme::screen::{Overview, Screen, View};
+use crate::theme::{Overview, Screen, View};
 use crate::web::api::id_in_path;
-
-type Shown = Result<Response, Error>;
 
 /// The notices that `?done=` can select. A link cannot put its own text on the page.
 const NOTICES: [(&str, &str); 9] = [
@@ -162,11 +159,11 @@ async fn change_password(
 }
 
 async fn send_phone_code(page: PageContext, caller: Caller) -> Response {
-    page.after(&caller, phone::send_code(&caller).await, done("code-sent")).await
+    page.after(&caller, profile::send_phone_code(&caller).await, done("code-sent")).await
 }
 
 async fn verify_phone(page: PageContext, caller: Caller, Form(form): Form<Code>) -> Response {
-    page.after(&caller, phone::verify(&caller, &form).await, done("phone")).await
+    page.after(&caller, profile::verify_phone(&caller, &form).await, done("phone")).await
 }
 
 async fn offer_totp(page: PageContext, caller: Caller) -> Response {

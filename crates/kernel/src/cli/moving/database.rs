@@ -17,6 +17,7 @@ use gangway_core::store::{Chain, LedgerStore};
 use gangway_web::host;
 
 use super::{MoveOutcome, Mover};
+use crate::storage;
 
 const NEVER_SET_UP: &str = "it does not exist, or was never set up";
 
@@ -124,10 +125,14 @@ impl Mover<'_> {
         if let Some(app) = layout.apps.difference(&wanted.apps).next() {
             bail!("it has the tables of `{app}`, and --from does not. Name a blank store");
         }
-        for (tenant, length, hash) in tips(&tables).await? {
-            let page = source.home_of(&tenant).page(&tenant, length - 1, 1).await?;
+        let mut tips = Vec::new();
+        for db in tables.databases() {
+            tips.extend(storage::tips(db).await?);
+        }
+        for (tenant, tip) in tips.into_iter().filter(|(_, tip)| tip.seq > 0) {
+            let page = source.home_of(&tenant).page(&tenant, tip.seq - 1, 1).await?;
             ensure!(
-                page.entries.first().is_some_and(|entry| entry.hash == hash),
+                page.entries.first().is_some_and(|entry| entry.hash == tip.hash),
                 "its ledger of `{tenant}` has entries that --from does not, so it was left \
                  untouched. Name a blank store"
             );
@@ -141,50 +146,7 @@ impl Mover<'_> {
             .await?;
         Ok(first)
     }
-}
 
-/// The shared database's mark decides whether it is served, so it changes last.
-async fn replace_mark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
-    for own in &tables.databases()[1..] {
-        moving::replace_mark(own, &moving::mark_of(own).await?, to).await?;
-    }
-    let is_set = moving::replace_mark(tables.shared(), from, to).await?;
-    ensure!(is_set, "a `serve` or another copy changed the database meanwhile");
-    Ok(())
-}
-
-async fn tips(tables: &Tables) -> Result<Vec<(Tenant, u64, [u8; 32])>> {
-    let mut tips = Vec::new();
-    for db in tables.databases() {
-        for Chain { tenant, .. } in db.chains("").await? {
-            let tip = db.page(&tenant, 0, 0).await?.tip;
-            tips.extend((tip.seq > 0).then_some((tenant, tip.seq, tip.hash)));
-        }
-    }
-    Ok(tips)
-}
-
-async fn verify(tables: &Tables) -> Result<Vec<(Tenant, Verdict)>> {
-    let mut verdicts = Vec::new();
-    for db in tables.databases() {
-        for Chain { tenant, .. } in db.chains("").await? {
-            let verdict = ledger::verify(db, &tenant, &[]).await?;
-            verdicts.push((tenant, verdict));
-        }
-    }
-    Ok(verdicts)
-}
-
-/// What a database has, in all its files.
-#[derive(Default)]
-struct Layout {
-    /// The names of its migrations.
-    apps: BTreeSet<String>,
-    /// An app may keep nothing but a ledger in a file of its own.
-    chains: BTreeSet<Tenant>,
-}
-
-impl Mover<'_> {
     /// `None` if nothing was ever set up there.
     async fn layout_of(&self, url: &DatabaseUrl) -> Result<Option<Layout>> {
         let (apps, mut layout) = (self.kernel.all_apps(), None::<Layout>);
@@ -239,4 +201,34 @@ impl Mover<'_> {
         self.opened.push(db.clone());
         Ok(db.with_archive(self.archive.clone()))
     }
+}
+
+/// The shared database's mark decides whether it is served, so it changes last.
+async fn replace_mark(tables: &Tables, from: &Mark, to: &Mark) -> Result<()> {
+    for own in &tables.databases()[1..] {
+        moving::replace_mark(own, &moving::mark_of(own).await?, to).await?;
+    }
+    let is_set = moving::replace_mark(tables.shared(), from, to).await?;
+    ensure!(is_set, "a `serve` or another copy changed the database meanwhile");
+    Ok(())
+}
+
+async fn verify(tables: &Tables) -> Result<Vec<(Tenant, Verdict)>> {
+    let mut verdicts = Vec::new();
+    for db in tables.databases() {
+        for Chain { tenant, .. } in db.chains("").await? {
+            let verdict = ledger::verify(db, &tenant, &[]).await?;
+            verdicts.push((tenant, verdict));
+        }
+    }
+    Ok(verdicts)
+}
+
+/// What a database has, in all its files.
+#[derive(Default)]
+struct Layout {
+    /// The names of its migrations.
+    apps: BTreeSet<String>,
+    /// An app may keep nothing but a ledger in a file of its own.
+    chains: BTreeSet<Tenant>,
 }
