@@ -138,7 +138,7 @@ async fn a_taken_port_is_named_with_its_flag_before_anything_is_written() {
     for [flag, other] in [["--port", "--devnet-port"], ["--devnet-port", "--port"]] {
         let mut command = gangway(&["demo", flag, &port, other, "0", "--data"]);
         let record = Process::spawn(command.arg(folder.path())).refusal().await;
-        assert!(record.contains(&format!("port {port} is taken; choose another with {flag} ")));
+        assert!(record.contains(&format!("port {port} is taken; choose another with {flag}")));
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }

@@ -160,11 +160,13 @@ mod recorded {
         let file = &folder.path().join("market.zst").display().to_string();
         instance.market(&["export", file]).await.unwrap();
 
-        for arguments in [&["serve"][..], &["market", "import", file]] {
-            let mut command = instance.command(arguments);
-            let record =
-                Process::spawn(command.env("MARKET_START_BLOCK", "7")).fatal_record().await;
-            assert!(record.contains("MARKET_START_BLOCK is 7, but"), "{record}");
+        let from_block_7 = |arguments: &[&str]| {
+            Process::spawn(instance.command(arguments).env("MARKET_START_BLOCK", "7"))
+        };
+        let record = from_block_7(&["serve"]).fatal_record().await;
+        let message = from_block_7(&["market", "import", file]).refusal().await;
+        for text in [record, message] {
+            assert!(text.contains("MARKET_START_BLOCK is 7, but"), "{text}");
         }
         let whole = std::fs::read(file).unwrap();
         let mut flipped = whole.clone();
