@@ -29,7 +29,6 @@ pub mod fuzzing;
 mod ids;
 pub mod json;
 mod keys;
-mod needs;
 mod network;
 pub mod operations;
 mod text;
@@ -38,16 +37,16 @@ mod transaction;
 mod wire;
 
 pub use asset::{Asset, AssetError, ServedAsset, Symbol};
-pub use authority::{AccountAuthorities, Authority, AuthorityError, Role, meets, verify_authority};
+pub use authority::{
+    AccountAuthorities, Authority, AuthorityError, Needs, Role, meets, verify_authority,
+};
 pub use block::{BlockHeader, FeeInfo, HardforkVote, HeaderExtension, SignedBlock, Version};
 pub use ids::{BlockId, ChainId, Digest, HexError, MerkleRoot, TransactionId};
 pub use json::{Dialect, ToJson};
 pub use keys::{KeyError, PrivateKey, PublicKey, Signature, SignatureError};
-pub use needs::Needs;
 pub use network::Network;
 pub use operations::Operation;
 pub use text::{AccountName, Bytes, Id32, Name, NameError, Text};
 pub use time::{ChainTime, TimeError};
-pub use transaction::FeeSchedule;
-pub use transaction::{SignedTransaction, Transaction, TransactionExtension, Void};
+pub use transaction::{FeeSchedule, SignedTransaction, Transaction, TransactionExtension, Void};
 pub use wire::Wire;

@@ -11,13 +11,12 @@ use gangway_graphene::operations::{
 };
 use gangway_graphene::{AccountAuthorities, Asset, Authority, Name, Operation, Role, Text};
 
-use super::{Context, RuleSet};
+use super::{Context, RuleSet, require};
 use crate::genesis::built_in_names;
-use crate::stake::{
-    DELEGATION_RETURN_SECONDS, PowerDown, WITHDRAW_INTERVAL_SECONDS, WITHDRAW_INTERVALS,
-    shares_for, vests,
+use crate::state::{
+    DELEGATION_RETURN_SECONDS, Draft, NULL_ACCOUNT, PowerDown, WITHDRAW_INTERVAL_SECONDS,
+    WITHDRAW_INTERVALS, shares_for, vests,
 };
-use crate::state::{Draft, NULL_ACCOUNT};
 use crate::{Profile, Refusal, StakeError};
 
 const OWNER_UPDATE_LIMIT_SECONDS: u32 = 3_600;
@@ -245,8 +244,4 @@ pub(super) fn claim(op: &ClaimRewardBalance, draft: &mut Draft<'_>) -> Result<()
     account.balance.units += op.reward_blurt.units;
     account.add_shares(op.reward_vests.units);
     Ok(())
-}
-
-fn require(holds: bool, otherwise: StakeError) -> Result<(), StakeError> {
-    if holds { Ok(()) } else { Err(otherwise) }
 }
