@@ -40,5 +40,7 @@ pub use pool::{
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use rpc::RpcError;
-pub use settings::{BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, STEEM_KEYS};
+pub use settings::{
+    BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, SOCKS_PROXY, STEEM_KEYS,
+};
 pub use transport::{HttpReply, HttpTransport, Pace, Transport};

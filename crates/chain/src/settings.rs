@@ -37,7 +37,7 @@ settings! {
     DBLURT_USER_AGENT: String, with user_agent;
     /// A SOCKS5 proxy for nodes, prices and probes, such as Tor's socks5://127.0.0.1:9050. Loopback
     /// addresses are still called directly.
-    SOCKS_PROXY: Proxy;
+    pub SOCKS_PROXY: Proxy;
 }
 
 settings! {

@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use gangway_chain::SOCKS_PROXY;
 use gangway_core::config::{Config, Secret};
 use gangway_core::urls;
 use jiff::SignedDuration;
+use url::Url;
 
 use super::decimal::Decimal;
 use super::judgement::Limits;
-use super::schedule::{self, Schedule, USUAL_INTERVAL};
+use super::schedule::{Schedule, USUAL_INTERVAL};
 use super::sources::{PriceApi, PriceSource, Query};
 use super::{Coin, Rate};
 
@@ -40,7 +42,7 @@ gangway_core::settings! {
     /// The plausible prices of STEEM. In USD, 0.01..5.
     PRICE_STEEM_RANGE: RangeInclusive<Decimal>, with price_range;
     /// Where CoinGecko's API is.
-    COINGECKO_URL: String = "https://api.coingecko.com", with base_url;
+    COINGECKO_URL: Url = "https://api.coingecko.com", with base_url;
     /// A key for CoinGecko's free or paid plan.
     COINGECKO_API_KEY: Secret [secret], with api_key;
     /// PRICE_REFRESH_SECS for CoinGecko alone.
@@ -52,7 +54,7 @@ gangway_core::settings! {
     /// What CoinGecko calls STEEM.
     COINGECKO_STEEM_ID: String = "steem", with plain_id;
     /// Where CoinPaprika's API is.
-    COINPAPRIKA_URL: String = "https://api.coinpaprika.com", with base_url;
+    COINPAPRIKA_URL: Url = "https://api.coinpaprika.com", with base_url;
     /// PRICE_REFRESH_SECS for CoinPaprika alone.
     COINPAPRIKA_REFRESH_SECS: u64, in 10..=86_400;
     /// What CoinPaprika calls BLURT.
@@ -165,11 +167,15 @@ fn plausible(config: &mut Config, coin: Coin, currency: &str) -> Option<RangeInc
 }
 
 fn source(config: &mut Config, provider: PriceApi, schedule: Schedule) -> PriceSource {
-    let (base_url, api_key) = match provider {
-        PriceApi::CoinGecko => (COINGECKO_URL.read(config), COINGECKO_API_KEY.read(config)),
-        PriceApi::CoinPaprika => (COINPAPRIKA_URL.read(config), None),
+    let (setting, api_key) = match provider {
+        PriceApi::CoinGecko => (COINGECKO_URL, COINGECKO_API_KEY.read(config)),
+        PriceApi::CoinPaprika => (COINPAPRIKA_URL, None),
     };
-    PriceSource { provider, base_url, api_key, schedule }
+    let url = setting.read(config);
+    if urls::is_onion(&url) && !SOCKS_PROXY.is_set(config) {
+        setting.fault(config, format_args!("is an onion address, which needs {SOCKS_PROXY}"));
+    }
+    PriceSource { provider, base_url: urls::base(&url), api_key, schedule }
 }
 
 fn coin_id(config: &mut Config, provider: PriceApi, coin: Coin) -> String {
@@ -196,9 +202,10 @@ fn price_range(text: &str) -> Result<RangeInclusive<Decimal>, &'static str> {
     }
 }
 
-/// It must be secure, because anyone who could change a response would set our prices.
-fn base_url(text: &str) -> Result<String, &'static str> {
-    urls::parse_secure(text).map(|url| urls::base(&url))
+/// It must be secure, because anyone who could change a response would set our prices. Tor makes
+/// plain HTTP to an onion service secure.
+fn base_url(text: &str) -> Result<Url, &'static str> {
+    urls::parse_http(text).ok().filter(urls::is_onion).map_or_else(|| urls::parse_secure(text), Ok)
 }
 
 fn api_key(text: &str) -> Result<Secret, &'static str> {

@@ -368,3 +368,14 @@ fn a_fault_names_its_key() {
         assert_eq!(fault.unwrap().split_once(':').unwrap().0, at_fault);
     }
 }
+
+#[test]
+fn an_onion_source_may_be_http_and_needs_the_proxy() {
+    for key in ["COINGECKO_URL", "COINPAPRIKA_URL"] {
+        let mut env = vec![("PRICE_SOURCES", "coingecko,coinpaprika"), (key, "http://a.onion")];
+        let fault = read(&env, &[Coin::Hive]).unwrap_err();
+        assert!(fault.starts_with(key) && fault.contains("SOCKS_PROXY"), "{fault}");
+        env.push(("SOCKS_PROXY", "socks5://proxy.invalid:9050"));
+        assert_eq!(read(&env, &[Coin::Hive]).unwrap().queries.len(), 2);
+    }
+}
