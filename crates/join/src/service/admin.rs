@@ -11,9 +11,11 @@ pub(crate) mod refund;
 pub(crate) mod wording;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use gangway_chain::ChainError;
 use gangway_core::db::{DbError, ReadTx};
+use gangway_core::lease::Lease;
 use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, Network};
 
@@ -224,6 +226,9 @@ async fn record_account(
 
 /// About five weeks of a chain.
 const MAX_BLOCKS: u32 = 1_000_000;
+const SCAN_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A sweeper that reads nothing for this long is stuck. It retries a failed read after 30 s.
+const SWEEPER_PATIENCE: Duration = Duration::from_mins(1);
 
 impl Admin {
     /// Asks the sweeper to read the blocks `first` through `last`. New payments in them are held.
@@ -263,11 +268,31 @@ impl Admin {
         Ok(chain)
     }
 
-    /// As [`Self::order_scan`], but reads the blocks in this process. If it is interrupted, the
-    /// sweeper reads the rest.
+    /// Waits until the gap from `first` to `last` is read, or no sweeper is making progress.
+    async fn wait_for_sweeper(&self, network: Network, first: u32, last: u32) -> Result<()> {
+        let JoinState { db, clock, .. } = &*self.join;
+        let lease = Lease::new(idle::sweeper_lease(network), db.clone(), clock.clone());
+        let (mut known, mut give_up_at) = (Vec::new(), clock.after(SWEEPER_PATIENCE));
+        while clock.now() < give_up_at && lease.has_fit_holder().await? {
+            let gaps = store::gaps::all(&mut db.read().await?, network).await?;
+            if !gaps.iter().any(|it| (it.first, it.last) == (first, last)) {
+                break;
+            }
+            if gaps != known {
+                (known, give_up_at) = (gaps, clock.after(SWEEPER_PATIENCE));
+            }
+            tokio::time::sleep(SCAN_POLL_INTERVAL).await;
+        }
+        Ok(())
+    }
+
+    /// As [`Self::order_scan`], but returns once the blocks are read. It leaves them to a running
+    /// sweeper, so that no block is fetched twice. If there is none, or it is stuck, they are read
+    /// in this process. If that is interrupted, the sweeper reads the rest.
     pub async fn scan(&self, rail: Rail, first: u32, last: u32) -> Result<()> {
         self.order_scan(rail, first, last).await?;
         let (chain, mut reader) = (self.chain_of(rail)?, GapReader::default());
+        self.wait_for_sweeper(chain.network, first, last).await?;
         loop {
             let gaps = store::gaps::all(&mut self.join.db.read().await?, chain.network).await?;
             let Some(gap) = gaps.iter().find(|it| (it.first, it.last) == (first, last)) else {

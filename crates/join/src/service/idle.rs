@@ -20,6 +20,7 @@ use gangway_chain::{ChainError, Heads, Position, Progress};
 use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
+use gangway_graphene::Network;
 
 use super::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use super::change::Change;
@@ -290,6 +291,15 @@ pub(crate) async fn start_scan(
     }
     let skip = Event::new("join.scan.skipped", chain.rail());
     change.record(skip.with("after", stopped_at.unwrap_or(0)).with("through", through)).await
+}
+
+/// The lease of the worker that checks a chain while it is idle, and reads its gaps.
+pub(crate) fn sweeper_lease(network: Network) -> &'static str {
+    match network {
+        Network::Hive => "join.sweeper.hive",
+        Network::Steem => "join.sweeper.steem",
+        Network::Blurt => "join.sweeper",
+    }
 }
 
 /// Reads gaps. It is kept between steps, because its scan remembers what the nodes can serve.

@@ -40,11 +40,7 @@ impl Sweeper {
 
     /// The lease that its steps need.
     pub fn lease(&self) -> &'static str {
-        match self.network {
-            Network::Hive => "join.sweeper.hive",
-            Network::Steem => "join.sweeper.steem",
-            Network::Blurt => "join.sweeper",
-        }
+        idle::sweeper_lease(self.network)
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {

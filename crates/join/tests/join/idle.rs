@@ -1,14 +1,30 @@
 //! Payments that come while no order is open, and so no block is read.
 
+use std::time::Duration;
+
+use gangway_core::lease::Lease;
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_graphene::{Asset, TransactionId};
 use gangway_join::{Period, Rail, RefundOrder};
+use tokio::time::sleep;
 
 use crate::world::{Record, World, blurt, refusal};
 
 const CHAINS: [(Rail, &str); 3] =
     [(Rail::BLURT, "300.000 BLURT"), (Rail::HIVE, "1.000 HBD"), (Rail::STEEM, "4.000 STEEM")];
+
+/// Also returns the lease of Hive's sweeper, which is held, and Hive's last final block.
+async fn with_an_unread_payment_and_a_sweeper(store: TestDatabase) -> (World, Lease, u32) {
+    let world = World::with_every_rail(store, &[]).await;
+    world.send(Rail::HIVE, "5.000 HIVE", "hello");
+    world.make_final();
+    let (db, clock) = (world.process.db.clone(), world.cluster.clock.clock());
+    let mut lease = Lease::new("join.sweeper.hive", db, clock);
+    lease.hold().await.unwrap().unwrap();
+    let last = world.cluster_of(Rail::HIVE).devnet.head().last_final;
+    (world, lease, last)
+}
 
 test_on_both_databases! {
     async fn they_are_found_on_every_chain_at_the_next_check_and_held(store: TestDatabase) {
@@ -45,6 +61,36 @@ test_on_both_databases! {
         world.run(2).await;
         assert_eq!(world.payments().await, ["unmatched held"; 3]);
         world.assert_books_balance().await;
+    }
+
+    async fn a_scan_leaves_its_blocks_to_a_running_sweeper(store: TestDatabase) {
+        let (mut world, _lease, last) = with_an_unread_payment_and_a_sweeper(store).await;
+        let admin = world.admin();
+        let service = async {
+            sleep(Duration::from_secs(1)).await;
+            assert_eq!(world.payments().await, [""; 0], "the command read the blocks itself");
+            while world.payments().await.is_empty() {
+                world.step().await;
+            }
+        };
+        let (scanned, ()) = tokio::join!(admin.scan(Rail::HIVE, 1, last), service);
+        scanned.unwrap();
+        assert_eq!(world.payments().await, ["unmatched held"]);
+    }
+
+    async fn a_scan_reads_its_blocks_if_the_sweeper_is_stuck(store: TestDatabase) {
+        let (world, mut lease, last) = with_an_unread_payment_and_a_sweeper(store).await;
+        let admin = world.admin();
+        let stuck = async {
+            while world.payments().await.is_empty() {
+                world.skip(1);
+                lease.hold().await.unwrap().unwrap();
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let (scanned, ()) = tokio::join!(admin.scan(Rail::HIVE, 1, last), stuck);
+        scanned.unwrap();
+        assert_eq!(world.payments().await, ["unmatched held"]);
     }
 
     async fn an_operator_scans_a_range_and_nothing_is_recorded_twice(store: TestDatabase) {

@@ -59,7 +59,6 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["prices"],
         ],
     ),
-
     // market
     (
         "market",
