@@ -12,7 +12,6 @@ use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Par
 
 use crate::service::admin::Admin;
 use crate::service::health;
-use crate::service::notifications::Subscribers;
 use crate::service::state::{JoinState, Surroundings};
 use crate::settings::{self, Settings};
 use crate::store::MIGRATIONS;
@@ -77,7 +76,7 @@ impl App for Join {
     async fn start(&self, settings: JoinSettings, context: Context) -> Result<Parts, Fatal> {
         let join = open_state(settings.orders, context.clone()).map_err(Fatal::startup)?;
         join.preflight().await.map_err(Fatal::preflight)?;
-        Subscribers::subscribe(&join);
+        join.feed.listen_to(&join.db);
 
         let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
@@ -117,12 +116,12 @@ fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundEr
         move || join.chain(network).is_workable(join.clock.now())
     };
     let engines = Engine::all(join).into_iter().map(|it| {
-        let (name, network) = (it.lease(), it.network());
+        let (name, network) = (it.lease(), it.network);
         Job::leased_if(name, context.lease(name), BlockAligned(it), is_workable(network))
             .woken_by(&join.chain(network).wake)
     });
     let sweepers = Sweeper::all(join).into_iter().map(|it| {
-        let (name, network) = (it.lease(), it.network());
+        let (name, network) = (it.lease(), it.network);
         Job::leased_if(name, context.lease(name), it, is_workable(network))
     });
     let monitors = Monitor::all(join).into_iter().map(|it| Job::local(it.name(), it));

@@ -1,19 +1,21 @@
 //! `gangway orders`. It works beside `serve`, whose engine carries out what is decided here.
 
 pub(crate) mod doctor;
-mod report;
+
+use std::fmt::{self, Display, Write};
 
 use anyhow::bail;
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_web::Output;
 use jiff::Timestamp;
 use jiff::civil::Date;
+use serde_json::{Value, json};
 
-use crate::domain::{Period, Rail, Reference, RefundState};
+use crate::domain::{Books, Payment, Period, Rail, Reference, RefundState};
 use crate::service::admin::refund::RefundOrder;
-use crate::service::admin::{Admin, parse};
+use crate::service::admin::{Admin, parse, wording};
 use crate::settings;
-use crate::store::listing::{self, ListCursor};
+use crate::store::listing::{self, ListCursor, Received};
 
 pub(crate) const SUBCOMMANDS: &[&str] =
     &["held", "accept", "attach", "retry", "refund", "scan", "reconcile"];
@@ -95,21 +97,11 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
             }
         }
         Action::Accept { payment, worth } => {
-            let worth = admin.accept(&payment, worth).await?;
-            println!(
-                "Accepted as {worth}. The account will be created, unless it is already on chain."
-            );
+            println!("{}", wording::accepted(admin.accept(&payment, worth).await?));
         }
-        Action::Attach { payment, order } => match admin.attach(&payment, order).await? {
-            true => println!(
-                "Attached. It pays the order, and the account will be created, unless it is already on chain."
-            ),
-            false => {
-                println!(
-                    "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing."
-                )
-            }
-        },
+        Action::Attach { payment, order } => {
+            println!("{}", wording::attached(admin.attach(&payment, order).await?));
+        }
         Action::Retry { order, paid_off_chain: true } => {
             admin.record_as_paid_off_chain(order).await?;
             println!("Recorded. Nothing is sent.");
@@ -134,7 +126,7 @@ pub(crate) async fn run(action: Action, admin: Admin) -> anyhow::Result<()> {
         }
         Action::Reconcile { from, to, output } => {
             let books = admin.books(Period::of_days(from, to)?).await?;
-            output.text(report::books(&books).trim_end())?;
+            output.text(fmt::from_fn(|out| write_books(out, &books)).to_string().trim_end())?;
             output.json(&books)?;
             if !books.findings.is_empty() {
                 bail!("The books do not balance, or cannot be checked yet");
@@ -154,8 +146,78 @@ async fn list_held(admin: &Admin, since: Timestamp, output: Output) -> anyhow::R
         after = ListCursor::new(last.payment.recorded_at, &last.payment.id);
         count += page.len();
         for received in &page {
-            output.text(report::payment(received))?;
-            output.json(&report::payment_json(received))?;
+            output.text(payment_line(received))?;
+            output.json(&payment_json(received))?;
         }
     }
+}
+
+fn payment_line(Received { payment, username }: &Received) -> String {
+    let (at, why) = (payment.recorded_at, wording::why_held(payment));
+    let from = payment.sender().map(|it| format!("from @{it}, ")).unwrap_or_default();
+    let about = match payment.order.zip(username.as_ref()) {
+        Some((order, name)) => format!("order {order} for @{name}"),
+        None => format!("memo {:?}", unmatched_memo(payment).unwrap_or_default()),
+    };
+    format!(
+        "{}  {:20}  {:>16}  {why:17}  {from}{about}",
+        at.strftime("%F %R"),
+        payment.id,
+        payment.amount
+    )
+}
+
+fn payment_json(Received { payment, username }: &Received) -> Value {
+    json!({
+        "id": payment.id,
+        "rail": payment.rail(),
+        "amount": payment.amount,
+        "standing": payment.standing.as_str(),
+        "takenBack": payment.amount_taken_back(),
+        "from": payment.sender(),
+        "transactionId": payment.transaction_id(),
+        "order": payment.order,
+        "username": username,
+        "memo": unmatched_memo(payment),
+        "recordedAt": payment.recorded_at,
+    })
+}
+
+fn unmatched_memo(payment: &Payment) -> Option<String> {
+    payment.order.is_none().then(|| wording::memo(payment.memo()))
+}
+
+fn write_row(out: &mut impl Write, rail: impl Display, cells: &[impl Display]) -> fmt::Result {
+    write!(out, "{rail:10}")?;
+    cells.iter().try_for_each(|cell| write!(out, "{cell:>19}"))?;
+    writeln!(out)
+}
+
+fn write_books(out: &mut impl Write, books: &Books) -> fmt::Result {
+    let heads = ["Received", "= Consumed", "+ Refunded", "+ Held", "Taken back"];
+    write_row(out, "Rail", &heads)?;
+    for it in &books.takings {
+        write_row(out, it.rail, &[it.received, it.consumed, it.refunded, it.held, it.taken_back])?;
+    }
+    if books.takings.is_empty() {
+        writeln!(out, "Nothing was received.")?;
+    }
+    if books.has_markup() {
+        writeln!(out, "\nSurcharges and margins")?;
+        write_row(out, "Rail", &["Consumed", "Surcharges", "Margins"])?;
+    }
+    for it in books.takings.iter().filter(|it| it.has_markup()) {
+        write_row(out, it.rail, &[it.consumed, it.surcharge, it.margin])?;
+    }
+    for (title, rows) in wording::sums(books) {
+        writeln!(out, "\n{title}")?;
+        for (label, amount) in rows {
+            writeln!(out, "  {label:34}{:>22}", amount.to_string())?;
+        }
+    }
+    writeln!(out)?;
+    if books.findings.is_empty() {
+        writeln!(out, "The books balance.")?;
+    }
+    books.findings.iter().try_for_each(|finding| writeln!(out, "! {finding}"))
 }

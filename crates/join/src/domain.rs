@@ -5,7 +5,6 @@ pub(crate) mod books;
 pub(crate) mod details;
 pub(crate) mod funds;
 pub(crate) mod markup;
-pub(crate) mod memo;
 pub(crate) mod movement;
 pub(crate) mod obligation;
 pub(crate) mod operations;
@@ -21,12 +20,13 @@ pub(crate) mod rail;
 pub(crate) mod reference;
 pub(crate) mod refund;
 pub(crate) mod settlement;
-pub(crate) mod stage;
 pub(crate) mod view;
 
 pub(crate) use self::amount::{Amount, Unit};
 pub(crate) use self::books::{Balance, Books, Flows, Period, Takings};
-pub(crate) use self::details::{Hold, OrderDetails, Receipts, Status, TransferLocation};
+pub(crate) use self::details::{
+    Hold, OrderDetails, OrderSummary, Receipts, Stage, Status, TransferLocation,
+};
 pub(crate) use self::funds::{Claims, Funds, Provisions, TOP_UP_MEMO};
 pub(crate) use self::markup::{Fee, Markup, MarkupRates, PriceLines, WHOLE};
 pub(crate) use self::movement::Movement;
@@ -46,5 +46,4 @@ pub(crate) use self::rail::Rail;
 pub(crate) use self::reference::{Reference, Token};
 pub(crate) use self::refund::{PendingRefund, Refund, RefundState};
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
-pub(crate) use self::stage::{OrderSummary, Stage};
 pub(crate) use self::view::{ScanView, View};

@@ -3,14 +3,12 @@
 //! A quote never waits for a source. It reads what each one last said, and [`judge`] decides
 //! whether that can be trusted at that moment. No float touches a price.
 
-mod decimal;
 mod judgement;
 mod rate;
 mod refresher;
 mod schedule;
 mod settings;
 mod sources;
-mod store;
 #[cfg(test)]
 mod tests;
 

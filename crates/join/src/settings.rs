@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
-use gangway_core::config::Config;
+use gangway_core::config::{Config, Setting};
 use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
 use gangway_pay::Currency;
 
@@ -171,6 +171,11 @@ impl Settings {
     pub(crate) fn pool(&self) -> &PoolSettings {
         &self.chains[&Network::Blurt].0
     }
+}
+
+/// The setting that [`Settings::key`] comes from.
+pub(crate) fn key_setting(role: Role) -> Setting<PrivateKey> {
+    if role == Role::Posting { BLURT_PROVISIONING_ACCOUNT_POSTING_KEY } else { ACCOUNT_CREATE_KEY }
 }
 
 /// Takes `200`, `0.5` or `200.000 BLURT`.

@@ -1,7 +1,6 @@
 //! Join's queries, each as one named function. They make no decisions.
 
 pub(crate) mod books;
-pub(crate) mod checkouts;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
 pub(crate) mod funds;
@@ -19,8 +18,9 @@ pub(crate) mod scans;
 pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
+use gangway_pay::{Checkout, Decline};
 
-use crate::domain::{Order, OrderDetails, OrderState, Rail};
+use crate::domain::{Order, OrderDetails, OrderState, Rail, Reference};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -36,7 +36,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
     ],
 );
 
-pub(crate) type Result<T> = std::result::Result<T, DbError>;
+pub(crate) type Result<T, E = DbError> = std::result::Result<T, E>;
 
 pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {
     let reference = order.reference;
@@ -49,7 +49,7 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
             true => refunds::of_order(tx, reference).await?,
             false => Vec::new(),
         },
-        decline: checkouts::decline(tx, reference, shown).await?,
+        decline: decline(tx, reference, shown).await?,
         obligations,
         receipts,
         sighting,
@@ -59,4 +59,17 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
         },
         order,
     })
+}
+
+/// The name under which `pay` stores our checkouts.
+pub(crate) const SELLER: &str = "join";
+
+/// Why the order's last payment on `rail` was refused, while its buyer can still try again.
+async fn decline(tx: &mut ReadTx, order: Reference, rail: Option<Rail>) -> Result<Option<Decline>> {
+    // The other providers show a refusal on their own pages.
+    if rail != Some(Rail::PAYPAL) {
+        return Ok(None);
+    }
+    let checkouts = Checkout::of(tx, SELLER, &order.to_string()).await?;
+    Ok(checkouts.into_iter().find_map(|checkout| checkout.decline))
 }

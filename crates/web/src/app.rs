@@ -1,30 +1,22 @@
 //! What an app gives the kernel, and what it gets back. Every chosen app is configured before any
 //! is started, and all are started before the first request or step.
 
-mod block_list;
 mod command;
-mod component;
 mod context;
 mod manifest;
-mod output;
 mod parts;
 mod probe;
-mod seller;
 
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
 use gangway_core::db::Migrations;
 use gangway_core::store::documents::StoreKeys;
 
-pub use self::block_list::BlockList;
-pub use self::command::Command;
-pub use self::component::{Component, ComponentState};
+pub use self::command::{Command, Output};
 pub use self::context::Context;
-pub use self::manifest::Manifest;
-pub use self::output::Output;
-pub use self::parts::{Contents, Guards, Offer, Parts};
+pub use self::manifest::{Component, ComponentState, Manifest};
+pub use self::parts::{BlockList, Contents, Guards, Offer, Parts, SellingApp};
 pub use self::probe::{Gauge, Health, Probe, Reading};
-pub use self::seller::SellingApp;
 use crate::{Check, Fatal};
 
 /// A part of a service that `APPS` can turn on. One that is off is never configured or started.

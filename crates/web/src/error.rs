@@ -1,5 +1,6 @@
-//! The HTTP error type. The client gets a stable code, in its route's format. The cause goes only
-//! to the log.
+//! An [`Error`] fails one request, and a [`Fatal`] stops the start.
+//!
+//! The client gets an error's stable code, in its route's format. The cause goes only to the log.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -8,7 +9,8 @@ use axum::Extension;
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
-use gangway_core::db::DbError;
+use gangway_core::config::Faults;
+use gangway_core::db::{DbError, OpenError};
 use serde_json::{Map, Value};
 
 /// An error response: a refused request (4xx) or a server failure (5xx).
@@ -126,5 +128,53 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let seconds = self.0.retry_after.map(|wait| wait.as_millis().div_ceil(1_000).to_string());
         (self.0.status, seconds.map(|it| [(RETRY_AFTER, it)]), Extension(self), ()).into_response()
+    }
+}
+
+/// An error that stops the process at start-up. Its message is logged, so it must hold no secret.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fatal {
+    stage: &'static str,
+    message: String,
+}
+
+impl Fatal {
+    /// `CONFIG`: a setting is missing or invalid.
+    pub fn config(message: impl Display) -> Self {
+        Self { stage: "CONFIG", message: format!("{message:#}") }
+    }
+
+    /// `PREFLIGHT`: the settings are valid, but a database, node or provider does not match them.
+    pub fn preflight(message: impl Display) -> Self {
+        Self { stage: "PREFLIGHT", message: format!("{message:#}") }
+    }
+
+    /// `STARTUP`: anything else.
+    pub fn startup(message: impl Display) -> Self {
+        Self { stage: "STARTUP", message: format!("{message:#}") }
+    }
+
+    /// The stable code, without the binary's prefix.
+    pub fn stage(&self) -> &'static str {
+        self.stage
+    }
+}
+
+impl From<Faults> for Fatal {
+    fn from(faults: Faults) -> Self {
+        Self::config(faults)
+    }
+}
+
+impl From<OpenError> for Fatal {
+    fn from(error: OpenError) -> Self {
+        Self::preflight(error)
+    }
+}
+
+impl From<DbError> for Fatal {
+    fn from(error: DbError) -> Self {
+        Self::startup(error)
     }
 }

@@ -1,8 +1,6 @@
 //! The HTTP server, which serves the routes that apps declare. Start reading at `pipeline.rs`. Its
 //! public items are only for `gangway-kernel`, and are not part of the stable API.
 
-mod access_log;
-mod budget;
 mod checks;
 mod cors;
 mod endpoint;
@@ -21,17 +19,14 @@ mod response;
 mod router;
 mod server;
 mod settings;
-mod virtual_host;
-mod write_timeout;
 
 use std::sync::Arc;
 
-pub use access_log::masked;
 use futures_util::future::BoxFuture;
 use gangway_core::db::{Access, Database};
 use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
-pub use observe::{Exchange, Observer};
+pub use observe::{Exchange, Observer, masked};
 pub use pipeline::STAGES;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};

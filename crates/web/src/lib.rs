@@ -75,7 +75,6 @@ mod app;
 pub mod console;
 mod encoding;
 mod error;
-mod fatal;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod fuzzing;
 #[doc(hidden)]
@@ -90,8 +89,7 @@ pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
-pub use error::Error;
-pub use fatal::Fatal;
+pub use error::{Error, Fatal};
 pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]
@@ -103,11 +101,10 @@ pub use page::{Asset, Page, StaticPage};
 pub use request::auth::{Authenticator, Credentials, Principal};
 pub use request::cookie::{CookieKey, Cookies, Reach};
 pub use request::csrf::CsrfToken;
-pub use request::extract::{ClientAddress, Form, Host, Json, Query, ViaTrustedProxy};
+pub use request::extract::{ClientAddress, Form, Host, Json, Query, Upload, ViaTrustedProxy};
 pub use request::permission::{self, Permission, Role};
 pub use request::socket::{Socket, SocketClosed, Upgrade};
 pub use request::transaction::Transaction;
-pub use request::upload::Upload;
 pub use route::{Cache, Cors, Declaration, Dialect, Gate, Kind, RateLimit, Route, Verifier};
 pub use route::{RouteHandler, TypedJson, TypedResponse};
 pub use utoipa;

@@ -5,11 +5,8 @@
 mod asset;
 #[path = "../../macros/src/compress.rs"]
 mod compress;
-mod crawlers;
 mod defaults;
 mod notice;
-mod precompressed;
-mod scrub;
 
 use std::sync::Arc;
 
@@ -18,9 +15,8 @@ use axum::http::HeaderMap;
 use axum::response::{Html, IntoResponse, Response};
 
 pub use self::asset::Asset;
-pub(crate) use self::asset::content_type;
+pub(crate) use self::asset::{Precompressed, content_type};
 pub(crate) use self::defaults::{Pages, file};
-pub(crate) use self::precompressed::Precompressed;
 use crate::route::Listing;
 use crate::{Cache, Error, Fatal, Gate, Route};
 

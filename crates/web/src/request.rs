@@ -7,4 +7,3 @@ pub(crate) mod extract;
 pub mod permission;
 pub(crate) mod socket;
 pub(crate) mod transaction;
-pub(crate) mod upload;

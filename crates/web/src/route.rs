@@ -1,6 +1,5 @@
 //! How a route is declared. Every route must name a gate, and every limit has a default.
 
-mod dialect;
 mod gate;
 mod handler;
 mod schema;
@@ -15,12 +14,11 @@ use axum::response::Response;
 use futures_util::future::BoxFuture;
 use gangway_core::db::Database;
 
-pub use self::dialect::Dialect;
 pub use self::gate::{Gate, Verifier};
 pub use self::handler::{RouteHandler, TypedJson, TypedResponse};
 use self::schema::Schemas;
 pub(crate) use self::terms::Listing;
-pub use self::terms::{Cache, Cors, Kind, RateLimit};
+pub use self::terms::{Cache, Cors, Dialect, Kind, RateLimit};
 use crate::Service;
 
 const DEFAULT_BODY_LIMIT: usize = 16 * 1024;

@@ -9,7 +9,7 @@ use crate::domain::{Rail, TOP_UP_MEMO};
 use crate::service::preflight::{check_collector, check_key, check_stored_chain};
 use crate::service::restore;
 use crate::service::state::JoinState;
-use crate::settings::{ACCOUNT_CREATE_KEY, BLURT_PROVISIONING_ACCOUNT_POSTING_KEY};
+use crate::settings::key_setting;
 use crate::store;
 
 /// Fewer accounts than this leave an operator little time to top up.
@@ -45,12 +45,9 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
     });
 
     let account = &settings.provisioner;
-    for (name, key, role) in [
-        (ACCOUNT_CREATE_KEY, &settings.active_key, Role::Active),
-        (BLURT_PROVISIONING_ACCOUNT_POSTING_KEY, &settings.posting_key, Role::Posting),
-    ] {
-        let subject = format!("join: {role} key");
-        checks.push(match check_key(join, &name, key, role).await {
+    for role in [Role::Active, Role::Posting] {
+        let (subject, name) = (format!("join: {role} key"), key_setting(role));
+        checks.push(match check_key(join, role).await {
             Ok(()) => Check::pass(
                 subject,
                 format!("It is {account}'s {role} key, and is in no stronger authority."),

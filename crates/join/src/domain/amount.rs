@@ -6,8 +6,7 @@ use gangway_graphene::{Asset, Symbol};
 use gangway_pay::{Currency, Money};
 use serde::{Serialize, Serializer};
 
-use super::quote::Quote;
-use super::rail::Rail;
+use super::{Quote, Rail};
 
 /// A number of the smallest units of a coin or a currency. It is written `0.420 HIVE` or `0.60 USD`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

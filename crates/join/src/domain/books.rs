@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use super::amount::Amount;
-use super::rail::Rail;
+use super::{Amount, Rail};
 
 /// From `from` up to, but not including, `to`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

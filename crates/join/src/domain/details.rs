@@ -1,16 +1,12 @@
-//! Everything that is recorded about one order, and what follows from it at a given time.
+//! Everything that is recorded about one order, and what follows from it at a given time: its
+//! [`Status`] for a newcomer, and its [`Stage`] for an operator.
 
 use gangway_core::db::FromRow;
 use gangway_graphene::TransactionId;
 use jiff::Timestamp;
-use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::obligation::Obligation;
-use super::order::{Order, OrderState};
-use super::outbox::{ChainTx, Outcome};
-use super::rail::Rail;
-use super::refund::Refund;
+use super::{ChainTx, Obligation, Order, OrderState, Outcome, Rail, Refund};
 
 #[derive(Clone, Debug)]
 pub(crate) struct OrderDetails {
@@ -53,8 +49,8 @@ pub(crate) struct TransferLocation {
 }
 
 /// Where an order's payment stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum Status {
     AwaitingPayment,
@@ -173,5 +169,63 @@ impl OrderDetails {
     /// Whether its cookie still opens it.
     pub(crate) fn is_readable(&self, now: Timestamp) -> bool {
         now < self.order.readable_until && self.is_worth_showing(now)
+    }
+}
+
+/// An order, with what it takes to tell its [`Stage`].
+#[derive(FromRow)]
+pub(crate) struct OrderSummary {
+    #[row(flatten)]
+    pub order: Order,
+    pub provision: Option<Outcome>,
+    #[row(column = "waiting_for_funds")]
+    pub is_waiting_for_funds: bool,
+    #[row(column = "held")]
+    pub has_held_payment: bool,
+    #[row(column = "sightings")]
+    pub has_sighting: bool,
+}
+
+#[gangway_core::word_enum]
+pub(crate) enum Stage {
+    AwaitingPayment,
+    PaymentObserved,
+    Expired,
+    /// The deadline has passed, and a payment arrived anyway.
+    PaymentHeld,
+    ManualReview,
+    Creating,
+    WaitingForFunds,
+    NeedsIntervention,
+    Complete,
+    Refunded,
+}
+
+impl OrderSummary {
+    pub(crate) fn stage(&self, now: Timestamp) -> Stage {
+        let unless_refunded = |stage| if self.has_held_payment { stage } else { Stage::Refunded };
+        match (self.order.state, self.provision) {
+            (OrderState::Open, _) if self.has_sighting => Stage::PaymentObserved,
+            (OrderState::Open, _) if now < self.order.expires_at => Stage::AwaitingPayment,
+            (OrderState::Open, _) if self.has_held_payment => Stage::PaymentHeld,
+            (OrderState::Open, _) => Stage::Expired,
+            (OrderState::Review(_), _) => unless_refunded(Stage::ManualReview),
+            (OrderState::Settled(_), None) if self.is_waiting_for_funds => Stage::WaitingForFunds,
+            (OrderState::Settled(_), None) => Stage::Creating,
+            (OrderState::Settled(_), Some(Outcome::Confirmed)) => Stage::Complete,
+            (OrderState::Settled(_), Some(_)) => unless_refunded(Stage::NeedsIntervention),
+        }
+    }
+
+    /// Why it went to review, or why its account could not be made.
+    pub(crate) fn trouble(&self) -> Option<&'static str> {
+        match self.order.state {
+            OrderState::Review(review) => Some(review.as_str()),
+            _ => self.provision.filter(|it| it.is_incident()).map(|it| it.as_str()),
+        }
+    }
+
+    pub(crate) fn paid(&self) -> Option<gangway_graphene::Asset> {
+        if let OrderState::Settled(paid) = self.order.state { Some(paid) } else { None }
     }
 }

@@ -12,7 +12,7 @@ use gangway_core::db::FromRow;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::amount::Amount;
+use super::Amount;
 
 /// 100%, in the parts per million that a [`Fee`] counts in.
 pub(crate) const WHOLE: i128 = 1_000_000;

@@ -5,8 +5,7 @@ use gangway_graphene::{
     AccountName, Asset, ChainTime, FeeSchedule, Name, Operation, Symbol, TransactionId,
 };
 
-use super::memo;
-use super::outbox::{Inclusion, Purpose};
+use super::{Inclusion, Purpose, operations};
 
 /// In units of BLURT.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +56,9 @@ impl Movement {
             }
             if transfer.from == *account {
                 self.sent = self.sent.saturating_add(units);
-                if let Some((purpose, subject)) = transfer.memo.as_str().and_then(memo::read) {
+                if let Some((purpose, subject)) =
+                    transfer.memo.as_str().and_then(operations::read_memo)
+                {
                     self.tx_key = Some((purpose, subject, transfer.to.to_string()));
                 }
             }

@@ -14,9 +14,7 @@ use gangway_graphene::{AccountName, Asset, Network};
 use gangway_pay::Provider;
 use jiff::Timestamp;
 
-use super::quote::Quote;
-use super::rail::Rail;
-use super::reference::Reference;
+use super::{Quote, Rail, Reference};
 
 /// Blocks past the deadline that still count, since a transfer sent in time takes a moment to land.
 const INCLUSION_MARGIN: u32 = 3;

@@ -1,4 +1,7 @@
-//! The operations that Join signs.
+//! The operations that Join signs, and their memos.
+//!
+//! Each memo names its purpose, so no two transactions share an id, and a scan can recognise a
+//! transfer that a restored backup has no record of. Their wording must never change.
 
 use gangway_graphene::operations::{AccountCreate, CustomJson, Transfer};
 use gangway_graphene::{
@@ -6,8 +9,7 @@ use gangway_graphene::{
     Transaction,
 };
 
-use super::memo;
-use super::order::Order;
+use super::{Order, Purpose, Reference};
 
 pub(crate) const REFERRAL_ID: &str = "referral";
 
@@ -38,7 +40,7 @@ pub(crate) fn provision(
         from: provisioner.into(),
         to: (&order.username).into(),
         amount: funding,
-        memo: memo::of_funding(order.reference).into(),
+        memo: funding_memo(order.reference).into(),
     };
     [create.into()].into_iter().chain((funding.units > 0).then(|| fund.into())).collect()
 }
@@ -61,4 +63,27 @@ pub(crate) fn network_fee(operation: &Operation, fees: &FeeSchedule) -> i64 {
 /// The most that the chain charges the provisioner for one provision, in units.
 pub(crate) fn network_fee_bound(fees: &FeeSchedule) -> i64 {
     fees.fee_for(2, PROVISION_BYTES).units
+}
+
+const FUNDING_MEMO: &str = "Starting balance for order ";
+const REFUND_MEMO: &str = "Refund of payment ";
+
+pub(crate) fn funding_memo(order: Reference) -> String {
+    format!("{FUNDING_MEMO}{order}")
+}
+
+pub(crate) fn refund_memo(payment: &str, order: Option<Reference>) -> String {
+    match order {
+        Some(order) => format!("{REFUND_MEMO}{payment} for order {order}"),
+        None => format!("{REFUND_MEMO}{payment}"),
+    }
+}
+
+/// The purpose and the subject of the outbox row that would have written `memo`.
+pub(crate) fn read_memo(memo: &str) -> Option<(Purpose, String)> {
+    if let Some(order) = memo.strip_prefix(FUNDING_MEMO) {
+        return Some((Purpose::Provision, order.parse::<Reference>().ok()?.to_string()));
+    }
+    let payment = memo.strip_prefix(REFUND_MEMO)?.split(' ').next()?;
+    payment.bytes().all(|byte| byte.is_ascii_graphic()).then(|| (Purpose::Refund, payment.into()))
 }

@@ -7,11 +7,9 @@ use std::time::Duration;
 use gangway_graphene::{AccountName, Asset, PublicKey};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use super::rail::Rail;
-use super::reference::Reference;
+use super::{Rail, Reference};
 
 /// How long a newcomer has to pay.
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
@@ -44,22 +42,8 @@ pub(crate) enum OrderState {
 }
 
 /// Why an operator has to review an order's payment.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    ToSchema,
-    strum::Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[strum(serialize_all = "snake_case", const_into_str)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum Review {
     Underpaid,

@@ -8,16 +8,11 @@ use gangway_chain::{BroadcastError, Refusal};
 use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, ChainTime, Dialect, Role, SignedTransaction, ToJson, TransactionId};
 use jiff::Timestamp;
-use serde::Serialize;
-use strum::{EnumString, IntoStaticStr};
 use utoipa::ToSchema;
 
-use super::reference::Reference;
+use super::Reference;
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
-)]
-#[strum(serialize_all = "snake_case", const_into_str)]
+#[gangway_core::word_enum]
 pub(crate) enum Purpose {
     /// Creates the account and funds it, all or nothing.
     Provision,
@@ -38,22 +33,8 @@ impl Purpose {
 }
 
 /// How a transaction ended. Each outcome is based on final blocks, so none is ever undone.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    ToSchema,
-    strum::Display,
-    EnumString,
-    IntoStaticStr,
-)]
-#[strum(serialize_all = "snake_case", const_into_str)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[schema(as = Ending)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -95,7 +76,7 @@ impl ChainTxKey {
     /// A ledger entry under its order or, if it has no order, under its payment.
     pub(crate) fn event(&self, kind: &'static str) -> Event {
         let subject = self.order.map_or(self.subject.clone(), |order| order.to_string());
-        let event = Event::new(kind, subject).with("purpose", self.purpose.into_str());
+        let event = Event::new(kind, subject).with("purpose", self.purpose.as_str());
         if self.purpose == Purpose::Refund { event.with("payment", &*self.subject) } else { event }
     }
 }

@@ -5,13 +5,8 @@ use gangway_core::Id;
 use gangway_graphene::{AccountName, Network};
 use gangway_pay::Provider;
 use jiff::Timestamp;
-use strum::{EnumString, IntoStaticStr};
 
-use super::amount::Amount;
-use super::markup::{Markup, PriceLines};
-use super::rail::Rail;
-use super::reference::Reference;
-use super::settlement::PaymentMatch;
+use super::{Amount, Markup, PaymentMatch, PriceLines, Rail, Reference};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Payment {
@@ -51,10 +46,7 @@ pub(crate) enum Origin {
 }
 
 /// What has become of a payment. An operator can act only on a held one.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
-)]
-#[strum(serialize_all = "snake_case", const_into_str)]
+#[gangway_core::word_enum]
 pub(crate) enum Disposition {
     Held,
     Consumed,

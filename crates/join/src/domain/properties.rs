@@ -7,13 +7,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::amount::Amount;
-use super::funds::{Claims, Provisions};
-use super::markup::MarkupRates;
-use super::order::{OrderState, Review};
-use super::quote::Quote;
-use super::rail::Rail;
-use super::settlement::{OrderBefore, PaymentMatch, settle};
+use super::settlement::settle;
+use super::{
+    Amount, Claims, MarkupRates, OrderBefore, OrderState, PaymentMatch, Provisions, Quote, Rail,
+    Review,
+};
 use crate::prices::Rate;
 
 /// Small, usual and huge ones alike.

@@ -12,11 +12,11 @@ use gangway_graphene::{
     AccountName, Asset, ChainTime, FeeSchedule, Name, Operation, Text, TransactionId,
 };
 
-use super::memo;
-use super::operations::{self, REFERRAL_ID, network_fee_bound};
-use super::order::Order;
-use super::outbox::{ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition};
-use super::refund::PendingRefund;
+use super::operations::network_fee_bound;
+use super::{
+    ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Order, Outcome, PendingRefund, Purpose,
+    REFERRAL_ID, ScanPosition, operations,
+};
 
 /// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
 /// off that: the account is dated by the block before its own, and a transaction can land in the
@@ -213,7 +213,7 @@ impl<'a> Evidence<'a> {
 
     pub(crate) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let order = &provisioning.order;
-        let funding = ((&order.username).into(), memo::of_funding(order.reference).into());
+        let funding = ((&order.username).into(), operations::funding_memo(order.reference).into());
         // If the payment covered only the fee, there is no funding transfer to recognise.
         let bare_creation = || {
             let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;

@@ -10,9 +10,7 @@ use std::time::Duration;
 use gangway_graphene::{AccountName, Digest};
 use jiff::Timestamp;
 
-use super::order::PAYMENT_WINDOW;
-use super::rail::Rail;
-use super::reference::Reference;
+use super::{PAYMENT_WINDOW, Rail, Reference};
 
 /// How long an unpaid order counts against its client.
 pub(crate) const QUOTA_PERIOD: Duration = Duration::from_hours(24);

@@ -3,10 +3,7 @@
 use gangway_graphene::{Asset, Network};
 use gangway_pay::{Currency, Money, Provider};
 
-use super::amount::Amount;
-use super::markup::{Markup, MarkupRates, PriceLines};
-use super::payment::Payment;
-use super::rail::Rail;
+use super::{Amount, Markup, MarkupRates, Payment, PriceLines, Rail};
 use crate::prices::{Rate, Unpriced};
 
 /// The price of an account on one rail. It stays fixed for the life of its obligation.

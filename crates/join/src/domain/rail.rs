@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use gangway_graphene::Network;
 use gangway_pay::Provider;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use utoipa::ToSchema;
 use utoipa::openapi::{Object, RefOr, Schema, Type};
 
@@ -78,19 +77,8 @@ impl FromStr for Rail {
     }
 }
 
+gangway_core::serde_as_text!(Rail);
 gangway_core::stored_as_text!(Rail);
-
-impl Serialize for Rail {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Rail {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
-    }
-}
 
 impl ToSchema for Rail {}
 

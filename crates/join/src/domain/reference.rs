@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use gangway_core::Random;
 use gangway_graphene::{Digest, Text};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An order's name for support and for the ledger, and the memo that pays it: 24 hex digits.
 /// It becomes public with the payment, so it authorizes nothing.
@@ -44,18 +43,7 @@ impl fmt::Debug for Reference {
     }
 }
 
-impl Serialize for Reference {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(self)
-    }
-}
-
-impl<'de> Deserialize<'de> for Reference {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
-    }
-}
-
+gangway_core::serde_as_text!(Reference);
 gangway_core::stored_as_text!(Reference);
 
 /// The secret in a browser's `join-order` cookie. Only its hash is stored, so looking one up leaks

@@ -3,33 +3,15 @@
 
 use gangway_graphene::operations::Transfer;
 use gangway_graphene::{AccountName, Asset};
-use serde::Serialize;
-use strum::EnumString;
 use utoipa::ToSchema;
 
-use super::amount::Amount;
-use super::memo;
-use super::outbox::{ChainTx, ChainTxKey, Outcome, Purpose};
-use super::payment::Payment;
-use super::provisioning::{Conditions, Decision};
-use super::rail::Rail;
-use super::reference::Reference;
+use super::{
+    Amount, ChainTx, ChainTxKey, Conditions, Decision, Outcome, Payment, Purpose, Rail, Reference,
+    operations,
+};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    ToSchema,
-    strum::Display,
-    EnumString,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum RefundState {
     Pending,
@@ -76,7 +58,7 @@ impl PendingRefund {
     }
 
     pub(crate) fn memo(&self) -> String {
-        memo::of_refund(&self.payment, self.order)
+        operations::refund_memo(&self.payment, self.order)
     }
 
     /// Decides whether to sign the refund. Call it only while the row is idle. `is_spent` means

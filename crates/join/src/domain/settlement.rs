@@ -1,17 +1,11 @@
 //! Decides what a payment means for its order. Payments on every rail go through this.
 
 use gangway_graphene::Asset;
-use strum::{EnumString, IntoStaticStr};
 
-use super::amount::Amount;
-use super::order::{OrderState, Review};
-use super::quote::Quote;
+use super::{Amount, OrderState, Quote, Review};
 
 /// How a payment matched its order when it arrived. Every kind but `Completing` leaves it held.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, EnumString, IntoStaticStr,
-)]
-#[strum(serialize_all = "snake_case", const_into_str)]
+#[gangway_core::word_enum]
 pub(crate) enum PaymentMatch {
     /// Counts toward the quote, and leaves a remainder.
     Part,

@@ -6,15 +6,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::amount::Amount;
-use super::details::{OrderDetails, Status};
-use super::markup::PriceLines;
-use super::obligation::Method;
-use super::order::{OrderState, Review};
-use super::outbox::{ChainTx, Outcome};
-use super::rail::Rail;
-use super::reference::Reference;
-use super::refund::RefundState;
+use super::{
+    Amount, ChainTx, Method, OrderDetails, OrderState, Outcome, PriceLines, Rail, Reference,
+    RefundState, Review, Status,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -213,8 +208,8 @@ pub struct OperationView {
     pub amount: Option<Asset>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum ProvisioningStatus {
     CreatingAccount,
@@ -227,8 +222,8 @@ pub enum ProvisioningStatus {
     NeedsIntervention,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum OperationKind {
     AccountCreate,
@@ -236,8 +231,8 @@ pub enum OperationKind {
     Referral,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
 #[non_exhaustive]
 pub enum OperationStatus {
     Pending,

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::Rate;
-use super::decimal::Decimal;
+use super::rate::Decimal;
 
 /// One source's price for one coin.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

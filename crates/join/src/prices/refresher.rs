@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use gangway_core::db::{Json, ReadTx};
 use gangway_core::outbound::Outbound;
 use gangway_core::worker::Worker;
-use gangway_core::{Clock, async_trait};
+use gangway_core::{Clock, async_trait, sql};
 use jiff::Timestamp;
 
-use super::Prices;
-use super::Result;
-use super::sources::Query;
-use super::store::{self, QueryState};
+use super::sources::{Query, SourcePrices};
+use super::{Prices, Result};
 
 /// How often an instance looks for what is due, and for the prices that others have fetched.
 const POLL: Duration = Duration::from_secs(5);
@@ -32,7 +31,7 @@ pub(crate) struct Refresher {
 impl Worker for Refresher {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let prices = self.prices.clone();
-        let mut states = store::all(&mut prices.0.db.read().await?).await?;
+        let mut states = stored_states(&mut prices.0.db.read().await?).await?;
         let mut due = Vec::new();
         for query in &prices.0.settings.queries {
             let state = states.remove(&query.id).unwrap_or_default();
@@ -67,20 +66,60 @@ impl Refresher {
     async fn refresh(&self, query: &Query, state: QueryState) -> Result<()> {
         let (previous, now) = (state.asked_at, self.clock.now());
         let mut state = QueryState { asked_at: now, wait: query.schedule.interval, ..state };
-        if !self.replace(query, previous, &state).await? {
+        if !self.replace(&query.id, previous, &state).await? {
             return Ok(());
         }
         let (readings, outcome) = query.ask(&self.outbound, now).await;
         state.readings.extend(readings);
         (state.wait, state.failures) = query.schedule.after(outcome, state.failures);
         self.prices.remember(query, &state.readings);
-        self.replace(query, now, &state).await.map(drop)
+        self.replace(&query.id, now, &state).await.map(drop)
     }
 
-    async fn replace(&self, query: &Query, asked_at: Timestamp, with: &QueryState) -> Result<bool> {
+    /// Stores `state` if the query is new or was last sent at `asked_at`. Returns whether it did.
+    async fn replace(&self, id: &str, asked_at: Timestamp, state: &QueryState) -> Result<bool> {
+        let upsert = sql!(
+            "INSERT INTO join_price_queries (id, asked_at, wait_seconds, failures, readings)
+             VALUES ($1, $2, $3, $4, $5) ON CONFLICT (id)
+             DO UPDATE SET asked_at = $2, wait_seconds = $3, failures = $4, readings = $5
+             WHERE join_price_queries.asked_at = $6",
+            id,
+            state.asked_at,
+            state.wait.as_secs(),
+            state.failures,
+            Json(&state.readings),
+            asked_at,
+        );
         let mut tx = self.prices.0.db.write().await?;
-        let is_replaced = store::replace(&mut tx, &query.id, asked_at, with).await?;
+        let is_replaced = tx.execute(upsert).await? == 1;
+        let unused_since = state.asked_at - KEPT_FOR;
+        let forget = sql!("DELETE FROM join_price_queries WHERE asked_at < $1", unused_since);
+        tx.execute(forget).await?;
         tx.commit().await?;
         Ok(is_replaced)
     }
+}
+
+/// A query that no instance has sent for this long belongs to settings that have changed. It is
+/// longer than any price may be old.
+const KEPT_FOR: Duration = Duration::from_hours(8 * 24);
+
+/// What all instances know of one query. The default is one that was never sent.
+#[derive(Debug, Default)]
+struct QueryState {
+    asked_at: Timestamp,
+    wait: Duration,
+    failures: u32,
+    readings: SourcePrices,
+}
+
+/// By the query's id.
+async fn stored_states(tx: &mut ReadTx) -> Result<BTreeMap<String, QueryState>> {
+    let select =
+        sql!("SELECT id, asked_at, wait_seconds, failures, readings FROM join_price_queries");
+    let rows: Vec<(String, Timestamp, u64, u32, Json<SourcePrices>)> = tx.all(select).await?;
+    let states = rows.into_iter().map(|(id, asked_at, seconds, failures, Json(readings))| {
+        (id, QueryState { asked_at, wait: Duration::from_secs(seconds), failures, readings })
+    });
+    Ok(states.collect())
 }

@@ -10,9 +10,9 @@ use gangway_core::urls;
 use jiff::SignedDuration;
 use url::Url;
 
-use super::decimal::Decimal;
 use super::judgement::Limits;
-use super::schedule::{Schedule, USUAL_INTERVAL};
+use super::rate::Decimal;
+use super::schedule::{self, Schedule, USUAL_INTERVAL};
 use super::sources::{PriceApi, PriceSource, Query};
 use super::{Coin, Rate};
 
@@ -143,8 +143,8 @@ fn schedule(
         if free < max_age { free.max(USUAL_INTERVAL) } else { USUAL_INTERVAL }
     });
     if max_age <= interval {
-        let (seconds, name) = (interval.as_secs(), provider.name());
-        let why = format_args!("must be more than the {seconds} s between two requests to {name}");
+        let seconds = interval.as_secs();
+        let why = format!("must be more than the {seconds} s between two requests to {provider}");
         PRICE_MAX_AGE_SECS.fault(config, why);
     }
     Schedule { interval, slowest: max_age / 2 }

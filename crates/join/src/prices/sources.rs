@@ -1,7 +1,6 @@
 //! Asks CoinGecko and CoinPaprika. Numbers are taken as text, so that none becomes a float.
 
 use std::collections::{BTreeMap, HashMap};
-use std::str::FromStr;
 use std::time::Duration;
 
 use gangway_core::config::Secret;
@@ -12,26 +11,20 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Coin;
-use super::decimal::Decimal;
 use super::judgement::SourcePrice;
+use super::rate::Decimal;
 use super::schedule::{FetchResult, Schedule};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[gangway_core::word_enum("lowercase")]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_api)]
 pub(super) enum PriceApi {
     CoinGecko,
     CoinPaprika,
 }
 
 impl PriceApi {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::CoinGecko => "coingecko",
-            Self::CoinPaprika => "coinpaprika",
-        }
-    }
-
     /// The calls that its free plan allows in a month.
     pub(super) fn free_monthly_calls(self) -> u64 {
         match self {
@@ -49,14 +42,8 @@ impl PriceApi {
     }
 }
 
-impl FromStr for PriceApi {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::CoinGecko, Self::CoinPaprika].into_iter();
-        all.find(|it| it.name().eq_ignore_ascii_case(text))
-            .ok_or("must be coingecko or coinpaprika")
-    }
+fn unknown_api(_: &str) -> String {
+    "must be coingecko or coinpaprika".to_owned()
 }
 
 /// Where a source is, and how often it is asked.
@@ -150,7 +137,7 @@ impl Query {
                     _ = readings.insert(id.clone(), SourcePrice { as_of: it.as_of.min(now), ..it })
                 }
                 Err(cause) => {
-                    let source = self.provider.name();
+                    let source = self.provider.as_str();
                     tracing::warn!(source, %coin, %cause, "A price source returned no price");
                 }
             }

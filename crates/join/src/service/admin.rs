@@ -33,6 +33,11 @@ use crate::store;
 use crate::store::gaps::Gap;
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
+/// About five weeks of a chain.
+const MAX_BLOCKS: u32 = 1_000_000;
+const SCAN_POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// A sweeper that reads nothing for this long is stuck. It retries a failed read after 30 s.
+const SWEEPER_PATIENCE: Duration = Duration::from_mins(1);
 
 /// Admin actions, recorded under one operator's name.
 pub struct Admin {
@@ -75,72 +80,7 @@ impl Admin {
     pub fn new(join: Arc<JoinState>, operator: impl ToString) -> Self {
         Self { join, operator: operator.to_string() }
     }
-}
 
-/// The held payment that `name` means: its id, or the reference of an order that holds no other.
-/// With `is_any_of_a_kind`, the order may hold several in one asset on one rail.
-async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Result<Payment> {
-    require_caught_up(tx).await?;
-    let name = name.trim();
-    if let Ok(order) = name.parse::<Reference>() {
-        details(tx, order).await?;
-        let held = store::payments::held_for(tx, order).await?;
-        let Some((first, others)) = held.split_first() else {
-            refuse!("The order {order} holds no payment.")
-        };
-        if others.iter().all(|it| is_any_of_a_kind && it.is_like(first)) {
-            return Ok(first.clone());
-        }
-        let choices: Vec<_> =
-            held.iter().take(10).map(|it| format!("{} ({})", it.id, it.amount)).collect();
-        refuse!("The order holds {} payments. Name one: {}.", held.len(), choices.join(", "));
-    }
-    let Some(payment) = payment(tx, name).await? else {
-        refuse!("There is no payment or order of that name.")
-    };
-    if !payment.is_held() {
-        refuse!("The payment {} is {} already.", payment.id, payment.disposition.into_str());
-    }
-    Ok(payment)
-}
-
-pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<Payment>> {
-    if id.len() > MAX_PAYMENT_ID_BYTES || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(None);
-    }
-    store::payments::get(tx, &id.to_ascii_uppercase()).await
-}
-
-async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
-    if store::restores::is_catching_up(tx).await? {
-        refuse!(
-            "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
-        );
-    }
-    Ok(())
-}
-
-/// Refuses to reuse or refund a payment for `order` while it may already have bought an account.
-async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
-    match (restore::possible_buyer(tx, order).await?, order) {
-        (None, _) => Ok(()),
-        (Some(_), Some(_)) => refuse!(
-            "The chain shows an account funded for this order. Accept the payment, which records that."
-        ),
-        (Some(funded), None) => refuse!(
-            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if a provider took that."
-        ),
-    }
-}
-
-async fn details(tx: &mut ReadTx, reference: Reference) -> Result<OrderDetails> {
-    let Some(order) = store::orders::by_reference(tx, reference).await? else {
-        refuse!("There is no order {reference}.")
-    };
-    Ok(store::details(tx, order).await?)
-}
-
-impl Admin {
     /// Restarts the step of `order` that failed: the creation of its account, or its referral.
     /// After a restore, it records an account that no payment in the database can have bought.
     ///
@@ -210,27 +150,7 @@ impl Admin {
         let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
         Ok((change, details, funded))
     }
-}
 
-async fn record_account(
-    change: &mut Change<'_>,
-    details: &OrderDetails,
-    cost: Asset,
-) -> Result<()> {
-    require_restartable(change, details, Some(cost)).await?;
-    if !store::payments::held_for(&mut change.tx, details.order.reference).await?.is_empty() {
-        refuse!("The order holds a payment. Accept that, which records the account.");
-    }
-    Ok(payments::consume_again(change, &details.order, cost).await?)
-}
-
-/// About five weeks of a chain.
-const MAX_BLOCKS: u32 = 1_000_000;
-const SCAN_POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// A sweeper that reads nothing for this long is stuck. It retries a failed read after 30 s.
-const SWEEPER_PATIENCE: Duration = Duration::from_mins(1);
-
-impl Admin {
     /// Asks the sweeper to read the blocks `first` through `last`. New payments in them are held.
     ///
     /// # Errors
@@ -311,4 +231,79 @@ impl Admin {
             }
         }
     }
+}
+
+/// The held payment that `name` means: its id, or the reference of an order that holds no other.
+/// With `is_any_of_a_kind`, the order may hold several in one asset on one rail.
+async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Result<Payment> {
+    require_caught_up(tx).await?;
+    let name = name.trim();
+    if let Ok(order) = name.parse::<Reference>() {
+        details(tx, order).await?;
+        let held = store::payments::held_for(tx, order).await?;
+        let Some((first, others)) = held.split_first() else {
+            refuse!("The order {order} holds no payment.")
+        };
+        if others.iter().all(|it| is_any_of_a_kind && it.is_like(first)) {
+            return Ok(first.clone());
+        }
+        let choices: Vec<_> =
+            held.iter().take(10).map(|it| format!("{} ({})", it.id, it.amount)).collect();
+        refuse!("The order holds {} payments. Name one: {}.", held.len(), choices.join(", "));
+    }
+    let Some(payment) = payment(tx, name).await? else {
+        refuse!("There is no payment or order of that name.")
+    };
+    if !payment.is_held() {
+        refuse!("The payment {} is {} already.", payment.id, payment.disposition.as_str());
+    }
+    Ok(payment)
+}
+
+pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<Payment>> {
+    if id.len() > MAX_PAYMENT_ID_BYTES || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(None);
+    }
+    store::payments::get(tx, &id.to_ascii_uppercase()).await
+}
+
+async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
+    if store::restores::is_catching_up(tx).await? {
+        refuse!(
+            "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
+        );
+    }
+    Ok(())
+}
+
+/// Refuses to reuse or refund a payment for `order` while it may already have bought an account.
+async fn require_unspent(tx: &mut ReadTx, order: Option<Reference>) -> Result<()> {
+    match (restore::possible_buyer(tx, order).await?, order) {
+        (None, _) => Ok(()),
+        (Some(_), Some(_)) => refuse!(
+            "The chain shows an account funded for this order. Accept the payment, which records that."
+        ),
+        (Some(funded), None) => refuse!(
+            "The chain shows an account funded for the order {funded}, perhaps with this transfer. Record that first: attach and accept its payment, or retry the order if a provider took that."
+        ),
+    }
+}
+
+async fn details(tx: &mut ReadTx, reference: Reference) -> Result<OrderDetails> {
+    let Some(order) = store::orders::by_reference(tx, reference).await? else {
+        refuse!("There is no order {reference}.")
+    };
+    Ok(store::details(tx, order).await?)
+}
+
+async fn record_account(
+    change: &mut Change<'_>,
+    details: &OrderDetails,
+    cost: Asset,
+) -> Result<()> {
+    require_restartable(change, details, Some(cost)).await?;
+    if !store::payments::held_for(&mut change.tx, details.order.reference).await?.is_empty() {
+        refuse!("The order holds a payment. Accept that, which records the account.");
+    }
+    Ok(payments::consume_again(change, &details.order, cost).await?)
 }

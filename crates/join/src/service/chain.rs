@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::alerts;
 use crate::domain::Rail;
-use crate::settings::{ACCOUNT_CREATE_KEY, BLURT_PROVISIONING_ACCOUNT_POSTING_KEY};
+use crate::settings::key_setting;
 
 /// A scan that trails the last final block by more than this may be stuck.
 pub(crate) const MAX_SCAN_LAG_BLOCKS: u32 = 100;
@@ -140,7 +140,7 @@ pub(crate) enum Trouble {
     #[error(
         "{key} no longer meets the {0} authority of {1}. Set it to the new key and restart, or \
          restore the authority on chain",
-        key = if *.0 == Role::Posting { BLURT_PROVISIONING_ACCOUNT_POSTING_KEY } else { ACCOUNT_CREATE_KEY },
+        key = key_setting(*.0),
     )]
     KeyRejected(Role, AccountName),
     #[error("no node accepts our transactions (the last response was {0})")]

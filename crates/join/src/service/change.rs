@@ -8,7 +8,7 @@ use gangway_core::ledger::Event;
 use gangway_graphene::Network;
 use jiff::Timestamp;
 
-use super::notifications::{Notification, Subscribers};
+use super::notifications::Notification;
 use super::state::JoinState;
 use crate::domain::{ChainTxKey, Rail, Reference};
 use crate::store::Result;
@@ -25,6 +25,8 @@ pub(crate) struct Change<'a> {
 
 pub(crate) enum Tx<'a> {
     Own(WriteTx),
+    /// Committing its [`Change`] only sends the notifications and alerts. The owner still has to
+    /// commit the transaction.
     Lent(&'a mut WriteTx),
 }
 
@@ -132,7 +134,7 @@ impl<'a> Change<'a> {
             self.notification =
                 Notification { orders: self.notification.orders, ..Notification::default() };
         }
-        Subscribers::of(self.join).tell(self.notification);
+        self.join.feed.tell(self.notification);
         outcome?;
         for (code, subject, message) in self.alerts {
             self.join.alerts.raise_about(code, subject, message);

@@ -8,7 +8,7 @@ use gangway_core::db::WriteTx;
 use gangway_graphene::Network;
 use gangway_pay::{Cashier, Checkout, Fact, Flaw, Notice, Provider, Seller};
 
-use super::change::Change;
+use super::change::{Change, Tx};
 use super::state::JoinState;
 use super::{alerts, payments};
 use crate::domain::{Disposition, Payment, PaymentMatch, Rail, Reference, Refund, RefundState};
@@ -49,7 +49,7 @@ impl Seller for Hook {
     async fn record(&self, tx: &mut WriteTx, notice: &Notice) -> anyhow::Result<()> {
         let order = notice.checkout.reference.parse()?;
 
-        let mut change = self.0.change_within(tx);
+        let mut change = Change::new(&self.0, Tx::Lent(tx));
         take_in(&mut change, order, notice.checkout.provider, &notice.fact).await?;
         change.touch(order);
         Ok(change.commit().await?)

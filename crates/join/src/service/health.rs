@@ -81,7 +81,8 @@ pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
     let Health { open_orders, unfinished, is_scanning, quorum, funds, .. } = health;
     let (lag, healthy) = (health.lag.unwrap_or_default(), health.healthy_nodes());
     let lag_seconds = lag.age.as_secs_f64();
-    let mut reading = [
+    let closed = health.offers.iter().filter(|it| !it.is_available).count() as f64;
+    let mut gauges = vec![
         ("join_open_orders", "Orders that are open", f64::from(open_orders)),
         ("join_outbox_depth", "Our chain transactions that are not yet final", unfinished.into()),
         ("join_scanning", "1 while an order depends on the chain", u8::from(is_scanning).into()),
@@ -94,31 +95,19 @@ pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
         ("join_pool_nodes", "Nodes that are configured", health.nodes.len() as f64),
         ("join_pool_healthy_nodes", "Nodes that answered when last asked", healthy as f64),
         ("join_pool_quorum", "Nodes that must agree", quorum as f64),
-    ]
-    .into_iter()
-    .fold(Reading::new(), |all, (name, help, value)| all.gauge(Gauge::new(name, help, value)));
-
+    ];
     if let Some(funds) = funds {
-        let available = funds.available as f64 / UNITS_PER_BLURT;
-        let accounts = funds.accounts() as f64;
-        reading = reading
-            .gauge(Gauge::new(
-                "join_available_funds_blurt",
-                "BLURT available for new orders",
-                available,
-            ))
-            .gauge(Gauge::new(
-                "join_affordable_accounts",
-                "Accounts that the available BLURT can pay for",
-                accounts,
-            ));
+        let (available, accounts) =
+            (funds.available as f64 / UNITS_PER_BLURT, funds.accounts() as f64);
+        gauges.extend([
+            ("join_available_funds_blurt", "BLURT available for new orders", available),
+            ("join_affordable_accounts", "Accounts that the available BLURT can pay for", accounts),
+        ]);
     }
-    let closed = health.offers.iter().filter(|it| !it.is_available).count() as f64;
-    reading = reading.gauge(Gauge::new(
-        "join_closed_rails",
-        "Rails that are turned on but cannot take payments",
-        closed,
-    ));
+    gauges.push(("join_closed_rails", "Rails that are turned on but cannot take payments", closed));
+    let gauges = gauges.into_iter().map(|(name, help, value)| Gauge::new(name, help, value));
+    let reading = gauges.fold(Reading::new(), Reading::gauge);
+
     let mut closed_for = BTreeMap::<_, Vec<_>>::new();
     for Offer { rail, trouble, .. } in &health.offers {
         trouble.iter().for_each(|why| closed_for.entry(why).or_default().push(rail.as_str()));

@@ -116,7 +116,7 @@ fn charges(chain: &Chain, block: &Block) -> bool {
 pub(crate) async fn fees_for(
     chain: &Chain,
     blocks: &[Block],
-) -> std::result::Result<Option<FeeSchedule>, ChainError> {
+) -> Result<Option<FeeSchedule>, ChainError> {
     match blocks.iter().any(|block| block.rates.is_none() && charges(chain, block)) {
         true => chain.pool.fees().await.map(Some),
         false => Ok(None),

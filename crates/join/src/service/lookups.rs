@@ -173,21 +173,7 @@ impl JoinState {
     pub(crate) fn last_terms(&self) -> Option<Terms> {
         *self.lookups.last_good_terms.lock()
     }
-}
 
-async fn wait_for(turn: Option<Duration>) -> Result<(), OrderError> {
-    match turn.ok_or(OrderError::Busy)? {
-        Duration::ZERO => {}
-        wait => tokio::time::sleep(wait).await,
-    }
-    Ok(())
-}
-
-fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {
-    (at..at + age).contains(&now)
-}
-
-impl JoinState {
     /// Asks a chain's nodes about everything that a quote depends on, so that the chain's recorded
     /// trouble is up to date. It reads a block only if reading one failed before.
     pub(crate) async fn look_for_trouble(&self, network: Network) -> Result<(), DbError> {
@@ -204,4 +190,16 @@ impl JoinState {
         }
         Ok(())
     }
+}
+
+async fn wait_for(turn: Option<Duration>) -> Result<(), OrderError> {
+    match turn.ok_or(OrderError::Busy)? {
+        Duration::ZERO => {}
+        wait => tokio::time::sleep(wait).await,
+    }
+    Ok(())
+}
+
+fn is_within(age: Duration, at: Timestamp, now: Timestamp) -> bool {
+    (at..at + age).contains(&now)
 }

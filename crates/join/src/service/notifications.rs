@@ -5,14 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use gangway_core::db::{Heard, Topic, WriteTx};
+use gangway_core::db::{Database, Heard, Topic, WriteTx};
 use gangway_core::worker::Wake;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::state::JoinState;
 use crate::domain::{Rail, Reference, ScanView};
 use crate::store;
 
@@ -35,42 +34,9 @@ impl Notification {
 }
 
 /// The streams and engines of this process.
-pub(crate) struct Subscribers {
-    feed: Feed,
-    engines: BTreeMap<Rail, Wake>,
-}
-
-impl Subscribers {
-    pub(crate) fn of(join: &JoinState) -> Self {
-        let engines = join.chains.values().map(|chain| (chain.rail(), chain.wake.clone()));
-        Self { feed: join.feed.clone(), engines: engines.collect() }
-    }
-
-    /// Starts to receive the notifications of other instances and of commands.
-    pub(crate) fn subscribe(join: &JoinState) {
-        let subscribers = Self::of(join);
-        join.db.subscribe(&TOPIC, move |heard| match heard {
-            Heard::News(notification) => subscribers.tell(notification),
-            Heard::Gap => {
-                subscribers.feed.anything_changed();
-                subscribers.engines.values().for_each(Wake::wake);
-            }
-        });
-    }
-
-    pub(crate) fn tell(&self, notification: Notification) {
-        notification.orders.into_iter().for_each(|order| self.feed.order_changed(order));
-        notification.scans.into_iter().for_each(|(chain, scan)| self.feed.scan_moved(chain, scan));
-        notification
-            .engines
-            .iter()
-            .filter_map(|chain| self.engines.get(chain))
-            .for_each(Wake::wake);
-    }
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Feed {
+    engines: Arc<BTreeMap<Rail, Wake>>,
     listeners: Arc<Mutex<HashMap<Reference, Arc<Listener>>>>,
     scans: watch::Sender<BTreeMap<Rail, ScanView>>,
 }
@@ -97,21 +63,38 @@ pub(crate) enum Signal {
 }
 
 impl Feed {
+    pub(crate) fn new(engines: BTreeMap<Rail, Wake>) -> Self {
+        Self { engines: engines.into(), listeners: Arc::default(), scans: Default::default() }
+    }
+
+    /// Starts to receive the notifications of other instances and of commands.
+    pub(crate) fn listen_to(&self, db: &Database) {
+        let feed = self.clone();
+        db.subscribe(&TOPIC, move |heard| match heard {
+            Heard::News(notification) => feed.tell(notification),
+            Heard::Gap => feed.anything_changed(),
+        });
+    }
+
+    pub(crate) fn tell(&self, Notification { orders, engines, scans }: Notification) {
+        orders.into_iter().for_each(|order| self.order_changed(order));
+        for (chain, scan) in scans {
+            self.scans.send_modify(|scans| _ = scans.insert(chain, scan));
+        }
+        engines.iter().filter_map(|chain| self.engines.get(chain)).for_each(Wake::wake);
+    }
+
     pub(crate) fn order_changed(&self, reference: Reference) {
         if let Some(listener) = self.listeners.lock().get(&reference) {
             listener.changed.notify_one();
         }
     }
 
-    /// Makes every stream read its order again, and forgets the scan positions, which may be out of
-    /// date.
-    pub(crate) fn anything_changed(&self) {
+    /// Wakes every stream and engine, and forgets the scan positions, which may be out of date.
+    fn anything_changed(&self) {
         self.listeners.lock().values().for_each(|listener| listener.changed.notify_one());
         self.scans.send_modify(BTreeMap::clear);
-    }
-
-    pub(crate) fn scan_moved(&self, chain: Rail, scan: ScanView) {
-        self.scans.send_modify(|scans| _ = scans.insert(chain, scan));
+        self.engines.values().for_each(Wake::wake);
     }
 
     /// Read the order after this call, so that no change falls between the two.

@@ -95,40 +95,7 @@ impl Orders {
         let scan = store::scans::get(tx, chain).await?;
         Ok(scan.map(|scan| self.join.scan_view(chain, &scan)).unwrap_or_default())
     }
-}
 
-async fn opened_by(
-    tx: &mut ReadTx,
-    token: &Token,
-    now: Timestamp,
-) -> Result<Option<OrderDetails>, DbError> {
-    let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
-    Ok(Some(store::details(tx, order).await?).filter(|details| details.is_readable(now)))
-}
-
-/// Newest first.
-pub(crate) async fn details_by_name(
-    tx: &mut ReadTx,
-    name: &AccountName,
-    now: Timestamp,
-) -> Result<Vec<OrderDetails>, DbError> {
-    let mut all_details = Vec::new();
-    for order in store::orders::by_username(tx, name, now).await? {
-        all_details.push(store::details(tx, order).await?);
-    }
-    Ok(all_details)
-}
-
-/// An order, and the token that gives access to it from now on.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct OrderAccess {
-    pub view: View,
-    pub token: Token,
-    pub readable_until: Timestamp,
-}
-
-impl Orders {
     /// Opens an order, or resumes the unpaid one that has this name and these keys. `held` is the
     /// token that the browser already has, if any.
     ///
@@ -301,9 +268,7 @@ impl Orders {
         change.commit().await?;
         Ok(OrderAccess { view, token, readable_until: details.order.readable_until })
     }
-}
 
-impl Orders {
     /// Spends the order's payment on `username`, after its first name was taken. Wallets derive
     /// keys from the name, so a new name comes with new keys.
     ///
@@ -346,6 +311,37 @@ impl Orders {
         let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
         self.admit(change, &details, token.clone()).await
     }
+}
+
+async fn opened_by(
+    tx: &mut ReadTx,
+    token: &Token,
+    now: Timestamp,
+) -> Result<Option<OrderDetails>, DbError> {
+    let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
+    Ok(Some(store::details(tx, order).await?).filter(|details| details.is_readable(now)))
+}
+
+/// Newest first.
+pub(crate) async fn details_by_name(
+    tx: &mut ReadTx,
+    name: &AccountName,
+    now: Timestamp,
+) -> Result<Vec<OrderDetails>, DbError> {
+    let mut all_details = Vec::new();
+    for order in store::orders::by_username(tx, name, now).await? {
+        all_details.push(store::details(tx, order).await?);
+    }
+    Ok(all_details)
+}
+
+/// An order, and the token that gives access to it from now on.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct OrderAccess {
+    pub view: View,
+    pub token: Token,
+    pub readable_until: Timestamp,
 }
 
 fn renamable(details: Option<OrderDetails>) -> Result<OrderDetails, OrderError> {

@@ -77,9 +77,8 @@ pub(crate) async fn before(
 async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     let Payment { id, amount, standing, order, .. } = payment;
     store::payments::insert(&mut change.tx, payment).await?;
-    let describe = |event: Event| {
-        event.with("amount", amount.to_string()).with("standing", standing.into_str())
-    };
+    let describe =
+        |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
     change.journal_payment(id, *order, "join.payment.recorded", describe).await?;
     if matches!(
         standing,
@@ -90,8 +89,8 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
             | PaymentMatch::Suspect
     ) {
         // Advertisers send tiny amounts to any account, so all unmatched transfers share one alert.
-        let subject = order.map_or(standing.into_str().to_owned(), |order| order.to_string());
-        let message = format!("The payment {id} of {amount} is held: {}", standing.into_str());
+        let subject = order.map_or(standing.as_str().to_owned(), |order| order.to_string());
+        let message = format!("The payment {id} of {amount} is held: {}", standing.as_str());
         change.alert(alerts::PAYMENT_HELD, subject, message);
     }
     Ok(())
@@ -176,7 +175,7 @@ pub(crate) async fn decide(
         OrderState::Open => Ok(()),
         OrderState::Review(review) => {
             close(change, order, rail, state).await?;
-            let reason = review.into_str();
+            let reason = review.as_str();
             change.alert(
                 alerts::PAYMENT_HELD,
                 order,

@@ -2,14 +2,10 @@
 //! for a payment that could not be honoured.
 
 use anyhow::{Context as _, bail, ensure};
-use gangway_core::config::setting::Setting;
-use gangway_graphene::{Network, PrivateKey, Role};
+use gangway_graphene::{Network, Role};
 
 use super::state::JoinState;
-use crate::settings::{
-    ACCOUNT_CREATE_KEY, BLURT_PAYMENT_ACCOUNT, BLURT_PROVISIONING_ACCOUNT,
-    BLURT_PROVISIONING_ACCOUNT_POSTING_KEY,
-};
+use crate::settings::{BLURT_PAYMENT_ACCOUNT, BLURT_PROVISIONING_ACCOUNT, key_setting};
 use crate::store;
 
 impl JoinState {
@@ -25,14 +21,8 @@ impl JoinState {
         let pinned = || format!("BLURT_RPC_NODES (for BLURT_CHAIN_ID {})", pool.chain_id());
         pool.check().await.with_context(pinned)?;
 
-        check_key(self, &ACCOUNT_CREATE_KEY, &settings.active_key, Role::Active).await?;
-        check_key(
-            self,
-            &BLURT_PROVISIONING_ACCOUNT_POSTING_KEY,
-            &settings.posting_key,
-            Role::Posting,
-        )
-        .await?;
+        check_key(self, Role::Active).await?;
+        check_key(self, Role::Posting).await?;
         check_collector(self).await?;
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
@@ -68,12 +58,8 @@ pub(crate) async fn check_collector(join: &JoinState) -> anyhow::Result<()> {
 
 /// The key must meet `role`, and must not be part of a stronger authority, so that the server holds
 /// no more power than it needs.
-pub(crate) async fn check_key(
-    join: &JoinState,
-    name: &Setting<PrivateKey>,
-    key: &PrivateKey,
-    role: Role,
-) -> anyhow::Result<()> {
+pub(crate) async fn check_key(join: &JoinState, role: Role) -> anyhow::Result<()> {
+    let (name, key) = (key_setting(role), join.settings.key(role));
     let account = &join.settings.provisioner;
     let reach = join.pool.reach_of(key.public_key(), account).await.context("BLURT_RPC_NODES")?;
     let reach = reach.with_context(|| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gangway_chain::{Pool, Transport};
 use gangway_core::alert::Alerts;
-use gangway_core::db::{Database, WriteTx};
+use gangway_core::db::Database;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Ledger;
 use gangway_core::outbound::{Outbound, OutboundError};
@@ -74,13 +74,13 @@ impl JoinState {
         };
         Arc::new(Self {
             lookups: Lookups::new(&settings),
+            feed: Feed::new(chains.values().map(|it| (it.rail(), it.wake.clone())).collect()),
             pool: chains[&Network::Blurt].pool.clone(),
-            pay: Pay::new(store::checkouts::SELLER, settings.pay.clone(), of_pay),
+            pay: Pay::new(store::SELLER, settings.pay.clone(), of_pay),
             prices: Prices::new(settings.prices.clone(), db.clone()),
             chains,
             outbound,
             ledger: Ledger::new(clock.clone(), random.clone()),
-            feed: Feed::default(),
             settings,
             db,
             clock,
@@ -93,12 +93,6 @@ impl JoinState {
     /// lease.
     pub(crate) async fn change(&self, fence: Option<&Fence>) -> Result<Change<'_>> {
         Ok(Change::new(self, Tx::Own(self.db.write_as(fence).await?)))
-    }
-
-    /// Wraps a transaction that someone else owns. Committing the [`Change`] only sends its
-    /// notifications and alerts. The owner still has to commit `tx`.
-    pub(crate) fn change_within<'a>(&'a self, tx: &'a mut WriteTx) -> Change<'a> {
-        Change::new(self, Tx::Lent(tx))
     }
 
     /// # Panics
@@ -119,9 +113,7 @@ impl JoinState {
     }
 
     /// The worker that fetches prices, through the proxy if there is one. `None` if none is needed.
-    pub(crate) fn price_refresher(
-        &self,
-    ) -> std::result::Result<Option<impl Worker + use<>>, OutboundError> {
+    pub(crate) fn price_refresher(&self) -> Result<Option<impl Worker + use<>>, OutboundError> {
         let outbound = self.outbound.through(self.settings.http.proxy.as_ref())?;
         Ok(self.prices.refresher(outbound, self.clock.clone()))
     }
@@ -132,13 +124,12 @@ impl JoinState {
     }
 
     pub(crate) fn scan_view(&self, network: Network, scan: &Scan) -> ScanView {
+        let pool = self.chains.get(&network).map(|it| &it.pool);
+        let block_interval_seconds = pool.and_then(|it| it.block_interval_seconds());
         ScanView {
             tip_block: scan.tip_block,
             final_block: scan.cursor.number(),
-            block_interval_seconds: self
-                .chains
-                .get(&network)
-                .and_then(|it| it.pool.block_interval_seconds()),
+            block_interval_seconds,
         }
     }
 }

@@ -214,7 +214,7 @@ impl fmt::Display for ListCursor {
 impl TryFrom<String> for ListCursor {
     type Error = &'static str;
 
-    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+    fn try_from(text: String) -> Result<Self, Self::Error> {
         let parts = text.split_once('.').filter(|(_, key)| !key.contains(char::is_control));
         let place = |(millis, key): (&str, &str)| {
             Some(Self { millis: millis.parse().ok()?, key: key.to_owned() })

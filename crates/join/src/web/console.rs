@@ -8,7 +8,6 @@ mod lists;
 mod order;
 mod overview;
 mod reports;
-mod timeline;
 mod wording;
 
 use std::sync::Arc;

@@ -3,12 +3,12 @@
 //! A request for a page changes no order. It only decides which page fits the order that the
 //! browser holds; the script, from `browser/`, does the rest through the API.
 
-mod pages;
 pub(crate) mod wallet_nodes;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, LazyLock};
 
+use askama::Template;
 use gangway_core::brand::Brand;
 use gangway_core::config::Config;
 use gangway_web::axum::extract::FromRequestParts;
@@ -19,10 +19,9 @@ use gangway_web::{
     Response, Route, State, StaticPage, asset,
 };
 
-use self::pages::{FunnelFrame, Support};
 use self::wallet_nodes::WalletNodes;
 use super::visitor::{Arrival, WebState};
-use crate::domain::{Rail, Status, View};
+use crate::domain::{Quote, Rail, Status, View};
 use crate::service::orders::PAYMENT_PAGE;
 use crate::settings::SUPPORT_CONTACT;
 
@@ -100,8 +99,8 @@ pub(crate) fn mount(
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
     ];
-    let resume = StaticPage::new(&pages::ResumePage { frame: &frame })?;
-    let terms = StaticPage::new(&pages::TermsPage { frame: &frame })?;
+    let resume = StaticPage::new(&ResumePage { frame: &frame })?;
+    let terms = StaticPage::new(&TermsPage { frame: &frame })?;
     let wallet_nodes = settings.wallet_nodes;
     let funnel = Funnel { web, frame, resume, terms, extensions: scripts, wallet_nodes };
     Ok(parts.routes(Arc::new(funnel), routes))
@@ -143,7 +142,7 @@ impl Visitor {
 async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
     let order = visitor.order.filter(|order| order.status != Status::Expired);
     let price = funnel.web.join.last_quote();
-    Page(pages::StartPage { frame: &funnel.frame, price, order }).into_response()
+    Page(StartPage { frame: &funnel.frame, price, order }).into_response()
 }
 
 async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
@@ -156,8 +155,7 @@ async fn payment(
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PAYMENT_PAGE)?;
     let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
-    Ok(Page(pages::PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes })
-        .into_response())
+    Ok(Page(PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes }).into_response())
 }
 
 async fn progress(
@@ -165,7 +163,7 @@ async fn progress(
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PROGRESS)?;
-    Ok(Page(pages::ProgressPage { frame: &funnel.frame, order }).into_response())
+    Ok(Page(ProgressPage { frame: &funnel.frame, order }).into_response())
 }
 
 async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
@@ -173,9 +171,172 @@ async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<R
     if !order.can_rename {
         return Err(Redirect::to(PROGRESS));
     }
-    Ok(Page(pages::RenamePage { frame: &funnel.frame, order }).into_response())
+    Ok(Page(RenamePage { frame: &funnel.frame, order }).into_response())
 }
 
 async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
     funnel.terms.serve(&request)
+}
+
+/// The stages of the progress page: the name that its script knows each by, and its label.
+const STAGES: [(&str, &str); 4] = [
+    ("payment", "stage.payment"),
+    ("account_create", "stage.account_create"),
+    ("transfer", "stage.transfer"),
+    ("referral", "stage.referral"),
+];
+
+/// What is the same on every page of one deployment.
+struct FunnelFrame {
+    provisioner: String,
+    /// The rails that are turned on.
+    rails: Vec<Rail>,
+    support: Support,
+    /// The operator's brand, which replaces Join's own name and icon.
+    brand: Option<Brand>,
+}
+
+impl FunnelFrame {
+    fn name(&self) -> Result<String, MissingMessage> {
+        self.brand.as_ref().map_or_else(|| self.text("site.name"), |brand| Ok(brand.name.clone()))
+    }
+
+    fn description(&self) -> Result<String, MissingMessage> {
+        let tagline = self.brand.as_ref().and_then(|brand| brand.tagline.clone());
+        tagline.map_or_else(|| self.text("site.description"), Ok)
+    }
+
+    fn logo(&self) -> &str {
+        self.brand.as_ref().and_then(|brand| brand.logo.as_deref()).unwrap_or(ICON.url())
+    }
+
+    /// The rails besides BLURT as they read in a sentence: "HIVE, a card or PayPal".
+    fn other_rails(&self) -> Result<Option<String>, MissingMessage> {
+        let name = |rail| message(&format!("rails.{rail}")).or(message(&format!("rail.{rail}")));
+        let others = self.rails.iter().filter(|&&rail| rail != Rail::BLURT);
+        Ok(match others.map(name).collect::<Result<Vec<_>, _>>()?.as_slice() {
+            [] => None,
+            [only] => Some((*only).to_owned()),
+            [others @ .., last] => Some(
+                message("rails.last")?
+                    .replace("{others}", &others.join(", "))
+                    .replace("{last}", last),
+            ),
+        })
+    }
+
+    fn has_provider(&self) -> bool {
+        self.rails.iter().any(|rail| rail.provider().is_some())
+    }
+
+    fn text(&self, key: &str) -> Result<String, MissingMessage> {
+        Ok(message(key)?.replace("{provisioner}", &self.provisioner))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "funnel/start.html")]
+struct StartPage<'a> {
+    frame: &'a FunnelFrame,
+    price: Option<Quote>,
+    /// The order that this browser has come back with.
+    order: Option<View>,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/resume.html")]
+struct ResumePage<'a> {
+    frame: &'a FunnelFrame,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/payment.html")]
+struct PaymentPage<'a> {
+    frame: &'a FunnelFrame,
+    order: View,
+    extensions: &'a [String],
+    wallet_nodes: BTreeMap<Rail, Vec<String>>,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/progress.html")]
+struct ProgressPage<'a> {
+    frame: &'a FunnelFrame,
+    order: View,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/rename.html")]
+struct RenamePage<'a> {
+    frame: &'a FunnelFrame,
+    order: View,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/terms.html")]
+struct TermsPage<'a> {
+    frame: &'a FunnelFrame,
+}
+
+/// Every text of these pages, from one file that the browser's bundle imports too.
+static MESSAGES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../templates/funnel/messages.json"))
+        .expect("the catalogue is a JSON object of strings")
+});
+
+#[derive(Debug, thiserror::Error)]
+#[error("the catalogue has no message `{0}`")]
+struct MissingMessage(String);
+
+/// A message as plain text, with its `{placeholders}` unfilled.
+fn message(key: &str) -> Result<&'static str, MissingMessage> {
+    MESSAGES.get(key).map(String::as_str).ok_or_else(|| MissingMessage(key.to_owned()))
+}
+
+#[derive(Debug, PartialEq, Eq)]
+enum Support {
+    Link { label: String, href: String },
+    Text(String),
+    Unnamed,
+}
+
+impl Support {
+    /// Links a web or mail address. Anything else, such as a chat handle, stays text.
+    fn new(contact: Option<&str>) -> Self {
+        let Some(contact) = contact else { return Self::Unnamed };
+        let link = |label: &str, href| Self::Link { label: label.to_owned(), href };
+        let mailbox = contact.strip_prefix("mailto:").unwrap_or(contact);
+        if contact.contains(char::is_whitespace) {
+            Self::Text(contact.to_owned())
+        } else if let Some(address) = contact.strip_prefix("https://") {
+            link(address, contact.to_owned())
+        } else if is_mailbox(mailbox) {
+            link(mailbox, format!("mailto:{mailbox}"))
+        } else {
+            Self::Text(contact.to_owned())
+        }
+    }
+}
+
+fn is_mailbox(text: &str) -> bool {
+    text.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_web_and_mail_addresses_become_links() {
+        let href = |contact| match Support::new(Some(contact)) {
+            Support::Link { href, .. } => Some(href),
+            _ => None,
+        };
+        assert_eq!(href("https://example.org/help").unwrap(), "https://example.org/help");
+        assert_eq!(href("help@example.org").unwrap(), "mailto:help@example.org");
+        assert_eq!(href("mailto:help@example.org").unwrap(), "mailto:help@example.org");
+        assert_eq!(href("@join.blurt"), None);
+        assert_eq!(href("write to help@example.org"), None);
+        assert_eq!(href("javascript:alert(1)"), None);
+    }
 }

@@ -9,6 +9,7 @@ use gangway_web::{ClientAddress, CookieKey, Cookies, Error, IpNet};
 use serde::Deserialize;
 
 use crate::domain::{Attribution, Client, Token, View};
+use crate::service::admin::parse;
 use crate::service::error::OrderError;
 use crate::service::orders::{OrderAccess, Orders};
 use crate::service::state::JoinState;
@@ -86,9 +87,7 @@ impl WebState {
         address: ClientAddress,
         arrival: Arrival,
     ) -> Result<(), Error> {
-        let referrer = arrival
-            .r
-            .and_then(|name| name.trim().trim_start_matches('@').to_ascii_lowercase().parse().ok());
+        let referrer = arrival.r.and_then(|name| parse::account(&name).ok());
         let Some(referrer) = referrer.filter(|_| self.referral(cookies).is_none()) else {
             return Ok(());
         };

@@ -39,7 +39,7 @@ const OUTAGE_REPORT_INTERVAL: Duration = Duration::from_mins(5);
 
 pub struct Engine {
     join: Arc<JoinState>,
-    network: Network,
+    pub(crate) network: Network,
     follower: Follower,
     /// The accounts whose transfers the follower keeps.
     watched: BTreeSet<Name>,
@@ -114,10 +114,6 @@ impl Engine {
             Network::Steem => "join.engine.steem",
             Network::Blurt => Self::LEASE,
         }
-    }
-
-    pub(crate) fn network(&self) -> Network {
-        self.network
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {

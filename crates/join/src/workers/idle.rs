@@ -21,7 +21,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Sweeper {
     join: Arc<JoinState>,
-    network: Network,
+    pub(crate) network: Network,
     gaps: GapReader,
 }
 
@@ -32,10 +32,6 @@ impl Sweeper {
             .keys()
             .map(|&network| Self { join: join.clone(), network, gaps: GapReader::default() })
             .collect()
-    }
-
-    pub(crate) fn network(&self) -> Network {
-        self.network
     }
 
     /// The lease that its steps need.

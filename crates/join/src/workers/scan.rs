@@ -28,7 +28,7 @@ pub(crate) async fn record(
     fence: &Fence,
     from: &Scan,
     progress: &Progress<'_>,
-) -> std::result::Result<Option<Scan>, ChainOrDbError> {
+) -> Result<Option<Scan>, ChainOrDbError> {
     let (rail, finalized, reversible) = (chain.rail(), progress.finalized, progress.reversible);
     let fees = inbox::fees_for(chain, finalized).await?;
     let mut change = join.change(Some(fence)).await?;
@@ -111,7 +111,7 @@ pub(crate) async fn save(
         ChainTxEvent::Confirmed(inclusion) => {
             tracing::info!(
                 subject,
-                purpose = purpose.into_str(),
+                purpose = purpose.as_str(),
                 block = inclusion.block,
                 "A transaction is final"
             );
@@ -134,11 +134,7 @@ pub(crate) async fn save(
 
 /// Stores the last block of each window whose deadline falls in `blocks`. Call it before their
 /// payments are recorded.
-pub(crate) async fn bound_windows(
-    change: &mut Change<'_>,
-    rail: Rail,
-    blocks: &[Block],
-) -> Result<()> {
+async fn bound_windows(change: &mut Change<'_>, rail: Rail, blocks: &[Block]) -> Result<()> {
     let Some(last) = blocks.last() else { return Ok(()) };
     for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
         let closure_block = obligation.closure_within(blocks);
@@ -148,11 +144,7 @@ pub(crate) async fn bound_windows(
 }
 
 /// Closes the unpaid windows that `blocks` have passed. Call it after their payments are recorded.
-pub(crate) async fn drain_windows(
-    change: &mut Change<'_>,
-    rail: Rail,
-    blocks: &[Block],
-) -> Result<()> {
+async fn drain_windows(change: &mut Change<'_>, rail: Rail, blocks: &[Block]) -> Result<()> {
     let Some(last) = blocks.last() else { return Ok(()) };
     for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
         if obligation.closure_block().is_some_and(|it| it <= last.number()) {
@@ -163,7 +155,7 @@ pub(crate) async fn drain_windows(
 }
 
 /// Makes the stored sightings match the reversible blocks, the last of which is `tip_block`.
-pub(crate) async fn show_reversible(
+async fn show_reversible(
     change: &mut Change<'_>,
     rail: Rail,
     inbox: &Inbox<'_>,

@@ -19,6 +19,7 @@ use crate::service::state::JoinState;
 use crate::service::terms::{Commitments, Terms};
 use crate::service::{alerts, payments, restore};
 use crate::store;
+use crate::store::Result;
 use crate::store::scans::Scan;
 
 const NAMES_PER_REQUEST: usize = 100;
@@ -62,7 +63,8 @@ pub(crate) async fn sign_due(
         spendable: terms.spendable(&claims),
         are_earlier_txs_resolved: have_earlier_txs_expired && !has_gaps,
     };
-    let mut signer = Signer::new(change, conditions, scan.cursor.id, terms.rejected_key);
+    let (anchor, rejected_key) = (scan.cursor.id, terms.rejected_key);
+    let mut signer = Signer { change, conditions, anchor, rejected_key, signatures: 0 };
     for refund in refunds {
         if !signer.is_full() {
             signer.refund(refund).await?;
@@ -123,8 +125,8 @@ const SIGNATURES_PER_STEP: usize = 250;
 pub(crate) const PAID_ORDERS: &str = "paid orders";
 pub(crate) const REFUNDS: &str = "refunds";
 
-pub(crate) struct Signer<'a> {
-    pub change: Change<'a>,
+struct Signer<'a> {
+    change: Change<'a>,
     conditions: Conditions,
     /// The block that each transaction refers to (TaPoS). It is the cursor's, so the transaction
     /// cannot be in any block that the scan has passed.
@@ -133,25 +135,12 @@ pub(crate) struct Signer<'a> {
     signatures: usize,
 }
 
-impl<'a> Signer<'a> {
-    pub(crate) fn new(
-        change: Change<'a>,
-        conditions: Conditions,
-        anchor: BlockId,
-        rejected_key: Option<Role>,
-    ) -> Self {
-        Self { change, conditions, anchor, rejected_key, signatures: 0 }
-    }
-
-    pub(crate) fn is_full(&self) -> bool {
+impl Signer<'_> {
+    fn is_full(&self) -> bool {
         self.signatures == SIGNATURES_PER_STEP
     }
 
-    pub(crate) async fn provision(
-        &mut self,
-        provisioning: &mut Provisioning,
-        name: NameIs,
-    ) -> store::Result<()> {
+    async fn provision(&mut self, provisioning: &mut Provisioning, name: NameIs) -> Result<()> {
         let tx_key = provisioning.tx_key(Purpose::Provision);
         if let Some(movement) = self.adopt(&tx_key, &mut provisioning.provision).await? {
             let funded = movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok());
@@ -175,13 +164,13 @@ impl<'a> Signer<'a> {
         self.act(&tx_key, &mut provisioning.provision, decision).await
     }
 
-    pub(crate) async fn refer(&mut self, provisioning: &mut Provisioning) -> store::Result<()> {
+    async fn refer(&mut self, provisioning: &mut Provisioning) -> Result<()> {
         let decision = provisioning.decide_referral(&self.conditions);
         let tx_key = provisioning.tx_key(Purpose::Referral);
         self.act(&tx_key, &mut provisioning.referral, decision).await
     }
 
-    pub(crate) async fn refund(&mut self, refund: &mut PendingRefund) -> store::Result<()> {
+    async fn refund(&mut self, refund: &mut PendingRefund) -> Result<()> {
         let tx_key = refund.tx_key();
         if self.adopt(&tx_key, &mut refund.row).await?.is_some() {
             return Ok(());
@@ -193,11 +182,7 @@ impl<'a> Signer<'a> {
 
     /// Confirms `row` if the scan found its transfer before the row was opened, which happens after
     /// a restore.
-    async fn adopt(
-        &mut self,
-        tx_key: &ChainTxKey,
-        row: &mut ChainTx,
-    ) -> store::Result<Option<Movement>> {
+    async fn adopt(&mut self, tx_key: &ChainTxKey, row: &mut ChainTx) -> Result<Option<Movement>> {
         let found =
             store::movements::of_chain_tx(&mut self.change.tx, tx_key.purpose, &tx_key.subject)
                 .await?;
@@ -213,7 +198,7 @@ impl<'a> Signer<'a> {
         tx_key: &ChainTxKey,
         row: &mut ChainTx,
         decision: Decision,
-    ) -> store::Result<()> {
+    ) -> Result<()> {
         match decision {
             Decision::Wait => Ok(()),
             Decision::WaitForFunds => self.wait_for_funds(tx_key, row).await,
@@ -233,7 +218,7 @@ impl<'a> Signer<'a> {
         tx_key: &ChainTxKey,
         row: &mut ChainTx,
         operations: Vec<Operation>,
-    ) -> store::Result<()> {
+    ) -> Result<()> {
         let JoinState { settings, pool, .. } = self.change.join;
         let key = settings.key(tx_key.purpose.role());
         let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
@@ -250,11 +235,7 @@ impl<'a> Signer<'a> {
         self.change.journal_chain_tx(tx_key, event).await
     }
 
-    async fn wait_for_funds(
-        &mut self,
-        tx_key: &ChainTxKey,
-        row: &mut ChainTx,
-    ) -> store::Result<()> {
+    async fn wait_for_funds(&mut self, tx_key: &ChainTxKey, row: &mut ChainTx) -> Result<()> {
         let account = &self.change.join.settings.provisioner;
         let waiting = if tx_key.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
         let message = format!(
@@ -275,8 +256,8 @@ impl<'a> Signer<'a> {
         tx_key: &ChainTxKey,
         row: &mut ChainTx,
         outcome: Outcome,
-    ) -> store::Result<()> {
-        let (change, word) = (&mut self.change, outcome.into_str());
+    ) -> Result<()> {
+        let (change, word) = (&mut self.change, outcome.as_str());
         (row.outcome, row.waiting_for_funds) = (Some(outcome), false);
         store::outbox::save(&mut change.tx, tx_key, row).await?;
         change
@@ -289,7 +270,7 @@ impl<'a> Signer<'a> {
             change.alert(
                 alerts::INCIDENT,
                 order,
-                format_args!("A {} failed: {word}", tx_key.purpose.into_str()),
+                format_args!("A {} failed: {word}", tx_key.purpose.as_str()),
             );
         }
         if tx_key.purpose == Purpose::Provision {

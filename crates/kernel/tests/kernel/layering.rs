@@ -42,7 +42,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["page"],
             &["route"],
             &["request"],
-            &["encoding", "error", "fatal"],
+            &["encoding", "error"],
         ],
     ),
     // join

@@ -1,16 +1,20 @@
 //! What an app gives the kernel.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use gangway_core::db::Database;
 use gangway_core::ledger::{Projection, Projector};
 use gangway_core::outbox::{Handler, Handlers};
 use gangway_core::worker::Job;
+use gangway_core::{Id, async_trait};
+use ipnet::IpNet;
+use parking_lot::RwLock;
 
-use super::SellingApp;
 use super::probe::Probe;
 use crate::console::Section;
-use crate::{Authenticator, BlockList, Component, Context, Reading, Route};
+use crate::{Authenticator, Component, Context, Reading, Route, Verifier};
 
 /// The routes, jobs and other parts that [`App::start`](crate::App::start) returns.
 #[derive(Default)]
@@ -185,4 +189,54 @@ impl Contents {
 pub struct Guards {
     pub authenticators: Vec<Arc<dyn Authenticator>>,
     pub block_lists: Vec<BlockList>,
+}
+
+/// Address ranges that get 403 `blocked`. An app registers one with
+/// [`Parts::block_list`](crate::Parts::block_list), and keeps a clone to update while serving.
+#[derive(Clone, Debug, Default)]
+pub struct BlockList(Arc<RwLock<Vec<IpNet>>>);
+
+impl BlockList {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Blocks these ranges, and no others, from the next request on.
+    pub fn replace(&self, ranges: impl IntoIterator<Item = IpNet>) {
+        // Keep them sorted and disjoint, so that a lookup is one binary search.
+        let mut ranges = IpNet::aggregate(&ranges.into_iter().collect());
+        ranges.sort_unstable();
+        *self.0.write() = ranges;
+    }
+
+    /// Whether `address` is blocked.
+    pub fn contains(&self, address: IpAddr) -> bool {
+        let ranges = self.0.read();
+        let after = ranges.partition_point(|range| range.network() <= address);
+        ranges[..after].last().is_some_and(|range| range.contains(&address))
+    }
+}
+
+/// What the shared routes under `/v1/pay` need from an app that takes payments. Only `gangway-pay`
+/// implements this. As a [`Handler`], it receives the outbox messages about its own checkouts.
+#[async_trait]
+pub trait SellingApp: Handler {
+    /// The app's name.
+    fn app(&self) -> &'static str;
+
+    /// The database that holds its checkouts.
+    fn db(&self) -> &Database;
+
+    /// Checks the signature of a webhook from `provider`. `None` if that provider is off.
+    fn webhook_verifier(&self, provider: &str) -> Option<Arc<dyn Verifier>>;
+
+    /// Handles a webhook whose signature has been checked.
+    async fn on_webhook(&self, provider: &str, body: &[u8]) -> anyhow::Result<()>;
+
+    /// Asks the provider for the state of a checkout, and records it.
+    async fn refresh_checkout(&self, id: Id) -> anyhow::Result<()>;
+
+    /// Tries again to reach each provider that was unreachable.
+    async fn retry_providers(&self);
 }

@@ -2,8 +2,8 @@
 //! or lightened until text in it can be read.
 
 use gangway_core::brand::Brand;
-use sha2::{Digest, Sha256};
 
+use crate::encoding::fingerprint;
 use crate::page::{Precompressed, content_type};
 
 const STYLE: &str = concat!(
@@ -28,7 +28,7 @@ const DARK_SURFACE: Rgb = [0x3a; 3];
 /// The URL of the console's style sheet, for other pages that should look the same. Every service
 /// serves it if some app has an authenticator.
 pub fn style_url(brand: &Brand) -> String {
-    format!("/assets/console.{}.css", const_hex::encode(&Sha256::digest(css(brand))[..8]))
+    format!("/assets/console.{}.css", fingerprint(css(brand).as_bytes()))
 }
 
 pub(super) fn stylesheet(brand: &Brand) -> Precompressed {

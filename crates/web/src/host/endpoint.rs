@@ -15,8 +15,8 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::{Instant, timeout_at};
 
-use super::budget::{Budget, Exhausted, Permit};
 use super::gates::GateCheck;
+use super::limits::{Budget, Exhausted, Permit};
 use super::rate::Limiter;
 use super::{cors, response};
 use crate::request::socket::StreamPermit;

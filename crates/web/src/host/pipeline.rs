@@ -22,10 +22,10 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::access_log::{AccessLog, Entry, masked};
-use super::budget::{Budget, Permit};
 use super::endpoint::Endpoint;
 use super::gates::GateCheck;
+use super::limits::{Budget, Permit};
+use super::observe::{AccessLog, Entry, masked};
 use super::router::{Router, Table};
 use super::{HttpConfig, cors, normalize, observe, rate, response};
 use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};

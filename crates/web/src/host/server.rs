@@ -2,8 +2,11 @@
 //! proxy.
 
 use std::convert::Infallible;
+use std::io::{self, IoSlice};
 use std::net::SocketAddr;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -12,16 +15,17 @@ use gangway_core::{Clock, Random};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::access_log::AccessLog;
-use super::budget::Budget;
+use super::limits::Budget;
+use super::observe::AccessLog;
 use super::pipeline::{self, ServerState};
 use super::router::Router;
-use super::write_timeout::WriteTimeout;
 use super::{Guards, HttpConfig, checks, openapi};
 use crate::{Declaration, Fatal, Route};
 
@@ -133,7 +137,7 @@ async fn serve_connection(
     server: Arc<ServerState>,
 ) {
     let _ = stream.set_nodelay(true);
-    let stream = WriteTimeout::new(stream, server.config.limits.send_timeout);
+    let stream = WriteTimeout { stream, timeout: server.config.limits.send_timeout, stalled: None };
     // A child, so that connections do not all contend for one token's lock.
     let (stop, server, router) = (server.stop.child_token(), &*server, &*router);
     // Boxed, so that an idle connection does not hold the memory of a whole request's future.
@@ -154,5 +158,61 @@ async fn serve_connection(
     if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
         let _ = connection.await;
+    }
+}
+
+/// A connection that times out when its peer stops reading. Otherwise that peer would keep its
+/// response in memory, and count against the connection or stream limit, for ever.
+struct WriteTimeout {
+    stream: TcpStream,
+    timeout: Duration,
+    /// Runs while the peer reads nothing.
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl AsyncRead for WriteTimeout {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for WriteTimeout {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Self { stream, timeout, stalled } = &mut *self;
+        let written = Pin::new(stream).poll_write_vectored(context, slices);
+        if written.is_ready() {
+            *stalled = None;
+            return written;
+        }
+        ready!(stalled.get_or_insert_with(|| Box::pin(sleep(*timeout))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

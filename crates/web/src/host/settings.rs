@@ -8,12 +8,11 @@ use gangway_core::config::{Config, Setting, parse_list};
 use gangway_core::settings;
 use gangway_core::urls::is_local_host;
 
-use super::access_log::Verbosity;
 use super::headers::{CspSource, CspSources};
 use super::limits::{Limits, RateLimits};
+use super::observe::Verbosity;
 use super::origin::{HostPattern, Origin, is_host_name};
 use super::proxy::{Proxies, Ranges, forwarded_headers};
-use super::virtual_host::MAIN_SITE;
 use crate::page::Pages;
 use crate::{BlockList, CookieKey, Service};
 
@@ -64,6 +63,8 @@ settings! {
     /// all, errors, off, or N for errors and one success in N.
     ACCESS_LOG: Verbosity = "all";
 }
+
+pub(super) const MAIN_SITE: &str = "main";
 
 const OWN_ORIGINS: [(Setting<Origin>, Service); 3] =
     [(WEBAPP_ORIGIN, Service::Webapp), (ADMIN_ORIGIN, Service::Admin), (API_ORIGIN, Service::Api)];

@@ -1,5 +1,8 @@
 //! What the kernel adds to the apps' pages: indexing headers, error pages, and the files that every
 //! site has. If an app declares one of those paths, its own route is used.
+//!
+//! `robots.txt`, `sitemap.xml` and `llms.txt` are built from the routes. They name only public
+//! pages, so they do not reveal the private ones.
 
 use std::sync::Arc;
 
@@ -13,12 +16,11 @@ use gangway_core::Id;
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Environment, Service};
 
-use super::asset::{Reload, content_type};
-use super::notice::{Diagnosis, Notice};
-use super::precompressed::Precompressed;
-use super::scrub::Scrubber;
-use super::{Page, StaticPage, crawlers};
+use super::asset::{Precompressed, Reload, content_type};
+use super::notice::{Diagnosis, Notice, Scrubber};
+use super::{Page, StaticPage};
 use crate::error::Details;
+use crate::route::Listing;
 use crate::{Cache, Declaration, Fatal, Gate, Kind, Route};
 
 const ROBOTS: &str = "x-robots-tag";
@@ -80,13 +82,14 @@ impl Pages {
     fn own_routes(&self, declared: &[Declaration], origin: &str) -> Result<Vec<Route>, Fatal> {
         // A dev or stage site must not compete with the real one in search results.
         let listed = if self.environment == Environment::Prod { declared } else { &[] };
-        let sitemap = crawlers::Sitemap::new(origin, listed).render().map_err(Fatal::startup)?;
+        let urls = listed_pages(origin, listed).map(|(url, _)| url).collect();
+        let sitemap = Sitemap { urls }.render().map_err(Fatal::startup)?;
         let offline = StaticPage::new(&Notice::offline(&self.brand, &self.style_url))?;
         let text = |text| Precompressed::compress(content_type("txt"), text);
         Ok(vec![
-            file("/robots.txt", text(crawlers::robots(origin, listed))),
+            file("/robots.txt", text(robots(origin, listed))),
             file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
-            file("/llms.txt", text(crawlers::llms(&self.brand, origin, listed))),
+            file("/llms.txt", text(llms(&self.brand, origin, listed))),
             file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
             Route::static_page("/offline", offline).every_service(),
         ])
@@ -136,4 +139,46 @@ fn tell_crawlers(mut response: Response, canonical: Option<String>) -> Response 
         None => response.headers_mut().append(ROBOTS, NO_INDEX),
     };
     response
+}
+
+#[derive(Template)]
+#[template(path = "sitemap.xml")]
+struct Sitemap {
+    urls: Vec<String>,
+}
+
+/// Other pages stay open to crawlers, which must fetch a page to see its `noindex`.
+fn robots(origin: &str, routes: &[Declaration]) -> String {
+    if routes.iter().any(|route| route.listing.is_some()) {
+        format!("User-agent: *\nAllow: /\n\nSitemap: {origin}/sitemap.xml\n")
+    } else {
+        "User-agent: *\nDisallow: /\n".to_owned()
+    }
+}
+
+fn llms(brand: &Brand, origin: &str, routes: &[Declaration]) -> String {
+    let tagline: String = brand.tagline.iter().map(|it| format!("\n> {}\n", inline(it))).collect();
+    let pages = listed_pages(origin, routes).map(|(url, Listing { title, summary })| {
+        format!("- [{}]({url}): {}\n", inline(title), inline(summary))
+    });
+    format!("# {}\n{tagline}\n## Pages\n\n{}", inline(&brand.name), pages.collect::<String>())
+}
+
+/// The public pages to list. A path with a parameter is left out, because only its app knows the
+/// values. So is a page of another site, which is on another host.
+fn listed_pages<'a>(
+    origin: &'a str,
+    routes: &'a [Declaration],
+) -> impl Iterator<Item = (String, &'a Listing)> {
+    let fixed = routes
+        .iter()
+        .filter(|route| !route.path.contains('{') && route.site.is_none_or(|site| site == "main"));
+    fixed
+        .filter_map(move |route| Some((format!("{origin}{}", route.path), route.listing.as_ref()?)))
+}
+
+/// Escapes `text` into one line of Markdown that cannot start a link.
+fn inline(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    line.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('<', "\\<")
 }

@@ -4,9 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::FromRequestParts;
 use axum::http::header::COOKIE;
-use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
@@ -19,7 +17,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::extract::from_pipeline;
 use crate::Error;
 
 /// Browsers silently drop a larger cookie.
@@ -152,14 +149,6 @@ impl Cookies {
     /// issued in the future.
     pub fn get_signed<T: DeserializeOwned>(&self, key: &CookieKey, name: &str) -> Option<T> {
         key.verify(name, self.get(name)?, &self.0.clock)
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Cookies {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        from_pipeline(parts)
     }
 }
 

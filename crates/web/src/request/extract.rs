@@ -6,18 +6,19 @@ use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::body::{Bytes, to_bytes};
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody, to_bytes};
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use serde::Serialize;
 use serde::de::{
     self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
 
-use crate::Error;
+use crate::{Cookies, Error, Transaction};
 
 /// A JSON request body or response. A body is read strictly: it must be one object, sent as
 /// `application/json`, with no unknown field and no repeated key. A response has no schema; for
@@ -132,25 +133,9 @@ impl Host {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for Host {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        from_pipeline(parts)
-    }
-}
-
 /// The client's IP address. Behind trusted proxies, it is the address that they report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ClientAddress(pub IpAddr);
-
-impl<S: Sync> FromRequestParts<S> for ClientAddress {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        from_pipeline(parts)
-    }
-}
 
 /// Is in a request's extensions if a trusted proxy sent it. Believe a proxy's headers only then.
 #[derive(Clone, Copy, Debug)]
@@ -161,6 +146,20 @@ pub(crate) fn from_pipeline<T: Clone + Send + Sync + 'static>(parts: &Parts) -> 
     let missing = || format!("this kind of route has no {}", std::any::type_name::<T>());
     parts.extensions.get().cloned().ok_or_else(|| Error::internal(missing()))
 }
+
+macro_rules! extract_from_pipeline {
+    ($($type:ty),+) => {$(
+        impl<S: Sync> FromRequestParts<S> for $type {
+            type Rejection = Error;
+
+            async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
+                from_pipeline(parts)
+            }
+        }
+    )+};
+}
+
+extract_from_pipeline!(ClientAddress, Cookies, Host, Transaction);
 
 /// Any JSON in which no object has a key twice. serde refuses a repeated field of a struct, but
 /// lets the last one win in a map or a `Value`, so two readers could disagree on such a body.
@@ -203,5 +202,64 @@ impl<'de> Visitor<'de> for Unambiguous {
             }
         }
         Ok(self)
+    }
+}
+
+/// The body of an [upload route](crate::Route::upload), as it arrives.
+pub struct Upload {
+    chunks: BodyDataStream,
+    limit: usize,
+    received: usize,
+}
+
+/// Holds the [`Upload`] until the handler takes it. The request itself continues with an empty
+/// body, so no other extractor can read past the limit.
+#[derive(Clone)]
+pub(crate) struct PendingUpload(std::sync::Arc<parking_lot::Mutex<Option<Upload>>>);
+
+impl Upload {
+    /// Refuses a body whose declared length is over `limit`.
+    pub(crate) fn new(body: Body, limit: usize) -> Result<Self, Error> {
+        if body.size_hint().lower() > limit as u64 {
+            return Err(too_large(limit));
+        }
+        Ok(Self { chunks: body.into_data_stream(), limit, received: 0 })
+    }
+
+    pub(crate) fn wait(self) -> PendingUpload {
+        PendingUpload(parking_lot::Mutex::new(Some(self)).into())
+    }
+
+    pub(crate) async fn whole(mut self) -> Result<Bytes, Error> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes.into())
+    }
+
+    /// The next bytes, or `None` once all have come.
+    ///
+    /// # Errors
+    /// 413 past the route's limit, and 400 if the body breaks off.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
+        let chunk = self.chunks.next().await.transpose();
+        let chunk = chunk.map_err(|_| Error::bad_request("incomplete_body"))?;
+        self.received += chunk.as_ref().map_or(0, Bytes::len);
+        if self.received > self.limit { Err(too_large(self.limit)) } else { Ok(chunk) }
+    }
+}
+
+fn too_large(limit: usize) -> Error {
+    Error::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large")
+        .message(format!("The body is over the limit of {limit} bytes."))
+}
+
+impl<S: Sync> FromRequest<S> for Upload {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
+        let upload = request.extensions().get::<PendingUpload>().and_then(|it| it.0.lock().take());
+        upload.ok_or_else(|| Error::internal("only an upload route has an Upload"))
     }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::FromRequestParts;
 use axum::http::header::{CONTENT_TYPE, LOCATION};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode};
@@ -17,7 +16,6 @@ use gangway_core::{Clock, sql};
 use sha2::{Digest, Sha256};
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::extract::from_pipeline;
 use crate::{Cookies, Error, Host, Principal};
 
 /// The table of operations, which the kernel adds to every database.
@@ -104,14 +102,6 @@ impl Transaction {
                 Ok(response)
             }
         }
-    }
-}
-
-impl<S: Sync> FromRequestParts<S> for Transaction {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Error> {
-        from_pipeline(parts)
     }
 }
 

@@ -174,7 +174,7 @@ impl Admin {
         (payment.order, payment.standing) = (Some(order), standing);
         store::payments::update(&mut change.tx, &payment).await?;
         let describe =
-            |it: Event| it.with("standing", standing.into_str()).with("by", &*self.operator);
+            |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
         change.journal_payment(&payment.id, Some(order), "join.payment.attached", describe).await?;
         if let Some(obligation) = obligation.filter(|_| state != details.order.state) {
             payments::decide(&mut change, order, obligation.rail(), state).await?;

@@ -9,6 +9,21 @@ const MAX_MEMO_CHARS: usize = 200;
 /// A private key has 51 characters, and a master password 52.
 const KEY_CHARS: usize = 50;
 
+const WILL_BE_CREATED: &str = "account will be created, unless it is already on chain";
+
+pub(crate) fn accepted(worth: Asset) -> String {
+    format!("Accepted as {worth}. The {WILL_BE_CREATED}.")
+}
+
+pub(crate) fn attached(pays_the_order: bool) -> String {
+    match pays_the_order {
+        true => format!("Attached. It pays the order, and the {WILL_BE_CREATED}."),
+        false => "Attached. It does not pay the order by itself: accept it, or refund it if it \
+                  bought nothing."
+            .to_owned(),
+    }
+}
+
 pub(crate) fn why_held(payment: &Payment) -> &'static str {
     match payment.standing {
         _ if payment.is_disputed() => "Disputed",

@@ -8,7 +8,7 @@ use gangway_web::console::{Frame, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Form, IntoResponse, Path, Response, State, StatusCode};
 use serde::Deserialize;
 
-use super::timeline::TimelineEntry;
+use super::wording::TimelineEntry;
 use super::{HELD, ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::domain::{Payment, Rail, Refund, RefundState};
 use crate::service::admin::refund::RefundOrder;
@@ -118,19 +118,11 @@ async fn act(admin: &Admin, id: &str, typed: &Typed) -> Result<String, AdminErro
         "accept" => {
             let worth = Some(typed.worth.trim()).filter(|it| !it.is_empty());
             let worth = worth.map(settings::blurt).transpose().map_err(mistyped("The worth"))?;
-            return Ok(format!(
-                "Accepted as {}. The account will be created, unless it is already on chain.",
-                admin.accept(id, worth).await?
-            ));
+            return Ok(wording::accepted(admin.accept(id, worth).await?));
         }
         "attach" => {
             let order = parse::reference(&typed.order).map_err(mistyped("The reference"))?;
-            return Ok(match admin.attach(id, order).await? {
-                true => "Attached. It pays the order, and the account will be created, unless it is already on chain.".into(),
-                false => {
-                    "Attached. It does not pay the order by itself: accept it, or refund it if it bought nothing.".into()
-                }
-            });
+            return Ok(wording::attached(admin.attach(id, order).await?));
         }
         "send_back" => RefundOrder::To(parse::account(&typed.to).map_err(mistyped("The account"))?),
         "record_refund" => {

@@ -62,7 +62,7 @@ fn row(line: &OrderSummary, markup: Option<&OrderMarkup>, now: Timestamp) -> Str
         &order.reference.to_string(),
         &format!("{:.0}", order.created_at),
         &text(order.username.as_str()),
-        line.stage(now).into_str(),
+        line.stage(now).as_str(),
         line.trouble().unwrap_or_default(),
         order.rail.map_or("", Rail::as_str),
         &number(line.paid().map(Amount::from)),

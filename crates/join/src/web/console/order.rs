@@ -7,12 +7,12 @@ use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Path, Query, State};
 use serde::Deserialize;
 
-use super::timeline::TimelineEntry;
+use super::wording::TimelineEntry;
 use super::{ORDERS, PAYMENTS, RESOLVE, wording};
 use crate::domain::{Obligation, OrderDetails, OrderSummary, Outcome, Stage, TOP_UP_MEMO};
 use crate::service::state::JoinState;
+use crate::store;
 use crate::store::listing::{self, Received};
-use crate::store::{self};
 
 /// The timeline is paged, because anyone can add entries to it by sending tiny payments.
 const PAGE: u32 = 200;
