@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_secs(15);
 fn read(settings: &[(&str, &str)], needed: &[Coin]) -> Result<PriceSettings, String> {
     let mut config = Config::new(Env::from_iter(settings.iter().copied()));
     config.describe(KEYS);
+    config.describe(gangway_chain::BLURT_KEYS);
     let settings = PriceSettings::read(&mut config, needed);
     assert_eq!(config.undescribed_keys(), [""; 0]);
     config.finish(Some(settings)).map_err(|faults| faults.to_string())
