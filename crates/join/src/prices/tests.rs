@@ -26,6 +26,7 @@ const TICK: Duration = Duration::from_secs(15);
 fn read(settings: &[(&str, &str)], needed: &[Coin]) -> Result<PriceSettings, String> {
     let mut config = Config::new(Env::from_iter(settings.iter().copied()));
     config.describe(KEYS);
+    config.describe(gangway_chain::BLURT_KEYS);
     let settings = PriceSettings::read(&mut config, needed);
     assert_eq!(config.undescribed_keys(), [""; 0]);
     config.finish(Some(settings)).map_err(|faults| faults.to_string())
@@ -366,5 +367,16 @@ fn a_fault_names_its_key() {
     ] {
         let fault = read(&[("PRICE_SOURCES", "coingecko"), (key, value)], &[Coin::Hive]).err();
         assert_eq!(fault.unwrap().split_once(':').unwrap().0, at_fault);
+    }
+}
+
+#[test]
+fn an_onion_source_may_be_http_and_needs_the_proxy() {
+    for key in ["COINGECKO_URL", "COINPAPRIKA_URL"] {
+        let mut env = vec![("PRICE_SOURCES", "coingecko,coinpaprika"), (key, "http://a.onion")];
+        let fault = read(&env, &[Coin::Hive]).unwrap_err();
+        assert!(fault.starts_with(key) && fault.contains("SOCKS_PROXY"), "{fault}");
+        env.push(("SOCKS_PROXY", "socks5://proxy.invalid:9050"));
+        assert_eq!(read(&env, &[Coin::Hive]).unwrap().queries.len(), 2);
     }
 }

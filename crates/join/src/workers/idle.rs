@@ -21,7 +21,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 
 pub struct Sweeper {
     join: Arc<JoinState>,
-    network: Network,
+    pub(crate) network: Network,
     gaps: GapReader,
 }
 
@@ -34,17 +34,9 @@ impl Sweeper {
             .collect()
     }
 
-    pub(crate) fn network(&self) -> Network {
-        self.network
-    }
-
     /// The lease that its steps need.
     pub fn lease(&self) -> &'static str {
-        match self.network {
-            Network::Hive => "join.sweeper.hive",
-            Network::Steem => "join.sweeper.steem",
-            Network::Blurt => "join.sweeper",
-        }
+        idle::sweeper_lease(self.network)
     }
 
     async fn advance(&mut self, fence: &Fence) -> Result<Duration, ChainOrDbError> {
