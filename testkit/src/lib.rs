@@ -4,8 +4,10 @@ mod cluster;
 mod console;
 mod recordings;
 mod replay;
+mod socks;
 
 pub use cluster::{Cluster, Clusters, Cut};
 pub use console::{Doorman, Operator, Seen};
 pub use recordings::{bytes, json, lines, named, path};
 pub use replay::Replay;
+pub use socks::SocksServer;

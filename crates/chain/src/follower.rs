@@ -33,7 +33,7 @@ pub struct Follower {
 /// The chain after the cursor, as far as one poll could establish it.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Progress<'a> {
+pub struct Polled<'a> {
     pub heads: Heads,
     /// The new final blocks. The last one is the next cursor.
     pub finalized: &'a [Block],
@@ -61,7 +61,7 @@ impl Follower {
     ///
     /// A [`ChainError`] if the nodes give no agreed answer. Nothing is skipped: poll again from the
     /// same cursor.
-    pub async fn poll(&mut self, pool: &Pool, cursor: BlockId) -> Result<Progress<'_>, ChainError> {
+    pub async fn poll(&mut self, pool: &Pool, cursor: BlockId) -> Result<Polled<'_>, ChainError> {
         let next = self.tail.iter().position(|block| block.previous == cursor);
         self.tail.drain(..next.unwrap_or(self.tail.len()));
 
@@ -71,7 +71,7 @@ impl Follower {
             let round = self.catch_up.round_under(heads, pool, cursor.number() + 1, Some(cursor));
             let Round { heads, blocks } = round.await?;
             self.tail = blocks;
-            return Ok(Progress { heads, finalized: &self.tail, reversible: &[], is_behind: true });
+            return Ok(Polled { heads, finalized: &self.tail, reversible: &[], is_behind: true });
         }
         let limit = tip.saturating_add(self.blocks_per_poll);
         let reach = heads.head_number().min(limit).min(cursor.number().saturating_add(MAX_TAIL));
@@ -92,7 +92,7 @@ impl Follower {
             return Err(ChainError::Undecided("the next block"));
         }
         let (finalized, reversible) = self.tail.split_at(final_count);
-        Ok(Progress { heads, finalized, reversible, is_behind })
+        Ok(Polled { heads, finalized, reversible, is_behind })
     }
 
     /// Extends the tail to the highest of `heights` that a quorum has and serves.

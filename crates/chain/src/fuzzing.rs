@@ -6,7 +6,7 @@ use gangway_graphene::{Dialect, MerkleRoot, Network, SignedBlock, ToJson};
 use serde_json::value::RawValue;
 
 use crate::Block;
-use crate::rpc::split_batch;
+use crate::node::split_batch;
 use crate::served::read_blocks;
 
 /// Takes the bytes as a node's reply, and as the block within one. Panics if a property fails.

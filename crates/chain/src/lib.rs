@@ -26,20 +26,18 @@ pub mod fuzzing;
 mod node;
 mod pool;
 mod refusal;
-mod rpc;
 mod served;
 mod settings;
 mod transport;
 
 pub use block::{Action, Block, BlockTransaction, Filter, PlacedTransfer, Position};
-pub use follower::{Follower, Progress};
-pub use node::{Head, Identity, Node};
+pub use follower::{Follower, Polled};
+pub use node::{Head, Identity, Node, RpcError};
 pub use pool::{
     Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
     Pool, Reach, Round, Scan,
 };
 pub use refusal::{Refusal, RefusalClass};
-pub use rpc::RpcError;
 pub use settings::{
     BLURT_KEYS, HIVE_KEYS, HttpSettings, NodeUrl, PoolSettings, SOCKS_PROXY, STEEM_KEYS,
 };

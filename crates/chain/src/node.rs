@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::time::Duration;
 
 use gangway_core::outbound::OutboundError;
 use gangway_graphene::{BlockId, ChainId, ChainTime, Network};
@@ -13,10 +14,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::rpc::{self, RpcError};
+use crate::refusal::{ErrorReply, Refusal};
 use crate::served::read_blocks;
 use crate::transport::MAX_BATCH_REPLY_BYTES;
-use crate::{Block, NodeUrl, Refusal, Transport};
+use crate::{Block, NodeUrl, Transport};
 
 /// The most calls that any node is asked in one batch.
 const MAX_BATCH: u32 = 1_000;
@@ -221,13 +222,11 @@ impl Node {
         network: Network,
     ) -> Result<Vec<Option<Block>>, RpcError> {
         let calls = (0..count).map(|offset| first + offset).map(|number| match api {
-            Api::Block => rpc::request(
-                number,
-                "block_api.get_block",
-                format_args!(r#"{{"block_num":{number}}}"#),
-            ),
+            Api::Block => {
+                request(number, "block_api.get_block", format_args!(r#"{{"block_num":{number}}}"#))
+            }
             Api::Condenser => {
-                rpc::request(number, "condenser_api.get_block", format_args!("[{number}]"))
+                request(number, "condenser_api.get_block", format_args!("[{number}]"))
             }
         });
         let calls = calls.collect::<Vec<_>>().join(",");
@@ -267,7 +266,7 @@ impl Node {
         method: &str,
         params: impl Display,
     ) -> Result<T, RpcError> {
-        rpc::result(&self.post(rpc::request(1, method, params)).await?)
+        result(&self.post(request(1, method, params)).await?)
     }
 
     async fn post(&self, request: String) -> Result<Vec<u8>, RpcError> {
@@ -294,4 +293,91 @@ impl Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.url.fmt(f)
     }
+}
+
+/// Why one call to one node gave no result. None of these quotes the node, whose text may echo a
+/// memo.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RpcError {
+    #[error(transparent)]
+    Transport(#[from] OutboundError),
+    #[error("it answered with HTTP status {status}")]
+    Http { status: u16, retry_after: Option<Duration> },
+    #[error("its reply is malformed")]
+    Malformed,
+    #[error("it refused the call ({0})")]
+    Refused(Refusal),
+    #[error("it does not have block {0}")]
+    MissingBlock(u32),
+    #[error("it is on another chain than the one expected")]
+    WrongChain,
+}
+
+pub(crate) fn request(id: u32, method: &str, params: impl Display) -> String {
+    format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"{method}","params":{params}}}"#)
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    #[serde(
+        default = "Option::default",
+        deserialize_with = "present",
+        bound = "T: Deserialize<'de>"
+    )]
+    result: Option<T>,
+    error: Option<ErrorReply>,
+}
+
+/// Keeps `"result": null` apart from no result at all.
+fn present<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
+}
+
+/// The result in a reply to one call.
+pub(crate) fn result<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
+    let mut results = results(reply)?;
+    results.pop().filter(|_| results.is_empty()).ok_or(RpcError::Malformed)
+}
+
+/// The results in a reply to one call or to a batch.
+pub(crate) fn results<T: DeserializeOwned>(reply: &[u8]) -> Result<Vec<T>, RpcError> {
+    let replies: Vec<Reply<T>> = if is_batch(reply) { parse(reply)? } else { vec![parse(reply)?] };
+    let results = replies.into_iter().map(|reply| match reply.error {
+        Some(error) => Err(RpcError::Refused(error.classify())),
+        None => reply.result.ok_or(RpcError::Malformed),
+    });
+    results.collect()
+}
+
+/// Nearly every reply is UTF-8, and to check that once is far quicker than for each of its strings.
+fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, RpcError> {
+    str::from_utf8(reply)
+        .map_or_else(|_| serde_json::from_slice(reply), serde_json::from_str)
+        .map_err(|_| RpcError::Malformed)
+}
+
+pub(crate) fn is_batch(reply: &[u8]) -> bool {
+    reply.trim_ascii_start().starts_with(b"[")
+}
+
+/// The replies within the reply to a batch. `RawValue` would refuse those that are not UTF-8.
+pub(crate) fn split_batch(reply: &[u8]) -> Vec<&[u8]> {
+    let (mut replies, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0_usize, false);
+    let mut bytes = reply.iter().enumerate();
+    while let Some((at, byte)) = bytes.next() {
+        match (byte, is_quoted) {
+            (b'\\', _) => _ = bytes.next(),
+            (b'"', _) => is_quoted = !is_quoted,
+            (b'{', false) => (start, depth) = (if depth == 0 { at } else { start }, depth + 1),
+            (b'}', false) => {
+                replies.extend((depth == 1).then(|| &reply[start..=at]));
+                depth = depth.saturating_sub(1);
+            }
+            _ => {}
+        }
+    }
+    replies
 }

@@ -11,7 +11,6 @@ mod catch_up;
 mod checks;
 mod fetch;
 mod health;
-mod history;
 mod reads;
 
 use std::ops::Range;

@@ -13,7 +13,7 @@ use gangway_graphene::{
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
-use crate::rpc::{self, RpcError};
+use crate::node::{self, RpcError};
 use crate::{Action, Block, BlockTransaction};
 
 /// The blocks in a reply to one `get_block` call or a batch of them, in the order served. `None`
@@ -23,7 +23,7 @@ pub(crate) fn read_blocks(reply: &[u8], network: Network) -> Result<Vec<Option<B
     if !proven.is_empty() && proven.iter().all(Option::is_some) {
         return Ok(proven);
     }
-    let served = rpc::results::<Option<ServedBlock>>(reply)?;
+    let served = node::results::<Option<ServedBlock>>(reply)?;
     proven.resize(served.len(), None);
     let blocks = proven.into_iter().zip(served);
     Ok(blocks.map(|(proven, served)| proven.or_else(|| served?.into_block(network))).collect())
@@ -39,7 +39,7 @@ fn prove(reply: &[u8]) -> Vec<Option<Block>> {
         reply: &[u8],
         unwrap: fn(T) -> SignedBlock,
     ) -> Result<Vec<Option<Block>>, RpcError> {
-        let results = rpc::results::<Option<T>>(reply)?.into_iter();
+        let results = node::results::<Option<T>>(reply)?.into_iter();
         Ok(results.map(|result| Block::prove(unwrap(result?))).collect())
     }
 
@@ -47,7 +47,7 @@ fn prove(reply: &[u8]) -> Vec<Option<Block>> {
     // One block that cannot be parsed in full must not prevent the proof of the others in its
     // batch.
     whole(reply).unwrap_or_else(|_| {
-        rpc::split_batch(reply).into_iter().map(|one| whole(one).ok()?.pop()?).collect()
+        node::split_batch(reply).into_iter().map(|one| whole(one).ok()?.pop()?).collect()
     })
 }
 

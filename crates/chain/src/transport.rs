@@ -8,7 +8,7 @@ use gangway_core::{Clock, async_trait};
 use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use crate::rpc::is_batch;
+use crate::node::is_batch;
 use crate::{HttpSettings, NodeUrl};
 
 /// Enough for the largest block that nodes produce (2 MiB), even if every byte needs escaping.

@@ -16,10 +16,7 @@
 
 pub mod brand;
 mod env;
-mod env_file;
 mod environment;
-mod secret;
-mod service;
 #[doc(hidden)]
 pub mod setting;
 pub mod text_file;
@@ -33,11 +30,9 @@ use std::str::FromStr;
 use parking_lot::Mutex;
 use url::Url;
 
-pub use self::env::Env;
-pub use self::env_file::Draft;
-pub use self::environment::{APP_ENV, ENVIRONMENT_KEYS, Environment};
-pub use self::secret::Secret;
-pub use self::service::Service;
+pub use self::env::Secret;
+pub use self::env::{Draft, Env};
+pub use self::environment::{APP_ENV, ENVIRONMENT_KEYS, Environment, Service};
 pub use self::setting::{Key, Setting, Source, parse_list};
 use self::setting::{Parser, number_within, parse_with, without_secret};
 

@@ -11,7 +11,6 @@
 //!
 //! `Option` makes any of them nullable. Write a sum as `CAST(SUM(x) AS BIGINT)`.
 
-mod backup;
 mod driver;
 mod error;
 pub(crate) mod fence;
@@ -26,7 +25,6 @@ mod sql;
 mod sqlite;
 pub(crate) mod tables;
 mod tx;
-mod value;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -44,11 +42,11 @@ pub use self::migrate::Migrations;
 use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
 pub use self::row::{FromRow, Row};
+pub use self::row::{FromSql, Json, ToSql, Value, ValueError};
 pub use self::sql::{Sql, Values};
 pub use self::tables::{Exclusive, Tables};
 use self::tx::Intercept;
 pub use self::tx::{Interceptor, ReadTx, Turns, WritePoint, WriteTx};
-pub use self::value::{FromSql, Json, ToSql, Value, ValueError};
 use crate::Tenant;
 
 const MAX_READERS: u32 = 8;

@@ -1,9 +1,6 @@
 //! The kernel's parts that are not HTTP. Time and randomness come only from [`Clock`] and
 //! [`Random`], so a seed replays a whole run.
 //!
-//! The folders are layers, and each uses only those before it: `base`, `config`, then `crypto`,
-//! `log` and `outbound`, then `db`, `jobs`, `journal`, `mail` and `siren`.
-//!
 //! ```
 //! use gangway_core::config::{Config, Env};
 //! use gangway_core::db::{Access, Database, DatabaseUrl, Migrations};

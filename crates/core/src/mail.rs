@@ -1,25 +1,31 @@
-//! E-mail and text messages: what they say, how they look, and the providers that carry them.
-//! Apps never send one themselves. They enqueue an [`Intent`](crate::outbox::Intent).
+//! E-mail and text messages: what they say, how they look, and the providers that carry them. Apps
+//! never send one themselves. They enqueue an [`Intent`](crate::outbox::Intent). An address, a
+//! phone number or a link can carry no markup or line break. A provider is on once its first key is
+//! set.
 
-mod address;
 mod email;
 mod plunk;
-mod settings;
 mod sms;
 mod smtp;
 
+use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use url::Url;
 
-pub use self::address::{Address, Link, Phone};
 pub use self::email::{Email, Rendered};
-pub use self::settings::MailSettings;
+use self::plunk::Plunk;
+use self::sms::Account;
 pub use self::sms::{Sms, Twilio};
+use self::smtp::Smtp;
 use crate::brand::Brand;
-use crate::outbound::Reply;
+use crate::breaker::Breaker;
+use crate::config::{Config, Key, Secret};
+use crate::outbound::{Outbound, Reply};
 use crate::outbox::{Delivery, Handler, Undelivered};
-use crate::{Clock, Id, Random};
+use crate::{Clock, Id, Random, settings, urls};
 
 const MAX_QUOTE_CHARS: usize = 300;
 
@@ -103,4 +109,210 @@ fn classify(provider: &str, reply: &Reply, detail: &str) -> Result<(), Undeliver
         400..500 => Err(Undelivered::Refused(why)),
         _ => Err(Undelivered::Later(why)),
     }
+}
+
+const MAX_ADDRESS_BYTES: usize = 254;
+const MAX_LINK_BYTES: usize = 2_000;
+
+macro_rules! checked_text {
+    ($(#[$doc:meta])* $name:ident, $check:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub struct $name(String);
+
+        impl FromStr for $name {
+            type Err = crate::outbox::InvalidIntent;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                $check(text.trim()).map(Self).map_err(|why| Self::Err::new(why))
+            }
+        }
+
+        crate::serde_as_text!($name);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+checked_text!(
+    /// One bare e-mail address, such as `bo@example.com`.
+    Address, address
+);
+checked_text!(
+    /// A telephone number with its country code. It displays as E.164: `+15005550006`.
+    Phone, phone
+);
+checked_text!(
+    /// An absolute `http` or `https` URL with no user name.
+    Link, link
+);
+
+impl Address {
+    fn for_smtp(&self) -> lettre::Address {
+        self.0.parse().expect("it was parsed once already")
+    }
+}
+
+fn address(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() <= MAX_ADDRESS_BYTES
+        && !text.contains(is_foreign)
+        && text.parse::<lettre::Address>().is_ok();
+    is_valid.then(|| text.to_owned()).ok_or("must be one e-mail address, such as bo@example.com")
+}
+
+fn phone(text: &str) -> Result<String, &'static str> {
+    // "+44 (0)20 …" is how people write a digit that must not be dialled from abroad.
+    let number = text.replace("(0)", "").replace([' ', '\u{a0}', '-', '.', '(', ')'], "");
+    let is_valid = number.strip_prefix('+').is_some_and(|digits| {
+        (7..=15).contains(&digits.len())
+            && !digits.starts_with('0')
+            && digits.bytes().all(|byte| byte.is_ascii_digit())
+    });
+    is_valid.then_some(number).ok_or("must be a number with its country code, such as +15005550006")
+}
+
+fn link(text: &str) -> Result<String, &'static str> {
+    let is_plain = |url: &Url| {
+        !urls::has_credentials(url)
+            && url.as_str().len() <= MAX_LINK_BYTES
+            && !text.contains(is_foreign)
+    };
+    let url = urls::parse_http(text).ok().filter(is_plain).map(String::from);
+    url.ok_or("must be an http or https URL of up to 2,000 bytes, with no user name")
+}
+
+fn is_foreign(c: char) -> bool {
+    c.is_control() || c.is_whitespace() || matches!(c, '<' | '>' | '"')
+}
+
+settings! {
+    const KEYS;
+    /// The address that e-mail comes from.
+    MAIL_FROM: Address;
+    /// Sends e-mail through smtp://user:password@host:587.
+    SMTP_URL: smtp::Server [secret], with smtp::Server::parse;
+    /// Sends e-mail through Plunk instead.
+    PLUNK_API_KEY: Secret [secret];
+    /// Where Plunk's API is.
+    PLUNK_URL: Url = "https://next-api.useplunk.com", with urls::parse_secure;
+    /// Sends text messages through this Twilio account.
+    TWILIO_ACCOUNT_SID: String, with account_sid;
+    /// The Twilio account's token.
+    TWILIO_AUTH_TOKEN: Secret [secret];
+    /// The sending number, or a messaging service's SID.
+    TWILIO_FROM: (&str, String), with sender;
+    /// Where Twilio's API is.
+    TWILIO_URL: Url = "https://api.twilio.com", with urls::parse_secure;
+}
+
+/// The checked settings of the mail and SMS providers.
+pub struct MailSettings {
+    email: Option<(Address, Carrier)>,
+    sms: Option<Account>,
+}
+
+enum Carrier {
+    Smtp(smtp::Server),
+    Plunk { base_url: String, api_key: Secret },
+}
+
+impl MailSettings {
+    /// The keys that [`read`](Self::read) reads.
+    pub const KEYS: &[Key] = KEYS;
+
+    /// Reads the settings. A provider whose settings have a fault stays off.
+    pub fn read(config: &mut Config) -> Self {
+        Self { email: read_email(config), sms: read_twilio(config) }
+    }
+
+    /// Whether e-mail can be sent.
+    pub fn has_email(&self) -> bool {
+        self.email.is_some()
+    }
+
+    /// Whether text messages can be sent.
+    pub fn has_sms(&self) -> bool {
+        self.sms.is_some()
+    }
+
+    /// The e-mail handler, if a provider is set.
+    pub fn mailer(
+        &self,
+        brand: &Arc<Brand>,
+        outbound: &Outbound,
+        clock: &Clock,
+        random: &Random,
+    ) -> Option<Mailer> {
+        let (from, carrier) = self.email.as_ref()?;
+        let provider: Arc<dyn Provider> = match carrier {
+            Carrier::Smtp(server) => Arc::new(Smtp::new(server.clone(), clock.clone())),
+            Carrier::Plunk { base_url, api_key } => Arc::new(Plunk {
+                outbound: outbound.guarded_by(Breaker::new("Plunk", clock.clone())),
+                base_url: base_url.clone(),
+                api_key: api_key.clone(),
+            }),
+        };
+        let (from, brand) = (from.clone(), brand.clone());
+        Some(Mailer { provider, from, brand, clock: clock.clone(), random: random.clone() })
+    }
+
+    /// The SMS handler, if Twilio is set.
+    pub fn twilio(&self, brand: &Brand, outbound: &Outbound, clock: &Clock) -> Option<Twilio> {
+        Some(Twilio {
+            account: self.sms.clone()?,
+            outbound: outbound.guarded_by(Breaker::new("Twilio", clock.clone())),
+            site_name: brand.name.clone(),
+            clock: clock.clone(),
+        })
+    }
+}
+
+fn read_email(config: &mut Config) -> Option<(Address, Carrier)> {
+    let carrier = match (SMTP_URL.is_set(config), PLUNK_API_KEY.is_set(config)) {
+        (false, false) => return None,
+        (true, false) => {
+            let site = config.public_origin();
+            SMTP_URL.read(config).map(|server| Carrier::Smtp(server.greeting_as(site.as_ref())))
+        }
+        (false, true) => {
+            let base_url = urls::base(&PLUNK_URL.read(config));
+            PLUNK_API_KEY.read(config).map(|api_key| Carrier::Plunk { base_url, api_key })
+        }
+        (true, true) => {
+            SMTP_URL.fault(config, format_args!("cannot be set together with {PLUNK_API_KEY}"));
+            None
+        }
+    };
+    MAIL_FROM.require(config).zip(carrier)
+}
+
+fn read_twilio(config: &mut Config) -> Option<Account> {
+    if !config.is_any_set(&[TWILIO_ACCOUNT_SID.key, TWILIO_AUTH_TOKEN.key, TWILIO_FROM.key]) {
+        return None;
+    }
+    let sid = TWILIO_ACCOUNT_SID.require(config);
+    let token = TWILIO_AUTH_TOKEN.require(config);
+    let sender = TWILIO_FROM.require(config);
+    let base_url = urls::base(&TWILIO_URL.read(config));
+    Some(Account { base_url, sid: sid?, token: token?, sender: sender? })
+}
+
+fn account_sid(text: &str) -> Result<String, &'static str> {
+    is_sid("AC", text).then(|| text.to_owned()).ok_or("must be AC and 32 hex digits")
+}
+
+fn sender(text: &str) -> Result<(&'static str, String), String> {
+    match text.parse::<Phone>() {
+        Ok(phone) => Ok(("From", phone.to_string())),
+        Err(_) if is_sid("MG", text) => Ok(("MessagingServiceSid", text.to_owned())),
+        Err(why) => Err(format!("{why}, or MG and 32 hex digits")),
+    }
+}
+
+fn is_sid(prefix: &str, text: &str) -> bool {
+    text.strip_prefix(prefix).is_some_and(|hex| hex.len() == 32 && const_hex::check_raw(hex))
 }

@@ -261,126 +261,7 @@ impl Chain {
         }
         self.blocks.split_off((number - self.base()) as usize)
     }
-}
 
-pub(crate) struct Block {
-    pub(crate) signed: SignedBlock,
-    pub(crate) id: BlockId,
-    pub(crate) transaction_ids: Vec<TransactionId>,
-    /// The rates that its transactions paid. The header lacks the account creation fee.
-    pub(crate) fees: FeeSchedule,
-    /// All of the chain's coin after it.
-    pub(crate) supply: Asset,
-    /// The stake events that were due in it, each with its account.
-    pub(crate) stake_events: Vec<(Name, StakeEvent)>,
-}
-
-impl Block {
-    fn new(
-        signed: SignedBlock,
-        fees: FeeSchedule,
-        supply: Asset,
-        stake_events: Vec<(Name, StakeEvent)>,
-    ) -> Self {
-        let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
-        Self { id: signed.id(), transaction_ids, signed, fees, supply, stake_events }
-    }
-
-    pub(crate) fn time(&self) -> ChainTime {
-        self.signed.header.timestamp
-    }
-
-    pub(crate) fn write_signed_header(&self, object: &mut Object<'_>) {
-        let header = &self.signed.header;
-        object
-            .member("previous", &header.previous)
-            .member("timestamp", &header.timestamp)
-            .member("witness", &header.witness)
-            .member("transaction_merkle_root", &header.transaction_merkle_root)
-            .member("extensions", &header.extensions)
-            .member("witness_signature", &self.signed.witness_signature);
-    }
-
-    /// A block with the same header and id but other content. Its Merkle root does not match.
-    pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
-        let SignedBlock { header, witness_signature, .. } = self.signed.clone();
-        self.replaced_by(SignedBlock { header, witness_signature, transactions })
-    }
-
-    /// A self-consistent block in this one's place, with another parent and other content.
-    pub(crate) fn forged(
-        &self,
-        previous: BlockId,
-        transactions: Vec<SignedTransaction>,
-        key: &PrivateKey,
-    ) -> Self {
-        let header = BlockHeader { previous, ..self.signed.header.clone() };
-        self.replaced_by(sign(header, transactions, key))
-    }
-
-    fn replaced_by(&self, signed: SignedBlock) -> Self {
-        Self::new(signed, self.fees, self.supply, self.stake_events.clone())
-    }
-}
-
-fn sign(
-    mut header: BlockHeader,
-    transactions: Vec<SignedTransaction>,
-    key: &PrivateKey,
-) -> SignedBlock {
-    header.transaction_merkle_root = MerkleRoot::of(&transactions);
-    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
-}
-
-const MAX_SIDE_BLOCKS: usize = 1_000;
-
-/// How to replace the newest blocks.
-#[derive(Clone, Debug)]
-pub struct Fork {
-    depth: u32,
-    discards: bool,
-    first: Vec<SignedTransaction>,
-}
-
-impl Fork {
-    /// Replaces the last `depth` blocks with `depth + 1` empty ones, at the same times. As on a
-    /// real node, their transactions become pending again.
-    pub fn of_depth(depth: u32) -> Self {
-        Self { depth, discards: false, first: Vec::new() }
-    }
-
-    /// Discards the dropped transactions, instead of making them pending again.
-    pub fn discarding(self) -> Self {
-        Self { discards: true, ..self }
-    }
-
-    /// Puts a transaction into the new branch's first block, ahead of all that was dropped.
-    pub fn led_by(mut self, transaction: SignedTransaction) -> Self {
-        self.first.push(transaction);
-        self
-    }
-}
-
-/// Why a block or a branch was not taken.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BlockError {
-    #[error("a final block cannot be replaced")]
-    Final,
-    #[error("the block's parent is unknown")]
-    Unlinked,
-    #[error("the block is not signed by the witness")]
-    WrongSigner,
-    #[error("the block's transactions do not match its Merkle root")]
-    WrongContent,
-    #[error("the block is older than its parent")]
-    Backdated,
-    #[error("{MAX_SIDE_BLOCKS} blocks of other branches are held already")]
-    TooManyBranches,
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-}
-
-impl Chain {
     /// Returns the transactions of the dropped blocks.
     pub(crate) fn fork(&mut self, fork: Fork) -> Result<Vec<SignedTransaction>, BlockError> {
         let head = self.head();
@@ -498,4 +379,121 @@ impl Chain {
             .iter()
             .try_for_each(|signed| self.apply(&self.candidate(signed.clone()), rule_set))
     }
+}
+
+pub(crate) struct Block {
+    pub(crate) signed: SignedBlock,
+    pub(crate) id: BlockId,
+    pub(crate) transaction_ids: Vec<TransactionId>,
+    /// The rates that its transactions paid. The header lacks the account creation fee.
+    pub(crate) fees: FeeSchedule,
+    /// All of the chain's coin after it.
+    pub(crate) supply: Asset,
+    /// The stake events that were due in it, each with its account.
+    pub(crate) stake_events: Vec<(Name, StakeEvent)>,
+}
+
+impl Block {
+    fn new(
+        signed: SignedBlock,
+        fees: FeeSchedule,
+        supply: Asset,
+        stake_events: Vec<(Name, StakeEvent)>,
+    ) -> Self {
+        let transaction_ids = signed.transactions.iter().map(SignedTransaction::id).collect();
+        Self { id: signed.id(), transaction_ids, signed, fees, supply, stake_events }
+    }
+
+    pub(crate) fn time(&self) -> ChainTime {
+        self.signed.header.timestamp
+    }
+
+    pub(crate) fn write_signed_header(&self, object: &mut Object<'_>) {
+        let header = &self.signed.header;
+        object
+            .member("previous", &header.previous)
+            .member("timestamp", &header.timestamp)
+            .member("witness", &header.witness)
+            .member("transaction_merkle_root", &header.transaction_merkle_root)
+            .member("extensions", &header.extensions)
+            .member("witness_signature", &self.signed.witness_signature);
+    }
+
+    /// A block with the same header and id but other content. Its Merkle root does not match.
+    pub(crate) fn tampered(&self, transactions: Vec<SignedTransaction>) -> Self {
+        let SignedBlock { header, witness_signature, .. } = self.signed.clone();
+        self.replaced_by(SignedBlock { header, witness_signature, transactions })
+    }
+
+    /// A self-consistent block in this one's place, with another parent and other content.
+    pub(crate) fn forged(
+        &self,
+        previous: BlockId,
+        transactions: Vec<SignedTransaction>,
+        key: &PrivateKey,
+    ) -> Self {
+        let header = BlockHeader { previous, ..self.signed.header.clone() };
+        self.replaced_by(sign(header, transactions, key))
+    }
+
+    fn replaced_by(&self, signed: SignedBlock) -> Self {
+        Self::new(signed, self.fees, self.supply, self.stake_events.clone())
+    }
+}
+
+fn sign(
+    mut header: BlockHeader,
+    transactions: Vec<SignedTransaction>,
+    key: &PrivateKey,
+) -> SignedBlock {
+    header.transaction_merkle_root = MerkleRoot::of(&transactions);
+    SignedBlock { witness_signature: key.sign(header.signing_digest()), header, transactions }
+}
+
+const MAX_SIDE_BLOCKS: usize = 1_000;
+
+/// How to replace the newest blocks.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    depth: u32,
+    discards: bool,
+    first: Vec<SignedTransaction>,
+}
+
+impl Fork {
+    /// Replaces the last `depth` blocks with `depth + 1` empty ones, at the same times. As on a
+    /// real node, their transactions become pending again.
+    pub fn of_depth(depth: u32) -> Self {
+        Self { depth, discards: false, first: Vec::new() }
+    }
+
+    /// Discards the dropped transactions, instead of making them pending again.
+    pub fn discarding(self) -> Self {
+        Self { discards: true, ..self }
+    }
+
+    /// Puts a transaction into the new branch's first block, ahead of all that was dropped.
+    pub fn led_by(mut self, transaction: SignedTransaction) -> Self {
+        self.first.push(transaction);
+        self
+    }
+}
+
+/// Why a block or a branch was not taken.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlockError {
+    #[error("a final block cannot be replaced")]
+    Final,
+    #[error("the block's parent is unknown")]
+    Unlinked,
+    #[error("the block is not signed by the witness")]
+    WrongSigner,
+    #[error("the block's transactions do not match its Merkle root")]
+    WrongContent,
+    #[error("the block is older than its parent")]
+    Backdated,
+    #[error("{MAX_SIDE_BLOCKS} blocks of other branches are held already")]
+    TooManyBranches,
+    #[error(transparent)]
+    Refused(#[from] Refusal),
 }

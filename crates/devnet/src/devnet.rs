@@ -197,11 +197,7 @@ impl Devnet {
         });
         chain.stamp(chain.head()).0
     }
-}
 
-const LIFETIME_SECONDS: u32 = 600;
-
-impl Devnet {
     /// Signs with the devnet key of each authority that `operations` need.
     ///
     /// The transaction refers to a final block, so it is valid on either side of a fork. It expires
@@ -287,3 +283,5 @@ impl Devnet {
         self.push(self.sign_with(vec![update.into()], &[key(name, Role::Owner)]))
     }
 }
+
+const LIFETIME_SECONDS: u32 = 600;

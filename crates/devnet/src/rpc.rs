@@ -19,8 +19,8 @@ use self::broadcast::Awaited;
 use self::errors::RpcError;
 use self::params::Params;
 use crate::chain::Chain;
-use crate::faults::{NodeFaults, View};
 use crate::lax_json::Json;
+use crate::node::{NodeFaults, View};
 
 /// What a method may read and change.
 pub(crate) struct Session<'a> {
@@ -121,7 +121,6 @@ impl Call {
     }
 }
 
-/// A method's result.
 enum Answer {
     Ready(Vec<u8>),
     Awaited(Awaited),
@@ -129,14 +128,12 @@ enum Answer {
 
 type Outcome = Result<Answer, RpcError>;
 
-/// Prints a result.
 fn ready(dialect: Dialect, result: impl FnOnce(&mut Writer)) -> Outcome {
     let mut out = Writer::new(dialect);
     result(&mut out);
     Ok(Answer::Ready(out.finish()))
 }
 
-/// Prints a result that is an object.
 fn ready_object(dialect: Dialect, members: impl FnOnce(&mut Object<'_>)) -> Outcome {
     ready(dialect, |out| out.object(members))
 }

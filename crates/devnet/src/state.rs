@@ -162,7 +162,6 @@ impl State {
     }
 }
 
-/// The accounts at one height.
 #[derive(Clone, Copy)]
 pub(crate) struct Snapshot<'a> {
     state: &'a State,

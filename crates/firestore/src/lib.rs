@@ -7,7 +7,6 @@
 #![warn(missing_docs)]
 
 mod client;
-mod credentials;
 mod documents;
 mod fields;
 mod layout;
@@ -29,7 +28,6 @@ use gangway_core::{Clock, Random, Tenant, Timestamp};
 pub use location::FirestoreUrl;
 use parking_lot::Mutex;
 
-/// The version of the [`layout`].
 const LAYOUT_VERSION: u64 = 1;
 
 /// Documents, ledger and outbox in one Firestore database.

@@ -17,7 +17,6 @@ pub(crate) mod provisioning;
 pub(crate) mod quota;
 pub(crate) mod quote;
 pub(crate) mod rail;
-pub(crate) mod reference;
 pub(crate) mod refund;
 pub(crate) mod settlement;
 pub(crate) mod view;
@@ -35,6 +34,7 @@ pub(crate) use self::operations::REFERRAL_ID;
 pub(crate) use self::order::{
     Attribution, Campaign, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE, Review,
 };
+pub(crate) use self::order::{Reference, Token};
 pub(crate) use self::outbox::{
     Attempt, ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition,
 };
@@ -43,7 +43,6 @@ pub(crate) use self::provisioning::{Conditions, Decision, Evidence, NameIs, Prov
 pub(crate) use self::quota::{Client, ClientQuota, QUOTA_PERIOD, Unpaid};
 pub(crate) use self::quote::{Quote, Unquotable};
 pub(crate) use self::rail::Rail;
-pub(crate) use self::reference::{Reference, Token};
 pub(crate) use self::refund::{PendingRefund, Refund, RefundState};
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
 pub(crate) use self::view::{ScanView, View};

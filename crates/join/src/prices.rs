@@ -6,7 +6,6 @@
 mod judgement;
 mod rate;
 mod refresher;
-mod schedule;
 mod settings;
 mod sources;
 #[cfg(test)]

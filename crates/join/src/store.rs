@@ -13,7 +13,6 @@ pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod reports;
-pub(crate) mod restores;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 

@@ -2,4 +2,3 @@
 
 pub(crate) mod boot;
 pub(crate) mod plan;
-pub(crate) mod wiring;

@@ -12,7 +12,7 @@ use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 use crate::features::MarketState;
 use crate::indexer::ingest::Indexer;
 use crate::indexer::updater::{CursorWatch, HeadWatch, ViewUpdater};
-use crate::log::cursor::Cursor;
+use crate::log::Cursor;
 use crate::log::feed::Feed;
 use crate::settings::{self, Settings};
 use crate::{MIGRATIONS, cli, web};

@@ -13,7 +13,7 @@ use crate::features;
 use crate::indexer::digest::Digest;
 use crate::indexer::export::{self, Transferred};
 use crate::indexer::{Rebuilt, rebuild};
-use crate::log::cursor::Cursor;
+use crate::log::Cursor;
 use crate::log::{self, LogRow};
 use crate::settings::Settings;
 
@@ -108,7 +108,6 @@ async fn print_ops(db: &Database, is_wanted: impl Fn(&LogRow) -> bool) -> Result
     Ok(out.flush()?)
 }
 
-/// Market's checks in `gangway doctor`.
 pub(crate) async fn checks(settings: &Settings, context: &Context) -> Vec<Check> {
     let subject = "Market's log";
     let log = match Cursor::load_checked(&context.db, settings).await {

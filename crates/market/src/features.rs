@@ -34,7 +34,7 @@ use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
 use self::releases::Treasury;
-use crate::log::cursor::TablesVersion;
+use crate::log::TablesVersion;
 use crate::log::feed::{Feed, Status};
 use crate::log::{self, Entry, LoggedOp, Table};
 use crate::protocol::payload::Checked;

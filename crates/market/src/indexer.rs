@@ -16,7 +16,7 @@ use tokio::task::JoinHandle;
 
 use crate::features::op::{OpContext, PendingOp, Sent};
 use crate::features::{self, Batch};
-use crate::log::cursor::Cursor;
+use crate::log::Cursor;
 use crate::log::{self, Entry, Event, LogRow, Verdict};
 use crate::settings::{Rules, Settings};
 

@@ -6,14 +6,6 @@
 //!
 //! The tables depend on the log and the settings alone: not on the clock, the nodes, or how the
 //! blocks were batched. So two instances with the same settings reach the same state.
-//!
-//! Each module uses only those after it in this list:
-//!
-//! - `web` serves the API, the pages and the console, and `cli` has the commands.
-//! - `indexer` ingests blocks, and rebuilds, digests and exports the tables.
-//! - `features` has one module for each part of the marketplace, with its ops, tables and routes.
-//! - `log` stores the events.
-//! - `settings` declares the settings, and `protocol` has Morphit's formats.
 
 mod app;
 mod cli;

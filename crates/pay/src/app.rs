@@ -10,7 +10,7 @@ use gangway_core::worker::Job;
 use gangway_web::host::SellingApp;
 use gangway_web::{App, Check, Context, Fatal, Gauge, Parts, Reading};
 
-use crate::http::sellers::Sellers;
+use crate::http::Sellers;
 use crate::service::cashier::CHANNEL;
 use crate::service::worker::ProviderWatch;
 use crate::{Cashier, Pay, Settings, http};

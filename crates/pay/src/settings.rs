@@ -6,8 +6,7 @@ use gangway_core::{settings, urls};
 use url::Url;
 
 use crate::domain::provider::Floors;
-use crate::gateway::wire::{STRIPE_KEY_PREFIXES, identifier};
-use crate::gateway::{btcpay, paypal, stripe};
+use crate::gateway::{STRIPE_KEY_PREFIXES, btcpay, identifier, paypal, stripe};
 use crate::{Currency, Money, Provider, Split};
 
 settings! {

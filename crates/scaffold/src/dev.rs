@@ -3,27 +3,27 @@
 
 mod build;
 mod proxy;
-mod site;
-mod sources;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result, ensure};
 use askama::Template;
 use gangway_kernel::core::config::{Config, Env};
 use gangway_kernel::core::{Clock, Id, Random};
-use gangway_kernel::project::{DEV_ENV_FILE, Providers};
+use gangway_kernel::project::{DEV_ENV_FILE, Index, Piece, Providers};
 use gangway_kernel::stop_signal;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpListener;
-use tokio::process::ChildStderr;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::process::{Child, ChildStderr, Command};
 use tokio::sync::watch;
-
-use self::site::SiteProcess;
-use self::sources::Sources;
+use tokio::task::JoinHandle;
+use tokio::time::sleep;
+use walkdir::WalkDir;
 
 const KEPT_LINES: usize = 40;
 
@@ -137,4 +137,122 @@ async fn echo_stderr(stderr: Option<ChildStderr>) -> String {
         last.push_back(line);
     }
     Vec::from(last).join("\n")
+}
+
+const WATCHED: [&str; 7] =
+    ["Cargo.toml", "assets", "build.rs", "env", "migrations", "src", "templates"];
+/// Changes are found by polling, which works the same on every file system and with every editor.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+/// When each file that a build or a start reads was last written.
+#[derive(PartialEq)]
+struct Sources<'a> {
+    root: &'a Path,
+    written: BTreeMap<PathBuf, (SystemTime, u64)>,
+}
+
+impl<'a> Sources<'a> {
+    fn scan(root: &'a Path) -> Self {
+        let walks =
+            WATCHED.iter().flat_map(|path| WalkDir::new(root.join(path)).follow_links(true));
+        let files = walks.flatten().filter(|it| it.file_type().is_file());
+        let written = files.filter(|it| is_source(root, it.path())).filter_map(|file| {
+            let metadata = file.metadata().ok()?;
+            Some((file.into_path(), (metadata.modified().ok()?, metadata.len())))
+        });
+        Self { root, written: written.collect() }
+    }
+
+    /// Waits until the files differ from this scan, and have stopped changing.
+    async fn changed(&self) {
+        let mut last = Self::scan(self.root);
+        loop {
+            sleep(POLL_INTERVAL).await;
+            let now = Self::scan(self.root);
+            if now == last && now != *self {
+                return;
+            }
+            last = now;
+        }
+    }
+}
+
+fn is_source(root: &Path, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_editors = name.starts_with(['.', '#']) || name.ends_with('~');
+    // The database lies beside the settings, and the site itself writes to it.
+    let is_data =
+        file.starts_with(root.join("env")) && !name.ends_with(".env") && !name.ends_with(".json");
+    !is_editors && !is_data
+}
+
+const CONNECT_INTERVAL: Duration = Duration::from_millis(25);
+
+/// The project's own process, on a port that only the proxy knows. It is killed when dropped.
+struct SiteProcess {
+    address: SocketAddr,
+    root: PathBuf,
+    process: Child,
+    stderr: JoinHandle<String>,
+}
+
+impl SiteProcess {
+    /// Runs `serve`, until it listens or has ended.
+    async fn start(
+        root: &Path,
+        program: &Path,
+        origin: &str,
+        stand_ins: Vec<(&str, String)>,
+    ) -> Result<Result<Self, Failure>> {
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?.local_addr()?;
+        let mut process = Command::new(program)
+            .args(["serve", "--env-file", DEV_ENV_FILE])
+            .envs(stand_ins)
+            .env("HOST", address.ip().to_string())
+            .env("PORT", address.port().to_string())
+            .env("PUBLIC_ORIGIN", origin)
+            .env("TRUST_PROXY_HEADERS", "true")
+            .current_dir(root)
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .with_context(|| format!("cannot run {}", program.display()))?;
+        let stderr = tokio::spawn(echo_stderr(process.stderr.take()));
+        let mut site = Self { address, root: root.to_owned(), process, stderr };
+        let listening = async {
+            while TcpStream::connect(address).await.is_err() {
+                sleep(CONNECT_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            () = listening => Ok(Ok(site)),
+            failure = site.ended() => Ok(Err(failure?)),
+        }
+    }
+
+    /// Waits for it to end by itself.
+    async fn ended(&mut self) -> Result<Failure> {
+        let status = self.process.wait().await?;
+        let mut text = format!("{}\n\nIt ended with {status}.", (&mut self.stderr).await?);
+        if text.contains("was edited after it was applied") {
+            text += " Undo the edit and add a migration, or delete env/dev.db and save again.";
+        }
+        Ok(Failure {
+            heading: "The site has stopped",
+            problems: vec![Problem { place: self.migration_in(&text), text }],
+        })
+    }
+
+    /// The file of the project's migration that `message` names by its number.
+    fn migration_in(&self, message: &str) -> Option<String> {
+        let names = Index::new(&self.root, Piece::Migration).pieces().ok()?;
+        let is_named = |number| message.contains(&format!("migration {number} of `site`"));
+        let (name, _) = names.iter().zip(1..).find(|(_, number)| is_named(*number))?;
+        Some(Piece::Migration.file(name))
+    }
+
+    /// Kills the process. The kernel is safe against that, and the next start needs the database.
+    async fn stop(mut self) -> Result<()> {
+        Ok(self.process.kill().await?)
+    }
 }

@@ -9,8 +9,11 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
-use crate::{Call, amount, webhook};
+use crate::state::{
+    Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage, parse_amount,
+    show_amount,
+};
+use crate::{Call, server};
 
 const STORE: &str = "StandInStore";
 const KEY: &str = "standin0key";
@@ -75,8 +78,8 @@ impl Dialect for BtcPay {
     }
 
     fn sign(&self, body: &[u8], _: Timestamp) -> HeaderMap {
-        let signature = format!("sha256={}", webhook::hmac(WEBHOOK_SECRET, &[body]));
-        webhook::headers([("btcpay-sig", &signature)])
+        let signature = format!("sha256={}", server::hmac(WEBHOOK_SECRET, &[body]));
+        server::headers([("btcpay-sig", &signature)])
     }
 }
 
@@ -166,7 +169,7 @@ fn refund(state: &mut ProviderState, at: usize, request: &Value) -> Result<Refun
     if version(state) < [2, 4, 1] && text("payoutMethodId").is_none() {
         return Err(invalid("PayoutMethodId", "Select a payout method"));
     }
-    let amount = text("customAmount").and_then(|it| amount::parse(it, 8));
+    let amount = text("customAmount").and_then(|it| parse_amount(it, 8));
     let amount = amount.filter(|_| text("refundVariant") == Some("Custom"));
     let amount = amount.ok_or(invalid("CustomAmount", "Give a custom amount"))?;
     Ok(state.add_refund(at, amount, text("name")))
@@ -183,7 +186,7 @@ fn create(state: &ProviderState, request: Value) -> Option<Checkout> {
         return_url,
         currency: request["currency"].as_str()?.to_owned(),
         decimals: price.split_once('.').map_or(0, |(_, fraction)| fraction.len()),
-        price: amount::parse(price, 8)?,
+        price: parse_amount(price, 8)?,
         created_at: state.clock.now(),
         expires_at: state.clock.after(Duration::from_secs(minutes.saturating_mul(60))),
         request,
@@ -241,7 +244,7 @@ fn payment_methods_json(checkout: &Checkout) -> Value {
         json!({
             "id": format!("{}-{status}", checkout.id),
             "receivedDate": checkout.paid_at.as_second(),
-            "value": amount::show(worth / RATE, 8),
+            "value": show_amount(worth / RATE, 8),
             "fee": "0",
             "status": status,
         })

@@ -5,8 +5,8 @@
 use serde_json::Value;
 use tokio::sync::oneshot;
 
-use crate::state::{Change, ProviderState, Stage};
-use crate::{Call, Exchange, StandIn, Webhook, amount};
+use crate::state::{Change, ProviderState, Stage, parse_amount};
+use crate::{Call, Exchange, StandIn, Webhook};
 
 /// A refund that a stand-in has made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -248,5 +248,5 @@ fn position(state: &ProviderState, checkout: &str) -> usize {
 }
 
 fn decimal(amount: &str) -> i64 {
-    amount::parse(amount, 8).expect("an amount such as 4.99")
+    parse_amount(amount, 8).expect("an amount such as 4.99")
 }

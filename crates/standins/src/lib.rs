@@ -18,7 +18,6 @@
 
 #![warn(missing_docs)]
 
-mod amount;
 mod btcpay;
 mod controls;
 mod inbox;
@@ -26,7 +25,6 @@ mod paypal;
 mod server;
 mod state;
 mod stripe;
-mod webhook;
 
 use std::io;
 
@@ -35,8 +33,8 @@ use gangway_core::config::Env;
 
 pub use controls::{HeldRequest, RefundMade};
 pub use inbox::{Inbox, Mail};
+pub use server::Webhook;
 pub use server::{Call, Exchange, StandIn};
-pub use webhook::Webhook;
 
 /// The stand-ins of all three providers. They stop when dropped.
 pub struct StandIns {

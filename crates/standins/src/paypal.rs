@@ -9,8 +9,10 @@ use gangway_core::Timestamp;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
-use crate::{Call, amount, webhook};
+use crate::state::{
+    Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage, parse_amount,
+};
+use crate::{Call, server};
 
 const CLIENT_ID: &str = "standin-client";
 const SECRET: &str = "standin-secret";
@@ -87,7 +89,7 @@ impl Dialect for PayPal {
 
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {
         let time = now.to_string();
-        webhook::headers([
+        server::headers([
             ("paypal-auth-algo", "SHA256withRSA"),
             ("paypal-cert-url", "https://api.sandbox.paypal.com/v1/notifications/certs/STANDIN"),
             ("paypal-transmission-id", &now.as_millisecond().to_string()),
@@ -98,7 +100,7 @@ impl Dialect for PayPal {
 }
 
 fn signature(time: &str, webhook_id: &str, body: &[u8]) -> String {
-    webhook::hmac(SECRET, &[time.as_bytes(), webhook_id.as_bytes(), body])
+    server::hmac(SECRET, &[time.as_bytes(), webhook_id.as_bytes(), body])
 }
 
 fn error(status: u16, issue: &str) -> Answer {
@@ -183,7 +185,7 @@ fn money(amount: &Value) -> Result<(i64, &str, usize), Answer> {
     let currency =
         amount["currency_code"].as_str().ok_or(error(400, "MISSING_REQUIRED_PARAMETER"))?;
     let decimals = if matches!(currency, "JPY" | "HUF" | "TWD") { 0 } else { 2 };
-    let value = amount["value"].as_str().and_then(|text| amount::parse(text, decimals));
+    let value = amount["value"].as_str().and_then(|text| parse_amount(text, decimals));
     Ok((value.ok_or(error(422, "DECIMAL_PRECISION"))?, currency, decimals))
 }
 

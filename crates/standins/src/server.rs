@@ -1,4 +1,4 @@
-//! One stand-in's HTTP server, and the requests that it has received.
+//! One stand-in's HTTP server, the requests that it has received, and the events that it sends.
 
 use std::io;
 use std::sync::Arc;
@@ -6,16 +6,18 @@ use std::sync::Arc;
 use askama::Template;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderName, Method, StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use axum::{Form, Json, Router};
 use gangway_core::Clock;
 use gangway_core::config::Env;
 use gangway_core::outbound::Outbound;
+use hmac::{Hmac, KeyInit, Mac};
 use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::Sha256;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -262,4 +264,38 @@ impl Call {
     pub(crate) fn route(&self) -> (&str, Vec<&str>) {
         (self.method.as_str(), self.path.split('/').skip(1).collect())
     }
+}
+
+/// One delivery, as it goes over the wire.
+#[derive(Clone, Debug)]
+pub struct Webhook {
+    /// The event's type, such as `checkout.session.completed`.
+    pub kind: String,
+    /// The headers of its signature.
+    pub headers: HeaderMap,
+    /// Its JSON.
+    pub body: Vec<u8>,
+}
+
+impl Webhook {
+    pub(crate) async fn post(&self, http: &Outbound, url: &str) -> Option<u16> {
+        let mut request = http.post(url, "application/json", self.body.clone());
+        for (name, value) in &self.headers {
+            request = request.header(name.as_str(), value.to_str().ok()?);
+        }
+        request.send().await.ok().map(|reply| reply.status)
+    }
+}
+
+pub(crate) fn hmac(secret: &str, parts: &[&[u8]]) -> String {
+    let mut mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("any key will do");
+    parts.iter().for_each(|part| mac.update(part));
+    const_hex::encode(mac.finalize().into_bytes())
+}
+
+pub(crate) fn headers<const N: usize>(pairs: [(&'static str, &str); N]) -> HeaderMap {
+    let header = |(name, value): (_, &str)| {
+        (HeaderName::from_static(name), value.parse().expect("a signature is ASCII"))
+    };
+    pairs.into_iter().map(header).collect()
 }

@@ -7,12 +7,10 @@ use gangway_core::{Clock, Random, Timestamp};
 use serde_json::{Map, Value};
 use tokio::sync::oneshot;
 
-use crate::{Call, Exchange, Webhook, amount};
+use crate::{Call, Exchange, Webhook};
 
-/// A status and a body.
 pub(crate) type Answer = (u16, Value);
 
-/// An event's type and body.
 pub(crate) type Event = (&'static str, Value);
 
 /// One provider's API and event formats.
@@ -94,7 +92,7 @@ impl Checkout {
     }
 
     pub(crate) fn show(&self, amount: i64) -> String {
-        amount::show(amount, self.decimals)
+        show_amount(amount, self.decimals)
     }
 
     pub(crate) fn refunded(&self) -> i64 {
@@ -264,4 +262,20 @@ impl ProviderState {
         }
         self.webhooks.push(webhook);
     }
+}
+
+pub(crate) const ONE: i64 = 100_000_000;
+
+/// Reads a number such as `12.50`, with at most `decimals` decimals.
+pub(crate) fn parse_amount(text: &str, decimals: usize) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let amount: u64 = format!("{whole}{fraction:0<8}").parse().ok()?;
+    amount.try_into().ok().filter(|_| !whole.is_empty() && fraction.len() <= decimals)
+}
+
+/// Formats `amount` with `decimals` decimals, or more if it needs them.
+pub(crate) fn show_amount(amount: i64, decimals: usize) -> String {
+    let fraction = format!("{:08}", amount % ONE);
+    let text = format!("{}.{:0<decimals$}", amount / ONE, fraction.trim_end_matches('0'));
+    text.trim_end_matches('.').to_owned()
 }

@@ -4,8 +4,10 @@ use axum::http::HeaderMap;
 use gangway_core::Timestamp;
 use serde_json::{Value, json};
 
-use crate::state::{Answer, Change, Checkout, Dialect, Event, ProviderState, Refund, Stage};
-use crate::{Call, amount, webhook};
+use crate::state::{
+    Answer, Change, Checkout, Dialect, Event, ONE, ProviderState, Refund, Stage, parse_amount,
+};
+use crate::{Call, server};
 
 const KEY: &str = "sk_test_standin";
 const WEBHOOK_SECRET: &str = "whsec_standin";
@@ -77,8 +79,8 @@ impl Dialect for Stripe {
 
     fn sign(&self, body: &[u8], now: Timestamp) -> HeaderMap {
         let time = now.as_second().to_string();
-        let signature = webhook::hmac(WEBHOOK_SECRET, &[time.as_bytes(), b".", body]);
-        webhook::headers([("stripe-signature", &format!("t={time},v1={signature},v0=00"))])
+        let signature = server::hmac(WEBHOOK_SECRET, &[time.as_bytes(), b".", body]);
+        server::headers([("stripe-signature", &format!("t={time},v1={signature},v0=00"))])
     }
 }
 
@@ -197,7 +199,7 @@ fn refund(state: &mut ProviderState, at: usize, form: &Value) -> Result<Value, A
 
 /// What one of Stripe's units is worth.
 fn unit(currency: &str) -> i64 {
-    if NO_DECIMALS.contains(currency) { amount::ONE } else { amount::ONE / 100 }
+    if NO_DECIMALS.contains(currency) { ONE } else { ONE / 100 }
 }
 
 fn units(checkout: &Checkout, amount: i64) -> i64 {
@@ -336,7 +338,7 @@ const PAYOUT_CURRENCIES: [(&str, &str, &str); 23] = [
 /// table has no rate here, so it passes.
 fn missed_minimum(price: i64, currency: &str, payout: &str) -> Option<&'static str> {
     let row = |code| PAYOUT_CURRENCIES.into_iter().find(|row| row.0 == code);
-    let number = |text| amount::parse(text, 2).map(i128::from);
+    let number = |text| parse_amount(text, 2).map(i128::from);
     let ((.., rate), (_, minimum, payout_rate)) = (row(currency)?, row(payout)?);
     let converted = i128::from(price) * number(payout_rate)? / number(rate)?;
     (converted < number(minimum)?).then_some(minimum)

@@ -1,7 +1,6 @@
 //! The HTTP server, which serves the routes that apps declare. Start reading at `pipeline.rs`. Its
 //! public items are only for `gangway-kernel`, and are not part of the stable API.
 
-mod checks;
 mod cors;
 mod endpoint;
 mod gates;
@@ -10,7 +9,6 @@ mod limits;
 pub(crate) mod normalize;
 mod observe;
 mod openapi;
-mod origin;
 pub(crate) mod origins;
 mod pipeline;
 mod proxy;

@@ -6,7 +6,6 @@ mod asset;
 #[path = "../../macros/src/compress.rs"]
 mod compress;
 mod defaults;
-mod notice;
 
 use std::sync::Arc;
 

@@ -33,7 +33,6 @@ pub(crate) struct AccountsState {
     pub(crate) base_style: String,
 }
 
-/// The IP blocks that this process enforces.
 #[derive(Default)]
 pub(crate) struct EnforcedBlocks {
     pub(crate) list: BlockList,

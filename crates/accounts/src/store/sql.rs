@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use gangway_core::db::{Database, DbError, FromRow, Migrations, ReadTx, WriteTx};
 use gangway_core::ledger::Ledger;
-use gangway_core::moving::{Scope, verbatim};
+use gangway_core::moving::{self, Scope};
 use gangway_core::outbox::{Message, Outbox};
 use gangway_core::store::{Cursor, LedgerStore};
 use gangway_core::{Clock, Id, Tenant, Timestamp, async_trait, sql};
@@ -219,7 +219,7 @@ impl Verbatim for SqlStore {
              SELECT tenant FROM found WHERE tenant IS NOT NULL"
         );
         let mut tx = self.db.read().await?;
-        let mut tenants = [tx.all(query).await?, verbatim::tenants(&mut tx).await?].concat();
+        let mut tenants = [tx.all(query).await?, moving::tenants(&mut tx).await?].concat();
         tenants.sort();
         tenants.dedup();
         Ok(tenants)
@@ -281,11 +281,11 @@ impl Verbatim for SqlStore {
     }
 
     async fn cursors(&self, tenant: &Tenant) -> Result<BTreeMap<String, Cursor>, DbError> {
-        verbatim::cursors(&mut self.db.for_tenant(tenant.clone()).read().await?).await
+        moving::cursors(&mut self.db.for_tenant(tenant.clone()).read().await?).await
     }
 
     async fn messages(&self, after: Option<Id>, limit: u32) -> Result<Vec<Message>, DbError> {
-        verbatim::messages(&mut self.db.read().await?, after, limit).await
+        moving::messages(&mut self.db.read().await?, after, limit).await
     }
 
     async fn apply(
@@ -316,16 +316,16 @@ async fn make(tx: &mut WriteTx, edit: Edit) -> Result<(), CommitError> {
         Edit::Put(document) => put(tx, &document).await?,
         Edit::Remove { kind, key } => remove(tx, &kind, &key).await?,
         Edit::Append { after, entries, personal } => {
-            if !verbatim::extend(tx, after, &entries, &personal).await? {
+            if !moving::extend(tx, after, &entries, &personal).await? {
                 return Err(CommitError::Conflict);
             }
         }
-        Edit::Forget(seq) => verbatim::forget(tx, seq).await?,
+        Edit::Forget(seq) => moving::forget(tx, seq).await?,
         Edit::Cursor { reader, cursor } => {
-            verbatim::set_cursor(tx, &reader, cursor.as_ref()).await?;
+            moving::set_cursor(tx, &reader, cursor.as_ref()).await?;
         }
-        Edit::Enqueue(message) => verbatim::enqueue(tx, &message).await?,
-        Edit::Dequeue(id) => verbatim::dequeue(tx, id).await?,
+        Edit::Enqueue(message) => moving::enqueue(tx, &message).await?,
+        Edit::Dequeue(id) => moving::dequeue(tx, id).await?,
     }
     Ok(())
 }

@@ -139,7 +139,6 @@ impl PageContext {
 
 type Shown = Result<Response, Error>;
 
-/// The pages that lead to a session.
 fn sign_in_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     const GATE: gangway_web::Gate = RequestContext::GATE;
     let with_token = |path, view: fn(String) -> View| {

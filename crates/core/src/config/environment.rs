@@ -1,4 +1,6 @@
-//! The deployment environment: development, staging or production.
+//! A deployment's environment (development, staging or production), and its four services.
+
+use std::str::FromStr;
 
 use super::Config;
 
@@ -37,4 +39,39 @@ impl Environment {
 
 fn unknown(_: &str) -> String {
     "must be dev, stage or prod".to_owned()
+}
+
+/// A group of routes that one process may serve alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+#[derive(strum::Display, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Service {
+    /// Public pages.
+    Website,
+    /// Pages for people who have signed in.
+    Webapp,
+    /// The operator's pages.
+    Admin,
+    /// JSON and streams.
+    Api,
+}
+
+impl Service {
+    /// All four.
+    pub const ALL: [Self; 4] = [Self::Website, Self::Webapp, Self::Admin, Self::Api];
+
+    /// Its name in `--services` and `customer.json`.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl FromStr for Service {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let named = |service: &Self| service.name().eq_ignore_ascii_case(text.trim());
+        Self::ALL.into_iter().find(named).ok_or("must be website, webapp, admin or api")
+    }
 }

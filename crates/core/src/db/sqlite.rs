@@ -1,5 +1,5 @@
-//! Opens an SQLite file. It first checks, without writing, that the file is a Gangway database, and
-//! then takes the owner lock.
+//! Opens an SQLite file, and copies a live one without holding up its writers. Opening first
+//! checks, without writing, that the file is a Gangway database, and then takes the owner lock.
 //!
 //! Only SQLite itself ever opens an existing file. POSIX drops all of a process's locks on a file
 //! when any one of its descriptors closes, and SQLite guards against that only for its own.
@@ -8,11 +8,13 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 
+use anyhow::{Context as _, Result, bail, ensure};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 
 use super::driver::{Pool, pool_options};
-use super::{Access, Database, MAX_READERS, OpenError};
+use super::{Access, Database, DatabaseUrl, MAX_READERS, OpenError, restore};
+use crate::sql;
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
@@ -104,5 +106,53 @@ pub(super) fn lock(database: &Path) -> Result<File, OpenError> {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(OpenError::InUse(database.to_owned())),
         Err(TryLockError::Error(error)) => Err(OpenError::File(path, error)),
+    }
+}
+
+impl Database {
+    /// Writes all committed data to the new file `to`, syncs it, and checks it. Returns the copy,
+    /// open and [marked](restore) as a backup.
+    ///
+    /// # Errors
+    ///
+    /// If this is not SQLite, if `to` exists or cannot be written, or if the copy is damaged. The
+    /// caller must then remove any partial file.
+    pub async fn back_up(&self, to: &Path) -> Result<Self> {
+        ensure!(self.is_sqlite(), "only an SQLite file can be copied");
+        let name = to.to_str().context("the path is not UTF-8")?;
+        let url = DatabaseUrl::sqlite(name).map_err(anyhow::Error::msg)?;
+        create_private(to)?;
+        // The readers' connections cannot write any file, and the writer's may be busy.
+        let mut connection = self.readers.connect().await?;
+        let written = connection.execute(sql!("VACUUM INTO $1", name).into_statement()?).await;
+        connection.close().await?;
+        written.map_err(super::DbError::from)?;
+        File::options().write(true).open(to)?.sync_all()?;
+
+        let copy = Self::open(&url, Access::Inspector, &[]).await?;
+        if let Err(error) = copy.finish_backup().await {
+            copy.close().await;
+            return Err(error);
+        }
+        Ok(copy.with_archive(self.archive.clone()))
+    }
+
+    async fn finish_backup(&self) -> Result<()> {
+        self.check_integrity().await.context("the copy is damaged")?;
+        restore::mark(self).await?;
+        // The file must be whole without its write-ahead log.
+        ensure!(self.scrub().await?, "another program has the copy open");
+        Ok(())
+    }
+
+    pub(super) async fn check_integrity(&self) -> Result<()> {
+        let mut tx = self.read().await?;
+        let verdict: String = tx.one(sql!("SELECT * FROM pragma_integrity_check")).await?;
+        ensure!(verdict == "ok", verdict);
+        let orphaned = sql!(r#"SELECT "table" FROM pragma_foreign_key_check"#);
+        match tx.optional::<String>(orphaned).await? {
+            Some(table) => bail!("a row of {table} refers to one that is missing"),
+            None => Ok(()),
+        }
     }
 }

@@ -2,26 +2,29 @@
 //!
 //! Both sides are read in the order of their keys' bytes and merged, so memory does not grow with
 //! the data. A copy writes only what differs: running it again resumes it, or brings it up to date.
+//! A [`Difference`] holds no stored value, so it is safe to print or share.
 
-pub(crate) mod difference;
-mod merge;
 mod schema;
 mod writer;
 
+use std::cmp::Ordering;
+use std::fmt;
 use std::fs::File;
+use std::mem::discriminant;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
+use futures_util::stream::{BoxStream, Fuse};
+use futures_util::{StreamExt, TryStreamExt};
+use sha2::{Digest, Sha256};
 use sqlx::AssertSqlSafe;
 
-use self::difference::{Difference, KeyNaming, Mismatch, Progress};
-use self::merge::Merge;
-use self::schema::Table;
+use self::schema::{Record, Table};
 use self::writer::Writer;
 use super::driver::{Connection, Statement};
-use super::{Database, DbError, OpenError, Row, sqlite};
-use crate::Tenant;
+use super::{Database, DbError, OpenError, Row, Value, sqlite};
+use crate::{Id, Tenant};
 
 /// The server needs a moment to notice that a lock's holder has gone.
 const LOCK_PATIENCE: Duration = Duration::from_secs(1);
@@ -196,4 +199,153 @@ async fn run(connection: &mut Connection, script: impl Into<String>) -> Result<(
 
 async fn rows(connection: &mut Connection, query: impl Into<String>) -> Result<Vec<Row>, DbError> {
     Ok(connection.fetch_all(Statement::plain(AssertSqlSafe(query.into()))).await?)
+}
+
+/// A table, and the connection to read it on.
+type Side<'a> = (&'a Table, &'a mut Connection);
+
+struct Merge<'a> {
+    readers: [Reader<'a>; 2],
+    identity: Vec<usize>,
+}
+
+struct Reader<'a> {
+    table: &'a Table,
+    rows: Fuse<BoxStream<'a, sqlx::Result<Row>>>,
+    head: Option<Record>,
+}
+
+impl<'a> Merge<'a> {
+    fn new(from: Side<'a>, to: Side<'a>) -> Self {
+        Self { identity: from.0.identity(), readers: [from, to].map(Reader::new) }
+    }
+
+    /// The next row by key, as each side has it.
+    async fn next(&mut self) -> Result<Option<[Option<Record>; 2]>> {
+        let [from, to] = &mut self.readers;
+        let order = match (from.peek().await?, to.peek().await?) {
+            (None, None) => return Ok(None),
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (Some(from), Some(to)) => {
+                let identity = self.identity.iter();
+                identity.clone().map(|&at| &from[at]).cmp(identity.map(|&at| &to[at]))
+            }
+        };
+        Ok(Some([from.head.take_if(|_| order.is_le()), to.head.take_if(|_| order.is_ge())]))
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new((table, connection): Side<'a>) -> Self {
+        let rows = connection.fetch(Statement::plain(AssertSqlSafe(table.select_in_order())));
+        Self { table, rows: rows.fuse(), head: None }
+    }
+
+    async fn peek(&mut self) -> Result<Option<&Record>> {
+        if self.head.is_none() {
+            let row = self.rows.try_next().await.map_err(DbError::from);
+            let record = row
+                .map_err(Into::into)
+                .and_then(|row| row.map(|row| typed(self.table, row.values()?)).transpose());
+            self.head = record.with_context(|| format!("cannot read `{}`", self.table.name))?;
+        }
+        Ok(self.head.as_ref())
+    }
+}
+
+/// Checks each value against its column's type, and gives that type to a NULL. SQLite does neither.
+fn typed(table: &Table, mut record: Record) -> Result<Record> {
+    for (value, column) in record.iter_mut().zip(&table.columns) {
+        if let Value::Integer(None) | Value::Text(None) | Value::Bytes(None) = value {
+            *value = column.null.clone();
+        }
+        let fits = discriminant(value) == discriminant(&column.null);
+        ensure!(fits, "the column `{}` holds a value of another type than its own", column.name);
+    }
+    Ok(record)
+}
+
+/// One row, document, entry or table that is not the same on both sides.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// Its table or kind, and its key.
+    pub what: String,
+    /// How it differs.
+    pub how: Mismatch,
+}
+
+/// How something differs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Mismatch {
+    /// Only the source has it.
+    Missing,
+    /// Only the destination has it.
+    Extra,
+    /// Both have it, and these of its fields differ.
+    Changed(Vec<String>),
+}
+
+impl Mismatch {
+    /// How the two differ, if they do. `fields` names each field, and tells whether it is the same.
+    pub fn between<'a, T, F: IntoIterator<Item = (&'a str, bool)>>(
+        sides: &[Option<T>; 2],
+        fields: impl FnOnce(&T, &T) -> F,
+    ) -> Option<Self> {
+        match sides {
+            [None, None] => None,
+            [Some(_), None] => Some(Self::Missing),
+            [None, Some(_)] => Some(Self::Extra),
+            [Some(from), Some(to)] => {
+                let changed = fields(from, to).into_iter().filter(|(_, is_same)| !is_same);
+                let changed: Vec<_> = changed.map(|(name, _)| name.to_owned()).collect();
+                (!changed.is_empty()).then_some(Self::Changed(changed))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.how {
+            Mismatch::Missing => write!(f, "{}: only in --from", self.what),
+            Mismatch::Extra => write!(f, "{}: only in --to", self.what),
+            Mismatch::Changed(fields) => {
+                write!(f, "{}: differs in {}", self.what, fields.join(", "))
+            }
+        }
+    }
+}
+
+/// How a text key is shown. A key may be someone's address, or a token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyNaming {
+    /// By `#` and the start of its SHA-256, unless it is an [`Id`].
+    Hashed,
+    /// As it is.
+    Plain,
+}
+
+impl KeyNaming {
+    /// The name of `key`.
+    pub fn name(self, key: &[u8]) -> String {
+        match (self, str::from_utf8(key)) {
+            (_, Ok(text)) if text.parse::<Id>().is_ok() => text.to_owned(),
+            (Self::Hashed, _) => format!("#{}", const_hex::encode(&Sha256::digest(key)[..4])),
+            (Self::Plain, Ok(text)) => text.escape_debug().to_string(),
+            (Self::Plain, Err(_)) => const_hex::encode(key),
+        }
+    }
+}
+
+/// Receives the progress of a copy or a comparison.
+pub trait Progress: Send + Sync {
+    /// Work on a table or a tenant begins. It has `total` rows, if that is known.
+    fn begin(&self, what: &str, total: Option<u64>);
+
+    /// This many more rows are done.
+    fn advance(&self, rows: u64);
+
+    /// The table or tenant is done, after this many writes and deletions.
+    fn end(&self, changes: u64);
 }

@@ -10,7 +10,7 @@ use std::fmt::Debug;
 use async_trait::async_trait;
 
 pub use super::ledger::store::{Chain, Cursor, LedgerStore};
-pub use super::outbox::store::{Claim, OutboxStore, Outcome};
+pub use super::outbox::relay::{Claim, OutboxStore, Outcome};
 use crate::db::{Database, DbError};
 use crate::ledger::{self, Entry, Event, Ledger};
 use crate::outbox::{self, Depth, Outbox, Queued};

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use gangway_core::outbound::{Outbound, OutboundError, Proxy, Restricted};
-use gangway_core::testing::SocksServer;
+use gangway_testkit::SocksServer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinHandle;

@@ -43,7 +43,6 @@ fn absent(params: Params<'_>) -> Outcome {
     })
 }
 
-/// A transaction in a block.
 pub(super) struct Placed<'a> {
     pub(super) signed: &'a SignedTransaction,
     pub(super) id: TransactionId,

@@ -1,7 +1,8 @@
 //! What `doctor` says of nodes, and how they are reached.
 
-use gangway_core::testing::{SocksServer, TestDatabase};
+use gangway_core::testing::TestDatabase;
 use gangway_devnet::Outage;
+use gangway_testkit::SocksServer;
 
 use crate::support::{Site, gangway, outcome};
 

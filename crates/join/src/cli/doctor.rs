@@ -70,8 +70,7 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
 /// Warns while a restored backup is catching up. Another check reports a database that cannot be
 /// read.
 async fn restored(join: &JoinState) -> Option<Check> {
-    let is_restored =
-        store::restores::is_catching_up(&mut join.db.read().await.ok()?).await.ok()?;
+    let is_restored = store::scans::is_catching_up(&mut join.db.read().await.ok()?).await.ok()?;
     let remedy = "Let `serve` run for about five minutes, then see docs/operate/cases.md.";
     is_restored.then(|| Check::warn("join: restore", restore::CATCHING_UP, remedy))
 }

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::judgement::Limits;
 use super::rate::Decimal;
-use super::schedule::{self, Schedule, USUAL_INTERVAL};
+use super::refresher::{self, Schedule, USUAL_INTERVAL};
 use super::sources::{PriceApi, PriceSource, Query};
 use super::{Coin, Rate};
 
@@ -137,7 +137,7 @@ fn schedule(
         PriceApi::CoinPaprika => COINPAPRIKA_REFRESH_SECS.read(config),
     };
     let interval = own.or(shared).map(Duration::from_secs).unwrap_or_else(|| {
-        let free = schedule::interval_within(provider.free_monthly_calls(), queries);
+        let free = refresher::interval_within(provider.free_monthly_calls(), queries);
         // If the maximum age is too short for the free plan's interval, the operator wants a faster
         // one.
         if free < max_age { free.max(USUAL_INTERVAL) } else { USUAL_INTERVAL }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use super::Coin;
 use super::judgement::SourcePrice;
 use super::rate::Decimal;
-use super::schedule::{FetchResult, Schedule};
+use super::refresher::{FetchResult, Schedule};
 
 const MAX_REPLY_BYTES: usize = 64 * 1024;
 

@@ -268,7 +268,7 @@ pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<P
 }
 
 async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
-    if store::restores::is_catching_up(tx).await? {
+    if store::scans::is_catching_up(tx).await? {
         refuse!(
             "This database is a restored backup, and the service has not caught up with the chain. Try again once `reconcile` no longer says so."
         );

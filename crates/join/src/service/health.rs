@@ -61,7 +61,7 @@ impl Health {
             open_orders: store::orders::count_open(&mut tx, now).await?,
             unfinished: store::outbox::count_unfinished(&mut tx).await?,
             is_scanning,
-            is_restored: store::restores::is_catching_up(&mut tx).await?,
+            is_restored: store::scans::is_catching_up(&mut tx).await?,
             lag,
             nodes: pool.nodes(),
             quorum: settings.pool().quorum(),

@@ -16,7 +16,7 @@
 //! A gap is read beside the scan, so that a long one delays no order. Account history is only a hint:
 //! a payment is always taken from a block. A payment that is found in a gap is held for an operator.
 
-use gangway_chain::{ChainError, Heads, Position, Progress};
+use gangway_chain::{ChainError, Heads, Polled, Position};
 use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
@@ -101,7 +101,6 @@ impl CollectorReading {
     }
 }
 
-/// The balances of our accounts on one chain.
 struct OurBalances {
     /// Every balance, as the text that checkpoints and gaps store.
     all: String,
@@ -154,12 +153,12 @@ impl QuietWatch {
         chain: &Chain,
         fence: &Fence,
         scan: &Scan,
-        progress: &Progress<'_>,
+        polled: &Polled<'_>,
     ) -> store::Result<()> {
         let pending = self.pending.take();
         let mut tx = join.db.read().await?;
         let inbox = Inbox::open(&mut tx, chain).await?;
-        let mut blocks = progress.finalized.iter().chain(progress.reversible);
+        let mut blocks = polled.finalized.iter().chain(polled.reversible);
         let keeps_books = chain.provisioner.is_some();
         if blocks.any(|block| inbox.is_affected_by(block))
             || keeps_books && store::outbox::has_attempts(&mut tx).await?
@@ -187,7 +186,7 @@ impl QuietWatch {
             }
             // If the nodes differ on a balance, they are asked again after the next poll.
             None if is_due => {
-                let head = progress.heads.head_number();
+                let head = polled.heads.head_number();
                 self.pending = OurBalances::read(chain).await.ok().map(|balances| (balances, head));
             }
             waiting => self.pending = waiting,

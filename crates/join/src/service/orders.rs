@@ -1,10 +1,10 @@
 //! What a newcomer can do: check a name, open an order, ask how to pay, look, leave and come back.
 //!
 //! The [engine](crate::Engine) settles payments and creates accounts, so an order continues after
-//! the browser is closed.
+//! the browser is closed. A client's [quota](crate::domain::quota) is read in the transaction that
+//! adds to it, so it holds across instances.
 
 mod instructions;
-mod quotas;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,9 +19,10 @@ use super::error::OrderError;
 use super::lookups::MAX_WAIT;
 use super::payments;
 use super::state::JoinState;
+use super::terms::Terms;
 use crate::domain::{
-    Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, READ_GRACE,
-    Rail, Reference, ScanView, Token, View,
+    Attribution, Client, Hold, Keys, Obligation, Order, OrderDetails, OrderState, PAYMENT_WINDOW,
+    QUOTA_PERIOD, READ_GRACE, Rail, Reference, ScanView, Token, View,
 };
 use crate::store;
 
@@ -39,6 +40,18 @@ impl JoinState {
     /// The order service, with no client quota. [`Orders::serving`] adds one.
     pub fn orders(self: &Arc<Self>) -> Orders {
         Orders { join: self.clone(), client: None }
+    }
+
+    /// Forgets who opened the orders that no longer count against anyone.
+    pub(crate) async fn forget_clients(&self) -> Result<(), DbError> {
+        let (db, until) = (&self.db, self.clock.now() - QUOTA_PERIOD);
+        // An idle service writes nothing.
+        if !store::clients::has_stale(&mut db.read().await?, until).await? {
+            return Ok(());
+        }
+        let mut tx = db.write().await?;
+        store::clients::forget(&mut tx, until).await?;
+        tx.commit().await
     }
 }
 
@@ -291,7 +304,7 @@ impl Orders {
         let mut change = self.join.change(None).await?;
         let now = change.now;
         let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
-        if store::restores::is_catching_up(&mut change.tx).await? {
+        if store::scans::is_catching_up(&mut change.tx).await? {
             return Err(OrderError::Busy);
         }
         let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };
@@ -310,6 +323,56 @@ impl Orders {
         payments::consume_again(&mut change, &order, worth).await?;
         let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
         self.admit(change, &details, token.clone()).await
+    }
+
+    /// The same service, counting orders and name checks against the quota of `client`.
+    #[must_use]
+    pub fn serving(&self, client: Client) -> Self {
+        let is_on = self.join.settings.unpaid_orders_per_hour > 0;
+        Self { client: is_on.then_some(client), ..self.clone() }
+    }
+
+    /// Counts `order`, which has just been stored, against the client's quota.
+    async fn charge_order(
+        &self,
+        change: &mut Change<'_>,
+        order: &Order,
+        places_left: u32,
+    ) -> Result<(), OrderError> {
+        let Some(client) = self.client else { return Ok(()) };
+        let (now, per_hour) = (change.now, self.join.settings.unpaid_orders_per_hour);
+        let quota = store::clients::quota(&mut change.tx, client, now - QUOTA_PERIOD).await?;
+        if !quota.allows_order(&order.username, places_left, per_hour, now) {
+            return Err(OrderError::OverQuota);
+        }
+        Ok(store::clients::insert(&mut change.tx, order.reference, client).await?)
+    }
+
+    /// Counts `new`, which has just been stored, against whoever opened its order. A change of rail
+    /// that sets no more aside than the `earlier` obligations did is always allowed.
+    async fn charge_quote(
+        &self,
+        change: &mut Change<'_>,
+        new: &Obligation,
+        earlier: &[Obligation],
+        terms: Terms,
+    ) -> Result<(), OrderError> {
+        let (tx, order) = (&mut change.tx, new.reference);
+        let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
+        let quota = store::clients::quota(tx, client, change.now - QUOTA_PERIOD).await?;
+        let adds_to = |is_counted: fn(Rail) -> bool| {
+            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail()));
+            is_counted(new.rail()) && counted.all(|it| it.reserved.units < new.reserved.units)
+        };
+        let takes_the_funds = adds_to(|_| true)
+            && !quota.allows_quote(order, |it| it.funds, self.join.available(tx, terms).await?);
+        let takes_the_cap = adds_to(Rail::is_reversible)
+            && !quota.allows_quote(
+                order,
+                |it| it.of_daily_cap,
+                self.join.left_of_daily_cap(tx).await?,
+            );
+        if takes_the_funds || takes_the_cap { Err(OrderError::OverQuota) } else { Ok(()) }
     }
 }
 

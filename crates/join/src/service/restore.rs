@@ -21,7 +21,7 @@ pub(crate) const CATCHING_UP: &str =
 /// Call it when `rail` is read for the first time. If the database is a backup from before that, it
 /// has no block to continue from, so the operator is alerted.
 pub(crate) async fn warn_of_unread(change: &mut Change<'_>, rail: Rail) -> Result<()> {
-    if store::restores::is_catching_up(&mut change.tx).await? {
+    if store::scans::is_catching_up(&mut change.tx).await? {
         let message = format!(
             "The backup is from before {rail} was first read. Find the payments since with `gangway orders scan`"
         );

@@ -44,7 +44,6 @@ pub struct JoinState {
     pub(crate) clock: Clock,
     pub(crate) random: Random,
     pub(crate) alerts: Alerts,
-    /// The pool of Blurt's nodes.
     pub(crate) pool: Arc<Pool>,
     pub(crate) chains: BTreeMap<Network, Chain>,
     pub(crate) pay: Pay,

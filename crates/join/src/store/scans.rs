@@ -1,4 +1,4 @@
-//! The `join_scans` table, and whether a scan is wanted.
+//! The `join_scans` table, whether a scan is wanted, and whether it must catch up after a restore.
 
 use gangway_chain::Position;
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
@@ -57,5 +57,16 @@ pub(crate) async fn is_wanted(tx: &mut ReadTx, network: Network) -> Result<bool>
         Rail::Chain(network),
         Rail::BLURT,
     ));
-    Ok(has_work.await? || network == Network::Blurt && super::restores::is_catching_up(tx).await?)
+    Ok(has_work.await? || network == Network::Blurt && is_catching_up(tx).await?)
+}
+
+const APP: &str = "join";
+
+/// Whether the database is a restored backup whose scan has not caught up yet.
+pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
+    gangway_core::restore::is_marked(tx, APP).await
+}
+
+pub(crate) async fn end_catching_up(tx: &mut WriteTx) -> Result<()> {
+    gangway_core::restore::clear(tx, APP).await
 }

@@ -189,7 +189,6 @@ const STAGES: [(&str, &str); 4] = [
 /// What is the same on every page of one deployment.
 struct FunnelFrame {
     provisioner: String,
-    /// The rails that are turned on.
     rails: Vec<Rail>,
     support: Support,
     /// The operator's brand, which replaces Join's own name and icon.

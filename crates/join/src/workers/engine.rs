@@ -139,26 +139,26 @@ impl Engine {
             self.follower = Follower::filtered(join.settings.blocks_per_poll, inbox.filter());
             self.watched = inbox.accounts();
         }
-        let progress = self.follower.poll(&chain.pool, scan.cursor.id).await?;
-        self.takeover.date(join, fence, &progress.heads);
-        let newest = progress.reversible.last().or(progress.finalized.last());
+        let polled = self.follower.poll(&chain.pool, scan.cursor.id).await?;
+        self.takeover.date(join, fence, &polled.heads);
+        let newest = polled.reversible.last().or(polled.finalized.last());
         let tip = newest.map_or(scan.cursor, |block| block.position());
-        if !progress.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
+        if !polled.finalized.is_empty() || self.recorded_tip != Some((*fence, tip.id)) {
             self.recorded_tip = None;
-            let Some(moved) = scan::record(join, chain, fence, &scan, &progress).await? else {
+            let Some(moved) = scan::record(join, chain, fence, &scan, &polled).await? else {
                 return Ok(Duration::ZERO);
             };
             scan = moved;
             self.recorded_tip = Some((*fence, tip.id));
         }
         // A scan that is behind may yet meet a transaction of ours that it has no record of.
-        if progress.is_behind {
+        if polled.is_behind {
             return Ok(Duration::ZERO);
         }
-        if !progress.heads.are_current(join.clock.now()) {
+        if !polled.heads.are_current(join.clock.now()) {
             return Err(ChainError::Stale.into());
         }
-        quiet.observe(join, chain, fence, &scan, &progress).await?;
+        quiet.observe(join, chain, fence, &scan, &polled).await?;
         self.quiet = quiet;
         if chain.provisioner.is_none() {
             return Ok(join.settings.poll_interval);
@@ -168,7 +168,7 @@ impl Engine {
             return Ok(join.settings.poll_interval);
         }
         let (heads, have_earlier_txs_expired) =
-            (&progress.heads, self.takeover.is_passed_by(fence, &scan));
+            (&polled.heads, self.takeover.is_passed_by(fence, &scan));
         let mut unfinished = Unfinished::read(&mut join.db.read().await?).await?;
         let has_more =
             signer::sign_due(join, fence, &scan, heads, have_earlier_txs_expired, &mut unfinished)

@@ -55,7 +55,7 @@ impl TakeoverGuard {
         scan: &Scan,
     ) -> Result<bool> {
         let mut tx = join.db.read().await?;
-        if !store::restores::is_catching_up(&mut tx).await? {
+        if !store::scans::is_catching_up(&mut tx).await? {
             return Ok(true);
         }
         if !self.is_passed_by(fence, scan)
@@ -68,7 +68,7 @@ impl TakeoverGuard {
             return Ok(false);
         }
         let mut change = join.change(Some(fence)).await?;
-        store::restores::end_catching_up(&mut change.tx).await?;
+        store::scans::end_catching_up(&mut change.tx).await?;
         let event = Event::new("join.restore.caught_up", Rail::BLURT);
         change.record(event.with("block", scan.cursor.number())).await?;
         change.commit().await?;

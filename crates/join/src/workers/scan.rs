@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use gangway_chain::{Block, PlacedTransfer, Progress};
+use gangway_chain::{Block, PlacedTransfer, Polled};
 use gangway_core::lease::Fence;
 use gangway_graphene::{AccountName, Symbol};
 
@@ -27,9 +27,9 @@ pub(crate) async fn record(
     chain: &Chain,
     fence: &Fence,
     from: &Scan,
-    progress: &Progress<'_>,
+    polled: &Polled<'_>,
 ) -> Result<Option<Scan>, ChainOrDbError> {
-    let (rail, finalized, reversible) = (chain.rail(), progress.finalized, progress.reversible);
+    let (rail, finalized, reversible) = (chain.rail(), polled.finalized, polled.reversible);
     let fees = inbox::fees_for(chain, finalized).await?;
     let mut change = join.change(Some(fence)).await?;
     let stored = store::scans::get(&mut change.tx, chain.network).await?;
@@ -53,7 +53,7 @@ pub(crate) async fn record(
             ScanPosition { final_block: cursor.number(), final_time: cursor.time, tip_block };
         let evidence = Evidence::gather(finalized.iter().chain(reversible), provisioner);
         observe_outbox(&mut change, &evidence, position).await?;
-        scan.unfinal_inflow = unfinal_inflow(provisioner, progress);
+        scan.unfinal_inflow = unfinal_inflow(provisioner, polled);
     }
     store::scans::put(&mut change.tx, chain.network, &scan).await?;
     change.show_scan(chain.network, &scan);
@@ -81,8 +81,8 @@ async fn observe_outbox(
     Ok(())
 }
 
-fn unfinal_inflow(provisioner: &AccountName, progress: &Progress<'_>) -> i64 {
-    let transfers = progress.reversible.iter().flat_map(|block| block.transfers());
+fn unfinal_inflow(provisioner: &AccountName, polled: &Polled<'_>) -> i64 {
+    let transfers = polled.reversible.iter().flat_map(|block| block.transfers());
     transfers
         .map(|placed| placed.transfer)
         .filter(|it| it.to == *provisioner && it.amount.symbol == Symbol::Blurt)

@@ -12,7 +12,7 @@ use gangway_web::{Context, Error, Path, Permission, Query, Response, Role, State
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::storage::tenant_ledger::TenantLedger;
+use crate::storage::TenantLedger;
 
 /// The query parameter that picks one of a viewer's [`VisibleLedgers`].
 const OF: &str = "of";

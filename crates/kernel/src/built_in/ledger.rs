@@ -21,7 +21,7 @@ use serde_json::json;
 
 use super::console::ledger_pages;
 use super::workers::{Trigger, job_name};
-use crate::storage::tenant_ledger::{self, TenantLedger};
+use crate::storage::{self, TenantLedger};
 
 settings! {
     const KEYS;
@@ -106,7 +106,7 @@ async fn findings(
     let mut findings = Vec::new();
     for (store, journal) in context.journals() {
         for (tenant, audit) in Verifier::audits(&**journal).await? {
-            let chain = tenant_ledger::name(context, store, &tenant);
+            let chain = storage::name(context, store, &tenant);
             findings.extend(find(&audit).map(|finding| format!("{chain}: {finding}")));
         }
     }
@@ -189,7 +189,7 @@ async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     for (store, db) in context.databases() {
         for Chain { tenant, .. } in db.chains("").await? {
             let (db, tenant) =
-                (db.for_tenant(tenant.clone()), tenant_ledger::name(context, store, &tenant));
+                (db.for_tenant(tenant.clone()), storage::name(context, store, &tenant));
             match ledger::archive(&db, cutoff).await {
                 Ok(files) => {
                     for file in files {

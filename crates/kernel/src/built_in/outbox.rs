@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::console::outbox_pages;
 use super::workers::job_name;
-use crate::storage::tenant_ledger::TenantLedger;
+use crate::storage::TenantLedger;
 
 settings! {
     const KEYS;

@@ -3,23 +3,23 @@
 use gangway_web::{Cache, Component, ComponentState, Declaration, Manifest};
 use serde_json::{Map, Value, json};
 
-use crate::service::wiring;
+use crate::service::boot;
 use crate::text::{self, list};
 
 /// A few lines for the person who has just started the service in a terminal.
 pub(crate) fn dashboard(title: &str, manifest: &Manifest, origin: &str) -> String {
     let named = |is_wanted: &dyn Fn(&Component) -> bool| {
         let wanted = manifest.components.iter().filter(|component| is_wanted(component));
-        list(wanted.map(|it| it.name.trim_start_matches(wiring::WORKER)))
+        list(wanted.map(|it| it.name.trim_start_matches(boot::WORKER)))
     };
-    let database = manifest.components.iter().find(|it| it.name == wiring::DATABASE);
+    let database = manifest.components.iter().find(|it| it.name == boot::DATABASE);
     let rows = [
         ("Address", origin.to_owned()),
         ("Services", list(&manifest.services)),
-        ("Apps", named(&|it| it.details.iter().any(|(name, _)| *name == wiring::ROUTES))),
+        ("Apps", named(&|it| it.details.iter().any(|(name, _)| *name == boot::ROUTES))),
         ("Database", list(database.iter().flat_map(|it| &it.details).map(|(_, value)| value))),
         ("Routes", manifest.routes.len().to_string()),
-        ("Workers", named(&|it| it.name.starts_with(wiring::WORKER))),
+        ("Workers", named(&|it| it.name.starts_with(boot::WORKER))),
         ("Stand-ins", named(&|it| it.state == ComponentState::StandIn)),
         ("Off", named(&|it| it.state == ComponentState::Off)),
     ];
@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn the_dashboard_is_short_and_names_what_is_not_at_work() {
         let components = vec![
-            Component::new("shop", "").detail(wiring::ROUTES, 0),
+            Component::new("shop", "").detail(boot::ROUTES, 0),
             Component::new("worker:clerk", ""),
             Component::new("mail", "").state(ComponentState::StandIn),
             Component::new("database", "").detail("engine", "PostgreSQL"),

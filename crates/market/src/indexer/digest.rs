@@ -10,7 +10,7 @@ use sha2::Sha256;
 use sha2::digest::Digest as _;
 
 use crate::features;
-use crate::log::cursor::Cursor;
+use crate::log::Cursor;
 use crate::settings::Settings;
 
 /// Two instances with the same settings agree if their digests are equal.

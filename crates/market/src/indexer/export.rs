@@ -19,8 +19,8 @@ use sha2::{Digest, Sha256};
 
 use super::{apply_batch, reset_tables};
 use crate::features;
-use crate::log::cursor::{Cursor, check_origin};
 use crate::log::{self, Entry, EntryLocation, Event, Mark};
+use crate::log::{Cursor, check_origin};
 use crate::settings::Settings;
 
 const FORMAT: u32 = 1;

@@ -22,7 +22,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use self::reader::{BlockReader, FetchedBlocks};
 use super::{apply_batch, rebuild};
 use crate::features;
-use crate::log::cursor::Cursor;
+use crate::log::Cursor;
 use crate::log::feed::Feed;
 use crate::log::{self, Entry};
 use crate::settings::Settings;

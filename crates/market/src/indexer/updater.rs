@@ -11,8 +11,8 @@ use gangway_core::{Timestamp, async_trait};
 use gangway_graphene::BlockId;
 
 use crate::features::{LiveView, MarketState};
-use crate::log::cursor::{Cursor, TablesVersion};
 use crate::log::feed::Status;
+use crate::log::{Cursor, TablesVersion};
 
 /// How soon a write by another process is noticed. If nothing changed, a step reads one row.
 const STEP_EVERY: Duration = Duration::from_millis(200);

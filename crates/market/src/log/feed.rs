@@ -12,7 +12,7 @@ use gangway_core::worker::Wake;
 use gangway_graphene::BlockId;
 use tokio::sync::watch;
 
-use super::cursor::Cursor;
+use super::Cursor;
 
 /// The state of ingestion. It is published after the commit that it describes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

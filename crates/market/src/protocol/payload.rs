@@ -33,7 +33,6 @@ pub(crate) fn require(holds: bool, code: &'static str) -> Checked<()> {
     if holds { Ok(()) } else { Err(Reason::of(code)) }
 }
 
-/// A JSON object in a payload.
 #[derive(Clone, Copy)]
 pub(crate) struct Object<'a>(Json<'a>);
 

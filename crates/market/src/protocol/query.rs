@@ -21,7 +21,6 @@ use serde_json::{Map, Value};
 use super::text::{is_account, trim};
 use super::wire::{self, Time};
 
-/// A query string, decoded.
 pub(crate) struct Params(Vec<(String, String)>);
 
 impl Params {
@@ -115,7 +114,6 @@ impl Paging {
     }
 }
 
-/// One page of a list.
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Paged<T> {
     items: Vec<T>,

@@ -65,7 +65,6 @@ impl FromSql for Raw {
     }
 }
 
-/// Appends `value` as JSON.
 pub(crate) fn write(out: &mut Vec<u8>, value: &impl Serialize) {
     serde_json::to_writer(out, value).expect("replies have string keys, and a Vec takes any write");
 }

@@ -14,8 +14,7 @@ use gangway_web::{Error, Permission, Query, Role, State};
 use serde::Deserialize;
 
 use crate::features::MarketState;
-use crate::log::cursor::Cursor;
-use crate::log::{EntryLocation, LogRow, LoggedOp};
+use crate::log::{Cursor, EntryLocation, LogRow, LoggedOp};
 
 const VIEW: Permission = Permission::new("market.view", Role::Staff);
 

@@ -12,7 +12,7 @@ use gangway_core::db::FromRow;
 use gangway_core::{Id, Timestamp};
 use jiff::SignedDuration;
 
-use super::observation::{Observation, Page, PaymentStatus, Receipt, SeenRefund};
+use super::checkout::{Observation, Page, PaymentStatus, Receipt, SeenRefund};
 use crate::CheckoutState::{Closed, Open, Opening, Paid, Pending};
 use crate::RefundState::{self, Failed, Requested, Succeeded};
 use crate::{Checkout, Decline, Fact, Flaw, Money, Payment, Provider, Refund, RefundError};

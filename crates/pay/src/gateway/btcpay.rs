@@ -2,28 +2,32 @@
 //!
 //! We never end an invoice early. A transfer that is on its way cannot be stopped, and BTCPay goes
 //! on watching for one after an invoice has expired by itself.
+//!
+//! Only confirmed payments count. Money whose amount or confirmation cannot be read is reported as
+//! [unsettled](Flaw::Unsettled), for a person to judge.
 
-mod invoice;
-mod links;
+use std::net::IpAddr;
 
 use gangway_core::config::Secret;
 use gangway_core::outbound::{Outbound, Request};
-use gangway_core::{Clock, async_trait};
+use gangway_core::{Clock, Timestamp, async_trait, urls};
 use gangway_web::Check;
 use gangway_web::axum::http::HeaderMap;
 use serde_json::{Value, json};
+use url::{Position, Url};
 
-pub(crate) use self::links::Links;
 use super::{
-    Draft, Gateway, GatewayError, Mode, Observation, Page, SeenRefund, WebhookSubject, wire,
+    Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, Receipt, SeenRefund,
+    WebhookSubject, web_url,
 };
+use crate::domain::money;
 use crate::domain::record::CheckoutRecord;
-use crate::{Payment, Refund, RefundState, WebhookError};
+use crate::{Currency, Flaw, Money, Payment, Refund, RefundState, WebhookError, gateway};
 
 const MONITORING_MINUTES: u32 = 24 * 60;
 /// An error is one object, or a list of the fields that are at fault.
-const ERRORS: wire::ErrorFormat =
-    wire::ErrorFormat { code: &["/code", "/0/path"], message: &["/message", "/0/message"] };
+const ERRORS: gateway::ErrorFormat =
+    gateway::ErrorFormat { code: &["/code", "/0/path"], message: &["/message", "/0/message"] };
 /// A store's pull payments come as one list.
 const MAX_REPLY_BYTES: usize = 16 * 1024 * 1024;
 
@@ -61,7 +65,7 @@ impl BtcPay {
     async fn send(&self, request: Request) -> Result<Value, GatewayError> {
         let token = format!("token {}", self.account.key.expose());
         let request = request.header("authorization", &token).max_reply_bytes(MAX_REPLY_BYTES);
-        wire::json(&request.send().await?, &ERRORS, &self.account.key)
+        gateway::json(&request.send().await?, &ERRORS, &self.account.key)
     }
 
     /// Fetches the checkout's invoice, with its payments if they are needed to tell how much has
@@ -70,10 +74,10 @@ impl BtcPay {
         let path = invoice_path(record);
         let mut invoice = self.get(&format!("{path}?includePaymentMethods=true")).await?;
         if invoice["id"].as_str() != record.provider_id.as_deref() {
-            return Err(wire::malformed("the invoice"));
+            return Err(gateway::malformed("the invoice"));
         }
         // Servers before 2.4.1 give them only on a route of their own.
-        if invoice::lacks_payments(&invoice, record) {
+        if lacks_payments(&invoice, record) {
             match self.get(&format!("{path}/payment-methods")).await {
                 Ok(methods) => invoice["paymentMethods"] = methods,
                 Err(GatewayError::Refused { .. }) => {}
@@ -112,7 +116,7 @@ impl BtcPay {
             return Ok(Vec::new());
         }
         let list = self.get("/pull-payments?includeArchived=true").await?;
-        let list = list.as_array().ok_or_else(|| wire::malformed("the pull payments"))?;
+        let list = list.as_array().ok_or_else(|| gateway::malformed("the pull payments"))?;
         let made =
             |refund| Some(self.claim(list.iter().find(|it| it["name"] == label(refund))?, refund));
         sent.into_iter().filter_map(made).collect()
@@ -170,7 +174,7 @@ impl Gateway for BtcPay {
     }
 
     async fn observe(&self, record: &CheckoutRecord) -> Result<Observation, GatewayError> {
-        let status = invoice::progress(&self.invoice(record).await?, record, self.clock.now())?;
+        let status = progress(&self.invoice(record).await?, record, self.clock.now())?;
         Ok(Observation { refunds: self.unconfirmed_refunds(record).await?, ..status.into() })
     }
 
@@ -196,9 +200,9 @@ impl Gateway for BtcPay {
     }
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
-        let claim = wire::header(headers, "btcpay-sig")?.strip_prefix("sha256=");
+        let claim = gateway::header(headers, "btcpay-sig")?.strip_prefix("sha256=");
         let holds =
-            claim.is_some_and(|it| wire::is_signed(&self.account.webhook_secret, &[body], it));
+            claim.is_some_and(|it| gateway::is_signed(&self.account.webhook_secret, &[body], it));
         holds.then_some(()).ok_or(WebhookError::Forged("the signature does not match"))
     }
 
@@ -239,7 +243,7 @@ fn version(server: Result<Value, GatewayError>) -> Check {
         let numbers = server["version"].as_str().unwrap_or_default().trim_start_matches('v');
         let numbers = numbers.split(['.', '-', '+']).map_while(|part| part.parse().ok());
         let version: Result<[u32; 3], _> = numbers.take(3).collect::<Vec<_>>().try_into();
-        version.map_err(|_| wire::malformed("a version"))
+        version.map_err(|_| gateway::malformed("a version"))
     });
     match version {
         Err(fault) => Check::warn(SUBJECT, format!("It cannot be read: {fault}"), REMEDY),
@@ -259,7 +263,7 @@ fn permissions(key: Result<Value, GatewayError>, store: &str) -> Check {
         Err(fault) => return Check::warn(SUBJECT, format!("They cannot be read: {fault}"), REMEDY),
     };
     // A permission holds for every store, unless it names one after a colon.
-    let granted = wire::items(&key["permissions"]).filter_map(Value::as_str);
+    let granted = gateway::items(&key["permissions"]).filter_map(Value::as_str);
     let scope = format!(":{store}");
     let granted: Vec<_> = granted.map(|it| it.strip_suffix(&scope).unwrap_or(it)).collect();
     let in_full = |name: &str| format!("btcpay.store.{name}");
@@ -270,5 +274,189 @@ fn permissions(key: Result<Value, GatewayError>, store: &str) -> Check {
         Check::pass(SUBJECT, "The key can create and read invoices, and make refunds.")
     } else {
         Check::fail(SUBJECT, format!("The key lacks {}.", missing.join(" and ")), REMEDY)
+    }
+}
+
+/// Lightning counts in thousandths of a satoshi.
+const COIN_DECIMALS: u32 = 11;
+const RATE_DECIMALS: u32 = 6;
+
+fn progress(
+    invoice: &Value,
+    record: &CheckoutRecord,
+    now: Timestamp,
+) -> Result<PaymentStatus, GatewayError> {
+    let has_money = may_hold_money(invoice, record);
+    let flaw = match status(invoice) {
+        ("New", _) => return Ok(PaymentStatus::Open),
+        ("Processing", _) => return Ok(PaymentStatus::Pending),
+        ("Settled", "None" | "PaidOver") => None,
+        // A partial payment is short, even where it rounds to the price.
+        ("Expired", "PaidPartial") => Some(Flaw::Short),
+        ("Settled", "PaidLate") | ("Expired", _) => Some(Flaw::Late),
+        ("Settled" | "Invalid", _) => Some(Flaw::Unsettled),
+        _ if has_money && now >= record.checkout.deadline => Some(Flaw::Unsettled),
+        _ if has_money => return Ok(PaymentStatus::Pending),
+        _ => return Err(gateway::malformed("a status that we know")),
+    };
+    if !has_money {
+        return Ok(PaymentStatus::Closed);
+    }
+    let (total, flaw) = match confirmed(invoice) {
+        Some(total) if total.minor() == 0 => return Ok(PaymentStatus::Closed),
+        Some(total) => (total, flaw),
+        None => (best_guess(invoice, record)?, Some(Flaw::Unsettled)),
+    };
+    let expiry = invoice["expirationTime"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
+    let is_in_time = matches!(flaw, None | Some(Flaw::Short));
+    Ok(PaymentStatus::Paid(Receipt {
+        provider_id: gateway::id(&invoice["id"])?,
+        reference: gateway::word(&invoice["metadata"]["orderId"]).unwrap_or_default(),
+        paid_at: expiry.filter(|_| is_in_time).map_or(now, |expiry| expiry.min(now)),
+        total,
+        flaw,
+    }))
+}
+
+/// Whether [`progress`] needs the invoice's payments, and the invoice came without them.
+fn lacks_payments(invoice: &Value, record: &CheckoutRecord) -> bool {
+    !matches!(status(invoice), ("New" | "Processing", _) | ("Settled", "None"))
+        && may_hold_money(invoice, record)
+        && !invoice["paymentMethods"].is_array()
+}
+
+fn status(invoice: &Value) -> (&str, &str) {
+    let text = |member| invoice[member].as_str().unwrap_or_default();
+    (text("status"), text("additionalStatus"))
+}
+
+fn amount(text: &Value, currency: Currency) -> Option<Money> {
+    Money::truncating(text.as_str()?, currency).ok().filter(|amount| amount.minor() >= 0)
+}
+
+fn may_hold_money(invoice: &Value, record: &CheckoutRecord) -> bool {
+    match (status(invoice), amount(&invoice["paidAmount"], record.checkout.amount.currency())) {
+        (("Settled", "None"), _) => true,
+        (_, Some(paid)) => paid.minor() > 0,
+        (status, None) => status != ("Expired", "None"),
+    }
+}
+
+/// What has arrived and is confirmed. `None` if that cannot be read.
+fn confirmed(invoice: &Value) -> Option<Money> {
+    let currency = gateway::parsed(&invoice["currency"])?;
+    if status(invoice) == ("Settled", "None") {
+        // What was paid differs from the price only by the rounding of the rate.
+        return amount(&invoice["amount"], currency);
+    }
+    let methods = invoice["paymentMethods"].as_array()?.iter();
+    let payments: Vec<_> = methods
+        .flat_map(|method| gateway::items(&method["payments"]).map(|it| (it, &method["rate"])))
+        .collect();
+    let is_settled = |(payment, _): &&(&Value, &Value)| payment["status"] == "Settled";
+    // `paidAmount` counts the payments that are not confirmed too.
+    let paid = amount(&invoice["paidAmount"], currency);
+    if paid.is_some() && payments.iter().all(|it| is_settled(&it)) {
+        return paid;
+    }
+    let mut settled = payments.iter().filter(is_settled);
+    let sum = settled.try_fold(0_i128, |sum, (it, rate)| sum.checked_add(worth(it, rate)?))?;
+    let unit = 10_i128.pow(COIN_DECIMALS + RATE_DECIMALS - currency.exponent());
+    let minor = sum.checked_add(unit / 2)? / unit;
+    Some(Money::new(minor.try_into().ok()?, currency))
+}
+
+/// A payment's value less the fee that the store adds, times the invoice's rate.
+fn worth(payment: &Value, rate: &Value) -> Option<i128> {
+    let number = |text: &Value, decimals| {
+        money::scale(text.as_str()?, decimals).ok().map(|(units, _)| i128::from(units))
+    };
+    let net = number(&payment["value"], COIN_DECIMALS)? - number(&payment["fee"], COIN_DECIMALS)?;
+    net.max(0).checked_mul(number(rate, RATE_DECIMALS)?)
+}
+
+/// The amount to hold when the confirmed total cannot be read: what the server claims, or else the
+/// price. Once a payment is recorded, guessing the price could invent money, so this fails and the
+/// invoice is read again.
+fn best_guess(invoice: &Value, record: &CheckoutRecord) -> Result<Money, GatewayError> {
+    let price = record.checkout.amount;
+    let currency = gateway::parsed(&invoice["currency"]).unwrap_or(price.currency());
+    let claimed = amount(&invoice["paidAmount"], currency).filter(|paid| paid.minor() > 0);
+    claimed
+        .or(record.payments.is_empty().then_some(price))
+        .ok_or_else(|| gateway::malformed("an amount"))
+}
+
+const UNREACHABLE: &str = "its links would lead buyers to a loopback address; set \
+                           BTCPAY_PUBLIC_URL to the server's public address";
+
+/// BTCPay builds its links from the address at which we call it. This makes them ones that a buyer
+/// can open.
+#[derive(Clone, Debug)]
+pub(crate) struct Links {
+    api_url: String,
+    public_url: Option<String>,
+    /// Whether buyers are on this computer themselves.
+    is_site_local: bool,
+}
+
+impl Links {
+    /// A site with no `origin` is served at localhost.
+    pub(crate) fn new(api_url: &str, public_url: Option<String>, origin: Option<&str>) -> Self {
+        Self { api_url: api_url.to_owned(), public_url, is_site_local: origin.is_none_or(is_local) }
+    }
+
+    /// Where buyers reach the server.
+    fn base(&self) -> &str {
+        self.public_url.as_ref().unwrap_or(&self.api_url)
+    }
+
+    /// Fails if the settings give no address that buyers can reach.
+    fn check(&self) -> Result<(), &'static str> {
+        if self.is_site_local || !is_local(self.base()) { Ok(()) } else { Err(UNREACHABLE) }
+    }
+
+    /// `link`, moved to the public address if one is set. A loopback link is always moved, since a
+    /// proxy in front of a public server may hide the host that we asked for.
+    fn for_buyer(&self, link: &str) -> Result<String, GatewayError> {
+        self.check().map_err(|why| GatewayError::Failed(why.to_owned()))?;
+        if self.public_url.is_none() && !is_local(link) {
+            return Ok(link.to_owned());
+        }
+        let urls = web_url(link).zip(web_url(&self.api_url));
+        let (link, api) = urls.ok_or_else(|| gateway::malformed("a page's address"))?;
+        let path = &link[Position::BeforePath..];
+        let root = api.path().trim_end_matches('/');
+        let path = path.strip_prefix(root).filter(|rest| rest.starts_with('/')).unwrap_or(path);
+        Ok(format!("{}{path}", self.base()))
+    }
+}
+
+/// Whether a browser would take `url` for its own computer.
+fn is_local(url: &str) -> bool {
+    let Ok(url) = Url::parse(url) else { return false };
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']', '.']);
+    match host.parse().map(|ip: IpAddr| ip.to_canonical()) {
+        Ok(ip) => ip.is_loopback() || ip.is_unspecified(),
+        Err(_) => urls::is_local_host(host),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_spelling_of_this_computer_reaches_the_buyer_of_a_public_site() {
+        let site = Some("https://shop.test");
+        let proxied = Links::new("https://pay.test/btc", None, site);
+        for host in ["127.9.9.9:23000", "[::1]", "[::ffff:127.0.0.1]", "0.0.0.0", "a.localhost."] {
+            let link = format!("https://{host}/btc/i/1?lang=en");
+            assert_eq!(proxied.for_buyer(&link).unwrap(), "https://pay.test/btc/i/1?lang=en");
+            let local = format!("https://{host}");
+            assert!(Links::new(&local, None, site).for_buyer(&link).is_err());
+            assert!(Links::new("https://pay.test", Some(local), site).for_buyer(&link).is_err());
+        }
+        assert_eq!(proxied.for_buyer("https://other.test/i/1").unwrap(), "https://other.test/i/1");
     }
 }

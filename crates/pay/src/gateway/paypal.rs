@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 
 use super::{
     Cause, Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, Receipt,
-    SeenRefund, WebhookSubject, wire,
+    SeenRefund, WebhookSubject,
 };
 use crate::domain::record::CheckoutRecord;
-use crate::{CheckoutState, Money, Payment, Provider, Refund, RefundState, WebhookError};
+use crate::{CheckoutState, Money, Payment, Provider, Refund, RefundState, WebhookError, gateway};
 
 /// Each ends in a slash, so that `api.paypal.com.example.org` is none of them.
 const CERTIFICATE_HOMES: [&str; 4] = [
@@ -143,11 +143,11 @@ impl Gateway for PayPal {
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
         let event = serde_json::from_slice(body);
         let verification = Verification {
-            auth_algo: wire::header(headers, "paypal-auth-algo")?,
-            cert_url: wire::header(headers, "paypal-cert-url")?,
-            transmission_id: wire::header(headers, "paypal-transmission-id")?,
-            transmission_sig: wire::header(headers, "paypal-transmission-sig")?,
-            transmission_time: wire::header(headers, "paypal-transmission-time")?,
+            auth_algo: gateway::header(headers, "paypal-auth-algo")?,
+            cert_url: gateway::header(headers, "paypal-cert-url")?,
+            transmission_id: gateway::header(headers, "paypal-transmission-id")?,
+            transmission_sig: gateway::header(headers, "paypal-transmission-sig")?,
+            transmission_time: gateway::header(headers, "paypal-transmission-time")?,
             webhook_id: &self.account.webhook_id,
             webhook_event: event.map_err(|_| WebhookError::Forged("the body is not JSON"))?,
         };
@@ -188,7 +188,7 @@ impl Gateway for PayPal {
 }
 
 const RENEW_EARLY_SECS: u64 = 60;
-const ERRORS: wire::ErrorFormat = wire::ErrorFormat {
+const ERRORS: gateway::ErrorFormat = gateway::ErrorFormat {
     code: &["/details/0/issue", "/name", "/error"],
     message: &["/details/0/description", "/message", "/error_description"],
 };
@@ -199,7 +199,7 @@ impl PayPal {
     }
 
     fn json(&self, reply: &Reply) -> Result<Value, GatewayError> {
-        wire::json(reply, &ERRORS, &self.account.secret)
+        gateway::json(reply, &ERRORS, &self.account.secret)
     }
 
     async fn get(&self, path: &str) -> Result<Reply, GatewayError> {
@@ -243,7 +243,7 @@ impl PayPal {
             GatewayError::Refused { why, .. } => GatewayError::Failed(why),
             fault => fault,
         })?;
-        let token = grant["access_token"].as_str().ok_or_else(|| wire::malformed("a token"))?;
+        let token = grant["access_token"].as_str().ok_or_else(|| gateway::malformed("a token"))?;
         let seconds = grant["expires_in"].as_u64().unwrap_or(0).saturating_sub(RENEW_EARLY_SECS);
         let token = Secret::new(token);
         *self.token.lock() = Some((token.clone(), self.clock.after(Duration::from_secs(seconds))));
@@ -259,13 +259,13 @@ fn amount_json(amount: Money) -> Value {
 }
 
 fn read_money(amount: &Value) -> Result<Money, GatewayError> {
-    let parts = amount["value"].as_str().zip(wire::parsed(&amount["currency_code"]));
+    let parts = amount["value"].as_str().zip(gateway::parsed(&amount["currency_code"]));
     let money = parts.and_then(|(value, currency)| Money::from_decimal(value, currency).ok());
-    money.ok_or_else(|| wire::malformed("an amount"))
+    money.ok_or_else(|| gateway::malformed("an amount"))
 }
 
 fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
-    wire::items(&object["links"]).find(|link| link["rel"] == relation).map(|link| &link["href"])
+    gateway::items(&object["links"]).find(|link| link["rel"] == relation).map(|link| &link["href"])
 }
 
 /// Reads an order's state from its capture. The order itself is `COMPLETED` even if its capture was
@@ -273,17 +273,17 @@ fn link<'a>(object: &'a Value, relation: &str) -> Option<&'a Value> {
 fn read_order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError> {
     let unit = &order["purchase_units"][0];
     let capture = |statuses: &[&str]| {
-        let mut captures = wire::items(&unit["payments"]["captures"]);
+        let mut captures = gateway::items(&unit["payments"]["captures"]);
         captures.find(|it| statuses.iter().any(|status| it["status"] == *status))
     };
     let status = match capture(&["COMPLETED", "PARTIALLY_REFUNDED", "REFUNDED"]) {
         Some(capture) => PaymentStatus::Paid(Receipt {
-            provider_id: wire::id(&capture["id"])?,
-            reference: wire::word(&unit["custom_id"])
-                .or_else(|| wire::word(&capture["custom_id"]))
+            provider_id: gateway::id(&capture["id"])?,
+            reference: gateway::word(&unit["custom_id"])
+                .or_else(|| gateway::word(&capture["custom_id"]))
                 .unwrap_or_default(),
             total: read_money(&capture["amount"])?,
-            paid_at: wire::parsed(&capture["create_time"]).unwrap_or(now),
+            paid_at: gateway::parsed(&capture["create_time"]).unwrap_or(now),
             flaw: None,
         }),
         None if capture(&["PENDING"]).is_some() => PaymentStatus::Pending,
@@ -294,17 +294,17 @@ fn read_order(order: &Value, now: Timestamp) -> Result<Observation, GatewayError
             Some("COMPLETED") if capture(&["DECLINED", "FAILED"]).is_some() => {
                 PaymentStatus::Closed
             }
-            _ => return Err(wire::malformed("a status that we know")),
+            _ => return Err(gateway::malformed("a status that we know")),
         },
     };
-    let refunds = wire::items(&unit["payments"]["refunds"]).map(read_refund);
+    let refunds = gateway::items(&unit["payments"]["refunds"]).map(read_refund);
     Ok(Observation { refunds: refunds.collect::<Result<_, _>>()?, ..status.into() })
 }
 
 fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
     Ok(SeenRefund {
-        provider_id: Some(wire::id(&refund["id"])?),
-        label: wire::parsed(&refund["custom_id"]),
+        provider_id: Some(gateway::id(&refund["id"])?),
+        label: gateway::parsed(&refund["custom_id"]),
         amount: read_money(&refund["amount"])?,
         state: match refund["status"].as_str() {
             Some("COMPLETED") => RefundState::Succeeded,
@@ -312,7 +312,7 @@ fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
             _ => RefundState::Pending,
         },
         claim_url: None,
-        failure: wire::word(&refund["status_details"]["reason"]),
+        failure: gateway::word(&refund["status_details"]["reason"]),
     })
 }
 

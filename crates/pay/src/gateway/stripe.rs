@@ -9,14 +9,14 @@ use url::form_urlencoded::Serializer;
 
 use super::{
     Draft, Gateway, GatewayError, Mode, Observation, Page, PaymentStatus, Receipt, SeenRefund,
-    WebhookSubject, wire,
+    WebhookSubject,
 };
 use crate::domain::record::CheckoutRecord;
-use crate::{Currency, Flaw, Money, Payment, Refund, RefundState, WebhookError};
+use crate::{Currency, Flaw, Money, Payment, Refund, RefundState, WebhookError, gateway};
 
 const API_VERSION: &str = "2026-12-16.endive";
-const ERRORS: wire::ErrorFormat =
-    wire::ErrorFormat { code: &["/error/code", "/error/type"], message: &["/error/message"] };
+const ERRORS: gateway::ErrorFormat =
+    gateway::ErrorFormat { code: &["/error/code", "/error/type"], message: &["/error/message"] };
 const SIGNATURE_TOLERANCE_SECS: u64 = 300;
 /// Stripe demands that a session lasts at least 30 minutes. With this margin, the stored request
 /// stays valid until our own deadline, when we expire the session.
@@ -53,7 +53,7 @@ impl Stripe {
 
     async fn send(&self, request: Request) -> Result<Value, GatewayError> {
         let request = request.bearer(&self.account.key).header("stripe-version", API_VERSION);
-        wire::json(&request.send().await?, &ERRORS, &self.account.key)
+        gateway::json(&request.send().await?, &ERRORS, &self.account.key)
     }
 }
 
@@ -114,7 +114,7 @@ impl Gateway for Stripe {
         if charge["amount_refunded"] != 0 || !record.refunds.is_empty() {
             let path = format!("/v1/refunds?payment_intent={}&limit=100", receipt.provider_id);
             let list = self.get(&path).await?;
-            let list = list["data"].as_array().ok_or_else(|| wire::malformed("the refunds"))?;
+            let list = list["data"].as_array().ok_or_else(|| gateway::malformed("the refunds"))?;
             refunds = list.iter().rev().map(read_refund).collect::<Result<_, _>>()?;
         }
         Ok(Observation { status, refunds, is_disputed: charge["disputed"] == true })
@@ -149,13 +149,13 @@ impl Gateway for Stripe {
     }
 
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
-        let header = wire::header(headers, "stripe-signature")?;
+        let header = gateway::header(headers, "stripe-signature")?;
         let values = |key| header.split(',').filter_map(move |it| it.trim().strip_prefix(key));
         let time = values("t=").next().unwrap_or_default();
         let signed = [time.as_bytes(), b".", body];
         // Stripe sends one for each secret that is in use, so two while one is being replaced.
         let mut claims = values("v1=").take(8);
-        if !claims.any(|claim| wire::is_signed(&self.account.webhook_secret, &signed, claim)) {
+        if !claims.any(|claim| gateway::is_signed(&self.account.webhook_secret, &signed, claim)) {
             return Err(WebhookError::Forged("the signature does not match"));
         }
         let age = time.parse().map(|time| self.clock.now().as_second().abs_diff(time));
@@ -190,11 +190,11 @@ fn units(amount: Money) -> String {
 }
 
 fn read_money(units: &Value, currency: &Value) -> Result<Money, GatewayError> {
-    let money = wire::parsed(currency).zip(units.as_i64()).and_then(|(currency, units)| {
+    let money = gateway::parsed(currency).zip(units.as_i64()).and_then(|(currency, units)| {
         let (times, over) = scale(currency);
         Some(Money::new((i128::from(units) * over / times).try_into().ok()?, currency))
     });
-    money.ok_or_else(|| wire::malformed("an amount"))
+    money.ok_or_else(|| gateway::malformed("an amount"))
 }
 
 /// `session` has its payment intent and that one's charge expanded.
@@ -210,11 +210,11 @@ fn read_status(
         (_, Some("paid")) => {
             let created = intent["latest_charge"]["created"].as_i64();
             let paid_at = created.and_then(|second| Timestamp::from_second(second).ok());
-            let paid_at = paid_at.ok_or_else(|| wire::malformed("the charge"))?;
+            let paid_at = paid_at.ok_or_else(|| gateway::malformed("the charge"))?;
             let mode = (session["livemode"] != is_live).then_some(Flaw::Mode);
             PaymentStatus::Paid(Receipt {
-                provider_id: wire::id(&intent["id"])?,
-                reference: wire::word(&session["client_reference_id"]).unwrap_or_default(),
+                provider_id: gateway::id(&intent["id"])?,
+                reference: gateway::word(&session["client_reference_id"]).unwrap_or_default(),
                 total: read_money(&session["amount_total"], &session["currency"])?,
                 flaw: mode.or((paid_at > deadline).then_some(Flaw::Late)),
                 paid_at,
@@ -225,14 +225,14 @@ fn read_status(
         (Some("complete"), Some("unpaid" | "no_payment_required")) | (Some("expired"), _) => {
             PaymentStatus::Closed
         }
-        _ => return Err(wire::malformed("a status that we know")),
+        _ => return Err(gateway::malformed("a status that we know")),
     })
 }
 
 fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
     Ok(SeenRefund {
-        provider_id: Some(wire::id(&refund["id"])?),
-        label: wire::parsed(&refund["metadata"]["refund"]),
+        provider_id: Some(gateway::id(&refund["id"])?),
+        label: gateway::parsed(&refund["metadata"]["refund"]),
         amount: read_money(&refund["amount"], &refund["currency"])?,
         state: match refund["status"].as_str() {
             Some("succeeded") => RefundState::Succeeded,
@@ -240,6 +240,6 @@ fn read_refund(refund: &Value) -> Result<SeenRefund, GatewayError> {
             _ => RefundState::Pending,
         },
         claim_url: None,
-        failure: wire::word(&refund["failure_reason"]),
+        failure: gateway::word(&refund["failure_reason"]),
     })
 }

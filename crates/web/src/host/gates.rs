@@ -10,7 +10,7 @@ use subtle::ConstantTimeEq;
 use url::Url;
 
 use super::cors;
-use super::origin::Origin;
+use super::origins::Origin;
 use super::pipeline::{ServerState, single};
 use crate::request::csrf::Tokens;
 use crate::request::extract::from_pipeline;

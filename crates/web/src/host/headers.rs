@@ -9,7 +9,7 @@ use axum::http::header::{
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::HttpConfig;
-use super::origin::{Origin, is_host_name};
+use super::origins::{Origin, is_host_name};
 use crate::{Declaration, Service};
 
 /// The only headers that are added to a dialect's response, and only if it has not set them.
@@ -59,7 +59,6 @@ impl FromStr for CspSource {
     }
 }
 
-/// The headers of one host.
 pub(super) struct SecurityHeaders {
     usual: Vec<(HeaderName, HeaderValue)>,
     /// The console embeds nothing and is never framed, whatever other pages may do.

@@ -7,7 +7,7 @@ use std::net::Ipv6Addr;
 
 use axum::http::Uri;
 
-use super::origin::is_host_name;
+use super::origins::is_host_name;
 
 const MAX_HOST_BYTES: usize = 253;
 const MAX_PATH_BYTES: usize = 2_048;

@@ -8,7 +8,7 @@ use axum::http::header::CONTENT_TYPE;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::origin::Origin;
+use super::origins::Origin;
 use crate::{Cache, Cors, Declaration, Gate, Kind, Route};
 
 const JSON: &str = "application/json";

@@ -26,7 +26,7 @@ use super::limits::Budget;
 use super::observe::AccessLog;
 use super::pipeline::{self, ServerState};
 use super::router::Router;
-use super::{Guards, HttpConfig, checks, openapi};
+use super::{Guards, HttpConfig, openapi, router};
 use crate::{Declaration, Fatal, Route};
 
 /// Also how long a connection may idle between requests.
@@ -57,9 +57,9 @@ impl Server {
         stop: CancellationToken,
     ) -> Result<Self, Fatal> {
         let mut routes = config.pages.complete(routes, config.public_origin())?;
-        checks::declarations(&routes, &config)?;
+        router::declarations(&routes, &config)?;
         routes.retain(|it| it.declaration.service.is_none_or(|it| config.services().contains(&it)));
-        checks::needs(&routes, &config, &guards)?;
+        router::needs(&routes, &config, &guards)?;
         let mut live: Vec<_> = routes.iter().map(|route| route.declaration.clone()).collect();
         live.push(openapi::route(&config.origin, std::iter::empty()).declaration);
         let router = Router::new(&config, routes)?;

@@ -11,7 +11,7 @@ use gangway_core::urls::is_local_host;
 use super::headers::{CspSource, CspSources};
 use super::limits::{Limits, RateLimits};
 use super::observe::Verbosity;
-use super::origin::{HostPattern, Origin, is_host_name};
+use super::origins::{HostPattern, Origin, is_host_name};
 use super::proxy::{Proxies, Ranges, forwarded_headers};
 use crate::page::Pages;
 use crate::{BlockList, CookieKey, Service};

@@ -23,7 +23,6 @@ const PAGE: u32 = 500;
 
 type Chunks = BoxStream<'static, Result<Vec<u8>, Error>>;
 
-/// Which part to export.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

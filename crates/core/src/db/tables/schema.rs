@@ -3,8 +3,7 @@
 
 use anyhow::{Context as _, Result, bail};
 
-use super::difference::{Difference, KeyNaming, Mismatch};
-use super::rows;
+use super::{Difference, KeyNaming, Mismatch, rows};
 use crate::Tenant;
 use crate::db::driver::Connection;
 use crate::db::{FromRow, Value};

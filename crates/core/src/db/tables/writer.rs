@@ -5,10 +5,8 @@
 use anyhow::{Context as _, Result};
 use sqlx::AssertSqlSafe;
 
-use super::difference::Progress;
-use super::merge::{Merge, Side};
 use super::schema::{Part, Record, Table};
-use super::{Tables, rows, run};
+use super::{Merge, Progress, Side, Tables, rows, run};
 use crate::db::driver::{Connection, Statement, placeholders};
 use crate::db::{DbError, Value};
 

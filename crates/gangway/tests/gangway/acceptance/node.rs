@@ -2,7 +2,7 @@
 
 use std::env;
 
-use gangway_core::outbound::is_loopback;
+use gangway_core::urls::is_loopback;
 use gangway_devnet::{GenesisAccount, PASSWORD, key};
 use gangway_graphene::operations::{AccountCreate, Transfer};
 use gangway_graphene::{

@@ -42,7 +42,7 @@ impl Admin {
         for (transaction, purpose, subject) in store::books::unexplained(&mut tx, from, to).await? {
             findings.push(format!("The transaction {transaction} is a {purpose} for {subject} that matches no order or refund in the database."));
         }
-        if store::restores::is_catching_up(&mut tx).await? {
+        if store::scans::is_catching_up(&mut tx).await? {
             findings.push(
                 "This database is a restored backup, and has not caught up with the chain."
                     .to_owned(),

@@ -19,7 +19,7 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
-use crate::storage::tenant_ledger::TenantLedger;
+use crate::storage::TenantLedger;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(2);

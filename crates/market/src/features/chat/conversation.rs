@@ -19,7 +19,7 @@ use serde_json::value::RawValue;
 
 use crate::features::op::read_early;
 use crate::features::{LiveView, MarketState};
-use crate::log::cursor::TablesVersion;
+use crate::log::TablesVersion;
 use crate::protocol::MINUTE;
 use crate::protocol::query::{self, Page, Paged, Paging, Params, TimeCursor, invalid};
 use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber, Subscription};

@@ -72,7 +72,6 @@ impl Book {
         }
     }
 
-    /// Removes every order of `account`.
     fn remove(&mut self, account: &str) {
         for slot in self.slots_by_owner.remove(account).unwrap_or_default() {
             let Some(entry) = self.entries[slot].take() else { continue };

@@ -76,7 +76,6 @@ impl BookUpdater {
         Self { market, readers: Mutex::default() }
     }
 
-    /// Reads the orders of `accounts` again.
     async fn reread(&self, tx: &mut ReadTx, accounts: &[String]) -> Result<Revision, DbError> {
         let (mut revision, now) = (Revision::of(accounts), self.market.clock.now());
         for account in accounts {

@@ -17,7 +17,7 @@ use tokio::net::TcpListener;
 
 use super::*;
 use crate::MIGRATIONS;
-use crate::features::operators::directory;
+use crate::features::operators;
 use crate::log::feed::Feed;
 use crate::settings::Settings;
 
@@ -82,7 +82,7 @@ impl Rig {
         let mut lease = self.context.lease(Prober::LEASE);
         self.prober.step(&lease.hold().await.unwrap().unwrap()).await.unwrap();
         lease.release().await.unwrap();
-        json!(directory::instances(&mut self.context.db.read().await.unwrap()).await.unwrap())
+        json!(operators::instances(&mut self.context.db.read().await.unwrap()).await.unwrap())
     }
 }
 

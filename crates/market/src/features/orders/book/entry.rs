@@ -120,7 +120,6 @@ pub(crate) enum View {
     Stream,
 }
 
-/// One order in the book, with its owner.
 pub(crate) struct BookEntry {
     pub listing: Arc<ListedOrder>,
     owner: Arc<OwnerFields>,
