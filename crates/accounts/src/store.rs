@@ -15,7 +15,7 @@ use gangway_core::moving::{Mark, Stage};
 use gangway_core::store::LedgerStore;
 use gangway_core::store::documents::OpenStores;
 pub use gangway_core::store::documents::{
-    ABSENT, ChangeSet, CommitError, Document, Edit, Filed, Range, Store, Verbatim, Write,
+    ABSENT, ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim, Write,
 };
 pub(crate) use gangway_core::store::documents::{Record, Stored};
 use gangway_core::{Tenant, async_trait};

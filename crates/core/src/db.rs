@@ -37,7 +37,9 @@ use self::driver::{Driver, Pool};
 pub use self::error::{DbError, OpenError};
 use self::fence::Fence;
 use self::location::Engine;
-pub use self::location::{ArchiveFolder, DatabaseUrl};
+pub use self::location::{
+    ArchiveFolder, DATABASE_KEYS, DATABASE_URL, DatabaseUrl, ORDER_STORE_FILE,
+};
 pub use self::migrate::Migrations;
 use self::peers::Peers;
 pub use self::peers::{Heard, Topic};
@@ -201,7 +203,7 @@ impl Database {
     /// Begins a write transaction for a worker that holds a lease.
     ///
     /// # Errors
-    /// [`DbError::LeaseLost`] if the lease has changed hands since `fence` was issued.
+    /// [`DbError::LeaseLost`] if the lease has passed to another holder since `fence` was issued.
     pub async fn write_fenced(&self, fence: &Fence) -> Result<WriteTx, DbError> {
         let mut tx = self.write().await?;
         fence.check(&mut tx).await?;

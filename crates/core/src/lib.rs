@@ -30,7 +30,7 @@
 //!
 //! let id = Id::generate(&clock, &random);
 //! let mut tx = db.write().await?;
-//! tx.execute(sql!("INSERT INTO shop_orders VALUES ($1, $2)", id, cents)).await?;
+//! tx.execute(sql!("INSERT INTO shop_orders (id, cents) VALUES ($1, $2)", id, cents)).await?;
 //! ledger.append(&mut tx, Event::new("shop.ordered", id).with("cents", cents)).await?;
 //! tx.commit().await?;
 //!

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gangway_accounts::store::{
-    self, ABSENT, ChangeSet, CommitError, Document, Edit, Filed, Range, Store, Verbatim,
+    self, ABSENT, ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim,
 };
 use gangway_core::db::DbError;
 use gangway_core::ledger::Tip;
@@ -173,8 +173,8 @@ pub(crate) fn bound(kind: &str, key: &str) -> Vec<u8> {
     place
 }
 
-pub(crate) fn put(tenant: &Tenant, filed: &Filed) -> Result<Write, DbError> {
-    let Filed { kind, key, version, body, expires_at } = filed;
+pub(crate) fn put(tenant: &Tenant, filed: &FullDocument) -> Result<Write, DbError> {
+    let FullDocument { kind, key, version, body, expires_at } = filed;
     layout::check_indexed("a key", key.len())?;
     let fields = Fields::default()
         .with("place", &layout::pair(kind, key))
@@ -186,8 +186,8 @@ pub(crate) fn put(tenant: &Tenant, filed: &Filed) -> Result<Write, DbError> {
     Ok(Write::put(layout::document(tenant, kind, key), fields))
 }
 
-pub(crate) fn filed(Snapshot { fields, .. }: &Snapshot) -> Result<Filed, DbError> {
-    Ok(Filed {
+pub(crate) fn filed(Snapshot { fields, .. }: &Snapshot) -> Result<FullDocument, DbError> {
+    Ok(FullDocument {
         kind: fields.get("kind")?,
         key: fields.get("key")?,
         version: fields.get("version")?,
@@ -226,7 +226,7 @@ fn outcome_of(
         (version, outcome) = match body.clone() {
             Some(body) => {
                 let (kind, key, version) = ((*kind).to_owned(), key.clone(), version + 1);
-                let filed = Filed { kind, key, version, body, expires_at: *expires_at };
+                let filed = FullDocument { kind, key, version, body, expires_at: *expires_at };
                 (version, put(tenant, &filed)?)
             }
             None => (ABSENT, Write::delete(path)),
@@ -256,7 +256,7 @@ impl Verbatim for Firestore {
         &self,
         tenant: &Tenant,
         names: &[(String, String)],
-    ) -> Result<Vec<Option<Filed>>, DbError> {
+    ) -> Result<Vec<Option<FullDocument>>, DbError> {
         let paths: Vec<_> =
             names.iter().map(|(kind, key)| layout::document(tenant, kind, key)).collect();
         let asked: Vec<_> = paths.iter().map(String::as_str).collect();
@@ -269,7 +269,7 @@ impl Verbatim for Firestore {
         tenant: &Tenant,
         after: Option<(&str, &str)>,
         limit: u32,
-    ) -> Result<Vec<Filed>, DbError> {
+    ) -> Result<Vec<FullDocument>, DbError> {
         let after = after.map(|(kind, key)| bound(kind, key));
         let query =
             shapes::DOCUMENTS_RISING.of(tenant, []).bound(Bound::GreaterThan, after.as_ref());

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::{Config, Setting};
+use gangway_core::urls;
 use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
 use gangway_pay::Currency;
 
@@ -114,7 +115,6 @@ impl Settings {
         let chains: Vec<_> = networks.iter().map(chain).collect();
         let prices = PriceSettings::read(config, if rails.len() > 1 { &networks } else { &[] });
         let pay = gangway_pay::Settings::read(config);
-        let origin: String = config.optional("PUBLIC_ORIGIN").unwrap_or_default();
         let active_key = ACCOUNT_CREATE_KEY.read(config);
         let posting_key = BLURT_PROVISIONING_ACCOUNT_POSTING_KEY.read(config);
         let max_overpayment = BLURT_MAX_OVERPAYMENT.read(config);
@@ -125,7 +125,7 @@ impl Settings {
                 .iter()
                 .map(|&it| (it, MarkupRates::read(config, it, currency)))
                 .collect(),
-            origin: origin.trim_end_matches('/').to_owned(),
+            origin: config.public_origin().as_ref().map(urls::origin).unwrap_or_default(),
             reversible_cap: REVERSIBLE_RAILS_DAILY_CAP.read(config),
             http: HttpSettings::read(config),
             starting_balance: BLURT_STARTING_BALANCE.read(config),

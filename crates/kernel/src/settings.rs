@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use gangway_core::brand::{Brand, CUSTOMER_FILE};
 use gangway_core::config::{APP_ENV, Config, Env, Environment, Key, Source};
 use gangway_core::crypto::Passwords;
+use gangway_core::db::DATABASE_KEYS;
+pub(crate) use gangway_core::db::{DATABASE_URL, ORDER_STORE_FILE};
 use gangway_core::log::{LOG_FORMAT, LOG_LEVEL};
 use gangway_core::settings;
 use gangway_core::urls::is_local_host;
@@ -21,10 +23,6 @@ settings! {
     /// The apps to run, comma-separated. The default is all of them, unless one is shown here. An
     /// app that is off needs no settings.
     pub(crate) APPS: Vec<String>;
-    /// sqlite:///absolute/path.db, or postgres://user:password@host/database.
-    pub(crate) DATABASE_URL: String [required, secret];
-    /// An SQLite file's absolute path, in place of DATABASE_URL.
-    pub(crate) ORDER_STORE_FILE: String;
 }
 const SERVICE_ORIGINS: [&str; 3] = ["WEBAPP_ORIGIN", "ADMIN_ORIGIN", "API_ORIGIN"];
 
@@ -33,7 +31,7 @@ pub(crate) fn common_keys() -> Vec<Key> {
     let (origin, http) = HTTP_KEYS.split_at(1);
     let secrets = &[Passwords::PEPPER, CookieKey::SETTING];
     let last = &[CUSTOMER_FILE.key, LOG_LEVEL.key, LOG_FORMAT.key];
-    [&[APP_ENV.key], origin, KEYS, secrets, http, last].concat()
+    [&[APP_ENV.key], origin, KEYS, DATABASE_KEYS, secrets, http, last].concat()
 }
 
 /// Records a fault if dev can be reached from other computers, or if `APP_ENV` contradicts the

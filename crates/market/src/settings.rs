@@ -96,8 +96,7 @@ pub(crate) struct Rules {
 impl Settings {
     /// Reads every setting. Faults are recorded in `config`, and [`Config::finish`] reports them.
     pub fn read(config: &mut Config) -> Option<Self> {
-        // The kernel reports the faults of its own setting.
-        let site_origin = config.env().get("PUBLIC_ORIGIN").and_then(|text| text.parse().ok());
+        let site_origin = config.public_origin().map(|url| Origin(urls::origin(&url)));
         let allowed_origins = MARKET_ALLOWED_ORIGINS.read(config).unwrap_or_default();
         Some(Self {
             poll_interval: HEAD_POLL_INTERVAL_MS.read(config).map(Duration::from_millis),

@@ -134,7 +134,8 @@ fn read_btcpay(config: &mut Config) -> Option<btcpay::Account> {
     let speed_policy = BTCPAY_CONFIRMATIONS.read(config);
     let public_url = BTCPAY_PUBLIC_URL.read(config);
     let (url, store, key, webhook_secret) = (url?, store?, key?, webhook_secret?);
-    let links = btcpay::Links::new(&url, public_url, config.env().get("PUBLIC_ORIGIN"));
+    let links =
+        btcpay::Links::new(&url, public_url, config.public_origin().as_ref().map(Url::as_str));
     Some(btcpay::Account { url, links, store, key, webhook_secret, methods, speed_policy })
 }
 

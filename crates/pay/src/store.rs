@@ -139,7 +139,8 @@ pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<
     .await?;
     for (position, payment) in record.payments.iter().enumerate() {
         tx.execute(sql!(
-            "INSERT INTO pay_payments VALUES ($1, $2, $3, $4, $5, $6, $7)
+            "INSERT INTO pay_payments (id, checkout, position, provider_id, amount, paid_at, flaw)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)
              ON CONFLICT (id) DO NOTHING",
             payment.id,
             id,
@@ -153,7 +154,9 @@ pub(crate) async fn update(tx: &mut WriteTx, record: &CheckoutRecord) -> Result<
     }
     for refund in &record.refunds {
         tx.execute(sql!(
-            "INSERT INTO pay_refunds VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+            "INSERT INTO pay_refunds (id, checkout, payment, amount, is_outside, state, created_at,
+                 sent_at, provider_id, claim_url, failure, has_attempt_ended)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
              ON CONFLICT (id) DO UPDATE
              SET state = $6, sent_at = $8, provider_id = $9, claim_url = $10, failure = $11,
                  has_attempt_ended = $12",
@@ -190,7 +193,8 @@ pub(crate) async fn put_seller_refusal(
     now: Timestamp,
 ) -> Result<(), DbError> {
     tx.execute(sql!(
-        "INSERT INTO pay_seller_refusals VALUES ($1, $2, $3, $4)
+        "INSERT INTO pay_seller_refusals (provider, checkout, reason, refused_at)
+         VALUES ($1, $2, $3, $4)
          ON CONFLICT (provider) DO UPDATE SET checkout = $2, reason = $3, refused_at = $4",
         checkout.provider,
         checkout.id,

@@ -29,7 +29,7 @@ pub fn with_commands(kernel: Kernel) -> Kernel {
 
 fn project_root() -> Result<PathBuf> {
     project::root().context(
-        "this folder is in no project: no Cargo.toml here or above has [package.metadata.gangway]. \
-         `gangway new NAME` makes one",
+        "this folder is not in a project: no Cargo.toml here or above has \
+         [package.metadata.gangway]. `gangway new NAME` makes one",
     )
 }

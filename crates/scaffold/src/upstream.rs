@@ -12,7 +12,7 @@ use crate::tool::{self, git};
 /// A URL that Cargo can fetch, from a URL or a path.
 pub(crate) fn locate(text: &str) -> Result<Url> {
     if !text.contains("://") {
-        let why = "is no folder, and no URL such as https://host/path or ssh://git@host/path";
+        let why = "is not a folder, or a URL such as https://host/path or ssh://git@host/path";
         let path = Path::new(text).canonicalize().with_context(|| format!("{text} {why}"))?;
         return Url::from_file_path(path).map_err(|()| anyhow!("{text} {why}"));
     }

@@ -15,7 +15,6 @@ const MAX_NAME_CHARS: usize = 80;
 
 /// A country, and what more is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(as = Place)]
 pub(crate) struct GeoLocation {
     /// Two capitals, as in ISO 3166.
     pub(crate) country: String,

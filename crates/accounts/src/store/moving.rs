@@ -179,7 +179,7 @@ impl Move {
                     );
                 }
             }
-            Stage::Leading => bail!("the destination is the store in use. Check which is which"),
+            Stage::Leading => bail!("--to is the store in use. Are --from and --to swapped?"),
             _ => ensure!(
                 found.pair == self.pair,
                 "the destination belongs to a move with another store, and was left untouched"

@@ -11,7 +11,9 @@ use gangway_core::store::{Cursor, LedgerStore};
 use gangway_core::{Clock, Id, Tenant, Timestamp, async_trait, sql};
 use gangway_web::Context;
 
-use super::{ABSENT, ChangeSet, CommitError, Document, Edit, Filed, Range, Store, Verbatim, Write};
+use super::{
+    ABSENT, ChangeSet, CommitError, Document, Edit, FullDocument, Range, Store, Verbatim, Write,
+};
 
 /// A byte that never occurs in UTF-8, so it sorts after any key with the same prefix.
 const END: u8 = 0xff;
@@ -128,7 +130,7 @@ impl Store for SqlStore {
     }
 }
 
-async fn find<T: From<Filed>>(
+async fn find<T: From<FullDocument>>(
     tx: &mut ReadTx,
     tenant: &Tenant,
     kind: &str,
@@ -157,12 +159,13 @@ async fn apply(tx: &mut WriteTx, write: Write) -> Result<(), CommitError> {
     }
     let Some(body) = body else { return Ok(remove(tx, kind, &key).await?) };
     let (kind, version) = (kind.to_owned(), version + 1);
-    Ok(put(tx, &Filed { kind, key, version, body, expires_at }).await?)
+    Ok(put(tx, &FullDocument { kind, key, version, body, expires_at }).await?)
 }
 
-async fn put(tx: &mut WriteTx, document: &Filed) -> Result<(), DbError> {
+async fn put(tx: &mut WriteTx, document: &FullDocument) -> Result<(), DbError> {
     let statement = sql!(
-        "INSERT INTO accounts_documents VALUES ($1, $2, $3, $4, $5, $6)
+        "INSERT INTO accounts_documents (tenant, kind, key, version, body, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (tenant, kind, key) DO UPDATE SET version = $4, body = $5, expires_at = $6",
         tx.tenant(),
         document.kind,
@@ -195,11 +198,11 @@ struct DocumentRow {
 }
 
 impl DocumentRow {
-    fn parse<T: From<Filed>>(self) -> Result<T, DbError> {
+    fn parse<T: From<FullDocument>>(self) -> Result<T, DbError> {
         let Self { kind, key, version, body, expires_at } = self;
         let key = String::from_utf8(key);
         let key = key.map_err(|why| DbError::Value(format!("column `key`: {why}")))?;
-        Ok(Filed { kind, key, version, body, expires_at }.into())
+        Ok(FullDocument { kind, key, version, body, expires_at }.into())
     }
 }
 
@@ -229,7 +232,7 @@ impl Verbatim for SqlStore {
         &self,
         tenant: &Tenant,
         names: &[(String, String)],
-    ) -> Result<Vec<Option<Filed>>, DbError> {
+    ) -> Result<Vec<Option<FullDocument>>, DbError> {
         let (mut tx, mut found) = (self.db.read().await?, Vec::new());
         for (kind, key) in names {
             found.push(find(&mut tx, tenant, kind, key).await?);
@@ -243,7 +246,7 @@ impl Verbatim for SqlStore {
         tenant: &Tenant,
         after: Option<(&str, &str)>,
         limit: u32,
-    ) -> Result<Vec<Filed>, DbError> {
+    ) -> Result<Vec<FullDocument>, DbError> {
         let query = sql!(
             "WITH RECURSIVE found (kind) AS (
                  SELECT MIN(kind) FROM accounts_documents WHERE tenant = $1 UNION ALL

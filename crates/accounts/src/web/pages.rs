@@ -38,7 +38,7 @@ struct PageContext {
 }
 
 #[derive(Deserialize)]
-struct Onward {
+struct NextPage {
     next: Option<String>,
 }
 
@@ -49,7 +49,7 @@ impl FromRequestParts<Arc<AccountsState>> for PageContext {
         parts: &mut Parts,
         state: &Arc<AccountsState>,
     ) -> Result<Self, Error> {
-        let Query(Onward { next }) = Query::from_request_parts(parts, state).await?;
+        let Query(NextPage { next }) = Query::from_request_parts(parts, state).await?;
         Ok(Self {
             context: RequestContext::from_request_parts(parts, state).await?,
             csrf_token: CsrfToken::from_request_parts(parts, state).await?,

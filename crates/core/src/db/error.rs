@@ -9,8 +9,8 @@ pub enum DbError {
     /// A row with the same key or unique value exists.
     #[error("duplicate row: {0}")]
     Duplicate(String),
-    /// The named lease has changed hands. Its old holder must forget what it holds in memory.
-    #[error("the lease `{0}` has changed hands")]
+    /// The named lease has a new holder. The old one must forget what it holds in memory.
+    #[error("the lease `{0}` has passed to another holder")]
     LeaseLost(&'static str),
     /// A move between stores has closed the database. The text says why.
     #[error("this database {0}")]

@@ -10,6 +10,14 @@ use url::Url;
 use crate::Tenant;
 use crate::config::{Config, Key, Secret};
 
+crate::settings! {
+    pub const DATABASE_KEYS;
+    /// sqlite:///absolute/path.db, or postgres://user:password@host/database.
+    pub DATABASE_URL: DatabaseUrl [required, secret];
+    /// An SQLite file's absolute path, in place of DATABASE_URL.
+    pub ORDER_STORE_FILE: DatabaseUrl, with DatabaseUrl::sqlite;
+}
+
 /// `sqlite:///absolute/path` or `postgres://…`. A PostgreSQL URL never prints.
 #[derive(Clone, Debug)]
 pub struct DatabaseUrl {
@@ -26,13 +34,11 @@ pub(super) enum Engine {
 impl DatabaseUrl {
     /// Reads `DATABASE_URL`, or `ORDER_STORE_FILE`. Exactly one must be set.
     pub fn read(config: &mut Config) -> Option<Self> {
-        let why = match (config.is_set("DATABASE_URL"), config.is_set("ORDER_STORE_FILE")) {
-            (true, false) => return config.required("DATABASE_URL"),
-            (false, true) => return config.required_with("ORDER_STORE_FILE", Self::sqlite),
-            (true, true) => "cannot be set together with ORDER_STORE_FILE",
-            (false, false) => "is required",
-        };
-        config.fault("DATABASE_URL", why);
+        match (DATABASE_URL.is_set(config), ORDER_STORE_FILE.is_set(config)) {
+            (_, false) => return config.required(DATABASE_URL.key.name),
+            (false, true) => return ORDER_STORE_FILE.read(config),
+            _ => DATABASE_URL.fault(config, "cannot be set together with ORDER_STORE_FILE"),
+        }
         None
     }
 

@@ -63,9 +63,8 @@ impl Mark {
                 Some("is an unfinished copy. Run the same `store copy` or `store switch` again")
             }
             Stage::Standby if self.epoch.is_some() => Some(
-                "is only a mirror, and may lack the latest commits. Name the store that leads in \
-                 ACCOUNTS_STORE_URL, or name that one as the mirror; only if it is lost, run \
-                 `store restored`",
+                "is only a mirror, and may lack the latest commits. Configure the store that leads, \
+                 alone or beside this one. Only if it is lost, run `store restored`",
             ),
             Stage::Standby => Some(
                 "is a copy of a store that was still in use. Finish the move with `store switch`; \

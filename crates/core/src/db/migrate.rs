@@ -54,7 +54,7 @@ impl Migrations {
             let failed = |error| self.refuse(number, &format!("failed: {error}"));
             tx.script(script).await.map_err(failed)?;
             tx.execute(sql!(
-                "INSERT INTO core_migrations VALUES ($1, $2, $3)",
+                "INSERT INTO core_migrations (app, number, checksum) VALUES ($1, $2, $3)",
                 self.app,
                 number,
                 checksum(script)

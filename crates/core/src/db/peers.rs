@@ -46,7 +46,7 @@ impl<T> Topic<T> {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Heard<T> {
     /// Another process has committed this payload.
-    News(T),
+    Payload(T),
     /// Notifications may have been missed, so read everything again. The connection is new, or a
     /// payload was too long or unreadable.
     Gap,
@@ -103,7 +103,7 @@ impl Database {
     ) {
         let Some(peers) = &self.peers else { return };
         let parse = move |news: Option<&serde_json::Value>| {
-            hear(news.and_then(|it| T::deserialize(it).ok()).map_or(Heard::Gap, Heard::News));
+            hear(news.and_then(|it| T::deserialize(it).ok()).map_or(Heard::Gap, Heard::Payload));
         };
         peers.subscribers.write().push((topic.name, Box::new(parse)));
     }

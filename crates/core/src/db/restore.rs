@@ -16,7 +16,7 @@ pub async fn mark(db: &Database) -> Result<(), DbError> {
 
 pub(crate) async fn mark_in(tx: &mut WriteTx) -> Result<(), DbError> {
     let insert = sql!(
-        "INSERT INTO core_restores SELECT app FROM core_migrations WHERE number = 1
+        "INSERT INTO core_restores (app) SELECT app FROM core_migrations WHERE number = 1
          ON CONFLICT DO NOTHING"
     );
     tx.execute(insert).await.map(drop)

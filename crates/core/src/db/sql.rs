@@ -83,7 +83,7 @@ const ROWS_PER_STATEMENT: [usize; 3] = [128, 8, 1];
 /// # use gangway_core::{db::{DbError, WriteTx}, values};
 /// # async fn example(tx: &mut WriteTx, people: &[(String, u32)]) -> Result<(), DbError> {
 /// let rows = people.iter().map(|(name, age)| values![name, age]).collect();
-/// tx.execute_for("INSERT INTO people VALUES {rows}", rows).await
+/// tx.execute_for("INSERT INTO people (name, age) VALUES {rows}", rows).await
 /// # }
 /// ```
 #[macro_export]

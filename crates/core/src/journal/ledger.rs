@@ -104,7 +104,8 @@ impl Ledger {
         let seq = entry.seq;
         for Personal { name, salt, value, .. } in personal {
             tx.execute(sql!(
-                "INSERT INTO core_ledger_personal VALUES ($1, $2, $3, $4, $5, $6)",
+                "INSERT INTO core_ledger_personal (tenant, seq, name, salt, value, subject)
+                 VALUES ($1, $2, $3, $4, $5, $6)",
                 tenant,
                 seq,
                 name,
@@ -250,7 +251,7 @@ async fn tip(tx: &mut ReadTx) -> Result<Tip, DbError> {
 
 pub(crate) async fn set_tip(tx: &mut WriteTx, last: &Entry) -> Result<(), DbError> {
     let statement = sql!(
-        "INSERT INTO core_ledger_tips VALUES ($1, $2, $3)
+        "INSERT INTO core_ledger_tips (tenant, seq, hash) VALUES ($1, $2, $3)
          ON CONFLICT (tenant) DO UPDATE SET seq = $2, hash = $3",
         tx.tenant(),
         last.seq,

@@ -41,8 +41,12 @@ pub async fn extend(
             side_rows.push(values![tenant, seq, name, salt, value, subject]);
         }
     }
-    tx.execute_for("INSERT INTO core_ledger VALUES {rows}", rows).await?;
-    tx.execute_for("INSERT INTO core_ledger_personal VALUES {rows}", side_rows).await?;
+    let insert = "INSERT INTO core_ledger
+        (tenant, seq, format, at, kind, subject, details, seals, hash) VALUES {rows}";
+    tx.execute_for(insert, rows).await?;
+    let insert =
+        "INSERT INTO core_ledger_personal (tenant, seq, name, salt, value, subject) VALUES {rows}";
+    tx.execute_for(insert, side_rows).await?;
     let Some(last) = entries.last() else { return Ok(true) };
     ledger::set_tip(tx, last).await.map(|()| true)
 }

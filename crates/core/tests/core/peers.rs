@@ -49,7 +49,7 @@ async fn on_postgres_a_process_hears_only_what_its_peers_commit_on_its_topic() {
     announce(&elsewhere.open(&[]).await, &TOPIC, "another schema's").await;
     announce(&peer, &Topic::<String>::new("other"), "another topic's").await;
     announce(&peer, &TOPIC, "sold").await;
-    assert_eq!(listener.next().await, Heard::News("sold".into()));
+    assert_eq!(listener.next().await, Heard::Payload("sold".into()));
 }
 
 #[tokio::test]
@@ -69,5 +69,5 @@ async fn on_postgres_news_that_cannot_be_delivered_is_heard_as_a_gap() {
     assert_eq!(peer.read().await.unwrap().one::<u8>(cut_off).await.unwrap(), 1);
     assert_eq!(listener.next().await, Heard::Gap);
     announce(&peer, &TOPIC, "sold").await;
-    assert_eq!(listener.next().await, Heard::News("sold".into()));
+    assert_eq!(listener.next().await, Heard::Payload("sold".into()));
 }

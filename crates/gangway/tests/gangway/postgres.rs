@@ -69,7 +69,7 @@ async fn hears_a_peer(db: &Database, peer: &Database) {
         let mut tx = peer.write().await.unwrap();
         tx.announce(&TOPIC, &7).await.unwrap();
         tx.commit().await.unwrap();
-        assert_eq!(heard.recv().await, Some(Heard::News(7)));
+        assert_eq!(heard.recv().await, Some(Heard::Payload(7)));
     };
     tokio::select! {
         never = db.listen() => match never {},

@@ -35,7 +35,6 @@ impl Purpose {
 /// How a transaction ended. Each outcome is based on final blocks, so none is ever undone.
 #[gangway_core::word_enum]
 #[derive(ToSchema)]
-#[schema(as = Ending)]
 #[non_exhaustive]
 pub enum Outcome {
     Confirmed,

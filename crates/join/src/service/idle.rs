@@ -55,7 +55,7 @@ struct CollectorReading {
 
 /// What a reading says about the blocks after a checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
+enum IdleVerdict {
     /// The blocks up to this one hold nothing for us. With any other verdict, they must be read.
     ClearThrough(u32),
     BalanceChanged,
@@ -68,16 +68,16 @@ enum Verdict {
 ///
 /// History is unchanged if its newest entry is no later than `clean_through`. History that is empty,
 /// or that lacks a transfer which we have recorded, counts as not served.
-fn decide(clean_through: u32, balances: &str, now: &CollectorReading) -> Verdict {
+fn decide(clean_through: u32, balances: &str, now: &CollectorReading) -> IdleVerdict {
     if now.balances != balances {
-        return Verdict::BalanceChanged;
+        return IdleVerdict::BalanceChanged;
     }
     match now.newest_entry.filter(|&newest| Some(newest) >= now.newest_known_transfer) {
-        None => Verdict::HistoryNotServed,
-        Some(newest) if newest > clean_through => Verdict::HistoryChanged,
-        Some(_) => {
-            Verdict::ClearThrough(clean_through.max(now.last_final.saturating_sub(CACHE_BLOCKS)))
-        }
+        None => IdleVerdict::HistoryNotServed,
+        Some(newest) if newest > clean_through => IdleVerdict::HistoryChanged,
+        Some(_) => IdleVerdict::ClearThrough(
+            clean_through.max(now.last_final.saturating_sub(CACHE_BLOCKS)),
+        ),
     }
 }
 
@@ -239,7 +239,7 @@ pub(crate) async fn check(
             let heads = chain.pool.heads().await?;
             let reading = CollectorReading::take(join, chain, &heads).await?;
             let verdict = decide(checkpoint.clean_through, &checkpoint.balances, &reading);
-            if let Verdict::ClearThrough(block) = verdict {
+            if let IdleVerdict::ClearThrough(block) = verdict {
                 let Some(mut change) = begin().await? else { return Ok(()) };
                 set_checkpoint(&mut change, chain, block, reading.balances).await?;
                 change.commit().await?;
@@ -318,10 +318,10 @@ impl GapReader {
         if let Some(balances) = &gap.balances {
             let reading = CollectorReading::take(join, chain, &chain.pool.heads().await?).await?;
             let next = match decide(gap.next - 1, balances, &reading) {
-                Verdict::ClearThrough(block) => block + 1,
-                Verdict::BalanceChanged | Verdict::HistoryChanged | Verdict::HistoryNotServed => {
-                    gap.next
-                }
+                IdleVerdict::ClearThrough(block) => block + 1,
+                IdleVerdict::BalanceChanged
+                | IdleVerdict::HistoryChanged
+                | IdleVerdict::HistoryNotServed => gap.next,
             };
             let mut change = join.change(fence).await?;
             store::gaps::advance(&mut change.tx, chain.network, gap, next).await?;
@@ -370,14 +370,14 @@ pub(crate) async fn unread_blocks(
                 balances,
                 &CollectorReading::take(join, chain, &heads).await?,
             ) {
-                Verdict::ClearThrough(_) => return Ok(None),
-                Verdict::BalanceChanged => {
+                IdleVerdict::ClearThrough(_) => return Ok(None),
+                IdleVerdict::BalanceChanged => {
                     return Ok(Some("a balance has changed in them".to_owned()));
                 }
-                Verdict::HistoryChanged => {
+                IdleVerdict::HistoryChanged => {
                     return Ok(Some("the collector's history has new entries".to_owned()));
                 }
-                Verdict::HistoryNotServed => {
+                IdleVerdict::HistoryNotServed => {
                     usual_lag += join.settings.check_interval.as_secs() / BLOCK_SECONDS
                 }
             }
@@ -398,7 +398,7 @@ pub(crate) async fn unread_blocks(
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::*;
+    use super::IdleVerdict::*;
     use super::*;
 
     /// The checkpoint is at block 100, with the balances `same`.
@@ -407,7 +407,7 @@ mod tests {
         newest_entry: Option<u32>,
         known: Option<u32>,
         last_final: u32,
-    ) -> Verdict {
+    ) -> IdleVerdict {
         let balances = balances.to_owned();
         decide(
             100,

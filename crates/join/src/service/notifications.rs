@@ -71,7 +71,7 @@ impl Feed {
     pub(crate) fn listen_to(&self, db: &Database) {
         let feed = self.clone();
         db.subscribe(&TOPIC, move |heard| match heard {
-            Heard::News(notification) => feed.tell(notification),
+            Heard::Payload(notification) => feed.tell(notification),
             Heard::Gap => feed.anything_changed(),
         });
     }

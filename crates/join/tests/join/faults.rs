@@ -180,7 +180,7 @@ async fn on_postgres_an_engine_that_lost_its_lease_sends_nothing() {
     let successor = world.boot_another().await;
     let mut paused = std::mem::replace(&mut world.process, successor);
     let error = paused.engine.step(&paused.fence).await.unwrap_err();
-    assert_eq!(error.to_string(), "the lease `join.engine` has changed hands");
+    assert_eq!(error.to_string(), "the lease `join.engine` has passed to another holder");
     assert_eq!(world.chain.pending(), []);
     world.assert_completes(&carol, blurt(200)).await;
 }

@@ -131,7 +131,7 @@ impl Arguments {
             let is_writable = !value.contains(char::is_control) && !value.contains('"');
             ensure!(is_writable, "{key} cannot hold a double quote or a control character");
             let is_free = env.get(key).is_none_or(|old| old == value);
-            ensure!(is_free, "{} already sets {key} otherwise; edit it by hand", path.display());
+            ensure!(is_free, "{} has another value for {key}. Edit it by hand", path.display());
             env = env.with(key, value);
         }
         Ok(env)

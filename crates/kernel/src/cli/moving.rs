@@ -97,7 +97,7 @@ impl Mover<'_> {
         let Action::Compare { show_keys, output, .. } = action else {
             let outcome = match whole {
                 Some((from, to)) => self.move_database(from, to, is_switch).await?,
-                None => self.move_accounts(urls, is_switch).await?,
+                None => self.move_documents(urls, is_switch).await?,
             };
             return report(outcome);
         };
@@ -111,7 +111,7 @@ impl Mover<'_> {
         match whole {
             Some((from, to)) => self.compare_databases(from, to, keys, &mut differs).await?,
             None => {
-                let accounts = self.open_accounts(urls, Access::Inspector).await?;
+                let accounts = self.open_documents(urls, Access::Inspector).await?;
                 accounts.compare(keys, &bar, &mut differs).await?;
             }
         }
@@ -122,12 +122,12 @@ impl Mover<'_> {
         }
     }
 
-    async fn move_accounts(
+    async fn move_documents(
         &mut self,
         urls: [&StoreUrl; 2],
         is_switch: bool,
     ) -> Result<MoveOutcome> {
-        let accounts = self.open_accounts(urls, Access::Guest).await?;
+        let accounts = self.open_documents(urls, Access::Guest).await?;
         for db in &self.opened {
             if let Some(why) = moving::mark_of(db).await?.refusal() {
                 bail!("one of the databases {why}");
@@ -140,7 +140,7 @@ impl Mover<'_> {
         Ok((stage, verdicts))
     }
 
-    async fn open_accounts(&mut self, [from, to]: [&StoreUrl; 2], access: Access) -> Result<Move> {
+    async fn open_documents(&mut self, [from, to]: [&StoreUrl; 2], access: Access) -> Result<Move> {
         let from = self.open_store(from, Access::Inspector).await.context("--from")?;
         let to = self.open_store(to, access).await.context("--to")?;
         Ok(Move::new(from, to, self.pair.clone(), Clock::system()))

@@ -6,6 +6,7 @@ mod console;
 mod folder;
 #[cfg(unix)]
 mod init;
+mod inserts;
 mod layering;
 #[cfg(unix)]
 mod ledger;

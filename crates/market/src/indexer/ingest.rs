@@ -181,10 +181,10 @@ struct CatchUpMeter {
     clock: Clock,
     /// When the current step began.
     stepped_at: Timestamp,
-    run: Option<Run>,
+    run: Option<CatchUpRun>,
 }
 
-struct Run {
+struct CatchUpRun {
     since: Timestamp,
     from: u32,
     logged_at: Option<Timestamp>,
@@ -204,7 +204,7 @@ impl CatchUpMeter {
         if is_behind && self.run.is_none() {
             let style = ProgressStyle::with_template("Market {wide_bar} {percent:>3}% {msg}");
             let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
-            self.run = Some(Run { since, from, logged_at: None, bar });
+            self.run = Some(CatchUpRun { since, from, logged_at: None, bar });
         }
         let Some(run) = &mut self.run else { return };
 

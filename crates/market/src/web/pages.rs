@@ -87,7 +87,7 @@ struct BookPage {
     is_first: bool,
     /// Why the filters cannot be used.
     fault: Option<String>,
-    offers: Vec<Offer>,
+    offers: Vec<OrderRow>,
     next_cursor: Option<String>,
 }
 
@@ -108,7 +108,7 @@ async fn book(State(market): State<Arc<MarketState>>, uri: Uri) -> Result<Respon
         Ok(filter) => {
             let cache = market.book_cache.read();
             let found = cache.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, layout.now);
-            (Offer::all(&found.items, layout.now)?, found.next_cursor(), None)
+            (OrderRow::all(&found.items, layout.now)?, found.next_cursor(), None)
         }
         Err(fault) => (Vec::new(), None, Some(fault.text().replace('_', " "))),
     };
@@ -127,7 +127,7 @@ struct TraderPage {
     person: Person,
     reputation: Reputation,
     summary: Summary,
-    offers: Vec<Offer>,
+    offers: Vec<OrderRow>,
     reviews: query::Page<Feedback, TimeCursor>,
 }
 
@@ -150,7 +150,10 @@ async fn trader(
     let offers = {
         let own = Filter { account: Some(account.clone()), ..Filter::default() };
         let cache = market.book_cache.read();
-        Offer::all(&cache.book.page(&own, Sort::Recent, None, 100, layout.now).items, layout.now)?
+        OrderRow::all(
+            &cache.book.page(&own, Sort::Recent, None, 100, layout.now).items,
+            layout.now,
+        )?
     };
     let page = TraderPage {
         reputation: reputation::of(tx, &account).await?,
@@ -171,7 +174,7 @@ fn count(number: impl std::borrow::Borrow<u32>, noun: &str) -> String {
 
 /// An order as a page shows it. It is read from the JSON that the API serves, so the two agree.
 #[derive(Deserialize)]
-struct Offer {
+struct OrderRow {
     account: String,
     permlink: String,
     side: Side,
@@ -202,7 +205,7 @@ struct PriceModel {
     price: Option<f64>,
 }
 
-impl Offer {
+impl OrderRow {
     fn all(entries: &[&BookEntry], now: Timestamp) -> Result<Vec<Self>, Error> {
         let mut json = Vec::new();
         BookEntry::write_all(entries, &mut json, View::Book, now);

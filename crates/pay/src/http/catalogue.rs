@@ -70,7 +70,7 @@ impl Catalogue {
                 .summary("What is for sale, and the providers that are up"),
             Route::post(&format!("/v1/pay/{}/checkouts", pay.app), self.gate.clone(), buy)
                 .summary("Open a checkout for a product")
-                .body::<Wish>()
+                .body::<CheckoutRequest>()
                 .body_limit(1_024)
                 .deadline(DEADLINE)
                 .rate_limit(CALLS_PROVIDER),
@@ -93,19 +93,19 @@ impl Catalogue {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Offer {
+struct PriceList {
     products: Vec<Product>,
     providers: Vec<Provider>,
 }
 
-async fn list(State(shop): State<Shop>) -> TypedJson<Offer> {
+async fn list(State(shop): State<Shop>) -> TypedJson<PriceList> {
     let (pay, catalogue) = &*shop;
     let providers = pay.providers().filter(|&provider| pay.is_reachable(provider)).collect();
-    TypedJson(Offer { products: catalogue.products.clone(), providers })
+    TypedJson(PriceList { products: catalogue.products.clone(), providers })
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Wish {
+struct CheckoutRequest {
     product: String,
     provider: Provider,
     #[schema(minimum = 1, maximum = 1000)]
@@ -128,7 +128,7 @@ async fn buy(
     State(shop): State<Shop>,
     who: Result<Principal, Error>,
     headers: HeaderMap,
-    Json(Wish { product, provider, quantity }): Json<Wish>,
+    Json(CheckoutRequest { product, provider, quantity }): Json<CheckoutRequest>,
 ) -> Result<TypedJson<NewCheckout>, Error> {
     let ((pay, catalogue), quantity) = (&*shop, quantity.unwrap_or(1));
     let listed = catalogue.products.iter().find(|it| it.id == product);

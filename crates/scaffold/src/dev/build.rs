@@ -14,7 +14,7 @@ const MAX_PROBLEMS: usize = 20;
 
 /// A line of Cargo's JSON.
 #[derive(Deserialize)]
-struct Report {
+struct CargoMessage {
     executable: Option<PathBuf>,
     message: Option<Diagnostic>,
 }
@@ -43,7 +43,7 @@ pub(super) async fn build(root: &Path) -> Result<Result<PathBuf, Failure>> {
     let output = output?;
     let lines = output.stdout.split(|&byte| byte == b'\n');
     let (mut programs, mut problems) = (Vec::new(), Vec::new());
-    for report in lines.filter_map(|line| serde_json::from_slice::<Report>(line).ok()) {
+    for report in lines.filter_map(|line| serde_json::from_slice::<CargoMessage>(line).ok()) {
         programs.extend(report.executable);
         let Some(diagnostic) = report.message else { continue };
         let text = diagnostic.rendered.clone().unwrap_or_default();

@@ -98,7 +98,7 @@ impl Endpoint {
         taken.map_err(|spent| match (spent, route.kind) {
             (Exhausted::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
             (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
-            (Exhausted::Share, _) => {
+            (Exhausted::PerHolder, _) => {
                 let code = route.rate_limit.unwrap_or(RateLimit::API).code;
                 Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
             }

@@ -107,7 +107,7 @@ struct Taken<K> {
 
 pub(super) enum Exhausted {
     Budget,
-    Share,
+    PerHolder,
 }
 
 /// One unit of a budget. Dropping it frees the unit.
@@ -130,7 +130,7 @@ impl<K: Hash + Eq + Clone> Budget<K> {
         }
         if let Some(holder) = &holder {
             if taken.by_holder.get(holder).is_some_and(|held| *held >= self.share) {
-                return Err(Exhausted::Share);
+                return Err(Exhausted::PerHolder);
             }
             *taken.by_holder.entry(holder.clone()).or_default() += 1;
         }

@@ -60,7 +60,7 @@ pub(super) async fn around<F: Future<Output = Response>>(
     }
     let (arrived, duration) = (server.clock.now(), Duration::ZERO);
     let exchange = Exchange { route, trace: trace.clone(), status: CLIENT_LEFT, arrived, duration };
-    let mut report = Report { observer, exchange, started: Instant::now() };
+    let mut report = ReportOnDrop { observer, exchange, started: Instant::now() };
 
     let header =
         HeaderValue::try_from(trace.to_string()).expect("hex digits are a valid header value");
@@ -81,13 +81,13 @@ fn trace_of(headers: &HeaderMap, random: &Random) -> Trace {
 }
 
 /// Reports to the observer when dropped, which also happens if the client disconnects.
-struct Report<'a> {
+struct ReportOnDrop<'a> {
     observer: Option<&'a Arc<dyn Observer>>,
     exchange: Exchange<'a>,
     started: Instant,
 }
 
-impl Drop for Report<'_> {
+impl Drop for ReportOnDrop<'_> {
     fn drop(&mut self) {
         self.exchange.duration = self.started.elapsed();
         if let Some(observer) = self.observer {

@@ -12,7 +12,7 @@ use gangway_core::store::Cursor;
 use gangway_core::{Id, Tenant};
 
 use super::{MESSAGE_PAGE, Move, Name, Note, PAGE, mark_of};
-use crate::store::Filed;
+use crate::store::FullDocument;
 
 /// A commit reaches the mirror shortly after the source. A difference is reported only if it is
 /// still there after each of these waits.
@@ -132,10 +132,11 @@ impl Move {
             self.from.documents(tenant, after, PAGE),
             self.to.documents(tenant, after, PAGE),
         )?;
-        let named = |it: Filed| ((it.kind.clone(), it.key.clone()), it);
+        let named = |it: FullDocument| ((it.kind.clone(), it.key.clone()), it);
         let pages = <[_; 2]>::from(pages).map(|page| page.into_iter().map(named).collect());
         let now = self.clock.now();
-        let counts = |it: &Filed| it.kind != Note::KIND && it.expires_at.is_none_or(|at| at >= now);
+        let counts =
+            |it: &FullDocument| it.kind != Note::KIND && it.expires_at.is_none_or(|at| at >= now);
         Ok(PageDiff::of(pages, PAGE, |sides| {
             Mismatch::between(&sides.map(|side| side.filter(counts)), |from, to| {
                 [

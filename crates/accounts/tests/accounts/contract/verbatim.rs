@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gangway_accounts::store::{ABSENT, CommitError, Edit, Filed};
+use gangway_accounts::store::{ABSENT, CommitError, Edit, FullDocument};
 use gangway_core::ledger::{Tip, Verdict};
 use gangway_core::store::Cursor;
 use gangway_core::testing::TestDatabase;
@@ -33,7 +33,7 @@ test_on_every_store! {
     }
 
     async fn documents_and_cursors_read_back_as_they_were_given(it: Subject) {
-        let filed = [("a", "z"), ("a_b", ""), ("a_b", "é")].map(|(kind, key)| Filed {
+        let filed = [("a", "z"), ("a_b", ""), ("a_b", "é")].map(|(kind, key)| FullDocument {
             kind: kind.into(),
             key: key.into(),
             version: 7,

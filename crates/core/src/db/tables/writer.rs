@@ -20,7 +20,7 @@ const SET_ASIDE: &str = "DO $$ DECLARE it record; BEGIN
         FROM pg_constraint c JOIN pg_namespace n ON n.oid = c.connamespace
         WHERE c.contype = 'f' AND n.nspname = current_schema()
     LOOP
-        INSERT INTO core_move_constraints
+        INSERT INTO core_move_constraints (statement)
         VALUES (format('ALTER TABLE %s ADD CONSTRAINT %I %s', it.owner, it.conname, it.rule));
         EXECUTE format('ALTER TABLE %s DROP CONSTRAINT %I', it.owner, it.conname);
     END LOOP;

@@ -28,7 +28,7 @@ use crate::{Tenant, sql};
 
 /// The archived part of a page.
 #[derive(Default)]
-pub(super) struct Cold {
+pub(super) struct ArchivedPart {
     pub(super) entries: Vec<Entry>,
     /// Why the entries after those cannot be read.
     pub(super) fault: Option<Verdict>,
@@ -44,8 +44,12 @@ pub(super) async fn end(tx: &mut ReadTx) -> Result<u64, DbError> {
 }
 
 /// Up to `limit` archived entries that follow number `after`, oldest first.
-pub(super) async fn following(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Cold, DbError> {
-    let (mut cold, mut reached, limit) = (Cold::default(), after, limit as usize);
+pub(super) async fn following(
+    tx: &mut ReadTx,
+    after: u64,
+    limit: u32,
+) -> Result<ArchivedPart, DbError> {
+    let (mut cold, mut reached, limit) = (ArchivedPart::default(), after, limit as usize);
     while cold.entries.len() < limit && cold.fault.is_none() {
         let next = sql!(
             "SELECT * FROM core_ledger_runs WHERE tenant = $1 AND last_seq > $2
@@ -253,7 +257,9 @@ impl Run {
 
     fn insert(&self, tenant: &Tenant) -> Sql {
         sql!(
-            "INSERT INTO core_ledger_runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+            "INSERT INTO core_ledger_runs (tenant, first_seq, last_seq, file_first, file_last,
+                 file_tag, file_bytes, start, length, checksum)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
             tenant,
             self.first_seq,
             self.last_seq,
@@ -317,7 +323,7 @@ async fn commit(db: &Database, runs: &[Run]) -> anyhow::Result<()> {
     for run in runs {
         tx.execute(run.insert(tenant)).await?;
         tx.execute(sql!(
-            "INSERT INTO core_ledger_run_subjects
+            "INSERT INTO core_ledger_run_subjects (tenant, subject, first_seq)
              SELECT DISTINCT tenant, subject, CAST($2 AS BIGINT) FROM core_ledger
              WHERE tenant = $1 AND seq BETWEEN $2 AND $3",
             tenant,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::archive::{self, Cold};
+use super::archive::{self, ArchivedPart};
 use super::{Entry, Personal, Tip, Verdict, side_rows};
 use crate::db::{Database, DbError, FromRow, ReadTx, Row, Sql};
 use crate::{Tenant, sql};
@@ -63,7 +63,7 @@ pub struct Cursor {
 impl Cursor {
     pub(crate) fn upsert(&self, tenant: &Tenant, reader: &str) -> Sql {
         sql!(
-            "INSERT INTO core_ledger_cursors VALUES ($1, $2, $3, $4)
+            "INSERT INTO core_ledger_cursors (tenant, reader, seq, note) VALUES ($1, $2, $3, $4)
              ON CONFLICT (tenant, reader) DO UPDATE SET seq = $3, note = $4",
             tenant,
             reader,
@@ -179,7 +179,7 @@ impl<T: FromRow> FromRow for Stored<T> {
 }
 
 pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page, DbError> {
-    let Cold { mut entries, fault } = archive::following(tx, after, limit).await?;
+    let ArchivedPart { mut entries, fault } = archive::following(tx, after, limit).await?;
     let rest = sql!(
         "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
         tx.tenant(),

@@ -220,7 +220,7 @@ pub trait Verbatim: Store {
         &self,
         tenant: &Tenant,
         names: &[(String, String)],
-    ) -> Result<Vec<Option<Filed>>, DbError>;
+    ) -> Result<Vec<Option<FullDocument>>, DbError>;
 
     /// The next `limit` documents, in the order of their kinds' and then their keys' bytes.
     async fn documents(
@@ -228,7 +228,7 @@ pub trait Verbatim: Store {
         tenant: &Tenant,
         after: Option<(&str, &str)>,
         limit: u32,
-    ) -> Result<Vec<Filed>, DbError>;
+    ) -> Result<Vec<FullDocument>, DbError>;
 
     /// Each reader's place in the tenant's chain.
     async fn cursors(&self, tenant: &Tenant) -> Result<BTreeMap<String, Cursor>, DbError>;
@@ -249,7 +249,7 @@ pub trait Verbatim: Store {
 
 /// A document, with all that is stored of it.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Filed {
+pub struct FullDocument {
     /// Its kind.
     pub kind: String,
     /// Its key.
@@ -262,8 +262,8 @@ pub struct Filed {
     pub expires_at: Option<Timestamp>,
 }
 
-impl From<Filed> for Document {
-    fn from(Filed { key, version, body, .. }: Filed) -> Self {
+impl From<FullDocument> for Document {
+    fn from(FullDocument { key, version, body, .. }: FullDocument) -> Self {
         Self { key, version, body }
     }
 }
@@ -272,7 +272,7 @@ impl From<Filed> for Document {
 #[derive(Clone)]
 pub enum Edit {
     /// Stores a document, in place of any with its kind and key.
-    Put(Filed),
+    Put(FullDocument),
     /// Deletes a document.
     Remove {
         /// Its kind.

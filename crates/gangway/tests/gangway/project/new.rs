@@ -56,7 +56,7 @@ async fn a_refusal_names_its_cause_and_leaves_nothing() {
         (format!("Shop --kernel {url}"), "lowercase letters"),
         (format!("tokio --kernel {url}"), "cannot call a project tokio"),
         (format!("fetcher --kernel {url}"), "fetcher is there already"),
-        ("shop --kernel nowhere".to_owned(), "nowhere is no folder"),
+        ("shop --kernel nowhere".to_owned(), "nowhere is not a folder"),
         ("shop --kernel fetcher".to_owned(), "cannot fetch the kernel"),
         ("shop --kernel http://me:hunter2@127.0.0.1:1/k".to_owned(), "credential helper"),
         (format!("shop --kernel {url}"), "shop was not made"),
@@ -65,5 +65,5 @@ async fn a_refusal_names_its_cause_and_leaves_nothing() {
         assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
         assert_eq!(entries(), before, "{arguments}");
     }
-    assert!(workshop.gangway("generate page x").await.unwrap_err().contains("in no project"));
+    assert!(workshop.gangway("generate page x").await.unwrap_err().contains("not in a project"));
 }

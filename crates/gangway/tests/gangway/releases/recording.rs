@@ -49,7 +49,7 @@ async fn trade(site: &Site) {
     post_to_market(devnet, "order_cancel", &json!({"permlink": "never-listed"}));
     list_an_order(devnet, "btc-for-euros");
 
-    // On so quick a chain, the scan can pass the head that the desk read a moment ago.
+    // On so quick a chain, the scan can pass the head that Join read a moment ago.
     let order = async |name| {
         let visitor = Visitor::try_to_order(origin, name).await.unwrap();
         let ask = async || visitor.try_for_instructions().await.ok();

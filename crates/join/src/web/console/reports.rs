@@ -56,7 +56,7 @@ impl Days {
 
 #[derive(Template)]
 #[template(path = "console/conversion.html")]
-struct Report {
+struct ConversionPage {
     tabs: Tabs,
     figures: [Figure; 4],
     per_day: Columns,
@@ -74,7 +74,7 @@ pub(super) async fn conversion(
     let of_last = |count, last| {
         if last > 0 { format!("{} went on", rate(count, last)) } else { String::new() }
     };
-    let report = Report {
+    let report = ConversionPage {
         tabs: frame.tabs("days", &TABS),
         figures: [
             Figure::new("Orders", grouped(opened)),

@@ -48,7 +48,7 @@ pub(super) struct WalletNodes {
 
 impl WalletNodes {
     pub(super) fn read(config: &mut Config) -> Self {
-        let web = config.optional::<String>("PUBLIC_ORIGIN").and_then(|it| Url::parse(&it).ok());
+        let web = config.public_origin();
         let is_site_local = web.as_ref().is_some_and(is_loopback);
         let named = Network::ALL.into_iter().filter_map(|network| {
             let setting = match network {

@@ -93,10 +93,10 @@ impl Monitor {
         readings
     }
 
-    async fn report(&self) -> Report {
+    async fn report(&self) -> HealthReport {
         let readings = self.readings().await;
         let parts: BTreeMap<_, _> = readings.iter().map(|(name, it)| (*name, it.health)).collect();
-        Report { status: parts.values().copied().max().unwrap_or_default(), parts }
+        HealthReport { status: parts.values().copied().max().unwrap_or_default(), parts }
     }
 }
 
@@ -107,12 +107,12 @@ async fn guarded(read: impl Future<Output = anyhow::Result<Reading>>) -> anyhow:
 }
 
 #[derive(Serialize, ToSchema)]
-struct Pulse {
+struct HealthStatus {
     status: Health,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Report {
+struct HealthReport {
     /// The worst of the parts.
     status: Health,
     #[schema(value_type = BTreeMap<String, Health>)]
@@ -122,14 +122,14 @@ struct Report {
 #[derive(Serialize, ToSchema)]
 struct Status {
     #[serde(flatten)]
-    report: Report,
+    report: HealthReport,
     environment: &'static str,
     uptime_seconds: i64,
 }
 
 pub(super) fn routes() -> [Route<Arc<Monitor>>; 4] {
     [
-        Route::get("/live", Gate::Open, async || TypedJson(Pulse { status: Health::Ok }))
+        Route::get("/live", Gate::Open, async || TypedJson(HealthStatus { status: Health::Ok }))
             .summary("Whether the process answers at all"),
         Route::get("/ready", Gate::Open, ready)
             .summary("Whether this instance should get traffic; 503 if not"),
@@ -141,12 +141,12 @@ pub(super) fn routes() -> [Route<Arc<Monitor>>; 4] {
     .map(Route::probe)
 }
 
-async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<Pulse>) {
-    let Report { status, .. } = monitor.report().await;
-    (code_for(status), TypedJson(Pulse { status }))
+async fn ready(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<HealthStatus>) {
+    let HealthReport { status, .. } = monitor.report().await;
+    (code_for(status), TypedJson(HealthStatus { status }))
 }
 
-async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<Report>) {
+async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, TypedJson<HealthReport>) {
     let report = monitor.report().await;
     (code_for(report.status), TypedJson(report))
 }

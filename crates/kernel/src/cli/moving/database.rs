@@ -56,7 +56,7 @@ impl Mover<'_> {
             let (_, destination) = self.open_as_it_is(to).await.context("--to")?;
             let is_cut_short =
                 moving::mark_of(destination.shared()).await?.stage == Stage::Unfinished;
-            ensure!(is_cut_short, "--from has been switched already. Serve --to");
+            ensure!(is_cut_short, "--from is already closed. Set DATABASE_URL to the --to store");
         }
         let (found, _alone) = self.lock_destination(to, &layout, &source).await.context("--to")?;
         let copy = self.open_tables(to, &layout).await.context("--to")?;
@@ -84,7 +84,7 @@ impl Mover<'_> {
         Ok((stage, verdicts))
     }
 
-    async fn open_as_it_is(&mut self, url: &DatabaseUrl) -> Result<(Layout, Tables)> {
+    async fn open_as_it_is(&mut self, url: &DatabaseUrl) -> Result<(DatabaseLayout, Tables)> {
         let layout = self.layout_of(url).await?.context(NEVER_SET_UP)?;
         ensure!(url.file().is_none_or(|file| file.exists()), NEVER_SET_UP);
         let tables = self.open_tables(url, &layout).await?;
@@ -95,7 +95,7 @@ impl Mover<'_> {
     async fn lock_destination(
         &mut self,
         url: &DatabaseUrl,
-        wanted: &Layout,
+        wanted: &DatabaseLayout,
         source: &Tables,
     ) -> Result<(Mark, Exclusive)> {
         let layout = self.layout_of(url).await?;
@@ -148,8 +148,8 @@ impl Mover<'_> {
     }
 
     /// `None` if nothing was ever set up there.
-    async fn layout_of(&self, url: &DatabaseUrl) -> Result<Option<Layout>> {
-        let (apps, mut layout) = (self.kernel.all_apps(), None::<Layout>);
+    async fn layout_of(&self, url: &DatabaseUrl) -> Result<Option<DatabaseLayout>> {
+        let (apps, mut layout) = (self.kernel.all_apps(), None::<DatabaseLayout>);
         for url in apps.iter().filter_map(|app| app.own_file(url)).chain([url.clone()]) {
             let db = match Database::open(&url, Access::Inspector, &[]).await {
                 Err(OpenError::Missing(_)) => continue,
@@ -166,15 +166,15 @@ impl Mover<'_> {
         let mut found = layout.iter().flat_map(|layout| &layout.apps);
         if let Some(app) = found.find(|app| !known.iter().any(|known| known.app() == *app)) {
             bail!(
-                "it holds the tables of `{app}`, which is no part of this program. Run the command \
-                 with the program that serves it"
+                "it holds the tables of `{app}`, which this program does not include. Run the \
+                 command with the program that serves it"
             );
         }
         Ok(layout)
     }
 
     /// Creates and migrates whatever of `layout` is not there yet.
-    async fn open_tables(&mut self, url: &DatabaseUrl, layout: &Layout) -> Result<Tables> {
+    async fn open_tables(&mut self, url: &DatabaseUrl, layout: &DatabaseLayout) -> Result<Tables> {
         let has = |migrations: &Migrations| layout.apps.contains(migrations.app());
         let (mut schema, mut own) = (vec![host::MIGRATIONS], Vec::new());
         for app in self.kernel.all_apps() {
@@ -226,7 +226,7 @@ async fn verify(tables: &Tables) -> Result<Vec<(Tenant, Verdict)>> {
 
 /// What a database has, in all its files.
 #[derive(Default)]
-struct Layout {
+struct DatabaseLayout {
     /// The names of its migrations.
     apps: BTreeSet<String>,
     /// An app may keep nothing but a ledger in a file of its own.

@@ -40,7 +40,7 @@ pub(crate) struct Reputation {
 
 /// The reputation fields of an order. The score is separate, because it changes with time.
 #[derive(Serialize, ToSchema)]
-#[schema(as = market::Standing)]
+#[schema(as = market::ReputationFields)]
 pub(crate) struct ReputationFields {
     feedback_count: u32,
     weighted_rating: Option<Stars>,
