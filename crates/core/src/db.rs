@@ -13,7 +13,6 @@
 
 mod driver;
 mod error;
-pub(crate) mod fence;
 mod location;
 pub(crate) mod mark;
 mod migrate;
@@ -24,7 +23,7 @@ mod row;
 mod sql;
 mod sqlite;
 pub(crate) mod tables;
-mod tx;
+pub(crate) mod tx;
 
 use std::fs::File;
 use std::sync::Arc;
@@ -35,7 +34,6 @@ use parking_lot::Mutex;
 
 use self::driver::{Driver, Pool};
 pub use self::error::{DbError, OpenError};
-use self::fence::Fence;
 use self::location::Engine;
 pub use self::location::{
     ArchiveFolder, DATABASE_KEYS, DATABASE_URL, DatabaseUrl, ORDER_STORE_FILE,
@@ -47,7 +45,7 @@ pub use self::row::{FromRow, Row};
 pub use self::row::{FromSql, Json, ToSql, Value, ValueError};
 pub use self::sql::{Sql, Values};
 pub use self::tables::{Exclusive, Tables};
-use self::tx::Intercept;
+use self::tx::{Fence, Intercept};
 pub use self::tx::{Interceptor, ReadTx, Turns, WritePoint, WriteTx};
 use crate::Tenant;
 
@@ -166,7 +164,7 @@ impl Database {
         }
         // We hold the owner lock, so every process that held a lease has ended.
         if self.owner_lock.lock().is_some() {
-            fence::revoke_all(&mut tx).await?;
+            tx::revoke_fences(&mut tx).await?;
         }
         Ok(tx.commit().await?)
     }

@@ -12,7 +12,6 @@ pub(crate) mod orders;
 pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
-pub(crate) mod reports;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 

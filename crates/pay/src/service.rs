@@ -2,7 +2,6 @@
 //! `store`, and calls a provider through `gateway`.
 pub(crate) mod availability;
 pub(crate) mod cashier;
-pub(crate) mod checks;
 pub(crate) mod opening;
 pub(crate) mod pay;
 pub(crate) mod worker;

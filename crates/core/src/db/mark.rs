@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Database, DbError, OpenError, ReadTx, WriteTx, fence, restore};
+use super::{Database, DbError, OpenError, ReadTx, WriteTx, restore, tx};
 use crate::{Id, sql};
 
 /// A store's part in a move.
@@ -164,8 +164,8 @@ pub async fn replace_mark(db: &Database, from: &Mark, to: &Mark) -> Result<bool,
     // An instance that is still running must not go on signing from a database that has been
     // closed.
     match to.stage {
-        Stage::Closed => fence::withhold_all(&mut tx).await?,
-        _ => fence::revoke_all(&mut tx).await?,
+        Stage::Closed => tx::withhold_leases(&mut tx).await?,
+        _ => tx::revoke_fences(&mut tx).await?,
     }
     tx.commit().await.map(|()| true)
 }

@@ -9,12 +9,13 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
 use super::driver::Transaction;
 use super::{ACQUIRE_TIMEOUT, ArchiveFolder, Database, DbError, FromRow, Peers, Sql};
-use crate::Tenant;
+use crate::{Tenant, sql};
 
 /// A consistent view of the database. A store function that only reads takes `&mut ReadTx`, and
 /// then accepts a [`WriteTx`] too.
@@ -197,4 +198,36 @@ impl Turns {
         let too_long = |_| DbError::Engine("timed out waiting for earlier writers".to_owned());
         timeout(ACQUIRE_TIMEOUT, queue.lock_owned()).await.map_err(too_long)
     }
+}
+
+/// The expiry time of a lease that no one may take.
+pub(crate) const WITHHELD: Timestamp = Timestamp::constant(253_370_764_800, 0);
+
+/// Proof of having held a lease. [`Database::write_fenced`] checks it, so that a worker that has
+/// lost its lease cannot commit. Two fences are equal only if the holder did not change between them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fence {
+    pub(crate) name: &'static str,
+    pub(crate) token: i64,
+}
+
+impl Fence {
+    pub(super) async fn check(&self, tx: &mut ReadTx) -> Result<(), DbError> {
+        // The write may be for another tenant than the lease, and a successor must wait for it.
+        let token = tx.optional(match tx.is_sqlite() {
+            false => sql!("SELECT token FROM core_leases WHERE name = $1 FOR SHARE", self.name),
+            true => sql!("SELECT token FROM core_leases WHERE name = $1", self.name),
+        });
+        if token.await? == Some(self.token) { Ok(()) } else { Err(DbError::LeaseLost(self.name)) }
+    }
+}
+
+pub(super) async fn revoke_fences(tx: &mut WriteTx) -> Result<(), DbError> {
+    tx.execute(sql!("UPDATE core_leases SET token = token + 1, expires_at = 0")).await.map(drop)
+}
+
+/// Invalidates every fence, and lets no one take a lease until [`revoke_fences`] is called.
+pub(super) async fn withhold_leases(tx: &mut WriteTx) -> Result<(), DbError> {
+    let withhold = sql!("UPDATE core_leases SET token = token + 1, expires_at = $1", WITHHELD);
+    tx.execute(withhold).await.map(drop)
 }

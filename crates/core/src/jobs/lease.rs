@@ -34,8 +34,8 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use crate::db::fence::Fence;
-use crate::db::fence::WITHHELD;
+pub use crate::db::tx::Fence;
+use crate::db::tx::WITHHELD;
 use crate::db::{Database, DbError, FromRow, ReadTx};
 use crate::{Clock, sql};
 

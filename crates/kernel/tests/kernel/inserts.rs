@@ -9,7 +9,10 @@ use walkdir::WalkDir;
 fn tables_filled_by_position(source: &str) -> Vec<&str> {
     let inserts = source.split("INSERT INTO ").skip(1);
     let inserts = inserts.filter_map(|rest| rest.split_once(char::is_whitespace));
-    inserts.filter(|(_, rest)| !rest.trim_start().starts_with('(')).map(|(table, _)| table).collect()
+    inserts
+        .filter(|(_, rest)| !rest.trim_start().starts_with('('))
+        .map(|(table, _)| table)
+        .collect()
 }
 
 #[test]

@@ -4,18 +4,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use gangway_core::alert::Alerts;
+use gangway_core::config::Environment;
 use gangway_core::db::{Database, DbError, ReadTx, WriteTx};
 use gangway_core::ledger::{Event, Ledger};
 use gangway_core::outbound::Outbound;
 use gangway_core::worker::Wake;
 use gangway_core::{Clock, Id, Random};
-use gangway_web::Context;
+use gangway_web::{Check, Component, ComponentState, Context};
 
 use super::availability::{Connection, connect};
 use crate::domain::provider::Floors;
 use crate::domain::record::CheckoutRecord;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, GatewayError, Mode};
 use crate::{Checkout, Currency, Money, Provider, Refund, RefundError, Settings, Split, store};
 
 /// The services that [`Pay`] uses. A kernel's [`Context`] converts into this.
@@ -180,10 +182,48 @@ impl Pay {
         store::update(tx, &record).await?;
         self.ledger.append(tx, event).await.map(drop)
     }
+
+    /// Checks that each enabled provider accepts our key. For BTCPay it also checks the version and
+    /// the key's permissions. The kernel's `doctor` shows these lines by itself.
+    pub async fn checks(&self, environment: Environment) -> Vec<Check> {
+        let connections = self.connections.iter();
+        let checks = connections.map(|(&provider, it)| checks(provider, &*it.gateway, environment));
+        join_all(checks).await.into_iter().flatten().collect()
+    }
+
+    pub(crate) fn component(&self) -> Component {
+        let modes = || self.connections.iter().map(|(provider, it)| (*provider, it.gateway.mode()));
+        let state = match modes().next() {
+            None => ComponentState::Off,
+            Some(_) if modes().all(|(_, mode)| mode == Mode::Local) => ComponentState::StandIn,
+            Some(_) => ComponentState::Active,
+        };
+        let component = Component::new(format!("{}.pay", self.app), "Hosted checkout").state(state);
+        let component = modes().fold(component, |it, (by, mode)| it.detail(by.as_str(), mode));
+        component.detail("commission", if self.split.is_some() { "on" } else { "off" })
+    }
 }
 
 impl std::fmt::Debug for Pay {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Pay").field("app", &self.app).finish_non_exhaustive()
     }
+}
+
+async fn checks(provider: Provider, gateway: &dyn Gateway, environment: Environment) -> Vec<Check> {
+    let (name, prefix) = (provider.name(), provider.as_str().to_uppercase());
+    let remedy = format!("Check the {prefix}_ settings");
+    let ping = gateway.ping().await;
+    let mut checks = vec![match (&ping, gateway.mode(), environment) {
+        (Err(fault), ..) => Check::fail(name, fault, &remedy),
+        (Ok(()), Mode::Test, Environment::Prod) => {
+            Check::warn(name, "test payments buy real goods", "Use the live account's keys")
+        }
+        (Ok(()), mode, _) => Check::pass(name, format!("it takes our key ({mode})")),
+    }];
+    checks.extend(gateway.misconfiguration().map(|why| Check::fail(name, why, &remedy)));
+    if !matches!(ping, Err(GatewayError::Unanswered(_))) {
+        checks.extend(gateway.checks().await);
+    }
+    checks
 }

@@ -13,7 +13,7 @@ use crate::domain::Funds;
 use crate::service::health::Health;
 use crate::service::offers::Offer;
 use crate::service::state::JoinState;
-use crate::store::reports::{self, Backlog};
+use crate::store::listing::{self, Backlog};
 
 /// Funds that cover fewer accounts than this are shown as running low.
 const FEW_ACCOUNTS: i64 = 10;
@@ -31,7 +31,7 @@ pub(super) async fn summary(join: Arc<JoinState>, frame: Frame) -> anyhow::Resul
     let mut tx = join.db.read().await?;
     let per_day = Days::Month.chart(&mut tx, frame.now).await?;
     let open = Figure::new("Open orders", grouped(health.open_orders)).note("May still be paid");
-    let summary = tasks(&reports::backlog(&mut tx).await?)
+    let summary = tasks(&listing::backlog(&mut tx).await?)
         .figure(funds(health.funds))
         .figure(open.link(format!("{ORDERS}?show=open")))
         .figure(pool(&health))

@@ -31,7 +31,7 @@ pub(super) fn pages(process: Process) -> Section {
         console::get(MANIFEST, VIEW_MANIFEST, manifest),
     ];
     section()
-        .link("Health", Icon::HealthStatus, HEALTH, VIEW_HEALTH)
+        .link("Health", Icon::Pulse, HEALTH, VIEW_HEALTH)
         .link("Boot manifest", Icon::Blocks, MANIFEST, VIEW_MANIFEST)
         .routes(process.clone(), routes)
         .overview(VIEW_HEALTH, move |frame| summary(process.clone(), frame))
