@@ -292,7 +292,7 @@ export interface components {
         DetectionView: {
             /** Format: int32 */
             blockIntervalSeconds?: number | null;
-            /** @description Whose blocks these are: the rail's while the order is unpaid, and then Blurt's. */
+            /** @description The chain that these blocks are on: the rail's while the order is unpaid, and then Blurt. */
             chain: components["schemas"]["Rail"];
             /** Format: int32 */
             foundBlock?: number | null;
@@ -312,8 +312,6 @@ export interface components {
             /** Format: int64 */
             sign_ins: number;
         };
-        /** @enum {string} */
-        Ending: "confirmed" | "not_required" | "fee_unpayable" | "attempts_exhausted" | "name_taken" | "referral_window_missed" | "already_spent";
         EnvelopeError: {
             code: string;
             message: string;
@@ -330,11 +328,32 @@ export interface components {
             seq: number;
             subject: string;
         };
+        /** @description A country, and what more is known. */
+        GeoLocation: {
+            city?: string | null;
+            /** @description Two capitals, as in ISO 3166. */
+            country: string;
+            /**
+             * Format: double
+             * @description To a tenth of a degree.
+             */
+            latitude?: number | null;
+            /** Format: double */
+            longitude?: number | null;
+            region?: string | null;
+        };
         /**
          * @description How well a part works, from best to worst.
          * @enum {string}
          */
         Health: "ok" | "degraded" | "down";
+        HealthReport: {
+            parts: {
+                [key: string]: components["schemas"]["Health"];
+            };
+            /** @description The worst of the parts. */
+            status: components["schemas"]["Health"];
+        };
         /** @description A range of addresses that gets 403 from every route. */
         IpBlock: {
             created_at: string;
@@ -371,11 +390,16 @@ export interface components {
             amount?: string | null;
             /** Format: int32 */
             block?: number | null;
-            incident?: components["schemas"]["Ending"] | null;
+            incident?: components["schemas"]["Outcome"] | null;
             kind: components["schemas"]["OperationKind"];
             status: components["schemas"]["OperationStatus"];
             transactionId?: string | null;
         };
+        /**
+         * @description How a transaction ended. Each outcome is based on final blocks, so none is ever undone.
+         * @enum {string}
+         */
+        Outcome: "confirmed" | "not_required" | "fee_unpayable" | "attempts_exhausted" | "name_taken" | "referral_window_missed" | "already_spent";
         PaymentView: components["schemas"]["PriceLines"] & {
             /**
              * @description The quote, which never changes. What is still to pay is `remaining`.
@@ -397,20 +421,6 @@ export interface components {
             startingBalance: string;
             /** @description The account to pay, on a chain. */
             to?: string | null;
-        };
-        /** @description A country, and what more is known. */
-        Place: {
-            city?: string | null;
-            /** @description Two capitals, as in ISO 3166. */
-            country: string;
-            /**
-             * Format: double
-             * @description To a tenth of a degree.
-             */
-            latitude?: number | null;
-            /** Format: double */
-            longitude?: number | null;
-            region?: string | null;
         };
         /** @description The lines that add up to a price. A price with no margin and no surcharge has none. */
         PriceLines: {
@@ -478,14 +488,10 @@ export interface components {
             retryAt?: string | null;
             status: string;
         };
-        Report: {
-            parts: {
-                [key: string]: components["schemas"]["Health"];
-            };
-            /** @description The worst of the parts. */
-            status: components["schemas"]["Health"];
-        };
-        /** @enum {string} */
+        /**
+         * @description Why an operator has to review an order's payment.
+         * @enum {string}
+         */
         Review: "underpaid" | "overpaid" | "wrong_asset";
         /**
          * @description A person's rank. Each may do all that the ones before it may.
@@ -506,7 +512,7 @@ export interface components {
             kind: string;
             /** @description The /24 or /56 that they came from. */
             network: string;
-            place: components["schemas"]["Place"];
+            place: components["schemas"]["GeoLocation"];
             user: string;
         };
         /** @description Counts of users. Someone who has been erased is in none but `sign_ins`. */
@@ -535,7 +541,10 @@ export interface components {
             /** Format: int64 */
             users: number;
         };
-        /** @enum {string} */
+        /**
+         * @description Where an order's payment stands.
+         * @enum {string}
+         */
         Status: "awaiting_payment" | "payment_observed" | "payment_recorded" | "manual_review" | "settled" | "expired";
         /** @description One of the site's own users. */
         User: {
@@ -581,7 +590,7 @@ export interface components {
         };
         /** @enum {string} */
         VitalName: "CLS" | "FCP" | "INP" | "LCP" | "TTFB";
-        "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.Standing"] & {
+        "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.ReputationFields"] & {
             asset_network?: string | null;
             display_name?: string | null;
             /** Format: int32 */
@@ -645,7 +654,7 @@ export interface components {
             terms?: string | null;
             updated_at: components["schemas"]["market.Time"];
         };
-        "market.OwnOrder": components["schemas"]["market.StoredOrder"] & components["schemas"]["market.Standing"] & {
+        "market.OwnOrder": components["schemas"]["market.StoredOrder"] & components["schemas"]["market.ReputationFields"] & {
             reciprocity_flagged: boolean;
             reputation_score?: components["schemas"]["market.Stars"] | null;
         };
@@ -679,6 +688,15 @@ export interface components {
             name?: string | null;
             tagline?: string | null;
         };
+        /** @description The reputation fields of an order. The score is separate, because it changes with time. */
+        "market.ReputationFields": {
+            /** Format: int32 */
+            feedback_count: number;
+            is_new_trader: boolean;
+            /** Format: int32 */
+            trade_count: number;
+            weighted_rating?: components["schemas"]["market.Stars"] | null;
+        };
         "market.Response": {
             comment: string;
             created_at: components["schemas"]["market.Time"];
@@ -697,15 +715,6 @@ export interface components {
             source_trx_id: string;
             subject: string;
             suppressed: boolean;
-        };
-        /** @description The reputation fields of an order. The score is separate, because it changes with time. */
-        "market.Standing": {
-            /** Format: int32 */
-            feedback_count: number;
-            is_new_trader: boolean;
-            /** Format: int32 */
-            trade_count: number;
-            weighted_rating?: components["schemas"]["market.Stars"] | null;
         };
         /**
          * Format: double
