@@ -31,6 +31,7 @@
 
 mod chain;
 mod devnet;
+mod faults;
 mod genesis;
 mod lax_json;
 mod node;
@@ -44,9 +45,10 @@ mod state;
 
 pub use chain::{BlockError, Fork};
 pub use devnet::{Devnet, Head, Included};
+pub use faults::{Cover, Outage};
 pub use genesis::{Genesis, GenesisAccount, PASSWORD, chain_id, key};
 pub use lax_json::JsonError;
-pub use node::{Cover, Deferred, Node, Outage, Reply};
+pub use node::{Deferred, Node, Reply};
 pub use producer::{Producer, SPONSOR, StoreError};
 pub use refusal::{Malformed, Refusal, StakeError};
 pub use server::Server;

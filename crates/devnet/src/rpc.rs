@@ -19,8 +19,8 @@ use self::broadcast::Awaited;
 use self::errors::RpcError;
 use self::params::Params;
 use crate::chain::Chain;
+use crate::faults::{NodeFaults, View};
 use crate::lax_json::Json;
-use crate::node::{NodeFaults, View};
 
 /// What a method may read and change.
 pub(crate) struct Session<'a> {

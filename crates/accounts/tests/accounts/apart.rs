@@ -35,7 +35,11 @@ async fn sign_up_sign_in_and_be_erased(apart: impl FnOnce(Env) -> Env) {
     let (_, mut root) = site.member("default", "root@example.com", Role::SuperAdmin).await;
     assert!(root.get("/admin/outbox?of=accounts/default").await.body.contains("Waiting"));
     work(&site, "relay.accounts").await;
-    let mail = smtp.next().await;
+    // The relay's lanes deliver side by side, so the admin's own mail may come first.
+    let mut mail = smtp.next().await;
+    if mail.recipients == ["root@example.com"] {
+        mail = smtp.next().await;
+    }
     assert_eq!(mail.recipients, [EMAIL]);
     let token = mail.text.split_once("?token=").unwrap().1.split_whitespace().next();
     zan.post("/v1/auth/verify-email", json!({"token": token, "password": PASSWORD})).await.ok();

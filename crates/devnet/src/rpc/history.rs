@@ -17,7 +17,7 @@ use super::errors::RpcError;
 use super::params::Params;
 use super::{Outcome, Session, ready};
 use crate::chain::Block;
-use crate::node::View;
+use crate::faults::View;
 use crate::rules::Candidate;
 use crate::state::{StakeEvent, coins_for, vests};
 

@@ -99,7 +99,7 @@ fn a_refusal_leaves_the_file_as_it_was() {
         ("PORT=1\n", " --rotate PORT", "the secrets that can be made are"),
         ("PORT=1\n", " --apps blog", "there is no app `blog`"),
         ("PORT=1\n", " --database shop.db", "DATABASE_URL: must start with"),
-        ("APP_ENV=prod\n", " --env dev", "already sets APP_ENV"),
+        ("APP_ENV=prod\n", " --env dev", "has another value for APP_ENV"),
     ] {
         folder.write("a.env", text);
         assert_says(

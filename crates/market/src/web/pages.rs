@@ -150,10 +150,8 @@ async fn trader(
     let offers = {
         let own = Filter { account: Some(account.clone()), ..Filter::default() };
         let cache = market.book_cache.read();
-        OrderRow::all(
-            &cache.book.page(&own, Sort::Recent, None, 100, layout.now).items,
-            layout.now,
-        )?
+        let page = cache.book.page(&own, Sort::Recent, None, 100, layout.now);
+        OrderRow::all(&page.items, layout.now)?
     };
     let page = TraderPage {
         reputation: reputation::of(tx, &account).await?,

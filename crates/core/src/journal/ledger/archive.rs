@@ -28,7 +28,7 @@ use crate::{Tenant, sql};
 
 /// The archived part of a page.
 #[derive(Default)]
-pub(super) struct ArchivedPart {
+pub(super) struct Part {
     pub(super) entries: Vec<Entry>,
     /// Why the entries after those cannot be read.
     pub(super) fault: Option<Verdict>,
@@ -44,13 +44,9 @@ pub(super) async fn end(tx: &mut ReadTx) -> Result<u64, DbError> {
 }
 
 /// Up to `limit` archived entries that follow number `after`, oldest first.
-pub(super) async fn following(
-    tx: &mut ReadTx,
-    after: u64,
-    limit: u32,
-) -> Result<ArchivedPart, DbError> {
-    let (mut cold, mut reached, limit) = (ArchivedPart::default(), after, limit as usize);
-    while cold.entries.len() < limit && cold.fault.is_none() {
+pub(super) async fn following(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Part, DbError> {
+    let (mut part, mut reached, limit) = (Part::default(), after, limit as usize);
+    while part.entries.len() < limit && part.fault.is_none() {
         let next = sql!(
             "SELECT * FROM core_ledger_runs WHERE tenant = $1 AND last_seq > $2
              ORDER BY last_seq LIMIT 1",
@@ -60,12 +56,12 @@ pub(super) async fn following(
         let Some(run) = tx.optional::<Run>(next).await? else { break };
         reached = run.last_seq;
         match load(tx, run).await? {
-            Ok(entries) => cold.entries.extend(entries.into_iter().filter(|it| it.seq > after)),
-            Err(fault) => cold.fault = Some(fault),
+            Ok(entries) => part.entries.extend(entries.into_iter().filter(|it| it.seq > after)),
+            Err(fault) => part.fault = Some(fault),
         }
     }
-    cold.entries.truncate(limit);
-    Ok(cold)
+    part.entries.truncate(limit);
+    Ok(part)
 }
 
 /// Up to `limit` archived entries before number `before`, newest first: all, or those of `subject`.

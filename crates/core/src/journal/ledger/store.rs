@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::archive::{self, ArchivedPart};
+use super::archive::{self, Part};
 use super::{Entry, Personal, Tip, Verdict, side_rows};
 use crate::db::{Database, DbError, FromRow, ReadTx, Row, Sql};
 use crate::{Tenant, sql};
@@ -179,7 +179,7 @@ impl<T: FromRow> FromRow for Stored<T> {
 }
 
 pub(crate) async fn page(tx: &mut ReadTx, after: u64, limit: u32) -> Result<Page, DbError> {
-    let ArchivedPart { mut entries, fault } = archive::following(tx, after, limit).await?;
+    let Part { mut entries, fault } = archive::following(tx, after, limit).await?;
     let rest = sql!(
         "SELECT * FROM core_ledger WHERE tenant = $1 AND seq > $2 ORDER BY seq LIMIT $3",
         tx.tenant(),

@@ -153,7 +153,7 @@ test_on_both_databases! {
         serve(&new).await.kill().await.unwrap();
         assert!(!is_restored(&new).await);
         let again = store("switch", old.url(), new.url()).await.unwrap_err();
-        assert_says(&again, &["switched already"]);
+        assert_says(&again, &["already closed"]);
 
         store("switch", new.url(), old.url()).await.unwrap();
         serve(&old).await.kill().await.unwrap();
