@@ -36,7 +36,7 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [settings::KEYS, BLURT_KEYS].concat()
+        [settings::KEYS, settings::fees::KEYS, BLURT_KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

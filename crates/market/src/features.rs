@@ -7,6 +7,7 @@
 
 mod accounts;
 pub(crate) mod chat;
+pub(crate) mod fees;
 mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
@@ -50,6 +51,7 @@ pub(crate) static FEATURES: &[Feature] = &[
     moderation::FEATURE,
     releases::FEATURE,
     operators::FEATURE,
+    fees::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
@@ -145,7 +147,7 @@ impl<'a> Batch<'a> {
     ) -> Result<Self, DbError> {
         let treasury = Treasury::newest(tx).await?;
         Ok(Self {
-            treasury,
+            treasury: treasury.clone(),
             next_treasury: treasury,
             new_orders: NewOrders::load(tx, ops, since).await?,
             activity: Activity::load(tx, ops).await?,

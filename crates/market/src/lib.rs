@@ -33,5 +33,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/002_probes.sql"),
         include_str!("../migrations/003_rejections.sql"),
         include_str!("../migrations/004_sweeps.sql"),
+        include_str!("../migrations/005_earnings.sql"),
     ],
 );

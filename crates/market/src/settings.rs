@@ -1,5 +1,7 @@
 //! Market's settings.
 
+pub(crate) mod fees;
+
 use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use gangway_web::Context;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use self::fees::{CoinFee, ExternalCoin};
 use crate::protocol::TICKERS;
 
 pub(crate) const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
@@ -39,8 +42,6 @@ gangway_core::settings! {
     MARKET_FEE_BASE_BLURT: f64 = 125, in 0.001..=10_000_000.0;
     /// The share of a fee that may be missing.
     MARKET_FEE_TOLERANCE: f64 = 0.001, in 0.0..=1.0;
-    /// Which of btc and xmr have a fee address, comma-separated.
-    MARKET_EXTERNAL_FEE_METHODS: BTreeSet<String>, with |text| some_of(text, &["btc", "xmr"]);
     /// Who may attest fees: launch or steady.
     MARKET_ATTESTATION_PHASE: AttestationPhase = "launch",
         with |text| text.parse().map_err(|_| "must be launch or steady");
@@ -85,7 +86,10 @@ pub(crate) struct Rules {
     pub fee_recipient: String,
     pub fee_base_blurt: f64,
     pub fee_tolerance: f64,
-    pub external_fee_methods: BTreeSet<String>,
+    pub feature_fee_blurt_per_hour: f64,
+    pub btc_fee: CoinFee,
+    pub xmr_fee: CoinFee,
+    pub operator_tag: Option<String>,
     /// Whether an attestor needs both loyalty and age, not just one.
     pub is_steady_phase: bool,
     pub disabled_assets: BTreeSet<String>,
@@ -142,7 +146,10 @@ impl Rules {
             fee_recipient: MARKET_FEE_RECIPIENT.read(config).to_string(),
             fee_base_blurt: MARKET_FEE_BASE_BLURT.read(config),
             fee_tolerance: MARKET_FEE_TOLERANCE.read(config),
-            external_fee_methods: MARKET_EXTERNAL_FEE_METHODS.read(config).unwrap_or_default(),
+            feature_fee_blurt_per_hour: fees::MARKET_FEATURE_FEE_BLURT_PER_HOUR.read(config),
+            btc_fee: CoinFee::read(config, ExternalCoin::Btc),
+            xmr_fee: CoinFee::read(config, ExternalCoin::Xmr),
+            operator_tag: fees::MARKET_INSTANCE_OPERATOR_TAG.read(config),
             is_steady_phase: MARKET_ATTESTATION_PHASE.read(config) == AttestationPhase::Steady,
             disabled_assets: MARKET_DISABLED_ASSETS.read(config).unwrap_or_default(),
             disabled_payment_methods: methods.iter().map(|method| method.to_lowercase()).collect(),
@@ -167,6 +174,11 @@ impl FromStr for Origin {
         let origin = urls::origin(&urls::parse_origin(text)?);
         if origin.contains('*') { Err("must name one host, with no *") } else { Ok(Self(origin)) }
     }
+}
+
+/// Reads the word `none` as an empty value, since empty text means that a setting is not set.
+fn or_none<T: Default, E>(text: &str, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, E> {
+    if text.eq_ignore_ascii_case("none") { Ok(T::default()) } else { parse(text) }
 }
 
 /// Parses a list whose items must be among `choices`, in any case.

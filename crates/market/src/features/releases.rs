@@ -20,6 +20,7 @@ use crate::protocol::text::{
 };
 use crate::protocol::wire::{Raw, Time};
 use crate::settings::Rules;
+use crate::settings::fees::{CoinFee, ExternalCoin};
 
 pub(super) const FEATURE: Feature = Feature {
     tables: &[table!(derived "market_releases")],
@@ -38,7 +39,7 @@ struct ReleaseHooks;
 #[async_trait]
 impl Hooks for ReleaseHooks {
     async fn before_block(&self, batch: &mut Batch<'_>, _: &[Entry]) -> Result<(), DbError> {
-        batch.treasury = batch.next_treasury;
+        batch.treasury.clone_from(&batch.next_treasury);
         Ok(())
     }
 }
@@ -67,16 +68,16 @@ async fn newest(State(market): State<Arc<MarketState>>) -> Result<TypedJson<Stor
 }
 
 /// What a release's treasury puts in place of the configured fees.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Treasury {
-    pub base_blurt: Option<f64>,
-    pub takes_btc: bool,
-    pub xmr_piconero: Option<u64>,
+    base_blurt: Option<f64>,
+    btc: Option<CoinFee>,
+    xmr: Option<CoinFee>,
 }
 
 impl Treasury {
     /// The treasury of the newest valid release that has one.
-    pub(super) async fn newest(tx: &mut ReadTx) -> Result<Self, DbError> {
+    pub(crate) async fn newest(tx: &mut ReadTx) -> Result<Self, DbError> {
         let newest = sql!(
             "SELECT treasury FROM market_releases WHERE is_valid = 1 AND treasury IS NOT NULL
              ORDER BY block DESC, trx_in_block DESC LIMIT 1"
@@ -89,11 +90,29 @@ impl Treasury {
     pub(crate) fn from_json(kept: &str) -> Option<Self> {
         let document = json::Document::parse(kept)?;
         let part = |coin, key| document.root().get(coin)?.get(key);
+        let fee = |coin, unit| {
+            // Satoshis are a number, and piconero are a string of digits.
+            let amount = part(coin, unit)?.compact().trim_matches('"').parse().ok()?;
+            Some(CoinFee { address: Some(part(coin, "address")?.as_str()?.into()), amount })
+        };
         Some(Self {
             base_blurt: part("blurt", "base").and_then(Json::as_number),
-            takes_btc: part("btc", "address").is_some(),
-            xmr_piconero: part("xmr", "piconero").and_then(|it| it.as_str()?.parse().ok()),
+            btc: fee("btc", "satoshis"),
+            xmr: fee("xmr", "piconero"),
         })
+    }
+
+    /// The base fee that is in force, in BLURT.
+    pub(crate) fn base_blurt(&self, rules: &Rules) -> f64 {
+        self.base_blurt.unwrap_or(rules.fee_base_blurt)
+    }
+
+    /// The fee that is in force in `coin`, and its address.
+    pub(crate) fn fee<'a>(&'a self, coin: ExternalCoin, rules: &'a Rules) -> &'a CoinFee {
+        match coin {
+            ExternalCoin::Btc => self.btc.as_ref().unwrap_or(&rules.btc_fee),
+            ExternalCoin::Xmr => self.xmr.as_ref().unwrap_or(&rules.xmr_fee),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use gangway_web::{Cache, Gate, RateLimit, Route, RouteHandler};
 
 use super::query::Paging;
 
-const LISTS: RateLimit = RateLimit::new("market_lists", 120, Duration::from_mins(1));
+pub(crate) const LISTS: RateLimit = RateLimit::new("market_lists", 120, Duration::from_mins(1));
 const LOOKUPS: RateLimit = RateLimit::new("market_lookups", 600, Duration::from_mins(1));
 const READERS_PER_STREAM: usize = 10_000;
 pub(super) const EVENT_STREAM: &str = "text/event-stream";

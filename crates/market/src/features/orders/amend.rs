@@ -6,12 +6,12 @@ use gangway_core::sql;
 use super::listing::{self, Goods, Listing};
 use crate::features::Batch;
 use crate::features::chat::conversation::have_talked;
+use crate::features::fees::attestors::{self, Attestor};
 use crate::features::op::{Op, OpContext, Outcome, Sent};
+use crate::protocol::MINUTE;
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_slug, utf16_len};
-use crate::protocol::{DAY, MINUTE};
-use crate::settings::Rules;
 
 const WINDOW: i64 = 15 * MINUTE;
 
@@ -166,9 +166,6 @@ async fn close_order(
     Ok(())
 }
 
-/// An attestor counts as loyal once they have paid 100 BLURT in listing fees.
-const LOYAL_UNITS: i64 = 100_000;
-
 /// `morphit_fee_attest_v1`: confirms that an order's fee was paid on another chain.
 pub(crate) struct Attestation {
     pub order_account: String,
@@ -179,10 +176,6 @@ pub(crate) struct Attestation {
 struct AttestationFacts {
     /// The order's fee status, if the order exists.
     fee_status: Option<String>,
-    /// When the signer's account record was made, if there is one.
-    attestor_since: Option<i64>,
-    /// The signer's listing fees, in thousandths of BLURT.
-    fees_paid: i64,
     has_attested: bool,
     attestors: u32,
 }
@@ -203,15 +196,17 @@ impl Op for Attestation {
         let facts = sql!(
             "SELECT
                  (SELECT fee_status FROM market_orders WHERE account = $1 AND permlink = $2) AS fee_status,
-                 (SELECT created_at FROM market_accounts WHERE name = $3) AS attestor_since,
-                 (SELECT CAST(COALESCE(SUM(fee_paid), 0) AS BIGINT) FROM market_orders
-                  WHERE account = $3) AS fees_paid,
                  COUNT(*) FILTER (WHERE attestor = $3) AS has_attested,
                  COUNT(*) AS attestors
              FROM market_attestations WHERE account = $1 AND permlink = $2",
             account, permlink, context.signer,
         );
-        let verifies = verifies_order(&batch.tx.one(facts).await?, context.time, batch.rules)?;
+        let facts: AttestationFacts = batch.tx.one(facts).await?;
+        let fee_status = facts.fee_status.ok_or(Reason::of("order_not_found"))?;
+        let attestor = Attestor::load(batch.tx, context.signer, context.time).await?;
+        attestors::check(attestor, batch.rules.is_steady_phase)
+            .map_err(|why| Reason::of(why.verdict()))?;
+        require(!facts.has_attested, "already_attested")?;
 
         let insert = sql!(
             "INSERT INTO market_attestations (account, permlink, attestor)
@@ -221,7 +216,7 @@ impl Op for Attestation {
             context.signer
         );
         batch.tx.execute(insert).await?;
-        if verifies {
+        if facts.attestors >= 1 && fee_status == "pending_external" {
             let update = sql!(
                 "UPDATE market_orders
                  SET fee_status = 'verified_by_attestation', updated_at = $3, changed_block = $4
@@ -235,18 +230,4 @@ impl Op for Attestation {
         }
         Ok(())
     }
-}
-
-/// Whether this attestation verifies the order.
-fn verifies_order(facts: &AttestationFacts, time: i64, rules: &Rules) -> Checked<bool> {
-    let fee_status = facts.fee_status.as_ref().ok_or(Reason::of("order_not_found"))?;
-    let since = facts.attestor_since.ok_or(Reason::of("attestor_account_not_found"))?;
-    let (is_loyal, is_old) = (facts.fees_paid >= LOYAL_UNITS, time - since >= 30 * DAY);
-    require(is_loyal || is_old, "attestor_insufficient_loyalty_and_young_account")?;
-    if rules.is_steady_phase {
-        require(is_loyal, "attestor_insufficient_loyalty")?;
-        require(is_old, "attestor_young_account")?;
-    }
-    require(!facts.has_attested, "already_attested")?;
-    Ok(facts.attestors >= 1 && fee_status == "pending_external")
 }

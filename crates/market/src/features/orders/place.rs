@@ -7,6 +7,7 @@ use gangway_core::{sql, values};
 
 use super::listing::{self, Listing};
 use crate::features::Batch;
+use crate::features::fees::{self, earnings::NewEarnings};
 use crate::features::op::{Op, OpContext, Outcome, Payment, PendingOp, Sent};
 use crate::features::releases::Treasury;
 use crate::protocol::DAY;
@@ -14,13 +15,13 @@ use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_made_of, trim, utf16_len};
 use crate::settings::Rules;
-
-/// The fee may be short by this share, because BLURT's price moves between quote and payment.
-const MIN_TOLERANCE: f64 = 0.15;
+use crate::settings::fees::ExternalCoin;
 
 pub(crate) struct Order {
     pub listing: Listing,
     pub fee: Fee,
+    /// Names the instance that the order was placed on.
+    operator_tag: Option<String>,
 }
 
 /// How the listing fee is paid. Bitcoin and Monero payments are named by their transaction's id.
@@ -44,7 +45,7 @@ impl Fee {
     }
 }
 
-struct Facts {
+struct Facts<'a> {
     is_permlink_taken: bool,
     has_any_order: bool,
     /// The signer's orders that are live or at most a day old.
@@ -52,7 +53,7 @@ struct Facts {
     /// Whether another order names the same external payment.
     is_payment_reused: bool,
     payment: Option<Payment>,
-    treasury: Treasury,
+    treasury: &'a Treasury,
 }
 
 impl Op for Order {
@@ -62,7 +63,8 @@ impl Op for Order {
 
     fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self> {
         let (listing, fee) = listing::read(payload, sent.time, || fee(payload))?;
-        Ok(Self { listing, fee })
+        let operator_tag = payload.field("operator_tag").as_str().map(str::to_owned);
+        Ok(Self { listing, fee, operator_tag })
     }
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
@@ -89,11 +91,17 @@ impl Op for Order {
                 &format!("morphit-fee:{}", self.listing.permlink),
                 batch.rules,
             ),
-            treasury: batch.treasury,
+            treasury: &batch.treasury,
         };
         if let Some(status) = self.decide(&facts, batch.rules)? {
             if matches!(self.fee, Fee::Waived) {
                 batch.activity.ensure_record(batch.tx, context.signer, context.time).await?;
+            }
+            if let (Fee::Blurt, FeeStatus::Verified(paid), Some(tag)) =
+                (&self.fee, status, &self.operator_tag)
+                && self.operator_tag == batch.rules.operator_tag
+            {
+                batch.new_orders.earnings.add(tag, paid, context.location);
             }
             batch.new_orders.add(self, status, context);
         }
@@ -149,13 +157,12 @@ fn check_proof(payload: Object<'_>) -> Checked<()> {
 impl Order {
     /// Returns the fee status to store. `None` means a repeated order, which is applied and changes
     /// nothing.
-    fn decide(&self, facts: &Facts, rules: &Rules) -> Checked<Option<FeeStatus>> {
+    fn decide(&self, facts: &Facts<'_>, rules: &Rules) -> Checked<Option<FeeStatus>> {
         let Listing { goods, payment_methods, .. } = &self.listing;
         require(!rules.disabled_assets.contains(&goods.asset), "asset_disabled_on_instance")?;
         let is_off = |it: &String| rules.disabled_payment_methods.contains(&it.to_lowercase());
         require(!payment_methods.iter().all(is_off), "payment_methods_all_disabled")?;
 
-        let is_set_up = rules.external_fee_methods.contains(self.fee.method());
         let status = match self.fee {
             Fee::Blurt => blurt_status(facts, rules),
             Fee::Waived => {
@@ -166,13 +173,14 @@ impl Order {
                 FeeStatus::Verified(0)
             }
             Fee::Btc(_) => {
-                require(is_set_up || facts.treasury.takes_btc, "fee_method_not_configured_btc")?;
+                let due = facts.treasury.fee(ExternalCoin::Btc, rules);
+                require(due.address.is_some(), "fee_method_not_configured_btc")?;
                 FeeStatus::PendingExternal
             }
             Fee::Xmr(_) => {
-                let piconero = facts.treasury.xmr_piconero;
-                require(is_set_up || piconero.is_some(), "fee_method_not_configured_xmr")?;
-                require(piconero != Some(0), "fee_amount_not_configured_xmr")?;
+                let due = facts.treasury.fee(ExternalCoin::Xmr, rules);
+                require(due.address.is_some(), "fee_method_not_configured_xmr")?;
+                require(due.amount > 0, "fee_amount_not_configured_xmr")?;
                 FeeStatus::PendingExternal
             }
         };
@@ -184,10 +192,9 @@ impl Order {
     }
 }
 
-fn blurt_status(facts: &Facts, rules: &Rules) -> FeeStatus {
-    let base = facts.treasury.base_blurt.unwrap_or(rules.fee_base_blurt);
-    let tolerance = rules.fee_tolerance.max(MIN_TOLERANCE);
-    let least = base * multiplier(facts.recent_orders.saturating_add(1)) * (1.0 - tolerance);
+fn blurt_status(facts: &Facts<'_>, rules: &Rules) -> FeeStatus {
+    let due = facts.treasury.base_blurt(rules) * multiplier(facts.recent_orders.saturating_add(1));
+    let least = fees::least_blurt(due, rules);
     match facts.payment {
         None => FeeStatus::Missing,
         Some(payment) if payment.covers(least) => FeeStatus::Verified(payment.units),
@@ -211,6 +218,7 @@ pub(crate) struct NewOrders {
     /// The account and permlink of each order in the batch that already exists.
     taken: HashSet<(String, String)>,
     unwritten: Vec<Values<23>>,
+    earnings: NewEarnings,
 }
 
 #[derive(Default)]
@@ -270,10 +278,16 @@ impl NewOrders {
             amount_max, price_model, location_region, payment_methods, accepted_assets,
             specific_barter_title, terms, expires_at, fee_method, fee_status, fee_paid,
             external_tx_id, created_at, updated_at, changed_block) VALUES {rows}";
-        tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await
+        tx.execute_for(insert, std::mem::take(&mut self.unwritten)).await?;
+        self.earnings.flush(tx).await
     }
 
-    fn add(&mut self, Order { listing, fee }: &Order, status: FeeStatus, context: OpContext<'_>) {
+    fn add(
+        &mut self,
+        Order { listing, fee, .. }: &Order,
+        status: FeeStatus,
+        context: OpContext<'_>,
+    ) {
         let goods = &listing.goods;
         self.unwritten.push(values![
             context.signer,
