@@ -35,6 +35,8 @@ struct Call {
 struct Stamp {
     block_id: BlockId,
     timestamp: String,
+    #[serde(default)]
+    witness: String,
 }
 
 impl Replay {
@@ -47,30 +49,55 @@ impl Replay {
         Arc::new(Self { first, blocks, accounts, reach: Mutex::new((last, last)) })
     }
 
-    /// The chain of the Morphit conformance corpus.
+    /// The chain of the first Morphit conformance corpus.
     pub fn morphit() -> Arc<Self> {
-        let lines = crate::bytes("morphit/conformance/blocks.jsonl");
+        Self::of_corpus("morphit/conformance")
+    }
+
+    /// The chain of the corpus in `folder`.
+    pub fn of_corpus(folder: &str) -> Arc<Self> {
+        let lines = crate::bytes(&format!("{folder}/blocks.jsonl"));
         let blocks = lines.trim_ascii().split(|&byte| byte == b'\n').map(<[u8]>::to_vec).collect();
-        let accounts = crate::json("morphit/conformance/accounts.json");
+        let accounts = crate::json(&format!("{folder}/accounts.json"));
         Self::new(blocks, accounts.as_array().expect("a list of accounts"))
     }
 
-    /// The settings that the corpus was recorded with, but for the nodes.
+    /// The settings that the first corpus was recorded with, but for the nodes.
     pub fn morphit_settings() -> Vec<(String, String)> {
-        let config = crate::json("morphit/conformance/config.json");
+        let mut config = crate::json("morphit/conformance/config.json");
+        // Its file does not say that no feed was on and no explorer answered.
+        for feed in ["price_feed_enabled", "fx_feed_enabled"] {
+            config[feed] = false.into();
+        }
+        for explorers in ["btc_explorer_urls", "xmr_explorer_urls"] {
+            config[explorers] = json!([]);
+        }
+        Self::settings_of(&config)
+    }
+
+    /// The settings in a corpus's `config.json`, under Gangway's names. A null is left unset.
+    pub fn settings_of(config: &Value) -> Vec<(String, String)> {
+        let is_about_the_recording = |name: &str| {
+            name.starts_with("last_block")
+                || name.ends_with("recorded_at")
+                || name == "reference_version"
+        };
         let text = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
         let recorded = config.as_object().expect("an object").iter();
-        let settings =
-            recorded.take_while(|(name, _)| *name != "last_block").map(|(name, value)| {
-                let key = match name.as_str() {
-                    "chain_id" => "BLURT_CHAIN_ID".to_owned(),
-                    "first_block" => "MARKET_START_BLOCK".to_owned(),
-                    name => format!("MARKET_{}", name.to_uppercase()),
-                };
-                let list =
-                    value.as_array().map(|it| it.iter().map(text).collect::<Vec<_>>().join(","));
-                (key, list.unwrap_or_else(|| text(value)))
-            });
+        let recorded = recorded.filter(|(name, it)| !it.is_null() && !is_about_the_recording(name));
+        let settings = recorded.map(|(name, value)| {
+            let key = match name.as_str() {
+                "chain_id" => "BLURT_CHAIN_ID".to_owned(),
+                "first_block" => "MARKET_START_BLOCK".to_owned(),
+                name => format!("MARKET_{}", name.to_uppercase()),
+            };
+            let value = match value.as_array() {
+                Some(list) if list.is_empty() => "none".to_owned(),
+                Some(list) => list.iter().map(text).collect::<Vec<_>>().join(","),
+                None => text(value),
+            };
+            (key, value)
+        });
         let for_tests = [("MARKET_PROBE_INSTANCES", "false"), ("RPC_MAX_REQUESTS_PER_SEC", "0")];
         settings.chain(for_tests.map(|(key, value)| (key.to_owned(), value.to_owned()))).collect()
     }
@@ -126,16 +153,23 @@ impl Replay {
                     .into()
             }
             Some("get_dynamic_global_properties") => {
-                let Stamp { block_id, timestamp } = stamp(block(head).expect("the head is held"));
+                let Stamp { block_id, timestamp, witness } =
+                    stamp(block(head).expect("the head is held"));
                 let properties = json!({
+                    "head_block_number": head,
                     "head_block_id": block_id,
                     "time": timestamp,
+                    "current_witness": witness,
+                    "current_supply": "500000000.000 BLURT",
+                    "total_vesting_fund_blurt": "300000000.000 BLURT",
+                    "total_vesting_shares": "270000000.000000 VESTS",
                     "last_irreversible_block_num": last_final,
                 });
                 properties.to_string().into()
             }
+            Some("get_chain_properties") => br#"{"account_creation_fee":"100.000 BLURT"}"#.into(),
             Some("get_accounts") => {
-                let names = params[0].as_array().expect("a list of names").iter();
+                let names = params[0].as_array().into_iter().flatten();
                 let known =
                     names.filter_map(|name| Some(self.accounts.get(name.as_str()?)?.as_str()));
                 format!("[{}]", known.collect::<Vec<_>>().join(",")).into()

@@ -46,13 +46,14 @@ gangway_core::settings! {
     MARKET_ATTESTATION_PHASE: AttestationPhase = "launch",
         with |text| text.parse().map_err(|_| "must be launch or steady");
     /// The tickers that cannot be listed, comma-separated.
-    MARKET_DISABLED_ASSETS: BTreeSet<String>, with |text| some_of(text, &TICKERS);
+    MARKET_DISABLED_ASSETS: BTreeSet<String>,
+        with |text| or_none(text, |text| some_of(text, &TICKERS));
     /// Payment methods, comma-separated. An order that offers only these is rejected.
-    MARKET_DISABLED_PAYMENT_METHODS: Vec<String>;
+    MARKET_DISABLED_PAYMENT_METHODS: Vec<String>, with |text| or_none(text, parse_list);
     /// This instance's origin in the directory. By default, PUBLIC_ORIGIN.
     MARKET_PUBLIC_ORIGIN: Origin;
     /// Other sites whose scripts may read the API, comma-separated.
-    MARKET_ALLOWED_ORIGINS: Vec<Origin>;
+    MARKET_ALLOWED_ORIGINS: Vec<Origin>, with |text| or_none(text, parse_list);
     /// How many blocks the index may be behind the head and still be healthy.
     MARKET_STALE_LAG_THRESHOLD: u32 = 30, in 0..=1_000_000;
     /// Whether to check the health of the instances in the directory.

@@ -169,7 +169,7 @@ fn url(field: Field<'_>, allows_http: fn(&str) -> bool) -> Checked<Option<Url>> 
     let url = Url::parse(text).map_err(|_| field.fault("not_url"))?;
     let is_allowed_http = url.scheme() == "http" && url.host_str().is_some_and(allows_http);
     field.require(url.scheme() == "https" || is_allowed_http, "bad_scheme")?;
-    field.require(url.username().is_empty() && url.password().is_none(), "has_userinfo")?;
+    field.require(!urls::has_credentials(&url), "has_userinfo")?;
     Ok(Some(url))
 }
 
@@ -180,7 +180,7 @@ fn origin(field: Field<'_>) -> Checked<Option<String>> {
     field.require(url.fragment().is_none_or(str::is_empty), "has_fragment")?;
     match url.host().and_then(not_public) {
         Some(why) => Err(field.fault(why)),
-        None => Ok(Some(url.origin().ascii_serialization())),
+        None => Ok(Some(urls::origin(&url))),
     }
 }
 

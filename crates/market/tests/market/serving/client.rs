@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use gangway_core::Clock;
 use gangway_core::config::Env;
+use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::testing::TestDatabase;
 use gangway_kernel::{Kernel, Launch, Running};
 use gangway_market::Market;
@@ -70,8 +71,15 @@ impl Client {
     }
 
     pub(super) async fn listen(&self, path: &str) -> Listener {
-        Listener { reply: self.get(path).await.error_for_status().unwrap(), unread: Vec::new() }
+        Listener::new(self.get(path).await.error_for_status().unwrap())
     }
+}
+
+/// Opens the database of a running Market, as a command would.
+pub(super) async fn open_tables(store: &TestDatabase) -> Database {
+    let url: DatabaseUrl = store.url().parse().unwrap();
+    let url = url.file_for("market").unwrap_or(url);
+    Database::open(&url, Access::Guest, &[]).await.unwrap()
 }
 
 pub(super) struct Listener {
@@ -80,6 +88,10 @@ pub(super) struct Listener {
 }
 
 impl Listener {
+    pub(super) fn new(reply: Response) -> Self {
+        Self { reply, unread: Vec::new() }
+    }
+
     /// The next `{event, data}`, or null once the stream has ended.
     pub(super) async fn next(&mut self) -> Value {
         timeout(PATIENCE, self.read()).await.expect("an event")
@@ -98,10 +110,11 @@ impl Listener {
                 continue;
             };
             let frame = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
-            if frame != ":keepalive\n\n" {
+            if !frame.starts_with(':') {
                 let frame = frame.strip_prefix("event: ").expect("an event's name");
                 let (event, data) = frame.split_once("\ndata: ").expect("an event's data");
-                return json!({"event": event, "data": serde_json::from_str::<Value>(data).unwrap()});
+                let data = data.replace("\ndata: ", "\n");
+                return json!({"event": event, "data": serde_json::from_str::<Value>(&data).unwrap()});
             }
         }
     }

@@ -1,11 +1,15 @@
-//! The corpus gives the recorded answer to every request, and the recorded events at every step.
+//! The first corpus gives the recorded answer to every request, and the recorded events at every
+//! step.
+
+mod compare;
+mod second;
+mod stand_ins;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use gangway_chain::Pool;
 use gangway_core::config::Config;
-use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::testing::TestDatabase;
 use gangway_core::{Clock, ManualClock, Random, test_on_both_databases};
 use gangway_market::{Feed, Indexer, Settings};
@@ -14,7 +18,8 @@ use gangway_web::Context;
 use reqwest::Response;
 use serde_json::Value;
 
-use super::client::{Client, header};
+use self::compare::{difference, entries, head_difference, items, text};
+use super::client::{Client, open_tables};
 
 /// These follow the clock too, but ours stands where the recording's did.
 const NOT_VOLATILE_HERE: &str = "reputation_score";
@@ -23,49 +28,17 @@ fn clock_at(setting: &str) -> ManualClock {
     ManualClock::new(text(&json("morphit/conformance/config.json")[setting]).parse().unwrap())
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
-fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
 async fn serve(node: &Arc<Replay>, store: &TestDatabase, clock: &ManualClock) -> Client {
     let env = Replay::morphit_env().with("BLURT_RPC_NODES", node.serve().await);
     Client::start(env, store, clock.clock()).await
 }
 
-/// Where two values first differ. `4` equals `4.0`, and a volatile field need only be there.
-fn difference(ours: &Value, theirs: &Value, volatile: &[&str]) -> Option<String> {
-    match (ours, theirs) {
-        (Value::Number(a), Value::Number(b)) if a.as_f64() == b.as_f64() => None,
-        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
-            let within = |(at, (a, b))| Some(format!("[{at}]{}", difference(a, b, volatile)?));
-            a.iter().zip(b).enumerate().find_map(within)
-        }
-        (Value::Object(a), Value::Object(b))
-            if a.len() == b.len() && a.keys().all(|key| b.contains_key(key)) =>
-        {
-            let mut stable = a.keys().filter(|key| !volatile.contains(&key.as_str()));
-            stable
-                .find_map(|key| Some(format!(".{key}{}", difference(&a[key], &b[key], volatile)?)))
-        }
-        _ => (ours != theirs).then(|| format!(" is {ours}, but was recorded as {theirs}")),
-    }
+fn assert_head(reply: &Response, recorded: &Value) {
+    assert_eq!(head_difference(reply, recorded), None, "{}", recorded["name"]);
 }
 
-fn assert_head(reply: &Response, recorded: &Value) {
-    let name = &recorded["name"];
-    assert_eq!(reply.status().as_u16(), recorded["status"], "{name}");
-    for (key, value) in entries(&recorded["headers"]) {
-        if !(reply.status() == 204 && key == "content-type") {
-            assert_eq!(header(reply, key), value.as_str(), "{name}: {key}");
-        }
-    }
-    for key in ["access-control-allow-origin", "vary"] {
-        assert_eq!(header(reply, key), recorded["headers"][key].as_str(), "{name}: {key}");
-    }
+fn volatile(fields: &[&str]) -> Value {
+    serde_json::json!({ "volatile": fields })
 }
 
 async fn assert_answers(client: &Client, recorded: impl IntoIterator<Item = Value>) {
@@ -79,14 +52,12 @@ async fn assert_answers(client: &Client, recorded: impl IntoIterator<Item = Valu
         let reply = request.send().await.unwrap();
         assert_head(&reply, &line);
 
-        let volatile = line["volatile"].as_array().into_iter().flatten().map(text);
-        let volatile = volatile.filter(|name| *name != NOT_VOLATILE_HERE);
-        let volatile: Vec<_> =
-            volatile.chain((line["status"] != 200).then_some("message")).collect();
+        let free = items(&line["volatile"]).map(text).filter(|name| *name != NOT_VOLATILE_HERE);
+        let free: Vec<_> = free.chain((line["status"] != 200).then_some("message")).collect();
         let body = reply.bytes().await.unwrap();
         let body =
             if body.is_empty() { Value::Null } else { serde_json::from_slice(&body).unwrap() };
-        let found = difference(&body, &line["body"], &volatile);
+        let found = difference(&body, &line["body"], &volatile(&free));
         differences.extend(found.map(|found| format!("{}: body{found}", line["name"])));
         asked += 1;
     }
@@ -94,9 +65,7 @@ async fn assert_answers(client: &Client, recorded: impl IntoIterator<Item = Valu
 }
 
 async fn force_sweep(node: &Arc<Replay>, store: &TestDatabase, clock: Clock) {
-    let url: DatabaseUrl = store.url().parse().unwrap();
-    let url = url.file_for("market").unwrap_or(url);
-    let db = Database::open(&url, Access::Guest, &[]).await.unwrap();
+    let db = open_tables(store).await;
     let settings = Settings::read(&mut Config::new(Replay::morphit_env())).unwrap();
     let pool = Arc::new(Pool::new(settings.pool.clone(), node.clone(), clock.clone()));
     let context = Context::new(db, clock, Random::system()).unwrap();
@@ -116,7 +85,7 @@ test_on_both_databases! {
             clock.set(text(&line["valid_until"]).parse().unwrap());
             line["body"] = line["body_after"].take();
             let after = client.json(text(&line["path"])).await;
-            assert_eq!(difference(&after, &line["body"], &[NOT_VOLATILE_HERE]), None);
+            assert_eq!(difference(&after, &line["body"], &volatile(&[NOT_VOLATILE_HERE])), None);
         }
     }
 
@@ -153,7 +122,7 @@ test_on_both_databases! {
             client.reaches(last_final, head).await;
             for (&name, listener) in &mut listeners {
                 for event in step["events"][name].as_array().into_iter().flatten() {
-                    let found = difference(&listener.next().await, event, &["directory_updated_at"]);
+                    let found = difference(&listener.next().await, event, &volatile(&["directory_updated_at"]));
                     assert_eq!(found, None, "{name}, at {}", step["note"]);
                 }
                 assert_eq!(listener.stray().await, None, "{name}, at {}", step["note"]);
