@@ -5,11 +5,10 @@ import { setStatus } from "./ui/dom.ts";
 
 /** A burst of events makes one fetch. */
 const SETTLE_MS = 1_000;
-/** Expiry and reputation change without an event. */
+/** Expiry and reviews change without an event. */
 const REFRESH_MS = 60_000;
 const RETRY_MS = 3_000;
 
-const stream = document.querySelector<HTMLElement>("[data-stream]")?.dataset.stream;
 const isSyncing = document.querySelector("#syncing") !== null;
 let source: EventSource | undefined;
 let isDue = false;
@@ -19,7 +18,7 @@ function refreshSoon(): void {
   isDue = true;
   setTimeout(() => {
     isDue = false;
-    // The stream reports a lost connection, and its next snapshot starts another refresh.
+    // The stream reports a lost connection, and its next event starts another refresh.
     refresh().catch(() => {});
   }, SETTLE_MS);
 }
@@ -39,12 +38,14 @@ async function refresh(): Promise<void> {
 /** A browser has only six connections to a host, so a hidden tab closes its stream. */
 function listen(): void {
   source?.close();
-  if (!stream || document.hidden) return;
-  source = new EventSource(stream);
-  for (const event of ["snapshot", "order_upserted", "order_removed"]) {
-    source.addEventListener(event, refreshSoon);
-  }
-  source.onopen = () => setStatus("connection", "good", "Live");
+  if (isSyncing || document.hidden) return;
+  source = new EventSource("/market/changes");
+  source.addEventListener("changed", (event) => {
+    const state: { is_live: boolean } = JSON.parse(event.data);
+    if (state.is_live) setStatus("connection", "good", "Live");
+    else setStatus("connection", "bad", "Behind the chain");
+    refreshSoon();
+  });
   source.onerror = () => {
     setStatus("connection", "neutral", "Reconnecting…");
     // It retries a broken connection by itself, but not after an error response.

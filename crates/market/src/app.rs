@@ -72,6 +72,6 @@ impl App for Market {
     }
 
     fn commands(&self) -> Vec<Command<Settings>> {
-        vec![Command::new(Self::NAME, cli::run).inspecting(&["rebuild", "export", "ops", "digest"])]
+        vec![Command::new(Self::NAME, cli::run).inspecting(cli::NEED_A_DATABASE)]
     }
 }

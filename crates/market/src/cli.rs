@@ -1,5 +1,8 @@
 //! The `gangway market` commands. Each can run beside the service, and none calls a node.
 
+mod moderation;
+mod prepare;
+
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
@@ -17,7 +20,23 @@ use crate::log::Cursor;
 use crate::log::{self, LogRow};
 use crate::settings::Settings;
 
-/// Inspect, rebuild and move the marketplace's index
+/// The commands that fail if there is no database, since a mistyped path would hide their effect.
+pub(crate) const NEED_A_DATABASE: &[&str] = &[
+    "rebuild",
+    "export",
+    "ops",
+    "digest",
+    "block",
+    "unblock",
+    "blocks",
+    "import-blocks",
+    "flags",
+    "clear-flag",
+    "restore-flag",
+    "prepare",
+];
+
+/// Inspect, moderate, rebuild and move the marketplace's index
 #[derive(clap::Parser)]
 pub(crate) enum Arguments {
     /// Derive the tables again from the log, while reads go on
@@ -45,6 +64,11 @@ pub(crate) enum Arguments {
     },
     /// Print one hash of the derived state as JSON, to compare with another operator's
     Digest(Output),
+    #[command(flatten)]
+    Moderation(moderation::Command),
+    /// Check one of the operator's own ops, and print it for a wallet to sign
+    #[command(subcommand)]
+    Prepare(prepare::OwnOp),
 }
 
 pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Context) -> Result<()> {
@@ -81,6 +105,8 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
                 outcome => outcome?,
             }
         }
+        Arguments::Moderation(command) => moderation::run(command, &context).await?,
+        Arguments::Prepare(op) => prepare::run(op, &settings, &context).await?,
         Arguments::Digest(_) => println!("{}", json!(Digest::of(db, &settings).await?)),
     }
     Ok(())

@@ -5,10 +5,10 @@
 //! declarations. To add a feature, write its module and its migration, and add one line to
 //! [`FEATURES`].
 
-mod accounts;
+pub(crate) mod accounts;
 pub(crate) mod chat;
 pub(crate) mod fees;
-mod moderation;
+pub(crate) mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
@@ -271,7 +271,11 @@ impl Wiring<'_> {
     }
 
     /// Keeps `view` up to date, and adds API routes whose handlers take it as their state.
-    fn view<V: LiveView, const N: usize>(&mut self, view: V, routes: [Route<Arc<V>>; N]) {
+    pub(crate) fn view<V: LiveView, const N: usize>(
+        &mut self,
+        view: V,
+        routes: [Route<Arc<V>>; N],
+    ) {
         let view = Arc::new(view);
         self.views.push(view.clone());
         self.add(view, routes);

@@ -12,12 +12,14 @@ pub(crate) mod updater;
 
 use anyhow::Result;
 use gangway_core::db::{Database, DbError, WriteTx};
+use gangway_graphene::ChainTime;
+use gangway_web::Context;
 use tokio::task::JoinHandle;
 
 use crate::features::op::{OpContext, PendingOp, Sent};
 use crate::features::{self, Batch};
 use crate::log::Cursor;
-use crate::log::{self, Entry, Event, LogRow, Verdict};
+use crate::log::{self, Entry, EntryLocation, Event, LogRow, LoggedOp, Verdict};
 use crate::settings::{Rules, Settings};
 
 /// Puts every derived table in the state that it has before the first block.
@@ -87,6 +89,32 @@ fn read<'a>(entries: &'a [Entry], rules: &Rules) -> (Vec<Verdict>, Vec<PendingOp
     }
     pending.sort_by_key(|op| (op.context.location.block, !op.goes_first));
     (verdicts, pending)
+}
+
+/// The verdict that an op would get if `signer` sent it now. Nothing is stored.
+pub(crate) async fn try_op(
+    context: &Context,
+    rules: &Rules,
+    id: &str,
+    signer: &str,
+    payload: &str,
+) -> Result<Verdict, DbError> {
+    let mut tx = context.db.write().await?;
+    let op = LoggedOp {
+        id: id.to_owned(),
+        trx_id: String::new(),
+        active: Vec::new(),
+        posting: vec![signer.to_owned()],
+        keys: None,
+        payload: payload.into(),
+        mark: None,
+    };
+    let entry = Entry {
+        location: EntryLocation { block: Cursor::load(&mut tx).await?.block() + 1, trx: 0, op: 0 },
+        time: ChainTime::floor(context.clock.now()),
+        event: Event::Op(op),
+    };
+    Ok(apply_batch(&mut tx, &[entry], rules).await?[0])
 }
 
 pub(crate) struct Rebuilt {

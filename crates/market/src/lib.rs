@@ -34,5 +34,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/003_rejections.sql"),
         include_str!("../migrations/004_sweeps.sql"),
         include_str!("../migrations/005_earnings.sql"),
+        include_str!("../migrations/006_moderation.sql"),
     ],
 );

@@ -398,10 +398,18 @@ pub(crate) struct TablesVersion {
     pub block: u32,
     pub generation: u64,
     pub caught_up: bool,
+    /// How often [`reload_views`] has been called.
+    pub local_changes: u64,
 }
 
 impl TablesVersion {
     pub(crate) async fn load(tx: &mut ReadTx) -> Result<Self, DbError> {
-        tx.one(sql!("SELECT block, generation, caught_up FROM market_cursor")).await
+        tx.one(sql!("SELECT block, generation, caught_up, local_changes FROM market_cursor")).await
     }
+}
+
+/// Makes every process read the tables again, after a change that no block caused. That ends its
+/// streams, so it is for rare changes.
+pub(crate) async fn reload_views(tx: &mut WriteTx) -> Result<(), DbError> {
+    tx.execute(sql!("UPDATE market_cursor SET local_changes = local_changes + 1")).await.map(drop)
 }

@@ -38,11 +38,12 @@ pub(crate) fn mount(
     let route = http::get("/v1/health", health);
     wiring.routes([route.summary("How far this instance trails the chain")]);
 
+    pages::serve(&mut wiring);
+
     let probed = market.clone();
     let parts = (wiring.parts)
         .probe("market", move || std::future::ready(Ok(health_probe(&probed))))
-        .console(console::section(market.clone()))
-        .routes(market.clone(), pages::routes());
+        .console(console::section(market.clone()));
     Ok((parts, wiring.views))
 }
 

@@ -47,6 +47,17 @@ mod recorded {
             outcome(&mut self.command(&[&["market"], arguments].concat())).await
         }
 
+        async fn get(&self, path: &str) -> Value {
+            let response = client().get(format!("{}{path}", self.port.origin())).send().await;
+            response.unwrap().json().await.unwrap()
+        }
+
+        /// Whether the first page of the book has an order of `account`.
+        async fn lists(&self, account: &str) -> bool {
+            let page = self.get("/v1/orderbook").await;
+            page["items"].as_array().unwrap().iter().any(|order| order["account"] == account)
+        }
+
         async fn final_digest(&self) -> Value {
             let digest: Value =
                 serde_json::from_str(&self.market(&["digest"]).await.unwrap()).unwrap();
@@ -107,6 +118,47 @@ mod recorded {
                 assert_eq!(instance.final_digest().await, digest);
             }
             assert_eq!(copy.market(&["ops"]).await, source.market(&["ops"]).await);
+        }
+
+        async fn local_decisions_survive_a_rebuild_and_leave_the_digest_alone(store: TestDatabase) {
+            let (old, _process, digest) = Instance::synced(store).await;
+            let seller = old.get("/v1/orderbook").await["items"][0]["account"].take();
+            let seller = seller.as_str().unwrap();
+            let typed = format!("@{}", seller.to_uppercase());
+            let printed = old.market(&["block", &typed, "--reason", "Fraud"]).await.unwrap();
+            assert_eq!(printed.trim(), format!("@{seller} is blocked."));
+            eventually("the block to show", async || (!old.lists(seller).await).then_some(())).await;
+
+            let flags = old.market(&["flags", "--json"]).await.unwrap();
+            let flag = serde_json::from_str::<Value>(&flags).unwrap()[0].take();
+            let [subject, other] = ["subject", "other"].map(|name| flag[name].as_str().unwrap());
+            old.market(&["clear-flag", subject, other]).await.unwrap();
+            assert!(old.market(&["clear-flag", subject, seller]).await.unwrap_err().contains("no such flag"));
+            assert!(old.market(&["rebuild"]).await.unwrap().contains("; 0 verdicts changed"));
+            assert_eq!(old.final_digest().await, digest);
+            assert!(old.market(&["flags", subject]).await.unwrap().contains("cleared"));
+            assert!(old.market(&["blocks"]).await.unwrap().contains("local  Fraud"));
+
+            let (new, _process, _) = Instance::synced(TestDatabase::sqlite()).await;
+            let folder = tempfile::tempdir().unwrap();
+            let file = folder.path().join("blocks.json").display().to_string();
+            let operator = old.get(&format!("/v1/operator-blocks/by-blocked/{seller}")).await["operator"].take();
+            let path = format!("/v1/operator-blocks/by-operator/{}", operator.as_str().unwrap());
+            for (text, complaint) in [
+                (old.get("/v1/operator-blocks/by-operator/someone").await.to_string(), "lists no block"),
+                ("<html>502</html>".to_owned(), "is not a response of"),
+            ] {
+                std::fs::write(&file, text).unwrap();
+                assert!(new.market(&["import-blocks", &file]).await.unwrap_err().contains(complaint));
+            }
+            std::fs::write(&file, format!("\u{feff}{:#}\r\n", old.get(&path).await)).unwrap();
+            new.market(&["import-blocks", &file]).await.unwrap();
+            assert_eq!(new.get(&path).await, old.get(&path).await);
+
+            new.market(&["unblock", seller]).await.unwrap();
+            assert!(new.market(&["import-blocks", &file]).await.unwrap().contains(": 0 new"));
+            eventually("the seller to be back", async || new.lists(seller).await.then_some(())).await;
+            assert!(new.market(&["unblock", seller]).await.unwrap_err().contains("is not blocked"));
         }
 
         async fn reads_during_a_rebuild_see_whole_tables(store: TestDatabase) {

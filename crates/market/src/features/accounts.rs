@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use gangway_core::db::{DbError, ReadTx, Values, WriteTx};
-use gangway_core::{async_trait, values};
+use gangway_core::{async_trait, sql, values};
 
 use super::op::PendingOp;
 use super::{Batch, Feature, Hooks};
@@ -79,4 +79,19 @@ impl Activity {
                       FROM (VALUES {rows}) AS active WHERE name = active.column1";
         tx.execute_for(update, rows).await
     }
+}
+
+/// A sentence to add when an operator names an account that is not [known](is_known).
+pub(crate) const UNKNOWN_NAME: &str = " Market has never seen that account, so check the spelling.";
+
+/// Whether the log shows that `account` exists. One that is older than the log has no record.
+pub(crate) async fn is_known(tx: &mut ReadTx, account: &str) -> Result<bool, DbError> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM market_accounts WHERE name = $1)
+             OR EXISTS (SELECT 1 FROM market_orders WHERE account = $1)
+             OR EXISTS (SELECT 1 FROM market_profiles WHERE account = $1)
+             OR EXISTS (SELECT 1 FROM market_conversations WHERE sender = $1)",
+        account
+    ))
+    .await
 }

@@ -1,25 +1,56 @@
-//! `morphit_operator_block_v1`: this instance's operator hides an account's orders.
+//! What this instance's operator hides, and which flags they have cleared.
+//!
+//! A block is an op on the chain, or a local decision. A cleared flag is always local. Local
+//! decisions change what this instance shows. They change no verdict, stay out of the digest, and
+//! are kept through a rebuild.
+
+pub(crate) mod blocks;
+pub(crate) mod flags;
+
+use std::sync::Arc;
 
 use gangway_core::sql;
+use gangway_web::utoipa::{self, ToSchema};
+use gangway_web::{Error, Fatal, Path, State, TypedJson};
+use serde::Serialize;
 
+use self::blocks::{BlockTerms, HiddenAccount, MAX_LISTED, MAX_REASON_UNITS, clean_reason};
 use super::chat::Block;
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
-use super::{Batch, Feature};
+use super::{Batch, Feature, MarketState, Wiring};
 use crate::log::table;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;
+use crate::protocol::{http, query};
 
 pub(super) const FEATURE: Feature = Feature {
-    tables: &[table!(derived "market_operator_blocks")],
+    tables: &[
+        table!(derived "market_operator_blocks"),
+        table!(local "market_local_blocks"),
+        table!(local "market_cleared_flags"),
+    ],
     ops: &[Handler::of::<OperatorBlock>()],
     hooks: None,
-    serve: |_| Ok(()),
+    serve,
 };
 
+fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
+    wiring.routes([
+        http::get("/v1/operator-blocks/by-blocked/{account}", by_blocked)
+            .rate_limit(http::LISTS)
+            .summary("Whether this instance hides an account's orders, and why"),
+        http::get("/v1/operator-blocks/by-operator/{operator}", by_operator)
+            .rate_limit(http::LISTS)
+            .summary("The accounts whose orders this instance hides"),
+    ]);
+    Ok(())
+}
+
+/// `morphit_operator_block_v1`: this instance's operator hides an account's orders.
 struct OperatorBlock {
     /// It follows the same rules as a block in chat.
-    pub block: Block,
-    pub reason: String,
+    block: Block,
+    reason: String,
 }
 
 impl Op for OperatorBlock {
@@ -30,25 +61,84 @@ impl Op for OperatorBlock {
         require(payload.field("v").as_number() == Some(1.0), "unsupported_version")?;
         let block = Block::read(payload, sent)?;
         let reason = payload.field("reason").as_str().ok_or(Reason::of("reason_invalid"))?;
-        require(utf16_len(reason) <= 500, "reason_too_long")?;
-        Ok(Self { block, reason: reason.to_owned() })
+        require(utf16_len(reason) <= MAX_REASON_UNITS, "reason_too_long")?;
+        Ok(Self { block, reason: clean_reason(reason) })
     }
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
         let Self { block, reason } = self;
-        let known =
-            sql!("SELECT COUNT(*) FROM market_operator_blocks WHERE blocked = $1", block.blocked);
-        block.decide(batch.tx.one(known).await?)?;
-        let upsert = sql!(
-            "INSERT INTO market_operator_blocks (blocked, is_blocked, reason, changed_block)
-             VALUES ($1, $2, $3, $4)
-             ON CONFLICT (blocked) DO UPDATE SET is_blocked = $2, reason = $3, changed_block = $4",
-            block.blocked,
-            block.is_blocked,
-            reason,
-            context.location.block,
-        );
-        batch.tx.execute(upsert).await?;
+        let before =
+            sql!("SELECT is_blocked FROM market_operator_blocks WHERE blocked = $1", block.blocked);
+        let was_blocked: Option<bool> = batch.tx.optional(before).await?;
+        block.decide(was_blocked.is_some())?;
+        let change = if block.is_blocked && was_blocked != Some(true) {
+            sql!(
+                "INSERT INTO market_operator_blocks
+                     (blocked, is_blocked, reason, changed_block, since_block, since_trx_id,
+                      created_at, updated_at)
+                 VALUES ($1, 1, $2, $3, $3, $4, $5, $5)
+                 ON CONFLICT (blocked) DO UPDATE SET is_blocked = 1, reason = $2, changed_block = $3,
+                     since_block = $3, since_trx_id = $4, created_at = $5, updated_at = $5",
+                block.blocked,
+                reason,
+                context.location.block,
+                context.logged.trx_id,
+                context.time,
+            )
+        } else {
+            sql!(
+                "UPDATE market_operator_blocks
+                 SET is_blocked = $2, reason = $3, changed_block = $4, updated_at = $5
+                 WHERE blocked = $1",
+                block.blocked,
+                block.is_blocked,
+                reason,
+                context.location.block,
+                context.time,
+            )
+        };
+        batch.tx.execute(change).await?;
         Ok(())
     }
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::BlockStatus)]
+struct BlockStatus {
+    account: String,
+    blocked: bool,
+    /// It and the block's fields are there only while the account is blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    operator: Option<String>,
+    #[serde(flatten)]
+    #[schema(ignore)]
+    terms: Option<BlockTerms>,
+}
+
+async fn by_blocked(
+    State(market): State<Arc<MarketState>>,
+    Path(account): Path<String>,
+) -> Result<TypedJson<BlockStatus>, Error> {
+    query::account(&account)?;
+    let terms = blocks::find(&mut market.read().await?, &account).await?.map(|it| it.terms);
+    let operator = terms.as_ref().map(|_| market.settings.rules.operator_account.clone());
+    Ok(TypedJson(BlockStatus { account, blocked: terms.is_some(), operator, terms }))
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::BlockList)]
+struct BlockList {
+    operator: String,
+    /// The 10,000 that changed last. Empty for any account but this instance's operator.
+    items: Vec<HiddenAccount>,
+}
+
+async fn by_operator(
+    State(market): State<Arc<MarketState>>,
+    Path(operator): Path<String>,
+) -> Result<TypedJson<BlockList>, Error> {
+    let is_ours = query::account(&operator)? == market.settings.rules.operator_account;
+    let limit = if is_ours { MAX_LISTED } else { 0 };
+    let items = blocks::latest(&mut market.read().await?, 0, limit).await?;
+    Ok(TypedJson(BlockList { operator, items }))
 }

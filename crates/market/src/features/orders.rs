@@ -132,8 +132,7 @@ async fn of_account(
            AND updated_at >= COALESCE((
                SELECT updated_at FROM market_orders WHERE account = $1 AND updated_at < $2
                ORDER BY updated_at DESC LIMIT 1 OFFSET $3), 0)
-           AND NOT EXISTS (
-               SELECT 1 FROM market_operator_blocks WHERE blocked = $1 AND is_blocked = 1)",
+           AND NOT EXISTS (SELECT 1 FROM market_hidden_accounts WHERE blocked = $1)",
         account,
         until,
         limit

@@ -83,9 +83,11 @@ impl ViewUpdater {
 
 impl TrackedView {
     async fn follow(&mut self, tx: &mut ReadTx, version: TablesVersion) -> Result<()> {
+        let only_blocks_were_added =
+            version == TablesVersion { block: version.block, ..self.version };
         if !version.caught_up {
             self.view.disconnect();
-        } else if !self.version.caught_up || version.generation != self.version.generation {
+        } else if !only_blocks_were_added {
             self.view.reload(tx, version.block).await?;
             self.view.disconnect();
         } else if version != self.version {

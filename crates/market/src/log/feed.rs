@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use gangway_chain::Block;
+use gangway_core::Timestamp;
 use gangway_core::worker::Wake;
 use gangway_graphene::BlockId;
 use tokio::sync::watch;
@@ -29,6 +30,8 @@ pub struct Status {
     /// Whether no quorum answered when the head was last asked for.
     pub is_cut_off: bool,
     pub indexed_id: Option<BlockId>,
+    /// When the last block that was applied was made.
+    pub indexed_at: Option<Timestamp>,
 }
 
 /// Publishes the [`Status`] and the reversible blocks. Its clones share one state.
@@ -58,6 +61,7 @@ impl Feed {
             if (cursor.generation, cursor.block()) >= (status.generation, status.indexed_block) {
                 (status.generation, status.indexed_block) = (cursor.generation, cursor.block());
                 status.indexed_id = cursor.position.map(|it| it.id);
+                status.indexed_at = cursor.position.map(|it| it.time.timestamp());
                 status.is_caught_up |= cursor.is_caught_up;
             }
             *status != before

@@ -126,6 +126,12 @@ impl<T, P: Serialize> From<Page<T, P>> for Paged<T> {
     }
 }
 
+pub(crate) fn encode_cursor(position: &impl Serialize) -> String {
+    let mut json = Vec::new();
+    wire::write(&mut json, position);
+    CURSORS.encode(json)
+}
+
 /// One page of a list, and the cursor for the next page.
 #[derive(Debug)]
 pub(crate) struct Page<T, P> {
@@ -135,9 +141,7 @@ pub(crate) struct Page<T, P> {
 
 impl<T, P: Serialize> Page<T, P> {
     pub(crate) fn next_cursor(&self) -> Option<String> {
-        let mut json = Vec::new();
-        wire::write(&mut json, self.next.as_ref()?);
-        Some(CURSORS.encode(json))
+        self.next.as_ref().map(encode_cursor)
     }
 
     /// Makes a page. Pass more than `limit` items, unless this is the last page.

@@ -3,6 +3,7 @@
 use std::ops::RangeBounds;
 
 use unicode_normalization::UnicodeNormalization;
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
 /// The length in UTF-16 code units.
 pub(crate) fn utf16_len(text: &str) -> usize {
@@ -34,6 +35,13 @@ pub(crate) fn is_account(text: &str) -> bool {
     is_made_of(text, 3..=16, |c| is_lower_alphanumeric(c) || c == '.' || c == '-')
         && text.starts_with(|c: char| c.is_ascii_lowercase())
         && text.ends_with(is_lower_alphanumeric)
+}
+
+/// Reads an account name as a person types or pastes it, such as ` @Alice`.
+pub(crate) fn typed_account(text: &str) -> Result<String, &'static str> {
+    let is_padding = |c: char| c.is_whitespace() || c.general_category() == GeneralCategory::Format;
+    let name = text.trim_matches(is_padding).trim_start_matches('@').to_ascii_lowercase();
+    is_account(&name).then_some(name).ok_or("must be 3 to 16 letters, digits, dots or hyphens")
 }
 
 pub(crate) fn is_slug(text: &str) -> bool {

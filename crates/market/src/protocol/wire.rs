@@ -81,6 +81,10 @@ impl Fields {
         Self(json[1..json.len() - 1].into())
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Appends the fields and a comma.
     pub(crate) fn write(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.0);

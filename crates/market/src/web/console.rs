@@ -1,5 +1,7 @@
 //! Market's pages in the operator's console. They work during a catch-up, when the API does not.
 
+mod moderation;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,10 +25,11 @@ const REJECTED: &str = "/admin/market/rejected";
 
 pub(super) fn section(market: Arc<MarketState>) -> Section {
     let routes = [console::get(SYNC, VIEW, sync_page), console::get(REJECTED, VIEW, rejected_page)];
-    Section::new("Market")
+    let section = Section::new("Market")
         .link("Sync", Icon::Download, SYNC, VIEW)
         .link("Rejected ops", Icon::Ban, REJECTED, VIEW)
-        .routes(market.clone(), routes)
+        .routes(market.clone(), routes);
+    moderation::add_to(section, market.clone())
         .overview(VIEW, move |frame| summary(market.clone(), frame))
 }
 

@@ -1,29 +1,31 @@
 //! The public pages at `/market`: the order book and its traders. They work without scripts. The
 //! script from `browser/` only reloads the content when the stream reports a change.
 
+mod changes;
+mod rows;
+
 use std::sync::Arc;
 
 use askama::Template;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use gangway_core::{Timestamp, urls};
+use gangway_core::Timestamp;
 use gangway_web::axum::http::Uri;
 use gangway_web::console::grouped;
 use gangway_web::{
     Asset, Error, Gate, IntoResponse, Page, Path, Response, Route, State, StatusCode, asset,
 };
-use serde::Deserialize;
-use url::Url;
+use serde::{Deserialize, Serialize};
 
-use crate::features::orders::book::{BookEntry, Filter, Side, Sort, View};
+use self::changes::Changes;
+use self::rows::{OrderRow, Person};
+use crate::features::orders::book::{self, Filter, Sort};
 use crate::features::orders::search::{Filters, Sorting};
 use crate::features::reviews::received::{self, Feedback, Summary};
-use crate::features::reviews::reputation::{self, Reputation, Stars};
-use crate::features::{Lag, MarketState, profiles};
-use crate::protocol::TICKERS;
+use crate::features::reviews::reputation::{self, Reputation};
+use crate::features::{Lag, MarketState, Wiring, accounts, profiles};
 use crate::protocol::query::{self, Paging, Params, TimeCursor};
-use crate::protocol::text::{is_account, is_base64};
-use crate::protocol::wire::{Raw, Time};
+use crate::protocol::text::typed_account;
+use crate::protocol::wire::Time;
+use crate::protocol::{TICKERS, http};
 
 static SCRIPT: Asset = asset!("assets/market.js");
 static STYLESHEET: Asset = asset!("assets/market.css");
@@ -31,8 +33,8 @@ static ICON: Asset = asset!("templates/icon.svg");
 
 const ITEMS_PER_PAGE: usize = 25;
 
-pub(crate) fn routes() -> [Route<Arc<MarketState>>; 5] {
-    [
+pub(super) fn serve(wiring: &mut Wiring<'_>) {
+    let pages = [
         Route::get("/market", Gate::Open, book)
             .page()
             .public("Order book", "Offers to buy and sell crypto, from the Blurt chain."),
@@ -40,18 +42,23 @@ pub(crate) fn routes() -> [Route<Arc<MarketState>>; 5] {
         Route::asset(&SCRIPT),
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
-    ]
+    ];
+    wiring.parts = std::mem::take(&mut wiring.parts).routes(wiring.market.clone(), pages);
+    let changes = http::stream("/market/changes", changes::subscribe)
+        .summary("Tells the pages at /market when they are out of date");
+    wiring.view(Changes::new(wiring.market.clone()), [changes]);
 }
 
 /// What every page shows.
 struct Layout {
     now: Timestamp,
     lag: Lag,
+    is_live: bool,
 }
 
 impl Layout {
     fn of(market: &MarketState) -> Self {
-        Self { now: market.clock.now(), lag: market.lag() }
+        Self { now: market.clock.now(), lag: market.lag(), is_live: changes::is_live(market) }
     }
 
     fn ago(&self, time: &Time) -> String {
@@ -82,13 +89,60 @@ struct BookPage {
     layout: Layout,
     form: Filters,
     sort: Option<String>,
-    /// The filters and the sort, as a query.
-    query: String,
-    is_first: bool,
+    is_filtered: bool,
     /// Why the filters cannot be used.
     fault: Option<String>,
     offers: Vec<OrderRow>,
-    next_cursor: Option<String>,
+    pager: Pager,
+    /// Makes a trader's page lead back to this one.
+    way_back: String,
+}
+
+/// The addresses of the pages around one page of a list.
+#[derive(Default)]
+struct Pager {
+    first: Option<String>,
+    previous: Option<String>,
+    next: Option<String>,
+}
+
+impl Pager {
+    /// `previous` is `None` on the first page, and `Some(None)` on the second.
+    fn new(
+        address: impl Fn(Option<String>) -> String,
+        previous: Option<Option<String>>,
+        next: Option<String>,
+    ) -> Self {
+        Self {
+            first: matches!(previous, Some(Some(_))).then(|| address(None)),
+            previous: previous.map(&address),
+            next: next.map(|cursor| address(Some(cursor))),
+        }
+    }
+}
+
+/// Joins the fields of `parts` that are set into a query, with its `?`.
+fn query_of(parts: &impl Serialize) -> String {
+    let query = serde_urlencoded::to_string(parts).unwrap_or_default();
+    if query.is_empty() { query } else { format!("?{query}") }
+}
+
+/// A page of the book, as its address names it.
+#[derive(Serialize)]
+struct BookAddress<'a> {
+    #[serde(flatten)]
+    filters: &'a Filters,
+    #[serde(flatten)]
+    sorting: &'a Sorting,
+    cursor: Option<String>,
+}
+
+/// A page of a trader's reviews, as its address names it.
+#[derive(Serialize, Deserialize)]
+struct TraderAddress {
+    /// The query of the page of the book that the visitor came from.
+    book: Option<String>,
+    cursor: Option<String>,
 }
 
 async fn book(State(market): State<Arc<MarketState>>, uri: Uri) -> Result<Response, Error> {
@@ -104,19 +158,28 @@ async fn book(State(market): State<Arc<MarketState>>, uri: Uri) -> Result<Respon
     let after = params.read::<Paging>()?.after()?;
     let sort = sorting.check(after.as_ref())?;
     let layout = Layout::of(&market);
-    let (offers, next_cursor, fault) = match form.check() {
+    let query = |cursor| query_of(&BookAddress { filters: &form, sorting: &sorting, cursor });
+
+    let (entries, pager, fault) = match form.check() {
         Ok(filter) => {
-            let cache = market.book_cache.read();
-            let found = cache.book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, layout.now);
-            (OrderRow::all(&found.items, layout.now)?, found.next_cursor(), None)
+            let filter = Filter { is_loose: true, hides_withdrawn: true, ..filter };
+            let (book, now) = (&market.book_cache.read().book, layout.now);
+            let found = book.page(&filter, sort, after.as_ref(), ITEMS_PER_PAGE, now);
+            let before = |cursor| book.cursor_before(&filter, cursor, ITEMS_PER_PAGE, now);
+            let previous = after.as_ref().map(|it| before(it).as_ref().map(query::encode_cursor));
+            let address = |cursor| format!("/market{}", query(cursor));
+            let pager = Pager::new(address, previous, found.next_cursor());
+            (found.items, pager, None)
         }
-        Err(fault) => (Vec::new(), None, Some(fault.text().replace('_', " "))),
+        Err(fault) => (Vec::new(), Pager::default(), Some(fault.text().replace('_', " "))),
     };
+    let offers = OrderRow::all(&book::rows(&market.db, entries).await?, layout.now)?;
+    let own_query = query(after.as_ref().map(query::encode_cursor));
+    let book = own_query.strip_prefix('?').map(str::to_owned);
+    let (is_filtered, way_back) = (book.is_some(), query_of(&TraderAddress { book, cursor: None }));
     let status = if fault.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    let parts = [serde_urlencoded::to_string(&form), serde_urlencoded::to_string(&sorting)];
-    let parts: Vec<_> = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect();
-    let (query, sort, is_first) = (parts.join("&"), sorting.sort, after.is_none());
-    let page = BookPage { layout, form, sort, query, is_first, fault, offers, next_cursor };
+    let sort = sorting.sort;
+    let page = BookPage { layout, form, sort, is_filtered, fault, offers, pager, way_back };
     Ok((status, Page(page)).into_response())
 }
 
@@ -128,7 +191,12 @@ struct TraderPage {
     reputation: Reputation,
     summary: Summary,
     offers: Vec<OrderRow>,
-    reviews: query::Page<Feedback, TimeCursor>,
+    reviews: Vec<Feedback>,
+    pager: Pager,
+    /// The page of the book that the visitor came from.
+    book_address: String,
+    /// Makes another trader's page lead back there too.
+    way_back: String,
 }
 
 async fn trader(
@@ -136,29 +204,45 @@ async fn trader(
     Path(account): Path<String>,
     uri: Uri,
 ) -> Result<Response, Error> {
-    if !is_account(&account) {
-        return Err(Error::not_found().message("No account can have that name."));
-    }
+    let account = typed_account(&account)
+        .map_err(|_| Error::not_found().message("No account can have that name."))?;
     if !market.is_caught_up() {
         return Ok(syncing(&market));
     }
-    let after = Params::of(&uri).read::<Paging>()?.after()?.unwrap_or_default();
-    let (layout, tx) = (Layout::of(&market), &mut market.read().await?);
+    let (params, layout) = (Params::of(&uri).tidied(), Layout::of(&market));
+    let after: Option<TimeCursor> = params.read::<Paging>()?.after()?;
+    let tx = &mut market.read().await?;
+    if !accounts::is_known(tx, &account).await? {
+        return Err(Error::not_found().message(format!("No one has traded here as @{account}.")));
+    }
     let profile = profiles::published(tx, &account).await?;
     let (name, metadata) =
         profile.map(|it| (it.display_name, it.json_metadata)).unwrap_or_default();
-    let offers = {
-        let own = Filter { account: Some(account.clone()), ..Filter::default() };
-        let cache = market.book_cache.read();
-        let page = cache.book.page(&own, Sort::Recent, None, 100, layout.now);
-        OrderRow::all(&page.items, layout.now)?
+    let own = Filter { account: Some(account.clone()), hides_withdrawn: true, ..Filter::default() };
+    let entries =
+        market.book_cache.read().book.page(&own, Sort::Recent, None, 100, layout.now).items;
+
+    let reviews =
+        received::of_account(tx, &account, after.unwrap_or_default(), ITEMS_PER_PAGE).await?;
+    let previous = match after {
+        Some(cursor) => {
+            let before = received::cursor_before(tx, &account, cursor, ITEMS_PER_PAGE).await?;
+            Some(before.as_ref().map(query::encode_cursor))
+        }
+        None => None,
     };
+    let TraderAddress { book, .. } = params.read()?;
+    let query = |cursor| query_of(&TraderAddress { book: book.clone(), cursor });
+    let address = |cursor| format!("/market/traders/{account}{}", query(cursor));
     let page = TraderPage {
         reputation: reputation::of(tx, &account).await?,
         summary: received::summary(tx, &account).await?,
-        reviews: received::of_account(tx, &account, after, ITEMS_PER_PAGE).await?,
         person: Person::new(&account, name.as_deref(), metadata.as_ref()),
-        offers,
+        offers: OrderRow::all(&book::read_rows(tx, entries).await?, layout.now)?,
+        pager: Pager::new(address, previous, reviews.next_cursor()),
+        reviews: reviews.items,
+        book_address: book.as_ref().map_or("/market".to_owned(), |it| format!("/market?{it}")),
+        way_back: query(None),
         layout,
     };
     Ok(Page(page).into_response())
@@ -168,149 +252,4 @@ async fn trader(
 fn count(number: impl std::borrow::Borrow<u32>, noun: &str) -> String {
     let number = *number.borrow();
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
-
-/// An order as a page shows it. It is read from the JSON that the API serves, so the two agree.
-#[derive(Deserialize)]
-struct OrderRow {
-    account: String,
-    permlink: String,
-    side: Side,
-    asset: String,
-    asset_network: Option<String>,
-    fiat_currency: String,
-    amount_min: Option<f64>,
-    amount_max: Option<f64>,
-    price_model: Raw,
-    location_region: Option<String>,
-    payment_methods: Vec<String>,
-    accepted_assets: Option<Vec<String>>,
-    specific_barter_title: Option<String>,
-    terms: Option<String>,
-    updated_at: Time,
-    feedback_count: u32,
-    weighted_rating: Option<Stars>,
-    trade_count: u32,
-    display_name: Option<String>,
-    profile_json_metadata: Option<Raw>,
-}
-
-/// The two kinds that Morphit defines. An order may hold any other object.
-#[derive(Deserialize)]
-struct PriceModel {
-    kind: String,
-    percent: Option<f64>,
-    price: Option<f64>,
-}
-
-impl OrderRow {
-    fn all(entries: &[&BookEntry], now: Timestamp) -> Result<Vec<Self>, Error> {
-        let mut json = Vec::new();
-        BookEntry::write_all(entries, &mut json, View::Book, now);
-        serde_json::from_slice(&json).map_err(Error::internal)
-    }
-
-    fn owner(&self) -> Person {
-        Person::new(
-            &self.account,
-            self.display_name.as_deref(),
-            self.profile_json_metadata.as_ref(),
-        )
-    }
-
-    fn verb(&self) -> &'static str {
-        match self.side {
-            Side::Buy => "Buying",
-            Side::Sell => "Selling",
-        }
-    }
-
-    fn title(&self) -> String {
-        match &self.accepted_assets {
-            Some(coins) => {
-                let goods = self.specific_barter_title.as_deref().unwrap_or("Goods or services");
-                format!("{goods} for {}", coins.join(", "))
-            }
-            None => format!("{} for {}", self.asset, self.fiat_currency),
-        }
-    }
-
-    fn price(&self) -> String {
-        let Some(PriceModel { kind, percent, price }) = self.price_model.parse() else {
-            return "Price on request".to_owned();
-        };
-        match (kind.as_str(), percent, price) {
-            ("spread", Some(0.0), _) => "Market price".to_owned(),
-            ("spread", Some(percent), _) => {
-                let sign = if percent < 0.0 { '−' } else { '+' };
-                format!("Market {sign}{}%", decimal(percent.abs()))
-            }
-            ("fixed", _, Some(price)) => format!("{} {}", decimal(price), self.fiat_currency),
-            _ => "Price on request".to_owned(),
-        }
-    }
-
-    fn limits(&self) -> String {
-        let fiat = &self.fiat_currency;
-        match (self.amount_min.map(decimal), self.amount_max.map(decimal)) {
-            (Some(min), Some(max)) => format!("{min} – {max} {fiat}"),
-            (Some(min), None) => format!("From {min} {fiat}"),
-            (None, Some(max)) => format!("Up to {max} {fiat}"),
-            (None, None) => "Any amount".to_owned(),
-        }
-    }
-}
-
-/// Rounds to eight decimals, because a valid price such as `1e-300` would print 300 digits.
-fn decimal(number: f64) -> String {
-    grouped((number.abs() * 1e8).round() / 1e8)
-}
-
-const PICTURE_TYPES: [&str; 4] = ["png", "jpeg", "webp", "gif"];
-const TINTS: u32 = 6;
-
-/// A trader as a page shows them. Profile metadata is not trusted, so only safe parts are taken.
-struct Person {
-    account: String,
-    name: String,
-    bio: Option<String>,
-    /// A `data:` URL. In an `<img>`, an SVG can run no script and load nothing.
-    avatar: Option<String>,
-    website: Option<Url>,
-}
-
-#[derive(Default, Deserialize)]
-struct Metadata {
-    short_bio: Option<Raw>,
-    website_url: Option<Raw>,
-    avatar_svg: Option<Raw>,
-    avatar_data_uri: Option<Raw>,
-}
-
-impl Person {
-    fn new(account: &str, name: Option<&str>, metadata: Option<&Raw>) -> Self {
-        let metadata: Metadata = metadata.and_then(Raw::parse).unwrap_or_default();
-        let text = |value: Option<Raw>| value?.parse::<String>();
-        let drawing = text(metadata.avatar_svg)
-            .map(|svg| format!("data:image/svg+xml;base64,{}", STANDARD.encode(svg)));
-        let website = text(metadata.website_url).and_then(|url| urls::parse_http(&url).ok());
-        Self {
-            account: account.to_owned(),
-            name: name.filter(|name| !name.is_empty()).unwrap_or(account).to_owned(),
-            bio: text(metadata.short_bio),
-            avatar: drawing.or(text(metadata.avatar_data_uri).filter(|url| is_picture(url))),
-            website,
-        }
-    }
-
-    /// The letter and the colour to show when there is no avatar.
-    fn monogram(&self) -> (char, u32) {
-        let initial = self.account.chars().next().unwrap_or('?');
-        (initial, self.account.bytes().map(u32::from).sum::<u32>() % TINTS)
-    }
-}
-
-fn is_picture(url: &str) -> bool {
-    let parts = url.strip_prefix("data:image/").and_then(|rest| rest.split_once(";base64,"));
-    parts.is_some_and(|(kind, data)| PICTURE_TYPES.contains(&kind) && is_base64(data))
 }

@@ -4,6 +4,7 @@ mod client;
 mod console;
 mod health;
 mod http;
+mod moderation;
 mod orderbook;
 mod page;
 mod recorded;

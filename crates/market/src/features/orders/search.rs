@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use gangway_core::Timestamp;
 use gangway_web::axum::http::Uri;
 use gangway_web::axum::http::header::CONTENT_TYPE;
 use gangway_web::utoipa::{self, IntoParams, ToSchema};
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Order;
 use super::book::{
-    BookCursor, BookEntry, Filter, MAX_MIN_TRADES, Sort, View, fold_case, fold_method,
+    self, BookCursor, BookRow, Filter, MAX_MIN_TRADES, Sort, View, fold_case, fold_method,
 };
 use crate::features::MarketState;
 use crate::features::reviews::reputation::{ReputationFields, Stars};
@@ -31,13 +32,17 @@ pub(crate) async fn page(
     let sort = params.read::<Sorting>()?.check(after.as_ref())?;
     market.ensure_caught_up()?;
 
-    let (cache, now) = (market.book_cache.read(), market.clock.now());
-    let page = cache.book.page(&filter, sort, after.as_ref(), limit, now);
+    let now = market.clock.now();
+    let (page, block) = {
+        let cache = market.book_cache.read();
+        (cache.book.page(&filter, sort, after.as_ref(), limit, now), cache.block)
+    };
+    let (next_cursor, rows) = (page.next_cursor(), book::rows(&market.db, page.items).await?);
     let mut body = br#"{"items":"#.to_vec();
-    BookEntry::write_all(&page.items, &mut body, View::Book, now);
+    BookRow::write_all(&rows, &mut body, View::Book, now);
     body.extend_from_slice(br#","next_cursor":"#);
-    wire::write(&mut body, &page.next_cursor());
-    body.extend(format!(r#","indexed_block":{}}}"#, cache.block).bytes());
+    wire::write(&mut body, &next_cursor);
+    body.extend(format!(r#","indexed_block":{block}}}"#).bytes());
     Ok(RenderedPage(body))
 }
 
@@ -93,17 +98,20 @@ pub(crate) struct Filters {
     pub payment_methods: Option<String>,
     /// The fewest completed trades of the owner, from 0 to 100.
     pub min_trades: Option<String>,
+    /// Only orders that were placed or changed at this time or later, such as `2026-11-01T12:00:00Z`.
+    pub updated_since: Option<String>,
 }
 
 impl Filters {
     pub(crate) fn check(&self) -> Result<Filter, Error> {
-        let Self { asset, side, fiat_currency, location_region, payment_methods, min_trades } =
-            self;
+        let Self { asset, side, fiat_currency, location_region, payment_methods, .. } = self;
+        let Self { min_trades, updated_since, .. } = self;
         let ticker = |text: &str| TICKERS.into_iter().find(|ticker| *ticker == text);
         let region = |text: &str| (1..=128).contains(&utf16_len(text)).then(|| fold_case(text));
         let trades = |text: &str| integer(text, 0..=MAX_MIN_TRADES);
         let codes = "codes in capitals joined by commas, 120 characters at most";
         let names = "names of up to 32 characters joined by commas, 256 at most";
+        let a_time = "a time with its offset, such as 2026-11-01T12:00:00Z";
         Ok(Filter {
             asset: optional("asset", asset, "a ticker in capitals, such as BTC", ticker)?,
             side: optional("side", side, "buy or sell", variant)?,
@@ -113,9 +121,16 @@ impl Filters {
                 .unwrap_or_default(),
             min_trades: optional("min_trades", min_trades, "an integer from 0 to 100", trades)?
                 .unwrap_or(0),
+            updated_since: optional("updated_since", updated_since, a_time, time)?,
             ..Filter::default()
         })
     }
+}
+
+/// A query turns a `+` that was not escaped into a space, so the last space may be an offset's sign.
+fn time(text: &str) -> Option<Timestamp> {
+    let with_sign = || text.rsplit_once(' ').map(|(time, offset)| format!("{time}+{offset}"));
+    trim(text).parse().ok().or_else(|| with_sign()?.parse().ok())
 }
 
 fn fiats(text: &str) -> Option<Vec<String>> {

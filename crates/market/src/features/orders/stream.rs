@@ -2,7 +2,7 @@
 //! of a removal only if it was sent that order.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,13 +18,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::amend::{Cancel, Complete};
-use super::book::{Book, BookCache, BookEntry, Filter, Revision, Sort, View, entry};
+use super::book::update::Update;
+use super::book::{self, BookEntry, BookRow, Filter, OrderId, Sort, View};
 use super::search::Filters;
 use crate::features::op::read_early;
-use crate::features::reviews::reputation::AccountRange;
 use crate::features::{LiveView, MarketState};
 use crate::protocol::query::{Params, optional};
-use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber};
+use crate::protocol::sse::{self, SNAPSHOT_ITEMS, SseEvent, Subscriber, Subscription};
 use crate::protocol::text::{is_slug, utf16_len};
 
 /// How long an order counts as new, and how long it stays hidden after a close that is not final.
@@ -55,17 +55,30 @@ pub(super) async fn subscribe(
     let filter = Filter {
         account: optional("account", &account, "3 to 16 characters", name)?,
         permlink: optional("permlink", &permlink, "a slug of at most 32 characters", slug)?,
+        hides_withdrawn: true,
         ..params.read::<Filters>()?.check()?
     };
     let BookUpdater { market, readers } = &*updater;
     market.ensure_caught_up()?;
-    Ok(readers.lock().join(filter, &market.book_cache.read(), market.clock.now()))
+
+    let now = market.clock.now();
+    let (entries, block, events) = {
+        let (mut readers, cache) = (readers.lock(), market.book_cache.read());
+        let entries = cache.book.page(&filter, Sort::Recent, None, SNAPSHOT_ITEMS, now).items;
+        let events = readers.join(filter, &entries);
+        (entries, cache.block, events)
+    };
+    let rows = book::rows(&market.db, entries).await?;
+    Ok(events.after(SseEvent::written("snapshot", |out| {
+        out.extend_from_slice(br#"{"items":"#);
+        BookRow::write_all(&rows, out, View::Stream, now);
+        out.extend(format!(r#","indexed_block":{block}}}"#).bytes());
+    })))
 }
 
 /// Keeps the book in step with the tables, and tells the stream's readers what changed.
 ///
-/// Each change is applied under one lock, so a request never sees the book between two blocks. Code
-/// that needs both locks takes `readers` before the book.
+/// Code that needs both locks takes `readers` before the book.
 pub(super) struct BookUpdater {
     market: Arc<MarketState>,
     readers: Mutex<Readers>,
@@ -76,69 +89,61 @@ impl BookUpdater {
         Self { market, readers: Mutex::default() }
     }
 
-    async fn reread(&self, tx: &mut ReadTx, accounts: &[String]) -> Result<Revision, DbError> {
-        let (mut revision, now) = (Revision::of(accounts), self.market.clock.now());
-        for account in accounts {
-            let traders = entry::load_among(tx, AccountRange::only(account), now).await?;
-            revision.found(traders, &self.market.book_cache.read().book);
-        }
-        Ok(revision)
+    fn update<'a>(&'a self, tx: &'a mut ReadTx) -> Update<'a> {
+        Update { cache: &self.market.book_cache, tx, now: self.market.clock.now() }
     }
 
-    fn commit(&self, revision: Revision, block: u32) {
-        let mut cache = self.market.book_cache.write();
-        revision.apply(&mut cache.book);
-        cache.block = block;
+    fn has_readers(&self) -> bool {
+        !self.readers.lock().list.is_empty()
     }
 }
 
 #[async_trait]
 impl LiveView for BookUpdater {
     async fn reload(&self, tx: &mut ReadTx, block: u32) -> Result<(), DbError> {
-        let (cache, now) = (&self.market.book_cache, self.market.clock.now());
-        let mut revision = Revision::of(cache.read().book.owners());
-        entry::load_all(tx, now, |traders| revision.found(traders, &cache.read().book)).await?;
-        self.commit(revision, block);
-        Ok(())
+        self.update(tx).reload(block).await
     }
 
     async fn advance(&self, tx: &mut ReadTx, from: u32, to: u32) -> Result<(), DbError> {
-        let now = self.market.clock.now();
-        let orders = entry::changed_orders(tx, from).await?;
-        let traders = entry::changed_traders(tx, from, now).await?;
-        self.commit(self.reread(tx, &traders).await?, to);
-
-        let (mut readers, cache) = (self.readers.lock(), self.market.book_cache.read());
-        for (account, permlink) in &orders {
-            readers.announce(account, permlink, cache.book.get(account, permlink), now);
+        let edited = self.update(tx).advance(from, to).await?;
+        for id in edited.iter().take_while(|_| self.has_readers()) {
+            let entry = self.market.book_cache.read().book.get(&id.account, &id.permlink).cloned();
+            let rows = book::read_rows(tx, Vec::from_iter(entry)).await?;
+            self.readers.lock().announce(id, rows.first(), self.market.clock.now());
+            tokio::task::yield_now().await;
         }
         Ok(())
     }
 
-    /// An order leaves the stream as soon as its owner closes it.
+    /// An order leaves the stream and the pages as soon as its owner closes it.
     async fn preview(
         &self,
         _: &mut ReadTx,
         op: &CustomJson,
         time: Timestamp,
     ) -> Result<(), DbError> {
-        let rules = &self.market.settings.rules;
+        let (rules, now) = (&self.market.settings.rules, self.market.clock.now());
         let cancelled = read_early::<Cancel>(op, time, rules).map(|(by, it)| (by, it.permlink));
         let completed = read_early::<Complete>(op, time, rules).map(|(by, it)| (by, it.permlink));
         if let Some((account, permlink)) = cancelled.or(completed) {
-            self.readers.lock().withdraw(account, permlink, self.market.clock.now());
+            let id = OrderId::new(&account, &permlink);
+            self.market.book_cache.write().book.withdraw(id.clone(), now + RECENTLY);
+            self.readers.lock().announce(&id, None, now);
         }
         Ok(())
     }
 
     /// Removes expired orders from the book, and sends the newest orders again.
     async fn refresh(&self, tx: &mut ReadTx) -> Result<(), DbError> {
-        let (cache, now) = (&self.market.book_cache, self.market.clock.now());
-        let owners: BTreeSet<_> =
-            cache.read().book.owners_of_expired(now).map(str::to_owned).collect();
-        let revision = self.reread(tx, &Vec::from_iter(owners)).await?;
-        revision.apply(&mut cache.write().book);
-        self.readers.lock().tidy(&cache.read().book, now);
+        self.update(tx).remove_expired().await;
+        let now = self.market.clock.now();
+        let fresh = {
+            let book = &self.market.book_cache.read().book;
+            let fresh = book.recent().take_while(|it| it.listing.updated_at + RECENTLY > now);
+            fresh.filter(|it| !book.is_withdrawn(it, now)).take(MAX_REPEATS).cloned().collect()
+        };
+        let fresh = book::read_rows(tx, fresh).await?;
+        self.readers.lock().repeat(&fresh, now);
         Ok(())
     }
 
@@ -150,8 +155,6 @@ impl LiveView for BookUpdater {
 #[derive(Default)]
 struct Readers {
     list: Vec<Reader>,
-    /// Orders that were cancelled or completed in a block that is not final, and until when.
-    withdrawn: HashMap<OrderKey, Timestamp>,
     hasher: RandomState,
 }
 
@@ -163,34 +166,21 @@ struct Reader {
 }
 
 impl Readers {
-    fn join(&mut self, filter: Filter, cache: &BookCache, now: Timestamp) -> Response {
-        let enough = SNAPSHOT_ITEMS + self.withdrawn.len();
-        let mut items = cache.book.page(&filter, Sort::Recent, None, enough, now).items;
-        items.retain(|entry| !self.is_withdrawn(entry, now));
-        items.truncate(SNAPSHOT_ITEMS);
-        let snapshot = SseEvent::written("snapshot", |out| {
-            out.extend_from_slice(br#"{"items":"#);
-            BookEntry::write_all(&items, out, View::Stream, now);
-            out.extend(format!(r#","indexed_block":{}}}"#, cache.block).bytes());
-        });
+    /// Adds a reader whose snapshot holds `entries`.
+    fn join(&mut self, filter: Filter, entries: &[BookEntry]) -> Subscription {
         let (subscriber, events) = sse::open();
-        let sent = items.iter().rev().map(|entry| self.key_of(entry)).collect();
+        let sent = entries.iter().rev().map(|it| self.hasher.hash_one(&it.listing.id)).collect();
         sse::enlist(&mut self.list, Reader { subscriber, filter, sent }, |it| &it.subscriber);
-        events.after(snapshot)
+        events
     }
 
-    /// Tells readers that an order is now `entry`. `None` means that it is no longer listed.
-    fn announce(
-        &mut self,
-        account: &str,
-        permlink: &str,
-        entry: Option<&BookEntry>,
-        now: Timestamp,
-    ) {
-        let key = self.key(account, permlink);
-        let upserted = entry.map(|entry| (entry, LazyCell::new(|| upserted(entry, now))));
+    /// Tells readers that an order is now `row`. `None` means that it is no longer listed.
+    fn announce(&mut self, id: &OrderId, row: Option<&BookRow>, now: Timestamp) {
+        let key = self.hasher.hash_one(id);
+        let upserted = row.map(|row| (&row.entry, LazyCell::new(|| upserted(row, now))));
         let removed = LazyCell::new(|| {
-            SseEvent::new("order_removed", &json!({ "account": account, "permlink": permlink }))
+            let order = json!({ "account": id.account, "permlink": id.permlink });
+            SseEvent::new("order_removed", &order)
         });
         self.list.retain_mut(|reader| match &upserted {
             Some((entry, frame)) if reader.filter.matches(entry, now) => reader.send(key, frame),
@@ -198,40 +188,17 @@ impl Readers {
         });
     }
 
-    fn withdraw(&mut self, account: String, permlink: String, now: Timestamp) {
-        self.withdrawn.insert(self.key(&account, &permlink), now + RECENTLY);
-        self.announce(&account, &permlink, None, now);
-    }
-
-    fn tidy(&mut self, book: &Book, now: Timestamp) {
-        self.withdrawn.retain(|_, until| *until > now);
-        let fresh = book.recent().take_while(|entry| entry.listing.updated_at + RECENTLY > now);
-        let fresh: Vec<_> = (fresh.filter(|entry| !self.is_withdrawn(entry, now)))
-            .map(|entry| (entry, self.key_of(entry), LazyCell::new(move || upserted(entry, now))))
-            .collect();
-        self.list.retain_mut(|reader| {
-            let matches = fresh.iter().filter(|(entry, ..)| reader.filter.matches(entry, now));
-            let repeats: Vec<_> = matches.take(MAX_REPEATS).collect();
-            reader.subscriber.is_open()
-                && repeats.into_iter().rev().all(|(_, key, frame)| reader.send(*key, frame))
-        });
-    }
-
-    fn is_withdrawn(&self, entry: &BookEntry, now: Timestamp) -> bool {
-        self.withdrawn.get(&self.key_of(entry)).is_some_and(|&until| until > now)
-    }
-
-    fn key_of(&self, entry: &BookEntry) -> OrderKey {
-        self.key(&entry.listing.account, &entry.listing.permlink)
-    }
-
-    fn key(&self, account: &str, permlink: &str) -> OrderKey {
-        self.hasher.hash_one((account, permlink))
+    /// Drops the readers that have left, and sends `rows`, which are newest first, to the others.
+    fn repeat(&mut self, rows: &[BookRow], now: Timestamp) {
+        self.list.retain(|reader| reader.subscriber.is_open());
+        for row in rows.iter().rev() {
+            self.announce(&row.entry.listing.id, Some(row), now);
+        }
     }
 }
 
-fn upserted(entry: &BookEntry, now: Timestamp) -> SseEvent {
-    SseEvent::written("order_upserted", |out| entry.write(out, View::Stream, now))
+fn upserted(row: &BookRow, now: Timestamp) -> SseEvent {
+    SseEvent::written("order_upserted", |out| row.write(out, View::Stream, now))
 }
 
 impl Reader {

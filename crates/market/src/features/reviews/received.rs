@@ -142,6 +142,25 @@ pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, D
     })
 }
 
+/// The cursor of the page before the one that `cursor` starts. `None` if that is the first.
+pub(crate) async fn cursor_before(
+    tx: &mut ReadTx,
+    subject: &str,
+    TimeCursor { created_at: Time(since), id }: TimeCursor,
+    limit: usize,
+) -> Result<Option<TimeCursor>, DbError> {
+    let before = sql!(
+        "SELECT created_at, id FROM market_reviews
+         WHERE subject = $1 AND created_at >= $2 AND (created_at > $2 OR id <= $3)
+         ORDER BY created_at, id DESC LIMIT 1 OFFSET $4",
+        subject,
+        since,
+        id,
+        limit
+    );
+    Ok(tx.optional(before).await?.map(|(created_at, id)| TimeCursor { created_at, id }))
+}
+
 pub(crate) async fn of_account(
     tx: &mut ReadTx,
     subject: &str,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 macro_rules! review_counts {
     () => {
         "(r.order_permlink IS NOT NULL AND NOT EXISTS (
-            SELECT 1 FROM market_flags f
+            SELECT 1 FROM market_standing_flags f
             WHERE f.subject = r.subject AND f.other = r.reviewer
               AND f.kind <> 'trade_concentration'))"
     };
@@ -87,7 +87,7 @@ pub(crate) async fn of_all(
              WHERE completed_counterparty BETWEEN $1 AND $2
          ) t
          WHERE NOT EXISTS (
-             SELECT 1 FROM market_flags f WHERE f.subject = t.party AND f.other = t.peer
+             SELECT 1 FROM market_standing_flags f WHERE f.subject = t.party AND f.other = t.peer
                AND f.kind IN ('related', 'reciprocity', 'trade_concentration'))
          GROUP BY party",
         first,
@@ -111,7 +111,7 @@ pub(super) fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = 
 
 pub(crate) async fn is_in_reciprocity(tx: &mut ReadTx, account: &str) -> Result<bool, DbError> {
     let flags = sql!(
-        "SELECT COUNT(*) FROM market_flags WHERE subject = $1 AND kind = 'reciprocity'",
+        "SELECT COUNT(*) FROM market_standing_flags WHERE subject = $1 AND kind = 'reciprocity'",
         account
     );
     tx.one(flags).await

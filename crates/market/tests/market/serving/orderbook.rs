@@ -143,3 +143,48 @@ test_on_both_databases! {
         assert_eq!(column(&client.json("/v1/orders/ann").await, "feedback_count"), json!([1]));
     }
 }
+
+test_on_both_databases! {
+    async fn an_order_too_long_for_memory_is_served_whole_everywhere(store: TestDatabase) {
+        let town = Town::new(store).await;
+        let (terms, region) = ("語".repeat(2_000), "大阪".repeat(64));
+        town.list("ann", "long", json!({"terms": terms, "location_region": region}));
+        town.list("ben", "short", json!({"terms": "Short"}));
+        let client = town.serve().await;
+        let expected = json!([terms, "Short"]);
+        assert_eq!(column(&client.json("/v1/orderbook").await, "terms"), expected);
+        assert!(client.get("/market/traders/ann").await.text().await.unwrap().contains(&terms));
+
+        let mut stream = client.listen("/v1/orderbook/stream").await;
+        assert_eq!(column(&stream.next().await["data"], "terms"), expected);
+        town.list("cat", "later", json!({"terms": terms}));
+        town.settle(&client).await;
+        assert_eq!(stream.next().await["data"]["terms"], terms);
+        let found = client.json("/v1/orderbook?location_region=阪大阪").await;
+        assert_eq!(column(&found, "location_region"), json!([region]));
+    }
+}
+
+#[tokio::test]
+async fn updated_since_keeps_what_changed_at_that_time_or_later() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    for permlink in ["old", "middle", "new"] {
+        town.list("ann", permlink, json!({}));
+        town.wait(std::time::Duration::from_mins(5));
+    }
+    let client = town.serve().await;
+    let middle = client.json("/v1/orderbook").await["items"][1]["updated_at"].take();
+    let middle = middle.as_str().unwrap();
+    for since in [middle.to_owned(), middle.replace('Z', "+00:00")] {
+        for rest in ["", "&sort=rating&asset=BTC"] {
+            let page = client.json(&format!("/v1/orderbook?updated_since={since}{rest}")).await;
+            assert_eq!(column(&page, "permlink"), json!(["new", "middle"]), "{since}");
+        }
+    }
+    for unclear in ["", "yesterday", "2026-11-01", "2026-11-01T12:00:00"] {
+        assert_eq!(
+            client.get(&format!("/v1/orderbook?updated_since={unclear}")).await.status(),
+            400
+        );
+    }
+}

@@ -1,13 +1,11 @@
 //! Filters the book. [`Filter::matches`] decides, and terms only make it fast to find candidates.
 
-use std::collections::BTreeSet;
-
-use fixedbitset::FixedBitSet;
 use gangway_core::Timestamp;
 use serde::Deserialize;
+use unicode_normalization::UnicodeNormalization;
 
-use super::Slot;
 use super::entry::BookEntry;
+use super::terms::{Clause, Run, Term};
 use crate::features::orders::Order;
 use crate::protocol::TICKERS;
 use crate::protocol::text::nfc;
@@ -22,6 +20,13 @@ pub(crate) enum Side {
     Sell,
 }
 
+impl Side {
+    /// Whether an order's owner buys or sells crypto. Someone who sells goods in barter buys crypto.
+    pub(crate) fn of_crypto(side: &str, asset: &str) -> Self {
+        if (side == "buy") != (asset == "BARTER") { Self::Buy } else { Self::Sell }
+    }
+}
+
 /// An order must match every field that is set.
 #[derive(Debug, Default)]
 pub(crate) struct Filter {
@@ -34,8 +39,13 @@ pub(crate) struct Filter {
     /// The order must offer one of these, after [`fold_method`].
     pub methods: Vec<String>,
     pub min_trades: u32,
+    pub updated_since: Option<Timestamp>,
     pub account: Option<String>,
     pub permlink: Option<String>,
+    /// Matches text as a person expects: accents do not count, and part of a method is enough.
+    pub is_loose: bool,
+    /// Leaves out the orders that were closed in a block that is not final yet.
+    pub hides_withdrawn: bool,
 }
 
 /// An order as filters see it.
@@ -43,31 +53,17 @@ pub(crate) struct Filter {
 pub(super) struct FilterFields {
     /// The asset that it trades, those that it accepts in barter, and those it can be paid in.
     assets: Box<[&'static str]>,
-    /// Whether the owner buys or sells crypto. Someone who sells goods in barter buys crypto.
     side: Side,
     fiat: Box<str>,
     region: Box<str>,
-    methods: Box<[Box<str>]>,
+    /// One to a line. No method can hold a line break.
+    methods: Box<str>,
 }
-
-/// Something that an order has, and that a filter can ask for.
-#[derive(Hash)]
-pub(super) enum Term<'a> {
-    Asset(&'a str),
-    Side(Side),
-    Fiat(&'a str),
-    Method(&'a str),
-    /// A substring of the region, of up to three characters.
-    InRegion(&'a str),
-    TradesAtLeast(u32),
-}
-
-const LONGEST_RUN: usize = 3;
 
 impl FilterFields {
     pub(super) fn of(order: &Order) -> Self {
         let methods: Vec<String> = order.payment_methods.parse().unwrap_or_default();
-        let methods: Box<[Box<str>]> = methods.iter().map(|it| fold_method(it).into()).collect();
+        let methods: Vec<String> = methods.iter().map(|it| fold_method(it)).collect();
         let accepted: Vec<&str> =
             order.accepted_assets.as_ref().and_then(|list| list.parse()).unwrap_or_default();
         let is_paid_in = |ticker: &str| {
@@ -75,67 +71,84 @@ impl FilterFields {
             coins.any(|coin| coin.eq_ignore_ascii_case(ticker))
         };
         let involves = |it: &&str| *it == order.asset || accepted.contains(it) || is_paid_in(it);
-        let is_buyer = (order.side == "buy") != (order.asset == "BARTER");
         Self {
             assets: TICKERS.into_iter().filter(involves).collect(),
-            side: if is_buyer { Side::Buy } else { Side::Sell },
+            side: Side::of_crypto(&order.side, &order.asset),
             fiat: order.fiat_currency.as_str().into(),
             region: fold_case(order.location_region.as_deref().unwrap_or_default()).into(),
-            methods,
+            methods: methods.join("\n").into(),
         }
+    }
+
+    /// How many bytes of a trader's own words it holds.
+    pub(super) fn text_len(&self) -> usize {
+        self.region.len() + self.methods.len()
     }
 }
 
 impl Filter {
     pub(crate) fn matches(&self, entry: &BookEntry, now: Timestamp) -> bool {
-        let (listing, filter_fields) = (&entry.listing, &entry.listing.filter_fields);
-        let any_of = |wanted: &[String], has: &[Box<str>]| {
-            wanted.is_empty() || wanted.iter().any(|it| has.iter().any(|had| **had == *it))
+        let (listing, fields) = (&entry.listing, &entry.listing.filter_fields);
+        let has_method = |wanted: &String| match self.is_loose {
+            true => contains_loosely(&fields.methods, wanted),
+            false => fields.methods.split('\n').any(|method| method == wanted),
+        };
+        let is_in_region = |part: &String| match self.is_loose {
+            true => contains_loosely(&fields.region, part),
+            false => fields.region.contains(part),
         };
         !listing.is_expired(now)
-            && self.asset.is_none_or(|asset| filter_fields.assets.contains(&asset))
-            && self.side.is_none_or(|side| side == filter_fields.side)
-            && any_of(&self.fiats, std::slice::from_ref(&filter_fields.fiat))
-            && self.region.as_ref().is_none_or(|part| filter_fields.region.contains(part))
-            && any_of(&self.methods, &filter_fields.methods)
+            && self.asset.is_none_or(|asset| fields.assets.contains(&asset))
+            && self.side.is_none_or(|side| side == fields.side)
+            && (self.fiats.is_empty() || self.fiats.iter().any(|fiat| *fiat == *fields.fiat))
             && (self.min_trades == 0 || entry.reputation().trades >= self.min_trades)
-            && self.account.as_ref().is_none_or(|account| *account == *listing.account)
-            && self.permlink.as_ref().is_none_or(|permlink| *permlink == *listing.permlink)
+            && self.updated_since.is_none_or(|since| listing.updated_at >= since)
+            && self.account.as_ref().is_none_or(|account| *account == *listing.id.account)
+            && self.permlink.as_ref().is_none_or(|permlink| *permlink == *listing.id.permlink)
+            && self.region.as_ref().is_none_or(is_in_region)
+            && (self.methods.is_empty() || self.methods.iter().any(has_method))
     }
 
-    /// Lists of terms. An order that matches has at least one term from each list.
-    pub(super) fn clauses(&self) -> Vec<Vec<Term<'_>>> {
-        let region = self.region.as_deref().unwrap_or_default();
-        let runs = runs(region, region.chars().count().clamp(1, LONGEST_RUN));
+    /// An order that matches the filter matches each of these.
+    pub(super) fn clauses(&self) -> Vec<Clause<'_>> {
+        let region = loosen(self.region.as_deref().unwrap_or_default());
         let required = (self.asset.map(Term::Asset).into_iter())
             .chain(self.side.map(Term::Side))
             .chain((self.min_trades > 0).then_some(Term::TradesAtLeast(self.min_trades)))
-            .chain(runs.map(Term::InRegion));
-        let mut clauses: Vec<_> = required.map(|term| vec![term]).collect();
-        clauses.push(self.fiats.iter().map(|fiat| Term::Fiat(fiat)).collect());
-        clauses.push(self.methods.iter().map(|method| Term::Method(method)).collect());
-        clauses.retain(|any_of| !any_of.is_empty());
+            .chain(runs(&region, region.chars().count().clamp(1, 3)).map(Term::InRegion));
+        let methods = self.methods.iter().map(|method| match self.is_loose {
+            true => runs(&loosen(method), 3).map(Term::InMethod).collect(),
+            false => vec![Term::Method(method)],
+        });
+        let fiats = self.fiats.iter().map(|fiat| vec![Term::Fiat(fiat)]);
+        let mut clauses = vec![vec![required.collect()], fiats.collect(), methods.collect()];
+        clauses.retain(|clause| !clause.is_empty() && !clause.iter().any(Vec::is_empty));
         clauses
     }
 }
 
-impl<'a> Term<'a> {
-    pub(super) fn all_of(entry: &'a BookEntry) -> impl Iterator<Item = Self> {
-        let filter_fields = &entry.listing.filter_fields;
-        let runs = (1..=LONGEST_RUN).flat_map(|length| runs(&filter_fields.region, length));
-        [Self::Side(filter_fields.side), Self::Fiat(&filter_fields.fiat)]
-            .into_iter()
-            .chain(filter_fields.assets.iter().map(|asset| Self::Asset(asset)))
-            .chain(filter_fields.methods.iter().map(|method| Self::Method(method)))
-            .chain(runs.map(Self::InRegion))
-            .chain((1..=entry.reputation().trades.min(MAX_MIN_TRADES)).map(Self::TradesAtLeast))
-    }
+/// Runs come from [loosened](loosen) text, so that they serve exact and loose filters alike.
+pub(super) fn terms_of(entry: &BookEntry) -> Vec<Term<'_>> {
+    let fields = &entry.listing.filter_fields;
+    let (region, methods) = (loosen(&fields.region), loosen(&fields.methods));
+    [Term::Side(fields.side), Term::Fiat(&fields.fiat)]
+        .into_iter()
+        .chain(fields.assets.iter().map(|asset| Term::Asset(asset)))
+        .chain(fields.methods.split('\n').map(Term::Method))
+        .chain(runs(&methods, 3).map(Term::InMethod))
+        .chain((1..=3).flat_map(|length| runs(&region, length)).map(Term::InRegion))
+        .chain((1..=entry.reputation().trades.min(MAX_MIN_TRADES)).map(Term::TradesAtLeast))
+        .collect()
 }
 
-/// Every substring of `length` characters.
-fn runs(text: &str, length: usize) -> impl Iterator<Item = &str> {
-    let edges = text.char_indices().map(|(index, _)| index).chain([text.len()]);
-    edges.clone().zip(edges.skip(length)).map(|(start, end)| &text[start..end])
+/// Every substring of `length` letters.
+fn runs(text: &str, length: usize) -> impl Iterator<Item = Run> + use<> {
+    let letters: Vec<char> = text.chars().collect();
+    (length..=letters.len()).map(move |end| {
+        let mut run = Run::default();
+        run[..length].copy_from_slice(&letters[end - length..end]);
+        run
+    })
 }
 
 /// Normalizes to NFC and lowers the case letter by letter, so that a substring folds the same alone
@@ -148,101 +161,32 @@ pub(crate) fn fold_method(method: &str) -> String {
     nfc(method).to_lowercase()
 }
 
-/// A term becomes common when one slot in this many has it. That is at most 32 bytes a member.
-const COMMON_FROM: usize = 256;
-/// A term becomes rare again only at this lower density, so that it does not switch back and forth.
-const RARE_FROM: usize = 1_024;
-
-/// The set of slots that have one term. A common term uses a bitset, which combines 64 slots at a
-/// time. A rare term uses a list, because anyone can create terms and each must use little memory.
-pub(super) enum Slots {
-    Rare(BTreeSet<Slot>),
-    Common { bits: FixedBitSet, count: usize },
+fn contains_loosely(text: &str, part: &str) -> bool {
+    loosen(text).contains(&loosen(part))
 }
 
-impl Default for Slots {
-    fn default() -> Self {
-        Self::Rare(BTreeSet::new())
-    }
-}
-
-impl Slots {
-    pub(super) fn insert(&mut self, slot: Slot) {
-        match self {
-            Self::Rare(list) => _ = list.insert(slot),
-            Self::Common { bits, count } => {
-                bits.grow(slot + 1);
-                *count += usize::from(!bits.put(slot));
-            }
-        }
-        self.reform();
-    }
-
-    pub(super) fn remove(&mut self, slot: Slot) {
-        match self {
-            Self::Rare(list) => _ = list.remove(&slot),
-            Self::Common { bits, count } if bits.contains(slot) => {
-                bits.remove(slot);
-                *count -= 1;
-            }
-            Self::Common { .. } => {}
-        }
-        self.reform();
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        matches!(self, Self::Rare(list) if list.is_empty())
-    }
-
-    pub(super) fn add_to(&self, found: &mut FixedBitSet) {
-        match self {
-            Self::Rare(list) => found.extend(list.iter().copied()),
-            Self::Common { bits, .. } => found.union_with(bits),
+/// Spells lower-case text as people type it in a hurry: with no accents, and with single spaces
+/// between words. A substring of the text gives a substring of the result.
+fn loosen(text: &str) -> String {
+    const ACCENTS: std::ops::RangeInclusive<char> = '\u{300}'..='\u{36f}';
+    let mut plain = String::with_capacity(text.len());
+    for letter in text.chars() {
+        match letter {
+            ' ' | '\u{a0}' | '_' | '-' if plain.ends_with(' ') => {}
+            ' ' | '\u{a0}' | '_' | '-' => plain.push(' '),
+            'ß' => plain.push_str("ss"),
+            'æ' => plain.push_str("ae"),
+            'œ' => plain.push_str("oe"),
+            'đ' => plain.push('d'),
+            'ı' => plain.push('i'),
+            'ł' => plain.push('l'),
+            'ø' => plain.push('o'),
+            'ς' => plain.push('σ'),
+            '’' => plain.push('\''),
+            // The scripts that use accents end here.
+            '\u{80}'..'\u{2000}' => plain.extend(letter.nfd().filter(|it| !ACCENTS.contains(it))),
+            _ => plain.push(letter),
         }
     }
-
-    fn reform(&mut self) {
-        match self {
-            Self::Rare(list)
-                if list.last().is_some_and(|&last| list.len() * COMMON_FROM > last) =>
-            {
-                *self = Self::Common { count: list.len(), bits: list.iter().copied().collect() };
-            }
-            Self::Common { bits, count } if *count * RARE_FROM < bits.len() => {
-                *self = Self::Rare(bits.ones().collect());
-            }
-            _ => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn members(slots: &Slots) -> Vec<Slot> {
-        let mut found = FixedBitSet::new();
-        slots.add_to(&mut found);
-        found.ones().collect()
-    }
-
-    #[test]
-    fn a_set_keeps_its_members_as_it_changes_form() {
-        let (mut slots, crowd) = (Slots::default(), Vec::from_iter(1_000..2_000));
-        for slot in [3, 100_000, 3] {
-            slots.insert(slot);
-        }
-        assert!(matches!(slots, Slots::Rare(_)));
-
-        crowd.iter().chain(&crowd).for_each(|&slot| slots.insert(slot));
-        assert!(matches!(slots, Slots::Common { count: 1_002, .. }));
-        assert_eq!(members(&slots), [&[3][..], &crowd, &[100_000]].concat());
-
-        crowd.iter().chain(&[200_000]).for_each(|&slot| slots.remove(slot));
-        assert!(matches!(slots, Slots::Rare(_)));
-        assert_eq!(members(&slots), [3, 100_000]);
-        slots.remove(100_000);
-        slots.remove(3);
-        assert!(slots.is_empty());
-    }
+    plain
 }

@@ -42,7 +42,7 @@ impl Sort {
     pub(super) fn key(self, entry: &BookEntry) -> Key<&str> {
         let (listing, rating) = (&entry.listing, entry.reputation().rating.weighted_rating);
         let merit = self.merit(rating, self.count(entry));
-        Key::new(merit, listing.updated_at, &listing.account, &listing.permlink)
+        Key::new(merit, listing.updated_at, &listing.id.account, &listing.id.permlink)
     }
 
     fn count(self, entry: &BookEntry) -> u32 {
@@ -95,8 +95,8 @@ impl BookCursor {
     pub(super) fn of(entry: &BookEntry, sort: Sort) -> Self {
         Self {
             updated_at: Time(entry.listing.updated_at),
-            account: entry.listing.account.clone(),
-            permlink: entry.listing.permlink.clone(),
+            account: entry.listing.id.account.clone(),
+            permlink: entry.listing.id.permlink.clone(),
             sort,
             count: Some(sort.count(entry)),
             rating: entry.reputation().rating.weighted_rating,
@@ -166,6 +166,20 @@ impl SortIndex {
     ) -> impl Iterator<Item = &[Slot]> + use<'_> {
         let (index, mut at) = after.map_or((0, 0), |after| self.find(|it| it <= after));
         self.runs[index..].iter().map(move |run| &run.slots[std::mem::take(&mut at)..])
+    }
+
+    /// Every slot up to and including `through`, worst first.
+    pub(super) fn walk_back(&self, through: &SortPosition) -> impl Iterator<Item = Slot> + use<'_> {
+        let (index, at) = self.find(|it| it <= through);
+        let whole = self.runs[..index].iter().flat_map(|run| &run.slots);
+        let part = self.runs.get(index).into_iter().flat_map(move |run| &run.slots[..at]);
+        whole.chain(part).rev().copied()
+    }
+
+    /// The slots that were updated at `since` or later. It is for the index of [`Sort::Recent`].
+    pub(super) fn updated_since(&self, since: Timestamp) -> impl Iterator<Item = Slot> + use<'_> {
+        let oldest = Rank(Reverse::default(), Reverse(since.as_millisecond()));
+        self.walk(None).flatten().copied().take_while(move |&slot| self.ranks[slot] <= oldest)
     }
 
     /// The `slots` that rank no better than `after`, best first. Ties come in any order.

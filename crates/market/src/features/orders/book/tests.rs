@@ -3,7 +3,7 @@
 use gangway_core::Random;
 use serde_json::json;
 
-use super::entry::{ListedOrder, Owner};
+use super::entry::{Profile, Record};
 use super::*;
 use crate::features::orders::Order;
 use crate::features::reviews::reputation::{Rating, Reputation};
@@ -11,7 +11,7 @@ use crate::protocol::wire::{Raw, Time};
 
 const ASSETS: [&str; 4] = ["BTC", "XMR", "BLURT", "BARTER"];
 const FIATS: [&str; 3] = ["EUR", "USD", "NGN"];
-const REGIONS: [&str; 6] = ["Berlin", "ZÜRICH", "North Berwick", "大阪", "İzmir", ""];
+const REGIONS: [&str; 6] = ["Berlin", "ZÜRICH", "North - Berwick", "大阪", "İzmir", ""];
 const METHODS: [&str; 4] = ["Cash", "sepa", "PAY_xmr", "Wise"];
 
 struct Dice(Random);
@@ -33,7 +33,7 @@ impl Dice {
         Timestamp::from_second(self.below(20).into()).unwrap()
     }
 
-    fn trader(&self, account: &str) -> Trader {
+    fn trader(&self, account: &str) -> (OwnerFacts, Vec<ListedOrder>) {
         let raw = |value| Raw(serde_json::value::to_raw_value(&value).unwrap());
         let order = |number| Order {
             account: account.to_owned(),
@@ -55,13 +55,6 @@ impl Dice {
             updated_at: Time(self.time()),
             expires_at: (self.below(5) == 0).then(|| Time(self.time())),
         };
-        let owner = Owner {
-            account: account.to_owned(),
-            first_trade_at: None,
-            posting_pubkey: None,
-            display_name: None,
-            json_metadata: None,
-        };
         let reviews: Vec<_> =
             (0..self.below(3)).map(|_| (self.below(5) + 1, self.time())).collect();
         let reputation = Reputation {
@@ -69,38 +62,54 @@ impl Dice {
             trades: self.pick(&[0, 0, 0, 1, 4, 150]),
         };
         let listings = (0..self.below(4)).map(|number| ListedOrder::new(&order(number), None));
-        Trader::new(&owner, reputation, listings.collect())
+        let (record, profile) =
+            (Record::new(reputation, None, None), Fields::of(&Profile::default()));
+        (OwnerFacts { account: account.into(), record, profile }, listings.collect())
     }
 
     fn filter(&self) -> Filter {
-        let some = |choices| [self.maybe(choices), self.maybe(choices)].into_iter().flatten();
+        let some = |choices: &[&'static str]| {
+            [self.maybe(choices), self.maybe(choices)].into_iter().flatten()
+        };
         Filter {
             asset: self.maybe(&ASSETS),
             side: self.maybe(&[Side::Buy, Side::Sell]),
             fiats: some(&FIATS).map(str::to_owned).collect(),
             region: self
-                .maybe(&["E", "ber", "erl", "zürich", "阪", "iz", "berlick"])
+                .maybe(&[
+                    "E", "ber", "erl", "zürich", "阪", "iz", "berlick", "zuri", "- b", "\u{301}",
+                ])
                 .map(fold_case),
-            methods: some(&METHODS).map(fold_method).collect(),
+            methods: some(&["Cash", "sepa", "PAY_xmr", "wis", "a"]).map(fold_method).collect(),
             min_trades: self.maybe(&[1, 4, 5, 100]).unwrap_or(0),
+            updated_since: (self.below(4) == 0).then(|| self.time()),
+            is_loose: self.below(2) == 0,
             ..Filter::default()
         }
     }
+}
+
+/// Makes the book show exactly these orders of their owner.
+fn replace(book: &mut Book, (owner, listings): (OwnerFacts, Vec<ListedOrder>)) {
+    let (account, kept) = (owner.account.clone(), listings.len());
+    book.set_owner(owner).into_iter().for_each(|listing| book.put(listing));
+    listings.into_iter().for_each(|listing| book.put(listing.into()));
+    (kept..4).for_each(|number| book.remove(&OrderId::new(&account, &format!("order-{number}"))));
 }
 
 #[test]
 fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
     let (dice, now) = (Dice(Random::seeded(4)), Timestamp::from_second(10).unwrap());
     let (mut book, mut compared) = (Book::default(), 0);
-    for round in 0..1_000 {
+    for round in 0..1_200 {
         let account = format!("trader-{}", dice.below(120));
-        book.remove(&account);
-        book.add(dice.trader(&account));
+        replace(&mut book, dice.trader(&account));
 
         let (filter, sort, limit) = (dice.filter(), dice.pick(&Sort::ALL), dice.pick(&[1, 3, 50]));
         let matches = book.entries.iter().flatten().filter(|entry| filter.matches(entry, now));
-        let mut expected: Vec<_> = matches.map(|entry| sort.key(entry)).collect();
-        expected.sort();
+        let mut expected: Vec<_> = matches.collect();
+        expected.sort_by_key(|entry| sort.key(entry));
+        let expected: Vec<_> = expected.iter().map(|entry| entry.listing.id.clone()).collect();
 
         let (mut paged, mut after) = (Vec::new(), None);
         while paged.is_empty() || after.is_some() {
@@ -109,7 +118,11 @@ fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
             if page.items.is_empty() {
                 break;
             }
-            paged.extend(page.items.into_iter().map(|entry| sort.key(entry)));
+            paged.extend(page.items.iter().map(|entry| entry.listing.id.clone()));
+            if let Some(next) = &page.next {
+                let before = book.cursor_before(&filter, next, limit, now);
+                assert_eq!(json!(before), json!(after), "round {round}");
+            }
             after = page.next;
         }
         assert_eq!(paged, expected, "round {round}: {filter:?} by {sort:?}");
@@ -117,38 +130,29 @@ fn pages_hold_exactly_what_a_scan_and_a_sort_would_give() {
     }
     assert!(compared > 10_000, "the filters matched only {compared} orders");
 
-    (0..120).for_each(|number| book.remove(&format!("trader-{number}")));
-    assert!(
-        book.slots_by_term.is_empty()
-            && book.sort_indexes.iter().all(|it| it.walk(None).count() == 0)
-    );
+    let ids: Vec<_> = book.recent().map(|entry| entry.listing.id.clone()).collect();
+    ids.iter().for_each(|id| book.remove(id));
+    assert!(book.terms.is_empty() && book.traders.is_empty());
+    assert!(book.sort_indexes.iter().all(|index| index.walk(None).count() == 0));
     assert_eq!(book.vacant.len(), book.entries.len());
 }
 
 #[test]
-fn a_revision_ends_as_a_new_book_would_and_leaves_unchanged_orders_in_place() {
-    let traders = |seeds: [u64; 3], count| -> Vec<_> {
-        let trader =
-            |n: usize| Dice(Random::seeded(seeds[n % 3] + n as u64)).trader(&format!("t{n}"));
-        (0..count).map(trader).collect()
+fn a_new_profile_shows_on_every_order_and_moves_none() {
+    let trader = || {
+        let mut traders = (0..).map(|seed| Dice(Random::seeded(seed)).trader("ann"));
+        traders.find(|(_, listings)| listings.len() == 3).unwrap()
     };
-    let revise = |book: &mut Book, traders| {
-        let mut revision = Revision::of(book.owners());
-        revision.found(traders, book);
-        revision.apply(book);
-    };
-    let written = |book: &Book| {
-        let (entries, mut json): (Vec<_>, _) = (book.recent().collect(), Vec::new());
-        BookEntry::write_all(&entries, &mut json, View::Book, Timestamp::UNIX_EPOCH);
-        String::from_utf8(json).unwrap()
-    };
-    let (mut book, mut new) = (Book::default(), Book::default());
-    revise(&mut book, traders([0, 0, 0], 60));
-    let before: Vec<_> = book.recent().map(|entry| entry.listing.clone()).collect();
-    revise(&mut book, traders([0, 0, 0], 60));
-    assert!(before.len() > 60 && before.iter().all(|listing| Arc::strong_count(listing) == 2));
+    let mut book = Book::default();
+    replace(&mut book, trader());
+    let before: Vec<_> = book.recent().cloned().collect();
 
-    revise(&mut book, traders([0, 100, 0], 50));
-    traders([0, 100, 0], 50).into_iter().for_each(|trader| new.add(trader));
-    assert_eq!(written(&book), written(&new));
+    let profile = Fields::of(&json!({"display_name": "Anna"}));
+    assert!(book.set_owner(OwnerFacts { profile, ..trader().0 }).is_empty());
+    for (old, new) in before.into_iter().zip(book.recent()) {
+        assert!(Arc::ptr_eq(&old.listing, &new.listing) && old.is_same_as(new));
+        let mut json = Vec::new();
+        BookRow::new(old, |_| None).unwrap().write(&mut json, View::Book, Timestamp::UNIX_EPOCH);
+        assert!(String::from_utf8(json).unwrap().contains(r#""display_name":"Anna""#));
+    }
 }
