@@ -192,8 +192,7 @@ fn paypal_fixed_fee(currency: Currency) -> Option<i128> {
 
 /// About what `cents` are worth in the minor units of `currency`, rounded up.
 fn from_us_cents(cents: i128, currency: Currency) -> Option<i128> {
-    let has_currency = |codes: &str| codes.split(' ').any(|code| code == currency.code());
-    let (per_ten_dollars, _) = PER_TEN_DOLLARS.iter().find(|(_, codes)| has_currency(codes))?;
+    let per_ten_dollars = currency.look_up(PER_TEN_DOLLARS)?;
     Some(div_ceil(cents * per_ten_dollars * 10_i128.pow(currency.exponent()), 1_000))
 }
 

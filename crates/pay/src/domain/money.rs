@@ -179,7 +179,7 @@ impl Currency {
     }
 
     /// The value of the row that lists this currency among its codes.
-    pub(crate) fn look_up<T: Copy>(self, table: &[(T, &str)]) -> Option<T> {
+    pub fn look_up<T: Copy>(self, table: &[(T, &str)]) -> Option<T> {
         table.iter().find(|(_, codes)| self.is_among(codes)).map(|(value, _)| *value)
     }
 }
