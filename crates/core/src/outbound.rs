@@ -20,7 +20,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, redirect, retry};
 use url::{Host, Url};
 
@@ -288,6 +288,11 @@ impl Reply {
     /// Whether the status means that a retry may succeed: 408, 429 or 5xx.
     pub fn is_transient(&self) -> bool {
         matches!(self.status, 408 | 429 | 500..)
+    }
+
+    /// Where a redirect points, as the server wrote it. The client never follows one by itself.
+    pub fn redirect(&self) -> Option<&str> {
+        self.headers.get(LOCATION).filter(|_| (300..400).contains(&self.status))?.to_str().ok()
     }
 
     /// How long after `now` the server asks us to wait. The server chooses this number, so the

@@ -7,13 +7,13 @@ use std::time::Duration;
 use gangway_chain::SOCKS_PROXY;
 use gangway_core::config::{Config, Secret};
 use gangway_core::urls;
+use gangway_prices::sources::{COINGECKO_DATED, COINGECKO_DATED_PAID, COINPAPRIKA_DATED, Source};
+use gangway_prices::{
+    Decimal, Endpoint, Limits, Query, Schedule, USUAL_INTERVAL, interval_within, parse_url,
+};
 use jiff::SignedDuration;
 use url::Url;
 
-use super::judgement::Limits;
-use super::rate::Decimal;
-use super::refresher::{self, Schedule, USUAL_INTERVAL};
-use super::sources::{PriceApi, PriceSource, Query};
 use super::{Coin, Rate};
 
 gangway_core::settings! {
@@ -42,9 +42,9 @@ gangway_core::settings! {
     /// The plausible prices of STEEM. In USD, 0.01..5.
     PRICE_STEEM_RANGE: RangeInclusive<Decimal>, with price_range;
     /// Where CoinGecko's API is.
-    COINGECKO_URL: Url = "https://api.coingecko.com", with base_url;
+    COINGECKO_URL: Url = "https://api.coingecko.com", with parse_url;
     /// A key for CoinGecko's free or paid plan.
-    COINGECKO_API_KEY: Secret [secret], with api_key;
+    COINGECKO_API_KEY: Secret [secret], with Endpoint::parse_key;
     /// PRICE_REFRESH_SECS for CoinGecko alone.
     COINGECKO_REFRESH_SECS: u64, in 10..=86_400;
     /// What CoinGecko calls BLURT.
@@ -54,7 +54,7 @@ gangway_core::settings! {
     /// What CoinGecko calls STEEM.
     COINGECKO_STEEM_ID: String = "steem", with plain_id;
     /// Where CoinPaprika's API is.
-    COINPAPRIKA_URL: Url = "https://api.coinpaprika.com", with base_url;
+    COINPAPRIKA_URL: Url = "https://api.coinpaprika.com", with parse_url;
     /// PRICE_REFRESH_SECS for CoinPaprika alone.
     COINPAPRIKA_REFRESH_SECS: u64, in 10..=86_400;
     /// What CoinPaprika calls BLURT.
@@ -63,6 +63,26 @@ gangway_core::settings! {
     COINPAPRIKA_HIVE_ID: String = "hive-hive", with plain_id;
     /// What CoinPaprika calls STEEM.
     COINPAPRIKA_STEEM_ID: String = "steem-steem", with plain_id;
+}
+
+#[gangway_core::word_enum("lowercase")]
+#[strum(ascii_case_insensitive, parse_err_ty = String, parse_err_fn = unknown_api)]
+enum PriceApi {
+    CoinGecko,
+    CoinPaprika,
+}
+
+impl PriceApi {
+    fn source(self) -> &'static Source {
+        match self {
+            Self::CoinGecko => &COINGECKO_DATED,
+            Self::CoinPaprika => &COINPAPRIKA_DATED,
+        }
+    }
+}
+
+fn unknown_api(_: &str) -> String {
+    "must be coingecko or coinpaprika".to_owned()
 }
 
 #[derive(Clone, Debug)]
@@ -113,11 +133,12 @@ impl PriceSettings {
         }
         let mut queries = Vec::new();
         for provider in providers.into_iter().filter(|_| !fetched.is_empty()) {
-            let ids = Vec::from_iter(fetched.iter().map(|&it| (it, coin_id(config, provider, it))));
-            let batches = provider.batches(&ids);
+            let with_id = |&coin: &Coin| (coin.coin().as_str(), coin_id(config, provider, coin));
+            let ids = Vec::from_iter(fetched.iter().map(with_id));
+            let batches = ids.chunks(provider.source().coins_per_request);
             let schedule = schedule(config, provider, batches.len(), interval, max_age);
-            let source = source(config, provider, schedule);
-            queries.extend(batches.map(|coins| source.query(coins, &currency)));
+            let endpoint = endpoint(config, provider, schedule);
+            queries.extend(batches.map(|coins| endpoint.query(coins, &currency)));
         }
         Self { currency, coins, queries }
     }
@@ -137,7 +158,8 @@ fn schedule(
         PriceApi::CoinPaprika => COINPAPRIKA_REFRESH_SECS.read(config),
     };
     let interval = own.or(shared).map(Duration::from_secs).unwrap_or_else(|| {
-        let free = refresher::interval_within(provider.free_monthly_calls(), queries);
+        let quota = provider.source().monthly_calls;
+        let free = quota.map_or(USUAL_INTERVAL, |calls| interval_within(calls, queries));
         // If the maximum age is too short for the free plan's interval, the operator wants a faster
         // one.
         if free < max_age { free.max(USUAL_INTERVAL) } else { USUAL_INTERVAL }
@@ -166,16 +188,21 @@ fn plausible(config: &mut Config, coin: Coin, currency: &str) -> Option<RangeInc
     }
 }
 
-fn source(config: &mut Config, provider: PriceApi, schedule: Schedule) -> PriceSource {
-    let (setting, api_key) = match provider {
-        PriceApi::CoinGecko => (COINGECKO_URL, COINGECKO_API_KEY.read(config)),
-        PriceApi::CoinPaprika => (COINPAPRIKA_URL, None),
+fn endpoint(config: &mut Config, provider: PriceApi, schedule: Schedule) -> Endpoint {
+    let (setting, version, api_key) = match provider {
+        PriceApi::CoinGecko => (COINGECKO_URL, "/api/v3", COINGECKO_API_KEY.read(config)),
+        PriceApi::CoinPaprika => (COINPAPRIKA_URL, "/v1", None),
     };
     let url = setting.read(config);
     if urls::is_onion(&url) && !SOCKS_PROXY.is_set(config) {
         setting.fault(config, format_args!("is an onion address, which needs {SOCKS_PROXY}"));
     }
-    PriceSource { provider, base_url: urls::base(&url), api_key, schedule }
+    // The providers' documents give their addresses with these paths.
+    let base = urls::base(&url);
+    let base = base.trim_end_matches("/api/v3").trim_end_matches("/v1").to_owned() + version;
+    let is_paid = provider == PriceApi::CoinGecko && base.starts_with("https://pro-api.");
+    let source = if is_paid { &COINGECKO_DATED_PAID } else { provider.source() };
+    Endpoint { api_key, ..Endpoint::new(source, base, schedule) }
 }
 
 fn coin_id(config: &mut Config, provider: PriceApi, coin: Coin) -> String {
@@ -200,17 +227,6 @@ fn price_range(text: &str) -> Result<RangeInclusive<Decimal>, &'static str> {
         Some([Ok(low), Ok(high)]) if low < high => Ok(low..=high),
         _ => Err("must be a low and a high price above zero, such as 0.01..5"),
     }
-}
-
-/// It must be secure, because anyone who could change a response would set our prices. Tor makes
-/// plain HTTP to an onion service secure.
-fn base_url(text: &str) -> Result<Url, &'static str> {
-    urls::parse_http(text).ok().filter(urls::is_onion).map_or_else(|| urls::parse_secure(text), Ok)
-}
-
-fn api_key(text: &str) -> Result<Secret, &'static str> {
-    let fits = text.len() <= 200 && text.bytes().all(|byte| byte.is_ascii_graphic());
-    fits.then(|| Secret::new(text)).ok_or("must be at most 200 ASCII characters, with no space")
 }
 
 fn plain_id(text: &str) -> Result<String, &'static str> {

@@ -1,5 +1,7 @@
 //! Settings, and the worker against a stand-in that answers in both sources' documented shapes.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::State;
@@ -10,6 +12,7 @@ use gangway_core::config::{Config, Env};
 use gangway_core::testing::TestDatabase;
 use gangway_core::worker::Worker;
 use gangway_core::{ManualClock, test_on_both_databases};
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -84,7 +87,7 @@ struct Rig {
 
 struct Instance {
     prices: Prices,
-    refresher: Refresher,
+    refresher: Refresher<Decimal>,
     clock: Clock,
 }
 
@@ -338,7 +341,7 @@ fn each_source_has_the_pace_of_its_free_plan_unless_the_operator_sets_one() {
     let intervals = |coins: usize, settings: &[(&str, &str)]| {
         let settings = [&[("PRICE_SOURCES", "coingecko,coinpaprika")], settings].concat();
         let queries = read(&settings, &Coin::ALL[..coins]).unwrap().queries;
-        Vec::from_iter(queries.iter().map(|it| it.schedule.interval.as_secs()))
+        Vec::from_iter(queries.iter().map(|it| it.endpoint.schedule.interval.as_secs()))
     };
     assert_eq!(intervals(1, &[]), [300, 300]);
     assert_eq!(intervals(2, &[]), [300, 300, 300]);

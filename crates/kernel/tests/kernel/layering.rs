@@ -24,8 +24,9 @@ const USES: &[(&str, &[&str])] = &[
     ("chain", &["graphene", "core"]),
     ("devnet", &["graphene"]),
     ("standins", &["core"]),
-    ("join", &["web", "pay", "chain"]),
-    ("market", &["web", "chain"]),
+    ("prices", &["core"]),
+    ("join", &["web", "pay", "chain", "prices"]),
+    ("market", &["web", "chain", "prices"]),
     ("demo", ANY),
     ("gangway", ANY),
 ];

@@ -7,28 +7,29 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const UNITS_PER_COIN: u128 = 1_000;
 
 /// What one whole coin is worth in the currency. It is above zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Rate(pub(super) Decimal);
+pub struct Rate(pub(crate) Decimal);
 
 impl Rate {
     /// What `units` of this coin cost, in the currency's minor units, of which 10^`exponent` make
     /// one.
-    pub(crate) fn cost_in_fiat(self, units: i64, exponent: u32) -> Option<i64> {
+    pub fn cost_in_fiat(self, units: i64, exponent: u32) -> Option<i64> {
         convert(units, self.per_unit(exponent)?, u128::div_ceil)
     }
 
     /// What `units` of this coin cost, in units of the coin whose rate is `other`.
-    pub(crate) fn cost_in_coin(self, units: i64, other: Self) -> Option<i64> {
+    pub fn cost_in_coin(self, units: i64, other: Self) -> Option<i64> {
         convert(units, (self.0.0, other.0.0), u128::div_ceil)
     }
 
     /// The units of this coin that `minor` units of the currency buy.
-    pub(crate) fn bought_with_fiat(self, minor: i64, exponent: u32) -> Option<i64> {
+    pub fn bought_with_fiat(self, minor: i64, exponent: u32) -> Option<i64> {
         let (numerator, denominator) = self.per_unit(exponent)?;
         convert(minor, (denominator, numerator), u128::div_euclid)
     }
@@ -69,13 +70,27 @@ const MAX_CHARS: usize = 64;
 
 /// A number from 0 to under 10¹², as a count of 10⁻¹².
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Decimal(pub(super) u128);
+pub struct Decimal(pub(crate) u128);
 
 impl Decimal {
-    pub(super) const SCALE: u128 = 1_000_000_000_000;
+    pub(crate) const SCALE: u128 = 1_000_000_000_000;
+}
 
-    /// Reads a JSON number, such as `0.0021` or `2.1e-3`. Decimals past the twelfth are dropped.
-    pub(super) fn from_json(text: &str) -> Option<Self> {
+/// How an app keeps a source's numbers.
+pub trait Number: Copy + Send + Sync + Serialize + DeserializeOwned + 'static {
+    /// Reads a JSON number, such as `0.0021` or `2.1e-3`.
+    fn from_json(text: &str) -> Option<Self>;
+}
+
+impl Number for f64 {
+    fn from_json(text: &str) -> Option<Self> {
+        text.parse().ok().filter(|number: &f64| number.is_finite())
+    }
+}
+
+impl Number for Decimal {
+    /// Decimals past the twelfth are dropped.
+    fn from_json(text: &str) -> Option<Self> {
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
         let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_digit());

@@ -1,22 +1,22 @@
-//! Decides whether the sources' prices can be trusted as a rate.
+//! Makes one price of the sources' prices: strictly for money, and leniently for display.
 
 use std::ops::RangeInclusive;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::Rate;
-use super::rate::Decimal;
+use crate::{Decimal, Rate};
 
 /// One source's price for one coin.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct SourcePrice {
-    pub price: Decimal,
+pub struct SourcePrice<N = Decimal> {
+    pub price: N,
     pub as_of: Timestamp,
 }
 
+/// What [`judge`] demands of the prices.
 #[derive(Clone, Debug)]
-pub(super) struct Limits {
+pub struct Limits {
     pub max_age: SignedDuration,
     /// Starts above zero.
     pub plausible: RangeInclusive<Decimal>,
@@ -26,7 +26,7 @@ pub(super) struct Limits {
 
 /// Why a coin has no rate for now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Unpriced {
+pub enum Unpriced {
     #[error("no source has given a price yet")]
     NeverFetched,
     #[error("the newest price is from {as_of}, which is too long ago")]
@@ -39,11 +39,11 @@ pub(crate) enum Unpriced {
 
 /// Ignores stale prices. If all the others are plausible and close together, the rate is their
 /// midpoint.
-pub(super) fn judge(
-    readings: &[SourcePrice],
-    limits: &Limits,
-    now: Timestamp,
-) -> Result<Rate, Unpriced> {
+///
+/// # Errors
+///
+/// If no price is fresh, or a fresh one is implausible or too far from another.
+pub fn judge(readings: &[SourcePrice], limits: &Limits, now: Timestamp) -> Result<Rate, Unpriced> {
     let as_of = readings.iter().map(|it| it.as_of).max().ok_or(Unpriced::NeverFetched)?;
     let fresh = readings.iter().filter(|it| now.duration_since(it.as_of) <= limits.max_age);
     let prices = fresh.map(|it| it.price);
@@ -57,9 +57,33 @@ pub(super) fn judge(
     Ok(Rate(Decimal(low.0.midpoint(high.0))))
 }
 
+/// The mean of the values that differ from their median by at most the share `tolerance`. If none
+/// is that close, it is the median.
+pub fn blend(values: &[f64], tolerance: f64) -> Option<f64> {
+    let median = median(values.to_vec())?;
+    let close = values.iter().filter(|&value| (value - median).abs() / median <= tolerance);
+    let count = close.clone().count();
+    Some(if count == 0 { median } else { close.sum::<f64>() / count as f64 })
+}
+
+/// The middle value, or the mean of the middle two.
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_unstable_by(f64::total_cmp);
+    let upper = *values.get(values.len() / 2)?;
+    Some(values[(values.len() - 1) / 2].midpoint(upper))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Number;
+
+    #[test]
+    fn a_blend_leaves_out_what_is_far_from_the_median() {
+        assert_eq!(blend(&[], 0.05), None);
+        assert_eq!(blend(&[100.0, 500.0, 97.0, 104.0, 99.0], 0.05), Some(100.0));
+        assert_eq!(blend(&[100.0, 200.0], 0.05), Some(150.0));
+    }
 
     /// Each reading is a price and its age in seconds.
     #[track_caller]
