@@ -14,7 +14,7 @@ use crate::indexer::ingest::Indexer;
 use crate::indexer::updater::{CursorWatch, HeadWatch, ViewUpdater};
 use crate::log::Cursor;
 use crate::log::feed::Feed;
-use crate::settings::{self, Settings};
+use crate::settings::{self, Settings, branding};
 use crate::{MIGRATIONS, cli, web};
 
 /// The marketplace indexer.
@@ -36,7 +36,8 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [settings::KEYS, settings::fees::KEYS, BLURT_KEYS].concat()
+        [settings::KEYS, settings::fees::KEYS, branding::KEYS, branding::CHAT_LINK_KEYS, BLURT_KEYS]
+            .concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {

@@ -9,6 +9,7 @@ pub(crate) mod accounts;
 pub(crate) mod chat;
 pub(crate) mod fees;
 pub(crate) mod moderation;
+mod instance;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
@@ -52,6 +53,7 @@ pub(crate) static FEATURES: &[Feature] = &[
     releases::FEATURE,
     operators::FEATURE,
     fees::FEATURE,
+    instance::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then

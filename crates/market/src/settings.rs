@@ -1,5 +1,6 @@
 //! Market's settings.
 
+pub(crate) mod branding;
 pub(crate) mod fees;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use gangway_web::Context;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+use self::branding::Branding;
 use self::fees::{CoinFee, ExternalCoin};
 use crate::protocol::TICKERS;
 
@@ -46,12 +48,15 @@ gangway_core::settings! {
     MARKET_ATTESTATION_PHASE: AttestationPhase = "launch",
         with |text| text.parse().map_err(|_| "must be launch or steady");
     /// The tickers that cannot be listed, comma-separated.
-    MARKET_DISABLED_ASSETS: BTreeSet<String>,
+    MARKET_DISABLED_ASSETS: Vec<String>,
         with |text| or_none(text, |text| some_of(text, &TICKERS));
     /// Payment methods, comma-separated. An order that offers only these is rejected.
     MARKET_DISABLED_PAYMENT_METHODS: Vec<String>, with |text| or_none(text, parse_list);
-    /// This instance's origin in the directory. By default, PUBLIC_ORIGIN.
+    /// The origin in feeds and links. By default, PUBLIC_ORIGIN.
     MARKET_PUBLIC_ORIGIN: Origin;
+    /// This instance's origin in the directory. By default, MARKET_PUBLIC_ORIGIN without a leading
+    /// `indexer.`.
+    MARKET_INSTANCE_ORIGIN: Origin;
     /// Other sites whose scripts may read the API, comma-separated.
     MARKET_ALLOWED_ORIGINS: Vec<Origin>, with |text| or_none(text, parse_list);
     /// How many blocks the index may be behind the head and still be healthy.
@@ -70,7 +75,14 @@ pub struct Settings {
     /// Overrides the chain's block interval.
     poll_interval: Option<Duration>,
     pub(crate) rules: Rules,
+    /// The origin that links are built on.
+    pub(crate) site_url: Option<String>,
+    /// The origin under which the directory lists this instance.
     pub(crate) own_origin: Option<String>,
+    pub(crate) branding: Branding,
+    /// These two are in the operator's order, which [`Rules`] does not keep.
+    pub(crate) disabled_assets: Vec<String>,
+    pub(crate) disabled_payment_methods: Vec<String>,
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) stale_lag: u32,
     pub(crate) probes_instances: bool,
@@ -103,12 +115,18 @@ impl Settings {
     pub fn read(config: &mut Config) -> Option<Self> {
         let site_origin = config.public_origin().map(|url| Origin(urls::origin(&url)));
         let allowed_origins = MARKET_ALLOWED_ORIGINS.read(config).unwrap_or_default();
+        let site_url = MARKET_PUBLIC_ORIGIN.read(config).or(site_origin).map(|origin| origin.0);
+        let own_origin = MARKET_INSTANCE_ORIGIN.read(config).map(|origin| origin.0);
         Some(Self {
             poll_interval: HEAD_POLL_INTERVAL_MS.read(config).map(Duration::from_millis),
             pool: PoolSettings::read_blurt(config),
             http: HttpSettings::read(config),
             start_block: MARKET_START_BLOCK.read(config),
-            own_origin: MARKET_PUBLIC_ORIGIN.read(config).or(site_origin).map(|origin| origin.0),
+            own_origin: own_origin.or(site_url.as_ref().map(|url| url.replace("//indexer.", "//"))),
+            branding: Branding::read(config, site_url.as_deref()),
+            site_url,
+            disabled_assets: MARKET_DISABLED_ASSETS.read(config).unwrap_or_default(),
+            disabled_payment_methods: disabled_payment_methods(config),
             allowed_origins: allowed_origins.into_iter().map(|origin| origin.0).collect(),
             stale_lag: MARKET_STALE_LAG_THRESHOLD.read(config),
             probes_instances: MARKET_PROBE_INSTANCES.read(config),
@@ -138,7 +156,6 @@ impl Settings {
 impl Rules {
     fn read(config: &mut Config) -> Self {
         let official = MARKET_OFFICIAL_ACCOUNT.read(config);
-        let methods = MARKET_DISABLED_PAYMENT_METHODS.read(config).unwrap_or_default();
         Self {
             official_account: official.to_string(),
             official_key: MARKET_OFFICIAL_POSTING_PUBKEY.read(config),
@@ -152,10 +169,15 @@ impl Rules {
             xmr_fee: CoinFee::read(config, ExternalCoin::Xmr),
             operator_tag: fees::MARKET_INSTANCE_OPERATOR_TAG.read(config),
             is_steady_phase: MARKET_ATTESTATION_PHASE.read(config) == AttestationPhase::Steady,
-            disabled_assets: MARKET_DISABLED_ASSETS.read(config).unwrap_or_default(),
-            disabled_payment_methods: methods.iter().map(|method| method.to_lowercase()).collect(),
+            disabled_assets: MARKET_DISABLED_ASSETS.read(config).into_iter().flatten().collect(),
+            disabled_payment_methods: disabled_payment_methods(config).into_iter().collect(),
         }
     }
+}
+
+fn disabled_payment_methods(config: &mut Config) -> Vec<String> {
+    let methods = MARKET_DISABLED_PAYMENT_METHODS.read(config).unwrap_or_default();
+    methods.iter().map(|method| method.to_lowercase()).collect()
 }
 
 #[derive(PartialEq, strum::EnumString)]
@@ -183,7 +205,7 @@ fn or_none<T: Default, E>(text: &str, parse: impl FnOnce(&str) -> Result<T, E>) 
 }
 
 /// Parses a list whose items must be among `choices`, in any case.
-fn some_of(text: &str, choices: &[&str]) -> Result<BTreeSet<String>, String> {
+fn some_of<T: FromIterator<String>>(text: &str, choices: &[&str]) -> Result<T, String> {
     let choose = |item: String| match choices.iter().find(|it| it.eq_ignore_ascii_case(&item)) {
         Some(choice) => Ok(choice.to_string()),
         None => Err(format!("`{item}` is not one of {}", choices.join(", "))),
