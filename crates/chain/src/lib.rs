@@ -3,7 +3,7 @@
 //! A [`Pool`] compares the nodes' answers, so that with a quorum of two, one node alone can neither
 //! invent nor hide anything. A [`Follower`] reads blocks through it, after a [`CatchUp`] if it is
 //! far behind, and a [`Scan`] reads a range of blocks. None of them spawns a task or has its own
-//! timer: the clock and the [`Transport`] are passed in.
+//! timer: the clock and the [`Transport`] are passed in. A [`Relay`] lends the pool to visitors.
 //!
 //! ```no_run
 //! # use gangway_chain::{ChainError, Follower, Pool};
@@ -35,7 +35,7 @@ pub use follower::{Follower, Polled};
 pub use node::{Head, Identity, Node, RpcError};
 pub use pool::{
     Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
-    Pool, Reach, Round, Scan,
+    Pool, Reach, Receipt, Relay, RelayError, Round, Scan,
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use settings::{

@@ -13,11 +13,12 @@ use gangway_graphene::{BlockId, ChainId, ChainTime, Network};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::refusal::{ErrorReply, Refusal};
 use crate::served::read_blocks;
 use crate::transport::MAX_BATCH_REPLY_BYTES;
-use crate::{Block, NodeUrl, Transport};
+use crate::{Block, HttpReply, NodeUrl, Transport};
 
 /// The most calls that any node is asked in one batch.
 const MAX_BATCH: u32 = 1_000;
@@ -269,12 +270,45 @@ impl Node {
         result(&self.post(request(1, method, params)).await?)
     }
 
+    /// Calls a method of `condenser_api`, and keeps the reply as it was served. Bytes that are not
+    /// UTF-8 are replaced.
+    pub(crate) async fn verbatim(
+        &self,
+        method: &str,
+        params: &str,
+        waits_for_a_block: bool,
+    ) -> Result<Verbatim, RpcError> {
+        let request = request(1, &format!("condenser_api.{method}"), params).into_bytes();
+        let reply = match waits_for_a_block {
+            true => self.transport.post_and_wait_for_a_block(&self.url, request).await?,
+            false => self.transport.post(&self.url, request).await?,
+        };
+        let reply: Reply<_> = parse(String::from_utf8_lossy(&body_of(reply)?).as_bytes())?;
+        let Some(error) = reply.error else {
+            return reply.result.map(Verbatim::Result).ok_or(RpcError::Malformed);
+        };
+        let words = error.message.to_string().chars().take(MAX_ERROR_CHARS).collect();
+        Ok(Verbatim::Error(error.classify(), words))
+    }
+
     async fn post(&self, request: String) -> Result<Vec<u8>, RpcError> {
-        let reply = self.transport.post(&self.url, request.into_bytes()).await?;
-        match reply.status {
-            200 => Ok(reply.body),
-            status => Err(RpcError::Http { status, retry_after: reply.retry_after }),
-        }
+        body_of(self.transport.post(&self.url, request.into_bytes()).await?)
+    }
+}
+
+/// A node's reply to a call that a visitor chose.
+pub(crate) enum Verbatim {
+    Result(Box<RawValue>),
+    /// With the start of the node's own message.
+    Error(Refusal, String),
+}
+
+const MAX_ERROR_CHARS: usize = 4_096;
+
+fn body_of(reply: HttpReply) -> Result<Vec<u8>, RpcError> {
+    match reply.status {
+        200 => Ok(reply.body),
+        status => Err(RpcError::Http { status, retry_after: reply.retry_after }),
     }
 }
 
@@ -312,6 +346,13 @@ pub enum RpcError {
     MissingBlock(u32),
     #[error("it is on another chain than the one expected")]
     WrongChain,
+}
+
+impl RpcError {
+    /// Whether the node may have acted on the call all the same.
+    pub(crate) fn may_have_arrived(&self) -> bool {
+        !matches!(self, Self::Transport(OutboundError::NotSent(_)) | Self::WrongChain)
+    }
 }
 
 pub(crate) fn request(id: u32, method: &str, params: impl Display) -> String {

@@ -12,9 +12,11 @@ mod checks;
 mod fetch;
 mod health;
 mod reads;
+mod relay;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use gangway_core::Clock;
 use gangway_graphene::{ChainId, Network};
@@ -28,6 +30,7 @@ pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round, Scan};
 use self::health::{Health, Period};
 pub use self::reads::{Account, Accounts, Balances, Heads, Reach};
+pub use self::relay::{Receipt, Relay, RelayError};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
 /// Why the pool cannot answer now.
@@ -75,6 +78,12 @@ pub struct NodeState {
     pub url: NodeUrl,
     /// Why it does not count towards a quorum now.
     pub trouble: Option<String>,
+    pub last_error: Option<RpcError>,
+    pub failures_in_a_row: u32,
+    /// A moving average of how long its calls take. A failure clears it.
+    pub latency: Option<Duration>,
+    /// How much longer it is paused.
+    pub rest_left: Duration,
 }
 
 struct Member {
@@ -136,11 +145,8 @@ impl Pool {
     /// Each node's state. This makes no request.
     pub fn nodes(&self) -> Vec<NodeState> {
         let now = self.clock.now();
-        let state = |(url, member): (&NodeUrl, &Member)| NodeState {
-            url: url.clone(),
-            trouble: member.health.lock().trouble(now),
-        };
-        self.settings.nodes.iter().zip(&self.members).map(state).collect()
+        let state = |member: &Member| member.health.lock().state(member.node.url(), now);
+        self.members.iter().map(state).collect()
     }
 
     /// The head's number when it was last read, or 0. This makes no request.
@@ -174,7 +180,7 @@ impl Pool {
         place: usize,
         call: impl Future<Output = Result<T, RpcError>>,
     ) -> Result<T, RpcError> {
-        let member = &self.members[place];
+        let (member, asked_at) = (&self.members[place], self.clock.now());
         let outcome = match self.identify(member).await {
             Ok(()) => call.await,
             Err(error) => Err(error),
@@ -182,7 +188,7 @@ impl Pool {
         let mut health = member.health.lock();
         match &outcome {
             // A node that only lags has not failed.
-            Ok(_) | Err(RpcError::MissingBlock(_)) => health.succeed(),
+            Ok(_) | Err(RpcError::MissingBlock(_)) => health.succeed(self.clock.now().duration_since(asked_at).unsigned_abs()),
             Err(error) => {
                 tracing::debug!(node = %member.node, cause = %error, "A node failed a call");
                 health.fail(error, &self.settings, self.clock.now());

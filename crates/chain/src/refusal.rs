@@ -71,7 +71,7 @@ impl Refusal {
 #[serde(default)]
 pub(crate) struct ErrorReply {
     code: i64,
-    message: Text,
+    pub message: Text,
     data: Option<Exception>,
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use gangway_core::config::{Config, parse_list};
+use gangway_core::config::{Config, Env, parse_list};
 use gangway_core::outbound::Proxy;
 use gangway_core::{settings, urls};
 use gangway_graphene::{ChainId, Network};
@@ -83,6 +83,19 @@ pub struct NodeUrl(pub(crate) Url);
 impl NodeUrl {
     pub fn as_str(&self) -> &str {
         self.0.as_str()
+    }
+
+    pub fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default()
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        urls::is_loopback(&self.0)
+    }
+
+    /// Blurt's well-known public nodes, which are the default.
+    pub fn public_blurt_nodes() -> Vec<Self> {
+        BLURT_RPC_NODES.read(&mut Config::new(Env::new()))
     }
 }
 

@@ -17,12 +17,24 @@ const MAX_REPLY_BYTES: usize = 32 * 1024 * 1024;
 /// A batch whose reply is larger is asked for again in parts, which bounds a catch-up's memory.
 pub(crate) const MAX_BATCH_REPLY_BYTES: usize = 1_536 * 1024;
 
+/// The wait for the next block, if one witness misses its slot.
+const NEXT_BLOCK: Duration = Duration::from_secs(6);
+
 /// Sends requests to nodes. The default methods suit a transport that answers at once, in a run
 /// that is replayed from a seed.
 #[async_trait]
 pub trait Transport: Send + Sync {
     /// Sends `request`, which a node may safely get twice.
     async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError>;
+
+    /// As [`Self::post`], for a request that the node answers only after its next block.
+    async fn post_and_wait_for_a_block(
+        &self,
+        node: &NodeUrl,
+        request: Vec<u8>,
+    ) -> Result<HttpReply, OutboundError> {
+        self.post(node, request).await
+    }
 
     /// How long a request to `node` would now wait for its turn.
     fn next_turn_in(&self, _node: &NodeUrl) -> Duration {
@@ -77,11 +89,13 @@ impl HttpTransport {
             paces.entry(node.clone()).or_insert_with(|| Pace::new(per_second * 60, per_second))
         })
     }
-}
 
-#[async_trait]
-impl Transport for HttpTransport {
-    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
+    async fn send(
+        &self,
+        node: &NodeUrl,
+        request: Vec<u8>,
+        timeout: Duration,
+    ) -> Result<HttpReply, OutboundError> {
         let turn = self.pace_of(node).take(self.clock.now(), self.settings.timeout);
         match turn {
             Some(Duration::ZERO) => {}
@@ -93,12 +107,27 @@ impl Transport for HttpTransport {
         let reply = (self.outbound.post(node.as_str(), "application/json", request))
             .idempotent()
             .header("user-agent", &self.settings.user_agent)
-            .timeout(self.settings.timeout)
+            .timeout(timeout)
             .max_reply_bytes(max_reply_bytes)
             .send()
             .await?;
         let retry_after = reply.retry_after(self.clock.now());
         Ok(HttpReply { status: reply.status, retry_after, body: reply.body })
+    }
+}
+
+#[async_trait]
+impl Transport for HttpTransport {
+    async fn post(&self, node: &NodeUrl, request: Vec<u8>) -> Result<HttpReply, OutboundError> {
+        self.send(node, request, self.settings.timeout).await
+    }
+
+    async fn post_and_wait_for_a_block(
+        &self,
+        node: &NodeUrl,
+        request: Vec<u8>,
+    ) -> Result<HttpReply, OutboundError> {
+        self.send(node, request, self.settings.timeout + NEXT_BLOCK).await
     }
 
     fn next_turn_in(&self, node: &NodeUrl) -> Duration {
@@ -114,45 +143,51 @@ impl Transport for HttpTransport {
     }
 }
 
-/// No caller waits this long for a turn.
-const MAX_QUEUE: Duration = Duration::from_secs(30);
-
 /// A rate limiter. It gives out turns at a steady rate, and allows a burst after an idle period. It
 /// never sleeps itself.
 #[derive(Debug)]
 pub struct Pace {
     gap: Duration,
     burst: Duration,
-    /// The time by which the rate covers every turn that has been given out.
-    earned_at: Mutex<Timestamp>,
+    debt: Mutex<Debt>,
+}
+
+/// How long the rate needs, from a moment on, to cover every turn that has been given out. It is
+/// kept as a length, so that setting the clock back makes no one wait longer.
+#[derive(Clone, Copy, Debug, Default)]
+struct Debt {
+    length: Duration,
+    from: Timestamp,
+}
+
+impl Debt {
+    fn at(self, now: Timestamp) -> Duration {
+        self.length.saturating_sub(now.duration_since(self.from).try_into().unwrap_or_default())
+    }
 }
 
 impl Pace {
     /// `per_minute` turns a minute, of which `burst` may come at once. A rate of 0 is no limit.
     pub fn new(per_minute: u32, burst: u32) -> Self {
         let gap = Duration::from_mins(1).checked_div(per_minute).unwrap_or_default();
-        Self { gap, burst: gap * burst, earned_at: Timestamp::UNIX_EPOCH.into() }
+        Self { gap, burst: gap * burst, debt: Mutex::default() }
     }
 
     /// How long until a turn is available. This does not take a turn.
     pub fn next_turn_in(&self, now: Timestamp) -> Duration {
-        let start = (*self.earned_at.lock()).max(now);
-        let owed = (start + self.gap).duration_since(now).unsigned_abs();
-        // The bound matters only after the clock was set back.
-        Some(owed.saturating_sub(self.burst)).filter(|wait| *wait <= MAX_QUEUE).unwrap_or_default()
+        self.wait_after(self.debt.lock().at(now))
     }
 
     /// Takes a turn and says how long to wait for it, unless that would be longer than `patience`.
     pub fn take(&self, now: Timestamp, patience: Duration) -> Option<Duration> {
-        if self.gap.is_zero() {
-            return Some(Duration::ZERO);
-        }
-        let mut earned_at = self.earned_at.lock();
-        // The upper bound matters only after the clock was set back.
-        let start = (*earned_at).clamp(now, now + self.burst + patience);
-        let owed = (start + self.gap).duration_since(now).unsigned_abs();
-        let wait = Some(owed.saturating_sub(self.burst)).filter(|wait| *wait <= patience);
-        *earned_at = if wait.is_some() { start + self.gap } else { start };
+        let mut debt = self.debt.lock();
+        let owed = debt.at(now);
+        let wait = Some(self.wait_after(owed)).filter(|wait| *wait <= patience);
+        *debt = Debt { length: if wait.is_some() { owed + self.gap } else { owed }, from: now };
         wait
+    }
+
+    fn wait_after(&self, owed: Duration) -> Duration {
+        (owed + self.gap).saturating_sub(self.burst)
     }
 }

@@ -25,7 +25,7 @@ use crate::{Node, RpcError};
 /// How long the rest are waited for once there is enough.
 const GRACE: Duration = Duration::from_millis(250);
 /// How long the quick nodes have to give enough, before the slow ones are asked too.
-const RESERVE_AFTER: Duration = Duration::from_secs(1);
+pub(super) const RESERVE_AFTER: Duration = Duration::from_secs(1);
 /// How long all nodes are waited for after a disagreement.
 const DOUBT: Duration = Duration::from_secs(30);
 

@@ -1,6 +1,5 @@
 //! Hands a signed transaction to the nodes.
 
-use gangway_core::outbound::OutboundError;
 use gangway_graphene::{Dialect, SignedTransaction, ToJson};
 use serde::de::IgnoredAny;
 
@@ -58,12 +57,9 @@ impl Pool {
         let refusals: Option<Vec<_>> = answers.items.into_iter().map(|(_, it)| it).collect();
         let Some(refusals) = refusals else { return Ok(()) };
         let refusals = refusals.into_iter().map(BroadcastError::Refused);
-        let may_have_arrived = |error: &RpcError| {
-            !matches!(error, RpcError::Transport(OutboundError::NotSent(_)) | RpcError::WrongChain)
-        };
         Err(match refusals.min_by_key(|refusal| !refusal.is_verdict()) {
             Some(refusal) => refusal,
-            None if errors.iter().any(may_have_arrived) => BroadcastError::Unknown,
+            None if errors.iter().any(RpcError::may_have_arrived) => BroadcastError::Unknown,
             None => BroadcastError::NotSent,
         })
     }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{Identity, PoolSettings, RpcError};
+use super::NodeState;
+use crate::{Identity, NodeUrl, PoolSettings, RpcError};
 
 /// How long a node that the majority contradicts is left out.
 const REMOVAL: Duration = Duration::from_mins(10);
@@ -23,6 +24,7 @@ pub(super) struct Health {
     pub is_due_for_check: bool,
     pub last_error: Option<RpcError>,
     failures_in_a_row: u32,
+    latency: Option<Duration>,
     /// How long its last request for blocks took. `None` until we know how to ask it for them.
     pub block_latency: Option<Duration>,
     rest: Option<Period>,
@@ -68,14 +70,28 @@ impl Health {
         }
     }
 
-    pub(super) fn succeed(&mut self) {
+    pub(super) fn state(&self, url: &NodeUrl, now: Timestamp) -> NodeState {
+        let rest = self.rest.filter(|rest| rest.contains(now));
+        let rest_left = rest.map(|rest| (rest.from + rest.length).duration_since(now));
+        NodeState {
+            url: url.clone(),
+            trouble: self.trouble(now),
+            last_error: self.last_error.clone(),
+            failures_in_a_row: self.failures_in_a_row,
+            latency: self.latency,
+            rest_left: rest_left.unwrap_or_default().unsigned_abs(),
+        }
+    }
+
+    pub(super) fn succeed(&mut self, took: Duration) {
+        self.latency = Some(self.latency.map_or(took, |average| (average * 3 + took) / 4));
         self.failures_in_a_row = 0;
         self.last_error = None;
     }
 
     pub(super) fn fail(&mut self, error: &RpcError, settings: &PoolSettings, now: Timestamp) {
         self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
-        self.last_error = Some(error.clone());
+        (self.last_error, self.latency) = (Some(error.clone()), None);
         let beyond_threshold = self.failures_in_a_row.checked_sub(settings.failover_threshold);
         let doubled =
             settings.retry_base.saturating_mul(1 << beyond_threshold.unwrap_or(0).min(20));

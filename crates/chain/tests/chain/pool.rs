@@ -89,6 +89,19 @@ async fn a_keys_reach_follows_delegations() {
 }
 
 #[test]
+fn a_pace_foretells_the_wait_that_it_gives_however_long() {
+    let (pace, now) = (Pace::new(60, 1), jiff::Timestamp::from_second(1_000).unwrap());
+    let patience = Duration::from_mins(2);
+    for seconds in 0..100 {
+        assert_eq!(pace.next_turn_in(now), Duration::from_secs(seconds));
+        assert_eq!(pace.take(now, patience), Some(Duration::from_secs(seconds)));
+    }
+    let set_back = now - Duration::from_hours(1);
+    assert_eq!(pace.next_turn_in(set_back), Duration::from_secs(100));
+    assert_eq!(pace.take(set_back, patience), Some(Duration::from_secs(100)));
+}
+
+#[test]
 fn a_pace_allows_a_burst_and_then_its_rate() {
     let (pace, now) = (Pace::new(600, 3), jiff::Timestamp::from_second(1_000).unwrap());
     let patience = Duration::from_millis(200);
