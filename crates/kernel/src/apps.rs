@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use gangway_core::Tenant;
-use gangway_core::config::{Config, Key};
+use gangway_core::config::{Config, Env, Key};
 use gangway_core::db::{Access, DatabaseUrl, Migrations};
 use gangway_core::store::documents::StoreKeys;
-use gangway_web::{App, Check, Context, Fatal, Parts, host};
+use gangway_web::{App, Check, Context, Fatal, FormerSetting, Parts, host};
 
 /// Work whose settings have been read. It runs once the databases are open.
 pub(crate) type Configured<T> = Box<dyn FnOnce(Context) -> BoxFuture<'static, T> + Send>;
@@ -18,6 +18,7 @@ pub(crate) trait AnyApp: Send + Sync {
     fn name(&self) -> &'static str;
     fn about(&self) -> &'static str;
     fn described_keys(&self) -> Vec<Key>;
+    fn former_settings(&self, env: &Env) -> Vec<FormerSetting>;
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
     fn store_keys(&self) -> Option<StoreKeys>;
     fn tenant(&self) -> Tenant;
@@ -47,6 +48,10 @@ impl<A: App> AnyApp for A {
 
     fn described_keys(&self) -> Vec<Key> {
         self.keys()
+    }
+
+    fn former_settings(&self, env: &Env) -> Vec<FormerSetting> {
+        App::former_settings(self, env)
     }
 
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl> {

@@ -2,6 +2,7 @@
 //! any other command prints a plain message. A usage error prints clap's help, with status 2.
 
 mod doctor;
+mod former;
 mod init;
 mod manifest;
 pub(crate) mod moving;

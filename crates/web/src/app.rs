@@ -2,6 +2,7 @@
 //! is started, and all are started before the first request or step.
 
 mod command;
+mod former;
 mod manifest;
 mod parts;
 mod probe;
@@ -10,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use gangway_core::alert::Alerts;
 use gangway_core::brand::Brand;
-use gangway_core::config::{Config, Environment, Key};
+use gangway_core::config::{Config, Env, Environment, Key};
 use gangway_core::db::{Database, Migrations};
 use gangway_core::lease::Lease;
 use gangway_core::ledger::Ledger;
@@ -21,6 +22,7 @@ use gangway_core::store::documents::{OpenStores, StoreKeys};
 use gangway_core::{Clock, Random, async_trait};
 
 pub use self::command::{Command, Output};
+pub use self::former::FormerSetting;
 pub use self::manifest::{Component, ComponentState, Manifest};
 pub use self::parts::{BlockList, Contents, Guards, Offer, Parts, SellingApp};
 pub use self::probe::{Gauge, Health, Probe, Reading};
@@ -55,6 +57,11 @@ pub trait App: Send + Sync + 'static {
     /// Reads its settings, with no I/O. Returns `None` only after recording a fault in `config`.
     /// Read every key before the first `?`, so that all faults are reported together.
     fn configure(&self, config: &mut Config) -> Option<Self::Settings>;
+
+    /// What becomes of each setting in `env` that belongs to a program which this app replaces.
+    fn former_settings(&self, _env: &Env) -> Vec<FormerSetting> {
+        Vec::new()
+    }
 
     /// Its schema, applied before it starts.
     fn migrations(&self) -> Vec<Migrations> {

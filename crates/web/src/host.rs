@@ -5,6 +5,7 @@ mod cors;
 mod endpoint;
 mod gates;
 mod headers;
+mod isolated;
 mod limits;
 pub(crate) mod normalize;
 mod observe;
@@ -26,6 +27,7 @@ use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
 pub use observe::{Exchange, Observer, masked};
 pub use pipeline::STAGES;
+pub use rate::client_key;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 

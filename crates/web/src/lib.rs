@@ -84,7 +84,7 @@ mod request;
 mod route;
 
 pub use app::{App, BlockList, Command, Component, ComponentState, Context, Manifest};
-pub use app::{Gauge, Health, Offer, Output, Parts, Reading};
+pub use app::{FormerSetting, Gauge, Health, Offer, Output, Parts, Reading};
 pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
@@ -94,10 +94,10 @@ pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]
 pub use gangway_macros::compressed;
-pub use host::masked;
 pub use host::origins::Origins;
+pub use host::{client_key, masked};
 pub use ipnet::IpNet;
-pub use page::{Asset, Page, StaticPage};
+pub use page::{Asset, DiskFile, Page, StaticPage};
 pub use request::auth::{Authenticator, Credentials, Principal};
 pub use request::cookie::{CookieKey, Cookies, Reach};
 pub use request::csrf::CsrfToken;

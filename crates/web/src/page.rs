@@ -6,6 +6,7 @@ mod asset;
 #[path = "../../macros/src/compress.rs"]
 mod compress;
 mod defaults;
+mod disk;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use axum::response::{Html, IntoResponse, Response};
 pub use self::asset::Asset;
 pub(crate) use self::asset::{Precompressed, content_type};
 pub(crate) use self::defaults::{Pages, file};
+pub use self::disk::DiskFile;
 use crate::route::Listing;
 use crate::{Cache, Error, Fatal, Gate, Route};
 

@@ -53,6 +53,8 @@ pub struct Declaration {
     pub rate_limit: Option<RateLimit>,
     /// Whether it is a [probe](Route::probe).
     pub is_probe: bool,
+    pub(crate) isolated_hosts: Arc<[String]>,
+    pub(crate) is_only_isolated: bool,
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
@@ -94,6 +96,8 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             deadline: DEFAULT_DEADLINE,
             cors: None,
             rate_limit: Some(RateLimit::API),
+            isolated_hosts: Arc::default(),
+            is_only_isolated: false,
             dialect: None,
             database: None,
             is_upload: false,
@@ -143,6 +147,20 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// route with the same method and path for all sites. Other hosts show the site `main`.
     pub fn site(mut self, name: &'static str) -> Self {
         self.declaration.site = Some(name);
+        self
+    }
+
+    /// Also serves it on `hosts`, which are for scripts that must not get near a session. They need
+    /// not be in `ALLOWED_HOSTS`. They show only such routes and the probes, and neither read nor
+    /// set a cookie. The start fails if one of them would get our cookies from a browser.
+    pub fn isolated_hosts(mut self, hosts: Arc<[String]>) -> Self {
+        self.declaration.isolated_hosts = hosts;
+        self
+    }
+
+    /// Serves it on no other hosts than its [isolated](Self::isolated_hosts) ones.
+    pub fn only_on_isolated_hosts(mut self) -> Self {
+        self.declaration.is_only_isolated = true;
         self
     }
 

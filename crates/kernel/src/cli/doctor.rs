@@ -56,7 +56,10 @@ impl Kernel {
     async fn examine(&self, env: &Env, checks: &mut Vec<Check>) -> Option<()> {
         let mut config = Config::new(env.clone());
         let plan = self.read_plan(&mut config);
-        checks.extend(examine_files(&config, &self.keys()));
+        let (mut of_files, former) =
+            (examine_files(&config, &self.keys()), self.examine_former_settings(env));
+        of_files.retain(|check| former.iter().all(|it| it.subject != check.subject));
+        checks.extend(of_files.into_iter().chain(former));
         checks.extend(self.compare_with_siblings(env));
         let mut plan = config.finish(plan).map_err(|it| checks.extend(self.failures(&it))).ok()?;
         let names = text::list(plan.apps.iter().map(|app| app.name()));

@@ -34,6 +34,9 @@ pub(crate) struct Arguments {
     /// The database: sqlite:///absolute/path.db or postgres://…
     #[arg(long, value_name = "URL")]
     database: Option<String>,
+    /// Take settings from the env file of a program that this one replaces; may be repeated
+    #[arg(long, value_name = "FILE")]
+    from: Vec<PathBuf>,
     /// Replace these secrets; with no KEY, all that no stored data depends on
     #[arg(long, value_name = "KEY", num_args = 0..)]
     rotate: Option<Vec<String>>,
@@ -61,6 +64,7 @@ impl Kernel {
 
     /// Returns what to tell the operator.
     fn complete_file(&self, path: &Path, arguments: &Arguments) -> Result<String> {
+        let former = self.translate(&arguments.from)?;
         let _lock = lock_folder_of(path)?;
         let earlier = Draft::read(path)?;
         let before = earlier.as_ref().map(Draft::text);
@@ -68,7 +72,7 @@ impl Kernel {
 
         let found =
             if before.is_some() { draft.env()? } else { Env::from_iter(self.presets.clone()) };
-        let given = arguments.laid_over(found, before.is_none(), path)?;
+        let given = former.laid_under(arguments.laid_over(found, before.is_none(), path)?);
         let mut config = Config::new(given.clone());
         let apps = self.chosen_apps(&mut config);
         config.optional::<DatabaseUrl>(DATABASE_URL.key.name);
@@ -90,7 +94,7 @@ impl Kernel {
         }
 
         let verb = if is_changed { "Wrote" } else { "Nothing to change in" };
-        let next = self.what_is_next(path, &draft.env()?, &keys);
+        let next = former.report() + &self.what_is_next(path, &draft.env()?, &keys);
         Ok(format!("{verb} {}\n{}\n{next}", path.display(), crate::text::plain(&report)))
     }
 

@@ -117,7 +117,7 @@ pub(super) async fn handle(
         Some(_) => Err("host_not_allowed"),
         None => Err("bad_host"),
     };
-    if !route.gate.allows_cookies() {
+    if !route.gate.allows_cookies() || table.virtual_host.is_isolated {
         request.headers_mut().remove(COOKIE);
     }
     let cookies =
@@ -155,7 +155,7 @@ impl RequestState<'_> {
         }
         self.table.security.apply(route, response.headers_mut());
         cors::add_headers(route, &server.config, &headers, response.headers_mut());
-        if !route.gate.allows_cookies() {
+        if !route.gate.allows_cookies() || self.table.virtual_host.is_isolated {
             response.headers_mut().remove(SET_COOKIE);
         }
         response

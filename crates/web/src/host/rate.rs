@@ -15,7 +15,7 @@ const SLICES: usize = 6;
 const MAX_CLIENTS: usize = 100_000;
 
 /// The address that limits count by. For IPv6 it is the /64, since one client controls all of it.
-pub(super) fn client_key(address: IpAddr) -> IpAddr {
+pub fn client_key(address: IpAddr) -> IpAddr {
     match address {
         IpAddr::V4(_) => address,
         IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),

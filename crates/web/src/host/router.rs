@@ -16,7 +16,7 @@ use super::limits::{Budget, Limits};
 use super::origins::{HostPattern, Origin};
 use super::rate::Limiter;
 use super::settings::{MAIN_SITE, PUBLIC_ORIGIN, RATE_LIMITS};
-use super::{Guards, HttpConfig, normalize, openapi};
+use super::{Guards, HttpConfig, isolated, normalize, openapi};
 use crate::{
     Cache, CookieKey, Declaration, Error, Fatal, Gate, Host, Kind, RateLimit, Route, Service,
 };
@@ -50,11 +50,14 @@ impl Router {
         let limits = &config.limits;
         let uploads = Budget::new(limits.uploads, limits.share_of(limits.uploads));
         let mut counters = Counters { limits, limiters: HashMap::new(), uploads };
-        let endpoints: Vec<_> = routes.into_iter().map(|it| counters.attach(it).into()).collect();
+        let endpoints: Vec<Arc<Endpoint>> =
+            routes.into_iter().map(|it| counters.attach(it).into()).collect();
         let mut table = |virtual_host| Table::new(virtual_host, &endpoints, config, &mut counters);
 
         let main = table(VirtualHost::at(&config.origin, config))?;
         let others = VirtualHost::others(config).into_iter();
+        let others =
+            others.chain(isolated::hosts(endpoints.iter().map(|it| &it.declaration), config)?);
         let by_host =
             others.map(|virtual_host| Ok((virtual_host.origin.host.clone(), table(virtual_host)?)));
         let by_host = by_host.collect::<Result<_, Fatal>>()?;
@@ -238,6 +241,7 @@ pub(super) struct VirtualHost {
     pub(super) origin: Origin,
     pub(super) services: Vec<Service>,
     pub(super) site: Arc<str>,
+    pub(super) is_isolated: bool,
 }
 
 impl VirtualHost {
@@ -245,7 +249,7 @@ impl VirtualHost {
     pub(super) fn at(origin: &Origin, config: &HttpConfig) -> Self {
         let is_here = |service: &Service| config.origin_of(*service).host == origin.host;
         let services = config.services().iter().copied().filter(is_here).collect();
-        Self { origin: origin.clone(), services, site: MAIN_SITE.into() }
+        Self { origin: origin.clone(), services, site: MAIN_SITE.into(), is_isolated: false }
     }
 
     /// Every virtual host except that of `PUBLIC_ORIGIN`, which is included only if a site is bound
@@ -260,13 +264,22 @@ impl VirtualHost {
             if origin.host == binding.host {
                 return Self { site, ..Self::at(origin, config) };
             }
-            Self { origin: origin.on_host(&binding.host), services: vec![binding.service], site }
+            Self {
+                origin: origin.on_host(&binding.host),
+                services: vec![binding.service],
+                site,
+                is_isolated: false,
+            }
         });
         own.map(|origin| Self::at(origin, config)).chain(bound).collect()
     }
 
     pub(super) fn shows(&self, route: &Declaration) -> bool {
-        route.service.is_none_or(|service| self.services.contains(&service))
+        if self.is_isolated {
+            return route.is_probe || route.isolated_hosts.contains(&self.origin.host);
+        }
+        !route.is_only_isolated
+            && route.service.is_none_or(|service| self.services.contains(&service))
             && route.site.is_none_or(|site| site == &*self.site)
     }
 }

@@ -28,7 +28,7 @@ const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarc
 /// The brand and environment, as pages need them.
 #[derive(Clone, Debug)]
 pub(crate) struct Pages {
-    brand: Brand,
+    pub(crate) brand: Brand,
     environment: Environment,
     style: Precompressed,
     style_url: String,
