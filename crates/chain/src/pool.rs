@@ -188,7 +188,9 @@ impl Pool {
         let mut health = member.health.lock();
         match &outcome {
             // A node that only lags has not failed.
-            Ok(_) | Err(RpcError::MissingBlock(_)) => health.succeed(self.clock.now().duration_since(asked_at).unsigned_abs()),
+            Ok(_) | Err(RpcError::MissingBlock(_)) => {
+                health.succeed(self.clock.now().duration_since(asked_at).unsigned_abs())
+            }
             Err(error) => {
                 tracing::debug!(node = %member.node, cause = %error, "A node failed a call");
                 health.fail(error, &self.settings, self.clock.now());

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use gangway_chain::BLURT_KEYS;
 use gangway_core::async_trait;
-use gangway_core::config::{Config, Key};
+use gangway_core::config::{Config, Env, Key};
 use gangway_core::db::Migrations;
 use gangway_core::worker::{Job, Worker};
-use gangway_web::{App, Check, Command, Context, Fatal, Parts};
+use gangway_web::{App, Check, Command, Context, Fatal, FormerSetting, Parts};
 
 use crate::features::MarketState;
 use crate::indexer::ingest::Indexer;
@@ -36,12 +36,23 @@ impl App for Market {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [settings::KEYS, settings::fees::KEYS, branding::KEYS, branding::CHAT_LINK_KEYS, BLURT_KEYS]
-            .concat()
+        [
+            settings::KEYS,
+            settings::fees::KEYS,
+            settings::serving::KEYS,
+            branding::KEYS,
+            branding::CHAT_LINK_KEYS,
+            BLURT_KEYS,
+        ]
+        .concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
         Settings::read(config)
+    }
+
+    fn former_settings(&self, env: &Env) -> Vec<FormerSetting> {
+        settings::morphit::translate(env, &self.keys())
     }
 
     fn migrations(&self) -> Vec<Migrations> {

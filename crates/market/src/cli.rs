@@ -1,5 +1,7 @@
 //! The `gangway market` commands. Each can run beside the service, and none calls a node.
 
+mod accounts;
+mod compare;
 mod moderation;
 mod prepare;
 
@@ -64,6 +66,8 @@ pub(crate) enum Arguments {
     },
     /// Print one hash of the derived state as JSON, to compare with another operator's
     Digest(Output),
+    /// Ask another indexer and this instance the same questions, and list the differences
+    Compare(compare::Arguments),
     #[command(flatten)]
     Moderation(moderation::Command),
     /// Check one of the operator's own ops, and print it for a wallet to sign
@@ -107,6 +111,7 @@ pub(crate) async fn run(arguments: Arguments, settings: Settings, context: Conte
         }
         Arguments::Moderation(command) => moderation::run(command, &context).await?,
         Arguments::Prepare(op) => prepare::run(op, &settings, &context).await?,
+        Arguments::Compare(arguments) => compare::run(arguments, &settings, &context).await?,
         Arguments::Digest(_) => println!("{}", json!(Digest::of(db, &settings).await?)),
     }
     Ok(())
@@ -146,6 +151,7 @@ pub(crate) async fn checks(settings: &Settings, context: &Context) -> Vec<Check>
         Ok(pool) => {
             checks.extend(pool.checks("market:", settings.http.proxy.is_some()).await);
             checks.push(quorum(&pool, context).await);
+            checks.extend(accounts::checks(settings, &pool).await);
         }
         Err(error) => checks.push(Check::fail("market: nodes", error, "Check SOCKS_PROXY.")),
     }

@@ -8,8 +8,9 @@
 pub(crate) mod accounts;
 pub(crate) mod chat;
 pub(crate) mod fees;
-pub(crate) mod moderation;
+mod gateway;
 mod instance;
+pub(crate) mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
@@ -28,7 +29,7 @@ use gangway_core::db::{Database, DbError, ReadTx, WriteTx};
 use gangway_core::worker::Job;
 use gangway_core::{Clock, Timestamp, async_trait};
 use gangway_graphene::operations::CustomJson;
-use gangway_web::{Context, Dialect, Error, Fatal, Parts, Route, StatusCode};
+use gangway_web::{Context, Error, Fatal, Parts, Route, StatusCode};
 use parking_lot::RwLock;
 
 use self::accounts::Activity;
@@ -39,6 +40,7 @@ use self::releases::Treasury;
 use crate::log::TablesVersion;
 use crate::log::feed::{Feed, Status};
 use crate::log::{self, Entry, LoggedOp, Table};
+use crate::protocol::http::Conventions;
 use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
 
@@ -54,6 +56,7 @@ pub(crate) static FEATURES: &[Feature] = &[
     operators::FEATURE,
     fees::FEATURE,
     instance::FEATURE,
+    gateway::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
@@ -260,8 +263,7 @@ impl MarketState {
 pub(crate) struct Wiring<'a> {
     pub market: Arc<MarketState>,
     pub context: &'a Context,
-    /// Gives every API route Morphit's headers and error bodies.
-    pub dialect: Arc<dyn Dialect>,
+    pub conventions: Conventions,
     pub parts: Parts,
     pub views: Vec<Arc<dyn LiveView>>,
 }
@@ -287,12 +289,12 @@ impl Wiring<'_> {
         self.parts = std::mem::take(&mut self.parts).job(job);
     }
 
-    fn add<S: Send + Sync + 'static, const N: usize>(
+    pub(crate) fn add<S: Send + Sync + 'static, const N: usize>(
         &mut self,
         state: Arc<S>,
         routes: [Route<Arc<S>>; N],
     ) {
-        let routes = routes.map(|route| route.dialect(self.dialect.clone()));
+        let routes = routes.map(|route| self.conventions.apply(route));
         self.parts = std::mem::take(&mut self.parts).routes(state, routes);
     }
 }

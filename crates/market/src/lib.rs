@@ -35,5 +35,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/004_sweeps.sql"),
         include_str!("../migrations/005_earnings.sql"),
         include_str!("../migrations/006_moderation.sql"),
+        include_str!("../migrations/007_gateway.sql"),
     ],
 );

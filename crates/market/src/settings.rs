@@ -2,6 +2,8 @@
 
 pub(crate) mod branding;
 pub(crate) mod fees;
+pub(crate) mod morphit;
+pub(crate) mod serving;
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
@@ -19,6 +21,7 @@ use sha2::{Digest, Sha256};
 
 use self::branding::Branding;
 use self::fees::{CoinFee, ExternalCoin};
+use self::serving::Serving;
 use crate::protocol::TICKERS;
 
 pub(crate) const DEFAULT_BLOCK_INTERVAL_SECONDS: u32 = 3;
@@ -80,6 +83,9 @@ pub struct Settings {
     /// The origin under which the directory lists this instance.
     pub(crate) own_origin: Option<String>,
     pub(crate) branding: Branding,
+    pub(crate) serving: Serving,
+    /// The accounts in Morphit's own variables, which only `doctor` looks at.
+    former_accounts: Vec<(String, String)>,
     /// These two are in the operator's order, which [`Rules`] does not keep.
     pub(crate) disabled_assets: Vec<String>,
     pub(crate) disabled_payment_methods: Vec<String>,
@@ -125,6 +131,8 @@ impl Settings {
             own_origin: own_origin.or(site_url.as_ref().map(|url| url.replace("//indexer.", "//"))),
             branding: Branding::read(config, site_url.as_deref()),
             site_url,
+            serving: Serving::read(config),
+            former_accounts: morphit::accounts(config.env()),
             disabled_assets: MARKET_DISABLED_ASSETS.read(config).unwrap_or_default(),
             disabled_payment_methods: disabled_payment_methods(config),
             allowed_origins: allowed_origins.into_iter().map(|origin| origin.0).collect(),
@@ -138,6 +146,18 @@ impl Settings {
     pub(crate) fn hash(&self) -> String {
         let decisive = (self.pool.chain_id().to_string(), self.start_block, &self.rules);
         const_hex::encode(Sha256::digest(serde_json::json!(decisive).to_string()))
+    }
+
+    /// Each setting that names an account, with that account.
+    pub(crate) fn named_accounts(&self) -> impl Iterator<Item = (&str, &str)> {
+        let ours = [
+            (MARKET_OFFICIAL_ACCOUNT.key.name, &self.rules.official_account),
+            (MARKET_OPERATOR_ACCOUNT.key.name, &self.rules.operator_account),
+            (MARKET_RELAY_ACCOUNT.key.name, &self.rules.relay_account),
+            (MARKET_FEE_RECIPIENT.key.name, &self.rules.fee_recipient),
+        ];
+        let former = self.former_accounts.iter().map(|(key, name)| (key.as_str(), name));
+        ours.into_iter().chain(former).map(|(key, name)| (key, name.as_str()))
     }
 
     pub(crate) fn open_pool(&self, context: &Context) -> Result<Pool, OutboundError> {

@@ -1,5 +1,6 @@
 //! What Market serves over HTTP: the features' API routes, the public pages and the console.
 
+mod client;
 mod console;
 mod pages;
 
@@ -18,7 +19,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::features::{FEATURES, LiveView, MarketState, Wiring};
-use crate::protocol::http::{self, Header, NO_STORE};
+use crate::protocol::http::{self, Conventions, Header, NO_STORE};
+use crate::settings::Settings;
 
 /// Collects every route and job that serves readers, and the views that must follow the tables.
 pub(crate) fn mount(
@@ -28,13 +30,14 @@ pub(crate) fn mount(
     let mut wiring = Wiring {
         market: market.clone(),
         context,
-        dialect: Arc::new(Morphit { allowed_origins: market.settings.allowed_origins.clone() }),
+        conventions: conventions(&market.settings),
         parts: Parts::new(),
         views: Vec::new(),
     };
     for feature in FEATURES {
         (feature.serve)(&mut wiring)?;
     }
+    client::serve(&mut wiring)?;
     let route = http::get("/v1/health", health);
     wiring.routes([route.summary("How far this instance trails the chain")]);
 
@@ -121,7 +124,18 @@ fn health_probe(market: &MarketState) -> Reading {
     }
 }
 
-const MAX_BODY_BYTES: u64 = 4_096;
+fn conventions(settings: &Settings) -> Conventions {
+    let (serving, allowed_origins) = (&settings.serving, settings.allowed_origins.clone());
+    Conventions {
+        dialect: Arc::new(Morphit { allowed_origins, max_body_bytes: serving.max_body_bytes }),
+        max_body_bytes: serving.max_body_bytes,
+        lists_per_minute: serving.lists_per_minute,
+        lookups_per_minute: serving.lookups_per_minute,
+        client_hosts: serving.web_client.iter().flat_map(|client| client.hosts.clone()).collect(),
+    }
+}
+
+const USUAL_CACHING: &str = "public, max-age=3";
 
 const ON_EVERY_REPLY: [(&str, &str); 8] = [
     ("access-control-allow-headers", "content-type"),
@@ -138,6 +152,7 @@ const ON_EVERY_REPLY: [(&str, &str); 8] = [
 #[derive(Debug)]
 struct Morphit {
     allowed_origins: Vec<String>,
+    max_body_bytes: usize,
 }
 
 impl Dialect for Morphit {
@@ -149,9 +164,12 @@ impl Dialect for Morphit {
         // methods too.
         let length = request.headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok());
         let (status, why) = if request.headers.contains_key(TRANSFER_ENCODING) {
-            (StatusCode::LENGTH_REQUIRED, "A body must declare its length.")
-        } else if length?.parse::<u64>().ok()? > MAX_BODY_BYTES {
-            (StatusCode::PAYLOAD_TOO_LARGE, "The body is over the limit of 4096 bytes.")
+            (StatusCode::LENGTH_REQUIRED, "A body must declare its length.".to_owned())
+        } else if length?.parse::<usize>().ok()? > self.max_body_bytes {
+            (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("The body is over the limit of {} bytes.", self.max_body_bytes),
+            )
         } else {
             return None;
         };
@@ -164,27 +182,26 @@ impl Dialect for Morphit {
         let code = match error.status().as_u16() {
             404 => "not_found",
             429 => "rate_limited",
+            503 if error.code() == "rate_limited" => "rate_limited",
             503 => "unavailable",
             500.. => "internal",
             _ => "bad_request",
         };
         let body = json!({ "status": "error", "code": code, "message": error.text() });
-        (error.status(), Json(body)).into_response()
+        (error.status(), (code == "unavailable").then_some(NO_STORE), Json(body)).into_response()
     }
 
     fn finish(&self, request: &HeaderMap, reply: &mut Response) {
-        let is_passing = reply.status() == StatusCode::SERVICE_UNAVAILABLE;
-        let usual = if is_passing { "no-store" } else { "public, max-age=3" };
         let headers = reply.headers_mut();
-        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static(usual));
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static(USUAL_CACHING));
         for (name, value) in ON_EVERY_REPLY {
-            headers.insert(name, HeaderValue::from_static(value));
+            headers.entry(name).or_insert(HeaderValue::from_static(value));
         }
         if let Some(origin) = request.get(ORIGIN)
             && self.allowed_origins.iter().any(|allowed| allowed == origin)
         {
             headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
-            headers.insert(VARY, HeaderValue::from_static("Origin"));
+            headers.append(VARY, HeaderValue::from_static("Origin"));
         }
     }
 }

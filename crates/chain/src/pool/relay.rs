@@ -4,9 +4,9 @@
 //! each node's request limit. And a call that fails does not count against its node, or a visitor
 //! could pause every node by asking for what nodes refuse or are slow to serve.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -54,7 +54,9 @@ pub enum RelayError {
     /// It holds the node's words, which may quote the transaction. Keep them out of logs.
     #[error("The chain refused the transaction: {0}")]
     Refused(String),
-    #[error("No node confirmed the transaction. It may still reach the chain, so look before you send it again.")]
+    #[error(
+        "No node confirmed the transaction. It may still reach the chain, so look before you send it again."
+    )]
     Unconfirmed,
 }
 

@@ -15,7 +15,7 @@ use gangway_graphene::operations::CustomJson;
 
 use super::Batch;
 use crate::log::{Entry, EntryLocation, Event, LoggedOp, Transfer};
-use crate::protocol::json::Document;
+use crate::protocol::json::{Document, Json};
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::utf16_len;
 use crate::settings::Rules;
@@ -33,6 +33,11 @@ pub(crate) trait Op: Sized + Send + Sync + 'static {
     const IS_OPERATOR_ONLY: bool = false;
 
     fn read(payload: Object<'_>, sent: Sent<'_>) -> Checked<Self>;
+
+    /// The verdict on a payload that is JSON, but not an object.
+    fn reason_if_not_object(_: Json<'_>) -> Reason {
+        Reason::of("payload_not_object")
+    }
 
     fn apply(
         &self,
@@ -89,7 +94,8 @@ impl From<DbError> for OpError {
 pub(crate) fn read<T: Op>(payload: &[u8], sent: Sent<'_>, rules: &Rules) -> Checked<T> {
     let document = document(payload)?;
     require(!T::IS_OPERATOR_ONLY || sent.signer == rules.operator_account, "not_operator")?;
-    T::read(Object::new(document.root()).ok_or(Reason::of("payload_not_object"))?, sent)
+    let root = document.root();
+    T::read(Object::new(root).ok_or_else(|| T::reason_if_not_object(root))?, sent)
 }
 
 /// Reads an op of a block that is not final, and returns it with its signer. Returns `None` unless

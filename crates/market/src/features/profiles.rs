@@ -238,8 +238,9 @@ pub(crate) struct Profile {
 pub(crate) async fn published(tx: &mut ReadTx, account: &str) -> Result<Option<Profile>, DbError> {
     let profile = sql!(
         "SELECT account, display_name, json_metadata, changed_block AS source_block_num,
-                updated_at, posting_pubkey
-         FROM market_profiles LEFT JOIN market_accounts ON name = account WHERE account = $1",
+                updated_at, COALESCE(posting_pubkey, fetched_key) AS posting_pubkey
+         FROM market_profiles LEFT JOIN market_accounts ON name = account
+         LEFT JOIN market_fetched_keys ON fetched_for = name WHERE account = $1",
         account
     );
     tx.optional(profile).await
@@ -249,8 +250,9 @@ pub(crate) async fn published(tx: &mut ReadTx, account: &str) -> Result<Option<P
 async fn on_record(tx: &mut ReadTx, account: &str) -> Result<Option<Profile>, DbError> {
     let profile = sql!(
         "SELECT name AS account, display_name, json_metadata, changed_block AS source_block_num,
-                updated_at, posting_pubkey
-         FROM market_accounts LEFT JOIN market_profiles p ON p.account = name WHERE name = $1",
+                updated_at, COALESCE(posting_pubkey, fetched_key) AS posting_pubkey
+         FROM market_accounts LEFT JOIN market_profiles p ON p.account = name
+         LEFT JOIN market_fetched_keys ON fetched_for = name WHERE name = $1",
         account
     );
     tx.optional(profile).await

@@ -16,7 +16,8 @@ use crate::protocol::http;
 use crate::protocol::json::{self, Json, quote};
 use crate::protocol::payload::{Checked, Field, Object, require};
 use crate::protocol::text::{
-    is_base32, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_made_of, utf16_len,
+    is_base32, is_base58, is_base64_alphabet, is_lower_alphanumeric, is_lower_hex, is_made_of,
+    utf16_len,
 };
 use crate::protocol::wire::{Raw, Time};
 use crate::settings::Rules;
@@ -290,8 +291,4 @@ fn has_form(
 
 fn is_host_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '.' || c == '-'
-}
-
-fn is_base58(c: char) -> bool {
-    c.is_ascii_alphanumeric() && !"0OIl".contains(c)
 }

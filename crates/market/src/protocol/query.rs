@@ -68,21 +68,27 @@ pub(crate) fn invalid(what: &str, rule: impl Display) -> Error {
     Error::bad_request("bad_request").message(format!("{what} must be {rule}."))
 }
 
-/// As ECMAScript's `Number(text)`: blank is 0, and `2e0`, `+2.` and `0x2` are all 2.
+/// A [whole number](whole_number) within `range`.
 pub(crate) fn integer(text: &str, range: RangeInclusive<u32>) -> Option<u32> {
+    whole_number(text)?.try_into().ok().filter(|number| range.contains(number))
+}
+
+/// As ECMAScript's `Number(text)`: blank is 0, and `2e0`, `+2.` and `0x2` are all 2.
+#[expect(clippy::cast_possible_truncation, reason = "it has no fraction, and the cast saturates")]
+pub(crate) fn whole_number(text: &str) -> Option<i64> {
     let text = trim(text);
     let in_radix = |radix| {
         let digits = Some(&text[2..]).filter(|digits| !digits.starts_with('+'))?;
-        u32::from_str_radix(digits, radix).ok().map(f64::from)
+        u64::from_str_radix(digits, radix).ok().map(|number| number as f64)
     };
-    let number = match text.as_bytes() {
+    let number: f64 = match text.as_bytes() {
         [] => 0.0,
         [b'0', b'x' | b'X', ..] => in_radix(16)?,
         [b'0', b'o' | b'O', ..] => in_radix(8)?,
         [b'0', b'b' | b'B', ..] => in_radix(2)?,
         _ => text.parse().ok()?,
     };
-    range.into_iter().find(|&candidate| f64::from(candidate) == number)
+    (number.fract() == 0.0).then_some(number as i64)
 }
 
 const DEFAULT_LIMIT: u32 = 50;

@@ -19,7 +19,7 @@ use super::wire;
 pub(crate) const SNAPSHOT_ITEMS: usize = 50;
 /// How many events a reader may fall behind.
 pub(crate) const CAPACITY: usize = 500;
-const KEEPALIVE_EVERY: Duration = Duration::from_secs(25);
+pub(crate) const KEEPALIVE_EVERY: Duration = Duration::from_secs(25);
 const KEEPALIVE: Bytes = Bytes::from_static(b":keepalive\n\n");
 
 /// One event as it goes over the wire. Its clones share the bytes, however many readers there are.

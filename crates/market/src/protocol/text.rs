@@ -80,3 +80,7 @@ pub(crate) fn is_lower_hex(c: char) -> bool {
 pub(crate) fn is_base32(c: char) -> bool {
     matches!(c, 'a'..='z' | '2'..='7')
 }
+
+pub(crate) fn is_base58(c: char) -> bool {
+    c.is_ascii_alphanumeric() && !"0OIl".contains(c)
+}

@@ -122,10 +122,12 @@ pub(super) async fn owners(tx: &mut ReadTx, accounts: &[&str]) -> Result<Vec<Own
     let Some((first, last)) = accounts.first().zip(accounts.last()) else { return Ok(Vec::new()) };
     let reputations = reputation::of_all(tx, AccountRange { first, last }).await?;
     let owners = "
-        SELECT wanted.column1 AS account, first_trade_at, posting_pubkey, display_name,
+        SELECT wanted.column1 AS account, first_trade_at, display_name,
+               COALESCE(posting_pubkey, fetched_key) AS posting_pubkey,
                json_metadata AS profile_json_metadata
         FROM (VALUES {rows}) AS wanted
         LEFT JOIN market_accounts a ON a.name = wanted.column1
+        LEFT JOIN market_fetched_keys ON fetched_for = a.name
         LEFT JOIN market_profiles p ON p.account = wanted.column1";
     let rows = accounts.iter().map(|account| values![account]).collect();
     let facts = tx.all_for(owners, rows).await?.into_iter().map(|row: OwnerRow| {
