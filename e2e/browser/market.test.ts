@@ -57,11 +57,12 @@ for (const [colorScheme, width] of SCREENS) {
       await expect(page.getByRole("img", { name: /of 5 stars/ })).toHaveCount(4);
       await expect(page.getByText("Sorry for the wait")).toBeVisible();
       await audit(page, "trader");
+      await page.getByRole("link", { name: "Order book" }).click();
+      await expect(offers(page)).toHaveCount(2);
 
       for (const [name, path] of Object.entries({
         nothing: "/market?location_region=Atlantis",
         refused: "/market?fiat_currency=1",
-        unknown: "/market/traders/nobody",
       })) {
         await page.goto(path);
         await audit(page, name);

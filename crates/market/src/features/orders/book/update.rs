@@ -15,7 +15,7 @@ use super::entry::{ListedOrder, OrderId};
 use super::load::{self, Changes};
 use super::{Book, BookCache};
 
-const ORDERS_PER_READ: usize = 256;
+const ORDERS_PER_READ: usize = 128;
 /// At most about 2 ms of work, for orders with the longest text.
 const ORDERS_PER_LOCK: usize = 16;
 
