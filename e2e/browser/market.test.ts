@@ -1,7 +1,7 @@
 // The market's pages, on the demo's sample trades.
 
 import { expect, type Page } from "@playwright/test";
-import { audit, SCREENS } from "../support/audit.ts";
+import { audit, auditAround, SCREENS } from "../support/audit.ts";
 import { type Chain, devnetKey } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
@@ -90,6 +90,27 @@ test("orders come and go with no reload, also after a restart, and focus stays",
   await expect(offers(page)).toHaveCount(8);
   await expect(page.getByRole("status")).toHaveText("Live");
   await expect(page.getByLabel("Region")).toHaveValue("half typed");
+});
+
+test("an operator blocks a trader, and an open page drops their orders", async ({
+  newcomer: { page },
+  elsewhere: operator,
+  demo,
+}) => {
+  await openBook(page);
+  const trader = page.getByRole("link", { name: "Amara" });
+  const account = (await trader.first().getAttribute("href"))?.split("/").pop() ?? "";
+
+  await operator.enter(demo.consoleLink);
+  await operator.page.goto("/admin/market/flags");
+  await auditAround(operator.page, "flags");
+  await operator.page.getByRole("link", { name: "Blocked traders" }).click();
+  await operator.page.getByLabel("Account", { exact: true }).fill(`@${account}`);
+  await operator.page.getByLabel("Reason").fill("Did not pay");
+  await operator.press("Block");
+  await operator.sees(`@${account} is blocked.`);
+  await auditAround(operator.page, "blocks");
+  await expect(trader).toHaveCount(0);
 });
 
 test.describe("with no security policy to fall back on", () => {
