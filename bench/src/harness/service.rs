@@ -41,6 +41,9 @@ impl Setup {
         let setup = Self { program, address, settings: BTreeMap::new(), is_pinned: false };
         let secrets = SECRETS.into_iter().zip(["1", "2", "3", "4"]);
         let setup = secrets.fold(setup, |setup, (key, digit)| setup.with(key, digit.repeat(64)));
+        let setup = gangway_testkit::OFFLINE
+            .into_iter()
+            .fold(setup, |setup, (key, value)| setup.with(key, value));
         Ok(setup
             .with("APPS", apps)
             .with("DATABASE_URL", store.url())
@@ -69,7 +72,6 @@ impl Setup {
             .with("RPC_MAX_REQUESTS_PER_SEC", 0)
             .with("HEAD_POLL_INTERVAL_MS", 10)
             .with("MARKET_START_BLOCK", 1)
-            .with("MARKET_PROBE_INSTANCES", false)
             .allowing(&["market_lists", "market_lookups"])
     }
 

@@ -84,7 +84,12 @@ impl Folder {
             ("SUPPORT_CONTACT", "help@example.org".to_owned()),
             ("MARKET_START_BLOCK", "1".to_owned()),
             ("MARKET_RELAY_ACCOUNT", SPONSOR.to_owned()),
+            // The demo calls no other host.
             ("MARKET_PROBE_INSTANCES", "false".to_owned()),
+            ("MARKET_PRICE_FEED_ENABLED", "false".to_owned()),
+            ("MARKET_FX_FEED_ENABLED", "false".to_owned()),
+            ("MARKET_BTC_EXPLORER_URLS", "none".to_owned()),
+            ("MARKET_XMR_EXPLORER_URLS", "none".to_owned()),
         ];
         let own = settings.into_iter().chain(SECRETS.map(|name| (name, self.secret(name))));
         let own = own.map(|(name, value)| (name.to_owned(), value));

@@ -39,6 +39,7 @@ impl App for Market {
         [
             settings::KEYS,
             settings::fees::KEYS,
+            settings::prices::KEYS,
             settings::serving::KEYS,
             branding::KEYS,
             branding::CHAT_LINK_KEYS,

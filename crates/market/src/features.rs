@@ -14,6 +14,7 @@ pub(crate) mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
+pub(crate) mod prices;
 pub(crate) mod profiles;
 pub(crate) mod releases;
 pub(crate) mod reviews;
@@ -36,6 +37,7 @@ use self::accounts::Activity;
 use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
+use self::prices::Prices;
 use self::releases::Treasury;
 use crate::log::TablesVersion;
 use crate::log::feed::{Feed, Status};
@@ -57,6 +59,7 @@ pub(crate) static FEATURES: &[Feature] = &[
     fees::FEATURE,
     instance::FEATURE,
     gateway::FEATURE,
+    prices::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
@@ -199,6 +202,7 @@ pub(crate) struct MarketState {
     /// The version of the tables that every route and stream already shows.
     pub version: RwLock<TablesVersion>,
     pub book_cache: RwLock<BookCache>,
+    prices: Prices,
 }
 
 /// How far the index trails the chain.
@@ -221,6 +225,7 @@ impl MarketState {
             started_at: context.clock.now(),
             version: RwLock::default(),
             book_cache: RwLock::default(),
+            prices: Prices::default(),
         }
     }
 
@@ -313,6 +318,12 @@ pub(crate) trait LiveView: Send + Sync + 'static {
 
     /// Takes in what changed after block `from`, through block `to`.
     async fn advance(&self, tx: &mut ReadTx, from: u32, to: u32) -> Result<(), DbError>;
+
+    /// Takes in the orders, by account and permlink, whose fees explorers have just verified. No
+    /// block marks them as changed.
+    async fn fees_verified(&self, _: &mut ReadTx, _: &[(String, String)]) -> Result<(), DbError> {
+        Ok(())
+    }
 
     /// Looks at an op of a block that is not final. It must store nothing, since a fork may drop
     /// the block.

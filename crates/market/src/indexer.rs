@@ -106,6 +106,7 @@ pub(crate) async fn try_op(
         active: Vec::new(),
         posting: vec![signer.to_owned()],
         keys: None,
+        answers: Vec::new(),
         payload: payload.into(),
         mark: None,
     };

@@ -1,5 +1,5 @@
-//! The log: every event on the chain that a verdict can depend on. All derived tables follow from
-//! it.
+//! The log: every event on the chain that a verdict can depend on, and explorers' final answers
+//! about fees. All derived tables follow from it.
 
 pub(crate) mod feed;
 
@@ -93,6 +93,39 @@ pub(crate) async fn correct(
                   FROM (VALUES {rows}) AS new
                   WHERE block = new.column1 AND trx_in_block = new.column2 AND op_in_trx = new.column3";
     tx.execute_for(update, verdicts.iter().map(row).collect()).await
+}
+
+/// Logs `answer` with the op at `location`, in place of an earlier one about the same address. The
+/// caller must bring the tables in line with it, or [demand a rebuild](demand_rebuild).
+pub(crate) async fn add_answer(
+    tx: &mut WriteTx,
+    EntryLocation { block, trx, op }: EntryLocation,
+    answer: ExplorerAnswer,
+) -> Result<(), DbError> {
+    let stored = sql!(
+        "SELECT event FROM market_log WHERE block = $1 AND trx_in_block = $2 AND op_in_trx = $3",
+        block,
+        trx,
+        op
+    );
+    let Json(mut event) = tx.one::<Json<Event>>(stored).await?;
+    if let Event::Op(LoggedOp { answers, .. }) = &mut event {
+        answers.retain(|earlier| earlier.address != answer.address);
+        answers.push(answer);
+    }
+    let update = sql!(
+        "UPDATE market_log SET event = $4 WHERE block = $1 AND trx_in_block = $2 AND op_in_trx = $3",
+        block,
+        trx,
+        op,
+        Json(&event)
+    );
+    tx.execute(update).await.map(drop)
+}
+
+/// Marks the tables as out of date, so that the indexer derives them again at its next step.
+pub(crate) async fn demand_rebuild(tx: &mut WriteTx) -> Result<(), DbError> {
+    tx.execute(sql!("UPDATE market_cursor SET derived_with = 'an earlier log'")).await.map(drop)
 }
 
 /// About a thousand entries after `block`, in whole blocks.
@@ -190,10 +223,22 @@ pub(crate) struct LoggedOp {
     pub posting: Vec<String>,
     /// The keys that signed its transaction. `None` if its bytes could not be reproduced.
     pub keys: Option<Vec<PublicKey>>,
+    /// For an order with a BTC or XMR fee: the final answer for each address that was asked about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<ExplorerAnswer>,
     #[serde(skip)]
     pub payload: Vec<u8>,
     #[serde(skip)]
     pub mark: Option<Mark>,
+}
+
+/// What a quorum of explorers said that a transaction paid to an address.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ExplorerAnswer {
+    pub address: String,
+    /// In satoshis or piconero.
+    pub paid: i64,
+    pub is_confirmed: bool,
 }
 
 /// How the keys that signed an op compared with its account's authority, when it was read.
@@ -290,6 +335,7 @@ fn logged(op: &CustomJson, trx_id: String, keys: Option<Vec<PublicKey>>) -> Logg
         active: op.required_auths.iter().map(storable).collect(),
         posting: op.required_posting_auths.iter().map(storable).collect(),
         keys,
+        answers: Vec::new(),
         payload: op.json.as_bytes().to_vec(),
         mark: None,
     }
@@ -400,12 +446,23 @@ pub(crate) struct TablesVersion {
     pub caught_up: bool,
     /// How often [`reload_views`] has been called.
     pub local_changes: u64,
+    /// How often [`next_fee_revision`] has been called.
+    pub fee_revision: u64,
 }
 
 impl TablesVersion {
     pub(crate) async fn load(tx: &mut ReadTx) -> Result<Self, DbError> {
-        tx.one(sql!("SELECT block, generation, caught_up, local_changes FROM market_cursor")).await
+        tx.one(sql!(
+            "SELECT block, generation, caught_up, local_changes, fee_revision FROM market_cursor"
+        ))
+        .await
     }
+}
+
+/// Numbers the change of an order that an explorer's answer has verified, so that readers find it.
+pub(crate) async fn next_fee_revision(tx: &mut WriteTx) -> Result<u64, DbError> {
+    tx.one(sql!("UPDATE market_cursor SET fee_revision = fee_revision + 1 RETURNING fee_revision"))
+        .await
 }
 
 /// Makes every process read the tables again, after a change that no block caused. That ends its

@@ -7,6 +7,7 @@ pub(crate) mod http;
 pub(crate) mod json;
 pub(crate) mod payload;
 pub(crate) mod query;
+pub(crate) mod rates;
 pub(crate) mod sse;
 pub(crate) mod text;
 pub(crate) mod wire;

@@ -3,6 +3,7 @@
 pub(crate) mod branding;
 pub(crate) mod fees;
 pub(crate) mod morphit;
+pub(crate) mod prices;
 pub(crate) mod serving;
 
 use std::collections::BTreeSet;
@@ -20,7 +21,8 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use self::branding::Branding;
-use self::fees::{CoinFee, ExternalCoin};
+use self::fees::{CoinFee, Explorers, ExternalCoin};
+use self::prices::PriceSettings;
 use self::serving::Serving;
 use crate::protocol::TICKERS;
 
@@ -92,6 +94,9 @@ pub struct Settings {
     pub(crate) allowed_origins: Vec<String>,
     pub(crate) stale_lag: u32,
     pub(crate) probes_instances: bool,
+    /// For each coin that has any.
+    pub(crate) explorers: Vec<Explorers>,
+    pub(crate) prices: PriceSettings,
 }
 
 /// The settings that verdicts depend on. Their names and values are hashed, so renaming a
@@ -109,6 +114,8 @@ pub(crate) struct Rules {
     pub btc_fee: CoinFee,
     pub xmr_fee: CoinFee,
     pub operator_tag: Option<String>,
+    /// Whether the free first order's minimum is converted to USD, or read as USD.
+    pub converts_currencies: bool,
     /// Whether an attestor needs both loyalty and age, not just one.
     pub is_steady_phase: bool,
     pub disabled_assets: BTreeSet<String>,
@@ -138,8 +145,17 @@ impl Settings {
             allowed_origins: allowed_origins.into_iter().map(|origin| origin.0).collect(),
             stale_lag: MARKET_STALE_LAG_THRESHOLD.read(config),
             probes_instances: MARKET_PROBE_INSTANCES.read(config),
+            explorers: Explorers::read_all(config),
+            prices: PriceSettings::read(config),
             rules: Rules::read(config),
         })
+    }
+
+    /// The base URL of each explorer and price source that these settings make Market call.
+    pub fn outside_urls(&self) -> BTreeSet<String> {
+        let explorers = self.explorers.iter().flat_map(|it| &it.urls).map(ToString::to_string);
+        let sources = self.prices.queries.iter().map(|query| query.endpoint.base_url.clone());
+        explorers.chain(sources).collect()
     }
 
     /// A hash of the settings that decide the state. Two instances with equal hashes must agree.
@@ -188,6 +204,7 @@ impl Rules {
             btc_fee: CoinFee::read(config, ExternalCoin::Btc),
             xmr_fee: CoinFee::read(config, ExternalCoin::Xmr),
             operator_tag: fees::MARKET_INSTANCE_OPERATOR_TAG.read(config),
+            converts_currencies: prices::MARKET_FX_FEED_ENABLED.read(config),
             is_steady_phase: MARKET_ATTESTATION_PHASE.read(config) == AttestationPhase::Steady,
             disabled_assets: MARKET_DISABLED_ASSETS.read(config).into_iter().flatten().collect(),
             disabled_payment_methods: disabled_payment_methods(config).into_iter().collect(),

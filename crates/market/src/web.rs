@@ -18,6 +18,7 @@ use gangway_web::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::features::prices::PriceFeedHealth;
 use crate::features::{FEATURES, LiveView, MarketState, Wiring};
 use crate::protocol::http::{self, Conventions, Header, NO_STORE};
 use crate::settings::Settings;
@@ -63,15 +64,14 @@ struct Health {
     stale: bool,
     rpc_endpoints_healthy: usize,
     rpc_endpoints_total: usize,
-    /// This and the next three fields never change. Morphit's clients expect them.
+    /// This and the next two fields never change. Morphit's clients expect them.
     #[schema(value_type = Object)]
     ipfs_seeding: Value,
     #[schema(value_type = Object)]
     system: Value,
     #[schema(value_type = Object)]
     relay: Value,
-    #[schema(value_type = Object)]
-    price_feed: Value,
+    price_feed: PriceFeedHealth,
 }
 
 /// Reports how far the index is behind the chain. The fields of `system` are null, so that the
@@ -102,7 +102,7 @@ async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<He
             "disk_pct": null, "disk_used_gb": null, "disk_total_gb": null, "disk_avail_gb": null,
         }),
         relay: json!({ "up": false }),
-        price_feed: json!({ "enabled": false }),
+        price_feed: market.price_feed_health(),
     };
     (NO_STORE, TypedJson(health))
 }

@@ -18,6 +18,7 @@ mod manual;
 mod market;
 mod moving;
 mod nodes;
+mod offline;
 mod openapi;
 mod operator;
 mod orders;

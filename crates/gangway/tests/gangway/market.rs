@@ -6,8 +6,12 @@ mod recorded {
 
     use gangway_core::testing::TestDatabase;
     use gangway_core::{Random, test_on_both_databases};
+    use gangway_kernel::web::axum::extract::Path;
+    use gangway_kernel::web::axum::routing::get;
+    use gangway_kernel::web::axum::{self, Json, Router};
     use gangway_testkit::{Replay, lines};
-    use serde_json::Value;
+    use serde_json::{Value, json};
+    use tokio::net::TcpListener;
     use tokio::process::Command;
 
     use crate::support::{Port, Process, client, eventually, expire_leases, gangway, outcome};
@@ -102,6 +106,36 @@ mod recorded {
             }
             let _process = instance.catch_up().await;
             assert_eq!(instance.final_digest().await, clean);
+        }
+
+        async fn an_export_carries_the_explorers_answers(store: TestDatabase) {
+            let (source, process, unanswered) = Instance::synced(store).await;
+            drop(process);
+            expire_leases(&source.store).await;
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let url = format!("http://{}", listener.local_addr().unwrap());
+            let nothing_paid = async |Path(id): Path<String>| {
+                Json(json!({"txid": id, "vout": [], "status": {"confirmed": true}}))
+            };
+            let explorer = Router::new().route("/tx/{id}", get(nothing_paid));
+            tokio::spawn(axum::serve(listener, explorer).into_future());
+            let mut process = Process::listening(source.command(&["serve"]).env("MARKET_BTC_EXPLORER_URLS", url)).await;
+            eventually("an answer", async || {
+                let digest: Value = serde_json::from_str(&source.market(&["digest"]).await.ok()?).unwrap();
+                (digest != unanswered).then_some(())
+            })
+            .await;
+            process.terminate().await;
+            source.market(&["rebuild"]).await.unwrap();
+            let answered = source.final_digest().await;
+            assert_ne!(answered, unanswered);
+
+            let folder = tempfile::tempdir().unwrap();
+            let file = folder.path().join("log").display().to_string();
+            source.market(&["export", &file]).await.unwrap();
+            let copy = Instance::new(TestDatabase::sqlite()).await;
+            copy.market(&["import", &file]).await.unwrap();
+            assert_eq!(copy.final_digest().await, answered);
         }
 
         async fn a_rebuild_and_an_import_keep_the_digest(store: TestDatabase) {

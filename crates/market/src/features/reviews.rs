@@ -1,6 +1,6 @@
 //! Reviews, the reputation that they add up to, and the flags that discount arranged ones.
 
-mod flags;
+pub(super) mod flags;
 pub(crate) mod received;
 pub(crate) mod reputation;
 

@@ -10,6 +10,7 @@ use gangway_core::worker::Worker;
 use gangway_core::{Timestamp, async_trait};
 use gangway_graphene::BlockId;
 
+use crate::features::fees::external;
 use crate::features::{LiveView, MarketState};
 use crate::log::feed::Status;
 use crate::log::{Cursor, TablesVersion};
@@ -83,15 +84,19 @@ impl ViewUpdater {
 
 impl TrackedView {
     async fn follow(&mut self, tx: &mut ReadTx, version: TablesVersion) -> Result<()> {
-        let only_blocks_were_added =
-            version == TablesVersion { block: version.block, ..self.version };
+        let TablesVersion { block, fee_revision, .. } = version;
+        let has_only_advanced = version == TablesVersion { block, fee_revision, ..self.version };
         if !version.caught_up {
             self.view.disconnect();
-        } else if !only_blocks_were_added {
+        } else if !has_only_advanced {
             self.view.reload(tx, version.block).await?;
             self.view.disconnect();
         } else if version != self.version {
             self.view.advance(tx, self.version.block, version.block).await?;
+            if fee_revision != self.version.fee_revision {
+                let orders = external::verified_since(tx, self.version.fee_revision).await?;
+                self.view.fees_verified(tx, &orders).await?;
+            }
         }
         self.version = version;
         Ok(())

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gangway_core::config::Config;
+use gangway_core::config::{Config, parse_list};
+use gangway_prices::parse_url;
 use serde::Serialize;
+use url::Url;
 
 use super::{or_none, some_of};
 use crate::protocol::text::{is_lower_alphanumeric, is_made_of};
@@ -29,7 +31,21 @@ gangway_core::settings! {
         with |text| or_none(text, address);
     /// The listing fee in XMR, unless a release sets it.
     MARKET_XMR_FEE_PICONERO: i64 = 781_250_000, in 0..=9_999_999_999_999_999;
+    /// The Esplora APIs that are asked about BTC fees, comma-separated. With none, they stay pending.
+    MARKET_BTC_EXPLORER_URLS: Vec<Url> = "https://blockstream.info/api,https://mempool.space/api",
+        with |text| or_none(text, explorer_urls);
+    /// The same for XMR.
+    MARKET_XMR_EXPLORER_URLS: Vec<Url> =
+        "https://xmrchain.net,https://localmonero.co/blocks,https://monerohash.com/explorer,\
+         https://exploremonero.com,https://moneroexplorer.org",
+        with |text| or_none(text, explorer_urls);
+    /// How many explorers must agree on a BTC fee.
+    MARKET_BTC_MIN_SUCCESSFUL_RESPONSES: usize = 1, in 1..=16;
+    /// The same for XMR.
+    MARKET_XMR_MIN_SUCCESSFUL_RESPONSES: usize = 1, in 1..=16;
 }
+
+const MAX_EXPLORERS: usize = 16;
 
 /// A coin of another chain, in which a listing fee can be paid. Its word is the `fee_method`.
 #[gangway_core::word_enum]
@@ -64,6 +80,44 @@ impl CoinFee {
         let is_accepted = MARKET_EXTERNAL_FEE_METHODS.read(config).contains(coin.as_str());
         Self { address: address.filter(|_| is_accepted), amount }
     }
+}
+
+/// Who is asked about the fees in one coin.
+#[derive(Clone, Debug)]
+pub(crate) struct Explorers {
+    pub coin: ExternalCoin,
+    pub urls: Vec<Url>,
+    pub quorum: usize,
+}
+
+impl Explorers {
+    /// Leaves out a coin that has no explorer.
+    pub(super) fn read_all(config: &mut Config) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (coin, list, least) in [
+            (ExternalCoin::Btc, MARKET_BTC_EXPLORER_URLS, MARKET_BTC_MIN_SUCCESSFUL_RESPONSES),
+            (ExternalCoin::Xmr, MARKET_XMR_EXPLORER_URLS, MARKET_XMR_MIN_SUCCESSFUL_RESPONSES),
+        ] {
+            let (urls, quorum) = (list.read(config), least.read(config));
+            if (1..quorum).contains(&urls.len()) {
+                let why = format!("is more than the {} different URLs in {list}", urls.len());
+                least.fault(config, why);
+            }
+            all.extend((!urls.is_empty()).then_some(Self { coin, urls, quorum }));
+        }
+        all
+    }
+}
+
+/// An explorer that is listed twice counts once, so that it cannot make a quorum alone.
+fn explorer_urls(text: &str) -> Result<Vec<Url>, String> {
+    let mut urls = BTreeSet::new();
+    for (item, position) in parse_list::<String>(text)?.iter().zip(1..) {
+        let url = parse_url(item.trim_end_matches('/'));
+        urls.insert(url.map_err(|why| format!("item {position}: {why}"))?);
+    }
+    let too_many = || format!("must list at most {MAX_EXPLORERS} URLs");
+    (urls.len() <= MAX_EXPLORERS).then(|| Vec::from_iter(urls)).ok_or_else(too_many)
 }
 
 fn operator_tag(text: &str) -> Result<String, &'static str> {

@@ -2,11 +2,14 @@
 
 mod client;
 mod console;
+mod fees;
 mod health;
 mod http;
 mod moderation;
 mod orderbook;
+mod outside;
 mod page;
+mod prices;
 mod recorded;
 mod streams;
 mod town;

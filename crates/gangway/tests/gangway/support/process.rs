@@ -10,7 +10,7 @@ use super::eventually;
 
 pub(crate) fn gangway(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_gangway"));
-    command.args(arguments).env_clear().kill_on_drop(true);
+    command.args(arguments).env_clear().envs(gangway_testkit::OFFLINE).kill_on_drop(true);
     command
 }
 

@@ -65,7 +65,6 @@ impl Site {
         let mut command = self.subcommand(words.next().unwrap());
         (command.args(words).env("APPS", "join,market"))
             .env("MARKET_START_BLOCK", "1")
-            .env("MARKET_PROBE_INSTANCES", "false")
             .env("HEAD_POLL_INTERVAL_MS", "400")
             .env("UNPAID_ORDERS_PER_HOUR", "0")
             .env("ACCESS_LOG", "off");

@@ -12,6 +12,7 @@ use crate::protocol::MINUTE;
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
 use crate::protocol::text::{is_slug, utf16_len};
+use crate::settings::Rules;
 
 const WINDOW: i64 = 15 * MINUTE;
 
@@ -43,7 +44,8 @@ impl Op for Replace {
             context.signer,
             listing.permlink
         );
-        check_replacement(listing, batch.tx.optional(target).await?.as_ref(), context.time)?;
+        let target = batch.tx.optional(target).await?;
+        check_replacement(listing, target.as_ref(), context.time, batch.rules)?;
         let update = sql!(
             "UPDATE market_orders SET amount_min = $3, amount_max = $4, price_model = $5,
                  location_region = $6, payment_methods = $7, terms = $8, expires_at = $9,
@@ -67,7 +69,12 @@ impl Op for Replace {
     }
 }
 
-fn check_replacement(listing: &Listing, target: Option<&Target>, time: i64) -> Checked<()> {
+fn check_replacement(
+    listing: &Listing,
+    target: Option<&Target>,
+    time: i64,
+    rules: &Rules,
+) -> Checked<()> {
     let target = target.ok_or(Reason::of("target_not_found"))?;
     require(target.is_live, "target_not_live")?;
     require(time - target.created_at <= WINDOW, "replace_window_expired")?;
@@ -80,7 +87,7 @@ fn check_replacement(listing: &Listing, target: Option<&Target>, time: i64) -> C
         old.accepted_assets == new.accepted_assets,
         "replace_accepted_assets_change_forbidden",
     )?;
-    require(!target.is_waived || listing.meets_waiver_floor(), "replace_below_waiver_floor")
+    require(!target.is_waived || listing.meets_waiver_floor(rules), "replace_below_waiver_floor")
 }
 
 /// `morphit_order_cancel_v1`: withdraws an order.

@@ -8,8 +8,10 @@ use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use crate::protocol::json::Json;
 use crate::protocol::payload::{Checked, Field, Object, Reason, require};
+use crate::protocol::rates::built_in_rate;
 use crate::protocol::text::{code_points, is_forbidden, is_made_of, nfc, utf16_len};
 use crate::protocol::{DAY, MINUTE, TICKERS};
+use crate::settings::Rules;
 
 const BARTER: &str = "BARTER";
 const MAX_AMOUNT: f64 = 1e12;
@@ -48,10 +50,11 @@ pub(crate) struct Goods {
 }
 
 impl Listing {
-    /// Whether it is worth enough for the free first order. There are no exchange rates, so every
-    /// currency counts as USD.
-    pub(crate) fn meets_waiver_floor(&self) -> bool {
-        self.amount_min.is_some_and(|amount| amount >= 1.0)
+    /// Whether it is worth the 1 USD that the free first order needs. A live rate would make the
+    /// verdict depend on when it was reached, so the built-in one is used.
+    pub(crate) fn meets_waiver_floor(&self, rules: &Rules) -> bool {
+        let currency = if rules.converts_currencies { &self.goods.fiat_currency } else { "USD" };
+        self.amount_min.is_some_and(|amount| amount / built_in_rate(currency) >= 1.0)
     }
 }
 

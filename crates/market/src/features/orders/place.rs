@@ -7,9 +7,12 @@ use gangway_core::{sql, values};
 
 use super::listing::{self, Listing};
 use crate::features::Batch;
-use crate::features::fees::{self, earnings::NewEarnings};
+use crate::features::fees::earnings::NewEarnings;
+use crate::features::fees::external::ExternalPayment;
+use crate::features::fees::{self, FeeStatus};
 use crate::features::op::{Op, OpContext, Outcome, Payment, PendingOp, Sent};
 use crate::features::releases::Treasury;
+use crate::log::LoggedOp;
 use crate::protocol::DAY;
 use crate::protocol::json::number;
 use crate::protocol::payload::{Checked, Object, Reason, require};
@@ -24,24 +27,25 @@ pub(crate) struct Order {
     operator_tag: Option<String>,
 }
 
-/// How the listing fee is paid. Bitcoin and Monero payments are named by their transaction's id.
-#[derive(Debug, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
+/// How the listing fee is paid.
+#[derive(Debug)]
 pub(crate) enum Fee {
     Blurt,
-    #[strum(serialize = "waived_first_buy")]
     Waived,
-    Btc(String),
-    Xmr(String),
+    External(ExternalPayment),
 }
 
 impl Fee {
-    pub(crate) fn method(&self) -> &'static str {
-        self.into()
+    fn method(&self) -> &'static str {
+        match self {
+            Self::Blurt => "blurt",
+            Self::Waived => "waived_first_buy",
+            Self::External(payment) => payment.coin.as_str(),
+        }
     }
 
-    pub(crate) fn external_tx_id(&self) -> Option<&str> {
-        if let Self::Btc(id) | Self::Xmr(id) = self { Some(id) } else { None }
+    fn external_tx_id(&self) -> Option<&str> {
+        if let Self::External(payment) = self { Some(&payment.tx_id) } else { None }
     }
 }
 
@@ -54,6 +58,7 @@ struct Facts<'a> {
     is_payment_reused: bool,
     payment: Option<Payment>,
     treasury: &'a Treasury,
+    logged: &'a LoggedOp,
 }
 
 impl Op for Order {
@@ -92,19 +97,25 @@ impl Op for Order {
                 batch.rules,
             ),
             treasury: &batch.treasury,
+            logged: context.logged,
         };
-        if let Some(status) = self.decide(&facts, batch.rules)? {
-            if matches!(self.fee, Fee::Waived) {
-                batch.activity.ensure_record(batch.tx, context.signer, context.time).await?;
-            }
-            if let (Fee::Blurt, FeeStatus::Verified(paid), Some(tag)) =
-                (&self.fee, status, &self.operator_tag)
-                && self.operator_tag == batch.rules.operator_tag
+        let Some(status) = self.decide(&facts, batch.rules)? else { return Ok(()) };
+        match (&self.fee, status, &self.operator_tag) {
+            (Fee::Blurt, FeeStatus::Verified(paid), Some(tag))
+                if self.operator_tag == batch.rules.operator_tag =>
             {
                 batch.new_orders.earnings.add(tag, paid, context.location);
             }
-            batch.new_orders.add(self, status, context);
+            (Fee::Blurt, ..) => {}
+            (Fee::Waived, ..) => {
+                batch.activity.ensure_record(batch.tx, context.signer, context.time).await?;
+            }
+            (Fee::External(payment), ..) => {
+                let due = batch.treasury.fee(payment.coin, batch.rules);
+                payment.record(batch.tx, &self.listing.permlink, due, context).await?;
+            }
         }
+        batch.new_orders.add(self, status, context);
         Ok(())
     }
 
@@ -113,45 +124,33 @@ impl Op for Order {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum FeeStatus {
-    /// Holds the amount that was paid, in thousandths of BLURT.
-    Verified(i64),
-    Missing,
-    Underpaid,
-    /// Paid on another chain. No explorer is asked, so only attestations can verify it.
-    PendingExternal,
-}
-
 fn fee(payload: Object<'_>) -> Checked<Fee> {
     let method = payload.field("fee_method");
     match method.optional(|it| it.string())? {
         None | Some("blurt") => Ok(Fee::Blurt),
         Some("waived_first_buy") => Ok(Fee::Waived),
-        Some("btc") => external_tx_id(payload).map(Fee::Btc),
-        Some("xmr") => {
-            let id = external_tx_id(payload)?;
-            check_proof(payload).map(|()| Fee::Xmr(id))
-        }
+        Some("btc") => external_payment(payload, ExternalCoin::Btc).map(Fee::External),
+        Some("xmr") => external_payment(payload, ExternalCoin::Xmr).map(Fee::External),
         Some(_) => Err(method.fault("unknown")),
     }
 }
 
-fn external_tx_id(payload: Object<'_>) -> Checked<String> {
+fn external_payment(payload: Object<'_>, coin: ExternalCoin) -> Checked<ExternalPayment> {
     let field = payload.field("external_tx_id");
     let id = field.as_str().ok_or(field.fault("required_for_btc_xmr"))?;
     field.require(is_made_of(id, 64..=64, |c| c.is_ascii_hexdigit()), "malformed")?;
-    Ok(id.to_ascii_lowercase())
+    let proof = (coin == ExternalCoin::Xmr).then(|| proof(payload)).transpose()?;
+    Ok(ExternalPayment { coin, tx_id: id.to_ascii_lowercase(), proof })
 }
 
-fn check_proof(payload: Object<'_>) -> Checked<()> {
+fn proof(payload: Object<'_>) -> Checked<String> {
     let field = payload.field("tx_proof");
     let proof = trim(field.as_str().ok_or(field.fault("required_for_xmr"))?);
     let is_known = proof.starts_with("OutProofV1") || proof.starts_with("OutProofV2");
     field.require(is_known, "malformed_prefix")?;
     field.require((64..=4096).contains(&utf16_len(proof)), "malformed_length")?;
-    field.require(is_made_of(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")
+    field.require(is_made_of(proof, .., |c| c.is_ascii_alphanumeric()), "malformed_charset")?;
+    Ok(proof.to_owned())
 }
 
 impl Order {
@@ -163,25 +162,25 @@ impl Order {
         let is_off = |it: &String| rules.disabled_payment_methods.contains(&it.to_lowercase());
         require(!payment_methods.iter().all(is_off), "payment_methods_all_disabled")?;
 
-        let status = match self.fee {
+        let status = match &self.fee {
             Fee::Blurt => blurt_status(facts, rules),
             Fee::Waived => {
                 require(goods.side == "buy", "waiver_requires_buy")?;
                 require(goods.asset == "BLURT", "waiver_requires_blurt")?;
-                require(self.listing.meets_waiver_floor(), "waiver_requires_min_usd")?;
+                require(self.listing.meets_waiver_floor(rules), "waiver_requires_min_usd")?;
                 require(!facts.has_any_order, "waiver_not_first_order")?;
                 FeeStatus::Verified(0)
             }
-            Fee::Btc(_) => {
-                let due = facts.treasury.fee(ExternalCoin::Btc, rules);
-                require(due.address.is_some(), "fee_method_not_configured_btc")?;
-                FeeStatus::PendingExternal
-            }
-            Fee::Xmr(_) => {
-                let due = facts.treasury.fee(ExternalCoin::Xmr, rules);
-                require(due.address.is_some(), "fee_method_not_configured_xmr")?;
+            Fee::External(payment) => {
+                let due = facts.treasury.fee(payment.coin, rules);
+                let not_accepted = match payment.coin {
+                    ExternalCoin::Btc => "fee_method_not_configured_btc",
+                    ExternalCoin::Xmr => "fee_method_not_configured_xmr",
+                };
+                require(due.address.is_some(), not_accepted)?;
+                // A BTC fee of zero has no address.
                 require(due.amount > 0, "fee_amount_not_configured_xmr")?;
-                FeeStatus::PendingExternal
+                payment.status(due, facts.logged)
             }
         };
         if facts.is_payment_reused {

@@ -96,6 +96,16 @@ impl BookUpdater {
     fn has_readers(&self) -> bool {
         !self.readers.lock().list.is_empty()
     }
+
+    async fn announce(&self, tx: &mut ReadTx, changed: &[OrderId]) -> Result<(), DbError> {
+        for id in changed.iter().take_while(|_| self.has_readers()) {
+            let entry = self.market.book_cache.read().book.get(&id.account, &id.permlink).cloned();
+            let rows = book::read_rows(tx, Vec::from_iter(entry)).await?;
+            self.readers.lock().announce(id, rows.first(), self.market.clock.now());
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -106,13 +116,18 @@ impl LiveView for BookUpdater {
 
     async fn advance(&self, tx: &mut ReadTx, from: u32, to: u32) -> Result<(), DbError> {
         let edited = self.update(tx).advance(from, to).await?;
-        for id in edited.iter().take_while(|_| self.has_readers()) {
-            let entry = self.market.book_cache.read().book.get(&id.account, &id.permlink).cloned();
-            let rows = book::read_rows(tx, Vec::from_iter(entry)).await?;
-            self.readers.lock().announce(id, rows.first(), self.market.clock.now());
-            tokio::task::yield_now().await;
-        }
-        Ok(())
+        self.announce(tx, &edited).await
+    }
+
+    async fn fees_verified(
+        &self,
+        tx: &mut ReadTx,
+        orders: &[(String, String)],
+    ) -> Result<(), DbError> {
+        let ids =
+            Vec::from_iter(orders.iter().map(|(owner, permlink)| OrderId::new(owner, permlink)));
+        self.update(tx).read_orders(&ids).await?;
+        self.announce(tx, &ids).await
     }
 
     /// An order leaves the stream and the pages as soon as its owner closes it.

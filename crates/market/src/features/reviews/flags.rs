@@ -121,7 +121,7 @@ fn dominates(part: u32, all: u32) -> bool {
 }
 
 /// Accounts with the same creator are related if their first ops are at most this far apart.
-const RELATED_WITHIN: i64 = 5 * MINUTE;
+pub(crate) const RELATED_WITHIN: i64 = 5 * MINUTE;
 
 pub(super) struct FlagHooks;
 

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use gangway_core::Clock;
-use gangway_core::config::Env;
+use gangway_core::config::{Config, Env};
 use gangway_core::db::{Access, Database, DatabaseUrl};
 use gangway_core::testing::TestDatabase;
+use gangway_core::{Clock, Timestamp, sql, urls};
 use gangway_kernel::{Kernel, Launch, Running};
-use gangway_market::Market;
-use gangway_testkit::Doorman;
+use gangway_market::{Market, Settings};
+use gangway_testkit::{Doorman, OFFLINE};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -25,11 +25,13 @@ pub(super) struct Client {
 impl Client {
     pub(super) async fn start(env: Env, store: &TestDatabase, clock: Clock) -> Self {
         let limits = env.get("RATE_LIMITS").unwrap_or("off").to_owned();
-        let env = env
+        let env = Env::from_iter(OFFLINE.into_iter().chain(env.iter()))
             .with("DATABASE_URL", store.url())
-            .with("MARKET_PROBE_INSTANCES", "false")
             .with("HEAD_POLL_INTERVAL_MS", "20")
             .with("RATE_LIMITS", limits);
+        for url in Settings::read(&mut Config::new(env.clone())).unwrap().outside_urls() {
+            assert!(urls::is_loopback(&url.parse().unwrap()), "a test must not call {url}");
+        }
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(env).clock(clock).listener(listener);
         let running = Kernel::new()
@@ -80,6 +82,34 @@ pub(super) async fn open_tables(store: &TestDatabase) -> Database {
     let url: DatabaseUrl = store.url().parse().unwrap();
     let url = url.file_for("market").unwrap_or(url);
     Database::open(&url, Access::Guest, &[]).await.unwrap()
+}
+
+/// Waits until explorers have been asked about every fee that is due at `now`, and the tables show
+/// their answers.
+pub(super) async fn explorers_are_heard(store: &TestDatabase, now: Timestamp) {
+    let db = open_tables(store).await;
+    let are_heard = async || {
+        let is_busy = sql!(
+            "SELECT derived_with = 'an earlier log' OR EXISTS (
+                 SELECT 1 FROM market_external_fees
+                 LEFT JOIN market_fee_inquiries USING (block, trx_in_block, op_in_trx, address)
+                 WHERE paid IS NULL AND (attempts IS NULL OR ask_at <= $1 OR answer IS NOT NULL))
+             FROM market_cursor",
+            now
+        );
+        !db.read().await.unwrap().one::<bool>(is_busy).await.unwrap()
+    };
+    until("the explorers' answers", are_heard).await;
+    db.close().await;
+}
+
+pub(super) async fn until(what: &str, holds: impl AsyncFn() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    assert!(timeout(PATIENCE, waiting).await.is_ok(), "waited in vain for {what}");
 }
 
 pub(super) struct Listener {

@@ -77,7 +77,7 @@ impl Update<'_> {
     }
 
     /// Puts those of `ids` that are listed in the book, and removes the others.
-    async fn read_orders(&mut self, ids: &[OrderId]) -> Result<(), DbError> {
+    pub(crate) async fn read_orders(&mut self, ids: &[OrderId]) -> Result<(), DbError> {
         for ids in ids.chunks(ORDERS_PER_READ) {
             let listed = load::listed(self.tx, ids, self.now).await?;
             for id in listed.keys() {

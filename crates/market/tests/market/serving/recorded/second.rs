@@ -18,13 +18,27 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::compare::{difference, entries, head_difference, items, text, xml};
 use super::stand_ins::{CORPUS, StandIns};
-use crate::serving::client::{Client, Listener, header, open_tables};
+use crate::serving::client::{Client, Listener, explorers_are_heard, header, open_tables};
 
 /// How long an answer that follows an outside service may take to become the recorded one.
 const SETTLING: Duration = Duration::from_secs(20);
 
 /// Changes a recorded line where Market departs from the reference on purpose.
-fn with_departures(_variant: &str, line: Value) -> Value {
+fn with_departures(variant: &str, mut line: Value) -> Value {
+    // The recorded quotes for BLURT and BTC would be underpaid, so Market quotes the fees in force.
+    // In the main run, a release has doubled them.
+    if line["name"] == "listing-fee" && matches!(variant, "" | "average") {
+        let (blurt, satoshis) = if variant.is_empty() { (250.0, 884) } else { (125.0, 442) };
+        let quote = &mut line["body"];
+        let [per_blurt, per_btc] =
+            ["blurt_price_fiat", "btc_price_fiat"].map(|key| quote[key].as_f64().unwrap());
+        quote["base_fee_blurt"] = json!(blurt);
+        quote["base_fee_fiat"] = json!(blurt * per_blurt);
+        quote["base_fee_blurt_live"] = json!(false);
+        quote["btc_fee_satoshis"] = json!(satoshis);
+        quote["btc_fee_fiat"] = json!(f64::from(satoshis) / 1e8 * per_btc);
+        quote["btc_fee_live"] = json!(false);
+    }
     line
 }
 
@@ -88,6 +102,7 @@ impl Run {
         let clock = ManualClock::new(text(&config["recorded_at"]).parse().unwrap());
         let client = Client::start(env.clone(), store, clock.clock()).await;
         client.reaches(block, block).await;
+        explorers_are_heard(store, clock.now()).await;
         let (earlier, differences) = Default::default();
         Self { client, stand_ins, env, clock, variant, last_block, verdicts, earlier, differences }
     }
