@@ -92,7 +92,7 @@ impl<N: Number> Refresher<N> {
     /// Stores `state` if the query is new or was last sent at `asked_at`. Returns whether it did.
     async fn replace(&self, id: &str, asked_at: Timestamp, state: &QueryState<N>) -> Result<bool> {
         let readings = serde_json::json!(state.readings).to_string();
-        let row = (id, state.asked_at, state.wait.as_secs(), state.failures, readings.as_str());
+        let row = (id.to_owned(), state.asked_at, state.wait.as_secs(), state.failures, readings);
         let mut tx = self.db.write().await?;
         let is_replaced = tx.execute((self.table.replace)(row, asked_at)).await? == 1;
         tx.execute((self.table.forget)(state.asked_at - KEPT_FOR)).await?;
@@ -103,8 +103,7 @@ impl<N: Number> Refresher<N> {
     /// By the query's id.
     async fn stored_states(&self) -> Result<BTreeMap<String, QueryState<N>>> {
         let select = (self.table.select)();
-        let rows: Vec<(String, Timestamp, u64, u32, Json<SourcePrices<N>>)> =
-            self.db.read().await?.all(select).await?;
+        let rows: Vec<QueryRow<Json<SourcePrices<N>>>> = self.db.read().await?.all(select).await?;
         let states = rows.into_iter().map(|(id, asked_at, seconds, failures, Json(readings))| {
             (id, QueryState { asked_at, wait: Duration::from_secs(seconds), failures, readings })
         });
@@ -117,11 +116,12 @@ impl<N: Number> Refresher<N> {
 /// [`query_table!`]: crate::query_table
 pub struct QueryTable {
     pub select: fn() -> Sql,
-    pub replace: fn(QueryRow<'_>, Timestamp) -> Sql,
+    pub replace: fn(QueryRow<String>, Timestamp) -> Sql,
     pub forget: fn(Timestamp) -> Sql,
 }
 
-type QueryRow<'a> = (&'a str, Timestamp, u64, u32, &'a str);
+/// The table's columns, in order. The last one holds the readings.
+type QueryRow<R> = (String, Timestamp, u64, u32, R);
 
 /// The [`QueryTable`] of this name. The app's own migration creates the table, with the columns `id`
 /// (its key), `asked_at`, `wait_seconds`, `failures` and `readings`.
