@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use gangway_graphene::operations::{CustomJson, Transfer};
+use gangway_graphene::operations::{CustomJson, Transfer, TransferToSavings};
 use gangway_graphene::{
     Asset, Authority, BlockId, ChainTime, FeeSchedule, HeaderExtension, Name, Operation, PublicKey,
     SignedBlock, SignedTransaction, Text, TransactionId,
@@ -52,6 +52,8 @@ pub struct BlockTransaction {
 #[non_exhaustive]
 pub enum Action {
     Transfer(Transfer),
+    /// Money that goes to an account, and that no block shows arriving in its balance.
+    IndirectTransfer(Indirect, Transfer),
     CustomJson(CustomJson),
     /// With the first key of the new account's posting authority, if that is a Blurt key.
     AccountCreation {
@@ -60,6 +62,15 @@ pub enum Action {
         posting_key: Option<PublicKey>,
     },
     Other,
+}
+
+/// How an [`Action::IndirectTransfer`] moves its money.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indirect {
+    /// Into the recipient's savings.
+    Savings,
+    /// At intervals, on Hive. A block holds only the order to do so, which can fail or be cancelled.
+    Recurrent,
 }
 
 /// A transfer, with its position in its block.
@@ -119,7 +130,9 @@ fn rates(extension: &HeaderExtension) -> Option<FeeSchedule> {
 
 impl BlockTransaction {
     pub fn has_transfer(&self) -> bool {
-        self.actions.iter().any(|action| matches!(action, Action::Transfer(_)))
+        self.actions
+            .iter()
+            .any(|it| matches!(it, Action::Transfer(_) | Action::IndirectTransfer(..)))
     }
 }
 
@@ -132,6 +145,10 @@ impl From<SignedTransaction> for BlockTransaction {
         };
         let actions = signed.transaction.operations.iter().map(|operation| match operation {
             Operation::Transfer(op) => Action::Transfer(op.clone()),
+            Operation::TransferToSavings(op) => {
+                let TransferToSavings { from, to, amount, memo } = op.clone();
+                Action::IndirectTransfer(Indirect::Savings, Transfer { from, to, amount, memo })
+            }
             Operation::CustomJson(op) => Action::CustomJson(op.clone()),
             Operation::AccountCreate(op) => {
                 creation(&op.creator, &op.new_account_name, &op.posting)
@@ -175,7 +192,7 @@ impl Filter {
         Self(Arc::new(move |transaction| {
             for action in &mut transaction.actions {
                 match action {
-                    Action::Transfer(it)
+                    Action::Transfer(it) | Action::IndirectTransfer(_, it)
                         if accounts.contains(&it.to) || accounts.contains(&it.from) =>
                     {
                         it.memo = portable_part(&it.memo);

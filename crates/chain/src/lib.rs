@@ -30,12 +30,12 @@ mod served;
 mod settings;
 mod transport;
 
-pub use block::{Action, Block, BlockTransaction, Filter, PlacedTransfer, Position};
+pub use block::{Action, Block, BlockTransaction, Filter, Indirect, PlacedTransfer, Position};
 pub use follower::{Follower, Polled};
 pub use node::{Head, Identity, Node, RpcError};
 pub use pool::{
-    Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, Heads, NodeState,
-    Pool, Reach, Round, Scan,
+    Account, Accounts, Answers, Balances, BroadcastError, CatchUp, ChainError, FoundTransaction,
+    Heads, NodeState, Pool, Reach, Round, Scan,
 };
 pub use refusal::{Refusal, RefusalClass};
 pub use settings::{

@@ -27,7 +27,7 @@ pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round, Scan};
 use self::health::{Health, Period};
-pub use self::reads::{Account, Accounts, Balances, Heads, Reach};
+pub use self::reads::{Account, Accounts, Balances, FoundTransaction, Heads, Reach};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 
 /// Why the pool cannot answer now.

@@ -14,7 +14,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
 use crate::node::{self, RpcError};
-use crate::{Action, Block, BlockTransaction};
+use crate::{Action, Block, BlockTransaction, Indirect};
 
 /// The blocks in a reply to one `get_block` call or a batch of them, in the order served. `None`
 /// stands for a block that the node does not have.
@@ -131,15 +131,16 @@ impl ServedBlock {
     }
 }
 
-enum ServedOperation {
+pub(crate) enum ServedOperation {
     Transfer(ServedTransfer),
+    IndirectTransfer(Indirect, ServedTransfer),
     CustomJson(CustomJson),
     AccountCreation(ServedCreation),
     Other,
 }
 
 #[derive(Deserialize)]
-struct ServedTransfer {
+pub(crate) struct ServedTransfer {
     from: Name,
     to: Name,
     amount: ServedAsset,
@@ -147,7 +148,7 @@ struct ServedTransfer {
 }
 
 #[derive(Deserialize)]
-struct ServedCreation {
+pub(crate) struct ServedCreation {
     creator: Name,
     new_account_name: Name,
     #[serde(default)]
@@ -159,14 +160,21 @@ struct ServedAuthority {
     key_auths: Vec<(Text, IgnoredAny)>,
 }
 
+impl ServedTransfer {
+    /// `None` for a token that is not this chain's, which cannot be a payment.
+    fn on(self, network: Network) -> Option<Transfer> {
+        let Self { from, to, amount, memo } = self;
+        Some(Transfer { from, to, amount: amount.on(network).ok()?, memo })
+    }
+}
+
 impl ServedOperation {
-    fn into_action(self, network: Network) -> Action {
+    pub(crate) fn into_action(self, network: Network) -> Action {
         match self {
-            Self::Transfer(ServedTransfer { from, to, amount, memo }) => match amount.on(network) {
-                Ok(amount) => Action::Transfer(Transfer { from, to, amount, memo }),
-                // A transfer of a token that is not this chain's cannot be a payment.
-                Err(_) => Action::Other,
-            },
+            Self::Transfer(op) => op.on(network).map_or(Action::Other, Action::Transfer),
+            Self::IndirectTransfer(how, op) => {
+                op.on(network).map_or(Action::Other, |op| Action::IndirectTransfer(how, op))
+            }
             Self::CustomJson(op) => Action::CustomJson(op),
             Self::AccountCreation(op) => {
                 let first_key = op.posting.key_auths.first();
@@ -184,8 +192,11 @@ impl ServedOperation {
 
 impl Tagged for ServedOperation {
     fn read_body<'de, D: Deserializer<'de>>(tag: Tag<'_>, body: D) -> Result<Self, D::Error> {
+        let indirect = |how, body| Ok(Self::IndirectTransfer(how, Deserialize::deserialize(body)?));
         match tag.without_suffix("_operation") {
             Tag::Name("transfer") => Deserialize::deserialize(body).map(Self::Transfer),
+            Tag::Name("transfer_to_savings") => indirect(Indirect::Savings, body),
+            Tag::Name("recurrent_transfer") => indirect(Indirect::Recurrent, body),
             Tag::Name("custom_json") => Deserialize::deserialize(body).map(Self::CustomJson),
             Tag::Name(
                 "account_create" | "create_claimed_account" | "account_create_with_delegation",

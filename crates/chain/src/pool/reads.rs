@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use gangway_graphene::{
     AccountAuthorities, AccountName, Asset, Authority, AuthorityError, ChainTime, FeeSchedule,
-    Name, Network, PublicKey, Role, ServedAsset, Symbol, meets,
+    Name, Network, PublicKey, Role, ServedAsset, Symbol, TransactionId, meets,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -17,7 +17,8 @@ use serde::de::IgnoredAny;
 
 use super::ask::WaitFor;
 use super::{Answers, ChainError, Pool};
-use crate::{Head, Node, RpcError};
+use crate::served::ServedOperation;
+use crate::{Action, Head, Node, RpcError};
 
 /// How far a head's time may be from our clock for the node to count as current.
 const MAX_DRIFT: SignedDuration = SignedDuration::from_secs(30);
@@ -239,10 +240,72 @@ impl Pool {
     /// It is `None` if the history is empty, the nodes differ, or too few of them serve history. A
     /// node that does not serve it stays healthy. No block proves the answer, so it is only a hint.
     pub async fn newest_history_block(&self, name: &AccountName) -> Option<u32> {
-        let is_enough = |answers: &Answers<Option<u32>>| agreed_block(answers).is_some();
-        let question = |node| newest_block(node, name);
-        agreed_block(&self.ask(self.places(), question, is_enough, WaitFor::Enough).await.answers)
+        let newest = self.ask_history(|node| newest_block(node, name), |block| *block).await;
+        newest.ok().flatten()
     }
+
+    /// The transaction `id`, if a quorum places it in the same block. That block may be reversible.
+    /// Only nodes that serve history know it, and no block proves the answer, so it is only a hint.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer.
+    pub async fn find_transaction(
+        &self,
+        id: TransactionId,
+    ) -> Result<Option<FoundTransaction>, ChainError> {
+        self.ask_history(|node| transaction(node, id, self.network()), |found| found.block).await
+    }
+
+    /// An answer whose block a quorum names. Nodes that serve no history have no vote.
+    async fn ask_history<'a, T, F>(
+        &'a self,
+        question: impl Fn(&'a Node) -> F,
+        block_of: fn(&T) -> u32,
+    ) -> Result<Option<T>, ChainError>
+    where
+        F: Future<Output = Result<Option<T>, RpcError>>,
+    {
+        let agreed_block = |answers: &Answers<Option<T>>| {
+            let served = answers.items.iter();
+            let served = served.filter_map(|(place, it)| Some((*place, block_of(it.as_ref()?))));
+            Answers { quorum: answers.quorum, items: served.collect() }.agreed(|block| *block)
+        };
+        let is_enough = |answers: &Answers<Option<T>>| agreed_block(answers).is_some();
+        let answers =
+            self.quorum_of(self.ask(self.places(), question, is_enough, WaitFor::Enough).await)?;
+        let block = agreed_block(&answers);
+        let mut served = answers.items.into_iter().filter_map(|(_, answer)| answer);
+        Ok(served.find(|it| Some(block_of(it)) == block))
+    }
+
+    /// The time of the final block `number`.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`] if too few nodes answer, and [`ChainError::Unserved`] if they lack
+    /// the block or differ.
+    pub async fn block_time(&self, number: u32) -> Result<ChainTime, ChainError> {
+        let params = serde_json::json!([number]);
+        let method = "condenser_api.get_block_header";
+        let answers: Answers<Option<ServedHeader>> =
+            self.ask_for_agreement(|node| node.call(method, &params)).await?;
+        let time = answers.agreed(|header| header.as_ref().map(|it| it.timestamp));
+        time.flatten().ok_or(ChainError::Unserved(number))
+    }
+}
+
+#[derive(PartialEq, Deserialize)]
+struct ServedHeader {
+    timestamp: ChainTime,
+}
+
+/// A transaction, as one node's history has it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FoundTransaction {
+    pub block: u32,
+    pub actions: Vec<Action>,
 }
 
 /// An account's liquid tokens. Nodes include reversible blocks and pending transactions in them.
@@ -289,20 +352,36 @@ struct ServedEntry {
     block: u32,
 }
 
-/// Nodes that serve no history have no vote.
-fn agreed_block(answers: &Answers<Option<u32>>) -> Option<u32> {
-    let served = answers.items.iter().filter_map(|&(place, block)| Some((place, block?)));
-    Answers { quorum: answers.quorum, items: served.collect() }.agreed(|block| *block)
-}
-
 async fn newest_block(node: &Node, name: &AccountName) -> Result<Option<u32>, RpcError> {
     let reply: Result<Vec<(IgnoredAny, ServedEntry)>, _> =
         node.call("condenser_api.get_account_history", serde_json::json!([name, -1, 1])).await;
+    // The RocksDB plugin returns one entry more than the limit.
+    Ok(unless_refused(reply)?.and_then(|entries| entries.iter().map(|(_, it)| it.block).max()))
+}
+
+#[derive(Deserialize)]
+struct ServedTransaction {
+    block_num: u32,
+    operations: Vec<ServedOperation>,
+}
+
+async fn transaction(
+    node: &Node,
+    id: TransactionId,
+    network: Network,
+) -> Result<Option<FoundTransaction>, RpcError> {
+    let reply = node.call("condenser_api.get_transaction", serde_json::json!([id])).await;
+    Ok(unless_refused(reply)?.map(|ServedTransaction { block_num, operations }| FoundTransaction {
+        block: block_num,
+        actions: operations.into_iter().map(|it| it.into_action(network)).collect(),
+    }))
+}
+
+/// Nodes and their proxies refuse an unknown method or an unknown id in many different ways. None
+/// of them counts against the node.
+fn unless_refused<T>(reply: Result<T, RpcError>) -> Result<Option<T>, RpcError> {
     match reply {
-        // The RocksDB plugin returns one entry more than the limit.
-        Ok(entries) => Ok(entries.iter().map(|(_, entry)| entry.block).max()),
         Err(error @ (RpcError::Transport(_) | RpcError::Http { status: 429, .. })) => Err(error),
-        // Nodes and their proxies refuse an unknown method in many different ways.
-        Err(_) => Ok(None),
+        reply => Ok(reply.ok()),
     }
 }
