@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use gangway_graphene::operations::{
     AccountCreate, AccountUpdate, ClaimRewardBalance, DelegateVestingShares, Transfer,
-    WithdrawVesting,
+    TransferToSavings, WithdrawVesting,
 };
 use gangway_graphene::{
     AccountAuthorities, AccountName, Asset, Authority, AuthorityError, ChainTime, FeeSchedule,
@@ -198,12 +198,13 @@ fn check(transaction: &Transaction, signed_size: usize, network: Network) -> Che
 
 fn operation(operation: &Operation, network: Network) -> Checked {
     match operation {
-        Operation::Transfer(op) => {
-            name(&op.from)?;
-            name(&op.to)?;
-            payment(op.amount, &[Some(network.coin()), network.dollar()])?;
-            require(op.memo.as_bytes().len() <= MAX_MEMO_BYTES.into(), Malformed::MemoTooLong)?;
-            utf8(&op.memo)
+        Operation::Transfer(Transfer { from, to, amount, memo })
+        | Operation::TransferToSavings(TransferToSavings { from, to, amount, memo }) => {
+            name(from)?;
+            name(to)?;
+            payment(*amount, &[Some(network.coin()), network.dollar()])?;
+            require(memo.as_bytes().len() <= MAX_MEMO_BYTES.into(), Malformed::MemoTooLong)?;
+            utf8(memo)
         }
         Operation::TransferToVesting(op) => {
             name(&op.from)?;
@@ -292,6 +293,11 @@ fn apply(
 
     match operation {
         Op::Transfer(op) => draft.pay(&op.from, &op.to, op.amount),
+        Op::TransferToSavings(op) => {
+            draft.debit(&op.from, op.amount)?;
+            draft.edit(&op.to)?.savings += op.amount.units;
+            Ok(())
+        }
         Op::TransferToVesting(op) => {
             draft.debit(&op.from, op.amount)?;
             let holder = if op.to.is_empty() { &op.from } else { &op.to };

@@ -24,6 +24,8 @@ pub struct Account {
     pub dollars: Option<Asset>,
     /// What its own VESTS are worth. They earn nothing here.
     pub staked: Asset,
+    /// In units of BLURT. Nothing can be taken out again here.
+    pub savings: i64,
     pub rewards: Rewards,
     pub(crate) stake: Stake,
     /// The permlinks of its posts and comments.

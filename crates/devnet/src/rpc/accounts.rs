@@ -143,7 +143,7 @@ impl AccountJson<'_> {
         let lists = "transfer_history market_history post_history vote_history other_history \
             witness_votes tags_usage guest_bloggers";
         fill(object, counts, &0_u8);
-        object.member("savings_balance", &nothing);
+        object.member("savings_balance", &Asset { units: self.account.savings, ..nothing });
         fill(object, "last_account_recovery last_post last_root_post last_vote_time", &long_ago);
 
         if object.dialect() == Dialect::Typed {

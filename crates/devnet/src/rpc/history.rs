@@ -193,6 +193,7 @@ impl Entry<'_> {
 fn counterpart(operation: &Operation) -> Option<&Name> {
     let name = match operation {
         Operation::Transfer(op) => &op.to,
+        Operation::TransferToSavings(op) => &op.to,
         Operation::TransferToVesting(op) => &op.to,
         Operation::AccountCreate(op) => &op.new_account_name,
         Operation::DelegateVestingShares(op) => &op.delegatee,

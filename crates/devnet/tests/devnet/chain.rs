@@ -1,7 +1,7 @@
 //! Blocks, pending transactions, fees and time.
 
 use gangway_devnet::{Devnet, Genesis, GenesisAccount, PASSWORD, Refusal, key};
-use gangway_graphene::operations::{Comment, DeleteComment, Transfer, TransferToSavings, Vote};
+use gangway_graphene::operations::{Comment, DeleteComment, Transfer, TransferFromSavings, Vote};
 use gangway_graphene::{
     Asset, Authority, AuthorityError, ChainId, FeeSchedule, Role, SignedTransaction, Wire,
 };
@@ -120,9 +120,9 @@ fn numbers_and_strings_stand_for_each_other_anywhere_in_a_transaction() {
 
 #[test]
 fn an_operation_that_is_not_modelled_is_refused() {
-    let saving =
-        TransferToSavings { from: "bob".into(), to: "bob".into(), amount: ONE, memo: "".into() };
-    assert_eq!(devnet().send(saving), Err(Refusal::NotModelled("transfer_to_savings")));
+    let (from, to) = ("bob".into(), "bob".into());
+    let withdrawal = TransferFromSavings { from, to, amount: ONE, ..Default::default() };
+    assert_eq!(devnet().send(withdrawal), Err(Refusal::NotModelled("transfer_from_savings")));
 }
 
 #[test]
