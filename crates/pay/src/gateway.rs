@@ -74,6 +74,11 @@ pub(crate) trait Gateway: Debug + Send + Sync {
         refund: &Refund,
     ) -> Result<SeenRefund, GatewayError>;
 
+    /// Whether the buyer has been paid all of `refund`, where they have to claim it first.
+    async fn is_paid_out(&self, _: &Refund) -> Result<bool, GatewayError> {
+        Ok(true)
+    }
+
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError>;
 
     /// What a verified event is about.

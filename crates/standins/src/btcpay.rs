@@ -106,6 +106,9 @@ fn route(state: &mut ProviderState, call: &Call) -> Result<Value, Answer> {
             let permissions = permissions.unwrap_or(vec!["unrestricted".to_owned()]);
             Ok(json!({"apiKey": KEY, "label": "Stand-in", "permissions": permissions}))
         }
+        ("GET", path) if let ["api", "v1", "pull-payments", id, "payouts"] = path[..] => {
+            payouts_json(state, id).ok_or(error(404, "pullpayment-not-found"))
+        }
         (method, path) => match path.strip_prefix(&["api", "v1", "stores", STORE]) {
             Some(path) => route_in_store(state, call, method, path),
             None => Err(error(404, "store-not-found")),
@@ -255,6 +258,22 @@ fn payment_methods_json(checkout: &Checkout) -> Value {
         "rate": RATE.to_string(),
         "payments": payments.collect::<Value>(),
     }])
+}
+
+fn payouts_json(state: &ProviderState, pull_payment: &str) -> Option<Value> {
+    state.checkouts.iter().find_map(|checkout| {
+        let refund = checkout.refunds.iter().find(|refund| refund.id == pull_payment)?;
+        let payouts = refund.payout.iter().map(|state| {
+            json!({
+                "id": format!("{pull_payment}-payout"),
+                "pullPaymentId": pull_payment,
+                "originalAmount": checkout.show(refund.amount),
+                "originalCurrency": checkout.currency,
+                "state": state,
+            })
+        });
+        Some(payouts.collect())
+    })
 }
 
 fn pull_payment_json(refund: &Refund, origin: &str) -> Value {

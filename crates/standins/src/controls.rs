@@ -110,6 +110,14 @@ impl StandIn {
         .await;
     }
 
+    /// The buyer claims the refund at this link of BTCPay's. It is paid out only if the seller has
+    /// approved the claim.
+    pub fn claim_refund(&self, link: &str, is_approved: bool) {
+        let id = link.rsplit('/').next().unwrap_or_default();
+        let payout = if is_approved { "Completed" } else { "AwaitingApproval" };
+        self.shared.state().set_payout(id, payout).expect("the link is a refund's");
+    }
+
     /// Refuses to open checkouts, and at PayPal to capture, until
     /// [`accept_payments`](Self::accept_payments).
     pub fn refuse_payments(&self, code: &str, message: &str) {

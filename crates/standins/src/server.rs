@@ -83,7 +83,7 @@ impl StandIn {
         let shared = Shared { state: Arc::new(Mutex::new(state)), http };
         let router = Router::new()
             .route("/pay/{id}", get(show).post(choose))
-            .route("/claim/{id}", get(claim))
+            .route("/claim/{id}", get(show_claim).post(claim))
             .fallback(api)
             .with_state(shared.clone());
         Ok(Self { shared, _stop: spawn(listener, router) })
@@ -209,8 +209,20 @@ async fn choose(
     Ok(Redirect::to(&checkout.return_url))
 }
 
-async fn claim() -> &'static str {
-    "Demo stand-in, no real money. At a real BTCPay Server, the buyer claims the refund here."
+async fn show_claim() -> Html<&'static str> {
+    Html(concat!(
+        r#"<!doctype html><html lang="en"><title>Claim a refund</title><form method="post">"#,
+        "<p>Demo stand-in, no real money.</p><button>Claim the refund</button></form>",
+    ))
+}
+
+/// The seller approves the claim at once.
+async fn claim(
+    State(shared): State<Shared>,
+    Path(id): Path<String>,
+) -> Result<&'static str, Refusal> {
+    shared.state().set_payout(&id, "Completed").ok_or(UNKNOWN)?;
+    Ok("The refund is paid out.")
 }
 
 /// A request to a stand-in's API.

@@ -83,6 +83,8 @@ pub(crate) struct Refund {
     pub(crate) created_at: Timestamp,
     /// `Pending`, `Paid` or `Failed`.
     pub(crate) stage: Stage,
+    /// At BTCPay, the state of the payout, once the buyer has claimed the refund.
+    pub(crate) payout: Option<&'static str>,
 }
 
 impl Checkout {
@@ -243,10 +245,17 @@ impl ProviderState {
             amount,
             created_at: self.clock.now(),
             stage: if self.delays_refunds { Stage::Pending } else { Stage::Paid },
+            payout: None,
         };
         self.checkouts[at].refunds.push(refund.clone());
         self.raise(at, Change::Refunded);
         refund
+    }
+
+    /// Sets the state of the payout of the refund `id`. Returns `None` if there is no such refund.
+    pub(crate) fn set_payout(&mut self, id: &str, state: &'static str) -> Option<()> {
+        let mut refunds = self.checkouts.iter_mut().flat_map(|checkout| &mut checkout.refunds);
+        refunds.find(|refund| refund.id == id).map(|refund| refund.payout = Some(state))
     }
 
     pub(crate) fn raise(&mut self, at: usize, change: Change) {

@@ -199,6 +199,17 @@ impl Gateway for BtcPay {
         self.claim(&self.post(&path, &body.to_string()).await?, refund)
     }
 
+    async fn is_paid_out(&self, refund: &Refund) -> Result<bool, GatewayError> {
+        let id = refund.provider_id.as_deref().unwrap_or_default();
+        // This route needs no permission. A buyer may claim a refund in several payouts.
+        let url = format!("{}/api/v1/pull-payments/{id}/payouts", self.account.url);
+        let payouts = self.send(self.http.get(&url)).await?;
+        let paid = gateway::items(&payouts)
+            .filter(|payout| payout["state"] == "Completed")
+            .filter_map(|payout| amount(&payout["originalAmount"], refund.amount.currency()));
+        Ok(paid.map(Money::minor).fold(0, i64::saturating_add) >= refund.amount.minor())
+    }
+
     async fn verify(&self, headers: &HeaderMap, body: &[u8]) -> Result<(), WebhookError> {
         let claim = gateway::header(headers, "btcpay-sig")?.strip_prefix("sha256=");
         let holds =

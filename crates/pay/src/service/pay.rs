@@ -18,7 +18,9 @@ use super::availability::{Connection, connect};
 use crate::domain::provider::Floors;
 use crate::domain::record::CheckoutRecord;
 use crate::gateway::{Gateway, GatewayError, Mode};
-use crate::{Checkout, Currency, Money, Provider, Refund, RefundError, Settings, Split, store};
+use crate::{
+    Checkout, Currency, Money, Payment, Provider, Refund, RefundError, Settings, Split, store,
+};
 
 /// The services that [`Pay`] uses. A kernel's [`Context`] converts into this.
 #[derive(Clone, Debug)]
@@ -97,6 +99,43 @@ impl Pay {
         reference: &str,
     ) -> Result<Vec<Checkout>, DbError> {
         Checkout::of(tx, self.app, reference).await
+    }
+
+    /// The checkout that `name` identifies: its id, the provider's id for it, or the provider's id
+    /// for its payment.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn find(&self, tx: &mut ReadTx, name: &str) -> Result<Option<Checkout>, DbError> {
+        for provider in Provider::ALL {
+            if let Some(id) = store::named(tx, self.app, provider, name).await? {
+                return Ok(Some(store::get(tx, id).await?.checkout));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The payment `id`, if this app has it.
+    ///
+    /// # Errors
+    ///
+    /// If the database fails.
+    pub async fn payment(&self, tx: &mut ReadTx, id: Id) -> Result<Option<Payment>, DbError> {
+        let record = store::by_payment(tx, self.app, id).await?;
+        Ok(record.and_then(|record| record.payments.into_iter().find(|it| it.id == id)))
+    }
+
+    /// Whether the buyer has the money of a refund that has succeeded. At BTCPay they must claim it
+    /// first, and the seller must approve the claim. It may call the provider, so hold no
+    /// transaction.
+    ///
+    /// # Errors
+    ///
+    /// If `provider` is off, or does not answer.
+    pub async fn is_paid_out(&self, provider: Provider, refund: &Refund) -> anyhow::Result<bool> {
+        let gateway = self.gateway(provider).ok_or(RefundError::Off(provider))?;
+        Ok(gateway.is_paid_out(refund).await?)
     }
 
     /// The refunds of `payment`, oldest first. It is empty if this app has no such payment.
