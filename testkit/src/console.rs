@@ -11,6 +11,7 @@ pub struct Doorman;
 impl Doorman {
     /// The id of everyone that it lets in.
     pub const USER: &str = "00000000000000000000000001";
+    pub const NAME_OF_USER: &str = "operator@example.org";
 
     /// `env`, with the key that sessions need.
     pub fn env(env: Env) -> Env {
@@ -44,6 +45,10 @@ impl Authenticator for Doorman {
 
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {
         Ok(Some(principal))
+    }
+
+    async fn name_of(&self, principal: &Principal) -> Result<Option<String>, Error> {
+        Ok((principal.id.to_string() == Self::USER).then(|| Self::NAME_OF_USER.to_owned()))
     }
 
     /// Only a super admin counts as stepped up, so that a test can try both cases.

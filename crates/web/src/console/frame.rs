@@ -10,7 +10,7 @@ use axum::extract::FromRequestParts;
 use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use gangway_core::{Tenant, Timestamp};
+use gangway_core::{Id, Tenant, Timestamp};
 use url::form_urlencoded;
 
 use super::{AsTimestamp, Badge, HOME, Icon, Link, Pager, Shell, Tabs, Time, Tone};
@@ -79,6 +79,14 @@ impl Frame {
         let message: String = message.to_string().chars().take(MAX_FLASH_CHARS).collect();
         let left = cookies.set_signed(key, FLASH, &(tone, message), FLASH_LIFETIME);
         left.map(|()| Redirect::to(path)).into_response()
+    }
+
+    /// What the console calls another user of the viewer's tenant, if that user still exists.
+    ///
+    /// # Errors
+    /// If the authenticator cannot read its users.
+    pub async fn name_of(&self, id: Id) -> Result<Option<String>, Error> {
+        self.shell.authenticator.name_of(&Principal { id, ..self.viewer.clone() }).await
     }
 
     /// Whether to show the viewer a link or a button that needs `permission`.
