@@ -18,7 +18,9 @@ pub(crate) mod quota;
 pub(crate) mod quote;
 pub(crate) mod rail;
 pub(crate) mod refund;
+pub(crate) mod request;
 pub(crate) mod settlement;
+pub(crate) mod statement;
 pub(crate) mod view;
 
 pub(crate) use self::amount::{Amount, Unit};
@@ -34,15 +36,19 @@ pub(crate) use self::operations::REFERRAL_ID;
 pub(crate) use self::order::{
     Attribution, Campaign, Keys, Order, OrderState, PAYMENT_WINDOW, READ_GRACE, Review,
 };
-pub(crate) use self::order::{Reference, Token};
+pub(crate) use self::order::{Reference, Token, Withdrawal};
 pub(crate) use self::outbox::{
     Attempt, ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Outcome, Purpose, ScanPosition,
 };
 pub(crate) use self::payment::{Disposition, Origin, Payment};
 pub(crate) use self::provisioning::{Conditions, Decision, Evidence, NameIs, Provisioning};
-pub(crate) use self::quota::{Client, ClientQuota, QUOTA_PERIOD, Unpaid};
+pub(crate) use self::quota::{
+    Client, ClientQuota, Displaceable, Holder, QUOTA_PERIOD, Resource, Share, Unpaid,
+};
 pub(crate) use self::quote::{Quote, Unquotable};
 pub(crate) use self::rail::Rail;
-pub(crate) use self::refund::{PendingRefund, Refund, RefundState};
+pub(crate) use self::refund::{PendingRefund, Refund, RefundOffer, RefundState};
+pub(crate) use self::request::RequestView;
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
+pub(crate) use self::statement::{Purchase, Statement, StatementLine};
 pub(crate) use self::view::{ScanView, View};

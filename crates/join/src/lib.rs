@@ -20,11 +20,13 @@ pub use domain::amount::{Amount, Unit};
 pub use domain::books::{Balance, Books, Flows, Period, Takings};
 pub use domain::details::{Hold, Status};
 pub use domain::markup::PriceLines;
-pub use domain::order::{Attribution, Campaign, Keys, Reference, Review, Token};
+pub use domain::order::{Attribution, Campaign, Keys, Reference, Review, Token, Withdrawal};
 pub use domain::outbox::Outcome;
 pub use domain::quota::Client;
 pub use domain::rail::Rail;
-pub use domain::refund::RefundState;
+pub use domain::refund::{RefundOffer, RefundState};
+pub use domain::request::RequestView;
+pub use domain::statement::{PaymentOutcome, Statement, StatementLine};
 pub use domain::view::{
     DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
     ProvisioningView, RefundView, View,

@@ -15,6 +15,8 @@ pub(crate) mod offers;
 pub(crate) mod orders;
 pub(crate) mod payments;
 pub(crate) mod preflight;
+pub(crate) mod remedies;
+pub(crate) mod reservations;
 pub(crate) mod restore;
 pub(crate) mod state;
 pub(crate) mod terms;

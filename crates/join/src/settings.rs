@@ -9,9 +9,9 @@ use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::{Config, Setting};
 use gangway_core::urls;
 use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
-use gangway_pay::Currency;
+use gangway_pay::{Currency, Provider};
 
-use crate::domain::{Campaign, MarkupRates, Rail};
+use crate::domain::{Campaign, Fee, MarkupRates, Rail, WHOLE};
 use crate::prices::{PRICE_CURRENCY, PriceSettings};
 
 /// Above the whole supply, and far enough below `i64::MAX` that sums of quotes cannot overflow.
@@ -161,6 +161,18 @@ impl Settings {
     /// The surcharge and the margin on `rail`. A rail that is off has none.
     pub(crate) fn markup_rates(&self, rail: Rail) -> MarkupRates {
         self.markups.get(&rail).copied().unwrap_or_default()
+    }
+
+    /// What a payment through `provider` costs us, even if it is refunded: the rail's surcharge, or the
+    /// provider's list fee where that is higher. A Lightning refund costs its routing, put at 1%.
+    pub(crate) fn provider_fee(&self, provider: Provider, currency: Currency) -> Fee {
+        let routing = Fee { per_million: WHOLE / 100, fixed: 0 };
+        let listed = markup::list_fee(provider, currency).unwrap_or(routing);
+        let charged = self.markup_rates(Rail::Provider(provider)).surcharge;
+        Fee {
+            per_million: listed.per_million.max(charged.per_million),
+            fixed: listed.fixed.max(charged.fixed),
+        }
     }
 
     /// The provisioning account's posting key, or for any other role its active key.

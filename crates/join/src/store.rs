@@ -12,13 +12,14 @@ pub(crate) mod orders;
 pub(crate) mod outbox;
 pub(crate) mod payments;
 pub(crate) mod refunds;
+pub(crate) mod requests;
 pub(crate) mod scans;
 pub(crate) mod sightings;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
 use gangway_pay::{Checkout, Decline};
 
-use crate::domain::{Order, OrderDetails, OrderState, Rail, Reference};
+use crate::domain::{Disposition, Order, OrderDetails, OrderState, Rail, Receipts, Reference};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -31,6 +32,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/005_outflows.sql"),
         include_str!("../migrations/006_markups_and_prices.sql"),
         include_str!("../migrations/007_no_outflows.sql"),
+        include_str!("../migrations/008_buyers.sql"),
     ],
 );
 
@@ -41,12 +43,15 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     let obligations = obligations::of_order(tx, reference).await?;
     let sighting = sightings::of_order(tx, reference).await?;
     let shown = OrderDetails::shown_rail(&order, &obligations, sighting);
-    let receipts = payments::receipts(tx, reference, shown.unwrap_or(Rail::BLURT)).await?;
+    let payments = payments::of_order(tx, reference).await?;
+    let receipts = Receipts::of(&payments, obligations.iter().find(|it| Some(it.rail()) == shown));
+    let mut refunds = Vec::new();
+    for payment in payments.iter().filter(|it| it.disposition == Disposition::Refunded) {
+        refunds.extend(refunds::of_payment(tx, &payment.id).await?);
+    }
     Ok(OrderDetails {
-        refunds: match receipts.has_any {
-            true => refunds::of_order(tx, reference).await?,
-            false => Vec::new(),
-        },
+        payments,
+        refunds,
         decline: decline(tx, reference, shown).await?,
         obligations,
         receipts,

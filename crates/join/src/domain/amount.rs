@@ -48,6 +48,16 @@ impl Unit {
 }
 
 impl Amount {
+    /// Whether it is too small to be worth anyone's time: less than 1 BLURT, or than 0.010 of
+    /// another coin. A provider takes no such amounts.
+    pub(crate) fn is_dust(self) -> bool {
+        match self.unit {
+            Unit::Coin(Symbol::Blurt) => self.units < 1_000,
+            Unit::Coin(_) => self.units < 10,
+            Unit::Fiat(_) => false,
+        }
+    }
+
     pub(crate) fn coins(self) -> Option<Asset> {
         let Unit::Coin(symbol) = self.unit else { return None };
         Some(Asset { units: self.units, symbol })

@@ -6,13 +6,18 @@ use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use utoipa::ToSchema;
 
-use super::{ChainTx, Obligation, Order, OrderState, Outcome, Rail, Refund};
+use super::{
+    ChainTx, Disposition, Obligation, Order, OrderState, Origin, Outcome, Payment, PaymentMatch,
+    Rail, Refund,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct OrderDetails {
     pub order: Order,
     /// One for each rail that was chosen, oldest first.
     pub obligations: Vec<Obligation>,
+    /// Oldest first. Of its dust, only the first few and the parts of a quote are here.
+    pub payments: Vec<Payment>,
     pub receipts: Receipts,
     pub refunds: Vec<Refund>,
     /// Why the provider of the rail that is shown refused the last payment.
@@ -39,6 +44,37 @@ pub(crate) struct Receipts {
     pub latest: Option<TransferLocation>,
 }
 
+impl Receipts {
+    /// Sums up an order's `payments`, which come oldest first, against the obligation that is `shown`.
+    pub(crate) fn of(payments: &[Payment], shown: Option<&Obligation>) -> Self {
+        use PaymentMatch::*;
+        let is_kept = |it: &Payment| it.disposition != Disposition::Refunded;
+        let is_for_quote =
+            |it: &Payment| it.is_counted || matches!(it.standing, Part | Completing | Overpaid);
+        let is_stray = |it: &Payment| {
+            it.is_held()
+                && !it.is_dust()
+                && matches!(it.standing, Late | Uninvited | Suspect | NoRoom)
+        };
+        let mut counted = payments.iter().filter(|it| it.is_counted);
+        let has_counted = counted.clone().any(is_kept);
+        let rail = shown.map_or(Rail::BLURT, Obligation::rail);
+        let on_rail = payments.iter().filter(|it| it.rail() == rail);
+        let received = (on_rail.clone().filter(|it| is_kept(it) && is_for_quote(it)))
+            .filter(|it| shown.is_some_and(|shown| shown.quote.amount.unit == it.amount.unit));
+        Self {
+            has_any: !payments.is_empty(),
+            has_counted,
+            is_whole: has_counted && counted.all(|it| is_kept(it) && it.taken_back == 0),
+            received: received.map(|it| it.amount.units).fold(0, i64::saturating_add),
+            has_stray: payments.iter().any(is_stray),
+            latest: (on_rail.filter(|it| !it.is_dust()))
+                .max_by_key(|it| is_for_quote(it))
+                .and_then(TransferLocation::of),
+        }
+    }
+}
+
 /// Where a transfer is on its chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromRow)]
 pub(crate) struct TransferLocation {
@@ -46,6 +82,14 @@ pub(crate) struct TransferLocation {
     pub block: u32,
     #[row(parse)]
     pub transaction_id: Option<TransactionId>,
+}
+
+impl TransferLocation {
+    fn of(payment: &Payment) -> Option<Self> {
+        let Origin::Transfer { block, transaction_id, .. } = &payment.origin else { return None };
+        let transaction_id = transaction_id.as_ref().and_then(|id| id.parse().ok());
+        Some(Self { rail: payment.rail(), block: *block, transaction_id })
+    }
 }
 
 /// Where an order's payment stands.
@@ -115,7 +159,7 @@ impl OrderDetails {
         self.outbox.as_ref().is_some_and(|(one, other)| one.outcome.and(other.outcome).is_none())
     }
 
-    fn has_money_on_its_way(&self) -> bool {
+    pub(crate) fn has_money_on_its_way(&self) -> bool {
         self.sighting.is_some() || self.obligations.iter().any(|it| it.is_open && it.is_pending())
     }
 
@@ -153,6 +197,8 @@ impl OrderDetails {
         let is_payable = self.obligations.iter().any(|it| it.is_open);
         if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
             Some(Hold::Paid)
+        } else if self.order.withdrawal.is_some() {
+            None
         } else if self.is_live(now) {
             Some(Hold::Until(self.order.expires_at))
         } else {

@@ -26,7 +26,7 @@ pub(crate) struct Fee {
 
 impl Fee {
     /// The fee on `units`, rounded up.
-    fn on(self, units: i128) -> i128 {
+    pub(crate) fn on(self, units: i128) -> i128 {
         div_ceil(units * self.per_million, WHOLE) + self.fixed
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Obligation {
     pub reference: Reference,
     pub method: Method,
     pub quote: Quote,
-    /// The BLURT that is reserved for it.
+    /// The BLURT that is reserved for it, which is none once its order is displaced.
     pub reserved: Asset,
     pub deadline: Timestamp,
 
@@ -72,6 +72,11 @@ impl Obligation {
             Method::Transfer { closure_block, .. } => closure_block,
             Method::Checkout { .. } => None,
         }
+    }
+
+    /// Whether it can still be paid, and BLURT is set aside for that.
+    pub(crate) fn is_reserved(&self) -> bool {
+        self.is_open && self.reserved.units > 0
     }
 
     pub(crate) fn is_pending(&self) -> bool {

@@ -9,6 +9,7 @@ use gangway_core::Random;
 use gangway_graphene::{AccountName, Asset, Digest, PublicKey, Text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use utoipa::ToSchema;
 
 use super::Rail;
@@ -32,7 +33,21 @@ pub(crate) struct Order {
     pub rail: Option<Rail>,
     pub is_renamed: bool,
     pub state: OrderState,
+    pub withdrawal: Option<Withdrawal>,
 }
+
+/// Why an unpaid order stopped asking for money. A payment that was on its way still counts.
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
+#[non_exhaustive]
+pub enum Withdrawal {
+    /// Another order needed the funds, the part of the daily cap or the place that it had reserved.
+    Displaced,
+    /// The name has been registered.
+    NameTaken,
+}
+
+gangway_core::stored_as_text!(Withdrawal);
 
 /// An order leaves `Open` once, and only on money that is final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,10 +134,11 @@ impl Reference {
         Self(random.bytes())
     }
 
-    /// People copy memos by hand, so case and surrounding white space do not count.
+    /// People copy memos by hand, so case and surrounding white space do not count. Nor do invisible
+    /// format characters, which apps add anywhere to set a text's direction or to wrap it.
     pub(crate) fn from_memo(memo: &Text) -> Option<Self> {
-        let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
-        memo.as_str()?.trim_matches(is_invisible).parse().ok()
+        let is_visible = |c: &char| c.general_category() != GeneralCategory::Format;
+        memo.as_str()?.chars().filter(is_visible).collect::<String>().trim().parse().ok()
     }
 }
 

@@ -136,14 +136,31 @@ impl Payment {
         self.disposition == Disposition::Held
     }
 
+    /// Whether it is [too small](Amount::is_dust) to matter, and has settled no order. Dust raises
+    /// no alert, is no claim on the funds, and sends no order to review.
+    pub(crate) fn is_dust(&self) -> bool {
+        self.amount.is_dust() && !self.is_counted
+    }
+
+    /// Whether it is held toward a quote that it has not reached.
+    pub(crate) fn is_part(&self) -> bool {
+        self.is_held() && self.standing == PaymentMatch::Part
+    }
+
+    /// Whether it is held, and its provider has raised no doubt that the money is ours.
+    pub(crate) fn is_undoubted(&self) -> bool {
+        self.is_held() && self.taken_back == 0 && self.standing != PaymentMatch::Suspect
+    }
+
     /// Whether the two can be added up.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         (self.rail(), self.amount.unit) == (other.rail(), other.amount.unit)
     }
 
-    /// The units of BLURT that it put into `account`.
+    /// The units of BLURT that it put into `account`, and that are kept back from the funds while it
+    /// is held.
     pub(crate) fn blurt_in(&self, account: &AccountName) -> i64 {
-        let is_there = self.recipient() == Some(account.as_str());
+        let is_there = self.recipient() == Some(account.as_str()) && !self.is_dust();
         self.amount.blurt().filter(|_| is_there).map_or(0, |it| it.units)
     }
 

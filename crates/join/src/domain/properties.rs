@@ -66,14 +66,14 @@ fn any_quote() -> impl Strategy<Value = Quote> {
 /// Pays `parts` one after another, up to the one that decides the order.
 fn pay(quote: Quote, leeway: i64, parts: &[i64]) -> (OrderState, i128) {
     let (state, leeway) = (OrderState::Open, Asset::blurt(leeway));
-    let mut before = OrderBefore { state, quote: Some(quote), received: 0, leeway };
+    let (before, mut received) = (OrderBefore { state, quote: Some(quote), leeway }, 0);
     for &units in parts {
-        match settle(&before, Amount { units, ..quote.amount }, true) {
-            (PaymentMatch::Part, OrderState::Open) => before.received += units,
-            (_, state) => return (state, i128::from(before.received) + i128::from(units)),
+        match settle(before, received, Amount { units, ..quote.amount }, true) {
+            (PaymentMatch::Part, OrderState::Open) => received += units,
+            (_, state) => return (state, i128::from(received) + i128::from(units)),
         }
     }
-    (OrderState::Open, before.received.into())
+    (OrderState::Open, received.into())
 }
 
 fn claims(units: [i64; 7], count: i64) -> Claims {
@@ -169,8 +169,8 @@ proptest! {
     fn a_late_payment_and_a_second_one_decide_nothing(quote in any_quote(), units in units()) {
         let decided = [OrderState::Settled(quote.worth()), OrderState::Review(Review::Underpaid)];
         for (state, is_in_time) in [(OrderState::Open, false), (decided[0], true), (decided[1], true)] {
-            let before = OrderBefore { state, quote: Some(quote), received: 0, leeway: Asset::blurt(0) };
-            let (standing, after) = settle(&before, Amount { units, ..quote.amount }, is_in_time);
+            let before = OrderBefore { state, quote: Some(quote), leeway: Asset::blurt(0) };
+            let (standing, after) = settle(before, 0, Amount { units, ..quote.amount }, is_in_time);
             prop_assert!(after == state && matches!(standing, PaymentMatch::Late | PaymentMatch::Again));
         }
     }

@@ -125,6 +125,12 @@ impl Quote {
         (i128::from(net) * worth / cost).try_into().ok().map(Asset::blurt)
     }
 
+    /// The BLURT that `units` buy, if they reach the quote and buy at most `leeway` more than it.
+    pub(crate) fn bought_with(&self, units: i64, leeway: Asset) -> Option<Asset> {
+        let worth = self.worth_of(units).filter(|_| units >= self.amount.units)?;
+        (worth.units - self.worth().units <= leeway.units).then_some(worth)
+    }
+
     /// Notes on `payments` the markup that they keep when they buy `worth`. That is the quoted
     /// markup, less whatever an operator gave away by stating a higher worth. Payments in another
     /// asset keep none.

@@ -2,12 +2,13 @@
 //! once.
 
 use gangway_graphene::operations::Transfer;
-use gangway_graphene::{AccountName, Asset};
+use gangway_graphene::{AccountName, Asset, FeeSchedule, Operation};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    Amount, ChainTx, ChainTxKey, Conditions, Decision, Outcome, Payment, Purpose, Rail, Reference,
-    operations,
+    Amount, ChainTx, ChainTxKey, Conditions, Decision, Fee, Outcome, Payment, Purpose, Rail,
+    Reference, operations,
 };
 
 #[gangway_core::word_enum]
@@ -27,8 +28,12 @@ gangway_core::stored_as_text!(RefundState);
 /// A payment's last refund, by whatever means.
 #[derive(Clone, Debug)]
 pub(crate) struct Refund {
+    pub payment: String,
     pub rail: Rail,
+    /// What goes back, which is the payment less `fee`.
     pub amount: Amount,
+    /// What we keep when a buyer takes a payment back, in the units of `amount`.
+    pub fee: i64,
     pub state: RefundState,
     pub destination: Option<AccountName>,
     pub transaction_id: Option<String>,
@@ -37,8 +42,75 @@ pub(crate) struct Refund {
 
 impl Refund {
     pub(crate) fn of(payment: &Payment, state: RefundState) -> Self {
-        let (rail, amount) = (payment.rail(), payment.amount);
-        Self { rail, amount, state, destination: None, transaction_id: None, claim_url: None }
+        Self {
+            payment: payment.id.clone(),
+            rail: payment.rail(),
+            amount: payment.amount,
+            fee: 0,
+            state,
+            destination: None,
+            transaction_id: None,
+            claim_url: None,
+        }
+    }
+
+    /// The same refund, if `units` of the payment go back and the rest is its fee.
+    pub(crate) fn sending(self, units: i64) -> Self {
+        let fee = (self.amount.units + self.fee).saturating_sub(units).max(0);
+        let units = self.amount.units + self.fee - fee;
+        Self { amount: Amount { units, ..self.amount }, fee, ..self }
+    }
+}
+
+/// What a buyer gets who takes a held payment back. The fee is what the payment and its refund cost
+/// us, so that paying and taking back, over and over, gains nothing and costs us nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct RefundOffer {
+    /// What goes back.
+    #[schema(value_type = String, example = "299.912 BLURT")]
+    pub amount: Amount,
+    #[schema(value_type = String, example = "0.088 BLURT")]
+    pub fee: Amount,
+    /// The account that sent the BLURT. A provider's payment goes back to where it came from.
+    #[schema(value_type = Option<String>)]
+    pub to: Option<AccountName>,
+}
+
+impl RefundOffer {
+    /// Sends BLURT back to its sender, less the chain's fee for that transfer. `None` for another
+    /// coin, whose key we do not hold, and if only dust would be left.
+    pub(crate) fn by_transfer(
+        payment: &Payment,
+        provisioner: &AccountName,
+        fees: &FeeSchedule,
+    ) -> Option<Self> {
+        let (amount, to) = (payment.amount.blurt()?, payment.sender()?.parse().ok()?);
+        let refund = PendingRefund {
+            payment: payment.id.clone(),
+            order: payment.order,
+            destination: to,
+            amount,
+            row: ChainTx::default(),
+        };
+        let fee = operations::network_fee(&refund.transfer(provisioner), fees).max(1);
+        let offer = Self::of(payment, amount.units.saturating_sub(fee), Some(refund.destination));
+        (!offer.amount.is_dust()).then_some(offer)
+    }
+
+    /// Sends a provider's payment back, less the `fee` that the provider keeps. `None` if less than a
+    /// tenth of it would be left.
+    pub(crate) fn through_provider(payment: &Payment, fee: Fee) -> Option<Self> {
+        let (provider, paid) = (payment.rail().provider()?, payment.amount.money()?);
+        let step = provider.terms(paid.currency())?.step.minor();
+        let left = paid.minor() - i64::try_from(fee.on(paid.minor().into())).ok()?;
+        let left = left - left.rem_euclid(step);
+        (left > 0 && left >= paid.minor() / 10).then(|| Self::of(payment, left, None))
+    }
+
+    fn of(payment: &Payment, units: i64, to: Option<AccountName>) -> Self {
+        let part = |units| Amount { units, ..payment.amount };
+        Self { amount: part(units), fee: part(payment.amount.units.saturating_sub(units)), to }
     }
 }
 
@@ -61,6 +133,11 @@ impl PendingRefund {
         operations::refund_memo(&self.payment, self.order)
     }
 
+    fn transfer(&self, provisioner: &AccountName) -> Operation {
+        let (from, to) = (provisioner.into(), (&self.destination).into());
+        Transfer { from, to, amount: self.amount, memo: self.memo().into() }.into()
+    }
+
     /// Decides whether to sign the refund. Call it only while the row is idle. `is_spent` means
     /// that the chain shows an account which this payment may have bought, and which our records
     /// lack.
@@ -75,13 +152,7 @@ impl PendingRefund {
             // What is spendable has every refund taken off already, this one too.
             Decision::WaitForFunds
         } else {
-            let transfer = Transfer {
-                from: (&now.provisioner).into(),
-                to: (&self.destination).into(),
-                amount: self.amount,
-                memo: self.memo().into(),
-            };
-            Decision::Sign { operations: vec![transfer.into()], cost: 0 }
+            Decision::Sign { operations: vec![self.transfer(&now.provisioner)], cost: 0 }
         }
     }
 }

@@ -2,7 +2,11 @@
 
 use gangway_graphene::Asset;
 
-use super::{Amount, OrderState, Quote, Review};
+use super::{Amount, OrderState, Payment, Quote, Review};
+
+/// How many transfers of dust an order adds up toward its quote. The limit keeps the work for one
+/// transfer small, however many name the order.
+const MAX_DUST_PARTS: usize = 20;
 
 /// How a payment matched its order when it arrived. Every kind but `Completing` leaves it held.
 #[gangway_core::word_enum]
@@ -23,26 +27,72 @@ pub(crate) enum PaymentMatch {
     /// Its provider reports it as a test payment, as belonging to another checkout, or as not
     /// settled.
     Suspect,
+    /// Its order was displaced, and the funds, the daily cap or the name had gone to others.
+    NoRoom,
+    /// Dust that the order had no use for.
+    Dust,
 }
 
 gangway_core::stored_as_text!(PaymentMatch);
 
 /// An order as it stood before the payment.
+#[derive(Clone, Copy)]
 pub(crate) struct OrderBefore {
     pub state: OrderState,
     /// What it asked to be paid where the payment went.
     pub quote: Option<Quote>,
-    /// The sum of the earlier parts there, in the quote's units.
-    pub received: i64,
     /// How much BLURT beyond the quote's worth it accepts there.
     pub leeway: Asset,
 }
 
+/// What a payment does to its order.
+pub(crate) struct Settlement {
+    pub standing: PaymentMatch,
+    pub state: OrderState,
+    /// The earlier parts that the order is settled without. They stay held.
+    pub left_out: Vec<Payment>,
+}
+
+/// Decides what `payment` does to an order that holds the earlier `parts` on the same rail.
+///
+/// Anyone can read a memo on the chain and send something with it. So that this cannot spoil a right
+/// payment, the order is settled without the parts that would make the total too much.
+pub(crate) fn settle_with_parts(
+    before: OrderBefore,
+    parts: &[Payment],
+    payment: &Payment,
+    is_in_time: bool,
+) -> Settlement {
+    let counting = |counts: &dyn Fn(&Payment) -> bool| {
+        let (counted, left_out): (Vec<_>, _) = parts.iter().cloned().partition(counts);
+        let received = counted.iter().map(|it| it.amount.units).fold(0, i64::saturating_add);
+        let (standing, state) = settle(before, received, payment.amount, is_in_time);
+        Settlement { standing, state, left_out }
+    };
+    let is_own = |part: &Payment| part.sender() == payment.sender();
+    let choices: [&dyn Fn(&Payment) -> bool; 4] =
+        [&|part| is_own(part) || !part.is_dust(), &|_| true, &is_own, &|_| false];
+    let mut outcomes = choices.into_iter().map(counting);
+    if let Some(settled) = outcomes.find(|it| it.standing == PaymentMatch::Completing) {
+        return settled;
+    }
+    let with_all = counting(&|_| true);
+    let has_no_use_for_dust = match with_all.standing {
+        PaymentMatch::Part => parts.iter().filter(|it| it.is_dust()).count() >= MAX_DUST_PARTS,
+        standing => standing == PaymentMatch::Overpaid,
+    };
+    match payment.is_dust() && has_no_use_for_dust {
+        true => Settlement { standing: PaymentMatch::Dust, state: before.state, ..with_all },
+        false => with_all,
+    }
+}
+
 /// Returns how a payment of `amount` matches its order, and the order's new state. The order is
-/// settled only if it is open, the payment is in time, and the total is between the quote and the
-/// quote plus the leeway.
-pub(crate) fn settle(
-    before: &OrderBefore,
+/// settled only if it is open, the payment is in time, and the total with what was `received` earlier
+/// is between the quote and the quote plus the leeway.
+pub(super) fn settle(
+    before: OrderBefore,
+    received: i64,
     amount: Amount,
     is_in_time: bool,
 ) -> (PaymentMatch, OrderState) {
@@ -55,18 +105,24 @@ pub(crate) fn settle(
         OrderState::Open => {}
     }
     if amount.unit != quote.amount.unit {
-        return (PaymentMatch::WrongAsset, OrderState::Review(Review::WrongAsset));
+        return held(PaymentMatch::WrongAsset);
     }
-    let total = amount.units.checked_add(before.received);
+    let total = amount.units.checked_add(received);
     if total.is_some_and(|total| total < quote.amount.units) {
         return held(PaymentMatch::Part);
     }
-    match total.and_then(|total| quote.worth_of(total)) {
-        Some(worth) if worth.units - quote.worth().units <= before.leeway.units => {
-            (PaymentMatch::Completing, OrderState::Settled(worth))
-        }
-        _ => (PaymentMatch::Overpaid, OrderState::Review(Review::Overpaid)),
+    match total.and_then(|total| quote.bought_with(total, before.leeway)) {
+        Some(worth) => (PaymentMatch::Completing, OrderState::Settled(worth)),
+        None => (PaymentMatch::Overpaid, OrderState::Review(Review::Overpaid)),
     }
+}
+
+/// Why an order goes to review when its last window closes while it holds `payments`, and the payment
+/// that is the cause.
+pub(crate) fn review_at_deadline(payments: &[Payment]) -> Option<(Review, &Payment)> {
+    let cause = |standing| payments.iter().find(|it| it.standing == standing && !it.is_dust());
+    let underpaid = cause(PaymentMatch::Part).map(|it| (Review::Underpaid, it));
+    underpaid.or_else(|| cause(PaymentMatch::WrongAsset).map(|it| (Review::WrongAsset, it)))
 }
 
 #[cfg(test)]
@@ -78,9 +134,8 @@ mod tests {
         let amount = |text: &str| text.parse::<Asset>().unwrap().into();
         let quote = Quote::in_blurt(Asset::blurt(100_000), Asset::blurt(200_000)).unwrap();
         let quote = Some(Quote { amount: amount(quoted), ..quote });
-        let before =
-            OrderBefore { state: OrderState::Open, quote, received, leeway: Asset::blurt(50_000) };
-        settle(&before, amount(paid), true)
+        let before = OrderBefore { state: OrderState::Open, quote, leeway: Asset::blurt(50_000) };
+        settle(before, received, amount(paid), true)
     }
 
     fn settled(units: i64) -> (PaymentMatch, OrderState) {
@@ -111,8 +166,10 @@ mod tests {
     }
 
     #[test]
-    fn another_asset_goes_to_review() {
-        let review = OrderState::Review(Review::WrongAsset);
-        assert_eq!(check("7.000 HIVE", 0, "7.000 HBD"), (PaymentMatch::WrongAsset, review));
+    fn another_asset_leaves_the_order_open() {
+        assert_eq!(
+            check("7.000 HIVE", 0, "7.000 HBD"),
+            (PaymentMatch::WrongAsset, OrderState::Open)
+        );
     }
 }

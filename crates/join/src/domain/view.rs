@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{
     Amount, ChainTx, Method, OrderDetails, OrderState, Outcome, PriceLines, Rail, Reference,
-    RefundState, Review, Status,
+    Refund, RefundState, Review, Status,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -78,6 +78,18 @@ pub struct RefundView {
     pub to: Option<AccountName>,
     /// Where a Lightning payer claims it.
     pub claim_url: Option<String>,
+}
+
+impl From<&Refund> for RefundView {
+    fn from(refund: &Refund) -> Self {
+        Self {
+            rail: refund.rail,
+            amount: refund.amount,
+            status: refund.state,
+            to: refund.destination.clone(),
+            claim_url: refund.claim_url.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -171,13 +183,7 @@ impl View {
             refunds: refunds
                 .iter()
                 .filter(|it| it.state != RefundState::Failed)
-                .map(|it| RefundView {
-                    rail: it.rail,
-                    amount: it.amount,
-                    status: it.state,
-                    to: it.destination.clone(),
-                    claim_url: it.claim_url.clone(),
-                })
+                .map(RefundView::from)
                 .collect(),
         }
     }

@@ -11,6 +11,8 @@ pub(crate) const ENGINE_STALLED: &str = "JOIN-ENGINE-STALLED";
 pub(crate) const LOW_FUNDS: &str = "JOIN-LOW-FUNDS";
 /// A payment arrived that did not buy an account.
 pub(crate) const PAYMENT_HELD: &str = "JOIN-PAYMENT-HELD";
+/// A buyer has left a request on their order's page.
+pub(crate) const BUYER_REQUEST: &str = "JOIN-BUYER-REQUEST";
 /// A rail other than BLURT takes no payments: its nodes or its price cannot be trusted, or the
 /// daily cap is reached.
 pub(crate) const RAIL_CLOSED: &str = "JOIN-RAIL-CLOSED";

@@ -25,6 +25,10 @@ pub enum OrderError {
     RailOff,
     #[error("the order has no payment to spend on another name")]
     NotRenamable,
+    #[error("the order's page does not offer that for this payment")]
+    NotOffered,
+    #[error("{0}")]
+    BadRequest(&'static str),
     #[error("no payment can be taken now: {0}")]
     RailClosed(String),
     #[error(transparent)]

@@ -39,7 +39,6 @@ const CACHE_BLOCKS: u32 = 20;
 /// How many blocks must leave our accounts alone before a balance is trusted. Nodes include pending
 /// transactions in a balance.
 const QUIET_BLOCKS: u32 = 2;
-const BLOCK_SECONDS: u64 = 3;
 
 /// What a quorum of nodes says about our accounts now.
 #[derive(Clone, Debug)]
@@ -378,7 +377,8 @@ pub(crate) async fn unread_blocks(
                     return Ok(Some("the collector's history has new entries".to_owned()));
                 }
                 IdleVerdict::HistoryNotServed => {
-                    usual_lag += join.settings.check_interval.as_secs() / BLOCK_SECONDS
+                    let block_seconds = chain.pool.block_interval_seconds().map_or(1, u64::from);
+                    usual_lag += join.settings.check_interval.as_secs() / block_seconds.max(1);
                 }
             }
         }

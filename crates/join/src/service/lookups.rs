@@ -1,13 +1,17 @@
-//! The chain reads that visitors cause. They are cached and rate-limited, so that visitors cannot
-//! use up the requests that the engine needs, and one client cannot use up those of all visitors.
+//! The chain reads that visitors cause. They are shared, cached and paced, so that visitors cannot
+//! use up the requests that the engine needs.
+//!
+//! Names wait in one queue, and each request to the nodes asks about all that are waiting. So a crowd
+//! costs no more requests than one busy visitor does.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use gangway_chain::{ChainError, Heads, Pace, Position};
 use gangway_core::db::DbError;
 use gangway_graphene::{AccountName, Network};
 use jiff::Timestamp;
+use tokio::sync::oneshot;
 
 use super::chain::{Trouble, TroubleSource};
 use super::error::{ChainOrDbError, OrderError};
@@ -17,13 +21,21 @@ use crate::domain::Client;
 use crate::settings::Settings;
 use crate::store;
 
-/// How long an order's lookup may wait for the rate limit. A name check does not wait: it is
-/// refused.
-pub(crate) const MAX_WAIT: Duration = Duration::from_secs(4);
+pub(crate) const NAMES_PER_REQUEST: usize = 200;
+/// At the default pace, the last of these waits for ten seconds.
+const MAX_WAITING_NAMES: usize = 5_000;
+/// The longest wait for a turn, be it a client's or the queue's.
+const MAX_WAIT: Duration = Duration::from_secs(4);
+
+/// How many names one client may have looked up. The burst is for a classroom behind one address.
+const CLIENT_NAMES_PER_MINUTE: u32 = 300;
+const CLIENT_BURST: u32 = 200;
 
 /// How long an account is remembered to exist. It is short, because the creation may have been only
 /// pending.
 const EXISTENCE_LIFETIME: Duration = Duration::from_secs(30);
+/// How long a name is remembered to be free: one block.
+const ABSENCE_LIFETIME: Duration = Duration::from_secs(3);
 const MAX_REMEMBERED_NAMES: usize = 10_000;
 const MAX_REMEMBERED_CLIENTS: usize = 10_000;
 
@@ -32,10 +44,26 @@ const HEADS_LIFETIME: Duration = Duration::from_secs(5);
 /// The terms are read again if money moves while they are being read, up to this many times.
 const MAX_READINGS: usize = 3;
 
+/// What depends on whether a name exists.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lookup {
+    /// Only what a page says. An answer from the last block will do, and a client over its rate is
+    /// refused.
+    Advice,
+    /// An order or a quote. The nodes are asked anew, and a client over its rate waits a moment.
+    Binding,
+}
+
+/// A name in the queue, and where to send whether it exists.
+type Question = (AccountName, oneshot::Sender<Result<bool, ChainError>>);
+
 pub(crate) struct Lookups {
-    rate_limit: Pace,
-    client_rate_limits: parking_lot::Mutex<HashMap<Client, Pace>>,
-    existing: parking_lot::Mutex<HashMap<AccountName, Timestamp>>,
+    questions: parking_lot::Mutex<VecDeque<Question>>,
+    /// The visitor who holds this asks the nodes for all who wait.
+    pace: tokio::sync::Mutex<Pace>,
+    client_paces: parking_lot::Mutex<HashMap<Client, Pace>>,
+    /// Whether each name existed, and when.
+    known: parking_lot::Mutex<HashMap<AccountName, (bool, Timestamp)>>,
     terms: Cached<Terms>,
     last_good_terms: parking_lot::Mutex<Option<Terms>>,
     finalities: BTreeMap<Network, Cached<(Heads, Position)>>,
@@ -48,10 +76,11 @@ impl Lookups {
     pub(crate) fn new(settings: &Settings) -> Self {
         let per_second = settings.http.max_requests_per_second;
         Self {
-            // Visitors get half of each node's request limit.
-            rate_limit: Pace::new(per_second * 30, per_second * 3),
-            client_rate_limits: Default::default(),
-            existing: Default::default(),
+            questions: Default::default(),
+            // Names get a quarter of each node's request limit.
+            pace: Pace::new(per_second * 15, per_second).into(),
+            client_paces: Default::default(),
+            known: Default::default(),
             terms: Cached::default(),
             last_good_terms: Default::default(),
             finalities: settings
@@ -61,52 +90,108 @@ impl Lookups {
                 .collect(),
         }
     }
+
+    fn recall(&self, name: &AccountName, lookup: Lookup, now: Timestamp) -> Option<bool> {
+        let (exists, at) = *self.known.lock().get(name)?;
+        let lifetime = match (exists, lookup) {
+            (true, _) => EXISTENCE_LIFETIME,
+            (false, Lookup::Advice) => ABSENCE_LIFETIME,
+            (false, Lookup::Binding) => Duration::ZERO,
+        };
+        is_within(lifetime, at, now).then_some(exists)
+    }
+
+    fn remember(&self, name: AccountName, exists: bool, now: Timestamp) {
+        let mut known = self.known.lock();
+        if known.len() >= MAX_REMEMBERED_NAMES {
+            known.clear();
+        }
+        known.insert(name, (exists, now));
+    }
+
+    /// How long `client` must wait, or `None` if that is too long.
+    fn turn_of(&self, client: Client, lookup: Lookup, now: Timestamp) -> Option<Duration> {
+        let mut paces = self.client_paces.lock();
+        if paces.len() >= MAX_REMEMBERED_CLIENTS {
+            paces.clear();
+        }
+        let pace = paces.entry(client).or_insert(Pace::new(CLIENT_NAMES_PER_MINUTE, CLIENT_BURST));
+        pace.take(now, if lookup == Lookup::Binding { MAX_WAIT } else { Duration::ZERO })
+    }
+
+    fn enqueue(&self, question: Question) -> Result<(), OrderError> {
+        let mut questions = self.questions.lock();
+        if questions.len() >= MAX_WAITING_NAMES {
+            questions.retain(|(_, asker)| !asker.is_closed());
+        }
+        if questions.len() >= MAX_WAITING_NAMES {
+            return Err(OrderError::Busy);
+        }
+        questions.push_back(question);
+        Ok(())
+    }
 }
 
 impl JoinState {
+    /// Whether an account named `name` exists.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::Busy`] if `client` asks too often or the queue is full, and [`OrderError::Chain`]
+    /// if no quorum of nodes agrees.
     pub(crate) async fn name_exists(
         &self,
         name: &AccountName,
         client: Option<Client>,
-        max_wait: Duration,
+        lookup: Lookup,
     ) -> Result<bool, OrderError> {
-        let now = self.clock.now();
-        if self
-            .lookups
-            .existing
-            .lock()
-            .get(name)
-            .is_some_and(|&at| is_within(EXISTENCE_LIFETIME, at, now))
-        {
-            return Ok(true);
+        let (lookups, now) = (&self.lookups, self.clock.now());
+        if let Some(exists) = lookups.recall(name, lookup, now) {
+            return Ok(exists);
         }
         if let Some(client) = client {
-            wait_for(self.turn_of(client, now, max_wait)).await?;
+            wait_for(lookups.turn_of(client, lookup, now)).await?;
         }
-        wait_for(self.lookups.rate_limit.take(self.clock.now(), max_wait)).await?;
-        let answers = self.pool.accounts(&[name]).await?;
-        let exists = answers.agreed(|accounts| accounts.get(name).is_some());
-        let exists = exists.ok_or(ChainError::Undecided("whether an account exists"))?;
-        if exists {
-            let mut existing = self.lookups.existing.lock();
-            if existing.len() >= MAX_REMEMBERED_NAMES {
-                existing.clear();
+        loop {
+            let (asker, mut answer) = oneshot::channel();
+            lookups.enqueue((name.clone(), asker))?;
+            let answer = loop {
+                tokio::select! {
+                    biased;
+                    answer = &mut answer => break answer,
+                    pace = lookups.pace.lock() => {
+                        wait_for(pace.take(self.clock.now(), MAX_WAIT)).await?;
+                        self.answer_questions().await;
+                    }
+                }
+            };
+            // There is no answer if the visitor who was asking the nodes has left.
+            if let Ok(exists) = answer {
+                return Ok(exists?);
             }
-            existing.insert(name.clone(), now);
         }
-        Ok(exists)
     }
 
-    /// How long `client` must wait, or `None` if that is too long. One client gets half of the
-    /// visitors' limit.
-    fn turn_of(&self, client: Client, now: Timestamp, max_wait: Duration) -> Option<Duration> {
-        let per_second = self.settings.http.max_requests_per_second;
-        let mut limits = self.lookups.client_rate_limits.lock();
-        if limits.len() >= MAX_REMEMBERED_CLIENTS {
-            limits.clear();
+    /// Asks the nodes about the names that have waited longest, in one request.
+    async fn answer_questions(&self) {
+        let questions: Vec<_> = {
+            let mut waiting = self.lookups.questions.lock();
+            let count = waiting.len().min(NAMES_PER_REQUEST);
+            waiting.drain(..count).collect()
+        };
+        let names: BTreeSet<_> = questions.iter().map(|(name, _)| name).collect();
+        let asked_at = self.clock.now();
+        let answers = self.pool.accounts(&Vec::from_iter(names)).await;
+        for (name, asker) in questions {
+            let exists = answers.as_ref().map_err(Clone::clone).and_then(|answers| {
+                let exists = answers.agreed(|accounts| accounts.get(&name).is_some());
+                exists.ok_or(ChainError::Undecided("whether an account exists"))
+            });
+            if let Ok(exists) = exists {
+                self.lookups.remember(name, exists, asked_at);
+            }
+            _ = asker.send(exists);
         }
-        let half = || Pace::new(per_second * 15, (per_second * 3).div_ceil(2));
-        limits.entry(client).or_insert_with(half).take(now, max_wait)
     }
 
     /// The terms, from a reading that is no older than `max_age` and after which no money has

@@ -1,5 +1,6 @@
 //! What an account costs on each rail, and whether it can be sold there now.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use gangway_core::db::ReadTx;
@@ -7,11 +8,10 @@ use gangway_graphene::Asset;
 
 use super::alerts;
 use super::error::{ChainOrDbError, OrderError};
+use super::reservations::{Room, Shortage};
 use super::state::JoinState;
 use super::terms::Terms;
-use crate::domain::{
-    Amount, Funds, Obligation, PriceLines, Provisions, Quote, Rail, TOP_UP_MEMO, Unquotable,
-};
+use crate::domain::{Amount, Funds, PriceLines, Provisions, Quote, Rail, TOP_UP_MEMO, Unquotable};
 use crate::settings::Settings;
 use crate::store;
 
@@ -57,10 +57,12 @@ impl JoinState {
     /// fetched yet.
     pub(crate) async fn warn_of_low_funds(&self) -> Result<(), OrderError> {
         let terms = self.terms(FOR_DISPLAY).await?;
-        match self.sellable_quote(&mut self.db.read().await?, Rail::BLURT, terms, &[]).await {
-            Ok(_) | Err(OrderError::RailClosed(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
+        let mut tx = self.db.read().await?;
+        let mut room = Room::read(self, &mut tx, terms, None).await?;
+        Ok(self
+            .closure(&mut tx, Rail::BLURT, self.quote(Rail::BLURT, terms), &mut room)
+            .await
+            .map(drop)?)
     }
 
     /// Uses the fee and the balance that were last read. It asks no node.
@@ -73,17 +75,18 @@ impl JoinState {
         tx: &mut ReadTx,
         terms: Option<Terms>,
     ) -> Result<Vec<Offer>, OrderError> {
-        let mut offers = Vec::new();
+        let (mut offers, mut room) = (Vec::new(), None);
+        if let Some(terms) = terms {
+            room = Some(Room::read(self, tx, terms, None).await?);
+        }
         for &rail in &self.settings.rails {
-            let quote = terms.and_then(|terms| self.quote(rail, terms).ok());
-            let trouble = match (terms, self.outage(rail)) {
-                (_, Some(outage)) => Some(outage),
+            let quote = terms.map(|terms| self.quote(rail, terms));
+            let trouble = match (self.outage(rail), quote.zip(room.as_mut())) {
+                (Some(outage), _) => Some(outage),
                 (None, None) => Some("Blurt's nodes cannot be read".to_owned()),
-                (Some(terms), None) => match self.sellable_quote(tx, rail, terms, &[]).await {
-                    Err(OrderError::RailClosed(why)) => Some(why),
-                    other => other.map(|_| None)?,
-                },
+                (None, Some((quote, room))) => self.closure(tx, rail, quote, room).await?,
             };
+            let quote = quote.and_then(Result::ok);
             offers.push(Offer {
                 rail,
                 is_available: trouble.is_none(),
@@ -95,6 +98,50 @@ impl JoinState {
             });
         }
         Ok(offers)
+    }
+
+    /// Why a newcomer could not have `quote` on `rail`, if they could not. That also raises an alert.
+    async fn closure(
+        &self,
+        tx: &mut ReadTx,
+        rail: Rail,
+        quote: Result<Quote, Unquotable>,
+        room: &mut Room,
+    ) -> store::Result<Option<String>> {
+        Ok(match quote {
+            Err(why) => Some(self.report_closed(rail, why)),
+            Ok(quote) => {
+                let need = room.need(rail, self.reserve(rail, &quote), &[]);
+                room.find(tx, need).await?.err().map(|it| self.report_shortage(rail, it))
+            }
+        })
+    }
+
+    /// Raises the alert for a rail that is closed, and returns the reason.
+    pub(crate) fn report_closed(&self, rail: Rail, why: impl Display) -> String {
+        let message = format_args!("No payments are taken by {rail}: {why}");
+        self.alerts.raise_about(alerts::RAIL_CLOSED, rail, message);
+        why.to_string()
+    }
+
+    /// Raises the alert for a `shortage` that closes `rail`, and returns the reason.
+    pub(crate) fn report_shortage(&self, rail: Rail, shortage: Shortage) -> String {
+        let Settings { provisioner, reversible_cap: cap, .. } = &self.settings;
+        match shortage {
+            Shortage::Funds { left, needed } => {
+                let message = format!(
+                    "No new payments are taken by {rail}: {left} is available, and one account takes \
+                     {needed}. Send BLURT to {provisioner} with the memo {TOP_UP_MEMO}"
+                );
+                self.alerts.raise(alerts::LOW_FUNDS, message);
+                FUNDS_ARE_LOW.to_owned()
+            }
+            Shortage::DailyCap => self.report_closed(
+                rail,
+                format_args!("cards and PayPal have reached their cap of {cap} a day"),
+            ),
+            Shortage::Places => self.report_closed(rail, "too many orders are open"),
+        }
     }
 
     fn outage(&self, rail: Rail) -> Option<String> {
@@ -124,69 +171,6 @@ impl JoinState {
     pub(crate) fn reserve(&self, rail: Rail, quote: &Quote) -> Asset {
         let leeway = if rail == Rail::BLURT { 0 } else { self.settings.leeway(rail).units };
         Asset::blurt(quote.worth().units.saturating_add(leeway))
-    }
-
-    /// The quote on `rail`, if it can be honoured. BLURT that the order's `earlier` obligations
-    /// have reserved is not needed again, because an order is settled only once.
-    ///
-    /// # Errors
-    ///
-    /// [`OrderError::RailClosed`] if there is no price, funds are low, or the daily cap is reached.
-    /// Each also raises an alert.
-    pub(crate) async fn sellable_quote(
-        &self,
-        tx: &mut ReadTx,
-        rail: Rail,
-        terms: Terms,
-        earlier: &[Obligation],
-    ) -> Result<Quote, OrderError> {
-        let closed = |why: String| {
-            self.alerts.raise_about(
-                alerts::RAIL_CLOSED,
-                rail,
-                format_args!("No payments are taken by {rail}: {why}"),
-            );
-            OrderError::RailClosed(why)
-        };
-        let quote = self.quote(rail, terms).map_err(|why| closed(why.to_string()))?;
-        let reserve = self.reserve(rail, &quote).units;
-        let set_aside = |is_counted: fn(Rail) -> bool| {
-            earlier
-                .iter()
-                .filter(|it| it.is_open && is_counted(it.rail()))
-                .map(|it| it.reserved.units)
-                .max()
-        };
-
-        let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
-        let needed = cost(reserve) - set_aside(|_| true).map_or(0, cost);
-        let available = self.available(tx, terms).await?;
-        if needed > 0 && available < needed {
-            let (available, needed) = (Asset::blurt(available), Asset::blurt(needed));
-            let account = &self.settings.provisioner;
-            let message = format!(
-                "No new payments are taken by {rail}: {available} is available, and one account takes \
-                 {needed}. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
-            );
-            self.alerts.raise(alerts::LOW_FUNDS, message);
-            return Err(OrderError::RailClosed(FUNDS_ARE_LOW.to_owned()));
-        }
-        if rail.is_reversible() {
-            let needed = reserve - set_aside(Rail::is_reversible).unwrap_or(0);
-            if self.left_of_daily_cap(tx).await? < needed {
-                let cap = self.settings.reversible_cap;
-                return Err(closed(format!(
-                    "cards and PayPal have reached their cap of {cap} a day"
-                )));
-            }
-        }
-        Ok(quote)
-    }
-
-    /// What cards and PayPal may still buy, in units.
-    pub(crate) async fn left_of_daily_cap(&self, tx: &mut ReadTx) -> store::Result<i64> {
-        let since = self.clock.now() - Duration::from_hours(24);
-        Ok(self.settings.reversible_cap.units - store::funds::reversible(tx, since).await?)
     }
 
     /// The available funds, from the current fee and balance.

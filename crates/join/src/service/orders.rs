@@ -5,9 +5,9 @@
 //! adds to it, so it holds across instances.
 
 mod instructions;
+mod remedies;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use gangway_core::db::{DbError, ReadTx};
 use gangway_core::ledger::Event;
@@ -16,13 +16,12 @@ use jiff::Timestamp;
 
 use super::change::Change;
 use super::error::OrderError;
-use super::lookups::MAX_WAIT;
-use super::payments;
+use super::lookups::Lookup;
 use super::state::JoinState;
-use super::terms::Terms;
+use super::{payments, reservations};
 use crate::domain::{
-    Attribution, Client, Hold, Keys, Obligation, Order, OrderDetails, OrderState, PAYMENT_WINDOW,
-    QUOTA_PERIOD, READ_GRACE, Rail, Reference, ScanView, Token, View,
+    Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, QUOTA_PERIOD,
+    READ_GRACE, Rail, Reference, ScanView, Token, View,
 };
 use crate::store;
 
@@ -66,7 +65,7 @@ pub enum Availability {
 impl Orders {
     /// Whether `name` could be ordered now. This is only advice: [`Self::open_order`] checks again.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
-        if self.join.name_exists(name, self.client, Duration::ZERO).await? {
+        if self.join.name_exists(name, self.client, Lookup::Advice).await? {
             return Ok(Availability::Taken);
         }
         let now = self.join.clock.now();
@@ -123,7 +122,7 @@ impl Orders {
         referral: Option<Attribution>,
         held: Option<&Token>,
     ) -> Result<OrderAccess, OrderError> {
-        let is_taken = self.join.name_exists(username, self.client, MAX_WAIT).await?;
+        let is_taken = self.join.name_exists(username, self.client, Lookup::Binding).await?;
         let attribution = self.attribute(referral).await?;
 
         let mut change = self.join.change(None).await?;
@@ -159,9 +158,6 @@ impl Orders {
         if is_taken {
             return Err(OrderError::NameTaken);
         }
-        let open = store::orders::count_open(&mut change.tx, now).await?;
-        let places_left =
-            self.join.settings.max_open_orders.checked_sub(open + 1).ok_or(OrderError::Busy)?;
 
         let order = Order {
             reference: Reference::generate(&self.join.random),
@@ -174,10 +170,11 @@ impl Orders {
             rail: None,
             is_renamed: false,
             state: OrderState::Open,
+            withdrawal: None,
         };
         let token = Token::generate(&self.join.random);
         store::orders::insert(&mut change.tx, &order, &token).await?;
-        self.charge_order(&mut change, &order, places_left).await?;
+        reservations::take_place(&mut change, &order, self.client).await?;
         change.journal(order.reference, "join.order.opened", |it| it).await?;
         let details = store::details(&mut change.tx, order).await?;
         self.admit(change, &details, token).await
@@ -240,7 +237,7 @@ impl Orders {
     ) -> Result<Option<Attribution>, OrderError> {
         Ok(self
             .join
-            .name_exists(&referral.referrer, self.client, MAX_WAIT)
+            .name_exists(&referral.referrer, self.client, Lookup::Advice)
             .await?
             .then_some(referral))
     }
@@ -297,7 +294,7 @@ impl Orders {
     ) -> Result<OrderAccess, OrderError> {
         let now = self.join.clock.now();
         renamable(opened_by(&mut self.join.db.read().await?, token, now).await?)?;
-        if self.join.name_exists(username, self.client, MAX_WAIT).await? {
+        if self.join.name_exists(username, self.client, Lookup::Binding).await? {
             return Err(OrderError::NameTaken);
         }
 
@@ -330,49 +327,6 @@ impl Orders {
     pub fn serving(&self, client: Client) -> Self {
         let is_on = self.join.settings.unpaid_orders_per_hour > 0;
         Self { client: is_on.then_some(client), ..self.clone() }
-    }
-
-    /// Counts `order`, which has just been stored, against the client's quota.
-    async fn charge_order(
-        &self,
-        change: &mut Change<'_>,
-        order: &Order,
-        places_left: u32,
-    ) -> Result<(), OrderError> {
-        let Some(client) = self.client else { return Ok(()) };
-        let (now, per_hour) = (change.now, self.join.settings.unpaid_orders_per_hour);
-        let quota = store::clients::quota(&mut change.tx, client, now - QUOTA_PERIOD).await?;
-        if !quota.allows_order(&order.username, places_left, per_hour, now) {
-            return Err(OrderError::OverQuota);
-        }
-        Ok(store::clients::insert(&mut change.tx, order.reference, client).await?)
-    }
-
-    /// Counts `new`, which has just been stored, against whoever opened its order. A change of rail
-    /// that sets no more aside than the `earlier` obligations did is always allowed.
-    async fn charge_quote(
-        &self,
-        change: &mut Change<'_>,
-        new: &Obligation,
-        earlier: &[Obligation],
-        terms: Terms,
-    ) -> Result<(), OrderError> {
-        let (tx, order) = (&mut change.tx, new.reference);
-        let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
-        let quota = store::clients::quota(tx, client, change.now - QUOTA_PERIOD).await?;
-        let adds_to = |is_counted: fn(Rail) -> bool| {
-            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail()));
-            is_counted(new.rail()) && counted.all(|it| it.reserved.units < new.reserved.units)
-        };
-        let takes_the_funds = adds_to(|_| true)
-            && !quota.allows_quote(order, |it| it.funds, self.join.available(tx, terms).await?);
-        let takes_the_cap = adds_to(Rail::is_reversible)
-            && !quota.allows_quote(
-                order,
-                |it| it.of_daily_cap,
-                self.join.left_of_daily_cap(tx).await?,
-            );
-        if takes_the_funds || takes_the_cap { Err(OrderError::OverQuota) } else { Ok(()) }
     }
 }
 

@@ -7,16 +7,18 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, Network};
 
 use super::change::Change;
-use super::{alerts, restore};
+use super::reservations::Room;
+use super::{alerts, remedies, restore};
+use crate::domain::settlement::Settlement;
 use crate::domain::{
     ChainTxKey, Disposition, Obligation, Order, OrderBefore, OrderState, Outcome, Payment,
-    PaymentMatch, Purpose, Rail, Reference, Refund, RefundState, Review, settlement,
+    PaymentMatch, Purpose, Rail, Reference, Refund, RefundState, settlement,
 };
 use crate::store::{self, Result};
 
 /// Records `payment` for `order`, and settles the order or sends it to review if the payment
 /// decides it. A payment that is already recorded changes nothing. One that buys nothing is held,
-/// and raises an alert unless it is a part payment.
+/// and raises an alert unless it is dust or a part payment.
 ///
 /// # Errors
 ///
@@ -34,24 +36,54 @@ pub(crate) async fn take(
         Some(reference) => store::orders::by_reference(&mut change.tx, reference).await?,
         None => None,
     };
-    let mut outcome = None;
-    if let Some(order) = order {
-        let (before, obligation) = before(change, &order, &payment).await?;
-        let is_in_time = obligation.as_ref().is_some_and(is_in_time);
-        let (standing, state) = settlement::settle(&before, payment.amount, is_in_time);
-        payment.order = Some(order.reference);
-        if payment.standing == PaymentMatch::Suspect {
-            return record(change, &payment).await;
-        }
-        payment.standing = standing;
-        outcome = (state != order.state).then_some((order.reference, state));
+    let Some(order) = order else {
+        record(change, &payment).await?;
+        return adopt_refund(change, &payment.id).await;
+    };
+    payment.order = Some(order.reference);
+    if payment.standing == PaymentMatch::Suspect {
+        return record(change, &payment).await;
     }
+    let (before, obligation) = before(change, &order, &payment).await?;
+    let parts = store::payments::parts(&mut change.tx, order.reference, payment.rail()).await?;
+    let is_in_time = obligation.as_ref().is_some_and(is_in_time);
+    let mut outcome = settlement::settle_with_parts(before, &parts, &payment, is_in_time);
+    if let OrderState::Settled(worth) = outcome.state
+        && outcome.standing == PaymentMatch::Completing
+        && order.withdrawal.is_some()
+        && !is_still_possible(change, &order, (&payment, &parts), worth).await?
+    {
+        outcome =
+            Settlement { standing: PaymentMatch::NoRoom, state: order.state, left_out: vec![] };
+    }
+    payment.standing = outcome.standing;
     record(change, &payment).await?;
     adopt_refund(change, &payment.id).await?;
-    match outcome {
-        Some((order, state)) => decide(change, order, payment.rail(), state).await,
-        None => Ok(()),
+    conclude(change, &order, payment.rail(), outcome).await
+}
+
+/// Whether an order that was withdrawn can be settled all the same, as `worth`. Its name must not be
+/// promised to another. If it has lost its reservation, the funds and the daily cap must cover it as
+/// they stand, since it displaces no one.
+async fn is_still_possible(
+    change: &mut Change<'_>,
+    order: &Order,
+    (payment, parts): (&Payment, &[Payment]),
+    worth: Asset,
+) -> Result<bool> {
+    let join = change.join;
+    let obligations = store::obligations::of_order(&mut change.tx, order.reference).await?;
+    if !obligations.iter().any(Obligation::is_reserved) {
+        let Some(terms) = join.last_terms() else { return Ok(false) };
+        let mut room = Room::read(join, &mut change.tx, terms, None).await?;
+        for own in [parts, std::slice::from_ref(payment)] {
+            room.add_own(own, &join.settings.provisioner);
+        }
+        if !room.covers(room.need(payment.rail(), worth, &[])) {
+            return Ok(false);
+        }
     }
+    remedies::claim_name(change, order).await
 }
 
 /// The state of `order` before `payment`, and the obligation that the payment was sent for.
@@ -67,33 +99,48 @@ pub(crate) async fn before(
     let before = OrderBefore {
         state: order.state,
         quote: obligation.as_ref().map(|it| it.quote),
-        received: store::payments::received(&mut change.tx, order.reference, payment.rail())
-            .await?,
         leeway: change.join.settings.leeway(payment.rail()),
     };
     Ok((before, obligation))
 }
 
+/// Carries out what a payment on `rail` does to `order`. That payment must be stored by now.
+pub(crate) async fn conclude(
+    change: &mut Change<'_>,
+    order: &Order,
+    rail: Rail,
+    outcome: Settlement,
+) -> Result<()> {
+    for mut part in outcome.left_out {
+        part.standing = if part.is_dust() { PaymentMatch::Dust } else { PaymentMatch::Again };
+        store::payments::update(&mut change.tx, &part).await?;
+        alert_if_held(change, &part);
+    }
+    if outcome.state == order.state {
+        return Ok(());
+    }
+    decide(change, order.reference, rail, outcome.state).await
+}
+
 async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     let Payment { id, amount, standing, order, .. } = payment;
     store::payments::insert(&mut change.tx, payment).await?;
+    alert_if_held(change, payment);
     let describe =
         |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
-    change.journal_payment(id, *order, "join.payment.recorded", describe).await?;
-    if matches!(
-        standing,
-        PaymentMatch::Late
-            | PaymentMatch::Again
-            | PaymentMatch::Uninvited
-            | PaymentMatch::Unmatched
-            | PaymentMatch::Suspect
-    ) {
-        // Advertisers send tiny amounts to any account, so all unmatched transfers share one alert.
-        let subject = order.map_or(standing.as_str().to_owned(), |order| order.to_string());
+    change.journal_payment(id, *order, "join.payment.recorded", describe).await
+}
+
+/// Raises an alert for a payment that is held, unless it is dust, may yet buy an account, or sends its
+/// order to review, which has an alert of its own.
+fn alert_if_held(change: &mut Change<'_>, payment: &Payment) {
+    use PaymentMatch::{Completing, Overpaid, Part};
+    let Payment { id, amount, standing, order, .. } = payment;
+    if !payment.is_dust() && !matches!(standing, Part | Completing | Overpaid) {
+        let subject = order.map_or(id.clone(), |order| order.to_string());
         let message = format!("The payment {id} of {amount} is held: {}", standing.as_str());
         change.alert(alerts::PAYMENT_HELD, subject, message);
     }
-    Ok(())
 }
 
 /// Marks a payment as refunded if the chain shows that it was, before a restore.
@@ -117,7 +164,7 @@ pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()
     let refund = Refund {
         destination: movement.tx_key.and_then(|(_, _, recipient)| recipient.parse().ok()),
         transaction_id: Some(transaction.clone()),
-        ..Refund::of(&payment, RefundState::Done)
+        ..Refund::of(&payment, RefundState::Done).sending(movement.sent)
     };
     store::refunds::put(&mut change.tx, id, &refund, change.now).await?;
     change
@@ -144,8 +191,8 @@ pub(crate) async fn undo_refund(change: &mut Change<'_>, id: &str, cause: &str) 
         .await
 }
 
-/// Closes one obligation that can no longer be paid. A short payment goes to review only once the
-/// last has closed, since another rail may yet bring the whole price.
+/// Closes one obligation that can no longer be paid. A short payment or a wrong asset goes to review
+/// only once the last has closed, since the right payment may yet come.
 pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail) -> Result<()> {
     if !store::obligations::close(&mut change.tx, order, rail, change.now).await? {
         return Ok(());
@@ -155,17 +202,15 @@ pub(crate) async fn drain(change: &mut Change<'_>, order: Reference, rail: Rail)
         return Ok(());
     }
     let held = store::payments::held_for(&mut change.tx, order).await?;
-    match held.iter().find(|it| it.standing == PaymentMatch::Part) {
-        Some(part) => {
-            decide(change, order, part.rail(), OrderState::Review(Review::Underpaid)).await
-        }
+    match settlement::review_at_deadline(&held) {
+        Some((why, cause)) => decide(change, order, cause.rail(), OrderState::Review(why)).await,
         None => Ok(()),
     }
 }
 
 /// Closes the order's payment window, and moves it to `state`, which its payments on `rail`
 /// decided. Settling consumes those payments.
-pub(crate) async fn decide(
+async fn decide(
     change: &mut Change<'_>,
     order: Reference,
     rail: Rail,

@@ -121,6 +121,7 @@ fn order_behind(
         rail: None,
         is_renamed: false,
         state: OrderState::Open,
+        withdrawal: None,
     })
 }
 

@@ -157,8 +157,9 @@ pub(crate) async fn unexplained(
          WHERE time >= $1 AND time < $2 AND purpose IS NOT NULL AND (
              EXISTS (SELECT 1 FROM join_movements e WHERE e.subject = m.subject
                      AND (e.block, e.place) < (m.block, m.place))
-             OR NOT EXISTS (SELECT 1 FROM join_payments
-                            WHERE id = m.subject AND disposition = 'refunded' AND amount = m.sent)
+             OR NOT EXISTS (SELECT 1 FROM join_payments LEFT JOIN join_refunds ON payment = id
+                            WHERE id = m.subject AND disposition = 'refunded'
+                                AND amount - COALESCE(fee, 0) = m.sent)
              AND NOT EXISTS (SELECT 1 FROM join_orders JOIN join_chain_transactions t ON t.subject = reference
                              WHERE reference = m.subject AND paid = m.sent + m.creation_fee
                                  AND t.purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')

@@ -1,4 +1,4 @@
-//! The `join_order_clients` table.
+//! The `join_order_clients` table, and what unpaid orders hold.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::{Client, ClientQuota, Rail, Reference, Unpaid};
+use crate::domain::{Client, ClientQuota, Holder, QUOTA_PERIOD, Rail, Reference, Share, Unpaid};
 
 /// An unpaid order, with one of its obligations if it has any.
 #[derive(FromRow)]
@@ -60,6 +60,57 @@ pub(crate) async fn quota(
         }
     }
     Ok(ClientQuota(orders.into_values().collect()))
+}
+
+/// An unpaid order that may be displaced, with one of its open obligations if it has any.
+#[derive(FromRow)]
+struct HolderRow {
+    reference: Reference,
+    client_orders: u32,
+    unpaid_since: Timestamp,
+    is_live: bool,
+    rail: Option<Rail>,
+    reserved: i64,
+}
+
+/// The orders that hold a place or a reservation, and for which no payment is seen or pending. Dust
+/// does not count as one, or a few cents would protect any number of orders.
+pub(crate) async fn holders(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Holder>> {
+    let query = sql!(
+        "SELECT o.reference, COALESCE(busy.orders, 1) AS client_orders, b.rail,
+             COALESCE(b.issued_at, o.created_at) AS unpaid_since, o.expires_at > $1 AS is_live,
+             COALESCE(b.reserved, 0) AS reserved
+         FROM join_orders o
+         LEFT JOIN join_obligations b ON b.reference = o.reference AND b.closed_at IS NULL
+         LEFT JOIN join_order_clients c ON c.reference = o.reference
+         LEFT JOIN (SELECT client, COUNT(*) AS orders
+                    FROM join_order_clients JOIN join_orders USING (reference)
+                    WHERE paid IS NULL AND created_at > $2 GROUP BY client
+                   ) AS busy ON busy.client = c.client
+         WHERE o.reference IN (
+                 SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $1
+                 UNION SELECT reference FROM join_obligations WHERE closed_at IS NULL AND reserved > 0)
+             AND NOT EXISTS (SELECT 1 FROM join_sightings WHERE reference = o.reference)
+             AND NOT EXISTS (SELECT 1 FROM join_obligations WHERE reference = o.reference
+                             AND closed_at IS NULL AND pending_at IS NOT NULL)
+             AND NOT EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
+                             AND dust = 0 AND disposition <> 'refunded')",
+        now,
+        now - QUOTA_PERIOD,
+    );
+    let mut holders = BTreeMap::new();
+    for HolderRow { reference, client_orders, unpaid_since, is_live, rail, reserved } in
+        tx.all(query).await?
+    {
+        let share = Share { places: is_live.into(), ..Share::default() };
+        let unquoted = Holder { reference, client_orders, unpaid_since, share };
+        let holder = holders.entry(reference).or_insert(unquoted);
+        holder.unpaid_since = holder.unpaid_since.min(unpaid_since);
+        if let Some(rail) = rail {
+            holder.share.include(rail, reserved);
+        }
+    }
+    Ok(holders.into_values().collect())
 }
 
 /// Whether [`forget`] has anything to do.

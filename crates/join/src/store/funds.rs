@@ -39,13 +39,15 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
                  CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NULL), 0) AS BIGINT)
                      AS held_unmatched
           FROM join_payments
-          WHERE disposition = 'held' AND recipient = $1 AND symbol = 'BLURT') AS held,
+          WHERE disposition = 'held' AND dust = 0 AND recipient = $1 AND symbol = 'BLURT') AS held,
          (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
-         (SELECT COUNT(*) AS refunds, CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS refunds_worth,
+         (SELECT COUNT(*) AS refunds,
+                 CAST(COALESCE(SUM(amount - fee), 0) AS BIGINT) AS refunds_worth,
                  COUNT(*) FILTER (WHERE accepted = 1) AS pending_refunds,
-                 CAST(COALESCE(SUM(amount) FILTER (WHERE accepted = 1), 0) AS BIGINT)
+                 CAST(COALESCE(SUM(amount - fee) FILTER (WHERE accepted = 1), 0) AS BIGINT)
                      AS pending_refunds_worth
           FROM join_chain_transactions JOIN join_payments ON id = subject
+              JOIN join_refunds ON payment = subject
           WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL
          ) AS repayments,
          (SELECT COUNT(*) AS unfinished, CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,

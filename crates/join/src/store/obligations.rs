@@ -67,7 +67,8 @@ pub(crate) async fn insert(
 async fn open_or_close(tx: &mut WriteTx, order: Reference, change: Sql) -> Result<u64> {
     let most = || {
         sql!(
-            "SELECT MAX(reserved) FROM join_obligations WHERE reference = $1 AND closed_at IS NULL",
+            "SELECT MAX(reserved) FROM join_obligations
+             WHERE reference = $1 AND closed_at IS NULL AND reserved > 0",
             order
         )
     };
@@ -155,6 +156,12 @@ pub(crate) async fn set_pending(
         now,
     );
     tx.execute(update).await.map(drop)
+}
+
+/// Frees all that the order has reserved. Its obligations stay open.
+pub(crate) async fn release(tx: &mut WriteTx, order: Reference) -> Result<()> {
+    let update = sql!("UPDATE join_obligations SET reserved = 0 WHERE reference = $1", order);
+    open_or_close(tx, order, update).await.map(drop)
 }
 
 /// Closes the obligation, and returns whether it was open.

@@ -6,7 +6,9 @@ use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::{Attribution, Campaign, Keys, Order, OrderState, Rail, Reference, Token};
+use crate::domain::{
+    Attribution, Campaign, Keys, Order, OrderState, Rail, Reference, Token, Withdrawal,
+};
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {
@@ -28,6 +30,7 @@ impl FromRow for Order {
             readable_until: row.get("readable_until")?,
             rail: row.parse_optional("rail")?,
             is_renamed: row.get::<Option<Timestamp>>("renamed_at")?.is_some(),
+            withdrawal: row.get("withdrawal")?,
             state: match (row.get("paid")?, row.parse_optional("review")?) {
                 (Some(paid), _) => OrderState::Settled(Asset::blurt(paid)),
                 (None, Some(review)) => OrderState::Review(review),
@@ -143,6 +146,43 @@ pub(crate) async fn withdraw(tx: &mut WriteTx, reference: Reference, now: Timest
         now,
     );
     tx.execute(update).await.map(drop)
+}
+
+/// Notes why the order no longer asks for money, and returns whether that is news. A name that is
+/// taken outranks any other reason.
+pub(crate) async fn set_withdrawal(
+    tx: &mut WriteTx,
+    reference: Reference,
+    why: Withdrawal,
+) -> Result<bool> {
+    let update = sql!(
+        "UPDATE join_orders SET withdrawal = $2
+         WHERE reference = $1 AND COALESCE(withdrawal, '') NOT IN ($2, 'name_taken')",
+        reference,
+        why,
+    );
+    Ok(tx.execute(update).await? == 1)
+}
+
+/// Up to `limit` orders that are showing instructions, in the order of their references, from the
+/// one after `after`.
+pub(crate) async fn asking_for_money(
+    tx: &mut ReadTx,
+    after: Option<Reference>,
+    limit: u32,
+    now: Timestamp,
+) -> Result<Vec<Order>> {
+    tx.all(sql!(
+        "SELECT * FROM join_orders o WHERE reference IN (
+             SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $3)
+             AND reference > $1 AND EXISTS (SELECT 1 FROM join_obligations
+                                            WHERE reference = o.reference AND closed_at IS NULL)
+         ORDER BY reference LIMIT $2",
+        after.map(|it| it.to_string()).unwrap_or_default(),
+        limit,
+        now,
+    ))
+    .await
 }
 
 pub(crate) async fn set_rail(tx: &mut WriteTx, reference: Reference, rail: Rail) -> Result<()> {

@@ -1,11 +1,17 @@
 //! The `join_payments` table.
+//!
+//! Anyone can send dust by the thousand, so no query that a transfer, a quote or a page waits for
+//! reads more than a few rows of it.
 
 use gangway_core::db::{DbError, FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 use gangway_graphene::AccountName;
 
 use super::Result;
-use crate::domain::{Amount, Markup, Origin, Payment, Rail, Receipts, Reference, Unit};
+use crate::domain::{Amount, Markup, Origin, Payment, Rail, Reference, Unit};
+
+/// How many transfers of dust are read with an order, besides those that are parts of its quote.
+const DUST_READ: u32 = 20;
 
 /// The number in `column`, in the row's `symbol` on its `rail`.
 pub(super) fn amount(row: &Row, column: &str) -> Result<Amount> {
@@ -53,8 +59,8 @@ pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
     let insert =
         sql!(
         "INSERT INTO join_payments (id, rail, reference, sender, recipient, amount, symbol, memo,
-             block, transaction_id, standing, disposition, recorded_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12)",
+             block, transaction_id, standing, disposition, recorded_at, dust)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12, $13)",
         &payment.id,
         payment.rail(),
         payment.order,
@@ -65,6 +71,7 @@ pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
         payment.memo(), block, payment.transaction_id(),
         payment.standing,
         payment.recorded_at,
+        payment.is_dust(),
     );
     tx.execute(insert).await.map(drop)
 }
@@ -74,7 +81,7 @@ pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
     let update = sql!(
         "UPDATE join_payments
          SET reference = $2, standing = $3, disposition = $4, counted = $5, taken_back = $6,
-             surcharge = $7, margin = $8
+             surcharge = $7, margin = $8, dust = $9
          WHERE id = $1",
         &payment.id,
         payment.order,
@@ -84,6 +91,7 @@ pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
         payment.taken_back,
         payment.markup.surcharge,
         payment.markup.margin,
+        payment.is_dust(),
     );
     tx.execute(update).await.map(drop)
 }
@@ -92,12 +100,44 @@ pub(crate) async fn get(tx: &mut ReadTx, id: &str) -> Result<Option<Payment>> {
     tx.optional(sql!("SELECT * FROM join_payments WHERE id = $1", id)).await
 }
 
-/// Oldest first.
-pub(crate) async fn held_for(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Payment>> {
+/// The order's payments, oldest first. Of its dust, it gives only the parts and the first few.
+pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Payment>> {
     tx.all(sql!(
-        "SELECT * FROM join_payments WHERE reference = $1 AND disposition = 'held'
+        "SELECT * FROM join_payments WHERE reference = $1 AND dust = 0
+         UNION SELECT * FROM join_payments WHERE reference = $1 AND standing = 'part'
+         UNION SELECT * FROM join_payments WHERE reference = $1 AND standing = 'completing'
+         UNION SELECT * FROM (SELECT * FROM join_payments WHERE reference = $1 AND dust = 1
+                              ORDER BY block LIMIT $2) AS first_dust
          ORDER BY recorded_at, block, id",
         reference,
+        DUST_READ,
+    ))
+    .await
+}
+
+/// Those [of the order](of_order) that are held.
+pub(crate) async fn held_for(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Payment>> {
+    Ok(of_order(tx, reference).await?.into_iter().filter(Payment::is_held).collect())
+}
+
+/// What the order holds toward its quote on `rail`.
+pub(crate) async fn parts(tx: &mut ReadTx, order: Reference, rail: Rail) -> Result<Vec<Payment>> {
+    let query = sql!(
+        "SELECT * FROM join_payments WHERE reference = $1 AND standing = 'part' ORDER BY block, id",
+        order
+    );
+    let mut parts: Vec<Payment> = tx.all(query).await?;
+    parts.retain(|it| it.is_held() && it.rail() == rail);
+    Ok(parts)
+}
+
+/// How many transfers of dust name the order, up to `limit`.
+pub(crate) async fn count_dust(tx: &mut ReadTx, order: Reference, limit: u32) -> Result<u32> {
+    tx.one(sql!(
+        "SELECT COUNT(*) FROM (SELECT 1 FROM join_payments WHERE reference = $1 AND dust = 1
+                               LIMIT $2) AS dust",
+        order,
+        limit,
     ))
     .await
 }
@@ -106,53 +146,12 @@ pub(crate) async fn unmatched(tx: &mut ReadTx) -> Result<Vec<Payment>> {
     tx.all(sql!("SELECT * FROM join_payments WHERE reference IS NULL")).await
 }
 
-/// What was paid against the order's quote on `rail`, and not refunded, in the quote's units.
-pub(crate) async fn received(tx: &mut ReadTx, reference: Reference, rail: Rail) -> Result<i64> {
-    tx.one(sql!(
-        "SELECT CAST(COALESCE(SUM(p.amount), 0) AS BIGINT)
-         FROM join_payments p JOIN join_obligations USING (reference, rail, symbol)
-         WHERE reference = $1 AND rail = $2 AND disposition <> 'refunded'
-             AND (counted = 1 OR standing IN ('part', 'completing', 'overpaid'))",
-        reference,
-        rail,
-    ))
-    .await
-}
-
-pub(crate) async fn receipts(
-    tx: &mut ReadTx,
-    reference: Reference,
-    shown: Rail,
-) -> Result<Receipts> {
-    let counts = sql!(
-        "SELECT COUNT(*), COUNT(*) FILTER (WHERE counted = 1 AND disposition <> 'refunded'),
-             COUNT(*) FILTER (WHERE counted = 1 AND (disposition = 'refunded' OR taken_back > 0)),
-             COUNT(*) FILTER (WHERE standing IN ('late', 'uninvited', 'suspect') AND disposition = 'held')
-         FROM join_payments WHERE reference = $1",
-        reference,
-    );
-    let (has_any, has_counted, is_broken, has_stray): (bool, bool, bool, bool) =
-        tx.one(counts).await?;
-    let is_whole = has_counted && !is_broken;
-    let mut receipts =
-        Receipts { has_any, has_counted, is_whole, has_stray, received: 0, latest: None };
-    if has_any {
-        let latest = sql!(
-            "SELECT rail, block, transaction_id FROM join_payments
-             WHERE reference = $1 AND rail = $2 AND block IS NOT NULL
-             ORDER BY standing IN ('late', 'again', 'uninvited'), block DESC, id DESC LIMIT 1",
-            reference,
-            shown,
-        );
-        receipts.latest = tx.optional(latest).await?;
-        receipts.received = received(tx, reference, shown).await?;
-    }
-    Ok(receipts)
-}
-
 /// Makes the order count no payment, before it is settled with others.
 pub(crate) async fn uncount(tx: &mut WriteTx, reference: Reference) -> Result<()> {
-    let update = sql!("UPDATE join_payments SET counted = 0 WHERE reference = $1", reference);
+    let update = sql!(
+        "UPDATE join_payments SET counted = 0 WHERE reference = $1 AND counted = 1",
+        reference
+    );
     tx.execute(update).await.map(drop)
 }
 

@@ -2,17 +2,19 @@
 
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::Asset;
+use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::{ChainTx, PendingRefund, Reference, Refund};
+use crate::domain::{ChainTx, PendingRefund, Refund};
 
 impl FromRow for Refund {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
+            payment: row.get("payment")?,
             rail: row.parse("rail")?,
             amount: super::payments::amount(row, "amount")?,
+            fee: row.get("fee")?,
             state: row.parse("state")?,
             destination: row.parse_optional("destination")?,
             transaction_id: row.get("transaction_id")?,
@@ -40,34 +42,43 @@ pub(crate) async fn put(
     now: Timestamp,
 ) -> Result<()> {
     let upsert = sql!(
-        "INSERT INTO join_refunds (payment, state, destination, transaction_id, claim_url, requested_at)
-         VALUES ($1, $2, $3, $4, $5, $6)
+        "INSERT INTO join_refunds (payment, state, destination, transaction_id, claim_url,
+             requested_at, fee)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)
          ON CONFLICT (payment) DO UPDATE
-         SET state = $2, destination = $3, transaction_id = $4, claim_url = $5",
+         SET state = $2, destination = $3, transaction_id = $4, claim_url = $5, fee = $7",
         payment,
         refund.state,
         refund.destination.as_ref().map(|it| it.as_str()),
         refund.transaction_id.as_ref(),
         refund.claim_url.as_ref(),
         now,
+        refund.fee,
     );
     tx.execute(upsert).await.map(drop)
 }
 
 pub(crate) async fn of_payment(tx: &mut ReadTx, payment: &str) -> Result<Option<Refund>> {
     tx.optional(sql!(
-        "SELECT r.*, rail, amount, symbol FROM join_refunds r JOIN join_payments ON id = payment
-         WHERE payment = $1",
+        "SELECT r.*, rail, amount - fee AS amount, symbol
+         FROM join_refunds r JOIN join_payments ON id = payment WHERE payment = $1",
         payment,
     ))
     .await
 }
 
-pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Vec<Refund>> {
-    tx.all(sql!(
-        "SELECT r.*, rail, amount, symbol FROM join_refunds r JOIN join_payments ON id = payment
-         WHERE reference = $1 ORDER BY requested_at, id",
-        reference,
+/// The BLURT that buyers have taken back since `since` and had not paid to `provisioner`, in units.
+pub(crate) async fn advanced_to_buyers(
+    tx: &mut ReadTx,
+    provisioner: &AccountName,
+    since: Timestamp,
+) -> Result<i64> {
+    tx.one(sql!(
+        "SELECT CAST(COALESCE(SUM(amount), 0) AS BIGINT)
+         FROM join_refunds JOIN join_payments ON id = payment
+         WHERE fee > 0 AND requested_at > $2 AND recipient <> $1",
+        provisioner.as_str(),
+        since,
     ))
     .await
 }
@@ -75,7 +86,7 @@ pub(crate) async fn of_order(tx: &mut ReadTx, reference: Reference) -> Result<Ve
 /// The refunds whose row of the outbox has not ended, oldest first.
 pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<PendingRefund>> {
     tx.all(sql!(
-        "SELECT t.*, reference, amount, destination FROM join_chain_transactions t
+        "SELECT t.*, reference, amount - fee AS amount, destination FROM join_chain_transactions t
          JOIN join_refunds ON payment = subject JOIN join_payments ON id = subject
          WHERE ending IS NULL AND purpose = 'refund' ORDER BY requested_at, id"
     ))

@@ -4,6 +4,7 @@ use gangway_chain::Position;
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
 use gangway_graphene::{ChainId, ChainTime, Network};
+use jiff::Timestamp;
 
 use super::Result;
 use crate::domain::Rail;
@@ -67,6 +68,12 @@ pub(crate) async fn is_catching_up(tx: &mut ReadTx) -> Result<bool> {
     gangway_core::restore::is_marked(tx, APP).await
 }
 
-pub(crate) async fn end_catching_up(tx: &mut WriteTx) -> Result<()> {
+/// When the database last caught up after a restore, if it ever did.
+pub(crate) async fn caught_up_at(tx: &mut ReadTx) -> Result<Option<Timestamp>> {
+    tx.one(sql!("SELECT MAX(caught_up_at) FROM join_restores")).await
+}
+
+pub(crate) async fn end_catching_up(tx: &mut WriteTx, now: Timestamp) -> Result<()> {
+    tx.execute(sql!("INSERT INTO join_restores (caught_up_at) VALUES ($1)", now)).await?;
     gangway_core::restore::clear(tx, APP).await
 }

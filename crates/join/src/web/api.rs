@@ -80,6 +80,8 @@ impl From<OrderError> for Error {
             OrderError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
             OrderError::RailOff => Self::bad_request("unsupported_rail"),
             OrderError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
+            OrderError::NotOffered => Self::new(StatusCode::CONFLICT, "not_offered"),
+            OrderError::BadRequest(why) => Self::bad_request("invalid_request").caused_by(why),
             OrderError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
             OrderError::OverQuota => Self::new(StatusCode::TOO_MANY_REQUESTS, "unpaid_orders"),
             OrderError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),

@@ -1,5 +1,6 @@
 //! The worker that runs the [idle check](crate::service::idle) of one chain, and reads its gaps.
-//! Blurt's also closes the obligations that nothing else would close.
+//! Blurt's also closes the obligations that nothing else would close, and withdraws the instructions
+//! of orders whose name has been taken.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +9,14 @@ use gangway_core::async_trait;
 use gangway_core::lease::Fence;
 use gangway_core::worker::LeasedWorker;
 use gangway_graphene::Network;
+use jiff::Timestamp;
 
-use crate::domain::{Method, Rail};
+use crate::domain::{Method, Order, Rail, Reference};
 use crate::service::error::ChainOrDbError;
 use crate::service::idle::{self, GapReader};
-use crate::service::payments;
+use crate::service::lookups::NAMES_PER_REQUEST;
 use crate::service::state::JoinState;
+use crate::service::{payments, reservations};
 use crate::store;
 
 const IDLE_INTERVAL: Duration = Duration::from_secs(3);
@@ -23,6 +26,7 @@ pub struct Sweeper {
     join: Arc<JoinState>,
     pub(crate) network: Network,
     gaps: GapReader,
+    names: NameWatch,
 }
 
 impl Sweeper {
@@ -30,7 +34,12 @@ impl Sweeper {
     pub fn all(join: &Arc<JoinState>) -> Vec<Self> {
         join.chains
             .keys()
-            .map(|&network| Self { join: join.clone(), network, gaps: GapReader::default() })
+            .map(|&network| Self {
+                join: join.clone(),
+                network,
+                gaps: GapReader::default(),
+                names: NameWatch::default(),
+            })
             .collect()
     }
 
@@ -43,12 +52,48 @@ impl Sweeper {
         let (join, chain) = (&*self.join, self.join.chain(self.network));
         if self.network == Network::Blurt {
             close_overdue(join, fence).await?;
+            self.names.look_if_due(join, fence).await?;
         }
         idle::check(join, chain, fence).await?;
         let gaps = store::gaps::all(&mut join.db.read().await?, self.network).await?;
         let Some(gap) = gaps.first() else { return Ok(IDLE_INTERVAL) };
         let has_moved = self.gaps.advance(join, chain, gap, Some(fence)).await?;
         Ok(if has_moved { Duration::ZERO } else { IDLE_INTERVAL })
+    }
+}
+
+/// Looks up the names of the orders that are asking for money, one request's worth at a time. The scan
+/// cannot do this, since it does not run for an order that is paid on another rail.
+#[derive(Default)]
+struct NameWatch {
+    looked_at: Option<Timestamp>,
+    /// The last order that was looked up, if more are to follow.
+    through: Option<Reference>,
+}
+
+impl NameWatch {
+    async fn look_if_due(&mut self, join: &JoinState, fence: &Fence) -> store::Result<()> {
+        let now = join.clock.now();
+        if self.looked_at.is_some_and(|at| (at..at + IDLE_INTERVAL).contains(&now)) {
+            return Ok(());
+        }
+        self.looked_at = Some(now);
+        let (mut tx, limit) = (join.db.read().await?, NAMES_PER_REQUEST as u32);
+        let orders = store::orders::asking_for_money(&mut tx, self.through, limit, now).await?;
+        drop(tx);
+        self.through = orders.get(NAMES_PER_REQUEST - 1).map(|last| last.reference);
+        if orders.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> = orders.iter().map(|it| &it.username).collect();
+        // The monitor reports an outage.
+        let Ok(answers) = join.pool.accounts(&names).await else { return Ok(()) };
+        let is_taken = |it: &&Order| answers.quorum_says(|all| all.get(&it.username).is_some());
+        let lost: Vec<_> = orders.iter().filter(is_taken).map(|it| it.reference).collect();
+        if lost.is_empty() {
+            return Ok(());
+        }
+        reservations::withdraw_for_lost_names(join.change(Some(fence)).await?, lost).await
     }
 }
 

@@ -4,7 +4,7 @@
 //! periodic check, and learns of trouble from the reads that visitors cause. While orders are open
 //! or something is wrong, it asks every ten seconds.
 //!
-//! Blurt's monitor also watches the rails, and deletes old client records.
+//! Blurt's monitor also watches the rails and deletes old client records, every ten seconds.
 
 use std::collections::BTreeSet;
 use std::mem::{Discriminant, discriminant};
@@ -34,6 +34,8 @@ pub struct Monitor {
     network: Network,
     checked_at: Timestamp,
     looked_at: Option<Timestamp>,
+    /// It is forgotten when the nodes are asked, since the funds may then have changed.
+    rails_watched_at: Option<Timestamp>,
     local: Suspicion,
     engine: Suspicion,
     /// The code and subject of each alert that awaits its all-clear.
@@ -70,6 +72,7 @@ impl Monitor {
             network,
             checked_at: join.clock.now(),
             looked_at: None,
+            rails_watched_at: None,
             local: Suspicion::default(),
             engine: Suspicion::default(),
             raised: BTreeSet::new(),
@@ -88,29 +91,29 @@ impl Monitor {
         }
     }
 
-    async fn ask_nodes_if_due(&mut self, join: &JoinState) -> Result<(), DbError> {
+    async fn ask_nodes_if_due(&mut self, join: &JoinState, is_wanted: bool) -> Result<(), DbError> {
         let (chain, now) = (join.chain(self.network), join.clock.now());
         if join.is_check_due(self.checked_at) {
             self.checked_at = now;
             // A failure is noted in the pool.
             _ = chain.pool.check().await;
         } else {
-            let is_recent = |at: Timestamp| (at..at + LOOK_INTERVAL).contains(&now);
-            let has_cause = self.lacks_funds
-                || chain.local_trouble().is_some()
-                || store::scans::is_wanted(&mut join.db.read().await?, self.network).await?;
-            if !has_cause || self.looked_at.is_some_and(is_recent) {
+            let has_cause = is_wanted || self.lacks_funds || chain.local_trouble().is_some();
+            if !has_cause || is_recent(self.looked_at, now) {
                 return Ok(());
             }
         }
-        self.looked_at = Some(now);
+        (self.looked_at, self.rails_watched_at) = (Some(now), None);
         self.join.look_for_trouble(self.network).await
     }
 
     /// What keeps the engine from serving orders, whichever instance runs it.
-    async fn engine_trouble(&mut self, join: &JoinState) -> Result<Option<Trouble>, DbError> {
+    async fn engine_trouble(
+        &mut self,
+        join: &JoinState,
+        is_wanted: bool,
+    ) -> Result<Option<Trouble>, DbError> {
         let (network, mut tx) = (self.network, join.db.read().await?);
-        let is_wanted = store::scans::is_wanted(&mut tx, network).await?;
         let tip = store::scans::get(&mut tx, network).await?.map(|scan| scan.tip_block);
         let has_moved = std::mem::replace(&mut self.scanned_to, tip) != tip;
         let chain = join.chain(network);
@@ -138,10 +141,10 @@ impl Monitor {
         Ok(cause.or(no_engine).or(of_outbox).or(stuck))
     }
 
-    async fn watch_chain(&mut self, join: &JoinState) -> Result<(), DbError> {
+    async fn watch_chain(&mut self, join: &JoinState, is_wanted: bool) -> Result<(), DbError> {
         let (chain, rail, now) =
             (join.chain(self.network), Rail::Chain(self.network), join.clock.now());
-        let (local, engine) = (chain.local_trouble(), self.engine_trouble(join).await?);
+        let (local, engine) = (chain.local_trouble(), self.engine_trouble(join, is_wanted).await?);
         // A scan is often one block behind, which is normal.
         let is_healthy = local.is_none() && matches!(engine, None | Some(Trouble::ScanStuck(_)));
         let local = self.local.confirm(local, now);
@@ -185,13 +188,20 @@ impl Monitor {
     }
 }
 
+fn is_recent(at: Option<Timestamp>, now: Timestamp) -> bool {
+    at.is_some_and(|at| (at..at + LOOK_INTERVAL).contains(&now))
+}
+
 #[async_trait]
 impl Worker for Monitor {
     async fn step(&mut self) -> anyhow::Result<Duration> {
         let join = self.join.clone();
-        self.ask_nodes_if_due(&join).await?;
-        self.watch_chain(&join).await?;
-        if self.network == Network::Blurt {
+        let is_wanted = store::scans::is_wanted(&mut join.db.read().await?, self.network).await?;
+        self.ask_nodes_if_due(&join, is_wanted).await?;
+        self.watch_chain(&join, is_wanted).await?;
+        let now = join.clock.now();
+        if self.network == Network::Blurt && !is_recent(self.rails_watched_at, now) {
+            self.rails_watched_at = Some(now);
             self.watch_rails(&join).await?;
             self.join.forget_clients().await?;
         }

@@ -68,7 +68,7 @@ impl TakeoverGuard {
             return Ok(false);
         }
         let mut change = join.change(Some(fence)).await?;
-        store::scans::end_catching_up(&mut change.tx).await?;
+        store::scans::end_catching_up(&mut change.tx, change.now).await?;
         let event = Event::new("join.restore.caught_up", Rail::BLURT);
         change.record(event.with("block", scan.cursor.number())).await?;
         change.commit().await?;

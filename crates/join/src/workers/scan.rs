@@ -9,8 +9,8 @@ use gangway_graphene::{AccountName, Symbol};
 
 use super::engine::Unfinished;
 use crate::domain::{
-    ChainTx, ChainTxEvent, ChainTxKey, Evidence, Inclusion, Purpose, Rail, Reference, Refund,
-    RefundState, ScanPosition, TransferLocation,
+    Amount, ChainTx, ChainTxEvent, ChainTxKey, Evidence, Inclusion, Purpose, Rail, Reference,
+    Refund, RefundState, ScanPosition, TransferLocation,
 };
 use crate::service::chain::Chain;
 use crate::service::change::Change;
@@ -120,6 +120,8 @@ pub(crate) async fn save(
             {
                 let transaction_id = Some(inclusion.id.to_string());
                 let done = Refund { state: RefundState::Done, transaction_id, ..asked };
+                // After a restore, the refund on chain may be one that had another fee.
+                let done = done.sending(inclusion.amount.units);
                 store::refunds::put(&mut change.tx, subject, &done, change.now).await?;
             }
             placed("join.transaction.confirmed", inclusion)
@@ -162,11 +164,20 @@ async fn show_reversible(
     blocks: &[Block],
     tip_block: u32,
 ) -> Result<()> {
-    let mut seen = BTreeMap::new();
+    let (mut seen, mut dust) = (BTreeMap::new(), BTreeMap::new());
     for block in blocks {
         for PlacedTransfer { transfer, transaction_id, .. } in inbox.payments_in(block) {
             let found = TransferLocation { rail, block: block.number(), transaction_id };
-            seen.extend(Reference::from_memo(&transfer.memo).map(|order| (order, found)));
+            let list = if Amount::from(transfer.amount).is_dust() { &mut dust } else { &mut seen };
+            list.extend(Reference::from_memo(&transfer.memo).map(|order| (order, found)));
+        }
+    }
+    // A sighting tells a buyer to wait instead of paying. Dust does that only where it may be the rest
+    // of a short payment.
+    for (order, found) in dust {
+        let parts = store::payments::parts(&mut change.tx, order, rail).await?;
+        if parts.iter().any(|it| !it.is_dust()) {
+            seen.entry(order).or_insert(found);
         }
     }
     let mut stored = store::sightings::all(&mut change.tx, rail).await?;

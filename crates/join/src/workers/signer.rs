@@ -15,14 +15,13 @@ use crate::domain::{
 };
 use crate::service::change::Change;
 use crate::service::error::ChainOrDbError;
+use crate::service::lookups::NAMES_PER_REQUEST;
 use crate::service::state::JoinState;
 use crate::service::terms::{Commitments, Terms};
 use crate::service::{alerts, payments, restore};
 use crate::store;
 use crate::store::Result;
 use crate::store::scans::Scan;
-
-const NAMES_PER_REQUEST: usize = 100;
 
 /// Returns whether more was due than one step signs.
 ///

@@ -175,6 +175,19 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (8, sql!("DROP TABLE join_restores")),
+            (8, sql!("DROP TABLE join_requests")),
+            (8, sql!("DROP INDEX join_refunds_by_buyers")),
+            (8, sql!("ALTER TABLE join_refunds DROP COLUMN fee")),
+            (8, sql!("ALTER TABLE join_orders DROP COLUMN withdrawal")),
+            (8, sql!("DROP INDEX join_payments_by_order")),
+            (8, sql!("DROP INDEX join_payments_by_standing")),
+            (8, sql!("DROP INDEX join_payments_by_counting")),
+            (8, sql!("DROP INDEX join_payments_by_recipient")),
+            (8, sql!("DROP INDEX join_payments_held")),
+            (8, sql!("ALTER TABLE join_payments DROP COLUMN dust")),
+            (8, sql!("CREATE INDEX join_payments_by_order ON join_payments (reference, block)")),
+            (8, sql!("CREATE INDEX join_payments_held ON join_payments (recipient)")),
             (7, sql!("CREATE TABLE join_outflows (rail TEXT PRIMARY KEY, expected_by BIGINT)")),
             (7, sql!("INSERT INTO join_outflows VALUES ('HIVE', 4000000000000)")),
             (4, sql!("DROP TABLE join_reservations")),

@@ -7,13 +7,13 @@ use gangway_graphene::{Asset, Network};
 
 use super::{Admin, Result, details, held_payment, refuse, require_unspent};
 use crate::domain::{
-    Amount, OrderBefore, OrderDetails, OrderState, Payment, PaymentMatch, Provisions, Quote, Rail,
-    Reference, Review, TOP_UP_MEMO, settlement,
+    Amount, OrderBefore, OrderDetails, OrderState, Payment, PaymentMatch, Quote, Rail, Reference,
+    Review, TOP_UP_MEMO, settlement,
 };
 use crate::service::change::Change;
-use crate::service::orders::details_by_name;
-use crate::service::payments;
+use crate::service::reservations::Shortage;
 use crate::service::terms::Terms;
+use crate::service::{payments, remedies};
 use crate::store;
 
 impl Admin {
@@ -38,6 +38,9 @@ impl Admin {
         require_restartable(&mut change, &details, funded).await?;
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
+        if payments.iter().all(|it| it.id != named.id) {
+            payments.push(named.clone());
+        }
         let (quoted, today) =
             (quote_on(&details, named.rail()), self.join.quote(named.rail(), terms).ok());
         // BLURT needs no rate, so it can be accepted with no quote. It then pays today's markup.
@@ -55,17 +58,12 @@ impl Admin {
             Some(cost) => cost,
             None => {
                 let worth = self.appraise(quote, total, worth, terms)?;
-                self.require_funds(&mut change, &details, &payments, worth, terms).await?;
+                let room = remedies::make_room(&mut change, &details, &payments, worth, terms);
+                room.await?.or_else(|shortage| self.refuse_for(shortage))?;
                 worth
             }
         };
-        let describe = |it: Event| it.with("amount", total.to_string()).with("by", &*self.operator);
-        change.journal_payment(&named.id, Some(order), "join.payment.accepted", describe).await?;
-        if let Some(quote) = quote {
-            quote.book_markup(&mut payments, worth);
-        }
-        payments::consume(&mut change, order, named.rail(), payments, worth).await?;
-        change.wake(Network::Blurt);
+        remedies::spend(&mut change, &named, payments, (quote, worth), &self.operator).await?;
         change.commit().await?;
         Ok(worth)
     }
@@ -111,33 +109,20 @@ impl Admin {
         Ok(worth)
     }
 
-    /// Refuses unless the funds cover `worth` without using what other open orders have reserved.
-    async fn require_funds(
-        &self,
-        change: &mut Change<'_>,
-        details: &OrderDetails,
-        payments: &[Payment],
-        worth: Asset,
-        terms: Terms,
-    ) -> Result<()> {
-        let account = &self.join.settings.provisioner;
-        let cost = |worth| Provisions { count: 1, worth }.cost(&terms.fees);
-        let set_aside = details
-            .obligations
-            .iter()
-            .filter(|it| it.is_open)
-            .map(|it| cost(it.reserved.units))
-            .max();
-        let own = payments.iter().map(|it| it.blurt_in(account)).chain(set_aside);
-        let available =
-            own.fold(self.join.available(&mut change.tx, terms).await?, i64::saturating_add);
-        if available < cost(worth.units) {
-            let short = Asset::blurt(cost(worth.units).saturating_sub(available));
-            refuse!(
-                "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
-            );
+    fn refuse_for(&self, shortage: Shortage) -> Result<()> {
+        let settings = &self.join.settings;
+        match shortage {
+            Shortage::Funds { left, needed } => refuse!(
+                "The funds are {} short. Send BLURT to {} with the memo {TOP_UP_MEMO}.",
+                Asset::blurt(needed.units.saturating_sub(left.units)),
+                settings.provisioner
+            ),
+            Shortage::DailyCap => refuse!(
+                "Cards and PayPal have reached their cap of {} a day. Try again later, or refund it.",
+                settings.reversible_cap
+            ),
+            Shortage::Places => refuse!("Too many orders are open."),
         }
-        Ok(())
     }
 
     /// Gives an unmatched transfer to `order`, as if its memo had named that order in time. Returns
@@ -160,15 +145,24 @@ impl Admin {
             }
             require_unspent(&mut change.tx, None).await?;
         }
-        let (mut before, obligation) =
-            payments::before(&mut change, &details.order, &payment).await?;
+        let (mut before, _) = payments::before(&mut change, &details.order, &payment).await?;
         if before.state == OrderState::Review(Review::Underpaid) {
             before = OrderBefore { state: OrderState::Open, ..before };
         }
-        let is_name_free = rival(&mut change, &details).await?.is_none();
-        let (standing, mut state) = settlement::settle(&before, payment.amount, is_name_free);
+        let parts = store::payments::parts(&mut change.tx, order, payment.rail()).await?;
+        let settle =
+            |is_in_time| settlement::settle_with_parts(before, &parts, &payment, is_in_time);
+        let mut outcome = settle(true);
+        if outcome.standing == PaymentMatch::Completing
+            && !remedies::claim_name(&mut change, &details.order).await?
+        {
+            outcome = settle(false);
+        }
+        let standing = outcome.standing;
         if standing == PaymentMatch::Part && !details.obligations.iter().any(|it| it.is_open) {
-            state = OrderState::Review(Review::Underpaid);
+            outcome.state = OrderState::Review(Review::Underpaid);
+        } else if outcome.state == OrderState::Open {
+            outcome.state = details.order.state;
         }
 
         (payment.order, payment.standing) = (Some(order), standing);
@@ -176,9 +170,7 @@ impl Admin {
         let describe =
             |it: Event| it.with("standing", standing.as_str()).with("by", &*self.operator);
         change.journal_payment(&payment.id, Some(order), "join.payment.attached", describe).await?;
-        if let Some(obligation) = obligation.filter(|_| state != details.order.state) {
-            payments::decide(&mut change, order, obligation.rail(), state).await?;
-        }
+        payments::conclude(&mut change, &details.order, payment.rail(), outcome).await?;
         change.wake(Network::Blurt);
         change.commit().await?;
         Ok(standing == PaymentMatch::Completing)
@@ -215,20 +207,13 @@ pub(super) async fn require_restartable(
             "Someone else has registered the name. The newcomer can pick another on the order's page, or you can refund them."
         );
     }
-    if rival(change, details).await?.is_some() {
+    if !remedies::claim_name(change, &details.order).await? {
         refuse!(
             "Another order for @{} may still be paid. Try again once it has ended.",
             details.order.username
         );
     }
     Ok(())
-}
-
-/// Another order that has been promised the same name, and is not paid yet.
-async fn rival(change: &mut Change<'_>, own: &OrderDetails) -> store::Result<Option<OrderDetails>> {
-    let all = details_by_name(&mut change.tx, &own.order.username, change.now).await?;
-    let mut others = all.into_iter().filter(|it| it.order.reference != own.order.reference);
-    Ok(others.find(|it| it.outbox.is_none() && it.hold(change.now).is_some()))
 }
 
 /// With more payments than this, trying every choice would take too long, and all are taken.

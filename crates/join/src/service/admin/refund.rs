@@ -2,17 +2,12 @@
 
 use std::time::Duration;
 
-use gangway_core::ledger::Event;
-use gangway_graphene::{AccountName, Asset, Network, TransactionId};
-use gangway_pay::RefundError;
+use gangway_graphene::{AccountName, Network, TransactionId};
 
 use super::{Admin, Result, held_payment, refuse, require_unspent};
-use crate::domain::{
-    ChainTxKey, Disposition, Payment, Provisions, Purpose, Rail, Refund, RefundState, TOP_UP_MEMO,
-};
-use crate::service::change::Change;
+use crate::domain::{Rail, Refund, RefundState, TOP_UP_MEMO};
+use crate::service::remedies;
 use crate::service::terms::Terms;
-use crate::store;
 
 /// How a payment goes back.
 #[derive(Clone, Debug)]
@@ -43,14 +38,19 @@ impl Admin {
             _ => None,
         };
         let mut change = self.join.change(None).await?;
-        let mut payment = held_payment(&mut change.tx, payment, false).await?;
+        let payment = held_payment(&mut change.tx, payment, false).await?;
         require_unspent(&mut change.tx, payment.order).await?;
 
         let is_chargeback = matches!(how, RefundOrder::ChargedBack);
         let mut refund = Refund::of(&payment, RefundState::Pending);
         match (how, payment.rail(), terms) {
             (RefundOrder::To(destination), Rail::BLURT, Some(terms)) => {
-                self.queue_transfer(&mut change, &payment, terms).await?;
+                if let Err(short) = remedies::queue_transfer(&mut change, &payment, terms).await? {
+                    let account = &self.join.settings.provisioner;
+                    refuse!(
+                        "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
+                    );
+                }
                 refund.destination = Some(destination);
             }
             (RefundOrder::MadeByHand(id), Rail::Chain(network), _) if network != Network::Blurt => {
@@ -66,11 +66,9 @@ impl Admin {
             (RefundOrder::ThroughProvider, ..) if payment.is_disputed() => refuse!(
                 "The payment is disputed. If you win, refund it at the provider. If you lose, record it as charged back."
             ),
-            (RefundOrder::ThroughProvider, ..) if let Some(id) = payment.id_in_pay() => {
-                match self.join.pay.refund(&mut change.tx, id, None).await {
-                    Ok(_) => {}
-                    Err(RefundError::Db(error)) => return Err(error.into()),
-                    Err(why) => refuse!("No refund was made: {why}."),
+            (RefundOrder::ThroughProvider, Rail::Provider(_), _) => {
+                if let Err(why) = remedies::ask_provider(&mut change, &payment, None).await? {
+                    refuse!("No refund was made: {why}.");
                 }
             }
             (_, Rail::BLURT, _) => refuse!(
@@ -86,20 +84,8 @@ impl Admin {
             ),
         }
 
-        payment.disposition = Disposition::Refunded;
-        store::payments::update(&mut change.tx, &payment).await?;
-        store::refunds::put(&mut change.tx, &payment.id, &refund, change.now).await?;
-        let describe = |event: Event| {
-            let event =
-                event.with("amount", payment.amount.to_string()).with("by", &*self.operator);
-            match (&refund.destination, &refund.transaction_id) {
-                (Some(destination), _) => event.personal("to", destination),
-                (_, Some(transaction)) => event.with("transaction", &**transaction),
-                _ => event,
-            }
-        };
         let kind = if is_chargeback { "join.payment.charged_back" } else { "join.refund.ordered" };
-        change.journal_payment(&payment.id, payment.order, kind, describe).await?;
+        remedies::record_refund(&mut change, payment, &refund, kind, &self.operator).await?;
         change.commit().await?;
         Ok(refund.state)
     }
@@ -116,33 +102,5 @@ impl Admin {
             refuse!("Blurt has no account named @{destination}.");
         }
         Ok(self.join.terms(Duration::ZERO).await?)
-    }
-
-    async fn queue_transfer(
-        &self,
-        change: &mut Change<'_>,
-        payment: &Payment,
-        terms: Terms,
-    ) -> Result<()> {
-        let account = &self.join.settings.provisioner;
-        // A payment to a separate collector is refunded from the provisioning account, which must
-        // keep enough for the open orders.
-        let advance = payment.amount.units - payment.blurt_in(account);
-        let needed = Provisions { count: 1, worth: advance }.cost(&terms.fees);
-        let available = self.join.available(&mut change.tx, terms).await?;
-        if advance > 0 && available < needed {
-            let short = Asset::blurt(needed.saturating_sub(available));
-            refuse!(
-                "The funds are {short} short. Send BLURT to {account} with the memo {TOP_UP_MEMO}."
-            );
-        }
-        let tx_key = ChainTxKey {
-            purpose: Purpose::Refund,
-            subject: payment.id.clone(),
-            order: payment.order,
-        };
-        store::outbox::open(&mut change.tx, &tx_key).await?;
-        change.wake(Network::Blurt);
-        Ok(())
     }
 }

@@ -37,6 +37,8 @@ pub(crate) fn why_held(payment: &Payment) -> &'static str {
         PaymentMatch::Late => "Late",
         PaymentMatch::Again => "Paid again",
         PaymentMatch::Uninvited => "Not asked for",
+        PaymentMatch::NoRoom => "Paid after its order was displaced",
+        PaymentMatch::Dust => "Dust",
         PaymentMatch::Unmatched => "No matching order",
     }
 }

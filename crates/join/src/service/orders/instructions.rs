@@ -13,12 +13,14 @@ use gangway_graphene::Network;
 use gangway_pay::{OpenError, Sale};
 
 use super::{Orders, PAYMENT_PAGE, opened_by};
-use crate::domain::{Method, Obligation, OrderDetails, OrderState, Rail, Token, View};
+use crate::domain::{Method, Obligation, OrderDetails, OrderState, Rail, Share, Token, View};
 use crate::service::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use crate::service::change::Change;
 use crate::service::error::{ChainOrDbError, OrderError};
 use crate::service::idle;
-use crate::service::lookups::MAX_WAIT;
+use crate::service::lookups::Lookup;
+use crate::service::reservations::{self, Room};
+use crate::service::terms::Terms;
 use crate::store;
 
 /// How old a reading may be when a quote is made from it.
@@ -91,16 +93,8 @@ impl Orders {
             }
             Some(_) | None => of_blurt.clone(),
         };
-        if self.join.name_exists(&details.order.username, self.client, MAX_WAIT).await? {
-            return Err(OrderError::NameTaken);
-        }
-        let terms = self.join.terms(FOR_A_QUOTE).await.map_err(|error| match error {
-            ChainOrDbError::Chain(why) => closed(why),
-            ChainOrDbError::Database(error) => error.into(),
-        })?;
-        if let Some(trouble) = self.join.chain_trouble(rail) {
-            return Err(closed(trouble));
-        }
+        self.require_name(details).await?;
+        let terms = self.terms_for(rail).await?;
 
         let mut change = self.join.change(None).await?;
         let mut details = self.payable(&mut change.tx, token).await?;
@@ -111,8 +105,8 @@ impl Orders {
         if let Some(chain) = chain {
             ready_scan(&mut change, chain, &finality.0, finality.1).await?;
         }
-        let quote =
-            self.join.sellable_quote(&mut change.tx, rail, terms, &details.obligations).await?;
+        let quote = self.join.quote(rail, terms);
+        let quote = quote.map_err(|why| closed(self.join.report_closed(rail, why)))?;
         let obligation = Obligation {
             reference: details.order.reference,
             method: match rail {
@@ -129,14 +123,33 @@ impl Orders {
             deadline: details.order.expires_at,
             is_open: true,
         };
-        store::obligations::insert(&mut change.tx, &obligation, change.now).await?;
-        self.charge_quote(&mut change, &obligation, &details.obligations, terms).await?;
+        reserve(&mut change, &obligation, &details.obligations, terms).await?;
         let describe =
             |it: Event| it.with("rail", rail.as_str()).with("amount", quote.amount.to_string());
         change.journal(obligation.reference, "join.instructions.issued", describe).await?;
         change.commit().await?;
         details.obligations.push(obligation);
         Ok(details)
+    }
+
+    /// Refuses if the order's name has been registered, and then withdraws the order.
+    pub(super) async fn require_name(&self, details: &OrderDetails) -> Result<(), OrderError> {
+        let order = &details.order;
+        if !self.join.name_exists(&order.username, self.client, Lookup::Binding).await? {
+            return Ok(());
+        }
+        let change = self.join.change(None).await?;
+        reservations::withdraw_for_lost_names(change, [order.reference]).await?;
+        Err(OrderError::NameTaken)
+    }
+
+    /// Fresh terms, unless a chain that `rail` depends on is in trouble.
+    pub(super) async fn terms_for(&self, rail: Rail) -> Result<Terms, OrderError> {
+        let terms = self.join.terms(FOR_A_QUOTE).await.map_err(|error| match error {
+            ChainOrDbError::Chain(why) => closed(why),
+            ChainOrDbError::Database(error) => error.into(),
+        })?;
+        self.join.chain_trouble(rail).map_or(Ok(terms), |trouble| Err(closed(trouble)))
     }
 
     /// The provider's page for the order's obligation on `rail`, if that is paid on one.
@@ -172,6 +185,30 @@ impl Orders {
         let now = self.join.clock.now();
         opened_by(tx, token, now).await?.filter(|it| it.is_live(now)).ok_or(OrderError::NoOrder)
     }
+}
+
+/// Stores the obligation `new`, and sets aside what it needs beyond the order's `earlier` ones.
+async fn reserve(
+    change: &mut Change<'_>,
+    new: &Obligation,
+    earlier: &[Obligation],
+    terms: Terms,
+) -> Result<(), OrderError> {
+    let (join, rail) = (change.join, new.rail());
+    let mut room = Room::read(join, &mut change.tx, terms, Some(new.reference)).await?;
+    let need = room.need(rail, new.reserved, earlier);
+    let mut share = Share::reserved_by(earlier);
+    share.include(rail, new.reserved.units);
+    if let Err(shortage) = room.make(change, need).await? {
+        // A busy client may be refused what a newcomer would get, and that is no cause for an alert.
+        let mut of_newcomer = Room::read(join, &mut change.tx, terms, None).await?;
+        return Err(match of_newcomer.find(&mut change.tx, need).await? {
+            Ok(_) => OrderError::OverQuota,
+            Err(_) => closed(join.report_shortage(rail, shortage)),
+        });
+    }
+    room.check_quota(&mut change.tx, need, share).await?;
+    Ok(store::obligations::insert(&mut change.tx, new, change.now).await?)
 }
 
 /// Makes sure that the scan of `chain` will read every block after `last_final`, and soon.

@@ -1,0 +1,179 @@
+//! An order's payments as its buyer sees them: what became of each, and what the buyer can do.
+
+use gangway_graphene::Asset;
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::view::RefundView;
+use super::{
+    Amount, Disposition, OrderDetails, OrderState, Payment, PaymentMatch, Quote, Rail, RefundOffer,
+    RefundState, RequestView, Withdrawal,
+};
+
+/// With more payments than this on one order, each can be used only alone. Adding them up for each
+/// line would take too long.
+const MAX_PAYMENTS_ADDED_UP: usize = 100;
+
+/// Every final payment that names an order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Statement {
+    /// Oldest first.
+    pub payments: Vec<StatementLine>,
+    /// How many transfers of dust are left out of `payments`. The count stops at 1,000.
+    pub more_dust: u32,
+    /// The buyer's last request to the operator.
+    pub request: Option<RequestView>,
+}
+
+/// One payment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct StatementLine {
+    #[schema(example = "BLURT:1234:0:0")]
+    pub id: String,
+    pub rail: Rail,
+    #[schema(value_type = String, example = "210.000 BLURT")]
+    pub amount: Amount,
+    /// The account that sent it, on a chain.
+    pub from: Option<String>,
+    /// The transaction's id, or the provider's id for the payment.
+    pub transaction_id: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub recorded_at: Timestamp,
+    /// Whether it is too small to matter. Anyone may have sent it.
+    pub is_dust: bool,
+    pub outcome: PaymentOutcome,
+    pub refund: Option<RefundView>,
+    /// Whether the buyer can have the account made with it.
+    pub can_use: bool,
+    /// Present if the buyer can take it back.
+    pub refund_offer: Option<RefundOffer>,
+}
+
+/// What became of a payment. All but the first two are held.
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
+#[non_exhaustive]
+pub enum PaymentOutcome {
+    /// It paid for the account.
+    Used,
+    Refunded,
+    /// Its provider has taken some or all of it back, or may do so.
+    Disputed,
+    /// It counts toward a quote that can still be paid.
+    Part,
+    Underpaid,
+    Overpaid,
+    WrongAsset,
+    Late,
+    /// The order was decided without it.
+    Repeated,
+    /// The order had asked for no payment to that account.
+    Uninvited,
+    /// The order was displaced, and the funds, the daily cap or the name had gone to others.
+    NoRoom,
+    AccountNotMade,
+    /// Its provider reports it as a test, as belonging to another checkout, or as not settled.
+    Suspect,
+    Dust,
+}
+
+impl PaymentOutcome {
+    fn of(payment: &Payment, details: &OrderDetails, now: Timestamp) -> Self {
+        match (payment.disposition, payment.standing) {
+            (Disposition::Consumed, _) => Self::Used,
+            (Disposition::Refunded, _) => Self::Refunded,
+            _ if payment.taken_back > 0 => Self::Disputed,
+            _ if payment.is_counted => Self::AccountNotMade,
+            _ if counts_toward_a_quote(payment, details, now) => Self::Part,
+            _ if payment.is_dust() => Self::Dust,
+            (_, PaymentMatch::Part) if details.outbox.is_some() => Self::Repeated,
+            (_, PaymentMatch::Part) => Self::Underpaid,
+            (_, PaymentMatch::Completing) => Self::AccountNotMade,
+            (_, PaymentMatch::Overpaid) => Self::Overpaid,
+            (_, PaymentMatch::WrongAsset) => Self::WrongAsset,
+            (_, PaymentMatch::Late) => Self::Late,
+            (_, PaymentMatch::Again) => Self::Repeated,
+            (_, PaymentMatch::Uninvited | PaymentMatch::Unmatched) => Self::Uninvited,
+            (_, PaymentMatch::NoRoom) => Self::NoRoom,
+            (_, PaymentMatch::Suspect) => Self::Suspect,
+            (_, PaymentMatch::Dust) => Self::Dust,
+        }
+    }
+}
+
+fn counts_toward_a_quote(payment: &Payment, details: &OrderDetails, now: Timestamp) -> bool {
+    payment.is_part() && details.order.state == OrderState::Open && details.is_live(now)
+}
+
+impl StatementLine {
+    /// A line that offers the buyer nothing.
+    pub(crate) fn of(payment: &Payment, details: &OrderDetails, now: Timestamp) -> Self {
+        let refund = details.refunds.iter().find(|it| it.payment == payment.id);
+        Self {
+            id: payment.id.clone(),
+            rail: payment.rail(),
+            amount: payment.amount,
+            from: payment.sender().map(str::to_owned),
+            transaction_id: payment.transaction_id().map(str::to_owned),
+            recorded_at: payment.recorded_at,
+            is_dust: payment.is_dust(),
+            outcome: PaymentOutcome::of(payment, details, now),
+            refund: refund.filter(|it| it.state != RefundState::Failed).map(RefundView::from),
+            can_use: false,
+            refund_offer: None,
+        }
+    }
+}
+
+/// Whether a buyer may take `payment` back, as far as its order goes.
+pub(crate) fn is_returnable(payment: &Payment, details: &OrderDetails, now: Timestamp) -> bool {
+    payment.is_undoubted() && !counts_toward_a_quote(payment, details, now)
+}
+
+/// The account that held payments buy, at their buyer's wish.
+pub(crate) struct Purchase {
+    pub payments: Vec<Payment>,
+    /// The quote whose rate and markup apply.
+    pub quote: Quote,
+    pub worth: Asset,
+}
+
+impl Purchase {
+    /// What `payment` buys, alone or else with the order's other held payments of its kind.
+    ///
+    /// They must cover `today`'s price, and buy at most `leeway` more. If the price has fallen so far
+    /// that they would buy more than that, the order's own quote applies.
+    pub(crate) fn with(
+        payment: &Payment,
+        details: &OrderDetails,
+        today: Quote,
+        leeway: Asset,
+    ) -> Option<Self> {
+        let is_free = |it: &Payment| it.is_undoubted() && (!it.is_dust() || it.is_part());
+        let can_buy = details.outbox.is_none()
+            && details.order.withdrawal != Some(Withdrawal::NameTaken)
+            && payment.amount.unit == today.amount.unit;
+        if !can_buy || !is_free(payment) || payment.is_dust() {
+            return None;
+        }
+        let quoted = details.obligation(payment.rail()).map(|it| it.quote);
+        let quoted = quoted.filter(|it| it.amount.unit == payment.amount.unit);
+        let buy = |payments: Vec<Payment>| {
+            let total =
+                payments.iter().try_fold(0, |sum: i64, it| sum.checked_add(it.amount.units));
+            let total = total.filter(|&total| total >= today.amount.units)?;
+            let at = |quote: Quote| Some((quote, quote.bought_with(total, leeway)?));
+            let (quote, worth) = at(today).or_else(|| at(quoted?))?;
+            (worth.units >= today.creation_fee.units).then_some(Self { payments, quote, worth })
+        };
+        buy(vec![payment.clone()]).or_else(|| {
+            let all = Some(&details.payments).filter(|it| it.len() <= MAX_PAYMENTS_ADDED_UP)?;
+            buy(all.iter().filter(|it| is_free(it) && it.is_like(payment)).cloned().collect())
+        })
+    }
+}

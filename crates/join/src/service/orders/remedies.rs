@@ -1,0 +1,262 @@
+//! What a buyer can do about a payment that bought nothing: use it, take it back, or ask the operator.
+//!
+//! The order's [statement](JoinState::statement) offers exactly what these allow, by the same
+//! functions. Each action decides again in the transaction that carries it out.
+
+use std::time::Duration;
+
+use gangway_core::db::ReadTx;
+use gangway_graphene::PublicKey;
+use jiff::Timestamp;
+
+use super::{Orders, opened_by};
+use crate::domain::statement::is_returnable;
+use crate::domain::{
+    OrderDetails, Payment, Purchase, Rail, Refund, RefundOffer, RefundState, RequestView,
+    Statement, StatementLine, Token, View,
+};
+use crate::service::change::Change;
+use crate::service::error::OrderError;
+use crate::service::state::JoinState;
+use crate::service::terms::Terms;
+use crate::service::{alerts, remedies};
+use crate::store;
+
+/// Who acted, as the ledger says it.
+const BUYER: &str = "the buyer";
+
+const MAX_DUST_COUNTED: u32 = 1_000;
+
+/// A separate collector's payments are refunded from the provisioning account. In a day, buyers may move
+/// one part of its funds that way for this many that stay, so that they cannot empty it.
+const KEPT_FOR_EACH_ADVANCED: i64 = 4;
+
+impl JoinState {
+    /// Every payment of the order, and what its buyer can do by the terms that were last read. It asks
+    /// no node.
+    pub(crate) async fn statement(
+        &self,
+        tx: &mut ReadTx,
+        details: &OrderDetails,
+    ) -> store::Result<Statement> {
+        let (order, now) = (details.order.reference, self.clock.now());
+        let has_choices =
+            details.payments.iter().any(Payment::is_held) && is_history_whole(tx, details).await?;
+        let terms = self.last_terms().filter(|_| has_choices);
+        let line = |payment| StatementLine {
+            can_use: terms.is_some_and(|it| self.purchase(payment, details, it).is_some()),
+            refund_offer: terms.and_then(|it| self.refund_offer(payment, details, it)),
+            ..StatementLine::of(payment, details, now)
+        };
+        let listed = details.payments.iter().filter(|it| it.is_dust()).count();
+        let more_dust = match u32::try_from(listed) {
+            Ok(0) | Err(_) => 0,
+            Ok(listed) => store::payments::count_dust(tx, order, listed + MAX_DUST_COUNTED)
+                .await?
+                .saturating_sub(listed),
+        };
+        Ok(Statement {
+            payments: details.payments.iter().map(line).collect(),
+            more_dust,
+            request: store::requests::of_order(tx, order).await?,
+        })
+    }
+
+    fn purchase(
+        &self,
+        payment: &Payment,
+        details: &OrderDetails,
+        terms: Terms,
+    ) -> Option<Purchase> {
+        let rail = Some(payment.rail()).filter(|it| self.settings.rails.contains(it))?;
+        Purchase::with(
+            payment,
+            details,
+            self.quote(rail, terms).ok()?,
+            self.settings.max_overpayment,
+        )
+    }
+
+    fn refund_offer(
+        &self,
+        payment: &Payment,
+        details: &OrderDetails,
+        terms: Terms,
+    ) -> Option<RefundOffer> {
+        let settings = &self.settings;
+        match payment.rail() {
+            _ if !is_returnable(payment, details, self.clock.now()) => None,
+            Rail::Chain(_) => RefundOffer::by_transfer(payment, &settings.provisioner, &terms.fees),
+            Rail::Provider(provider) if settings.pay.has(provider) => {
+                let fee = settings.provider_fee(provider, payment.amount.money()?.currency());
+                RefundOffer::through_provider(payment, fee)
+            }
+            Rail::Provider(_) => None,
+        }
+    }
+}
+
+/// Whether the database knows all that became of the order's payments. If the order or one of them is
+/// older than a restore, it may have been spent or refunded in the history that was lost. Only an
+/// operator can judge that.
+async fn is_history_whole(tx: &mut ReadTx, details: &OrderDetails) -> store::Result<bool> {
+    let order = &details.order;
+    let oldest = details.payments.iter().map(|it| it.recorded_at).fold(order.created_at, Ord::min);
+    Ok(!store::scans::is_catching_up(tx).await?
+        && store::scans::caught_up_at(tx).await?.is_none_or(|restored| restored < oldest)
+        && store::movements::unclaimed_funding(tx, order.reference).await?.is_none())
+}
+
+impl Orders {
+    /// Has the order's account made with a held payment that covers today's price.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::NotOffered`] unless the statement says that the payment can be used,
+    /// [`OrderError::NameTaken`] or [`OrderError::NameReserved`] if the name is no longer free, and
+    /// [`OrderError::RailClosed`] if a new quote would be refused for the funds, the daily cap or the
+    /// chain. The payment then stays held.
+    pub async fn use_payment(&self, token: &Token, payment: &str) -> Result<View, OrderError> {
+        let (details, named) = self.held(&mut self.join.db.read().await?, token, payment).await?;
+        let terms = self.terms_for(Rail::BLURT).await?;
+        self.join.purchase(&named, &details, terms).ok_or(OrderError::NotOffered)?;
+        self.require_name(&details).await?;
+
+        let mut change = self.join.change(None).await?;
+        let (details, named) = self.held(&mut change.tx, token, payment).await?;
+        let Purchase { payments, quote, worth } =
+            self.join.purchase(&named, &details, terms).ok_or(OrderError::NotOffered)?;
+        if !remedies::claim_name(&mut change, &details.order).await? {
+            return Err(OrderError::NameReserved);
+        }
+        let room = remedies::make_room(&mut change, &details, &payments, worth, terms).await?;
+        room.map_err(|it| OrderError::RailClosed(self.join.report_shortage(named.rail(), it)))?;
+        remedies::spend(&mut change, &named, payments, (Some(quote), worth), BUYER).await?;
+        self.commit_and_view(change, token).await
+    }
+
+    /// Sends a held payment back to where it came from, less what that costs us. `signer` has signed a
+    /// challenge that was issued at `challenge_issued_at`, and must be the order's owner key.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::NotOffered`] unless the statement offers that refund, [`OrderError::BadProof`] for
+    /// another key or a challenge that was used before, and [`OrderError::RailClosed`] if the refund
+    /// cannot be sent now. The payment then stays held.
+    pub async fn refund_payment(
+        &self,
+        token: &Token,
+        payment: &str,
+        signer: PublicKey,
+        challenge_issued_at: Timestamp,
+    ) -> Result<View, OrderError> {
+        let terms = self.terms_for(Rail::BLURT).await?;
+        let mut change = self.join.change(None).await?;
+        let (details, payment) = self.held(&mut change.tx, token, payment).await?;
+        let order = &details.order;
+        if order.keys.owner != signer
+            || !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
+                .await?
+        {
+            return Err(OrderError::BadProof);
+        }
+        let offer =
+            self.join.refund_offer(&payment, &details, terms).ok_or(OrderError::NotOffered)?;
+        if offer.to.is_some() {
+            limit_advance(&mut change, &payment, terms).await?;
+            let queued = remedies::queue_transfer(&mut change, &payment, terms).await?;
+            queued
+                .map_err(|short| OrderError::RailClosed(format!("the funds are {short} short")))?;
+        } else {
+            let asked = remedies::ask_provider(&mut change, &payment, Some(offer.amount)).await?;
+            asked.map_err(|_| OrderError::NotOffered)?;
+        }
+        let refund = Refund::of(&payment, RefundState::Pending).sending(offer.amount.units);
+        let refund = Refund { destination: offer.to, ..refund };
+        remedies::record_refund(&mut change, payment, &refund, "join.refund.ordered", BUYER)
+            .await?;
+        self.commit_and_view(change, token).await
+    }
+
+    /// Leaves a request for the operator, in place of the order's last one. `contact` may be empty.
+    ///
+    /// # Errors
+    ///
+    /// [`OrderError::BadRequest`] if a text is empty or too long, or holds a private key.
+    /// [`OrderError::NotOffered`] if the order has shown no instructions and has no payment.
+    pub async fn leave_request(
+        &self,
+        token: &Token,
+        message: &str,
+        contact: &str,
+    ) -> Result<View, OrderError> {
+        let mut change = self.join.change(None).await?;
+        let now = change.now;
+        let request = RequestView::new(message, contact, now).map_err(OrderError::BadRequest)?;
+        let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
+        if details.obligations.is_empty() && !details.has_payment() {
+            return Err(OrderError::NotOffered);
+        }
+        let order = details.order.reference;
+        let earlier = store::requests::of_order(&mut change.tx, order).await?;
+        store::requests::put(&mut change.tx, order, &request).await?;
+        change.touch(order);
+        if earlier.is_none_or(|it| !it.is_open) {
+            change.journal(order, "join.request.left", |it| it).await?;
+            // Orders cost nothing, so those that hold no money share one alert.
+            let has_paid = details.payments.iter().any(|it| !it.is_dust());
+            let subject = if has_paid { order.to_string() } else { "unpaid orders".to_owned() };
+            let message = format!("The buyer of the order {order} has left a request");
+            change.alert(alerts::BUYER_REQUEST, subject, message);
+        }
+        self.commit_and_view(change, token).await
+    }
+
+    /// The order of `token`, and its payment `id` if that is the buyer's to decide on.
+    async fn held(
+        &self,
+        tx: &mut ReadTx,
+        token: &Token,
+        id: &str,
+    ) -> Result<(OrderDetails, Payment), OrderError> {
+        let details =
+            opened_by(tx, token, self.join.clock.now()).await?.ok_or(OrderError::NoOrder)?;
+        match details.payments.iter().find(|it| it.id == id && it.is_held()).cloned() {
+            Some(payment) if is_history_whole(tx, &details).await? => Ok((details, payment)),
+            _ => Err(OrderError::NotOffered),
+        }
+    }
+
+    async fn commit_and_view(
+        &self,
+        mut change: Change<'_>,
+        token: &Token,
+    ) -> Result<View, OrderError> {
+        let details = opened_by(&mut change.tx, token, change.now).await?;
+        let view = self.view(&mut change.tx, &details.ok_or(OrderError::NoOrder)?).await?;
+        change.commit().await?;
+        Ok(view)
+    }
+}
+
+/// Refuses a refund that would move too much of the funds to a separate collector in one day.
+async fn limit_advance(
+    change: &mut Change<'_>,
+    payment: &Payment,
+    terms: Terms,
+) -> Result<(), OrderError> {
+    let (join, since) = (change.join, change.now - Duration::from_hours(24));
+    let provisioner = &join.settings.provisioner;
+    let advance = payment.amount.units - payment.blurt_in(provisioner);
+    if advance == 0 {
+        return Ok(());
+    }
+    let earlier = store::refunds::advanced_to_buyers(&mut change.tx, provisioner, since).await?;
+    let kept = join.available(&mut change.tx, terms).await?.saturating_sub(advance);
+    if earlier.saturating_add(advance) > kept / KEPT_FOR_EACH_ADVANCED {
+        return Err(OrderError::RailClosed(
+            "buyers' refunds have reached their limit for a day".into(),
+        ));
+    }
+    Ok(())
+}
