@@ -164,13 +164,12 @@ impl Settings {
     }
 
     /// What a payment through `provider` costs us, even if it is refunded: the rail's surcharge, or the
-    /// provider's list fee where that is higher. A Lightning refund costs its routing, put at 1%.
+    /// provider's list fee where that is higher. It is at least 1%, for the routing of a Lightning refund.
     pub(crate) fn provider_fee(&self, provider: Provider, currency: Currency) -> Fee {
-        let routing = Fee { per_million: WHOLE / 100, fixed: 0 };
-        let listed = markup::list_fee(provider, currency).unwrap_or(routing);
+        let listed = markup::list_fee(provider, currency).unwrap_or_default();
         let charged = self.markup_rates(Rail::Provider(provider)).surcharge;
         Fee {
-            per_million: listed.per_million.max(charged.per_million),
+            per_million: listed.per_million.max(charged.per_million).max(WHOLE / 100),
             fixed: listed.fixed.max(charged.fixed),
         }
     }

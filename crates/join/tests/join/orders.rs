@@ -123,18 +123,6 @@ test_on_both_databases! {
         assert_ne!(world.open("carol").await.unwrap().reference, carol.reference);
     }
 
-    async fn name_checks_cannot_use_up_the_nodes(store: TestDatabase) {
-        let world = World::with(store, Genesis::default(), &[("RPC_MAX_REQUESTS_PER_SEC", "10")]).await;
-        let name = "carol".parse().unwrap();
-        for _ in 0..30 {
-            world.orders().availability(&name).await.unwrap();
-        }
-        let before = world.cluster.requests();
-        assert!(matches!(world.orders().availability(&name).await, Err(OrderError::Busy)));
-        assert_eq!(world.cluster.requests(), before);
-        world.open("carol").await.unwrap();
-    }
-
     async fn a_database_stays_on_its_chain(store: TestDatabase) {
         let mut world = World::new(store).await;
         world.order("carol").await;

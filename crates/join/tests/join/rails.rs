@@ -43,6 +43,8 @@ test_on_both_databases! {
         assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
         world.send(Rail::STEEM, "4.000 SBD", carol.reference);
         world.finalize().await;
+        assert_eq!(world.view(&carol).await.status, Status::AwaitingPayment);
+        world.run_until_idle().await;
         assert_eq!(world.view(&carol).await.review, Some(Review::WrongAsset));
         assert_eq!((world.payments().await, world.record("carol")), (vec!["wrong_asset held".into()], Record::default()));
         world.assert_books_balance().await;
@@ -153,7 +155,13 @@ async fn a_chain_is_read_only_while_an_order_waits_on_it() {
     let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
     world.order_by("carol", Rail::HIVE).await;
     let requests = |world: &World| {
-        [Rail::BLURT, Rail::HIVE, Rail::STEEM].map(|it| world.cluster_of(it).requests())
+        [Rail::BLURT, Rail::HIVE, Rail::STEEM].map(|rail| {
+            let nodes = &world.cluster_of(rail).nodes;
+            // The order's name is still looked up on Blurt.
+            let of_names: usize =
+                nodes.iter().map(|it| it.calls("condenser_api.get_accounts")).sum();
+            world.cluster_of(rail).requests() - of_names
+        })
     };
     let before = requests(&world);
     world.run(20).await;

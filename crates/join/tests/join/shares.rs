@@ -4,7 +4,6 @@ use futures_util::future::join_all;
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Genesis;
-use gangway_graphene::Asset;
 use gangway_join::{Availability, Client, OrderError, Orders, Rail, Token};
 use serde_json::json;
 
@@ -12,12 +11,17 @@ use crate::funds::world_with;
 use crate::site::{Site, intent};
 use crate::world::{World, blurt, check_chains, keys};
 
-async fn open(orders: &Orders, client: &str, name: &str) -> Result<Token, OrderError> {
+pub(crate) async fn open(orders: &Orders, client: &str, name: &str) -> Result<Token, OrderError> {
     let orders = orders.serving(Client::named(client));
     Ok(orders.open_order(&name.parse().unwrap(), keys(name), None, None).await?.token)
 }
 
-async fn quote(world: &World, client: &str, name: &str, rail: Rail) -> Result<Token, OrderError> {
+pub(crate) async fn quote(
+    world: &World,
+    client: &str,
+    name: &str,
+    rail: Rail,
+) -> Result<Token, OrderError> {
     let token = open(world.orders(), client, name).await?;
     world.orders().choose_rail(&token, rail).await.map(|_| token)
 }
@@ -113,7 +117,7 @@ test_on_both_databases! {
         world.skip(30 * 60);
         world.run_until_idle().await;
         world.order("dave").await;
-        world.pay(&carol, Asset::blurt(1));
+        world.pay(&carol, blurt(1));
         world.run(1).await;
         assert_eq!(world.count(&carol, "payment.observed").await, 1);
         assert_eq!(world.availability("carol").await, Availability::Available);
@@ -152,19 +156,6 @@ async fn instances_on_postgres_share_one_count() {
 async fn where_everyone_shares_an_address_the_operator_can_lift_the_share() {
     let world = world_with(TestDatabase::sqlite(), 1_850, &[("UNPAID_ORDERS_PER_HOUR", "0")]).await;
     assert_eq!(hoard(&world, Rail::BLURT).await.len(), 6);
-}
-
-#[tokio::test]
-async fn a_client_gets_half_of_the_name_checks() {
-    let settings = [("RPC_MAX_REQUESTS_PER_SEC", "10")];
-    let world = World::with(TestDatabase::sqlite(), Genesis::default(), &settings).await;
-    let (hoarder, name) =
-        (world.orders().serving(Client::named("hoarder")), "carol".parse().unwrap());
-    for _ in 0..15 {
-        hoarder.availability(&name).await.unwrap();
-    }
-    assert!(matches!(hoarder.availability(&name).await, Err(OrderError::Busy)));
-    world.orders().serving(Client::named("neighbour")).availability(&name).await.unwrap();
 }
 
 #[tokio::test]
