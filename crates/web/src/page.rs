@@ -10,7 +10,7 @@ mod defaults;
 use std::sync::Arc;
 
 use askama::Template;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 
 pub use self::asset::Asset;
@@ -58,6 +58,15 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     pub fn static_page(path: &str, page: StaticPage) -> Self {
         let serve = move |request: HeaderMap| async move { page.serve(&request) };
         Self::get(path, Gate::Open, serve).page().cache(Cache::Revalidate)
+    }
+
+    /// Serves `page` with the status 404, at `/404` and in place of the kernel's own page for an
+    /// address that no route has. APIs keep their own errors.
+    pub fn not_found_page(page: StaticPage) -> Self {
+        let serve = move || async move { (StatusCode::NOT_FOUND, page.serve(&HeaderMap::new())) };
+        let mut route = Self::get("/404", Gate::Open, serve).page();
+        route.declaration.is_not_found_page = true;
+        route
     }
 
     /// Lets search engines index this page, and lists it in `sitemap.xml` and `llms.txt`. Every

@@ -56,6 +56,7 @@ pub struct Declaration {
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
+    pub(crate) is_not_found_page: bool,
     pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
@@ -97,6 +98,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             dialect: None,
             database: None,
             is_upload: false,
+            is_not_found_page: false,
             is_probe: false,
             listing: None,
             schemas: Schemas::default(),

@@ -36,8 +36,8 @@ pub(super) struct Table {
     paths: matchit::Router<Methods>,
     /// The 404 endpoint for each first path segment, in the format of the routes under that
     /// segment.
-    unknown_under: HashMap<String, Endpoint>,
-    unknown: Endpoint,
+    unknown_under: HashMap<String, Arc<Endpoint>>,
+    unknown: Arc<Endpoint>,
 }
 
 struct Methods {
@@ -104,7 +104,13 @@ impl Table {
 
         let mut dialects = shown.iter().map(|it| &it.declaration).filter(|it| it.dialect.is_some());
         let catch_all = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
-        let mut not_found = |like| counters.attach(refusal(like, Error::not_found(), None));
+        let own_page = shown.iter().find(|it| it.declaration.is_not_found_page);
+        let mut not_found = |like| {
+            let route = refusal(like, Error::not_found(), None);
+            let Declaration { kind, dialect, .. } = &route.declaration;
+            let own_page = own_page.filter(|_| *kind == Kind::Page && dialect.is_none());
+            own_page.cloned().unwrap_or_else(|| counters.attach(route).into())
+        };
         let unknown = not_found(catch_all);
         let mut unknown_under = HashMap::new();
         let plain = by_path.values().map(|it| &it[0].declaration).filter(|_| catch_all.is_none());
