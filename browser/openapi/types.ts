@@ -52,6 +52,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/orders/current/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let the backup for another name open this order, before a rename */
+        post: operations["post_api_orders_current_backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/orders/current/rail": {
         parameters: {
             query?: never;
@@ -63,6 +80,23 @@ export interface paths {
         put?: never;
         /** Choose how to pay, and get the instructions */
         post: operations["post_api_orders_current_rail"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/refund": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send a held payment back, with a signed challenge */
+        post: operations["post_api_orders_current_refund"];
         delete?: never;
         options?: never;
         head?: never;
@@ -86,6 +120,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/orders/current/renew": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Open a new order with the same name, keys and referral */
+        post: operations["post_api_orders_current_renew"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/request": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Leave a message for the operator */
+        post: operations["post_api_orders_current_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/orders/current/stream": {
         parameters: {
             query?: never;
@@ -97,6 +165,23 @@ export interface paths {
         get: operations["get_api_orders_current_stream"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/orders/current/use": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Buy the account with a held payment */
+        post: operations["post_api_orders_current_use"];
         delete?: never;
         options?: never;
         head?: never;
@@ -312,6 +397,13 @@ export interface components {
             /** Format: int64 */
             sign_ins: number;
         };
+        /** @description Transfers that are too small to matter. Anyone may have sent them. */
+        DustTotal: {
+            /** @example 0.012 BLURT */
+            amount: string;
+            /** Format: int32 */
+            count: number;
+        };
         EnvelopeError: {
             code: string;
             message: string;
@@ -395,11 +487,22 @@ export interface components {
             status: components["schemas"]["OperationStatus"];
             transactionId?: string | null;
         };
+        /** @description Another order with the same name and keys, which has a payment or an unfinished refund. */
+        OtherOrder: {
+            /** @description It has a payment that is not refunded, so the buyer should not pay before looking at it. */
+            isPaid: boolean;
+            reference: string;
+        };
         /**
          * @description How a transaction ended. Each outcome is based on final blocks, so none is ever undone.
          * @enum {string}
          */
         Outcome: "confirmed" | "not_required" | "fee_unpayable" | "attempts_exhausted" | "name_taken" | "referral_window_missed" | "already_spent";
+        /**
+         * @description What became of a payment. All but the first two are held.
+         * @enum {string}
+         */
+        PaymentOutcome: "used" | "refunded" | "disputed" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect";
         PaymentView: components["schemas"]["PriceLines"] & {
             /**
              * @description The quote, which never changes. What is still to pay is `remaining`.
@@ -409,6 +512,11 @@ export interface components {
             /** @description The provider's page, for as long as it can be paid. */
             checkoutUrl?: string | null;
             decline?: components["schemas"]["Decline"] | null;
+            /**
+             * @description Present if `received` is more than `amount`.
+             * @example 210.000 BLURT
+             */
+            excess?: string | null;
             /** @example 210.000 BLURT */
             fee: string;
             memo: string;
@@ -440,6 +548,11 @@ export interface components {
              */
             surcharge?: string | null;
         };
+        Proof: {
+            challenge: string;
+            signature: string;
+            username: string;
+        };
         /**
          * @description Who takes the buyer's money.
          * @enum {string}
@@ -463,6 +576,8 @@ export interface components {
         Rail: "BLURT" | "HIVE" | "STEEM" | "CARD" | "PAYPAL" | "LIGHTNING";
         RailCapability: components["schemas"]["PriceLines"] & {
             available: boolean;
+            /** @description Present if the operator has paused sales. */
+            paused?: boolean;
             /**
              * @description Left out while it cannot be worked out.
              * @example 0.60 USD
@@ -470,6 +585,25 @@ export interface components {
             price?: string | null;
             /** @example 210.000 BLURT */
             startingBalance: string;
+        };
+        Referral: {
+            campaign?: string | null;
+            referrer: string;
+        };
+        /**
+         * @description What a buyer gets who takes a held payment back. The fee is what the payment and its refund cost
+         *     us, so that paying and taking back, over and over, gains nothing and costs us nothing.
+         */
+        RefundOffer: {
+            /**
+             * @description What goes back.
+             * @example 299.912 BLURT
+             */
+            amount: string;
+            /** @example 0.088 BLURT */
+            fee: string;
+            /** @description The account that sent the BLURT. A provider's payment goes back to where it came from. */
+            to?: string | null;
         };
         /** @enum {string} */
         RefundState: "pending" | "done" | "failed";
@@ -487,6 +621,16 @@ export interface components {
             /** Format: date-time */
             retryAt?: string | null;
             status: string;
+        };
+        /** @description A buyer's request about their order. */
+        RequestView: {
+            /** @description How to reach the buyer, in their own words. */
+            contact?: string | null;
+            /** Format: date-time */
+            createdAt: string;
+            /** @description Whether it still waits for an operator. */
+            isOpen: boolean;
+            message: string;
         };
         /**
          * @description Why an operator has to review an order's payment.
@@ -514,6 +658,35 @@ export interface components {
             network: string;
             place: components["schemas"]["GeoLocation"];
             user: string;
+        };
+        /** @description Every final payment that names an order. */
+        Statement: {
+            /** @description The first 1,000 transfers of dust, added up for each asset. */
+            dust: components["schemas"]["DustTotal"][];
+            /** @description Whether the count has stopped, so that there may be more. */
+            moreDust: boolean;
+            /** @description Oldest first, without the dust. */
+            payments: components["schemas"]["StatementLine"][];
+            request?: components["schemas"]["RequestView"] | null;
+        };
+        /** @description One payment. */
+        StatementLine: {
+            /** @example 210.000 BLURT */
+            amount: string;
+            /** @description Whether the buyer can have the account made with it. */
+            canUse: boolean;
+            /** @description The account that sent it, on a chain. */
+            from?: string | null;
+            /** @example BLURT:1234:0:0 */
+            id: string;
+            outcome: components["schemas"]["PaymentOutcome"];
+            rail: components["schemas"]["Rail"];
+            /** Format: date-time */
+            recordedAt: string;
+            refund?: components["schemas"]["RefundView"] | null;
+            refundOffer?: components["schemas"]["RefundOffer"] | null;
+            /** @description The transaction's id, or the provider's id for the payment. */
+            transactionId?: string | null;
         };
         /** @description Counts of users. Someone who has been erased is in none but `sign_ins`. */
         Stats: {
@@ -570,9 +743,15 @@ export interface components {
             /** @description Another thing to sign in with. */
             username?: string | null;
         };
-        View: {
+        View: components["schemas"]["Statement"] & {
+            /** @description A transfer for it is in a block that is not final yet. */
+            arriving: boolean;
             /** @description Its name was taken, and its payment will buy another. */
             canRename: boolean;
+            /** @description A new order with the same name and keys can take its place. */
+            canRenew: boolean;
+            /** @description It has ended, and blocks that may hold a late payment are still to be checked. */
+            checking: boolean;
             /** Format: date-time */
             createdAt: string;
             detection?: components["schemas"]["DetectionView"] | null;
@@ -580,16 +759,29 @@ export interface components {
             expiresAt: string;
             /** @description The deadline has passed, but a payment made in time may still turn up. */
             finalizing: boolean;
+            /** @description Its name has been registered, and not by this order. */
+            nameTaken: boolean;
+            otherOrders: components["schemas"]["OtherOrder"][];
             payment?: components["schemas"]["PaymentView"] | null;
             provisioning?: components["schemas"]["ProvisioningView"] | null;
             reference: string;
+            /** @description Who brought the buyer, if anyone did. */
+            referrer?: string | null;
             refunds: components["schemas"]["RefundView"][];
+            /** @description It has changed its name, so only the newer backup opens the account. */
+            renamed: boolean;
             review?: components["schemas"]["Review"] | null;
             status: components["schemas"]["Status"];
             username: string;
+            withdrawal?: components["schemas"]["Withdrawal"] | null;
         };
         /** @enum {string} */
         VitalName: "CLS" | "FCP" | "INP" | "LCP" | "TTFB";
+        /**
+         * @description Why an unpaid order stopped asking for money. A payment that was on its way still counts.
+         * @enum {string}
+         */
+        Withdrawal: "displaced" | "name_taken" | "replaced";
         "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.ReputationFields"] & {
             asset_network?: string | null;
             display_name?: string | null;
@@ -763,6 +955,7 @@ export interface operations {
             content: {
                 "application/json": {
                     keys: components["schemas"]["PublicKeys"];
+                    referral?: components["schemas"]["Referral"] | null;
                     /** @example newcomer */
                     username: string;
                 };
@@ -802,7 +995,10 @@ export interface operations {
     };
     get_api_orders_current: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -842,7 +1038,10 @@ export interface operations {
     };
     post_api_orders_current_abandon: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -881,9 +1080,64 @@ export interface operations {
             };
         };
     };
+    post_api_orders_current_backup: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    keys: components["schemas"]["PublicKeys"];
+                    referral?: components["schemas"]["Referral"] | null;
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders_current_rail: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -928,9 +1182,64 @@ export interface operations {
             };
         };
     };
+    post_api_orders_current_refund: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Proof"] & {
+                    /** @description The `id` of one of the order's `payments`. */
+                    payment: string;
+                    /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
+                    senderIsNoExchange?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders_current_rename: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -939,6 +1248,7 @@ export interface operations {
             content: {
                 "application/json": {
                     keys: components["schemas"]["PublicKeys"];
+                    referral?: components["schemas"]["Referral"] | null;
                     /** @example newcomer */
                     username: string;
                 };
@@ -976,9 +1286,106 @@ export interface operations {
             };
         };
     };
+    post_api_orders_current_renew: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_orders_current_request: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description How the operator can reach the buyer. */
+                    contact?: string;
+                    message: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     get_api_orders_current_stream: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -1021,9 +1428,62 @@ export interface operations {
             };
         };
     };
+    post_api_orders_current_use: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The `id` of one of the order's `payments`. */
+                    payment: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders_resume: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;

@@ -2,10 +2,13 @@
 
 import type { PublicKeys } from "./keys/credentials.ts";
 import { t } from "./messages.ts";
+import type { Order } from "./order/order.ts";
 import type { Rail } from "./order/rails.ts";
 import type { Path, PostArguments, Schemas, Success } from "./schema.ts";
 
 export type Offer = Schemas["RailCapability"];
+export type Referral = Schemas["Referral"];
+export type Proof = Schemas["Proof"];
 export type Release = Schemas["Release"];
 export type Availability = Success<"/api/username-availability", "get">;
 
@@ -28,6 +31,9 @@ const EXPLAINED_CODES = [
   "username_reserved",
   "order_not_found",
   "not_renamable",
+  "not_renewable",
+  "not_offered",
+  "invalid_request",
 ] as const;
 const TIMEOUT_MS = 30_000;
 
@@ -48,40 +54,64 @@ export function secondsUntil(time: string): number | null {
 
 export const api = {
   availability: (username: string) => get("/api/username-availability", { username }),
-  currentOrder: () => get("/api/orders/current"),
-  createOrder: (username: string, keys: PublicKeys) =>
-    post("/api/orders", { username, keys }).then(orderIn),
   /** The offer on each rail, under the rail's name in lower case. */
   offers: () => get("/api/payment/capability"),
-  chooseRail: (rail: Rail) => post("/api/orders/current/rail", { rail }).then(orderIn),
-  rename: (username: string, keys: PublicKeys) =>
-    post("/api/orders/current/rename", { username, keys }).then(orderIn),
-  abandon: () => post("/api/orders/current/abandon"),
-  challenge: (username: string) => post("/api/orders/resume/challenge", { username }),
-  resume: (username: string, challenge: string, signature: string) =>
-    post("/api/orders/resume", { username, challenge, signature }).then(orderIn),
+  createOrder: (username: string, keys: PublicKeys, referral?: Referral) =>
+    post("/api/orders", {}, { username, keys, referral }).then(orderIn),
+  challenge: (username: string) => post("/api/orders/resume/challenge", {}, { username }),
+  /** `order` picks one of several orders that the same backup opens. */
+  resume: (proof: Proof, order: string | null) =>
+    post("/api/orders/resume", order ? { order } : {}, proof).then(orderIn),
 };
+
+/** The requests about one order. A browser may hold several, so each request names its own. */
+export function apiOf({ reference }: Order) {
+  const query = { order: reference };
+  return {
+    read: () => get("/api/orders/current", query),
+    chooseRail: (rail: Rail) => post("/api/orders/current/rail", query, { rail }).then(orderIn),
+    addBackup: (username: string, keys: PublicKeys) =>
+      post("/api/orders/current/backup", query, { username, keys }),
+    rename: (username: string, keys: PublicKeys) =>
+      post("/api/orders/current/rename", query, { username, keys }).then(orderIn),
+    renew: () => post("/api/orders/current/renew", query).then(orderIn),
+    abandon: () => post("/api/orders/current/abandon", query),
+    usePayment: (payment: string) =>
+      post("/api/orders/current/use", query, { payment }).then(orderIn),
+    refund: (refund: PostArguments<"/api/orders/current/refund">[0]) =>
+      post("/api/orders/current/refund", query, refund).then(orderIn),
+    leaveRequest: (message: string, contact: string) =>
+      post("/api/orders/current/request", query, { message, contact }).then(orderIn),
+  };
+}
 
 /** The schema lets `order` be absent, but a successful write always returns one. */
 function orderIn({ order }: Success<"/api/orders", "post">) {
   if (!order) throw new ApiError("order_not_found");
-  return { order };
+  return order;
 }
 
-function get<P extends Path>(path: P, query?: Record<string, string>): Promise<Success<P, "get">> {
-  return request(query ? `${path}?${new URLSearchParams(query)}` : path);
+type Query = Record<string, string>;
+
+function get<P extends Path>(path: P, query: Query = {}): Promise<Success<P, "get">> {
+  return request(path, query);
 }
 
-function post<P extends Path>(path: P, ...[body]: PostArguments<P>): Promise<Success<P, "post">> {
+function post<P extends Path>(
+  path: P,
+  query: Query,
+  ...[body]: PostArguments<P>
+): Promise<Success<P, "post">> {
   const headers = { "Content-Type": "application/json" };
   const content = body ? { headers, body: JSON.stringify(body) } : {};
-  return request(path, { method: "POST", ...content });
+  return request(path, query, { method: "POST", ...content });
 }
 
-async function request<Body>(path: string, init: RequestInit = {}): Promise<Body> {
+async function request<Body>(path: string, query: Query, init: RequestInit = {}): Promise<Body> {
+  const url = [path, String(new URLSearchParams(query))].filter(Boolean).join("?");
   const unreachable = () => Promise.reject(new ApiError("network"));
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await fetch(path, { ...init, cache: "no-store", signal }).catch(unreachable);
+  const response = await fetch(url, { ...init, cache: "no-store", signal }).catch(unreachable);
   const serverNow = Date.parse(response.headers.get("Date") ?? "");
   if (!Number.isNaN(serverNow)) serverAheadMs = serverNow - Date.now();
   // A response that is not JSON comes from a proxy that cannot reach the server.

@@ -2,14 +2,7 @@
 // `#payment-extensions` slot and the `join:due` event, so Join knows nothing of it.
 
 import type { Transfer } from "./order/order.ts";
-import { element, onAction, setStatus } from "./ui/dom.ts";
-
-function create(tag: string, attributes: Record<string, string>, ...children: (Node | string)[]) {
-  const created = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
-  created.append(...children);
-  return created;
-}
+import { create, element, onAction, setStatus } from "./ui/dom.ts";
 
 element("order").prepend(
   create(

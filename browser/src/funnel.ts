@@ -2,8 +2,10 @@
 
 import { paymentPage } from "./pages/payment.ts";
 import { progressPage } from "./pages/progress.ts";
+import { refundPage } from "./pages/refund.ts";
 import { resumePage } from "./pages/resume.ts";
 import { renamePage, startPage } from "./pages/start.ts";
+import { checkOrigin } from "./ui/origin.ts";
 
 const PAGES: Record<string, () => void> = {
   start: startPage,
@@ -11,9 +13,10 @@ const PAGES: Record<string, () => void> = {
   resume: resumePage,
   payment: paymentPage,
   progress: progressPage,
+  refund: refundPage,
 };
 
-PAGES[document.body.dataset.page ?? ""]?.();
+if (checkOrigin()) PAGES[document.body.dataset.page ?? ""]?.();
 
 // A page woken from the back-forward cache would still hold keys, or an order as it once was.
 addEventListener("pageshow", ({ persisted }) => {

@@ -7,6 +7,7 @@ import type {
   Order,
   Payment,
   Provisioning,
+  Receipt,
   Refund,
 } from "../src/order/order.ts";
 
@@ -49,7 +50,26 @@ const open: Order = {
   provisioning: null,
   canRename: false,
   refunds: [],
+  payments: [],
+  dust: [],
+  moreDust: false,
+  arriving: false,
+  checking: false,
+  nameTaken: false,
+  renamed: false,
+  canRenew: false,
+  otherOrders: [],
 };
+
+const ended: Order = { ...open, status: "expired", canRenew: true };
+
+function receipt(outcome: Receipt["outcome"], more: Partial<Receipt> = {}): Receipt {
+  const { rail, amount } = payment;
+  const recordedAt = open.createdAt;
+  return { id: outcome, rail, amount, from: "bob", recordedAt, outcome, canUse: false, ...more };
+}
+
+const refundOffer = { amount: "299.900 BLURT", fee: "0.100 BLURT", to: "bob" };
 
 const byCard: Payment = {
   ...payment,
@@ -70,6 +90,12 @@ const refund: Refund = {
   claimUrl: null,
 };
 
+const refunds: Refund[] = [
+  { ...refund, status: "pending" },
+  { ...refund, rail: "CARD", amount: "0.60 USD", to: null },
+  { ...refund, rail: "LIGHTNING", amount: "0.60 USD", to: null, claimUrl: "https://a.example" },
+];
+
 export const unsettled = {
   open,
   short: {
@@ -78,10 +104,25 @@ export const unsettled = {
   },
   observed: { ...open, status: "payment_observed", detection: found },
   closing: { ...open, finalizing: true },
-  expired: { ...open, status: "expired" },
-  late: { ...open, status: "payment_recorded" },
+  expired: ended,
+  checking: { ...ended, checking: true },
+  unchecked: { ...ended, finalizing: true },
+  nameTaken: { ...ended, withdrawal: "name_taken", nameTaken: true, canRenew: false },
+  displaced: { ...ended, withdrawal: "displaced", finalizing: true },
+  noRoom: { ...ended, status: "payment_recorded", payments: [receipt("no_room")] },
+  late: {
+    ...ended,
+    status: "payment_recorded",
+    payments: [receipt("late", { canUse: true, refundOffer })],
+  },
   underpaid: { ...open, status: "manual_review", review: "underpaid" },
-  overpaid: { ...open, status: "manual_review", review: "overpaid" },
+  overpaid: {
+    ...open,
+    status: "manual_review",
+    review: "overpaid",
+    payment: { ...payment, received: "900.000 BLURT", excess: "600.000 BLURT" },
+    payments: [receipt("overpaid", { amount: "900.000 BLURT", refundOffer })],
+  },
   wrongAsset: { ...open, status: "manual_review", review: "wrong_asset" },
   checkout: atProvider,
   pending: { ...atProvider, status: "payment_observed" },
@@ -90,11 +131,8 @@ export const unsettled = {
     ...open,
     status: "manual_review",
     review: "overpaid",
-    refunds: [
-      { ...refund, status: "pending" },
-      { ...refund, rail: "CARD", amount: "0.60 USD", to: null },
-      { ...refund, rail: "LIGHTNING", amount: "0.60 USD", to: null, claimUrl: "https://a.example" },
-    ],
+    refunds,
+    payments: refunds.map((refund) => receipt("refunded", { refund })),
   },
 } satisfies Record<string, Order>;
 
@@ -140,11 +178,15 @@ function settledOrder(
 
 const nameTaken = settledOrder("needs_intervention", ["name_taken", "name_taken", "not_required"]);
 
+const securing = settledOrder("finalizing", ["included", "included", "included"]);
+const feeChanged = structuredClone(securing);
+Object.assign(feeChanged.provisioning.operations[0] ?? {}, { amount: "120.000 BLURT" });
+
 export const settled = {
   creating: settledOrder("creating_account", ["broadcast", "broadcast", "pending"]),
   waitingForFunds: settledOrder("creating_account", ["pending", "pending", "pending"], true),
   referring: settledOrder("finalizing", ["included", "included", "broadcast"]),
-  securing: settledOrder("finalizing", ["included", "included", "included"]),
+  securing,
   complete: settledOrder("complete", ["confirmed", "confirmed", "confirmed"]),
   completeUnreferred: settledOrder("complete", ["confirmed", "confirmed", "not_required"]),
   referralMissed: settledOrder("complete_with_incident", [
@@ -152,9 +194,26 @@ export const settled = {
     "confirmed",
     "referral_window_missed",
   ]),
+  renaming: {
+    ...settledOrder("creating_account", ["pending", "pending", "pending"]),
+    renamed: true,
+  },
+  feeChanged,
+  paidTwice: {
+    ...securing,
+    payments: [receipt("used"), receipt("repeated", { refundOffer })],
+    dust: [{ count: 1000, amount: "1.000 BLURT" }],
+    moreDust: true,
+    arriving: true,
+  },
   nameTaken,
   renamable: { ...nameTaken, canRename: true },
-  givenBack: { ...nameTaken, payment, refunds: [refund] },
+  givenBack: {
+    ...nameTaken,
+    payment,
+    refunds: [refund],
+    payments: [receipt("refunded", { refund })],
+  },
   feeRose: settledOrder("needs_intervention", ["fee_unpayable", "fee_unpayable", "not_required"]),
   refused: settledOrder("needs_intervention", [
     "attempts_exhausted",

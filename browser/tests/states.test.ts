@@ -1,4 +1,5 @@
 import { expect, test } from "@playwright/test";
+import type { Order } from "../src/order/order.ts";
 import { countdown, paymentState } from "../src/order/payment-state.ts";
 import { progressState, stages } from "../src/order/progress-state.ts";
 import { describeWait } from "../src/order/state.ts";
@@ -31,17 +32,20 @@ test("after a part payment only the remainder is due", () => {
   expect(paymentState(unsettled.short, 60).due?.amount).toBe("180.000 BLURT");
 });
 
-test("support is offered wherever nothing more happens by itself", () => {
+test("support is offered wherever nothing more happens by itself, and the buyer can do nothing", () => {
   expect(namesWhere(unsettled, (order) => paymentState(order, 60).needsPerson)).toEqual([
-    "expired",
-    "late",
+    "noRoom",
     "underpaid",
-    "overpaid",
     "wrongAsset",
   ]);
   expect(
     namesWhere(settled, (order) => progressState(order, order.provisioning).needsPerson),
   ).toEqual(["waitingForFunds", "nameTaken", "feeRose", "refused"]);
+});
+
+test("no page says that no payment came while blocks are unchecked", () => {
+  const denies = (order: Order) => paymentState(order, 0).body.includes("no payment");
+  expect(namesWhere(unsettled, denies)).toEqual(["expired"]);
 });
 
 test("success is claimed only for a final, funded account", () => {

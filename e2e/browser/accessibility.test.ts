@@ -58,6 +58,11 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         observed: "Your payment has arrived",
         closing: "Time is up",
         expired: "This order has expired",
+        checking: "Looking for your payment",
+        unchecked: "Time is up",
+        nameTaken: "Someone else has registered",
+        displaced: "lost its place",
+        noRoom: "could not make your account",
         late: "late, or not as ordered",
         underpaid: "fell short",
         overpaid: "more than the price",
@@ -77,7 +82,7 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
     test("each state of an account's creation is accessible", async ({ newcomer }) => {
       await newcomer.order("nadia");
       await newcomer.press("Pay from alice");
-      await expect(newcomer.page).toHaveURL("/account-creation");
+      await newcomer.isAt("/account-creation");
       const staged = await StagedOrder.open(newcomer.page, settled.creating);
       const explanations: Record<keyof typeof settled, string> = {
         creating: "We are sending the account",
@@ -88,6 +93,9 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         completeUnreferred: "Not needed",
         referralMissed: "Your account and its balance are not affected",
         nameTaken: "Someone else registered the name",
+        renaming: "can take a few minutes",
+        feeChanged: "from 100.000 BLURT to 120.000 BLURT",
+        paidTwice: "At least 1,000 tiny transfers",
         renamable: "good for another name",
         givenBack: "has been sent to @bob",
         feeRose: "rose above what you paid",

@@ -9,12 +9,19 @@ import type { Chain } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 import { type Newcomer, secretIn } from "../support/newcomer.ts";
 
-/** Pays for a name that bob has just taken, and returns the backup. */
+/** Pays as instructed just after bob has taken the name, and returns the backup. */
 async function payTooLate(payer: Newcomer, name: string, rail: Rail, chain: Chain) {
   const backup = await payer.reserve(name);
   await payer.choose(rail);
+  // Of the providers, only BTCPay has a page that stays open once the instructions are withdrawn.
+  const due = isChain(rail) ? await payer.instructions() : await payer.openCheckout();
   await chain.takeName(name);
-  await (isChain(rail) ? payer.press("Pay from alice") : payer.checkOut("Pay"));
+  await ("memo" in due ? payer.send(due) : due.press("Pay"));
+  if ("page" in due) {
+    await expect(due.page).toHaveURL(/order=/);
+    await due.page.close();
+    await payer.page.reload();
+  }
   return backup;
 }
 
@@ -41,20 +48,24 @@ test("of three whose names were taken, two pick another and one is sent the BLUR
   demo,
 }) => {
   const [pia, operator] = [await arrive(), await arrive()];
-  await payTooLate(nadia, "nadia", "PAYPAL", chain);
+  const firstBackup = await payTooLate(nadia, "nadia", "LIGHTNING", chain);
   const lostBackup = await payTooLate(omar, "omar", "STEEM", chain);
   await payTooLate(pia, "pia", "BLURT", chain);
 
   const byCookie = await chooseAnotherName(nadia, "nadia-two");
   await nadia.proveBackup(byCookie, "Create my account");
   await expect(nadia.heading).toHaveText("Creating @nadia-two");
+  await nadia.startOver();
+  await nadia.resumeWith(firstBackup);
+  await expect(nadia.heading).toContainText("@nadia-two");
 
   await omar.page.context().clearCookies();
   await omar.page.goto("/rename");
   await expect(omar.page).toHaveURL("/");
   await omar.resumeWith(lostBackup);
   const byBackup = await chooseAnotherName(omar, "omar-two");
-  // He leaves with the new backup saved and not yet proved.
+  // He loses the browser with the new backup saved and not yet proved.
+  await omar.page.context().clearCookies();
   await omar.resumeWith(byBackup);
   await omar.sees("The same payment can create @omar-two");
   await auditAround(omar.page, "resume-offer");
@@ -69,7 +80,7 @@ test("of three whose names were taken, two pick another and one is sent the BLUR
   await operator.press("Send 300.000 BLURT");
   await pia.sees("300.000 BLURT is on its way back to you");
   await pia.page.goto("/rename");
-  await expect(pia.page).toHaveURL("/account-creation");
+  await pia.isAt("/account-creation");
 
   await expect(pia.page.getByText("has been sent to @bob")).toBeVisible({ timeout: 150_000 });
   expect(await chain.balance("bob")).toBe(before + 300_000);
@@ -78,12 +89,13 @@ test("of three whose names were taken, two pick another and one is sent the BLUR
     [omar, "omar-two", byBackup],
   ] as const) {
     await payer.isWelcomed(name);
+    await payer.sees(`Only the backup that you saved for @${name} opens it`);
     const key = PrivateKey.fromString(secretIn(backup, "Owner key")).createPublic("BLT");
     expect((await chain.account(name))?.owner.key_auths).toEqual([[key.toString(), 1]]);
   }
   expect(await balancedBooks(demo, chain)).toEqual([
     "BLURT: 300.000 BLURT = 0 + 300 + 0",
-    "PAYPAL: 0.98 USD = 0.98 + 0 + 0",
+    "LIGHTNING: 0.45 USD = 0.45 + 0 + 0",
     "STEEM: 5.000 STEEM = 5 + 0 + 0",
   ]);
 });

@@ -33,7 +33,7 @@ test("a reload before, during and after the payment loses nothing", async ({ new
   await chain.pay("bob", due);
   await expect(page.locator("#instructions")).toBeHidden();
   await page.goto("/payment");
-  await expect(page).toHaveURL("/account-creation");
+  await newcomer.isAt("/account-creation");
   await page.reload();
   await newcomer.isWelcomed("nadia");
   await page.reload();
@@ -52,7 +52,7 @@ test("a returning visitor resumes the same order, or abandons it", async ({ newc
   expect(await newcomer.instructions()).toEqual(due);
 
   await page.goto("/");
-  await page.route("/api/orders/current/abandon", (route) => route.abort(), { times: 1 });
+  await page.route("/api/orders/current/abandon?*", (route) => route.abort(), { times: 1 });
   await newcomer.press("Start over");
   await newcomer.sees("We could not reach the server");
   await newcomer.press("Start over");

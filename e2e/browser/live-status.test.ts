@@ -32,9 +32,14 @@ test("silence from the chain escalates a notice that only a new block clears", a
   await expect(notice).toBeHidden();
 
   staged.push(unsettled.late);
-  await expect(page.locator("#support")).toBeVisible();
+  await expect(page.locator("#statement")).toBeVisible();
   await page.clock.runFor(60_000);
   await expect(notice).toBeHidden();
+
+  staged.push(unsettled.open);
+  await expect(page.locator("#instructions")).toBeVisible();
+  await page.clock.runFor(18_000);
+  await expect(notice).toHaveText(/We see no new blocks from Blurt.*do not send it twice/);
 });
 
 test("a broken connection is reported ahead of a slow chain, and retried", async ({
@@ -89,5 +94,5 @@ test("an order that is gone takes its instructions with it", async ({ newcomer }
   await expect(newcomer.heading).toHaveText("This browser has no order");
   await expect(newcomer.page.locator("#instructions")).toBeHidden();
   await newcomer.follow("Continue with a backup");
-  await expect(newcomer.page).toHaveURL("/resume");
+  await newcomer.isAt("/resume");
 });

@@ -1,5 +1,6 @@
 import { cryptoUtils, PrivateKey } from "@beblurt/dblurt";
 import { expect, type Page } from "@playwright/test";
+import { auditAround } from "../support/audit.ts";
 import { type Chain, units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 import { secretIn } from "../support/newcomer.ts";
@@ -93,18 +94,62 @@ test("name, keys, pay, close the tab: the account is funded and only its owner h
   expect(await chain.balance("bob")).toBe(1e9 + 1000);
 });
 
-test("the first referral link is credited on chain", async ({ newcomer, chain }) => {
+test("the first referral link is shown, and credited on chain from another browser", async ({
+  newcomer,
+  elsewhere,
+  chain,
+}) => {
   await newcomer.page.goto("/?r=alice&r=mangled");
   await expect(newcomer.nameField).toBeVisible();
-  await newcomer.page.goto("/terms?r=bob&cid=spring");
-  await newcomer.order("nadia", "/?r=alice");
-  await newcomer.press("Pay from alice");
+  await newcomer.page.goto("/terms?r=bob&cid=spring %26 (more)");
+  await newcomer.page.goto("/?r=alice");
+  await newcomer.sees("Referred by @bob");
+  await newcomer.chooseName("nadia");
+  const backup = await newcomer.downloadBackup();
 
-  await newcomer.isWelcomed("nadia");
-  await newcomer.sees("What to do next");
-  await expect(newcomer.page.locator(".stages .mark")).toHaveText(Array(4).fill("Final"));
+  await elsewhere.resumeWith(backup.replace(/.{1,38}/g, "> $&\n"));
+  await elsewhere.sees("Referred by @bob");
+  await elsewhere.choose("BLURT");
+  await elsewhere.press("Pay from alice");
+  await elsewhere.isWelcomed("nadia");
+  await elsewhere.sees("What to do next");
+  await elsewhere.sees(/Referred by @bob/);
+  await expect(elsewhere.page.locator(".stages .mark")).toHaveText(Array(4).fill("Final"));
   const { payload } = await referralOf(chain, "nadia");
-  expect(payload).toEqual({ referrer: "bob", campaign: "spring" });
+  expect(payload).toEqual({ referrer: "bob", campaign: "spring & (more)" });
+
+  await elsewhere.startOver();
+  await elsewhere.nameField.fill("nadia");
+  await elsewhere.sees("@nadia is your account already");
+});
+
+test("a pause, a wrong address and a missing page are explained before any keys are made", async ({
+  newcomer,
+  chain,
+  demo,
+}) => {
+  const { page } = newcomer;
+  await page.goto(`${demo.siteUrl.replace("localhost", "127.0.0.1")}/terms?r=bob`);
+  await expect(page).toHaveURL(`${demo.siteUrl}/terms?r=bob`);
+
+  expect((await page.goto("/no/such/page"))?.status()).toBe(404);
+  await expect(page).toHaveTitle("Page not found · Join Blurt");
+  await auditAround(page, "not-found");
+  expect(await (await page.request.get("/api/nothing")).json()).toEqual({ error: "not_found" });
+
+  const { balance = "" } = (await chain.account("join")) ?? {};
+  await demo.serveRails("BLURT");
+  await demo.serveInstead({
+    ACTIVATED_PAYMENT_RAILS: "BLURT",
+    BLURT_STARTING_BALANCE: `${balance}`,
+  });
+  await newcomer.follow("Back to the start");
+  await newcomer.sees("We cannot take new orders right now");
+  await newcomer.nameField.fill("nadia");
+  await newcomer.press("Continue");
+  await newcomer.sees("cannot be ordered until we take orders again");
+  await expect(page.locator("#backup-text")).toBeEmpty();
+  await auditAround(page, "closed");
 });
 
 test("the first page is under 50 KB as sent, and all from one origin", async ({

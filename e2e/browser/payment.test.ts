@@ -32,16 +32,6 @@ test("a part payment is followed by a request for the rest", async ({ newcomer, 
   await newcomer.isWelcomed("nadia");
 });
 
-test("far too much is held, and support is offered", async ({ newcomer, chain }) => {
-  await newcomer.order("nadia");
-  await chain.pay("bob", { ...(await newcomer.instructions()), amount: "300000.000 BLURT" });
-
-  await expect(newcomer.heading).toHaveText("You sent more than the price");
-  await newcomer.sees("Quote your order reference");
-  await expect(newcomer.page.locator("#instructions")).toBeHidden();
-  expect(await chain.account("nadia")).toBeUndefined();
-});
-
 test("a wallet extension is asked for the exact transfer", async ({ newcomer, chain, demo }) => {
   const { page } = newcomer;
   await newcomer.order("nadia");
@@ -123,7 +113,7 @@ test("with one rail there is no choice, and a pause is explained", async ({ newc
   const { page } = newcomer;
   await demo.serveRails("BLURT");
   const paused = { status: 503, json: { error: "rail_unavailable" } };
-  await page.route("/api/orders/current/rail", (route) => route.fulfill(paused), { times: 1 });
+  await page.route("/api/orders/current/rail?*", (route) => route.fulfill(paused), { times: 1 });
   await newcomer.reserve("nadia");
 
   await newcomer.sees("Payments are paused");

@@ -90,6 +90,21 @@ export class Gangway {
     return stdout.trim();
   }
 
+  /** Runs SQL on the demo's database, and gives the first value of the first row. */
+  async sql(statement: string): Promise<string> {
+    const script = `import sqlite3, sys
+with sqlite3.connect(sys.argv[1], timeout=60) as db: print((db.execute(sys.argv[2]).fetchone() or [""])[0])`;
+    const file = join(this.data, "gangway.db");
+    const python = process.env.GANGWAY_TEST_PYTHON ?? "python3";
+    return (await promisify(execFile)(python, ["-c", script, file, statement])).stdout.trim();
+  }
+
+  /** Moves every order's deadline to now, since no test can wait for half an hour. */
+  async endOrders(): Promise<void> {
+    await this.sql(`UPDATE join_orders SET expires_at = ${Date.now()}`);
+    await this.sql(`UPDATE join_obligations SET deadline = ${Date.now()}`);
+  }
+
   /** The link that the demo has printed, which signs its operator in once. */
   get consoleLink(): string {
     return this.printed("Console");

@@ -3,6 +3,7 @@
 import { readFile } from "node:fs/promises";
 import { expect, type Page } from "@playwright/test";
 import jsQR from "jsqr";
+import type { Transfer } from "../../browser/src/order/order.ts";
 import type { Rail } from "../../browser/src/order/rails.ts";
 
 export class Newcomer {
@@ -30,6 +31,16 @@ export class Newcomer {
 
   sees(text: string | RegExp): Promise<void> {
     return expect(this.page.getByRole("main").getByText(text)).toBeVisible();
+  }
+
+  /** An order's page may name the order in its query. */
+  isAt(path: string): Promise<void> {
+    return expect(this.page).toHaveURL(({ pathname }) => pathname === path);
+  }
+
+  /** The entry in the list of payments that holds `text`. */
+  payment(text: string) {
+    return this.page.locator("#statement li", { hasText: text });
   }
 
   async chooseName(name: string): Promise<void> {
@@ -61,7 +72,7 @@ export class Newcomer {
     await this.chooseName(name);
     const backup = await this.downloadBackup();
     await this.proveBackup(backup);
-    await expect(this.page).toHaveURL("/payment");
+    await this.isAt("/payment");
     return backup;
   }
 
@@ -87,6 +98,38 @@ export class Newcomer {
     await this.follow("Continue to");
     await expect(this.page.getByRole("banner")).toHaveText("Demo stand-in, no real money");
     await this.press(button);
+  }
+
+  /** Sends a transfer on any of the demo's chains, whatever the page asks for. */
+  async send(transfer: Transfer): Promise<void> {
+    const headers = { origin: new URL(this.page.url()).origin };
+    await expect(await this.page.request.post("/demo/pay", { data: transfer, headers })).toBeOK();
+  }
+
+  /** Opens the provider's page in a second tab, where it stays whatever becomes of the order. */
+  async openCheckout(): Promise<Newcomer> {
+    const link = this.page.getByRole("link", { name: "Continue to" });
+    const tab = await this.newTab();
+    await tab.page.goto((await link.getAttribute("href")) ?? "");
+    return tab;
+  }
+
+  async newTab(): Promise<Newcomer> {
+    return new Newcomer(await this.page.context().newPage());
+  }
+
+  async startOver(): Promise<void> {
+    await this.page.goto("/");
+    await this.press("Start over");
+    await expect(this.nameField).toBeVisible();
+  }
+
+  /** Asks for the order's one refundable payment back. `sender` is given for a transfer. */
+  async takeRefund(backup: string, sender?: string): Promise<void> {
+    await this.follow("Get a refund");
+    if (sender) await this.page.getByLabel(`@${sender} is not an exchange`).check();
+    await this.chooseFile(backup);
+    await this.page.getByRole("button", { name: "Refund" }).click();
   }
 
   /** What a camera reads in the page's QR code. */

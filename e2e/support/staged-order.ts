@@ -18,13 +18,21 @@ export class StagedOrder {
   /** The browser must hold a real order that belongs on the same page as `order`. */
   static async open(page: Page, order: Order): Promise<StagedOrder> {
     const staged = new StagedOrder(page, order);
-    await page.route(pageOf(order), async (route) => {
-      const response = await route.fetch();
-      const attribute = `data-order='${JSON.stringify(staged.order)}'`;
-      const body = (await response.text()).replace(/data-order="[^"]*"/, attribute);
-      await route.fulfill({ response, body });
-    });
-    await page.routeWebSocket(/\/api\/orders\/current\/stream$/, async (socket) => {
+    const [path] = pageOf(order).split("?");
+    await page.route(
+      ({ pathname }) => pathname === path,
+      async (route) => {
+        // Without its query, the address gives the page of the real order.
+        const response = await route.fetch({ url: route.request().url().split("?")[0] });
+        const attribute = `data-order='${JSON.stringify(staged.order)}'`;
+        const body = (await response.text()).replace(/data-order="[^"]*"/, attribute);
+        await route.fulfill({ response, body });
+      },
+    );
+    await page.route(/\/api\/orders\/current\?/, (route) =>
+      route.fulfill({ json: { order: staged.order }, headers: { date: new Date().toUTCString() } }),
+    );
+    await page.routeWebSocket(/\/api\/orders\/current\/stream/, async (socket) => {
       staged.sockets.push(socket);
       if (staged.offline) await socket.close({ code: 1001 });
       else staged.push(staged.order);

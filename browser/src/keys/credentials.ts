@@ -37,10 +37,19 @@ export function publicKeys(credentials: Credentials): PublicKeys {
 
 /**
  * Signs a server's challenge with the owner key. The fixed first line keeps the signature from
- * being valid for a transaction, and the origin keeps it from being valid on another site.
+ * being valid for a transaction, and the origin keeps it from being valid on another site. A
+ * proof for a refund also names the payment.
  */
-export async function proveOwnership(credentials: Credentials, origin: string, challenge: string) {
-  const text = utf8ToBytes(`gangway-join-resume\n${origin}\n${challenge}`);
+export async function proveOwnership(
+  credentials: Credentials,
+  origin: string,
+  challenge: string,
+  refundOf?: string,
+) {
+  const lines = refundOf
+    ? ["gangway-join-refund", origin, challenge, refundOf]
+    : ["gangway-join-resume", origin, challenge];
+  const text = utf8ToBytes(lines.join("\n"));
   const signature = await signAsync(text, secret(credentials, "owner"), { format: "recovered" });
   // Graphene's first byte is the recovery id plus 31.
   return bytesToHex(signature.map((byte, index) => (index === 0 ? byte + 31 : byte)));

@@ -7,6 +7,7 @@ export type Order = Schemas["View"];
 export type Payment = Schemas["PaymentView"];
 export type PriceLines = Schemas["PriceLines"];
 export type Refund = Schemas["RefundView"];
+export type Receipt = Schemas["StatementLine"];
 export type Detection = Schemas["DetectionView"];
 export type Provisioning = Schemas["ProvisioningView"];
 export type Operation = Schemas["OperationView"];
@@ -23,8 +24,14 @@ export function embeddedOrder(holder: HTMLElement): Order {
   return JSON.parse(holder.dataset.order as string);
 }
 
-export function pageOf(order: Order): string {
-  return order.provisioning ? "/account-creation" : "/payment";
+/** The address names the order, so that each tab stays with its own. */
+export function pageOf({ provisioning, reference }: Order): string {
+  return `${provisioning ? "/account-creation" : "/payment"}?order=${reference}`;
+}
+
+/** Whether we hold a payment of the order's that has bought nothing. */
+export function holdsMoney({ payments }: Order): boolean {
+  return payments.some(({ outcome }) => outcome !== "used" && outcome !== "refunded");
 }
 
 /** Whether anything is paid against the quote, and not refunded. */

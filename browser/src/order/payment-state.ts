@@ -1,7 +1,7 @@
 import { t, type Values } from "../messages.ts";
 import { hasReceived, type Order, type Payment, type Transfer } from "./order.ts";
 import { isChain, type Provider } from "./rails.ts";
-import { refundedState, type State } from "./state.ts";
+import { needsPerson, refundedState, type State } from "./state.ts";
 
 export interface PaymentState extends State {
   /** What to send. Absent whenever sending would be a mistake. */
@@ -17,7 +17,11 @@ export type Return = "returned" | "cancelled" | null;
 
 type Wording =
   | NonNullable<Order["review"]>
+  | NonNullable<Order["withdrawal"]>
   | "review"
+  | "no_room"
+  | "checking"
+  | "earlier"
   | "late"
   | "expired"
   | "observed"
@@ -43,12 +47,18 @@ export function paymentState(
 ): PaymentState {
   const refunded = refundedState(order);
   switch (order.status) {
-    case "manual_review":
-      return refunded ?? { ...words(order.review ?? "review"), mood: "trouble", needsPerson: true };
-    case "payment_recorded":
-      return { ...words("late"), mood: "trouble", needsPerson: true };
+    case "manual_review": {
+      const { received = "", amount: total = "", excess } = order.payment ?? {};
+      const wording = words(order.review ?? "review", { received, total, excess: excess ?? "" });
+      return refunded ?? { ...wording, mood: "trouble", needsPerson: needsPerson(order) };
+    }
+    case "payment_recorded": {
+      const lacksRoom = order.payments.some(({ outcome }) => outcome === "no_room");
+      const wording = words(lacksRoom ? "no_room" : "late");
+      return { ...wording, mood: "trouble", needsPerson: needsPerson(order) };
+    }
     case "expired":
-      return refunded ?? { ...words("expired"), mood: "lapsed", needsPerson: true };
+      return endedState(order, refunded);
     case "payment_observed":
     case "settled":
       if (isAtProvider(order)) return { ...words("pending"), mood: "working" };
@@ -68,22 +78,42 @@ export function choosingState({ payment }: Order): PaymentState {
   return { ...words(payment ? "change" : "choose"), mood: "asking" };
 }
 
+/** What the page says in place of a bill, while another order of the same backup has a payment. */
+export function paidEarlierState(): PaymentState {
+  return { ...words("earlier"), mood: "trouble" };
+}
+
+/** It says that no payment came only once every block has been checked. */
+function endedState(order: Order, refunded: State | null): PaymentState {
+  const { withdrawal, finalizing, checking, username: name } = order;
+  if (refunded) return refunded;
+  // The name may have gone to the buyer's own other order.
+  if (withdrawal && order.otherOrders.some(({ isPaid }) => isPaid)) return paidEarlierState();
+  if (withdrawal) return { ...words(withdrawal, { name }), mood: "lapsed", mayHavePaid: true };
+  if (finalizing) return closingState(order);
+  if (checking) return { ...words("checking"), mood: "working", mayHavePaid: true };
+  return { ...words("expired"), mood: "lapsed", mayHavePaid: true };
+}
+
+function closingState(order: Order): PaymentState {
+  const wording = isAtProvider(order) ? "closing_checkout" : "closing";
+  return { ...words(wording), mood: "working", followsChain: true, mayHavePaid: true };
+}
+
 function unpaidState(order: Order, secondsLeft: number | null, cameBack: Return): PaymentState {
   const { payment, finalizing } = order;
-  if (finalizing || (secondsLeft !== null && secondsLeft <= 0)) {
-    const wording = isAtProvider(order) ? "closing_checkout" : "closing";
-    return { ...words(wording), mood: "working", followsChain: true };
-  }
+  if (finalizing || (secondsLeft !== null && secondsLeft <= 0)) return closingState(order);
   if (!payment || secondsLeft === null) {
     return { ...words("preparing"), mood: "working", mayChoose: secondsLeft !== null };
   }
   const { rail, to, memo, received, amount: total, remaining: amount } = payment;
-  if (!isChain(rail)) return checkoutState(rail, payment, cameBack);
+  if (!isChain(rail)) return { ...checkoutState(rail, payment, cameBack), mayHavePaid: true };
   const network = t(`network.${rail}`);
   return {
     ...words(hasReceived(order) ? "short" : "open", { amount, received, total, network }),
     mood: "asking",
     followsChain: true,
+    mayHavePaid: true,
     due: { to: to as string, amount, memo },
     // A part payment counts on its own rail alone.
     mayChoose: !hasReceived(order),

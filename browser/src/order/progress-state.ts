@@ -1,6 +1,6 @@
 import { blockNumber, t } from "../messages.ts";
 import { hasReceived, type Operation, type Order, type Provisioning } from "./order.ts";
-import { describeWait, refundedState, type State } from "./state.ts";
+import { describeWait, needsPerson, refundedState, type State } from "./state.ts";
 
 export interface ProgressState extends State {
   /** The account exists and is final, even if another step failed. */
@@ -14,7 +14,15 @@ export interface Stage {
   transactionId: string | null;
 }
 
-type Wording = "creating" | "funds" | "referral" | "securing" | "complete" | "no_referral";
+type Wording =
+  | "creating"
+  | "renaming"
+  | "complete_renamed"
+  | "funds"
+  | "referral"
+  | "securing"
+  | "complete"
+  | "no_referral";
 
 export function progressState(order: Order, provisioning: Provisioning): ProgressState {
   const name = order.username;
@@ -23,13 +31,15 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
     body: t(`progress.${wording}.body`, { name }),
   });
   const [account, , referral] = provisioning.operations;
-  const finished = { accountReady: true, isLast: true };
+  const finished = { accountReady: true };
 
   switch (provisioning.status) {
-    case "creating_account":
-      return provisioning.waitingForFunds
-        ? { ...words("funds"), mood: "lapsed", needsPerson: true }
-        : { ...words("creating"), mood: "working", followsChain: true };
+    case "creating_account": {
+      if (provisioning.waitingForFunds)
+        return { ...words("funds"), mood: "lapsed", needsPerson: true };
+      const isWaiting = order.renamed && account?.status === "pending";
+      return { ...words(isWaiting ? "renaming" : "creating"), mood: "working", followsChain: true };
+    }
     case "finalizing":
       return {
         ...words(referral && isUnderWay(referral) ? "referral" : "securing"),
@@ -38,24 +48,35 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
         awaitedBlock: lastIncludedBlock(provisioning),
       };
     case "complete":
-      return { ...words("complete"), ...finished, mood: "success" };
+      return {
+        ...words(order.renamed ? "complete_renamed" : "complete"),
+        ...finished,
+        mood: "success",
+      };
     case "complete_with_incident":
       // The account and its balance share a transaction, so only the referral can fail alone.
       return { ...words("no_referral"), ...finished, mood: "success" };
     case "needs_intervention": {
-      // Not the last state: a new name, a retry or a refund may follow.
       const title = t("progress.failed.title", { name });
       if (order.canRename) return { title, body: t("progress.failed.rename"), mood: "trouble" };
       const incident = account?.incident;
       const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
       const body = t(`progress.failed.${cause}`);
-      return refundedState(order) ?? { title, body, mood: "trouble", needsPerson: true };
+      return (
+        refundedState(order) ?? { title, body, mood: "trouble", needsPerson: needsPerson(order) }
+      );
     }
   }
 }
 
+/** Why the starting balance is not the one that was quoted, if the network's fee has changed. */
+export function feeChange({ payment }: Order, { operations }: Provisioning): string {
+  const [quoted, fee] = [payment?.fee, operations[0]?.amount];
+  return quoted && fee && quoted !== fee ? t("progress.fee_changed", { quoted, fee }) : "";
+}
+
 export function stages(order: Order, provisioning: Provisioning): Stage[] {
-  const { payment, detection } = order;
+  const { payment, detection, referrer } = order;
   const inBlock = (block?: number | null) =>
     block ? t("stage.block", { block: blockNumber(block) }) : null;
   const paid: Stage = {
@@ -70,7 +91,8 @@ export function stages(order: Order, provisioning: Provisioning): Stage[] {
     const happens = mark !== "incident" && mark !== "halted" && mark !== "skipped";
     const sum = amount && kind === "account_create" ? t("stage.fee", { amount }) : amount;
     const wait = mark === "included" && block && detection ? describeWait(block, detection) : null;
-    const facts = happens ? present(sum, inBlock(block), wait) : [];
+    const by = kind === "referral" && referrer ? t("referral.by", { name: referrer }) : null;
+    const facts = happens ? present(sum, by, inBlock(block), wait) : [];
     return { name: kind, mark, facts, transactionId };
   });
   return [paid, ...operations];

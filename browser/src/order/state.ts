@@ -1,7 +1,7 @@
 // What a page says about an order. Deciding it is pure; `OrderFrame` draws it.
 
 import { roughly, t } from "../messages.ts";
-import { type Detection, hasReceived, type Order } from "./order.ts";
+import { type Detection, holdsMoney, type Order } from "./order.ts";
 
 export interface State {
   mood: "asking" | "working" | "success" | "trouble" | "lapsed";
@@ -12,18 +12,23 @@ export interface State {
   followsChain?: boolean;
   /** The block whose finality the order waits for. */
   awaitedBlock?: number | null;
-  /** Nothing can follow this state. */
-  isLast?: boolean;
+  /** The buyer may have sent a payment that does not show. */
+  mayHavePaid?: boolean;
 }
 
 export function goneState(): State {
-  return { mood: "lapsed", title: t("order.gone.title"), body: t("order.gone.body"), isLast: true };
+  return { mood: "lapsed", title: t("order.gone.title"), body: t("order.gone.body") };
 }
 
 /** The state of an order with no account, once everything that was paid is being refunded. */
 export function refundedState(order: Order): State | null {
-  if (order.refunds.length === 0 || hasReceived(order)) return null;
+  if (order.refunds.length === 0 || holdsMoney(order)) return null;
   return { mood: "lapsed", title: t("order.refunded.title"), body: t("order.refunded.body") };
+}
+
+/** Whether the buyer can neither use nor send back any of the order's payments. */
+export function needsPerson({ payments }: Order): boolean {
+  return !payments.some(({ canUse, refundOffer }) => canUse || refundOffer);
 }
 
 /** Only the server decides that a block is final, so at zero blocks left this says "confirming". */

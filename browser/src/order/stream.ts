@@ -16,15 +16,15 @@ export class OrderStream {
   private failures = 0;
 
   constructor(
+    private readonly reference: string,
     private readonly onOrder: (order: Order | null) => void,
     private readonly onConnection: (connection: Connection) => void,
   ) {}
 
   open(): void {
     this.close();
-    this.socket = new WebSocket(
-      `${location.origin.replace("http", "ws")}/api/orders/current/stream`,
-    );
+    const origin = location.origin.replace("http", "ws");
+    this.socket = new WebSocket(`${origin}/api/orders/current/stream?order=${this.reference}`);
     this.socket.onmessage = ({ data }) => {
       this.failures = 0;
       this.onConnection("live");

@@ -1,17 +1,18 @@
 // Asks for the payment and follows it until the order is settled.
 
-import { api, explain, failedWith, secondsUntil } from "../api.ts";
+import { apiOf, explain, failedWith, secondsUntil } from "../api.ts";
 import { t } from "../messages.ts";
 import { embeddedOrder, type Order, pageOf, type Transfer } from "../order/order.ts";
 import {
   choosingState,
   countdown,
   type PaymentState,
+  paidEarlierState,
   paymentState,
   type Return,
 } from "../order/payment-state.ts";
 import type { Rail } from "../order/rails.ts";
-import { goneState, refundedState } from "../order/state.ts";
+import { goneState } from "../order/state.ts";
 import { Chooser } from "../ui/chooser.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
 import { showInstructions } from "../ui/instructions.ts";
@@ -21,11 +22,14 @@ import { enableWallet } from "../ui/wallet.ts";
 const HURRY_SECONDS = 120;
 
 export function paymentPage(): void {
-  let order: Order | null = embeddedOrder(element("order"));
+  const first = embeddedOrder(element("order"));
+  const api = apiOf(first);
+  let order: Order | null = first;
   let due: Transfer | null = null;
   let failure: string | null = null;
   let isChanging = false;
-  const frame = new OrderFrame(update);
+  let isPayingAnyway = false;
+  const frame = new OrderFrame(first, update);
   const chooser = new Chooser(choose);
 
   function update(next: Order | null): void {
@@ -44,6 +48,9 @@ export function paymentPage(): void {
   function render(): void {
     const secondsLeft = order && secondsUntil(order.expiresAt);
     let state: PaymentState = order ? paymentState(order, secondsLeft, cameBack()) : goneState();
+    const paidEarlier = order?.otherOrders.some(({ isPaid }) => isPaid) && !isPayingAnyway;
+    const isSecondBill = paidEarlier === true && order?.status === "awaiting_payment";
+    if (isSecondBill) state = paidEarlierState();
     const unprepared = !order?.payment || secondsLeft === null;
     const isUnpaid = order?.status === "awaiting_payment" && !state.followsChain;
     const stuck = isUnpaid && unprepared ? failure : null;
@@ -59,10 +66,8 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    const isRefunded = order?.status === "manual_review" && refundedState(order) !== null;
-    show("restart", stuck !== null || order?.status === "expired" || isRefunded);
-    show("renew", order?.status === "expired");
-    if (order?.refunds.length) element<HTMLAnchorElement>("renew").search = "renew";
+    show("restart", stuck !== null || order?.canRenew === true);
+    show("pay-anyway", isSecondBill);
     show("change-rail", mayChoose && !isChoosing);
     show("deadline", state.mood === "asking");
     setText("time-left", countdown(secondsLeft ?? 0));
@@ -77,17 +82,16 @@ export function paymentPage(): void {
 
   async function takeRail(rail: Rail): Promise<void> {
     const before = order?.payment?.rail;
-    const response = await api.chooseRail(rail);
+    const quoted = await api.chooseRail(rail);
     // If the stream has already sent a newer order, keep that one.
-    if (order?.status === "awaiting_payment" && order.payment?.rail === before)
-      order = response.order;
+    if (order?.status === "awaiting_payment" && order.payment?.rail === before) order = quoted;
   }
 
   /** Selects the only rail if there is no choice. Either request also gets the server's time. */
   async function prepare(): Promise<void> {
     try {
       const lacksRail = order?.status === "awaiting_payment" && !order.payment;
-      await (lacksRail && !chooser.hasChoice ? takeRail("BLURT") : api.currentOrder());
+      await (lacksRail && !chooser.hasChoice ? takeRail("BLURT") : api.read());
       failure = null;
     } catch (error) {
       failure = explain(error);
@@ -99,11 +103,9 @@ export function paymentPage(): void {
     try {
       await takeRail(rail);
     } catch (error) {
-      // No other rail would help.
-      if (failedWith(error, "username_taken")) failure = explain(error);
       return failedWith(error, "rail_unavailable") ? t("chooser.refused") : explain(error);
     }
-    history.replaceState(null, "", location.pathname);
+    history.replaceState(null, "", pageOf(first));
     setChanging(false);
     return null;
   }
@@ -118,6 +120,10 @@ export function paymentPage(): void {
 
   enableWallet(() => due);
   onAction("retry", prepare);
+  onAction("pay-anyway", () => {
+    isPayingAnyway = true;
+    setChanging(false);
+  });
   onAction("change-rail", () => setChanging(true));
   onAction("chooser-back", () => setChanging(false));
   render();
@@ -153,7 +159,8 @@ function showCheckout({ checkout, mood }: PaymentState): void {
   setText("checkout", checkout.label);
 }
 
-function showSummary({ username, payment }: Order, isChoosing: boolean): void {
+function showSummary({ username, payment, referrer }: Order, isChoosing: boolean): void {
+  setText("summary-referrer", referrer ? t("referral.by", { name: referrer }) : "");
   setText("summary-name", `@${username}`);
   show("summary-price", Boolean(payment) && !isChoosing);
   if (!payment) return;

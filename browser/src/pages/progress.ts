@@ -2,30 +2,39 @@
 
 import { t } from "../messages.ts";
 import { embeddedOrder, type Order, pageOf } from "../order/order.ts";
-import { type ProgressState, progressState, type Stage, stages } from "../order/progress-state.ts";
+import {
+  feeChange,
+  type ProgressState,
+  progressState,
+  type Stage,
+  stages,
+} from "../order/progress-state.ts";
 import { goneState } from "../order/state.ts";
 import { element, setText, show } from "../ui/dom.ts";
 import { OrderFrame } from "../ui/order-frame.ts";
 
 export function progressPage(): void {
-  const frame = new OrderFrame(update);
+  const first = embeddedOrder(element("order"));
+  const frame = new OrderFrame(first, update);
 
   function update(order: Order | null): void {
     let state: ProgressState = goneState();
     if (order?.provisioning) {
       state = progressState(order, order.provisioning);
       stages(order, order.provisioning).forEach(showStage);
+      setText("fee-change", feeChange(order, order.provisioning));
     } else if (order) {
       location.replace(pageOf(order));
       return;
     }
     frame.show(order, state);
-    show("leave", !state.isLast && order?.provisioning?.status !== "needs_intervention");
+    const hasStopped = order?.provisioning?.status === "needs_intervention";
+    show("leave", order !== null && !state.accountReady && !hasStopped);
     show("rename", order?.canRename === true);
     show("next", state.accountReady === true);
   }
 
-  update(embeddedOrder(element("order")));
+  update(first);
 }
 
 function showStage({ name, mark, facts, transactionId }: Stage): void {

@@ -1,7 +1,9 @@
 // Finds the order that belongs to a backup, in any browser.
 
-import { api, explain, failedWith } from "../api.ts";
-import { type Credentials, proveOwnership, publicKeys } from "../keys/credentials.ts";
+import { api, apiOf, explain, failedWith } from "../api.ts";
+import type { Backup } from "../keys/backup.ts";
+import { type Credentials, publicKeys } from "../keys/credentials.ts";
+import { makeProof } from "../keys/proof.ts";
 import { t } from "../messages.ts";
 import { type Order, pageOf } from "../order/order.ts";
 import { BackupReader } from "../ui/backup-reader.ts";
@@ -9,19 +11,37 @@ import { element, onAction, setText, show } from "../ui/dom.ts";
 
 export function resumePage(): void {
   const reader = new BackupReader();
+  let renamable: Order;
 
   /** `find` returns null if the person must answer a question first. */
-  const continueBy = (find: (credentials: Credentials) => Promise<Order | null>) => async () => {
-    const credentials = await reader.credentials();
-    if (!credentials) return;
+  const continueBy = (find: (backup: Backup) => Promise<Order | null>) => async () => {
+    const backup = await reader.backup();
+    if (!backup) return;
     try {
-      const order = await find(credentials);
+      const order = await find(backup);
       if (order) location.assign(pageOf(order));
     } catch (error) {
-      const taken = failedWith(error, "username_taken");
-      reader.refuse(taken ? t("resume.taken", { name: credentials.username }) : explain(error));
+      const [taken, name] = [failedWith(error, "username_taken"), backup.credentials.username];
+      reader.refuse(taken ? t("resume.taken", { name }) : explain(error));
     }
   };
+
+  /** Looks for an existing order first, so that a buyer who has paid is not asked to pay again. */
+  async function findOrOpenOrder({ credentials, referral }: Backup): Promise<Order | null> {
+    const { username: name } = credentials;
+    const found = await findOrder(credentials);
+    if (!found) return api.createOrder(name, publicKeys(credentials), referral);
+    if (!found.canRename || found.username === name) return found;
+    renamable = found;
+    setText("resume-offer", t("resume.offer", { lost: found.username, name }));
+    element<HTMLAnchorElement>("resume-order").href = pageOf(found);
+    show("resume-paid", true);
+    element("resume-offer").focus();
+    return null;
+  }
+
+  const rename = ({ credentials }: Backup) =>
+    apiOf(renamable).rename(credentials.username, publicKeys(credentials));
 
   onAction("resume", continueBy(findOrOpenOrder));
   onAction("resume-rename", continueBy(rename));
@@ -29,34 +49,10 @@ export function resumePage(): void {
   element("resume").addEventListener("input", () => show("resume-paid", false));
 }
 
-/** Looks for an existing order first, so that a buyer with a held payment does not pay again. */
-async function findOrOpenOrder(credentials: Credentials): Promise<Order | null> {
-  const found = await findOrder(credentials);
-  if (found && (found.status !== "expired" || hasRefundToShow(found))) return found;
-  const { order: held } = await api.currentOrder();
-  if (!held?.canRename) {
-    return (await api.createOrder(credentials.username, publicKeys(credentials))).order;
-  }
-  setText("resume-offer", t("resume.offer", { lost: held.username, name: credentials.username }));
-  show("resume-paid", true);
-  element("resume-offer").focus();
-  return null;
-}
-
-/** A refund can be claimed only on its order's page. `?renew` means that the buyer has seen it. */
-function hasRefundToShow({ refunds }: Order): boolean {
-  return refunds.length > 0 && !new URLSearchParams(location.search).has("renew");
-}
-
-async function rename(credentials: Credentials): Promise<Order> {
-  return (await api.rename(credentials.username, publicKeys(credentials))).order;
-}
-
 async function findOrder(credentials: Credentials): Promise<Order | null> {
-  const { challenge } = await api.challenge(credentials.username);
-  const signature = await proveOwnership(credentials, location.origin, challenge);
+  const wanted = new URLSearchParams(location.search).get("order");
   try {
-    return (await api.resume(credentials.username, challenge, signature)).order;
+    return await api.resume(await makeProof(credentials), wanted);
   } catch (error) {
     if (failedWith(error, "invalid_proof")) return null;
     throw error;

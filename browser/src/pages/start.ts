@@ -2,22 +2,59 @@
 // memory; the browser's history holds just the step and the name. A paid order whose name was taken
 // goes through the same steps for its second name.
 
-import { api, explain, failedWith } from "../api.ts";
+import { api, apiOf, explain, failedWith, type Referral } from "../api.ts";
+import type { Backup } from "../keys/backup.ts";
 import { type Credentials, newCredentials, publicKeys } from "../keys/credentials.ts";
-import { pageOf } from "../order/order.ts";
+import { t } from "../messages.ts";
+import { embeddedOrder, type Order, pageOf } from "../order/order.ts";
 import { BackupReader } from "../ui/backup-reader.ts";
 import { enableBackupButtons, offerBackup } from "../ui/backup-saver.ts";
-import { element, onAction, show } from "../ui/dom.ts";
+import { element, onAction, setText, show } from "../ui/dom.ts";
 import { NameField } from "../ui/name-field.ts";
 import { greetReturningVisitor } from "../ui/returning.ts";
 
 type Step = "name" | "keys" | "proof";
 
-export const startPage = () => guide(api.createOrder);
-export const renamePage = () => guide(api.rename);
+/** What differs between a first name and a second. */
+interface Purpose {
+  referral?: Referral;
+  /** Runs before the keys are shown, and returns whether they should be. */
+  prepare(credentials: Credentials): Promise<boolean>;
+  /** Runs once the backup is proved. */
+  submit(backup: Backup): Promise<Order>;
+}
 
-/** `submit` is given the name and its public keys, once the backup is proved. */
-function guide(submit: typeof api.createOrder): void {
+export function startPage(): void {
+  const { referral } = element("welcome").dataset;
+  void checkSales();
+  guide({
+    referral: referral ? JSON.parse(referral) : undefined,
+    prepare: checkSales,
+    submit: ({ credentials, referral }) =>
+      api.createOrder(credentials.username, publicKeys(credentials), referral),
+  });
+}
+
+export function renamePage(): void {
+  const order = embeddedOrder(element("welcome"));
+  const { addBackup, rename } = apiOf(order);
+  guide({
+    // The server learns of the new backup first, so that it finds the paid order from any browser.
+    prepare: (it) => addBackup(it.username, publicKeys(it)).then(() => true),
+    submit: ({ credentials }) => rename(credentials.username, publicKeys(credentials)),
+  });
+}
+
+/** Shows a notice unless some rail takes payments. If the request fails, the next step says so. */
+async function checkSales(): Promise<boolean> {
+  const offers = await api.offers().then(Object.values, () => null);
+  const isOpen = offers?.some(({ available }) => available) ?? true;
+  const isPaused = offers?.some(({ paused }) => paused);
+  setText("sales-closed", isOpen ? "" : t(isPaused ? "sales.paused" : "sales.closed"));
+  return isOpen;
+}
+
+function guide({ referral, prepare, submit }: Purpose): void {
   const nameField = new NameField();
   const reader = new BackupReader();
   // Coming back to a name must bring back its keys, or a backup already saved would be useless.
@@ -26,7 +63,7 @@ function guide(submit: typeof api.createOrder): void {
   function enter(step: Step, username: string): void {
     const credentials = made.get(username);
     const shown = credentials ? step : "name";
-    if (credentials && shown === "keys") offerBackup(credentials);
+    if (credentials && shown === "keys") offerBackup({ credentials, referral });
     if (credentials && shown === "proof") reader.expect(credentials);
     showStep(shown);
   }
@@ -37,7 +74,7 @@ function guide(submit: typeof api.createOrder): void {
   }
 
   if (document.querySelector("#returning")) {
-    greetReturningVisitor();
+    greetReturningVisitor(nameField);
   } else if (history.state && history.state.step !== "name") {
     nameField.name = history.state.username;
     show("reloaded", true);
@@ -48,7 +85,13 @@ function guide(submit: typeof api.createOrder): void {
   onAction("name-step", async () => {
     if (!(await nameField.check())) return nameField.focus();
     const { name } = nameField;
-    if (!made.has(name)) made.set(name, newCredentials(name));
+    const credentials = made.get(name) ?? newCredentials(name);
+    made.set(name, credentials);
+    try {
+      if (!(await prepare(credentials))) return nameField.refuse(t("sales.wait", { name }));
+    } catch (error) {
+      return nameField.refuse(explain(error));
+    }
     show("reloaded", false);
     advance("keys", name);
   });
@@ -59,19 +102,19 @@ function guide(submit: typeof api.createOrder): void {
   onAction("proof-back", () => history.back());
 
   onAction("proof-step", async () => {
-    const credentials = await reader.credentials();
-    if (!credentials) return;
+    const backup = await reader.backup();
+    if (!backup) return;
     try {
-      const { order } = await submit(credentials.username, publicKeys(credentials));
+      const order = await submit(backup);
       history.replaceState(null, "");
       location.assign(pageOf(order));
     } catch (error) {
       if (failedWith(error, "username_taken", "username_reserved")) {
-        advance("name", credentials.username);
+        advance("name", backup.credentials.username);
         nameField.refuse(explain(error));
       } else if (failedWith(error, "not_renamable")) {
-        // An earlier request succeeded, or the operator changed the order. Its page shows which.
-        location.assign("/account-creation");
+        // An earlier request succeeded, or the operator changed the order. The server leads to it.
+        location.reload();
       } else {
         reader.refuse(explain(error));
       }

@@ -1,6 +1,6 @@
 // The form part that takes a backup back in, as a file or as pasted text.
 
-import { type ParsedBackup, readBackup, readBackupFile } from "../keys/backup.ts";
+import { type Backup, type ParsedBackup, readBackup, readBackupFile } from "../keys/backup.ts";
 import type { Credentials } from "../keys/credentials.ts";
 import { t } from "../messages.ts";
 import { element, setStatus } from "./dom.ts";
@@ -16,15 +16,15 @@ export class BackupReader {
       const file = this.file.files?.[0];
       if (!file) return;
       this.text.value = "";
-      this.reading = readBackupFile(file);
+      this.reading = readBackupFile(file, this.expected?.password);
       // Emptied afterwards, so that choosing a corrected file of the same name is a change too.
-      void this.credentials().then(() => {
+      void this.backup().then(() => {
         this.file.value = "";
       });
     });
     this.text.addEventListener("input", () => {
-      this.reading = Promise.resolve(readBackup(this.text.value));
-      void this.credentials();
+      this.reading = Promise.resolve(readBackup(this.text.value, this.expected?.password));
+      void this.backup();
     });
   }
 
@@ -36,8 +36,8 @@ export class BackupReader {
     setStatus("reader-status", "neutral", "");
   }
 
-  /** Checks the last file or text, shows the result, and returns its credentials if it is valid. */
-  async credentials(): Promise<Credentials | null> {
+  /** Checks the last file or text, shows the result, and returns the backup if it is valid. */
+  async backup(): Promise<Backup | null> {
     const reading = await this.reading;
     if ("fault" in reading) return this.refuse(t(`reader.${reading.fault}`));
     const { username: name, password } = reading.credentials;
@@ -45,7 +45,7 @@ export class BackupReader {
       return this.refuse(t("reader.other_keys", { name }));
     }
     setStatus("reader-status", "good", t("reader.good", { name }));
-    return reading.credentials;
+    return reading;
   }
 
   refuse(reason: string): null {

@@ -1,16 +1,16 @@
 // The ways to save a backup. In-app browsers often drop downloads without showing an error,
 // so copying and sharing are offered beside it, not after a failure.
 
-import { backupFileName, writeBackup } from "../keys/backup.ts";
-import type { Credentials } from "../keys/credentials.ts";
+import { type Backup, backupFileName, writeBackup } from "../keys/backup.ts";
 import { t } from "../messages.ts";
 import { copy } from "./clipboard.ts";
 import { element, onAction, setStatus, setText, show } from "./dom.ts";
 
-export function offerBackup(credentials: Credentials): void {
+export function offerBackup(backup: Backup): void {
+  const { credentials } = backup;
   setText("keys-account", `@${credentials.username}`);
   setText("backup-file", backupFileName(credentials));
-  setText("backup-text", writeBackup(credentials, location.origin));
+  setText("backup-text", writeBackup(backup, location.origin));
   setStatus("backup-status", "neutral", "");
   emphasise("backup-download");
 }

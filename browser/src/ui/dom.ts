@@ -14,6 +14,17 @@ export function setText(id: string, text: string): void {
   if (target.textContent !== text) target.textContent = text;
 }
 
+export function create<Tag extends keyof HTMLElementTagNameMap>(
+  tag: Tag,
+  attributes: Record<string, string>,
+  ...children: (Node | string)[]
+): HTMLElementTagNameMap[Tag] {
+  const created = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children);
+  return created;
+}
+
 export function show(id: string, visible: boolean): void {
   element(id).hidden = !visible;
 }
@@ -32,8 +43,8 @@ export function announce(text: string): void {
  * Handles a button's clicks or a form's submissions, one at a time. The control is marked busy
  * rather than disabled, because disabling it would throw away the keyboard's focus.
  */
-export function onAction(id: string, action: () => unknown): void {
-  const target = element(id);
+export function onAction(control: string | HTMLElement, action: () => unknown): void {
+  const target = typeof control === "string" ? element(control) : control;
   target.addEventListener(target instanceof HTMLFormElement ? "submit" : "click", async (event) => {
     event.preventDefault();
     if (target.hasAttribute("data-busy")) return;

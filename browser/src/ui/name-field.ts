@@ -10,6 +10,8 @@ const TYPING_PAUSE_MS = 350;
 export class NameField {
   private readonly input = element<HTMLInputElement>("name");
   private pause: number | undefined;
+  /** The account that this browser is known to have made. */
+  own: string | null = null;
 
   constructor() {
     this.input.addEventListener("input", () => {
@@ -47,7 +49,9 @@ export class NameField {
       this.refuse(verdict);
       return false;
     }
-    this.say(verdict.status === "available" ? "good" : "bad", describe(name, verdict));
+    const isOwn = verdict.status === "taken" && name === this.own;
+    const text = isOwn ? t("name.own", { name }) : describe(name, verdict);
+    this.say(verdict.status === "available" ? "good" : "bad", text);
     show("name-yours", verdict.status === "reserved");
     return verdict.status === "available";
   }

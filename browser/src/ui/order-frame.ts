@@ -1,29 +1,43 @@
-// What the payment and progress pages share: the reference, the state panel, and the notice
-// about the connection or a slow network.
+// What the payment and progress pages share: the reference, the state panel, the payments, and the
+// notice about the connection or a slow network.
 
+import { apiOf, explain } from "../api.ts";
 import { blockNumber, t } from "../messages.ts";
 import { type Delay, DelayWatch } from "../order/delay.ts";
-import type { Order } from "../order/order.ts";
+import { holdsMoney, type Order, pageOf } from "../order/order.ts";
 import type { Chain } from "../order/rails.ts";
 import { describeWait, type State } from "../order/state.ts";
 import { type Connection, OrderStream } from "../order/stream.ts";
 import { enableCopyButtons } from "./clipboard.ts";
-import { announce, element, onAction, setText, show } from "./dom.ts";
-import { showRefunds } from "./refunds.ts";
+import { announce, element, onAction, setStatus, setText, show } from "./dom.ts";
+import { enableRequests, showHelp } from "./help.ts";
+import { Statement } from "./statement.ts";
 
 export class OrderFrame {
   private connection: Connection = "live";
   private delay: Delay | null = null;
   private network = "";
+  private isAsking = false;
+  private isWaiting = true;
+  private isGone = false;
   private readonly stream: OrderStream;
+  private readonly statement: Statement;
   private readonly delayWatch = new DelayWatch((delay) => {
     this.delay = delay;
     this.showNotice();
   });
 
-  constructor(onOrder: (order: Order | null) => void) {
+  constructor(order: Order, onOrder: (order: Order | null) => void) {
+    // A reload must show this order, even if another tab has opened a newer one since.
+    const address = new URL(location.href);
+    address.searchParams.set("order", order.reference);
+    history.replaceState(null, "", address);
+
     enableCopyButtons();
-    this.stream = new OrderStream(onOrder, (connection) => {
+    enableRequests(order, onOrder);
+    onAction("renew", () => renew(order));
+    this.statement = new Statement(onOrder);
+    this.stream = new OrderStream(order.reference, onOrder, (connection) => {
       this.connection = connection;
       this.showNotice();
     });
@@ -31,7 +45,10 @@ export class OrderFrame {
     // A phone drops the socket while its owner is in a wallet app, and may be slow to report it. A
     // page that still asks for money on their return could make them pay twice.
     document.addEventListener("visibilitychange", () => {
-      if (!document.hidden && this.connection !== "ended") this.stream.open();
+      if (this.isGone) return;
+      if (!document.hidden) this.stream.open();
+      // The server looks for payments while a stream is open, so a forgotten tab closes its own.
+      else if (!this.isWaiting) this.stream.end();
     });
     this.stream.open();
   }
@@ -45,22 +62,44 @@ export class OrderFrame {
     show("support", state.needsPerson === true);
     show("recover", order === null);
     showFinality(order, state);
-    const refunds = order?.refunds ?? [];
-    showRefunds(refunds);
+    if (order) this.statement.show(order);
+    showHelp(order, state);
+    showRenewal(order, state);
+    this.isAsking = state.mood === "asking";
+    this.isWaiting = this.isAsking || state.mood === "working";
+    this.isGone = order === null;
     this.network = t(`network.${(order?.detection?.chain ?? "BLURT") as Chain}`);
     this.delayWatch.observe(state.followsChain ? (order?.detection ?? null) : null);
-    if (state.isLast && refunds.every(({ status }) => status === "done")) this.stream.end();
+    if (this.isGone) this.stream.end();
   }
 
   private showNotice(): void {
     const { connection, delay, network } = this;
+    // Someone who has still to pay must not read that there is nothing to do.
+    const cause = this.isAsking && delay !== "slight" ? "unpaid" : delay;
     let text = "";
-    if (connection === "live") text = delay ? t(`delay.${delay}`, { network }) : "";
+    if (connection === "live") text = delay && cause ? t(`delay.${cause}`, { network }) : "";
     else if (connection !== "ended") text = t(`connection.${connection}`);
     if (text !== element("connection-text").textContent) announce(text);
     setText("connection-text", text);
     show("connection", text !== "");
     show("connection-reclaim", connection === "superseded");
+  }
+}
+
+function showRenewal(order: Order | null, { mood }: State): void {
+  const hasEnded = mood === "lapsed" || mood === "trouble";
+  show("renewal", hasEnded && order?.canRenew === true);
+  element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
+  setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
+  show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);
+}
+
+async function renew(order: Order): Promise<void> {
+  try {
+    location.assign(pageOf(await apiOf(order).renew()));
+  } catch (error) {
+    setStatus("renew-status", "bad", explain(error));
   }
 }
 

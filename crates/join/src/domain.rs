@@ -50,5 +50,5 @@ pub(crate) use self::rail::Rail;
 pub(crate) use self::refund::{PendingRefund, Refund, RefundOffer, RefundState};
 pub(crate) use self::request::RequestView;
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
-pub(crate) use self::statement::{Purchase, Statement, StatementLine};
-pub(crate) use self::view::{ScanView, View};
+pub(crate) use self::statement::{DustTotal, Purchase, Statement, StatementLine};
+pub(crate) use self::view::{OrderFacts, OtherOrder, ScanView, View};

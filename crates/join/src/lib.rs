@@ -26,10 +26,10 @@ pub use domain::quota::Client;
 pub use domain::rail::Rail;
 pub use domain::refund::{RefundOffer, RefundState};
 pub use domain::request::RequestView;
-pub use domain::statement::{PaymentOutcome, Statement, StatementLine};
+pub use domain::statement::{DustTotal, PaymentOutcome, Statement, StatementLine};
 pub use domain::view::{
-    DetectionView, OperationKind, OperationStatus, OperationView, PaymentView, ProvisioningStatus,
-    ProvisioningView, RefundView, View,
+    DetectionView, OperationKind, OperationStatus, OperationView, OtherOrder, PaymentView,
+    ProvisioningStatus, ProvisioningView, RefundView, View,
 };
 pub use service::admin::refund::RefundOrder;
 pub use service::admin::{Admin, AdminError};

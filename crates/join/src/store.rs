@@ -33,6 +33,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/006_markups_and_prices.sql"),
         include_str!("../migrations/007_no_outflows.sql"),
         include_str!("../migrations/008_buyers.sql"),
+        include_str!("../migrations/009_returning_buyers.sql"),
     ],
 );
 

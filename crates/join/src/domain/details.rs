@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{
     ChainTx, Disposition, Obligation, Order, OrderState, Origin, Outcome, Payment, PaymentMatch,
-    Rail, Refund,
+    Rail, Refund, Withdrawal,
 };
 
 #[derive(Clone, Debug)]
@@ -206,10 +206,45 @@ impl OrderDetails {
         }
     }
 
-    /// Whether there is anything to show. An order that expired unpaid is treated as if it did not
-    /// exist.
+    /// Whether there is anything to show. An order that ran out before it showed any instructions is
+    /// treated as if it did not exist.
     pub(crate) fn is_worth_showing(&self, now: Timestamp) -> bool {
-        self.status(now) != Status::Expired || self.is_finalizing(now) || self.receipts.has_any
+        self.status(now) != Status::Expired
+            || !self.obligations.is_empty()
+            || self.order.withdrawal.is_some()
+            || self.receipts.has_any
+    }
+
+    /// Whether we hold a payment for it that is more than dust, or one is on its way.
+    pub(crate) fn holds_money(&self) -> bool {
+        self.has_money_on_its_way() || self.payments.iter().any(|it| it.is_held() && !it.is_dust())
+    }
+
+    pub(crate) fn is_name_taken(&self) -> bool {
+        match self.outbox {
+            Some(_) => self.incident() == Some(Outcome::NameTaken),
+            None => self.order.withdrawal == Some(Withdrawal::NameTaken),
+        }
+    }
+
+    /// Whether a new order with the same name and keys may take its place. That is so once it has
+    /// ended without an account. It is also so once one of its checkouts has closed unpaid, because
+    /// a provider opens only one for each order.
+    pub(crate) fn can_renew(&self, now: Timestamp) -> bool {
+        let is_closed_checkout = |it: &Obligation| {
+            it.rail().provider().is_some() && (!it.is_open || self.order.is_abandoned)
+        };
+        let is_over = match self.order.state {
+            OrderState::Open if self.is_live(now) => {
+                self.obligations.iter().any(is_closed_checkout) && !self.holds_money()
+            }
+            OrderState::Open => self.order.withdrawal.is_some() || !self.is_finalizing(now),
+            OrderState::Review(_) | OrderState::Settled(_) => !self.is_provisioned(),
+        };
+        is_over
+            && !self.receipts.has_counted
+            && !self.has_money_on_its_way()
+            && !self.is_name_taken()
     }
 
     /// Whether its cookie still opens it.

@@ -18,7 +18,7 @@ use super::Rail;
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
 
 /// How long after that the cookie still shows what came of a payment.
-pub(crate) const READ_GRACE: Duration = Duration::from_hours(1);
+pub(crate) const READ_GRACE: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Order {
@@ -32,6 +32,8 @@ pub(crate) struct Order {
     /// The rail last chosen, and then the one that decided the order.
     pub rail: Option<Rail>,
     pub is_renamed: bool,
+    /// Whether its buyer has left it, and has not come back.
+    pub is_abandoned: bool,
     pub state: OrderState,
     pub withdrawal: Option<Withdrawal>,
 }
@@ -45,6 +47,8 @@ pub enum Withdrawal {
     Displaced,
     /// The name has been registered.
     NameTaken,
+    /// Another order with the same name and keys has taken its place.
+    Replaced,
 }
 
 gangway_core::stored_as_text!(Withdrawal);
@@ -167,7 +171,7 @@ gangway_core::stored_as_text!(Reference);
 
 /// The secret in a browser's `join-order` cookie. Only its hash is stored, so looking one up leaks
 /// nothing through timing.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Token([u8; 32]);
 
 impl Token {

@@ -20,12 +20,23 @@ const MAX_PAYMENTS_ADDED_UP: usize = 100;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Statement {
-    /// Oldest first.
+    /// Oldest first, without the dust.
     pub payments: Vec<StatementLine>,
-    /// How many transfers of dust are left out of `payments`. The count stops at 1,000.
-    pub more_dust: u32,
+    /// The first 1,000 transfers of dust, added up for each asset.
+    pub dust: Vec<DustTotal>,
+    /// Whether the count has stopped, so that there may be more.
+    pub more_dust: bool,
     /// The buyer's last request to the operator.
     pub request: Option<RequestView>,
+}
+
+/// Transfers that are too small to matter. Anyone may have sent them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[non_exhaustive]
+pub struct DustTotal {
+    pub count: u32,
+    #[schema(value_type = String, example = "0.012 BLURT")]
+    pub amount: Amount,
 }
 
 /// One payment.
@@ -44,8 +55,6 @@ pub struct StatementLine {
     pub transaction_id: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub recorded_at: Timestamp,
-    /// Whether it is too small to matter. Anyone may have sent it.
-    pub is_dust: bool,
     pub outcome: PaymentOutcome,
     pub refund: Option<RefundView>,
     /// Whether the buyer can have the account made with it.
@@ -79,7 +88,6 @@ pub enum PaymentOutcome {
     AccountNotMade,
     /// Its provider reports it as a test, as belonging to another checkout, or as not settled.
     Suspect,
-    Dust,
 }
 
 impl PaymentOutcome {
@@ -90,9 +98,8 @@ impl PaymentOutcome {
             _ if payment.taken_back > 0 => Self::Disputed,
             _ if payment.is_counted => Self::AccountNotMade,
             _ if counts_toward_a_quote(payment, details, now) => Self::Part,
-            _ if payment.is_dust() => Self::Dust,
             (_, PaymentMatch::Part) if details.outbox.is_some() => Self::Repeated,
-            (_, PaymentMatch::Part) => Self::Underpaid,
+            (_, PaymentMatch::Part | PaymentMatch::Dust) => Self::Underpaid,
             (_, PaymentMatch::Completing) => Self::AccountNotMade,
             (_, PaymentMatch::Overpaid) => Self::Overpaid,
             (_, PaymentMatch::WrongAsset) => Self::WrongAsset,
@@ -101,7 +108,6 @@ impl PaymentOutcome {
             (_, PaymentMatch::Uninvited | PaymentMatch::Unmatched) => Self::Uninvited,
             (_, PaymentMatch::NoRoom) => Self::NoRoom,
             (_, PaymentMatch::Suspect) => Self::Suspect,
-            (_, PaymentMatch::Dust) => Self::Dust,
         }
     }
 }
@@ -121,7 +127,6 @@ impl StatementLine {
             from: payment.sender().map(str::to_owned),
             transaction_id: payment.transaction_id().map(str::to_owned),
             recorded_at: payment.recorded_at,
-            is_dust: payment.is_dust(),
             outcome: PaymentOutcome::of(payment, details, now),
             refund: refund.filter(|it| it.state != RefundState::Failed).map(RefundView::from),
             can_use: false,

@@ -1,5 +1,6 @@
 //! An order as its owner sees it: the JSON of the API and of the status stream.
 
+use gangway_core::db::FromRow;
 use gangway_graphene::{AccountName, Asset, TransactionId};
 use gangway_pay::Decline;
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::{
     Amount, ChainTx, Method, OrderDetails, OrderState, Outcome, PriceLines, Rail, Reference,
-    Refund, RefundState, Review, Status,
+    Refund, RefundOffer, RefundState, Review, Statement, StatementLine, Status, Withdrawal,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -32,7 +33,48 @@ pub struct View {
     pub provisioning: Option<ProvisioningView>,
     /// Its name was taken, and its payment will buy another.
     pub can_rename: bool,
+    /// It has changed its name, so only the newer backup opens the account.
+    pub renamed: bool,
     pub refunds: Vec<RefundView>,
+    #[serde(flatten)]
+    pub statement: Statement,
+    /// A transfer for it is in a block that is not final yet.
+    pub arriving: bool,
+    /// It has ended, and blocks that may hold a late payment are still to be checked.
+    pub checking: bool,
+    /// Why it stopped asking for money before its deadline.
+    pub withdrawal: Option<Withdrawal>,
+    /// Its name has been registered, and not by this order.
+    pub name_taken: bool,
+    /// A new order with the same name and keys can take its place.
+    pub can_renew: bool,
+    pub other_orders: Vec<OtherOrder>,
+    /// Who brought the buyer, if anyone did.
+    #[schema(value_type = Option<String>)]
+    pub referrer: Option<AccountName>,
+}
+
+/// Another order with the same name and keys, which has a payment or an unfinished refund.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema, FromRow)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OtherOrder {
+    #[schema(value_type = String)]
+    pub reference: Reference,
+    /// It has a payment that is not refunded, so the buyer should not pay before looking at it.
+    pub is_paid: bool,
+}
+
+/// All that a [`View`] is made from.
+pub(crate) struct OrderFacts {
+    pub details: OrderDetails,
+    pub statement: Statement,
+    pub other_orders: Vec<OtherOrder>,
+    /// That of the [watched chain](View::watched_chain).
+    pub scan: ScanView,
+    /// Whether the order has ended, and a chain that it named is not checked up to now.
+    pub has_unchecked_blocks: bool,
+    pub is_referred: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -64,6 +106,10 @@ pub struct PaymentView {
     pub received: Amount,
     #[schema(value_type = String, example = "210.000 BLURT")]
     pub remaining: Amount,
+    /// Present if `received` is more than `amount`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, example = "210.000 BLURT")]
+    pub excess: Option<Amount>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -123,8 +169,14 @@ impl View {
         }
     }
 
-    /// `scan` is that of the [watched chain](Self::watched_chain).
-    pub(crate) fn of(details: &OrderDetails, scan: ScanView, now: Timestamp) -> Self {
+    /// The payment `id` and the offer to refund it, if there is such an offer.
+    pub(crate) fn refund_offer(&self, id: &str) -> Option<(&StatementLine, &RefundOffer)> {
+        let payment = self.statement.payments.iter().find(|it| it.id == id)?;
+        Some((payment, payment.refund_offer.as_ref()?))
+    }
+
+    pub(crate) fn of(facts: &OrderFacts, now: Timestamp) -> Self {
+        let OrderFacts { details, scan, .. } = facts;
         let OrderDetails { order, receipts, sighting, outbox, refunds, .. } = details;
         let chain = Self::watched_chain(details);
         let unfinal = sighting.filter(|_| order.state == OrderState::Open);
@@ -166,6 +218,8 @@ impl View {
                         units: (amount.units - receipts.received).max(0),
                         ..amount
                     },
+                    excess: (receipts.received > amount.units)
+                        .then(|| Amount { units: receipts.received - amount.units, ..amount }),
                 }
             }),
             detection: chain.map(|chain| DetectionView {
@@ -180,6 +234,15 @@ impl View {
                 ProvisioningView::of(paid, provision, referral)
             }),
             can_rename: details.can_rename(),
+            renamed: order.is_renamed,
+            statement: facts.statement.clone(),
+            arriving: sighting.is_some(),
+            checking: facts.has_unchecked_blocks,
+            withdrawal: order.withdrawal.filter(|_| outbox.is_none()),
+            name_taken: details.is_name_taken(),
+            can_renew: details.can_renew(now),
+            other_orders: facts.other_orders.clone(),
+            referrer: facts.is_referred.then(|| order.attribution.referrer.clone()),
             refunds: refunds
                 .iter()
                 .filter(|it| it.state != RefundState::Failed)

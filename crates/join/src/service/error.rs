@@ -25,6 +25,8 @@ pub enum OrderError {
     RailOff,
     #[error("the order has no payment to spend on another name")]
     NotRenamable,
+    #[error("the order is still going on, or has lost its name")]
+    NotRenewable,
     #[error("the order's page does not offer that for this payment")]
     NotOffered,
     #[error("{0}")]

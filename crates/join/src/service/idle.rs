@@ -16,11 +16,14 @@
 //! A gap is read beside the scan, so that a long one delays no order. Account history is only a hint:
 //! a payment is always taken from a block. A payment that is found in a gap is held for an operator.
 
+use std::time::Duration;
+
 use gangway_chain::{ChainError, Heads, Polled, Position};
 use gangway_core::db::ReadTx;
 use gangway_core::lease::Fence;
 use gangway_core::ledger::Event;
 use gangway_graphene::Network;
+use jiff::Timestamp;
 
 use super::chain::{Chain, MAX_SCAN_LAG_BLOCKS};
 use super::change::Change;
@@ -39,6 +42,13 @@ const CACHE_BLOCKS: u32 = 20;
 /// How many blocks must leave our accounts alone before a balance is trusted. Nodes include pending
 /// transactions in a balance.
 const QUIET_BLOCKS: u32 = 2;
+
+/// Buyers cannot have a chain checked more often than this.
+const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// For a buyer, an idle check is out of date after this long.
+const CHECK_LIFETIME: Duration = Duration::from_secs(30);
+/// A running scan is behind if its last final block is older than this.
+const MAX_CURSOR_AGE: Duration = Duration::from_mins(3);
 
 /// What a quorum of nodes says about our accounts now.
 #[derive(Clone, Debug)]
@@ -200,8 +210,40 @@ async fn set_checkpoint(
     clean_through: u32,
     balances: String,
 ) -> store::Result<()> {
-    let checkpoint = IdleCheckpoint { balances, clean_through, read_at: change.now };
+    let checkpoint =
+        IdleCheckpoint { balances, clean_through, read_at: change.now, is_requested: false };
     store::checkpoints::put(&mut change.tx, chain.network, &checkpoint).await
+}
+
+/// Makes the check of an idle chain due now, for a buyer who may have paid on it.
+pub(crate) async fn request_check(join: &JoinState, chain: &Chain) -> store::Result<()> {
+    let checkpoint = store::checkpoints::get(&mut join.db.read().await?, chain.network).await?;
+    let now = join.clock.now();
+    if checkpoint.is_some_and(|it| !it.is_requested && now >= it.read_at + SHORTEST_CHECK_INTERVAL)
+    {
+        let mut tx = join.db.write().await?;
+        store::checkpoints::request_check(&mut tx, chain.network).await?;
+        tx.commit().await?;
+    }
+    Ok(())
+}
+
+/// Whether every payment that reached `chain` until a moment ago has been seen. It asks no node.
+pub(crate) async fn is_up_to_date(
+    tx: &mut ReadTx,
+    chain: &Chain,
+    now: Timestamp,
+) -> store::Result<bool> {
+    let is_recent = match store::checkpoints::get(tx, chain.network).await? {
+        Some(checkpoint) => now < checkpoint.read_at + CHECK_LIFETIME,
+        None => store::scans::get(tx, chain.network).await?.is_some_and(|scan| {
+            // A scan that has just started has yet to read the blocks that are not final.
+            let is_at_head = scan.tip_block > scan.cursor.number()
+                || scan.tip_block + QUIET_BLOCKS >= chain.pool.last_head();
+            is_at_head && now < scan.cursor.time.timestamp() + MAX_CURSOR_AGE
+        }),
+    };
+    Ok(is_recent && !store::gaps::has_skipped(tx, chain.network).await?)
 }
 
 /// Checks an idle chain if that is due, and then moves its checkpoint forward or restarts its scan. A
@@ -234,7 +276,9 @@ pub(crate) async fn check(
             set_checkpoint(&mut change, chain, heads.last_final(), balances.all).await?;
             change.commit().await?;
         }
-        (Some(checkpoint), _) if join.is_check_due(checkpoint.read_at) => {
+        (Some(checkpoint), _)
+            if checkpoint.is_requested || join.is_check_due(checkpoint.read_at) =>
+        {
             let heads = chain.pool.heads().await?;
             let reading = CollectorReading::take(join, chain, &heads).await?;
             let verdict = decide(checkpoint.clean_through, &checkpoint.balances, &reading);

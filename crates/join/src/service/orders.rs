@@ -5,13 +5,14 @@
 //! adds to it, so it holds across instances.
 
 mod instructions;
+mod reading;
 mod remedies;
+mod returning;
 
 use std::sync::Arc;
 
 use gangway_core::db::{DbError, ReadTx};
-use gangway_core::ledger::Event;
-use gangway_graphene::{AccountName, PublicKey};
+use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::change::Change;
@@ -21,7 +22,7 @@ use super::state::JoinState;
 use super::{payments, reservations};
 use crate::domain::{
     Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, QUOTA_PERIOD,
-    READ_GRACE, Rail, Reference, ScanView, Token, View,
+    READ_GRACE, Reference, Token, View, Withdrawal,
 };
 use crate::store;
 
@@ -65,7 +66,7 @@ pub enum Availability {
 impl Orders {
     /// Whether `name` could be ordered now. This is only advice: [`Self::open_order`] checks again.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
-        if self.join.name_exists(name, self.client, Lookup::Advice).await? {
+        if self.has_account(name).await? {
             return Ok(Availability::Taken);
         }
         let now = self.join.clock.now();
@@ -74,42 +75,9 @@ impl Orders {
         Ok(hold.map_or(Availability::Available, Availability::Reserved))
     }
 
-    /// The order that `token` opens.
-    pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
-        let snapshot = self.snapshot(token).await?;
-        Ok(snapshot.map(|(details, scan)| View::of(&details, scan, self.join.clock.now())))
-    }
-
-    pub(crate) async fn snapshot(
-        &self,
-        token: &Token,
-    ) -> Result<Option<(OrderDetails, ScanView)>, DbError> {
-        let mut tx = self.join.db.read().await?;
-        let Some(details) = opened_by(&mut tx, token, self.join.clock.now()).await? else {
-            return Ok(None);
-        };
-        let scan = self.scan_view(&mut tx, &details).await?;
-        Ok(Some((details, scan)))
-    }
-
-    async fn view(&self, tx: &mut ReadTx, details: &OrderDetails) -> Result<View, DbError> {
-        Ok(View::of(details, self.scan_view(tx, details).await?, self.join.clock.now()))
-    }
-
-    async fn scan_view(
-        &self,
-        tx: &mut ReadTx,
-        details: &OrderDetails,
-    ) -> Result<ScanView, DbError> {
-        let Some(chain) = View::watched_chain(details).and_then(Rail::network) else {
-            return Ok(ScanView::default());
-        };
-        let scan = store::scans::get(tx, chain).await?;
-        Ok(scan.map(|scan| self.join.scan_view(chain, &scan)).unwrap_or_default())
-    }
-
     /// Opens an order, or resumes the unpaid one that has this name and these keys. `held` is the
-    /// token that the browser already has, if any.
+    /// token that the browser already has, if any. An earlier order that holds no money and [can be
+    /// renewed](Self::renew) gives way to the new one.
     ///
     /// # Errors
     ///
@@ -121,6 +89,18 @@ impl Orders {
         keys: Keys,
         referral: Option<Attribution>,
         held: Option<&Token>,
+    ) -> Result<OrderAccess, OrderError> {
+        self.open_over(username, keys, referral, held, |earlier| !earlier.holds_money()).await
+    }
+
+    /// `gives_way` says whether the new order replaces an earlier one that can be renewed.
+    async fn open_over(
+        &self,
+        username: &AccountName,
+        keys: Keys,
+        referral: Option<Attribution>,
+        held: Option<&Token>,
+        gives_way: fn(&OrderDetails) -> bool,
     ) -> Result<OrderAccess, OrderError> {
         let is_taken = self.join.name_exists(username, self.client, Lookup::Binding).await?;
         let attribution = self.attribute(referral).await?;
@@ -138,11 +118,13 @@ impl Orders {
             // After a payment the name and the keys become public, so knowing them no longer proves
             // ownership.
             let proves_intent = is_own || (details.is_live(now) && !details.has_payment());
+            let is_same = their_keys == keys && proves_intent;
             match details.hold(now) {
                 None => {}
-                Some(hold)
-                    if their_keys == keys && proves_intent && (hold == Hold::Paid || !is_taken) =>
-                {
+                Some(_) if is_same && details.can_renew(now) && gives_way(&details) => {
+                    reservations::withdraw(&mut change, reference, Withdrawal::Replaced).await?;
+                }
+                Some(hold) if is_same && (hold == Hold::Paid || !is_taken) => {
                     return self.hand_over(change, details, "intent").await;
                 }
                 Some(_) if is_taken => {}
@@ -169,6 +151,7 @@ impl Orders {
             readable_until: now + PAYMENT_WINDOW + READ_GRACE,
             rail: None,
             is_renamed: false,
+            is_abandoned: false,
             state: OrderState::Open,
             withdrawal: None,
         };
@@ -178,33 +161,6 @@ impl Orders {
         change.journal(order.reference, "join.order.opened", |it| it).await?;
         let details = store::details(&mut change.tx, order).await?;
         self.admit(change, &details, token).await
-    }
-
-    /// Hands an order to whoever signed a challenge with its owner key. Each challenge works once.
-    pub async fn resume(
-        &self,
-        username: &AccountName,
-        signer: PublicKey,
-        challenge_issued_at: Timestamp,
-    ) -> Result<OrderAccess, OrderError> {
-        let mut change = self.join.change(None).await?;
-        let now = change.now;
-        let mut theirs = details_by_name(&mut change.tx, username, now).await?;
-        theirs.retain(|it| it.order.keys.owner == signer);
-        theirs.retain(|it| it.has_payment() || it.hold(now).is_some());
-        // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
-        let best = theirs
-            .into_iter()
-            .min_by_key(|it| (it.hold(now) != Some(Hold::Paid), !it.has_payment()));
-        let mut details = best.ok_or(OrderError::BadProof)?;
-        let order = &mut details.order;
-        if !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
-            .await?
-        {
-            return Err(OrderError::BadProof);
-        }
-        order.readable_until = order.readable_until.max(now + READ_GRACE);
-        self.hand_over(change, details, "owner_key").await
     }
 
     /// Gives the order up, and returns why its name is still held, if it is. An order that has
@@ -229,23 +185,16 @@ impl Orders {
         Ok(hold)
     }
 
-    /// Returns `referral` if its referrer is an existing account. This is checked each time that it
-    /// is used.
-    pub(crate) async fn verify_referrer(
-        &self,
-        referral: Attribution,
-    ) -> Result<Option<Attribution>, OrderError> {
-        Ok(self
-            .join
-            .name_exists(&referral.referrer, self.client, Lookup::Advice)
-            .await?
-            .then_some(referral))
+    /// Whether `name` has an account, as of about the last block.
+    pub(crate) async fn has_account(&self, name: &AccountName) -> Result<bool, OrderError> {
+        self.join.name_exists(name, self.client, Lookup::Advice).await
     }
 
+    /// `referral` if its referrer has an account, or else the default.
     async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, OrderError> {
         let vouched = match referral {
-            Some(referral) => self.verify_referrer(referral).await?,
-            None => None,
+            Some(it) if self.has_account(&it.referrer).await? => Some(it),
+            Some(_) | None => None,
         };
         let settings = &self.join.settings;
         Ok(vouched.unwrap_or_else(|| Attribution {
@@ -257,10 +206,11 @@ impl Orders {
     async fn hand_over(
         &self,
         mut change: Change<'_>,
-        details: OrderDetails,
+        mut details: OrderDetails,
         proof: &'static str,
     ) -> Result<OrderAccess, OrderError> {
         let token = Token::generate(&self.join.random);
+        details.order.is_abandoned = false;
         store::orders::hand_over(&mut change.tx, &details.order, &token).await?;
         change
             .journal(details.order.reference, "join.order.resumed", |it| it.with("by", proof))
@@ -277,49 +227,6 @@ impl Orders {
         let view = self.view(&mut change.tx, details).await?;
         change.commit().await?;
         Ok(OrderAccess { view, token, readable_until: details.order.readable_until })
-    }
-
-    /// Spends the order's payment on `username`, after its first name was taken. Wallets derive
-    /// keys from the name, so a new name comes with new keys.
-    ///
-    /// # Errors
-    ///
-    /// [`OrderError::NotRenamable`] unless the first name was lost and the payment is still whole,
-    /// and [`OrderError::Busy`] while a restored backup is catching up.
-    pub async fn rename(
-        &self,
-        token: &Token,
-        username: &AccountName,
-        keys: Keys,
-    ) -> Result<OrderAccess, OrderError> {
-        let now = self.join.clock.now();
-        renamable(opened_by(&mut self.join.db.read().await?, token, now).await?)?;
-        if self.join.name_exists(username, self.client, Lookup::Binding).await? {
-            return Err(OrderError::NameTaken);
-        }
-
-        let mut change = self.join.change(None).await?;
-        let now = change.now;
-        let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
-        if store::scans::is_catching_up(&mut change.tx).await? {
-            return Err(OrderError::Busy);
-        }
-        let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };
-        if details_by_name(&mut change.tx, username, now)
-            .await?
-            .iter()
-            .any(|it| it.hold(now).is_some())
-        {
-            return Err(OrderError::NameReserved);
-        }
-        let lost = std::mem::replace(&mut order.username, username.clone());
-        (order.keys, order.readable_until) = (keys, order.readable_until.max(now + READ_GRACE));
-        store::orders::rename(&mut change.tx, &order, now).await?;
-        let describe = |it: Event| it.personal("from", lost).personal("to", username);
-        change.journal(order.reference, "join.order.renamed", describe).await?;
-        payments::consume_again(&mut change, &order, worth).await?;
-        let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
-        self.admit(change, &details, token.clone()).await
     }
 
     /// The same service, counting orders and name checks against the quota of `client`.
@@ -359,10 +266,4 @@ pub struct OrderAccess {
     pub view: View,
     pub token: Token,
     pub readable_until: Timestamp,
-}
-
-fn renamable(details: Option<OrderDetails>) -> Result<OrderDetails, OrderError> {
-    Some(details.ok_or(OrderError::NoOrder)?)
-        .filter(OrderDetails::can_rename)
-        .ok_or(OrderError::NotRenamable)
 }

@@ -32,7 +32,7 @@ pub(crate) async fn claim_name(change: &mut Change<'_>, order: &Order) -> Result
         return Ok(false);
     }
     for other in others {
-        reservations::withdraw(change, other.order.reference, Withdrawal::NameTaken).await?;
+        reservations::withdraw(change, other.order.reference, Withdrawal::Replaced).await?;
     }
     Ok(true)
 }

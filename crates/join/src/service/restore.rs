@@ -120,6 +120,7 @@ fn order_behind(
         readable_until: time,
         rail: None,
         is_renamed: false,
+        is_abandoned: false,
         state: OrderState::Open,
         withdrawal: None,
     })

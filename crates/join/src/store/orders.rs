@@ -2,12 +2,12 @@
 
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::{AccountName, Asset};
+use gangway_graphene::{AccountName, Asset, PublicKey};
 use jiff::Timestamp;
 
 use super::Result;
 use crate::domain::{
-    Attribution, Campaign, Keys, Order, OrderState, Rail, Reference, Token, Withdrawal,
+    Attribution, Campaign, Keys, Order, OrderState, OtherOrder, Rail, Reference, Token, Withdrawal,
 };
 
 impl FromRow for Order {
@@ -30,6 +30,7 @@ impl FromRow for Order {
             readable_until: row.get("readable_until")?,
             rail: row.parse_optional("rail")?,
             is_renamed: row.get::<Option<Timestamp>>("renamed_at")?.is_some(),
+            is_abandoned: row.get::<Option<Timestamp>>("abandoned_at")?.is_some(),
             withdrawal: row.get("withdrawal")?,
             state: match (row.get("paid")?, row.parse_optional("review")?) {
                 (Some(paid), _) => OrderState::Settled(Asset::blurt(paid)),
@@ -90,6 +91,76 @@ pub(crate) async fn by_username(
     .await
 }
 
+/// The orders that a backup with this name and owner key opens, newest first.
+pub(crate) async fn by_backup(
+    tx: &mut ReadTx,
+    username: &AccountName,
+    owner: PublicKey,
+) -> Result<Vec<Order>> {
+    tx.all(sql!(
+        "SELECT * FROM join_orders WHERE reference IN (
+             SELECT reference FROM join_orders WHERE username = $1 AND owner_key = $2
+             UNION SELECT reference FROM join_order_backups WHERE username = $1 AND owner_key = $2)
+         ORDER BY created_at DESC, reference",
+        username.as_str(),
+        owner.to_string(),
+    ))
+    .await
+}
+
+/// Lets another backup open the order. Of more than `limit`, the first and the newest are kept.
+pub(crate) async fn add_backup(
+    tx: &mut WriteTx,
+    order: Reference,
+    (username, owner): (&AccountName, PublicKey),
+    limit: u32,
+) -> Result<()> {
+    let last = sql!("SELECT MAX(number) FROM join_order_backups WHERE reference = $1", order);
+    let number = tx.one::<Option<i64>>(last).await?.unwrap_or(0) + 1;
+    let insert = sql!(
+        "INSERT INTO join_order_backups (username, owner_key, reference, number)
+         VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        username.as_str(),
+        owner.to_string(),
+        order,
+        number,
+    );
+    tx.execute(insert).await?;
+    let trim = sql!(
+        "DELETE FROM join_order_backups WHERE reference = $1 AND number > 1 AND number <= $2",
+        order,
+        number - i64::from(limit) + 1,
+    );
+    tx.execute(trim).await.map(drop)
+}
+
+/// Up to `limit` other orders with the same name and owner key, whose money the buyer should know
+/// of: it is on its way, held or spent, or its refund has not arrived.
+pub(crate) async fn others_with_money(
+    tx: &mut ReadTx,
+    order: &Order,
+    limit: u32,
+) -> Result<Vec<OtherOrder>> {
+    tx.all(sql!(
+        "SELECT reference, is_paid FROM (
+             SELECT reference, created_at,
+                 EXISTS (SELECT 1 FROM join_sightings WHERE reference = o.reference)
+                 OR EXISTS (SELECT 1 FROM join_obligations WHERE reference = o.reference
+                                AND closed_at IS NULL AND pending_at IS NOT NULL)
+                 OR EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
+                                AND dust = 0 AND disposition <> 'refunded') AS is_paid,
+                 EXISTS (SELECT 1 FROM join_payments JOIN join_refunds ON payment = id
+                         WHERE reference = o.reference AND dust = 0 AND state = 'pending') AS is_owed
+             FROM join_orders o WHERE username = $1 AND owner_key = $2 AND reference <> $3) AS others
+         WHERE is_paid OR is_owed ORDER BY is_paid DESC, created_at DESC, reference LIMIT $4",
+        order.username.as_str(),
+        order.keys.owner.to_string(),
+        order.reference,
+        limit,
+    ))
+    .await
+}
+
 pub(crate) async fn count_open(tx: &mut ReadTx, now: Timestamp) -> Result<u32> {
     tx.one(sql!(
         "SELECT COUNT(*) FROM join_orders WHERE decided_at IS NULL AND expires_at > $1",
@@ -101,7 +172,8 @@ pub(crate) async fn count_open(tx: &mut ReadTx, now: Timestamp) -> Result<u32> {
 /// Gives the order to the holder of `token`, and to no earlier one.
 pub(crate) async fn hand_over(tx: &mut WriteTx, order: &Order, token: &Token) -> Result<()> {
     let update = sql!(
-        "UPDATE join_orders SET token_hash = $2, readable_until = $3 WHERE reference = $1",
+        "UPDATE join_orders SET token_hash = $2, readable_until = $3, abandoned_at = NULL
+         WHERE reference = $1",
         order.reference,
         token.hash(),
         order.readable_until,
@@ -124,7 +196,7 @@ pub(crate) async fn spend_challenge(
     Ok(tx.execute(update).await? == 1)
 }
 
-/// Whether this is the first time that the order is abandoned.
+/// Returns whether the order was not abandoned already.
 pub(crate) async fn abandon(
     tx: &mut WriteTx,
     reference: Reference,
@@ -164,7 +236,7 @@ pub(crate) async fn set_withdrawal(
     Ok(tx.execute(update).await? == 1)
 }
 
-/// Up to `limit` orders that are showing instructions, in the order of their references, from the
+/// Up to `limit` orders that can still be paid, in the order of their references, from the
 /// one after `after`.
 pub(crate) async fn asking_for_money(
     tx: &mut ReadTx,
@@ -175,8 +247,7 @@ pub(crate) async fn asking_for_money(
     tx.all(sql!(
         "SELECT * FROM join_orders o WHERE reference IN (
              SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $3)
-             AND reference > $1 AND EXISTS (SELECT 1 FROM join_obligations
-                                            WHERE reference = o.reference AND closed_at IS NULL)
+             AND reference > $1
          ORDER BY reference LIMIT $2",
         after.map(|it| it.to_string()).unwrap_or_default(),
         limit,

@@ -8,7 +8,7 @@ use gangway_core::sql;
 use gangway_graphene::AccountName;
 
 use super::Result;
-use crate::domain::{Amount, Markup, Origin, Payment, Rail, Reference, Unit};
+use crate::domain::{Amount, DustTotal, Markup, Origin, Payment, Rail, Reference, Unit};
 
 /// How many transfers of dust are read with an order, besides those that are parts of its quote.
 const DUST_READ: u32 = 20;
@@ -131,11 +131,23 @@ pub(crate) async fn parts(tx: &mut ReadTx, order: Reference, rail: Rail) -> Resu
     Ok(parts)
 }
 
-/// How many transfers of dust name the order, up to `limit`.
-pub(crate) async fn count_dust(tx: &mut ReadTx, order: Reference, limit: u32) -> Result<u32> {
-    tx.one(sql!(
-        "SELECT COUNT(*) FROM (SELECT 1 FROM join_payments WHERE reference = $1 AND dust = 1
-                               LIMIT $2) AS dust",
+impl FromRow for DustTotal {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self { count: row.get("transfers")?, amount: amount(row, "total")? })
+    }
+}
+
+/// The first `limit` transfers of dust that name the order, added up for each asset.
+pub(crate) async fn dust_totals(
+    tx: &mut ReadTx,
+    order: Reference,
+    limit: u32,
+) -> Result<Vec<DustTotal>> {
+    tx.all(sql!(
+        "SELECT rail, symbol, COUNT(*) AS transfers, CAST(SUM(amount) AS BIGINT) AS total
+         FROM (SELECT rail, symbol, amount FROM join_payments WHERE reference = $1 AND dust = 1
+               ORDER BY block LIMIT $2) AS first_dust
+         GROUP BY rail, symbol ORDER BY rail, symbol",
         order,
         limit,
     ))

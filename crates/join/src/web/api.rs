@@ -1,30 +1,33 @@
 //! Join's `/api`. The handlers only translate requests and responses, and [`crate::Orders`]
 //! decides.
 
+mod proof;
+mod remedies;
 mod stream;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use gangway_graphene::{AccountName, Asset, Digest, NameError, Signature};
-use gangway_web::axum::http::{HeaderMap, header};
+use gangway_graphene::{AccountName, Asset, NameError};
+use gangway_web::axum::http::HeaderMap;
 use gangway_web::{
-    ClientAddress, Cookies, Error, Gate, Json, Query, RateLimit, Route, State, StatusCode,
-    TypedJson,
+    ClientAddress, Error, Gate, Json, Query, RateLimit, Route, State, StatusCode, TypedJson,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::visitor::WebState;
-use crate::domain::{Amount, Hold, Keys, PriceLines, View};
+use super::visitor::{HeldOrders, OrderQuery, WebState};
+use crate::domain::{Amount, Attribution, Hold, Keys, PriceLines, View};
+use crate::service::admin::parse;
 use crate::service::error::OrderError;
 use crate::service::offers::Offer;
-use crate::service::orders::Availability;
-use crate::web::visitor;
+use crate::service::orders::{Availability, OrderAccess};
 
-/// The largest valid body, which is that of a resume, is under 500 bytes.
+/// The largest valid body, apart from a request to the operator, is under 1,000 bytes.
 const MAX_BODY_BYTES: usize = 4_096;
+/// Such a request has up to 1,200 characters, and JSON may write one in twelve bytes.
+const MAX_REQUEST_BYTES: usize = 16_384;
 
 const MAX_STREAMS: usize = 20_000;
 
@@ -36,7 +39,7 @@ const RATE_LIMIT: RateLimit = RateLimit::new("join", 600, Duration::from_mins(1)
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
-    [
+    let general = [
         Route::get("/api/payment/capability", Gate::Open, capability)
             .summary("Whether each rail takes payments now"),
         Route::get("/api/username-availability", Gate::Open, check_name)
@@ -45,29 +48,50 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
         Route::post("/api/orders", Gate::SameOrigin, open)
             .summary("Order an account, and get the order's cookie")
             .body::<NewOrder>(),
+        Route::post("/api/orders/resume/challenge", Gate::SameOrigin, proof::issue_challenge)
+            .summary("A challenge to sign with the owner key")
+            .body::<proof::ChallengeRequest>(),
+    ];
+    let of_an_order = [
         Route::get("/api/orders/current", Gate::Open, show)
             .summary("The order that the cookie opens"),
         Route::post("/api/orders/current/rail", Gate::SameOrigin, choose_rail)
             .summary("Choose how to pay, and get the instructions")
             .body::<RailChoice>(),
+        Route::post("/api/orders/current/backup", Gate::SameOrigin, add_backup)
+            .summary("Let the backup for another name open this order, before a rename")
+            .body::<NewOrder>(),
         Route::post("/api/orders/current/rename", Gate::SameOrigin, rename)
             .summary("Spend the payment on another name, if the first was taken")
             .body::<NewOrder>(),
+        Route::post("/api/orders/current/renew", Gate::SameOrigin, renew)
+            .summary("Open a new order with the same name, keys and referral"),
         Route::post("/api/orders/current/abandon", Gate::SameOrigin, abandon)
             .summary("Give the order up"),
+        Route::post("/api/orders/current/use", Gate::SameOrigin, remedies::use_payment)
+            .summary("Buy the account with a held payment")
+            .body::<remedies::PaymentChoice>(),
+        Route::post("/api/orders/current/refund", Gate::SameOrigin, remedies::refund)
+            .summary("Send a held payment back, with a signed challenge")
+            .body::<remedies::RefundRequest>(),
         Route::get("/api/orders/current/stream", Gate::SameOrigin, stream::open)
             .summary("A WebSocket that sends the order whenever it changes")
             .reply::<stream::Snapshot>()
             .stream(MAX_STREAMS),
-        Route::post("/api/orders/resume/challenge", Gate::SameOrigin, issue_challenge)
-            .summary("A challenge to sign with the owner key")
-            .body::<ChallengeRequest>(),
         Route::post("/api/orders/resume", Gate::SameOrigin, resume)
             .summary("Take an order back with a signed challenge")
-            .body::<Proof>(),
-    ]
-    .into_iter()
-    .map(|route| route.body_limit(MAX_BODY_BYTES).deadline(DEADLINE).rate_limit(RATE_LIMIT))
+            .body::<proof::Proof>(),
+    ];
+    let request =
+        Route::post("/api/orders/current/request", Gate::SameOrigin, remedies::leave_request)
+            .summary("Leave a message for the operator")
+            .body::<remedies::SupportRequest>()
+            .query::<OrderQuery>()
+            .body_limit(MAX_REQUEST_BYTES);
+    (general.into_iter().chain(of_an_order.map(Route::query::<OrderQuery>)))
+        .map(|route| route.body_limit(MAX_BODY_BYTES))
+        .chain([request])
+        .map(|route| route.deadline(DEADLINE).rate_limit(RATE_LIMIT))
 }
 
 impl From<OrderError> for Error {
@@ -82,6 +106,7 @@ impl From<OrderError> for Error {
             OrderError::NotRenamable => Self::new(StatusCode::CONFLICT, "not_renamable"),
             OrderError::NotOffered => Self::new(StatusCode::CONFLICT, "not_offered"),
             OrderError::BadRequest(why) => Self::bad_request("invalid_request").caused_by(why),
+            OrderError::NotRenewable => Self::new(StatusCode::CONFLICT, "not_renewable"),
             OrderError::Busy => Self::new(StatusCode::TOO_MANY_REQUESTS, "capacity"),
             OrderError::OverQuota => Self::new(StatusCode::TOO_MANY_REQUESTS, "unpaid_orders"),
             OrderError::RailClosed(cause) => unavailable("rail_unavailable").caused_by(cause),
@@ -99,6 +124,9 @@ struct Capability(BTreeMap<String, RailCapability>);
 #[serde(rename_all = "camelCase")]
 struct RailCapability {
     available: bool,
+    /// Present if the operator has paused sales.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    paused: bool,
     #[schema(value_type = String, example = "210.000 BLURT")]
     starting_balance: Asset,
     /// Left out while it cannot be worked out.
@@ -111,8 +139,9 @@ struct RailCapability {
 
 async fn capability(State(web): State<WebState>) -> Result<TypedJson<Capability>, Error> {
     let rails = web.join.offers().await?.into_iter().map(|offer| {
+        let paused = false;
         let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
-        let capability = RailCapability { available, starting_balance, price, lines };
+        let capability = RailCapability { available, paused, starting_balance, price, lines };
         (rail.as_str().to_ascii_lowercase(), capability)
     });
     Ok(TypedJson(Capability(rails.collect())))
@@ -187,11 +216,38 @@ struct Current {
     order: Option<View>,
 }
 
+type Reply = Result<TypedJson<Current>, Error>;
+
+fn reply(order: View) -> Reply {
+    Ok(TypedJson(Current { order: Some(order) }))
+}
+
+/// Replies with the order, and sets its cookies.
+fn admit(web: &WebState, held: &HeldOrders, access: OrderAccess) -> Reply {
+    reply(held.admit(access, web.join.clock.now())?)
+}
+
 #[derive(Deserialize, ToSchema)]
 struct NewOrder {
     #[schema(example = "newcomer")]
     username: String,
     keys: PublicKeys,
+    /// For a new order, it takes the place of the referral cookie.
+    referral: Option<Referral>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Referral {
+    referrer: String,
+    campaign: Option<String>,
+}
+
+impl Referral {
+    /// Reads it as a referral link is read: what does not fit is dropped.
+    fn parse(self) -> Option<Attribution> {
+        let campaign = self.campaign.and_then(|it| it.parse().ok());
+        Some(Attribution { referrer: parse::account(&self.referrer).ok()?, campaign })
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -222,32 +278,52 @@ impl PublicKeys {
 async fn open(
     State(web): State<WebState>,
     address: ClientAddress,
-    cookies: Cookies,
+    held: HeldOrders,
     Json(order): Json<NewOrder>,
-) -> Result<TypedJson<Current>, Error> {
+) -> Reply {
     let (username, keys) = order.parse()?;
-    let (referral, held) = (web.referral(&cookies), visitor::token(&cookies));
-    let access =
-        web.orders_for(address).open_order(&username, keys, referral, held.as_ref()).await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
+    let referral = order.referral.and_then(Referral::parse).or(web.referral(&held.cookies));
+    let (orders, token) = (web.orders_for(address), held.token());
+    admit(&web, &held, orders.open_order(&username, keys, referral, token.as_ref()).await?)
+}
+
+async fn resume(
+    State(web): State<WebState>,
+    address: ClientAddress,
+    held: HeldOrders,
+    headers: HeaderMap,
+    Json(proof): Json<proof::Proof>,
+) -> Reply {
+    let proof::Owner { username, key, issued_at } = proof.verify(&web, &headers, None)?;
+    let orders = web.orders_for(address);
+    admit(&web, &held, orders.resume_order(&username, key, issued_at, held.wanted()).await?)
+}
+
+async fn add_backup(
+    State(web): State<WebState>,
+    held: HeldOrders,
+    Json(order): Json<NewOrder>,
+) -> Reply {
+    let (username, keys) = order.parse()?;
+    reply(web.join.orders().add_backup(&held.required_token()?, &username, keys).await?)
 }
 
 async fn rename(
     State(web): State<WebState>,
     address: ClientAddress,
-    cookies: Cookies,
+    held: HeldOrders,
     Json(order): Json<NewOrder>,
-) -> Result<TypedJson<Current>, Error> {
-    let (username, keys) = order.parse()?;
-    let access = web
-        .orders_for(address)
-        .rename(&visitor::required_token(&cookies)?, &username, keys)
-        .await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
+) -> Reply {
+    let ((username, keys), token) = (order.parse()?, held.required_token()?);
+    admit(&web, &held, web.orders_for(address).rename(&token, &username, keys).await?)
 }
 
-async fn show(State(web): State<WebState>, cookies: Cookies) -> Result<TypedJson<Current>, Error> {
-    Ok(TypedJson(Current { order: web.current_order(&cookies).await? }))
+async fn renew(State(web): State<WebState>, address: ClientAddress, held: HeldOrders) -> Reply {
+    admit(&web, &held, web.orders_for(address).renew(&held.required_token()?).await?)
+}
+
+async fn show(State(web): State<WebState>, held: HeldOrders) -> Reply {
+    Ok(TypedJson(Current { order: web.current_order(&held).await? }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -259,13 +335,11 @@ struct RailChoice {
 async fn choose_rail(
     State(web): State<WebState>,
     address: ClientAddress,
-    cookies: Cookies,
+    held: HeldOrders,
     Json(choice): Json<RailChoice>,
-) -> Result<TypedJson<Current>, Error> {
+) -> Reply {
     let rail = choice.rail.parse().map_err(|_| Error::bad_request("unsupported_rail"))?;
-    let view =
-        web.orders_for(address).choose_rail(&visitor::required_token(&cookies)?, rail).await?;
-    Ok(TypedJson(Current { order: Some(view) }))
+    reply(web.orders_for(address).choose_rail(&held.required_token()?, rail).await?)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -285,10 +359,10 @@ struct Release {
 
 async fn abandon(
     State(web): State<WebState>,
-    cookies: Cookies,
+    held: HeldOrders,
 ) -> Result<TypedJson<Abandoned>, Error> {
-    let hold = web.join.orders().abandon(&visitor::required_token(&cookies)?).await?;
-    visitor::forget_order(&cookies);
+    let hold = web.join.orders().abandon(&held.required_token()?).await?;
+    held.forget(web.join.clock.now())?;
     let status = match hold {
         None => "released",
         Some(Hold::Until(_) | Hold::Finalizing) => "pending",
@@ -298,61 +372,4 @@ async fn abandon(
         order: None,
         release: Release { status, retry_at: hold.and_then(retry_at) },
     }))
-}
-
-/// To resume an order, the browser signs a fresh challenge with the owner key. The signed text starts
-/// with this label where a transaction has its chain id, and names this site. So the signature is
-/// valid for nothing else.
-const LABEL: &str = "gangway-join-resume";
-const LIFETIME: Duration = Duration::from_mins(5);
-
-#[derive(Deserialize, ToSchema)]
-struct ChallengeRequest {
-    #[schema(example = "newcomer")]
-    username: String,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Challenge {
-    challenge: String,
-}
-
-/// Any name gets a challenge, so the response reveals nothing about orders. Challenges are not
-/// stored.
-async fn issue_challenge(
-    State(web): State<WebState>,
-    Json(request): Json<ChallengeRequest>,
-) -> Result<TypedJson<Challenge>, Error> {
-    let clock = &web.join.clock;
-    let content = (username(&request.username)?, clock.now());
-    Ok(TypedJson(Challenge { challenge: web.cookie_key.sign(LABEL, &content, LIFETIME, clock)? }))
-}
-
-#[derive(Deserialize, ToSchema)]
-struct Proof {
-    username: String,
-    challenge: String,
-    signature: String,
-}
-
-async fn resume(
-    State(web): State<WebState>,
-    cookies: Cookies,
-    headers: HeaderMap,
-    Json(proof): Json<Proof>,
-) -> Result<TypedJson<Current>, Error> {
-    let username = username(&proof.username)?;
-    let content: Option<(AccountName, Timestamp)> =
-        web.cookie_key.verify(LABEL, &proof.challenge, &web.join.clock);
-    let (_, issued_at) =
-        content.filter(|(name, _)| *name == username).ok_or(OrderError::BadProof)?;
-
-    // The route's gate has made sure that this is our own origin.
-    let origin = headers.get(header::ORIGIN).and_then(|it| it.to_str().ok()).unwrap_or_default();
-    let digest = Digest::of(format!("{LABEL}\n{origin}\n{}", proof.challenge));
-    let signature = proof.signature.parse::<Signature>().ok();
-    let signer = signature.and_then(|it| it.recover(digest).ok()).ok_or(OrderError::BadProof)?;
-
-    let access = web.join.orders().resume(&username, signer, issued_at).await?;
-    Ok(TypedJson(Current { order: Some(visitor::admit(&cookies, access)?) }))
 }

@@ -15,13 +15,16 @@ use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::{HeaderMap, request};
 use gangway_web::axum::response::Redirect;
 use gangway_web::{
-    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
-    Response, Route, State, StaticPage, asset,
+    Asset, Cache, ClientAddress, Error, Fatal, Gate, IntoResponse, Page, Parts, Query, Response,
+    Route, State, StaticPage, asset,
 };
+use serde::Deserialize;
 
 use self::wallet_nodes::WalletNodes;
-use super::visitor::{Arrival, WebState};
-use crate::domain::{Quote, Rail, Status, View};
+use super::visitor::{Arrival, HeldOrders, WebState};
+use crate::domain::{
+    Attribution, Quote, Rail, Reference, RefundOffer, StatementLine, Status, View,
+};
 use crate::service::orders::PAYMENT_PAGE;
 use crate::settings::SUPPORT_CONTACT;
 
@@ -30,6 +33,7 @@ static STYLESHEET: Asset = asset!("assets/funnel.css");
 static ICON: Asset = asset!("templates/funnel/icon.svg");
 
 const START: &str = "/";
+const RESUME: &str = "/resume";
 const PROGRESS: &str = "/account-creation";
 const RENAME: &str = "/rename";
 
@@ -81,20 +85,22 @@ pub(crate) fn mount(
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
     let brand = brand.file.is_some().then(|| brand.clone());
-    let frame = FunnelFrame { provisioner, rails, support, brand };
+    let frame = FunnelFrame { origin: orders.origin.clone(), provisioner, rails, support, brand };
     let text = |key| frame.text(key).map_err(Fatal::startup);
     let routes = [
         Route::get(START, Gate::Open, start)
             .page()
             .public(text("intro.title")?, text("site.description")?),
-        Route::get("/resume", Gate::Open, resume).page().cache(Cache::Revalidate),
+        Route::get(RESUME, Gate::Open, resume).page().cache(Cache::Revalidate),
         Route::get(PAYMENT_PAGE, Gate::Open, payment).page(),
         Route::get(PROGRESS, Gate::Open, progress).page(),
         Route::get(RENAME, Gate::Open, rename).page(),
+        Route::get("/refund", Gate::Open, refund).page(),
         Route::get("/terms", Gate::Open, terms)
             .page()
             .cache(Cache::Revalidate)
             .public(text("terms.title")?, text("terms.service.title")?),
+        Route::not_found_page(StaticPage::new(&NotFoundPage { frame: &frame })?),
         Route::asset(&SCRIPT),
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
@@ -110,6 +116,9 @@ pub(crate) fn mount(
 /// this also stores the referral.
 struct Visitor {
     order: Option<View>,
+    /// The order that the address names.
+    wanted: Option<Reference>,
+    referral: Option<Attribution>,
 }
 
 impl FromRequestParts<Arc<Funnel>> for Visitor {
@@ -119,30 +128,51 @@ impl FromRequestParts<Arc<Funnel>> for Visitor {
         request: &mut request::Parts,
         funnel: &Arc<Funnel>,
     ) -> Result<Self, Error> {
-        let cookies = Cookies::from_request_parts(request, funnel).await?;
+        let held = HeldOrders::from_request_parts(request, funnel).await?;
+        let address = ClientAddress::from_request_parts(request, funnel).await?;
         // If the link is malformed, the referral is lost but the page is still shown.
-        if let Ok(Query(arrival)) = Query::<Arrival>::from_request_parts(request, funnel).await {
-            let address = ClientAddress::from_request_parts(request, funnel).await?;
-            funnel.web.note_arrival(&cookies, address, arrival).await?;
-        }
-        Ok(Self { order: funnel.web.current_order(&cookies).await? })
+        let arrival = Query::<Arrival>::from_request_parts(request, funnel).await;
+        let arrival = arrival.map(|Query(arrival)| arrival).unwrap_or_default();
+        Ok(Self {
+            referral: funnel.web.note_arrival(&held.cookies, address, arrival).await?,
+            order: funnel.web.current_order(&held).await?,
+            wanted: held.wanted(),
+        })
     }
 }
 
 impl Visitor {
+    /// The visitor's order. If the address names one that this browser does not hold, the redirect
+    /// asks for its backup.
+    fn order(self) -> Result<View, Redirect> {
+        self.order.ok_or_else(|| self.wanted.map_or(Redirect::to(START), |it| redirect(RESUME, it)))
+    }
+
     /// The visitor's order if `page` is the right page for it, or else a redirect to the right
     /// page.
     fn order_for(self, page: &str) -> Result<View, Redirect> {
-        let order = self.order.ok_or_else(|| Redirect::to(START))?;
-        let home = if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE };
-        if home == page { Ok(order) } else { Err(Redirect::to(home)) }
+        let order = self.order()?;
+        if home_of(&order) == page { Ok(order) } else { Err(go_home(&order)) }
     }
 }
 
+fn home_of(order: &View) -> &'static str {
+    if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE }
+}
+
+fn go_home(order: &View) -> Redirect {
+    redirect(home_of(order), order.reference)
+}
+
+fn redirect(page: &str, order: Reference) -> Redirect {
+    Redirect::to(&format!("{page}?order={order}"))
+}
+
 async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
-    let order = visitor.order.filter(|order| order.status != Status::Expired);
+    let Visitor { mut order, referral, .. } = visitor;
+    let ended = order.take_if(|order| order.status == Status::Expired);
     let price = funnel.web.join.last_quote();
-    Page(StartPage { frame: &funnel.frame, price, order }).into_response()
+    Page(StartPage { frame: &funnel.frame, price, order, ended, referral }).into_response()
 }
 
 async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
@@ -167,11 +197,27 @@ async fn progress(
 }
 
 async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
-    let order = visitor.order_for(PROGRESS)?;
+    let order = visitor.order()?;
     if !order.can_rename {
-        return Err(Redirect::to(PROGRESS));
+        return Err(go_home(&order));
     }
     Ok(Page(RenamePage { frame: &funnel.frame, order }).into_response())
+}
+
+#[derive(Deserialize)]
+struct RefundQuery {
+    #[serde(default)]
+    payment: String,
+}
+
+async fn refund(
+    State(funnel): State<Arc<Funnel>>,
+    visitor: Visitor,
+    Query(query): Query<RefundQuery>,
+) -> Result<Response, Redirect> {
+    let order = &visitor.order()?;
+    let (payment, offer) = order.refund_offer(&query.payment).ok_or_else(|| go_home(order))?;
+    Ok(Page(RefundPage { frame: &funnel.frame, order, payment, offer }).into_response())
 }
 
 async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
@@ -188,6 +234,8 @@ const STAGES: [(&str, &str); 4] = [
 
 /// What is the same on every page of one deployment.
 struct FunnelFrame {
+    /// The only origin whose requests the API takes.
+    origin: String,
     provisioner: String,
     rails: Vec<Rail>,
     support: Support,
@@ -240,6 +288,9 @@ struct StartPage<'a> {
     price: Option<Quote>,
     /// The order that this browser has come back with.
     order: Option<View>,
+    /// The same, if it has ended with no payment in sight.
+    ended: Option<View>,
+    referral: Option<Attribution>,
 }
 
 #[derive(Template)]
@@ -269,6 +320,21 @@ struct ProgressPage<'a> {
 struct RenamePage<'a> {
     frame: &'a FunnelFrame,
     order: View,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/refund.html")]
+struct RefundPage<'a> {
+    frame: &'a FunnelFrame,
+    order: &'a View,
+    payment: &'a StatementLine,
+    offer: &'a RefundOffer,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/not_found.html")]
+struct NotFoundPage<'a> {
+    frame: &'a FunnelFrame,
 }
 
 #[derive(Template)]

@@ -9,7 +9,7 @@ use gangway_graphene::{Digest, Role};
 use serde_json::{Value, json};
 
 use crate::site::{Site, Visitor, intent};
-use crate::world::secret;
+use crate::world::{blurt, secret};
 
 fn refusal(status: u16, code: &str) -> (u16, Value) {
     (status, json!({"error": code}))
@@ -46,14 +46,12 @@ async fn an_order_is_opened_bound_read_and_abandoned() {
 
     let (_, opened) = visitor.post("/api/orders", intent("carol")).await;
     assert_eq!(opened["order"]["payment"], Value::Null);
+    let (reference, token) = (&opened["order"]["reference"], &visitor.cookies["join-order"]);
     let attributes =
-        "Path=/; Max-Age=5400; Expires=Fri, 15 Jan 2027 09:30:00 GMT; HttpOnly; SameSite=Lax";
-    assert_eq!(
-        visitor.last_set,
-        [format!("join-order={}; {attributes}", visitor.cookies["join-order"])]
-    );
+        "Path=/; Max-Age=2593800; Expires=Sun, 14 Feb 2027 08:30:00 GMT; HttpOnly; SameSite=Lax";
+    assert_eq!(visitor.last_set[0], format!("join-order={token}; {attributes}"));
+    assert!(visitor.last_set[1].ends_with("HttpOnly; SameSite=Lax"));
 
-    let reference = &opened["order"]["reference"];
     let bound = json!({"order": {
         "reference": reference, "username": "carol",
         "createdAt": "2027-01-15T08:00:00Z", "expiresAt": "2027-01-15T08:30:00Z",
@@ -67,7 +65,10 @@ async fn an_order_is_opened_bound_read_and_abandoned() {
             "headBlock": 1, "lastIrreversibleBlock": 1, "blockIntervalSeconds": 3,
             "chain": "BLURT", "foundBlock": null, "transactionId": null,
         },
-        "provisioning": null, "canRename": false, "refunds": [],
+        "provisioning": null, "canRename": false, "refunds": [], "renamed": false,
+        "payments": [], "dust": [], "moreDust": false, "request": null, "arriving": false,
+        "checking": false, "withdrawal": null, "nameTaken": false, "canRenew": false,
+        "otherOrders": [], "referrer": null,
     }});
     assert_eq!(
         visitor.post("/api/orders/current/rail", json!({"rail": "BLURT"})).await,
@@ -174,6 +175,83 @@ async fn the_first_referrer_who_exists_wins_for_a_day() {
 
     visitor.cookies.get_mut("join-referral").unwrap().insert(0, 'A');
     assert_eq!(attribution(&mut visitor, "frank").await.0, "join");
+}
+
+#[tokio::test]
+async fn a_referral_outlives_a_node_that_is_down_and_can_come_in_the_body() {
+    let site = Site::start().await;
+    let (mut visitor, mut mistaken) = (site.visitor(), site.visitor());
+    site.cluster.nodes[0].fail(Outage::BadGateway);
+    assert_eq!(visitor.get("/?r=alice&cid=spring").await.0, 200);
+    mistaken.get("/?r=nobody").await;
+    site.cluster.nodes[0].recover();
+    site.cluster.clock.advance(Duration::from_mins(5));
+    site.cluster.produce();
+    assert_eq!(attribution(&mut visitor, "carol").await, ("alice".into(), Some("spring".into())));
+    mistaken.get("/?r=bob").await;
+    assert_eq!(attribution(&mut mistaken, "dave").await, ("bob".into(), None));
+
+    for (name, referrer, shown) in
+        [("erin", "@Bob", json!("bob")), ("frank", "nobody", json!(null))]
+    {
+        let mut order = intent(name);
+        order["referral"] = json!({"referrer": referrer});
+        assert_eq!(site.visitor().post("/api/orders", order).await.1["order"]["referrer"], shown);
+    }
+}
+
+#[tokio::test]
+async fn a_browser_holds_several_orders_and_a_reference_alone_opens_none() {
+    let site = Site::start().await;
+    let mut visitor = site.visitor();
+    let carols = format!("?order={}", visitor.order("carol").await["reference"].as_str().unwrap());
+    // A cookie that an earlier release set is enough.
+    visitor.cookies.remove("join-orders");
+    visitor.get("/payment").await;
+    visitor.order("dave").await;
+    let name = async |visitor: &mut Visitor<'_>, query: &str| {
+        visitor.get(&format!("/api/orders/current{query}")).await.1["order"]["username"].take()
+    };
+    assert_eq!(name(&mut visitor, &carols).await, "carol");
+    assert_eq!(name(&mut site.visitor(), &carols).await, Value::Null);
+    assert_eq!(name(&mut visitor, "?order=junk").await, Value::Null);
+
+    visitor.post(&format!("/api/orders/current/abandon{carols}"), json!({})).await;
+    assert_eq!(name(&mut visitor, &carols).await, Value::Null);
+    assert_eq!(name(&mut visitor, "").await, "dave");
+}
+
+#[tokio::test]
+async fn a_refund_takes_a_proof_for_that_payment_and_a_word_on_its_sender() {
+    let site = Site::start().await;
+    let mut visitor = site.visitor();
+    let memo = visitor.order("carol").await["reference"].take();
+    site.cluster.devnet.transfer("alice", "join", blurt(900), memo.as_str().unwrap()).unwrap();
+    let payment = loop {
+        site.cluster.produce();
+        let mut current = visitor.get("/api/orders/current").await.1;
+        if let Some(id) = current.pointer_mut("/order/payments/0/id") {
+            break id.take().as_str().unwrap().to_owned();
+        }
+    };
+    let origin = visitor.origin().to_owned();
+    let mut ask = async |label: &str, signed_for: &str, is_no_exchange| {
+        let name = json!({"username": "carol"});
+        let (_, reply) = visitor.post("/api/orders/resume/challenge", name).await;
+        let challenge = reply["challenge"].as_str().unwrap();
+        let digest = Digest::of(format!("gangway-join-{label}\n{origin}\n{challenge}{signed_for}"));
+        let request = json!({
+            "username": "carol", "challenge": challenge, "payment": payment,
+            "signature": secret("carol", Role::Owner).sign(digest), "senderIsNoExchange": is_no_exchange,
+        });
+        visitor.post("/api/orders/current/refund", request).await
+    };
+    let this = format!("\n{payment}");
+    assert_eq!(ask("resume", "", true).await, refusal(403, "invalid_proof"));
+    assert_eq!(ask("refund", "\nBLURT:1:0:0", true).await, refusal(403, "invalid_proof"));
+    assert_eq!(ask("refund", &this, false).await, refusal(400, "sender_not_confirmed"));
+    assert_eq!(ask("refund", &this, true).await.1["order"]["payments"][0]["outcome"], "refunded");
+    assert_eq!(ask("refund", &this, true).await, refusal(409, "not_offered"));
 }
 
 #[tokio::test]

@@ -20,6 +20,7 @@ mod rails;
 mod refunds;
 mod remedies;
 mod restore;
+mod returning;
 mod shares;
 mod site;
 mod stream;

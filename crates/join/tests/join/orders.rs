@@ -76,7 +76,7 @@ test_on_both_databases! {
         world.assert_completes(&carol, blurt(200)).await;
         assert!(matches!(ask(&world, "carol", None).await, Err(OrderError::NameTaken)));
 
-        world.skip(90 * 60);
+        world.skip((30 * 24 + 1) * 3_600);
         assert_eq!(world.orders().current(&carol.token).await.unwrap(), None);
         assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(OrderError::NameTaken)));
         assert!(matches!(resume(&world, Role::Active).await, Err(OrderError::BadProof)));

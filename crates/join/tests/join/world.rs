@@ -175,6 +175,8 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (9, sql!("DROP TABLE join_order_backups")),
+            (9, sql!("ALTER TABLE join_rests DROP COLUMN is_requested")),
             (8, sql!("DROP TABLE join_restores")),
             (8, sql!("DROP TABLE join_requests")),
             (8, sql!("DROP INDEX join_refunds_by_buyers")),

@@ -162,14 +162,15 @@ impl Orders {
         let Some((provider, amount)) = rail.provider().zip(obligation.quote.amount.money()) else {
             return Ok(None);
         };
-        let page = format!("{}{PAYMENT_PAGE}", self.join.settings.origin);
+        let page =
+            format!("{}{PAYMENT_PAGE}?order={}", self.join.settings.origin, obligation.reference);
         let sale = Sale {
             reference: obligation.reference.to_string(),
             provider,
             amount,
             description: format!("The Blurt account @{}", details.order.username),
-            return_url: format!("{page}?checkout=returned"),
-            cancel_url: format!("{page}?checkout=cancelled"),
+            return_url: format!("{page}&checkout=returned"),
+            cancel_url: format!("{page}&checkout=cancelled"),
             deadline: obligation.deadline,
         };
         match self.join.pay.open(sale).await {

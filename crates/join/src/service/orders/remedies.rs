@@ -48,16 +48,14 @@ impl JoinState {
             refund_offer: terms.and_then(|it| self.refund_offer(payment, details, it)),
             ..StatementLine::of(payment, details, now)
         };
-        let listed = details.payments.iter().filter(|it| it.is_dust()).count();
-        let more_dust = match u32::try_from(listed) {
-            Ok(0) | Err(_) => 0,
-            Ok(listed) => store::payments::count_dust(tx, order, listed + MAX_DUST_COUNTED)
-                .await?
-                .saturating_sub(listed),
-        };
+        let mut dust = Vec::new();
+        if details.payments.iter().any(Payment::is_dust) {
+            dust = store::payments::dust_totals(tx, order, MAX_DUST_COUNTED).await?;
+        }
         Ok(Statement {
-            payments: details.payments.iter().map(line).collect(),
-            more_dust,
+            payments: details.payments.iter().filter(|it| !it.is_dust()).map(line).collect(),
+            more_dust: dust.iter().map(|it| it.count).sum::<u32>() == MAX_DUST_COUNTED,
+            dust,
             request: store::requests::of_order(tx, order).await?,
         })
     }

@@ -1,22 +1,26 @@
-//! Pushes an order's view over a WebSocket whenever it changes. It only ever reads.
+//! Pushes an order's view over a WebSocket whenever it changes. It changes no order.
+//! While it is open, Join keeps looking for the order's payments.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use gangway_core::db::DbError;
-use gangway_web::{Cookies, Response, Socket, State, Upgrade};
+use gangway_web::{Response, Socket, State, Upgrade};
 use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::domain::{Token, View};
+use crate::domain::{OrderFacts, Token, View};
 use crate::service::notifications::Signal;
 use crate::service::state::JoinState;
-use crate::web::visitor::{self, WebState};
+use crate::web::visitor::{HeldOrders, WebState};
 
 /// How often the order is read again without a notification. This catches a command's changes on
 /// SQLite, and the expiry of the cookie.
 const REREAD_INTERVAL: Duration = Duration::from_secs(15);
+
+/// The same, while the page waits to hear that the chain has been checked.
+const CHECKING_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Snapshot<'a> {
@@ -38,10 +42,10 @@ struct Stream {
 
 pub(super) async fn open(
     State(web): State<WebState>,
-    cookies: Cookies,
+    held: HeldOrders,
     upgrade: Upgrade,
 ) -> Response {
-    let token = visitor::token(&cookies);
+    let token = held.token();
     upgrade.accept(|socket| async move {
         let mut stream = Stream { socket, sequence: 0 };
         let end = match &token {
@@ -69,22 +73,21 @@ impl Stream {
         let mut subscription = join.feed.subscribe(first.reference);
         let mut shown = None;
         loop {
-            let Some((details, mut scan)) = orders.snapshot(token).await? else {
+            let Some(mut facts) = orders.revisit(token).await? else {
                 return Ok(End::NoOrder);
             };
-            let reread =
-                tokio::time::sleep(until_reread(details.order.expires_at, join.clock.now()));
+            let reread = tokio::time::sleep(until_reread(&facts, join.clock.now()));
             tokio::pin!(reread);
             // A new block changes no row of most orders, and so costs their streams no query.
             loop {
-                let view = Some(View::of(&details, scan, join.clock.now()));
+                let view = Some(View::of(&facts, join.clock.now()));
                 if view != shown && !self.send(view.as_ref()).await {
                     return Ok(End::Hangup);
                 }
                 shown = view;
                 tokio::select! {
-                    signal = subscription.next(View::watched_chain(&details)) => match signal {
-                        Signal::ScanMoved(moved) => scan = moved.unwrap_or(scan),
+                    signal = subscription.next(View::watched_chain(&facts.details)) => match signal {
+                        Signal::ScanMoved(moved) => facts.scan = moved.unwrap_or(facts.scan),
                         Signal::OrderChanged => break,
                         Signal::Superseded => return Ok(End::Superseded),
                     },
@@ -106,6 +109,8 @@ impl Stream {
 }
 
 /// The deadline changes the view without changing a row.
-fn until_reread(deadline: Timestamp, now: Timestamp) -> Duration {
-    Duration::try_from(deadline.duration_since(now)).unwrap_or(REREAD_INTERVAL).min(REREAD_INTERVAL)
+fn until_reread(facts: &OrderFacts, now: Timestamp) -> Duration {
+    let longest = if facts.has_unchecked_blocks { CHECKING_INTERVAL } else { REREAD_INTERVAL };
+    let until_deadline = facts.details.order.expires_at.duration_since(now);
+    Duration::try_from(until_deadline).unwrap_or(longest).min(longest)
 }
