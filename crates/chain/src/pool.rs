@@ -29,7 +29,7 @@ pub(crate) use self::blocks::Agreement;
 pub use self::broadcast::BroadcastError;
 pub use self::catch_up::{CatchUp, Round, Scan};
 use self::health::{Health, Period};
-pub use self::reads::{Account, Accounts, Balances, Heads, Reach};
+pub use self::reads::{Account, Accounts, Balances, FoundTransaction, Heads, Reach};
 pub use self::relay::{Receipt, Relay, RelayError};
 use crate::{Node, NodeUrl, PoolSettings, RpcError, Transport};
 

@@ -9,6 +9,7 @@ use gangway_core::Random;
 use gangway_graphene::{AccountName, Asset, Digest, PublicKey, Text};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use utoipa::ToSchema;
 
 use super::Rail;
@@ -17,7 +18,7 @@ use super::Rail;
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
 
 /// How long after that the cookie still shows what came of a payment.
-pub(crate) const READ_GRACE: Duration = Duration::from_hours(1);
+pub(crate) const READ_GRACE: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Order {
@@ -31,8 +32,26 @@ pub(crate) struct Order {
     /// The rail last chosen, and then the one that decided the order.
     pub rail: Option<Rail>,
     pub is_renamed: bool,
+    /// Whether its buyer has left it, and has not come back.
+    pub is_abandoned: bool,
     pub state: OrderState,
+    pub withdrawal: Option<Withdrawal>,
 }
+
+/// Why an unpaid order stopped asking for money. A payment that was on its way still counts.
+#[gangway_core::word_enum]
+#[derive(ToSchema)]
+#[non_exhaustive]
+pub enum Withdrawal {
+    /// Another order needed the funds, the part of the daily cap or the place that it had reserved.
+    Displaced,
+    /// The name has been registered.
+    NameTaken,
+    /// Another order with the same name and keys has taken its place.
+    Replaced,
+}
+
+gangway_core::stored_as_text!(Withdrawal);
 
 /// An order leaves `Open` once, and only on money that is final.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,10 +138,11 @@ impl Reference {
         Self(random.bytes())
     }
 
-    /// People copy memos by hand, so case and surrounding white space do not count.
+    /// People copy memos by hand, so case and surrounding white space do not count. Nor do invisible
+    /// format characters, which apps add anywhere to set a text's direction or to wrap it.
     pub(crate) fn from_memo(memo: &Text) -> Option<Self> {
-        let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
-        memo.as_str()?.trim_matches(is_invisible).parse().ok()
+        let is_visible = |c: &char| c.general_category() != GeneralCategory::Format;
+        memo.as_str()?.chars().filter(is_visible).collect::<String>().trim().parse().ok()
     }
 }
 
@@ -151,7 +171,7 @@ gangway_core::stored_as_text!(Reference);
 
 /// The secret in a browser's `join-order` cookie. Only its hash is stored, so looking one up leaks
 /// nothing through timing.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Token([u8; 32]);
 
 impl Token {

@@ -5,24 +5,24 @@
 //! adds to it, so it holds across instances.
 
 mod instructions;
+mod reading;
+mod remedies;
+mod returning;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use gangway_core::db::{DbError, ReadTx};
-use gangway_core::ledger::Event;
-use gangway_graphene::{AccountName, PublicKey};
+use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::change::Change;
 use super::error::OrderError;
-use super::lookups::MAX_WAIT;
-use super::payments;
+use super::lookups::Lookup;
 use super::state::JoinState;
-use super::terms::Terms;
+use super::{payments, reservations};
 use crate::domain::{
-    Attribution, Client, Hold, Keys, Obligation, Order, OrderDetails, OrderState, PAYMENT_WINDOW,
-    QUOTA_PERIOD, READ_GRACE, Rail, Reference, ScanView, Token, View,
+    Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, QUOTA_PERIOD,
+    READ_GRACE, Reference, Token, View, Withdrawal,
 };
 use crate::store;
 
@@ -66,7 +66,7 @@ pub enum Availability {
 impl Orders {
     /// Whether `name` could be ordered now. This is only advice: [`Self::open_order`] checks again.
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
-        if self.join.name_exists(name, self.client, Duration::ZERO).await? {
+        if self.has_account(name).await? {
             return Ok(Availability::Taken);
         }
         let now = self.join.clock.now();
@@ -75,42 +75,9 @@ impl Orders {
         Ok(hold.map_or(Availability::Available, Availability::Reserved))
     }
 
-    /// The order that `token` opens.
-    pub async fn current(&self, token: &Token) -> Result<Option<View>, DbError> {
-        let snapshot = self.snapshot(token).await?;
-        Ok(snapshot.map(|(details, scan)| View::of(&details, scan, self.join.clock.now())))
-    }
-
-    pub(crate) async fn snapshot(
-        &self,
-        token: &Token,
-    ) -> Result<Option<(OrderDetails, ScanView)>, DbError> {
-        let mut tx = self.join.db.read().await?;
-        let Some(details) = opened_by(&mut tx, token, self.join.clock.now()).await? else {
-            return Ok(None);
-        };
-        let scan = self.scan_view(&mut tx, &details).await?;
-        Ok(Some((details, scan)))
-    }
-
-    async fn view(&self, tx: &mut ReadTx, details: &OrderDetails) -> Result<View, DbError> {
-        Ok(View::of(details, self.scan_view(tx, details).await?, self.join.clock.now()))
-    }
-
-    async fn scan_view(
-        &self,
-        tx: &mut ReadTx,
-        details: &OrderDetails,
-    ) -> Result<ScanView, DbError> {
-        let Some(chain) = View::watched_chain(details).and_then(Rail::network) else {
-            return Ok(ScanView::default());
-        };
-        let scan = store::scans::get(tx, chain).await?;
-        Ok(scan.map(|scan| self.join.scan_view(chain, &scan)).unwrap_or_default())
-    }
-
     /// Opens an order, or resumes the unpaid one that has this name and these keys. `held` is the
-    /// token that the browser already has, if any.
+    /// token that the browser already has, if any. An earlier order that holds no money and [can be
+    /// renewed](Self::renew) gives way to the new one.
     ///
     /// # Errors
     ///
@@ -123,7 +90,19 @@ impl Orders {
         referral: Option<Attribution>,
         held: Option<&Token>,
     ) -> Result<OrderAccess, OrderError> {
-        let is_taken = self.join.name_exists(username, self.client, MAX_WAIT).await?;
+        self.open_over(username, keys, referral, held, |earlier| !earlier.holds_money()).await
+    }
+
+    /// `gives_way` says whether the new order replaces an earlier one that can be renewed.
+    async fn open_over(
+        &self,
+        username: &AccountName,
+        keys: Keys,
+        referral: Option<Attribution>,
+        held: Option<&Token>,
+        gives_way: fn(&OrderDetails) -> bool,
+    ) -> Result<OrderAccess, OrderError> {
+        let is_taken = self.join.name_exists(username, self.client, Lookup::Binding).await?;
         let attribution = self.attribute(referral).await?;
 
         let mut change = self.join.change(None).await?;
@@ -139,11 +118,13 @@ impl Orders {
             // After a payment the name and the keys become public, so knowing them no longer proves
             // ownership.
             let proves_intent = is_own || (details.is_live(now) && !details.has_payment());
+            let is_same = their_keys == keys && proves_intent;
             match details.hold(now) {
                 None => {}
-                Some(hold)
-                    if their_keys == keys && proves_intent && (hold == Hold::Paid || !is_taken) =>
-                {
+                Some(_) if is_same && details.can_renew(now) && gives_way(&details) => {
+                    reservations::withdraw(&mut change, reference, Withdrawal::Replaced).await?;
+                }
+                Some(hold) if is_same && (hold == Hold::Paid || !is_taken) => {
                     return self.hand_over(change, details, "intent").await;
                 }
                 Some(_) if is_taken => {}
@@ -159,9 +140,6 @@ impl Orders {
         if is_taken {
             return Err(OrderError::NameTaken);
         }
-        let open = store::orders::count_open(&mut change.tx, now).await?;
-        let places_left =
-            self.join.settings.max_open_orders.checked_sub(open + 1).ok_or(OrderError::Busy)?;
 
         let order = Order {
             reference: Reference::generate(&self.join.random),
@@ -173,41 +151,16 @@ impl Orders {
             readable_until: now + PAYMENT_WINDOW + READ_GRACE,
             rail: None,
             is_renamed: false,
+            is_abandoned: false,
             state: OrderState::Open,
+            withdrawal: None,
         };
         let token = Token::generate(&self.join.random);
         store::orders::insert(&mut change.tx, &order, &token).await?;
-        self.charge_order(&mut change, &order, places_left).await?;
+        reservations::take_place(&mut change, &order, self.client).await?;
         change.journal(order.reference, "join.order.opened", |it| it).await?;
         let details = store::details(&mut change.tx, order).await?;
         self.admit(change, &details, token).await
-    }
-
-    /// Hands an order to whoever signed a challenge with its owner key. Each challenge works once.
-    pub async fn resume(
-        &self,
-        username: &AccountName,
-        signer: PublicKey,
-        challenge_issued_at: Timestamp,
-    ) -> Result<OrderAccess, OrderError> {
-        let mut change = self.join.change(None).await?;
-        let now = change.now;
-        let mut theirs = details_by_name(&mut change.tx, username, now).await?;
-        theirs.retain(|it| it.order.keys.owner == signer);
-        theirs.retain(|it| it.has_payment() || it.hold(now).is_some());
-        // Anyone who knows the public keys can open a newer order, and must not hide a paid one by it.
-        let best = theirs
-            .into_iter()
-            .min_by_key(|it| (it.hold(now) != Some(Hold::Paid), !it.has_payment()));
-        let mut details = best.ok_or(OrderError::BadProof)?;
-        let order = &mut details.order;
-        if !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
-            .await?
-        {
-            return Err(OrderError::BadProof);
-        }
-        order.readable_until = order.readable_until.max(now + READ_GRACE);
-        self.hand_over(change, details, "owner_key").await
     }
 
     /// Gives the order up, and returns why its name is still held, if it is. An order that has
@@ -232,23 +185,16 @@ impl Orders {
         Ok(hold)
     }
 
-    /// Returns `referral` if its referrer is an existing account. This is checked each time that it
-    /// is used.
-    pub(crate) async fn verify_referrer(
-        &self,
-        referral: Attribution,
-    ) -> Result<Option<Attribution>, OrderError> {
-        Ok(self
-            .join
-            .name_exists(&referral.referrer, self.client, MAX_WAIT)
-            .await?
-            .then_some(referral))
+    /// Whether `name` has an account, as of about the last block.
+    pub(crate) async fn has_account(&self, name: &AccountName) -> Result<bool, OrderError> {
+        self.join.name_exists(name, self.client, Lookup::Advice).await
     }
 
+    /// `referral` if its referrer has an account, or else the default.
     async fn attribute(&self, referral: Option<Attribution>) -> Result<Attribution, OrderError> {
         let vouched = match referral {
-            Some(referral) => self.verify_referrer(referral).await?,
-            None => None,
+            Some(it) if self.has_account(&it.referrer).await? => Some(it),
+            Some(_) | None => None,
         };
         let settings = &self.join.settings;
         Ok(vouched.unwrap_or_else(|| Attribution {
@@ -260,10 +206,11 @@ impl Orders {
     async fn hand_over(
         &self,
         mut change: Change<'_>,
-        details: OrderDetails,
+        mut details: OrderDetails,
         proof: &'static str,
     ) -> Result<OrderAccess, OrderError> {
         let token = Token::generate(&self.join.random);
+        details.order.is_abandoned = false;
         store::orders::hand_over(&mut change.tx, &details.order, &token).await?;
         change
             .journal(details.order.reference, "join.order.resumed", |it| it.with("by", proof))
@@ -282,97 +229,11 @@ impl Orders {
         Ok(OrderAccess { view, token, readable_until: details.order.readable_until })
     }
 
-    /// Spends the order's payment on `username`, after its first name was taken. Wallets derive
-    /// keys from the name, so a new name comes with new keys.
-    ///
-    /// # Errors
-    ///
-    /// [`OrderError::NotRenamable`] unless the first name was lost and the payment is still whole,
-    /// and [`OrderError::Busy`] while a restored backup is catching up.
-    pub async fn rename(
-        &self,
-        token: &Token,
-        username: &AccountName,
-        keys: Keys,
-    ) -> Result<OrderAccess, OrderError> {
-        let now = self.join.clock.now();
-        renamable(opened_by(&mut self.join.db.read().await?, token, now).await?)?;
-        if self.join.name_exists(username, self.client, MAX_WAIT).await? {
-            return Err(OrderError::NameTaken);
-        }
-
-        let mut change = self.join.change(None).await?;
-        let now = change.now;
-        let mut order = renamable(opened_by(&mut change.tx, token, now).await?)?.order;
-        if store::scans::is_catching_up(&mut change.tx).await? {
-            return Err(OrderError::Busy);
-        }
-        let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };
-        if details_by_name(&mut change.tx, username, now)
-            .await?
-            .iter()
-            .any(|it| it.hold(now).is_some())
-        {
-            return Err(OrderError::NameReserved);
-        }
-        let lost = std::mem::replace(&mut order.username, username.clone());
-        (order.keys, order.readable_until) = (keys, order.readable_until.max(now + READ_GRACE));
-        store::orders::rename(&mut change.tx, &order, now).await?;
-        let describe = |it: Event| it.personal("from", lost).personal("to", username);
-        change.journal(order.reference, "join.order.renamed", describe).await?;
-        payments::consume_again(&mut change, &order, worth).await?;
-        let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
-        self.admit(change, &details, token.clone()).await
-    }
-
     /// The same service, counting orders and name checks against the quota of `client`.
     #[must_use]
     pub fn serving(&self, client: Client) -> Self {
         let is_on = self.join.settings.unpaid_orders_per_hour > 0;
         Self { client: is_on.then_some(client), ..self.clone() }
-    }
-
-    /// Counts `order`, which has just been stored, against the client's quota.
-    async fn charge_order(
-        &self,
-        change: &mut Change<'_>,
-        order: &Order,
-        places_left: u32,
-    ) -> Result<(), OrderError> {
-        let Some(client) = self.client else { return Ok(()) };
-        let (now, per_hour) = (change.now, self.join.settings.unpaid_orders_per_hour);
-        let quota = store::clients::quota(&mut change.tx, client, now - QUOTA_PERIOD).await?;
-        if !quota.allows_order(&order.username, places_left, per_hour, now) {
-            return Err(OrderError::OverQuota);
-        }
-        Ok(store::clients::insert(&mut change.tx, order.reference, client).await?)
-    }
-
-    /// Counts `new`, which has just been stored, against whoever opened its order. A change of rail
-    /// that sets no more aside than the `earlier` obligations did is always allowed.
-    async fn charge_quote(
-        &self,
-        change: &mut Change<'_>,
-        new: &Obligation,
-        earlier: &[Obligation],
-        terms: Terms,
-    ) -> Result<(), OrderError> {
-        let (tx, order) = (&mut change.tx, new.reference);
-        let Some(client) = store::clients::of_order(tx, order).await? else { return Ok(()) };
-        let quota = store::clients::quota(tx, client, change.now - QUOTA_PERIOD).await?;
-        let adds_to = |is_counted: fn(Rail) -> bool| {
-            let mut counted = earlier.iter().filter(|it| it.is_open && is_counted(it.rail()));
-            is_counted(new.rail()) && counted.all(|it| it.reserved.units < new.reserved.units)
-        };
-        let takes_the_funds = adds_to(|_| true)
-            && !quota.allows_quote(order, |it| it.funds, self.join.available(tx, terms).await?);
-        let takes_the_cap = adds_to(Rail::is_reversible)
-            && !quota.allows_quote(
-                order,
-                |it| it.of_daily_cap,
-                self.join.left_of_daily_cap(tx).await?,
-            );
-        if takes_the_funds || takes_the_cap { Err(OrderError::OverQuota) } else { Ok(()) }
     }
 }
 
@@ -405,10 +266,4 @@ pub struct OrderAccess {
     pub view: View,
     pub token: Token,
     pub readable_until: Timestamp,
-}
-
-fn renamable(details: Option<OrderDetails>) -> Result<OrderDetails, OrderError> {
-    Some(details.ok_or(OrderError::NoOrder)?)
-        .filter(OrderDetails::can_rename)
-        .ok_or(OrderError::NotRenamable)
 }

@@ -76,7 +76,7 @@ test_on_both_databases! {
         world.assert_completes(&carol, blurt(200)).await;
         assert!(matches!(ask(&world, "carol", None).await, Err(OrderError::NameTaken)));
 
-        world.skip(90 * 60);
+        world.skip((30 * 24 + 1) * 3_600);
         assert_eq!(world.orders().current(&carol.token).await.unwrap(), None);
         assert!(matches!(ask(&world, "carol", Some(&carol.token)).await, Err(OrderError::NameTaken)));
         assert!(matches!(resume(&world, Role::Active).await, Err(OrderError::BadProof)));
@@ -121,18 +121,6 @@ test_on_both_databases! {
         world.cluster.produce();
         assert!(matches!(world.orders().choose_rail(&carol.token, Rail::BLURT).await, Err(OrderError::NoOrder)));
         assert_ne!(world.open("carol").await.unwrap().reference, carol.reference);
-    }
-
-    async fn name_checks_cannot_use_up_the_nodes(store: TestDatabase) {
-        let world = World::with(store, Genesis::default(), &[("RPC_MAX_REQUESTS_PER_SEC", "10")]).await;
-        let name = "carol".parse().unwrap();
-        for _ in 0..30 {
-            world.orders().availability(&name).await.unwrap();
-        }
-        let before = world.cluster.requests();
-        assert!(matches!(world.orders().availability(&name).await, Err(OrderError::Busy)));
-        assert_eq!(world.cluster.requests(), before);
-        world.open("carol").await.unwrap();
     }
 
     async fn a_database_stays_on_its_chain(store: TestDatabase) {
