@@ -128,12 +128,15 @@ fn is_sound(hash: &PasswordHash) -> bool {
 pub struct Sealer(Arc<RandomizedNonceKey>);
 
 impl Sealer {
+    /// Uses `key`, which must be secret and as good as random.
+    pub fn new(key: [u8; 32]) -> Self {
+        Self(Arc::new(RandomizedNonceKey::new(&AES_256_GCM, &key).expect("the key has 32 bytes")))
+    }
+
     /// Reads `key`: 32 bytes in hex, as `init` makes for a [generated](crate::config::Key) key.
     pub fn read(config: &mut Config, key: &str) -> Option<Self> {
         config.secret_with(key, |text| {
-            let bytes = const_hex::decode(text).ok();
-            let key = bytes.and_then(|bytes| RandomizedNonceKey::new(&AES_256_GCM, &bytes).ok());
-            key.map(|key| Self(Arc::new(key))).ok_or("must be 64 hexadecimal digits")
+            const_hex::decode_to_array(text).map(Self::new).or(Err("must be 64 hexadecimal digits"))
         })
     }
 

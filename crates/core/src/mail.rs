@@ -13,6 +13,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
 use url::Url;
 
 pub use self::email::{Email, Rendered};
@@ -139,7 +141,8 @@ macro_rules! checked_text {
 }
 
 checked_text!(
-    /// One bare e-mail address, such as `bo@example.com`.
+    /// One bare e-mail address, such as `bo@example.com`. Parsing drops invisible characters, and
+    /// writes an international domain in ASCII, which every mail server takes.
     Address, address
 );
 checked_text!(
@@ -152,16 +155,40 @@ checked_text!(
 );
 
 impl Address {
+    /// The address as its owner would write it: `mia@bücher.example`.
+    pub fn with_unicode_domain(&self) -> String {
+        let (name, domain) = self.0.rsplit_once('@').expect("an address has a domain");
+        format!("{name}@{}", idna::domain_to_unicode(domain).0)
+    }
+
     fn for_smtp(&self) -> lettre::Address {
         self.0.parse().expect("it was parsed once already")
     }
 }
 
 fn address(text: &str) -> Result<String, &'static str> {
-    let is_valid = text.len() <= MAX_ADDRESS_BYTES
-        && !text.contains(is_foreign)
-        && text.parse::<lettre::Address>().is_ok();
-    is_valid.then(|| text.to_owned()).ok_or("must be one e-mail address, such as bo@example.com")
+    let is_valid = |text: &String| {
+        text.len() <= MAX_ADDRESS_BYTES
+            && !text.contains(is_foreign)
+            && text.parse::<lettre::Address>().is_ok()
+    };
+    // An address with no plain form is kept as it is, since one may be stored.
+    let mut forms = plain_address(text).into_iter().chain([text.to_owned()]);
+    forms.find(is_valid).ok_or("must be one e-mail address, such as bo@example.com")
+}
+
+fn plain_address(text: &str) -> Option<String> {
+    let is_invisible = |c| CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c);
+    let text = text.trim_matches(|c: char| is_invisible(c) || c.is_whitespace());
+    let (name, domain) = text.rsplit_once('@')?;
+    // Some scripts need an invisible joiner in a domain, so the domain is first tried as it is.
+    let domain = match domain.is_ascii() {
+        true => domain.to_owned(),
+        false => idna::domain_to_ascii(domain)
+            .or_else(|_| idna::domain_to_ascii(&domain.replace(is_invisible, "")))
+            .ok()?,
+    };
+    Some(format!("{}@{domain}", name.replace(is_invisible, "")))
 }
 
 fn phone(text: &str) -> Result<String, &'static str> {
