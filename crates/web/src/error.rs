@@ -2,13 +2,14 @@
 //!
 //! The client gets an error's stable code, in its route's format. The cause goes only to the log.
 
+use std::convert::Infallible;
 use std::fmt::Display;
 use std::time::Duration;
 
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, IntoResponseParts, Response, ResponseParts};
 use gangway_core::config::Faults;
 use gangway_core::db::{DbError, OpenError};
 use serde_json::{Map, Value};
@@ -25,6 +26,8 @@ pub(crate) struct Details {
     pub(crate) message: String,
     pub(crate) fields: Map<String, Value>,
     pub(crate) cause: Option<String>,
+    /// The label and address of a link on its page.
+    pub(crate) way_on: Option<(&'static str, String)>,
     retry_after: Option<Duration>,
 }
 
@@ -34,8 +37,8 @@ impl Error {
     /// `code` is in snake case, and never changes between releases.
     pub fn new(status: StatusCode, code: &'static str) -> Self {
         let message = status.canonical_reason().unwrap_or("Error").to_owned();
-        let fields = Map::new();
-        Self(Box::new(Details { status, code, message, fields, cause: None, retry_after: None }))
+        let (fields, cause, way_on, retry_after) = (Map::new(), None, None, None);
+        Self(Box::new(Details { status, code, message, fields, cause, way_on, retry_after }))
     }
 
     /// 400 with `code`.
@@ -128,6 +131,19 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let seconds = self.0.retry_after.map(|wait| wait.as_millis().div_ceil(1_000).to_string());
         (self.0.status, seconds.map(|it| [(RETRY_AFTER, it)]), Extension(self), ()).into_response()
+    }
+}
+
+/// Marks a redirect as the refusal of a form: `(Refused, Redirect::to(page))`. As after a status of
+/// 400 or more, the form can then be sent again, and what was typed is kept.
+#[derive(Clone, Copy, Debug)]
+pub struct Refused;
+
+impl IntoResponseParts for Refused {
+    type Error = Infallible;
+
+    fn into_response_parts(self, parts: ResponseParts) -> Result<ResponseParts, Infallible> {
+        Extension(self).into_response_parts(parts)
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod cors;
 mod endpoint;
+mod form;
 mod gates;
 mod headers;
 mod limits;
@@ -12,6 +13,7 @@ mod openapi;
 pub(crate) mod origins;
 mod pipeline;
 mod proxy;
+mod queue;
 mod rate;
 mod response;
 mod router;

@@ -89,7 +89,7 @@ pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
-pub use error::{Error, Fatal};
+pub use error::{Error, Fatal, Refused};
 pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]

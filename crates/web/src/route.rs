@@ -56,6 +56,7 @@ pub struct Declaration {
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
+    pub(crate) is_fallback: bool,
     pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
@@ -97,6 +98,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             dialect: None,
             database: None,
             is_upload: false,
+            is_fallback: false,
             is_probe: false,
             listing: None,
             schemas: Schemas::default(),
@@ -143,6 +145,12 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// route with the same method and path for all sites. Other hosts show the site `main`.
     pub fn site(mut self, name: &'static str) -> Self {
         self.declaration.site = Some(name);
+        self
+    }
+
+    /// Serves it only on hosts where no other route has its path.
+    pub fn fallback(mut self) -> Self {
+        self.declaration.is_fallback = true;
         self
     }
 
@@ -302,6 +310,7 @@ pub struct RateLimit {
     pub(crate) requests: u32,
     pub(crate) window: Duration,
     pub(crate) code: &'static str,
+    pub(crate) is_costly: bool,
 }
 
 impl RateLimit {
@@ -310,12 +319,18 @@ impl RateLimit {
 
     /// Allows at most `requests` in any period of length `window`.
     pub const fn new(name: &'static str, requests: u32, window: Duration) -> Self {
-        Self { name, requests, window, code: "rate_limited" }
+        Self { name, requests, window, code: "rate_limited", is_costly: false }
     }
 
     /// The code of its 429, in place of `rate_limited`.
     pub const fn code(self, code: &'static str) -> Self {
         Self { code, ..self }
+    }
+
+    /// Says that its requests take much work, as hashing a password does. Each client's then run one
+    /// at a time, so that a flood from some clients does not keep the others waiting.
+    pub const fn costly(self) -> Self {
+        Self { is_costly: true, ..self }
     }
 }
 

@@ -346,6 +346,7 @@ impl Plan {
         let (clock, alerts) = (shared.clock.clone(), shared.alerts.clone());
         let server = Server::new(http, routes, guards, clock, alerts, code_prefix, stop.clone())?;
         server.observe(observer);
+        server.keep_forms_in(shared.db.clone());
         let manifest = Manifest::new(storage.environment, &services, components, server.routes());
         let faults = manifest.faults();
         if !faults.is_empty() {

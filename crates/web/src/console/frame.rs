@@ -16,7 +16,7 @@ use url::form_urlencoded;
 use super::{AsTimestamp, Badge, HOME, Icon, Link, Pager, Shell, Tabs, Time, Tone};
 use crate::request::csrf::Tokens;
 use crate::request::extract::from_pipeline;
-use crate::{CsrfToken, Error, Page, Permission, Principal, Role};
+use crate::{CsrfToken, Error, Page, Permission, Principal, Refused, Role};
 
 const FLASH: &str = "console-flash";
 const FLASH_LIFETIME: Duration = Duration::from_secs(60);
@@ -73,12 +73,13 @@ impl Frame {
         }
     }
 
-    /// Redirects the viewer to `path`, where the page shows `message` once.
+    /// Redirects the viewer to `path`, where the page shows `message` once. [`Tone::Bad`] says
+    /// that the form was [`Refused`].
     pub fn redirect(&self, path: &str, tone: Tone, message: impl Display) -> Response {
         let Tokens { cookies, key, .. } = &self.tokens;
         let message: String = message.to_string().chars().take(MAX_FLASH_CHARS).collect();
         let left = cookies.set_signed(key, FLASH, &(tone, message), FLASH_LIFETIME);
-        left.map(|()| Redirect::to(path)).into_response()
+        left.map(|()| ((tone == Tone::Bad).then_some(Refused), Redirect::to(path))).into_response()
     }
 
     /// Whether to show the viewer a link or a button that needs `permission`.

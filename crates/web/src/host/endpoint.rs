@@ -1,5 +1,6 @@
 //! Serves one route, in this order: gate, stream or upload budget, body, token or signature,
-//! handler, commit. The cheapest checks come first.
+//! handler, commit. The cheapest checks come first. Only an HTML form is read before its caller is
+//! judged, so that a refusal can keep what was typed.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -15,14 +16,16 @@ use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::{Instant, timeout_at};
 
+use super::form::{self, SentForm, WaitingDraft};
 use super::gates::GateCheck;
 use super::limits::{Budget, Exhausted, Permit};
+use super::queue::Turn;
 use super::rate::Limiter;
 use super::{cors, response};
 use crate::request::socket::StreamPermit;
 use crate::request::transaction::Operation;
 use crate::route::Handle;
-use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
+use crate::{Cookies, Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
 /// A route, with its rate limiter and its budget.
 pub(super) struct Endpoint {
@@ -61,7 +64,10 @@ impl Endpoint {
             return Ok(cors::preflight(&route.method));
         }
         let deadline = Instant::now() + route.deadline;
-        if let Some(refusal) = in_time(deadline, gate.check_head(&mut head)).await? {
+        let is_form = form::is_form(route, &head);
+        if is_form {
+            in_time(deadline, Box::pin(gate.identify(&mut head))).await?;
+        } else if let Some(refusal) = in_time(deadline, gate.check_head(&mut head)).await? {
             return Ok(refusal);
         }
         gate.cookies.settle();
@@ -75,16 +81,26 @@ impl Endpoint {
             head.extensions.insert(slot.clone());
         }
         let body = self.receive(&mut head, body, deadline).await?;
-        in_time(deadline, gate.check_body(&head, &body)).await?;
-
-        let response = match &route.database {
-            Some(db) => {
-                let operation = Operation::of(&head, gate.host, &body)?;
-                let transaction = Transaction::new(db.clone(), server.clock.clone(), operation);
-                // Boxed, so that other routes' futures stay small.
-                Box::pin(self.transact(transaction, gate, head, body, deadline)).await?
+        // These futures are boxed, so that the usual request's stays small.
+        let verdict = match is_form {
+            true => in_time(deadline, Box::pin(gate.check_form(&head, &body))).await,
+            false => in_time(deadline, gate.check_body(&head, &body)).await,
+        };
+        let response = match is_form.then(|| SentForm::read(gate, &mut head, &body)).flatten() {
+            Some(form) => {
+                let call = self.prepare(gate, client, head, body, deadline).await?;
+                Box::pin(form.serve(verdict, call, deadline)).await?
             }
-            None => in_time(deadline, self.call(head, body).map(Ok)).await?,
+            None => {
+                verdict?;
+                let draft = WaitingDraft::of(gate, &head);
+                let response =
+                    self.prepare(gate, client, head, body, deadline).await?.run().await?;
+                match draft {
+                    Some(draft) => in_time(deadline, Box::pin(draft.restore(response))).await?,
+                    None => response,
+                }
+            }
         };
         Ok(match slot {
             Some(slot) => response::hold_stream(response, slot),
@@ -98,10 +114,7 @@ impl Endpoint {
         taken.map_err(|spent| match (spent, route.kind) {
             (Exhausted::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
             (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
-            (Exhausted::PerHolder, _) => {
-                let code = route.rate_limit.unwrap_or(RateLimit::API).code;
-                Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
-            }
+            (Exhausted::PerHolder, _) => self.too_many_at_once(),
         })
     }
 
@@ -119,29 +132,70 @@ impl Endpoint {
         timeout_at(by, upload.whole()).await.map_err(late)?
     }
 
-    /// The commit has no deadline, because a commit that is cancelled may still have happened.
-    async fn transact(
+    /// Waits for the client's turn, if the route is costly.
+    async fn prepare(
         &self,
-        transaction: Transaction,
         gate: &GateCheck<'_>,
-        mut head: Parts,
+        client: IpAddr,
+        head: Parts,
         body: Bytes,
         deadline: Instant,
-    ) -> Result<Response, Error> {
-        if let Some(response) = in_time(deadline, transaction.stored_response()).await? {
-            return Ok(response);
+    ) -> Result<Call, Error> {
+        let (route, server, mut turn) = (&self.declaration, gate.server, None);
+        if self.limiter.as_ref().is_some_and(|(class, _)| class.is_costly) {
+            let waited =
+                timeout_at(deadline - route.deadline / 2, server.costly.wait(client)).await;
+            turn = Some(waited.ok().flatten().ok_or_else(|| self.too_many_at_once())?);
         }
-        head.extensions.insert(transaction.clone());
-        let response = in_time(deadline, self.call(head, body).map(Ok)).await?;
-        Ok(transaction.settle(response, gate.cookies).await.into_response())
+        let mut transaction = None;
+        if let Some(db) = &route.database {
+            let operation = Operation::of(&head, gate.host, &body)?;
+            transaction = Some(Transaction::new(db.clone(), server.clock.clone(), operation));
+        }
+        let request = Request::from_parts(head, body.into());
+        let (handler, cookies) = (self.handler.clone(), gate.cookies.clone());
+        Ok(Call { handler, request, transaction, cookies, deadline, turn })
     }
 
-    fn call(&self, head: Parts, body: Bytes) -> impl Future<Output = Response> {
-        (self.handler)(Request::from_parts(head, body.into()), ())
+    fn too_many_at_once(&self) -> Error {
+        let code = self.declaration.rate_limit.unwrap_or(RateLimit::API).code;
+        Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
     }
 }
 
-async fn in_time<T>(by: Instant, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+/// A handler with its request. It borrows nothing, so it can outlive its connection.
+pub(super) struct Call {
+    handler: Handle<()>,
+    request: Request,
+    transaction: Option<Transaction>,
+    cookies: Cookies,
+    deadline: Instant,
+    turn: Option<Turn>,
+}
+
+impl Call {
+    /// The commit has no deadline, because a commit that is cancelled may still have happened.
+    pub(super) async fn run(self) -> Result<Response, Error> {
+        let Self { handler, mut request, transaction, cookies, deadline, turn: _turn } = self;
+        let Some(transaction) = transaction else {
+            return in_time(deadline, handler(request, ()).map(Ok)).await;
+        };
+        Box::pin(async move {
+            if let Some(response) = in_time(deadline, transaction.stored_response()).await? {
+                return Ok(response);
+            }
+            request.extensions_mut().insert(transaction.clone());
+            let response = in_time(deadline, handler(request, ()).map(Ok)).await?;
+            Ok(transaction.settle(response, &cookies).await.into_response())
+        })
+        .await
+    }
+}
+
+pub(super) async fn in_time<T>(
+    by: Instant,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
     let late = |late| Error::new(StatusCode::SERVICE_UNAVAILABLE, "timeout").caused_by(late);
     timeout_at(by, work).await.map_err(late)?
 }

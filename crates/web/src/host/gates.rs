@@ -3,7 +3,7 @@
 
 use axum::http::header::{AUTHORIZATION, ORIGIN, REFERER, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use gangway_core::urls;
 use subtle::ConstantTimeEq;
@@ -15,6 +15,12 @@ use super::pipeline::{ServerState, single};
 use crate::request::csrf::Tokens;
 use crate::request::extract::from_pipeline;
 use crate::{ClientAddress, Cookies, Credentials, Declaration, Error, Gate, Host, Kind, Principal};
+
+const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
+const UNAUTHORIZED: &str = "unauthorized";
+const STEP_UP_REQUIRED: &str = "step_up_required";
+/// Each form of a page repeats its address, so a longer query is left out.
+const MAX_STAMPED_BYTES: usize = 1_024;
 
 pub(super) struct GateCheck<'a> {
     pub(super) server: &'a ServerState,
@@ -40,12 +46,15 @@ impl GateCheck<'_> {
                 Ok((!is_ours).then(|| refusal().into_response()))
             }
             Gate::Form | Gate::MaybeSignedIn | Gate::SignedIn | Gate::Permission(_) => {
-                if !head.method.is_safe() || head.headers.contains_key(UPGRADE) {
-                    self.check_origin(head)?;
-                }
                 Box::pin(self.check_session(head)).await
             }
         }
+    }
+
+    /// What is left to check of a form, after [`identify`](Self::identify).
+    pub(super) async fn check_form(&self, head: &Parts, body: &[u8]) -> Result<(), Error> {
+        self.authorize(head).await?;
+        self.check_body(head, body).await
     }
 
     pub(super) async fn check_body(&self, head: &Parts, body: &[u8]) -> Result<(), Error> {
@@ -57,7 +66,10 @@ impl GateCheck<'_> {
             return Ok(());
         }
         let tokens: Tokens = from_pipeline(head)?;
-        if tokens.session.is_none() && self.route.gate.has_sessions() {
+        if tokens.session.is_none()
+            && self.route.gate.has_sessions()
+            && !hides_origin(&head.headers)
+        {
             return Ok(());
         }
         tokens.check(&head.headers, body).map_err(|reason| {
@@ -69,13 +81,29 @@ impl GateCheck<'_> {
                     "Refused a write with a missing or invalid CSRF token"
                 );
             }
-            Error::new(StatusCode::FORBIDDEN, reason).message("Reload the page and try again.")
+            let message = match self.route.kind {
+                Kind::Page => "The page was out of date, or cookies are off. Nothing was done.",
+                _ => "Reload the page and try again.",
+            };
+            Error::new(StatusCode::FORBIDDEN, reason).message(message)
         })
     }
 
     async fn check_session(&self, head: &mut Parts) -> Result<Option<Response>, Error> {
+        self.identify(head).await?;
+        let Err(error) = self.authorize(head).await else { return Ok(None) };
+        let is_visit = self.route.kind == Kind::Page && head.method.is_safe();
+        let url = self.detour(&error).filter(|_| is_visit);
+        url.map(|url| Some(redirect_through(url, target(head)))).ok_or(error)
+    }
+
+    /// Checks the origin of a write, and gives the request its principal and its tokens.
+    pub(super) async fn identify(&self, head: &mut Parts) -> Result<(), Error> {
         let Self { server, route, cookies, .. } = *self;
-        let mut session = None;
+        if !head.method.is_safe() || head.headers.contains_key(UPGRADE) {
+            self.check_origin(head)?;
+        }
+        let (mut user, mut session) = (None, None);
         if let Some(authenticator) =
             server.authenticator.as_ref().filter(|_| route.gate.has_sessions())
         {
@@ -85,35 +113,50 @@ impl GateCheck<'_> {
                 (Some(who), Gate::Permission(_)) => authenticator.confirm(who).await?,
                 (principal, _) => principal,
             };
-            let detour = |url: Option<&str>| {
-                let url = url.filter(|_| route.kind == Kind::Page && head.method.is_safe());
-                url.map(|url| Some(redirect_through(url, head)))
-            };
-            match (&route.gate, &principal) {
-                (Gate::SignedIn | Gate::Permission(_), None) => {
-                    return detour(authenticator.sign_in_url()).ok_or_else(Error::unauthorized);
-                }
-                (Gate::Permission(permission), Some(who)) if !permission.is_held_by(who) => {
-                    return Err(Error::new(StatusCode::FORBIDDEN, "forbidden"));
-                }
-                (Gate::Permission(permission), Some(who))
-                    if permission.needs_step_up && !authenticator.is_stepped_up(who).await? =>
-                {
-                    return detour(authenticator.step_up_url()).ok_or_else(|| {
-                        Error::new(StatusCode::FORBIDDEN, "step_up_required")
-                            .message("Nothing was done. Go back, reload, and confirm it is you.")
-                    });
-                }
-                _ => session = principal.as_ref().map(|principal| principal.session),
-            }
+            (user, session) = principal.as_ref().map(|who| (who.id, who.session)).unzip();
             head.extensions.insert::<Option<Principal>>(principal);
         }
         let key =
             server.config.cookie_key.clone().ok_or_else(|| Error::internal("no cookie key"))?;
         let (cookies, clock, random) =
             (cookies.clone(), server.clock.clone(), server.random.clone());
-        head.extensions.insert(Tokens { key, session, cookies, clock, random });
-        Ok(None)
+        let page = (route.kind == Kind::Page).then(|| page_of(head).to_owned());
+        head.extensions.insert(Tokens { key, session, user, page, cookies, clock, random });
+        Ok(())
+    }
+
+    async fn authorize(&self, head: &Parts) -> Result<(), Error> {
+        let Some(authenticator) = &self.server.authenticator else { return Ok(()) };
+        let principal = head.extensions.get::<Option<Principal>>().and_then(Option::as_ref);
+        let (mut error, label, url) = match (&self.route.gate, principal) {
+            (Gate::SignedIn | Gate::Permission(_), None) => {
+                (Error::unauthorized(), "Sign in", authenticator.sign_in_url())
+            }
+            (Gate::Permission(permission), Some(who)) if !permission.is_held_by(who) => {
+                let error = Error::new(StatusCode::FORBIDDEN, "forbidden");
+                (error, "Sign in as someone else", authenticator.sign_in_url())
+            }
+            (Gate::Permission(permission), Some(who))
+                if permission.needs_step_up && !authenticator.is_stepped_up(who).await? =>
+            {
+                let error = Error::new(StatusCode::FORBIDDEN, STEP_UP_REQUIRED)
+                    .message("Nothing was done. Confirm that it is you, and try again.");
+                (error, "Confirm that it is you", authenticator.step_up_url())
+            }
+            _ => return Ok(()),
+        };
+        error.0.way_on = url.map(|url| (label, url.to_owned()));
+        Err(error)
+    }
+
+    /// The page at which a person can give the proof that `error` asks for.
+    pub(super) fn detour(&self, error: &Error) -> Option<&str> {
+        let authenticator = self.server.authenticator.as_ref()?;
+        match error.code() {
+            UNAUTHORIZED => authenticator.sign_in_url(),
+            STEP_UP_REQUIRED => authenticator.step_up_url(),
+            _ => None,
+        }
     }
 
     fn check_origin(&self, head: &Parts) -> Result<(), Error> {
@@ -123,7 +166,12 @@ impl GateCheck<'_> {
         let referer = text(REFERER)
             .filter(|_| route.gate.has_tokens() && !head.headers.contains_key(ORIGIN))
             .and_then(|referer| Some(urls::origin(&Url::parse(referer).ok()?)));
-        let origin = text(ORIGIN).or(referer.as_deref()).unwrap_or("none");
+        // No script can set `Sec-Fetch-Site`. Without it, `check_body` demands a token instead.
+        let is_from_here = text(FETCH_SITE) == Some("same-origin")
+            || hides_origin(&head.headers) && route.gate.has_tokens() && !head.method.is_safe();
+        let here = (text(ORIGIN) == Some("null") && is_from_here)
+            .then(|| self.origin.on_host(self.host.name()).text);
+        let origin = here.as_deref().or(text(ORIGIN)).or(referer.as_deref()).unwrap_or("none");
         let expected = &self.origin.text;
         if origin == expected
             || route.cors.as_ref().is_some_and(|it| cors::trusts(it, origin, &server.config))
@@ -140,8 +188,25 @@ impl GateCheck<'_> {
     }
 }
 
-fn redirect_through(url: &str, head: &Parts) -> Response {
-    let here = head.uri.path_and_query().map_or("/", |target| target.as_str());
-    let next: String = url::form_urlencoded::byte_serialize(here.as_bytes()).collect();
+/// Whether the browser has withheld its origin, and has not said whether it is ours.
+pub(super) fn hides_origin(headers: &HeaderMap) -> bool {
+    headers.get(ORIGIN).is_some_and(|origin| origin == "null") && !headers.contains_key(FETCH_SITE)
+}
+
+fn target(head: &Parts) -> &str {
+    head.uri.path_and_query().map_or("/", |target| target.as_str())
+}
+
+/// The address that shows the requested page again. A write has none, so it gets the home page.
+fn page_of(head: &Parts) -> &str {
+    // Browsers read `/\host` as another site.
+    if !head.method.is_safe() || head.uri.path().starts_with("/\\") {
+        return "/";
+    }
+    Some(target(head)).filter(|it| it.len() <= MAX_STAMPED_BYTES).unwrap_or(head.uri.path())
+}
+
+pub(super) fn redirect_through(url: &str, next: &str) -> Response {
+    let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
     Redirect::to(&format!("{url}?next={next}")).into_response()
 }

@@ -15,6 +15,7 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use gangway_core::alert::Alerts;
+use gangway_core::db::Database;
 use gangway_core::urls::is_local_host;
 use gangway_core::{Clock, Random, Timestamp};
 use parking_lot::Mutex;
@@ -26,6 +27,7 @@ use super::endpoint::Endpoint;
 use super::gates::GateCheck;
 use super::limits::{Budget, Permit};
 use super::observe::{AccessLog, Entry, masked};
+use super::queue::Queue;
 use super::router::{Router, Table};
 use super::{HttpConfig, cors, normalize, observe, rate, response};
 use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
@@ -61,7 +63,10 @@ pub(super) struct ServerState {
     pub(super) code_prefix: String,
     pub(super) logged_at: Mutex<HashMap<&'static str, Timestamp>>,
     pub(super) stop: CancellationToken,
+    /// The streams and the forms that a shutdown waits for.
     pub(super) streams: TaskTracker,
+    pub(super) forms: std::sync::OnceLock<Database>,
+    pub(super) costly: Queue,
     pub(super) observer: std::sync::OnceLock<Arc<dyn observe::Observer>>,
 }
 

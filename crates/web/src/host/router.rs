@@ -88,6 +88,13 @@ impl Table {
         shown.retain(|it| {
             it.declaration.site.is_some() || !own.iter().any(|own| same_route(own, it))
         });
+        let (fallbacks, mut shown): (Vec<_>, Vec<_>) =
+            shown.into_iter().partition(|it| it.declaration.is_fallback);
+        let has_path = |path: &str| shown.iter().any(|it| it.declaration.path == path);
+        let has_home = has_path("/");
+        let fallbacks: Vec<_> =
+            fallbacks.into_iter().filter(|it| !has_path(&it.declaration.path)).collect();
+        shown.extend(fallbacks);
         let document = openapi::route(&virtual_host.origin, shown.iter().map(|it| &it.declaration));
         shown.push(counters.attach(document).into());
 
@@ -103,7 +110,7 @@ impl Table {
         }
 
         let mut dialects = shown.iter().map(|it| &it.declaration).filter(|it| it.dialect.is_some());
-        let catch_all = dialects.clone().next().filter(|_| !by_path.contains_key("/"));
+        let catch_all = dialects.clone().next().filter(|_| !has_home);
         let mut not_found = |like| counters.attach(refusal(like, Error::not_found(), None));
         let unknown = not_found(catch_all);
         let mut unknown_under = HashMap::new();

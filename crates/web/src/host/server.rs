@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use axum::body::Body;
 use gangway_core::alert::Alerts;
+use gangway_core::db::Database;
 use gangway_core::{Clock, Random};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -79,6 +80,8 @@ impl Server {
             logged_at: Default::default(),
             stop,
             streams: TaskTracker::new(),
+            forms: Default::default(),
+            costly: Default::default(),
             config,
             observer: Default::default(),
         });
@@ -88,6 +91,12 @@ impl Server {
     /// Tells `observer` of every request. The first call wins.
     pub fn observe(&self, observer: Arc<dyn super::Observer>) {
         let _ = self.state.observer.set(observer);
+    }
+
+    /// Remembers sent and refused forms in `db`, which has [`MIGRATIONS`](super::MIGRATIONS). The
+    /// first call wins.
+    pub fn keep_forms_in(&self, db: Database) {
+        let _ = self.state.forms.set(db);
     }
 
     /// The live routes, in the order declared.

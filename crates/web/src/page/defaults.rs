@@ -193,6 +193,7 @@ pub(super) struct Notice<'a> {
     style: &'a str,
     heading: &'a str,
     advice: &'a str,
+    way_on: Option<&'a (&'static str, String)>,
     /// The error code and request id, for the visitor to give to support.
     reference: Option<String>,
     pub(super) diagnosis: Option<Diagnosis>,
@@ -221,13 +222,14 @@ impl<'a> Notice<'a> {
             reference += &format!(", request {id}");
         }
         let heading = if has_own_words { &error.message } else { usual_heading };
-        Self { brand, style, heading, advice, reference: Some(reference), diagnosis: None }
+        let (way_on, reference) = (error.way_on.as_ref(), Some(reference));
+        Self { brand, style, heading, advice, way_on, reference, diagnosis: None }
     }
 
     pub(super) fn offline(brand: &'a Brand, style: &'a str) -> Self {
         let (heading, advice) =
             ("You are offline", "Check your connection, then reload this page.");
-        Self { brand, style, heading, advice, reference: None, diagnosis: None }
+        Self { brand, style, heading, advice, way_on: None, reference: None, diagnosis: None }
     }
 }
 

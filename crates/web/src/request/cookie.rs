@@ -72,6 +72,17 @@ impl Cookies {
         lines.truncate(*settled);
     }
 
+    /// The handler's changes.
+    pub(crate) fn unsettled(&self) -> Vec<HeaderValue> {
+        let Changes { lines, settled } = &*self.0.changes.lock();
+        lines[*settled..].to_vec()
+    }
+
+    /// Repeats the changes that [`unsettled`](Self::unsettled) gave for an earlier request.
+    pub(crate) fn set_again(&self, lines: impl Iterator<Item = HeaderValue>) {
+        self.0.changes.lock().lines.extend(lines);
+    }
+
     /// Whether they are sent over https alone, and may therefore be named `__Host-…`.
     pub fn are_secure(&self) -> bool {
         self.0.secure

@@ -20,6 +20,8 @@ use serde::de::{
 
 use crate::{Cookies, Error, Transaction};
 
+pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
+
 /// A JSON request body or response. A body is read strictly: it must be one object, sent as
 /// `application/json`, with no unknown field and no repeated key. A response has no schema; for
 /// that, return [`TypedJson`](crate::TypedJson).
@@ -72,6 +74,10 @@ pub(crate) fn has_media_type(headers: &HeaderMap, expected: &str) -> bool {
 
 /// The fields of a submitted form. Those that `T` does not know, such as `csrf_token`, are ignored.
 ///
+/// A form with a page's [`CsrfToken`](crate::CsrfToken) acts once. If it is sent again within a
+/// minute, the browser gets the first response, and the handler does not run. If it is refused, what
+/// was typed is put back in it.
+///
 /// # Errors
 /// 415 `unsupported_media_type`, or 400 `invalid_body`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +87,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Form<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Error> {
-        let body = body_of_type(request, "application/x-www-form-urlencoded").await?;
+        let body = body_of_type(request, FORM).await?;
         serde_urlencoded::from_bytes(&body)
             .map(Self)
             .map_err(|error| Error::bad_request("invalid_body").message(error.to_string()))

@@ -18,12 +18,17 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use crate::{Cookies, Error, Host, Principal};
 
-/// The table of operations, which the kernel adds to every database.
-pub const MIGRATIONS: Migrations =
-    Migrations::new("web", &[include_str!("../../migrations/001_operations.sql")]);
+/// The tables of operations and forms, which the kernel adds to every database.
+pub const MIGRATIONS: Migrations = Migrations::new(
+    "web",
+    &[
+        include_str!("../../migrations/001_operations.sql"),
+        include_str!("../../migrations/002_forms.sql"),
+    ],
+);
 
 const REMEMBERED_FOR: Duration = Duration::from_hours(24);
-const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
+pub(crate) const MAX_RESPONSE_BYTES: usize = 1024 * 1024;
 
 /// The transaction of a route that declares [`transaction`](crate::Route::transaction). It commits
 /// if the handler's status is below 400. After an error, a panic, a missed deadline or a failed

@@ -1,0 +1,235 @@
+//! Puts what was typed back into a form on a rendered page. It reads our own apps' HTML, so it needs
+//! only to find tags and their attributes. Everything that it writes is escaped.
+
+use std::ops::Range;
+
+use askama::filters::{Html, escape};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+/// The fields that a form sent, and the path that it sent them to.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Typed {
+    pub(super) action: String,
+    pub(super) fields: Vec<(String, String)>,
+}
+
+type Edit = (Range<usize>, String);
+
+impl Typed {
+    /// `html` is the page at `path`. If it has no such form, it is returned as it is.
+    pub(super) fn refill(&self, html: &str, path: &str) -> String {
+        let tags = tags(html);
+        let forms = tags.split(|tag| tag.is("/form"));
+        let forms = forms.filter_map(|run| Some(&run[run.iter().position(|it| it.is("form"))?..]));
+        let candidates = forms.filter(|form| self.is_sent_by(form, path));
+        // Of several that are alike, this takes the first.
+        let Some(form) = candidates.rev().max_by_key(|form| self.likeness(form)) else {
+            return html.to_owned();
+        };
+        let edits = unfolded(&tags, &form[0]).into_iter().chain(self.edits(form, html));
+        let (mut page, mut copied) = (String::new(), 0);
+        for (span, text) in edits {
+            page.extend([&html[copied..span.start], &text]);
+            copied = span.end;
+        }
+        page + &html[copied..]
+    }
+
+    fn is_sent_by(&self, form: &[Tag<'_>], path: &str) -> bool {
+        let here = Url::parse("http://localhost").and_then(|root| root.join(path));
+        let own = form[0].get("action").unwrap_or_default();
+        let mut actions = form.iter().filter_map(|tag| tag.get("formaction")).chain([own]);
+        here.is_ok_and(|here| {
+            actions.any(|it| here.join(&it).is_ok_and(|to| to.path() == self.action))
+        })
+    }
+
+    /// Several forms may post to one path. They differ in their fields, or in the fixed values of
+    /// their hidden fields and buttons.
+    fn likeness(&self, form: &[Tag<'_>]) -> usize {
+        let was_sent = |tag: &&Tag<'_>| {
+            let Some(name) = tag.get("name") else { return false };
+            let is_fixed = tag.is("button") || matches!(&*tag.input_type(), "hidden" | "submit");
+            match is_fixed {
+                true => self.has(&name, &tag.get("value").unwrap_or_default()),
+                false => self.fields.iter().any(|(sent, _)| *sent == name),
+            }
+        };
+        form.iter().filter(was_sent).count()
+    }
+
+    fn has(&self, name: &str, value: &str) -> bool {
+        self.fields.iter().any(|field| field.0 == name && field.1 == value)
+    }
+
+    fn edits(&self, form: &[Tag<'_>], html: &str) -> Vec<Edit> {
+        let mut unused: Vec<_> = self.fields.iter().collect();
+        let mut take = |name: &str| {
+            let (_, value) = unused.remove(unused.iter().position(|(sent, _)| sent == name)?);
+            Some(escaped(value))
+        };
+        let mut select = None;
+        let edit = |tag: &Tag<'_>| {
+            let name = tag.get("name").filter(|_| tag.get("disabled").is_none());
+            if tag.is("select") {
+                select = name;
+                return None;
+            }
+            if tag.is("option") {
+                let text = || unescaped(html[tag.text.clone()].trim());
+                let is_chosen = self.has(select.as_ref()?, &tag.get("value").unwrap_or_else(text));
+                return Some(tag.with("selected", is_chosen.then_some("")));
+            }
+            let name = name?;
+            if tag.is("textarea") {
+                // Browsers drop one line break at the start.
+                return Some((tag.text.clone(), format!("\n{}", take(&name)?)));
+            }
+            match &*tag.input_type() {
+                "" | "hidden" | "password" | "file" | "submit" | "button" | "reset" | "image" => {
+                    None
+                }
+                "checkbox" | "radio" => {
+                    let is_on = self.has(&name, tag.get("value").as_deref().unwrap_or("on"));
+                    Some(tag.with("checked", is_on.then_some("")))
+                }
+                _ if tag.get("autocomplete").is_some_and(|it| it == "one-time-code") => None,
+                _ => Some(tag.with("value", Some(&format!("=\"{}\"", take(&name)?)))),
+            }
+        };
+        form.iter().filter_map(edit).collect()
+    }
+}
+
+/// Opens each `<details>` that would hide `form`.
+fn unfolded(tags: &[Tag<'_>], form: &Tag<'_>) -> Vec<Edit> {
+    let mut around = Vec::new();
+    for tag in tags.iter().take_while(|tag| tag.span != form.span) {
+        if tag.is("details") {
+            around.push(tag.with("open", Some("")));
+        } else if tag.is("/details") {
+            around.pop();
+        }
+    }
+    around
+}
+
+/// Puts `text` at the top of the page's content.
+pub(super) fn with_notice(mut html: String, text: &str) -> String {
+    let tags = tags(&html);
+    let after = |name| tags.iter().find(|tag| tag.is(name)).map(|tag| tag.span.end);
+    let at = after("main").or_else(|| after("body")).unwrap_or(html.len());
+    let text = escaped(text);
+    let notice =
+        format!(r#"<p class="notice problem" data-tone="warning" role="alert">{text}</p>"#);
+    html.insert_str(at, &notice);
+    html
+}
+
+struct Tag<'a> {
+    /// An end tag's starts with `/`.
+    name: &'a str,
+    attributes: Vec<Attribute<'a>>,
+    span: Range<usize>,
+    /// What lies between it and the next tag.
+    text: Range<usize>,
+}
+
+struct Attribute<'a> {
+    name: &'a str,
+    value: &'a str,
+    source: &'a str,
+}
+
+impl<'a> Tag<'a> {
+    /// Reads the tag whose `<` is at `start`. `None` if it never ends.
+    fn read(html: &'a str, start: usize) -> Option<Self> {
+        let ends_word = |c: char| c.is_whitespace() || c == '>';
+        let (name, mut rest) = html[start + 1..].split_at(html[start + 1..].find(ends_word)?);
+        let mut attributes = Vec::new();
+        loop {
+            let source = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '/');
+            if let Some(after) = source.strip_prefix('>') {
+                let end = html.len() - after.len();
+                let mut tag = Self { name, attributes, span: start..end, text: end..end };
+                let is_raw = ["script", "style", "textarea", "title"].iter().any(|it| tag.is(it));
+                let next = if is_raw { after.find(&format!("</{name}")) } else { after.find('<') };
+                tag.text.end += next.unwrap_or(after.len());
+                return Some(tag);
+            }
+            let (name, after) = source.split_at(source.find(|c| ends_word(c) || c == '=')?);
+            let value;
+            (value, rest) = match after.trim_start().strip_prefix('=').map(str::trim_start) {
+                Some(text) if text.starts_with(['"', '\'']) => text[1..].split_once(&text[..1])?,
+                Some(text) => text.split_at(text.find(ends_word)?),
+                None => ("", after),
+            };
+            attributes.push(Attribute {
+                name,
+                value,
+                source: &source[..source.len() - rest.len()],
+            });
+        }
+    }
+
+    fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    fn get(&self, name: &str) -> Option<String> {
+        let found = self.attributes.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+        found.map(|attribute| unescaped(attribute.value))
+    }
+
+    /// Empty unless it is an `<input>`.
+    fn input_type(&self) -> String {
+        let of_input = || self.get("type").map_or("text".into(), |it| it.to_ascii_lowercase());
+        self.is("input").then(of_input).unwrap_or_default()
+    }
+
+    /// Rewrites it without the attribute `name`, or with `name` and then `suffix` as its last one.
+    fn with(&self, name: &str, suffix: Option<&str>) -> Edit {
+        let others = self.attributes.iter().filter(|it| !it.name.eq_ignore_ascii_case(name));
+        let others: String = others.flat_map(|attribute| [" ", attribute.source]).collect();
+        let own = suffix.map(|suffix| format!(" {name}{suffix}")).unwrap_or_default();
+        (self.span.clone(), format!("<{}{others}{own}>", self.name))
+    }
+}
+
+fn tags(html: &str) -> Vec<Tag<'_>> {
+    let (mut tags, mut from) = (Vec::new(), 0);
+    while let Some(start) = html[from..].find('<').map(|offset| from + offset) {
+        let rest = &html[start + 1..];
+        if rest.starts_with("!--") {
+            from = rest.find("-->").map_or(html.len(), |offset| start + 1 + offset);
+        } else if rest.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/') {
+            let Some(tag) = Tag::read(html, start) else { break };
+            from = tag.text.end;
+            tags.push(tag);
+        } else {
+            from = start + 1;
+        }
+    }
+    tags
+}
+
+fn escaped(text: &str) -> String {
+    let Ok(escaped) = escape(text, Html);
+    escaped.to_string()
+}
+
+/// Knows the references that templates write. `&` comes last, so that none is decoded twice.
+fn unescaped(text: &str) -> String {
+    const REFERENCES: [(&str, [&str; 2]); 5] = [
+        ("\"", ["&#34;", "&quot;"]),
+        ("'", ["&#39;", "&#x27;"]),
+        ("<", ["&#60;", "&lt;"]),
+        (">", ["&#62;", "&gt;"]),
+        ("&", ["&#38;", "&amp;"]),
+    ];
+    let decode = |text: String, (plain, [one, other]): (&str, [&str; 2])| {
+        text.replace(other, one).replace(one, plain)
+    };
+    REFERENCES.into_iter().fold(text.to_owned(), decode)
+}
