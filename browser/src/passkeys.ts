@@ -38,6 +38,10 @@ async function post<P extends Path>(
     headers: { "Content-Type": "application/json", "X-CSRF-Token": csrf },
     body: JSON.stringify(body ?? {}),
   });
+  return unwrap(response);
+}
+
+async function unwrap<Envelope>(response: Response): Promise<Envelope> {
   const envelope = await response.json();
   if (envelope.error) throw new Refusal(envelope.error.code, envelope.error.message);
   return envelope;
@@ -89,27 +93,43 @@ function explain(error: unknown): string {
   return "That did not work. Check your connection, and try again.";
 }
 
+/** The page's own token is out of date if another tab has signed in or out since. */
+async function currentToken(): Promise<string> {
+  const session: Success<"/v1/auth/session", "get"> = await unwrap(await fetch("/v1/auth/session"));
+  return session.data.csrf_token;
+}
+
+/** Where to go when the server asks for more proof. */
+const DETOURS: Record<string, string> = {
+  step_up_required: "/account/confirm",
+  unauthorized: "/sign-in?next=%2Faccount",
+};
+
 async function run(button: HTMLButtonElement): Promise<void> {
-  const { passkey, csrf = "", onward = "/account" } = button.dataset;
+  const { passkey, onward = "/account" } = button.dataset;
   button.disabled = true;
   try {
-    await (passkey === "add" ? add(csrf) : use(csrf));
+    await (passkey === "add" ? add : use)(await currentToken());
     location.assign(onward);
   } catch (error) {
+    button.disabled = false;
+    const detour = error instanceof Refusal && DETOURS[error.code];
     const problem = document.getElementById("problem");
-    if (error instanceof Refusal && error.code === "step_up_required") {
-      location.assign("/account/confirm");
+    if (detour) {
+      location.assign(detour);
     } else if (problem) {
       problem.textContent = explain(error);
       problem.hidden = false;
       problem.scrollIntoView({ block: "nearest" });
     }
-  } finally {
-    button.disabled = false;
   }
 }
 
 for (const button of document.querySelectorAll<HTMLButtonElement>("[data-passkey]")) {
   button.hidden = !("PublicKeyCredential" in window);
   button.addEventListener("click", () => void run(button));
+  // After a success the button stays off until the page is left. Back can bring the page again.
+  addEventListener("pageshow", () => {
+    button.disabled = false;
+  });
 }

@@ -1,8 +1,7 @@
 // Signing in, and one's own account, with mail that goes through a real SMTP server.
 
-import { createHmac } from "node:crypto";
 import { expect } from "@playwright/test";
-import { base32nopad } from "@scure/base";
+import { codeFor, fill, withMail } from "../support/accounts.ts";
 import { auditAround } from "../support/audit.ts";
 import { test } from "../support/fixtures.ts";
 import { linkIn } from "../support/inbox.ts";
@@ -12,36 +11,13 @@ const EMAIL = "bo@example.org";
 const PASSWORD = "the first long password";
 const NEW_PASSWORD = "the second long password";
 
-async function fill({ page }: Newcomer, fields: Record<string, string>): Promise<void> {
-  for (const [label, text] of Object.entries(fields)) {
-    await page.getByLabel(new RegExp(`^${label}`)).fill(text);
-  }
-}
-
 async function signIn(person: Newcomer, password: string): Promise<void> {
   await fill(person, { "E-mail address": EMAIL, Password: password });
   await person.press("Sign in");
 }
 
-/** What an authenticator app shows now, by RFC 6238. */
-function codeFor(secret: string): string {
-  const step = Buffer.alloc(8);
-  step.writeBigUInt64BE(BigInt(Math.floor(Date.now() / 30_000)));
-  const key = base32nopad.decode(secret.replaceAll(" ", ""));
-  const digest = createHmac("sha1", key).update(step).digest();
-  const number = digest.readUInt32BE(digest.readUInt8(19) & 0xf) & 0x7fffffff;
-  return String(number % 1e6).padStart(6, "0");
-}
-
 test.describe("with mail", { tag: "@smtp" }, () => {
-  test.beforeEach(({ demo, inbox }) =>
-    demo.serveInstead({
-      APPS: "accounts",
-      ACCOUNTS_REGISTRATION: "true",
-      SMTP_URL: inbox.url,
-      MAIL_FROM: "site@example.org",
-    }),
-  );
+  test.beforeEach(({ demo, inbox }) => demo.serveInstead(withMail(inbox)));
 
   test("a customer registers, and resets a password from the e-mail, once", async ({
     newcomer: bo,
@@ -82,8 +58,8 @@ test.describe("with mail", { tag: "@smtp" }, () => {
     await page.reload();
     await expect(bo.heading).toHaveText("Sign in");
     await page.goto(linkIn(mail));
-    await reset(bo);
     await expect(page.getByRole("alert")).toContainText("expired");
+    await expect(page.getByLabel("New password")).toBeHidden();
     await signIn(bo, PASSWORD);
     await bo.sees("That address or password is wrong");
     await auditAround(page, "refused");

@@ -16,7 +16,7 @@ use crate::context::state::{AccountsState, Overrides};
 use crate::projections::ActivityProjection;
 use crate::service::admin::ip_blocks;
 use crate::service::directory::Directory;
-use crate::service::session::Sessions;
+use crate::service::session::{Revocations, Sessions};
 use crate::settings::{ACCOUNTS_MIRROR_URL, ACCOUNTS_STORE_URL, Settings};
 use crate::store::{Dual, SqlStore, Store};
 use crate::theme::Theme;
@@ -86,6 +86,8 @@ impl App for Accounts {
         let state = AccountsState::new(settings, &context, &self.overrides);
         state.hosts.reload().await.map_err(Fatal::startup)?;
         ip_blocks::reload(&state).await.map_err(Fatal::startup)?;
+        let revocations = Revocations::new(state.clone());
+        revocations.follow(state.directory().tenant()).await.map_err(Fatal::startup)?;
         self.directory.0.get_or_init(|| state.clone());
         let registration = if state.offers.registration { "open" } else { "closed" };
         let sign_in = Component::new("accounts.sign-in", "Passwords, links, passkeys and codes");
@@ -99,7 +101,8 @@ impl App for Accounts {
                     .detail("registration", registration)
                     .detail("places", state.places.source()),
             )
-            .authenticator(Sessions::new(state.clone()))
+            .authenticator(Sessions::new(state.clone(), revocations.clone()))
+            .job(Job::local("accounts.revocations", revocations))
             .job(Job::local("accounts.tenants", Reloader::Tenants(state.clone())))
             .block_list(state.blocks.list.clone())
             .job(Job::local("accounts.ip-blocks", Reloader::IpBlocks(state.clone())))

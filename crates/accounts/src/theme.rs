@@ -89,6 +89,8 @@ pub struct Screen {
     pub error: Option<String>,
     /// What the last form did.
     pub notice: Option<&'static str>,
+    /// On [`View::ResetPassword`], the passkeys that the user can keep.
+    pub passkeys: Vec<PasskeyView>,
     pub(crate) base_style: String,
 }
 
@@ -111,12 +113,16 @@ pub enum View {
     VerifyEmail { token: String },
     /// Posts `email` to `/forgot-password`.
     AskForReset,
-    /// Posts `token` and `password` to `/reset-password`.
+    /// Posts `token` and `password` to `/reset-password`, with `keep` set to the id of each of
+    /// [`Screen::passkeys`] that is to stay. The others are removed.
     ResetPassword { token: String },
     /// Says that a link may be on its way.
     CheckMail { email: String },
     /// Posts `password` or `code` to `/account/confirm`.
     StepUp(Box<Overview>),
+    /// Says that a sign-in link has removed the password of an unconfirmed registration. Posts
+    /// `new_password` to `/account/new-password`.
+    NewPassword,
     /// Everything about one's own account.
     Account(Box<Overview>),
     /// Posts `token` and `code` to `/account/totp/confirm`.
@@ -220,7 +226,7 @@ impl Screen {
             View::Register { .. } => "Create an account",
             View::VerifyEmail { .. } => "Confirm your address",
             View::AskForReset => "Reset your password",
-            View::ResetPassword { .. } => "Choose a new password",
+            View::ResetPassword { .. } | View::NewPassword => "Choose a new password",
             View::CheckMail { .. } => "Check your e-mail",
             View::StepUp(_) => "Confirm that it is you",
             View::Account(_) => "Your account",
@@ -237,6 +243,10 @@ impl Screen {
 
     fn style(&self) -> &'static str {
         STYLE.url()
+    }
+
+    fn minute(&self, at: &Timestamp) -> String {
+        at.strftime("%-d %b %Y, %H:%M UTC").to_string()
     }
 
     fn day(&self, at: &Timestamp) -> String {

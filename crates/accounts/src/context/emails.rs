@@ -10,14 +10,15 @@ use super::hosts::TenantSite;
 use super::refusal;
 use super::request::RequestContext;
 use super::state::AccountsState;
-use super::ticket::{Holder, Scope};
+use super::ticket::{Holder, Mailed, Scope};
 use crate::model::account::{Account, CODE_LIFETIME};
 use crate::model::user::{Status, User};
 use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 const NOT_YOU: &str = "If you did not ask for this, you can ignore it.";
-const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out.";
+const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out, \
+                     and removes each passkey that you do not choose to keep.";
 
 impl Letter {
     /// How long delivery is worth trying. After this, its link or code has expired.
@@ -90,8 +91,9 @@ impl AccountsState {
         path: &str,
         scope: Scope,
         account: &Account,
+        next: Option<&str>,
     ) -> Result<Link, Error> {
-        let token = scope.issue(self, &site.tenant, Holder::of(account));
+        let token = scope.issue(self, &site.tenant, Mailed::new(Holder::of(account), next));
         link(site, &format!("{path}?token={token}"))
     }
 }
@@ -99,7 +101,7 @@ impl AccountsState {
 impl RequestContext {
     /// [`AccountsState::link`], on this request's site.
     pub(crate) fn link(&self, path: &str, scope: Scope, account: &Account) -> Result<Link, Error> {
-        self.state.link(&self.site, path, scope, account)
+        self.state.link(&self.site, path, scope, account, self.next.as_deref())
     }
 
     /// Adds `letter` to the outbox in `changes`. Does nothing if no mail provider is configured.

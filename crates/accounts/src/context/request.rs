@@ -48,6 +48,8 @@ pub(crate) struct RequestContext {
     pub(crate) cookies: Cookies,
     /// The client's location, according to a trusted proxy.
     pub(crate) stated_place: Option<GeoLocation>,
+    /// The page of this site that the visitor is on their way to. Mailed links carry it.
+    pub(crate) next: Option<String>,
 }
 
 impl RequestContext {
@@ -83,6 +85,7 @@ impl FromRequestParts<Arc<AccountsState>> for RequestContext {
         let proxy = parts.extensions.get::<ViaTrustedProxy>();
         Ok(Self {
             stated_place: proxy.and_then(|_| state.places.stated(&parts.headers)),
+            next: None,
             records: state.records(site.tenant.clone()),
             state: state.clone(),
             site,

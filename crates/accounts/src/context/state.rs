@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gangway_core::brand::Brand;
 use gangway_core::crypto::{Passwords, Sealer};
+use gangway_core::db::Turns;
 use gangway_core::{Clock, Id, Random, Tenant};
 use gangway_web::{BlockList, Context, console};
 use tokio::sync::Mutex;
@@ -24,6 +25,8 @@ pub(crate) struct AccountsState {
     pub(crate) brand: Arc<Brand>,
     pub(crate) hosts: Hosts,
     pub(crate) blocks: EnforcedBlocks,
+    /// Changes to profiles wait here, so that they do not undo each other's reads.
+    pub(crate) profile_turns: Turns,
     pub(crate) places: Locator,
     pub(crate) passwords: Passwords,
     pub(crate) signer: Signer,
@@ -73,6 +76,7 @@ impl AccountsState {
             random: context.random.clone(),
             brand: context.brand.clone(),
             blocks: EnforcedBlocks::default(),
+            profile_turns: Turns::default(),
             places,
             passwords,
             signer: Signer::new(&session_key),

@@ -93,6 +93,23 @@ impl Record for Stub {
     }
 }
 
+/// What a mailed link holds: the fields of a [`Holder`], and then the page to go on to.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Mailed(Id, u64, #[serde(default)] pub(crate) Option<String>);
+
+impl Mailed {
+    /// A link has room for this much of `next`.
+    const MAX_NEXT_BYTES: usize = 500;
+
+    pub(crate) fn new(Holder(user, anchor): Holder, next: Option<&str>) -> Self {
+        Self(user, anchor, next.filter(|it| it.len() <= Self::MAX_NEXT_BYTES).map(str::to_owned))
+    }
+
+    pub(crate) fn holder(&self) -> Holder {
+        Holder(self.0, self.1)
+    }
+}
+
 /// A user's id and anchor. Revoking the user's sessions changes the anchor, and voids the ticket.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Holder(Id, u64);

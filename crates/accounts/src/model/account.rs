@@ -11,9 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::audit;
 use super::family::Family;
 use super::user::{EmailAddress, Status, User, Username};
-use crate::store::{ChangeSet, Record, Records, StoreError, Stored};
+use crate::store::{ChangeSet, Range, Record, Records, StoreError, Stored};
 
 pub(crate) const CODE_LIFETIME: Duration = Duration::from_mins(10);
+/// How many addresses that start with an invisible mark are searched.
+const MAX_MARKED: u32 = 50;
 
 pub(crate) struct Account {
     pub(crate) user: Stored<User>,
@@ -60,6 +62,25 @@ impl Handle<'_> {
     }
 
     pub(crate) async fn holder(self, records: &Records) -> Result<Option<Id>, StoreError> {
+        let Self::Email(email) = self else { return self.exact_holder(records).await };
+        for spelling in email.spellings() {
+            if let Some(user) = Handle::Email(&spelling).exact_holder(records).await? {
+                return Ok(Some(user));
+            }
+        }
+        // 0.1.0 kept an invisible mark that was pasted before an address. Such marks start at
+        // U+200B, so those addresses sort together.
+        let range =
+            Range { prefix: "email:", after: Some("email:\u{200b}"), ..Range::first(MAX_MARKED) };
+        let canonical = email.canonical();
+        let is_same = |claim: &Stored<Claim>| {
+            let stored = claim.handle.trim_start_matches(range.prefix).parse::<EmailAddress>();
+            stored.is_ok_and(|stored| stored.canonical() == canonical)
+        };
+        Ok(records.list(range).await?.into_iter().find(is_same).map(|claim| claim.user))
+    }
+
+    async fn exact_holder(self, records: &Records) -> Result<Option<Id>, StoreError> {
         Ok(records.get::<Claim>(&self.key()).await?.map(|claim| claim.user))
     }
 }
@@ -152,6 +173,9 @@ pub(crate) struct Secrets {
     /// A counter that each session and link records. Raising it voids them all.
     pub(crate) anchor: u64,
     pub(crate) password_hash: Option<String>,
+    /// The password of a later attempt to register the same address. It opens nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unconfirmed_hash: Option<String>,
     pub(crate) totp: Option<Totp>,
     /// The digests of the unused recovery codes.
     pub(crate) recovery_codes: Vec<String>,
@@ -197,6 +221,7 @@ impl Secrets {
             user,
             anchor: 0,
             password_hash: None,
+            unconfirmed_hash: None,
             totp: None,
             recovery_codes: Vec::new(),
             passkeys: Vec::new(),

@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn the_audited_fields_are_those_of_a_stored_user() {
         let email = "bo@example.com".parse().unwrap();
-        let stored = json!(User::new(Id::from_bytes([1; 16]), email, Timestamp::UNIX_EPOCH));
+        let stored = json!(User::new(Id::from_bytes([1; 16]), &email, Timestamp::UNIX_EPOCH));
         let mut stored: Vec<_> = stored.as_object().unwrap().keys().collect();
         let mut audited = [&["id"], PLAIN, PERSONAL].concat();
         stored.sort();

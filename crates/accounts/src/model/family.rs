@@ -125,7 +125,7 @@ mod tests {
     fn only_the_current_token_and_briefly_the_one_before_it_keep_a_family_alive() {
         let (id, start) = (|n| Id::from_bytes([n; 16]), Timestamp::UNIX_EPOCH);
         let token = |seq, jti| Generation { seq, jti: id(jti) };
-        let account = Account::new(User::new(id(0), "bo@example.com".parse().unwrap(), start));
+        let account = Account::new(User::new(id(0), &"bo@example.com".parse().unwrap(), start));
         let mut family = Family::new(id(0), &account, id(0), id(0), start);
         assert_eq!(family.advance(token(0, 0), start), Rotate(1));
         family.rotate(token(1, 1), start);

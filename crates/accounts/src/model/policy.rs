@@ -33,7 +33,7 @@ pub fn may_act_on(actor: Role, target: Role) -> bool {
 pub fn assignable_roles(actor: Role) -> &'static [Role] {
     match actor {
         Role::SuperAdmin => &Role::ALL,
-        Role::Admin => &[Role::Staff],
+        Role::Admin => &[Role::Customer, Role::Staff],
         Role::Staff | Role::Customer => &[],
     }
 }

@@ -52,10 +52,10 @@ pub struct User {
 
 impl User {
     /// A customer whose address is yet to be confirmed.
-    pub(crate) fn new(id: Id, email: EmailAddress, now: Timestamp) -> Self {
+    pub(crate) fn new(id: Id, email: &EmailAddress, now: Timestamp) -> Self {
         Self {
             id,
-            email,
+            email: email.canonical(),
             email_verified: false,
             username: None,
             name: None,
@@ -151,7 +151,8 @@ macro_rules! field {
 }
 
 field!(
-    /// An e-mail address in lower case.
+    /// An e-mail address in lower case, as it was typed or stored. A new user gets the
+    /// [canonical](Self::canonical) spelling, but release 0.1.0 stored any.
     EmailAddress, email
 );
 field!(
@@ -169,11 +170,29 @@ impl EmailAddress {
     pub fn address(&self) -> Address {
         self.0.parse().expect("it was parsed once already")
     }
+
+    /// The spelling that all others share: its domain is in ASCII, and nothing in it is invisible.
+    #[must_use]
+    pub fn canonical(&self) -> Self {
+        Self(self.address().to_string().nfc().collect())
+    }
+
+    /// The spellings that it may be stored in. Its own comes first, since 0.1.0 may have made a
+    /// user for each.
+    pub(crate) fn spellings(&self) -> Vec<Self> {
+        let canonical = self.canonical();
+        let unicode = Self(canonical.address().with_unicode_domain());
+        let mut all = vec![self.clone()];
+        all.extend([canonical, unicode].into_iter().filter(|other| other != self));
+        all.dedup();
+        all
+    }
 }
 
 fn email(text: &str) -> Result<String, &'static str> {
-    let address = text.to_lowercase().nfc().collect::<String>().parse::<Address>();
-    address.map(|it| it.to_string()).or(Err("Enter an e-mail address, such as bo@example.com."))
+    let spelling: String = text.to_lowercase().nfc().collect();
+    let is_valid = spelling.parse::<Address>().is_ok();
+    is_valid.then_some(spelling).ok_or("Enter an e-mail address, such as bo@example.com.")
 }
 
 fn username(text: &str) -> Result<String, &'static str> {

@@ -15,7 +15,7 @@ use gangway_web::{Error, Role};
 use super::session::Caller;
 use crate::context::refusal::{self, conflict, denied, retrying};
 use crate::context::state::AccountsState;
-use crate::model::account::{Account, Claim, InvalidTransition, Secrets, handles_of};
+use crate::model::account::{Account, Claim, Handle, InvalidTransition, Secrets, handles_of};
 use crate::model::policy::{assignable_roles, may_act_on};
 use crate::model::user::{EmailAddress, Name, NewPassword, Status, User, Username};
 use crate::projections::{self, ERASED};
@@ -188,7 +188,7 @@ pub(crate) async fn enrol(
 ) -> Result<Vec<Account>, Error> {
     let (mut accounts, mut handles) = (Vec::new(), Vec::new());
     for NewUser { email, role, name, username, password } in new_users {
-        let new = User::new(state.new_id(), email, state.clock.now());
+        let new = User::new(state.new_id(), &email, state.clock.now());
         let user =
             User { role, name, username, status: Status::Active, email_verified: true, ..new };
         handles.extend(handles_of(&user));
@@ -205,7 +205,11 @@ pub(crate) async fn enrol(
             if handles[..index].contains(handle) {
                 return Err(conflict("taken", format!("The {what} {value} comes twice.")));
             }
-            if records.get::<Claim>(handle).await?.is_some() {
+            let is_taken = match value.parse::<EmailAddress>() {
+                Ok(email) => Handle::Email(&email).holder(records).await?.is_some(),
+                Err(_) => records.get::<Claim>(handle).await?.is_some(),
+            };
+            if is_taken {
                 return Err(conflict(
                     "taken",
                     format!("The {what} {value} has an account already."),

@@ -6,8 +6,10 @@ use gangway_core::mail::Link;
 use gangway_core::{Id, Tenant};
 use gangway_web::{Error, Role};
 
+use super::flows::links::SIGN_IN_PAGE;
 use crate::context::refusal::{self, retrying};
 use crate::context::state::AccountsState;
+use crate::context::ticket::Scope;
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Status, User};
 use crate::store::ChangeSet;
@@ -38,7 +40,7 @@ impl Directory {
             if let Some(found) = Account::find(&records, Handle::Email(email)).await? {
                 return Ok(found.user.value);
             }
-            let user = User::new(state.new_id(), email.clone(), state.clock.now());
+            let user = User::new(state.new_id(), email, state.clock.now());
             let account = Account::new(User { role, status: Status::Active, ..user });
             let mut changes = ChangeSet::default();
             account.save(account.event("user.created"), &mut changes);
@@ -74,7 +76,7 @@ impl AccountsState {
             let mut changes = ChangeSet::default();
             account.save(account.event("user.link_issued"), &mut changes);
             records.commit(changes).await?;
-            self.sign_in_link(&site, &account)
+            self.link(&site, SIGN_IN_PAGE, Scope::SIGN_IN_LINK, &account, None)
         })
         .await
     }

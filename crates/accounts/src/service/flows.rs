@@ -35,7 +35,7 @@ async fn in_even_time<T>(work: impl Future<Output = T>) -> T {
 impl RequestContext {
     /// Deletes the counts of attempts that are keyed by the user's address, username or number.
     pub(crate) fn forget_attempts(&self, user: &User, changes: &mut ChangeSet) {
-        let (email, username) = (user.email.to_string(), user.username.as_ref());
+        let (email, username) = (user.email.canonical().to_string(), user.username.as_ref());
         let counts = [
             (links::MAILING, Some(email.clone())),
             (password::GUESS, Some(email)),

@@ -1,6 +1,7 @@
 //! Starting, renewing and ending sessions, and the signed-in caller of a request.
 
 mod jar;
+mod revocations;
 
 use std::collections::HashMap;
 use std::ops::Deref;
@@ -16,6 +17,7 @@ use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 
 use self::jar::Access;
+pub(crate) use self::revocations::Revocations;
 use crate::context::refusal::{self, retrying};
 use crate::context::request::{Agent, RequestContext};
 use crate::context::state::AccountsState;
@@ -94,8 +96,8 @@ impl Caller {
     /// The weakest gate for a route whose handler extracts this.
     pub(crate) const GATE: Gate = Gate::SignedIn;
 
-    /// Reads the caller's account and session. An access token stays valid for minutes after its
-    /// session ends, so every action on an account must call this.
+    /// Reads the caller's account and session. An access token is accepted for a moment after
+    /// its session ends, so every action on an account must call this.
     pub(crate) async fn live(&self) -> Result<Live, Error> {
         let live = Live::load(&self.records, self.principal.session, self.now()).await?;
         live.ok_or_else(|| {
@@ -185,11 +187,12 @@ pub(crate) struct Sessions {
     /// Verified credentials, which may have expired. A browser sends the same cookies for minutes,
     /// and checking their three signatures takes a third of a cheap request's time.
     cache: RwLock<HashMap<Fingerprint, Access>>,
+    revocations: Revocations,
 }
 
 impl Sessions {
-    pub(crate) fn new(state: Arc<AccountsState>) -> Self {
-        Self { state, cache: RwLock::default() }
+    pub(crate) fn new(state: Arc<AccountsState>, revocations: Revocations) -> Self {
+        Self { state, cache: RwLock::default(), revocations }
     }
 
     async fn check(
@@ -207,15 +210,20 @@ impl Sessions {
             agent: Agent::of(request.headers),
             cookies: request.cookies.clone(),
             stated_place: None,
+            next: None,
         };
         let Some(access) = jar::access(&context) else { return refresh(&context).await };
         check_tenant(&context, &access.principal.tenant)?;
+        self.remember(fingerprint, access.clone());
+        self.revocations.apply(access.principal).await
+    }
+
+    fn remember(&self, fingerprint: Fingerprint, access: Access) {
         let mut cache = self.cache.write();
         if cache.len() == CACHE_CAPACITY {
             cache.clear();
         }
-        cache.insert(fingerprint, access.clone());
-        Ok(Some(access.principal))
+        cache.insert(fingerprint, access);
     }
 }
 
@@ -232,7 +240,7 @@ impl Authenticator for Sessions {
             && self.state.hosts.tenant(request.host.name()).as_ref()
                 == Some(&access.principal.tenant)
         {
-            return Ok(Some(access.principal));
+            return self.revocations.apply(access.principal).await;
         }
         // Boxed, so that the usual request's future stays small.
         Box::pin(self.check(request, fingerprint)).await

@@ -1,15 +1,19 @@
 //! Documents as Rust types, within one tenant.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use gangway_core::Tenant;
 use gangway_core::db::DbError;
 use gangway_core::store::LedgerStore;
+use tokio::time::{Instant, sleep};
 
 use super::{ChangeSet, CommitError, Document, Range, Record, Store, Stored};
 
-/// One commit succeeds in each round, so this many competing commits are all sure to succeed.
-const ATTEMPTS: usize = 10;
+/// How long conflicts are retried. It is a little less than the time that a request has.
+const PATIENCE: Duration = Duration::from_secs(8);
+/// Each pause is longer than the last by this, so that a crowd thins out.
+const PAUSE_STEP: Duration = Duration::from_millis(2);
 
 /// One tenant's records. The rest of the crate has no other way to the store.
 #[derive(Clone)]
@@ -94,30 +98,24 @@ where
     E: MaybeConflict,
     F: Future<Output = Result<T, E>>,
 {
-    for _ in 1..ATTEMPTS {
+    let (deadline, mut pause) = (Instant::now() + PATIENCE, Duration::ZERO);
+    loop {
         match attempt().await {
-            Err(error) if error.is_conflict() => {}
+            Err(error) if error.is_conflict() && Instant::now() < deadline => sleep(pause).await,
             outcome => return outcome,
         }
+        pause += PAUSE_STEP;
     }
-    attempt().await
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
     use super::*;
 
-    #[tokio::test]
-    async fn a_conflict_that_lasts_is_told_after_ten_attempts() {
-        let attempts = Cell::new(0);
-        let outcome = retrying(|| async {
-            attempts.set(attempts.get() + 1);
-            Err::<(), _>(StoreError::Conflict)
-        });
+    #[tokio::test(start_paused = true)]
+    async fn a_conflict_that_lasts_is_told_in_the_end() {
+        let outcome = retrying(|| async { Err::<(), _>(StoreError::Conflict) }).await;
 
-        assert_eq!(gangway_web::Error::from(outcome.await.unwrap_err()).code(), "try_again");
-        assert_eq!(attempts.get(), 10);
+        assert_eq!(gangway_web::Error::from(outcome.unwrap_err()).code(), "try_again");
     }
 }

@@ -17,7 +17,7 @@ use crate::context::refusal;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::model::user::User;
-use crate::service::flows::links::{self, Mailbox, Register, Token, TokenAndPassword};
+use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::passkeys::{self, Answer, Challenge};
 use crate::service::flows::password::{self, ChangePassword, StepUp};
 use crate::service::flows::profile::{self, Closing, Code, ProfileChange};
@@ -27,7 +27,8 @@ use crate::service::session::{self, Caller};
 use crate::theme::{PasskeyView, SessionView, TotpOffer};
 
 /// The limit on anonymous requests that hash a password or send a message.
-pub(crate) const SIGN_IN_RATE: RateLimit = RateLimit::new("sign-in", 30, Duration::from_mins(1));
+pub(crate) const SIGN_IN_RATE: RateLimit =
+    RateLimit::new("sign-in", 30, Duration::from_mins(1)).costly();
 
 type Reply<T> = Result<TypedJson<T>, Error>;
 
@@ -85,7 +86,8 @@ fn auth_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         flow!("magic-link", "Mail a sign-in link", links::mail_sign_in_link, RequestContext, Mailbox => Done),
         flow!("magic-link/confirm", "Sign in with a link", links::sign_in, RequestContext, Token => Entrance),
         flow!("password-reset", "Mail a reset link", links::mail_reset_link, RequestContext, Mailbox => Done),
-        flow!("password-reset/confirm", "Reset a password", links::reset_password, RequestContext, TokenAndPassword => Entrance),
+        flow!("password-reset/confirm", "Reset a password", links::reset_password, RequestContext, Reset => Entrance),
+        flow!("password-reset/passkeys", "List the passkeys that a reset can keep", links::passkeys_to_keep, RequestContext, Token => Vec<PasskeyView>),
         flow!("sign-in/passkey/options", "Get a challenge", passkeys::begin_sign_in, RequestContext => Challenge),
         flow!("sign-in/passkey", "Sign in with a passkey", passkeys::sign_in, RequestContext, Answer => Entrance),
     ];

@@ -9,19 +9,23 @@ use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::request::Parts;
 use gangway_web::axum::response::{Html, Redirect};
 use gangway_web::{
-    CsrfToken, Error, Form, IntoResponse, Principal, Query, Response, Role, Route, Service,
-    StatusCode,
+    CsrfToken, Error, Form, IntoResponse, Principal, Query, Refused, Response, Role, Route,
+    Service, StatusCode,
 };
 use serde::Deserialize;
 
+use self::account::Arrival;
 use super::api::SIGN_IN_RATE;
 use crate::context::refusal::STEP_UP_REQUIRED;
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
-use crate::service::flows::links::{self, Mailbox, Register, Token, TokenAndPassword};
+use crate::context::ticket::Scope;
+use crate::service::flows::links::{self, Mailbox, Register, Reset, Token, TokenAndPassword};
 use crate::service::flows::second_factor::{self, TokenAndCode};
 use crate::service::flows::sign_in::{self, Entrance, SignIn};
-use crate::theme::{SCRIPT, STYLE, Screen, View};
+use crate::theme::{PasskeyView, SCRIPT, STYLE, Screen, View};
+
+const NEW_PASSWORD: &str = "/account/new-password";
 
 /// Every host serves these pages, so that a user can sign in on any of them.
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
@@ -34,7 +38,6 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
 struct PageContext {
     context: RequestContext,
     csrf_token: CsrfToken,
-    next: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -50,11 +53,9 @@ impl FromRequestParts<Arc<AccountsState>> for PageContext {
         state: &Arc<AccountsState>,
     ) -> Result<Self, Error> {
         let Query(NextPage { next }) = Query::from_request_parts(parts, state).await?;
-        Ok(Self {
-            context: RequestContext::from_request_parts(parts, state).await?,
-            csrf_token: CsrfToken::from_request_parts(parts, state).await?,
-            next: next.filter(|next| is_on_this_site(next)),
-        })
+        let mut context = RequestContext::from_request_parts(parts, state).await?;
+        context.next = next.filter(|next| is_on_this_site(next));
+        Ok(Self { context, csrf_token: CsrfToken::from_request_parts(parts, state).await? })
     }
 }
 
@@ -68,20 +69,33 @@ fn is_on_this_site(path: &str) -> bool {
 impl PageContext {
     fn screen(&self, view: View) -> Screen {
         let RequestContext { state, site, .. } = &self.context;
-        let encoded =
-            |next: &String| url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
-        let next = self.next.as_ref().map(encoded).map(|next: String| format!("?next={next}"));
         Screen {
             view,
             site_name: site.name.clone(),
             brand: state.brand.clone(),
             offers: state.offers,
             csrf_token: self.csrf_token.to_string(),
-            next: next.unwrap_or_default(),
+            next: self.next_query(),
             error: None,
             notice: None,
+            passkeys: Vec::new(),
             base_style: state.base_style.clone(),
         }
+    }
+
+    /// `?next=…`, or nothing.
+    fn next_query(&self) -> String {
+        let encoded =
+            |next: &String| url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
+        let next: Option<String> = self.context.next.as_ref().map(encoded);
+        next.map(|next| format!("?next={next}")).unwrap_or_default()
+    }
+
+    /// Checks a mailed link without spending it, and goes on to the page that it names.
+    async fn open_link(&mut self, scope: Scope, token: &str) -> Result<Vec<PasskeyView>, Error> {
+        let (account, next) = links::inspect(&self.context, scope, token).await?;
+        self.context.next = self.context.next.take().or(next);
+        Ok(account.secrets.passkeys.iter().map(Into::into).collect())
     }
 
     fn render(&self, screen: &Screen) -> Response {
@@ -95,12 +109,17 @@ impl PageContext {
 
     /// Shows `view` again with the reason, so that nothing but a password has to be typed twice.
     fn refuse(&self, error: Error, view: View) -> Response {
+        self.refuse_with(error, self.screen(view))
+    }
+
+    fn refuse_with(&self, error: Error, screen: Screen) -> Response {
+        let through = |path| (Refused, Redirect::to(&format!("{path}{}", self.next_query())));
         match (error.code(), error.status()) {
-            (STEP_UP_REQUIRED, _) => Redirect::to("/account/confirm").into_response(),
-            ("unauthorized", _) => Redirect::to("/sign-in").into_response(),
+            (STEP_UP_REQUIRED, _) => through("/account/confirm").into_response(),
+            ("unauthorized", _) => through("/sign-in").into_response(),
             (_, status) if status.is_server_error() => error.into_response(),
             (_, status) => {
-                let screen = Screen { error: Some(error.text().to_owned()), ..self.screen(view) };
+                let screen = Screen { error: Some(error.text().to_owned()), ..screen };
                 // A 401 must name an HTTP authentication scheme, and a form has none.
                 let is_unproven = status == StatusCode::UNAUTHORIZED;
                 (if is_unproven { StatusCode::FORBIDDEN } else { status }, self.render(&screen))
@@ -109,23 +128,28 @@ impl PageContext {
         }
     }
 
+    /// Another try with the same token could only fail, so its form is not shown.
+    fn start_again(&self, error: Error) -> Response {
+        self.refuse(error, View::SignIn { login: String::new() })
+    }
+
     fn go_on(&self, role: Role) -> Response {
         let RequestContext { state, host, .. } = &self.context;
         let has_console =
             role >= Role::Staff && state.hosts.origins.shows(Service::Admin, host.name());
         let home = if has_console { "/admin" } else { "/account" };
-        Redirect::to(self.next.as_deref().unwrap_or(home)).into_response()
+        Redirect::to(self.context.next.as_deref().unwrap_or(home)).into_response()
     }
 
-    fn enter(&self, entrance: Result<Entrance, Error>, again: View) -> Response {
+    fn enter(&self, entrance: Result<Entrance, Error>, again: Screen) -> Response {
         match entrance {
-            Ok(Entrance::SignedIn { user }) => self.go_on(user.role),
-            Ok(Entrance::SecondFactor { token }) => self.show(View::SecondFactor { token }),
-            // Another try with the same token could only fail.
-            Err(error) if error.code() == "invalid_token" => {
-                self.refuse(error, View::SignIn { login: String::new() })
+            Ok(Entrance::SignedIn { password_removed: true, .. }) => {
+                Redirect::to(&format!("{NEW_PASSWORD}{}", self.next_query())).into_response()
             }
-            Err(error) => self.refuse(error, again),
+            Ok(Entrance::SignedIn { user, .. }) => self.go_on(user.role),
+            Ok(Entrance::SecondFactor { token }) => self.show(View::SecondFactor { token }),
+            Err(error) if error.code() == "invalid_token" => self.start_again(error),
+            Err(error) => self.refuse_with(error, again),
         }
     }
 
@@ -141,9 +165,14 @@ type Shown = Result<Response, Error>;
 
 fn sign_in_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     const GATE: gangway_web::Gate = RequestContext::GATE;
-    let with_token = |path, view: fn(String) -> View| {
-        let show =
-            async move |page: PageContext, Query(link): Query<Link>| page.show(view(link.token));
+    let with_token = |path, scope: Scope, view: fn(String) -> View| {
+        let show = async move |mut page: PageContext, Query(Link { token }): Query<Link>| match page
+            .open_link(scope, &token)
+            .await
+        {
+            Ok(passkeys) => page.render(&Screen { passkeys, ..page.screen(view(token)) }),
+            Err(error) => page.start_again(error),
+        };
         Route::get(path, GATE, show)
     };
     let by_mail = |path, view: View| {
@@ -152,14 +181,15 @@ fn sign_in_routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
         Route::get(path, GATE, show)
     };
     let pages = [
+        Route::get("/", GATE, onward).fallback(),
         Route::get("/sign-in", GATE, sign_in_page),
         Route::get("/sign-in/onward", GATE, onward),
         Route::get("/register", GATE, register_page),
         by_mail("/sign-in/email", View::AskForLink),
         by_mail("/forgot-password", View::AskForReset),
-        with_token("/sign-in/link", |token| View::FollowLink { token }),
-        with_token("/verify-email", |token| View::VerifyEmail { token }),
-        with_token("/reset-password", |token| View::ResetPassword { token }),
+        with_token(links::SIGN_IN_PAGE, Scope::SIGN_IN_LINK, |token| View::FollowLink { token }),
+        with_token("/verify-email", Scope::VERIFY_EMAIL, |token| View::VerifyEmail { token }),
+        with_token("/reset-password", Scope::RESET_PASSWORD, |token| View::ResetPassword { token }),
     ];
     let forms = [
         Route::post("/sign-in", GATE, sign_in),
@@ -180,12 +210,14 @@ struct Link {
     token: String,
 }
 
-/// Also shown to a user who seems signed in, since an access token can outlast its session.
-async fn sign_in_page(page: PageContext) -> Response {
-    page.show(View::SignIn { login: String::new() })
+/// Also shown to a user who is signed in, who may want to be someone else.
+async fn sign_in_page(page: PageContext, Query(arrival): Query<Arrival>) -> Response {
+    let screen = page.screen(View::SignIn { login: String::new() });
+    page.render(&Screen { notice: arrival.notice(), ..screen })
 }
 
-/// The script comes here after a passkey sign-in, so that only the server validates `next`.
+/// The script comes here after a passkey sign-in, so that only the server validates `next`. It is
+/// also the home page of a site that has no other.
 async fn onward(page: PageContext, principal: Option<Principal>) -> Response {
     page.go_on(principal.map_or(Role::Customer, |principal| principal.role))
 }
@@ -197,12 +229,12 @@ async fn register_page(page: PageContext) -> Shown {
 
 async fn sign_in(page: PageContext, Form(form): Form<SignIn>) -> Response {
     let entrance = sign_in::with_password(&page.context, &form).await;
-    page.enter(entrance, View::SignIn { login: form.login })
+    page.enter(entrance, page.screen(View::SignIn { login: form.login }))
 }
 
 async fn give_code(page: PageContext, Form(form): Form<TokenAndCode>) -> Response {
     let entrance = second_factor::sign_in(&page.context, &form).await.map(Entrance::from);
-    page.enter(entrance, View::SecondFactor { token: form.token })
+    page.enter(entrance, page.screen(View::SecondFactor { token: form.token }))
 }
 
 async fn ask_for_link(page: PageContext, Form(form): Form<Mailbox>) -> Response {
@@ -210,8 +242,12 @@ async fn ask_for_link(page: PageContext, Form(form): Form<Mailbox>) -> Response 
     page.await_mail(mailed, form.email, View::AskForLink)
 }
 
-async fn follow_link(page: PageContext, Form(form): Form<Token>) -> Response {
-    page.enter(links::sign_in(&page.context, &form).await, View::FollowLink { token: form.token })
+async fn follow_link(mut page: PageContext, Form(form): Form<Token>) -> Response {
+    if let Err(error) = page.open_link(Scope::SIGN_IN_LINK, &form.token).await {
+        return page.start_again(error);
+    }
+    let entrance = links::sign_in(&page.context, &form).await;
+    page.enter(entrance, page.screen(View::FollowLink { token: form.token }))
 }
 
 async fn register(page: PageContext, Form(form): Form<Register>) -> Response {
@@ -220,9 +256,12 @@ async fn register(page: PageContext, Form(form): Form<Register>) -> Response {
     page.await_mail(mailed, form.email, again)
 }
 
-async fn verify_email(page: PageContext, Form(form): Form<TokenAndPassword>) -> Response {
+async fn verify_email(mut page: PageContext, Form(form): Form<TokenAndPassword>) -> Response {
+    if let Err(error) = page.open_link(Scope::VERIFY_EMAIL, &form.token).await {
+        return page.start_again(error);
+    }
     let entrance = links::verify_email(&page.context, &form).await;
-    page.enter(entrance, View::VerifyEmail { token: form.token })
+    page.enter(entrance, page.screen(View::VerifyEmail { token: form.token }))
 }
 
 async fn ask_for_reset(page: PageContext, Form(form): Form<Mailbox>) -> Response {
@@ -230,7 +269,20 @@ async fn ask_for_reset(page: PageContext, Form(form): Form<Mailbox>) -> Response
     page.await_mail(mailed, form.email, View::AskForReset)
 }
 
-async fn reset_password(page: PageContext, Form(form): Form<TokenAndPassword>) -> Response {
-    let entrance = links::reset_password(&page.context, &form).await;
-    page.enter(entrance, View::ResetPassword { token: form.token })
+/// The fields are read as a list, because `keep` is repeated.
+async fn reset_password(
+    mut page: PageContext,
+    Form(form): Form<Vec<(String, String)>>,
+) -> Response {
+    let all = |name: &'static str| form.iter().filter(move |it| it.0 == name).map(|it| &it.1);
+    let one = |name| all(name).next().cloned().unwrap_or_default();
+    let keep_passkeys = all("keep").filter_map(|id| id.parse().ok()).collect();
+    let reset = Reset { token: one("token"), password: one("password"), keep_passkeys };
+    let passkeys = match page.open_link(Scope::RESET_PASSWORD, &reset.token).await {
+        Ok(passkeys) => passkeys,
+        Err(error) => return page.start_again(error),
+    };
+    let entrance = links::reset_password(&page.context, &reset).await;
+    let again = page.screen(View::ResetPassword { token: reset.token });
+    page.enter(entrance, Screen { passkeys, ..again })
 }

@@ -12,6 +12,8 @@ use crate::site::text;
 
 const PRESENT: u8 = 0x01;
 const VERIFIED: u8 = 0x04;
+/// "Backup eligible" and "backed up".
+const SYNCED: u8 = 0x18;
 const HAS_CREDENTIAL: u8 = 0x40;
 
 pub(crate) struct Key {
@@ -21,6 +23,7 @@ pub(crate) struct Key {
     pub(crate) origin: &'static str,
     pub(crate) counter: u32,
     pub(crate) verifies_user: bool,
+    pub(crate) is_synced: bool,
 }
 
 impl Key {
@@ -32,6 +35,7 @@ impl Key {
             origin: "https://example.test",
             counter: 0,
             verifies_user: true,
+            is_synced: false,
         }
     }
 
@@ -67,6 +71,7 @@ impl Key {
 
     fn data(&self, relying_party: &Value, flags: u8) -> Vec<u8> {
         let flags = flags | PRESENT | if self.verifies_user { VERIFIED } else { 0 };
+        let flags = flags | if self.is_synced { SYNCED } else { 0 };
         [&Sha256::digest(text(relying_party))[..], &[flags], &self.counter.to_be_bytes()].concat()
     }
 

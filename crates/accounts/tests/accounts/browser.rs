@@ -15,9 +15,17 @@ const FIREFOX: &str = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 
 pub(crate) struct Browser {
     pub(crate) host: String,
     pub(crate) agent: &'static str,
+    /// Sent in place of the host's own.
+    pub(crate) origin: Option<&'static str>,
     pub(crate) cookies: BTreeMap<String, String>,
     address: SocketAddr,
     client: Client,
+}
+
+/// A form on an open page, which can be sent any number of times.
+pub(crate) struct FilledForm {
+    action: String,
+    pub(crate) fields: Vec<(String, String)>,
 }
 
 #[derive(Debug)]
@@ -54,7 +62,13 @@ impl Browser {
     pub(crate) fn new(address: SocketAddr, host: &str) -> Self {
         let client = Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
         let client = client.tls_certs_only([]).build().unwrap();
-        Self { host: host.to_owned(), agent: FIREFOX, cookies: BTreeMap::new(), address, client }
+        let cookies = BTreeMap::new();
+        Self { host: host.to_owned(), agent: FIREFOX, origin: None, cookies, address, client }
+    }
+
+    /// The same browser, when a load balancer sends it to another instance.
+    pub(crate) fn at(&self, address: SocketAddr) -> Self {
+        Self { address, ..self.clone() }
     }
 
     pub(crate) fn request(&self, method: &str, path: &str) -> RequestBuilder {
@@ -62,7 +76,7 @@ impl Browser {
         self.client
             .request(method.parse().unwrap(), format!("http://{}{path}", self.address))
             .header("host", &self.host)
-            .header("origin", format!("https://{}", self.host))
+            .header("origin", self.origin.unwrap_or(&format!("https://{}", self.host)))
             .header("user-agent", self.agent)
             .header("cookie", cookies.collect::<Vec<_>>().join("; "))
     }
@@ -101,6 +115,25 @@ impl Browser {
         let token = self.csrf_token().await;
         let fields = [fields, &[("csrf_token", &token)]].concat();
         self.send(self.request("POST", path).form(&fields)).await
+    }
+
+    /// Opens `page`, and fills in its form that posts to `action`.
+    pub(crate) async fn fill(
+        &mut self,
+        page: &str,
+        action: &str,
+        typed: &[(&str, &str)],
+    ) -> FilledForm {
+        let page = self.get(page).await;
+        let token = page.body.split(r#"name="csrf_token" value=""#).nth(1);
+        let token = token.unwrap_or_else(|| panic!("no form: {page:?}")).split('"').next().unwrap();
+        let fields = [typed, &[("csrf_token", token)]].concat();
+        let fields = fields.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        FilledForm { action: action.to_owned(), fields }
+    }
+
+    pub(crate) async fn send_form(&mut self, form: &FilledForm) -> Reply {
+        self.send(self.request("POST", &form.action).form(&form.fields)).await
     }
 
     pub(crate) async fn sign_in(&mut self, login: &str) -> Reply {

@@ -1,10 +1,13 @@
 //! The accounts app in a running kernel, through its API, its pages and its stores.
 
+mod addresses;
 mod admin;
 mod apart;
 mod authenticator;
 mod browser;
 mod contract;
+mod crowds;
+mod forms;
 mod links;
 mod pages;
 mod passkeys;

@@ -82,6 +82,32 @@ async fn a_page_that_needs_a_step_up_is_returned_to_after_one() {
     assert_eq!(bo.get("/till").await.body, "The till");
 }
 
+#[tokio::test]
+async fn a_spent_link_shows_no_form_for_itself() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.browser();
+    for (ask, page) in [
+        ("/register", "/verify-email"),
+        ("/forgot-password", "/reset-password"),
+        ("/sign-in/email", "/sign-in/link"),
+    ] {
+        bo.submit(&format!("{ask}?next=%2Ftill"), &[("email", BO), ("password", PASSWORD)]).await;
+        let token = site.mailed_token().await;
+        let used = bo.submit(page, &[("token", &token), ("password", PASSWORD)]).await;
+        assert_eq!(used.header("location"), ["/till"], "{page}");
+        let shown = bo.get(&format!("{page}?token={token}")).await.body;
+        assert!(shown.contains("has been used") && !shown.contains(&token), "{page}");
+    }
+}
+
+#[tokio::test]
+async fn the_home_page_leads_somewhere_if_no_app_has_one() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    assert_eq!(site.browser().get("/").await.header("location"), ["/account"]);
+    let (_, mut staff) = site.member("default", BO, gangway_web::Role::Staff).await;
+    assert_eq!(staff.get("/").await.header("location"), ["/admin"]);
+}
+
 struct Bakery;
 
 #[derive(Template)]

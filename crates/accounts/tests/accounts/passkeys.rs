@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use crate::authenticator::Key;
 use crate::browser::Browser;
-use crate::site::{Site, text};
+use crate::second_factor::enrol;
+use crate::site::{PASSWORD, Site, text};
 
 const SIGN_IN: &str = "/v1/auth/sign-in/passkey";
 
@@ -111,4 +112,46 @@ async fn ten_is_the_most_even_for_a_ceremony_that_began_earlier() {
     );
     assert_eq!(bo.post("/v1/auth/passkeys", answer).await.outcome(), "403 too_many_passkeys");
     assert_eq!(bo.get("/v1/auth/passkeys").await.ok().as_array().unwrap().len(), 10);
+}
+
+#[tokio::test]
+async fn a_passkey_may_become_synced_and_its_counter_then_means_nothing() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer("bo@example.com").await;
+    let (mut key, _) = add(&mut bo).await;
+    for (is_synced, counter) in [(false, 7), (true, 0), (true, 9), (true, 3), (true, 0)] {
+        (key.is_synced, key.counter) = (is_synced, counter);
+        assert_eq!(sign_in(&site, &key).await, "200", "counter {counter}");
+    }
+    assert!(bo.is_signed_in().await && !site.has_recorded("user.passkey_cloned").await);
+}
+
+#[tokio::test]
+async fn a_reset_removes_the_passkeys_that_are_not_kept_once_it_is_complete() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let (mut bo, _, codes) = enrol(&site).await;
+    let ((own, kept), (intruders, _)) = (add(&mut bo).await, add(&mut bo).await);
+    let mut bo = site.browser();
+    bo.post("/v1/auth/password-reset", json!({"email": "bo@example.com"})).await.ok();
+    let token = site.mailed_token().await;
+    let listed = bo.post("/v1/auth/password-reset/passkeys", json!({"token": token})).await.ok();
+    assert_eq!((&listed[0], listed.as_array().unwrap().len()), (&kept, 2));
+
+    let reset = json!({"token": token, "password": PASSWORD, "keep_passkeys": [kept["id"]]});
+    let token = bo.post("/v1/auth/password-reset/confirm", reset).await.ok()["token"].take();
+    assert_eq!(sign_in(&site, &intruders).await, "200", "the mailbox alone removes nothing");
+    bo.post("/v1/auth/second-factor", json!({"token": token, "code": codes[0]})).await.ok();
+    assert_eq!(sign_in(&site, &intruders).await, "401 invalid_passkey");
+    assert_eq!(sign_in(&site, &own).await, "200");
+}
+
+#[tokio::test]
+async fn a_reset_that_names_no_passkey_keeps_none() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer("bo@example.com").await;
+    let (intruders, _) = add(&mut bo).await;
+    bo.post("/v1/auth/password-reset", json!({"email": "bo@example.com"})).await.ok();
+    let reset = json!({"token": site.mailed_token().await, "password": PASSWORD});
+    bo.post("/v1/auth/password-reset/confirm", reset).await.ok();
+    assert_eq!(sign_in(&site, &intruders).await, "401 invalid_passkey");
 }

@@ -223,3 +223,22 @@ async fn no_reply_log_or_ledger_entry_holds_a_hash_or_a_secret() {
         assert!(!seen.contains(secret), "{secret}");
     }
 }
+
+/// Otherwise anyone could register an address, sign in, and learn whether it has an account.
+#[tokio::test]
+async fn an_unconfirmed_registration_is_told_so_whether_or_not_the_address_was_free() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    site.customer(BO).await;
+    let mut seen = Vec::new();
+    for (email, subject) in [("new@example.com", "Confirm your"), (BO, "You already have")] {
+        let mut browser = site.browser();
+        browser.post("/v1/auth/register", json!({"email": email, "password": OTHER})).await.ok();
+        site.messages().await;
+        let right = browser.sign_in_with(email, OTHER).await;
+        seen.push([looks(&right), looks(&browser.sign_in_with(email, "a guess").await)]);
+        assert!(site.subjects().await.concat().starts_with(subject));
+        assert!(!browser.is_signed_in().await);
+    }
+    assert!(seen[0][0].contains("not confirmed") && seen[0][1].contains("is wrong"), "{seen:?}");
+    assert_eq!(seen[0], seen[1]);
+}

@@ -7,11 +7,14 @@ use gangway_accounts::store::{ChangeSet, SqlStore, Store, Write};
 use gangway_accounts::{Accounts, Directory, User};
 use gangway_core::config::{Config, Env};
 use gangway_core::db::Json;
-use gangway_core::ledger::Entry;
+use gangway_core::ledger::{Entry, Event};
 use gangway_core::testing::TestDatabase;
 use gangway_core::{ManualClock, Tenant, async_trait, sql};
 use gangway_kernel::{Kernel, Launch, Running};
-use gangway_web::{App, Context, Fatal, Gate, Parts, Permission, Principal, Role, Route};
+use gangway_web::axum::response::{Html, Redirect};
+use gangway_web::{App, Context, CsrfToken, Error, Fatal, Form, Gate, Parts, Permission};
+use gangway_web::{Principal, Role, Route, State};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -28,7 +31,7 @@ pub(crate) struct Site {
 }
 
 /// Stands for any other app: `/me` is for those who are signed in, `/stock` for staff, and `/till`
-/// for those who have just proven who they are.
+/// for those who have just proven who they are. `/notes` is a form.
 struct Shop;
 
 #[async_trait]
@@ -40,7 +43,7 @@ impl App for Shop {
         Some(())
     }
 
-    async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> {
+    async fn start(&self, (): (), context: Context) -> Result<Parts, Fatal> {
         let who = async |who: Principal| {
             gangway_web::Json(json!({"id": who.id, "tenant": who.tenant, "role": who.role}))
         };
@@ -49,8 +52,40 @@ impl App for Shop {
         let refund = Permission::new("shop.refund", Role::Customer).with_step_up();
         let till = Route::get("/till", Gate::Permission(refund), async || "The till").page();
         let routes = routes.map(Route::envelope).into_iter().chain([till]);
-        Ok(Parts::new().routes((), routes.map(Route::every_service)))
+        let notes = [
+            Route::get("/notes", Gate::SignedIn, note_form).page(),
+            Route::post("/notes", Gate::SignedIn, save_note).page(),
+        ];
+        Ok(Parts::new().routes((), routes.map(Route::every_service)).routes(context, notes))
     }
+}
+
+async fn note_form(token: CsrfToken) -> Html<String> {
+    Html(format!(
+        r#"<main><form method="post"><input type="hidden" name="csrf_token" value="{token}">
+        <input name="title" value="Untitled"><textarea name=text>Write here</textarea>
+        <select name="shelf"><option selected>low<option value="top">The top one</select>
+        <input type="checkbox" name="urgent" checked><input type="password" name="pin">
+        </form></main>"#
+    ))
+}
+
+#[derive(Deserialize)]
+struct Note {
+    text: String,
+}
+
+async fn save_note(
+    State(context): State<Context>,
+    Form(note): Form<Note>,
+) -> Result<Redirect, Error> {
+    let mut tx = context.db.write().await?;
+    context.ledger.append(&mut tx, Event::new("shop.noted", "note")).await?;
+    tx.commit().await?;
+    if note.text == "slow" {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    Ok(Redirect::to("/notes?saved"))
 }
 
 /// No worker runs, so messages stay in the outbox for the test to read, and no provider is called.
@@ -89,6 +124,13 @@ impl Site {
         let users = accounts.directory();
         let running = Kernel::new().app(accounts).app(Shop).start(launch).await.unwrap();
         Self { running, clock, users, store }
+    }
+
+    /// One more process of the same deployment.
+    pub(crate) async fn another_instance(&self) -> Running {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let launch = Launch::new(env(&self.store)).clock(self.clock.clock()).listener(listener);
+        Kernel::new().app(Accounts::new()).app(Shop).start(launch).await.unwrap()
     }
 
     pub(crate) fn wait(&self, seconds: u64) {
@@ -132,7 +174,7 @@ impl Site {
             "slug": slug, "name": slug, "host": host, "is_suspended": false,
             "created_at": self.clock.now(),
         });
-        self.overwrite("tenant", slug, tenant).await;
+        self.overwrite("tenant", slug, Some(tenant)).await;
         let mut browser = Browser::new(self.running.address(), &host);
         while browser.get("/sign-in").await.status == 404 {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -144,11 +186,13 @@ impl Site {
         let stored = self.documents().get(&Tenant::default(), "user", id).await.unwrap().unwrap();
         let mut user: Value = serde_json::from_str(&stored.body).unwrap();
         user[field] = value.into();
-        self.overwrite("user", id, user).await;
+        self.overwrite("user", id, Some(user)).await;
     }
 
-    async fn overwrite(&self, kind: &'static str, key: &str, body: Value) {
-        let (key, body, mut changes) = (key.into(), Some(body.to_string()), ChangeSet::default());
+    /// Writes a document of the default tenant or, with `None`, deletes it.
+    pub(crate) async fn overwrite(&self, kind: &'static str, key: &str, body: Option<Value>) {
+        let (key, body) = (key.into(), body.map(|body| body.to_string()));
+        let mut changes = ChangeSet::default();
         changes.writes.push(Write { kind, key, expected: None, body, expires_at: None });
         self.documents().commit(&Tenant::default(), changes).await.unwrap();
     }
@@ -181,6 +225,15 @@ impl Site {
     pub(crate) async fn has_recorded(&self, kind: &str) -> bool {
         self.ledger().await.iter().any(|entry| entry.kind == kind)
     }
+}
+
+pub(crate) async fn eventually(holds: impl AsyncFn() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), waiting).await.expect("it never happened");
 }
 
 pub(crate) fn text(value: &Value) -> String {

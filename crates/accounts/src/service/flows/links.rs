@@ -1,23 +1,24 @@
 //! The flows that mail a link to an address: registering, signing in, and resetting the password.
 
+use gangway_core::Id;
 use gangway_core::mail::Link;
-use gangway_web::Error;
+use gangway_web::{Error, StatusCode};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::password::Recovery;
 use super::sign_in::{self, Entrance};
 use super::{in_even_time, password};
-use crate::context::hosts::TenantSite;
 use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
-use crate::context::state::AccountsState;
 use crate::context::throttle::Throttle;
-use crate::context::ticket::{Holder, Scope};
+use crate::context::ticket::{Mailed, Scope};
 use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, Status, User};
 use crate::store::ChangeSet;
-use crate::theme::Letter;
+use crate::theme::{Letter, PasskeyView};
 
+pub(crate) const SIGN_IN_PAGE: &str = "/sign-in/link";
 pub(super) const MAILING: &str = "mailing";
 
 #[derive(Deserialize, ToSchema)]
@@ -36,15 +37,18 @@ pub(crate) struct TokenAndPassword {
     pub(crate) password: String,
 }
 
-impl AccountsState {
-    /// A link that signs `account` in, once.
-    pub(crate) fn sign_in_link(&self, site: &TenantSite, account: &Account) -> Result<Link, Error> {
-        self.link(site, "/sign-in/link", Scope::SIGN_IN_LINK, account)
-    }
+#[derive(Deserialize, ToSchema)]
+pub(crate) struct Reset {
+    pub(crate) token: String,
+    pub(crate) password: String,
+    /// The ids of the passkeys to keep. All others are removed, since an intruder may have added one.
+    #[serde(default)]
+    #[schema(value_type = Vec<String>)]
+    pub(crate) keep_passkeys: Vec<Id>,
 }
 
 pub(crate) async fn mail_sign_in_link(context: &RequestContext, to: &Mailbox) -> Result<(), Error> {
-    let link = |account: &_| context.state.sign_in_link(&context.site, account);
+    let link = |account: &_| context.link(SIGN_IN_PAGE, Scope::SIGN_IN_LINK, account);
     mail(context, to, "user.link_mailed", link, Letter::SignInLink).await
 }
 
@@ -65,7 +69,7 @@ async fn mail(
     let Ok(email) = to.email.parse::<EmailAddress>() else { return Ok(()) };
     in_even_time(retrying(|| async {
         let mut changes = ChangeSet::default();
-        Throttle::new(context, MAILING, &email).count(&mut changes).await?;
+        Throttle::new(context, MAILING, email.canonical()).count(&mut changes).await?;
         let found = Account::find(&context.records, Handle::Email(&email)).await?;
         if let Some(account) = found.filter(|account| account.user.status.takes_links()) {
             context.mail(&account.user, letter(link(&account)?), &mut changes)?;
@@ -81,31 +85,55 @@ pub(crate) async fn sign_in(context: &RequestContext, request: &Token) -> Result
         let (mut account, mut changes) =
             redeem(context, Scope::SIGN_IN_LINK, &request.token).await?;
         // Whoever registered chose the password, and may not own the mailbox, so remove it.
+        let mut password_removed = false;
         if account.user.status == Status::Pending {
-            account.secrets.password_hash = None;
+            password_removed = account.secrets.password_hash.take().is_some();
             account.revoke_sessions(&mut changes);
         }
-        sign_in::admit(context, account, "link", changes).await
+        Ok(match sign_in::admit(context, account, "link", changes).await? {
+            Entrance::SignedIn { user, .. } => Entrance::SignedIn { user, password_removed },
+            second_factor => second_factor,
+        })
     })
     .await
 }
 
+pub(crate) async fn passkeys_to_keep(
+    context: &RequestContext,
+    request: &Token,
+) -> Result<Vec<PasskeyView>, Error> {
+    let (account, _) = inspect(context, Scope::RESET_PASSWORD, &request.token).await?;
+    Ok(account.secrets.passkeys.iter().map(Into::into).collect())
+}
+
 pub(crate) async fn reset_password(
     context: &RequestContext,
-    request: &TokenAndPassword,
+    request: &Reset,
 ) -> Result<Entrance, Error> {
     let redeem = || redeem(context, Scope::RESET_PASSWORD, &request.token);
     redeem().await?;
     let hash = password::hash(context, "password", &request.password).await?;
+    let recovery = Recovery { hash, keep_passkeys: request.keep_passkeys.clone() };
     retrying(|| async {
         let (mut account, mut changes) = redeem().await?;
         if account.secrets.totp.is_some() {
-            return sign_in::ask_for_code(context, &account, "reset", Some(&hash), changes).await;
+            return sign_in::ask_for_code(context, &account, "reset", Some(&recovery), changes)
+                .await;
         }
-        password::replace(context, &mut account, &hash, &mut changes)?;
+        recovery.apply(context, &mut account, &mut changes)?;
         sign_in::admit(context, account, "reset", changes).await
     })
     .await
+}
+
+/// The account of a link that is still good, and the page that it leads on to. It spends nothing.
+pub(crate) async fn inspect(
+    context: &RequestContext,
+    scope: Scope,
+    token: &str,
+) -> Result<(Account, Option<String>), Error> {
+    let mailed: Mailed = scope.redeem(context, token, &mut ChangeSet::default()).await?;
+    Ok((mailed.holder().account(context).await?, mailed.2))
 }
 
 /// Uses up a mailed link, which proves that the address is the user's.
@@ -115,12 +143,12 @@ async fn redeem(
     token: &str,
 ) -> Result<(Account, ChangeSet), Error> {
     let mut changes = ChangeSet::default();
-    let holder: Holder = scope.redeem(context, token, &mut changes).await?;
-    let mut account = holder.account(context).await?;
+    let mailed: Mailed = scope.redeem(context, token, &mut changes).await?;
+    let mut account = mailed.holder().account(context).await?;
     account.user.email_verified = true;
     // Otherwise the limit on mail would come one request sooner for an address that has an account,
     // which would reveal that it has one.
-    Throttle::new(context, MAILING, &account.user.email).forgive(&mut changes);
+    Throttle::new(context, MAILING, account.user.email.canonical()).forgive(&mut changes);
     Ok((account, changes))
 }
 
@@ -145,28 +173,54 @@ pub(crate) async fn register(context: &RequestContext, request: &Register) -> Re
     let hash = password::hash(context, "password", &request.password).await?;
     in_even_time(retrying(|| async {
         let mut changes = ChangeSet::default();
-        Throttle::new(context, MAILING, &email).count(&mut changes).await?;
+        Throttle::new(context, MAILING, email.canonical()).count(&mut changes).await?;
         let found = Account::find(&context.records, Handle::Email(&email)).await?;
-        let new = || Account::new(User::new(context.state.new_id(), email.clone(), context.now()));
+        let new = || Account::new(User::new(context.state.new_id(), &email, context.now()));
         let mut account = found.unwrap_or_else(new);
-        match account.user.status {
+        let kind = if account.user.status == Status::Pending {
             // The address was never confirmed, so the latest registration replaces the earlier one.
-            Status::Pending => {
-                account.user.name.clone_from(&name);
-                account.secrets.password_hash = Some(hash.clone());
-                account.revoke_sessions(&mut changes);
-                let link = context.link("/verify-email", Scope::VERIFY_EMAIL, &account)?;
-                context.mail(&account.user, Letter::VerifyEmail(link), &mut changes)?;
-                account.save(context.describe(account.event("user.registered")), &mut changes);
-            }
-            Status::Active => {
-                context.mail(&account.user, Letter::AlreadyRegistered, &mut changes)?
-            }
-            _ => {}
-        }
+            account.user.name.clone_from(&name);
+            account.secrets.password_hash = Some(hash.clone());
+            account.revoke_sessions(&mut changes);
+            "user.registered"
+        } else {
+            account.secrets.unconfirmed_hash = Some(hash.clone());
+            "user.registration_refused"
+        };
+        answer_registration(context, &account, &mut changes)?;
+        account.save(context.describe(account.event(kind)), &mut changes);
         Ok(context.records.commit(changes).await?)
     }))
     .await
+}
+
+/// Mails the answer to a registration again, unless too many have been sent.
+pub(super) async fn remind(context: &RequestContext, account: &Account) -> Result<(), Error> {
+    in_even_time(retrying(|| async {
+        let (email, mut changes) = (account.user.email.canonical(), ChangeSet::default());
+        match Throttle::new(context, MAILING, email).count(&mut changes).await {
+            Err(error) if error.status() == StatusCode::TOO_MANY_REQUESTS => return Ok(()),
+            counted => counted?,
+        }
+        answer_registration(context, account, &mut changes)?;
+        Ok(context.records.commit(changes).await?)
+    }))
+    .await
+}
+
+fn answer_registration(
+    context: &RequestContext,
+    account: &Account,
+    changes: &mut ChangeSet,
+) -> Result<(), Error> {
+    let letter = match account.user.status {
+        Status::Pending => {
+            Letter::VerifyEmail(context.link("/verify-email", Scope::VERIFY_EMAIL, account)?)
+        }
+        Status::Active => Letter::AlreadyRegistered,
+        _ => return Ok(()),
+    };
+    context.mail(&account.user, letter, changes)
 }
 
 /// Also requires the password. Otherwise someone could register another person's address, and share

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use webauthn_rs::prelude::{
-    DiscoverableKey, PublicKeyCredential, Url, Uuid, Webauthn, WebauthnBuilder, WebauthnError,
+    Credential, DiscoverableKey, PublicKeyCredential, Url, Uuid, Webauthn, WebauthnBuilder,
+    WebauthnError,
 };
 
 use super::sign_in;
@@ -22,6 +23,9 @@ use crate::store::ChangeSet;
 use crate::theme::PasskeyView;
 
 const MAX_PASSKEYS: usize = 10;
+/// Where an assertion's flags are, after the hash of the relying party's id.
+const FLAGS_AT: usize = 32;
+const BACKUP_ELIGIBLE: u8 = 0x08;
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Challenge {
@@ -122,7 +126,7 @@ pub(crate) async fn sign_in(context: &RequestContext, answer: &Answer) -> Result
         let passkeys = &mut account.secrets.passkeys;
         let used = passkeys.iter().position(|it| it.credential.cred_id()[..] == *credential_id);
         let used = used.ok_or_else(rejected)?;
-        let key = DiscoverableKey::from(&passkeys[used].credential);
+        let key = key_to_check(&passkeys[used], &assertion);
         match party.finish_discoverable_authentication_v2(&assertion, state, &key) {
             Ok(result) => {
                 passkeys[used].credential.update_credential(&result);
@@ -130,8 +134,8 @@ pub(crate) async fn sign_in(context: &RequestContext, answer: &Answer) -> Result
                 let event = sign_in::signed_in(&account, "passkey");
                 session::begin(context, account, event, changes).await
             }
-            // The signature is valid but its counter has not risen, so two devices hold the key. We
-            // cannot tell which one is the copy.
+            // The signature is valid but its counter has not risen, so two devices hold a key that
+            // cannot be synced. We cannot tell which one is the copy.
             Err(WebauthnError::CredentialPossibleCompromise) => {
                 passkeys.remove(used);
                 account.revoke_sessions(&mut changes);
@@ -146,6 +150,18 @@ pub(crate) async fn sign_in(context: &RequestContext, answer: &Answer) -> Result
         }
     })
     .await
+}
+
+/// The library demands a counter that rises, and that a key never becomes syncable. But an update of
+/// a phone can make its keys syncable, and the devices that share such a key do not share a counter.
+/// The flag is covered by the signature that the library then checks.
+fn key_to_check(passkey: &Passkey, assertion: &PublicKeyCredential) -> DiscoverableKey {
+    let mut credential = Credential::from(passkey.credential.clone());
+    let flags = assertion.response.authenticator_data.get(FLAGS_AT);
+    if flags.is_some_and(|flags| flags & BACKUP_ELIGIBLE != 0) {
+        (credential.backup_eligible, credential.counter) = (true, 0);
+    }
+    webauthn_rs::prelude::Passkey::from(credential).into()
 }
 
 impl Answer {

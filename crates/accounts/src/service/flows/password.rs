@@ -1,7 +1,8 @@
 //! Checking and changing a password, and step-up: confirming a user's identity within a session.
 
+use gangway_core::Id;
 use gangway_web::Error;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{second_factor, sign_in};
@@ -15,6 +16,7 @@ use crate::store::ChangeSet;
 use crate::theme::Letter;
 
 pub(super) const GUESS: &str = "password-guess";
+const CHANGED: &str = "Your password was changed.";
 /// Checked when the account has no hash, so that every refusal takes the same time. No password
 /// matches it.
 const DECOY: &str = "$argon2id$v=19$m=19456,t=2,p=1$AAAAAAAAAAAAAAAAAAAAAA\
@@ -81,22 +83,50 @@ pub(super) async fn prove(caller: &Caller, typed: Option<&str>) -> Result<(), Er
     }
 }
 
-/// Sets a password, which ends every session and voids every link.
-pub(super) fn replace(
+/// What a reset does, once every factor has been given.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Recovery {
+    pub(super) hash: String,
+    pub(super) keep_passkeys: Vec<Id>,
+}
+
+impl Recovery {
+    pub(super) fn apply(
+        &self,
+        context: &RequestContext,
+        account: &mut Account,
+        changes: &mut ChangeSet,
+    ) -> Result<(), Error> {
+        let held = account.secrets.passkeys.len();
+        account.secrets.passkeys.retain(|passkey| self.keep_passkeys.contains(&passkey.id));
+        let mut what = CHANGED;
+        if account.secrets.passkeys.len() < held {
+            changes.events.push(account.event("user.passkey_revoked").with("method", "reset"));
+            what =
+                "Your password was changed, and the passkeys that you did not keep were removed.";
+        }
+        replace(context, account, &self.hash, what, changes)
+    }
+}
+
+/// Sets a password, which ends every session and voids every link. The user is told `what` changed.
+fn replace(
     context: &RequestContext,
     account: &mut Account,
     hash: &str,
+    what: &'static str,
     changes: &mut ChangeSet,
 ) -> Result<(), Error> {
     account.secrets.password_hash = Some(hash.to_owned());
+    account.secrets.unconfirmed_hash = None;
     account.revoke_sessions(changes);
     let User { id, email, username, .. } = &*account.user;
-    let logins = [id.to_string(), email.to_string()].into_iter();
+    let logins = [id.to_string(), email.canonical().to_string()].into_iter();
     for login in logins.chain(username.iter().map(ToString::to_string)) {
         Throttle::new(context, GUESS, login).forgive(changes);
     }
     changes.events.push(context.describe(account.event("user.password_changed")));
-    context.mail(&account.user, Letter::SecurityChange("Your password was changed."), changes)
+    context.mail(&account.user, Letter::SecurityChange(what), changes)
 }
 
 /// Changes the caller's password, and starts a new session in this browser.
@@ -106,7 +136,7 @@ pub(crate) async fn change(caller: &Caller, request: &ChangePassword) -> Result<
     let hash = hash(caller, "new_password", &request.new_password).await?;
     retrying(|| async {
         let (mut account, mut changes) = (caller.live().await?.account, ChangeSet::default());
-        replace(caller, &mut account, &hash, &mut changes)?;
+        replace(caller, &mut account, &hash, CHANGED, &mut changes)?;
         let event = sign_in::signed_in(&account, "password_change");
         session::begin(caller, account, event, changes).await
     })

@@ -97,6 +97,7 @@ pub(crate) async fn change(
     if is_sensitive && id == caller.principal.id {
         password::prove(caller, request.current_password.as_deref()).await?;
     }
+    let _turn = caller.state.profile_turns.wait(&caller.site.tenant).await?;
     retrying(|| async {
         let mut account = reach(caller, id, Access::Change).await?;
         let after = request.applied_to(&account.user)?;

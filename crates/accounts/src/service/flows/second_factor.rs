@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-use super::{bare_code, password, sign_in};
+use super::password::Recovery;
+use super::{bare_code, sign_in};
 use crate::context::refusal::{self, bad_token, retrying, wrong_code};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
@@ -46,16 +47,16 @@ pub(crate) async fn sign_in(
 ) -> Result<User, Error> {
     let redeem = || async {
         let mut changes = ChangeSet::default();
-        let (holder, new_password): (Holder, Option<String>) =
+        let (holder, recovery): (Holder, Option<Recovery>) =
             Scope::SECOND_FACTOR.redeem(context, &request.token, &mut changes).await?;
-        Ok::<_, Error>((holder.account(context).await?, new_password, changes))
+        Ok::<_, Error>((holder.account(context).await?, recovery, changes))
     };
     guesses(context, &redeem().await?.0).count_now().await?;
     retrying(|| async {
-        let (mut account, new_password, mut changes) = redeem().await?;
+        let (mut account, recovery, mut changes) = redeem().await?;
         let method = use_code(context, &mut account, &request.code, &mut changes)?;
-        if let Some(hash) = new_password {
-            password::replace(context, &mut account, &hash, &mut changes)?;
+        if let Some(recovery) = recovery {
+            recovery.apply(context, &mut account, &mut changes)?;
         }
         let event = sign_in::signed_in(&account, method);
         session::begin(context, account, event, changes).await

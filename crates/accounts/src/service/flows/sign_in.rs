@@ -5,7 +5,8 @@ use gangway_web::Error;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::password;
+use super::links;
+use super::password::{self, Recovery};
 use crate::context::refusal::{self, retrying};
 use crate::context::request::RequestContext;
 use crate::context::throttle::Throttle;
@@ -27,16 +28,18 @@ pub(crate) struct SignIn {
 pub(crate) enum Entrance {
     SignedIn {
         user: Box<User>,
+        /// A link has confirmed the address, and removed the password that it was registered with.
+        /// Ask the user for a new one.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        password_removed: bool,
     },
     /// Send `token` with a code to `/v1/auth/second-factor`.
-    SecondFactor {
-        token: String,
-    },
+    SecondFactor { token: String },
 }
 
 impl From<User> for Entrance {
     fn from(user: User) -> Self {
-        Self::SignedIn { user: Box::new(user) }
+        Self::SignedIn { user: Box::new(user), password_removed: false }
     }
 }
 
@@ -51,7 +54,7 @@ pub(crate) async fn with_password(
     let login = &request.login;
     let (email, username) = (login.parse::<EmailAddress>(), login.parse::<Username>());
     let (handle, subject) = match (&email, &username) {
-        (Ok(email), _) => (Handle::Email(email), email.to_string()),
+        (Ok(email), _) => (Handle::Email(email), email.canonical().to_string()),
         (_, Ok(username)) => (Handle::Username(username), username.to_string()),
         _ => return Err(refused()),
     };
@@ -64,6 +67,10 @@ pub(crate) async fn with_password(
     };
     let hash = open_account().await?.and_then(|account| account.secrets.value.password_hash);
     if !password::matches(context, &request.password, hash.as_deref()).await? {
+        // A username is not looked up, since only an account that was confirmed can have one.
+        if email.is_ok() {
+            refuse_if_unconfirmed(context, handle, &request.password).await?;
+        }
         return Err(refused());
     }
     retrying(|| async {
@@ -73,6 +80,27 @@ pub(crate) async fn with_password(
         admit(context, account.ok_or_else(refused)?, "password", changes).await
     })
     .await
+}
+
+/// Tells someone whose password is that of a registration to confirm it. They are told the same if
+/// the address was taken, or else registering and signing in would show whether it has an account.
+async fn refuse_if_unconfirmed(
+    context: &RequestContext,
+    handle: Handle<'_>,
+    typed: &str,
+) -> Result<(), Error> {
+    let Some(account) = Account::find(&context.records, handle).await? else { return Ok(()) };
+    let hash = match account.user.status {
+        Status::Pending => &account.secrets.password_hash,
+        _ => &account.secrets.unconfirmed_hash,
+    };
+    if hash.is_none() || !password::matches(context, typed, hash.as_deref()).await? {
+        return Ok(());
+    }
+    links::remind(context, &account).await?;
+    let why =
+        "You have not confirmed your address yet. Follow the link in our latest e-mail to you.";
+    Err(refusal::unproven("invalid_credentials", why).with("unconfirmed", true))
 }
 
 /// Signs in a user who has passed the first factor, or asks for the second.
@@ -89,18 +117,18 @@ pub(super) async fn admit(
     ask_for_code(context, &account, method, None, changes).await
 }
 
-/// Asks for the second factor. The hash of `new_password` stays in the ticket until then, so that
+/// Asks for the second factor. A `recovery` stays in the ticket until then, so that
 /// access to the mailbox alone cannot change the password.
 pub(super) async fn ask_for_code(
     context: &RequestContext,
     account: &Account,
     method: &'static str,
-    new_password: Option<&str>,
+    recovery: Option<&Recovery>,
     mut changes: ChangeSet,
 ) -> Result<Entrance, Error> {
     account.save(account.event("user.second_factor_asked").with("method", method), &mut changes);
     context.records.commit(changes).await?;
-    let content = (Holder::of(account), new_password);
+    let content = (Holder::of(account), recovery);
     let token = Scope::SECOND_FACTOR.issue(&context.state, &context.site.tenant, content);
     Ok(Entrance::SecondFactor { token })
 }

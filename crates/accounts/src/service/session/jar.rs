@@ -23,7 +23,7 @@ use crate::context::request::RequestContext;
 use crate::model::family::{Family, Generation};
 use crate::model::user::User;
 
-const ACCESS_LIFETIME: Duration = Duration::from_mins(5);
+pub(super) const ACCESS_LIFETIME: Duration = Duration::from_mins(5);
 /// The longest that browsers keep a cookie.
 const DEVICE_LIFETIME: Duration = Duration::from_hours(400 * 24);
 

@@ -238,7 +238,7 @@ pub(super) async fn erase(
     Form(form): Form<Confirmation>,
 ) -> Result<Response, Error> {
     let (user, UserRequest { caller, frame, .. }) = (request.target().await?, request);
-    if form.email.parse() != Ok(user.email) {
+    if form.email.parse().map(|it: EmailAddress| it.canonical()) != Ok(user.email.canonical()) {
         let why = "That is not their address. Nothing was erased.";
         return Ok(frame.redirect(&format!("{USERS}/{}/erase", user.id), Tone::Bad, why));
     }

@@ -7,7 +7,7 @@ use gangway_web::axum::response::Redirect;
 use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, Role, Route, Service};
 use serde::Deserialize;
 
-use super::{PageContext, Shown};
+use super::{NEW_PASSWORD, PageContext, Shown};
 use crate::context::request::RequestContext;
 use crate::context::state::AccountsState;
 use crate::service::flows::passkeys;
@@ -19,7 +19,7 @@ use crate::theme::{Overview, Screen, View};
 use crate::web::api::id_in_path;
 
 /// The notices that `?done=` can select. A link cannot put its own text on the page.
-const NOTICES: [(&str, &str); 9] = [
+const NOTICES: [(&str, &str); 10] = [
     ("profile", "Your profile is saved."),
     ("password", "Your password is changed, and your other sessions have ended."),
     ("code-sent", "We have sent a code to your number."),
@@ -29,9 +29,10 @@ const NOTICES: [(&str, &str); 9] = [
     ("totp-off", "Signing in no longer takes a code."),
     ("session", "That session has ended."),
     ("confirmed", "Thank you. For ten minutes you can change how you sign in."),
+    ("closed", "Your account is closed."),
 ];
 
-pub(super) fn routes() -> [Route<Arc<AccountsState>>; 17] {
+pub(super) fn routes() -> [Route<Arc<AccountsState>>; 19] {
     const GATE: gangway_web::Gate = Caller::GATE;
     [
         Route::get("/account", GATE, account_page),
@@ -39,6 +40,8 @@ pub(super) fn routes() -> [Route<Arc<AccountsState>>; 17] {
         Route::post("/account/confirm", GATE, step_up),
         Route::post("/account/profile", GATE, change_profile),
         Route::post("/account/password", GATE, change_password),
+        Route::get(NEW_PASSWORD, GATE, new_password_page),
+        Route::post(NEW_PASSWORD, GATE, set_new_password),
         Route::post("/account/phone/code", GATE, send_phone_code),
         Route::post("/account/phone/verify", GATE, verify_phone),
         Route::post("/account/totp", GATE, offer_totp),
@@ -84,7 +87,7 @@ impl PageContext {
         match (overview(caller).await, refusal) {
             (Ok(overview), None) => self.show(view(overview)),
             (Ok(overview), Some(error)) => self.refuse(error, view(overview)),
-            (Err(error), _) => self.refuse(error, View::SignIn { login: String::new() }),
+            (Err(error), _) => self.start_again(error),
         }
     }
 
@@ -112,8 +115,14 @@ fn signed_out((): ()) -> Response {
 }
 
 #[derive(Deserialize)]
-struct Arrival {
+pub(super) struct Arrival {
     done: Option<String>,
+}
+
+impl Arrival {
+    pub(super) fn notice(&self) -> Option<&'static str> {
+        NOTICES.iter().find(|(name, _)| Some(*name) == self.done.as_deref()).map(|(_, text)| *text)
+    }
 }
 
 async fn account_page(
@@ -121,11 +130,8 @@ async fn account_page(
     caller: Caller,
     Query(arrival): Query<Arrival>,
 ) -> Response {
-    let notice = NOTICES.iter().find(|(name, _)| Some(*name) == arrival.done.as_deref());
-    let show = |overview| {
-        let notice = notice.map(|(_, text)| *text);
-        page.render(&Screen { notice, ..page.screen(View::Account(overview)) })
-    };
+    let notice = arrival.notice();
+    let show = |overview| page.render(&Screen { notice, ..page.screen(View::Account(overview)) });
     page.after(&caller, overview(&caller).await, show).await
 }
 
@@ -135,7 +141,7 @@ async fn step_up_page(page: PageContext, caller: Caller) -> Response {
 
 async fn step_up(page: PageContext, caller: Caller, Form(form): Form<StepUp>) -> Response {
     match password::step_up(&caller, &form).await {
-        Ok(()) if page.next.is_some() => page.go_on(caller.principal.role),
+        Ok(()) if page.context.next.is_some() => page.go_on(caller.principal.role),
         Ok(()) => done("confirmed")(()),
         Err(error) => page.show_account(&caller, View::StepUp, Some(error)).await,
     }
@@ -156,6 +162,25 @@ async fn change_password(
     Form(form): Form<ChangePassword>,
 ) -> Response {
     page.after(&caller, password::change(&caller, &form).await, done("password")).await
+}
+
+async fn new_password_page(page: PageContext, caller: Caller) -> Response {
+    let show = |own: Box<Overview>| match own.has_password {
+        true => page.go_on(own.user.role),
+        false => page.show(View::NewPassword),
+    };
+    page.after(&caller, overview(&caller).await, show).await
+}
+
+async fn set_new_password(
+    page: PageContext,
+    caller: Caller,
+    Form(form): Form<ChangePassword>,
+) -> Response {
+    match password::change(&caller, &form).await {
+        Ok(user) => page.go_on(user.role),
+        Err(error) => page.refuse(error, View::NewPassword),
+    }
 }
 
 async fn send_phone_code(page: PageContext, caller: Caller) -> Response {
@@ -214,10 +239,7 @@ async fn begin_closing(page: PageContext, caller: Caller) -> Response {
 
 async fn close(page: PageContext, caller: Caller, Form(form): Form<Closing>) -> Response {
     match profile::close(&caller, caller.principal.id, &form).await {
-        Ok(()) => {
-            let screen = page.screen(View::SignIn { login: String::new() });
-            page.render(&Screen { notice: Some("Your account is closed."), ..screen })
-        }
+        Ok(()) => Redirect::to("/sign-in?done=closed").into_response(),
         Err(error) => page.show_account(&caller, View::Close, Some(error)).await,
     }
 }

@@ -95,6 +95,7 @@ test_on_both_databases! {
             "admin block: customer staff",
             "admin unblock: customer staff",
             "admin ban: customer staff",
+            "admin customer: customer staff",
             "admin staff: customer staff",
             "super_admin block: customer staff admin",
             "super_admin unblock: customer staff admin",
