@@ -49,6 +49,7 @@ mod base;
 pub mod config;
 pub mod crypto;
 pub mod db;
+pub mod file;
 mod jobs;
 mod journal;
 pub mod log;

@@ -4,16 +4,15 @@
 //! is rewritten at each start, and only its generated secrets carry over.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use gangway_core::Random;
 use gangway_core::config::Env;
+use gangway_core::{Random, file};
 use gangway_devnet::{SPONSOR, key};
 use gangway_graphene::Role;
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
 use crate::{OPERATOR, Rails};
 
@@ -21,6 +20,11 @@ const HEADER: &str = "\
 # Rewritten by each `gangway demo`. The nodes are devnets and the providers are stand-ins, which
 # stop with it.
 ";
+const SETTINGS_FILE: file::Kind = file::Kind {
+    name: "the settings of an earlier demo",
+    is_private: true,
+    recognizes: |path| file::starts_with(path, "# Rewritten by each `gangway demo`"),
+};
 const SECRETS: [&str; 5] = [
     "COOKIE_INTEGRITY_KEY",
     "LEDGER_ANCHOR_KEY",
@@ -62,6 +66,10 @@ impl Folder {
 
     /// Writes and returns the settings for the apps on `port`, against `rails`.
     pub fn write_settings(&self, port: u16, rails: &Rails, block_time: Duration) -> Result<Env> {
+        let path = self.settings_file();
+        let failed = || format!("cannot write {}", path.display());
+        // Its secrets are read first, which a FIFO would hold up for ever.
+        file::regular_or_absent(&path).with_context(failed)?;
         let settings = [
             // Not dev, which would serve assets from the source tree, uncompressed.
             ("APP_ENV", "stage".to_owned()),
@@ -92,8 +100,7 @@ impl Folder {
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
         let text = format!("{HEADER}{}", lines.collect::<String>());
 
-        let path = self.settings_file();
-        self.replace(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+        SETTINGS_FILE.write(&path, text).with_context(failed)?;
         Ok(settings.into_iter().collect())
     }
 
@@ -103,14 +110,5 @@ impl Folder {
         let earlier = fs::read(self.settings_file()).ok().and_then(|bytes| Env::parse(&bytes).ok());
         let earlier = earlier.as_ref().and_then(|env| env.get(name));
         earlier.map_or_else(|| const_hex::encode(Random::system().bytes::<32>()), str::to_owned)
-    }
-
-    /// Writes through a temporary file, which is private from its first byte, and renames it
-    /// atomically.
-    fn replace(&self, path: &Path, text: &str) -> Result<()> {
-        let mut file = NamedTempFile::new_in(&self.path)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(path)?;
-        Ok(())
     }
 }

@@ -135,6 +135,9 @@ impl Store {
         });
         let failed = |source| StoreError::Io { path: path.clone(), source };
         fs::create_dir_all(folder).map_err(failed)?;
+        if path.exists() && !path.is_file() {
+            return Err(failed(io::Error::other("it is not a regular file")));
+        }
         let file =
             File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
         file.try_lock().map_err(|error| match error {
@@ -153,6 +156,10 @@ impl Store {
             length += line.len() as u64;
             saved.push((id, length));
             line.clear();
+        }
+        // A crash can leave part of a block, which the next save cuts off. Other text must stay.
+        if saved.is_empty() && !line.is_empty() && !line.starts_with(b"{") {
+            return Err(failed(io::Error::other("it exists, and holds no blocks")));
         }
         Ok(Self { path, file, saved })
     }

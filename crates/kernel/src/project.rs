@@ -87,3 +87,8 @@ pub fn written(migrations: &'static [&'static str]) -> &'static [&'static str] {
     let last = migrations.iter().rposition(|script| script.lines().any(is_statement));
     &migrations[..last.map_or(0, |last| last + 1)]
 }
+
+/// A file of a project that a tool rewrites, after it has read and checked the earlier text.
+#[doc(hidden)]
+pub const SOURCE_FILE: gangway_core::file::Kind =
+    gangway_core::file::Kind { name: "a project's file", is_private: false, recognizes: |_| true };

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use gangway_kernel::project::SOURCE_FILE;
 use gangway_kernel::stop_signal;
 use serde::Deserialize;
 use toml_edit::{Document, Item};
@@ -103,7 +104,7 @@ impl Saved {
     fn put_back(&self) -> Result<()> {
         let restored = match &self.bytes {
             bytes if fs::read(&self.path).ok() == *bytes => Ok(()),
-            Some(bytes) => fs::write(&self.path, bytes),
+            Some(bytes) => SOURCE_FILE.write(&self.path, bytes),
             None => fs::remove_file(&self.path),
         };
         restored.with_context(|| format!("cannot put {} back", self.path.display()))
@@ -198,7 +199,7 @@ impl Manifest {
         for span in pins.into_iter().rev() {
             text.replace_range(span, &format!("\"{commit}\""));
         }
-        fs::write(&self.path, text).context("cannot write Cargo.toml")
+        SOURCE_FILE.write(&self.path, text).context("cannot write Cargo.toml")
     }
 }
 

@@ -14,7 +14,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor};
 
 use super::driver::{Pool, pool_options};
 use super::{Access, Database, DatabaseUrl, MAX_READERS, OpenError, restore};
-use crate::sql;
+use crate::{file, sql};
 
 /// "GWAY", in the file's header.
 const APPLICATION_ID: i32 = 0x4757_4159;
@@ -26,6 +26,7 @@ pub(super) async fn connect(
     durable: bool,
 ) -> Result<Database, OpenError> {
     let file_error = |error| OpenError::File(path.to_owned(), error);
+    file::regular_or_absent(path).map_err(file_error)?;
     if access == Access::Inspector && is_blank(path).map_err(file_error)? {
         return Err(OpenError::Missing(path.display().to_string()));
     }
@@ -68,9 +69,6 @@ fn is_blank(path: &Path) -> io::Result<bool> {
 }
 
 fn create_if_missing(path: &Path) -> io::Result<()> {
-    if path.is_dir() {
-        return Err(io::ErrorKind::IsADirectory.into());
-    }
     match create_private(path) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
@@ -101,7 +99,9 @@ async fn is_ours(options: SqliteConnectOptions) -> Result<bool, sqlx::Error> {
 /// Takes the owner lock. The operating system releases it however the process ends.
 pub(super) fn lock(database: &Path) -> Result<File, OpenError> {
     let path = database.with_added_extension("lock");
-    let file = File::create(&path).map_err(|error| OpenError::File(path.clone(), error))?;
+    let open = |_| File::options().append(true).create(true).open(&path);
+    let file = file::regular_or_absent(&path).and_then(open);
+    let file = file.map_err(|error| OpenError::File(path.clone(), error))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(OpenError::InUse(database.to_owned())),

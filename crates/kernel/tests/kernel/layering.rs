@@ -97,7 +97,7 @@ const LAYERS: &[(&str, &[&[&str]])] = &[
             &["jobs"],
             &["db"],
             &["crypto", "log", "outbound"],
-            &["config"],
+            &["config", "file"],
             &["base"],
         ],
     ),

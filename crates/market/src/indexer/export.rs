@@ -12,7 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gangway_chain::Position;
 use gangway_core::db::Database;
-use gangway_core::sql;
+use gangway_core::{file, sql};
 use gangway_graphene::{BlockId, ChainId, ChainTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -27,6 +27,11 @@ const FORMAT: u32 = 1;
 /// Several times the largest block.
 const MAX_LINE_BYTES: u64 = 16 * 1024 * 1024;
 const BYTES_PER_BATCH: usize = 1024 * 1024;
+const EXPORT: file::Kind = file::Kind {
+    name: "an earlier export",
+    is_private: false,
+    recognizes: |path| Lines::open(path).is_ok(),
+};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,16 +69,7 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     let cursor = Cursor::load(&mut tx).await?;
     cursor.check_origin(settings)?;
     let last = cursor.position.context("this database has no block indexed yet")?;
-    // A mistyped path must not overwrite the database or the env file.
-    ensure!(
-        !path.metadata().is_ok_and(|file| file.len() > 0) || Lines::open(path).is_ok(),
-        "it exists, and is not an earlier export"
-    );
-
-    let folder = std::path::absolute(path)?.parent().context("it names no file")?.to_owned();
-    // An export is meant to be shared, so it gets normal permissions and not a temporary file's.
-    let file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-    let mut out = zstd::Encoder::new(file, 9)?;
+    let mut out = zstd::Encoder::new(EXPORT.begin(path)?, 9)?;
     out.include_checksum(true)?;
     let (mut hash, mut entries) = (Sha256::new(), 0);
     let header = Header {
@@ -91,9 +87,7 @@ pub(crate) async fn export(db: &Database, settings: &Settings, path: &Path) -> R
     })
     .await?;
     Line::Sha256(const_hex::encode(hash.finalize())).write(&mut out)?;
-    let file = out.finish()?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
+    out.finish()?.finish()?;
     Ok(Transferred { entries, block: last.number() })
 }
 

@@ -11,14 +11,13 @@
 
 use std::fmt;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 
 use super::store::LedgerStore;
 use super::{Entry, Verdict};
@@ -191,6 +190,10 @@ impl Frame {
     }
 }
 
+/// Its name holds a hash of its content, so any file with that name is an earlier attempt at it.
+const ARCHIVE_FILE: crate::file::Kind =
+    crate::file::Kind { name: "an archive file", is_private: true, recognizes: |_| true };
+
 /// Writes `frames` to a new file, syncs it, and reads it back. There must be at least one frame,
 /// and they must be consecutive.
 fn write(folder: &Path, frames: &[Frame]) -> io::Result<Vec<Run>> {
@@ -201,10 +204,7 @@ fn write(folder: &Path, frames: &[Frame]) -> io::Result<Vec<Run>> {
     let path = folder.join(file.to_string());
 
     fs::create_dir_all(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.write_all(&bytes)?;
-    draft.as_file().sync_all()?;
-    draft.persist(&path)?;
+    ARCHIVE_FILE.write(&path, &bytes)?;
     // A file's name is durable only once its folder is synced, and the two folders above it may be
     // new.
     #[cfg(unix)]
