@@ -13,6 +13,7 @@ use super::driver::{Pool, pool_options};
 use super::{ACQUIRE_TIMEOUT, Access, Database, DbError, MAX_READERS, OpenError, Peers, WriteTx};
 use crate::config::Secret;
 use crate::sql;
+use crate::urls::is_local_host;
 
 pub(super) const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
 /// Each statement after the lock on the ledger's tip must see what the last writer committed.
@@ -34,7 +35,8 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) async fn connect(url: &Secret, access: Access) -> Result<Database, OpenError> {
     let options = options(url)?;
     // A pool retries a refused connection and then reports only a timeout. This names the cause.
-    let (name, encoding) = within(ACQUIRE_TIMEOUT, name_and_encoding(&options)).await?;
+    let found = within(ACQUIRE_TIMEOUT, name_and_encoding(&options)).await;
+    let (name, encoding) = found.map_err(with_advice_on_tls)?;
     if encoding != "UTF8" {
         return Err(OpenError::Encoding { name, encoding });
     }
@@ -56,7 +58,24 @@ fn options(url: &Secret) -> sqlx::Result<PgConnectOptions> {
     if url.query_pairs().any(|(key, value)| key == "sslrootcert" && value == "system") {
         return Ok(options.ssl_mode(PgSslMode::VerifyFull).ssl_root_cert_from_pem(Vec::new()));
     }
-    Ok(options)
+    // The driver's default checks no certificate, and falls back to no encryption at all.
+    let has_mode = url.query_pairs().any(|(key, _)| key.replace('-', "") == "sslmode")
+        || !matches!(options.get_ssl_mode(), PgSslMode::Prefer);
+    let host = options.get_host();
+    let is_here = options.get_socket().is_some() || host.starts_with('/') || is_local_host(host);
+    Ok(if has_mode || is_here { options } else { options.ssl_mode(PgSslMode::VerifyFull) })
+}
+
+fn with_advice_on_tls(error: sqlx::Error) -> DbError {
+    match &error {
+        sqlx::Error::Io(cause) if cause.kind() == io::ErrorKind::InvalidData => {}
+        sqlx::Error::Tls(_) => {}
+        _ => return error.into(),
+    }
+    DbError::Engine(format!(
+        "{error}. Name the server's authority with ?sslrootcert=FILE, or on a network that you \
+         trust, use ?sslmode=prefer"
+    ))
 }
 
 async fn name_and_encoding(options: &PgConnectOptions) -> sqlx::Result<(String, String)> {
@@ -121,5 +140,24 @@ pub(super) async fn claim(tx: &mut WriteTx, access: Access) -> Result<(), OpenEr
             Err(OpenError::Missing(format!("the schema in the PostgreSQL database `{name}`")))
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_on_another_machine_must_prove_its_name_unless_the_url_says_otherwise() {
+        for (url, is_verified) in [
+            ("postgres://me@db.example/shop", true),
+            ("postgres://me@localhost/shop?host=db.example", true),
+            ("postgres://me@db.example/shop?sslmode=prefer", false),
+            ("postgres://me@[::1]/shop", false),
+            ("postgres://me@localhost/shop?host=/run/postgresql", false),
+        ] {
+            let mode = options(&Secret::new(url)).unwrap().get_ssl_mode();
+            assert_eq!(matches!(mode, PgSslMode::VerifyFull), is_verified, "{url}");
+        }
     }
 }
