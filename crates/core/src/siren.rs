@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::json;
 
+use crate::base::backoff;
 use crate::config::Secret;
 use crate::jobs::alert::{Alert, Alerts, Severity};
 use crate::mail::{Address, Email, Mailer};
@@ -13,9 +14,11 @@ use crate::outbound::Outbound;
 use crate::worker::Worker;
 
 const POLL: Duration = Duration::from_secs(1);
-/// The wait between two messages, and between two attempts to send one.
+/// The wait between two messages, and the first between two attempts to send one.
 const PAUSE: Duration = Duration::from_secs(10);
-const ATTEMPTS: u32 = 3;
+const SLOWEST_RETRY: Duration = Duration::from_mins(1);
+/// About a day, so that an alert outlasts an outage of the mail server.
+const ATTEMPTS: u32 = 1_440;
 const PER_MESSAGE: usize = 50;
 
 /// A way to reach the operator.
@@ -29,7 +32,7 @@ pub trait Notifier: Send + Sync + 'static {
     async fn notify(&self, alerts: &[Alert]) -> anyhow::Result<()>;
 }
 
-/// The worker that hands new alerts to one [`Notifier`], with three attempts at each.
+/// The worker that hands new alerts to one [`Notifier`], and tries each for about a day.
 pub struct Siren {
     alerts: Alerts,
     notifier: Box<dyn Notifier>,
@@ -54,7 +57,7 @@ impl Worker for Siren {
             self.failures += 1;
             tracing::warn!(attempt = self.failures, %error, "Alerts were not delivered");
             if self.failures < ATTEMPTS {
-                return Ok(PAUSE);
+                return Ok(backoff::doubling(PAUSE, SLOWEST_RETRY, self.failures));
             }
             self.alerts.mark_lost(&batch);
         }

@@ -81,16 +81,16 @@ async fn alerts_that_come_together_reach_the_webhook_as_one_message() {
 }
 
 #[tokio::test]
-async fn an_alert_that_reached_no_one_does_not_silence_the_next() {
+async fn an_alert_is_tried_for_a_day_and_then_does_not_silence_the_next() {
     let provider = Provider::start([]).await;
     let alerts = Alerts::new(crate::clock().clock());
     let mut siren = siren(&alerts, &provider);
-    for _ in 0..3 {
+    for _ in 0..1_440 {
         alerts.raise("SHOP-FUNDS", "Low");
         assert_eq!(alerts.recent().len(), 1);
         siren.step().await.unwrap();
     }
     siren.step().await.unwrap();
     alerts.raise("SHOP-FUNDS", "Low");
-    assert_eq!((provider.calls().len(), alerts.recent().len()), (3, 2));
+    assert_eq!((provider.calls().len(), alerts.recent().len()), (1_440, 2));
 }
