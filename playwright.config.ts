@@ -24,7 +24,9 @@ export default defineConfig({
         launchOptions: {
           executablePath: process.env.GANGWAY_TEST_CHROMIUM,
           // No name resolves but loopback's, so neither a page nor Chromium itself can call out.
-          args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"],
+          args: [
+            "--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+          ],
         },
       },
     },

@@ -7,7 +7,7 @@ const SCRIPT = "crates/core/src/testing/smtp_server.py";
 
 interface Mail {
   recipients: string[];
-  headers: { subject: string };
+  headers: { subject: string; from: string };
   text: string;
   html: string;
 }

@@ -80,6 +80,7 @@ impl App for SiteApp {
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let site = settings.into_site(context);
         let parts = Cashier::new(site.pay.clone(), orders::Fulfilment).mount(Parts::new());
+        let parts = parts.on_erasure(&site.context, orders::Erasure);
         let mounts = [&[assets::mount, console::mount], pages::ALL, routes::ALL, workers::ALL];
         Ok(mounts.concat().into_iter().fold(parts, |parts, mount| mount(&site, parts)))
     }

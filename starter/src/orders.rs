@@ -1,7 +1,7 @@
 //! What the site sells, and who has paid for it.
 
 use gangway_kernel::core::db::{DbError, WriteTx};
-use gangway_kernel::core::ledger::Event;
+use gangway_kernel::core::ledger::{Eraser, Event};
 use gangway_kernel::core::{Id, async_trait, sql};
 use gangway_kernel::pay::{Fact, Notice, Provider, Sale, Seller};
 use gangway_kernel::web::Error;
@@ -90,5 +90,47 @@ impl Seller for Fulfilment {
         tx.execute(sql!("UPDATE site_orders SET paid_at = $2 WHERE id = $1", order, paid_at))
             .await?;
         Ok(())
+    }
+}
+
+/// Hears once of each user who is erased. Delete from every table that you add for their data.
+pub struct Erasure;
+
+#[async_trait]
+impl Eraser for Erasure {
+    const NAME: &'static str = "site.erasures";
+
+    async fn erase(&self, tx: &mut WriteTx, user: Id) -> anyhow::Result<()> {
+        // The checkout keeps the record of the money, and names only the order.
+        tx.execute(sql!("DELETE FROM site_orders WHERE buyer = $1", user)).await?;
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gangway_kernel::core::ledger::USER_ERASED;
+    use gangway_kernel::project::{TestSite, eventually};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_orders_of_an_erased_user_are_deleted_and_no_others() {
+        let site = TestSite::start(crate::kernel()).await;
+        for email in ["bo@example.com", "cy@example.com"] {
+            site.sign_up(email).await.submit("/shop", &[("provider", "stripe")]).await;
+        }
+        let context = site.context();
+        let buyers = async || -> Vec<Id> {
+            let query = sql!("SELECT buyer FROM site_orders ORDER BY id");
+            context.db.read().await.unwrap().all(query).await.unwrap()
+        };
+        let [bo, cy] = buyers().await[..] else { panic!("there are two orders") };
+
+        let mut tx = context.db.write().await.unwrap();
+        context.ledger.append(&mut tx, Event::new(USER_ERASED, bo)).await.unwrap();
+        tx.commit().await.unwrap();
+
+        eventually(async || (buyers().await == [cy]).then_some(())).await;
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
-use gangway_core::db::Migrations;
+use gangway_core::db::{Access, Migrations};
 use gangway_core::ledger::BatchProjection;
 use gangway_core::store::documents::StoreKeys;
 use gangway_core::worker::{Job, Worker};
@@ -16,6 +16,7 @@ use crate::context::state::{AccountsState, Overrides};
 use crate::projections::ActivityProjection;
 use crate::service::admin::ip_blocks;
 use crate::service::directory::Directory;
+use crate::service::key_check;
 use crate::service::session::{Revocations, Sessions};
 use crate::settings::{ACCOUNTS_MIRROR_URL, ACCOUNTS_STORE_URL, Settings};
 use crate::store::{Dual, SqlStore, Store};
@@ -63,6 +64,7 @@ impl App for Accounts {
     const ABOUT: &'static str = "Signs people in, and keeps their roles and tenants";
     const DOCUMENT_STORE: Option<StoreKeys> =
         Some(StoreKeys { url: ACCOUNTS_STORE_URL.key, mirror_url: ACCOUNTS_MIRROR_URL.key });
+    const SERVES_TENANTS: bool = true;
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -84,6 +86,10 @@ impl App for Accounts {
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let state = AccountsState::new(settings, &context, &self.overrides);
+        let is_serving = context.db.access() == Access::Owner;
+        key_check::verify(&state, is_serving)
+            .await
+            .map_err(|why| Fatal::config(format!("{why:#}")))?;
         state.hosts.reload().await.map_err(Fatal::startup)?;
         ip_blocks::reload(&state).await.map_err(Fatal::startup)?;
         let revocations = Revocations::new(state.clone());

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use crate::context::state::{AccountsState, Overrides};
 use crate::model::tenant::TenantRecord;
-use crate::service::admin::tenants::{self, NewTenant};
+use crate::service::admin::tenants::{self, Correction, NewTenant};
 use crate::service::admin::{Actor, ip_blocks};
 use crate::settings::Settings;
 
 pub(crate) fn all(overrides: &Overrides) -> Vec<Command<Settings>> {
     vec![
         command("user", overrides, user::run).inspecting(&["link", "role", "rebuild"]),
-        command("tenant", overrides, run_tenant).inspecting(&["list", "suspend", "resume"]),
+        command("tenant", overrides, run_tenant).inspecting(&["list", "edit", "suspend", "resume"]),
         command("ip-block", overrides, run_ip_block).inspecting(&["list", "lift"]),
     ]
 }
@@ -50,6 +50,18 @@ enum TenantAction {
         #[arg(long)]
         name: Option<String>,
     },
+    /// Correct a tenant's name or host
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+    Edit {
+        /// As `list` prints it
+        slug: String,
+        /// Where it is served from now on. Its users' sessions and passkeys do not follow
+        #[arg(long, group = "change")]
+        host: Option<String>,
+        /// What its users see it called
+        #[arg(long, group = "change")]
+        name: Option<String>,
+    },
     /// List the tenants
     List(Output),
     /// Keep a tenant's users from signing in, and from using their sessions
@@ -74,6 +86,11 @@ async fn run_tenant(action: TenantAction, state: Arc<AccountsState>) -> anyhow::
             println!(
                 "Give it an admin with `user create EMAIL --tenant {slug} --role super_admin`."
             );
+        }
+        TenantAction::Edit { slug, host, name } => {
+            let correction = Correction { name, host };
+            let tenant = tenants::correct(&state, Actor::CommandLine, &slug, &correction).await?;
+            println!("{} is at {}", tenant.name, state.hosts.site_of(&tenant).origin);
         }
         TenantAction::List(output) => {
             let tenants = state.hosts.list().await?;

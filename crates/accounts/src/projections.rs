@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use gangway_core::db::DbError;
-use gangway_core::ledger::{self, BatchProjection, Entry, Verdict};
+use gangway_core::ledger::{self, BatchProjection, Entry, USER_ERASED, Verdict};
 use gangway_core::store::{Chain, LedgerStore};
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
@@ -23,19 +23,22 @@ use utoipa::ToSchema;
 use crate::model::account::{Claim, handles_of};
 use crate::model::audit::Fields;
 use crate::model::location::GeoLocation;
-use crate::model::user::User;
+use crate::model::user::{Status, User};
 use crate::store::{
     ABSENT, ChangeSet, Document, Range, Record, Records, Store, StoreError, Stored, Write, retrying,
 };
 
-/// The kind of a user's last entry.
-pub(crate) const ERASED: &str = "user.erased";
+/// Raise it when more is derived from the same entries. Older records are then derived again.
+const FORMAT: u32 = 1;
 /// Keeps a commit within the 500 writes that a document store may allow.
 const PAGE: u32 = 100;
 const SIGNED_IN: &str = "user.signed_in";
 const REGISTERED: &str = "user.registered";
 /// The most devices, and the most locations, that are kept. The oldest is dropped first.
 const MAX_KEPT: usize = 20;
+/// The most names in one count, which keeps the tally small. Further ones are counted as [`OTHER`].
+const MAX_COUNTED: usize = 1_000;
+const OTHER: &str = "Other";
 const TALLY_KEY: &str = "all";
 
 /// Pending changes to users' activity. Saving also updates the signals and the tally.
@@ -71,6 +74,14 @@ impl<'a> Draft<'a> {
             for new in after.places.iter().filter(|it| !before.places.contains(it)) {
                 changes.overwrite(new, None);
             }
+            // Release 0.1.0 left a closed account with no claim to be found by.
+            for user in
+                after.fields.user(after.user).iter().filter(|it| it.status == Status::Deleted)
+            {
+                for handle in handles_of(user) {
+                    changes.overwrite(&Claim { handle, user: user.id }, None);
+                }
+            }
             if after.fields.is_empty() {
                 changes.remove::<UserActivity>(after.key());
             } else {
@@ -97,7 +108,7 @@ pub(crate) async fn forget(
 /// records for a rebuild, and must be called again.
 async fn advance(records: &Records) -> Result<Option<u64>, StoreError> {
     let (mut draft, mut changes) = (Draft::open(records).await?, ChangeSet::default());
-    if draft.tally.is_clearing {
+    if draft.tally.is_clearing || draft.tally.format < FORMAT {
         return clear_some(records, draft.tally).await.map(|()| None);
     }
     let (tenant, after) = (records.tenant(), draft.tally.stats.through_entry);
@@ -202,6 +213,9 @@ pub(crate) struct UserActivity {
 pub(crate) struct Device {
     /// Such as "Firefox on Linux".
     pub(crate) agent: String,
+    /// `phone`, `tablet`, `desktop` or `unknown`.
+    #[serde(default)]
+    device_type: String,
     /// The /24 or /56 that it last came from.
     pub(crate) network: String,
     pub(crate) sign_ins: u64,
@@ -243,7 +257,7 @@ impl UserActivity {
 
     /// `personal` holds those of the entry's personal values that have not been erased.
     fn apply(&mut self, entry: &Entry, personal: &BTreeMap<String, String>) {
-        if entry.kind == ERASED {
+        if entry.kind == USER_ERASED {
             *self = Self::new(self.user);
             return;
         }
@@ -254,7 +268,11 @@ impl UserActivity {
             let earlier = take(&mut self.devices, |it| it.cookie == cookie);
             let sign_ins = earlier.map_or(0, |it| it.sign_ins) + 1;
             let (agent, network) = (text("agent"), text("network"));
-            self.devices.insert(0, Device { agent, network, sign_ins, seen_at: entry.at, cookie });
+            let device_type =
+                personal.get("device_type").map_or(guess_type(&agent), |it| it).into();
+            let seen_at = entry.at;
+            self.devices
+                .insert(0, Device { agent, device_type, network, sign_ins, seen_at, cookie });
             self.devices.truncate(MAX_KEPT);
         }
         if [SIGNED_IN, REGISTERED].contains(&&*entry.kind)
@@ -284,6 +302,15 @@ impl UserActivity {
     }
 }
 
+/// For a sign-in of release 0.1.0, which recorded only the browser and the system.
+fn guess_type(agent: &str) -> &'static str {
+    match agent.rsplit(" on ").next() {
+        Some("Android" | "iOS") => "phone",
+        Some("ChromeOS" | "Windows" | "macOS" | "Linux") => "desktop",
+        _ => "unknown",
+    }
+}
+
 fn take<T>(items: &mut Vec<T>, is_it: impl Fn(&T) -> bool) -> Option<T> {
     items.iter().position(is_it).map(|index| items.remove(index))
 }
@@ -304,8 +331,10 @@ impl Record for Signal {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Tally {
+    #[serde(default)]
+    format: u32,
     pub(crate) stats: Stats,
     /// A rebuild has begun, and the old activities and signals are still being removed.
     is_clearing: bool,
@@ -319,11 +348,26 @@ pub(crate) struct Stats {
     by_role: BTreeMap<String, u64>,
     /// By where each was last seen.
     pub(crate) by_country: BTreeMap<String, u64>,
+    /// Such as "Rhône, FR". Beyond 1,000 of them, the rest are counted as "Other".
+    #[serde(default)]
+    pub(crate) by_region: BTreeMap<String, u64>,
+    /// Such as "Lyon, Rhône, FR". Beyond 1,000 of them, the rest are counted as "Other".
+    #[serde(default)]
+    pub(crate) by_city: BTreeMap<String, u64>,
+    /// `phone`, `tablet`, `desktop` or `unknown`.
+    #[serde(default)]
+    pub(crate) by_device_type: BTreeMap<String, u64>,
     /// By what each last signed in on.
     pub(crate) by_agent: BTreeMap<String, u64>,
     pub(crate) sign_ins: u64,
     /// The last ledger entry that is counted.
     through_entry: u64,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self { format: FORMAT, stats: Stats::default(), is_clearing: false }
+    }
 }
 
 impl Tally {
@@ -337,13 +381,22 @@ impl Stats {
     fn count(&mut self, activity: &UserActivity, by: i64) {
         let Some(status) = activity.fields.text("status") else { return };
         self.users = self.users.saturating_add_signed(by);
+        let (place, device) =
+            (activity.places.first().map(|it| &it.place), activity.devices.first());
+        let (region, city) =
+            (place.and_then(GeoLocation::region), place.and_then(GeoLocation::city));
         for (counts, key) in [
             (&mut self.by_status, Some(status)),
             (&mut self.by_role, activity.fields.text("role")),
-            (&mut self.by_country, activity.places.first().map(|it| &*it.place.country)),
-            (&mut self.by_agent, activity.devices.first().map(|it| &*it.agent)),
+            (&mut self.by_country, place.map(|it| &*it.country)),
+            (&mut self.by_region, region.as_deref()),
+            (&mut self.by_city, city.as_deref()),
+            (&mut self.by_agent, device.map(|it| &*it.agent)),
+            (&mut self.by_device_type, device.map(|it| &*it.device_type)),
         ] {
             let Some(key) = key else { continue };
+            let has_place = counts.contains_key(key) || by > 0 && counts.len() < MAX_COUNTED;
+            let key = if has_place { key } else { OTHER };
             let count = counts.remove(key).unwrap_or(0).saturating_add_signed(by);
             counts.extend((count > 0).then(|| (key.to_owned(), count)));
         }

@@ -4,4 +4,5 @@
 pub(crate) mod admin;
 pub(crate) mod directory;
 pub(crate) mod flows;
+pub(crate) mod key_check;
 pub(crate) mod session;

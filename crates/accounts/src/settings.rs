@@ -1,7 +1,7 @@
 //! The app's settings.
 
 use gangway_core::config::{Config, Key, Secret};
-use gangway_core::crypto::{Passwords, Sealer};
+use gangway_core::crypto::{Passwords, ROTATED_SECRETS, Sealer, fingerprint};
 use gangway_core::mail::MailSettings;
 use gangway_core::settings;
 use gangway_web::axum::http::HeaderName;
@@ -39,6 +39,38 @@ pub struct Settings {
     pub(crate) sealer: Sealer,
     pub(crate) offers: Offers,
     pub(crate) places: Locator,
+    pub(crate) given_keys: [GivenKey; 2],
+}
+
+/// What may be stored and shown of a secret that stored data depends on.
+pub(crate) struct GivenKey {
+    pub(crate) setting: &'static str,
+    pub(crate) fingerprint: String,
+    /// Whether the operator has said that it replaces another.
+    pub(crate) is_rotation: bool,
+    /// Whether white space or quotes were taken off it, which release 0.1.0 would have kept.
+    pub(crate) was_tidied: bool,
+}
+
+impl GivenKey {
+    fn read_both(config: &mut Config) -> [Self; 2] {
+        let (rotated, env) = (ROTATED_SECRETS.read(config).unwrap_or_default(), config.env());
+        let given = |setting, value: &str, was_tidied| {
+            let fingerprint = fingerprint(value);
+            Self { setting, is_rotation: rotated.contains(&fingerprint), fingerprint, was_tidied }
+        };
+        let (pepper, seal) = (Passwords::PEPPER.name, ACCOUNTS_SEAL_KEY.key.name);
+        // The seal key is hex, which has several spellings, and was never taken with anything more.
+        let bytes = env.get(seal).and_then(|text| const_hex::decode(text).ok());
+        [
+            given(
+                pepper,
+                env.get(pepper).unwrap_or_default(),
+                env.before_tidying(pepper).is_some(),
+            ),
+            given(seal, &const_hex::encode(bytes.unwrap_or_default()), false),
+        ]
+    }
 }
 
 impl Settings {
@@ -63,6 +95,7 @@ impl Settings {
         let sealer = Sealer::read(config, ACCOUNTS_SEAL_KEY.key.name);
         Some(Self {
             places: read_locator(config),
+            given_keys: GivenKey::read_both(config),
             origins: origins?,
             passwords: passwords?,
             session_key: session_key?,

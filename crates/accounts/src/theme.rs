@@ -77,7 +77,7 @@ pub struct Screen {
     pub view: View,
     /// The brand's name, or the tenant's.
     pub site_name: String,
-    /// The deployment's look.
+    /// The deployment's look, or for another tenant, its name alone.
     pub brand: Arc<Brand>,
     /// Which features the settings have turned on.
     pub offers: Offers,

@@ -31,6 +31,7 @@ use parking_lot::Mutex;
 use url::Url;
 
 pub use self::env::Secret;
+use self::env::Untidy;
 pub use self::env::{Draft, Env};
 pub use self::environment::{APP_ENV, ENVIRONMENT_KEYS, Environment, Service};
 pub use self::setting::{Key, Setting, Source, parse_list};
@@ -177,6 +178,15 @@ impl Config {
     ///
     /// Every fault that was recorded. If `settings` is `None` and none was recorded, a general one.
     pub fn finish<T>(mut self, settings: Option<T>) -> Result<T, Faults> {
+        for (key, untidy) in &self.env.untidy {
+            if let Untidy::Unreadable(why) = untidy
+                && self.known.lock().contains_key(key)
+            {
+                // Any other fault of this key follows from this one.
+                self.faults.0.retain(|(other, _)| other != key);
+                self.faults.push(key, why);
+            }
+        }
         match settings {
             Some(settings) if self.faults.0.is_empty() => return Ok(settings),
             None if self.faults.0.is_empty() => self.fault("settings", "refused with no reason"),

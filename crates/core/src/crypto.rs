@@ -9,6 +9,7 @@ use std::sync::Arc;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::{Algorithm, Argon2, Params, PasswordHasher, PasswordVerifier, Version};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use crate::Random;
@@ -19,6 +20,13 @@ crate::settings! {
     /// Mixed into the password hashes of apps that have users. Back it up apart from the database:
     /// if it changes, no stored password matches.
     PASSWORD_PEPPER: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
+    /// The fingerprints of secrets that replace the database's on purpose. `init --rotate KEY` sets it.
+    pub ROTATED_SECRETS: Vec<String>;
+}
+
+/// Twelve hex digits that tell a secret from another, and may be stored and shown.
+pub fn fingerprint(secret: &str) -> String {
+    const_hex::encode(&Sha256::digest(format!("fingerprint\n{secret}"))[..6])
 }
 
 const MAX_PASSWORD_BYTES: usize = 128;

@@ -71,6 +71,8 @@ pub struct Database {
     /// A separate pool, so that writers never starve readers. On SQLite it has one connection.
     writer: Pool,
     tenant: Tenant,
+    /// Whether it refuses transactions until a tenant is named.
+    needs_tenant: bool,
     archive: Option<ArchiveFolder>,
     turns: Turns,
     intercept: Intercept,
@@ -107,13 +109,33 @@ impl Database {
     /// PostgreSQL they wait only for that tenant's writers, so two tenants must not write the same
     /// rows.
     pub fn for_tenant(&self, tenant: Tenant) -> Self {
-        Self { tenant, ..self.clone() }
+        Self { tenant, needs_tenant: false, ..self.clone() }
+    }
+
+    /// A handle that begins no transaction until [`for_tenant`](Self::for_tenant) names one. An app
+    /// that serves several tenants is given this, so that none of its queries can forget whose it is.
+    pub fn without_tenant(&self) -> Self {
+        Self { needs_tenant: true, ..self.clone() }
+    }
+
+    /// This handle, with `tenant` if it came from [`without_tenant`](Self::without_tenant).
+    pub fn or_tenant(&self, tenant: &Tenant) -> Self {
+        if self.needs_tenant { self.for_tenant(tenant.clone()) } else { self.clone() }
+    }
+
+    fn ensure_tenant(&self) -> Result<(), DbError> {
+        if self.needs_tenant { Err(DbError::NoTenant) } else { Ok(()) }
     }
 
     /// A handle to the same database that knows the folder of the ledger's cold archive. Without
     /// the folder, archived entries cannot be read.
     pub fn with_archive(&self, archive: Option<ArchiveFolder>) -> Self {
         Self { archive, ..self.clone() }
+    }
+
+    /// The role in which this process has opened it.
+    pub fn access(&self) -> Access {
+        self.access
     }
 
     /// Whether this is SQLite, and not PostgreSQL.
@@ -139,6 +161,7 @@ impl Database {
             writer,
             access,
             tenant: Tenant::default(),
+            needs_tenant: false,
             archive: None,
             turns: Turns::default(),
             intercept: Intercept::default(),
@@ -175,6 +198,7 @@ impl Database {
     ///
     /// [`DbError::Engine`] if the database cannot be reached.
     pub async fn read(&self) -> Result<ReadTx, DbError> {
+        self.ensure_tenant()?;
         let begin = if self.is_sqlite() { "BEGIN" } else { postgres::BEGIN_READ };
         Ok(ReadTx::new(self.readers.begin(begin).await?, self))
     }
@@ -186,6 +210,7 @@ impl Database {
     /// [`DbError::Engine`] if the database cannot be reached or the wait takes over 10 s.
     /// [`DbError::Shut`] if the data has been moved to another store.
     pub async fn write(&self) -> Result<WriteTx, DbError> {
+        self.ensure_tenant()?;
         let mut tx = self.begin_write().await?;
         if !self.is_sqlite() {
             postgres::lock_tip(&mut tx).await?;
@@ -214,6 +239,15 @@ impl Database {
         match worker {
             Some(fence) => self.write_fenced(fence).await,
             None => self.write().await,
+        }
+    }
+
+    /// Calls [`scrub`](Self::scrub) after an erasure, and only warns if that fails.
+    pub async fn scrub_erased(&self) {
+        if !self.scrub().await.unwrap_or(false) {
+            tracing::warn!(
+                "Erased data remains in SQLite's write-ahead log until its next checkpoint"
+            );
         }
     }
 

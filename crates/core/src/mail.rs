@@ -11,6 +11,7 @@ mod smtp;
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use icu_properties::CodePointSetData;
@@ -22,14 +23,15 @@ use self::plunk::Plunk;
 use self::sms::Account;
 pub use self::sms::{Sms, Twilio};
 use self::smtp::Smtp;
-use crate::brand::Brand;
-use crate::breaker::Breaker;
+use crate::brand::{Brand, TenantBrands};
 use crate::config::{Config, Key, Secret};
-use crate::outbound::{Outbound, Reply};
+use crate::outbound::{Outbound, OutboundError, Reply};
 use crate::outbox::{Delivery, Handler, Undelivered};
 use crate::{Clock, Id, Random, settings, urls};
 
 const MAX_QUOTE_CHARS: usize = 300;
+/// Someone waits for each message, and a provider that is in trouble may defer them one by one.
+const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
 /// The handler of the e-mail channel: it brands each message, and hands it to SMTP or Plunk.
 #[derive(Clone)]
@@ -37,6 +39,7 @@ pub struct Mailer {
     provider: Arc<dyn Provider>,
     from: Address,
     brand: Arc<Brand>,
+    tenants: TenantBrands,
     clock: Clock,
     random: Random,
 }
@@ -59,6 +62,12 @@ struct OutgoingEmail<'a> {
 }
 
 impl Mailer {
+    /// Has each tenant's mail wear that tenant's name.
+    #[must_use]
+    pub fn for_tenants(self, tenants: TenantBrands) -> Self {
+        Self { tenants, ..self }
+    }
+
     /// `SMTP` or `Plunk`.
     pub fn provider(&self) -> &'static str {
         self.provider.name()
@@ -70,12 +79,18 @@ impl Mailer {
     ///
     /// [`Undelivered`] says whether a later attempt may succeed.
     pub async fn send_now(&self, email: &Email) -> Result<(), Undelivered> {
-        self.send(email, Id::generate(&self.clock, &self.random).to_string(), 1).await
+        self.send(email, &self.brand, Id::generate(&self.clock, &self.random).to_string(), 1).await
     }
 
-    async fn send(&self, email: &Email, key: String, attempt: u32) -> Result<(), Undelivered> {
+    async fn send(
+        &self,
+        email: &Email,
+        brand: &Brand,
+        key: String,
+        attempt: u32,
+    ) -> Result<(), Undelivered> {
         email.check().map_err(Undelivered::Refused)?;
-        let (from_name, body) = (&self.brand.name, email.render(&self.brand));
+        let (from_name, body) = (&brand.name, email.render(brand));
         self.provider
             .send(&OutgoingEmail { key, attempt, from_name, from: &self.from, email, body })
             .await
@@ -87,7 +102,12 @@ impl Handler for Mailer {
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
         // An operator's retry changes the expiry, so the provider sees it as a new message.
         let key = format!("{}.{}", delivery.id, delivery.expires_at.as_millisecond());
-        self.send(&delivery.read()?, key, delivery.attempt).await
+        let brand = self.tenants.of(&delivery.tenant).unwrap_or_else(|| self.brand.clone());
+        self.send(&delivery.read()?, &brand, key, delivery.attempt).await
+    }
+
+    fn slowest_retry(&self) -> Duration {
+        SLOWEST_RETRY
     }
 }
 
@@ -107,10 +127,15 @@ fn classify(provider: &str, reply: &Reply, detail: &str) -> Result<(), Undeliver
     let why = format!("{provider} answered {}{detail}", reply.status);
     match reply.status {
         200..300 => Ok(()),
-        401..=404 | 408 | 409 | 429 => Err(Undelivered::Later(why)),
+        401 | 402 | 404 | 429 | 502..=504 => Err(Undelivered::Unavailable(why)),
+        403 | 408 | 409 => Err(Undelivered::Later(why)),
         400..500 => Err(Undelivered::Refused(why)),
         _ => Err(Undelivered::Later(why)),
     }
+}
+
+fn unreachable(provider: &str, error: &OutboundError) -> Undelivered {
+    Undelivered::Unavailable(format!("{provider} cannot be reached: {error}"))
 }
 
 const MAX_ADDRESS_BYTES: usize = 254;
@@ -278,20 +303,28 @@ impl MailSettings {
         let provider: Arc<dyn Provider> = match carrier {
             Carrier::Smtp(server) => Arc::new(Smtp::new(server.clone(), clock.clone())),
             Carrier::Plunk { base_url, api_key } => Arc::new(Plunk {
-                outbound: outbound.guarded_by(Breaker::new("Plunk", clock.clone())),
+                outbound: outbound.clone(),
                 base_url: base_url.clone(),
                 api_key: api_key.clone(),
             }),
         };
-        let (from, brand) = (from.clone(), brand.clone());
-        Some(Mailer { provider, from, brand, clock: clock.clone(), random: random.clone() })
+        let (from, brand, tenants) = (from.clone(), brand.clone(), TenantBrands::default());
+        Some(Mailer {
+            provider,
+            from,
+            brand,
+            tenants,
+            clock: clock.clone(),
+            random: random.clone(),
+        })
     }
 
     /// The SMS handler, if Twilio is set.
     pub fn twilio(&self, brand: &Brand, outbound: &Outbound, clock: &Clock) -> Option<Twilio> {
         Some(Twilio {
             account: self.sms.clone()?,
-            outbound: outbound.guarded_by(Breaker::new("Twilio", clock.clone())),
+            outbound: outbound.clone(),
+            tenants: TenantBrands::default(),
             site_name: brand.name.clone(),
             clock: clock.clone(),
         })

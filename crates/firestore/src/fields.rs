@@ -57,6 +57,16 @@ macro_rules! field_as_text {
 field_as_text!(String: "stringValue", Id: "stringValue", Tenant: "stringValue");
 field_as_text!(u32: "integerValue", u64: "integerValue", Timestamp: "timestampValue");
 
+impl Field for bool {
+    fn encode(&self) -> Value {
+        json!({"booleanValue": self})
+    }
+
+    fn decode(value: &Value) -> Option<Self> {
+        value["booleanValue"].as_bool()
+    }
+}
+
 impl Field for Vec<u8> {
     fn encode(&self) -> Value {
         json!({"bytesValue": BASE64_STANDARD.encode(self)})

@@ -1,6 +1,8 @@
 //! The outbox: undelivered messages as documents, and the relay's queries on them.
 
+use std::collections::HashMap;
 use std::slice;
+use std::time::Duration;
 
 use gangway_core::db::DbError;
 use gangway_core::ledger::{Entry, Event, Ledger};
@@ -15,6 +17,7 @@ use crate::shapes::{self, Bound, Query};
 use crate::{Firestore, layout, ledger};
 
 const PURGED_AT_ONCE: u32 = 100;
+const RETRIED_AT_ONCE: u32 = 100;
 
 #[async_trait]
 impl OutboxStore for Firestore {
@@ -24,7 +27,8 @@ impl OutboxStore for Firestore {
             let Some((due, found)) = self.longest_due(claim).await? else {
                 return Ok((Vec::new(), None));
             };
-            let claimed = Message { attempts: due.attempts + 1, due_at: Some(claim.until), ..due };
+            let (attempts, due_at) = (due.attempts + 1, Some(claim.until));
+            let claimed = Message { attempts, due_at, is_claimed: true, ..due };
             Ok((vec![put(&claimed)?.if_still(Some(&found))], Some(claimed.into())))
         };
         self.client.change(plan).await
@@ -40,7 +44,12 @@ impl OutboxStore for Firestore {
             else {
                 return Ok((Vec::new(), ()));
             };
-            let failed = Message { error: Some(error.clone()), due_at: *retry_at, ..tried };
+            let failed = Message {
+                error: Some(error.clone()),
+                due_at: *retry_at,
+                is_claimed: false,
+                ..tried
+            };
             Ok((vec![put(&failed)?.if_still(Some(&found))], ()))
         };
         self.client.change(plan).await
@@ -75,25 +84,77 @@ impl Firestore {
         Ok(Depth { waiting, failed })
     }
 
-    /// An idle relay makes one query, and a busy one usually does too.
+    /// An idle relay makes one query, and a busy one usually makes two.
     async fn longest_due(&self, claim: &Claim<'_>) -> Result<Option<(Message, Snapshot)>, DbError> {
-        let first = async |query: Query| {
-            let query = query.bound(Bound::LessThanOrEqual, Some(&claim.now));
-            self.client.query(&query, 1).await?.pop().map(with_message).transpose()
-        };
-        let Some((oldest, found)) = first(shapes::MESSAGES_DUE.with([])).await? else {
-            return Ok(None);
-        };
-        if claim.channels.contains(&&*oldest.channel)
-            || oldest.due_at <= Some(claim.unclaimed_since)
-        {
-            return Ok(Some((oldest, found)));
+        let is_paused = |channel: &str| claim.paused.iter().any(|paused| paused == channel);
+        if claim.paused.is_empty() {
+            let Some(oldest) = self.first_in_line(shapes::MESSAGES_DUE.with([]), claim).await?
+            else {
+                return Ok(None);
+            };
+            let Message { channel, due_at, .. } = &oldest.0;
+            if claim.channels.contains(&&**channel) || *due_at <= Some(claim.unclaimed_since) {
+                return Ok(Some(oldest));
+            }
         }
         let mut ours = Vec::new();
-        for &channel in claim.channels {
-            ours.extend(first(shapes::MESSAGES_DUE_IN.with([channel.to_owned().encode()])).await?);
+        for &channel in claim.channels.iter().filter(|channel| !is_paused(channel)) {
+            let query = shapes::MESSAGES_DUE_IN.with([channel.to_owned().encode()]);
+            ours.extend(self.first_in_line(query, claim).await?);
         }
         Ok(ours.into_iter().min_by_key(|(message, _)| (message.due_at, message.id)))
+    }
+
+    /// The first due message of `query` whose recipient has no earlier one waiting.
+    async fn first_in_line(
+        &self,
+        query: Query,
+        claim: &Claim<'_>,
+    ) -> Result<Option<(Message, Snapshot)>, DbError> {
+        let query = query.bound(Bound::LessThanOrEqual, Some(&claim.now));
+        let (mut earliest, mut limit) = (HashMap::new(), 1);
+        loop {
+            let due = self.client.query(&query, limit).await?;
+            let has_more = due.len() == limit as usize;
+            for found in due {
+                let message = read(&found)?;
+                let Message { id, recipient, .. } = &message;
+                if !recipient.is_empty() && !earliest.contains_key(recipient) {
+                    let to =
+                        shapes::MESSAGES_TO.with([State::Waiting.encode(), recipient.encode()]);
+                    let first = self.client.query(&to, 1).await?.pop();
+                    let first = first.map_or(Ok(*id), |first| first.fields.get("id"))?;
+                    earliest.insert(recipient.clone(), first);
+                }
+                if earliest.get(recipient).is_none_or(|first| first == id) {
+                    return Ok(Some((message, found)));
+                }
+            }
+            if !has_more {
+                return Ok(None);
+            }
+            limit *= 8;
+        }
+    }
+
+    async fn retry_one(
+        &self,
+        tenant: &Tenant,
+        id: Id,
+        record: &Event,
+        (ledger, outbox): (&Ledger, &Outbox),
+    ) -> Result<u64, DbError> {
+        let _turn = self.appenders.wait(tenant).await?;
+        let plan = || async {
+            let found = self.message(id).await?.filter(|(it, _)| it.tenant == *tenant);
+            let found = found.and_then(|(message, found)| Some((outbox.renewed(message)?, found)));
+            let Some((renewed, found)) = found else { return Ok((Vec::new(), 0)) };
+            let tip = self.client.get(&layout::tenant(tenant)).await?;
+            let mut writes = ledger::append(ledger, tenant, tip.as_ref(), slice::from_ref(record))?;
+            writes.push(put(&renewed)?.if_still(Some(&found)));
+            Ok((writes, 1))
+        };
+        self.client.change(plan).await
     }
 }
 
@@ -123,6 +184,10 @@ pub(crate) fn put(message: &Message) -> Result<Write, DbError> {
         .with("tenant", &message.tenant)
         .with("channel", &message.channel)
         .with("subject", &message.subject)
+        .with("recipient", &message.recipient)
+        .with("kind", &message.kind)
+        .with("is_perishable", &message.is_perishable)
+        .with("is_claimed", &message.is_claimed)
         .with("payload", &message.payload)
         .with("attempts", &message.attempts)
         .with("created_at", &message.created_at)
@@ -134,15 +199,25 @@ pub(crate) fn put(message: &Message) -> Result<Write, DbError> {
 }
 
 pub(crate) fn read(Snapshot { fields, .. }: &Snapshot) -> Result<Message, DbError> {
+    let (created_at, expires_at): (Timestamp, _) =
+        (fields.get("created_at")?, fields.get("expires_at")?);
+    let payload: String = fields.get("payload")?;
+    // Release 0.1.0 stored no such field. This is the rule of the SQL migration that added it.
+    let was_perishable =
+        expires_at < created_at + Duration::from_hours(24) || payload.contains("?token=");
     Ok(Message {
         id: fields.get("id")?,
         tenant: fields.get("tenant")?,
         channel: fields.get("channel")?,
         subject: fields.get("subject")?,
-        payload: fields.get("payload")?,
+        recipient: fields.optional("recipient")?.unwrap_or_default(),
+        kind: fields.optional("kind")?.unwrap_or_default(),
+        is_perishable: fields.optional("is_perishable")?.unwrap_or(was_perishable),
+        is_claimed: fields.optional("is_claimed")?.unwrap_or_default(),
+        payload,
         attempts: fields.get("attempts")?,
-        created_at: fields.get("created_at")?,
-        expires_at: fields.get("expires_at")?,
+        created_at,
+        expires_at,
         due_at: fields.optional("due_at")?,
         error: fields.optional("error")?,
     })
@@ -195,22 +270,22 @@ impl Journal for Firestore {
     async fn retry(
         &self,
         tenant: &Tenant,
-        id: Id,
+        id: Option<Id>,
         record: Event,
         ledger: &Ledger,
         outbox: &Outbox,
-    ) -> Result<bool, DbError> {
-        let _turn = self.appenders.wait(tenant).await?;
-        let plan = || async {
-            let found = self.message(id).await?;
-            let found = found.filter(|(it, _)| it.tenant == *tenant && it.due_at.is_none());
-            let Some((failed, found)) = found else { return Ok((Vec::new(), false)) };
-            let tip = self.client.get(&layout::tenant(tenant)).await?;
-            let mut writes =
-                ledger::append(ledger, tenant, tip.as_ref(), slice::from_ref(&record))?;
-            writes.push(put(&outbox.renewed(failed))?.if_still(Some(&found)));
-            Ok((writes, true))
-        };
-        self.client.change(plan).await
+    ) -> Result<u64, DbError> {
+        if let Some(id) = id {
+            return self.retry_one(tenant, id, &record, (ledger, outbox)).await;
+        }
+        let (mut retried, mut after) = (0, None);
+        loop {
+            let page = self.queued(tenant, after, RETRIED_AT_ONCE).await?;
+            let Some(last) = page.last() else { return Ok(retried) };
+            after = Some(last.id);
+            for message in page {
+                retried += self.retry_one(tenant, message.id, &record, (ledger, outbox)).await?;
+            }
+        }
     }
 }

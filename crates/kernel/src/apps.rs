@@ -21,6 +21,7 @@ pub(crate) trait AnyApp: Send + Sync {
     fn own_file(&self, shared: &DatabaseUrl) -> Option<DatabaseUrl>;
     fn store_keys(&self) -> Option<StoreKeys>;
     fn tenant(&self) -> Tenant;
+    fn serves_tenants(&self) -> bool;
     fn schema(&self) -> Vec<Migrations>;
     fn command_definitions(&self) -> Vec<clap::Command>;
     fn configure_start(
@@ -59,6 +60,10 @@ impl<A: App> AnyApp for A {
 
     fn tenant(&self) -> Tenant {
         if A::OWN_SQLITE_FILE { Tenant::of_app(A::NAME) } else { Tenant::default() }
+    }
+
+    fn serves_tenants(&self) -> bool {
+        A::SERVES_TENANTS
     }
 
     fn schema(&self) -> Vec<Migrations> {

@@ -8,6 +8,7 @@ mod console;
 mod ledger;
 pub(crate) mod operations;
 pub(crate) mod outbox;
+mod outbox_pages;
 pub(crate) mod store;
 pub(crate) mod workers;
 

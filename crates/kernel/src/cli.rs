@@ -234,8 +234,7 @@ fn load(arguments: &ArgMatches, usual: Option<PathBuf>) -> Result<Env, Faults> {
 
 /// The logging settings in the process's environment, for when no env file is read.
 fn logging_env() -> Env {
-    let keys = ["LOG_LEVEL", "LOG_FORMAT"].into_iter();
-    keys.filter_map(|key| Some((key, std::env::var(key).ok()?))).collect()
+    Env::of_process().iter().filter(|(key, _)| ["LOG_LEVEL", "LOG_FORMAT"].contains(key)).collect()
 }
 
 fn block_on(work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use gangway_core::brand::{Brand, CUSTOMER_FILE};
 use gangway_core::config::{APP_ENV, Config, Env, Environment, Key, Source};
-use gangway_core::crypto::Passwords;
+use gangway_core::crypto::{Passwords, ROTATED_SECRETS};
 use gangway_core::db::DATABASE_KEYS;
 pub(crate) use gangway_core::db::{DATABASE_URL, ORDER_STORE_FILE};
 use gangway_core::log::{LOG_FORMAT, LOG_LEVEL};
@@ -29,7 +29,7 @@ const SERVICE_ORIGINS: [&str; 3] = ["WEBAPP_ORIGIN", "ADMIN_ORIGIN", "API_ORIGIN
 /// The settings of the kernel and of the crates under it, in the order of a new env file.
 pub(crate) fn common_keys() -> Vec<Key> {
     let (origin, http) = HTTP_KEYS.split_at(1);
-    let secrets = &[Passwords::PEPPER, CookieKey::SETTING];
+    let secrets = &[Passwords::PEPPER, ROTATED_SECRETS.key, CookieKey::SETTING];
     let last = &[CUSTOMER_FILE.key, LOG_LEVEL.key, LOG_FORMAT.key];
     [&[APP_ENV.key], origin, KEYS, DATABASE_KEYS, secrets, http, last].concat()
 }

@@ -9,7 +9,7 @@ use gangway_accounts::store::{SqlStore, Stores, Verbatim};
 use gangway_core::brand::Brand;
 use gangway_core::config::{Config, Env, Environment};
 use gangway_core::db::{Access, Database, DatabaseUrl, DbError};
-use gangway_core::ledger::{ArchiveFolder, Event, Tip};
+use gangway_core::ledger::{ArchiveFolder, Event, Tip, Verdict, Verifier};
 use gangway_core::moving::Mark;
 use gangway_core::store::documents::{OpenStores, StoreKeys};
 use gangway_core::store::{Chain, Journal, LedgerStore};
@@ -47,6 +47,7 @@ impl DocumentsConfig {
         (app, keys): (&'static str, StoreKeys),
         shared: Option<&DatabaseUrl>,
     ) -> Option<Self> {
+        DatabaseUrl::refuse_untidy_file(config, keys.url.name);
         let [own, mirror] = [keys.url, keys.mirror_url].map(|key| StoreUrl::read(config, key.name));
         let shared = StoreUrl::Sql(shared?.clone());
         if mirror.as_ref().is_some_and(|it| it.is_same(own.as_ref().unwrap_or(&shared))) {
@@ -167,7 +168,10 @@ pub(crate) fn context_for(shared: &Context, app: &dyn AnyApp) -> Context {
     if let Some((_, own)) = shared.databases()[1..].iter().find(|(name, _)| *name == app.name()) {
         context.db = own.clone();
     }
-    context.db = context.db.for_tenant(app.tenant());
+    context.db = match app.serves_tenants() {
+        true => context.db.without_tenant(),
+        false => context.db.for_tenant(app.tenant()),
+    };
     context
 }
 
@@ -282,7 +286,7 @@ impl StoreUrl {
             Self::Sql(url) => {
                 let db = Database::open(url, access, &[SqlStore::MIGRATIONS]).await?;
                 let db = db.with_archive(archive);
-                let documents = Arc::new(SqlStore::new(&Context::new(db.clone(), clock, random)?));
+                let documents = Arc::new(SqlStore::in_database(&db, clock, random));
                 Ok(Opened { documents, journal: Arc::new(db.clone()), database: Some(db) })
             }
             #[cfg(feature = "firestore")]
@@ -304,7 +308,7 @@ pub(crate) struct TenantLedger {
 }
 
 impl TenantLedger {
-    fn new(
+    pub(crate) fn new(
         context: &Context,
         (store, journal): &(&'static str, Arc<dyn Journal>),
         tenant: Tenant,
@@ -328,17 +332,32 @@ impl TenantLedger {
         Self::in_store(context, context.document_stores()?.app, tenant)
     }
 
-    /// Gives a failed message another day, and records who did so: a user, or else the command
-    /// line. Returns whether there was such a message.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        self.tenant == other.tenant && self.apart == other.apart
+    }
+
+    /// Retries the message `id`, or else all, and records who did so: a user, or else the command
+    /// line. Returns how many were retried.
     pub(crate) async fn retry(
         &self,
         context: &Context,
-        id: Id,
+        id: Option<Id>,
         by: Option<Id>,
-    ) -> Result<bool, DbError> {
+    ) -> Result<u64, DbError> {
         let actor = by.map_or("command".to_owned(), |user| user.to_string());
-        let record = Event::new("outbox.retried", id).with("actor", actor);
+        let subject = id.map_or("all".to_owned(), |id| id.to_string());
+        let record = Event::new("outbox.retried", subject).with("actor", actor);
         self.journal.retry(&self.tenant, id, record, &context.ledger, &context.outbox).await
+    }
+
+    /// Tells the console and the alerts what a command has found. A store that takes no write must
+    /// still get its verdict printed, so a failure is only a warning.
+    pub(crate) async fn record(&self, verdict: Verdict, had_anchors: bool) {
+        if let Err(error) =
+            Verifier::record(&*self.journal, &self.tenant, verdict, had_anchors).await
+        {
+            tracing::warn!(ledger = %self, %error, "Cannot store the verdict for the console");
+        }
     }
 
     /// Every ledger that has ever had an entry.
@@ -371,11 +390,6 @@ impl fmt::Display for TenantLedger {
             None => self.tenant.fmt(f),
         }
     }
-}
-
-/// The name under which operators see the ledger of `tenant` in `store`.
-pub(crate) fn name(context: &Context, store: &str, tenant: &Tenant) -> String {
-    if is_apart(context, store) { format!("{store}/{tenant}") } else { tenant.to_string() }
 }
 
 /// Whether `store` is an app's own document store, or the mirror of one.

@@ -9,7 +9,7 @@ mod probe;
 use std::sync::{Arc, OnceLock};
 
 use gangway_core::alert::Alerts;
-use gangway_core::brand::Brand;
+use gangway_core::brand::{Brand, TenantBrands};
 use gangway_core::config::{Config, Environment, Key};
 use gangway_core::db::{Database, Migrations};
 use gangway_core::lease::Lease;
@@ -18,11 +18,12 @@ use gangway_core::outbound::Outbound;
 use gangway_core::outbox::Outbox;
 use gangway_core::store::Journal;
 use gangway_core::store::documents::{OpenStores, StoreKeys};
-use gangway_core::{Clock, Random, async_trait};
+use gangway_core::{Clock, Random, Tenant, async_trait};
 
 pub use self::command::{Command, Output};
 pub use self::manifest::{Component, ComponentState, Manifest};
 pub use self::parts::{BlockList, Contents, Guards, Offer, Parts, SellingApp};
+pub use self::parts::{for_every_tenant, job_name};
 pub use self::probe::{Gauge, Health, Probe, Reading};
 use crate::{Check, Fatal};
 
@@ -38,6 +39,11 @@ pub trait App: Send + Sync + 'static {
     /// Whether, on SQLite, it keeps its tables, ledger and leases in a file of its own, so that
     /// its writes never hold up another app's. On both engines it is then a tenant of its own.
     const OWN_SQLITE_FILE: bool = false;
+
+    /// Whether it keeps the data of several tenants apart. If not, it answers only on the default
+    /// tenant's hosts. If so, a handler takes a [`HostTenant`](crate::HostTenant), and
+    /// [`Context::db`] begins no transaction until [`Database::for_tenant`] names a tenant.
+    const SERVES_TENANTS: bool = false;
 
     /// The settings that can place its documents outside the shared database. The kernel opens
     /// those stores, gives them to the app in [`Context::document_stores`], and covers their
@@ -105,6 +111,8 @@ pub struct Context {
     pub environment: Environment,
     /// The site's name, logo and contacts.
     pub brand: Arc<Brand>,
+    /// What each tenant other than the default one wears in its place.
+    pub tenant_brands: TenantBrands,
     pub(crate) databases: Arc<[(&'static str, Database)]>,
     pub(crate) journals: Arc<[(&'static str, Arc<dyn Journal>)]>,
     pub(crate) document_stores: Option<Arc<OpenStores>>,
@@ -125,6 +133,7 @@ impl Context {
             outbox: Outbox::new(clock.clone(), random.clone()),
             environment: Environment::default(),
             brand: Arc::new(Brand::named("localhost")),
+            tenant_brands: TenantBrands::default(),
             databases: Arc::new([(SHARED_DATABASE, db.clone())]),
             journals: Arc::new([(SHARED_DATABASE, Arc::new(db.clone()) as Arc<dyn Journal>)]),
             document_stores: None,
@@ -162,6 +171,6 @@ impl Context {
     /// A handle that can acquire the lease `name`, for
     /// [`Job::leased`](gangway_core::worker::Job::leased).
     pub fn lease(&self, name: &'static str) -> Lease {
-        Lease::new(name, self.db.clone(), self.clock.clone())
+        Lease::new(name, self.db.or_tenant(&Tenant::default()), self.clock.clone())
     }
 }

@@ -63,6 +63,7 @@ pub struct Section {
     links: Vec<Link>,
     routes: Vec<Route>,
     sources: Vec<Source>,
+    serves_tenants: bool,
 }
 
 struct Link {
@@ -76,7 +77,13 @@ struct Link {
 impl Section {
     /// An empty section, under this heading in the navigation and on the overview.
     pub fn new(title: &'static str) -> Self {
-        Self { title, links: Vec::new(), routes: Vec::new(), sources: Vec::new() }
+        let (links, routes, sources) = Default::default();
+        Self { title, links, routes, sources, serves_tenants: false }
+    }
+
+    pub(crate) fn for_every_tenant(self) -> Self {
+        let routes = self.routes.into_iter().map(Route::for_every_tenant).collect();
+        Self { routes, serves_tenants: true, ..self }
     }
 
     /// Adds a link to the navigation of those who hold `permission`. It is marked as current on
@@ -145,7 +152,6 @@ fn route<S: Clone + Send + Sync + 'static, T>(
 
 /// What all of the console's pages share.
 struct Shell {
-    brand: Arc<Brand>,
     /// Shown on every page outside prod, so that no one mistakes a test site for the real one.
     environment_label: Option<&'static str>,
     style_url: String,
@@ -185,18 +191,20 @@ pub(crate) fn mount(
         .link("Overview", Icon::Home, HOME, VIEW_CONSOLE)
         .routes((), [get(HOME, VIEW_CONSOLE, overview::page)]);
     let (mut links, mut routes, mut sources) = (Vec::new(), Vec::new(), Vec::new());
-    for section in [home].into_iter().chain(sections) {
+    for mut section in [home.for_every_tenant()].into_iter().chain(sections) {
+        let of_links = section.links.iter_mut().map(|link| &mut link.permission);
+        for permission in of_links.chain(section.sources.iter_mut().map(|it| &mut it.permission)) {
+            permission.is_in_every_tenant &= section.serves_tenants;
+        }
         links.extend(section.links);
         routes.extend(section.routes);
         sources.extend(section.sources);
     }
     let style = theme::stylesheet(brand);
     let style_url = style_url(brand);
-    let style = file(&style_url, style).cache(Cache::Immutable).every_service();
+    let style = file(&style_url, style).cache(Cache::Immutable).every_service().for_every_tenant();
     let is_prod = environment == Environment::Prod;
     let environment_label = (!is_prod).then(|| environment.as_str());
-    let brand = brand.clone();
-    let shell =
-        Arc::new(Shell { brand, environment_label, style_url, authenticator, links, sources });
+    let shell = Arc::new(Shell { environment_label, style_url, authenticator, links, sources });
     routes.into_iter().map(|route| route.with_extension(shell.clone())).chain([style]).collect()
 }

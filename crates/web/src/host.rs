@@ -15,6 +15,7 @@ mod pipeline;
 mod proxy;
 mod queue;
 mod rate;
+mod refusals;
 mod response;
 mod router;
 mod server;
@@ -31,7 +32,7 @@ pub use pipeline::STAGES;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 
-pub use crate::app::{Contents, Guards, Probe, SellingApp};
+pub use crate::app::{Contents, Guards, Probe, SellingApp, for_every_tenant, job_name};
 use crate::console::Section;
 pub use crate::request::transaction::MIGRATIONS;
 use crate::{Command, Context, Manifest, Route};

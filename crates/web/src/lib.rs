@@ -104,6 +104,7 @@ pub use request::csrf::CsrfToken;
 pub use request::extract::{ClientAddress, Form, Host, Json, Query, Upload, ViaTrustedProxy};
 pub use request::permission::{self, Permission, Role};
 pub use request::socket::{Socket, SocketClosed, Upgrade};
+pub use request::tenant::{HostOwner, HostTenant};
 pub use request::transaction::Transaction;
 pub use route::{Cache, Cors, Declaration, Dialect, Gate, Kind, RateLimit, Route, Verifier};
 pub use route::{RouteHandler, TypedJson, TypedResponse};

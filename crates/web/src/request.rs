@@ -6,4 +6,5 @@ pub(crate) mod csrf;
 pub(crate) mod extract;
 pub mod permission;
 pub(crate) mod socket;
+pub(crate) mod tenant;
 pub(crate) mod transaction;

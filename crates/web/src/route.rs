@@ -53,6 +53,8 @@ pub struct Declaration {
     pub rate_limit: Option<RateLimit>,
     /// Whether it is a [probe](Route::probe).
     pub is_probe: bool,
+    /// Whether it is also served on the hosts of tenants other than the default one.
+    pub serves_tenants: bool,
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
@@ -100,6 +102,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             is_upload: false,
             is_fallback: false,
             is_probe: false,
+            serves_tenants: false,
             listing: None,
             schemas: Schemas::default(),
         };
@@ -138,7 +141,12 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// under any `Host`. No block list, rate limit or overload refuses it.
     pub fn probe(mut self) -> Self {
         self.declaration.is_probe = true;
-        self.every_service().unlimited()
+        self.every_service().for_every_tenant().unlimited()
+    }
+
+    pub(crate) fn for_every_tenant(mut self) -> Self {
+        self.declaration.serves_tenants = true;
+        self
     }
 
     /// Serves it only on the hosts that `customer.json` binds to this site. There it replaces a

@@ -91,8 +91,9 @@ async fn send(
         }
     };
     // Once it is in the outbox, it survives a restart and a provider's outage.
+    let intent = Intent::email(&mail).map_err(Error::internal)?.kind("Contact form");
     let mut tx = site.context.db.write().await?;
-    site.context.outbox.enqueue(&mut tx, Intent::email(&mail).map_err(Error::internal)?).await?;
+    site.context.outbox.enqueue(&mut tx, intent).await?;
     tx.commit().await?;
     Ok(Redirect::to("/contact?sent=true").into_response())
 }

@@ -19,6 +19,7 @@ use crate::model::account::{Account, Handle};
 use crate::model::user::{EmailAddress, Name, NewPassword, Username};
 use crate::projections;
 use crate::service::admin::{self, Actor, NewUser, enrol};
+use crate::service::key_check;
 use crate::store::{ChangeSet, Records};
 
 /// Far above the limit on a password, so that a long one gets the password's own error.
@@ -87,6 +88,10 @@ pub(super) async fn run(
 ) -> anyhow::Result<()> {
     if tenant != Tenant::default() {
         state.hosts.get(tenant.as_str()).await?;
+    }
+    // These hash a password or seal a link, which the service could not read under other keys.
+    if matches!(action, Action::Create { .. } | Action::Link { .. } | Action::Seed { .. }) {
+        key_check::verify(&state, true).await?;
     }
     let records = &state.records(tenant);
     match action {

@@ -20,14 +20,33 @@ const NOT_YOU: &str = "If you did not ask for this, you can ignore it.";
 const ALARM: &str = "If this was not you, reset your password now. That also signs everyone out, \
                      and removes each passkey that you do not choose to keep.";
 
+/// A link or a code is not sent in its last minute, since it would have expired when it is read.
+const TIME_TO_ARRIVE: Duration = Duration::from_mins(1);
+
 impl Letter {
-    /// How long delivery is worth trying. After this, its link or code has expired.
-    fn lifetime(&self) -> Duration {
+    /// How long its link or code lasts, if it has one.
+    fn lifetime(&self) -> Option<Duration> {
         match self {
-            Self::SignInLink(_) => Scope::SIGN_IN_LINK.lifetime,
-            Self::ResetPassword(_) => Scope::RESET_PASSWORD.lifetime,
-            Self::DeletionCode(_) => CODE_LIFETIME,
-            _ => Duration::MAX,
+            Self::VerifyEmail(_) => Some(Scope::VERIFY_EMAIL.lifetime),
+            Self::SignInLink(_) => Some(Scope::SIGN_IN_LINK.lifetime),
+            Self::ResetPassword(_) => Some(Scope::RESET_PASSWORD.lifetime),
+            Self::DeletionCode(_) => Some(CODE_LIFETIME),
+            _ => None,
+        }
+    }
+
+    /// What the console calls it while it is undelivered.
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::VerifyEmail(_) => "Address confirmation",
+            Self::AlreadyRegistered => "Repeated registration",
+            Self::SignInLink(_) => "Sign-in link",
+            Self::ResetPassword(_) => "Password reset",
+            Self::DeletionCode(_) => "Closing code",
+            Self::NewDevice { .. } => "New sign-in",
+            Self::SecurityChange(_) => "Security change",
+            Self::StatusChanged(_) => "Status change",
+            Self::RoleChanged(_) => "Role change",
         }
     }
 
@@ -115,7 +134,11 @@ impl RequestContext {
             let email =
                 self.state.theme.email(user, &letter, letter.clone().usual(user, &self.site)?);
             let intent = Intent::email(&email).map_err(Error::internal)?;
-            changes.intents.push(intent.about(user.id).expires_in(letter.lifetime()));
+            let intent = intent.about(user.id).kind(letter.kind());
+            changes.intents.push(match letter.lifetime() {
+                Some(lifetime) => intent.expires_in(lifetime.saturating_sub(TIME_TO_ARRIVE)),
+                None => intent,
+            });
         }
         Ok(())
     }

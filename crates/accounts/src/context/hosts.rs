@@ -2,10 +2,11 @@
 //! memory, so that checking a valid session needs no read from the store.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use gangway_core::Tenant;
-use gangway_core::brand::Brand;
-use gangway_web::{Error, Origins, Service};
+use gangway_core::brand::{Brand, TenantBrands};
+use gangway_web::{Context, Error, HostOwner, HostTenant, Origins, Service};
 use parking_lot::RwLock;
 
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
@@ -15,7 +16,8 @@ pub(crate) struct Hosts {
     pub(crate) origins: Origins,
     /// The domains that the deployment owns, widest first.
     domains: Vec<String>,
-    brand_name: String,
+    brand: Arc<Brand>,
+    tenant_brands: TenantBrands,
     directory: Records,
     tenants: RwLock<HashMap<String, TenantRecord>>,
 }
@@ -35,14 +37,16 @@ pub(crate) struct TenantSite {
 }
 
 impl Hosts {
-    pub(crate) fn new(origins: Origins, brand: &Brand, directory: Records) -> Self {
+    pub(crate) fn new(origins: Origins, context: &Context, directory: Records) -> Self {
+        let brand = &context.brand;
         let origins = origins.with_sites_of(brand);
         let website = origins.host_of(Service::Website).to_owned();
         let domains = brand.domain.iter().cloned().chain([website]).collect();
         Self {
             origins,
             domains,
-            brand_name: brand.name.clone(),
+            brand: brand.clone(),
+            tenant_brands: context.tenant_brands.clone(),
             directory,
             tenants: <_>::default(),
         }
@@ -62,6 +66,7 @@ impl Hosts {
 
     pub(crate) async fn reload(&self) -> Result<(), Error> {
         let tenants = self.list().await?;
+        self.tenant_brands.replace(tenants.iter().map(|it| (it.slug.clone(), it.name.to_string())));
         *self.tenants.write() = tenants.into_iter().map(|it| (it.host.clone(), it)).collect();
         Ok(())
     }
@@ -78,6 +83,20 @@ impl Hosts {
     /// The tenant that [`site`](Self::site) would return, without building the rest.
     pub(crate) fn tenant(&self, host: &str) -> Option<Tenant> {
         self.resolve(host, |tenant| tenant.map(|it| it.slug.clone()).unwrap_or_default())
+    }
+
+    pub(crate) fn owner(&self, host: &str) -> HostOwner {
+        let owner = |tenant: Option<&TenantRecord>| match tenant {
+            Some(it) => {
+                HostOwner::Tenant(HostTenant::new(it.slug.clone(), self.brand_of(&it.slug)))
+            }
+            None => HostOwner::Deployment,
+        };
+        self.resolve(host, owner).unwrap_or(HostOwner::Nobody)
+    }
+
+    pub(crate) fn brand_of(&self, tenant: &Tenant) -> Arc<Brand> {
+        self.tenant_brands.of(tenant).unwrap_or_else(|| self.brand.clone())
     }
 
     /// `read` gets `None` for the default tenant.
@@ -114,7 +133,7 @@ impl Hosts {
             |domain: &&String| origins.own_hosts().any(|it| it != host && is_within(it, domain));
         TenantSite {
             tenant: Tenant::default(),
-            name: self.brand_name.clone(),
+            name: self.brand.name.clone(),
             origin: origins.on_host(if is_own { host } else { origins.host_of(Service::Website) }),
             // Browsers refuse a cookie for a bare name, such as `localhost`.
             cookie_domain: domain.filter(is_shared).filter(|it| it.contains('.')).cloned(),

@@ -38,6 +38,17 @@ const SYSTEMS: [(&str, &str); 7] = [
     ("Linux", "Linux"),
 ];
 
+const DEVICE_TYPES: [(&str, &str); 8] = [
+    ("iPad", "tablet"),
+    ("Tablet", "tablet"),
+    ("Mobile", "phone"),
+    ("Android", "tablet"),
+    ("CrOS", "desktop"),
+    ("Windows", "desktop"),
+    ("Macintosh", "desktop"),
+    ("Linux", "desktop"),
+];
+
 pub(crate) struct RequestContext {
     pub(crate) state: Arc<AccountsState>,
     pub(crate) site: TenantSite,
@@ -63,6 +74,7 @@ impl RequestContext {
     /// Adds where the request came from, as data that can be erased.
     pub(crate) fn describe(&self, event: Event) -> Event {
         let event = event.personal("network", masked(self.client)).personal("agent", self.agent);
+        let event = event.personal("device_type", self.agent.device_type);
         match self.stated_place.clone().or_else(|| self.state.places.look_up(self.client)) {
             Some(place) => event.personal("place", serde_json::json!(place)),
             None => event,
@@ -103,6 +115,7 @@ impl FromRequestParts<Arc<AccountsState>> for RequestContext {
 pub(crate) struct Agent {
     pub(crate) browser: &'static str,
     pub(crate) system: &'static str,
+    device_type: &'static str,
 }
 
 impl Agent {
@@ -114,6 +127,7 @@ impl Agent {
         Self {
             browser: find(&BROWSERS).unwrap_or("An unknown program"),
             system: find(&SYSTEMS).unwrap_or("an unknown system"),
+            device_type: find(&DEVICE_TYPES).unwrap_or("unknown"),
         }
     }
 }

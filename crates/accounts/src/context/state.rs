@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use gangway_core::brand::Brand;
 use gangway_core::crypto::{Passwords, Sealer};
 use gangway_core::db::Turns;
 use gangway_core::{Clock, Id, Random, Tenant};
@@ -12,7 +11,7 @@ use tokio::sync::Mutex;
 use super::hosts::Hosts;
 use super::signer::Signer;
 use crate::model::location::Locator;
-use crate::settings::Settings;
+use crate::settings::{GivenKey, Settings};
 use crate::store::{Dual, Records, SqlStore, Store, Stores};
 use crate::theme::{Offers, Theme};
 
@@ -22,12 +21,12 @@ pub(crate) struct AccountsState {
     pub(crate) mirrored: Option<Dual>,
     pub(crate) clock: Clock,
     pub(crate) random: Random,
-    pub(crate) brand: Arc<Brand>,
     pub(crate) hosts: Hosts,
     pub(crate) blocks: EnforcedBlocks,
     /// Changes to profiles wait here, so that they do not undo each other's reads.
     pub(crate) profile_turns: Turns,
     pub(crate) places: Locator,
+    pub(crate) given_keys: [GivenKey; 2],
     pub(crate) passwords: Passwords,
     pub(crate) signer: Signer,
     pub(crate) sealer: Sealer,
@@ -60,7 +59,8 @@ impl Default for Overrides {
 
 impl AccountsState {
     pub(crate) fn new(settings: Settings, context: &Context, overrides: &Overrides) -> Arc<Self> {
-        let Settings { origins, passwords, session_key, sealer, offers, places } = settings;
+        let Settings { origins, passwords, session_key, sealer, offers, places, given_keys } =
+            settings;
         let (store, mirrored): (Arc<dyn Store>, _) = match (&overrides.store, Stores::of(context)) {
             (Some(open), _) => (open(context), None),
             (None, Some(Stores::Dual(dual))) => (Arc::new(dual.clone()), Some(dual)),
@@ -69,15 +69,15 @@ impl AccountsState {
         };
         let directory = Records::new(store.clone(), Tenant::default());
         Arc::new(Self {
-            hosts: Hosts::new(origins, &context.brand, directory),
+            hosts: Hosts::new(origins, context, directory),
             store,
             mirrored,
             clock: context.clock.clone(),
             random: context.random.clone(),
-            brand: context.brand.clone(),
             blocks: EnforcedBlocks::default(),
             profile_turns: Turns::default(),
             places,
+            given_keys,
             passwords,
             signer: Signer::new(&session_key),
             sealer,

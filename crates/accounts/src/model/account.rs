@@ -86,19 +86,18 @@ impl Handle<'_> {
 }
 
 /// The keys of a user's claims. A phone number counts only once it is verified, so that no one can
-/// reserve someone else's.
+/// reserve someone else's. A closed account reserves nothing, and its one claim only lets staff find
+/// it by its address.
 pub(crate) fn handles_of(user: &User) -> Vec<String> {
+    if user.status == Status::Deleted {
+        return vec![format!("closed:{} {}", user.email, user.id)];
+    }
     let handles = [
         Some(Handle::Email(&user.email)),
         user.username.as_ref().map(Handle::Username),
         user.phone.as_ref().filter(|_| user.phone_verified).map(Handle::Phone),
     ];
-    handles
-        .into_iter()
-        .flatten()
-        .filter(|_| user.status != Status::Deleted)
-        .map(Handle::key)
-        .collect()
+    handles.into_iter().flatten().map(Handle::key).collect()
 }
 
 impl Account {

@@ -44,6 +44,16 @@ impl GeoLocation {
         let country = country.filter(is_code).filter(|code| code != "XX")?;
         Some(Self { country, region: name(region), city: name(city), latitude, longitude })
     }
+
+    /// Such as "Rhône, FR", if the region is known.
+    pub(crate) fn region(&self) -> Option<String> {
+        Some(format!("{}, {}", self.region.as_ref()?, self.country))
+    }
+
+    /// Such as "Lyon, Rhône, FR", if the city is known.
+    pub(crate) fn city(&self) -> Option<String> {
+        self.city.is_some().then(|| self.to_string())
+    }
 }
 
 /// Such as "Lyon, Rhône, FR".

@@ -9,7 +9,7 @@ pub(crate) mod search;
 pub(crate) mod tenants;
 
 use gangway_core::Id;
-use gangway_core::ledger::Event;
+use gangway_core::ledger::{Event, USER_ERASED};
 use gangway_web::{Error, Role};
 
 use super::session::Caller;
@@ -18,7 +18,7 @@ use crate::context::state::AccountsState;
 use crate::model::account::{Account, Claim, Handle, InvalidTransition, Secrets, handles_of};
 use crate::model::policy::{assignable_roles, may_act_on};
 use crate::model::user::{EmailAddress, Name, NewPassword, Status, User, Username};
-use crate::projections::{self, ERASED};
+use crate::projections;
 use crate::store::{ChangeSet, Records};
 use crate::theme::Letter;
 
@@ -149,7 +149,7 @@ pub(crate) fn set_role(
 }
 
 /// Erases a user and their personal data. No e-mail is sent, since the outbox would keep the
-/// address.
+/// address. The apps' erasers follow the ledger entry.
 pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
     retrying(|| async {
         let ((mut account, _), mut changes) = (target(caller, id).await?, ChangeSet::default());
@@ -164,7 +164,7 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
         caller.forget_attempts(&account.user, &mut changes);
         projections::forget(&caller.records, id, &mut changes).await?;
         changes.erasures.push(id.to_string());
-        changes.events.push(Actor::User(caller.principal.id).sign(account.event(ERASED)));
+        changes.events.push(Actor::User(caller.principal.id).sign(account.event(USER_ERASED)));
         Ok(caller.records.commit(changes).await?)
     })
     .await

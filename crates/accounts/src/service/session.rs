@@ -12,7 +12,7 @@ use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use gangway_web::axum::extract::FromRequestParts;
 use gangway_web::axum::http::header::{COOKIE, USER_AGENT};
 use gangway_web::axum::http::request::Parts;
-use gangway_web::{Authenticator, Credentials, Error, Gate, Principal, masked};
+use gangway_web::{Authenticator, Credentials, Error, Gate, HostOwner, Principal, masked};
 use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 
@@ -244,6 +244,10 @@ impl Authenticator for Sessions {
         }
         // Boxed, so that the usual request's future stays small.
         Box::pin(self.check(request, fingerprint)).await
+    }
+
+    fn owner_of(&self, host: &str) -> HostOwner {
+        self.state.hosts.owner(host)
     }
 
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error> {

@@ -8,7 +8,7 @@ use gangway_core::ledger::Ledger;
 use gangway_core::moving::{self, Scope};
 use gangway_core::outbox::{Message, Outbox};
 use gangway_core::store::{Cursor, LedgerStore};
-use gangway_core::{Clock, Id, Tenant, Timestamp, async_trait, sql};
+use gangway_core::{Clock, Id, Random, Tenant, Timestamp, async_trait, sql};
 use gangway_web::Context;
 
 use super::{
@@ -33,15 +33,16 @@ impl SqlStore {
 
     /// The store in the database of `context`.
     pub fn new(context: &Context) -> Self {
-        let Context { db, ledger, outbox, clock, .. } = context.clone();
-        Self { db, ledger, outbox, clock }
+        Self::in_database(&context.db, context.clock.clone(), context.random.clone())
     }
 
-    async fn scrub(&self) {
-        if !self.db.scrub().await.unwrap_or(false) {
-            tracing::warn!(
-                "Erased data remains in SQLite's write-ahead log until its next checkpoint"
-            );
+    /// The store in `db`.
+    pub fn in_database(db: &Database, clock: Clock, random: Random) -> Self {
+        Self {
+            db: db.or_tenant(&Tenant::default()),
+            ledger: Ledger::new(clock.clone(), random.clone()),
+            outbox: Outbox::new(clock.clone(), random),
+            clock,
         }
     }
 }
@@ -120,7 +121,7 @@ impl Store for SqlStore {
         .await?;
         tx.commit().await?;
         if has_erased {
-            self.scrub().await;
+            self.db.scrub_erased().await;
         }
         Ok(())
     }
@@ -308,7 +309,7 @@ impl Verbatim for SqlStore {
         }
         tx.commit().await?;
         if has_erased {
-            self.scrub().await;
+            self.db.scrub_erased().await;
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub(crate) fn section(state: Arc<AccountsState>) -> Section {
         console::post("/admin/users/{id}/erase", ERASE_USERS, users::erase),
         console::get(TENANTS, MANAGE_TENANTS, tenants::list),
         console::post(TENANTS, MANAGE_TENANTS, tenants::create),
+        console::get("/admin/tenants/{slug}", MANAGE_TENANTS, tenants::edit),
+        console::post("/admin/tenants/{slug}", MANAGE_TENANTS, tenants::correct),
         console::post("/admin/tenants/{slug}/suspend", MANAGE_TENANTS, tenants::suspend),
         console::post("/admin/tenants/{slug}/resume", MANAGE_TENANTS, tenants::resume),
         console::get(IP_BLOCKS, BLOCK_ADDRESSES, ip_blocks::list),

@@ -72,7 +72,7 @@ impl PageContext {
         Screen {
             view,
             site_name: site.name.clone(),
-            brand: state.brand.clone(),
+            brand: state.hosts.brand_of(&site.tenant),
             offers: state.offers,
             csrf_token: self.csrf_token.to_string(),
             next: self.next_query(),

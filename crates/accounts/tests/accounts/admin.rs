@@ -80,6 +80,17 @@ impl Office {
         assert_eq!(reply.json()["more"], false, "{}", reply.body);
     }
 
+    /// Leaves the counts as the first release stored them, and adds an entry for the worker.
+    async fn age_tally(&self) {
+        let mut tally: Value = self.documents(&["tally"]).await[0].2.parse().unwrap();
+        tally.as_object_mut().unwrap().remove("format");
+        for counts in ["by_device_type", "by_region", "by_city"] {
+            tally["stats"].as_object_mut().unwrap().remove(counts);
+        }
+        self.site.overwrite("tally", "all", Some(tally)).await;
+        self.command("tenant create later --host later.example.test").await.unwrap();
+    }
+
     /// Runs one of the app's commands beside the service, as the binary would.
     async fn command(&self, line: &str) -> Result<(), String> {
         let (app, words) = (Accounts::new(), line.split(' '));

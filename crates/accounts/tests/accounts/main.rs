@@ -3,6 +3,7 @@
 mod addresses;
 mod admin;
 mod apart;
+mod apps;
 mod authenticator;
 mod browser;
 mod contract;

@@ -37,6 +37,7 @@ struct Shop;
 #[async_trait]
 impl App for Shop {
     const NAME: &'static str = "shop";
+    const SERVES_TENANTS: bool = true;
     type Settings = ();
 
     fn configure(&self, _: &mut Config) -> Option<()> {
@@ -118,11 +119,21 @@ impl Site {
         accounts: Accounts,
         change: impl FnOnce(Env) -> Env,
     ) -> Self {
+        Self::start_beside(Kernel::new(), store, accounts, change).await
+    }
+
+    /// The same, with the apps of `kernel` too.
+    pub(crate) async fn start_beside(
+        kernel: Kernel,
+        store: TestDatabase,
+        accounts: Accounts,
+        change: impl FnOnce(Env) -> Env,
+    ) -> Self {
         let clock = ManualClock::new("2026-03-01T12:00:00Z".parse().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(change(env(&store))).clock(clock.clock()).listener(listener);
         let users = accounts.directory();
-        let running = Kernel::new().app(accounts).app(Shop).start(launch).await.unwrap();
+        let running = kernel.app(accounts).app(Shop).start(launch).await.unwrap();
         Self { running, clock, users, store }
     }
 
@@ -152,6 +163,14 @@ impl Site {
         let body = json!({"token": self.mailed_token().await, "password": PASSWORD});
         browser.post("/v1/auth/verify-email", body).await.ok();
         browser
+    }
+
+    /// Closes the account of a [`customer`](Self::customer).
+    pub(crate) async fn close_account(&self, browser: &mut Browser) {
+        browser.post("/v1/users/me/delete-code", json!({})).await.ok();
+        let code = self.messages().await.pop().unwrap()["highlight"].take();
+        let proof = json!({"code": code, "current_password": PASSWORD});
+        browser.post("/v1/users/me/delete", proof).await.ok();
     }
 
     /// Someone with no password, signed in by a link on their tenant's host.

@@ -3,14 +3,18 @@
 //! error.
 
 use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::civil::{Time, Weekday};
+use parking_lot::RwLock;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use url::{Host, Url};
 
 use super::{Config, Service, text_file};
+use crate::Tenant;
 
 crate::settings! {
     pub const KEYS;
@@ -62,6 +66,27 @@ pub struct Brand {
     /// Where this was read from. `None` for a bare name.
     #[serde(skip)]
     pub file: Option<PathBuf>,
+}
+
+/// The brands of the tenants other than the default one, as this process knows them. The app that
+/// manages tenants keeps them current. Its clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct TenantBrands(Arc<RwLock<HashMap<Tenant, Arc<Brand>>>>);
+
+impl TenantBrands {
+    /// Gives these tenants these names, and forgets all others.
+    pub fn replace(&self, names: impl IntoIterator<Item = (Tenant, String)>) {
+        let brands = names.into_iter().map(|(tenant, name)| (tenant, Brand::named(name).into()));
+        *self.0.write() = brands.collect();
+    }
+
+    /// What `tenant` wears. `None` for the deployment's own tenants, which wear its brand. One that
+    /// is not known yet wears its slug, and never the brand of another.
+    pub fn of(&self, tenant: &Tenant) -> Option<Arc<Brand>> {
+        let known = || self.0.read().get(tenant).cloned();
+        let is_own = *tenant == Tenant::default() || tenant.is_of_app();
+        (!is_own).then(|| known().unwrap_or_else(|| Brand::named(tenant.as_str()).into()))
+    }
 }
 
 /// A way to reach a person. It has an address, a number, or both.

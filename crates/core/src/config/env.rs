@@ -24,6 +24,17 @@ pub struct Env {
     pub(super) keys_in_files: BTreeSet<String>,
     /// The keys that a file sets twice. A [`Config`](super::Config) starts with these faults.
     pub(super) repeats: Faults,
+    /// The values of the process's environment that were not taken as they are.
+    pub(super) untidy: BTreeMap<String, Untidy>,
+}
+
+/// A value of the process's environment that has white space around it, quotes or a comment.
+#[derive(Clone, Debug)]
+pub(super) enum Untidy {
+    /// It was read as an env file would read it. This is what was given.
+    Tidied(Secret),
+    /// It cannot be read, for this reason. That is a fault only if it is one of our settings.
+    Unreadable(&'static str),
 }
 
 impl Env {
@@ -50,16 +61,38 @@ impl Env {
     ///
     /// If a file cannot be read or has a syntax error, or if two overlays disagree.
     pub fn load_for(file: Option<&Path>, services: &[Service]) -> Result<Self, Faults> {
-        let named = std::env::var_os(FILE_KEY).filter(|path| !path.is_empty()).map(PathBuf::from);
-        let mut env = match (file, named) {
+        let env = match (file, Self::named_file()) {
             (Some(path), _) => Self::from_file("--env-file", path)?.overlaid(path, services)?,
             (None, Some(path)) => Self::from_file(FILE_KEY, &path)?.overlaid(&path, services)?,
             (None, None) => Self::new(),
         };
-        for (key, value) in std::env::vars_os().filter(|(_, value)| !value.is_empty()) {
-            env = env.with(key.to_string_lossy(), value.to_string_lossy());
+        Ok(env.under_process_environment())
+    }
+
+    /// The process's environment, with no file.
+    pub fn of_process() -> Self {
+        Self::new().under_process_environment()
+    }
+
+    /// The file that `BLURT_ENV_FILE` names.
+    pub fn named_file() -> Option<PathBuf> {
+        let given = std::env::var_os(FILE_KEY)?;
+        let tidied = given.to_str().and_then(|text| tidy(text).ok()).map(PathBuf::from);
+        Some(tidied.unwrap_or(given.into())).filter(|path| !path.as_os_str().is_empty())
+    }
+
+    fn under_process_environment(mut self) -> Self {
+        for (key, given) in std::env::vars_os() {
+            let (key, text) = (key.to_string_lossy(), given.to_string_lossy());
+            let (value, untidy) = match given.to_str().ok_or("must be UTF-8 text").and_then(tidy) {
+                Ok("") => continue,
+                Ok(value) => (value, (value != text).then(|| Untidy::Tidied(Secret::new(&*text)))),
+                Err(why) => (&*text, Some(Untidy::Unreadable(why))),
+            };
+            self = self.with(&*key, value);
+            self.untidy.extend(untidy.map(|untidy| (key.into_owned(), untidy)));
         }
-        Ok(env)
+        self
     }
 
     /// Reads one file's settings, without the process's environment.
@@ -84,13 +117,24 @@ impl Env {
     /// Sets `key`, over any value that it had.
     #[must_use]
     pub fn with(mut self, key: impl Into<String>, value: impl ToString) -> Self {
-        self.values.insert(key.into(), Secret::new(value.to_string()));
+        let key = key.into();
+        self.untidy.remove(&key);
+        self.values.insert(key, Secret::new(value.to_string()));
         self
     }
 
     /// The value of `key`.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.values.get(key).map(Secret::expose).filter(|value| !value.is_empty())
+    }
+
+    /// What the process's environment has for `key`, if white space or quotes were taken off it.
+    /// Release 0.1.0 kept them, so what it stored may depend on them.
+    pub fn before_tidying(&self, key: &str) -> Option<&str> {
+        match self.untidy.get(key)? {
+            Untidy::Tidied(given) => Some(given.expose()),
+            Untidy::Unreadable(_) => None,
+        }
     }
 
     /// The files that were read: the base, then its overlays.
@@ -191,6 +235,19 @@ fn assignment(line: &str) -> Option<(&str, &str)> {
         return None;
     };
     key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_').then_some((key, value))
+}
+
+/// Reads a value of the process's environment as an env file would. Kubernetes secrets often end in
+/// a newline, and `docker --env-file` passes on quotes and comments.
+fn tidy(given: &str) -> Result<&str, &'static str> {
+    let given = given.trim_start_matches('\u{feff}').trim();
+    match unquote(given)? {
+        // It may be a comment from Docker, or a part of the value that a shell has unquoted.
+        (_, rest) if !rest.is_empty() && !given.starts_with(['"', '\'']) => {
+            Err("has ` #`. Remove it if it starts a comment, or else put the value in quotes")
+        }
+        (value, _) => Ok(value),
+    }
 }
 
 /// The value, and its comment.

@@ -15,6 +15,9 @@ pub enum DbError {
     /// A move between stores has closed the database. The text says why.
     #[error("this database {0}")]
     Shut(&'static str),
+    /// The handle came from [`without_tenant`](super::Database::without_tenant).
+    #[error("this app serves several tenants, so it must name one with `Database::for_tenant`")]
+    NoTenant,
     /// A value does not fit its parameter, or a stored one does not fit its type.
     #[error("{0}")]
     Value(String),

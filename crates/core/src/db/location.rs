@@ -34,12 +34,29 @@ pub(super) enum Engine {
 impl DatabaseUrl {
     /// Reads `DATABASE_URL`, or `ORDER_STORE_FILE`. Exactly one must be set.
     pub fn read(config: &mut Config) -> Option<Self> {
+        for key in [DATABASE_URL.key.name, ORDER_STORE_FILE.key.name] {
+            Self::refuse_untidy_file(config, key);
+        }
         match (DATABASE_URL.is_set(config), ORDER_STORE_FILE.is_set(config)) {
             (_, false) => return config.required(DATABASE_URL.key.name),
             (false, true) => return ORDER_STORE_FILE.read(config),
             _ => DATABASE_URL.fault(config, "cannot be set together with ORDER_STORE_FILE"),
         }
         None
+    }
+
+    /// Records a fault if `key` was tidied, and a file has the untidy name. Release 0.1.0 made such
+    /// files, and the tidy name would start an empty database beside it.
+    pub fn refuse_untidy_file(config: &mut Config, key: &str) {
+        let given = config.env().before_tidying(key).unwrap_or_default();
+        let path = Path::new(given.strip_prefix("sqlite://").unwrap_or(given));
+        if path.is_file() {
+            let why = format!(
+                "ends in white space, and so does the name of the database {path:?}. Rename that \
+                 file and those beside it, or move them away if they are not the data you want"
+            );
+            config.fault(key, why);
+        }
     }
 
     /// For an app that wants an SQLite file of its own: `store.db` gives `store.<app>.db`.

@@ -28,6 +28,7 @@
 mod anchor;
 mod archive;
 mod entry;
+mod erasure;
 mod projection;
 pub(super) mod store;
 mod verify;
@@ -39,6 +40,7 @@ use serde::{Deserialize, Serialize};
 pub use self::anchor::{Anchor, AnchorKey, AnchorPublicKey};
 pub use self::archive::{ArchiveFile, archive};
 pub use self::entry::{Detail, Entry, Event};
+pub use self::erasure::{Eraser, Erasures, USER_ERASED};
 pub use self::projection::{BatchProjection, Projection, Projector};
 pub use self::store::Page;
 pub(crate) use self::store::page;

@@ -1,5 +1,6 @@
 //! Effects that follow a commit. An intent is stored in the transaction that calls for it, and the
-//! [`Relay`] delivers it at least once. An intent that could never be sent is refused first.
+//! [`Relay`] delivers it at least once. An intent that could never be sent is refused first. The
+//! e-mails and text messages of one recipient are delivered in the order in which they were stored.
 //!
 //! ```
 //! # use gangway_core::{Clock, Random, mail::Email, outbox::{Intent, Outbox}};
@@ -63,6 +64,10 @@ pub struct Queued {
     pub channel: String,
     /// What it is about.
     pub subject: String,
+    /// Its address or number, which is personal data. Empty if it has none.
+    pub recipient: String,
+    /// Its [kind](Intent::kind). Empty if it was given none.
+    pub kind: String,
     /// How often it has been tried.
     pub attempts: u32,
     /// When it was enqueued.
@@ -71,6 +76,21 @@ pub struct Queued {
     pub due_at: Option<Timestamp>,
     /// Why the last attempt failed.
     pub error: Option<String>,
+    expires_at: Timestamp,
+    is_perishable: bool,
+    is_claimed: bool,
+}
+
+impl Queued {
+    /// Whether its link or code has expired, so that it will never be sent.
+    pub fn has_perished(&self, now: Timestamp) -> bool {
+        self.is_perishable && self.expires_at <= now
+    }
+
+    /// Whether [`Outbox::retry`] would take it: it has failed, or waits for its next attempt.
+    pub fn can_be_retried(&self, now: Timestamp) -> bool {
+        !self.is_claimed && !self.has_perished(now) && self.due_at.is_none_or(|at| at > now)
+    }
 }
 
 impl Outbox {
@@ -91,26 +111,40 @@ impl Outbox {
 
     /// Builds the message that [`enqueue`](Self::enqueue) stores, for a store that is not SQL.
     pub fn message(&self, tenant: &Tenant, intent: Intent) -> Message {
-        let Intent { channel, subject, payload, lifetime } = intent;
+        let Intent { channel, subject, recipient, kind, payload, lifetime } = intent;
         let now = self.clock.now();
         Message {
             id: Id::generate(&self.clock, &self.random),
             tenant: tenant.clone(),
             channel: channel.to_owned(),
             subject,
+            recipient,
+            kind: kind.to_owned(),
             payload,
             attempts: 0,
             created_at: now,
-            expires_at: self.clock.after(lifetime),
+            expires_at: self.clock.after(lifetime.unwrap_or(MAX_LIFETIME)),
+            is_perishable: lifetime.is_some(),
+            is_claimed: false,
             due_at: Some(now),
             error: None,
         }
     }
 
-    /// Resets a failed message as [`retry`](Self::retry) does, for a store that is not SQL.
-    pub fn renewed(&self, failed: Message) -> Message {
-        let (due_at, expires_at) = (Some(self.clock.now()), self.clock.after(MAX_LIFETIME));
-        Message { attempts: 0, due_at, expires_at, ..failed }
+    /// What [`retry`](Self::retry) makes of `message`, for a store that is not SQL. `None` if it
+    /// cannot be retried.
+    pub fn renewed(&self, mut message: Message) -> Option<Message> {
+        let now = self.clock.now();
+        if !Queued::from(message.clone()).can_be_retried(now) {
+            return None;
+        }
+        if message.due_at.replace(now).is_none() {
+            message.attempts = 0;
+            if !message.is_perishable {
+                message.expires_at = self.clock.after(MAX_LIFETIME);
+            }
+        }
+        Some(message)
     }
 
     /// Up to `limit` undelivered intents whose ids follow `after`, oldest first.
@@ -123,17 +157,28 @@ impl Outbox {
         list(tx, after, limit).await
     }
 
-    /// Gives a failed intent another 24 hours. Returns whether there was one with this id.
+    /// Makes an intent due now, and gives a failed one another 24 hours. One that was given
+    /// [a lifetime](Intent::expires_in) gets no more time. Returns whether there was one with this
+    /// id that [can be retried](Queued::can_be_retried).
     pub async fn retry(&self, tx: &mut WriteTx, id: Id) -> Result<bool, DbError> {
+        Ok(self.renew(tx, Some(id)).await? == 1)
+    }
+
+    /// Retries the intent `id`, or all of the tenant's. Returns how many were retried.
+    pub(crate) async fn renew(&self, tx: &mut WriteTx, id: Option<Id>) -> Result<u64, DbError> {
         let statement = sql!(
-            "UPDATE core_outbox SET attempts = 0, due_at = $3, expires_at = $4
-             WHERE tenant = $1 AND id = $2 AND due_at IS NULL",
+            "UPDATE core_outbox SET due_at = $3,
+                 attempts = CASE WHEN due_at IS NULL THEN 0 ELSE attempts END,
+                 expires_at = CASE WHEN due_at IS NULL AND is_perishable = 0 THEN $4
+                                   ELSE expires_at END
+             WHERE tenant = $1 AND id = COALESCE($2, id) AND is_claimed = 0
+                 AND (is_perishable = 0 OR expires_at > $3) AND (due_at IS NULL OR due_at > $3)",
             tx.tenant(),
             id,
             self.clock.now(),
             self.clock.after(MAX_LIFETIME),
         );
-        Ok(tx.execute(statement).await? == 1)
+        tx.execute(statement).await
     }
 
     /// Deletes every undelivered intent about `subject`, and returns how many there were.
@@ -153,8 +198,9 @@ pub(crate) async fn list(
     limit: u32,
 ) -> Result<Vec<Queued>, DbError> {
     let query = sql!(
-        "SELECT id, channel, subject, attempts, created_at, due_at, error FROM core_outbox
-         WHERE tenant = $1 AND id > COALESCE($2, '') ORDER BY id LIMIT $3",
+        "SELECT id, channel, subject, recipient, kind, attempts, created_at, due_at, error,
+                expires_at, is_perishable, is_claimed
+         FROM core_outbox WHERE tenant = $1 AND id > COALESCE($2, '') ORDER BY id LIMIT $3",
         tx.tenant(),
         after,
         limit,
@@ -170,8 +216,10 @@ const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 pub struct Intent {
     channel: &'static str,
     subject: String,
+    recipient: String,
+    kind: &'static str,
     payload: String,
-    lifetime: Duration,
+    lifetime: Option<Duration>,
 }
 
 /// The message, or its address or link, cannot be sent.
@@ -201,7 +249,19 @@ impl Intent {
             let why = format!("the message is over the limit of {MAX_PAYLOAD_BYTES} bytes");
             return Err(InvalidIntent(why));
         }
-        Ok(Self { channel, subject: String::new(), payload, lifetime: MAX_LIFETIME })
+        let (subject, recipient, kind) = Default::default();
+        Ok(Self { channel, subject, recipient, kind, payload, lifetime: None })
+    }
+
+    /// It waits for the earlier messages to the same address or number.
+    pub(crate) fn to(self, recipient: impl Display) -> Self {
+        Self { recipient: recipient.to_string(), ..self }
+    }
+
+    /// What the console calls it while it is undelivered, such as "Receipt". Its words are never
+    /// shown there.
+    pub fn kind(self, kind: &'static str) -> Self {
+        Self { kind, ..self }
     }
 
     /// The opaque id concerned, by which [`Outbox::erase`](super::Outbox::erase) finds it.
@@ -209,9 +269,10 @@ impl Intent {
         Self { subject: subject.to_string(), ..self }
     }
 
-    /// Shortens its lifetime from the default of 24 hours. Use it for a code that soon expires.
+    /// It is never sent after this time, of up to 24 hours, even if an operator retries it. Use it
+    /// for a link or a code that expires.
     pub fn expires_in(self, lifetime: Duration) -> Self {
-        Self { lifetime: lifetime.min(MAX_LIFETIME), ..self }
+        Self { lifetime: Some(lifetime.min(MAX_LIFETIME)), ..self }
     }
 }
 
@@ -226,6 +287,14 @@ pub struct Message {
     pub channel: String,
     /// What it is about.
     pub subject: String,
+    /// Its address or number. Empty if it has none.
+    pub recipient: String,
+    /// Its [kind](Intent::kind).
+    pub kind: String,
+    /// Whether it was given [a lifetime](Intent::expires_in).
+    pub is_perishable: bool,
+    /// Whether an attempt has begun and not ended.
+    pub is_claimed: bool,
     /// Its payload, as JSON.
     pub payload: String,
     /// How often it has been tried.
@@ -244,8 +313,9 @@ impl Message {
     pub(crate) fn insert(&self) -> Sql {
         sql!(
             "INSERT INTO core_outbox (id, tenant, channel, subject, payload, attempts, created_at,
-                                      expires_at, due_at, error)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+                                      expires_at, due_at, error, recipient, kind, is_perishable,
+                                      is_claimed)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
             self.id,
             self.tenant,
             self.channel,
@@ -256,14 +326,30 @@ impl Message {
             self.expires_at,
             self.due_at,
             self.error,
+            self.recipient,
+            self.kind,
+            self.is_perishable,
+            self.is_claimed,
         )
     }
 }
 
 impl From<Message> for Queued {
     fn from(message: Message) -> Self {
-        let Message { id, channel, subject, attempts, created_at, due_at, error, .. } = message;
-        Self { id, channel, subject, attempts, created_at, due_at, error }
+        Self {
+            id: message.id,
+            channel: message.channel,
+            subject: message.subject,
+            recipient: message.recipient,
+            kind: message.kind,
+            attempts: message.attempts,
+            created_at: message.created_at,
+            due_at: message.due_at,
+            error: message.error,
+            expires_at: message.expires_at,
+            is_perishable: message.is_perishable,
+            is_claimed: message.is_claimed,
+        }
     }
 }
 
@@ -277,14 +363,18 @@ impl From<Message> for Delivery {
 /// Delivers the intents of one channel.
 #[async_trait]
 pub trait Handler: Send + Sync + 'static {
-    /// Makes one attempt, within 30 s. After a crash the same intent may come again, so use its id
+    /// Makes one attempt, within 100 s. After a crash the same intent may come again, so use its id
     /// as an idempotency key.
     ///
     /// # Errors
     ///
-    /// [`Undelivered::Later`] to have it retried, or [`Undelivered::Refused`] to leave it to an
-    /// operator.
+    /// [`Undelivered`] says whether it is retried, or left to an operator.
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered>;
+
+    /// The longest wait after [`Undelivered::Later`]. The first is 5 s, and each is twice the last.
+    fn slowest_retry(&self) -> Duration {
+        Duration::from_hours(1)
+    }
 }
 
 /// One attempt at an intent.
@@ -325,6 +415,10 @@ pub enum Undelivered {
     /// A later attempt may succeed.
     #[error("{0}")]
     Later(String),
+    /// The provider takes no message at present. The channel's messages wait, and one is tried
+    /// every 5 s. Once the provider answers, all the others follow.
+    #[error("{0}")]
+    Unavailable(String),
     /// No attempt will succeed until an operator acts.
     #[error("{0}")]
     Refused(String),

@@ -43,16 +43,16 @@ pub trait Journal: LedgerStore + OutboxStore + Debug {
     /// How many of a tenant's intents are undelivered.
     async fn depth_of(&self, tenant: &Tenant) -> Result<Depth, DbError>;
 
-    /// Gives a failed intent another 24 hours by the clock of `outbox`, and has `ledger` append
-    /// `record` in the same commit. Returns whether there was such an intent.
+    /// [Retries](Outbox::retry) the intent `id`, or else all of the tenant's, by the clock of
+    /// `outbox`. `ledger` appends `record` in each commit that does so. Returns how many it retried.
     async fn retry(
         &self,
         tenant: &Tenant,
-        id: Id,
+        id: Option<Id>,
         record: Event,
         ledger: &Ledger,
         outbox: &Outbox,
-    ) -> Result<bool, DbError>;
+    ) -> Result<u64, DbError>;
 }
 
 #[async_trait]
@@ -95,16 +95,17 @@ impl Journal for Database {
     async fn retry(
         &self,
         tenant: &Tenant,
-        id: Id,
+        id: Option<Id>,
         record: Event,
         ledger: &Ledger,
         outbox: &Outbox,
-    ) -> Result<bool, DbError> {
+    ) -> Result<u64, DbError> {
         let mut tx = self.for_tenant(tenant.clone()).write().await?;
-        if !outbox.retry(&mut tx, id).await? {
-            return Ok(false);
+        let retried = outbox.renew(&mut tx, id).await?;
+        if retried > 0 {
+            ledger.append(&mut tx, record).await?;
+            tx.commit().await?;
         }
-        ledger.append(&mut tx, record).await?;
-        tx.commit().await.map(|()| true)
+        Ok(retried)
     }
 }

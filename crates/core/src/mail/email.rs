@@ -152,7 +152,7 @@ impl Intent {
     /// If it has no content, has an empty label, or is over a limit.
     pub fn email(email: &Email) -> Result<Self, InvalidIntent> {
         email.check().map_err(|why| InvalidIntent::new(&why))?;
-        Self::new(Email::CHANNEL, email)
+        Ok(Self::new(Email::CHANNEL, email)?.to(&email.to))
     }
 }
 

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{OutgoingEmail, Provider, classify};
+use super::{OutgoingEmail, Provider, classify, unreachable};
 use crate::config::Secret;
 use crate::outbound::{Outbound, Reply};
 use crate::outbox::Undelivered;
@@ -18,7 +18,8 @@ impl Plunk {
     async fn post(&self, body: &str, key: &str) -> Result<(Reply, Value), Undelivered> {
         let url = format!("{}/v1/send", self.base_url);
         let request = self.outbound.post(&url, "application/json", body).bearer(&self.api_key);
-        let reply = request.header("idempotency-key", key).send().await?;
+        let reply = request.header("idempotency-key", key).send().await;
+        let reply = reply.map_err(|error| unreachable("Plunk", &error))?;
         let json = serde_json::from_slice(&reply.body).unwrap_or_default();
         Ok((reply, json))
     }

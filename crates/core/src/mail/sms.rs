@@ -1,12 +1,15 @@
 //! Text messages, and how Twilio sends them.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::form_urlencoded::Serializer;
 
-use super::{Phone, classify};
+use super::{Phone, SLOWEST_RETRY, classify, unreachable};
 use crate::Clock;
+use crate::brand::TenantBrands;
 use crate::config::Secret;
 use crate::outbound::Outbound;
 use crate::outbox::{Delivery, Handler, Intent, InvalidIntent, Undelivered};
@@ -68,7 +71,7 @@ impl Intent {
                 "the text message needs 1 to {limit} characters"
             )));
         }
-        Self::new(Sms::CHANNEL, sms)
+        Ok(Self::new(Sms::CHANNEL, sms)?.to(&sms.to))
     }
 }
 
@@ -79,7 +82,16 @@ pub struct Twilio {
     pub(super) account: Account,
     pub(super) outbound: Outbound,
     pub(super) site_name: String,
+    pub(super) tenants: TenantBrands,
     pub(super) clock: Clock,
+}
+
+impl Twilio {
+    /// Has each tenant's codes come with that tenant's name.
+    #[must_use]
+    pub fn for_tenants(self, tenants: TenantBrands) -> Self {
+        Self { tenants, ..self }
+    }
 }
 
 #[derive(Clone)]
@@ -97,10 +109,11 @@ impl Handler for Twilio {
         let (sms, Account { base_url, sid, token, sender }) =
             (delivery.read::<Sms>()?, &self.account);
         let validity = delivery.expires_at.duration_since(self.clock.now()).as_secs();
+        let brand = self.tenants.of(&delivery.tenant);
         let form = Serializer::new(String::new())
             .append_pair("To", &sms.to.to_string())
             .append_pair(sender.0, &sender.1)
-            .append_pair("Body", &sms.render(&self.site_name))
+            .append_pair("Body", &sms.render(brand.as_ref().map_or(&self.site_name, |it| &it.name)))
             .append_pair("ValidityPeriod", &validity.clamp(1, MAX_VALIDITY_SECS).to_string())
             .finish();
         let url = format!("{base_url}/2010-04-01/Accounts/{sid}/Messages.json");
@@ -110,10 +123,14 @@ impl Handler for Twilio {
             Err(error) if error.may_have_been_sent() => {
                 return Err(Undelivered::Refused(format!("Twilio may have sent it: {error}")));
             }
-            reply => reply?,
+            reply => reply.map_err(|error| unreachable("Twilio", &error))?,
         };
         let json: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
         let code = json["code"].as_u64().map(|code| format!(", code {code}"));
         classify("Twilio", &reply, &code.unwrap_or_default())
+    }
+
+    fn slowest_retry(&self) -> Duration {
+        SLOWEST_RETRY
     }
 }

@@ -3,78 +3,125 @@
 //!
 //! Anywhere but on loopback the connection is encrypted, unless the URL says `?tls=none`. The
 //! password is sent only after that, and only to a server whose certificate the system trusts.
+//!
+//! A server that has been given a whole message may deliver it, whatever it says or fails to say
+//! afterwards. Unless it declines the message, only an operator sends that one again.
 
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, UNIX_EPOCH};
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use lettre::Message;
 use lettre::message::{Mailbox, MultiPart};
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, TlsParameters};
-use lettre::transport::smtp::extension::ClientId;
+use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
+use lettre::transport::smtp::extension::{ClientId, Extension, MailBodyParameter, MailParameter};
 use lettre::transport::smtp::{Error, SMTP_PORT, SUBMISSION_PORT, SUBMISSIONS_PORT};
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use tokio::time::{Instant, timeout, timeout_at};
 use url::{Host, Url};
 
 use super::{Address, OutgoingEmail, Provider};
 use crate::Clock;
-use crate::breaker::Breaker;
-use crate::outbox::Undelivered;
+use crate::outbox::Undelivered::{self, Later, Refused, Unavailable};
 use crate::urls::is_loopback;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+/// For opening a session, and again for the envelope.
+const STAGE_TIMEOUT: Duration = Duration::from_secs(20);
+/// For a whole attempt, within the relay's limit. Servers are slowest at the end, when they scan
+/// the message.
+const TIMEOUT: Duration = Duration::from_secs(95);
 const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// Servers ban a client that keeps trying a wrong password.
+const SIGN_IN_PAUSE: Duration = Duration::from_mins(5);
 const NO_ANSWER: &str = "no answer within 20 s";
 
 pub(super) struct Smtp {
     server: Server,
-    breaker: Breaker,
+    /// Why the server has refused our password, and when to offer it again.
+    refused_sign_in: Mutex<Option<(String, Timestamp)>>,
     clock: Clock,
 }
 
-/// Why an attempt failed.
-enum Failure {
-    /// The server takes no mail from us at present. Only this counts toward the breaker.
-    Server(String),
-    /// It may take this message later.
-    Deferred(String),
-    /// It will never take this message.
-    Refused(String),
+/// What an error during the envelope, or a refusal of the message, means for that message.
+fn judge(error: Error) -> Undelivered {
+    let why = error.to_string();
+    match error.status().map(u16::from) {
+        // The server is closing, or demands TLS or a sign-in.
+        Some(421 | 530..=538) => Unavailable(why),
+        Some(500..) => Refused(why),
+        _ => Later(why),
+    }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        let why = error.to_string();
-        match error.status().map(u16::from) {
-            // The server lacks an extension that this message needs.
-            None if error.is_client() => Self::Deferred(why),
-            // The server is unreachable, is closing, or demands TLS or a sign-in.
-            None | Some(421 | 530..=538) => Self::Server(why),
-            Some(500..) => Self::Refused(why),
-            Some(_) => Self::Deferred(why),
+/// Names the sender and the recipient, and asks to send `body`.
+async fn announce(
+    session: &mut AsyncSmtpConnection,
+    message: &Message,
+    body: &[u8],
+) -> Result<(), Undelivered> {
+    let (from, to) = (message.envelope().from(), message.envelope().to());
+    let is_ascii = to.iter().chain(from).all(|address| AsRef::<str>::as_ref(address).is_ascii());
+    let eight_bits = MailParameter::Body(MailBodyParameter::EightBitMime);
+    let mut parameters = Vec::new();
+    for (is_needed, extension, parameter) in [
+        (!is_ascii, Extension::SmtpUtfEight, MailParameter::SmtpUtfEight),
+        (!body.is_ascii(), Extension::EightBitMime, eight_bits),
+    ] {
+        if is_needed && !session.server_info().supports_feature(extension) {
+            return Err(Later(format!("the server lacks {extension}, which this message needs")));
         }
+        parameters.extend(is_needed.then_some(parameter));
     }
+    // The server has heard nothing of the recipient yet, so it would defer any other message too.
+    let sender = session.command(Mail::new(from.cloned(), parameters)).await;
+    sender.map_err(|it| if it.is_permanent() { judge(it) } else { Unavailable(it.to_string()) })?;
+    for address in to {
+        session.command(Rcpt::new(address.clone(), Vec::new())).await.map_err(judge)?;
+    }
+    session.command(Data).await.map(drop).map_err(judge)
 }
 
 impl Smtp {
     pub(super) fn new(server: Server, clock: Clock) -> Self {
-        Self { server, breaker: Breaker::new("The SMTP server", clock.clone()), clock }
+        Self { server, refused_sign_in: Mutex::default(), clock }
     }
 
-    async fn attempt(&self, message: &Message) -> Result<(), Failure> {
-        let deadline = Instant::now() + TIMEOUT;
-        let mut session = timeout_at(deadline, self.server.open())
-            .await
-            .map_err(|_| Failure::Server(NO_ANSWER.to_owned()))?
-            .map_err(|error| Failure::Server(error.to_string()))?;
+    async fn attempt(&self, message: &Message) -> Result<(), Undelivered> {
+        let (deadline, body) = (Instant::now() + TIMEOUT, message.formatted());
+        let mut session = self.open().await.map_err(Unavailable)?;
         // A server that hangs on one recipient must not pause the mail to all others.
-        timeout_at(deadline, session.send(message.envelope(), &message.formatted()))
-            .await
-            .map_err(|_| Failure::Deferred(NO_ANSWER.to_owned()))??;
-        // The server has the message, whether or not it answers `QUIT`.
+        let announced = timeout(STAGE_TIMEOUT, announce(&mut session, message, &body)).await;
+        announced.map_err(|_| Later(NO_ANSWER.to_owned()))??;
+        let unconfirmed = |why| {
+            Refused(format!("it may have been delivered, so it is not sent again unasked: {why}"))
+        };
+        let outcome = match timeout_at(deadline, session.message(&body)).await {
+            Ok(Ok(_)) => Ok(()),
+            Ok(Err(error)) if error.status().is_some() => Err(judge(error)),
+            Ok(Err(error)) => Err(unconfirmed(error.to_string())),
+            Err(_) => Err(unconfirmed(format!("no confirmation within {TIMEOUT:?}"))),
+        };
         let _ = timeout(QUIT_TIMEOUT, session.abort()).await;
-        Ok(())
+        outcome
+    }
+
+    async fn open(&self) -> Result<AsyncSmtpConnection, String> {
+        let refused = self.refused_sign_in.lock().clone();
+        if let Some((why, _)) = refused.filter(|(_, until)| self.clock.now() < *until) {
+            return Err(why);
+        }
+        let opened = timeout(STAGE_TIMEOUT, self.server.open()).await.or(Err(NO_ANSWER))?;
+        opened.map_err(|error| {
+            if matches!(&error, SessionError::SignIn(cause) if cause.is_permanent()) {
+                let until = self.clock.after(SIGN_IN_PAUSE);
+                *self.refused_sign_in.lock() = Some((error.to_string(), until));
+            }
+            error.to_string()
+        })
     }
 
     fn message(&self, outgoing: &OutgoingEmail<'_>) -> Result<Message, lettre::error::Error> {
@@ -101,15 +148,11 @@ impl Provider for Smtp {
     }
 
     async fn send(&self, outgoing: &OutgoingEmail<'_>) -> Result<(), Undelivered> {
-        let message =
-            self.message(outgoing).map_err(|why| Undelivered::Refused(why.to_string()))?;
-        let permit = self.breaker.allow().map_err(|why| Undelivered::Later(why.to_string()))?;
-        let outcome = self.attempt(&message).await;
-        permit.record(!matches!(outcome, Err(Failure::Server(_))));
-        let told = |why: String| format!("SMTP: {}", outgoing.quote(&why));
-        outcome.map_err(|failure| match failure {
-            Failure::Server(why) | Failure::Deferred(why) => Undelivered::Later(told(why)),
-            Failure::Refused(why) => Undelivered::Refused(told(why)),
+        let message = self.message(outgoing).map_err(|why| Refused(why.to_string()))?;
+        self.attempt(&message).await.map_err(|mut failure| {
+            let (Later(why) | Unavailable(why) | Refused(why)) = &mut failure;
+            *why = format!("SMTP: {}", outgoing.quote(why));
+            failure
         })
     }
 }
@@ -126,6 +169,8 @@ pub(super) struct Server {
     credentials: Option<Credentials>,
     /// Our name in `EHLO`.
     greeting: Option<ClientId>,
+    /// Made for the first session, since that reads all of the system's certificates.
+    tls: Arc<OnceLock<TlsParameters>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -171,6 +216,7 @@ impl Server {
             port: url.port().unwrap_or(usual_port),
             encryption,
             credentials,
+            tls: Arc::default(),
             greeting: Some(url.path().trim_matches('/'))
                 .filter(|name| !name.is_empty())
                 .map(|name| ClientId::Domain(name.to_owned())),
@@ -187,10 +233,17 @@ impl Server {
         Self { greeting: self.greeting.or(host), ..self }
     }
 
+    fn tls(&self) -> Result<TlsParameters, SessionError> {
+        if let Some(known) = self.tls.get() {
+            return Ok(known.clone());
+        }
+        let made = TlsParameters::new(self.host.clone()).map_err(SessionError::Tls)?;
+        Ok(self.tls.get_or_init(|| made).clone())
+    }
+
     /// Connects, encrypts and signs in.
     async fn open(&self) -> Result<AsyncSmtpConnection, SessionError> {
-        let tls = || TlsParameters::new(self.host.clone()).map_err(SessionError::Tls);
-        let implicit = (self.encryption == Encryption::Implicit).then(tls).transpose()?;
+        let implicit = (self.encryption == Encryption::Implicit).then(|| self.tls()).transpose()?;
         let address = (self.host.as_str(), self.port);
         let greeting = self.greeting.clone().unwrap_or_default();
         let mut session =
@@ -201,7 +254,7 @@ impl Server {
             if !session.can_starttls() {
                 return Err(SessionError::NoStartTls);
             }
-            session.starttls(tls()?, &greeting).await.map_err(SessionError::Tls)?;
+            session.starttls(self.tls()?, &greeting).await.map_err(SessionError::Tls)?;
         }
         if let Some(credentials) = &self.credentials {
             session.auth(DEFAULT_MECHANISMS, credentials).await.map_err(SessionError::SignIn)?;

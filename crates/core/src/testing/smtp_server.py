@@ -1,7 +1,8 @@
 """An SMTP server on a free loopback port. It prints the port, then each mail as a line of JSON.
 
 It refuses recipients whose name starts with "refused", defers those with "busy", and never answers
-for those with "hangs". Its one optional argument is the JSON of `SmtpOptions` in smtp.rs, plus
+for those with "hangs". It takes the mail of "slow" ones but says so only after 22 s, and that of
+"silent" ones but then hangs up. Its one optional argument is the JSON of `SmtpOptions` in smtp.rs, plus
 "cleartext": a file that receives every byte that a client sends unencrypted.
 """
 
@@ -46,6 +47,10 @@ class Inbox:
             "html": mail.get_body(["html"]).get_content(),
         }
         print(json.dumps(fields), flush=True)
+        if envelope.rcpt_tos[0].startswith("slow"):
+            await asyncio.sleep(22)
+        if envelope.rcpt_tos[0].startswith("silent"):
+            server.transport.abort()
         if OPTIONS.get("fault") == "HangsUp":
             server.loop.call_soon(server.transport.close)
         return "250 OK"

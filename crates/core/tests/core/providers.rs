@@ -68,6 +68,7 @@ fn kind(result: Result<(), Undelivered>) -> &'static str {
     match result {
         Ok(()) => "sent",
         Err(Undelivered::Later(_)) => "later",
+        Err(Undelivered::Unavailable(_)) => "unavailable",
         Err(_) => "refused",
     }
 }
@@ -104,9 +105,9 @@ async fn plunks_answers_are_sorted_into_sent_later_and_refused() {
         ((200, json!("a proxy's page")), "later"),
         (reused(json!(200)), "sent"),
         (reused(Value::Null), "later"),
-        ((401, Value::Null), "later"),
-        ((429, Value::Null), "later"),
-        ((503, Value::Null), "later"),
+        ((401, Value::Null), "unavailable"),
+        ((429, Value::Null), "unavailable"),
+        ((503, Value::Null), "unavailable"),
         ((422, Value::Null), "refused"),
     ] {
         let provider = Provider::start([reply.clone()]).await;
@@ -128,7 +129,7 @@ async fn a_replaced_key_is_asked_about_again_so_a_lost_reply_sends_no_second_mai
     let replies = [reused(json!(500)), (504, Value::Null), reused(json!(500)), reused(json!(200))];
     let provider = Provider::start(replies).await;
     let plunk = plunk(&provider.url);
-    assert_eq!(kind(plunk.deliver(&email("Hi")).await), "later");
+    assert_eq!(kind(plunk.deliver(&email("Hi")).await), "unavailable");
     assert_eq!(kind(plunk.deliver(&Delivery { attempt: 3, ..email("Hi") }).await), "sent");
     let calls = provider.calls();
     assert_eq!(calls[1].headers["idempotency-key"], calls[3].headers["idempotency-key"]);

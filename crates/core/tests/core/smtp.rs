@@ -45,7 +45,7 @@ async fn a_refused_greeting_is_no_fault_of_the_message() {
     let (_server, mailer) = server_that(SmtpFault::RefusesGreeting).await;
     let outcome = mailer.deliver(&email("Hi")).await;
     assert!(
-        matches!(&outcome, Err(Undelivered::Later(why)) if why.contains("this host may not send")),
+        matches!(&outcome, Err(Undelivered::Unavailable(why)) if why.contains("this host may not send")),
         "{outcome:?}"
     );
 }

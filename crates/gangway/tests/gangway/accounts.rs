@@ -1,6 +1,7 @@
 //! The commands that make the first admin and the tenants.
 
 mod apart;
+mod keys;
 
 use std::fs;
 

@@ -153,6 +153,15 @@ mod recorded {
     }
 
     #[tokio::test]
+    async fn an_export_replaces_no_special_file() {
+        let (instance, _process, _) = Instance::synced(TestDatabase::sqlite()).await;
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("market.zst");
+        let mut export = instance.command(&["market", "export", file.to_str().unwrap()]);
+        crate::files::assert_keeps_special_files(&file, &mut export).await;
+    }
+
+    #[tokio::test]
     async fn a_bad_file_or_setting_is_named_and_changes_nothing() {
         let (instance, mut process, digest) = Instance::synced(TestDatabase::sqlite()).await;
         process.terminate().await;

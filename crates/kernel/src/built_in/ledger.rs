@@ -13,6 +13,7 @@ use gangway_core::ledger::{
 use gangway_core::store::{Chain, LedgerStore};
 use gangway_core::worker::Job;
 use gangway_core::{Tenant, async_trait, settings};
+use gangway_web::host::job_name;
 use gangway_web::{
     App, Check, Command, Context, Error, Fatal, Gate, Gauge, Json, Output, Parts, Reading, Route,
     State,
@@ -20,8 +21,8 @@ use gangway_web::{
 use serde_json::json;
 
 use super::console::ledger_pages;
-use super::workers::{Trigger, job_name};
-use crate::storage::{self, TenantLedger};
+use super::workers::Trigger;
+use crate::storage::TenantLedger;
 
 settings! {
     const KEYS;
@@ -40,6 +41,7 @@ pub(crate) struct Settings {
 impl App for Ledger {
     const NAME: &'static str = "ledger";
     const ABOUT: &'static str = "Verifies and anchors the audit trail";
+    const SERVES_TENANTS: bool = true;
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -66,9 +68,8 @@ impl App for Ledger {
     }
 
     async fn check(&self, _: Settings, context: Context) -> Vec<Check> {
-        let doubt = |audit: &Audit| match audit.began_at {
-            Some(_) => fault(audit),
-            None => Some("never checked".to_owned()),
+        let doubt = |audit: &Audit| {
+            fault(audit).or(audit.began_at.is_none().then(|| "never checked".to_owned()))
         };
         vec![match findings(&context, doubt).await {
             Ok(faults) if faults.is_empty() => Check::pass("ledger", "no fault is known"),
@@ -104,9 +105,9 @@ async fn findings(
     find: fn(&Audit) -> Option<String>,
 ) -> anyhow::Result<Vec<String>> {
     let mut findings = Vec::new();
-    for (store, journal) in context.journals() {
+    for store @ (_, journal) in context.journals() {
         for (tenant, audit) in Verifier::audits(&**journal).await? {
-            let chain = storage::name(context, store, &tenant);
+            let chain = TenantLedger::new(context, store, tenant);
             findings.extend(find(&audit).map(|finding| format!("{chain}: {finding}")));
         }
     }
@@ -188,8 +189,8 @@ async fn archive(keep_days: u64, context: &Context) -> anyhow::Result<()> {
     let (mut faults, mut is_idle) = (Vec::new(), true);
     for (store, db) in context.databases() {
         for Chain { tenant, .. } in db.chains("").await? {
-            let (db, tenant) =
-                (db.for_tenant(tenant.clone()), storage::name(context, store, &tenant));
+            let db = db.for_tenant(tenant.clone());
+            let Some(tenant) = TenantLedger::in_store(context, store, tenant) else { continue };
             match ledger::archive(&db, cutoff).await {
                 Ok(files) => {
                     for file in files {
@@ -230,7 +231,7 @@ async fn verify(known: AnchoredChains, context: &Context, output: Output) -> any
     // A chain that was anchored, and is now gone altogether, must fail too.
     let anchored = known.values().map(|(ledger, _)| ledger.clone());
     for ledger in anchored.chain([TenantLedger::shared(context, Tenant::default())]) {
-        if !ledgers.iter().any(|it| it.tenant == ledger.tenant && it.apart == ledger.apart) {
+        if !ledgers.iter().any(|it| it.is_same(&ledger)) {
             ledgers.push(ledger);
         }
     }
@@ -238,6 +239,7 @@ async fn verify(known: AnchoredChains, context: &Context, output: Output) -> any
     for ledger in ledgers {
         let tips = known.get(&ledger.to_string()).map_or(&[][..], |(_, tips)| tips);
         let verdict = ledger::verify(&*ledger.journal, &ledger.tenant, tips).await?;
+        ledger.record(verdict, !tips.is_empty()).await;
         let entries = if let Verdict::Intact(entries) = verdict { Some(entries) } else { None };
         let is_intact = entries.is_some();
         let anchored = tips.iter().map(|tip| tip.seq).max().filter(|_| is_intact);

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail};
+use anyhow::Context as _;
 use gangway_core::alert::{AlertEmail, AlertWebhook, Mode, Siren};
 use gangway_core::config::{Config, Key, Secret};
 use gangway_core::mail::{Address, Email, Link, MailSettings, Mailer, Sms};
 use gangway_core::outbox::{Depth, Handler, Handlers, Queued, Relay};
 use gangway_core::worker::Job;
 use gangway_core::{Id, async_trait, settings};
+use gangway_web::host::job_name;
 use gangway_web::{
     App, Check, Command, Component, ComponentState, Context, Fatal, Gauge, Output, Parts, Reading,
 };
 use serde_json::json;
 
-use super::console::outbox_pages;
-use super::workers::job_name;
+use super::outbox_pages;
 use crate::storage::TenantLedger;
 
 settings! {
@@ -43,7 +43,8 @@ pub(crate) struct Settings {
 
 impl Settings {
     fn mailer(&self, context: &Context) -> Option<Mailer> {
-        self.mail.mailer(&context.brand, &context.outbound, &context.clock, &context.random)
+        let Context { brand, outbound, clock, random, tenant_brands, .. } = context;
+        Some(self.mail.mailer(brand, outbound, clock, random)?.for_tenants(tenant_brands.clone()))
     }
 
     fn alert_webhook(&self, context: &Context) -> Option<AlertWebhook> {
@@ -56,6 +57,7 @@ impl Settings {
 impl App for Outbox {
     const NAME: &'static str = "outbox";
     const ABOUT: &'static str = "Delivers e-mail, text messages and alerts";
+    const SERVES_TENANTS: bool = true;
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -78,7 +80,7 @@ impl App for Outbox {
         let mailer = settings.mailer(&context);
         let twilio = settings.mail.twilio(&context.brand, &context.outbound, clock);
         let mut parts = Parts::new()
-            .console(outbox_pages(context.clone()))
+            .console(outbox_pages::section(context.clone()))
             .component(provider("outbox.email", "E-mail", mailer.as_ref().map(Mailer::provider)))
             .component(provider("outbox.sms", "Text messages", twilio.as_ref().map(|_| "Twilio")));
 
@@ -86,7 +88,8 @@ impl App for Outbox {
             parts = parts.outbox_handler(Email::CHANNEL, mailer);
         }
         if let Some(twilio) = twilio {
-            parts = parts.outbox_handler(Sms::CHANNEL, twilio);
+            parts = parts
+                .outbox_handler(Sms::CHANNEL, twilio.for_tenants(context.tenant_brands.clone()));
         }
         if let Some(webhook) = settings.alert_webhook(&context) {
             parts = parts.job(Job::local("alert-webhook", Siren::new(alerts.clone(), webhook)));
@@ -136,8 +139,15 @@ pub(crate) fn relays(
         let store = journal.clone();
         let relay =
             Relay::new(store, handlers.clone(), clock.clone(), random.clone(), alerts.clone());
-        parts.chore(Job::lanes(job_name("relay", name), LANES, relay))
+        let job = Job::lanes(job_name("relay", name), LANES, relay.clone());
+        parts.chore(job).probe("outbox", move || std::future::ready(Ok(outages(&relay))))
     }))
+}
+
+fn outages(relay: &Relay) -> Reading {
+    relay.outages().into_iter().fold(Reading::new(), |reading, (channel, error)| {
+        reading.degraded(format!("no {channel} can be sent: {error}"))
+    })
 }
 
 fn provider(name: &str, about: &str, provider: Option<&str>) -> Component {
@@ -169,10 +179,14 @@ async fn reading(context: Context) -> anyhow::Result<Reading> {
 enum Action {
     /// Print each undelivered message, with why its last attempt failed
     List(Output),
-    /// Give a failed message another 24 hours
+    /// Try a message again now. A failed one gets another 24 hours, unless its link has expired
     Retry {
         /// As `outbox list` prints it
-        id: Id,
+        #[arg(required_unless_present = "all")]
+        id: Option<Id>,
+        /// Every tenant's undelivered messages
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
     },
     /// Send an e-mail now, and report what the provider says
     Test {
@@ -184,7 +198,7 @@ enum Action {
 async fn run(action: Action, settings: Settings, context: Context) -> anyhow::Result<()> {
     match action {
         Action::List(output) => list(&context, output).await,
-        Action::Retry { id } => retry_in_any_outbox(id, &context).await,
+        Action::Retry { id, .. } => retry_in_any_outbox(id, &context).await,
         Action::Test { to } => {
             let mailer = settings.mailer(&context).context("set SMTP_URL or PLUNK_API_KEY")?;
             let email = Email::new(to, "A test message").paragraph("Your mail settings work.");
@@ -225,12 +239,17 @@ async fn list(context: &Context, output: Output) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn retry_in_any_outbox(id: Id, context: &Context) -> anyhow::Result<()> {
+async fn retry_in_any_outbox(id: Option<Id>, context: &Context) -> anyhow::Result<()> {
+    let mut retried = 0;
     for outbox in TenantLedger::with_messages(context).await? {
-        if outbox.retry(context, id, None).await? {
-            println!("{id} is due again.");
-            return Ok(());
-        }
+        retried += outbox.retry(context, id, None).await?;
     }
-    bail!("no failed message has the id {id}")
+    match id {
+        None => println!("{}", outbox_pages::due_again(retried)),
+        Some(id) if retried > 0 => println!("{id} is due again."),
+        Some(id) => anyhow::bail!(
+            "no failed message has the id {id}, or it holds a link or a code that has expired"
+        ),
+    }
+    Ok(())
 }

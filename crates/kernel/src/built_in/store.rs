@@ -12,7 +12,7 @@ use gangway_core::moving::{Mark, Stage, ensure_servable, mark_of, replace_mark};
 use gangway_core::{Tenant, async_trait, restore};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
-use crate::storage::{self, mirror_name, tips};
+use crate::storage::{TenantLedger, mirror_name, tips};
 
 const MOVE: &str = "move";
 const SEE_MANUAL: &str = "See docs/operate/moving.md.";
@@ -141,10 +141,11 @@ async fn back_up(url: &DatabaseUrl, context: &Context, folder: &Path) -> Result<
         let verdicts = verdicts.with_context(|| format!("cannot copy {}", name.display()))?;
         lines.push(format!("{}: {} bytes, verified", name.display(), copy.metadata()?.len()));
         for (tenant, verdict) in verdicts {
-            let tenant = storage::name(context, app, &tenant);
-            lines.push(format!("  ledger {tenant}: {verdict}"));
+            let Some(ledger) = TenantLedger::in_store(context, app, tenant) else { continue };
+            lines.push(format!("  ledger {ledger}: {verdict}"));
             if !matches!(verdict, Verdict::Intact(_)) {
-                faults.push(format!("{tenant}: {verdict}"));
+                ledger.record(verdict, false).await;
+                faults.push(format!("{ledger}: {verdict}"));
             }
         }
     }

@@ -18,9 +18,9 @@ settings! {
     WORKER_TOKEN: Secret [generated], with |text| Secret::of_at_least(32, text);
 }
 
-/// No step begins after this, and the last one may take 30 s.
+/// No step begins after this, and the last one may take 100 s.
 const BUDGET: Duration = Duration::from_secs(20);
-const DEADLINE: Duration = Duration::from_secs(60);
+const DEADLINE: Duration = Duration::from_secs(130);
 
 pub(crate) struct Workers;
 
@@ -83,13 +83,4 @@ async fn drain(State(job): State<Arc<Mutex<Job>>>) -> Result<Json<Drained>, Erro
     let mut job =
         job.try_lock().map_err(|_| Error::new(StatusCode::CONFLICT, "already_running"))?;
     Ok(Json(job.drain(BUDGET).await?))
-}
-
-/// The name of the job that does `work` for the database called `database`.
-pub(crate) fn job_name(work: &'static str, database: &str) -> &'static str {
-    match database {
-        "shared" => work,
-        // Leaked once for each store, and needed for the life of the process.
-        app => format!("{work}.{app}").leak(),
-    }
 }

@@ -2,13 +2,13 @@
 //! replaces it. A file is private from its first byte, and is never seen half written.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use gangway_core::Random;
 use gangway_core::config::{Config, Draft, Env, Environment, Key, Source};
+use gangway_core::crypto::{ROTATED_SECRETS, fingerprint};
 use gangway_core::db::DatabaseUrl;
+use gangway_core::{Random, file};
 use tempfile::NamedTempFile;
 
 use super::siblings::{SiblingFile, folder_of};
@@ -19,11 +19,14 @@ use crate::settings::{
 };
 use crate::text::wrap;
 
+const ENV_FILE: file::Kind =
+    file::Kind { name: "an env file", is_private: true, recognizes: |it| Draft::read(it).is_ok() };
+
 /// Write a commented env file with fresh secrets, or fill the gaps in one
 #[derive(Default, clap::Parser)]
 pub(crate) struct Arguments {
     /// The file to write [default: env/ENV.env]
-    #[arg(long, value_name = "FILE", env = "BLURT_ENV_FILE", hide_env = true)]
+    #[arg(long, value_name = "FILE")]
     env_file: Option<PathBuf>,
     /// dev, stage or prod [default: the one in the file's name, or else prod]
     #[arg(long = "env", value_name = "ENV")]
@@ -45,7 +48,7 @@ type Section = (String, Vec<Key>);
 impl Kernel {
     pub(crate) fn init(&self, arguments: &Arguments) -> Result<()> {
         let usual = format!("env/{}.env", arguments.environment.unwrap_or_default());
-        let path = arguments.env_file.clone().unwrap_or(usual.into());
+        let path = arguments.env_file.clone().or_else(Env::named_file).unwrap_or(usual.into());
         print!("{}", self.complete_file(&path, arguments)?);
         Ok(())
     }
@@ -61,6 +64,7 @@ impl Kernel {
 
     /// Returns what to tell the operator.
     fn complete_file(&self, path: &Path, arguments: &Arguments) -> Result<String> {
+        file::regular_or_absent(path).with_context(|| format!("cannot use {}", path.display()))?;
         let _lock = lock_folder_of(path)?;
         let earlier = Draft::read(path)?;
         let before = earlier.as_ref().map(Draft::text);
@@ -169,6 +173,10 @@ impl Arguments {
                 (None, Ok(Some((value, from)))) => (value, format!("copied from {from}")),
                 (None, Ok(None)) => (fresh, "generated".to_owned()),
             };
+            if is_rotated && is_stored {
+                note_rotation(draft, &value)?;
+                siblings.iter_mut().try_for_each(|it| note_rotation(&mut it.draft, &value))?;
+            }
             if env.get(name) != Some(&value) {
                 draft.set(name, &value);
             }
@@ -181,6 +189,13 @@ impl Arguments {
         }
         Ok(report)
     }
+}
+
+/// Lets the service start with `secret`, though its database was made with another.
+fn note_rotation(draft: &mut Draft, secret: &str) -> Result<()> {
+    let (env, key, new) = (draft.env()?, ROTATED_SECRETS.key.name, fingerprint(secret));
+    draft.set(key, &env.get(key).map_or(new.clone(), |earlier| format!("{earlier},{new}")));
+    Ok(())
 }
 
 /// The value of `key` in the sibling files, and one file that has it. Fails if they disagree.
@@ -275,21 +290,5 @@ fn lock_folder_of(path: &Path) -> Result<NamedTempFile> {
 }
 
 fn write(path: &Path, draft: &Draft) -> Result<()> {
-    replace(path, &draft.text()).with_context(|| format!("cannot write {}", path.display()))
-}
-
-fn replace(path: &Path, text: &str) -> Result<()> {
-    // If the path is a symbolic link, replace its target and keep the link.
-    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mut file = NamedTempFile::new_in(folder_of(path))?;
-    // When root rotates a secret, the service must still be able to read its file.
-    #[cfg(unix)]
-    if let Ok(earlier) = path.metadata() {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        fchown(&file, Some(earlier.uid()), None)?;
-    }
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    ENV_FILE.write(path, draft.text()).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gangway_core::Random;
 use gangway_core::config::{Env, Environment};
-use gangway_core::urls::is_local_host;
+use gangway_core::urls::{self, is_local_host};
 use gangway_standins::Mail;
 use gangway_web::Context;
 use reqwest::header::{COOKIE, LOCATION, ORIGIN, REFRESH, SET_COOKIE};
@@ -152,7 +152,7 @@ impl Visitor {
         let token = text.split_once(r#"name="csrf_token" value=""#);
         let token = token.and_then(|(_, rest)| Some(("csrf_token", rest.split_once('"')?.0)));
         let fields: Vec<_> = fields.iter().copied().chain(token).collect();
-        let origin = url.origin().ascii_serialization();
+        let origin = urls::origin(&url);
         self.follow(self.client.post(url).header(ORIGIN, origin).form(&fields)).await
     }
 

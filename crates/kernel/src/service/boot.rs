@@ -94,11 +94,13 @@ impl Kernel {
 }
 
 async fn boot(
-    plan: Plan,
+    mut plan: Plan,
     launch: Launch,
     code_prefix: &str,
     databases: &mut Vec<Database>,
 ) -> Result<Running, Fatal> {
+    let open_files = raise_open_files();
+    plan.http = plan.http.within_open_files(open_files.unwrap_or(usize::MAX));
     let (sources, http) = ((launch.clock, launch.random), plan.http.clone());
     let shared = plan.storage.open(&plan.apps, Access::Owner, sources, databases).await?;
     let apps = plan.apps.iter().map(|app| app.name()).collect::<Vec<_>>().join(",");
@@ -118,6 +120,7 @@ async fn boot(
         components = manifest.components.len(),
         routes = manifest.routes.len(),
         workers = jobs.len(),
+        open_files,
         "Listening"
     );
     let Context { db, alerts, .. } = shared.clone();
@@ -129,6 +132,26 @@ async fn boot(
     tasks.spawn(async move { _ = stop.run_until_cancelled(db.listen()).await });
     let (public_origin, databases) = (origin.to_owned(), databases.clone());
     Ok(Running { address, public_origin, context: shared, databases, tasks, stop: guard })
+}
+
+/// Raises the soft limit on open files as far as it goes, and returns the limit if there is one.
+/// The usual 1,024 is for programs that call `select`, and each connection takes one.
+#[cfg(unix)]
+fn raise_open_files() -> Option<usize> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    /// macOS may refuse more, whatever its hard limit is.
+    const OPEN_MAX: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let is_set =
+        |current: &_| setrlimit(Resource::Nofile, Rlimit { current: *current, maximum }).is_ok();
+    let raised = [maximum, Some(current?.max(OPEN_MAX))].into_iter().find(is_set);
+    raised.unwrap_or(current)?.try_into().ok()
+}
+
+#[cfg(not(unix))]
+fn raise_open_files() -> Option<usize> {
+    None
 }
 
 async fn bind((host, port): (&str, u16)) -> Result<TcpListener, Fatal> {
@@ -308,7 +331,9 @@ impl Plan {
         let Self { storage, http, apps, starts, trigger, operations } = self;
         let mut all = Gathered::default();
         for (app, start) in apps.iter().zip(starts) {
-            all.add(app.name(), start(storage::context_for(shared, &**app)).await?);
+            let parts = start(storage::context_for(shared, &**app)).await?;
+            let parts = if app.serves_tenants() { host::for_every_tenant(parts) } else { parts };
+            all.add(app.name(), parts);
         }
         // Each of these uses what all apps have handed over, and may add to the input of the next.
         let sellers = take(&mut all.contents.sellers);
@@ -319,7 +344,7 @@ impl Plan {
         all.add(Workers::NAME, trigger.schedule(chores));
         let probes = take(&mut all.contents.probes);
         let (monitoring, observer) = Operations::monitor(operations, probes, shared)?;
-        all.add(Operations::NAME, monitoring);
+        all.add(Operations::NAME, host::for_every_tenant(monitoring));
 
         let mut components = vec![database(DATABASE, &StoreUrl::Sql(storage.url.clone()))];
         for app in &apps {

@@ -190,6 +190,25 @@ test_on_both_databases! {
         guest.open("/admin").await.assert_shows(&["All clear", "All verified"]);
     }
 
+    async fn what_the_verify_command_finds_is_shown_and_alerted_until_it_is_repaired(store: TestDatabase) {
+        let running = start_with(&store, Parts::new()).await;
+        sell(&running, "default", 3).await;
+        verify(&running).await;
+        let mut staff = operator(&running, Role::Staff, "default");
+        for (kind, finding) in [("shop.lost", "entry 2 was edited"), ("shop.sold", "and no fault")] {
+            let mut tx = running.context().db.write().await.unwrap();
+            tx.execute(sql!("UPDATE core_ledger SET kind = $1 WHERE seq = 2", kind)).await.unwrap();
+            tx.commit().await.unwrap();
+
+            crate::process::on(&store, "ledger").arg("verify").output().await.unwrap();
+
+            staff.open("/admin/ledger").await.assert_shows(&[finding]);
+            verify(&running).await;
+            staff.open("/admin/ledger").await.assert_shows(&[finding]);
+            assert_eq!(running.context().alerts.recent().len(), 1);
+        }
+    }
+
     async fn a_retry_is_recorded_and_no_payload_is_shown(store: TestDatabase) {
         let running = start_with(&store, Parts::new()).await;
         let ours = failed_message(&running, "default").await;
@@ -205,11 +224,11 @@ test_on_both_databases! {
         let list = admin.open("/admin/outbox").await;
         list.assert_shows(&["pigeon Failed default-user", "it flew off"]);
         list.assert_hides(&["sesame", "acme"]);
-        admin.submit(&list, &retry(theirs)).await.assert_shows(&["no longer among the failed"]);
+        admin.submit(&list, &retry(theirs)).await.assert_shows(&["on its way already"]);
         assert_eq!(admin.submit(&list, &(retry(theirs) + "?of=acme")).await.status, 404);
         admin.submit(&list, &retry(ours)).await.assert_shows(&["is due again", "pigeon Retrying"]);
         admin.open("/admin/outbox").await.assert_hides(&["is due again"]);
-        admin.submit(&list, &retry(ours)).await.assert_shows(&["no longer among the failed"]);
+        admin.submit(&list, &retry(ours)).await.assert_shows(&["on its way already"]);
 
         let entry = format!("outbox.retried {ours} actor {}", Doorman::USER);
         admin.open("/admin/ledger").await.assert_shows(&[&entry, "of 1 entry"]);

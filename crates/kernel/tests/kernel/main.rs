@@ -1,5 +1,6 @@
 //! The kernel, in this process and as a process of its own.
 
+mod alarms;
 mod behaviours;
 mod console;
 #[cfg(unix)]
@@ -14,6 +15,7 @@ mod made_of;
 #[cfg(unix)]
 mod moving;
 mod operations;
+mod outage;
 mod outbox;
 mod process;
 #[cfg(unix)]

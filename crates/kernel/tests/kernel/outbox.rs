@@ -15,8 +15,8 @@ use tokio::net::TcpListener;
 use crate::made_of::Shop;
 use crate::process::{fatal, on, stdout};
 
-const TOKEN: &str = "a worker token, long enough to be accepted";
-const FROM: (&str, &str) = ("MAIL_FROM", "hi@shop.example");
+pub(crate) const TOKEN: &str = "a worker token, long enough to be accepted";
+pub(crate) const FROM: (&str, &str) = ("MAIL_FROM", "hi@shop.example");
 
 async fn start(store: &TestDatabase, smtp: &SmtpServer, env: &[(&str, &str)]) -> Running {
     let env: Env = [env, &[FROM, ("DATABASE_URL", store.url()), ("SMTP_URL", smtp.url())]]
@@ -41,7 +41,7 @@ async fn sell_to(running: &Running, names: &[&str]) {
     tx.commit().await.unwrap();
 }
 
-async fn call(running: &Running, worker: &str, token: &str) -> (u16, Value) {
+pub(crate) async fn call(running: &Running, worker: &str, token: &str) -> (u16, Value) {
     let url = format!("http://{}/worker/{worker}", running.address());
     let request = running.context().outbound.post(&url, "application/json", "");
     let request = request.timeout(std::time::Duration::from_secs(60));

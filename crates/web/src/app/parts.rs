@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use gangway_core::db::Database;
-use gangway_core::ledger::{Projection, Projector};
+use gangway_core::ledger::{Eraser, Erasures, Projection, Projector};
 use gangway_core::outbox::{Handler, Handlers};
 use gangway_core::worker::Job;
-use gangway_core::{Id, async_trait};
+use gangway_core::{Id, Tenant, async_trait};
 use ipnet::IpNet;
 use parking_lot::RwLock;
 
@@ -89,7 +89,19 @@ impl Parts {
     /// Feeds `projection` with the entries of every ledger in the app's database, as a
     /// [chore](Self::chore).
     pub fn projection<P: Projection>(self, context: &Context, projection: P) -> Self {
-        self.chore(Job::local(P::NAME, Projector::new(Arc::new(context.db.clone()), projection)))
+        let ledgers = Arc::new(context.db.or_tenant(&Tenant::default()));
+        self.chore(Job::local(P::NAME, Projector::new(ledgers, projection)))
+    }
+
+    /// Calls `eraser` for each user who is erased, as a [chore](Self::chore).
+    pub fn on_erasure<E: Eraser>(self, context: &Context, eraser: E) -> Self {
+        let eraser = Arc::new(eraser);
+        // During a move two stores have the entry, and `Erasures` acts on the first that it meets.
+        context.journals().iter().fold(self, |parts, (store, journal)| {
+            let erasures = Erasures::new(context.db.clone(), eraser.clone());
+            let projector = Projector::new(journal.clone(), erasures);
+            parts.chore(Job::local(job_name(E::NAME, store), projector))
+        })
     }
 
     /// Adds a job with no lease that can catch up at any time. It runs in the background, or, with
@@ -112,6 +124,24 @@ impl Parts {
     /// ```
     pub fn offer(self, value: impl Offer) -> Self {
         value.add_to(self)
+    }
+}
+
+/// `parts`, with its routes and console pages on every tenant's hosts.
+#[doc(hidden)]
+pub fn for_every_tenant(Parts(contents): Parts) -> Parts {
+    let routes = contents.routes.into_iter().map(Route::for_every_tenant).collect();
+    let sections = contents.sections.into_iter().map(Section::for_every_tenant).collect();
+    Parts(Contents { routes, sections, ..contents })
+}
+
+/// The name of the job that does `work` for the store called `store`.
+#[doc(hidden)]
+pub fn job_name(work: &'static str, store: &str) -> &'static str {
+    match store {
+        super::SHARED_DATABASE => work,
+        // Leaked once for each store, and needed for the life of the process.
+        app => format!("{work}.{app}").leak(),
     }
 }
 

@@ -10,13 +10,14 @@ use axum::extract::FromRequestParts;
 use axum::http::Uri;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
+use gangway_core::brand::Brand;
 use gangway_core::{Tenant, Timestamp};
 use url::form_urlencoded;
 
 use super::{AsTimestamp, Badge, HOME, Icon, Link, Pager, Shell, Tabs, Time, Tone};
 use crate::request::csrf::Tokens;
 use crate::request::extract::from_pipeline;
-use crate::{CsrfToken, Error, Page, Permission, Principal, Refused, Role};
+use crate::{CsrfToken, Error, HostTenant, Page, Permission, Principal, Refused, Role};
 
 const FLASH: &str = "console-flash";
 const FLASH_LIFETIME: Duration = Duration::from_secs(60);
@@ -33,6 +34,7 @@ pub struct Frame {
     /// When the request came.
     pub now: Timestamp,
     pub(super) shell: Arc<Shell>,
+    brand: Arc<Brand>,
     name: Option<String>,
     uri: Uri,
     token: CsrfToken,
@@ -51,6 +53,7 @@ impl<S: Sync> FromRequestParts<S> for Frame {
             viewer,
             now: tokens.clock.now(),
             shell,
+            brand: HostTenant::from_request_parts(parts, state).await?.brand,
             name,
             uri: parts.uri.clone(),
             token,
@@ -223,7 +226,7 @@ impl Layout<'_> {
     }
 
     fn initial(&self) -> String {
-        self.shell.brand.name.chars().take(1).flat_map(char::to_uppercase).collect()
+        self.screen.frame.brand.name.chars().take(1).flat_map(char::to_uppercase).collect()
     }
 }
 

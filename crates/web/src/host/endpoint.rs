@@ -27,6 +27,8 @@ use crate::request::transaction::Operation;
 use crate::route::Handle;
 use crate::{Cookies, Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
+const TOO_MANY_STREAMS: &str = "too_many_streams";
+
 /// A route, with its rate limiter and its budget.
 pub(super) struct Endpoint {
     pub(super) declaration: Declaration,
@@ -73,10 +75,14 @@ impl Endpoint {
         gate.cookies.settle();
 
         let mut permit = self.take_permit(client)?;
-        let slot = permit.take_if(|_| !route.is_upload).map(|permit| {
-            let (stop, _held) = (server.stop.clone(), Box::new((permit, server.streams.token())));
-            Arc::new(StreamPermit { stop, max_message_bytes: route.body_limit, _held })
-        });
+        let of_stream = permit.take_if(|_| !route.is_upload);
+        let of_stream = of_stream.map(|it| server.all_streams.take(&()).map(|of_all| (it, of_all)));
+        let slot =
+            of_stream.transpose().map_err(|_| Error::busy(TOO_MANY_STREAMS))?.map(|permit| {
+                let (stop, _held) =
+                    (server.stop.clone(), Box::new((permit, server.streams.token())));
+                Arc::new(StreamPermit { stop, max_message_bytes: route.body_limit, _held })
+            });
         if let Some(slot) = &slot {
             head.extensions.insert(slot.clone());
         }
@@ -112,7 +118,7 @@ impl Endpoint {
         let route = &self.declaration;
         let taken = self.budget.as_ref().map(|budget| budget.take(&client)).transpose();
         taken.map_err(|spent| match (spent, route.kind) {
-            (Exhausted::Budget, Kind::Stream { .. }) => Error::busy("too_many_streams"),
+            (Exhausted::Budget, Kind::Stream { .. }) => Error::busy(TOO_MANY_STREAMS),
             (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
             (Exhausted::PerHolder, _) => self.too_many_at_once(),
         })
@@ -150,7 +156,8 @@ impl Endpoint {
         let mut transaction = None;
         if let Some(db) = &route.database {
             let operation = Operation::of(&head, gate.host, &body)?;
-            transaction = Some(Transaction::new(db.clone(), server.clock.clone(), operation));
+            let db = db.or_tenant(&gate.host.tenant()?.id);
+            transaction = Some(Transaction::new(db, server.clock.clone(), operation));
         }
         let request = Request::from_parts(head, body.into());
         let (handler, cookies) = (self.handler.clone(), gate.cookies.clone());

@@ -13,10 +13,16 @@ use parking_lot::Mutex;
 use crate::{BlockList, RateLimit};
 
 const DEFAULT_MAX_SHARE: usize = 64;
+/// The most open files that are kept for databases and outgoing connections.
+const MAX_OWN_FILES: usize = 512;
+/// The most connections that streams must leave for other requests.
+const MAX_KEPT_FROM_STREAMS: usize = 1_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Limits {
     pub(super) connections: usize,
+    /// How many files the process may have open.
+    pub(super) open_files: usize,
     pub(super) in_flight: usize,
     pub(super) uploads: usize,
     pub(super) send_timeout: Duration,
@@ -45,6 +51,17 @@ impl Limits {
         let change = self.rates.overrides.iter().rfind(|change| change.class == class.name);
         let declared = self.rates.is_on.then_some((class.requests, class.window));
         change.map_or(declared, |change| change.allowance)
+    }
+
+    /// How many sockets clients may have open. Unlike `connections`, it counts WebSockets too.
+    pub(super) fn sockets(&self) -> usize {
+        self.open_files - (self.open_files / 4).min(MAX_OWN_FILES)
+    }
+
+    /// How many streams may be open on all routes together.
+    pub(super) fn streams(&self) -> usize {
+        let connections = self.connections.min(self.sockets());
+        connections - (connections / 4).min(MAX_KEPT_FROM_STREAMS)
     }
 
     /// How many streams or uploads one client may have open, out of `capacity`.

@@ -4,21 +4,20 @@
 //! limits apply, and which format its errors have.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::http::header::{COOKIE, HOST, SET_COOKIE};
+use axum::http::header::{CONNECTION, COOKIE, HOST, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
-use gangway_core::alert::Alerts;
+use gangway_core::alert::{Alerts, Severity};
 use gangway_core::db::Database;
+use gangway_core::trace::Trace;
 use gangway_core::urls::is_local_host;
-use gangway_core::{Clock, Random, Timestamp};
-use parking_lot::Mutex;
+use gangway_core::{Clock, Random};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -28,9 +27,13 @@ use super::gates::GateCheck;
 use super::limits::{Budget, Permit};
 use super::observe::{AccessLog, Entry, masked};
 use super::queue::Queue;
+use super::refusals::Refusals;
 use super::router::{Router, Table};
 use super::{HttpConfig, cors, normalize, observe, rate, response};
-use crate::{Authenticator, BlockList, ClientAddress, Cookies, Error, Host, Kind, ViaTrustedProxy};
+use crate::{
+    Authenticator, BlockList, ClientAddress, Cookies, Error, Host, HostOwner, HostTenant, Kind,
+    ViaTrustedProxy,
+};
 
 /// The stages, outermost first.
 pub const STAGES: [&str; 11] = [
@@ -61,7 +64,10 @@ pub(super) struct ServerState {
     pub(super) in_flight: Arc<Budget<Arc<str>>>,
     pub(super) access_log: AccessLog,
     pub(super) code_prefix: String,
-    pub(super) logged_at: Mutex<HashMap<&'static str, Timestamp>>,
+    pub(super) refusals: Refusals,
+    pub(super) default_tenant: HostTenant,
+    /// Limits the streams of all routes together, so that other requests find a connection.
+    pub(super) all_streams: Arc<Budget<()>>,
     pub(super) stop: CancellationToken,
     /// The streams and the forms that a shutdown waits for.
     pub(super) streams: TaskTracker,
@@ -71,15 +77,11 @@ pub(super) struct ServerState {
 }
 
 impl ServerState {
-    /// The code to log a refused request under. Returns `None` if `reason` was logged in the last
-    /// second, so that a flood cannot fill the disk.
+    /// Counts a refused request, and returns the code to log it under. Returns `None` if `reason`
+    /// was logged in the last second, so that a flood cannot fill the disk.
     pub(super) fn log_code(&self, kind: &str, reason: &'static str) -> Option<String> {
-        let (now, mut logged_at) = (self.clock.now(), self.logged_at.lock());
-        if logged_at.get(reason).is_some_and(|at| now.duration_since(*at).as_secs() == 0) {
-            return None;
-        }
-        logged_at.insert(reason, now);
-        Some(format!("{}-{kind}", self.code_prefix))
+        let is_due = self.refusals.count(kind, reason, self.clock.now(), &self.alerts);
+        is_due.then(|| format!("{}-{kind}", self.code_prefix))
     }
 }
 
@@ -108,17 +110,22 @@ pub(super) async fn handle(
     let client = config.proxies.client(peer, headers);
     let name = single(headers, HOST).and_then(|host| normalize::host(host.as_bytes()));
     let listed = name.as_deref().and_then(|name| router.table_for(name));
-    let table = listed.unwrap_or(&router.main);
+    let asked = name.as_deref().filter(|_| listed.is_some()).zip(server.authenticator.as_ref());
+    let (table, tenant) = match asked.map(|(name, authenticator)| authenticator.owner_of(name)) {
+        Some(HostOwner::Tenant(tenant)) => (&router.of_tenants, Some(tenant)),
+        Some(HostOwner::Nobody) => (&router.of_tenants, None),
+        _ => (listed.unwrap_or(&router.main), Some(server.default_tenant.clone())),
+    };
     let (endpoint, canonical) = table.find(&request);
 
     let route = &endpoint.declaration;
     let host = match name {
-        Some(name) if listed.is_some() => Ok(table.host(&name)),
+        Some(name) if listed.is_some() => Ok(table.host(&name, tenant)),
         // An operator checks the API with curl on the internal port.
         Some(name) if route.kind != Kind::Page && client.is_loopback() && is_local_host(&name) => {
-            Ok(table.host(&name))
+            Ok(table.host(&name, tenant))
         }
-        name if route.is_probe => Ok(table.host(&name.unwrap_or(Cow::Borrowed("")))),
+        name if route.is_probe => Ok(table.host(&name.unwrap_or(Cow::Borrowed("")), tenant)),
         Some(_) => Err("host_not_allowed"),
         None => Err("bad_host"),
     };
@@ -139,15 +146,16 @@ impl RequestState<'_> {
         let outcome = AssertUnwindSafe(self.admit(request, &mut admitted_at)).catch_unwind().await;
         let outcome = outcome.unwrap_or_else(|_| {
             let subject = format!("{} {}", route.method, route.path);
-            server.alerts.raise_about(
-                "REQUEST-PANIC",
-                subject,
-                "A request panicked, and got a 500",
-            );
+            let trace_id = Trace::current().map(|trace| trace.id()).unwrap_or_default();
+            let message = format!("A request panicked, and got a 500. Its trace_id is {trace_id}");
+            server.alerts.raise_as(Severity::Critical, "REQUEST-PANIC", subject, message);
             Err(Error::internal("the handler panicked"))
         });
+        let tenant = self.host.as_ref().ok().and_then(|host| host.tenant.as_ref());
+        let brand = &tenant.unwrap_or(&server.default_tenant).brand;
         let mut response =
-            response::finish(server, route, &headers, cookies, outcome.into_response()).await;
+            response::finish(server, brand, route, &headers, cookies, outcome.into_response())
+                .await;
 
         // The access log is written here, where the status is final, for requests that passed
         // normalization.
@@ -157,6 +165,10 @@ impl RequestState<'_> {
         {
             let (route, host, took) = (&route.path, host.name(), since.elapsed());
             Entry { method: &method, route, host, client: self.client, took }.write(&response);
+        }
+        // A refused stream must not keep its connection, since connections are what ran short.
+        if matches!(route.kind, Kind::Stream { .. }) && response.status().is_server_error() {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         self.table.security.apply(route, response.headers_mut());
         cors::add_headers(route, &server.config, &headers, response.headers_mut());

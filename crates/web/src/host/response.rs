@@ -11,6 +11,7 @@ use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use futures_util::StreamExt;
 use gangway_core::Id;
+use gangway_core::brand::Brand;
 use serde_json::{Map, json};
 
 use super::pipeline::ServerState;
@@ -22,6 +23,7 @@ use crate::{Cache, Cookies, Error, Json};
 
 pub(super) async fn finish(
     server: &ServerState,
+    brand: &Brand,
     route: &Declaration,
     request: &HeaderMap,
     cookies: &Cookies,
@@ -29,7 +31,7 @@ pub(super) async fn finish(
 ) -> Response {
     let request_id = || Id::generate(&server.clock, &server.random);
     if let Some(error) = take_error(&mut response) {
-        write_error(&mut response, server, route, request, &error, request_id());
+        write_error(&mut response, server, brand, route, request, &error, request_id());
     } else if route.kind == Kind::Envelope
         && has_media_type(response.headers(), "application/json")
         && let Some(data) = take_body(&mut response).await
@@ -84,6 +86,7 @@ fn take_error(response: &mut Response) -> Option<Error> {
 fn write_error(
     response: &mut Response,
     server: &ServerState,
+    brand: &Brand,
     route: &Declaration,
     request: &HeaderMap,
     whole: &Error,
@@ -103,7 +106,7 @@ fn write_error(
     let written = written.unwrap_or_else(|| match route.kind {
         Kind::Json | Kind::Stream { .. } => Json(with_fields("error")).into_response(),
         Kind::Page | Kind::Asset => {
-            server.config.pages.error_page(error, route, request, request_id)
+            server.config.pages.error_page(brand, error, route, request, request_id)
         }
         Kind::Envelope => {
             let mut body = with_fields("code");

@@ -1,6 +1,7 @@
 //! Finds the endpoint for a host, path and method. Each host has its own table, so a route that it
 //! does not show cannot be reached. Unknown paths and methods have endpoints too, so their errors
-//! pass through the same pipeline.
+//! pass through the same pipeline. The hosts of other tenants than the default one share a table,
+//! which has only the routes of apps that keep tenants apart.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -18,12 +19,15 @@ use super::rate::Limiter;
 use super::settings::{MAIN_SITE, PUBLIC_ORIGIN, RATE_LIMITS};
 use super::{Guards, HttpConfig, normalize, openapi};
 use crate::{
-    Cache, CookieKey, Declaration, Error, Fatal, Gate, Host, Kind, RateLimit, Route, Service,
+    Cache, CookieKey, Declaration, Error, Fatal, Gate, Host, HostTenant, Kind, RateLimit, Route,
+    Service,
 };
 
 pub(super) struct Router {
     /// The table for every host in `allowed_hosts`.
     pub(super) main: Table,
+    /// The table for those of them that are not the default tenant's.
+    pub(super) of_tenants: Table,
     allowed_hosts: Vec<HostPattern>,
     by_host: HashMap<String, Table>,
 }
@@ -54,11 +58,13 @@ impl Router {
         let mut table = |virtual_host| Table::new(virtual_host, &endpoints, config, &mut counters);
 
         let main = table(VirtualHost::at(&config.origin, config))?;
+        let of_tenants = VirtualHost { is_of_tenants: true, ..main.virtual_host.clone() };
+        let of_tenants = table(of_tenants)?;
         let others = VirtualHost::others(config).into_iter();
         let by_host =
             others.map(|virtual_host| Ok((virtual_host.origin.host.clone(), table(virtual_host)?)));
         let by_host = by_host.collect::<Result<_, Fatal>>()?;
-        Ok(Self { main, allowed_hosts: config.allowed_hosts.clone(), by_host })
+        Ok(Self { main, of_tenants, allowed_hosts: config.allowed_hosts.clone(), by_host })
     }
 
     /// Whether more than one tenant may be served. Each host counts as a tenant.
@@ -134,9 +140,9 @@ impl Table {
         Ok(Self { virtual_host, security, name, paths, unknown_under, unknown })
     }
 
-    pub(super) fn host(&self, name: &str) -> Host {
+    pub(super) fn host(&self, name: &str, tenant: Option<HostTenant>) -> Host {
         let name = if name == &*self.name { self.name.clone() } else { name.into() };
-        Host { name, site: self.virtual_host.site.clone() }
+        Host { name, site: self.virtual_host.site.clone(), tenant }
     }
 
     /// Finds the endpoint. Also returns the canonical URI if it differs, or the error code if the
@@ -245,6 +251,7 @@ pub(super) struct VirtualHost {
     pub(super) origin: Origin,
     pub(super) services: Vec<Service>,
     pub(super) site: Arc<str>,
+    is_of_tenants: bool,
 }
 
 impl VirtualHost {
@@ -252,7 +259,7 @@ impl VirtualHost {
     pub(super) fn at(origin: &Origin, config: &HttpConfig) -> Self {
         let is_here = |service: &Service| config.origin_of(*service).host == origin.host;
         let services = config.services().iter().copied().filter(is_here).collect();
-        Self { origin: origin.clone(), services, site: MAIN_SITE.into() }
+        Self { origin: origin.clone(), services, site: MAIN_SITE.into(), is_of_tenants: false }
     }
 
     /// Every virtual host except that of `PUBLIC_ORIGIN`, which is included only if a site is bound
@@ -267,7 +274,12 @@ impl VirtualHost {
             if origin.host == binding.host {
                 return Self { site, ..Self::at(origin, config) };
             }
-            Self { origin: origin.on_host(&binding.host), services: vec![binding.service], site }
+            Self {
+                origin: origin.on_host(&binding.host),
+                services: vec![binding.service],
+                site,
+                is_of_tenants: false,
+            }
         });
         own.map(|origin| Self::at(origin, config)).chain(bound).collect()
     }
@@ -275,6 +287,7 @@ impl VirtualHost {
     pub(super) fn shows(&self, route: &Declaration) -> bool {
         route.service.is_none_or(|service| self.services.contains(&service))
             && route.site.is_none_or(|site| site == &*self.site)
+            && (route.serves_tenants || !self.is_of_tenants)
     }
 }
 

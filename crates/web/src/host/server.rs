@@ -12,12 +12,13 @@ use std::time::Duration;
 use axum::body::Body;
 use gangway_core::alert::Alerts;
 use gangway_core::db::Database;
-use gangway_core::{Clock, Random};
+use gangway_core::{Clock, Random, Tenant};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
@@ -28,7 +29,7 @@ use super::observe::AccessLog;
 use super::pipeline::{self, ServerState};
 use super::router::Router;
 use super::{Guards, HttpConfig, openapi, router};
-use crate::{Declaration, Fatal, Route};
+use crate::{Declaration, Fatal, HostTenant, Route};
 
 /// Also how long a connection may idle between requests.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -77,7 +78,9 @@ impl Server {
             in_flight: Budget::new(capacity, share),
             access_log: AccessLog::new(config.access_log),
             code_prefix: code_prefix.to_owned(),
-            logged_at: Default::default(),
+            refusals: Default::default(),
+            default_tenant: HostTenant::new(Tenant::default(), config.pages.brand.clone().into()),
+            all_streams: Budget::new(config.limits.streams(), usize::MAX),
             stop,
             streams: TaskTracker::new(),
             forms: Default::default(),
@@ -108,11 +111,13 @@ impl Server {
     /// them off.
     pub async fn serve(self, listener: TcpListener) {
         let (mut connections, most) = (JoinSet::new(), self.state.config.limits.connections);
+        let sockets = self.state.config.limits.sockets().min(Semaphore::MAX_PERMITS);
+        let sockets = Arc::new(Semaphore::new(sockets));
         loop {
             tokio::select! {
                 () = self.state.stop.cancelled() => break,
                 Some(_) = connections.join_next() => {}
-                accepted = accept(&listener), if connections.len() < most => {
+                accepted = accept(&listener, &sockets), if connections.len() < most => {
                     connections.spawn(serve_connection(accepted, self.router.clone(), self.state.clone()));
                 }
             }
@@ -124,12 +129,15 @@ impl Server {
     }
 }
 
+type Accepted = (TcpStream, SocketAddr, OwnedSemaphorePermit);
+
 /// Retries after an error. Running out of file descriptors is temporary, and must not stop the
 /// server.
-async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+async fn accept(listener: &TcpListener, sockets: &Arc<Semaphore>) -> Accepted {
+    let permit = sockets.clone().acquire_owned().await.expect("it is never closed");
     loop {
         match listener.accept().await {
-            Ok(accepted) => return accepted,
+            Ok((stream, peer)) => return (stream, peer, permit),
             Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
             Err(error) => {
                 tracing::warn!(%error, "Cannot accept a connection");
@@ -141,12 +149,13 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 
 /// A connection's errors are caused by its peer, so they are not logged.
 async fn serve_connection(
-    (stream, peer): (TcpStream, SocketAddr),
+    (stream, peer, _permit): Accepted,
     router: Arc<Router>,
     server: Arc<ServerState>,
 ) {
     let _ = stream.set_nodelay(true);
-    let stream = WriteTimeout { stream, timeout: server.config.limits.send_timeout, stalled: None };
+    let stream =
+        WriteTimeout { stream, timeout: server.config.limits.send_timeout, stalled: None, _permit };
     // A child, so that connections do not all contend for one token's lock.
     let (stop, server, router) = (server.stop.child_token(), &*server, &*router);
     // Boxed, so that an idle connection does not hold the memory of a whole request's future.
@@ -177,6 +186,8 @@ struct WriteTimeout {
     timeout: Duration,
     /// Runs while the peer reads nothing.
     stalled: Option<Pin<Box<Sleep>>>,
+    /// Counts the socket for as long as it is open, also after it has become a WebSocket.
+    _permit: OwnedSemaphorePermit,
 }
 
 impl AsyncRead for WriteTimeout {
@@ -203,7 +214,7 @@ impl AsyncWrite for WriteTimeout {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let Self { stream, timeout, stalled } = &mut *self;
+        let Self { stream, timeout, stalled, .. } = &mut *self;
         let written = Pin::new(stream).poll_write_vectored(context, slices);
         if written.is_ready() {
             *stalled = None;

@@ -50,7 +50,7 @@ settings! {
     MAX_REQUESTS_IN_FLIGHT: usize = 2048, in 1..=1_000_000;
     /// The most uploads at once.
     MAX_UPLOADS: usize = 32, in 1..=10_000;
-    /// More connections than this wait to be accepted.
+    /// More connections than this wait to be accepted. Streams never take them all.
     MAX_CONNECTIONS: usize = 20000, in 1..=1_000_000;
     /// A client that reads nothing of its response for this long is disconnected.
     SEND_TIMEOUT_SECS: u64 = 30, in 1..=3_600;
@@ -120,6 +120,7 @@ impl HttpConfig {
             pages: Pages::read(config),
             limits: Limits {
                 connections: MAX_CONNECTIONS.read(config),
+                open_files: usize::MAX,
                 in_flight: MAX_REQUESTS_IN_FLIGHT.read(config),
                 uploads: MAX_UPLOADS.read(config),
                 send_timeout: Duration::from_secs(SEND_TIMEOUT_SECS.read(config)),
@@ -186,6 +187,12 @@ impl HttpConfig {
             }
         }
         Self { bindings: bindings.to_vec(), ..self }
+    }
+
+    /// Keeps connections and streams within what a process with this limit can open.
+    pub fn within_open_files(mut self, limit: usize) -> Self {
+        self.limits.open_files = limit;
+        self
     }
 
     /// `HOST` and `PORT`.

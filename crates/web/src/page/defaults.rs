@@ -28,7 +28,7 @@ const NO_INDEX: HeaderValue = HeaderValue::from_static("noindex, nofollow, noarc
 /// The brand and environment, as pages need them.
 #[derive(Clone, Debug)]
 pub(crate) struct Pages {
-    brand: Brand,
+    pub(crate) brand: Brand,
     environment: Environment,
     style: Precompressed,
     style_url: String,
@@ -66,12 +66,13 @@ impl Pages {
 
     pub(crate) fn error_page(
         &self,
+        brand: &Brand,
         error: &Details,
         route: &Declaration,
         request: &HeaderMap,
         request_id: Id,
     ) -> Response {
-        let mut notice = Notice::error(&self.brand, &self.style_url, error, request_id);
+        let mut notice = Notice::error(brand, &self.style_url, error, request_id);
         if let Some((scrubber, cause)) = self.scrubber.as_ref().zip(error.cause.as_ref()) {
             notice.diagnosis = Some(Diagnosis::new(scrubber, cause, route, request));
         }
@@ -89,7 +90,10 @@ impl Pages {
             file("/robots.txt", text(robots(origin, listed))),
             file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
             file("/llms.txt", text(llms(&self.brand, origin, listed))),
-            file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
+            file(&self.style_url, self.style.clone())
+                .cache(Cache::Immutable)
+                .every_service()
+                .for_every_tenant(),
             Route::static_page("/offline", offline).every_service(),
         ])
     }

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use gangway_core::{Id, Tenant, async_trait};
 
 use super::extract::from_pipeline;
-use crate::{Cookies, Error, Host, Role};
+use crate::{Cookies, Error, Host, HostOwner, Role};
 
 /// A signed-in person. A handler takes one behind [`Gate::SignedIn`](crate::Gate::SignedIn) or a
 /// permission, and an `Option` of one behind [`Gate::MaybeSignedIn`](crate::Gate::MaybeSignedIn).
@@ -61,6 +61,11 @@ pub trait Authenticator: Send + Sync + 'static {
     /// Reloads `principal`, or returns `None` if their session has ended. It is called before each
     /// permission check, so that a ban or a demotion takes effect at once.
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
+
+    /// Whose `host` is. It is asked for each request, so it must answer from memory.
+    fn owner_of(&self, _host: &str) -> HostOwner {
+        HostOwner::Deployment
+    }
 
     /// Whether `principal` has authenticated again in the last few minutes.
     async fn is_stepped_up(&self, _principal: &Principal) -> Result<bool, Error> {

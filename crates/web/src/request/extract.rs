@@ -18,7 +18,7 @@ use serde::de::{
     self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
 
-use crate::{Cookies, Error, Transaction};
+use crate::{Cookies, Error, HostTenant, Transaction};
 
 pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
 
@@ -125,6 +125,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 pub struct Host {
     pub(crate) name: Arc<str>,
     pub(crate) site: Arc<str>,
+    pub(crate) tenant: Option<HostTenant>,
 }
 
 impl Host {

@@ -42,7 +42,7 @@ fn invalid_role(_: &str) -> InvalidRole {
 pub struct Permission {
     name: &'static str,
     least_role: Role,
-    is_in_every_tenant: bool,
+    pub(crate) is_in_every_tenant: bool,
     pub(crate) needs_step_up: bool,
 }
 
@@ -53,7 +53,8 @@ impl Permission {
         Self { name, least_role, is_in_every_tenant: false, needs_step_up: false }
     }
 
-    /// Grants it in the other tenants too. Its routes must then touch only the caller's tenant.
+    /// Grants it in the other tenants too. Its app must
+    /// [serve tenants](crate::App::SERVES_TENANTS), and its routes must touch only the caller's.
     #[must_use]
     pub const fn in_every_tenant(self) -> Self {
         Self { is_in_every_tenant: true, ..self }

@@ -1,6 +1,6 @@
 //! Finding users, and reading about one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use gangway_core::{Id, Timestamp};
 use gangway_web::Error;
@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use crate::context::refusal;
 use crate::model::account::{Account, Claim};
 use crate::model::policy::LOCATE_USERS;
-use crate::model::user::User;
+use crate::model::user::{EmailAddress, User};
 use crate::projections::{Device, Signal, UserActivity};
 use crate::service::session::Caller;
 use crate::store::{Range, Record, Records};
@@ -53,8 +53,15 @@ pub(crate) async fn find(
     }
 
     let start: String = query.to_lowercase().nfc().collect();
+    let mut starts = BTreeSet::from([start.clone()]);
+    if let Ok(email) = query.parse::<EmailAddress>() {
+        starts.extend(email.spellings().into_iter().map(|spelling| spelling.to_string()));
+    }
+    // They are in the order of their keys, which the cursor relies on.
+    let prefixes = ["closed", "email", "username"]
+        .map(|kind| Vec::from_iter(starts.iter().map(|start| format!("{kind}:{start}"))));
     let mut claims = Vec::new();
-    for prefix in [format!("email:{start}"), format!("username:{start}")] {
+    for prefix in prefixes.concat() {
         let found = records.list::<Claim>(Range { prefix: &prefix, ..range }).await?;
         claims.extend(found.into_iter().map(|claim| claim.value));
     }
@@ -62,7 +69,7 @@ pub(crate) async fn find(
     for claim in claims {
         let Some(user) = records.get::<User>(&claim.user.to_string()).await? else { continue };
         // A user who matches by both address and username is listed only once.
-        if claim.handle.starts_with("email:") || !user.email.to_string().starts_with(&start) {
+        if !claim.handle.starts_with("username:") || !user.email.to_string().starts_with(&start) {
             users.push(user.value);
         }
     }

@@ -1,4 +1,4 @@
-//! Creating, suspending and resuming tenants. Each change is in the default tenant's ledger.
+//! Creating, correcting, suspending and resuming tenants. Each change is in the default tenant's ledger.
 
 use gangway_core::Tenant;
 use gangway_core::ledger::Event;
@@ -9,6 +9,7 @@ use super::Actor;
 use crate::context::refusal::{self, conflict, invalid, retrying};
 use crate::context::state::AccountsState;
 use crate::model::tenant::{MAX_TENANTS, TenantRecord};
+use crate::model::user::Name;
 use crate::store::{ChangeSet, Record, Stored};
 
 const MAX_SLUG_LENGTH: usize = 40;
@@ -19,6 +20,13 @@ pub(crate) struct NewTenant {
     pub(crate) slug: String,
     pub(crate) name: String,
     pub(crate) host: String,
+}
+
+/// What is left out stays as it is.
+#[derive(Deserialize)]
+pub(crate) struct Correction {
+    pub(crate) name: Option<String>,
+    pub(crate) host: Option<String>,
 }
 
 /// Reserves a host. Its key must be unused, so only one of two competing commits succeeds.
@@ -98,12 +106,7 @@ pub(crate) async fn create(
         if tenants.iter().any(|it| it.slug == *slug) {
             return Err(conflict("taken", format!("There is a tenant `{slug}` already.")));
         }
-        if let Some(rival) = tenants.iter().find(|it| it.host == *host) {
-            return Err(conflict(
-                "taken",
-                format!("{host} belongs to the tenant `{}`.", rival.slug),
-            ));
-        }
+        ensure_free(host, &tenants)?;
         if tenants.len() >= MAX_TENANTS as usize {
             return Err(conflict(
                 "too_many_tenants",
@@ -120,6 +123,42 @@ pub(crate) async fn create(
     })
     .await?;
     state.hosts.reload().await.map(|()| tenant)
+}
+
+fn ensure_free(host: &str, tenants: &[TenantRecord]) -> Result<(), Error> {
+    let Some(rival) = tenants.iter().find(|it| it.host == host) else { return Ok(()) };
+    Err(conflict("taken", format!("{host} belongs to the tenant `{}`.", rival.slug)))
+}
+
+/// Its users keep their accounts. On a new host they must sign in again, and their passkeys stop
+/// working, since a browser binds both to the host.
+pub(crate) async fn correct(
+    state: &AccountsState,
+    actor: Actor,
+    slug: &str,
+    Correction { name, host }: &Correction,
+) -> Result<TenantRecord, Error> {
+    let name: Option<Name> = name.as_ref().map(|it| refusal::parse("name", it)).transpose()?;
+    let host = host.as_ref().map(|it| parse_host(it.trim(), &state.hosts.origins)).transpose()?;
+    let corrected = retrying(|| async {
+        let (mut tenant, mut changes) = (state.hosts.get(slug).await?, ChangeSet::default());
+        if let Some(host) = host.clone().filter(|host| *host != tenant.host) {
+            ensure_free(&host, &state.hosts.list().await?)?;
+            changes
+                .put(&Stored::new(HostClaim { host: host.clone(), tenant: tenant.slug.clone() }));
+            changes.remove::<HostClaim>(std::mem::replace(&mut tenant.host, host));
+        }
+        if let Some(name) = name.clone() {
+            tenant.name = name;
+        }
+        changes.put(&tenant);
+        let event = Event::new("tenant.corrected", slug).with("host", tenant.host.clone());
+        changes.events.push(actor.sign(event));
+        state.directory().commit(changes).await?;
+        Ok(tenant.value)
+    })
+    .await?;
+    state.hosts.reload().await.map(|()| corrected)
 }
 
 /// Does nothing if the tenant is already in that state.

@@ -203,7 +203,9 @@ pub(crate) async fn send_phone_code(caller: &Caller) -> Result<(), Error> {
         let (code, sent) = caller.new_code(&phone);
         account.secrets.phone_code = Some(sent);
         let intent = Intent::sms(&Sms::code(phone, code)).map_err(Error::internal)?;
-        changes.intents.push(intent.about(account.user.id).expires_in(CODE_LIFETIME));
+        changes
+            .intents
+            .push(intent.about(account.user.id).kind("Phone code").expires_in(CODE_LIFETIME));
         account.save(account.event("user.phone_code_sent"), &mut changes);
         Ok(caller.records.commit(changes).await?)
     })

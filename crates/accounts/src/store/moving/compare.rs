@@ -189,11 +189,12 @@ impl Move {
         let pages = pages.map(|page| page.into_iter().map(|it| (it.id, it)).collect());
         Ok(PageDiff::of(pages, MESSAGE_PAGE, |sides: [Option<Message>; 2]| {
             Mismatch::between(&sides, |from, to| {
-                let Message { attempts, due_at, expires_at, .. } = *from;
+                let Message { attempts, due_at, expires_at, is_claimed, .. } = *from;
                 let tried = Message {
                     attempts,
                     due_at,
                     expires_at,
+                    is_claimed,
                     error: from.error.clone(),
                     ..to.clone()
                 };

@@ -1,4 +1,4 @@
-//! The tenants, with a form for another.
+//! The tenants, with a form for another and one to correct each.
 
 use askama::Template;
 use gangway_web::console::{Badge, Frame, Icon, Pager, Screen, Tone};
@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{TENANTS, is_correctable, report};
 use crate::model::tenant::TenantRecord;
 use crate::service::admin::Actor;
-use crate::service::admin::tenants::{self, NewTenant};
+use crate::service::admin::tenants::{self, Correction, NewTenant};
 use crate::service::session::Caller;
 use crate::store::Range;
 
@@ -65,6 +65,37 @@ pub(super) async fn create(
         }
         outcome => report(&frame, TENANTS, outcome.map(|it| format!("{} is created.", it.name))),
     }
+}
+
+#[derive(Template)]
+#[template(path = "console/tenant.html")]
+struct Edit<'a> {
+    frame: &'a Frame,
+    tenant: &'a TenantRecord,
+}
+
+pub(super) async fn edit(
+    caller: Caller,
+    Path(slug): Path<String>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let tenant = caller.state.hosts.get(&slug).await?;
+    Ok(frame
+        .page(&tenant.name, &Edit { frame: &frame, tenant: &tenant })
+        .parent("Tenants", TENANTS))
+}
+
+pub(super) async fn correct(
+    caller: Caller,
+    Path(slug): Path<String>,
+    frame: Frame,
+    Form(typed): Form<Correction>,
+) -> Result<Response, Error> {
+    let slug = caller.state.hosts.get(&slug).await?.value.slug;
+    let actor = Actor::User(caller.principal.id);
+    let outcome = tenants::correct(&caller.state, actor, slug.as_str(), &typed).await;
+    let path = if outcome.is_ok() { TENANTS.to_owned() } else { format!("{TENANTS}/{slug}") };
+    report(&frame, &path, outcome.map(|it| format!("{} is saved.", it.name)))
 }
 
 pub(super) async fn suspend(

@@ -47,7 +47,13 @@ pub(super) async fn list(
     let (query, after) = (search.q.as_deref().unwrap_or_default().trim(), search.after.as_deref());
     let Found { users, next } = search::find(&caller.records, query, after, PAGE).await?;
     let stats = Tally::load(&caller.records).await?.value.stats;
-    let charts = [("Last seen in", &stats.by_country), ("Last signed in on", &stats.by_agent)];
+    let charts = [
+        ("Last seen in", &stats.by_country),
+        ("Last signed in on", &stats.by_agent),
+        ("Regions", &stats.by_region),
+        ("Cities", &stats.by_city),
+        ("Device types", &stats.by_device_type),
+    ];
     let charts = charts.into_iter().filter(|(_, counts)| query.is_empty() && !counts.is_empty());
     let charts = charts.map(|(title, counts)| (title, largest(counts))).collect();
     let content = Users { frame: &frame, query, users, pager: frame.pager(next), charts };

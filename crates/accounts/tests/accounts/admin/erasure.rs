@@ -5,9 +5,10 @@ use std::process::Command;
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
+use gangway_web::Role;
 use serde_json::json;
 
-use super::{Office, act};
+use super::{Office, act, column};
 use crate::site::PASSWORD;
 
 const TRACES: [&str; 9] = [
@@ -78,5 +79,39 @@ test_on_both_databases! {
         assert!(office.site.has_recorded("user.erased").await && !browser.is_signed_in().await);
         assert_eq!(act(&mut office.root, "erase", &id).await.status, 404);
         assert_ne!(office.site.customer(email).await.id().await, id);
+    }
+}
+
+test_on_both_databases! {
+    async fn a_closed_account_is_found_by_its_address_until_it_is_erased(store: TestDatabase) {
+        let (mut office, email) = (Office::open(store).await, TRACES[0]);
+        let mut ids = Vec::new();
+        for _ in 0..2 {
+            let mut browser = office.site.customer(email).await;
+            ids.push(browser.id().await);
+            office.site.close_account(&mut browser).await;
+            office.site.wait(3_600);
+        }
+        ids.push(office.site.customer(email).await.id().await);
+        (_, office.root) = office.site.member("default", "root@example.com", Role::SuperAdmin).await;
+        let search = format!("/v1/admin/users?q={email}");
+        assert_eq!(column(&office.root.get(&search).await.ok()["users"], "/id"), ids);
+
+        // The first release kept nothing by which to find a closed account.
+        office.follow().await;
+        let mut tx = office.site.running.context().db.write().await.unwrap();
+        let unindex = sql!("DELETE FROM accounts_documents WHERE kind = 'claim' AND body LIKE '%closed:%'");
+        assert_eq!(tx.execute(unindex).await.unwrap(), 2);
+        tx.commit().await.unwrap();
+        office.age_tally().await;
+        office.follow().await;
+        assert_eq!(column(&office.root.get(&search).await.ok()["users"], "/id"), ids);
+
+        for id in &ids {
+            act(&mut office.root, "erase", id).await.ok();
+        }
+        office.follow().await;
+        office.archive_all().await;
+        assert_eq!(traces(&office).await, [""; 0]);
     }
 }

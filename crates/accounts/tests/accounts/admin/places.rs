@@ -102,6 +102,39 @@ async fn a_proxys_headers_count_only_where_they_are_sound_and_it_is_trusted() {
 }
 
 #[tokio::test]
+async fn users_are_counted_by_device_type_city_and_region_also_after_an_upgrade() {
+    let mut office = Office::open(TestDatabase::sqlite()).await;
+    for (name, agent, city) in [
+        (
+            "bo",
+            "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Mobile/15E148 Safari/604.1",
+            "Lyon",
+        ),
+        ("cy", "Mozilla/5.0 (Linux; Android 15; SM-X910) Chrome/140.0 Safari/537.36", "Bron"),
+    ] {
+        let (email, mut browser) = (format!("{name}@example.com"), office.site.browser());
+        office.site.customer(&email).await;
+        browser.agent = agent;
+        let token = browser.csrf_token().await;
+        let request = browser.request("POST", "/v1/auth/sign-in").header("x-csrf-token", token);
+        let request = request.header("x-country", "FR").header("x-region", "Rhone");
+        let login = json!({"login": email, "password": crate::site::PASSWORD});
+        browser.send(request.header("x-city", city).json(&login)).await.ok();
+    }
+    office.follow().await;
+    let stats = office.root.get("/v1/admin/stats").await.ok();
+    assert_eq!(stats["by_device_type"], json!({"desktop": 1, "phone": 1, "tablet": 1}));
+    assert_eq!(stats["by_region"], json!({"Rhone, FR": 2}));
+    assert_eq!(stats["by_city"], json!({"Bron, Rhone, FR": 1, "Lyon, Rhone, FR": 1}));
+
+    office.age_tally().await;
+    office.follow().await;
+    let mut again = office.root.get("/v1/admin/stats").await.ok();
+    again["through_entry"] = stats["through_entry"].clone();
+    assert_eq!(again, stats);
+}
+
+#[tokio::test]
 async fn a_geoip_file_names_the_place_of_the_clients_address() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let settings = |env: Env| {

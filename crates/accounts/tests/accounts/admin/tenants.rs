@@ -33,6 +33,26 @@ test_on_both_databases! {
         assert_eq!(office.documents(&["tenant"]).await.len(), 2);
     }
 
+    async fn a_corrected_host_keeps_the_users_and_frees_the_old_one(store: TestDatabase) {
+        let office = Office::open(store).await;
+        for line in ["create acme --host a.example.test", "create shop --host b.example.test"] {
+            office.command(&format!("tenant {line}")).await.unwrap();
+        }
+        let refusal = office.command("tenant edit acme --host B.example.test").await.unwrap_err();
+        assert!(refusal.contains("belongs to the tenant `shop`"), "{refusal}");
+        let (tenant, email) = ("acme".parse().unwrap(), "al@example.com".parse().unwrap());
+        let al = office.site.users.find_or_create(&tenant, &email, Role::Staff).await.unwrap();
+
+        office.command("tenant edit acme --host c.example.test --name Anvils").await.unwrap();
+        office.command("tenant edit shop --host a.example.test").await.unwrap();
+
+        let mut visitor = office.site.browser();
+        visitor.host = "c.example.test".into();
+        soon(async || visitor.get("/sign-in").await.body.contains("Sign in · Anvils")).await;
+        assert_eq!(office.site.member("acme", "al@example.com", Role::Staff).await.0.id, al.id);
+        assert_eq!(office.documents(&["tenant_host"]).await.len(), 2);
+    }
+
     async fn a_tenants_admin_sees_and_changes_nothing_of_another(store: TestDatabase) {
         let mut office = Office::open(store).await;
         let new = [("slug", "acme"), ("name", "Acme"), ("host", "acme.example.test")];

@@ -6,6 +6,7 @@ use std::time::Duration;
 use gangway_accounts::store::ChangeSet;
 use gangway_core::alert::Alerts;
 use gangway_core::ledger::{Event, Ledger, Verdict};
+use gangway_core::mail::Sms;
 use gangway_core::outbox::{Delivery, Depth, Handler, Handlers, Intent, Outbox, Queued};
 use gangway_core::outbox::{Relay, Undelivered};
 use gangway_core::store::Outcome;
@@ -22,7 +23,8 @@ struct Courier(Mutex<Vec<String>>);
 #[async_trait]
 impl Handler for Courier {
     async fn deliver(&self, delivery: &Delivery) -> Result<(), Undelivered> {
-        match &*delivery.read::<String>()? {
+        let text = delivery.read::<Sms>().map(|sms| sms.render(""));
+        match &*text.or_else(|_| delivery.read::<String>())? {
             "refuse" => return Err(Undelivered::Refused("no".into())),
             "defer" => return Err(Undelivered::Later("busy".into())),
             word => self.0.lock().push(word.to_owned()),
@@ -41,7 +43,8 @@ impl Subject {
     /// Runs a relay of the channel `word` until it is idle, and gives what it delivered.
     async fn drain(&self) -> Vec<String> {
         let (courier, clock) = (Arc::new(Courier::default()), self.clock.clock());
-        let handlers = Handlers::from([("word", courier.clone() as Arc<dyn Handler>)]);
+        let handlers = ["word", Sms::CHANNEL].map(|it| (it, courier.clone() as Arc<dyn Handler>));
+        let handlers = Handlers::from(handlers);
         let alerts = Alerts::new(clock.clone());
         let mut relay = Relay::new(self.journal.clone(), handlers, clock, Random::system(), alerts);
         while relay.step().await.unwrap().is_zero() {}
@@ -56,7 +59,7 @@ impl Subject {
         let ledger = Ledger::new(self.clock.clock(), Random::system());
         let outbox = Outbox::new(self.clock.clock(), Random::system());
         let record = Event::new("outbox.retried", id);
-        self.journal.retry(&tenant(name), id, record, &ledger, &outbox).await.unwrap()
+        self.journal.retry(&tenant(name), Some(id), record, &ledger, &outbox).await.unwrap() == 1
     }
 }
 
@@ -82,6 +85,23 @@ test_on_every_store! {
         assert!(it.queued("a", None).await[0].error.as_ref().unwrap().contains("no sender"));
     }
 
+    async fn a_message_waits_for_the_earlier_ones_of_its_recipient_alone(it: Subject) {
+        let mut changes = ChangeSet::default();
+        for (digit, text) in [(1, "defer"), (1, "second"), (1, "third"), (2, "refuse"), (2, "other")] {
+            let sms = Sms::new(format!("+1500555000{digit}").parse().unwrap(), text);
+            let lifetime = Duration::from_secs(if text == "defer" { 60 } else { 600 });
+            changes.intents.push(Intent::sms(&sms).unwrap().expires_in(lifetime));
+        }
+        assert!(it.commit("a", changes).await);
+        assert_eq!(it.drain().await, ["other"]);
+        let deferred = it.queued("a", None).await[0].id;
+        assert!(it.retry("a", deferred).await);
+
+        it.clock.advance(Duration::from_mins(1));
+        assert_eq!(it.drain().await, ["second", "third"]);
+        assert!(!it.retry("a", deferred).await, "it has expired");
+    }
+
     async fn a_failure_is_kept_until_it_is_retried_by_its_tenant_or_purged(it: Subject) {
         it.enqueue("a", "word", &["refuse", "defer"]).await;
         it.enqueue("b", "word", &["refuse"]).await;
@@ -97,7 +117,7 @@ test_on_every_store! {
         it.journal.settle(deferred.id, 0, &stale).await.unwrap();
         assert_eq!(it.queued("a", Some(failed.id)).await, std::slice::from_ref(deferred));
 
-        assert!(!it.retry("b", failed.id).await && !it.retry("a", deferred.id).await);
+        assert!(!it.retry("b", failed.id).await);
         assert!(it.retry("a", failed.id).await);
         assert_eq!(it.queued("a", None).await[0].attempts, 0);
         assert_eq!([it.verdict("a").await, it.verdict("b").await], [1, 0].map(Verdict::Intact));

@@ -215,8 +215,17 @@ pub struct Audit {
     pub began_at: Option<Timestamp>,
     /// The first fault that it found.
     pub fault: Option<Verdict>,
+    /// How many entries the chain has now.
+    #[serde(skip)]
+    pub chain_length: u64,
     walk: Walk,
     has_more: bool,
+    /// Whether `fault` came from [`Verifier::record`], and not from this pass.
+    #[serde(default)]
+    is_recorded: bool,
+    /// Whether the alert for a recorded fault has yet to be raised.
+    #[serde(default)]
+    is_unannounced: bool,
 }
 
 impl Audit {
@@ -226,7 +235,38 @@ impl Audit {
     }
 
     fn of(chain: &Chain) -> Self {
-        serde_json::from_str(&chain.cursor.note).unwrap_or_default()
+        let stored = serde_json::from_str(&chain.cursor.note).unwrap_or_default();
+        Self { chain_length: chain.length, ..stored }
+    }
+
+    /// A recorded fault that only an anchor shows, and that no pass would find again.
+    fn anchored_fault(&self) -> Option<Verdict> {
+        let is_anchored =
+            |it: &Verdict| matches!(it, Verdict::Truncated(_) | Verdict::Rewritten(_));
+        self.fault.filter(|fault| self.is_recorded && is_anchored(fault))
+    }
+
+    /// The pass that follows this one.
+    fn next(self, now: Timestamp) -> Self {
+        let (walk, fault) = (Walk::through(&[self.walk.furthest()]), self.anchored_fault());
+        let (is_recorded, is_unannounced) = (fault.is_some(), fault.is_some());
+        Self { began_at: Some(now), fault, walk, is_recorded, is_unannounced, ..self }
+    }
+
+    /// This audit after a whole check found `verdict`, or `None` if that changes nothing.
+    fn with_verdict(self, verdict: Verdict, had_anchors: bool) -> Option<Self> {
+        let is_broken = !matches!(verdict, Verdict::Intact(_));
+        let is_news = match is_broken {
+            true => self.fault.is_none(),
+            false => self.is_recorded && (had_anchors || self.anchored_fault().is_none()),
+        };
+        let fault = is_broken.then_some(verdict);
+        is_news.then_some(Self { fault, is_recorded: is_broken, is_unannounced: is_broken, ..self })
+    }
+
+    fn cursor(&self) -> Cursor {
+        let note = serde_json::to_string(self).expect("an audit is plain data");
+        Cursor { seq: self.walk.at.seq, note }
     }
 
     fn is_over(&self, now: Timestamp) -> bool {
@@ -246,20 +286,35 @@ impl Verifier {
         Ok(chains.iter().map(|chain| (chain.tenant.clone(), Audit::of(chain))).collect())
     }
 
+    /// Stores what [`verify`] has found, so that the console and the alerts need not wait for the
+    /// daily pass. A fault that was found with anchors is cleared only by a check with anchors.
+    pub async fn record(
+        store: &dyn LedgerStore,
+        tenant: &Tenant,
+        verdict: Verdict,
+        had_anchors: bool,
+    ) -> Result<(), DbError> {
+        while let Some(chain) = store.chains(READER).await?.iter().find(|it| it.tenant == *tenant)
+            && let Some(audit) = Audit::of(chain).with_verdict(verdict, had_anchors)
+            && !store.move_cursor(tenant, READER, &chain.cursor, &audit.cursor()).await?
+        {}
+        Ok(())
+    }
+
     /// Checks one page, and returns whether another follows.
     async fn check(&self, chain: &Chain) -> anyhow::Result<bool> {
         let (tenant, now, mut audit) = (&chain.tenant, self.clock.now(), Audit::of(chain));
         if audit.is_over(now) {
-            let walk = Walk::through(&[audit.walk.furthest()]);
-            audit = Audit { began_at: Some(now), walk, ..Audit::default() };
+            audit = audit.next(now);
         }
         let page = self.store.page(tenant, audit.walk.at.seq, PAGE).await?;
         let findings = audit.walk.advance(tenant, &page);
         let new_fault = findings.faults.first().copied().filter(|_| audit.fault.is_none());
         audit.fault = audit.fault.or(new_fault);
         audit.has_more = findings.has_more;
+        let is_news = std::mem::take(&mut audit.is_unannounced) || new_fault.is_some();
 
-        let to = Cursor { seq: audit.walk.at.seq, note: serde_json::to_string(&audit)? };
+        let to = audit.cursor();
         if to == chain.cursor || !self.store.move_cursor(tenant, READER, &chain.cursor, &to).await?
         {
             return Ok(false);
@@ -267,7 +322,7 @@ impl Verifier {
         for fault in findings.faults.iter().skip(usize::from(new_fault.is_some())) {
             tracing::warn!(%tenant, %fault, "The ledger has another fault");
         }
-        if let Some(fault) = new_fault {
+        if let Some(fault) = audit.fault.filter(|_| is_news) {
             let message = format!(
                 "The ledger of `{tenant}` does not verify: {fault}. Keep a copy of the database, \
                  and compare it with a backup"

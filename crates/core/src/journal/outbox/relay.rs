@@ -2,6 +2,9 @@
 //! the outcome. A handler that fails, hangs or panics affects only that intent, and only the store
 //! can fail a step. Claims keep lanes and instances from taking the same intent, so no lease is
 //! needed.
+//!
+//! An outage of a provider is no fault of the messages, so their waits do not grow. They all stay
+//! due, and the relay takes only one of that channel every few seconds until the provider is back.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
@@ -30,12 +33,17 @@ const POLL: Duration = Duration::from_secs(1);
 const TURNS: usize = 4;
 /// An attempt that takes longer than this releases its permit, and continues without one.
 const TURN: Duration = Duration::from_millis(500);
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(30);
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(100);
 const CLAIM_TERM: Duration = Duration::from_mins(2);
 /// How long an intent is left to instances that have a handler for its channel.
 const OTHERS_TURN: SignedDuration = SignedDuration::from_mins(1);
 const FIRST_RETRY: Duration = Duration::from_secs(5);
-const SLOWEST_RETRY: Duration = Duration::from_hours(1);
+/// The wait for a handler that no instance has.
+const UNHANDLED_RETRY: Duration = Duration::from_hours(1);
+const OUTAGE_BEFORE_ALERT: SignedDuration = SignedDuration::from_mins(2);
+/// An outage that no attempt has met for this long has no more messages that wait for its end.
+const OUTAGE_FORGOTTEN: SignedDuration = SignedDuration::from_mins(1);
+const DELAYED: &str = "OUTBOX-DELAYED";
 const ATTEMPTS_BEFORE_ALERT: u32 = 6;
 const FAILED_KEPT: SignedDuration = SignedDuration::from_hours(30 * 24);
 const PURGE_EVERY: Duration = Duration::from_hours(24);
@@ -66,6 +74,15 @@ struct Lanes {
     /// How often a lane has found nothing due.
     empty_looks: AtomicU64,
     purge_at: Mutex<Timestamp>,
+    /// The channels whose providers are unavailable.
+    outages: Mutex<BTreeMap<String, Outage>>,
+}
+
+struct Outage {
+    since: Timestamp,
+    /// No message of the channel is taken before this.
+    paused_until: Timestamp,
+    error: String,
 }
 
 impl Relay {
@@ -81,8 +98,24 @@ impl Relay {
             turns: Semaphore::new(TURNS),
             empty_looks: AtomicU64::new(0),
             purge_at: Mutex::new(Timestamp::MIN),
+            outages: Mutex::default(),
         });
         Self { store, handlers, clock, random, alerts, unsettled: None, lanes }
+    }
+
+    /// Each channel whose provider is unavailable to this process, with the latest error.
+    pub fn outages(&self) -> Vec<(String, String)> {
+        let (now, outages) = (self.clock.now(), self.lanes.outages.lock());
+        let is_current =
+            |outage: &Outage| now.duration_since(outage.paused_until) < OUTAGE_FORGOTTEN;
+        let current = outages.iter().filter(|(_, outage)| is_current(outage));
+        current.map(|(channel, outage)| (channel.clone(), outage.error.clone())).collect()
+    }
+
+    fn paused_channels(&self, now: Timestamp) -> Vec<String> {
+        let outages = self.lanes.outages.lock();
+        let paused = outages.iter().filter(|(_, outage)| outage.paused_until > now);
+        paused.map(|(channel, _)| channel.clone()).collect()
     }
 
     async fn attempt(&self, delivery: &Delivery) -> Result<(), Undelivered> {
@@ -93,11 +126,36 @@ impl Relay {
         let Some(handler) = self.handlers.get(channel) else {
             return Err(Undelivered::Later(format!("no sender is configured for `{channel}`")));
         };
+        // A provider that hangs must not be given more messages while this one finds out.
+        if let Some(outage) = self.lanes.outages.lock().get_mut(channel) {
+            outage.paused_until = self.clock.after(FIRST_RETRY);
+        }
         let attempt = AssertUnwindSafe(handler.deliver(delivery)).catch_unwind();
-        match timeout(ATTEMPT_TIMEOUT, attempt).await {
+        let result = match timeout(ATTEMPT_TIMEOUT, attempt).await {
             Ok(Ok(result)) => result,
             Ok(Err(_)) => Err(Undelivered::Refused("the handler panicked".into())),
-            Err(_) => Err(Undelivered::Later("no answer within 30 s".into())),
+            Err(_) => Err(Undelivered::Later(format!("no answer within {ATTEMPT_TIMEOUT:?}"))),
+        };
+        match &result {
+            Err(Undelivered::Unavailable(error)) => self.pause(channel, one_line(error)),
+            _ => self.resume(channel),
+        }
+        result
+    }
+
+    fn pause(&self, channel: &str, error: String) {
+        let (now, mut outages) = (self.clock.now(), self.lanes.outages.lock());
+        let since = outages.get(channel).map_or(now, |outage| outage.since);
+        if now.duration_since(since) >= OUTAGE_BEFORE_ALERT {
+            self.alerts.raise_about(DELAYED, channel, format!("No message can be sent: {error}"));
+        }
+        let paused_until = self.clock.after(FIRST_RETRY);
+        outages.insert(channel.to_owned(), Outage { since, paused_until, error });
+    }
+
+    fn resume(&self, channel: &str) {
+        if self.lanes.outages.lock().remove(channel).is_some() {
+            self.alerts.clear_about(DELAYED, channel, "the provider answers again");
         }
     }
 
@@ -107,17 +165,24 @@ impl Relay {
             tracing::info!(intent.id = %id, channel, attempt, "Delivered a message");
             return Outcome::Delivered;
         };
-        let delay = backoff::jittered(FIRST_RETRY, SLOWEST_RETRY, *attempt, &self.random);
-        let retry_at = Some(self.clock.after(delay))
-            .filter(|at| at < expires_at && matches!(failure, Undelivered::Later(_)));
+        let slowest =
+            self.handlers.get(&**channel).map_or(UNHANDLED_RETRY, |it| it.slowest_retry());
+        let delay = match failure {
+            Undelivered::Later(_) => {
+                Some(backoff::jittered(FIRST_RETRY, slowest, *attempt, &self.random))
+            }
+            Undelivered::Unavailable(_) => Some(FIRST_RETRY),
+            Undelivered::Refused(_) => None,
+        };
+        let retry_at = delay.map(|delay| self.clock.after(delay)).filter(|at| at < expires_at);
         let error = one_line(&failure.to_string());
         tracing::warn!(intent.id = %id, channel, attempt, error, "A message was not delivered");
         if retry_at.is_none() {
             let message = format!("Gave up on the message {id}: {error}. See `outbox list`");
             self.alerts.raise_about("OUTBOX-FAILED", channel, message);
-        } else if *attempt == ATTEMPTS_BEFORE_ALERT {
+        } else if *attempt == ATTEMPTS_BEFORE_ALERT && matches!(failure, Undelivered::Later(_)) {
             let message = format!("The message {id} keeps failing: {error}");
-            self.alerts.raise_about("OUTBOX-DELAYED", channel, message);
+            self.alerts.raise_about(DELAYED, channel, message);
         }
         Outcome::Failed { error, retry_at }
     }
@@ -163,6 +228,7 @@ impl Worker for Relay {
         let now = self.clock.now();
         let claim = Claim {
             channels: &self.handlers.keys().copied().collect::<Vec<_>>(),
+            paused: &self.paused_channels(now),
             now,
             unclaimed_since: now.checked_sub(OTHERS_TURN)?,
             until: self.clock.after(CLAIM_TERM),
@@ -194,7 +260,8 @@ fn one_line(error: &str) -> String {
 #[async_trait]
 pub trait OutboxStore: Send + Sync + 'static {
     /// Takes the intent that has been due the longest, counts an attempt, and hides it from other
-    /// callers until `claim.until`.
+    /// callers until `claim.until`. It passes over an intent whose recipient has an earlier one that
+    /// the relay has not given up on.
     async fn claim(&self, claim: &Claim<'_>) -> Result<Option<Delivery>, DbError>;
 
     /// Records how an attempt ended. A failure changes nothing if a later attempt has begun.
@@ -213,7 +280,9 @@ pub trait OutboxStore: Send + Sync + 'static {
 pub struct Claim<'a> {
     /// The channels that the relay has handlers for.
     pub channels: &'a [&'a str],
-    /// An intent of those channels may be taken if it is due by this time.
+    /// The channels of which no intent may be taken.
+    pub paused: &'a [String],
+    /// An intent of the relay's channels may be taken if it is due by this time.
     pub now: Timestamp,
     /// An intent of any other channel may be taken if it was due by this time.
     pub unclaimed_since: Timestamp,
@@ -245,7 +314,8 @@ impl OutboxStore for Database {
         let mut tx = self.write_for_workers().await?;
         let Some(id) = longest_due(&mut tx, claim).await? else { return Ok(None) };
         let query = sql!(
-            "UPDATE core_outbox SET attempts = attempts + 1, due_at = $2 WHERE id = $1 RETURNING *",
+            "UPDATE core_outbox SET attempts = attempts + 1, due_at = $2, is_claimed = 1
+             WHERE id = $1 RETURNING *",
             id,
             claim.until,
         );
@@ -254,16 +324,20 @@ impl OutboxStore for Database {
     }
 
     async fn settle(&self, id: Id, attempt: u32, outcome: &Outcome) -> Result<(), DbError> {
-        commit_one(self, match outcome {
-            Outcome::Delivered => sql!("DELETE FROM core_outbox WHERE id = $1", id),
-            Outcome::Failed { error, retry_at } => sql!(
-                "UPDATE core_outbox SET error = $3, due_at = $4 WHERE id = $1 AND attempts = $2",
-                id,
-                attempt,
-                error,
-                retry_at,
-            ),
-        })
+        commit_one(
+            self,
+            match outcome {
+                Outcome::Delivered => sql!("DELETE FROM core_outbox WHERE id = $1", id),
+                Outcome::Failed { error, retry_at } => sql!(
+                    "UPDATE core_outbox SET error = $3, due_at = $4, is_claimed = 0
+                 WHERE id = $1 AND attempts = $2",
+                    id,
+                    attempt,
+                    error,
+                    retry_at,
+                ),
+            },
+        )
         .await
     }
 
@@ -284,12 +358,18 @@ impl OutboxStore for Database {
 
 async fn longest_due(tx: &mut ReadTx, claim: &Claim<'_>) -> Result<Option<Id>, DbError> {
     tx.optional(sql!(
-        "SELECT id FROM core_outbox
+        "SELECT id FROM core_outbox AS due
          WHERE due_at <= $1 AND (due_at <= $2 OR REPLACE($3, ' ' || channel || ' ', '') <> $3)
+             AND REPLACE($4, ' ' || channel || ' ', '') = $4
+             AND (recipient = '' OR NOT EXISTS (
+                 SELECT 1 FROM core_outbox AS earlier
+                 WHERE earlier.recipient = due.recipient AND earlier.id < due.id
+                     AND earlier.due_at IS NOT NULL))
          ORDER BY due_at, id LIMIT 1",
         claim.now,
         claim.unclaimed_since,
         format!(" {} ", claim.channels.join(" ")),
+        format!(" {} ", claim.paused.join(" ")),
     ))
     .await
 }

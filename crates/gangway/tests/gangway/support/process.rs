@@ -96,7 +96,7 @@ impl Process {
         message
     }
 
-    async fn only_error_line(&mut self) -> String {
+    pub(crate) async fn only_error_line(&mut self) -> String {
         assert_eq!(self.exit().await.code(), Some(1));
         assert!(!self.stdout().contains("Listening"));
         let stderr = self.stderr();

@@ -13,6 +13,7 @@ use gangway_web::{
 
 use super::health::{Monitor, Readings};
 use crate::built_in::console::section;
+use crate::built_in::outbox_pages::Failure;
 use crate::text::list;
 
 const VIEW_HEALTH: Permission = Permission::new("health.view", Role::Staff);
@@ -68,11 +69,15 @@ struct HealthPage<'a> {
     frame: &'a Frame,
     readings: &'a Readings,
     alerts: Vec<Alert>,
+    failures: Vec<Failure>,
 }
 
 async fn health(State((monitor, context)): State<Process>, frame: Frame) -> Screen {
     let alerts = context.alerts.recent().into_iter().rev().take(SHOWN_ALERTS).collect();
-    let content = HealthPage { frame: &frame, readings: &*monitor.readings().await, alerts };
+    // This page must open while a store is down, which its parts then show.
+    let failures = Failure::visible(&frame, &context).await.unwrap_or_default();
+    let readings = &*monitor.readings().await;
+    let content = HealthPage { frame: &frame, readings, alerts, failures };
     let since = monitor.started.strftime("%-d %b %Y, %H:%M UTC");
     frame
         .page("Health", &content)
