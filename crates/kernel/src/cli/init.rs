@@ -174,8 +174,8 @@ impl Arguments {
                 (None, Ok(None)) => (fresh, "generated".to_owned()),
             };
             if is_rotated && is_stored {
-                note_rotation(draft, &value)?;
-                siblings.iter_mut().try_for_each(|it| note_rotation(&mut it.draft, &value))?;
+                note_rotation(draft, name, &value)?;
+                siblings.iter_mut().try_for_each(|it| note_rotation(&mut it.draft, name, &value))?;
             }
             if env.get(name) != Some(&value) {
                 draft.set(name, &value);
@@ -192,9 +192,12 @@ impl Arguments {
 }
 
 /// Lets the service start with `secret`, though its database was made with another.
-fn note_rotation(draft: &mut Draft, secret: &str) -> Result<()> {
-    let (env, key, new) = (draft.env()?, ROTATED_SECRETS.key.name, fingerprint(secret));
-    draft.set(key, &env.get(key).map_or(new.clone(), |earlier| format!("{earlier},{new}")));
+fn note_rotation(draft: &mut Draft, name: &str, secret: &str) -> Result<()> {
+    let (env, key) = (draft.env()?, ROTATED_SECRETS.key.name);
+    // The note on another secret stays, since the service may not have started with that one yet.
+    let others = env.iter().filter(|(other, _)| *other != name).map(|(_, value)| fingerprint(value));
+    let noted = others.filter(|other| env.get(key).is_some_and(|noted| noted.contains(other)));
+    draft.set(key, &Vec::from_iter(noted.chain([fingerprint(secret)])).join(","));
     Ok(())
 }
 

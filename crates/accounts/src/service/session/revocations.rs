@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use gangway_core::ledger::USER_ERASED;
 use gangway_core::ledger::Entry;
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
@@ -19,14 +20,13 @@ use parking_lot::RwLock;
 use super::Live;
 use super::jar::ACCESS_LIFETIME;
 use crate::context::state::AccountsState;
-use crate::projections::ERASED;
 
 /// The entries that can end a session or change its role.
 const KINDS: [&str; 11] = [
     "user.blocked",
     "user.banned",
     "user.closed",
-    ERASED,
+    USER_ERASED,
     "user.role_changed",
     "user.signed_out",
     "user.signed_out_everywhere",
