@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use gangway_core::async_trait;
 use gangway_core::config::{Config, Key};
-use gangway_core::db::Migrations;
+use gangway_core::db::{Access, Migrations};
 use gangway_core::ledger::BatchProjection;
 use gangway_core::store::documents::StoreKeys;
 use gangway_core::worker::{Job, Worker};
@@ -16,7 +16,8 @@ use crate::context::state::{AccountsState, Overrides};
 use crate::projections::ActivityProjection;
 use crate::service::admin::ip_blocks;
 use crate::service::directory::Directory;
-use crate::service::session::Sessions;
+use crate::service::key_check;
+use crate::service::session::{Revocations, Sessions};
 use crate::settings::{ACCOUNTS_MIRROR_URL, ACCOUNTS_STORE_URL, Settings};
 use crate::store::{Dual, SqlStore, Store};
 use crate::theme::Theme;
@@ -63,6 +64,7 @@ impl App for Accounts {
     const ABOUT: &'static str = "Signs people in, and keeps their roles and tenants";
     const DOCUMENT_STORE: Option<StoreKeys> =
         Some(StoreKeys { url: ACCOUNTS_STORE_URL.key, mirror_url: ACCOUNTS_MIRROR_URL.key });
+    const SERVES_TENANTS: bool = true;
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
@@ -84,8 +86,14 @@ impl App for Accounts {
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let state = AccountsState::new(settings, &context, &self.overrides);
+        let is_serving = context.db.access() == Access::Owner;
+        key_check::verify(&state, is_serving)
+            .await
+            .map_err(|why| Fatal::config(format!("{why:#}")))?;
         state.hosts.reload().await.map_err(Fatal::startup)?;
         ip_blocks::reload(&state).await.map_err(Fatal::startup)?;
+        let revocations = Revocations::new(state.clone());
+        revocations.follow(state.directory().tenant()).await.map_err(Fatal::startup)?;
         self.directory.0.get_or_init(|| state.clone());
         let registration = if state.offers.registration { "open" } else { "closed" };
         let sign_in = Component::new("accounts.sign-in", "Passwords, links, passkeys and codes");
@@ -99,7 +107,8 @@ impl App for Accounts {
                     .detail("registration", registration)
                     .detail("places", state.places.source()),
             )
-            .authenticator(Sessions::new(state.clone()))
+            .authenticator(Sessions::new(state.clone(), revocations.clone()))
+            .job(Job::local("accounts.revocations", revocations))
             .job(Job::local("accounts.tenants", Reloader::Tenants(state.clone())))
             .block_list(state.blocks.list.clone())
             .job(Job::local("accounts.ip-blocks", Reloader::IpBlocks(state.clone())))

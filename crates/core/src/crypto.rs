@@ -9,6 +9,7 @@ use std::sync::Arc;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::{Algorithm, Argon2, Params, PasswordHasher, PasswordVerifier, Version};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
+use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use crate::Random;
@@ -19,6 +20,13 @@ crate::settings! {
     /// Mixed into the password hashes of apps that have users. Back it up apart from the database:
     /// if it changes, no stored password matches.
     PASSWORD_PEPPER: Secret [generated_per_database], with |text| Secret::of_at_least(32, text);
+    /// The fingerprints of secrets that replace the database's on purpose. `init --rotate KEY` sets it.
+    pub ROTATED_SECRETS: Vec<String>;
+}
+
+/// Twelve hex digits that tell a secret from another, and may be stored and shown.
+pub fn fingerprint(secret: &str) -> String {
+    const_hex::encode(&Sha256::digest(format!("fingerprint\n{secret}"))[..6])
 }
 
 const MAX_PASSWORD_BYTES: usize = 128;
@@ -128,12 +136,15 @@ fn is_sound(hash: &PasswordHash) -> bool {
 pub struct Sealer(Arc<RandomizedNonceKey>);
 
 impl Sealer {
+    /// Uses `key`, which must be secret and as good as random.
+    pub fn new(key: [u8; 32]) -> Self {
+        Self(Arc::new(RandomizedNonceKey::new(&AES_256_GCM, &key).expect("the key has 32 bytes")))
+    }
+
     /// Reads `key`: 32 bytes in hex, as `init` makes for a [generated](crate::config::Key) key.
     pub fn read(config: &mut Config, key: &str) -> Option<Self> {
         config.secret_with(key, |text| {
-            let bytes = const_hex::decode(text).ok();
-            let key = bytes.and_then(|bytes| RandomizedNonceKey::new(&AES_256_GCM, &bytes).ok());
-            key.map(|key| Self(Arc::new(key))).ok_or("must be 64 hexadecimal digits")
+            const_hex::decode_to_array(text).map(Self::new).or(Err("must be 64 hexadecimal digits"))
         })
     }
 

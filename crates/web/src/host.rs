@@ -3,6 +3,7 @@
 
 mod cors;
 mod endpoint;
+mod form;
 mod gates;
 mod headers;
 mod isolated;
@@ -13,7 +14,9 @@ mod openapi;
 pub(crate) mod origins;
 mod pipeline;
 mod proxy;
+mod queue;
 mod rate;
+mod refusals;
 mod response;
 mod router;
 mod server;
@@ -31,7 +34,7 @@ pub use rate::client_key;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 
-pub use crate::app::{Contents, Guards, Probe, SellingApp};
+pub use crate::app::{Contents, Guards, Probe, SellingApp, for_every_tenant, job_name};
 use crate::console::Section;
 pub use crate::request::transaction::MIGRATIONS;
 use crate::{Command, Context, Manifest, Route};

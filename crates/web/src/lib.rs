@@ -89,7 +89,7 @@ pub use axum;
 pub use axum::extract::{Path, State};
 pub use axum::http::{Method, StatusCode};
 pub use axum::response::{IntoResponse, Response};
-pub use error::{Error, Fatal};
+pub use error::{Error, Fatal, Refused};
 pub use gangway_core::config::Service;
 pub use gangway_core::{Check, Verdict};
 #[doc(hidden)]
@@ -104,6 +104,7 @@ pub use request::csrf::CsrfToken;
 pub use request::extract::{ClientAddress, Form, Host, Json, Query, Upload, ViaTrustedProxy};
 pub use request::permission::{self, Permission, Role};
 pub use request::socket::{Socket, SocketClosed, Upgrade};
+pub use request::tenant::{HostOwner, HostTenant};
 pub use request::transaction::Transaction;
 pub use route::{Cache, Cors, Declaration, Dialect, Gate, Kind, RateLimit, Route, Verifier};
 pub use route::{RouteHandler, TypedJson, TypedResponse};

@@ -53,12 +53,15 @@ pub struct Declaration {
     pub rate_limit: Option<RateLimit>,
     /// Whether it is a [probe](Route::probe).
     pub is_probe: bool,
+    /// Whether it is also served on the hosts of tenants other than the default one.
+    pub serves_tenants: bool,
     pub(crate) isolated_hosts: Arc<[String]>,
     pub(crate) is_only_isolated: bool,
     pub(crate) dialect: Option<Arc<dyn Dialect>>,
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
     pub(crate) is_not_found_page: bool,
+    pub(crate) is_fallback: bool,
     pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
@@ -103,7 +106,9 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             database: None,
             is_upload: false,
             is_not_found_page: false,
+            is_fallback: false,
             is_probe: false,
+            serves_tenants: false,
             listing: None,
             schemas: Schemas::default(),
         };
@@ -142,7 +147,12 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// under any `Host`. No block list, rate limit or overload refuses it.
     pub fn probe(mut self) -> Self {
         self.declaration.is_probe = true;
-        self.every_service().unlimited()
+        self.every_service().for_every_tenant().unlimited()
+    }
+
+    pub(crate) fn for_every_tenant(mut self) -> Self {
+        self.declaration.serves_tenants = true;
+        self
     }
 
     /// Serves it only on the hosts that `customer.json` binds to this site. There it replaces a
@@ -163,6 +173,12 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// Serves it on no other hosts than its [isolated](Self::isolated_hosts) ones.
     pub fn only_on_isolated_hosts(mut self) -> Self {
         self.declaration.is_only_isolated = true;
+        self
+    }
+
+    /// Serves it only on hosts where no other route has its path.
+    pub fn fallback(mut self) -> Self {
+        self.declaration.is_fallback = true;
         self
     }
 
@@ -322,6 +338,7 @@ pub struct RateLimit {
     pub(crate) requests: u32,
     pub(crate) window: Duration,
     pub(crate) code: &'static str,
+    pub(crate) is_costly: bool,
 }
 
 impl RateLimit {
@@ -330,12 +347,18 @@ impl RateLimit {
 
     /// Allows at most `requests` in any period of length `window`.
     pub const fn new(name: &'static str, requests: u32, window: Duration) -> Self {
-        Self { name, requests, window, code: "rate_limited" }
+        Self { name, requests, window, code: "rate_limited", is_costly: false }
     }
 
     /// The code of its 429, in place of `rate_limited`.
     pub const fn code(self, code: &'static str) -> Self {
         Self { code, ..self }
+    }
+
+    /// Says that its requests take much work, as hashing a password does. Each client's then run one
+    /// at a time, so that a flood from some clients does not keep the others waiting.
+    pub const fn costly(self) -> Self {
+        Self { is_costly: true, ..self }
     }
 }
 

@@ -38,6 +38,17 @@ const SYSTEMS: [(&str, &str); 7] = [
     ("Linux", "Linux"),
 ];
 
+const DEVICE_TYPES: [(&str, &str); 8] = [
+    ("iPad", "tablet"),
+    ("Tablet", "tablet"),
+    ("Mobile", "phone"),
+    ("Android", "tablet"),
+    ("CrOS", "desktop"),
+    ("Windows", "desktop"),
+    ("Macintosh", "desktop"),
+    ("Linux", "desktop"),
+];
+
 pub(crate) struct RequestContext {
     pub(crate) state: Arc<AccountsState>,
     pub(crate) site: TenantSite,
@@ -48,6 +59,8 @@ pub(crate) struct RequestContext {
     pub(crate) cookies: Cookies,
     /// The client's location, according to a trusted proxy.
     pub(crate) stated_place: Option<GeoLocation>,
+    /// The page of this site that the visitor is on their way to. Mailed links carry it.
+    pub(crate) next: Option<String>,
 }
 
 impl RequestContext {
@@ -61,6 +74,7 @@ impl RequestContext {
     /// Adds where the request came from, as data that can be erased.
     pub(crate) fn describe(&self, event: Event) -> Event {
         let event = event.personal("network", masked(self.client)).personal("agent", self.agent);
+        let event = event.personal("device_type", self.agent.device_type);
         match self.stated_place.clone().or_else(|| self.state.places.look_up(self.client)) {
             Some(place) => event.personal("place", serde_json::json!(place)),
             None => event,
@@ -83,6 +97,7 @@ impl FromRequestParts<Arc<AccountsState>> for RequestContext {
         let proxy = parts.extensions.get::<ViaTrustedProxy>();
         Ok(Self {
             stated_place: proxy.and_then(|_| state.places.stated(&parts.headers)),
+            next: None,
             records: state.records(site.tenant.clone()),
             state: state.clone(),
             site,
@@ -100,6 +115,7 @@ impl FromRequestParts<Arc<AccountsState>> for RequestContext {
 pub(crate) struct Agent {
     pub(crate) browser: &'static str,
     pub(crate) system: &'static str,
+    device_type: &'static str,
 }
 
 impl Agent {
@@ -111,6 +127,7 @@ impl Agent {
         Self {
             browser: find(&BROWSERS).unwrap_or("An unknown program"),
             system: find(&SYSTEMS).unwrap_or("an unknown system"),
+            device_type: find(&DEVICE_TYPES).unwrap_or("unknown"),
         }
     }
 }

@@ -9,16 +9,16 @@ pub(crate) mod search;
 pub(crate) mod tenants;
 
 use gangway_core::Id;
-use gangway_core::ledger::Event;
+use gangway_core::ledger::{Event, USER_ERASED};
 use gangway_web::{Error, Role};
 
 use super::session::Caller;
 use crate::context::refusal::{self, conflict, denied, retrying};
 use crate::context::state::AccountsState;
-use crate::model::account::{Account, Claim, InvalidTransition, Secrets, handles_of};
+use crate::model::account::{Account, Claim, Handle, InvalidTransition, Secrets, handles_of};
 use crate::model::policy::{assignable_roles, may_act_on};
 use crate::model::user::{EmailAddress, Name, NewPassword, Status, User, Username};
-use crate::projections::{self, ERASED};
+use crate::projections;
 use crate::store::{ChangeSet, Records};
 use crate::theme::Letter;
 
@@ -149,7 +149,7 @@ pub(crate) fn set_role(
 }
 
 /// Erases a user and their personal data. No e-mail is sent, since the outbox would keep the
-/// address.
+/// address. The apps' erasers follow the ledger entry.
 pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
     retrying(|| async {
         let ((mut account, _), mut changes) = (target(caller, id).await?, ChangeSet::default());
@@ -164,7 +164,7 @@ pub(crate) async fn erase(caller: &Caller, id: Id) -> Result<(), Error> {
         caller.forget_attempts(&account.user, &mut changes);
         projections::forget(&caller.records, id, &mut changes).await?;
         changes.erasures.push(id.to_string());
-        changes.events.push(Actor::User(caller.principal.id).sign(account.event(ERASED)));
+        changes.events.push(Actor::User(caller.principal.id).sign(account.event(USER_ERASED)));
         Ok(caller.records.commit(changes).await?)
     })
     .await
@@ -188,7 +188,7 @@ pub(crate) async fn enrol(
 ) -> Result<Vec<Account>, Error> {
     let (mut accounts, mut handles) = (Vec::new(), Vec::new());
     for NewUser { email, role, name, username, password } in new_users {
-        let new = User::new(state.new_id(), email, state.clock.now());
+        let new = User::new(state.new_id(), &email, state.clock.now());
         let user =
             User { role, name, username, status: Status::Active, email_verified: true, ..new };
         handles.extend(handles_of(&user));
@@ -205,7 +205,11 @@ pub(crate) async fn enrol(
             if handles[..index].contains(handle) {
                 return Err(conflict("taken", format!("The {what} {value} comes twice.")));
             }
-            if records.get::<Claim>(handle).await?.is_some() {
+            let is_taken = match value.parse::<EmailAddress>() {
+                Ok(email) => Handle::Email(&email).holder(records).await?.is_some(),
+                Err(_) => records.get::<Claim>(handle).await?.is_some(),
+            };
+            if is_taken {
                 return Err(conflict(
                     "taken",
                     format!("The {what} {value} has an account already."),

@@ -7,11 +7,14 @@ use gangway_accounts::store::{ChangeSet, SqlStore, Store, Write};
 use gangway_accounts::{Accounts, Directory, User};
 use gangway_core::config::{Config, Env};
 use gangway_core::db::Json;
-use gangway_core::ledger::Entry;
+use gangway_core::ledger::{Entry, Event};
 use gangway_core::testing::TestDatabase;
 use gangway_core::{ManualClock, Tenant, async_trait, sql};
 use gangway_kernel::{Kernel, Launch, Running};
-use gangway_web::{App, Context, Fatal, Gate, Parts, Permission, Principal, Role, Route};
+use gangway_web::axum::response::{Html, Redirect};
+use gangway_web::{App, Context, CsrfToken, Error, Fatal, Form, Gate, Parts, Permission};
+use gangway_web::{Principal, Role, Route, State};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -28,19 +31,20 @@ pub(crate) struct Site {
 }
 
 /// Stands for any other app: `/me` is for those who are signed in, `/stock` for staff, and `/till`
-/// for those who have just proven who they are.
+/// for those who have just proven who they are. `/notes` is a form.
 struct Shop;
 
 #[async_trait]
 impl App for Shop {
     const NAME: &'static str = "shop";
+    const SERVES_TENANTS: bool = true;
     type Settings = ();
 
     fn configure(&self, _: &mut Config) -> Option<()> {
         Some(())
     }
 
-    async fn start(&self, (): (), _: Context) -> Result<Parts, Fatal> {
+    async fn start(&self, (): (), context: Context) -> Result<Parts, Fatal> {
         let who = async |who: Principal| {
             gangway_web::Json(json!({"id": who.id, "tenant": who.tenant, "role": who.role}))
         };
@@ -49,8 +53,40 @@ impl App for Shop {
         let refund = Permission::new("shop.refund", Role::Customer).with_step_up();
         let till = Route::get("/till", Gate::Permission(refund), async || "The till").page();
         let routes = routes.map(Route::envelope).into_iter().chain([till]);
-        Ok(Parts::new().routes((), routes.map(Route::every_service)))
+        let notes = [
+            Route::get("/notes", Gate::SignedIn, note_form).page(),
+            Route::post("/notes", Gate::SignedIn, save_note).page(),
+        ];
+        Ok(Parts::new().routes((), routes.map(Route::every_service)).routes(context, notes))
     }
+}
+
+async fn note_form(token: CsrfToken) -> Html<String> {
+    Html(format!(
+        r#"<main><form method="post"><input type="hidden" name="csrf_token" value="{token}">
+        <input name="title" value="Untitled"><textarea name=text>Write here</textarea>
+        <select name="shelf"><option selected>low<option value="top">The top one</select>
+        <input type="checkbox" name="urgent" checked><input type="password" name="pin">
+        </form></main>"#
+    ))
+}
+
+#[derive(Deserialize)]
+struct Note {
+    text: String,
+}
+
+async fn save_note(
+    State(context): State<Context>,
+    Form(note): Form<Note>,
+) -> Result<Redirect, Error> {
+    let mut tx = context.db.write().await?;
+    context.ledger.append(&mut tx, Event::new("shop.noted", "note")).await?;
+    tx.commit().await?;
+    if note.text == "slow" {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    Ok(Redirect::to("/notes?saved"))
 }
 
 /// No worker runs, so messages stay in the outbox for the test to read, and no provider is called.
@@ -83,12 +119,29 @@ impl Site {
         accounts: Accounts,
         change: impl FnOnce(Env) -> Env,
     ) -> Self {
+        Self::start_beside(Kernel::new(), store, accounts, change).await
+    }
+
+    /// The same, with the apps of `kernel` too.
+    pub(crate) async fn start_beside(
+        kernel: Kernel,
+        store: TestDatabase,
+        accounts: Accounts,
+        change: impl FnOnce(Env) -> Env,
+    ) -> Self {
         let clock = ManualClock::new("2026-03-01T12:00:00Z".parse().unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let launch = Launch::new(change(env(&store))).clock(clock.clock()).listener(listener);
         let users = accounts.directory();
-        let running = Kernel::new().app(accounts).app(Shop).start(launch).await.unwrap();
+        let running = kernel.app(accounts).app(Shop).start(launch).await.unwrap();
         Self { running, clock, users, store }
+    }
+
+    /// One more process of the same deployment.
+    pub(crate) async fn another_instance(&self) -> Running {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let launch = Launch::new(env(&self.store)).clock(self.clock.clock()).listener(listener);
+        Kernel::new().app(Accounts::new()).app(Shop).start(launch).await.unwrap()
     }
 
     pub(crate) fn wait(&self, seconds: u64) {
@@ -112,6 +165,14 @@ impl Site {
         browser
     }
 
+    /// Closes the account of a [`customer`](Self::customer).
+    pub(crate) async fn close_account(&self, browser: &mut Browser) {
+        browser.post("/v1/users/me/delete-code", json!({})).await.ok();
+        let code = self.messages().await.pop().unwrap()["highlight"].take();
+        let proof = json!({"code": code, "current_password": PASSWORD});
+        browser.post("/v1/users/me/delete", proof).await.ok();
+    }
+
     /// Someone with no password, signed in by a link on their tenant's host.
     pub(crate) async fn member(&self, tenant: &str, email: &str, role: Role) -> (User, Browser) {
         let tenant: Tenant = tenant.parse().unwrap();
@@ -132,7 +193,7 @@ impl Site {
             "slug": slug, "name": slug, "host": host, "is_suspended": false,
             "created_at": self.clock.now(),
         });
-        self.overwrite("tenant", slug, tenant).await;
+        self.overwrite("tenant", slug, Some(tenant)).await;
         let mut browser = Browser::new(self.running.address(), &host);
         while browser.get("/sign-in").await.status == 404 {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -144,11 +205,13 @@ impl Site {
         let stored = self.documents().get(&Tenant::default(), "user", id).await.unwrap().unwrap();
         let mut user: Value = serde_json::from_str(&stored.body).unwrap();
         user[field] = value.into();
-        self.overwrite("user", id, user).await;
+        self.overwrite("user", id, Some(user)).await;
     }
 
-    async fn overwrite(&self, kind: &'static str, key: &str, body: Value) {
-        let (key, body, mut changes) = (key.into(), Some(body.to_string()), ChangeSet::default());
+    /// Writes a document of the default tenant or, with `None`, deletes it.
+    pub(crate) async fn overwrite(&self, kind: &'static str, key: &str, body: Option<Value>) {
+        let (key, body) = (key.into(), body.map(|body| body.to_string()));
+        let mut changes = ChangeSet::default();
         changes.writes.push(Write { kind, key, expected: None, body, expires_at: None });
         self.documents().commit(&Tenant::default(), changes).await.unwrap();
     }
@@ -181,6 +244,15 @@ impl Site {
     pub(crate) async fn has_recorded(&self, kind: &str) -> bool {
         self.ledger().await.iter().any(|entry| entry.kind == kind)
     }
+}
+
+pub(crate) async fn eventually(holds: impl AsyncFn() -> bool) {
+    let waiting = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), waiting).await.expect("it never happened");
 }
 
 pub(crate) fn text(value: &Value) -> String {

@@ -39,7 +39,14 @@ pub(super) fn hosts<'a>(
             (_, Some(domain)) => format!("sessions are shared by all hosts under {domain}"),
             (None, None) => {
                 let (origin, site) = (config.origin.on_host(name), MAIN_SITE.into());
-                return Ok(VirtualHost { origin, services: Vec::new(), site, is_isolated: true });
+                let (services, is_of_tenants) = (Vec::new(), false);
+                return Ok(VirtualHost {
+                    origin,
+                    services,
+                    site,
+                    is_isolated: true,
+                    is_of_tenants,
+                });
             }
         };
         Err(Fatal::config(format!(

@@ -66,12 +66,13 @@ impl Pages {
 
     pub(crate) fn error_page(
         &self,
+        brand: &Brand,
         error: &Details,
         route: &Declaration,
         request: &HeaderMap,
         request_id: Id,
     ) -> Response {
-        let mut notice = Notice::error(&self.brand, &self.style_url, error, request_id);
+        let mut notice = Notice::error(brand, &self.style_url, error, request_id);
         if let Some((scrubber, cause)) = self.scrubber.as_ref().zip(error.cause.as_ref()) {
             notice.diagnosis = Some(Diagnosis::new(scrubber, cause, route, request));
         }
@@ -89,7 +90,10 @@ impl Pages {
             file("/robots.txt", text(robots(origin, listed))),
             file("/sitemap.xml", Precompressed::compress(content_type("xml"), sitemap)),
             file("/llms.txt", text(llms(&self.brand, origin, listed))),
-            file(&self.style_url, self.style.clone()).cache(Cache::Immutable).every_service(),
+            file(&self.style_url, self.style.clone())
+                .cache(Cache::Immutable)
+                .every_service()
+                .for_every_tenant(),
             Route::static_page("/offline", offline).every_service(),
         ])
     }
@@ -193,6 +197,7 @@ pub(super) struct Notice<'a> {
     style: &'a str,
     heading: &'a str,
     advice: &'a str,
+    way_on: Option<&'a (&'static str, String)>,
     /// The error code and request id, for the visitor to give to support.
     reference: Option<String>,
     pub(super) diagnosis: Option<Diagnosis>,
@@ -221,13 +226,14 @@ impl<'a> Notice<'a> {
             reference += &format!(", request {id}");
         }
         let heading = if has_own_words { &error.message } else { usual_heading };
-        Self { brand, style, heading, advice, reference: Some(reference), diagnosis: None }
+        let (way_on, reference) = (error.way_on.as_ref(), Some(reference));
+        Self { brand, style, heading, advice, way_on, reference, diagnosis: None }
     }
 
     pub(super) fn offline(brand: &'a Brand, style: &'a str) -> Self {
         let (heading, advice) =
             ("You are offline", "Check your connection, then reload this page.");
-        Self { brand, style, heading, advice, reference: None, diagnosis: None }
+        Self { brand, style, heading, advice, way_on: None, reference: None, diagnosis: None }
     }
 }
 
