@@ -92,13 +92,16 @@ impl Room {
             return Ok(Ok(Vec::new()));
         }
         let left = self.left;
-        Ok(self.displaceable(tx).await?.making_room(need, left).map_err(|short| match short {
-            Resource::Funds => {
-                Shortage::Funds { left: Asset::blurt(left.funds), needed: Asset::blurt(need.funds) }
-            }
-            Resource::DailyCap => Shortage::DailyCap,
-            Resource::Places => Shortage::Places,
-        }))
+        Ok(self.displaceable(tx, need).await?.making_room(need, left).map_err(
+            |short| match short {
+                Resource::Funds => Shortage::Funds {
+                    left: Asset::blurt(left.funds),
+                    needed: Asset::blurt(need.funds),
+                },
+                Resource::DailyCap => Shortage::DailyCap,
+                Resource::Places => Shortage::Places,
+            },
+        ))
     }
 
     /// Displaces the orders that must give way for `need`. If something is short, it displaces none.
@@ -133,7 +136,7 @@ impl Room {
             let owed =
                 asker.and_then(|(it, order)| it.must_leave(resource, (order, share), self.now));
             let Some(owed) = owed.filter(|&owed| owed > left.of(resource)) else { continue };
-            let of_others = self.displaceable(tx).await?.held_by_busier_clients(resource);
+            let of_others = self.displaceable(tx, need).await?.held_by_busier_clients(resource);
             if owed > left.of(resource).saturating_add(of_others) {
                 return Err(OrderError::OverQuota);
             }
@@ -141,11 +144,11 @@ impl Room {
         Ok(())
     }
 
-    async fn displaceable(&mut self, tx: &mut ReadTx) -> Result<&Displaceable> {
+    async fn displaceable(&mut self, tx: &mut ReadTx, need: Share) -> Result<&Displaceable> {
         let displaceable = match self.displaceable.take() {
             Some(known) => known,
             None => {
-                let mut holders = store::clients::holders(tx, self.now).await?;
+                let mut holders = store::clients::holders(tx, need.places > 0, self.now).await?;
                 holders.retain(|it| Some(it.reference) != self.asker);
                 for holder in &mut holders {
                     holder.share = holder.share.with_network_fee(self.network_fee);

@@ -73,11 +73,18 @@ struct HolderRow {
     reserved: i64,
 }
 
-/// The orders that hold a place or a reservation, and for which no payment is seen or pending. Dust
-/// does not count as one, or a few cents would protect any number of orders.
-pub(crate) async fn holders(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Holder>> {
+/// The orders that hold a reservation, or `with_places` also a place, and for which no payment is seen
+/// or pending. Dust does not count as one, or a few cents would protect any number of orders.
+pub(crate) async fn holders(
+    tx: &mut ReadTx,
+    with_places: bool,
+    now: Timestamp,
+) -> Result<Vec<Holder>> {
     let query = sql!(
-        "SELECT o.reference, COALESCE(busy.orders, 1) AS client_orders, b.rail,
+        "WITH holding AS (
+             SELECT reference FROM join_obligations WHERE closed_at IS NULL AND reserved > 0
+             UNION SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $3)
+         SELECT o.reference, COALESCE(busy.orders, 1) AS client_orders, b.rail,
              COALESCE(b.issued_at, o.created_at) AS unpaid_since, o.expires_at > $1 AS is_live,
              COALESCE(b.reserved, 0) AS reserved
          FROM join_orders o
@@ -85,11 +92,12 @@ pub(crate) async fn holders(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Holde
          LEFT JOIN join_order_clients c ON c.reference = o.reference
          LEFT JOIN (SELECT client, COUNT(*) AS orders
                     FROM join_order_clients JOIN join_orders USING (reference)
-                    WHERE paid IS NULL AND created_at > $2 GROUP BY client
+                    WHERE paid IS NULL AND created_at > $2 AND client IN (
+                        SELECT client FROM join_order_clients
+                        WHERE reference IN (SELECT reference FROM holding))
+                    GROUP BY client
                    ) AS busy ON busy.client = c.client
-         WHERE o.reference IN (
-                 SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $1
-                 UNION SELECT reference FROM join_obligations WHERE closed_at IS NULL AND reserved > 0)
+         WHERE o.reference IN (SELECT reference FROM holding)
              AND NOT EXISTS (SELECT 1 FROM join_sightings WHERE reference = o.reference)
              AND NOT EXISTS (SELECT 1 FROM join_obligations WHERE reference = o.reference
                              AND closed_at IS NULL AND pending_at IS NOT NULL)
@@ -97,6 +105,7 @@ pub(crate) async fn holders(tx: &mut ReadTx, now: Timestamp) -> Result<Vec<Holde
                              AND dust = 0 AND disposition <> 'refunded')",
         now,
         now - QUOTA_PERIOD,
+        if with_places { now } else { Timestamp::MAX },
     );
     let mut holders = BTreeMap::new();
     for HolderRow { reference, client_orders, unpaid_since, is_live, rail, reserved } in
