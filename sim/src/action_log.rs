@@ -38,10 +38,13 @@ pub(crate) struct Case {
     pub quotes: BTreeMap<Rail, Quote>,
     /// The worths that operators have stated, whether or not Join took note.
     pub grants: Vec<Grant>,
-    /// Whether an operator has accepted or attached a payment, which lifts the deadline.
+    /// Whether an operator has accepted or attached a payment, or the buyer has used one, which lifts
+    /// the deadline.
     pub is_vouched_for: bool,
-    /// Whether an operator or a restore has affected the order's payments.
+    /// Whether an operator, the buyer or a restore has affected the order's payments.
     pub is_disturbed: bool,
+    /// Whether a restore may have lost the order.
+    pub is_rewound: bool,
     /// Whether a restore has undone the record of a refund that was sent by hand. Join holds no key
     /// on that chain and cannot tell, so the manual leaves this to the operator.
     pub has_lost_hand_refund: bool,
@@ -87,7 +90,9 @@ pub(crate) struct ActionLog {
     pub senders: BTreeMap<TransactionId, Sender>,
     /// The payments that an operator has given to their sender's order.
     pub attached: BTreeSet<String>,
-    /// Whom an operator has said that each payment should go back to.
+    /// The payments that their buyers have asked back, which go back less a fee.
+    pub taken_back: BTreeSet<String>,
+    /// Whom an operator or a buyer has said that each payment should go back to.
     pub refunds_ordered: BTreeSet<(String, String)>,
 }
 
@@ -110,7 +115,8 @@ impl ActionLog {
     /// Notes that the database is again as it was at `moment`.
     pub(crate) fn rewind_to(&mut self, moment: ChainTime) {
         for case in &mut self.cases {
-            case.is_disturbed |= case.quotes.values().any(|quote| quote.told_at >= moment);
+            case.is_rewound |= case.quotes.values().any(|quote| quote.told_at >= moment);
+            case.is_disturbed |= case.is_rewound;
         }
     }
 }

@@ -28,6 +28,8 @@ pub(crate) enum Behaviour {
     PaysBothRails,
     /// Wants the name of someone who came just before, and pays exactly if they get it.
     Races,
+    /// Pays exactly, after a stranger has sent dust with the order's memo.
+    Pestered,
 }
 
 #[derive(Clone, Copy)]
@@ -42,13 +44,15 @@ pub(crate) enum Action {
     Open,
     Choose(Rail),
     Pay(Rail, Asset, Memo),
+    /// A stranger sends the smallest amount with the order's memo.
+    Dust(Rail, Asset),
     Abandon,
     Look,
     Rename,
 }
 
 impl Behaviour {
-    pub(crate) const ALL: [(Self, &str); 18] = [
+    pub(crate) const ALL: [(Self, &str); 19] = [
         (Self::Exact, "pay exactly"),
         (Self::SloppyMemo, "retype the memo"),
         (Self::NoMemo, "forget the memo"),
@@ -67,6 +71,7 @@ impl Behaviour {
         (Self::ChangesRail, "change rail"),
         (Self::PaysBothRails, "pay on two rails"),
         (Self::Races, "race for a name"),
+        (Self::Pestered, "pay after a stranger's dust"),
     ];
 
     pub(crate) fn needs_a_second_chain(self) -> bool {
@@ -107,6 +112,10 @@ impl Behaviour {
                     .into_iter()
                     .chain(rng.one_in(2).then_some((later, pay(price))))
                     .collect()
+            }
+            (Self::Pestered, _) => {
+                let dust = Action::Dust(rail, Asset { units: 1, ..quote.amount });
+                vec![(soon, dust), (soon + later, pay(price + rng.pick(&[0, leeway])))]
             }
             (Self::Never, _) => vec![],
             (Self::Abandons, _) => vec![(soon, Action::Abandon)],

@@ -18,12 +18,17 @@ pub(crate) const REFUND_MEMO: &str = "Refund of payment ";
 /// The blocks at or past the deadline in which a transfer still counts.
 const MARGIN: usize = 3;
 
+/// More than the chain ever charges for a refund, in units.
+const MAX_REFUND_FEE: i64 = 500;
+
 #[derive(Default)]
 pub(crate) struct History {
     /// By the id that Join's manual gives each.
     pub payments: BTreeMap<String, Payment>,
     pub accounts: BTreeMap<CaseId, Account>,
     pub refunded: BTreeSet<String>,
+    /// The names that anyone has registered.
+    pub names: BTreeSet<String>,
     /// The block of each transaction on Blurt.
     pub blocks: BTreeMap<TransactionId, u32>,
     paid_by: BTreeMap<CaseId, Vec<String>>,
@@ -35,9 +40,17 @@ pub(crate) struct History {
 pub(crate) struct Payment {
     pub id: String,
     pub rail: Rail,
+    pub block: u32,
     pub amount: Asset,
     pub sender: Sender,
     pub is_in_time: bool,
+}
+
+impl Payment {
+    /// Whether it is as small as the manual says that dust is.
+    pub(crate) fn is_dust(&self) -> bool {
+        self.amount.units < if self.rail == Rail::BLURT { 1_000 } else { 10 }
+    }
 }
 
 /// An account that Join made, or is trying to.
@@ -91,6 +104,9 @@ impl History {
         world: &World,
         action_log: &ActionLog,
     ) -> Verdict<Option<CaseId>> {
+        if let Some(Operation::AccountCreate(create)) = signed.transaction.operations.first() {
+            self.names.insert(create.new_account_name.to_string());
+        }
         match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] if create.creator == PROVISIONER => {
                 let (case, account) = Account::made_by(create, rest, action_log)?;
@@ -116,8 +132,11 @@ impl History {
                 let timing = if is_in_time { "in time" } else { "late" };
                 world.note(Some(sender.case), format_args!("final: {id} of {amount}, {timing}"));
                 self.paid_by.entry(sender.case).or_default().push(id.clone());
-                self.payments
-                    .insert(id.clone(), Payment { id, rail, amount: *amount, sender, is_in_time });
+                let block = self.last_final(rail);
+                self.payments.insert(
+                    id.clone(),
+                    Payment { id, rail, block, amount: *amount, sender, is_in_time },
+                );
                 Ok(None)
             }
             [Operation::CustomJson(referral)] => {
@@ -154,8 +173,10 @@ impl History {
         world.note(Some(case), format_args!("final: {amount} goes back to @{to} for {id}"));
         let is_ordered = action_log.refunds_ordered.contains(&(id.clone(), to.to_string()));
         Rule::NoStranger.require(is_ordered || rail != Rail::BLURT, case, "no one ordered that")?;
+        let most_kept = if action_log.taken_back.contains(id) { MAX_REFUND_FEE } else { 0 };
         Rule::Covered.require(
-            *amount == payment.amount,
+            amount.symbol == payment.amount.symbol
+                && (0..=most_kept).contains(&(payment.amount.units - amount.units)),
             case,
             "the refund is not what was paid",
         )?;

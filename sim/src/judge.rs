@@ -1,6 +1,7 @@
 //! The rules that a run must keep. They are checked against the chains and against what people did.
 //! What Join shows is not trusted, and is compared with those too.
 
+mod buyer;
 mod ending;
 mod money;
 mod sent;
@@ -13,6 +14,7 @@ use gangway_core::db::DbError;
 use gangway_graphene::SignedTransaction;
 use gangway_join::View;
 
+use self::buyer::LostName;
 pub(crate) use self::ending::{ledger_verifies, unfinished_work};
 pub(crate) use self::money::bought;
 use self::sent::Sent;
@@ -32,6 +34,8 @@ pub(crate) enum Rule {
     Accounted,
     Books,
     StaysFinal,
+    Shown,
+    NoSecondBill,
     Ledger,
     AllEnds,
     NoSurprise,
@@ -76,6 +80,10 @@ impl Display for Rule {
             Self::Accounted => "every payment ends as an account, a refund or a visible case",
             Self::Books => "the books balance",
             Self::StaysFinal => "nothing shown as final reverts",
+            Self::Shown => "every payment that names an order shows in its view",
+            Self::NoSecondBill => {
+                "no view asks for money that Join holds, or for a name that is gone"
+            }
             Self::Ledger => "the ledger verifies",
             Self::AllEnds => "once faults stop, every order ends and ingestion goes idle",
             Self::NoSurprise => "nothing fails but what was made to",
@@ -94,6 +102,7 @@ pub(crate) struct Judge {
     pub history: History,
     sent: Sent,
     shown: BTreeMap<CaseId, Shown>,
+    lost_names: BTreeMap<CaseId, LostName>,
 }
 
 impl Judge {
@@ -113,8 +122,26 @@ impl Judge {
     }
 
     /// Judges what a newcomer has just been shown.
-    pub(crate) fn behold(&mut self, case: CaseId, view: &View, action_log: &ActionLog) -> Verdict {
+    pub(crate) fn behold(
+        &mut self,
+        case: CaseId,
+        view: &View,
+        world: &World,
+        action_log: &ActionLog,
+    ) -> Verdict {
+        buyer::asks_only_for_the_rest(case, view, &self.history, action_log)?;
+        self.lost_names.entry(case).or_default().check(case, view, &self.history, world)?;
         self.shown.entry(case).or_default().add(case, view, &self.history, action_log)
+    }
+
+    /// Judges what a newcomer is shown after all work has ended.
+    pub(crate) fn behold_at_the_end(
+        &self,
+        case: CaseId,
+        view: Option<&View>,
+        action_log: &ActionLog,
+    ) -> Verdict {
+        buyer::shows_every_payment(case, view, &self.history, action_log)
     }
 
     /// A restored database shows its orders as they were, and sends what it has stored, until it has

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gangway_graphene::{AccountName, Asset, ChainTime};
-use gangway_join::{Keys, ProvisioningStatus, Rail, Token, Unit, View};
+use gangway_join::{JoinState, Keys, ProvisioningStatus, Rail, Status, Token, Unit, View};
 
 use crate::action_log::{ActionLog, CaseId, Order, Quote, Sender};
 use crate::behaviour::{Action, Behaviour, Memo};
@@ -15,6 +15,7 @@ use crate::service::{Failure, Service};
 use crate::world::World;
 
 const WALLET: &str = "alice";
+const STRANGER: &str = "bob";
 const TRIES: u32 = 8;
 
 pub(crate) struct People {
@@ -63,7 +64,11 @@ impl People {
                     Action::Open => self.open(case, service, action_log).await?,
                     Action::Choose(rail) => self.choose(case, rail, service, action_log).await?,
                     Action::Pay(rail, amount, memo) => {
-                        self.pay(case, rail, amount, memo, action_log);
+                        self.pay(case, (rail, WALLET), amount, memo, action_log);
+                        Ok(())
+                    }
+                    Action::Dust(rail, amount) => {
+                        self.pay(case, (rail, STRANGER), amount, Memo::Exact, action_log);
                         Ok(())
                     }
                     Action::Abandon => self.abandon(case, service).await?,
@@ -171,8 +176,8 @@ impl People {
                 self.world.scenario.rails.iter().copied().find(|it| !quotes.contains_key(it));
             let actions =
                 self.all[case.place()].behaviour.plan(&self.rng, (rail, quote), other, left);
-            let first_look =
-                actions.first().map_or(left, |(seconds, _)| seconds + self.rng.within(1..=120));
+            let first_look = actions.first().map_or(0, |(seconds, _)| *seconds.min(&600))
+                + self.rng.within(1..=120);
             let look = (quotes.len() == 1).then_some((first_look, Action::Look));
             actions
                 .into_iter()
@@ -181,7 +186,14 @@ impl People {
         }))
     }
 
-    fn pay(&self, case: CaseId, rail: Rail, amount: Asset, memo: Memo, action_log: &mut ActionLog) {
+    fn pay(
+        &self,
+        case: CaseId,
+        (rail, from): (Rail, &str),
+        amount: Asset,
+        memo: Memo,
+        action_log: &mut ActionLog,
+    ) {
         let reference =
             action_log[case].order.expect("they were told how to pay").reference.to_string();
         let text = match memo {
@@ -190,10 +202,10 @@ impl People {
             Memo::Missing => format!("for {case}"),
         };
         let collector = self.world.scenario.collector_on(rail);
-        let sent = self.world.chain(rail).transfer(WALLET, collector, amount, &text);
+        let sent = self.world.chain(rail).transfer(from, collector, amount, &text);
         let names_order = !matches!(memo, Memo::Missing);
         action_log.senders.insert(sent.expect("the wallet is rich"), Sender { case, names_order });
-        self.world.note(Some(case), format_args!("sends {amount} with the memo {text:?}"));
+        self.world.note(Some(case), format_args!("@{from} sends {amount} with the memo {text:?}"));
     }
 
     async fn abandon(&self, case: CaseId, service: &mut Service) -> Outcome {
@@ -207,7 +219,7 @@ impl People {
         &mut self,
         case: CaseId,
         service: &mut Service,
-        action_log: &ActionLog,
+        action_log: &mut ActionLog,
         judge: &mut Judge,
     ) -> Outcome {
         let token = self.token(case);
@@ -216,7 +228,8 @@ impl People {
             {
                 Ok(None) => return Ok(Ok(())),
                 Ok(Some(view)) => {
-                    judge.behold(case, &view, action_log)?;
+                    judge.behold(case, &view, &self.world, action_log)?;
+                    self.settle_own_case(case, &view, service, action_log).await?;
                     if view.can_rename && self.rng.one_in(2) {
                         self.plan(case, self.rng.within(0..=120), Action::Rename);
                     }
@@ -225,6 +238,7 @@ impl People {
                             ProvisioningStatus::CreatingAccount | ProvisioningStatus::Finalizing,
                         ) => 90,
                         Some(ProvisioningStatus::Complete) => 3_600,
+                        _ if view.status == Status::Expired && !view.finalizing => 3_600,
                         _ => 600,
                     }
                 }
@@ -232,6 +246,59 @@ impl People {
             };
         self.plan(case, self.rng.within(1..=seconds), Action::Look);
         Ok(Ok(()))
+    }
+
+    /// Now and then uses a held payment or takes it back, if `view` offers that.
+    async fn settle_own_case(
+        &self,
+        case: CaseId,
+        view: &View,
+        service: &mut Service,
+        action_log: &mut ActionLog,
+    ) -> Verdict {
+        // The judge cannot know today's rate on another rail.
+        let mut lines = view.statement.payments.iter().filter(|it| it.rail == Rail::BLURT);
+        let Some(line) = lines.find(|it| it.refund_offer.is_some()).filter(|_| self.rng.one_in(2))
+        else {
+            return Ok(());
+        };
+        let (token, id) = (self.token(case), &line.id);
+        let is_use = line.can_use && self.rng.one_in(2);
+        let (owner, now) = (case.keys(view.username.as_str())[0], self.world.now().timestamp());
+        let request = async |join: &Arc<JoinState>| match is_use {
+            true => join.orders().use_payment(&token, id).await,
+            false => join.orders().refund_payment(&token, id, owner, now).await,
+        };
+        let what = if is_use { "use a held payment" } else { "take a payment back" };
+        if let Err(Failure::Refused(why)) = service.request("a visitor", request).await? {
+            self.world.note(Some(case), format_args!("may not {what}: {why}"));
+            return Ok(());
+        }
+        self.world.count(Heading::People, what);
+        self.world.note(Some(case), format_args!("asks to {what}: {id}"));
+        action_log[case].is_disturbed = true;
+        action_log[case].is_vouched_for |= is_use;
+        if !is_use {
+            action_log.taken_back.insert(id.clone());
+            action_log.refunds_ordered.insert((id.clone(), WALLET.to_owned()));
+        }
+        Ok(())
+    }
+
+    /// Has everyone look at their order once more, after all work has ended.
+    pub(crate) async fn look_at_the_end(
+        &self,
+        service: &mut Service,
+        action_log: &ActionLog,
+        judge: &Judge,
+    ) -> Verdict {
+        for (case, person) in action_log.ids().zip(&self.all) {
+            let Some(token) = &person.token else { continue };
+            let look = service.request("a visitor", async |it| it.orders().current(token).await);
+            let view = look.await?.ok().flatten();
+            judge.behold_at_the_end(case, view.as_ref(), action_log)?;
+        }
+        Ok(())
     }
 
     async fn rename(

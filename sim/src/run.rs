@@ -71,6 +71,7 @@ impl Run {
         }
         self.world.note(None, "faults stop");
         self.wait_for_quiet().await?;
+        self.people.look_at_the_end(&mut self.service, &self.action_log, &self.judge).await?;
         self.judge.conclude(&mut self.service, &self.world, &self.action_log).await?;
         let tip = judge::ledger_verifies(&self.service, self.world.host_clock.clock()).await?;
         let digest = Digest::of([&tip[..], &self.world.blurt().head().id.0].concat());

@@ -16,6 +16,7 @@ use crate::rng::{Part, Rng};
 
 pub(crate) const PROVISIONER: &str = "join";
 pub(crate) const MAX_OVERPAYMENT: Asset = Asset::blurt(50_000);
+const SCARCE_FUNDS: Asset = Asset::blurt(6_000_000);
 
 pub(crate) struct Scenario {
     pub seed: u32,
@@ -58,7 +59,7 @@ impl Scenario {
             rails: [Rail::BLURT].into_iter().chain(second).collect(),
             slots_per_block,
             collector: rng.pick(&[PROVISIONER, PROVISIONER, "till"]),
-            funds: Asset::blurt(if rng.one_in(6) { 6_000_000 } else { 1_000_000_000 }),
+            funds: if rng.one_in(6) { SCARCE_FUNDS } else { Asset::blurt(1_000_000_000) },
             expiration_seconds: rng.pick(&[60, 180]),
             check_seconds: rng.pick(&[60, 900]),
             starting_balance: if is_bare { 0 } else { 200 },
@@ -71,6 +72,10 @@ impl Scenario {
     /// The fault happens once in this many chances. `None` if this run leaves it out.
     pub(crate) fn odds_of(&self, fault: Fault) -> Option<u32> {
         self.odds.get(&fault).copied()
+    }
+
+    pub(crate) fn has_scarce_funds(&self) -> bool {
+        self.funds == SCARCE_FUNDS
     }
 
     pub(crate) fn collector_on(&self, rail: Rail) -> &'static str {

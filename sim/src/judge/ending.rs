@@ -51,13 +51,20 @@ impl Judge {
         let held: BTreeSet<_> = operator::held(service).await?.into_iter().map(|it| it.0).collect();
         let settled = sql!("SELECT reference FROM join_orders WHERE paid IS NOT NULL");
         let settled: Vec<Reference> = service.list(settled).await?;
+        // Only where funds are scarce can an order be displaced, and its payment be held for that.
+        let displaced = sql!(
+            "SELECT reference FROM join_orders WHERE withdrawal IS NOT NULL
+             AND reference IN (SELECT reference FROM join_obligations WHERE reserved = 0)"
+        );
+        let displaced: Vec<Reference> = service.list(displaced).await?;
         if let Some(id) = held.iter().find(|id| !self.history.payments.contains_key(*id)) {
             return Rule::Finality.broken(None, format_args!("{id} is held, and is on no chain"));
         }
         for case in action_log.ids() {
             let Some(order) = action_log[case].order else { continue };
-            let is_honoured =
-                settled.contains(&order.reference) || !must_settle(case, &self.history, action_log);
+            let is_honoured = settled.contains(&order.reference)
+                || world.scenario.has_scarce_funds() && displaced.contains(&order.reference)
+                || !must_settle(case, &self.history, action_log);
             Rule::Honoured.require(is_honoured, case, "the order is not settled")?;
             world.count(Heading::Endings, account_for(case, &held, &self.history, action_log)?);
         }
