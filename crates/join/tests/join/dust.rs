@@ -4,15 +4,16 @@ use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Genesis;
 use gangway_graphene::Asset;
+use gangway_graphene::operations::Transfer;
 use gangway_join::{Rail, Status};
 
 use crate::world::{Newcomer, World, blurt};
 
-/// Sends `count` transfers of dust from a stranger, each of another amount so that their ids differ.
-pub(crate) fn spray(world: &World, count: i64, memo: impl ToString) {
-    for units in 1..=count {
-        world.chain.transfer("bob", "join", Asset::blurt(units), &memo.to_string()).unwrap();
-    }
+/// Sends `count` transfers of 0.001 BLURT from a stranger, in one transaction.
+pub(crate) fn spray(world: &World, count: usize, memo: impl ToString) {
+    let (amount, memo) = (Asset::blurt(1), memo.to_string().into());
+    let transfer = Transfer { from: "bob".into(), to: "join".into(), amount, memo };
+    world.chain.push(world.chain.sign(vec![transfer.into(); count])).unwrap();
 }
 
 fn send_as_stranger(world: &World, newcomer: &Newcomer, amount: Asset) {
@@ -20,20 +21,24 @@ fn send_as_stranger(world: &World, newcomer: &Newcomer, amount: Asset) {
 }
 
 test_on_both_databases! {
-    /// The dust after the first rows is made unreadable, and too large to add up. So any query that
+    /// The dust after the first thousand transfers is made unreadable, and too large to add up. So any query that
     /// reads it or sums it fails.
     async fn no_transfer_quote_or_view_reads_more_than_the_first_dust(store: TestDatabase) {
         let mut world = World::new(store).await;
         let carol = world.order("carol").await;
-        spray(&world, 20, carol.reference);
-        world.finalize().await;
+        for _ in 0..2 {
+            spray(&world, 500, carol.reference);
+            world.finalize().await;
+        }
+        let read_through = world.chain.head().last_final;
         spray(&world, 30, carol.reference);
         spray(&world, 30, "an advertisement");
         world.finalize().await;
         let mut tx = world.process.db.write().await.unwrap();
         let poison = sql!(
             "UPDATE join_payments SET standing = 'unreadable', amount = 4000000000000000000
-             WHERE standing <> 'part'"
+             WHERE block > $1",
+            read_through
         );
         assert_eq!(tx.execute(poison).await.unwrap(), 60);
         tx.commit().await.unwrap();
@@ -44,6 +49,7 @@ test_on_both_databases! {
         world.assert_completes(&carol, blurt(200)).await;
         world.assert_completes(&dave, blurt(200)).await;
         assert!(!world.has_alerted("JOIN-PAYMENT-HELD"));
+        assert!(world.view(&carol).await.statement.more_dust);
     }
 
     async fn the_migration_marks_the_dust_that_was_stored(store: TestDatabase) {

@@ -3,7 +3,7 @@
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
 use gangway_graphene::Role;
-use gangway_join::{OrderError, Rail, RefundState, View};
+use gangway_join::{OrderError, PaymentOutcome, Rail, RefundState, View};
 
 use crate::funds::world_with;
 use crate::restore::restore_after;
@@ -64,6 +64,8 @@ test_on_both_databases! {
 
         let (dave, id) = late(&mut world, "dave", "310.000 BLURT").await;
         assert_not_offered(world.orders().use_payment(&carol.token, &id).await);
+        let line = world.view(&dave).await.statement.payments.remove(0);
+        assert_eq!((line.outcome, line.can_use), (PaymentOutcome::Late, true));
         world.orders().use_payment(&dave.token, &id).await.unwrap();
         assert_not_offered(world.orders().use_payment(&dave.token, &id).await);
         assert_not_offered(refund(&world, &dave, &id).await);
@@ -78,11 +80,12 @@ test_on_both_databases! {
         let refusal = refund_as(&world, Role::Posting, &carol, &id).await;
         assert!(matches!(refusal, Err(OrderError::BadProof)));
 
-        let shown = refund(&world, &carol, &id).await.unwrap().refunds.remove(0);
+        let offer = world.view(&carol).await.statement.payments.remove(0).refund_offer.unwrap();
+        refund(&world, &carol, &id).await.unwrap();
         assert_not_offered(refund(&world, &carol, &id).await);
         world.run_until_idle().await;
         let [(sent, _)] = world.sent_to("alice")[..] else { panic!("one refund is sent") };
-        assert_eq!(shown.amount, sent);
+        assert_eq!(offer.amount, sent);
         assert!((299_000..300_000).contains(&sent.units), "{sent}");
         assert_eq!(world.chain.balance("join"), before);
         assert_eq!(world.view(&carol).await.refunds[0].status, RefundState::Done);
@@ -233,6 +236,8 @@ async fn nothing_is_offered_for_a_payment_from_before_a_restore() {
     world.run_until_idle().await;
     assert_eq!(world.payments().await, ["late refunded", "late held"]);
     assert_eq!(world.view(&carol).await.refunds[0].amount, world.sent_to("alice")[0].0);
+    let line = world.view(&carol).await.statement.payments.remove(1);
+    assert_eq!((line.can_use, line.refund_offer), (false, None));
     assert_not_offered(refund(&world, &carol, &ids[1]).await);
     assert_not_offered(world.orders().use_payment(&carol.token, &ids[1]).await);
     assert_eq!(world.record("carol"), Record::default());
