@@ -14,6 +14,8 @@ export interface State {
   awaitedBlock?: number | null;
   /** The buyer may have sent a payment that does not show. */
   mayHavePaid?: boolean;
+  /** Offer a new order, although this one goes on. */
+  offersRenewal?: boolean;
 }
 
 export function goneState(): State {

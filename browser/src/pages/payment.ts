@@ -11,7 +11,7 @@ import {
   paymentState,
   type Return,
 } from "../order/payment-state.ts";
-import type { Rail } from "../order/rails.ts";
+import { isChain, type Rail } from "../order/rails.ts";
 import { goneState } from "../order/state.ts";
 import { Chooser } from "../ui/chooser.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
@@ -28,6 +28,7 @@ export function paymentPage(): void {
   let due: Transfer | null = null;
   let failure: string | null = null;
   let isChanging = false;
+  let isCheckoutClosed = false;
   let isPayingAnyway = false;
   const frame = new OrderFrame(first, update);
   const chooser = new Chooser(choose);
@@ -58,7 +59,7 @@ export function paymentPage(): void {
     const isChoosing = mayChoose && (isChanging || !order?.payment);
     if (stuck) state = stuckState(stuck);
     if (order && isChoosing) {
-      state = choosingState(order);
+      state = { ...choosingState(order), offersRenewal: isCheckoutClosed };
       chooser.open(order.payment ?? null);
     } else {
       chooser.close();
@@ -66,7 +67,7 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    show("restart", stuck !== null || order?.canRenew === true);
+    show("restart", stuck !== null || (order?.canRenew === true && state.mood !== "asking"));
     show("pay-anyway", isSecondBill);
     show("change-rail", mayChoose && !isChoosing);
     show("deadline", state.mood === "asking");
@@ -103,7 +104,9 @@ export function paymentPage(): void {
     try {
       await takeRail(rail);
     } catch (error) {
-      return failedWith(error, "rail_unavailable") ? t("chooser.refused") : explain(error);
+      if (!failedWith(error, "rail_unavailable")) return explain(error);
+      isCheckoutClosed = !isChain(rail) && order?.canRenew === true;
+      return t(isCheckoutClosed ? "chooser.closed" : "chooser.refused");
     }
     history.replaceState(null, "", pageOf(first));
     setChanging(false);

@@ -87,9 +87,9 @@ export class OrderFrame {
   }
 }
 
-function showRenewal(order: Order | null, { mood }: State): void {
+function showRenewal(order: Order | null, { mood, offersRenewal }: State): void {
   const hasEnded = mood === "lapsed" || mood === "trouble";
-  show("renewal", hasEnded && order?.canRenew === true);
+  show("renewal", (hasEnded || offersRenewal === true) && order?.canRenew === true);
   element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
   setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
   show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);

@@ -32,7 +32,7 @@ pub(crate) struct Order {
     /// The rail last chosen, and then the one that decided the order.
     pub rail: Option<Rail>,
     pub is_renamed: bool,
-    /// Whether its buyer has left it, and has not come back.
+    /// Whether its buyer has left it, which closes its checkouts.
     pub is_abandoned: bool,
     pub state: OrderState,
     pub withdrawal: Option<Withdrawal>,

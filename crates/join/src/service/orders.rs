@@ -210,7 +210,8 @@ impl Orders {
         proof: &'static str,
     ) -> Result<OrderAccess, OrderError> {
         let token = Token::generate(&self.join.random);
-        details.order.is_abandoned = false;
+        // Leaving it closed its checkouts, and coming back does not open them again.
+        details.order.is_abandoned &= details.can_renew(change.now);
         store::orders::hand_over(&mut change.tx, &details.order, &token).await?;
         change
             .journal(details.order.reference, "join.order.resumed", |it| it.with("by", proof))

@@ -172,11 +172,13 @@ pub(crate) async fn count_open(tx: &mut ReadTx, now: Timestamp) -> Result<u32> {
 /// Gives the order to the holder of `token`, and to no earlier one.
 pub(crate) async fn hand_over(tx: &mut WriteTx, order: &Order, token: &Token) -> Result<()> {
     let update = sql!(
-        "UPDATE join_orders SET token_hash = $2, readable_until = $3, abandoned_at = NULL
+        "UPDATE join_orders SET token_hash = $2, readable_until = $3,
+             abandoned_at = CASE WHEN CAST($4 AS BIGINT) = 1 THEN abandoned_at END
          WHERE reference = $1",
         order.reference,
         token.hash(),
         order.readable_until,
+        order.is_abandoned,
     );
     tx.execute(update).await.map(drop)
 }

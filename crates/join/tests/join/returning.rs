@@ -83,6 +83,9 @@ test_on_both_databases! {
         let (old, _) = world.order_by("carol", Rail::CARD).await;
         world.choose(&old, Rail::BLURT).await;
         world.orders().abandon(&old.token).await.unwrap();
+        let new = holder(resume(&world, "carol").await.unwrap());
+        world.choose(&new, Rail::CARD).await;
+        world.orders().abandon(&new.token).await.unwrap();
         world.run(2).await;
 
         let new = world.open("carol").await.unwrap();
