@@ -48,6 +48,12 @@ test("no page says that no payment came while blocks are unchecked", () => {
   expect(namesWhere(unsettled, denies)).toEqual(["expired"]);
 });
 
+test("a payment that is seen after the order has ended promises no account", () => {
+  const title = (order: Order) => paymentState(order, -5).title;
+  expect(title(unsettled.observed)).toBe("Your payment has arrived late");
+  expect(title({ ...unsettled.observed, finalizing: true })).toBe("Your payment has arrived");
+});
+
 test("success is claimed only for a final, funded account", () => {
   const moodOf = (order: typeof settled.complete) => progressState(order, order.provisioning).mood;
   expect(namesWhere(settled, (order) => moodOf(order) === "success")).toEqual([

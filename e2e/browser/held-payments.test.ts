@@ -61,7 +61,8 @@ test("a late payment on a quiet site is found at the buyer's return, and buys th
   await auditAround(newcomer.page, "expired");
   await newcomer.page.close();
 
-  await expect.poll(() => demo.sql("SELECT COUNT(*) FROM join_rests")).toBe("1");
+  const isIdle = () => demo.sql("SELECT is_requested = 0 FROM join_rests WHERE rail = 'BLURT'");
+  await expect.poll(isIdle).toBe("1");
   const { id } = await chain.pay("bob", due);
   await chain.finalTransaction((_, candidate) => candidate === id);
   await elsewhere.resumeWith(backup);
@@ -97,10 +98,7 @@ test("a name that a stranger takes is no longer asked for, on any rail or on non
     await expect(buyer.page.locator("#instructions:visible, #checkout:visible")).toHaveCount(0);
   }
   await auditAround(nadia.page, "name-taken");
-  await expect(async () => {
-    await checkout.page.reload();
-    expect(await checkout.page.content()).toContain("This checkout is no longer open");
-  }).toPass();
+  await checkout.findsCheckoutClosed();
 
   await pia.follow("Choose another name");
   await expect(pia.page.getByText("free again")).toBeHidden();

@@ -158,7 +158,7 @@ test("a person changes rail, and a payment on the earlier one still counts", asy
   await newcomer.isWelcomed("nadia");
   expect(await balancedBooks(demo, chain)).toEqual(["BLURT: 300.000 BLURT = 300 + 0 + 0"]);
   await page.goto(checkout ?? "");
-  await newcomer.sees("This checkout is no longer open");
+  await newcomer.findsCheckoutClosed();
 });
 
 test("a buyer whom PayPal declines is told, and pays on the second try", async ({ newcomer }) => {

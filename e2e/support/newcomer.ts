@@ -114,6 +114,12 @@ export class Newcomer {
     return tab;
   }
 
+  /** Reloads a provider's page until it has been closed. */
+  findsCheckoutClosed(): Promise<void> {
+    const reload = () => this.page.reload().then(() => this.page.content());
+    return expect.poll(reload).toContain("This checkout is no longer open");
+  }
+
   async newTab(): Promise<Newcomer> {
     return new Newcomer(await this.page.context().newPage());
   }

@@ -25,6 +25,7 @@ type Wording =
   | "late"
   | "expired"
   | "observed"
+  | "observed_late"
   | "pending"
   | "closing"
   | "closing_checkout"
@@ -46,6 +47,7 @@ export function paymentState(
   cameBack: Return = null,
 ): PaymentState {
   const refunded = refundedState(order);
+  const isLate = secondsLeft !== null && secondsLeft <= 0 && !order.finalizing;
   switch (order.status) {
     case "manual_review": {
       const { received = "", amount: total = "", excess } = order.payment ?? {};
@@ -63,7 +65,7 @@ export function paymentState(
     case "settled":
       if (isAtProvider(order)) return { ...words("pending"), mood: "working" };
       return {
-        ...words("observed"),
+        ...words(isLate ? "observed_late" : "observed"),
         mood: "working",
         followsChain: true,
         awaitedBlock: order.detection?.foundBlock,
