@@ -211,3 +211,32 @@ impl<'de> Deserialize<'de> for ServedOperation {
         read_tagged(input)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn savings_and_recurrent_transfers_are_told_from_plain_ones() {
+        let body = json!({
+            "from": "alice", "to": "join", "amount": "3.000 HIVE", "memo": "hello",
+            "recurrence": 24, "executions": 2, "extensions": [],
+        });
+        let kinds = [
+            ("transfer_to_savings", Indirect::Savings),
+            ("recurrent_transfer", Indirect::Recurrent),
+        ];
+        for (name, kind) in kinds {
+            let tagged = json!({"type": format!("{name}_operation"), "value": body});
+            for served in [json!([name, body]), tagged] {
+                let served: ServedOperation = serde_json::from_str(&served.to_string()).unwrap();
+                let Action::IndirectTransfer(how, it) = served.into_action(Network::Hive) else {
+                    panic!("{name} is not read");
+                };
+                assert_eq!((how, it.to.as_str(), it.amount.units), (kind, "join", 3_000));
+            }
+        }
+    }
+}
