@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use gangway_core::sql;
-use gangway_graphene::{Asset, TransactionId};
+use gangway_graphene::Asset;
 use gangway_join::{Admin, AdminError, JoinState, Rail, RefundOrder};
 
 use self::wallet::Wallet;
@@ -173,7 +173,7 @@ impl Operator {
             Rail::BLURT => RefundOrder::To(to.parse().expect("a valid name")),
             // Join cannot hold back what is sent by hand, so the manual has them wait.
             _ if self.has_restored && self.world.now() < caught_up_at => return Ok(()),
-            _ => RefundOrder::MadeByHand(TransactionId::default()),
+            _ => RefundOrder::ByHand,
         };
         let refund = async |admin: Admin| admin.refund(id, how).await.map(drop);
         if self.ask(context, case, "refund", id, refund).await? {

@@ -11,12 +11,14 @@ use gangway_core::worker::Job;
 use gangway_web::{App, Check, Command, Component, Context, CookieKey, Fatal, Parts};
 
 use crate::service::admin::Admin;
+use crate::service::events::{WEBHOOK_CHANNEL, Webhook};
 use crate::service::health;
 use crate::service::state::{JoinState, Surroundings};
 use crate::settings::{self, Settings};
 use crate::store::MIGRATIONS;
 use crate::web::visitor::WebState;
 use crate::web::{api, console, funnel};
+use crate::workers::bookkeeper::Bookkeeper;
 use crate::workers::engine::{BlockAligned, Engine};
 use crate::workers::idle::Sweeper;
 use crate::workers::monitor::Monitor;
@@ -86,6 +88,9 @@ impl App for Join {
         if join.pay.providers().next().is_some() {
             parts = join.cashier().mount(parts);
         }
+        if let Some(webhook) = Webhook::of(&join).map_err(Fatal::startup)? {
+            parts = parts.outbox_handler(WEBHOOK_CHANNEL, webhook);
+        }
         let watched = join.clone();
         let parts = parts.probe(Self::NAME, move || health::read(watched.clone()));
         let web = WebState { join, cookie_key: settings.cookie_key };
@@ -126,7 +131,9 @@ fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundEr
     });
     let monitors = Monitor::all(join).into_iter().map(|it| Job::local(it.name(), it));
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
-    Ok(engines.chain(sweepers).chain(monitors).chain(prices).collect())
+    let bookkeeper =
+        Job::leased(Bookkeeper::LEASE, context.lease(Bookkeeper::LEASE), Bookkeeper::new(join));
+    Ok(engines.chain(sweepers).chain(monitors).chain(prices).chain([bookkeeper]).collect())
 }
 
 fn open_state(settings: Settings, context: Context) -> Result<Arc<JoinState>, OutboundError> {

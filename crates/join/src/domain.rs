@@ -21,10 +21,13 @@ pub(crate) mod refund;
 pub(crate) mod request;
 pub(crate) mod settlement;
 pub(crate) mod statement;
+pub(crate) mod transfer;
 pub(crate) mod view;
 
 pub(crate) use self::amount::{Amount, Unit};
-pub(crate) use self::books::{Balance, Books, Flows, Period, Takings};
+pub(crate) use self::books::{
+    Adjustment, Balance, Books, BooksStatus, Difference, Flows, Period, Takings,
+};
 pub(crate) use self::details::{
     Hold, OrderDetails, OrderSummary, Receipts, Stage, Status, TransferLocation,
 };
@@ -51,4 +54,5 @@ pub(crate) use self::refund::{PendingRefund, Refund, RefundOffer, RefundState};
 pub(crate) use self::request::RequestView;
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
 pub(crate) use self::statement::{DustTotal, Purchase, Statement, StatementLine};
+pub(crate) use self::transfer::{OtherTransfer, TransferKind};
 pub(crate) use self::view::{OrderFacts, OtherOrder, ScanView, View};

@@ -2,7 +2,8 @@
 //! private keys.
 //!
 //! [`Join`] is the app. [`Orders`] serves newcomers, and [`Admin`] operators. Each chain has an
-//! [`Engine`] that scans and signs, a [`Sweeper`] and a [`Monitor`]. All share one [`JoinState`],
+//! [`Engine`] that scans and signs, a [`Sweeper`] and a [`Monitor`]. One [`Bookkeeper`] serves
+//! them all. All share one [`JoinState`],
 //! and take their clock, randomness and transport from [`Surroundings`], so a seed replays a run.
 
 mod app;
@@ -17,7 +18,7 @@ mod workers;
 
 pub use app::{Join, JoinSettings};
 pub use domain::amount::{Amount, Unit};
-pub use domain::books::{Balance, Books, Flows, Period, Takings};
+pub use domain::books::{Adjustment, Balance, Books, BooksStatus, Flows, Period, Takings};
 pub use domain::details::{Hold, Status};
 pub use domain::markup::PriceLines;
 pub use domain::order::{Attribution, Campaign, Keys, Reference, Review, Token, Withdrawal};
@@ -39,6 +40,7 @@ pub use service::orders::{Availability, OrderAccess, Orders};
 pub use service::state::{JoinState, Surroundings};
 pub use settings::Settings;
 pub use store::MIGRATIONS;
+pub use workers::bookkeeper::Bookkeeper;
 pub use workers::engine::Engine;
 pub use workers::idle::Sweeper;
 pub use workers::monitor::Monitor;

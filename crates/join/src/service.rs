@@ -2,10 +2,13 @@
 
 pub(crate) mod admin;
 pub(crate) mod alerts;
+pub(crate) mod by_hand;
 pub(crate) mod chain;
 pub(crate) mod change;
 pub(crate) mod checkout;
+pub(crate) mod dating;
 pub(crate) mod error;
+pub(crate) mod events;
 pub(crate) mod health;
 pub(crate) mod idle;
 pub(crate) mod inbox;

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gangway_chain::{HttpSettings, PoolSettings};
-use gangway_core::config::{Config, Setting};
+use gangway_core::config::{Config, Secret, Setting};
+use gangway_core::mail::Address;
 use gangway_core::urls;
 use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
 use gangway_pay::{Currency, Provider};
@@ -58,6 +59,12 @@ gangway_core::settings! {
     HEAD_MAX_BLOCKS_PER_POLL: u32 = 20, in 1..=1_000;
     /// How often nodes, funds and the collectors of idle chains are checked.
     RPC_NODES_CHECK_INTERVAL_MS: u64 = 900_000, in 100..=86_400_000;
+    /// Mails a notice of each sale to this address.
+    SALE_NOTICE_EMAIL: Address;
+    /// Posts what happens to orders and payments to this URL, as JSON.
+    ORDER_WEBHOOK_URL: Secret [secret], with |text| urls::parse_secure(text).map(|url| Secret::new(url.to_string()));
+    /// Signs those posts. It has at least 32 characters.
+    ORDER_WEBHOOK_SECRET: Secret [secret], with |text| Secret::of_at_least(32, text);
 }
 
 /// Everything that orders and payments are configured with.
@@ -90,6 +97,9 @@ pub struct Settings {
     pub(crate) poll_interval: Duration,
     pub(crate) blocks_per_poll: u32,
     pub(crate) check_interval: Duration,
+    pub(crate) sale_notices_to: Option<Address>,
+    /// The webhook's URL and its secret.
+    pub(crate) order_webhook: Option<(Secret, Secret)>,
     /// Items of `ACTIVATED_PAYMENT_RAILS` that name no rail, or repeat one.
     pub(crate) ignored_rails: Vec<String>,
 }
@@ -137,6 +147,9 @@ impl Settings {
             poll_interval: Duration::from_millis(HEAD_POLL_INTERVAL_MS.read(config)),
             blocks_per_poll: HEAD_MAX_BLOCKS_PER_POLL.read(config),
             check_interval: Duration::from_millis(RPC_NODES_CHECK_INTERVAL_MS.read(config)),
+            sale_notices_to: sale_notices_to(config),
+            order_webhook: (ORDER_WEBHOOK_URL.read(config))
+                .and_then(|url| Some((url, ORDER_WEBHOOK_SECRET.require(config)?))),
             ignored_rails,
             rails,
             prices,
@@ -197,6 +210,14 @@ pub(crate) fn blurt(text: &str) -> Result<Asset, String> {
         Ok(_) => Err(format!("must be at most {MAX_AMOUNT}")),
         Err(why) => Err(why.to_string()),
     }
+}
+
+fn sale_notices_to(config: &mut Config) -> Option<Address> {
+    let address = SALE_NOTICE_EMAIL.read(config)?;
+    if !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
+        SALE_NOTICE_EMAIL.fault(config, "needs SMTP_URL or PLUNK_API_KEY");
+    }
+    Some(address)
 }
 
 /// The rails that are on, in their own order, and the items that name none or repeat one.

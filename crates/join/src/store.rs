@@ -1,5 +1,6 @@
 //! Join's queries, each as one named function. They make no decisions.
 
+pub(crate) mod balances;
 pub(crate) mod books;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
@@ -10,11 +11,14 @@ pub(crate) mod movements;
 pub(crate) mod obligations;
 pub(crate) mod orders;
 pub(crate) mod outbox;
+pub(crate) mod pause;
 pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod requests;
+pub(crate) mod restores;
 pub(crate) mod scans;
 pub(crate) mod sightings;
+pub(crate) mod transfers;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
 use gangway_pay::{Checkout, Decline};
@@ -34,6 +38,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/007_no_outflows.sql"),
         include_str!("../migrations/008_buyers.sql"),
         include_str!("../migrations/009_returning_buyers.sql"),
+        include_str!("../migrations/010_operators.sql"),
     ],
 );
 

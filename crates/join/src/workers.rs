@@ -1,5 +1,6 @@
 //! The background jobs. Each has one `step`, which the kernel calls in a loop.
 
+pub(crate) mod bookkeeper;
 pub(crate) mod broadcast;
 pub(crate) mod engine;
 pub(crate) mod idle;

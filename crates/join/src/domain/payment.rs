@@ -1,12 +1,12 @@
 //! A payment that is final, on any rail.
 
-use gangway_chain::PlacedTransfer;
+use gangway_chain::{PlacedTransfer, Position};
 use gangway_core::Id;
 use gangway_graphene::{AccountName, Network};
 use gangway_pay::Provider;
 use jiff::Timestamp;
 
-use super::{Amount, Markup, PaymentMatch, PriceLines, Rail, Reference};
+use super::{Amount, Markup, PaymentMatch, PriceLines, Rail, Reference, Refund};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Payment {
@@ -24,6 +24,8 @@ pub(crate) struct Payment {
     pub markup: Markup,
     /// How many of its units were refunded at the provider, or are disputed there.
     pub taken_back: i64,
+    /// The time of its block, or the time that its provider gives.
+    pub paid_at: Timestamp,
     pub recorded_at: Timestamp,
 }
 
@@ -60,12 +62,13 @@ impl Payment {
     /// The payment starts out held, and with no order.
     pub(crate) fn of_transfer(
         network: Network,
-        block: u32,
+        position: Position,
         placed: PlacedTransfer<'_>,
         now: Timestamp,
     ) -> Self {
         let PlacedTransfer { transaction_index, operation_index, transaction_id, transfer } =
             placed;
+        let block = position.number();
         let id = format!("{}:{block}:{transaction_index}:{operation_index}", Rail::Chain(network));
         let origin = Origin::Transfer {
             network,
@@ -75,7 +78,7 @@ impl Payment {
             block,
             transaction_id: transaction_id.map(|id| id.to_string()),
         };
-        Self::new(id, origin, transfer.amount.into(), now)
+        Self::new(id, origin, transfer.amount.into(), position.time.timestamp(), now)
     }
 
     pub(crate) fn of_checkout(
@@ -84,7 +87,13 @@ impl Payment {
         now: Timestamp,
     ) -> Self {
         let origin = Origin::Checkout { provider, provider_id: paid.provider_id.clone() };
-        Self::new(Self::id_of_checkout(provider, paid.id), origin, paid.amount.into(), now)
+        Self::new(
+            Self::id_of_checkout(provider, paid.id),
+            origin,
+            paid.amount.into(),
+            paid.paid_at,
+            now,
+        )
     }
 
     pub(crate) fn id_of_checkout(provider: Provider, paid: Id) -> String {
@@ -108,6 +117,13 @@ impl Payment {
     pub(crate) fn recipient(&self) -> Option<&str> {
         match &self.origin {
             Origin::Transfer { recipient, .. } => Some(recipient),
+            Origin::Checkout { .. } => None,
+        }
+    }
+
+    pub(crate) fn block(&self) -> Option<u32> {
+        match self.origin {
+            Origin::Transfer { block, .. } => Some(block),
             Origin::Checkout { .. } => None,
         }
     }
@@ -152,6 +168,12 @@ impl Payment {
         self.is_held() && self.taken_back == 0 && self.standing != PaymentMatch::Suspect
     }
 
+    /// Whether an operator may take it off their lists. A buyer's money that waits for a decision stays.
+    pub(crate) fn can_be_dismissed(&self, refund: Option<&Refund>) -> bool {
+        self.is_held() && (self.order.is_none() || self.is_dust())
+            || refund.is_some_and(|it| it.claim_url.is_some())
+    }
+
     /// Whether the two can be added up.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         (self.rail(), self.amount.unit) == (other.rail(), other.amount.unit)
@@ -187,7 +209,7 @@ impl Payment {
         (self.taken_back > 0).then_some(Amount { units: self.taken_back, ..self.amount })
     }
 
-    fn new(id: String, origin: Origin, amount: Amount, now: Timestamp) -> Self {
+    fn new(id: String, origin: Origin, amount: Amount, paid_at: Timestamp, now: Timestamp) -> Self {
         Self {
             id,
             origin,
@@ -198,6 +220,7 @@ impl Payment {
             is_counted: false,
             markup: Markup::default(),
             taken_back: 0,
+            paid_at,
             recorded_at: now,
         }
     }

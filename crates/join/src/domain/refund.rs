@@ -15,9 +15,9 @@ use super::{
 #[derive(ToSchema)]
 #[non_exhaustive]
 pub enum RefundState {
+    /// It is ordered or on its way, or it waits to be claimed.
     Pending,
-    /// The refund is final on chain, or the provider has sent it or is waiting for it to be
-    /// claimed.
+    /// The refund is final on chain, or the provider has sent it.
     Done,
     /// The payment is held again.
     Failed,

@@ -6,8 +6,13 @@
 
 mod accept;
 pub(crate) mod books;
+mod by_hand;
+pub(crate) mod export;
+pub(crate) mod json;
 pub(crate) mod parse;
 pub(crate) mod refund;
+pub(crate) mod timeline;
+mod upkeep;
 pub(crate) mod wording;
 
 use std::sync::Arc;
@@ -32,7 +37,6 @@ use crate::domain::{
 use crate::store;
 use crate::store::gaps::Gap;
 
-const MAX_PAYMENT_ID_BYTES: usize = 64;
 /// About five weeks of a chain.
 const MAX_BLOCKS: u32 = 1_000_000;
 const SCAN_POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -89,6 +93,7 @@ impl Admin {
     /// [`AdminError::Refused`] if no step has failed, if the payment has been refunded, or if a
     /// held payment may have bought the account.
     pub async fn retry(&self, order: Reference) -> Result<()> {
+        let is_name_taken = self.is_name_taken(Some(order)).await?;
         let (mut change, details, funded) = self.begin_retry(order).await?;
         match (details.order.state, details.incident(), &details.outbox) {
             _ if let Some(cost) = funded => {
@@ -100,7 +105,7 @@ impl Admin {
                 }
             }
             (OrderState::Settled(worth), Some(_), _) => {
-                require_restartable(&mut change, &details, None).await?;
+                require_restartable(&mut change, &details, None, is_name_taken).await?;
                 if !details.receipts.is_whole {
                     refuse!("The order's payment has been refunded or taken back.");
                 }
@@ -235,7 +240,11 @@ impl Admin {
 
 /// The held payment that `name` means: its id, or the reference of an order that holds no other.
 /// With `is_any_of_a_kind`, the order may hold several in one asset on one rail.
-async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Result<Payment> {
+pub(crate) async fn held_payment(
+    tx: &mut ReadTx,
+    name: &str,
+    is_any_of_a_kind: bool,
+) -> Result<Payment> {
     require_caught_up(tx).await?;
     let name = name.trim();
     if let Ok(order) = name.parse::<Reference>() {
@@ -261,10 +270,8 @@ async fn held_payment(tx: &mut ReadTx, name: &str, is_any_of_a_kind: bool) -> Re
 }
 
 pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> store::Result<Option<Payment>> {
-    if id.len() > MAX_PAYMENT_ID_BYTES || !id.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Ok(None);
-    }
-    store::payments::get(tx, &id.to_ascii_uppercase()).await
+    let Some(id) = parse::payment_id(id) else { return Ok(None) };
+    store::payments::get(tx, &id).await
 }
 
 async fn require_caught_up(tx: &mut ReadTx) -> Result<()> {
@@ -301,7 +308,7 @@ async fn record_account(
     details: &OrderDetails,
     cost: Asset,
 ) -> Result<()> {
-    require_restartable(change, details, Some(cost)).await?;
+    require_restartable(change, details, Some(cost), true).await?;
     if !store::payments::held_for(&mut change.tx, details.order.reference).await?.is_empty() {
         refuse!("The order holds a payment. Accept that, which records the account.");
     }

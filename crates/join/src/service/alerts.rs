@@ -18,3 +18,5 @@ pub(crate) const BUYER_REQUEST: &str = "JOIN-BUYER-REQUEST";
 pub(crate) const RAIL_CLOSED: &str = "JOIN-RAIL-CLOSED";
 /// An account's creation, a referral or a refund has failed, and will not be retried by itself.
 pub(crate) const INCIDENT: &str = "JOIN-INCIDENT";
+/// The provisioning account's balance has changed, and no record says why.
+pub(crate) const BOOKS_DIFFER: &str = "JOIN-BOOKS-DIFFER";

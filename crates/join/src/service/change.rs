@@ -8,6 +8,7 @@ use gangway_core::ledger::Event;
 use gangway_graphene::Network;
 use jiff::Timestamp;
 
+use super::events::{self, EventKind, OrderEvent};
 use super::notifications::Notification;
 use super::state::JoinState;
 use crate::domain::{ChainTxKey, Rail, Reference};
@@ -21,6 +22,7 @@ pub(crate) struct Change<'a> {
     pub join: &'a JoinState,
     notification: Notification,
     alerts: Vec<(&'static str, String, String)>,
+    events: Vec<OrderEvent>,
 }
 
 pub(crate) enum Tx<'a> {
@@ -58,6 +60,7 @@ impl<'a> Change<'a> {
             join,
             notification: Notification::default(),
             alerts: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -73,6 +76,9 @@ impl<'a> Change<'a> {
         describe: impl FnOnce(Event) -> Event,
     ) -> Result<()> {
         self.touch(reference);
+        if let Some(event) = EventKind::of_entry(kind) {
+            self.publish(event, Some(reference), None);
+        }
         self.record(describe(Event::new(kind, reference))).await
     }
 
@@ -85,6 +91,9 @@ impl<'a> Change<'a> {
         describe: impl FnOnce(Event) -> Event,
     ) -> Result<()> {
         self.notification.orders.extend(order);
+        if let Some(event) = EventKind::of_entry(kind) {
+            self.publish(event, order, Some(payment));
+        }
         let subject = order.map_or(payment.to_owned(), |order| order.to_string());
         self.record(describe(Event::new(kind, subject).with("payment", payment))).await
     }
@@ -97,6 +106,16 @@ impl<'a> Change<'a> {
     ) -> Result<()> {
         self.notification.orders.extend(tx_key.order);
         self.record(event).await
+    }
+
+    /// Tells the operator's webhook, as of the commit.
+    pub(crate) fn publish(
+        &mut self,
+        kind: EventKind,
+        order: Option<Reference>,
+        payment: Option<&str>,
+    ) {
+        self.events.push(OrderEvent { kind, order, payment: payment.map(str::to_owned) });
     }
 
     /// Wakes a chain's engine after the commit.
@@ -123,6 +142,9 @@ impl<'a> Change<'a> {
     }
 
     pub(crate) async fn commit(mut self) -> Result<()> {
+        for event in std::mem::take(&mut self.events) {
+            events::enqueue(&mut self, event).await?;
+        }
         self.notification.announce(&mut self.tx).await?;
         let outcome = match self.tx {
             Tx::Own(tx) => tx.commit().await,

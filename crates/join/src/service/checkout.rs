@@ -101,9 +101,14 @@ async fn take_in(
             };
             let (transaction_id, claim_url) =
                 (refund.provider_id.clone(), refund.claim_url.clone());
-            let done = Refund { state: RefundState::Done, transaction_id, claim_url, ..asked };
-            store::refunds::put(&mut change.tx, &id, &done, change.now).await?;
-            change.journal_payment(&id, Some(order), "join.refund.done", |it| it).await
+            // A link is no money yet. The bookkeeper ends the refund once it is paid out.
+            let (state, kind) = match claim_url {
+                Some(_) => (RefundState::Pending, "join.refund.claimable"),
+                None => (RefundState::Done, "join.refund.done"),
+            };
+            let made = Refund { state, transaction_id, claim_url, ..asked };
+            store::refunds::put(&mut change.tx, &id, &made, change.now).await?;
+            change.journal_payment(&id, Some(order), kind, |it| it).await
         }
         Fact::RefundFailed(refund) => {
             let cause = refund.failure.as_deref().unwrap_or("the provider gave no reason");

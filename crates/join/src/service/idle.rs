@@ -42,6 +42,8 @@ const CACHE_BLOCKS: u32 = 20;
 /// How many blocks must leave our accounts alone before a balance is trusted. Nodes include pending
 /// transactions in a balance.
 const QUIET_BLOCKS: u32 = 2;
+/// A checkpoint's block is less than this much older than the check that set it.
+const CHECKPOINT_LAG: Duration = Duration::from_mins(10);
 
 /// Buyers cannot have a chain checked more often than this.
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(5);
@@ -56,6 +58,7 @@ struct CollectorReading {
     last_final: u32,
     /// As in [`OurBalances::all`].
     balances: String,
+    provisioner_balance: Option<i64>,
     /// The block of the newest entry in the collector's history, if a quorum serves one.
     newest_entry: Option<u32>,
     /// The block of the collector's newest transfer in our own records.
@@ -101,10 +104,13 @@ impl CollectorReading {
                 newest_known_transfer.max(store::movements::newest_block(&mut tx).await?);
         }
         drop(tx);
+        let newest_entry = chain.pool.newest_history_block(&chain.collector).await;
+        let OurBalances { all, provisioner } = OurBalances::read(chain).await?;
         Ok(Self {
             last_final: heads.last_final(),
-            newest_entry: chain.pool.newest_history_block(&chain.collector).await,
-            balances: OurBalances::read(chain).await?.all,
+            newest_entry,
+            balances: all,
+            provisioner_balance: provisioner,
             newest_known_transfer,
         })
     }
@@ -284,6 +290,14 @@ pub(crate) async fn check(
             let verdict = decide(checkpoint.clean_through, &checkpoint.balances, &reading);
             if let IdleVerdict::ClearThrough(block) = verdict {
                 let Some(mut change) = begin().await? else { return Ok(()) };
+                // The books get one reading in each interval, however often buyers ask for a check.
+                let noted_at = store::movements::balance_noted_at(&mut change.tx).await?;
+                if let Some(balance) = reading.provisioner_balance
+                    && noted_at.is_none_or(|at| join.is_check_due(at))
+                {
+                    store::movements::note_balance(&mut change.tx, block, balance, change.now)
+                        .await?;
+                }
                 set_checkpoint(&mut change, chain, block, reading.balances).await?;
                 change.commit().await?;
             } else {
@@ -392,19 +406,36 @@ impl GapReader {
 ///
 /// A running scan always trails the chain a little, and so does an idle chain with no history, whose
 /// blocks are read at each check. Neither is a finding until it is further behind than that.
+///
+/// For a period that has come to its `end`, every block before that must have been read or cleared.
 pub(crate) async fn unread_blocks(
     join: &JoinState,
     chain: &Chain,
+    end: Option<Timestamp>,
 ) -> store::Result<Option<String>> {
     let mut tx = join.db.read().await?;
     let checkpoint = store::checkpoints::get(&mut tx, chain.network).await?;
-    let cursor = store::scans::get(&mut tx, chain.network).await?.map(|it| it.cursor.number());
+    let cursor = store::scans::get(&mut tx, chain.network).await?.map(|it| it.cursor);
     drop(tx);
-    let Some(read_through) = checkpoint.as_ref().map(|it| it.clean_through).or(cursor) else {
+    let clean_through = checkpoint.as_ref().map(|it| it.clean_through);
+    let Some(read_through) = clean_through.or(cursor.map(|it| it.number())) else {
         return Ok(None);
+    };
+    let checked_at = checkpoint.as_ref().map(|it| it.read_at - CHECKPOINT_LAG);
+    if end.is_some() && end <= cursor.map(|it| it.time.timestamp()).max(checked_at) {
+        return Ok(None);
+    }
+    let short_of_end = async |block| -> Result<_, ChainOrDbError> {
+        let Some(end) = end else { return Ok(None) };
+        let is_short = chain.pool.block_time(block).await?.timestamp() < end;
+        Ok(is_short.then(|| "some of them may be in this period".to_owned()))
     };
 
     let cause = async {
+        let unread_in_period = short_of_end(read_through).await?;
+        if end.is_some() && unread_in_period.is_none() {
+            return Ok(None);
+        }
         let heads = chain.pool.heads().await?;
         let mut usual_lag = u64::from(MAX_SCAN_LAG_BLOCKS);
         if let Some(IdleCheckpoint { balances, .. }) = &checkpoint {
@@ -413,7 +444,7 @@ pub(crate) async fn unread_blocks(
                 balances,
                 &CollectorReading::take(join, chain, &heads).await?,
             ) {
-                IdleVerdict::ClearThrough(_) => return Ok(None),
+                IdleVerdict::ClearThrough(block) => return short_of_end(block).await,
                 IdleVerdict::BalanceChanged => {
                     return Ok(Some("a balance has changed in them".to_owned()));
                 }
@@ -427,7 +458,9 @@ pub(crate) async fn unread_blocks(
             }
         }
         let lag = heads.last_final().saturating_sub(read_through);
-        Ok((u64::from(lag) > usual_lag).then(|| format!("{lag} of them are final")))
+        Ok((u64::from(lag) > usual_lag)
+            .then(|| format!("{lag} of them are final"))
+            .or(unread_in_period))
     };
     let cause = match cause.await {
         Ok(cause) => cause,
@@ -456,7 +489,13 @@ mod tests {
         decide(
             100,
             "same",
-            &CollectorReading { last_final, balances, newest_entry, newest_known_transfer: known },
+            &CollectorReading {
+                last_final,
+                balances,
+                newest_entry,
+                newest_known_transfer: known,
+                provisioner_balance: None,
+            },
         )
     }
 

@@ -5,12 +5,16 @@ use std::collections::BTreeSet;
 
 use gangway_chain::{Action, Block, ChainError, Filter, PlacedTransfer};
 use gangway_core::db::ReadTx;
+use gangway_core::ledger::Event;
 use gangway_graphene::{FeeSchedule, Name};
 
 use super::chain::Chain;
 use super::change::Change;
-use super::{payments, restore};
-use crate::domain::{Movement, Payment, REFERRAL_ID, Reference, TOP_UP_MEMO, movement};
+use super::{alerts, by_hand, payments, restore};
+use crate::domain::{
+    Movement, OtherTransfer, Payment, REFERRAL_ID, Reference, TOP_UP_MEMO, TransferKind, movement,
+    transfer,
+};
 use crate::store::{self, Result};
 
 pub(crate) struct Inbox<'a> {
@@ -42,6 +46,7 @@ impl<'a> Inbox<'a> {
         Filter::transactions(move |transaction| {
             let concerns_us = |action: &Action| match action {
                 Action::Transfer(it) => accounts.contains(&it.to) || accounts.contains(&it.from),
+                Action::IndirectTransfer(_, it) => accounts.contains(&it.to),
                 Action::AccountCreation { creator, .. } => *creator == provisioner,
                 Action::CustomJson(it) => it.id == REFERRAL_ID,
                 _ => false,
@@ -67,8 +72,9 @@ impl<'a> Inbox<'a> {
 
     /// Whether `block` changes a balance of ours, as far as its operations tell.
     pub(crate) fn is_affected_by(&self, block: &Block) -> bool {
-        let mut transfers = block.transfers().map(|placed| placed.transfer);
-        transfers.any(|it| self.is_ours(&it.to) || self.is_ours(&it.from))
+        let actions = block.transactions.iter().flat_map(|it| &it.actions);
+        let mut transfers = actions.filter_map(transfer::of_action);
+        transfers.any(|(_, it)| self.is_ours(&it.to) || self.is_ours(&it.from))
             || charges(self.chain, block)
     }
 
@@ -85,10 +91,16 @@ impl<'a> Inbox<'a> {
             for placed in self.payments_in(block) {
                 let order = Reference::from_memo(&placed.transfer.memo);
                 let payment =
-                    Payment::of_transfer(self.chain.network, block.number(), placed, change.now);
+                    Payment::of_transfer(self.chain.network, block.position(), placed, change.now);
+                let id = payment.id.clone();
                 payments::take(change, payment, order, |it| is_live && it.admits(block.position()))
                     .await?;
+                // After a restore, its refund may have been read first.
+                if by_hand::is_used_on(self.chain.rail()) {
+                    by_hand::adopt(change, &id).await?;
+                }
             }
+            self.take_other_transfers(change, block).await?;
             let Some(provisioner) = &self.chain.provisioner else { continue };
             for movement in Movement::in_block(block, provisioner, block.rates.or(fees)) {
                 if store::movements::insert(&mut change.tx, &movement).await? {
@@ -100,9 +112,37 @@ impl<'a> Inbox<'a> {
         Ok(())
     }
 
+    /// Records what a collector has sent by hand, and what was sent to it in a way that cannot pay.
+    async fn take_other_transfers(&self, change: &mut Change<'_>, block: &Block) -> Result<()> {
+        for transfer in OtherTransfer::in_block(self.chain.network, block) {
+            let (from, to) = (Name::from(&*transfer.sender), Name::from(&*transfer.recipient));
+            if transfer.kind == TransferKind::Sent {
+                if by_hand::is_used_on(transfer.rail) && self.collectors.contains(&from) {
+                    by_hand::take(change, &transfer).await?;
+                }
+            } else if self.collectors.contains(&to) && !self.is_ours(&from) {
+                take_unusable(change, &transfer).await?;
+            }
+        }
+        Ok(())
+    }
+
     fn is_ours(&self, name: &Name) -> bool {
         self.collectors.contains(name) || self.provisioner.as_ref() == Some(name)
     }
+}
+
+/// Records a savings or recurrent transfer. Unless it is dust, it is listed and raises an alert.
+async fn take_unusable(change: &mut Change<'_>, transfer: &OtherTransfer) -> Result<()> {
+    let OtherTransfer { id, kind, amount, .. } = transfer;
+    let is_listed = !amount.is_dust();
+    if !store::transfers::insert(&mut change.tx, transfer, is_listed).await? || !is_listed {
+        return Ok(());
+    }
+    let message = format!("The {kind} transfer {id} of {amount} cannot pay. Send it back by hand");
+    change.alert(alerts::PAYMENT_HELD, id, message);
+    let describe = |it: Event| it.with("amount", amount.to_string()).with("kind", kind.as_str());
+    change.journal_payment(id, transfer.order(), "join.payment.unusable", describe).await
 }
 
 fn charges(chain: &Chain, block: &Block) -> bool {

@@ -19,6 +19,7 @@ use crate::store;
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
 
 const FUNDS_ARE_LOW: &str = "funds are low";
+const PAUSED: &str = "an operator has paused the sales";
 
 /// What a newcomer would be offered now.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +40,19 @@ pub struct Offer {
 impl Offer {
     pub(crate) fn lacks_funds(&self) -> bool {
         self.trouble.as_deref() == Some(FUNDS_ARE_LOW)
+    }
+
+    /// Whether it is unavailable because an operator has paused the sales.
+    pub fn is_paused(&self) -> bool {
+        self.trouble.as_deref() == Some(PAUSED)
+    }
+}
+
+/// Call it in the transaction that sells, so that nothing is sold once a pause has committed.
+pub(crate) async fn require_unpaused(tx: &mut ReadTx) -> Result<(), OrderError> {
+    match store::pause::get(tx).await? {
+        Some(_) => Err(OrderError::RailClosed(PAUSED.to_owned())),
+        None => Ok(()),
     }
 }
 
@@ -79,9 +93,11 @@ impl JoinState {
         if let Some(terms) = terms {
             room = Some(Room::read(self, tx, terms, None).await?);
         }
+        let is_paused = store::pause::get(tx).await?.is_some();
         for &rail in &self.settings.rails {
             let quote = terms.map(|terms| self.quote(rail, terms));
             let trouble = match (self.outage(rail), quote.zip(room.as_mut())) {
+                _ if is_paused => Some(PAUSED.to_owned()),
                 (Some(outage), _) => Some(outage),
                 (None, None) => Some("Blurt's nodes cannot be read".to_owned()),
                 (None, Some((quote, room))) => self.closure(tx, rail, quote, room).await?,

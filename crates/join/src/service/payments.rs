@@ -128,7 +128,12 @@ async fn record(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
     alert_if_held(change, payment);
     let describe =
         |event: Event| event.with("amount", amount.to_string()).with("standing", standing.as_str());
-    change.journal_payment(id, *order, "join.payment.recorded", describe).await
+    // Stray dust is filed under its own id, so that it cannot bury its order's timeline.
+    let is_stray_dust =
+        payment.is_dust() && !matches!(standing, PaymentMatch::Part | PaymentMatch::Completing);
+    order.iter().for_each(|&order| change.touch(order));
+    let filed_under = order.filter(|_| !is_stray_dust);
+    change.journal_payment(id, filed_under, "join.payment.recorded", describe).await
 }
 
 /// Raises an alert for a payment that is held, unless it is dust, may yet buy an account, or sends its

@@ -46,6 +46,7 @@ pub(crate) async fn recognize(
         return review(change, reference).await;
     }
     store::payments::restore(&mut change.tx, reference).await?;
+    store::restores::note_order(&mut change.tx, reference).await?;
     if store::orders::by_reference(&mut change.tx, reference).await?.is_none()
         && let Some(order) = order_behind(reference, movement, transaction)
     {
@@ -75,6 +76,7 @@ pub(crate) async fn review(change: &mut Change<'_>, reference: Reference) -> Res
         return Ok(());
     }
     store::payments::restore(tx, reference).await?;
+    store::restores::note_order(tx, reference).await?;
     let message =
         format!("The chain shows the order {reference} paid otherwise than this database does");
     change.alert(alerts::INCIDENT, reference, message);

@@ -6,6 +6,7 @@
 
 use gangway_chain::{Accounts, Answers, ChainError};
 use gangway_graphene::{FeeSchedule, Name, Role, meets};
+use jiff::Timestamp;
 
 use super::state::JoinState;
 use crate::domain::{Claims, Order, OrderState, Provisions};
@@ -22,6 +23,7 @@ pub(crate) struct Terms {
     claims: Claims,
     /// The role whose key no longer meets its authority, if there is one.
     pub rejected_key: Option<Role>,
+    pub read_at: Timestamp,
 }
 
 /// The database's half of a reading, which is taken first.
@@ -59,7 +61,7 @@ impl Terms {
                 rejected_key = Some(role);
             }
         }
-        Ok(Self { fees, balance, claims, rejected_key })
+        Ok(Self { fees, balance, claims, rejected_key, read_at: join.clock.now() })
     }
 
     /// Whether no money has moved since the reading, as far as the `current` claims tell.

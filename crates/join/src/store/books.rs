@@ -1,13 +1,14 @@
 //! The sums that the books are made of.
 
-use gangway_core::db::{FromRow, ReadTx, Row};
+use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::Asset;
+use gangway_graphene::{AccountName, Asset};
 use jiff::Timestamp;
 
 use super::Result;
+use super::listing::{ListCursor, Received};
 use super::payments::amount;
-use crate::domain::{Amount, Flows, Reference, Takings};
+use crate::domain::{Amount, Disposition, Flows, Payment, Rail, Reference, Refund, Takings};
 
 impl FromRow for Takings {
     fn from_row(row: &Row) -> Result<Self> {
@@ -17,6 +18,7 @@ impl FromRow for Takings {
             consumed: amount(row, "consumed")?,
             refunded: amount(row, "refunded")?,
             held: amount(row, "held")?,
+            refund_fees: amount(row, "refund_fees")?,
             taken_back: amount(row, "taken_back")?,
             surcharge: amount(row, "surcharge")?,
             margin: amount(row, "margin")?,
@@ -29,15 +31,19 @@ impl FromRow for Flows {
         let blurt = |column| row.get::<Option<i64>>(column).map(|it| Asset::blurt(it.unwrap_or(0)));
         Ok(Self {
             received: blurt("received")?,
+            top_ups: Asset::blurt(blurt("received")?.units - blurt("payments")?.units),
             creation_fees: blurt("creation_fees")?,
             network_fees: blurt("network_fees")?,
             funding: blurt("funding")?,
             refunds: blurt("refunds")?,
             other: blurt("other")?,
+            booked_in: blurt("booked_in")?,
+            booked_out: blurt("booked_out")?,
         })
     }
 }
 
+/// A payment that a restored backup has held again is not consumed, though its order has an account.
 pub(crate) async fn takings(
     tx: &mut ReadTx,
     from: Timestamp,
@@ -48,17 +54,22 @@ pub(crate) async fn takings(
              CAST(SUM(CASE WHEN counted = 1 AND EXISTS (
                  SELECT 1 FROM join_chain_transactions WHERE subject = p.reference
                      AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
+                 AND (disposition = 'consumed' OR NOT EXISTS (
+                     SELECT 1 FROM join_restored_orders WHERE reference = p.reference))
                  THEN amount ELSE 0 END) AS BIGINT) AS consumed,
              CAST(SUM(CASE WHEN EXISTS (
                  SELECT 1 FROM join_refunds WHERE payment = p.id AND state <> 'failed')
                  THEN amount ELSE 0 END) AS BIGINT) AS refunded,
              CAST(SUM(CASE WHEN disposition = 'held' THEN amount ELSE 0 END) AS BIGINT) AS held,
+             CAST(SUM(COALESCE((SELECT fee FROM join_refunds
+                                WHERE payment = p.id AND state <> 'failed'), 0)) AS BIGINT)
+                 AS refund_fees,
              CAST(SUM(CASE WHEN disposition = 'refunded' THEN 0 ELSE taken_back END) AS BIGINT)
                  AS taken_back,
              CAST(SUM(CASE WHEN disposition = 'consumed' THEN surcharge ELSE 0 END) AS BIGINT)
                  AS surcharge,
              CAST(SUM(CASE WHEN disposition = 'consumed' THEN margin ELSE 0 END) AS BIGINT) AS margin
-         FROM join_payments p WHERE recorded_at >= $1 AND recorded_at < $2
+         FROM join_payments p WHERE paid_at >= $1 AND paid_at < $2
          GROUP BY rail, symbol ORDER BY rail, symbol",
         from,
         to,
@@ -102,47 +113,118 @@ pub(crate) async fn markups(
     .await
 }
 
-macro_rules! flows {
-    ($condition:literal) => {
-        concat!(
-            "SELECT CAST(SUM(received) AS BIGINT) AS received,
-                 CAST(SUM(creation_fee) AS BIGINT) AS creation_fees,
-                 CAST(SUM(network_fee) AS BIGINT) AS network_fees,
-                 CAST(SUM(sent) FILTER (WHERE purpose = 'provision') AS BIGINT) AS funding,
-                 CAST(SUM(sent) FILTER (WHERE purpose = 'refund') AS BIGINT) AS refunds,
-                 CAST(SUM(sent) FILTER (WHERE purpose IS NULL) AS BIGINT) AS other
-             FROM join_movements WHERE ",
-            $condition,
-        )
-    };
+/// What was paid for the order's account.
+pub(crate) async fn paid_for(tx: &mut ReadTx, order: Reference) -> Result<Option<Amount>> {
+    struct Total(Amount);
+
+    impl FromRow for Total {
+        fn from_row(row: &Row) -> Result<Self> {
+            amount(row, "total").map(Self)
+        }
+    }
+
+    let total = tx.optional(sql!(
+        "SELECT rail, symbol, CAST(SUM(amount) AS BIGINT) AS total FROM join_payments
+         WHERE reference = $1 AND counted = 1 GROUP BY rail, symbol LIMIT 1",
+        order,
+    ));
+    Ok(total.await?.map(|Total(amount)| amount))
 }
 
-pub(crate) async fn flows_during(tx: &mut ReadTx, from: Timestamp, to: Timestamp) -> Result<Flows> {
-    tx.one(sql!(flows!("time >= $1 AND time < $2"), from, to)).await
-}
-
-pub(crate) async fn flows_after(tx: &mut ReadTx, block: u32, through: u32) -> Result<Flows> {
-    tx.one(sql!(flows!("block > $1 AND block <= $2"), block, through)).await
-}
-
-/// The block and the balance of the last reading before the period, and of the first after it. If
-/// there is no such reading, the nearest one is used.
-pub(crate) async fn readings_around(
+/// The payments that were made after `after` and before `to`, oldest first, each with its refund.
+pub(crate) async fn payments(
     tx: &mut ReadTx,
+    after: &ListCursor,
+    to: Timestamp,
+    limit: u32,
+) -> Result<Vec<(Received, Option<Refund>)>> {
+    let mut rows = Vec::new();
+    for received in super::listing::paid(tx, after, to, limit).await? {
+        let refund = match received.payment.disposition {
+            Disposition::Refunded => super::refunds::of_payment(tx, &received.payment.id).await?,
+            Disposition::Held | Disposition::Consumed => None,
+        };
+        rows.push((received, refund));
+    }
+    Ok(rows)
+}
+
+/// What moved the provisioning account from `from` up to `to`, in the blocks through `last_block`.
+pub(crate) async fn flows(
+    tx: &mut ReadTx,
+    provisioner: &AccountName,
     from: Timestamp,
     to: Timestamp,
-) -> Result<Option<[(u32, i64); 2]>> {
-    let ends = sql!(
-        "SELECT block, balance FROM join_balances WHERE block IN (
-             SELECT COALESCE(MAX(block) FILTER (WHERE read_at <= $1), MIN(block)) FROM join_balances
-             UNION
-             SELECT COALESCE(MIN(block) FILTER (WHERE read_at >= $2), MAX(block)) FROM join_balances)
-         ORDER BY block",
+    last_block: u32,
+) -> Result<Flows> {
+    tx.one(sql!(
+        "SELECT * FROM
+         (SELECT CAST(SUM(received) AS BIGINT) AS received,
+              CAST(SUM(creation_fee) AS BIGINT) AS creation_fees,
+              CAST(SUM(network_fee) AS BIGINT) AS network_fees,
+              CAST(SUM(sent) FILTER (WHERE purpose = 'provision') AS BIGINT) AS funding,
+              CAST(SUM(sent) FILTER (WHERE purpose = 'refund') AS BIGINT) AS refunds,
+              CAST(SUM(sent) FILTER (WHERE purpose IS NULL) AS BIGINT) AS other
+          FROM join_movements WHERE time >= $1 AND time < $2 AND block <= $3) AS moved,
+         (SELECT CAST(SUM(amount) FILTER (WHERE amount > 0) AS BIGINT) AS booked_in,
+              CAST(-SUM(amount) FILTER (WHERE amount < 0) AS BIGINT) AS booked_out
+          FROM join_adjustments WHERE time >= $1 AND time < $2 AND block <= $3) AS booked,
+         (SELECT CAST(SUM(amount) AS BIGINT) AS payments FROM join_payments
+          WHERE paid_at >= $1 AND paid_at < $2 AND block <= $3 AND rail = 'BLURT' AND recipient = $4
+         ) AS paid",
         from,
         to,
+        last_block,
+        provisioner.as_str(),
+    ))
+    .await
+}
+
+/// The newest payments on `rail` whose time is not known yet.
+pub(crate) async fn undated(tx: &mut ReadTx, rail: Rail, limit: u32) -> Result<Vec<Payment>> {
+    tx.all(sql!(
+        "SELECT * FROM join_payments WHERE id IN (
+             SELECT id FROM join_undated_payments WHERE rail = $1 ORDER BY block DESC LIMIT $2)
+         ORDER BY block DESC, id",
+        rail,
+        limit,
+    ))
+    .await
+}
+
+/// The rails that have such a payment which was recorded from `since` on.
+pub(crate) async fn rails_undated_since(tx: &mut ReadTx, since: Timestamp) -> Result<Vec<Rail>> {
+    tx.all(sql!(
+        "SELECT DISTINCT p.rail FROM join_undated_payments u CROSS JOIN join_payments p
+         WHERE p.id = u.id AND recorded_at >= $1",
+        since,
+    ))
+    .await
+}
+
+/// Gives `time` to `payment`, and to the other undated payments in its block.
+pub(crate) async fn date(tx: &mut WriteTx, payment: &Payment, time: Timestamp) -> Result<()> {
+    let delete = sql!(
+        "DELETE FROM join_undated_payments WHERE id = $1 OR rail = $2 AND block = $3 RETURNING id",
+        &payment.id,
+        payment.rail(),
+        payment.block(),
     );
-    let ends: Vec<(u32, i64)> = tx.all(ends).await?;
-    Ok(ends.first().zip(ends.last()).map(|(first, last)| [*first, *last]))
+    for id in tx.all::<String>(delete).await? {
+        tx.execute(sql!("UPDATE join_payments SET paid_at = $2 WHERE id = $1", id, time)).await?;
+    }
+    Ok(())
+}
+
+/// Whether `transaction` refunds a payment that is not recorded, and a restore may have lost it.
+pub(crate) async fn is_refund_of_lost_payment(tx: &mut ReadTx, transaction: &str) -> Result<bool> {
+    tx.one(sql!(
+        "SELECT EXISTS (SELECT 1 FROM join_movements JOIN join_restores ON time <= caught_up_at
+             WHERE transaction_id = $1 AND purpose = 'refund'
+                 AND NOT EXISTS (SELECT 1 FROM join_payments WHERE id = subject))",
+        transaction,
+    ))
+    .await
 }
 
 /// The id, purpose and subject of up to 100 transfers that have our memo but match no order or

@@ -1,16 +1,17 @@
 //! What the console lists and counts. A list walks an index and stops at its page's end. A count
-//! reads the orders of one period, or what is unfinished, and no more.
+//! reads the orders of one period, or what is unfinished, and no more. None reads the dust, unless it
+//! is asked for.
 
 use std::fmt;
 
-use gangway_core::db::{FromRow, ReadTx};
+use gangway_core::db::{FromRow, ReadTx, WriteTx};
 use gangway_core::sql;
 use gangway_graphene::TransactionId;
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
-use crate::domain::{OrderSummary, Payment, Reference};
+use crate::domain::{OrderSummary, Payment, PaymentMatch, Rail, Reference};
 
 /// The [`OrderSummary`] of each order that `$orders` selects.
 macro_rules! lines {
@@ -22,7 +23,7 @@ macro_rules! lines {
                  COALESCE((SELECT waiting_for_funds FROM join_chain_transactions
                   WHERE subject = o.reference AND purpose = 'provision'), 0) AS waiting_for_funds,
                  (SELECT COUNT(*) FROM join_payments
-                  WHERE reference = o.reference AND disposition = 'held') AS held,
+                  WHERE reference = o.reference AND dust = 0 AND disposition = 'held') AS held,
                  (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
              FROM (SELECT * FROM join_orders WHERE ",
             $orders,
@@ -47,7 +48,7 @@ macro_rules! page {
 }
 
 /// Which orders a list shows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Show {
     #[default]
@@ -65,6 +66,9 @@ pub(crate) struct Received {
     #[row(flatten)]
     pub payment: Payment,
     pub username: Option<String>,
+    pub is_dismissed: bool,
+    /// Whether its refund is not finished.
+    pub is_refunding: bool,
 }
 
 /// Newest first.
@@ -91,7 +95,7 @@ pub(crate) async fn orders(
         Show::Stuck => sql!(
             page!(
                 "reference IN (SELECT reference FROM join_payments
-                               WHERE disposition = 'held' AND reference IS NOT NULL)
+                               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0)
                  AND (decided_at IS NOT NULL OR expires_at <= $4)"
             ),
             millis,
@@ -147,42 +151,178 @@ pub(crate) async fn orders_in(
 macro_rules! payments {
     ($rest:literal) => {
         concat!(
-            "SELECT p.*, (SELECT username FROM join_orders WHERE reference = p.reference) AS username
+            "SELECT p.*, (SELECT username FROM join_orders WHERE reference = p.reference) AS username,
+                 dismissed_at IS NOT NULL AS is_dismissed,
+                 EXISTS (SELECT 1 FROM join_refunds WHERE payment = p.id AND state = 'pending')
+                     AS is_refunding
              FROM join_payments p WHERE ",
             $rest,
         )
     };
 }
 
-/// Newest first.
-pub(crate) async fn held(tx: &mut ReadTx, after: &ListCursor, limit: u32) -> Result<Vec<Received>> {
-    let query = sql!(
-        payments!(
-            "disposition = 'held' AND (recorded_at, id) < ($1, $2)
-             ORDER BY recorded_at DESC, id DESC LIMIT $3"
-        ),
-        after.millis,
-        after.key,
-        limit,
-    );
-    tx.all(query).await
+/// Which payments a list shows.
+#[gangway_core::word_enum]
+#[derive(Default, clap::ValueEnum)]
+pub(crate) enum Pile {
+    /// The held payments that need an operator.
+    #[default]
+    Waiting,
+    Dust,
+    Dismissed,
+    /// The payments whose refund is not finished.
+    Refunding,
+    /// Every held payment.
+    All,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct HeldFilter {
+    pub pile: Pile,
+    pub rail: Option<Rail>,
+    pub reason: Option<PaymentMatch>,
+}
+
+/// Newest first.
+pub(crate) async fn held(
+    tx: &mut ReadTx,
+    HeldFilter { pile, rail, reason }: HeldFilter,
+    after: &ListCursor,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    macro_rules! page {
+        ($pile:literal) => {
+            sql!(
+                concat!(
+                    payments!($pile),
+                    " AND rail = COALESCE($4, rail) AND standing = COALESCE($5, standing)
+                      AND (recorded_at, id) < ($1, $2) ORDER BY recorded_at DESC, id DESC LIMIT $3"
+                ),
+                after.millis,
+                after.key,
+                limit,
+                rail,
+                reason,
+            )
+        };
+    }
+
+    tx.all(match pile {
+        Pile::Waiting => page!("disposition = 'held' AND dismissed_at IS NULL AND dust = 0"),
+        Pile::Dust => page!("disposition = 'held' AND dismissed_at IS NULL AND dust = 1"),
+        Pile::Dismissed => page!("dismissed_at IS NOT NULL"),
+        Pile::Refunding => page!(
+            "id IN (SELECT payment FROM join_refunds WHERE state = 'pending') AND dismissed_at IS NULL"
+        ),
+        Pile::All => page!("disposition = 'held'"),
+    })
+    .await
+}
+
+/// How much dust is listed, counted up to `limit`.
+pub(crate) async fn count_dust(tx: &mut ReadTx, limit: u32) -> Result<u32> {
+    tx.one(sql!(
+        "SELECT COUNT(*) FROM (SELECT 1 FROM join_payments
+             WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 1 LIMIT $1) AS some_dust",
+        limit,
+    ))
+    .await
+}
+
+/// Takes the payment off the lists, and returns whether it was on them.
+pub(crate) async fn dismiss(tx: &mut WriteTx, id: &str, now: Timestamp) -> Result<bool> {
+    let update = sql!(
+        "UPDATE join_payments SET dismissed_at = $2 WHERE id = $1 AND dismissed_at IS NULL",
+        id,
+        now,
+    );
+    Ok(tx.execute(update).await? == 1)
+}
+
+/// Takes up to `limit` transfers of dust off the lists, and counts them.
+pub(crate) async fn dismiss_dust(tx: &mut WriteTx, limit: u32, now: Timestamp) -> Result<u64> {
+    tx.execute(sql!(
+        "UPDATE join_payments SET dismissed_at = $2 WHERE id IN (SELECT id FROM join_payments
+             WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 1 LIMIT $1)",
+        limit,
+        now,
+    ))
+    .await
+}
+
+pub(crate) async fn payment(tx: &mut ReadTx, id: &str) -> Result<Option<Received>> {
+    tx.optional(sql!(payments!("id = $1"), id)).await
+}
+
+/// The order's payments. Its dust comes last.
 pub(crate) async fn payments_of(
     tx: &mut ReadTx,
     order: Reference,
     limit: u32,
 ) -> Result<Vec<Received>> {
-    tx.all(sql!(payments!("reference = $1 ORDER BY recorded_at, block, id LIMIT $2"), order, limit))
-        .await
+    tx.all(sql!(payments!("reference = $1 ORDER BY dust, block LIMIT $2"), order, limit)).await
 }
 
+/// The payments that the transaction makes or refunds. A provider's ids count as transactions.
 pub(crate) async fn payments_in(
     tx: &mut ReadTx,
     transaction: &str,
     limit: u32,
 ) -> Result<Vec<Received>> {
-    tx.all(sql!(payments!("transaction_id = $1 ORDER BY id LIMIT $2"), transaction, limit)).await
+    let query = sql!(
+        payments!(
+            "id IN (SELECT id FROM join_payments WHERE transaction_id = $1
+                 UNION SELECT payment FROM join_refunds WHERE transaction_id = $1
+                 UNION SELECT subject FROM join_chain_transactions WHERE transaction_id = $1)
+             ORDER BY id LIMIT $2"
+        ),
+        transaction,
+        limit,
+    );
+    tx.all(query).await
+}
+
+/// The newest payments from `account`, or its newest dust.
+pub(crate) async fn payments_from(
+    tx: &mut ReadTx,
+    account: &str,
+    is_dust: bool,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    let query = sql!(
+        payments!("sender = $1 AND dust = $2 ORDER BY recorded_at DESC LIMIT $3"),
+        account,
+        is_dust,
+        limit,
+    );
+    tx.all(query).await
+}
+
+/// The payments with exactly this memo. Dust comes last.
+pub(crate) async fn payments_with_memo(
+    tx: &mut ReadTx,
+    memo: &str,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    let memo = memo.as_bytes();
+    tx.all(sql!(payments!("memo = $1 ORDER BY dust, recorded_at LIMIT $2"), memo, limit)).await
+}
+
+/// The payments that were made after `after` and before `to`, oldest first.
+pub(super) async fn paid(
+    tx: &mut ReadTx,
+    after: &ListCursor,
+    to: Timestamp,
+    limit: u32,
+) -> Result<Vec<Received>> {
+    let query = sql!(
+        payments!("(paid_at, id) > ($1, $2) AND paid_at < $3 ORDER BY paid_at, id LIMIT $4"),
+        after.millis,
+        after.key,
+        to,
+        limit,
+    );
+    tx.all(query).await
 }
 
 /// A position in a list that is sorted newest first. The default is the start.
@@ -196,6 +336,14 @@ pub(crate) struct ListCursor {
 impl ListCursor {
     pub(crate) fn new(at: Timestamp, key: impl fmt::Display) -> Self {
         Self { millis: at.as_millisecond(), key: key.to_string() }
+    }
+
+    pub(crate) fn after_order(OrderSummary { order, .. }: &OrderSummary) -> Self {
+        Self::new(order.created_at, order.reference)
+    }
+
+    pub(crate) fn after_payment(Received { payment, .. }: &Received) -> Self {
+        Self::new(payment.recorded_at, &payment.id)
     }
 }
 
@@ -224,36 +372,76 @@ impl TryFrom<String> for ListCursor {
 }
 
 /// What waits for an operator.
+#[derive(FromRow)]
 pub(crate) struct Backlog {
     pub reviews: u64,
     pub interventions: u64,
-    pub waiting_for_funds: u64,
-    /// Held payments that are no part of a review or an intervention.
+    /// Held payments that are no part of a review or an intervention, or of an order that may still
+    /// be paid in full.
     pub strays: u64,
+    pub waiting_for_funds: u64,
+    /// Refunds that wait for funds or for a person, or that were ordered before `overdue_since`.
+    pub unfinished_refunds: u64,
+    /// Savings and recurrent transfers.
+    pub unusable: u64,
+    pub requests: u64,
 }
 
-pub(crate) async fn backlog(tx: &mut ReadTx) -> Result<Backlog> {
-    let query = sql!(
-        "SELECT COUNT(review), COUNT(*) FILTER (WHERE ending <> 'confirmed'),
+pub(crate) async fn backlog(
+    tx: &mut ReadTx,
+    now: Timestamp,
+    overdue_since: Timestamp,
+) -> Result<Backlog> {
+    tx.one(sql!(
+        "SELECT COUNT(DISTINCT reference) FILTER (WHERE review IS NOT NULL) AS reviews,
+             COUNT(DISTINCT reference) FILTER (WHERE ending <> 'confirmed') AS interventions,
+             COUNT(*) FILTER (WHERE review IS NULL AND ending = 'confirmed' AND NOT is_being_paid)
+                 AS strays,
              (SELECT COUNT(*) FROM join_chain_transactions
-              WHERE ending IS NULL AND waiting_for_funds = 1),
-             (SELECT COUNT(*) FROM join_payments WHERE disposition = 'held'
-              AND standing IN ('late', 'again', 'uninvited', 'unmatched', 'suspect') AND counted = 0)
-         FROM (SELECT (SELECT review FROM join_orders WHERE reference = held.reference) AS review,
-                      (SELECT ending FROM join_chain_transactions
-                       WHERE subject = held.reference AND purpose = 'provision') AS ending
-               FROM (SELECT DISTINCT reference FROM join_payments
-                     WHERE disposition = 'held' AND reference IS NOT NULL) AS held) AS orders"
-    );
-    let (reviews, interventions, waiting_for_funds, strays) = tx.one(query).await?;
-    Ok(Backlog { reviews, interventions, waiting_for_funds, strays })
+              WHERE ending IS NULL AND waiting_for_funds = 1 AND purpose <> 'refund')
+                 AS waiting_for_funds,
+             (SELECT COUNT(*) FROM join_refunds r CROSS JOIN join_payments p
+              WHERE state = 'pending' AND p.id = r.payment AND dismissed_at IS NULL AND (
+                  requested_at < $2 OR claim_url IS NOT NULL
+                  OR rail IN ('HIVE', 'STEEM') AND r.transaction_id IS NULL
+                  OR EXISTS (SELECT 1 FROM join_chain_transactions
+                             WHERE subject = p.id AND waiting_for_funds = 1))) AS unfinished_refunds,
+             (SELECT COUNT(*) FROM join_other_transfers WHERE is_listed = 1) AS unusable,
+             (SELECT COUNT(*) FROM join_requests WHERE closed_at IS NULL) AS requests
+         FROM (SELECT p.reference, o.review,
+                   COALESCE((SELECT ending FROM join_chain_transactions
+                       WHERE subject = p.reference AND purpose = 'provision'), 'confirmed') AS ending,
+                   standing = 'part' AND o.decided_at IS NULL AND o.expires_at > $1 AS is_being_paid
+               FROM join_payments p LEFT JOIN join_orders o ON o.reference = p.reference
+               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0) AS held",
+        now,
+        overdue_since,
+    ))
+    .await
+}
+
+/// The orders that were opened since `$1`. `kept` is what each was paid for in BLURT, less the part
+/// that has been refunded or taken back. It is null if that leaves nothing.
+macro_rules! opened {
+    () => {
+        "(SELECT reference, created_at, referrer, campaign,
+              CASE WHEN paid IS NOT NULL THEN NULLIF(COALESCE((
+                  SELECT o.paid * SUM(CASE WHEN disposition = 'refunded' THEN 0
+                                           ELSE amount - taken_back END) / NULLIF(SUM(amount), 0)
+                  FROM join_payments WHERE reference = o.reference AND counted = 1
+              ), paid), 0) END AS kept
+          FROM join_orders o WHERE created_at >= $1) AS opened"
+    };
 }
 
 /// For each day that has any, counted from `since`: its orders, and how many of them were paid.
 pub(crate) async fn per_day(tx: &mut ReadTx, since: Timestamp) -> Result<Vec<(u32, u64, u64)>> {
     tx.all(sql!(
-        "SELECT (created_at - $1) / 86400000 AS day, COUNT(*), COUNT(paid) FROM join_orders
-         WHERE created_at >= $1 GROUP BY 1",
+        concat!(
+            "SELECT (created_at - $1) / 86400000 AS day, COUNT(*), COUNT(kept) FROM ",
+            opened!(),
+            " GROUP BY 1"
+        ),
         since,
     ))
     .await
@@ -271,14 +459,16 @@ pub(crate) struct Conversion {
 
 pub(crate) async fn conversion(tx: &mut ReadTx, since: Timestamp) -> Result<Conversion> {
     let query = sql!(
-        "SELECT COUNT(*),
-             COUNT((SELECT 1 FROM join_obligations WHERE reference = o.reference LIMIT 1)),
-             COUNT(paid),
-             COUNT(CASE WHEN paid IS NOT NULL THEN
-                 (SELECT 1 FROM join_chain_transactions
-                  WHERE subject = o.reference AND purpose = 'provision' AND ending = 'confirmed') END),
-             CAST(COALESCE(SUM(paid), 0) AS BIGINT)
-         FROM join_orders o WHERE created_at >= $1",
+        concat!(
+            "SELECT COUNT(*),
+                 COUNT((SELECT 1 FROM join_obligations WHERE reference = opened.reference LIMIT 1)),
+                 COUNT(kept),
+                 COUNT((SELECT 1 FROM join_chain_transactions WHERE subject = opened.reference
+                            AND purpose = 'provision' AND ending = 'confirmed')),
+                 CAST(COALESCE(SUM(kept), 0) AS BIGINT)
+             FROM ",
+            opened!()
+        ),
         since,
     );
     let (opened, instructed, paid, created, takings) = tx.one(query).await?;
@@ -295,8 +485,11 @@ pub(crate) async fn referrers(
     limit: u32,
 ) -> Result<Vec<ReferralRow>> {
     tx.all(sql!(
-        "SELECT referrer, CAST(NULL AS TEXT), COUNT(*), COUNT(paid) FROM join_orders
-         WHERE created_at >= $1 GROUP BY referrer ORDER BY 4 DESC, 3 DESC, 1 LIMIT $2",
+        concat!(
+            "SELECT referrer, CAST(NULL AS TEXT), COUNT(*), COUNT(kept) FROM ",
+            opened!(),
+            " GROUP BY referrer ORDER BY 4 DESC, 3 DESC, 1 LIMIT $2"
+        ),
         since,
         limit,
     ))
@@ -310,9 +503,12 @@ pub(crate) async fn campaigns(
     limit: u32,
 ) -> Result<Vec<ReferralRow>> {
     tx.all(sql!(
-        "SELECT referrer, campaign, COUNT(*), COUNT(paid) FROM join_orders
-         WHERE created_at >= $1 AND campaign IS NOT NULL
-         GROUP BY referrer, campaign ORDER BY 4 DESC, 3 DESC, 1, 2 LIMIT $2",
+        concat!(
+            "SELECT referrer, campaign, COUNT(*), COUNT(kept) FROM ",
+            opened!(),
+            " WHERE campaign IS NOT NULL
+              GROUP BY referrer, campaign ORDER BY 4 DESC, 3 DESC, 1, 2 LIMIT $2"
+        ),
         since,
         limit,
     ))

@@ -107,6 +107,7 @@ pub(crate) async fn has_refund_for(tx: &mut ReadTx, order: Reference) -> Result<
     .await
 }
 
+/// Stores a reading of the balance, unless a later block has one.
 pub(crate) async fn note_balance(
     tx: &mut WriteTx,
     block: u32,
@@ -114,8 +115,8 @@ pub(crate) async fn note_balance(
     now: Timestamp,
 ) -> Result<()> {
     let insert = sql!(
-        "INSERT INTO join_balances (block, read_at, balance) VALUES ($1, $2, $3)
-         ON CONFLICT DO NOTHING",
+        "INSERT INTO join_balances (block, read_at, balance)
+         SELECT $1, $2, $3 WHERE NOT EXISTS (SELECT 1 FROM join_balances WHERE block >= $1)",
         block,
         now,
         balance,

@@ -45,6 +45,7 @@ impl FromRow for Payment {
             is_counted: row.get("counted")?,
             markup: Markup::from_row(row)?,
             taken_back: row.get("taken_back")?,
+            paid_at: row.get("paid_at")?,
             recorded_at: row.get("recorded_at")?,
         })
     }
@@ -52,15 +53,10 @@ impl FromRow for Payment {
 
 /// Records it as held. A second record of the same payment fails the transaction.
 pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
-    let block = match payment.origin {
-        Origin::Transfer { block, .. } => Some(block),
-        Origin::Checkout { .. } => None,
-    };
-    let insert =
-        sql!(
+    let insert = sql!(
         "INSERT INTO join_payments (id, rail, reference, sender, recipient, amount, symbol, memo,
-             block, transaction_id, standing, disposition, recorded_at, dust)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12, $13)",
+             block, transaction_id, standing, disposition, recorded_at, dust, paid_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'held', $12, $13, $14)",
         &payment.id,
         payment.rail(),
         payment.order,
@@ -68,20 +64,23 @@ pub(crate) async fn insert(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
         payment.recipient(),
         payment.amount.units,
         payment.amount.unit.code(),
-        payment.memo(), block, payment.transaction_id(),
+        payment.memo(),
+        payment.block(),
+        payment.transaction_id(),
         payment.standing,
         payment.recorded_at,
         payment.is_dust(),
+        payment.paid_at,
     );
     tx.execute(insert).await.map(drop)
 }
 
-/// Stores all that can change about a payment.
+/// Stores all that can change about a payment. One that was dismissed is listed again.
 pub(crate) async fn update(tx: &mut WriteTx, payment: &Payment) -> Result<()> {
     let update = sql!(
         "UPDATE join_payments
          SET reference = $2, standing = $3, disposition = $4, counted = $5, taken_back = $6,
-             surcharge = $7, margin = $8, dust = $9
+             surcharge = $7, margin = $8, dust = $9, dismissed_at = NULL
          WHERE id = $1",
         &payment.id,
         payment.order,

@@ -2,11 +2,11 @@
 
 use gangway_core::db::{FromRow, ReadTx, Row, WriteTx};
 use gangway_core::sql;
-use gangway_graphene::{AccountName, Asset};
+use gangway_graphene::{AccountName, Asset, TransactionId};
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::{ChainTx, PendingRefund, Refund};
+use crate::domain::{ChainTx, Payment, PendingRefund, Refund};
 
 impl FromRow for Refund {
     fn from_row(row: &Row) -> Result<Self> {
@@ -89,6 +89,41 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<PendingRefund>> {
         "SELECT t.*, reference, amount - fee AS amount, destination FROM join_chain_transactions t
          JOIN join_refunds ON payment = subject JOIN join_payments ON id = subject
          WHERE ending IS NULL AND purpose = 'refund' ORDER BY requested_at, id"
+    ))
+    .await
+}
+
+/// The recipient, if it is known, and the amount of each refund that `transaction` is said to make in
+/// the asset of `payment`, apart from the refund of `payment` itself.
+pub(crate) async fn resting_on(
+    tx: &mut ReadTx,
+    transaction: TransactionId,
+    payment: &Payment,
+) -> Result<Vec<(Option<String>, i64)>> {
+    tx.all(sql!(
+        "SELECT destination, amount FROM join_refunds r JOIN join_payments ON id = payment
+         WHERE r.transaction_id = $1 AND state <> 'failed' AND symbol = $2 AND id <> $3",
+        transaction.to_string(),
+        payment.amount.unit.code(),
+        &payment.id,
+    ))
+    .await
+}
+
+/// A payment whose refund is a link to be claimed, or a transaction of the operator's that is not
+/// final yet.
+#[derive(FromRow)]
+pub(crate) struct Unconfirmed {
+    #[row(flatten)]
+    pub payment: Payment,
+    pub requested_at: Timestamp,
+}
+
+pub(crate) async fn unconfirmed(tx: &mut ReadTx) -> Result<Vec<Unconfirmed>> {
+    tx.all(sql!(
+        "SELECT p.*, requested_at FROM join_refunds r CROSS JOIN join_payments p
+         WHERE state = 'pending' AND id = payment AND r.transaction_id IS NOT NULL
+         ORDER BY payment"
     ))
     .await
 }

@@ -1,10 +1,11 @@
 //! Records one poll of a chain: its payments, closed windows and our own transactions. All of it
 //! commits together with the cursor.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use gangway_chain::{Block, PlacedTransfer, Polled};
 use gangway_core::lease::Fence;
+use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, Symbol};
 
 use super::engine::Unfinished;
@@ -15,6 +16,7 @@ use crate::domain::{
 use crate::service::chain::Chain;
 use crate::service::change::Change;
 use crate::service::error::ChainOrDbError;
+use crate::service::events::EventKind;
 use crate::service::inbox::{self, Inbox};
 use crate::service::payments;
 use crate::service::state::JoinState;
@@ -45,6 +47,7 @@ pub(crate) async fn record(
     bound_windows(&mut change, rail, finalized).await?;
     inbox.take(&mut change, finalized, fees, true).await?;
     drain_windows(&mut change, rail, finalized).await?;
+    report_dropped(&mut change, rail, polled, tip_block).await?;
     show_reversible(&mut change, rail, &inbox, reversible, tip_block).await?;
 
     let mut scan = Scan { cursor, tip_block, ..*from };
@@ -124,6 +127,11 @@ pub(crate) async fn save(
                 let done = done.sending(inclusion.amount.units);
                 store::refunds::put(&mut change.tx, subject, &done, change.now).await?;
             }
+            match purpose {
+                Purpose::Provision => change.publish(EventKind::Completed, tx_key.order, None),
+                Purpose::Refund => change.publish(EventKind::Refunded, tx_key.order, Some(subject)),
+                Purpose::Referral => {}
+            }
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())
         }
@@ -151,6 +159,30 @@ async fn drain_windows(change: &mut Change<'_>, rail: Rail, blocks: &[Block]) ->
     for obligation in store::obligations::due(&mut change.tx, rail, last.time.timestamp()).await? {
         if obligation.closure_block().is_some_and(|it| it <= last.number()) {
             payments::drain(change, obligation.reference, rail).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Notes in the ledger each sighted payment that a fork has taken out of its block. Call it before the
+/// sightings are renewed.
+async fn report_dropped(
+    change: &mut Change<'_>,
+    rail: Rail,
+    polled: &Polled<'_>,
+    tip_block: u32,
+) -> Result<()> {
+    let blocks = || polled.finalized.iter().chain(polled.reversible);
+    let present: HashSet<_> =
+        blocks().flat_map(Block::transfers).map(|it| it.transaction_id).collect();
+    let first_block = blocks().next().map_or(u32::MAX, Block::number);
+    for (order, seen) in store::sightings::all(&mut change.tx, rail).await? {
+        let was_read = (first_block..=tip_block).contains(&seen.block);
+        if let Some(id) = seen.transaction_id.filter(|&id| was_read && !present.contains(&Some(id)))
+        {
+            let describe =
+                |it: Event| it.with("transaction", id.to_string()).with("block", seen.block);
+            change.journal(order, "join.payment.forked_out", describe).await?;
         }
     }
     Ok(())

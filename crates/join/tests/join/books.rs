@@ -1,5 +1,7 @@
 //! The books show each coin, and what does not add up.
 
+mod periods;
+
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
 use gangway_devnet::Outage;

@@ -185,3 +185,16 @@ test_on_both_databases! {
         assert_eq!(world.record("caroline").fundings.len() + world.sent_to("alice").len(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_payment_is_not_accepted_for_a_name_that_has_an_account() {
+    let mut world = World::new(TestDatabase::sqlite()).await;
+    let carol = world.order("carol").await;
+    world.pay(&carol, blurt(400));
+    world.finalize().await;
+    world.chain.create_account("bob", "carol").unwrap();
+    world.finalize().await;
+    let why = refusal(world.admin().accept(&carol.reference.to_string(), None).await);
+    assert!(why.contains("@carol already has an account"), "{why}");
+    assert_eq!(world.payments().await, ["overpaid held"]);
+}

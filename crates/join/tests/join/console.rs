@@ -13,20 +13,28 @@ use tokio::net::TcpListener;
 use crate::world::{World, blurt, keys};
 
 mod cases;
+mod watching;
 
 const ORDERS: &str = "/admin/join/orders";
 
 /// Ends the world's own process, and serves its database as `serve` would.
-pub(crate) async fn serve(world: &World) -> (Operator, Running, Server) {
+pub(crate) async fn serve(world: &World) -> (Operator, Running, Vec<Server>) {
     world.process.db.close().await;
-    let node = Server::bind(world.cluster.nodes[0].clone(), 0).await.unwrap();
-    let env = Doorman::env(world.env.clone())
-        .with("BLURT_RPC_NODES", node.url())
-        .with("DATABASE_URL", world.store.url());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://localhost:{}", listener.local_addr().unwrap().port());
+    let mut env = Doorman::env(world.env.clone())
+        .with("PUBLIC_ORIGIN", origin)
+        .with("DATABASE_URL", world.store.url());
+    let mut nodes = Vec::new();
+    for cluster in &world.clusters.0 {
+        let node = Server::bind(cluster.nodes[0].clone(), 0).await.unwrap();
+        env =
+            env.with(format!("{}_RPC_NODES", cluster.devnet.network().coin().as_str()), node.url());
+        nodes.push(node);
+    }
     let launch = Launch::new(env).clock(world.cluster.clock.clock()).listener(listener);
     let running = Kernel::new().app(Join::new()).app(Doorman).start(launch).await.unwrap();
-    (Operator::new(running.public_origin(), Role::Staff, "default"), running, node)
+    (Operator::new(running.public_origin(), Role::Staff, "default"), running, nodes)
 }
 
 fn names(list: &Seen) -> Vec<&str> {
@@ -77,7 +85,8 @@ test_on_both_databases! {
         let routes = running.manifest().routes.iter().map(|route| &route.path);
         let pages: Vec<_> = routes.filter(|path| path.starts_with("/admin/join")).collect();
         assert!(pages.len() > 6);
-        let pages: Vec<_> = pages.into_iter().map(|it| it.replace("{id}", "x")).collect();
+        let pages = pages.into_iter().filter(|it| !it.ends_with("/dismiss"));
+        let pages: Vec<_> = pages.map(|it| it.replace("{id}", "x")).collect();
         for (role, tenant) in [(Role::Customer, "default"), (Role::SuperAdmin, "acme")] {
             let mut outsider = Operator::new(running.public_origin(), role, tenant);
             for page in &pages {

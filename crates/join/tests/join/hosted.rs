@@ -184,7 +184,8 @@ test_on_both_databases! {
             let made: Vec<_> = world.provider(rail).refunds().into_iter().map(|it| it.amount).collect();
             assert_eq!(made, ["0.60 USD"], "{rail}");
             let view = world.view(&carol).await;
-            assert_eq!((view.refunds[0].status, view.can_rename), (RefundState::Done, false));
+            let state = if rail == Rail::LIGHTNING { RefundState::Pending } else { RefundState::Done };
+            assert_eq!((view.refunds[0].status, view.can_rename), (state, false));
             assert_eq!(view.refunds[0].claim_url.is_some(), rail == Rail::LIGHTNING);
         }
         let books = world.assert_books_balance().await;

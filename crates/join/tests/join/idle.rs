@@ -176,7 +176,7 @@ test_on_both_databases! {
 
     async fn a_refund_recorded_before_it_reaches_a_block_hides_no_payment(store: TestDatabase) {
         let mut world = holding_a_payment(store).await;
-        record_refund(&world, TransactionId::default()).await;
+        world.admin().refund(&world.held().await[0], RefundOrder::ByHand).await.unwrap();
         world.wait(6).await;
         world.run(10).await;
         refund_beside_a_payment(&world);

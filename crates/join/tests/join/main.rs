@@ -3,10 +3,12 @@
 
 mod api;
 mod books;
+mod by_hand;
 mod cases;
 mod console;
 mod crowds;
 mod dust;
+mod events;
 mod faults;
 mod funds;
 mod hosted;

@@ -82,6 +82,7 @@ test_on_both_databases! {
         assert_eq!(world.held().await.len(), 2);
 
         let by_hand = world.cluster_of(Rail::HIVE).devnet.transfer("join", "alice", "9.000 HIVE".parse().unwrap(), "");
+        world.make_final();
         assert_eq!(admin.refund(&in_hive, RefundOrder::MadeByHand(by_hand.unwrap())).await.unwrap(), RefundState::Done);
         assert_eq!(world.assert_books_balance().await.takings[1].refunded.to_string(), "9.000 HIVE");
     }

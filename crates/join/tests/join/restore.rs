@@ -179,5 +179,5 @@ async fn a_forgotten_refund_by_hand_does_not_hide_a_payment_of_the_same_amount()
     .await;
     gangway_core::restore::mark(&world.process.db).await.unwrap();
     world.assert_books_balance().await;
-    assert_eq!(world.payments().await, ["unmatched held"; 2]);
+    assert_eq!(world.payments().await, ["unmatched refunded", "unmatched held"]);
 }

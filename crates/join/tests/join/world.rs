@@ -175,6 +175,21 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (10, sql!("DROP TABLE join_undated_payments")),
+            (10, sql!("DROP TABLE join_other_transfers")),
+            (10, sql!("DROP TABLE join_adjustments")),
+            (10, sql!("DROP TABLE join_restored_orders")),
+            (10, sql!("DROP TABLE join_pause")),
+            (10, sql!("DROP INDEX join_payments_by_paid_at")),
+            (10, sql!("DROP INDEX join_payments_by_sender")),
+            (10, sql!("DROP INDEX join_payments_by_memo")),
+            (10, sql!("DROP INDEX join_payments_waiting")),
+            (10, sql!("DROP INDEX join_payments_dismissed")),
+            (10, sql!("DROP INDEX join_refunds_by_transaction")),
+            (10, sql!("DROP INDEX join_refunds_pending")),
+            (10, sql!("DROP INDEX join_balances_by_time")),
+            (10, sql!("ALTER TABLE join_payments DROP COLUMN paid_at")),
+            (10, sql!("ALTER TABLE join_payments DROP COLUMN dismissed_at")),
             (9, sql!("DROP TABLE join_order_backups")),
             (9, sql!("ALTER TABLE join_rests DROP COLUMN is_requested")),
             (8, sql!("DROP TABLE join_restores")),

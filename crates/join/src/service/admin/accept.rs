@@ -5,6 +5,7 @@ use std::time::Duration;
 use gangway_core::ledger::Event;
 use gangway_graphene::{Asset, Network};
 
+use super::by_hand::require_not_sent_back;
 use super::{Admin, Result, details, held_payment, refuse, require_unspent};
 use crate::domain::{
     Amount, OrderBefore, OrderDetails, OrderState, Payment, PaymentMatch, Quote, Rail, Reference,
@@ -28,6 +29,8 @@ impl Admin {
     /// out of range, or if the funds are short.
     pub async fn accept(&self, payment: &str, worth: Option<Asset>) -> Result<Asset> {
         let terms = self.join.terms(Duration::ZERO).await?;
+        let order = held_payment(&mut self.join.db.read().await?, payment, true).await?.order;
+        let is_name_taken = self.is_name_taken(order).await?;
         let mut change = self.join.change(None).await?;
         let named = held_payment(&mut change.tx, payment, true).await?;
         let Some(order) = named.order else {
@@ -35,7 +38,7 @@ impl Admin {
         };
         let details = details(&mut change.tx, order).await?;
         let funded = store::movements::unclaimed_funding(&mut change.tx, order).await?;
-        require_restartable(&mut change, &details, funded).await?;
+        require_restartable(&mut change, &details, funded, is_name_taken).await?;
         let mut payments = store::payments::held_for(&mut change.tx, order).await?;
         payments.retain(|it| it.is_like(&named));
         if payments.iter().all(|it| it.id != named.id) {
@@ -57,6 +60,7 @@ impl Admin {
         let worth = match funded {
             Some(cost) => cost,
             None => {
+                require_not_sent_back(&mut change.tx, &payments).await?;
                 let worth = self.appraise(quote, total, worth, terms)?;
                 let room = remedies::make_room(&mut change, &details, &payments, worth, terms);
                 room.await?.or_else(|shortage| self.refuse_for(shortage))?;
@@ -66,6 +70,14 @@ impl Admin {
         remedies::spend(&mut change, &named, payments, (quote, worth), &self.operator).await?;
         change.commit().await?;
         Ok(worth)
+    }
+
+    /// Whether the name of `order` has an account now, whoever made it.
+    pub(super) async fn is_name_taken(&self, order: Option<Reference>) -> Result<bool> {
+        let Some(order) = order else { return Ok(false) };
+        let name = details(&mut self.join.db.read().await?, order).await?.order.username;
+        let answers = self.join.pool.accounts(&[&name]).await?;
+        Ok(answers.quorum_says(|accounts| accounts.get(&name).is_some()))
     }
 
     /// The BLURT that `total` buys: what the operator has `stated`, or else what `quote` makes it.
@@ -133,17 +145,20 @@ impl Admin {
     /// [`AdminError::Refused`](super::AdminError::Refused) if the payment is not held or already
     /// has an order, or if the order already has its account.
     pub async fn attach(&self, payment: &str, order: Reference) -> Result<bool> {
+        let is_name_taken = self.is_name_taken(Some(order)).await?;
         let mut change = self.join.change(None).await?;
         let mut payment = held_payment(&mut change.tx, payment, false).await?;
         if let Some(own) = payment.order {
             refuse!("The payment belongs to the order {own}.");
         }
         let details = details(&mut change.tx, order).await?;
-        if store::movements::unclaimed_funding(&mut change.tx, order).await?.is_none() {
+        let is_funded = store::movements::unclaimed_funding(&mut change.tx, order).await?.is_some();
+        if !is_funded {
             if details.is_provisioned() {
                 refuse!("The order {order} has its account already, or is about to.");
             }
             require_unspent(&mut change.tx, None).await?;
+            require_not_sent_back(&mut change.tx, std::slice::from_ref(&payment)).await?;
         }
         let (mut before, _) = payments::before(&mut change, &details.order, &payment).await?;
         if before.state == OrderState::Review(Review::Underpaid) {
@@ -154,7 +169,8 @@ impl Admin {
             |is_in_time| settlement::settle_with_parts(before, &parts, &payment, is_in_time);
         let mut outcome = settle(true);
         if outcome.standing == PaymentMatch::Completing
-            && !remedies::claim_name(&mut change, &details.order).await?
+            && (is_name_taken && !is_funded
+                || !remedies::claim_name(&mut change, &details.order).await?)
         {
             outcome = settle(false);
         }
@@ -187,6 +203,7 @@ pub(super) async fn require_restartable(
     change: &mut Change<'_>,
     details: &OrderDetails,
     funded: Option<Asset>,
+    is_name_taken: bool,
 ) -> Result<()> {
     if details.is_provisioned() && funded.is_some() {
         return Ok(());
@@ -205,6 +222,12 @@ pub(super) async fn require_restartable(
     if details.can_rename() {
         refuse!(
             "Someone else has registered the name. The newcomer can pick another on the order's page, or you can refund them."
+        );
+    }
+    if is_name_taken {
+        refuse!(
+            "@{} already has an account. This payment can only be refunded.",
+            details.order.username
         );
     }
     if !remedies::claim_name(change, &details.order).await? {

@@ -18,7 +18,10 @@ pub enum RefundOrder {
     To(AccountName),
     /// Through the provider that took it.
     ThroughProvider,
-    /// HIVE or STEEM, whose keys we do not hold: the operator has sent it in this transaction.
+    /// HIVE or STEEM, whose keys we do not hold: the operator will send it, with a memo that names the
+    /// payment. The refund is done once the scan meets that transfer.
+    ByHand,
+    /// The operator has sent it in this transaction, which is checked against the chain.
     MadeByHand(TransactionId),
     /// The payer has won a dispute, so the provider has given it back already.
     ChargedBack,
@@ -35,7 +38,9 @@ impl Admin {
     pub async fn refund(&self, payment: &str, how: RefundOrder) -> Result<RefundState> {
         let terms = match &how {
             RefundOrder::To(destination) => Some(self.check_destination(destination).await?),
-            _ => None,
+            RefundOrder::ByHand => return self.refund_by_hand(payment, None).await,
+            &RefundOrder::MadeByHand(id) => return self.refund_by_hand(payment, Some(id)).await,
+            RefundOrder::ThroughProvider | RefundOrder::ChargedBack => None,
         };
         let mut change = self.join.change(None).await?;
         let payment = held_payment(&mut change.tx, payment, false).await?;
@@ -52,12 +57,6 @@ impl Admin {
                     );
                 }
                 refund.destination = Some(destination);
-            }
-            (RefundOrder::MadeByHand(id), Rail::Chain(network), _) if network != Network::Blurt => {
-                if payment.transaction_id() == Some(&id.to_string()) {
-                    refuse!("That is the transaction of the payment itself. Give the refund's.");
-                }
-                (refund.state, refund.transaction_id) = (RefundState::Done, Some(id.to_string()));
             }
             (RefundOrder::ChargedBack, ..) if payment.is_disputed() => {
                 refund.state = RefundState::Done;
@@ -76,7 +75,7 @@ impl Admin {
                 payment.sender().unwrap_or_default()
             ),
             (_, rail @ Rail::Chain(_), _) => refuse!(
-                "This service holds no {rail} key. Send the {} back by hand, and give that transaction's id.",
+                "This service holds no {rail} key. Send the {} back by hand: reserve it with --by-hand, or give the id of the transaction that you have sent.",
                 payment.amount
             ),
             (_, Rail::Provider(_), _) => refuse!(

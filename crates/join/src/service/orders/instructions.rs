@@ -19,6 +19,7 @@ use crate::service::change::Change;
 use crate::service::error::{ChainOrDbError, OrderError};
 use crate::service::idle;
 use crate::service::lookups::Lookup;
+use crate::service::offers;
 use crate::service::reservations::{self, Room};
 use crate::service::terms::Terms;
 use crate::store;
@@ -101,6 +102,7 @@ impl Orders {
         if details.order.state != OrderState::Open || details.obligation(rail).is_some() {
             return Ok(details);
         }
+        offers::require_unpaused(&mut change.tx).await?;
         of_blurt.0.check(change.now).map_err(closed)?;
         if let Some(chain) = chain {
             ready_scan(&mut change, chain, &finality.0, finality.1).await?;

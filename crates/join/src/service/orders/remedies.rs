@@ -20,6 +20,7 @@ use crate::service::error::OrderError;
 use crate::service::state::JoinState;
 use crate::service::terms::Terms;
 use crate::service::{alerts, remedies};
+use crate::service::{by_hand, offers};
 use crate::store;
 
 /// Who acted, as the ledger says it.
@@ -124,6 +125,10 @@ impl Orders {
         let (details, named) = self.held(&mut change.tx, token, payment).await?;
         let Purchase { payments, quote, worth } =
             self.join.purchase(&named, &details, terms).ok_or(OrderError::NotOffered)?;
+        offers::require_unpaused(&mut change.tx).await?;
+        if by_hand::sent_back(&mut change.tx, &payments).await?.is_some() {
+            return Err(OrderError::NotOffered);
+        }
         if !remedies::claim_name(&mut change, &details.order).await? {
             return Err(OrderError::NameReserved);
         }

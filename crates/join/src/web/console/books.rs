@@ -1,16 +1,16 @@
-//! The books of a period, and the form that orders a scan.
+//! The books of a period, and the forms that book a move and order a scan.
 
 use std::sync::Arc;
 
 use askama::Template;
-use gangway_web::console::{Badge, Frame, Icon, Screen, Tone, grouped};
+use gangway_web::console::{Frame, Icon, Screen, Tone, grouped};
 use gangway_web::{Error, Form, Query, Response, State};
 use serde::Deserialize;
 
-use super::cases::report;
-use super::{BOOKS, RESOLVE, SCAN, wording};
-use crate::domain::{Books, Period, Rail};
-use crate::service::admin::{Admin, AdminError};
+use super::cases::{mistyped, report};
+use super::{BOOK, BOOKS, PAYMENTS_EXPORT, RESOLVE, SCAN, wording};
+use crate::domain::{Books, BooksStatus, Difference, Period, Rail};
+use crate::service::admin::{self, Admin, AdminError, parse};
 use crate::service::state::JoinState;
 
 #[derive(Default, Deserialize)]
@@ -20,9 +20,21 @@ pub(super) struct Days {
     to: String,
 }
 
+impl Days {
+    pub(super) fn period(&self) -> anyhow::Result<Period> {
+        let day =
+            |text: &str| Some(text.trim()).filter(|it| !it.is_empty()).map(str::parse).transpose();
+        match (day(&self.from), day(&self.to)) {
+            (Ok(first), Ok(last)) => Period::of_days(first, last),
+            _ => Err(anyhow::anyhow!("A day is written as 2027-01-31.")),
+        }
+    }
+}
+
 #[derive(Template)]
 #[template(path = "console/books.html")]
 struct Page<'a> {
+    frame: &'a Frame,
     days: &'a Days,
     books: &'a Books,
 }
@@ -32,22 +44,13 @@ pub(super) async fn page(
     Query(days): Query<Days>,
     frame: Frame,
 ) -> Result<Response, Error> {
-    let day =
-        |text: &str| Some(text.trim()).filter(|it| !it.is_empty()).map(str::parse).transpose();
-    let period = match (day(&days.from), day(&days.to)) {
-        (Ok(first), Ok(last)) => Period::of_days(first, last),
-        _ => Err(anyhow::anyhow!("A day is written as 2027-01-31.")),
-    };
-    let period = match period {
+    let period = match days.period() {
         Ok(period) => period,
         Err(why) => return Ok(frame.redirect(BOOKS, Tone::Bad, why)),
     };
     let books = Admin::new(join, frame.viewer.id).books(period).await.map_err(Error::internal)?;
-    let badge = match books.findings.is_empty() {
-        true => Badge::new(Tone::Good, "Balanced"),
-        false => Badge::new(Tone::Bad, "Not balanced"),
-    };
-    let mut page = frame.page("Books", &Page { days: &days, books: &books }).badge(badge);
+    let content = Page { frame: &frame, days: &days, books: &books };
+    let mut page = frame.page("Books", &content).badge(wording::books(&books));
     if frame.may(RESOLVE) {
         page = page.action("Scan blocks", Icon::Search, SCAN);
     }
@@ -55,17 +58,70 @@ pub(super) async fn page(
 }
 
 #[derive(Template)]
+#[template(path = "console/book.html")]
+struct BookingForms<'a> {
+    frame: &'a Frame,
+    differences: Vec<Difference>,
+}
+
+pub(super) async fn offer_booking(
+    State(join): State<Arc<JoinState>>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let differences = admin::books::differences(&mut join.db.read().await?).await?;
+    let about = "Savings, rewards and power-downs change the balance, and Join does not see them.";
+    let page = frame.page("Book a move", &BookingForms { frame: &frame, differences });
+    Ok(page.about(about).parent("Books", BOOKS))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Booking {
+    reason: String,
+    amount: String,
+    block: String,
+}
+
+pub(super) async fn book(
+    State(join): State<Arc<JoinState>>,
+    frame: Frame,
+    Form(Booking { reason, amount, block }): Form<Booking>,
+) -> Result<Response, Error> {
+    let admin = Admin::new(join, frame.viewer.id);
+    let outcome = async {
+        let amount = parse::signed_blurt(&amount).map_err(mistyped("The amount"))?;
+        let block = Some(block.trim()).filter(|it| !it.is_empty()).map(str::parse).transpose();
+        let booked = admin.book(Some(amount), block.map_err(mistyped("The block"))?, &reason);
+        Ok(wording::booked(&booked.await?))
+    };
+    let outcome: Result<_, AdminError> = outcome.await;
+    report(&frame, if outcome.is_ok() { BOOKS } else { BOOK }, outcome)
+}
+
+#[derive(Template)]
 #[template(path = "console/scan.html")]
 struct ScanForm<'a> {
     frame: &'a Frame,
     chains: Vec<Rail>,
+    wanted: Wanted,
 }
 
-pub(super) async fn offer_scan(State(join): State<Arc<JoinState>>, frame: Frame) -> Screen {
+/// The block that a search has led to.
+#[derive(Deserialize)]
+pub(super) struct Wanted {
+    chain: Option<Rail>,
+    block: Option<u32>,
+}
+
+pub(super) async fn offer_scan(
+    State(join): State<Arc<JoinState>>,
+    Query(wanted): Query<Wanted>,
+    frame: Frame,
+) -> Screen {
     let chains = join.chains.keys().copied().map(Rail::Chain).collect();
     let about = "Looks for payments in final blocks. Those that are new are held, and none is recorded twice.";
     frame
-        .page("Scan blocks", &ScanForm { frame: &frame, chains })
+        .page("Scan blocks", &ScanForm { frame: &frame, chains, wanted })
         .about(about)
         .parent("Books", BOOKS)
 }
@@ -89,10 +145,6 @@ pub(super) async fn scan(
         _ => Err(AdminError::Refused("A block is a whole number.".into())),
     };
     let next = if outcome.is_ok() { BOOKS } else { SCAN };
-    report(
-        &frame,
-        next,
-        outcome,
-        "The scan has begun. Its blocks are listed here until they are read.",
-    )
+    let done = "The scan has begun. Its blocks are listed here until they are read.";
+    report(&frame, next, outcome.map(|()| done))
 }

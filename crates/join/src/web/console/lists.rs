@@ -1,32 +1,41 @@
-//! The list of orders, its search, and the list of held payments.
+//! The lists of orders, of held payments and of buyers' requests.
 
 use std::sync::Arc;
 
 use askama::Template;
-use gangway_core::db::ReadTx;
 use gangway_web::axum::response::Redirect;
-use gangway_web::console::{Frame, Icon, Pager, Screen, Tabs, grouped};
-use gangway_web::{Error, IntoResponse, Query, Response, State};
+use gangway_web::console::{Badge, Frame, Icon, Pager, Screen, Tabs, Tone, counted, grouped};
+use gangway_web::{Error, Form, IntoResponse, Path, Query, Response, State};
 use serde::Deserialize;
 
-use super::{EXPORT, ORDERS, PAYMENTS, wording};
-use crate::domain::OrderSummary;
+use super::cases::report;
+use super::search::{self, MAX_RESULTS, Results};
+use super::{DISMISS, EXPORT, HELD, ORDERS, PAYMENTS, REQUESTS, RESOLVE, SCAN, TIDY, wording};
+use crate::domain::{OtherTransfer, PaymentMatch, Rail};
+use crate::service::admin::wording::standing;
+use crate::service::admin::{Admin, parse};
 use crate::service::state::JoinState;
-use crate::store::listing::{self, ListCursor, Received, Show};
+use crate::store::listing::{self, HeldFilter, ListCursor, Pile, Received, Show};
+use crate::store::requests::{self, OpenRequest};
+use crate::store::transfers;
 
 const PAGE: u32 = 50;
-const MAX_NAME_CHARS: usize = 16;
-const MAX_PROVIDER_ID_BYTES: usize = 255;
+/// Dust is counted up to here, so that a page's cost does not grow with it.
+const MAX_DUST_COUNTED: u32 = 1_000;
 const TABS: [(&str, &str); 4] =
     [("", "All"), ("stuck", "Needs a person"), ("open", "Open"), ("paid", "Paid")];
+const PILES: [(&str, &str); 4] = [
+    ("", "Waiting"),
+    ("refunding", "Being refunded"),
+    ("dust", "Dust"),
+    ("dismissed", "Dismissed"),
+];
 
-#[derive(Deserialize)]
-pub(super) struct Filter {
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct OrdersQuery {
     q: String,
-    #[serde(default)]
     show: Show,
-    #[serde(default)]
     after: ListCursor,
 }
 
@@ -35,90 +44,134 @@ pub(super) struct Filter {
 struct OrdersPage<'a> {
     frame: &'a Frame,
     query: &'a str,
-    lines: Vec<OrderSummary>,
-    /// The payments in the transaction that was searched for.
-    payments: Vec<Received>,
+    found: Results,
     /// `None` for the results of a search.
     browsing: Option<(Tabs, Pager)>,
 }
 
 pub(super) async fn orders(
     State(join): State<Arc<JoinState>>,
-    Query(filter): Query<Filter>,
+    Query(OrdersQuery { q, show, after }): Query<OrdersQuery>,
     frame: Frame,
 ) -> Result<Response, Error> {
-    let (mut tx, query) = (join.db.read().await?, filter.q.trim());
-    let mut content = OrdersPage {
-        frame: &frame,
-        query,
-        lines: Vec::new(),
-        payments: Vec::new(),
-        browsing: None,
-    };
-    if query.is_empty() {
-        content.lines =
-            listing::orders(&mut tx, filter.show, &filter.after, PAGE + 1, frame.now).await?;
-        let pager = frame.paginate(&mut content.lines, PAGE, cursor_of);
-        content.browsing = Some((frame.tabs("show", &TABS), pager));
+    let query = q.trim();
+    let (found, browsing) = if query.is_empty() {
+        let mut tx = join.db.read().await?;
+        let mut orders = listing::orders(&mut tx, show, &after, PAGE + 1, frame.now).await?;
+        let pager = frame.paginate(&mut orders, PAGE, ListCursor::after_order);
+        (Results { orders, ..Results::default() }, Some((frame.tabs("show", &TABS), pager)))
     } else {
-        (content.lines, content.payments) = search(&mut tx, query).await?;
-        if let ([only], [] | [_]) = (&content.lines[..], &content.payments[..]) {
+        let found = search::find(&join, query).await?;
+        if let [only] = &found.orders[..]
+            && found.payments.iter().all(|it| it.payment.order == Some(only.order.reference))
+            && found.transfers.is_empty()
+        {
             return Ok(Redirect::to(&format!("{ORDERS}/{}", only.order.reference)).into_response());
         }
-    }
-    Ok(frame
-        .page("Orders", &content)
-        .action("Export all as CSV", Icon::Download, EXPORT)
-        .into_response())
-}
-
-pub(super) fn cursor_of(line: &OrderSummary) -> ListCursor {
-    ListCursor::new(line.order.created_at, line.order.reference)
-}
-
-/// A reference has 24 digits, a transaction's id 40, and a name at most 16 characters.
-async fn search(tx: &mut ReadTx, query: &str) -> Result<(Vec<OrderSummary>, Vec<Received>), Error> {
-    // A provider's id for a payment keeps its case.
-    let at_provider = match query.len() <= MAX_PROVIDER_ID_BYTES
-        && query.bytes().all(|it| it.is_ascii_graphic())
-    {
-        true => listing::payments_in(tx, query, PAGE).await?,
-        false => Vec::new(),
+        (found, None)
     };
-    if at_provider.iter().any(|it| it.payment.rail().provider().is_some()) {
-        return Ok((Vec::new(), at_provider));
-    }
-    let query = query.trim_start_matches('@').to_ascii_lowercase();
-    let is_of_a_name = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-');
-    Ok(if let Ok(reference) = query.parse() {
-        (listing::order(tx, reference).await?.into_iter().collect(), Vec::new())
-    } else if let Ok(id) = query.parse() {
-        (listing::orders_in(tx, id).await?, listing::payments_in(tx, &query, PAGE).await?)
-    } else if query.len() <= MAX_NAME_CHARS && query.bytes().all(is_of_a_name) {
-        (listing::orders_named(tx, &query, PAGE).await?, Vec::new())
-    } else {
-        Default::default()
-    })
+    let page = frame.page("Orders", &OrdersPage { frame: &frame, query, found, browsing });
+    Ok(page.action("Export all as CSV", Icon::Download, EXPORT).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct HeldQuery {
+    show: Pile,
+    rail: String,
+    reason: String,
+    after: ListCursor,
 }
 
 #[derive(Template)]
 #[template(path = "console/held.html")]
 struct Held<'a> {
     frame: &'a Frame,
+    filter: HeldFilter,
+    rails: &'a [Rail],
     payments: Vec<Received>,
+    transfers: Vec<OtherTransfer>,
+    /// Such as `600 transfers`, if any dust is listed.
+    dust: Option<String>,
+    tabs: Tabs,
     pager: Pager,
 }
 
 pub(super) async fn held(
     State(join): State<Arc<JoinState>>,
-    Query(filter): Query<Filter>,
+    Query(query): Query<HeldQuery>,
     frame: Frame,
 ) -> Result<Screen, Error> {
+    let (pile, rail) = (query.show, parse::rail(&query.rail).ok());
+    let filter = HeldFilter { pile, rail, reason: parse::standing(&query.reason).ok() };
     let mut tx = join.db.read().await?;
-    let mut payments = listing::held(&mut tx, &filter.after, PAGE + 1).await?;
-    let pager = frame.paginate(&mut payments, PAGE, |it| {
-        ListCursor::new(it.payment.recorded_at, &it.payment.id)
-    });
+    let mut payments = listing::held(&mut tx, filter, &query.after, PAGE + 1).await?;
+    let content = Held {
+        pager: frame.paginate(&mut payments, PAGE, ListCursor::after_payment),
+        transfers: match pile {
+            Pile::Waiting => transfers::listed(&mut tx, PAGE).await?,
+            _ => Vec::new(),
+        },
+        dust: match listing::count_dust(&mut tx, MAX_DUST_COUNTED + 1).await? {
+            0 => None,
+            count @ ..=MAX_DUST_COUNTED => Some(counted(count, "transfer", "transfers")),
+            _ => Some(format!("Over {} transfers", grouped(MAX_DUST_COUNTED))),
+        },
+        tabs: frame.tabs("show", &PILES),
+        rails: &join.settings.rails,
+        frame: &frame,
+        filter,
+        payments,
+    };
     let about = "Money that has bought nothing. Open a payment to accept, attach or refund it.";
-    Ok(frame.page("Held payments", &Held { frame: &frame, payments, pager }).about(about))
+    Ok(frame.page("Held payments", &content).about(about))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Dismissal {
+    /// Without one, all dust is dismissed.
+    id: Option<String>,
+}
+
+pub(super) async fn dismiss(
+    State(join): State<Arc<JoinState>>,
+    frame: Frame,
+    Form(Dismissal { id }): Form<Dismissal>,
+) -> Result<Response, Error> {
+    let admin = Admin::new(join, frame.viewer.id);
+    let outcome = match id {
+        Some(id) => admin.dismiss(&id).await,
+        None => admin.dismiss_dust().await.map(drop),
+    };
+    report(&frame, HELD, outcome.map(|()| "Dismissed. The books and the search still have it."))
+}
+
+#[derive(Template)]
+#[template(path = "console/requests.html")]
+struct Requests<'a> {
+    frame: &'a Frame,
+    requests: Vec<OpenRequest>,
+    pager: Pager,
+}
+
+pub(super) async fn requests(
+    State(join): State<Arc<JoinState>>,
+    Query(OrdersQuery { after, .. }): Query<OrdersQuery>,
+    frame: Frame,
+) -> Result<Screen, Error> {
+    let mut requests = requests::open(&mut join.db.read().await?, &after, PAGE + 1).await?;
+    let pager = frame.paginate(&mut requests, PAGE, OpenRequest::cursor);
+    let about =
+        "What buyers could not settle themselves. Anyone can write here, so check the order first.";
+    Ok(frame.page("Requests", &Requests { frame: &frame, requests, pager }).about(about))
+}
+
+pub(super) async fn close_request(
+    State(join): State<Arc<JoinState>>,
+    Path(reference): Path<String>,
+    frame: Frame,
+) -> Result<Response, Error> {
+    let order = parse::reference(&reference).map_err(|_| Error::not_found())?;
+    let outcome = Admin::new(join, frame.viewer.id).close_request(order).await;
+    report(&frame, REQUESTS, outcome.map(|()| "The request is closed."))
 }

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use askama::Template;
-use gangway_web::console::{Frame, Icon, Pager, Screen, Time, Tone, grouped};
+use gangway_web::console::{Badge, Frame, Icon, Pager, Screen, Time, Tone, grouped};
 use gangway_web::{Error, Path, Query, State};
 use serde::Deserialize;
 
-use super::wording::TimelineEntry;
-use super::{ORDERS, PAYMENTS, RESOLVE, wording};
-use crate::domain::{Obligation, OrderDetails, OrderSummary, Outcome, Stage, TOP_UP_MEMO};
+use super::{DISMISS, ORDERS, PAYMENTS, REQUESTS, RESOLVE, TIDY, wording};
+use crate::domain::{
+    Obligation, OrderDetails, OrderSummary, OtherTransfer, Outcome, RequestView, Stage, TOP_UP_MEMO,
+};
+use crate::service::admin::timeline::TimelineEntry;
 use crate::service::state::JoinState;
 use crate::store;
 use crate::store::listing::{self, Received};
 
 /// The timeline is paged, because anyone can add entries to it by sending tiny payments.
 const PAGE: u32 = 200;
+/// The most transfers of dust that are listed under an order.
+const MAX_DUST: usize = 5;
 
 const AFTER_A_RESTORE: &str = "The chain shows this account, and the restored database does not. \
     Accept the payment that bought it, after attaching it if it is unmatched. If there is none here, \
@@ -34,6 +38,9 @@ struct OrderPage<'a> {
     advice: Option<(Tone, String)>,
     obligations: Vec<Obligation>,
     payments: Vec<Received>,
+    has_more_dust: bool,
+    transfers: Vec<OtherTransfer>,
+    request: Option<RequestView>,
     moments: Vec<TimelineEntry>,
     pager: Pager,
 }
@@ -53,6 +60,13 @@ pub(super) async fn page(
     let stage = line.stage(frame.now);
     let details = store::details(&mut tx, line.order.clone()).await?;
     let is_funded = store::movements::unclaimed_funding(&mut tx, reference).await?.is_some();
+    let mut payments = listing::payments_of(&mut tx, reference, PAGE).await?;
+    let listed = payments.partition_point(|it| !it.payment.is_dust()) + MAX_DUST;
+    let has_more_dust = payments.len() > listed;
+    payments.truncate(listed);
+    let transfers = store::transfers::of_order(&mut tx, reference, PAGE).await?;
+    let request = store::requests::of_order(&mut tx, reference).await?;
+    drop(tx);
     let content = OrderPage {
         frame: &frame,
         line: &line,
@@ -61,9 +75,12 @@ pub(super) async fn page(
             false => advice(&line, stage, &details, join.settings.provisioner.as_str()),
         },
         obligations: details.obligations.clone(),
-        payments: listing::payments_of(&mut tx, reference, PAGE).await?,
+        payments,
+        has_more_dust,
+        transfers,
+        request,
         pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
-        moments: entries.iter().rev().map(TimelineEntry::of).collect(),
+        moments: wording::timeline(&frame, &entries).await?,
     };
     let mut page = frame.page(format!("@{}", line.order.username), &content);
     let has_failed_step = match details.incident() {

@@ -91,7 +91,7 @@ pub(super) async fn conversion(
     };
     Ok(frame
         .page("Conversion", &report)
-        .about("An order counts on the day that it was opened, in UTC."))
+        .about("An order counts on the day that it was opened, in UTC. Money that went back does not count as paid."))
 }
 
 /// In whole coins, rounded down.

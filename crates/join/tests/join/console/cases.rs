@@ -45,12 +45,15 @@ async fn only_an_admin_who_has_just_proven_it_resolves_a_case() {
         "The refund is on its way.",
         "to @bob",
         "Refund ordered",
-        Doorman::USER,
+        Doorman::NAME_OF_USER,
     ]);
 
     let reference = dave.reference.to_string();
-    let attached =
-        admin.submit_with(&form, &unmatched, &[("action", "attach"), ("order", &reference)]).await;
+    let attach = |action| [("action", action), ("order", &*reference)];
+    let question = admin.submit_with(&form, &unmatched, &attach("attach")).await;
+    question.assert_shows(&["Attach it to @dave?", "300.000 BLURT from @bob", "Awaiting payment"]);
+    admin.open(&unmatched).await.assert_shows(&["No matching order"]);
+    let attached = admin.submit_with(&form, &unmatched, &attach("attach_confirmed")).await;
     attached.assert_shows(&["It pays the order", "300.000 BLURT Accepted", "@dave"]);
     admin
         .submit_with(&form, &over, &[("action", "accept")])
@@ -59,7 +62,7 @@ async fn only_an_admin_who_has_just_proven_it_resolves_a_case() {
     let again = admin.submit_with(&form, &over, &[("action", "send_back"), ("to", "alice")]).await;
     assert!(again.status == 409 && again.text().contains("is consumed already"));
     let retried = admin.submit(&form, &format!("{ORDERS}/{}/retry", carol.reference)).await;
-    retried.assert_shows(&["No step of the order has failed", "Payment accepted by an operator"]);
+    retried.assert_shows(&["No step of the order has failed", "Payment accepted", "By operator@"]);
 
     let books = staff.open("/admin/join/books").await;
     books.assert_shows(&["BLURT 709.000 BLURT 700.000 BLURT 9.000 BLURT 0.000 BLURT"]);

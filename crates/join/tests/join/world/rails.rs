@@ -42,7 +42,8 @@ pub(crate) fn refusal<T: std::fmt::Debug>(outcome: Result<T, AdminError>) -> Str
 
 pub(super) async fn other_workers(join: &Arc<JoinState>) -> Vec<Box<dyn LeasedWorker>> {
     check_chains(join).await;
-    let mut workers: Vec<Box<dyn LeasedWorker>> = vec![Box::new(join.cashier())];
+    let mut workers: Vec<Box<dyn LeasedWorker>> =
+        vec![Box::new(join.cashier()), Box::new(Bookkeeper::new(join))];
     workers.extend(Sweeper::all(join).into_iter().map(|it| Box::new(it) as _));
     workers.extend(Engine::all(join).into_iter().skip(1).map(|it| Box::new(it) as _));
     workers
