@@ -125,7 +125,21 @@ test("an operator refunds in the console, the payers see it, and the books balan
   await openCase(operator, "30.000 HIVE");
   await page.getByLabel("transaction id").fill("5e".repeat(20));
   await operator.press("Record the refund");
-  await operator.sees("The refund is recorded");
+  await operator.sees("do not know that transaction");
+  await operator.press("Reserve it for a refund");
+  const advice = await page.getByText("Join then finds the refund").innerText();
+  await operator.sees("Not sent yet");
+  // The demo's wallet stands in for the operator's own.
+  const refund = { to: "bob", amount: "30.000 HIVE", memo: /“(.*)”/.exec(advice)?.[1] };
+  const sent = await page.request.post("/demo/pay", { ...overpayment, data: refund });
+  await operator.follow("Resolve");
+  await page.getByLabel("transaction id").fill((await sent.json()).transactionId);
+  await expect(async () => {
+    await operator.press("Record the refund");
+    await expect(page.getByText(/The refund is (recorded|on its way)/)).toBeVisible({
+      timeout: 1000,
+    });
+  }).toPass();
   await auditAround(page, "payment");
   await omar.sees("30.000 HIVE has been sent back to you");
 
@@ -135,6 +149,13 @@ test("an operator refunds in the console, the payers see it, and the books balan
   await expect(nadia.heading).toHaveText("Your payment is refunded");
   await nadia.follow("Claim my refund");
   await expect(nadia.page.getByText("Demo stand-in")).toBeVisible();
+  await page.reload();
+  await operator.sees("Not claimed yet");
+  await nadia.page.getByRole("button", { name: "Claim the refund" }).click();
+  await expect(async () => {
+    await page.reload();
+    await expect(page.getByText("Sent", { exact: true })).toBeVisible({ timeout: 1000 });
+  }).toPass();
 
   expect(await balancedBooks(demo, chain)).toEqual([
     "HIVE: 30.000 HIVE = 0 + 30 + 0",

@@ -2,6 +2,7 @@
 
 import { expect } from "@playwright/test";
 import { auditAround } from "../support/audit.ts";
+import { devnetKey } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 import type { Newcomer } from "../support/newcomer.ts";
 
@@ -72,6 +73,72 @@ test("every page in the menu is sound on a desktop and on a phone", async ({
     await expect(menu.nth(index)).toHaveAttribute("aria-current", "page");
     await auditAround(page, name.toLowerCase().replace(" ", "-"));
   }
+});
+
+test("an operator finds a mistyped payment among dust, books a move, and pauses", async ({
+  newcomer: operator,
+  elsewhere: nadia,
+  chain,
+  demo,
+}) => {
+  await nadia.order("nadia");
+  const due = await nadia.instructions();
+  const save = (from: string, amount: string, memo: string) =>
+    chain.client.broadcast.sendOperations(
+      [["transfer_to_savings", { from, to: due.to, amount, memo }]],
+      devnetKey(from, "active"),
+    );
+  await chain.pay("alice", { ...due, memo: "for Nadia" });
+  for (const memo of ["Buy now", "Buy today"]) {
+    await chain.pay("bob", { to: due.to, amount: "0.001 BLURT", memo });
+  }
+  await save("bob", "44.000 BLURT", due.memo);
+  await save(due.to, "10.000 BLURT", "");
+
+  const { page } = operator;
+  const untilShown = (path: string, text: string) =>
+    expect(async () => {
+      await page.goto(path);
+      await expect(page.getByRole("main")).toContainText(text, { timeout: 1000 });
+    }).toPass({ timeout: 60_000 });
+  await operator.enter(demo.consoleLink);
+  await untilShown("/admin/join/held", "Money that cannot pay");
+  await auditAround(page, "held");
+  await operator.press("Dismiss all dust");
+  await page.goto("/admin/join/orders?q=nadia");
+  await auditAround(page, "search");
+  await operator.follow(due.amount);
+  await operator.follow("Resolve");
+  await page.getByLabel("reference").fill(due.memo);
+  await operator.press("Find the order");
+  await auditAround(page, "attach");
+  await operator.press("Attach to @nadia");
+  await nadia.isWelcomed("nadia");
+  await operator.follow("@nadia");
+  await expect(page.locator(".timeline")).toContainText(/By \S+@\S+/);
+  await auditAround(page, "order");
+
+  await untilShown("/admin/join/books", "differs from the books by -10.000 BLURT");
+  await operator.follow("Book a move");
+  await auditAround(page, "book");
+  await page.getByLabel("Reason").fill("Moved to savings");
+  await operator.press("Book it");
+  await operator.sees("balanced through block");
+  await auditAround(page, "books");
+  const download = page.waitForEvent("download");
+  await operator.press("Export the payments");
+  expect((await download).suggestedFilename()).toMatch(/^payments-.*\.csv$/);
+  expect(await demo.run("orders", "reconcile")).toContain("Booked: Moved to savings");
+  expect(await demo.run("orders", "export")).toContain(`${due.memo},"nadia",consumed`);
+  expect(await demo.run("orders", "list")).toMatch(/@nadia +Complete/);
+  expect(await demo.run("orders", "show", "@Nadia")).toContain("Payment attached");
+
+  await page.goto("/admin");
+  await operator.follow("Pause the sales");
+  await auditAround(page, "pause");
+  await operator.press("Pause the sales");
+  await auditAround(page, "overview");
+  expect(await demo.run("orders", "resume")).toContain("have resumed");
 });
 
 test.describe("on a phone", () => {
