@@ -132,8 +132,8 @@ test_on_both_databases! {
         assert!(matches!(rename(&carol.token, "bob").await, Err(OrderError::NameTaken)));
         assert!(matches!(rename(&carol.token, "dave").await, Err(OrderError::NameReserved)));
 
-        // Days later, with the backup file alone.
-        world.skip(3 * 24 * 3_600);
+        // A month later, with the backup file alone.
+        world.skip(31 * 24 * 3_600);
         world.run_until_idle().await;
         assert!(matches!(rename(&carol.token, "caroline").await, Err(OrderError::NoOrder)));
         let owner = secret("carol", gangway_graphene::Role::Owner).public_key();
