@@ -132,8 +132,8 @@ test_on_both_databases! {
         assert!(matches!(rename(&carol.token, "bob").await, Err(OrderError::NameTaken)));
         assert!(matches!(rename(&carol.token, "dave").await, Err(OrderError::NameReserved)));
 
-        // Days later, with the backup file alone.
-        world.skip(3 * 24 * 3_600);
+        // A month later, with the backup file alone.
+        world.skip(31 * 24 * 3_600);
         world.run_until_idle().await;
         assert!(matches!(rename(&carol.token, "caroline").await, Err(OrderError::NoOrder)));
         let owner = secret("carol", gangway_graphene::Role::Owner).public_key();
@@ -184,4 +184,17 @@ test_on_both_databases! {
         world.assert_books_balance().await;
         assert_eq!(world.record("caroline").fundings.len() + world.sent_to("alice").len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_payment_is_not_accepted_for_a_name_that_has_an_account() {
+    let mut world = World::new(TestDatabase::sqlite()).await;
+    let carol = world.order("carol").await;
+    world.pay(&carol, blurt(400));
+    world.finalize().await;
+    world.chain.create_account("bob", "carol").unwrap();
+    world.finalize().await;
+    let why = refusal(world.admin().accept(&carol.reference.to_string(), None).await);
+    assert!(why.contains("@carol already has an account"), "{why}");
+    assert_eq!(world.payments().await, ["overpaid held"]);
 }
