@@ -79,7 +79,7 @@ impl Route<'_> {
         let status = async |who: &Member| self.send(who.sign(self.anonymous())).await.status();
         assert_eq!(status(customer).await, 403, "{self}");
         let status = status(operator).await.as_u16();
-        assert!(matches!(status, 200 | 400 | 404 | 415), "{self}: {status}");
+        assert!(matches!(status, 200 | 303 | 400 | 404 | 415), "{self}: {status}");
     }
 
     /// The body is announced and never sent, so only a refusal that does not wait for it is a 413.

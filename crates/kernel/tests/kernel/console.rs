@@ -227,7 +227,8 @@ test_on_both_databases! {
         admin.submit(&list, &retry(theirs)).await.assert_shows(&["on its way already"]);
         assert_eq!(admin.submit(&list, &(retry(theirs) + "?of=acme")).await.status, 404);
         admin.submit(&list, &retry(ours)).await.assert_shows(&["is due again", "pigeon Retrying"]);
-        admin.open("/admin/outbox").await.assert_hides(&["is due again"]);
+        let list = admin.open("/admin/outbox").await;
+        list.assert_hides(&["is due again"]);
         admin.submit(&list, &retry(ours)).await.assert_shows(&["on its way already"]);
 
         let entry = format!("outbox.retried {ours} actor {}", Doorman::USER);
