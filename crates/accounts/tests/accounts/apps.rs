@@ -43,11 +43,13 @@ impl<const SERVES_TENANTS: bool> App for Notes<SERVES_TENANTS> {
         let own =
             async |State(db): State<Database>, it: HostTenant| authors(&db.for_tenant(it.id)).await;
         let careless = async |State(db): State<Database>| authors(&db).await;
-        let routes =
-            [Route::get("/notes", Gate::Open, own), Route::get("/careless", Gate::Open, careless)];
+        let routes = [
+            Route::get("/authors", Gate::Open, own),
+            Route::get("/careless", Gate::Open, careless),
+        ];
         let section = Section::new("Notes")
-            .link("Notes", Icon::List, "/admin/notes", VIEW_CONSOLE)
-            .routes(context.db.clone(), [console::get("/admin/notes", VIEW_CONSOLE, own)]);
+            .link("Notes", Icon::List, "/admin/authors", VIEW_CONSOLE)
+            .routes(context.db.clone(), [console::get("/admin/authors", VIEW_CONSOLE, own)]);
         let parts = Parts::new().routes(context.db.clone(), routes).console(section);
         Ok(parts.on_erasure(&context, self.clone()))
     }
@@ -99,15 +101,15 @@ async fn an_app_that_knows_no_tenants_answers_only_on_the_default_ones_hosts() {
     let (ours, mut staff) = author(&site, "default", Role::Staff).await;
     let (_, mut theirs) = author(&site, "acme", Role::Staff).await;
     assert_eq!(staff.get("/careless").await.json(), json!([ours]));
-    assert!(staff.get("/admin").await.body.contains("/admin/notes"));
+    assert!(staff.get("/admin").await.body.contains("/admin/authors"));
 
     for path in ["/admin", "/openapi.json"] {
         let reply = theirs.get(path).await;
-        assert!(reply.status == 200 && !reply.body.contains("/notes"), "{path}");
+        assert!(reply.status == 200 && !reply.body.contains("/authors"), "{path}");
     }
     for host in ["acme.example.test", "nobody.example.test"] {
         theirs.host = host.into();
-        for path in ["/notes", "/careless", "/admin/notes"] {
+        for path in ["/authors", "/careless", "/admin/authors"] {
             assert_eq!(theirs.get(path).await.status, 404, "{host}{path}");
         }
         assert_eq!(theirs.get("/live").await.status, 200);
@@ -123,7 +125,7 @@ async fn an_erasure_in_a_store_of_its_own_reaches_the_apps_too() {
     let (bo, _) = author(&site, "default", Role::Customer).await;
     browser.call("DELETE", &format!("/v1/admin/users/{bo}"), json!({})).await.ok();
     assert_eq!(work(&site, "notes.erasures.accounts").await, 200);
-    assert_eq!(browser.get("/notes").await.json(), json!([root]));
+    assert_eq!(browser.get("/authors").await.json(), json!([root]));
 }
 
 test_on_both_databases! {
@@ -132,12 +134,12 @@ test_on_both_databases! {
         site.add_tenant("acme").await;
         for tenant in ["default", "acme"] {
             let (id, mut staff) = author(&site, tenant, Role::Staff).await;
-            for path in ["/notes", "/admin/notes"] {
+            for path in ["/authors", "/admin/authors"] {
                 assert_eq!(staff.get(path).await.json(), json!([id]));
             }
             assert_eq!(staff.get("/careless").await.status, 500);
             staff.host = "nobody.example.test".into();
-            assert_eq!(staff.get("/notes").await.json()["error"], "unknown_tenant");
+            assert_eq!(staff.get("/authors").await.json()["error"], "unknown_tenant");
         }
     }
 
@@ -150,10 +152,10 @@ test_on_both_databases! {
         browser.call("DELETE", &format!("/v1/admin/users/{bo}"), json!({})).await.ok();
 
         assert_eq!(work(&site, "notes.erasures").await, 500);
-        assert_eq!(browser.get("/notes").await.json(), json!([boss, bo]));
+        assert_eq!(browser.get("/authors").await.json(), json!([boss, bo]));
         site.wait(2 * 86_400);
         assert_eq!(work(&site, "notes.erasures").await, 200);
-        assert_eq!(browser.get("/notes").await.json(), json!([boss]));
+        assert_eq!(browser.get("/authors").await.json(), json!([boss]));
 
         // A crash between the eraser's commit and the cursor's.
         let mut tx = site.running.context().db.write().await.unwrap();

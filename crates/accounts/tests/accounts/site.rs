@@ -78,9 +78,10 @@ struct Note {
 
 async fn save_note(
     State(context): State<Context>,
+    tenant: gangway_web::HostTenant,
     Form(note): Form<Note>,
 ) -> Result<Redirect, Error> {
-    let mut tx = context.db.write().await?;
+    let mut tx = context.db.for_tenant(tenant.id).write().await?;
     context.ledger.append(&mut tx, Event::new("shop.noted", "note")).await?;
     tx.commit().await?;
     if note.text == "slow" {
