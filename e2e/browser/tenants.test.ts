@@ -70,7 +70,7 @@ test("the owner sees a tenant's failing mail, and retries it", { tag: "@smtp" },
   for (const path of ["/admin", "/admin/health", "/admin/outbox?of=bakery"]) {
     await expect(async () => {
       await page.goto(path);
-      const failing = /Password reset[^]*refused@example.org[^]*no such user/;
+      const failing = /Password reset.*refused@example.org.*no such user/s;
       expect(await page.locator("main").innerText()).toMatch(failing);
     }).toPass();
     await auditAround(page, `failing-mail${path.replace(/\W+/g, "-")}`);
