@@ -15,7 +15,7 @@ use gangway_devnet::{SPONSOR, key};
 use gangway_graphene::Role;
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::{OPERATOR, Rails};
+use crate::{OPERATOR, Rails, WebClient};
 
 const HEADER: &str = "\
 # Rewritten by each `gangway demo`. The nodes are devnets and the providers are stand-ins, which
@@ -45,8 +45,7 @@ impl Folder {
             return Ok(Self { path: temporary.path().into(), _removed_on_drop: Some(temporary) });
         };
         let shown = path.display();
-        let is_plain = path.to_str().is_some_and(|text| !text.contains(['"', '\n', '\r']));
-        ensure!(is_plain, "the folder {shown} has a name that an env file cannot hold");
+        ensure_plain(path)?;
         let made = fs::create_dir_all(path).and_then(|()| std::path::absolute(path));
         let path = made.with_context(|| format!("cannot use the folder {shown}"))?;
         Ok(Self { path, _removed_on_drop: None })
@@ -61,7 +60,7 @@ impl Folder {
     }
 
     /// Writes and returns the settings for the apps on `port`, against `rails`.
-    pub fn write_settings(&self, port: u16, rails: &Rails, block_time: Duration) -> Result<Env> {
+    pub fn write_settings(&self, port: u16, rails: &Rails, block_time: Duration, web_client: Option<&WebClient>) -> Result<Env> {
         let settings = [
             // Not dev, which would serve assets from the source tree, uncompressed.
             ("APP_ENV", "stage".to_owned()),
@@ -92,6 +91,7 @@ impl Folder {
             ("MARKET_XMR_EXPLORER_URLS", "none".to_owned()),
         ];
         let own = settings.into_iter().chain(SECRETS.map(|name| (name, self.secret(name))));
+        let own = own.chain(web_client.into_iter().flat_map(WebClient::settings));
         let own = own.map(|(name, value)| (name.to_owned(), value));
         let settings: Vec<_> = own.chain(rails.settings()).collect();
         let lines = settings.iter().map(|(name, value)| format!("{name}=\"{value}\"\n"));
@@ -118,4 +118,10 @@ impl Folder {
         file.persist(path)?;
         Ok(())
     }
+}
+
+pub(crate) fn ensure_plain(folder: &Path) -> Result<()> {
+    let is_plain = folder.to_str().is_some_and(|text| !text.contains(['"', '\n', '\r']));
+    ensure!(is_plain, "the folder {} has a name that an env file cannot hold", folder.display());
+    Ok(())
 }

@@ -5,11 +5,13 @@ mod folder;
 mod pay;
 mod rails;
 mod samples;
+mod web_client;
 
 pub use folder::Folder;
 pub use pay::{Demo, PAY_SCRIPT};
 pub use rails::Rails;
 pub use samples::post_samples;
+pub use web_client::WebClient;
 
 /// The service's own account, on each chain.
 const OPERATOR: &str = "join";

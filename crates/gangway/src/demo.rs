@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use gangway_demo::{Demo, Folder, PAY_SCRIPT, Rails, post_samples};
+use gangway_demo::{Demo, Folder, PAY_SCRIPT, Rails, WebClient, post_samples};
 use gangway_graphene::Network;
 use gangway_join::Join;
 use gangway_kernel::accounts::{Accounts, Directory};
@@ -37,10 +37,14 @@ pub(crate) struct Arguments {
     /// Milliseconds between blocks, from 100 to 10000
     #[arg(long = "block-ms", value_name = "MS", default_value = "1000", value_parser = block_time())]
     block_time: Duration,
+    /// Also serve Morphit's web client, from its build folder
+    #[arg(long, value_name = "DIR")]
+    morphit_web: Option<PathBuf>,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { port, devnet_port, data, block_time } = arguments;
+    let Arguments { port, devnet_port, data, block_time, morphit_web } = arguments;
+    let web_client = morphit_web.as_deref().map(WebClient::find).transpose().map_err(Fatal::startup)?;
     let stop = stop_signal()?;
     let site = listen(port, "--port").await?;
     let node = listen(devnet_port, "--devnet-port").await?;
@@ -57,7 +61,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let [blurt_url, hive_url, steem_url] = chains.map(LocalChain::url);
     let rails = Rails::start(chains.map(|it| (it.devnet().clone(), it.url())).into()).await;
     let rails = rails.map_err(Fatal::startup)?;
-    let settings = folder.write_settings(site.local_addr()?.port(), &rails, block_time);
+    let port = site.local_addr()?.port();
+    let settings = folder.write_settings(port, &rails, block_time, web_client.as_ref());
     let launch =
         Launch::new(settings.map_err(Fatal::startup)?.with("APPS", "accounts,join,market,demo"));
     let join = Join::new().with_script(PAY_SCRIPT.url());
@@ -72,6 +77,9 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         let settings_file = folder.settings_file().display().to_string();
         println!("The demo is at {}", running.public_origin());
         println!("  Market    {}/market", running.public_origin());
+        if web_client.is_some() {
+            print!("{}", WebClient::directions(port));
+        }
         println!("  Console   {console}");
         println!("            It signs you in once. For another link:");
         println!("            gangway user link {OPERATOR} --env-file {settings_file}");
