@@ -165,6 +165,10 @@ impl Relay {
                 }
                 // The refusal may only mean that an earlier node has passed the transaction on.
                 Some(Ok(Verbatim::Error(..))) if may_have_arrived => break,
+                // The client's head came from any node, and this one may be a block behind it.
+                Some(Ok(Verbatim::Error(Refusal::Tapos, words))) => {
+                    failure = RelayError::Refused(words);
+                }
                 Some(Ok(Verbatim::Error(_, words))) => return Err(RelayError::Refused(words)),
                 Some(Err(error)) => may_have_arrived |= error.may_have_arrived(),
             }

@@ -6,6 +6,7 @@ mod limits;
 mod pacing;
 mod pool;
 mod recorded;
+mod relay;
 mod settings;
 mod siblings;
 
