@@ -12,10 +12,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const BINARY: &str = "target/release/gangway";
 
 /// Each file of the repository that is shipped, and its place below `/usr`.
-const FILES: [(&str, &str); 8] = [
+const FILES: [(&str, &str); 9] = [
     ("deploy/gangway.service", "lib/systemd/system/gangway.service"),
     ("deploy/example.env", "share/gangway/example.env"),
     ("deploy/nginx.conf", "share/gangway/nginx.conf"),
+    ("deploy/nginx-market.conf", "share/gangway/nginx-market.conf"),
     ("deploy/alerts.yml", "share/gangway/alerts.yml"),
     ("deploy/debian/postinst", "share/gangway/postinst"),
     ("README.md", "share/doc/gangway/README.md"),

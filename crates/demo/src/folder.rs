@@ -60,7 +60,13 @@ impl Folder {
     }
 
     /// Writes and returns the settings for the apps on `port`, against `rails`.
-    pub fn write_settings(&self, port: u16, rails: &Rails, block_time: Duration, web_client: Option<&WebClient>) -> Result<Env> {
+    pub fn write_settings(
+        &self,
+        port: u16,
+        rails: &Rails,
+        block_time: Duration,
+        web_client: Option<&WebClient>,
+    ) -> Result<Env> {
         let settings = [
             // Not dev, which would serve assets from the source tree, uncompressed.
             ("APP_ENV", "stage".to_owned()),

@@ -23,7 +23,11 @@ impl WebClient {
     pub fn find(folder: &Path) -> Result<Self> {
         ensure_plain(folder)?;
         let is_built = folder.join("index.html").is_file();
-        ensure!(is_built, "--morphit-web: {} has no index.html. Name the client's build folder", folder.display());
+        ensure!(
+            is_built,
+            "--morphit-web: {} has no index.html. Name the client's build folder",
+            folder.display()
+        );
         Ok(Self(std::path::absolute(folder)?))
     }
 
@@ -39,10 +43,12 @@ impl WebClient {
     /// Its lines in the demo's greeting.
     pub fn directions(port: u16) -> String {
         let mut lines = format!("  Morphit   http://{HOST}:{port}\n");
-        lines += "            Sign in with a posting key. A paid order also takes the active key.\n";
+        lines +=
+            "            Sign in with a posting key. A paid order also takes the active key.\n";
         for name in TRADERS {
             for (word, role) in [("posting", Role::Posting), ("active", Role::Active)] {
-                lines += &format!("            {name:<13} {word:<8} {}\n", key(name, role).to_wif());
+                lines +=
+                    &format!("            {name:<13} {word:<8} {}\n", key(name, role).to_wif());
             }
         }
         lines

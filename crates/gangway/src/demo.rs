@@ -44,7 +44,8 @@ pub(crate) struct Arguments {
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let Arguments { port, devnet_port, data, block_time, morphit_web } = arguments;
-    let web_client = morphit_web.as_deref().map(WebClient::find).transpose().map_err(Fatal::startup)?;
+    let web_client =
+        morphit_web.as_deref().map(WebClient::find).transpose().map_err(Fatal::startup)?;
     let stop = stop_signal()?;
     let site = listen(port, "--port").await?;
     let node = listen(devnet_port, "--devnet-port").await?;

@@ -30,3 +30,4 @@ mod secrets;
 mod shutdown;
 mod smtp;
 mod support;
+mod switching;

@@ -1,4 +1,4 @@
-//! A newcomer and a reader of the market, over TLS, through nginx with `deploy/nginx.conf`.
+//! A newcomer and a reader of the market, over TLS, through nginx with the files in `deploy/`.
 
 use std::fs;
 use std::time::Duration;
@@ -8,10 +8,11 @@ use futures_util::future::join_all;
 use gangway_core::testing::TestDatabase;
 use gangway_devnet::key;
 use gangway_graphene::Role;
+use gangway_kernel::web::axum::{self, http::Uri};
 use reqwest::header::{CONNECTION, COOKIE, ORIGIN, UPGRADE};
 use reqwest::{Certificate, Client, Response};
 use tempfile::TempDir;
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -28,7 +29,8 @@ const HOST: &str = "join.example.com";
 const SITE: &str = "https://join.example.com";
 
 struct Proxy {
-    /// Reaches [`SITE`] at this proxy, and trusts its certificate alone.
+    origin: String,
+    /// Reaches `origin` at this proxy, and trusts its certificate alone.
     client: Client,
     folder: TempDir,
     plain: Port,
@@ -36,31 +38,31 @@ struct Proxy {
 }
 
 impl Proxy {
-    /// Only the file's ports and paths are changed.
-    async fn before(site: &Site) -> Self {
+    /// Only the file's ports and paths are changed. `others` are the ports that it alone has.
+    async fn before(site: &Site, file: &str, host: &str, others: &[(&str, String)]) -> Self {
         let program = std::env::var_os("GANGWAY_TEST_NGINX")
             .expect("set GANGWAY_TEST_NGINX to its executable, or pass `--skip nginx`");
         let (folder, tls, plain) = (TempDir::new().unwrap(), Port::reserve(), Port::reserve());
         let certify = format!(
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={HOST} \
-             -addext subjectAltName=DNS:{HOST} -addext basicConstraints=CA:FALSE \
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={host} \
+             -addext subjectAltName=DNS:{host} -addext basicConstraints=CA:FALSE \
              -keyout privkey.pem -out fullchain.pem"
         );
         outcome(Command::new("openssl").args(certify.split(' ')).current_dir(&folder))
             .await
             .unwrap();
 
-        let mut ours = include_str!("../../../../../deploy/nginx.conf").to_owned();
-        for (usual, here) in [
+        let mut ours = file.replace("/var/log/nginx/", "");
+        let common = [
             ("listen [::]:", "# ".to_owned()),
             ("listen 443", format!("listen {}", tls.address())),
             ("listen 80", format!("listen {}", plain.address())),
             ("127.0.0.1:4000", site.origin().replace("http://", "")),
-            ("/etc/letsencrypt/live/join.example.com/", String::new()),
-            ("/var/log/nginx/", String::new()),
-        ] {
+            (&format!("/etc/letsencrypt/live/{host}/"), String::new()),
+        ];
+        for (usual, here) in others.iter().chain(&common) {
             assert!(ours.contains(usual), "{usual}");
-            ours = ours.replace(usual, &here);
+            ours = ours.replace(usual, here);
         }
         let spools = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let spools = spools.map(|it| format!("{it}_temp_path spool;")).concat();
@@ -75,13 +77,14 @@ impl Proxy {
         eventually("nginx", async || TcpStream::connect(tls.address()).await.ok()).await;
 
         let certificate = fs::read(folder.path().join("fullchain.pem")).unwrap();
-        let client = Client::builder().no_proxy().http1_only().resolve(HOST, tls.address());
+        let client = Client::builder().no_proxy().http1_only().resolve(host, tls.address());
         let client = client.tls_certs_only([Certificate::from_pem(&certificate).unwrap()]);
-        Self { client: client.timeout(DEADLINE).build().unwrap(), folder, plain, _process: process }
+        let client = client.timeout(DEADLINE).build().unwrap();
+        Self { origin: format!("https://{host}"), client, folder, plain, _process: process }
     }
 
     async fn get(&self, path: &str) -> Response {
-        self.client.get(format!("{SITE}{path}")).send().await.unwrap()
+        self.client.get(format!("{}{path}", self.origin)).send().await.unwrap()
     }
 }
 
@@ -108,16 +111,61 @@ fn env_file(site: &Site) -> String {
     settings.map(|(name, value)| format!("{name}={value}\n")).concat()
 }
 
-#[tokio::test]
-async fn the_funnel_and_a_market_stream_work_through_it() {
-    let site = Site::brisk(TestDatabase::sqlite()).await;
-    let (proxy, devnet) = (Proxy::before(&site).await, site.devnet.clone());
-    let _blocks = JoinSet::from_iter([async move {
+fn keep_producing(site: &Site) -> JoinSet<()> {
+    let devnet = site.devnet.clone();
+    JoinSet::from_iter([async move {
         loop {
             devnet.produce_block(now());
             tokio::time::sleep(Duration::from_millis(400)).await;
         }
-    }]);
+    }])
+}
+
+#[tokio::test]
+async fn a_morphit_instance_works_through_its_own_file() {
+    const MARKET: &str = "market.example.com";
+    let (site, hidden) = (Site::brisk(TestDatabase::sqlite()).await, Port::reserve());
+    let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let others = [
+        ("127.0.0.1:8088", hidden.address().to_string()),
+        ("127.0.0.1:8080", relay.local_addr().unwrap().to_string()),
+    ];
+    let echo = axum::Router::new().fallback(async |uri: Uri| format!("relay {uri}"));
+    tokio::spawn(axum::serve(relay, echo).into_future());
+    let file = include_str!("../../../../../deploy/nginx-market.conf");
+    let (proxy, _blocks) =
+        (Proxy::before(&site, file, MARKET, &others).await, keep_producing(&site));
+    let build = TempDir::new().unwrap();
+    fs::write(build.path().join("index.html"), "the client").unwrap();
+    let mut serve = site.with_market("serve");
+    serve
+        .env("MARKET_WEB_DIR", build.path())
+        .env("MARKET_WEB_HOSTS", MARKET)
+        .env("TRUST_PROXY_HEADERS", "true");
+    let _server = Process::listening(&mut serve).await;
+
+    let page = proxy.get("/en/orderbook").await;
+    assert!(page.headers()["content-security-policy"].to_str().unwrap().contains("'unsafe-eval'"));
+    assert_eq!(page.text().await.unwrap(), "the client");
+    assert_eq!(proxy.get("/relay/v1/health").await.text().await.unwrap(), "relay /v1/health");
+    a_reader_hears_of_a_new_order(&site, &proxy).await;
+    let call = proxy.client.post(format!("{}/v1/chain/condenser", proxy.origin));
+    let call = call.body(r#"{"method":"get_accounts","params":[["alice"]]}"#).send().await.unwrap();
+    assert!(call.text().await.unwrap().contains("memo_key"));
+
+    // Join's funnel is at `localhost`, and no name leads there through this file.
+    for name in ["hidden.onion", "localhost"] {
+        let page = crate::support::client().get(hidden.origin()).header("host", name).send();
+        assert_eq!(page.await.unwrap().text().await.unwrap(), "the client");
+    }
+}
+
+#[tokio::test]
+async fn the_funnel_and_a_market_stream_work_through_it() {
+    let site = Site::brisk(TestDatabase::sqlite()).await;
+    let proxy =
+        Proxy::before(&site, include_str!("../../../../../deploy/nginx.conf"), HOST, &[]).await;
+    let _blocks = keep_producing(&site);
     let file = proxy.folder.path().join("join.env");
     fs::write(&file, env_file(&site)).unwrap();
     let _server = Process::listening(gangway(&["serve"]).env("BLURT_ENV_FILE", file)).await;

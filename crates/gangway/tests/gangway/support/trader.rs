@@ -12,9 +12,11 @@ pub(crate) fn post_to_market(devnet: &Devnet, kind: &str, payload: &Value) {
     devnet.send(CustomJson { required_posting_auths, ..op(kind, payload) }).unwrap();
 }
 
-/// Once for a devnet, since it also makes the account that takes the fee.
+/// The first call also makes the account that takes the fee.
 pub(crate) fn list_an_order(devnet: &Devnet, permlink: &str) {
-    devnet.send(devnet.account_creation("alice", TREASURY)).unwrap();
+    if devnet.account(TREASURY).is_none() {
+        devnet.send(devnet.account_creation("alice", TREASURY)).unwrap();
+    }
     let order = json!({
         "permlink": permlink, "side": "sell", "asset": "BTC", "fiat_currency": "EUR",
         "price_model": {"kind": "spread", "percent": 1}, "payment_methods": ["sepa"],

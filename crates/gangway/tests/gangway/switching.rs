@@ -1,0 +1,160 @@
+//! Switching from Morphit's indexer: its env files, and comparing two instances.
+
+use std::fs;
+
+use gangway_core::config::Env;
+use gangway_core::testing::TestDatabase;
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::support::{Port, Process, Site, eventually, gangway, list_an_order, now, outcome};
+
+fn indexer_env(site: &Site) -> String {
+    format!(
+        "MORPHIT_INDEXER_DATABASE_URL=postgresql://morphit:hunter2@localhost/morphit
+         MORPHIT_INDEXER_CHAIN_ID={}
+         MORPHIT_INDEXER_RPC_ENDPOINTS=
+         MORPHIT_INDEXER_LOCAL_RPC_ENDPOINTS={}
+         MORPHIT_INDEXER_START_BLOCK=1
+         MORPHIT_INDEXER_PUBLIC_ORIGIN=https://market.example.org/
+         MORPHIT_INDEXER_OFFICIAL_ACCOUNT_NAME=alice
+         MORPHIT_INDEXER_OPERATOR_ACCOUNT_NAME=
+         MORPHIT_INDEXER_FEE_RECIPIENT=no-such-name
+         MORPHIT_INDEXER_BTC_FEE_ADDRESS=
+         MORPHIT_INDEXER_BTC_EXPLORER_URLS=
+         MORPHIT_INDEXER_XMR_EXPLORER_URLS=
+         MORPHIT_INDEXER_PRICE_FEED_ENABLED=false
+         MORPHIT_INDEXER_FX_FEED_ENABLED=false
+         MORPHIT_INDEXER_OPERATOR_MATRIX_ROOM=\"#market:example.org\"
+         MORPHIT_INDEXER_DB_POOL_MAX=10
+         MORPHIT_RELAY_ACCOUNT=bob
+         MORPHIT_INSTANCE_TAGLINE=First file\n",
+        site.devnet.chain_id(),
+        site.node_urls(),
+    )
+}
+
+const CONFIG_ENV: &str = "\u{feff}export MORPHIT_INSTANCE_NAME=\"Ann's market\"\r
+    MORPHIT_INSTANCE_TAGLINE=Second file\r
+    MORPHIT_INDEXER_OPERATOR_ACCOUNT_NAME=bob # who moderates\r
+    MORPHIT_FRONTEND_USDT_SPL_CHAT_LINK_URL=https://scan.example/tx/{txid}\r\n";
+
+/// Each of `doctor`'s lines about `subject`, as one text.
+fn said(report: &Value, subject: &str) -> String {
+    let lines = report.as_array().unwrap().iter().filter(|line| line["check"] == subject);
+    lines.map(|it| format!("{} {} {}", it["result"], it["finding"], it["remedy"])).collect()
+}
+
+async fn doctor(site: &Site, command: &mut Command) -> Value {
+    site.keep_head_fresh();
+    let port = Port::reserve();
+    let report = command.env("PORT", port.address().port().to_string()).output().await.unwrap();
+    serde_json::from_slice(&report.stdout).unwrap()
+}
+
+#[tokio::test]
+async fn init_translates_morphits_env_files_and_doctor_names_what_is_wrong() {
+    let (site, folder) = (Site::new(TestDatabase::sqlite()).await, TempDir::new().unwrap());
+    fs::write(folder.path().join("indexer.env"), indexer_env(&site)).unwrap();
+    fs::write(folder.path().join("config.env"), CONFIG_ENV).unwrap();
+    let run = |line: &str| {
+        let mut command = gangway(&Vec::from_iter(line.split(' ')));
+        command.current_dir(&folder);
+        command
+    };
+    let init = "init --env-file ours.env --from indexer.env --from config.env --database";
+    let printed = outcome(run(init).arg(site.store.url())).await.unwrap();
+    assert!(
+        printed.contains("MORPHIT_INDEXER_DB_POOL_MAX") && !printed.contains("hunter2"),
+        "{printed}"
+    );
+
+    let ours = Env::read_file(&folder.path().join("ours.env")).unwrap();
+    for (key, value) in [
+        ("APPS", Some("market")),
+        ("BLURT_RPC_NODES", Some(&site.node_urls())),
+        ("PUBLIC_ORIGIN", Some("https://market.example.org")),
+        ("MARKET_OFFICIAL_ACCOUNT", Some("alice")),
+        ("MARKET_OPERATOR_ACCOUNT", Some("bob")),
+        ("MARKET_RELAY_ACCOUNT", None),
+        ("MARKET_EXTERNAL_FEE_METHODS", Some("xmr")),
+        ("MARKET_XMR_EXPLORER_URLS", Some("none")),
+        ("MARKET_INSTANCE_NAME", Some("Ann's market")),
+        ("MARKET_INSTANCE_TAGLINE", Some("First file")),
+        ("MARKET_OPERATOR_MATRIX_ROOM", Some("#market:example.org")),
+        ("MARKET_USDT_SPL_CHAT_LINK_URL", Some("https://scan.example/tx/{txid}")),
+    ] {
+        assert_eq!(ours.get(key), value, "{key}");
+    }
+    let complaint =
+        outcome(&mut run("init --env-file other.env --from ours.env")).await.unwrap_err();
+    assert!(complaint.contains("--from names no settings"), "{complaint}");
+
+    let mut command = run("doctor --json --env-file ours.env");
+    command.env("MORPHIT_INSTANCE_NAME", "Old").env("MORPHIT_INDEXER_RELAY_ACCOUNT", "nobody");
+    let report = doctor(&site, &mut command).await;
+    for (subject, words) in [
+        ("settings", "Valid for market"),
+        ("MARKET_OPERATOR_ACCOUNT", "bob exists"),
+        ("MARKET_FEE_RECIPIENT", "no account no-such-name, so no one can pay"),
+        ("MORPHIT_INSTANCE_NAME", "MARKET_INSTANCE_NAME takes its place"),
+        ("MORPHIT_INDEXER_RELAY_ACCOUNT", "Set MARKET_RELAY_ACCOUNT"),
+        ("MORPHIT_INDEXER_RELAY_ACCOUNT", "no account nobody"),
+    ] {
+        assert!(said(&report, subject).contains(words), "{subject}: {report:#}");
+    }
+
+    // Given Morphit's own file, it fails on our settings, and still names each of them.
+    let report = doctor(&site, &mut run("doctor --json --env-file config.env")).await;
+    let advice = said(&report, "MORPHIT_FRONTEND_USDT_SPL_CHAT_LINK_URL");
+    assert!(
+        advice.contains("Set MARKET_USDT_SPL_CHAT_LINK_URL") && !advice.contains("Unknown"),
+        "{advice}"
+    );
+}
+
+#[tokio::test]
+async fn compare_walks_every_page_and_names_each_difference() {
+    let site = Site::brisk(TestDatabase::sqlite()).await;
+    for number in 0..120 {
+        list_an_order(&site.devnet, &format!("order-{number}"));
+        site.devnet.produce_block(now());
+    }
+    site.devnet.finalize(now());
+    let mut instances = Vec::new();
+    for settings in [
+        [].as_slice(),
+        &[],
+        &[("MARKET_FEE_BASE_BLURT", "9999999"), ("MARKET_INSTANCE_NAME", "Dear")],
+    ] {
+        let (store, port) = (TestDatabase::sqlite(), Port::reserve());
+        let mut command = site.with_market("serve");
+        command.envs(port.settings()).env("APPS", "market").env("DATABASE_URL", store.url());
+        let process = Process::listening(
+            command.env("MARKET_FEE_BASE_BLURT", "0.001").envs(settings.iter().copied()),
+        )
+        .await;
+        let book = format!("{}/v1/orderbook", port.origin());
+        eventually("the book", async || {
+            crate::support::client().get(&book).send().await.ok()?.error_for_status().ok()
+        })
+        .await;
+        instances.push((port, process, store));
+    }
+    let compare = async |other: usize| {
+        let origins = [0, other].map(|at| instances[at].0.origin());
+        outcome(site.with_market("market compare").args(origins)).await
+    };
+    let agreed = compare(1).await.unwrap();
+    assert!(agreed.contains("All 16 paths agree"), "{agreed}");
+    let report = compare(2).await.unwrap_err();
+    for line in [
+        ".name: theirs null, ours \"Dear\"",
+        "/order-0]: only theirs",
+        "/order-0].fee_status: theirs \"verified\"",
+        "paths differ",
+    ] {
+        assert!(report.contains(line), "{line}: {report}");
+    }
+}
