@@ -3,6 +3,7 @@
 mod client;
 mod console;
 mod fees;
+mod gateway;
 mod health;
 mod http;
 mod moderation;
@@ -13,3 +14,4 @@ mod prices;
 mod recorded;
 mod streams;
 mod town;
+mod web_client;

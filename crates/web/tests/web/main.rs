@@ -6,6 +6,7 @@ mod cookies;
 mod crawlers;
 mod dialect;
 mod gates;
+mod isolated;
 mod limits;
 mod notices;
 mod openapi;

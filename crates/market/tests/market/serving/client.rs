@@ -56,6 +56,12 @@ impl Client {
         self.get(path).await.error_for_status().unwrap().json().await.unwrap()
     }
 
+    /// The status and the body.
+    pub(super) async fn post(&self, path: &str, body: &Value) -> (u16, Value) {
+        let reply = self.request(Method::POST, path).json(body).send().await.unwrap();
+        (reply.status().as_u16(), reply.json().await.unwrap())
+    }
+
     /// Waits until `/v1/health` says so.
     pub(super) async fn reaches(&self, indexed_block: u32, head: u32) {
         let mut health = Value::Null;
@@ -75,6 +81,19 @@ impl Client {
     pub(super) async fn listen(&self, path: &str) -> Listener {
         Listener::new(self.get(path).await.error_for_status().unwrap())
     }
+}
+
+/// Asks until there is an answer.
+pub(super) async fn eventually<T>(ask: impl AsyncFn() -> Option<T>) -> T {
+    let asking = async {
+        loop {
+            match ask().await {
+                Some(answer) => return answer,
+                None => sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    timeout(PATIENCE, asking).await.expect("it never happened")
 }
 
 /// Opens the database of a running Market, as a command would.
