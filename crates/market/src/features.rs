@@ -7,19 +7,25 @@
 
 pub(crate) mod accounts;
 pub(crate) mod chat;
+mod featured;
+mod feeds;
 pub(crate) mod fees;
 mod gateway;
 mod instance;
+mod memo;
 pub(crate) mod moderation;
 pub(crate) mod op;
 pub(crate) mod operators;
 pub(crate) mod orders;
+mod payment_methods;
 pub(crate) mod prices;
 pub(crate) mod profiles;
 pub(crate) mod releases;
 pub(crate) mod reviews;
 #[cfg(test)]
 mod tests;
+mod totals;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,9 +45,8 @@ use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
 use self::prices::Prices;
 use self::releases::Treasury;
-use crate::log::TablesVersion;
 use crate::log::feed::{Feed, Status};
-use crate::log::{self, Entry, LoggedOp, Table};
+use crate::log::{self, Cursor, Entry, LoggedOp, Table, TablesVersion};
 use crate::protocol::http::Conventions;
 use crate::protocol::payload::Checked;
 use crate::settings::{Rules, Settings};
@@ -60,11 +65,16 @@ pub(crate) static FEATURES: &[Feature] = &[
     instance::FEATURE,
     gateway::FEATURE,
     prices::FEATURE,
+    featured::FEATURE,
+    payment_methods::FEATURE,
+    totals::FEATURE,
+    views::FEATURE,
+    feeds::FEATURE,
 ];
 
 /// Raise this with any change to a verdict or to what a derived table holds. The next start then
 /// rebuilds the tables.
-const HANDLERS_VERSION: u32 = 1;
+const HANDLERS_VERSION: u32 = 2;
 
 const RETRY_WHILE_SYNCING: Duration = Duration::from_secs(5);
 
@@ -120,8 +130,7 @@ pub(crate) fn handler_of(id: &str) -> Option<&'static Handler> {
 
 /// The account that `op` acts for. An op with no handler has a signer too, and gets a mark.
 pub(crate) fn signer_of(op: &LoggedOp) -> Checked<&str> {
-    const PAID_OP_WITHOUT_HANDLER: &str = "morphit_feature_bid_v1";
-    let is_paid = handler_of(&op.id).map_or(op.id == PAID_OP_WITHOUT_HANDLER, |it| it.is_paid);
+    let is_paid = handler_of(&op.id).is_some_and(|it| it.is_paid);
     op::signer(is_paid, &op.active, &op.posting)
 }
 
@@ -133,7 +142,8 @@ pub(crate) fn derivation(settings: &Settings) -> String {
 
 /// What ops work on while a batch of whole blocks is applied.
 ///
-/// Most ops query the transaction. The other fields cache what would otherwise cost a statement
+/// Ops and hooks may use only derived tables, since a rebuild may give them a database that has no
+/// others. Most ops query the transaction. The other fields cache what would otherwise cost a statement
 /// for every op.
 pub(crate) struct Batch<'a> {
     tx: &'a mut WriteTx,
@@ -235,17 +245,25 @@ impl MarketState {
 
     /// Returns a 503 until the first catch-up ends, since the tables are out of date until then.
     pub(crate) fn ensure_caught_up(&self) -> Result<(), Error> {
-        if self.is_caught_up() {
-            return Ok(());
-        }
-        Err(Error::new(StatusCode::SERVICE_UNAVAILABLE, "syncing")
-            .message("This instance is still reading the chain. /v1/health shows how far it is.")
-            .retry_after(RETRY_WHILE_SYNCING))
+        let why = "This instance is still reading the chain. /v1/health shows how far it is.";
+        if self.is_caught_up() { Ok(()) } else { Err(not_ready(why)) }
     }
 
     pub(crate) async fn read(&self) -> Result<ReadTx, Error> {
         self.ensure_caught_up()?;
         Ok(self.db.read().await?)
+    }
+
+    /// As [`read`](Self::read), but returns a 503 until the rebuild after an upgrade has ended. New
+    /// tables are empty until then, and a client that finds no settings would overwrite them.
+    async fn read_upgraded(&self) -> Result<ReadTx, Error> {
+        let mut tx = self.read().await?;
+        let derived_with = Cursor::load(&mut tx).await?.derived_with;
+        let version = derived_with.split_once(':').and_then(|(version, _)| version.parse().ok());
+        if version.is_some_and(|version: u32| version < HANDLERS_VERSION) {
+            return Err(not_ready("This instance is rebuilding its tables after an upgrade."));
+        }
+        Ok(tx)
     }
 
     pub(crate) fn lag(&self) -> Lag {
@@ -262,6 +280,12 @@ impl MarketState {
                 || blocks > self.settings.stale_lag,
         }
     }
+}
+
+fn not_ready(why: &'static str) -> Error {
+    Error::new(StatusCode::SERVICE_UNAVAILABLE, "syncing")
+        .message(why)
+        .retry_after(RETRY_WHILE_SYNCING)
 }
 
 /// Collects what the features serve.

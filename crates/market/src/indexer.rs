@@ -9,6 +9,7 @@ pub(crate) mod digest;
 pub(crate) mod export;
 pub(crate) mod ingest;
 pub(crate) mod updater;
+mod workspace;
 
 use anyhow::Result;
 use gangway_core::db::{Database, DbError, WriteTx};
@@ -16,24 +17,12 @@ use gangway_graphene::ChainTime;
 use gangway_web::Context;
 use tokio::task::JoinHandle;
 
+use self::workspace::Workspace;
 use crate::features::op::{OpContext, PendingOp, Sent};
 use crate::features::{self, Batch};
 use crate::log::Cursor;
 use crate::log::{self, Entry, EntryLocation, Event, LogRow, LoggedOp, Verdict};
 use crate::settings::{Rules, Settings};
-
-/// Puts every derived table in the state that it has before the first block.
-async fn reset_tables(tx: &mut WriteTx) -> Result<(), DbError> {
-    for table in features::tables() {
-        if let Some(reset) = table.reset {
-            tx.execute(reset()).await?;
-        }
-    }
-    for hooks in features::hooks() {
-        hooks.seed(tx).await?;
-    }
-    Ok(())
-}
 
 /// Applies the entries of whole blocks, and returns a verdict for each entry.
 async fn apply_batch(
@@ -138,7 +127,7 @@ pub(crate) async fn rebuild(
     let mut cursor = Cursor::load(tx).await?;
     cursor.check_origin(settings)?;
     let (mut ahead, mut ops, mut changed) = (read_ahead(db, 0), 0, 0);
-    reset_tables(tx).await?;
+    let mut workspace = Workspace::open(db, tx).await?;
     loop {
         let apart = |LogRow { entry, status, reason }| (entry, (status, reason));
         let page = ahead.await??;
@@ -146,7 +135,7 @@ pub(crate) async fn rebuild(
         let Some(last) = entries.last() else { break };
         ahead = read_ahead(db, last.location.block);
 
-        let verdicts = apply_batch(tx, &entries, &settings.rules).await?;
+        let verdicts = workspace.apply(tx, &entries, &settings.rules).await?;
         let differing: Vec<_> = (0..entries.len())
             .filter(|&at| log::status_and_reason(verdicts[at]) != before[at])
             .map(|at| (entries[at].location, verdicts[at]))
@@ -155,6 +144,7 @@ pub(crate) async fn rebuild(
         ops += verdicts.iter().flatten().count();
         changed += differing.len();
     }
+    workspace.finish(tx).await?;
     cursor.rederive(settings, features::derivation(settings));
     cursor.save(tx).await?;
     Ok(Rebuilt { cursor, ops, changed })

@@ -37,5 +37,6 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/006_moderation.sql"),
         include_str!("../migrations/007_gateway.sql"),
         include_str!("../migrations/008_explorers_and_prices.sql"),
+        include_str!("../migrations/009_inboxes_bids_and_views.sql"),
     ],
 );

@@ -150,7 +150,6 @@ pub(crate) async fn for_each(
 
 /// One of Market's tables, as [`table!`] declares it.
 pub(crate) struct Table {
-    #[cfg_attr(not(test), expect(dead_code, reason = "a test compares it with the schema"))]
     pub name: &'static str,
     /// Runs before the log is applied again. `None` keeps the rows through a rebuild.
     pub reset: Option<fn() -> Sql>,

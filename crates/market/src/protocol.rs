@@ -10,11 +10,13 @@ pub(crate) mod query;
 pub(crate) mod rates;
 pub(crate) mod sse;
 pub(crate) mod text;
+pub(crate) mod time;
 pub(crate) mod wire;
 
 /// A minute in milliseconds, which is the unit of all times in ops and tables.
 pub(crate) const MINUTE: i64 = 60_000;
-pub(crate) const DAY: i64 = 24 * 60 * MINUTE;
+pub(crate) const HOUR: i64 = 60 * MINUTE;
+pub(crate) const DAY: i64 = 24 * HOUR;
 
 /// The assets that an order can trade.
 pub(crate) const TICKERS: [&str; 17] = [

@@ -22,8 +22,8 @@ use sqlx::AssertSqlSafe;
 
 use self::schema::{Record, Table};
 use self::writer::Writer;
-use super::driver::{Connection, Statement};
-use super::{Database, DbError, OpenError, Row, Value, sqlite};
+use super::driver::{Connection, Statement, placeholders};
+use super::{Database, DbError, OpenError, ReadTx, Row, Value, WriteTx, sqlite};
 use crate::{Id, Tenant};
 
 /// The server needs a moment to notice that a lock's holder has gone.
@@ -189,6 +189,40 @@ impl Database {
     async fn file(&self) -> Result<PathBuf, DbError> {
         let query = crate::sql!("SELECT file FROM pragma_database_list WHERE name = 'main'");
         self.read().await?.one::<String>(query).await.map(PathBuf::from)
+    }
+}
+
+impl WriteTx {
+    /// Inserts every row of the table `name` in an SQLite file into its own table of that name.
+    ///
+    /// # Errors
+    ///
+    /// If `from` is not SQLite, if the two tables differ in their columns, or if a row is refused.
+    pub async fn copy_table(&mut self, name: &str, from: &mut ReadTx) -> Result<()> {
+        const ROWS_PER_STATEMENT: usize = 128;
+        let table = Table::in_sqlite(from, name).await?;
+        let (path, columns) = (&table.parts[0].path, table.list(0..table.columns.len()));
+        let mut after = i64::MIN;
+        loop {
+            let select = format!(
+                "SELECT {columns}, rowid AS position_in_file FROM {path}
+                 WHERE rowid > $1 ORDER BY rowid LIMIT {ROWS_PER_STATEMENT}"
+            );
+            let select =
+                Statement::new(AssertSqlSafe(select), Ok(vec![Value::Integer(Some(after))]))?;
+            let rows = from.run(|connection| connection.fetch_all(select)).await?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            after = last.get("position_in_file")?;
+
+            let mut values = Vec::new();
+            for row in &rows {
+                values.extend(typed(&table, row.values()?)?.into_iter().take(table.columns.len()));
+            }
+            let list = placeholders(rows.len(), table.columns.len(), self.is_sqlite());
+            let insert = AssertSqlSafe(format!("INSERT INTO {path} ({columns}) VALUES {list}"));
+            let insert = Statement::new(insert, Ok(values))?;
+            self.run(|connection| connection.execute(insert)).await?;
+        }
     }
 }
 

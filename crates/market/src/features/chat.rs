@@ -1,11 +1,15 @@
 //! Encrypted messages between two accounts, and the rules that limit spam.
 
 pub(super) mod conversation;
+mod inbox;
+mod private;
+mod streams;
 
-use gangway_core::db::FromRow;
+use gangway_core::db::{DbError, FromRow, WriteTx};
 use gangway_core::sql;
 use gangway_web::Fatal;
 
+use self::private::{ClientSettings, Folders, StoreBlob};
 use super::op::{Handler, Op, OpContext, Outcome, Payment, Sent};
 use super::{Batch, Feature, Wiring};
 use crate::log::table;
@@ -17,20 +21,57 @@ pub(super) const FEATURE: Feature = Feature {
     tables: &[
         table!(derived "market_messages"),
         table!(derived "market_conversations"),
+        table!(derived "market_threads"),
         table!(derived "market_blocks"),
         table!(derived "market_stranger_fees"),
+        table!(derived "market_chat_keys"),
+        table!(derived "market_read_markers"),
+        table!(derived "market_blobs"),
     ],
-    ops: &[Handler::of::<Message>(), Handler::of::<Block>(), Handler::of::<StrangerFee>()],
+    ops: &[
+        Handler::of::<Message>(),
+        Handler::of::<Block>(),
+        Handler::of::<StrangerFee>(),
+        Handler::of::<private::Identity>(),
+        Handler::of::<private::MarkRead>(),
+        Handler::of::<StoreBlob<Folders>>(),
+        Handler::of::<StoreBlob<ClientSettings>>(),
+    ],
     hooks: None,
     serve,
 };
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    let route = http::list("/v1/chat/{a}/{b}", conversation::page);
-    wiring.routes([route.summary("The encrypted messages between two accounts")]);
-    let route = http::stream("/v1/chat/{a}/{b}/stream", conversation::subscribe)
-        .summary("A conversation, as it goes on");
-    wiring.view(conversation::ChatStreams::new(wiring.market.clone()), [route]);
+    wiring.routes([
+        http::list("/v1/chat/{a}/{b}", conversation::page)
+            .summary("The encrypted messages between two accounts"),
+        http::report("/v1/conversations/{account}", inbox::threads)
+            .summary("An account's newest threads"),
+        http::report("/v1/orders/{account}/{permlink}/counterparties", inbox::counterparties)
+            .query::<inbox::HowMany>()
+            .summary("The accounts that wrote to the owner about an order"),
+        http::report("/v1/blocks/{account}", inbox::blocks)
+            .summary("The accounts that an account blocks"),
+        http::report("/v1/chat-admission/{me}/{peer}", inbox::admission)
+            .summary("Whether one account may write to another"),
+        http::report("/v1/stranger-fee-quote/{account}", inbox::stranger_fee_quote)
+            .summary("What a first message to a stranger costs"),
+        http::report("/v1/chat-identity/{account}", private::chat_key)
+            .summary("An account's public key for chat"),
+        http::report("/v1/chat-read-state/{account}", private::read_state)
+            .summary("How far an account has read its threads"),
+        http::report("/v1/chat-folders/{account}", private::blob::<Folders>)
+            .summary("An account's encrypted folders"),
+        http::report("/v1/settings/{account}", private::blob::<ClientSettings>)
+            .summary("An account's encrypted settings"),
+    ]);
+    let routes = [
+        http::stream("/v1/chat/{a}/{b}/stream", streams::conversation)
+            .summary("A conversation, as it goes on"),
+        http::stream("/v1/chat-activity/{account}/stream", streams::activity)
+            .summary("An event for each message to or from an account"),
+    ];
+    wiring.view(streams::ChatStreams::new(wiring.market.clone()), routes);
     Ok(())
 }
 
@@ -46,6 +87,8 @@ pub(crate) struct Message {
     pub header: String,
     /// An error here is reported only after the check that the sender is not blocked.
     pub order_permlink: Checked<Option<String>>,
+    /// What an early copy cites: any text of 1 to 256 units.
+    unchecked_permlink: Option<String>,
 }
 
 #[derive(FromRow)]
@@ -85,7 +128,11 @@ impl Op for Message {
             field.require(permlink.len() <= 256 && is_slug(permlink), "bad_chars")?;
             Ok(permlink.to_owned())
         });
-        Ok(Self { recipient, ciphertext: ciphertext.to_owned(), header, order_permlink })
+        let sent = payload.field("order_permlink").as_str();
+        let unchecked_permlink =
+            sent.filter(|it| (1..=256).contains(&utf16_len(it))).map(str::to_owned);
+        let ciphertext = ciphertext.to_owned();
+        Ok(Self { recipient, ciphertext, header, order_permlink, unchecked_permlink })
     }
 
     async fn apply(&self, batch: &mut Batch<'_>, context: OpContext<'_>) -> Outcome {
@@ -105,12 +152,8 @@ impl Op for Message {
                            WHERE sender = $1 AND recipient = $2), 0) AS sent_before,
                  EXISTS (SELECT 1 FROM market_conversations
                          WHERE sender = $2 AND recipient = $1) AS has_recipient_written,
-                 (SELECT COUNT(*) FROM market_conversations AS inbound
-                  WHERE recipient = $2 AND last_at > $5 AND sender <> $1
-                    AND NOT EXISTS (SELECT 1 FROM market_conversations AS reply
-                                    WHERE reply.sender = $2 AND reply.recipient = inbound.sender)
-                    AND NOT EXISTS (SELECT 1 FROM market_blocks
-                                    WHERE blocker = $2 AND blocked = inbound.sender AND is_blocked = 1)
+                 (SELECT COUNT(*) FROM market_conversations
+                  WHERE recipient = $2 AND is_waiting = 1 AND last_at > $5 AND sender <> $1
                  ) AS other_unanswered_senders,
                  EXISTS (SELECT 1 FROM market_messages WHERE trx_id = $6) AS is_duplicate",
             context.signer, recipient, self.cited(), context.time, context.time - DAY,
@@ -138,17 +181,7 @@ impl Op for Message {
             context.location.block,
         );
         batch.tx.execute(insert).await?;
-        let tally = sql!(
-            "INSERT INTO market_conversations (sender, recipient, messages, first_at, last_at)
-             VALUES ($1, $2, 1, $3, $3)
-             ON CONFLICT (sender, recipient)
-             DO UPDATE SET messages = market_conversations.messages + 1, last_at = $3",
-            context.signer,
-            recipient,
-            context.time,
-        );
-        batch.tx.execute(tally).await?;
-        Ok(())
+        Ok(self.tally(batch.tx, &facts, context).await?)
     }
 }
 
@@ -188,6 +221,60 @@ impl Message {
         let has_room = is_answered || facts.sent_before < MAX_UNANSWERED_MESSAGES;
         require(has_room, "sender_no_reply_cap_exceeded")
     }
+
+    /// Adds a stored message to the sums of its conversation and its thread.
+    async fn tally(
+        &self,
+        tx: &mut WriteTx,
+        facts: &MessageFacts,
+        OpContext { signer, time, .. }: OpContext<'_>,
+    ) -> Result<(), DbError> {
+        let conversation = sql!(
+            "INSERT INTO market_conversations (sender, recipient, messages, first_at, last_at, is_waiting)
+             VALUES ($1, $2, 1, $3, $3, $4)
+             ON CONFLICT (sender, recipient)
+             DO UPDATE SET messages = market_conversations.messages + 1, last_at = $3",
+            signer,
+            self.recipient,
+            time,
+            !facts.has_recipient_written,
+        );
+        tx.execute(conversation).await?;
+        if facts.has_recipient_written && facts.sent_before == 0 {
+            update_waiting(tx, &self.recipient, signer).await?;
+        }
+        let threads = sql!(
+            "INSERT INTO market_threads
+                 (account, order_permlink, peer, messages, last_at, is_last_mine, enquirer)
+             VALUES ($1, $3, $2, 1, $4, 1, NULL), ($2, $3, $1, 1, $4, 0, $5)
+             ON CONFLICT (account, order_permlink, peer) DO UPDATE
+             SET messages = market_threads.messages + 1, last_at = $4,
+                 is_last_mine = excluded.is_last_mine,
+                 enquirer = COALESCE(excluded.enquirer, market_threads.enquirer)",
+            signer,
+            self.recipient,
+            self.cited().unwrap_or_default(),
+            time,
+            signer.as_bytes(),
+        );
+        tx.execute(threads).await.map(drop)
+    }
+}
+
+/// Notes whether `sender` still waits for `recipient`, who has just answered, blocked or unblocked.
+/// The limit on unanswered senders then need not read a busy trader's other conversations.
+async fn update_waiting(tx: &mut WriteTx, sender: &str, recipient: &str) -> Result<(), DbError> {
+    let update = sql!(
+        "UPDATE market_conversations SET is_waiting = CASE
+             WHEN EXISTS (SELECT 1 FROM market_conversations WHERE sender = $2 AND recipient = $1)
+               OR EXISTS (SELECT 1 FROM market_blocks
+                          WHERE blocker = $2 AND blocked = $1 AND is_blocked = 1)
+             THEN 0 ELSE 1 END
+         WHERE sender = $1 AND recipient = $2",
+        sender,
+        recipient
+    );
+    tx.execute(update).await.map(drop)
 }
 
 /// `morphit_block_v1`: stops an account's messages to the signer, or lets them through again.
@@ -216,15 +303,21 @@ impl Op for Block {
         );
         self.decide(batch.tx.one(known).await?)?;
         let upsert = sql!(
-            "INSERT INTO market_blocks (blocker, blocked, is_blocked)
-             VALUES ($1, $2, $3)
-             ON CONFLICT (blocker, blocked) DO UPDATE SET is_blocked = $3",
+            "INSERT INTO market_blocks
+                 (blocker, blocked, is_blocked, since_block, since_trx_id, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6)
+             ON CONFLICT (blocker, blocked) DO UPDATE
+             SET is_blocked = $3, since_block = $4, since_trx_id = $5, created_at = $6
+             WHERE market_blocks.is_blocked <> $3",
             context.signer,
             self.blocked,
             self.is_blocked,
+            context.location.block,
+            context.logged.trx_id,
+            context.time,
         );
         batch.tx.execute(upsert).await?;
-        Ok(())
+        Ok(update_waiting(batch.tx, &self.blocked, context.signer).await?)
     }
 }
 
@@ -236,6 +329,12 @@ impl Block {
 
 /// Fees paid within this time raise the price.
 const BURST: i64 = 5 * MINUTE;
+const STRANGER_FEE_BLURT: u32 = 5;
+const MAX_DOUBLINGS: u32 = 7;
+
+fn stranger_fee_multiplier(fees_in_burst: u32) -> u32 {
+    1 << fees_in_burst.min(MAX_DOUBLINGS)
+}
 
 /// `morphit_stranger_fee_v1`: pays for a first message to someone. Each recent fee doubles the
 /// price.
@@ -268,7 +367,7 @@ impl Op for StrangerFee {
         if is_paid_already {
             return Ok(());
         }
-        let price = f64::from(5_u32 << fees_in_burst.min(7));
+        let price = f64::from(STRANGER_FEE_BLURT * stranger_fee_multiplier(fees_in_burst));
         let least = price * (1.0 - batch.rules.fee_tolerance);
         require(self.amount_blurt <= 1.5 * price, "amount_blurt_out_of_range")?;
         require(self.amount_blurt >= least, "amount_blurt_below_current_quote")?;

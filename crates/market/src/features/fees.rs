@@ -33,8 +33,7 @@ pub(super) const FEATURE: Feature = Feature {
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
     wiring.routes([
         http::lookup("/v1/listing-fee", quote::listing_fee).summary("What a listing costs now"),
-        http::get("/v1/attestor-eligibility/{account}", attestors::eligibility)
-            .rate_limit(http::LISTS)
+        http::report("/v1/attestor-eligibility/{account}", attestors::eligibility)
             .query::<attestors::PhaseQuery>()
             .summary("Whether an account may attest a fee"),
     ]);

@@ -178,7 +178,7 @@ const TREASURY_SHARE: f64 = 0.098;
 pub(crate) struct Payment {
     /// The total, in thousandths of BLURT.
     pub units: i64,
-    blurt: f64,
+    pub blurt: f64,
     to_treasury: f64,
 }
 

@@ -20,6 +20,7 @@ use serde_json::json;
 use url::{Host, Url};
 
 use self::probes::{FAILURES_BEFORE_REMOVAL, Prober, Report};
+use super::fees::earnings::{self, Earnings};
 use super::op::{Handler, Op, OpContext, Outcome, Sent};
 use super::profiles::{self, reserved};
 use super::{Batch, Feature, Hooks, LiveView, MarketState, Wiring};
@@ -55,6 +56,7 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
             .summary("The directory, and then its changes"),
     ];
     wiring.view(Directory::new(market.clone()), routes);
+    wiring.routes([http::report("/v1/operators", operators).summary("The newest operators")]);
     if market.settings.probes_instances {
         let prober = Prober::new(market, urls::is_public_address).map_err(Fatal::startup)?;
         wiring.job(Job::leased(Prober::LEASE, wiring.context.lease(Prober::LEASE), prober));
@@ -100,7 +102,9 @@ impl Op for Registration {
         name.require(utf16_len(name.string()?) <= 256, "too_long")?;
         let display_name = profiles::display_name(name)?;
         name.require(!display_name.is_empty(), "too_short")?;
-        let contact_url = url(payload.field("contact_url"), |_| false)?.map(String::from);
+        let contact = payload.field("contact_url");
+        let contact_url =
+            url(contact, |_| false)?.and(contact.as_str()).map(|it| trim(it).to_owned());
         let origin = origin(payload.field("origin"))?;
         let is_allowed = reserved::allows_operator_name(&display_name, sent.signer);
         name.require(is_allowed, "impersonates_reserved")?;
@@ -121,13 +125,14 @@ impl Op for Registration {
         }
 
         let upsert = sql!(
-            "INSERT INTO market_operators (account, tag, display_name, contact_url)
-             VALUES ($1, $2, $3, $4)
+            "INSERT INTO market_operators (account, tag, display_name, contact_url, registered_at)
+             VALUES ($1, $2, $3, $4, $5)
              ON CONFLICT (account) DO UPDATE SET display_name = $3, contact_url = $4",
             context.signer,
             self.tag,
             self.display_name,
             self.contact_url,
+            context.time,
         );
         batch.tx.execute(upsert).await?;
         if let Some(origin) = &self.origin {
@@ -211,6 +216,46 @@ fn not_public(host: Host<&str>) -> Option<&'static str> {
     }
 }
 
+/// The most operators, and the most instances, in a response. Anyone can register for free.
+const MAX_LISTED: usize = 500;
+
+#[derive(FromRow, Serialize, ToSchema)]
+#[schema(as = market::Operator)]
+struct Operator {
+    account: String,
+    tag: String,
+    display_name: String,
+    contact_url: Option<String>,
+    registered_at: Time,
+    /// Always true.
+    is_active: bool,
+    /// Only this instance's own operator has these, once it has earned something.
+    #[row(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stats: Option<Earnings>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Operators)]
+struct Operators {
+    operators: Vec<Operator>,
+}
+
+async fn operators(State(market): State<Arc<MarketState>>) -> Result<TypedJson<Operators>, Error> {
+    let tx = &mut market.read_upgraded().await?;
+    let newest = sql!(
+        "SELECT *, 1 = 1 AS is_active FROM market_operators ORDER BY registered_at DESC LIMIT $1",
+        MAX_LISTED
+    );
+    let mut operators: Vec<Operator> = tx.all(newest).await?;
+    if let Some((account, earnings)) = earnings::of_operator(tx).await?
+        && let Some(own) = operators.iter_mut().find(|it| it.account == account)
+    {
+        own.stats = Some(earnings);
+    }
+    Ok(TypedJson(Operators { operators: http::as_many_as_fit(operators) }))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, FromRow, Serialize, ToSchema)]
 #[schema(as = market::Instance)]
 pub(crate) struct Instance {
@@ -227,7 +272,8 @@ pub(crate) struct Instance {
     consecutive_failures: u32,
 }
 
-/// Reads the directory, newest instance first.
+/// Reads the directory, newest instance first. If it is too long, the instances that answer are kept
+/// before the others, and the old before the new, so that a flood of listings displaces none.
 async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
     let listed = sql!(
         "SELECT i.*, o.tag AS operator_tag, o.display_name AS operator_display_name,
@@ -235,12 +281,14 @@ async fn instances(tx: &mut ReadTx) -> Result<Vec<Instance>, DbError> {
                 COALESCE(p.status, 'never') AS status,
                 COALESCE(p.consecutive_failures, 0) AS consecutive_failures
          FROM market_instances i
-         LEFT JOIN market_operators o ON o.account = i.operator_account
          LEFT JOIN market_probes p USING (operator_account, origin, registered_at)
-         WHERE COALESCE(p.consecutive_failures, 0) < $1",
-        FAILURES_BEFORE_REMOVAL
+         LEFT JOIN market_operators o ON o.account = i.operator_account
+         WHERE COALESCE(p.consecutive_failures, 0) < $1
+         ORDER BY COALESCE(p.consecutive_failures, 1) > 0, i.registered_at LIMIT $2",
+        FAILURES_BEFORE_REMOVAL,
+        MAX_LISTED
     );
-    let mut instances: Vec<Instance> = tx.all(listed).await?;
+    let mut instances: Vec<Instance> = http::as_many_as_fit(tx.all(listed).await?);
     instances.sort_by_cached_key(|it| (Reverse(it.registered_at), it.origin.clone()));
     Ok(instances)
 }

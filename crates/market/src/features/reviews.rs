@@ -1,6 +1,7 @@
 //! Reviews, the reputation that they add up to, and the flags that discount arranged ones.
 
 pub(super) mod flags;
+mod receipt;
 pub(crate) mod received;
 pub(crate) mod reputation;
 
@@ -28,8 +29,15 @@ pub(super) const FEATURE: Feature = Feature {
 };
 
 fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
-    let route = http::list("/v1/accounts/{account}/feedback", received::page);
-    wiring.routes([route.summary("The reviews that an account has received")]);
+    wiring.routes([
+        http::list("/v1/accounts/{account}/feedback", received::page)
+            .summary("The reviews that an account has received"),
+        http::list("/v1/accounts/{account}/feedback-given", received::given)
+            .summary("The reviews that an account has written"),
+        http::report("/v1/accounts/{account}/reputation-receipt", receipt::receipt)
+            .query::<receipt::AsOf>()
+            .summary("How an account's reputation is computed"),
+    ]);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use gangway_graphene::{BlockId, ChainId, ChainTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{apply_batch, reset_tables};
+use super::workspace::Workspace;
 use crate::features;
 use crate::log::{self, Entry, EntryLocation, Event, Mark};
 use crate::log::{Cursor, check_origin};
@@ -112,7 +112,7 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
     let (ours, block) = (cursor.block(), header.last_id.number());
     ensure!(ours <= block, "it ends at block {block}, and this database has reached {ours}");
     tx.execute(sql!("DELETE FROM market_log")).await?;
-    reset_tables(&mut tx).await?;
+    let mut workspace = Workspace::open(db, &mut tx).await?;
 
     let (mut next, mut entries) = (lines.next_entry()?, 0);
     while next.is_some() {
@@ -130,10 +130,11 @@ pub(crate) async fn import(db: &Database, settings: &Settings, path: &Path) -> R
             );
             batch.push(entry);
         }
-        let verdicts = apply_batch(&mut tx, &batch, &settings.rules).await?;
+        let verdicts = workspace.apply(&mut tx, &batch, &settings.rules).await?;
         log::append(&mut tx, &batch, &verdicts).await?;
         entries += batch.len();
     }
+    workspace.finish(&mut tx).await?;
     cursor.position = Some(Position { id: header.last_id, time: header.last_time });
     cursor.rederive(settings, features::derivation(settings));
     cursor.save(&mut tx).await?;

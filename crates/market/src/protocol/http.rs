@@ -8,8 +8,10 @@ use std::time::Duration;
 use gangway_web::axum::http::header::CACHE_CONTROL;
 use gangway_web::axum::http::{HeaderName, HeaderValue};
 use gangway_web::{Cache, Dialect, Gate, RateLimit, Route, RouteHandler};
+use serde::Serialize;
 
 use super::query::Paging;
+use super::wire;
 
 /// These two name a route's class. [`Conventions`] gives the classes their configured rates.
 pub(crate) const LISTS: RateLimit = lists(0);
@@ -86,7 +88,34 @@ pub(crate) fn list<T, S>(path: &str, handler: impl RouteHandler<T, Arc<S>>) -> R
 where
     S: Send + Sync + 'static,
 {
-    get(path, handler).rate_limit(LISTS).query::<Paging>()
+    report(path, handler).query::<Paging>()
+}
+
+/// A route that is not paged, and shares its rate limit with the lists.
+pub(crate) fn report<T, S>(path: &str, handler: impl RouteHandler<T, Arc<S>>) -> Route<Arc<S>>
+where
+    S: Send + Sync + 'static,
+{
+    get(path, handler).rate_limit(LISTS)
+}
+
+/// The most items in a list that is not paged, unless its route allows fewer.
+pub(crate) const MAX_UNPAGED_ITEMS: usize = 10_000;
+/// That many ordinary items fit in this. A slow reader keeps its whole response in memory.
+const MAX_UNPAGED_BYTES: usize = 2 << 20;
+
+/// The first `items`, up to the size that a list may have. Use it where users' text decides the
+/// size of an item.
+pub(crate) fn as_many_as_fit<T: Serialize>(mut items: Vec<T>) -> Vec<T> {
+    let (mut json, mut bytes) = (Vec::new(), 0);
+    let first_too_many = items.iter().position(|item| {
+        json.clear();
+        wire::write(&mut json, item);
+        bytes += json.len() + ",".len();
+        bytes > MAX_UNPAGED_BYTES
+    });
+    items.truncate(first_too_many.unwrap_or(usize::MAX));
+    items
 }
 
 /// A route that sends server-sent events.

@@ -39,6 +39,11 @@ impl SseEvent {
         Self(bytes.into())
     }
 
+    /// Several events, to be sent as one.
+    pub(crate) fn joined(events: &[Self]) -> Self {
+        Self(events.iter().flat_map(|event| event.0.iter().copied()).collect())
+    }
+
     /// A response that holds only this event.
     pub(crate) fn into_response(self) -> Response {
         response(self.0.into())

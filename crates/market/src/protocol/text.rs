@@ -10,6 +10,16 @@ pub(crate) fn utf16_len(text: &str) -> usize {
     text.chars().map(char::len_utf16).sum()
 }
 
+/// The longest start of `text` that has at most `max` UTF-16 code units.
+pub(crate) fn first_units(text: &str, max: usize) -> &str {
+    let mut units = 0;
+    let end = text.find(|c: char| {
+        units += c.len_utf16();
+        units > max
+    });
+    &text[..end.unwrap_or(text.len())]
+}
+
 /// The length in code points.
 pub(crate) fn code_points(text: &str) -> usize {
     text.chars().count()
@@ -56,8 +66,11 @@ pub(crate) fn is_base64(text: &str) -> bool {
 /// Base64's letters, then up to two `=`.
 pub(crate) fn is_base64_alphabet(text: &str) -> bool {
     let digits = text.trim_end_matches('=');
-    text.len() - digits.len() <= 2
-        && is_made_of(digits, .., |c| c.is_ascii_alphanumeric() || c == '+' || c == '/')
+    text.len() - digits.len() <= 2 && is_made_of(digits, .., is_base64_digit)
+}
+
+pub(crate) fn is_base64_digit(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '+' || c == '/'
 }
 
 /// Whether the length of `text` is in range and all its characters pass `test`. For ASCII only.

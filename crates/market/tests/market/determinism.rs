@@ -190,7 +190,7 @@ test_on_both_databases! {
 
     async fn an_op_without_a_handler_is_logged_without_a_verdict(store: TestDatabase) {
         let world = World::new(1);
-        world.send("alice", "settings", json!({"blob": "aGk="}));
+        world.send("alice", "unheard_of", json!({"blob": "aGk="}));
         let index = world.index(&store).await;
         let logged = index.all::<(Vec<u8>, Option<String>)>(sql!("SELECT payload, status FROM market_log"));
         assert_eq!(logged.await, [(br#"{"blob":"aGk="}"#.to_vec(), None)]);

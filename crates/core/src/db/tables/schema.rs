@@ -1,12 +1,12 @@
 //! What the tables are, in terms that both engines share. A table that several SQLite files have,
 //! as each has the ledger's, is one table here, as it is on PostgreSQL.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 
 use super::{Difference, KeyNaming, Mismatch, rows};
-use crate::Tenant;
 use crate::db::driver::Connection;
-use crate::db::{FromRow, Value};
+use crate::db::{FromRow, ReadTx, Value};
+use crate::{Tenant, sql};
 
 /// These tables describe one database and its processes, so they are not copied.
 const LOCAL: [&str; 3] = ["core_migrations", "core_leases", "core_move_constraints"];
@@ -81,6 +81,15 @@ pub(super) async fn read(
 }
 
 impl Table {
+    /// The table `name` of the SQLite file that `tx` reads.
+    pub(super) async fn in_sqlite(tx: &mut ReadTx, name: &str) -> Result<Self> {
+        let columns =
+            sql!("SELECT $1, name, type, pk FROM pragma_table_info($1) ORDER BY cid", name);
+        let columns = tx.all(columns).await?;
+        ensure!(!columns.is_empty(), "there is no table `{name}`");
+        Self::new(&columns, Part { path: quoted(name), tenant: None }, false)
+    }
+
     fn new(
         found: &[(String, String, String, usize)],
         part: Part,

@@ -1,9 +1,9 @@
-//! The reviews that an account has received, and what they add up to.
+//! The reviews that an account has received and what they add up to, and those that it has given.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gangway_core::db::{DbError, FromRow, ReadTx};
+use gangway_core::db::{DbError, FromRow, ReadTx, Sql};
 use gangway_core::{Timestamp, sql};
 use gangway_web::axum::http::Uri;
 use gangway_web::utoipa::{self, ToSchema};
@@ -15,12 +15,24 @@ use crate::features::MarketState;
 use crate::protocol::query::{self, Page, Paged, Paging, Params, TimeCursor};
 use crate::protocol::wire::Time;
 
-/// Selects up to `$4` reviews of the account `$1`, after the cursor `$2`, `$3`.
+/// How many of a review's responses are served. All of them are stored.
+const MAX_RESPONSES: usize = 20;
+
+/// Selects up to `$4` reviews whose `$party` is the account `$1`, after the cursor `$2`, `$3`.
 macro_rules! one_page {
-    () => {
-        "(SELECT * FROM market_reviews
-          WHERE subject = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3)
-          ORDER BY created_at DESC, id LIMIT $4)"
+    ($party:literal, $is_suppressed:expr) => {
+        concat!(
+            "SELECT r.*, r.trx_id AS source_trx_id, ", $is_suppressed, " AS suppressed,
+                 COALESCE(own.account, theirs.account) AS order_account,
+                 EXISTS (SELECT 1 FROM market_responses WHERE review_id = r.id) AS has_responses
+             FROM (SELECT * FROM market_reviews
+                   WHERE ", $party, " = $1 AND created_at <= $2 AND (created_at < $2 OR id > $3)
+                   ORDER BY created_at DESC, id LIMIT $4) r
+             LEFT JOIN market_orders own ON own.account = r.subject AND own.permlink = r.order_permlink
+             LEFT JOIN market_orders theirs
+               ON theirs.account = r.reviewer AND theirs.permlink = r.order_permlink
+             ORDER BY r.created_at DESC, r.id"
+        )
     };
 }
 
@@ -58,27 +70,43 @@ pub(crate) struct Review {
     pub created_at: Time,
     pub source_trx_id: String,
     pub suppressed: bool,
+    #[serde(skip)]
+    has_responses: bool,
 }
 
 #[derive(FromRow, Serialize, ToSchema)]
 #[schema(as = market::Response)]
 pub(crate) struct Response {
-    #[serde(skip)]
-    pub review_id: i64,
     pub responder: String,
     pub comment: String,
     pub created_at: Time,
 }
 
 #[derive(Serialize, ToSchema)]
-#[schema(as = market::Feedback)]
+#[schema(as = market::AnsweredReview)]
 pub(crate) struct Feedback {
     #[serde(flatten)]
     pub review: Review,
-    reviewer_reputation: Rating,
     /// Always true, because a review without a conversation is rejected.
     has_verified_chat: bool,
+    /// The newest 20, newest first.
     pub responses: Vec<Response>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::Feedback)]
+struct Received {
+    #[serde(flatten)]
+    feedback: Feedback,
+    reviewer_reputation: Rating,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::GivenFeedback)]
+struct Given {
+    #[serde(flatten)]
+    feedback: Feedback,
+    subject_reputation: Rating,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,8 +115,12 @@ pub(super) struct ReviewsPage {
     summary: Summary,
     #[serde(flatten)]
     #[schema(inline)]
-    page: Paged<Feedback>,
+    page: Paged<Received>,
 }
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = market::GivenReviews)]
+pub(super) struct GivenPage(#[schema(inline)] Paged<Given>);
 
 pub(super) async fn page(
     State(market): State<Arc<MarketState>>,
@@ -98,8 +130,52 @@ pub(super) async fn page(
     let (account, paging) = (query::account(&account)?, Params::of(&uri).read::<Paging>()?);
     let (after, limit) = (paging.after()?.unwrap_or_default(), paging.limit()?);
     let tx = &mut market.read().await?;
-    let page = of_account(tx, account, after, limit).await?.into();
+    let item = |feedback, reviewer_reputation| Received { feedback, reviewer_reputation };
+    let page = of_account(tx, account, after, limit).await?;
+    let page = with_ratings(tx, page, |review| &review.reviewer, item).await?;
     Ok(TypedJson(ReviewsPage { summary: summary(tx, account).await?, page }))
+}
+
+pub(super) async fn given(
+    State(market): State<Arc<MarketState>>,
+    Path(account): Path<String>,
+    uri: Uri,
+) -> Result<TypedJson<GivenPage>, Error> {
+    let (account, paging) = (query::account(&account)?, Params::of(&uri).read::<Paging>()?);
+    let (after, limit): (TimeCursor, _) = (paging.after()?.unwrap_or_default(), paging.limit()?);
+    // Here Morphit marks fewer reviews as suppressed than it leaves out of a reputation.
+    let reviews = sql!(
+        one_page!(
+            "reviewer",
+            "EXISTS (SELECT 1 FROM market_standing_flags f
+                     WHERE f.subject = r.subject AND f.other = r.reviewer
+                       AND f.kind IN ('related', 'reciprocity', 'pile_on'))"
+        ),
+        account,
+        after.created_at.0,
+        after.id,
+        limit + 1
+    );
+    let tx = &mut market.read().await?;
+    let item = |feedback, subject_reputation| Given { feedback, subject_reputation };
+    let page = with_responses(tx, reviews, limit).await?;
+    Ok(TypedJson(GivenPage(with_ratings(tx, page, |review| &review.subject, item).await?)))
+}
+
+/// Gives each review the rating of one of its two parties.
+async fn with_ratings<T>(
+    tx: &mut ReadTx,
+    Page { items, next }: Page<Feedback, TimeCursor>,
+    party: fn(&Review) -> &str,
+    item: fn(Feedback, Rating) -> T,
+) -> Result<Paged<T>, DbError> {
+    let parties = items.iter().map(|it| party(&it.review)).collect();
+    let ratings = reputation::ratings_of(tx, parties).await?;
+    let rated = |feedback: Feedback| {
+        let rating = ratings.get(party(&feedback.review)).copied().unwrap_or_default();
+        item(feedback, rating)
+    };
+    Ok(Page { items: items.into_iter().map(rated).collect(), next }.into())
 }
 
 pub(crate) async fn summary(tx: &mut ReadTx, subject: &str) -> Result<Summary, DbError> {
@@ -167,44 +243,34 @@ pub(crate) async fn of_account(
     TimeCursor { created_at: Time(until), id }: TimeCursor,
     limit: usize,
 ) -> Result<Page<Feedback, TimeCursor>, DbError> {
-    macro_rules! of_page {
-        ($($text:tt)+) => { sql!(concat!($($text)+), subject, until, id, limit + 1) };
+    let reviews = sql!(
+        one_page!("subject", concat!("NOT ", review_counts!())),
+        subject,
+        until,
+        id,
+        limit + 1
+    );
+    with_responses(tx, reviews, limit).await
+}
+
+/// Runs a [`one_page`] query, and reads each review's responses.
+async fn with_responses(
+    tx: &mut ReadTx,
+    reviews: Sql,
+    limit: usize,
+) -> Result<Page<Feedback, TimeCursor>, DbError> {
+    let cursor = |it: &Review| TimeCursor { created_at: it.created_at, id: it.id };
+    let Page { items: reviews, next } = Page::cut(tx.all(reviews).await?, limit, cursor);
+    let mut items = Vec::new();
+    for review in reviews {
+        let newest = sql!(
+            "SELECT responder, comment, created_at FROM market_responses WHERE review_id = $1
+             ORDER BY created_at DESC, trx_in_block DESC LIMIT $2",
+            review.id,
+            MAX_RESPONSES
+        );
+        let responses = if review.has_responses { tx.all(newest).await? } else { Vec::new() };
+        items.push(Feedback { review, has_verified_chat: true, responses });
     }
-    let reviews = of_page!(
-        "SELECT r.*, r.trx_id AS source_trx_id, NOT ",
-        review_counts!(),
-        " AS suppressed, COALESCE(own.account, theirs.account) AS order_account FROM ",
-        one_page!(),
-        " r
-         LEFT JOIN market_orders own ON own.account = r.subject AND own.permlink = r.order_permlink
-         LEFT JOIN market_orders theirs
-           ON theirs.account = r.reviewer AND theirs.permlink = r.order_permlink
-         ORDER BY r.created_at DESC, r.id"
-    );
-    let of_reviewers = of_page!(
-        "SELECT subject, rating, created_at FROM market_reviews r
-         WHERE subject IN (SELECT reviewer FROM ",
-        one_page!(),
-        " p) AND ",
-        review_counts!(),
-        " ORDER BY subject, created_at DESC, id"
-    );
-    let responses = of_page!(
-        "SELECT * FROM market_responses WHERE review_id IN (SELECT id FROM ",
-        one_page!(),
-        " p) ORDER BY created_at DESC, trx_in_block DESC"
-    );
-    let ratings: HashMap<_, _> = reputation::ratings(&tx.all(of_reviewers).await?).collect();
-    let mut by_review = HashMap::<i64, Vec<Response>>::new();
-    for response in tx.all::<Response>(responses).await? {
-        by_review.entry(response.review_id).or_default().push(response);
-    }
-    let items = tx.all::<Review>(reviews).await?.into_iter().map(|review| Feedback {
-        reviewer_reputation: ratings.get(&review.reviewer).copied().unwrap_or_default(),
-        has_verified_chat: true,
-        responses: by_review.remove(&review.id).unwrap_or_default(),
-        review,
-    });
-    let cursor = |it: &Feedback| TimeCursor { created_at: it.review.created_at, id: it.review.id };
-    Ok(Page::cut(items.collect(), limit, cursor))
+    Ok(Page { items, next })
 }

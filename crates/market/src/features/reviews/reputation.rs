@@ -1,10 +1,10 @@
 //! An account's reputation, from the reviews and trades that no flag excludes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
 use gangway_core::db::{DbError, ReadTx};
-use gangway_core::{Timestamp, sql};
+use gangway_core::{Timestamp, sql, values};
 use gangway_web::utoipa::{self, ToSchema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -66,8 +66,9 @@ pub(crate) async fn of(tx: &mut ReadTx, account: &str) -> Result<Reputation, DbE
 /// Accounts with neither a review nor a trade are left out.
 pub(crate) async fn of_all(
     tx: &mut ReadTx,
-    AccountRange { first, last }: AccountRange<'_>,
+    accounts: AccountRange<'_>,
 ) -> Result<HashMap<String, Reputation>, DbError> {
+    let AccountRange { first, last } = accounts;
     let reviews = sql!(
         concat!(
             "SELECT subject, rating, created_at FROM market_reviews r
@@ -78,6 +79,20 @@ pub(crate) async fn of_all(
         first,
         last
     );
+    let mut reputations: HashMap<_, _> = ratings(&tx.all(reviews).await?)
+        .map(|(name, rating)| (name, Reputation { rating, trades: 0 }))
+        .collect();
+    for (name, trades) in trades(tx, accounts).await? {
+        reputations.entry(name).or_default().trades = trades;
+    }
+    Ok(reputations)
+}
+
+/// How many counted trades each account has. Accounts with none are left out.
+pub(super) async fn trades(
+    tx: &mut ReadTx,
+    AccountRange { first, last }: AccountRange<'_>,
+) -> Result<Vec<(String, u32)>, DbError> {
     let trades = sql!(
         "SELECT party, COUNT(*) FROM (
              SELECT account AS party, completed_counterparty AS peer FROM market_orders
@@ -93,17 +108,26 @@ pub(crate) async fn of_all(
         first,
         last
     );
-    let mut reputations: HashMap<_, _> = ratings(&tx.all(reviews).await?)
-        .map(|(name, rating)| (name, Reputation { rating, trades: 0 }))
-        .collect();
-    for (name, trades) in tx.all(trades).await? {
-        reputations.entry(name).or_default().trades = trades;
-    }
-    Ok(reputations)
+    tx.all(trades).await
+}
+
+/// The ratings of some accounts. Those with no counted review are left out.
+pub(super) async fn ratings_of(
+    tx: &mut ReadTx,
+    accounts: BTreeSet<&str>,
+) -> Result<HashMap<String, Rating>, DbError> {
+    let reviews = concat!(
+        "SELECT subject, rating, created_at FROM market_reviews r
+         WHERE subject IN (VALUES {rows}) AND ",
+        review_counts!(),
+        " ORDER BY subject, created_at DESC, id"
+    );
+    let rows = accounts.into_iter().map(|account| values![account]).collect();
+    Ok(ratings(&tx.all_for(reviews, rows).await?).collect())
 }
 
 /// Each subject's rating, from rows that are grouped by subject.
-pub(super) fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = (String, Rating)> {
+fn ratings(rows: &[(String, u8, Timestamp)]) -> impl Iterator<Item = (String, Rating)> {
     rows.chunk_by(|a, b| a.0 == b.0).map(|reviews| {
         (reviews[0].0.clone(), Rating::of(reviews.iter().map(|&(_, stars, at)| (stars, at))))
     })
@@ -118,7 +142,7 @@ pub(crate) async fn is_in_reciprocity(tx: &mut ReadTx, account: &str) -> Result<
 }
 
 const DAY_MS: f64 = 86_400_000.0;
-const RATING_HALF_LIFE_DAYS: f64 = 365.0;
+pub(super) const RATING_HALF_LIFE_DAYS: f64 = 365.0;
 const BONUS_HALF_LIFE_DAYS: f64 = 180.0;
 /// Every score includes this many imaginary reviews of [`PRIOR_RATING`].
 const PRIOR_REVIEWS: f64 = 4.0;
@@ -200,18 +224,35 @@ impl Rating {
 
     /// The rating, moved towards the prior, plus up to half a star for many recent good reviews.
     pub(crate) fn score(&self, now: Timestamp) -> Option<Stars> {
+        self.score_parts(now).map(|parts| Stars::nearest(parts.base + parts.bonus))
+    }
+
+    pub(super) fn score_parts(&self, now: Timestamp) -> Option<ScoreParts> {
         let (count, rating) = (f64::from(self.count), self.weighted_rating?.as_f64());
         let base = (count * rating + PRIOR_REVIEWS * PRIOR_RATING) / (count + PRIOR_REVIEWS);
         let experience = (count.ln_1p() / REVIEWS_FOR_FULL_BONUS.ln_1p()).min(1.0);
         let freshness = decay(self.newest, now, BONUS_HALF_LIFE_DAYS);
         let approval = ((base - PRIOR_RATING) / 2.0).clamp(0.0, 1.0);
-        Some(Stars::nearest(base + 0.5 * experience * freshness * approval))
+        let bonus = 0.5 * experience * freshness * approval;
+        Some(ScoreParts { base, bonus, experience, freshness })
     }
 }
 
-fn decay(from: Timestamp, to: Timestamp, half_life_days: f64) -> f64 {
-    let days = (to.as_millisecond() - from.as_millisecond()).max(0) as f64 / DAY_MS;
-    0.5_f64.powf(days / half_life_days)
+/// A score is its base plus its bonus. The bonus grows with the other two, which are from 0 to 1.
+#[derive(Clone, Copy)]
+pub(super) struct ScoreParts {
+    pub base: f64,
+    pub bonus: f64,
+    pub experience: f64,
+    pub freshness: f64,
+}
+
+pub(super) fn age_days(from: Timestamp, to: Timestamp) -> f64 {
+    (to.as_millisecond() - from.as_millisecond()).max(0) as f64 / DAY_MS
+}
+
+pub(super) fn decay(from: Timestamp, to: Timestamp, half_life_days: f64) -> f64 {
+    0.5_f64.powf(age_days(from, to) / half_life_days)
 }
 
 #[cfg(test)]

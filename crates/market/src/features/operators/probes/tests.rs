@@ -21,6 +21,13 @@ use crate::features::operators;
 use crate::log::feed::Feed;
 use crate::settings::Settings;
 
+/// A well-formed `/v1/instance` of Bob's, with `changes` laid over it.
+fn about(changes: Value) -> Value {
+    let mut about = json!({"relay_account": "bob", "alt_networks": {}});
+    about.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    about
+}
+
 struct Peer {
     port: u16,
     status: AtomicU16,
@@ -37,7 +44,9 @@ impl Peer {
             shared.requests.fetch_add(1, SeqCst);
             let body = match uri.path() {
                 "/v1/health" => json!({"status": "ok", "indexed_block": 90, "lag_blocks": 17}),
-                _ => json!({"name": "Peer\0", "tagline": 7, "contact_url": "javascript:alert(1)"}),
+                _ => about(
+                    json!({"name": "Peer\0", "tagline": 7, "contact_url": "javascript:alert(1)"}),
+                ),
             };
             (StatusCode::from_u16(shared.status.load(SeqCst)).unwrap(), Reply(body))
         };
@@ -101,7 +110,7 @@ test_on_both_databases! {
         let peer = Peer::start().await;
         let mut rig = Rig::listing(&store, &format!("http://127.0.0.1:{}", peer.port), loopback).await;
         let found = rig.after(0).await;
-        assert_eq!(verdict(&found), json!(["good", 0]));
+        assert_eq!(verdict(&found), json!(["quiet", 0]));
         let fields = ["name", "tagline", "contact_url", "indexed_block", "chain_lag_sec"];
         assert_eq!(json!(fields.map(|it| &found[0][it])), json!(["Peer\0", null, null, 90, 51]));
 
@@ -115,7 +124,7 @@ test_on_both_databases! {
         }
         assert_eq!(rig.after(60).await, json!([]));
         peer.status.store(200, SeqCst);
-        assert_eq!(verdict(&rig.after(24 * 60).await), json!(["good", 0]));
+        assert_eq!(verdict(&rig.after(24 * 60).await), json!(["quiet", 0]));
     }
 
     async fn an_origin_too_long_for_an_index_is_probed_like_any_other(store: TestDatabase) {
@@ -136,7 +145,7 @@ async fn an_address_that_is_not_public_gets_no_request_by_number_or_by_name() {
     }
     assert_eq!(peer.requests.load(SeqCst), 0);
     let by_name = format!("http://localhost:{}", peer.port);
-    assert_eq!(ProbeClient::new(None, loopback).unwrap().call(&by_name).await.status, "good");
+    assert!(ProbeClient::new(None, loopback).unwrap().call(&by_name).await.unwrap().has_orderbook);
 }
 
 #[tokio::test]
@@ -151,15 +160,65 @@ async fn our_own_origin_and_hidden_services_are_judged_without_a_call() {
 
 #[tokio::test]
 async fn an_instance_that_says_too_much_is_not_heard() {
-    for (bytes, status, is_named) in
-        [(512, "good", true), (513, "good", false), (64 * 1024, "unreachable", false)]
+    for (bytes, is_heard, is_named) in
+        [(512, true, true), (513, true, false), (256 * 1024, false, false)]
     {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let answer =
-            move || async move { Reply(json!({"status": "ok", "name": "n".repeat(bytes)})) };
+        let answer = move || async move { Reply(json!({"name": "n".repeat(bytes)})) };
         tokio::spawn(axum::serve(listener, Router::new().fallback(answer)).into_future());
-        let finding = ProbeClient::new(None, loopback).unwrap().call(&origin).await;
-        assert_eq!((finding.status, json!(finding.report)["name"].is_string()), (status, is_named));
+        let answers = ProbeClient::new(None, loopback).unwrap().call(&origin).await.unwrap();
+        let name = Report::new(&Value::Null, &answers.about).name;
+        assert_eq!((answers.about.is_object(), name.is_some()), (is_heard, is_named));
     }
+}
+
+#[test]
+fn the_first_rule_that_matches_gives_the_status() {
+    use Status::{Good, Mismatch, Quiet, Stale, Syncing, Unreachable};
+
+    let status =
+        |operator: &str, days: u64, changes: Value, health: Option<Value>, has_orderbook| {
+            let listing = Listing {
+                origin: String::new(),
+                operator_account: operator.to_owned(),
+                registered_at: Timestamp::UNIX_EPOCH,
+                failures: 0,
+                report: Report { indexed_block: Some(90), ..Report::default() },
+            };
+            let now = Timestamp::UNIX_EPOCH + Duration::from_hours(24 * days);
+            let answers = Answers { about: about(changes), health, has_orderbook };
+            let found = answers.judge(&listing, &[Some("ours".into()), None], now);
+            assert_eq!(found.report.is_none(), found.status.is_failure());
+            found.status
+        };
+    let health = |status, block, lag| {
+        Some(json!({"status": status, "indexed_block": block, "lag_blocks": lag}))
+    };
+    let well = || health("ok", 90, 30);
+
+    for (changes, expected) in [
+        (json!({"relay_account": 7}), Unreachable),
+        (json!({"alt_networks": null}), Unreachable),
+        (json!({"treasury": {"btc": "ours"}}), Unreachable),
+        (json!({"relay_account": "morphit-relay"}), Mismatch),
+        (json!({"treasury": {"btc": "theirs", "xmr": null}}), Mismatch),
+        (json!({"treasury": {"btc": null, "xmr": "theirs"}}), Good),
+        (json!({"treasury": {"btc": "ours", "xmr": null}}), Good),
+    ] {
+        assert_eq!(status("bob", 6, changes.clone(), well(), true), expected, "{changes}");
+    }
+    assert_eq!(status("morphit", 6, json!({"relay_account": "morphit-relay"}), well(), true), Good);
+    for (health, expected) in [
+        (None, Unreachable),
+        (health("fine", 90, 0), Stale),
+        (Some(json!({"status": "ok", "indexed_block": "90", "lag_blocks": 0})), Stale),
+        (health("degraded", 90, 0), Stale),
+        (health("degraded", 91, 0), Syncing),
+        (health("ok", 90, 31), Syncing),
+    ] {
+        assert_eq!(status("bob", 6, json!({}), health.clone(), true), expected, "{health:?}");
+    }
+    assert_eq!(status("bob", 7, json!({}), well(), true), Quiet);
+    assert_eq!(status("bob", 6, json!({}), well(), false), Quiet);
 }
