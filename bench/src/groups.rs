@@ -7,5 +7,6 @@ pub(crate) mod http;
 pub(crate) mod join;
 pub(crate) mod market;
 pub(crate) mod pages;
+pub(crate) mod routes;
 pub(crate) mod start;
 pub(crate) mod streams;

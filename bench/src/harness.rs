@@ -2,6 +2,7 @@
 
 pub(crate) mod blocks;
 pub(crate) mod gate_site;
+mod heavy_chain;
 pub(crate) mod join_devnet;
 pub(crate) mod market_chain;
 pub(crate) mod nginx;

@@ -38,6 +38,8 @@ enum Group {
     Market,
     /// Market's pages at two sizes, on both databases
     Pages,
+    /// Market's other routes, rebuild and import, with one heavy trader, on both databases
+    Routes,
     /// A precompressed page, and a signed-in read
     Http,
     /// Orders from payment to account
@@ -68,6 +70,7 @@ async fn run(Arguments { groups, quick, nginx }: Arguments) -> Result<()> {
             Group::CatchUp => groups::catch_up::measure(scales).await,
             Group::Market => groups::market::measure(scales, &nginx).await,
             Group::Pages => groups::pages::measure(scales).await,
+            Group::Routes => groups::routes::measure(scales).await,
             Group::Http => groups::http::measure(&nginx).await,
             Group::Join => groups::join::measure(scales).await,
             Group::Streams => groups::streams::measure().await,

@@ -21,10 +21,10 @@ use super::service::{Service, Setup};
 use super::store::Store;
 use super::until;
 
-const PER_BLOCK: usize = 50;
+pub(super) const PER_BLOCK: usize = 50;
 const ORDERS_PER_TRADER: u32 = 4;
 /// A review requires a conversation of 15 minutes.
-const BLOCKS_PER_CONVERSATION: u32 = 300;
+pub(super) const BLOCKS_PER_CONVERSATION: u32 = 300;
 const TRICKLE_BLOCKS: u32 = 200;
 const ORDERS_PER_TRICKLE: u32 = 5;
 
@@ -131,7 +131,7 @@ pub(crate) fn queries(choices: &[&[&str]]) -> Vec<String> {
     choices.iter().fold(sorts.into(), extend)
 }
 
-fn trader(number: u32) -> String {
+pub(super) fn trader(number: u32) -> String {
     format!("trader{number}")
 }
 
@@ -139,7 +139,7 @@ fn buyer(number: u32) -> String {
     format!("buyer{number}")
 }
 
-fn account(name: &str) -> Value {
+pub(super) fn account(name: &str) -> Value {
     let key = PrivateKey::from_seed(name).public_key();
     let authority = json!({"weight_threshold": 1, "account_auths": [], "key_auths": [[key, 1]]});
     json!({
@@ -148,17 +148,17 @@ fn account(name: &str) -> Value {
     })
 }
 
-fn signed(name: &str, operations: Vec<Operation>) -> SignedTransaction {
+pub(super) fn signed(name: &str, operations: Vec<Operation>) -> SignedTransaction {
     let transaction = Transaction::new(BlockId::default(), ChainTime::default(), operations);
     transaction.sign(ChainId::MAINNET, &[&PrivateKey::from_seed(name)])
 }
 
-fn op(kind: &str, payload: &Value) -> CustomJson {
+pub(super) fn op(kind: &str, payload: &Value) -> CustomJson {
     let id = format!("morphit_{kind}_v1").as_str().into();
     CustomJson { id, json: payload.to_string().into(), ..CustomJson::default() }
 }
 
-fn posted(name: &str, kind: &str, payload: &Value) -> SignedTransaction {
+pub(super) fn posted(name: &str, kind: &str, payload: &Value) -> SignedTransaction {
     signed(
         name,
         vec![
@@ -167,7 +167,7 @@ fn posted(name: &str, kind: &str, payload: &Value) -> SignedTransaction {
     )
 }
 
-fn order(number: u32, owner: u32) -> SignedTransaction {
+pub(super) fn order(number: u32, owner: u32) -> SignedTransaction {
     let (name, permlink) = (trader(owner), format!("order-{number}"));
     // The lengths have no common factor, so that orders come in every combination.
     let pick = |choices: &[&'static str]| choices[number as usize % choices.len()];

@@ -113,5 +113,7 @@ CREATE INDEX market_responses_by_review ON market_responses (review_id, created_
 
 -- For an account's orders, and for the feeds.
 CREATE INDEX market_orders_by_owner ON market_orders (account, updated_at);
-CREATE INDEX market_orders_live_by_time ON market_orders (updated_at) WHERE status = 'live';
-CREATE INDEX market_orders_live_by_asset ON market_orders (asset, updated_at) WHERE status = 'live';
+CREATE INDEX market_orders_paid_by_time ON market_orders (updated_at)
+    WHERE status = 'live' AND fee_status IN ('verified', 'verified_by_attestation');
+CREATE INDEX market_orders_paid_by_asset ON market_orders (asset, updated_at)
+    WHERE status = 'live' AND fee_status IN ('verified', 'verified_by_attestation');

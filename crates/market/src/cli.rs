@@ -127,7 +127,7 @@ async fn print_ops(db: &Database, is_wanted: impl Fn(&LogRow) -> bool) -> Result
             "trx_in_block": location.trx,
             "op_in_trx": location.op,
             "trx_id": op.trx_id,
-            "op_id": op.id,
+            "op_id": features::handler_of(&op.id).map_or(op.id.as_str(), |handler| handler.id),
             "signer": features::signer_of(op).unwrap_or(op.posting.first().map_or("", String::as_str)),
             "status": logged.status,
             "reason": logged.reason,

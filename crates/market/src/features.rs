@@ -123,9 +123,14 @@ pub(crate) fn hooks() -> Vec<&'static dyn Hooks> {
     FEATURES.iter().filter_map(|feature| feature.hooks).collect()
 }
 
-/// The handler of the op `id`, if a feature has one.
+/// The handler of the op `id`, if a feature has one. The chain keeps only the first 32 bytes of an
+/// id, and the id for payment methods is longer.
 pub(crate) fn handler_of(id: &str) -> Option<&'static Handler> {
-    FEATURES.iter().flat_map(|feature| feature.ops).find(|handler| handler.id == id)
+    fn on_chain(id: &str) -> &[u8] {
+        &id.as_bytes()[..id.len().min(32)]
+    }
+    let mut handlers = FEATURES.iter().flat_map(|feature| feature.ops);
+    handlers.find(|handler| on_chain(handler.id) == on_chain(id))
 }
 
 /// The account that `op` acts for. An op with no handler has a signer too, and gets a mark.

@@ -9,11 +9,10 @@ use serde_json::{Value, json};
 
 use crate::index::Index;
 
-/// What 0.1.0 prints for the corpus after a sweep. Operators compare digests across releases, so
-/// this may change only together with `HANDLERS_VERSION`.
-const DIGEST_IN_0_1_0: &str = "1be62330622b50cf98a7538eae70963ea2c058975127f57f84775043f86a991b";
-const SETTINGS_HASH_IN_0_1_0: &str =
-    "f348666a16695f9fa3ed8a707904b659c773551dd35c5b97972851e9de1b9010";
+/// The corpus's digest after a sweep, at version 2 of the handlers. Operators compare digests across
+/// releases, so this may change only together with `HANDLERS_VERSION`.
+const DIGEST: &str = "022de03080caf0e1cb96b8f8809f94bbb262a8db4dde296e0b36962a938f205f";
+const SETTINGS_HASH: &str = "23783a8bba92ab0c998c43b61475be315c8d927ea1afe7257b76394c4a452432";
 
 fn picked(line: &Value, keys: &[&str]) -> Value {
     keys.iter().map(|key| line[key].clone()).collect()
@@ -65,11 +64,11 @@ test_on_both_databases! {
         assert_eq!(live.digest().await, at_once.digest().await);
     }
 
-    async fn the_digest_is_the_one_that_the_first_release_gives(store: TestDatabase) {
+    async fn the_digest_changes_only_with_the_handlers_version(store: TestDatabase) {
         let index = Index::of_corpus(&store, &Replay::morphit()).await;
         index.indexer.force_sweep().await.unwrap();
         let found = index.digest().await;
-        assert_eq!([found.digest, found.settings], [DIGEST_IN_0_1_0, SETTINGS_HASH_IN_0_1_0]);
+        assert_eq!([found.digest, found.settings], [DIGEST, SETTINGS_HASH]);
     }
 
     async fn the_windowed_flags_wait_for_a_sweep(store: TestDatabase) {

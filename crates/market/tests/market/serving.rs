@@ -1,7 +1,9 @@
 //! Market as `serve` runs it, asked over real sockets.
 
+mod bounds;
 mod client;
 mod console;
+mod discovery;
 mod fees;
 mod gateway;
 mod health;

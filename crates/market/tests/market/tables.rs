@@ -4,6 +4,7 @@ use std::path::Path;
 
 use gangway_core::testing::TestDatabase;
 use gangway_core::{sql, test_on_both_databases};
+use serde_json::json;
 
 use crate::world::World;
 
@@ -33,6 +34,39 @@ test_on_both_databases! {
         assert_eq!(index.digest().await.digest, clean);
         assert_eq!(index.all::<String>(sql!("SELECT status FROM market_probes")).await, ["good"]);
     }
+}
+
+/// PostgreSQL keeps each version of a row until its transaction ends, and every lookup walks past
+/// them. So a rebuild is linear only if it writes each row once, which shows in the tables' size.
+#[tokio::test]
+async fn on_postgres_a_rebuild_writes_a_row_once_however_often_ops_change_it() {
+    let (world, store) = (World::new(1), TestDatabase::postgres().await);
+    world.talk("bob", "alice");
+    for number in 0..200 {
+        let message =
+            json!({"recipient": "bob", "ciphertext": "aGk=", "header": {"number": number}});
+        world.send("alice", "chat", message);
+        world.send("alice", "profile", json!({"display_name": format!("Alice {number}")}));
+        if number % 2 == 0 {
+            world.chain.produce();
+        }
+    }
+    let mut index = world.index(&store).await;
+    let before = index.digest().await.digest;
+    let mut tx = index.context.db.write().await.unwrap();
+    tx.execute(sql!("TRUNCATE market_profiles, market_conversations, market_threads"))
+        .await
+        .unwrap();
+    tx.execute(sql!("UPDATE market_cursor SET derived_with = 'another release'")).await.unwrap();
+    tx.commit().await.unwrap();
+
+    index.catch_up().await;
+    assert_eq!(index.digest().await.digest, before);
+    let pages = sql!(
+        "SELECT pg_relation_size(name::regclass) / current_setting('block_size')::bigint
+         FROM unnest(ARRAY['market_profiles', 'market_conversations', 'market_threads']) name"
+    );
+    assert_eq!(index.all::<u32>(pages).await, [1, 1, 1]);
 }
 
 /// An insert that relies on the order of the columns breaks when a migration adds one.

@@ -154,7 +154,8 @@ pub(super) async fn newest(
                 let start = sql!(
                     concat!(
                         "SELECT updated_at FROM market_orders
-                         WHERE status = 'live' AND updated_at < $2 AND ",
+                         WHERE status = 'live' AND fee_status IN ('verified', 'verified_by_attestation')
+                           AND updated_at < $2 AND ",
                         $scope,
                         " ORDER BY updated_at DESC LIMIT 1 OFFSET $3"
                     ),

@@ -96,11 +96,14 @@ pub(super) async fn eventually<T>(ask: impl AsyncFn() -> Option<T>) -> T {
     timeout(PATIENCE, asking).await.expect("it never happened")
 }
 
+pub(super) fn tables_url(store: &TestDatabase) -> DatabaseUrl {
+    let url: DatabaseUrl = store.url().parse().unwrap();
+    url.file_for("market").unwrap_or(url)
+}
+
 /// Opens the database of a running Market, as a command would.
 pub(super) async fn open_tables(store: &TestDatabase) -> Database {
-    let url: DatabaseUrl = store.url().parse().unwrap();
-    let url = url.file_for("market").unwrap_or(url);
-    Database::open(&url, Access::Guest, &[]).await.unwrap()
+    Database::open(&tables_url(store), Access::Guest, &[]).await.unwrap()
 }
 
 /// Waits until explorers have been asked about every fee that is due at `now`, and the tables show

@@ -182,9 +182,16 @@ async fn each_reply_has_a_schema_whose_parts_are_all_there() {
     let town = Town::new(TestDatabase::sqlite()).await;
     let document = town.serve().await.json("/openapi.json").await;
     let paths = document["paths"].as_object().unwrap().iter();
-    let ours = paths.filter(|(path, _)| path.starts_with("/v1/") && !path.ends_with("/stream"));
-    let schemas = ours.map(|(_, it)| &it["get"]["responses"]["2XX"]["content"]["application/json"]);
-    assert_eq!(schemas.filter(|it| it["schema"] != json!({})).count(), 9);
+    let mut described = 0;
+    for (path, methods) in paths.filter(|(path, _)| path.starts_with("/v1/")) {
+        for operation in methods.as_object().unwrap().values() {
+            if let Some(reply) = operation["responses"]["2XX"]["content"].get("application/json") {
+                assert_ne!(reply["schema"], json!({}), "{path}");
+                described += 1;
+            }
+        }
+    }
+    assert!(described > 40, "{described}");
     for pointer in document.to_string().split('"').filter_map(|text| text.strip_prefix("#/")) {
         assert!(document.pointer(&format!("/{pointer}")).is_some(), "{pointer} is missing");
     }

@@ -4,6 +4,7 @@
 mod compare;
 mod second;
 mod stand_ins;
+mod upgrade;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -103,7 +103,7 @@ impl Town {
     }
 }
 
-fn op(kind: &str, payload: &Value) -> CustomJson {
+pub(super) fn op(kind: &str, payload: &Value) -> CustomJson {
     let (id, json) = (format!("morphit_{kind}_v1"), payload.to_string());
     CustomJson { id: id.as_str().into(), json: json.as_str().into(), ..CustomJson::default() }
 }

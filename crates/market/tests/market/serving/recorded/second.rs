@@ -47,9 +47,8 @@ pub(super) struct Run {
     pub client: Client,
     pub stand_ins: Arc<StandIns>,
     pub env: Env,
-    pub clock: ManualClock,
     variant: &'static str,
-    last_block: u32,
+    pub last_block: u32,
     /// The recorded verdicts, by block, transaction and op.
     verdicts: BTreeMap<[u32; 3], Value>,
     /// The `ETag` and the `next_cursor` of each line that was sent.
@@ -104,7 +103,7 @@ impl Run {
         client.reaches(block, block).await;
         explorers_are_heard(store, clock.now()).await;
         let (earlier, differences) = Default::default();
-        Self { client, stand_ins, env, clock, variant, last_block, verdicts, earlier, differences }
+        Self { client, stand_ins, env, variant, last_block, verdicts, earlier, differences }
     }
 
     /// Compares the verdicts through `block`. Some wait for an explorer's answer.
@@ -179,7 +178,7 @@ impl Run {
         }
     }
 
-    async fn check_lines(&mut self, recorded: impl IntoIterator<Item = Value>) {
+    pub(super) async fn check_lines(&mut self, recorded: impl IntoIterator<Item = Value>) {
         let deadline = Instant::now() + SETTLING;
         for line in recorded {
             let line = with_departures(self.variant, line);

@@ -25,8 +25,8 @@ pub(super) struct StandIns {
     pub is_node_down: AtomicBool,
     /// How many transactions were sent to the node.
     pub broadcasts: AtomicUsize,
-    /// How many requests the explorers and price sources have received.
-    pub outside_requests: AtomicUsize,
+    /// Whether every explorer and price source answers with 503.
+    pub is_outside_down: AtomicBool,
     /// The methods that fail, and the prefixes of the paths that fail.
     down: Vec<String>,
     fixed_calls: Value,
@@ -44,7 +44,7 @@ impl StandIns {
             outside_url: url(&outside),
             is_node_down: false.into(),
             broadcasts: 0.into(),
-            outside_requests: 0.into(),
+            is_outside_down: false.into(),
             down: items(down).map(|it| text(it).to_owned()).collect(),
             fixed_calls: json(&format!("{CORPUS}/node.json")),
             outside: json(&format!("{CORPUS}/outside.json")),
@@ -90,8 +90,8 @@ impl StandIns {
     }
 
     fn answer_outside(&self, uri: &Uri) -> Response {
-        self.outside_requests.fetch_add(1, SeqCst);
-        if self.down.iter().any(|prefix| uri.path().starts_with(prefix)) {
+        let is_path_down = self.down.iter().any(|prefix| uri.path().starts_with(prefix));
+        if is_path_down || self.is_outside_down.load(SeqCst) {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
         }
         let asked = path_and_parameters(&uri.to_string());

@@ -1,0 +1,99 @@
+//! The rules of featured slots, feeds and upgrades that the recordings do not reach.
+
+use std::time::Duration;
+
+use gangway_core::testing::TestDatabase;
+use gangway_core::{sql, test_on_both_databases};
+use gangway_graphene::operations::{CustomJson, Transfer};
+use gangway_graphene::{Asset, Operation};
+use serde_json::{Value, json};
+
+use super::client::open_tables;
+use super::town::{Town, column, op};
+
+/// One transaction of Ann's, with a bid of six hours for each order and amount of BLURT.
+fn bid(town: &Town, bids: &[(&str, i64)]) {
+    let operations = bids.iter().flat_map(|(permlink, blurt)| {
+        let bid = op("feature_bid", &json!({"order_permlink": permlink, "hours_requested": 6}));
+        let fee = Transfer {
+            from: "ann".into(),
+            to: "morphit-fees".into(),
+            amount: Asset::blurt(blurt * 1_000),
+            memo: format!("morphit-feature:{permlink}").as_str().into(),
+        };
+        [Operation::from(CustomJson { required_auths: ["ann".into()].into(), ..bid }), fee.into()]
+    });
+    let devnet = &town.cluster.devnet;
+    devnet.push(devnet.sign(operations.collect())).unwrap();
+}
+
+test_on_both_databases! {
+    async fn only_the_first_bid_of_a_transaction_counts_and_a_waiting_bid_moves_up(store: TestDatabase) {
+        let town = Town::new(store).await;
+        let expires_at = town.cluster.time().plus_seconds(86_400).timestamp();
+        for permlink in ["a", "b"] {
+            town.list("ann", permlink, json!({"expires_at": expires_at}));
+        }
+        town.cluster.produce();
+        bid(&town, &[("a", 600), ("b", 6_000)]);
+        bid(&town, &[("a", 606)]);
+        bid(&town, &[("a", 612)]);
+        town.wait(Duration::from_secs(3));
+        town.wait(Duration::from_hours(1));
+        bid(&town, &[("b", 300)]);
+        let client = town.serve().await;
+        let rates = async || -> Value {
+            let slots = client.json("/v1/orderbook/featured").await["featured"].take();
+            slots.as_array().unwrap().iter().map(|slot| slot["bid"]["blurt_per_hour"].clone()).collect()
+        };
+        assert_eq!(rates().await, json!(["102.000000", "101.000000", "100.000000"]));
+        let db = open_tables(&town.store).await;
+        let rejected = sql!("SELECT COUNT(*) FROM market_log WHERE reason IS NOT NULL");
+        assert_eq!(db.read().await.unwrap().one::<u32>(rejected).await.unwrap(), 0);
+
+        town.cluster.clock.advance(Duration::from_mins(330));
+        assert_eq!(rates().await, json!(["50.000000"]));
+    }
+
+    async fn a_feed_finds_an_old_match_and_is_xml_whatever_the_region(store: TestDatabase) {
+        let town = Town::new(store).await;
+        town.list("ann", "old", json!({"location_region": "ÉVORA <&\u{ffff}"}));
+        for number in 0..20 {
+            town.cluster.produce();
+            for owner in ["ben", "cat", "a-z", "a1b"] {
+                town.list(owner, &format!("new-{number}"), json!({}));
+            }
+        }
+        let client = town.serve().await;
+        let ids = async |query| column(&client.json(&format!("/rss/orderbook.json?{query}")).await, "id");
+        let newest = ids("").await;
+        assert_eq!([&newest[0], &newest[49], &newest[50]], [&json!("morphit:order:a-z:new-19"), &json!("morphit:order:a1b:new-7"), &Value::Null]);
+        assert_eq!(ids("location_region=%C3%A9vo").await, json!(["morphit:order:ann:old"]));
+        assert_eq!(ids("fiat_currency=E%00UR,%25%25,___").await, json!([]));
+        let xml = client.get("/rss/orderbook/by-account/ann.xml").await.text().await.unwrap();
+        assert!(xml.contains("ÉVORA &#60;&#38;\u{fffd}</title>"), "{xml}");
+    }
+}
+
+#[tokio::test]
+async fn stored_settings_are_not_reported_missing_while_an_upgrade_rebuilds() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    town.post("ann", "settings", json!({"v": 1, "enc": "aGk="}));
+    town.serve().await.running.shutdown().await;
+    let db = open_tables(&town.store).await;
+    let mut tx = db.write().await.unwrap();
+    tx.execute(sql!("DELETE FROM market_blobs")).await.unwrap();
+    tx.execute(sql!("UPDATE market_cursor SET derived_with = '1:settings'")).await.unwrap();
+    // The rebuild fails for as long as this table is missing.
+    tx.execute(sql!("ALTER TABLE market_bids RENAME TO away")).await.unwrap();
+    tx.commit().await.unwrap();
+
+    let client = town.serve_with(town.env()).await;
+    assert_eq!(client.get("/v1/settings/ann").await.status(), 503);
+    assert_eq!(client.get("/v1/orderbook").await.status(), 200);
+    let mut tx = db.write().await.unwrap();
+    tx.execute(sql!("ALTER TABLE away RENAME TO market_bids")).await.unwrap();
+    tx.commit().await.unwrap();
+    town.settle(&client).await;
+    assert_eq!(client.json("/v1/settings/ann").await["enc"], "aGk=");
+}
