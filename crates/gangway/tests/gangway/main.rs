@@ -32,3 +32,4 @@ mod secrets;
 mod shutdown;
 mod smtp;
 mod support;
+mod switching;

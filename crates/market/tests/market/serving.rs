@@ -1,8 +1,11 @@
 //! Market as `serve` runs it, asked over real sockets.
 
+mod bounds;
 mod client;
 mod console;
+mod discovery;
 mod fees;
+mod gateway;
 mod health;
 mod http;
 mod moderation;
@@ -13,3 +16,4 @@ mod prices;
 mod recorded;
 mod streams;
 mod town;
+mod web_client;

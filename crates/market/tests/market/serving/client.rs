@@ -56,6 +56,12 @@ impl Client {
         self.get(path).await.error_for_status().unwrap().json().await.unwrap()
     }
 
+    /// The status and the body.
+    pub(super) async fn post(&self, path: &str, body: &Value) -> (u16, Value) {
+        let reply = self.request(Method::POST, path).json(body).send().await.unwrap();
+        (reply.status().as_u16(), reply.json().await.unwrap())
+    }
+
     /// Waits until `/v1/health` says so.
     pub(super) async fn reaches(&self, indexed_block: u32, head: u32) {
         let mut health = Value::Null;
@@ -77,11 +83,27 @@ impl Client {
     }
 }
 
+/// Asks until there is an answer.
+pub(super) async fn eventually<T>(ask: impl AsyncFn() -> Option<T>) -> T {
+    let asking = async {
+        loop {
+            match ask().await {
+                Some(answer) => return answer,
+                None => sleep(Duration::from_millis(20)).await,
+            }
+        }
+    };
+    timeout(PATIENCE, asking).await.expect("it never happened")
+}
+
+pub(super) fn tables_url(store: &TestDatabase) -> DatabaseUrl {
+    let url: DatabaseUrl = store.url().parse().unwrap();
+    url.file_for("market").unwrap_or(url)
+}
+
 /// Opens the database of a running Market, as a command would.
 pub(super) async fn open_tables(store: &TestDatabase) -> Database {
-    let url: DatabaseUrl = store.url().parse().unwrap();
-    let url = url.file_for("market").unwrap_or(url);
-    Database::open(&url, Access::Guest, &[]).await.unwrap()
+    Database::open(&tables_url(store), Access::Guest, &[]).await.unwrap()
 }
 
 /// Waits until explorers have been asked about every fee that is due at `now`, and the tables show
