@@ -2,4 +2,5 @@
 
 pub(crate) mod alert;
 pub mod lease;
+pub mod schedule;
 pub mod worker;

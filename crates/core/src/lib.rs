@@ -70,7 +70,7 @@ pub use config::brand;
 pub use db::restore;
 pub use gangway_macros::word_enum;
 pub use jiff::Timestamp;
-pub use jobs::{lease, worker};
+pub use jobs::{lease, schedule, worker};
 pub use journal::{ledger, moving, outbox, store};
 pub use outbound::breaker;
 

@@ -21,6 +21,7 @@ mod provider;
 mod providers;
 mod recovery;
 mod rows;
+mod schedule;
 mod seeded;
 mod settings;
 mod smtp;
