@@ -12,7 +12,7 @@ use gangway_core::log::{LOG_FORMAT, LOG_LEVEL};
 use gangway_core::settings;
 use gangway_core::urls::is_local_host;
 use gangway_web::CookieKey;
-use gangway_web::host::HTTP_KEYS;
+use gangway_web::host::{HTTP_KEYS, POLICY_KEYS};
 use url::Url;
 
 pub(crate) const ALLOWED_HOSTS: &str = "ALLOWED_HOSTS";
@@ -31,7 +31,7 @@ pub(crate) fn common_keys() -> Vec<Key> {
     let (origin, http) = HTTP_KEYS.split_at(1);
     let secrets = &[Passwords::PEPPER, ROTATED_SECRETS.key, CookieKey::SETTING];
     let last = &[CUSTOMER_FILE.key, LOG_LEVEL.key, LOG_FORMAT.key];
-    [&[APP_ENV.key], origin, KEYS, DATABASE_KEYS, secrets, http, last].concat()
+    [&[APP_ENV.key], origin, KEYS, DATABASE_KEYS, secrets, http, POLICY_KEYS, last].concat()
 }
 
 /// Records a fault if dev can be reached from other computers, or if `APP_ENV` contradicts the

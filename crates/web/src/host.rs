@@ -12,6 +12,7 @@ mod observe;
 mod openapi;
 pub(crate) mod origins;
 mod pipeline;
+mod policy;
 mod proxy;
 mod queue;
 mod rate;
@@ -29,6 +30,7 @@ use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
 pub use observe::{Exchange, Observer, masked};
 pub use pipeline::STAGES;
+pub use policy::POLICY_KEYS;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 

@@ -59,6 +59,7 @@ pub struct Declaration {
     pub(crate) database: Option<Database>,
     pub(crate) is_upload: bool,
     pub(crate) is_fallback: bool,
+    pub(crate) is_closed: bool,
     pub(crate) listing: Option<Listing>,
     pub(crate) schemas: Schemas,
 }
@@ -101,6 +102,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
             database: None,
             is_upload: false,
             is_fallback: false,
+            is_closed: false,
             is_probe: false,
             serves_tenants: false,
             listing: None,
@@ -159,6 +161,10 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// Serves it only on hosts where no other route has its path.
     pub fn fallback(mut self) -> Self {
         self.declaration.is_fallback = true;
+    /// Keeps other origins' scripts, styles, fonts and images off this page, whatever the `CSP_*`
+    /// settings allow on others. Use it for a page that handles passwords or keys.
+    pub fn closed(mut self) -> Self {
+        self.declaration.is_closed = true;
         self
     }
 

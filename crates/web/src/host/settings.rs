@@ -8,10 +8,10 @@ use gangway_core::config::{Config, Setting, parse_list};
 use gangway_core::settings;
 use gangway_core::urls::is_local_host;
 
-use super::headers::{CspSource, CspSources};
 use super::limits::{Limits, RateLimits};
 use super::observe::Verbosity;
 use super::origins::{HostPattern, Origin, is_host_name};
+use super::policy::Policy;
 use super::proxy::{Proxies, Ranges, forwarded_headers};
 use crate::page::Pages;
 use crate::{BlockList, CookieKey, Service};
@@ -54,12 +54,6 @@ settings! {
     MAX_CONNECTIONS: usize = 20000, in 1..=1_000_000;
     /// A client that reads nothing of its response for this long is disconnected.
     SEND_TIMEOUT_SECS: u64 = 30, in 1..=3_600;
-    /// The origins that pages may put in a frame.
-    CSP_EMBED_SOURCES: Vec<CspSource>;
-    /// The other origins that scripts may call.
-    CSP_CONNECT_SOURCES: Vec<CspSource>;
-    /// The origins that may put these pages in a frame.
-    CSP_FRAME_ANCESTORS: Vec<CspSource>;
     /// all, errors, off, or N for errors and one success in N.
     ACCESS_LOG: Verbosity = "all";
 }
@@ -90,7 +84,7 @@ pub struct HttpConfig {
     pub(super) proxies: Proxies,
     pub(super) pages: Pages,
     pub(super) limits: Limits,
-    pub(super) sources: CspSources,
+    pub(super) policy: Policy,
     pub(super) access_log: Verbosity,
     pub(super) cookie_key: Option<CookieKey>,
 }
@@ -128,11 +122,7 @@ impl HttpConfig {
                 streams_per_client: STREAMS_PER_CLIENT.read(config),
                 rates: RATE_LIMITS.read(config),
             },
-            sources: CspSources {
-                embed: CSP_EMBED_SOURCES.read(config).unwrap_or_default(),
-                connect: CSP_CONNECT_SOURCES.read(config).unwrap_or_default(),
-                frame_ancestors: CSP_FRAME_ANCESTORS.read(config).unwrap_or_default(),
-            },
+            policy: Policy::read(config),
             access_log: ACCESS_LOG.read(config),
             cookie_key: has_cookie_key.then(|| CookieKey::read(config)).flatten(),
         };

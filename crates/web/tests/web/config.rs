@@ -34,6 +34,13 @@ fn each_bad_setting_is_named() {
         ("CSP_EMBED_SOURCES", "https://a.test\r\nx-more: 1"),
         ("CSP_EMBED_SOURCES", "https://a;b.test"),
         ("CSP_FRAME_ANCESTORS", "*"),
+        ("CSP_SCRIPT_SOURCES", "'unsafe-inline'"),
+        ("CSP_SCRIPT_SOURCES", "https://a.test/x;script-src"),
+        ("CSP_SCRIPT_SOURCES", "http://cdn.test"),
+        ("CSP_IMAGE_SOURCES", "https://*"),
+        ("CSP_SCRIPT_HASHES", "sha256-c2hvcnQ="),
+        ("PERMISSIONS_ALLOWED", "camera=*"),
+        ("PERMISSIONS_ALLOWED", "webcam"),
     ] {
         let faults = read_config(&[(key, value)]).expect_err(value);
         assert_eq!(faults.iter().map(|(key, _)| key).collect::<Vec<_>>(), [key], "{value}");

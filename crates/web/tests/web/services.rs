@@ -154,3 +154,40 @@ async fn the_policy_comes_from_typed_lists_and_no_handler_can_weaken_it() {
     assert!(console.header("content-security-policy").unwrap().ends_with("ancestors 'none'"));
     assert_eq!(console.header("x-frame-options"), Some("DENY"));
 }
+
+#[tokio::test]
+async fn listed_content_reaches_usual_pages_and_neither_closed_ones_nor_the_console() {
+    let hash = "'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='";
+    let env = [
+        ("CSP_SCRIPT_SOURCES", "https://CDN.test/npm/Lib@2/, https://stats.test/tag.js?id=7"),
+        ("CSP_SCRIPT_HASHES", hash),
+        ("CSP_STYLE_SOURCES", "https://fonts.test/"),
+        ("CSP_FONT_SOURCES", "https://*.static.test"),
+        ("CSP_IMAGE_SOURCES", "https://photos.test"),
+        ("PERMISSIONS_ALLOWED", "Geolocation, camera=https://meet.test"),
+    ];
+    let page = |path| Route::get(path, Gate::Open, async || "");
+    let routes = || [page("/"), page("/keys").closed(), page("/admin").service(Service::Admin)];
+    let site = Site::with(&env, routes()).await.unwrap();
+    let usual = site.get("/", &[]).await;
+    assert_eq!(
+        usual.header("content-security-policy").unwrap(),
+        format!(
+            "default-src 'self'; connect-src 'self' wss://shop.test; \
+             img-src 'self' data: https://photos.test; \
+             script-src 'self' https://cdn.test/npm/Lib@2/ https://stats.test/tag.js {hash}; \
+             style-src 'self' https://fonts.test; font-src 'self' https://*.static.test; \
+             object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+        )
+    );
+    let permissions = r#"camera=(self "https://meet.test"), geolocation=(self), microphone=()"#;
+    assert_eq!(usual.header("permissions-policy"), Some(permissions));
+
+    let strict = Site::start(routes()).await.get("/", &[]).await;
+    for header in ["content-security-policy", "permissions-policy", "cross-origin-opener-policy"] {
+        assert_ne!(usual.header(header), strict.header(header));
+        for path in ["/keys", "/admin"] {
+            assert_eq!(site.get(path, &[]).await.header(header), strict.header(header), "{path}");
+        }
+    }
+}
