@@ -6,6 +6,7 @@ use gangway_kernel::core::async_trait;
 use gangway_kernel::core::brand::Brand;
 use gangway_kernel::core::config::{Config, Key};
 use gangway_kernel::core::db::Migrations;
+use gangway_kernel::files::{self, Files};
 use gangway_kernel::pay::{self, Cashier, Pay};
 use gangway_kernel::project::written;
 use gangway_kernel::web::{App, Check, Context, Fatal, Parts};
@@ -20,6 +21,8 @@ pub struct Site {
     pub context: Context,
     /// Opens checkouts, and refunds.
     pub pay: Pay,
+    /// Keeps uploaded files.
+    pub files: Files,
     /// The address that browsers see.
     pub origin: String,
     /// How long a checkout stays open.
@@ -46,6 +49,7 @@ pub struct SiteApp;
 pub struct Settings {
     origin: String,
     pay: pay::Settings,
+    files: files::Settings,
     time_to_pay: Duration,
 }
 
@@ -53,7 +57,8 @@ impl Settings {
     fn into_site(self, context: Context) -> Site {
         let pay = Pay::new(SiteApp::NAME, self.pay, (&context).into());
         let origin = self.origin.trim_end_matches('/').to_owned();
-        Site { context, pay, origin, time_to_pay: self.time_to_pay }
+        let files = Files::new(self.files, &context);
+        Site { context, pay, files, origin, time_to_pay: self.time_to_pay }
     }
 }
 
@@ -64,30 +69,34 @@ impl App for SiteApp {
     type Settings = Settings;
 
     fn keys(&self) -> Vec<Key> {
-        [KEYS, pay::KEYS].concat()
+        [KEYS, pay::KEYS, files::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<Settings> {
-        let pay = pay::Settings::read(config);
+        let (pay, files) = (pay::Settings::read(config), files::Settings::read(config));
         let time_to_pay = Duration::from_mins(SITE_MINUTES_TO_PAY.read(config));
-        Some(Settings { pay, time_to_pay, origin: config.required("PUBLIC_ORIGIN")? })
+        Some(Settings { pay, files, time_to_pay, origin: config.required("PUBLIC_ORIGIN")? })
     }
 
     fn migrations(&self) -> Vec<Migrations> {
-        vec![pay::MIGRATIONS, Migrations::new(Self::NAME, written(migrations::ALL))]
+        vec![
+            pay::MIGRATIONS,
+            files::MIGRATIONS,
+            Migrations::new(Self::NAME, written(migrations::ALL)),
+        ]
     }
 
     async fn start(&self, settings: Settings, context: Context) -> Result<Parts, Fatal> {
         let site = settings.into_site(context);
         let parts = Cashier::new(site.pay.clone(), orders::Fulfilment).mount(Parts::new());
-        let parts = parts.on_erasure(&site.context, orders::Erasure);
+        let parts = site.files.mount(parts).on_erasure(&site.context, orders::Erasure);
         let mounts = [&[assets::mount, console::mount], pages::ALL, routes::ALL, workers::ALL];
         Ok(mounts.concat().into_iter().fold(parts, |parts, mount| mount(&site, parts)))
     }
 
     async fn check(&self, settings: Settings, context: Context) -> Vec<Check> {
         let site = settings.into_site(context);
-        let mut checks = Vec::new();
+        let mut checks = vec![site.files.check().await];
         if site.pay.providers().next().is_none() {
             let remedy = "Set the STRIPE_, PAYPAL_ or BTCPAY_ keys.";
             checks.push(Check::warn("shop", "It has no payment provider.", remedy));

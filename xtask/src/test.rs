@@ -72,6 +72,7 @@ struct Needs {
     stripe: Option<PathBuf>,
     smtp: Option<PathBuf>,
     nginx: Option<PathBuf>,
+    minio: Option<PathBuf>,
     deny: Option<PathBuf>,
     postgres: Option<PathBuf>,
     firestore: Option<Emulator>,
@@ -88,6 +89,7 @@ impl Needs {
             stripe: report.need("the tests named `stripe_sdk`", tools::python_with_stripe()),
             smtp: report.need("the tests named `smtp`", tools::python_with_smtp()),
             nginx: report.need("the test named `nginx`", tools::nginx()),
+            minio: report.need("the tests named `minio`", tools::minio()),
             deny: report.need("the check of licences and sources", tools::cargo_deny()),
             postgres: report.need("the tests named `postgres`", tools::postgres()),
             pgbouncer: report.need("the test named `pgbouncer`", tools::pgbouncer()).is_some(),
@@ -131,6 +133,7 @@ fn rust_tests(needs: &Needs, postgres: Option<&Postgres>) -> Result<Command> {
         (&needs.smtp, "GANGWAY_TEST_PYTHON", "smtp"),
         (&needs.stripe, "GANGWAY_TEST_STRIPE_PYTHON", "stripe_sdk"),
         (&needs.nginx, "GANGWAY_TEST_NGINX", "nginx"),
+        (&needs.minio, "GANGWAY_TEST_MINIO", "minio"),
         (&needs.fuzzer, "GANGWAY_TEST_SCHEMATHESIS", "schemathesis"),
     ] {
         match program {

@@ -86,11 +86,7 @@ pub(crate) fn cargo_deny() -> Result<PathBuf> {
     let program = on_path("cargo-deny").unwrap_or(home.join("bin/cargo-deny"));
     if !program.is_file() {
         let mut install = if on_path("micromamba").is_some() {
-            let package = ["--override-channels", "--channel=conda-forge", "cargo-deny=0.19"];
-            command(
-                "micromamba",
-                &[&["create", "--yes", "--quiet"], &package[..], &["-p"]].concat(),
-            )
+            conda_install("cargo-deny=0.19")
         } else {
             command(
                 env!("CARGO"),
@@ -100,6 +96,22 @@ pub(crate) fn cargo_deny() -> Result<PathBuf> {
         run(install.arg(home)).context("install cargo-deny")?;
     }
     Ok(program)
+}
+
+/// MinIO, the S3 server of the tests.
+pub(crate) fn minio() -> Result<PathBuf> {
+    let home = root().join("target/minio");
+    let program = on_path("minio").unwrap_or(home.join("bin/minio"));
+    if !program.is_file() {
+        run(conda_install("minio-server").arg(home)).context("install MinIO, or micromamba")?;
+    }
+    Ok(program)
+}
+
+/// A command that installs a package from conda-forge, in the folder that is its next argument.
+fn conda_install(package: &str) -> Command {
+    let options = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"];
+    command("micromamba", &[&["create"], &options[..], &[package, "-p"]].concat())
 }
 
 /// The proxy of the deployment's test. The benchmarks compare with it too.

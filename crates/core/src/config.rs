@@ -158,6 +158,11 @@ impl Config {
         self.known.lock().extend(keys.iter().map(|key| (key.name.to_owned(), true)));
     }
 
+    /// Whether some part of this binary has described `key`.
+    pub fn is_described(&self, key: &Key) -> bool {
+        self.known.lock().get(key.name).is_some_and(|&is_described| is_described)
+    }
+
     /// The keys that were asked for, and never described.
     pub fn undescribed_keys(&self) -> Vec<String> {
         let known = self.known.lock();

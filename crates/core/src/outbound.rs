@@ -111,6 +111,17 @@ impl Outbound {
         self.start(post.header(CONTENT_TYPE, content_type).body(body.into()))
     }
 
+    /// Starts a PUT, which counts as [idempotent](Request::idempotent).
+    pub fn put(&self, url: &str, content_type: &str, body: impl Into<Vec<u8>>) -> Request {
+        let put = self.clients.pooled.put(url);
+        self.start(put.header(CONTENT_TYPE, content_type).body(body.into())).idempotent()
+    }
+
+    /// Starts a DELETE, which counts as [idempotent](Request::idempotent).
+    pub fn delete(&self, url: &str) -> Request {
+        self.start(self.clients.pooled.delete(url)).idempotent()
+    }
+
     fn start(&self, builder: RequestBuilder) -> Request {
         Request {
             builder,

@@ -40,9 +40,10 @@
 //! | Declare routes and pages | [`web::Route`], [`web::Gate`], [`web::Page`], [`web::console`] |
 //! | Read settings | [`core::config`] |
 //! | Store, audit and mail | [`core::db`], [`core::ledger`], [`core::outbox`] |
-//! | Work in the background | [`core::worker`], [`core::lease`] |
+//! | Work in the background | [`core::worker`], [`core::schedule`], [`core::lease`] |
 //! | Sign people in | [`accounts`] |
 //! | Take payments | [`pay`] |
+//! | Keep uploaded files | [`files`] |
 //! | Test a whole site | [`project`], or [`Kernel::start`] |
 
 #![warn(missing_docs)]
@@ -64,7 +65,8 @@ use gangway_web::App;
 pub use service::boot::{Launch, Running, stop_signal};
 
 pub use {
-    gangway_accounts as accounts, gangway_core as core, gangway_pay as pay, gangway_web as web,
+    gangway_accounts as accounts, gangway_core as core, gangway_files as files, gangway_pay as pay,
+    gangway_web as web,
 };
 
 /// A binary's apps and commands.

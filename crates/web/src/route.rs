@@ -161,6 +161,9 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// Serves it only on hosts where no other route has its path.
     pub fn fallback(mut self) -> Self {
         self.declaration.is_fallback = true;
+        self
+    }
+
     /// Keeps other origins' scripts, styles, fonts and images off this page, whatever the `CSP_*`
     /// settings allow on others. Use it for a page that handles passwords or keys.
     pub fn closed(mut self) -> Self {

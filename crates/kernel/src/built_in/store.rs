@@ -10,6 +10,7 @@ use gangway_core::db::{Database, DatabaseUrl};
 use gangway_core::ledger::{self, Verdict};
 use gangway_core::moving::{Mark, Stage, ensure_servable, mark_of, replace_mark};
 use gangway_core::{Tenant, async_trait, restore};
+use gangway_files::{self as files, Files};
 use gangway_web::{App, Check, Command, Context, Fatal, Parts};
 
 use crate::storage::{TenantLedger, mirror_name, tips};
@@ -17,14 +18,21 @@ use crate::storage::{TenantLedger, mirror_name, tips};
 const MOVE: &str = "move";
 const SEE_MANUAL: &str = "See docs/operate/moving.md.";
 const ON_POSTGRES: &str = "`store backup` copies SQLite files. Back up PostgreSQL with \
-                           `pg_dump --format=custom`, which also works while the service runs";
+                           `pg_dump --format=custom`, which also works while the service runs, \
+                           and then copy any uploaded files from their folder or bucket";
 
 pub(crate) struct Store;
+
+pub(crate) struct Settings {
+    url: DatabaseUrl,
+    /// `None` unless an app of this binary keeps uploaded files.
+    files: Option<files::Settings>,
+}
 
 /// Back up the database, mark it as restored, or move it to another store
 #[derive(clap::Parser)]
 enum Action {
-    /// Copy the SQLite files into a new folder while the service runs, and verify the copies
+    /// Copy the SQLite files and any uploads into a new folder while the service runs, and verify them
     Backup {
         /// The folder to make
         folder: PathBuf,
@@ -37,22 +45,24 @@ enum Action {
 impl App for Store {
     const NAME: &'static str = "store";
     const ABOUT: &'static str = "Backs up and moves the database, on command";
-    type Settings = DatabaseUrl;
+    type Settings = Settings;
 
-    fn configure(&self, config: &mut Config) -> Option<DatabaseUrl> {
-        DatabaseUrl::read(config)
+    fn configure(&self, config: &mut Config) -> Option<Settings> {
+        let keeps_files = files::KEYS.iter().all(|key| config.is_described(key));
+        let files = keeps_files.then(|| files::Settings::read(config));
+        Some(Settings { url: DatabaseUrl::read(config)?, files })
     }
 
-    async fn start(&self, _: DatabaseUrl, _: Context) -> Result<Parts, Fatal> {
+    async fn start(&self, _: Settings, _: Context) -> Result<Parts, Fatal> {
         Ok(Parts::new())
     }
 
-    async fn check(&self, _: DatabaseUrl, context: Context) -> Vec<Check> {
+    async fn check(&self, _: Settings, context: Context) -> Vec<Check> {
         let failed = |why| Some(Check::fail(MOVE, format!("{why:#}"), SEE_MANUAL));
         check_move(&context).await.unwrap_or_else(failed).into_iter().collect()
     }
 
-    fn commands(&self) -> Vec<Command<DatabaseUrl>> {
+    fn commands(&self) -> Vec<Command<Settings>> {
         vec![Command::new(Self::NAME, run).inspecting(&["backup", "restored"])]
     }
 }
@@ -74,9 +84,9 @@ async fn check_move(context: &Context) -> anyhow::Result<Option<Check>> {
     }))
 }
 
-async fn run(action: Action, url: DatabaseUrl, context: Context) -> anyhow::Result<()> {
+async fn run(action: Action, settings: Settings, context: Context) -> anyhow::Result<()> {
     match action {
-        Action::Backup { folder } => back_up(&url, &context, &folder).await,
+        Action::Backup { folder } => back_up(settings, &context, &folder).await,
         Action::Restored => mark_restored(&context).await,
     }
 }
@@ -121,7 +131,8 @@ async fn mark_restored(context: &Context) -> anyhow::Result<()> {
 
 /// `store backup`. The copies are made in a hidden folder, which gets its name once all of them are
 /// verified. A folder with that name is therefore always a whole backup.
-async fn back_up(url: &DatabaseUrl, context: &Context, folder: &Path) -> Result<()> {
+async fn back_up(settings: Settings, context: &Context, folder: &Path) -> Result<()> {
+    let (url, uploads) = (&settings.url, settings.files.map(|it| Files::new(it, context)));
     ensure!(url.file().is_some(), ON_POSTGRES);
     let folder = &path::absolute(folder).context("name the folder to make")?;
     let shown = folder.display();
@@ -130,17 +141,21 @@ async fn back_up(url: &DatabaseUrl, context: &Context, folder: &Path) -> Result<
     let draft = tempfile::Builder::new().prefix(".unfinished-backup-").tempdir_in(parent);
     let draft = draft.with_context(|| format!("cannot write in {}", parent.display()))?;
 
-    let (mut lines, mut faults) = (Vec::new(), Vec::new());
+    let (mut lines, mut faults, mut lost) = (Vec::new(), Vec::new(), Vec::new());
     let files: Vec<_> = context.databases().iter().filter(|(_, db)| db.is_sqlite()).collect();
     for (place, (app, db)) in files.iter().enumerate() {
         let own = url.file_for(app).filter(|_| place > 0);
         let file = own.as_ref().unwrap_or(url).file().and_then(Path::file_name);
         let name = file.context("the database has no file name")?;
         let copy = draft.path().join(name);
-        let verdicts = copy_and_verify(db, &copy).await;
-        let verdicts = verdicts.with_context(|| format!("cannot copy {}", name.display()))?;
+        let copied = make_copy(db, &copy, uploads.as_ref()).await;
+        let copied = copied.with_context(|| format!("cannot copy {}", name.display()))?;
         lines.push(format!("{}: {} bytes, verified", name.display(), copy.metadata()?.len()));
-        for (tenant, verdict) in verdicts {
+        if copied.uploads > 0 {
+            lines.push(format!("  uploaded files: {}", copied.uploads));
+        }
+        lost.extend(copied.lost_uploads);
+        for (tenant, verdict) in copied.verdicts {
             let Some(ledger) = TenantLedger::in_store(context, app, tenant) else { continue };
             lines.push(format!("  ledger {ledger}: {verdict}"));
             if !matches!(verdict, Verdict::Intact(_)) {
@@ -163,6 +178,9 @@ async fn back_up(url: &DatabaseUrl, context: &Context, folder: &Path) -> Result<
     // A broken ledger cannot be repaired, so the backup is kept and the fault is reported.
     let faults = faults.join("; ");
     ensure!(faults.is_empty(), "the backup was made, but its ledger does not verify ({faults})");
+    if let Some(first) = lost.first() {
+        bail!("the backup was made, but lacks {} of the uploaded files: {first}", lost.len());
+    }
     // Otherwise a backup job that still names the old store after a move would never fail.
     ensure_current(context).await.context("the backup was made, but cannot be served")
 }
@@ -175,16 +193,35 @@ async fn ensure_current(context: &Context) -> Result<()> {
     }
 }
 
-/// Copies `db`, and verifies each chain of the copy against the tip that it had before.
-async fn copy_and_verify(db: &Database, to: &Path) -> Result<Vec<(Tenant, Verdict)>> {
+/// What the copy of one database holds.
+#[derive(Default)]
+struct Copied {
+    verdicts: Vec<(Tenant, Verdict)>,
+    uploads: usize,
+    /// Why each uploaded file that it lacks could not be read.
+    lost_uploads: Vec<String>,
+}
+
+/// Copies `db`, and verifies each chain of the copy against the tip that it had before. The uploads
+/// that the copy names go where a service that runs on it looks for them by default.
+async fn make_copy(db: &Database, to: &Path, uploads: Option<&Files>) -> Result<Copied> {
     let tips = tips(db).await?;
     let copy = db.back_up(to).await?;
-    let mut verdicts = Vec::new();
-    for (tenant, tip) in tips {
-        verdicts.push(ledger::verify(&copy, &tenant, &[tip]).await.map(|it| (tenant, it)));
-    }
+    let complete = async {
+        let mut copied = Copied::default();
+        for (tenant, tip) in tips {
+            let verdict = ledger::verify(&copy, &tenant, &[tip]).await?;
+            copied.verdicts.push((tenant, verdict));
+        }
+        if let Some(uploads) = uploads {
+            let folder = files::Settings::folder_for(to);
+            (copied.uploads, copied.lost_uploads) = uploads.back_up(&copy, &folder).await?;
+        }
+        Ok(copied)
+    };
+    let copied = complete.await;
     copy.close().await;
-    Ok(verdicts.into_iter().collect::<Result<_, _>>()?)
+    copied
 }
 
 /// Renaming fails if the target is a file or a folder with files, so a race overwrites nothing.

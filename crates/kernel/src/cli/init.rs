@@ -175,7 +175,9 @@ impl Arguments {
             };
             if is_rotated && is_stored {
                 note_rotation(draft, name, &value)?;
-                siblings.iter_mut().try_for_each(|it| note_rotation(&mut it.draft, name, &value))?;
+                siblings
+                    .iter_mut()
+                    .try_for_each(|it| note_rotation(&mut it.draft, name, &value))?;
             }
             if env.get(name) != Some(&value) {
                 draft.set(name, &value);
@@ -195,7 +197,8 @@ impl Arguments {
 fn note_rotation(draft: &mut Draft, name: &str, secret: &str) -> Result<()> {
     let (env, key) = (draft.env()?, ROTATED_SECRETS.key.name);
     // The note on another secret stays, since the service may not have started with that one yet.
-    let others = env.iter().filter(|(other, _)| *other != name).map(|(_, value)| fingerprint(value));
+    let others =
+        env.iter().filter(|(other, _)| *other != name).map(|(_, value)| fingerprint(value));
     let noted = others.filter(|other| env.get(key).is_some_and(|noted| noted.contains(other)));
     draft.set(key, &Vec::from_iter(noted.chain([fingerprint(secret)])).join(","));
     Ok(())

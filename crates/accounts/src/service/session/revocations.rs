@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use gangway_core::ledger::USER_ERASED;
 use gangway_core::ledger::Entry;
+use gangway_core::ledger::USER_ERASED;
 use gangway_core::worker::Worker;
 use gangway_core::{Id, Tenant, Timestamp, async_trait};
 use gangway_web::{Error, Principal, Role};

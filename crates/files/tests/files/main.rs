@@ -1,0 +1,6 @@
+//! Files in a running site, on disk and in a real S3 server.
+
+mod minio;
+mod pictures;
+mod site;
+mod storing;
