@@ -13,6 +13,7 @@ mod observe;
 mod openapi;
 pub(crate) mod origins;
 mod pipeline;
+mod policy;
 mod proxy;
 mod queue;
 mod rate;
@@ -31,6 +32,7 @@ use gangway_core::store::documents::OpenStores;
 pub use observe::{Exchange, Observer, masked};
 pub use pipeline::STAGES;
 pub use rate::client_key;
+pub use policy::POLICY_KEYS;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 
