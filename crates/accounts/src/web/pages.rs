@@ -30,7 +30,7 @@ const NEW_PASSWORD: &str = "/account/new-password";
 /// Every host serves these pages, so that a user can sign in on any of them.
 pub(crate) fn routes() -> impl Iterator<Item = Route<Arc<AccountsState>>> {
     let pages = sign_in_routes().chain(account::routes());
-    let pages = pages.map(|route| route.page().every_service());
+    let pages = pages.map(|route| route.page().closed().every_service());
     pages.chain([Route::asset(&STYLE), Route::asset(&SCRIPT)])
 }
 
