@@ -109,7 +109,8 @@ pub(crate) async fn read(join: Arc<JoinState>) -> anyhow::Result<Reading> {
     let reading = gauges.fold(Reading::new(), Reading::gauge);
 
     let mut closed_for = BTreeMap::<_, Vec<_>>::new();
-    for Offer { rail, trouble, .. } in &health.offers {
+    // A pause is an operator's wish, and no fault.
+    for Offer { rail, trouble, .. } in health.offers.iter().filter(|it| !it.is_paused()) {
         trouble.iter().for_each(|why| closed_for.entry(why).or_default().push(rail.as_str()));
     }
     let closures = closed_for

@@ -167,7 +167,9 @@ test_on_both_databases! {
         world.assert_completes(&carol, blurt(200)).await;
 
         let (mut staff, running, _node) = serve(&world).await;
-        staff.open("/admin").await.assert_shows(&["The sales are paused", "moving house"]);
+        let overview = staff.open("/admin").await;
+        overview.assert_shows(&["The sales are paused", "moving house"]);
+        overview.assert_hides(&["no payments are taken"]);
         let mut admin = Operator::new(running.public_origin(), Role::SuperAdmin, "default");
         let switch = admin.open("/admin/join/pause").await;
         let resumed = admin.submit_with(&switch, "/admin/join/pause", &[("pause", "false")]).await;
