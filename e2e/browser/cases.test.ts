@@ -119,9 +119,18 @@ test("an operator refunds in the console, the payers see it, and the books balan
   };
   await expect(await omar.page.request.post("/demo/pay", overpayment)).toBeOK();
   await expect(omar.heading).toHaveText("You sent more than the price");
+  await omar.page.getByText("Write to support", { exact: true }).click();
+  await omar.page.getByLabel("Your message").fill("Please send it to @bob.");
+  await omar.press("Send to support");
+  await omar.sees("Support has your message");
 
   await operator.enter(demo.consoleLink);
   await operator.sees("Stand-ins");
+  await page.goto("/admin/join/requests");
+  await operator.sees("Please send it to @bob.");
+  await auditAround(page, "requests");
+  await operator.press("Close the request");
+  await page.goto("/admin");
   await openCase(operator, "30.000 HIVE");
   await page.getByLabel("transaction id").fill("5e".repeat(20));
   await operator.press("Record the refund");
@@ -141,7 +150,7 @@ test("an operator refunds in the console, the payers see it, and the books balan
     });
   }).toPass();
   await auditAround(page, "payment");
-  await omar.sees("30.000 HIVE has been sent back to you");
+  await omar.sees("30.000 HIVE has been sent to @bob");
 
   await nadia.sees("good for another name");
   await openCase(operator, "0.45 USD");

@@ -2,7 +2,6 @@
 
 import { expect } from "@playwright/test";
 import { auditAround } from "../support/audit.ts";
-import { devnetKey } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 import type { Newcomer } from "../support/newcomer.ts";
 
@@ -83,17 +82,12 @@ test("an operator finds a mistyped payment among dust, books a move, and pauses"
 }) => {
   await nadia.order("nadia");
   const due = await nadia.instructions();
-  const save = (from: string, amount: string, memo: string) =>
-    chain.client.broadcast.sendOperations(
-      [["transfer_to_savings", { from, to: due.to, amount, memo }]],
-      devnetKey(from, "active"),
-    );
   await chain.pay("alice", { ...due, memo: "for Nadia" });
   for (const memo of ["Buy now", "Buy today"]) {
     await chain.pay("bob", { to: due.to, amount: "0.001 BLURT", memo });
   }
-  await save("bob", "44.000 BLURT", due.memo);
-  await save(due.to, "10.000 BLURT", "");
+  await chain.save("bob", { ...due, amount: "44.000 BLURT" });
+  await chain.save(due.to, { to: due.to, amount: "10.000 BLURT", memo: "" });
 
   const { page } = operator;
   const untilShown = (path: string, text: string) =>

@@ -1,5 +1,6 @@
 // The devnet as an outsider sees it: through `@beblurt/dblurt`, which shares no code with Gangway.
 
+import { createHash } from "node:crypto";
 import { Client, PrivateKey, type SignedTransaction } from "@beblurt/dblurt";
 import { expect } from "@playwright/test";
 
@@ -24,6 +25,27 @@ export class Chain {
   /** Pays from one of the accounts that the devnet starts with. */
   pay(from: "alice" | "bob", transfer: { to: string; amount: string; memo: string }) {
     return this.client.broadcast.transfer({ from, ...transfer }, devnetKey(from, "active"));
+  }
+
+  /** Moves money into the savings of `to`. The library cannot sign that, so the node packs it. */
+  async save(from: string, transfer: { to: string; amount: string; memo: string }): Promise<void> {
+    const head = await this.client.condenser.getDynamicGlobalProperties();
+    const transaction = {
+      ref_block_num: head.head_block_number & 0xffff,
+      ref_block_prefix: Buffer.from(head.head_block_id, "hex").readUInt32LE(4),
+      expiration: new Date(Date.parse(`${head.time}Z`) + 600_000).toISOString().slice(0, 19),
+      operations: [["transfer_to_savings", { from, ...transfer }]],
+      extensions: [],
+      signatures: [],
+    };
+    const hex = await this.client.call("condenser_api", "get_transaction_hex", [transaction]);
+    // The last byte counts the signatures, and is not signed.
+    const packed = Buffer.from(hex, "hex").subarray(0, -1);
+    const digest = createHash("sha256").update(this.client.chainId).update(packed).digest();
+    const signatures = [devnetKey(from, "active").sign(digest).toString()];
+    await this.client.call("condenser_api", "broadcast_transaction", [
+      { ...transaction, signatures },
+    ]);
   }
 
   /** Has bob register `name`, with his own key. */
