@@ -56,7 +56,7 @@ impl Route<'_> {
 
     async fn check_gate(&self) {
         let refusal = match self.gate() {
-            "open" | "bearer" => self.refusal_of_strangers(),
+            "open" | "anonymous" | "bearer" => self.refusal_of_strangers(),
             "same-origin" => Some(403),
             "signed" => Some(400),
             "maybe-signed-in" | "signed-in" | "permission" if !self.method.is_safe() => Some(403),
@@ -69,7 +69,8 @@ impl Route<'_> {
                 assert_eq!(reply.status(), status, "{self}");
                 assert!(!reply.headers().contains_key("set-cookie"), "{self}");
             } else {
-                assert!(self.method.is_safe() && !reply.status().is_server_error(), "{self}");
+                let is_allowed = self.method.is_safe() || self.gate() == "anonymous";
+                assert!(is_allowed && !reply.status().is_server_error(), "{self}");
             }
         }
     }
@@ -79,7 +80,7 @@ impl Route<'_> {
         let status = async |who: &Member| self.send(who.sign(self.anonymous())).await.status();
         assert_eq!(status(customer).await, 403, "{self}");
         let status = status(operator).await.as_u16();
-        assert!(matches!(status, 200 | 400 | 404 | 415), "{self}: {status}");
+        assert!(matches!(status, 200 | 303 | 400 | 404 | 415), "{self}: {status}");
     }
 
     /// The body is announced and never sent, so only a refusal that does not wait for it is a 413.

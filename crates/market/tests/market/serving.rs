@@ -8,6 +8,7 @@ mod fees;
 mod gateway;
 mod health;
 mod http;
+mod journeys;
 mod moderation;
 mod orderbook;
 mod outside;
