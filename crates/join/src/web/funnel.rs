@@ -109,7 +109,7 @@ pub(crate) fn mount(
     let terms = StaticPage::new(&TermsPage { frame: &frame })?;
     let wallet_nodes = settings.wallet_nodes;
     let funnel = Funnel { web, frame, resume, terms, extensions: scripts, wallet_nodes };
-    Ok(parts.routes(Arc::new(funnel), routes))
+    Ok(parts.routes(Arc::new(funnel), routes.map(Route::closed)))
 }
 
 /// The visitor who requests a page. Any page can be the target of a referral link, so extracting
