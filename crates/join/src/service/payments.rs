@@ -270,7 +270,10 @@ pub(crate) async fn consume(
     let is_provisioned =
         outbox.is_some_and(|(it, _)| !it.outcome.is_some_and(Outcome::is_incident));
     close(change, order, rail, OrderState::Settled(worth)).await?;
-    store::payments::uncount(&mut change.tx, order).await?;
+    let earlier = store::payments::of_order(&mut change.tx, order).await?;
+    for payment in earlier.into_iter().filter(|it| it.is_counted) {
+        store::payments::update(&mut change.tx, &Payment { is_counted: false, ..payment }).await?;
+    }
     for mut payment in payments {
         assert!(payment.is_held(), "a payment is spent once");
         (payment.disposition, payment.is_counted) = (Disposition::Consumed, true);

@@ -157,15 +157,6 @@ pub(crate) async fn unmatched(tx: &mut ReadTx) -> Result<Vec<Payment>> {
     tx.all(sql!("SELECT * FROM join_payments WHERE reference IS NULL")).await
 }
 
-/// Makes the order count no payment, before it is settled with others.
-pub(crate) async fn uncount(tx: &mut WriteTx, reference: Reference) -> Result<()> {
-    let update = sql!(
-        "UPDATE join_payments SET counted = 0 WHERE reference = $1 AND counted = 1",
-        reference
-    );
-    tx.execute(update).await.map(drop)
-}
-
 /// Holds the order's consumed payments again, since they bought nothing.
 pub(crate) async fn restore(tx: &mut WriteTx, reference: Reference) -> Result<()> {
     let update = sql!(
