@@ -3,7 +3,7 @@
 import { readFileSync } from "node:fs";
 import openapiTS, { astToString } from "openapi-typescript";
 
-const CALLED = /^\/(api|demo)\/|^\/v1\/auth\/.*passkey/;
+const CALLED = /^\/(api|demo)\/|^\/v1\/auth\/(session$|(sign-in\/)?passkey)/;
 
 const document = JSON.parse(readFileSync(process.argv[2], "utf8"));
 const paths = Object.entries(document.paths).filter(([path]) => CALLED.test(path));

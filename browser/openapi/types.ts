@@ -240,6 +240,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/auth/password-reset/passkeys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** List the passkeys that a reset can keep */
+        post: operations["post_v1_auth_password_reset_passkeys"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/auth/sign-in/passkey": {
         parameters: {
             query?: never;
@@ -1500,6 +1517,71 @@ export interface operations {
             };
         };
     };
+    post_v1_auth_password_reset_passkeys: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    token: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @description When it was added. */
+                            created_at: string;
+                            /** @description Its id here, which is not the credential's. */
+                            id: string;
+                            /** @description What its owner calls it. */
+                            label: string;
+                            /** @description When it last signed in. */
+                            used_at?: string | null;
+                        }[];
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
     post_v1_auth_sign_in_passkey: {
         parameters: {
             query?: never;
@@ -1529,6 +1611,11 @@ export interface operations {
                         data: {
                             /** @enum {string} */
                             outcome: "signed_in";
+                            /**
+                             * @description A link has confirmed the address, and removed the password that it was registered with.
+                             *     Ask the user for a new one.
+                             */
+                            password_removed?: boolean;
                             user: components["schemas"]["User"];
                         } | {
                             /** @enum {string} */

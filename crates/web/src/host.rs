@@ -1,6 +1,7 @@
 //! The HTTP server, which serves the routes that apps declare. Start reading at `pipeline.rs`. Its
 //! public items are only for `gangway-kernel`, and are not part of the stable API.
 
+mod call;
 mod cors;
 mod endpoint;
 mod form;

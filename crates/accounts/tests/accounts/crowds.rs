@@ -33,7 +33,7 @@ test_on_both_databases! {
 #[tokio::test]
 async fn a_flood_of_bad_sign_ins_keeps_no_one_else_out() {
     let site = Site::start_with(TestDatabase::sqlite(), Accounts::new(), |env| {
-        env.with("RATE_LIMITS", "on").with("TRUST_PROXY_HEADERS", "true")
+        env.with("TRUST_PROXY_HEADERS", "true")
     })
     .await;
     site.customer(BO).await;

@@ -102,6 +102,17 @@ async fn a_form_is_finished_even_if_its_browser_hangs_up() {
 }
 
 #[tokio::test]
+async fn a_form_that_broke_off_is_not_run_again_unasked() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    let mut bo = site.customer(BO).await;
+    let form = bo.fill("/notes", "/notes", &[("text", "broken")]).await;
+    assert_eq!(bo.send_form(&form).await.status, 500);
+    assert!(bo.send_form(&form).await.body.contains("Check whether it took effect"));
+    assert!(bo.get("/notes").await.body.contains("broken</textarea>"));
+    assert_eq!(site.notes().await, 1);
+}
+
+#[tokio::test]
 async fn reloaded_recovery_codes_stay_valid_and_are_shown_to_their_session_alone() {
     let site = Site::start(TestDatabase::sqlite()).await;
     let (mut bo, ..) = enrol(&site).await;

@@ -84,6 +84,7 @@ async fn save_note(
     let mut tx = context.db.for_tenant(tenant.id).write().await?;
     context.ledger.append(&mut tx, Event::new("shop.noted", "note")).await?;
     tx.commit().await?;
+    assert_ne!(note.text, "broken", "the shop fails after its commit");
     if note.text == "slow" {
         tokio::time::sleep(Duration::from_millis(500)).await;
     }

@@ -10,22 +10,22 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_LENGTH;
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use futures_util::FutureExt;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use tokio::time::{Instant, timeout_at};
 
+use super::call::{Call, in_time};
 use super::form::{self, SentForm, WaitingDraft};
 use super::gates::GateCheck;
 use super::limits::{Budget, Exhausted, Permit};
-use super::queue::Turn;
 use super::rate::Limiter;
 use super::{cors, response};
 use crate::request::socket::StreamPermit;
 use crate::request::transaction::Operation;
 use crate::route::Handle;
-use crate::{Cookies, Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
+use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
 
 const TOO_MANY_STREAMS: &str = "too_many_streams";
 
@@ -95,7 +95,7 @@ impl Endpoint {
         let response = match is_form.then(|| SentForm::read(gate, &mut head, &body)).flatten() {
             Some(form) => {
                 let call = self.prepare(gate, client, head, body, deadline).await?;
-                Box::pin(form.serve(verdict, call, deadline)).await?
+                Box::pin(form.serve(verdict, call)).await?
             }
             None => {
                 verdict?;
@@ -148,7 +148,7 @@ impl Endpoint {
         deadline: Instant,
     ) -> Result<Call, Error> {
         let (route, server, mut turn) = (&self.declaration, gate.server, None);
-        if self.limiter.as_ref().is_some_and(|(class, _)| class.is_costly) {
+        if route.rate_limit.is_some_and(|class| class.is_costly) {
             let waited =
                 timeout_at(deadline - route.deadline / 2, server.costly.wait(client)).await;
             turn = Some(waited.ok().flatten().ok_or_else(|| self.too_many_at_once())?);
@@ -168,43 +168,6 @@ impl Endpoint {
         let code = self.declaration.rate_limit.unwrap_or(RateLimit::API).code;
         Error::new(StatusCode::TOO_MANY_REQUESTS, code).retry_after(Error::BRIEFLY)
     }
-}
-
-/// A handler with its request. It borrows nothing, so it can outlive its connection.
-pub(super) struct Call {
-    handler: Handle<()>,
-    request: Request,
-    transaction: Option<Transaction>,
-    cookies: Cookies,
-    deadline: Instant,
-    turn: Option<Turn>,
-}
-
-impl Call {
-    /// The commit has no deadline, because a commit that is cancelled may still have happened.
-    pub(super) async fn run(self) -> Result<Response, Error> {
-        let Self { handler, mut request, transaction, cookies, deadline, turn: _turn } = self;
-        let Some(transaction) = transaction else {
-            return in_time(deadline, handler(request, ()).map(Ok)).await;
-        };
-        Box::pin(async move {
-            if let Some(response) = in_time(deadline, transaction.stored_response()).await? {
-                return Ok(response);
-            }
-            request.extensions_mut().insert(transaction.clone());
-            let response = in_time(deadline, handler(request, ()).map(Ok)).await?;
-            Ok(transaction.settle(response, &cookies).await.into_response())
-        })
-        .await
-    }
-}
-
-pub(super) async fn in_time<T>(
-    by: Instant,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
-    let late = |late| Error::new(StatusCode::SERVICE_UNAVAILABLE, "timeout").caused_by(late);
-    timeout_at(by, work).await.map_err(late)?
 }
 
 /// Only axum's own router can fill in its `Path` extractor, so such a route gets one to itself.

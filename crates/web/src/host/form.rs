@@ -21,13 +21,12 @@ use gangway_core::crypto::Sealer;
 use gangway_core::db::Database;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::time::Instant;
 
 use self::draft::Draft;
 pub(super) use self::draft::WaitingDraft;
-use self::once::{Claim, Submission};
+use self::once::{ALREADY_SENT, Submission};
 use self::refill::Typed;
-use super::endpoint::{Call, in_time};
+use super::call::{Call, in_time};
 use super::gates::{self, GateCheck};
 use crate::request::csrf::{self, Stamp, Tokens};
 use crate::request::extract::{FORM, has_media_type};
@@ -87,23 +86,14 @@ impl<'a> SentForm<'a> {
         mut self,
         verdict: Result<(), Error>,
         call: Call,
-        deadline: Instant,
     ) -> Result<Response, Error> {
         let outcome = match (self.submission.take(), verdict) {
             (None, Ok(())) => call.run().await,
             (None, Err(error)) => Err(error),
-            (Some(submission), Ok(())) => {
-                match in_time(deadline, submission.claim(self.gate.route.deadline)).await? {
-                    Claim::First => submission.act(call, &self.gate.server.streams).await,
-                    Claim::Repeat(response) => return Ok(self.link_back(response)),
-                }
-            }
-            (Some(submission), Err(error)) => {
-                match in_time(deadline, submission.earlier()).await? {
-                    Some(response) => return Ok(self.link_back(response)),
-                    None => Err(error),
-                }
-            }
+            (Some(submission), Ok(())) => submission.serve(call, &self.gate.server.streams).await,
+            (Some(submission), Err(error)) => in_time(call.deadline, submission.earlier())
+                .await
+                .and_then(|copy| copy.ok_or(error)),
         };
         let response = outcome.into_response();
         if !is_refusal(&response) || response.status().is_server_error() {
@@ -124,6 +114,9 @@ impl<'a> SentForm<'a> {
             }
             return self.keep_draft(false).await.map(|()| response);
         };
+        if error.code() == ALREADY_SENT {
+            return Ok(self.link_back(response));
+        }
         let detour = match self.gate.detour(error) {
             Some(url) => Some(gates::redirect_through(url, &self.stamp.page)),
             // A browser that blocks cookies would return to an empty form, and not be told why.

@@ -25,7 +25,8 @@ const FIXED: [(&str, &str); 5] = [
     ("cross-origin-opener-policy", "same-origin"),
     ("cross-origin-resource-policy", "same-origin"),
     ("permissions-policy", "camera=(), geolocation=(), microphone=()"),
-    // With `no-referrer`, a browser would post our own forms with `Origin: null`.
+    // With `no-referrer`, a browser would post our own forms with `Origin: null`, and an old
+    // one would not say that they are ours.
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
 ];

@@ -1,6 +1,6 @@
-//! Shares costly work, such as hashing passwords, between clients. Each client has one request
-//! running at a time. So a newcomer waits behind one request of each other client, however many
-//! those have sent.
+//! Shares costly work, such as hashing passwords, between clients. Under load, each client has one
+//! request running at a time. So a newcomer waits behind about one request of each other client,
+//! however many those have sent. This guards against overload, so `RATE_LIMITS` cannot turn it off.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -8,41 +8,59 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+/// This many requests run at once, whoever sent them.
+const LIGHT_LOAD: usize = 8;
 /// While this many requests are in the queue, a client gets only its own places.
 const SHARED_PLACES: usize = 64;
 /// Enough for a double click.
 const OWN_PLACES: usize = 2;
 
-/// Each request in the queue holds a clone of `places` and of its client's line, so the counts of
-/// references are the counts of requests, and a request that is cancelled leaves by itself.
 #[derive(Default)]
 pub(super) struct Queue {
-    places: Arc<()>,
-    lines: parking_lot::Mutex<HashMap<IpAddr, Arc<Mutex<()>>>>,
+    lines: Arc<parking_lot::Mutex<HashMap<IpAddr, Line>>>,
 }
 
-/// The client's next request runs when this is dropped.
+/// One client's requests, both running and waiting.
+#[derive(Default)]
+struct Line {
+    requests: usize,
+    front: Arc<Mutex<()>>,
+}
+
+/// A place in the queue. Dropping it lets the client's next request run.
 pub(super) struct Turn {
-    _place: Arc<()>,
-    _line: OwnedMutexGuard<()>,
+    lines: Arc<parking_lot::Mutex<HashMap<IpAddr, Line>>>,
+    client: IpAddr,
+    front: Option<OwnedMutexGuard<()>>,
 }
 
 impl Queue {
     /// `None` if there is no place for another request of this client.
     pub(super) async fn wait(&self, client: IpAddr) -> Option<Turn> {
-        let (_place, line) = {
+        let (load, front) = {
             let mut lines = self.lines.lock();
-            lines.retain(|_, line| requests(line) > 0);
+            let load: usize = lines.values().map(|line| line.requests).sum();
             let line = lines.entry(client).or_default();
-            if requests(&self.places) >= SHARED_PLACES && requests(line) >= OWN_PLACES {
+            if load >= SHARED_PLACES && line.requests >= OWN_PLACES {
                 return None;
             }
-            (self.places.clone(), line.clone())
+            line.requests += 1;
+            (load, line.front.clone())
         };
-        Some(Turn { _place, _line: line.lock_owned().await })
+        let mut turn = Turn { lines: self.lines.clone(), client, front: None };
+        if load >= LIGHT_LOAD {
+            turn.front = Some(front.lock_owned().await);
+        }
+        Some(turn)
     }
 }
 
-fn requests<T>(shared: &Arc<T>) -> usize {
-    Arc::strong_count(shared) - 1
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let mut lines = self.lines.lock();
+        match lines.get_mut(&self.client) {
+            Some(line) if line.requests > 1 => line.requests -= 1,
+            _ => drop(lines.remove(&self.client)),
+        }
+    }
 }

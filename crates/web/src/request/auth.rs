@@ -19,7 +19,7 @@ pub struct Principal {
     pub id: Id,
     /// The tenant that they belong to.
     pub tenant: Tenant,
-    /// Their role. Behind a permission it is current; elsewhere it may be some minutes old.
+    /// Their role. Behind a permission it is current; elsewhere it may be two seconds old.
     pub role: Role,
     /// The id of their session, from sign-in to sign-out. Their CSRF tokens are valid only for it.
     pub session: Id,

@@ -136,6 +136,23 @@ async fn a_signed_in_write_needs_the_token_of_its_own_session() {
 }
 
 #[tokio::test]
+async fn without_a_token_a_null_origin_needs_the_browsers_word() {
+    let site = shop().await;
+    let (null, ours) = ("origin: null", "sec-fetch-site: same-origin");
+    assert_eq!(site.post("/shared", &[null, ours], "").await.status(), "200");
+    for headers in [
+        &[null][..],
+        &[null, "sec-fetch-site: same-site"],
+        &[null, ours, "host: a.cdn.test"],
+        &["origin: https://other.test", ours],
+    ] {
+        site.post("/shared", headers, "").await.assert_error(403, "origin_not_allowed");
+    }
+    let socket = site.get("/socket", &[STAFF, "upgrade: websocket", null]).await;
+    socket.assert_error(403, "origin_not_allowed");
+}
+
+#[tokio::test]
 async fn a_permission_is_asked_for_and_a_page_sends_strangers_to_sign_in() {
     let site = shop().await;
     assert_eq!(site.get("/refunds", &[STAFF]).await.text(), "200 staff");

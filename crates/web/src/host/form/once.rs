@@ -6,7 +6,7 @@
 //!
 //! | Row | Lasts | Means |
 //! | --- | --- | --- |
-//! | The mark | As long as a CSRF token | It has acted, or may have. |
+//! | The mark | As long as a CSRF token | It has acted or, while the mark is empty, may have. |
 //! | The response, empty at first | A minute | A repeat waits for it, and then gets a copy. |
 //!
 //! Both are written before the handler runs, and removed if it refuses the form.
@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::{HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD as BASE64;
 use futures_util::FutureExt;
@@ -25,17 +25,23 @@ use gangway_core::trace::Trace;
 use gangway_core::{Id, sql};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use tokio::task::JoinError;
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::{RowKey, is_refusal};
 use crate::Error;
-use crate::host::endpoint::Call;
+use crate::host::call::{Call, in_time};
 use crate::request::csrf::{self, Tokens};
 use crate::request::transaction::MAX_RESPONSE_BYTES;
 
 const REPEATED_FOR: Duration = Duration::from_mins(1);
+/// The time that a request gets after its deadline to store how it ended.
+const RECORDING: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(40);
 const EMPTY: &[u8] = &[];
+const DONE: &[u8] = b"done";
+pub(super) const ALREADY_SENT: &str = "already_sent";
 
 pub(super) struct Submission {
     db: Database,
@@ -44,9 +50,12 @@ pub(super) struct Submission {
     response: RowKey,
 }
 
-pub(super) enum Claim {
-    First,
-    Repeat(Response),
+enum Ending {
+    Refused,
+    /// With its sealed response, if that can be stored.
+    Done(Option<Vec<u8>>),
+    /// The handler missed its deadline or panicked, perhaps after it had acted.
+    Unknown,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,61 +81,70 @@ impl Submission {
         })
     }
 
-    /// Takes the right to act for up to `time`, or else waits for the request that has it.
-    pub(super) async fn claim(&self, time: Duration) -> Result<Claim, Error> {
-        loop {
-            if let Some(response) = self.earlier().await? {
-                return Ok(Claim::Repeat(response));
+    /// Calls the handler, unless this is a repeat. It runs in a task of its own: at a second click
+    /// the browser hangs up on the first, which would otherwise be cancelled halfway.
+    pub(super) async fn serve(self, call: Call, tasks: &TaskTracker) -> Result<Response, Error> {
+        let trace = Trace::current().unwrap_or_else(|| Trace::start(&self.tokens.random));
+        let work = async move {
+            match in_time(call.deadline, self.claim(call.deadline)).await? {
+                Some(copy) => Ok(copy),
+                None => self.act(call).await,
             }
-            if self.insert_rows(time).await? {
-                return Ok(Claim::First);
+        };
+        match tasks.spawn(trace.scope(work)).await.map_err(JoinError::try_into_panic) {
+            Ok(outcome) => outcome,
+            Err(Ok(panic)) => resume_unwind(panic),
+            Err(Err(cancelled)) => Err(Error::internal(cancelled)),
+        }
+    }
+
+    /// Takes the right to act until `deadline`, or else answers as [`earlier`](Self::earlier) does.
+    async fn claim(&self, deadline: Instant) -> Result<Option<Response>, Error> {
+        loop {
+            let copy = self.earlier().await?;
+            if copy.is_some() || self.insert_rows(deadline - Instant::now()).await? {
+                return Ok(copy);
             }
         }
     }
 
-    /// The answer to a repeat, or `None` if this submission has not acted.
+    /// A copy of the first response, once there is one. `None` if this submission has not acted.
+    ///
+    /// # Errors
+    /// 409 if it has acted, or may have, and there is no response to show.
     pub(super) async fn earlier(&self) -> Result<Option<Response>, Error> {
         loop {
             let (mut tx, now) = (self.db.read().await?, self.tokens.clock.now());
             let row = |id| {
                 sql!("SELECT sealed FROM web_forms WHERE id = $1 AND expires_at > $2", id, now)
             };
-            if tx.optional::<Vec<u8>>(row(self.mark)).await?.is_none() {
-                return Ok(None);
-            }
+            let Some(mark) = tx.optional::<Vec<u8>>(row(self.mark)).await? else { return Ok(None) };
             let sealed: Option<Vec<u8>> = tx.optional(row(self.response.id)).await?;
             drop(tx);
-            if !sealed.as_ref().is_some_and(Vec::is_empty) {
+            if mark == DONE {
                 let copy = sealed.and_then(|it| self.copy(self.response.open(&it)?));
-                return Ok(Some(copy.unwrap_or_else(already_sent)));
+                let why =
+                    "This form has been used already, and has expired. Nothing was done again.";
+                return copy.map(Some).ok_or_else(|| conflict(ALREADY_SENT, why));
+            }
+            if sealed.is_none() {
+                let why = "This form was interrupted. Check whether it took effect before you send it again.";
+                return Err(conflict("interrupted", why));
             }
             tokio::time::sleep(POLL).await;
         }
     }
 
-    /// Runs the handler in a task of its own, and stores its response. At a second click the
-    /// browser hangs up on the first, which would otherwise be cancelled halfway.
-    pub(super) async fn act(self, call: Call, tasks: &TaskTracker) -> Result<Response, Error> {
-        let trace = Trace::current().unwrap_or_else(|| Trace::start(&self.tokens.random));
-        let work = async move {
-            let outcome = AssertUnwindSafe(call.run()).catch_unwind().await;
-            let (outcome, stored) = match outcome {
-                Ok(Ok(response)) if is_refusal(&response) => {
-                    (Ok(Ok(response)), self.release().await)
-                }
-                Ok(Ok(mut response)) => {
-                    let sealed = self.seal(&mut response).await;
-                    (Ok(Ok(response)), self.finish(sealed).await)
-                }
-                // After a missed deadline or a panic, it is not known whether the form has acted.
-                unknown => (unknown, self.finish(None).await),
-            };
-            if let Err(error) = stored {
-                tracing::warn!(%error, "Cannot store how a form ended, so a repeat will be refused");
-            }
-            outcome
+    async fn act(&self, call: Call) -> Result<Response, Error> {
+        let mut outcome = AssertUnwindSafe(call.run()).catch_unwind().await;
+        let ending = match &mut outcome {
+            Ok(Ok(response)) if is_refusal(response) => Ending::Refused,
+            Ok(Ok(response)) => Ending::Done(self.seal(response).await),
+            _ => Ending::Unknown,
         };
-        let outcome = tasks.spawn(trace.scope(work)).await.map_err(Error::internal)?;
+        if let Err(error) = self.record(ending).await {
+            tracing::warn!(%error, "Cannot store how a form ended, so a repeat will be refused");
+        }
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
@@ -141,7 +159,7 @@ impl Submission {
             self.response.id,
             EMPTY,
             clock.after(csrf::LIFETIME),
-            clock.after(time * 2),
+            clock.after(time + RECORDING),
         );
         let is_first = tx.execute(insert).await? == 2;
         if is_first {
@@ -150,25 +168,25 @@ impl Submission {
         Ok(is_first)
     }
 
-    async fn release(&self) -> Result<(), DbError> {
-        let mut tx = self.db.write().await?;
+    async fn record(&self, ending: Ending) -> Result<(), DbError> {
+        let remove = |id| sql!("DELETE FROM web_forms WHERE id = $1", id);
+        let fill = |id, sealed: &[u8], time| {
+            let end = self.tokens.clock.after(time);
+            sql!("UPDATE web_forms SET sealed = $2, expires_at = $3 WHERE id = $1", id, sealed, end)
+        };
         let (mark, response) = (self.mark, self.response.id);
-        tx.execute(sql!("DELETE FROM web_forms WHERE id IN ($1, $2)", mark, response)).await?;
-        tx.commit().await
-    }
-
-    async fn finish(&self, sealed: Option<Vec<u8>>) -> Result<(), DbError> {
-        let (mut tx, id) = (self.db.write().await?, self.response.id);
-        tx.execute(match sealed {
-            Some(sealed) => sql!(
-                "UPDATE web_forms SET sealed = $2, expires_at = $3 WHERE id = $1",
-                id,
-                sealed,
-                self.tokens.clock.after(REPEATED_FOR)
-            ),
-            None => sql!("DELETE FROM web_forms WHERE id = $1", id),
-        })
-        .await?;
+        let statements = match ending {
+            Ending::Refused => vec![remove(mark), remove(response)],
+            Ending::Unknown => vec![remove(response)],
+            Ending::Done(sealed) => vec![
+                fill(mark, DONE, csrf::LIFETIME),
+                fill(response, &sealed.unwrap_or_default(), REPEATED_FOR),
+            ],
+        };
+        let mut tx = self.db.write().await?;
+        for statement in statements {
+            tx.execute(statement).await?;
+        }
         tx.commit().await
     }
 
@@ -202,7 +220,6 @@ impl Submission {
     }
 }
 
-fn already_sent() -> Response {
-    let message = "This form has been used already, and has expired. Nothing was done again.";
-    Error::new(StatusCode::CONFLICT, "already_sent").message(message).into_response()
+fn conflict(code: &'static str, why: &str) -> Error {
+    Error::new(StatusCode::CONFLICT, code).message(why)
 }

@@ -233,3 +233,46 @@ fn unescaped(text: &str) -> String {
     };
     REFERENCES.into_iter().fold(text.to_owned(), decode)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(sent: &str, html: &str, expected: &str) {
+        let fields = url::form_urlencoded::parse(sent.as_bytes()).into_owned().collect();
+        assert_eq!(Typed { action: "/a/b".into(), fields }.refill(html, "/a/c"), expected);
+    }
+
+    #[test]
+    fn of_forms_that_share_a_path_only_the_one_that_was_sent_is_filled() {
+        let row = |id, rest| {
+            format!(
+                "<form action=b><input type=hidden name=id value='{id}'><INPUT name=x{rest}></form>"
+            )
+        };
+        let rows = |second| row("1", "") + &row("2&amp;", second) + &row("3", "");
+        check("id=2%26&x=é", &rows(""), &rows(r#" value="é""#));
+    }
+
+    #[test]
+    fn repeated_names_and_choices_are_filled_in_order() {
+        check(
+            "x=1&x=2&r=b",
+            "<form action='/a/b?q'><input name=x /><input name = x><input type=radio name=r value=a checked><input type=radio name=r value=b>",
+            r#"<form action='/a/b?q'><input name=x value="1"><input name = x value="2"><input type=radio name=r value=a><input type=radio name=r value=b checked>"#,
+        );
+    }
+
+    #[test]
+    fn what_is_not_a_field_of_the_form_is_left_alone() {
+        for html in [
+            "<form><input name=x></form><input name=x>",
+            "<form action=b><!-- <input name=x> --><script>'<input name=x>'</script></form>",
+            "<form action=b><p title='<input name=x>'>1 < 2<input name=x disabled></form>",
+            "<form action=b><input name=x autocomplete=one-time-code><input name='x",
+            "é<",
+        ] {
+            check("x=1", html, html);
+        }
+    }
+}
