@@ -240,17 +240,17 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/auth/password-reset/passkeys": {
+    "/v1/auth/session": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        get?: never;
+        /** Who is signed in, and the token for writes */
+        get: operations["get_v1_auth_session"];
         put?: never;
-        /** List the passkeys that a reset can keep */
-        post: operations["post_v1_auth_password_reset_passkeys"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -1517,20 +1517,14 @@ export interface operations {
             };
         };
     };
-    post_v1_auth_password_reset_passkeys: {
+    get_v1_auth_session: {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        requestBody: {
-            content: {
-                "application/json": {
-                    token: string;
-                };
-            };
-        };
+        requestBody?: never;
         responses: {
             /** @description Success */
             "2XX": {
@@ -1540,15 +1534,10 @@ export interface operations {
                 content: {
                     "application/json": {
                         data: {
-                            /** @description When it was added. */
-                            created_at: string;
-                            /** @description Its id here, which is not the credential's. */
-                            id: string;
-                            /** @description What its owner calls it. */
-                            label: string;
-                            /** @description When it last signed in. */
-                            used_at?: string | null;
-                        }[];
+                            /** @description For the header `X-CSRF-Token`. Ask again after signing in or changing the password. */
+                            csrf_token: string;
+                            user?: components["schemas"]["User"] | null;
+                        };
                         error: null;
                         request_id: string;
                     };

@@ -1,6 +1,7 @@
 //! One address is one user, however it is spelt.
 
 use gangway_core::testing::TestDatabase;
+use gangway_web::Role;
 use serde_json::json;
 
 use crate::site::{PASSWORD, Site};
@@ -47,6 +48,9 @@ async fn every_spelling_opens_one_account_and_mail_goes_to_the_ascii_domain() {
     let mails = site.messages().await;
     assert!(mails.iter().all(|mail| mail["to"] == ASCII), "{mails:?}");
     assert_eq!(mails.last().unwrap()["subject"], "You already have an account at example.test");
+
+    let (_, mut staff) = site.member("default", "staff@example.com", Role::Staff).await;
+    assert!(staff.get("/admin/users?q=mia@b%C3%BCcher.example").await.body.contains(ASCII));
 
     let mut statuses = Vec::new();
     for spelling in &SPELLINGS[..6] {
