@@ -5,10 +5,11 @@ import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, type Page } from "@playwright/test";
-import { codeFor, fill, withMail } from "../support/accounts.ts";
+import { codeFor, fill, plugInAuthenticator, withMail } from "../support/accounts.ts";
 import { auditAround } from "../support/audit.ts";
 import { test } from "../support/fixtures.ts";
 import { linkIn } from "../support/inbox.ts";
+import type { Newcomer } from "../support/newcomer.ts";
 
 const PASSWORD = "the first long password";
 
@@ -39,20 +40,10 @@ async function doubleClick(page: Page, name: string): Promise<void> {
   });
 }
 
-async function addPasskey(page: Page): Promise<void> {
-  const devTools = await page.context().newCDPSession(page);
-  await devTools.send("WebAuthn.enable");
-  await devTools.send("WebAuthn.addVirtualAuthenticator", {
-    options: {
-      protocol: "ctap2",
-      transport: "internal",
-      hasResidentKey: true,
-      hasUserVerification: true,
-      isUserVerified: true,
-    },
-  });
-  await page.getByRole("button", { name: "Add a passkey" }).click();
-  await expect(page.getByRole("status")).toContainText("Your passkey is ready");
+async function addPasskey(person: Newcomer): Promise<void> {
+  await plugInAuthenticator(person);
+  await person.press("Add a passkey");
+  await person.sees("Your passkey is ready");
 }
 
 test("behind a strict and slow proxy, forms act once and stale ones keep their text", async ({
@@ -108,7 +99,7 @@ test("a new customer keeps their address, their destination and their own passke
 }, async ({ newcomer: mia, elsewhere: intruder, demo, inbox }) => {
   await demo.serveInstead(withMail(inbox));
   const { page } = mia;
-  const signIn = async (person: typeof mia, login: string) => {
+  const signIn = async (person: Newcomer, login: string) => {
     await fill(person, { "E-mail address": login, Password: PASSWORD });
     await person.press("Sign in");
   };
@@ -131,11 +122,11 @@ test("a new customer keeps their address, their destination and their own passke
   await fill(mia, { "New password": PASSWORD });
   await mia.press("Save and continue");
   await expect(page).toHaveURL("/account?wanted");
-  await addPasskey(page);
+  await addPasskey(mia);
 
   await intruder.page.goto("/");
   await signIn(intruder, "mia@xn--bcher-kva.example");
-  await addPasskey(intruder.page);
+  await addPasskey(intruder);
 
   await page.goto("/forgot-password");
   await fill(mia, { "E-mail address": "mia@bücher.example" });

@@ -1,23 +1,9 @@
 // The operator's console, from the link that the demo prints.
 
 import { expect } from "@playwright/test";
+import { plugInAuthenticator } from "../support/accounts.ts";
 import { auditAround } from "../support/audit.ts";
 import { test } from "../support/fixtures.ts";
-import type { Newcomer } from "../support/newcomer.ts";
-
-async function plugInAuthenticator({ page }: Newcomer): Promise<void> {
-  const devtools = await page.context().newCDPSession(page);
-  await devtools.send("WebAuthn.enable");
-  await devtools.send("WebAuthn.addVirtualAuthenticator", {
-    options: {
-      protocol: "ctap2",
-      transport: "internal",
-      hasResidentKey: true,
-      hasUserVerification: true,
-      isUserVerified: true,
-    },
-  });
-}
 
 test("an operator adds a passkey, signs in with it, and opens an order's timeline", async ({
   newcomer: operator,

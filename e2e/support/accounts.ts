@@ -30,3 +30,17 @@ export function codeFor(secret: string): string {
   const number = digest.readUInt32BE(digest.readUInt8(19) & 0xf) & 0x7fffffff;
   return String(number % 1e6).padStart(6, "0");
 }
+
+export async function plugInAuthenticator({ page }: Newcomer): Promise<void> {
+  const devtools = await page.context().newCDPSession(page);
+  await devtools.send("WebAuthn.enable");
+  await devtools.send("WebAuthn.addVirtualAuthenticator", {
+    options: {
+      protocol: "ctap2",
+      transport: "internal",
+      hasResidentKey: true,
+      hasUserVerification: true,
+      isUserVerified: true,
+    },
+  });
+}

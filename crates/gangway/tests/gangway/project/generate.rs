@@ -37,7 +37,8 @@ async fn no_page_takes_a_path_of_the_kernels() {
     let site = TestSite::start_with(Kernel::new().app(Accounts::new()), settings).await;
 
     let paths = site.context().manifest().unwrap().routes.iter().map(|route| &route.path[1..]);
-    let names: Vec<_> = paths.filter(|path| !path.contains(['/', '.'])).collect();
+    let names: Vec<_> =
+        paths.filter(|path| !path.is_empty() && !path.contains(['/', '.'])).collect();
     assert!(names.contains(&"sign-in"));
     for name in names {
         let refusal = project.gangway(&format!("generate page {name}")).await.expect_err(name);
