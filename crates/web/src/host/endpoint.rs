@@ -92,14 +92,18 @@ impl Endpoint {
             true => in_time(deadline, Box::pin(gate.check_form(&head, &body))).await,
             false => in_time(deadline, gate.check_body(&head, &body)).await,
         };
-        let response = match is_form.then(|| SentForm::read(gate, &mut head, &body)).flatten() {
+        let forms = server.forms.get();
+        let form = forms
+            .filter(|_| is_form)
+            .and_then(|it| SentForm::read(it, gate.host, &mut head, &body));
+        let response = match form {
             Some(form) => {
                 let call = self.prepare(gate, client, head, body, deadline).await?;
                 Box::pin(form.serve(verdict, call)).await?
             }
             None => {
                 verdict?;
-                let draft = WaitingDraft::of(gate, &head);
+                let draft = forms.and_then(|forms| WaitingDraft::of(&forms.db, &head));
                 let response =
                     self.prepare(gate, client, head, body, deadline).await?.run().await?;
                 match draft {

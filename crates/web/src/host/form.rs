@@ -12,6 +12,8 @@ mod draft;
 mod once;
 mod refill;
 
+use std::sync::Arc;
+
 use axum::body::to_bytes;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, COOKIE};
 use axum::http::request::Parts;
@@ -21,16 +23,17 @@ use gangway_core::crypto::Sealer;
 use gangway_core::db::Database;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio_util::task::TaskTracker;
 
 use self::draft::Draft;
 pub(super) use self::draft::WaitingDraft;
 use self::once::{ALREADY_SENT, Submission};
 use self::refill::Typed;
 use super::call::{Call, in_time};
-use super::gates::{self, GateCheck};
+use crate::request::auth::detour;
 use crate::request::csrf::{self, Stamp, Tokens};
 use crate::request::extract::{FORM, has_media_type};
-use crate::{CookieKey, Declaration, Error, Refused};
+use crate::{Authenticator, CookieKey, Declaration, Error, Host, Refused};
 
 const BACK: &str = "Go back to the form";
 
@@ -42,10 +45,17 @@ pub(super) fn is_form(route: &Declaration, head: &Parts) -> bool {
         && has_media_type(&head.headers, FORM)
 }
 
+/// What all forms of one server share.
+pub(super) struct Forms {
+    pub(super) db: Database,
+    /// A shutdown waits for these.
+    pub(super) tasks: TaskTracker,
+    pub(super) authenticator: Option<Arc<dyn Authenticator>>,
+}
+
 /// A form that was sent from one of our pages.
 pub(super) struct SentForm<'a> {
-    gate: &'a GateCheck<'a>,
-    db: &'a Database,
+    forms: &'a Forms,
     tokens: Tokens,
     stamp: Stamp,
     typed: Typed,
@@ -58,8 +68,12 @@ pub(super) struct SentForm<'a> {
 
 impl<'a> SentForm<'a> {
     /// `None` if the request has no valid stamp.
-    pub(super) fn read(gate: &'a GateCheck<'a>, head: &mut Parts, body: &[u8]) -> Option<Self> {
-        let db = gate.server.forms.get()?;
+    pub(super) fn read(
+        forms: &'a Forms,
+        host: &Host,
+        head: &mut Parts,
+        body: &[u8],
+    ) -> Option<Self> {
         let tokens = head.extensions.get_mut::<Tokens>()?;
         let stamp = tokens.stamp_in(body)?;
         // A form on the response has no address of its own, so it leads back to the same page.
@@ -67,14 +81,13 @@ impl<'a> SentForm<'a> {
         let tokens = tokens.clone();
         let fields = url::form_urlencoded::parse(body).into_owned();
         let fields = fields.filter(|(name, _)| name != csrf::FIELD && !name.contains("password"));
-        let target = format!("{} {}", gate.host.name(), head.uri);
+        let target = format!("{} {}", host.name(), head.uri);
         Some(Self {
             typed: Typed { action: head.uri.path().to_owned(), fields: fields.collect() },
-            submission: Submission::new(db, &tokens, &target, body),
+            submission: Submission::new(&forms.db, &tokens, &target, body),
             has_cookies: head.headers.contains_key(COOKIE),
-            has_our_origin: !gates::hides_origin(&head.headers),
-            gate,
-            db,
+            has_our_origin: !csrf::hides_origin(&head.headers),
+            forms,
             tokens,
             stamp,
         })
@@ -90,7 +103,7 @@ impl<'a> SentForm<'a> {
         let outcome = match (self.submission.take(), verdict) {
             (None, Ok(())) => call.run().await,
             (None, Err(error)) => Err(error),
-            (Some(submission), Ok(())) => submission.serve(call, &self.gate.server.streams).await,
+            (Some(submission), Ok(())) => submission.serve(call, &self.forms.tasks).await,
             (Some(submission), Err(error)) => in_time(call.deadline, submission.earlier())
                 .await
                 .and_then(|copy| copy.ok_or(error)),
@@ -117,12 +130,12 @@ impl<'a> SentForm<'a> {
         if error.code() == ALREADY_SENT {
             return Ok(self.link_back(response));
         }
-        let detour = match self.gate.detour(error) {
-            Some(url) => Some(gates::redirect_through(url, &self.stamp.page)),
-            // A browser that blocks cookies would return to an empty form, and not be told why.
-            None => (csrf::is_stale(error) && self.has_cookies)
-                .then(|| Redirect::to(&self.stamp.page).into_response()),
-        };
+        let (page, authenticator) = (&self.stamp.page, self.forms.authenticator.as_deref());
+        // A browser that blocks cookies would return to an empty form, and not be told why.
+        let needs_fresh_page = csrf::is_stale(error) && self.has_cookies;
+        let detour = authenticator
+            .and_then(|authenticator| detour(authenticator, error, page))
+            .or_else(|| needs_fresh_page.then(|| Redirect::to(page).into_response()));
         self.keep_draft(detour.is_some()).await?;
         Ok(detour.unwrap_or_else(|| self.link_back(response)))
     }
@@ -132,7 +145,7 @@ impl<'a> SentForm<'a> {
             return Ok(());
         }
         let draft = Draft { typed: self.typed.clone(), user: self.stamp.user, needs_notice };
-        draft.keep(self.db, &self.tokens, &self.stamp.page).await
+        draft.keep(&self.forms.db, &self.tokens, &self.stamp.page).await
     }
 
     /// If `response` is an error, its page links to the form's.

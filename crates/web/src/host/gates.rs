@@ -3,8 +3,8 @@
 
 use axum::http::header::{AUTHORIZATION, ORIGIN, REFERER, UPGRADE, WWW_AUTHENTICATE};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
 use gangway_core::urls;
 use subtle::ConstantTimeEq;
 use url::Url;
@@ -12,13 +12,11 @@ use url::Url;
 use super::cors;
 use super::origins::Origin;
 use super::pipeline::{ServerState, single};
-use crate::request::csrf::Tokens;
+use crate::request::auth::{STEP_UP_REQUIRED, detour};
+use crate::request::csrf::{FETCH_SITE, Tokens, hides_origin};
 use crate::request::extract::from_pipeline;
 use crate::{ClientAddress, Cookies, Credentials, Declaration, Error, Gate, Host, Kind, Principal};
 
-const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
-const UNAUTHORIZED: &str = "unauthorized";
-const STEP_UP_REQUIRED: &str = "step_up_required";
 /// Each form of a page repeats its address, so a longer query is left out.
 const MAX_STAMPED_BYTES: usize = 1_024;
 
@@ -93,8 +91,8 @@ impl GateCheck<'_> {
         self.identify(head).await?;
         let Err(error) = self.authorize(head).await else { return Ok(None) };
         let is_visit = self.route.kind == Kind::Page && head.method.is_safe();
-        let url = self.detour(&error).filter(|_| is_visit);
-        url.map(|url| Some(redirect_through(url, target(head)))).ok_or(error)
+        let authenticator = self.server.authenticator.as_deref().filter(|_| is_visit);
+        authenticator.and_then(|it| detour(it, &error, target(head))).map(Some).ok_or(error)
     }
 
     /// Checks the origin of a write, and gives the request its principal and its tokens.
@@ -149,16 +147,6 @@ impl GateCheck<'_> {
         Err(error)
     }
 
-    /// The page at which a person can give the proof that `error` asks for.
-    pub(super) fn detour(&self, error: &Error) -> Option<&str> {
-        let authenticator = self.server.authenticator.as_ref()?;
-        match error.code() {
-            UNAUTHORIZED => authenticator.sign_in_url(),
-            STEP_UP_REQUIRED => authenticator.step_up_url(),
-            _ => None,
-        }
-    }
-
     fn check_origin(&self, head: &Parts) -> Result<(), Error> {
         let Self { server, route, .. } = *self;
         let text = |name| single(&head.headers, name).and_then(|value| value.to_str().ok());
@@ -188,11 +176,6 @@ impl GateCheck<'_> {
     }
 }
 
-/// Whether the browser has withheld its origin, and has not said whether it is ours.
-pub(super) fn hides_origin(headers: &HeaderMap) -> bool {
-    headers.get(ORIGIN).is_some_and(|origin| origin == "null") && !headers.contains_key(FETCH_SITE)
-}
-
 fn target(head: &Parts) -> &str {
     head.uri.path_and_query().map_or("/", |target| target.as_str())
 }
@@ -204,9 +187,4 @@ fn page_of(head: &Parts) -> &str {
         return "/";
     }
     Some(target(head)).filter(|it| it.len() <= MAX_STAMPED_BYTES).unwrap_or(head.uri.path())
-}
-
-pub(super) fn redirect_through(url: &str, next: &str) -> Response {
-    let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
-    Redirect::to(&format!("{url}?next={next}")).into_response()
 }

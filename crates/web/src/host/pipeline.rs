@@ -14,7 +14,6 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use gangway_core::alert::{Alerts, Severity};
-use gangway_core::db::Database;
 use gangway_core::trace::Trace;
 use gangway_core::urls::is_local_host;
 use gangway_core::{Clock, Random};
@@ -23,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::endpoint::Endpoint;
+use super::form::Forms;
 use super::gates::GateCheck;
 use super::limits::{Budget, Permit};
 use super::observe::{AccessLog, Entry, masked};
@@ -71,7 +71,7 @@ pub(super) struct ServerState {
     pub(super) stop: CancellationToken,
     /// The streams and the forms that a shutdown waits for.
     pub(super) streams: TaskTracker,
-    pub(super) forms: std::sync::OnceLock<Database>,
+    pub(super) forms: std::sync::OnceLock<Forms>,
     pub(super) costly: Queue,
     pub(super) observer: std::sync::OnceLock<Arc<dyn observe::Observer>>,
 }

@@ -24,6 +24,7 @@ use tokio::time::{Sleep, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::form::Forms;
 use super::limits::Budget;
 use super::observe::AccessLog;
 use super::pipeline::{self, ServerState};
@@ -99,7 +100,8 @@ impl Server {
     /// Remembers sent and refused forms in `db`, which has [`MIGRATIONS`](super::MIGRATIONS). The
     /// first call wins.
     pub fn keep_forms_in(&self, db: Database) {
-        let _ = self.state.forms.set(db);
+        let (tasks, authenticator) = (self.state.streams.clone(), self.state.authenticator.clone());
+        let _ = self.state.forms.set(Forms { db, tasks, authenticator });
     }
 
     /// The live routes, in the order declared.

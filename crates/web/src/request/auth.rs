@@ -5,10 +5,13 @@ use std::net::IpAddr;
 use axum::extract::{FromRequestParts, OptionalFromRequestParts};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
 use gangway_core::{Id, Tenant, async_trait};
 
 use super::extract::from_pipeline;
 use crate::{Cookies, Error, Host, HostOwner, Role};
+
+pub(crate) const STEP_UP_REQUIRED: &str = "step_up_required";
 
 /// A signed-in person. A handler takes one behind [`Gate::SignedIn`](crate::Gate::SignedIn) or a
 /// permission, and an `Option` of one behind [`Gate::MaybeSignedIn`](crate::Gate::MaybeSignedIn).
@@ -87,6 +90,22 @@ pub trait Authenticator: Send + Sync + 'static {
     fn sign_in_url(&self) -> Option<&str> {
         None
     }
+}
+
+/// Sends a person to the page where they can give the proof that `error` asks for, and from there
+/// to `next`. `None` if there is no such page.
+pub(crate) fn detour(
+    authenticator: &dyn Authenticator,
+    error: &Error,
+    next: &str,
+) -> Option<Response> {
+    let url = match error.code() {
+        "unauthorized" => authenticator.sign_in_url()?,
+        STEP_UP_REQUIRED => authenticator.step_up_url()?,
+        _ => return None,
+    };
+    let next: String = url::form_urlencoded::byte_serialize(next.as_bytes()).collect();
+    Some(Redirect::to(&format!("{url}?next={next}")).into_response())
 }
 
 impl<S: Sync> FromRequestParts<S> for Principal {

@@ -8,8 +8,9 @@ use std::fmt;
 use std::time::Duration;
 
 use axum::extract::FromRequestParts;
-use axum::http::HeaderMap;
+use axum::http::header::ORIGIN;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName};
 use gangway_core::{Clock, Id, Random};
 use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
@@ -17,6 +18,7 @@ use subtle::ConstantTimeEq;
 use super::extract::{FORM, from_pipeline, has_media_type};
 use crate::{CookieKey, Cookies, Error};
 
+pub(crate) const FETCH_SITE: HeaderName = HeaderName::from_static("sec-fetch-site");
 pub(crate) const FIELD: &str = "csrf_token";
 pub(crate) const LIFETIME: Duration = Duration::from_hours(24);
 /// A token with less time left than this is replaced. Until then, all tabs share it.
@@ -169,6 +171,11 @@ impl Tokens {
             (false, false) => "form",
         }
     }
+}
+
+/// Whether the browser has withheld its origin, and has not said whether it is ours.
+pub(crate) fn hides_origin(headers: &HeaderMap) -> bool {
+    headers.get(ORIGIN).is_some_and(|origin| origin == "null") && !headers.contains_key(FETCH_SITE)
 }
 
 fn echoed(headers: &HeaderMap, body: &[u8]) -> Option<String> {

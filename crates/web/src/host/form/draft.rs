@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::refill::{Typed, with_notice};
 use super::{RowKey, is_html, rewrite};
 use crate::encoding::fingerprint;
-use crate::host::gates::GateCheck;
 use crate::request::csrf::Tokens;
 use crate::{Error, Reach};
 
@@ -71,12 +70,11 @@ pub(in crate::host) struct WaitingDraft<'a> {
 }
 
 impl<'a> WaitingDraft<'a> {
-    pub(in crate::host) fn of(gate: &GateCheck<'a>, head: &Parts) -> Option<Box<Self>> {
+    pub(in crate::host) fn of(db: &'a Database, head: &Parts) -> Option<Box<Self>> {
         let tokens = head.extensions.get::<Tokens>();
         let tokens = tokens.filter(|it| it.page.is_some() && head.method == Method::GET)?;
         let path = head.uri.path();
         let key = RowKey::new(&tokens.key, tokens.cookies.get(&cookie_name(tokens, path))?);
-        let db = gate.server.forms.get()?;
         Some(Box::new(Self { db, tokens: tokens.clone(), path: path.to_owned(), key }))
     }
 
