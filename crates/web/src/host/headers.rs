@@ -22,7 +22,8 @@ const MINIMUM: [HeaderName; 5] = [
 
 const FIXED: [(&str, &str); 3] = [
     ("cross-origin-resource-policy", "same-origin"),
-    // With `no-referrer`, a browser would post our own forms with `Origin: null`.
+    // With `no-referrer`, a browser would post our own forms with `Origin: null`, and an old
+    // one would not say that they are ours.
     ("referrer-policy", "same-origin"),
     ("x-content-type-options", "nosniff"),
 ];
