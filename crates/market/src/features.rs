@@ -45,6 +45,7 @@ use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
 use self::prices::Prices;
 use self::releases::Treasury;
+use self::reviews::reputation::RatingCache;
 use crate::log::feed::{Feed, Status};
 use crate::log::{self, Cursor, Entry, LoggedOp, Table, TablesVersion};
 use crate::protocol::http::Conventions;
@@ -217,6 +218,7 @@ pub(crate) struct MarketState {
     /// The version of the tables that every route and stream already shows.
     pub version: RwLock<TablesVersion>,
     pub book_cache: RwLock<BookCache>,
+    rating_cache: RatingCache,
     prices: Prices,
 }
 
@@ -240,6 +242,7 @@ impl MarketState {
             started_at: context.clock.now(),
             version: RwLock::default(),
             book_cache: RwLock::default(),
+            rating_cache: RatingCache::default(),
             prices: Prices::default(),
         }
     }

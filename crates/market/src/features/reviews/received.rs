@@ -132,7 +132,7 @@ pub(super) async fn page(
     let tx = &mut market.read().await?;
     let item = |feedback, reviewer_reputation| Received { feedback, reviewer_reputation };
     let page = of_account(tx, account, after, limit).await?;
-    let page = with_ratings(tx, page, |review| &review.reviewer, item).await?;
+    let page = with_ratings(&market, tx, page, |review| &review.reviewer, item).await?;
     Ok(TypedJson(ReviewsPage { summary: summary(tx, account).await?, page }))
 }
 
@@ -159,18 +159,19 @@ pub(super) async fn given(
     let tx = &mut market.read().await?;
     let item = |feedback, subject_reputation| Given { feedback, subject_reputation };
     let page = with_responses(tx, reviews, limit).await?;
-    Ok(TypedJson(GivenPage(with_ratings(tx, page, |review| &review.subject, item).await?)))
+    Ok(TypedJson(GivenPage(with_ratings(&market, tx, page, |review| &review.subject, item).await?)))
 }
 
 /// Gives each review the rating of one of its two parties.
 async fn with_ratings<T>(
+    market: &MarketState,
     tx: &mut ReadTx,
     Page { items, next }: Page<Feedback, TimeCursor>,
     party: fn(&Review) -> &str,
     item: fn(Feedback, Rating) -> T,
 ) -> Result<Paged<T>, DbError> {
     let parties = items.iter().map(|it| party(&it.review)).collect();
-    let ratings = reputation::ratings_of(tx, parties).await?;
+    let ratings = market.rating_cache.ratings_of(tx, parties).await?;
     let rated = |feedback: Feedback| {
         let rating = ratings.get(party(&feedback.review)).copied().unwrap_or_default();
         item(feedback, rating)

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
-use gangway_core::db::{DbError, ReadTx};
+use gangway_core::db::{DbError, FromRow, ReadTx};
 use gangway_core::{Timestamp, sql, values};
 use gangway_web::utoipa::{self, ToSchema};
+use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// The SQL condition for the review `r` to count. It is a macro because SQL text must be constant.
@@ -111,19 +112,69 @@ pub(super) async fn trades(
     tx.all(trades).await
 }
 
-/// The ratings of some accounts. Those with no counted review are left out.
-pub(super) async fn ratings_of(
-    tx: &mut ReadTx,
-    accounts: BTreeSet<&str>,
-) -> Result<HashMap<String, Rating>, DbError> {
-    let reviews = concat!(
-        "SELECT subject, rating, created_at FROM market_reviews r
-         WHERE subject IN (VALUES {rows}) AND ",
-        review_counts!(),
-        " ORDER BY subject, created_at DESC, id"
-    );
-    let rows = accounts.into_iter().map(|account| values![account]).collect();
-    Ok(ratings(&tx.all_for(reviews, rows).await?).collect())
+/// An account with fewer counted reviews is rated afresh each time. This bounds the cache.
+const CACHED_FROM_REVIEWS: u32 = 100;
+
+/// The ratings of accounts with many reviews, so that a page which names a busy trader does not
+/// read all that trader's reviews again.
+#[derive(Default)]
+pub(crate) struct RatingCache(Mutex<HashMap<String, (RatingVersion, Rating)>>);
+
+/// If a rating changes, so does one of these.
+#[derive(Clone, Copy, PartialEq, FromRow)]
+struct RatingVersion {
+    generation: u64,
+    local_changes: u64,
+    newest_flag: Option<u32>,
+    newest_review: Option<i64>,
+}
+
+impl RatingVersion {
+    async fn of(tx: &mut ReadTx, account: &str) -> Result<Self, DbError> {
+        tx.one(sql!(
+            "SELECT generation, local_changes,
+                 (SELECT MAX(changed_block) FROM market_flags) AS newest_flag,
+                 (SELECT MAX(created_at) FROM market_reviews WHERE subject = $1) AS newest_review
+             FROM market_cursor",
+            account
+        ))
+        .await
+    }
+}
+
+impl RatingCache {
+    /// The ratings of some accounts. Those with no counted review are left out.
+    pub(super) async fn ratings_of(
+        &self,
+        tx: &mut ReadTx,
+        accounts: BTreeSet<&str>,
+    ) -> Result<HashMap<String, Rating>, DbError> {
+        let (mut found, mut unknown) = (HashMap::new(), Vec::new());
+        for account in accounts {
+            let cached = self.0.lock().get(account).copied();
+            match cached {
+                Some((version, rating)) if version == RatingVersion::of(tx, account).await? => {
+                    found.insert(account.to_owned(), rating);
+                }
+                _ => unknown.push(values![account]),
+            }
+        }
+        let reviews = concat!(
+            "SELECT subject, rating, created_at FROM market_reviews r
+             WHERE subject IN (VALUES {rows}) AND ",
+            review_counts!(),
+            " ORDER BY subject, created_at DESC, id"
+        );
+        let fresh = Vec::from_iter(ratings(&tx.all_for(reviews, unknown).await?));
+        for (account, rating) in fresh {
+            if rating.count >= CACHED_FROM_REVIEWS {
+                let version = RatingVersion::of(tx, &account).await?;
+                self.0.lock().insert(account.clone(), (version, rating));
+            }
+            found.insert(account, rating);
+        }
+        Ok(found)
+    }
 }
 
 /// Each subject's rating, from rows that are grouped by subject.

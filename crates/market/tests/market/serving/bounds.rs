@@ -55,6 +55,32 @@ test_on_both_databases! {
         }
     }
 
+    async fn a_busy_trader_s_rating_follows_each_new_review_and_flag(database: TestDatabase) {
+        let town = Town::new(database).await;
+        let client = town.serve().await;
+        let counted = async || {
+            client.json("/v1/accounts/buyer1/feedback-given").await["items"][0]["subject_reputation"]["count"].take()
+        };
+        store(&town, [counting_to!(
+            200,
+            "INSERT INTO market_reviews
+                 (id, reviewer, subject, rating, order_permlink, trx_id, created_at, changed_block)
+             SELECT n, 'buyer' || n, 'ann', 5, 'first', 'f' || n, n, 0"
+        )]).await;
+        assert_eq!([counted().await, counted().await], [200, 200]);
+        store(&town, [sql!(
+            "INSERT INTO market_reviews
+                 (id, reviewer, subject, rating, order_permlink, trx_id, created_at, changed_block)
+             VALUES (201, 'ben', 'ann', 5, 'first', 'e', 201, 0)"
+        )]).await;
+        assert_eq!(counted().await, 201);
+        store(&town, [sql!(
+            "INSERT INTO market_flags (subject, other, kind, raised_at, changed_block)
+             VALUES ('ann', 'ben', 'pile_on', 0, 1)"
+        )]).await;
+        assert_eq!(counted().await, 200);
+    }
+
     async fn a_list_that_anyone_can_fill_is_cut_at_its_less_useful_end(database: TestDatabase) {
         let town = Town::new(database).await;
         let client = town.serve().await;

@@ -94,9 +94,11 @@ test_on_both_databases! {
         let (node, clock) = (Replay::morphit(), clock_at("fresh_recorded_at"));
         let client = serve(&node, &store, &clock).await;
         client.reaches(node.last_block(), node.last_block()).await;
-        client.running.shutdown().await;
+        // A restart would fetch the placeholders' keys, which the recording lacks. The stream ends
+        // once the book shows the sweep.
+        let mut book = client.listen("/v1/orderbook/stream").await;
         force_sweep(&node, &store, clock.clock()).await;
-        let client = serve(&node, &store, &clock).await;
+        while !book.next().await.is_null() {}
         assert_answers(&client, lines("morphit/conformance/http-fresh.jsonl")).await;
     }
 
