@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use gangway_devnet::{Genesis, Producer, SPONSOR};
-use gangway_graphene::operations::{CustomJson, Transfer, TransferToVesting};
+use gangway_graphene::operations::{CustomJson, Transfer};
 use gangway_graphene::{Asset, ChainTime, Network, Operation, TransactionId};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -18,7 +18,6 @@ use serde_json::{Value, json};
 const TREASURY: &str = "morphit-fees";
 const LISTING_FEE: Asset = Asset::blurt(125_000);
 const POCKET_MONEY: Asset = Asset::blurt(5_000_000);
-const STAKE: Asset = Asset::blurt(400_000_000);
 const MINUTE: u32 = 60;
 const DAY: u32 = 24 * 60 * MINUTE;
 
@@ -51,12 +50,6 @@ pub fn post_samples(folder: &Path, block_time: Duration, now: ChainTime) -> Resu
     }
 
     history.0.devnet().create_account(SPONSOR, TREASURY)?;
-    // A wallet shows the interest on stake, which is absurd on a chain where no one has any.
-    history.0.devnet().send(TransferToVesting {
-        from: SPONSOR.into(),
-        to: SPONSOR.into(),
-        amount: STAKE,
-    })?;
     for (name, profile) in &profiles {
         history.0.devnet().create_account(SPONSOR, name)?;
         history.0.devnet().transfer(SPONSOR, name, POCKET_MONEY, "")?;

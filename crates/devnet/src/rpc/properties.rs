@@ -97,8 +97,10 @@ pub(super) fn dynamic(session: &mut Session<'_>, params: Params<'_>) -> Outcome 
     let (id, time) = view.stamp();
     let witness = view.block(view.head).map(|block| block.signed.header.witness.clone());
     let (network, supply) = (params.network, view.chain.supply_at(view.head));
-    // Clients divide these two totals to price a share, so neither may be zero.
-    let (nominal_stake, none) = (Asset { units: 1_000, ..supply }, Asset::zero(supply.symbol));
+    // Clients divide these two totals to price a share, so neither may be zero. Wallets work out
+    // the interest on stake from its part of the supply, so that part is a plausible one.
+    let units = (supply.units / 2).clamp(1_000, 1_000_000_000_000);
+    let (nominal_stake, none) = (Asset { units, ..supply }, Asset::zero(supply.symbol));
     ready_object(params.dialect, |globals| {
         globals
             .member("head_block_number", &view.head)
