@@ -70,7 +70,14 @@ test("a late payment on a quiet site is found at the buyer's return, and buys th
   await expect(elsewhere.page.locator("#reference")).toHaveText(due.memo);
   await auditAround(elsewhere.page, "late");
 
-  await elsewhere.press("Order again, and pay again");
+  await expect(elsewhere.page.locator("#renew")).toBeHidden();
+
+  // This is the order of a buyer who had ordered again before the payment was found.
+  const headers = { origin: demo.siteUrl };
+  await expect(
+    await elsewhere.page.request.post("/api/orders/current/renew", { headers }),
+  ).toBeOK();
+  await elsewhere.page.goto("/payment");
   await expect(elsewhere.heading).toHaveText("You may have paid already");
   await expect(elsewhere.page.locator("#instructions")).toBeHidden();
   await auditAround(elsewhere.page, "earlier");

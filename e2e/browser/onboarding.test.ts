@@ -123,7 +123,7 @@ test("the first referral link is shown, and credited on chain from another brows
   await elsewhere.sees("@nadia is your account already");
 });
 
-test("a pause, a wrong address and a missing page are explained before any keys are made", async ({
+test("low funds, a wrong address and a missing page are explained before any keys are made", async ({
   newcomer,
   chain,
   demo,

@@ -89,7 +89,9 @@ export class OrderFrame {
 
 function showRenewal(order: Order | null, { mood, offersRenewal }: State): void {
   const hasEnded = mood === "lapsed" || mood === "trouble";
-  show("renewal", (hasEnded || offersRenewal === true) && order?.canRenew === true);
+  // A buyer whose held payment can buy the account is not asked to pay again.
+  const needsNewOrder = order?.canRenew === true && !order.payments.some(({ canUse }) => canUse);
+  show("renewal", (hasEnded || offersRenewal === true) && needsNewOrder);
   element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
   setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
   show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);

@@ -142,7 +142,7 @@ test_on_both_databases! {
         assert_eq!(world.availability("carol").await, Availability::Reserved(Hold::Finalizing));
         world.run(1).await;
         assert_eq!(world.availability("carol").await, Availability::Available);
-        assert_eq!(world.orders().current(&carol.token).await.unwrap(), None);
+        assert_eq!(world.view(&carol).await.status, Status::Expired);
     }
 
     async fn a_memo_matches_whatever_its_case_and_surrounding_space(store: TestDatabase) {
