@@ -123,7 +123,7 @@ test("the first referral link is shown, and credited on chain from another brows
   await elsewhere.sees("@nadia is your account already");
 });
 
-test("low funds, a wrong address and a missing page are explained before any keys are made", async ({
+test("a pause, low funds, a wrong address and a missing page are explained before any keys are made", async ({
   newcomer,
   chain,
   demo,
@@ -137,13 +137,19 @@ test("low funds, a wrong address and a missing page are explained before any key
   await auditAround(page, "not-found");
   expect(await (await page.request.get("/api/nothing")).json()).toEqual({ error: "not_found" });
 
+  await demo.run("orders", "pause");
+  await newcomer.follow("Back to the start");
+  await newcomer.sees("have paused new orders");
+  await auditAround(page, "paused");
+  await demo.run("orders", "resume");
+
   const { balance = "" } = (await chain.account("join")) ?? {};
   await demo.serveRails("BLURT");
   await demo.serveInstead({
     ACTIVATED_PAYMENT_RAILS: "BLURT",
     BLURT_STARTING_BALANCE: `${balance}`,
   });
-  await newcomer.follow("Back to the start");
+  await page.reload();
   await newcomer.sees("We cannot take new orders right now");
   await newcomer.nameField.fill("nadia");
   await newcomer.press("Continue");

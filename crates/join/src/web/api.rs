@@ -139,7 +139,7 @@ struct RailCapability {
 
 async fn capability(State(web): State<WebState>) -> Result<TypedJson<Capability>, Error> {
     let rails = web.join.offers().await?.into_iter().map(|offer| {
-        let paused = false;
+        let paused = offer.is_paused();
         let Offer { rail, is_available: available, starting_balance, price, lines, .. } = offer;
         let capability = RailCapability { available, paused, starting_balance, price, lines };
         (rail.as_str().to_ascii_lowercase(), capability)

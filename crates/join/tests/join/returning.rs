@@ -90,8 +90,11 @@ test_on_both_databases! {
 
         let new = world.open("carol").await.unwrap();
         assert!(world.choose(&new, Rail::CARD).await.checkout_url.is_some());
-        assert_eq!(world.view(&old).await.withdrawal, Some(Withdrawal::Replaced));
         world.pay(&old, blurt(300));
+        world.run(1).await;
+        let found = resume(&world, "carol").await.unwrap();
+        assert_eq!((found.view.reference, found.view.withdrawal), (old.reference, Some(Withdrawal::Replaced)));
+        let old = holder(found);
         world.assert_completes(&old, blurt(200)).await;
         let view = world.view(&new).await;
         assert_eq!((view.status, view.payment.unwrap().checkout_url), (Status::Expired, None));
