@@ -8,7 +8,9 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::support::{Port, Process, Site, eventually, gangway, list_an_order, now, outcome};
+use crate::support::{
+    Port, Process, Site, client, eventually, gangway, list_an_order, now, outcome,
+};
 
 fn indexer_env(site: &Site) -> String {
     format!(
@@ -156,5 +158,44 @@ async fn compare_walks_every_page_and_names_each_difference() {
         "paths differ",
     ] {
         assert!(report.contains(line), "{line}: {report}");
+    }
+}
+
+#[tokio::test]
+async fn a_prepared_op_is_checked_first_and_applies_once_it_is_signed() {
+    let site = Site::brisk(TestDatabase::sqlite()).await;
+    let market = |line: &str| {
+        let mut command = site.with_market(line);
+        command.env("MARKET_OPERATOR_ACCOUNT", "alice").env("MARKET_RELAY_ACCOUNT", "bob");
+        command.env("MARKET_INSTANCE_ORIGIN", "https://market.example.org");
+        command
+    };
+    site.keep_head_fresh();
+    let _process = Process::listening(&mut market("serve")).await;
+    let prepare = async |line| outcome(&mut market(&format!("market prepare {line} --json"))).await;
+    for (line, reason) in [
+        ("register --tag morphit --name Shop", "tag_reserved"),
+        ("add-payment-method paypal --name PayPal --category online", "key_reserved"),
+        ("remove-payment-method twint", "no_prior_addition"),
+    ] {
+        let refusal = prepare(line).await.unwrap_err();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+    for (line, path, expected) in [
+        ("register --tag shop --name Shop", "instances", r#""operator_account":"bob""#),
+        (
+            "add-payment-method twint --name Twint --category online",
+            "instance/payment-methods",
+            "@instance:twint",
+        ),
+    ] {
+        let operation = serde_json::from_str(&prepare(line).await.unwrap()).unwrap();
+        site.devnet.push(site.devnet.sign(vec![operation])).unwrap();
+        eventually(path, async || {
+            site.devnet.produce_block(now());
+            let response = client().get(format!("{}/v1/{path}", site.origin())).send().await;
+            response.ok()?.text().await.ok()?.contains(expected).then_some(())
+        })
+        .await;
     }
 }

@@ -59,7 +59,9 @@ pub(crate) enum OwnOp {
 }
 
 const REGISTER: &str = "morphit_operator_register_v1";
-const PAYMENT_METHOD: &str = "morphit_payment_method_addition_v1";
+/// The protocol's id ends in `v1`. A node cuts an id to 32 bytes before it checks the signature, so
+/// it would refuse an op that a wallet has signed with the whole id.
+const PAYMENT_METHOD: &str = "morphit_payment_method_addition_";
 
 pub(crate) async fn run(op: OwnOp, settings: &Settings, context: &Context) -> Result<()> {
     let rules = &settings.rules;

@@ -129,7 +129,7 @@ async fn by_blocked(
 #[schema(as = market::BlockList)]
 struct BlockList {
     operator: String,
-    /// The 10,000 that changed last. Empty for any account but this instance's operator.
+    /// Those that changed last, up to 10,000 and 2 MiB. Empty for any account but this instance's operator.
     items: Vec<HiddenAccount>,
 }
 
@@ -140,5 +140,5 @@ async fn by_operator(
     let is_ours = query::account(&operator)? == market.settings.rules.operator_account;
     let limit = if is_ours { MAX_LISTED } else { 0 };
     let items = blocks::latest(&mut market.read().await?, 0, limit).await?;
-    Ok(TypedJson(BlockList { operator, items }))
+    Ok(TypedJson(BlockList { operator, items: http::as_many_as_fit(items) }))
 }
