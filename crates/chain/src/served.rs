@@ -235,7 +235,7 @@ mod tests {
                 let Action::IndirectTransfer(how, it) = served.into_action(Network::Hive) else {
                     panic!("{name} is not read");
                 };
-                assert_eq!((how, it.to.as_str(), it.amount.units), (kind, "join", 3_000));
+                assert_eq!((how, it.to.as_str(), it.amount.units), (kind, Some("join"), 3_000));
             }
         }
     }

@@ -243,7 +243,7 @@ pub(crate) async fn set_withdrawal(
 pub(crate) async fn asking_for_money(
     tx: &mut ReadTx,
     after: Option<Reference>,
-    limit: u32,
+    limit: usize,
     now: Timestamp,
 ) -> Result<Vec<Order>> {
     tx.all(sql!(

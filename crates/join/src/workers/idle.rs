@@ -78,8 +78,9 @@ impl NameWatch {
             return Ok(());
         }
         self.looked_at = Some(now);
-        let (mut tx, limit) = (join.db.read().await?, NAMES_PER_REQUEST as u32);
-        let orders = store::orders::asking_for_money(&mut tx, self.through, limit, now).await?;
+        let mut tx = join.db.read().await?;
+        let orders =
+            store::orders::asking_for_money(&mut tx, self.through, NAMES_PER_REQUEST, now).await?;
         drop(tx);
         self.through = orders.get(NAMES_PER_REQUEST - 1).map(|last| last.reference);
         if orders.is_empty() {

@@ -33,9 +33,9 @@ impl DiskFile {
     pub fn name_in(request_path: &str) -> Option<PathBuf> {
         let decoded = percent_decode_str(request_path).decode_utf8_lossy();
         let is_plain = |segment: &str| {
-            (!segment.starts_with('.') || segment == ".well-known")
-                && !segment.contains(['\\', '\0'])
-                && !(cfg!(windows) && segment.contains(':'))
+            let is_hidden = segment.starts_with('.') && segment != ".well-known";
+            let names_a_drive = cfg!(windows) && segment.contains(':');
+            !(is_hidden || names_a_drive || segment.contains(['\\', '\0']))
         };
         let segments = decoded.split('/').filter(|segment| !segment.is_empty());
         segments.map(|segment| is_plain(segment).then_some(segment)).collect()

@@ -132,7 +132,8 @@ async fn a_snapshot_has_the_newest_fifty_early_copies() {
         town.write("ben", "ann", "first", &number.to_string());
         if number % 5 == 0 {
             town.cluster.produce();
-            while listener.next().await["data"]["header"]["client_tag"] != number.to_string() {}
+            let tag = number.to_string();
+            while listener.next().await["data"]["header"]["client_tag"] != tag {}
         }
     }
     town.settle(&client).await;
