@@ -1,5 +1,5 @@
 -- A file's row is written before its bytes and deleted after them, so no bytes are ever without one.
-CREATE TABLE files (
+CREATE TABLE files_uploads (
     id             TEXT   PRIMARY KEY,
     name           TEXT   NOT NULL,
     media_type     TEXT   NOT NULL,
@@ -12,5 +12,5 @@ CREATE TABLE files (
     -- NULL while an app keeps it. Otherwise it is not served, and is deleted at this time.
     delete_at      BIGINT
 );
-CREATE INDEX files_by_owner ON files (owner) WHERE owner IS NOT NULL;
-CREATE INDEX files_by_delete_time ON files (delete_at) WHERE delete_at IS NOT NULL;
+CREATE INDEX files_uploads_by_owner ON files_uploads (owner) WHERE owner IS NOT NULL;
+CREATE INDEX files_uploads_by_delete_time ON files_uploads (delete_at) WHERE delete_at IS NOT NULL;

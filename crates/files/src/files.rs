@@ -64,7 +64,7 @@ impl From<FileError> for Error {
 #[must_use = "a file that is not kept is deleted"]
 pub struct Received(FileId);
 
-/// A row of `files`.
+/// A row of `files_uploads`.
 #[derive(FromRow)]
 pub(crate) struct Stored {
     pub id: FileId,
@@ -151,7 +151,7 @@ impl Files {
             is_public: false,
         };
         let insert = sql!(
-            "INSERT INTO files (id, name, media_type, size, thumbnail_size, is_public, delete_at)
+            "INSERT INTO files_uploads (id, name, media_type, size, thumbnail_size, is_public, delete_at)
              VALUES ($1, $2, $3, $4, $5, 0, $6)",
             file.id,
             file.name,
@@ -175,7 +175,7 @@ impl Files {
     /// # Errors
     /// If the statement fails. `tx` must then be dropped.
     pub async fn delete(&self, tx: &mut WriteTx, id: FileId) -> Result<(), DbError> {
-        let delete = sql!("UPDATE files SET delete_at = $2 WHERE id = $1", id, DELETED);
+        let delete = sql!("UPDATE files_uploads SET delete_at = $2 WHERE id = $1", id, DELETED);
         tx.execute(delete).await.map(drop)
     }
 
@@ -200,7 +200,7 @@ impl Received {
         owner: Option<Id>,
     ) -> Result<FileId, DbError> {
         let keep = sql!(
-            "UPDATE files SET delete_at = NULL, is_public = $2, owner = $3
+            "UPDATE files_uploads SET delete_at = NULL, is_public = $2, owner = $3
              WHERE id = $1 AND delete_at > $4",
             self.0,
             audience == Audience::Anyone,

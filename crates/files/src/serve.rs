@@ -56,7 +56,7 @@ impl Files {
     }
 
     pub(crate) async fn find(&self, id: FileId) -> anyhow::Result<Option<Stored>> {
-        let kept = sql!("SELECT * FROM files WHERE id = $1 AND delete_at IS NULL", id);
+        let kept = sql!("SELECT * FROM files_uploads WHERE id = $1 AND delete_at IS NULL", id);
         Ok(self.context.db.read().await?.optional(kept).await?)
     }
 

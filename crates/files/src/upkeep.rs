@@ -58,7 +58,7 @@ impl Files {
         let (mut after, mut copied, mut lost) = (String::new(), 0, Vec::new());
         loop {
             let page = sql!(
-                "SELECT * FROM files WHERE id > $1 AND delete_at IS NULL ORDER BY id LIMIT $2",
+                "SELECT * FROM files_uploads WHERE id > $1 AND delete_at IS NULL ORDER BY id LIMIT $2",
                 after,
                 FILES_AT_ONCE
             );
@@ -103,20 +103,20 @@ impl Worker for Sweeper {
     async fn step(&mut self) -> Result<Duration> {
         let Self(files) = self;
         let (db, now) = (&files.context.db, files.context.clock.now());
-        let any_due = sql!("SELECT EXISTS (SELECT 1 FROM files WHERE delete_at <= $1)", now);
+        let any_due = sql!("SELECT EXISTS (SELECT 1 FROM files_uploads WHERE delete_at <= $1)", now);
         if !db.read().await?.one::<bool>(any_due).await? {
             return Ok(SWEEP_EVERY);
         }
         // Once marked, a file can no longer be kept, so no app ends with an id that has no bytes.
         let mut tx = db.write().await?;
         tx.execute(sql!(
-            "UPDATE files SET delete_at = $2 WHERE delete_at <= $1 AND delete_at > $2",
+            "UPDATE files_uploads SET delete_at = $2 WHERE delete_at <= $1 AND delete_at > $2",
             now,
             DELETED
         ))
         .await?;
         let marked =
-            sql!("SELECT * FROM files WHERE delete_at = $1 LIMIT $2", DELETED, FILES_AT_ONCE);
+            sql!("SELECT * FROM files_uploads WHERE delete_at = $1 LIMIT $2", DELETED, FILES_AT_ONCE);
         let marked: Vec<Stored> = tx.all(marked).await?;
         tx.commit().await?;
 
@@ -125,7 +125,7 @@ impl Worker for Sweeper {
         }
         let mut tx = db.write().await?;
         for file in marked {
-            tx.execute(sql!("DELETE FROM files WHERE id = $1", file.id)).await?;
+            tx.execute(sql!("DELETE FROM files_uploads WHERE id = $1", file.id)).await?;
         }
         tx.commit().await?;
         Ok(Duration::ZERO)
@@ -140,7 +140,7 @@ impl Eraser for OwnersFiles {
 
     async fn erase(&self, tx: &mut WriteTx, user: Id) -> Result<()> {
         let delete =
-            sql!("UPDATE files SET delete_at = $2, name = '' WHERE owner = $1", user, DELETED);
+            sql!("UPDATE files_uploads SET delete_at = $2, name = '' WHERE owner = $1", user, DELETED);
         tx.execute(delete).await?;
         Ok(())
     }

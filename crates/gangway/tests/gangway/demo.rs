@@ -84,7 +84,7 @@ async fn schemathesis_finds_no_failure_and_no_reply_outside_the_schema() {
         .args(["--phases", "examples,coverage,fuzzing", "--max-examples", "30", "--seed", "1"])
         .args(["--suppress-health-check", "all", "--request-timeout", "60"])
         // An event stream has no end to wait for.
-        .args(["--exclude-path-regex", "^/v1/.*/stream$"])
+        .args(["--exclude-path-regex", "^/v1/.*/(stream|wait)$|^/market/changes$"])
         .args(["--header", &format!("Origin: {origin}")])
         .args(["--header", &format!("Cookie: {}", visitor.cookie)])
         .current_dir(&scratch)

@@ -109,8 +109,8 @@ mod recorded {
         }
 
         async fn an_export_carries_the_explorers_answers(store: TestDatabase) {
-            let (source, process, unanswered) = Instance::synced(store).await;
-            drop(process);
+            let (source, mut process, unanswered) = Instance::synced(store).await;
+            process.kill().await;
             expire_leases(&source.store).await;
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let url = format!("http://{}", listener.local_addr().unwrap());

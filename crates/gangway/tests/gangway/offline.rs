@@ -42,7 +42,8 @@ async fn whatever_starts_market_has_the_offline_settings() {
                 text.contains("Market::new()") && text.contains("Launch")
                     || text.contains("CARGO_BIN_EXE_gangway") && turns_it_on
             }
-            Some((_, "ts")) => is_test && turns_it_on,
+            // That helper starts from the demo's settings.
+            Some((_, "ts")) => is_test && turns_it_on && !text.contains("demo.serveInstead("),
             _ => false,
         };
         if starts_market || HELPERS.contains(&name.as_str()) {

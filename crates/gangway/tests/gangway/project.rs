@@ -143,7 +143,7 @@ async fn a_sync_brings_the_kernels_change(workshop: &Workshop, project: &Project
 
     let report = project.gangway("sync").await.unwrap();
 
-    for told in ["Mend the build", "Describe serve anew", "test result: ok. 9 passed"] {
+    for told in ["Mend the build", "Describe serve anew", "test result: ok. 10 passed"] {
         assert!(report.contains(told) && !report.contains("Warning"), "{report}");
     }
     assert!(project.read("Cargo.toml").contains(&commit));

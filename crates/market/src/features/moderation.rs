@@ -111,7 +111,7 @@ struct BlockStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     operator: Option<String>,
     #[serde(flatten)]
-    #[schema(ignore)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<BlockTerms>)]
     terms: Option<BlockTerms>,
 }
 

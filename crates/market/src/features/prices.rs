@@ -74,6 +74,7 @@ struct Price {
 pub(crate) struct PriceFeedHealth {
     enabled: bool,
     #[serde(flatten)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<ShownPrice>)]
     price: Option<ShownPrice>,
 }
 

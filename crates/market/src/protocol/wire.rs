@@ -6,7 +6,7 @@ use std::fmt;
 use gangway_core::Timestamp;
 use gangway_core::db::{FromSql, Json, Value};
 use gangway_web::utoipa::openapi::RefOr;
-use gangway_web::utoipa::openapi::schema::{Object, Schema, SchemaType, Type};
+use gangway_web::utoipa::openapi::schema::{AnyOf, Object, Schema, SchemaType, Type};
 use gangway_web::utoipa::{self, PartialSchema, ToSchema};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -63,6 +63,11 @@ impl FromSql for Raw {
     fn from_sql(value: Value) -> anyhow::Result<Self> {
         Json::from_sql(value).map(|json| json.0)
     }
+}
+
+/// The schema of a flattened `Option<T>`, whose fields are all there or all absent.
+pub(crate) fn optional_fields<T: PartialSchema>() -> Schema {
+    Schema::AnyOf(AnyOf::builder().item(T::schema()).item(Object::with_type(Type::Object)).build())
 }
 
 pub(crate) fn write(out: &mut Vec<u8>, value: &impl Serialize) {

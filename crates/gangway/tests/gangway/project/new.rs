@@ -40,7 +40,7 @@ async fn a_new_project_has_the_starter_its_own_secrets_and_no_chain_crate() {
 
     let lock = project.read("Cargo.lock");
     let ours: Vec<_> = lock.lines().filter_map(|it| it.strip_prefix("name = \"gangway-")).collect();
-    assert_eq!(ours.concat(), r#"accounts"core"firestore"kernel"macros"pay"standins"web""#);
+    assert_eq!(ours.concat(), r#"accounts"core"files"firestore"kernel"macros"pay"standins"web""#);
     assert!(!lock.contains("secp256k1"));
 }
 

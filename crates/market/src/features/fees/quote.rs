@@ -32,12 +32,16 @@ pub(super) struct Quote {
     /// Whether the amount follows the price.
     base_fee_blurt_live: bool,
     #[serde(flatten)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<BlurtWorth>)]
     blurt: Option<BlurtWorth>,
     #[serde(flatten)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<BtcQuote>)]
     btc: Option<BtcQuote>,
     #[serde(flatten)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<XmrQuote>)]
     xmr: Option<XmrQuote>,
     #[serde(flatten)]
+    #[schema(schema_with = crate::protocol::wire::optional_fields::<PriceNotes>)]
     notes: Option<PriceNotes>,
 }
 

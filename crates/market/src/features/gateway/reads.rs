@@ -321,7 +321,22 @@ async fn history(
         false => Err(incomplete()),
     };
     let call = Method::AccountHistory.with(json!([name, from, limit]));
-    Ok(respond(HISTORY, gateway.ask(visitor, "history", call, shape).await?))
+    let page = match gateway.ask(visitor, "history", call, shape).await {
+        // A Blurt node refuses a limit above `from`, so the oldest page is asked for again from one
+        // entry later.
+        Err(error) if limit - 1 == from && error.status() == StatusCode::BAD_GATEWAY => {
+            let without_the_later = async |entries: &RawValue| {
+                let mut entries: Vec<(i64, &RawValue)> =
+                    serde_json::from_str(entries.get()).map_err(|_| incomplete())?;
+                entries.retain(|&(number, _)| number <= from);
+                Ok(json!({ "entries": entries }).to_string())
+            };
+            let call = Method::AccountHistory.with(json!([name, limit, limit]));
+            gateway.ask(visitor, "oldest history", call, without_the_later).await
+        }
+        page => page,
+    };
+    Ok(respond(HISTORY, page?))
 }
 
 async fn condenser(

@@ -227,3 +227,15 @@ async fn mailboxes_are_limited_and_expire_after_five_minutes() {
         assert_eq!(client.post(&mailbox(free_again, "deliver"), &bundle(free_again)).await.0, 200);
     }
 }
+
+#[tokio::test]
+async fn the_oldest_page_of_a_history_is_served_though_a_node_refuses_its_limit() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    for name in ["One", "Two", "Three"] {
+        town.post("ann", "profile", json!({"display_name": name}));
+    }
+    let client = town.serve().await;
+    let page = client.json("/v1/account/ann/history?from=2&limit=50").await;
+    let numbers = page["entries"].as_array().unwrap().iter().map(|entry| entry[0].clone());
+    assert_eq!(numbers.collect::<Value>(), json!([1, 2]));
+}
