@@ -877,12 +877,6 @@ export interface components {
             /** @description The same as `created_at`, since a repeated block changes nothing. */
             updated_at: components["schemas"]["market.Time"];
         };
-        "market.BlurtFeeWorth": {
-            /** Format: double */
-            base_fee_fiat: number;
-            /** Format: double */
-            blurt_price_fiat: number;
-        };
         "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.ReputationFields"] & {
             asset_network?: string | null;
             display_name?: string | null;
@@ -904,15 +898,6 @@ export interface components {
             operator_matrix_room?: string | null;
             seo: components["schemas"]["market.Seo"];
             tagline?: string | null;
-        };
-        "market.BtcFee": {
-            /** Format: double */
-            btc_fee_fiat: number;
-            btc_fee_live: boolean;
-            /** Format: int64 */
-            btc_fee_satoshis: number;
-            /** Format: double */
-            btc_price_fiat: number;
         };
         "market.BySide": {
             buy: components["schemas"]["market.Rating"];
@@ -1079,20 +1064,15 @@ export interface components {
             name: string;
             url?: string | null;
         };
-        "market.Price": {
+        /** @description BLURT's price, as `/v1/health` shows it. */
+        "market.PriceFeed": ({
             /** Format: double */
             blurt_fiat: number;
             denomination_fiat: string;
             source: string;
             stale: boolean;
-        };
-        /** @description BLURT's price, as `/v1/health` shows it. */
-        "market.PriceFeed": (components["schemas"]["market.Price"] | null) & {
+        } | Record<string, unknown>) & {
             enabled: boolean;
-        };
-        "market.PriceNotes": {
-            denomination_fiat: string;
-            price_warning: string;
         };
         "market.PriceThresholds": {
             min_distinct_traders: number;
@@ -1269,14 +1249,6 @@ export interface components {
          * @enum {string}
          */
         "market.Transport": "clearnet" | "tor" | "i2p" | "local";
-        "market.XmrFee": {
-            /** Format: double */
-            xmr_fee_fiat: number;
-            xmr_fee_live: boolean;
-            xmr_fee_piconero: string;
-            /** Format: double */
-            xmr_price_fiat: number;
-        };
     };
     responses: never;
     parameters: never;

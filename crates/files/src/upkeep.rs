@@ -103,7 +103,8 @@ impl Worker for Sweeper {
     async fn step(&mut self) -> Result<Duration> {
         let Self(files) = self;
         let (db, now) = (&files.context.db, files.context.clock.now());
-        let any_due = sql!("SELECT EXISTS (SELECT 1 FROM files_uploads WHERE delete_at <= $1)", now);
+        let any_due =
+            sql!("SELECT EXISTS (SELECT 1 FROM files_uploads WHERE delete_at <= $1)", now);
         if !db.read().await?.one::<bool>(any_due).await? {
             return Ok(SWEEP_EVERY);
         }
@@ -115,8 +116,11 @@ impl Worker for Sweeper {
             DELETED
         ))
         .await?;
-        let marked =
-            sql!("SELECT * FROM files_uploads WHERE delete_at = $1 LIMIT $2", DELETED, FILES_AT_ONCE);
+        let marked = sql!(
+            "SELECT * FROM files_uploads WHERE delete_at = $1 LIMIT $2",
+            DELETED,
+            FILES_AT_ONCE
+        );
         let marked: Vec<Stored> = tx.all(marked).await?;
         tx.commit().await?;
 
@@ -139,8 +143,11 @@ impl Eraser for OwnersFiles {
     const NAME: &'static str = "files.erasures";
 
     async fn erase(&self, tx: &mut WriteTx, user: Id) -> Result<()> {
-        let delete =
-            sql!("UPDATE files_uploads SET delete_at = $2, name = '' WHERE owner = $1", user, DELETED);
+        let delete = sql!(
+            "UPDATE files_uploads SET delete_at = $2, name = '' WHERE owner = $1",
+            user,
+            DELETED
+        );
         tx.execute(delete).await?;
         Ok(())
     }

@@ -12,6 +12,7 @@ pub(crate) mod events;
 pub(crate) mod health;
 pub(crate) mod idle;
 pub(crate) mod inbox;
+pub(crate) mod json;
 pub(crate) mod lookups;
 pub(crate) mod notifications;
 pub(crate) mod offers;

@@ -21,7 +21,9 @@ pub(crate) mod sightings;
 pub(crate) mod transfers;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
+use gangway_graphene::AccountName;
 use gangway_pay::{Checkout, Decline};
+use jiff::Timestamp;
 
 use crate::domain::{Disposition, Order, OrderDetails, OrderState, Rail, Receipts, Reference};
 
@@ -43,6 +45,19 @@ pub const MIGRATIONS: Migrations = Migrations::new(
 );
 
 pub(crate) type Result<T, E = DbError> = std::result::Result<T, E>;
+
+/// Newest first.
+pub(crate) async fn details_by_name(
+    tx: &mut ReadTx,
+    name: &AccountName,
+    now: Timestamp,
+) -> Result<Vec<OrderDetails>> {
+    let mut all_details = Vec::new();
+    for order in orders::by_username(tx, name, now).await? {
+        all_details.push(details(tx, order).await?);
+    }
+    Ok(all_details)
+}
 
 pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {
     let reference = order.reference;

@@ -7,9 +7,12 @@ use gangway_web::Output;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::domain::{Books, Obligation, OrderSummary, OtherTransfer, Payment, RequestView};
+use crate::domain::{
+    Books, Obligation, OrderSummary, OtherTransfer, Payment, RequestView, shown_memo,
+};
 use crate::service::admin::timeline::TimelineEntry;
-use crate::service::admin::{Admin, json, parse, wording};
+use crate::service::admin::{Admin, parse, wording};
+use crate::service::json;
 use crate::store::listing::{self, HeldFilter, ListCursor, Received, Show};
 use crate::store::requests::{self, OpenRequest};
 use crate::store::{self, transfers};
@@ -170,7 +173,7 @@ fn payment_line(Received { payment, username, .. }: &Received) -> String {
     let from = payment.sender().map(|it| format!("from @{it}, ")).unwrap_or_default();
     let about = match payment.order.zip(username.as_ref()) {
         Some((order, name)) => format!("order {order} for @{name}"),
-        None => format!("memo {:?}", wording::memo(payment.memo())),
+        None => format!("memo {:?}", shown_memo(payment.memo())),
     };
     let Payment { id, amount, paid_at, disposition, .. } = payment;
     let state = if payment.is_held() { wording::why_held(payment) } else { disposition.as_str() };
@@ -179,7 +182,7 @@ fn payment_line(Received { payment, username, .. }: &Received) -> String {
 
 fn transfer_line(transfer: &OtherTransfer) -> String {
     let OtherTransfer { id, amount, sender, time, .. } = transfer;
-    let (kind, memo) = (wording::transfer_kind(transfer.kind), wording::memo(&transfer.memo));
+    let (kind, memo) = (wording::transfer_kind(transfer.kind), shown_memo(&transfer.memo));
     let time = time.strftime("%F %R");
     format!("{time}  {id:20}  {amount:>16}  {kind:17}  cannot pay, from @{sender}, memo {memo:?}")
 }

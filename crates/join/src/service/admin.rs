@@ -8,7 +8,6 @@ mod accept;
 pub(crate) mod books;
 mod by_hand;
 pub(crate) mod export;
-pub(crate) mod json;
 pub(crate) mod parse;
 pub(crate) mod refund;
 pub(crate) mod timeline;

@@ -11,8 +11,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::admin::json;
 use super::change::Change;
+use super::json;
 use super::state::JoinState;
 use crate::domain::{Amount, OrderSummary, Reference};
 use crate::store::{self, Result};

@@ -70,7 +70,8 @@ impl Orders {
             return Ok(Availability::Taken);
         }
         let now = self.join.clock.now();
-        let all_details = details_by_name(&mut self.join.db.read().await?, name, now).await?;
+        let all_details =
+            store::details_by_name(&mut self.join.db.read().await?, name, now).await?;
         let hold = all_details.iter().find_map(|details| details.hold(now));
         Ok(hold.map_or(Availability::Available, Availability::Reserved))
     }
@@ -111,7 +112,7 @@ impl Orders {
             Some(token) => store::orders::by_token(&mut change.tx, token).await?,
             None => None,
         };
-        for details in details_by_name(&mut change.tx, username, now).await? {
+        for details in store::details_by_name(&mut change.tx, username, now).await? {
             let Order { reference, keys: their_keys, .. } = details.order;
             let is_own = own.as_ref().is_some_and(|own| own.reference == reference)
                 && details.is_readable(now);
@@ -245,19 +246,6 @@ async fn opened_by(
 ) -> Result<Option<OrderDetails>, DbError> {
     let Some(order) = store::orders::by_token(tx, token).await? else { return Ok(None) };
     Ok(Some(store::details(tx, order).await?).filter(|details| details.is_readable(now)))
-}
-
-/// Newest first.
-pub(crate) async fn details_by_name(
-    tx: &mut ReadTx,
-    name: &AccountName,
-    now: Timestamp,
-) -> Result<Vec<OrderDetails>, DbError> {
-    let mut all_details = Vec::new();
-    for order in store::orders::by_username(tx, name, now).await? {
-        all_details.push(store::details(tx, order).await?);
-    }
-    Ok(all_details)
 }
 
 /// An order, and the token that gives access to it from now on.

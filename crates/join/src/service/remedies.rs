@@ -6,7 +6,6 @@ use gangway_graphene::{Asset, Network};
 use gangway_pay::RefundError;
 
 use super::change::Change;
-use super::orders::details_by_name;
 use super::payments;
 use super::reservations::{self, Room, Shortage};
 use super::terms::Terms;
@@ -21,7 +20,7 @@ use crate::store::{self, Result};
 /// it stops asking for money.
 pub(crate) async fn claim_name(change: &mut Change<'_>, order: &Order) -> Result<bool> {
     let now = change.now;
-    let mut others = details_by_name(&mut change.tx, &order.username, now).await?;
+    let mut others = store::details_by_name(&mut change.tx, &order.username, now).await?;
     others.retain(|it| {
         it.order.reference != order.reference && it.outbox.is_none() && it.hold(now).is_some()
     });

@@ -235,7 +235,11 @@ async fn a_restored_backup_that_lost_the_quote_still_keeps_the_margin() {
         (world.open("carol").await.unwrap(), world.open("dave").await.unwrap());
     restore_after(&mut world, async |world| {
         world.follow(&world.choose(&funded, Rail::BLURT).await).await;
-        world.assert_completes(&funded, blurt(200)).await;
+        // Join is never idle while an order is open, so this waits for the account alone.
+        for _ in 0..4 {
+            world.finalize().await;
+        }
+        assert_eq!(world.record("carol").fundings, [blurt(200)]);
         world.follow(&world.choose(&unfunded, Rail::BLURT).await).await;
     })
     .await;

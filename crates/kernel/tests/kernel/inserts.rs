@@ -8,6 +8,9 @@ use walkdir::WalkDir;
 /// The tables that `source` inserts into without naming their columns.
 fn tables_filled_by_position(source: &str) -> Vec<&str> {
     let inserts = source.split("INSERT INTO ").skip(1);
+    // A macro may put the table's name between two literals, and give it an alias.
+    let inserts = inserts
+        .map(|rest| rest.strip_prefix('"').and(rest.split_once(" AS ")).map_or(rest, |it| it.1));
     let inserts = inserts.filter_map(|rest| rest.split_once(char::is_whitespace));
     inserts
         .filter(|(_, rest)| !rest.trim_start().starts_with('('))

@@ -7,11 +7,6 @@ use crate::domain::{
     TransferKind, operations,
 };
 
-const MAX_MEMO_CHARS: usize = 200;
-
-/// A private key has 51 characters, and a master password 52.
-const KEY_CHARS: usize = 50;
-
 const WILL_BE_CREATED: &str = "account will be created, unless it is already on chain";
 
 pub(crate) fn accepted(worth: Asset) -> String {
@@ -164,16 +159,4 @@ pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
         ("BLURT that went out", list(&went_out, -1, flows.went_out())),
     ];
     lists.into_iter().chain(balance.map(|rows| ("The provisioning account", rows))).collect()
-}
-
-/// A memo, made safe to display. People sometimes paste a private key into a memo, so one that may
-/// hold a key is hidden.
-pub(crate) fn memo(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    if text.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= KEY_CHARS) {
-        return "(hidden, since it may hold a key)".to_owned();
-    }
-    let mut shown = text.chars().map(|c| if c.is_control() { ' ' } else { c });
-    let start: String = shown.by_ref().take(MAX_MEMO_CHARS).collect();
-    if shown.next().is_some() { start + "…" } else { start }
 }

@@ -9,7 +9,7 @@ use gangway_core::ledger::Event;
 use gangway_graphene::{AccountName, PublicKey};
 use jiff::Timestamp;
 
-use super::{OrderAccess, Orders, details_by_name, opened_by};
+use super::{OrderAccess, Orders, opened_by};
 use crate::domain::{
     Hold, Keys, Order, OrderDetails, OrderState, READ_GRACE, Reference, Token, View,
 };
@@ -155,7 +155,7 @@ impl Orders {
             return Err(OrderError::Busy);
         }
         let OrderState::Settled(worth) = order.state else { return Err(OrderError::NotRenamable) };
-        if details_by_name(&mut change.tx, username, now)
+        if store::details_by_name(&mut change.tx, username, now)
             .await?
             .iter()
             .any(|it| it.hold(now).is_some())

@@ -6,8 +6,7 @@ use futures_util::future::join_all;
 use gangway_core::db::{DbError, ReadTx};
 use gangway_graphene::TransactionId;
 
-use super::wording;
-use crate::domain::{OrderSummary, OtherTransfer, Rail};
+use crate::domain::{OrderSummary, OtherTransfer, Rail, shown_memo};
 use crate::service::admin::parse;
 use crate::service::state::JoinState;
 use crate::store::listing::{self, HeldFilter, ListCursor, Received};
@@ -112,7 +111,7 @@ async fn by_memo(tx: &mut ReadTx, text: &str) -> Result<Vec<Received>, DbError> 
     let (start, part) = (ListCursor::default(), text.to_lowercase());
     let mut held = listing::held(tx, HeldFilter::default(), &start, MEMOS_SEARCHED).await?;
     held.retain(|Received { payment, .. }| {
-        payment.order.is_none() && wording::memo(payment.memo()).to_lowercase().contains(&part)
+        payment.order.is_none() && shown_memo(payment.memo()).to_lowercase().contains(&part)
     });
     held.truncate(MAX_RESULTS as usize);
     held.extend(listing::payments_with_memo(tx, text, MAX_RESULTS).await?);

@@ -10,7 +10,7 @@ use crate::domain::{
 use crate::service::admin::timeline::TimelineEntry;
 use crate::service::admin::wording as shared;
 pub(super) use crate::service::admin::wording::{
-    accepted, attached, booked, memo, send_by_hand, sums, transfer_kind, trouble, verdict,
+    accepted, attached, booked, send_by_hand, sums, transfer_kind, trouble, verdict,
 };
 
 pub(super) fn stage(stage: Stage) -> Badge {

@@ -30,7 +30,7 @@ async fn only_an_admin_who_has_just_proven_it_resolves_a_case() {
         assert_eq!(other.open(&over).await.status, 403);
         let refused = other.submit_with(&form, &over, &[("action", "accept")]).await;
         assert_eq!(
-            (refused.status, refused.text().contains("confirm it is you")),
+            (refused.status, refused.text().contains("Confirm that it is you")),
             (403, role == Role::Admin)
         );
     }

@@ -3,8 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::wording;
-use crate::domain::{OrderSummary, OtherTransfer, Refund};
+use crate::domain::{OrderSummary, OtherTransfer, Refund, shown_memo};
 use crate::store::listing::Received;
 
 pub(crate) fn order(summary: &OrderSummary, now: Timestamp) -> Value {
@@ -46,7 +45,7 @@ pub(crate) fn payment_without_memo(received: &Received) -> Value {
 
 pub(crate) fn payment(received: &Received) -> Value {
     let (payment, mut json) = (&received.payment, payment_without_memo(received));
-    json["memo"] = json!(payment.order.is_none().then(|| wording::memo(payment.memo())));
+    json["memo"] = json!(payment.order.is_none().then(|| shown_memo(payment.memo())));
     json
 }
 
@@ -57,7 +56,7 @@ pub(crate) fn transfer(transfer: &OtherTransfer) -> Value {
         "amount": transfer.amount,
         "from": transfer.sender,
         "transactionId": transfer.transaction_id,
-        "memo": wording::memo(&transfer.memo),
+        "memo": shown_memo(&transfer.memo),
         "sentAt": transfer.time,
     })
 }
