@@ -79,7 +79,7 @@ test("a margin and a surcharge are shown at each step, and buy no BLURT", async 
   await newcomer.sees("200.000 BLURT");
   await balancedBooks(demo, chain);
   expect(await demo.run("orders", "reconcile")).toMatch(
-    /Surcharges +Margins\nBLURT +331.500 BLURT +1.500 BLURT +30.000 BLURT/,
+    /Surcharges +Margins +Refund fees\nBLURT +331.500 BLURT +1.500 BLURT +30.000 BLURT/,
   );
 
   await operator.enter(demo.consoleLink);
