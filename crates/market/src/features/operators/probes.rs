@@ -22,6 +22,7 @@ use url::Url;
 use crate::features::MarketState;
 use crate::features::profiles::reserved;
 use crate::features::releases::Treasury;
+use crate::protocol::text::utf16_len;
 use crate::settings::fees::ExternalCoin;
 
 /// A week of hourly failures. The instance is then hidden and probed daily, until it responds.
@@ -144,7 +145,9 @@ fn wait_after(failures: u32) -> Duration {
 }
 
 const MAX_REPLY_BYTES: usize = 256 * 1024;
-const MAX_TEXT_BYTES: usize = 512;
+const MAX_TEXT_UNITS: usize = 512;
+/// Clients show a contact as a link, so it is kept only if it starts with one of these.
+const CONTACT_SCHEMES: [&str; 5] = ["https://", "mailto:", "matrix:", "xmpp:", "nostr:"];
 const SECONDS_PER_BLOCK: u64 = 3;
 const NETWORKS: [&str; 7] = ["tor", "lokinet", "i2p_b32", "i2p_name", "ens", "i2p", "nostr"];
 /// DNS cannot resolve these names, and a query would reveal which instances we list.
@@ -166,14 +169,14 @@ impl Report {
     /// Builds it from the bodies of `/v1/health` and `/v1/instance`.
     fn new(health: &Value, about: &Value) -> Self {
         let text = |value: &Value| {
-            value.as_str().filter(|text| text.len() <= MAX_TEXT_BYTES).map(str::to_owned)
+            value.as_str().filter(|text| utf16_len(text) <= MAX_TEXT_UNITS).map(str::to_owned)
         };
         let network = |name: &str| (name.to_owned(), text(&about["alt_networks"][name]));
         Self {
             name: text(&about["name"]),
             tagline: text(&about["tagline"]),
-            // Clients show this as a link, so only https is kept.
-            contact_url: text(&about["contact_url"]).filter(|url| url.starts_with("https://")),
+            contact_url: text(&about["contact_url"])
+                .filter(|url| CONTACT_SCHEMES.iter().any(|it| url.starts_with(it))),
             alt_networks: Some(NETWORKS.map(network).into()),
             indexed_block: health["indexed_block"].as_u64(),
             chain_lag_sec: (health["lag_blocks"].as_u64())

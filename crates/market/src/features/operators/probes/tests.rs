@@ -174,6 +174,13 @@ async fn an_instance_that_says_too_much_is_not_heard() {
 }
 
 #[test]
+fn a_peer_s_branding_is_kept_in_any_script_and_with_any_harmless_contact() {
+    let (tagline, contact) = ("市".repeat(200), "mailto:help@example.org");
+    let report = Report::new(&Value::Null, &json!({"tagline": tagline, "contact_url": contact}));
+    assert_eq!((report.tagline, report.contact_url.as_deref()), (Some(tagline), Some(contact)));
+}
+
+#[test]
 fn the_first_rule_that_matches_gives_the_status() {
     use Status::{Good, Mismatch, Quiet, Stale, Syncing, Unreachable};
 
