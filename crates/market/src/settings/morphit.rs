@@ -23,7 +23,11 @@ const RENAMED: [(&str, &str); 8] = [
 ];
 
 /// Why the settings whose names start so are left out.
-const DROPPED: [(&str, &str); 7] = [
+const DROPPED: [(&str, &str); 8] = [
+    (
+        "RPC_ENDPOINTS",
+        "List your nodes in BLURT_RPC_NODES. With none, Market calls the public ones.",
+    ),
     ("DATABASE_URL", "Give DATABASE_URL a new database. Market cannot use the indexer's."),
     ("HIDDEN_RPC_ENDPOINTS", "Add .onion nodes to BLURT_RPC_NODES, and set SOCKS_PROXY."),
     ("TOR_SOCKS", "SOCKS_PROXY does this, but it carries every call to a node or price source."),
@@ -56,11 +60,17 @@ fn replacements(
     env: &Env,
     keys: &[Key],
 ) -> Option<Vec<(&'static str, String)>> {
+    if short == "LOG_FORMAT" && !value.is_empty() && !value.eq_ignore_ascii_case("json") {
+        return Some(vec![("LOG_FORMAT", "text".to_owned())]);
+    }
     if let Some((_, ours)) = RENAMED.iter().find(|(theirs, _)| *theirs == short) {
         return Some(vec![(ours, value.to_owned())]);
     }
     if matches!(short, "RPC_ENDPOINTS" | "LOCAL_RPC_ENDPOINTS") {
-        return Some(vec![("BLURT_RPC_NODES", nodes(env))]);
+        // An operator who wants only hidden nodes empties the public list, and must be warned.
+        let nodes = nodes(env);
+        let is_lost = nodes.is_empty() && short == "RPC_ENDPOINTS";
+        return (!is_lost).then(|| vec![("BLURT_RPC_NODES", nodes)]);
     }
     let key = keys.iter().find(|key| key.name.strip_prefix("MARKET_") == Some(short))?;
     Some(match (short, value) {
