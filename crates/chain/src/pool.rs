@@ -84,6 +84,8 @@ pub struct NodeState {
     pub latency: Option<Duration>,
     /// How much longer it is paused.
     pub rest_left: Duration,
+    /// When a call last succeeded.
+    pub answered_at: Option<Timestamp>,
 }
 
 struct Member {
@@ -188,9 +190,7 @@ impl Pool {
         let mut health = member.health.lock();
         match &outcome {
             // A node that only lags has not failed.
-            Ok(_) | Err(RpcError::MissingBlock(_)) => {
-                health.succeed(self.clock.now().duration_since(asked_at).unsigned_abs())
-            }
+            Ok(_) | Err(RpcError::MissingBlock(_)) => health.succeed(asked_at, self.clock.now()),
             Err(error) => {
                 tracing::debug!(node = %member.node, cause = %error, "A node failed a call");
                 health.fail(error, &self.settings, self.clock.now());

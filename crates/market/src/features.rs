@@ -28,6 +28,7 @@ mod totals;
 mod views;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use gangway_chain::Pool;
@@ -40,6 +41,8 @@ use gangway_web::{Context, Error, Fatal, Parts, Route, StatusCode};
 use parking_lot::RwLock;
 
 use self::accounts::Activity;
+use self::feeds::FeedIndex;
+use self::fees::explorers::ExplorerHealth;
 use self::op::{Handler, OpError, PendingOp};
 use self::orders::book::BookCache;
 use self::orders::place::NewOrders;
@@ -219,7 +222,11 @@ pub(crate) struct MarketState {
     pub version: RwLock<TablesVersion>,
     pub book_cache: RwLock<BookCache>,
     rating_cache: RatingCache,
+    feed_index: tokio::sync::Mutex<FeedIndex>,
     prices: Prices,
+    pub explorer_health: ExplorerHealth,
+    /// How many messages were announced before their block was final.
+    pub early_messages: AtomicU64,
 }
 
 /// How far the index trails the chain.
@@ -243,8 +250,15 @@ impl MarketState {
             version: RwLock::default(),
             book_cache: RwLock::default(),
             rating_cache: RatingCache::default(),
-            prices: Prices::default(),
+            feed_index: tokio::sync::Mutex::default(),
+            prices: Prices::new(&settings.prices),
+            explorer_health: ExplorerHealth::default(),
+            early_messages: AtomicU64::default(),
         }
+    }
+
+    pub(crate) fn seconds_since(&self, time: Timestamp) -> u64 {
+        self.clock.now().duration_since(time).as_secs().try_into().unwrap_or(0)
     }
 
     pub(crate) fn is_caught_up(&self) -> bool {
@@ -373,6 +387,11 @@ pub(crate) trait LiveView: Send + Sync + 'static {
 
     fn refresh_interval(&self) -> Duration {
         Duration::from_mins(1)
+    }
+
+    /// Its stream's name in health's diagnostics, and how many read that stream now.
+    fn readers(&self) -> Option<(&'static str, usize)> {
+        None
     }
 
     /// Ends its streams, because no events lead from the old tables to the new ones.

@@ -123,9 +123,12 @@ pub(crate) async fn add_answer(
     tx.execute(update).await.map(drop)
 }
 
+/// What the tables count as derived with, between [`demand_rebuild`] and that rebuild.
+pub(crate) const AN_EARLIER_LOG: &str = "an earlier log";
+
 /// Marks the tables as out of date, so that the indexer derives them again at its next step.
 pub(crate) async fn demand_rebuild(tx: &mut WriteTx) -> Result<(), DbError> {
-    tx.execute(sql!("UPDATE market_cursor SET derived_with = 'an earlier log'")).await.map(drop)
+    tx.execute(sql!("UPDATE market_cursor SET derived_with = $1", AN_EARLIER_LOG)).await.map(drop)
 }
 
 /// About a thousand entries after `block`, in whole blocks.

@@ -2,6 +2,7 @@
 
 mod client;
 mod console;
+mod diagnostics;
 mod pages;
 
 use std::sync::Arc;
@@ -9,15 +10,16 @@ use std::sync::Arc;
 use gangway_web::axum::http::header::{
     ACCESS_CONTROL_ALLOW_ORIGIN, CACHE_CONTROL, CONTENT_LENGTH, ORIGIN, TRANSFER_ENCODING, VARY,
 };
-use gangway_web::axum::http::{HeaderMap, HeaderValue, request};
+use gangway_web::axum::http::{HeaderMap, HeaderValue, Uri, request};
 use gangway_web::utoipa::{self, ToSchema};
 use gangway_web::{
-    Context, Dialect, Error, Fatal, Gauge, IntoResponse, Json, Method, Parts, Reading, Response,
-    State, StatusCode, TypedJson,
+    ClientAddress, Context, Dialect, Error, Fatal, Gauge, IntoResponse, Json, Method, Parts,
+    Reading, Response, State, StatusCode, TypedJson,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use self::diagnostics::Diagnostics;
 use crate::features::prices::PriceFeedHealth;
 use crate::features::{FEATURES, LiveView, MarketState, Wiring};
 use crate::protocol::http::{self, Conventions, Header, NO_STORE};
@@ -40,7 +42,8 @@ pub(crate) fn mount(
     }
     client::serve(&mut wiring)?;
     let route = http::get("/v1/health", health);
-    wiring.routes([route.summary("How far this instance trails the chain")]);
+    let state = Arc::new(HealthState { market: market.clone(), views: wiring.views.clone() });
+    wiring.add(state, [route.summary("How far this instance trails the chain")]);
 
     pages::serve(&mut wiring);
 
@@ -49,6 +52,11 @@ pub(crate) fn mount(
         .probe("market", move || std::future::ready(Ok(health_probe(&probed))))
         .console(console::section(market.clone()));
     Ok((parts, wiring.views))
+}
+
+struct HealthState {
+    market: Arc<MarketState>,
+    views: Vec<Arc<dyn LiveView>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -72,11 +80,19 @@ struct Health {
     #[schema(value_type = Object)]
     relay: Value,
     price_feed: PriceFeedHealth,
+    #[serde(flatten)]
+    diagnostics: Diagnostics,
 }
 
 /// Reports how far the index is behind the chain. The fields of `system` are null, so that the
 /// public cannot see the host's load and disk.
-async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<Health>) {
+async fn health(
+    State(state): State<Arc<HealthState>>,
+    caller: ClientAddress,
+    headers: HeaderMap,
+    uri: Uri,
+) -> (Header, TypedJson<Health>) {
+    let market = &state.market;
     let lag = market.lag();
     let note = if market.is_caught_up() {
         format!("Up to {} is normal: only final blocks count.", market.settings.stale_lag)
@@ -84,11 +100,10 @@ async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<He
         "Reading the chain for the first time. Other routes answer 503.".to_owned()
     };
     let nodes = market.pool.nodes();
-    let uptime = market.clock.now().duration_since(market.started_at);
     let health = Health {
         status: if lag.is_stale { "degraded" } else { "ok" },
         version: env!("CARGO_PKG_VERSION"),
-        uptime_sec: uptime.as_secs().try_into().unwrap_or(0),
+        uptime_sec: market.seconds_since(market.started_at),
         chain_head_block: lag.head_block,
         indexed_block: lag.indexed_block,
         lag_blocks: lag.blocks,
@@ -103,6 +118,7 @@ async fn health(State(market): State<Arc<MarketState>>) -> (Header, TypedJson<He
         }),
         relay: json!({ "up": false }),
         price_feed: market.price_feed_health(),
+        diagnostics: Diagnostics::asked_for(&state, caller, &headers, &uri),
     };
     (NO_STORE, TypedJson(health))
 }

@@ -25,6 +25,7 @@ pub(super) struct Health {
     pub last_error: Option<RpcError>,
     failures_in_a_row: u32,
     latency: Option<Duration>,
+    answered_at: Option<Timestamp>,
     /// How long its last request for blocks took. `None` until we know how to ask it for them.
     pub block_latency: Option<Duration>,
     rest: Option<Period>,
@@ -79,11 +80,14 @@ impl Health {
             last_error: self.last_error.clone(),
             failures_in_a_row: self.failures_in_a_row,
             latency: self.latency,
+            answered_at: self.answered_at,
             rest_left: rest_left.unwrap_or_default().unsigned_abs(),
         }
     }
 
-    pub(super) fn succeed(&mut self, took: Duration) {
+    pub(super) fn succeed(&mut self, asked_at: Timestamp, now: Timestamp) {
+        let took = now.duration_since(asked_at).unsigned_abs();
+        self.answered_at = Some(now);
         self.latency = Some(self.latency.map_or(took, |average| (average * 3 + took) / 4));
         self.failures_in_a_row = 0;
         self.last_error = None;

@@ -89,6 +89,15 @@ async fn init_translates_morphits_env_files_and_doctor_names_what_is_wrong() {
     ] {
         assert_eq!(ours.get(key), value, "{key}");
     }
+    let hidden = "MORPHIT_INDEXER_RPC_ENDPOINTS=\nMORPHIT_INDEXER_VERBOSE_HEALTH=true\n\
+                  MORPHIT_LOG_FORMAT=pretty";
+    fs::write(folder.path().join("hidden.env"), hidden).unwrap();
+    let printed = outcome(&mut run("init --env-file tor.env --from hidden.env")).await.unwrap();
+    assert!(printed.contains("List your nodes in BLURT_RPC_NODES"), "{printed}");
+    let tor = Env::read_file(&folder.path().join("tor.env")).unwrap();
+    let carried = ["MARKET_VERBOSE_HEALTH", "LOG_FORMAT"].map(|key| tor.get(key));
+    assert_eq!(carried, [Some("true"), Some("text")]);
+
     let complaint =
         outcome(&mut run("init --env-file other.env --from ours.env")).await.unwrap_err();
     assert!(complaint.contains("--from names no settings"), "{complaint}");

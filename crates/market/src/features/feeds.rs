@@ -1,8 +1,9 @@
 //! The newest orders as RSS, Atom and JSON feeds.
 //!
-//! As in Morphit, a feed keeps an order after it expires. So feeds read the tables, and not the
-//! book in memory.
+//! As in Morphit, a feed keeps an order after it expires. So feeds have an index of their own,
+//! and do not use the book in memory.
 
+mod index;
 mod selection;
 
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use gangway_web::axum::http::{HeaderMap, Uri};
 use gangway_web::{Error, Fatal, IntoResponse, Json, Path, Response, State, StatusCode};
 use serde_json::json;
 
+pub(super) use self::index::FeedIndex;
 use self::selection::{FeedOrder, FeedQuery, Filters, Scope};
 use super::{Feature, MarketState, Wiring};
 use crate::protocol::TICKERS;
@@ -126,7 +128,13 @@ async fn respond(
     query: FeedQuery,
 ) -> Result<Response, Error> {
     let filters = Filters::read(&query);
-    let orders = selection::newest(&mut market.read().await?, scope, &filters).await?;
+    let orders = {
+        // The lock comes first, so that the index never meets an older snapshot than its own.
+        let mut index = market.feed_index.lock().await;
+        let tx = &mut market.read().await?;
+        index.update(tx).await?;
+        selection::newest(tx, &index, scope, &filters).await?
+    };
 
     let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or("localhost");
     let api = market.settings.site_url.clone().unwrap_or_else(|| format!("http://{host}"));

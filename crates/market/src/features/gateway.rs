@@ -73,17 +73,19 @@ struct Gateway {
 }
 
 impl Gateway {
-    /// Waits until `visitor` may cause another call to the nodes. One visitor gets a fifth of one
-    /// node's limit, which is less than half of what the relay allows.
+    /// Waits until `visitor` may cause another call to the nodes. By default one visitor gets a
+    /// fifth of one node's limit, which is less than half of what the relay allows.
     async fn wait_for_turn(&self, ClientAddress(visitor): ClientAddress) -> Result<(), Error> {
-        let per_minute = self.market.settings.http.max_requests_per_second * 60 / 5;
+        let settings = &self.market.settings;
+        let usual = settings.http.max_requests_per_second * 60 / 5;
+        let per_minute = settings.serving.node_calls_per_minute.unwrap_or(usual);
         let wait = {
             let mut visitors = self.visitors.lock();
             if visitors.len() >= MAX_REMEMBERED_VISITORS {
                 visitors.clear();
             }
             let pace = visitors.entry(client_key(visitor));
-            pace.or_insert_with(|| Pace::new(per_minute, BURST))
+            pace.or_insert_with(|| Pace::new(per_minute, BURST.max(per_minute / 60)))
                 .take(self.market.clock.now(), PATIENCE)
         };
         match wait.ok_or_else(|| refusal(RelayError::Busy))? {

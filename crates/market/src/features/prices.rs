@@ -3,6 +3,7 @@
 //! A worker asks the sources, and then makes one price for each coin and one table of rates from
 //! those that answered. If none did, the last result stays, and in time becomes stale.
 
+mod diagnostics;
 mod native;
 
 use std::collections::BTreeMap;
@@ -44,21 +45,27 @@ fn serve(wiring: &mut Wiring<'_>) -> Result<(), Fatal> {
     let MarketState { settings, db, clock, .. } = &*market;
     if settings.prices.has_prices || settings.prices.has_rates {
         let outbound = wiring.context.outbound.through(settings.http.proxy.as_ref());
-        let (outbound, feed) =
-            (outbound.map_err(Fatal::startup)?, Feed::new(&settings.prices.queries));
+        let (outbound, feed) = (outbound.map_err(Fatal::startup)?, market.prices.feed.clone());
         let table = query_table!("market_price_queries");
-        let refresher = Refresher::new(feed.clone(), db.clone(), table, outbound, clock.clone());
-        let updater = PriceUpdater { market, feed, refresher, orders_read_at: BTreeMap::new() };
+        let refresher = Refresher::new(feed, db.clone(), table, outbound, clock.clone());
+        let updater = PriceUpdater { market, refresher, orders_read_at: BTreeMap::new() };
         wiring.job(Job::local("market.prices", updater));
     }
     Ok(())
 }
 
 /// The latest results. Each is absent until it is first found.
-#[derive(Default)]
 pub(crate) struct Prices {
+    feed: Feed<f64>,
     coins: RwLock<BTreeMap<Coin, Price>>,
     rates: RwLock<Option<Rates>>,
+}
+
+impl Prices {
+    pub(super) fn new(settings: &PriceSettings) -> Self {
+        let feed = Feed::new(&settings.queries);
+        Self { feed, coins: RwLock::default(), rates: RwLock::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +110,12 @@ impl MarketState {
             stale: self.clock.now() > price.fresh_until,
         });
         PriceFeedHealth { enabled: settings.has_prices, price }
+    }
+
+    fn rates(&self) -> Rates {
+        let rates = self.prices.rates.read().clone().unwrap_or_else(Rates::built_in);
+        let fresh_until = rates.updated_at.0 + self.settings.prices.rate_interval * RATE_LIFETIME;
+        Rates { stale: self.clock.now() > fresh_until, ..rates }
     }
 
     fn price(&self, coin: Coin) -> Price {
@@ -152,13 +165,10 @@ impl Rates {
 }
 
 async fn rates(State(market): State<Arc<MarketState>>) -> Result<TypedJson<Rates>, Error> {
-    let settings = &market.settings.prices;
-    if !settings.has_rates {
+    if !market.settings.prices.has_rates {
         return Err(Error::not_found().message("This instance fetches no fiat rates."));
     }
-    let rates = market.prices.rates.read().clone().unwrap_or_else(Rates::built_in);
-    let stale = market.clock.now() > rates.updated_at.0 + settings.rate_interval * RATE_LIFETIME;
-    Ok(TypedJson(Rates { stale, ..rates }))
+    Ok(TypedJson(market.rates()))
 }
 
 impl Price {
@@ -186,7 +196,6 @@ impl Price {
 
 struct PriceUpdater {
     market: Arc<MarketState>,
-    feed: Feed<f64>,
     refresher: Refresher<f64>,
     /// When each coin's price was last sought in the orders.
     orders_read_at: BTreeMap<Coin, Timestamp>,
@@ -198,15 +207,15 @@ impl Worker for PriceUpdater {
         let wait = self.refresher.step().await?;
         let market = self.market.clone();
         let MarketState { settings, prices, .. } = &*market;
-        if let Some(rates) = Rates::from_sources(self.feed.rates()) {
+        if let Some(rates) = Rates::from_sources(prices.feed.rates()) {
             *prices.rates.write() = Some(rates);
         }
         for coin in Coin::ALL.into_iter().filter(|_| settings.prices.has_prices) {
-            let price = match Price::from_sources(self.feed.prices(coin.as_str()), &settings.prices)
-            {
-                Some(price) => Some(price),
-                None => self.price_from_orders(coin).await?,
-            };
+            let price =
+                match Price::from_sources(prices.feed.prices(coin.as_str()), &settings.prices) {
+                    Some(price) => Some(price),
+                    None => self.price_from_orders(coin).await?,
+                };
             prices.coins.write().extend(price.map(|price| (coin, price)));
         }
         Ok(wait.min(settings.prices.price_interval))

@@ -10,7 +10,7 @@ use sha2::Sha256;
 use sha2::digest::Digest as _;
 
 use crate::features;
-use crate::log::Cursor;
+use crate::log::{AN_EARLIER_LOG, Cursor};
 use crate::settings::Settings;
 
 /// Two instances with the same settings agree if their digests are equal.
@@ -48,6 +48,11 @@ impl Digest {
         let mut tx = db.read().await?;
         let cursor = Cursor::load(&mut tx).await?;
         ensure!(cursor.position.is_some(), "this database has no block indexed yet");
+        ensure!(
+            cursor.derived_with != AN_EARLIER_LOG,
+            "explorers' answers have just been logged, and the tables do not show them yet; \
+             try again soon, or run `market rebuild` if the service is stopped"
+        );
         ensure!(
             cursor.derived_with == features::derivation(settings),
             "the tables were derived with other settings or by another release; \

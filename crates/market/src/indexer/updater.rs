@@ -150,7 +150,7 @@ impl HeadWatch {
         let Ok(progress) = self.follower.poll(&self.market.pool, cursor).await else {
             return false;
         };
-        self.market.feed.publish_head(Some(progress.heads.head_number()));
+        self.market.feed.publish_head(progress.heads.head_number());
         self.market.feed.publish_reversible(progress.reversible);
         true
     }
@@ -165,8 +165,10 @@ impl Worker for HeadWatch {
             if self.peek().await {
                 return Ok(interval);
             }
-            let heads = self.market.pool.heads().await.ok();
-            self.market.feed.publish_head(heads.map(|it| it.head_number()));
+            match self.market.pool.heads().await {
+                Ok(heads) => self.market.feed.publish_head(heads.head_number()),
+                Err(_) => self.market.feed.publish_cut_off(self.market.clock.now()),
+            }
         }
         Ok((interval * Self::POLLS_MISSED).max(Duration::from_secs(1)))
     }

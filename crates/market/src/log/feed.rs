@@ -29,6 +29,8 @@ pub struct Status {
     pub head_block: Option<u32>,
     /// Whether no quorum answered when the head was last asked for.
     pub is_cut_off: bool,
+    /// When that last began.
+    pub last_cut_off_at: Option<Timestamp>,
     pub indexed_id: Option<BlockId>,
     /// When the last block that was applied was made.
     pub indexed_at: Option<Timestamp>,
@@ -71,12 +73,22 @@ impl Feed {
         }
     }
 
-    /// `None` says that no quorum answered.
-    pub(crate) fn publish_head(&self, head: Option<u32>) {
+    pub(crate) fn publish_head(&self, head: u32) {
         self.status.send_if_modified(|status| {
             let before = *status;
-            (status.head_block, status.is_cut_off) = (head.or(status.head_block), head.is_none());
+            (status.head_block, status.is_cut_off) = (Some(head), false);
             *status != before
+        });
+    }
+
+    /// Says that no quorum answered when the head was asked for.
+    pub(crate) fn publish_cut_off(&self, now: Timestamp) {
+        self.status.send_if_modified(|status| {
+            let has_begun = !status.is_cut_off;
+            if has_begun {
+                (status.is_cut_off, status.last_cut_off_at) = (true, Some(now));
+            }
+            has_begun
         });
     }
 
@@ -85,7 +97,7 @@ impl Feed {
     pub(crate) fn publish_poll(&self, cursor: &Cursor, head: u32, reversible: Vec<Block>) {
         self.polls.fetch_add(1, Relaxed);
         self.publish(cursor);
-        self.publish_head(Some(head));
+        self.publish_head(head);
         self.publish_reversible(&reversible);
     }
 

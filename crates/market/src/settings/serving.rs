@@ -18,6 +18,11 @@ gangway_core::settings! {
     MARKET_LIST_RATE_PER_MIN: u32 = 120, in 1..=1_000_000_000;
     /// The same for lookups and the chain.
     MARKET_RESOURCE_RATE_PER_MIN: u32 = 600, in 1..=1_000_000_000;
+    /// The calls that one client may cause to the nodes, a minute. By default, 12 times
+    /// RPC_MAX_REQUESTS_PER_SEC. Raise it behind Tor, where all visitors are one client.
+    MARKET_NODE_CALLS_PER_MIN: u32, in 1..=1_000_000;
+    /// Whether `/v1/health?verbose=1` gives diagnostics to callers on this computer.
+    MARKET_VERBOSE_HEALTH: bool = false;
     /// The account fee to report when no node answers.
     MARKET_ACCOUNT_CREATION_FEE_BLURT: f64 = 100, in 0.0..=10_000_000.0;
 }
@@ -28,6 +33,8 @@ pub(crate) struct Serving {
     pub max_body_bytes: usize,
     pub lists_per_minute: u32,
     pub lookups_per_minute: u32,
+    pub node_calls_per_minute: Option<u32>,
+    pub has_verbose_health: bool,
     pub account_creation_fee_blurt: f64,
 }
 
@@ -45,6 +52,8 @@ impl Serving {
             max_body_bytes: MARKET_MAX_BODY_BYTES.read(config),
             lists_per_minute: MARKET_LIST_RATE_PER_MIN.read(config),
             lookups_per_minute: MARKET_RESOURCE_RATE_PER_MIN.read(config),
+            node_calls_per_minute: MARKET_NODE_CALLS_PER_MIN.read(config),
+            has_verbose_health: MARKET_VERBOSE_HEALTH.read(config),
             account_creation_fee_blurt: MARKET_ACCOUNT_CREATION_FEE_BLURT.read(config),
         }
     }

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use gangway_core::db::{DbError, ReadTx};
@@ -118,6 +119,9 @@ impl LiveView for ChatStreams {
         if let Some(copy) = EarlyCopy::of(op, time, &self.market.settings.rules) {
             let visibility = visibility(tx, &copy.message, self.market.clock.now()).await?;
             self.chats.lock().announce_early(copy, visibility);
+            self.market
+                .early_messages
+                .fetch_add((visibility != Visibility::Hidden).into(), Relaxed);
         }
         Ok(())
     }
@@ -125,6 +129,11 @@ impl LiveView for ChatStreams {
     async fn refresh(&self, _: &mut ReadTx) -> Result<(), DbError> {
         self.chats.lock().tidy(self.market.clock.now());
         Ok(())
+    }
+
+    fn readers(&self) -> Option<(&'static str, usize)> {
+        let chats = self.chats.lock();
+        Some(("chat", chats.conversations.0.values().flatten().filter(|it| it.is_open()).count()))
     }
 
     fn disconnect(&self) {

@@ -2,23 +2,22 @@
 //! makes no sense is ignored, since a feed reader cannot show an error.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use gangway_core::db::{DbError, FromRow, ReadTx};
-use gangway_core::{Timestamp, sql};
+use gangway_core::{Timestamp, sql, values};
 use gangway_web::utoipa::{self, IntoParams};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use crate::features::orders::book::{MAX_MIN_TRADES, fold_case, fold_method};
+use super::index::FeedIndex;
+use crate::features::orders::book::{MAX_MIN_TRADES, OrderId, Side, fold_case, fold_method};
 use crate::features::reviews::reputation::review_counts;
 use crate::protocol::query::integer;
 use crate::protocol::text::{first_units, nfc, trim, utf16_len};
 
 const ITEMS: usize = 50;
-/// A search reads twice as many orders at each step, up to this many.
-const MAX_ORDERS_PER_READ: usize = 4_096;
 
 /// What ECMAScript's `encodeURIComponent` escapes.
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
@@ -64,11 +63,11 @@ impl FeedQuery {
 
 /// An order must match every field that is not empty.
 pub(super) struct Filters {
-    side: String,
-    fiats: Vec<String>,
-    region: String,
-    methods: Vec<String>,
-    min_reviews: Option<u32>,
+    pub side: Option<Side>,
+    pub fiats: Vec<String>,
+    pub region: String,
+    pub methods: Vec<String>,
+    pub min_reviews: Option<u32>,
 }
 
 impl Filters {
@@ -76,9 +75,8 @@ impl Filters {
         fn value(sent: &Option<String>) -> &str {
             trim(sent.as_deref().unwrap_or_default())
         }
-        let side = Some(value(&query.side).to_lowercase());
         Self {
-            side: side.filter(|side| side == "buy" || side == "sell").unwrap_or_default(),
+            side: value(&query.side).to_lowercase().parse().ok(),
             fiats: tokens(value(&query.fiat_currency), str::to_uppercase, 2..=8),
             region: first_units(&nfc(value(&query.location_region)), 128).to_owned(),
             methods: tokens(value(&query.payment_methods), fold_method, 1..=32),
@@ -89,7 +87,7 @@ impl Filters {
     /// The filters as they were read, for the feed's own URL.
     pub(super) fn query_string(&self) -> String {
         let values = [
-            ("side", self.side.clone()),
+            ("side", self.side.map(<&str>::from).unwrap_or_default().to_owned()),
             ("fiat_currency", self.fiats.join(",")),
             ("location_region", self.region.clone()),
             ("payment_methods", self.methods.join(",")),
@@ -130,76 +128,77 @@ pub(super) struct FeedOrder {
     pub updated_at: Timestamp,
 }
 
-/// The first matches, in the order book's `recent` order.
-///
-/// It reads back through time until it has enough. The query leaves out what it can. Regions and
-/// methods are compared here, because the two databases fold case differently.
+/// Selects a [`FeedOrder`] and its two statuses from `$source`.
+macro_rules! select_orders {
+    ($source:literal) => {
+        concat!(
+            "SELECT account, permlink, side, asset, fiat_currency, amount_min, amount_max,
+                 location_region, payment_methods, fee_method, created_at, updated_at, status,
+                 fee_status
+             FROM ",
+            $source
+        )
+    };
+}
+pub(super) use select_orders;
+
+/// The rows of these orders, in any order.
+pub(super) async fn read_orders<T: FromRow>(
+    tx: &mut ReadTx,
+    ids: &[OrderId],
+) -> Result<Vec<T>, DbError> {
+    let select = select_orders!(
+        "(VALUES {rows}) AS wanted CROSS JOIN market_orders
+         WHERE account = wanted.column1 AND permlink = wanted.column2"
+    );
+    tx.all_for(select, ids.iter().map(|id| values![&*id.account, &*id.permlink]).collect()).await
+}
+
+/// The first matches, in the order book's `recent` order. `index` must show what `tx` sees.
 pub(super) async fn newest(
     tx: &mut ReadTx,
+    index: &FeedIndex,
     scope: Scope<'_>,
     filters: &Filters,
 ) -> Result<Vec<FeedOrder>, DbError> {
-    let Filters { side, fiats, region, methods, min_reviews } = filters;
-    let (region, fiats) = (fold_case(region), fiats.join(",").replace('\0', " "));
-    let matches = |order: &FeedOrder| {
-        let is_offered = |method: &String| methods.contains(&fold_method(method));
+    let (region, mut candidates) = (fold_case(&filters.region), index.candidates(scope, filters));
+    let is_in_region = |order: &FeedOrder| {
         fold_case(order.location_region.as_deref().unwrap_or_default()).starts_with(&region)
-            && (methods.is_empty() || order.payment_methods.iter().any(is_offered))
     };
-    let (mut found, mut before, mut count) = (Vec::new(), i64::MAX, ITEMS);
-    while found.len() < ITEMS && before > 0 {
-        // A step takes every order of its oldest block, so ties are never split.
-        macro_rules! step {
-            ($scope:literal, $value:expr) => {{
-                let start = sql!(
-                    concat!(
-                        "SELECT updated_at FROM market_orders
-                         WHERE status = 'live' AND fee_status IN ('verified', 'verified_by_attestation')
-                           AND updated_at < $2 AND ",
-                        $scope,
-                        " ORDER BY updated_at DESC LIMIT 1 OFFSET $3"
-                    ),
-                    $value,
-                    before,
-                    count
-                );
-                let since: i64 = tx.optional(start).await?.unwrap_or(0);
-                let orders = sql!(
-                    concat!(
-                        "SELECT account, permlink, side, asset, fiat_currency, amount_min, amount_max,
-                             location_region, payment_methods, fee_method, created_at, updated_at
-                         FROM market_orders o
-                         WHERE status = 'live' AND updated_at < $2 AND updated_at >= $3 AND ",
-                        $scope,
-                        " AND fee_status IN ('verified', 'verified_by_attestation')
-                          AND ($4 = '' OR (side = $4) <> (asset = 'BARTER'))
-                          AND ($5 = '' OR ',' || $5 || ',' LIKE '%,' || fiat_currency || ',%')
-                          AND NOT EXISTS (SELECT 1 FROM market_hidden_accounts WHERE blocked = o.account)
-                          AND ($6 = 0 OR $6 = (SELECT COUNT(*) FROM (
-                              SELECT 1 FROM market_reviews r WHERE r.subject = o.account AND ",
-                        review_counts!(),
-                        " LIMIT $6) counted))"
-                    ),
-                    $value,
-                    before,
-                    since,
-                    side,
-                    fiats,
-                    min_reviews.unwrap_or(0)
-                );
-                (since, orders)
-            }};
+    let (mut found, mut is_reviewed) = (Vec::new(), HashMap::new());
+    while found.len() < ITEMS {
+        let mut ids = Vec::new();
+        while ids.len() < ITEMS
+            && let Some(id) = candidates.next()
+        {
+            if let Some(least) = filters.min_reviews
+                && !is_reviewed.contains_key(&id.account)
+            {
+                is_reviewed.insert(&id.account, has_reviews(tx, &id.account, least).await?);
+            }
+            ids.extend((is_reviewed.get(&id.account) != Some(&false)).then(|| id.clone()));
         }
-        let (since, orders) = match scope {
-            Scope::All => step!("$1 = ''", ""),
-            Scope::Asset(asset) => step!("asset = $1", asset),
-            Scope::Account(account) => step!("account = $1", account),
-        };
-        found.extend(tx.all(orders).await?.into_iter().filter(matches));
-        (before, count) = (since, (2 * count).min(MAX_ORDERS_PER_READ));
+        if ids.is_empty() {
+            break;
+        }
+        found.extend(read_orders(tx, &ids).await?.into_iter().filter(is_in_region));
     }
     found
         .sort_by_cached_key(|it| (Reverse(it.updated_at), it.account.clone(), it.permlink.clone()));
     found.truncate(ITEMS);
     Ok(found)
+}
+
+/// Whether at least `least` of the account's reviews count.
+async fn has_reviews(tx: &mut ReadTx, account: &str, least: u32) -> Result<bool, DbError> {
+    tx.one(sql!(
+        concat!(
+            "SELECT COUNT(*) = $2 FROM (SELECT 1 FROM market_reviews r WHERE r.subject = $1 AND ",
+            review_counts!(),
+            " LIMIT $2) counted"
+        ),
+        account,
+        least
+    ))
+    .await
 }

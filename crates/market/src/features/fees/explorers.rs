@@ -2,15 +2,18 @@
 //! Monero Blockchain Explorer for XMR.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use gangway_core::outbound::{Outbound, OutboundError, Proxy};
+use gangway_core::outbound::{Outbound, OutboundError};
 use gangway_core::urls;
-use serde_json::Value;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
 use url::Url;
 
+use crate::features::MarketState;
 use crate::log::ExplorerAnswer;
 use crate::settings::fees::{Explorers, ExternalCoin};
 
@@ -28,14 +31,55 @@ pub(super) struct Question<'a> {
 /// What one explorer says: the amount, and whether the transaction is confirmed.
 type Sighting = (i64, bool);
 
+/// How each explorer did when this process asked it.
+#[derive(Default)]
+pub(crate) struct ExplorerHealth(Mutex<HashMap<Url, Record>>);
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    failures_in_a_row: u32,
+    /// A moving average. A failure clears it.
+    latency: Option<Duration>,
+}
+
+impl ExplorerHealth {
+    /// `took` is `None` if the explorer gave no answer.
+    fn note(&self, url: &Url, took: Option<Duration>) {
+        let mut records = self.0.lock();
+        let record = records.entry(url.clone()).or_default();
+        record.latency = took.map(|took| record.latency.map_or(took, |mean| (mean * 3 + took) / 4));
+        record.failures_in_a_row =
+            if took.is_some() { 0 } else { record.failures_in_a_row.saturating_add(1) };
+    }
+
+    /// For health's diagnostics. An explorer is never paused, so its state is never `open`.
+    pub(crate) fn report(&self, explorers: &[Explorers]) -> Value {
+        let records = self.0.lock();
+        let describe = |url| {
+            let record = records.get(url).copied().unwrap_or_default();
+            json!({
+                "url": urls::origin(url),
+                "state": if record.failures_in_a_row == 0 { "closed" } else { "half_open" },
+                "consecutive_failures": record.failures_in_a_row,
+                "cooldown_remaining_ms": 0,
+                "ewma_latency_ms": record.latency.map(|latency| latency.as_millis()),
+            })
+        };
+        explorers.iter().flat_map(|coin| &coin.urls).map(describe).collect()
+    }
+}
+
 pub(super) struct ExplorerClient {
+    market: Arc<MarketState>,
     outbound: Outbound,
-    has_proxy: bool,
 }
 
 impl ExplorerClient {
-    pub(super) fn new(outbound: &Outbound, proxy: Option<&Proxy>) -> Result<Self, OutboundError> {
-        Ok(Self { outbound: outbound.through(proxy)?, has_proxy: proxy.is_some() })
+    pub(super) fn new(
+        market: Arc<MarketState>,
+        outbound: &Outbound,
+    ) -> Result<Self, OutboundError> {
+        Ok(Self { outbound: outbound.through(market.settings.http.proxy.as_ref())?, market })
     }
 
     /// Asks all of a coin's explorers at once, and takes the first amount that a quorum agrees on.
@@ -76,22 +120,27 @@ impl ExplorerClient {
         };
         let mut request = self.outbound.get(&target).max_reply_bytes(MAX_REPLY_BYTES);
         // A proxy needs longer, and has a time limit of its own.
-        if !self.has_proxy {
+        let MarketState { settings, clock, explorer_health, .. } = &*self.market;
+        if settings.http.proxy.is_none() {
             request = request.timeout(Duration::from_secs(seconds));
         }
+        let asked_at = clock.now();
         let cause = match request.send().await {
-            Ok(reply) if reply.is_success() => {
-                let body = serde_json::from_slice(&reply.body).ok()?;
+            // The two errors say that it does not know the transaction, perhaps not yet.
+            Ok(reply) if reply.is_success() || matches!(reply.status, 400 | 404) => {
+                explorer_health
+                    .note(url, Some(clock.now().duration_since(asked_at).unsigned_abs()));
+                let body =
+                    serde_json::from_slice(&reply.body).ok().filter(|_| reply.is_success())?;
                 return match coin {
                     ExternalCoin::Btc => read_bitcoin(&body, question),
                     ExternalCoin::Xmr => read_monero(&body, question),
                 };
             }
-            // It does not know the transaction, perhaps not yet.
-            Ok(reply) if matches!(reply.status, 400 | 404) => return None,
             Ok(reply) => format!("it answered with HTTP status {}", reply.status),
             Err(error) => error.to_string(),
         };
+        explorer_health.note(url, None);
         tracing::warn!(explorer = url.host_str(), cause, "An explorer gave no answer");
         None
     }

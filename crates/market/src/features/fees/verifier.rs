@@ -108,7 +108,7 @@ impl FeeVerifier {
         outbound: &Outbound,
     ) -> Result<Self, OutboundError> {
         Ok(Self {
-            client: ExplorerClient::new(outbound, market.settings.http.proxy.as_ref())?,
+            client: ExplorerClient::new(market.clone(), outbound)?,
             explorers: market.settings.explorers.clone(),
             market,
             allowance: MAX_ALLOWANCE,

@@ -21,7 +21,7 @@ use crate::protocol::query::Params;
 use crate::protocol::text::{is_base32, is_made_of};
 use crate::protocol::wire::Time;
 
-const FEE_LIFETIME: Duration = Duration::from_hours(1);
+const FEE_LIFETIME: Duration = Duration::from_hours(24);
 const FALLBACK_LIFETIME: Duration = Duration::from_mins(1);
 const PROBE_LIFETIME: Duration = Duration::from_secs(5);
 

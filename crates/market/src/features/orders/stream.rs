@@ -162,6 +162,11 @@ impl LiveView for BookUpdater {
         Ok(())
     }
 
+    fn readers(&self) -> Option<(&'static str, usize)> {
+        let readers = self.readers.lock();
+        Some(("orderbook", readers.list.iter().filter(|it| it.subscriber.is_open()).count()))
+    }
+
     fn disconnect(&self) {
         self.readers.lock().list.clear();
     }

@@ -12,7 +12,7 @@ use super::client::open_tables;
 use super::town::{Town, column, op};
 
 /// One transaction of Ann's, with a bid of six hours for each order and amount of BLURT.
-fn bid(town: &Town, bids: &[(&str, i64)]) {
+pub(super) fn bid(town: &Town, bids: &[(&str, i64)]) {
     let operations = bids.iter().flat_map(|(permlink, blurt)| {
         let bid = op("feature_bid", &json!({"order_permlink": permlink, "hours_requested": 6}));
         let fee = Transfer {
@@ -53,6 +53,57 @@ test_on_both_databases! {
 
         town.cluster.clock.advance(Duration::from_mins(330));
         assert_eq!(rates().await, json!(["50.000000"]));
+    }
+
+    async fn a_feed_follows_edits_cancellations_reviews_and_blocks(store: TestDatabase) {
+        let town = Town::new(store).await;
+        let far = "x".repeat(60);
+        town.list("ann", "edited", json!({"location_region": "Oslo"}));
+        town.list("ann", "gone", json!({"payment_methods": ["SEPA"]}));
+        town.list("ben", "far", json!({"location_region": format!("{far}a"), "side": "buy"}));
+        let client = town.serve().await;
+        let ids = async |query: &str| {
+            let feed = client.json(&format!("/rss/orderbook.json?{query}")).await;
+            column(&feed, "id").to_string().replace("morphit:order:", "")
+        };
+        assert_eq!(ids("payment_methods=wise,sepa").await, r#"["ann:gone"]"#);
+        assert_eq!(ids(&format!("location_region={far}A&side=BUY")).await, r#"["ben:far"]"#);
+        assert_eq!(ids(&format!("location_region={far}b")).await, "[]");
+        assert_eq!(ids("min_trades=1").await, "[]");
+
+        let edit = json!({
+            "permlink": "edited", "side": "sell", "asset": "BTC", "fiat_currency": "EUR",
+            "price_model": {}, "payment_methods": ["cash"], "location_region": "Bergen",
+        });
+        town.post("ann", "order_replace", edit);
+        town.post("ann", "order_cancel", json!({"permlink": "gone"}));
+        town.get_acquainted("cat", "ben", "far");
+        town.post("cat", "feedback", json!({"subject": "ben", "rating": 5, "order_permlink": "far"}));
+        town.settle(&client).await;
+        assert_eq!(ids("").await, r#"["ann:edited","ben:far"]"#);
+        assert_eq!(ids("location_region=berg").await, r#"["ann:edited"]"#);
+        assert_eq!([ids("min_trades=1").await, ids("min_trades=2").await], [r#"["ben:far"]"#, "[]"]);
+
+        town.post("morphit", "operator_block", json!({"v": 1, "blocked": "ben", "action": "block", "reason": ""}));
+        town.settle(&client).await;
+        assert_eq!(ids("").await, r#"["ann:edited"]"#);
+    }
+
+    async fn a_feed_reads_no_order_that_its_filter_leaves_out(store: TestDatabase) {
+        let town = Town::new(store).await;
+        town.list("ann", "only", json!({"location_region": "Oslo"}));
+        let client = town.serve().await;
+        assert_eq!(client.get("/rss/orderbook.json").await.status(), 200);
+        // From here on, reading the order fails.
+        let mut tx = open_tables(&town.store).await.write().await.unwrap();
+        tx.execute(sql!("UPDATE market_orders SET payment_methods = '7'")).await.unwrap();
+        tx.commit().await.unwrap();
+        for (query, status) in [
+            ("location_region=oslu", 200), ("payment_methods=sepa", 200), ("min_trades=1", 200),
+            ("location_region=oslo", 500),
+        ] {
+            assert_eq!(client.get(&format!("/rss/orderbook.json?{query}")).await.status(), status, "{query}");
+        }
     }
 
     async fn a_feed_finds_an_old_match_and_is_xml_whatever_the_region(store: TestDatabase) {

@@ -12,6 +12,7 @@ use gangway_market::{Digest, Settings};
 use serde_json::{Value, json};
 
 use super::client::{Client, explorers_are_heard, open_tables, until};
+use super::discovery::bid;
 use super::outside::{Outside, Reply};
 use super::town::{Town, column};
 use crate::world::{World, offer};
@@ -111,12 +112,15 @@ test_on_both_databases! {
         rig.rest().await;
         assert_eq!(statuses(&client, "ann").await, json!({"slow": "pending_external"}));
         let pending = rig.digest(&rig.town.store).await;
+        let feed = async || column(&client.json("/rss/orderbook.json").await, "id");
+        assert_eq!(feed().await, json!([]));
 
         rig.pay("slow", 850, true);
         rig.town.cluster.clock.advance(Duration::from_secs(5));
         let event = stream.next().await;
         assert_eq!([&event["event"], &event["data"]["permlink"]], ["order_upserted", "slow"]);
         assert_eq!(column(&client.json("/v1/orderbook").await, "permlink"), json!(["slow"]));
+        assert_eq!(feed().await, json!(["morphit:order:ann:slow"]));
         let verified = rig.digest(&rig.town.store).await;
         assert_ne!(verified, pending);
         rig.assert_a_later_sync_reaches(&verified).await;
@@ -137,6 +141,28 @@ test_on_both_databases! {
         rig.town.cluster.clock.advance(Duration::from_secs(5));
         until("the review", async || reviews().await == 1).await;
         assert_eq!(statuses(&client, "ann").await, json!({"cited": "verified"}));
+        rig.assert_a_later_sync_reaches(&rig.digest(&rig.town.store).await).await;
+    }
+
+    async fn a_bid_that_found_the_fee_pending_counts_only_if_the_fee_was_paid(store: TestDatabase) {
+        let rig = Rig::new(store).await;
+        for permlink in ["paid", "short"] {
+            rig.place("ann", permlink);
+            rig.town.cluster.produce();
+            bid(&rig.town, &[(permlink, 300)]);
+        }
+        let client = rig.serve().await;
+        rig.rest().await;
+        let bids = async || client.json("/v1/orderbook/featured/bids?account=ann").await["bids"].take();
+        assert_eq!(bids().await, json!([]));
+
+        rig.pay("paid", 1_000, true);
+        rig.pay("short", 849, true);
+        rig.town.cluster.clock.advance(Duration::from_secs(5));
+        rig.rest().await;
+        assert_eq!(statuses(&client, "ann").await, json!({"paid": "verified", "short": "underpaid"}));
+        let bids = bids().await;
+        assert_eq!(json!([bids[0]["order_permlink"], bids[0]["is_visible"], bids[1]]), json!(["paid", true, null]));
         rig.assert_a_later_sync_reaches(&rig.digest(&rig.town.store).await).await;
     }
 
@@ -234,6 +260,33 @@ async fn a_pending_fee_is_asked_about_less_and_less_often_and_only_while_its_ord
     rig.town.wait(Duration::from_hours(24));
     rig.rest().await;
     assert_eq!(asked("open"), before);
+}
+
+#[tokio::test]
+async fn the_digest_says_that_answers_await_their_rebuild() {
+    let rig = Rig::new(TestDatabase::sqlite()).await;
+    rig.serve().await.running.shutdown().await;
+    let db = open_tables(&rig.town.store).await;
+    let mut tx = db.write().await.unwrap();
+    tx.execute(sql!("UPDATE market_cursor SET derived_with = 'an earlier log'")).await.unwrap();
+    tx.commit().await.unwrap();
+    let settings = Settings::read(&mut Config::new(rig.env.clone())).unwrap();
+    let complaint = Digest::of(&db, &settings).await.unwrap_err().to_string();
+    assert!(complaint.starts_with("explorers' answers have just been logged"), "{complaint}");
+}
+
+#[tokio::test]
+async fn verbose_health_shows_a_failing_explorer_without_its_path() {
+    let mut rig = Rig::new(TestDatabase::sqlite()).await;
+    rig.env = rig.env.with("MARKET_VERBOSE_HEALTH", true);
+    rig.answer("b", "open", Reply::Unavailable);
+    rig.place("ann", "open");
+    let client = rig.serve().await;
+    rig.rest().await;
+    let explorers = client.json("/v1/health?verbose=1").await["diagnostics"]["explorers"].take();
+    let (list, origin) = (json!({"items": explorers}), rig.outside.url(""));
+    assert_eq!(column(&list, "consecutive_failures"), json!([0, 1, 0]));
+    assert_eq!(column(&list, "url"), json!([origin, origin, origin]));
 }
 
 #[tokio::test]

@@ -109,6 +109,33 @@ async fn one_visitor_leaves_the_nodes_to_other_visitors_and_to_ingestion() {
 }
 
 #[tokio::test]
+async fn one_client_s_calls_to_the_nodes_follow_their_setting() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    // The test's clock stands still, so no ration is renewed.
+    for (per_minute, answered) in [(1, 10), (6_000, 30)] {
+        let client =
+            town.serve_with(town.env().with("MARKET_NODE_CALLS_PER_MIN", per_minute)).await;
+        town.settle(&client).await;
+        let ask = async |number| client.get(&format!("/v1/account/nobody{number}/keys")).await;
+        let replies = join_all((0..30).map(ask)).await;
+        assert_eq!(replies.iter().filter(|reply| reply.status() == 404).count(), answered);
+        client.running.shutdown().await;
+    }
+}
+
+#[tokio::test]
+async fn the_chain_s_fee_is_kept_for_a_day() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    let client = town.serve().await;
+    let first = client.json("/v1/chain-fee").await;
+    assert_eq!(first["source"], "chain");
+    for (minutes, is_kept) in [(24 * 60 - 1, true), (1, false)] {
+        town.cluster.clock.advance(Duration::from_mins(minutes));
+        assert_eq!(client.json("/v1/chain-fee").await == first, is_kept);
+    }
+}
+
+#[tokio::test]
 async fn nothing_is_broadcast_until_the_client_can_learn_the_fee() {
     let town = Town::new(TestDatabase::sqlite()).await;
     town.cluster.nodes[0].fail_calls("block_api.get_block", Outage::Down);

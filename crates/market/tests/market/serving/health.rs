@@ -6,7 +6,8 @@ use gangway_core::testing::TestDatabase;
 use gangway_devnet::{Cover, Outage, key};
 use gangway_graphene::Role;
 use gangway_graphene::operations::CustomJson;
-use serde_json::Value;
+use reqwest::Method;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, PATIENCE};
@@ -28,6 +29,41 @@ async fn an_index_that_no_node_answers_is_degraded() {
     let client = town.serve().await;
     town.cluster.nodes[0].fail(Outage::Down);
     assert_eq!(until_degraded(&client).await["status"], "degraded");
+    let reader = &diagnosed(&client, None).await["fastpath"];
+    assert!(reader["running"] == false && reader["lastErrorAt"].is_string(), "{reader}");
+}
+
+/// Health with every diagnostic asked for, through a proxy if `visitor` is given.
+pub(super) async fn diagnosed(client: &Client, visitor: Option<&str>) -> Value {
+    let mut request = client.request(Method::GET, "/v1/health?verbose=1");
+    if let Some(address) = visitor {
+        request = request.header("x-forwarded-for", address);
+    }
+    request.header("x-morphit-local-health", "1").send().await.unwrap().json().await.unwrap()
+}
+
+#[tokio::test]
+async fn diagnostics_go_only_to_a_local_caller_who_asks() {
+    let town = Town::new(TestDatabase::sqlite()).await;
+    let parts =
+        |it: Value| ["fastpath", "price_feeds", "diagnostics"].map(|at| it.get(at).is_some());
+    let client = town.serve().await;
+    assert_eq!(parts(diagnosed(&client, None).await), [true, true, false]);
+    client.running.shutdown().await;
+
+    let client = town.serve_with(town.env().with("MARKET_VERBOSE_HEALTH", true)).await;
+    town.settle(&client).await;
+    assert_eq!(parts(client.json("/v1/health").await), [false; 3]);
+    for visitor in ["192.0.2.1", "127.0.0.1"] {
+        assert_eq!(parts(diagnosed(&client, Some(visitor)).await), [false; 3]);
+    }
+    let _book = client.listen("/v1/orderbook/stream").await;
+    let health = diagnosed(&client, None).await;
+    assert_eq!(health["fastpath"]["scannedHead"], town.cluster.devnet.head().number);
+    assert_eq!(health["price_feeds"], json!({"fx": {"enabled": false}, "crypto": {}}));
+    assert_eq!(health["diagnostics"]["sse_subscribers"], json!({"orderbook": 1, "chat": 0}));
+    let node = &health["diagnostics"]["rpc_endpoints"][0];
+    assert!(node["state"] == "closed" && node["last_success_age_s"].is_u64(), "{node}");
 }
 
 #[tokio::test]

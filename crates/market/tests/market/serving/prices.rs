@@ -8,6 +8,7 @@ use gangway_core::testing::TestDatabase;
 use serde_json::{Value, json};
 
 use super::client::{Client, until};
+use super::health::diagnosed;
 use super::outside::{Outside, Reply};
 use super::town::Town;
 
@@ -57,6 +58,9 @@ test_on_both_databases! {
         outside.reply("/blurt", Reply::Json(json!({"price_usd": 0.2})));
         town.cluster.clock.advance(INTERVAL);
         price_becomes(&client, 0.0025, "external_avg", false).await;
+        let sources = diagnosed(&client, None).await["price_feeds"]["crypto"]["BLURT"]["sources"].take();
+        assert_eq!(sources[0], json!({"name": "blurt_price_feed", "ok": false, "last_ok_age_s": 1, "price": 0.002}));
+        assert_eq!(sources[2], json!({"name": "coinpaprika", "ok": false, "last_ok_age_s": null, "price": null}));
 
         outside.reply("/coingecko", Reply::Unavailable);
         let asked = outside.requests("ids=blurt");
@@ -87,6 +91,11 @@ async fn rates_follow_one_source_s_redirects_within_its_host_and_are_stale_after
         json!([rates["source"], rates["rates"]["EUR"], rates["currency_count"], rates["stale"]])
     };
     until("the rates", async || shown().await == json!(["currency_api", 0.9, 11, false])).await;
+    let fx = diagnosed(&client, None).await["price_feeds"]["fx"].take();
+    assert_eq!(
+        [&fx["contributing"], &fx["sources"][2]["price"]],
+        [&json!(["currency_api"]), &json!(0.9)]
+    );
 
     outside.reply("/fx_currency_api", Reply::Redirect(elsewhere.url("/moved")));
     town.cluster.clock.advance(INTERVAL * 3);

@@ -23,7 +23,7 @@ pub(super) const ENGAGEMENT_WINDOW: Duration = Duration::from_hours(24);
 /// usual order needs about 600, and the protocol allows about 14,000.
 const MAX_TEXT_IN_MEMORY: usize = 1_500;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct OrderId {
     pub account: Arc<str>,
     pub permlink: Arc<str>,

@@ -13,8 +13,11 @@ use crate::protocol::text::nfc;
 /// The highest `min_trades` that can be asked for.
 pub(crate) const MAX_MIN_TRADES: u32 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, strum::EnumString, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Side {
     Buy,
     Sell,
