@@ -105,7 +105,7 @@ test.describe("with mail", { tag: "@smtp" }, () => {
     await fill(bo, { Code: text.match(/\b\d{6,}\b/)?.[0] ?? text });
     await auditAround(page, "close");
     await bo.press("Close my account for good");
-    await inbox.receive("Your account at localhost is deleted");
+    await inbox.receive("Your account at localhost is closed");
     await expect(bo.heading).toHaveText("Sign in");
   });
 });

@@ -87,6 +87,11 @@ impl Letter {
                 .paragraph(what)
                 .paragraph(ALARM)
                 .action("Reset my password", reset),
+            // Closing erases nothing, so the mail must not say "deleted".
+            Self::StatusChanged(Status::Deleted) => email(format!(
+                "Your account at {name} is closed"
+            ))
+            .paragraph("You can no longer sign in to it. To have your data erased, write to us."),
             Self::StatusChanged(status) => email(format!("Your account at {name} is {status}"))
                 .paragraph(match status {
                     Status::Active => "You can sign in again.",

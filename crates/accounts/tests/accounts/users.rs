@@ -98,7 +98,7 @@ test_on_both_databases! {
         assert_eq!(close(PASSWORD, &stale).await, "403 wrong_code");
         assert_eq!(close(PASSWORD, &mailed_code().await).await, "200");
 
-        assert_eq!(site.subjects().await, ["Your account at example.test is deleted"]);
+        assert_eq!(site.subjects().await, ["Your account at example.test is closed"]);
         assert!(!elsewhere.is_signed_in().await);
         assert_eq!(site.browser().sign_in(BO).await.status, 401);
         site.customer(BO).await;
