@@ -23,6 +23,7 @@ mod response;
 mod router;
 mod server;
 mod settings;
+mod watch;
 
 use std::sync::Arc;
 

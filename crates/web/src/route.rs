@@ -247,7 +247,8 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
 
     /// Serves a WebSocket ([`Upgrade`](crate::Upgrade)) or server-sent events (axum's `Sse`) to at
     /// most `connections` clients at once. The deadline applies only to opening the stream, and the
-    /// body limit applies to each incoming message. Shutdown ends the stream.
+    /// body limit applies to each incoming message. Shutdown ends the stream. If a signed-in user
+    /// opened it, so does the end of their session, or a lower role.
     pub fn stream(self, connections: usize) -> Self {
         self.kind(Kind::Stream { connections })
     }

@@ -257,6 +257,10 @@ impl Authenticator for Sessions {
         Ok(live.map(|live| Principal::new(id, tenant, live.account.user.role, session)))
     }
 
+    async fn recheck(&self, principal: Principal) -> Result<Option<Principal>, Error> {
+        self.revocations.apply(principal).await
+    }
+
     async fn is_stepped_up(&self, principal: &Principal) -> Result<bool, Error> {
         let (records, now) = (self.state.records(principal.tenant.clone()), self.state.clock.now());
         let live = Live::load(&records, principal.session, now).await?;

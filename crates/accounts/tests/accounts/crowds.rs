@@ -83,6 +83,34 @@ async fn on_postgres_a_demotion_and_a_block_reach_every_instance() {
 }
 
 #[tokio::test]
+async fn an_open_stream_ends_when_its_reader_loses_access() {
+    let site = Site::start(TestDatabase::sqlite()).await;
+    site.add_tenant("acme").await;
+    let (_, mut owner) = site.member("default", "owner@example.com", Role::SuperAdmin).await;
+    let listen = async |browser: &Browser| {
+        let feed = browser.request("GET", "/feed").send().await.unwrap();
+        tokio::spawn(feed.error_for_status().unwrap().text())
+    };
+    let undisturbed = listen(&owner).await;
+    for (tenant, path, field) in [
+        ("default", "/admin/users/ID/role", ("role", "customer")),
+        ("default", "/admin/users/ID/block", ("reason", "Spam")),
+        ("acme", "/admin/tenants/acme/suspend", ("", "")),
+    ] {
+        let (user, reader) =
+            site.member(tenant, &format!("bo{}@example.com", field.0), Role::Staff).await;
+        let feed = listen(&reader).await;
+
+        let path = path.replace("ID", &user.id.to_string());
+        assert_eq!(owner.submit(&path, &[field]).await.status, 303);
+
+        eventually(async || feed.is_finished()).await;
+        assert_eq!(feed.await.unwrap().unwrap(), "");
+    }
+    assert!(!undisturbed.is_finished());
+}
+
+#[tokio::test]
 async fn a_copy_of_a_session_ends_with_it_and_the_users_others_go_on() {
     let site = Site::start(TestDatabase::sqlite()).await;
     let (mut bo, mut phone) = (site.customer(BO).await, site.browser());

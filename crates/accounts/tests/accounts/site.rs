@@ -1,8 +1,10 @@
 //! The app as `serve` runs it, over real sockets, on a clock that the test moves.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream;
 use gangway_accounts::store::{ChangeSet, SqlStore, Store, Write};
 use gangway_accounts::{Accounts, Directory, User};
 use gangway_core::config::{Config, Env};
@@ -11,7 +13,7 @@ use gangway_core::ledger::{Entry, Event};
 use gangway_core::testing::TestDatabase;
 use gangway_core::{ManualClock, Tenant, async_trait, sql};
 use gangway_kernel::{Kernel, Launch, Running};
-use gangway_web::axum::response::{Html, Redirect};
+use gangway_web::axum::response::{Html, Redirect, Sse, sse};
 use gangway_web::{App, Context, CsrfToken, Error, Fatal, Form, Gate, Parts, Permission};
 use gangway_web::{Principal, Role, Route, State};
 use serde::Deserialize;
@@ -31,7 +33,7 @@ pub(crate) struct Site {
 }
 
 /// Stands for any other app: `/me` is for those who are signed in, `/stock` for staff, and `/till`
-/// for those who have just proven who they are. `/notes` is a form.
+/// for those who have just proven who they are. `/notes` is a form, and `/feed` never ends.
 struct Shop;
 
 #[async_trait]
@@ -52,7 +54,9 @@ impl App for Shop {
         let routes = [Route::get("/me", Gate::SignedIn, who), Route::get("/stock", staff, who)];
         let refund = Permission::new("shop.refund", Role::Customer).with_step_up();
         let till = Route::get("/till", Gate::Permission(refund), async || "The till").page();
-        let routes = routes.map(Route::envelope).into_iter().chain([till]);
+        let silence = async || Sse::new(stream::pending::<Result<sse::Event, Infallible>>());
+        let feed = Route::get("/feed", Gate::SignedIn, silence).stream(100);
+        let routes = routes.map(Route::envelope).into_iter().chain([till, feed]);
         let notes = [
             Route::get("/notes", Gate::SignedIn, note_form).page(),
             Route::post("/notes", Gate::SignedIn, save_note).page(),

@@ -21,11 +21,12 @@ use super::form::{self, SentForm, WaitingDraft};
 use super::gates::GateCheck;
 use super::limits::{Budget, Exhausted, Permit};
 use super::rate::Limiter;
+use super::watch::end_with_access;
 use super::{cors, response};
 use crate::request::socket::StreamPermit;
 use crate::request::transaction::Operation;
 use crate::route::Handle;
-use crate::{Declaration, Error, Kind, RateLimit, Route, Transaction, Upload};
+use crate::{Declaration, Error, Kind, Principal, RateLimit, Route, Transaction, Upload};
 
 const TOO_MANY_STREAMS: &str = "too_many_streams";
 
@@ -76,13 +77,7 @@ impl Endpoint {
 
         let mut permit = self.take_permit(client)?;
         let of_stream = permit.take_if(|_| !route.is_upload);
-        let of_stream = of_stream.map(|it| server.all_streams.take(&()).map(|of_all| (it, of_all)));
-        let slot =
-            of_stream.transpose().map_err(|_| Error::busy(TOO_MANY_STREAMS))?.map(|permit| {
-                let (stop, _held) =
-                    (server.stop.clone(), Box::new((permit, server.streams.token())));
-                Arc::new(StreamPermit { stop, max_message_bytes: route.body_limit, _held })
-            });
+        let slot = of_stream.map(|permit| self.open_stream(gate, &head, permit)).transpose()?;
         if let Some(slot) = &slot {
             head.extensions.insert(slot.clone());
         }
@@ -126,6 +121,22 @@ impl Endpoint {
             (Exhausted::Budget, _) => Error::busy("too_many_uploads"),
             (Exhausted::PerHolder, _) => self.too_many_at_once(),
         })
+    }
+
+    fn open_stream(
+        &self,
+        GateCheck { server, host, .. }: &GateCheck<'_>,
+        head: &Parts,
+        of_route: Permit<IpAddr>,
+    ) -> Result<Arc<StreamPermit>, Error> {
+        let of_all = server.all_streams.take(&()).map_err(|_| Error::busy(TOO_MANY_STREAMS))?;
+        let stop = server.stop.child_token();
+        let reader = head.extensions.get::<Option<Principal>>().cloned().flatten();
+        if let Some((reader, authenticator)) = reader.zip(server.authenticator.clone()) {
+            tokio::spawn(end_with_access(stop.clone(), authenticator, reader, host.name().into()));
+        }
+        let _held = Box::new((of_route, of_all, server.streams.token(), stop.clone().drop_guard()));
+        Ok(Arc::new(StreamPermit { stop, max_message_bytes: self.declaration.body_limit, _held }))
     }
 
     async fn receive(&self, head: &mut Parts, body: Body, by: Instant) -> Result<Bytes, Error> {

@@ -61,7 +61,7 @@ pub(super) async fn finish(
     response
 }
 
-/// Keeps `slot` for as long as the body lasts, and ends the body on shutdown.
+/// Keeps `slot` for as long as the body lasts, and ends the body when `slot` says so.
 pub(super) fn hold_stream(mut response: Response, slot: Arc<StreamPermit>) -> Response {
     if response.body().size_hint().exact().is_some() {
         return response;

@@ -65,6 +65,12 @@ pub trait Authenticator: Send + Sync + 'static {
     /// permission check, so that a ban or a demotion takes effect at once.
     async fn confirm(&self, principal: Principal) -> Result<Option<Principal>, Error>;
 
+    /// As [`confirm`](Self::confirm), but it may be over a second late. It is asked twice a second
+    /// for each open stream, so it should answer from memory.
+    async fn recheck(&self, principal: Principal) -> Result<Option<Principal>, Error> {
+        self.confirm(principal).await
+    }
+
     /// Whose `host` is. It is asked for each request, so it must answer from memory.
     fn owner_of(&self, _host: &str) -> HostOwner {
         HostOwner::Deployment

@@ -26,6 +26,7 @@ const READ_BUFFER_BYTES: usize = 4 * 1024;
 
 /// Counts one open stream against its route's limit. Shutdown waits until it is dropped.
 pub(crate) struct StreamPermit {
+    /// Cancelled on shutdown, and when a signed-in reader loses their access.
     pub(crate) stop: CancellationToken,
     pub(crate) max_message_bytes: usize,
     pub(crate) _held: Box<dyn Send + Sync>,
@@ -69,7 +70,7 @@ impl Upgrade {
 
 /// An open WebSocket. Whenever it is not sending, await [`Socket::receive`] or [`Socket::closed`],
 /// usually in a `select!`: they ping the peer every 30 s, close with 1008 if it floods us, and
-/// with 1001 on shutdown.
+/// with 1001 on shutdown or when its user loses their access.
 pub struct Socket {
     inner: WebSocket,
     slot: Arc<StreamPermit>,
@@ -104,7 +105,7 @@ impl Socket {
             tokio::select! {
                 biased;
                 () = self.slot.stop.cancelled() => {
-                    self.send_close(close_code::AWAY, "shutting down").await;
+                    self.go_away().await;
                     return None;
                 }
                 message = self.inner.recv() => {
@@ -139,8 +140,16 @@ impl Socket {
     }
 
     async fn send(&mut self, message: Message) -> Result<(), SocketClosed> {
+        if self.slot.stop.is_cancelled() {
+            self.go_away().await;
+            return Err(SocketClosed);
+        }
         let sent = timeout(SEND_TIMEOUT, self.inner.send(message)).await;
         sent.ok().and_then(Result::ok).ok_or(SocketClosed)
+    }
+
+    async fn go_away(&mut self) {
+        self.send_close(close_code::AWAY, "going away").await;
     }
 
     /// Sends a close frame and waits for the peer's. Closing with unread bytes would reset the

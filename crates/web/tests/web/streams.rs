@@ -1,11 +1,15 @@
 //! Streams have a budget and no deadline, and shutdown ends them politely.
 
 use std::convert::Infallible;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt, stream};
+use gangway_core::async_trait;
 use gangway_web::axum::response::sse::{Event, Sse};
+use gangway_web::host::Guards;
+use gangway_web::{Authenticator, Credentials, Principal, Role};
 use gangway_web::{Gate, IntoResponse, Response, Route, Upgrade};
 use tokio::net::TcpStream;
 use tokio::sync::Barrier;
@@ -13,7 +17,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{WebSocketStream, client_async};
 
-use crate::site::{OUR_ORIGIN, Reply, Site, eventually, read_through};
+use crate::site::{OUR_ORIGIN, Reply, Site, eventually, read_config, read_through};
 
 type Client = WebSocketStream<TcpStream>;
 
@@ -113,6 +117,45 @@ async fn shutdown_closes_sockets_with_1001_and_ends_events() {
     assert_eq!(close_code(client).await, Some(1001));
     read_through(&mut events, "\r\n0\r\n\r\n").await;
     eventually(site.served).await.unwrap();
+}
+
+/// Lets anyone in, and ends their session at once.
+struct Fleeting;
+
+#[async_trait]
+impl Authenticator for Fleeting {
+    async fn authenticate(
+        &self,
+        _: Credentials<'_>,
+    ) -> Result<Option<Principal>, gangway_web::Error> {
+        let id = "0".repeat(26).parse().unwrap();
+        Ok(Some(Principal::new(id, Default::default(), Role::Customer, id)))
+    }
+
+    async fn confirm(&self, _: Principal) -> Result<Option<Principal>, gangway_web::Error> {
+        Ok(None)
+    }
+}
+
+#[tokio::test]
+async fn a_socket_ends_with_its_session_even_if_its_handler_only_sends() {
+    let talk = async |upgrade: Upgrade| {
+        upgrade.accept(async |mut socket| {
+            while socket.send_json(&"news").await.is_ok() {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        })
+    };
+    let config = read_config(&[("COOKIE_INTEGRITY_KEY", &"k".repeat(32))]).unwrap();
+    let guards = Guards { authenticators: vec![Arc::new(Fleeting)], ..Guards::default() };
+    let routes = [Route::get("/socket", Gate::SignedIn, talk).stream(1)];
+    let site = Site::guarded(config, routes, guards).await.unwrap();
+
+    let mut client =
+        connect_when_free(&site).await.filter(|it| ready(!matches!(it, Ok(Message::Text(_)))));
+
+    let last = eventually(client.next()).await;
+    assert!(matches!(last, Some(Ok(Message::Close(Some(frame)))) if u16::from(frame.code) == 1001));
 }
 
 #[tokio::test]
