@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod id;
 pub(crate) mod random;
 pub(crate) mod tenant;
+pub(crate) mod text;
 pub mod trace;
 pub mod urls;
 

@@ -14,8 +14,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use icu_properties::CodePointSetData;
-use icu_properties::props::DefaultIgnorableCodePoint;
 use url::Url;
 
 pub use self::email::{Email, Rendered};
@@ -23,6 +21,7 @@ use self::plunk::Plunk;
 use self::sms::Account;
 pub use self::sms::{Sms, Twilio};
 use self::smtp::Smtp;
+use crate::base::text::is_invisible;
 use crate::brand::{Brand, TenantBrands};
 use crate::config::{Config, Key, Secret};
 use crate::outbound::{Outbound, OutboundError, Reply};
@@ -203,7 +202,6 @@ fn address(text: &str) -> Result<String, &'static str> {
 }
 
 fn plain_address(text: &str) -> Option<String> {
-    let is_invisible = |c| CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c);
     let text = text.trim_matches(|c: char| is_invisible(c) || c.is_whitespace());
     let (name, domain) = text.rsplit_once('@')?;
     // Some scripts need an invisible joiner in a domain, so the domain is first tried as it is.

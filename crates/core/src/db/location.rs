@@ -8,6 +8,7 @@ use sqlx::postgres::PgConnectOptions;
 use url::Url;
 
 use crate::Tenant;
+use crate::base::text::is_invisible;
 use crate::config::{Config, Key, Secret};
 
 crate::settings! {
@@ -90,6 +91,13 @@ impl DatabaseUrl {
     pub(super) fn sqlite(path: &str) -> Result<Self, &'static str> {
         if !Path::new(path).is_absolute() {
             return Err("must name a file by its absolute path");
+        }
+        // Such a name looks like another, so it would start an empty database beside the real one.
+        if path.contains(char::is_control) || path.ends_with(is_invisible) {
+            return Err("has a line break or an invisible character in the file's name");
+        }
+        if path.ends_with(|last: char| last.is_whitespace() || "\"'".contains(last)) {
+            return Err("ends in a space or a quote, which would be part of the file's name");
         }
         Ok(Self { engine: Engine::Sqlite(path.into()), durable: true })
     }

@@ -85,7 +85,7 @@ fn secrets_never_print() {
 
 #[test]
 fn the_database_is_named_once_and_absolutely() {
-    let cases: [(&[_], _); 6] = [
+    let cases: [(&[_], _); 11] = [
         (&[], "DATABASE_URL: is required"),
         (
             &[("ORDER_STORE_FILE", "orders.db")],
@@ -96,6 +96,11 @@ fn the_database_is_named_once_and_absolutely() {
             "DATABASE_URL: must name a file by its absolute",
         ),
         (&[("DATABASE_URL", "sqlite:///a.db?mode=rwc")], "DATABASE_URL: takes no options"),
+        (&[("DATABASE_URL", "sqlite:///a.db\n")], "DATABASE_URL: has a line break"),
+        (&[("DATABASE_URL", "sqlite:///a.db\nPORT=1")], "DATABASE_URL: has a line break"),
+        (&[("DATABASE_URL", "sqlite:///a.db\u{200b}")], "DATABASE_URL: has a line break"),
+        (&[("DATABASE_URL", "sqlite:///a.db\"")], "DATABASE_URL: ends in a space or a quote"),
+        (&[("ORDER_STORE_FILE", "/a.db ")], "ORDER_STORE_FILE: ends in a space or a quote"),
         (&[("DATABASE_URL", "mysql://h/d")], "DATABASE_URL: must start with"),
         (&[("DATABASE_URL", "sqlite:///a"), ("ORDER_STORE_FILE", "/b")], "DATABASE_URL: cannot be"),
     ];
