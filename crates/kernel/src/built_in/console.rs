@@ -7,7 +7,7 @@ use gangway_web::console::{
     self, Figure, Frame, Icon, Pager, Screen, Section, Summary, Tabs, Tone, counted, grouped,
 };
 use gangway_web::permission::VIEW_LEDGER;
-use gangway_web::{Context, Error, Query, State};
+use gangway_web::{Context, Error, Query, Role, State};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -58,6 +58,11 @@ impl VisibleLedgers {
     }
 }
 
+/// Whether the viewer runs the whole deployment, and not only one tenant.
+pub(super) fn is_owner(frame: &Frame) -> bool {
+    frame.viewer.role == Role::SuperAdmin && frame.viewer.tenant == Tenant::default()
+}
+
 /// The page at `path`, showing `ledger`.
 pub(super) fn address(path: &str, ledger: &TenantLedger) -> String {
     format!("{path}?{OF}={ledger}")
@@ -98,6 +103,14 @@ impl Verifications {
         VisibleLedgers::of(frame, context, false, in_use).await
     }
 
+    /// The owner is told of each fault outside the ledgers that are `shown`, even in one that they
+    /// may not open, since whoever changed it can write to the whole database.
+    fn faults_elsewhere(&self, shown: &[TenantLedger], frame: &Frame) -> Vec<String> {
+        let others = self.0.iter().filter(|(ledger, _)| !shown.iter().any(|it| it.is_same(ledger)));
+        let told = others.filter(|_| is_owner(frame));
+        told.filter_map(|(ledger, verification)| verification.fault(ledger)).collect()
+    }
+
     fn of(&self, ledger: &TenantLedger) -> Verification {
         let found = self.0.iter().find(|(it, _)| it.is_same(ledger));
         found.map(|(_, verification)| verification.clone()).unwrap_or_default()
@@ -107,6 +120,10 @@ impl Verifications {
 impl Verification {
     fn unchecked(&self) -> u64 {
         self.length.saturating_sub(self.audit.checked_through())
+    }
+
+    fn fault(&self, ledger: &TenantLedger) -> Option<String> {
+        Some(format!("The ledger of {ledger} does not verify: {}", self.audit.fault?))
     }
 
     fn figure(&self, ledger: &TenantLedger) -> Figure {
@@ -125,15 +142,18 @@ impl Verification {
 
 async fn ledger_summary(context: Context, frame: Frame) -> anyhow::Result<Summary> {
     let (mut summary, verifications) = (Summary::new(), Verifications::read(&context).await?);
-    for ledger in verifications.visible(&frame, &context).await?.0 {
-        let verification = verifications.of(&ledger);
-        if let Some(fault) = verification.audit.fault {
-            let text = format!("The ledger of {ledger} does not verify: {fault}");
-            summary = summary.task(Tone::Bad, text, address(LEDGER, &ledger));
+    let reach = verifications.visible(&frame, &context).await?;
+    for ledger in &reach.0 {
+        let verification = verifications.of(ledger);
+        if let Some(fault) = verification.fault(ledger) {
+            summary = summary.task(Tone::Bad, fault, address(LEDGER, ledger));
         }
         if ledger.tenant == frame.viewer.tenant {
-            summary = summary.figure(verification.figure(&ledger));
+            summary = summary.figure(verification.figure(ledger));
         }
+    }
+    for fault in verifications.faults_elsewhere(&reach.0, &frame) {
+        summary = summary.task(Tone::Bad, fault, LEDGER);
     }
     Ok(summary)
 }
@@ -153,6 +173,7 @@ struct Entries<'a> {
     ledger: &'a TenantLedger,
     subject: Option<&'a str>,
     verification: Verification,
+    other_faults: Vec<String>,
     entries: Vec<Entry>,
     tabs: Option<Tabs>,
     pager: Pager,
@@ -172,7 +193,17 @@ async fn list_entries(
     let mut entries = ledger.journal.latest(&ledger.tenant, subject, before, PAGE + 1).await?;
     let pager = frame.paginate(&mut entries, PAGE, |entry| entry.seq);
     let (verification, tabs) = (verifications.of(ledger), reach.tabs(&frame));
-    let content = Entries { frame: &frame, ledger, subject, verification, entries, tabs, pager };
+    let other_faults = verifications.faults_elsewhere(std::slice::from_ref(ledger), &frame);
+    let content = Entries {
+        frame: &frame,
+        ledger,
+        subject,
+        verification,
+        other_faults,
+        entries,
+        tabs,
+        pager,
+    };
     Ok(frame
         .page("Ledger", &content)
         .about("Every change. Each entry holds the hash of the one before it."))

@@ -9,7 +9,7 @@ use gangway_web::console::{
 use gangway_web::{Context, Error, Path, Permission, Query, Response, Role, State};
 use serde::Deserialize;
 
-use super::console::{PAGE, VisibleLedgers, address};
+use super::console::{PAGE, VisibleLedgers, address, is_owner};
 use crate::storage::TenantLedger;
 
 const MANAGE_OUTBOX: Permission = Permission::new("outbox.manage", Role::Admin).in_every_tenant();
@@ -31,8 +31,7 @@ pub(super) fn section(context: Context) -> Section {
 
 /// All tenants' mail goes through the owner's providers, so the owner sees all outboxes.
 async fn outboxes(frame: &Frame, context: &Context) -> anyhow::Result<VisibleLedgers> {
-    let is_owner = frame.viewer.role == Role::SuperAdmin;
-    VisibleLedgers::of(frame, context, is_owner, TenantLedger::with_messages(context)).await
+    VisibleLedgers::of(frame, context, is_owner(frame), TenantLedger::with_messages(context)).await
 }
 
 /// A message whose last attempt has failed.

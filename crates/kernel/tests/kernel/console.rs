@@ -190,6 +190,27 @@ test_on_both_databases! {
         guest.open("/admin").await.assert_shows(&["All clear", "All verified"]);
     }
 
+    async fn the_owner_is_told_of_a_fault_in_any_tenants_ledger(store: TestDatabase) {
+        let running = start_with(&store, Parts::new()).await;
+        sell(&running, "default", 3).await;
+        sell(&running, "acme", 3).await;
+        let mut tx = running.context().db.write().await.unwrap();
+        let edit = sql!("UPDATE core_ledger SET kind = 'shop.lost' WHERE tenant = 'acme' AND seq = 2");
+        tx.execute(edit).await.unwrap();
+        tx.commit().await.unwrap();
+        verify(&running).await;
+
+        let mut owner = operator(&running, Role::SuperAdmin, "default");
+        let mut neighbour = operator(&running, Role::SuperAdmin, "bakery");
+        for path in ["/admin", "/admin/ledger"] {
+            let page = owner.open(path).await;
+            page.assert_shows(&["acme does not verify: entry 2 was edited"]);
+            page.assert_hides(&["no fault", "shop.lost"]);
+            neighbour.open(path).await.assert_hides(&["acme"]);
+        }
+        assert_eq!(owner.open("/admin/ledger?of=acme").await.status, 404);
+    }
+
     async fn what_the_verify_command_finds_is_shown_and_alerted_until_it_is_repaired(store: TestDatabase) {
         let running = start_with(&store, Parts::new()).await;
         sell(&running, "default", 3).await;
