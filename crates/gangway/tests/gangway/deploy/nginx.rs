@@ -68,7 +68,7 @@ impl Proxy {
         let spools = spools.map(|it| format!("{it}_temp_path spool;")).concat();
         let whole = format!(
             "daemon off; master_process off; pid pid; events {{}}
-             http {{ access_log off; {spools} {ours} }}"
+             http {{ access_log off; error_log error.log; {spools} {ours} }}"
         );
         fs::write(folder.path().join("nginx.conf"), whole).unwrap();
         let mut nginx = Command::new(program);
@@ -178,6 +178,29 @@ async fn the_funnel_and_a_market_stream_work_through_it() {
     assert_eq!(plain.send().await.unwrap().headers()["location"], format!("{SITE}/terms"));
     let log = fs::read_to_string(proxy.folder.path().join("gangway.log")).unwrap();
     assert!(log.contains("GET / 200") && !log.contains("hush"), "{log}");
+}
+
+#[tokio::test]
+async fn an_outage_is_logged_without_what_visitors_asked_for() {
+    let (site, hidden) = (Site::brisk(TestDatabase::sqlite()).await, Port::reserve());
+    let others = [("127.0.0.1:8088", hidden.address().to_string())];
+    let join = include_str!("../../../../../deploy/nginx.conf");
+    let market = include_str!("../../../../../deploy/nginx-market.conf");
+    for (file, host, others, path, log) in [
+        (join, HOST, &[][..], "/sign-in/link?token=hush", "gangway.log"),
+        (market, "market.example.com", &others, "/v1/orders/hush", "gangway-market.log"),
+    ] {
+        let proxy = Proxy::before(&site, file, host, others).await;
+        let read = |name| fs::read_to_string(proxy.folder.path().join(name)).unwrap();
+
+        assert_eq!(proxy.get(path).await.status(), 502);
+
+        assert_eq!(read("error.log"), "");
+        let line =
+            eventually("the log", async || Some(read(log)).filter(|it| !it.is_empty())).await;
+        assert!(line.contains(" 502 ") && line.contains("answered=-"), "{line}");
+        assert!(!line.contains("hush"), "{line}");
+    }
 }
 
 async fn a_newcomer_gets_an_account(site: &Site, proxy: &Proxy) {
