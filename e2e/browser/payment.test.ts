@@ -85,6 +85,26 @@ test("a wallet gets the next node at each attempt, and never one with a key", as
   expect(await page.evaluate("nodes")).toEqual([named, origin, named]);
 });
 
+test("a double click asks the wallet once, and sends one request", async ({ newcomer }) => {
+  const { page } = newcomer;
+  // The first click's answer pushes the button down, so both aim at its lower edge.
+  const doubleClick = (name: string) =>
+    page.getByRole("button", { name }).dblclick({ delay: 150, position: { x: 40, y: 42 } });
+  await newcomer.order("nadia");
+  await newcomer.instructions();
+  await page.evaluate(`window.asked = 0;
+    window.blurt_keychain = { requestTransfer: () => asked++ }`);
+  await page.getByText("Pay with a wallet extension").click();
+  await page.getByLabel("Account that pays").fill("bob");
+  await doubleClick("Open my wallet");
+  expect(await page.evaluate("asked")).toBe(1);
+
+  await page.getByText("I have paid, and nothing shows").click();
+  await page.getByLabel("Your message").fill("Where is it?");
+  await doubleClick("Send to support");
+  await expect(page.locator("#request-status")).toHaveAttribute("data-tone", "good");
+});
+
 test("time left follows the server's clock, and its end withdraws the instructions", async ({
   newcomer,
 }) => {

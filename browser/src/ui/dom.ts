@@ -41,13 +41,18 @@ export function announce(text: string): void {
 
 /**
  * Handles a button's clicks or a form's submissions, one at a time. The control is marked busy
- * rather than disabled, because disabling it would throw away the keyboard's focus.
+ * rather than disabled, because disabling it would throw away the keyboard's focus. A double click
+ * acts once, even if the action has ended before its second click.
  */
 export function onAction(control: string | HTMLElement, action: () => unknown): void {
   const target = typeof control === "string" ? element(control) : control;
+  target.addEventListener("click", (event) => {
+    if (event.detail > 1 && (event.target as Element).closest("button")) event.preventDefault();
+  });
   target.addEventListener(target instanceof HTMLFormElement ? "submit" : "click", async (event) => {
+    const isRepeat = event.defaultPrevented || target.hasAttribute("data-busy");
     event.preventDefault();
-    if (target.hasAttribute("data-busy")) return;
+    if (isRepeat) return;
     target.toggleAttribute("data-busy", true);
     try {
       await action();
