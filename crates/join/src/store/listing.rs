@@ -195,7 +195,8 @@ pub(crate) async fn held(
             sql!(
                 concat!(
                     payments!($pile),
-                    " AND rail = COALESCE($4, rail) AND standing = COALESCE($5, standing)
+                    // With `rail = COALESCE($4, rail)`, PostgreSQL expects few rows and sorts all.
+                    " AND COALESCE(rail = $4, TRUE) AND COALESCE(standing = $5, TRUE)
                       AND (recorded_at, id) < ($1, $2) ORDER BY recorded_at DESC, id DESC LIMIT $3"
                 ),
                 after.millis,
