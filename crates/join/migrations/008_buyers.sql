@@ -16,6 +16,9 @@ CREATE INDEX join_payments_held ON join_payments (dust, recorded_at, id) WHERE d
 -- stay open, with nothing reserved.
 ALTER TABLE join_orders ADD COLUMN withdrawal TEXT;
 
+-- What the order's transfers in blocks that are not final add up to, whatever their assets.
+ALTER TABLE join_sightings ADD COLUMN amount BIGINT NOT NULL DEFAULT 0;
+
 -- What was kept of a payment that its buyer took back, in the payment's units.
 ALTER TABLE join_refunds ADD COLUMN fee BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX join_refunds_by_buyers ON join_refunds (requested_at) WHERE fee > 0;

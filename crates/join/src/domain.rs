@@ -47,7 +47,7 @@ pub(crate) use self::outbox::{
 pub(crate) use self::payment::{Disposition, Origin, Payment};
 pub(crate) use self::provisioning::{Conditions, Decision, Evidence, NameIs, Provisioning};
 pub(crate) use self::quota::{
-    Client, ClientQuota, Displaceable, Holder, QUOTA_PERIOD, Resource, Share, Unpaid,
+    Client, ClientQuota, Displaceable, Holder, PaidSoFar, QUOTA_PERIOD, Resource, Share, Unpaid,
 };
 pub(crate) use self::quote::{Quote, Unquotable};
 pub(crate) use self::rail::Rail;

@@ -7,7 +7,8 @@
 //!   day may take the last of anything, because a service with funds for one account could otherwise
 //!   sell none.
 //! - When there is too little, a new order [displaces](Displaceable) an unpaid one. So many clients
-//!   together cannot close a rail either.
+//!   together cannot close a rail either. A payment protects its order from that, unless it is
+//!   [one that a spammer could make for little](Holder::is_protected).
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -110,19 +111,57 @@ impl Share {
     }
 }
 
-/// An unpaid order that holds something, and for which no payment is seen or pending.
+/// How much of its price has been seen for an order, in final blocks or not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PaidSoFar {
+    /// Nothing but dust.
+    Nothing,
+    /// Less than a tenth.
+    Trifle,
+    Part,
+    Whole,
+}
+
+impl PaidSoFar {
+    /// For an order that has a payment. Both amounts are in the units of one rail.
+    pub(crate) fn of(seen: i64, price: i64) -> Self {
+        match seen {
+            _ if seen >= price => Self::Whole,
+            _ if seen >= price / 10 => Self::Part,
+            _ => Self::Trifle,
+        }
+    }
+}
+
+/// An unsettled order that holds something, and has no payment pending at a provider.
 pub(crate) struct Holder {
     pub reference: Reference,
     /// How many unpaid orders its client has opened lately. It is 1 if the client is not known.
     pub client_orders: u32,
+    /// How many of those have a payment.
+    pub client_orders_with_payments: u32,
+    pub paid: PaidSoFar,
     /// When it first showed instructions, or else when it was opened.
     pub unpaid_since: Timestamp,
     pub share: Share,
 }
 
+impl Holder {
+    /// Whether its payments keep it from being displaced. A buyer can take a part back once the order
+    /// has ended, so parts cost a spammer almost nothing. They protect only one order of a client.
+    fn is_protected(&self) -> bool {
+        match self.paid {
+            PaidSoFar::Nothing | PaidSoFar::Trifle => false,
+            PaidSoFar::Part => self.client_orders_with_payments <= 1,
+            PaidSoFar::Whole => true,
+        }
+    }
+}
+
 /// The orders that one client's order may displace, in the order in which they give way.
 pub(crate) struct Displaceable {
     /// First those of clients that have opened more orders, and then those that have had their time.
+    /// Any with a payment come after all of these.
     holders: Vec<Holder>,
     own_orders: u32,
 }
@@ -130,9 +169,10 @@ pub(crate) struct Displaceable {
 impl Displaceable {
     /// `own_orders` is how many unpaid orders that client has opened lately, with the one that asks.
     pub(crate) fn among(mut holders: Vec<Holder>, own_orders: u32, now: Timestamp) -> Self {
+        holders.retain(|it| !it.is_protected());
         holders.retain(|it| it.client_orders > own_orders || it.unpaid_since + TIME_TO_PAY <= now);
         holders.sort_by_key(|it| {
-            (Reverse(it.client_orders.max(own_orders)), it.unpaid_since, it.reference)
+            (it.paid, Reverse(it.client_orders.max(own_orders)), it.unpaid_since, it.reference)
         });
         Self { holders, own_orders }
     }

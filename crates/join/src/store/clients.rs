@@ -8,7 +8,9 @@ use gangway_graphene::AccountName;
 use jiff::Timestamp;
 
 use super::Result;
-use crate::domain::{Client, ClientQuota, Holder, QUOTA_PERIOD, Rail, Reference, Share, Unpaid};
+use crate::domain::{
+    Client, ClientQuota, Holder, PaidSoFar, QUOTA_PERIOD, Rail, Reference, Share, Unpaid,
+};
 
 /// An unpaid order, with one of its obligations if it has any.
 #[derive(FromRow)]
@@ -62,19 +64,35 @@ pub(crate) async fn quota(
     Ok(ClientQuota(orders.into_values().collect()))
 }
 
-/// An unpaid order that may be displaced, with one of its open obligations if it has any.
+/// An unsettled order that holds something, with one of its open obligations if it has any.
 #[derive(FromRow)]
 struct HolderRow {
     reference: Reference,
     client_orders: u32,
+    client_orders_with_payments: u32,
     unpaid_since: Timestamp,
     is_live: bool,
+    has_payment: bool,
     rail: Option<Rail>,
     reserved: i64,
+    price: Option<i64>,
+    /// What has been paid on `rail`, in final blocks and in the others.
+    received: i64,
+    sighted: i64,
 }
 
-/// The orders that hold a reservation, or `with_places` also a place, and for which no payment is seen
-/// or pending. Dust does not count as one, or a few cents would protect any number of orders.
+impl HolderRow {
+    fn paid(&self) -> PaidSoFar {
+        match self.price {
+            _ if !self.has_payment => PaidSoFar::Nothing,
+            Some(price) => PaidSoFar::of(self.received.saturating_add(self.sighted), price),
+            None => PaidSoFar::Trifle,
+        }
+    }
+}
+
+/// The orders that hold a reservation, or `with_places` also a place, and have no payment pending at a
+/// provider. Dust does not count as a payment.
 pub(crate) async fn holders(
     tx: &mut ReadTx,
     with_places: bool,
@@ -85,38 +103,51 @@ pub(crate) async fn holders(
              SELECT reference FROM join_obligations WHERE closed_at IS NULL AND reserved > 0
              UNION SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $3)
          SELECT o.reference, COALESCE(busy.orders, 1) AS client_orders, b.rail,
+             COALESCE(busy.with_payments, 1) AS client_orders_with_payments,
              COALESCE(b.issued_at, o.created_at) AS unpaid_since, o.expires_at > $1 AS is_live,
-             COALESCE(b.reserved, 0) AS reserved
+             COALESCE(b.reserved, 0) AS reserved, b.amount AS price,
+             EXISTS (SELECT 1 FROM join_sightings WHERE reference = o.reference)
+             OR EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
+                            AND dust = 0 AND disposition <> 'refunded') AS has_payment,
+             (SELECT CAST(COALESCE(SUM(amount) FILTER (WHERE rail = b.rail), 0) AS BIGINT)
+              FROM join_payments
+              WHERE reference = o.reference AND dust = 0 AND disposition <> 'refunded') AS received,
+             COALESCE((SELECT amount FROM join_sightings
+                       WHERE reference = o.reference AND rail = b.rail), 0) AS sighted
          FROM join_orders o
          LEFT JOIN join_obligations b ON b.reference = o.reference AND b.closed_at IS NULL
          LEFT JOIN join_order_clients c ON c.reference = o.reference
-         LEFT JOIN (SELECT client, COUNT(*) AS orders
-                    FROM join_order_clients JOIN join_orders USING (reference)
+         LEFT JOIN (SELECT client, COUNT(*) AS orders, COUNT(*) FILTER (WHERE
+                        EXISTS (SELECT 1 FROM join_sightings WHERE reference = own.reference)
+                        OR EXISTS (SELECT 1 FROM join_payments
+                                   WHERE reference = own.reference AND dust = 0)) AS with_payments
+                    FROM join_order_clients own JOIN join_orders USING (reference)
                     WHERE paid IS NULL AND created_at > $2 AND client IN (
                         SELECT client FROM join_order_clients
                         WHERE reference IN (SELECT reference FROM holding))
                     GROUP BY client
                    ) AS busy ON busy.client = c.client
          WHERE o.reference IN (SELECT reference FROM holding)
-             AND NOT EXISTS (SELECT 1 FROM join_sightings WHERE reference = o.reference)
              AND NOT EXISTS (SELECT 1 FROM join_obligations WHERE reference = o.reference
-                             AND closed_at IS NULL AND pending_at IS NOT NULL)
-             AND NOT EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
-                             AND dust = 0 AND disposition <> 'refunded')",
+                             AND closed_at IS NULL AND pending_at IS NOT NULL)",
         now,
         now - QUOTA_PERIOD,
         if with_places { now } else { Timestamp::MAX },
     );
     let mut holders = BTreeMap::new();
-    for HolderRow { reference, client_orders, unpaid_since, is_live, rail, reserved } in
-        tx.all(query).await?
-    {
-        let share = Share { places: is_live.into(), ..Share::default() };
-        let unquoted = Holder { reference, client_orders, unpaid_since, share };
-        let holder = holders.entry(reference).or_insert(unquoted);
-        holder.unpaid_since = holder.unpaid_since.min(unpaid_since);
-        if let Some(rail) = rail {
-            holder.share.include(rail, reserved);
+    for row in tx.all::<HolderRow>(query).await? {
+        let holder = holders.entry(row.reference).or_insert(Holder {
+            reference: row.reference,
+            client_orders: row.client_orders,
+            client_orders_with_payments: row.client_orders_with_payments,
+            paid: PaidSoFar::Nothing,
+            unpaid_since: row.unpaid_since,
+            share: Share { places: row.is_live.into(), ..Share::default() },
+        });
+        holder.unpaid_since = holder.unpaid_since.min(row.unpaid_since);
+        holder.paid = holder.paid.max(row.paid());
+        if let Some(rail) = row.rail {
+            holder.share.include(rail, row.reserved);
         }
     }
     Ok(holders.into_values().collect())

@@ -21,6 +21,7 @@ use crate::service::inbox::{self, Inbox};
 use crate::service::payments;
 use crate::service::state::JoinState;
 use crate::store::scans::Scan;
+use crate::store::sightings::Sighting;
 use crate::store::{self, Result};
 
 /// Returns the scan as it now stands, or `None` if the poll did not start from the stored cursor.
@@ -176,7 +177,9 @@ async fn report_dropped(
     let present: HashSet<_> =
         blocks().flat_map(Block::transfers).map(|it| it.transaction_id).collect();
     let first_block = blocks().next().map_or(u32::MAX, Block::number);
-    for (order, seen) in store::sightings::all(&mut change.tx, rail).await? {
+    for (order, Sighting { latest: seen, .. }) in
+        store::sightings::all(&mut change.tx, rail).await?
+    {
         let was_read = (first_block..=tip_block).contains(&seen.block);
         if let Some(id) = seen.transaction_id.filter(|&id| was_read && !present.contains(&Some(id)))
         {
@@ -199,9 +202,12 @@ async fn show_reversible(
     let (mut seen, mut dust) = (BTreeMap::new(), BTreeMap::new());
     for block in blocks {
         for PlacedTransfer { transfer, transaction_id, .. } in inbox.payments_in(block) {
-            let found = TransferLocation { rail, block: block.number(), transaction_id };
+            let Some(order) = Reference::from_memo(&transfer.memo) else { continue };
+            let latest = TransferLocation { rail, block: block.number(), transaction_id };
             let list = if Amount::from(transfer.amount).is_dust() { &mut dust } else { &mut seen };
-            list.extend(Reference::from_memo(&transfer.memo).map(|order| (order, found)));
+            let earlier = list.get(&order).map_or(0, |it: &Sighting| it.amount);
+            let amount = earlier.saturating_add(transfer.amount.units);
+            list.insert(order, Sighting { latest, amount });
         }
     }
     // A sighting tells a buyer to wait instead of paying. Dust does that only where it may be the rest
@@ -214,15 +220,16 @@ async fn show_reversible(
     }
     let mut stored = store::sightings::all(&mut change.tx, rail).await?;
     for (reference, found) in seen {
-        let is_new = stored.remove(&reference) != Some(found);
-        if is_new && store::sightings::put(&mut change.tx, reference, found).await? {
-            change
-                .journal(reference, "join.payment.observed", |it| it.with("block", found.block))
-                .await?;
+        let before = stored.remove(&reference);
+        let is_stored = before != Some(found)
+            && store::sightings::put(&mut change.tx, reference, found).await?;
+        if is_stored && before.is_none_or(|it| it.latest != found.latest) {
+            let describe = |it: Event| it.with("block", found.latest.block);
+            change.journal(reference, "join.payment.observed", describe).await?;
         }
     }
     // The rest became final or were forked out, unless the scan has not come back up to them.
-    for (reference, _) in stored.into_iter().filter(|(_, it)| it.block <= tip_block) {
+    for (reference, _) in stored.into_iter().filter(|(_, it)| it.latest.block <= tip_block) {
         store::sightings::remove(&mut change.tx, rail, reference).await?;
         change.touch(reference);
     }

@@ -123,6 +123,54 @@ async fn an_order_with_a_payment_seen_is_not_displaced_but_dust_protects_none() 
     assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
 }
 
+test_on_both_databases! {
+    async fn token_payments_on_every_order_close_no_rail(store: TestDatabase) {
+        let mut world = world_with(store, 901, &[]).await;
+        let mut held = Vec::new();
+        for name in ["one", "two", "three"] {
+            held.push(order_of(&world, name, name, Rail::BLURT).await);
+            world.wait(1).await;
+        }
+        world.pay(&held[0], blurt(1));
+        world.pay(&held[1], blurt(1));
+        world.wait(10).await;
+        // A transfer that is not final yet protects no more than a final one.
+        world.pay(&held[0], blurt(2));
+        spray(&world, 1, held[1].reference);
+        world.run(1).await;
+
+        order_of(&world, "home", "carol", Rail::BLURT).await;
+        assert!(is_displaced(&world, &held[2]).await && !is_displaced(&world, &held[0]).await);
+        order_of(&world, "work", "dave", Rail::BLURT).await;
+        order_of(&world, "school", "erin", Rail::BLURT).await;
+
+        // What was sent still counts, if the rest comes in time.
+        world.pay(&held[0], blurt(297));
+        world.assert_completes(&held[0], blurt(200)).await;
+    }
+
+    async fn parts_protect_one_order_of_a_client_and_the_whole_price_protects_any(store: TestDatabase) {
+        let mut world = world_with(store, 601, &[]).await;
+        let first = order_of(&world, "busy", "first", Rail::BLURT).await;
+        world.pay(&first, blurt(200));
+        world.run_until_idle().await;
+        let part = order_of(&world, "busy", "part", Rail::BLURT).await;
+        world.pay(&part, blurt(200));
+        world.finalize().await;
+        let whole = order_of(&world, "home", "whole", Rail::BLURT).await;
+        world.pay(&whole, blurt(1));
+        world.wait(10).await;
+        world.pay(&whole, blurt(9));
+        world.pay(&whole, blurt(290));
+        world.run(1).await;
+
+        order_of(&world, "work", "carol", Rail::BLURT).await;
+        assert!(is_displaced(&world, &part).await);
+        let refusal = quote(&world, "school", "dave", Rail::BLURT).await;
+        assert!(matches!(refusal, Err(OrderError::RailClosed(_))));
+    }
+}
+
 #[tokio::test]
 async fn a_displaced_order_that_is_paid_settles_only_within_the_funds() {
     for (collector, is_settled) in [("join", true), ("bob", false)] {

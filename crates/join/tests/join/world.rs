@@ -194,6 +194,7 @@ impl World {
             (9, sql!("ALTER TABLE join_rests DROP COLUMN is_requested")),
             (8, sql!("DROP TABLE join_restores")),
             (8, sql!("DROP TABLE join_requests")),
+            (8, sql!("ALTER TABLE join_sightings DROP COLUMN amount")),
             (8, sql!("DROP INDEX join_refunds_by_buyers")),
             (8, sql!("ALTER TABLE join_refunds DROP COLUMN fee")),
             (8, sql!("ALTER TABLE join_orders DROP COLUMN withdrawal")),
