@@ -115,6 +115,7 @@ export const unsettled = {
     status: "payment_recorded",
     payments: [receipt("late", { canUse: true, refundOffer })],
   },
+  unusable: { ...ended, payments: [receipt("recurrent"), receipt("dismissed")] },
   underpaid: { ...open, status: "manual_review", review: "underpaid" },
   overpaid: {
     ...open,

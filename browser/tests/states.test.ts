@@ -35,6 +35,7 @@ test("after a part payment only the remainder is due", () => {
 test("support is offered wherever nothing more happens by itself, and the buyer can do nothing", () => {
   expect(namesWhere(unsettled, (order) => paymentState(order, 60).needsPerson)).toEqual([
     "noRoom",
+    "unusable",
     "underpaid",
     "wrongAsset",
   ]);

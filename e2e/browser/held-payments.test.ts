@@ -3,6 +3,7 @@
 
 import { expect } from "@playwright/test";
 import { audit, auditAround } from "../support/audit.ts";
+import { units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 
 test("a part, a second payment and dust all show, and the buyer takes back what is held", async ({
@@ -144,6 +145,61 @@ test("far too much is named, support is asked, and the refunded backup orders ag
   expect((await elsewhere.instructions()).memo).not.toBe(due.memo);
   await elsewhere.press("Pay from alice");
   await elsewhere.isWelcomed("nadia");
+});
+
+test("a savings transfer shows in place of the bill, and a refund shows until it is sent", async ({
+  newcomer,
+  chain,
+}) => {
+  const { page } = newcomer;
+  const backup = await newcomer.order("nadia");
+  const due = await newcomer.instructions();
+  await chain.save("bob", due);
+  await expect(newcomer.heading).toHaveText("Your transfer cannot pay for this order");
+  await expect(newcomer.payment("300.000 BLURT from @bob")).toContainText("into savings");
+  await expect(page.locator("#instructions")).toBeHidden();
+  await auditAround(page, "savings");
+  await newcomer.press("Pay for this order anyway");
+  await newcomer.instructions();
+
+  await chain.pay("alice", { ...due, amount: "900.000 BLURT" });
+  const before = await chain.balance("alice");
+  await newcomer.takeRefund(backup, "alice");
+  const sent = /(899\.\d{3} BLURT) has been sent to @alice/;
+  // No refund is signed in the first 90 s.
+  await expect(newcomer.payment("900.000 BLURT")).toContainText(sent, { timeout: 180_000 });
+  const [, amount] = (await newcomer.payment("900.000 BLURT").innerText()).match(sent) ?? [];
+  expect(await chain.balance("alice")).toBe(before + units(amount));
+  await auditAround(page, "refunded");
+});
+
+test("an order that is displaced or replaced asks for nothing, and still takes its payment", async ({
+  newcomer: nadia,
+  elsewhere: omar,
+  chain,
+  demo,
+}) => {
+  await demo.serveRails("BLURT", { MAX_OPEN_ORDERS: "1" });
+  await nadia.reserve("nadia");
+  const due = await nadia.instructions();
+  await demo.sql("UPDATE join_obligations SET issued_at = issued_at - 600000");
+  await omar.reserve("omar");
+  await expect(nadia.heading).toHaveText("This order has lost its place");
+  await expect(nadia.page.locator("#instructions")).toBeHidden();
+  await auditAround(nadia.page, "displaced");
+
+  await omar.instructions();
+  await demo.sql("UPDATE join_obligations SET issued_at = issued_at - 600000");
+  const again = await nadia.newTab();
+  await again.page.goto("/payment");
+  await again.press("Order again");
+  expect((await again.instructions()).memo).not.toBe(due.memo);
+  await chain.pay("bob", due);
+  await expect(again.heading).toHaveText("You may have paid already");
+  await nadia.page.reload();
+  await nadia.isWelcomed("nadia");
+  await expect(again.page.locator("#instructions:visible, #renew:visible")).toHaveCount(0);
+  await auditAround(again.page, "replaced");
 });
 
 test("a buyer takes a provider's payment back through that provider", async ({ newcomer }) => {

@@ -31,7 +31,16 @@ export function pageOf({ provisioning, reference }: Order): string {
 
 /** Whether we hold a payment of the order's that has bought nothing. */
 export function holdsMoney({ payments }: Order): boolean {
-  return payments.some(({ outcome }) => outcome !== "used" && outcome !== "refunded");
+  return payments.some(({ outcome }) => isHeld(outcome));
+}
+
+export function isHeld(outcome: Receipt["outcome"]): boolean {
+  return !["used", "refunded", "dismissed"].includes(outcome);
+}
+
+/** Whether we hold a transfer of the order's that was sent in a way that cannot pay. */
+export function holdsUnusable({ payments }: Order): boolean {
+  return payments.some(({ outcome }) => outcome === "savings" || outcome === "recurrent");
 }
 
 /** Whether anything is paid against the quote, and not refunded. */

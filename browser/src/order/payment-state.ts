@@ -1,5 +1,5 @@
 import { t, type Values } from "../messages.ts";
-import { hasReceived, type Order, type Payment, type Transfer } from "./order.ts";
+import { hasReceived, holdsUnusable, type Order, type Payment, type Transfer } from "./order.ts";
 import { isChain, type Provider } from "./rails.ts";
 import { needsPerson, refundedState, type State } from "./state.ts";
 
@@ -22,6 +22,7 @@ type Wording =
   | "no_room"
   | "checking"
   | "earlier"
+  | "unusable"
   | "late"
   | "expired"
   | "observed"
@@ -80,9 +81,18 @@ export function choosingState({ payment }: Order): PaymentState {
   return { ...words(payment ? "change" : "choose"), mood: "asking" };
 }
 
-/** What the page says in place of a bill, while another order of the same backup has a payment. */
-export function paidEarlierState(): PaymentState {
-  return { ...words("earlier"), mood: "trouble" };
+/** What the page says in place of a bill, if the buyer has sent money that this order cannot count. */
+export function paidEarlierState(order: Order): PaymentState | null {
+  if (isPaidElsewhere(order)) return { ...words("earlier"), mood: "trouble" };
+  return holdsUnusable(order) ? unusableState() : null;
+}
+
+function isPaidElsewhere({ otherOrders }: Order): boolean {
+  return otherOrders.some(({ isPaid }) => isPaid);
+}
+
+function unusableState(): PaymentState {
+  return { ...words("unusable"), mood: "trouble", needsPerson: true };
 }
 
 /** It says that no payment came only once every block has been checked. */
@@ -90,10 +100,11 @@ function endedState(order: Order, refunded: State | null): PaymentState {
   const { withdrawal, finalizing, checking, username: name } = order;
   if (refunded) return refunded;
   // The name may have gone to the buyer's own other order.
-  if (withdrawal && order.otherOrders.some(({ isPaid }) => isPaid)) return paidEarlierState();
+  if (withdrawal && isPaidElsewhere(order)) return { ...words("earlier"), mood: "trouble" };
   if (withdrawal) return { ...words(withdrawal, { name }), mood: "lapsed", mayHavePaid: true };
   if (finalizing) return closingState(order);
   if (checking) return { ...words("checking"), mood: "working", mayHavePaid: true };
+  if (holdsUnusable(order)) return unusableState();
   return { ...words("expired"), mood: "lapsed", mayHavePaid: true };
 }
 

@@ -1,7 +1,7 @@
 // What a page says about each payment that has named its order.
 
 import { t } from "../messages.ts";
-import type { Order, Receipt, Refund } from "./order.ts";
+import { isHeld, type Order, type Receipt, type Refund } from "./order.ts";
 import { isChain } from "./rails.ts";
 
 export interface Entry {
@@ -39,7 +39,7 @@ function entryOf(receipt: Receipt, order: Order): Entry {
   if (outcome === "part" && order.status === "awaiting_payment" && order.payment?.rail !== rail) {
     return { title, body: t("receipt.other_rail", { rail }), receipt, canFinish: isChain(rail) };
   }
-  const isStuck = !["used", "part"].includes(outcome) && !receipt.canUse && !receipt.refundOffer;
+  const isStuck = isHeld(outcome) && outcome !== "part" && !receipt.canUse && !receipt.refundOffer;
   const advice = isStuck && !order.canRename ? ` ${t("receipt.ask")}` : "";
   return { title, body: t(`receipt.${outcome}`) + advice, receipt };
 }

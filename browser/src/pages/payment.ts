@@ -49,9 +49,9 @@ export function paymentPage(): void {
   function render(): void {
     const secondsLeft = order && secondsUntil(order.expiresAt);
     let state: PaymentState = order ? paymentState(order, secondsLeft, cameBack()) : goneState();
-    const paidEarlier = order?.otherOrders.some(({ isPaid }) => isPaid) && !isPayingAnyway;
-    const isSecondBill = paidEarlier === true && order?.status === "awaiting_payment";
-    if (isSecondBill) state = paidEarlierState();
+    const isBill = order?.status === "awaiting_payment" && !isPayingAnyway;
+    const paidEarlier = order && isBill ? paidEarlierState(order) : null;
+    state = paidEarlier ?? state;
     const unprepared = !order?.payment || secondsLeft === null;
     const isUnpaid = order?.status === "awaiting_payment" && !state.followsChain;
     const stuck = isUnpaid && unprepared ? failure : null;
@@ -68,7 +68,7 @@ export function paymentPage(): void {
     frame.show(order, state);
     show("retry", stuck !== null);
     show("restart", stuck !== null || (order?.canRenew === true && state.mood !== "asking"));
-    show("pay-anyway", isSecondBill);
+    show("pay-anyway", paidEarlier !== null);
     show("change-rail", mayChoose && !isChoosing);
     show("deadline", state.mood === "asking");
     setText("time-left", countdown(secondsLeft ?? 0));

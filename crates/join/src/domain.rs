@@ -54,7 +54,7 @@ pub(crate) use self::rail::Rail;
 pub(crate) use self::refund::{PendingRefund, Refund, RefundOffer, RefundState};
 pub(crate) use self::request::RequestView;
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
-pub(crate) use self::statement::{DustTotal, Purchase, Statement, StatementLine};
+pub(crate) use self::statement::{DustTotal, KnownHistory, Purchase, Statement, StatementLine};
 pub(crate) use self::transfer::{OtherTransfer, TransferKind};
 pub(crate) use self::view::{OrderFacts, OtherOrder, ScanView, View};
 pub(crate) use memo::shown_memo;

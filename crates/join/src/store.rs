@@ -59,6 +59,9 @@ pub(crate) async fn details_by_name(
     Ok(all_details)
 }
 
+/// How many of the transfers that cannot pay are read with an order. Those that are listed come first.
+const UNUSABLE_READ: u32 = 20;
+
 pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetails> {
     let reference = order.reference;
     let obligations = obligations::of_order(tx, reference).await?;
@@ -70,8 +73,11 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     for payment in payments.iter().filter(|it| it.disposition == Disposition::Refunded) {
         refunds.extend(refunds::of_payment(tx, &payment.id).await?);
     }
+    let mut unusable = transfers::of_order(tx, reference, UNUSABLE_READ).await?;
+    unusable.retain(|it| !it.amount.is_dust());
     Ok(OrderDetails {
         payments,
+        unusable,
         refunds,
         decline: decline(tx, reference, shown).await?,
         obligations,

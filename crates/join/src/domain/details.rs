@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use utoipa::ToSchema;
 
 use super::{
-    ChainTx, Disposition, Obligation, Order, OrderState, Origin, Outcome, Payment, PaymentMatch,
-    Rail, Refund, Withdrawal,
+    ChainTx, Disposition, Obligation, Order, OrderState, Origin, OtherTransfer, Outcome, Payment,
+    PaymentMatch, Rail, Refund, Withdrawal,
 };
 
 #[derive(Clone, Debug)]
@@ -18,6 +18,8 @@ pub(crate) struct OrderDetails {
     pub obligations: Vec<Obligation>,
     /// Oldest first. Of its dust, only the first few and the parts of a quote are here.
     pub payments: Vec<Payment>,
+    /// The savings and recurrent transfers that name it, without the dust.
+    pub unusable: Vec<OtherTransfer>,
     pub receipts: Receipts,
     pub refunds: Vec<Refund>,
     /// Why the provider of the rail that is shown refused the last payment.
@@ -213,6 +215,7 @@ impl OrderDetails {
             || !self.obligations.is_empty()
             || self.order.withdrawal.is_some()
             || self.receipts.has_any
+            || !self.unusable.is_empty()
     }
 
     /// Whether we hold a payment for it that is more than dust, or one is on its way.

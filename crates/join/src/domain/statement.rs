@@ -7,8 +7,8 @@ use utoipa::ToSchema;
 
 use super::view::RefundView;
 use super::{
-    Amount, Disposition, OrderDetails, OrderState, Payment, PaymentMatch, Quote, Rail, RefundOffer,
-    RefundState, RequestView, Withdrawal,
+    Amount, Disposition, OrderDetails, OrderState, OtherTransfer, Payment, PaymentMatch, Quote,
+    Rail, RefundOffer, RefundState, RequestView, TransferKind, Withdrawal,
 };
 
 /// With more payments than this on one order, each can be used only alone. Adding them up for each
@@ -63,7 +63,7 @@ pub struct StatementLine {
     pub refund_offer: Option<RefundOffer>,
 }
 
-/// What became of a payment. All but the first two are held.
+/// What became of a payment. We hold it, unless it is used, refunded or dismissed.
 #[gangway_core::word_enum]
 #[derive(ToSchema)]
 #[non_exhaustive]
@@ -88,6 +88,12 @@ pub enum PaymentOutcome {
     AccountNotMade,
     /// Its provider reports it as a test, as belonging to another checkout, or as not settled.
     Suspect,
+    /// It was sent to the collector's savings, and so cannot pay. An operator sends it back by hand.
+    Savings,
+    /// The same for a recurrent transfer, which its sender should also cancel.
+    Recurrent,
+    /// It was one of those two, and an operator has dealt with it.
+    Dismissed,
 }
 
 impl PaymentOutcome {
@@ -133,6 +139,52 @@ impl StatementLine {
             refund_offer: None,
         }
     }
+
+    pub(crate) fn of_unusable(transfer: &OtherTransfer) -> Self {
+        Self {
+            id: transfer.id.clone(),
+            rail: transfer.rail,
+            amount: transfer.amount,
+            from: Some(transfer.sender.clone()),
+            transaction_id: Some(transfer.transaction_id.to_string()),
+            recorded_at: transfer.time,
+            outcome: match transfer.kind {
+                _ if !transfer.is_listed => PaymentOutcome::Dismissed,
+                TransferKind::Recurrent => PaymentOutcome::Recurrent,
+                TransferKind::Savings | TransferKind::Sent => PaymentOutcome::Savings,
+            },
+            refund: None,
+            can_use: false,
+            refund_offer: None,
+        }
+    }
+}
+
+/// How much the database knows of what became of one order's payments. One that is older than a restore
+/// may have been spent or refunded in the history that was lost, and only an operator can judge that.
+#[derive(Clone, Copy)]
+pub(crate) struct KnownHistory {
+    /// All is known of the payments that were made after this time.
+    pub since: Timestamp,
+    pub order_opened_at: Timestamp,
+    /// Whether the chain shows an account for the order, which the database does not explain.
+    pub has_unexplained_account: bool,
+}
+
+impl KnownHistory {
+    pub(crate) const NONE: Self = Self {
+        since: Timestamp::MAX,
+        order_opened_at: Timestamp::MIN,
+        has_unexplained_account: false,
+    };
+
+    /// A provider's payment counts as old as its order, since not every provider says when it was made.
+    pub(crate) fn covers(self, payment: &Payment) -> bool {
+        match payment.rail() {
+            Rail::Chain(_) => self.since < payment.paid_at,
+            Rail::Provider(_) => self.since < self.order_opened_at,
+        }
+    }
 }
 
 /// Whether a buyer may take `payment` back, as far as its order goes.
@@ -156,11 +208,15 @@ impl Purchase {
     pub(crate) fn with(
         payment: &Payment,
         details: &OrderDetails,
+        history: KnownHistory,
         today: Quote,
         leeway: Asset,
     ) -> Option<Self> {
-        let is_free = |it: &Payment| it.is_undoubted() && (!it.is_dust() || it.is_part());
+        let is_free = |it: &Payment| {
+            history.covers(it) && it.is_undoubted() && (!it.is_dust() || it.is_part())
+        };
         let can_buy = details.outbox.is_none()
+            && !history.has_unexplained_account
             && details.order.withdrawal != Some(Withdrawal::NameTaken)
             && payment.amount.unit == today.amount.unit;
         if !can_buy || !is_free(payment) || payment.is_dust() {

@@ -31,6 +31,8 @@ pub(crate) struct OtherTransfer {
     pub recipient: String,
     pub amount: Amount,
     pub memo: Vec<u8>,
+    /// Whether it cannot pay, is more than dust, and has not been dismissed by an operator.
+    pub is_listed: bool,
 }
 
 /// The kind and the content of `action`, if it moves money.
@@ -64,6 +66,8 @@ impl OtherTransfer {
                     recipient: transfer.to.to_string(),
                     amount: transfer.amount.into(),
                     memo: transfer.memo.as_bytes().to_vec(),
+                    is_listed: kind != TransferKind::Sent
+                        && !Amount::from(transfer.amount).is_dust(),
                 })
             })
         })
@@ -86,6 +90,7 @@ impl OtherTransfer {
             recipient: transfer.to.to_string(),
             amount: transfer.amount.into(),
             memo: transfer.memo.as_bytes().to_vec(),
+            is_listed: false,
         });
         transfers.collect()
     }

@@ -98,7 +98,7 @@ pub(crate) async fn is_unsettled(tx: &mut ReadTx, payment: &Payment) -> Result<b
 
 /// Records a final transfer that a collector has sent, and the refunds that it makes.
 pub(crate) async fn take(change: &mut Change<'_>, sent: &OtherTransfer) -> Result<()> {
-    store::transfers::insert(&mut change.tx, sent, false).await?;
+    store::transfers::insert(&mut change.tx, sent).await?;
     for payment in store::transfers::payments_like(&mut change.tx, sent).await? {
         if payment.disposition == Disposition::Consumed {
             let (id, transaction) = (&payment.id, sent.transaction_id);

@@ -134,9 +134,8 @@ impl<'a> Inbox<'a> {
 
 /// Records a savings or recurrent transfer. Unless it is dust, it is listed and raises an alert.
 async fn take_unusable(change: &mut Change<'_>, transfer: &OtherTransfer) -> Result<()> {
-    let OtherTransfer { id, kind, amount, .. } = transfer;
-    let is_listed = !amount.is_dust();
-    if !store::transfers::insert(&mut change.tx, transfer, is_listed).await? || !is_listed {
+    let OtherTransfer { id, kind, amount, is_listed, .. } = transfer;
+    if !store::transfers::insert(&mut change.tx, transfer).await? || !is_listed {
         return Ok(());
     }
     let message = format!("The {kind} transfer {id} of {amount} cannot pay. Send it back by hand");

@@ -135,7 +135,7 @@ pub(crate) async fn add_backup(
 }
 
 /// Up to `limit` other orders with the same name and owner key, whose money the buyer should know
-/// of: it is on its way, held or spent, or its refund has not arrived.
+/// of: it is on its way, held or spent, or it has yet to go back to them.
 pub(crate) async fn others_with_money(
     tx: &mut ReadTx,
     order: &Order,
@@ -150,7 +150,9 @@ pub(crate) async fn others_with_money(
                  OR EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
                                 AND dust = 0 AND disposition <> 'refunded') AS is_paid,
                  EXISTS (SELECT 1 FROM join_payments JOIN join_refunds ON payment = id
-                         WHERE reference = o.reference AND dust = 0 AND state = 'pending') AS is_owed
+                         WHERE reference = o.reference AND dust = 0 AND state = 'pending')
+                 OR EXISTS (SELECT 1 FROM join_other_transfers
+                            WHERE subject = o.reference AND is_listed = 1) AS is_owed
              FROM join_orders o WHERE username = $1 AND owner_key = $2 AND reference <> $3) AS others
          WHERE is_paid OR is_owed ORDER BY is_paid DESC, created_at DESC, reference LIMIT $4",
         order.username.as_str(),

@@ -24,16 +24,13 @@ impl FromRow for OtherTransfer {
             recipient: row.get("recipient")?,
             amount: amount(row, "amount")?,
             memo: row.get("memo")?,
+            is_listed: row.get("is_listed")?,
         })
     }
 }
 
 /// Stores the transfer unless it is already stored, and returns whether it was new.
-pub(crate) async fn insert(
-    tx: &mut WriteTx,
-    transfer: &OtherTransfer,
-    is_listed: bool,
-) -> Result<bool> {
+pub(crate) async fn insert(tx: &mut WriteTx, transfer: &OtherTransfer) -> Result<bool> {
     let subject = match transfer.kind {
         TransferKind::Sent => transfer.named_payment(),
         TransferKind::Savings | TransferKind::Recurrent => {
@@ -56,7 +53,7 @@ pub(crate) async fn insert(
         transfer.amount.unit.code(),
         &transfer.memo[..],
         subject,
-        is_listed,
+        transfer.is_listed,
     );
     Ok(tx.execute(insert).await? == 1)
 }

@@ -246,3 +246,32 @@ async fn nothing_is_offered_for_a_payment_from_before_a_restore() {
     refund(&world, &dave, &id).await.unwrap();
     world.assert_books_balance().await;
 }
+
+#[tokio::test]
+async fn a_payment_from_after_a_restore_is_the_buyers_to_settle_on_an_older_order_too() {
+    let mut world = World::with_every_rail(TestDatabase::sqlite(), &[]).await;
+    let (carol, old) = late(&mut world, "carol", "200.000 BLURT").await;
+    gangway_core::restore::mark(&world.process.db).await.unwrap();
+    world.run_until_idle().await;
+    let pay = async |world: &mut World, amount| {
+        world.pay(&carol, blurt(amount));
+        world.finalize().await;
+        world.orders().visit(&carol.token).await.unwrap();
+        world.run(3).await;
+    };
+    pay(&mut world, 100).await;
+    pay(&mut world, 310).await;
+
+    let lines = world.view(&carol).await.statement.payments;
+    let offers = Vec::from_iter(lines.iter().map(|it| (it.can_use, it.refund_offer.is_some())));
+    assert_eq!(offers, [(false, false), (false, true), (true, true)]);
+    refund(&world, &carol, &lines[2].id).await.unwrap();
+    // Together with the older payment, it would cover the price.
+    assert_not_offered(world.orders().use_payment(&carol.token, &lines[1].id).await);
+    assert_not_offered(refund(&world, &carol, &old).await);
+    pay(&mut world, 200).await;
+    world.orders().use_payment(&carol.token, &lines[1].id).await.unwrap();
+    world.assert_completes(&carol, blurt(200)).await;
+    assert_eq!(world.held().await, [old]);
+    world.assert_books_balance().await;
+}

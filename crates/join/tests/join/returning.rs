@@ -2,6 +2,7 @@
 
 use gangway_core::test_on_both_databases;
 use gangway_core::testing::TestDatabase;
+use gangway_graphene::operations::TransferToSavings;
 use gangway_graphene::{Asset, Role};
 use gangway_join::{OrderAccess, OrderError, PaymentOutcome, Rail, Status, Withdrawal};
 
@@ -36,10 +37,47 @@ test_on_both_databases! {
         assert_eq!((view.reference, view.statement.payments[0].outcome), (instructions.memo, PaymentOutcome::Late));
     }
 
+    async fn a_visit_finds_a_payment_on_a_chain_that_the_order_did_not_name(store: TestDatabase) {
+        let mut world = World::with_every_rail(store, &[]).await;
+        let carol = world.order("carol").await;
+        world.wait(1).await;
+        world.send(Rail::HIVE, "3.000 HIVE", carol.reference);
+        world.finalize().await;
+        assert_eq!(world.view(&carol).await.statement.payments, []);
+
+        world.orders().visit(&carol.token).await.unwrap();
+        world.run(3).await;
+        let line = world.view(&carol).await.statement.payments.remove(0);
+        assert_eq!((line.outcome, line.can_use), (PaymentOutcome::Uninvited, true));
+    }
+
+    async fn a_transfer_that_cannot_pay_shows_until_an_operator_has_dealt_with_it(store: TestDatabase) {
+        let mut world = World::new(store).await;
+        let old = world.order("carol").await;
+        for amount in [Asset::blurt(1), blurt(300)] {
+            let (from, to, memo) = ("bob".into(), "join".into(), old.reference.to_string().into());
+            world.chain.send(TransferToSavings { from, to, amount, memo }).unwrap();
+        }
+        world.run_until_idle().await;
+        let lines = world.view(&old).await.statement.payments;
+        let [line] = &lines[..] else { panic!("{lines:?}") };
+        assert_eq!((line.outcome.as_str(), line.amount), ("savings", blurt(300).into()));
+        assert_eq!((line.can_use, &line.refund_offer), (false, &None));
+        let new = holder(world.orders().renew(&old.token).await.unwrap());
+        assert_eq!(world.view(&new).await.other_orders[0].reference, old.reference);
+
+        world.admin().dismiss(&line.id).await.unwrap();
+        assert_eq!(world.view(&old).await.statement.payments[0].outcome.as_str(), "dismissed");
+        assert_eq!(world.view(&new).await.other_orders, []);
+    }
+
     async fn visits_cost_the_nodes_one_check_and_end_the_doubt(store: TestDatabase) {
         let mut world = World::with_every_rail(store, &[]).await;
         // With no history, each check would read blocks.
-        world.chain.transfer("join", "bob", Asset::blurt(1), "").unwrap();
+        for rail in [Rail::BLURT, Rail::HIVE, Rail::STEEM] {
+            let amount = format!("0.001 {rail}").parse().unwrap();
+            world.cluster_of(rail).devnet.transfer("join", "bob", amount, "").unwrap();
+        }
         let carol = world.order("carol").await;
         world.wait(31).await;
         world.run_until_idle().await;

@@ -16,20 +16,20 @@ impl Orders {
         Ok(self.read(token).await?.map(|facts| View::of(&facts, self.join.clock.now())))
     }
 
-    /// The same, for a buyer who is looking at it. They may have paid after it ended, so each idle
-    /// chain that it named is checked now.
+    /// The same, for a buyer who is looking at it. They may have paid after it ended, or on another
+    /// chain than it named, so each idle chain is checked now.
     pub async fn visit(&self, token: &Token) -> Result<Option<View>, DbError> {
         Ok(self.revisit(token).await?.map(|facts| View::of(&facts, self.join.clock.now())))
     }
 
     pub(crate) async fn revisit(&self, token: &Token) -> Result<Option<OrderFacts>, DbError> {
         let Some(facts) = self.read(token).await? else { return Ok(None) };
-        self.look_for_payments(&facts.details).await?;
+        self.look_for_payments().await?;
         Ok(Some(facts))
     }
 
-    pub(super) async fn look_for_payments(&self, details: &OrderDetails) -> Result<(), DbError> {
-        for chain in self.unwatched_chains(details) {
+    pub(super) async fn look_for_payments(&self) -> Result<(), DbError> {
+        for chain in self.join.chains.values() {
             idle::request_check(&self.join, chain).await?;
         }
         Ok(())

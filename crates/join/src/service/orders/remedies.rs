@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use super::{Orders, opened_by};
 use crate::domain::statement::is_returnable;
 use crate::domain::{
-    OrderDetails, Payment, Purchase, Rail, Refund, RefundOffer, RefundState, RequestView,
-    Statement, StatementLine, Token, View,
+    KnownHistory, OrderDetails, Payment, Purchase, Purpose, Rail, Refund, RefundOffer, RefundState,
+    RequestView, Statement, StatementLine, Token, View,
 };
 use crate::service::change::Change;
 use crate::service::error::OrderError;
@@ -41,20 +41,26 @@ impl JoinState {
         details: &OrderDetails,
     ) -> store::Result<Statement> {
         let (order, now) = (details.order.reference, self.clock.now());
-        let has_choices =
-            details.payments.iter().any(Payment::is_held) && is_history_whole(tx, details).await?;
-        let terms = self.last_terms().filter(|_| has_choices);
-        let line = |payment| StatementLine {
-            can_use: terms.is_some_and(|it| self.purchase(payment, details, it).is_some()),
-            refund_offer: terms.and_then(|it| self.refund_offer(payment, details, it)),
-            ..StatementLine::of(payment, details, now)
+        let history = known_history(tx, details).await?;
+        let line = |payment| {
+            let terms = self.last_terms().filter(|_| history.covers(payment));
+            let purchase = terms.and_then(|it| self.purchase(payment, details, history, it));
+            StatementLine {
+                can_use: purchase.is_some(),
+                refund_offer: terms.and_then(|it| self.refund_offer(payment, details, it)),
+                ..StatementLine::of(payment, details, now)
+            }
         };
+        let lines = details.payments.iter().filter(|it| !it.is_dust()).map(line);
+        let unusable = details.unusable.iter().map(StatementLine::of_unusable);
+        let mut payments = Vec::from_iter(lines.chain(unusable));
+        payments.sort_by_key(|it| it.recorded_at);
         let mut dust = Vec::new();
         if details.payments.iter().any(Payment::is_dust) {
             dust = store::payments::dust_totals(tx, order, MAX_DUST_COUNTED).await?;
         }
         Ok(Statement {
-            payments: details.payments.iter().filter(|it| !it.is_dust()).map(line).collect(),
+            payments,
             more_dust: dust.iter().map(|it| it.count).sum::<u32>() == MAX_DUST_COUNTED,
             dust,
             request: store::requests::of_order(tx, order).await?,
@@ -65,12 +71,14 @@ impl JoinState {
         &self,
         payment: &Payment,
         details: &OrderDetails,
+        history: KnownHistory,
         terms: Terms,
     ) -> Option<Purchase> {
         let rail = Some(payment.rail()).filter(|it| self.settings.rails.contains(it))?;
         Purchase::with(
             payment,
             details,
+            history,
             self.quote(rail, terms).ok()?,
             self.settings.max_overpayment,
         )
@@ -95,15 +103,25 @@ impl JoinState {
     }
 }
 
-/// Whether the database knows all that became of the order's payments. If the order or one of them is
-/// older than a restore, it may have been spent or refunded in the history that was lost. Only an
-/// operator can judge that.
-async fn is_history_whole(tx: &mut ReadTx, details: &OrderDetails) -> store::Result<bool> {
-    let order = &details.order;
-    let oldest = details.payments.iter().map(|it| it.recorded_at).fold(order.created_at, Ord::min);
-    Ok(!store::scans::is_catching_up(tx).await?
-        && store::scans::caught_up_at(tx).await?.is_none_or(|restored| restored < oldest)
-        && store::movements::unclaimed_funding(tx, order.reference).await?.is_none())
+/// Nothing is read for an order that holds no payment, since its buyer has nothing to decide.
+async fn known_history(tx: &mut ReadTx, details: &OrderDetails) -> store::Result<KnownHistory> {
+    if !details.payments.iter().any(Payment::is_held) || store::scans::is_catching_up(tx).await? {
+        return Ok(KnownHistory::NONE);
+    }
+    let order = details.order.reference;
+    let mut since = store::scans::caught_up_at(tx).await?;
+    let has_unexplained_account = store::movements::unclaimed_funding(tx, order).await?.is_some();
+    if has_unexplained_account {
+        // The restore may not have been marked. Any payment before the account may have bought it.
+        let funding =
+            store::movements::of_chain_tx(tx, Purpose::Provision, &order.to_string()).await?;
+        since = since.max(funding.map(|it| it.time.timestamp()));
+    }
+    Ok(KnownHistory {
+        since: since.unwrap_or(Timestamp::MIN),
+        order_opened_at: details.order.created_at,
+        has_unexplained_account,
+    })
 }
 
 impl Orders {
@@ -116,15 +134,16 @@ impl Orders {
     /// [`OrderError::RailClosed`] if a new quote would be refused for the funds, the daily cap or the
     /// chain. The payment then stays held.
     pub async fn use_payment(&self, token: &Token, payment: &str) -> Result<View, OrderError> {
-        let (details, named) = self.held(&mut self.join.db.read().await?, token, payment).await?;
+        let (details, named, history) =
+            self.held(&mut self.join.db.read().await?, token, payment).await?;
         let terms = self.terms_for(Rail::BLURT).await?;
-        self.join.purchase(&named, &details, terms).ok_or(OrderError::NotOffered)?;
+        self.join.purchase(&named, &details, history, terms).ok_or(OrderError::NotOffered)?;
         self.require_name(&details).await?;
 
         let mut change = self.join.change(None).await?;
-        let (details, named) = self.held(&mut change.tx, token, payment).await?;
+        let (details, named, history) = self.held(&mut change.tx, token, payment).await?;
         let Purchase { payments, quote, worth } =
-            self.join.purchase(&named, &details, terms).ok_or(OrderError::NotOffered)?;
+            self.join.purchase(&named, &details, history, terms).ok_or(OrderError::NotOffered)?;
         offers::require_unpaused(&mut change.tx).await?;
         if by_hand::sent_back(&mut change.tx, &payments).await?.is_some() {
             return Err(OrderError::NotOffered);
@@ -155,7 +174,7 @@ impl Orders {
     ) -> Result<View, OrderError> {
         let terms = self.terms_for(Rail::BLURT).await?;
         let mut change = self.join.change(None).await?;
-        let (details, payment) = self.held(&mut change.tx, token, payment).await?;
+        let (details, payment, _) = self.held(&mut change.tx, token, payment).await?;
         let order = &details.order;
         if order.keys.owner != signer
             || !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
@@ -197,7 +216,9 @@ impl Orders {
         let now = change.now;
         let request = RequestView::new(message, contact, now).map_err(OrderError::BadRequest)?;
         let details = opened_by(&mut change.tx, token, now).await?.ok_or(OrderError::NoOrder)?;
-        if details.obligations.is_empty() && !details.has_payment() {
+        let has_paid =
+            details.payments.iter().any(|it| !it.is_dust()) || !details.unusable.is_empty();
+        if details.obligations.is_empty() && !details.has_payment() && !has_paid {
             return Err(OrderError::NotOffered);
         }
         let order = details.order.reference;
@@ -207,7 +228,6 @@ impl Orders {
         if earlier.is_none_or(|it| !it.is_open) {
             change.journal(order, "join.request.left", |it| it).await?;
             // Orders cost nothing, so those that hold no money share one alert.
-            let has_paid = details.payments.iter().any(|it| !it.is_dust());
             let subject = if has_paid { order.to_string() } else { "unpaid orders".to_owned() };
             let message = format!("The buyer of the order {order} has left a request");
             change.alert(alerts::BUYER_REQUEST, subject, message);
@@ -221,11 +241,12 @@ impl Orders {
         tx: &mut ReadTx,
         token: &Token,
         id: &str,
-    ) -> Result<(OrderDetails, Payment), OrderError> {
+    ) -> Result<(OrderDetails, Payment, KnownHistory), OrderError> {
         let details =
             opened_by(tx, token, self.join.clock.now()).await?.ok_or(OrderError::NoOrder)?;
+        let history = known_history(tx, &details).await?;
         match details.payments.iter().find(|it| it.id == id && it.is_held()).cloned() {
-            Some(payment) if is_history_whole(tx, &details).await? => Ok((details, payment)),
+            Some(payment) if history.covers(&payment) => Ok((details, payment, history)),
             _ => Err(OrderError::NotOffered),
         }
     }

@@ -75,13 +75,14 @@ impl Orders {
             return Err(OrderError::BadProof);
         }
         order.readable_until = order.readable_until.max(now + READ_GRACE);
+        let is_open = details.order.state == OrderState::Open && details.is_live(now);
+        let has_closed_checkout = is_open && details.can_renew(now);
 
-        let access = self.hand_over(change, details.clone(), "owner_key").await?;
-        self.look_for_payments(&details).await?;
+        let access = self.hand_over(change, details, "owner_key").await?;
+        self.look_for_payments().await?;
         // A checkout that has closed cannot be opened again, so such an order is replaced. If that
         // is refused, the buyer still gets the old one.
-        let is_open = details.order.state == OrderState::Open && details.is_live(now);
-        if is_open && wanted.is_none() && details.can_renew(now) {
+        if has_closed_checkout && wanted.is_none() {
             return Ok(self.renew(&access.token).await.unwrap_or(access));
         }
         Ok(access)
