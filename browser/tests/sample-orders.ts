@@ -116,7 +116,12 @@ export const unsettled = {
     payments: [receipt("late", { canUse: true, refundOffer })],
   },
   unusable: { ...ended, payments: [receipt("recurrent"), receipt("dismissed")] },
-  underpaid: { ...open, status: "manual_review", review: "underpaid" },
+  underpaid: {
+    ...open,
+    status: "manual_review",
+    review: "underpaid",
+    payment: { ...payment, received: "120.000 BLURT", remaining: "180.000 BLURT" },
+  },
   overpaid: {
     ...open,
     status: "manual_review",

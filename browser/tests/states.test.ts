@@ -55,6 +55,14 @@ test("a payment that is seen after the order has ended promises no account", () 
   expect(title({ ...unsettled.observed, finalizing: true })).toBe("Your payment has arrived");
 });
 
+test("a review does not describe a payment that has been refunded", () => {
+  const { overpaid, underpaid, open } = unsettled;
+  for (const order of [overpaid, underpaid]) {
+    expect(paymentState(order, 0).body).toContain("We received");
+    expect(paymentState({ ...order, payment: open.payment }, 0).body).not.toContain("We received");
+  }
+});
+
 test("success is claimed only for a final, funded account", () => {
   const moodOf = (order: typeof settled.complete) => progressState(order, order.provisioning).mood;
   expect(namesWhere(settled, (order) => moodOf(order) === "success")).toEqual([

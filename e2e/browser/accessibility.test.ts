@@ -64,6 +64,7 @@ for (const [index, [colorScheme, width]] of SCREENS.entries()) {
         displaced: "lost its place",
         noRoom: "could not make your account",
         late: "late, or not as ordered",
+        unusable: "cannot pay for this order",
         underpaid: "fell short",
         overpaid: "more than the price",
         wrongAsset: "another currency",

@@ -43,6 +43,18 @@ export function holdsUnusable({ payments }: Order): boolean {
   return payments.some(({ outcome }) => outcome === "savings" || outcome === "recurrent");
 }
 
+/** Whether another order of the same backup has a payment that is not refunded. */
+export function isPaidElsewhere({ otherOrders }: Order): boolean {
+  return otherOrders.some(({ isPaid }) => isPaid);
+}
+
+/** Whether the page may offer a new order. It does not while money that was sent may do instead. */
+export function needsNewOrder(order: Order): boolean {
+  if (!order.canRenew || order.payments.some(({ canUse }) => canUse)) return false;
+  // The order that holds the money makes the offer, so that the buyer sees that money first.
+  return holdsMoney(order) || !isPaidElsewhere(order);
+}
+
 /** Whether anything is paid against the quote, and not refunded. */
 export function hasReceived({ payment }: Order): boolean {
   return payment?.remaining !== payment?.amount;

@@ -1,5 +1,12 @@
 import { t, type Values } from "../messages.ts";
-import { hasReceived, holdsUnusable, type Order, type Payment, type Transfer } from "./order.ts";
+import {
+  hasReceived,
+  holdsUnusable,
+  isPaidElsewhere,
+  type Order,
+  type Payment,
+  type Transfer,
+} from "./order.ts";
 import { isChain, type Provider } from "./rails.ts";
 import { needsPerson, refundedState, type State } from "./state.ts";
 
@@ -52,7 +59,7 @@ export function paymentState(
   switch (order.status) {
     case "manual_review": {
       const { received = "", amount: total = "", excess } = order.payment ?? {};
-      const wording = words(order.review ?? "review", { received, total, excess: excess ?? "" });
+      const wording = words(reviewWording(order), { received, total, excess: excess ?? "" });
       return refunded ?? { ...wording, mood: "trouble", needsPerson: needsPerson(order) };
     }
     case "payment_recorded": {
@@ -87,12 +94,16 @@ export function paidEarlierState(order: Order): PaymentState | null {
   return holdsUnusable(order) ? unusableState() : null;
 }
 
-function isPaidElsewhere({ otherOrders }: Order): boolean {
-  return otherOrders.some(({ isPaid }) => isPaid);
-}
-
 function unusableState(): PaymentState {
   return { ...words("unusable"), mood: "trouble", needsPerson: true };
+}
+
+/** The payment that sent an order to review may have been refunded, while another is still held. */
+function reviewWording(order: Order): Wording {
+  const { review, payment } = order;
+  if (review === "overpaid" && !payment?.excess) return "late";
+  if (review === "underpaid" && !hasReceived(order)) return "late";
+  return review ?? "review";
 }
 
 /** It says that no payment came only once every block has been checked. */

@@ -4,7 +4,7 @@
 import { apiOf, explain } from "../api.ts";
 import { blockNumber, t } from "../messages.ts";
 import { type Delay, DelayWatch } from "../order/delay.ts";
-import { holdsMoney, type Order, pageOf } from "../order/order.ts";
+import { holdsMoney, needsNewOrder, type Order, pageOf } from "../order/order.ts";
 import type { Chain } from "../order/rails.ts";
 import { describeWait, type State } from "../order/state.ts";
 import { type Connection, OrderStream } from "../order/stream.ts";
@@ -89,9 +89,7 @@ export class OrderFrame {
 
 function showRenewal(order: Order | null, { mood, offersRenewal }: State): void {
   const hasEnded = mood === "lapsed" || mood === "trouble";
-  // A buyer whose held payment can buy the account is not asked to pay again.
-  const needsNewOrder = order?.canRenew === true && !order.payments.some(({ canUse }) => canUse);
-  show("renewal", (hasEnded || offersRenewal === true) && needsNewOrder);
+  show("renewal", (hasEnded || offersRenewal === true) && order !== null && needsNewOrder(order));
   element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
   setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
   show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);
