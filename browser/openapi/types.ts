@@ -518,10 +518,10 @@ export interface components {
          */
         Outcome: "confirmed" | "not_required" | "fee_unpayable" | "attempts_exhausted" | "name_taken" | "referral_window_missed" | "already_spent";
         /**
-         * @description What became of a payment. All but the first two are held.
+         * @description What became of a payment. We hold it, unless it is used, refunded or dismissed.
          * @enum {string}
          */
-        PaymentOutcome: "used" | "refunded" | "disputed" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect";
+        PaymentOutcome: "used" | "refunded" | "disputed" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect" | "savings" | "recurrent" | "dismissed";
         PaymentView: components["schemas"]["PriceLines"] & {
             /**
              * @description The quote, which never changes. What is still to pay is `remaining`.
