@@ -66,9 +66,15 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// address that no route has. APIs keep their own errors.
     pub fn not_found_page(page: StaticPage) -> Self {
         let serve = move || async move { (StatusCode::NOT_FOUND, page.serve(&HeaderMap::new())) };
-        let mut route = Self::get("/404", Gate::Open, serve).page();
-        route.declaration.is_not_found_page = true;
-        route
+        Self::get("/404", Gate::Open, serve).page().for_unknown_paths()
+    }
+
+    /// Lets this page also answer an address that no route has, as
+    /// [`not_found_page`](Self::not_found_page) does. Use it if the page depends on the request. Its
+    /// handler sets the status.
+    pub fn for_unknown_paths(mut self) -> Self {
+        self.declaration.is_not_found_page = true;
+        self
     }
 
     /// Lets search engines index this page, and lists it in `sitemap.xml` and `llms.txt`. Every

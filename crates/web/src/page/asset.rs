@@ -1,7 +1,7 @@
 //! Files embedded in the binary. Each is compressed at build time, so serving one does no work.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use axum::Extension;
 use axum::body::{Body, Bytes};
@@ -114,6 +114,19 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     pub fn asset_at(path: &str, asset: &'static Asset) -> Self {
         let serve = move |request, reload| asset.response(request, reload);
         Self::get(path, Gate::Open, serve).file().every_service()
+    }
+
+    /// Serves a file that the app has made at its start, at a hashed URL, which is the path of the
+    /// route's [declaration](Self::declaration). It is compressed when it is first requested.
+    pub fn generated_asset(stem: &str, extension: &str, bytes: impl Into<Bytes>) -> Self {
+        let (content_type, bytes) = (content_type(extension), bytes.into());
+        let plain = Precompressed::new(content_type, bytes.clone(), Default::default());
+        let ready = Arc::new(LazyLock::new(move || Precompressed::compress(content_type, bytes)));
+        let serve = move |request: HeaderMap| async move { ready.serve(&request) };
+        Self::get(&plain.hashed_url(stem, extension), Gate::Open, serve)
+            .file()
+            .every_service()
+            .cache(Cache::Immutable)
     }
 
     /// Serves a service worker at `/sw.js`, with the whole site as its scope. Browsers check it
