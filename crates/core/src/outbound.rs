@@ -476,8 +476,25 @@ impl Restricted {
     ///
     /// [`OutboundError::NotSent`] if `url` is malformed, or spells out an address that is not allowed.
     pub fn get(&self, url: &str) -> Result<Request, OutboundError> {
+        Ok(self.0.get(self.admitted(url)?.as_str()))
+    }
+
+    /// Starts a POST.
+    ///
+    /// # Errors
+    ///
+    /// As for [`get`](Self::get).
+    pub fn post(
+        &self,
+        url: &str,
+        content_type: &str,
+        body: impl Into<Vec<u8>>,
+    ) -> Result<Request, OutboundError> {
+        Ok(self.0.post(self.admitted(url)?.as_str(), content_type, body))
+    }
+
+    fn admitted(&self, url: &str) -> Result<Url, OutboundError> {
         let url = Url::parse(url).map_err(|why| OutboundError::NotSent(why.to_string()))?;
-        self.0.clients.route.admit(&url)?;
-        Ok(self.0.get(url.as_str()))
+        self.0.clients.route.admit(&url).map(|()| url)
     }
 }

@@ -28,6 +28,7 @@ const USES: &[(&str, &[&str])] = &[
     ("prices", &["core"]),
     ("join", &["web", "pay", "chain", "prices"]),
     ("market", &["web", "chain", "prices"]),
+    ("relay", &["join", "market"]),
     ("demo", ANY),
     ("gangway", ANY),
 ];

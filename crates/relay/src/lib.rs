@@ -1,0 +1,1 @@
+//! What Morphit's relay does: free sign-up, rewards and web push.
