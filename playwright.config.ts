@@ -1,4 +1,8 @@
 import { defineConfig } from "@playwright/test";
+import { speak } from "./browser/tests/languages.ts";
+
+// Every worker loads this file, so code from `browser/src` that a test calls has its messages.
+speak("en");
 
 // Projects are split by what they need, so that `cargo xtask test` can name what it cannot run.
 export default defineConfig({

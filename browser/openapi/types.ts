@@ -1,6 +1,40 @@
 /* Generated from crates/gangway/tests/snapshots/openapi.json by `cargo xtask bundle`. */
 
 export interface paths {
+    "/api/delegation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Whether an account has our posting delegation, and what removes it */
+        get: operations["get_api_delegation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/delegation/remove": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Broadcast the removal that the account's owner has signed */
+        post: operations["post_api_delegation_remove"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/orders": {
         parameters: {
             query?: never;
@@ -325,6 +359,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/auth/session": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Who is signed in, and the token for writes */
+        get: operations["get_v1_auth_session"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/auth/sign-in/passkey": {
         parameters: {
             query?: never;
@@ -391,6 +442,8 @@ export interface components {
         Device: {
             /** @description Such as "Firefox on Linux". */
             agent: string;
+            /** @description `phone`, `tablet`, `desktop` or `unknown`. */
+            device_type?: string;
             /** @description The /24 or /56 that it last came from. */
             network: string;
             seen_at: string;
@@ -529,6 +582,21 @@ export interface components {
             startingBalance: string;
             /** @description The account to pay, on a chain. */
             to?: string | null;
+        };
+        /** @description Both lists are in the order in which they are signed. */
+        PostingAuthority: {
+            /** @description Each delegate's name and weight. */
+            accounts: [
+                string,
+                number
+            ][];
+            /** @description Each key's 33 bytes in hex, and its weight. */
+            keys: [
+                string,
+                number
+            ][];
+            /** Format: int32 */
+            threshold: number;
         };
         /** @description The lines that add up to a price. A price with no margin and no surcharge has none. */
         PriceLines: {
@@ -694,8 +762,20 @@ export interface components {
             by_agent: {
                 [key: string]: number;
             };
+            /** @description Such as "Lyon, Rhône, FR". Beyond 1,000 of them, the rest are counted as "Other". */
+            by_city?: {
+                [key: string]: number;
+            };
             /** @description By where each was last seen. */
             by_country: {
+                [key: string]: number;
+            };
+            /** @description `phone`, `tablet`, `desktop` or `unknown`. */
+            by_device_type?: {
+                [key: string]: number;
+            };
+            /** @description Such as "Rhône, FR". Beyond 1,000 of them, the rest are counted as "Other". */
+            by_region?: {
                 [key: string]: number;
             };
             by_role: {
@@ -719,6 +799,20 @@ export interface components {
          * @enum {string}
          */
         Status: "awaiting_payment" | "payment_observed" | "payment_recorded" | "manual_review" | "settled" | "expired";
+        /** @description The fields of a transaction whose one operation is an `account_update` that sets `posting`. */
+        UnsignedRemoval: {
+            chainId: string;
+            /**
+             * Format: int32
+             * @description In seconds since 1970.
+             */
+            expiration: number;
+            posting: components["schemas"]["PostingAuthority"];
+            /** Format: int32 */
+            refBlockNum: number;
+            /** Format: int32 */
+            refBlockPrefix: number;
+        };
         /** @description One of the site's own users. */
         User: {
             /** @description When the account was made. */
@@ -782,6 +876,76 @@ export interface components {
          * @enum {string}
          */
         Withdrawal: "displaced" | "name_taken" | "replaced";
+        "market.AnsweredReview": components["schemas"]["market.Review"] & {
+            /** @description Always true, because a review without a conversation is rejected. */
+            has_verified_chat: boolean;
+            /** @description The newest 20, newest first. */
+            responses: components["schemas"]["market.Response"][];
+        };
+        "market.AssetVolume": {
+            asset: string;
+            /**
+             * Format: double
+             * @description For each review, the middle of its order's amounts. Different currencies are added as one.
+             */
+            estimated_volume: number;
+            /**
+             * Format: int64
+             * @description How many orders were reviewed.
+             */
+            trade_count: number;
+        };
+        "market.Bid": components["schemas"]["market.BidTerms"] & components["schemas"]["market.BidOrder"] & {
+            /** Format: int32 */
+            extension_count: number;
+            /** @description Whether it holds a slot now, even if its order is not shown. */
+            is_visible: boolean;
+            last_extended_at?: components["schemas"]["market.Time"] | null;
+            order_permlink: string;
+        };
+        "market.BidOrder": {
+            order_accepted_assets?: components["schemas"]["market.Raw"] | null;
+            order_amount_max?: components["schemas"]["market.Raw"] | null;
+            order_amount_min?: components["schemas"]["market.Raw"] | null;
+            order_asset: string;
+            order_fiat_currency: string;
+            order_payment_methods: components["schemas"]["market.Raw"];
+            order_side: string;
+            order_status: string;
+        };
+        /** @description Amounts are strings, with exactly three and six decimals. */
+        "market.BidTerms": {
+            blurt_paid: string;
+            blurt_per_hour: string;
+            effective_at: components["schemas"]["market.Time"];
+            expires_at: components["schemas"]["market.Time"];
+            /** Format: int32 */
+            hours_requested: number;
+        };
+        "market.BlockTerms": {
+            created_at: components["schemas"]["market.Time"];
+            reason: string;
+            /** Format: int32 */
+            since_block_num: number;
+            /** @description `local` if the block was made on this instance, with no op. */
+            since_trx_id: string;
+            updated_at: components["schemas"]["market.Time"];
+        };
+        "market.BlockedAccount": {
+            blocked: string;
+            created_at: components["schemas"]["market.Time"];
+            /** Format: int32 */
+            since_block_num: number;
+            since_trx_id: string;
+            /** @description The same as `created_at`, since a repeated block changes nothing. */
+            updated_at: components["schemas"]["market.Time"];
+        };
+        "market.BlurtFeeWorth": {
+            /** Format: double */
+            base_fee_fiat: number;
+            /** Format: double */
+            blurt_price_fiat: number;
+        };
         "market.BookEntry": components["schemas"]["market.Order"] & components["schemas"]["market.ReputationFields"] & {
             asset_network?: string | null;
             display_name?: string | null;
@@ -792,15 +956,105 @@ export interface components {
             profile_json_metadata?: components["schemas"]["market.Raw"] | null;
             reputation_score?: components["schemas"]["market.Stars"] | null;
         };
+        /** @description The part of `/v1/instance` that is only shown, and decides nothing. */
+        "market.Branding": {
+            alt_networks: components["schemas"]["market.OwnAltNetworks"];
+            /** @description A URL or null for each coin. A token has an object, with one for each network. */
+            chat_link_urls: Record<string, unknown>;
+            contact_url?: string | null;
+            mcp_url?: string | null;
+            name?: string | null;
+            operator_matrix_room?: string | null;
+            seo: components["schemas"]["market.Seo"];
+            tagline?: string | null;
+        };
+        "market.BtcFee": {
+            /** Format: double */
+            btc_fee_fiat: number;
+            btc_fee_live: boolean;
+            /** Format: int64 */
+            btc_fee_satoshis: number;
+            /** Format: double */
+            btc_price_fiat: number;
+        };
         "market.BySide": {
             buy: components["schemas"]["market.Rating"];
             sell: components["schemas"]["market.Rating"];
         };
-        "market.Feedback": components["schemas"]["market.Review"] & {
-            /** @description Always true, because a review without a conversation is rejected. */
-            has_verified_chat: boolean;
-            responses: components["schemas"]["market.Response"][];
+        "market.CitedOrder": {
+            account: string;
+            amount_max?: components["schemas"]["market.Raw"] | null;
+            amount_min?: components["schemas"]["market.Raw"] | null;
+            asset: string;
+            fiat_currency: string;
+            permlink: string;
+            side: string;
+            status: string;
+        };
+        /** @description The slots at the start of one day, in UTC. */
+        "market.ClearingPrice": {
+            active_visible_count: number;
+            /**
+             * Format: double
+             * @description The last holder's rate, or 0 if a slot was free.
+             */
+            clearing_blurt_per_hour: number;
+            day: string;
+            max_slots: number;
+        };
+        "market.Counterparty": {
+            peer: string;
+            /** @description Whether the two have talked enough for a review. */
+            reviewable: boolean;
+        };
+        /** @description Whether the stablecoins trade at par with each other. */
+        "market.DepegReport": {
+            pair_details: components["schemas"]["market.StablecoinPair"][];
+            /** @description `pegged`, `depegged` or `unknown`, by coin. */
+            status: {
+                [key: string]: string;
+            };
+            /** Format: double */
+            threshold: number;
+            usable_pair_count: number;
+            /** Format: int64 */
+            window_hours: number;
+        };
+        "market.Earnings": {
+            /** Format: double */
+            cumulative_blurt_earned: number;
+            /** Format: int64 */
+            total_orders_attributed: number;
+        };
+        "market.Endpoint": {
+            /** Format: int32 */
+            consecutive_failures: number;
+            cooldown_ms: number;
+            /** @description In a probe, and for a hidden node whose proxy is down. */
+            failure_reason?: string | null;
+            healthy: boolean;
+            /**
+             * Format: int32
+             * @description Only in a probe.
+             */
+            http_status?: number | null;
+            latency_ms?: number | null;
+            transport: components["schemas"]["market.Transport"];
+            url: string;
+        };
+        /** @description Both are null until the first catch-up ends, since a release that is not read yet may set them. */
+        "market.FeeAddresses": {
+            btc?: string | null;
+            xmr?: string | null;
+        };
+        "market.Feedback": components["schemas"]["market.AnsweredReview"] & {
             reviewer_reputation: components["schemas"]["market.Rating"];
+        };
+        "market.GivenFeedback": components["schemas"]["market.AnsweredReview"] & {
+            subject_reputation: components["schemas"]["market.Rating"];
+        };
+        "market.HiddenAccount": components["schemas"]["market.BlockTerms"] & {
+            blocked: string;
         };
         "market.Instance": components["schemas"]["market.Report"] & {
             /** Format: int32 */
@@ -825,6 +1079,26 @@ export interface components {
             /** @description Only streams include this field. */
             source_trx_id?: string | null;
         };
+        "market.NativePrice": {
+            /** @description The first 1,000 by name. */
+            contributing_traders: string[];
+            depeg_report: components["schemas"]["market.DepegReport"];
+            null_reason?: string | null;
+            /** Format: double */
+            price?: number | null;
+            tier_attempted: components["schemas"]["market.PriceTier"][];
+            tier_used?: string | null;
+        };
+        "market.Operator": {
+            account: string;
+            contact_url?: string | null;
+            display_name: string;
+            /** @description Always true. */
+            is_active: boolean;
+            registered_at: components["schemas"]["market.Time"];
+            stats?: components["schemas"]["market.Earnings"] | null;
+            tag: string;
+        };
         /** @description The fields that every list of orders has. */
         "market.Order": {
             accepted_assets?: components["schemas"]["market.Raw"] | null;
@@ -846,9 +1120,56 @@ export interface components {
             terms?: string | null;
             updated_at: components["schemas"]["market.Time"];
         };
+        "market.OwnAltNetworks": {
+            ens?: string | null;
+            /** @description Always null. Older clients expect the field. */
+            i2p?: string | null;
+            i2p_b32?: string | null;
+            i2p_name?: string | null;
+            lokinet?: string | null;
+            nostr?: string | null;
+            tor?: string | null;
+        };
         "market.OwnOrder": components["schemas"]["market.StoredOrder"] & components["schemas"]["market.ReputationFields"] & {
             reciprocity_flagged: boolean;
             reputation_score?: components["schemas"]["market.Stars"] | null;
+        };
+        "market.PaymentMethod": {
+            /** @description `crypto`, `in_person` or `online`. */
+            category: string;
+            description: string;
+            key: string;
+            name: string;
+            url?: string | null;
+        };
+        "market.Price": {
+            /** Format: double */
+            blurt_fiat: number;
+            denomination_fiat: string;
+            source: string;
+            stale: boolean;
+        };
+        /** @description BLURT's price, as `/v1/health` shows it. */
+        "market.PriceFeed": (components["schemas"]["market.Price"] | null) & {
+            enabled: boolean;
+        };
+        "market.PriceNotes": {
+            denomination_fiat: string;
+            price_warning: string;
+        };
+        "market.PriceThresholds": {
+            min_distinct_traders: number;
+            min_stablecoin_count_tier2: number;
+            /** Format: int64 */
+            order_age_grace_minutes: number;
+        };
+        /** @description What came of one tier. */
+        "market.PriceTier": {
+            name: string;
+            /** @description `used`, `insufficient_traders` or `skipped`. */
+            outcome: string;
+            qualifying_traders: number;
+            reason?: string | null;
         };
         /** @description All but the name and the key are null for an account that never published one. */
         "market.Profile": {
@@ -867,6 +1188,47 @@ export interface components {
             weighted_rating?: components["schemas"]["market.Stars"] | null;
         };
         "market.Raw": Record<string, unknown> | unknown[] | string | number | boolean;
+        "market.ReadMarker": {
+            last_read_at: components["schemas"]["market.Time"];
+            /** @description `*` stands for every thread with the peer. */
+            order_permlink: string;
+            peer: string;
+        };
+        "market.ReceiptLine": components["schemas"]["market.ReceiptReview"] & {
+            /** Format: double */
+            age_days: number;
+            /** Format: double */
+            decay_weight: number;
+            excluded_reason?: string | null;
+            included: boolean;
+        };
+        "market.ReceiptReview": {
+            created_at: components["schemas"]["market.Time"];
+            order_permlink?: string | null;
+            /** Format: int32 */
+            rating: number;
+            reviewer: string;
+            source_trx_id: string;
+        };
+        "market.ReceiptTotals": {
+            count_excluded: number;
+            count_included: number;
+            count_total: number;
+            /** Format: double */
+            reputation_base?: number | null;
+            /** Format: double */
+            reputation_bonus: number;
+            /** Format: double */
+            reputation_experience_frac: number;
+            /** Format: double */
+            reputation_recency_frac: number;
+            reputation_score?: components["schemas"]["market.Stars"] | null;
+            /** Format: int32 */
+            trade_count: number;
+            /** Format: double */
+            weight_sum: number;
+            weighted_rating?: components["schemas"]["market.Stars"] | null;
+        };
         /** @description What an instance says of itself. */
         "market.Report": {
             alt_networks?: {
@@ -908,6 +1270,27 @@ export interface components {
             subject: string;
             suppressed: boolean;
         };
+        "market.Seo": {
+            description?: string | null;
+            keywords?: string | null;
+            title?: string | null;
+            twitter_site?: string | null;
+        };
+        "market.Slot": {
+            bid: components["schemas"]["market.BidTerms"];
+            /** @description An item of the order book with its `fee_status`. Its amounts are strings. */
+            order: Record<string, unknown>;
+        };
+        "market.StablecoinPair": {
+            a: string;
+            b: string;
+            /**
+             * Format: double
+             * @description The price of `a` in `b`.
+             */
+            ratio: number;
+            trader_count: number;
+        };
         /**
          * Format: double
          * @description A rating or score from 0 to 5, in hundredths.
@@ -930,11 +1313,33 @@ export interface components {
             /** @description Zero if there is no review. */
             weighted_rating: components["schemas"]["market.Stars"];
         };
+        /** @description The messages with one peer about one order. */
+        "market.Thread": {
+            last_message_at: components["schemas"]["market.Time"];
+            last_message_is_mine: boolean;
+            /** Format: int64 */
+            message_count: number;
+            order?: components["schemas"]["market.CitedOrder"] | null;
+            peer: string;
+        };
         /**
          * Format: date-time
          * @description A time that is written with exactly three decimals: `2026-11-01T12:00:00.000Z`.
          */
         "market.Time": string;
+        /**
+         * @description In the order in which nodes are listed.
+         * @enum {string}
+         */
+        "market.Transport": "clearnet" | "tor" | "i2p" | "local";
+        "market.XmrFee": {
+            /** Format: double */
+            xmr_fee_fiat: number;
+            xmr_fee_live: boolean;
+            xmr_fee_piconero: string;
+            /** Format: double */
+            xmr_price_fiat: number;
+        };
     };
     responses: never;
     parameters: never;
@@ -944,6 +1349,129 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    get_api_delegation: {
+        parameters: {
+            query?: {
+                username?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "no_account";
+                    } | {
+                        /** @enum {string} */
+                        status: "waiting";
+                    } | {
+                        removal: components["schemas"]["UnsignedRemoval"];
+                        /** @enum {string} */
+                        status: "active";
+                    } | {
+                        /** @enum {string} */
+                        status: "removing";
+                    } | {
+                        /** @enum {string} */
+                        status: "removed";
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_delegation_remove: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** Format: int32 */
+                    expiration: number;
+                    /** Format: int32 */
+                    refBlockNum: number;
+                    /** Format: int32 */
+                    refBlockPrefix: number;
+                    signature: string;
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @enum {string} */
+                        status: "no_account";
+                    } | {
+                        /** @enum {string} */
+                        status: "waiting";
+                    } | {
+                        removal: components["schemas"]["UnsignedRemoval"];
+                        /** @enum {string} */
+                        status: "active";
+                    } | {
+                        /** @enum {string} */
+                        status: "removing";
+                    } | {
+                        /** @enum {string} */
+                        status: "removed";
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders: {
         parameters: {
             query?: never;
@@ -1960,6 +2488,60 @@ export interface operations {
             };
         };
     };
+    get_v1_auth_session: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: {
+                            /** @description For the header `X-CSRF-Token`. Ask again after signing in or changing the password. */
+                            csrf_token: string;
+                            user?: components["schemas"]["User"] | null;
+                        };
+                        error: null;
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        data: null;
+                        error: components["schemas"]["EnvelopeError"];
+                        request_id: string;
+                    };
+                };
+            };
+        };
+    };
     post_v1_auth_sign_in_passkey: {
         parameters: {
             query?: never;
@@ -1989,6 +2571,11 @@ export interface operations {
                         data: {
                             /** @enum {string} */
                             outcome: "signed_in";
+                            /**
+                             * @description A link has confirmed the address, and removed the password that it was registered with.
+                             *     Ask the user for a new one.
+                             */
+                            password_removed?: boolean;
                             user: components["schemas"]["User"];
                         } | {
                             /** @enum {string} */

@@ -10,6 +10,8 @@ export type Offer = Schemas["RailCapability"];
 export type Referral = Schemas["Referral"];
 export type Proof = Schemas["Proof"];
 export type Release = Schemas["Release"];
+export type Removal = Schemas["UnsignedRemoval"];
+export type SignedRemoval = PostArguments<"/api/delegation/remove">[0];
 export type Availability = Success<"/api/username-availability", "get">;
 
 /** A failed request, whose message is fit to show. `code` is the server's, or `network`. */
@@ -62,6 +64,8 @@ export const api = {
   /** `order` picks one of several orders that the same backup opens. */
   resume: (proof: Proof, order: string | null) =>
     post("/api/orders/resume", order ? { order } : {}, proof).then(orderIn),
+  delegation: (username: string) => get("/api/delegation", { username }),
+  removeDelegation: (removal: SignedRemoval) => post("/api/delegation/remove", {}, removal),
 };
 
 /** The requests about one order. A browser may hold several, so each request names its own. */

@@ -5,6 +5,8 @@ import { progressPage } from "./pages/progress.ts";
 import { refundPage } from "./pages/refund.ts";
 import { resumePage } from "./pages/resume.ts";
 import { renamePage, startPage } from "./pages/start.ts";
+import { enableRemoval } from "./ui/delegation.ts";
+import { applyLanguage } from "./ui/language.ts";
 import { checkOrigin } from "./ui/origin.ts";
 
 const PAGES: Record<string, () => void> = {
@@ -14,9 +16,12 @@ const PAGES: Record<string, () => void> = {
   payment: paymentPage,
   progress: progressPage,
   refund: refundPage,
+  delegation: enableRemoval,
 };
 
-if (checkOrigin()) PAGES[document.body.dataset.page ?? ""]?.();
+const isAtHome = checkOrigin();
+applyLanguage();
+if (isAtHome) PAGES[document.body.dataset.page ?? ""]?.();
 
 // A page woken from the back-forward cache would still hold keys, or an order as it once was.
 addEventListener("pageshow", ({ persisted }) => {

@@ -133,7 +133,7 @@ test("far too much is named, support is asked, and the refunded backup orders ag
   await auditAround(page, "help");
 
   await chain.pay("bob", { ...due, amount: "3000.000 BLURT" });
-  await newcomer.sees("3000.000 BLURT, which is 2700.000 BLURT more than the price");
+  await newcomer.sees("3,000.000 BLURT, which is 2,700.000 BLURT more than the price");
   await expect(page.locator("#instructions")).toBeHidden();
   await newcomer.takeRefund(backup, "bob");
   await expect(newcomer.heading).toHaveText("Your payment is refunded");

@@ -6,7 +6,7 @@
 // proves that not one character of them was lost.
 
 import type { Referral } from "../api.ts";
-import { t } from "../messages.ts";
+import { type MessageKey, t } from "../messages.ts";
 import { nameFault } from "./account-name.ts";
 import { type Credentials, privateKey, ROLES } from "./credentials.ts";
 
@@ -38,14 +38,16 @@ export function backupFileName({ username }: Credentials): string {
 }
 
 export function writeBackup({ credentials, referral }: Backup, origin: string): string {
+  const label = (key: MessageKey) => t("backup.label", { label: t(key) });
   const paragraphs = [
     t("backup.title"),
     t("backup.warning"),
-    `${t("backup.account")}: @${credentials.username}`,
-    `${t("backup.password")}:\n${credentials.password}`,
-    ...ROLES.map((role) => `${t(`backup.${role}`)}:\n${privateKey(credentials, role)}`),
-    ...(referral ? [`${t("backup.referral")}: (${writeReferral(referral)})`] : []),
+    `${label("backup.account")} @${credentials.username}`,
+    `${label("backup.password")}\n${credentials.password}`,
+    ...ROLES.map((role) => `${label(`backup.${role}`)}\n${privateKey(credentials, role)}`),
+    ...(referral ? [`${label("backup.referral")} (${writeReferral(referral)})`] : []),
     t("backup.unfinished", { address: `${origin}/resume` }),
+    t("backup.delegation", { address: `${origin}/delegation` }),
   ];
   return `${paragraphs.join("\n\n")}\n`;
 }

@@ -1,6 +1,6 @@
 // An account's secrets, derived as every Blurt wallet derives them from a name and a password.
-// They live in memory and in the backup. Only `publicKeys` and `proveOwnership` make values that
-// may be sent.
+// They live in memory and in the backup. Only `publicKeys` and the functions that sign make values
+// that may be sent.
 
 import { ripemd160 } from "@noble/hashes/legacy.js";
 import { sha256 } from "@noble/hashes/sha2.js";
@@ -40,7 +40,7 @@ export function publicKeys(credentials: Credentials): PublicKeys {
  * being valid for a transaction, and the origin keeps it from being valid on another site. A
  * proof for a refund also names the payment.
  */
-export async function proveOwnership(
+export function proveOwnership(
   credentials: Credentials,
   origin: string,
   challenge: string,
@@ -49,8 +49,12 @@ export async function proveOwnership(
   const lines = refundOf
     ? ["gangway-join-refund", origin, challenge, refundOf]
     : ["gangway-join-resume", origin, challenge];
-  const text = utf8ToBytes(lines.join("\n"));
-  const signature = await signAsync(text, secret(credentials, "owner"), { format: "recovered" });
+  return sign(credentials, "owner", utf8ToBytes(lines.join("\n")));
+}
+
+/** Signs the SHA-256 of `bytes`. */
+export async function sign(credentials: Credentials, role: Role, bytes: Uint8Array) {
+  const signature = await signAsync(bytes, secret(credentials, role), { format: "recovered" });
   // Graphene's first byte is the recovery id plus 31.
   return bytesToHex(signature.map((byte, index) => (index === 0 ? byte + 31 : byte)));
 }

@@ -1,4 +1,4 @@
-import { blockNumber, t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import { hasReceived, type Operation, type Order, type Provisioning } from "./order.ts";
 import { describeWait, needsPerson, refundedState, type State } from "./state.ts";
 
@@ -77,19 +77,20 @@ export function feeChange({ payment }: Order, { operations }: Provisioning): str
 
 export function stages(order: Order, provisioning: Provisioning): Stage[] {
   const { payment, detection, referrer } = order;
-  const inBlock = (block?: number | null) =>
-    block ? t("stage.block", { block: blockNumber(block) }) : null;
+  const inBlock = (block?: number | null) => (block ? t("stage.block", { block }) : null);
+  const received = payment && hasReceived(order) ? formatAmount(payment.received) : null;
   const paid: Stage = {
     name: "payment",
     mark: "final",
-    facts: present(hasReceived(order) ? payment?.received : null, inBlock(detection?.foundBlock)),
+    facts: present(received, inBlock(detection?.foundBlock)),
     transactionId: detection?.transactionId ?? null,
   };
   const operations = provisioning.operations.map((operation): Stage => {
     const { kind, amount, block, transactionId = null } = operation;
     const mark = markOf(operation, provisioning);
     const happens = mark !== "incident" && mark !== "halted" && mark !== "skipped";
-    const sum = amount && kind === "account_create" ? t("stage.fee", { amount }) : amount;
+    const sum =
+      amount && (kind === "account_create" ? t("stage.fee", { amount }) : formatAmount(amount));
     const wait = mark === "included" && block && detection ? describeWait(block, detection) : null;
     const by = kind === "referral" && referrer ? t("referral.by", { name: referrer }) : null;
     const facts = happens ? present(sum, by, inBlock(block), wait) : [];

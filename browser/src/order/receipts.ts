@@ -21,10 +21,7 @@ export function entries(order: Order): Entry[] {
     all.push({ title: t("receipt.arriving.title"), body: t("receipt.arriving.body") });
   }
   for (const { count, amount } of dust) {
-    const title = t(`receipt.dust.${moreDust ? "more" : count === 1 ? "one" : "many"}`, {
-      count: count.toLocaleString(t("site.language")),
-      amount,
-    });
+    const title = t(moreDust ? "receipt.dust.more" : "receipt.dust.all", { count, amount });
     all.push({ title, body: t("receipt.dust") });
   }
   return all.length === 1 && payments[0]?.outcome === "used" ? [] : all;

@@ -35,9 +35,9 @@ export function needsPerson({ payments }: Order): boolean {
 
 /** Only the server decides that a block is final, so at zero blocks left this says "confirming". */
 export function describeWait(block: number, detection: Detection): string {
-  const blocks = block - detection.lastIrreversibleBlock;
-  if (blocks <= 0) return t("finality.confirming");
-  const count = t(blocks === 1 ? "finality.one" : "finality.many", { blocks });
+  const count = block - detection.lastIrreversibleBlock;
+  if (count <= 0) return t("finality.confirming");
+  const blocks = t("finality.left", { count });
   const interval = detection.blockIntervalSeconds;
-  return interval ? t("finality.timed", { count, wait: roughly(blocks * interval) }) : count;
+  return interval ? t("finality.timed", { blocks, wait: roughly(count * interval) }) : blocks;
 }

@@ -1,7 +1,7 @@
 // Asks for the payment and follows it until the order is settled.
 
 import { apiOf, explain, failedWith, secondsUntil } from "../api.ts";
-import { t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import { embeddedOrder, type Order, pageOf, type Transfer } from "../order/order.ts";
 import {
   choosingState,
@@ -167,11 +167,11 @@ function showSummary({ username, payment, referrer }: Order, isChoosing: boolean
   setText("summary-name", `@${username}`);
   show("summary-price", Boolean(payment) && !isChoosing);
   if (!payment) return;
-  setText("summary-fee", payment.fee);
-  setText("summary-balance", payment.startingBalance);
+  setText("summary-fee", formatAmount(payment.fee));
+  setText("summary-balance", formatAmount(payment.startingBalance));
   for (const line of ["subtotal", "margin", "surcharge"] as const) {
     show(`summary-${line}-row`, Boolean(payment[line]));
-    setText(`summary-${line}`, payment[line] ?? "");
+    setText(`summary-${line}`, formatAmount(payment[line] ?? ""));
   }
-  setText("summary-total", payment.amount);
+  setText("summary-total", formatAmount(payment.amount));
 }

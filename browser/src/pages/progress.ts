@@ -10,6 +10,7 @@ import {
   stages,
 } from "../order/progress-state.ts";
 import { goneState } from "../order/state.ts";
+import { enableRemoval } from "../ui/delegation.ts";
 import { element, setText, show } from "../ui/dom.ts";
 import { OrderFrame } from "../ui/order-frame.ts";
 
@@ -32,6 +33,10 @@ export function progressPage(): void {
     show("leave", order !== null && !state.accountReady && !hasStopped);
     show("rename", order?.canRename === true);
     show("next", state.accountReady === true);
+    if (order && state.accountReady && element("delegation-offer").hidden) {
+      show("delegation-offer", true);
+      enableRemoval(order.username);
+    }
   }
 
   update(first);

@@ -25,7 +25,9 @@ export function enableBackupButtons(): void {
   onAction("backup-download", () => {
     const link = document.createElement("a");
     link.download = element("backup-file").textContent;
-    link.href = URL.createObjectURL(new Blob([backup.textContent], { type: "text/plain" }));
+    // Without a byte-order mark, some viewers on phones garble every letter with an accent.
+    const mark = /\P{ASCII}/u.test(backup.textContent) ? "\ufeff" : "";
+    link.href = URL.createObjectURL(new Blob([mark, backup.textContent], { type: "text/plain" }));
     link.click();
     saved(t("keys.downloaded", { file: link.download }));
   });

@@ -2,7 +2,7 @@
 // each rail that is on.
 
 import { api, type Offer } from "../api.ts";
-import { t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import type { Payment, PriceLines } from "../order/order.ts";
 import type { Rail } from "../order/rails.ts";
 import { element, onAction, setStatus, setText, show } from "./dom.ts";
@@ -75,7 +75,7 @@ export class Chooser {
       const button = element(`rail-${rail}`);
       button.setAttribute("aria-disabled", String(!offer?.available));
       button.setAttribute("aria-current", String(this.current?.rail === rail));
-      setText(`rail-${rail}-price`, (offer?.available && offer.price) || "");
+      setText(`rail-${rail}-price`, formatAmount((offer?.available && offer.price) || ""));
       const isRaised = figure(offer) > figure(this.offers.blurt);
       setText(`rail-${rail}-gives`, describe(offer, isRaised));
       setText(`rail-${rail}-lines`, offer?.available ? describeFees(offer) : "");

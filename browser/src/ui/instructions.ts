@@ -1,6 +1,6 @@
 // What to send on a chain, in every form that its wallets take.
 
-import { t } from "../messages.ts";
+import { formatAmount, t } from "../messages.ts";
 import { splitAmount, type Transfer } from "../order/order.ts";
 import { type Chain, hivesignerLink, walletLink } from "../order/rails.ts";
 import { element, setText, show } from "./dom.ts";
@@ -24,6 +24,7 @@ export function showInstructions(due: Transfer | null): void {
   setText("pay-amount", due.amount);
   // A wallet's amount field takes the figure alone.
   element("pay-amount").dataset.value = figure;
+  show("pay-point", !formatAmount("0.5 BLURT").includes("."));
   setText("pay-memo", due.memo);
   setText("pay-note", t(`pay.note.${chain}`));
   setText("wallet-status", "");

@@ -2,7 +2,7 @@
 // notice about the connection or a slow network.
 
 import { apiOf, explain } from "../api.ts";
-import { blockNumber, t } from "../messages.ts";
+import { t } from "../messages.ts";
 import { type Delay, DelayWatch } from "../order/delay.ts";
 import { holdsMoney, type Order, pageOf } from "../order/order.ts";
 import type { Chain } from "../order/rails.ts";
@@ -115,8 +115,5 @@ function showFinality(order: Order | null, { awaitedBlock }: State): void {
   bar.max = Math.max(1, head - final);
   bar.value = head - awaitedBlock;
   setText("finality-wait", describeWait(awaitedBlock, detection));
-  setText(
-    "finality-blocks",
-    t("finality.blocks", { head: blockNumber(head), final: blockNumber(final) }),
-  );
+  setText("finality-blocks", t("finality.blocks", { head, final }));
 }

@@ -19,6 +19,7 @@ use crate::store::MIGRATIONS;
 use crate::web::visitor::WebState;
 use crate::web::{api, console, funnel};
 use crate::workers::bookkeeper::Bookkeeper;
+use crate::workers::delegations::DelegationWatch;
 use crate::workers::engine::{BlockAligned, Engine};
 use crate::workers::idle::Sweeper;
 use crate::workers::monitor::Monitor;
@@ -57,8 +58,9 @@ impl App for Join {
     type Settings = JoinSettings;
 
     fn keys(&self) -> Vec<Key> {
+        let own = [settings::KEYS, funnel::languages::KEYS, funnel::links::KEYS].concat();
         let chains = [BLURT_KEYS, HIVE_KEYS, STEEM_KEYS, funnel::wallet_nodes::KEYS].concat();
-        [settings::KEYS, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
+        [&own, &chains, prices::KEYS, settings::markup::KEYS, gangway_pay::KEYS].concat()
     }
 
     fn configure(&self, config: &mut Config) -> Option<JoinSettings> {
@@ -133,7 +135,10 @@ fn jobs(join: &Arc<JoinState>, context: &Context) -> Result<Vec<Job>, OutboundEr
     let prices = join.price_refresher()?.map(|it| Job::local("join.prices", it));
     let bookkeeper =
         Job::leased(Bookkeeper::LEASE, context.lease(Bookkeeper::LEASE), Bookkeeper::new(join));
-    Ok(engines.chain(sweepers).chain(monitors).chain(prices).chain([bookkeeper]).collect())
+    let lease = DelegationWatch::LEASE;
+    let delegations = Job::leased(lease, context.lease(lease), DelegationWatch::new(join));
+    let single = prices.into_iter().chain([bookkeeper, delegations]);
+    Ok(engines.chain(sweepers).chain(monitors).chain(single).collect())
 }
 
 fn open_state(settings: Settings, context: Context) -> Result<Arc<JoinState>, OutboundError> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod amount;
 pub(crate) mod books;
+pub(crate) mod delegation;
 pub(crate) mod details;
 pub(crate) mod funds;
 pub(crate) mod markup;

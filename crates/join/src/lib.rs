@@ -41,6 +41,7 @@ pub use service::state::{JoinState, Surroundings};
 pub use settings::Settings;
 pub use store::MIGRATIONS;
 pub use workers::bookkeeper::Bookkeeper;
+pub use workers::delegations::DelegationWatch;
 pub use workers::engine::Engine;
 pub use workers::idle::Sweeper;
 pub use workers::monitor::Monitor;

@@ -7,6 +7,7 @@ pub(crate) mod chain;
 pub(crate) mod change;
 pub(crate) mod checkout;
 pub(crate) mod dating;
+pub(crate) mod delegation;
 pub(crate) mod error;
 pub(crate) mod events;
 pub(crate) mod health;

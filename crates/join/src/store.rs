@@ -4,6 +4,7 @@ pub(crate) mod balances;
 pub(crate) mod books;
 pub(crate) mod checkpoints;
 pub(crate) mod clients;
+pub(crate) mod delegations;
 pub(crate) mod funds;
 pub(crate) mod gaps;
 pub(crate) mod listing;
@@ -39,6 +40,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/008_buyers.sql"),
         include_str!("../migrations/009_returning_buyers.sql"),
         include_str!("../migrations/010_operators.sql"),
+        include_str!("../migrations/012_delegations.sql"),
     ],
 );
 

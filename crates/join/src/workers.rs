@@ -2,6 +2,7 @@
 
 pub(crate) mod bookkeeper;
 pub(crate) mod broadcast;
+pub(crate) mod delegations;
 pub(crate) mod engine;
 pub(crate) mod idle;
 pub(crate) mod monitor;

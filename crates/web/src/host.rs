@@ -32,8 +32,8 @@ use gangway_core::store::Journal;
 use gangway_core::store::documents::OpenStores;
 pub use observe::{Exchange, Observer, masked};
 pub use pipeline::STAGES;
-pub use rate::client_key;
 pub use policy::POLICY_KEYS;
+pub use rate::client_key;
 pub use server::Server;
 pub use settings::{HTTP_KEYS, HttpConfig};
 

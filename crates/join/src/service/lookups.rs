@@ -5,9 +5,10 @@
 //! costs no more requests than one busy visitor does.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
-use gangway_chain::{ChainError, Heads, Pace, Position};
+use gangway_chain::{Accounts, Answers, ChainError, Heads, Pace, Position};
 use gangway_core::db::DbError;
 use gangway_graphene::{AccountName, Network};
 use jiff::Timestamp;
@@ -54,14 +55,18 @@ pub(crate) enum Lookup {
     Binding,
 }
 
-/// A name in the queue, and where to send whether it exists.
-type Question = (AccountName, oneshot::Sender<Result<bool, ChainError>>);
+/// Each node's answer to one request, which is about several names.
+type SharedAnswers = Arc<Answers<Accounts>>;
+
+/// A name in the queue, and where to send what the nodes say of it.
+type Question = (AccountName, oneshot::Sender<Result<SharedAnswers, ChainError>>);
 
 pub(crate) struct Lookups {
     questions: parking_lot::Mutex<VecDeque<Question>>,
     /// The visitor who holds this asks the nodes for all who wait.
     pace: tokio::sync::Mutex<Pace>,
     client_paces: parking_lot::Mutex<HashMap<Client, Pace>>,
+    broadcast_pace: Pace,
     /// Whether each name existed, and when.
     known: parking_lot::Mutex<HashMap<AccountName, (bool, Timestamp)>>,
     terms: Cached<Terms>,
@@ -80,6 +85,8 @@ impl Lookups {
             // Names get a quarter of each node's request limit.
             pace: Pace::new(per_second * 15, per_second).into(),
             client_paces: Default::default(),
+            // Visitors' transactions get a tenth.
+            broadcast_pace: Pace::new(per_second * 6, per_second),
             known: Default::default(),
             terms: Cached::default(),
             last_good_terms: Default::default(),
@@ -145,10 +152,22 @@ impl JoinState {
         client: Option<Client>,
         lookup: Lookup,
     ) -> Result<bool, OrderError> {
-        let (lookups, now) = (&self.lookups, self.clock.now());
-        if let Some(exists) = lookups.recall(name, lookup, now) {
+        if let Some(exists) = self.lookups.recall(name, lookup, self.clock.now()) {
             return Ok(exists);
         }
+        let answers = self.look_up(name, client, lookup).await?;
+        Ok(exists(&answers, name).ok_or(ChainError::Undecided("whether an account exists"))?)
+    }
+
+    /// What the nodes say now about the account `name`. Its errors are those of
+    /// [`Self::name_exists`].
+    pub(crate) async fn look_up(
+        &self,
+        name: &AccountName,
+        client: Option<Client>,
+        lookup: Lookup,
+    ) -> Result<SharedAnswers, OrderError> {
+        let (lookups, now) = (&self.lookups, self.clock.now());
         if let Some(client) = client {
             wait_for(lookups.turn_of(client, lookup, now)).await?;
         }
@@ -166,10 +185,15 @@ impl JoinState {
                 }
             };
             // There is no answer if the visitor who was asking the nodes has left.
-            if let Ok(exists) = answer {
-                return Ok(exists?);
+            if let Ok(answers) = answer {
+                return Ok(answers?);
             }
         }
+    }
+
+    /// Waits for a turn to broadcast a visitor's transaction.
+    pub(crate) async fn wait_to_broadcast(&self) -> Result<(), OrderError> {
+        wait_for(self.lookups.broadcast_pace.take(self.clock.now(), MAX_WAIT)).await
     }
 
     /// Asks the nodes about the names that have waited longest, in one request.
@@ -181,16 +205,12 @@ impl JoinState {
         };
         let names: BTreeSet<_> = questions.iter().map(|(name, _)| name).collect();
         let asked_at = self.clock.now();
-        let answers = self.pool.accounts(&Vec::from_iter(names)).await;
+        let answers = self.pool.accounts(&Vec::from_iter(names)).await.map(Arc::new);
         for (name, asker) in questions {
-            let exists = answers.as_ref().map_err(Clone::clone).and_then(|answers| {
-                let exists = answers.agreed(|accounts| accounts.get(&name).is_some());
-                exists.ok_or(ChainError::Undecided("whether an account exists"))
-            });
-            if let Ok(exists) = exists {
+            if let Some(exists) = answers.as_ref().ok().and_then(|it| exists(it, &name)) {
                 self.lookups.remember(name, exists, asked_at);
             }
-            _ = asker.send(exists);
+            _ = asker.send(answers.clone());
         }
     }
 
@@ -275,6 +295,10 @@ impl JoinState {
         }
         Ok(())
     }
+}
+
+fn exists(answers: &Answers<Accounts>, name: &AccountName) -> Option<bool> {
+    answers.agreed(|accounts| accounts.get(name).is_some())
 }
 
 async fn wait_for(turn: Option<Duration>) -> Result<(), OrderError> {

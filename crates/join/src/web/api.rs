@@ -1,6 +1,7 @@
 //! Join's `/api`. The handlers only translate requests and responses, and [`crate::Orders`]
 //! decides.
 
+mod delegation;
 mod proof;
 mod remedies;
 mod stream;
@@ -51,6 +52,12 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
         Route::post("/api/orders/resume/challenge", Gate::SameOrigin, proof::issue_challenge)
             .summary("A challenge to sign with the owner key")
             .body::<proof::ChallengeRequest>(),
+        Route::get("/api/delegation", Gate::Open, delegation::show)
+            .summary("Whether an account has our posting delegation, and what removes it")
+            .query::<NameQuery>(),
+        Route::post("/api/delegation/remove", Gate::SameOrigin, delegation::remove)
+            .summary("Broadcast the removal that the account's owner has signed")
+            .body::<delegation::SignedRemoval>(),
     ];
     let of_an_order = [
         Route::get("/api/orders/current", Gate::Open, show)

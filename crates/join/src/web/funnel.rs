@@ -3,23 +3,30 @@
 //! A request for a page changes no order. It only decides which page fits the order that the
 //! browser holds; the script, from `browser/`, does the rest through the API.
 
+pub(crate) mod languages;
+pub(crate) mod links;
 pub(crate) mod wallet_nodes;
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::time::Duration;
 
 use askama::Template;
 use gangway_core::brand::Brand;
 use gangway_core::config::Config;
 use gangway_web::axum::extract::FromRequestParts;
-use gangway_web::axum::http::{HeaderMap, request};
+use gangway_web::axum::http::{HeaderMap, HeaderValue, header, request};
 use gangway_web::axum::response::Redirect;
 use gangway_web::{
-    Asset, Cache, ClientAddress, Error, Fatal, Gate, IntoResponse, Page, Parts, Query, Response,
-    Route, State, StaticPage, asset,
+    Asset, Cache, ClientAddress, Cookies, Error, Fatal, Gate, IntoResponse, Page, Parts, Query,
+    Response, Route, State, StaticPage, StatusCode, asset,
 };
+use parking_lot::Mutex;
 use serde::Deserialize;
 
+use self::languages::{Catalogue, Language, MissingMessage, Tag};
+use self::links::Links;
 use self::wallet_nodes::WalletNodes;
 use super::visitor::{Arrival, HeldOrders, WebState};
 use crate::domain::{
@@ -36,10 +43,17 @@ const START: &str = "/";
 const RESUME: &str = "/resume";
 const PROGRESS: &str = "/account-creation";
 const RENAME: &str = "/rename";
+const DELEGATION: &str = "/delegation";
+const TERMS: &str = "/terms";
+
+const LANGUAGE_COOKIE: &str = "join-language";
+const LANGUAGE_LIFETIME: Duration = Duration::from_hours(365 * 24);
 
 pub(crate) struct FunnelSettings {
     support_contact: Option<String>,
     wallet_nodes: WalletNodes,
+    languages: Vec<Language>,
+    links: Links,
 }
 
 impl FunnelSettings {
@@ -47,15 +61,19 @@ impl FunnelSettings {
         Self {
             support_contact: SUPPORT_CONTACT.read(config),
             wallet_nodes: WalletNodes::read(config),
+            languages: languages::read(config),
+            links: Links::read(config),
         }
     }
 }
 
 struct Funnel {
     web: WebState,
-    frame: FunnelFrame,
-    resume: StaticPage,
-    terms: StaticPage,
+    /// The languages on offer. The first is for a visitor who asks for none of them.
+    languages: Vec<Tag>,
+    /// The frame for each of those.
+    frames: Vec<Arc<FunnelFrame>>,
+    links: Links,
     /// Scripts for the payment page alone: the pages that handle keys run no one else's code.
     extensions: Vec<String>,
     wallet_nodes: WalletNodes,
@@ -85,8 +103,27 @@ pub(crate) fn mount(
     let of_brand = brand.contact().and_then(|it| it.email.clone().or(it.phone.clone()));
     let support = Support::new(settings.support_contact.or(of_brand).as_deref());
     let brand = brand.file.is_some().then(|| brand.clone());
-    let frame = FunnelFrame { origin: orders.origin.clone(), provisioner, rails, support, brand };
-    let text = |key| frame.text(key).map_err(Fatal::startup);
+    let switch: Vec<_> =
+        settings.languages.iter().map(|it| (it.tag.clone(), it.name.clone())).collect();
+    let (mut frames, mut message_scripts) = (Vec::new(), Vec::new());
+    for Language { tag, name, mut catalogue } in settings.languages {
+        catalogue.fill("{provisioner}", &provisioner);
+        let script = message_script(&tag, &catalogue);
+        frames.push(Arc::new(FunnelFrame {
+            origin: orders.origin.clone(),
+            rails: rails.clone(),
+            support: support.clone(),
+            brand: brand.clone(),
+            language: tag,
+            language_name: name,
+            switch: switch.clone(),
+            catalogue,
+            message_script: script.declaration().path.clone(),
+            static_pages: Mutex::default(),
+        }));
+        message_scripts.push(script);
+    }
+    let text = |key| frames[0].text(key).map_err(Fatal::startup);
     let routes = [
         Route::get(START, Gate::Open, start)
             .page()
@@ -96,20 +133,56 @@ pub(crate) fn mount(
         Route::get(PROGRESS, Gate::Open, progress).page(),
         Route::get(RENAME, Gate::Open, rename).page(),
         Route::get("/refund", Gate::Open, refund).page(),
-        Route::get("/terms", Gate::Open, terms)
+        Route::get(DELEGATION, Gate::Open, delegation).page().cache(Cache::Revalidate),
+        Route::get(TERMS, Gate::Open, terms)
             .page()
             .cache(Cache::Revalidate)
             .public(text("terms.title")?, text("terms.service.title")?),
-        Route::not_found_page(StaticPage::new(&NotFoundPage { frame: &frame })?),
+        Route::get("/404", Gate::Open, not_found).page().for_unknown_paths(),
         Route::asset(&SCRIPT),
         Route::asset(&STYLESHEET),
         Route::asset(&ICON),
     ];
-    let resume = StaticPage::new(&ResumePage { frame: &frame })?;
-    let terms = StaticPage::new(&TermsPage { frame: &frame })?;
-    let wallet_nodes = settings.wallet_nodes;
-    let funnel = Funnel { web, frame, resume, terms, extensions: scripts, wallet_nodes };
-    Ok(parts.routes(Arc::new(funnel), routes.map(Route::closed)))
+    let FunnelSettings { wallet_nodes, links, .. } = settings;
+    let languages = switch.into_iter().map(|(tag, _)| tag).collect();
+    let funnel = Funnel { web, languages, frames, links, extensions: scripts, wallet_nodes };
+    Ok(parts.routes(Arc::new(funnel), routes.into_iter().chain(message_scripts).map(Route::closed)))
+}
+
+/// The script that hands a language's messages to `browser/src/messages.ts`. A page loads only its
+/// own language, so more languages do not make it larger.
+fn message_script(tag: &Tag, catalogue: &Catalogue) -> Route<Arc<Funnel>> {
+    let language = serde_json::json!({ "tag": tag.as_str(), "messages": catalogue });
+    let script = format!("globalThis.funnelLanguage={language}");
+    Route::generated_asset(&format!("messages.{}", tag.as_str()), "js", script)
+}
+
+/// The frame in the visitor's language. That is the one which `?lang=` names, or named earlier, or
+/// else the one which their browser asks for.
+struct Frame(Arc<FunnelFrame>);
+
+impl FromRequestParts<Arc<Funnel>> for Frame {
+    type Rejection = Error;
+
+    async fn from_request_parts(
+        request: &mut request::Parts,
+        funnel: &Arc<Funnel>,
+    ) -> Result<Self, Error> {
+        let cookies = Cookies::from_request_parts(request, funnel).await?;
+        let offered = &funnel.languages;
+        let find = |tag: &str| tag.parse::<Tag>().ok()?.best_in(offered);
+        let query = url::form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
+        let chosen = query.filter(|(name, _)| name == "lang").find_map(|(_, tag)| find(&tag));
+        if let Some(place) = chosen {
+            let expires = funnel.web.join.clock.after(LANGUAGE_LIFETIME);
+            cookies.set(LANGUAGE_COOKIE, offered[place].as_str(), expires)?;
+        }
+        let accepted = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|it| it.to_str().ok());
+        let place = chosen
+            .or_else(|| find(cookies.get(LANGUAGE_COOKIE)?))
+            .or_else(|| languages::negotiate(accepted?, offered));
+        Ok(Self(funnel.frames[place.unwrap_or(0)].clone()))
+    }
 }
 
 /// The visitor who requests a page. Any page can be the target of a referral link, so extracting
@@ -168,40 +241,46 @@ fn redirect(page: &str, order: Reference) -> Redirect {
     Redirect::to(&format!("{page}?order={order}"))
 }
 
-async fn start(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Response {
+async fn start(
+    State(funnel): State<Arc<Funnel>>,
+    Frame(frame): Frame,
+    visitor: Visitor,
+) -> Response {
     let Visitor { mut order, referral, .. } = visitor;
     let ended = order.take_if(|order| order.status == Status::Expired);
     let price = funnel.web.join.last_quote();
-    Page(StartPage { frame: &funnel.frame, price, order, ended, referral }).into_response()
+    Page(StartPage { frame: &frame, price, order, ended, referral }).into_response()
 }
 
-async fn resume(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
-    funnel.resume.serve(&request)
+async fn resume(Frame(frame): Frame, _: Visitor, request: HeaderMap) -> Result<Response, Error> {
+    frame.serve_static(RESUME, &ResumePage { frame: &frame }, &request)
 }
 
 async fn payment(
     State(funnel): State<Arc<Funnel>>,
+    Frame(frame): Frame,
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PAYMENT_PAGE)?;
     let (extensions, wallet_nodes) = (&funnel.extensions, funnel.wallet_nodes());
-    Ok(Page(PaymentPage { frame: &funnel.frame, order, extensions, wallet_nodes }).into_response())
+    Ok(Page(PaymentPage { frame: &frame, order, extensions, wallet_nodes }).into_response())
 }
 
 async fn progress(
     State(funnel): State<Arc<Funnel>>,
+    Frame(frame): Frame,
     visitor: Visitor,
 ) -> Result<Response, Redirect> {
     let order = visitor.order_for(PROGRESS)?;
-    Ok(Page(ProgressPage { frame: &funnel.frame, order }).into_response())
+    Ok(Page(ProgressPage { frame: &frame, order, links: &funnel.links }).into_response())
 }
 
-async fn rename(State(funnel): State<Arc<Funnel>>, visitor: Visitor) -> Result<Response, Redirect> {
+async fn rename(Frame(frame): Frame, visitor: Visitor) -> Result<Response, Redirect> {
     let order = visitor.order()?;
     if !order.can_rename {
         return Err(go_home(&order));
     }
-    Ok(Page(RenamePage { frame: &funnel.frame, order }).into_response())
+    Ok(Page(RenamePage { frame: &frame, order }).into_response())
 }
 
 #[derive(Deserialize)]
@@ -211,17 +290,25 @@ struct RefundQuery {
 }
 
 async fn refund(
-    State(funnel): State<Arc<Funnel>>,
+    Frame(frame): Frame,
     visitor: Visitor,
     Query(query): Query<RefundQuery>,
 ) -> Result<Response, Redirect> {
     let order = &visitor.order()?;
     let (payment, offer) = order.refund_offer(&query.payment).ok_or_else(|| go_home(order))?;
-    Ok(Page(RefundPage { frame: &funnel.frame, order, payment, offer }).into_response())
+    Ok(Page(RefundPage { frame: &frame, order, payment, offer }).into_response())
 }
 
-async fn terms(State(funnel): State<Arc<Funnel>>, _: Visitor, request: HeaderMap) -> Response {
-    funnel.terms.serve(&request)
+async fn delegation(Frame(frame): Frame, request: HeaderMap) -> Result<Response, Error> {
+    frame.serve_static(DELEGATION, &DelegationPage { frame: &frame }, &request)
+}
+
+async fn terms(Frame(frame): Frame, _: Visitor, request: HeaderMap) -> Result<Response, Error> {
+    frame.serve_static(TERMS, &TermsPage { frame: &frame }, &request)
+}
+
+async fn not_found(Frame(frame): Frame) -> Response {
+    (StatusCode::NOT_FOUND, Page(NotFoundPage { frame: &frame })).into_response()
 }
 
 /// The stages of the progress page: the name that its script knows each by, and its label.
@@ -232,18 +319,45 @@ const STAGES: [(&str, &str); 4] = [
     ("referral", "stage.referral"),
 ];
 
-/// What is the same on every page of one deployment.
+/// What is the same on every page of one deployment, in one language.
 struct FunnelFrame {
     /// The only origin whose requests the API takes.
     origin: String,
-    provisioner: String,
     rails: Vec<Rail>,
     support: Support,
     /// The operator's brand, which replaces Join's own name and icon.
     brand: Option<Brand>,
+    language: Tag,
+    language_name: String,
+    /// Each language on offer, with its own name for itself.
+    switch: Vec<(Tag, String)>,
+    catalogue: Catalogue,
+    /// The URL of the script with this language's messages.
+    message_script: String,
+    /// By their paths. Each is made when it is first requested, so languages do not slow the start.
+    static_pages: Mutex<HashMap<&'static str, StaticPage>>,
 }
 
 impl FunnelFrame {
+    /// Serves a page that is the same for everyone who reads this language.
+    fn serve_static(
+        &self,
+        path: &'static str,
+        template: &impl Template,
+        request: &HeaderMap,
+    ) -> Result<Response, Error> {
+        let page = match self.static_pages.lock().entry(path) {
+            Entry::Occupied(made) => made.get().clone(),
+            Entry::Vacant(place) => {
+                place.insert(StaticPage::new(template).map_err(Error::internal)?).clone()
+            }
+        };
+        let mut response = page.serve(request);
+        let vary = HeaderValue::from_static("Accept-Language, Cookie");
+        response.headers_mut().append(header::VARY, vary);
+        Ok(response)
+    }
+
     fn name(&self) -> Result<String, MissingMessage> {
         self.brand.as_ref().map_or_else(|| self.text("site.name"), |brand| Ok(brand.name.clone()))
     }
@@ -259,6 +373,7 @@ impl FunnelFrame {
 
     /// The rails besides BLURT as they read in a sentence: "HIVE, a card or PayPal".
     fn other_rails(&self) -> Result<Option<String>, MissingMessage> {
+        let message = |key: &str| self.catalogue.text(key);
         let name = |rail| message(&format!("rails.{rail}")).or(message(&format!("rail.{rail}")));
         let others = self.rails.iter().filter(|&&rail| rail != Rail::BLURT);
         Ok(match others.map(name).collect::<Result<Vec<_>, _>>()?.as_slice() {
@@ -277,7 +392,7 @@ impl FunnelFrame {
     }
 
     fn text(&self, key: &str) -> Result<String, MissingMessage> {
-        Ok(message(key)?.replace("{provisioner}", &self.provisioner))
+        self.catalogue.text(key).map(str::to_owned)
     }
 }
 
@@ -313,6 +428,13 @@ struct PaymentPage<'a> {
 struct ProgressPage<'a> {
     frame: &'a FunnelFrame,
     order: View,
+    links: &'a Links,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/delegation.html")]
+struct DelegationPage<'a> {
+    frame: &'a FunnelFrame,
 }
 
 #[derive(Template)]
@@ -343,22 +465,7 @@ struct TermsPage<'a> {
     frame: &'a FunnelFrame,
 }
 
-/// Every text of these pages, from one file that the browser's bundle imports too.
-static MESSAGES: LazyLock<HashMap<String, String>> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../templates/funnel/messages.json"))
-        .expect("the catalogue is a JSON object of strings")
-});
-
-#[derive(Debug, thiserror::Error)]
-#[error("the catalogue has no message `{0}`")]
-struct MissingMessage(String);
-
-/// A message as plain text, with its `{placeholders}` unfilled.
-fn message(key: &str) -> Result<&'static str, MissingMessage> {
-    MESSAGES.get(key).map(String::as_str).ok_or_else(|| MissingMessage(key.to_owned()))
-}
-
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Support {
     Link { label: String, href: String },
     Text(String),

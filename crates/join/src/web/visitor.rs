@@ -141,16 +141,25 @@ impl HeldOrders {
 }
 
 impl WebState {
-    /// The order service for the client at `address`. Loopback gets no quota: it is a Tor daemon or
-    /// a proxy that hides the client, and one quota for all visitors would let anyone lock out the
-    /// rest.
-    pub(crate) fn orders_for(&self, ClientAddress(address): ClientAddress) -> Orders {
+    /// The order service for the client at `address`.
+    pub(crate) fn orders_for(&self, address: ClientAddress) -> Orders {
+        let orders = self.join.orders();
+        match self.client_at(address) {
+            Some(client) => orders.serving(client),
+            None => orders,
+        }
+    }
+
+    /// Whose quota a request from `address` counts against. Loopback has none: it is a Tor daemon
+    /// or a proxy that hides the client, and one quota for all visitors would let anyone lock out
+    /// the rest.
+    pub(crate) fn client_at(&self, ClientAddress(address): ClientAddress) -> Option<Client> {
         let network = match address {
-            _ if address.is_loopback() => return self.join.orders(),
+            _ if address.is_loopback() => return None,
             IpAddr::V4(_) => IpNet::from(address),
             IpAddr::V6(_) => IpNet::new_assert(address, IPV6_PREFIX_BITS).trunc(),
         };
-        self.join.orders().serving(Client(self.cookie_key.pseudonym(&network.to_string())))
+        Some(Client(self.cookie_key.pseudonym(&network.to_string())))
     }
 
     /// The order that the request is about. A token that opens none is cleared, whatever was wrong

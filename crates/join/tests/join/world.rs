@@ -175,6 +175,7 @@ impl World {
     /// Takes the database back to before the migration `first`, and restarts, which migrates it.
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
+            (12, sql!("DROP TABLE join_delegations")),
             (10, sql!("DROP TABLE join_undated_payments")),
             (10, sql!("DROP TABLE join_other_transfers")),
             (10, sql!("DROP TABLE join_adjustments")),

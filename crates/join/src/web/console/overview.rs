@@ -17,7 +17,7 @@ use crate::service::health::Health;
 use crate::service::offers::Offer;
 use crate::service::state::JoinState;
 use crate::store::listing::{self, Backlog};
-use crate::store::{pause, restores};
+use crate::store::{delegations, pause, restores};
 
 /// Funds that cover fewer accounts than this are shown as running low.
 const FEW_ACCOUNTS: i64 = 10;
@@ -48,6 +48,7 @@ pub(super) async fn summary(join: Arc<JoinState>, frame: Frame) -> anyhow::Resul
     let backlog = listing::backlog(&mut tx, now, now - REFUND_PATIENCE).await?;
     let (pause, restored) =
         (pause::get(&mut tx).await?, restores::count_unresolved(&mut tx).await?);
+    let delegations = delegations::count(&mut tx).await?;
     drop(tx);
     let reading = health.funds.zip(join.last_terms().map(|terms| terms.read_at));
 
@@ -65,6 +66,7 @@ pub(super) async fn summary(join: Arc<JoinState>, frame: Frame) -> anyhow::Resul
     let summary = summary
         .figure(funds(reading, now))
         .figure(open.link(format!("{ORDERS}?show=open")))
+        .figure(still_delegating(&delegations))
         .figure(pool(&health, now))
         .figure(lag(&health));
     let switch = if pause.is_some() { "Resume the sales" } else { "Pause the sales" };
@@ -153,6 +155,12 @@ fn funds(reading: Option<(Funds, Timestamp)>, now: Timestamp) -> Figure {
     let covered = counted(funds.accounts(), "more account", "more accounts");
     let note = format!("Enough for {covered}. Read {}", age(at, now));
     in_blurt(label, Asset::blurt(funds.available)).tone(tone_of(funds)).note(note)
+}
+
+/// The accounts that a leak of the server's keys would reach.
+fn still_delegating(count: &delegations::Count) -> Figure {
+    let created = counted(count.accounts, "account", "accounts");
+    Figure::new("Still delegating", grouped(count.delegated)).note(format!("Of {created} created"))
 }
 
 fn pool(health: &Health, now: Timestamp) -> Figure {
