@@ -1,6 +1,6 @@
 //! Registers Join's settings, routes, workers and commands with the kernel.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gangway_chain::{BLURT_KEYS, HIVE_KEYS, HttpTransport, STEEM_KEYS};
 use gangway_core::async_trait;
@@ -29,6 +29,18 @@ use crate::{cli, prices};
 #[derive(Default)]
 pub struct Join {
     scripts: Vec<String>,
+    handle: JoinHandle,
+}
+
+/// How another app reaches Join, to sponsor accounts or pay rewards.
+#[derive(Clone, Default)]
+pub struct JoinHandle(Arc<parking_lot::Mutex<Weak<JoinState>>>);
+
+impl JoinHandle {
+    /// `None` unless Join is running. Apps start in the order in which they were registered.
+    pub fn state(&self) -> Option<Arc<JoinState>> {
+        self.0.lock().upgrade()
+    }
 }
 
 /// Everything that [`Join`] is configured with.
@@ -41,6 +53,10 @@ pub struct JoinSettings {
 impl Join {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub fn handle(&self) -> JoinHandle {
+        self.handle.clone()
     }
 
     /// Loads a script of this site on the payment page, such as one that adds a wallet's button.
@@ -81,6 +97,7 @@ impl App for Join {
         let join = open_state(settings.orders, context.clone()).map_err(Fatal::startup)?;
         join.preflight().await.map_err(Fatal::preflight)?;
         join.feed.listen_to(&join.db);
+        *self.handle.0.lock() = Arc::downgrade(&join);
 
         let jobs = jobs(&join, &context).map_err(Fatal::startup)?;
         let mut parts = jobs.into_iter().fold(Parts::new(), Parts::job);
@@ -113,7 +130,14 @@ impl App for Join {
             let join = open_state(settings.orders, context)?;
             cli::run(action, Admin::new(join, "command line")).await
         };
-        vec![Command::new("orders", run).inspecting(cli::SUBCOMMANDS)]
+        let invite = |action, settings: JoinSettings, context| async move {
+            let join = open_state(settings.orders, context)?;
+            cli::invitations::run(action, Admin::new(join, "command line")).await
+        };
+        vec![
+            Command::new("orders", run).inspecting(cli::SUBCOMMANDS),
+            Command::new("invitations", invite).inspecting(cli::invitations::SUBCOMMANDS),
+        ]
     }
 }
 

@@ -1,6 +1,7 @@
 //! `gangway orders`. It works beside `serve`, whose engine carries out what is decided here.
 
 pub(crate) mod doctor;
+pub(crate) mod invitations;
 mod report;
 
 use std::fmt;

@@ -5,8 +5,10 @@ pub(crate) mod books;
 pub(crate) mod delegation;
 pub(crate) mod details;
 pub(crate) mod funds;
+pub(crate) mod invitation;
 pub(crate) mod markup;
 pub(crate) mod movement;
+pub(crate) mod names;
 pub(crate) mod obligation;
 pub(crate) mod operations;
 pub(crate) mod order;
@@ -20,21 +22,27 @@ pub(crate) mod quote;
 pub(crate) mod rail;
 pub(crate) mod refund;
 pub(crate) mod request;
+pub(crate) mod reward;
 pub(crate) mod settlement;
+pub(crate) mod sponsor;
 pub(crate) mod statement;
 pub(crate) mod transfer;
 pub(crate) mod view;
 
 pub(crate) use self::amount::{Amount, Unit};
 pub(crate) use self::books::{
-    Adjustment, Balance, Books, BooksStatus, Difference, Flows, Period, Takings,
+    Adjustment, Balance, Books, BooksStatus, Difference, Flows, Period, Takings, UnusedGifts,
 };
 pub(crate) use self::details::{
     Hold, OrderDetails, OrderSummary, Receipts, Stage, Status, TransferLocation,
 };
 pub(crate) use self::funds::{Claims, Funds, Provisions, TOP_UP_MEMO};
+pub(crate) use self::invitation::{
+    GiftStatus, GiftView, Grant, Invitation, InvitationCode, InvitationFault, InvitationView,
+};
 pub(crate) use self::markup::{Fee, Markup, MarkupRates, PriceLines, WHOLE};
 pub(crate) use self::movement::Movement;
+pub(crate) use self::names::{NamePattern, imitates};
 pub(crate) use self::obligation::{Method, Obligation};
 pub(crate) use self::operations::REFERRAL_ID;
 pub(crate) use self::order::{
@@ -53,7 +61,11 @@ pub(crate) use self::quote::{Quote, Unquotable};
 pub(crate) use self::rail::Rail;
 pub(crate) use self::refund::{PendingRefund, Refund, RefundOffer, RefundState};
 pub(crate) use self::request::RequestView;
+pub(crate) use self::reward::{
+    PendingReward, Reward, RewardFacts, RewardKey, RewardKind, RewardState,
+};
 pub(crate) use self::settlement::{OrderBefore, PaymentMatch};
+pub(crate) use self::sponsor::{Budget, Intent, OrderKind, Sponsor, day_of};
 pub(crate) use self::statement::{DustTotal, Purchase, Statement, StatementLine};
 pub(crate) use self::transfer::{OtherTransfer, TransferKind};
 pub(crate) use self::view::{OrderFacts, OtherOrder, ScanView, View};

@@ -16,26 +16,36 @@ mod store;
 mod web;
 mod workers;
 
-pub use app::{Join, JoinSettings};
+pub use app::{Join, JoinHandle, JoinSettings};
 pub use domain::amount::{Amount, Unit};
-pub use domain::books::{Adjustment, Balance, Books, BooksStatus, Flows, Period, Takings};
+pub use domain::books::{
+    Adjustment, Balance, Books, BooksStatus, Flows, Period, Takings, UnusedGifts,
+};
 pub use domain::details::{Hold, Status};
+pub use domain::invitation::{
+    GiftStatus, GiftView, InvitationCode, InvitationFault, InvitationView,
+};
 pub use domain::markup::PriceLines;
+pub use domain::names::imitates;
 pub use domain::order::{Attribution, Campaign, Keys, Reference, Review, Token, Withdrawal};
 pub use domain::outbox::Outcome;
 pub use domain::quota::Client;
 pub use domain::rail::Rail;
 pub use domain::refund::{RefundOffer, RefundState};
 pub use domain::request::RequestView;
+pub use domain::reward::{Reward, RewardKey, RewardKind, RewardState};
+pub use domain::sponsor::OrderKind;
 pub use domain::statement::{DustTotal, PaymentOutcome, Statement, StatementLine};
 pub use domain::view::{
     DetectionView, OperationKind, OperationStatus, OperationView, OtherOrder, PaymentView,
     ProvisioningStatus, ProvisioningView, RefundView, View,
 };
+pub use service::admin::invitations::{InvitationTerms, IssuedInvitation};
 pub use service::admin::refund::RefundOrder;
 pub use service::admin::{Admin, AdminError};
 pub use service::error::OrderError;
 pub use service::offers::Offer;
+pub use service::orders::sponsored::{SignUp, SignUpState, SignUpTerms};
 pub use service::orders::{Availability, OrderAccess, Orders};
 pub use service::state::{JoinState, Surroundings};
 pub use settings::Settings;

@@ -9,10 +9,10 @@ use gangway_chain::{HttpSettings, PoolSettings};
 use gangway_core::config::{Config, Secret, Setting};
 use gangway_core::mail::Address;
 use gangway_core::urls;
-use gangway_graphene::{AccountName, Asset, Network, PrivateKey, Role, Symbol};
+use gangway_graphene::{AccountName, Asset, NameError, Network, PrivateKey, Role, Symbol};
 use gangway_pay::{Currency, Provider};
 
-use crate::domain::{Campaign, Fee, MarkupRates, Rail, WHOLE};
+use crate::domain::{Campaign, Fee, MarkupRates, NamePattern, Rail, WHOLE, imitates};
 use crate::prices::{PRICE_CURRENCY, PriceSettings};
 
 /// Above the whole supply, and far enough below `i64::MAX` that sums of quotes cannot overflow.
@@ -24,10 +24,10 @@ gangway_core::settings! {
     pub(crate) BLURT_PROVISIONING_ACCOUNT: AccountName [required];
     /// That account's private active key. Never its owner key.
     pub(crate) ACCOUNT_CREATE_KEY: PrivateKey [required, secret];
-    /// That account's private posting key, which records referrals.
+    /// That account's private posting key, which records referrals. Not needed with no rail.
     pub(crate) BLURT_PROVISIONING_ACCOUNT_POSTING_KEY: PrivateKey [required, secret];
     /// The most BLURT above the price that is accepted and passed on, such as 100. A larger payment
-    /// is held for an operator.
+    /// is held for an operator. Not needed with no rail.
     BLURT_MAX_OVERPAYMENT: Asset [required], with blurt;
     /// The account that is paid, if not the one that creates accounts.
     pub(crate) BLURT_PAYMENT_ACCOUNT: AccountName;
@@ -35,7 +35,7 @@ gangway_core::settings! {
     BLURT_STARTING_BALANCE: Asset = "200", with blurt;
     /// Where pages send people for help: an address or a link.
     pub(crate) SUPPORT_CONTACT: String;
-    /// The ways to pay: BLURT, and any of HIVE, STEEM, CARD, PAYPAL and LIGHTNING.
+    /// The ways to pay: BLURT, and any of HIVE, STEEM, CARD, PAYPAL and LIGHTNING. `none` only sponsors.
     ACTIVATED_PAYMENT_RAILS: Vec<String> = "BLURT";
     /// The Hive account that is paid. Required to take HIVE.
     HIVE_PAYMENT_ACCOUNT: AccountName;
@@ -45,6 +45,10 @@ gangway_core::settings! {
     REVERSIBLE_RAILS_DAILY_CAP: Asset = "10000", with blurt;
     /// The campaign of a newcomer whom no one referred.
     DEFAULT_REFERRAL_CAMPAIGN: Campaign = "onboarding";
+    /// Names that no one can have, comma-separated. Each may begin or end with `*`.
+    RESERVED_NAMES: Vec<NamePattern>;
+    /// Your other accounts, comma-separated. No one can have a name that imitates one.
+    PROTECTED_ACCOUNTS: Vec<AccountName>, with |text| text.split(',').map(str::trim).filter(|it| !it.is_empty()).map(typed_account).collect::<Result<_, _>>();
     /// The most orders that may be open at once.
     MAX_OPEN_ORDERS: u32 = 10_000, in 1..=1_000_000;
     /// How many orders one address may open in an hour and not pay. 0 if all visitors share one.
@@ -85,7 +89,10 @@ pub struct Settings {
     /// Creates and funds the accounts.
     pub(crate) provisioner: AccountName,
     pub(crate) active_key: PrivateKey,
-    pub(crate) posting_key: PrivateKey,
+    /// Without it, accounts get no delegate and no referral.
+    pub(crate) posting_key: Option<PrivateKey>,
+    reserved_names: Vec<NamePattern>,
+    protected_accounts: Vec<AccountName>,
     pub(crate) starting_balance: Asset,
     pub(crate) max_overpayment: Asset,
     pub(crate) default_campaign: Campaign,
@@ -110,7 +117,8 @@ impl Settings {
     pub fn read(config: &mut Config) -> Option<Self> {
         let provisioner = BLURT_PROVISIONING_ACCOUNT.read(config);
         let (rails, ignored_rails) = rails(config);
-        let networks: Vec<_> = rails.iter().filter_map(|rail| rail.network()).collect();
+        let of_rails = rails.iter().filter_map(|rail| rail.network());
+        let networks = Vec::from_iter(BTreeSet::from_iter(of_rails.chain([Network::Blurt])));
         let chain = |&network| {
             let collector = match network {
                 Network::Blurt => {
@@ -126,8 +134,14 @@ impl Settings {
         let prices = PriceSettings::read(config, if rails.len() > 1 { &networks } else { &[] });
         let pay = gangway_pay::Settings::read(config);
         let active_key = ACCOUNT_CREATE_KEY.read(config);
-        let posting_key = BLURT_PROVISIONING_ACCOUNT_POSTING_KEY.read(config);
-        let max_overpayment = BLURT_MAX_OVERPAYMENT.read(config);
+        let posting_key = match rails.is_empty() && !key_setting(Role::Posting).is_set(config) {
+            true => Some(None),
+            false => BLURT_PROVISIONING_ACCOUNT_POSTING_KEY.read(config).map(Some),
+        };
+        let max_overpayment = match rails.is_empty() && !BLURT_MAX_OVERPAYMENT.is_set(config) {
+            true => Some(Asset::blurt(0)),
+            false => BLURT_MAX_OVERPAYMENT.read(config),
+        };
         let currency = currency(config, &rails, &prices, &pay);
         Some(Self {
             currency,
@@ -150,6 +164,8 @@ impl Settings {
             sale_notices_to: sale_notices_to(config),
             order_webhook: (ORDER_WEBHOOK_URL.read(config))
                 .and_then(|url| Some((url, ORDER_WEBHOOK_SECRET.require(config)?))),
+            reserved_names: RESERVED_NAMES.read(config).unwrap_or_default(),
+            protected_accounts: PROTECTED_ACCOUNTS.read(config).unwrap_or_default(),
             ignored_rails,
             rails,
             prices,
@@ -187,9 +203,18 @@ impl Settings {
         }
     }
 
-    /// The provisioning account's posting key, or for any other role its active key.
-    pub(crate) fn key(&self, role: Role) -> &PrivateKey {
-        if role == Role::Posting { &self.posting_key } else { &self.active_key }
+    /// The provisioning account's keys that we hold, strongest first.
+    pub(crate) fn keys(&self) -> impl DoubleEndedIterator<Item = (Role, &PrivateKey)> {
+        let posting = self.posting_key.as_ref().map(|key| (Role::Posting, key));
+        [(Role::Active, &self.active_key)].into_iter().chain(posting)
+    }
+
+    /// Whether `name` is not on the operator's list, and imitates none of their accounts on any chain.
+    pub(crate) fn allows_name(&self, name: &AccountName) -> bool {
+        let collectors = self.chains.values().map(|(_, collector)| collector);
+        let mut ours = collectors.chain(&self.protected_accounts).chain([&self.provisioner]);
+        !ours.any(|own| imitates(name, own))
+            && !self.reserved_names.iter().any(|it| it.matches(name))
     }
 
     pub(crate) fn pool(&self) -> &PoolSettings {
@@ -197,7 +222,7 @@ impl Settings {
     }
 }
 
-/// The setting that [`Settings::key`] comes from.
+/// The setting that one of [`Settings::keys`] comes from.
 pub(crate) fn key_setting(role: Role) -> Setting<PrivateKey> {
     if role == Role::Posting { BLURT_PROVISIONING_ACCOUNT_POSTING_KEY } else { ACCOUNT_CREATE_KEY }
 }
@@ -212,6 +237,11 @@ pub(crate) fn blurt(text: &str) -> Result<Asset, String> {
     }
 }
 
+/// Takes `alice`, `@alice` or `Alice`.
+pub(crate) fn typed_account(text: &str) -> Result<AccountName, NameError> {
+    text.trim().trim_start_matches('@').to_ascii_lowercase().parse()
+}
+
 fn sale_notices_to(config: &mut Config) -> Option<Address> {
     let address = SALE_NOTICE_EMAIL.read(config)?;
     if !config.is_set("SMTP_URL") && !config.is_set("PLUNK_API_KEY") {
@@ -223,7 +253,11 @@ fn sale_notices_to(config: &mut Config) -> Option<Address> {
 /// The rails that are on, in their own order, and the items that name none or repeat one.
 fn rails(config: &mut Config) -> (Vec<Rail>, Vec<String>) {
     let (mut rails, mut ignored) = (BTreeSet::new(), Vec::new());
-    for name in ACTIVATED_PAYMENT_RAILS.read(config) {
+    let names = ACTIVATED_PAYMENT_RAILS.read(config);
+    if matches!(&names[..], [only] if only.eq_ignore_ascii_case("none")) {
+        return Default::default();
+    }
+    for name in names {
         if !name.to_ascii_uppercase().parse().is_ok_and(|rail| rails.insert(rail)) {
             ignored.push(name);
         }

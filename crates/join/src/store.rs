@@ -7,6 +7,7 @@ pub(crate) mod clients;
 pub(crate) mod delegations;
 pub(crate) mod funds;
 pub(crate) mod gaps;
+pub(crate) mod invitations;
 pub(crate) mod listing;
 pub(crate) mod movements;
 pub(crate) mod obligations;
@@ -17,14 +18,18 @@ pub(crate) mod payments;
 pub(crate) mod refunds;
 pub(crate) mod requests;
 pub(crate) mod restores;
+pub(crate) mod rewards;
 pub(crate) mod scans;
 pub(crate) mod sightings;
+pub(crate) mod sponsored;
 pub(crate) mod transfers;
 
 use gangway_core::db::{DbError, Migrations, ReadTx};
 use gangway_pay::{Checkout, Decline};
 
-use crate::domain::{Disposition, Order, OrderDetails, OrderState, Rail, Receipts, Reference};
+use crate::domain::{
+    Disposition, GiftView, Order, OrderDetails, OrderState, Payment, Rail, Receipts, Reference,
+};
 
 /// Join's tables.
 pub const MIGRATIONS: Migrations = Migrations::new(
@@ -40,6 +45,7 @@ pub const MIGRATIONS: Migrations = Migrations::new(
         include_str!("../migrations/008_buyers.sql"),
         include_str!("../migrations/009_returning_buyers.sql"),
         include_str!("../migrations/010_operators.sql"),
+        include_str!("../migrations/011_sponsors.sql"),
         include_str!("../migrations/012_delegations.sql"),
     ],
 );
@@ -57,7 +63,13 @@ pub(crate) async fn details(tx: &mut ReadTx, order: Order) -> Result<OrderDetail
     for payment in payments.iter().filter(|it| it.disposition == Disposition::Refunded) {
         refunds.extend(refunds::of_payment(tx, &payment.id).await?);
     }
+    let mut gift = None;
+    if order.is_gift() && order.is_settled() {
+        let is_held = payments.iter().any(Payment::is_unused_gift);
+        gift = Some(GiftView::of(sponsored::redeemer(tx, reference).await?, is_held));
+    }
     Ok(OrderDetails {
+        gift,
         payments,
         refunds,
         decline: decline(tx, reference, shown).await?,

@@ -166,6 +166,30 @@ impl Pool {
         })
     }
 
+    /// How many millionths of a VESTS one BLURT powers up to. The price moves with each block, so this
+    /// is the most that a quorum reaches. It works on Blurt only.
+    ///
+    /// # Errors
+    ///
+    /// [`ChainError::NoQuorum`], or [`ChainError::Undecided`] if the nodes report no stake.
+    pub async fn vests_per_blurt(&self) -> Result<i64, ChainError> {
+        #[derive(Deserialize)]
+        struct Stake {
+            total_vesting_fund_blurt: Asset,
+            total_vesting_shares: Asset,
+        }
+
+        let method = "condenser_api.get_dynamic_global_properties";
+        let replies = self
+            .ask(self.places(), |node| node.call(method, "[]"), |_| true, WaitFor::Enough)
+            .await;
+        let price = self.quorum_of(replies)?.at_least(|stake: &Stake| {
+            let shares = i128::from(stake.total_vesting_shares.units) * 1_000;
+            i64::try_from(shares.checked_div(stake.total_vesting_fund_blurt.units.into())?).ok()
+        });
+        price.filter(|&it| it > 0).ok_or(ChainError::Undecided("the price of VESTS"))
+    }
+
     /// Each node's view of these accounts. This works on Blurt only, but [`Self::balances`] reads
     /// all three chains.
     ///

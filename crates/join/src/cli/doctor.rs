@@ -2,7 +2,7 @@
 
 use gangway_core::config::Environment;
 use gangway_core::worker::Worker;
-use gangway_graphene::{Asset, ChainId, Network, Role};
+use gangway_graphene::{Asset, ChainId, Network};
 use gangway_web::Check;
 
 use crate::domain::{Rail, TOP_UP_MEMO};
@@ -45,9 +45,9 @@ pub(crate) async fn run(join: &JoinState, environment: Environment) -> Vec<Check
     });
 
     let account = &settings.provisioner;
-    for role in [Role::Active, Role::Posting] {
+    for (role, key) in settings.keys() {
         let (subject, name) = (format!("join: {role} key"), key_setting(role));
-        checks.push(match check_key(join, role).await {
+        checks.push(match check_key(join, role, key).await {
             Ok(()) => Check::pass(
                 subject,
                 format!("It is {account}'s {role} key, and is in no stronger authority."),

@@ -44,10 +44,10 @@ fn order_line(summary: &OrderSummary, now: Timestamp) -> String {
     let (order, stage) = (&summary.order, wording::stage(summary.stage(now)));
     let (rail, worth) = (order.rail.map_or("", |it| it.as_str()), summary.paid());
     let line = format!(
-        "{}  {}  @{:16}  {stage:18}  {rail:9}  {:>16}",
+        "{}  {}  {:17}  {stage:18}  {rail:9}  {:>16}",
         order.created_at.strftime("%F %R"),
         order.reference,
-        order.username.as_str(),
+        order.title(),
         worth.map(|it| it.to_string()).unwrap_or_default(),
     );
     line.trim_end().to_owned()

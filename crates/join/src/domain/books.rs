@@ -47,6 +47,8 @@ pub struct Books {
     pub period: Period,
     /// What came in during the period, and what has become of it since.
     pub takings: Vec<Takings>,
+    /// As they stand now. Their payments are among those that are held.
+    pub unused_gifts: UnusedGifts,
     /// What moved the provisioning account during the period.
     pub flows: Flows,
     /// The moves of that account that an operator has booked. They are part of `flows`.
@@ -64,6 +66,14 @@ impl Books {
     pub(crate) fn has_markup(&self) -> bool {
         self.takings.iter().any(Takings::has_markup)
     }
+}
+
+/// The gifts that are paid for and not redeemed, and the BLURT that is reserved for them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UnusedGifts {
+    pub count: i64,
+    pub worth: Asset,
 }
 
 /// What the checks of the books came to.
@@ -199,7 +209,13 @@ pub struct Flows {
     pub creation_fees: Asset,
     pub network_fees: Asset,
     pub funding: Asset,
+    /// Of the creation fees and the funding: what an operator's invitations gave away.
+    pub invitations: Asset,
+    /// And what the relay's sign-ups did.
+    pub sign_ups: Asset,
     pub refunds: Asset,
+    /// Transfers and power-ups. A delegation moves no BLURT.
+    pub rewards: Asset,
     /// Transfers that Join did not make, such as an operator's withdrawals.
     pub other: Asset,
     /// The [adjustments](Adjustment) that added to the balance.
@@ -225,8 +241,10 @@ impl Flows {
     }
 
     pub fn went_out(&self) -> Asset {
-        let Self { creation_fees, network_fees, funding, refunds, other, booked_out, .. } = self;
-        let all = [creation_fees, network_fees, funding, refunds, other, booked_out];
+        let Self {
+            creation_fees, network_fees, funding, refunds, rewards, other, booked_out, ..
+        } = self;
+        let all = [creation_fees, network_fees, funding, refunds, rewards, other, booked_out];
         Asset::blurt(all.iter().map(|it| it.units).sum())
     }
 }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use utoipa::ToSchema;
 
 use super::{
-    ChainTx, Disposition, Obligation, Order, OrderState, Origin, Outcome, Payment, PaymentMatch,
-    Rail, Refund, Withdrawal,
+    ChainTx, Disposition, GiftStatus, GiftView, Intent, Obligation, Order, OrderState, Origin,
+    Outcome, Payment, PaymentMatch, Rail, Refund, Withdrawal,
 };
 
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub(crate) struct OrderDetails {
     pub sighting: Option<TransferLocation>,
     /// The provision and the referral, once the order is settled.
     pub outbox: Option<(ChainTx, ChainTx)>,
+    /// A gift has this in their place.
+    pub gift: Option<GiftView>,
 }
 
 /// The order's final payments.
@@ -143,9 +145,10 @@ impl OrderDetails {
         self.outbox.as_ref()?.0.outcome.filter(|it| it.is_incident())
     }
 
-    /// Whether its account is made, or being made.
+    /// Whether its account is made or being made, or its gift stands.
     pub(crate) fn is_provisioned(&self) -> bool {
         self.outbox.is_some() && self.incident().is_none()
+            || self.gift.as_ref().is_some_and(|it| it.status != GiftStatus::Revoked)
     }
 
     pub(crate) fn can_rename(&self) -> bool {
@@ -195,7 +198,9 @@ impl OrderDetails {
     /// name for ever.
     pub(crate) fn hold(&self, now: Timestamp) -> Option<Hold> {
         let is_payable = self.obligations.iter().any(|it| it.is_open);
-        if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
+        if self.order.sponsor().is_some() {
+            self.is_provisioned().then_some(Hold::Paid)
+        } else if self.receipts.has_counted || (is_payable && self.has_money_on_its_way()) {
             Some(Hold::Paid)
         } else if self.order.withdrawal.is_some() {
             None
@@ -242,6 +247,7 @@ impl OrderDetails {
             OrderState::Review(_) | OrderState::Settled(_) => !self.is_provisioned(),
         };
         is_over
+            && self.order.intent == Intent::Account
             && !self.receipts.has_counted
             && !self.has_money_on_its_way()
             && !self.is_name_taken()
@@ -265,6 +271,8 @@ pub(crate) struct OrderSummary {
     pub has_held_payment: bool,
     #[row(column = "sightings")]
     pub has_sighting: bool,
+    pub is_unused_gift: bool,
+    pub is_redeemed_gift: bool,
 }
 
 #[gangway_core::word_enum]
@@ -280,6 +288,9 @@ pub(crate) enum Stage {
     NeedsIntervention,
     Complete,
     Refunded,
+    UnusedGift,
+    /// A sponsored account could not be made. It has cost nothing.
+    NotCreated,
 }
 
 impl OrderSummary {
@@ -291,9 +302,13 @@ impl OrderSummary {
             (OrderState::Open, _) if self.has_held_payment => Stage::PaymentHeld,
             (OrderState::Open, _) => Stage::Expired,
             (OrderState::Review(_), _) => unless_refunded(Stage::ManualReview),
+            _ if self.is_redeemed_gift => Stage::Complete,
+            _ if self.is_unused_gift => Stage::UnusedGift,
+            _ if self.order.is_gift() => unless_refunded(Stage::PaymentHeld),
             (OrderState::Settled(_), None) if self.is_waiting_for_funds => Stage::WaitingForFunds,
             (OrderState::Settled(_), None) => Stage::Creating,
             (OrderState::Settled(_), Some(Outcome::Confirmed)) => Stage::Complete,
+            _ if self.order.sponsor().is_some() => Stage::NotCreated,
             (OrderState::Settled(_), Some(_)) => unless_refunded(Stage::NeedsIntervention),
         }
     }

@@ -35,7 +35,9 @@ pub(crate) struct Claims {
     pub unfinished: Provisions,
     /// Those of them that are signed.
     pub in_flight: Provisions,
-    /// Refunds that are in no block.
+    /// Gifts that are paid for and unused.
+    pub gifts: Provisions,
+    /// Refunds and rewards that are in no block.
     pub refunds: Provisions,
     /// Those of them that a node has accepted, and so has taken off the balance already.
     pub pending_refunds: Provisions,
@@ -64,7 +66,7 @@ impl Claims {
     /// What has been promised and has not left the balance yet.
     pub(crate) fn promised(&self, fees: &FeeSchedule) -> i64 {
         let unsent_refunds = self.refunds.cost(fees) - self.pending_refunds.cost(fees);
-        [self.reserved.cost(fees), self.unfinished.cost(fees)]
+        [self.reserved.cost(fees), self.unfinished.cost(fees), self.gifts.cost(fees)]
             .into_iter()
             .fold(unsent_refunds, i64::saturating_add)
     }

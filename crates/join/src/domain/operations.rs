@@ -9,7 +9,7 @@ use gangway_graphene::{
     Transaction,
 };
 
-use super::{Order, Purpose, Reference};
+use super::{Order, Purpose, Reference, Reward, Sponsor};
 
 pub(crate) const REFERRAL_ID: &str = "referral";
 
@@ -18,21 +18,22 @@ const PROVISION_BYTES: usize = 512;
 
 /// Creates the account, and funds it unless nothing is left to send.
 ///
-/// The provisioner becomes a posting delegate, which is how it can sign the referral after the
-/// browser has gone. That cannot move funds, and the owner can remove it.
+/// If the account `is_referred`, the provisioner becomes a posting delegate, which is how it can sign
+/// the referral after the browser has gone. That cannot move funds, and the owner can remove it.
 pub(crate) fn provision(
     order: &Order,
     provisioner: &AccountName,
-    fee: Asset,
-    funding: Asset,
+    (fee, funding): (Asset, Asset),
+    is_referred: bool,
 ) -> Vec<Operation> {
+    let posting = Authority::of_key(order.keys.posting);
     let create = AccountCreate {
         fee,
         creator: provisioner.into(),
         new_account_name: (&order.username).into(),
         owner: Authority::of_key(order.keys.owner),
         active: Authority::of_key(order.keys.active),
-        posting: Authority::of_key(order.keys.posting).with_delegate(provisioner.into()),
+        posting: if is_referred { posting.with_delegate(provisioner.into()) } else { posting },
         memo_key: order.keys.memo,
         json_metadata: Default::default(),
     };
@@ -40,7 +41,7 @@ pub(crate) fn provision(
         from: provisioner.into(),
         to: (&order.username).into(),
         amount: funding,
-        memo: funding_memo(order.reference).into(),
+        memo: funding_memo(order).into(),
     };
     [create.into()].into_iter().chain((funding.units > 0).then(|| fund.into())).collect()
 }
@@ -67,9 +68,18 @@ pub(crate) fn network_fee_bound(fees: &FeeSchedule) -> i64 {
 
 const FUNDING_MEMO: &str = "Starting balance for order ";
 const REFUND_MEMO: &str = "Refund of payment ";
+const SPONSOR_LABEL: &str = ", sponsored by ";
 
-pub(crate) fn funding_memo(order: Reference) -> String {
-    format!("{FUNDING_MEMO}{order}")
+pub(crate) fn funding_memo(order: &Order) -> String {
+    match order.sponsor() {
+        Some(sponsor) => format!("{FUNDING_MEMO}{}{SPONSOR_LABEL}{sponsor}", order.reference),
+        None => format!("{FUNDING_MEMO}{}", order.reference),
+    }
+}
+
+/// The sponsor that a funding's `memo` names.
+pub(crate) fn sponsor_in(memo: &str) -> Option<Sponsor> {
+    memo.split_once(SPONSOR_LABEL)?.1.parse().ok()
 }
 
 pub(crate) fn refund_memo(payment: &str, order: Option<Reference>) -> String {
@@ -81,7 +91,11 @@ pub(crate) fn refund_memo(payment: &str, order: Option<Reference>) -> String {
 
 /// The purpose and the subject of the outbox row that would have written `memo`.
 pub(crate) fn read_memo(memo: &str) -> Option<(Purpose, String)> {
-    if let Some(order) = memo.strip_prefix(FUNDING_MEMO) {
+    if let Some(key) = Reward::key_in(memo) {
+        return Some((Purpose::Reward, key.subject()));
+    }
+    if let Some(rest) = memo.strip_prefix(FUNDING_MEMO) {
+        let order = rest.split(SPONSOR_LABEL).next()?;
         return Some((Purpose::Provision, order.parse::<Reference>().ok()?.to_string()));
     }
     let payment = memo.strip_prefix(REFUND_MEMO)?.split(' ').next()?;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 use utoipa::ToSchema;
 
-use super::Rail;
+use super::{Intent, Rail, Sponsor};
 
 /// How long a newcomer has to pay.
 pub(crate) const PAYMENT_WINDOW: Duration = Duration::from_mins(30);
@@ -23,6 +23,8 @@ pub(crate) const READ_GRACE: Duration = Duration::from_hours(30 * 24);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Order {
     pub reference: Reference,
+    pub intent: Intent,
+    /// For a gift, the referrer's name.
     pub username: AccountName,
     pub keys: Keys,
     pub attribution: Attribution,
@@ -36,6 +38,55 @@ pub(crate) struct Order {
     pub is_abandoned: bool,
     pub state: OrderState,
     pub withdrawal: Option<Withdrawal>,
+}
+
+impl Order {
+    /// An open order, whose time to pay begins `now`.
+    pub(crate) fn new(
+        reference: Reference,
+        intent: Intent,
+        (username, keys): (&AccountName, Keys),
+        attribution: Attribution,
+        now: Timestamp,
+    ) -> Self {
+        Self {
+            reference,
+            intent,
+            username: username.clone(),
+            keys,
+            attribution,
+            created_at: now,
+            expires_at: now + PAYMENT_WINDOW,
+            readable_until: now + PAYMENT_WINDOW + READ_GRACE,
+            rail: None,
+            is_renamed: false,
+            is_abandoned: false,
+            state: OrderState::Open,
+            withdrawal: None,
+        }
+    }
+
+    pub(crate) fn is_gift(&self) -> bool {
+        self.intent == Intent::Gift
+    }
+
+    pub(crate) fn is_settled(&self) -> bool {
+        matches!(self.state, OrderState::Settled(_))
+    }
+
+    pub(crate) fn sponsor(&self) -> Option<Sponsor> {
+        if let Intent::Sponsored(budget) = self.intent { Some(budget.sponsor) } else { None }
+    }
+
+    /// The order whose payments buy its account: the gift that it redeems, or else itself.
+    pub(crate) fn payer(&self) -> Reference {
+        if let Some(Sponsor::Gift(gift)) = self.sponsor() { gift } else { self.reference }
+    }
+
+    /// What an operator knows it by.
+    pub(crate) fn title(&self) -> String {
+        format!("{}@{}", if self.is_gift() { "Gift from " } else { "" }, self.username)
+    }
 }
 
 /// Why an unpaid order stopped asking for money. A payment that was on its way still counts.
@@ -53,7 +104,7 @@ pub enum Withdrawal {
 
 gangway_core::stored_as_text!(Withdrawal);
 
-/// An order leaves `Open` once, and only on money that is final.
+/// An order leaves `Open` once, and only on money that is final or on a sponsor's budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OrderState {
     Open,
@@ -84,6 +135,12 @@ pub struct Keys {
 }
 
 impl Keys {
+    /// Those of a gift. The chain writes "no key" in the same way, and nothing can be signed with it.
+    pub(crate) const NONE: Self = {
+        let none = PublicKey([0; 33]);
+        Self { owner: none, active: none, posting: none, memo: none }
+    };
+
     /// `None` if no private key can exist for one of them. The chain would take such a key, and the
     /// account would be lost.
     pub fn new([owner, active, posting, memo]: [PublicKey; 4]) -> Option<Self> {

@@ -18,6 +18,7 @@ pub(crate) enum Purpose {
     Provision,
     Referral,
     Refund,
+    Reward,
 }
 
 gangway_core::stored_as_text!(Purpose);
@@ -26,7 +27,7 @@ impl Purpose {
     /// The provisioning account's authority that signs it.
     pub(crate) fn role(self) -> Role {
         match self {
-            Self::Provision | Self::Refund => Role::Active,
+            Self::Provision | Self::Refund | Self::Reward => Role::Active,
             Self::Referral => Role::Posting,
         }
     }
@@ -46,7 +47,7 @@ pub enum Outcome {
     /// The referral indexer would no longer count it.
     ReferralWindowMissed,
     /// The payment has gone back at its provider, or the chain shows it spent or refunded, which a
-    /// restored backup had no record of.
+    /// restored backup had no record of. The same goes for a sponsor's budget.
     AlreadySpent,
 }
 
@@ -62,7 +63,7 @@ impl Outcome {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ChainTxKey {
     pub purpose: Purpose,
-    /// The order's reference or, for a refund, the payment's id.
+    /// The order's reference or, for a refund, the payment's id. A reward has a subject of its own.
     pub subject: String,
     pub order: Option<Reference>,
 }

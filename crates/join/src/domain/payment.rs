@@ -158,6 +158,11 @@ impl Payment {
         self.amount.is_dust() && !self.is_counted
     }
 
+    /// Whether it is held for a gift whose link works. It then waits for no operator.
+    pub(crate) fn is_unused_gift(&self) -> bool {
+        self.is_held() && self.standing == PaymentMatch::Gift
+    }
+
     /// Whether it is held toward a quote that it has not reached.
     pub(crate) fn is_part(&self) -> bool {
         self.is_held() && self.standing == PaymentMatch::Part

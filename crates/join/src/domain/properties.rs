@@ -87,6 +87,7 @@ fn claims(units: [i64; 7], count: i64) -> Claims {
         reserved: some(reserved),
         unfinished: some(signed.saturating_add(unsigned)),
         in_flight: some(signed),
+        gifts: Provisions::default(),
         pending_refunds: Provisions::default(),
         refunds: some(refunds),
     }

@@ -14,8 +14,8 @@ use gangway_graphene::{
 
 use super::operations::network_fee_bound;
 use super::{
-    ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Order, Outcome, PendingRefund, Purpose,
-    REFERRAL_ID, ScanPosition, operations,
+    ChainTx, ChainTxEvent, ChainTxKey, Inclusion, Order, OrderKind, Outcome, PendingRefund,
+    Purpose, REFERRAL_ID, ScanPosition, operations,
 };
 
 /// The referral indexer counts a referral for an hour after the account's creation. Two blocks come
@@ -45,6 +45,8 @@ pub(crate) enum NameIs {
 /// What a decision to sign depends on. The chain's part is read from a quorum just before signing.
 pub(crate) struct Conditions {
     pub provisioner: AccountName,
+    /// Whether we hold the provisioner's posting key, which a referral takes.
+    pub can_refer: bool,
     /// How many transactions may be signed for one purpose.
     pub max_attempts: u32,
     pub fees: FeeSchedule,
@@ -131,15 +133,28 @@ impl Provisioning {
             return Decision::End(Outcome::AttemptsExhausted);
         }
         let fee = now.fees.account_creation_fee;
-        let Some(funding) = self.paid.checked_sub(fee).filter(|rest| rest.units >= 0) else {
+        // A restored backup knows a sponsored order only by its funding's memo.
+        let least = i64::from(self.order.sponsor().is_some());
+        let Some(funding) = self.paid.checked_sub(fee).filter(|rest| rest.units >= least) else {
             return Decision::End(Outcome::FeeUnpayable);
         };
         let cost = self.paid.units.saturating_add(network_fee_bound(&now.fees));
         if cost > now.spendable {
             return Decision::WaitForFunds;
         }
-        let operations = operations::provision(&self.order, &now.provisioner, fee, funding);
+        let operations = operations::provision(
+            &self.order,
+            &now.provisioner,
+            (fee, funding),
+            self.is_referred(now),
+        );
         Decision::Sign { operations, cost }
+    }
+
+    /// On Morphit a posting delegate could cancel orders and replace chat keys, so the relay's accounts
+    /// get none.
+    fn is_referred(&self, now: &Conditions) -> bool {
+        now.can_refer && self.order.intent.kind() != OrderKind::Relayed
     }
 
     pub(crate) fn decide_referral(&self, now: &Conditions) -> Decision {
@@ -150,7 +165,8 @@ impl Provisioning {
         };
         let Some(creation) = self.provision.inclusion else { return end(Outcome::NotRequired) };
         let referral = operations::referral(&self.order);
-        if creation.amount.units < operations::network_fee(&referral, &now.fees) {
+        let fee = operations::network_fee(&referral, &now.fees);
+        if !self.is_referred(now) || creation.amount.units < fee {
             end(Outcome::NotRequired)
         } else if now.expiration > creation.time.plus_seconds(REFERRAL_WINDOW_SECONDS) {
             end(Outcome::ReferralWindowMissed)
@@ -213,12 +229,16 @@ impl<'a> Evidence<'a> {
 
     pub(crate) fn of_provision(&self, provisioning: &Provisioning) -> Option<Inclusion> {
         let order = &provisioning.order;
-        let funding = ((&order.username).into(), operations::funding_memo(order.reference).into());
+        let funding = ((&order.username).into(), operations::funding_memo(order).into());
         // If the payment covered only the fee, there is no funding transfer to recognise.
         let bare_creation = || {
             let place @ (_, transaction) = self.creations.get(&Name::from(&order.username))?;
-            let ours =
-                operations::provision(order, self.provisioner, provisioning.paid, Asset::blurt(0));
+            let ours = operations::provision(
+                order,
+                self.provisioner,
+                (provisioning.paid, Asset::blurt(0)),
+                true,
+            );
             (transaction.signed.as_ref()?.transaction.operations == ours).then_some(place)
         };
         let known = self.of_attempt(&provisioning.provision).or(self.transfers.get(&funding));
@@ -243,6 +263,12 @@ impl<'a> Evidence<'a> {
     pub(crate) fn of_refund(&self, refund: &PendingRefund) -> Option<Inclusion> {
         let transfer = ((&refund.destination).into(), refund.memo().into());
         self.of_attempt(&refund.row).or(self.transfers.get(&transfer)).map(inclusion)
+    }
+
+    /// Only the row's own attempt. One from before a restore is adopted once
+    /// it is final.
+    pub(crate) fn of_reward(&self, row: &ChainTx) -> Option<Inclusion> {
+        self.of_attempt(row).map(inclusion)
     }
 
     fn of_attempt(&self, row: &ChainTx) -> Option<&InBlock<'a>> {

@@ -15,6 +15,8 @@ pub(crate) enum PaymentMatch {
     Part,
     /// Reaches the quote. It is consumed, with the parts before it.
     Completing,
+    /// It has bought a gift, and is held until that is redeemed or revoked.
+    Gift,
     Overpaid,
     WrongAsset,
     Late,

@@ -73,6 +73,8 @@ pub enum PaymentOutcome {
     Refunded,
     /// Its provider has taken some or all of it back, or may do so.
     Disputed,
+    /// It has bought a gift that is not redeemed yet.
+    Gift,
     /// It counts toward a quote that can still be paid.
     Part,
     Underpaid,
@@ -96,9 +98,10 @@ impl PaymentOutcome {
             (Disposition::Consumed, _) => Self::Used,
             (Disposition::Refunded, _) => Self::Refunded,
             _ if payment.taken_back > 0 => Self::Disputed,
+            (_, PaymentMatch::Gift) => Self::Gift,
             _ if payment.is_counted => Self::AccountNotMade,
             _ if counts_toward_a_quote(payment, details, now) => Self::Part,
-            (_, PaymentMatch::Part) if details.outbox.is_some() => Self::Repeated,
+            (_, PaymentMatch::Part) if details.order.is_settled() => Self::Repeated,
             (_, PaymentMatch::Part | PaymentMatch::Dust) => Self::Underpaid,
             (_, PaymentMatch::Completing) => Self::AccountNotMade,
             (_, PaymentMatch::Overpaid) => Self::Overpaid,
@@ -160,7 +163,7 @@ impl Purchase {
         leeway: Asset,
     ) -> Option<Self> {
         let is_free = |it: &Payment| it.is_undoubted() && (!it.is_dust() || it.is_part());
-        let can_buy = details.outbox.is_none()
+        let can_buy = !details.order.is_settled()
             && details.order.withdrawal != Some(Withdrawal::NameTaken)
             && payment.amount.unit == today.amount.unit;
         if !can_buy || !is_free(payment) || payment.is_dust() {

@@ -8,8 +8,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    Amount, ChainTx, Method, OrderDetails, OrderState, Outcome, PriceLines, Rail, Reference,
-    Refund, RefundOffer, RefundState, Review, Statement, StatementLine, Status, Withdrawal,
+    Amount, ChainTx, GiftView, Method, OrderDetails, OrderKind, OrderState, Outcome, PriceLines,
+    Rail, Reference, Refund, RefundOffer, RefundState, Review, Statement, StatementLine, Status,
+    Withdrawal,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -18,6 +19,7 @@ use super::{
 pub struct View {
     #[schema(value_type = String)]
     pub reference: Reference,
+    pub kind: OrderKind,
     #[schema(value_type = String)]
     pub username: AccountName,
     #[schema(value_type = String, format = DateTime)]
@@ -31,6 +33,8 @@ pub struct View {
     pub payment: Option<PaymentView>,
     pub detection: Option<DetectionView>,
     pub provisioning: Option<ProvisioningView>,
+    /// A gift that is paid for has this in place of `provisioning`.
+    pub gift: Option<GiftView>,
     /// Its name was taken, and its payment will buy another.
     pub can_rename: bool,
     /// It has changed its name, so only the newer backup opens the account.
@@ -188,6 +192,8 @@ impl View {
         };
         Self {
             reference: order.reference,
+            kind: order.intent.kind(),
+            gift: details.gift.clone(),
             username: order.username.clone(),
             created_at: order.created_at,
             expires_at: order.expires_at,
@@ -238,7 +244,7 @@ impl View {
             statement: facts.statement.clone(),
             arriving: sighting.is_some(),
             checking: facts.has_unchecked_blocks,
-            withdrawal: order.withdrawal.filter(|_| outbox.is_none()),
+            withdrawal: order.withdrawal.filter(|_| !order.is_settled()),
             name_taken: details.is_name_taken(),
             can_renew: details.can_renew(now),
             other_orders: facts.other_orders.clone(),

@@ -8,6 +8,7 @@ mod accept;
 pub(crate) mod books;
 mod by_hand;
 pub(crate) mod export;
+pub(crate) mod invitations;
 pub(crate) mod json;
 pub(crate) mod parse;
 pub(crate) mod refund;
@@ -103,6 +104,11 @@ impl Admin {
                         "An unmatched transfer may have bought this account. If so, attach it. If a provider took the payment, run `gangway orders retry {order} --paid-off-chain`."
                     );
                 }
+            }
+            (_, Some(_), _) if details.order.sponsor().is_some() => {
+                refuse!(
+                    "A sponsored order that fails uses nothing up, so its newcomer can start again."
+                )
             }
             (OrderState::Settled(worth), Some(_), _) => {
                 require_restartable(&mut change, &details, None, is_name_taken).await?;

@@ -137,7 +137,7 @@ pub(crate) async fn put_refund(
     sent: Option<&OtherTransfer>,
 ) -> Result<()> {
     payment.disposition = Disposition::Refunded;
-    store::payments::update(&mut change.tx, payment).await?;
+    super::payments::save_returned(change, payment).await?;
     let refund = Refund {
         destination: sent.and_then(|it| it.recipient.parse().ok()),
         transaction_id: sent.map(|it| it.transaction_id.to_string()),

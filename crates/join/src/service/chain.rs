@@ -27,6 +27,8 @@ pub(crate) struct Chain {
     pub collector: AccountName,
     /// The provisioning account, on Blurt.
     pub provisioner: Option<AccountName>,
+    /// False on a host that only sponsors. Every transfer to it then adds to the funds.
+    pub takes_payments: bool,
     /// Wakes this chain's engine.
     pub wake: Wake,
     /// Whether the collector has been found to exist.
@@ -55,8 +57,10 @@ impl Chain {
         pool: Pool,
         collector: AccountName,
         provisioner: Option<AccountName>,
+        takes_payments: bool,
     ) -> Self {
         Self {
+            takes_payments,
             has_collector: provisioner.is_some().into(),
             pool: Arc::new(pool),
             wake: Wake::new(),

@@ -141,7 +141,7 @@ async fn take_back(
         )
         .await?;
     }
-    store::payments::update(&mut change.tx, &payment).await?;
+    payments::save_returned(change, &payment).await?;
     let kind =
         if is_refund { "join.payment.refunded_at_provider" } else { "join.payment.disputed" };
     let amount = crate::Amount { units, ..payment.amount }.to_string();

@@ -3,6 +3,8 @@
 use gangway_chain::ChainError;
 use gangway_core::db::DbError;
 
+use crate::domain::InvitationFault;
+
 /// Why a newcomer's request failed. Nothing was changed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -11,6 +13,18 @@ pub enum OrderError {
     NameTaken,
     #[error("another order holds that name")]
     NameReserved,
+    #[error("that name imitates an account of the operator's, or is on their list")]
+    NameNotAllowed,
+    #[error("there is no account of that name")]
+    UnknownAccount,
+    #[error("the invitation cannot be used: {0}")]
+    BadInvitation(InvitationFault),
+    #[error("the budget for the day is used up")]
+    OverBudget,
+    #[error("the funds do not cover it")]
+    OutOfFunds,
+    #[error("an operator has paused the sales")]
+    Paused,
     /// This is also the error for a token that is forged, replaced or too old, so that a caller
     /// cannot tell these apart.
     #[error("there is no such order")]

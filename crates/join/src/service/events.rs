@@ -14,7 +14,7 @@ use sha2::Sha256;
 use super::admin::json;
 use super::change::Change;
 use super::state::JoinState;
-use crate::domain::{Amount, OrderSummary, Reference};
+use crate::domain::{Amount, OrderSummary, Reference, Sponsor};
 use crate::store::{self, Result};
 
 pub(crate) const WEBHOOK_CHANNEL: &str = "join.webhook";
@@ -75,8 +75,10 @@ pub(crate) async fn enqueue(change: &mut Change<'_>, event: OrderEvent) -> Resul
         Some(id) => store::listing::payment(tx, id).await?,
         None => None,
     };
-    let is_waiting =
-        payment.as_ref().is_some_and(|it| it.payment.is_held() && !it.payment.is_dust());
+    let is_waiting = payment
+        .as_ref()
+        .map(|it| &it.payment)
+        .is_some_and(|it| it.is_held() && !it.is_dust() && !it.is_unused_gift());
     // A payment that has just been recorded may have settled its order.
     if event.kind == EventKind::Held && !is_waiting {
         return Ok(());
@@ -96,8 +98,10 @@ pub(crate) async fn enqueue(change: &mut Change<'_>, event: OrderEvent) -> Resul
         });
         intents.push(Intent::new(WEBHOOK_CHANNEL, &body));
     }
-    if let (EventKind::Completed, Some(to), Some(order)) = (event.kind, notices_to, &order) {
-        let paid = store::books::paid_for(tx, order.order.reference).await?;
+    if let (EventKind::Completed, Some(to), Some(order)) = (event.kind, notices_to, &order)
+        && matches!(order.order.sponsor(), None | Some(Sponsor::Gift(_)))
+    {
+        let paid = store::books::paid_for(tx, order.order.payer()).await?;
         let mail = Email::new(to.clone(), format!("Sold: @{}", order.order.username));
         intents.push(Intent::email(&describe_sale(mail, order, paid)));
     }

@@ -26,7 +26,8 @@ pub(crate) struct Inbox<'a> {
 impl<'a> Inbox<'a> {
     pub(crate) async fn open(tx: &mut ReadTx, chain: &'a Chain) -> Result<Self> {
         let promised = store::obligations::collectors(tx, chain.rail()).await?;
-        let collectors = promised.into_iter().map(Name::from).chain([(&chain.collector).into()]);
+        let current = chain.takes_payments.then(|| (&chain.collector).into());
+        let collectors = promised.into_iter().map(Name::from).chain(current);
         let provisioner = chain.provisioner.as_ref().map(Name::from);
         Ok(Self { chain, collectors: collectors.collect(), provisioner })
     }

@@ -19,6 +19,7 @@ use crate::store;
 const FOR_DISPLAY: Duration = Duration::from_secs(3);
 
 const FUNDS_ARE_LOW: &str = "funds are low";
+const SPONSORING: &str = "sponsoring";
 const PAUSED: &str = "an operator has paused the sales";
 
 /// What a newcomer would be offered now.
@@ -71,6 +72,9 @@ impl JoinState {
     /// fetched yet.
     pub(crate) async fn warn_of_low_funds(&self) -> Result<(), OrderError> {
         let terms = self.terms(FOR_DISPLAY).await?;
+        if self.settings.rails.is_empty() {
+            return Ok(());
+        }
         let mut tx = self.db.read().await?;
         let mut room = Room::read(self, &mut tx, terms, None).await?;
         Ok(self
@@ -160,6 +164,21 @@ impl JoinState {
         }
     }
 
+    /// Raises the alert for funds that cover no sponsored order or reward.
+    pub(crate) fn report_no_funds_to_sponsor(&self) -> OrderError {
+        let message = format_args!(
+            "The funds do not cover a sponsored account or a reward. Send BLURT to {} with the memo \
+             {TOP_UP_MEMO}",
+            self.settings.provisioner
+        );
+        self.alerts.raise_about(alerts::LOW_FUNDS, SPONSORING, message);
+        OrderError::OutOfFunds
+    }
+
+    pub(crate) fn clear_no_funds_to_sponsor(&self) {
+        self.alerts.clear_about(alerts::LOW_FUNDS, SPONSORING, "the funds cover sponsoring again");
+    }
+
     fn outage(&self, rail: Rail) -> Option<String> {
         let of_chains = self.chain_trouble(rail).map(|trouble| trouble.to_string());
         of_chains.or_else(|| match rail {
@@ -187,6 +206,15 @@ impl JoinState {
     pub(crate) fn reserve(&self, rail: Rail, quote: &Quote) -> Asset {
         let leeway = if rail == Rail::BLURT { 0 } else { self.settings.leeway(rail).units };
         Asset::blurt(quote.worth().units.saturating_add(leeway))
+    }
+
+    /// The BLURT that no order, gift, refund or reward has a claim on.
+    ///
+    /// # Errors
+    ///
+    /// If the nodes or the database cannot be read.
+    pub async fn available_funds(&self) -> Result<Asset, OrderError> {
+        Ok(Asset::blurt(self.read_funds().await?.available))
     }
 
     /// The available funds, from the current fee and balance.

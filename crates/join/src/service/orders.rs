@@ -4,10 +4,12 @@
 //! the browser is closed. A client's [quota](crate::domain::quota) is read in the transaction that
 //! adds to it, so it holds across instances.
 
+mod gifts;
 mod instructions;
 mod reading;
 mod remedies;
 mod returning;
+pub(crate) mod sponsored;
 
 use std::sync::Arc;
 
@@ -21,8 +23,8 @@ use super::lookups::Lookup;
 use super::state::JoinState;
 use super::{payments, reservations};
 use crate::domain::{
-    Attribution, Client, Hold, Keys, Order, OrderDetails, OrderState, PAYMENT_WINDOW, QUOTA_PERIOD,
-    READ_GRACE, Reference, Token, View, Withdrawal,
+    Attribution, Client, Hold, Intent, Keys, Order, OrderDetails, QUOTA_PERIOD, Reference, Token,
+    View, Withdrawal,
 };
 use crate::store;
 
@@ -40,6 +42,21 @@ impl JoinState {
     /// The order service, with no client quota. [`Orders::serving`] adds one.
     pub fn orders(self: &Arc<Self>) -> Orders {
         Orders { join: self.clone(), client: None }
+    }
+
+    /// Whether `name` is not on the operator's list, and [imitates](crate::imitates) none of their accounts.
+    pub fn allows_name(&self, name: &AccountName) -> bool {
+        self.settings.allows_name(name)
+    }
+
+    fn require_allowed(&self, name: &AccountName) -> Result<(), OrderError> {
+        self.allows_name(name).then_some(()).ok_or(OrderError::NameNotAllowed)
+    }
+
+    /// The referral of a newcomer whom no one brought.
+    fn default_attribution(&self) -> Attribution {
+        let campaign = Some(self.settings.default_campaign.clone());
+        Attribution { referrer: self.settings.provisioner.clone(), campaign }
     }
 
     /// Forgets who opened the orders that no longer count against anyone.
@@ -61,6 +78,8 @@ pub enum Availability {
     /// An account of that name exists.
     Taken,
     Reserved(Hold),
+    /// It imitates an account of the operator's, or is on their list.
+    NotAllowed,
 }
 
 impl Orders {
@@ -68,6 +87,9 @@ impl Orders {
     pub async fn availability(&self, name: &AccountName) -> Result<Availability, OrderError> {
         if self.has_account(name).await? {
             return Ok(Availability::Taken);
+        }
+        if !self.join.allows_name(name) {
+            return Ok(Availability::NotAllowed);
         }
         let now = self.join.clock.now();
         let all_details = details_by_name(&mut self.join.db.read().await?, name, now).await?;
@@ -81,7 +103,7 @@ impl Orders {
     ///
     /// # Errors
     ///
-    /// [`OrderError::NameTaken`] or [`OrderError::NameReserved`] if the name is not free, and
+    /// [`OrderError::NameTaken`], [`OrderError::NameReserved`] or [`OrderError::NameNotAllowed`], and
     /// [`OrderError::Busy`] or [`OrderError::OverQuota`] if there are too many open orders.
     pub async fn open_order(
         &self,
@@ -117,7 +139,8 @@ impl Orders {
                 && details.is_readable(now);
             // After a payment the name and the keys become public, so knowing them no longer proves
             // ownership.
-            let proves_intent = is_own || (details.is_live(now) && !details.has_payment());
+            let proves_intent = is_own
+                || (details.is_live(now) && !details.has_payment() && !details.order.is_settled());
             let is_same = their_keys == keys && proves_intent;
             match details.hold(now) {
                 None => {}
@@ -130,7 +153,12 @@ impl Orders {
                 Some(_) if is_taken => {}
                 // The owner may replace their order with new keys, as long as it has shown no
                 // payment instructions.
-                Some(_) if is_own && details.obligations.is_empty() && !details.has_payment() => {
+                Some(hold)
+                    if is_own
+                        && hold != Hold::Paid
+                        && details.obligations.is_empty()
+                        && !details.has_payment() =>
+                {
                     store::orders::withdraw(&mut change.tx, reference, now).await?;
                     change.journal(reference, "join.order.superseded", |it| it).await?;
                 }
@@ -141,20 +169,21 @@ impl Orders {
             return Err(OrderError::NameTaken);
         }
 
-        let order = Order {
-            reference: Reference::generate(&self.join.random),
-            username: username.clone(),
-            keys,
-            attribution,
-            created_at: now,
-            expires_at: now + PAYMENT_WINDOW,
-            readable_until: now + PAYMENT_WINDOW + READ_GRACE,
-            rail: None,
-            is_renamed: false,
-            is_abandoned: false,
-            state: OrderState::Open,
-            withdrawal: None,
-        };
+        self.join.require_allowed(username)?;
+        let reference = Reference::generate(&self.join.random);
+        let order = Order::new(reference, Intent::Account, (username, keys), attribution, now);
+        self.open_new(change, order).await
+    }
+
+    /// Stores an order that is to be paid, and commits.
+    async fn open_new(
+        &self,
+        mut change: Change<'_>,
+        order: Order,
+    ) -> Result<OrderAccess, OrderError> {
+        if self.join.settings.rails.is_empty() {
+            return Err(OrderError::RailOff);
+        }
         let token = Token::generate(&self.join.random);
         store::orders::insert(&mut change.tx, &order, &token).await?;
         reservations::take_place(&mut change, &order, self.client).await?;
@@ -173,7 +202,8 @@ impl Orders {
         if store::orders::abandon(&mut change.tx, reference, now).await? {
             change.journal(reference, "join.order.abandoned", |it| it).await?;
         }
-        let hold = if details.obligations.is_empty() && details.sighting.is_none() {
+        let is_untouched = details.obligations.is_empty() && details.sighting.is_none();
+        let hold = if is_untouched && !details.order.is_settled() {
             store::orders::withdraw(&mut change.tx, reference, now).await?;
             change.touch(reference);
             None
@@ -196,11 +226,7 @@ impl Orders {
             Some(it) if self.has_account(&it.referrer).await? => Some(it),
             Some(_) | None => None,
         };
-        let settings = &self.join.settings;
-        Ok(vouched.unwrap_or_else(|| Attribution {
-            referrer: settings.provisioner.clone(),
-            campaign: Some(settings.default_campaign.clone()),
-        }))
+        Ok(vouched.unwrap_or_else(|| self.join.default_attribution()))
     }
 
     async fn hand_over(

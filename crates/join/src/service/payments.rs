@@ -8,7 +8,7 @@ use gangway_graphene::{Asset, Network};
 
 use super::change::Change;
 use super::reservations::Room;
-use super::{alerts, remedies, restore};
+use super::{alerts, gifts, remedies, restore};
 use crate::domain::settlement::Settlement;
 use crate::domain::{
     ChainTxKey, Disposition, Obligation, Order, OrderBefore, OrderState, Outcome, Payment,
@@ -161,7 +161,7 @@ pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()
         return Ok(());
     };
     let was = std::mem::replace(&mut payment.disposition, Disposition::Refunded);
-    store::payments::update(&mut change.tx, &payment).await?;
+    save_returned(change, &payment).await?;
     if let Some(order) = payment.order.filter(|_| was == Disposition::Consumed) {
         restore::review(change, order).await?;
     }
@@ -177,6 +177,16 @@ pub(crate) async fn adopt_refund(change: &mut Change<'_>, id: &str) -> Result<()
             it.with("transaction", transaction)
         })
         .await
+}
+
+/// Stores a payment of which some or all has gone back, or is disputed. If it bought a gift, the gift's
+/// code is revoked with it.
+pub(crate) async fn save_returned(change: &mut Change<'_>, payment: &Payment) -> Result<()> {
+    store::payments::update(&mut change.tx, payment).await?;
+    match payment.order.filter(|_| payment.standing == PaymentMatch::Gift) {
+        Some(gift) => gifts::revoke(change, gift).await,
+        None => Ok(()),
+    }
 }
 
 /// Holds a payment again whose refund has failed.
@@ -249,7 +259,8 @@ async fn decide(
 }
 
 /// Consumes held `payments` for an account that is worth `worth`, and queues the account's
-/// creation. After a restore, the account may be one that the chain already shows.
+/// creation. After a restore, the account may be one that the chain already shows. A gift gets its
+/// invitation instead.
 ///
 /// # Errors
 ///
@@ -279,10 +290,10 @@ pub(crate) async fn consume(
         (payment.disposition, payment.is_counted) = (Disposition::Consumed, true);
         store::payments::update(&mut change.tx, &payment).await?;
     }
-    if !(is_funded && is_provisioned) {
-        for purpose in [Purpose::Provision, Purpose::Referral] {
-            store::outbox::open(&mut change.tx, &ChainTxKey::of_order(purpose, order)).await?;
-        }
+    match store::orders::by_reference(&mut change.tx, order).await?.filter(Order::is_gift) {
+        Some(gift) => gifts::issue(change, &gift, worth).await?,
+        None if is_funded && is_provisioned => {}
+        None => queue_account(change, order).await?,
     }
     if rail != Rail::BLURT {
         change.wake(Network::Blurt);
@@ -290,6 +301,24 @@ pub(crate) async fn consume(
     let describe = |it: Event| it.with("paid", worth.to_string()).with("rail", rail.as_str());
     change.journal(order, "join.order.settled", describe).await?;
     if is_funded { restore::review(change, order).await } else { Ok(()) }
+}
+
+/// Settles a sponsored order that has just been stored, and queues its account's creation.
+pub(crate) async fn sponsor(change: &mut Change<'_>, order: &Order, worth: Asset) -> Result<()> {
+    let (reference, state) = (order.reference, OrderState::Settled(worth));
+    store::orders::decide(&mut change.tx, reference, None, state, change.now).await?;
+    queue_account(change, reference).await?;
+    change.wake(Network::Blurt);
+    let sponsor = order.sponsor().map(|it| it.to_string()).unwrap_or_default();
+    let describe = |it: Event| it.with("paid", worth.to_string()).with("sponsor", sponsor);
+    change.journal(reference, "join.order.sponsored", describe).await
+}
+
+async fn queue_account(change: &mut Change<'_>, order: Reference) -> Result<()> {
+    for purpose in [Purpose::Provision, Purpose::Referral] {
+        store::outbox::open(&mut change.tx, &ChainTxKey::of_order(purpose, order)).await?;
+    }
+    Ok(())
 }
 
 /// Spends again the payments of an order whose account could not be made.
@@ -315,7 +344,7 @@ async fn close(
         store::obligations::close(&mut change.tx, order, obligation.rail(), change.now).await?;
     }
     withdraw_checkouts(change, &obligations).await?;
-    store::orders::decide(&mut change.tx, order, rail, state, change.now).await
+    store::orders::decide(&mut change.tx, order, Some(rail), state, change.now).await
 }
 
 /// Asks the providers to close the checkouts of these obligations, which all belong to one order.

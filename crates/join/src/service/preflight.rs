@@ -2,7 +2,7 @@
 //! for a payment that could not be honoured.
 
 use anyhow::{Context as _, bail, ensure};
-use gangway_graphene::{Network, Role};
+use gangway_graphene::{Network, PrivateKey, Role};
 
 use super::state::JoinState;
 use crate::settings::{BLURT_PAYMENT_ACCOUNT, BLURT_PROVISIONING_ACCOUNT, key_setting};
@@ -21,8 +21,9 @@ impl JoinState {
         let pinned = || format!("BLURT_RPC_NODES (for BLURT_CHAIN_ID {})", pool.chain_id());
         pool.check().await.with_context(pinned)?;
 
-        check_key(self, Role::Active).await?;
-        check_key(self, Role::Posting).await?;
+        for (role, key) in settings.keys() {
+            check_key(self, role, key).await?;
+        }
         check_collector(self).await?;
         pool.fees().await.context("BLURT_RPC_NODES: the creation fee cannot be read")?;
 
@@ -58,9 +59,12 @@ pub(crate) async fn check_collector(join: &JoinState) -> anyhow::Result<()> {
 
 /// The key must meet `role`, and must not be part of a stronger authority, so that the server holds
 /// no more power than it needs.
-pub(crate) async fn check_key(join: &JoinState, role: Role) -> anyhow::Result<()> {
-    let (name, key) = (key_setting(role), join.settings.key(role));
-    let account = &join.settings.provisioner;
+pub(crate) async fn check_key(
+    join: &JoinState,
+    role: Role,
+    key: &PrivateKey,
+) -> anyhow::Result<()> {
+    let (name, account) = (key_setting(role), &join.settings.provisioner);
     let reach = join.pool.reach_of(key.public_key(), account).await.context("BLURT_RPC_NODES")?;
     let reach = reach.with_context(|| {
         format!("{BLURT_PROVISIONING_ACCOUNT}: the chain has no account named {account}")

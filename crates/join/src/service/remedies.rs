@@ -20,6 +20,9 @@ use crate::store::{self, Result};
 /// of someone else has been promised that name. A newer order of the same buyer is withdrawn, so that
 /// it stops asking for money.
 pub(crate) async fn claim_name(change: &mut Change<'_>, order: &Order) -> Result<bool> {
+    if order.is_gift() {
+        return Ok(true);
+    }
     let now = change.now;
     let mut others = details_by_name(&mut change.tx, &order.username, now).await?;
     others.retain(|it| {
@@ -128,7 +131,7 @@ pub(crate) async fn record_refund(
     by: &str,
 ) -> Result<()> {
     payment.disposition = Disposition::Refunded;
-    store::payments::update(&mut change.tx, &payment).await?;
+    payments::save_returned(change, &payment).await?;
     store::refunds::put(&mut change.tx, &payment.id, refund, change.now).await?;
     let describe = |event: Event| {
         let mut event = event.with("amount", refund.amount.to_string()).with("by", by);

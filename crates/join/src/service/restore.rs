@@ -2,16 +2,18 @@
 //!
 //! A refund's memo names its payment, so it is recorded at once. A funding's memo names only its
 //! order, so an operator must say which payment bought it. Until then, no payment that may be that
-//! one can be refunded or reused.
+//! one can be refunded or reused. The memos of a sponsored order and of a reward name the budget that
+//! paid, so those are recorded at once too.
 
-use gangway_chain::BlockTransaction;
+use gangway_chain::{Action, BlockTransaction};
 use gangway_core::db::ReadTx;
 use gangway_graphene::{Asset, Authority, Operation};
 
 use super::change::Change;
-use super::{alerts, payments};
+use super::{alerts, gifts, payments, rewards};
 use crate::domain::{
-    Attribution, Keys, Movement, Order, OrderState, PaymentMatch, Purpose, Rail, Reference, Token,
+    Attribution, Budget, ChainTx, ChainTxKey, Intent, Keys, Movement, Order, OrderState, Outcome,
+    PaymentMatch, Purpose, Rail, Reference, Reward, Sponsor, Token, operations,
 };
 use crate::store::{self, Result};
 
@@ -38,20 +40,73 @@ pub(crate) async fn recognize(
     transaction: &BlockTransaction,
 ) -> Result<()> {
     let Some((purpose, subject, recipient)) = &movement.tx_key else { return Ok(()) };
+    let mut transfers = transaction.actions.iter().filter_map(|action| match action {
+        Action::Transfer(transfer) => Some(transfer),
+        _ => None,
+    });
     if *purpose == Purpose::Refund {
         return payments::adopt_refund(change, subject).await;
+    }
+    if *purpose == Purpose::Reward {
+        let Some(paid) = transfers.find_map(Reward::behind) else { return Ok(()) };
+        return rewards::adopt(change, paid, movement).await;
     }
     let Ok(reference) = subject.parse() else { return Ok(()) };
     if store::movements::unclaimed_funding(&mut change.tx, reference).await?.is_none() {
         return review(change, reference).await;
     }
-    store::payments::restore(&mut change.tx, reference).await?;
-    store::restores::note_order(&mut change.tx, reference).await?;
     if store::orders::by_reference(&mut change.tx, reference).await?.is_none()
         && let Some(order) = order_behind(reference, movement, transaction)
     {
+        if let Some(sponsor) = transfers.find_map(|it| operations::sponsor_in(it.memo.as_str()?)) {
+            return adopt_sponsored(change, order, sponsor, movement).await;
+        }
         recover(change, &order).await?;
     }
+    report_unclaimed(change, reference, recipient).await
+}
+
+/// Records an account that `sponsor` paid for, so that it counts against that budget.
+async fn adopt_sponsored(
+    change: &mut Change<'_>,
+    order: Order,
+    sponsor: Sponsor,
+    movement: &Movement,
+) -> Result<()> {
+    let order = Order { intent: Intent::Sponsored(Budget { sponsor, ceiling: 0 }), ..order };
+    recover(change, &order).await?;
+    payments::sponsor(change, &order, Asset::blurt(movement.sent + movement.creation_fee)).await?;
+    // Any referral was the lost process's to send.
+    let referral = ChainTx { outcome: Some(Outcome::NotRequired), ..ChainTx::default() };
+    let mut provision = ChainTx::default();
+    provision.confirm(movement.inclusion());
+    for (purpose, row) in [(Purpose::Provision, provision), (Purpose::Referral, referral)] {
+        let tx_key = ChainTxKey::of_order(purpose, order.reference);
+        store::outbox::save(&mut change.tx, &tx_key, &row).await?;
+    }
+
+    let Sponsor::Gift(gift) = sponsor else { return Ok(()) };
+    if store::orders::by_reference(&mut change.tx, gift).await?.is_none() {
+        let username = order.attribution.referrer.clone();
+        let (intent, keys) = (Intent::Gift, Keys::NONE);
+        recover(change, &Order { reference: gift, intent, username, keys, ..order.clone() })
+            .await?;
+    }
+    gifts::spend(change, gift).await?;
+    match store::sponsored::unclaimed_gift(&mut change.tx, gift).await? {
+        Some(_) => report_unclaimed(change, gift, order.username.as_str()).await,
+        None => Ok(()),
+    }
+}
+
+/// Asks an operator which payment of the order bought the account of `recipient`.
+async fn report_unclaimed(
+    change: &mut Change<'_>,
+    reference: Reference,
+    recipient: &str,
+) -> Result<()> {
+    store::payments::restore(&mut change.tx, reference).await?;
+    store::restores::note_order(&mut change.tx, reference).await?;
     let message = format!(
         "The chain shows {recipient} funded for the order {reference}, and this database does not"
     );
@@ -109,23 +164,12 @@ fn order_behind(
     let key = |authority: &Authority| authority.key_auths.keys().next().copied();
     let keys = [key(&create.owner)?, key(&create.active)?, key(&create.posting)?, create.memo_key];
     let time = movement.time.timestamp();
-    Some(Order {
-        reference,
-        username: create.new_account_name.to_string().parse().ok()?,
-        keys: Keys::new(keys)?,
-        attribution: Attribution {
-            referrer: create.creator.to_string().parse().ok()?,
-            campaign: None,
-        },
-        created_at: time,
-        expires_at: time,
-        readable_until: time,
-        rail: None,
-        is_renamed: false,
-        is_abandoned: false,
-        state: OrderState::Open,
-        withdrawal: None,
-    })
+    let username = create.new_account_name.to_string().parse().ok()?;
+    let attribution =
+        Attribution { referrer: create.creator.to_string().parse().ok()?, campaign: None };
+    let order =
+        Order::new(reference, Intent::Account, (&username, Keys::new(keys)?), attribution, time);
+    Some(Order { expires_at: time, readable_until: time, ..order })
 }
 
 /// Stores `order`, and gives it the transfers that named it before it was known.

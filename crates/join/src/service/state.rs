@@ -11,7 +11,7 @@ use gangway_core::ledger::Ledger;
 use gangway_core::outbound::{Outbound, OutboundError};
 use gangway_core::worker::Worker;
 use gangway_core::{Clock, Random};
-use gangway_graphene::Network;
+use gangway_graphene::{AccountName, Network};
 use gangway_pay::Pay;
 use jiff::Timestamp;
 
@@ -61,7 +61,8 @@ impl JoinState {
         let chains = settings.chains.iter().map(|(&network, (pool, collector))| {
             let pool = Pool::new(pool.clone(), transport.clone(), clock.clone());
             let provisioner = (network == Network::Blurt).then(|| settings.provisioner.clone());
-            (network, Chain::new(network, pool, collector.clone(), provisioner))
+            let takes_payments = settings.rails.contains(&Rail::Chain(network));
+            (network, Chain::new(network, pool, collector.clone(), provisioner, takes_payments))
         });
         let chains: BTreeMap<_, _> = chains.collect();
         let of_pay = gangway_pay::Surroundings {
@@ -86,6 +87,16 @@ impl JoinState {
             random,
             alerts,
         })
+    }
+
+    /// The account that creates and funds the new ones.
+    pub fn provisioner(&self) -> &AccountName {
+        &self.settings.provisioner
+    }
+
+    /// Blurt's nodes.
+    pub fn pool(&self) -> &Arc<Pool> {
+        &self.pool
     }
 
     /// Begins a write. A worker passes its fence, so that it cannot commit after it has lost its

@@ -5,7 +5,7 @@
 //! at different times, one payment could count twice. So they are read and kept together.
 
 use gangway_chain::{Accounts, Answers, ChainError};
-use gangway_graphene::{FeeSchedule, Name, Role, meets};
+use gangway_graphene::{FeeSchedule, Name, PublicKey, Role, meets};
 use jiff::Timestamp;
 
 use super::state::JoinState;
@@ -56,8 +56,8 @@ impl Terms {
             debited.fold(balance, i64::saturating_add)
         });
         let mut rejected_key = None;
-        for role in [Role::Posting, Role::Active] {
-            if !is_key_accepted(join, &answers, role).await? {
+        for (role, key) in settings.keys().rev() {
+            if !is_key_accepted(join, &answers, role, key.public_key()).await? {
                 rejected_key = Some(role);
             }
         }
@@ -102,8 +102,9 @@ async fn is_key_accepted(
     join: &JoinState,
     answers: &Answers<Accounts>,
     role: Role,
+    key: PublicKey,
 ) -> Result<bool, ChainError> {
-    let (account, key) = (&join.settings.provisioner, join.settings.key(role).public_key());
+    let account = &join.settings.provisioner;
     let name = Name::from(account);
     let is_listed = answers.quorum_says(|accounts| {
         let authorities = accounts.get(account).map(|it| it.authorities());

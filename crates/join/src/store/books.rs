@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::Result;
 use super::listing::{ListCursor, Received};
 use super::payments::amount;
+use super::sponsored::paid_for_by;
 use crate::domain::{Amount, Disposition, Flows, Payment, Rail, Reference, Refund, Takings};
 
 impl FromRow for Takings {
@@ -35,7 +36,10 @@ impl FromRow for Flows {
             creation_fees: blurt("creation_fees")?,
             network_fees: blurt("network_fees")?,
             funding: blurt("funding")?,
+            invitations: blurt("invitations")?,
+            sign_ups: blurt("sign_ups")?,
             refunds: blurt("refunds")?,
+            rewards: blurt("rewards")?,
             other: blurt("other")?,
             booked_in: blurt("booked_in")?,
             booked_out: blurt("booked_out")?,
@@ -50,13 +54,15 @@ pub(crate) async fn takings(
     to: Timestamp,
 ) -> Result<Vec<Takings>> {
     tx.all(sql!(
-        "SELECT rail, symbol, CAST(SUM(amount) AS BIGINT) AS received,
+        concat!("SELECT rail, symbol, CAST(SUM(amount) AS BIGINT) AS received,
              CAST(SUM(CASE WHEN counted = 1 AND EXISTS (
                  SELECT 1 FROM join_chain_transactions WHERE subject = p.reference
                      AND purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')
                  AND (disposition = 'consumed' OR NOT EXISTS (
                      SELECT 1 FROM join_restored_orders WHERE reference = p.reference))
-                 THEN amount ELSE 0 END) AS BIGINT) AS consumed,
+                 OR disposition = 'consumed' AND EXISTS (SELECT 1",
+            paid_for_by!("'gift:' || p.reference"),
+            ") THEN amount ELSE 0 END) AS BIGINT) AS consumed,
              CAST(SUM(CASE WHEN EXISTS (
                  SELECT 1 FROM join_refunds WHERE payment = p.id AND state <> 'failed')
                  THEN amount ELSE 0 END) AS BIGINT) AS refunded,
@@ -70,7 +76,7 @@ pub(crate) async fn takings(
                  AS surcharge,
              CAST(SUM(CASE WHEN disposition = 'consumed' THEN margin ELSE 0 END) AS BIGINT) AS margin
          FROM join_payments p WHERE paid_at >= $1 AND paid_at < $2
-         GROUP BY rail, symbol ORDER BY rail, symbol",
+         GROUP BY rail, symbol ORDER BY rail, symbol"),
         from,
         to,
     ))
@@ -164,8 +170,14 @@ pub(crate) async fn flows(
               CAST(SUM(network_fee) AS BIGINT) AS network_fees,
               CAST(SUM(sent) FILTER (WHERE purpose = 'provision') AS BIGINT) AS funding,
               CAST(SUM(sent) FILTER (WHERE purpose = 'refund') AS BIGINT) AS refunds,
+              CAST(SUM(sent) FILTER (WHERE purpose = 'reward') AS BIGINT) AS rewards,
+              CAST(SUM(sent + creation_fee) FILTER (WHERE sponsor LIKE 'invitation:%') AS BIGINT)
+                  AS invitations,
+              CAST(SUM(sent + creation_fee) FILTER (WHERE sponsor LIKE 'relay:%') AS BIGINT)
+                  AS sign_ups,
               CAST(SUM(sent) FILTER (WHERE purpose IS NULL) AS BIGINT) AS other
-          FROM join_movements WHERE time >= $1 AND time < $2 AND block <= $3) AS moved,
+          FROM join_movements LEFT JOIN join_orders ON reference = subject
+          WHERE time >= $1 AND time < $2 AND block <= $3) AS moved,
          (SELECT CAST(SUM(amount) FILTER (WHERE amount > 0) AS BIGINT) AS booked_in,
               CAST(-SUM(amount) FILTER (WHERE amount < 0) AS BIGINT) AS booked_out
           FROM join_adjustments WHERE time >= $1 AND time < $2 AND block <= $3) AS booked,
@@ -242,6 +254,7 @@ pub(crate) async fn unexplained(
              OR NOT EXISTS (SELECT 1 FROM join_payments LEFT JOIN join_refunds ON payment = id
                             WHERE id = m.subject AND disposition = 'refunded'
                                 AND amount - COALESCE(fee, 0) = m.sent)
+             AND NOT EXISTS (SELECT 1 FROM join_rewards WHERE subject = m.subject)
              AND NOT EXISTS (SELECT 1 FROM join_orders JOIN join_chain_transactions t ON t.subject = reference
                              WHERE reference = m.subject AND paid = m.sent + m.creation_fee
                                  AND t.purpose = 'provision' AND COALESCE(ending, 'confirmed') = 'confirmed')

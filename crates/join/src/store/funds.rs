@@ -22,6 +22,7 @@ impl FromRow for Claims {
             reserved: provisions("reserved")?,
             unfinished: provisions("unfinished")?,
             in_flight: provisions("in_flight")?,
+            gifts: provisions("gifts")?,
             refunds: provisions("refunds")?,
             pending_refunds: provisions("pending_refunds")?,
         })
@@ -39,16 +40,25 @@ pub(crate) async fn claims(tx: &mut ReadTx, provisioner: &AccountName) -> Result
                  CAST(COALESCE(SUM(amount) FILTER (WHERE reference IS NULL), 0) AS BIGINT)
                      AS held_unmatched
           FROM join_payments
-          WHERE disposition = 'held' AND dust = 0 AND recipient = $1 AND symbol = 'BLURT') AS held,
+          WHERE disposition = 'held' AND dust = 0 AND recipient = $1 AND symbol = 'BLURT'
+              AND standing <> 'gift') AS held,
+         (SELECT COUNT(*) AS gifts, CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS gifts_worth
+          FROM join_orders WHERE reference IN (
+              SELECT reference FROM join_payments
+              WHERE disposition = 'held' AND dust = 0 AND standing = 'gift')) AS unused,
          (SELECT orders AS reserved, worth AS reserved_worth FROM join_reservations) AS quotes,
          (SELECT COUNT(*) AS refunds,
-                 CAST(COALESCE(SUM(amount - fee), 0) AS BIGINT) AS refunds_worth,
+                 CAST(COALESCE(SUM(outlay), 0) AS BIGINT) AS refunds_worth,
                  COUNT(*) FILTER (WHERE accepted = 1) AS pending_refunds,
-                 CAST(COALESCE(SUM(amount - fee) FILTER (WHERE accepted = 1), 0) AS BIGINT)
+                 CAST(COALESCE(SUM(outlay) FILTER (WHERE accepted = 1), 0) AS BIGINT)
                      AS pending_refunds_worth
-          FROM join_chain_transactions JOIN join_payments ON id = subject
-              JOIN join_refunds ON payment = subject
-          WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL
+          FROM (SELECT accepted, amount - fee AS outlay
+                FROM join_chain_transactions JOIN join_payments ON id = subject
+                    JOIN join_refunds ON payment = subject
+                WHERE ending IS NULL AND purpose = 'refund' AND included_id IS NULL
+                UNION ALL SELECT accepted, CASE WHEN kind = 'delegation' THEN 0 ELSE amount END
+                FROM join_chain_transactions JOIN join_rewards USING (subject)
+                WHERE ending IS NULL AND included_id IS NULL) AS unsent
          ) AS repayments,
          (SELECT COUNT(*) AS unfinished, CAST(COALESCE(SUM(paid), 0) AS BIGINT) AS unfinished_worth,
                  COUNT(transaction_id) AS in_flight,

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Result;
+use super::sponsored::paid_for_by;
 use crate::domain::{OrderSummary, Payment, PaymentMatch, Rail, Reference};
 
 /// The [`OrderSummary`] of each order that `$orders` selects.
@@ -23,7 +24,13 @@ macro_rules! lines {
                  COALESCE((SELECT waiting_for_funds FROM join_chain_transactions
                   WHERE subject = o.reference AND purpose = 'provision'), 0) AS waiting_for_funds,
                  (SELECT COUNT(*) FROM join_payments
-                  WHERE reference = o.reference AND dust = 0 AND disposition = 'held') AS held,
+                  WHERE reference = o.reference AND dust = 0 AND disposition = 'held'
+                      AND standing <> 'gift') AS held,
+                 EXISTS (SELECT 1 FROM join_payments WHERE reference = o.reference
+                         AND standing = 'gift' AND disposition = 'held') AS is_unused_gift,
+                 EXISTS (SELECT 1",
+            paid_for_by!("'gift:' || o.reference"),
+            ") AS is_redeemed_gift,
                  (SELECT COUNT(*) FROM join_sightings WHERE reference = o.reference) AS sightings
              FROM (SELECT * FROM join_orders WHERE ",
             $orders,
@@ -95,7 +102,8 @@ pub(crate) async fn orders(
         Show::Stuck => sql!(
             page!(
                 "reference IN (SELECT reference FROM join_payments
-                               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0)
+                               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0
+                                   AND standing <> 'gift')
                  AND (decided_at IS NOT NULL OR expires_at <= $4)"
             ),
             millis,
@@ -208,7 +216,7 @@ pub(crate) async fn held(
     }
 
     tx.all(match pile {
-        Pile::Waiting => page!("disposition = 'held' AND dismissed_at IS NULL AND dust = 0"),
+        Pile::Waiting => page!("disposition = 'held' AND dismissed_at IS NULL AND dust = 0 AND standing <> 'gift'"),
         Pile::Dust => page!("disposition = 'held' AND dismissed_at IS NULL AND dust = 1"),
         Pile::Dismissed => page!("dismissed_at IS NOT NULL"),
         Pile::Refunding => page!(
@@ -398,7 +406,7 @@ pub(crate) async fn backlog(
              COUNT(*) FILTER (WHERE review IS NULL AND ending = 'confirmed' AND NOT is_being_paid)
                  AS strays,
              (SELECT COUNT(*) FROM join_chain_transactions
-              WHERE ending IS NULL AND waiting_for_funds = 1 AND purpose <> 'refund')
+              WHERE ending IS NULL AND waiting_for_funds = 1 AND purpose = 'provision')
                  AS waiting_for_funds,
              (SELECT COUNT(*) FROM join_refunds r CROSS JOIN join_payments p
               WHERE state = 'pending' AND p.id = r.payment AND dismissed_at IS NULL AND (
@@ -413,14 +421,15 @@ pub(crate) async fn backlog(
                        WHERE subject = p.reference AND purpose = 'provision'), 'confirmed') AS ending,
                    standing = 'part' AND o.decided_at IS NULL AND o.expires_at > $1 AS is_being_paid
                FROM join_payments p LEFT JOIN join_orders o ON o.reference = p.reference
-               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0) AS held",
+               WHERE disposition = 'held' AND dismissed_at IS NULL AND dust = 0
+                   AND standing <> 'gift') AS held",
         now,
         overdue_since,
     ))
     .await
 }
 
-/// The orders that were opened since `$1`. `kept` is what each was paid for in BLURT, less the part
+/// The orders that were opened since `$1`, less the sponsored ones. `kept` is what each was paid for in BLURT, less the part
 /// that has been refunded or taken back. It is null if that leaves nothing.
 macro_rules! opened {
     () => {
@@ -430,7 +439,7 @@ macro_rules! opened {
                                            ELSE amount - taken_back END) / NULLIF(SUM(amount), 0)
                   FROM join_payments WHERE reference = o.reference AND counted = 1
               ), paid), 0) END AS kept
-          FROM join_orders o WHERE created_at >= $1) AS opened"
+          FROM join_orders o WHERE created_at >= $1 AND sponsor IS NULL) AS opened"
     };
 }
 

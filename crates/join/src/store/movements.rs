@@ -82,10 +82,13 @@ macro_rules! unclaimed {
     };
 }
 
-/// What an account cost that the chain shows for the order, while nothing here has paid for it.
+/// What an account cost that the chain shows for the order or its gift, while nothing here has paid for it.
 pub(crate) async fn unclaimed_funding(tx: &mut ReadTx, order: Reference) -> Result<Option<Asset>> {
     let cost = tx.optional(sql!(unclaimed!("sent + creation_fee", "subject = $1"), order)).await?;
-    Ok(cost.map(Asset::blurt))
+    match cost {
+        Some(cost) => Ok(Some(Asset::blurt(cost))),
+        None => super::sponsored::unclaimed_gift(tx, order).await,
+    }
 }
 
 /// The first order that has an [`unclaimed_funding`].

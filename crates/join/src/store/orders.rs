@@ -7,12 +7,26 @@ use jiff::Timestamp;
 
 use super::Result;
 use crate::domain::{
-    Attribution, Campaign, Keys, Order, OrderState, OtherOrder, Rail, Reference, Token, Withdrawal,
+    Attribution, Budget, Campaign, Intent, Keys, Order, OrderState, OtherOrder, Rail, Reference,
+    Token, Withdrawal,
 };
+
+impl FromRow for Attribution {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self { referrer: row.parse("referrer")?, campaign: row.parse_optional("campaign")? })
+    }
+}
 
 impl FromRow for Order {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
+            intent: match row.get("sponsor")? {
+                Some(sponsor) => {
+                    Intent::Sponsored(Budget { sponsor, ceiling: row.get("ceiling")? })
+                }
+                None if row.get("is_gift")? => Intent::Gift,
+                None => Intent::Account,
+            },
             reference: row.get("reference")?,
             username: row.parse("username")?,
             keys: Keys {
@@ -21,10 +35,7 @@ impl FromRow for Order {
                 posting: row.parse("posting_key")?,
                 memo: row.parse("memo_key")?,
             },
-            attribution: Attribution {
-                referrer: row.parse("referrer")?,
-                campaign: row.parse_optional("campaign")?,
-            },
+            attribution: Attribution::from_row(row)?,
             created_at: row.get("created_at")?,
             expires_at: row.get("expires_at")?,
             readable_until: row.get("readable_until")?,
@@ -45,8 +56,9 @@ pub(crate) async fn insert(tx: &mut WriteTx, order: &Order, token: &Token) -> Re
     let Keys { owner, active, posting, memo } = order.keys;
     let insert = sql!(
         "INSERT INTO join_orders (reference, username, owner_key, active_key, posting_key, memo_key,
-             referrer, campaign, created_at, expires_at, readable_until, token_hash)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+             referrer, campaign, created_at, expires_at, readable_until, token_hash, is_gift,
+             sponsor, ceiling)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)",
         order.reference,
         order.username.as_str(),
         owner.to_string(),
@@ -59,6 +71,9 @@ pub(crate) async fn insert(tx: &mut WriteTx, order: &Order, token: &Token) -> Re
         order.expires_at,
         order.readable_until,
         token.hash(),
+        order.is_gift(),
+        order.sponsor(),
+        if let Intent::Sponsored(budget) = order.intent { Some(budget.ceiling) } else { None },
     );
     tx.execute(insert).await.map(drop)
 }
@@ -78,8 +93,8 @@ pub(crate) async fn by_username(
     now: Timestamp,
 ) -> Result<Vec<Order>> {
     tx.all(sql!(
-        "SELECT * FROM join_orders o WHERE username = $1 AND (
-             expires_at > $2
+        "SELECT * FROM join_orders o WHERE username = $1 AND is_gift = 0 AND (
+             expires_at > $2 OR sponsor IS NOT NULL
              OR EXISTS (SELECT 1 FROM join_obligations b
                         WHERE b.reference = o.reference AND b.closed_at IS NULL)
              OR EXISTS (SELECT 1 FROM join_sightings s WHERE s.reference = o.reference)
@@ -151,7 +166,8 @@ pub(crate) async fn others_with_money(
                                 AND dust = 0 AND disposition <> 'refunded') AS is_paid,
                  EXISTS (SELECT 1 FROM join_payments JOIN join_refunds ON payment = id
                          WHERE reference = o.reference AND dust = 0 AND state = 'pending') AS is_owed
-             FROM join_orders o WHERE username = $1 AND owner_key = $2 AND reference <> $3) AS others
+             FROM join_orders o WHERE username = $1 AND owner_key = $2 AND reference <> $3
+                 AND is_gift = 0) AS others
          WHERE is_paid OR is_owed ORDER BY is_paid DESC, created_at DESC, reference LIMIT $4",
         order.username.as_str(),
         order.keys.owner.to_string(),
@@ -238,7 +254,7 @@ pub(crate) async fn set_withdrawal(
     Ok(tx.execute(update).await? == 1)
 }
 
-/// Up to `limit` orders that can still be paid, in the order of their references, from the
+/// Up to `limit` orders for names that can still be paid, in the order of their references, from the
 /// one after `after`.
 pub(crate) async fn asking_for_money(
     tx: &mut ReadTx,
@@ -249,7 +265,7 @@ pub(crate) async fn asking_for_money(
     tx.all(sql!(
         "SELECT * FROM join_orders o WHERE reference IN (
              SELECT reference FROM join_orders WHERE decided_at IS NULL AND expires_at > $3)
-             AND reference > $1
+             AND reference > $1 AND is_gift = 0
          ORDER BY reference LIMIT $2",
         after.map(|it| it.to_string()).unwrap_or_default(),
         limit,
@@ -285,7 +301,7 @@ pub(crate) async fn rename(tx: &mut WriteTx, order: &Order, now: Timestamp) -> R
 pub(crate) async fn decide(
     tx: &mut WriteTx,
     reference: Reference,
-    rail: Rail,
+    rail: Option<Rail>,
     state: OrderState,
     now: Timestamp,
 ) -> Result<()> {

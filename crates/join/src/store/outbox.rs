@@ -95,7 +95,7 @@ pub(crate) async fn unfinished(tx: &mut ReadTx) -> Result<Vec<Provisioning>> {
     let rows = tx.all(sql!(
         "SELECT * FROM join_chain_transactions
          WHERE subject IN (SELECT subject FROM join_chain_transactions WHERE ending IS NULL)
-             AND purpose <> 'refund'"
+             AND purpose IN ('provision', 'referral')"
     ));
     let mut pairs = pairs(rows.await?);
     let orders = tx.all::<Order>(sql!(

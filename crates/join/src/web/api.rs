@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::visitor::{HeldOrders, OrderQuery, WebState};
-use crate::domain::{Amount, Attribution, Hold, Keys, PriceLines, View};
+use crate::domain::{Amount, Attribution, Hold, InvitationFault, Keys, PriceLines, View};
 use crate::service::admin::parse;
 use crate::service::error::OrderError;
 use crate::service::offers::Offer;
@@ -107,6 +107,17 @@ impl From<OrderError> for Error {
         match error {
             OrderError::NameTaken => Self::new(StatusCode::CONFLICT, "username_taken"),
             OrderError::NameReserved => Self::new(StatusCode::CONFLICT, "username_reserved"),
+            OrderError::NameNotAllowed => Self::new(StatusCode::CONFLICT, "username_not_allowed"),
+            OrderError::UnknownAccount => Self::bad_request("unknown_account"),
+            OrderError::BadInvitation(fault) => match fault {
+                InvitationFault::Unknown => Self::new(StatusCode::NOT_FOUND, "invitation_unknown"),
+                InvitationFault::Revoked => Self::new(StatusCode::GONE, "invitation_revoked"),
+                InvitationFault::UsedUp => Self::new(StatusCode::GONE, "invitation_used_up"),
+                InvitationFault::Expired => Self::new(StatusCode::GONE, "invitation_expired"),
+            },
+            OrderError::OverBudget | OrderError::OutOfFunds | OrderError::Paused => {
+                unavailable("sponsor_unavailable").caused_by(error.to_string())
+            }
             OrderError::NoOrder => Self::new(StatusCode::NOT_FOUND, "order_not_found"),
             OrderError::BadProof => Self::new(StatusCode::FORBIDDEN, "invalid_proof"),
             OrderError::RailOff => Self::bad_request("unsupported_rail"),
@@ -190,6 +201,7 @@ async fn check_name(
     Ok(TypedJson(match web.orders_for(address).availability(&name).await? {
         Availability::Available => NameVerdict::Available,
         Availability::Taken => NameVerdict::Taken,
+        Availability::NotAllowed => NameVerdict::Invalid { reason: "not_allowed" },
         Availability::Reserved(hold) => {
             NameVerdict::Reserved { retry_at: retry_at(hold), finalizing: hold == Hold::Finalizing }
         }

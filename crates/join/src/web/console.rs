@@ -4,6 +4,7 @@
 mod books;
 mod cases;
 mod export;
+mod invitations;
 mod lists;
 mod order;
 mod overview;
@@ -29,6 +30,8 @@ const EXPORT: &str = "/admin/join/orders.csv";
 const HELD: &str = "/admin/join/held";
 const DISMISS: &str = "/admin/join/held/dismiss";
 const REQUESTS: &str = "/admin/join/requests";
+const INVITATIONS: &str = "/admin/join/invitations";
+const NEW_INVITATIONS: &str = "/admin/join/invitations/new";
 const PAUSE: &str = "/admin/join/pause";
 const PAYMENTS: &str = "/admin/join/payments";
 const BOOKS: &str = "/admin/join/books";
@@ -47,6 +50,10 @@ pub(crate) fn section(join: Arc<JoinState>) -> Section {
         console::post(DISMISS, TIDY, lists::dismiss),
         console::get(REQUESTS, VIEW, lists::requests),
         console::post("/admin/join/requests/{reference}/close", TIDY, lists::close_request),
+        console::get(INVITATIONS, VIEW, invitations::list),
+        console::get(NEW_INVITATIONS, RESOLVE, invitations::offer),
+        console::post(NEW_INVITATIONS, RESOLVE, invitations::make),
+        console::post("/admin/join/invitations/{id}/revoke", RESOLVE, invitations::revoke),
         console::get(PAUSE, RESOLVE, pause::offer),
         console::post(PAUSE, RESOLVE, pause::switch),
         console::get("/admin/join/orders/{reference}/retry", RESOLVE, cases::offer_retry),
@@ -67,6 +74,7 @@ pub(crate) fn section(join: Arc<JoinState>) -> Section {
         .link("Orders", Icon::List, ORDERS, VIEW)
         .link("Held payments", Icon::Coins, HELD, VIEW)
         .link("Requests", Icon::Mail, REQUESTS, VIEW)
+        .link("Invitations", Icon::People, INVITATIONS, VIEW)
         .link("Books", Icon::Book, BOOKS, VIEW)
         .link("Conversion", Icon::Chart, CONVERSION, VIEW)
         .link("Referrers", Icon::Share, REFERRERS, VIEW)

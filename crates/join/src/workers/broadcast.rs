@@ -33,8 +33,11 @@ pub(crate) async fn send_due(
         Some((it.tx_key(purpose), it.row(purpose)))
     });
     let refunds = unfinished.refunds.iter_mut().filter(|it| it.row.is_on_its_way());
+    let refunds = refunds.map(|it| (it.tx_key(), &mut it.row));
+    let rewards = unfinished.rewards.iter_mut().filter(|it| it.row.is_on_its_way());
+    let rewards = rewards.map(|it| (it.reward.tx_key(), &mut it.row));
     let mut due = Vec::new();
-    for (tx_key, row) in of_orders.chain(refunds.map(|it| (it.tx_key(), &mut it.row))) {
+    for (tx_key, row) in of_orders.chain(refunds).chain(rewards) {
         let Some(attempt) = &row.attempt else { continue };
         // A time further off than any wait means that the clock was set back.
         if attempt.send_at <= now || attempt.send_at > now + RESEND_AFTER_ACCEPTANCE {

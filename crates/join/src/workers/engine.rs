@@ -19,9 +19,9 @@ use gangway_graphene::{BlockId, Name, Network};
 use jiff::Timestamp;
 
 use super::recovery::TakeoverGuard;
-use super::signer::{self, PAID_ORDERS, REFUNDS};
+use super::signer::{self, PAID_ORDERS, REFUNDS, REWARDS};
 use super::{broadcast, scan};
-use crate::domain::{PendingRefund, Provisioning, Rail};
+use crate::domain::{PendingRefund, PendingReward, Provisioning, Rail};
 use crate::service::alerts;
 use crate::service::chain::{Chain, Trouble};
 use crate::service::error::ChainOrDbError;
@@ -55,6 +55,7 @@ pub struct Engine {
 pub(crate) struct Unfinished {
     pub orders: Vec<Provisioning>,
     pub refunds: Vec<PendingRefund>,
+    pub rewards: Vec<PendingReward>,
 }
 
 impl Unfinished {
@@ -62,6 +63,7 @@ impl Unfinished {
         Ok(Self {
             orders: store::outbox::unfinished(tx).await?,
             refunds: store::refunds::unfinished(tx).await?,
+            rewards: store::rewards::unfinished(tx).await?,
         })
     }
 
@@ -71,6 +73,9 @@ impl Unfinished {
         }
         if !self.refunds.iter().any(|it| it.row.waiting_for_funds) {
             alerts.clear_about(alerts::LOW_FUNDS, REFUNDS, "no refund waits for funds");
+        }
+        if !self.rewards.iter().any(|it| it.row.waiting_for_funds) {
+            alerts.clear_about(alerts::LOW_FUNDS, REWARDS, "no reward waits for funds");
         }
     }
 }

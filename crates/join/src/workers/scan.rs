@@ -10,8 +10,8 @@ use gangway_graphene::{AccountName, Symbol};
 
 use super::engine::Unfinished;
 use crate::domain::{
-    Amount, ChainTx, ChainTxEvent, ChainTxKey, Evidence, Inclusion, Purpose, Rail, Reference,
-    Refund, RefundState, ScanPosition, TransferLocation,
+    Amount, ChainTx, ChainTxEvent, ChainTxKey, Evidence, Inclusion, PendingReward, Purpose, Rail,
+    Reference, Refund, RefundState, ScanPosition, TransferLocation,
 };
 use crate::service::chain::Chain;
 use crate::service::change::Change;
@@ -70,7 +70,7 @@ async fn observe_outbox(
     evidence: &Evidence<'_>,
     position: ScanPosition,
 ) -> Result<()> {
-    let Unfinished { orders, refunds } = Unfinished::read(&mut change.tx).await?;
+    let Unfinished { orders, refunds, rewards } = Unfinished::read(&mut change.tx).await?;
     for mut provisioning in orders {
         for (purpose, event) in provisioning.observe(evidence, position) {
             save(change, &provisioning.tx_key(purpose), provisioning.row(purpose), event).await?;
@@ -79,6 +79,11 @@ async fn observe_outbox(
     for mut refund in refunds {
         for event in refund.row.observe(evidence.of_refund(&refund), position) {
             save(change, &refund.tx_key(), &refund.row, event).await?;
+        }
+    }
+    for PendingReward { reward, mut row, .. } in rewards {
+        for event in row.observe(evidence.of_reward(&row), position) {
+            save(change, &reward.tx_key(), &row, event).await?;
         }
     }
     Ok(())
@@ -130,7 +135,7 @@ pub(crate) async fn save(
             match purpose {
                 Purpose::Provision => change.publish(EventKind::Completed, tx_key.order, None),
                 Purpose::Refund => change.publish(EventKind::Refunded, tx_key.order, Some(subject)),
-                Purpose::Referral => {}
+                Purpose::Referral | Purpose::Reward => {}
             }
             placed("join.transaction.confirmed", inclusion)
                 .with("amount", inclusion.amount.to_string())

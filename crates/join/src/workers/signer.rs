@@ -10,17 +10,20 @@ use gangway_graphene::{AccountName, BlockId, ChainTime, Network, Operation, Role
 use super::engine::Unfinished;
 use super::scan;
 use crate::domain::{
-    ChainTx, ChainTxKey, Conditions, Decision, Movement, NameIs, Outcome, PendingRefund,
-    Provisioning, Purpose, TOP_UP_MEMO,
+    Budget, ChainTx, ChainTxKey, Conditions, Decision, Intent, Movement, NameIs, Outcome,
+    PendingRefund, PendingReward, Provisioning, Purpose, RewardFacts, RewardKind, Sponsor,
+    TOP_UP_MEMO, day_of,
 };
 use crate::service::change::Change;
 use crate::service::error::ChainOrDbError;
+use crate::service::events::EventKind;
 use crate::service::lookups::NAMES_PER_REQUEST;
 use crate::service::state::JoinState;
 use crate::service::terms::{Commitments, Terms};
-use crate::service::{alerts, payments, restore};
+use crate::service::{alerts, gifts, payments, restore};
 use crate::store;
 use crate::store::Result;
+use crate::store::rewards::Charge;
 use crate::store::scans::Scan;
 
 /// Returns whether more was due than one step signs.
@@ -37,7 +40,8 @@ pub(crate) async fn sign_due(
     let orders: Vec<_> =
         unfinished.orders.iter_mut().filter_map(|it| Some((it.due()?, it))).collect();
     let refunds: Vec<_> = unfinished.refunds.iter_mut().filter(|it| it.row.is_idle()).collect();
-    if orders.is_empty() && refunds.is_empty() {
+    let rewards: Vec<_> = unfinished.rewards.iter_mut().filter(|it| it.row.is_idle()).collect();
+    if orders.is_empty() && refunds.is_empty() && rewards.is_empty() {
         return Ok(false);
     }
     let settings = &join.settings;
@@ -47,6 +51,11 @@ pub(crate) async fn sign_due(
     let (terms, names) =
         tokio::join!(Terms::read(join, commitments), look_up(join, &to_create, scan.cursor.time));
     let (terms, names) = (terms?, names?);
+    // Without the price, only the delegations wait.
+    let vests_per_blurt = match rewards.iter().any(|it| it.reward.kind == RewardKind::Delegation) {
+        true => join.pool.vests_per_blurt().await.ok(),
+        false => None,
+    };
 
     let mut change = join.change(Some(fence)).await?;
     if !heads.are_current(change.now) {
@@ -56,6 +65,7 @@ pub(crate) async fn sign_due(
     let has_gaps = store::gaps::has_skipped(&mut change.tx, Network::Blurt).await?;
     let conditions = Conditions {
         provisioner: settings.provisioner.clone(),
+        can_refer: settings.posting_key.is_some(),
         max_attempts: settings.max_attempts,
         fees: terms.fees,
         expiration: heads.time().plus_seconds(settings.expiration_seconds),
@@ -75,15 +85,22 @@ pub(crate) async fn sign_due(
         }
         if purpose == Purpose::Provision {
             let (name, order) = (names[&provisioning.order.username], provisioning.order.reference);
-            // Unread blocks may show that the name is ours, or that the payment has gone back.
+            // Unread blocks may show that the name is ours, that the budget is spent, or that the
+            // payment has gone back.
             let must_wait = has_gaps
                 && (name == NameIs::TakenForGood
+                    || provisioning.order.sponsor().is_some()
                     || store::gaps::follow_payment_of(&mut signer.change.tx, order).await?);
             signer
                 .provision(provisioning, if must_wait { NameIs::Unsettled } else { name })
                 .await?;
         } else {
             signer.refer(provisioning).await?;
+        }
+    }
+    for reward in rewards {
+        if !signer.is_full() {
+            signer.reward(reward, vests_per_blurt).await?;
         }
     }
     let has_more = signer.is_full();
@@ -123,6 +140,7 @@ const SIGNATURES_PER_STEP: usize = 250;
 /// The subjects of the alerts for what waits for funds.
 pub(crate) const PAID_ORDERS: &str = "paid orders";
 pub(crate) const REFUNDS: &str = "refunds";
+pub(crate) const REWARDS: &str = "rewards";
 
 struct Signer<'a> {
     change: Change<'a>,
@@ -153,9 +171,13 @@ impl Signer<'_> {
             let tx_key = provisioning.tx_key(Purpose::Referral);
             return self.end(&tx_key, &mut provisioning.referral, Outcome::NotRequired).await;
         }
-        let order = provisioning.order.reference;
-        let is_gone = store::movements::has_refund_for(&mut self.change.tx, order).await?
-            || store::payments::is_taken_back(&mut self.change.tx, order).await?;
+        let (tx, payer) = (&mut self.change.tx, provisioning.order.payer());
+        let mut is_gone = store::movements::has_refund_for(tx, payer).await?
+            || store::payments::is_taken_back(tx, payer).await?;
+        // The budget had room when the order was settled, but a restored backup may have learnt more since.
+        if let Intent::Sponsored(Budget { sponsor, ceiling }) = provisioning.order.intent {
+            is_gone |= store::sponsored::count_signed(tx, sponsor).await? >= ceiling;
+        }
         let decision = match is_gone {
             true => Decision::End(Outcome::AlreadySpent),
             false => provisioning.decide_provision(name, &self.conditions),
@@ -177,6 +199,33 @@ impl Signer<'_> {
         let is_spent = restore::possible_buyer(&mut self.change.tx, refund.order).await?.is_some();
         let decision = refund.decide(is_spent, &self.conditions);
         self.act(&tx_key, &mut refund.row, decision).await
+    }
+
+    async fn reward(
+        &mut self,
+        pending: &mut PendingReward,
+        vests_per_blurt: Option<i64>,
+    ) -> Result<()> {
+        let (tx_key, now) = (pending.reward.tx_key(), self.change.now);
+        if self.adopt(&tx_key, &mut pending.row).await?.is_some() {
+            return Ok(());
+        }
+        let (tx, day) = (&mut self.change.tx, day_of(now));
+        let delegations = store::rewards::delegations(tx, &pending.reward.to).await?;
+        let facts = RewardFacts {
+            day,
+            spent: store::rewards::signed(tx, day).await?,
+            delegated: delegations.paid,
+            has_delegation_in_flight: delegations.is_in_flight,
+            vests_per_blurt,
+        };
+        let decision = pending.decide(&facts, &self.conditions);
+        if matches!(decision, Decision::Sign { .. }) {
+            let charge =
+                Charge { day, cost: pending.reward.cost(facts.delegated), budget: pending.budget };
+            store::rewards::put(tx, &pending.reward, charge, now).await?;
+        }
+        self.act(&tx_key, &mut pending.row, decision).await
     }
 
     /// Confirms `row` if the scan found its transfer before the row was opened, which happens after
@@ -219,9 +268,9 @@ impl Signer<'_> {
         operations: Vec<Operation>,
     ) -> Result<()> {
         let JoinState { settings, pool, .. } = self.change.join;
-        let key = settings.key(tx_key.purpose.role());
+        let keys = settings.keys().filter(|(role, _)| *role == tx_key.purpose.role());
         let transaction = Transaction::new(self.anchor, self.conditions.expiration, operations);
-        let signed = transaction.sign(pool.chain_id(), &[key]);
+        let signed = transaction.sign(pool.chain_id(), &Vec::from_iter(keys.map(|(_, key)| key)));
         row.begin(&signed, self.change.now);
         store::outbox::save(&mut self.change.tx, tx_key, row).await?;
         let event = (tx_key.event("join.transaction.signed").with("attempt", row.attempts))
@@ -236,7 +285,11 @@ impl Signer<'_> {
 
     async fn wait_for_funds(&mut self, tx_key: &ChainTxKey, row: &mut ChainTx) -> Result<()> {
         let account = &self.change.join.settings.provisioner;
-        let waiting = if tx_key.purpose == Purpose::Refund { REFUNDS } else { PAID_ORDERS };
+        let waiting = match tx_key.purpose {
+            Purpose::Provision | Purpose::Referral => PAID_ORDERS,
+            Purpose::Refund => REFUNDS,
+            Purpose::Reward => REWARDS,
+        };
         let message = format!(
             "There are {waiting} waiting. Send BLURT to {account} with the memo {TOP_UP_MEMO}"
         );
@@ -262,20 +315,29 @@ impl Signer<'_> {
         change
             .journal_chain_tx(tx_key, tx_key.event("join.transaction.ended").with("ending", word))
             .await?;
-        let Some(order) = tx_key.order.filter(|_| tx_key.purpose != Purpose::Refund) else {
+        if tx_key.purpose == Purpose::Refund {
             return payments::undo_refund(change, &tx_key.subject, word).await;
+        }
+        let order = match tx_key.order.filter(|_| tx_key.purpose == Purpose::Provision) {
+            Some(order) => store::orders::by_reference(&mut change.tx, order).await?,
+            None => None,
         };
-        if outcome.is_incident() {
-            change.alert(
-                alerts::INCIDENT,
-                order,
-                format_args!("A {} failed: {word}", tx_key.purpose.as_str()),
-            );
+        // A sponsored newcomer whose name is taken just picks another.
+        let is_sponsored = order.as_ref().is_some_and(|it| it.sponsor().is_some());
+        if outcome.is_incident() && !(is_sponsored && outcome == Outcome::NameTaken) {
+            let message = format_args!("A {} failed: {word}", tx_key.purpose.as_str());
+            change.alert(alerts::INCIDENT, &tx_key.subject, message);
         }
-        if tx_key.purpose == Purpose::Provision {
-            store::payments::restore(&mut change.tx, order).await?;
-            change.journal(order, "join.payment.held_again", |it| it).await?;
+        let Some(order) = order else { return Ok(()) };
+        store::payments::restore(&mut change.tx, order.reference).await?;
+        let Some(sponsor) = order.sponsor() else {
+            return change.journal(order.reference, "join.payment.held_again", |it| it).await;
+        };
+        change.publish(EventKind::Failed, tx_key.order, None);
+        if let Sponsor::Gift(gift) = sponsor {
+            gifts::give_back(change, gift).await
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 }

@@ -176,6 +176,12 @@ impl World {
     pub(crate) async fn migrate_again_from(&mut self, first: u32) {
         let undoing = [
             (12, sql!("DROP TABLE join_delegations")),
+            (11, sql!("DROP TABLE join_rewards")),
+            (11, sql!("DROP TABLE join_invitations")),
+            (11, sql!("DROP INDEX join_orders_by_sponsor")),
+            (11, sql!("ALTER TABLE join_orders DROP COLUMN sponsor")),
+            (11, sql!("ALTER TABLE join_orders DROP COLUMN ceiling")),
+            (11, sql!("ALTER TABLE join_orders DROP COLUMN is_gift")),
             (10, sql!("DROP TABLE join_undated_payments")),
             (10, sql!("DROP TABLE join_other_transfers")),
             (10, sql!("DROP TABLE join_adjustments")),

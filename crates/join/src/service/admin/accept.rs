@@ -75,7 +75,11 @@ impl Admin {
     /// Whether the name of `order` has an account now, whoever made it.
     pub(super) async fn is_name_taken(&self, order: Option<Reference>) -> Result<bool> {
         let Some(order) = order else { return Ok(false) };
-        let name = details(&mut self.join.db.read().await?, order).await?.order.username;
+        let order = details(&mut self.join.db.read().await?, order).await?.order;
+        if order.is_gift() {
+            return Ok(false);
+        }
+        let name = order.username;
         let answers = self.join.pool.accounts(&[&name]).await?;
         Ok(answers.quorum_says(|accounts| accounts.get(&name).is_some()))
     }

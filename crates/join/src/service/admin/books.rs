@@ -15,7 +15,9 @@ use jiff::Timestamp;
 
 use super::{Admin, Result, parse, refuse};
 use crate::domain::books::{imbalance, lasting, pick_difference};
-use crate::domain::{Adjustment, Balance, Books, BooksStatus, Difference, Period, Rail};
+use crate::domain::{
+    Adjustment, Balance, Books, BooksStatus, Difference, Period, Rail, UnusedGifts,
+};
 use crate::service::{dating, idle};
 use crate::store;
 use crate::store::balances::{self, Reading};
@@ -72,7 +74,9 @@ impl Admin {
         }
         let status = BooksStatus::of(&findings, &waits, through_block);
         findings.append(&mut waits);
+        let gifts = store::funds::claims(&mut tx, provisioner).await?.gifts;
         Ok(Books {
+            unused_gifts: UnusedGifts { count: gifts.count, worth: Asset::blurt(gifts.worth) },
             flows: store::books::flows(&mut tx, provisioner, from, to, u32::MAX).await?,
             adjustments: balances::adjustments(&mut tx, from, to).await?,
             period,

@@ -4,14 +4,16 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::wording;
-use crate::domain::{OrderSummary, OtherTransfer, Refund};
+use crate::domain::{Invitation, OrderSummary, OtherTransfer, Refund};
 use crate::store::listing::Received;
 
 pub(crate) fn order(summary: &OrderSummary, now: Timestamp) -> Value {
     let order = &summary.order;
     json!({
         "reference": order.reference,
-        "username": order.username,
+        "kind": order.intent.kind(),
+        "username": (!order.is_gift()).then_some(&order.username),
+        "sponsor": order.sponsor().map(|it| it.to_string()),
         "stage": summary.stage(now).as_str(),
         "reason": summary.trouble(),
         "rail": order.rail,
@@ -20,6 +22,22 @@ pub(crate) fn order(summary: &OrderSummary, now: Timestamp) -> Value {
         "campaign": order.attribution.campaign,
         "openedAt": order.created_at,
         "expiresAt": order.expires_at,
+    })
+}
+
+pub(crate) fn invitation(invitation: &Invitation, now: Timestamp) -> Value {
+    json!({
+        "id": invitation.id,
+        "gift": invitation.is_gift(),
+        "state": invitation.fault(now).map_or("valid", |it| it.as_str()),
+        "uses": invitation.uses,
+        "used": invitation.used,
+        "amount": invitation.amount(),
+        "referrer": invitation.attribution.referrer,
+        "campaign": invitation.attribution.campaign,
+        "note": invitation.note,
+        "createdAt": invitation.created_at,
+        "expiresAt": invitation.expires_at,
     })
 }
 

@@ -1,10 +1,11 @@
 //! Parses what an operator types, on the command line or in the console.
 
-use gangway_graphene::{AccountName, Asset, NameError};
+use gangway_graphene::Asset;
 
 use super::refuse;
 use crate::domain::{PaymentMatch, Rail, Reference};
 use crate::settings;
+pub(crate) use crate::settings::typed_account as account;
 
 const MAX_PAYMENT_ID_BYTES: usize = 64;
 const MAX_REASON_CHARS: usize = 200;
@@ -49,10 +50,6 @@ pub(crate) fn standing(text: &str) -> Result<PaymentMatch, String> {
 
 pub(crate) fn reference(text: &str) -> Result<Reference, &'static str> {
     text.trim().parse().map_err(|_| "an order's reference has 24 hex digits")
-}
-
-pub(crate) fn account(text: &str) -> Result<AccountName, NameError> {
-    text.trim().trim_start_matches('@').to_ascii_lowercase().parse()
 }
 
 pub(crate) fn chain(text: &str) -> Result<Rail, &'static str> {

@@ -3,8 +3,8 @@
 use gangway_graphene::Asset;
 
 use crate::domain::{
-    Adjustment, Books, BooksStatus, Payment, PaymentMatch, Refund, RefundState, Stage,
-    TransferKind, operations,
+    Adjustment, Books, BooksStatus, InvitationFault, Payment, PaymentMatch, Refund, RefundState,
+    Stage, TransferKind, operations,
 };
 
 const MAX_MEMO_CHARS: usize = 200;
@@ -59,6 +59,8 @@ pub(crate) fn stage(stage: Stage) -> &'static str {
         Stage::NeedsIntervention => "Needs intervention",
         Stage::Complete => "Complete",
         Stage::Refunded => "Refunded",
+        Stage::UnusedGift => "Unused gift",
+        Stage::NotCreated => "Not created",
     }
 }
 
@@ -74,9 +76,11 @@ pub(crate) fn trouble(word: &str) -> &str {
         "attempts_exhausted" => "Every transaction that was signed for it expired.",
         "name_taken" => "Someone else took the name first.",
         "referral_window_missed" => "The hour in which a referral counts had passed.",
-        "already_spent" => "The chain shows that the payment may have been used before a restore.",
+        "already_spent" => {
+            "The chain shows that the payment or the budget may have been used before a restore."
+        }
         "not_required" => {
-            "There was no account, too little in it for the fee, or it was made before a restore."
+            "There was no account, no referral for it, too little in it for the fee, or it was made before a restore."
         }
         other => other,
     }
@@ -86,6 +90,7 @@ pub(crate) fn why_held(payment: &Payment) -> &'static str {
     match payment.standing {
         _ if payment.is_disputed() => "Disputed",
         _ if payment.taken_back > 0 => "Partly refunded",
+        PaymentMatch::Gift => standing(PaymentMatch::Gift),
         _ if payment.is_counted => "Account not made",
         _ if payment.is_dust() => "Dust",
         other => standing(other),
@@ -97,6 +102,7 @@ pub(crate) fn standing(standing: PaymentMatch) -> &'static str {
         PaymentMatch::Suspect => "Not as ordered",
         PaymentMatch::Part => "Part of the quote",
         PaymentMatch::Completing => "Account not made",
+        PaymentMatch::Gift => "Unused gift",
         PaymentMatch::Overpaid => "Overpaid",
         PaymentMatch::WrongAsset => "Wrong asset",
         PaymentMatch::Late => "Late",
@@ -105,6 +111,15 @@ pub(crate) fn standing(standing: PaymentMatch) -> &'static str {
         PaymentMatch::Unmatched => "No matching order",
         PaymentMatch::NoRoom => "Paid after its order was displaced",
         PaymentMatch::Dust => "Dust",
+    }
+}
+
+pub(crate) fn invitation_state(fault: Option<InvitationFault>) -> &'static str {
+    match fault {
+        None => "Valid",
+        Some(InvitationFault::UsedUp) => "Used up",
+        Some(InvitationFault::Expired) => "Expired",
+        Some(InvitationFault::Revoked | InvitationFault::Unknown) => "Revoked",
     }
 }
 
@@ -143,13 +158,21 @@ pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
         lines.chain(booked).chain([("Total".to_owned(), total)]).collect()
     };
     let came_in = [("Payments", flows.payments()), ("Top-ups", flows.top_ups)];
-    let went_out = [
+    let mut went_out = vec![
         ("Creation fees", flows.creation_fees),
         ("Network fees", flows.network_fees),
         ("Starting balances", flows.funding),
         ("Refunds", flows.refunds),
         ("Sent by hand", flows.other),
     ];
+    went_out.extend((flows.rewards.units > 0).then_some(("Rewards", flows.rewards)));
+    let gifts = books.unused_gifts;
+    let sponsored = [
+        ("Given by invitations".to_owned(), flows.invitations),
+        ("Given by the relay's sign-ups".to_owned(), flows.sign_ups),
+        (format!("Reserved now for unused gifts ({})", gifts.count), gifts.worth),
+    ];
+    let sponsored: Vec<_> = sponsored.into_iter().filter(|(_, it)| it.units > 0).collect();
     let balance = books.balance.filter(|_| books.through_block.is_some()).map(|it| {
         vec![
             (format!("At block {}", it.opening_block), it.opening),
@@ -163,7 +186,12 @@ pub(crate) fn sums(books: &Books) -> Vec<(&'static str, Vec<(String, Asset)>)> {
         ("BLURT that came in", list(&came_in, 1, flows.came_in())),
         ("BLURT that went out", list(&went_out, -1, flows.went_out())),
     ];
-    lists.into_iter().chain(balance.map(|rows| ("The provisioning account", rows))).collect()
+    let sponsored = (!sponsored.is_empty()).then_some(("Sponsored accounts", sponsored));
+    lists
+        .into_iter()
+        .chain(sponsored)
+        .chain(balance.map(|rows| ("The provisioning account", rows)))
+        .collect()
 }
 
 /// A memo, made safe to display. People sometimes paste a private key into a memo, so one that may

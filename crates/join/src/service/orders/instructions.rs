@@ -137,7 +137,9 @@ impl Orders {
     /// Refuses if the order's name has been registered, and then withdraws the order.
     pub(super) async fn require_name(&self, details: &OrderDetails) -> Result<(), OrderError> {
         let order = &details.order;
-        if !self.join.name_exists(&order.username, self.client, Lookup::Binding).await? {
+        if order.is_gift()
+            || !self.join.name_exists(&order.username, self.client, Lookup::Binding).await?
+        {
             return Ok(());
         }
         let change = self.join.change(None).await?;
@@ -146,7 +148,7 @@ impl Orders {
     }
 
     /// Fresh terms, unless a chain that `rail` depends on is in trouble.
-    pub(super) async fn terms_for(&self, rail: Rail) -> Result<Terms, OrderError> {
+    pub(crate) async fn terms_for(&self, rail: Rail) -> Result<Terms, OrderError> {
         let terms = self.join.terms(FOR_A_QUOTE).await.map_err(|error| match error {
             ChainOrDbError::Chain(why) => closed(why),
             ChainOrDbError::Database(error) => error.into(),
@@ -170,7 +172,10 @@ impl Orders {
             reference: obligation.reference.to_string(),
             provider,
             amount,
-            description: format!("The Blurt account @{}", details.order.username),
+            description: match details.order.is_gift() {
+                true => "A Blurt account as a gift".to_owned(),
+                false => format!("The Blurt account @{}", details.order.username),
+            },
             return_url: format!("{page}&checkout=returned"),
             cancel_url: format!("{page}&checkout=cancelled"),
             deadline: obligation.deadline,

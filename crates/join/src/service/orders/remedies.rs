@@ -153,14 +153,37 @@ impl Orders {
         signer: PublicKey,
         challenge_issued_at: Timestamp,
     ) -> Result<View, OrderError> {
+        self.refund(token, payment, Some((signer, challenge_issued_at))).await
+    }
+
+    /// The same for a gift, which has no keys, so its token is enough. This revokes the gift's code.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::refund_payment`]. It is [`OrderError::BadProof`] if the order is no gift.
+    pub async fn refund_gift(&self, token: &Token, payment: &str) -> Result<View, OrderError> {
+        self.refund(token, payment, None).await
+    }
+
+    async fn refund(
+        &self,
+        token: &Token,
+        payment: &str,
+        proof: Option<(PublicKey, Timestamp)>,
+    ) -> Result<View, OrderError> {
         let terms = self.terms_for(Rail::BLURT).await?;
         let mut change = self.join.change(None).await?;
         let (details, payment) = self.held(&mut change.tx, token, payment).await?;
         let order = &details.order;
-        if order.keys.owner != signer
-            || !store::orders::spend_challenge(&mut change.tx, order.reference, challenge_issued_at)
-                .await?
-        {
+        let is_proven = match proof {
+            Some((signer, issued_at)) => {
+                order.keys.owner == signer
+                    && store::orders::spend_challenge(&mut change.tx, order.reference, issued_at)
+                        .await?
+            }
+            None => order.is_gift(),
+        };
+        if !is_proven {
             return Err(OrderError::BadProof);
         }
         let offer =

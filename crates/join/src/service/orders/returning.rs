@@ -147,6 +147,7 @@ impl Orders {
         if self.join.name_exists(username, self.client, Lookup::Binding).await? {
             return Err(OrderError::NameTaken);
         }
+        self.join.require_allowed(username)?;
 
         let mut change = self.join.change(None).await?;
         let now = change.now;

@@ -82,7 +82,7 @@ pub(super) async fn page(
         pager: frame.paginate(&mut entries, PAGE, |entry| entry.seq),
         moments: wording::timeline(&frame, &entries).await?,
     };
-    let mut page = frame.page(format!("@{}", line.order.username), &content);
+    let mut page = frame.page(line.order.title(), &content);
     let has_failed_step = match details.incident() {
         Some(incident) => incident != Outcome::NameTaken && details.receipts.is_whole,
         None => details.outbox.is_some_and(|it| it.1.outcome == Some(Outcome::AttemptsExhausted)),
@@ -99,6 +99,9 @@ fn advice(
     details: &OrderDetails,
     provisioner: &str,
 ) -> Option<(Tone, String)> {
+    if stage == Stage::NotCreated {
+        return Some((Tone::Neutral, wording::trouble(line.trouble()?).to_owned()));
+    }
     let trouble = line
         .trouble()
         .map_or("A payment arrived that could not be applied to the order.", wording::trouble);

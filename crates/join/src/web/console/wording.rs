@@ -10,13 +10,16 @@ use crate::domain::{
 use crate::service::admin::timeline::TimelineEntry;
 use crate::service::admin::wording as shared;
 pub(super) use crate::service::admin::wording::{
-    accepted, attached, booked, memo, send_by_hand, sums, transfer_kind, trouble, verdict,
+    accepted, attached, booked, invitation_state, memo, send_by_hand, sums, transfer_kind, trouble,
+    verdict,
 };
 
 pub(super) fn stage(stage: Stage) -> Badge {
     let tone = match stage {
-        Stage::Expired | Stage::Refunded => Tone::Neutral,
-        Stage::AwaitingPayment | Stage::PaymentObserved | Stage::Creating => Tone::Busy,
+        Stage::Expired | Stage::Refunded | Stage::NotCreated => Tone::Neutral,
+        Stage::AwaitingPayment | Stage::PaymentObserved | Stage::Creating | Stage::UnusedGift => {
+            Tone::Busy
+        }
         Stage::PaymentHeld | Stage::ManualReview => Tone::Warning,
         Stage::WaitingForFunds | Stage::NeedsIntervention => Tone::Bad,
         Stage::Complete => Tone::Good,
