@@ -8,6 +8,8 @@ use gangway_graphene::{Asset, Authority, ChainTime, Operation, SignedTransaction
 use gangway_join::Rail;
 
 use crate::action_log::{ActionLog, CaseId, Sender};
+use crate::counters::Heading;
+use crate::judge::sponsored::{self, Given};
 use crate::judge::{Rule, Verdict};
 use crate::scenario::PROVISIONER;
 use crate::world::World;
@@ -31,6 +33,7 @@ pub(crate) struct History {
     pub names: BTreeSet<String>,
     /// The block of each transaction on Blurt.
     pub blocks: BTreeMap<TransactionId, u32>,
+    given: Given,
     paid_by: BTreeMap<CaseId, Vec<String>>,
     referred: BTreeSet<String>,
     /// The time of each final block, from the first.
@@ -106,6 +109,11 @@ impl History {
     ) -> Verdict<Option<CaseId>> {
         if let Some(Operation::AccountCreate(create)) = signed.transaction.operations.first() {
             self.names.insert(create.new_account_name.to_string());
+        }
+        if let Some(purpose) = sponsored::purpose_of(signed) {
+            world.note(None, format_args!("final: {purpose}"));
+            world.count(Heading::Guests, "have a transaction made final");
+            return self.given.add(&purpose, signed).map(|()| None);
         }
         match &signed.transaction.operations[..] {
             [Operation::AccountCreate(create), rest @ ..] if create.creator == PROVISIONER => {

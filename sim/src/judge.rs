@@ -6,6 +6,7 @@ mod ending;
 mod money;
 mod sent;
 mod shown;
+pub(crate) mod sponsored;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
@@ -30,6 +31,7 @@ pub(crate) enum Rule {
     Finality,
     Deadline,
     Covered,
+    Budget,
     Honoured,
     Accounted,
     Books,
@@ -71,11 +73,14 @@ impl Rule {
 impl Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::AtMostOnce => "each creation, funding, referral and refund happens at most once",
+            Self::AtMostOnce => {
+                "each creation, funding, referral, refund and reward happens at most once"
+            }
             Self::NoStranger => "no stranger is funded",
             Self::Finality => "nothing is provisioned on a payment that is not final",
             Self::Deadline => "a late payment buys nothing by itself",
             Self::Covered => "a payment is spent once",
+            Self::Budget => "no budget for invitations, sign-ups or rewards is exceeded",
             Self::Honoured => "a payment in full and in time settles its order",
             Self::Accounted => "every payment ends as an account, a refund or a visible case",
             Self::Books => "the books balance",

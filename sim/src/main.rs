@@ -17,6 +17,7 @@ mod backup;
 mod behaviour;
 mod counters;
 mod faults;
+mod guests;
 mod history;
 mod instance;
 mod judge;

@@ -15,6 +15,7 @@ pub(crate) enum Part {
     Operator,
     Service,
     Join,
+    Guests,
 }
 
 #[derive(Clone, Debug)]

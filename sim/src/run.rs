@@ -8,6 +8,7 @@ use gangway_graphene::Digest;
 
 use crate::action_log::{ActionLog, CaseId};
 use crate::faults::{Environment, FaultyTransport, Interrupter};
+use crate::guests::Guests;
 use crate::judge::{self, Judge, Rule, Verdict};
 use crate::operator::{self, Operator, OperatorContext};
 use crate::people::People;
@@ -33,6 +34,7 @@ struct Run {
     environment: Environment,
     service: Service,
     people: People,
+    guests: Guests,
     operator: Operator,
     action_log: ActionLog,
     judge: Judge,
@@ -52,6 +54,7 @@ async fn set_up_and_play(seed: u32) -> Outcome {
         environment: Environment::new(world.clone(), transport.clone()),
         service: Service::new(world.clone(), interrupter, transport.clone()),
         people: People::new(world.clone()),
+        guests: Guests::new(world.clone()),
         operator: Operator::new(world.clone()),
         action_log: ActionLog::default(),
         judge: Judge::default(),
@@ -91,6 +94,7 @@ impl Run {
             self.operator.learn_of_restore(backup, action_log, &judge.history);
         }
         self.people.act(service, action_log, judge).await?;
+        self.guests.act(service).await?;
         self.operator
             .act(&mut OperatorContext { service, action_log, history: &judge.history })
             .await?;

@@ -74,6 +74,11 @@ impl Scenario {
         self.odds.get(&fault).copied()
     }
 
+    /// Whether anything is sponsored, which is so in every fifth run.
+    pub(crate) fn has_guests(&self) -> bool {
+        self.seed % 5 == 4
+    }
+
     pub(crate) fn has_scarce_funds(&self) -> bool {
         self.funds == SCARCE_FUNDS
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gangway_graphene::{Asset, ChainTime, Operation, SignedTransaction, TransactionId};
 
-use super::{Rule, Verdict, money};
+use super::{Rule, Verdict, money, sponsored};
 use crate::action_log::{ActionLog, CaseId};
 use crate::history::{Account, History, REFUND_MEMO};
 use crate::world::World;
@@ -24,6 +24,7 @@ impl Sent {
         action_log: &ActionLog,
     ) -> Verdict {
         let (case, purpose) = match &signed.transaction.operations[..] {
+            _ if let Some(purpose) = sponsored::purpose_of(signed) => (None, purpose),
             [Operation::AccountCreate(create), rest @ ..] => {
                 let (case, account) = Account::made_by(create, rest, action_log)?;
                 is_paid_for(case, &account, history, action_log)?;

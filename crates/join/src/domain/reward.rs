@@ -201,10 +201,9 @@ impl PendingReward {
             Decision::End(Outcome::NotRequired)
         } else if self.row.attempts >= now.max_attempts {
             Decision::End(Outcome::AttemptsExhausted)
-        } else if cost > self.budget {
-            Decision::End(Outcome::AlreadySpent)
         } else if facts.spent.saturating_add(cost) > self.budget {
-            Decision::Wait
+            // It had room when it was ordered, but a restored backup may have learnt more since.
+            Decision::End(Outcome::AlreadySpent)
         } else if now.spendable < 0 {
             // What is spendable has every reward taken off already, this one too.
             Decision::WaitForFunds

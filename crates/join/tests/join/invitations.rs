@@ -182,6 +182,7 @@ async fn a_gift_by_card_counts_against_the_cap_when_bought_and_a_dispute_revokes
     assert!(!world.offer(Rail::CARD).await.is_available);
     redeem(&world, &kept, "carol").await.unwrap();
 
+    world.provider(Rail::CARD).take_webhooks();
     world.provider(Rail::CARD).dispute(&page).await;
     deliver_webhooks(&world, Rail::CARD).await;
     assert_eq!(fault(&world, &disputed).await, Some(Revoked));

@@ -90,14 +90,16 @@ async fn a_restored_backup_pays_no_key_again_and_keeps_to_what_the_budget_has_le
     assert_eq!(before.len(), 3);
     reward(&world, "b", PowerUp, 30).await.unwrap();
     reward(&world, "new", Transfer, 50).await.unwrap();
-    world.wait(10).await;
-    world.run(60).await;
+    world.run_until_idle().await;
     assert_eq!(given(&world), before);
+    assert_eq!(reward(&world, "new", Transfer, 50).await.unwrap(), RewardState::Failed);
     for (key, kind, amount) in earned {
         assert_eq!(reward(&world, key, kind, amount).await.unwrap(), RewardState::Paid);
     }
 
     world.skip(24 * 3_600);
+    world.run(40).await;
+    reward(&world, "new", Transfer, 50).await.unwrap();
     world.assert_books_balance().await;
     assert_eq!(given(&world)[3..], ["50.000 BLURT"]);
 }
