@@ -35,6 +35,108 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/gifts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Order a gift, and get the order's cookie */
+        post: operations["post_api_gifts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/current/link": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** The link of a gift that is paid for and unused */
+        post: operations["post_api_gifts_current_link"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/current/refund": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Send a gift's held payment back, which voids its link */
+        post: operations["post_api_gifts_current_refund"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/gifts/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a gift's cookie with the secret of its receipt link */
+        post: operations["post_api_gifts_resume"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/check": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** What an invitation offers */
+        post: operations["post_api_invitations_check"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/invitations/redeem": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have an account made with an invitation, and get the order's cookie */
+        post: operations["post_api_invitations_redeem"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/orders": {
         parameters: {
             query?: never;
@@ -487,6 +589,13 @@ export interface components {
             longitude?: number | null;
             region?: string | null;
         };
+        /** @enum {string} */
+        GiftStatus: "unused" | "redeemed" | "revoked";
+        /** @description What has become of a gift that is paid for. */
+        GiftView: {
+            redeemedBy?: string | null;
+            status: components["schemas"]["GiftStatus"];
+        };
         /**
          * @description How well a part works, from best to worst.
          * @enum {string}
@@ -540,6 +649,11 @@ export interface components {
             status: components["schemas"]["OperationStatus"];
             transactionId?: string | null;
         };
+        /**
+         * @description What an order is for.
+         * @enum {string}
+         */
+        OrderKind: "account" | "gift" | "invited" | "relayed";
         /** @description Another order with the same name and keys, which has a payment or an unfinished refund. */
         OtherOrder: {
             /** @description It has a payment that is not refunded, so the buyer should not pay before looking at it. */
@@ -555,7 +669,7 @@ export interface components {
          * @description What became of a payment. All but the first two are held.
          * @enum {string}
          */
-        PaymentOutcome: "used" | "refunded" | "disputed" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect";
+        PaymentOutcome: "used" | "refunded" | "disputed" | "gift" | "part" | "underpaid" | "overpaid" | "wrong_asset" | "late" | "repeated" | "uninvited" | "no_room" | "account_not_made" | "suspect";
         PaymentView: components["schemas"]["PriceLines"] & {
             /**
              * @description The quote, which never changes. What is still to pay is `remaining`.
@@ -657,6 +771,12 @@ export interface components {
         Referral: {
             campaign?: string | null;
             referrer: string;
+        };
+        RefundChoice: {
+            /** @description The `id` of one of the order's `payments`. */
+            payment: string;
+            /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
+            senderIsNoExchange?: boolean;
         };
         /**
          * @description What a buyer gets who takes a held payment back. The fee is what the payment and its refund cost
@@ -853,6 +973,8 @@ export interface components {
             expiresAt: string;
             /** @description The deadline has passed, but a payment made in time may still turn up. */
             finalizing: boolean;
+            gift?: components["schemas"]["GiftView"] | null;
+            kind: components["schemas"]["OrderKind"];
             /** @description Its name has been registered, and not by this order. */
             nameTaken: boolean;
             otherOrders: components["schemas"]["OtherOrder"][];
@@ -1472,6 +1594,308 @@ export interface operations {
             };
         };
     };
+    post_api_gifts: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The buyer's own account, if they have one. */
+                    referrer?: string | null;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_current_link: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description Whether to issue a new link, which voids the last. */
+                    renew?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description For the person who gets the gift. */
+                        link: string;
+                        /** @description For the buyer alone. It opens the gift's order in any browser. */
+                        receiptLink: string;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_current_refund: {
+        parameters: {
+            query?: {
+                /** @description The reference of one of this browser's orders. The default is the newest. */
+                order?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The `id` of one of the order's `payments`. */
+                    payment: string;
+                    /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
+                    senderIsNoExchange?: boolean;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_gifts_resume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description What follows the `#` in the receipt link. */
+                    secret: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_invitations_check: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    /** @description The code, or its whole link. */
+                    code: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        /** @description Who is recorded as the referrer, unless that is the service itself. */
+                        from?: string | null;
+                        isGift: boolean;
+                        /**
+                         * @description Left out for a gift while the creation fee is not known.
+                         * @example 200.000 BLURT
+                         */
+                        startingBalance?: string | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    post_api_invitations_redeem: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": {
+                    code: string;
+                    keys: components["schemas"]["PublicKeys"];
+                    /** @example newcomer */
+                    username: string;
+                };
+            };
+        };
+        responses: {
+            /** @description Success */
+            "2XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        order?: components["schemas"]["View"] | null;
+                    };
+                };
+            };
+            /** @description A refusal */
+            "4XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A failure */
+            "5XX": {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
     post_api_orders: {
         parameters: {
             query?: never;
@@ -1722,12 +2146,7 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Proof"] & {
-                    /** @description The `id` of one of the order's `payments`. */
-                    payment: string;
-                    /** @description It must be true for a transfer, because an exchange would not credit the refund to the buyer. */
-                    senderIsNoExchange?: boolean;
-                };
+                "application/json": components["schemas"]["RefundChoice"] & components["schemas"]["Proof"];
             };
         };
         responses: {

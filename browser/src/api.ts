@@ -1,4 +1,4 @@
-// Every HTTP request that the funnel makes. None of these functions takes a secret.
+// Every HTTP request that the funnel makes. None of these functions takes a key or a password.
 
 import type { PublicKeys } from "./keys/credentials.ts";
 import { t } from "./messages.ts";
@@ -36,6 +36,12 @@ const EXPLAINED_CODES = [
   "not_renewable",
   "not_offered",
   "invalid_request",
+  "username_not_allowed",
+  "invitation_unknown",
+  "invitation_revoked",
+  "invitation_used_up",
+  "invitation_expired",
+  "sponsor_unavailable",
 ] as const;
 const TIMEOUT_MS = 30_000;
 
@@ -60,6 +66,11 @@ export const api = {
   offers: () => get("/api/payment/capability"),
   createOrder: (username: string, keys: PublicKeys, referral?: Referral) =>
     post("/api/orders", {}, { username, keys, referral }).then(orderIn),
+  checkInvitation: (code: string) => post("/api/invitations/check", {}, { code }),
+  redeem: (code: string, username: string, keys: PublicKeys) =>
+    post("/api/invitations/redeem", {}, { code, username, keys }).then(orderIn),
+  createGift: (referrer: string) => post("/api/gifts", {}, { referrer }).then(orderIn),
+  resumeGift: (secret: string) => post("/api/gifts/resume", {}, { secret }).then(orderIn),
   challenge: (username: string) => post("/api/orders/resume/challenge", {}, { username }),
   /** `order` picks one of several orders that the same backup opens. */
   resume: (proof: Proof, order: string | null) =>
@@ -84,6 +95,9 @@ export function apiOf({ reference }: Order) {
       post("/api/orders/current/use", query, { payment }).then(orderIn),
     refund: (refund: PostArguments<"/api/orders/current/refund">[0]) =>
       post("/api/orders/current/refund", query, refund).then(orderIn),
+    giftLinks: (renew: boolean) => post("/api/gifts/current/link", query, { renew }),
+    refundGift: (refund: Schemas["RefundChoice"]) =>
+      post("/api/gifts/current/refund", query, refund).then(orderIn),
     leaveRequest: (message: string, contact: string) =>
       post("/api/orders/current/request", query, { message, contact }).then(orderIn),
   };

@@ -1,16 +1,20 @@
 // The one script of the funnel's pages.
 
+import { giftLinkPage, giftPage } from "./pages/gift.ts";
 import { paymentPage } from "./pages/payment.ts";
 import { progressPage } from "./pages/progress.ts";
 import { refundPage } from "./pages/refund.ts";
 import { resumePage } from "./pages/resume.ts";
-import { renamePage, startPage } from "./pages/start.ts";
+import { invitePage, renamePage, startPage } from "./pages/start.ts";
 import { enableRemoval } from "./ui/delegation.ts";
 import { applyLanguage } from "./ui/language.ts";
 import { checkOrigin } from "./ui/origin.ts";
 
 const PAGES: Record<string, () => void> = {
   start: startPage,
+  invite: invitePage,
+  gift: giftPage,
+  giftLink: giftLinkPage,
   rename: renamePage,
   resume: resumePage,
   payment: paymentPage,

@@ -38,6 +38,7 @@ const found = { ...detection, foundBlock: 54_000_012, transactionId: "9c1f".repe
 
 const open: Order = {
   reference,
+  kind: "account",
   // As long and as wide as a name can be.
   username: "wwwwwwwwwwwwwwww",
   createdAt: new Date().toISOString(),

@@ -100,6 +100,17 @@ export class Newcomer {
     await this.press(button);
   }
 
+  /** Buys a gift from its first page on, and returns its link. */
+  async buyGift(buyer: string, rail: "CARD" | "PAYPAL"): Promise<string> {
+    await this.page.getByLabel("Your own Blurt account").fill(buyer);
+    await this.press("Continue to payment");
+    await this.choose(rail);
+    await this.checkOut("Pay");
+    const link = this.page.locator("#gift-link");
+    await expect(link).toBeVisible();
+    return link.innerText();
+  }
+
   /** Sends a transfer on any of the demo's chains, whatever the page asks for. */
   async send(transfer: Transfer): Promise<void> {
     const headers = { origin: new URL(this.page.url()).origin };

@@ -25,7 +25,8 @@ export function embeddedOrder(holder: HTMLElement): Order {
 }
 
 /** The address names the order, so that each tab stays with its own. */
-export function pageOf({ provisioning, reference }: Order): string {
+export function pageOf({ gift, provisioning, reference }: Order): string {
+  if (gift) return `/gift/link?order=${reference}`;
   return `${provisioning ? "/account-creation" : "/payment"}?order=${reference}`;
 }
 

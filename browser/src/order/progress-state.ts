@@ -35,6 +35,7 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
 
   switch (provisioning.status) {
     case "creating_account": {
+      if (order.kind !== "account") return sponsoredState(name, provisioning);
       if (provisioning.waitingForFunds)
         return { ...words("funds"), mood: "lapsed", needsPerson: true };
       const isWaiting = order.renamed && account?.status === "pending";
@@ -60,6 +61,10 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
       const title = t("progress.failed.title", { name });
       if (order.canRename) return { title, body: t("progress.failed.rename"), mood: "trouble" };
       const incident = account?.incident;
+      if (order.kind !== "account") {
+        const body = t(`invite.failed.${incident === "name_taken" ? incident : "other"}`);
+        return { title, body, mood: "trouble" };
+      }
       const cause = incident === "name_taken" || incident === "fee_unpayable" ? incident : "other";
       const body = t(`progress.failed.${cause}`);
       return (
@@ -67,6 +72,14 @@ export function progressState(order: Order, provisioning: Provisioning): Progres
       );
     }
   }
+}
+
+/** The usual words speak of a payment, and this order has none. */
+function sponsoredState(name: string, { waitingForFunds }: Provisioning): ProgressState {
+  const title = t(`progress.${waitingForFunds ? "funds" : "creating"}.title`, { name });
+  return waitingForFunds
+    ? { title, body: t("invite.funds", { name }), mood: "lapsed", needsPerson: true }
+    : { title, body: t("invite.creating"), mood: "working", followsChain: true };
 }
 
 /** Why the starting balance is not the one that was quoted, if the network's fee has changed. */

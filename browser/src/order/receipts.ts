@@ -36,9 +36,11 @@ function entryOf(receipt: Receipt, order: Order): Entry {
   if (outcome === "part" && order.status === "awaiting_payment" && order.payment?.rail !== rail) {
     return { title, body: t("receipt.other_rail", { rail }), receipt, canFinish: isChain(rail) };
   }
-  const isStuck = !["used", "part"].includes(outcome) && !receipt.canUse && !receipt.refundOffer;
+  const isStuck =
+    !["used", "part", "gift"].includes(outcome) && !receipt.canUse && !receipt.refundOffer;
   const advice = isStuck && !order.canRename ? ` ${t("receipt.ask")}` : "";
-  return { title, body: t(`receipt.${outcome}`) + advice, receipt };
+  const wording = order.gift && outcome === "account_not_made" ? "cancelled" : outcome;
+  return { title, body: t(`receipt.${wording}`) + advice, receipt };
 }
 
 function describeRefund(refund?: Refund | null): string {

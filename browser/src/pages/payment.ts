@@ -34,7 +34,7 @@ export function paymentPage(): void {
   const chooser = new Chooser(choose);
 
   function update(next: Order | null): void {
-    if (next?.provisioning) {
+    if (next?.provisioning || next?.gift) {
       location.replace(pageOf(next));
       return;
     }
@@ -67,7 +67,11 @@ export function paymentPage(): void {
 
     frame.show(order, state);
     show("retry", stuck !== null);
-    show("restart", stuck !== null || (order?.canRenew === true && state.mood !== "asking"));
+    const isLapsedGift = order?.kind === "gift" && state.mood === "lapsed";
+    show(
+      "restart",
+      stuck !== null || isLapsedGift || (order?.canRenew === true && state.mood !== "asking"),
+    );
     show("pay-anyway", isSecondBill);
     show("change-rail", mayChoose && !isChoosing);
     show("deadline", state.mood === "asking");
@@ -162,9 +166,9 @@ function showCheckout({ checkout, mood }: PaymentState): void {
   setText("checkout", checkout.label);
 }
 
-function showSummary({ username, payment, referrer }: Order, isChoosing: boolean): void {
+function showSummary({ kind, username, payment, referrer }: Order, isChoosing: boolean): void {
   setText("summary-referrer", referrer ? t("referral.by", { name: referrer }) : "");
-  setText("summary-name", `@${username}`);
+  setText("summary-name", kind === "gift" ? t("gift.name") : `@${username}`);
   show("summary-price", Boolean(payment) && !isChoosing);
   if (!payment) return;
   setText("summary-fee", formatAmount(payment.fee));

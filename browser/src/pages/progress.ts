@@ -31,6 +31,7 @@ export function progressPage(): void {
     frame.show(order, state);
     const hasStopped = order?.provisioning?.status === "needs_intervention";
     show("leave", order !== null && !state.accountReady && !hasStopped);
+    show("invited-again", hasStopped && order?.kind === "invited");
     show("rename", order?.canRename === true);
     show("next", state.accountReady === true);
     if (order && state.accountReady && element("delegation-offer").hidden) {
@@ -39,6 +40,7 @@ export function progressPage(): void {
     }
   }
 
+  show("stage-payment", first.kind === "account");
   update(first);
 }
 

@@ -8,6 +8,7 @@ import { t } from "../messages.ts";
 import { type Order, pageOf } from "../order/order.ts";
 import { BackupReader } from "../ui/backup-reader.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
+import { redeemIfInvited } from "../ui/invitation.ts";
 
 export function resumePage(): void {
   const reader = new BackupReader();
@@ -30,6 +31,8 @@ export function resumePage(): void {
   async function findOrOpenOrder({ credentials, referral }: Backup): Promise<Order | null> {
     const { username: name } = credentials;
     const found = await findOrder(credentials);
+    const invited = found ? null : await redeemIfInvited(credentials);
+    if (invited) return invited;
     if (!found) return api.createOrder(name, publicKeys(credentials), referral);
     if (!found.canRename || found.username === name) return found;
     renamable = found;

@@ -10,12 +10,13 @@ import { embeddedOrder, type Order, pageOf } from "../order/order.ts";
 import { BackupReader } from "../ui/backup-reader.ts";
 import { enableBackupButtons, offerBackup } from "../ui/backup-saver.ts";
 import { element, onAction, setText, show } from "../ui/dom.ts";
+import { checkCode, enableInvitation, redeem } from "../ui/invitation.ts";
 import { NameField } from "../ui/name-field.ts";
 import { greetReturningVisitor } from "../ui/returning.ts";
 
 type Step = "name" | "keys" | "proof";
 
-/** What differs between a first name and a second. */
+/** What differs between a first name, an invited one and a second. */
 interface Purpose {
   referral?: Referral;
   /** Runs before the keys are shown, and returns whether they should be. */
@@ -33,6 +34,11 @@ export function startPage(): void {
     submit: ({ credentials, referral }) =>
       api.createOrder(credentials.username, publicKeys(credentials), referral),
   });
+}
+
+export function invitePage(): void {
+  enableInvitation();
+  guide({ prepare: () => checkCode(), submit: ({ credentials }) => redeem(credentials) });
 }
 
 export function renamePage(): void {
@@ -109,7 +115,7 @@ function guide({ referral, prepare, submit }: Purpose): void {
       history.replaceState(null, "");
       location.assign(pageOf(order));
     } catch (error) {
-      if (failedWith(error, "username_taken", "username_reserved")) {
+      if (failedWith(error, "username_taken", "username_reserved", "username_not_allowed")) {
         advance("name", backup.credentials.username);
         nameField.refuse(explain(error));
       } else if (failedWith(error, "not_renamable")) {

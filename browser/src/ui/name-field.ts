@@ -68,7 +68,7 @@ export class NameField {
 }
 
 function describe(name: string, verdict: Availability): string {
-  if (verdict.status === "invalid") return t(`name.${verdict.reason as NameFault}`);
+  if (verdict.status === "invalid") return t(`name.${verdict.reason as NameFault | "not_allowed"}`);
   if (verdict.status !== "reserved") return t(`name.${verdict.status}`, { name });
   const seconds = verdict.retryAt ? secondsUntil(verdict.retryAt) : null;
   if (seconds !== null) return t("name.reserved.until", { name, wait: roughly(seconds) });

@@ -94,7 +94,8 @@ function showRenewal(order: Order | null, { mood, offersRenewal }: State): void 
   show("renewal", (hasEnded || offersRenewal === true) && needsNewOrder);
   element("renew").classList.toggle("primary", order !== null && !holdsMoney(order));
   setText("renew", t(order && holdsMoney(order) ? "renew.pay_again" : "renew.submit"));
-  show("other-name", hasEnded && order?.nameTaken === true && !order.canRename);
+  const hasLostName = order?.kind === "account" && order.nameTaken && !order.canRename;
+  show("other-name", hasEnded && hasLostName);
 }
 
 async function renew(order: Order): Promise<void> {

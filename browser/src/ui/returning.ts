@@ -10,7 +10,11 @@ export function greetReturningVisitor(nameField: NameField): void {
   const order = embeddedOrder(element("returning"));
   const name = order.username;
   const progress = progressOf(order);
-  setText("returning-summary", t(`returning.${progress}`, { name }));
+  const isInvited = order.kind !== "account" && progress !== "complete";
+  setText(
+    "returning-summary",
+    t(isInvited ? "invite.returning" : `returning.${progress}`, { name }),
+  );
   if (progress === "complete") nameField.own = name;
 
   onAction("abandon", async () => {
@@ -18,7 +22,7 @@ export function greetReturningVisitor(nameField: NameField): void {
       const { release } = await apiOf(order).abandon();
       element("returning").remove();
       show("name-step", true);
-      if (progress === "complete") return nameField.focus();
+      if (progress === "complete" || isInvited) return nameField.focus();
       // A name that someone else has registered is neither reserved nor free.
       if (order.nameTaken) say(t("release.taken"));
       else showRelease(name, release);

@@ -2,6 +2,7 @@
 //! decides.
 
 mod delegation;
+mod invitations;
 mod proof;
 mod remedies;
 mod stream;
@@ -98,7 +99,9 @@ pub(crate) fn routes() -> impl Iterator<Item = Route<WebState>> {
     (general.into_iter().chain(of_an_order.map(Route::query::<OrderQuery>)))
         .map(|route| route.body_limit(MAX_BODY_BYTES))
         .chain([request])
-        .map(|route| route.deadline(DEADLINE).rate_limit(RATE_LIMIT))
+        .map(|route| route.rate_limit(RATE_LIMIT))
+        .chain(invitations::routes().map(|route| route.body_limit(MAX_BODY_BYTES)))
+        .map(|route| route.deadline(DEADLINE))
 }
 
 impl From<OrderError> for Error {
@@ -279,14 +282,15 @@ struct PublicKeys {
 
 impl NewOrder {
     fn parse(&self) -> Result<(AccountName, Keys), Error> {
-        Ok((
-            username(&self.username)?,
-            self.keys.parse().ok_or(Error::bad_request("invalid_keys"))?,
-        ))
+        Ok((username(&self.username)?, self.keys.require()?))
     }
 }
 
 impl PublicKeys {
+    fn require(&self) -> Result<Keys, Error> {
+        self.parse().ok_or(Error::bad_request("invalid_keys"))
+    }
+
     fn parse(&self) -> Option<Keys> {
         let [owner, active, posting, memo] =
             [&self.owner, &self.active, &self.posting, &self.memo].map(|key| key.parse().ok());

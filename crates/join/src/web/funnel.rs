@@ -29,8 +29,9 @@ use self::languages::{Catalogue, Language, MissingMessage, Tag};
 use self::links::Links;
 use self::wallet_nodes::WalletNodes;
 use super::visitor::{Arrival, HeldOrders, WebState};
+use crate::domain::invitation::INVITATION_PAGE;
 use crate::domain::{
-    Attribution, Quote, Rail, Reference, RefundOffer, StatementLine, Status, View,
+    Attribution, OrderKind, Quote, Rail, Reference, RefundOffer, StatementLine, Status, View,
 };
 use crate::service::orders::PAYMENT_PAGE;
 use crate::settings::SUPPORT_CONTACT;
@@ -44,6 +45,8 @@ const RESUME: &str = "/resume";
 const PROGRESS: &str = "/account-creation";
 const RENAME: &str = "/rename";
 const DELEGATION: &str = "/delegation";
+pub(crate) const GIFT_PAGE: &str = "/gift";
+const GIFT_LINK: &str = "/gift/link";
 const TERMS: &str = "/terms";
 
 const LANGUAGE_COOKIE: &str = "join-language";
@@ -132,6 +135,9 @@ pub(crate) fn mount(
         Route::get(PAYMENT_PAGE, Gate::Open, payment).page(),
         Route::get(PROGRESS, Gate::Open, progress).page(),
         Route::get(RENAME, Gate::Open, rename).page(),
+        Route::get(INVITATION_PAGE, Gate::Open, invite).page().cache(Cache::Revalidate),
+        Route::get(GIFT_PAGE, Gate::Open, gift).page(),
+        Route::get(GIFT_LINK, Gate::Open, gift_link).page(),
         Route::get("/refund", Gate::Open, refund).page(),
         Route::get(DELEGATION, Gate::Open, delegation).page().cache(Cache::Revalidate),
         Route::get(TERMS, Gate::Open, terms)
@@ -230,7 +236,11 @@ impl Visitor {
 }
 
 fn home_of(order: &View) -> &'static str {
-    if order.provisioning.is_some() { PROGRESS } else { PAYMENT_PAGE }
+    match (&order.gift, &order.provisioning) {
+        (Some(_), _) => GIFT_LINK,
+        (_, Some(_)) => PROGRESS,
+        (None, None) => PAYMENT_PAGE,
+    }
 }
 
 fn go_home(order: &View) -> Redirect {
@@ -246,10 +256,34 @@ async fn start(
     Frame(frame): Frame,
     visitor: Visitor,
 ) -> Response {
+    if frame.rails.is_empty() {
+        return Redirect::to(INVITATION_PAGE).into_response();
+    }
     let Visitor { mut order, referral, .. } = visitor;
+    let gift = order.take_if(|order| order.kind == OrderKind::Gift);
     let ended = order.take_if(|order| order.status == Status::Expired);
     let price = funnel.web.join.last_quote();
-    Page(StartPage { frame: &frame, price, order, ended, referral }).into_response()
+    Page(StartPage { frame: &frame, price, order, ended, gift, referral }).into_response()
+}
+
+async fn invite(Frame(frame): Frame, request: HeaderMap) -> Result<Response, Error> {
+    frame.serve_static(INVITATION_PAGE, &InvitePage { frame: &frame }, &request)
+}
+
+async fn gift(
+    State(funnel): State<Arc<Funnel>>,
+    Frame(frame): Frame,
+    visitor: Visitor,
+) -> Response {
+    if frame.rails.is_empty() {
+        return Redirect::to(INVITATION_PAGE).into_response();
+    }
+    let gift = visitor.order.filter(|order| order.kind == OrderKind::Gift);
+    Page(GiftPage { frame: &frame, price: funnel.web.join.last_quote(), gift }).into_response()
+}
+
+async fn gift_link(Frame(frame): Frame, visitor: Visitor) -> Result<Response, Redirect> {
+    Ok(Page(GiftLinkPage { frame: &frame, order: visitor.order_for(GIFT_LINK)? }).into_response())
 }
 
 async fn resume(Frame(frame): Frame, _: Visitor, request: HeaderMap) -> Result<Response, Error> {
@@ -310,6 +344,9 @@ async fn terms(Frame(frame): Frame, _: Visitor, request: HeaderMap) -> Result<Re
 async fn not_found(Frame(frame): Frame) -> Response {
     (StatusCode::NOT_FOUND, Page(NotFoundPage { frame: &frame })).into_response()
 }
+
+const STEPS: &[&str] = &["steps.name", "steps.keys", "steps.payment", "steps.account"];
+const INVITED_STEPS: &[&str] = &["steps.name", "steps.keys", "steps.account"];
 
 /// The stages of the progress page: the name that its script knows each by, and its label.
 const STAGES: [(&str, &str); 4] = [
@@ -405,7 +442,31 @@ struct StartPage<'a> {
     order: Option<View>,
     /// The same, if it has ended with no payment in sight.
     ended: Option<View>,
+    /// The same, if it is a gift.
+    gift: Option<View>,
     referral: Option<Attribution>,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/invite.html")]
+struct InvitePage<'a> {
+    frame: &'a FunnelFrame,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/gift.html")]
+struct GiftPage<'a> {
+    frame: &'a FunnelFrame,
+    price: Option<Quote>,
+    /// The last gift that this browser ordered.
+    gift: Option<View>,
+}
+
+#[derive(Template)]
+#[template(path = "funnel/gift_link.html")]
+struct GiftLinkPage<'a> {
+    frame: &'a FunnelFrame,
+    order: View,
 }
 
 #[derive(Template)]

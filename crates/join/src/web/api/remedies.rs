@@ -7,7 +7,9 @@ use utoipa::ToSchema;
 
 use super::proof::Proof;
 use super::{Reply, reply};
+use crate::domain::Token;
 use crate::service::error::OrderError;
+use crate::service::orders::Orders;
 use crate::web::visitor::{HeldOrders, WebState};
 
 #[derive(Deserialize, ToSchema)]
@@ -27,12 +29,18 @@ pub(super) async fn use_payment(
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct RefundRequest {
+pub(super) struct RefundChoice {
     /// The `id` of one of the order's `payments`.
-    payment: String,
+    pub payment: String,
     /// It must be true for a transfer, because an exchange would not credit the refund to the buyer.
     #[serde(default)]
     sender_is_no_exchange: bool,
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct RefundRequest {
+    #[serde(flatten)]
+    choice: RefundChoice,
     #[serde(flatten)]
     proof: Proof,
 }
@@ -44,15 +52,25 @@ pub(super) async fn refund(
     headers: HeaderMap,
     Json(request): Json<RefundRequest>,
 ) -> Reply {
-    let RefundRequest { payment, sender_is_no_exchange, proof } = request;
+    let RefundRequest { choice, proof } = request;
     let (orders, token) = (web.orders_for(address), held.required_token()?);
-    let owner = proof.verify(&web, &headers, Some(&payment))?;
-    let order = orders.current(&token).await?.ok_or(OrderError::NoOrder)?;
-    let (_, offer) = order.refund_offer(&payment).ok_or(OrderError::NotOffered)?;
-    if offer.to.is_some() && !sender_is_no_exchange {
+    let owner = proof.verify(&web, &headers, Some(&choice.payment))?;
+    require_offer(&orders, &token, &choice).await?;
+    reply(orders.refund_payment(&token, &choice.payment, owner.key, owner.issued_at).await?)
+}
+
+/// Refuses unless the order offers that refund, and the buyer has confirmed where it goes.
+pub(super) async fn require_offer(
+    orders: &Orders,
+    token: &Token,
+    choice: &RefundChoice,
+) -> Result<(), Error> {
+    let order = orders.current(token).await?.ok_or(OrderError::NoOrder)?;
+    let (_, offer) = order.refund_offer(&choice.payment).ok_or(OrderError::NotOffered)?;
+    if offer.to.is_some() && !choice.sender_is_no_exchange {
         return Err(Error::bad_request("sender_not_confirmed"));
     }
-    reply(orders.refund_payment(&token, &payment, owner.key, owner.issued_at).await?)
+    Ok(())
 }
 
 #[derive(Deserialize, ToSchema)]
