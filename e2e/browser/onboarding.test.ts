@@ -1,24 +1,11 @@
-import { cryptoUtils, PrivateKey } from "@beblurt/dblurt";
+import { PrivateKey } from "@beblurt/dblurt";
 import { expect, type Page } from "@playwright/test";
+import { TRANSLATIONS } from "../../browser/tests/languages.ts";
 import { auditAround } from "../support/audit.ts";
 import { type Chain, units } from "../support/chain.ts";
 import { test } from "../support/fixtures.ts";
 import { secretIn } from "../support/newcomer.ts";
-
-const ROLES = ["owner", "active", "posting", "memo"] as const;
-
-/** Everything that a page sends: addresses, headers, bodies and socket frames. */
-function recordOutgoing(page: Page): string[] {
-  const sent: string[] = [];
-  page.on("request", (request) => {
-    sent.push(request.url(), JSON.stringify(request.headers()), request.postData() ?? "");
-  });
-  page.on("websocket", (socket) => {
-    sent.push(socket.url());
-    socket.on("framesent", ({ payload }) => sent.push(payload.toString()));
-  });
-  return sent;
-}
+import { ROLES, recordOutgoing, secretForms } from "../support/secrets.ts";
 
 /** Everything that the browser keeps for the site. */
 async function stored(page: Page): Promise<string> {
@@ -78,14 +65,10 @@ test("name, keys, pay, close the tab: the account is funded and only its owner h
 
   const sent = outgoing.join("\n");
   expect(sent).toContain("/api/orders/current/stream");
-  expect(sent + kept).not.toContain(password.slice(1));
+  for (const form of secretForms("nadia", password)) expect(sent + kept).not.toContain(form);
   for (const role of ROLES) {
     expect(`${PrivateKey.fromLogin("nadia", password, role)}`).toBe(`${keyOf(role)}`);
     expect(sent).toContain(publicKey(role));
-    const secret = cryptoUtils.sha256(`nadia${role}${password}`);
-    for (const form of [`${keyOf(role)}`, secret.toString("hex"), secret.toString("base64")]) {
-      expect(sent + kept).not.toContain(form);
-    }
   }
 
   const thanks = { from: "nadia", to: "bob", amount: "1.000 BLURT", memo: "thanks" };
@@ -158,21 +141,25 @@ test("a pause, low funds, a wrong address and a missing page are explained befor
   await auditAround(page, "closed");
 });
 
-test("the first page is under 50 KB as sent, and all from one origin", async ({
-  newcomer: { page },
+test("the first page is under 50 KB as sent in each language, and all from one origin", async ({
+  arrive,
   demo,
 }) => {
-  const sizes: Promise<number>[] = [];
-  const urls: string[] = [];
-  page.on("request", (request) => {
-    urls.push(request.url());
-    sizes.push(request.sizes().then((size) => size.responseBodySize + size.responseHeadersSize));
-  });
-  await page.goto("/", { waitUntil: "networkidle" });
+  for (const language of ["en", ...TRANSLATIONS]) {
+    const { page } = await arrive();
+    const sizes: Promise<number>[] = [];
+    const urls: string[] = [];
+    page.on("request", (request) => {
+      urls.push(request.url());
+      sizes.push(request.sizes().then((size) => size.responseBodySize + size.responseHeadersSize));
+    });
+    await page.goto(`/?lang=${language}`, { waitUntil: "networkidle" });
 
-  const total = (await Promise.all(sizes)).reduce((sum, size) => sum + size);
-  console.log(`The first page takes ${total} bytes in ${urls.length} requests.`);
-  expect(urls.filter((url) => url.endsWith(".js"))).toHaveLength(1);
-  expect(urls.filter((url) => !url.startsWith(`${demo.siteUrl}/`))).toEqual([]);
-  expect(total).toBeLessThan(50_000);
+    const total = (await Promise.all(sizes)).reduce((sum, size) => sum + size);
+    console.log(`In ${language}, the first page takes ${total} bytes in ${urls.length} requests.`);
+    const scripts = urls.flatMap((url) => url.match(/([a-z.]+)\.\w+\.js$/)?.[1] ?? []);
+    expect(scripts.sort()).toEqual(["funnel", `messages.${language}`]);
+    expect(urls.filter((url) => !url.startsWith(`${demo.siteUrl}/`))).toEqual([]);
+    expect.soft(total).toBeLessThan(50_000);
+  }
 });

@@ -1,6 +1,11 @@
 // Gives each browser test a demo of its own, and fails it on any script error or CSP violation.
 
-import { type BrowserContext, test as base, expect } from "@playwright/test";
+import {
+  type BrowserContext,
+  type BrowserContextOptions,
+  test as base,
+  expect,
+} from "@playwright/test";
 import { Chain } from "./chain.ts";
 import { Gangway } from "./gangway.ts";
 import { Inbox } from "./inbox.ts";
@@ -15,7 +20,7 @@ interface Fixtures {
   /** Someone in another browser, which shares no cookie with the first. */
   elsewhere: Newcomer;
   /** Opens one more such browser at each call. */
-  arrive: () => Promise<Newcomer>;
+  arrive: (options?: BrowserContextOptions) => Promise<Newcomer>;
 }
 
 export const test = base.extend<Fixtures>({
@@ -34,8 +39,8 @@ export const test = base.extend<Fixtures>({
   arrive: async ({ browser, baseURL }, use) => {
     const faults: string[] = [];
     const contexts: BrowserContext[] = [];
-    await use(async () => {
-      const context = await browser.newContext({ baseURL });
+    await use(async (options) => {
+      const context = await browser.newContext({ baseURL, ...options });
       contexts.push(context);
       return visit(context, faults);
     });

@@ -77,9 +77,12 @@ pub(crate) struct Count {
     pub delegated: u64,
 }
 
+/// The relay's accounts are created without the delegation, so they count only if a check finds it.
 pub(crate) async fn count(tx: &mut ReadTx) -> Result<Count> {
     tx.one(sql!(
-        "SELECT COUNT(*) AS accounts, COUNT(NULLIF(COALESCE(is_delegated, 1), 0)) AS delegated
+        "SELECT COUNT(*) AS accounts,
+             COUNT(*) FILTER (WHERE COALESCE(is_delegated = 1, sponsor NOT LIKE 'relay:%', TRUE))
+                 AS delegated
          FROM join_orders JOIN join_chain_transactions ON subject = reference
              LEFT JOIN join_delegations USING (username)
          WHERE purpose = 'provision' AND ending = 'confirmed'"
