@@ -11,7 +11,13 @@ import { recordOutgoing, secretForms } from "../support/secrets.ts";
 const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 function passwordIn(backup: string): string {
+<<<<<<< Updated upstream
   return backup.match(/^P5\w+$/m)?.[0] ?? "";
+=======
+  const [password = ""] = backup.match(/^P5\w+$/m) ?? [];
+  expect(password).toHaveLength(52);
+  return password;
+>>>>>>> Stashed changes
 }
 
 function openBackup({ page }: Newcomer, backup: string): Promise<void> {
@@ -41,6 +47,49 @@ async function switchTo({ page }: Newcomer, name: string, language: string): Pro
   await expect(page.locator("html")).toHaveAttribute("lang", language);
 }
 
+<<<<<<< Updated upstream
+=======
+test("a gift is bought by card and redeemed in Spanish on a phone, and its owner removes the delegation", async ({
+  newcomer: buyer,
+  arrive,
+  chain,
+}) => {
+  await buyer.page.goto("/gift");
+  const link = await buyer.buyGift("alice", "CARD");
+
+  const friend = await arrive({ ...PHONE, locale: "es-MX" });
+  const { page } = friend;
+  const outgoing = recordOutgoing(page);
+  await page.goto(link);
+  await expect(friend.heading).toHaveText("Te han invitado a Blurt");
+  await friend.sees("Un regalo de @alice");
+  await friend.sees(/Tu cuenta empieza con \d+,\d{3} BLURT/);
+  const backup = await saveKeys(friend, "es", "lucia");
+  await friend.press("Crear mi cuenta");
+  await expect(friend.heading).toHaveText("Te damos la bienvenida a Blurt, @lucia");
+  await friend.sees("Por recomendación de @alice");
+  await audit(page, "es-last");
+  const before = await chain.account("lucia");
+  expect(before?.posting.account_auths).toEqual([["join", 1]]);
+
+  await openBackup(friend, backup);
+  await friend.press("Quitar el permiso");
+  await friend.sees("@join no tiene permiso para publicar ni votar como @lucia");
+  await audit(page, "es-removed");
+  await chain.finalTransaction(({ operations }) => operations[0]?.[0] === "account_update");
+  expect(await chain.account("lucia")).toMatchObject({
+    owner: before?.owner,
+    active: before?.active,
+    posting: { ...before?.posting, account_auths: [] },
+    memo_key: before?.memo_key,
+  });
+
+  const sent = outgoing.join("\n");
+  expect(sent).toContain("/api/delegation/remove");
+  for (const form of secretForms("lucia", passwordIn(backup))) expect(sent).not.toContain(form);
+});
+
+>>>>>>> Stashed changes
 test("a German buyer copies the amount as wallets write it, and removes the delegation later in Polish", async ({
   arrive,
   chain,
