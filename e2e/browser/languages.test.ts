@@ -11,13 +11,9 @@ import { recordOutgoing, secretForms } from "../support/secrets.ts";
 const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 function passwordIn(backup: string): string {
-<<<<<<< Updated upstream
-  return backup.match(/^P5\w+$/m)?.[0] ?? "";
-=======
   const [password = ""] = backup.match(/^P5\w+$/m) ?? [];
   expect(password).toHaveLength(52);
   return password;
->>>>>>> Stashed changes
 }
 
 function openBackup({ page }: Newcomer, backup: string): Promise<void> {
@@ -47,8 +43,6 @@ async function switchTo({ page }: Newcomer, name: string, language: string): Pro
   await expect(page.locator("html")).toHaveAttribute("lang", language);
 }
 
-<<<<<<< Updated upstream
-=======
 test("a gift is bought by card and redeemed in Spanish on a phone, and its owner removes the delegation", async ({
   newcomer: buyer,
   arrive,
@@ -89,7 +83,6 @@ test("a gift is bought by card and redeemed in Spanish on a phone, and its owner
   for (const form of secretForms("lucia", passwordIn(backup))) expect(sent).not.toContain(form);
 });
 
->>>>>>> Stashed changes
 test("a German buyer copies the amount as wallets write it, and removes the delegation later in Polish", async ({
   arrive,
   chain,
@@ -162,5 +155,4 @@ test("a German buyer copies the amount as wallets write it, and removes the dele
   await expect(operator.page.getByRole("main")).toContainText(
     /Still delegating\s*0\s*Of 1 account/,
   );
-  await operator.page.screenshot({ path: test.info().outputPath("console.png") });
 });
