@@ -53,7 +53,7 @@ async fn an_order_is_opened_bound_read_and_abandoned() {
     assert!(visitor.last_set[1].ends_with("HttpOnly; SameSite=Lax"));
 
     let bound = json!({"order": {
-        "reference": reference, "username": "carol",
+        "reference": reference, "kind": "account", "gift": null, "username": "carol",
         "createdAt": "2027-01-15T08:00:00Z", "expiresAt": "2027-01-15T08:30:00Z",
         "status": "awaiting_payment", "review": null, "finalizing": false,
         "payment": {

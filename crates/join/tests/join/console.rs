@@ -85,7 +85,8 @@ test_on_both_databases! {
         let routes = running.manifest().routes.iter().map(|route| &route.path);
         let pages: Vec<_> = routes.filter(|path| path.starts_with("/admin/join")).collect();
         assert!(pages.len() > 6);
-        let pages = pages.into_iter().filter(|it| !it.ends_with("/dismiss") && !it.ends_with("/close"));
+        let is_action = |path: &str| ["/dismiss", "/close", "/revoke"].iter().any(|it| path.ends_with(it));
+        let pages = pages.into_iter().filter(|it| !is_action(it));
         let pages: Vec<_> = pages.map(|it| it.replace("{id}", "x")).collect();
         for (role, tenant) in [(Role::Customer, "default"), (Role::SuperAdmin, "acme")] {
             let mut outsider = Operator::new(running.public_origin(), role, tenant);
