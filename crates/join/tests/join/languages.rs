@@ -77,6 +77,7 @@ async fn the_browser_chooses_the_language_until_the_visitor_does() {
 async fn an_operators_files_change_wording_and_add_languages_over_english() {
     let added = json!({
         "language.name": "Português", "intro.title": "Uma conta <só> sua", "intro.lead": " ",
+        "copy.done": null,
         "finality.left": {"one": "mais {count} bloco", "other": "mais {count} blocos"},
     });
     let folder = folder(&[
@@ -118,7 +119,7 @@ fn a_faulty_file_stops_the_start_and_the_fault_is_named() {
         ("es.json", r#"{"finality.left": {"several": "x"}}"#, r#"has the form "several""#),
         ("es.json", r#"{"pay.to": "a", "pay.to": "b"}"#, r#""pay.to" is there twice"#),
         ("es.json", "{\n\"pay.to\": 5}", "plural forms in braces at line 2"),
-        ("es.json", "{\n\"pay.to\": \"a\",\n}", "trailing comma at line 3"),
+        ("es.json", "{\n\"pay.to\": \"a\",\n}", "not valid JSON: trailing comma at line 3"),
         ("spanish.json", "{}", "spanish.json: its name must be a language's code"),
         ("es.json.txt", "{}", "no file whose name ends in .json"),
     ] {

@@ -182,7 +182,9 @@ impl Catalogue {
 
     /// Reads an operator's file. A blank message has not been translated yet, and is left out.
     fn parse(text: &str, english: &Self) -> Result<Self, String> {
-        let mut catalogue: Self = serde_json::from_str(text).map_err(|why| why.to_string())?;
+        let mut catalogue: Self = serde_json::from_str(text).map_err(|why| {
+            if why.is_data() { why.to_string() } else { format!("it is not valid JSON: {why}") }
+        })?;
         let faults = catalogue.0.iter().filter_map(|(key, message)| {
             let checked = english.0.get(key).map(|english| message.check(english));
             let fault = checked.unwrap_or(Err("is not the key of a message".into())).err()?;
@@ -209,7 +211,9 @@ impl<'de> Visitor<'de> for Catalogue {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, message)) = map.next_entry::<String, Message>()? {
+        while let Some((key, message)) = map.next_entry::<String, Option<Message>>()? {
+            // Translation tools write null for a blank message.
+            let message = message.unwrap_or(Message::Text(String::new()));
             if self.0.insert(key.clone(), message).is_some() {
                 return Err(de::Error::custom(format_args!("\"{key}\" is there twice")));
             }
